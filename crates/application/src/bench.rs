@@ -1,0 +1,213 @@
+//! One project made ready to have tests tried in it: its interpreter, its baseline, its bootstrap.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{
+    Ending, Environment, Event, FileChange, Module, Obstacle, Outcome, PythonError, RepoPath, TestId, TestRun,
+};
+
+use crate::survey::{Subject, Survey};
+use crate::{Error, Ports, RunRequest, Scratch, Selection, Site, bootstrap, placement};
+
+const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
+const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n";
+const MOST_CRASHES: usize = 5;
+pub(crate) const SUITE_LIMIT: Duration = Duration::from_secs(3600);
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Bench {
+    pub(crate) member: RepoPath,
+    pub(crate) environment: Environment,
+    pub(crate) baseline: TestRun,
+    pub(crate) suite_time: Duration,
+    /// Existing tests that end the process, and so are left out of every run.
+    pub(crate) crashers: Vec<TestId>,
+    pub(crate) test_folder: RepoPath,
+    pub(crate) bootstrap: Option<FileChange>,
+    /// What it takes to start pytest and collect one empty test.
+    pub(crate) start_time: Duration,
+    pub(crate) starts_from_repository_root: bool,
+    /// Why no test can run here, if so.
+    pub(crate) obstacle: Option<Obstacle>,
+    packages: Vec<String>,
+    roots: Vec<RepoPath>,
+    extra_roots: Vec<RepoPath>,
+}
+
+/// Prepares each member that has a subject fit to be worked on.
+pub(crate) fn prepare_all(
+    ports: &Ports,
+    survey: &Survey,
+    subjects: &[Subject],
+    selection: &Selection,
+    deadline: Option<Instant>,
+) -> Result<BTreeMap<RepoPath, Bench>, Error> {
+    let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
+    for subject in subjects.iter().filter(|subject| subject.outline.is_ok()) {
+        by_member.entry(&subject.module.member).or_default().push(&subject.module);
+    }
+    let benches = by_member.into_iter().map(|(member, modules)| {
+        let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
+        Ok((member.clone(), Bench::prepare(ports, survey, &modules, selection, limit)?))
+    });
+    benches.collect()
+}
+
+impl Bench {
+    fn prepare(
+        ports: &Ports,
+        survey: &Survey,
+        modules: &[&Module],
+        selection: &Selection,
+        limit: Duration,
+    ) -> Result<Self, Error> {
+        let member = modules.first().map(|module| module.member.clone()).unwrap_or_default();
+        let needed = survey.with_dependencies(ports, modules);
+        let neighbours = survey.map.modules.iter().filter(|m| needed.iter().any(|other| other.root == m.root));
+        let own = neighbours.filter(|module| testcraft_domain::is_default_target(module, &module.member));
+        let packages = own.chain(modules.iter().copied()).filter(|m| m.is_importable()).map(|m| m.package().to_owned());
+        let mut bench = Self {
+            environment: ports.runner.environment(&member)?,
+            baseline: TestRun::default(),
+            suite_time: Duration::ZERO,
+            crashers: Vec::new(),
+            test_folder: member.clone(),
+            bootstrap: None,
+            start_time: Duration::ZERO,
+            starts_from_repository_root: false,
+            obstacle: None,
+            packages: unique(packages),
+            roots: unique(needed.iter().map(|module| module.root.clone())),
+            extra_roots: Vec::new(),
+            member,
+        };
+        let scratch = ports.workspace.scratch()?;
+        bench.measure_baseline(ports, &*scratch, modules, limit)?;
+        bench.test_folder = placement::test_folder(&bench.member, &bench.baseline, selection);
+        if bench.obstacle.is_none() {
+            let homes = needed.iter().map(|module| module.package_home()).collect();
+            bench.find_bootstrap(ports, &*scratch, &homes)?;
+        }
+        Ok(bench)
+    }
+
+    /// As bare `pytest` would start, or as near to that as this project allows.
+    pub(crate) fn site(&self, scratch: &dyn Scratch) -> Site {
+        Site {
+            copy: scratch.path().to_owned(),
+            member: self.member.clone(),
+            folder: self.member.clone(),
+            extra_roots: self.extra_roots.clone(),
+            packages: self.packages.clone(),
+        }
+    }
+
+    /// For the existing suite, which the user may start in any way that finds the project.
+    pub(crate) fn lenient_site(&self, scratch: &dyn Scratch) -> Site {
+        Site { extra_roots: unique(self.roots.iter().chain([&self.member]).cloned()), ..self.site(scratch) }
+    }
+
+    /// A copy of the repository with the bootstrap in place.
+    pub(crate) fn scratch(&self, ports: &Ports) -> Result<Box<dyn Scratch>, Error> {
+        let scratch = ports.workspace.scratch()?;
+        if let Some(bootstrap) = &self.bootstrap {
+            scratch.put(&bootstrap.path, bootstrap.after.as_deref())?;
+        }
+        Ok(scratch)
+    }
+
+    /// Does `work` while a test that does nothing stands where the new tests will.
+    pub(crate) fn with_placeholder<R>(&self, scratch: &dyn Scratch, work: impl FnOnce(&RepoPath) -> R) -> Result<R, Error> {
+        let path = self.test_folder.child(PLACEHOLDER_NAME);
+        scratch.put(&path, Some(PLACEHOLDER))?;
+        let result = work(&path);
+        scratch.put(&path, None)?;
+        Ok(result)
+    }
+
+    pub(crate) fn already_failing(&self) -> Vec<String> {
+        let failed = self.baseline.with_outcome(Outcome::Failed).map(|test| &test.id).chain(&self.crashers);
+        failed.map(TestId::to_string).chain(self.baseline.uncollected.keys().map(RepoPath::to_string)).collect()
+    }
+
+    fn measure_baseline(
+        &mut self,
+        ports: &Ports,
+        scratch: &dyn Scratch,
+        modules: &[&Module],
+        limit: Duration,
+    ) -> Result<(), Error> {
+        ports.events.emit(Event::RunningSuite { member: self.member.clone(), is_baseline: true });
+        let measured = modules.iter().map(|module| module.path.clone()).collect();
+        let mut request = RunRequest { measured, limit, ..RunRequest::default() };
+        let mut made_test_paths = false;
+        loop {
+            let started = Instant::now();
+            self.baseline = ports.runner.run(&self.lenient_site(scratch), &request)?;
+            self.suite_time = started.elapsed();
+            let test_paths = self.baseline.settings.iter().flat_map(|settings| &settings.test_paths);
+            let missing: Vec<_> = test_paths.filter(|path| !ports.workspace.exists(path)).collect();
+            self.obstacle = match &self.baseline.ending {
+                Ending::Finished => None,
+                // Under `filterwarnings = error`, pytest stops at a test folder that does not exist yet.
+                Ending::Broken(_) if !missing.is_empty() && !made_test_paths => {
+                    missing.into_iter().try_for_each(|folder| scratch.put(&folder.child(".keep"), Some("")))?;
+                    made_test_paths = true;
+                    continue;
+                }
+                Ending::Crashed(test) if self.crashers.len() < MOST_CRASHES => {
+                    self.crashers.push(TestId(test.clone()));
+                    request.skipped.clone_from(&self.crashers);
+                    continue;
+                }
+                Ending::OutOfTime => Some(Obstacle::NotStarted),
+                ending => Some(broken(ending)),
+            };
+            return Ok(());
+        }
+    }
+
+    /// Asks pytest itself whether a test could import the project, since any setting or conftest may see to it.
+    fn find_bootstrap(&mut self, ports: &Ports, scratch: &dyn Scratch, homes: &BTreeSet<RepoPath>) -> Result<(), Error> {
+        let locate = |site: &Site| self.with_placeholder(scratch, |file| ports.runner.locate(site, file, START_LIMIT))?;
+        let bare = self.site(scratch);
+        let as_module = Site { extra_roots: vec![self.member.clone()], ..bare.clone() };
+        let mut ending = Ending::OutOfTime;
+        for site in [bare, as_module, self.lenient_site(scratch)] {
+            let started = Instant::now();
+            let run = locate(&site)?;
+            let start_time = started.elapsed();
+            let Some(found) = run.importable else {
+                ending = run.uncollected.into_values().next().map_or(run.ending, Ending::Broken);
+                continue;
+            };
+            let from_root = (!self.member.is_root()).then(|| locate(&Site { folder: RepoPath::root(), ..site.clone() }));
+            let from_root = from_root.transpose()?.and_then(|run| run.importable);
+            let lacks_any = |found: &Vec<RepoPath>| homes.iter().any(|home| !found.contains(home));
+            if lacks_any(&found) || from_root.as_ref().is_some_and(lacks_any) {
+                let (folder, file) = bootstrap::place(ports.workspace, &self.member, &self.test_folder);
+                self.bootstrap = Some(FileChange::create(file.clone(), bootstrap::conftest(&file.parent(), &self.roots)));
+                self.test_folder = folder;
+            }
+            self.starts_from_repository_root = from_root.is_some();
+            (self.start_time, self.extra_roots) = (start_time, site.extra_roots);
+            return Ok(());
+        }
+        self.obstacle = Some(broken(&ending));
+        Ok(())
+    }
+}
+
+fn broken(ending: &Ending) -> Obstacle {
+    Obstacle::PytestBroken(match ending {
+        Ending::Broken(error) => error.clone(),
+        Ending::Crashed(place) => PythonError::from_output(format!("the process ends in {place}")),
+        Ending::OutOfTime => PythonError::from_output("it does not finish".into()),
+        Ending::Finished => PythonError::from_output("its settings collect no test from a new file".into()),
+    })
+}
+
+fn unique<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    items.collect::<BTreeSet<_>>().into_iter().collect()
+}

@@ -1,0 +1,108 @@
+//! Approves, applies and records a change. Every flow that writes ends here.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use testcraft_domain::{Cancel, Change, Delivery, Patch, RepoPath, Session, SessionId, SessionState};
+
+use crate::{Approver, Error, Ports, Sessions, Workspace};
+
+pub(crate) struct Courier<'a> {
+    workspace: &'a dyn Workspace,
+    sessions: &'a dyn Sessions,
+    approver: &'a dyn Approver,
+    cancel: &'a Cancel,
+}
+
+impl<'a> Courier<'a> {
+    pub(crate) fn new(ports: &Ports<'a>) -> Self {
+        Self { workspace: ports.workspace, sessions: ports.sessions, approver: ports.approver, cancel: ports.cancel }
+    }
+
+    /// New files need no question. Changes to existing ones wait, unless they are approved.
+    pub(crate) fn deliver(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
+        let whole = change.patch();
+        self.workspace.check(whole)?;
+        if is_dry_run || whole.is_empty() {
+            return Ok(Delivery { previewed: is_dry_run.then(|| whole.clone()), ..Delivery::default() });
+        }
+        let (new, edits): (Vec<_>, Vec<_>) = whole.changes.iter().cloned().partition(|file| file.before.is_none());
+        let (mut now, mut later) = (Patch { changes: new }, Patch { changes: edits });
+        if !later.is_empty() && self.approver.approves(&later) {
+            (now, later) = (whole.clone(), Patch::default());
+        }
+        if self.cancel.is_requested() {
+            return Err(Error::Interrupted);
+        }
+        let mut delivery = Delivery::default();
+        if !now.is_empty() {
+            // Recorded first, so that no file is ever written which `undo` does not know of.
+            let id = self.record(command, change, &now)?;
+            self.workspace.apply(&now, &[])?;
+            self.sessions.set_state(id, SessionState::Applied)?;
+            delivery.applied = Some((id, now));
+        }
+        if !later.is_empty() {
+            delivery.pending = Some((self.record(command, change, &later)?, later));
+        }
+        Ok(delivery)
+    }
+
+    fn record(&self, command: &str, change: &Change, patch: &Patch) -> Result<SessionId, Error> {
+        let folders = patch.changes.iter().flat_map(|file| file.path.parent().ancestors());
+        let new_folders: BTreeSet<RepoPath> = folders.filter(|folder| !self.workspace.exists(folder)).collect();
+        self.sessions.add(&Session {
+            id: 0,
+            created: SystemTime::now(),
+            command: command.to_owned(),
+            state: SessionState::Pending,
+            standing: change.standing(),
+            patch: patch.clone(),
+            new_folders: new_folders.into_iter().collect(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::FileChange;
+
+    use super::*;
+    use crate::ports::{MockApprover, MockSessions, MockWorkspace};
+
+    /// Delivers one new file and one edit, and returns the paths applied and the paths left pending.
+    fn deliver(approves: bool, is_dry_run: bool) -> (Vec<String>, Vec<String>) {
+        let new = FileChange::create(RepoPath::new("new.py").unwrap(), "a".into());
+        let edit = FileChange { path: RepoPath::new("old.py").unwrap(), before: Some("b".into()), ..new.clone() };
+        let (mut workspace, mut sessions, mut approver) = (MockWorkspace::new(), MockSessions::new(), MockApprover::new());
+        workspace.expect_check().returning(|_| Ok(()));
+        if !is_dry_run {
+            workspace.expect_exists().return_const(true);
+            let files = if approves { 2 } else { 1 };
+            workspace.expect_apply().withf(move |patch, _| patch.changes.len() == files).once().returning(|_, _| Ok(()));
+            sessions.expect_add().returning(|_| Ok(1));
+            sessions.expect_set_state().once().returning(|_, _| Ok(()));
+            approver.expect_approves().withf(|patch| patch.changes.len() == 1).once().return_const(approves);
+        }
+        let courier = Courier { workspace: &workspace, sessions: &sessions, approver: &approver, cancel: &Cancel::default() };
+        let change = Change::unverified(Patch { changes: vec![new, edit] });
+        let delivery = courier.deliver("generate", &change, is_dry_run).unwrap();
+        let paths = |part: Option<(SessionId, Patch)>| part.iter().flat_map(|(_, p)| p.paths()).map(|p| p.to_string()).collect();
+        (paths(delivery.applied), paths(delivery.pending))
+    }
+
+    #[test]
+    fn an_edit_that_nobody_approves_stays_pending() {
+        assert_eq!(deliver(false, false), (vec!["new.py".into()], vec!["old.py".into()]));
+    }
+
+    #[test]
+    fn an_approved_edit_is_applied_with_the_new_files() {
+        assert_eq!(deliver(true, false), (vec!["new.py".into(), "old.py".into()], vec![]));
+    }
+
+    #[test]
+    fn a_dry_run_asks_writes_and_records_nothing() {
+        assert_eq!(deliver(true, true), (vec![], vec![]));
+    }
+}

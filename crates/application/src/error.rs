@@ -1,0 +1,80 @@
+use std::io;
+
+use testcraft_domain::{PatchRefusal, SessionId};
+
+/// What ends a whole command. What stops only one module is an `Obstacle`.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} does not exist")]
+    NoSuchPath(String),
+    #[error("{0} is outside the project")]
+    OutsideProject(String),
+    #[error("{0} is not a Python source file of the project")]
+    NotASource(String),
+    #[error("{path} defines no function or class called {symbol}")]
+    NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
+    #[error("found no Python modules to test in {0}")]
+    NoModules(String),
+    #[error("no Python interpreter was found{}", .0.as_ref().map(|path| format!(" at {path}")).unwrap_or_default())]
+    NoInterpreter(Option<String>),
+    #[error("{executable} cannot be used: {reason}")]
+    UnusableInterpreter { executable: String, reason: String },
+    #[error("cannot get a private copy of {packages}: {reason}")]
+    ToolsUnavailable { packages: String, reason: String },
+    #[error("there is no session {0}")]
+    NoSuchSession(SessionId),
+    #[error("there is nothing to {0}")]
+    NothingTo(&'static str),
+    #[error("session {id} is {state}")]
+    WrongState { id: SessionId, state: &'static str },
+    #[error(transparent)]
+    Refused(#[from] PatchRefusal),
+    #[error("the session store {path} cannot be used: {reason}")]
+    Store { path: String, reason: String },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("interrupted; nothing was written")]
+    Interrupted,
+}
+
+/// Where the cure for an error lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    Input,
+    Environment,
+    /// The command was sound, but the files no longer allow it.
+    Circumstance,
+    Interruption,
+}
+
+impl Error {
+    pub fn blame(&self) -> Blame {
+        match self {
+            Self::NoInterpreter(_)
+            | Self::UnusableInterpreter { .. }
+            | Self::ToolsUnavailable { .. }
+            | Self::Store { .. }
+            | Self::Io(_) => Blame::Environment,
+            Self::Refused(_) | Self::NothingTo(_) => Blame::Circumstance,
+            Self::Interrupted => Blame::Interruption,
+            _ => Blame::Input,
+        }
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        let text = match self {
+            Self::NoSuchSymbol { known, .. } if !known.is_empty() => {
+                return Some(format!("it defines {}", known.join(", ")));
+            }
+            Self::NotASource(_) => "name a .py file that is no test and that git does not ignore, or a folder",
+            Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
+            Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 to 3.14 with --python",
+            Self::ToolsUnavailable { .. } => "install pytest and coverage into the project's environment",
+            Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
+            Self::Refused(PatchRefusal::Stale(_)) => "your edits come first; `testcraft sessions show` prints the change",
+            Self::Store { .. } => "upgrade testcraft, or move that file aside to start a new history",
+            _ => return None,
+        };
+        Some(text.to_owned())
+    }
+}

@@ -1,0 +1,172 @@
+//! The gates: plain functions from evidence to verdicts, the same for every proposer.
+
+use testcraft_domain::{
+    Covered, Ending, ErrorKind, FaultTrial, Gate, ImportMap, Judgement, Module, Outcome, RepoPath, TestId, TestResult,
+    TestRun, Verdict,
+};
+
+use crate::Outline;
+
+/// The target is imported by its canonical name, and no project code by any other.
+pub(crate) fn canonical_import(file: &Outline, target: &Module, map: &ImportMap) -> Verdict {
+    let is_canonical = |name: &str| map.modules.iter().any(|module| module.import == name);
+    let is_alias_of = |name: &str, module: &Module| {
+        let above = name.strip_suffix(module.import.as_str()).and_then(|prefix| prefix.strip_suffix('.'));
+        above.is_some_and(|prefix| format!("/{}", module.root).ends_with(&format!("/{}", prefix.replace('.', "/"))))
+    };
+    let alias = file.imports.iter().find(|name| !is_canonical(name) && map.modules.iter().any(|m| is_alias_of(name, m)));
+    Verdict::unless(if file.has_relative_import {
+        Some("it has a relative import".into())
+    } else if file.edits_sys_path {
+        Some("it edits sys.path".into())
+    } else if let Some(alias) = alias {
+        Some(format!("it imports project code as {alias}"))
+    } else {
+        (!file.imports.contains(&target.import)).then(|| format!("it does not import {}", target.import))
+    })
+}
+
+/// Compiles, passes and stays contained, from the first run of the file.
+pub(crate) fn first_run(judgement: &mut Judgement, file: &RepoPath, result: Option<&TestResult>, run: &TestRun) {
+    if let Some(error) = run.uncollected.get(file) {
+        let gate = if error.kind == ErrorKind::Syntax { Gate::Compiles } else { Gate::Passes };
+        return judgement.record(gate, Verdict::Failed(error.to_string()));
+    }
+    if !run.strays.is_empty() {
+        let reason = format!("{} came from the repository, not from the scratch copy", run.strays.join(", "));
+        return judgement.record(Gate::CanonicalImport, Verdict::Failed(reason));
+    }
+    let Some(result) = result else {
+        if run.ending == Ending::Finished {
+            judgement.record(Gate::Collected, Verdict::Failed("pytest does not collect it".into()));
+        }
+        return;
+    };
+    let violation = result.violation.as_ref().or(run.import_violation.as_ref()).map(|violation| &violation.what);
+    let misdeed = violation.or(result.leftover.as_ref()).map(|what| format!("it {what}"));
+    judgement.record(Gate::Compiles, Verdict::Passed);
+    // What the sandbox stopped makes the test fail too, but is the truer reason.
+    judgement.record(Gate::Passes, if misdeed.is_some() { Verdict::NotMeasured } else { passes(result) });
+    judgement.record(Gate::Contained, Verdict::unless(misdeed));
+}
+
+pub(crate) fn passes(result: &TestResult) -> Verdict {
+    Verdict::unless(match result.outcome {
+        Outcome::Passed => None,
+        Outcome::Skipped => Some("it is skipped".into()),
+        Outcome::Failed => Some(result.error.as_ref().map_or("it fails".into(), ToString::to_string)),
+    })
+}
+
+/// `reruns` are fresh processes under other conditions; the fault trial adds a run of the test alone.
+pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Verdict {
+    match faults.alone.get(id) {
+        Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
+        Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
+        Some(_) if reruns.iter().all(|run| run.result(id).is_some_and(|test| test.outcome == Outcome::Passed)) => {
+            Verdict::Passed
+        }
+        _ => Verdict::NotMeasured,
+    }
+}
+
+/// Some change to the module's behaviour makes the test's own check fail.
+pub(crate) fn real_assertion(id: &TestId, faults: &FaultTrial) -> Verdict {
+    match faults.catches.get(id) {
+        Some(catches) if catches.iter().any(|catch| catch.by_assertion) => Verdict::Passed,
+        _ if faults.tried.contains(id) => Verdict::Failed("no fault in the module makes its assertions fail".into()),
+        _ => Verdict::NotMeasured,
+    }
+}
+
+/// The test adds a line, a branch or a caught fault to `covered`, which then includes them.
+pub(crate) fn adds_value(id: &TestId, run: &TestRun, faults: &FaultTrial, covered: &mut Covered) -> Verdict {
+    let Some(executed) = run.executed.get(id) else { return Verdict::NotMeasured };
+    let mut adds = covered.coverage.cover(&executed.lines, &executed.branches);
+    for catch in faults.catches.get(id).into_iter().flatten() {
+        adds |= covered.settled_faults.insert(catch.fault);
+    }
+    Verdict::unless((!adds).then(|| "it covers and catches nothing that other tests do not".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::{Alone, Catch, Executed, Violation};
+
+    use super::*;
+
+    fn id() -> TestId {
+        TestId("tests/test_a.py::test_a".into())
+    }
+
+    fn result(outcome: Outcome) -> TestResult {
+        TestResult { id: id(), row: 0, outcome, error: None, seconds: 0.0, violation: None, leftover: None }
+    }
+
+    fn first_obstacle(result: Option<TestResult>, run: &TestRun) -> Option<(Gate, Verdict)> {
+        let mut judgement = Judgement::default();
+        judgement.record(Gate::CanonicalImport, Verdict::Passed);
+        first_run(&mut judgement, &RepoPath::new("tests/test_a.py").unwrap(), result.as_ref(), run);
+        judgement.obstacle(Gate::Contained).map(|(gate, verdict)| (gate, verdict.clone()))
+    }
+
+    #[test]
+    fn only_a_pass_satisfies_the_first_run() {
+        let finished = TestRun { ending: Ending::Finished, ..TestRun::default() };
+        let crashed = TestRun { ending: Ending::Crashed("other".into()), ..TestRun::default() };
+        assert_eq!(first_obstacle(Some(result(Outcome::Passed)), &finished), None);
+        let skipped = first_obstacle(Some(result(Outcome::Skipped)), &finished);
+        assert_eq!(skipped, Some((Gate::Passes, Verdict::Failed("it is skipped".into()))));
+        assert_eq!(first_obstacle(None, &finished), Some((Gate::Compiles, Verdict::NotMeasured)));
+        assert_eq!(first_obstacle(None, &crashed), Some((Gate::Compiles, Verdict::NotMeasured)));
+    }
+
+    #[test]
+    fn a_pass_that_tried_something_blocked_is_refused() {
+        let violation = Some(Violation { what: "uses the network".into(), allow: None, place: None });
+        let verdict = first_obstacle(Some(TestResult { violation, ..result(Outcome::Passed) }), &TestRun::default());
+        assert_eq!(verdict, Some((Gate::Contained, Verdict::Failed("it uses the network".into()))));
+    }
+
+    #[test]
+    fn missing_coverage_is_not_measured() {
+        let (mut run, mut covered) = (TestRun::default(), Covered::default());
+        covered.coverage.missing_lines.insert(3);
+        assert_eq!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::NotMeasured);
+        run.executed.insert(id(), Executed { lines: vec![3], branches: vec![] });
+        assert_eq!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::Passed);
+        assert!(matches!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::Failed(_)));
+    }
+
+    #[test]
+    fn a_fault_that_merely_crashes_proves_no_assertion() {
+        let mut faults = FaultTrial::default();
+        faults.catches.insert(id(), vec![Catch { fault: 0, by_assertion: false }]);
+        assert_eq!(real_assertion(&id(), &faults), Verdict::NotMeasured);
+        faults.tried.insert(id());
+        assert!(matches!(real_assertion(&id(), &faults), Verdict::Failed(_)));
+    }
+
+    #[test]
+    fn a_rerun_that_never_reached_the_test_proves_no_stability() {
+        let mut faults = FaultTrial::default();
+        faults.alone.insert(id(), Alone { passes: true, needs_set_order: false });
+        let passed = TestRun { tests: vec![result(Outcome::Passed)], ..TestRun::default() };
+        assert_eq!(stable(&id(), std::slice::from_ref(&passed), &faults), Verdict::Passed);
+        assert_eq!(stable(&id(), &[passed, TestRun::default()], &faults), Verdict::NotMeasured);
+    }
+
+    #[test]
+    fn project_code_is_imported_by_its_canonical_name_alone() {
+        let files = ["src/shop/__init__.py", "src/shop/cart.py"].map(|path| RepoPath::new(path).unwrap());
+        let map = ImportMap::new(&files, &[], &|_| Vec::new());
+        let verdict = |imports: &[&str], has_relative_import| {
+            let imports = imports.iter().map(ToString::to_string).collect();
+            canonical_import(&Outline { imports, has_relative_import, ..Outline::default() }, &map.modules[1], &map)
+        };
+        assert_eq!(verdict(&["pytest", "shop", "shop.cart"], false), Verdict::Passed);
+        assert_eq!(verdict(&["shop.cart", "src.shop"], false), Verdict::Failed("it imports project code as src.shop".into()));
+        assert_eq!(verdict(&["shop"], false), Verdict::Failed("it does not import shop.cart".into()));
+        assert_eq!(verdict(&["shop.cart"], true), Verdict::Failed("it has a relative import".into()));
+    }
+}

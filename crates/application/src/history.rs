@@ -1,0 +1,64 @@
+//! `sessions`, `undo` and `resume`.
+
+use testcraft_domain::{Session, SessionId, SessionState};
+
+use crate::{Error, Ports};
+
+/// Newest first.
+pub fn sessions(ports: &Ports) -> Result<Vec<Session>, Error> {
+    let mut sessions = ports.sessions.all()?;
+    for session in sessions.iter_mut().filter(|session| session.state == SessionState::Pending) {
+        // A run that was killed between writing its files and saying so.
+        if ports.workspace.check(&session.patch.inverse()).is_ok() {
+            session.state = SessionState::Applied;
+        }
+    }
+    Ok(sessions)
+}
+
+/// The given session, or the newest.
+pub fn session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
+    let found = sessions(ports)?.into_iter().find(|session| id.is_none_or(|id| session.id == id));
+    found.ok_or(id.map_or(Error::NothingTo("show"), Error::NoSuchSession))
+}
+
+/// Takes back the given session, or the newest that was applied. A file edited since is never lost.
+pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
+    let session = in_state(ports, id, SessionState::Applied, "undo")?;
+    let mut inverse = session.patch.inverse();
+    // What the user has deleted already needs no undoing.
+    inverse.changes.retain(|change| change.after.is_some() || ports.workspace.exists(&change.path));
+    ports.workspace.check(&inverse)?;
+    if is_dry_run {
+        return Ok(session);
+    }
+    ports.workspace.apply(&inverse, &session.new_folders)?;
+    ports.sessions.set_state(session.id, SessionState::Undone)?;
+    Ok(Session { state: SessionState::Undone, ..session })
+}
+
+/// Applies the given pending session, or the newest, if that is approved.
+pub fn resume(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
+    let session = in_state(ports, id, SessionState::Pending, "resume")?;
+    ports.workspace.check(&session.patch)?;
+    if is_dry_run || !ports.approver.approves(&session.patch) {
+        return ports.stop_if_cancelled().map(|()| session);
+    }
+    ports.workspace.apply(&session.patch, &[])?;
+    ports.sessions.set_state(session.id, SessionState::Applied)?;
+    Ok(Session { state: SessionState::Applied, ..session })
+}
+
+fn in_state(ports: &Ports, id: Option<SessionId>, state: SessionState, verb: &'static str) -> Result<Session, Error> {
+    let found = match id {
+        Some(_) => session(ports, id)?,
+        None => sessions(ports)?.into_iter().find(|session| session.state == state).ok_or(Error::NothingTo(verb))?,
+    };
+    let actual = match found.state {
+        actual if actual == state => return Ok(found),
+        SessionState::Pending => "pending, so there is nothing of it to undo",
+        SessionState::Applied => "applied already",
+        SessionState::Undone => "undone already",
+    };
+    Err(Error::WrongState { id: found.id, state: actual })
+}

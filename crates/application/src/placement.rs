@@ -1,0 +1,127 @@
+//! Decides which file a module's tests go to, so that nothing a person wrote is ever changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{FileChange, Marker, MarkerKind, Module, RepoPath, TestRun, is_default_target};
+
+use crate::bench::Bench;
+use crate::survey::Survey;
+use crate::{Error, Parser, Ports, Selection};
+
+/// A file with testcraft's marker.
+#[derive(Clone, Debug)]
+pub(crate) struct MarkedFile {
+    pub(crate) path: RepoPath,
+    pub(crate) marker: Marker,
+    pub(crate) is_edited: bool,
+    text: String,
+    body: String,
+}
+
+pub(crate) struct Placement {
+    pub(crate) path: RepoPath,
+    /// Our own file, which nobody has edited: tests are added to it, or take a skeleton's place.
+    existing: Option<MarkedFile>,
+}
+
+pub(crate) struct Placer<'a> {
+    ports: &'a Ports<'a>,
+    survey: &'a Survey,
+    marked: Vec<MarkedFile>,
+    /// pytest refuses two test files of one name outside packages, in whichever folders.
+    taken: BTreeSet<String>,
+}
+
+pub(crate) fn test_folder(member: &RepoPath, baseline: &TestRun, selection: &Selection) -> RepoPath {
+    if let Some(chosen) = selection.tests_dir.as_ref().and_then(|folder| member.join(folder.as_str()).ok()) {
+        return chosen;
+    }
+    let is_for_tests = |folder: &RepoPath| folder.name().contains("test") && !folder.name().ends_with(".py");
+    let test_paths = baseline.settings.as_ref().map_or(&[][..], |settings| &settings.test_paths);
+    let is_collected = |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
+    let mut counts: BTreeMap<RepoPath, usize> = BTreeMap::new();
+    for file in baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok()) {
+        let above = file.ancestors().take_while(|folder| folder != member && folder.is_within(member));
+        let is_plain = |folder: &RepoPath| matches!(folder.name(), "tests" | "test" | "testing") || test_paths.contains(folder);
+        if let Some(folder) = above.filter(|f| is_for_tests(f) && is_plain(f) && is_collected(f)).last() {
+            *counts.entry(folder).or_default() += 1;
+        }
+    }
+    let in_use = counts.into_iter().max_by_key(|(folder, count)| (folder.parent() == *member, *count));
+    let named = || test_paths.iter().find(|path| is_for_tests(path) && !path.as_str().contains('*')).cloned();
+    let above = test_paths.iter().find(|path| !path.name().contains(['.', '*'])).unwrap_or(member);
+    in_use.map(|(folder, _)| folder).or_else(named).unwrap_or_else(|| above.child("tests"))
+}
+
+impl<'a> Placer<'a> {
+    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey) -> Result<Self, Error> {
+        let mut marked = Vec::new();
+        for module in survey.map.modules.iter().filter(|module| module.path.as_str().contains("test")) {
+            let Some(Ok(text)) = ports.workspace.read(&module.path)?.map(String::from_utf8) else { continue };
+            if let Some((marker, body)) = Marker::split(&text) {
+                let is_edited = ports.parser.syntax_digest(&body) != marker.syntax;
+                marked.push(MarkedFile { path: module.path.clone(), marker, is_edited, text, body });
+            }
+        }
+        let taken = survey.files.iter().map(|path| path.name().to_lowercase()).collect();
+        Ok(Self { ports, survey, marked, taken })
+    }
+
+    pub(crate) fn files_for(&self, module: &'a Module) -> impl Iterator<Item = &MarkedFile> {
+        let member_of = |file: &MarkedFile| self.survey.map.module(&file.path).map(|found| &found.member);
+        self.marked.iter().filter(move |file| file.marker.module == module.import && member_of(file) == Some(&module.member))
+    }
+
+    pub(crate) fn place(&mut self, module: &'a Module, bench: &Bench) -> Placement {
+        let is_usable = |file: &&MarkedFile| !file.is_edited && file.path.is_within(&bench.test_folder);
+        if let Some(existing) = self.files_for(module).find(is_usable) {
+            return Placement { path: existing.path.clone(), existing: Some(existing.clone()) };
+        }
+        let patterns = bench.baseline.settings.iter().flat_map(|settings| &settings.file_patterns);
+        let mut usable = patterns.filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
+            end.ends_with(".py") && ![start, end].iter().any(|part| part.contains(['*', '?', '[', '/']))
+        });
+        let (start, end) = usable.next().filter(|parts| *parts != ("", ".py")).unwrap_or(("test_", ".py"));
+        let stem = self.stem(module);
+        let mut attempt = 0;
+        loop {
+            let suffix = match attempt {
+                0 => String::new(),
+                1 => "_generated".into(),
+                _ => format!("_generated_{attempt}"),
+            };
+            let path = bench.test_folder.child(&format!("{start}{stem}{suffix}{end}"));
+            if !self.ports.workspace.exists(&path) && self.taken.insert(path.name().to_lowercase()) {
+                return Placement { path, existing: None };
+            }
+            attempt += 1;
+        }
+    }
+
+    /// The end of the module's dotted name, as short as tells it from the others.
+    fn stem(&self, module: &Module) -> String {
+        let ending = |module: &Module, length: usize| {
+            let parts = module.member.parts().chain(module.import.split('.'));
+            let mut parts: Vec<&str> = parts.rev().take(length).map(|part| part.trim_matches('_')).collect();
+            parts.reverse();
+            parts.join("_").replace(|c: char| !c.is_alphanumeric(), "_")
+        };
+        let others = self.survey.map.modules.iter().filter(|m| m.path != module.path && is_default_target(m, &m.member));
+        let is_unique = |length: &usize| others.clone().all(|other| ending(other, *length) != ending(module, *length));
+        ending(module, (1..8).find(is_unique).unwrap_or(1))
+    }
+}
+
+impl Placement {
+    /// The tests that stay in the file.
+    pub(crate) fn kept_source(&self) -> Option<&str> {
+        self.existing.as_ref().filter(|file| file.marker.kind == MarkerKind::Tests).map(|file| file.body.as_str())
+    }
+
+    /// The change that makes `body`, under a marker, the file's content.
+    pub(crate) fn change(&self, parser: &dyn Parser, marker: &Marker, body: &str) -> FileChange {
+        let marker = Marker { syntax: parser.syntax_digest(body), ..marker.clone() };
+        let before = self.existing.as_ref().map(|file| file.text.clone());
+        FileChange { path: self.path.clone(), before, after: Some(marker.stamp(body)) }
+    }
+}

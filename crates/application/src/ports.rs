@@ -1,0 +1,208 @@
+//! What the flows need from the outside world.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{
+    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, Module, Obstacle, Patch, RepoPath,
+    Session, SessionId, SessionState, TestId, TestRun,
+};
+
+use crate::Error;
+
+#[derive(Clone, Copy)]
+pub struct Ports<'a> {
+    pub workspace: &'a dyn Workspace,
+    pub parser: &'a dyn Parser,
+    pub runner: &'a dyn Runner,
+    pub proposer: &'a dyn Proposer,
+    pub sessions: &'a dyn Sessions,
+    pub approver: &'a dyn Approver,
+    pub events: &'a dyn Events,
+    pub cancel: &'a Cancel,
+}
+
+/// The user's files.
+#[cfg_attr(test, mockall::automock)]
+pub trait Workspace: Sync {
+    /// Every regular file that git would not ignore, outside environments.
+    fn files(&self) -> Result<Vec<RepoPath>, Error>;
+    fn exists(&self, path: &RepoPath) -> bool;
+    fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error>;
+    fn scratch(&self) -> Result<Box<dyn Scratch>, Error>;
+    /// Whether `apply` would take the patch.
+    fn check(&self, patch: &Patch) -> Result<(), Error>;
+    /// Writes all of the patch or none, then removes those of `spare_folders` that are empty.
+    fn apply(&self, patch: &Patch, spare_folders: &[RepoPath]) -> Result<(), Error>;
+}
+
+/// A copy of the user's files, deleted when dropped.
+pub trait Scratch: Send + Sync {
+    fn path(&self) -> &Path;
+    /// Writes the file, or with `None` removes it.
+    fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error>;
+}
+
+pub trait Parser: Sync {
+    /// Broken source gives what could be read. Only source past the limits is refused.
+    fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle>;
+    /// The same for two files that differ only in their formatting.
+    fn syntax_digest(&self, source: &str) -> String;
+    /// `existing` with the imports and definitions of `addition` that it lacks.
+    fn merge(&self, existing: &str, addition: &str) -> String;
+    /// The import roots that a packaging file names, relative to it.
+    fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outline {
+    pub definitions: Vec<Definition>,
+    /// Absolute dotted names; `from a import b` gives both `a` and `a.b`.
+    pub imports: Vec<String>,
+    pub has_relative_import: bool,
+    pub edits_sys_path: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    /// Such as `total` or `Cart.total`.
+    pub name: String,
+    pub is_class: bool,
+    pub lines: RangeInclusive<u32>,
+}
+
+/// Where and how pytest is started.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub copy: PathBuf,
+    pub member: RepoPath,
+    /// The working folder.
+    pub folder: RepoPath,
+    /// Put on `sys.path` for a suite that bare `pytest` cannot start.
+    pub extra_roots: Vec<RepoPath>,
+    /// The project's top-level import names.
+    pub packages: Vec<String>,
+}
+
+#[cfg_attr(test, mockall::automock)]
+pub trait Runner: Sync {
+    fn environment(&self, member: &RepoPath) -> Result<Environment, Error>;
+    fn confinement(&self) -> Confinement;
+    fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error>;
+    /// Collects `file` and reports what it could import.
+    fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
+    fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error>;
+    /// As the project's formatter would leave it; unchanged if the project has none.
+    fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunRequest {
+    /// None at all means what bare `pytest` collects.
+    pub files: Vec<RepoPath>,
+    /// The files are new, so their tests are watched for what they touch and leave behind.
+    pub is_judged: bool,
+    /// Just these, in this order.
+    pub only: Option<Vec<TestId>>,
+    pub skipped: Vec<TestId>,
+    pub measured: Vec<RepoPath>,
+    pub condition: Condition,
+    pub limit: Duration,
+}
+
+/// The circumstances that a stable test does not notice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Condition {
+    pub hash_seed: u32,
+    pub order: Order,
+    pub hours_later: u32,
+    /// A POSIX `TZ` value.
+    pub zone: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    AsWritten,
+    Reversed,
+    Shuffled,
+}
+
+#[derive(Clone, Debug)]
+pub struct FaultRequest {
+    pub target: RepoPath,
+    pub tests: Vec<TestId>,
+    pub is_judged: bool,
+    /// Faults that need no catching.
+    pub settled: BTreeSet<usize>,
+    pub hash_seed: u32,
+    pub limit: Duration,
+}
+
+/// Whatever writes tests. It only proposes: the gates decide.
+pub trait Proposer: Sync {
+    fn propose(&self, assignment: &Assignment) -> Result<Box<dyn Proposal>, ProposeError>;
+}
+
+pub struct Assignment<'a> {
+    pub site: &'a Site,
+    pub module: &'a Module,
+    /// A test that does nothing, beside where the file will go, for running as the tests will.
+    pub placeholder: &'a RepoPath,
+    /// Empty for the whole module.
+    pub symbols: &'a [Definition],
+    pub covered: &'a Covered,
+    /// Function names that the file has already.
+    pub taken_names: &'a [String],
+    pub seed: u64,
+    pub limit: Limit,
+    /// How many cores it may keep busy.
+    pub lanes: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    Until(Instant),
+    Executions(u64),
+}
+
+pub trait Proposal: Send {
+    /// The file without the tests that have these keys.
+    fn draft(&self, without: &BTreeSet<usize>) -> Draft;
+    fn findings(&self) -> Findings;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProposeError {
+    #[error(transparent)]
+    Obstacle(#[from] Obstacle),
+    #[error(transparent)]
+    Fatal(#[from] Error),
+}
+
+#[cfg_attr(test, mockall::automock)]
+pub trait Sessions: Sync {
+    /// Stores the session under a new id.
+    fn add(&self, session: &Session) -> Result<SessionId, Error>;
+    fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error>;
+    /// Newest first.
+    fn all(&self) -> Result<Vec<Session>, Error>;
+}
+
+/// Asked before a file that exists is changed.
+#[cfg_attr(test, mockall::automock)]
+pub trait Approver: Sync {
+    fn approves(&self, patch: &Patch) -> bool;
+}
+
+pub trait Events: Sync {
+    fn emit(&self, event: Event);
+}
+
+impl Ports<'_> {
+    pub(crate) fn stop_if_cancelled(&self) -> Result<(), Error> {
+        if self.cancel.is_requested() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

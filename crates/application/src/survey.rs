@@ -1,0 +1,144 @@
+//! From the files on disk and the user's arguments to the modules to work on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{ImportMap, Manifest, Module, Obstacle, RepoPath, is_default_target, is_test_file};
+
+use crate::{Definition, Error, Outline, Ports};
+
+const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];
+
+/// A file or folder that the user named.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub path: RepoPath,
+    pub symbol: Option<String>,
+}
+
+/// Which modules a flow is to work on, and where their tests go.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub targets: Vec<Target>,
+    /// Files and folders that are no default targets.
+    pub exclude: Vec<RepoPath>,
+    /// Relative to each member.
+    pub tests_dir: Option<RepoPath>,
+}
+
+pub(crate) struct Survey {
+    pub(crate) files: Vec<RepoPath>,
+    pub(crate) map: ImportMap,
+}
+
+pub(crate) struct Subject {
+    pub(crate) module: Module,
+    pub(crate) source: Vec<u8>,
+    pub(crate) outline: Result<Outline, Obstacle>,
+    /// Empty for the whole module.
+    pub(crate) symbols: Vec<Definition>,
+}
+
+impl Survey {
+    pub(crate) fn take(ports: &Ports) -> Result<Self, Error> {
+        let files = ports.workspace.files()?;
+        let mut roots: BTreeMap<RepoPath, Vec<RepoPath>> = BTreeMap::new();
+        // A package may well have a module called `setup`.
+        let is_in_package = |path: &RepoPath| !path.parent().is_root() && files.contains(&path.parent().child("__init__.py"));
+        for path in files.iter().filter(|path| MANIFESTS.contains(&path.name()) && !is_in_package(path)) {
+            let source = ports.workspace.read(path)?.unwrap_or_default();
+            let named = ports.parser.import_roots(path.name(), &source);
+            roots.entry(path.parent()).or_default().extend(named.iter().filter_map(|root| path.parent().join(root).ok()));
+        }
+        let manifests: Vec<Manifest> = roots.into_iter().map(|(folder, roots)| Manifest { folder, roots }).collect();
+        let map = ImportMap::new(&files, &manifests, &|path| imports_of(ports, path));
+        Ok(Self { files, map })
+    }
+
+    /// The modules that were named, or that lie in named folders and have any code to test.
+    pub(crate) fn subjects(&self, ports: &Ports, selection: &Selection) -> Result<Vec<Subject>, Error> {
+        let mut subjects: BTreeMap<RepoPath, Subject> = BTreeMap::new();
+        let mut whole = BTreeSet::new();
+        for target in &selection.targets {
+            let named = self.map.module(&target.path).filter(|module| !is_test_file(&module.path));
+            for module in named.map_or_else(|| self.modules_in(ports, target, selection), |module| Ok(vec![module]))? {
+                let mut subject = Subject::read(ports, module)?;
+                let has_code = subject.outline.as_ref().map_or(true, |outline| !outline.definitions.is_empty());
+                match &target.symbol {
+                    Some(symbol) => subject.symbols = subject.find(symbol)?,
+                    None => drop(whole.insert(module.path.clone())),
+                }
+                if let Some(earlier) = subjects.remove(&module.path) {
+                    subject.symbols.extend(earlier.symbols);
+                }
+                if has_code || named.is_some() {
+                    subjects.insert(module.path.clone(), subject);
+                }
+            }
+        }
+        subjects.values_mut().filter(|subject| whole.contains(&subject.module.path)).for_each(|s| s.symbols.clear());
+        Ok(subjects.into_values().collect())
+    }
+
+    fn modules_in(&self, ports: &Ports, target: &Target, selection: &Selection) -> Result<Vec<&Module>, Error> {
+        let path = &target.path;
+        if !ports.workspace.exists(path) {
+            return Err(Error::NoSuchPath(path.to_string()));
+        }
+        if target.symbol.is_some() || self.files.contains(path) || path.name().ends_with(".py") {
+            return Err(Error::NotASource(path.to_string()));
+        }
+        let is_excluded =
+            |module: &Module| selection.exclude.iter().any(|out| module.path.is_within(out) && !path.is_within(out));
+        let found: Vec<_> = self.map.modules.iter().filter(|m| is_default_target(m, path) && !is_excluded(m)).collect();
+        if found.is_empty() { Err(Error::NoModules(path.to_string())) } else { Ok(found) }
+    }
+
+    /// The given modules and, where the repository has several roots, those that their packages import.
+    pub(crate) fn with_dependencies<'a>(&'a self, ports: &Ports, modules: &[&'a Module]) -> Vec<&'a Module> {
+        let mut packages: BTreeMap<&str, Vec<&Module>> = BTreeMap::new();
+        for module in self.map.modules.iter().filter(|module| is_default_target(module, &RepoPath::root())) {
+            packages.entry(module.package()).or_default().push(module);
+        }
+        let mut needed = modules.to_vec();
+        if packages.values().flatten().all(|module| modules.iter().any(|given| given.root == module.root)) {
+            return needed;
+        }
+        let mut followed = 0;
+        while let Some(module) = needed.get(followed).copied() {
+            followed += 1;
+            for import in std::iter::once(module.import.clone()).chain(imports_of(ports, &module.path)) {
+                let found = packages.remove(import.split('.').next().unwrap_or_default()).unwrap_or_default();
+                // Two members may each have a package of one name; a member's own comes first.
+                let has_own = found.iter().any(|other| other.member == module.member);
+                needed.extend(found.into_iter().filter(|other| !has_own || other.member == module.member));
+            }
+        }
+        needed
+    }
+}
+
+impl Subject {
+    fn read(ports: &Ports, module: &Module) -> Result<Self, Error> {
+        let source = ports.workspace.read(&module.path)?.ok_or_else(|| Error::NoSuchPath(module.path.to_string()))?;
+        let outline = if module.is_importable() { ports.parser.outline(&source) } else { Err(Obstacle::NotImportable) };
+        Ok(Self { module: module.clone(), source, outline, symbols: Vec::new() })
+    }
+
+    fn find(&self, symbol: &str) -> Result<Vec<Definition>, Error> {
+        let Ok(outline) = &self.outline else { return Ok(Vec::new()) };
+        let name = symbol.replace("::", ".");
+        let found: Vec<Definition> = outline.definitions.iter().filter(|d| d.name == name).cloned().collect();
+        if found.is_empty() {
+            let top_level = outline.definitions.iter().filter(|definition| !definition.name.contains('.'));
+            let known = top_level.map(|definition| definition.name.clone()).take(12).collect();
+            return Err(Error::NoSuchSymbol { path: self.module.path.to_string(), symbol: name, known });
+        }
+        Ok(found)
+    }
+}
+
+/// A file that cannot be read says nothing about the layout.
+fn imports_of(ports: &Ports, path: &RepoPath) -> Vec<String> {
+    let source = ports.workspace.read(path).ok().flatten().unwrap_or_default();
+    ports.parser.outline(&source).map(|outline| outline.imports).unwrap_or_default()
+}

@@ -1,0 +1,191 @@
+//! Runs one proposed file in a scratch copy and judges each of its tests.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{
+    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, Outcome, RepoPath, TestId, TestResult, TestRun, Verdict,
+};
+
+use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Site, gates, parallel};
+
+const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, hours_later: 0, zone: None };
+/// Another year, weekday and hour, on each side of the date line.
+const RERUNS: [Condition; 2] = [
+    Condition { hash_seed: 2, order: Order::Reversed, hours_later: 24 * 1000 + 13, zone: Some("LINT-14") },
+    Condition { hash_seed: 3, order: Order::Shuffled, hours_later: 24 * 205 + 5, zone: Some("NST3:30NDT,M3.2.0,M11.1.0") },
+];
+const FAULT_HASH_SEED: u32 = 4;
+const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
+
+pub(crate) struct Trial<'a> {
+    pub(crate) runner: &'a dyn Runner,
+    pub(crate) site: &'a Site,
+    pub(crate) file: &'a RepoPath,
+    pub(crate) target: &'a RepoPath,
+    pub(crate) lanes: usize,
+    pub(crate) deadline: Instant,
+}
+
+/// What the trial of a file showed.
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub(crate) measured: TestRun,
+    pub(crate) faults: FaultTrial,
+    /// By the key of each test.
+    pub(crate) judged: BTreeMap<usize, (TestId, Judgement)>,
+}
+
+/// The result that belongs to a test of a draft.
+pub(crate) fn result_of<'a>(run: &'a TestRun, file: &RepoPath, test: &DraftTest) -> Option<&'a TestResult> {
+    run.tests.iter().find(|r| r.row == test.row && r.id.function() == test.function && r.id.path() == file.as_str())
+}
+
+impl Trial<'_> {
+    /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
+    pub(crate) fn judge(&self, tests: &[DraftTest], import: &Verdict, covered: &Covered) -> Result<Evidence, Error> {
+        let conditions = [FIRST, RERUNS[0], RERUNS[1]];
+        let mut reruns = parallel::map(&conditions, self.lanes, |condition| self.run_past_crashes(*condition))?;
+        let measured = reruns.remove(0);
+        let mut judged = BTreeMap::new();
+        for test in tests {
+            let (result, mut judgement) = (result_of(&measured, self.file, test), Judgement::default());
+            judgement.record(Gate::CanonicalImport, import.clone());
+            gates::first_run(&mut judgement, self.file, result, &measured);
+            let unknown = || TestId(format!("{}::{}", self.file, test.function));
+            judged.insert(test.key, (result.map_or_else(unknown, |result| result.id.clone()), judgement));
+        }
+        for (rerun, condition) in reruns.iter_mut().zip(RERUNS) {
+            self.set_aside_unstable(rerun, condition, &mut judged)?;
+        }
+        let is_alive = |judgement: &Judgement| {
+            judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
+        };
+        let alive: Vec<usize> = tests.iter().map(|test| test.key).filter(|key| is_alive(&judged[key].1)).collect();
+        let faults = self.try_faults(alive.iter().map(|key| judged[key].0.clone()).collect(), covered)?;
+        let mut covered = covered.clone();
+        for key in &alive {
+            let Some((id, judgement)) = judged.get_mut(key) else { continue };
+            judgement.record(Gate::Stable, gates::stable(id, &reruns, &faults));
+            judgement.record(Gate::RealAssertion, gates::real_assertion(id, &faults));
+            if judgement.obstacle(Gate::RealAssertion).is_none() {
+                judgement.record(Gate::AddsValue, gates::adds_value(id, &measured, &faults, &mut covered));
+            }
+        }
+        Ok(Evidence { measured, faults, judged })
+    }
+
+    /// Runs the file as it stands after some tests were taken out.
+    pub(crate) fn run_assembled(&self) -> Result<TestRun, Error> {
+        self.run_past_crashes(ASSEMBLED)
+    }
+
+    fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn request(&self, condition: Condition) -> RunRequest {
+        RunRequest {
+            files: vec![self.file.clone()],
+            is_judged: true,
+            measured: if condition == FIRST { vec![self.target.clone()] } else { Vec::new() },
+            condition,
+            limit: self.remaining(),
+            ..RunRequest::default()
+        }
+    }
+
+    /// A test that ends the process fails, and costs only itself.
+    fn run_past_crashes(&self, condition: Condition) -> Result<TestRun, Error> {
+        let mut crashers: Vec<TestResult> = Vec::new();
+        loop {
+            let skipped: Vec<TestId> = crashers.iter().map(|test| test.id.clone()).collect();
+            let mut run = self.runner.run(self.site, &RunRequest { skipped, ..self.request(condition) })?;
+            match run.crasher.take() {
+                Some(crasher) if crashers.iter().all(|known| known.id != crasher.id) => crashers.push(crasher),
+                _ => {
+                    run.tests.append(&mut crashers);
+                    return Ok(run);
+                }
+            }
+        }
+    }
+
+    /// Fails whichever test is to blame for each failure in `rerun`, and reruns without the polluters.
+    fn set_aside_unstable(
+        &self,
+        rerun: &mut TestRun,
+        condition: Condition,
+        judged: &mut BTreeMap<usize, (TestId, Judgement)>,
+    ) -> Result<(), Error> {
+        let mut order: Vec<TestId> = rerun.tests.iter().map(|test| test.id.clone()).collect();
+        loop {
+            let is_open = |id: &TestId| {
+                judged.values().any(|(own, judgement)| {
+                    own == id && judgement.obstacle(Gate::Stable) == Some((Gate::Stable, &Verdict::NotMeasured))
+                })
+            };
+            let failed = rerun.tests.iter().filter(|test| test.outcome != Outcome::Passed && is_open(&test.id));
+            let failed: Vec<TestId> = failed.map(|test| test.id.clone()).collect();
+            if failed.is_empty() {
+                return Ok(());
+            }
+            let blamed = self.blame(&failed, &order, condition)?;
+            let mut found_polluter = false;
+            for (id, judgement) in judged.values_mut() {
+                if let Some(reason) = blamed.get(id) {
+                    judgement.record(Gate::Stable, Verdict::Failed(reason.clone()));
+                    found_polluter |= !failed.contains(id);
+                }
+            }
+            order.retain(|id| !blamed.contains_key(id));
+            if blamed.is_empty() || (!found_polluter && failed.iter().all(|id| blamed.contains_key(id))) {
+                return Ok(());
+            }
+            *rerun = self.run_only(order.clone(), condition)?;
+        }
+    }
+
+    /// Those that fail without the others are unstable themselves. If none does, one polluter is sought.
+    fn blame(&self, failed: &[TestId], order: &[TestId], condition: Condition) -> Result<BTreeMap<TestId, String>, Error> {
+        let apart = self.run_only(failed.to_vec(), condition)?;
+        let reason = "it fails under another hash seed, date or time zone";
+        let unstable: BTreeMap<_, _> =
+            apart.tests.iter().filter(|t| t.outcome != Outcome::Passed).map(|t| (t.id.clone(), reason.to_owned())).collect();
+        let Some(victim) = failed.first().filter(|_| unstable.is_empty() && apart.ending == Ending::Finished) else {
+            return Ok(unstable);
+        };
+        let fails_after = |earlier: &[TestId]| -> Result<bool, Error> {
+            let run = self.run_only(earlier.iter().chain([victim]).cloned().collect(), condition)?;
+            Ok(run.result(victim).is_some_and(|test| test.outcome != Outcome::Passed))
+        };
+        let mut suspects = &order[..order.iter().position(|id| id == victim).unwrap_or(0)];
+        while suspects.len() > 1 {
+            let (first, second) = suspects.split_at(suspects.len() / 2);
+            suspects = if fails_after(first)? { first } else { second };
+        }
+        Ok(BTreeMap::from([match suspects {
+            [polluter] if fails_after(suspects)? => (polluter.clone(), format!("it makes {} fail", victim.function())),
+            _ => (victim.clone(), "it fails now and then".to_owned()),
+        }]))
+    }
+
+    fn run_only(&self, tests: Vec<TestId>, condition: Condition) -> Result<TestRun, Error> {
+        self.runner.run(self.site, &RunRequest { only: Some(tests), ..self.request(condition) })
+    }
+
+    fn try_faults(&self, tests: Vec<TestId>, covered: &Covered) -> Result<FaultTrial, Error> {
+        if tests.is_empty() {
+            return Ok(FaultTrial::default());
+        }
+        let request = FaultRequest {
+            target: self.target.clone(),
+            tests,
+            is_judged: true,
+            settled: covered.settled_faults.clone(),
+            hash_seed: FAULT_HASH_SEED,
+            limit: self.remaining(),
+        };
+        self.runner.try_faults(self.site, &request)
+    }
+}

@@ -1,0 +1,48 @@
+use std::collections::BTreeSet;
+
+/// A jump from one line to another; a negative destination leaves the function.
+pub type Branch = (i32, i32);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileCoverage {
+    pub covered_lines: BTreeSet<u32>,
+    pub missing_lines: BTreeSet<u32>,
+    pub covered_branches: BTreeSet<Branch>,
+    pub missing_branches: BTreeSet<Branch>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ratio {
+    pub covered: usize,
+    pub total: usize,
+}
+
+impl FileCoverage {
+    pub fn lines(&self) -> Ratio {
+        Ratio { covered: self.covered_lines.len(), total: self.covered_lines.len() + self.missing_lines.len() }
+    }
+
+    pub fn branches(&self) -> Ratio {
+        let covered = self.covered_branches.len();
+        Ratio { covered, total: covered + self.missing_branches.len() }
+    }
+
+    /// The share of branches covered, or of lines in a file that never branches.
+    pub fn percent(&self) -> f64 {
+        if self.branches().total == 0 { self.lines().percent() } else { self.branches().percent() }
+    }
+
+    /// Marks these as covered, and says whether any had been missing.
+    pub fn cover(&mut self, lines: &[u32], branches: &[Branch]) -> bool {
+        let before = self.missing_lines.len() + self.missing_branches.len();
+        self.covered_lines.extend(lines.iter().filter(|line| self.missing_lines.remove(line)));
+        self.covered_branches.extend(branches.iter().filter(|branch| self.missing_branches.remove(branch)));
+        self.missing_lines.len() + self.missing_branches.len() < before
+    }
+}
+
+impl Ratio {
+    pub fn percent(self) -> f64 {
+        if self.total == 0 { 100.0 } else { 100.0 * self.covered as f64 / self.total as f64 }
+    }
+}

@@ -1,0 +1,207 @@
+//! What running tests showed. The gates judge these records and nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Branch, FileCoverage, RepoPath};
+
+/// pytest's node id, with the path taken from the repository's root.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TestId(pub String);
+
+#[derive(Clone, Debug, Default)]
+pub struct TestRun {
+    pub ending: Ending,
+    pub settings: Option<PytestSettings>,
+    /// In the order in which they ran.
+    pub tests: Vec<TestResult>,
+    /// The test in which the process ended, as a failure.
+    pub crasher: Option<TestResult>,
+    /// What the sandbox stopped while a judged file was imported.
+    pub import_violation: Option<Violation>,
+    pub uncollected: BTreeMap<RepoPath, PythonError>,
+    pub coverage: BTreeMap<RepoPath, FileCoverage>,
+    /// For each measured file, the tests that ran any of its lines.
+    pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
+    pub executed: BTreeMap<TestId, Executed>,
+    /// Project modules that were imported from the user's repository instead of the copy.
+    pub strays: Vec<String>,
+    /// The packages and modules of the copy that a test could import, where that was asked.
+    pub importable: Option<Vec<RepoPath>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// pytest did not get as far as collecting.
+    Broken(PythonError),
+    /// The process ended inside this test or file.
+    Crashed(String),
+    #[default]
+    OutOfTime,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct PytestSettings {
+    pub test_paths: Vec<RepoPath>,
+    pub file_patterns: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct TestResult {
+    pub id: TestId,
+    /// The row of a parametrised test; 0 for any other.
+    pub row: usize,
+    pub outcome: Outcome,
+    pub error: Option<PythonError>,
+    pub seconds: f64,
+    pub violation: Option<Violation>,
+    /// What the test left changed in the process.
+    pub leftover: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Executed {
+    pub lines: Vec<u32>,
+    pub branches: Vec<Branch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct PythonError {
+    pub kind: ErrorKind,
+    pub name: String,
+    pub message: String,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    Syntax,
+    MissingModule,
+    Hang,
+    Exit,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Place {
+    pub path: RepoPath,
+    pub line: u32,
+}
+
+/// Something that the sandbox stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Violation {
+    /// A predicate, such as "uses the network".
+    pub what: String,
+    /// The `sandbox.allow` entry that would permit it.
+    pub allow: Option<String>,
+    pub place: Option<Place>,
+}
+
+/// Tests run against the faults compiled into one module.
+#[derive(Clone, Debug, Default)]
+pub struct FaultTrial {
+    /// The line of each fault, by its number. Empty if the trial never got that far.
+    pub fault_lines: Vec<u32>,
+    pub alone: BTreeMap<TestId, Alone>,
+    pub catches: BTreeMap<TestId, Vec<Catch>>,
+    /// The tests that met every fault that they needed to.
+    pub tried: BTreeSet<TestId>,
+}
+
+/// How a test fared by itself, with no fault switched on.
+#[derive(Clone, Copy, Debug)]
+pub struct Alone {
+    pub passes: bool,
+    pub needs_set_order: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Catch {
+    pub fault: usize,
+    /// The test's own check failed; otherwise the faulty code crashed.
+    pub by_assertion: bool,
+}
+
+impl TestId {
+    pub fn path(&self) -> &str {
+        self.0.split_once("::").map_or(&self.0, |(path, _)| path)
+    }
+
+    /// The id without its parameters.
+    pub fn family(&self) -> &str {
+        let start = self.path().len();
+        self.0[start..].find('[').map_or(&self.0, |bracket| &self.0[..start + bracket])
+    }
+
+    pub fn function(&self) -> &str {
+        self.family().rsplit("::").next().unwrap_or_default()
+    }
+}
+
+impl TestRun {
+    pub fn result(&self, id: &TestId) -> Option<&TestResult> {
+        self.tests.iter().find(|test| test.id == *id)
+    }
+
+    pub fn failure_to_collect(&self, file: &RepoPath) -> Option<PythonError> {
+        self.uncollected.get(file).cloned().or_else(|| match &self.ending {
+            Ending::Finished => None,
+            Ending::Broken(error) => Some(error.clone()),
+            Ending::Crashed(_) => Some(PythonError::of_kind(ErrorKind::Exit)),
+            Ending::OutOfTime => Some(PythonError::of_kind(ErrorKind::Hang)),
+        })
+    }
+
+    pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = &TestResult> {
+        self.tests.iter().filter(move |test| test.outcome == outcome)
+    }
+}
+
+impl PythonError {
+    /// A hang or an exit, of which nothing more is known.
+    pub fn of_kind(kind: ErrorKind) -> Self {
+        Self { kind, ..Self::from_output(String::new()) }
+    }
+
+    /// An error known only from what pytest printed.
+    pub fn from_output(message: String) -> Self {
+        Self { kind: ErrorKind::Other, name: String::new(), message, place: None }
+    }
+}
+
+impl fmt::Display for TestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.path, self.line)
+    }
+}
+
+impl fmt::Display for PythonError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.kind, self.name.as_str(), self.message.as_str()) {
+            (ErrorKind::Hang, ..) => f.write_str("it does not finish")?,
+            (ErrorKind::Exit, ..) => f.write_str("it ends the process")?,
+            (_, "", only) | (_, only, "") => f.write_str(only)?,
+            (_, name, message) => write!(f, "{name}: {message}")?,
+        }
+        self.place.iter().try_for_each(|place| write!(f, " ({place})"))
+    }
+}

@@ -1,0 +1,151 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::Patch;
+
+/// What a written test must get through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gate {
+    CanonicalImport,
+    Compiles,
+    Passes,
+    Contained,
+    Stable,
+    RealAssertion,
+    AddsValue,
+    Collected,
+    HarmsNoTest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed(String),
+    NotApplicable,
+    NotMeasured,
+}
+
+/// The verdicts on one test. A gate that has none is not measured.
+#[derive(Clone, Debug, Default)]
+pub struct Judgement(BTreeMap<Gate, Verdict>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Verified,
+    Unverified,
+}
+
+/// A patch, and how far it may be trusted.
+#[derive(Clone, Debug)]
+pub struct Change {
+    patch: Patch,
+    standing: Standing,
+}
+
+impl Gate {
+    pub const ALL: [Self; 9] = [
+        Self::CanonicalImport,
+        Self::Compiles,
+        Self::Passes,
+        Self::Contained,
+        Self::Stable,
+        Self::RealAssertion,
+        Self::AddsValue,
+        Self::Collected,
+        Self::HarmsNoTest,
+    ];
+}
+
+impl Verdict {
+    pub fn unless(failure: Option<String>) -> Self {
+        failure.map_or(Self::Passed, Self::Failed)
+    }
+
+    pub fn is_satisfied(&self) -> bool {
+        matches!(self, Self::Passed | Self::NotApplicable)
+    }
+}
+
+impl Judgement {
+    pub fn record(&mut self, gate: Gate, verdict: Verdict) {
+        self.0.insert(gate, verdict);
+    }
+
+    pub fn verdict(&self, gate: Gate) -> &Verdict {
+        self.0.get(&gate).unwrap_or(&Verdict::NotMeasured)
+    }
+
+    /// The first gate, up to and including `last`, that stands in the way; a failure before a gap.
+    pub fn obstacle(&self, last: Gate) -> Option<(Gate, &Verdict)> {
+        let verdicts = Gate::ALL.into_iter().filter(|gate| *gate <= last).map(|gate| (gate, self.verdict(gate)));
+        verdicts.filter(|(_, verdict)| !verdict.is_satisfied()).min_by_key(|(_, v)| **v == Verdict::NotMeasured)
+    }
+}
+
+impl Change {
+    /// The only way to a verified change: at least one test, and every gate satisfied for each.
+    pub fn verified<'a>(patch: Patch, judgements: impl IntoIterator<Item = &'a Judgement>) -> Option<Self> {
+        let mut judgements = judgements.into_iter().peekable();
+        let holds = judgements.peek().is_some() && judgements.all(|j| j.obstacle(Gate::HarmsNoTest).is_none());
+        holds.then_some(Self { patch, standing: Standing::Verified })
+    }
+
+    pub fn unverified(patch: Patch) -> Self {
+        Self { patch, standing: Standing::Unverified }
+    }
+
+    pub fn patch(&self) -> &Patch {
+        &self.patch
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::CanonicalImport => "canonical import",
+            Self::Compiles => "compiles",
+            Self::Passes => "passes",
+            Self::Contained => "contained",
+            Self::Stable => "stable",
+            Self::RealAssertion => "real assertion",
+            Self::AddsValue => "adds value",
+            Self::Collected => "collected",
+            Self::HarmsNoTest => "harms no test",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passing() -> Judgement {
+        Judgement(Gate::ALL.into_iter().map(|gate| (gate, Verdict::Passed)).collect())
+    }
+
+    #[test]
+    fn a_change_with_every_gate_passed_is_verified() {
+        let change = Change::verified(Patch::default(), [&passing()]).unwrap();
+        assert_eq!(change.standing(), Standing::Verified);
+    }
+
+    #[test]
+    fn a_change_with_no_tests_is_not_verified() {
+        assert!(Change::verified(Patch::default(), []).is_none());
+    }
+
+    #[test]
+    fn any_failed_or_unmeasured_gate_prevents_verification() {
+        for gate in Gate::ALL {
+            for verdict in [Verdict::NotMeasured, Verdict::Failed("no".into())] {
+                let mut judgement = passing();
+                judgement.record(gate, verdict);
+                assert!(Change::verified(Patch::default(), [&passing(), &judgement]).is_none(), "{gate}");
+            }
+        }
+    }
+}

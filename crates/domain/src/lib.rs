@@ -1,0 +1,36 @@
+//! The types that every layer shares, and the rules that need no I/O.
+
+mod cancel;
+mod coverage;
+mod event;
+mod evidence;
+mod gate;
+mod layout;
+mod marker;
+mod obstacle;
+mod patch;
+mod path;
+mod proposal;
+mod report;
+mod session;
+mod source;
+mod targets;
+
+pub use cancel::Cancel;
+pub use coverage::{Branch, FileCoverage, Ratio};
+pub use event::{Confinement, Environment, Event, Stage};
+pub use evidence::{
+    Alone, Catch, Ending, ErrorKind, Executed, FaultTrial, Outcome, Place, PytestSettings, PythonError, TestId,
+    TestResult, TestRun, Violation,
+};
+pub use gate::{Change, Gate, Judgement, Standing, Verdict};
+pub use layout::{ImportMap, Manifest, Module, is_identifier};
+pub use marker::{Marker, MarkerKind, digest};
+pub use obstacle::Obstacle;
+pub use patch::{FileChange, Patch, PatchRefusal};
+pub use path::{BadPath, RepoPath, STATE_FOLDER};
+pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
+pub use report::{Delivery, ModuleOutcome, ModuleReport, Rejection, Report, Written};
+pub use session::{Session, SessionId, SessionState};
+pub use source::{LINE_WIDTH, import_from, python_bytes, python_string, snake_case};
+pub use targets::{is_default_target, is_test_file};

@@ -1,0 +1,86 @@
+use std::fmt;
+
+use sha2::{Digest, Sha256};
+
+const PREFIX: &str = "# testcraft: v1 ";
+
+/// The one comment by which testcraft knows a file of its own, and whether a person has edited it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub kind: MarkerKind,
+    /// The dotted name of the module under test.
+    pub module: String,
+    /// A digest of the module's source and of the search that was made.
+    pub origin: String,
+    /// A digest of the rest of the file's syntax.
+    pub syntax: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MarkerKind {
+    Tests,
+    Skeleton,
+}
+
+/// A short, stable fingerprint.
+pub fn digest(parts: &[&[u8]]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().iter().take(5).map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Marker {
+    /// A file's marker, and its text without that line.
+    pub fn split(text: &str) -> Option<(Self, String)> {
+        let text = text.trim_start_matches('\u{feff}');
+        let line = text.split_inclusive('\n').find(|line| line.starts_with(PREFIX))?;
+        let field = |key: &str| line.split_whitespace().find_map(|word| word.strip_prefix(key)).map(str::to_owned);
+        let (kind, module) = (field("tests=").map(|module| (MarkerKind::Tests, module)))
+            .or_else(|| field("skeleton=").map(|module| (MarkerKind::Skeleton, module)))?;
+        let marker = Self { kind, module, origin: field("from=")?, syntax: field("syntax=")? };
+        Some((marker, text.replacen(line, "", 1)))
+    }
+
+    pub fn stamp(&self, body: &str) -> String {
+        format!("{self}{}{body}", if body.contains("\r\n") { "\r\n" } else { "\n" })
+    }
+}
+
+impl fmt::Display for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.kind == MarkerKind::Tests { "tests" } else { "skeleton" };
+        write!(f, "{PREFIX}{kind}={} from={} syntax={}", self.module, self.origin, self.syntax)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_version_1_however_the_file_was_saved() {
+        let line = "# testcraft: v1 tests=shop.pricing from=00aa syntax=11bb";
+        let expected = Marker {
+            kind: MarkerKind::Tests,
+            module: "shop.pricing".into(),
+            origin: "00aa".into(),
+            syntax: "11bb".into(),
+        };
+        assert_eq!(expected.stamp("x = 1\n"), format!("{line}\nx = 1\n"));
+        for (text, body) in [
+            (format!("{line}\nx = 1\n"), "x = 1\n"),
+            (format!("\u{feff}{line}\r\nx = 1\r\n"), "x = 1\r\n"),
+            (format!("# Copyright\n{line}\nx = 1\n"), "# Copyright\nx = 1\n"),
+        ] {
+            assert_eq!(Marker::split(&text), Some((expected.clone(), body.to_owned())));
+        }
+    }
+
+    #[test]
+    fn a_file_with_a_damaged_marker_is_not_ours() {
+        assert_eq!(Marker::split("# testcraft: v1 tests=shop\n"), None);
+    }
+}

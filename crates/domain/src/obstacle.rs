@@ -1,0 +1,61 @@
+use crate::{ErrorKind, PythonError, Violation};
+
+/// Why one module got no tests. The other modules go on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("the file is larger than the limit of {} MB", .limit >> 20)]
+    TooLarge { limit: usize },
+    #[error("the code nests deeper than the limit of {limit} levels (line {line})")]
+    TooDeep { limit: usize, line: u32 },
+    #[error("its path is not a name that Python can import")]
+    NotImportable,
+    #[error("cannot be imported: {0}")]
+    ImportFailed(PythonError),
+    #[error("importing it {}{}", .0.what, .0.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default())]
+    Blocked(Violation),
+    #[error("its name imports something else: {0}")]
+    Shadowed(String),
+    #[error("pytest cannot start: {0}")]
+    PytestBroken(PythonError),
+    #[error("it loads the database driver {0}, and this system cannot cut the network")]
+    NeedsConsent(String),
+    #[error("its time ran out before any test was verified")]
+    OutOfTime,
+    #[error("the run's time limit was reached before its turn")]
+    NotStarted,
+    #[error("no test of it could be verified: {0}")]
+    NothingVerified(String),
+}
+
+impl Obstacle {
+    pub fn hint(&self) -> String {
+        let text = match self {
+            Self::TooLarge { .. } | Self::TooDeep { .. } => "split it, or list it under `exclude` if a tool writes it",
+            Self::NotImportable => "rename it to letters, digits and underscores",
+            Self::ImportFailed(error) | Self::PytestBroken(error) if error.kind == ErrorKind::MissingModule => {
+                "install the project's dependencies, or name the environment that has them with --python"
+            }
+            Self::ImportFailed(error) => match error.kind {
+                ErrorKind::Syntax => "mend the syntax, or name a newer interpreter with --python",
+                ErrorKind::Hang | ErrorKind::Exit => "move the work it does on import under `if __name__ == \"__main__\":`",
+                _ => "check that the project's interpreter can import it",
+            },
+            Self::Blocked(Violation { allow: Some(entry), .. }) => {
+                return format!("a test would do the same; if that is harmless, add {entry:?} to `sandbox.allow`");
+            }
+            Self::Blocked(_) => "a test would do the same; move that work into a function",
+            Self::Shadowed(_) => "rename the file, so that its name is its own",
+            Self::PytestBroken(_) => "run `pytest --collect-only` and mend what it reports",
+            Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
+            Self::OutOfTime => "raise --budget",
+            Self::NotStarted => "raise --max-time, or run again to go on",
+            Self::NothingVerified(_) => "`testcraft scaffold` writes a skeleton to fill in; -v shows each rejection",
+        };
+        text.to_owned()
+    }
+
+    /// The sandbox, not the module, stood in the way, and a setting would lift it.
+    pub fn is_the_sandboxs(&self) -> bool {
+        matches!(self, Self::NeedsConsent(_) | Self::Blocked(Violation { allow: Some(_), .. }))
+    }
+}

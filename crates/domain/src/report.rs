@@ -1,0 +1,81 @@
+use std::time::Duration;
+
+use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, Obstacle, Patch, Ratio, RepoPath};
+use crate::{SessionId, Standing};
+
+/// The result of `generate` or `scaffold`.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub environments: Vec<(RepoPath, Environment)>,
+    pub confinement: Confinement,
+    /// Tests and test files that failed before anything was added.
+    pub already_failing: Vec<String>,
+    pub modules: Vec<ModuleReport>,
+    pub standing: Standing,
+    pub delivery: Delivery,
+    pub elapsed: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModuleReport {
+    pub module: Module,
+    pub outcome: ModuleOutcome,
+    pub before: Option<FileCoverage>,
+    pub after: Option<FileCoverage>,
+    pub faults: Option<Ratio>,
+    pub findings: Findings,
+    pub rejections: Vec<Rejection>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ModuleOutcome {
+    Written(Written),
+    /// With the reason, such as "unchanged since its tests were written".
+    NothingToAdd(&'static str),
+    Failed(Obstacle),
+}
+
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub file: RepoPath,
+    pub tests: usize,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub test: String,
+    pub gate: Gate,
+    pub reason: String,
+}
+
+/// What became of a change: each part is empty if nothing went that way.
+#[derive(Clone, Debug, Default)]
+pub struct Delivery {
+    pub applied: Option<(SessionId, Patch)>,
+    /// Changes to existing files that nobody has agreed to yet.
+    pub pending: Option<(SessionId, Patch)>,
+    /// What a dry run would have written.
+    pub previewed: Option<Patch>,
+}
+
+impl ModuleReport {
+    pub fn new(module: &Module, outcome: ModuleOutcome) -> Self {
+        Self {
+            module: module.clone(),
+            outcome,
+            before: None,
+            after: None,
+            faults: None,
+            findings: Findings::default(),
+            rejections: Vec::new(),
+        }
+    }
+
+    pub fn obstacle(&self) -> Option<&Obstacle> {
+        match &self.outcome {
+            ModuleOutcome::Failed(obstacle) => Some(obstacle),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Small pieces of Python source. A user's text stays text in them.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+/// As Black and Ruff have it.
+pub const LINE_WIDTH: usize = 88;
+
+/// Constants, then classes, then functions, as import sorters have it.
+pub fn import_from<'a>(module: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let rank = |name: &str| {
+        let name = name.split(' ').next().unwrap_or_default();
+        let is_constant = name.len() > 1 && name.contains(char::is_uppercase) && !name.contains(char::is_lowercase);
+        if is_constant { 0 } else { 2 - u8::from(name.starts_with(char::is_uppercase)) }
+    };
+    let sorted: BTreeSet<_> = names.into_iter().map(|name| (rank(name), name.to_lowercase(), name)).collect();
+    let names: Vec<&str> = sorted.into_iter().map(|(.., name)| name).collect();
+    let line = format!("from {module} import {}", names.join(", "));
+    if line.len() <= LINE_WIDTH { line } else { format!("from {module} import (\n    {},\n)", names.join(",\n    ")) }
+}
+
+/// `HTTPServer.send_all` gives `http_server_send_all`.
+pub fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut out = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        let follows_small = index > 0 && !letters[index - 1].is_uppercase();
+        let starts_word = index > 0 && letters.get(index + 1).is_some_and(|next| next.is_lowercase());
+        if !letter.is_alphanumeric() || (letter.is_uppercase() && (follows_small || starts_word)) {
+            out.push('_');
+        }
+        out.extend(letter.to_lowercase().filter(|c| c.is_alphanumeric()));
+    }
+    out.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+pub fn python_string(text: &str) -> String {
+    quoted(text.chars(), text.contains('"') && !text.contains('\''), is_plain)
+}
+
+pub fn python_bytes(bytes: &[u8]) -> String {
+    let prefers_single = bytes.contains(&b'"') && !bytes.contains(&b'\'');
+    format!("b{}", quoted(bytes.iter().map(|byte| char::from(*byte)), prefers_single, |c| matches!(c, ' '..='~')))
+}
+
+/// Letters of any script stand as they are; marks that a reader might not see are spelled out.
+fn is_plain(character: char) -> bool {
+    matches!(character, ' '..='~') || character.is_alphanumeric() || "€£¥°©®…–—".contains(character)
+}
+
+fn quoted(text: impl Iterator<Item = char>, prefers_single: bool, is_plain: fn(char) -> bool) -> String {
+    let quote = if prefers_single { '\'' } else { '"' };
+    let mut out = String::from(quote);
+    for character in text {
+        let code = u32::from(character);
+        // Writing to a String cannot fail.
+        let _ = match character {
+            '\n' => out.write_str("\\n"),
+            '\r' => out.write_str("\\r"),
+            '\t' => out.write_str("\\t"),
+            c if c == '\\' || c == quote => write!(out, "\\{c}"),
+            c if is_plain(c) => out.write_char(c),
+            _ if code < 0x100 => write!(out, "\\x{code:02x}"),
+            _ if code < 0x10000 => write!(out, "\\u{code:04x}"),
+            _ => write!(out, "\\U{code:08x}"),
+        };
+    }
+    out.push(quote);
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_sorted_and_spelled_as_python_has_them() {
+        assert_eq!(import_from("m", ["run", "Job", "LIMIT", "run"]), "from m import LIMIT, Job, run");
+        assert_eq!(snake_case("HTTPServer.__send_all__"), "http_server_send_all");
+    }
+
+    #[test]
+    fn text_cannot_break_out_of_its_quotes() {
+        assert_eq!(python_string("a\"; import os #'\\\n"), r#""a\"; import os #'\\\n""#);
+        assert_eq!(python_string("say \"café\""), "'say \"café\"'");
+        assert_eq!(python_string("\u{1b}[0m\u{202e}🙂"), r#""\x1b[0m\u202e\U0001f642""#);
+        assert_eq!(python_bytes(b"\xe9\0a"), r#"b"\xe9\x00a""#);
+    }
+}

@@ -1,0 +1,68 @@
+//! Reads coverage reports into one model.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use testcraft_domain::{BadPath, Branch, FileCoverage, RepoPath};
+
+#[derive(Debug, thiserror::Error)]
+pub enum CoverageError {
+    #[error("not a coverage.py report with branches: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the coverage report names a file elsewhere: {0}")]
+    Outside(#[from] BadPath),
+}
+
+#[derive(Deserialize)]
+struct JsonReport {
+    files: BTreeMap<String, JsonFile>,
+}
+
+#[derive(Deserialize)]
+struct JsonFile {
+    executed_lines: BTreeSet<u32>,
+    missing_lines: BTreeSet<u32>,
+    executed_branches: BTreeSet<Branch>,
+    missing_branches: BTreeSet<Branch>,
+}
+
+/// Reads coverage.py's JSON, whose file names are relative to `folder`.
+pub fn from_coverage_py(json: &[u8], folder: &RepoPath) -> Result<BTreeMap<RepoPath, FileCoverage>, CoverageError> {
+    let report: JsonReport = serde_json::from_slice(json)?;
+    let files = report.files.into_iter().map(|(name, file)| {
+        let coverage = FileCoverage {
+            covered_lines: file.executed_lines,
+            missing_lines: file.missing_lines,
+            covered_branches: file.executed_branches,
+            missing_branches: file.missing_branches,
+        };
+        Ok((folder.join(&name)?, coverage))
+    });
+    files.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::Ratio;
+
+    use super::*;
+
+    const REPORT: &str = r#"{"files": {"src/a.py": {"executed_lines": [1, 2, 3], "missing_lines": [4],
+        "executed_branches": [[2, 3]], "missing_branches": [[2, -1]], "summary": {"percent_covered": 66.7}}}}"#;
+
+    #[test]
+    fn keeps_lines_and_branches_apart() {
+        let files = from_coverage_py(REPORT.as_bytes(), &RepoPath::new("api").unwrap()).unwrap();
+        let file = &files[&RepoPath::new("api/src/a.py").unwrap()];
+        assert_eq!(file.lines(), Ratio { covered: 3, total: 4 });
+        assert_eq!(file.branches(), Ratio { covered: 1, total: 2 });
+        assert_eq!(file.missing_branches, BTreeSet::from([(2, -1)]));
+    }
+
+    #[test]
+    fn a_truncated_report_is_an_error_and_not_a_figure() {
+        for end in 0..REPORT.len() {
+            assert!(from_coverage_py(&REPORT.as_bytes()[..end], &RepoPath::root()).is_err());
+        }
+    }
+}

@@ -1,0 +1,174 @@
+use std::fs::File;
+use std::io::{self, PipeWriter, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::time::{Duration, Instant};
+
+use testcraft_domain::Cancel;
+
+use crate::{Command, sandbox, supervisor};
+
+const POLL: Duration = Duration::from_millis(3);
+const KEPT_OUTPUT: u64 = 8 << 20;
+/// Variables that hold keys to model providers, which sandboxed code has no use for.
+const MODEL_KEYS: [&str; 12] = [
+    "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "CLAUDE_CODE_", "GEMINI_API", "GOOGLE_API_KEY", "OLLAMA_API",
+    "MISTRAL_API", "GROQ_API", "OPENROUTER_API", "DEEPSEEK_API", "TESTCRAFT_",
+];
+
+/// A running process. Dropping it ends the process and everything that it started.
+pub struct Child {
+    supervisor: std::process::Child,
+    lifeline: Option<PipeWriter>,
+    stdout: File,
+    stderr: File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// 128 and up stand for a signal.
+    Status(i32),
+    TimedOut,
+    Cancelled,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn run(command: &Command, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
+    Child::start(command, None)?.finish(limit, cancel)
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Status(0)
+    }
+}
+
+impl Child {
+    /// Starts a process that has the other end of the returned socket as descriptor 3.
+    pub fn with_channel(command: &Command) -> io::Result<(Self, UnixStream)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        Ok((Self::start(command, Some(&theirs))?, ours))
+    }
+
+    fn start(command: &Command, channel: Option<&UnixStream>) -> io::Result<Self> {
+        // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
+        let (mut input, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        input.write_all(&command.input)?;
+        input.rewind()?;
+        let mut process = std::process::Command::new(&command.program);
+        process.args(&command.args).stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        process.process_group(0);
+        if let Some(folder) = &command.folder {
+            process.current_dir(folder);
+        }
+        for (name, _) in std::env::vars_os().filter(|_| command.sandbox.is_some()) {
+            if MODEL_KEYS.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                process.env_remove(name);
+            }
+        }
+        for (name, value) in &command.env {
+            match value {
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
+            };
+        }
+        let prepared = command.sandbox.as_ref().map(sandbox::Prepared::new).transpose()?;
+        let (watched, lifeline) = io::pipe()?;
+        let (watched_fd, channel_fd) = (watched.as_raw_fd(), channel.map(AsRawFd::as_raw_fd));
+        // SAFETY: the closure makes only system calls, on descriptors that stay open until `spawn` returns.
+        unsafe {
+            process.pre_exec(move || {
+                supervisor::split(watched_fd)?;
+                prepared.iter().try_for_each(sandbox::Prepared::enter)?;
+                channel_fd.map_or(Ok(()), supervisor::pass_channel)
+            });
+        }
+        let supervisor = process
+            .spawn()
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot run {}: {error}", command.program.display())))?;
+        Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr })
+    }
+
+    /// Waits for the process to end by itself, and ends it at the limit.
+    pub fn finish(mut self, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
+        let started = Instant::now();
+        let exit = loop {
+            match self.supervisor.try_wait()? {
+                Some(status) => break Exit::Status(status.code().unwrap_or(128)),
+                None if cancel.is_requested() => break Exit::Cancelled,
+                None if started.elapsed() >= limit => break Exit::TimedOut,
+                None => std::thread::sleep(POLL),
+            }
+        };
+        self.stop();
+        Ok(Output { exit, stdout: tail(&mut self.stdout)?, stderr: tail(&mut self.stderr)? })
+    }
+
+    fn stop(&mut self) {
+        self.lifeline = None;
+        // It can only fail if the supervisor is gone already, which is what we wait for.
+        let _ = self.supervisor.wait();
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn tail(file: &mut File) -> io::Result<String> {
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_OUTPUT)))?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> Output {
+        run(&Command::new("sh", ["-c", script]), limit, &Cancel::default()).unwrap()
+    }
+
+    fn is_alive(pid: &str) -> bool {
+        Path::new("/proc").join(pid.trim()).exists()
+    }
+
+    #[test]
+    fn reports_status_and_output() {
+        let output = shell("echo out; echo err >&2; exit 7", Duration::from_secs(30));
+        assert_eq!((output.exit, &*output.stdout, &*output.stderr), (Exit::Status(7), "out\n", "err\n"));
+    }
+
+    #[test]
+    fn a_missing_program_is_named() {
+        let command = Command::new("/no/such/program", [""; 0]);
+        let error = run(&command, Duration::from_secs(30), &Cancel::default()).unwrap_err();
+        assert!(error.to_string().starts_with("cannot run /no/such/program"), "{error}");
+    }
+
+    #[test]
+    fn a_time_out_ends_even_a_child_that_left_its_group() {
+        let output = shell("setsid sleep 600 & echo $!; sleep 600", Duration::from_secs(1));
+        assert_eq!(output.exit, Exit::TimedOut);
+        assert!(!is_alive(&output.stdout));
+    }
+
+    #[test]
+    fn a_daemon_does_not_outlive_its_parents_own_end() {
+        let output = shell("(setsid sleep 600 & echo $!)", Duration::from_secs(30));
+        assert!(output.succeeded());
+        assert!(!is_alive(&output.stdout));
+    }
+}

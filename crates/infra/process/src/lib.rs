@@ -1,0 +1,45 @@
+//! The only place that starts a process. No child, nor any descendant of one, outlives its handle.
+
+#![allow(unsafe_code, reason = "supervising and confining a child takes calls between fork and exec")]
+
+mod child;
+#[cfg(target_os = "linux")]
+mod sandbox;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_sandbox.rs"]
+mod sandbox;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use child::{Child, Exit, Output, run};
+pub use sandbox::confinement;
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+    pub folder: Option<PathBuf>,
+    /// Changes to the inherited environment; `None` removes a variable.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    pub input: Vec<u8>,
+    pub sandbox: Option<Policy>,
+}
+
+/// What a sandboxed process may still do.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub writable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Command {
+    pub fn new(program: impl Into<PathBuf>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { program: program.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), Some(value.into())));
+    }
+}

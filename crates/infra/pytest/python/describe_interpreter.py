@@ -1,0 +1,16 @@
+"""Prints what testcraft must know of an interpreter. Old versions can run it, to be turned away."""
+
+import json
+import platform
+import sys
+from importlib.util import find_spec
+
+json.dump(
+    {
+        "version": list(sys.version_info[:2]),
+        "implementation": platform.python_implementation(),
+        "executable": sys.executable,
+        "missing": [name for name in ("pytest", "coverage") if find_spec(name) is None],
+    },
+    sys.stdout,
+)

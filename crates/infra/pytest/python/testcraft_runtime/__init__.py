@@ -1,0 +1,1 @@
+"""The part of testcraft that runs inside the project's own interpreter."""

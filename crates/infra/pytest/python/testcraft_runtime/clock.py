@@ -1,0 +1,136 @@
+"""Moves the clock for a whole run, and stops it for the project's code while the engine explores."""
+
+from __future__ import annotations
+
+import ctypes
+import datetime
+import gc
+import importlib
+import sys
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+from types import FrameType
+from typing import Any
+
+from testcraft_runtime.project import Project
+
+# The generated `clock` fixture starts at the same moment.
+START = datetime.datetime(2024, 1, 15, 12, 0, tzinfo=datetime.timezone.utc)
+_TIMERS = ("time", "monotonic", "perf_counter")
+
+
+def shift(hours: int) -> None:
+    """Makes it `hours` later for all Python code in this process."""
+    if find_spec("time_machine"):
+        # It patches the same functions in C, and would crash on ours.
+        importlib.import_module("time_machine").travel(time.time() + hours * 3600).start()
+        return
+    real_time, real_time_ns = time.time, time.time_ns
+
+    def later() -> float:
+        return real_time() + hours * 3600
+
+    def from_seconds(convert: Any) -> Any:
+        return _Plain(lambda seconds=None: convert(later() if seconds is None else seconds))
+
+    module: Any = time
+    strftime = time.strftime
+    module.time = _Plain(later)
+    module.time_ns = _Plain(lambda: real_time_ns() + hours * 3600 * 10**9)
+    module.gmtime, module.localtime = from_seconds(time.gmtime), from_seconds(time.localtime)
+    module.strftime = _Plain(lambda pattern, moment=None: strftime(pattern, moment or time.localtime()))
+    _replace(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(later(), tz))
+    _replace(datetime.datetime, "utcnow", lambda cls: cls.now(datetime.timezone.utc).replace(tzinfo=None))
+    _replace(datetime.date, "today", lambda cls: cls.fromtimestamp(later()))
+
+
+class Clock:
+    """Stands still for the project's code, and notes what a test must patch to get the same."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.now = START
+        self.running = False
+        self.patches: set[tuple[str, str]] = set()
+
+    def time(self) -> float:
+        return self.now.timestamp()
+
+    def advance(self, seconds: float) -> None:
+        self.now += datetime.timedelta(seconds=seconds)
+
+    def reset(self) -> None:
+        self.now = START
+        self.patches.clear()
+
+    def install(self) -> None:
+        """Call before the project is imported, since `from time import time` binds early."""
+        for name in _TIMERS:
+            self._stop_function(name, "timer", self.time)
+        self._stop_function("sleep", "sleep", self.advance)
+        self._stop_method(datetime.datetime, "now", self._now)
+        self._stop_method(datetime.datetime, "utcnow", self._now)
+        self._stop_method(datetime.date, "today", lambda: self.now.date())
+        self._stop_method(datetime.datetime, "today", self._now)
+
+    def _now(self, tz: datetime.tzinfo | None = None) -> datetime.datetime:
+        return self.now.astimezone(tz) if tz else self.now.replace(tzinfo=None)
+
+    def _stop_function(self, name: str, kind: str, stopped: Callable[..., object]) -> None:
+        real = getattr(time, name)
+
+        def read(*args: Any) -> object:
+            if self._is_stopped_for(sys._getframe(2), stand_in, f"time.{name}", kind):
+                return stopped(*args)
+            return real(*args)
+
+        stand_in = _Plain(read, name)
+        setattr(time, name, stand_in)
+
+    def _stop_method(self, owner: type, name: str, stopped: Callable[..., object]) -> None:
+        real = next(vars(base)[name] for base in owner.__mro__ if name in vars(base))
+
+        def read(cls: type, *args: Any, **kwargs: Any) -> object:
+            target = f"datetime.{owner.__name__}"
+            if cls is owner and self._is_stopped_for(sys._getframe(1), owner, target, f"{owner.__name__}_{name}"):
+                return stopped(*args, **kwargs)
+            return real.__get__(None, cls)(*args, **kwargs)
+
+        _replace(owner, name, read)
+
+    def _is_stopped_for(self, caller: FrameType, source: object, everywhere: str, kind: str) -> bool:
+        if not self.running or not self._project.is_source(caller.f_code.co_filename):
+            return False
+        names = caller.f_globals
+        alias = next((name for name in caller.f_code.co_names if names.get(name) is source), None)
+        self.patches.add((f"{names['__name__']}.{alias}" if alias else everywhere, kind))
+        return True
+
+
+class _Plain:
+    """A function that, like a built-in one, is not bound when a class holds it."""
+
+    def __init__(self, function: Callable[..., object], name: str = "time") -> None:
+        self._function = function
+        self.__name__ = self.__qualname__ = name
+
+    def __call__(self, *args: Any) -> object:
+        return self._function(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return eval, (f"__import__('time').{self.__name__}",)
+
+
+def is_timer(value: object) -> bool:
+    return isinstance(value, _Plain) and value.__name__ in _TIMERS
+
+
+def _replace(owner: type, name: str, function: Callable[..., object]) -> None:
+    """Sets a class method on a built-in type, so that the type keeps its identity."""
+    namespace = owner.__dict__
+    if owner.__flags__ & (1 << 9) and not owner.__flags__ & (1 << 8):  # a mutable heap type
+        setattr(owner, name, classmethod(function))
+        return
+    gc.get_referents(namespace)[0][name] = classmethod(function)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))

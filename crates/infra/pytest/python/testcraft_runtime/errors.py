@@ -1,0 +1,58 @@
+"""Describes an error in one line, with the place in the project where it arose."""
+
+from __future__ import annotations
+
+from types import TracebackType
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.limits import OutOfTime
+from testcraft_runtime.project import Project
+
+
+def tracebacks(error: BaseException) -> list[TracebackType]:
+    """Outermost first."""
+    found = []
+    entry = error.__traceback__
+    while entry is not None:
+        found.append(entry)
+        entry = entry.tb_next
+    return found
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+def place_of(project: Project, error: BaseException) -> Json:
+    if isinstance(error, SyntaxError) and project.owns(error.filename or ""):
+        return {"path": project.relative(error.filename or ""), "line": error.lineno or 0}
+    for entry in reversed(tracebacks(error)):
+        filename = entry.tb_frame.f_code.co_filename
+        if project.owns(filename):
+            return {"path": project.relative(filename), "line": entry.tb_lineno or 0}
+    return None
+
+
+def describe(project: Project, error: BaseException) -> Json:
+    # pytest wraps errors of imports in its own.
+    while type(error).__module__.startswith("_pytest") and error.__cause__ is not None:
+        error = error.__cause__
+    text = error.msg if isinstance(error, SyntaxError) else message_of(error)
+    kind = "other"
+    if isinstance(error, SyntaxError):
+        kind = "syntax"
+    elif isinstance(error, ModuleNotFoundError):
+        kind = "missing_module"
+    elif isinstance(error, OutOfTime):
+        kind = "hang"
+    elif isinstance(error, SystemExit):
+        kind = "exit"
+    return {
+        "kind": kind,
+        "name": type(error).__name__,
+        "message": str(text).replace(project.job.copy + "/", "").strip().partition("\n")[0][:300],
+        "place": place_of(project, error),
+    }

@@ -1,0 +1,122 @@
+"""The slips that a test should notice: off by one, the wrong operator, a forgotten step."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+Node = TypeVar("Node", bound=ast.AST)
+
+_COMPARISONS: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Is: ast.IsNot,
+    ast.IsNot: ast.Is,
+    ast.In: ast.NotIn,
+    ast.NotIn: ast.In,
+}
+_ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Div,
+    ast.Div: ast.Mult,
+    ast.FloorDiv: ast.Div,
+    ast.Mod: ast.FloorDiv,
+    ast.Pow: ast.Mult,
+    ast.LShift: ast.RShift,
+    ast.RShift: ast.LShift,
+    ast.BitOr: ast.BitAnd,
+    ast.BitAnd: ast.BitOr,
+    ast.BitXor: ast.BitOr,
+}
+_OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
+_NORMALISERS = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize"}
+_LOG_LEVELS = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
+
+
+def clone(node: Any) -> Any:
+    """A deep copy, several times faster than `copy.deepcopy`."""
+    if isinstance(node, list):
+        return [clone(item) for item in node]
+    if not isinstance(node, ast.AST):
+        return node
+    twin = type(node)(**{name: clone(getattr(node, name, None)) for name in node._fields})
+    return ast.copy_location(twin, node)
+
+
+def changed(node: Node, **fields: object) -> Node:
+    twin: Node = clone(node)
+    for name, value in fields.items():
+        setattr(twin, name, value)
+    return twin
+
+
+def of_expression(node: ast.expr) -> Iterator[ast.expr]:
+    """Faulty versions of the node itself; its children have their own."""
+    if isinstance(node, ast.Compare):
+        for index, op in enumerate(node.ops):
+            yield changed(node, ops=[*node.ops[:index], _COMPARISONS[type(op)](), *node.ops[index + 1 :]])
+    elif isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+        yield changed(node, op=_ARITHMETIC[type(node.op)]())
+    elif isinstance(node, ast.BoolOp):
+        yield changed(node, op=ast.Or() if isinstance(node.op, ast.And) else ast.And())
+    elif isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.UAdd):
+        if not isinstance(node.operand, ast.Constant):
+            yield clone(node.operand)
+    elif isinstance(node, ast.Constant):
+        yield from _of_constant(node.value)
+    elif isinstance(node, ast.Call):
+        yield from _of_call(node)
+
+
+def _of_constant(value: object) -> Iterator[ast.expr]:
+    if isinstance(value, bool):
+        yield ast.Constant(not value)
+    elif isinstance(value, (int, float)):
+        yield ast.Constant(value + 1)
+    elif isinstance(value, str):
+        yield ast.Constant(value + "~")
+    elif isinstance(value, bytes):
+        yield ast.Constant(value + b"~")
+
+
+def _of_call(node: ast.Call) -> Iterator[ast.expr]:
+    callee = node.func
+    if isinstance(callee, ast.Name) and callee.id in _OPPOSITES:
+        yield changed(node, func=ast.Name(_OPPOSITES[callee.id], ast.Load()))
+    elif isinstance(callee, ast.Attribute) and callee.attr in _NORMALISERS:
+        yield clone(callee.value)
+
+
+def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
+    if isinstance(node, ast.Return):
+        if node.value and not (isinstance(node.value, ast.Constant) and node.value.value is None):
+            yield ast.Return(ast.Constant(None))
+    elif isinstance(node, ast.Break):
+        yield ast.Continue()
+    elif isinstance(node, ast.Continue):
+        yield ast.Break()
+    elif isinstance(node, ast.AugAssign):
+        yield ast.Pass()
+        if type(node.op) in _ARITHMETIC:
+            yield changed(node, op=_ARITHMETIC[type(node.op)]())
+    elif isinstance(node, (ast.Raise, ast.Delete)) or _is_for_effect(node):
+        yield ast.Pass()
+
+
+def _is_for_effect(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, (ast.Call, ast.Await))
+    return isinstance(node, ast.Assign) and isinstance(node.targets[0], (ast.Attribute, ast.Subscript))
+
+
+def is_logging(node: ast.stmt) -> bool:
+    call = node.value if isinstance(node, ast.Expr) else None
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
+        return False
+    return call.func.attr in _LOG_LEVELS and "log" in ast.unparse(call.func.value).lower()

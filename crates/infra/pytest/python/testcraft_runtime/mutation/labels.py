@@ -1,0 +1,168 @@
+"""Says in a few words when a condition holds, for the names of tests."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+_RELATIONS: dict[type[ast.cmpop], tuple[str, str]] = {
+    ast.Eq: ("is", "is_not"),
+    ast.NotEq: ("is_not", "is"),
+    ast.Is: ("is", "is_not"),
+    ast.IsNot: ("is_not", "is"),
+    ast.Lt: ("below", "at_least"),
+    ast.LtE: ("at_most", "above"),
+    ast.Gt: ("above", "at_most"),
+    ast.GtE: ("at_least", "below"),
+    ast.In: ("in", "not_in"),
+    ast.NotIn: ("not_in", "in"),
+}
+_MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
+    ast.Lt: ast.Gt,
+    ast.LtE: ast.GtE,
+    ast.Gt: ast.Lt,
+    ast.GtE: ast.LtE,
+}
+_MARKS = {
+    "": "empty", " ": "space", "\n": "newline", "\t": "tab", "\r": "return", "-": "dash", "--": "double_dash",
+    "_": "underscore", ".": "dot", ",": "comma", ":": "colon", ";": "semicolon", "=": "equals_sign",
+    "/": "slash", "\\": "backslash", "*": "star", "+": "plus", "@": "at_sign", "#": "hash", "?": "question_mark",
+    "%": "percent", "'": "quote", '"': "double_quote", "(": "parenthesis", "[": "bracket", "{": "brace",
+}  # fmt: skip
+_TRANSPARENT = {"strip", "lstrip", "rstrip", "lower", "upper", "keys", "values", "items", "copy"}
+_VERBS = {
+    "startswith": ("starts_with", "does_not_start_with"),
+    "endswith": ("ends_with", "does_not_end_with"),
+    "isinstance": ("is", "is_not"),
+    "issubclass": ("extends", "does_not_extend"),
+    "hasattr": ("has", "has_no"),
+}
+_LONGEST = 48
+
+
+def snake(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)
+    return re.sub(r"[^a-z0-9]+", "_", spaced.lower()).strip("_")
+
+
+def of_condition(node: ast.expr, holds: bool) -> str | None:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        return of_condition(node.operand, not holds)
+    if isinstance(node, ast.BoolOp):
+        return None  # each operand has a goal and a label of its own
+    if isinstance(node, ast.Compare):
+        return _of_comparison(node, holds)
+    if isinstance(node, ast.Call):
+        return _of_call(node, holds)
+    name = noun(node)
+    if name and name.startswith(("is_", "has_", "can_", "should_", "use_", "allow_")):
+        return _words(name) if holds else _words("not", name)
+    return _words(name, "is_set") if holds else _words("no", name)
+
+
+def of_boundary(left: ast.expr, right: ast.expr, side: int) -> str | None:
+    if isinstance(left, ast.Constant):
+        left, right, side = right, left, -side
+    return _words(noun(left), {0: "at", 1: "just_above", -1: "just_below"}[side], noun(right))
+
+
+def of_handler(caught: ast.expr | None) -> str | None:
+    first = caught.elts[0] if isinstance(caught, ast.Tuple) and caught.elts else caught
+    return _words(noun(first) if first else "error", "occurs")
+
+
+def of_pattern(subject: ast.expr, pattern: ast.AST) -> str | None:
+    shown = getattr(pattern, "cls", None) or getattr(pattern, "value", None)
+    if isinstance(shown, ast.expr):
+        return _words(noun(subject), "is", noun(shown))
+    return None
+
+
+def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
+    left, op, right = node.left, type(node.ops[0]), node.comparators[0]
+    if len(node.ops) == 2:
+        return _words(noun(right), "between" if holds else "outside", noun(left), "and", noun(node.comparators[1]))
+    if isinstance(left, ast.Constant) and op in (ast.In, ast.NotIn):
+        return _words(noun(right), "has" if holds == (op is ast.In) else "has_no", noun(left))
+    if isinstance(left, ast.Constant):
+        left, op, right = right, _MIRRORED.get(op, op), left
+    relation = _RELATIONS[op][not holds]
+    if relation == "is_not" and noun(right) == "none":
+        return _words(noun(left), "is_given")
+    if isinstance(right, (ast.Tuple, ast.List, ast.Set)) and op in (ast.In, ast.NotIn):
+        relation = "is" if relation == "in" else "is_not"
+        if len(right.elts) > 2:
+            return _words(noun(left), relation, "listed")
+    return _words(noun(left), relation, noun(right))
+
+
+def _of_call(node: ast.Call, holds: bool) -> str | None:
+    callee = node.func
+    name = callee.attr if isinstance(callee, ast.Attribute) else getattr(callee, "id", "")
+    parts = [callee.value, *node.args] if isinstance(callee, ast.Attribute) else node.args
+    if name in _VERBS and len(parts) > 1:
+        return _words(noun(parts[0]), _VERBS[name][not holds], noun(parts[1]))
+    if name in ("match", "fullmatch", "search") and parts:
+        return _words(noun(parts[-1]), "matches" if holds else "does_not_match")
+    if name == "callable" or re.match(r"_?is_?[a-z]", name):
+        subject = noun(parts[0]) if parts and noun(parts[0]) not in ("self", "path", "inspect") else "it"
+        return _words(subject, "is" if holds else "is_not", snake(re.sub(r"^_?is_?", "", name)))
+    return _words(noun(node), "holds" if holds else "fails")
+
+
+def noun(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Name):
+        return snake(node.id)
+    if isinstance(node, ast.Attribute):
+        return snake(node.attr)
+    if isinstance(node, ast.Constant):
+        return _of_constant(node.value)
+    if isinstance(node, ast.NamedExpr):
+        return noun(node.target)
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return _words("minus", noun(node.operand))
+    if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+        names = [noun(item) for item in node.elts[:2]]
+        return _words(names[0], "or", names[1]) if len(names) == 2 else names[0] if names else "empty"
+    if isinstance(node, ast.Subscript):
+        key = node.slice.value if isinstance(node.slice, ast.Constant) else None
+        return snake(key) if isinstance(key, str) else noun(node.value)
+    if isinstance(node, ast.BinOp):
+        return _of_arithmetic(node)
+    if isinstance(node, ast.Call):
+        return _of_result(node)
+    return None
+
+
+def _of_arithmetic(node: ast.BinOp) -> str | None:
+    word = {ast.Add: "plus", ast.Sub: "minus", ast.Mult: "times", ast.Mod: "mod"}.get(type(node.op))
+    return _words(noun(node.left), word, noun(node.right)) if word else noun(node.left)
+
+
+def _of_result(node: ast.Call) -> str | None:
+    callee = node.func
+    if isinstance(callee, ast.Attribute):
+        if callee.attr == "get" and node.args and isinstance(node.args[0], ast.Constant):
+            return noun(node.args[0])
+        return noun(callee.value) if callee.attr in _TRANSPARENT else snake(callee.attr)
+    name = noun(callee)
+    if node.args and name == "len":
+        return _words(noun(node.args[0]), "length")
+    if node.args and name in ("", "int", "float", "str", "abs", "bool", "set", "list", "type", "decimal"):
+        return noun(node.args[0])
+    return name
+
+
+def _of_constant(value: object) -> str | None:
+    if isinstance(value, bytes):
+        value = value.decode("latin-1")
+    if isinstance(value, str):
+        return _MARKS.get(value) or snake(value)[:20].strip("_")
+    return snake(str(value))
+
+
+def _words(*words: str | None) -> str | None:
+    if not all(words):
+        return None
+    label = "_".join(filter(None, words))
+    return label if len(label) <= _LONGEST else None

@@ -1,0 +1,180 @@
+"""What instrumented code calls while it runs. The names live in `builtins`, out of the module's sight."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import datetime
+import enum
+import itertools
+import operator
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "In": lambda item, container: item in container,
+    "NotIn": lambda item, container: item not in container,
+}
+_NUMBERS = frozenset({int, float, Decimal})
+_ORDERED = _NUMBERS | {datetime.timedelta, datetime.datetime, datetime.date, datetime.time}
+_CONTAINERS = (dict, set, frozenset, list, tuple, range)
+
+
+class TooManyTurns(BaseException):
+    """A loop ran past its allowance: a hang, found in microseconds and the same way each time."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    turns: int
+    fault: int = -1
+    contrary: bool = False  # iterate sets backwards, as another hash seed might
+    wanted: Collection[int] = ()  # the sites whose operands the engine wants to see
+
+
+hits: set[int] = set()
+# For each site: a relation ("equal", "member", "affix" or "pattern") and its two sides.
+operands: dict[int, tuple[str, Any, Any]] = {}
+# For each site of a comparison: its operator, the goals at and beside its boundary, and which side that is.
+comparisons: dict[int, tuple[Callable[[Any, Any], Any], bool, int, int, int]] = {}
+
+_IDLE = Setting(turns=1 << 62)
+_setting = _IDLE
+_wanted: Collection[int] = ()
+_turns = 0
+_link: Any = None
+_names: dict[str, Any] = vars(builtins)
+
+
+@contextlib.contextmanager
+def observing(setting: Setting) -> Iterator[None]:
+    global _setting, _wanted, _turns
+    hits.clear()
+    operands.clear()
+    _setting, _wanted, _turns, _names["_tc_fault"] = setting, setting.wanted, 0, setting.fault
+    try:
+        yield
+    finally:
+        _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
+
+
+def turns_taken() -> int:
+    return _turns
+
+
+def _turn(goal: int) -> bool:
+    global _turns
+    hits.add(goal)
+    _turns += 1
+    if _turns > _setting.turns:
+        raise TooManyTurns
+    return True
+
+
+def _truth(if_true: int, if_false: int, value: object) -> bool:
+    if value:
+        hits.add(if_true)
+        return True
+    hits.add(if_false)
+    return False
+
+
+def _compare(site: int, left: Any, right: Any) -> Any:
+    compare, is_membership, at, beside, side = comparisons[site]
+    if site in _wanted:
+        _note(site, is_membership, left, right)
+    result = compare(left, right)
+    if at >= 0 and type(left) in _ORDERED and type(right) in _ORDERED:
+        if left == right:
+            hits.add(at)
+        elif type(left) is int and type(right) is int and left - right == side:
+            hits.add(beside)
+    return result
+
+
+def _note(site: int, is_membership: bool, left: Any, right: Any) -> None:
+    if is_membership:
+        if isinstance(right, str):
+            operands[site] = ("affix", right, left)
+        elif isinstance(right, _CONTAINERS):
+            operands[site] = ("member", left, list(itertools.islice(right, 40)))
+        return
+    known = operands.get(site)
+    kinds = {type(left), type(right), *(map(type, known[1:]) if known else ())}
+    if not (known and kinds <= {int, float} and abs(known[1] - known[2]) <= abs(left - right)):
+        operands[site] = ("equal", left, right)
+
+
+def _compare_and_keep(site: int, left: Any, right: Any) -> Any:
+    """One link of `a < b < c`, which must evaluate `b` only once."""
+    global _link
+    result = _compare(site, left, right)
+    _link = right
+    return result
+
+
+def _item(site: int, container: Any, key: Any) -> Any:
+    try:
+        return container[key]
+    except KeyError:
+        if site in _wanted:
+            _note_keys(site, container, key)
+        raise
+
+
+def _note_keys(site: int, container: Any, key: Any) -> None:
+    if isinstance(container, enum.EnumMeta):
+        operands[site] = ("member", key, list(container.__members__))
+    elif isinstance(container, dict):
+        operands[site] = ("member", key, list(itertools.islice(container, 40)))
+
+
+def _spy(site: int, method: Any) -> Any:
+    """Sees the arguments of a prefix test, a look-up or a regular expression."""
+    if site not in _wanted:
+        return method
+
+    def spied(*args: Any, **kwargs: Any) -> Any:
+        owner = getattr(method, "__self__", None)
+        if isinstance(owner, re.Pattern) and args:
+            operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[0], owner)
+        elif getattr(method, "__module__", None) == "re" and len(args) > 1:
+            pattern = re.compile(args[0], kwargs.get("flags", 0)) if isinstance(args[0], str) else args[0]
+            operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[1], pattern)
+        elif isinstance(owner, (str, bytes)) and args:
+            operands[site] = ("affix", owner, args[0])
+        elif isinstance(owner, Mapping) and args:
+            _note_keys(site, owner, args[0])
+        return method(*args, **kwargs)
+
+    return spied
+
+
+def _in_order(iterable: Any) -> Any:
+    if _setting.contrary and type(iterable) in (set, frozenset):
+        return list(iterable)[::-1]
+    return iterable
+
+
+def install() -> None:
+    _names.update(
+        _tc_fault=-1,
+        _tc_hit=hits.add,
+        _tc_turn=_turn,
+        _tc_truth=_truth,
+        _tc_compare=_compare,
+        _tc_compare_and_keep=_compare_and_keep,
+        _tc_kept=lambda: _link,
+        _tc_item=_item,
+        _tc_spy=_spy,
+        _tc_in_order=_in_order,
+    )

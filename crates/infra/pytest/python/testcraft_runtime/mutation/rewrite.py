@@ -1,0 +1,320 @@
+"""Adds probes and switchable faults to the function bodies of a syntax tree.
+
+A fault is compiled in as `faulty if _tc_fault == n else original`. Only one is ever on, so the faulty
+arm is a plain copy with no probes, and the tree does not grow exponentially.
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from testcraft_runtime.mutation import faults, labels, probes
+from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Site
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
+_SPIED = {
+    "startswith", "endswith", "split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count",
+    "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub",
+}  # fmt: skip
+_KEEPING_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", "join", "extend", "min", "max"}
+# Which neighbour of the boundary gives the other answer.
+_OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
+_LARGEST_FAULTY_COPY = 200
+
+
+def instrument(tree: ast.Module) -> tuple[ast.Module, Chart]:
+    rewriter = _Rewriter()
+    rewriter.find_functions(tree)
+    return ast.fix_missing_locations(tree), rewriter.chart
+
+
+def _call(helper: str, *args: object) -> ast.Call:
+    arguments = [arg if isinstance(arg, ast.expr) else ast.Constant(arg) for arg in args]  # type: ignore[arg-type]
+    return ast.Call(ast.Name(f"_tc_{helper}", ast.Load()), arguments, [])
+
+
+class _Rewriter:
+    def __init__(self) -> None:
+        self.chart = Chart()
+        self._function = -1
+        self._goal = -1
+        self._mutating = True
+        self._steered: list[int] = []  # the goals that the current statement decides between
+
+    def find_functions(self, node: ast.AST) -> None:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, _FUNCTIONS):
+                self._rewrite_function(child)
+            elif not isinstance(child, ast.expr):
+                self.find_functions(child)
+
+    def _rewrite_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        names = {labels.noun(getattr(decorator, "func", decorator)) for decorator in node.decorator_list}
+        start = 0 if ast.get_docstring(node, clean=False) is None else 1
+        body = node.body[start:]
+        is_stub = all(isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant) for s in body)
+        if names & _COMPILING_DECORATORS or is_stub:
+            return
+        outer = self._function, self._goal, self._steered
+        self._function = len(self.chart.functions)
+        entry = self._new_goal("block", body[0].lineno)
+        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        self.chart.functions.append(Function(node.name, first_line, entry))
+        node.body = node.body[:start] + self._block(body, entry)
+        self._function, self._goal, self._steered = outer
+
+    def _new_goal(self, kind: str, line: int, label: str | None = None, fork: int | None = None) -> int:
+        parent = self._goal if self._goal >= 0 else None
+        self.chart.goals.append(Goal(kind, self._function, parent, line, fork, label))
+        if kind != "block" or fork is not None:
+            self._steered.append(len(self.chart.goals) - 1)
+        return len(self.chart.goals) - 1
+
+    def _new_site(self) -> int:
+        self.chart.sites.append(Site(self._function, self._steered))
+        return len(self.chart.sites) - 1
+
+    def _switch(self, line: int, decides_outcome: bool = False) -> ast.expr:
+        self.chart.faults.append(Fault(self._goal, line, decides_outcome))
+        number = ast.Constant(len(self.chart.faults) - 1)
+        return ast.Compare(ast.Name("_tc_fault", ast.Load()), [ast.Eq()], [number])
+
+    def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
+        outer, self._goal = self._goal, goal
+        rewritten: list[ast.stmt] = [ast.Expr(_call(probe, goal))]
+        after_branching = False
+        for statement in body:
+            if after_branching:
+                self._goal = self._new_goal("block", statement.lineno)
+                rewritten.append(ast.Expr(_call("hit", self._goal)))
+            after_branching = hasattr(statement, "body") or hasattr(statement, "cases")
+            rewritten.append(self._statement(statement))
+        self._goal = outer
+        return rewritten
+
+    def _statement(self, node: Any) -> ast.stmt:
+        self._steered = []
+        if isinstance(node, _FUNCTIONS):
+            self._rewrite_function(node)
+        elif isinstance(node, ast.ClassDef):
+            self.find_functions(node)
+        elif isinstance(node, (ast.If, ast.While)):
+            self._conditional(node)
+        elif isinstance(node, (ast.For, ast.AsyncFor)):
+            self._loop(node)
+        elif hasattr(node, "handlers"):
+            self._attempt(node)
+        elif isinstance(node, (ast.With, ast.AsyncWith)):
+            for item in node.items:
+                item.context_expr = self._expression(item.context_expr)
+            node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno))
+        elif hasattr(node, "cases"):
+            self._match(node)
+        elif not faults.is_logging(node) and not isinstance(node, ast.Assert):
+            return self._simple(node)
+        statement: ast.stmt = node
+        return statement
+
+    def _conditional(self, node: ast.If | ast.While) -> None:
+        line, is_loop = node.lineno, isinstance(node, ast.While)
+        if is_loop and isinstance(node.test, ast.Constant):
+            node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno), "turn")
+            return
+        label, other_label = labels.of_condition(node.test, True), labels.of_condition(node.test, False)
+        taken = self._new_goal("block", node.body[0].lineno, None if is_loop else label, line)
+        other_line = node.orelse[0].lineno if node.orelse else line
+        passed = self._new_goal("block", other_line, None if is_loop else other_label, line)
+        node.test = self._test(node.test, negatable=not is_loop)
+        node.body = self._block(node.body, taken, "turn" if is_loop else "hit")
+        node.orelse = self._block(node.orelse, passed)
+
+    def _loop(self, node: ast.For | ast.AsyncFor) -> None:
+        entered = self._new_goal("block", node.body[0].lineno, fork=node.lineno)
+        exhausted = self._new_goal("block", node.lineno, fork=node.lineno)
+        node.iter = _call("in_order", self._expression(node.iter))
+        node.body = self._block(node.body, entered, "turn")
+        node.orelse = self._block(node.orelse, exhausted)
+
+    def _attempt(self, node: Any) -> None:
+        node.body = self._block(node.body, self._goal)
+        for handler in node.handlers:
+            goal = self._new_goal("block", handler.body[0].lineno, labels.of_handler(handler.type))
+            handler.body = self._block(handler.body, goal)
+        for part in ("orelse", "finalbody"):
+            body = getattr(node, part)
+            if body:
+                setattr(node, part, self._block(body, self._new_goal("block", body[0].lineno)))
+
+    def _match(self, node: Any) -> None:
+        for case in node.cases:
+            label = labels.of_pattern(node.subject, case.pattern)
+            goal = self._new_goal("block", case.body[0].lineno, label, case.pattern.lineno)
+            if case.guard:
+                case.guard = self._test(case.guard, negatable=True)
+            case.body = self._block(case.body, goal)
+        node.subject = self._expression(node.subject)
+
+    def _simple(self, node: ast.stmt) -> ast.stmt:
+        faulty = list(faults.of_statement(node))
+        # The wording of an error is asserted, but not worth a test for each of its parts.
+        self._mutating = not isinstance(node, ast.Raise)
+        is_inert = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not is_inert and type(node).__name__ != "TypeAlias":
+            self._children(node)
+        self._mutating = True
+        rewritten = node
+        for version in faulty:
+            switch = self._switch(node.lineno, isinstance(node, (ast.Return, ast.Raise)))
+            rewritten = ast.copy_location(ast.If(switch, [version], [rewritten]), node)
+        return rewritten
+
+    def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
+        """An expression of which only the truth matters."""
+        is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+        is_equality = isinstance(node, ast.Compare) and type(node.ops[0]) not in _OTHER_SIDE
+        # Those two have a fault of their own that is the same as the negation.
+        negated = negatable and not is_negation and not is_equality
+        faulty: list[ast.expr] = [ast.UnaryOp(ast.Not(), faults.clone(node))] if negated else []
+        return self._with_faults(self._expression(node, as_truth=True), faulty, node)
+
+    def _with_faults(self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr) -> ast.expr:
+        for version in faulty if self._mutating else ():
+            rewritten = ast.IfExp(self._switch(original.lineno), version, rewritten)
+        return ast.copy_location(rewritten, original)
+
+    def _expression(self, node: ast.expr, *, as_truth: bool = False) -> ast.expr:
+        if isinstance(node, ast.JoinedStr) or type(node).__name__ == "TemplateStr":
+            return self._formatted(node)
+        faulty = list(faults.of_expression(node)) if _is_small(node) else []
+        rewritten: ast.expr = node
+        if isinstance(node, ast.BoolOp):
+            self._operands(node, as_truth)
+        elif isinstance(node, ast.UnaryOp):
+            node.operand = self._expression(node.operand, as_truth=isinstance(node.op, ast.Not))
+        elif isinstance(node, ast.IfExp):
+            self._choice(node)
+        elif isinstance(node, ast.Compare):
+            rewritten = self._comparison(node)
+        elif isinstance(node, ast.Lambda):
+            node.body = self._reached_by(node.body, self._new_goal("condition", node.lineno))
+        elif hasattr(node, "generators"):
+            self._comprehension(node)
+        else:
+            self._children(node)
+            rewritten = self._observed(node)
+        return self._with_faults(rewritten, faulty, node)
+
+    def _formatted(self, node: Any) -> ast.expr:
+        """The fixed text of an f-string has no faults; what it formats has."""
+        for part in node.values:
+            if not isinstance(part, ast.Constant):
+                part.value = self._expression(part.value)
+        formatted: ast.expr = node
+        return formatted
+
+    def _children(self, node: ast.AST) -> None:
+        for name, value in ast.iter_fields(node):
+            if name == "annotation":
+                continue
+            if isinstance(value, list):
+                setattr(node, name, [self._child(item) for item in value])
+            else:
+                setattr(node, name, self._child(value))
+
+    def _child(self, node: object) -> object:
+        if isinstance(node, ast.expr):
+            return self._expression(node)
+        if isinstance(node, ast.keyword):
+            self._children(node)
+        return node
+
+    def _observed(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            if not isinstance(node.slice, (ast.Slice, ast.Tuple, ast.Starred)):
+                return _call("item", self._new_site(), node.value, node.slice)
+        elif isinstance(node, ast.Call):
+            name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            if name in _KEEPING_ORDER:
+                node.args = [a if isinstance(a, ast.Starred) else _call("in_order", a) for a in node.args]
+            elif name in _SPIED and isinstance(node.func, ast.Attribute):
+                node.func = _call("spy", self._new_site(), node.func)
+        return node
+
+    def _reached_by(self, node: ast.expr, goal: int) -> ast.expr:
+        outer, self._goal = self._goal, goal
+        rewritten = ast.BoolOp(ast.Or(), [_call("hit", goal), self._expression(node)])
+        self._goal = outer
+        return rewritten
+
+    def _truth_goals(self, node: ast.expr, line: int) -> tuple[int, int]:
+        if_true = self._new_goal("condition", line, labels.of_condition(node, True))
+        return if_true, self._new_goal("condition", line, labels.of_condition(node, False))
+
+    def _operands(self, node: ast.BoolOp, as_truth: bool) -> None:
+        outer = self._goal
+        for index, value in enumerate(node.values):
+            if as_truth:
+                if_true, if_false = self._truth_goals(value, value.lineno)
+                node.values[index] = _call("truth", if_true, if_false, self._expression(value, as_truth=True))
+                self._goal = if_true if isinstance(node.op, ast.And) else if_false
+            elif index == 0:
+                label = labels.of_condition(value, isinstance(node.op, ast.And))
+                node.values[0] = self._expression(value)
+            else:
+                goal = self._new_goal("condition", value.lineno, label if index == 1 else None)
+                node.values[index] = self._reached_by(value, goal)
+        self._goal = outer
+
+    def _choice(self, node: ast.IfExp) -> None:
+        if_true, if_false = self._truth_goals(node.test, node.lineno)
+        node.test = self._test(node.test, negatable=True)
+        node.body = self._reached_by(node.body, if_true)
+        node.orelse = self._reached_by(node.orelse, if_false)
+
+    def _comparison(self, node: ast.Compare) -> ast.expr:
+        if any(isinstance(op, (ast.Is, ast.IsNot)) for op in node.ops):
+            self._children(node)
+            return node
+        sides = [node.left, *node.comparators]
+        sites = [self._comparison_site(left, op, right) for left, op, right in zip(sides, node.ops, sides[1:])]
+        links: list[ast.expr] = []
+        for index, site in enumerate(sites):
+            left = self._expression(sides[0]) if index == 0 else _call("kept")
+            helper = "compare" if index == len(sites) - 1 else "compare_and_keep"
+            links.append(_call(helper, site, left, self._expression(sides[index + 1])))
+        return links[0] if len(links) == 1 else ast.BoolOp(ast.And(), links)
+
+    def _comparison_site(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> int:
+        site, side = self._new_site(), _OTHER_SIDE.get(type(op), 0)
+        at = beside = -1
+        if side:
+            at = self._new_goal("boundary", left.lineno, labels.of_boundary(left, right, 0))
+            beside = self._new_goal("boundary", left.lineno, labels.of_boundary(left, right, side))
+        is_membership = isinstance(op, (ast.In, ast.NotIn))
+        probes.comparisons[site] = (probes.OPERATORS[type(op).__name__], is_membership, at, beside, side)
+        return site
+
+    def _comprehension(self, node: Any) -> None:
+        outer = self._goal
+        for generator in node.generators:
+            generator.iter = _call("in_order", self._expression(generator.iter))
+            self._goal = self._new_goal("condition", node.lineno)
+            conditions: list[ast.expr] = [_call("turn", self._goal)]
+            for condition in generator.ifs:
+                if_true, if_false = self._truth_goals(condition, condition.lineno)
+                conditions.append(_call("truth", if_true, if_false, self._test(condition, negatable=True)))
+                self._goal = if_true
+            generator.ifs = conditions
+        for part in ("elt", "key", "value"):
+            if hasattr(node, part):
+                setattr(node, part, self._expression(getattr(node, part)))
+        self._goal = outer
+
+
+def _is_small(node: ast.expr) -> bool:
+    for count, _ in enumerate(ast.walk(node)):
+        if count > _LARGEST_FAULTY_COPY:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""pytest plugins that gather evidence about a run."""

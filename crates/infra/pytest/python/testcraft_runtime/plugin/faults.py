@@ -1,0 +1,153 @@
+"""Runs each test against the faults compiled into one module, and reports which it catches."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import gc
+import inspect
+import os
+import time
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import errors, limits
+from testcraft_runtime.guard import Guard
+from testcraft_runtime.job import Report
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.project import Project
+from testcraft_runtime.state import ProcessState
+
+_SECONDS_FOR_A_TEST = 5.0
+_SPARE_FAULTS = 40
+
+
+class Faults:
+    def __init__(self, project: Project, report: Report, guard: Guard) -> None:
+        self._project = project
+        self._report = report
+        self._guard = guard
+        self._module = Instrumented(project)
+        self._settled = set(project.job.settled)
+        self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        yield
+        self._report.send("faults", [fault.line for fault in self._module.chart().faults])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._state = ProcessState(self._project, self._project.modules())
+        gc.freeze()
+        for item in session.items:
+            if time.perf_counter() > self._deadline:
+                return True
+            self._try_alone(item)
+        self._report.send("all_tried", True)
+        return True
+
+    def _try_alone(self, item: pytest.Item) -> None:
+        """Each test starts from a fork of the untouched process, where a crash costs only itself."""
+        reader, writer = os.pipe()
+        child = os.fork()
+        if child == 0:
+            try:
+                limits.arm()
+                limits.cap_memory()
+                self._try(item, writer)
+            finally:
+                os._exit(0)
+        os.close(writer)
+        os.waitpid(child, 0)
+        os.set_blocking(reader, False)
+        with open(reader, "rb") as caught:
+            self._settled.update(map(int, (caught.read() or b"").split()))
+
+    def _try(self, item: pytest.Item, caught_so_far: int) -> None:
+        test = id_of(self._project, item)
+        judged = path_of(self._project, item) in self._project.job.judged
+        started = time.perf_counter()
+        passes = self._run(item, judged, _SECONDS_FOR_A_TEST, probes.Setting(turns=10**7)) is None
+        seconds = min(_SECONDS_FOR_A_TEST, 0.25 + 10 * (time.perf_counter() - started))
+        turns = 2000 + 20 * probes.turns_taken()
+        reached = [n for n, fault in enumerate(self._module.chart().faults) if fault.goal in probes.hits]
+        contrary = probes.Setting(turns=turns, contrary=True)
+        ordered = judged and passes and self._run(item, judged, seconds, contrary) is not None
+        self._report.send("alone", {"id": test, "passes": passes, "needs_set_order": ordered})
+        if not passes:
+            return
+        has_asserted = not judged
+        fresh = [fault for fault in reached if fault not in self._settled]
+        for fault in fresh + self._spares(reached):
+            if time.perf_counter() > self._deadline or (has_asserted and fault in self._settled):
+                break
+            error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
+            if error is not None:
+                asserted = _is_assertion(error, item)
+                has_asserted = has_asserted or asserted
+                self._report.send("caught", {"id": test, "fault": fault, "by_assertion": asserted})
+                os.write(caught_so_far, b"%d " % fault)
+        if time.perf_counter() <= self._deadline:
+            self._report.send("tried", test)
+
+    def _spares(self, reached: list[int]) -> list[int]:
+        """Faults that are caught already, but could show that this test's assertion is real."""
+        faults = self._module.chart().faults
+        spares = [fault for fault in reached if fault in self._settled]
+        return sorted(spares, key=lambda fault: not faults[fault].decides_outcome)[:_SPARE_FAULTS * 5]
+
+    def _run(self, item: Any, judged: bool, seconds: float, setting: probes.Setting) -> BaseException | None:
+        """Set-up, call and teardown, without the cost of pytest's reports."""
+        setup_state = item.session._setupstate
+        self._state.clear_caches()
+        if getattr(item, "_request", None) is False:
+            item._initrequest()
+        failure = None
+        try:
+            with limits.within(seconds), probes.observing(setting):
+                item.ihook.pytest_runtest_setup(item=item)
+                self._guard.active = judged
+                item.runtest()
+                failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
+        except BaseException as error:
+            failure = error
+        self._guard.active = False
+        try:
+            with limits.within(_SECONDS_FOR_A_TEST):
+                setup_state.teardown_exact(item.parent)
+        except BaseException as error:
+            failure = failure or error
+        if hasattr(item, "_request"):
+            item._request = False
+            item.__dict__.pop("_excinfo", None)
+        if judged:
+            self._state.restore()
+        return failure
+
+
+def _is_assertion(error: BaseException, item: pytest.Item) -> bool:
+    """Whether the test's own check failed, as opposed to the faulty code crashing."""
+    filename = str(getattr(item, "path", ""))
+    entries = errors.tracebacks(error)
+    own = [entry for entry in entries if entry.tb_frame.f_code.co_filename == filename]
+    if not own or isinstance(error, limits.OutOfTime):
+        return False
+    if isinstance(error, pytest.fail.Exception) or own[-1].tb_lineno in _lines_expecting_errors(filename):
+        return True
+    origin = inspect.getmodule(entries[-1].tb_frame)
+    helper = origin is not None and origin.__name__.startswith(("unittest", "_pytest", "numpy", "pandas"))
+    return isinstance(error, AssertionError) and (own[-1] is entries[-1] or helper)
+
+
+@functools.lru_cache(maxsize=None)
+def _lines_expecting_errors(filename: str) -> set[int]:
+    with open(filename, "rb") as handle:
+        tree = ast.parse(handle.read())
+    blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With)]
+    expecting = [node for node in blocks if "raises" in ast.unparse(node.items[0].context_expr).lower()]
+    return {line for node in expecting for line in range(node.lineno, (node.end_lineno or 0) + 1)}

@@ -1,0 +1,20 @@
+"""Reports which of the project's packages a test file could import."""
+
+from __future__ import annotations
+
+import pytest
+
+from testcraft_runtime.job import Report
+from testcraft_runtime.project import Project, locate
+
+
+class Locate:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if session.items:
+            homes = {name: locate(name) or "" for name in self._project.job.packages}
+            found = [self._project.relative(home) for home in homes.values() if self._project.owns(home)]
+            self._report.send("importable", found)

@@ -1,0 +1,119 @@
+"""Reports how each test ended and, for tests that are being judged, what else they did."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import errors, limits
+from testcraft_runtime.guard import Guard
+from testcraft_runtime.job import Json, Report
+from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.project import Project
+from testcraft_runtime.state import ProcessState
+
+_SECONDS_FOR_A_JUDGED_TEST = 5
+_SECONDS_FOR_AN_EXISTING_TEST = 120
+_SECONDS_FOR_AN_IMPORT = 30
+
+
+class Outcomes:
+    def __init__(self, project: Project, report: Report, guard: Guard | None) -> None:
+        self._project = project
+        self._report = report
+        self._guard = guard
+        self._outcome = "skipped"
+        self._error: Json = None
+        self._state: ProcessState | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        if not isinstance(collector, pytest.File):
+            yield
+            return
+        path = path_of(self._project, collector)
+        self._report.send("started", {"id": path, "row": None})
+        guard = self._guard if path in self._project.job.judged else None
+        limits.arm()
+        with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False):
+            with guard.watching(importing=True) if guard else contextlib.nullcontext():
+                yield
+        if guard and guard.violation:
+            self._report.send("import_violation", guard.violation)
+
+    def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
+        if call.excinfo is None:
+            return
+        error = errors.describe(self._project, call.excinfo.value)
+        if isinstance(node, pytest.Item):
+            self._error = self._error or error
+        else:
+            self._report.send("uncollected", {"path": path_of(self._project, node), "error": error})
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        test, path = id_of(self._project, item), path_of(self._project, item)
+        callspec = getattr(item, "callspec", None)
+        row = min(callspec.indices.values(), default=0) if callspec else 0
+        self._report.send("started", {"id": test, "row": row})
+        self._outcome, self._error = "skipped", None
+        started = time.perf_counter()
+        misdeeds: Json = {"violation": None, "leftover": None}
+        limits.arm()
+        if self._guard and path in self._project.job.judged:
+            misdeeds = yield from self._watched(self._guard)
+        else:
+            with limits.within(_SECONDS_FOR_AN_EXISTING_TEST, fatal=False):
+                yield
+        self._report.send(
+            "test",
+            {
+                "id": test,
+                "row": row,
+                "outcome": self._outcome,
+                "error": self._error,
+                "seconds": time.perf_counter() - started,
+                **misdeeds,
+            },
+        )
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """Guards the test's body alone: the project's fixtures are its own business."""
+        if self._guard and path_of(self._project, item) in self._project.job.judged:
+            with self._guard.watching():
+                yield
+        else:
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        yield
+        # What a wider fixture sets up is meant to outlast the test that first asked for it.
+        if fixturedef.scope != "function" and self._state is not None:
+            self._state = ProcessState(self._project, self._project.modules())
+
+    def _watched(self, guard: Guard) -> Generator[None, Any, Json]:
+        if self._state is None:
+            self._state = ProcessState(self._project, self._project.modules())
+        guard.violation = None
+        entries = set(os.listdir())
+        with limits.within(_SECONDS_FOR_A_JUDGED_TEST, fatal=False):
+            yield
+        leftover = self._state.restore()
+        if self._state.leaves_threads():
+            leftover, self._state = "leaves a thread running", None
+        elif set(os.listdir()) != entries:  # native code writes without an audit event
+            leftover = "leaves a file in the working folder"
+        return {"violation": guard.violation, "leftover": leftover}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._outcome = "failed"
+        elif report.when == "call" and self._outcome != "failed":
+            self._outcome = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"

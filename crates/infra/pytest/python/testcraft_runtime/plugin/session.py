@@ -1,0 +1,71 @@
+"""What every run needs: one process, the project's settings, and only the tests that were asked for."""
+
+from __future__ import annotations
+
+import os
+import random
+import re
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import errors
+from testcraft_runtime.job import Json, Report
+from testcraft_runtime.project import Project
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+
+
+def path_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
+    return project.relative(str(getattr(node, "path", None) or node.fspath))
+
+
+def id_of(project: Project, item: pytest.Item) -> str:
+    """The node id from the repository's root, without memory addresses, which change between runs."""
+    return f"{path_of(project, item)}::{_ADDRESS.sub('0x', item.nodeid.partition('::')[2])}"
+
+
+class Session:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
+        # pytest-cov would take the tracer from our own measurement, and its `fail_under` is no test.
+        early_config.known_args_namespace.cov_source = []
+        self._report.send("settings", self._settings(early_config))
+        outcome = yield
+        if outcome.excinfo:
+            self._report.send("startup_error", errors.describe(self._project, outcome.excinfo[1]))
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        overrides: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "maxfail": 0}
+        overrides.update(usepdb=False, looponfail=False, stepwise=False, lf=False, reruns=0)
+        for name, value in overrides.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+        yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        job = self._project.job
+        if job.order == "reversed":
+            items.reverse()
+        elif job.order == "shuffled":
+            random.Random(len(items)).shuffle(items)
+        skipped = set(job.skipped)
+        items[:] = [item for item in items if id_of(self._project, item) not in skipped]
+        if job.only is not None:
+            by_id = {id_of(self._project, item): item for item in items}
+            items[:] = [by_id[wanted] for wanted in job.only if wanted in by_id]
+
+    def _settings(self, config: pytest.Config) -> Json:
+        root = str(config.rootpath)
+        folders = [os.path.normpath(os.path.join(root, path)) for path in config.getini("testpaths")]
+        return {
+            "test_paths": [self._project.relative(f) for f in folders if self._project.owns(f + os.sep)],
+            "file_patterns": list(config.getini("python_files")),
+        }

@@ -1,0 +1,109 @@
+"""Tells the project's own code from everything else, and makes imports find the scratch copy."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from types import FrameType, ModuleType
+
+from testcraft_runtime.job import Job
+
+RUNTIME = os.path.dirname(__file__) + os.sep
+STDLIB = os.path.dirname(os.__file__) + os.sep
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_stdlib(filename: str) -> bool:
+    return filename.startswith("<frozen") or (filename.startswith(STDLIB) and "-packages" not in filename)
+
+
+class Project:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._prefix = job.copy + os.sep
+
+    def owns(self, filename: str) -> bool:
+        return filename.startswith(self._prefix)
+
+    def is_source(self, filename: str) -> bool:
+        """The project's code, apart from its tests."""
+        name = os.path.basename(filename)
+        is_test = name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
+        return self.owns(filename) and not is_test
+
+    def relative(self, filename: str) -> str:
+        return filename[len(self._prefix) :]
+
+    def modules(self) -> list[ModuleType]:
+        """The source modules that are loaded, by name."""
+        loaded = sorted(sys.modules.items(), key=lambda item: item[0])
+        return [module for _, module in loaded if self.is_source(file_of(module))]
+
+    def place(self, frame: FrameType | None) -> dict[str, object] | None:
+        """The innermost line of the project's source on the stack."""
+        while frame is not None:
+            if self.is_source(frame.f_code.co_filename):
+                return {"path": self.relative(frame.f_code.co_filename), "line": frame.f_lineno or 0}
+            frame = frame.f_back
+        return None
+
+    def strays(self) -> list[str]:
+        """Project modules that came from the user's repository instead of the copy."""
+        return sorted(name for name, module in list(sys.modules.items()) if self._in_copy(file_of(module)))
+
+    def redirect_imports(self) -> None:
+        """An editable install points at the user's repository; point it at the copy."""
+        sys.path[:] = [*self.job.extra_paths, *(self._in_copy(entry) or entry for entry in sys.path)]
+        if self.job.tools:
+            sys.path.append(self.job.tools)
+        homes = {}
+        for name in self.job.packages:
+            location = self._in_copy(locate(name) or "")
+            if location:
+                homes[name] = os.path.dirname(location)
+        sys.meta_path.insert(0, _CopyFinder(homes))
+
+    def _in_copy(self, path: str) -> str | None:
+        if not os.path.isabs(path) or "-packages" in path or is_stdlib(path):
+            return None
+        path = os.path.realpath(path)
+        if not is_within(path, self.job.original) or is_within(path, self.job.copy):
+            return None
+        twin = os.path.normpath(os.path.join(self.job.copy, os.path.relpath(path, self.job.original)))
+        return twin if os.path.exists(twin) else None
+
+
+class _CopyFinder:
+    def __init__(self, homes: dict[str, str]) -> None:
+        self._homes = homes
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self._homes[name]]) if name in self._homes else None
+
+
+def file_of(module: object) -> str:
+    # Lazy modules import on any attribute access, so the dictionary is read directly.
+    try:
+        found = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return ""
+    return found if isinstance(found, str) else ""
+
+
+def locate(name: str) -> str | None:
+    """The folder or file that a top-level name would be imported from."""
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    return next(iter(spec.submodule_search_locations or ()), spec.origin)

@@ -1,0 +1,58 @@
+"""Assembles the plugins for a job and hands over to pytest."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from testcraft_runtime import clock
+from testcraft_runtime.guard import Guard
+from testcraft_runtime.job import Job, Report
+from testcraft_runtime.project import Project
+
+
+def main(job_file: str) -> None:
+    job = Job.read(job_file)
+    report = Report(os.open(job.report, os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+    project = Project(job)
+    project.redirect_imports()
+
+    import pytest
+
+    from testcraft_runtime.plugin.session import Session
+
+    if job.hours_later:
+        clock.shift(job.hours_later)
+    sys.argv = ["pytest", *job.args]
+    plugins = [Session(project, report), *_plugins_for_task(project, report)]
+    status = int(pytest.main(job.args, plugins))
+    report.send("finished", {"status": status, "strays": project.strays()})
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A thread that a test left running would keep the interpreter from ending.
+    os._exit(status)
+
+
+def _plugins_for_task(project: Project, report: Report) -> list[object]:
+    job = project.job
+    if job.task == "serve":
+        from testcraft_runtime.worker.serve import Serve
+
+        return [Serve(project, Guard(project))]
+    if job.task == "faults":
+        from testcraft_runtime.plugin.faults import Faults
+
+        return [Faults(project, report, Guard(project))]
+    if job.task == "locate":
+        from testcraft_runtime.plugin.locate import Locate
+
+        return [Locate(project, report)]
+
+    from testcraft_runtime.plugin.outcomes import Outcomes
+
+    plugins: list[object] = [Outcomes(project, report, Guard(project) if job.judged else None)]
+    if job.measured:
+        from testcraft_runtime.plugin.measure import Measure
+
+        plugins.append(Measure(project, report))
+    return plugins

@@ -1,0 +1,149 @@
+"""Notices, and undoes, what a test leaves changed in the process."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable
+from types import FunctionType, ModuleType
+from typing import Any
+
+from testcraft_runtime.project import Project, file_of
+
+_DEPTH = 4
+_LARGEST = 2000
+_MISSING = object()
+
+
+class ProcessState:
+    """The working folder, the environment, and the containers that some modules can reach."""
+
+    def __init__(self, project: Project, modules: Iterable[ModuleType]) -> None:
+        self._project = project
+        self._folder = os.getcwd()
+        self._variables: Any = getattr(os.environ, "_data")  # noqa: B009
+        self._saved_variables = dict(self._variables)
+        self._search_path = list(sys.path)
+        self._threads = threading.active_count()
+        self._seen: set[int] = set()
+        self._containers: list[tuple[str, Any, Any]] = []
+        self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
+        self._caches: list[Any] = []
+        for module in modules:
+            self._keep_namespace(module.__name__, module, 0)
+
+    def clear_caches(self) -> None:
+        """A memoised result would hide a fault, or carry one into the next run."""
+        for cached in self._caches:
+            cached.cache_clear()
+
+    def leaves_threads(self) -> bool:
+        return threading.active_count() > self._threads
+
+    def restore(self) -> str | None:
+        """Puts everything back, and says what had changed."""
+        changed = None
+        for name, live, saved in self._containers:
+            if not _same(live, saved):
+                changed = f"leaves {name} changed"
+                live.clear()
+                (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
+        for name, owner, live, saved in self._namespaces:
+            if not _same(live, saved):
+                changed = _restore_namespace(name, owner, live, saved) or changed
+        if self._variables != self._saved_variables and self._restore_variables():
+            changed = "leaves the environment changed"
+        if sys.path != self._search_path:
+            sys.path[:] = self._search_path
+            changed = "leaves sys.path changed"
+        if _working_folder() != self._folder:
+            os.chdir(self._folder)
+            changed = "leaves the working folder changed"
+        return changed
+
+    def _restore_variables(self) -> bool:
+        names = self._variables.keys() | self._saved_variables.keys()
+        differing = [name for name in names if self._variables.get(name) != self._saved_variables.get(name)]
+        differing = [name for name in differing if name != b"PYTEST_CURRENT_TEST"]
+        for name in differing:
+            if name in self._saved_variables:
+                os.environb[name] = self._saved_variables[name]
+            else:
+                del os.environb[name]
+        return bool(differing)
+
+    def _keep(self, name: str, value: object, depth: int) -> None:
+        if depth > _DEPTH or id(value) in self._seen:
+            return
+        self._seen.add(id(value))
+        kind = type(value)
+        if kind.__name__ == "_lru_cache_wrapper":
+            self._caches.append(value)
+        elif kind.__module__ in ("builtins", "collections") and issubclass(kind, (dict, list, set, deque)):
+            self._keep_container(name, value, depth)
+        elif isinstance(value, FunctionType):
+            for default in value.__defaults__ or ():
+                self._keep(f"a default of {name}", default, depth + 1)
+        elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
+            home = sys.modules.get(getattr(value, "__module__", "") if issubclass(kind, type) else kind.__module__)
+            if self._project.is_source(file_of(home)):
+                self._keep_namespace(name, value, depth)
+
+    def _keep_container(self, name: str, container: Any, depth: int) -> None:
+        if len(container) <= _LARGEST:
+            self._containers.append((name, container, container.copy()))
+            for item in list(container.values() if isinstance(container, dict) else container):
+                self._keep(name, item, depth + 1)
+
+    def _keep_namespace(self, name: str, owner: object, depth: int) -> None:
+        try:
+            live = object.__getattribute__(owner, "__dict__") if not isinstance(owner, type) else vars(owner)
+        except AttributeError:
+            return
+        self._namespaces.append((name, owner, live, dict(live)))
+        for attribute, value in list(live.items()):
+            if not _is_bookkeeping(attribute, value) or attribute == "__init__":
+                self._keep(f"{name}.{attribute}", value, depth + 1)
+
+
+def _same(live: Any, saved: Any) -> bool:
+    try:
+        return bool(live == saved)
+    except Exception:  # an array took the place of a value
+        return False
+
+
+def _is_bookkeeping(name: object, value: object) -> bool:
+    """What the interpreter itself adds: submodules, warning registries, pickling caches."""
+    return issubclass(type(value), ModuleType) or (str(name).startswith("__") and str(name).endswith("__"))
+
+
+def _restore_namespace(name: str, owner: Any, live: Any, saved: dict[str, Any]) -> str | None:
+    changed = None
+    for attribute in sorted({*live, *saved}):
+        now, before = live.get(attribute, _MISSING), saved.get(attribute, _MISSING)
+        if now is before or _same(now, before):
+            continue
+        if _is_bookkeeping(attribute, now) and now is not _MISSING:
+            saved[attribute] = now
+            continue
+        changed = f"leaves {name}.{attribute} changed"
+        if isinstance(owner, type) and before is _MISSING:
+            type.__delattr__(owner, attribute)
+        elif isinstance(owner, type):
+            type.__setattr__(owner, attribute, before)
+        elif before is _MISSING:
+            del live[attribute]
+        else:
+            live[attribute] = before
+    return changed
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None

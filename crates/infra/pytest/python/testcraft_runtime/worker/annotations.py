@@ -1,0 +1,221 @@
+"""Translates annotations and runtime values into the engine's `Type`, and lists the classes met on the way."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import collections
+import collections.abc as abc
+import contextlib
+import datetime
+import decimal
+import enum
+import functools
+import io
+import numbers
+import os
+import pathlib
+import re
+import sys
+import types
+import typing
+import uuid
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.project import file_of
+from testcraft_runtime.worker.literals import Literals
+from testcraft_runtime.worker.sources import parse, parse_file
+
+_SIMPLE: dict[object, Json] = {
+    type(None): "none", bool: "bool", int: "int", float: "float", complex: "float", str: "str", bytes: "bytes",
+    bytearray: "bytes", object: "any", Any: "any", decimal.Decimal: "decimal", datetime.date: "date",
+    datetime.datetime: "date_time", datetime.time: "time", datetime.timedelta: "timedelta",
+    datetime.tzinfo: "zone", datetime.timezone: "zone", uuid.UUID: "uuid", pathlib.Path: "path",
+    pathlib.PurePath: "path", os.PathLike: "path", re.Pattern: "pattern", numbers.Number: "int",
+    numbers.Real: "float", numbers.Integral: "int", abc.Hashable: "str", typing.SupportsInt: "int",
+    typing.SupportsIndex: "int", typing.SupportsFloat: "float", typing.TextIO: "text_stream",
+    typing.IO: "text_stream", io.StringIO: "text_stream", io.TextIOBase: "text_stream",
+    typing.BinaryIO: "byte_stream", io.BytesIO: "byte_stream", Exception: "error", BaseException: "error",
+}  # fmt: skip
+_LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Container, abc.Sized)
+_ITERATORS = (abc.Iterator, abc.Generator)
+_SETS = (set, frozenset, abc.Set, abc.MutableSet)
+_DICTS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
+_MOST_CLASSES = 80
+_DEPTH = 6
+
+
+def union(options: list[Json]) -> Json:
+    flat: list[Json] = []
+    for option in options:
+        for part in option["union"] if isinstance(option, dict) and "union" in option else [option]:
+            if part not in flat:
+                flat.append(part)
+    return flat[0] if len(flat) == 1 else {"union": flat} if flat else "any"
+
+
+def function_type(params: int | None, returns: Json = "any") -> Json:
+    return {"callable": {"params": params, "returns": returns}}
+
+
+class Types:
+    def __init__(self, literals: Literals, target: types.ModuleType) -> None:
+        self.literals = literals
+        self.classes: list[type] = []
+        self.is_closed = False  # once the engine has the list, it cannot grow
+        self._target = target
+
+    def class_id(self, kind: type) -> int | None:
+        if kind not in self.classes:
+            if self.is_closed or len(self.classes) >= _MOST_CLASSES and kind.__module__ != self._target.__name__:
+                return None
+            self.classes.append(kind)
+        return self.classes.index(kind)
+
+    def of_value(self, value: object) -> Json:
+        kind = type(value)
+        if kind in (list, set, tuple):
+            items: Any = value
+            element = union([self.of_value(item) for item in list(items)[:3]])
+            return {{list: "list", set: "set", tuple: "many"}[kind]: element}
+        if callable(value) and kind not in self.classes and not isinstance(value, type):
+            return function_type(None)
+        return self.of_class(kind)
+
+    def of_class(self, kind: type) -> Json:
+        if issubclass(kind, enum.Enum):
+            return self._one_of(list(kind)[:40])
+        if typing_dict_fields(kind):
+            fields = typing_dict_fields(kind).items()
+            return {"record": [[key, self.of_annotation(hint, kind.__module__, None, 3)] for key, hint in fields]}
+        if self.literals.is_own(kind):
+            found = self.class_id(kind)
+            return "unbuildable" if found is None else {"instance": found}
+        simple = _SIMPLE.get(kind) or self._generic(kind, (), lambda _: "any")
+        return simple or ("path" if issubclass(kind, pathlib.PurePath) else "unbuildable")
+
+    def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Json:
+        def inner(part: object) -> Json:
+            return self.of_annotation(part, module, owner, depth + 1)
+
+        if depth > _DEPTH:
+            return "any"
+        if isinstance(hint, typing.ForwardRef):
+            hint = hint.__forward_arg__
+        if isinstance(hint, str):
+            return inner(evaluate(hint, module))
+        if hint is None:
+            return "none"
+        if isinstance(hint, typing.TypeVar):
+            bounds = hint.__constraints__ or [hint.__bound__ or Any]
+            return union([inner(bound) for bound in bounds])
+        if getattr(hint, "_name", None) == "Self" and owner:
+            return self.of_class(owner)
+        for wrapped in ("__supertype__", "__value__"):  # NewType, and `type X = ...`
+            if not isinstance(hint, type) and hasattr(hint, wrapped):
+                return inner(getattr(hint, wrapped))
+        origin, args = typing.get_origin(hint), typing.get_args(hint)
+        if origin is None:
+            return self.of_class(hint) if isinstance(hint, type) else "any"
+        return self._subscripted(origin, args, inner)
+
+    def _subscripted(self, origin: Any, args: tuple[Any, ...], inner: abc.Callable[[object], Json]) -> Json:
+        form = getattr(origin, "_name", None) or getattr(origin, "__name__", "")
+        if form in ("Union", "UnionType"):
+            options = [inner(arg) for arg in args]
+            return union([option for option in options if option != "unbuildable"] or ["unbuildable"])
+        if form == "Literal":
+            return self._one_of(list(args))
+        if form in ("Annotated", "Final", "ClassVar", "Required", "NotRequired", "InitVar"):
+            return inner(args[0])
+        if origin is typing.IO and args == (bytes,):
+            return "byte_stream"
+        generic = self._generic(origin, args, inner)
+        return generic or (self.of_class(origin) if isinstance(origin, type) else "any")
+
+    def _generic(self, origin: object, args: tuple[Any, ...], inner: abc.Callable[[object], Json]) -> Json:
+        def arg(index: int) -> Json:
+            return inner(args[index]) if index < len(args) else "any"
+
+        if origin in _LISTS:
+            return {"list": arg(0)}
+        if origin in _ITERATORS:
+            return {"iterator": arg(0)}
+        if origin in _SETS:
+            return {"set": arg(0)}
+        if origin in _DICTS:
+            return {"dict": [arg(0), arg(1)]}
+        if origin is tuple:
+            return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
+        if origin is abc.Callable:
+            return function_type(len(args[0]) if args and isinstance(args[0], list) else None, arg(1))
+        if origin is type:
+            return self._subclasses(args[0] if args else None, inner)
+        return None
+
+    def _subclasses(self, base: object, inner: abc.Callable[[object], Json]) -> Json:
+        kind = inner(base) if base is not None else "any"
+        if isinstance(kind, dict) and "instance" in kind:
+            family = family_of(self.classes[kind["instance"]])
+            return self._one_of([member for member in family if not getattr(member, "__abstractmethods__", ())])
+        return self._one_of([ValueError, KeyError] if kind == "error" else [dict, list, str, int])
+
+    def _one_of(self, values: list[Any]) -> Json:
+        written = list(filter(None, map(self.literals.try_write, values)))
+        return {"one_of": written} if written else "unbuildable"
+
+
+def family_of(base: type) -> list[type]:
+    """A class and its loaded descendants."""
+    family = [base]
+    for member in family:
+        family.extend(child for child in type.__subclasses__(member) if child not in family)
+    return family
+
+
+def typing_dict_fields(kind: type) -> dict[str, object]:
+    return dict(getattr(kind, "__annotations__", {})) if hasattr(kind, "__required_keys__") else {}
+
+
+def evaluate(annotation: str, module: str) -> object:
+    """The object that an annotation's text stands for; `Any` where that cannot be known."""
+    body = parse(annotation.strip()).body
+    return _evaluate(body[0].value, names_in(module)) if body and isinstance(body[0], ast.Expr) else Any
+
+
+def _evaluate(node: ast.expr, names: dict[str, Any]) -> Any:
+    """Part by part, so that `X | None` works on Python 3.9 and one unknown name spoils only itself."""
+    try:
+        if isinstance(node, ast.BinOp):
+            return typing.Union[_evaluate(node.left, names), _evaluate(node.right, names)]
+        if isinstance(node, (ast.Tuple, ast.List)):
+            return (tuple if isinstance(node, ast.Tuple) else list)(_evaluate(item, names) for item in node.elts)
+        if isinstance(node, ast.Subscript):
+            base = _evaluate(node.value, names)
+            with contextlib.suppress(TypeError):
+                return base[_evaluate(node.slice, names)]
+            return base
+        if isinstance(node, (ast.Name, ast.Attribute, ast.Constant, ast.UnaryOp)):
+            return eval(compile(ast.Expression(node), "<annotation>", "eval"), names)
+    except Exception:
+        pass
+    return Any
+
+
+@functools.lru_cache(maxsize=None)
+def names_in(module: str) -> dict[str, Any]:
+    """A module's names, with those that it imports only for the type checker or inside functions."""
+    loaded = sys.modules.get(module)
+    names = {**vars(builtins), "Self": getattr(typing, "Self", Any), **(vars(loaded) if loaded else {})}
+    tree = parse_file(file_of(loaded))
+    guarded = [n for n in tree.body if isinstance(n, ast.If) and "TYPE_CHECKING" in ast.unparse(n.test)]
+    kinds = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+    statements: list[ast.stmt] = [s for block in guarded for s in ast.walk(block) if isinstance(s, kinds)]
+    statements += [s for s in ast.walk(tree) if isinstance(s, ast.Import) and s.names[0].name in sys.modules]
+    for statement in statements:
+        extra = dict(names)
+        with contextlib.suppress(Exception):
+            exec(compile(ast.Module([statement], []), "<annotation>", "exec"), extra)
+        names = {**extra, **names}
+    return names

@@ -1,0 +1,204 @@
+"""Answers the engine's request for one case: what it reached, what could be asserted, what that catches."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import linecache
+import re
+from typing import Any
+
+from testcraft_runtime import errors, limits
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.worker import patterns, verdicts
+from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.checks import Check, Snapshot
+from testcraft_runtime.worker.execute import Executor, Program, Run
+
+_TURNS = 50_000
+_MOST_OPERANDS = 12
+
+
+class Observer:
+    def __init__(self, executor: Executor, module: Instrumented, types: Types, strict_warnings: bool) -> None:
+        self._executor = executor
+        self._literals = executor.literals
+        self._module = module
+        self._types = types
+        self._strict_warnings = strict_warnings
+        self._sent_patterns: set[object] = set()
+
+    def observe(self, request: Json, wanted: frozenset[int]) -> Json:
+        program = Program.compile(request["setup"], request["act"])
+        faults = self._module.chart().faults
+        outcome: Json = {"hang": None}
+        operands: list[Json] = []
+        checks: list[Check] | None = None
+        locals_: Json = {}
+        with self._executor.running(program, probes.Setting(_TURNS, wanted=wanted)) as run:
+            operands = self._operands()
+            outcome = self._outcome(run, request["result"])
+            reached = [fault for fault in request["faults"] if faults[fault].goal in run.goals]
+            if _is_testable(outcome) and (reached or request["depth"] != "search"):
+                locals_ = self._locals(run, request["roots"])
+                checks = self._checks(run, request, outcome)
+        patches = sorted(self._executor.clock.patches)
+        outcome = self._overruled(run) or outcome
+        seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
+        if checks is None or not _is_testable(outcome):
+            return {**seen, "runs": 1}
+        expectation = _Expectation(run, outcome, self._own_warning(run), checks)
+        detail = self._detail(program, expectation, reached, request["depth"])
+        if detail:
+            detail.update(locals=locals_, patches=patches, act_goals=sorted(run.act_goals))
+        return {**seen, "runs": 2 + len(reached), "detail": detail}
+
+    def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
+        setting = probes.Setting(turns=2000 + 20 * expectation.run.turns)
+        failures = {f: self._failures(program, dataclasses.replace(setting, fault=f), expectation) for f in faults}
+        if depth == "search" and all(failed == [] for failed in failures.values()):
+            return None
+        unsteady = self._failures(program, dataclasses.replace(setting, contrary=True), expectation)
+        if unsteady is None:
+            return None
+        kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
+        position = {index: place for place, index in enumerate(kept)}
+        kills = []
+        for fault, failed in failures.items():
+            by_checks = [position[index] for index in failed or () if index in position]
+            if failed is None or by_checks:
+                kills.append({"fault": fault, "checks": by_checks})
+        before = self._true_before(program, expectation.checks)
+        return {
+            "checks": [{**expectation.checks[index].to_json(), "changed": not before[index]} for index in kept],
+            "kills": kills,
+            "uses_random": expectation.run.uses_random,
+            "warning": self._warning_json(expectation.warning),
+        }
+
+    def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
+        """The checks that fail in another run, or None if it ends differently altogether."""
+        failed = None
+        with self._executor.running(program, setting) as run:
+            if expectation.is_met_by(run):
+                failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
+        return failed
+
+    def _true_before(self, program: Program, checks: list[Check]) -> list[bool]:
+        held = [False] * len(checks)
+        with self._executor.running(dataclasses.replace(program, act=None), probes.Setting(_TURNS)) as run:
+            held = [check.holds(run.names) for check in checks]
+        return held
+
+    def _outcome(self, run: Run, result: str | None) -> Json:
+        if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
+            return {"hang": None}
+        if run.failed_line is not None:
+            return {"setup_failed": run.failed_line}
+        if run.error is not None:
+            return verdicts.judge(run.error, self._literals, self._module.path)
+        return {"returned": self._types.of_value(run.names.get(result or ""))}
+
+    def _overruled(self, run: Run) -> Json:
+        """What makes a case unfit to be a test, however it ended."""
+        place = errors.place_of(self._literals.project, run.error) if run.error else None
+        if run.blocked:
+            return {"blocked": run.blocked}
+        if isinstance(run.error, MemoryError):
+            return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
+        if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
+            return {"hang": place}
+        if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):
+            what = "warns, which the project's pytest settings make an error"
+            return {"blocked": {"what": what, "allow": None, "place": None}}
+        return None
+
+    def _own_warning(self, run: Run) -> Warning | None:
+        project = self._literals.project
+        for warning, filename, in_act in run.warned:
+            if in_act and project.is_source(filename) and "warn(" in "".join(linecache.getlines(filename)):
+                return warning if self._literals.symbol(type(warning)) else None
+        return None
+
+    def _warning_json(self, warning: Warning | None) -> Json:
+        if warning is None:
+            return None
+        message = verdicts.own_message(warning, self._literals)
+        return {"class": self._literals.symbol(type(warning)), "message": message, "line": None}
+
+    def _checks(self, run: Run, request: Json, outcome: Json) -> list[Check]:
+        snapshot = Snapshot(self._literals, run.names, request["roots"])
+        if run.error is not None:
+            message = outcome["raised"]["message"]
+            if message is not None and message == errors.message_of(run.error):
+                snapshot.checks.append(Check("error", (("str", str),), "equals", {"str": message}, message))
+            if isinstance(run.error, SystemExit):
+                snapshot.of_exit(run.error)
+            snapshot.of_error(run.error)
+        elif request["result"]:
+            snapshot.of_root(request["result"])
+        for root in request["roots"]:
+            if root in run.names and root != request["result"]:
+                snapshot.of_root(root)
+        for stream in ("stdout", "stderr"):
+            if run.names[stream]:
+                snapshot.of_root(stream)
+        return snapshot.checks
+
+    def _locals(self, run: Run, roots: list[str]) -> Json:
+        found = {}
+        for name in (root for root in roots if root in run.names):
+            value = run.names[name]
+            first = next(root for root in roots if root in run.names and run.names[root] is value)
+            is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
+            found[name] = {
+                "drive": run.drives.get(name),
+                "class": type(value).__name__ if is_object else None,
+                "same_as": first if is_object and first != name else None,
+            }
+        return found
+
+    def _operands(self) -> list[Json]:
+        found = []
+        for site, (relation, left, right) in list(probes.operands.items())[-_MOST_OPERANDS:]:
+            subject = self._literals.try_write(left, 400)
+            other = self._other_side(relation, right) if subject is not None else None
+            if other is not None:
+                found.append({"site": site, "subject": subject, "other": {relation: other}})
+        return found
+
+    def _other_side(self, relation: str, value: Any) -> Json:
+        if relation == "pattern":
+            is_new = value not in self._sent_patterns
+            self._sent_patterns.add(value)
+            return {"source": str(value.pattern), "tree": patterns.tree_of(value) if is_new else None}
+        if relation == "equal":
+            return self._literals.try_write(value, 120)
+        options = value if isinstance(value, (list, tuple)) else [value]
+        written = [self._literals.try_write(option, 80) for option in options]
+        return sorted(filter(None, written), key=repr)
+
+
+@dataclasses.dataclass
+class _Expectation:
+    run: Run
+    outcome: Json
+    warning: Warning | None
+    checks: list[Check]
+
+    def is_met_by(self, other: Run) -> bool:
+        if other.failed_line is not None:
+            return False
+        if self.warning is not None and not any(type(seen) is type(self.warning) for seen, _, _ in other.warned):
+            return False
+        if self.run.error is None or other.error is None:
+            return self.run.error is other.error
+        message = self.outcome["raised"]["message"] or ""
+        same_kind = isinstance(other.error, type(self.run.error))
+        return same_kind and re.search(re.escape(message), errors.message_of(other.error)) is not None
+
+
+def _is_testable(outcome: Json) -> bool:
+    return "returned" in outcome or "raised" in outcome

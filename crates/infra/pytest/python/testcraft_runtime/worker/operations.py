@@ -1,0 +1,292 @@
+"""Lists what a test can do with a module: call its functions, build its classes, use their members."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import functools
+import inspect
+import keyword
+import re
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from testcraft_runtime import clock
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.chart import Chart
+from testcraft_runtime.project import file_of
+from testcraft_runtime.worker import literals
+from testcraft_runtime.worker.annotations import Types, family_of, function_type, typing_dict_fields, union
+from testcraft_runtime.worker.sources import function_node, own_nodes, parse_file, plain_function
+from testcraft_runtime.worker.usage import Usage, UsageReader, annotations_of
+
+_BINARY = {
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "and": "&",
+    "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>", "matmul": "@",
+}  # fmt: skip
+_COMPARING = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_BUILTINS = ("len", "str", "repr", "bool", "int", "float", "bytes", "abs", "round", "next", "reversed", "iter")
+# How a person spells each special method.
+_SPECIAL: dict[str, Json] = {
+    **{f"__{name}__": {"binary": sign} for name, sign in {**_BINARY, **_COMPARING}.items()},
+    **{f"__r{name}__": {"reflected": sign} for name, sign in _BINARY.items()},
+    **{f"__i{name}__": {"in_place": sign} for name, sign in _BINARY.items()},
+    **{f"__{name}__": {"builtin": name} for name in _BUILTINS},
+    "__neg__": {"unary": "-"}, "__pos__": {"unary": "+"}, "__invert__": {"unary": "~"},
+    "__contains__": {"reflected": "in"}, "__getitem__": "get_item", "__setitem__": "set_item",
+    "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__copy__": {"copy": "copy"},
+    **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
+}  # fmt: skip
+_FOR_SETTING_UP = ("__setitem__", "__call__")
+_MOST_PARAMS = 30
+
+
+@dataclass
+class Operation:
+    described: Json
+    function: Any  # where its code is, if it has any
+    owner: type | None
+
+
+class Operations:
+    def __init__(self, module: ModuleType, chart: Chart, types: Types) -> None:
+        self.found: list[Operation] = []
+        self._module = module
+        self._types = types
+        self._literals = types.literals
+        self._functions = {function.line: index for index, function in enumerate(chart.functions)}
+        self._own_classes = [v for v in vars(module).values() if isinstance(v, type) and types.literals.is_own(v)]
+        self._usage = UsageReader(types, self._own_classes)
+
+    def collect(self) -> list[Operation]:
+        for name, value in list(vars(self._module).items()):
+            if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
+                continue
+            if isinstance(value, type):
+                self._types.class_id(value)
+            elif callable(value) and plain_function(value):
+                self._add_function(literals.name(self._module.__name__, name), value)
+        done = 0
+        while done < len(self._types.classes):  # describing one class can bring up others
+            self._add_class(self._types.classes[done])
+            done += 1
+        return self.found
+
+    def _is_offered(self, name: str, value: object) -> bool:
+        """Public names, and private ones that nothing in the module leads to."""
+        if not name.isidentifier() or getattr(value, "__name__", name) != name and value in self._named_values():
+            return False
+        return not name.startswith("_") or (name not in self._used_names() and not name.startswith("__"))
+
+    def _named_values(self) -> list[object]:
+        values = vars(self._module).items()
+        return [v for name, v in values if inspect.isroutine(v) or isinstance(v, type) if v.__name__ == name]
+
+    def _used_names(self) -> set[str]:
+        return _names_read_in(file_of(self._module))
+
+    def _add_function(self, symbol: Json, value: object, owner: type | None = None) -> None:
+        function = plain_function(value)
+        self._add(symbol["path"], {"function": symbol}, function, _signature(value), owner, None)
+
+    def _add_class(self, kind: type) -> None:
+        symbol = self._literals.symbol(kind)
+        is_target = kind.__module__ == self._module.__name__
+        if typing_dict_fields(kind):
+            return
+        is_abstract = inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
+        if is_abstract or not is_target:
+            self._add_implementations(kind)
+        if symbol and not is_abstract and self._is_buildable(kind, is_target):
+            self._add_constructor(kind, symbol)
+        members: dict[str, tuple[type, object]] = {}
+        for base in kind.__mro__:
+            if self._literals.is_own(base) or base.__module__ == "collections.abc" and is_target:
+                members = {**{name: (base, member) for name, member in vars(base).items()}, **members}
+        for name, (base, member) in members.items():
+            if not (is_abstract and inspect.isfunction(member) and not is_target):
+                self._add_member(kind, symbol, name, member, is_inherited=base is not kind)
+
+    def _is_buildable(self, kind: type, is_target: bool) -> bool:
+        return not issubclass(kind, enum.Enum) and (not is_target or self._is_offered(kind.__name__, kind))
+
+    def _add_implementations(self, base: type) -> None:
+        candidates = family_of(base)[1:]
+        if getattr(base, "_is_protocol", False):
+            modules = self._literals.project.modules()
+            everything = [v for module in modules for v in vars(module).values() if isinstance(v, type)]
+            candidates += [kind for kind in everything if implements(kind, base)]
+        for kind in [kind for kind in candidates if self._literals.is_own(kind)][:6]:
+            self._types.class_id(kind)
+
+    def _add_constructor(self, kind: type, symbol: Json) -> None:
+        initialisers = [vars(base)[n] for base in kind.__mro__ for n in ("__init__", "__new__") if n in vars(base)]
+        function = plain_function(initialisers[0])
+        signature = _signature(kind)
+        if function and self._literals.is_own(function):
+            signature = _without_first(_signature(function))
+        elif signature is None:
+            takes_one = issubclass(kind, (BaseException, dict, list, set, str, int))
+            signature = inspect.signature((lambda value=None, /: None) if takes_one else lambda: None)
+        self._add(symbol["path"], {"construct": symbol}, function, signature, kind, None)
+
+    def _add_member(self, kind: type, symbol: Json, name: str, member: Any, *, is_inherited: bool) -> None:
+        is_public = name.isidentifier() and not name.startswith("_") and not keyword.iskeyword(name)
+        is_target = kind.__module__ == self._module.__name__
+        title = f"{kind.__qualname__}.{name}"
+        if isinstance(member, (staticmethod, classmethod)):
+            if is_public and symbol and plain_function(member) and not (is_inherited and not is_target):
+                self._add_function(literals.name(symbol["module"], title), getattr(kind, name), kind)
+        elif isinstance(member, (property, functools.cached_property)):
+            if is_public:
+                self._add_property(kind, title, name, member)
+        elif plain_function(member):
+            form = {"method": name} if is_public else _SPECIAL.get(name)
+            is_generated = function_node(member) is None and name not in ("get", "items", "update", "pop", "clear")
+            if form and (is_public or is_target or name in _FOR_SETTING_UP) and not is_generated:
+                signature = _without_first(_signature(member))
+                self._add(title, form, plain_function(member), signature, kind, kind)
+
+    def _add_property(self, kind: type, title: str, name: str, member: Any) -> None:
+        getter = plain_function(getattr(member, "fget", None) or getattr(member, "func", None))
+        self._add(title, {"getter": name}, getter, inspect.Signature(), kind, kind)
+        setter = plain_function(getattr(member, "fset", None))
+        if setter:
+            self._add(title, {"setter": name}, setter, _without_first(_signature(setter)), kind, kind)
+
+    def _add(
+        self,
+        title: str,
+        form: Json,
+        function: Any,
+        signature: inspect.Signature | None,
+        owner: type | None,
+        receiver: type | None,
+    ) -> None:
+        if signature is None or len(signature.parameters) > _MOST_PARAMS:
+            return
+        node = function_node(function)
+        code = function.__code__ if function else None
+        in_target = code is not None and code.co_filename == file_of(self._module)
+        is_target = in_target or (owner is not None and owner.__module__ == self._module.__name__)
+        nodes = own_nodes(node) if node else []
+        params = [self._param(param, function, owner, is_target) for param in signature.parameters.values()]
+        described = {
+            "name": title,
+            "form": form,
+            "receiver": self._types.class_id(receiver) if receiver else None,
+            "params": self._adjusted(form, params, receiver),
+            "returns": self._returns(form, function, owner, signature),
+            "function": self._functions.get(code.co_firstlineno) if code and in_target else None,
+            "is_target": is_target,
+            "is_void": node is not None and not any(map(_gives_a_value, nodes)),
+            "changes_state": node is None or any(map(_changes_state, nodes)),
+        }
+        self.found.append(Operation(described, function, owner))
+
+    def _adjusted(self, form: Json, params: list[Json], receiver: type | None) -> list[Json]:
+        """Special methods take what their syntax can pass, and operators most often their own kind."""
+        if receiver is None or isinstance(form, dict) and ("method" in form or "setter" in form) or form == "invoke":
+            return params
+        kind = next(iter(form)) if isinstance(form, dict) else form
+        own = self._types.of_class(receiver)
+        if kind == "hash":
+            return [{**_BLANK_PARAM, "name": "other", "type": own}]
+        count = {"binary": 1, "reflected": 1, "in_place": 1, "get_item": 1, "del_item": 1, "set_item": 2}.get(kind, 0)
+        params = [{**param, "kind": "positional_only", "is_required": True} for param in params[:count]]
+        params += [{**_BLANK_PARAM, "name": "value"}] * (count - len(params))
+        if kind in ("binary", "in_place", "reflected") and form != {"reflected": "in"}:
+            is_vague = not params[0]["is_declared"] or params[0]["type"] == "any"
+            params[0] = {**params[0], "type": union([own, params[0]["type"]]) if is_vague else params[0]["type"]}
+            params[0]["is_guarded"] = True
+        return params
+
+    def _returns(self, form: Json, function: Any, owner: type | None, signature: inspect.Signature) -> Json:
+        if "construct" in form and owner:
+            return self._types.of_class(owner)
+        hint = annotations_of(function).get("return", signature.return_annotation)
+        if function is None or hint is inspect.Signature.empty:
+            return "any"
+        return self._types.of_annotation(hint, function.__module__, owner)
+
+    def _param(self, param: inspect.Parameter, function: Any, owner: type | None, is_target: bool) -> Json:
+        home = function if function and self._literals.is_own(function) else owner
+        module = getattr(home, "__module__", self._module.__name__)
+        usage = self._usage.read(function, owner, param.name) if function and is_target else Usage()
+        declared = "any"
+        if param.annotation is not param.empty:
+            declared = self._types.of_annotation(getattr(param.annotation, "type", param.annotation), module, owner)
+        is_variadic = param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
+        kind = declared
+        if clock.is_timer(param.default):
+            kind = "timer"
+        elif declared == "any" and home is not None and not is_variadic:
+            usage = usage if is_target or not function else self._usage.read(function, owner, param.name)
+            kind = self._usage.guess(home, param.name, usage, param.default)
+        elif declared == "any" and re.search(r"dicts|mappings|maps", param.name):
+            kind = {"dict": ["any", "any"]}
+        elif declared == "any" and re.search(r"seqs|iterables|lists", param.name):
+            kind = {"list": "any"}
+        elif declared == "any" and re.search(r"func|fns|callbacks", param.name):
+            kind = function_type(1)
+        default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
+        return {
+            "name": param.name,
+            "kind": param.kind.name.lower(),
+            "type": kind,
+            "is_declared": declared != "any",
+            "is_required": (param.default is param.empty and not is_variadic) or kind == "timer",
+            "is_guarded": usage.is_guarded,
+            "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
+            "default": default,
+            "hints": list(filter(None, [self._literals.try_write(value, 80) for value in usage.compared])),
+        }
+
+
+_BLANK_PARAM: Json = {
+    "kind": "positional_only", "type": "any", "is_declared": False, "is_required": True, "is_guarded": False,
+    "checked": [], "default": None, "hints": [],
+}  # fmt: skip
+
+
+def implements(kind: type, base: type) -> bool:
+    if not getattr(base, "_is_protocol", False):
+        return base in kind.__mro__
+    wanted = [name for name, member in vars(base).items() if inspect.isfunction(member) and name[0] != "_"]
+    return bool(wanted) and not getattr(kind, "_is_protocol", False) and all(hasattr(kind, n) for n in wanted)
+
+
+@functools.lru_cache(maxsize=None)
+def _names_read_in(filename: str) -> set[str]:
+    names = [node for node in ast.walk(parse_file(filename)) if isinstance(node, ast.Name)]
+    return {node.id for node in names if isinstance(node.ctx, ast.Load)}
+
+
+def _signature(value: Any) -> inspect.Signature | None:
+    try:
+        return inspect.signature(value)
+    except NameError:  # Python 3.14, with an annotation that names what was never imported
+        options: Any = {"annotation_format": __import__("annotationlib").Format.STRING}
+        return inspect.signature(value, **options)
+    except (TypeError, ValueError):
+        return None
+
+
+def _without_first(signature: inspect.Signature | None) -> inspect.Signature | None:
+    if signature is None:
+        return None
+    params = list(signature.parameters.values())
+    return signature.replace(parameters=params if params and params[0].kind == params[0].VAR_POSITIONAL else params[1:])
+
+
+def _gives_a_value(node: ast.AST) -> bool:
+    is_return = isinstance(node, ast.Return) and node.value is not None
+    return is_return or isinstance(node, (ast.Yield, ast.YieldFrom))
+
+
+def _changes_state(node: ast.AST) -> bool:
+    if isinstance(node, (ast.Attribute, ast.Subscript)):
+        return not isinstance(node.ctx, ast.Load)
+    is_delegated = isinstance(node, ast.Return) and ast.unparse(node).startswith("return self.")
+    return is_delegated or isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)

@@ -1,0 +1,52 @@
+"""Text that must never stand in a test: secrets, and whatever belongs to this machine."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import sys
+
+from testcraft_runtime.project import Project
+
+_SECRET_NAME = re.compile(r"secret|passw|token|api_?key|private_?key|access_?key|credential|dsn", re.I)
+_SECRET_SHAPE = r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
+_ADDRESS = r"\b0x[0-9a-f]{8,}"
+_SHORTEST_SECRET = 6
+_SHORTEST_VARIABLE = 8
+
+
+class PrivateText:
+    def __init__(self, project: Project) -> None:
+        job = project.job
+        texts = {job.original, job.copy, job.temp, sys.prefix, os.path.expanduser("~") + os.sep}
+        texts.update(name for name in [socket.gethostname()] if len(name) >= _SHORTEST_VARIABLE)
+        for name, value in os.environ.items():
+            is_secret = _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+            if is_secret or (len(value) >= _SHORTEST_VARIABLE and not value.isalpha()):
+                texts.add(value)
+        for module in project.modules():
+            texts.update(_secrets_in(vars(module), 0))
+        literal = [re.escape(text) for text in sorted(texts) if len(text) > 2]
+        self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS]))
+
+    def find(self, text: str) -> int | None:
+        """Where the first private part of `text` starts."""
+        found = self._pattern.search(text)
+        return found.start() if found else None
+
+
+def _secrets_in(names: object, depth: int) -> set[str]:
+    found: set[str] = set()
+    for name, value in list(names.items()) if isinstance(names, dict) and len(names) < 2000 else ():
+        if type(value) in (str, bytes) and isinstance(name, str) and _SECRET_NAME.search(name):
+            text = value if isinstance(value, str) else value.decode("latin-1")
+            # `TOKEN_COMMA = "comma"` names a token of a grammar.
+            is_word = text.replace("_", "").isalpha() and "token" in name.lower()
+            if len(text) >= _SHORTEST_SECRET and not is_word:
+                found.add(text)
+        elif depth == 0 and type(value) is dict and name != "__builtins__":
+            found |= _secrets_in(value, 1)
+        elif depth == 0 and type(value) is type:
+            found |= _secrets_in(dict(vars(value)), 1)
+    return found

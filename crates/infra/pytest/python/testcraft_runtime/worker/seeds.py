@@ -1,0 +1,242 @@
+"""Harvests starting cases from doctests, the README, the docs, existing tests and call sites."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import doctest
+import os
+import re
+import textwrap
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.project import file_of
+from testcraft_runtime.worker.annotations import Types, names_in
+from testcraft_runtime.worker.operations import Operation
+from testcraft_runtime.worker.sources import parse, parse_file
+
+_MOST_FILES = 60
+_LARGEST_FILE = 200_000
+_MOST_SEEDS = 400
+_MOST_STEPS = 5
+_MOST_HINTS = 24
+_CODE_BLOCK = re.compile(r"```(?:python|py)?\n(.*?)```|::(?: python)?\n\n((?:[ \t][^\n]*\n|\n)+)", re.S)
+_SAFE_TO_BUILD = ("datetime", "decimal", "fractions", "uuid", "collections")
+_SAFE_BUILTINS = ("range", "dict", "list", "set", "tuple", "frozenset", "float", "bytes")
+
+
+class _NotPlain(Exception):
+    """An expression that the engine's cases cannot hold."""
+
+
+class Harvest:
+    def __init__(self, module: ModuleType, operations: list[Operation], types: Types) -> None:
+        self.seeds: list[Json] = []
+        self._module = module
+        self._types = types
+        self._operations = [operation.described for operation in operations]
+        self._by_name: dict[str, list[int]] = {}
+        for index, operation in enumerate(self._operations):
+            self._by_name.setdefault(operation["name"].rpartition(".")[2], []).append(index)
+        self._values: dict[str, Json] = {}
+        self._steps: list[Json] = []
+
+    def collect(self) -> list[Json]:
+        for script in self._scripts():
+            self._values, self._steps = {}, []
+            for statement in script:
+                self._statement(statement)
+        return self.seeds[:_MOST_SEEDS]
+
+    def _scripts(self) -> Iterator[list[ast.stmt]]:
+        yield from _scripts_in_code(parse_file(file_of(self._module)))
+        targets = {op["name"].partition(".")[0] for op in self._operations if op["is_target"]}
+        mention = re.compile(r"\b(" + "|".join(map(re.escape, sorted(targets))) + r")\(")
+        found = 0
+        for path in _documents(self._types.literals.project.job.copy) if targets else ():
+            with open(path, encoding="utf-8", errors="replace") as handle:
+                text = handle.read()
+            if path != file_of(self._module) and mention.search(text) and "# testcraft:" not in text:
+                yield from _scripts_in_code(parse(text)) if path.endswith(".py") else _scripts_in_prose(text)
+                found += 1
+            if found >= _MOST_FILES:
+                return
+
+    def _statement(self, statement: ast.stmt) -> None:
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        if isinstance(statement, ast.Assign) and isinstance(target, ast.Name):
+            self._values.pop(target.id, None)
+            with contextlib.suppress(_NotPlain):
+                value = self._value(statement.value)
+                self._values[target.id] = self._record(value["call"], keep=True) if "call" in value else value
+                return
+        if isinstance(statement, ast.Assign) and isinstance(target, ast.Subscript):
+            method = ast.Attribute(target.value, "__setitem__", ast.Load())
+            statement = ast.Expr(ast.Call(method, [target.slice, statement.value], []))
+        if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            return
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Call):
+                self._note_hints(node)
+                with contextlib.suppress(_NotPlain):
+                    call = self._call(node)
+                    changes = call["receiver"] is not None and self._operations[call["op"]]["changes_state"]
+                    self._record(call, keep=changes and getattr(statement, "value", None) is node)
+
+    def _record(self, call: Json, *, keep: bool) -> Json:
+        step = {"id": len(self._steps), "action": {"call": call}}
+        seed = {"steps": [*self._steps, step]}
+        if self._operations[call["op"]]["is_target"] and seed not in self.seeds[-50:]:
+            self.seeds.append(seed)
+        if keep and len(self._steps) >= 4 * _MOST_STEPS:
+            raise _NotPlain
+        if keep:
+            self._steps.append(step)
+        return {"local": step["id"]}
+
+    def _note_hints(self, node: ast.Call) -> None:
+        """Even where the whole call cannot be followed, its plain arguments show what fits."""
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        for index in self._by_name.get(name, [])[:8]:
+            params = self._operations[index]["params"]
+            for position, argument in _bind(params, node):
+                hints = params[position]["hints"]
+                with contextlib.suppress(_NotPlain):
+                    value = self._value(argument)
+                    if "local" not in repr(value) and value not in hints and len(hints) < _MOST_HINTS:
+                        params[position]["hints"] = [*hints, value]
+
+    def _call(self, node: ast.Call) -> Json:
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        receiver = None
+        if isinstance(node.func, ast.Attribute) and name in self._by_name:
+            with contextlib.suppress(_NotPlain):
+                receiver = self._value(node.func.value)
+        receiver = receiver if receiver and ("local" in receiver or "call" in receiver) else None
+        index = self._operation(name, receiver)
+        params = self._operations[index]["params"]
+        bound = _bind(params, node)
+        if len(bound) != len(node.args) + len(node.keywords):
+            raise _NotPlain
+        args: dict[int, Json] = {}
+        for position, argument in bound:
+            value = self._value(argument)
+            if params[position]["kind"] == "var_positional":
+                args.setdefault(position, {"list": []})["list"].append(value)
+            elif params[position]["kind"] == "var_keyword":
+                key = next(keyword.arg for keyword in node.keywords if keyword.value is argument)
+                args.setdefault(position, {"dict": []})["dict"].append([{"str": key}, value])
+            else:
+                args[position] = value
+        return {"op": index, "receiver": receiver, "args": sorted(args.items())}
+
+    def _operation(self, name: str, receiver: Json) -> int:
+        made = self._steps[receiver["local"]]["action"] if receiver and "local" in receiver else receiver
+        made_type = self._operations[made["call"]["op"]]["returns"] if made else None
+        candidates = [
+            index
+            for index in self._by_name.get(name, ())
+            if (self._operations[index]["receiver"] is None) == (receiver is None)
+        ]
+        exact = [index for index in candidates if made_type == {"instance": self._operations[index]["receiver"]}]
+        if not candidates:
+            raise _NotPlain
+        return (exact or candidates)[0]
+
+    def _value(self, node: ast.expr) -> Json:
+        if isinstance(node, ast.Name) and node.id in self._values:
+            return self._values[node.id]
+        if isinstance(node, (ast.List, ast.Tuple)):
+            return {type(node).__name__.lower(): [self._value(item) for item in node.elts]}
+        if isinstance(node, ast.Dict) and all(node.keys):
+            return {"dict": [[self._value(k), self._value(v)] for k, v in zip(node.keys, node.values) if k]}
+        if isinstance(node, ast.Lambda):
+            return self._lambda(node)
+        if isinstance(node, ast.Call):
+            with contextlib.suppress(_NotPlain):
+                return {"call": self._call(node)}
+        written = self._types.literals.try_write(self._constant(node), 600)
+        if written is None:
+            raise _NotPlain
+        return written
+
+    def _lambda(self, node: ast.Lambda) -> Json:
+        own = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+        free = {name.id for name in ast.walk(node.body) if isinstance(name, ast.Name)} - own
+        text = ast.unparse(node)
+        if not free <= vars(builtins).keys() or self._types.literals.try_write(text, 70) is None:
+            raise _NotPlain
+        return {"code": text if '"' in text or "\\" in text else text.replace("'", '"')}
+
+    def _constant(self, node: ast.expr) -> Any:
+        """Evaluates an expression in which only the standard library's plain constructors are called."""
+        names = {**_standard_names(), **names_in(self._module.__name__)}
+        try:
+            for child in ast.walk(node):
+                if isinstance(child, (ast.Pow, ast.comprehension, ast.Lambda, ast.NamedExpr)):
+                    raise _NotPlain
+                if isinstance(child, ast.Call) and not _is_plain_constructor(child.func, names):
+                    raise _NotPlain
+            return eval(compile(ast.Expression(node), "<example>", "eval"), names)
+        except Exception as error:
+            raise _NotPlain from error
+
+
+def _standard_names() -> dict[str, object]:
+    dates, decimal = __import__("datetime"), __import__("decimal")
+    return {"dt": dates, "timedelta": dates.timedelta, "date": dates.date, "Decimal": decimal.Decimal}
+
+
+def _is_plain_constructor(node: ast.expr, names: dict[str, Any]) -> bool:
+    if not re.fullmatch(r"[\w.]+", ast.unparse(node)):
+        return False
+    callee = eval(ast.unparse(node), names)
+    return isinstance(callee, type) and (callee.__module__ in _SAFE_TO_BUILD or callee.__name__ in _SAFE_BUILTINS)
+
+
+def _bind(params: list[Json], call: ast.Call) -> list[tuple[int, ast.expr]]:
+    """Each argument that fits, with the position of its parameter."""
+    kinds = [param["kind"] for param in params]
+    positional = [index for index, kind in enumerate(kinds) if kind.startswith("positional")]
+    positional += [kinds.index("var_positional")] * len(call.args) if "var_positional" in kinds else []
+    bound = [(i, arg) for i, arg in zip(positional, call.args) if not isinstance(arg, ast.Starred)]
+    by_name = {param["name"]: index for index, param in enumerate(params) if not param["kind"].startswith("var")}
+    rest = kinds.index("var_keyword") if "var_keyword" in kinds else None
+    for keyword in call.keywords:
+        position = by_name.get(keyword.arg, rest) if keyword.arg else None
+        bound += [] if position is None else [(position, keyword.value)]
+    return bound
+
+
+def _documents(root: str) -> Iterator[str]:
+    budget = 3000
+    for folder, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(files):
+            path = os.path.join(folder, name)
+            if name.endswith((".py", ".md", ".rst")) and os.path.isfile(path):
+                budget -= 1
+                if budget < 0:
+                    return
+                if os.path.getsize(path) <= _LARGEST_FILE:
+                    yield path
+
+
+def _scripts_in_code(tree: ast.Module) -> Iterator[list[ast.stmt]]:
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
+            yield from _scripts_in_prose(ast.get_docstring(node) or "")
+            yield node.body
+
+
+def _scripts_in_prose(text: str) -> Iterator[list[ast.stmt]]:
+    if ">>>" in text:
+        with contextlib.suppress(ValueError):
+            examples = doctest.DocTestParser().get_examples(text)
+            yield [statement for example in examples for statement in parse(example.source).body]
+    for fenced, indented in _CODE_BLOCK.findall(text + "\n"):
+        yield parse(textwrap.dedent(fenced or indented)).body

@@ -1,0 +1,62 @@
+"""Finds the syntax tree behind a live function."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import warnings
+from typing import Any, Union
+
+FunctionNode = Union[ast.FunctionDef, ast.AsyncFunctionDef]
+
+
+@functools.lru_cache(maxsize=None)
+def parse_file(filename: str) -> ast.Module:
+    try:
+        with open(filename, "rb") as handle:
+            return parse(handle.read())
+    except OSError:
+        return parse("")
+
+
+def parse(source: str | bytes) -> ast.Module:
+    """Source that does not parse yields nothing: it is only read for ideas."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=None)
+def functions_in(filename: str) -> dict[int, FunctionNode]:
+    """By the line of the first decorator, which is what a code object records."""
+    nodes = [n for n in ast.walk(parse_file(filename)) if isinstance(n, (ast.FunctionDef, ast.AsyncFunctionDef))]
+    return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
+
+
+def plain_function(value: Any) -> Any:
+    """The Python function under any decorators and bindings, or None."""
+    try:
+        function = inspect.unwrap(getattr(value, "__func__", value))
+    except Exception:
+        return None
+    return function if inspect.isfunction(function) else None
+
+
+def function_node(value: object) -> FunctionNode | None:
+    function = plain_function(value)
+    if function is None:
+        return None
+    return functions_in(function.__code__.co_filename).get(function.__code__.co_firstlineno)
+
+
+def own_nodes(function: FunctionNode) -> list[ast.AST]:
+    """The nodes of a function's body, without those of functions inside it."""
+    found: list[ast.AST] = list(function.body)
+    for node in found:
+        if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)):
+            found.extend(ast.iter_child_nodes(node))
+    return found

@@ -1,0 +1,272 @@
+"""Guesses the type of an unannotated parameter from what the code does with it."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import datetime
+import decimal
+import inspect
+import io
+import pathlib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker.annotations import Types, evaluate, function_type, names_in, union
+from testcraft_runtime.worker.sources import function_node, plain_function
+
+_LIST, _DICT = {"list": "any"}, {"dict": ["any", "any"]}
+_WITH_ATTRIBUTES = (
+    str, dict, list, set, datetime.date, datetime.datetime, datetime.timedelta, datetime.time, decimal.Decimal,
+    pathlib.Path, bytes, io.StringIO, re.Pattern, float,
+)  # fmt: skip
+_BY_CALLEE: list[tuple[str, Json]] = [
+    (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
+    (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
+    (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
+    (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
+    (r"dict|update|OrderedDict", _DICT),
+    (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", _LIST),
+    (r"join", {"list": "str"}),
+]
+_BY_NAME: list[tuple[str, Json]] = [
+    (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
+    (r"(.*_)?(func|fn|function|callback|predicate|pred|handler|hook|op|binop|cond|condition)", function_type(None)),
+    (r"(.*_)?(path|file|filename|folder|dir|directory)", "path"),
+    (r"(.*_)?(n|i|j|k|num|number|count|size|length|index|idx|limit|width|height|depth|offset|step|port|id)", "int"),
+    (r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity", "int"),
+    (r"(.*_)?(rate|ratio|factor|amount|price|weight|percent|threshold|x|y)", "float"),
+    (r"(.*_)?(s|text|string|str|name|word|line|prefix|suffix|sep|url|email|message|msg|title|key|label|char)", "str"),
+    (r"(.*_)?(d|dict|mapping|options|config|settings|params|headers|attrs|record)", _DICT),
+    (r"(.*_)?(dt|datetime|when|now)", "date_time"),
+    (r"(.*_)?date", "date"),
+    (r"(.*_)?(seq|iterable|items|values|list|rows)|\w{3,}[^su]s", _LIST),
+]
+_DOCUMENTED = r"(?::type {0}:|:param (?=\S+ {0}:)|^\s*{0} ?(?:\(| : ))\s*([\w.\[\]|, ]+?)(?:\)|,| {0}:|$)"
+_DEPTH = 2
+
+
+@dataclass
+class Usage:
+    checked: list[Json] = field(default_factory=list)  # by `isinstance`
+    guesses: list[Json] = field(default_factory=list)
+    attributes: set[str] = field(default_factory=set)
+    compared: list[object] = field(default_factory=list)
+    is_guarded: bool = False  # the code expects wrong types, and handles them
+
+
+class UsageReader:
+    def __init__(self, types: Types, own_classes: list[type]) -> None:
+        self._types = types
+        self._own_classes = own_classes
+
+    def read(self, function: Any, owner: type | None, name: str) -> Usage:
+        usage = Usage()
+        self._follow(function, owner, name, usage, 0)
+        return usage
+
+    def guess(self, function: Any, name: str, usage: Usage, default: object) -> Json:
+        """The likeliest types first."""
+        has_default = default is not None and default is not inspect.Parameter.empty
+        from_default = self._types.of_value(default) if has_default else "unbuildable"
+        if isinstance(default, type):
+            return union([{"one_of": [self._types.literals.try_write(default) or "none"]}, *usage.guesses[:1]])
+        options = [from_default, self._documented(function, name), *usage.checked]
+        options = [option for option in options if option not in ("unbuildable", "any")]
+        by_name = [kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)][:1]
+        by_attributes = self._with_attributes(usage.attributes, name)
+        if from_default == "unbuildable":
+            ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
+            agreed = [kind for kind in by_name if kind == "str" and _LIST in ranked]
+            options += by_attributes or [*agreed, *ranked][:3] or by_name
+        elif from_default == "int":
+            options += [guess for guess in usage.guesses if guess == "float"]
+        return union(options)
+
+    def _documented(self, function: Any, name: str) -> Json:
+        found = re.search(_DOCUMENTED.format(re.escape(name)), function.__doc__ or "", re.M)
+        if not found:
+            return "any"
+        words = {"string": "str", "integer": "int", "boolean": "bool", "iterable": "list", " or ": " | "}
+        text = re.sub("|".join(words), lambda word: words[word.group()], found.group(1))
+        return self._types.of_annotation(evaluate(text, function.__module__), function.__module__, None)
+
+    def _with_attributes(self, attributes: set[str], name: str) -> list[Json]:
+        if not attributes:
+            return []
+        standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
+        own = [kind for kind in self._own_classes if attributes <= _attributes_of(kind)]
+        own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
+        found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
+        if not found:  # the code takes several types, each by a different route
+            every = [*self._own_classes, *_WITH_ATTRIBUTES]
+            found = sorted(every, key=lambda kind: -len(attributes & _attributes_of(kind)))[:3]
+            found = [kind for kind in found if attributes & _attributes_of(kind)]
+        return [self._types.of_class(kind) for kind in found]
+
+    def _follow(self, function: Any, owner: type | None, name: str, usage: Usage, depth: int) -> None:
+        node = function_node(function)
+        if node is None:
+            return
+        reader = _Reader(self, self._types, plain_function(function), owner, usage, depth)
+        for attribute in reader.read(node, name) if depth < _DEPTH else ():
+            for method in _methods_of(owner):
+                stored = function_node(method)
+                if stored:
+                    _Reader(self, self._types, method, owner, usage, _DEPTH).read(stored, f"self.{attribute}")
+
+    def follow_call(self, callee: Any, owner: type | None, key: int | str, usage: Usage, depth: int) -> None:
+        if isinstance(callee, type):
+            callee, owner = vars(callee).get("__init__"), callee
+        function = plain_function(callee)
+        if function is None or depth > _DEPTH or not self._types.literals.is_own(function):
+            return
+        names = [n for n in inspect.signature(function).parameters if n not in ("self", "cls")]
+        name = key if isinstance(key, str) else names[key] if key < len(names) else ""
+        hint = annotations_of(function).get(name)
+        if hint is not None:
+            usage.guesses += [self._types.of_annotation(hint, function.__module__, owner)] * 3
+        elif name:
+            self._follow(function, owner, name, usage, depth)
+
+
+@dataclass
+class _Reader:
+    """Reads the uses of one name in one function."""
+
+    outer: UsageReader
+    types: Types
+    function: Any
+    owner: type | None
+    usage: Usage
+    depth: int
+
+    def read(self, node: ast.AST, name: str) -> list[str]:
+        """Returns the attributes of `self` in which the value is stored."""
+        self._name = name
+        stored = []
+        for child in ast.walk(node):
+            if isinstance(child, ast.Assign) and self._is_it(child.value):
+                stored += [t.attr for t in child.targets if isinstance(t, ast.Attribute)]
+            elif isinstance(child, ast.Call):
+                self._call(child)
+            elif isinstance(child, ast.Attribute) and self._is_it(child.value):
+                self.usage.attributes.update([child.attr] if not child.attr.startswith("__") else [])
+            elif isinstance(child, ast.Compare):
+                self._comparison(child)
+            elif isinstance(child, ast.Try):
+                caught = " ".join(ast.unparse(handler.type) for handler in child.handlers if handler.type)
+                is_inside = any(self._is_it(inner) for statement in child.body for inner in ast.walk(statement))
+                self.usage.is_guarded |= is_inside and bool(re.search("TypeError|AttributeError", caught))
+            else:
+                self._operation(child)
+        return stored
+
+    def _is_it(self, node: object) -> bool:
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            return f"{node.value.id}.{node.attr}" == self._name
+        return isinstance(node, ast.Name) and node.id == self._name
+
+    def _operation(self, node: ast.AST) -> None:
+        guesses = self.usage.guesses
+        if isinstance(node, (ast.For, ast.comprehension)) and self._is_it(node.iter):
+            pair = isinstance(node.target, ast.Tuple) and {"tuple": ["any"] * len(node.target.elts)}
+            guesses += [{"list": pair or "any"}] * (4 if pair else 1)
+        elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
+            guesses.append(_LIST)
+        elif isinstance(node, ast.Subscript) and self._is_it(node.value):
+            key = node.slice.value if isinstance(node.slice, ast.Constant) else None
+            is_position = isinstance(node.slice, (ast.Slice, ast.UnaryOp)) or isinstance(key, int)
+            guesses += [_LIST, "str"] if is_position else [_DICT] if isinstance(key, str) else [_DICT, _LIST]
+        elif isinstance(node, ast.Slice) and any(map(self._is_it, (node.lower, node.upper, node.step))):
+            guesses.append("int")
+        elif isinstance(node, ast.BinOp) and (self._is_it(node.left) or self._is_it(node.right)):
+            other = node.right if self._is_it(node.left) else node.left
+            is_text = isinstance(other, ast.JoinedStr) or isinstance(getattr(other, "value", None), str)
+            if not is_text:
+                guesses.append("int")
+            elif isinstance(node.op, ast.Add):
+                guesses.append("str")
+
+    def _comparison(self, node: ast.Compare) -> None:
+        sides = [node.left, *node.comparators]
+        for left, op, right in zip(sides, node.ops, sides[1:]):
+            if not (self._is_it(left) or self._is_it(right)) or isinstance(op, (ast.Is, ast.IsNot)):
+                continue
+            is_membership = isinstance(op, (ast.In, ast.NotIn))
+            value = self._value_of(right if self._is_it(left) else left)
+            if is_membership and self._is_it(right):
+                self.usage.guesses += ["str", _DICT] if isinstance(value, str) else [_LIST, _DICT]
+                continue
+            is_collection = is_membership and isinstance(value, (list, tuple, set, frozenset, dict))
+            values = sorted(value, key=repr)[:20] if is_collection else [value]  # type: ignore[call-overload]
+            known = [value for value in values if value is not None]
+            self.usage.compared += known
+            self.usage.guesses += [self.types.of_value(value) for value in known[:1]]
+            if not known and not is_membership and not isinstance(op, (ast.Eq, ast.NotEq)):
+                self.usage.guesses.append("int")
+
+    def _call(self, node: ast.Call) -> None:
+        if self._is_it(node.func):
+            is_open = any(isinstance(arg, ast.Starred) for arg in node.args) or bool(node.keywords)
+            self.usage.guesses += [function_type(None if is_open else len(node.args))] * 5
+        callee = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        keys: list[int | str] = [index for index, arg in enumerate(node.args) if self._is_it(arg)]
+        keys += [keyword.arg for keyword in node.keywords if keyword.arg and self._is_it(keyword.value)]
+        for key in keys:
+            if callee == "isinstance" and key == 0 and len(node.args) == 2:
+                self._instance_check(node.args[1])
+            elif callee in ("map", "filter", "reduce", "partial", "callable") and key == 0 or key == "key":
+                self.usage.guesses += [function_type({"reduce": 2, "partial": None}.get(callee, 1))] * 5
+            elif callee in ("map", "filter", "reduce"):
+                self.usage.guesses.append(_LIST)
+            else:
+                self.usage.guesses += [kind for pattern, kind in _BY_CALLEE if re.fullmatch(pattern, callee)][:1]
+                self.outer.follow_call(self._callee(node.func), self.owner, key, self.usage, self.depth + 1)
+
+    def _instance_check(self, node: ast.expr) -> None:
+        kinds = self._value_of(node)
+        for kind in kinds if isinstance(kinds, tuple) else [kinds]:
+            self.usage.checked.append(self.types.of_annotation(kind, self.function.__module__, self.owner))
+        self.usage.is_guarded = True
+
+    def _callee(self, node: ast.expr) -> object:
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in ("self", "cls"):
+            return inspect.getattr_static(self.owner, node.attr, None)
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "super()" and self.owner:
+            return inspect.getattr_static(self.owner.__mro__[1], node.attr, None)
+        return self._value_of(node)
+
+    def _value_of(self, node: ast.expr) -> Any:
+        """The value of a constant expression; nothing is called to find it."""
+        if any(isinstance(child, (ast.Call, ast.BinOp, ast.comprehension)) for child in ast.walk(node)):
+            return None
+        names = names_in(self.function.__module__)
+        local = set(self.function.__code__.co_varnames) - {n for n, v in names.items() if inspect.ismodule(v)}
+        if any(isinstance(child, ast.Name) and child.id in local for child in ast.walk(node)):
+            return None
+        with contextlib.suppress(Exception):
+            return eval(compile(ast.Expression(node), "<constant>", "eval"), names)
+        return None
+
+
+def annotations_of(value: object) -> dict[str, Any]:
+    try:
+        return dict(getattr(value, "__annotations__", None) or {})
+    except NameError:  # from Python 3.14 they are evaluated only now, and may name what was never imported
+        library: Any = __import__("annotationlib")
+        return dict(library.get_annotations(value, format=library.Format.STRING))
+
+
+def _methods_of(owner: type | None) -> list[Any]:
+    members = [getattr(member, "fget", member) for member in vars(owner).values()] if owner else []
+    return list(filter(None, map(plain_function, members)))
+
+
+def _attributes_of(kind: type) -> set[str]:
+    names = set(dir(kind)) | set(annotations_of(kind))
+    initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
+    stores = [n for n in ast.walk(initialiser) if isinstance(n, ast.Attribute)] if initialiser else []
+    return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}

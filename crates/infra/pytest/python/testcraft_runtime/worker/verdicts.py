@@ -1,0 +1,92 @@
+"""Tells an exception that the code raises on purpose from an accident."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import linecache
+import re
+from types import TracebackType
+
+from testcraft_runtime import errors
+from testcraft_runtime.job import Json
+from testcraft_runtime.project import RUNTIME
+from testcraft_runtime.worker.literals import Literals
+from testcraft_runtime.worker.sources import functions_in
+
+_RAISING = {dis.opmap[name] for name in ("RAISE_VARARGS", "RERAISE") if name in dis.opmap}
+_REFUSED_OPERAND = re.compile(r"unsupported operand|not supported between|can't multiply|can only concatenate")
+# What these methods are there to raise.
+_BY_PROTOCOL = {
+    "__getitem__": LookupError,
+    "__delitem__": LookupError,
+    "__next__": StopIteration,
+}
+_LONGEST_MESSAGE = 100
+
+
+def judge(error: BaseException, literals: Literals, target: str) -> Json:
+    project = literals.project
+    entries = [e for e in errors.tracebacks(error) if not e.tb_frame.f_code.co_filename.startswith(RUNTIME)]
+    own = [entry for entry in entries if project.is_source(entry.tb_frame.f_code.co_filename)]
+    in_target = [entry for entry in own if entry.tb_frame.f_code.co_filename == target]
+    symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
+    raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
+    if isinstance(error, (AssertionError, NameError, RecursionError, Warning)):
+        pass
+    elif own and own[-1] is entries[-1] and _is_raise(own[-1]):
+        return {"raised": {**raised, "message": own_message(error, literals)}}
+    elif isinstance(error, SystemExit) or (own and _is_promised(error, own)) or _is_refusal(error, entries):
+        return {"raised": raised}
+    elif own and literals.is_own(type(error)):
+        return {"raised": raised}
+    accident = {"name": type(error).__name__, "kind": _kind(error), "place": errors.place_of(project, error)}
+    return {"accident": {**accident, "in_own_code": bool(own) and _is_direct(entries, own[-1])}}
+
+
+def own_message(error: BaseException, literals: Literals) -> str | None:
+    """The first line of the message, up to anything that another party or this machine put there."""
+    text = errors.message_of(error)
+    end = literals.private.find(text)
+    cause = error.__cause__ or error.__context__
+    if cause is not None and not literals.is_own(type(cause)):
+        foreign = errors.message_of(cause)
+        if len(foreign) > 12 and foreign in text:
+            end = min(text.index(foreign), len(text) if end is None else end)
+    unordered = re.search(r"\{b?'[^':{}]*', |<(function|class|built-in|lambda)", text[:end])
+    text = text[: unordered.start() if unordered else end].partition("\n")[0]
+    if len(text) > _LONGEST_MESSAGE:
+        text = text[:_LONGEST_MESSAGE].rpartition(" ")[0]
+    return text.rstrip() if text.strip() and literals.try_write(text) else None
+
+
+def _is_raise(entry: TracebackType) -> bool:
+    return entry.tb_frame.f_code.co_code[entry.tb_lasti] in _RAISING
+
+
+def _is_promised(error: BaseException, own: list[TracebackType]) -> bool:
+    code = own[0].tb_frame.f_code
+    if isinstance(error, _BY_PROTOCOL.get(code.co_name, ())) and len(own) <= 2:
+        return True
+    if isinstance(error, (TypeError, AttributeError)) or type(error) is Exception:
+        return False
+    node = functions_in(code.co_filename).get(code.co_firstlineno)
+    docstring = getattr(getattr(node.body[0], "value", None), "value", None) if node else None
+    promise = rf"[Rr]aises?\b[^>]{{0,80}}\b{type(error).__name__}\b"
+    return isinstance(docstring, str) and re.search(promise, inspect.cleandoc(docstring)) is not None
+
+
+def _is_refusal(error: BaseException, entries: list[TracebackType]) -> bool:
+    """An operator method answered `NotImplemented`."""
+    return len(entries) == 1 and type(error) is TypeError and bool(_REFUSED_OPERAND.search(str(error)))
+
+
+def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
+    line = linecache.getline(last_own.tb_frame.f_code.co_filename, last_own.tb_lineno or 0)
+    return last_own is entries[-1] and not line.lstrip().startswith("assert")
+
+
+def _kind(error: BaseException) -> str:
+    if isinstance(error, (NameError, ZeroDivisionError, IndexError, RecursionError)):
+        return "slip"
+    return "misfit" if isinstance(error, (TypeError, AttributeError)) else "bad_value"
