@@ -1,1 +1,84 @@
-fn main(){}
+//! The `testcraft` command: arguments in, text and an exit status out.
+
+mod arguments;
+mod console;
+mod doctor;
+mod history;
+mod json;
+mod status;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use testcraft::internal::{OpenError, Project, unified_diff};
+use testcraft_domain::{Cancel, Report, Session, SessionState};
+
+use self::arguments::{Arguments, Command, SessionsCommand};
+use self::console::Console;
+use self::status::Status;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let cancel = Cancel::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // Without a handler the signal still ends the run, and the supervisors its children.
+        let _ = signal_hook::flag::register(signal, cancel.flag());
+    }
+    let console = Console::new(&arguments.common, cancel.clone());
+    let status = run(&arguments, &console, cancel).unwrap_or_else(|error| {
+        let (status, hint) = status::of_error(&error);
+        console.error(&error.to_string(), hint.as_deref());
+        if arguments.common.json {
+            console.json(&json::failure(&error.to_string(), hint, status));
+        }
+        status
+    });
+    ExitCode::from(status as u8)
+}
+
+fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Status, OpenError> {
+    let project = Project::open(&arguments.common.folder, arguments.settings(), console, cancel)?;
+    let is_dry_run = arguments.common.dry_run;
+    let show_report = |command: &str, report: &Report, target: Option<f64>| {
+        let status = status::of_report(report, target);
+        console.result(&json::report(command, report, status), || summary::report(project.root(), report, target));
+        status
+    };
+    let show_session = |command: &str, session: &Session, text: String| console.result(&json::session_change(command, session, is_dry_run), || text);
+    Ok(match &arguments.command {
+        Command::Generate(generate) => show_report("generate", &project.generate(&generate.paths, is_dry_run)?, project.target_percent()),
+        Command::Scaffold { paths } => show_report("scaffold", &project.scaffold(paths, is_dry_run)?, None),
+        Command::Doctor => {
+            let diagnosis = project.doctor()?;
+            console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
+            if diagnosis.projects.iter().any(|project| project.obstacle.is_some()) { Status::GoalNotMet } else { Status::Done }
+        }
+        Command::Init => {
+            let delivery = project.init(is_dry_run)?;
+            console.result(&json::init(&delivery), || history::init(&delivery));
+            Status::Done
+        }
+        Command::Sessions { command: None } => {
+            let sessions = project.sessions()?;
+            console.result(&json::sessions(&sessions), || history::sessions(&sessions));
+            Status::Done
+        }
+        Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
+            let session = project.session(*id)?;
+            show_session("sessions show", &session, history::sessions(std::slice::from_ref(&session)) + "\n" + &unified_diff(&session.patch));
+            Status::Done
+        }
+        Command::Undo { id } => {
+            let session = project.undo(*id, is_dry_run)?;
+            show_session("undo", &session, history::undone(&session, is_dry_run));
+            Status::Done
+        }
+        Command::Resume { id } => {
+            let session = project.resume(*id, is_dry_run)?;
+            show_session("resume", &session, history::resumed(&session, is_dry_run));
+            if session.state == SessionState::Applied || is_dry_run { Status::Done } else { Status::GoalNotMet }
+        }
+    })
+}

@@ -63,6 +63,8 @@ pub struct Outline {
     pub imports: Vec<String>,
     pub has_relative_import: bool,
     pub edits_sys_path: bool,
+    /// Some of it could not be read, which only the interpreter can call an error.
+    pub is_broken: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Change, FileChange, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Patch, Report, Standing, Written,
+    Change, FileChange, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Patch, Report, Standing, Written,
     snake_case,
 };
 
@@ -64,10 +64,10 @@ fn scaffold_module<'a>(
     }
     let is_reached = bench.baseline.reached_by.get(&module.path).is_some_and(|tests| !tests.is_empty());
     if is_reached || placer.files_for(module).next().is_some() {
-        return Ok(ModuleOutcome::NothingToAdd("it has tests"));
+        return Ok(ModuleOutcome::NothingToAdd(Idle::HasTests));
     }
     if public.is_empty() {
-        return Ok(ModuleOutcome::NothingToAdd("it has no public function or class"));
+        return Ok(ModuleOutcome::NothingToAdd(Idle::NoLogic));
     }
     let placement = placer.place(module, bench);
     let (source, tests) = skeleton(&module.import, &public);

@@ -62,7 +62,7 @@ impl Survey {
             let named = self.map.module(&target.path).filter(|module| !is_test_file(&module.path));
             for module in named.map_or_else(|| self.modules_in(ports, target, selection), |module| Ok(vec![module]))? {
                 let mut subject = Subject::read(ports, module)?;
-                let has_code = subject.outline.as_ref().map_or(true, |outline| !outline.definitions.is_empty());
+                let has_code = subject.outline.as_ref().map_or(true, |outline| outline.is_broken || !outline.definitions.is_empty());
                 match &target.symbol {
                     Some(symbol) => subject.symbols = subject.find(symbol)?,
                     None => drop(whole.insert(module.path.clone())),

@@ -30,7 +30,7 @@ pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
-pub use report::{Delivery, ModuleOutcome, ModuleReport, Rejection, Report, Written};
+pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
 pub use session::{Session, SessionId, SessionState};
 pub use source::{LINE_WIDTH, import_from, python_bytes, python_string, snake_case};
 pub use targets::{is_default_target, is_test_file};

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::time::Duration;
 
 use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, Obstacle, Patch, Ratio, RepoPath};
@@ -30,9 +31,30 @@ pub struct ModuleReport {
 #[derive(Clone, Debug)]
 pub enum ModuleOutcome {
     Written(Written),
-    /// With the reason, such as "unchanged since its tests were written".
-    NothingToAdd(&'static str),
+    NothingToAdd(Idle),
     Failed(Obstacle),
+}
+
+/// Why a module needs no new tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Idle {
+    Unchanged,
+    AtTarget,
+    NothingLeft,
+    HasTests,
+    NoLogic,
+}
+
+impl fmt::Display for Idle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unchanged => "unchanged since its tests were written",
+            Self::AtTarget => "at the target already",
+            Self::NothingLeft => "nothing left to add",
+            Self::HasTests => "it has tests",
+            Self::NoLogic => "no logic to test",
+        })
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,22 @@
+//! testcraft writes the tests that a Python project lacks, and calls none of them verified until it has
+//! been run and judged.
+//!
+//! The `testcraft` command is the supported interface. This crate holds its settings and its wiring,
+//! and has no public Rust API.
+
+mod project;
+mod root;
+mod settings;
+mod trust;
+
+/// For the `testcraft` command alone. Any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
+    pub use testcraft_application::generate::meets_target;
+    pub use testcraft_application::{Approver, Blame, Error, Events};
+    pub use testcraft_git::unified_diff;
+
+    pub use crate::project::{Host, OpenError, Project};
+    pub use crate::settings::{Layer, Period, SettingsError};
+}

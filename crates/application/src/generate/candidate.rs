@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Draft, Ending, FileChange, Gate, ImportMap, Judgement, Marker, ModuleOutcome, ModuleReport, Obstacle, Ratio,
+    Draft, Ending, FileChange, Gate, Idle, ImportMap, Judgement, Marker, ModuleOutcome, ModuleReport, Obstacle, Ratio,
     Rejection, TestRun, Verdict, Written,
 };
 
@@ -166,7 +166,7 @@ impl<'a> Candidate<'a> {
             };
             ModuleOutcome::Failed(Obstacle::NothingVerified(reason))
         } else {
-            ModuleOutcome::NothingToAdd(if is_untested { "no logic to test" } else { "nothing left to add" })
+            ModuleOutcome::NothingToAdd(if is_untested { Idle::NoLogic } else { Idle::NothingLeft })
         }
     }
 

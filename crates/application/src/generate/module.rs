@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, Event, FileCoverage, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio, Stage, digest,
+    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio, Stage, digest,
 };
 
 use super::Request;
@@ -62,11 +62,11 @@ impl<'a> Job<'a> {
             return Err(settled(ModuleOutcome::Failed(refusal.cloned().unwrap_or(Obstacle::NotStarted))));
         };
         if request.target_percent.zip(before).is_some_and(|(target, before)| before.percent() >= target) {
-            return Err(settled(ModuleOutcome::NothingToAdd("at the target already")));
+            return Err(settled(ModuleOutcome::NothingToAdd(Idle::AtTarget)));
         }
         let origin = origin(subject, request);
         if placer.files_for(module).any(|file| file.marker.origin == origin) {
-            return Err(settled(ModuleOutcome::NothingToAdd("unchanged since its tests were written")));
+            return Err(settled(ModuleOutcome::NothingToAdd(Idle::Unchanged)));
         }
         let marker = Marker { kind: MarkerKind::Tests, module: module.import.clone(), origin, syntax: String::new() };
         Ok(Self { subject, bench, placement: placer.place(module, bench), marker })

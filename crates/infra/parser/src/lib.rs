@@ -1,0 +1,72 @@
+//! Source text to facts and edits. It tolerates broken files, and so never says whether one is valid.
+
+mod digest;
+mod merge;
+mod outline;
+mod packaging;
+
+use testcraft_application::{Outline, Parser};
+use testcraft_domain::Obstacle;
+use tree_sitter::{Node, Tree};
+
+pub struct TreeSitter;
+
+impl Parser for TreeSitter {
+    fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle> {
+        outline::outline(source)
+    }
+
+    fn syntax_digest(&self, source: &str) -> String {
+        digest::syntax_digest(source)
+    }
+
+    fn merge(&self, existing: &str, addition: &str) -> String {
+        merge::merge(existing, addition)
+    }
+
+    fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
+        packaging::import_roots(file_name, &decoded(source))
+    }
+}
+
+fn decoded(source: &[u8]) -> String {
+    String::from_utf8_lossy(source).trim_start_matches('\u{feff}').to_owned()
+}
+
+fn parse(source: &str) -> Option<Tree> {
+    let mut parser = tree_sitter::Parser::new();
+    parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
+    parser.parse(source, None)
+}
+
+fn text<'a>(node: Node, source: &'a str) -> &'a str {
+    source.get(node.byte_range()).unwrap_or_default()
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// Visits each node with its depth, without recursion. `visit` says whether to go on into the node.
+fn walk<'a>(root: Node<'a>, mut visit: impl FnMut(Node<'a>, usize) -> bool) {
+    let (mut cursor, mut depth) = (root.walk(), 0);
+    loop {
+        if visit(cursor.node(), depth) && cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+            depth -= 1;
+        }
+    }
+}
+
+/// The module of a `from` import, and each name as written, alias included.
+fn from_import<'a>(node: Node, source: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
+    let module = node.child_by_field_name("module_name").filter(|_| node.kind() == "import_from_statement")?;
+    let names = node.children_by_field_name("name", &mut node.walk()).map(|name| text(name, source)).collect();
+    Some((text(module, source), names))
+}

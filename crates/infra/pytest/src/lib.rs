@@ -1,0 +1,149 @@
+//! Runs the project's own pytest, in its own interpreter, with testcraft's plugins; and lends the engine a worker.
+
+mod engine;
+mod formatter;
+mod interpreter;
+mod launch;
+mod records;
+mod tools;
+mod worker;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use include_dir::{Dir, include_dir};
+use testcraft_application::{Error, FaultRequest, RunRequest, Runner, Site};
+use testcraft_domain::{Cancel, Confinement, Environment, FaultTrial, RepoPath, TestRun};
+use testcraft_process::{Command, Exit, Output};
+
+use self::interpreter::Interpreter;
+use self::launch::{Job, Launch, Task};
+
+static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
+/// What a fault trial gets beyond its own limit, to start and to finish the test in hand.
+const FAULT_TRIAL_SLACK: Duration = Duration::from_secs(8);
+
+/// What the sandbox lets through besides temporary folders.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Allowances {
+    pub paths: Vec<PathBuf>,
+    pub network: bool,
+    pub processes: bool,
+}
+
+pub struct Setup {
+    pub root: PathBuf,
+    /// A folder that lasts as long as the run.
+    pub temp: PathBuf,
+    /// Where private copies of pytest and coverage.py are kept.
+    pub cache: PathBuf,
+    pub python: Option<PathBuf>,
+    pub allowances: Allowances,
+    pub cancel: Cancel,
+}
+
+pub struct Pytest {
+    setup: Setup,
+    interpreters: Mutex<BTreeMap<RepoPath, Interpreter>>,
+}
+
+impl Pytest {
+    pub fn new(setup: Setup) -> Self {
+        Self { setup, interpreters: Mutex::default() }
+    }
+
+    fn runtime(&self) -> PathBuf {
+        self.setup.temp.join("runtime")
+    }
+
+    fn interpreter(&self, member: &RepoPath) -> Result<Interpreter, Error> {
+        let mut known = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(interpreter) = known.get(member) {
+            return Ok(interpreter.clone());
+        }
+        fs_err::create_dir_all(self.runtime())?;
+        RUNTIME.extract(self.runtime())?;
+        let interpreter = interpreter::find(&self.setup, &self.runtime(), member)?;
+        known.insert(member.clone(), interpreter.clone());
+        Ok(interpreter)
+    }
+
+    fn execute(&self, site: &Site, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
+        let launch = Launch::new(self, site, job)?;
+        let output = self.setup.run(&launch.command, limit)?;
+        Ok((launch, output))
+    }
+}
+
+impl Setup {
+    fn run(&self, command: &Command, limit: Duration) -> Result<Output, Error> {
+        let output = testcraft_process::run(command, limit, &self.cancel)?;
+        if output.exit == Exit::Cancelled { Err(Error::Interrupted) } else { Ok(output) }
+    }
+
+    /// The member's folder, then each above it up to the repository's root.
+    fn folders_above(&self, member: &RepoPath) -> Vec<PathBuf> {
+        member.ancestors().map(|folder| folder.under(&self.root)).collect()
+    }
+}
+
+impl Runner for Pytest {
+    fn environment(&self, member: &RepoPath) -> Result<Environment, Error> {
+        Ok(self.interpreter(member)?.environment)
+    }
+
+    fn confinement(&self) -> Confinement {
+        let (enforced, is_cut) = (testcraft_process::confinement(), !self.setup.allowances.network);
+        Confinement { network: enforced.network && is_cut, sockets: enforced.sockets && is_cut, ..enforced }
+    }
+
+    fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error> {
+        let job = Job {
+            judged: if request.is_judged { request.files.clone() } else { Vec::new() },
+            only: request.only.clone(),
+            skipped: request.skipped.clone(),
+            measured: request.measured.clone(),
+            ..Job::new(Task::Run, request.files.clone(), request.condition)
+        };
+        let (launch, output) = self.execute(site, job, request.limit)?;
+        records::test_run(&launch, &output)
+    }
+
+    fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
+        let (launch, output) = self.execute(site, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
+        records::test_run(&launch, &output)
+    }
+
+    fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error> {
+        let files: BTreeSet<RepoPath> = request.tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
+        let files = Vec::from_iter(files);
+        let condition = testcraft_application::Condition { hash_seed: request.hash_seed, ..Default::default() };
+        let job = Job {
+            judged: if request.is_judged { files.clone() } else { Vec::new() },
+            only: Some(request.tests.clone()),
+            target: Some(request.target.clone()),
+            settled: request.settled.iter().copied().collect(),
+            seconds: Some(request.limit.as_secs_f64()),
+            ..Job::new(Task::Faults, files, condition)
+        };
+        let (launch, _) = self.execute(site, job, request.limit + FAULT_TRIAL_SLACK)?;
+        Ok(records::fault_trial(&launch))
+    }
+
+    fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error> {
+        formatter::format(&self.setup, &self.interpreter(&site.member)?, site, file, source)
+    }
+}
+
+/// The last line that says anything, for an error message.
+fn last_words(output: &Output) -> String {
+    let lines = || output.stdout.lines().chain(output.stderr.lines()).map(str::trim).filter(|line| !line.is_empty());
+    let line = lines().rfind(|line| line.to_lowercase().contains("error")).or_else(|| lines().next_back());
+    line.unwrap_or("it printed nothing").trim_start_matches("INTERNALERROR> ").chars().take(300).collect()
+}
+
+fn python_in(environment: &Path) -> Option<PathBuf> {
+    Some(environment.join("bin/python")).filter(|python| python.exists())
+}

@@ -1,0 +1,178 @@
+//! Sessions in SQLite. Reading never creates the store, so a command that writes nothing leaves nothing.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::{Connection, Row, TransactionBehavior, params};
+use testcraft_application::{Error, Sessions};
+use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
+
+/// One for each version of the schema. A released entry is never changed; a new one follows it.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE sessions (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        created INTEGER NOT NULL,
+        command TEXT NOT NULL,
+        state TEXT NOT NULL,
+        standing TEXT NOT NULL
+    );
+    CREATE TABLE files (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL, before TEXT, after TEXT);
+    CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
+"];
+const STATES: [(SessionState, &str); 3] =
+    [(SessionState::Pending, "pending"), (SessionState::Applied, "applied"), (SessionState::Undone, "undone")];
+const STANDINGS: [(Standing, &str); 2] = [(Standing::Verified, "verified"), (Standing::Unverified, "unverified")];
+
+type MakeFolder = Box<dyn Fn() -> io::Result<()> + Sync>;
+
+pub struct SqliteSessions {
+    path: PathBuf,
+    make_folder: MakeFolder,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum StoreError {
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("a newer testcraft wrote it")]
+    Newer,
+    #[error("it holds a value that this version does not know: {0}")]
+    Unknown(String),
+}
+
+impl SqliteSessions {
+    /// `make_folder` is called before the first session is added.
+    pub fn new(path: PathBuf, make_folder: MakeFolder) -> Self {
+        Self { path, make_folder }
+    }
+
+    /// Does `work` in one transaction, on the current schema.
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, Error> {
+        let attempt = || {
+            let mut connection = Connection::open(&self.path)?;
+            connection.busy_timeout(Duration::from_secs(30))?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            for (next, migration) in (version + 1..).zip(MIGRATIONS.get(version as usize..).ok_or(StoreError::Newer)?) {
+                transaction.execute_batch(migration)?;
+                transaction.pragma_update(None, "user_version", next)?;
+            }
+            let result = work(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        };
+        attempt().map_err(|error: StoreError| Error::Store { path: self.path.display().to_string(), reason: error.to_string() })
+    }
+}
+
+impl Sessions for SqliteSessions {
+    fn add(&self, session: &Session) -> Result<SessionId, Error> {
+        (self.make_folder)()?;
+        let created = session.created.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
+        self.with(|store| {
+            store.execute(
+                "INSERT INTO sessions (created, command, state, standing) VALUES (?, ?, ?, ?)",
+                params![created, session.command, word(&STATES, session.state), word(&STANDINGS, session.standing)],
+            )?;
+            let id = store.last_insert_rowid();
+            for file in &session.patch.changes {
+                store.execute("INSERT INTO files VALUES (?, ?, ?, ?)", params![id, file.path.as_str(), file.before, file.after])?;
+            }
+            for folder in &session.new_folders {
+                store.execute("INSERT INTO new_folders VALUES (?, ?)", params![id, folder.as_str()])?;
+            }
+            Ok(id)
+        })
+    }
+
+    fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error> {
+        self.with(|store| Ok(store.execute("UPDATE sessions SET state = ? WHERE id = ?", params![word(&STATES, state), id]).map(drop)?))
+    }
+
+    fn all(&self) -> Result<Vec<Session>, Error> {
+        if !self.path.exists() {
+            return Ok(Vec::new());
+        }
+        self.with(|store| {
+            let mut sessions = store.prepare("SELECT id, created, command, state, standing FROM sessions ORDER BY id DESC")?;
+            sessions.query_and_then([], |row| session(store, row))?.collect()
+        })
+    }
+}
+
+fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
+    let id: SessionId = row.get(0)?;
+    let path = |row: &Row| RepoPath::new(&row.get::<_, String>(0)?).map_err(|bad| StoreError::Unknown(bad.0));
+    let file = |row: &Row| Ok(FileChange { path: path(row)?, before: row.get(1)?, after: row.get(2)? });
+    let mut files = store.prepare("SELECT path, before, after FROM files WHERE session = ? ORDER BY rowid")?;
+    let mut folders = store.prepare("SELECT path FROM new_folders WHERE session = ? ORDER BY rowid")?;
+    Ok(Session {
+        id,
+        created: SystemTime::UNIX_EPOCH + Duration::from_secs(row.get::<_, u32>(1)?.into()),
+        command: row.get(2)?,
+        state: meaning(&STATES, row.get(3)?)?,
+        standing: meaning(&STANDINGS, row.get(4)?)?,
+        patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
+        new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
+    })
+}
+
+fn word<T: PartialEq>(table: &[(T, &'static str)], value: T) -> &'static str {
+    table.iter().find(|(known, _)| *known == value).map_or("", |(_, word)| word)
+}
+
+fn meaning<T: Copy>(table: &[(T, &str)], word: String) -> Result<T, StoreError> {
+    table.iter().find(|(_, known)| *known == word).map(|(value, _)| *value).ok_or(StoreError::Unknown(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn store(folder: &tempfile::TempDir) -> SqliteSessions {
+        SqliteSessions::new(folder.path().join("sessions.db"), Box::new(|| Ok(())))
+    }
+
+    fn example() -> Session {
+        let path = |text| RepoPath::new(text).unwrap();
+        Session {
+            id: 1,
+            created: SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000),
+            command: "generate".into(),
+            state: SessionState::Applied,
+            standing: Standing::Verified,
+            patch: Patch { changes: vec![FileChange::create(path("tests/test_é.py"), "x = '\0'\r\n".into())] },
+            new_folders: vec![path("tests")],
+        }
+    }
+
+    #[test]
+    fn a_session_comes_back_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(store(&folder).add(&example()).unwrap(), 1);
+        store(&folder).set_state(1, SessionState::Undone).unwrap();
+        assert_eq!(store(&folder).all().unwrap(), [Session { state: SessionState::Undone, ..example() }]);
+    }
+
+    #[test]
+    fn a_store_of_version_1_opens() {
+        let folder = tempfile::tempdir().unwrap();
+        Connection::open(folder.path().join("sessions.db")).unwrap().execute_batch(include_str!("version_1.sql")).unwrap();
+        assert_eq!(store(&folder).all().unwrap(), [example()]);
+    }
+
+    #[test]
+    fn reading_creates_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(store(&folder).all().unwrap(), []);
+        assert!(!folder.path().join("sessions.db").exists());
+    }
+
+    #[test]
+    fn a_newer_store_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        Connection::open(folder.path().join("sessions.db")).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        assert!(store(&folder).add(&example()).unwrap_err().to_string().ends_with("a newer testcraft wrote it"));
+    }
+}

@@ -36,9 +36,9 @@ def main(job_file: str) -> None:
 def _plugins_for_task(project: Project, report: Report) -> list[object]:
     job = project.job
     if job.task == "serve":
-        from testcraft_runtime.worker.serve import Serve
+        from testcraft_runtime.worker.serve import Serve, SetupErrors
 
-        return [Serve(project, Guard(project))]
+        return [Serve(project, Guard(project)), SetupErrors(project, report)]
     if job.task == "faults":
         from testcraft_runtime.plugin.faults import Faults
 

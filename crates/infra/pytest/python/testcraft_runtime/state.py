@@ -109,6 +109,16 @@ class ProcessState:
                 self._keep(f"{name}.{attribute}", value, depth + 1)
 
 
+def copy_of_containers(value: Any) -> Any:
+    """New lists, dictionaries and sets around the same objects."""
+    kind = type(value)
+    if kind is dict:
+        return {key: copy_of_containers(item) for key, item in value.items()}
+    if kind in (list, tuple):
+        return kind(map(copy_of_containers, value))
+    return set(value) if kind is set else value
+
+
 def _same(live: Any, saved: Any) -> bool:
     try:
         return bool(live == saved)

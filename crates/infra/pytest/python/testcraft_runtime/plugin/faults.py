@@ -20,10 +20,10 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.state import ProcessState
+from testcraft_runtime.state import ProcessState, copy_of_containers
 
 _SECONDS_FOR_A_TEST = 5.0
-_SPARE_FAULTS = 40
+_SPARE_FAULTS = 200
 
 
 class Faults:
@@ -46,9 +46,8 @@ class Faults:
         gc.freeze()
         for item in session.items:
             if time.perf_counter() > self._deadline:
-                return True
+                break
             self._try_alone(item)
-        self._report.send("all_tried", True)
         return True
 
     def _try_alone(self, item: pytest.Item) -> None:
@@ -78,6 +77,9 @@ class Faults:
         reached = [n for n, fault in enumerate(self._module.chart().faults) if fault.goal in probes.hits]
         contrary = probes.Setting(turns=turns, contrary=True)
         ordered = judged and passes and self._run(item, judged, seconds, contrary) is not None
+        if passes and not judged:
+            # A test that cannot run twice in one process would seem to catch everything.
+            passes = self._run(item, judged, seconds, probes.Setting(turns=turns)) is None
         self._report.send("alone", {"id": test, "passes": passes, "needs_set_order": ordered})
         if not passes:
             return
@@ -99,7 +101,7 @@ class Faults:
         """Faults that are caught already, but could show that this test's assertion is real."""
         faults = self._module.chart().faults
         spares = [fault for fault in reached if fault in self._settled]
-        return sorted(spares, key=lambda fault: not faults[fault].decides_outcome)[:_SPARE_FAULTS * 5]
+        return sorted(spares, key=lambda fault: not faults[fault].decides_outcome)[:_SPARE_FAULTS]
 
     def _run(self, item: Any, judged: bool, seconds: float, setting: probes.Setting) -> BaseException | None:
         """Set-up, call and teardown, without the cost of pytest's reports."""
@@ -107,6 +109,7 @@ class Faults:
         self._state.clear_caches()
         if getattr(item, "_request", None) is False:
             item._initrequest()
+        _refresh_inputs(item)
         failure = None
         try:
             with limits.within(seconds), probes.observing(setting):
@@ -128,6 +131,13 @@ class Faults:
         if judged:
             self._state.restore()
         return failure
+
+
+def _refresh_inputs(item: Any) -> None:
+    """A run may have used up a table's lists, or a doctest's namespace."""
+    inputs = item.callspec.params if hasattr(item, "callspec") else getattr(getattr(item, "dtest", None), "globs", {})
+    pristine = item.__dict__.setdefault("_testcraft_inputs", dict(inputs))
+    inputs.update(copy_of_containers(pristine) if hasattr(item, "callspec") else pristine)
 
 
 def _is_assertion(error: BaseException, item: pytest.Item) -> bool:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import coverage
+import coverage.files
 import pytest
 from coverage.python import PythonFileReporter
 
@@ -53,15 +54,14 @@ class Measure:
         self._report_judged_tests(data, executed)
         data.add_arcs({file: [] for file in self._files})
         output = os.path.join(self._project.job.temp, "coverage.json")
+        # The report names files from the folder that coverage.py was last told of.
         os.chdir(self._project.job.copy)
+        coverage.files.set_relative_directory()
         try:
             self._coverage.json_report(morfs=self._files, outfile=output, ignore_errors=True)
         except coverage.CoverageException:
             return  # none of the files could be parsed, which each module's own import will explain
-        self._report.send("coverage", {"report": output, "folder": self._folder})
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._folder = self._project.relative(str(session.config.invocation_params.dir) + os.sep)
+        self._report.send("coverage", {"report": output})
 
     def _report_judged_tests(self, data: coverage.CoverageData, files: list[str]) -> None:
         reporters = {file: PythonFileReporter(file, self._coverage) for file in files if self._judged_tests}

@@ -102,13 +102,13 @@ class Outcomes:
         if self._state is None:
             self._state = ProcessState(self._project, self._project.modules())
         guard.violation = None
-        entries = set(os.listdir())
+        entries = _working_folder_entries()
         with limits.within(_SECONDS_FOR_A_JUDGED_TEST, fatal=False):
             yield
         leftover = self._state.restore()
         if self._state.leaves_threads():
             leftover, self._state = "leaves a thread running", None
-        elif set(os.listdir()) != entries:  # native code writes without an audit event
+        elif _working_folder_entries() != entries:  # native code writes without an audit event
             leftover = "leaves a file in the working folder"
         return {"violation": guard.violation, "leftover": leftover}
 
@@ -117,3 +117,8 @@ class Outcomes:
             self._outcome = "failed"
         elif report.when == "call" and self._outcome != "failed":
             self._outcome = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
+
+
+def _working_folder_entries() -> set[str]:
+    """Without the caches that other runs in the same copy may make at any moment."""
+    return {name for name in os.listdir() if not name.startswith((".", "pytest-cache"))}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pathlib
 import random
 import re
 from collections.abc import Generator
@@ -10,15 +11,16 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors
+from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.project import Project
 
+_SECONDS_TO_START = 45
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 
 
 def path_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
-    return project.relative(str(getattr(node, "path", None) or node.fspath))
+    return project.relative(str(node.path))
 
 
 def id_of(project: Project, item: pytest.Item) -> str:
@@ -36,7 +38,9 @@ class Session:
         # pytest-cov would take the tracer from our own measurement, and its `fail_under` is no test.
         early_config.known_args_namespace.cov_source = []
         self._report.send("settings", self._settings(early_config))
-        outcome = yield
+        limits.arm()
+        with limits.within(_SECONDS_TO_START, fatal=False):
+            outcome = yield
         if outcome.excinfo:
             self._report.send("startup_error", errors.describe(self._project, outcome.excinfo[1]))
 
@@ -44,10 +48,15 @@ class Session:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         overrides: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "maxfail": 0}
         overrides.update(usepdb=False, looponfail=False, stepwise=False, lf=False, reruns=0)
+        if self._project.job.task == "serve":
+            overrides["timeout"] = 0
         for name, value in overrides.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         yield
+
+    def pytest_ignore_collect(self, collection_path: pathlib.Path) -> bool | None:
+        return self._project.relative(str(collection_path)) in self._project.job.skipped or None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

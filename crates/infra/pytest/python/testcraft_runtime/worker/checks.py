@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from testcraft_runtime.job import Json
+from testcraft_runtime.state import copy_of_containers
 from testcraft_runtime.worker.literals import Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
@@ -131,11 +132,11 @@ class Snapshot:
         if self._literals.has_float:
             if not _is_flat_numbers(value):
                 return False
-            self._add(root, path, "approx", shown, _detached(value))
+            self._add(root, path, "approx", shown, copy_of_containers(value))
         elif value is None or isinstance(value, bool) or "name" in shown:
             self._add(root, path, "is", shown, value)
         else:
-            self._add(root, path, "equals", shown, _detached(value))
+            self._add(root, path, "equals", shown, copy_of_containers(value))
         return True
 
     def _file(self, root: str, path: pathlib.Path) -> None:
@@ -213,15 +214,6 @@ def _item(key: object, container: Any) -> object:
 
 def _field(name: str, owner: object) -> object:
     return getattr(owner, name)
-
-
-def _detached(value: Any) -> object:
-    """A copy that later changes to the original leave alone."""
-    if isinstance(value, dict):
-        return {key: _detached(item) for key, item in dict.items(value)}
-    if isinstance(value, list):
-        return [_detached(item) for item in value]
-    return set(value) if isinstance(value, set) else value
 
 
 @functools.lru_cache(maxsize=None)

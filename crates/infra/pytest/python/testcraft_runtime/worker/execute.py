@@ -66,9 +66,11 @@ class Run:
     def drive(self, name: str, value: Any) -> object:
         """Takes a lazy result to its end, as a test would have to."""
         if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
+            self.drives[name] = "list"
             items = list(itertools.islice(value, _MOST_ITEMS + 1))
-            self.drives[name] = "list" if len(items) <= _MOST_ITEMS else "take"
-            return items if len(items) <= _MOST_ITEMS else items[:_FIRST_FEW]
+            if len(items) > _MOST_ITEMS:
+                self.drives[name], items = "take", items[:_FIRST_FEW]
+            return items
         if inspect.iscoroutine(value):
             import asyncio  # slow to import, and most modules never need it
 
@@ -105,7 +107,7 @@ class Executor:
     def running(self, program: Program, setting: probes.Setting) -> Iterator[Run]:
         """Yields the finished run while its surroundings still stand, so that results can be looked at."""
         run = self._run = Run()
-        run.names.update(S=self._symbols, D=run.drive, clock=self.clock, io=io)
+        run.names.update(S=self._symbols, D=run.drive, clock=self.clock)
         streams = sys.stdin, sys.stdout, sys.stderr
         sys.stdin, sys.stdout, sys.stderr = _NoInput(), _capture(), _capture()
         warnings.showwarning = self._note_warning

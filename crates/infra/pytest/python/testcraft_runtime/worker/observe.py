@@ -47,12 +47,13 @@ class Observer:
         patches = sorted(self._executor.clock.patches)
         outcome = self._overruled(run) or outcome
         seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
+        seen["reads_clock"] = bool(patches) or "clock." in request["setup"]
         if checks is None or not _is_testable(outcome):
             return {**seen, "runs": 1}
         expectation = _Expectation(run, outcome, self._own_warning(run), checks)
         detail = self._detail(program, expectation, reached, request["depth"])
         if detail:
-            detail.update(locals=locals_, patches=patches, act_goals=sorted(run.act_goals))
+            detail.update(locals=locals_, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
         return {**seen, "runs": 2 + len(reached), "detail": detail}
 
     def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
@@ -154,7 +155,6 @@ class Observer:
             first = next(root for root in roots if root in run.names and run.names[root] is value)
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
             found[name] = {
-                "drive": run.drives.get(name),
                 "class": type(value).__name__ if is_object else None,
                 "same_as": first if is_object and first != name else None,
             }

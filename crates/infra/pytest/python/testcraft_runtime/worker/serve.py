@@ -13,6 +13,8 @@ import mmap
 import os
 import sys
 import threading
+import time
+import traceback
 import warnings
 from types import ModuleType
 
@@ -32,6 +34,7 @@ from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
 
 _CHANNEL = 3
+_FINISHED = 83  # not 0, which `os._exit(0)` in the code under test would imitate
 _OUT_OF_THE_WAY = 200
 _DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 
@@ -77,7 +80,7 @@ class Serve:
         gc.collect()
         gc.freeze()
         for line in self._requests:
-            batch = json.loads(line)
+            batch = {**json.loads(line), "received": time.perf_counter()}
             (self._run_in_forks if forks else self._run_here)(observer, batch)
         os._exit(0)
 
@@ -134,9 +137,22 @@ class Serve:
                 os._exit(0)
 
     def _answer(self, observer: Observer, case: Json, batch: Json) -> None:
+        if batch["seconds"] is not None and time.perf_counter() > batch["received"] + batch["seconds"]:
+            self._channel.send("seen", {})
+            return
         self._executor.state = self._nearby_state if case["depth"] == "search" else self._whole_state
         self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"])))
 
 
-# Not 0, which `os._exit(0)` in the code under test would imitate.
-_FINISHED = 83
+class SetupErrors:
+    """Says why the worker never got to serve, such as an autouse fixture that fails."""
+
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo is not None:
+            traceback.print_exception(call.excinfo.type, call.excinfo.value, call.excinfo.tb)
+            self._report.send("startup_error", errors.describe(self._project, call.excinfo.value))
+            os._exit(1)

@@ -1,0 +1,138 @@
+//! What `--json` prints. Every field is spelled out here, since scripts rely on these names.
+
+use serde_json::{Value, json};
+use testcraft::internal::{Diagnosis, unified_diff};
+use testcraft_domain::{
+    Confinement, Delivery, Environment, FileCoverage, Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Ratio,
+    Report, Session, SessionId,
+};
+
+use crate::history;
+use crate::status::Status;
+
+const VERSION: u32 = 1;
+
+pub(crate) fn failure(message: &str, hint: Option<String>, status: Status) -> Value {
+    json!({ "version": VERSION, "status": status as u8, "error": { "message": message, "hint": hint } })
+}
+
+pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
+    let projects = report.environments.iter().map(|(folder, python)| json!({ "folder": folder.to_string(), "python": environment(python) }));
+    json!({
+        "version": VERSION,
+        "command": command,
+        "status": status as u8,
+        "standing": history::standing(report.standing),
+        "seconds": report.elapsed.as_millis() as f64 / 1000.0,
+        "projects": projects.collect::<Value>(),
+        "sandbox": sandbox(report.confinement),
+        "already_failing": report.already_failing,
+        "modules": report.modules.iter().map(module_report).collect::<Value>(),
+        "changes": delivery(&report.delivery),
+    })
+}
+
+pub(crate) fn init(changes: &Delivery) -> Value {
+    json!({ "version": VERSION, "command": "init", "changes": delivery(changes) })
+}
+
+pub(crate) fn sessions(sessions: &[Session]) -> Value {
+    json!({ "version": VERSION, "command": "sessions", "sessions": sessions.iter().map(session).collect::<Value>() })
+}
+
+pub(crate) fn session_change(command: &str, changed: &Session, is_dry_run: bool) -> Value {
+    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch) })
+}
+
+pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> Value {
+    let projects = diagnosis.projects.iter().map(|project| {
+        json!({
+            "folder": project.folder.to_string(),
+            "python": environment(&project.environment),
+            "modules": project.modules.iter().map(module).collect::<Value>(),
+            "tests_dir": project.test_folder.to_string(),
+            "bootstrap": project.bootstrap,
+            "passing": project.passing,
+            "already_failing": project.failing,
+            "problem": project.obstacle.as_ref().map(problem),
+        })
+    });
+    let refused = diagnosis.refused.iter().map(|(module, obstacle)| json!({ "path": module.path, "problem": problem(obstacle) }));
+    json!({
+        "version": VERSION,
+        "command": "doctor",
+        "projects": projects.collect::<Value>(),
+        "refused": refused.collect::<Value>(),
+        "sandbox": sandbox(diagnosis.confinement),
+    })
+}
+
+fn module(module: &Module) -> Value {
+    json!({ "path": module.path, "import": module.import, "root": module.root.to_string() })
+}
+
+fn module_report(report: &ModuleReport) -> Value {
+    let (outcome, written, reason) = match &report.outcome {
+        ModuleOutcome::Written(written) => ("written", Some(written), None),
+        ModuleOutcome::NothingToAdd(reason) => ("nothing_to_add", None, Some(reason.to_string())),
+        ModuleOutcome::Failed(_) => ("failed", None, None),
+    };
+    let findings = &report.findings;
+    let suspicions = findings.suspicions.iter().map(|s| json!({ "path": s.place.path, "line": s.place.line, "reproduction": s.reproduction, "symptom": s.symptom }));
+    let unreached = findings.unreached.iter().map(|u| json!({ "path": u.place.path, "line": u.place.line, "reason": u.reason, "allow": u.allow }));
+    let rejections = report.rejections.iter().map(|r| json!({ "id": r.test, "gate": r.gate.to_string().replace(' ', "_"), "reason": r.reason }));
+    json!({
+        "path": report.module.path,
+        "import": report.module.import,
+        "outcome": outcome,
+        "reason": reason,
+        "problem": report.obstacle().map(problem),
+        "test_file": written.map(|written| &written.file),
+        "tests": written.map_or(0, |written| written.tests),
+        "before": report.before.as_ref().map(coverage),
+        "after": report.after.as_ref().or(report.before.as_ref()).map(coverage),
+        "faults": report.faults.map(|faults| json!({ "caught": faults.covered, "total": faults.total })),
+        "executions": findings.executions,
+        "suspected_bugs": suspicions.collect::<Value>(),
+        "not_reached": unreached.collect::<Value>(),
+        "rejected": rejections.collect::<Value>(),
+    })
+}
+
+fn coverage(coverage: &FileCoverage) -> Value {
+    let ratio = |ratio: Ratio| json!({ "covered": ratio.covered, "total": ratio.total });
+    json!({ "lines": ratio(coverage.lines()), "branches": ratio(coverage.branches()) })
+}
+
+fn delivery(delivery: &Delivery) -> Value {
+    let recorded = |(id, patch): &(SessionId, Patch)| json!({ "session": id, "files": patch.paths() });
+    json!({
+        "applied": delivery.applied.as_ref().map(recorded),
+        "pending": delivery.pending.as_ref().map(recorded),
+        "dry_run": delivery.previewed.as_ref().map(|patch| json!({ "files": patch.paths(), "diff": unified_diff(patch) })),
+    })
+}
+
+fn session(session: &Session) -> Value {
+    json!({
+        "id": session.id,
+        "created": history::created(session),
+        "command": session.command,
+        "state": history::state(session),
+        "standing": history::standing(session.standing),
+        "files": session.patch.paths(),
+    })
+}
+
+fn environment(environment: &Environment) -> Value {
+    let (major, minor) = environment.version;
+    json!({ "executable": environment.executable.to_string_lossy(), "version": format!("{major}.{minor}"), "borrowed": environment.borrowed })
+}
+
+fn sandbox(confinement: Confinement) -> Value {
+    json!({ "writes": confinement.writes, "network": confinement.network, "sockets": confinement.sockets })
+}
+
+fn problem(obstacle: &Obstacle) -> Value {
+    json!({ "message": obstacle.to_string(), "hint": obstacle.hint() })
+}

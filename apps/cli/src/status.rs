@@ -1,0 +1,37 @@
+use testcraft::internal::{Blame, OpenError, meets_target};
+use testcraft_domain::{Idle, ModuleOutcome, ModuleReport, Obstacle, Report};
+
+/// The exit statuses, on which scripts rely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Done = 0,
+    GoalNotMet = 1,
+    BadInput = 2,
+    Environment = 3,
+    Interrupted = 130,
+}
+
+pub(crate) fn of_error(error: &OpenError) -> (Status, Option<String>) {
+    match error {
+        OpenError::Settings(error) => (Status::BadInput, error.hint.clone()),
+        OpenError::Other(error) => {
+            let status = match error.blame() {
+                Blame::Input => Status::BadInput,
+                Blame::Environment => Status::Environment,
+                Blame::Circumstance => Status::GoalNotMet,
+                Blame::Interruption => Status::Interrupted,
+            };
+            (status, error.hint())
+        }
+    }
+}
+
+/// Failed modules count against a run only if no module has tests to show.
+pub(crate) fn of_report(report: &Report, target: Option<f64>) -> Status {
+    let has_tests = |module: &ModuleReport| !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic));
+    let obstacles: Vec<&Obstacle> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
+    if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
+        return if obstacles.iter().all(|obstacle| obstacle.is_the_sandboxs()) { Status::Environment } else { Status::GoalNotMet };
+    }
+    if target.is_none_or(|percent| meets_target(&report.modules, percent)) { Status::Done } else { Status::GoalNotMet }
+}

@@ -1,0 +1,153 @@
+//! The text that `generate` and `scaffold` print.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use testcraft::internal::{meets_target, unified_diff};
+use testcraft_domain::{Confinement, Environment, FileCoverage, Idle, ModuleOutcome, ModuleReport, Patch, Report, Standing};
+
+const MOST_LISTED: usize = 5;
+
+pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
+    let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
+    let unreached = report.modules.iter().flat_map(|module| &module.findings.unreached);
+    let allowing = |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
+    let notes = [
+        section("Suspicious, so not recorded as correct:", suspicions.map(|s| [s.place.to_string(), format!("{} {}", s.reproduction, s.symptom)])),
+        section("Not reached:", unreached.map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))])),
+        already_failing(&report.already_failing),
+        failures(&report.modules),
+    ];
+    let diff = report.delivery.previewed.as_ref().map(unified_diff).unwrap_or_default();
+    let parts = [diff, header(root, report), modules(report), notes.concat(), conclusion(report, target)];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Columns padded to their widest cell.
+pub(crate) fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; N]| row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>();
+    rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
+}
+
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn interpreter(environment: &Environment) -> String {
+    format!("Python {}.{} ({})", environment.version.0, environment.version.1, environment.origin)
+}
+
+pub(crate) fn sandbox(confinement: Confinement) -> &'static str {
+    match (confinement.writes, confinement.network) {
+        (true, true) => "writes and network blocked",
+        (true, false) => "writes blocked, network not",
+        (false, true) => "network blocked, writes only inside Python",
+        (false, false) => "only inside Python",
+    }
+}
+
+fn header(root: &Path, report: &Report) -> String {
+    let modules = || report.modules.iter().map(|report| &report.module);
+    let members: BTreeSet<_> = modules().map(|module| &module.member).collect();
+    let layout = match members.len() {
+        0 | 1 if modules().any(|module| module.root.name() == "src") => "src layout".to_owned(),
+        0 | 1 => "flat layout".to_owned(),
+        projects => count(projects, "project"),
+    };
+    let pythons: BTreeSet<String> = report.environments.iter().map(|(_, environment)| interpreter(environment)).collect();
+    let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let parts: Vec<String> = [name, layout].into_iter().chain(pythons).chain([format!("sandbox: {}", sandbox(report.confinement))]).collect();
+    parts.join(" · ") + "\n"
+}
+
+fn modules(report: &Report) -> String {
+    let is_listed = |module: &&ModuleReport| {
+        module.obstacle().is_none() && (report.modules.len() == 1 || !matches!(module.outcome, ModuleOutcome::NothingToAdd(Idle::NoLogic)))
+    };
+    let listed: Vec<&ModuleReport> = report.modules.iter().filter(is_listed).collect();
+    if listed.is_empty() {
+        return String::new();
+    }
+    if report.standing == Standing::Unverified {
+        return table("", listed.iter().map(|module| [module.module.import.clone(), skeleton(module)]));
+    }
+    let heading = ["module", "branches", "faults caught", "tests", ""].map(str::to_owned);
+    table("", [heading].into_iter().chain(listed.into_iter().map(row)))
+}
+
+fn skeleton(module: &ModuleReport) -> String {
+    match &module.outcome {
+        ModuleOutcome::Written(written) => format!("{} ({} to write)", written.file, count(written.tests, "test")),
+        ModuleOutcome::NothingToAdd(reason) => reason.to_string(),
+        ModuleOutcome::Failed(obstacle) => obstacle.to_string(),
+    }
+}
+
+fn row(module: &ModuleReport) -> [String; 5] {
+    // Rounded down, so that 100 means all.
+    let percent = |coverage: &FileCoverage| coverage.percent().floor();
+    let branches = match (module.before.as_ref().map(percent), module.after.as_ref().map(percent)) {
+        (before, Some(after)) => format!("{:>3} → {after:>3}%", before.unwrap_or(0.0)),
+        (Some(before), None) => format!("{before:>9}%"),
+        (None, None) => "-".to_owned(),
+    };
+    let faults = module.faults.map_or("-".to_owned(), |faults| format!("{}/{}", faults.covered, faults.total));
+    let (tests, notes) = match &module.outcome {
+        ModuleOutcome::Written(written) => (written.tests, written.notes.join(", ")),
+        _ => (0, skeleton(module)),
+    };
+    [module.module.import.clone(), branches, faults, tests.to_string(), notes]
+}
+
+fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
+    let body = table("  ", rows);
+    if body.is_empty() { body } else { format!("{title}\n{body}") }
+}
+
+pub(crate) fn already_failing(tests: &[String]) -> String {
+    let more = (tests.len() > MOST_LISTED).then(|| format!("and {} more", tests.len() - MOST_LISTED));
+    section("Already failing (in the sandbox), and left alone:", tests.iter().take(MOST_LISTED).cloned().chain(more).map(|test| [test, String::new()]))
+}
+
+/// One line for each module; those that share a hint share its line too.
+fn failures(modules: &[ModuleReport]) -> String {
+    let mut failed: Vec<_> = modules.iter().filter_map(|module| Some((module.obstacle()?.hint(), module.obstacle()?, &module.module.path))).collect();
+    failed.sort_by(|a, b| a.0.cmp(&b.0));
+    let groups = failed.chunk_by(|a, b| a.0 == b.0).map(|group| {
+        let lines: String = group.iter().map(|(_, obstacle, path)| format!("  {path}: {obstacle}\n")).collect();
+        format!("{lines}    hint: {}\n", group[0].0)
+    });
+    if failed.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
+}
+
+fn conclusion(report: &Report, target: Option<f64>) -> String {
+    let (delivery, seconds) = (&report.delivery, report.elapsed.as_secs_f64().ceil());
+    let advice = match report.standing {
+        Standing::Verified => "They record today's behaviour: read the expected values.",
+        Standing::Unverified => "They are unverified skeletons, skipped until you fill them in.",
+    };
+    let mut lines = Vec::new();
+    lines.extend(delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", files(patch))));
+    lines.extend(delivery.previewed.iter().filter(|p| !p.is_empty()).map(|patch| format!("Would write {}. Nothing was changed.", files(patch))));
+    lines.extend(delivery.pending.iter().map(|(id, patch)| {
+        format!("A change to {} is pending.\nhint: see it with `testcraft sessions show {id}`, and apply it with `testcraft resume {id} --yes`", files(patch))
+    }));
+    if lines.is_empty() {
+        lines.push(if report.modules.iter().any(|module| module.obstacle().is_some()) { "Nothing was written." } else { "Nothing left to add." }.to_owned());
+    }
+    lines.extend(target.filter(|percent| !meets_target(&report.modules, *percent)).map(|percent| format!("Not every module reaches the target of {percent}%.")));
+    lines.join("\n") + "\n"
+}
+
+/// "tests/test_a.py", or "3 files under tests/".
+pub(crate) fn files(patch: &Patch) -> String {
+    match &patch.paths()[..] {
+        [only] => only.to_string(),
+        paths => {
+            let shared = paths.iter().take(1).flat_map(|first| first.parent().ancestors()).find(|folder| paths.iter().all(|path| path.is_within(folder)));
+            count(paths.len(), "file") + &shared.filter(|folder| !folder.is_root()).map(|folder| format!(" under {folder}/")).unwrap_or_default()
+        }
+    }
+}

@@ -1,0 +1,293 @@
+//! The one tree that is generated, mutated, shrunk, run and finally written as a test.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::Deserialize;
+
+use crate::catalog::OpId;
+
+pub(crate) type StepId = u8;
+
+/// Steps that set the scene, then the one whose result is asserted: the act.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
+pub(crate) struct Case {
+    pub(crate) steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) id: StepId,
+    pub(crate) action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    Call(Call),
+    /// Calls what an earlier step returned, such as a decorator.
+    Apply { callee: StepId, args: Vec<Value> },
+    /// Moves the clock by some seconds.
+    Advance(Value),
+    /// Types a line on standard input.
+    Type(Value),
+    SetVariable(String, Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+pub(crate) struct Call {
+    pub(crate) op: OpId,
+    pub(crate) receiver: Option<Box<Value>>,
+    /// By the position of the parameter, in order.
+    pub(crate) args: Vec<(usize, Value)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Value {
+    None,
+    Bool(bool),
+    Int(i64),
+    Float(Float),
+    Str(String),
+    Bytes(Vec<u8>),
+    List(Vec<Value>),
+    Tuple(Vec<Value>),
+    Set(Vec<Value>),
+    Dict(Vec<(Value, Value)>),
+    Name(Symbol),
+    /// A call of something that is not the project's: `Decimal("1.50")`.
+    Make(Box<Make>),
+    /// Source that needs no import: a lambda, or a very long integer.
+    Code(String),
+    /// A function of so many parameters that always gives this.
+    Returning(Option<usize>, Box<Value>),
+    /// A path under `tmp_path`, and the file's text if it exists.
+    Temp { name: String, content: Option<Box<Value>> },
+    /// The clock's reading function.
+    Timer,
+    Local(StepId),
+    Call(Call),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub(crate) struct Float(pub(crate) f64);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+pub(crate) struct Symbol {
+    pub(crate) module: String,
+    /// Such as `Tier.GOLD`.
+    pub(crate) path: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+pub(crate) struct Make {
+    pub(crate) callee: Symbol,
+    pub(crate) args: Vec<Value>,
+    pub(crate) keywords: Vec<(String, Value)>,
+}
+
+impl Hash for Float {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.to_bits().hash(state);
+    }
+}
+
+impl Symbol {
+    pub(crate) fn new(module: &str, path: &str) -> Self {
+        Self { module: module.to_owned(), path: path.to_owned() }
+    }
+
+    /// The name that is imported, and what follows it.
+    pub(crate) fn split(&self) -> (&str, &str) {
+        self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
+    }
+}
+
+impl Case {
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        hasher.finish()
+    }
+
+    pub(crate) fn step(&self, id: StepId) -> Option<&Step> {
+        self.steps.iter().find(|step| step.id == id)
+    }
+
+    /// The operation that the case is a test of.
+    pub(crate) fn op(&self) -> Option<OpId> {
+        self.op_of(self.steps.last()?)
+    }
+
+    pub(crate) fn op_of(&self, step: &Step) -> Option<OpId> {
+        match &step.action {
+            Action::Call(call) => Some(call.op),
+            Action::Apply { callee, .. } => self.op_of(self.steps.iter().take_while(|s| s.id != step.id).find(|s| s.id == *callee)?),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn unused_id(&self) -> StepId {
+        (0..=StepId::MAX).find(|id| self.step(*id).is_none()).unwrap_or(0)
+    }
+
+    pub(crate) fn push(&mut self, action: Action) -> StepId {
+        let id = self.unused_id();
+        self.steps.push(Step { id, action });
+        id
+    }
+
+    /// Every step uses only results that come before it, and the last is an act.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let is_ordered = |(index, step): (usize, &Step)| {
+            step.action.locals().iter().all(|id| self.steps[..index].iter().any(|earlier| earlier.id == *id))
+        };
+        self.op().is_some() && self.steps.iter().enumerate().all(is_ordered)
+    }
+
+    /// Without the step at `index`, nor those that need it.
+    pub(crate) fn without_step(&self, index: usize) -> Self {
+        let mut gone = vec![self.steps[index].id];
+        let mut steps = self.steps.clone();
+        steps.retain(|step| {
+            let stays = !gone.contains(&step.id) && !step.action.locals().iter().any(|id| gone.contains(id));
+            gone.extend((!stays).then_some(step.id));
+            stays
+        });
+        Self { steps }
+    }
+
+    /// Every value in the case, containers before their contents.
+    pub(crate) fn values(&self) -> Vec<&Value> {
+        self.steps.iter().flat_map(|step| step.action.children()).flat_map(Value::descendants).collect()
+    }
+}
+
+impl Action {
+    pub(crate) fn children(&self) -> Vec<&Value> {
+        match self {
+            Self::Call(call) => call.children(),
+            Self::Apply { args, .. } => args.iter().collect(),
+            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) => vec![value],
+        }
+    }
+
+    pub(crate) fn children_mut(&mut self) -> Vec<&mut Value> {
+        match self {
+            Self::Call(call) => call.children_mut(),
+            Self::Apply { args, .. } => args.iter_mut().collect(),
+            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) => vec![value],
+        }
+    }
+
+    pub(crate) fn locals(&self) -> Vec<StepId> {
+        let values = self.children().into_iter().flat_map(Value::descendants);
+        let used = values.filter_map(|value| if let Value::Local(id) = value { Some(*id) } else { None });
+        used.chain(if let Self::Apply { callee, .. } = self { Some(*callee) } else { None }).collect()
+    }
+}
+
+impl Call {
+    fn children(&self) -> Vec<&Value> {
+        self.receiver.as_deref().into_iter().chain(self.args.iter().map(|(_, value)| value)).collect()
+    }
+
+    fn children_mut(&mut self) -> Vec<&mut Value> {
+        self.receiver.as_deref_mut().into_iter().chain(self.args.iter_mut().map(|(_, value)| value)).collect()
+    }
+
+    pub(crate) fn set(&mut self, param: usize, value: Value) {
+        self.args.retain(|(position, _)| *position != param);
+        self.args.push((param, value));
+        self.args.sort_by_key(|(position, _)| *position);
+    }
+}
+
+impl Value {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
+        Self::Str(text.into())
+    }
+
+    pub(crate) fn float(number: f64) -> Self {
+        Self::Float(Float(number))
+    }
+
+    pub(crate) fn make(module: &str, path: &str, args: Vec<Self>) -> Self {
+        Self::Make(Box::new(Make { callee: Symbol::new(module, path), args, keywords: Vec::new() }))
+    }
+
+    pub(crate) fn with_keyword(mut self, name: &str, value: Self) -> Self {
+        if let Self::Make(make) = &mut self {
+            make.keywords.retain(|(existing, _)| existing != name);
+            make.keywords.push((name.to_owned(), value));
+        }
+        self
+    }
+
+    pub(crate) fn made_by(&self, callee: &str) -> Option<&Make> {
+        if let Self::Make(make) = self { (make.callee.path == callee).then_some(make) } else { None }
+    }
+
+    /// A string, or bytes read as Latin-1.
+    pub(crate) fn as_text(&self) -> Option<String> {
+        match self {
+            Self::Str(text) => Some(text.clone()),
+            Self::Bytes(bytes) => Some(bytes.iter().map(|byte| char::from(*byte)).collect()),
+            _ => None,
+        }
+    }
+
+    /// `text` as the same kind of string as this value.
+    pub(crate) fn with_text(&self, text: String) -> Self {
+        match self {
+            Self::Bytes(_) => Self::Bytes(text.chars().filter_map(|c| u8::try_from(c).ok()).collect()),
+            _ => Self::Str(text),
+        }
+    }
+
+    pub(crate) fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter().collect(),
+            Self::Dict(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
+            Self::Make(make) => make.args.iter().chain(make.keywords.iter().map(|(_, value)| value)).collect(),
+            Self::Returning(_, value) | Self::Temp { content: Some(value), .. } => vec![value],
+            Self::Call(call) => call.children(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn children_mut(&mut self) -> Vec<&mut Self> {
+        match self {
+            Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter_mut().collect(),
+            Self::Dict(pairs) => pairs.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
+            Self::Make(make) => make.args.iter_mut().chain(make.keywords.iter_mut().map(|(_, value)| value)).collect(),
+            Self::Returning(_, value) | Self::Temp { content: Some(value), .. } => vec![value],
+            Self::Call(call) => call.children_mut(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn descendants(&self) -> Vec<&Self> {
+        let mut found = vec![self];
+        let mut next = 0;
+        while let Some(value) = found.get(next).copied() {
+            found.extend(value.children());
+            next += 1;
+        }
+        found
+    }
+
+    /// Means the same in any case, since it refers to no step.
+    pub(crate) fn is_self_contained(&self) -> bool {
+        !self.descendants().iter().any(|value| matches!(value, Self::Local(_)))
+    }
+
+    /// Can stand in a `parametrize` table: it runs no project code, needs no fixture and is not used up.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.descendants().iter().all(|value| match value {
+            Self::Local(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
+            Self::Make(make) => make.callee.module != "io" && make.callee.path != "iter",
+            _ => true,
+        })
+    }
+}

@@ -1,0 +1,258 @@
+//! What the worker found out about a module.
+
+use serde::Deserialize;
+
+use crate::case::{Case, Symbol, Value};
+use crate::inputs::Pattern;
+
+pub(crate) type OpId = usize;
+pub(crate) type GoalId = usize;
+pub(crate) type FaultId = usize;
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Catalog {
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) classes: Vec<Class>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) goals: Vec<Goal>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) constants: Vec<Value>,
+    pub(crate) patterns: Vec<Pattern>,
+    /// The environment variables that the module reads.
+    pub(crate) variables: Vec<String>,
+    pub(crate) seeds: Vec<Case>,
+    /// Top-level import names of third parties, and of the project.
+    pub(crate) libraries: Vec<String>,
+    pub(crate) packages: Vec<String>,
+}
+
+/// Something that a test can do in one expression or statement.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Operation {
+    /// Such as `total` or `Cart.__len__`.
+    pub(crate) name: String,
+    pub(crate) form: Form,
+    pub(crate) receiver: Option<usize>,
+    pub(crate) params: Vec<Param>,
+    pub(crate) returns: Type,
+    /// Its code, where that is in the module under test.
+    pub(crate) function: Option<usize>,
+    /// Otherwise it only serves to build arguments.
+    pub(crate) is_target: bool,
+    pub(crate) is_void: bool,
+    pub(crate) changes_state: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Form {
+    Function(Symbol),
+    Construct(Symbol),
+    Method(String),
+    Getter(String),
+    Setter(String),
+    Binary(String),
+    Reflected(String),
+    InPlace(String),
+    Unary(String),
+    Builtin(String),
+    Copy(String),
+    GetItem,
+    SetItem,
+    DelItem,
+    Invoke,
+    Hash,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Param {
+    pub(crate) name: String,
+    pub(crate) kind: ParamKind,
+    /// Of each element, for `*args` and `**kwargs`.
+    #[serde(rename = "type")]
+    pub(crate) element: Type,
+    /// By an annotation; otherwise the type is a guess.
+    pub(crate) is_declared: bool,
+    pub(crate) is_required: bool,
+    /// The code itself deals with other types.
+    pub(crate) is_guarded: bool,
+    pub(crate) checked: Vec<Type>,
+    pub(crate) default: Option<Value>,
+    /// Values that the code compares it with, or that examples pass.
+    pub(crate) hints: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ParamKind {
+    PositionalOnly,
+    PositionalOrKeyword,
+    VarPositional,
+    KeywordOnly,
+    VarKeyword,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Type {
+    Any,
+    None,
+    Bool,
+    Int,
+    Float,
+    Str,
+    Bytes,
+    Decimal,
+    Date,
+    DateTime,
+    Time,
+    Timedelta,
+    Zone,
+    Uuid,
+    Path,
+    Pattern,
+    TextStream,
+    ByteStream,
+    Error,
+    /// A function that tells the time.
+    Timer,
+    List(Box<Type>),
+    Iterator(Box<Type>),
+    Set(Box<Type>),
+    /// A tuple of any length.
+    Many(Box<Type>),
+    Tuple(Vec<Type>),
+    Dict(Box<Type>, Box<Type>),
+    Record(Vec<(String, Type)>),
+    /// The likeliest first.
+    Union(Vec<Type>),
+    OneOf(Vec<Value>),
+    Instance(usize),
+    Callable { params: Option<usize>, returns: Box<Type> },
+    Unbuildable,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Class {
+    pub(crate) name: String,
+    /// Every class that it can stand for, itself included.
+    pub(crate) bases: Vec<usize>,
+    /// Of an enumeration.
+    pub(crate) members: Vec<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) line: u32,
+    pub(crate) entry: GoalId,
+    pub(crate) constants: Vec<Value>,
+    pub(crate) calls: Vec<String>,
+    pub(crate) reads_input: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Goal {
+    pub(crate) kind: GoalKind,
+    pub(crate) function: usize,
+    pub(crate) parent: Option<GoalId>,
+    pub(crate) line: u32,
+    /// The line that branches, if this is one of its ways out.
+    pub(crate) fork: Option<u32>,
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum GoalKind {
+    /// A line or branch that coverage.py counts.
+    Block,
+    Condition,
+    Boundary,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Site {
+    pub(crate) function: usize,
+    pub(crate) goals: Vec<GoalId>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Fault {
+    pub(crate) goal: GoalId,
+    pub(crate) line: u32,
+    pub(crate) decides_outcome: bool,
+}
+
+impl Catalog {
+    pub(crate) fn function_of(&self, fault: FaultId) -> usize {
+        self.goals[self.faults[fault].goal].function
+    }
+
+    /// `start`, and the functions of the module that it calls by name, directly or not.
+    pub(crate) fn reachable_from(&self, start: &[usize], only_private: bool) -> Vec<usize> {
+        let mut reached = start.to_vec();
+        let mut next = 0;
+        while let Some(caller) = reached.get(next).map(|index| &self.functions[*index]) {
+            for (index, callee) in self.functions.iter().enumerate() {
+                let is_eligible = !only_private || callee.name.starts_with('_');
+                if is_eligible && caller.calls.contains(&callee.name) && !reached.contains(&index) {
+                    reached.push(index);
+                }
+            }
+            next += 1;
+        }
+        reached
+    }
+}
+
+impl Operation {
+    /// Whether it can stand inside another call's arguments.
+    pub(crate) fn is_nestable(&self) -> bool {
+        matches!(self.form, Form::Function(_) | Form::Construct(_) | Form::Method(_))
+    }
+
+    pub(crate) fn is_statement(&self) -> bool {
+        matches!(self.form, Form::Setter(_) | Form::SetItem | Form::DelItem | Form::InPlace(_))
+    }
+}
+
+impl Param {
+    /// The type of the whole argument, as a case holds it.
+    pub(crate) fn whole_type(&self) -> Type {
+        match self.kind {
+            ParamKind::VarPositional => Type::List(Box::new(self.element.clone())),
+            ParamKind::VarKeyword => Type::Dict(Box::new(Type::Str), Box::new(self.element.clone())),
+            _ => self.element.clone(),
+        }
+    }
+
+    pub(crate) fn is_variadic(&self) -> bool {
+        matches!(self.kind, ParamKind::VarPositional | ParamKind::VarKeyword)
+    }
+}
+
+impl Type {
+    pub(crate) fn options(&self) -> &[Self] {
+        match self {
+            Self::Union(options) => options,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    pub(crate) fn classes(&self) -> impl Iterator<Item = usize> {
+        self.options().iter().filter_map(|option| if let Self::Instance(class) = option { Some(*class) } else { None })
+    }
+
+    /// Nothing in it is left open.
+    pub(crate) fn is_precise(&self) -> bool {
+        match self {
+            Self::Any | Self::Callable { .. } => false,
+            Self::List(item) | Self::Iterator(item) | Self::Set(item) | Self::Many(item) => item.is_precise(),
+            Self::Dict(key, item) => key.is_precise() && item.is_precise(),
+            Self::Tuple(parts) | Self::Union(parts) => parts.iter().all(Self::is_precise),
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! How much a case asks of its reader. The search keeps, and shrinking seeks, the cheapest.
+
+use crate::case::{Action, Call, Case, Value};
+use crate::catalog::{Catalog, Form, ParamKind, Type};
+use crate::inputs::{text, words};
+use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
+
+const STEP: u32 = 8;
+const NESTED_CALL: u32 = 5;
+/// For a type other than the one that the code seems to expect.
+pub(crate) const MISFIT: u32 = 14;
+/// 0, 1 and emptiness hide arithmetic faults, and tell a reader nothing.
+const DULL: u32 = 4;
+const MOST_STEPS: usize = 9;
+const MOST_VALUES: usize = 70;
+const LONGEST_TEXT: usize = 400;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    pub(crate) total: u32,
+    /// How many values are not of the type that their place seems to ask for.
+    pub(crate) misfits: u32,
+}
+
+/// `None` for a case that is malformed or too large, or that contradicts an annotation.
+pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
+    let slots = slots(catalog, case);
+    if !case.is_well_formed() || case.steps.len() > MOST_STEPS || slots.len() > MOST_VALUES {
+        return None;
+    }
+    let mut cost = Cost { total: 0, misfits: 0 };
+    for step in &case.steps {
+        cost.total += STEP + if let Action::Call(call) = &step.action { of_call(catalog, call)? } else { 0 };
+    }
+    for slot in &slots {
+        let value = slot.get(case);
+        cost.total += of_value(catalog, slot, value)?;
+        if !fits(catalog, case, slot, value) {
+            if slot.role == Role::Receiver || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic()) {
+                return None;
+            }
+            cost.misfits += 1;
+            cost.total += MISFIT;
+        }
+    }
+    Some(cost)
+}
+
+fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
+    let param = slot.param(catalog).filter(|_| slot.role == Role::Argument);
+    if let Value::Local(id) = value {
+        let returns = match case.step(*id).map(|step| &step.action) {
+            Some(Action::Call(call)) => &catalog.operations[call.op].returns,
+            _ => &Type::Any,
+        };
+        return can_stand_for(catalog, returns, &slot.kind);
+    }
+    let is_vouched_for = param.is_some_and(|param| {
+        let is_example = !param.is_declared && !param.is_variadic() && param.hints.contains(value);
+        is_example || param.checked.iter().any(|kind| has_shape(catalog, value, kind))
+    });
+    let is_in_example = slot.param(catalog).is_some_and(|param| {
+        !param.is_declared && slot.role != Role::Argument && param.hints.iter().any(|hint| hint.descendants().contains(&value))
+    });
+    is_vouched_for || is_in_example || has_shape(catalog, value, &slot.kind)
+}
+
+fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
+    let operation = catalog.operations.get(call.op)?;
+    let given = |index: usize| call.args.iter().find(|(position, _)| *position == index).map(|(_, value)| value);
+    let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
+    let last_by_position = call.args.iter().rfind(|(index, _)| operation.params[*index].kind == ParamKind::PositionalOnly);
+    let mut total = u32::from(!operation.is_target && !matches!(operation.form, Form::Construct(_))) * 2;
+    for (index, param) in operation.params.iter().enumerate() {
+        let is_positional = matches!(param.kind, ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword);
+        let must_be_given = param.is_required || (is_positional && (has_rest || last_by_position.is_some_and(|(last, _)| index < *last)));
+        match (given(index), param.kind) {
+            (None, _) if must_be_given => return None,
+            (Some(Value::Dict(pairs)), ParamKind::VarKeyword) => {
+                let is_name = |key: &Value| matches!(key, Value::Str(name) if text::is_keyword_name(name) && operation.params.iter().all(|p| p.name != *name));
+                if pairs.is_empty() || !pairs.iter().all(|(key, _)| is_name(key)) {
+                    return None;
+                }
+                total += 6;
+            }
+            (Some(Value::List(items)), ParamKind::VarPositional) if !items.is_empty() => {}
+            (Some(_), ParamKind::VarKeyword | ParamKind::VarPositional) => return None,
+            (Some(value), _) if !param.is_required => total += if param.default.as_ref() == Some(value) { 6 } else { 3 },
+            _ => {}
+        }
+    }
+    (call.receiver.is_some() == operation.receiver.is_some()).then_some(total)
+}
+
+fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
+    let is_ingredient = slot.role == Role::Ingredient;
+    let is_example = || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
+    let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
+    Some(match value {
+        Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
+        Value::Int(0 | 1) => DULL,
+        Value::Int(number) => 1 + 2 * u32::from(*number < 0) + digits(&number.to_string()) / 2,
+        Value::Float(number) if !number.0.is_finite() => return None,
+        Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
+        Value::Str(_) | Value::Bytes(_) => {
+            let content = value.as_text().filter(|content| content.len() <= LONGEST_TEXT)?;
+            let extra = u32::from(matches!(value, Value::Bytes(_)));
+            extra + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
+                Some(rank) => 1 + u32::from(rank > 1),
+                None if content.is_empty() => DULL,
+                None if is_example() => 2 + text::effort(&content) / 4,
+                None => 2 + text::effort(&content),
+            }
+        }
+        Value::Set(items) if items.is_empty() => DULL,
+        Value::Set(items) if has_twins(items.iter().collect()) => return None,
+        // Its order would change with the hash seed.
+        Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
+        Value::Dict(pairs) if has_twins(pairs.iter().map(|(key, _)| key).collect()) => return None,
+        Value::Dict(pairs) => if pairs.is_empty() { DULL } else { 1 },
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => if items.is_empty() { DULL } else { 1 },
+        Value::Call(call) => NESTED_CALL + of_call(catalog, call)?,
+        Value::Local(_) if slot.role == Role::Receiver => 0,
+        Value::Code(code) => 3 + code.len() as u32 / 12,
+        Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
+        Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Timer | Value::Bool(_) => 2,
+    })
+}
+
+/// Zeros are easy to read.
+fn digits(number: &str) -> u32 {
+    number.chars().map(|c| if c == '0' { 1 } else { 2 * u32::from(c.is_ascii_digit()) }).sum::<u32>().div_ceil(2)
+}

@@ -1,0 +1,255 @@
+//! Puts the other side of a comparison into the input that led to it.
+
+use std::collections::BTreeMap;
+
+use super::{Dice, Generator, Pattern, numbers};
+use crate::case::{Case, Value};
+use crate::observation::{Operand, OtherSide};
+use crate::slots::{Role, Slot, slots};
+
+const MOST_STEPS: u8 = 5;
+const LONGEST_LIST: usize = 13;
+const LONGEST_TEXT: usize = 300;
+
+pub(crate) struct Candidate {
+    pub(crate) case: Case,
+    pub(crate) lead: Option<Lead>,
+}
+
+/// A number in the case was moved to see how a derived number at a site responds.
+pub(crate) struct Lead {
+    site: usize,
+    slot: Slot,
+    earlier_input: f64,
+    earlier_distance: f64,
+    steps: u8,
+}
+
+#[derive(Default)]
+pub(crate) struct Feedback {
+    patterns: BTreeMap<String, Pattern>,
+    /// For each site, how often it was acted on, and the least distance seen.
+    sites: BTreeMap<usize, (u32, f64)>,
+}
+
+impl From<Case> for Candidate {
+    fn from(case: Case) -> Self {
+        Self { case, lead: None }
+    }
+}
+
+impl Feedback {
+    pub(crate) fn suggest(&mut self, generator: &mut Generator, tried: &Candidate, operands: &[Operand]) -> Vec<Candidate> {
+        let mut found = Vec::new();
+        for operand in operands {
+            if let OtherSide::Pattern { source, tree: Some(tree) } = &operand.other {
+                self.patterns.entry(source.clone()).or_insert_with(|| tree.clone());
+            }
+            if let Some(lead) = tried.lead.as_ref().filter(|lead| lead.site == operand.site) {
+                found.extend(follow(&tried.case, lead, operand));
+            } else if self.is_worth_acting_on(generator, operand) {
+                found.extend(self.act_on(generator, &tried.case, operand));
+            }
+        }
+        found
+    }
+
+    /// Always when closer than ever; otherwise less often the more the site has been tried.
+    fn is_worth_acting_on(&mut self, generator: &mut Generator, operand: &Operand) -> bool {
+        let (tries, closest) = self.sites.entry(operand.site).or_insert((0, f64::INFINITY));
+        let distance = distance(operand).map_or(f64::INFINITY, f64::abs);
+        let is_worth = distance < *closest || generator.rng.u32(..=*tries) < 4;
+        *closest = closest.min(distance);
+        *tries += if is_worth { 4 } else { 0 };
+        is_worth
+    }
+
+    fn act_on(&self, generator: &mut Generator, case: &Case, operand: &Operand) -> Vec<Candidate> {
+        let mut editor = Editor { slots: slots(generator.catalog, case), case, generator, found: Vec::new() };
+        let subject = &operand.subject;
+        match &operand.other {
+            OtherSide::Equal(other) => {
+                let is_direct = editor.substitute(subject, other) | editor.substitute(other, subject);
+                editor.resize(subject, other);
+                if let Some(distance) = distance(operand).filter(|_| !is_direct || editor.generator.rng.percent(30)) {
+                    editor.step(operand.site, distance);
+                }
+            }
+            OtherSide::Member(options) => {
+                for _ in 0..options.len().min(3) {
+                    let Some(option) = editor.generator.rng.pick(options) else { continue };
+                    editor.substitute(subject, option);
+                    editor.substitute(option, subject);
+                }
+                editor.insert_member(subject, options);
+            }
+            OtherSide::Affix(options) => {
+                if let Some(affix) = editor.generator.rng.pick(options).and_then(Value::as_text) {
+                    editor.surround(subject, &affix);
+                }
+            }
+            OtherSide::Pattern { source, .. } => {
+                for pattern in self.patterns.get(source).into_iter().cycle().take(2) {
+                    let sample = pattern.sample(&mut editor.generator.rng);
+                    editor.substitute(subject, &subject.with_text(sample.clone()));
+                    editor.surround(subject, &sample);
+                }
+            }
+        }
+        editor.found
+    }
+}
+
+fn distance(operand: &Operand) -> Option<f64> {
+    let OtherSide::Equal(other) = &operand.other else { return None };
+    Some(numbers::as_number(&operand.subject)? - numbers::as_number(other)?)
+}
+
+/// The secant method: where the line through the last two tries meets zero, and next to that.
+fn follow(case: &Case, lead: &Lead, operand: &Operand) -> Vec<Candidate> {
+    let current = lead.slot.get(case);
+    let (Some(input), Some(distance)) = (numbers::as_number(current), distance(operand)) else { return Vec::new() };
+    let stride = input - lead.earlier_input;
+    let slope = (distance - lead.earlier_distance) / stride;
+    if distance == 0.0 {
+        let beside = if slope.is_normal() { (1.0 / slope).abs().max(numbers::grain(current)) } else { 1.0 };
+        return [input + beside, input - beside].into_iter().filter_map(|near| moved(case, &lead.slot, near, None)).collect();
+    }
+    let next = Lead { site: lead.site, slot: lead.slot.clone(), earlier_input: input, earlier_distance: distance, steps: lead.steps + 1 };
+    // No response may mean that the number is divided down, so take a far longer step.
+    let aim = if slope.is_normal() { input - distance / slope } else { input + stride * 30.0 };
+    moved(case, &lead.slot, aim, Some(next)).filter(|_| lead.steps < MOST_STEPS).into_iter().collect()
+}
+
+struct Editor<'a, 'g> {
+    generator: &'a mut Generator<'g>,
+    case: &'a Case,
+    slots: Vec<Slot>,
+    found: Vec<Candidate>,
+}
+
+impl Editor<'_, '_> {
+    /// Tries `edit` on up to three of the slots where it applies, and says whether there were any.
+    fn edit(&mut self, edit: impl Fn(&Value) -> Vec<Value>) -> bool {
+        let mut edits: Vec<_> = self.slots.iter().map(|slot| (slot, edit(slot.get(self.case)))).collect();
+        edits.retain(|(_, values)| !values.is_empty());
+        self.generator.rng.shuffle(&mut edits);
+        let before = self.found.len();
+        for (slot, values) in edits.into_iter().take(3) {
+            self.found.extend(values.into_iter().map(|value| Candidate::from(slot.replaced(self.case, value))));
+        }
+        self.found.len() > before
+    }
+
+    /// Wherever the input holds `from`, whole or as part of a string, puts `to` and its neighbours.
+    fn substitute(&mut self, from: &Value, to: &Value) -> bool {
+        if let (Some(op), Value::Str(_) | Value::Int(_)) = (self.case.op(), to) {
+            self.generator.note_constant(op, to);
+        }
+        let spelled = |value: &Value| value.as_text().or_else(|| if let Value::Int(n) = value { Some(n.to_string()) } else { None });
+        let numbers = numbers::as_number(from).zip(numbers::as_number(to));
+        let texts = spelled(from).zip(spelled(to));
+        self.edit(|value| match (numbers, &texts, value.as_text()) {
+            (Some((from, to)), ..) if numbers::as_number(value) == Some(from) => {
+                let grain = numbers::grain(value);
+                [to, to + grain, to - grain].into_iter().filter_map(|near| numbers::with_number(value, near)).collect()
+            }
+            (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
+                [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
+            }
+            (None, Some((from, to)), Some(text)) => replace_text(&text, from, to).into_iter().map(|new| value.with_text(new)).collect(),
+            _ if value == from => vec![to.clone()],
+            _ => Vec::new(),
+        })
+    }
+
+    /// Where the number is the length of a list or string in the input.
+    fn resize(&mut self, one: &Value, other: &Value) {
+        let (Value::Int(one), Value::Int(other)) = (one, other) else { return };
+        let resized = |value: &Value, from: i64, to: i64| {
+            let (from, to) = (usize::try_from(from).ok()?, usize::try_from(to).ok()?);
+            match value {
+                Value::List(items) if items.len() == from && to <= LONGEST_LIST => Some(Value::List(items.iter().cycle().take(to).cloned().collect())),
+                Value::Tuple(items) if items.len() == from && to <= LONGEST_LIST => Some(Value::Tuple(items.iter().cycle().take(to).cloned().collect())),
+                _ => {
+                    let text = value.as_text().filter(|text| text.chars().count() == from && to <= LONGEST_TEXT)?;
+                    Some(value.with_text(text.chars().chain("abc".chars().cycle()).take(to).collect()))
+                }
+            }
+        };
+        let lengths = [(*one, *other), (*other, *one)].map(|(from, to)| [to.saturating_sub(1), to, to.saturating_add(1)].map(|to| (from, to)));
+        self.edit(|value| lengths.as_flattened().iter().filter_map(|(from, to)| resized(value, *from, *to)).collect());
+    }
+
+    /// For a derived number: moves numbers of the input, to see which of them it follows.
+    fn step(&mut self, site: usize, distance: f64) {
+        let case = self.case;
+        let is_part_of_number = |slot: &&Slot| slot.role == Role::Ingredient && slot.get(case).as_text().is_some();
+        let mut movable: Vec<(&Slot, f64)> =
+            self.slots.iter().filter(|s| !is_part_of_number(s)).filter_map(|slot| Some((slot, numbers::as_number(slot.get(case))?))).collect();
+        self.generator.rng.shuffle(&mut movable);
+        for (slot, input) in movable.into_iter().take(3) {
+            let lead = Lead { site, slot: slot.clone(), earlier_input: input, earlier_distance: distance, steps: 0 };
+            let aim = input - if distance == 0.0 { -1.0 } else { distance };
+            self.found.extend(moved(case, slot, aim, Some(lead)));
+        }
+    }
+
+    /// Where the container is part of the input, puts the missing key or element into it.
+    fn insert_member(&mut self, member: &Value, options: &[Value]) {
+        let is_it = |items: Vec<&Value>| items.len() == options.len() && items.iter().all(|item| options.contains(item));
+        let filler = if self.generator.rng.bool() { Value::Int(3) } else { Value::text("apple") };
+        self.edit(|value| match value {
+            Value::Dict(pairs) if is_it(pairs.iter().map(|(key, _)| key).collect()) => {
+                vec![Value::Dict([&pairs[..], &[(member.clone(), filler.clone())]].concat())]
+            }
+            Value::List(items) if is_it(items.iter().collect()) => vec![Value::List([&items[..], std::slice::from_ref(member)].concat())],
+            _ => Vec::new(),
+        });
+    }
+
+    /// Puts `affix` before, after and inside the subject.
+    fn surround(&mut self, subject: &Value, affix: &str) {
+        let Some(text) = subject.as_text() else { return };
+        let middle = text.char_indices().nth(text.chars().count() / 2).map_or(0, |(index, _)| index);
+        let versions = [
+            format!("{affix}{text}"),
+            format!("{text}{affix}"),
+            format!("{text}{affix}apple"),
+            format!("{}{affix}{}", &text[..middle], &text[middle..]),
+            format!("{text}\n{affix}"),
+        ];
+        let first = self.generator.rng.usize(..versions.len());
+        for version in versions.into_iter().cycle().skip(first).take(3) {
+            self.substitute_text(&text, &version);
+        }
+        if let Some(op) = self.case.op() {
+            self.generator.note_constant(op, &Value::text(affix));
+        }
+    }
+
+    fn substitute_text(&mut self, from: &str, to: &str) {
+        self.edit(|value| {
+            let replaced = value.as_text().map(|text| replace_text(&text, from, to)).unwrap_or_default();
+            replaced.into_iter().map(|new| value.with_text(new)).collect()
+        });
+    }
+}
+
+/// The code may have changed the case of the text, or taken only a part of it, before comparing.
+fn replace_text(text: &str, from: &str, to: &str) -> Vec<String> {
+    if text == from {
+        vec![to.to_owned()]
+    } else if text.trim().eq_ignore_ascii_case(from) {
+        vec![to.to_lowercase(), to.to_owned()]
+    } else if from.is_empty() {
+        vec![format!("{text}{to}")]
+    } else {
+        let places = [text.find(from), text.rfind(from).filter(|last| Some(*last) != text.find(from))];
+        places.into_iter().flatten().map(|at| format!("{}{to}{}", &text[..at], &text[at + from.len()..])).collect()
+    }
+}
+
+fn moved(case: &Case, slot: &Slot, to: f64, lead: Option<Lead>) -> Option<Candidate> {
+    Some(Candidate { case: slot.replaced(case, numbers::with_number(slot.get(case), to)?), lead })
+}

@@ -1,0 +1,272 @@
+//! Builds calls and cases from nothing, and remembers what has worked.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use super::Dice;
+use crate::case::{Action, Call, Case, StepId, Value};
+use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
+use crate::slots::{can_stand_for, has_shape, type_of};
+
+const DEEPEST: usize = 4;
+const REMEMBERED: usize = 12;
+const MOST_CONSTANTS: usize = 120;
+
+pub(crate) struct Generator<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) rng: Rng,
+    /// Keep to the types that the code seems to expect.
+    pub(crate) is_tame: bool,
+    /// What each operation is declared to return or, failing that, was seen to.
+    returns: Vec<Type>,
+    /// Arguments with which a call went through, by operation and parameter.
+    proven: BTreeMap<(OpId, usize), Vec<Value>>,
+    /// For each operation, the constants of the code that it runs.
+    pub(super) constants: Vec<Vec<Value>>,
+}
+
+/// What a new value may refer to.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    pub(super) locals: Vec<(StepId, Type)>,
+    /// Values that the case holds already: reusing one is what finds put-then-get.
+    pub(super) values: Vec<Value>,
+    /// The operations whose constants are of interest.
+    pub(super) ops: Vec<OpId>,
+    pub(super) depth: usize,
+}
+
+impl Scope {
+    pub(super) fn deeper(&self) -> Self {
+        Self { depth: self.depth + 1, ..self.clone() }
+    }
+}
+
+impl<'a> Generator<'a> {
+    pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
+        let constants = catalog.operations.iter().map(|operation| {
+            let reached = catalog.reachable_from(operation.function.as_slice(), false);
+            reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MOST_CONSTANTS).collect()
+        });
+        Self {
+            catalog,
+            rng: Rng::with_seed(seed),
+            is_tame: false,
+            returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
+            proven: BTreeMap::new(),
+            constants: constants.collect(),
+        }
+    }
+
+    /// A case that ends in `op`.
+    pub(crate) fn case(&mut self, op: OpId) -> Option<Case> {
+        let mut case = Case::default();
+        self.append(&mut case, op)?;
+        for _ in 0..*self.rng.pick_early(&[0, 1, 2, 3])? {
+            self.insert_setup(&mut case);
+        }
+        Some(case)
+    }
+
+    /// Takes note of a case whose act returned a value of type `returned`.
+    pub(crate) fn learn(&mut self, case: &Case, returned: &Type, is_fitting: bool) {
+        let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
+        if self.returns[act.op] == Type::Any && !matches!(returned, Type::None | Type::Unbuildable) {
+            self.returns[act.op] = returned.clone();
+        }
+        for (param, value) in act.args.iter().filter(|(_, value)| is_fitting && value.is_self_contained()) {
+            let known = self.proven.entry((act.op, *param)).or_default();
+            if known.len() < REMEMBERED && !known.contains(value) {
+                known.push(value.clone());
+            } else if value.descendants().len() < 8 && !known.contains(value) {
+                known[self.rng.usize(..REMEMBERED)] = value.clone();
+            }
+        }
+    }
+
+    pub(super) fn note_constant(&mut self, op: OpId, value: &Value) {
+        let known = &mut self.constants[op];
+        if known.len() < 2 * MOST_CONSTANTS && !known.contains(value) {
+            known.push(value.clone());
+        }
+    }
+
+    /// What the step at `index` may use.
+    pub(super) fn scope(&self, case: &Case, index: usize) -> Scope {
+        let returns = |action: &Action| match action {
+            Action::Call(call) if !self.catalog.operations[call.op].is_statement() => Some(self.returns[call.op].clone()),
+            _ => None,
+        };
+        let reusable = case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
+        Scope {
+            locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
+            values: reusable.cloned().collect(),
+            ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
+            depth: 0,
+        }
+    }
+
+    /// Adds `op` as the last step, after whatever it takes to have a receiver.
+    pub(super) fn append(&mut self, case: &mut Case, op: OpId) -> Option<StepId> {
+        let receiver = match self.catalog.operations[op].receiver {
+            Some(class) => Some(self.receiver(case, class)?),
+            None => None,
+        };
+        let call = self.call(op, receiver, &self.scope(case, case.steps.len()))?;
+        Some(case.push(Action::Call(call)))
+    }
+
+    fn receiver(&mut self, case: &mut Case, class: usize) -> Option<Value> {
+        let scope = self.scope(case, case.steps.len());
+        let own: Vec<StepId> = scope.locals.iter().filter(|(_, kind)| kind.classes().any(|c| c == class)).map(|(id, _)| *id).collect();
+        if let Some(id) = self.rng.pick_early(&own).filter(|_| self.rng.percent(92)) {
+            return Some(Value::Local(*id));
+        }
+        match self.instance(class, &scope, true)? {
+            Value::Call(mut call) => {
+                // The maker's own receiver gets a name too, so that later steps can use it.
+                if let Some(Value::Call(owner)) = call.receiver.as_deref().cloned() {
+                    call.receiver = Some(Box::new(Value::Local(case.push(Action::Call(owner)))));
+                }
+                Some(Value::Local(case.push(Action::Call(call))))
+            }
+            member => Some(member),
+        }
+    }
+
+    /// Puts a step before the act that is likely to change one of its objects.
+    pub(super) fn insert_setup(&mut self, case: &mut Case) -> Option<()> {
+        let at = if self.rng.percent(70) { case.steps.len() - 1 } else { self.rng.usize(..case.steps.len()) };
+        let scope = self.scope(case, at);
+        let objects: Vec<_> = scope.locals.iter().filter(|(_, kind)| kind.classes().next().is_some()).collect();
+        let (id, kind) = self.rng.pick(&objects)?;
+        let class = kind.classes().next()?;
+        let weights: Vec<f64> = (self.catalog.operations.iter().enumerate())
+            .map(|(op, operation)| match operation.receiver == Some(class) {
+                true if operation.form == Form::SetItem => 12.0,
+                true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
+                true if self.returns[op].classes().next().is_some() && operation.is_nestable() => 0.5,
+                true => 0.15,
+                false => 0.0,
+            })
+            .collect();
+        let op = self.rng.weighted(&weights)?;
+        let action = Action::Call(self.call(op, Some(Value::Local(*id)), &scope)?);
+        case.push(action);
+        case.steps[at..].rotate_right(1);
+        Some(())
+    }
+
+    pub(super) fn call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
+        let operation = &self.catalog.operations[op];
+        let mut scope = scope.clone();
+        scope.ops.insert(0, op);
+        let optional = operation.params.iter().filter(|param| !param.is_required).count() as u32;
+        let chance = if scope.depth > 0 { 40 } else { 110 } / (optional + 2);
+        let mut args = Vec::new();
+        for (index, param) in operation.params.iter().enumerate() {
+            let chance = match param.kind {
+                ParamKind::VarPositional if operation.params.len() <= 3 => 80,
+                ParamKind::VarKeyword => 4,
+                _ => chance,
+            };
+            if param.is_required {
+                let value = self.argument(op, index, &scope)?;
+                scope.values.extend(value.descendants().into_iter().filter(|v| v.is_self_contained()).cloned());
+                args.push((index, value));
+            } else if self.rng.percent(chance) {
+                args.extend(self.argument(op, index, &scope).map(|value| (index, value)));
+            }
+        }
+        Some(Call { op, receiver: receiver.map(Box::new), args })
+    }
+
+    pub(super) fn argument(&mut self, op: OpId, index: usize, scope: &Scope) -> Option<Value> {
+        let param = &self.catalog.operations[op].params[index];
+        let kind = param.whole_type();
+        let proven = self.proven.get(&(op, index)).map_or(&[][..], Vec::as_slice);
+        if let Some(value) = self.rng.pick(proven).filter(|_| self.rng.percent(25)) {
+            return Some(value.clone());
+        }
+        // Another value of a type that has worked is the best guess there is.
+        let learned = self.rng.pick(proven).filter(|_| kind == Type::Any && self.rng.percent(60)).map(type_of);
+        if param.is_variadic() {
+            return self.value(&kind, &param.name, scope);
+        }
+        if let Some(hint) = self.rng.pick(&param.hints).filter(|_| self.rng.percent(30)) {
+            return Some(hint.clone());
+        }
+        let checked = self.rng.pick(&param.checked).filter(|_| self.rng.percent(25));
+        let may_stray = param.is_guarded || (!param.is_declared && !self.is_tame);
+        let strays = may_stray && kind != Type::Timer && self.rng.percent(if proven.is_empty() { 25 } else { 8 });
+        let kind = if strays { &Type::Any } else { checked.or(learned.as_ref()).unwrap_or(&kind) };
+        self.value(kind, &param.name, scope)
+    }
+
+    /// An earlier result, a value from elsewhere in the case, or what the receiver itself can make.
+    pub(super) fn reused(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
+        let catalog = self.catalog;
+        let is_result = |given: &Type| *given != Type::Any && (*kind != Type::Any || given.classes().next().is_none());
+        let locals: Vec<StepId> =
+            scope.locals.iter().filter(|(_, given)| is_result(given) && can_stand_for(catalog, given, kind)).map(|(id, _)| *id).collect();
+        if let Some(id) = self.rng.pick(&locals).filter(|_| self.rng.percent(if *kind == Type::Any { 8 } else { 35 })) {
+            return Some(Value::Local(*id));
+        }
+        if matches!(kind, Type::Str | Type::Bytes) && scope.depth < 2 && self.rng.percent(10) {
+            return self.produced(kind, scope);
+        }
+        let is_alike = |value: &&Value| has_shape(catalog, value, kind) && (*kind != Type::Any || value.children().is_empty());
+        let alike: Vec<&Value> = scope.values.iter().filter(is_alike).collect();
+        self.rng.pick(&alike).filter(|_| self.rng.percent(30)).map(|value| (*value).clone())
+    }
+
+    /// Text that one of the module's own operations makes, such as `sign` for `unsign`.
+    fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
+        let owner = |class: usize| scope.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id));
+        let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
+            .filter(|(op, o)| o.is_target && o.is_nestable() && !o.params.is_empty() && scope.ops.first() != Some(op))
+            .filter(|(op, _)| self.returns[*op].options().contains(kind))
+            .filter_map(|(op, operation)| Some((op, operation.receiver.and_then(owner).map(Some)?)))
+            .collect();
+        let (op, receiver) = self.rng.pick(&producers)?.clone();
+        self.call(op, receiver, &scope.deeper()).map(Value::Call)
+    }
+
+    /// A call that makes an object of the class, by its constructor or by whatever returns one.
+    pub(super) fn instance(&mut self, class: usize, scope: &Scope, wants_exact: bool) -> Option<Value> {
+        let catalog = self.catalog;
+        if let Some(member) = self.rng.pick(&catalog.classes[class].members) {
+            return Some(member.clone());
+        }
+        let has_constructor = |class: usize| {
+            catalog.operations.iter().any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
+        };
+        let takes_subclasses = !wants_exact || !has_constructor(class);
+        let weight = |op: OpId| {
+            let operation = &catalog.operations[op];
+            let made = self.returns[op].classes().find(|made| catalog.classes[*made].bases.contains(&class));
+            match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
+                None => 0.0,
+                Some(made) if matches!(operation.form, Form::Construct(_)) => if made == class { 6.0 } else { 2.0 },
+                Some(_) if operation.receiver.is_none() => 3.0,
+                Some(made) if operation.receiver == Some(made) => 0.1,
+                Some(_) => 2.0,
+            }
+        };
+        let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
+        (0..3).filter(|_| scope.depth < DEEPEST).find_map(|_| {
+            let op = self.rng.weighted(&weights)?;
+            let receiver = match catalog.operations[op].receiver {
+                Some(owner) => Some(self.instance(owner, &scope.deeper(), true)?),
+                None => None,
+            };
+            let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };
+            self.call(op, receiver, &scope).map(Value::Call)
+        })
+    }
+
+    pub(super) fn returns(&self, op: OpId) -> &Type {
+        &self.returns[op]
+    }
+}

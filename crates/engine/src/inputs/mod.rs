@@ -1,0 +1,49 @@
+//! Makes cases, and variations of them.
+
+mod feedback;
+mod generate;
+mod mutate;
+mod numbers;
+mod pattern;
+mod recipes;
+mod simplify;
+pub(crate) mod text;
+mod values;
+pub(crate) mod words;
+
+pub(crate) use feedback::{Candidate, Feedback};
+pub(crate) use generate::Generator;
+pub(crate) use pattern::Pattern;
+pub(crate) use simplify::simpler_cases;
+
+/// Drawing from a seeded generator.
+pub(crate) trait Dice {
+    /// True so many times in a hundred.
+    fn percent(&mut self, chance: u32) -> bool;
+    fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T>;
+    /// Each item is about twice as likely as the next.
+    fn pick_early<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T>;
+    fn weighted(&mut self, weights: &[f64]) -> Option<usize>;
+}
+
+impl Dice for fastrand::Rng {
+    fn percent(&mut self, chance: u32) -> bool {
+        self.u32(0..100) < chance
+    }
+
+    fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        self.choice(items)
+    }
+
+    fn pick_early<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        items.iter().find(|_| self.percent(40)).or_else(|| self.choice(items))
+    }
+
+    fn weighted(&mut self, weights: &[f64]) -> Option<usize> {
+        let mut left = self.f64() * weights.iter().sum::<f64>();
+        weights.iter().position(|weight| {
+            left -= weight;
+            left < 0.0
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! Small random changes to a case.
+
+use super::generate::{Generator, Scope};
+use super::{Dice, numbers, text};
+use crate::case::{Action, Call, Case, Value};
+use crate::catalog::{OpId, Type};
+use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
+
+impl Generator<'_> {
+    /// `reads_clock` says that moving the clock could matter. `acts` are the operations worth ending in.
+    pub(crate) fn mutate(&mut self, case: &Case, reads_clock: bool, acts: &[OpId]) -> Case {
+        let mut changed = case.clone();
+        let mut wanted = *self.rng.pick_early(&[1, 1, 2, 3, 4]).unwrap_or(&1);
+        for _ in 0..12 {
+            let mut attempt = changed.clone();
+            if self.change(&mut attempt, reads_clock, acts).is_some() && attempt != changed && attempt.is_well_formed() {
+                changed = attempt;
+                wanted -= 1;
+            }
+            if wanted == 0 {
+                break;
+            }
+        }
+        changed
+    }
+
+    fn change(&mut self, case: &mut Case, reads_clock: bool, acts: &[OpId]) -> Option<()> {
+        match self.rng.u8(..100) {
+            0..52 => self.change_value(case),
+            52..65 => self.toggle_argument(case),
+            65..75 => self.insert_setup(case),
+            75..79 => self.repeat_step(case),
+            79..82 => {
+                *case = case.without_step(self.rng.usize(..case.steps.len()));
+                Some(())
+            }
+            82..92 => self.change_act(case, acts),
+            92..95 if reads_clock => {
+                let seconds = Value::Int(self.integer(&self.scope(case, 0)));
+                insert_before_act(case, Action::Advance(seconds))
+            }
+            95..97 => self.set_surroundings(case),
+            _ => self.apply_result(case),
+        }
+    }
+
+    fn change_value(&mut self, case: &mut Case) -> Option<()> {
+        let slots = slots(self.catalog, case);
+        let last = case.steps.len() - 1;
+        let weight = |slot: &Slot| match (slot.role, slot.get(case)) {
+            (Role::Receiver, _) => 0.0,
+            (Role::Ingredient, _) => 0.5,
+            (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
+            _ => 1.0,
+        } * if slot.path[0] == last { 2.0 } else { 1.0 };
+        let slot = &slots[self.rng.weighted(&slots.iter().map(weight).collect::<Vec<_>>())?];
+        let mut scope = self.scope(case, slot.path[0]);
+        scope.depth = slot.path.len() - 2;
+        let current = slot.get(case);
+        scope.values.retain(|value| value != current);
+        let varied = self.rng.percent(65).then(|| self.vary(slot, current, &scope)).flatten();
+        *slot.get_mut(case) = match (varied, slot.param) {
+            (Some(varied), _) => varied,
+            (None, Some((op, param))) if slot.role == Role::Argument => self.argument(op, param, &scope)?,
+            _ => self.alike(&slot.kind, current, slot.name(self.catalog), &scope)?,
+        };
+        Some(())
+    }
+
+    /// Where any type would do, mostly keeps the one that is there.
+    fn alike(&mut self, kind: &Type, current: &Value, name: &str, scope: &Scope) -> Option<Value> {
+        let keeps_type = *kind == Type::Any && current.is_plain() && self.rng.percent(75);
+        self.value(&if keeps_type { type_of(current) } else { kind.clone() }, name, scope)
+    }
+
+    fn vary(&mut self, slot: &Slot, value: &Value, scope: &Scope) -> Option<Value> {
+        let name = slot.name(self.catalog);
+        if matches!(slot.kind, Type::OneOf(_)) {
+            return None;
+        }
+        if let Some(number) = numbers::as_number(value) {
+            let grain = numbers::grain(value);
+            let other = self.number(scope);
+            let near = [number + grain, number - grain, number + other, -number, number * 2.0, number / 2.0, number * other];
+            return numbers::with_number(value, *self.rng.pick_early(&near)?);
+        }
+        if let Some(content) = value.as_text() {
+            let token = self.token(name, scope);
+            return Some(value.with_text(text::vary(&mut self.rng, &content, &token)));
+        }
+        let mut value = value.clone();
+        let is_fixed = slot.kind.options().iter().any(|kind| matches!(kind, Type::Tuple(_)));
+        match &mut value {
+            Value::Bool(flag) => *flag = !*flag,
+            Value::List(items) | Value::Set(items) => self.vary_items(items, slot, scope)?,
+            Value::Tuple(items) if !is_fixed => self.vary_items(items, slot, scope)?,
+            Value::Dict(pairs) if !pairs.is_empty() && self.rng.percent(30) => drop(pairs.remove(self.rng.usize(..pairs.len()))),
+            Value::Dict(pairs) => {
+                let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
+                let (key_type, item_type) = entry_types(&slot.kind, &key);
+                pairs.push((self.alike(&key_type, &key, "key", scope)?, self.alike(&item_type, &item, name, &scope.deeper())?));
+            }
+            Value::Call(call) => self.toggle(call, &scope.deeper())?,
+            _ => return None,
+        }
+        Some(value)
+    }
+
+    fn vary_items(&mut self, items: &mut Vec<Value>, slot: &Slot, scope: &Scope) -> Option<()> {
+        let (at, gap) = (self.rng.usize(..items.len().max(1)), self.rng.usize(..=items.len()));
+        let (kind, name) = (element_type(&slot.kind), slot.name(self.catalog));
+        match self.rng.u8(..8) {
+            _ if items.is_empty() => items.push(self.value(&kind, name, &scope.deeper())?),
+            0 | 1 => drop(items.remove(at)),
+            2 => items.insert(gap, items[at].clone()),
+            3 => items.reverse(),
+            _ => items.insert(gap, self.alike(&kind, &items[at], name, &scope.deeper())?),
+        }
+        Some(())
+    }
+
+    fn toggle_argument(&mut self, case: &mut Case) -> Option<()> {
+        let index = if self.rng.percent(40) { case.steps.len() - 1 } else { self.rng.usize(..case.steps.len()) };
+        let scope = self.scope(case, index);
+        let Action::Call(call) = &mut case.steps[index].action else { return None };
+        self.toggle(call, &scope)
+    }
+
+    /// Gives an optional argument, or takes one away.
+    fn toggle(&mut self, call: &mut Call, scope: &Scope) -> Option<()> {
+        let params = &self.catalog.operations[call.op].params;
+        let optional: Vec<usize> = (0..params.len()).filter(|index| !params[*index].is_required).collect();
+        let param = *self.rng.pick(&optional)?;
+        match call.args.iter().position(|(position, _)| *position == param) {
+            Some(given) if self.rng.bool() => drop(call.args.remove(given)),
+            _ => call.set(param, self.argument(call.op, param, scope)?),
+        }
+        Some(())
+    }
+
+    /// Does a step once more, often with one value changed: a second item, a second call.
+    fn repeat_step(&mut self, case: &mut Case) -> Option<()> {
+        let index = self.rng.usize(..case.steps.len());
+        let Action::Call(mut call) = case.steps[index].action.clone() else { return None };
+        call.receiver.as_ref()?;
+        if let Some(param) = self.rng.pick_early(&call.args).filter(|_| self.rng.percent(65)).map(|(param, _)| *param) {
+            let scope = Scope { values: Vec::new(), ..self.scope(case, index) };
+            call.set(param, self.argument(call.op, param, &scope)?);
+        }
+        insert_before_act(case, Action::Call(call))
+    }
+
+    /// Ends in another operation on the same objects, after the old act or in its place.
+    fn change_act(&mut self, case: &mut Case, acts: &[OpId]) -> Option<()> {
+        let act = case.op()?;
+        let keeps_act = self.catalog.operations[act].changes_state || self.returns(act).classes().next().is_some();
+        if !self.rng.percent(if keeps_act { 75 } else { 25 }) {
+            case.steps.pop();
+        }
+        let classes: Vec<usize> = self.scope(case, case.steps.len()).locals.iter().flat_map(|(_, kind)| kind.classes()).collect();
+        let uses_them = |op: &&OpId| {
+            let operation = &self.catalog.operations[**op];
+            let taken = operation.params.iter().flat_map(|param| param.element.classes());
+            operation.receiver.into_iter().chain(taken).any(|class| classes.contains(&class))
+        };
+        let related: Vec<OpId> = acts.iter().filter(uses_them).copied().collect();
+        let op = *self.rng.pick(&related)?;
+        self.append(case, op).map(drop)
+    }
+
+    fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
+        let scope = self.scope(case, 0);
+        let value = Value::Str(self.token("", &scope));
+        let reached = self.catalog.reachable_from(self.catalog.operations[case.op()?].function.as_slice(), false);
+        let action = if reached.iter().any(|function| self.catalog.functions[*function].reads_input) {
+            Action::Type(value)
+        } else {
+            Action::SetVariable(self.rng.pick(&self.catalog.variables)?.clone(), value)
+        };
+        case.push(action);
+        case.steps.rotate_right(1);
+        Some(())
+    }
+
+    /// Calls the function that the act returned, or calls once more what the act called.
+    fn apply_result(&mut self, case: &mut Case) -> Option<()> {
+        let act = case.steps.last()?;
+        let function = Type::Callable { params: Some(1), returns: Box::new(Type::Any) };
+        let (callee, args) = match &act.action {
+            Action::Apply { callee, args } if self.rng.bool() => (*callee, args.clone()),
+            Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
+            action => {
+                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_))));
+                let kind = if may_decorate && self.rng.percent(60) { &function } else { &Type::Any };
+                let (id, scope) = (act.id, self.scope(case, case.steps.len()));
+                let count = *self.rng.pick_early(&[1, 1, 0, 2])?;
+                (id, (0..count).filter_map(|_| self.value(kind, "value", &scope)).collect())
+            }
+        };
+        case.push(Action::Apply { callee, args });
+        Some(())
+    }
+}
+
+fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
+    case.push(action);
+    let count = case.steps.len();
+    case.steps.swap(count.checked_sub(2)?, count - 1);
+    Some(())
+}

@@ -1,0 +1,117 @@
+//! The cases that are one step simpler than a given one.
+
+use super::{numbers, text, words};
+use crate::case::{Action, Call, Case, Value};
+use crate::catalog::{Catalog, Type};
+use crate::slots::{Role, Slot, slots};
+
+pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
+    let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
+    found.retain(|shorter| shorter.steps.last() == case.steps.last());
+    for (index, step) in case.steps.iter().enumerate() {
+        let Action::Call(call) = &step.action else { continue };
+        found.extend(with_fewer_arguments(catalog, call).map(|call| {
+            let mut changed = case.clone();
+            changed.steps[index].action = Action::Call(call);
+            changed
+        }));
+        found.extend(bypassed(case, index, call));
+    }
+    let slots = slots(catalog, case);
+    for slot in &slots {
+        let value = slot.get(case);
+        let twins: Vec<&Slot> = slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
+        for simpler in simpler_values(catalog, slot, value) {
+            // What was put in under one key must be taken out under the same.
+            if twins.len() > 1 && twins[0].path == slot.path {
+                found.push(twins.iter().fold(case.clone(), |changed, twin| twin.replaced(&changed, simpler.clone())));
+            }
+            found.push(slot.replaced(case, simpler));
+        }
+    }
+    found
+}
+
+fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterator<Item = Call> + 'a {
+    let is_optional = |param: &usize| !catalog.operations[call.op].params[*param].is_required;
+    let optional: Vec<usize> = call.args.iter().map(|(param, _)| *param).filter(is_optional).collect();
+    let all = (optional.len() > 1).then(|| optional.clone());
+    all.into_iter().chain(optional.into_iter().map(|param| vec![param])).map(|gone| Call {
+        args: call.args.iter().filter(|(param, _)| !gone.contains(param)).cloned().collect(),
+        ..call.clone()
+    })
+}
+
+/// Without a step that derives one object from another, using the first in its place.
+fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
+    fn redirect(value: &mut Value, from: &Value, to: &Value) {
+        if value == from {
+            value.clone_from(to);
+        }
+        value.children_mut().into_iter().for_each(|child| redirect(child, from, to));
+    }
+    let source = call.receiver.as_deref().filter(|_| index + 1 < case.steps.len())?;
+    let mut changed = case.clone();
+    let gone = Value::Local(changed.steps.remove(index).id);
+    changed.steps.iter_mut().flat_map(|step| step.action.children_mut()).for_each(|value| redirect(value, &gone, source));
+    Some(changed)
+}
+
+fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
+    let mut found = Vec::new();
+    if slot.role != Role::Receiver && slot.role != Role::Ingredient {
+        let hints = slot.param(catalog).filter(|_| slot.role == Role::Argument).map_or(&[][..], |param| &param.hints);
+        found.extend(hints.iter().take(2).cloned());
+        found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(kind, slot.name(catalog))));
+    }
+    let each_removed = |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
+    match value {
+        Value::Str(_) | Value::Bytes(_) => {
+            let content = value.as_text().unwrap_or_default();
+            let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
+            found.extend(samples.chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
+        }
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => found.extend(each_removed(items.len()).map(|gone| {
+            let mut shorter = value.clone();
+            if let Value::List(items) | Value::Tuple(items) | Value::Set(items) = &mut shorter {
+                items.drain(gone);
+            }
+            shorter
+        })),
+        Value::Dict(pairs) => {
+            found.extend(each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())));
+        }
+        Value::Make(make) => found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
+            let mut shorter = make.clone();
+            shorter.keywords.remove(gone);
+            Value::Make(shorter)
+        })),
+        Value::Call(call) => {
+            found.extend(with_fewer_arguments(catalog, call).map(Value::Call).chain(call.receiver.as_deref().cloned()));
+        }
+        _ => {}
+    }
+    if let Some(number) = numbers::as_number(value) {
+        let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
+        let rounder = [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];
+        found.extend(rounder.into_iter().filter_map(|simpler| numbers::with_number(value, simpler)));
+    }
+    found
+}
+
+fn plainest(kind: &Type, name: &str) -> Vec<Value> {
+    let words = || words::for_name(name).iter().take(2).map(|word| Value::text(*word));
+    match kind {
+        Type::Any => words().chain([Value::Int(3), Value::Int(2)]).collect(),
+        Type::Str => words().collect(),
+        Type::Int => vec![Value::Int(3), Value::Int(2)],
+        Type::Float => vec![Value::float(2.5)],
+        Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
+        Type::Decimal => vec![numbers::decimal(10.0)],
+        Type::Timedelta => vec![numbers::in_unit(0, 3)],
+        Type::OneOf(values) => values.iter().take(1).cloned().collect(),
+        Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
+        Type::Dict(_, item) => plainest(item, "").into_iter().take(1).map(|item| Value::Dict(vec![(Value::text("name"), item)])).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,179 @@
+//! Fresh values of each type: small, realistic, and seasoned with the code's own constants.
+
+use super::generate::{Generator, Scope};
+use super::{Dice, numbers, recipes, text, words};
+use crate::case::Value;
+use crate::catalog::Type;
+use crate::slots::type_of;
+
+const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
+const FRACTIONS: &[f64] = &[2.5, 0.5, 1.5, 0.25, 10.0, -1.5, 0.0, 99.9, 1234.5];
+const AMOUNTS: &[f64] = &[10.0, 2.5, 19.99, 100.0, 1.005, 0.0, -5.0];
+const FILES: &[&str] = &["notes.txt", "data.json", ""];
+const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size\napple,3\n", ""];
+
+impl Generator<'_> {
+    pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
+        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool)).then(|| self.reused(kind, scope)).flatten() {
+            return Some(reused);
+        }
+        Some(match kind {
+            Type::Any => return self.anything(name, scope),
+            Type::None => Value::None,
+            Type::Bool => Value::Bool(self.rng.bool()),
+            Type::Int => Value::Int(self.integer(scope)),
+            Type::Float if self.rng.percent(40) => Value::float(self.number(scope)),
+            Type::Float => Value::float(*self.rng.pick_early(FRACTIONS)?),
+            Type::Decimal if self.rng.percent(40) => numbers::decimal(self.number(scope)),
+            Type::Decimal => numbers::decimal(*self.rng.pick_early(AMOUNTS)?),
+            Type::Str => Value::Str(self.string(name, scope)),
+            Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
+            Type::Date => recipes::date(&mut self.rng),
+            Type::DateTime => recipes::date_time(&mut self.rng),
+            Type::Time => recipes::time(&mut self.rng),
+            Type::Timedelta => numbers::in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope)),
+            Type::Zone => recipes::zone(&mut self.rng),
+            Type::Uuid => recipes::uuid(),
+            Type::Path => self.path(scope)?,
+            Type::Pattern => Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)]),
+            Type::TextStream => Value::make("io", "StringIO", vec![Value::Str(self.string("text", scope))]),
+            Type::ByteStream => Value::make("io", "BytesIO", vec![Value::Bytes(self.string("text", scope).into_bytes())]),
+            Type::Error => Value::make("builtins", "ValueError", vec![Value::text("something happened")]),
+            Type::Timer => Value::Timer,
+            Type::List(item) => Value::List(self.items(item, name, scope)),
+            Type::Iterator(item) => Value::make("builtins", "iter", vec![Value::List(self.items(item, name, scope))]),
+            Type::Many(item) => Value::Tuple(self.items(item, name, scope)),
+            Type::Set(item) => Value::Set(distinct(self.items(if **item == Type::Any { &Type::Int } else { item }, name, scope))),
+            Type::Tuple(parts) => Value::Tuple(parts.iter().map(|part| self.value(part, name, &scope.deeper())).collect::<Option<_>>()?),
+            Type::Dict(key, item) => self.dictionary(key, item, scope),
+            Type::Record(fields) => {
+                let field = |(key, kind): &(String, Type)| Some((Value::text(key), self.value(kind, key, &scope.deeper())?));
+                Value::Dict(fields.iter().filter_map(field).collect())
+            }
+            Type::Union(options) => {
+                let some: Vec<&Type> = options.iter().filter(|option| **option != Type::None).collect();
+                let is_nullable = some.len() < options.len();
+                let chosen = self.rng.pick_early(&some).filter(|_| !is_nullable || self.rng.percent(85));
+                return chosen.and_then(|option| self.value(option, name, scope)).or(is_nullable.then_some(Value::None));
+            }
+            Type::OneOf(values) => self.rng.pick(values)?.clone(),
+            Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
+            Type::Callable { params, returns } if **returns != Type::Any && self.rng.percent(60) => {
+                Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
+            }
+            Type::Callable { params, .. } => recipes::function(&mut self.rng, *params),
+            Type::Unbuildable => return None,
+        })
+    }
+
+    /// For a place about whose type nothing is known.
+    fn anything(&mut self, name: &str, scope: &Scope) -> Option<Value> {
+        let any = || Box::new(Type::Any);
+        let function = Type::Callable { params: None, returns: any() };
+        let kind = match self.rng.u8(..if scope.depth > 1 { 70 } else { 100 }) {
+            0..32 => Type::Int,
+            32..62 => Type::Str,
+            62..65 => Type::None,
+            65..68 => Type::Float,
+            68..70 => Type::Bool,
+            70..79 => Type::List(any()),
+            79..86 => Type::Dict(any(), any()),
+            86..89 => Type::Many(any()),
+            89..92 => function,
+            92..94 => Type::Bytes,
+            94..97 => self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone(),
+            _ => Type::Instance(self.rng.choice(0..self.catalog.classes.len())?),
+        };
+        self.value(&kind, name, scope)
+    }
+
+    /// Elements of one type, even where any would do.
+    fn items(&mut self, kind: &Type, name: &str, scope: &Scope) -> Vec<Value> {
+        let mut scope = scope.deeper();
+        let count = self.rng.pick_early(if scope.depth > 2 { &[1, 0, 2] } else { &[2, 1, 3, 0, 4, 6] }).copied().unwrap_or(0);
+        let mut items: Vec<Value> = Vec::new();
+        for _ in 0..count {
+            let like_first = items.first().filter(|first| *kind == Type::Any && first.is_plain()).map(type_of);
+            items.extend(self.value(like_first.as_ref().unwrap_or(kind), name, &scope));
+            scope.values.retain(|value| !items.contains(value));
+        }
+        items
+    }
+
+    fn dictionary(&mut self, key: &Type, item: &Type, scope: &Scope) -> Value {
+        let key = if *key == Type::Any { if self.rng.percent(85) { &Type::Str } else { &Type::Int } } else { key };
+        let keys = distinct(self.items(key, "key", scope));
+        let entry = |key: Value| {
+            let name = key.as_text().unwrap_or_default();
+            Some((key, self.value(item, &name, &scope.deeper())?))
+        };
+        Value::Dict(keys.into_iter().take(3).filter_map(entry).collect())
+    }
+
+    fn path(&mut self, scope: &Scope) -> Option<Value> {
+        let name = (*self.rng.pick_early(FILES)?).to_owned();
+        let text = if self.rng.bool() { self.string("text", scope) } else { (*self.rng.pick(CONTENTS)?).to_owned() };
+        let content = (!name.is_empty() && self.rng.percent(65)).then(|| Box::new(Value::Str(text)));
+        Some(Value::Temp { name, content })
+    }
+
+    fn constant<T>(&mut self, scope: &Scope, convert: impl Fn(&Value) -> Option<T>) -> Option<T> {
+        let own = self.rng.pick_early(&scope.ops).filter(|_| self.rng.percent(75)).map(|op| &self.constants[*op]);
+        let pools = [own.unwrap_or(&self.catalog.constants), &self.catalog.constants];
+        pools.into_iter().find_map(|pool| (0..6).find_map(|_| self.rng.pick(pool).and_then(&convert)))
+    }
+
+    pub(super) fn number(&mut self, scope: &Scope) -> f64 {
+        let constant = self.constant(scope, |value| numbers::as_number(value).filter(|number| number.abs() < 1e12));
+        match (constant, self.rng.u8(..20)) {
+            (Some(constant), 0..4) => constant,
+            (Some(constant), 4..6) => constant + if self.rng.bool() { 1.0 } else { -1.0 },
+            (Some(constant), 6) => constant * f64::from(self.rng.i8(2..4)) + f64::from(self.rng.i8(0..3)),
+            (Some(constant), 7) => constant + self.constant(scope, numbers::as_number).unwrap_or(1.0),
+            (_, 8) => f64::from(self.rng.i32(0..100)),
+            (_, 9) => f64::from(self.rng.i32(1..10) * 10_i32.pow(self.rng.u32(2..7))),
+            _ => *self.rng.pick_early(SMALL).filter(|_| self.rng.bool()).or(self.rng.pick(SMALL)).unwrap_or(&3) as f64,
+        }
+    }
+
+    pub(super) fn integer(&mut self, scope: &Scope) -> i64 {
+        self.number(scope).ceil() as i64
+    }
+
+    fn string(&mut self, name: &str, scope: &Scope) -> String {
+        let sample = self.rng.pick_early(words::for_name(name)).copied().unwrap_or_default();
+        match self.rng.u8(..20) {
+            0..9 => sample.to_owned(),
+            9 => String::new(),
+            10..15 => self.token(name, scope),
+            15..17 => {
+                let (first, second) = (self.token(name, scope), self.token(name, scope));
+                text::joined(&mut self.rng, &first, &second)
+            }
+            _ => {
+                let token = self.token(name, scope);
+                text::vary(&mut self.rng, sample, &token)
+            }
+        }
+    }
+
+    /// A piece of text that the code may be looking for.
+    pub(super) fn token(&mut self, name: &str, scope: &Scope) -> String {
+        let found = match self.rng.u8(..20) {
+            0..9 => self.constant(scope, Value::as_text),
+            9..12 => self.rng.pick(&self.catalog.patterns).map(|pattern| pattern.sample(&mut self.rng)),
+            12..14 => self.rng.pick(&scope.values).and_then(Value::as_text),
+            14..16 => Some(words::any(&mut self.rng).to_owned()),
+            16 => Some(self.integer(scope).to_string()),
+            _ => None,
+        };
+        found.unwrap_or_else(|| self.rng.pick(words::for_name(name)).copied().unwrap_or_default().to_owned())
+    }
+}
+
+fn distinct(items: Vec<Value>) -> Vec<Value> {
+    items.into_iter().fold(Vec::new(), |mut kept, item| {
+        kept.extend((!kept.contains(&item)).then_some(item));
+        kept
+    })
+}

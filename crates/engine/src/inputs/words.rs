@@ -1,0 +1,64 @@
+//! Strings that a person would pass, by the name of the parameter.
+
+const PLAIN: &[&str] = &["apple", "banana", "cherry", "Hello World", "42"];
+const KEYS: &[&str] = &["name", "size", "color", "city"];
+
+/// The first row with a matching word wins, so the specific come before the general.
+const BY_NAME: &[(&[&str], &[&str])] = &[
+    (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
+    (&["url", "uri", "link", "href", "endpoint", "origin"], &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"]),
+    (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
+    (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
+    (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
+    (&["version", "ver"], &["1.2.3", "2.0.0", "1.2.3-rc.1+build.5", "1.2"]),
+    (&["secret", "password", "token", "salt"], &["not-a-secret", "another-phrase"]),
+    (&["encoding", "charset"], &["utf-8", "ascii", "latin-1"]),
+    (&["sep", "separator", "delim", "delimiter"], &[",", "-", " ", ";", "."]),
+    (&["prefix", "suffix", "indent"], &["pre", "> ", "  ", "_"]),
+    (&["char", "character", "letter"], &["a", "Z", "7", "-"]),
+    (&["pattern", "regex", "regexp"], &["[a-z]+", "\\d+", "app"]),
+    (&["format", "fmt", "template"], &["%s", "{}", "%Y-%m-%d", "%0.1f", "{name}"]),
+    (&["date", "day"], &["2024-01-15", "2023-12-31", "2024-02-29"]),
+    (&["time", "timestamp", "datetime"], &["10:30", "10:30:45", "2024-01-15T10:30:00", ":30"]),
+    (&["tz", "zone", "timezone"], &["UTC", "Europe/Paris"]),
+    (&["country"], &["DE", "US", "FR"]),
+    (&["currency"], &["EUR", "USD"]),
+    (&["lang", "language", "locale"], &["en", "de_DE"]),
+    (&["color", "colour"], &["red", "#336699"]),
+    (&["uuid", "guid"], &["12345678-1234-5678-1234-567812345678"]),
+    (&["id", "sku", "code", "ref"], &["A-100", "B-200", "7"]),
+    (&["method"], &["GET", "POST"]),
+    (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
+    (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
+    (&["opt", "option", "flag", "arg", "argv", "decl"], &["--name", "-n", "apple", "--name=apple", "-v"]),
+    (&["cmd", "command"], &["build --fast", "echo 'two words'"]),
+    (&["user", "username", "author", "owner"], &["ada", "bob"]),
+    (&["key", "field", "attr", "attribute", "column", "dest"], KEYS),
+    (&["name", "title", "label", "tag"], &["alpha", "beta", "first_name", "FirstName"]),
+    (&["message", "msg", "error", "reason", "description"], &["something happened", "try again"]),
+    (&["text", "doc", "docstring", "content", "body", "source", "line", "string", "s", "sentence"], &[
+        "hello world", "Hello, World!", "first line\nsecond line", "Summary.\n\nDetails:\n    name: some text", " padded ",
+        "name,size\napple,3", "café",
+    ]),
+];
+
+pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
+    let known = |word: &str| {
+        let singular = word.strip_suffix('s').unwrap_or(word);
+        BY_NAME.iter().find(|(names, _)| names.contains(&word) || names.contains(&singular))
+    };
+    let is_secret = name.contains("secret");
+    let mut parts = name.rsplit('_').filter(|part| !is_secret || *part == "secret");
+    parts.find_map(known).map_or(PLAIN, |(_, samples)| samples)
+}
+
+/// For a string whose name says nothing: shapes that code often tells apart.
+pub(crate) fn any(rng: &mut fastrand::Rng) -> &'static str {
+    let (_, samples) = BY_NAME[rng.usize(..BY_NAME.len())];
+    samples[rng.usize(..samples.len())]
+}
+
+pub(crate) fn is_known(word: &str) -> bool {
+    let samples = BY_NAME.iter().flat_map(|(_, samples)| *samples).chain(PLAIN);
+    samples.into_iter().any(|sample| sample.eq_ignore_ascii_case(word))
+}

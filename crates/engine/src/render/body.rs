@@ -1,0 +1,182 @@
+//! One test's statements: set-up, act and assertions, with nothing in them that is not needed.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::python_string;
+
+use super::assertions;
+use super::expr::{Expr, builtin, keyword, symbol, text};
+use super::imports::Imports;
+use super::lower::{Hint, Statement, lower};
+use super::names;
+use crate::catalog::{Catalog, Form, OpId};
+use crate::observation::{Check, Drive, Raised};
+use crate::search::Keeper;
+
+const FIRST_FEW: &str = "5";
+
+#[derive(Clone)]
+pub(super) struct Body<'a> {
+    pub(super) key: usize,
+    pub(super) op: OpId,
+    pub(super) keeper: &'a Keeper,
+    pub(super) checks: Vec<&'a Check>,
+    /// The last is the act.
+    pub(super) statements: Vec<Statement>,
+    /// What the act runs under, such as `pytest.raises(...)`.
+    pub(super) contexts: Vec<Expr>,
+    pub(super) conditions: Vec<Expr>,
+    hints: BTreeMap<String, Hint>,
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn new(catalog: &Catalog, key: usize, keeper: &'a Keeper) -> Option<Self> {
+        let (op, program) = (keeper.case.op()?, lower(catalog, &keeper.case));
+        let operation = &catalog.operations[op];
+        let is_void = operation.is_void && !matches!(operation.form, Form::Construct(_));
+        let checks = assertions::choose(keeper, program.act.target.as_deref(), is_void);
+        let mut statements = program.setup;
+        statements.push(program.act);
+        let mut body = Self { key, op, keeper, checks, statements, contexts: Vec::new(), conditions: Vec::new(), hints: program.hints };
+        body.state_expectations();
+        body.drive_lazy_results();
+        body.merge_aliases();
+        drop_unused_targets(&mut body.statements, &body.conditions);
+        (keeper.raised.is_some() || !body.conditions.is_empty()).then_some(body)
+    }
+
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.statements.iter().map(|statement| &statement.expr).chain(&self.contexts).chain(&self.conditions)
+    }
+
+    pub(super) fn change_expressions(&mut self, mut change: impl FnMut(&Expr) -> Expr) {
+        let statements = self.statements.iter_mut().map(|statement| &mut statement.expr);
+        statements.chain(&mut self.contexts).chain(&mut self.conditions).for_each(|expr| *expr = change(expr));
+    }
+
+    pub(super) fn uses(&self, variable: &str) -> bool {
+        self.expressions().any(|expr| expr.uses(variable) > 0)
+    }
+
+    pub(super) fn name_variables(&mut self, catalog: &Catalog, imports: &Imports) {
+        for (name, local) in &self.keeper.detail.locals {
+            self.hints.entry(name.clone()).or_default().class.clone_from(&local.class);
+        }
+        let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
+        if let Some(result) = self.statements.last().and_then(|act| act.target.clone()).filter(|_| !is_construction) {
+            self.hints.remove(&result);
+        }
+        let names = names::of_variables(catalog, &self.statements, &self.hints, &|name| imports.binds(name));
+        self.change_expressions(|expr| expr.renamed(&names));
+        for target in self.statements.iter_mut().filter_map(|statement| statement.target.as_mut()) {
+            *target = names.get(target).unwrap_or(target).clone();
+        }
+    }
+
+    fn state_expectations(&mut self) {
+        let is_exact = self.checks.iter().any(|check| assertions::is_whole_message(check));
+        let streams = ["stdout", "stderr"].map(|stream| self.checks.iter().filter(|check| check.root == stream).count());
+        for check in self.checks.iter().filter(|check| !assertions::is_whole_message(check)) {
+            let captured = || Expr::Var(if streams[0] + streams[1] > 1 { "captured" } else { "capsys" }.into());
+            let read = |part: &str| if streams[0] + streams[1] > 1 { captured() } else { captured().attribute("readouterr()") }.attribute(part);
+            let root = match check.root.as_str() {
+                "error" => Expr::Var("excinfo".into()).attribute("value"),
+                "stdout" => read("out"),
+                "stderr" => read("err"),
+                variable => Expr::Var(variable.to_owned()),
+            };
+            self.conditions.push(assertions::condition(check, root));
+        }
+        self.contexts.extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, false)));
+        if let Some(raised) = &self.keeper.raised {
+            let raises = expecting("raises", "message", raised, is_exact);
+            self.contexts.push(if self.uses("excinfo") { Expr::Join(vec![raises, text(" as excinfo")]) } else { raises });
+        }
+    }
+
+    fn drive_lazy_results(&mut self) {
+        for statement in self.statements.iter_mut().filter(|statement| statement.is_step) {
+            let drive = statement.target.as_ref().and_then(|name| self.keeper.detail.drives.get(name));
+            let lazy = statement.expr.clone();
+            statement.expr = match drive {
+                None => lazy,
+                Some(Drive::List) => builtin("list", lazy),
+                Some(Drive::Take) => builtin("list", symbol("itertools", "islice").call(vec![lazy, text(FIRST_FEW)])),
+                Some(Drive::Await) => symbol("asyncio", "run").call(vec![lazy]),
+            };
+        }
+    }
+
+    /// A set-up step that returns its own receiver needs no name, and joins the chain that made the receiver.
+    fn merge_aliases(&mut self) {
+        let mut index = 1;
+        while index + 1 < self.statements.len() {
+            let statement = self.statements[index].clone();
+            let original = statement.target.as_ref().and_then(|name| self.keeper.detail.locals.get(name)?.same_as.clone());
+            let (Some(alias), Some(original)) = (&statement.target, original) else {
+                index += 1;
+                continue;
+            };
+            self.change_expressions(|expr| expr.substituted(alias, &Expr::Var(original.clone())));
+            let (expr, previous) = (self.statements[index].expr.clone(), &mut self.statements[index - 1]);
+            let continues_chain = expr.uses(&original) == 1 && expr.flat().starts_with(&format!("{original}."));
+            if previous.target.as_ref() == Some(&original) && continues_chain && previous.expr.operator().is_none() {
+                previous.expr = expr.substituted(&original, &previous.expr);
+                self.statements.remove(index);
+            } else {
+                index += 1;
+            }
+        }
+    }
+}
+
+fn expecting(context: &str, column: &str, raised: &Raised, is_exact: bool) -> Expr {
+    let pattern = raised.message.iter().map(|message| keyword("match", pattern(message, is_exact).cell(column)));
+    text(format!("pytest.{context}")).call([Expr::Symbol(raised.class.clone())].into_iter().chain(pattern).collect())
+}
+
+/// `match` takes a regular expression.
+fn pattern(message: &str, is_exact: bool) -> Expr {
+    let mut escaped = String::new();
+    for character in message.chars() {
+        escaped.extend(".^$*+?{}[]\\|()".contains(character).then_some('\\').into_iter().chain([character]));
+    }
+    let escaped = if is_exact { format!("^{escaped}$") } else { escaped };
+    let without_backslashes = python_string(&escaped.replace('\\', ""));
+    if escaped == message || without_backslashes.contains('\\') {
+        return Expr::Str(escaped);
+    }
+    let quote = &without_backslashes[..1];
+    text(format!("r{quote}{escaped}{quote}"))
+}
+
+pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) {
+    for index in 0..statements.len() {
+        let is_used = |name: &String| statements[index + 1..].iter().map(|s| &s.expr).chain(later).any(|expr| expr.uses(name) > 0);
+        if !statements[index].target.as_ref().is_some_and(is_used) {
+            statements[index].target = None;
+        }
+    }
+}
+
+/// Folds each variable that only the next statement uses into that statement, while it stays under `width`.
+pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usize) {
+    for index in (1..statements.len()).rev() {
+        let (definition, user) = (&statements[index - 1], &statements[index]);
+        let Some(name) = &definition.target else { continue };
+        let rest = statements[index + 1..].iter().map(|statement| &statement.expr).chain(later);
+        let is_assigned_to = matches!(user.expr.operator(), Some(sign) if sign.ends_with('=') && !matches!(sign, "==" | "!=" | "<=" | ">="));
+        let needs_name = definition.is_step && (is_assigned_to || user.expr.flat().starts_with("del "));
+        if user.expr.uses(name) != 1 || needs_name || rest.into_iter().any(|expr| expr.uses(name) > 0) {
+            continue;
+        }
+        let is_path = definition.expr.operator() == Some("/") && !definition.is_step && user.is_step;
+        let value = if definition.expr.operator().is_some() && !is_path { definition.expr.clone().parenthesised() } else { definition.expr.clone() };
+        let folded = user.expr.substituted(name, &value);
+        if folded.flat().len() <= width || value.flat().len() <= name.len() + 2 {
+            statements[index].is_active |= statements[index - 1].is_active;
+            statements[index].expr = folded;
+            statements.remove(index - 1);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Just enough of Python's syntax to rename, inline, tabulate and wrap.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::python_string;
+
+use crate::case::Symbol;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Expr {
+    Text(String),
+    /// A string literal, which a long line may split.
+    Str(String),
+    Symbol(Symbol),
+    Var(String),
+    /// Parts written one after another.
+    Join(Vec<Expr>),
+    /// Items between brackets, where a line may break.
+    Group(Bracket, Vec<Expr>),
+    /// A value that may become a column of a `parametrize` table, and the column's name.
+    Cell(String, Box<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Bracket {
+    Arguments,
+    /// One item and never a comma: a subscript, or parentheses for precedence.
+    Index,
+    Parentheses,
+    Tuple,
+    List,
+    Braces,
+}
+
+impl Bracket {
+    pub(super) fn marks(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Arguments | Self::Parentheses | Self::Tuple => ("(", ")"),
+            Self::Index | Self::List => ("[", "]"),
+            Self::Braces => ("{", "}"),
+        }
+    }
+}
+
+pub(super) fn text(text: impl Into<String>) -> Expr {
+    Expr::Text(text.into())
+}
+
+pub(super) fn symbol(module: &str, path: &str) -> Expr {
+    Expr::Symbol(Symbol::new(module, path))
+}
+
+pub(super) fn builtin(name: &str, argument: Expr) -> Expr {
+    symbol("builtins", name).call(vec![argument])
+}
+
+pub(super) fn keyword(name: &str, value: Expr) -> Expr {
+    Expr::Join(vec![text(format!("{name}=")), value])
+}
+
+impl Expr {
+    pub(super) fn call(self, args: Vec<Self>) -> Self {
+        Self::Join(vec![self, Self::Group(Bracket::Arguments, args)])
+    }
+
+    pub(super) fn attribute(self, name: &str) -> Self {
+        Self::Join(vec![self, text(format!(".{name}"))])
+    }
+
+    pub(super) fn index(self, key: Self) -> Self {
+        Self::Join(vec![self, Self::Group(Bracket::Index, vec![key])])
+    }
+
+    pub(super) fn binary(self, operator: &str, right: Self) -> Self {
+        Self::Join(vec![self, text(format!(" {operator} ")), right])
+    }
+
+    pub(super) fn parenthesised(self) -> Self {
+        Self::Group(Bracket::Parentheses, vec![self])
+    }
+
+    pub(super) fn cell(self, column: &str) -> Self {
+        Self::Cell(column.to_owned(), Box::new(self))
+    }
+
+    /// The operator, if the expression is one that needs parentheses inside another.
+    pub(super) fn operator(&self) -> Option<&str> {
+        match self {
+            Self::Join(parts) => match &parts[..] {
+                [_, Self::Text(middle), _] if middle.starts_with(' ') => Some(middle.trim()),
+                [Self::Text(sign), _] if matches!(sign.as_str(), "-" | "+" | "~") => Some(sign),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub(super) fn flat(&self) -> String {
+        let mut out = String::new();
+        self.write(&mut out, &|symbol, out| out.push_str(&symbol.path));
+        out
+    }
+
+    pub(super) fn for_worker(&self) -> String {
+        let mut out = String::new();
+        self.write(&mut out, &|symbol, out| {
+            let (imported, rest) = symbol.split();
+            out.extend(["S[", &python_string(&format!("{}:{imported}", symbol.module)), "]", rest]);
+        });
+        out
+    }
+
+    fn write(&self, out: &mut String, spell: &dyn Fn(&Symbol, &mut String)) {
+        match self {
+            Self::Text(text) | Self::Var(text) => out.push_str(text),
+            Self::Str(text) => out.push_str(&python_string(text)),
+            Self::Symbol(symbol) => spell(symbol, out),
+            Self::Cell(_, value) => value.write(out, spell),
+            Self::Join(parts) => parts.iter().for_each(|part| part.write(out, spell)),
+            Self::Group(bracket, items) => {
+                out.push_str(bracket.marks().0);
+                for (index, item) in items.iter().enumerate() {
+                    out.push_str(if index > 0 { ", " } else { "" });
+                    item.write(out, spell);
+                }
+                out.push_str(if *bracket == Bracket::Tuple && items.len() == 1 { "," } else { "" });
+                out.push_str(bracket.marks().1);
+            }
+        }
+    }
+
+    /// Visits every part, outer before inner, in the order written.
+    pub(super) fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
+        visit(self);
+        match self {
+            Self::Join(parts) | Self::Group(_, parts) => parts.iter().for_each(|part| part.walk(visit)),
+            Self::Cell(_, value) => value.walk(visit),
+            _ => {}
+        }
+    }
+
+    /// A copy in which each part that `replace` has an answer for is replaced.
+    pub(super) fn map(&self, replace: &mut dyn FnMut(&Self) -> Option<Self>) -> Self {
+        replace(self).unwrap_or_else(|| match self {
+            Self::Join(parts) => Self::Join(parts.iter().map(|part| part.map(replace)).collect()),
+            Self::Group(bracket, items) => Self::Group(*bracket, items.iter().map(|item| item.map(replace)).collect()),
+            Self::Cell(column, value) => value.map(replace).cell(column),
+            other => other.clone(),
+        })
+    }
+
+    pub(super) fn substituted(&self, variable: &str, value: &Self) -> Self {
+        self.map(&mut |part| matches!(part, Self::Var(name) if name == variable).then(|| value.clone()))
+    }
+
+    pub(super) fn renamed(&self, names: &BTreeMap<String, String>) -> Self {
+        self.map(&mut |part| if let Self::Var(name) = part { names.get(name).cloned().map(Self::Var) } else { None })
+    }
+
+    pub(super) fn uses(&self, variable: &str) -> usize {
+        let mut count = 0;
+        self.walk(&mut |part| count += usize::from(matches!(part, Self::Var(name) if name == variable)));
+        count
+    }
+
+    pub(super) fn collect_symbols(&self, symbols: &mut BTreeSet<Symbol>) {
+        self.walk(&mut |part| symbols.extend(if let Self::Symbol(symbol) = part { Some(symbol.clone()) } else { None }));
+    }
+}

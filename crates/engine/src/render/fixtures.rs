@@ -1,0 +1,121 @@
+//! The fixtures that hold the clock and randomness still, with only the parts that the tests need.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::python_string;
+
+use super::body::Body;
+use super::function::needs_clock;
+use super::imports::Imports;
+use crate::case::Symbol;
+
+const STAND_IN: &str = r#"class StandIn(type):
+    """Makes real values count as instances of a frozen class."""
+
+    def __instancecheck__(cls, instance):
+        return isinstance(instance, cls.__base__)
+"#;
+
+const SEEDED_RANDOM: &str = "@pytest.fixture
+def seeded_random():
+    state = random.getstate()
+    random.seed(1337)
+    yield
+    random.setstate(state)
+";
+
+#[derive(Default)]
+pub(super) struct Fixtures {
+    has_clock: bool,
+    reads_seconds: bool,
+    moves: bool,
+    has_random: bool,
+    /// For each kind of reading, the names to patch.
+    patches: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Fixtures {
+    pub(super) fn for_bodies(bodies: &[Body]) -> Self {
+        let mut fixtures = Self::default();
+        for body in bodies {
+            let mentions = |method: &str| body.expressions().any(|expr| expr.uses("clock") > 0 && expr.flat().contains(method));
+            fixtures.has_clock |= needs_clock(body);
+            fixtures.reads_seconds |= mentions("clock.time");
+            fixtures.moves |= mentions("clock.advance");
+            fixtures.has_random |= body.keeper.detail.uses_random;
+            for (target, kind) in &body.keeper.detail.patches {
+                fixtures.patches.entry(kind.clone()).or_default().insert(target.clone());
+            }
+        }
+        fixtures.reads_seconds |= fixtures.patches.contains_key("timer");
+        fixtures.moves |= fixtures.patches.contains_key("sleep");
+        fixtures
+    }
+
+    pub(super) fn symbols(&self) -> BTreeSet<Symbol> {
+        let needed = [
+            ("datetime", "datetime", self.has_clock),
+            ("datetime", "timezone", self.has_clock),
+            ("datetime", "timedelta", self.moves),
+            ("datetime", "date", self.patches.contains_key("date_today")),
+            ("random", "seed", self.has_random),
+        ];
+        needed.into_iter().filter(|(.., is_needed)| *is_needed).map(|(module, path, _)| Symbol::new(module, path)).collect()
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        let notes = [("clock frozen", self.has_clock), ("randomness seeded", self.has_random)];
+        notes.into_iter().filter(|(_, applies)| *applies).map(|(note, _)| note.to_owned()).collect()
+    }
+
+    pub(super) fn blocks(&self, imports: &Imports) -> Vec<String> {
+        let name = |path: &str| imports.spelling(&Symbol::new("datetime", path));
+        let mut blocks = Vec::new();
+        if self.has_clock {
+            blocks.push(self.clock_class(&name));
+            blocks.extend(self.patches.keys().any(|kind| kind.starts_with("date")).then(|| STAND_IN.to_owned()));
+            blocks.push(self.clock_fixture(&name));
+        }
+        blocks.extend(self.has_random.then(|| SEEDED_RANDOM.to_owned()));
+        blocks
+    }
+
+    fn clock_class(&self, name: &dyn Fn(&str) -> String) -> String {
+        let start = format!("{}(2024, 1, 15, 12, 0, tzinfo={})", name("datetime"), name("timezone.utc"));
+        let mut class = format!("class Clock:\n    \"\"\"Stands still until it is moved.\"\"\"\n\n    now = {start}\n");
+        if self.reads_seconds {
+            class += "\n    def time(self):\n        return self.now.timestamp()\n";
+        }
+        if self.moves {
+            class += &format!("\n    def advance(self, seconds):\n        self.now += {}(seconds=seconds)\n", name("timedelta"));
+        }
+        class
+    }
+
+    fn clock_fixture(&self, name: &dyn Fn(&str) -> String) -> String {
+        if self.patches.is_empty() {
+            return "@pytest.fixture\ndef clock():\n    return Clock()\n".to_owned();
+        }
+        let naive = "clock.now.replace(tzinfo=None)";
+        let mut classes: BTreeMap<(&str, &str), Vec<String>> = BTreeMap::new();
+        let mut patches = BTreeSet::new();
+        for (kind, targets) in &self.patches {
+            let mut define = |class, base, method: &str, result: &str| {
+                classes.entry((class, base)).or_default().push(format!("        @classmethod\n        def {method}:\n            return {result}\n"));
+                class
+            };
+            let stand_in = match kind.as_str() {
+                "timer" => "clock.time",
+                "sleep" => "clock.advance",
+                "date_today" => define("FrozenDate", "date", "today(cls)", "clock.now.date()"),
+                "datetime_now" => define("FrozenDatetime", "datetime", "now(cls, tz=None)", &format!("clock.now.astimezone(tz) if tz else {naive}")),
+                other => define("FrozenDatetime", "datetime", &format!("{}(cls)", other.trim_start_matches("datetime_")), naive),
+            };
+            patches.extend(targets.iter().map(|target| format!("    monkeypatch.setattr({}, {stand_in})\n", python_string(target))));
+        }
+        let classes: String =
+            classes.iter().map(|((class, base), methods)| format!("\n    class {class}({}, metaclass=StandIn):\n{}", name(base), methods.join("\n"))).collect();
+        let gap = if classes.is_empty() { "" } else { "\n" };
+        format!("@pytest.fixture\ndef clock(monkeypatch):\n    clock = Clock()\n{classes}{gap}{}    return clock\n", String::from_iter(patches))
+    }
+}

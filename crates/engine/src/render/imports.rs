@@ -1,0 +1,89 @@
+//! The imports of a test file, and how each symbol is spelled in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::import_from;
+
+use super::expr::{Expr, text};
+use crate::case::Symbol;
+use crate::catalog::Catalog;
+
+/// People write `re.compile`, not `compile`.
+const USED_BY_NAME: [&str; 7] = ["asyncio", "copy", "io", "itertools", "math", "random", "re"];
+/// Fixtures and helpers of the file itself, and the built-ins that stock lambdas use.
+const RESERVED: [&str; 17] = [
+    "pytest", "request", "tmp_path", "monkeypatch", "capsys", "captured", "excinfo", "clock", "Clock", "StandIn",
+    "seeded_random", "isinstance", "type", "classmethod", "setup", "teardown", "pytestmark",
+];
+
+pub(super) struct Imports<'a> {
+    catalog: &'a Catalog,
+    /// For each module: the names taken from it, and whether it is imported whole.
+    modules: BTreeMap<String, (BTreeSet<String>, bool)>,
+    /// Which module each bare name comes from.
+    owners: BTreeMap<String, String>,
+}
+
+impl<'a> Imports<'a> {
+    pub(super) fn new(catalog: &'a Catalog, target: &str, symbols: BTreeSet<Symbol>) -> Self {
+        let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new() };
+        let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
+        symbols.sort_by_key(|symbol| (symbol.module != "builtins", !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target));
+        let packages: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.module.split('.').next()).collect();
+        for symbol in &symbols {
+            let (name, module) = (symbol.split().0, &symbol.module);
+            // pytest would collect an imported `test_…` or `Test…` as a test.
+            let is_unfit = RESERVED.contains(&name) || name.to_lowercase().starts_with("test") || name.starts_with("setup_");
+            let is_free = imports.owners.get(name).is_none_or(|owner| owner == module);
+            let may_hide_package = packages.contains(&name) && symbols.iter().any(|other| imports.would_clash(other, &symbols));
+            if module == "builtins" {
+                imports.owners.insert(name.to_owned(), module.clone());
+            } else if is_unfit || !is_free || may_hide_package || USED_BY_NAME.contains(&module.as_str()) {
+                imports.modules.entry(module.clone()).or_default().1 = true;
+                imports.owners.insert(module.split('.').next().unwrap_or_default().to_owned(), String::new());
+            } else {
+                imports.modules.entry(module.clone()).or_default().0.insert(name.to_owned());
+                imports.owners.insert(name.to_owned(), module.clone());
+            }
+        }
+        imports
+    }
+
+    fn would_clash(&self, symbol: &Symbol, all: &[Symbol]) -> bool {
+        all.iter().any(|other| other.module != symbol.module && other.split().0 == symbol.split().0)
+    }
+
+    pub(super) fn add_pytest(&mut self) {
+        self.modules.entry("pytest".into()).or_default().1 = true;
+    }
+
+    /// Whether a variable of that name would hide something that the file needs.
+    pub(super) fn binds(&self, name: &str) -> bool {
+        RESERVED.contains(&name) || self.owners.contains_key(name)
+    }
+
+    pub(super) fn spelling(&self, symbol: &Symbol) -> String {
+        let is_bare = self.owners.get(symbol.split().0) == Some(&symbol.module);
+        if is_bare { symbol.path.clone() } else { format!("{}.{}", symbol.module, symbol.path) }
+    }
+
+    pub(super) fn spelled(&self, expr: &Expr) -> Expr {
+        expr.map(&mut |part| if let Expr::Symbol(symbol) = part { Some(text(self.spelling(symbol))) } else { None })
+    }
+
+    /// The standard library, other people's packages, then the project: each line ends in a newline.
+    pub(super) fn block(&self) -> String {
+        let section = |module: &str| {
+            let package = module.split('.').next().unwrap_or_default().to_owned();
+            if self.catalog.packages.contains(&package) { 2 } else { usize::from(self.catalog.libraries.contains(&package) || package == "pytest") }
+        };
+        let mut sections = [String::new(), String::new(), String::new()];
+        for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {
+            sections[section(module)] += &format!("import {module}\n");
+        }
+        for (module, (names, _)) in self.modules.iter().filter(|(_, (names, _))| !names.is_empty()) {
+            sections[section(module)] += &(import_from(module, names.iter().map(String::as_str)) + "\n");
+        }
+        sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}

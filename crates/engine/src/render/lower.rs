@@ -1,0 +1,240 @@
+//! Turns a case into statements.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::python_bytes;
+
+use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
+use crate::case::{Action, Call, Case, Step, StepId, Value};
+use crate::catalog::{Catalog, Form, Operation, ParamKind};
+
+pub(super) struct Program {
+    pub(super) setup: Vec<Statement>,
+    pub(super) act: Statement,
+    /// The variables, in the order in which they are bound.
+    pub(super) roots: Vec<String>,
+    /// For each variable, what a person might call it.
+    pub(super) hints: BTreeMap<String, Hint>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Statement {
+    pub(super) target: Option<String>,
+    pub(super) expr: Expr,
+    pub(super) step: usize,
+    /// Otherwise it only prepares one of the step's arguments.
+    pub(super) is_step: bool,
+    /// It runs the project's code.
+    pub(super) is_active: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Hint {
+    pub(super) class: Option<String>,
+    pub(super) param: Option<String>,
+}
+
+struct Lowering<'a> {
+    catalog: &'a Catalog,
+    statements: Vec<Statement>,
+    hints: BTreeMap<String, Hint>,
+    step: usize,
+    is_act: bool,
+    depth: usize,
+}
+
+pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
+    let mut lowering = Lowering { catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 };
+    let mut act = Statement { target: None, expr: text("pass"), step: 0, is_step: true, is_active: false };
+    for (index, step) in case.steps.iter().enumerate() {
+        (lowering.step, lowering.is_act) = (index, index + 1 == case.steps.len());
+        act = lowering.step(step);
+        lowering.statements.extend((!lowering.is_act).then(|| act.clone()));
+    }
+    let roots = lowering.statements.iter().chain([&act]).filter_map(|statement| statement.target.clone()).collect();
+    Program { setup: lowering.statements, act, roots, hints: lowering.hints }
+}
+
+/// A value that refers to no step and runs no project code, such as an expected one.
+pub(super) fn literal(value: &Value) -> Expr {
+    let catalog = Catalog::default();
+    Lowering { catalog: &catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 }.value(value)
+}
+
+pub(super) fn variable(id: StepId) -> String {
+    format!("v{id}")
+}
+
+impl Statement {
+    pub(super) fn to_expr(&self) -> Expr {
+        self.target.iter().fold(self.expr.clone(), |value, name| Expr::Var(name.clone()).binary("=", value))
+    }
+}
+
+impl Lowering<'_> {
+    fn step(&mut self, step: &Step) -> Statement {
+        let patch = |method: &str, args| Expr::Var("monkeypatch".into()).attribute(method).call(args);
+        let (expr, has_value) = match &step.action {
+            Action::Call(call) => {
+                let operation = &self.catalog.operations[call.op];
+                let class = operation.returns.classes().next().map(|class| self.catalog.classes[class].name.clone());
+                self.hints.entry(variable(step.id)).or_default().class = class;
+                (self.call(call), !operation.is_statement())
+            }
+            Action::Apply { callee, args } => {
+                self.hints.entry(variable(*callee)).or_default().param = Some("function".into());
+                (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
+            }
+            Action::Advance(seconds) => {
+                (Expr::Var("clock".into()).attribute("advance").call(vec![keyword("seconds", self.argument(seconds, "seconds"))]), false)
+            }
+            Action::Type(line) => {
+                let typed = Expr::Str(line.as_text().unwrap_or_default() + "\n").cell("typed");
+                (patch("setattr", vec![Expr::Str("sys.stdin".into()), symbol("io", "StringIO").call(vec![typed])]), false)
+            }
+            Action::SetVariable(name, value) => (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false),
+        };
+        Statement { target: has_value.then(|| variable(step.id)), expr, step: self.step, is_step: true, is_active: true }
+    }
+
+    fn call(&mut self, call: &Call) -> Expr {
+        let operation = &self.catalog.operations[call.op];
+        let receiver = call.receiver.as_deref().map_or(text(""), |value| self.argument(value, "subject"));
+        let mut args = self.arguments(operation, call);
+        let mut operand = || match if args.is_empty() { text("None") } else { args.remove(0) } {
+            loose if loose.flat().starts_with("lambda") => loose.parenthesised(),
+            tight => tight,
+        };
+        match &operation.form {
+            Form::Function(callee) | Form::Construct(callee) => Expr::Symbol(callee.clone()).call(args),
+            Form::Method(name) => receiver.attribute(name).call(args),
+            Form::Getter(name) => receiver.attribute(name),
+            Form::Setter(name) => receiver.attribute(name).binary("=", operand()),
+            Form::Binary(sign) => receiver.binary(sign, operand()),
+            Form::Reflected(sign) if sign == "**" => operand().parenthesised().binary(sign, receiver),
+            Form::Reflected(sign) => operand().binary(sign, receiver),
+            Form::InPlace(sign) => receiver.binary(&format!("{sign}="), operand()),
+            Form::Unary(sign) => Expr::Join(vec![text(sign), receiver]),
+            Form::Builtin(name) if name == "iter" => builtin("list", receiver),
+            Form::Builtin(name) => builtin(name, receiver),
+            Form::Copy(how) => symbol("copy", how).call(vec![receiver]),
+            Form::GetItem => receiver.index(operand()),
+            Form::SetItem => receiver.index(operand()).binary("=", operand()),
+            Form::DelItem => Expr::Join(vec![text("del "), receiver.index(operand())]),
+            Form::Invoke => receiver.call(args),
+            Form::Hash => builtin("hash", receiver).binary("==", builtin("hash", operand())),
+        }
+    }
+
+    /// Required arguments go by position, and optional ones by name, as do all where there are many.
+    fn arguments(&mut self, operation: &Operation, call: &Call) -> Vec<Expr> {
+        let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
+        let required = operation.params.iter().filter(|param| param.is_required).count();
+        let prefers_names = required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)));
+        let (mut args, mut is_unbroken) = (Vec::new(), true);
+        for (position, (index, value)) in call.args.iter().enumerate() {
+            let param = &operation.params[*index];
+            let is_first_and_only = *index == 0 && operation.params.len() == 1;
+            let reads_well = (param.is_required || is_first_and_only) && !prefers_names && !matches!(value, Value::Timer);
+            is_unbroken &= position == *index && (has_rest || reads_well || param.kind == ParamKind::PositionalOnly);
+            match (param.kind, value) {
+                (ParamKind::VarPositional, Value::List(items)) => {
+                    let name = param.name.strip_suffix('s').filter(|name| name.len() > 2).unwrap_or(&param.name);
+                    args.extend(items.iter().map(|item| self.argument(item, name)));
+                }
+                (ParamKind::VarKeyword, Value::Dict(pairs)) => args.extend(pairs.iter().map(|(key, item)| {
+                    let name = key.as_text().unwrap_or_default();
+                    keyword(&name, self.argument(item, &name))
+                })),
+                (ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword, _) if is_unbroken => args.push(self.argument(value, &param.name)),
+                _ => args.push(keyword(&param.name, self.argument(value, &param.name))),
+            }
+        }
+        args
+    }
+
+    /// What the act is given and could change gets a name, so that a test can look at it afterwards.
+    fn argument(&mut self, value: &Value, param: &str) -> Expr {
+        if let Value::Local(id) = value {
+            self.hints.entry(variable(*id)).or_default().param.get_or_insert_with(|| param.to_owned());
+        }
+        self.depth += 1;
+        let expr = self.value(value);
+        self.depth -= 1;
+        let expr = if value.is_plain() { expr.cell(param) } else { expr };
+        let can_change = match value {
+            Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => true,
+            Value::Make(make) => make.callee.module == "io",
+            _ => false,
+        };
+        let is_active = value.descendants().iter().any(|part| matches!(part, Value::Call(_)));
+        if self.is_act && self.depth == 0 && (can_change || is_active) { self.bind(expr, param, is_active) } else { expr }
+    }
+
+    fn bind(&mut self, expr: Expr, param: &str, is_active: bool) -> Expr {
+        let name = format!("a{}", self.statements.len());
+        self.hints.insert(name.clone(), Hint { class: None, param: Some(param.to_owned()) });
+        self.statements.push(Statement { target: Some(name.clone()), expr, step: self.step, is_step: false, is_active });
+        Expr::Var(name)
+    }
+
+    fn value(&mut self, value: &Value) -> Expr {
+        match value {
+            Value::None => text("None"),
+            Value::Bool(flag) => text(if *flag { "True" } else { "False" }),
+            Value::Int(number) => text(integer(*number)),
+            Value::Float(number) => text(format!("{:?}", number.0)),
+            Value::Str(content) => Expr::Str(content.clone()),
+            Value::Bytes(bytes) => text(python_bytes(bytes)),
+            Value::List(items) => self.group(Bracket::List, items),
+            Value::Tuple(items) => self.group(Bracket::Tuple, items),
+            Value::Set(items) if items.is_empty() => symbol("builtins", "set").call(Vec::new()),
+            Value::Set(items) => self.group(Bracket::Braces, items),
+            Value::Dict(pairs) => {
+                let entries = pairs.iter().map(|(key, item)| Expr::Join(vec![self.value(key), text(": "), self.value(item)]));
+                Expr::Group(Bracket::Braces, entries.collect())
+            }
+            Value::Name(name) => Expr::Symbol(name.clone()),
+            Value::Make(make) => {
+                let mut args: Vec<Expr> = make.args.iter().map(|arg| self.value(arg)).collect();
+                args.extend(make.keywords.iter().map(|(name, arg)| keyword(name, self.value(arg))));
+                Expr::Symbol(make.callee.clone()).call(args)
+            }
+            Value::Code(code) => text(code),
+            Value::Returning(params, result) => {
+                let head = match params {
+                    Some(0) => "lambda: ",
+                    Some(1) => "lambda _: ",
+                    _ => "lambda *_: ",
+                };
+                Expr::Join(vec![text(head), self.value(result)])
+            }
+            Value::Temp { name, content } => self.file(name, content.as_deref()),
+            Value::Timer => Expr::Var("clock".into()).attribute("time"),
+            Value::Local(id) => Expr::Var(variable(*id)),
+            Value::Call(call) => self.call(call),
+        }
+    }
+
+    fn group(&mut self, bracket: Bracket, items: &[Value]) -> Expr {
+        Expr::Group(bracket, items.iter().map(|item| self.value(item)).collect())
+    }
+
+    fn file(&mut self, name: &str, content: Option<&Value>) -> Expr {
+        let folder = Expr::Var("tmp_path".into());
+        let path = if name.is_empty() { folder } else { folder.binary("/", Expr::Str(name.to_owned())) };
+        let Some(content) = content.and_then(Value::as_text) else { return path };
+        let path = self.bind(path, "path", false);
+        let encoding = (!content.is_ascii()).then(|| keyword("encoding", Expr::Str("utf-8".into())));
+        let args = [Expr::Str(content).cell("content")].into_iter().chain(encoding).collect();
+        let expr = path.clone().attribute("write_text").call(args);
+        self.statements.push(Statement { target: None, expr, step: self.step, is_step: false, is_active: false });
+        path
+    }
+}
+
+fn integer(number: i64) -> String {
+    let digits = number.unsigned_abs().to_string();
+    let groups: Vec<&str> = digits.as_bytes().rchunks(3).rev().filter_map(|group| str::from_utf8(group).ok()).collect();
+    format!("{}{}", if number < 0 { "-" } else { "" }, groups.join(if digits.len() > 5 { "_" } else { "" }))
+}

@@ -1,0 +1,109 @@
+//! Cases as Python: for the worker to run, and for people to read. Both come from one lowering.
+
+mod assertions;
+mod body;
+mod expr;
+mod fixtures;
+mod function;
+mod imports;
+mod lower;
+mod names;
+mod wrap;
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{Draft, DraftTest, Findings};
+
+use self::body::Body;
+use self::expr::Expr;
+use self::fixtures::Fixtures;
+use self::imports::Imports;
+use self::lower::{Statement, lower};
+use crate::case::Case;
+use crate::catalog::{Catalog, FaultId};
+use crate::observation::{Depth, Request};
+use crate::search::Keeper;
+use crate::Brief;
+
+/// The tests that the engine proposes for one module.
+pub struct Suite {
+    catalog: Catalog,
+    keepers: Vec<Keeper>,
+    findings: Findings,
+    import: String,
+    taken_names: Vec<String>,
+}
+
+impl Suite {
+    pub(crate) fn new(catalog: Catalog, keepers: Vec<Keeper>, findings: Findings, brief: &Brief) -> Self {
+        Self { catalog, keepers, findings, import: brief.import.to_owned(), taken_names: brief.taken_names.to_vec() }
+    }
+
+    pub fn findings(&self) -> &Findings {
+        &self.findings
+    }
+
+    /// The test file, without the tests that have these keys.
+    pub fn draft(&self, without: &BTreeSet<usize>) -> Draft {
+        let kept = self.keepers.iter().enumerate().filter(|(key, _)| !without.contains(key));
+        let mut bodies: Vec<Body> = kept.filter_map(|(key, keeper)| Body::new(&self.catalog, key, keeper)).collect();
+        // As the module has them, with what works before what is refused.
+        bodies.sort_by_key(|body| (body.op, body.keeper.raised.is_some(), body.keeper.case.steps.len(), body.keeper.detail.act_goals.len()));
+        let fixtures = Fixtures::for_bodies(&bodies);
+        let mut symbols = fixtures.symbols();
+        bodies.iter().flat_map(Body::expressions).for_each(|expr| expr.collect_symbols(&mut symbols));
+        let mut imports = Imports::new(&self.catalog, &self.import, symbols);
+        bodies.iter_mut().for_each(|body| body.name_variables(&self.catalog, &imports));
+        let groups = function::group(&bodies);
+        let names = names::of_tests(&self.catalog, &groups, &self.taken_names);
+        let mut blocks = fixtures.blocks(&imports);
+        let mut tests = Vec::new();
+        for (group, name) in groups.iter().zip(names) {
+            blocks.push(function::write(group, &name, &imports));
+            tests.extend(group.iter().enumerate().map(|(row, body)| DraftTest { key: body.key, function: name.function.clone(), row }));
+        }
+        let code = blocks.join("\n\n");
+        if code.contains("pytest.") {
+            imports.add_pytest();
+        }
+        let header = wrap::docstring(&format!("Records what {} does today.", self.import), "Review the expected values.");
+        Draft { source: format!("{header}\n\n{}\n\n{code}", imports.block()), tests, notes: fixtures.notes() }
+    }
+}
+
+pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, depth: Depth) -> Request {
+    let program = lower(catalog, case);
+    let line = |statement: &Statement| {
+        let source = statement.expr.for_worker();
+        match &statement.target {
+            Some(name) if statement.is_step => format!("{name} = D('{name}', {source})\n"),
+            Some(name) => format!("{name} = {source}\n"),
+            None => source + "\n",
+        }
+    };
+    Request {
+        setup: program.setup.iter().map(line).collect(),
+        act: line(&program.act),
+        result: program.act.target.clone(),
+        roots: program.roots,
+        faults,
+        depth,
+    }
+}
+
+/// The step that a line of the request's set-up belongs to.
+pub(crate) fn step_of_line(catalog: &Catalog, case: &Case, line: usize) -> usize {
+    lower(catalog, case).setup.get(line).map_or(0, |statement| statement.step)
+}
+
+/// For a report.
+pub(crate) fn one_line(catalog: &Catalog, case: &Case) -> String {
+    let program = lower(catalog, case);
+    let mut statements = program.setup;
+    statements.push(Statement { target: None, ..program.act });
+    body::drop_unused_targets(&mut statements, &[]);
+    body::inline(&mut statements, &[], usize::MAX);
+    let names = names::of_variables(catalog, &statements, &program.hints, &|_| false);
+    let spelled = statements.iter().map(|statement| statement.to_expr().renamed(&names)).map(|expr: Expr| expr.flat());
+    spelled.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,200 @@
+//! Names for tests, rows and variables, which say what they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{is_identifier, snake_case};
+
+use super::body::Body;
+use super::function::Group;
+use super::lower::{Hint, Statement};
+use crate::case::{Action, Call, Value};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind};
+use crate::observation::{Access, Test};
+
+const LONGEST_NAME: usize = 80;
+const ORDINALS: [&str; 6] = ["", "other_", "third_", "fourth_", "fifth_", "sixth_"];
+const AGAIN: [&str; 6] = ["", "_again", "_a_third_way", "_a_fourth_way", "_a_fifth_way", "_a_sixth_way"];
+
+pub(super) struct TestName {
+    pub(super) function: String,
+    /// The id of each row, where there is something to say.
+    pub(super) rows: Vec<Option<String>>,
+}
+
+pub(super) fn of_variables(
+    catalog: &Catalog,
+    statements: &[Statement],
+    hints: &BTreeMap<String, Hint>,
+    is_reserved: &dyn Fn(&str) -> bool,
+) -> BTreeMap<String, String> {
+    let mut taken = BTreeSet::new();
+    let is_class = |word: &str| catalog.classes.iter().filter(|class| snake_case(&class.name).ends_with(word)).count() > 0;
+    let named = statements.iter().filter_map(|statement| statement.target.as_ref()).map(|variable| {
+        let hint = hints.get(variable).cloned().unwrap_or_default();
+        let class = hint.class.map(|class| snake_case(&class));
+        let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2 && is_class(noun));
+        let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
+        let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
+        let options = [noun, param, class.as_deref()];
+        let word = options.into_iter().flatten().find(is_free).or(noun).or(param).unwrap_or("result");
+        (variable.clone(), unique(word, &mut taken, is_reserved))
+    });
+    named.collect()
+}
+
+/// `word`, or if that is in use `other_word` and so on.
+pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn Fn(&str) -> bool) -> String {
+    let word = Some(word.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
+    let first = if is_reserved(word) || !is_identifier(word) { format!("the_{word}") } else { word.to_owned() };
+    let options = ORDINALS[1..].iter().map(|ordinal| format!("{ordinal}{word}")).chain((7..).map(|count| format!("{word}_{count}")));
+    let name = [first].into_iter().chain(options).find(|name| !taken.contains(name) && !is_reserved(name)).unwrap_or_default();
+    taken.insert(name.clone());
+    name
+}
+
+pub(super) fn of_tests(catalog: &Catalog, groups: &[Group], taken: &[String]) -> Vec<TestName> {
+    let mut taken: BTreeSet<String> = taken.iter().cloned().collect();
+    // Tables choose first, since they have the better claim to the plain name.
+    let mut order: Vec<usize> = (0..groups.len()).collect();
+    order.sort_by_key(|index| groups[*index].len() == 1);
+    let mut names = BTreeMap::new();
+    for index in order {
+        let group = &groups[index];
+        let others: Vec<&Body> = groups.iter().flatten().copied().filter(|b| b.op == group[0].op && group.iter().all(|own| own.key != b.key)).collect();
+        let function = function_name(catalog, group, &others, &taken);
+        taken.insert(function.clone());
+        names.insert(index, TestName { rows: row_ids(catalog, group, &function), function });
+    }
+    names.into_values().collect()
+}
+
+fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTreeSet<String>) -> String {
+    let first = group[0];
+    let operation = &catalog.operations[first.op];
+    let mut subject = snake_case(&operation.name);
+    if matches!(operation.form, Form::Setter(_)) {
+        subject += "_setter";
+    }
+    let conditions = labels(catalog, group, others);
+    let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
+    let outcome = agreed(group.iter().map(|body| outcome(catalog, body, when(0).is_some())));
+    let qualifiers = [when(0), given(catalog, first, others), after(catalog, first), when(1), agreed(group.iter().map(|body| input(body)))];
+    let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
+    let mut needs_one = !others.is_empty() && (group.len() == 1 || when(0).is_some()) || (first.keeper.raised.is_some() && when(0).is_some());
+    for qualifier in qualifiers.into_iter().flatten() {
+        let qualifier = if name.contains("_when_") { qualifier.replacen("when_", "and_", 1) } else { qualifier };
+        if (needs_one || taken.contains(&name)) && name.len() + qualifier.len() < LONGEST_NAME {
+            name = format!("{name}_{qualifier}");
+            needs_one = false;
+        }
+    }
+    let again = AGAIN.iter().map(|suffix| format!("{name}{suffix}")).chain((7..).map(|count| format!("{name}_way_{count}")));
+    again.into_iter().find(|name| !taken.contains(name)).unwrap_or_default()
+}
+
+fn agreed(mut phrases: impl Iterator<Item = Option<String>>) -> Option<String> {
+    let first = phrases.next()??;
+    phrases.all(|phrase| phrase.as_ref() == Some(&first)).then_some(first)
+}
+
+fn row_ids(catalog: &Catalog, group: &Group, function: &str) -> Vec<Option<String>> {
+    let mut taken = BTreeSet::new();
+    let ids = group.iter().map(|body| {
+        let others: Vec<&Body> = group.iter().copied().filter(|other| other.key != body.key).collect();
+        labels(catalog, &[body], &others).into_iter().take(3).find(|label| !function.contains(label) && taken.insert(label.clone()))
+    });
+    let ids: Vec<Option<String>> = ids.collect();
+    if 2 * ids.iter().flatten().count() > ids.len() { ids } else { vec![None; ids.len()] }
+}
+
+/// The conditions that hold in all of `group` and set it apart from `others`, the most telling first.
+fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
+    let holds = |body: &Body, goal: GoalId| body.keeper.detail.act_goals.binary_search(&goal).is_ok();
+    let first = group[0];
+    let own = catalog.operations[first.op].function;
+    let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
+    let is_duty = |line: u32| first.keeper.duties.iter().any(|fault| catalog.faults[*fault].line == line);
+    let shared = first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
+    let mut ranked: Vec<_> = shared
+        .filter_map(|id| {
+            let (goal, label) = (&catalog.goals[id], catalog.goals[id].label.as_ref()?);
+            let sharers = others.iter().filter(|other| holds(other, id)).count();
+            let guards_raise = goal.kind != GoalKind::Boundary && raise_line.is_some_and(|line| (line.saturating_sub(2)..=line).contains(&goal.line));
+            let is_telling = guards_raise || 2 * sharers < others.len();
+            let is_edge = goal.kind == GoalKind::Boundary && is_duty(goal.line);
+            let is_negative = label.contains("not_") || label.starts_with("no_") || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
+            let is_idle_edge = goal.kind == GoalKind::Boundary && !is_edge;
+            let rank = (!guards_raise, sharers, is_idle_edge, Some(goal.function) != own, !is_edge, is_negative, usize::MAX - id);
+            is_telling.then_some((rank, label.clone()))
+        })
+        .collect();
+    ranked.sort();
+    let mut seen = BTreeSet::new();
+    ranked.into_iter().map(|(_, label)| label).filter(|label| seen.insert(label.clone())).collect()
+}
+
+fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String> {
+    if let Some(raised) = &body.keeper.raised {
+        let class = snake_case(raised.class.path.rsplit('.').next().unwrap_or_default());
+        return Some(if has_condition { "raises".to_owned() } else { format!("raises_{class}") });
+    }
+    let check = body.checks.iter().find(|check| check.changed)?;
+    let attribute = check.path.iter().find_map(|access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None });
+    let is_result = body.keeper.case.steps.last().is_some_and(|act| check.root == super::lower::variable(act.id));
+    match (&check.test, attribute) {
+        _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
+        _ if check.root.starts_with("std") => Some("prints".to_owned()),
+        (_, Some(name)) if matches!(catalog.operations[body.op].form, Form::Construct(_)) => Some(format!("has_{name}")),
+        (_, Some(name)) if !is_result => Some(format!("changes_{name}")),
+        (Test::Is(Value::None), None) if is_result => Some("returns_none".to_owned()),
+        (Test::Is(Value::Bool(truth)), None) if is_result => Some(format!("is_{truth}")),
+        _ => None,
+    }
+}
+
+fn calls<'a>(body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Call> {
+    body.keeper.case.steps.iter().filter_map(|step| if let Action::Call(call) = &step.action { Some(call) } else { None })
+}
+
+/// The optional arguments that the test passes, the act's first, and not all of the others do.
+fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
+    let options = |body: &Body| -> Vec<String> {
+        let params = calls(body).rev().flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
+        params.filter(|param| !param.is_required && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
+    };
+    let mut own = options(body);
+    own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
+    own.dedup();
+    own.truncate(2);
+    (!own.is_empty()).then(|| format!("with_{}", own.join("_and_")))
+}
+
+fn after(catalog: &Catalog, body: &Body) -> Option<String> {
+    if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
+        return Some("after_time_passes".to_owned());
+    }
+    let earlier = calls(body).rev().skip(1).find(|call| call.receiver.is_some())?;
+    Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
+}
+
+/// What kind of thing the act is given.
+fn input(body: &Body) -> Option<String> {
+    let kind = match &calls(body).next_back()?.args.first()?.1 {
+        Value::None => "none".to_owned(),
+        Value::Bool(truth) => truth.to_string(),
+        Value::Int(0) => "zero".to_owned(),
+        Value::Int(number) => if *number < 0 { "negative_int" } else { "int" }.to_owned(),
+        Value::Float(_) => "float".to_owned(),
+        Value::Str(text) => if text.is_empty() { "empty_string" } else { "string" }.to_owned(),
+        Value::Bytes(_) => "bytes".to_owned(),
+        Value::List(items) => if items.is_empty() { "empty_list" } else { "list" }.to_owned(),
+        Value::Tuple(_) => "tuple".to_owned(),
+        Value::Set(_) => "set".to_owned(),
+        Value::Dict(pairs) => if pairs.is_empty() { "empty_dict" } else { "dict" }.to_owned(),
+        Value::Name(symbol) => snake_case(symbol.path.rsplit('.').next()?),
+        Value::Make(make) => snake_case(&make.callee.path),
+        Value::Temp { content, .. } => if content.is_some() { "existing_file" } else { "new_path" }.to_owned(),
+        _ => return None,
+    };
+    Some(format!("for_{kind}"))
+}

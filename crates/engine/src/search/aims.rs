@@ -1,0 +1,63 @@
+//! What is left to do for a module, given the existing tests and the symbols that were asked for.
+
+use crate::Brief;
+use crate::catalog::{Catalog, FaultId, GoalId, GoalKind, OpId};
+
+pub(super) struct Aims {
+    /// The operations that a test may end in.
+    pub(super) acts: Vec<OpId>,
+    /// Worth reaching, for its own sake or for the faults behind it.
+    sought: Vec<bool>,
+    /// Worth a test by itself, as a line or branch that no test covers.
+    counted: Vec<bool>,
+    open_faults: Vec<bool>,
+}
+
+impl Aims {
+    pub(super) fn new(catalog: &Catalog, brief: &Brief) -> Self {
+        let is_named = |line: u32| brief.symbols.is_empty() || brief.symbols.iter().any(|(_, lines)| lines.contains(&line));
+        let named: Vec<usize> = (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
+        let functions = catalog.reachable_from(&named, true);
+        let coverage = &brief.covered.coverage;
+        let counted: Vec<bool> = (catalog.goals.iter())
+            .map(|goal| {
+                let is_missed_branch = |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
+                let is_new = !coverage.covered_lines.contains(&goal.line) || goal.fork.is_some_and(is_missed_branch);
+                goal.kind == GoalKind::Block && is_new && functions.contains(&goal.function)
+            })
+            .collect();
+        let open_faults: Vec<bool> = (0..catalog.faults.len())
+            .map(|fault| functions.contains(&catalog.function_of(fault)) && !brief.covered.settled_faults.contains(&fault))
+            .collect();
+        let mut has_work = vec![false; catalog.functions.len()];
+        (0..counted.len()).filter(|goal| counted[*goal]).for_each(|goal| has_work[catalog.goals[goal].function] = true);
+        (0..open_faults.len()).filter(|fault| open_faults[*fault]).for_each(|fault| has_work[catalog.function_of(fault)] = true);
+        let sought = catalog.goals.iter().map(|goal| has_work[goal.function]).collect();
+        Self { acts: acts(catalog, brief), sought, counted, open_faults }
+    }
+
+    pub(super) fn seeks_goal(&self, goal: GoalId) -> bool {
+        self.sought[goal]
+    }
+
+    pub(super) fn counts_goal(&self, goal: GoalId) -> bool {
+        self.counted[goal]
+    }
+
+    pub(super) fn counts_fault(&self, fault: FaultId) -> bool {
+        self.open_faults[fault]
+    }
+}
+
+/// A private symbol has no operation of its own, and is tested through whatever reaches it.
+fn acts(catalog: &Catalog, brief: &Brief) -> Vec<OpId> {
+    let targets = || (0..catalog.operations.len()).filter(|op| catalog.operations[*op].is_target);
+    let belongs = |op: OpId, symbol: &str| {
+        let (name, symbol) = (&catalog.operations[op].name, symbol.strip_suffix(".__init__").unwrap_or(symbol));
+        name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    if brief.symbols.is_empty() || !brief.symbols.iter().all(|(symbol, _)| targets().any(|op| belongs(op, symbol))) {
+        return targets().collect();
+    }
+    targets().filter(|op| brief.symbols.iter().any(|(symbol, _)| belongs(*op, symbol))).collect()
+}

@@ -1,0 +1,82 @@
+//! For each goal, the cheapest case that reaches it and a few others.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+
+use crate::case::Case;
+use crate::catalog::{Catalog, GoalId};
+use crate::inputs::Dice;
+
+const OTHERS: usize = 4;
+/// A case that reaches a goal and then fails is only a stepping stone.
+const UNTESTABLE: u32 = 1000;
+
+pub(super) struct Entry {
+    pub(super) case: Case,
+    pub(super) goals: Vec<GoalId>,
+    pub(super) cost: u32,
+    pub(super) is_testable: bool,
+    pub(super) reads_clock: bool,
+}
+
+pub(super) struct Archive<'a> {
+    catalog: &'a Catalog,
+    /// The best first.
+    by_goal: Vec<Vec<Rc<Entry>>>,
+}
+
+impl<'a> Archive<'a> {
+    pub(super) fn new(catalog: &'a Catalog) -> Self {
+        Self { catalog, by_goal: vec![Vec::new(); catalog.goals.len()] }
+    }
+
+    /// Says whether the entry reaches anything for the first time.
+    pub(super) fn add(&mut self, entry: Entry, rng: &mut Rng) -> bool {
+        let (entry, catalog) = (Rc::new(entry), self.catalog);
+        let mut is_news = false;
+        for &goal in &entry.goals {
+            let kept = &mut self.by_goal[goal];
+            let rank = |entry: &Entry| {
+                let acted = entry.case.op().and_then(|op| catalog.operations[op].function);
+                let detour = if acted == Some(catalog.goals[goal].function) { 0 } else { 6 };
+                entry.cost + detour + if entry.is_testable { 0 } else { UNTESTABLE }
+            };
+            let best = kept.first().map_or(u32::MAX, |best| rank(best));
+            is_news |= kept.first().is_none_or(|best| entry.is_testable && !best.is_testable);
+            if rank(&entry) < best {
+                kept.insert(0, Rc::clone(&entry));
+                kept.truncate(OTHERS + 1);
+            } else if rank(&entry) < best + 45 && kept.len() <= OTHERS {
+                kept.push(Rc::clone(&entry));
+            } else if rank(&entry) < best + 45 && rng.percent(10) {
+                kept[rng.usize(1..=OTHERS)] = Rc::clone(&entry);
+            }
+        }
+        is_news
+    }
+
+    pub(super) fn best(&self, goal: GoalId) -> Option<&Rc<Entry>> {
+        self.by_goal[goal].first().filter(|entry| entry.is_testable)
+    }
+
+    pub(super) fn any_for(&self, goal: GoalId, rng: &mut Rng) -> Option<Rc<Entry>> {
+        let kept = &self.by_goal[goal];
+        (if rng.percent(30) { kept.first() } else { rng.pick(kept) }).cloned()
+    }
+
+    /// A case that gets as near to `goal` as any has.
+    pub(super) fn nearest(&self, goal: GoalId, rng: &mut Rng) -> Option<Rc<Entry>> {
+        let mut way = std::iter::successors(Some(goal), |goal| self.catalog.goals[*goal].parent);
+        let reached = way.find(|goal| !self.by_goal[*goal].is_empty())?;
+        self.any_for(if rng.bool() { reached } else { self.neighbour(goal, rng).unwrap_or(reached) }, rng)
+    }
+
+    /// Another reached goal of the same function, most often one written close by.
+    pub(super) fn neighbour(&self, goal: GoalId, rng: &mut Rng) -> Option<GoalId> {
+        let function = self.catalog.goals[goal].function;
+        let reach = if rng.bool() { 5 } else { 40 };
+        let near = (0..6).map(|_| rng.usize(goal.saturating_sub(reach)..(goal + reach).min(self.by_goal.len())));
+        near.into_iter().find(|other| self.catalog.goals[*other].function == function && !self.by_goal[*other].is_empty())
+    }
+}

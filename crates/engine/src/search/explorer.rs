@@ -1,0 +1,297 @@
+//! The search itself: first for goals, then for each fault that survives.
+
+use std::collections::{HashSet, VecDeque};
+use std::rc::Rc;
+
+use super::aims::Aims;
+use super::archive::{Archive, Entry};
+use super::choose::Specimen;
+use super::lab::Lab;
+use super::suspects::Suspects;
+use crate::case::Case;
+use crate::catalog::{Catalog, FaultId, GoalId, GoalKind, Type};
+use crate::cost::{Cost, cost};
+use crate::inputs::{Candidate, Dice, Feedback, Generator};
+use crate::observation::{Depth, Observation, Outcome};
+use crate::{Halt, render};
+
+const BATCH: usize = 160;
+const INSPECTION_BATCH: usize = 32;
+const LONGEST_QUEUE: usize = 1500;
+const FAULTS_TO_INSPECT: usize = 48;
+const FAULTS_TO_HUNT: usize = 6;
+/// How many fruitless cases each open goal or fault is worth, before the search gives up early.
+const PATIENCE: usize = 260;
+const LEAST_PATIENCE: usize = 500;
+
+pub(super) struct Explorer<'a> {
+    catalog: &'a Catalog,
+    aims: &'a Aims,
+    generator: Generator<'a>,
+    feedback: Feedback,
+    archive: Archive<'a>,
+    suspects: Suspects,
+    pool: Vec<Specimen>,
+    queue: VecDeque<Candidate>,
+    tried: HashSet<u64>,
+    inspected: HashSet<u64>,
+    is_caught: Vec<bool>,
+    fault_tries: Vec<u32>,
+    /// For each operation: how often it was tried, and how often that cost a process or a time-out.
+    op_tries: Vec<(u32, u32)>,
+    /// Cases since the last that found anything.
+    fruitless: usize,
+}
+
+/// A case about to be run.
+struct Attempt {
+    candidate: Candidate,
+    cost: Cost,
+    faults: Vec<FaultId>,
+}
+
+impl<'a> Explorer<'a> {
+    pub(super) fn new(catalog: &'a Catalog, aims: &'a Aims, seed: u64) -> Self {
+        let mut generator = Generator::new(catalog, seed);
+        generator.is_tame = true;
+        let seeds = catalog.seeds.iter().cloned();
+        let first_tries: Vec<Case> = (0..3).flat_map(|_| &aims.acts).filter_map(|op| generator.case(*op)).collect();
+        Self {
+            catalog,
+            aims,
+            generator,
+            feedback: Feedback::default(),
+            archive: Archive::new(catalog),
+            suspects: Suspects::default(),
+            pool: Vec::new(),
+            queue: seeds.chain(first_tries).map(Candidate::from).collect(),
+            tried: HashSet::new(),
+            inspected: HashSet::new(),
+            is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
+            fault_tries: vec![0; catalog.faults.len()],
+            op_tries: vec![(0, 0); catalog.operations.len()],
+            fruitless: 0,
+        }
+    }
+
+    pub(super) fn into_results(self) -> (Vec<Specimen>, Suspects) {
+        (self.pool, self.suspects)
+    }
+
+    pub(super) fn explore(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
+        let has_work = (0..self.catalog.goals.len()).any(|goal| self.aims.seeks_goal(goal));
+        while has_work && lab.has_time(until) {
+            let open = self.open_goals();
+            if self.fruitless > self.patience(&open, 0) {
+                break;
+            }
+            let attempts = self.attempts(BATCH, |explorer| explorer.seek_goal(&open));
+            self.run(lab, attempts, &open, until)?;
+            self.generator.is_tame = false;
+        }
+        Ok(())
+    }
+
+    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
+        self.fruitless = 0;
+        // Whatever the time, what was reached must be looked at, or there is nothing to write.
+        self.inspect_archive(lab, until + 0.15)?;
+        while lab.has_time(until) {
+            let open = self.open_goals();
+            let is_reached = |fault: &FaultId| self.archive.best(self.catalog.faults[*fault].goal).is_some();
+            let live: Vec<FaultId> = (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
+            if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
+                break;
+            }
+            self.generator.is_tame = true;
+            let mut attempts = self.attempts(if live.is_empty() { 0 } else { BATCH * 2 / 3 }, |explorer| explorer.seek_fault(&live));
+            self.generator.is_tame = false;
+            attempts.extend(self.attempts(if open.is_empty() { 0 } else { BATCH / 3 }, |explorer| explorer.seek_goal(&open)));
+            self.generator.rng.shuffle(&mut attempts);
+            if self.run(lab, attempts, &open, until)? {
+                self.inspect_archive(lab, until)?;
+            }
+        }
+        self.inspect_archive(lab, until + 0.05)
+    }
+
+    fn open_goals(&self) -> Vec<GoalId> {
+        (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal) && self.archive.best(*goal).is_none()).collect()
+    }
+
+    fn patience(&self, open: &[GoalId], live_faults: usize) -> usize {
+        let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
+        LEAST_PATIENCE + PATIENCE * (2 * branches + live_faults) + PATIENCE / 4 * (open.len() - branches)
+    }
+
+    /// Up to `count` cases that are sound and new.
+    fn attempts(&mut self, count: usize, mut next: impl FnMut(&mut Self) -> Option<(Candidate, Vec<FaultId>)>) -> Vec<Attempt> {
+        let mut attempts = Vec::new();
+        for _ in 0..count * 4 {
+            let Some((candidate, faults)) = next(self) else { continue };
+            let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
+            let is_act = candidate.case.op().is_some_and(|op| self.aims.acts.contains(&op) && self.may_try(op));
+            let key = candidate.case.fingerprint() ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
+            if is_act && self.tried.insert(key) {
+                attempts.push(Attempt { candidate, cost, faults });
+            }
+            if attempts.len() == count {
+                break;
+            }
+        }
+        // Running out of new cases counts as fruitless too.
+        self.fruitless += count - attempts.len();
+        attempts
+    }
+
+    /// An operation that mostly hangs or crashes is tried ever more rarely.
+    fn may_try(&mut self, op: usize) -> bool {
+        let (tries, disasters) = self.op_tries[op];
+        disasters * 50 < tries || self.generator.rng.u32(..=disasters) < 2
+    }
+
+    fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<FaultId>)> {
+        let rng = &mut self.generator.rng;
+        if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
+            return Some((queued, Vec::new()));
+        }
+        let goal = rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
+        let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
+        let case = match base.filter(|_| self.generator.rng.percent(85)) {
+            Some(base) => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+            None => self.fresh_for(goal)?,
+        };
+        Some((case.into(), Vec::new()))
+    }
+
+    /// For a function that was never entered: a case that runs one of its callers, or any at all.
+    fn caller_of(&mut self, goal: GoalId) -> Option<Rc<Entry>> {
+        let functions = &self.catalog.functions;
+        let name = &functions[self.catalog.goals[goal].function].name;
+        let callers: Vec<GoalId> = functions.iter().filter(|caller| caller.calls.contains(name)).map(|caller| caller.entry).collect();
+        let rng = &mut self.generator.rng;
+        let start = rng.pick(&callers).copied().or_else(|| rng.bool().then(|| rng.usize(..self.catalog.goals.len())))?;
+        self.archive.nearest(start, rng)
+    }
+
+    fn fresh_for(&mut self, goal: GoalId) -> Option<Case> {
+        let function = Some(self.catalog.goals[goal].function);
+        let own: Vec<usize> = self.aims.acts.iter().copied().filter(|op| self.catalog.operations[*op].function == function).collect();
+        let rng = &mut self.generator.rng;
+        let op = *rng.pick(&own).filter(|_| rng.percent(80)).or_else(|| rng.pick(&self.aims.acts))?;
+        self.generator.case(op)
+    }
+
+    fn seek_fault(&mut self, live: &[FaultId]) -> Option<(Candidate, Vec<FaultId>)> {
+        let rng = &mut self.generator.rng;
+        let fault = [rng.pick(live)?, rng.pick(live)?].into_iter().copied().min_by_key(|fault| self.fault_tries[*fault])?;
+        self.fault_tries[fault] += 1;
+        let goal = self.catalog.faults[fault].goal;
+        let reaches = |entry: &Rc<Entry>| entry.goals.binary_search(&goal).is_ok();
+        let beside = self.archive.neighbour(goal, rng).and_then(|other| self.archive.any_for(other, rng)).filter(reaches);
+        let base = beside.filter(|_| rng.bool()).or_else(|| self.archive.any_for(goal, rng))?;
+        let case = match rng.u8(..10) {
+            0 => base.case.clone(),
+            1 => self.fresh_for(goal)?,
+            _ => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+        };
+        let function = self.catalog.function_of(fault);
+        let mut others: Vec<FaultId> = live.iter().copied().filter(|other| *other != fault && self.catalog.function_of(*other) == function).collect();
+        self.generator.rng.shuffle(&mut others);
+        Some((case.into(), std::iter::once(fault).chain(others).take(FAULTS_TO_HUNT).collect()))
+    }
+
+    /// Says whether any goal was reached for the first time.
+    fn run(&mut self, lab: &mut Lab, attempts: Vec<Attempt>, open: &[GoalId], until: f64) -> Result<bool, Halt> {
+        let is_wanted = |site: &usize| {
+            let site = &self.catalog.sites[*site];
+            let is_open = |goal: &GoalId| open.binary_search(goal).is_ok();
+            site.goals.iter().any(is_open) || (site.goals.is_empty() && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
+        };
+        let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
+        let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.faults.clone())).collect();
+        let seen = lab.run(probes, Depth::Search, &wanted, until)?;
+        let mut is_news = false;
+        for (attempt, observation) in attempts.into_iter().zip(seen) {
+            self.fruitless += 1;
+            is_news |= self.absorb(attempt, observation);
+        }
+        Ok(is_news)
+    }
+
+    fn absorb(&mut self, attempt: Attempt, seen: Observation) -> bool {
+        let Attempt { candidate, cost, .. } = attempt;
+        let Some(op) = candidate.case.op() else { return false };
+        self.op_tries[op].0 += 1;
+        let is_slow = seen.turns > 5000 || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died);
+        self.op_tries[op].1 += u32::from(is_slow);
+        self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
+        if self.queue.len() < LONGEST_QUEUE {
+            self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
+        }
+        let case = candidate.case;
+        let mut total = cost.total + (seen.turns / 200).min(100) as u32;
+        match &seen.outcome {
+            Outcome::Returned(returned) => {
+                self.generator.learn(&case, returned, cost.misfits == 0);
+                // Nothing to assert, unless some public state shows what happened.
+                total += 4 * u32::from(*returned == Type::None);
+            }
+            Outcome::Raised(_) | Outcome::Accident(_) => {}
+            Outcome::SetupFailed(line) => {
+                if seen.goals.iter().any(|goal| self.archive.best(*goal).is_none()) {
+                    let steps = case.steps[..=render::step_of_line(self.catalog, &case, *line)].to_vec();
+                    self.queue.push_front(Case { steps }.into());
+                }
+                return false;
+            }
+            _ => return false,
+        }
+        let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
+        self.keep(&case, total, seen, false);
+        let is_news = self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
+        if is_news {
+            self.fruitless = 0;
+        }
+        is_news
+    }
+
+    /// Adds the case to the pool if it is the first to catch some fault, or in any case.
+    fn keep(&mut self, case: &Case, cost: u32, seen: Observation, is_wanted_anyway: bool) {
+        let Some(specimen) = Specimen::new(case.clone(), cost, seen) else { return };
+        let mut is_news = false;
+        for fault in specimen.kills.keys().filter(|_| specimen.has_something_to_assert) {
+            is_news |= !std::mem::replace(&mut self.is_caught[*fault], true);
+        }
+        if is_news {
+            self.fruitless = 0;
+        }
+        if is_news || is_wanted_anyway {
+            self.pool.push(specimen);
+        }
+    }
+
+    /// Tries the best case for each goal against the live faults that it reaches, cheapest first.
+    fn inspect_archive(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
+        let sought = (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal));
+        let best = sought.filter_map(|goal| self.archive.best(goal));
+        let mut entries: Vec<Rc<Entry>> = best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
+        entries.sort_by_key(|entry| entry.cost);
+        for chunk in entries.chunks(INSPECTION_BATCH) {
+            let probes = chunk.iter().map(|entry| (&entry.case, self.faults_for(entry))).collect();
+            for (entry, seen) in chunk.iter().zip(lab.run(probes, Depth::Checks, &[], until)?) {
+                self.keep(&entry.case, entry.cost, seen, true);
+            }
+        }
+        Ok(())
+    }
+
+    fn faults_for(&mut self, entry: &Entry) -> Vec<FaultId> {
+        let is_reached = |fault: &FaultId| entry.goals.binary_search(&self.catalog.faults[*fault].goal).is_ok();
+        let mut faults: Vec<FaultId> = (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
+        faults.sort_by_key(|fault| self.fault_tries[*fault]);
+        faults.truncate(FAULTS_TO_INSPECT);
+        faults.iter().for_each(|fault| self.fault_tries[*fault] += 1);
+        faults
+    }
+}

@@ -1,0 +1,47 @@
+//! Runs cases through the executor and keeps count.
+
+use crate::case::Case;
+use crate::catalog::{Catalog, FaultId};
+use crate::observation::{Depth, Observation};
+use crate::{Batch, Executor, Halt, render};
+
+pub(super) struct Lab<'a> {
+    pub(super) catalog: &'a Catalog,
+    executor: &'a mut dyn Executor,
+    pub(super) executions: u64,
+}
+
+/// A case, and the faults to try it against.
+pub(super) type Probe<'a> = (&'a Case, Vec<FaultId>);
+
+impl<'a> Lab<'a> {
+    pub(super) fn new(catalog: &'a Catalog, executor: &'a mut dyn Executor) -> Self {
+        Self { catalog, executor, executions: 0 }
+    }
+
+    pub(super) fn has_time(&self, until: f64) -> bool {
+        self.executor.spent(self.executions) < until
+    }
+
+    pub(super) fn run(&mut self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Result<Vec<Observation>, Halt> {
+        if probes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let seen = self.executor.run(&self.batch(probes, depth, wanted, until))?;
+        self.executions += seen.iter().map(|observation| observation.runs).sum::<u64>();
+        Ok(seen)
+    }
+
+    pub(super) fn run_elsewhere(&mut self, probes: Vec<Probe>, until: f64) -> Result<Vec<Observation>, Halt> {
+        self.executor.run_elsewhere(&self.batch(probes, Depth::Checks, &[], until))
+    }
+
+    pub(super) fn log(&self, stage: &str) {
+        tracing::debug!("{stage} after {} executions, {:.0}% of the allowance", self.executions, 100.0 * self.executor.spent(self.executions));
+    }
+
+    fn batch(&self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Batch {
+        let requests = probes.into_iter().map(|(case, faults)| render::request(self.catalog, case, faults, depth));
+        Batch { requests: requests.collect(), wanted: wanted.to_vec(), until, may_be_cut: depth == Depth::Search }
+    }
+}

@@ -1,0 +1,116 @@
+//! What went wrong on the way and is worth telling the user: likely bugs, and code that no test may run.
+
+use std::collections::{BTreeMap, HashSet};
+
+use testcraft_domain::{Place, Suspicion, Unreached, Violation};
+
+use super::lab::Lab;
+use super::shrink::candidates;
+use crate::case::{Case, Value};
+use crate::catalog::{Catalog, GoalId, OpId};
+use crate::cost::Cost;
+use crate::observation::{AccidentKind, Depth, Outcome};
+use crate::slots::slots;
+use crate::{Brief, Halt, render};
+
+const MOST_SUSPICIONS: usize = 8;
+const MODEST_NUMBER: i64 = 1000;
+
+#[derive(Default)]
+pub(super) struct Suspects {
+    /// By place and symptom, the cheapest case.
+    accidents: BTreeMap<(Place, String), (u32, Case)>,
+    blocked: BTreeMap<(OpId, String), Violation>,
+    has_worked: HashSet<OpId>,
+}
+
+impl Suspects {
+    pub(super) fn note(&mut self, catalog: &Catalog, case: &Case, cost: Cost, outcome: &Outcome) {
+        let Some(op) = case.op() else { return };
+        let died = Violation { what: "ends the process".into(), allow: None, place: None };
+        match outcome {
+            Outcome::Returned(_) => drop(self.has_worked.insert(op)),
+            Outcome::Blocked(violation) => drop(self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone())),
+            Outcome::Died => drop(self.blocked.insert((op, died.what.clone()), died)),
+            _ => {
+                let Some(key) = symptom(catalog, case, outcome).filter(|_| cost.misfits == 0) else { return };
+                if self.accidents.get(&key).is_none_or(|(known, _)| cost.total < *known) {
+                    self.accidents.insert(key, (cost.total, case.clone()));
+                }
+            }
+        }
+    }
+
+    /// Drops the doubtful, and makes each reproduction as short as it can be.
+    pub(super) fn shrink(&mut self, lab: &mut Lab) -> Result<(), Halt> {
+        // A function that never worked was more likely misunderstood than broken.
+        let is_understood = |case: &Case| case.op().is_some_and(|op| self.has_worked.contains(&op));
+        self.accidents.retain(|(_, symptom), (_, case)| is_understood(case) || symptom.contains("NameError"));
+        let mut costs: Vec<u32> = self.accidents.values().map(|(cost, _)| *cost).collect();
+        costs.sort_unstable();
+        self.accidents.retain(|_, (cost, _)| costs.get(MOST_SUSPICIONS).is_none_or(|limit| *cost < *limit));
+        for _ in 0..4 {
+            let simpler = self.accidents.values().flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new(), 8));
+            let simpler: Vec<(u32, Case)> = simpler.collect();
+            let seen = lab.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
+            for ((cost, case), seen) in simpler.into_iter().zip(seen) {
+                let known = symptom(lab.catalog, &case, &seen.outcome).and_then(|key| self.accidents.get_mut(&key));
+                known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn suspicions(&self, catalog: &Catalog, brief: &Brief) -> Vec<Suspicion> {
+        let own = self.accidents.iter().filter(|((place, _), _)| place.path == *brief.path);
+        let described = own.map(|((place, symptom), (_, case))| Suspicion {
+            place: place.clone(),
+            reproduction: render::one_line(catalog, case),
+            symptom: symptom.clone(),
+        });
+        described.collect()
+    }
+
+    /// Only where something is still without a test.
+    pub(super) fn unreached(&self, catalog: &Catalog, brief: &Brief, is_open: &dyn Fn(GoalId) -> bool) -> Vec<Unreached> {
+        let mut found: Vec<Unreached> = Vec::new();
+        for ((op, _), violation) in &self.blocked {
+            let Some(function) = catalog.operations[*op].function else { continue };
+            let reached = catalog.reachable_from(&[function], true);
+            let open = (0..catalog.goals.len()).find(|goal| reached.contains(&catalog.goals[*goal].function) && is_open(*goal));
+            let Some(open) = open else { continue };
+            let own_place = violation.place.clone().filter(|place| place.path == *brief.path);
+            let place = own_place.unwrap_or_else(|| Place { path: brief.path.clone(), line: catalog.goals[open].line });
+            if found.iter().all(|known| known.place != place) {
+                found.push(Unreached { place, reason: violation.what.clone(), allow: violation.allow.clone() });
+            }
+        }
+        found.sort_by(|a, b| a.place.cmp(&b.place));
+        found
+    }
+}
+
+/// Where and how the case went wrong, if the code is more likely at fault than the input.
+fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, String)> {
+    let keeps_to_annotations = || {
+        let is_vouched_for = |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
+        slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
+    };
+    match outcome {
+        Outcome::Accident(accident) => {
+            let is_suspect = match accident.kind {
+                AccidentKind::Slip => accident.in_own_code && (accident.name != "IndexError" || keeps_to_annotations()),
+                AccidentKind::Misfit => accident.in_own_code && keeps_to_annotations(),
+                AccidentKind::BadValue => accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations(),
+            };
+            Some((accident.place.clone().filter(|_| is_suspect)?, format!("raises {}", accident.name)))
+        }
+        Outcome::Hang(place) => {
+            let is_modest = case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
+            let function = &catalog.functions[catalog.operations[case.op()?].function?];
+            let place = Place { line: function.line, ..place.clone().filter(|_| is_modest)? };
+            Some((place, "does not seem to finish".to_owned()))
+        }
+        _ => None,
+    }
+}

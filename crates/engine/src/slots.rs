@@ -1,0 +1,195 @@
+//! The places in a case that hold a value, each with the type that belongs there.
+
+use crate::case::{Action, Call, Case, Value};
+use crate::catalog::{Catalog, OpId, Param, Type};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
+    /// The step's index, then the child to take at each level.
+    pub(crate) path: Vec<usize>,
+    pub(crate) kind: Type,
+    /// The parameter that it is, or is part of.
+    pub(crate) param: Option<(OpId, usize)>,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Receiver,
+    Argument,
+    Key,
+    Element,
+    /// A number or string inside a recipe, such as the month of a date.
+    Ingredient,
+}
+
+impl Slot {
+    pub(crate) fn get<'a>(&self, case: &'a Case) -> &'a Value {
+        let first = case.steps[self.path[0]].action.children()[self.path[1]];
+        self.path[2..].iter().fold(first, |value, child| value.children()[*child])
+    }
+
+    pub(crate) fn get_mut<'a>(&self, case: &'a mut Case) -> &'a mut Value {
+        let first = case.steps[self.path[0]].action.children_mut().swap_remove(self.path[1]);
+        self.path[2..].iter().fold(first, |value, child| value.children_mut().swap_remove(*child))
+    }
+
+    pub(crate) fn replaced(&self, case: &Case, value: Value) -> Case {
+        let mut changed = case.clone();
+        *self.get_mut(&mut changed) = value;
+        changed
+    }
+
+    pub(crate) fn param<'a>(&self, catalog: &'a Catalog) -> Option<&'a Param> {
+        self.param.map(|(op, index)| &catalog.operations[op].params[index])
+    }
+
+    pub(crate) fn name<'a>(&self, catalog: &'a Catalog) -> &'a str {
+        if self.role == Role::Key { "key" } else { self.param(catalog).map_or("", |param| &param.name) }
+    }
+}
+
+pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
+    let mut found = Vec::new();
+    for (index, step) in case.steps.iter().enumerate() {
+        let plain = |kind: Type| (kind, None, Role::Argument);
+        let kinds = match &step.action {
+            Action::Call(call) => of_call(catalog, call),
+            Action::Apply { args, .. } => vec![plain(Type::Any); args.len()],
+            Action::Advance(_) => vec![plain(Type::Int)],
+            Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
+        };
+        visit(catalog, &[index], step.action.children(), kinds, &mut found);
+    }
+    found
+}
+
+type Expected = (Type, Option<(OpId, usize)>, Role);
+
+fn visit(catalog: &Catalog, above: &[usize], values: Vec<&Value>, expected: Vec<Expected>, found: &mut Vec<Slot>) {
+    for (index, (value, (kind, param, role))) in values.into_iter().zip(expected).enumerate() {
+        let path = [above, &[index]].concat();
+        let inner = of_children(catalog, value, &kind, param);
+        found.push(Slot { path: path.clone(), kind, param, role });
+        visit(catalog, &path, value.children(), inner, found);
+    }
+}
+
+fn of_call(catalog: &Catalog, call: &Call) -> Vec<Expected> {
+    let operation = &catalog.operations[call.op];
+    let receiver = call.receiver.iter().map(|_| (operation.receiver.map_or(Type::Any, Type::Instance), None, Role::Receiver));
+    let args = call.args.iter().map(|(index, _)| (operation.params[*index].whole_type(), Some((call.op, *index)), Role::Argument));
+    receiver.chain(args).collect()
+}
+
+fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpId, usize)>) -> Vec<Expected> {
+    let children = value.children();
+    if children.is_empty() {
+        return Vec::new();
+    }
+    let chosen = kind.options().iter().find(|option| has_shape(catalog, value, option)).unwrap_or(&Type::Any);
+    let element = |kind: &Type| (kind.clone(), param, Role::Element);
+    match (value, chosen) {
+        (Value::Call(call), _) => of_call(catalog, call),
+        (Value::Make(_), Type::Iterator(item)) => vec![element(&Type::List(item.clone()))],
+        (Value::Make(_) | Value::Temp { .. }, _) => children.iter().map(|c| (type_of(c), param, Role::Ingredient)).collect(),
+        (Value::Dict(pairs), _) => (pairs.iter())
+            .flat_map(|(key, _)| {
+                let (key_type, item_type) = entry_types(chosen, key);
+                [(key_type, param, Role::Key), element(&item_type)]
+            })
+            .collect(),
+        (_, Type::Tuple(parts)) => parts.iter().map(element).collect(),
+        _ => vec![element(&element_type(chosen)); children.len()],
+    }
+}
+
+pub(crate) fn element_type(container: &Type) -> Type {
+    let of = |option: &Type| match option {
+        Type::List(item) | Type::Set(item) | Type::Many(item) | Type::Iterator(item) => Some((**item).clone()),
+        Type::Callable { returns, .. } => Some((**returns).clone()),
+        _ => None,
+    };
+    container.options().iter().find_map(of).unwrap_or(Type::Any)
+}
+
+pub(crate) fn entry_types(container: &Type, key: &Value) -> (Type, Type) {
+    let of = |option: &Type| match option {
+        Type::Dict(key, item) => Some(((**key).clone(), (**item).clone())),
+        Type::Record(fields) => {
+            let field = fields.iter().find(|(name, _)| matches!(key, Value::Str(text) if text == name))?;
+            Some((Type::OneOf(vec![key.clone()]), field.1.clone()))
+        }
+        _ => None,
+    };
+    container.options().iter().find_map(of).unwrap_or((Type::Any, Type::Any))
+}
+
+pub(crate) fn type_of(value: &Value) -> Type {
+    let first = |items: &[Value]| Box::new(items.first().map_or(Type::Any, type_of));
+    match value {
+        Value::None => Type::None,
+        Value::Bool(_) => Type::Bool,
+        Value::Int(_) => Type::Int,
+        Value::Float(_) => Type::Float,
+        Value::Str(_) => Type::Str,
+        Value::Bytes(_) => Type::Bytes,
+        Value::List(items) => Type::List(first(items)),
+        Value::Tuple(items) => Type::Many(first(items)),
+        Value::Set(items) => Type::Set(first(items)),
+        Value::Dict(pairs) => {
+            let (key, item) = pairs.first().map_or((Type::Any, Type::Any), |(key, item)| (type_of(key), type_of(item)));
+            Type::Dict(Box::new(key), Box::new(item))
+        }
+        Value::Temp { .. } => Type::Path,
+        Value::Timer => Type::Timer,
+        Value::Name(symbol) if symbol.path == "timezone.utc" => Type::Zone,
+        Value::Make(make) => match (make.callee.path.as_str(), make.args.first()) {
+            ("Decimal", _) => Type::Decimal,
+            ("date", _) => Type::Date,
+            ("datetime", _) => Type::DateTime,
+            ("time", _) => Type::Time,
+            ("timedelta", _) => Type::Timedelta,
+            ("timezone", _) => Type::Zone,
+            ("UUID", _) => Type::Uuid,
+            ("Path", _) => Type::Path,
+            ("compile", _) => Type::Pattern,
+            ("StringIO", _) => Type::TextStream,
+            ("BytesIO", _) => Type::ByteStream,
+            ("float", _) => Type::Float,
+            ("ValueError", _) => Type::Error,
+            ("range", _) => Type::List(Box::new(Type::Int)),
+            ("iter", Some(Value::List(items))) => Type::Iterator(first(items)),
+            _ => Type::OneOf(vec![value.clone()]),
+        },
+        _ => Type::OneOf(vec![value.clone()]),
+    }
+}
+
+/// Whether the value belongs to the type, leaving its contents aside.
+pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
+    match (value, kind) {
+        (_, Type::Any) => true,
+        (_, Type::Union(options)) => options.iter().any(|option| has_shape(catalog, value, option)),
+        (_, Type::OneOf(values)) => values.contains(value),
+        (Value::Call(call), _) => can_stand_for(catalog, &catalog.operations[call.op].returns, kind),
+        (Value::Name(_), Type::Instance(class)) => catalog.classes[*class].members.contains(value),
+        (Value::Code(code), Type::Callable { .. }) => code.starts_with("lambda"),
+        (Value::Name(symbol), Type::Callable { .. }) => symbol.module == "builtins" || !symbol.path.contains('.'),
+        (Value::Returning(..) | Value::Timer, Type::Callable { .. })
+        | (Value::Int(_), Type::Float)
+        | (Value::Dict(_), Type::Record(_)) => true,
+        (Value::Tuple(items), Type::Tuple(parts)) => items.len() == parts.len(),
+        _ => std::mem::discriminant(&type_of(value)) == std::mem::discriminant(kind),
+    }
+}
+
+/// Whether a result of one type may be passed for another. An unknown result may: running it will tell.
+pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> bool {
+    let matches = |given: &Type, wanted: &Type| match (given, wanted) {
+        (Type::Any, _) | (_, Type::Any) => true,
+        (Type::Instance(class), Type::Instance(base)) => catalog.classes[*class].bases.contains(base),
+        _ => std::mem::discriminant(given) == std::mem::discriminant(wanted),
+    };
+    given.options().iter().any(|given| *given != Type::None && wanted.options().iter().any(|wanted| matches(given, wanted)))
+}

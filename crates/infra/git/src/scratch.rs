@@ -1,0 +1,132 @@
+//! Temporary folders: one for a run, and in it the copies in which everything is tried.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use tempfile::TempDir;
+use testcraft_application::{Error, Scratch};
+use testcraft_domain::RepoPath;
+
+use crate::listing::{is_foreign, visible};
+
+const PREFIX: &str = "testcraft-run-";
+const IN_USE: &str = "in-use";
+/// Larger files are data. They are linked, and the sandbox keeps the original from being written.
+const LARGEST_COPIED: u64 = 64 << 20;
+
+/// Everything temporary of one run. If the run is killed, the next one clears it away.
+pub struct RunFolder {
+    _folder: TempDir,
+    _lock: File,
+    path: PathBuf,
+}
+
+impl RunFolder {
+    pub fn new() -> io::Result<Self> {
+        for entry in fs_err::read_dir(std::env::temp_dir())?.flatten() {
+            let is_abandoned = || File::open(entry.path().join(IN_USE)).is_ok_and(|lock| lock.try_lock().is_ok());
+            if entry.file_name().to_string_lossy().starts_with(PREFIX) && is_abandoned() {
+                // Another run may be clearing it too.
+                let _ = fs_err::remove_dir_all(entry.path());
+            }
+        }
+        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        let path = fs_err::canonicalize(folder.path())?;
+        // Locked before it has the name that others look for.
+        let lock = tempfile::NamedTempFile::new_in(&path)?;
+        lock.as_file().lock()?;
+        Ok(Self { _lock: lock.persist(path.join(IN_USE))?, _folder: folder, path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+pub(crate) struct Copy {
+    _folder: TempDir,
+    path: PathBuf,
+    writes: AtomicU64,
+}
+
+impl Copy {
+    pub(crate) fn of(root: &Path, within: &Path) -> io::Result<Self> {
+        let folder = tempfile::Builder::new().prefix("copy-").tempdir_in(within)?;
+        // Under its own name, which tests and version tools sometimes look at.
+        let path = folder.path().join(root.file_name().unwrap_or("project".as_ref()));
+        let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
+        let folders: BTreeSet<PathBuf> = visible(root).filter(is_folder).map(ignore::DirEntry::into_path).collect();
+        Copier { root, folders: &folders, skipped: within }.copy_folder(root, &path, false)?;
+        Ok(Self { _folder: folder, path, writes: AtomicU64::new(0) })
+    }
+}
+
+impl Scratch for Copy {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error> {
+        let (folder, file) = (path.parent().under(&self.path), path.under(&self.path));
+        if let Some(link) = path.ancestors().find(|above| above.under(&self.path).is_symlink()) {
+            return Err(testcraft_domain::PatchRefusal::Symlink(link).into());
+        }
+        match text {
+            None if file.exists() => fs_err::remove_file(file)?,
+            None => {}
+            Some(text) => {
+                fs_err::create_dir_all(folder)?;
+                fs_err::write(&file, text)?;
+                // Python trusts bytecode whose source has the same size and second, so no two writes share one.
+                let age = Duration::from_secs(2 + 2 * self.writes.fetch_add(1, Ordering::Relaxed));
+                File::open(file)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000) + age)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Copier<'a> {
+    root: &'a Path,
+    /// Those that git does not ignore.
+    folders: &'a BTreeSet<PathBuf>,
+    skipped: &'a Path,
+}
+
+impl Copier<'_> {
+    /// Ignored files come along, since builds generate some; ignored folders only as part of a package.
+    fn copy_folder(&self, from: &Path, to: &Path, takes_all: bool) -> io::Result<()> {
+        fs_err::create_dir(to)?;
+        let takes_all = takes_all || (from != self.root && from.join("__init__.py").exists());
+        for entry in fs_err::read_dir(from).into_iter().flatten().flatten() {
+            let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
+            let is_metadata = source.extension().is_some_and(|extension| extension == "egg-info");
+            if is_foreign(&source) || source == self.skipped {
+                continue;
+            } else if kind.is_symlink() {
+                fs_err::os::unix::fs::symlink(self.link_target(&source)?, target)?;
+            } else if kind.is_dir() && (takes_all || is_metadata || self.folders.contains(&source)) {
+                self.copy_folder(&source, &target, takes_all)?;
+            } else if kind.is_file() && entry.metadata()?.len() > LARGEST_COPIED {
+                fs_err::os::unix::fs::symlink(source, target)?;
+            } else if kind.is_file() {
+                match fs_err::copy(source, target) {
+                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A link into the repository leads into the copy; any other leads where it did.
+    fn link_target(&self, link: &Path) -> io::Result<PathBuf> {
+        let Ok(real) = link.canonicalize() else { return fs_err::read_link(link) };
+        let (Ok(inside), Ok(own)) = (real.strip_prefix(self.root), link.strip_prefix(self.root)) else { return Ok(real) };
+        Ok(own.components().skip(1).map(|_| Path::new("..")).chain([inside]).collect())
+    }
+}

@@ -1,0 +1,92 @@
+//! Adds the tests of one generated file to another.
+
+use testcraft_domain::import_from;
+use tree_sitter::Node;
+
+use crate::{children, from_import, parse, text};
+
+/// A statement at the top of a file, and the blank lines before it.
+struct Block {
+    gap: String,
+    source: String,
+    key: Key,
+}
+
+#[derive(PartialEq)]
+enum Key {
+    Import(String),
+    From(String),
+    Definition(String),
+    Other,
+}
+
+/// A helper that both define is taken from `addition`, whose tests need it as it is there.
+pub(crate) fn merge(existing: &str, addition: &str) -> String {
+    let mut merged = blocks(&existing.replace("\r\n", "\n"));
+    let is_import = |block: &Block| matches!(block.key, Key::Import(_) | Key::From(_));
+    let mut next_import = merged.iter().position(is_import).unwrap_or(merged.len().min(1));
+    for mut new in blocks(addition).into_iter().filter(|block| block.key != Key::Other) {
+        let twin = merged.iter().position(|old| old.key == new.key);
+        match (twin, &new.key) {
+            (Some(at), Key::From(module)) => {
+                let names = [&merged[at].source, &new.source].map(|source| imported_names(source)).concat();
+                merged[at].source = import_from(module, names.iter().map(String::as_str));
+                next_import = at + 1;
+            }
+            (Some(at), Key::Import(_)) => next_import = at + 1,
+            (Some(at), _) => merged[at].source = new.source,
+            (None, Key::Definition(_)) => merged.push(new),
+            (None, _) => {
+                if let Some(displaced) = merged.get_mut(next_import).filter(|block| is_import(block) && block.gap.len() > 1 && new.gap.len() > 1) {
+                    new.gap.clone_from(&displaced.gap);
+                }
+                merged.insert(next_import, new);
+                next_import += 1;
+            }
+        }
+    }
+    let text = merged.iter().flat_map(|block| [block.gap.as_str(), &block.source]).collect::<String>() + "\n";
+    if existing.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
+}
+
+fn blocks(source: &str) -> Vec<Block> {
+    let Some(tree) = parse(source) else { return Vec::new() };
+    let mut end = 0;
+    let blocks = children(tree.root_node()).into_iter().map(|node| {
+        let gap = source.get(std::mem::replace(&mut end, node.end_byte())..node.start_byte()).unwrap_or_default();
+        Block { gap: gap.to_owned(), source: text(node, source).to_owned(), key: key(node, source) }
+    });
+    blocks.collect()
+}
+
+fn key(node: Node, source: &str) -> Key {
+    let name = node.child_by_field_name("definition").unwrap_or(node).child_by_field_name("name");
+    match (node.kind(), from_import(node, source), name) {
+        (_, Some((module, _)), _) => Key::From(module.to_owned()),
+        ("import_statement", ..) => Key::Import(text(node, source).to_owned()),
+        (.., Some(name)) => Key::Definition(text(name, source).to_owned()),
+        _ => Key::Other,
+    }
+}
+
+fn imported_names(statement: &str) -> Vec<String> {
+    let names = parse(statement).and_then(|tree| Some(from_import(tree.root_node().named_child(0)?, statement)?.1));
+    names.unwrap_or_default().into_iter().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD: &str = "\"\"\"Doc.\"\"\"\n\nfrom shop import b\n\n\ndef test_b():\n    assert b()\n";
+    const NEW: &str = "\"\"\"Doc.\"\"\"\n\nimport pytest\n\nfrom shop import A\n\n\n@pytest.mark.slow\ndef test_a():\n    assert A()\n";
+
+    #[test]
+    fn joins_imports_and_appends_tests() {
+        let expected = "\"\"\"Doc.\"\"\"\n\nimport pytest\n\nfrom shop import A, b\n\n\ndef test_b():\n    assert b()\n\n\n\
+                        @pytest.mark.slow\ndef test_a():\n    assert A()\n";
+        assert_eq!(merge(OLD, NEW), expected);
+        assert_eq!(merge(expected, NEW), expected);
+        assert_eq!(merge(&OLD.replace('\n', "\r\n"), NEW), expected.replace('\n', "\r\n"));
+    }
+}

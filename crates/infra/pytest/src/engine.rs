@@ -1,0 +1,115 @@
+//! The built-in engine as a proposer, with workers as its executor.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use testcraft_application::{Assignment, Condition, Limit, Order, Proposal, ProposeError, Proposer};
+use testcraft_domain::{Draft, Findings, Obstacle};
+use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
+
+use crate::Pytest;
+use crate::worker::Worker;
+
+const ELSEWHERE: Condition = Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
+const LONGEST_IMPORT: Duration = Duration::from_secs(30);
+const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
+/// A batch is always cut into this many parts, so that the results do not depend on how many workers share them.
+const PARTS: usize = 2;
+/// No batch holds up the search for longer than this share of its time.
+const LONGEST_BATCH: f64 = 0.12;
+
+struct Workers<'a> {
+    lanes: Vec<Worker<'a>>,
+    witness: Worker<'a>,
+    limit: Limit,
+    started: Instant,
+    failure: Option<ProposeError>,
+}
+
+struct EngineProposal(Suite);
+
+impl Proposer for Pytest {
+    fn propose(&self, assignment: &Assignment) -> Result<Box<dyn Proposal>, ProposeError> {
+        let import_limit = match assignment.limit {
+            Limit::Until(end) => end.saturating_duration_since(Instant::now()).clamp(SHORTEST_IMPORT, LONGEST_IMPORT),
+            Limit::Executions(_) => LONGEST_IMPORT,
+        };
+        let worker = |condition| Worker::new(self, assignment, condition, import_limit);
+        let mut lanes: Vec<Worker> = (0..assignment.lanes.clamp(1, PARTS)).map(|_| worker(Condition::default())).collect();
+        lanes.iter_mut().try_for_each(Worker::start)?;
+        let ready = lanes[0].wait_until_ready()?;
+        let is_exposed = !testcraft_process::confinement().network && !self.setup.allowances.network;
+        if let Some(driver) = ready.database_drivers.into_iter().next().filter(|_| is_exposed) {
+            return Err(Obstacle::NeedsConsent(driver).into());
+        }
+        let mut workers = Workers { lanes, witness: worker(ELSEWHERE), limit: assignment.limit, started: Instant::now(), failure: None };
+        workers.witness.start()?;
+        let brief = Brief {
+            import: &assignment.module.import,
+            path: &assignment.module.path,
+            symbols: assignment.symbols.iter().map(|symbol| (symbol.name.clone(), symbol.lines.clone())).collect(),
+            covered: assignment.covered,
+            taken_names: assignment.taken_names,
+            seed: assignment.seed,
+        };
+        match testcraft_engine::write_tests(ready.catalog, &mut workers, &brief) {
+            Ok(suite) => Ok(Box::new(EngineProposal(suite))),
+            Err(Halt) => Err(workers.failure.take().unwrap_or(Obstacle::OutOfTime.into())),
+        }
+    }
+}
+
+impl Proposal for EngineProposal {
+    fn draft(&self, without: &BTreeSet<usize>) -> Draft {
+        self.0.draft(without)
+    }
+
+    fn findings(&self) -> Findings {
+        self.0.findings().clone()
+    }
+}
+
+impl Workers<'_> {
+    fn end_of(&self, batch: &Batch) -> Option<Instant> {
+        let Limit::Until(end) = self.limit else { return None };
+        let allowance = end.saturating_duration_since(self.started).max(Duration::from_millis(500));
+        let stage_end = self.started + allowance.mul_f64(batch.until);
+        Some(if batch.may_be_cut { stage_end.min(Instant::now() + allowance.mul_f64(LONGEST_BATCH)) } else { stage_end })
+    }
+
+    fn or_halt<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Halt> {
+        result.map_err(|failure| {
+            self.failure = Some(failure);
+            Halt
+        })
+    }
+}
+
+impl Executor for Workers<'_> {
+    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
+        let end = self.end_of(batch);
+        let parts: Vec<_> = batch.requests.chunks(batch.requests.len().div_ceil(PARTS).max(1)).collect();
+        let share = PARTS / self.lanes.len();
+        let seen: Result<Vec<Vec<Observation>>, ProposeError> = std::thread::scope(|scope| {
+            let threads = self.lanes.iter_mut().zip(parts.chunks(share)).map(|(worker, parts)| {
+                scope.spawn(move || parts.iter().map(|part| worker.run(part, &batch.wanted, end)).collect::<Vec<_>>())
+            });
+            let threads: Vec<_> = threads.collect();
+            threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        });
+        Ok(self.or_halt(seen)?.into_iter().flatten().collect())
+    }
+
+    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
+        let end = self.end_of(batch);
+        let seen = self.witness.run(&batch.requests, &batch.wanted, end);
+        self.or_halt(seen)
+    }
+
+    fn spent(&self, executions: u64) -> f64 {
+        match self.limit {
+            Limit::Executions(allowed) => executions as f64 / allowed.max(1) as f64,
+            Limit::Until(end) => self.started.elapsed().as_secs_f64() / end.saturating_duration_since(self.started).as_secs_f64().max(0.5),
+        }
+    }
+}

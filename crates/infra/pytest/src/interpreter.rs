@@ -1,0 +1,90 @@
+//! Finds the interpreter that the user runs the project with.
+
+use std::env;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use testcraft_application::Error;
+use testcraft_domain::{Environment, RepoPath};
+use testcraft_process::{Command, Policy};
+
+use crate::{Setup, last_words, python_in, tools};
+
+const SUPPORTED: RangeInclusive<(u8, u8)> = (3, 9)..=(3, 14);
+const ENVIRONMENT_FOLDERS: [&str; 3] = [".venv", "venv", "env"];
+const LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(crate) struct Interpreter {
+    pub(crate) environment: Environment,
+    /// The private copy of what the environment lacks.
+    pub(crate) tools: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Description {
+    version: (u8, u8),
+    implementation: String,
+    executable: PathBuf,
+    missing: Vec<String>,
+}
+
+pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<Interpreter, Error> {
+    let (program, origin) = match &setup.python {
+        Some(named) => {
+            let found = python_in(named).or_else(|| which::which(named).ok());
+            (found.ok_or_else(|| Error::NoInterpreter(Some(named.display().to_string())))?, "--python".to_owned())
+        }
+        None => discover(setup, member)?.ok_or(Error::NoInterpreter(None))?,
+    };
+    let unusable = |reason: String| Error::UnusableInterpreter { executable: program.display().to_string(), reason };
+    let mut command = Command::new(&program, [Path::new("-B"), &runtime.join("describe_interpreter.py")]);
+    // pyenv and its kind choose the version by the working folder.
+    (command.folder, command.sandbox) = (Some(member.under(&setup.root)), Some(Policy::default()));
+    let output = setup.run(&command, LIMIT)?;
+    let described = output.stdout.lines().next_back().and_then(|line| serde_json::from_str::<Description>(line).ok());
+    let Description { version, implementation, executable, missing } = described.ok_or_else(|| unusable(last_words(&output)))?;
+    if implementation != "CPython" || !SUPPORTED.contains(&version) {
+        return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
+    }
+    let environment = Environment { executable, version, origin, borrowed: missing };
+    Ok(Interpreter { tools: tools::private_copy(setup, &environment)?, environment })
+}
+
+/// The program, and how it was found.
+fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)>, Error> {
+    let folders = setup.folders_above(member);
+    let from_variable = |name: &str| env::var_os(name).and_then(|folder| python_in(&setup.root.join(folder)));
+    // conda's base environment is active in every shell, and says nothing about the project.
+    let is_conda_base = env::var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
+    let active = from_variable("VIRTUAL_ENV").or_else(|| from_variable("CONDA_PREFIX").filter(|_| !is_conda_base));
+    let beside = |folder: &PathBuf| ENVIRONMENT_FOLDERS.iter().find_map(|name| Some((python_in(&folder.join(name))?, (*name).to_owned())));
+    let nearby = (active.map(|python| (python, "active environment".to_owned())))
+        .or_else(|| folders.iter().find_map(beside))
+        .or_else(|| Some((from_variable("UV_PROJECT_ENVIRONMENT")?, "uv".to_owned())));
+    if nearby.is_some() {
+        return Ok(nearby);
+    }
+    let managed = from_poetry(setup, &folders)?.map(|python| (python, "Poetry".to_owned()));
+    let on_path = || ["python3", "python"].iter().find_map(|name| which::which(name).ok());
+    Ok(managed.or_else(|| Some((from_conda(&folders)?, "conda".to_owned()))).or_else(|| Some((on_path()?, "PATH".to_owned()))))
+}
+
+fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {
+    let project = folders.iter().find(|folder| folder.join("poetry.lock").exists());
+    let (Some(project), Ok(poetry)) = (project, which::which("poetry")) else { return Ok(None) };
+    let command = Command { folder: Some(project.clone()), ..Command::new(poetry, ["env", "info", "--path"]) };
+    let output = setup.run(&command, LIMIT)?;
+    Ok(output.stdout.lines().next_back().filter(|_| output.succeeded()).and_then(|folder| python_in(Path::new(folder.trim()))))
+}
+
+/// The environment that `environment.yml` names, from conda's own list of them.
+fn from_conda(folders: &[PathBuf]) -> Option<PathBuf> {
+    let files = folders.iter().flat_map(|folder| ["environment.yml", "environment.yaml"].map(|name| folder.join(name)));
+    let description = files.into_iter().find_map(|file| fs_err::read_to_string(file).ok())?;
+    let name = description.lines().find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("name:"))?.trim().trim_matches(['"', '\'']);
+    let known = fs_err::read_to_string(env::home_dir()?.join(".conda/environments.txt")).ok()?;
+    known.lines().map(Path::new).filter(|folder| folder.ends_with(name)).find_map(python_in)
+}

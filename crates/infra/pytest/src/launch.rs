@@ -1,0 +1,131 @@
+//! The job file and the sandboxed command for one pytest process. `job.py` reads the same fields.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use tempfile::TempDir;
+use testcraft_application::{Condition, Error, Order, Site};
+use testcraft_domain::{RepoPath, TestId};
+use testcraft_process::{Command, Policy};
+
+use crate::Pytest;
+
+/// Each gives numerical libraries one thread, since the work is spread over processes already.
+const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Task {
+    Run,
+    Faults,
+    Locate,
+    Serve,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Job {
+    pub(crate) task: Task,
+    #[serde(skip)]
+    pub(crate) files: Vec<RepoPath>,
+    #[serde(skip)]
+    pub(crate) condition: Condition,
+    pub(crate) judged: Vec<RepoPath>,
+    pub(crate) only: Option<Vec<TestId>>,
+    pub(crate) skipped: Vec<TestId>,
+    pub(crate) measured: Vec<RepoPath>,
+    pub(crate) target: Option<RepoPath>,
+    pub(crate) settled: Vec<usize>,
+    pub(crate) seconds: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct JobFile<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    args: Vec<PathBuf>,
+    original: &'a Path,
+    copy: &'a Path,
+    temp: &'a Path,
+    bytecode: &'a Path,
+    report: &'a Path,
+    packages: &'a [String],
+    extra_paths: Vec<PathBuf>,
+    tools: Option<PathBuf>,
+    order: &'static str,
+    hours_later: u32,
+    allowed_paths: &'a [PathBuf],
+    allow_network: bool,
+    allow_processes: bool,
+}
+
+/// A command, and the temporary folder that it may write to and reports in.
+pub(crate) struct Launch {
+    pub(crate) command: Command,
+    pub(crate) report: PathBuf,
+    _folder: TempDir,
+}
+
+impl Job {
+    pub(crate) fn new(task: Task, files: Vec<RepoPath>, condition: Condition) -> Self {
+        let (judged, skipped, measured, settled) = Default::default();
+        Self { task, files, condition, judged, only: None, skipped, measured, target: None, settled, seconds: None }
+    }
+
+    fn pytest_args(&self, site: &Site) -> Vec<PathBuf> {
+        let own: &[&str] = match self.task {
+            Task::Serve => &["--capture=no"],
+            Task::Locate => &["--collect-only"],
+            // Rewriting assertions serves only their messages, and takes longer than the tests.
+            Task::Faults => &["--assert=plain"],
+            Task::Run if !self.judged.is_empty() => &["--assert=plain"],
+            Task::Run => &[],
+        };
+        let common = ["--tb=no", "--color=no", "--continue-on-collection-errors", "-p", "no:randomly"];
+        common.iter().chain(own).map(PathBuf::from).chain(self.files.iter().map(|file| file.under(&site.copy))).collect()
+    }
+}
+
+impl Launch {
+    pub(crate) fn new(pytest: &Pytest, site: &Site, job: Job) -> Result<Self, Error> {
+        let (setup, interpreter) = (&pytest.setup, pytest.interpreter(&site.member)?);
+        let folder = tempfile::Builder::new().prefix("job-").tempdir_in(&setup.temp)?;
+        let (temp, report, job_file) = (folder.path().join("tmp"), folder.path().join("report"), folder.path().join("job.json"));
+        let bytecode = setup.temp.join("bytecode");
+        fs_err::create_dir_all(&bytecode)?;
+        fs_err::create_dir(&temp)?;
+        let described = JobFile {
+            job: &job,
+            args: job.pytest_args(site),
+            original: &setup.root,
+            copy: &site.copy,
+            temp: &temp,
+            bytecode: &bytecode,
+            report: &report,
+            packages: &site.packages,
+            extra_paths: site.extra_roots.iter().map(|root| root.under(&site.copy)).collect(),
+            tools: interpreter.tools,
+            order: match job.condition.order {
+                Order::AsWritten => "as_written",
+                Order::Reversed => "reversed",
+                Order::Shuffled => "shuffled",
+            },
+            hours_later: job.condition.hours_later,
+            allowed_paths: &setup.allowances.paths,
+            allow_network: setup.allowances.network,
+            allow_processes: setup.allowances.processes,
+        };
+        fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
+        let launcher = pytest.runtime().join("launch.py");
+        let mut command = Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
+        command.folder = Some(site.folder.under(&site.copy));
+        command.set("TMPDIR", &temp);
+        command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
+        // The newer core cannot tell one test's lines from another's.
+        command.set("COVERAGE_CORE", "ctrace");
+        job.condition.zone.into_iter().for_each(|zone| command.set("TZ", zone));
+        THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));
+        let own = [folder.path().to_owned(), site.copy.clone(), bytecode];
+        command.sandbox = Some(Policy { writable: [&own[..], &setup.allowances.paths].concat(), network: setup.allowances.network });
+        Ok(Self { command, report, _folder: folder })
+    }
+}

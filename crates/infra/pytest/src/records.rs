@@ -1,0 +1,104 @@
+//! Reads the report that the plugins keep, one record a line, into evidence.
+
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use testcraft_application::Error;
+use testcraft_domain::{
+    Alone, Branch, Catch, Ending, ErrorKind, Executed, FaultTrial, Outcome, PytestSettings, PythonError, RepoPath,
+    TestId, TestResult, TestRun, Violation,
+};
+use testcraft_process::{Exit, Output};
+
+use crate::last_words;
+use crate::launch::Launch;
+
+/// pytest's exit statuses for a run that got to its end: passed, failed, no tests, too many warnings.
+const RAN_TO_THE_END: [i32; 4] = [0, 1, 5, 6];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Record {
+    Settings(PytestSettings),
+    StartupError(PythonError),
+    /// A test, or with no row the collection of a file.
+    Started { id: TestId, row: Option<usize> },
+    Test(TestResult),
+    Uncollected { path: RepoPath, error: PythonError },
+    ImportViolation(Violation),
+    Importable(Vec<RepoPath>),
+    ReachedBy { path: RepoPath, tests: Vec<TestId> },
+    Executed { id: TestId, lines: Vec<u32>, arcs: Vec<Branch> },
+    Coverage { report: PathBuf },
+    Finished { status: i32, strays: Vec<String> },
+    Faults(Vec<u32>),
+    Alone { id: TestId, passes: bool, needs_set_order: bool },
+    Caught { id: TestId, fault: usize, by_assertion: bool },
+    Tried(TestId),
+}
+
+/// A line that a crash cut short is no record.
+fn records(launch: &Launch) -> impl Iterator<Item = Record> {
+    let lines = std::fs::File::open(&launch.report).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    lines.filter_map(|line| serde_json::from_str(&line).inspect_err(|error| tracing::debug!("unreadable record: {error}")).ok())
+}
+
+pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Error> {
+    let mut run = TestRun::default();
+    let (mut running, mut startup_error, mut is_finished) = (None, None, false);
+    for record in records(launch) {
+        match record {
+            Record::Settings(settings) => run.settings = Some(settings),
+            Record::StartupError(error) => startup_error = Some(error),
+            Record::Started { id, row } => running = Some((id, row)),
+            Record::Test(result) => {
+                running = None;
+                run.tests.push(result);
+            }
+            Record::Uncollected { path, error } => drop(run.uncollected.insert(path, error)),
+            Record::ImportViolation(violation) => run.import_violation = Some(violation),
+            Record::Importable(found) => run.importable = Some(found),
+            Record::ReachedBy { path, tests } => drop(run.reached_by.insert(path, tests)),
+            Record::Executed { id, lines, arcs } => drop(run.executed.insert(id, Executed { lines, branches: arcs })),
+            Record::Coverage { report } => {
+                run.coverage = testcraft_coverage::from_coverage_py(&fs_err::read(report)?, &RepoPath::root()).map_err(io::Error::other)?;
+            }
+            Record::Finished { status, strays } => (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays),
+            Record::Faults(_) | Record::Alone { .. } | Record::Caught { .. } | Record::Tried(_) => {}
+        }
+    }
+    run.ending = match (output.exit, startup_error, running) {
+        _ if is_finished => Ending::Finished,
+        (Exit::TimedOut, ..) => Ending::OutOfTime,
+        (_, Some(error), _) => Ending::Broken(error),
+        (_, None, Some((id, row))) => {
+            run.crasher = row.map(|row| crashed(id.clone(), row));
+            Ending::Crashed(id.0)
+        }
+        (_, None, None) => Ending::Broken(PythonError::from_output(last_words(output))),
+    };
+    if run.ending != Ending::Finished {
+        tracing::debug!("pytest ended early ({:?}):\n{}{}", run.ending, output.stdout, output.stderr);
+    }
+    Ok(run)
+}
+
+fn crashed(id: TestId, row: usize) -> TestResult {
+    let error = Some(PythonError::of_kind(ErrorKind::Exit));
+    TestResult { id, row, outcome: Outcome::Failed, error, seconds: 0.0, violation: None, leftover: None }
+}
+
+pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
+    let mut trial = FaultTrial::default();
+    for record in records(launch) {
+        match record {
+            Record::Faults(lines) => trial.fault_lines = lines,
+            Record::Alone { id, passes, needs_set_order } => drop(trial.alone.insert(id, Alone { passes, needs_set_order })),
+            Record::Caught { id, fault, by_assertion } => trial.catches.entry(id).or_default().push(Catch { fault, by_assertion }),
+            Record::Tried(id) => drop(trial.tried.insert(id)),
+            _ => {}
+        }
+    }
+    trial
+}

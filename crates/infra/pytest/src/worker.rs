@@ -1,0 +1,158 @@
+//! One worker process, and the lines of JSON that pass between it and the engine.
+
+use std::io::{self, BufRead, BufReader, ErrorKind as IoKind, Write};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::json;
+use testcraft_application::{Assignment, Condition, Error, ProposeError};
+use testcraft_domain::{Ending, ErrorKind, Obstacle, PythonError, Violation};
+use testcraft_engine::{Catalog, Observation, Request};
+use testcraft_process::Child;
+
+use crate::launch::{Job, Launch, Task};
+use crate::{Pytest, records};
+
+const POLL: Duration = Duration::from_millis(50);
+/// The worker's own limits end a case long before this.
+const SILENCE: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Message {
+    Ready(Box<Ready>),
+    Refused(Refusal),
+    Seen(Box<Observation>),
+    Died(()),
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Ready {
+    pub(crate) catalog: Catalog,
+    pub(crate) database_drivers: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Refusal {
+    Blocked(Violation),
+    Error(PythonError),
+    ShadowedBy(String),
+}
+
+/// Starts its process when it is first needed, and again if a case ends it.
+pub(crate) struct Worker<'a> {
+    pytest: &'a Pytest,
+    assignment: &'a Assignment<'a>,
+    condition: Condition,
+    import_limit: Duration,
+    process: Option<Process>,
+}
+
+struct Process {
+    channel: BufReader<UnixStream>,
+    child: Child,
+    launch: Launch,
+    is_ready: bool,
+}
+
+impl<'a> Worker<'a> {
+    pub(crate) fn new(pytest: &'a Pytest, assignment: &'a Assignment<'a>, condition: Condition, import_limit: Duration) -> Self {
+        Self { pytest, assignment, condition, import_limit, process: None }
+    }
+
+    /// Starts the process without waiting for it.
+    pub(crate) fn start(&mut self) -> Result<(), Error> {
+        let Assignment { site, module, placeholder, .. } = *self.assignment;
+        let job = Job {
+            target: Some(module.path.clone()),
+            seconds: Some(self.import_limit.as_secs_f64()),
+            ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
+        };
+        let launch = Launch::new(self.pytest, site, job)?;
+        let (child, mut channel) = Child::with_channel(&launch.command)?;
+        channel.set_read_timeout(Some(POLL))?;
+        // If it has ended already, reading will say why.
+        let _ = writeln!(channel, "{}", json!({ "module": module.import }));
+        self.process = Some(Process { channel: BufReader::new(channel), child, launch, is_ready: false });
+        Ok(())
+    }
+
+    pub(crate) fn wait_until_ready(&mut self) -> Result<Ready, ProposeError> {
+        if self.process.is_none() {
+            self.start()?;
+        }
+        let started = Instant::now();
+        let limit = self.import_limit + SILENCE;
+        Err(match self.receive(limit)? {
+            Some(Message::Ready(ready)) => {
+                self.process.iter_mut().for_each(|process| process.is_ready = true);
+                return Ok(*ready);
+            }
+            Some(Message::Refused(Refusal::Blocked(violation))) => Obstacle::Blocked(violation),
+            Some(Message::Refused(Refusal::Error(error))) => Obstacle::ImportFailed(error),
+            Some(Message::Refused(Refusal::ShadowedBy(other))) => Obstacle::Shadowed(other),
+            _ if started.elapsed() >= limit => Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Hang)),
+            _ => self.explain_silence()?,
+        }
+        .into())
+    }
+
+    /// One observation for each request. Those that would start after `seconds` are not run.
+    pub(crate) fn run(&mut self, requests: &[Request], wanted: &[usize], end: Option<Instant>) -> Result<Vec<Observation>, ProposeError> {
+        let mut seen = Vec::with_capacity(requests.len());
+        while seen.len() < requests.len() && end.is_none_or(|end| Instant::now() < end) {
+            if !self.process.as_ref().is_some_and(|process| process.is_ready) {
+                self.wait_until_ready()?;
+            }
+            let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
+            let batch = json!({ "cases": &requests[seen.len()..], "wanted": wanted, "seconds": seconds }).to_string() + "\n";
+            // If it has ended, reading will show that.
+            let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(batch.as_bytes()));
+            while seen.len() < requests.len() && self.process.is_some() {
+                seen.push(match self.receive(SILENCE)? {
+                    Some(Message::Seen(observation)) => *observation,
+                    Some(Message::Died(())) => Observation::died(),
+                    _ => {
+                        self.process = None;
+                        Observation::died()
+                    }
+                });
+            }
+        }
+        seen.resize_with(requests.len(), Observation::default);
+        Ok(seen)
+    }
+
+    /// `None` if the worker ends, stays silent or talks nonsense.
+    fn receive(&mut self, limit: Duration) -> Result<Option<Message>, Error> {
+        let Some(process) = &mut self.process else { return Ok(None) };
+        let (started, mut line) = (Instant::now(), Vec::new());
+        loop {
+            if self.pytest.setup.cancel.is_requested() {
+                return Err(Error::Interrupted);
+            }
+            match process.channel.read_until(b'\n', &mut line) {
+                Ok(_) => return Ok(serde_json::from_slice(&line).inspect_err(|error| tracing::debug!("worker: {error}")).ok()),
+                Err(error) if is_timeout(&error) && started.elapsed() < limit => {}
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    fn explain_silence(&mut self) -> Result<Obstacle, Error> {
+        let exits = Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Exit));
+        let Some(Process { channel, child, launch, .. }) = self.process.take() else { return Ok(exits) };
+        drop(channel);
+        let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
+        Ok(match records::test_run(&launch, &output)?.ending {
+            Ending::Broken(error) if !error.name.is_empty() => Obstacle::PytestBroken(error),
+            _ => exits,
+        })
+    }
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), IoKind::WouldBlock | IoKind::TimedOut)
+}
