@@ -89,7 +89,9 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
             _ => {}
         }
     }
-    (call.receiver.is_some() == operation.receiver.is_some()).then_some(total)
+    // `a == a` says nothing.
+    let meets_itself = call.receiver.as_deref().is_some_and(|own| matches!(own, Value::Local(_)) && call.args.iter().any(|(_, arg)| arg == own));
+    (call.receiver.is_some() == operation.receiver.is_some() && !meets_itself).then_some(total)
 }
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
@@ -97,6 +99,12 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_example = || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
+        Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
+            digits(number.trim_end_matches('0')) / 2 + if number.starts_with(['-', '0']) { DULL } else { 0 }
+        }
+        Value::None if slot.kind == Type::Any => 2 * DULL,
+        Value::Call(call) if slot.kind == Type::Any => MISFIT + of_call(catalog, call)?,
+        Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * DULL,
         Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
         Value::Int(0 | 1) => DULL,
         Value::Int(number) => 1 + 2 * u32::from(*number < 0) + digits(&number.to_string()) / 2,

@@ -99,9 +99,15 @@ impl<'a> Generator<'a> {
             _ => None,
         };
         let reusable = case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
+        // An equal twin of an earlier object is what comparisons need.
+        let twins = case.steps[..index].iter().filter_map(|step| match &step.action {
+            Action::Call(call) if call.receiver.is_none() && step.action.locals().is_empty() => Some(Value::Call(call.clone())),
+            _ => None,
+        });
+        let twins = twins.filter(|twin| matches!(twin, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
         Scope {
             locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
-            values: reusable.cloned().collect(),
+            values: reusable.cloned().chain(twins).collect(),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
             depth: 0,
         }
@@ -216,7 +222,7 @@ impl<'a> Generator<'a> {
         if matches!(kind, Type::Str | Type::Bytes) && scope.depth < 2 && self.rng.percent(10) {
             return self.produced(kind, scope);
         }
-        let is_alike = |value: &&Value| has_shape(catalog, value, kind) && (*kind != Type::Any || value.children().is_empty());
+        let is_alike = |value: &&Value| has_shape(catalog, value, kind) && (*kind != Type::Any || (value.children().is_empty() && value.is_plain() && **value != Value::None));
         let alike: Vec<&Value> = scope.values.iter().filter(is_alike).collect();
         self.rng.pick(&alike).filter(|_| self.rng.percent(30)).map(|value| (*value).clone())
     }

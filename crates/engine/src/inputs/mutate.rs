@@ -49,6 +49,7 @@ impl Generator<'_> {
         let last = case.steps.len() - 1;
         let weight = |slot: &Slot| match (slot.role, slot.get(case)) {
             (Role::Receiver, _) => 0.0,
+            (Role::Ingredient, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
             (Role::Ingredient, _) => 0.5,
             (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
             _ => 1.0,

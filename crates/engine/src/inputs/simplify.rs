@@ -66,6 +66,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
     }
     let each_removed = |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
     match value {
+        Value::Str(number) if slot.role == Role::Ingredient && number.parse::<f64>().is_ok() => {}
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().unwrap_or_default();
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());

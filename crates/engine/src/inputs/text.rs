@@ -34,7 +34,8 @@ pub(crate) fn effort(text: &str) -> u32 {
             if words::is_known(token) { 1 } else { 2 + oddness + token.len() as u32 / 9 }
         }
         Some(first) if first.is_control() && first != '\n' => 3,
-        _ => 1 + token.len() as u32 / 5,
+        Some(' ') => 1 + u32::from(token.len() > 1),
+        _ => 1 + token.len() as u32 / 3,
     };
     tokens(text).into_iter().map(of_token).sum()
 }
@@ -126,7 +127,8 @@ pub(crate) fn simpler(text: &str) -> Vec<String> {
     for (index, part) in parts.iter().enumerate().filter(|(_, part)| !words::is_known(part)) {
         let familiar: &[&str] = match part.chars().next() {
             Some(first) if first.is_alphabetic() => &["apple", "Apple", "name"],
-            Some(first) if first.is_numeric() && part.len() > 4 => &["12"],
+            Some(first) if first.is_numeric() && part.len() > 2 => &["12", "2"],
+            Some(' ') => &[" "],
             _ => &[],
         };
         found.extend(familiar.iter().map(|word| [&parts[..index], &[*word], &parts[index + 1..]].concat().concat()));

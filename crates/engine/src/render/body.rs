@@ -10,7 +10,7 @@ use super::imports::Imports;
 use super::lower::{Hint, Statement, lower};
 use super::names;
 use crate::catalog::{Catalog, Form, OpId};
-use crate::observation::{Check, Drive, Raised};
+use crate::observation::{Check, Drive, Raised, Test};
 use crate::search::Keeper;
 
 const FIRST_FEW: &str = "5";
@@ -66,15 +66,21 @@ impl<'a> Body<'a> {
         if let Some(result) = self.statements.last().and_then(|act| act.target.clone()).filter(|_| !is_construction) {
             self.hints.remove(&result);
         }
-        let names = names::of_variables(catalog, &self.statements, &self.hints, &|name| imports.binds(name));
-        self.change_expressions(|expr| expr.renamed(&names));
+        self.rename(&names::of_variables(catalog, &self.statements, &self.hints, &|name| imports.binds(name)));
+    }
+
+    pub(super) fn rename(&mut self, names: &BTreeMap<String, String>) {
+        self.change_expressions(|expr| expr.renamed(names));
         for target in self.statements.iter_mut().filter_map(|statement| statement.target.as_mut()) {
             *target = names.get(target).unwrap_or(target).clone();
         }
     }
 
     fn state_expectations(&mut self) {
-        let is_exact = self.checks.iter().any(|check| assertions::is_whole_message(check));
+        let whole_message = self.checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
+            Test::Equals(message) => message.as_text(),
+            _ => None,
+        });
         let streams = ["stdout", "stderr"].map(|stream| self.checks.iter().filter(|check| check.root == stream).count());
         for check in self.checks.iter().filter(|check| !assertions::is_whole_message(check)) {
             let captured = || Expr::Var(if streams[0] + streams[1] > 1 { "captured" } else { "capsys" }.into());
@@ -87,9 +93,9 @@ impl<'a> Body<'a> {
             };
             self.conditions.push(assertions::condition(check, root));
         }
-        self.contexts.extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, false)));
+        self.contexts.extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
         if let Some(raised) = &self.keeper.raised {
-            let raises = expecting("raises", "message", raised, is_exact);
+            let raises = expecting("raises", "message", raised, whole_message);
             self.contexts.push(if self.uses("excinfo") { Expr::Join(vec![raises, text(" as excinfo")]) } else { raises });
         }
     }
@@ -130,8 +136,9 @@ impl<'a> Body<'a> {
     }
 }
 
-fn expecting(context: &str, column: &str, raised: &Raised, is_exact: bool) -> Expr {
-    let pattern = raised.message.iter().map(|message| keyword("match", pattern(message, is_exact).cell(column)));
+fn expecting(context: &str, column: &str, raised: &Raised, whole_message: Option<String>) -> Expr {
+    let is_exact = whole_message.is_some();
+    let pattern = whole_message.as_ref().or(raised.message.as_ref()).into_iter().map(|message| keyword("match", pattern(message, is_exact).cell(column)));
     text(format!("pytest.{context}")).call([Expr::Symbol(raised.class.clone())].into_iter().chain(pattern).collect())
 }
 

@@ -69,8 +69,13 @@ pub(super) fn needs_clock(body: &Body) -> bool {
 pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String {
     let mut body = group[0].clone();
     let columns = varying(group);
-    let params = tabulate(&mut body, &columns, imports);
+    let mut params = tabulate(&mut body, &columns, imports);
     body.change_expressions(|expr| imports.spelled(expr));
+    fold_variables(&mut body);
+    let bound: Vec<String> = params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
+    let tidier = names::tidied(&bound, &|name| imports.binds(name));
+    body.rename(&tidier);
+    params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
     let mut out = if columns.is_empty() { String::new() } else { wrap::lines(&imports.spelled(&table(group, &columns, &params, name)), 0) };
     let unnamed = [("clock", needs_clock(&body) && !body.uses("clock")), ("seeded_random", body.keeper.detail.uses_random)];
     let unnamed: Vec<Expr> = unnamed.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| Expr::Str(name.into())).collect();
@@ -126,7 +131,6 @@ fn table(group: &Group, columns: &[Vec<usize>], params: &[String], name: &TestNa
 
 /// Arrange, act and assert, each left out if it is empty.
 fn paragraphs(mut body: Body) -> Vec<String> {
-    fold_variables(&mut body);
     let line = |expr: &Expr| wrap::lines(expr, 1);
     let act = body.statements.pop().map(|act| as_statement(&act.to_expr()));
     let act = act.filter(|act| act.flat() != "pass").map(|act| {

@@ -52,6 +52,17 @@ pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn
     name
 }
 
+/// New names for those such as `other_job`, where no `job` is left to tell them from.
+pub(super) fn tidied(names: &[String], is_reserved: &dyn Fn(&str) -> bool) -> BTreeMap<String, String> {
+    let mut taken: BTreeSet<String> = names.iter().cloned().collect();
+    let renamed = names.iter().filter_map(|name| {
+        let word = ORDINALS[1..].iter().find_map(|ordinal| name.strip_prefix(ordinal)).filter(|word| !is_reserved(word))?;
+        taken.remove(name);
+        Some((name.clone(), unique(word, &mut taken, is_reserved)))
+    });
+    renamed.collect()
+}
+
 pub(super) fn of_tests(catalog: &Catalog, groups: &[Group], taken: &[String]) -> Vec<TestName> {
     let mut taken: BTreeSet<String> = taken.iter().cloned().collect();
     // Tables choose first, since they have the better claim to the plain name.
@@ -80,7 +91,8 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     let outcome = agreed(group.iter().map(|body| outcome(catalog, body, when(0).is_some())));
     let qualifiers = [when(0), given(catalog, first, others), after(catalog, first), when(1), agreed(group.iter().map(|body| input(body)))];
     let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
-    let mut needs_one = !others.is_empty() && (group.len() == 1 || when(0).is_some()) || (first.keeper.raised.is_some() && when(0).is_some());
+    let has_peers = others.iter().any(|other| other.keeper.raised.is_some() == first.keeper.raised.is_some());
+    let mut needs_one = (has_peers && group.len() == 1) || (first.keeper.raised.is_some() && when(0).is_some());
     for qualifier in qualifiers.into_iter().flatten() {
         let qualifier = if name.contains("_when_") { qualifier.replacen("when_", "and_", 1) } else { qualifier };
         if (needs_one || taken.contains(&name)) && name.len() + qualifier.len() < LONGEST_NAME {
@@ -113,24 +125,32 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     let first = group[0];
     let own = catalog.operations[first.op].function;
     let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
+    let near = catalog.reachable_from(own.as_slice(), true);
+    let params: Vec<String> = calls(first).flat_map(|call| &catalog.operations[call.op].params).map(|param| snake_case(&param.name)).collect();
+    let is_table_of_errors = group.len() > 1 && raise_line.is_some();
     let is_duty = |line: u32| first.keeper.duties.iter().any(|fault| catalog.faults[*fault].line == line);
     let shared = first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
     let mut ranked: Vec<_> = shared
         .filter_map(|id| {
             let (goal, label) = (&catalog.goals[id], catalog.goals[id].label.as_ref()?);
             let sharers = others.iter().filter(|other| holds(other, id)).count();
-            let guards_raise = goal.kind != GoalKind::Boundary && raise_line.is_some_and(|line| (line.saturating_sub(2)..=line).contains(&goal.line));
-            let is_telling = guards_raise || 2 * sharers < others.len();
+            let guards_raise = goal.kind != GoalKind::Boundary && group.iter().all(|body| is_just_above_raise(body, goal.line));
+            let is_telling = guards_raise || (2 * sharers < others.len() && near.contains(&goal.function) && !is_table_of_errors);
+            let is_about_input = params.iter().any(|param| label.contains(param.as_str()));
             let is_edge = goal.kind == GoalKind::Boundary && is_duty(goal.line);
             let is_negative = label.contains("not_") || label.starts_with("no_") || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
             let is_idle_edge = goal.kind == GoalKind::Boundary && !is_edge;
-            let rank = (!guards_raise, sharers, is_idle_edge, Some(goal.function) != own, !is_edge, is_negative, usize::MAX - id);
+            let rank = (!guards_raise, sharers, is_idle_edge, !is_about_input, Some(goal.function) != own, !is_edge, is_negative, usize::MAX - id);
             is_telling.then_some((rank, label.clone()))
         })
         .collect();
     ranked.sort();
     let mut seen = BTreeSet::new();
     ranked.into_iter().map(|(_, label)| label).filter(|label| seen.insert(label.clone())).collect()
+}
+
+fn is_just_above_raise(body: &Body, line: u32) -> bool {
+    body.keeper.raised.as_ref().and_then(|raised| raised.line).is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
 }
 
 fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String> {

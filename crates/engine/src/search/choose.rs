@@ -22,6 +22,7 @@ pub(super) struct Specimen {
     pub(super) case: Case,
     pub(super) cost: u32,
     pub(super) goals: Vec<GoalId>,
+    act_goals: Vec<GoalId>,
     pub(super) raised: Option<Raised>,
     /// The faults that it catches, each with whether an assertion does.
     pub(super) kills: BTreeMap<FaultId, bool>,
@@ -49,12 +50,15 @@ impl Specimen {
         let (detail, raised) = (seen.detail?, seen.outcome.raised().cloned());
         let is_telling = |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
         let kills: BTreeMap<_, _> = detail.kills.iter().map(|kill| (kill.fault, raised.is_some() || !kill.checks.is_empty())).collect();
-        let has_something_to_assert = raised.is_some() || detail.checks.iter().any(is_telling) || kills.values().any(|by_check| *by_check);
-        Some(Self { case, cost, goals: seen.goals, raised, kills, has_something_to_assert })
+        let has_something_to_assert = 
+            raised.is_some() || detail.checks.iter().any(|check| is_telling(check) || (check.changed && kills.values().any(|by_check| *by_check)));
+        Some(Self { case, cost, goals: seen.goals, act_goals: detail.act_goals, raised, kills, has_something_to_assert })
     }
 
-    fn items(&self, aims: &Aims) -> Vec<Item> {
-        let goals = self.goals.iter().filter(|goal| aims.counts_goal(**goal)).map(|goal| Item::Goal(*goal));
+    /// What its set-up reaches counts only where no case's act does.
+    fn items(&self, aims: &Aims, acted: &BTreeSet<GoalId>) -> Vec<Item> {
+        let counts = |goal: &&GoalId| aims.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal));
+        let goals = self.goals.iter().filter(counts).map(|goal| Item::Goal(*goal));
         goals.chain(self.kills.keys().filter(|fault| aims.counts_fault(**fault)).map(|fault| Item::Fault(*fault))).collect()
     }
 
@@ -77,7 +81,8 @@ impl Specimen {
 
 /// A greedy set cover: indices into `pool`, each with the items that it is counted on for.
 pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(usize, Vec<Item>)> {
-    let items: Vec<Vec<Item>> = pool.iter().map(|s| if s.has_something_to_assert { s.items(aims) } else { Vec::new() }).collect();
+    let acted = pool.iter().filter(|specimen| specimen.has_something_to_assert).flat_map(|s| s.act_goals.iter().copied()).collect();
+    let items: Vec<Vec<Item>> = pool.iter().map(|s| if s.has_something_to_assert { s.items(aims, &acted) } else { Vec::new() }).collect();
     // A function is best tested by calling it.
     let worth = |index: usize, item: &Item| {
         let function = match item {

@@ -249,9 +249,12 @@ impl<'a> Explorer<'a> {
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         self.keep(&case, total, seen, false);
+        let steps = case.steps.clone();
         let is_news = self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
         if is_news {
             self.fruitless = 0;
+            // The news may be a set-up step's, which then deserves a test of its own.
+            (1..steps.len()).for_each(|end| self.queue.push_front(Case { steps: steps[..end].to_vec() }.into()));
         }
         is_news
     }

@@ -11,7 +11,7 @@ mod worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
 use testcraft_application::{Error, FaultRequest, RunRequest, Runner, Site};
@@ -71,8 +71,10 @@ impl Pytest {
     }
 
     fn execute(&self, site: &Site, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
+        let (task, started) = (job.task, Instant::now());
         let launch = Launch::new(self, site, job)?;
         let output = self.setup.run(&launch.command, limit)?;
+        tracing::debug!("pytest ({task:?}) took {:.2?}", started.elapsed());
         Ok((launch, output))
     }
 }

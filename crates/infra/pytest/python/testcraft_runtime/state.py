@@ -48,7 +48,7 @@ class ProcessState:
         changed = None
         for name, live, saved in self._containers:
             if not _same(live, saved):
-                changed = f"leaves {name} changed"
+                changed = changed if _is_filled_cache(name, live, saved) else f"leaves {name} changed"
                 live.clear()
                 (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
         for name, owner, live, saved in self._namespaces:
@@ -124,6 +124,13 @@ def _same(live: Any, saved: Any) -> bool:
         return bool(live == saved)
     except Exception:  # an array took the place of a value
         return False
+
+
+def _is_filled_cache(name: str, live: Any, saved: Any) -> bool:
+    """A private table of memoised results that only grew is no more a change than an `lru_cache` is."""
+    own_name = name.rpartition(".")[2].lower()
+    is_memo = own_name.startswith("_") and ("cache" in own_name or "memo" in own_name) and isinstance(live, dict)
+    return is_memo and all(key in live and live[key] is value for key, value in saved.items())
 
 
 def _is_bookkeeping(name: object, value: object) -> bool:

@@ -95,7 +95,9 @@ def _of_call(node: ast.Call) -> Iterator[ast.expr]:
 
 def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
     if isinstance(node, ast.Return):
-        if node.value and not (isinstance(node.value, ast.Constant) and node.value.value is None):
+        if isinstance(node.value, ast.Compare):  # either answer needs a test of its own
+            yield from (ast.Return(ast.Constant(answer)) for answer in (True, False))
+        elif node.value and not (isinstance(node.value, ast.Constant) and node.value.value is None):
             yield ast.Return(ast.Constant(None))
     elif isinstance(node, ast.Break):
         yield ast.Continue()

@@ -80,6 +80,8 @@ def of_pattern(subject: ast.expr, pattern: ast.AST) -> str | None:
 
 def _of_comparison(node: ast.Compare, holds: bool) -> str | None:
     left, op, right = node.left, type(node.ops[0]), node.comparators[0]
+    if len(node.ops) > 1 and (len(node.ops) > 2 or op not in _MIRRORED):
+        return None
     if len(node.ops) == 2:
         return _words(noun(right), "between" if holds else "outside", noun(left), "and", noun(node.comparators[1]))
     if isinstance(left, ast.Constant) and op in (ast.In, ast.NotIn):
@@ -114,7 +116,7 @@ def noun(node: ast.expr) -> str | None:
     if isinstance(node, ast.Name):
         return snake(node.id)
     if isinstance(node, ast.Attribute):
-        return snake(node.attr)
+        return noun(node.value) if node.attr.startswith("__") and node.attr.endswith("__") else snake(node.attr)
     if isinstance(node, ast.Constant):
         return _of_constant(node.value)
     if isinstance(node, ast.NamedExpr):

@@ -30,7 +30,7 @@ _CONTAINERS = (dict, set, frozenset, list, tuple, range)
 
 
 class TooManyTurns(BaseException):
-    """A loop ran past its allowance: a hang, found in microseconds and the same way each time."""
+    """Loops and calls ran past their allowance: a hang, found in microseconds and the same way each time."""
 
 
 @dataclass(frozen=True)

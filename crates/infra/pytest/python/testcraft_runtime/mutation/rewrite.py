@@ -62,7 +62,7 @@ class _Rewriter:
         entry = self._new_goal("block", body[0].lineno)
         first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         self.chart.functions.append(Function(node.name, first_line, entry))
-        node.body = node.body[:start] + self._block(body, entry)
+        node.body = node.body[:start] + self._block(body, entry, "turn")
         self._function, self._goal, self._steered = outer
 
     def _new_goal(self, kind: str, line: int, label: str | None = None, fork: int | None = None) -> int:

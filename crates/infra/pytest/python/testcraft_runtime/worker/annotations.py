@@ -91,7 +91,12 @@ class Types:
             return {"record": [[key, self.of_annotation(hint, kind.__module__, None, 3)] for key, hint in fields]}
         if self.literals.is_own(kind):
             found = self.class_id(kind)
-            return "unbuildable" if found is None else {"instance": found}
+            instance: Json = "unbuildable" if found is None else {"instance": found}
+            call = vars(kind).get("__call__") if getattr(kind, "_is_protocol", False) else None
+            if isinstance(call, types.FunctionType):  # any function will do
+                returns = self.of_annotation(annotations_of(call).get("return", Any), kind.__module__, None, _DEPTH)
+                return union([function_type(call.__code__.co_argcount - 1, returns), instance])
+            return instance
         simple = _SIMPLE.get(kind) or self._generic(kind, (), lambda _: "any")
         return simple or ("path" if issubclass(kind, pathlib.PurePath) else "unbuildable")
 
@@ -164,6 +169,14 @@ class Types:
     def _one_of(self, values: list[Any]) -> Json:
         written = list(filter(None, map(self.literals.try_write, values)))
         return {"one_of": written} if written else "unbuildable"
+
+
+def annotations_of(value: object) -> dict[str, Any]:
+    try:
+        return dict(getattr(value, "__annotations__", None) or {})
+    except NameError:  # from Python 3.14 they are evaluated only now, and may name what was never imported
+        library: Any = __import__("annotationlib")
+        return dict(library.get_annotations(value, format=library.Format.STRING))
 
 
 def family_of(base: type) -> list[type]:

@@ -19,6 +19,7 @@ from testcraft_runtime.worker.execute import Executor, Program, Run
 
 _TURNS = 50_000
 _MOST_OPERANDS = 12
+_WHOLE_MESSAGE = 100
 
 
 class Observer:
@@ -66,12 +67,14 @@ class Observer:
             return None
         kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
         position = {index: place for place, index in enumerate(kept)}
+        before = self._true_before(program, expectation.checks)
         kills = []
         for fault, failed in failures.items():
-            by_checks = [position[index] for index in failed or () if index in position]
+            # What the act neither runs nor changes is for another test to check.
+            is_in_act = self._module.chart().faults[fault].goal in expectation.run.act_goals
+            by_checks = [position[i] for i in failed or () if i in position and (is_in_act or not before[i])]
             if failed is None or by_checks:
                 kills.append({"fault": fault, "checks": by_checks})
-        before = self._true_before(program, expectation.checks)
         return {
             "checks": [{**expectation.checks[index].to_json(), "changed": not before[index]} for index in kept],
             "kills": kills,
@@ -80,10 +83,12 @@ class Observer:
         }
 
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
-        """The checks that fail in another run, or None if it ends differently altogether."""
-        failed = None
+        """The checks that fail in another run, or None if its act ends differently altogether."""
+        failed: list[int] | None = None
         with self._executor.running(program, setting) as run:
-            if expectation.is_met_by(run):
+            if run.failed_line is not None and setting.fault >= 0:
+                failed = []
+            elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
         return failed
 
@@ -105,7 +110,7 @@ class Observer:
     def _overruled(self, run: Run) -> Json:
         """What makes a case unfit to be a test, however it ended."""
         place = errors.place_of(self._literals.project, run.error) if run.error else None
-        if run.blocked:
+        if run.blocked and run.failed_line is None:
             return {"blocked": run.blocked}
         if isinstance(run.error, MemoryError):
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
@@ -132,8 +137,8 @@ class Observer:
     def _checks(self, run: Run, request: Json, outcome: Json) -> list[Check]:
         snapshot = Snapshot(self._literals, run.names, request["roots"])
         if run.error is not None:
-            message = outcome["raised"]["message"]
-            if message is not None and message == errors.message_of(run.error):
+            message = outcome["raised"]["message"] and verdicts.own_message(run.error, self._literals, _WHOLE_MESSAGE)
+            if message and message == errors.message_of(run.error):
                 snapshot.checks.append(Check("error", (("str", str),), "equals", {"str": message}, message))
             if isinstance(run.error, SystemExit):
                 snapshot.of_exit(run.error)
@@ -141,7 +146,8 @@ class Observer:
         elif request["result"]:
             snapshot.of_root(request["result"])
         for root in request["roots"]:
-            if root in run.names and root != request["result"]:
+            is_object = self._literals.is_own(type(run.names.get(root)))
+            if root in run.names and root != request["result"] and (is_object or re.search(rf"\b{root}\b", request["act"])):
                 snapshot.of_root(root)
         for stream in ("stdout", "stderr"):
             if run.names[stream]:

@@ -17,9 +17,9 @@ from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
 from testcraft_runtime.project import file_of
 from testcraft_runtime.worker import literals
-from testcraft_runtime.worker.annotations import Types, family_of, function_type, typing_dict_fields, union
+from testcraft_runtime.worker.annotations import Types, annotations_of, family_of, function_type, typing_dict_fields, union
 from testcraft_runtime.worker.sources import function_node, own_nodes, parse_file, plain_function
-from testcraft_runtime.worker.usage import Usage, UsageReader, annotations_of
+from testcraft_runtime.worker.usage import Usage, UsageReader
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "and": "&",
@@ -39,6 +39,8 @@ _SPECIAL: dict[str, Json] = {
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip
 _FOR_SETTING_UP = ("__setitem__", "__call__")
+# Of what `collections.abc` lends a class, the methods that lead into its own code in new ways.
+_MIXED_IN = ("get", "pop", "clear", "append")
 _MOST_PARAMS = 30
 
 
@@ -103,7 +105,8 @@ class Operations:
         members: dict[str, tuple[type, object]] = {}
         for base in kind.__mro__:
             if self._literals.is_own(base) or base.__module__ == "collections.abc" and is_target:
-                members = {**{name: (base, member) for name, member in vars(base).items()}, **members}
+                own = {n: (base, m) for n, m in vars(base).items() if self._literals.is_own(base) or n in _MIXED_IN}
+                members = {**own, **members}
         for name, (base, member) in members.items():
             if not (is_abstract and inspect.isfunction(member) and not is_target):
                 self._add_member(kind, symbol, name, member, is_inherited=base is not kind)
@@ -143,8 +146,7 @@ class Operations:
                 self._add_property(kind, title, name, member)
         elif plain_function(member):
             form = {"method": name} if is_public else _SPECIAL.get(name)
-            is_generated = function_node(member) is None and name not in ("get", "items", "update", "pop", "clear")
-            if form and (is_public or is_target or name in _FOR_SETTING_UP) and not is_generated:
+            if form and (is_public or is_target or name in _FOR_SETTING_UP) and function_node(member):
                 signature = _without_first(_signature(member))
                 self._add(title, form, plain_function(member), signature, kind, kind)
 
@@ -253,8 +255,9 @@ _BLANK_PARAM: Json = {
 def implements(kind: type, base: type) -> bool:
     if not getattr(base, "_is_protocol", False):
         return base in kind.__mro__
-    wanted = [name for name, member in vars(base).items() if inspect.isfunction(member) and name[0] != "_"]
-    return bool(wanted) and not getattr(kind, "_is_protocol", False) and all(hasattr(kind, n) for n in wanted)
+    wanted = [name for name, member in vars(base).items() if function_node(member) and member.__module__ == base.__module__]
+    offered = {name for ancestor in kind.__mro__[:-1] for name in vars(ancestor)}
+    return bool(wanted) and not getattr(kind, "_is_protocol", False) and offered.issuperset(wanted)
 
 
 @functools.lru_cache(maxsize=None)

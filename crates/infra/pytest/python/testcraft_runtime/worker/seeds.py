@@ -107,7 +107,7 @@ class Harvest:
                 hints = params[position]["hints"]
                 with contextlib.suppress(_NotPlain):
                     value = self._value(argument)
-                    if "local" not in repr(value) and value not in hints and len(hints) < _MOST_HINTS:
+                    if "local" not in repr(value) and value not in ("none", *hints) and len(hints) < _MOST_HINTS:
                         params[position]["hints"] = [*hints, value]
 
     def _call(self, node: ast.Call) -> Json:

@@ -50,7 +50,9 @@ def function_node(value: object) -> FunctionNode | None:
     function = plain_function(value)
     if function is None:
         return None
-    return functions_in(function.__code__.co_filename).get(function.__code__.co_firstlineno)
+    code = function.__code__
+    filename = function.__globals__.get("__file__", "") if code.co_filename.startswith("<frozen") else code.co_filename
+    return functions_in(filename).get(code.co_firstlineno)
 
 
 def own_nodes(function: FunctionNode) -> list[ast.AST]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testcraft_runtime.job import Json
-from testcraft_runtime.worker.annotations import Types, evaluate, function_type, names_in, union
+from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _LIST, _DICT = {"list": "any"}, {"dict": ["any", "any"]}
@@ -250,14 +250,6 @@ class _Reader:
         with contextlib.suppress(Exception):
             return eval(compile(ast.Expression(node), "<constant>", "eval"), names)
         return None
-
-
-def annotations_of(value: object) -> dict[str, Any]:
-    try:
-        return dict(getattr(value, "__annotations__", None) or {})
-    except NameError:  # from Python 3.14 they are evaluated only now, and may name what was never imported
-        library: Any = __import__("annotationlib")
-        return dict(library.get_annotations(value, format=library.Format.STRING))
 
 
 def _methods_of(owner: type | None) -> list[Any]:

@@ -22,7 +22,7 @@ _BY_PROTOCOL = {
     "__delitem__": LookupError,
     "__next__": StopIteration,
 }
-_LONGEST_MESSAGE = 100
+_LONGEST_MESSAGE = 56
 
 
 def judge(error: BaseException, literals: Literals, target: str) -> Json:
@@ -44,7 +44,7 @@ def judge(error: BaseException, literals: Literals, target: str) -> Json:
     return {"accident": {**accident, "in_own_code": bool(own) and _is_direct(entries, own[-1])}}
 
 
-def own_message(error: BaseException, literals: Literals) -> str | None:
+def own_message(error: BaseException, literals: Literals, longest: int = _LONGEST_MESSAGE) -> str | None:
     """The first line of the message, up to anything that another party or this machine put there."""
     text = errors.message_of(error)
     end = literals.private.find(text)
@@ -55,8 +55,10 @@ def own_message(error: BaseException, literals: Literals) -> str | None:
             end = min(text.index(foreign), len(text) if end is None else end)
     unordered = re.search(r"\{b?'[^':{}]*', |<(function|class|built-in|lambda)", text[:end])
     text = text[: unordered.start() if unordered else end].partition("\n")[0]
-    if len(text) > _LONGEST_MESSAGE:
-        text = text[:_LONGEST_MESSAGE].rpartition(" ")[0]
+    if len(text) > longest:
+        text = text[:longest].rpartition(" ")[0].rstrip(",:;")
+    if unordered or end is not None:
+        text = text.rstrip("'\"([: ")
     return text.rstrip() if text.strip() and literals.try_write(text) else None
 
 
