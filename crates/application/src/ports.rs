@@ -135,7 +135,9 @@ pub enum Order {
 #[derive(Clone, Debug)]
 pub struct FaultRequest {
     pub target: RepoPath,
-    pub tests: Vec<TestId>,
+    pub files: Vec<RepoPath>,
+    /// Just these, in this order.
+    pub only: Option<Vec<TestId>>,
     pub is_judged: bool,
     /// Faults that need no catching.
     pub settled: BTreeSet<usize>,

@@ -44,8 +44,14 @@ pub(crate) fn result_of<'a>(run: &'a TestRun, file: &RepoPath, test: &DraftTest)
 impl Trial<'_> {
     /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
     pub(crate) fn judge(&self, tests: &[DraftTest], import: &Verdict, covered: &Covered) -> Result<Evidence, Error> {
-        let conditions = [FIRST, RERUNS[0], RERUNS[1]];
-        let mut reruns = parallel::map(&conditions, self.lanes, |condition| self.run_past_crashes(*condition))?;
+        // With a core to spare, the faults are tried at once, in the hope that every test will get that far.
+        let (reruns, early_faults) = std::thread::scope(|scope| {
+            let faults = (self.lanes > 1).then(|| scope.spawn(|| self.try_faults(None, covered)));
+            let lanes = self.lanes - usize::from(faults.is_some());
+            let runs = parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| self.run_past_crashes(*condition));
+            (runs, faults.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        });
+        let mut reruns = reruns?;
         let measured = reruns.remove(0);
         let mut judged = BTreeMap::new();
         for test in tests {
@@ -62,7 +68,11 @@ impl Trial<'_> {
             judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
         };
         let alive: Vec<usize> = tests.iter().map(|test| test.key).filter(|key| is_alive(&judged[key].1)).collect();
-        let faults = self.try_faults(alive.iter().map(|key| judged[key].0.clone()).collect(), covered)?;
+        let faults = match early_faults.transpose()? {
+            _ if alive.is_empty() => FaultTrial::default(),
+            Some(faults) if alive.len() == tests.len() => faults,
+            _ => self.try_faults(Some(alive.iter().map(|key| judged[key].0.clone()).collect()), covered)?,
+        };
         let mut covered = covered.clone();
         for key in &alive {
             let Some((id, judgement)) = judged.get_mut(key) else { continue };
@@ -174,13 +184,11 @@ impl Trial<'_> {
         self.runner.run(self.site, &RunRequest { only: Some(tests), ..self.request(condition) })
     }
 
-    fn try_faults(&self, tests: Vec<TestId>, covered: &Covered) -> Result<FaultTrial, Error> {
-        if tests.is_empty() {
-            return Ok(FaultTrial::default());
-        }
+    fn try_faults(&self, only: Option<Vec<TestId>>, covered: &Covered) -> Result<FaultTrial, Error> {
         let request = FaultRequest {
             target: self.target.clone(),
-            tests,
+            files: vec![self.file.clone()],
+            only,
             is_judged: true,
             settled: covered.settled_faults.clone(),
             hash_seed: FAULT_HASH_SEED,

@@ -52,8 +52,8 @@ pub(crate) enum Depth {
     /// Details only if a fault is caught.
     Search,
     Checks,
-    /// With details, in a process of its own.
-    Alone,
+    /// With details, in a process that the search has not used, and with all of the project's state watched.
+    Fresh,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio, Stage, digest,
+    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio, RepoPath, Stage, digest,
 };
 
 use super::Request;
@@ -139,12 +139,13 @@ impl<'a> Job<'a> {
         }
         passing.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let tests: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
-        let request =
-            FaultRequest { target: target.clone(), tests, is_judged: false, settled: BTreeSet::new(), hash_seed: 0, limit };
+        let files: BTreeSet<RepoPath> = tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
+        let (files, only, settled) = (Vec::from_iter(files), Some(tests.clone()), BTreeSet::new());
+        let request = FaultRequest { target: target.clone(), files, only, is_judged: false, settled, hash_seed: 0, limit };
         let trial = ports.runner.try_faults(&self.bench.lenient_site(scratch), &request)?;
         let caught: BTreeSet<usize> = trial.catches.values().flatten().map(|catch| catch.fault).collect();
         let mut settled_faults = caught.clone();
-        if request.tests.iter().any(|test| !trial.tried.contains(test)) {
+        if tests.iter().any(|test| !trial.tried.contains(test)) {
             // Not known to survive, so not worth a test that may be a duplicate.
             let is_covered = |line: &u32| {
                 coverage.covered_lines.range(..=line).next_back() > coverage.missing_lines.range(..=line).next_back()

@@ -1,4 +1,4 @@
-//! Picks the fewest, simplest cases that between them do all that was found, and confirms each alone.
+//! Picks the fewest, simplest cases that between them do all that was found, and confirms each.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -150,7 +150,7 @@ pub(super) fn compare(lab: &mut Lab, aims: &Aims, pool: &mut [Specimen], until: 
     Ok(())
 }
 
-/// Runs each chosen case alone, and again elsewhere. Others from the pool stand in for those that fail.
+/// Runs each chosen case afresh, and again elsewhere. Others from the pool stand in for those that fail.
 pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Result<Vec<Keeper>, Halt> {
     let catalog = lab.catalog;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
@@ -167,7 +167,7 @@ pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Re
             let all = specimen.kills.keys().copied().filter(|fault| aims.counts_fault(*fault)).chain(specimen.spare_faults(catalog));
             all.collect::<BTreeSet<_>>().into_iter().collect()
         };
-        let here = lab.run(chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(), Depth::Alone, &[], LAST_CALL)?;
+        let here = lab.run(chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(), Depth::Fresh, &[], LAST_CALL)?;
         let elsewhere = lab.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));

@@ -33,7 +33,10 @@ impl<'a> Lab<'a> {
     }
 
     pub(super) fn run_elsewhere(&mut self, probes: Vec<Probe>, until: f64) -> Result<Vec<Observation>, Halt> {
-        self.executor.run_elsewhere(&self.batch(probes, Depth::Checks, &[], until))
+        // Backwards, so that a case which leans on what an earlier one left behind stands out.
+        let mut seen = self.executor.run_elsewhere(&self.batch(probes.into_iter().rev().collect(), Depth::Checks, &[], until))?;
+        seen.reverse();
+        Ok(seen)
     }
 
     pub(super) fn log(&self, stage: &str) {

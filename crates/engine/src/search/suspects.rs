@@ -58,6 +58,10 @@ impl Suspects {
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
             }
         }
+        // The search gives up on long loops early, so each must show itself once more.
+        let seen = lab.run(self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
+        let mut seen = seen.iter();
+        self.accidents.retain(|key, (_, case)| seen.next().and_then(|again| symptom(lab.catalog, case, &again.outcome)).as_ref() == Some(key));
         Ok(())
     }
 

@@ -13,8 +13,9 @@ use crate::worker::Worker;
 const ELSEWHERE: Condition = Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
 const LONGEST_IMPORT: Duration = Duration::from_secs(30);
 const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
-/// A batch is always cut into this many parts, so that the results do not depend on how many workers share them.
-const PARTS: usize = 2;
+/// With `--executions` there are always this many workers, so that the results do not depend on `--jobs`.
+const STEADY_WORKERS: usize = 2;
+const MOST_WORKERS: usize = 4;
 /// No batch holds up the search for longer than this share of its time.
 const LONGEST_BATCH: f64 = 0.12;
 
@@ -35,7 +36,8 @@ impl Proposer for Pytest {
             Limit::Executions(_) => LONGEST_IMPORT,
         };
         let worker = |condition| Worker::new(self, assignment, condition, import_limit);
-        let mut lanes: Vec<Worker> = (0..assignment.lanes.clamp(1, PARTS)).map(|_| worker(Condition::default())).collect();
+        let count = if let Limit::Until(_) = assignment.limit { assignment.lanes.clamp(1, MOST_WORKERS) } else { STEADY_WORKERS };
+        let mut lanes: Vec<Worker> = (0..count).map(|_| worker(Condition::default())).collect();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
         let is_exposed = !testcraft_process::confinement().network && !self.setup.allowances.network;
@@ -88,14 +90,11 @@ impl Workers<'_> {
 impl Executor for Workers<'_> {
     fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
         let end = self.end_of(batch);
-        let parts: Vec<_> = batch.requests.chunks(batch.requests.len().div_ceil(PARTS).max(1)).collect();
-        let share = PARTS / self.lanes.len();
+        let parts = batch.requests.chunks(batch.requests.len().div_ceil(self.lanes.len()).max(1));
         let seen: Result<Vec<Vec<Observation>>, ProposeError> = std::thread::scope(|scope| {
-            let threads = self.lanes.iter_mut().zip(parts.chunks(share)).map(|(worker, parts)| {
-                scope.spawn(move || parts.iter().map(|part| worker.run(part, &batch.wanted, end)).collect::<Vec<_>>())
-            });
+            let threads = self.lanes.iter_mut().zip(parts).map(|(worker, part)| scope.spawn(move || worker.run(part, &batch.wanted, end)));
             let threads: Vec<_> = threads.collect();
-            threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
         });
         Ok(self.or_halt(seen)?.into_iter().flatten().collect())
     }

@@ -8,7 +8,7 @@ mod records;
 mod tools;
 mod worker;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -119,16 +119,14 @@ impl Runner for Pytest {
     }
 
     fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error> {
-        let files: BTreeSet<RepoPath> = request.tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
-        let files = Vec::from_iter(files);
         let condition = testcraft_application::Condition { hash_seed: request.hash_seed, ..Default::default() };
         let job = Job {
-            judged: if request.is_judged { files.clone() } else { Vec::new() },
-            only: Some(request.tests.clone()),
+            judged: if request.is_judged { request.files.clone() } else { Vec::new() },
+            only: request.only.clone(),
             target: Some(request.target.clone()),
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),
-            ..Job::new(Task::Faults, files, condition)
+            ..Job::new(Task::Faults, request.files.clone(), condition)
         };
         let (launch, _) = self.execute(site, job, request.limit + FAULT_TRIAL_SLACK)?;
         Ok(records::fault_trial(&launch))

@@ -24,7 +24,12 @@ enum Message {
     Ready(Box<Ready>),
     Refused(Refusal),
     Seen(Box<Observation>),
+    /// The running case ended the fork, and a new one waits for the rest of the batch.
     Died(()),
+    /// The same, through no fault of a case that is still unanswered.
+    Replaced(()),
+    /// A worker that cannot fork has ended itself.
+    Retired(()),
 }
 
 #[derive(Deserialize)]
@@ -99,7 +104,7 @@ impl<'a> Worker<'a> {
         .into())
     }
 
-    /// One observation for each request. Those that would start after `seconds` are not run.
+    /// One observation for each request. Those that would start after `end` are not run.
     pub(crate) fn run(&mut self, requests: &[Request], wanted: &[usize], end: Option<Instant>) -> Result<Vec<Observation>, ProposeError> {
         let mut seen = Vec::with_capacity(requests.len());
         while seen.len() < requests.len() && end.is_none_or(|end| Instant::now() < end) {
@@ -110,15 +115,16 @@ impl<'a> Worker<'a> {
             let batch = json!({ "cases": &requests[seen.len()..], "wanted": wanted, "seconds": seconds }).to_string() + "\n";
             // If it has ended, reading will show that.
             let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(batch.as_bytes()));
-            while seen.len() < requests.len() && self.process.is_some() {
-                seen.push(match self.receive(SILENCE)? {
-                    Some(Message::Seen(observation)) => *observation,
-                    Some(Message::Died(())) => Observation::died(),
-                    _ => {
-                        self.process = None;
-                        Observation::died()
-                    }
-                });
+            while seen.len() < requests.len() {
+                let message = self.receive(SILENCE)?;
+                if let Some(Message::Seen(observation)) = message {
+                    seen.push(*observation);
+                    continue;
+                }
+                let is_owned_by_case = !matches!(message, Some(Message::Replaced(()) | Message::Retired(())));
+                seen.extend(is_owned_by_case.then(Observation::died));
+                self.process.take_if(|_| !matches!(message, Some(Message::Replaced(()) | Message::Died(()))));
+                break;
             }
         }
         seen.resize_with(requests.len(), Observation::default);

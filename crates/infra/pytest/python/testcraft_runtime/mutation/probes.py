@@ -26,6 +26,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _NUMBERS = frozenset({int, float, Decimal})
 _ORDERED = _NUMBERS | {datetime.timedelta, datetime.datetime, datetime.date, datetime.time}
+_TURNS_WATCHED = 300
 _CONTAINERS = (dict, set, frozenset, list, tuple, range)
 
 
@@ -90,7 +91,7 @@ def _truth(if_true: int, if_false: int, value: object) -> bool:
 
 def _compare(site: int, left: Any, right: Any) -> Any:
     compare, is_membership, at, beside, side = comparisons[site]
-    if site in _wanted:
+    if site in _wanted and _turns < _TURNS_WATCHED:
         _note(site, is_membership, left, right)
     result = compare(left, right)
     if at >= 0 and type(left) in _ORDERED and type(right) in _ORDERED:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 import gc
-import inspect
 import os
 import time
 from collections.abc import Generator
@@ -81,7 +80,7 @@ class Faults:
             # A test that cannot run twice in one process would seem to catch everything.
             passes = self._run(item, judged, seconds, probes.Setting(turns=turns)) is None
         self._report.send("alone", {"id": test, "passes": passes, "needs_set_order": ordered})
-        if not passes:
+        if not passes or ordered:
             return
         has_asserted = not judged
         fresh = [fault for fault in reached if fault not in self._settled]
@@ -149,8 +148,8 @@ def _is_assertion(error: BaseException, item: pytest.Item) -> bool:
         return False
     if isinstance(error, pytest.fail.Exception) or own[-1].tb_lineno in _lines_expecting_errors(filename):
         return True
-    origin = inspect.getmodule(entries[-1].tb_frame)
-    helper = origin is not None and origin.__name__.startswith(("unittest", "_pytest", "numpy", "pandas"))
+    origin = str(entries[-1].tb_frame.f_globals.get("__name__"))
+    helper = origin.startswith(("unittest", "_pytest", "numpy", "pandas"))
     return isinstance(error, AssertionError) and (own[-1] is entries[-1] or helper)
 
 

@@ -17,7 +17,8 @@ from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.checks import Check, Snapshot
 from testcraft_runtime.worker.execute import Executor, Program, Run
 
-_TURNS = 50_000
+# A hang is first given many turns, and less each time, since all of them are wasted.
+_FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
 _MOST_OPERANDS = 12
 _WHOLE_MESSAGE = 100
 
@@ -29,6 +30,7 @@ class Observer:
         self._module = module
         self._types = types
         self._strict_warnings = strict_warnings
+        self._turns = _FIRST_TURNS
         self._sent_patterns: set[object] = set()
 
     def observe(self, request: Json, wanted: frozenset[int]) -> Json:
@@ -38,7 +40,8 @@ class Observer:
         operands: list[Json] = []
         checks: list[Check] | None = None
         locals_: Json = {}
-        with self._executor.running(program, probes.Setting(_TURNS, wanted=wanted)) as run:
+        turns = _PATIENT_TURNS if request["depth"] == "fresh" else self._turns
+        with self._executor.running(program, probes.Setting(turns, wanted=wanted)) as run:
             operands = self._operands()
             outcome = self._outcome(run, request["result"])
             reached = [fault for fault in request["faults"] if faults[fault].goal in run.goals]
@@ -47,6 +50,8 @@ class Observer:
                 checks = self._checks(run, request, outcome)
         patches = sorted(self._executor.clock.patches)
         outcome = self._overruled(run) or outcome
+        if "hang" in outcome:
+            self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
         seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
         seen["reads_clock"] = bool(patches) or "clock." in request["setup"]
         if checks is None or not _is_testable(outcome):
@@ -94,7 +99,7 @@ class Observer:
 
     def _true_before(self, program: Program, checks: list[Check]) -> list[bool]:
         held = [False] * len(checks)
-        with self._executor.running(dataclasses.replace(program, act=None), probes.Setting(_TURNS)) as run:
+        with self._executor.running(dataclasses.replace(program, act=None), probes.Setting(_PATIENT_TURNS)) as run:
             held = [check.holds(run.names) for check in checks]
         return held
 

@@ -9,7 +9,6 @@ import fcntl
 import gc
 import importlib
 import json
-import mmap
 import os
 import sys
 import threading
@@ -17,6 +16,7 @@ import time
 import traceback
 import warnings
 from types import ModuleType
+from typing import NoReturn
 
 import pytest
 
@@ -34,7 +34,9 @@ from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
 
 _CHANNEL = 3
-_FINISHED = 83  # not 0, which `os._exit(0)` in the code under test would imitate
+# Not 0, which `os._exit(0)` in the code under test would imitate.
+_HUNG_UP, _SPOILED = 83, 84
+_CASES_A_PROCESS = 4000
 _OUT_OF_THE_WAY = 200
 _DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 
@@ -79,10 +81,15 @@ class Serve:
         forks = sys.platform == "linux" and threading.active_count() <= self._threads
         gc.collect()
         gc.freeze()
-        for line in self._requests:
-            batch = {**json.loads(line), "received": time.perf_counter()}
-            (self._run_in_forks if forks else self._run_here)(observer, batch)
-        os._exit(0)
+        while forks:
+            child = os.fork()
+            if child == 0:
+                self._serve_until_spoiled(observer, can_be_replaced=True)
+            status = os.waitpid(child, 0)[1]
+            if status == _HUNG_UP << 8:
+                os._exit(0)
+            self._channel.send("replaced" if status == _SPOILED << 8 else "died", None)
+        self._serve_until_spoiled(observer, can_be_replaced=False)
 
     def _prepare(self, module: ModuleType) -> Observer:
         strict_warnings = any(rule[0] == "error" and rule[2] is Warning for rule in warnings.filters)
@@ -101,46 +108,38 @@ class Serve:
         self._executor = Executor(literals, self._guard, self._clock, self._nearby_state)
         return Observer(self._executor, self._instrumented, types, strict_warnings)
 
-    def _run_in_forks(self, observer: Observer, batch: Json) -> None:
-        """The child counts its answers in shared memory, so a crash costs one case and has an owner."""
-        cases = batch["cases"]
-        with mmap.mmap(-1, 4) as shared, memoryview(shared) as view, view.cast("I") as answered:
-            while answered[0] < len(cases):
-                child = os.fork()
-                if child == 0:
-                    self._answer_then_exit(observer, batch, answered)
-                if os.waitpid(child, 0)[1] != _FINISHED << 8:
-                    self._channel.send("died", None)
-                    answered[0] += 1
-
-    def _answer_then_exit(self, observer: Observer, batch: Json, answered: memoryview) -> None:
-        status = 1
+    def _serve_until_spoiled(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
+        """One process serves many batches, which keeps imports and caches warm. If it ends, the engine
+        knows from the count of answers which case did it, and sends the rest again."""
+        status, served = 1, 0
         try:
             limits.cap_memory()
-            for case in batch["cases"][answered[0] :]:
-                self._answer(observer, case, batch)
-                answered[0] += 1
-                if case["depth"] == "alone" or self._executor.state.leaves_threads():
-                    break
-            status = _FINISHED
+            for line in self._requests:
+                batch = {**json.loads(line), "received": time.perf_counter()}
+                is_stale = served > _CASES_A_PROCESS or (served > 0 and batch["cases"][0]["depth"] == "fresh")
+                if is_stale and can_be_replaced:
+                    os._exit(_SPOILED)
+                for case in batch["cases"]:
+                    if self._executor.state.leaves_threads():
+                        self._spoil(can_be_replaced)
+                    self._answer(observer, case, batch)
+                    served += 1
+            status = _HUNG_UP
         except BaseException:
-            sys.excepthook(*sys.exc_info())
+            traceback.print_exc()
         finally:
             os._exit(status)
 
-    def _run_here(self, observer: Observer, batch: Json) -> None:
-        """If a case ends the process, the engine's side starts a new one."""
-        limits.cap_memory()
-        for case in batch["cases"]:
-            self._answer(observer, case, batch)
-            if self._executor.state.leaves_threads():
-                os._exit(0)
+    def _spoil(self, can_be_replaced: bool) -> None:
+        if not can_be_replaced:
+            self._channel.send("retired", None)
+        os._exit(_SPOILED)
 
     def _answer(self, observer: Observer, case: Json, batch: Json) -> None:
         if batch["seconds"] is not None and time.perf_counter() > batch["received"] + batch["seconds"]:
             self._channel.send("seen", {})
             return
-        self._executor.state = self._nearby_state if case["depth"] == "search" else self._whole_state
+        self._executor.state = self._whole_state if case["depth"] == "fresh" else self._nearby_state
         self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"])))
 
 
