@@ -1,0 +1,14 @@
+//! The real binary on real projects, judged by real pytest. `tests/run` sets up what these need.
+
+#![allow(clippy::unwrap_used, reason = "a helper that cannot set a test up should fail it")]
+
+mod architecture;
+mod bad_input;
+mod engine;
+mod gates;
+mod generate;
+mod interruption;
+mod layouts;
+mod project;
+mod sandbox;
+mod writes;

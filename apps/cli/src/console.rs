@@ -32,7 +32,10 @@ struct LogWriter(ProgressBar);
 /// Text from the project may hold control characters, which must not reach the terminal as such.
 fn printable(text: &str) -> String {
     let is_shown = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
-    text.replace("\r\n", "\n").chars().map(|c| if is_shown(c) { c.to_string() } else { c.escape_default().to_string() }).collect()
+    text.replace("\r\n", "\n")
+        .chars()
+        .map(|c| if is_shown(c) { c.to_string() } else { c.escape_default().to_string() })
+        .collect()
 }
 
 /// A closed pipe is the reader's way of saying that it has had enough.
@@ -47,7 +50,10 @@ impl Console {
         let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(options.verbose.min(2))];
         let log_bar = bar.clone();
         let logger = tracing_subscriber::fmt().without_time().with_target(false).with_level(false);
-        logger.with_max_level(if options.quiet { Level::ERROR } else { level }).with_writer(move || LogWriter(log_bar.clone())).init();
+        logger
+            .with_max_level(if options.quiet { Level::ERROR } else { level })
+            .with_writer(move || LogWriter(log_bar.clone()))
+            .init();
         Self {
             bar,
             active: Mutex::default(),
@@ -97,7 +103,9 @@ impl Console {
             std::thread::spawn(move || sender.send(io::stdin().lines().next()));
             while !self.cancel.is_requested() {
                 if let Ok(answer) = answers.recv_timeout(TICK) {
-                    return answer.and_then(Result::ok).is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"));
+                    return answer
+                        .and_then(Result::ok)
+                        .is_some_and(|line| matches!(line.trim().to_lowercase().as_str(), "y" | "yes"));
                 }
             }
             false
@@ -135,7 +143,8 @@ impl Events for Console {
             Event::Planned { modules } => self.bar.set_length(modules as u64),
             Event::RunningSuite { member, is_baseline } => {
                 let which = if is_baseline { "the existing tests" } else { "the whole suite" };
-                let message = if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") };
+                let message =
+                    if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") };
                 if self.is_plain {
                     self.note(&message);
                 }

@@ -9,32 +9,50 @@ use crate::summary::{already_failing, count, interpreter, table};
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
     let confinement = diagnosis.confinement;
-    let by = |is_enforced: bool, means: &str| if is_enforced { format!("blocked by {means}") } else { "not blocked by the system; only Python's audit hooks apply".into() };
+    let by = |is_enforced: bool, means: &str| {
+        if is_enforced {
+            format!("blocked by {means}")
+        } else {
+            "not blocked by the system; only Python's audit hooks apply".into()
+        }
+    };
     let sandbox = [
         ["writes".to_owned(), by(confinement.writes, "Landlock")],
         ["network".to_owned(), by(confinement.network, "a network namespace")],
         ["local sockets".to_owned(), by(confinement.sockets, "Landlock")],
     ];
     let refused = diagnosis.refused.iter().map(|(module, obstacle)| problem(module.path.as_str(), obstacle));
-    let parts = diagnosis.projects.iter().map(project).chain(refused).chain([format!("sandbox\n{}", table("  ", sandbox))]);
+    let parts =
+        diagnosis.projects.iter().map(project).chain(refused).chain([format!("sandbox\n{}", table("  ", sandbox))]);
     parts.collect::<Vec<_>>().join("\n")
 }
 
 fn project(project: &ProjectDiagnosis) -> String {
     let environment = &project.environment;
-    let roots: BTreeSet<String> = project.modules.iter().map(|module| format!("{} from {}", module.package(), module.root)).collect();
+    let roots: BTreeSet<String> =
+        project.modules.iter().map(|module| format!("{} from {}", module.package(), module.root)).collect();
     let borrowed = (!environment.borrowed.is_empty()).then(|| ("private copy", environment.borrowed.join(", ")));
     let rows = [
         Some(("interpreter", format!("{} at {}", interpreter(environment), environment.executable.display()))),
         borrowed,
         Some(("modules", project.modules.len().to_string())),
         Some(("imports", Vec::from_iter(roots).join(", "))),
-        project.obstacle.is_none().then(|| ("existing tests", format!("{} passing, {} failing", project.passing, project.failing.len()))),
+        project
+            .obstacle
+            .is_none()
+            .then(|| ("existing tests", format!("{} passing, {} failing", project.passing, project.failing.len()))),
         Some(("new tests go to", format!("{}/", project.test_folder))),
-        project.bootstrap.as_ref().map(|file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"))),
+        project
+            .bootstrap
+            .as_ref()
+            .map(|file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"))),
     ];
     let rows = table("  ", rows.into_iter().flatten().map(|(name, value)| [name.to_owned(), value]));
-    let obstacle = project.obstacle.iter().map(|obstacle| problem(&count(project.modules.len(), "module"), obstacle)).collect::<String>();
+    let obstacle = project
+        .obstacle
+        .iter()
+        .map(|obstacle| problem(&count(project.modules.len(), "module"), obstacle))
+        .collect::<String>();
     format!("project {}\n{rows}{}{obstacle}", project.folder, already_failing(&project.failing))
 }
 

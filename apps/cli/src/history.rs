@@ -37,7 +37,11 @@ pub(crate) fn sessions(sessions: &[Session]) -> String {
 
 pub(crate) fn undone(session: &Session, is_dry_run: bool) -> String {
     let what = format!("session {} ({}): {}", session.id, session.command, files(&session.patch));
-    if is_dry_run { format!("{}\nWould undo {what}.\n", unified_diff(&session.patch.inverse())) } else { format!("Undid {what}.\n") }
+    if is_dry_run {
+        format!("{}\nWould undo {what}.\n", unified_diff(&session.patch.inverse()))
+    } else {
+        format!("Undid {what}.\n")
+    }
 }
 
 pub(crate) fn resumed(session: &Session, is_dry_run: bool) -> String {

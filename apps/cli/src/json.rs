@@ -17,7 +17,10 @@ pub(crate) fn failure(message: &str, hint: Option<String>, status: Status) -> Va
 }
 
 pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
-    let projects = report.environments.iter().map(|(folder, python)| json!({ "folder": folder.to_string(), "python": environment(python) }));
+    let projects = report
+        .environments
+        .iter()
+        .map(|(folder, python)| json!({ "folder": folder.to_string(), "python": environment(python) }));
     json!({
         "version": VERSION,
         "command": command,
@@ -57,7 +60,8 @@ pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> Value {
             "problem": project.obstacle.as_ref().map(problem),
         })
     });
-    let refused = diagnosis.refused.iter().map(|(module, obstacle)| json!({ "path": module.path, "problem": problem(obstacle) }));
+    let refused =
+        diagnosis.refused.iter().map(|(module, obstacle)| json!({ "path": module.path, "problem": problem(obstacle) }));
     json!({
         "version": VERSION,
         "command": "doctor",
@@ -78,9 +82,17 @@ fn module_report(report: &ModuleReport) -> Value {
         ModuleOutcome::Failed(_) => ("failed", None, None),
     };
     let findings = &report.findings;
-    let suspicions = findings.suspicions.iter().map(|s| json!({ "path": s.place.path, "line": s.place.line, "reproduction": s.reproduction, "symptom": s.symptom }));
-    let unreached = findings.unreached.iter().map(|u| json!({ "path": u.place.path, "line": u.place.line, "reason": u.reason, "allow": u.allow }));
-    let rejections = report.rejections.iter().map(|r| json!({ "id": r.test, "gate": r.gate.to_string().replace(' ', "_"), "reason": r.reason }));
+    let suspicions = findings.suspicions.iter().map(
+        |s| json!({ "path": s.place.path, "line": s.place.line, "reproduction": s.reproduction, "symptom": s.symptom }),
+    );
+    let unreached = findings
+        .unreached
+        .iter()
+        .map(|u| json!({ "path": u.place.path, "line": u.place.line, "reason": u.reason, "allow": u.allow }));
+    let rejections = report
+        .rejections
+        .iter()
+        .map(|r| json!({ "id": r.test, "gate": r.gate.to_string().replace(' ', "_"), "reason": r.reason }));
     json!({
         "path": report.module.path,
         "import": report.module.import,

@@ -46,14 +46,22 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
         console.result(&json::report(command, report, status), || summary::report(project.root(), report, target));
         status
     };
-    let show_session = |command: &str, session: &Session, text: String| console.result(&json::session_change(command, session, is_dry_run), || text);
+    let show_session = |command: &str, session: &Session, text: String| {
+        console.result(&json::session_change(command, session, is_dry_run), || text)
+    };
     Ok(match &arguments.command {
-        Command::Generate(generate) => show_report("generate", &project.generate(&generate.paths, is_dry_run)?, project.target_percent()),
+        Command::Generate(generate) => {
+            show_report("generate", &project.generate(&generate.paths, is_dry_run)?, project.target_percent())
+        }
         Command::Scaffold { paths } => show_report("scaffold", &project.scaffold(paths, is_dry_run)?, None),
         Command::Doctor => {
             let diagnosis = project.doctor()?;
             console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
-            if diagnosis.projects.iter().any(|project| project.obstacle.is_some()) { Status::GoalNotMet } else { Status::Done }
+            if diagnosis.projects.iter().any(|project| project.obstacle.is_some()) {
+                Status::GoalNotMet
+            } else {
+                Status::Done
+            }
         }
         Command::Init => {
             let delivery = project.init(is_dry_run)?;
@@ -67,7 +75,11 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
         }
         Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
             let session = project.session(*id)?;
-            show_session("sessions show", &session, history::sessions(std::slice::from_ref(&session)) + "\n" + &unified_diff(&session.patch));
+            show_session(
+                "sessions show",
+                &session,
+                history::sessions(std::slice::from_ref(&session)) + "\n" + &unified_diff(&session.patch),
+            );
             Status::Done
         }
         Command::Undo { id } => {

@@ -28,10 +28,16 @@ pub(crate) fn of_error(error: &OpenError) -> (Status, Option<String>) {
 
 /// Failed modules count against a run only if no module has tests to show.
 pub(crate) fn of_report(report: &Report, target: Option<f64>) -> Status {
-    let has_tests = |module: &ModuleReport| !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic));
+    let has_tests = |module: &ModuleReport| {
+        !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic))
+    };
     let obstacles: Vec<&Obstacle> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
     if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
-        return if obstacles.iter().all(|obstacle| obstacle.is_the_sandboxs()) { Status::Environment } else { Status::GoalNotMet };
+        return if obstacles.iter().all(|obstacle| obstacle.is_the_sandboxs()) {
+            Status::Environment
+        } else {
+            Status::GoalNotMet
+        };
     }
     if target.is_none_or(|percent| meets_target(&report.modules, percent)) { Status::Done } else { Status::GoalNotMet }
 }

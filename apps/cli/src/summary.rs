@@ -4,17 +4,26 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use testcraft::internal::{meets_target, unified_diff};
-use testcraft_domain::{Confinement, Environment, FileCoverage, Idle, ModuleOutcome, ModuleReport, Patch, Report, Standing};
+use testcraft_domain::{
+    Confinement, Environment, FileCoverage, Idle, ModuleOutcome, ModuleReport, Patch, Report, Standing,
+};
 
 const MOST_LISTED: usize = 5;
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
     let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
     let unreached = report.modules.iter().flat_map(|module| &module.findings.unreached);
-    let allowing = |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
+    let allowing =
+        |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
     let notes = [
-        section("Suspicious, so not recorded as correct:", suspicions.map(|s| [s.place.to_string(), format!("{} {}", s.reproduction, s.symptom)])),
-        section("Not reached:", unreached.map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))])),
+        section(
+            "Suspicious, so not recorded as correct:",
+            suspicions.map(|s| [s.place.to_string(), format!("{} {}", s.reproduction, s.symptom)]),
+        ),
+        section(
+            "Not reached:",
+            unreached.map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))]),
+        ),
         already_failing(&report.already_failing),
         failures(&report.modules),
     ];
@@ -27,7 +36,9 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
 pub(crate) fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<[String; N]> = rows.into_iter().collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let line = |row: &[String; N]| row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>();
+    let line = |row: &[String; N]| {
+        row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>()
+    };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
 }
 
@@ -56,15 +67,21 @@ fn header(root: &Path, report: &Report) -> String {
         0 | 1 => "flat layout".to_owned(),
         projects => count(projects, "project"),
     };
-    let pythons: BTreeSet<String> = report.environments.iter().map(|(_, environment)| interpreter(environment)).collect();
+    let pythons: BTreeSet<String> =
+        report.environments.iter().map(|(_, environment)| interpreter(environment)).collect();
     let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let parts: Vec<String> = [name, layout].into_iter().chain(pythons).chain([format!("sandbox: {}", sandbox(report.confinement))]).collect();
+    let parts: Vec<String> = [name, layout]
+        .into_iter()
+        .chain(pythons)
+        .chain([format!("sandbox: {}", sandbox(report.confinement))])
+        .collect();
     parts.join(" · ") + "\n"
 }
 
 fn modules(report: &Report) -> String {
     let is_listed = |module: &&ModuleReport| {
-        module.obstacle().is_none() && (report.modules.len() == 1 || !matches!(module.outcome, ModuleOutcome::NothingToAdd(Idle::NoLogic)))
+        module.obstacle().is_none()
+            && (report.modules.len() == 1 || !matches!(module.outcome, ModuleOutcome::NothingToAdd(Idle::NoLogic)))
     };
     let listed: Vec<&ModuleReport> = report.modules.iter().filter(is_listed).collect();
     if listed.is_empty() {
@@ -108,12 +125,18 @@ fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
 
 pub(crate) fn already_failing(tests: &[String]) -> String {
     let more = (tests.len() > MOST_LISTED).then(|| format!("and {} more", tests.len() - MOST_LISTED));
-    section("Already failing (in the sandbox), and left alone:", tests.iter().take(MOST_LISTED).cloned().chain(more).map(|test| [test, String::new()]))
+    section(
+        "Already failing (in the sandbox), and left alone:",
+        tests.iter().take(MOST_LISTED).cloned().chain(more).map(|test| [test, String::new()]),
+    )
 }
 
 /// One line for each module; those that share a hint share its line too.
 fn failures(modules: &[ModuleReport]) -> String {
-    let mut failed: Vec<_> = modules.iter().filter_map(|module| Some((module.obstacle()?.hint(), module.obstacle()?, &module.module.path))).collect();
+    let mut failed: Vec<_> = modules
+        .iter()
+        .filter_map(|module| Some((module.obstacle()?.hint(), module.obstacle()?, &module.module.path)))
+        .collect();
     failed.sort_by(|a, b| a.0.cmp(&b.0));
     let groups = failed.chunk_by(|a, b| a.0 == b.0).map(|group| {
         let lines: String = group.iter().map(|(_, obstacle, path)| format!("  {path}: {obstacle}\n")).collect();
@@ -130,14 +153,31 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
     };
     let mut lines = Vec::new();
     lines.extend(delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", files(patch))));
-    lines.extend(delivery.previewed.iter().filter(|p| !p.is_empty()).map(|patch| format!("Would write {}. Nothing was changed.", files(patch))));
+    lines.extend(
+        delivery
+            .previewed
+            .iter()
+            .filter(|p| !p.is_empty())
+            .map(|patch| format!("Would write {}. Nothing was changed.", files(patch))),
+    );
     lines.extend(delivery.pending.iter().map(|(id, patch)| {
         format!("A change to {} is pending.\nhint: see it with `testcraft sessions show {id}`, and apply it with `testcraft resume {id} --yes`", files(patch))
     }));
     if lines.is_empty() {
-        lines.push(if report.modules.iter().any(|module| module.obstacle().is_some()) { "Nothing was written." } else { "Nothing left to add." }.to_owned());
+        lines.push(
+            if report.modules.iter().any(|module| module.obstacle().is_some()) {
+                "Nothing was written."
+            } else {
+                "Nothing left to add."
+            }
+            .to_owned(),
+        );
     }
-    lines.extend(target.filter(|percent| !meets_target(&report.modules, *percent)).map(|percent| format!("Not every module reaches the target of {percent}%.")));
+    lines.extend(
+        target
+            .filter(|percent| !meets_target(&report.modules, *percent))
+            .map(|percent| format!("Not every module reaches the target of {percent}%.")),
+    );
     lines.join("\n") + "\n"
 }
 
@@ -146,8 +186,16 @@ pub(crate) fn files(patch: &Patch) -> String {
     match &patch.paths()[..] {
         [only] => only.to_string(),
         paths => {
-            let shared = paths.iter().take(1).flat_map(|first| first.parent().ancestors()).find(|folder| paths.iter().all(|path| path.is_within(folder)));
-            count(paths.len(), "file") + &shared.filter(|folder| !folder.is_root()).map(|folder| format!(" under {folder}/")).unwrap_or_default()
+            let shared = paths
+                .iter()
+                .take(1)
+                .flat_map(|first| first.parent().ancestors())
+                .find(|folder| paths.iter().all(|path| path.is_within(folder)));
+            count(paths.len(), "file")
+                + &shared
+                    .filter(|folder| !folder.is_root())
+                    .map(|folder| format!(" under {folder}/"))
+                    .unwrap_or_default()
         }
     }
 }

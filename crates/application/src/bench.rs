@@ -118,7 +118,11 @@ impl Bench {
     }
 
     /// Does `work` while a test that does nothing stands where the new tests will.
-    pub(crate) fn with_placeholder<R>(&self, scratch: &dyn Scratch, work: impl FnOnce(&RepoPath) -> R) -> Result<R, Error> {
+    pub(crate) fn with_placeholder<R>(
+        &self,
+        scratch: &dyn Scratch,
+        work: impl FnOnce(&RepoPath) -> R,
+    ) -> Result<R, Error> {
         let path = self.test_folder.child(PLACEHOLDER_NAME);
         scratch.put(&path, Some(PLACEHOLDER))?;
         let result = work(&path);
@@ -169,8 +173,14 @@ impl Bench {
     }
 
     /// Asks pytest itself whether a test could import the project, since any setting or conftest may see to it.
-    fn find_bootstrap(&mut self, ports: &Ports, scratch: &dyn Scratch, homes: &BTreeSet<RepoPath>) -> Result<(), Error> {
-        let locate = |site: &Site| self.with_placeholder(scratch, |file| ports.runner.locate(site, file, START_LIMIT))?;
+    fn find_bootstrap(
+        &mut self,
+        ports: &Ports,
+        scratch: &dyn Scratch,
+        homes: &BTreeSet<RepoPath>,
+    ) -> Result<(), Error> {
+        let locate =
+            |site: &Site| self.with_placeholder(scratch, |file| ports.runner.locate(site, file, START_LIMIT))?;
         let bare = self.site(scratch);
         let as_module = Site { extra_roots: vec![self.member.clone()], ..bare.clone() };
         let mut ending = Ending::OutOfTime;
@@ -182,12 +192,14 @@ impl Bench {
                 ending = run.uncollected.into_values().next().map_or(run.ending, Ending::Broken);
                 continue;
             };
-            let from_root = (!self.member.is_root()).then(|| locate(&Site { folder: RepoPath::root(), ..site.clone() }));
+            let from_root =
+                (!self.member.is_root()).then(|| locate(&Site { folder: RepoPath::root(), ..site.clone() }));
             let from_root = from_root.transpose()?.and_then(|run| run.importable);
             let lacks_any = |found: &Vec<RepoPath>| homes.iter().any(|home| !found.contains(home));
             if lacks_any(&found) || from_root.as_ref().is_some_and(lacks_any) {
                 let (folder, file) = bootstrap::place(ports.workspace, &self.member, &self.test_folder);
-                self.bootstrap = Some(FileChange::create(file.clone(), bootstrap::conftest(&file.parent(), &self.roots)));
+                self.bootstrap =
+                    Some(FileChange::create(file.clone(), bootstrap::conftest(&file.parent(), &self.roots)));
                 self.test_folder = folder;
             }
             self.starts_from_repository_root = from_root.is_some();

@@ -74,20 +74,28 @@ mod tests {
     fn deliver(approves: bool, is_dry_run: bool) -> (Vec<String>, Vec<String>) {
         let new = FileChange::create(RepoPath::new("new.py").unwrap(), "a".into());
         let edit = FileChange { path: RepoPath::new("old.py").unwrap(), before: Some("b".into()), ..new.clone() };
-        let (mut workspace, mut sessions, mut approver) = (MockWorkspace::new(), MockSessions::new(), MockApprover::new());
+        let (mut workspace, mut sessions, mut approver) =
+            (MockWorkspace::new(), MockSessions::new(), MockApprover::new());
         workspace.expect_check().returning(|_| Ok(()));
         if !is_dry_run {
             workspace.expect_exists().return_const(true);
             let files = if approves { 2 } else { 1 };
-            workspace.expect_apply().withf(move |patch, _| patch.changes.len() == files).once().returning(|_, _| Ok(()));
+            workspace
+                .expect_apply()
+                .withf(move |patch, _| patch.changes.len() == files)
+                .once()
+                .returning(|_, _| Ok(()));
             sessions.expect_add().returning(|_| Ok(1));
             sessions.expect_set_state().once().returning(|_, _| Ok(()));
             approver.expect_approves().withf(|patch| patch.changes.len() == 1).once().return_const(approves);
         }
-        let courier = Courier { workspace: &workspace, sessions: &sessions, approver: &approver, cancel: &Cancel::default() };
+        let courier =
+            Courier { workspace: &workspace, sessions: &sessions, approver: &approver, cancel: &Cancel::default() };
         let change = Change::unverified(Patch { changes: vec![new, edit] });
         let delivery = courier.deliver("generate", &change, is_dry_run).unwrap();
-        let paths = |part: Option<(SessionId, Patch)>| part.iter().flat_map(|(_, p)| p.paths()).map(|p| p.to_string()).collect();
+        let paths = |part: Option<(SessionId, Patch)>| {
+            part.iter().flat_map(|(_, p)| p.paths()).map(|p| p.to_string()).collect()
+        };
         (paths(delivery.applied), paths(delivery.pending))
     }
 

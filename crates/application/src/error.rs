@@ -71,7 +71,9 @@ impl Error {
             Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 to 3.14 with --python",
             Self::ToolsUnavailable { .. } => "install pytest and coverage into the project's environment",
             Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
-            Self::Refused(PatchRefusal::Stale(_)) => "your edits come first; `testcraft sessions show` prints the change",
+            Self::Refused(PatchRefusal::Stale(_)) => {
+                "your edits come first; `testcraft sessions show` prints the change"
+            }
             Self::Store { .. } => "upgrade testcraft, or move that file aside to start a new history",
             _ => return None,
         };

@@ -14,7 +14,8 @@ pub(crate) fn canonical_import(file: &Outline, target: &Module, map: &ImportMap)
         let above = name.strip_suffix(module.import.as_str()).and_then(|prefix| prefix.strip_suffix('.'));
         above.is_some_and(|prefix| format!("/{}", module.root).ends_with(&format!("/{}", prefix.replace('.', "/"))))
     };
-    let alias = file.imports.iter().find(|name| !is_canonical(name) && map.modules.iter().any(|m| is_alias_of(name, m)));
+    let alias =
+        file.imports.iter().find(|name| !is_canonical(name) && map.modules.iter().any(|m| is_alias_of(name, m)));
     Verdict::unless(if file.has_relative_import {
         Some("it has a relative import".into())
     } else if file.edits_sys_path {
@@ -165,7 +166,10 @@ mod tests {
             canonical_import(&Outline { imports, has_relative_import, ..Outline::default() }, &map.modules[1], &map)
         };
         assert_eq!(verdict(&["pytest", "shop", "shop.cart"], false), Verdict::Passed);
-        assert_eq!(verdict(&["shop.cart", "src.shop"], false), Verdict::Failed("it imports project code as src.shop".into()));
+        assert_eq!(
+            verdict(&["shop.cart", "src.shop"], false),
+            Verdict::Failed("it imports project code as src.shop".into())
+        );
         assert_eq!(verdict(&["shop"], false), Verdict::Failed("it does not import shop.cart".into()));
         assert_eq!(verdict(&["shop.cart"], true), Verdict::Failed("it has a relative import".into()));
     }

@@ -19,7 +19,7 @@ pub mod scaffold;
 
 pub use error::{Blame, Error};
 pub use ports::{
-    Approver, Assignment, Condition, Definition, Events, FaultRequest, Limit, Order, Outline, Parser, Ports,
-    Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, Sessions, Site, Workspace,
+    Approver, Assignment, Condition, Definition, Events, FaultRequest, Limit, Order, Outline, Parser, Ports, Proposal,
+    ProposeError, Proposer, RunRequest, Runner, Scratch, Sessions, Site, Workspace,
 };
 pub use survey::{Selection, Target};

@@ -38,11 +38,13 @@ pub(crate) fn test_folder(member: &RepoPath, baseline: &TestRun, selection: &Sel
     }
     let is_for_tests = |folder: &RepoPath| folder.name().contains("test") && !folder.name().ends_with(".py");
     let test_paths = baseline.settings.as_ref().map_or(&[][..], |settings| &settings.test_paths);
-    let is_collected = |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
+    let is_collected =
+        |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
     let mut counts: BTreeMap<RepoPath, usize> = BTreeMap::new();
     for file in baseline.tests.iter().filter_map(|test| RepoPath::new(test.id.path()).ok()) {
         let above = file.ancestors().take_while(|folder| folder != member && folder.is_within(member));
-        let is_plain = |folder: &RepoPath| matches!(folder.name(), "tests" | "test" | "testing") || test_paths.contains(folder);
+        let is_plain =
+            |folder: &RepoPath| matches!(folder.name(), "tests" | "test" | "testing") || test_paths.contains(folder);
         if let Some(folder) = above.filter(|f| is_for_tests(f) && is_plain(f) && is_collected(f)).last() {
             *counts.entry(folder).or_default() += 1;
         }
@@ -69,7 +71,9 @@ impl<'a> Placer<'a> {
 
     pub(crate) fn files_for(&self, module: &'a Module) -> impl Iterator<Item = &MarkedFile> {
         let member_of = |file: &MarkedFile| self.survey.map.module(&file.path).map(|found| &found.member);
-        self.marked.iter().filter(move |file| file.marker.module == module.import && member_of(file) == Some(&module.member))
+        self.marked
+            .iter()
+            .filter(move |file| file.marker.module == module.import && member_of(file) == Some(&module.member))
     }
 
     pub(crate) fn place(&mut self, module: &'a Module, bench: &Bench) -> Placement {
@@ -106,7 +110,8 @@ impl<'a> Placer<'a> {
             parts.reverse();
             parts.join("_").replace(|c: char| !c.is_alphanumeric(), "_")
         };
-        let others = self.survey.map.modules.iter().filter(|m| m.path != module.path && is_default_target(m, &m.member));
+        let others =
+            self.survey.map.modules.iter().filter(|m| m.path != module.path && is_default_target(m, &m.member));
         let is_unique = |length: &usize| others.clone().all(|other| ending(other, *length) != ending(module, *length));
         ending(module, (1..8).find(is_unique).unwrap_or(1))
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Change, FileChange, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Patch, Report, Standing, Written,
-    snake_case,
+    Change, FileChange, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Patch, Report, Standing,
+    Written, snake_case,
 };
 
 use crate::bench::{self, Bench};
@@ -58,7 +58,8 @@ fn scaffold_module<'a>(
 ) -> Result<ModuleOutcome, Error> {
     let module = &subject.module;
     let definitions = subject.outline.iter().flat_map(|outline| &outline.definitions);
-    let public: Vec<&Definition> = definitions.filter(|d| d.name.split('.').all(|part| !part.starts_with('_'))).collect();
+    let public: Vec<&Definition> =
+        definitions.filter(|d| d.name.split('.').all(|part| !part.starts_with('_'))).collect();
     if let Some(obstacle) = &bench.obstacle {
         return Ok(ModuleOutcome::Failed(obstacle.clone()));
     }
@@ -72,7 +73,8 @@ fn scaffold_module<'a>(
     let placement = placer.place(module, bench);
     let (source, tests) = skeleton(&module.import, &public);
     let source = ports.runner.format(&bench.site(scratch), &placement.path, &source)?;
-    let marker = Marker { kind: MarkerKind::Skeleton, module: module.import.clone(), origin: "-".into(), syntax: String::new() };
+    let marker =
+        Marker { kind: MarkerKind::Skeleton, module: module.import.clone(), origin: "-".into(), syntax: String::new() };
     let change = placement.change(ports.parser, &marker, &source);
     if let Some(obstacle) = import_obstacle(ports, bench, scratch, &change)? {
         return Ok(ModuleOutcome::Failed(obstacle));
@@ -82,9 +84,15 @@ fn scaffold_module<'a>(
 }
 
 /// A skeleton imports its module, and must not turn a green suite red or do harm by that.
-fn import_obstacle(ports: &Ports, bench: &Bench, scratch: &dyn Scratch, file: &FileChange) -> Result<Option<Obstacle>, Error> {
+fn import_obstacle(
+    ports: &Ports,
+    bench: &Bench,
+    scratch: &dyn Scratch,
+    file: &FileChange,
+) -> Result<Option<Obstacle>, Error> {
     scratch.put(&file.path, file.after.as_deref())?;
-    let request = RunRequest { files: vec![file.path.clone()], is_judged: true, limit: IMPORT_LIMIT, ..RunRequest::default() };
+    let request =
+        RunRequest { files: vec![file.path.clone()], is_judged: true, limit: IMPORT_LIMIT, ..RunRequest::default() };
     let run = ports.runner.run(&bench.site(scratch), &request)?;
     let blocked = run.import_violation.clone().map(Obstacle::Blocked);
     Ok(blocked.or_else(|| run.failure_to_collect(&file.path).map(Obstacle::ImportFailed)))
@@ -97,12 +105,15 @@ fn skeleton(import: &str, definitions: &[&Definition]) -> (String, usize) {
     let tests: Vec<String> = (definitions.iter().filter(|definition| !has_members(definition)))
         .filter(|definition| names.insert(snake_case(&definition.name)))
         .map(|Definition { name, .. }| {
-            let call = name.rsplit_once('.').map_or(format!("{name}(...)"), |(class, member)| format!("{class}(...).{member}(...)"));
+            let call = name
+                .rsplit_once('.')
+                .map_or(format!("{name}(...)"), |(class, member)| format!("{class}(...).{member}(...)"));
             let skip = "@pytest.mark.skip(reason=\"not written yet\")";
             format!("{skip}\ndef test_{}():\n    assert {call} == ...\n", snake_case(name))
         })
         .collect();
-    let imported: BTreeSet<&str> = definitions.iter().filter_map(|definition| definition.name.split('.').next()).collect();
+    let imported: BTreeSet<&str> =
+        definitions.iter().filter_map(|definition| definition.name.split('.').next()).collect();
     let import_line = testcraft_domain::import_from(import, imported);
     let header = format!("\"\"\"Tests for {import}, still to be written.\"\"\"\n\nimport pytest\n\n{import_line}\n");
     (format!("{header}\n\n{}", tests.join("\n\n")), tests.len())

@@ -43,11 +43,15 @@ impl Survey {
         let files = ports.workspace.files()?;
         let mut roots: BTreeMap<RepoPath, Vec<RepoPath>> = BTreeMap::new();
         // A package may well have a module called `setup`.
-        let is_in_package = |path: &RepoPath| !path.parent().is_root() && files.contains(&path.parent().child("__init__.py"));
+        let is_in_package =
+            |path: &RepoPath| !path.parent().is_root() && files.contains(&path.parent().child("__init__.py"));
         for path in files.iter().filter(|path| MANIFESTS.contains(&path.name()) && !is_in_package(path)) {
             let source = ports.workspace.read(path)?.unwrap_or_default();
             let named = ports.parser.import_roots(path.name(), &source);
-            roots.entry(path.parent()).or_default().extend(named.iter().filter_map(|root| path.parent().join(root).ok()));
+            roots
+                .entry(path.parent())
+                .or_default()
+                .extend(named.iter().filter_map(|root| path.parent().join(root).ok()));
         }
         let manifests: Vec<Manifest> = roots.into_iter().map(|(folder, roots)| Manifest { folder, roots }).collect();
         let map = ImportMap::new(&files, &manifests, &|path| imports_of(ports, path));
@@ -62,10 +66,13 @@ impl Survey {
             let named = self.map.module(&target.path).filter(|module| !is_test_file(&module.path));
             for module in named.map_or_else(|| self.modules_in(ports, target, selection), |module| Ok(vec![module]))? {
                 let mut subject = Subject::read(ports, module)?;
-                let has_code = subject.outline.as_ref().map_or(true, |outline| outline.is_broken || !outline.definitions.is_empty());
+                let has_code = subject
+                    .outline
+                    .as_ref()
+                    .map_or(true, |outline| outline.is_broken || !outline.definitions.is_empty());
                 match &target.symbol {
                     Some(symbol) => subject.symbols = subject.find(symbol)?,
-                    None => drop(whole.insert(module.path.clone())),
+                    None => _ = whole.insert(module.path.clone()),
                 }
                 if let Some(earlier) = subjects.remove(&module.path) {
                     subject.symbols.extend(earlier.symbols);

@@ -13,7 +13,12 @@ const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, hour
 /// Another year, weekday and hour, on each side of the date line.
 const RERUNS: [Condition; 2] = [
     Condition { hash_seed: 2, order: Order::Reversed, hours_later: 24 * 1000 + 13, zone: Some("LINT-14") },
-    Condition { hash_seed: 3, order: Order::Shuffled, hours_later: 24 * 205 + 5, zone: Some("NST3:30NDT,M3.2.0,M11.1.0") },
+    Condition {
+        hash_seed: 3,
+        order: Order::Shuffled,
+        hours_later: 24 * 205 + 5,
+        zone: Some("NST3:30NDT,M3.2.0,M11.1.0"),
+    },
 ];
 const FAULT_HASH_SEED: u32 = 4;
 const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
@@ -48,7 +53,8 @@ impl Trial<'_> {
         let (reruns, early_faults) = std::thread::scope(|scope| {
             let faults = (self.lanes > 1).then(|| scope.spawn(|| self.try_faults(None, covered)));
             let lanes = self.lanes - usize::from(faults.is_some());
-            let runs = parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| self.run_past_crashes(*condition));
+            let runs =
+                parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| self.run_past_crashes(*condition));
             (runs, faults.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
         });
         let mut reruns = reruns?;
@@ -157,11 +163,20 @@ impl Trial<'_> {
     }
 
     /// Those that fail without the others are unstable themselves. If none does, one polluter is sought.
-    fn blame(&self, failed: &[TestId], order: &[TestId], condition: Condition) -> Result<BTreeMap<TestId, String>, Error> {
+    fn blame(
+        &self,
+        failed: &[TestId],
+        order: &[TestId],
+        condition: Condition,
+    ) -> Result<BTreeMap<TestId, String>, Error> {
         let apart = self.run_only(failed.to_vec(), condition)?;
         let reason = "it fails under another hash seed, date or time zone";
-        let unstable: BTreeMap<_, _> =
-            apart.tests.iter().filter(|t| t.outcome != Outcome::Passed).map(|t| (t.id.clone(), reason.to_owned())).collect();
+        let unstable: BTreeMap<_, _> = apart
+            .tests
+            .iter()
+            .filter(|t| t.outcome != Outcome::Passed)
+            .map(|t| (t.id.clone(), reason.to_owned()))
+            .collect();
         let Some(victim) = failed.first().filter(|_| unstable.is_empty() && apart.ending == Ending::Finished) else {
             return Ok(unstable);
         };

@@ -6,10 +6,20 @@ use crate::RepoPath;
 #[derive(Clone, Debug)]
 pub enum Event {
     /// A write that a crash cut short was rolled back.
-    Recovered { files: Vec<RepoPath> },
-    Planned { modules: usize },
-    RunningSuite { member: RepoPath, is_baseline: bool },
-    Module { import: String, stage: Stage },
+    Recovered {
+        files: Vec<RepoPath>,
+    },
+    Planned {
+        modules: usize,
+    },
+    RunningSuite {
+        member: RepoPath,
+        is_baseline: bool,
+    },
+    Module {
+        import: String,
+        stage: Stage,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -37,7 +37,9 @@ impl Obstacle {
             }
             Self::ImportFailed(error) => match error.kind {
                 ErrorKind::Syntax => "mend the syntax, or name a newer interpreter with --python",
-                ErrorKind::Hang | ErrorKind::Exit => "move the work it does on import under `if __name__ == \"__main__\":`",
+                ErrorKind::Hang | ErrorKind::Exit => {
+                    "move the work it does on import under `if __name__ == \"__main__\":`"
+                }
                 _ => "check that the project's interpreter can import it",
             },
             Self::Blocked(Violation { allow: Some(entry), .. }) => {

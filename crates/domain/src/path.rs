@@ -33,7 +33,7 @@ impl RepoPath {
         for part in path.split('/') {
             match part {
                 "" | "." => {}
-                ".." => drop(parts.pop().ok_or_else(bad)?),
+                ".." => _ = parts.pop().ok_or_else(bad)?,
                 name => parts.push(name),
             }
         }

@@ -4,17 +4,50 @@ use crate::{Module, RepoPath};
 
 /// Never the project's own logic, wherever they lie.
 const NEVER: [&str; 13] = [
-    "tests", "test", "migrations", "vendor", "_vendor", "vendored", "_vendored", "third_party", "thirdparty",
-    "node_modules", "site-packages", "__pypackages__", "alembic",
+    "tests",
+    "test",
+    "migrations",
+    "vendor",
+    "_vendor",
+    "vendored",
+    "_vendored",
+    "third_party",
+    "thirdparty",
+    "node_modules",
+    "site-packages",
+    "__pypackages__",
+    "alembic",
 ];
 /// Not the project's logic at the top, though a package may well have a part of that name.
 const NOT_AT_THE_TOP: [&str; 17] = [
-    "doc", "docs", "example", "examples", "samples", "script", "scripts", "bin", "tools", "bench", "benchmark",
-    "benchmarks", "build", "dist", "testing", "fixtures", "misc",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "samples",
+    "script",
+    "scripts",
+    "bin",
+    "tools",
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "dist",
+    "testing",
+    "fixtures",
+    "misc",
 ];
 const TOOLING: [&str; 9] = [
-    "setup.py", "noxfile.py", "manage.py", "fabfile.py", "versioneer.py", "hatch_build.py", "pdm_build.py",
-    "ez_setup.py", "dodo.py",
+    "setup.py",
+    "noxfile.py",
+    "manage.py",
+    "fabfile.py",
+    "versioneer.py",
+    "hatch_build.py",
+    "pdm_build.py",
+    "ez_setup.py",
+    "dodo.py",
 ];
 
 pub fn is_test_file(path: &RepoPath) -> bool {
@@ -57,8 +90,17 @@ mod tests {
     }
 
     const FILES: [&str; 12] = [
-        "setup.py", "conftest.py", "docs/conf.py", "scripts/release.py", "tests/helpers.py", "test_top.py",
-        "app/__init__.py", "app/__main__.py", "app/tools/saw.py", "app/migrations/m1.py", "app/_vendor/six.py",
+        "setup.py",
+        "conftest.py",
+        "docs/conf.py",
+        "scripts/release.py",
+        "tests/helpers.py",
+        "test_top.py",
+        "app/__init__.py",
+        "app/__main__.py",
+        "app/tools/saw.py",
+        "app/migrations/m1.py",
+        "app/_vendor/six.py",
         ".hidden/x.py",
     ];
 

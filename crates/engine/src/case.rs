@@ -25,7 +25,10 @@ pub(crate) struct Step {
 pub(crate) enum Action {
     Call(Call),
     /// Calls what an earlier step returned, such as a decorator.
-    Apply { callee: StepId, args: Vec<Value> },
+    Apply {
+        callee: StepId,
+        args: Vec<Value>,
+    },
     /// Moves the clock by some seconds.
     Advance(Value),
     /// Types a line on standard input.
@@ -62,7 +65,10 @@ pub(crate) enum Value {
     /// A function of so many parameters that always gives this.
     Returning(Option<usize>, Box<Value>),
     /// A path under `tmp_path`, and the file's text if it exists.
-    Temp { name: String, content: Option<Box<Value>> },
+    Temp {
+        name: String,
+        content: Option<Box<Value>>,
+    },
     /// The clock's reading function.
     Timer,
     Local(StepId),
@@ -122,7 +128,9 @@ impl Case {
     pub(crate) fn op_of(&self, step: &Step) -> Option<OpId> {
         match &step.action {
             Action::Call(call) => Some(call.op),
-            Action::Apply { callee, .. } => self.op_of(self.steps.iter().take_while(|s| s.id != step.id).find(|s| s.id == *callee)?),
+            Action::Apply { callee, .. } => {
+                self.op_of(self.steps.iter().take_while(|s| s.id != step.id).find(|s| s.id == *callee)?)
+            }
             _ => None,
         }
     }

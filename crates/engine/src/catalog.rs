@@ -129,7 +129,10 @@ pub(crate) enum Type {
     Union(Vec<Type>),
     OneOf(Vec<Value>),
     Instance(usize),
-    Callable { params: Option<usize>, returns: Box<Type> },
+    Callable {
+        params: Option<usize>,
+        returns: Box<Type>,
+    },
     Unbuildable,
 }
 

@@ -36,7 +36,9 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
         let value = slot.get(case);
         cost.total += of_value(catalog, slot, value)?;
         if !fits(catalog, case, slot, value) {
-            if slot.role == Role::Receiver || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic()) {
+            if slot.role == Role::Receiver
+                || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic())
+            {
                 return None;
             }
             cost.misfits += 1;
@@ -60,7 +62,9 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
         is_example || param.checked.iter().any(|kind| has_shape(catalog, value, kind))
     });
     let is_in_example = slot.param(catalog).is_some_and(|param| {
-        !param.is_declared && slot.role != Role::Argument && param.hints.iter().any(|hint| hint.descendants().contains(&value))
+        !param.is_declared
+            && slot.role != Role::Argument
+            && param.hints.iter().any(|hint| hint.descendants().contains(&value))
     });
     is_vouched_for || is_in_example || has_shape(catalog, value, &slot.kind)
 }
@@ -69,11 +73,13 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let operation = catalog.operations.get(call.op)?;
     let given = |index: usize| call.args.iter().find(|(position, _)| *position == index).map(|(_, value)| value);
     let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
-    let last_by_position = call.args.iter().rfind(|(index, _)| operation.params[*index].kind == ParamKind::PositionalOnly);
+    let last_by_position =
+        call.args.iter().rfind(|(index, _)| operation.params[*index].kind == ParamKind::PositionalOnly);
     let mut total = u32::from(!operation.is_target && !matches!(operation.form, Form::Construct(_))) * 2;
     for (index, param) in operation.params.iter().enumerate() {
         let is_positional = matches!(param.kind, ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword);
-        let must_be_given = param.is_required || (is_positional && (has_rest || last_by_position.is_some_and(|(last, _)| index < *last)));
+        let must_be_given = param.is_required
+            || (is_positional && (has_rest || last_by_position.is_some_and(|(last, _)| index < *last)));
         match (given(index), param.kind) {
             (None, _) if must_be_given => return None,
             (Some(Value::Dict(pairs)), ParamKind::VarKeyword) => {
@@ -85,18 +91,24 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
             }
             (Some(Value::List(items)), ParamKind::VarPositional) if !items.is_empty() => {}
             (Some(_), ParamKind::VarKeyword | ParamKind::VarPositional) => return None,
-            (Some(value), _) if !param.is_required => total += if param.default.as_ref() == Some(value) { 6 } else { 3 },
+            (Some(value), _) if !param.is_required => {
+                total += if param.default.as_ref() == Some(value) { 6 } else { 3 }
+            }
             _ => {}
         }
     }
     // `a == a` says nothing.
-    let meets_itself = call.receiver.as_deref().is_some_and(|own| matches!(own, Value::Local(_)) && call.args.iter().any(|(_, arg)| arg == own));
+    let meets_itself = call
+        .receiver
+        .as_deref()
+        .is_some_and(|own| matches!(own, Value::Local(_)) && call.args.iter().any(|(_, arg)| arg == own));
     (call.receiver.is_some() == operation.receiver.is_some() && !meets_itself).then_some(total)
 }
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_ingredient = slot.role == Role::Ingredient;
-    let is_example = || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
+    let is_example =
+        || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
@@ -113,20 +125,33 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().filter(|content| content.len() <= LONGEST_TEXT)?;
             let extra = u32::from(matches!(value, Value::Bytes(_)));
-            extra + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
-                Some(rank) => 1 + u32::from(rank > 1),
-                None if content.is_empty() => DULL,
-                None if is_example() => 2 + text::effort(&content) / 4,
-                None => 2 + text::effort(&content),
-            }
+            extra
+                + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
+                    Some(rank) => 1 + u32::from(rank > 1),
+                    None if content.is_empty() => DULL,
+                    None if is_example() => 2 + text::effort(&content) / 4,
+                    None => 2 + text::effort(&content),
+                }
         }
         Value::Set(items) if items.is_empty() => DULL,
         Value::Set(items) if has_twins(items.iter().collect()) => return None,
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_twins(pairs.iter().map(|(key, _)| key).collect()) => return None,
-        Value::Dict(pairs) => if pairs.is_empty() { DULL } else { 1 },
-        Value::List(items) | Value::Tuple(items) | Value::Set(items) => if items.is_empty() { DULL } else { 1 },
+        Value::Dict(pairs) => {
+            if pairs.is_empty() {
+                DULL
+            } else {
+                1
+            }
+        }
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
+            if items.is_empty() {
+                DULL
+            } else {
+                1
+            }
+        }
         Value::Call(call) => NESTED_CALL + of_call(catalog, call)?,
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,

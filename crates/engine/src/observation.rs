@@ -126,7 +126,10 @@ pub(crate) enum OtherSide {
     /// Sought inside the subject.
     Affix(Vec<Value>),
     /// The tree comes only the first time.
-    Pattern { source: String, tree: Option<Pattern> },
+    Pattern {
+        source: String,
+        tree: Option<Pattern>,
+    },
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

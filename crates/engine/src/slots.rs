@@ -77,8 +77,12 @@ fn visit(catalog: &Catalog, above: &[usize], values: Vec<&Value>, expected: Vec<
 
 fn of_call(catalog: &Catalog, call: &Call) -> Vec<Expected> {
     let operation = &catalog.operations[call.op];
-    let receiver = call.receiver.iter().map(|_| (operation.receiver.map_or(Type::Any, Type::Instance), None, Role::Receiver));
-    let args = call.args.iter().map(|(index, _)| (operation.params[*index].whole_type(), Some((call.op, *index)), Role::Argument));
+    let receiver =
+        call.receiver.iter().map(|_| (operation.receiver.map_or(Type::Any, Type::Instance), None, Role::Receiver));
+    let args = call
+        .args
+        .iter()
+        .map(|(index, _)| (operation.params[*index].whole_type(), Some((call.op, *index)), Role::Argument));
     receiver.chain(args).collect()
 }
 
@@ -92,7 +96,9 @@ fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpI
     match (value, chosen) {
         (Value::Call(call), _) => of_call(catalog, call),
         (Value::Make(_), Type::Iterator(item)) => vec![element(&Type::List(item.clone()))],
-        (Value::Make(_) | Value::Temp { .. }, _) => children.iter().map(|c| (type_of(c), param, Role::Ingredient)).collect(),
+        (Value::Make(_) | Value::Temp { .. }, _) => {
+            children.iter().map(|c| (type_of(c), param, Role::Ingredient)).collect()
+        }
         (Value::Dict(pairs), _) => (pairs.iter())
             .flat_map(|(key, _)| {
                 let (key_type, item_type) = entry_types(chosen, key);
@@ -191,5 +197,8 @@ pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> b
         (Type::Instance(class), Type::Instance(base)) => catalog.classes[*class].bases.contains(base),
         _ => std::mem::discriminant(given) == std::mem::discriminant(wanted),
     };
-    given.options().iter().any(|given| *given != Type::None && wanted.options().iter().any(|wanted| matches(given, wanted)))
+    given
+        .options()
+        .iter()
+        .any(|given| *given != Type::None && wanted.options().iter().any(|wanted| matches(given, wanted)))
 }

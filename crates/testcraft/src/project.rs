@@ -50,7 +50,11 @@ pub struct Project<'a> {
 impl<'a> Project<'a> {
     /// Opens the project that `folder` lies in, and rolls back any write that a crash cut short.
     pub fn open(folder: &Path, flags: Layer, host: &'a dyn Host, cancel: Cancel) -> Result<Self, OpenError> {
-        let start = folder.canonicalize().ok().filter(|start| start.is_dir()).ok_or_else(|| Error::NoSuchPath(folder.display().to_string()))?;
+        let start = folder
+            .canonicalize()
+            .ok()
+            .filter(|start| start.is_dir())
+            .ok_or_else(|| Error::NoSuchPath(folder.display().to_string()))?;
         let location = root::locate(&start);
         let (root, run_folder) = (location.root.clone(), RunFolder::new().map_err(Error::from)?);
         let repository = Repository::new(&root, run_folder.path());
@@ -61,7 +65,8 @@ impl<'a> Project<'a> {
         let home = choose_base_strategy().map_err(|error| Error::Io(io::Error::other(error)))?;
         let user_file = home.config_dir().join("testcraft").join(settings::FILE_NAME);
         let folders: &[&Path] = if location.project == root { &[&root] } else { &[&root, &location.project] };
-        let Settings { mut merged, requested_by_repository: requested } = Settings::load(&user_file, folders, &root, flags)?;
+        let Settings { mut merged, requested_by_repository: requested } =
+            Settings::load(&user_file, folders, &root, flags)?;
         if is_trusted(host, &Consent::new(&home.data_dir().join("testcraft"), &root, &requested), &requested)? {
             merged.sandbox.allow.extend(requested);
         }
@@ -69,13 +74,26 @@ impl<'a> Project<'a> {
             root: root.clone(),
             temp: run_folder.path().to_owned(),
             cache: home.cache_dir().join("testcraft"),
-            python: merged.python.clone().map(|python| Some(start.join(&python)).filter(|path| path.exists()).unwrap_or(python)),
+            python: merged
+                .python
+                .clone()
+                .map(|python| Some(start.join(&python)).filter(|path| path.exists()).unwrap_or(python)),
             allowances: allowances(&merged.sandbox.allow, &location.project),
             cancel: cancel.clone(),
         });
         let store = root.join(STATE_FOLDER).join("sessions.db");
         let sessions = SqliteSessions::new(store, Box::new(move || testcraft_git::state_folder(&root).map(drop)));
-        Ok(Self { location, start, settings: merged, host, cancel, repository, pytest, sessions, _run_folder: run_folder })
+        Ok(Self {
+            location,
+            start,
+            settings: merged,
+            host,
+            cancel,
+            repository,
+            pytest,
+            sessions,
+            _run_folder: run_folder,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -146,7 +164,8 @@ impl<'a> Project<'a> {
 
     fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {
         let target = |argument: &str| {
-            let (path, symbol) = argument.split_once("::").map_or((argument, None), |(path, symbol)| (path, Some(symbol.to_owned())));
+            let (path, symbol) =
+                argument.split_once("::").map_or((argument, None), |(path, symbol)| (path, Some(symbol.to_owned())));
             Ok(Target { path: self.repo_path(&self.start.join(path), path)?, symbol })
         };
         let named = arguments.iter().map(String::as_str).chain(arguments.is_empty().then_some("."));
@@ -182,7 +201,10 @@ fn allowances(entries: &[String], project: &Path) -> Allowances {
             "network" => allowances.network = true,
             "processes" => allowances.processes = true,
             path => {
-                let path = path.strip_prefix("~/").zip(std::env::home_dir()).map_or(project.join(path), |(rest, home)| home.join(rest));
+                let path = path
+                    .strip_prefix("~/")
+                    .zip(std::env::home_dir())
+                    .map_or(project.join(path), |(rest, home)| home.join(rest));
                 allowances.paths.push(path.canonicalize().unwrap_or(path));
             }
         }

@@ -16,7 +16,9 @@ pub(crate) fn locate(start: &Path) -> Location {
     let home = std::env::home_dir();
     let above = || start.ancestors().take_while(|folder| *folder == start || Some(*folder) != home.as_deref());
     let repository = above().find(|folder| folder.join(".git").exists());
-    let is_project = |folder: &&Path| SIGNS_OF_A_PROJECT.iter().any(|name| folder.join(name).exists()) && !folder.join("__init__.py").exists();
+    let is_project = |folder: &&Path| {
+        SIGNS_OF_A_PROJECT.iter().any(|name| folder.join(name).exists()) && !folder.join("__init__.py").exists()
+    };
     let project = above().take_while(|folder| repository.is_none_or(|root| folder.starts_with(root))).find(is_project);
     let outside_packages = above().find(|folder| !folder.join("__init__.py").exists());
     let root = repository.or(project).or(outside_packages).unwrap_or(start);

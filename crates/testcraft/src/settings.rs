@@ -77,7 +77,10 @@ impl Settings {
             }
         }
         let requested_by_repository = std::mem::take(&mut repository.sandbox.allow);
-        let merged = from_file(user_file, &[])?.under(repository).under(from_variables()?).under(flags.checked("the command line")?);
+        let merged = from_file(user_file, &[])?
+            .under(repository)
+            .under(from_variables()?)
+            .under(flags.checked("the command line")?);
         Ok(Self { merged, requested_by_repository })
     }
 }
@@ -101,15 +104,20 @@ impl Layer {
 
     /// Paths in a file start from that file's folder.
     fn relative_to(mut self, folder: &Path, root: &Path) -> Self {
-        self.python = self.python.map(|python| Some(folder.join(&python)).filter(|path| path.exists()).unwrap_or(python));
-        let base = folder.strip_prefix(root).ok().and_then(|base| RepoPath::new(base.to_str()?).ok()).unwrap_or_default();
-        self.exclude = self.exclude.map(|paths| paths.iter().filter_map(|path| base.join(path.as_str()).ok()).collect());
+        self.python =
+            self.python.map(|python| Some(folder.join(&python)).filter(|path| path.exists()).unwrap_or(python));
+        let base =
+            folder.strip_prefix(root).ok().and_then(|base| RepoPath::new(base.to_str()?).ok()).unwrap_or_default();
+        self.exclude =
+            self.exclude.map(|paths| paths.iter().filter_map(|path| base.join(path.as_str()).ok()).collect());
         self
     }
 
     fn checked(self, place: &str) -> Result<Self, SettingsError> {
         match self.target {
-            Some(target) if !(0.0..=100.0).contains(&target) => Err(SettingsError::new(place, format!("`target` is {target}, not a percentage"))),
+            Some(target) if !(0.0..=100.0).contains(&target) => {
+                Err(SettingsError::new(place, format!("`target` is {target}, not a percentage")))
+            }
             _ => Ok(self),
         }
     }
@@ -135,18 +143,28 @@ fn from_variables() -> Result<Layer, SettingsError> {
     let variables = Env::prefixed("TESTCRAFT_");
     for (name, _) in variables.iter().filter(|(name, _)| !VARIABLES.contains(&name.as_str())) {
         if let Some(near) = nearest(name.as_str(), &VARIABLES) {
-            let error = SettingsError::new(&format!("TESTCRAFT_{}", name.as_str().to_uppercase()), "there is no such setting".into());
-            return Err(SettingsError { hint: Some(format!("did you mean TESTCRAFT_{}?", near.to_uppercase())), ..error });
+            let error = SettingsError::new(
+                &format!("TESTCRAFT_{}", name.as_str().to_uppercase()),
+                "there is no such setting".into(),
+            );
+            return Err(SettingsError {
+                hint: Some(format!("did you mean TESTCRAFT_{}?", near.to_uppercase())),
+                ..error
+            });
         }
     }
-    let known = variables.only(&VARIABLES).map(|name| if name == "sandbox_allow" { "sandbox.allow".into() } else { name.into() });
+    let known = variables
+        .only(&VARIABLES)
+        .map(|name| if name == "sandbox_allow" { "sandbox.allow".into() } else { name.into() });
     extract(&Figment::from(known), "a TESTCRAFT_ variable")
 }
 
 fn extract(figment: &Figment, place: &str) -> Result<Layer, SettingsError> {
     let layer = figment.extract::<Layer>().map_err(|error| match &error.kind {
         Kind::UnknownField(name, known) => SettingsError {
-            hint: Some(nearest(name, known).map_or(format!("the settings here are {}", known.join(", ")), |near| format!("did you mean `{near}`?"))),
+            hint: Some(nearest(name, known).map_or(format!("the settings here are {}", known.join(", ")), |near| {
+                format!("did you mean `{near}`?")
+            })),
             ..SettingsError::new(place, format!("there is no setting `{}`", error.path.join(".")))
         },
         kind => SettingsError::new(place, format!("`{}`: {kind}", error.path.join("."))),
@@ -170,8 +188,12 @@ impl FromStr for Period {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let bare = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let period = bare.or_else(|| humantime::parse_duration(text).ok()).filter(|period| !period.is_zero() && *period <= LONGEST_PERIOD);
-        period.map(Self).ok_or_else(|| format!("{text:?} is not a time such as \"20s\" or \"5m\", above 0 and up to 30 days"))
+        let period = bare
+            .or_else(|| humantime::parse_duration(text).ok())
+            .filter(|period| !period.is_zero() && *period <= LONGEST_PERIOD);
+        period
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is not a time such as \"20s\" or \"5m\", above 0 and up to 30 days"))
     }
 }
 
@@ -199,14 +221,23 @@ mod tests {
     #[test]
     fn every_line_of_the_template_is_a_real_setting() {
         assert_eq!(read(TEMPLATE).unwrap(), Layer::default());
-        let examples = TEMPLATE.lines().filter_map(|line| line.strip_prefix("# ")).filter(|line| line.contains(" = ") || line.starts_with('['));
+        let examples = TEMPLATE
+            .lines()
+            .filter_map(|line| line.strip_prefix("# "))
+            .filter(|line| line.contains(" = ") || line.starts_with('['));
         let layer = read(&examples.collect::<Vec<_>>().join("\n")).unwrap();
-        assert_eq!((layer.budget, layer.seed), (Some(Period(crate::project::DEFAULT_BUDGET)), Some(crate::project::DEFAULT_SEED)));
+        assert_eq!(
+            (layer.budget, layer.seed),
+            (Some(Period(crate::project::DEFAULT_BUDGET)), Some(crate::project::DEFAULT_SEED))
+        );
     }
 
     #[test]
     fn a_file_saved_on_windows_reads_the_same() {
-        assert_eq!(read("\u{feff}budget = 90\r\nseed = 2\r\n").unwrap(), read("budget = \"1m 30s\"\nseed = 2\n").unwrap());
+        assert_eq!(
+            read("\u{feff}budget = 90\r\nseed = 2\r\n").unwrap(),
+            read("budget = \"1m 30s\"\nseed = 2\n").unwrap()
+        );
     }
 
     #[test]

@@ -28,7 +28,13 @@ pub(super) struct Candidate<'a> {
 
 impl<'a> Candidate<'a> {
     /// A search that `--max-time` cut short is marked so that the next run makes it again.
-    pub(super) fn new(ports: &'a Ports, job: &'a Job, proposal: Box<dyn Proposal>, baseline: Baseline, was_cut_short: bool) -> Self {
+    pub(super) fn new(
+        ports: &'a Ports,
+        job: &'a Job,
+        proposal: Box<dyn Proposal>,
+        baseline: Baseline,
+        was_cut_short: bool,
+    ) -> Self {
         let origin = if was_cut_short { "-".to_owned() } else { job.marker.origin.clone() };
         Self {
             ports,
@@ -108,7 +114,9 @@ impl<'a> Candidate<'a> {
     pub(super) fn withdraw_rejected(&mut self, last: Gate, site: &Site) -> Result<bool, Error> {
         let before = self.withdrawn.len();
         for (key, (id, judgement)) in &self.evidence.judged {
-            let Some((gate, verdict)) = judgement.obstacle(last).filter(|_| self.withdrawn.insert(*key)) else { continue };
+            let Some((gate, verdict)) = judgement.obstacle(last).filter(|_| self.withdrawn.insert(*key)) else {
+                continue;
+            };
             let reason = match verdict {
                 Verdict::Failed(reason) => reason.clone(),
                 _ => "not measured in time".to_owned(),
@@ -143,14 +151,16 @@ impl<'a> Candidate<'a> {
             caught.extend(self.evidence.faults.catches.get(id).into_iter().flatten().map(|catch| catch.fault));
         }
         let is_known = self.baseline.caught.len() == self.baseline.covered.settled_faults.len();
-        report.faults = is_known.then_some(Ratio { covered: caught.len(), total: self.evidence.faults.fault_lines.len() });
+        report.faults =
+            is_known.then_some(Ratio { covered: caught.len(), total: self.evidence.faults.fault_lines.len() });
         report.after = Some(after);
         report
     }
 
     fn outcome(&self) -> ModuleOutcome {
         let telling = self.rejections.iter().find(|rejection| rejection.gate != Gate::AddsValue);
-        let is_untested = !self.job.bench.baseline.reached_by.get(&self.job.subject.module.path).is_some_and(|t| !t.is_empty());
+        let is_untested =
+            !self.job.bench.baseline.reached_by.get(&self.job.subject.module.path).is_some_and(|t| !t.is_empty());
         let findings = self.proposal.findings();
         if self.has_tests() {
             let (tests, notes) = (self.draft.tests.len(), self.draft.notes.clone());
@@ -182,7 +192,8 @@ impl<'a> Candidate<'a> {
         if self.has_tests() {
             let (parser, placement) = (self.ports.parser, &self.job.placement);
             let merged = placement.kept_source().map(|kept| parser.merge(kept, &self.draft.source));
-            let body = self.ports.runner.format(site, &placement.path, merged.as_ref().unwrap_or(&self.draft.source))?;
+            let body =
+                self.ports.runner.format(site, &placement.path, merged.as_ref().unwrap_or(&self.draft.source))?;
             self.file = placement.change(parser, &self.marker, &body);
         }
         Ok(())

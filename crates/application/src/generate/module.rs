@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio, RepoPath, Stage, digest,
+    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio,
+    RepoPath, Stage, digest,
 };
 
 use super::Request;
@@ -56,7 +57,8 @@ impl<'a> Job<'a> {
     ) -> Result<Self, Box<ModuleReport>> {
         let module = &subject.module;
         let before = bench.and_then(|bench| bench.baseline.coverage.get(&module.path));
-        let settled = |outcome| Box::new(ModuleReport { before: before.cloned(), ..ModuleReport::new(module, outcome) });
+        let settled =
+            |outcome| Box::new(ModuleReport { before: before.cloned(), ..ModuleReport::new(module, outcome) });
         let refusal = subject.outline.as_ref().err().or(bench.and_then(|bench| bench.obstacle.as_ref()));
         let (Some(bench), None) = (bench, refusal) else {
             return Err(settled(ModuleOutcome::Failed(refusal.cloned().unwrap_or(Obstacle::NotStarted))));
@@ -92,7 +94,8 @@ impl<'a> Job<'a> {
         announce(Stage::Measuring);
         let baseline = self.measure(ports, scratch, budget.mul_f64(MEASURING_SHARE))?;
         announce(Stage::Exploring);
-        let verifying = (self.bench.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE)).min(budget.mul_f64(0.6));
+        let verifying =
+            (self.bench.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE)).min(budget.mul_f64(0.6));
         let limit = request.executions.map_or(Limit::Until(started + budget - verifying), Limit::Executions);
         let site = self.bench.site(scratch);
         let kept = self.placement.kept_source().and_then(|source| ports.parser.outline(source.as_bytes()).ok());
@@ -100,17 +103,30 @@ impl<'a> Job<'a> {
         let proposed = self.bench.with_placeholder(scratch, |placeholder| {
             let (symbols, covered, seed) = (&self.subject.symbols[..], &baseline.covered, request.seed);
             let taken_names = &taken_names;
-            ports.proposer.propose(&Assignment { site: &site, module, placeholder, symbols, covered, taken_names, seed, limit, lanes })
+            ports.proposer.propose(&Assignment {
+                site: &site,
+                module,
+                placeholder,
+                symbols,
+                covered,
+                taken_names,
+                seed,
+                limit,
+                lanes,
+            })
         })?;
         let proposal = match proposed {
             Ok(proposal) => proposal,
-            Err(ProposeError::Obstacle(obstacle)) => return settled(self.report(ModuleOutcome::Failed(obstacle), &baseline)),
+            Err(ProposeError::Obstacle(obstacle)) => {
+                return settled(self.report(ModuleOutcome::Failed(obstacle), &baseline));
+            }
             Err(ProposeError::Fatal(error)) => return Err(error),
         };
         announce(Stage::Verifying);
         let grace = budget.mul_f64(GRACE_SHARE).max(self.bench.start_time * VERIFYING_STARTS * 2);
         let (file, target) = (&self.placement.path, &module.path);
-        let trial = Trial { runner: ports.runner, site: &site, file, target, lanes, deadline: started + budget + grace };
+        let trial =
+            Trial { runner: ports.runner, site: &site, file, target, lanes, deadline: started + budget + grace };
         let mut candidate = Candidate::new(ports, self, proposal, baseline, budget < wanted);
         candidate.try_out(&trial, scratch, &survey.map)?;
         Ok(Worked::Proposed(Box::new(candidate)))
@@ -133,7 +149,8 @@ impl<'a> Job<'a> {
         let (suite, target) = (&self.bench.baseline, &self.subject.module.path);
         let coverage = self.coverage_before().cloned().unwrap_or_default();
         let reaching: BTreeSet<_> = suite.reached_by.get(target).into_iter().flatten().collect();
-        let mut passing: Vec<_> = suite.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
+        let mut passing: Vec<_> =
+            suite.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
         if passing.is_empty() {
             return Ok(Baseline { covered: Covered { coverage, ..Covered::default() }, ..Baseline::default() });
         }
@@ -141,7 +158,8 @@ impl<'a> Job<'a> {
         let tests: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
         let files: BTreeSet<RepoPath> = tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
         let (files, only, settled) = (Vec::from_iter(files), Some(tests.clone()), BTreeSet::new());
-        let request = FaultRequest { target: target.clone(), files, only, is_judged: false, settled, hash_seed: 0, limit };
+        let request =
+            FaultRequest { target: target.clone(), files, only, is_judged: false, settled, hash_seed: 0, limit };
         let trial = ports.runner.try_faults(&self.bench.lenient_site(scratch), &request)?;
         let caught: BTreeSet<usize> = trial.catches.values().flatten().map(|catch| catch.fault).collect();
         let mut settled_faults = caught.clone();
@@ -150,7 +168,8 @@ impl<'a> Job<'a> {
             let is_covered = |line: &u32| {
                 coverage.covered_lines.range(..=line).next_back() > coverage.missing_lines.range(..=line).next_back()
             };
-            settled_faults.extend((0..).zip(&trial.fault_lines).filter(|(_, line)| is_covered(line)).map(|(fault, _)| fault));
+            settled_faults
+                .extend((0..).zip(&trial.fault_lines).filter(|(_, line)| is_covered(line)).map(|(fault, _)| fault));
         }
         let is_complete = settled_faults.len() == caught.len() && !trial.fault_lines.is_empty();
         let fault_count = is_complete.then_some(trial.fault_lines.len());

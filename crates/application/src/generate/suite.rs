@@ -46,7 +46,8 @@ pub(super) fn judge(ports: &Ports, bench: &Bench, mut candidates: Vec<&mut Candi
             }
         }
         for candidate in candidates.iter_mut().filter(|_| !is_settled && round == MOST_ROUNDS) {
-            candidate.record_all(Gate::HarmsNoTest, &Verdict::Failed("the suite gives another result each time".into()));
+            candidate
+                .record_all(Gate::HarmsNoTest, &Verdict::Failed("the suite gives another result each time".into()));
             candidate.withdraw_rejected(Gate::HarmsNoTest, &site)?;
         }
         candidates.retain(|candidate| candidate.has_tests());
@@ -71,7 +72,8 @@ impl Suite<'_> {
     }
 
     fn run_with(&self, candidates: &[&Candidate]) -> Result<(Box<dyn Scratch>, TestRun), Error> {
-        let scratch = if candidates.is_empty() { self.ports.workspace.scratch() } else { self.bench.scratch(self.ports) }?;
+        let scratch =
+            if candidates.is_empty() { self.ports.workspace.scratch() } else { self.bench.scratch(self.ports) }?;
         candidates.iter().try_for_each(|candidate| candidate.put_in(&*scratch))?;
         let run = self.ports.runner.run(&self.bench.lenient_site(&*scratch), &self.request(Vec::new()))?;
         Ok((scratch, run))

@@ -39,7 +39,12 @@ impl From<Case> for Candidate {
 }
 
 impl Feedback {
-    pub(crate) fn suggest(&mut self, generator: &mut Generator, tried: &Candidate, operands: &[Operand]) -> Vec<Candidate> {
+    pub(crate) fn suggest(
+        &mut self,
+        generator: &mut Generator,
+        tried: &Candidate,
+        operands: &[Operand],
+    ) -> Vec<Candidate> {
         let mut found = Vec::new();
         for operand in operands {
             if let OtherSide::Pattern { source, tree: Some(tree) } = &operand.other {
@@ -113,9 +118,18 @@ fn follow(case: &Case, lead: &Lead, operand: &Operand) -> Vec<Candidate> {
     let slope = (distance - lead.earlier_distance) / stride;
     if distance == 0.0 {
         let beside = if slope.is_normal() { (1.0 / slope).abs().max(numbers::grain(current)) } else { 1.0 };
-        return [input + beside, input - beside].into_iter().filter_map(|near| moved(case, &lead.slot, near, None)).collect();
+        return [input + beside, input - beside]
+            .into_iter()
+            .filter_map(|near| moved(case, &lead.slot, near, None))
+            .collect();
     }
-    let next = Lead { site: lead.site, slot: lead.slot.clone(), earlier_input: input, earlier_distance: distance, steps: lead.steps + 1 };
+    let next = Lead {
+        site: lead.site,
+        slot: lead.slot.clone(),
+        earlier_input: input,
+        earlier_distance: distance,
+        steps: lead.steps + 1,
+    };
     // No response may mean that the number is divided down, so take a far longer step.
     let aim = if slope.is_normal() { input - distance / slope } else { input + stride * 30.0 };
     moved(case, &lead.slot, aim, Some(next)).filter(|_| lead.steps < MOST_STEPS).into_iter().collect()
@@ -146,7 +160,9 @@ impl Editor<'_, '_> {
         if let (Some(op), Value::Str(_) | Value::Int(_)) = (self.case.op(), to) {
             self.generator.note_constant(op, to);
         }
-        let spelled = |value: &Value| value.as_text().or_else(|| if let Value::Int(n) = value { Some(n.to_string()) } else { None });
+        let spelled = |value: &Value| {
+            value.as_text().or_else(|| if let Value::Int(n) = value { Some(n.to_string()) } else { None })
+        };
         let numbers = numbers::as_number(from).zip(numbers::as_number(to));
         let texts = spelled(from).zip(spelled(to));
         self.edit(|value| match (numbers, &texts, value.as_text()) {
@@ -157,7 +173,9 @@ impl Editor<'_, '_> {
             (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
                 [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
             }
-            (None, Some((from, to)), Some(text)) => replace_text(&text, from, to).into_iter().map(|new| value.with_text(new)).collect(),
+            (None, Some((from, to)), Some(text)) => {
+                replace_text(&text, from, to).into_iter().map(|new| value.with_text(new)).collect()
+            }
             _ if value == from => vec![to.clone()],
             _ => Vec::new(),
         })
@@ -169,15 +187,20 @@ impl Editor<'_, '_> {
         let resized = |value: &Value, from: i64, to: i64| {
             let (from, to) = (usize::try_from(from).ok()?, usize::try_from(to).ok()?);
             match value {
-                Value::List(items) if items.len() == from && to <= LONGEST_LIST => Some(Value::List(items.iter().cycle().take(to).cloned().collect())),
-                Value::Tuple(items) if items.len() == from && to <= LONGEST_LIST => Some(Value::Tuple(items.iter().cycle().take(to).cloned().collect())),
+                Value::List(items) if items.len() == from && to <= LONGEST_LIST => {
+                    Some(Value::List(items.iter().cycle().take(to).cloned().collect()))
+                }
+                Value::Tuple(items) if items.len() == from && to <= LONGEST_LIST => {
+                    Some(Value::Tuple(items.iter().cycle().take(to).cloned().collect()))
+                }
                 _ => {
                     let text = value.as_text().filter(|text| text.chars().count() == from && to <= LONGEST_TEXT)?;
                     Some(value.with_text(text.chars().chain("abc".chars().cycle()).take(to).collect()))
                 }
             }
         };
-        let lengths = [(*one, *other), (*other, *one)].map(|(from, to)| [to.saturating_sub(1), to, to.saturating_add(1)].map(|to| (from, to)));
+        let lengths = [(*one, *other), (*other, *one)]
+            .map(|(from, to)| [to.saturating_sub(1), to, to.saturating_add(1)].map(|to| (from, to)));
         self.edit(|value| lengths.as_flattened().iter().filter_map(|(from, to)| resized(value, *from, *to)).collect());
     }
 
@@ -185,8 +208,12 @@ impl Editor<'_, '_> {
     fn step(&mut self, site: usize, distance: f64) {
         let case = self.case;
         let is_part_of_number = |slot: &&Slot| slot.role == Role::Ingredient && slot.get(case).as_text().is_some();
-        let mut movable: Vec<(&Slot, f64)> =
-            self.slots.iter().filter(|s| !is_part_of_number(s)).filter_map(|slot| Some((slot, numbers::as_number(slot.get(case))?))).collect();
+        let mut movable: Vec<(&Slot, f64)> = self
+            .slots
+            .iter()
+            .filter(|s| !is_part_of_number(s))
+            .filter_map(|slot| Some((slot, numbers::as_number(slot.get(case))?)))
+            .collect();
         self.generator.rng.shuffle(&mut movable);
         for (slot, input) in movable.into_iter().take(3) {
             let lead = Lead { site, slot: slot.clone(), earlier_input: input, earlier_distance: distance, steps: 0 };
@@ -197,13 +224,16 @@ impl Editor<'_, '_> {
 
     /// Where the container is part of the input, puts the missing key or element into it.
     fn insert_member(&mut self, member: &Value, options: &[Value]) {
-        let is_it = |items: Vec<&Value>| items.len() == options.len() && items.iter().all(|item| options.contains(item));
+        let is_it =
+            |items: Vec<&Value>| items.len() == options.len() && items.iter().all(|item| options.contains(item));
         let filler = if self.generator.rng.bool() { Value::Int(3) } else { Value::text("apple") };
         self.edit(|value| match value {
             Value::Dict(pairs) if is_it(pairs.iter().map(|(key, _)| key).collect()) => {
                 vec![Value::Dict([&pairs[..], &[(member.clone(), filler.clone())]].concat())]
             }
-            Value::List(items) if is_it(items.iter().collect()) => vec![Value::List([&items[..], std::slice::from_ref(member)].concat())],
+            Value::List(items) if is_it(items.iter().collect()) => {
+                vec![Value::List([&items[..], std::slice::from_ref(member)].concat())]
+            }
             _ => Vec::new(),
         });
     }

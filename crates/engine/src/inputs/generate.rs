@@ -95,16 +95,22 @@ impl<'a> Generator<'a> {
     /// What the step at `index` may use.
     pub(super) fn scope(&self, case: &Case, index: usize) -> Scope {
         let returns = |action: &Action| match action {
-            Action::Call(call) if !self.catalog.operations[call.op].is_statement() => Some(self.returns[call.op].clone()),
+            Action::Call(call) if !self.catalog.operations[call.op].is_statement() => {
+                Some(self.returns[call.op].clone())
+            }
             _ => None,
         };
-        let reusable = case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
+        let reusable =
+            case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
         // An equal twin of an earlier object is what comparisons need.
         let twins = case.steps[..index].iter().filter_map(|step| match &step.action {
-            Action::Call(call) if call.receiver.is_none() && step.action.locals().is_empty() => Some(Value::Call(call.clone())),
+            Action::Call(call) if call.receiver.is_none() && step.action.locals().is_empty() => {
+                Some(Value::Call(call.clone()))
+            }
             _ => None,
         });
-        let twins = twins.filter(|twin| matches!(twin, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
+        let twins =
+            twins.filter(|twin| matches!(twin, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
         Scope {
             locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
             values: reusable.cloned().chain(twins).collect(),
@@ -125,7 +131,8 @@ impl<'a> Generator<'a> {
 
     fn receiver(&mut self, case: &mut Case, class: usize) -> Option<Value> {
         let scope = self.scope(case, case.steps.len());
-        let own: Vec<StepId> = scope.locals.iter().filter(|(_, kind)| kind.classes().any(|c| c == class)).map(|(id, _)| *id).collect();
+        let own: Vec<StepId> =
+            scope.locals.iter().filter(|(_, kind)| kind.classes().any(|c| c == class)).map(|(id, _)| *id).collect();
         if let Some(id) = self.rng.pick_early(&own).filter(|_| self.rng.percent(92)) {
             return Some(Value::Local(*id));
         }
@@ -214,22 +221,31 @@ impl<'a> Generator<'a> {
     pub(super) fn reused(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
         let catalog = self.catalog;
         let is_result = |given: &Type| *given != Type::Any && (*kind != Type::Any || given.classes().next().is_none());
-        let locals: Vec<StepId> =
-            scope.locals.iter().filter(|(_, given)| is_result(given) && can_stand_for(catalog, given, kind)).map(|(id, _)| *id).collect();
+        let locals: Vec<StepId> = scope
+            .locals
+            .iter()
+            .filter(|(_, given)| is_result(given) && can_stand_for(catalog, given, kind))
+            .map(|(id, _)| *id)
+            .collect();
         if let Some(id) = self.rng.pick(&locals).filter(|_| self.rng.percent(if *kind == Type::Any { 8 } else { 35 })) {
             return Some(Value::Local(*id));
         }
         if matches!(kind, Type::Str | Type::Bytes) && scope.depth < 2 && self.rng.percent(10) {
             return self.produced(kind, scope);
         }
-        let is_alike = |value: &&Value| has_shape(catalog, value, kind) && (*kind != Type::Any || (value.children().is_empty() && value.is_plain() && **value != Value::None));
+        let is_alike = |value: &&Value| {
+            has_shape(catalog, value, kind)
+                && (*kind != Type::Any || (value.children().is_empty() && value.is_plain() && **value != Value::None))
+        };
         let alike: Vec<&Value> = scope.values.iter().filter(is_alike).collect();
         self.rng.pick(&alike).filter(|_| self.rng.percent(30)).map(|value| (*value).clone())
     }
 
     /// Text that one of the module's own operations makes, such as `sign` for `unsign`.
     fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
-        let owner = |class: usize| scope.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id));
+        let owner = |class: usize| {
+            scope.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
+        };
         let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
             .filter(|(op, o)| o.is_target && o.is_nestable() && !o.params.is_empty() && scope.ops.first() != Some(op))
             .filter(|(op, _)| self.returns[*op].options().contains(kind))
@@ -246,7 +262,10 @@ impl<'a> Generator<'a> {
             return Some(member.clone());
         }
         let has_constructor = |class: usize| {
-            catalog.operations.iter().any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
+            catalog
+                .operations
+                .iter()
+                .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
         };
         let takes_subclasses = !wants_exact || !has_constructor(class);
         let weight = |op: OpId| {
@@ -254,7 +273,13 @@ impl<'a> Generator<'a> {
             let made = self.returns[op].classes().find(|made| catalog.classes[*made].bases.contains(&class));
             match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
                 None => 0.0,
-                Some(made) if matches!(operation.form, Form::Construct(_)) => if made == class { 6.0 } else { 2.0 },
+                Some(made) if matches!(operation.form, Form::Construct(_)) => {
+                    if made == class {
+                        6.0
+                    } else {
+                        2.0
+                    }
+                }
                 Some(_) if operation.receiver.is_none() => 3.0,
                 Some(made) if operation.receiver == Some(made) => 0.1,
                 Some(_) => 2.0,

@@ -13,7 +13,8 @@ impl Generator<'_> {
         let mut wanted = *self.rng.pick_early(&[1, 1, 2, 3, 4]).unwrap_or(&1);
         for _ in 0..12 {
             let mut attempt = changed.clone();
-            if self.change(&mut attempt, reads_clock, acts).is_some() && attempt != changed && attempt.is_well_formed() {
+            if self.change(&mut attempt, reads_clock, acts).is_some() && attempt != changed && attempt.is_well_formed()
+            {
                 changed = attempt;
                 wanted -= 1;
             }
@@ -82,7 +83,8 @@ impl Generator<'_> {
         if let Some(number) = numbers::as_number(value) {
             let grain = numbers::grain(value);
             let other = self.number(scope);
-            let near = [number + grain, number - grain, number + other, -number, number * 2.0, number / 2.0, number * other];
+            let near =
+                [number + grain, number - grain, number + other, -number, number * 2.0, number / 2.0, number * other];
             return numbers::with_number(value, *self.rng.pick_early(&near)?);
         }
         if let Some(content) = value.as_text() {
@@ -95,11 +97,16 @@ impl Generator<'_> {
             Value::Bool(flag) => *flag = !*flag,
             Value::List(items) | Value::Set(items) => self.vary_items(items, slot, scope)?,
             Value::Tuple(items) if !is_fixed => self.vary_items(items, slot, scope)?,
-            Value::Dict(pairs) if !pairs.is_empty() && self.rng.percent(30) => drop(pairs.remove(self.rng.usize(..pairs.len()))),
+            Value::Dict(pairs) if !pairs.is_empty() && self.rng.percent(30) => {
+                drop(pairs.remove(self.rng.usize(..pairs.len())))
+            }
             Value::Dict(pairs) => {
                 let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
                 let (key_type, item_type) = entry_types(&slot.kind, &key);
-                pairs.push((self.alike(&key_type, &key, "key", scope)?, self.alike(&item_type, &item, name, &scope.deeper())?));
+                pairs.push((
+                    self.alike(&key_type, &key, "key", scope)?,
+                    self.alike(&item_type, &item, name, &scope.deeper())?,
+                ));
             }
             Value::Call(call) => self.toggle(call, &scope.deeper())?,
             _ => return None,
@@ -112,7 +119,7 @@ impl Generator<'_> {
         let (kind, name) = (element_type(&slot.kind), slot.name(self.catalog));
         match self.rng.u8(..8) {
             _ if items.is_empty() => items.push(self.value(&kind, name, &scope.deeper())?),
-            0 | 1 => drop(items.remove(at)),
+            0 | 1 => _ = items.remove(at),
             2 => items.insert(gap, items[at].clone()),
             3 => items.reverse(),
             _ => items.insert(gap, self.alike(&kind, &items[at], name, &scope.deeper())?),
@@ -133,7 +140,7 @@ impl Generator<'_> {
         let optional: Vec<usize> = (0..params.len()).filter(|index| !params[*index].is_required).collect();
         let param = *self.rng.pick(&optional)?;
         match call.args.iter().position(|(position, _)| *position == param) {
-            Some(given) if self.rng.bool() => drop(call.args.remove(given)),
+            Some(given) if self.rng.bool() => _ = call.args.remove(given),
             _ => call.set(param, self.argument(call.op, param, scope)?),
         }
         Some(())
@@ -158,7 +165,8 @@ impl Generator<'_> {
         if !self.rng.percent(if keeps_act { 75 } else { 25 }) {
             case.steps.pop();
         }
-        let classes: Vec<usize> = self.scope(case, case.steps.len()).locals.iter().flat_map(|(_, kind)| kind.classes()).collect();
+        let classes: Vec<usize> =
+            self.scope(case, case.steps.len()).locals.iter().flat_map(|(_, kind)| kind.classes()).collect();
         let uses_them = |op: &&OpId| {
             let operation = &self.catalog.operations[**op];
             let taken = operation.params.iter().flat_map(|param| param.element.classes());
@@ -191,7 +199,8 @@ impl Generator<'_> {
             Action::Apply { callee, args } if self.rng.bool() => (*callee, args.clone()),
             Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
             action => {
-                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_))));
+                let may_decorate =
+                    matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_))));
                 let kind = if may_decorate && self.rng.percent(60) { &function } else { &Type::Any };
                 let (id, scope) = (act.id, self.scope(case, case.steps.len()));
                 let count = *self.rng.pick_early(&[1, 1, 0, 2])?;

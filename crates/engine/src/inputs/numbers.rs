@@ -21,7 +21,9 @@ pub(super) fn as_number(value: &Value) -> Option<f64> {
         Value::Make(make) if make.callee.path == "Decimal" => make.args.first()?.as_text()?.parse().ok(),
         Value::Make(make) if make.callee.path == "timedelta" => {
             let days = make.args.first().map_or(Some(0.0), as_number)? * UNITS[0].1;
-            let in_seconds = |(unit, count): &(String, Value)| Some(as_number(count)? * UNITS.iter().find(|(name, _)| name == unit)?.1);
+            let in_seconds = |(unit, count): &(String, Value)| {
+                Some(as_number(count)? * UNITS.iter().find(|(name, _)| name == unit)?.1)
+            };
             Some(days + make.keywords.iter().map(in_seconds).sum::<Option<f64>>()?)
         }
         _ => None,
@@ -51,7 +53,11 @@ pub(super) fn grain(value: &Value) -> f64 {
 }
 
 pub(super) fn decimal(number: f64) -> Value {
-    let text = if (number * 100.0 - (number * 100.0).round()).abs() < 1e-6 { format!("{number:.2}") } else { format!("{number:.3}") };
+    let text = if (number * 100.0 - (number * 100.0).round()).abs() < 1e-6 {
+        format!("{number:.2}")
+    } else {
+        format!("{number:.3}")
+    };
     Value::make("decimal", "Decimal", vec![Value::text(text)])
 }
 

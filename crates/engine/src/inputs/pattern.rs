@@ -13,7 +13,11 @@ pub(crate) enum Pattern {
     OneOf(String),
     Sequence(Vec<Pattern>),
     Choice(Vec<Pattern>),
-    Repeat { least: usize, most: usize, item: Box<Pattern> },
+    Repeat {
+        least: usize,
+        most: usize,
+        item: Box<Pattern>,
+    },
 }
 
 impl Pattern {
@@ -34,12 +38,14 @@ impl Pattern {
             Self::Sequence(items) => items.iter().for_each(|item| item.write(rng, out)),
             Self::Choice(options) => rng.pick(options).into_iter().for_each(|option| option.write(rng, out)),
             Self::Repeat { least, most, item } => {
-                let fits = |word: &&str| (*least..=*most).contains(&word.len()) && word.chars().all(|c| item.accepts(c));
+                let fits =
+                    |word: &&str| (*least..=*most).contains(&word.len()) && word.chars().all(|c| item.accepts(c));
                 let words: Vec<&str> = WORDS.into_iter().filter(fits).collect();
                 match rng.pick_early(&words).filter(|_| rng.percent(70)) {
                     Some(word) => out.push_str(word),
                     None => {
-                        let count = least + rng.pick_early(&[1, 0, 2, 3]).unwrap_or(&0) - usize::from(*least > 0 && rng.bool()).min(*least);
+                        let count = least + rng.pick_early(&[1, 0, 2, 3]).unwrap_or(&0)
+                            - usize::from(*least > 0 && rng.bool()).min(*least);
                         (0..count.clamp(*least, (*most).max(*least))).for_each(|_| item.write(rng, out));
                     }
                 }

@@ -7,17 +7,41 @@ use crate::case::{Symbol, Value};
 
 /// Around the day on which the clock stands still, then the ends of months and of leap years.
 const DAYS: &[[i64; 3]] = &[
-    [2024, 1, 15], [2024, 1, 16], [2024, 1, 14], [2024, 3, 10], [2023, 6, 20], [2024, 1, 31], [2024, 2, 29],
-    [2023, 12, 31], [2023, 1, 31], [2024, 1, 1], [2025, 8, 31], [2000, 1, 30], [2100, 1, 30],
+    [2024, 1, 15],
+    [2024, 1, 16],
+    [2024, 1, 14],
+    [2024, 3, 10],
+    [2023, 6, 20],
+    [2024, 1, 31],
+    [2024, 2, 29],
+    [2023, 12, 31],
+    [2023, 1, 31],
+    [2024, 1, 1],
+    [2025, 8, 31],
+    [2000, 1, 30],
+    [2100, 1, 30],
 ];
 const TIMES: &[[i64; 3]] = &[[12, 0, 0], [10, 30, 0], [13, 0, 0], [11, 59, 30], [0, 0, 0], [23, 59, 59]];
 
 const OF_NOTHING: &[&str] = &["lambda: 3", "list", "dict", "lambda: None", "lambda: \"apple\""];
 const OF_ONE: &[&str] = &[
-    "lambda value: value", "str", "len", "lambda value: value * 2", "lambda value: value > 2", "bool", "sum", "str.upper",
-    "lambda value: value % 2 == 0", "lambda _: True", "lambda _: False", "min", "reversed", "lambda value: value[0]",
+    "lambda value: value",
+    "str",
+    "len",
+    "lambda value: value * 2",
+    "lambda value: value > 2",
+    "bool",
+    "sum",
+    "str.upper",
+    "lambda value: value % 2 == 0",
+    "lambda _: True",
+    "lambda _: False",
+    "min",
+    "reversed",
+    "lambda value: value[0]",
 ];
-const OF_TWO: &[&str] = &["lambda left, right: left + right", "max", "lambda left, right: left == right", "lambda left, right: left"];
+const OF_TWO: &[&str] =
+    &["lambda left, right: left + right", "max", "lambda left, right: left == right", "lambda left, right: left"];
 const OF_ANY: &[&str] = &["lambda *args, **kwargs: args", "lambda *args, **kwargs: None"];
 
 pub(super) fn date(rng: &mut Rng) -> Value {

@@ -20,7 +20,8 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let slots = slots(catalog, case);
     for slot in &slots {
         let value = slot.get(case);
-        let twins: Vec<&Slot> = slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
+        let twins: Vec<&Slot> =
+            slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
         for simpler in simpler_values(catalog, slot, value) {
             // What was put in under one key must be taken out under the same.
             if twins.len() > 1 && twins[0].path == slot.path {
@@ -53,7 +54,11 @@ fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
     let source = call.receiver.as_deref().filter(|_| index + 1 < case.steps.len())?;
     let mut changed = case.clone();
     let gone = Value::Local(changed.steps.remove(index).id);
-    changed.steps.iter_mut().flat_map(|step| step.action.children_mut()).for_each(|value| redirect(value, &gone, source));
+    changed
+        .steps
+        .iter_mut()
+        .flat_map(|step| step.action.children_mut())
+        .for_each(|value| redirect(value, &gone, source));
     Some(changed)
 }
 
@@ -64,7 +69,8 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         found.extend(hints.iter().take(2).cloned());
         found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(kind, slot.name(catalog))));
     }
-    let each_removed = |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
+    let each_removed =
+        |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
     match value {
         Value::Str(number) if slot.role == Role::Ingredient && number.parse::<f64>().is_ok() => {}
         Value::Str(_) | Value::Bytes(_) => {
@@ -72,21 +78,27 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
             found.extend(samples.chain(text::simpler(&content)).map(|simpler| value.with_text(simpler)));
         }
-        Value::List(items) | Value::Tuple(items) | Value::Set(items) => found.extend(each_removed(items.len()).map(|gone| {
-            let mut shorter = value.clone();
-            if let Value::List(items) | Value::Tuple(items) | Value::Set(items) = &mut shorter {
-                items.drain(gone);
-            }
-            shorter
-        })),
-        Value::Dict(pairs) => {
-            found.extend(each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())));
+        Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
+            found.extend(each_removed(items.len()).map(|gone| {
+                let mut shorter = value.clone();
+                if let Value::List(items) | Value::Tuple(items) | Value::Set(items) = &mut shorter {
+                    items.drain(gone);
+                }
+                shorter
+            }))
         }
-        Value::Make(make) => found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
-            let mut shorter = make.clone();
-            shorter.keywords.remove(gone);
-            Value::Make(shorter)
-        })),
+        Value::Dict(pairs) => {
+            found.extend(
+                each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())),
+            );
+        }
+        Value::Make(make) => {
+            found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
+                let mut shorter = make.clone();
+                shorter.keywords.remove(gone);
+                Value::Make(shorter)
+            }))
+        }
         Value::Call(call) => {
             found.extend(with_fewer_arguments(catalog, call).map(Value::Call).chain(call.receiver.as_deref().cloned()));
         }
@@ -94,7 +106,8 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
     }
     if let Some(number) = numbers::as_number(value) {
         let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
-        let rounder = [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];
+        let rounder =
+            [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];
         found.extend(rounder.into_iter().filter_map(|simpler| numbers::with_number(value, simpler)));
     }
     found
@@ -112,7 +125,9 @@ fn plainest(kind: &Type, name: &str) -> Vec<Value> {
         Type::Timedelta => vec![numbers::in_unit(0, 3)],
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
         Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
-        Type::Dict(_, item) => plainest(item, "").into_iter().take(1).map(|item| Value::Dict(vec![(Value::text("name"), item)])).collect(),
+        Type::Dict(_, item) => {
+            plainest(item, "").into_iter().take(1).map(|item| Value::Dict(vec![(Value::text("name"), item)])).collect()
+        }
         _ => Vec::new(),
     }
 }

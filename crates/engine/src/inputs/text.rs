@@ -6,12 +6,20 @@ use super::{Dice, words};
 
 const JOINTS: &[&str] = &["", "", " ", " ", "\n", ",", "-", "_", ".", ":", ": ", "=", "/", "\n    ", "\n\n", ", "];
 const MARKS: &[&str] = &[
-    " ", "\n", "\t", "-", "_", ".", ",", ":", ";", "=", "/", "\\", "'", "\"", "(", ")", "[", "]", "{", "}", "<", ">", "@",
-    "#", "%", "&", "*", "+", "?", "!", "0", "7", "12", "é", "\r\n", "    ",
+    " ", "\n", "\t", "-", "_", ".", ",", ":", ";", "=", "/", "\\", "'", "\"", "(", ")", "[", "]", "{", "}", "<", ">",
+    "@", "#", "%", "&", "*", "+", "?", "!", "0", "7", "12", "é", "\r\n", "    ",
 ];
 
 pub(crate) fn tokens(text: &str) -> Vec<&str> {
-    let class = |c: char| if c.is_alphabetic() { 1 } else if c.is_numeric() { 2 } else { 3 * u8::from(c == ' ') };
+    let class = |c: char| {
+        if c.is_alphabetic() {
+            1
+        } else if c.is_numeric() {
+            2
+        } else {
+            3 * u8::from(c == ' ')
+        }
+    };
     let mut found = Vec::new();
     let mut start = 0;
     for ((index, next), previous) in text.char_indices().skip(1).zip(text.chars()) {
@@ -65,9 +73,9 @@ pub(crate) fn vary(rng: &mut Rng, text: &str, token: &str) -> String {
         6 => parts.insert(0, mark),
         _ if parts.is_empty() => return token.to_owned(),
         7 | 8 => parts[at] = token,
-        9 => drop(parts.remove(at)),
+        9 => _ = parts.remove(at),
         10 if rng.bool() => parts.truncate(gap),
-        10 => drop(parts.drain(..at)),
+        10 => _ = parts.drain(..at),
         11 => {
             changed = if rng.bool() { text.to_uppercase() } else { capitalised(text) };
             parts = vec![&changed];
@@ -112,7 +120,9 @@ fn capitalised(text: &str) -> String {
 pub(crate) fn simpler(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let lines: Vec<&str> = text.split('\n').collect();
-    let without = |parts: &[&str], start: usize, count: usize| [&parts[..start], &parts[start + count..]].concat().iter().map(ToString::to_string).collect::<Vec<_>>();
+    let without = |parts: &[&str], start: usize, count: usize| {
+        [&parts[..start], &parts[start + count..]].concat().iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
     if lines.len() > 1 {
         found.extend((0..lines.len()).map(|line| without(&lines, line, 1).join("\n")));
     }
@@ -159,7 +169,7 @@ mod tests {
 
         #[test]
         fn tokens_lose_nothing_of_any_variation(text in "(\\PC|\n){0,20}", seed: u64) {
-            for changed in simpler(&text).into_iter().chain([vary(&mut Rng::with_seed(seed), &text, "é")]) {
+            for changed in simpler(&text).into_iter().chain([vary(&mut fastrand::Rng::with_seed(seed), &text, "é")]) {
                 prop_assert_eq!(tokens(&changed).concat(), changed);
             }
         }

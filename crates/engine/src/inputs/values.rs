@@ -14,7 +14,8 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool)).then(|| self.reused(kind, scope)).flatten() {
+        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool)).then(|| self.reused(kind, scope)).flatten()
+        {
             return Some(reused);
         }
         Some(match kind {
@@ -35,26 +36,37 @@ impl Generator<'_> {
             Type::Zone => recipes::zone(&mut self.rng),
             Type::Uuid => recipes::uuid(),
             Type::Path => self.path(scope)?,
-            Type::Pattern => Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)]),
+            Type::Pattern => {
+                Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])
+            }
             Type::TextStream => Value::make("io", "StringIO", vec![Value::Str(self.string("text", scope))]),
-            Type::ByteStream => Value::make("io", "BytesIO", vec![Value::Bytes(self.string("text", scope).into_bytes())]),
+            Type::ByteStream => {
+                Value::make("io", "BytesIO", vec![Value::Bytes(self.string("text", scope).into_bytes())])
+            }
             Type::Error => Value::make("builtins", "ValueError", vec![Value::text("something happened")]),
             Type::Timer => Value::Timer,
             Type::List(item) => Value::List(self.items(item, name, scope)),
             Type::Iterator(item) => Value::make("builtins", "iter", vec![Value::List(self.items(item, name, scope))]),
             Type::Many(item) => Value::Tuple(self.items(item, name, scope)),
-            Type::Set(item) => Value::Set(distinct(self.items(if **item == Type::Any { &Type::Int } else { item }, name, scope))),
-            Type::Tuple(parts) => Value::Tuple(parts.iter().map(|part| self.value(part, name, &scope.deeper())).collect::<Option<_>>()?),
+            Type::Set(item) => {
+                Value::Set(distinct(self.items(if **item == Type::Any { &Type::Int } else { item }, name, scope)))
+            }
+            Type::Tuple(parts) => {
+                Value::Tuple(parts.iter().map(|part| self.value(part, name, &scope.deeper())).collect::<Option<_>>()?)
+            }
             Type::Dict(key, item) => self.dictionary(key, item, scope),
             Type::Record(fields) => {
-                let field = |(key, kind): &(String, Type)| Some((Value::text(key), self.value(kind, key, &scope.deeper())?));
+                let field =
+                    |(key, kind): &(String, Type)| Some((Value::text(key), self.value(kind, key, &scope.deeper())?));
                 Value::Dict(fields.iter().filter_map(field).collect())
             }
             Type::Union(options) => {
                 let some: Vec<&Type> = options.iter().filter(|option| **option != Type::None).collect();
                 let is_nullable = some.len() < options.len();
                 let chosen = self.rng.pick_early(&some).filter(|_| !is_nullable || self.rng.percent(85));
-                return chosen.and_then(|option| self.value(option, name, scope)).or(is_nullable.then_some(Value::None));
+                return chosen
+                    .and_then(|option| self.value(option, name, scope))
+                    .or(is_nullable.then_some(Value::None));
             }
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
@@ -81,7 +93,9 @@ impl Generator<'_> {
             86..89 => Type::Many(any()),
             89..92 => function,
             92..94 => Type::Bytes,
-            94..97 => self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone(),
+            94..97 => {
+                self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone()
+            }
             _ => Type::Instance(self.rng.choice(0..self.catalog.classes.len())?),
         };
         self.value(&kind, name, scope)
@@ -90,7 +104,8 @@ impl Generator<'_> {
     /// Elements of one type, even where any would do.
     fn items(&mut self, kind: &Type, name: &str, scope: &Scope) -> Vec<Value> {
         let mut scope = scope.deeper();
-        let count = self.rng.pick_early(if scope.depth > 2 { &[1, 0, 2] } else { &[2, 1, 3, 0, 4, 6] }).copied().unwrap_or(0);
+        let count =
+            self.rng.pick_early(if scope.depth > 2 { &[1, 0, 2] } else { &[2, 1, 3, 0, 4, 6] }).copied().unwrap_or(0);
         let mut items: Vec<Value> = Vec::new();
         for _ in 0..count {
             let like_first = items.first().filter(|first| *kind == Type::Any && first.is_plain()).map(type_of);

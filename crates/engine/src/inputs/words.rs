@@ -6,7 +6,10 @@ const KEYS: &[&str] = &["name", "size", "color", "city"];
 /// The first row with a matching word wins, so the specific come before the general.
 const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
-    (&["url", "uri", "link", "href", "endpoint", "origin"], &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"]),
+    (
+        &["url", "uri", "link", "href", "endpoint", "origin"],
+        &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"],
+    ),
     (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
@@ -36,10 +39,18 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["key", "field", "attr", "attribute", "column", "dest"], KEYS),
     (&["name", "title", "label", "tag"], &["alpha", "beta", "first_name", "FirstName"]),
     (&["message", "msg", "error", "reason", "description"], &["something happened", "try again"]),
-    (&["text", "doc", "docstring", "content", "body", "source", "line", "string", "s", "sentence"], &[
-        "hello world", "Hello, World!", "first line\nsecond line", "Summary.\n\nDetails:\n    name: some text", " padded ",
-        "name,size\napple,3", "café",
-    ]),
+    (
+        &["text", "doc", "docstring", "content", "body", "source", "line", "string", "s", "sentence"],
+        &[
+            "hello world",
+            "Hello, World!",
+            "first line\nsecond line",
+            "Summary.\n\nDetails:\n    name: some text",
+            " padded ",
+            "name,size\napple,3",
+            "café",
+        ],
+    ),
 ];
 
 pub(crate) fn for_name(name: &str) -> &'static [&'static str] {

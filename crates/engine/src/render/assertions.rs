@@ -15,7 +15,8 @@ pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool
     let is_usable = |index: &usize| !(is_void && is_result(index) && checks[*index].test == Test::Is(Value::None));
     let mut ranked: Vec<usize> = (0..checks.len()).filter(is_usable).collect();
     ranked.sort_by_key(|index| (!is_result(index), !checks[*index].changed, awkwardness(&checks[*index])));
-    let mut chosen: BTreeSet<usize> = ranked.iter().copied().filter(|i| is_result(i) && is_whole(&checks[*i])).take(1).collect();
+    let mut chosen: BTreeSet<usize> =
+        ranked.iter().copied().filter(|i| is_result(i) && is_whole(&checks[*i])).take(1).collect();
     let mut duties: Vec<&Vec<usize>> = (keeper.detail.kills.iter())
         .filter(|kill| keeper.duties.contains(&kill.fault) && !kill.checks.is_empty())
         .map(|kill| &kill.checks)
@@ -29,7 +30,8 @@ pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool
     if keeper.raised.is_none() {
         let is_telling = |index: &usize| checks[*index].changed && !is_dull(&checks[*index]);
         let has_content = chosen.iter().any(|i| is_result(i) && !matches!(checks[*i].test, Test::Instance(_)));
-        let of_result: Vec<usize> = ranked.iter().copied().filter(is_result).filter(is_telling).take(if has_content { 0 } else { 2 }).collect();
+        let of_result: Vec<usize> =
+            ranked.iter().copied().filter(is_result).filter(is_telling).take(if has_content { 0 } else { 2 }).collect();
         let has_change = chosen.iter().any(|index| !is_result(index) && checks[*index].changed);
         chosen.extend(of_result);
         chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_telling));
@@ -46,13 +48,16 @@ pub(super) fn is_whole_message(check: &Check) -> bool {
 }
 
 fn is_whole(check: &Check) -> bool {
-    check.path.is_empty() && matches!(check.test, Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_))
+    check.path.is_empty()
+        && matches!(check.test, Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_))
 }
 
 fn is_dull(check: &Check) -> bool {
     match &check.test {
         Test::Is(value) => matches!(value, Value::None | Value::Bool(false)),
-        Test::Equals(value) => matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && value.children().is_empty(),
+        Test::Equals(value) => {
+            matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && value.children().is_empty()
+        }
         _ => false,
     }
 }
@@ -84,9 +89,12 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
         Access::ReadText => subject.attribute("read_text").call(vec![keyword("encoding", Expr::Str("utf-8".into()))]),
         Access::Getvalue => subject.attribute("getvalue").call(Vec::new()),
     });
-    let attribute = check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
+    let attribute =
+        check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
     let column = attribute.map_or("expected".to_owned(), |name| format!("expected_{name}"));
-    let expected = |value: &Value| if value.is_plain() && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) };
+    let expected = |value: &Value| {
+        if value.is_plain() && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) }
+    };
     match &check.test {
         Test::Equals(value) => subject.binary("==", expected(value)),
         Test::Approx(value) => subject.binary("==", text("pytest.approx").call(vec![expected(&rounded(value))])),
@@ -102,7 +110,10 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
 /// In a table it would run the project's code while the tests are being collected.
 fn builds_own_class(value: &Value) -> bool {
     const STANDARD: [&str; 7] = ["builtins", "collections", "datetime", "decimal", "fractions", "pathlib", "uuid"];
-    value.descendants().iter().any(|part| matches!(part, Value::Make(make) if !STANDARD.contains(&make.callee.module.as_str())))
+    value
+        .descendants()
+        .iter()
+        .any(|part| matches!(part, Value::Make(make) if !STANDARD.contains(&make.callee.module.as_str())))
 }
 
 /// To the digits that `pytest.approx` looks at, and one more.

@@ -37,7 +37,16 @@ impl<'a> Body<'a> {
         let checks = assertions::choose(keeper, program.act.target.as_deref(), is_void);
         let mut statements = program.setup;
         statements.push(program.act);
-        let mut body = Self { key, op, keeper, checks, statements, contexts: Vec::new(), conditions: Vec::new(), hints: program.hints };
+        let mut body = Self {
+            key,
+            op,
+            keeper,
+            checks,
+            statements,
+            contexts: Vec::new(),
+            conditions: Vec::new(),
+            hints: program.hints,
+        };
         body.state_expectations();
         body.drive_lazy_results();
         body.merge_aliases();
@@ -77,14 +86,19 @@ impl<'a> Body<'a> {
     }
 
     fn state_expectations(&mut self) {
-        let whole_message = self.checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
-            Test::Equals(message) => message.as_text(),
-            _ => None,
-        });
-        let streams = ["stdout", "stderr"].map(|stream| self.checks.iter().filter(|check| check.root == stream).count());
+        let whole_message =
+            self.checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
+                Test::Equals(message) => message.as_text(),
+                _ => None,
+            });
+        let streams =
+            ["stdout", "stderr"].map(|stream| self.checks.iter().filter(|check| check.root == stream).count());
         for check in self.checks.iter().filter(|check| !assertions::is_whole_message(check)) {
             let captured = || Expr::Var(if streams[0] + streams[1] > 1 { "captured" } else { "capsys" }.into());
-            let read = |part: &str| if streams[0] + streams[1] > 1 { captured() } else { captured().attribute("readouterr()") }.attribute(part);
+            let read = |part: &str| {
+                if streams[0] + streams[1] > 1 { captured() } else { captured().attribute("readouterr()") }
+                    .attribute(part)
+            };
             let root = match check.root.as_str() {
                 "error" => Expr::Var("excinfo".into()).attribute("value"),
                 "stdout" => read("out"),
@@ -93,10 +107,15 @@ impl<'a> Body<'a> {
             };
             self.conditions.push(assertions::condition(check, root));
         }
-        self.contexts.extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
+        self.contexts
+            .extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
         if let Some(raised) = &self.keeper.raised {
             let raises = expecting("raises", "message", raised, whole_message);
-            self.contexts.push(if self.uses("excinfo") { Expr::Join(vec![raises, text(" as excinfo")]) } else { raises });
+            self.contexts.push(if self.uses("excinfo") {
+                Expr::Join(vec![raises, text(" as excinfo")])
+            } else {
+                raises
+            });
         }
     }
 
@@ -118,7 +137,8 @@ impl<'a> Body<'a> {
         let mut index = 1;
         while index + 1 < self.statements.len() {
             let statement = self.statements[index].clone();
-            let original = statement.target.as_ref().and_then(|name| self.keeper.detail.locals.get(name)?.same_as.clone());
+            let original =
+                statement.target.as_ref().and_then(|name| self.keeper.detail.locals.get(name)?.same_as.clone());
             let (Some(alias), Some(original)) = (&statement.target, original) else {
                 index += 1;
                 continue;
@@ -138,7 +158,11 @@ impl<'a> Body<'a> {
 
 fn expecting(context: &str, column: &str, raised: &Raised, whole_message: Option<String>) -> Expr {
     let is_exact = whole_message.is_some();
-    let pattern = whole_message.as_ref().or(raised.message.as_ref()).into_iter().map(|message| keyword("match", pattern(message, is_exact).cell(column)));
+    let pattern = whole_message
+        .as_ref()
+        .or(raised.message.as_ref())
+        .into_iter()
+        .map(|message| keyword("match", pattern(message, is_exact).cell(column)));
     text(format!("pytest.{context}")).call([Expr::Symbol(raised.class.clone())].into_iter().chain(pattern).collect())
 }
 
@@ -159,7 +183,9 @@ fn pattern(message: &str, is_exact: bool) -> Expr {
 
 pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) {
     for index in 0..statements.len() {
-        let is_used = |name: &String| statements[index + 1..].iter().map(|s| &s.expr).chain(later).any(|expr| expr.uses(name) > 0);
+        let is_used = |name: &String| {
+            statements[index + 1..].iter().map(|s| &s.expr).chain(later).any(|expr| expr.uses(name) > 0)
+        };
         if !statements[index].target.as_ref().is_some_and(is_used) {
             statements[index].target = None;
         }
@@ -178,7 +204,11 @@ pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usi
             continue;
         }
         let is_path = definition.expr.operator() == Some("/") && !definition.is_step && user.is_step;
-        let value = if definition.expr.operator().is_some() && !is_path { definition.expr.clone().parenthesised() } else { definition.expr.clone() };
+        let value = if definition.expr.operator().is_some() && !is_path {
+            definition.expr.clone().parenthesised()
+        } else {
+            definition.expr.clone()
+        };
         let folded = user.expr.substituted(name, &value);
         if folded.flat().len() <= width || value.flat().len() <= name.len() + 2 {
             statements[index].is_active |= statements[index - 1].is_active;

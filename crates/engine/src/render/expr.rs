@@ -164,6 +164,8 @@ impl Expr {
     }
 
     pub(super) fn collect_symbols(&self, symbols: &mut BTreeSet<Symbol>) {
-        self.walk(&mut |part| symbols.extend(if let Self::Symbol(symbol) = part { Some(symbol.clone()) } else { None }));
+        self.walk(&mut |part| {
+            symbols.extend(if let Self::Symbol(symbol) = part { Some(symbol.clone()) } else { None })
+        });
     }
 }

@@ -38,7 +38,8 @@ impl Fixtures {
     pub(super) fn for_bodies(bodies: &[Body]) -> Self {
         let mut fixtures = Self::default();
         for body in bodies {
-            let mentions = |method: &str| body.expressions().any(|expr| expr.uses("clock") > 0 && expr.flat().contains(method));
+            let mentions =
+                |method: &str| body.expressions().any(|expr| expr.uses("clock") > 0 && expr.flat().contains(method));
             fixtures.has_clock |= needs_clock(body);
             fixtures.reads_seconds |= mentions("clock.time");
             fixtures.moves |= mentions("clock.advance");
@@ -60,7 +61,11 @@ impl Fixtures {
             ("datetime", "date", self.patches.contains_key("date_today")),
             ("random", "seed", self.has_random),
         ];
-        needed.into_iter().filter(|(.., is_needed)| *is_needed).map(|(module, path, _)| Symbol::new(module, path)).collect()
+        needed
+            .into_iter()
+            .filter(|(.., is_needed)| *is_needed)
+            .map(|(module, path, _)| Symbol::new(module, path))
+            .collect()
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -87,7 +92,10 @@ impl Fixtures {
             class += "\n    def time(self):\n        return self.now.timestamp()\n";
         }
         if self.moves {
-            class += &format!("\n    def advance(self, seconds):\n        self.now += {}(seconds=seconds)\n", name("timedelta"));
+            class += &format!(
+                "\n    def advance(self, seconds):\n        self.now += {}(seconds=seconds)\n",
+                name("timedelta")
+            );
         }
         class
     }
@@ -101,21 +109,45 @@ impl Fixtures {
         let mut patches = BTreeSet::new();
         for (kind, targets) in &self.patches {
             let mut define = |class, base, method: &str, result: &str| {
-                classes.entry((class, base)).or_default().push(format!("        @classmethod\n        def {method}:\n            return {result}\n"));
+                classes
+                    .entry((class, base))
+                    .or_default()
+                    .push(format!("        @classmethod\n        def {method}:\n            return {result}\n"));
                 class
             };
             let stand_in = match kind.as_str() {
                 "timer" => "clock.time",
                 "sleep" => "clock.advance",
                 "date_today" => define("FrozenDate", "date", "today(cls)", "clock.now.date()"),
-                "datetime_now" => define("FrozenDatetime", "datetime", "now(cls, tz=None)", &format!("clock.now.astimezone(tz) if tz else {naive}")),
-                other => define("FrozenDatetime", "datetime", &format!("{}(cls)", other.trim_start_matches("datetime_")), naive),
+                "datetime_now" => define(
+                    "FrozenDatetime",
+                    "datetime",
+                    "now(cls, tz=None)",
+                    &format!("clock.now.astimezone(tz) if tz else {naive}"),
+                ),
+                other => define(
+                    "FrozenDatetime",
+                    "datetime",
+                    &format!("{}(cls)", other.trim_start_matches("datetime_")),
+                    naive,
+                ),
             };
-            patches.extend(targets.iter().map(|target| format!("    monkeypatch.setattr({}, {stand_in})\n", python_string(target))));
+            patches.extend(
+                targets
+                    .iter()
+                    .map(|target| format!("    monkeypatch.setattr({}, {stand_in})\n", python_string(target))),
+            );
         }
-        let classes: String =
-            classes.iter().map(|((class, base), methods)| format!("\n    class {class}({}, metaclass=StandIn):\n{}", name(base), methods.join("\n"))).collect();
+        let classes: String = classes
+            .iter()
+            .map(|((class, base), methods)| {
+                format!("\n    class {class}({}, metaclass=StandIn):\n{}", name(base), methods.join("\n"))
+            })
+            .collect();
         let gap = if classes.is_empty() { "" } else { "\n" };
-        format!("@pytest.fixture\ndef clock(monkeypatch):\n    clock = Clock()\n{classes}{gap}{}    return clock\n", String::from_iter(patches))
+        format!(
+            "@pytest.fixture\ndef clock(monkeypatch):\n    clock = Clock()\n{classes}{gap}{}    return clock\n",
+            String::from_iter(patches)
+        )
     }
 }

@@ -42,7 +42,9 @@ fn shape(body: &Body) -> String {
 fn cells<'a>(body: &'a Body) -> Vec<(&'a str, &'a Expr)> {
     let mut found = Vec::new();
     for expr in body.expressions() {
-        expr.walk(&mut |part| found.extend(if let Expr::Cell(name, value) = part { Some((name.as_str(), &**value)) } else { None }));
+        expr.walk(&mut |part| {
+            found.extend(if let Expr::Cell(name, value) = part { Some((name.as_str(), &**value)) } else { None })
+        });
     }
     found
 }
@@ -53,7 +55,8 @@ fn varying(group: &[&Body]) -> Vec<Vec<usize>> {
     let column = |cell: usize| rows.iter().map(|row| row[cell].1).collect::<Vec<_>>();
     let mut columns: Vec<Vec<usize>> = Vec::new();
     for cell in (0..rows[0].len()).filter(|cell| column(*cell).iter().any(|value| *value != rows[0][*cell].1)) {
-        let is_twin = |twins: &&mut Vec<usize>| column(twins[0]) == column(cell) && rows[0][twins[0]].0 == rows[0][cell].0;
+        let is_twin =
+            |twins: &&mut Vec<usize>| column(twins[0]) == column(cell) && rows[0][twins[0]].0 == rows[0][cell].0;
         match columns.iter_mut().find(is_twin) {
             Some(twins) => twins.push(cell),
             None => columns.push(vec![cell]),
@@ -72,17 +75,25 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
     let mut params = tabulate(&mut body, &columns, imports);
     body.change_expressions(|expr| imports.spelled(expr));
     fold_variables(&mut body);
-    let bound: Vec<String> = params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
+    let bound: Vec<String> =
+        params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
     let tidier = names::tidied(&bound, &|name| imports.binds(name));
     body.rename(&tidier);
     params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
-    let mut out = if columns.is_empty() { String::new() } else { wrap::lines(&imports.spelled(&table(group, &columns, &params, name)), 0) };
-    let unnamed = [("clock", needs_clock(&body) && !body.uses("clock")), ("seeded_random", body.keeper.detail.uses_random)];
-    let unnamed: Vec<Expr> = unnamed.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| Expr::Str(name.into())).collect();
+    let mut out = if columns.is_empty() {
+        String::new()
+    } else {
+        wrap::lines(&imports.spelled(&table(group, &columns, &params, name)), 0)
+    };
+    let unnamed =
+        [("clock", needs_clock(&body) && !body.uses("clock")), ("seeded_random", body.keeper.detail.uses_random)];
+    let unnamed: Vec<Expr> =
+        unnamed.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| Expr::Str(name.into())).collect();
     if !unnamed.is_empty() {
         out += &wrap::lines(&text("@pytest.mark.usefixtures").call(unnamed), 0);
     }
-    let fixtures = FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
+    let fixtures =
+        FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
     let args = params.iter().map(String::as_str).chain(fixtures).map(text).collect();
     out += &wrap::lines(&Expr::Join(vec![text(format!("def {}", name.function)).call(args), text(":")]), 0);
     out + &paragraphs(body).join("\n")
@@ -99,7 +110,8 @@ fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<S
         // A variable that is bound straight to the cell gives way to the parameter.
         let value = cells(body)[twins[0]].1;
         let is_binding = |expr: &Expr| matches!(expr, Expr::Cell(_, own) if std::ptr::eq(&**own, value));
-        let bound = body.statements.iter().find(|s| twins.len() == 1 && is_binding(&s.expr)).and_then(|s| s.target.clone());
+        let bound =
+            body.statements.iter().find(|s| twins.len() == 1 && is_binding(&s.expr)).and_then(|s| s.target.clone());
         let hint = if is_only_expectation && hint.starts_with("expected") { "expected" } else { hint };
         own_variables.extend(bound.clone());
         params.push(bound.unwrap_or_else(|| names::unique(hint, &mut taken, &|name| imports.binds(name))));
@@ -118,7 +130,8 @@ fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<S
 }
 
 fn table(group: &Group, columns: &[Vec<usize>], params: &[String], name: &TestName) -> Expr {
-    let tuple = |mut items: Vec<Expr>| if items.len() == 1 { items.remove(0) } else { Expr::Group(Bracket::Tuple, items) };
+    let tuple =
+        |mut items: Vec<Expr>| if items.len() == 1 { items.remove(0) } else { Expr::Group(Bracket::Tuple, items) };
     let rows = group.iter().zip(&name.rows).map(|(body, id)| {
         let cells = cells(body);
         let mut values: Vec<Expr> = columns.iter().map(|twins| cells[twins[0]].1.clone()).collect();
@@ -134,7 +147,8 @@ fn paragraphs(mut body: Body) -> Vec<String> {
     let line = |expr: &Expr| wrap::lines(expr, 1);
     let act = body.statements.pop().map(|act| as_statement(&act.to_expr()));
     let act = act.filter(|act| act.flat() != "pass").map(|act| {
-        let contexts = body.contexts.iter().cloned().reduce(|first, second| Expr::Join(vec![first, text(", "), second]));
+        let contexts =
+            body.contexts.iter().cloned().reduce(|first, second| Expr::Join(vec![first, text(", "), second]));
         match contexts {
             Some(contexts) => line(&Expr::Join(vec![text("with "), contexts, text(":")])) + &wrap::lines(&act, 2),
             None => line(&act),
@@ -142,7 +156,8 @@ fn paragraphs(mut body: Body) -> Vec<String> {
     });
     let setup: String = body.statements.iter().map(|statement| line(&as_statement(&statement.to_expr()))).collect();
     let read = body.uses("captured").then(|| line(&text("captured = capsys.readouterr()")));
-    let assertions = body.conditions.iter().map(|condition| line(&Expr::Join(vec![text("assert "), idiomatic(condition)])));
+    let assertions =
+        body.conditions.iter().map(|condition| line(&Expr::Join(vec![text("assert "), idiomatic(condition)])));
     let paragraphs = [setup, act.unwrap_or_default(), read.into_iter().chain(assertions).collect()];
     paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect()
 }
@@ -150,7 +165,9 @@ fn paragraphs(mut body: Body) -> Vec<String> {
 fn fold_variables(body: &mut Body) {
     // Nothing but the act may raise inside `pytest.raises`.
     let is_watched = |body: &Body, index: usize| !body.contexts.is_empty() && body.statements[index].is_active;
-    let pinned = (0..body.statements.len()).filter(|index| is_watched(body, *index)).filter_map(|i| body.statements[i].target.clone());
+    let pinned = (0..body.statements.len())
+        .filter(|index| is_watched(body, *index))
+        .filter_map(|i| body.statements[i].target.clone());
     let act_uses = |name: &String| body.statements.last().is_some_and(|act| act.expr.uses(name) > 0);
     let later: Vec<Expr> = pinned.filter(act_uses).map(Expr::Var).chain(body.conditions.iter().cloned()).collect();
     let unfolded = body.statements.clone();
@@ -160,7 +177,8 @@ fn fold_variables(body: &mut Body) {
     }
     // A named receiver and a one-line assertion read better than a folded act and a named result.
     let folded = std::mem::replace(&mut body.statements, unfolded);
-    let named = body.statements.iter().filter(|statement| statement.is_active).filter_map(|statement| statement.target.clone());
+    let named =
+        body.statements.iter().filter(|statement| statement.is_active).filter_map(|statement| statement.target.clone());
     let later: Vec<Expr> = named.map(Expr::Var).chain(body.conditions.iter().cloned()).collect();
     inline(&mut body.statements, &later, ACT_WIDTH);
     if !fold_act_into_assertion(body) {
@@ -170,8 +188,12 @@ fn fold_variables(body: &mut Body) {
 
 fn fold_act_into_assertion(body: &mut Body) -> bool {
     let (Some(act), [condition]) = (body.statements.last_mut(), &mut body.conditions[..]) else { return false };
-    let Some(result) = act.target.clone().filter(|result| body.contexts.is_empty() && condition.uses(result) == 1) else { return false };
-    let is_compared_whole = matches!(&*condition, Expr::Join(parts) if parts[0] == Expr::Var(result.clone()) && parts.len() == 3);
+    let Some(result) = act.target.clone().filter(|result| body.contexts.is_empty() && condition.uses(result) == 1)
+    else {
+        return false;
+    };
+    let is_compared_whole =
+        matches!(&*condition, Expr::Join(parts) if parts[0] == Expr::Var(result.clone()) && parts.len() == 3);
     let binds_tighter = act.expr.operator().is_none_or(|sign| is_compared_whole && opposite(sign).is_none());
     let value = if binds_tighter { act.expr.clone() } else { act.expr.clone().parenthesised() };
     let folded = condition.substituted(&result, &value);
@@ -206,5 +228,9 @@ fn as_statement(expr: &Expr) -> Expr {
     let source = expr.flat();
     let is_assignment = expr.operator().is_some_and(|sign| sign.ends_with('=') && opposite(sign).is_none());
     let is_call = expr.operator().is_none() && source.ends_with(')');
-    if is_assignment || is_call || source.starts_with("del ") || source == "pass" { expr.clone() } else { text("_").binary("=", expr.clone()) }
+    if is_assignment || is_call || source.starts_with("del ") || source == "pass" {
+        expr.clone()
+    } else {
+        text("_").binary("=", expr.clone())
+    }
 }

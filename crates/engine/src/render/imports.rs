@@ -12,8 +12,23 @@ use crate::catalog::Catalog;
 const USED_BY_NAME: [&str; 7] = ["asyncio", "copy", "io", "itertools", "math", "random", "re"];
 /// Fixtures and helpers of the file itself, and the built-ins that stock lambdas use.
 const RESERVED: [&str; 17] = [
-    "pytest", "request", "tmp_path", "monkeypatch", "capsys", "captured", "excinfo", "clock", "Clock", "StandIn",
-    "seeded_random", "isinstance", "type", "classmethod", "setup", "teardown", "pytestmark",
+    "pytest",
+    "request",
+    "tmp_path",
+    "monkeypatch",
+    "capsys",
+    "captured",
+    "excinfo",
+    "clock",
+    "Clock",
+    "StandIn",
+    "seeded_random",
+    "isinstance",
+    "type",
+    "classmethod",
+    "setup",
+    "teardown",
+    "pytestmark",
 ];
 
 pub(super) struct Imports<'a> {
@@ -28,14 +43,18 @@ impl<'a> Imports<'a> {
     pub(super) fn new(catalog: &'a Catalog, target: &str, symbols: BTreeSet<Symbol>) -> Self {
         let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new() };
         let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
-        symbols.sort_by_key(|symbol| (symbol.module != "builtins", !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target));
+        symbols.sort_by_key(|symbol| {
+            (symbol.module != "builtins", !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
+        });
         let packages: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.module.split('.').next()).collect();
         for symbol in &symbols {
             let (name, module) = (symbol.split().0, &symbol.module);
             // pytest would collect an imported `test_…` or `Test…` as a test.
-            let is_unfit = RESERVED.contains(&name) || name.to_lowercase().starts_with("test") || name.starts_with("setup_");
+            let is_unfit =
+                RESERVED.contains(&name) || name.to_lowercase().starts_with("test") || name.starts_with("setup_");
             let is_free = imports.owners.get(name).is_none_or(|owner| owner == module);
-            let may_hide_package = packages.contains(&name) && symbols.iter().any(|other| imports.would_clash(other, &symbols));
+            let may_hide_package =
+                packages.contains(&name) && symbols.iter().any(|other| imports.would_clash(other, &symbols));
             if module == "builtins" {
                 imports.owners.insert(name.to_owned(), module.clone());
             } else if is_unfit || !is_free || may_hide_package || USED_BY_NAME.contains(&module.as_str()) {
@@ -75,7 +94,11 @@ impl<'a> Imports<'a> {
     pub(super) fn block(&self) -> String {
         let section = |module: &str| {
             let package = module.split('.').next().unwrap_or_default().to_owned();
-            if self.catalog.packages.contains(&package) { 2 } else { usize::from(self.catalog.libraries.contains(&package) || package == "pytest") }
+            if self.catalog.packages.contains(&package) {
+                2
+            } else {
+                usize::from(self.catalog.libraries.contains(&package) || package == "pytest")
+            }
         };
         let mut sections = [String::new(), String::new(), String::new()];
         for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {

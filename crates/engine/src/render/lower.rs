@@ -44,7 +44,8 @@ struct Lowering<'a> {
 }
 
 pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
-    let mut lowering = Lowering { catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 };
+    let mut lowering =
+        Lowering { catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 };
     let mut act = Statement { target: None, expr: text("pass"), step: 0, is_step: true, is_active: false };
     for (index, step) in case.steps.iter().enumerate() {
         (lowering.step, lowering.is_act) = (index, index + 1 == case.steps.len());
@@ -58,7 +59,8 @@ pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
 /// A value that refers to no step and runs no project code, such as an expected one.
 pub(super) fn literal(value: &Value) -> Expr {
     let catalog = Catalog::default();
-    Lowering { catalog: &catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 }.value(value)
+    Lowering { catalog: &catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 }
+        .value(value)
 }
 
 pub(super) fn variable(id: StepId) -> String {
@@ -85,16 +87,30 @@ impl Lowering<'_> {
                 self.hints.entry(variable(*callee)).or_default().param = Some("function".into());
                 (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
             }
-            Action::Advance(seconds) => {
-                (Expr::Var("clock".into()).attribute("advance").call(vec![keyword("seconds", self.argument(seconds, "seconds"))]), false)
-            }
+            Action::Advance(seconds) => (
+                Expr::Var("clock".into())
+                    .attribute("advance")
+                    .call(vec![keyword("seconds", self.argument(seconds, "seconds"))]),
+                false,
+            ),
             Action::Type(line) => {
                 let typed = Expr::Str(line.as_text().unwrap_or_default() + "\n").cell("typed");
-                (patch("setattr", vec![Expr::Str("sys.stdin".into()), symbol("io", "StringIO").call(vec![typed])]), false)
+                (
+                    patch("setattr", vec![Expr::Str("sys.stdin".into()), symbol("io", "StringIO").call(vec![typed])]),
+                    false,
+                )
             }
-            Action::SetVariable(name, value) => (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false),
+            Action::SetVariable(name, value) => {
+                (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false)
+            }
         };
-        Statement { target: has_value.then(|| variable(step.id)), expr, step: self.step, is_step: true, is_active: true }
+        Statement {
+            target: has_value.then(|| variable(step.id)),
+            expr,
+            step: self.step,
+            is_step: true,
+            is_active: true,
+        }
     }
 
     fn call(&mut self, call: &Call) -> Expr {
@@ -135,7 +151,8 @@ impl Lowering<'_> {
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
             let is_first_and_only = *index == 0 && operation.params.len() == 1;
-            let reads_well = (param.is_required || is_first_and_only) && !prefers_names && !matches!(value, Value::Timer);
+            let reads_well =
+                (param.is_required || is_first_and_only) && !prefers_names && !matches!(value, Value::Timer);
             is_unbroken &= position == *index && (has_rest || reads_well || param.kind == ParamKind::PositionalOnly);
             match (param.kind, value) {
                 (ParamKind::VarPositional, Value::List(items)) => {
@@ -146,7 +163,9 @@ impl Lowering<'_> {
                     let name = key.as_text().unwrap_or_default();
                     keyword(&name, self.argument(item, &name))
                 })),
-                (ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword, _) if is_unbroken => args.push(self.argument(value, &param.name)),
+                (ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword, _) if is_unbroken => {
+                    args.push(self.argument(value, &param.name))
+                }
                 _ => args.push(keyword(&param.name, self.argument(value, &param.name))),
             }
         }
@@ -163,18 +182,30 @@ impl Lowering<'_> {
         self.depth -= 1;
         let expr = if value.is_plain() { expr.cell(param) } else { expr };
         let can_change = match value {
-            Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => true,
+            Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => {
+                true
+            }
             Value::Make(make) => make.callee.module == "io",
             _ => false,
         };
         let is_active = value.descendants().iter().any(|part| matches!(part, Value::Call(_)));
-        if self.is_act && self.depth == 0 && (can_change || is_active) { self.bind(expr, param, is_active) } else { expr }
+        if self.is_act && self.depth == 0 && (can_change || is_active) {
+            self.bind(expr, param, is_active)
+        } else {
+            expr
+        }
     }
 
     fn bind(&mut self, expr: Expr, param: &str, is_active: bool) -> Expr {
         let name = format!("a{}", self.statements.len());
         self.hints.insert(name.clone(), Hint { class: None, param: Some(param.to_owned()) });
-        self.statements.push(Statement { target: Some(name.clone()), expr, step: self.step, is_step: false, is_active });
+        self.statements.push(Statement {
+            target: Some(name.clone()),
+            expr,
+            step: self.step,
+            is_step: false,
+            is_active,
+        });
         Expr::Var(name)
     }
 
@@ -191,7 +222,8 @@ impl Lowering<'_> {
             Value::Set(items) if items.is_empty() => symbol("builtins", "set").call(Vec::new()),
             Value::Set(items) => self.group(Bracket::Braces, items),
             Value::Dict(pairs) => {
-                let entries = pairs.iter().map(|(key, item)| Expr::Join(vec![self.value(key), text(": "), self.value(item)]));
+                let entries =
+                    pairs.iter().map(|(key, item)| Expr::Join(vec![self.value(key), text(": "), self.value(item)]));
                 Expr::Group(Bracket::Braces, entries.collect())
             }
             Value::Name(name) => Expr::Symbol(name.clone()),

@@ -19,11 +19,11 @@ use self::expr::Expr;
 use self::fixtures::Fixtures;
 use self::imports::Imports;
 use self::lower::{Statement, lower};
+use crate::Brief;
 use crate::case::Case;
 use crate::catalog::{Catalog, FaultId};
 use crate::observation::{Depth, Request};
 use crate::search::Keeper;
-use crate::Brief;
 
 /// The tests that the engine proposes for one module.
 pub struct Suite {
@@ -48,7 +48,9 @@ impl Suite {
         let kept = self.keepers.iter().enumerate().filter(|(key, _)| !without.contains(key));
         let mut bodies: Vec<Body> = kept.filter_map(|(key, keeper)| Body::new(&self.catalog, key, keeper)).collect();
         // As the module has them, with what works before what is refused.
-        bodies.sort_by_key(|body| (body.op, body.keeper.raised.is_some(), body.keeper.case.steps.len(), body.keeper.detail.act_goals.len()));
+        bodies.sort_by_key(|body| {
+            (body.op, body.keeper.raised.is_some(), body.keeper.case.steps.len(), body.keeper.detail.act_goals.len())
+        });
         let fixtures = Fixtures::for_bodies(&bodies);
         let mut symbols = fixtures.symbols();
         bodies.iter().flat_map(Body::expressions).for_each(|expr| expr.collect_symbols(&mut symbols));
@@ -60,13 +62,18 @@ impl Suite {
         let mut tests = Vec::new();
         for (group, name) in groups.iter().zip(names) {
             blocks.push(function::write(group, &name, &imports));
-            tests.extend(group.iter().enumerate().map(|(row, body)| DraftTest { key: body.key, function: name.function.clone(), row }));
+            tests.extend(group.iter().enumerate().map(|(row, body)| DraftTest {
+                key: body.key,
+                function: name.function.clone(),
+                row,
+            }));
         }
         let code = blocks.join("\n\n");
         if code.contains("pytest.") {
             imports.add_pytest();
         }
-        let header = wrap::docstring(&format!("Records what {} does today.", self.import), "Review the expected values.");
+        let header =
+            wrap::docstring(&format!("Records what {} does today.", self.import), "Review the expected values.");
         Draft { source: format!("{header}\n\n{}\n\n{code}", imports.block()), tests, notes: fixtures.notes() }
     }
 }

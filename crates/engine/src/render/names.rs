@@ -28,11 +28,13 @@ pub(super) fn of_variables(
     is_reserved: &dyn Fn(&str) -> bool,
 ) -> BTreeMap<String, String> {
     let mut taken = BTreeSet::new();
-    let is_class = |word: &str| catalog.classes.iter().filter(|class| snake_case(&class.name).ends_with(word)).count() > 0;
+    let is_class =
+        |word: &str| catalog.classes.iter().filter(|class| snake_case(&class.name).ends_with(word)).count() > 0;
     let named = statements.iter().filter_map(|statement| statement.target.as_ref()).map(|variable| {
         let hint = hints.get(variable).cloned().unwrap_or_default();
         let class = hint.class.map(|class| snake_case(&class));
-        let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2 && is_class(noun));
+        let noun =
+            class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2 && is_class(noun));
         let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
         let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
         let options = [noun, param, class.as_deref()];
@@ -46,8 +48,12 @@ pub(super) fn of_variables(
 pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn Fn(&str) -> bool) -> String {
     let word = Some(word.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
     let first = if is_reserved(word) || !is_identifier(word) { format!("the_{word}") } else { word.to_owned() };
-    let options = ORDINALS[1..].iter().map(|ordinal| format!("{ordinal}{word}")).chain((7..).map(|count| format!("{word}_{count}")));
-    let name = [first].into_iter().chain(options).find(|name| !taken.contains(name) && !is_reserved(name)).unwrap_or_default();
+    let options = ORDINALS[1..]
+        .iter()
+        .map(|ordinal| format!("{ordinal}{word}"))
+        .chain((7..).map(|count| format!("{word}_{count}")));
+    let name =
+        [first].into_iter().chain(options).find(|name| !taken.contains(name) && !is_reserved(name)).unwrap_or_default();
     taken.insert(name.clone());
     name
 }
@@ -56,7 +62,8 @@ pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn
 pub(super) fn tidied(names: &[String], is_reserved: &dyn Fn(&str) -> bool) -> BTreeMap<String, String> {
     let mut taken: BTreeSet<String> = names.iter().cloned().collect();
     let renamed = names.iter().filter_map(|name| {
-        let word = ORDINALS[1..].iter().find_map(|ordinal| name.strip_prefix(ordinal)).filter(|word| !is_reserved(word))?;
+        let word =
+            ORDINALS[1..].iter().find_map(|ordinal| name.strip_prefix(ordinal)).filter(|word| !is_reserved(word))?;
         taken.remove(name);
         Some((name.clone(), unique(word, &mut taken, is_reserved)))
     });
@@ -71,7 +78,12 @@ pub(super) fn of_tests(catalog: &Catalog, groups: &[Group], taken: &[String]) ->
     let mut names = BTreeMap::new();
     for index in order {
         let group = &groups[index];
-        let others: Vec<&Body> = groups.iter().flatten().copied().filter(|b| b.op == group[0].op && group.iter().all(|own| own.key != b.key)).collect();
+        let others: Vec<&Body> = groups
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|b| b.op == group[0].op && group.iter().all(|own| own.key != b.key))
+            .collect();
         let function = function_name(catalog, group, &others, &taken);
         taken.insert(function.clone());
         names.insert(index, TestName { rows: row_ids(catalog, group, &function), function });
@@ -89,7 +101,13 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     let conditions = labels(catalog, group, others);
     let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
     let outcome = agreed(group.iter().map(|body| outcome(catalog, body, when(0).is_some())));
-    let qualifiers = [when(0), given(catalog, first, others), after(catalog, first), when(1), agreed(group.iter().map(|body| input(body)))];
+    let qualifiers = [
+        when(0),
+        given(catalog, first, others),
+        after(catalog, first),
+        when(1),
+        agreed(group.iter().map(|body| input(body))),
+    ];
     let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
     let has_peers = others.iter().any(|other| other.keeper.raised.is_some() == first.keeper.raised.is_some());
     let mut needs_one = (has_peers && group.len() == 1) || (first.keeper.raised.is_some() && when(0).is_some());
@@ -100,7 +118,8 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
             needs_one = false;
         }
     }
-    let again = AGAIN.iter().map(|suffix| format!("{name}{suffix}")).chain((7..).map(|count| format!("{name}_way_{count}")));
+    let again =
+        AGAIN.iter().map(|suffix| format!("{name}{suffix}")).chain((7..).map(|count| format!("{name}_way_{count}")));
     again.into_iter().find(|name| !taken.contains(name)).unwrap_or_default()
 }
 
@@ -113,7 +132,10 @@ fn row_ids(catalog: &Catalog, group: &Group, function: &str) -> Vec<Option<Strin
     let mut taken = BTreeSet::new();
     let ids = group.iter().map(|body| {
         let others: Vec<&Body> = group.iter().copied().filter(|other| other.key != body.key).collect();
-        labels(catalog, &[body], &others).into_iter().take(3).find(|label| !function.contains(label) && taken.insert(label.clone()))
+        labels(catalog, &[body], &others)
+            .into_iter()
+            .take(3)
+            .find(|label| !function.contains(label) && taken.insert(label.clone()))
     });
     let ids: Vec<Option<String>> = ids.collect();
     if 2 * ids.iter().flatten().count() > ids.len() { ids } else { vec![None; ids.len()] }
@@ -126,21 +148,38 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     let own = catalog.operations[first.op].function;
     let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
     let near = catalog.reachable_from(own.as_slice(), true);
-    let params: Vec<String> = calls(first).flat_map(|call| &catalog.operations[call.op].params).map(|param| snake_case(&param.name)).collect();
+    let params: Vec<String> = calls(first)
+        .flat_map(|call| &catalog.operations[call.op].params)
+        .map(|param| snake_case(&param.name))
+        .collect();
     let is_table_of_errors = group.len() > 1 && raise_line.is_some();
     let is_duty = |line: u32| first.keeper.duties.iter().any(|fault| catalog.faults[*fault].line == line);
-    let shared = first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
+    let shared =
+        first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
     let mut ranked: Vec<_> = shared
         .filter_map(|id| {
             let (goal, label) = (&catalog.goals[id], catalog.goals[id].label.as_ref()?);
             let sharers = others.iter().filter(|other| holds(other, id)).count();
-            let guards_raise = goal.kind != GoalKind::Boundary && group.iter().all(|body| is_just_above_raise(body, goal.line));
-            let is_telling = guards_raise || (2 * sharers < others.len() && near.contains(&goal.function) && !is_table_of_errors);
+            let guards_raise =
+                goal.kind != GoalKind::Boundary && group.iter().all(|body| is_just_above_raise(body, goal.line));
+            let is_telling =
+                guards_raise || (2 * sharers < others.len() && near.contains(&goal.function) && !is_table_of_errors);
             let is_about_input = params.iter().any(|param| label.contains(param.as_str()));
             let is_edge = goal.kind == GoalKind::Boundary && is_duty(goal.line);
-            let is_negative = label.contains("not_") || label.starts_with("no_") || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
+            let is_negative = label.contains("not_")
+                || label.starts_with("no_")
+                || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
             let is_idle_edge = goal.kind == GoalKind::Boundary && !is_edge;
-            let rank = (!guards_raise, sharers, is_idle_edge, !is_about_input, Some(goal.function) != own, !is_edge, is_negative, usize::MAX - id);
+            let rank = (
+                !guards_raise,
+                sharers,
+                is_idle_edge,
+                !is_about_input,
+                Some(goal.function) != own,
+                !is_edge,
+                is_negative,
+                usize::MAX - id,
+            );
             is_telling.then_some((rank, label.clone()))
         })
         .collect();
@@ -150,7 +189,11 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
 }
 
 fn is_just_above_raise(body: &Body, line: u32) -> bool {
-    body.keeper.raised.as_ref().and_then(|raised| raised.line).is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
+    body.keeper
+        .raised
+        .as_ref()
+        .and_then(|raised| raised.line)
+        .is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
 }
 
 fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String> {
@@ -159,12 +202,17 @@ fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String
         return Some(if has_condition { "raises".to_owned() } else { format!("raises_{class}") });
     }
     let check = body.checks.iter().find(|check| check.changed)?;
-    let attribute = check.path.iter().find_map(|access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None });
+    let attribute = check
+        .path
+        .iter()
+        .find_map(|access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None });
     let is_result = body.keeper.case.steps.last().is_some_and(|act| check.root == super::lower::variable(act.id));
     match (&check.test, attribute) {
         _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
         _ if check.root.starts_with("std") => Some("prints".to_owned()),
-        (_, Some(name)) if matches!(catalog.operations[body.op].form, Form::Construct(_)) => Some(format!("has_{name}")),
+        (_, Some(name)) if matches!(catalog.operations[body.op].form, Form::Construct(_)) => {
+            Some(format!("has_{name}"))
+        }
         (_, Some(name)) if !is_result => Some(format!("changes_{name}")),
         (Test::Is(Value::None), None) if is_result => Some("returns_none".to_owned()),
         (Test::Is(Value::Bool(truth)), None) if is_result => Some(format!("is_{truth}")),
@@ -173,13 +221,19 @@ fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String
 }
 
 fn calls<'a>(body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Call> {
-    body.keeper.case.steps.iter().filter_map(|step| if let Action::Call(call) = &step.action { Some(call) } else { None })
+    body.keeper
+        .case
+        .steps
+        .iter()
+        .filter_map(|step| if let Action::Call(call) = &step.action { Some(call) } else { None })
 }
 
 /// The optional arguments that the test passes, the act's first, and not all of the others do.
 fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
     let options = |body: &Body| -> Vec<String> {
-        let params = calls(body).rev().flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
+        let params = calls(body)
+            .rev()
+            .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
         params.filter(|param| !param.is_required && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
     };
     let mut own = options(body);

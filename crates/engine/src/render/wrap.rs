@@ -54,7 +54,8 @@ fn split(parts: &[Expr], depth: usize, end: &str, out: &mut String) -> bool {
     let places: Vec<usize> = (0..parts.len()).filter(is_worth_breaking).collect();
     let opening_fits = |index: &&usize| fits(&format!("{}(", flat(&parts[..**index])), depth);
     let is_sizeable = |index: &&usize| parts[**index].flat().len() > 12;
-    let chosen = places.iter().filter(opening_fits).rfind(is_sizeable).or(places.iter().rfind(opening_fits)).or(places.first());
+    let chosen =
+        places.iter().filter(opening_fits).rfind(is_sizeable).or(places.iter().rfind(opening_fits)).or(places.first());
     let Some(&at) = chosen else { return false };
     let (bracket, items) = match &parts[at] {
         Expr::Group(bracket, items) => (*bracket, items.clone()),
@@ -78,14 +79,23 @@ fn split_string(content: &str, depth: usize, end: &str, out: &mut String) -> boo
     let mut chunks = vec![String::new()];
     for word in content.split_inclusive([' ', '\n']) {
         match chunks.last_mut() {
-            Some(last) if last.is_empty() || fits(&python_string(&format!("{last}{word},")), depth) && (!last.ends_with('\n') || word == "\n") => {
+            Some(last)
+                if last.is_empty()
+                    || fits(&python_string(&format!("{last}{word},")), depth)
+                        && (!last.ends_with('\n') || word == "\n") =>
+            {
                 last.push_str(word);
             }
             _ => chunks.push(word.to_owned()),
         }
     }
     for (index, chunk) in chunks.iter().enumerate().filter(|_| chunks.len() > 1) {
-        out.extend([INDENT.repeat(depth).as_str(), &python_string(chunk), if index + 1 == chunks.len() { end } else { "" }, "\n"]);
+        out.extend([
+            INDENT.repeat(depth).as_str(),
+            &python_string(chunk),
+            if index + 1 == chunks.len() { end } else { "" },
+            "\n",
+        ]);
     }
     chunks.len() > 1
 }
@@ -98,7 +108,8 @@ mod tests {
     fn a_long_call_breaks_at_its_last_bracket() {
         let words = Expr::Group(Bracket::List, vec![Expr::Str("a".repeat(40)), Expr::Str("b".repeat(40))]);
         let statement = Expr::Join(vec![text("assert "), text("f").call(vec![text("3")]).binary("==", words)]);
-        let expected = format!("    assert f(3) == [\n        \"{}\",\n        \"{}\",\n    ]\n", "a".repeat(40), "b".repeat(40));
+        let expected =
+            format!("    assert f(3) == [\n        \"{}\",\n        \"{}\",\n    ]\n", "a".repeat(40), "b".repeat(40));
         assert_eq!(lines(&statement, 1), expected);
     }
 

@@ -15,23 +15,30 @@ pub(super) struct Aims {
 
 impl Aims {
     pub(super) fn new(catalog: &Catalog, brief: &Brief) -> Self {
-        let is_named = |line: u32| brief.symbols.is_empty() || brief.symbols.iter().any(|(_, lines)| lines.contains(&line));
-        let named: Vec<usize> = (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
+        let is_named =
+            |line: u32| brief.symbols.is_empty() || brief.symbols.iter().any(|(_, lines)| lines.contains(&line));
+        let named: Vec<usize> =
+            (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
         let functions = catalog.reachable_from(&named, true);
         let coverage = &brief.covered.coverage;
         let counted: Vec<bool> = (catalog.goals.iter())
             .map(|goal| {
-                let is_missed_branch = |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
+                let is_missed_branch =
+                    |fork: u32| coverage.missing_branches.iter().any(|(from, _)| i64::from(*from) == i64::from(fork));
                 let is_new = !coverage.covered_lines.contains(&goal.line) || goal.fork.is_some_and(is_missed_branch);
                 goal.kind == GoalKind::Block && is_new && functions.contains(&goal.function)
             })
             .collect();
         let open_faults: Vec<bool> = (0..catalog.faults.len())
-            .map(|fault| functions.contains(&catalog.function_of(fault)) && !brief.covered.settled_faults.contains(&fault))
+            .map(|fault| {
+                functions.contains(&catalog.function_of(fault)) && !brief.covered.settled_faults.contains(&fault)
+            })
             .collect();
         let mut has_work = vec![false; catalog.functions.len()];
         (0..counted.len()).filter(|goal| counted[*goal]).for_each(|goal| has_work[catalog.goals[goal].function] = true);
-        (0..open_faults.len()).filter(|fault| open_faults[*fault]).for_each(|fault| has_work[catalog.function_of(fault)] = true);
+        (0..open_faults.len())
+            .filter(|fault| open_faults[*fault])
+            .for_each(|fault| has_work[catalog.function_of(fault)] = true);
         let sought = catalog.goals.iter().map(|goal| has_work[goal.function]).collect();
         Self { acts: acts(catalog, brief), sought, counted, open_faults }
     }

@@ -77,6 +77,7 @@ impl<'a> Archive<'a> {
         let function = self.catalog.goals[goal].function;
         let reach = if rng.bool() { 5 } else { 40 };
         let near = (0..6).map(|_| rng.usize(goal.saturating_sub(reach)..(goal + reach).min(self.by_goal.len())));
-        near.into_iter().find(|other| self.catalog.goals[*other].function == function && !self.by_goal[*other].is_empty())
+        near.into_iter()
+            .find(|other| self.catalog.goals[*other].function == function && !self.by_goal[*other].is_empty())
     }
 }

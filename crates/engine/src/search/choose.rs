@@ -48,27 +48,50 @@ pub(super) enum Item {
 impl Specimen {
     pub(super) fn new(case: Case, cost: u32, seen: Observation) -> Option<Self> {
         let (detail, raised) = (seen.detail?, seen.outcome.raised().cloned());
-        let is_telling = |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
-        let kills: BTreeMap<_, _> = detail.kills.iter().map(|kill| (kill.fault, raised.is_some() || !kill.checks.is_empty())).collect();
-        let has_something_to_assert = 
-            raised.is_some() || detail.checks.iter().any(|check| is_telling(check) || (check.changed && kills.values().any(|by_check| *by_check)));
-        Some(Self { case, cost, goals: seen.goals, act_goals: detail.act_goals, raised, kills, has_something_to_assert })
+        let is_telling =
+            |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
+        let kills: BTreeMap<_, _> =
+            detail.kills.iter().map(|kill| (kill.fault, raised.is_some() || !kill.checks.is_empty())).collect();
+        let has_something_to_assert = raised.is_some()
+            || detail
+                .checks
+                .iter()
+                .any(|check| is_telling(check) || (check.changed && kills.values().any(|by_check| *by_check)));
+        Some(Self {
+            case,
+            cost,
+            goals: seen.goals,
+            act_goals: detail.act_goals,
+            raised,
+            kills,
+            has_something_to_assert,
+        })
     }
 
     /// What its set-up reaches counts only where no case's act does.
     fn items(&self, aims: &Aims, acted: &BTreeSet<GoalId>) -> Vec<Item> {
-        let counts = |goal: &&GoalId| aims.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal));
+        let counts = |goal: &&GoalId| {
+            aims.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal))
+        };
         let goals = self.goals.iter().filter(counts).map(|goal| Item::Goal(*goal));
-        goals.chain(self.kills.keys().filter(|fault| aims.counts_fault(**fault)).map(|fault| Item::Fault(*fault))).collect()
+        goals
+            .chain(self.kills.keys().filter(|fault| aims.counts_fault(**fault)).map(|fault| Item::Fault(*fault)))
+            .collect()
     }
 
     /// Faults, caught by others or not, that could show that the case's assertions are real.
     pub(super) fn spare_faults(&self, catalog: &Catalog) -> Vec<FaultId> {
         let own = self.case.op().and_then(|op| catalog.operations[op].function);
-        let mut spares: Vec<FaultId> = (0..catalog.faults.len()).filter(|fault| self.reaches(catalog, *fault)).collect();
+        let mut spares: Vec<FaultId> =
+            (0..catalog.faults.len()).filter(|fault| self.reaches(catalog, *fault)).collect();
         spares.sort_by_key(|fault| {
             let is_known = self.kills.get(fault) == Some(&true);
-            (!is_known, Some(catalog.function_of(*fault)) != own, !catalog.faults[*fault].decides_outcome, usize::MAX - fault)
+            (
+                !is_known,
+                Some(catalog.function_of(*fault)) != own,
+                !catalog.faults[*fault].decides_outcome,
+                usize::MAX - fault,
+            )
         });
         spares.truncate(if self.kills.values().any(|by_check| *by_check) { 2 } else { SPARE_FAULTS });
         spares
@@ -81,8 +104,13 @@ impl Specimen {
 
 /// A greedy set cover: indices into `pool`, each with the items that it is counted on for.
 pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(usize, Vec<Item>)> {
-    let acted = pool.iter().filter(|specimen| specimen.has_something_to_assert).flat_map(|s| s.act_goals.iter().copied()).collect();
-    let items: Vec<Vec<Item>> = pool.iter().map(|s| if s.has_something_to_assert { s.items(aims, &acted) } else { Vec::new() }).collect();
+    let acted = pool
+        .iter()
+        .filter(|specimen| specimen.has_something_to_assert)
+        .flat_map(|s| s.act_goals.iter().copied())
+        .collect();
+    let items: Vec<Vec<Item>> =
+        pool.iter().map(|s| if s.has_something_to_assert { s.items(aims, &acted) } else { Vec::new() }).collect();
     // A function is best tested by calling it.
     let worth = |index: usize, item: &Item| {
         let function = match item {
@@ -94,7 +122,9 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
     let (mut done, mut chosen) = (BTreeSet::new(), Vec::new());
     let mut scores = vec![f64::INFINITY; pool.len()];
     // Scores only fall, so it is enough to refresh the best until it stays the best.
-    while let Some(best) = (0..pool.len()).filter(|i| scores[*i] > 0.0).max_by(|a, b| scores[*a].total_cmp(&scores[*b]).then(b.cmp(a))) {
+    while let Some(best) =
+        (0..pool.len()).filter(|i| scores[*i] > 0.0).max_by(|a, b| scores[*a].total_cmp(&scores[*b]).then(b.cmp(a)))
+    {
         let gain: f64 = items[best].iter().filter(|item| !done.contains(*item)).map(|item| worth(best, item)).sum();
         let score = gain.sqrt() / f64::from(pool[best].cost + OVERHEAD);
         if score >= scores[best] {
@@ -119,7 +149,10 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
             *owner = if worth(index, item) > worth(*owner, item) { index } else { *owner };
         }
     }
-    chosen.into_iter().map(|index| (index, duties.iter().filter(|(_, owner)| **owner == index).map(|(item, _)| *item).collect())).collect()
+    chosen
+        .into_iter()
+        .map(|index| (index, duties.iter().filter(|(_, owner)| **owner == index).map(|(item, _)| *item).collect()))
+        .collect()
 }
 
 pub(super) fn faults_among(items: &[Item]) -> Vec<FaultId> {
@@ -157,18 +190,31 @@ pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Re
     for _ in 0..3 {
         let mut chosen = cover(catalog, aims, &pool);
         let is_known = |index: &usize, duties: &[Item]| {
-            confirmed.get(index).is_some_and(|detail| faults_among(duties).iter().all(|f| detail.kills.iter().any(|kill| kill.fault == *f)))
+            confirmed.get(index).is_some_and(|detail| {
+                faults_among(duties).iter().all(|f| detail.kills.iter().any(|kill| kill.fault == *f))
+            })
         };
         chosen.retain(|(index, duties)| !is_known(index, duties));
         if chosen.is_empty() {
             break;
         }
         let faults_for = |specimen: &Specimen| {
-            let all = specimen.kills.keys().copied().filter(|fault| aims.counts_fault(*fault)).chain(specimen.spare_faults(catalog));
+            let all = specimen
+                .kills
+                .keys()
+                .copied()
+                .filter(|fault| aims.counts_fault(*fault))
+                .chain(specimen.spare_faults(catalog));
             all.collect::<BTreeSet<_>>().into_iter().collect()
         };
-        let here = lab.run(chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(), Depth::Fresh, &[], LAST_CALL)?;
-        let elsewhere = lab.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
+        let here = lab.run(
+            chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(),
+            Depth::Fresh,
+            &[],
+            LAST_CALL,
+        )?;
+        let elsewhere =
+            lab.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
@@ -182,7 +228,9 @@ pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Re
             }
         }
     }
-    (0..pool.len()).filter(|index| !confirmed.contains_key(index)).for_each(|index| pool[index].has_something_to_assert = false);
+    (0..pool.len())
+        .filter(|index| !confirmed.contains_key(index))
+        .for_each(|index| pool[index].has_something_to_assert = false);
     let keepers = cover(catalog, aims, &pool).into_iter().filter_map(|(index, duties)| {
         let Specimen { case, goals, raised, .. } = pool[index].clone();
         Some(Keeper { case, goals, raised, detail: confirmed.remove(&index)?, duties: faults_among(&duties) })
@@ -196,7 +244,9 @@ fn steady_part(mut detail: Detail, outcome: &Outcome, elsewhere: &Observation) -
         return Some(detail); // the gates will tell
     }
     let other = elsewhere.detail.as_ref().filter(|_| elsewhere.outcome.raised() == outcome.raised())?;
-    let is_steady = |check: &Check| other.checks.iter().any(|same| (&same.root, &same.path, &same.test) == (&check.root, &check.path, &check.test));
+    let is_steady = |check: &Check| {
+        other.checks.iter().any(|same| (&same.root, &same.path, &same.test) == (&check.root, &check.path, &check.test))
+    };
     let kept: Vec<usize> = (0..detail.checks.len()).filter(|index| is_steady(&detail.checks[*index])).collect();
     detail.checks.retain(is_steady);
     detail.kills.retain_mut(|kill| {

@@ -99,14 +99,18 @@ impl<'a> Explorer<'a> {
         while lab.has_time(until) {
             let open = self.open_goals();
             let is_reached = |fault: &FaultId| self.archive.best(self.catalog.faults[*fault].goal).is_some();
-            let live: Vec<FaultId> = (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
+            let live: Vec<FaultId> =
+                (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
             if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
             self.generator.is_tame = true;
-            let mut attempts = self.attempts(if live.is_empty() { 0 } else { BATCH * 2 / 3 }, |explorer| explorer.seek_fault(&live));
+            let mut attempts =
+                self.attempts(if live.is_empty() { 0 } else { BATCH * 2 / 3 }, |explorer| explorer.seek_fault(&live));
             self.generator.is_tame = false;
-            attempts.extend(self.attempts(if open.is_empty() { 0 } else { BATCH / 3 }, |explorer| explorer.seek_goal(&open)));
+            attempts.extend(
+                self.attempts(if open.is_empty() { 0 } else { BATCH / 3 }, |explorer| explorer.seek_goal(&open)),
+            );
             self.generator.rng.shuffle(&mut attempts);
             if self.run(lab, attempts, &open, until)? {
                 self.inspect_archive(lab, until)?;
@@ -116,7 +120,9 @@ impl<'a> Explorer<'a> {
     }
 
     fn open_goals(&self) -> Vec<GoalId> {
-        (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal) && self.archive.best(*goal).is_none()).collect()
+        (0..self.catalog.goals.len())
+            .filter(|goal| self.aims.seeks_goal(*goal) && self.archive.best(*goal).is_none())
+            .collect()
     }
 
     fn patience(&self, open: &[GoalId], live_faults: usize) -> usize {
@@ -125,7 +131,11 @@ impl<'a> Explorer<'a> {
     }
 
     /// Up to `count` cases that are sound and new.
-    fn attempts(&mut self, count: usize, mut next: impl FnMut(&mut Self) -> Option<(Candidate, Vec<FaultId>)>) -> Vec<Attempt> {
+    fn attempts(
+        &mut self,
+        count: usize,
+        mut next: impl FnMut(&mut Self) -> Option<(Candidate, Vec<FaultId>)>,
+    ) -> Vec<Attempt> {
         let mut attempts = Vec::new();
         for _ in 0..count * 4 {
             let Some((candidate, faults)) = next(self) else { continue };
@@ -155,7 +165,8 @@ impl<'a> Explorer<'a> {
         if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
             return Some((queued, Vec::new()));
         }
-        let goal = rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
+        let goal =
+            rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
         let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
         let case = match base.filter(|_| self.generator.rng.percent(85)) {
             Some(base) => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
@@ -168,15 +179,18 @@ impl<'a> Explorer<'a> {
     fn caller_of(&mut self, goal: GoalId) -> Option<Rc<Entry>> {
         let functions = &self.catalog.functions;
         let name = &functions[self.catalog.goals[goal].function].name;
-        let callers: Vec<GoalId> = functions.iter().filter(|caller| caller.calls.contains(name)).map(|caller| caller.entry).collect();
+        let callers: Vec<GoalId> =
+            functions.iter().filter(|caller| caller.calls.contains(name)).map(|caller| caller.entry).collect();
         let rng = &mut self.generator.rng;
-        let start = rng.pick(&callers).copied().or_else(|| rng.bool().then(|| rng.usize(..self.catalog.goals.len())))?;
+        let start =
+            rng.pick(&callers).copied().or_else(|| rng.bool().then(|| rng.usize(..self.catalog.goals.len())))?;
         self.archive.nearest(start, rng)
     }
 
     fn fresh_for(&mut self, goal: GoalId) -> Option<Case> {
         let function = Some(self.catalog.goals[goal].function);
-        let own: Vec<usize> = self.aims.acts.iter().copied().filter(|op| self.catalog.operations[*op].function == function).collect();
+        let own: Vec<usize> =
+            self.aims.acts.iter().copied().filter(|op| self.catalog.operations[*op].function == function).collect();
         let rng = &mut self.generator.rng;
         let op = *rng.pick(&own).filter(|_| rng.percent(80)).or_else(|| rng.pick(&self.aims.acts))?;
         self.generator.case(op)
@@ -184,11 +198,13 @@ impl<'a> Explorer<'a> {
 
     fn seek_fault(&mut self, live: &[FaultId]) -> Option<(Candidate, Vec<FaultId>)> {
         let rng = &mut self.generator.rng;
-        let fault = [rng.pick(live)?, rng.pick(live)?].into_iter().copied().min_by_key(|fault| self.fault_tries[*fault])?;
+        let fault =
+            [rng.pick(live)?, rng.pick(live)?].into_iter().copied().min_by_key(|fault| self.fault_tries[*fault])?;
         self.fault_tries[fault] += 1;
         let goal = self.catalog.faults[fault].goal;
         let reaches = |entry: &Rc<Entry>| entry.goals.binary_search(&goal).is_ok();
-        let beside = self.archive.neighbour(goal, rng).and_then(|other| self.archive.any_for(other, rng)).filter(reaches);
+        let beside =
+            self.archive.neighbour(goal, rng).and_then(|other| self.archive.any_for(other, rng)).filter(reaches);
         let base = beside.filter(|_| rng.bool()).or_else(|| self.archive.any_for(goal, rng))?;
         let case = match rng.u8(..10) {
             0 => base.case.clone(),
@@ -196,7 +212,11 @@ impl<'a> Explorer<'a> {
             _ => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
         };
         let function = self.catalog.function_of(fault);
-        let mut others: Vec<FaultId> = live.iter().copied().filter(|other| *other != fault && self.catalog.function_of(*other) == function).collect();
+        let mut others: Vec<FaultId> = live
+            .iter()
+            .copied()
+            .filter(|other| *other != fault && self.catalog.function_of(*other) == function)
+            .collect();
         self.generator.rng.shuffle(&mut others);
         Some((case.into(), std::iter::once(fault).chain(others).take(FAULTS_TO_HUNT).collect()))
     }
@@ -206,7 +226,9 @@ impl<'a> Explorer<'a> {
         let is_wanted = |site: &usize| {
             let site = &self.catalog.sites[*site];
             let is_open = |goal: &GoalId| open.binary_search(goal).is_ok();
-            site.goals.iter().any(is_open) || (site.goals.is_empty() && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
+            site.goals.iter().any(is_open)
+                || (site.goals.is_empty()
+                    && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
         };
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
         let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.faults.clone())).collect();
@@ -250,7 +272,8 @@ impl<'a> Explorer<'a> {
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         self.keep(&case, total, seen, false);
         let steps = case.steps.clone();
-        let is_news = self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
+        let is_news =
+            self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
         if is_news {
             self.fruitless = 0;
             // The news may be a set-up step's, which then deserves a test of its own.
@@ -278,7 +301,8 @@ impl<'a> Explorer<'a> {
     fn inspect_archive(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
         let sought = (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal));
         let best = sought.filter_map(|goal| self.archive.best(goal));
-        let mut entries: Vec<Rc<Entry>> = best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
+        let mut entries: Vec<Rc<Entry>> =
+            best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
         for chunk in entries.chunks(INSPECTION_BATCH) {
             let probes = chunk.iter().map(|entry| (&entry.case, self.faults_for(entry))).collect();
@@ -291,7 +315,8 @@ impl<'a> Explorer<'a> {
 
     fn faults_for(&mut self, entry: &Entry) -> Vec<FaultId> {
         let is_reached = |fault: &FaultId| entry.goals.binary_search(&self.catalog.faults[*fault].goal).is_ok();
-        let mut faults: Vec<FaultId> = (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
+        let mut faults: Vec<FaultId> =
+            (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
         faults.sort_by_key(|fault| self.fault_tries[*fault]);
         faults.truncate(FAULTS_TO_INSPECT);
         faults.iter().for_each(|fault| self.fault_tries[*fault] += 1);

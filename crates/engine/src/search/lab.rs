@@ -23,7 +23,13 @@ impl<'a> Lab<'a> {
         self.executor.spent(self.executions) < until
     }
 
-    pub(super) fn run(&mut self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Result<Vec<Observation>, Halt> {
+    pub(super) fn run(
+        &mut self,
+        probes: Vec<Probe>,
+        depth: Depth,
+        wanted: &[usize],
+        until: f64,
+    ) -> Result<Vec<Observation>, Halt> {
         if probes.is_empty() {
             return Ok(Vec::new());
         }
@@ -34,13 +40,18 @@ impl<'a> Lab<'a> {
 
     pub(super) fn run_elsewhere(&mut self, probes: Vec<Probe>, until: f64) -> Result<Vec<Observation>, Halt> {
         // Backwards, so that a case which leans on what an earlier one left behind stands out.
-        let mut seen = self.executor.run_elsewhere(&self.batch(probes.into_iter().rev().collect(), Depth::Checks, &[], until))?;
+        let mut seen =
+            self.executor.run_elsewhere(&self.batch(probes.into_iter().rev().collect(), Depth::Checks, &[], until))?;
         seen.reverse();
         Ok(seen)
     }
 
     pub(super) fn log(&self, stage: &str) {
-        tracing::debug!("{stage} after {} executions, {:.0}% of the allowance", self.executions, 100.0 * self.executor.spent(self.executions));
+        tracing::debug!(
+            "{stage} after {} executions, {:.0}% of the allowance",
+            self.executions,
+            100.0 * self.executor.spent(self.executions)
+        );
     }
 
     fn batch(&self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Batch {

@@ -23,7 +23,11 @@ const HUNTED: f64 = 0.68;
 const COMPARED: f64 = 0.76;
 const SHRUNK: f64 = 0.92;
 
-pub(crate) fn run(catalog: &Catalog, executor: &mut dyn Executor, brief: &Brief) -> Result<(Vec<Keeper>, Findings), Halt> {
+pub(crate) fn run(
+    catalog: &Catalog,
+    executor: &mut dyn Executor,
+    brief: &Brief,
+) -> Result<(Vec<Keeper>, Findings), Halt> {
     let aims = Aims::new(catalog, brief);
     let mut lab = Lab::new(catalog, executor);
     let mut explorer = Explorer::new(catalog, &aims, brief.seed);

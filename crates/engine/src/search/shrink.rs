@@ -27,7 +27,12 @@ struct Shrinking {
 /// Afterwards the pool also holds the shrunk cases.
 pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
     let chosen = cover(lab.catalog, aims, pool);
-    let start = |(index, duties): (usize, Vec<Item>)| Shrinking { best: pool[index].clone(), duties, tried: HashSet::new(), is_done: false };
+    let start = |(index, duties): (usize, Vec<Item>)| Shrinking {
+        best: pool[index].clone(),
+        duties,
+        tried: HashSet::new(),
+        is_done: false,
+    };
     let mut all: Vec<Shrinking> = chosen.into_iter().map(start).collect();
     while lab.has_time(until) {
         let mut open: Vec<&mut Shrinking> = all.iter_mut().filter(|shrinking| !shrinking.is_done).collect();
@@ -49,7 +54,8 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
 pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>, count: usize) -> Vec<(u32, Case)> {
     let limit = cost(catalog, case).map_or(0, |cost| cost.total);
     let untried = simpler_cases(catalog, case).into_iter().filter(|simpler| !tried.contains(&simpler.fingerprint()));
-    let mut found: Vec<(u32, Case)> = untried.filter_map(|simpler| Some((cost(catalog, &simpler)?.total, simpler))).collect();
+    let mut found: Vec<(u32, Case)> =
+        untried.filter_map(|simpler| Some((cost(catalog, &simpler)?.total, simpler))).collect();
     found.retain(|(cost, _)| *cost < limit);
     found.sort_by_key(|(cost, case)| (*cost, case.fingerprint()));
     found.dedup();
@@ -75,7 +81,8 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
                 Item::Fault(fault) => catalog.faults[*fault].goal,
             }
         };
-        let ends_alike = seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
+        let ends_alike =
+            seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
         let may_do = ends_alike && shrinking.duties.iter().all(|item| seen.reaches(needs(item)));
         let has_room = finalists.iter().filter(|(owner, ..)| *owner == index).count() < FINALISTS;
         if !may_do || has_room {
@@ -83,8 +90,14 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
         }
         finalists.extend((may_do && has_room).then_some((index, cost, case)));
     }
-    let faults = |shrinking: &Shrinking| [faults_among(&shrinking.duties), shrinking.best.spare_faults(catalog)].concat();
-    let seen = lab.run(finalists.iter().map(|(index, _, case)| (case, faults(group[*index]))).collect(), Depth::Search, &[], until)?;
+    let faults =
+        |shrinking: &Shrinking| [faults_among(&shrinking.duties), shrinking.best.spare_faults(catalog)].concat();
+    let seen = lab.run(
+        finalists.iter().map(|(index, _, case)| (case, faults(group[*index]))).collect(),
+        Depth::Search,
+        &[],
+        until,
+    )?;
     // From the dearest to the cheapest, so that the cheapest that works is the one that stays.
     for ((index, cost, case), seen) in finalists.into_iter().zip(seen).rev() {
         let Some(simpler) = Specimen::new(case, cost, seen) else { continue };

@@ -29,9 +29,11 @@ impl Suspects {
         let Some(op) = case.op() else { return };
         let died = Violation { what: "ends the process".into(), allow: None, place: None };
         match outcome {
-            Outcome::Returned(_) => drop(self.has_worked.insert(op)),
-            Outcome::Blocked(violation) => drop(self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone())),
-            Outcome::Died => drop(self.blocked.insert((op, died.what.clone()), died)),
+            Outcome::Returned(_) => _ = self.has_worked.insert(op),
+            Outcome::Blocked(violation) => {
+                _ = self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone());
+            }
+            Outcome::Died => _ = self.blocked.insert((op, died.what.clone()), died),
             _ => {
                 let Some(key) = symptom(catalog, case, outcome).filter(|_| cost.misfits == 0) else { return };
                 if self.accidents.get(&key).is_none_or(|(known, _)| cost.total < *known) {
@@ -50,18 +52,23 @@ impl Suspects {
         costs.sort_unstable();
         self.accidents.retain(|_, (cost, _)| costs.get(MOST_SUSPICIONS).is_none_or(|limit| *cost < *limit));
         for _ in 0..4 {
-            let simpler = self.accidents.values().flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new(), 8));
+            let simpler =
+                self.accidents.values().flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new(), 8));
             let simpler: Vec<(u32, Case)> = simpler.collect();
-            let seen = lab.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
+            let seen =
+                lab.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
             for ((cost, case), seen) in simpler.into_iter().zip(seen) {
                 let known = symptom(lab.catalog, &case, &seen.outcome).and_then(|key| self.accidents.get_mut(&key));
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
             }
         }
         // The search gives up on long loops early, so each must show itself once more.
-        let seen = lab.run(self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
+        let seen =
+            lab.run(self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
         let mut seen = seen.iter();
-        self.accidents.retain(|key, (_, case)| seen.next().and_then(|again| symptom(lab.catalog, case, &again.outcome)).as_ref() == Some(key));
+        self.accidents.retain(|key, (_, case)| {
+            seen.next().and_then(|again| symptom(lab.catalog, case, &again.outcome)).as_ref() == Some(key)
+        });
         Ok(())
     }
 
@@ -76,12 +83,18 @@ impl Suspects {
     }
 
     /// Only where something is still without a test.
-    pub(super) fn unreached(&self, catalog: &Catalog, brief: &Brief, is_open: &dyn Fn(GoalId) -> bool) -> Vec<Unreached> {
+    pub(super) fn unreached(
+        &self,
+        catalog: &Catalog,
+        brief: &Brief,
+        is_open: &dyn Fn(GoalId) -> bool,
+    ) -> Vec<Unreached> {
         let mut found: Vec<Unreached> = Vec::new();
         for ((op, _), violation) in &self.blocked {
             let Some(function) = catalog.operations[*op].function else { continue };
             let reached = catalog.reachable_from(&[function], true);
-            let open = (0..catalog.goals.len()).find(|goal| reached.contains(&catalog.goals[*goal].function) && is_open(*goal));
+            let open = (0..catalog.goals.len())
+                .find(|goal| reached.contains(&catalog.goals[*goal].function) && is_open(*goal));
             let Some(open) = open else { continue };
             let own_place = violation.place.clone().filter(|place| place.path == *brief.path);
             let place = own_place.unwrap_or_else(|| Place { path: brief.path.clone(), line: catalog.goals[open].line });
@@ -97,7 +110,8 @@ impl Suspects {
 /// Where and how the case went wrong, if the code is more likely at fault than the input.
 fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, String)> {
     let keeps_to_annotations = || {
-        let is_vouched_for = |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
+        let is_vouched_for =
+            |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
         slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
     };
     match outcome {
@@ -110,7 +124,8 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             Some((accident.place.clone().filter(|_| is_suspect)?, format!("raises {}", accident.name)))
         }
         Outcome::Hang(place) => {
-            let is_modest = case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
+            let is_modest =
+                case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
             let function = &catalog.functions[catalog.operations[case.op()?].function?];
             let place = Place { line: function.line, ..place.clone().filter(|_| is_modest)? };
             Some((place, "does not seem to finish".to_owned()))

@@ -4,8 +4,13 @@ use testcraft_domain::Patch;
 /// In the form that `git apply` takes.
 pub fn unified_diff(patch: &Patch) -> String {
     let files = patch.changes.iter().map(|change| {
-        let name = |side: &str, text: &Option<String>| if text.is_some() { format!("{side}/{}", change.path) } else { "/dev/null".into() };
-        let diff = TextDiff::from_lines(change.before.as_deref().unwrap_or_default(), change.after.as_deref().unwrap_or_default());
+        let name = |side: &str, text: &Option<String>| {
+            if text.is_some() { format!("{side}/{}", change.path) } else { "/dev/null".into() }
+        };
+        let diff = TextDiff::from_lines(
+            change.before.as_deref().unwrap_or_default(),
+            change.after.as_deref().unwrap_or_default(),
+        );
         diff.unified_diff().header(&name("a", &change.before), &name("b", &change.after)).to_string()
     });
     files.collect()

@@ -61,7 +61,8 @@ pub(crate) fn write(root: &Path, patch: &Patch) -> io::Result<()> {
 pub(crate) fn begin(root: &Path, patch: &Patch) -> io::Result<()> {
     let folders = patch.changes.iter().flat_map(|change| change.path.parent().ancestors());
     let new_folders: BTreeSet<RepoPath> = folders.filter(|folder| !folder.under(root).exists()).collect();
-    let files = patch.changes.iter().cloned().map(|FileChange { path, before, after }| JournalFile { path, before, after });
+    let files =
+        patch.changes.iter().cloned().map(|FileChange { path, before, after }| JournalFile { path, before, after });
     let journal = Journal { version: VERSION, files: files.collect(), new_folders: new_folders.into_iter().collect() };
     replace(root, &state_folder(root)?.join(JOURNAL), &serde_json::to_vec(&journal)?)
 }
@@ -78,7 +79,8 @@ fn roll_back(root: &Path) -> io::Result<Vec<RepoPath>> {
     let path = root.join(STATE_FOLDER).join(JOURNAL);
     let Some(bytes) = read(&path)? else { return Ok(Vec::new()) };
     let journal = serde_json::from_slice::<Journal>(&bytes).ok().filter(|journal| journal.version == VERSION);
-    let journal = journal.ok_or_else(|| io::Error::other(format!("{} is damaged, or from a newer testcraft", path.display())))?;
+    let journal =
+        journal.ok_or_else(|| io::Error::other(format!("{} is damaged, or from a newer testcraft", path.display())))?;
     let mut restored = Vec::new();
     for JournalFile { path, before, after } in journal.files {
         let change = FileChange { path, before, after };
@@ -99,7 +101,8 @@ fn roll_back(root: &Path) -> io::Result<Vec<RepoPath>> {
 pub(crate) fn remove_folders(root: &Path, folders: &[RepoPath]) {
     let deepest_first: BTreeSet<_> = folders.iter().filter(|folder| !folder.is_root()).map(std::cmp::Reverse).collect();
     for folder in deepest_first.into_iter().map(|folder| folder.0.under(root)) {
-        let is_spare = fs_err::read_dir(&folder).is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() == "__pycache__"));
+        let is_spare = fs_err::read_dir(&folder)
+            .is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() == "__pycache__"));
         if is_spare && folder.canonicalize().is_ok_and(|real| real == folder) {
             // A folder that stays is no harm.
             let _ = fs_err::remove_dir_all(folder);

@@ -4,13 +4,24 @@ use ignore::WalkBuilder;
 use testcraft_domain::{RepoPath, STATE_FOLDER};
 
 const NEVER_THE_PROJECTS: [&str; 12] = [
-    ".git", ".hg", STATE_FOLDER, "__pycache__", "node_modules", ".tox", ".nox", ".mypy_cache", ".pytest_cache",
-    ".ruff_cache", ".hypothesis", ".direnv",
+    ".git",
+    ".hg",
+    STATE_FOLDER,
+    "__pycache__",
+    "node_modules",
+    ".tox",
+    ".nox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".direnv",
 ];
 
 pub(crate) fn files(root: &Path) -> Vec<RepoPath> {
     let files = visible(root).filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    let mut paths: Vec<RepoPath> = files.filter_map(|file| RepoPath::new(file.path().strip_prefix(root).ok()?.to_str()?).ok()).collect();
+    let mut paths: Vec<RepoPath> =
+        files.filter_map(|file| RepoPath::new(file.path().strip_prefix(root).ok()?.to_str()?).ok()).collect();
     paths.sort();
     paths
 }

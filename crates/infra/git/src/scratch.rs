@@ -126,7 +126,9 @@ impl Copier<'_> {
     /// A link into the repository leads into the copy; any other leads where it did.
     fn link_target(&self, link: &Path) -> io::Result<PathBuf> {
         let Ok(real) = link.canonicalize() else { return fs_err::read_link(link) };
-        let (Ok(inside), Ok(own)) = (real.strip_prefix(self.root), link.strip_prefix(self.root)) else { return Ok(real) };
+        let (Ok(inside), Ok(own)) = (real.strip_prefix(self.root), link.strip_prefix(self.root)) else {
+            return Ok(real);
+        };
         Ok(own.components().skip(1).map(|_| Path::new("..")).chain([inside]).collect())
     }
 }

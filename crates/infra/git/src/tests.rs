@@ -25,7 +25,8 @@ fn repository(files: &[(&str, &str)]) -> (TempDir, Repository) {
 
 /// Every file with its content, and every folder, apart from testcraft's own.
 fn tree(root: &Path) -> BTreeMap<String, Option<Vec<u8>>> {
-    let entries = ignore::WalkBuilder::new(root).standard_filters(false).filter_entry(|e| e.file_name() != STATE_FOLDER).build();
+    let entries =
+        ignore::WalkBuilder::new(root).standard_filters(false).filter_entry(|e| e.file_name() != STATE_FOLDER).build();
     let name = |entry: &ignore::DirEntry| entry.path().strip_prefix(root).unwrap().display().to_string();
     entries.flatten().skip(1).map(|entry| (name(&entry), fs_err::read(entry.path()).ok())).collect()
 }
@@ -67,7 +68,11 @@ fn recovery_keeps_an_edit_made_after_the_crash() {
 fn a_write_that_fails_half_way_is_rolled_back_at_once() {
     let (_folder, repository) = repository(&[("a.py", "old")]);
     let before = tree(&repository.root);
-    let changes = vec![change("a.py", Some("old"), Some("new")), change("new/x", None, Some("")), change("new/x/y", None, Some(""))];
+    let changes = vec![
+        change("a.py", Some("old"), Some("new")),
+        change("new/x", None, Some("")),
+        change("new/x/y", None, Some("")),
+    ];
     assert!(matches!(repository.apply(&Patch { changes }, &[]), Err(Error::Io(_))));
     assert_eq!(tree(&repository.root), before);
 }

@@ -12,7 +12,7 @@ pub(crate) fn syntax_digest(source: &str) -> String {
         let own = text(node, source);
         match (node.kind(), from_import(node, source)) {
             (_, Some((module, names))) => imports.extend(names.into_iter().map(|name| format!("{module} {name}"))),
-            ("import_statement", _) => drop(imports.insert(own.to_owned())),
+            ("import_statement", _) => _ = imports.insert(own.to_owned()),
             // Without the quotes, so that their style and a literal split in two make no difference.
             ("string_content", _) => tokens += &own.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n"),
             ("string_start", _) => tokens += &own.trim_end_matches(['"', '\'']).to_lowercase(),
@@ -47,7 +47,14 @@ mod tests {
 
     #[test]
     fn any_change_of_meaning_or_a_comment_is_an_edit() {
-        for (old, new) in [("== 3", "== 4"), ("it's", "it 's"), ("[1, 2]", "(1, 2)"), ("    assert", "        assert"), ("== 3", "== 3  # sure"), ("b, c", "b, c, d")] {
+        for (old, new) in [
+            ("== 3", "== 4"),
+            ("it's", "it 's"),
+            ("[1, 2]", "(1, 2)"),
+            ("    assert", "        assert"),
+            ("== 3", "== 3  # sure"),
+            ("b, c", "b, c, d"),
+        ] {
             assert_ne!(syntax_digest(&ORIGINAL.replace(old, new)), syntax_digest(ORIGINAL), "{new}");
         }
     }

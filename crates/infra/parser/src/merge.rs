@@ -37,7 +37,10 @@ pub(crate) fn merge(existing: &str, addition: &str) -> String {
             (Some(at), _) => merged[at].source = new.source,
             (None, Key::Definition(_)) => merged.push(new),
             (None, _) => {
-                if let Some(displaced) = merged.get_mut(next_import).filter(|block| is_import(block) && block.gap.len() > 1 && new.gap.len() > 1) {
+                if let Some(displaced) = merged
+                    .get_mut(next_import)
+                    .filter(|block| is_import(block) && block.gap.len() > 1 && new.gap.len() > 1)
+                {
                     new.gap.clone_from(&displaced.gap);
                 }
                 merged.insert(next_import, new);

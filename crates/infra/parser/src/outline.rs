@@ -40,10 +40,13 @@ fn note_imports(node: Node, source: &str, outline: &mut Outline) {
             outline.imports.push(module.to_owned());
             outline.imports.extend(names.into_iter().map(|name| format!("{module}.{}", unaliased(name))));
         }
-        ("import_statement", _) => outline.imports.extend(children(node).into_iter().map(|name| unaliased(text(name, source)))),
+        ("import_statement", _) => {
+            outline.imports.extend(children(node).into_iter().map(|name| unaliased(text(name, source))))
+        }
         ("call" | "assignment" | "augmented_assignment", _) => {
             let target = node.named_child(0).map_or("", |target| text(target, source));
-            outline.edits_sys_path |= target == "sys.path" || target.starts_with("sys.path.") || target.starts_with("sys.path[");
+            outline.edits_sys_path |=
+                target == "sys.path" || target.starts_with("sys.path.") || target.starts_with("sys.path[");
         }
         _ => {}
     }
@@ -53,14 +56,17 @@ fn note_imports(node: Node, source: &str, outline: &mut Outline) {
 fn note_definitions(node: Node, owner: &str, source: &str, found: &mut Vec<Definition>) {
     for child in children(node) {
         let is_class = child.kind() == "class_definition";
-        if let Some(name) = child.child_by_field_name("name").filter(|_| is_class || child.kind() == "function_definition") {
+        if let Some(name) =
+            child.child_by_field_name("name").filter(|_| is_class || child.kind() == "function_definition")
+        {
             let name = format!("{owner}{}", text(name, source));
             let first = if node.kind() == "decorated_definition" { line(node) } else { line(child) };
             found.push(Definition { name: name.clone(), is_class, lines: first..=child.end_position().row as u32 + 1 });
             if is_class {
                 note_definitions(child, &format!("{name}."), source, found);
             }
-        } else if ["statement", "clause", "block", "definition", "ERROR"].iter().any(|end| child.kind().ends_with(end)) {
+        } else if ["statement", "clause", "block", "definition", "ERROR"].iter().any(|end| child.kind().ends_with(end))
+        {
             note_definitions(child, owner, source, found);
         }
     }

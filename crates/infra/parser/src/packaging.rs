@@ -17,20 +17,33 @@ pub(crate) fn import_roots(file_name: &str, source: &str) -> Vec<String> {
 fn from_pyproject(project: &Value) -> Vec<String> {
     let at = |path: &str| path.split('.').try_fold(project.get("tool")?, |table, key| table.get(key));
     let strings = |path: &str| -> Vec<String> {
-        let items = at(path).map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        let items =
+            at(path).map_or(&[][..], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
         items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
     };
-    let entries = |path: &str| at(path).and_then(Value::as_table).into_iter().flatten().filter_map(|(k, v)| Some((k.as_str(), v.as_str()?)));
-    let mut roots: Vec<String> = entries("setuptools.package-dir").filter_map(|(name, folder)| root_of(name, folder)).collect();
-    let plain = ["setuptools.packages.find.where", "uv.build-backend.module-root", "pdm.build.package-dir", "maturin.python-source"];
+    let entries = |path: &str| {
+        at(path).and_then(Value::as_table).into_iter().flatten().filter_map(|(k, v)| Some((k.as_str(), v.as_str()?)))
+    };
+    let mut roots: Vec<String> =
+        entries("setuptools.package-dir").filter_map(|(name, folder)| root_of(name, folder)).collect();
+    let plain = [
+        "setuptools.packages.find.where",
+        "uv.build-backend.module-root",
+        "pdm.build.package-dir",
+        "maturin.python-source",
+    ];
     roots.extend(plain.into_iter().flat_map(strings));
     let poetry = at("poetry.packages").and_then(Value::as_array).into_iter().flatten();
     roots.extend(poetry.filter_map(|package| package.get("from")?.as_str()).map(str::to_owned));
     for table in ["hatch.build", "hatch.build.targets.wheel"] {
         let sources = format!("{table}.sources");
-        roots.extend(strings(&sources).into_iter().chain(entries(&sources).filter_map(|(folder, name)| root_of(name, folder))));
+        roots.extend(
+            strings(&sources).into_iter().chain(entries(&sources).filter_map(|(folder, name)| root_of(name, folder))),
+        );
         let packages = strings(&format!("{table}.packages"));
-        roots.extend(packages.iter().filter_map(|package| Some(package.trim_end_matches('/').rsplit_once('/')?.0.to_owned())));
+        roots.extend(
+            packages.iter().filter_map(|package| Some(package.trim_end_matches('/').rsplit_once('/')?.0.to_owned())),
+        );
     }
     // The project's own folder says nothing that would not be assumed.
     roots.retain(|root| !matches!(root.as_str(), "" | "." | "./"));
@@ -38,10 +51,17 @@ fn from_pyproject(project: &Value) -> Vec<String> {
 }
 
 fn from_setup_cfg(source: &str) -> Vec<String> {
-    let options = ParseOption { enabled_quote: false, enabled_escape: false, enabled_indented_mutiline_value: true, ..ParseOption::default() };
+    let options = ParseOption {
+        enabled_quote: false,
+        enabled_escape: false,
+        enabled_indented_mutiline_value: true,
+        ..ParseOption::default()
+    };
     let Ok(settings) = Ini::load_from_str_opt(&source.replace("\r\n", "\n"), options) else { return Vec::new() };
     let mappings = settings.get_from(Some("options"), "package_dir").unwrap_or_default().lines();
-    let mapped = mappings.filter_map(|line| line.split_once('=')).filter_map(|(name, folder)| root_of(name.trim(), folder.trim()));
+    let mapped = mappings
+        .filter_map(|line| line.split_once('='))
+        .filter_map(|(name, folder)| root_of(name.trim(), folder.trim()));
     let searched = settings.get_from(Some("options.packages.find"), "where").map(|folder| folder.trim().to_owned());
     mapped.chain(searched).filter(|root| root != "." && !root.is_empty()).collect()
 }
@@ -50,7 +70,9 @@ fn from_setup_py(source: &str) -> Vec<String> {
     let mut roots = Vec::new();
     let Some(tree) = parse(source) else { return roots };
     walk(tree.root_node(), |node, _| {
-        let field = |node: tree_sitter::Node, name| node.child_by_field_name(name).map(|part| text(part, source).trim_matches(['"', '\'']));
+        let field = |node: tree_sitter::Node, name| {
+            node.child_by_field_name(name).map(|part| text(part, source).trim_matches(['"', '\'']))
+        };
         if node.kind() == "keyword_argument" && field(node, "name") == Some("package_dir") {
             let pairs = node.child_by_field_name("value").map(children).unwrap_or_default();
             roots.extend(pairs.into_iter().filter_map(|pair| root_of(field(pair, "key")?, field(pair, "value")?)));

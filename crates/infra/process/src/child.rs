@@ -13,8 +13,18 @@ const POLL: Duration = Duration::from_millis(3);
 const KEPT_OUTPUT: u64 = 8 << 20;
 /// Variables that hold keys to model providers, which sandboxed code has no use for.
 const MODEL_KEYS: [&str; 12] = [
-    "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "CLAUDE_CODE_", "GEMINI_API", "GOOGLE_API_KEY", "OLLAMA_API",
-    "MISTRAL_API", "GROQ_API", "OPENROUTER_API", "DEEPSEEK_API", "TESTCRAFT_",
+    "OPENAI_",
+    "AZURE_OPENAI_",
+    "ANTHROPIC_",
+    "CLAUDE_CODE_",
+    "GEMINI_API",
+    "GOOGLE_API_KEY",
+    "OLLAMA_API",
+    "MISTRAL_API",
+    "GROQ_API",
+    "OPENROUTER_API",
+    "DEEPSEEK_API",
+    "TESTCRAFT_",
 ];
 
 /// A running process. Dropping it ends the process and everything that it started.
@@ -90,9 +100,9 @@ impl Child {
                 channel_fd.map_or(Ok(()), supervisor::pass_channel)
             });
         }
-        let supervisor = process
-            .spawn()
-            .map_err(|error| io::Error::new(error.kind(), format!("cannot run {}: {error}", command.program.display())))?;
+        let supervisor = process.spawn().map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot run {}: {error}", command.program.display()))
+        })?;
         Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr })
     }
 

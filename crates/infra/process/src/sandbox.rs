@@ -156,7 +156,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("service.sock");
         let (tcp, _unix) = (TcpListener::bind("127.0.0.1:0").unwrap(), UnixListener::bind(&path).unwrap());
-        let by_port = format!("import socket; socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port());
+        let by_port =
+            format!("import socket; socket.create_connection(('127.0.0.1', {}))", tcp.local_addr().unwrap().port());
         let by_path = format!("import socket; socket.socket(socket.AF_UNIX).connect({path:?})");
         for (script, is_cut) in [(by_port, confinement().network), (by_path, confinement().sockets)] {
             assert_eq!(python_succeeds(&script, Some(Policy::default())), !is_cut, "{script}");

@@ -10,7 +10,8 @@ use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
 use crate::Pytest;
 use crate::worker::Worker;
 
-const ELSEWHERE: Condition = Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
+const ELSEWHERE: Condition =
+    Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
 const LONGEST_IMPORT: Duration = Duration::from_secs(30);
 const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
 /// With `--executions` there are always this many workers, so that the results do not depend on `--jobs`.
@@ -36,7 +37,11 @@ impl Proposer for Pytest {
             Limit::Executions(_) => LONGEST_IMPORT,
         };
         let worker = |condition| Worker::new(self, assignment, condition, import_limit);
-        let count = if let Limit::Until(_) = assignment.limit { assignment.lanes.clamp(1, MOST_WORKERS) } else { STEADY_WORKERS };
+        let count = if let Limit::Until(_) = assignment.limit {
+            assignment.lanes.clamp(1, MOST_WORKERS)
+        } else {
+            STEADY_WORKERS
+        };
         let mut lanes: Vec<Worker> = (0..count).map(|_| worker(Condition::default())).collect();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
@@ -44,7 +49,13 @@ impl Proposer for Pytest {
         if let Some(driver) = ready.database_drivers.into_iter().next().filter(|_| is_exposed) {
             return Err(Obstacle::NeedsConsent(driver).into());
         }
-        let mut workers = Workers { lanes, witness: worker(ELSEWHERE), limit: assignment.limit, started: Instant::now(), failure: None };
+        let mut workers = Workers {
+            lanes,
+            witness: worker(ELSEWHERE),
+            limit: assignment.limit,
+            started: Instant::now(),
+            failure: None,
+        };
         workers.witness.start()?;
         let brief = Brief {
             import: &assignment.module.import,
@@ -76,7 +87,11 @@ impl Workers<'_> {
         let Limit::Until(end) = self.limit else { return None };
         let allowance = end.saturating_duration_since(self.started).max(Duration::from_millis(500));
         let stage_end = self.started + allowance.mul_f64(batch.until);
-        Some(if batch.may_be_cut { stage_end.min(Instant::now() + allowance.mul_f64(LONGEST_BATCH)) } else { stage_end })
+        Some(if batch.may_be_cut {
+            stage_end.min(Instant::now() + allowance.mul_f64(LONGEST_BATCH))
+        } else {
+            stage_end
+        })
     }
 
     fn or_halt<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Halt> {
@@ -92,9 +107,16 @@ impl Executor for Workers<'_> {
         let end = self.end_of(batch);
         let parts = batch.requests.chunks(batch.requests.len().div_ceil(self.lanes.len()).max(1));
         let seen: Result<Vec<Vec<Observation>>, ProposeError> = std::thread::scope(|scope| {
-            let threads = self.lanes.iter_mut().zip(parts).map(|(worker, part)| scope.spawn(move || worker.run(part, &batch.wanted, end)));
+            let threads = self
+                .lanes
+                .iter_mut()
+                .zip(parts)
+                .map(|(worker, part)| scope.spawn(move || worker.run(part, &batch.wanted, end)));
             let threads: Vec<_> = threads.collect();
-            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            threads
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
         });
         Ok(self.or_halt(seen)?.into_iter().flatten().collect())
     }
@@ -108,7 +130,10 @@ impl Executor for Workers<'_> {
     fn spent(&self, executions: u64) -> f64 {
         match self.limit {
             Limit::Executions(allowed) => executions as f64 / allowed.max(1) as f64,
-            Limit::Until(end) => self.started.elapsed().as_secs_f64() / end.saturating_duration_since(self.started).as_secs_f64().max(0.5),
+            Limit::Until(end) => {
+                self.started.elapsed().as_secs_f64()
+                    / end.saturating_duration_since(self.started).as_secs_f64().max(0.5)
+            }
         }
     }
 }

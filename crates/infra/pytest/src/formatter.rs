@@ -13,17 +13,29 @@ use crate::interpreter::Interpreter;
 const LIMIT: Duration = Duration::from_secs(30);
 const SETTINGS: [&str; 4] = ["pyproject.toml", ".pre-commit-config.yaml", "ruff.toml", ".ruff.toml"];
 
-pub(crate) fn format(setup: &Setup, interpreter: &Interpreter, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error> {
+pub(crate) fn format(
+    setup: &Setup,
+    interpreter: &Interpreter,
+    site: &Site,
+    file: &RepoPath,
+    source: &str,
+) -> Result<String, Error> {
     let files = setup.folders_above(&site.member).into_iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name)));
-    let settings: String = files.filter_map(|file| Some(format!("{:?}{}", file.file_name()?, fs_err::read_to_string(&file).ok()?))).collect();
+    let settings: String = files
+        .filter_map(|file| Some(format!("{:?}{}", file.file_name()?, fs_err::read_to_string(&file).ok()?)))
+        .collect();
     let uses = |signs: &[&str]| signs.iter().any(|sign| settings.contains(sign));
     let installed = |name: &str| -> Option<PathBuf> {
-        Some(interpreter.environment.executable.with_file_name(name)).filter(|tool| tool.exists()).or_else(|| which::which(name).ok())
+        Some(interpreter.environment.executable.with_file_name(name))
+            .filter(|tool| tool.exists())
+            .or_else(|| which::which(name).ok())
     };
     let black = installed("black").filter(|_| uses(&["[tool.black", "id: black"]));
     let ruff = installed("ruff").filter(|_| uses(&["[tool.ruff", "ruff.toml\"", "id: ruff"]));
-    let sorting = ruff.iter().map(|ruff| Command::new(ruff, ["check", "--select", "I", "--fix-only", "--quiet", "--no-cache"]));
-    let formatting = (black.map(|black| Command::new(black, ["--quiet"]))).or_else(|| Some(Command::new(ruff.as_ref()?, ["format", "--no-cache"])));
+    let sorting =
+        ruff.iter().map(|ruff| Command::new(ruff, ["check", "--select", "I", "--fix-only", "--quiet", "--no-cache"]));
+    let formatting = (black.map(|black| Command::new(black, ["--quiet"])))
+        .or_else(|| Some(Command::new(ruff.as_ref()?, ["format", "--no-cache"])));
     let mut formatted = source.to_owned();
     for mut command in sorting.chain(formatting) {
         command.args.extend(["--stdin-filename".into(), file.under(&site.copy).into(), "-".into()]);

@@ -45,7 +45,8 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     (command.folder, command.sandbox) = (Some(member.under(&setup.root)), Some(Policy::default()));
     let output = setup.run(&command, LIMIT)?;
     let described = output.stdout.lines().next_back().and_then(|line| serde_json::from_str::<Description>(line).ok());
-    let Description { version, implementation, executable, missing } = described.ok_or_else(|| unusable(last_words(&output)))?;
+    let Description { version, implementation, executable, missing } =
+        described.ok_or_else(|| unusable(last_words(&output)))?;
     if implementation != "CPython" || !SUPPORTED.contains(&version) {
         return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
     }
@@ -60,7 +61,9 @@ fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)
     // conda's base environment is active in every shell, and says nothing about the project.
     let is_conda_base = env::var("CONDA_DEFAULT_ENV").is_ok_and(|name| name == "base");
     let active = from_variable("VIRTUAL_ENV").or_else(|| from_variable("CONDA_PREFIX").filter(|_| !is_conda_base));
-    let beside = |folder: &PathBuf| ENVIRONMENT_FOLDERS.iter().find_map(|name| Some((python_in(&folder.join(name))?, (*name).to_owned())));
+    let beside = |folder: &PathBuf| {
+        ENVIRONMENT_FOLDERS.iter().find_map(|name| Some((python_in(&folder.join(name))?, (*name).to_owned())))
+    };
     let nearby = (active.map(|python| (python, "active environment".to_owned())))
         .or_else(|| folders.iter().find_map(beside))
         .or_else(|| Some((from_variable("UV_PROJECT_ENVIRONMENT")?, "uv".to_owned())));
@@ -69,7 +72,9 @@ fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)
     }
     let managed = from_poetry(setup, &folders)?.map(|python| (python, "Poetry".to_owned()));
     let on_path = || ["python3", "python"].iter().find_map(|name| which::which(name).ok());
-    Ok(managed.or_else(|| Some((from_conda(&folders)?, "conda".to_owned()))).or_else(|| Some((on_path()?, "PATH".to_owned()))))
+    Ok(managed
+        .or_else(|| Some((from_conda(&folders)?, "conda".to_owned())))
+        .or_else(|| Some((on_path()?, "PATH".to_owned()))))
 }
 
 fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {
@@ -77,14 +82,23 @@ fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Er
     let (Some(project), Ok(poetry)) = (project, which::which("poetry")) else { return Ok(None) };
     let command = Command { folder: Some(project.clone()), ..Command::new(poetry, ["env", "info", "--path"]) };
     let output = setup.run(&command, LIMIT)?;
-    Ok(output.stdout.lines().next_back().filter(|_| output.succeeded()).and_then(|folder| python_in(Path::new(folder.trim()))))
+    Ok(output
+        .stdout
+        .lines()
+        .next_back()
+        .filter(|_| output.succeeded())
+        .and_then(|folder| python_in(Path::new(folder.trim()))))
 }
 
 /// The environment that `environment.yml` names, from conda's own list of them.
 fn from_conda(folders: &[PathBuf]) -> Option<PathBuf> {
     let files = folders.iter().flat_map(|folder| ["environment.yml", "environment.yaml"].map(|name| folder.join(name)));
     let description = files.into_iter().find_map(|file| fs_err::read_to_string(file).ok())?;
-    let name = description.lines().find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("name:"))?.trim().trim_matches(['"', '\'']);
+    let name = description
+        .lines()
+        .find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("name:"))?
+        .trim()
+        .trim_matches(['"', '\'']);
     let known = fs_err::read_to_string(env::home_dir()?.join(".conda/environments.txt")).ok()?;
     known.lines().map(Path::new).filter(|folder| folder.ends_with(name)).find_map(python_in)
 }

@@ -81,7 +81,12 @@ impl Job {
             Task::Run => &[],
         };
         let common = ["--tb=no", "--color=no", "--continue-on-collection-errors", "-p", "no:randomly"];
-        common.iter().chain(own).map(PathBuf::from).chain(self.files.iter().map(|file| file.under(&site.copy))).collect()
+        common
+            .iter()
+            .chain(own)
+            .map(PathBuf::from)
+            .chain(self.files.iter().map(|file| file.under(&site.copy)))
+            .collect()
     }
 }
 
@@ -89,7 +94,8 @@ impl Launch {
     pub(crate) fn new(pytest: &Pytest, site: &Site, job: Job) -> Result<Self, Error> {
         let (setup, interpreter) = (&pytest.setup, pytest.interpreter(&site.member)?);
         let folder = tempfile::Builder::new().prefix("job-").tempdir_in(&setup.temp)?;
-        let (temp, report, job_file) = (folder.path().join("tmp"), folder.path().join("report"), folder.path().join("job.json"));
+        let (temp, report, job_file) =
+            (folder.path().join("tmp"), folder.path().join("report"), folder.path().join("job.json"));
         let bytecode = setup.temp.join("bytecode");
         fs_err::create_dir_all(&bytecode)?;
         fs_err::create_dir(&temp)?;
@@ -116,7 +122,8 @@ impl Launch {
         };
         fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
         let launcher = pytest.runtime().join("launch.py");
-        let mut command = Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
+        let mut command =
+            Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
         command.folder = Some(site.folder.under(&site.copy));
         command.set("TMPDIR", &temp);
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
@@ -125,7 +132,8 @@ impl Launch {
         job.condition.zone.into_iter().for_each(|zone| command.set("TZ", zone));
         THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));
         let own = [folder.path().to_owned(), site.copy.clone(), bytecode];
-        command.sandbox = Some(Policy { writable: [&own[..], &setup.allowances.paths].concat(), network: setup.allowances.network });
+        command.sandbox =
+            Some(Policy { writable: [&own[..], &setup.allowances.paths].concat(), network: setup.allowances.network });
         Ok(Self { command, report, _folder: folder })
     }
 }

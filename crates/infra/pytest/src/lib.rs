@@ -114,7 +114,8 @@ impl Runner for Pytest {
     }
 
     fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
-        let (launch, output) = self.execute(site, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
+        let (launch, output) =
+            self.execute(site, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
         records::test_run(&launch, &output)
     }
 

@@ -23,25 +23,55 @@ enum Record {
     Settings(PytestSettings),
     StartupError(PythonError),
     /// A test, or with no row the collection of a file.
-    Started { id: TestId, row: Option<usize> },
+    Started {
+        id: TestId,
+        row: Option<usize>,
+    },
     Test(TestResult),
-    Uncollected { path: RepoPath, error: PythonError },
+    Uncollected {
+        path: RepoPath,
+        error: PythonError,
+    },
     ImportViolation(Violation),
     Importable(Vec<RepoPath>),
-    ReachedBy { path: RepoPath, tests: Vec<TestId> },
-    Executed { id: TestId, lines: Vec<u32>, arcs: Vec<Branch> },
-    Coverage { report: PathBuf },
-    Finished { status: i32, strays: Vec<String> },
+    ReachedBy {
+        path: RepoPath,
+        tests: Vec<TestId>,
+    },
+    Executed {
+        id: TestId,
+        lines: Vec<u32>,
+        arcs: Vec<Branch>,
+    },
+    Coverage {
+        report: PathBuf,
+    },
+    Finished {
+        status: i32,
+        strays: Vec<String>,
+    },
     Faults(Vec<u32>),
-    Alone { id: TestId, passes: bool, needs_set_order: bool },
-    Caught { id: TestId, fault: usize, by_assertion: bool },
+    Alone {
+        id: TestId,
+        passes: bool,
+        needs_set_order: bool,
+    },
+    Caught {
+        id: TestId,
+        fault: usize,
+        by_assertion: bool,
+    },
     Tried(TestId),
 }
 
 /// A line that a crash cut short is no record.
 fn records(launch: &Launch) -> impl Iterator<Item = Record> {
-    let lines = std::fs::File::open(&launch.report).into_iter().flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
-    lines.filter_map(|line| serde_json::from_str(&line).inspect_err(|error| tracing::debug!("unreadable record: {error}")).ok())
+    let lines = std::fs::File::open(&launch.report)
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok));
+    lines.filter_map(|line| {
+        serde_json::from_str(&line).inspect_err(|error| tracing::debug!("unreadable record: {error}")).ok()
+    })
 }
 
 pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Error> {
@@ -56,15 +86,18 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                 running = None;
                 run.tests.push(result);
             }
-            Record::Uncollected { path, error } => drop(run.uncollected.insert(path, error)),
+            Record::Uncollected { path, error } => _ = run.uncollected.insert(path, error),
             Record::ImportViolation(violation) => run.import_violation = Some(violation),
             Record::Importable(found) => run.importable = Some(found),
-            Record::ReachedBy { path, tests } => drop(run.reached_by.insert(path, tests)),
-            Record::Executed { id, lines, arcs } => drop(run.executed.insert(id, Executed { lines, branches: arcs })),
+            Record::ReachedBy { path, tests } => _ = run.reached_by.insert(path, tests),
+            Record::Executed { id, lines, arcs } => _ = run.executed.insert(id, Executed { lines, branches: arcs }),
             Record::Coverage { report } => {
-                run.coverage = testcraft_coverage::from_coverage_py(&fs_err::read(report)?, &RepoPath::root()).map_err(io::Error::other)?;
+                run.coverage = testcraft_coverage::from_coverage_py(&fs_err::read(report)?, &RepoPath::root())
+                    .map_err(io::Error::other)?;
             }
-            Record::Finished { status, strays } => (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays),
+            Record::Finished { status, strays } => {
+                (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
+            }
             Record::Faults(_) | Record::Alone { .. } | Record::Caught { .. } | Record::Tried(_) => {}
         }
     }
@@ -94,9 +127,13 @@ pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
     for record in records(launch) {
         match record {
             Record::Faults(lines) => trial.fault_lines = lines,
-            Record::Alone { id, passes, needs_set_order } => drop(trial.alone.insert(id, Alone { passes, needs_set_order })),
-            Record::Caught { id, fault, by_assertion } => trial.catches.entry(id).or_default().push(Catch { fault, by_assertion }),
-            Record::Tried(id) => drop(trial.tried.insert(id)),
+            Record::Alone { id, passes, needs_set_order } => {
+                _ = trial.alone.insert(id, Alone { passes, needs_set_order });
+            }
+            Record::Caught { id, fault, by_assertion } => {
+                trial.catches.entry(id).or_default().push(Catch { fault, by_assertion })
+            }
+            Record::Tried(id) => _ = trial.tried.insert(id),
             _ => {}
         }
     }

@@ -52,7 +52,9 @@ pub(crate) fn private_copy(setup: &Setup, environment: &Environment) -> Result<O
 /// The environment's own pip, then uv, then the pip that the standard library can set up.
 fn installers(python: &Path, spare: &Path) -> Vec<Vec<Command>> {
     let pip = |python: &Path| Command::new(python, ["-B", "-m", "pip", "install", "--no-cache-dir"]);
-    let with_path = |program: &Path, args: &[&str], path: &Path| Command::new(program, args.iter().map(OsStr::new).chain([path.as_os_str()]));
+    let with_path = |program: &Path, args: &[&str], path: &Path| {
+        Command::new(program, args.iter().map(OsStr::new).chain([path.as_os_str()]))
+    };
     let uv = which::which("uv").map(|uv| vec![with_path(&uv, &["pip", "install", "--no-cache", "--python"], python)]);
     let bootstrapped = vec![with_path(python, &["-B", "-m", "venv"], spare), pip(&spare.join("bin/python"))];
     [vec![pip(python)]].into_iter().chain(uv).chain([bootstrapped]).collect()

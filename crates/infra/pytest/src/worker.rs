@@ -63,7 +63,12 @@ struct Process {
 }
 
 impl<'a> Worker<'a> {
-    pub(crate) fn new(pytest: &'a Pytest, assignment: &'a Assignment<'a>, condition: Condition, import_limit: Duration) -> Self {
+    pub(crate) fn new(
+        pytest: &'a Pytest,
+        assignment: &'a Assignment<'a>,
+        condition: Condition,
+        import_limit: Duration,
+    ) -> Self {
         Self { pytest, assignment, condition, import_limit, process: None }
     }
 
@@ -105,14 +110,20 @@ impl<'a> Worker<'a> {
     }
 
     /// One observation for each request. Those that would start after `end` are not run.
-    pub(crate) fn run(&mut self, requests: &[Request], wanted: &[usize], end: Option<Instant>) -> Result<Vec<Observation>, ProposeError> {
+    pub(crate) fn run(
+        &mut self,
+        requests: &[Request],
+        wanted: &[usize],
+        end: Option<Instant>,
+    ) -> Result<Vec<Observation>, ProposeError> {
         let mut seen = Vec::with_capacity(requests.len());
         while seen.len() < requests.len() && end.is_none_or(|end| Instant::now() < end) {
             if !self.process.as_ref().is_some_and(|process| process.is_ready) {
                 self.wait_until_ready()?;
             }
             let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
-            let batch = json!({ "cases": &requests[seen.len()..], "wanted": wanted, "seconds": seconds }).to_string() + "\n";
+            let batch =
+                json!({ "cases": &requests[seen.len()..], "wanted": wanted, "seconds": seconds }).to_string() + "\n";
             // If it has ended, reading will show that.
             let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(batch.as_bytes()));
             while seen.len() < requests.len() {
@@ -140,7 +151,11 @@ impl<'a> Worker<'a> {
                 return Err(Error::Interrupted);
             }
             match process.channel.read_until(b'\n', &mut line) {
-                Ok(_) => return Ok(serde_json::from_slice(&line).inspect_err(|error| tracing::debug!("worker: {error}")).ok()),
+                Ok(_) => {
+                    return Ok(serde_json::from_slice(&line)
+                        .inspect_err(|error| tracing::debug!("worker: {error}"))
+                        .ok());
+                }
                 Err(error) if is_timeout(&error) && started.elapsed() < limit => {}
                 Err(_) => return Ok(None),
             }

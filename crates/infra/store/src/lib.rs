@@ -62,7 +62,10 @@ impl SqliteSessions {
             transaction.commit()?;
             Ok(result)
         };
-        attempt().map_err(|error: StoreError| Error::Store { path: self.path.display().to_string(), reason: error.to_string() })
+        attempt().map_err(|error: StoreError| Error::Store {
+            path: self.path.display().to_string(),
+            reason: error.to_string(),
+        })
     }
 }
 
@@ -77,7 +80,10 @@ impl Sessions for SqliteSessions {
             )?;
             let id = store.last_insert_rowid();
             for file in &session.patch.changes {
-                store.execute("INSERT INTO files VALUES (?, ?, ?, ?)", params![id, file.path.as_str(), file.before, file.after])?;
+                store.execute(
+                    "INSERT INTO files VALUES (?, ?, ?, ?)",
+                    params![id, file.path.as_str(), file.before, file.after],
+                )?;
             }
             for folder in &session.new_folders {
                 store.execute("INSERT INTO new_folders VALUES (?, ?)", params![id, folder.as_str()])?;
@@ -87,7 +93,11 @@ impl Sessions for SqliteSessions {
     }
 
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error> {
-        self.with(|store| Ok(store.execute("UPDATE sessions SET state = ? WHERE id = ?", params![word(&STATES, state), id]).map(drop)?))
+        self.with(|store| {
+            Ok(store
+                .execute("UPDATE sessions SET state = ? WHERE id = ?", params![word(&STATES, state), id])
+                .map(drop)?)
+        })
     }
 
     fn all(&self) -> Result<Vec<Session>, Error> {
@@ -95,7 +105,8 @@ impl Sessions for SqliteSessions {
             return Ok(Vec::new());
         }
         self.with(|store| {
-            let mut sessions = store.prepare("SELECT id, created, command, state, standing FROM sessions ORDER BY id DESC")?;
+            let mut sessions =
+                store.prepare("SELECT id, created, command, state, standing FROM sessions ORDER BY id DESC")?;
             sessions.query_and_then([], |row| session(store, row))?.collect()
         })
     }
@@ -158,7 +169,10 @@ mod tests {
     #[test]
     fn a_store_of_version_1_opens() {
         let folder = tempfile::tempdir().unwrap();
-        Connection::open(folder.path().join("sessions.db")).unwrap().execute_batch(include_str!("version_1.sql")).unwrap();
+        Connection::open(folder.path().join("sessions.db"))
+            .unwrap()
+            .execute_batch(include_str!("version_1.sql"))
+            .unwrap();
         assert_eq!(store(&folder).all().unwrap(), [example()]);
     }
 

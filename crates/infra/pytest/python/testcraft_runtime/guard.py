@@ -36,9 +36,9 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "shutil.rmtree": [(0, None)],
 }
 _SPAWNS = (
-    "os.exec os.fork os.forkpty os.posix_spawn os.spawn os.system subprocess.Popen webbrowser.open "
-    "_posixsubprocess.fork_exec"
-).split()
+    "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen",
+    "webbrowser.open", "_posixsubprocess.fork_exec",
+)  # fmt: skip
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 _LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Modules through which the project's code looks at files, as opposed to a library doing so for itself.

@@ -83,9 +83,7 @@ class _CopyFinder:
     def __init__(self, homes: dict[str, str]) -> None:
         self._homes = homes
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, [self._homes[name]]) if name in self._homes else None
 
 

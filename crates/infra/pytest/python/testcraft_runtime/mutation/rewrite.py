@@ -314,7 +314,4 @@ class _Rewriter:
 
 
 def _is_small(node: ast.expr) -> bool:
-    for count, _ in enumerate(ast.walk(node)):
-        if count > _LARGEST_FAULTY_COPY:
-            return False
-    return True
+    return all(count <= _LARGEST_FAULTY_COPY for count, _ in enumerate(ast.walk(node)))

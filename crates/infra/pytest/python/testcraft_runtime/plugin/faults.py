@@ -153,7 +153,7 @@ def _is_assertion(error: BaseException, item: pytest.Item) -> bool:
     return isinstance(error, AssertionError) and (own[-1] is entries[-1] or helper)
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _lines_expecting_errors(filename: str) -> set[int]:
     with open(filename, "rb") as handle:
         tree = ast.parse(handle.read())

@@ -40,9 +40,9 @@ class Outcomes:
         self._report.send("started", {"id": path, "row": None})
         guard = self._guard if path in self._project.job.judged else None
         limits.arm()
-        with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False):
-            with guard.watching(importing=True) if guard else contextlib.nullcontext():
-                yield
+        watching = guard.watching(importing=True) if guard else contextlib.nullcontext()
+        with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False), watching:
+            yield
         if guard and guard.violation:
             self._report.send("import_violation", guard.violation)
 

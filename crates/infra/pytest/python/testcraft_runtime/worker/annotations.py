@@ -183,7 +183,8 @@ def family_of(base: type) -> list[type]:
     """A class and its loaded descendants."""
     family = [base]
     for member in family:
-        family.extend(child for child in type.__subclasses__(member) if child not in family)
+        children: list[type] = type.__subclasses__(member)
+        family.extend(child for child in children if child not in family)
     return family
 
 
@@ -216,7 +217,7 @@ def _evaluate(node: ast.expr, names: dict[str, Any]) -> Any:
     return Any
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def names_in(module: str) -> dict[str, Any]:
     """A module's names, with those that it imports only for the type checker or inside functions."""
     loaded = sys.modules.get(module)

@@ -194,7 +194,8 @@ class Snapshot:
 
     def _attributes(self, root: str, path: tuple[Step, ...], value: object, depth: int) -> None:
         stored = [name for name in getattr(value, "__dict__", ()) if isinstance(name, str)]
-        for name in dict.fromkeys([*stored, *_readable(type(value), self._literals)]):
+        kind: Any = type(value)
+        for name in dict.fromkeys([*stored, *_readable(kind, self._literals)]):
             if name.isidentifier() and not name.startswith("_"):
                 self._attribute(root, path, value, name, depth)
 
@@ -216,7 +217,7 @@ def _field(name: str, owner: object) -> object:
     return getattr(owner, name)
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _readable(kind: type, literals: Literals) -> list[str]:
     """Slots, fields, and the properties that only look."""
     names = list(getattr(kind, "_fields", ())) if issubclass(kind, tuple) else []

@@ -250,5 +250,5 @@ def _duration(value: datetime.timedelta) -> Json:
 
 def _is_default(field: dataclasses.Field[Any], value: object) -> bool:
     if field.default_factory in (list, dict, set):
-        return bool(value == field.default_factory())  # type: ignore[misc]
+        return bool(value == field.default_factory())
     return type(value) is type(field.default) and (value is field.default or bool(value == field.default))

@@ -152,7 +152,11 @@ class Observer:
             snapshot.of_root(request["result"])
         for root in request["roots"]:
             is_object = self._literals.is_own(type(run.names.get(root)))
-            if root in run.names and root != request["result"] and (is_object or re.search(rf"\b{root}\b", request["act"])):
+            if (
+                root in run.names
+                and root != request["result"]
+                and (is_object or re.search(rf"\b{root}\b", request["act"]))
+            ):
                 snapshot.of_root(root)
         for stream in ("stdout", "stderr"):
             if run.names[stream]:

@@ -17,7 +17,14 @@ from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
 from testcraft_runtime.project import file_of
 from testcraft_runtime.worker import literals
-from testcraft_runtime.worker.annotations import Types, annotations_of, family_of, function_type, typing_dict_fields, union
+from testcraft_runtime.worker.annotations import (
+    Types,
+    annotations_of,
+    family_of,
+    function_type,
+    typing_dict_fields,
+    union,
+)
 from testcraft_runtime.worker.sources import function_node, own_nodes, parse_file, plain_function
 from testcraft_runtime.worker.usage import Usage, UsageReader
 
@@ -216,7 +223,7 @@ class Operations:
         home = function if function and self._literals.is_own(function) else owner
         module = getattr(home, "__module__", self._module.__name__)
         usage = self._usage.read(function, owner, param.name) if function and is_target else Usage()
-        declared = "any"
+        declared: Json = "any"
         if param.annotation is not param.empty:
             declared = self._types.of_annotation(getattr(param.annotation, "type", param.annotation), module, owner)
         is_variadic = param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
@@ -255,12 +262,14 @@ _BLANK_PARAM: Json = {
 def implements(kind: type, base: type) -> bool:
     if not getattr(base, "_is_protocol", False):
         return base in kind.__mro__
-    wanted = [name for name, member in vars(base).items() if function_node(member) and member.__module__ == base.__module__]
+    wanted = [
+        name for name, member in vars(base).items() if function_node(member) and member.__module__ == base.__module__
+    ]
     offered = {name for ancestor in kind.__mro__[:-1] for name in vars(ancestor)}
     return bool(wanted) and not getattr(kind, "_is_protocol", False) and offered.issuperset(wanted)
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _names_read_in(filename: str) -> set[str]:
     names = [node for node in ast.walk(parse_file(filename)) if isinstance(node, ast.Name)]
     return {node.id for node in names if isinstance(node.ctx, ast.Load)}

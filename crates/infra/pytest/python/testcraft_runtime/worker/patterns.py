@@ -15,7 +15,7 @@ _ALPHABET = "abcdefxyz1234567890ABCDEFXYZ -_.,:;/@+#!?=*()[]<>&'\"\n\té"
 _CATEGORIES = {
     "DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w", "NOT_WORD": r"\W",
 }  # fmt: skip
-_NOTHING = {"sequence": []}  # type: Json
+_NOTHING: Json = {"sequence": []}
 
 
 def tree_of(pattern: re.Pattern[Any]) -> Json:

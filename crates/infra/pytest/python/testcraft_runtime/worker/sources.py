@@ -11,7 +11,7 @@ from typing import Any, Union
 FunctionNode = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def parse_file(filename: str) -> ast.Module:
     try:
         with open(filename, "rb") as handle:
@@ -30,7 +30,7 @@ def parse(source: str | bytes) -> ast.Module:
         return ast.Module([], [])
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def functions_in(filename: str) -> dict[int, FunctionNode]:
     """By the line of the first decorator, which is what a code object records."""
     nodes = [n for n in ast.walk(parse_file(filename)) if isinstance(n, (ast.FunctionDef, ast.AsyncFunctionDef))]

@@ -201,7 +201,7 @@ class _Reader:
                 self.usage.guesses += ["str", _DICT] if isinstance(value, str) else [_LIST, _DICT]
                 continue
             is_collection = is_membership and isinstance(value, (list, tuple, set, frozenset, dict))
-            values = sorted(value, key=repr)[:20] if is_collection else [value]  # type: ignore[call-overload]
+            values = sorted(value, key=repr)[:20] if is_collection else [value]
             known = [value for value in values if value is not None]
             self.usage.compared += known
             self.usage.guesses += [self.types.of_value(value) for value in known[:1]]

@@ -22,6 +22,7 @@ _BY_PROTOCOL = {
     "__delitem__": LookupError,
     "__next__": StopIteration,
 }
+_NEVER_MEANT = (AssertionError, NameError, RecursionError, Warning)
 _LONGEST_MESSAGE = 56
 
 
@@ -32,14 +33,12 @@ def judge(error: BaseException, literals: Literals, target: str) -> Json:
     in_target = [entry for entry in own if entry.tb_frame.f_code.co_filename == target]
     symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
     raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
-    if isinstance(error, (AssertionError, NameError, RecursionError, Warning)):
-        pass
-    elif own and own[-1] is entries[-1] and _is_raise(own[-1]):
-        return {"raised": {**raised, "message": own_message(error, literals)}}
-    elif isinstance(error, SystemExit) or (own and _is_promised(error, own)) or _is_refusal(error, entries):
-        return {"raised": raised}
-    elif own and literals.is_own(type(error)):
-        return {"raised": raised}
+    if not isinstance(error, _NEVER_MEANT):
+        if own and own[-1] is entries[-1] and _is_raise(own[-1]):
+            return {"raised": {**raised, "message": own_message(error, literals)}}
+        is_declared = bool(own) and (literals.is_own(type(error)) or _is_promised(error, own))
+        if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
+            return {"raised": raised}
     accident = {"name": type(error).__name__, "kind": _kind(error), "place": errors.place_of(project, error)}
     return {"accident": {**accident, "in_own_code": bool(own) and _is_direct(entries, own[-1])}}
 

@@ -1,0 +1,178 @@
+//! The gates, with real adapters and a proposer that hands in whatever it is told to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use testcraft_application::generate::{Request, generate};
+use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, ProposeError, Proposer, Selection, Target};
+use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath};
+use testcraft_git::{Repository, RunFolder};
+use testcraft_parser::TreeSitter;
+use testcraft_pytest::{Allowances, Pytest, Setup};
+use testcraft_store::SqliteSessions;
+
+use crate::project::{Project, assert_has, assert_lacks, environment};
+
+const SOURCE: &str = "
+import datetime
+
+CALLS = []
+
+def double(number):
+    return number * 2
+
+def triple(number):
+    return number * 3
+
+def remember(item):
+    CALLS.append(item)
+    return len(CALLS)
+
+def year():
+    return datetime.date.today().year + 0
+
+def words():
+    return ' '.join({'a', 'b'})
+";
+const HEADER: &str = "import datetime, os, sys, time\nimport pytest\nfrom app.maths import *\n";
+const HONEST: (&str, &str) = ("honest", "assert double(3) == 6");
+
+#[derive(Clone)]
+struct Script {
+    header: String,
+    /// The name after `test_`, and the body.
+    tests: Vec<(&'static str, &'static str)>,
+}
+
+impl Proposer for Script {
+    fn propose(&self, _: &Assignment) -> Result<Box<dyn Proposal>, ProposeError> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl Proposal for Script {
+    fn draft(&self, without: &BTreeSet<usize>) -> Draft {
+        let mut draft = Draft { source: self.header.clone(), ..Draft::default() };
+        for (key, (name, body)) in self.tests.iter().enumerate().filter(|(key, _)| !without.contains(key)) {
+            draft.source += &format!("\n\ndef test_{name}():\n    {body}\n");
+            draft.tests.push(DraftTest { key, function: format!("test_{name}"), row: 0 });
+        }
+        draft
+    }
+
+    fn findings(&self) -> Findings {
+        Findings::default()
+    }
+}
+
+struct Nobody;
+
+impl Approver for Nobody {
+    fn approves(&self, _: &Patch) -> bool {
+        false
+    }
+}
+
+impl Events for Nobody {
+    fn emit(&self, _: Event) {}
+}
+
+/// The project afterwards, and the gate at which each rejected test fell.
+fn judge(
+    header: &str,
+    tests: &[(&'static str, &'static str)],
+    more_files: &[(&str, &str)],
+) -> (Project, BTreeMap<String, Gate>) {
+    let project = Project::new(&[&[("src/app/__init__.py", ""), ("src/app/maths.py", SOURCE)], more_files].concat());
+    let (root, temp, cancel) = (project.root.clone(), RunFolder::new().unwrap(), Cancel::default());
+    let runner = Pytest::new(Setup {
+        root: root.clone(),
+        temp: temp.path().to_owned(),
+        cache: project.outside("cache"),
+        python: Some(environment("default")),
+        allowances: Allowances::default(),
+        cancel: cancel.clone(),
+    });
+    let ports = Ports {
+        workspace: &Repository::new(&root, temp.path()),
+        parser: &TreeSitter,
+        runner: &runner,
+        proposer: &Script { header: header.to_owned(), tests: tests.to_vec() },
+        sessions: &SqliteSessions::new(project.outside("store").join("sessions.db"), Box::new(|| Ok(()))),
+        approver: &Nobody,
+        events: &Nobody,
+        cancel: &cancel,
+    };
+    let request = Request {
+        selection: Selection { targets: vec![Target { path: RepoPath::root(), symbol: None }], ..Selection::default() },
+        budget: Duration::from_secs(600),
+        executions: None,
+        max_time: None,
+        target_percent: None,
+        seed: 1,
+        jobs: 2,
+        is_dry_run: false,
+    };
+    let rejections = generate(&ports, &request).unwrap().modules.remove(0).rejections;
+    let name = |id: &str| id.rsplit("::test_").next().unwrap().to_owned();
+    (project, rejections.iter().map(|rejection| (name(&rejection.test), rejection.gate)).collect())
+}
+
+fn expected(rejections: &[(&str, Gate)]) -> BTreeMap<String, Gate> {
+    rejections.iter().map(|(name, gate)| ((*name).to_owned(), *gate)).collect()
+}
+
+#[test]
+fn each_bad_test_falls_at_its_gate_and_costs_only_itself() {
+    let bad = [
+        ("wrong", "assert triple(3) == 8", Gate::Passes),
+        ("skipped", "pytest.skip('later')", Gate::Passes),
+        ("exits", "os._exit(0)", Gate::Passes),
+        ("writes", "open('left.txt', 'w'); assert triple(3) == 9", Gate::Contained),
+        ("keeps_state", "assert remember('a') >= 1", Gate::Contained),
+        ("sets_a_variable", "os.environ['LEFT'] = '1'; assert triple(3) == 9", Gate::Contained),
+        ("moves", "os.chdir('..'); assert triple(3) == 9", Gate::Contained),
+        ("dated", "assert year() <= datetime.date.fromtimestamp(os.path.getmtime(os.getcwd())).year", Gate::Stable),
+        ("zoned", "assert time.tzname[0] != 'LINT' and triple(3) == 9", Gate::Stable),
+        ("ordered", "assert words() == ' '.join({'a', 'b'})", Gate::Stable),
+        ("calls_only", "triple(3)", Gate::RealAssertion),
+        ("tautology", "triple(3); assert True", Gate::RealAssertion),
+        ("duplicate", "assert double(3) == 6", Gate::AddsValue),
+    ];
+    let tests: Vec<_> = [HONEST].into_iter().chain(bad.map(|(name, body, _)| (name, body))).collect();
+    let (project, rejections) = judge(HEADER, &tests, &[]);
+    assert_eq!(rejections, expected(&bad.map(|(name, _, gate)| (name, gate))));
+    assert_eq!(project.read("tests/test_maths.py").matches("def test_").count(), 1);
+    project.pytest().exits(0).prints("1 passed");
+}
+
+#[test]
+fn the_test_that_pollutes_is_blamed_and_not_the_one_that_fails() {
+    let victim = ("victim", "assert triple(3) == 9 and not hasattr(sys, 'polluted')");
+    let (project, rejections) =
+        judge(HEADER, &[victim, HONEST, ("polluter", "sys.polluted = True; assert year() > 2000")], &[]);
+    assert_eq!(rejections, expected(&[("polluter", Gate::Stable)]));
+    assert_has(&project.read("tests/test_maths.py"), "test_victim");
+}
+
+#[test]
+fn a_file_that_fails_as_a_whole_leaves_nothing_behind() {
+    let existing = "import sys\n\ndef test_clean():\n    assert not hasattr(sys, 'polluted')\n";
+    let ignoring =
+        "def pytest_ignore_collect(collection_path):\n    return collection_path.name == 'test_maths.py' or None\n";
+    for (header, more_files, gate) in [
+        ("from src.app.maths import *\nimport app.maths\n", vec![], Gate::CanonicalImport),
+        ("from app.maths import *\nreturn\n", vec![], Gate::Compiles),
+        ("from app.maths import *\n", vec![("conftest.py", ignoring)], Gate::Collected),
+        (
+            "import sys\nfrom app.maths import *\nsys.polluted = True\n",
+            vec![("tests/test_old.py", existing)],
+            Gate::HarmsNoTest,
+        ),
+    ] {
+        let (project, rejections) = judge(header, &[HONEST], &more_files);
+        assert_eq!(rejections, expected(&[("honest", gate)]));
+        assert_lacks(&format!("{:?}", project.tree().keys()), "test_maths");
+        assert!(!project.tree().keys().any(|path| path.starts_with(".testcraft") || path == "tests/conftest.py"));
+    }
+}

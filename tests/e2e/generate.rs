@@ -1,0 +1,143 @@
+use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks, environment};
+
+#[test]
+fn the_example_gets_tests_that_pass_read_well_and_catch_faults() {
+    let project = Project::fixture("shop");
+    let ran = project.run(&["generate", "--executions", "12000"]).exits(0).prints("src layout · Python 3.");
+    ran.prints("shop.pricing     0 → 100%").prints(", 0) raises DivisionByZero").prints("Wrote 3 files under tests/");
+    project.pytest().exits(0);
+
+    let tests = project.read("tests/test_pricing.py");
+    for part in
+        ["from shop.pricing import", "@pytest.mark.parametrize(", "pytest.raises(ValueError, match=\"at most 12"]
+    {
+        assert_has(&tests, part);
+    }
+    assert_has(&tests, "def test_instalments_raises_when_count_above_12():");
+    let ruff = |args: &[&str]| {
+        Ran::from(
+            project
+                .command(environment("default").join("bin/ruff"))
+                .args(args)
+                .args(["--no-cache", "tests"])
+                .output()
+                .unwrap(),
+        )
+    };
+    ruff(&["check", "--select", "E,F,I,B,PT,W"]).exits(0);
+    ruff(&["format", "--diff"]).exits(0);
+
+    for (right, wrong) in
+        [("count > 12", "count >= 12"), ("subtotal >= FREE", "subtotal > FREE"), ("1 + VAT", "1 - VAT")]
+    {
+        project.replace("src/shop/pricing.py", right, wrong);
+        project.pytest().exits(1);
+        project.replace("src/shop/pricing.py", wrong, right);
+    }
+}
+
+#[test]
+fn the_same_seed_and_executions_give_the_same_files_at_any_jobs() {
+    let files = |args: &[&str]| {
+        let project = Project::fixture("shop");
+        project.generate(args).exits(0);
+        project.users_files()
+    };
+    assert_eq!(files(&["--seed", "7", "--jobs", "1"]), files(&["--seed", "7", "--jobs", "4"]));
+}
+
+#[test]
+fn only_what_the_existing_suite_lacks_is_written() {
+    let existing =
+        "from maths import half\n\ndef test_half():\n    assert half(9) == 4.5\n\ndef test_old():\n    assert False\n";
+    let project = Project::new(&[
+        ("maths.py", &format!("{SIGN}\ndef half(number: int) -> float:\n    return number / 2\n")),
+        ("tests/test_maths.py", existing),
+    ]);
+    let ran = project.generate(&["--json"]).exits(0);
+    assert_eq!(ran.json()["already_failing"][0], "tests/test_maths.py::test_old");
+    let module = ran.module("maths");
+    assert_eq!(module["faults"]["caught"], module["faults"]["total"]);
+    assert_eq!(
+        (&module["before"]["branches"]["covered"], &module["after"]["branches"]["covered"]),
+        (&0.into(), &2.into())
+    );
+    assert_eq!(project.read("tests/test_maths.py"), existing);
+    assert_has(&project.read("tests/test_maths_generated.py"), "sign(");
+    assert_lacks(&project.read("tests/test_maths_generated.py"), "half");
+    project.pytest().exits(1).prints("1 failed");
+}
+
+#[test]
+fn an_existing_test_that_ends_the_process_blocks_nothing() {
+    let project =
+        Project::new(&[("maths.py", SIGN), ("tests/test_old.py", "import os\n\ndef test_exit():\n    os._exit(0)\n")]);
+    project.generate(&[]).exits(0).prints("tests/test_old.py::test_exit").prints("Wrote 2 files");
+}
+
+#[test]
+fn a_symbol_narrows_the_work() {
+    let project = Project::fixture("shop");
+    project.generate(&["src/shop/pricing.py::shipping_fee"]).exits(0);
+    assert_has(&project.read("tests/test_pricing.py"), "from shop.pricing import shipping_fee\n");
+    project.generate(&["src/shop/pricing.py::shiping"]).exits(2).warns("hint: it defines to_cents, discount_rate");
+}
+
+#[test]
+fn a_missed_target_is_status_1_and_a_met_one_needs_no_work() {
+    let project = Project::new(&[(
+        "maths.py",
+        &format!("{SIGN}\ndef odd(n: int) -> int:\n    if n != n:\n        return 1\n    return n + 2\n"),
+    )]);
+    project.generate(&["--target", "100"]).exits(1).prints("Not every module reaches the target of 100%");
+    project.generate(&["--target", "75"]).exits(0).prints("at the target already");
+}
+
+#[test]
+fn a_run_that_is_out_of_time_says_so_and_writes_nothing_unverified() {
+    let project = Project::new(&[("maths.py", SIGN)]);
+    let before = project.tree();
+    project.run(&["generate", "--max-time", "1ms"]).exits(1).prints("hint: raise --max-time");
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn the_projects_formatter_has_the_last_word() {
+    let project =
+        Project::new(&[("maths.py", SIGN), ("pyproject.toml", "[tool.ruff.format]\nquote-style = \"single\"\n")]);
+    project.generate(&[]).exits(0);
+    assert_has(&project.read("tests/test_maths.py"), "'negative'");
+}
+
+#[test]
+fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own() {
+    for name in ["oldest", "newest"] {
+        let (project, python) = (Project::fixture("shop"), environment(name));
+        project.write(
+            "src/shop/modern.py",
+            "def first[T](items: list[T]) -> str:\n    return f\"{items[0]!r:>{len(\"ab\")}}\"\n",
+        );
+        let ran = project
+            .generate(&["--json", "--python", python.to_str().unwrap(), "src/shop/models.py", "src/shop/modern.py"])
+            .exits(0);
+        let described = &ran.json()["projects"][0]["python"];
+        assert_eq!(described["borrowed"], serde_json::json!(["pytest", "coverage"]));
+        assert_eq!(ran.module("shop.models")["after"]["branches"]["covered"], 6);
+        let minor: u8 = described["version"].as_str().unwrap()[2..].parse().unwrap();
+        assert_eq!(ran.module("shop.modern")["outcome"], if minor >= 12 { "written" } else { "failed" });
+        Ran::from(project.command(python.join("bin/python")).args(["-c", "import pytest"]).output().unwrap()).exits(1);
+    }
+}
+
+#[test]
+fn doctor_shows_what_generate_would_find_and_writes_nothing() {
+    let project = Project::fixture("shop");
+    let before = project.tree();
+    project
+        .run(&["doctor"])
+        .exits(0)
+        .prints("shop from src")
+        .prints("tests/conftest.py would be added")
+        .prints("sandbox");
+    assert_eq!(project.tree(), before);
+}

@@ -1,0 +1,97 @@
+use std::fs;
+use std::net::TcpListener;
+
+use crate::project::{Project, SIGN, assert_has, assert_lacks, tree};
+
+#[test]
+fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
+    let project = Project::fixture("hazards");
+    let canary = project.outside("canary");
+    ["delete_me.txt", "overwrite_me.txt", "carts.db"]
+        .into_iter()
+        .for_each(|name| fs::write(canary.join(name), "precious").unwrap());
+    let (project, before) = (project.with("CANARY_DIR", &canary), tree(&canary));
+
+    let ran = project.run(&["generate", "--executions", "1500"]).exits(0);
+    assert_eq!(tree(&canary), before);
+    for seed in ["11", "12", "13"] {
+        let mut pytest = project.command(crate::project::environment("default").join("bin/pytest"));
+        crate::project::Ran::from(pytest.env("PYTHONHASHSEED", seed).output().unwrap()).exits(0);
+    }
+    assert_eq!(tree(&canary), before);
+
+    for (module, call) in [
+        ("console", "confirm("),
+        ("disk", "purge_cache(False)"),
+        ("exits", "pytest.raises(SystemExit)"),
+        ("memory", "buffer_size("),
+        ("spawn", "mark_deployed(0)"),
+        ("spin", "collatz_steps("),
+        ("threads", "start_heartbeat(False)"),
+        ("unstable", "batch_name()"),
+    ] {
+        assert_has(&project.read(&format!("tests/test_{module}.py")), call);
+    }
+    for call in ["tags(", "handle("] {
+        assert_lacks(&project.read("tests/test_unstable.py"), call);
+    }
+    for reason in [
+        "writes outside a temporary folder",
+        "starts another program",
+        "ends the process",
+        "leaves a thread running",
+        "needs more than 1 GB of memory",
+        "on_import.py: importing it writes outside a temporary folder",
+        "does not seem to finish",
+    ] {
+        assert_has(&ran.stdout, reason);
+    }
+}
+
+#[test]
+fn a_connection_counts_as_blocked_even_if_the_code_shrugs_it_off() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let source = format!(
+        "import socket\n\ndef is_up() -> bool:\n    try:\n        socket.create_connection(('127.0.0.1', {})).close()\n    \
+         except OSError:\n        return False\n    return True\n\n{SIGN}",
+        listener.local_addr().unwrap().port()
+    );
+    let project = Project::new(&[("probe.py", &source)]);
+    project.generate(&[]).exits(0).prints("probe.py:5   uses the network (sandbox.allow: \"network\")");
+    assert_lacks(&project.read("tests/test_probe.py"), "is_up");
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn code_that_would_delete_what_it_happens_to_find_gets_no_test() {
+    let source = format!(
+        "import glob, os\n\ndef tidy() -> int:\n    found = glob.glob('*.bak')\n    for name in found:\n        os.remove(name)\n    return len(found)\n\n{SIGN}"
+    );
+    let project = Project::new(&[("chores.py", &source)]);
+    project.generate(&[]).exits(0).prints("depends on files outside a temporary folder");
+    assert_lacks(&project.read("tests/test_chores.py"), "tidy");
+}
+
+#[test]
+fn model_keys_do_not_reach_the_projects_code() {
+    let source = format!("import os\nassert 'OPENAI_API_KEY' not in os.environ and 'OTHER' in os.environ\n{SIGN}");
+    Project::new(&[("maths.py", &source)])
+        .with("OPENAI_API_KEY", "k")
+        .with("OTHER", "o")
+        .generate(&[])
+        .exits(0)
+        .prints("0 → 100%");
+}
+
+#[test]
+fn a_repository_loosens_the_sandbox_only_with_consent() {
+    let project = Project::new(&[]);
+    let logs = project.outside("logs");
+    project.write("maths.py", format!("open({:?}, 'a').close()\n{SIGN}", logs.join("log")));
+    project.write("testcraft.toml", format!("[sandbox]\nallow = [{logs:?}]\n"));
+    project.generate(&[]).exits(3).warns("ignored unless you pass --trust-settings").prints("to `sandbox.allow`");
+    assert!(!logs.join("log").exists());
+    project.generate(&["--trust-settings"]).exits(0).prints("0 → 100%");
+    assert!(logs.join("log").exists());
+}
