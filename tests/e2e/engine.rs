@@ -76,7 +76,7 @@ async def doubled(number):
     for part in ["shelf = Shelf(", "match=\"the shelf is full\"", "list(evens(", "asyncio.run(doubled("] {
         assert_has(&explored.1, part);
     }
-    assert_lacks(&explored.1, "_items");
+    assert_lacks(&explored.1, "._items");
 }
 
 #[test]
@@ -147,6 +147,7 @@ def parse(text: str) -> int:
     );
     assert_has(&tests, "[\"user\"] ==");
     assert_has(&tests, "match=\"not a count\"");
+    assert_has(&tests, "assert parse(");
     for private in ["ZeroDivisionError", "9f8e7d", "hunter2", "subject.py", "invalid literal"] {
         assert_lacks(&tests, private);
     }

@@ -22,6 +22,7 @@ fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
 
     for (module, call) in [
         ("console", "confirm("),
+        ("console", "capsys.readouterr()"),
         ("disk", "purge_cache(False)"),
         ("exits", "pytest.raises(SystemExit)"),
         ("memory", "buffer_size("),

@@ -196,7 +196,12 @@ impl Bench {
                 (!self.member.is_root()).then(|| locate(&Site { folder: RepoPath::root(), ..site.clone() }));
             let from_root = from_root.transpose()?.and_then(|run| run.importable);
             let lacks_any = |found: &Vec<RepoPath>| homes.iter().any(|home| !found.contains(home));
-            if lacks_any(&found) || from_root.as_ref().is_some_and(lacks_any) {
+            let at_the_top = self.member.child("conftest.py");
+            if !site.extra_roots.is_empty() && !ports.workspace.exists(&at_the_top) {
+                // The user's own conftest needs the project too, and only this one is read before it.
+                let roots = self.lenient_site(scratch).extra_roots;
+                self.bootstrap = Some(FileChange::create(at_the_top, bootstrap::conftest(&self.member, &roots)));
+            } else if lacks_any(&found) || from_root.as_ref().is_some_and(lacks_any) {
                 let (folder, file) = bootstrap::place(ports.workspace, &self.member, &self.test_folder);
                 self.bootstrap =
                     Some(FileChange::create(file.clone(), bootstrap::conftest(&file.parent(), &self.roots)));

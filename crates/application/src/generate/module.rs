@@ -20,7 +20,7 @@ use crate::{Assignment, Error, FaultRequest, Limit, Ports, ProposeError, Scratch
 const MEASURING_SHARE: f64 = 0.25;
 /// Verification takes about this many starts of pytest, and this share of the budget besides.
 const VERIFYING_STARTS: u32 = 7;
-const VERIFYING_SHARE: f64 = 0.18;
+const VERIFYING_SHARE: f64 = 0.2;
 /// On a busy machine verification may run over by this share, rather than lose all that was found.
 const GRACE_SHARE: f64 = 0.5;
 /// With `--executions` nothing may depend on the clock, so limits only guard against hangs.

@@ -66,6 +66,9 @@ impl<'a> Generator<'a> {
         for _ in 0..*self.rng.pick_early(&[0, 1, 2, 3])? {
             self.insert_setup(&mut case);
         }
+        if self.rng.percent(40) {
+            self.set_surroundings(&mut case);
+        }
         Some(case)
     }
 

@@ -177,7 +177,7 @@ impl Generator<'_> {
         self.append(case, op).map(drop)
     }
 
-    fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
+    pub(super) fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
         let scope = self.scope(case, 0);
         let value = Value::Str(self.token("", &scope));
         let reached = self.catalog.reachable_from(self.catalog.operations[case.op()?].function.as_slice(), false);

@@ -14,7 +14,7 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
     (&["version", "ver"], &["1.2.3", "2.0.0", "1.2.3-rc.1+build.5", "1.2"]),
-    (&["secret", "password", "token", "salt"], &["not-a-secret", "another-phrase"]),
+    (&["secret", "password", "salt"], &["not-a-secret", "another-phrase"]),
     (&["encoding", "charset"], &["utf-8", "ascii", "latin-1"]),
     (&["sep", "separator", "delim", "delimiter"], &[",", "-", " ", ";", "."]),
     (&["prefix", "suffix", "indent"], &["pre", "> ", "  ", "_"]),

@@ -75,7 +75,7 @@ impl<'a> Body<'a> {
         if let Some(result) = self.statements.last().and_then(|act| act.target.clone()).filter(|_| !is_construction) {
             self.hints.remove(&result);
         }
-        self.rename(&names::of_variables(catalog, &self.statements, &self.hints, &|name| imports.binds(name)));
+        self.rename(&names::of_variables(&self.statements, &self.hints, &|name| imports.binds(name)));
     }
 
     pub(super) fn rename(&mut self, names: &BTreeMap<String, String>) {
@@ -192,11 +192,15 @@ pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) 
     }
 }
 
-/// Folds each variable that only the next statement uses into that statement, while it stays under `width`.
+/// Folds each variable that only one statement uses into that statement, while it stays under `width`.
 pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usize) {
-    for index in (1..statements.len()).rev() {
-        let (definition, user) = (&statements[index - 1], &statements[index]);
+    for defined in (0..statements.len().saturating_sub(1)).rev() {
+        let definition = &statements[defined];
         let Some(name) = &definition.target else { continue };
+        // A plain value may move past other statements; a call may not.
+        let reach = if definition.is_active { defined + 2 } else { statements.len() };
+        let Some(index) = (defined + 1..reach).find(|index| statements[*index].expr.uses(name) > 0) else { continue };
+        let user = &statements[index];
         let rest = statements[index + 1..].iter().map(|statement| &statement.expr).chain(later);
         let is_assigned_to = matches!(user.expr.operator(), Some(sign) if sign.ends_with('=') && !matches!(sign, "==" | "!=" | "<=" | ">="));
         let needs_name = definition.is_step && (is_assigned_to || user.expr.flat().starts_with("del "));
@@ -211,9 +215,9 @@ pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usi
         };
         let folded = user.expr.substituted(name, &value);
         if folded.flat().len() <= width || value.flat().len() <= name.len() + 2 {
-            statements[index].is_active |= statements[index - 1].is_active;
+            statements[index].is_active |= statements[defined].is_active;
             statements[index].expr = folded;
-            statements.remove(index - 1);
+            statements.remove(defined);
         }
     }
 }

@@ -110,7 +110,7 @@ pub(crate) fn one_line(catalog: &Catalog, case: &Case) -> String {
     statements.push(Statement { target: None, ..program.act });
     body::drop_unused_targets(&mut statements, &[]);
     body::inline(&mut statements, &[], usize::MAX);
-    let names = names::of_variables(catalog, &statements, &program.hints, &|_| false);
+    let names = names::of_variables(&statements, &program.hints, &|_| false);
     let spelled = statements.iter().map(|statement| statement.to_expr().renamed(&names)).map(|expr: Expr| expr.flat());
     spelled.collect::<Vec<_>>().join("; ")
 }

@@ -22,19 +22,18 @@ pub(super) struct TestName {
 }
 
 pub(super) fn of_variables(
-    catalog: &Catalog,
     statements: &[Statement],
     hints: &BTreeMap<String, Hint>,
     is_reserved: &dyn Fn(&str) -> bool,
 ) -> BTreeMap<String, String> {
     let mut taken = BTreeSet::new();
-    let is_class =
-        |word: &str| catalog.classes.iter().filter(|class| snake_case(&class.name).ends_with(word)).count() > 0;
-    let named = statements.iter().filter_map(|statement| statement.target.as_ref()).map(|variable| {
+    // What is under test has the first choice.
+    let steps_first =
+        [true, false].into_iter().flat_map(|is_step| statements.iter().filter(move |s| s.is_step == is_step));
+    let named = steps_first.filter_map(|statement| statement.target.as_ref()).map(|variable| {
         let hint = hints.get(variable).cloned().unwrap_or_default();
         let class = hint.class.map(|class| snake_case(&class));
-        let noun =
-            class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2 && is_class(noun));
+        let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2);
         let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
         let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
         let options = [noun, param, class.as_deref()];
@@ -95,12 +94,14 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     let first = group[0];
     let operation = &catalog.operations[first.op];
     let mut subject = snake_case(&operation.name);
-    if matches!(operation.form, Form::Setter(_)) {
-        subject += "_setter";
-    }
+    subject += match operation.form {
+        Form::Setter(_) => "_setter",
+        Form::Construct(_) => "_init",
+        _ => "",
+    };
     let conditions = labels(catalog, group, others);
     let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
-    let outcome = agreed(group.iter().map(|body| outcome(catalog, body, when(0).is_some())));
+    let outcome = agreed(group.iter().map(|body| outcome(body, when(0).is_some())));
     let qualifiers = [
         when(0),
         given(catalog, first, others),
@@ -196,7 +197,7 @@ fn is_just_above_raise(body: &Body, line: u32) -> bool {
         .is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
 }
 
-fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String> {
+fn outcome(body: &Body, has_condition: bool) -> Option<String> {
     if let Some(raised) = &body.keeper.raised {
         let class = snake_case(raised.class.path.rsplit('.').next().unwrap_or_default());
         return Some(if has_condition { "raises".to_owned() } else { format!("raises_{class}") });
@@ -210,9 +211,6 @@ fn outcome(catalog: &Catalog, body: &Body, has_condition: bool) -> Option<String
     match (&check.test, attribute) {
         _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
         _ if check.root.starts_with("std") => Some("prints".to_owned()),
-        (_, Some(name)) if matches!(catalog.operations[body.op].form, Form::Construct(_)) => {
-            Some(format!("has_{name}"))
-        }
         (_, Some(name)) if !is_result => Some(format!("changes_{name}")),
         (Test::Is(Value::None), None) if is_result => Some("returns_none".to_owned()),
         (Test::Is(Value::Bool(truth)), None) if is_result => Some(format!("is_{truth}")),

@@ -126,9 +126,11 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
         Outcome::Hang(place) => {
             let is_modest =
                 case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
-            let function = &catalog.functions[catalog.operations[case.op()?].function?];
-            let place = Place { line: function.line, ..place.clone().filter(|_| is_modest)? };
-            Some((place, "does not seem to finish".to_owned()))
+            // The line on which it was stopped is chance; the function is not.
+            let place = place.clone().filter(|_| is_modest)?;
+            let start =
+                catalog.functions.iter().map(|function| function.line).filter(|line| *line <= place.line).max()?;
+            Some((Place { line: start, ..place }, "does not seem to finish".to_owned()))
         }
         _ => None,
     }

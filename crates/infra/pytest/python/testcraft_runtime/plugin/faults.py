@@ -42,6 +42,8 @@ class Faults:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._state = ProcessState(self._project, self._project.modules())
+        for path in self._project.job.judged:
+            _checking_lines(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
         for item in session.items:
             if time.perf_counter() > self._deadline:
@@ -114,7 +116,7 @@ class Faults:
             with limits.within(seconds), probes.observing(setting):
                 item.ihook.pytest_runtest_setup(item=item)
                 self._guard.active = judged
-                item.runtest()
+                item.ihook.pytest_runtest_call(item=item)
                 failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
         except BaseException as error:
             failure = error
@@ -146,17 +148,24 @@ def _is_assertion(error: BaseException, item: pytest.Item) -> bool:
     own = [entry for entry in entries if entry.tb_frame.f_code.co_filename == filename]
     if not own or isinstance(error, limits.OutOfTime):
         return False
-    if isinstance(error, pytest.fail.Exception) or own[-1].tb_lineno in _lines_expecting_errors(filename):
+    asserting, expecting_errors = _checking_lines(filename)
+    if isinstance(error, pytest.fail.Exception) or own[-1].tb_lineno in expecting_errors:
         return True
+    if own[-1] is entries[-1]:  # an assertion also fails when the result lacks the part that it looks at
+        return own[-1].tb_lineno in asserting or isinstance(error, AssertionError)
     origin = str(entries[-1].tb_frame.f_globals.get("__name__"))
-    helper = origin.startswith(("unittest", "_pytest", "numpy", "pandas"))
-    return isinstance(error, AssertionError) and (own[-1] is entries[-1] or helper)
+    return isinstance(error, AssertionError) and origin.startswith(("unittest", "_pytest", "numpy", "pandas"))
 
 
 @functools.cache
-def _lines_expecting_errors(filename: str) -> set[int]:
+def _checking_lines(filename: str) -> tuple[set[int], set[int]]:
+    """The lines of `assert` statements, and those inside `pytest.raises`."""
+
+    def lines(statements: list[Any]) -> set[int]:
+        return {line for node in statements for line in range(node.lineno, node.end_lineno + 1)}
+
     with open(filename, "rb") as handle:
-        tree = ast.parse(handle.read())
-    blocks = [node for node in ast.walk(tree) if isinstance(node, ast.With)]
+        nodes = list(ast.walk(ast.parse(handle.read())))
+    blocks = [node for node in nodes if isinstance(node, ast.With)]
     expecting = [node for node in blocks if "raises" in ast.unparse(node.items[0].context_expr).lower()]
-    return {line for node in expecting for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+    return lines([node for node in nodes if isinstance(node, ast.Assert)]), lines(expecting)

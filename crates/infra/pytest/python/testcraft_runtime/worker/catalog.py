@@ -20,6 +20,7 @@ from testcraft_runtime.worker.seeds import Harvest
 from testcraft_runtime.worker.sources import FunctionNode, functions_in, parse_file
 
 _MOST_CONSTANTS = 300
+_CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
 _READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+)['"]""")
 
@@ -72,6 +73,7 @@ def _facts(node: FunctionNode, types: Types) -> Json:
             factors = [getattr(side, "value", None) for side in (child.left, child.right)]
             constants += [factors[0] * factors[1]] if all(type(f) is int for f in factors) else []  # type: ignore[operator]
     calls = {ast.unparse(child.func) for child in inside if isinstance(child, ast.Call)}
+    constants += [sample for converter, sample in _CONVERTIBLE.items() if converter in calls]
     return {
         "constants": _written([*constants, *_QUOTED.findall(docstring or "")], types),
         "calls": sorted({call.rpartition(".")[2] for call in calls if len(call) < 80}),

@@ -75,11 +75,13 @@ class Observer:
         before = self._true_before(program, expectation.checks)
         kills = []
         for fault, failed in failures.items():
-            # What the act neither runs nor changes is for another test to check.
-            is_in_act = self._module.chart().faults[fault].goal in expectation.run.act_goals
-            by_checks = [position[i] for i in failed or () if i in position and (is_in_act or not before[i])]
+            by_checks = [index for index in failed or () if index in position]
+            if any(before[index] for index in by_checks):
+                # What is wrong already before the act is for another test to notice.
+                despite_fault = self._true_before(program, expectation.checks, fault)
+                by_checks = [index for index in by_checks if despite_fault[index] or not before[index]]
             if failed is None or by_checks:
-                kills.append({"fault": fault, "checks": by_checks})
+                kills.append({"fault": fault, "checks": [position[index] for index in by_checks]})
         return {
             "checks": [{**expectation.checks[index].to_json(), "changed": not before[index]} for index in kept],
             "kills": kills,
@@ -97,9 +99,10 @@ class Observer:
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
         return failed
 
-    def _true_before(self, program: Program, checks: list[Check]) -> list[bool]:
+    def _true_before(self, program: Program, checks: list[Check], fault: int = -1) -> list[bool]:
         held = [False] * len(checks)
-        with self._executor.running(dataclasses.replace(program, act=None), probes.Setting(_PATIENT_TURNS)) as run:
+        setting = probes.Setting(_PATIENT_TURNS, fault=fault)
+        with self._executor.running(dataclasses.replace(program, act=None), setting) as run:
             held = [check.holds(run.names) for check in checks]
         return held
 
@@ -120,7 +123,7 @@ class Observer:
         if isinstance(run.error, MemoryError):
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
-            return {"hang": place}
+            return {"hang": place if run.failed_line is None else None}
         if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):
             what = "warns, which the project's pytest settings make an error"
             return {"blocked": {"what": what, "allow": None, "place": None}}
