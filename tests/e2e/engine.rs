@@ -168,3 +168,21 @@ def test_label(text: str) -> str:
     assert_has(&explored.1, "subject.test_label(");
     assert!(!explored.1.contains(['\u{1b}', '\0', '\u{202e}']));
 }
+
+#[test]
+fn a_command_line_is_set_and_never_inherited() {
+    let explored = explore(
+        r#"
+import argparse
+
+def main() -> str:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--loud", action="store_true")
+    if parser.parse_args().loud:
+        return "HELLO"
+    return "hello"
+"#,
+    );
+    assert_covers_every_branch(&explored);
+    assert_eq!(explored.1.matches("def test_").count(), explored.1.matches("setattr(\"sys.argv\"").count());
+}

@@ -15,8 +15,10 @@ use crate::project::{Project, assert_has, assert_lacks, environment};
 
 const SOURCE: &str = "
 import datetime
+import itertools
 
 CALLS = []
+TICKETS = itertools.count()
 
 def double(number):
     return number * 2
@@ -131,16 +133,20 @@ fn each_bad_test_falls_at_its_gate_and_costs_only_itself() {
         ("writes", "open('left.txt', 'w'); assert triple(3) == 9", Gate::Contained),
         ("keeps_state", "assert remember('a') >= 1", Gate::Contained),
         ("sets_a_variable", "os.environ['LEFT'] = '1'; assert triple(3) == 9", Gate::Contained),
+        ("masks", "os.umask(0o777); assert triple(3) == 9", Gate::Contained),
+        ("counts", "assert next(TICKETS) < triple(3)", Gate::Contained),
+        ("registers_late", "import app.registry; app.registry.ITEMS.append(1); assert triple(3) == 9", Gate::Contained),
         ("moves", "os.chdir('..'); assert triple(3) == 9", Gate::Contained),
         ("dated", "assert year() <= datetime.date.fromtimestamp(os.path.getmtime(os.getcwd())).year", Gate::Stable),
         ("zoned", "assert time.tzname[0] != 'LINT' and triple(3) == 9", Gate::Stable),
+        ("reads_arguments", "assert triple(len(sys.argv)) == 3", Gate::Stable),
         ("ordered", "assert words() == ' '.join({'a', 'b'})", Gate::Stable),
         ("calls_only", "triple(3)", Gate::RealAssertion),
         ("tautology", "triple(3); assert True", Gate::RealAssertion),
         ("duplicate", "assert double(3) == 6", Gate::AddsValue),
     ];
     let tests: Vec<_> = [HONEST].into_iter().chain(bad.map(|(name, body, _)| (name, body))).collect();
-    let (project, rejections) = judge(HEADER, &tests, &[]);
+    let (project, rejections) = judge(HEADER, &tests, &[("src/app/registry.py", "ITEMS = []\n")]);
     assert_eq!(rejections, expected(&bad.map(|(name, _, gate)| (name, gate))));
     assert_eq!(project.read("tests/test_maths.py").matches("def test_").count(), 1);
     project.pytest().exits(0).prints("1 passed");
@@ -175,4 +181,14 @@ fn a_file_that_fails_as_a_whole_leaves_nothing_behind() {
         assert_lacks(&format!("{:?}", project.tree().keys()), "test_maths");
         assert!(!project.tree().keys().any(|path| path.starts_with(".testcraft") || path == "tests/conftest.py"));
     }
+}
+
+#[test]
+fn a_test_must_pass_in_every_variant_of_a_parametrised_fixture() {
+    let conftest = "import pytest\n\n@pytest.fixture(autouse=True, params=['1', '2'])\n\
+                    def mode(request, monkeypatch):\n    monkeypatch.setenv('MODE', request.param)\n";
+    let tests = [HONEST, ("one_mode", "assert triple(int(os.environ['MODE'])) == 3")];
+    let (project, rejections) = judge(HEADER, &tests, &[("tests/conftest.py", conftest)]);
+    assert_eq!(rejections, expected(&[("one_mode[1]", Gate::Passes)]));
+    project.pytest().exits(0).prints("2 passed");
 }

@@ -96,3 +96,30 @@ fn a_repository_loosens_the_sandbox_only_with_consent() {
     project.generate(&["--trust-settings"]).exits(0).prints("0 → 100%");
     assert!(logs.join("log").exists());
 }
+
+#[test]
+fn a_module_that_cleans_up_on_import_what_it_happens_to_find_is_refused() {
+    let project = Project::new(&[]);
+    let lock = project.outside("run").join("app.lock");
+    project.write("daemon.py", format!("import os\nif os.path.exists({lock:?}):\n    os.remove({lock:?})\n{SIGN}"));
+    project.generate(&[]).exits(1).prints("importing it depends on files outside a temporary folder");
+}
+
+#[test]
+fn a_fault_under_an_existing_test_does_no_harm() {
+    let project = Project::new(&[(
+        "tests/test_old.py",
+        "from locks import lock\n\ndef test_dry():\n    assert lock(True) == 1\n",
+    )]);
+    let file = project.outside("home").join("file");
+    fs::write(&file, "").unwrap();
+    let before = fs::metadata(&file).unwrap().permissions();
+    project.write(
+        "locks.py",
+        format!(
+            "import os\n\ndef lock(dry: bool) -> int:\n    if not dry:\n        os.chmod({file:?}, 0)\n    return 1\n"
+        ),
+    );
+    project.generate(&[]).exits(0).prints("Nothing left to add");
+    assert_eq!(fs::metadata(&file).unwrap().permissions(), before);
+}

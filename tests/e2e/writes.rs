@@ -134,3 +134,13 @@ fn the_next_command_rolls_back_a_write_that_was_cut_short() {
     project.run(&["sessions"]).exits(0).warns("Rolled back a write that was cut short: old.py, tests/a.py");
     assert_eq!(project.users_files(), before);
 }
+
+#[test]
+fn undo_keeps_a_bootstrap_that_later_tests_need() {
+    let project = generated();
+    project.write("more.py", TWICE);
+    project.generate(&[]).exits(0);
+    project.run(&["undo", "1"]).exits(1).warns("session 2 needs the tests/conftest.py of session 1");
+    project.run(&["undo", "2"]).exits(0);
+    project.run(&["undo", "1"]).exits(0);
+}

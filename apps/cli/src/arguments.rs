@@ -37,7 +37,7 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: Option<SessionsCommand>,
     },
-    /// Take back a session's change
+    /// Take back a session's change, or drop a pending one
     Undo {
         /// [default: the last one applied]
         id: Option<SessionId>,
@@ -74,13 +74,13 @@ pub(crate) struct Generate {
     #[arg(long, value_name = "TIME")]
     budget: Option<Period>,
     /// Executions for one module, in place of the clock: the same seed then gives the same files
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>)]
     executions: Option<NonZeroU64>,
     /// Time for the whole run; what is verified by then is kept
     #[arg(long, value_name = "TIME")]
     max_time: Option<Period>,
     /// Modules worked on at once [default: one for each core]
-    #[arg(long, short, value_name = "N")]
+    #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
     jobs: Option<NonZeroUsize>,
     /// Seed of the search [default: 1337]
     #[arg(long, value_name = "N")]
@@ -126,6 +126,10 @@ impl Arguments {
             _ => common,
         }
     }
+}
+
+fn at_least_one<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1")
 }
 
 fn percentage(text: &str) -> Result<f64, String> {

@@ -126,7 +126,7 @@ fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
 pub(crate) fn already_failing(tests: &[String]) -> String {
     let more = (tests.len() > MOST_LISTED).then(|| format!("and {} more", tests.len() - MOST_LISTED));
     section(
-        "Already failing (in the sandbox), and left alone:",
+        "Already failing in the sandboxed copy, and left alone:",
         tests.iter().take(MOST_LISTED).cloned().chain(more).map(|test| [test, String::new()]),
     )
 }

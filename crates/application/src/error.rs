@@ -1,6 +1,6 @@
 use std::io;
 
-use testcraft_domain::{PatchRefusal, SessionId};
+use testcraft_domain::{PatchRefusal, RepoPath, SessionId};
 
 /// What ends a whole command. What stops only one module is an `Obstacle`.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +27,10 @@ pub enum Error {
     NothingTo(&'static str),
     #[error("session {id} is {state}")]
     WrongState { id: SessionId, state: &'static str },
+    #[error("session {later} needs the {file} of session {id}; undo that one first")]
+    BuiltUpon { id: SessionId, later: SessionId, file: RepoPath },
+    #[error("a test got past its gates without a verdict, which is a bug in testcraft; nothing was written")]
+    NotVerified,
     #[error(transparent)]
     Refused(#[from] PatchRefusal),
     #[error("the session store {path} cannot be used: {reason}")]
@@ -55,7 +59,11 @@ impl Error {
             | Self::ToolsUnavailable { .. }
             | Self::Store { .. }
             | Self::Io(_) => Blame::Environment,
-            Self::Refused(_) | Self::NothingTo(_) => Blame::Circumstance,
+            Self::Refused(_)
+            | Self::NothingTo(_)
+            | Self::WrongState { .. }
+            | Self::BuiltUpon { .. }
+            | Self::NotVerified => Blame::Circumstance,
             Self::Interrupted => Blame::Interruption,
             _ => Blame::Input,
         }
@@ -66,6 +74,7 @@ impl Error {
             Self::NoSuchSymbol { known, .. } if !known.is_empty() => {
                 return Some(format!("it defines {}", known.join(", ")));
             }
+            Self::NoSuchPath(_) => "name a path from this folder, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NotASource(_) => "name a .py file that is no test and that git does not ignore, or a folder",
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
             Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 to 3.14 with --python",

@@ -53,7 +53,9 @@ pub(crate) fn first_run(judgement: &mut Judgement, file: &RepoPath, result: Opti
 
 pub(crate) fn passes(result: &TestResult) -> Verdict {
     Verdict::unless(match result.outcome {
-        Outcome::Passed => None,
+        Outcome::Passed => {
+            result.violation.as_ref().map(|v| &v.what).or(result.leftover.as_ref()).map(|what| format!("it {what}"))
+        }
         Outcome::Skipped => Some("it is skipped".into()),
         Outcome::Failed => Some(result.error.as_ref().map_or("it fails".into(), ToString::to_string)),
     })
@@ -64,9 +66,7 @@ pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Ve
     match faults.alone.get(id) {
         Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
         Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
-        Some(_) if reruns.iter().all(|run| run.result(id).is_some_and(|test| test.outcome == Outcome::Passed)) => {
-            Verdict::Passed
-        }
+        Some(_) if reruns.iter().all(|run| run.result(id).is_some_and(TestResult::is_clean)) => Verdict::Passed,
         _ => Verdict::NotMeasured,
     }
 }

@@ -1,6 +1,6 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{Session, SessionId, SessionState};
+use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
 
 use crate::{Error, Ports};
 
@@ -24,7 +24,18 @@ pub fn session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
 
 /// Takes back the given session, or the newest that was applied. A file edited since is never lost.
 pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
+    let named = id.map(|_| session(ports, id)).transpose()?;
+    if let Some(pending) = named.filter(|session| session.state == SessionState::Pending) {
+        // Nothing of it was written, so it is only dropped.
+        let state = if is_dry_run {
+            Ok(pending.state)
+        } else {
+            ports.sessions.set_state(pending.id, SessionState::Undone).map(|()| SessionState::Undone)
+        };
+        return Ok(Session { state: state?, patch: Patch::default(), ..pending });
+    }
     let session = in_state(ports, id, SessionState::Applied, "undo")?;
+    refuse_if_built_upon(ports, &session)?;
     let mut inverse = session.patch.inverse();
     // What the user has deleted already needs no undoing.
     inverse.changes.retain(|change| change.after.is_some() || ports.workspace.exists(&change.path));
@@ -49,6 +60,20 @@ pub fn resume(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<
     Ok(Session { state: SessionState::Applied, ..session })
 }
 
+/// Tests that were added later may rely on this session's bootstrap.
+fn refuse_if_built_upon(ports: &Ports, session: &Session) -> Result<(), Error> {
+    let later: Vec<Session> =
+        sessions(ports)?.into_iter().filter(|s| s.id > session.id && s.state == SessionState::Applied).collect();
+    for file in session.patch.paths().into_iter().filter(|path| path.name() == "conftest.py") {
+        let needs_it =
+            |path: &RepoPath| is_test_file(path) && path.is_within(&file.parent()) && ports.workspace.exists(path);
+        if let Some(later) = later.iter().find(|later| later.patch.paths().iter().any(needs_it)) {
+            return Err(Error::BuiltUpon { id: session.id, later: later.id, file });
+        }
+    }
+    Ok(())
+}
+
 fn in_state(ports: &Ports, id: Option<SessionId>, state: SessionState, verb: &'static str) -> Result<Session, Error> {
     let found = match id {
         Some(_) => session(ports, id)?,
@@ -56,7 +81,7 @@ fn in_state(ports: &Ports, id: Option<SessionId>, state: SessionState, verb: &'s
     };
     let actual = match found.state {
         actual if actual == state => return Ok(found),
-        SessionState::Pending => "pending, so there is nothing of it to undo",
+        SessionState::Pending => "pending",
         SessionState::Applied => "applied already",
         SessionState::Undone => "undone already",
     };

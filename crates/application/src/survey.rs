@@ -83,6 +83,9 @@ impl Survey {
             }
         }
         subjects.values_mut().filter(|subject| whole.contains(&subject.module.path)).for_each(|s| s.symbols.clear());
+        if let Some(target) = selection.targets.first().filter(|_| subjects.is_empty()) {
+            return Err(Error::NoModules(target.path.to_string()));
+        }
         Ok(subjects.into_values().collect())
     }
 

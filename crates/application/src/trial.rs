@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, Outcome, RepoPath, TestId, TestResult, TestRun, Verdict,
+    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, RepoPath, TestId, TestResult, TestRun, Verdict,
 };
 
 use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Site, gates, parallel};
@@ -21,7 +21,7 @@ const RERUNS: [Condition; 2] = [
     },
 ];
 const FAULT_HASH_SEED: u32 = 4;
-const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
+const ASSEMBLED: Condition = Condition { hash_seed: 5, hours_later: 24 * 45 + 19, zone: Some("PST8PDT"), ..FIRST };
 
 pub(crate) struct Trial<'a> {
     pub(crate) runner: &'a dyn Runner,
@@ -43,7 +43,7 @@ pub(crate) struct Evidence {
 
 /// The result that belongs to a test of a draft.
 pub(crate) fn result_of<'a>(run: &'a TestRun, file: &RepoPath, test: &DraftTest) -> Option<&'a TestResult> {
-    run.tests.iter().find(|r| r.row == test.row && r.id.function() == test.function && r.id.path() == file.as_str())
+    run.worst(|r| r.row == test.row && r.id.function() == test.function && r.id.path() == file.as_str())
 }
 
 impl Trial<'_> {
@@ -141,7 +141,7 @@ impl Trial<'_> {
                     own == id && judgement.obstacle(Gate::Stable) == Some((Gate::Stable, &Verdict::NotMeasured))
                 })
             };
-            let failed = rerun.tests.iter().filter(|test| test.outcome != Outcome::Passed && is_open(&test.id));
+            let failed = rerun.tests.iter().filter(|test| !test.is_clean() && is_open(&test.id));
             let failed: Vec<TestId> = failed.map(|test| test.id.clone()).collect();
             if failed.is_empty() {
                 return Ok(());
@@ -170,19 +170,15 @@ impl Trial<'_> {
         condition: Condition,
     ) -> Result<BTreeMap<TestId, String>, Error> {
         let apart = self.run_only(failed.to_vec(), condition)?;
-        let reason = "it fails under another hash seed, date or time zone";
-        let unstable: BTreeMap<_, _> = apart
-            .tests
-            .iter()
-            .filter(|t| t.outcome != Outcome::Passed)
-            .map(|t| (t.id.clone(), reason.to_owned()))
-            .collect();
+        let reason = "it fails or misbehaves under another hash seed, date or time zone";
+        let unstable: BTreeMap<_, _> =
+            apart.tests.iter().filter(|t| !t.is_clean()).map(|t| (t.id.clone(), reason.to_owned())).collect();
         let Some(victim) = failed.first().filter(|_| unstable.is_empty() && apart.ending == Ending::Finished) else {
             return Ok(unstable);
         };
         let fails_after = |earlier: &[TestId]| -> Result<bool, Error> {
             let run = self.run_only(earlier.iter().chain([victim]).cloned().collect(), condition)?;
-            Ok(run.result(victim).is_some_and(|test| test.outcome != Outcome::Passed))
+            Ok(run.result(victim).is_some_and(|test| !test.is_clean()))
         };
         let mut suspects = &order[..order.iter().position(|id| id == victim).unwrap_or(0)];
         while suspects.len() > 1 {

@@ -119,6 +119,8 @@ pub struct FaultTrial {
     pub catches: BTreeMap<TestId, Vec<Catch>>,
     /// The tests that met every fault that they needed to.
     pub tried: BTreeSet<TestId>,
+    /// Faults reached by existing tests that cannot safely be run against them.
+    pub untried: BTreeSet<usize>,
 }
 
 /// How a test fared by itself, with no fault switched on.
@@ -151,9 +153,21 @@ impl TestId {
     }
 }
 
+impl TestResult {
+    /// It passed, tried nothing that is blocked and left nothing behind.
+    pub fn is_clean(&self) -> bool {
+        self.outcome == Outcome::Passed && self.violation.is_none() && self.leftover.is_none()
+    }
+}
+
 impl TestRun {
     pub fn result(&self, id: &TestId) -> Option<&TestResult> {
-        self.tests.iter().find(|test| test.id == *id)
+        self.worst(|test| test.id == *id)
+    }
+
+    /// A parametrised fixture gives one test several results, and it is only as good as the worst.
+    pub fn worst(&self, is_wanted: impl Fn(&TestResult) -> bool) -> Option<&TestResult> {
+        self.tests.iter().filter(|test| is_wanted(test)).min_by_key(|test| test.is_clean())
     }
 
     pub fn failure_to_collect(&self, file: &RepoPath) -> Option<PythonError> {

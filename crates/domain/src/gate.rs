@@ -21,7 +21,6 @@ pub enum Gate {
 pub enum Verdict {
     Passed,
     Failed(String),
-    NotApplicable,
     NotMeasured,
 }
 
@@ -60,10 +59,6 @@ impl Verdict {
     pub fn unless(failure: Option<String>) -> Self {
         failure.map_or(Self::Passed, Self::Failed)
     }
-
-    pub fn is_satisfied(&self) -> bool {
-        matches!(self, Self::Passed | Self::NotApplicable)
-    }
 }
 
 impl Judgement {
@@ -78,7 +73,7 @@ impl Judgement {
     /// The first gate, up to and including `last`, that stands in the way; a failure before a gap.
     pub fn obstacle(&self, last: Gate) -> Option<(Gate, &Verdict)> {
         let verdicts = Gate::ALL.into_iter().filter(|gate| *gate <= last).map(|gate| (gate, self.verdict(gate)));
-        verdicts.filter(|(_, verdict)| !verdict.is_satisfied()).min_by_key(|(_, v)| **v == Verdict::NotMeasured)
+        verdicts.filter(|(_, verdict)| **verdict != Verdict::Passed).min_by_key(|(_, v)| **v == Verdict::NotMeasured)
     }
 }
 

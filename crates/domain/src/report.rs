@@ -50,7 +50,7 @@ impl fmt::Display for Idle {
         f.write_str(match self {
             Self::Unchanged => "unchanged since its tests were written",
             Self::AtTarget => "at the target already",
-            Self::NothingLeft => "nothing left to add",
+            Self::NothingLeft => "the search found nothing to add",
             Self::HasTests => "it has tests",
             Self::NoLogic => "no logic to test",
         })

@@ -34,6 +34,8 @@ pub(crate) enum Action {
     /// Types a line on standard input.
     Type(Value),
     SetVariable(String, Value),
+    /// Sets the command line, after the program's name.
+    SetArguments(Value),
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -176,7 +178,9 @@ impl Action {
         match self {
             Self::Call(call) => call.children(),
             Self::Apply { args, .. } => args.iter().collect(),
-            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) => vec![value],
+            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
+                vec![value]
+            }
         }
     }
 
@@ -184,7 +188,9 @@ impl Action {
         match self {
             Self::Call(call) => call.children_mut(),
             Self::Apply { args, .. } => args.iter_mut().collect(),
-            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) => vec![value],
+            Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
+                vec![value]
+            }
         }
     }
 

@@ -153,6 +153,7 @@ pub(crate) struct Function {
     pub(crate) constants: Vec<Value>,
     pub(crate) calls: Vec<String>,
     pub(crate) reads_input: bool,
+    pub(crate) reads_arguments: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -35,6 +35,11 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     for slot in &slots {
         let value = slot.get(case);
         cost.total += of_value(catalog, slot, value)?;
+        if slot.role == Role::Argument && slot.param(catalog).is_some_and(|param| !param.is_declared) {
+            // Of the types that were guessed, the first is the likeliest.
+            cost.total +=
+                3 * slot.kind.options().iter().position(|kind| has_shape(catalog, value, kind)).unwrap_or(0) as u32;
+        }
         if !fits(catalog, case, slot, value) {
             if slot.role == Role::Receiver
                 || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic())

@@ -56,6 +56,7 @@ pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
         let kinds = match &step.action {
             Action::Call(call) => of_call(catalog, call),
             Action::Apply { args, .. } => vec![plain(Type::Any); args.len()],
+            Action::SetArguments(_) => vec![plain(Type::List(Box::new(Type::Str)))],
             Action::Advance(_) => vec![plain(Type::Int)],
             Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
         };

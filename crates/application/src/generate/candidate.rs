@@ -12,6 +12,9 @@ use crate::bench::Bench;
 use crate::trial::{self, Evidence, Trial};
 use crate::{Error, Ports, Proposal, Scratch, Site, gates};
 
+/// The origin of a file whose search or trial was cut short, so that the next run goes on with it.
+const UNFINISHED: &str = "-";
+
 pub(super) struct Candidate<'a> {
     ports: &'a Ports<'a>,
     job: &'a Job<'a>,
@@ -27,7 +30,6 @@ pub(super) struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    /// A search that `--max-time` cut short is marked so that the next run makes it again.
     pub(super) fn new(
         ports: &'a Ports,
         job: &'a Job,
@@ -35,7 +37,7 @@ impl<'a> Candidate<'a> {
         baseline: Baseline,
         was_cut_short: bool,
     ) -> Self {
-        let origin = if was_cut_short { "-".to_owned() } else { job.marker.origin.clone() };
+        let origin = if was_cut_short { UNFINISHED.to_owned() } else { job.marker.origin.clone() };
         Self {
             ports,
             job,
@@ -125,6 +127,9 @@ impl<'a> Candidate<'a> {
             tracing::info!("rejected {id} ({gate}): {reason}");
             self.rejections.push(Rejection { test: id.to_string(), gate, reason });
         }
+        if self.ran_out_of_time {
+            UNFINISHED.clone_into(&mut self.marker.origin);
+        }
         if self.withdrawn.len() > before {
             self.assemble(site)?;
         }
@@ -150,9 +155,8 @@ impl<'a> Candidate<'a> {
             measured.executed.get(id).map(|executed| after.cover(&executed.lines, &executed.branches));
             caught.extend(self.evidence.faults.catches.get(id).into_iter().flatten().map(|catch| catch.fault));
         }
-        let is_known = self.baseline.caught.len() == self.baseline.covered.settled_faults.len();
-        report.faults =
-            is_known.then_some(Ratio { covered: caught.len(), total: self.evidence.faults.fault_lines.len() });
+        report.faults = (!self.baseline.has_gaps)
+            .then_some(Ratio { covered: caught.len(), total: self.evidence.faults.fault_lines.len() });
         report.after = Some(after);
         report
     }

@@ -57,9 +57,9 @@ pub fn generate(ports: &Ports, request: &Request) -> Result<Report, Error> {
     }
     for bench in benches.values() {
         let own = candidates.iter_mut().filter(|candidate| candidate.bench().member == bench.member);
-        suite::judge(ports, bench, own.collect())?;
+        suite::judge(ports, bench, own.collect(), deadline)?;
     }
-    let change = assemble(&benches, &candidates);
+    let change = assemble(&benches, &candidates)?;
     modules.extend(candidates.iter().map(Candidate::report));
     modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
     ports.stop_if_cancelled()?;
@@ -106,12 +106,15 @@ fn work_on<'a>(
     })
 }
 
-fn assemble(benches: &BTreeMap<RepoPath, Bench>, candidates: &[Candidate]) -> Change {
+fn assemble(benches: &BTreeMap<RepoPath, Bench>, candidates: &[Candidate]) -> Result<Change, Error> {
     let verified: Vec<&Candidate> = candidates.iter().filter(|candidate| candidate.has_tests()).collect();
     let in_use = benches.values().filter(|bench| verified.iter().any(|c| c.bench().member == bench.member));
     let mut changes: Vec<_> = in_use.filter_map(|bench| bench.bootstrap.clone()).collect();
     changes.extend(verified.iter().map(|candidate| candidate.file().clone()));
     changes.sort_by(|a, b| a.path.cmp(&b.path));
     let judgements = verified.iter().flat_map(|candidate| candidate.judgements());
-    Change::verified(Patch { changes }, judgements).unwrap_or_else(|| Change::unverified(Patch::default()))
+    if verified.is_empty() {
+        return Ok(Change::unverified(Patch::default()));
+    }
+    Change::verified(Patch { changes }, judgements).ok_or(Error::NotVerified)
 }

@@ -44,6 +44,8 @@ pub(super) struct Baseline {
     pub(super) covered: Covered,
     /// The settled faults that were seen to be caught.
     pub(super) caught: BTreeSet<usize>,
+    /// Others are settled only because they could not be tried.
+    pub(super) has_gaps: bool,
     pub(super) fault_count: Option<usize>,
 }
 
@@ -162,7 +164,7 @@ impl<'a> Job<'a> {
             FaultRequest { target: target.clone(), files, only, is_judged: false, settled, hash_seed: 0, limit };
         let trial = ports.runner.try_faults(&self.bench.lenient_site(scratch), &request)?;
         let caught: BTreeSet<usize> = trial.catches.values().flatten().map(|catch| catch.fault).collect();
-        let mut settled_faults = caught.clone();
+        let mut settled_faults = &caught | &trial.untried;
         if tests.iter().any(|test| !trial.tried.contains(test)) {
             // Not known to survive, so not worth a test that may be a duplicate.
             let is_covered = |line: &u32| {
@@ -171,9 +173,9 @@ impl<'a> Job<'a> {
             settled_faults
                 .extend((0..).zip(&trial.fault_lines).filter(|(_, line)| is_covered(line)).map(|(fault, _)| fault));
         }
-        let is_complete = settled_faults.len() == caught.len() && !trial.fault_lines.is_empty();
-        let fault_count = is_complete.then_some(trial.fault_lines.len());
-        Ok(Baseline { covered: Covered { coverage, settled_faults }, caught, fault_count })
+        let has_gaps = settled_faults != caught || trial.alone.is_empty();
+        let fault_count = (!has_gaps).then_some(trial.fault_lines.len());
+        Ok(Baseline { covered: Covered { coverage, settled_faults }, caught, has_gaps, fault_count })
     }
 }
 

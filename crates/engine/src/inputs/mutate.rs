@@ -183,6 +183,8 @@ impl Generator<'_> {
         let reached = self.catalog.reachable_from(self.catalog.operations[case.op()?].function.as_slice(), false);
         let action = if reached.iter().any(|function| self.catalog.functions[*function].reads_input) {
             Action::Type(value)
+        } else if reached.iter().any(|function| self.catalog.functions[*function].reads_arguments) {
+            Action::SetArguments(self.value(&Type::List(Box::new(Type::Str)), "argv", &scope)?)
         } else {
             Action::SetVariable(self.rng.pick(&self.catalog.variables)?.clone(), value)
         };

@@ -92,6 +92,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
                 each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())),
             );
         }
+        Value::Make(make) if make.callee.module == "io" => found.push(Value::make("io", &make.callee.path, Vec::new())),
         Value::Make(make) => {
             found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
                 let mut shorter = make.clone();

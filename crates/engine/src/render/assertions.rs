@@ -91,7 +91,8 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
     });
     let attribute =
         check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
-    let column = attribute.map_or("expected".to_owned(), |name| format!("expected_{name}"));
+    let stream = check.root.starts_with("std").then_some(&check.root);
+    let column = attribute.or(stream).map_or("expected".to_owned(), |name| format!("expected_{name}"));
     let expected = |value: &Value| {
         if value.is_plain() && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) }
     };

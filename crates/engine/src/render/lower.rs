@@ -100,6 +100,19 @@ impl Lowering<'_> {
                     false,
                 )
             }
+            Action::SetArguments(given) => {
+                let words = [Expr::Str("program".into())]
+                    .into_iter()
+                    .chain(given.children().into_iter().map(|word| self.value(word)));
+                let line = Expr::Group(Bracket::List, words.collect());
+                (
+                    patch(
+                        "setattr",
+                        vec![Expr::Str("sys.argv".into()), if given.is_plain() { line.cell("argv") } else { line }],
+                    ),
+                    false,
+                )
+            }
             Action::SetVariable(name, value) => {
                 (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false)
             }

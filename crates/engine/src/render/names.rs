@@ -102,13 +102,21 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     let conditions = labels(catalog, group, others);
     let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
     let outcome = agreed(group.iter().map(|body| outcome(body, when(0).is_some())));
-    let qualifiers = [
+    let mut qualifiers = [
         when(0),
         given(catalog, first, others),
         after(catalog, first),
         when(1),
         agreed(group.iter().map(|body| input(body))),
     ];
+    let names_an_option =
+        |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
+    if first.keeper.raised.is_none()
+        && qualifiers[0].is_some()
+        && qualifiers[1].as_ref().is_some_and(|option| !names_an_option(option))
+    {
+        qualifiers.swap(0, 1);
+    }
     let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
     let has_peers = others.iter().any(|other| other.keeper.raised.is_some() == first.keeper.raised.is_some());
     let mut needs_one = (has_peers && group.len() == 1) || (first.keeper.raised.is_some() && when(0).is_some());
@@ -149,10 +157,16 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     let own = catalog.operations[first.op].function;
     let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
     let near = catalog.reachable_from(own.as_slice(), true);
-    let params: Vec<String> = calls(first)
-        .flat_map(|call| &catalog.operations[call.op].params)
+    let passed =
+        calls(first).flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
+    let params: Vec<String> = passed.map(|param| snake_case(&param.name)).collect();
+    // A condition on a default that the test leaves alone is not what the test is about.
+    let omitted = catalog.operations[first.op]
+        .params
+        .iter()
         .map(|param| snake_case(&param.name))
-        .collect();
+        .filter(|name| !params.contains(name));
+    let omitted: Vec<String> = omitted.collect();
     let is_table_of_errors = group.len() > 1 && raise_line.is_some();
     let is_duty = |line: u32| first.keeper.duties.iter().any(|fault| catalog.faults[*fault].line == line);
     let shared =
@@ -181,7 +195,10 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
                 is_negative,
                 usize::MAX - id,
             );
-            is_telling.then_some((rank, label.clone()))
+            let is_beside_the_point =
+                !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
+            let repeats_outcome = raise_line.is_some() && label.ends_with("_occurs");
+            (is_telling && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
         })
         .collect();
     ranked.sort();

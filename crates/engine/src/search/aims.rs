@@ -19,7 +19,7 @@ impl Aims {
             |line: u32| brief.symbols.is_empty() || brief.symbols.iter().any(|(_, lines)| lines.contains(&line));
         let named: Vec<usize> =
             (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
-        let functions = catalog.reachable_from(&named, true);
+        let functions = catalog.reachable_from(&named, false);
         let coverage = &brief.covered.coverage;
         let counted: Vec<bool> = (catalog.goals.iter())
             .map(|goal| {

@@ -18,10 +18,10 @@ use self::lab::Lab;
 use crate::{Brief, Catalog, Executor, Halt};
 
 /// When each stage must be over, as shares of the allowance.
-const EXPLORED: f64 = 0.36;
-const HUNTED: f64 = 0.68;
-const COMPARED: f64 = 0.76;
-const SHRUNK: f64 = 0.92;
+const EXPLORED: f64 = 0.3;
+const HUNTED: f64 = 0.58;
+const COMPARED: f64 = 0.65;
+const SHRUNK: f64 = 0.9;
 
 pub(crate) fn run(
     catalog: &Catalog,

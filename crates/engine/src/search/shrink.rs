@@ -21,7 +21,8 @@ struct Shrinking {
     best: Specimen,
     duties: Vec<Item>,
     tried: HashSet<u64>,
-    is_done: bool,
+    /// What is left to try on `best`, the cheapest first.
+    untried: Vec<(u32, Case)>,
 }
 
 /// Afterwards the pool also holds the shrunk cases.
@@ -31,11 +32,11 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
         best: pool[index].clone(),
         duties,
         tried: HashSet::new(),
-        is_done: false,
+        untried: candidates(lab.catalog, &pool[index].case, &HashSet::new()),
     };
     let mut all: Vec<Shrinking> = chosen.into_iter().map(start).collect();
     while lab.has_time(until) {
-        let mut open: Vec<&mut Shrinking> = all.iter_mut().filter(|shrinking| !shrinking.is_done).collect();
+        let mut open: Vec<&mut Shrinking> = all.iter_mut().filter(|shrinking| !shrinking.untried.is_empty()).collect();
         // The worst first, but not for ever if it will not give.
         open.sort_by_key(|shrinking| shrinking.tried.len() as i64 / 2 - i64::from(shrinking.best.cost));
         open.truncate(GROUP);
@@ -50,8 +51,8 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
     Ok(())
 }
 
-/// The cheapest untried cases that are one step simpler, each with its cost.
-pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>, count: usize) -> Vec<(u32, Case)> {
+/// The untried cases that are one step simpler, each with its cost, the cheapest first.
+pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>) -> Vec<(u32, Case)> {
     let limit = cost(catalog, case).map_or(0, |cost| cost.total);
     let untried = simpler_cases(catalog, case).into_iter().filter(|simpler| !tried.contains(&simpler.fingerprint()));
     let mut found: Vec<(u32, Case)> =
@@ -59,17 +60,18 @@ pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>, c
     found.retain(|(cost, _)| *cost < limit);
     found.sort_by_key(|(cost, case)| (*cost, case.fingerprint()));
     found.dedup();
-    found.truncate(count);
     found
 }
 
 fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
     let catalog = lab.catalog;
     let mut all = Vec::new();
-    for (index, shrinking) in group.iter_mut().enumerate() {
-        let found = candidates(catalog, &shrinking.best.case, &shrinking.tried, CANDIDATES);
-        shrinking.is_done = found.is_empty();
-        all.extend(found.into_iter().map(|(cost, case)| (index, cost, case)));
+    for (index, shrinking) in group.iter().enumerate() {
+        // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
+        let stride = (shrinking.untried.len() / CANDIDATES).clamp(1, 4);
+        all.extend(
+            shrinking.untried.iter().step_by(stride).take(CANDIDATES).map(|(cost, case)| (index, *cost, case.clone())),
+        );
     }
     let seen = lab.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
     let mut finalists: Vec<(usize, u32, Case)> = Vec::new();
@@ -103,8 +105,12 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
         let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
         let does_duties = faults_among(&group[index].duties).iter().all(|fault| simpler.kills.contains_key(fault));
         if does_duties && simpler.kills.values().any(|by_check| *by_check) {
+            group[index].untried = candidates(catalog, &simpler.case, &group[index].tried);
             group[index].best = simpler;
         }
+    }
+    for Shrinking { untried, tried, .. } in group.iter_mut().map(|shrinking| &mut **shrinking) {
+        untried.retain(|(_, case)| !tried.contains(&case.fingerprint()));
     }
     Ok(())
 }

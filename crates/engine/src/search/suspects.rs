@@ -52,8 +52,10 @@ impl Suspects {
         costs.sort_unstable();
         self.accidents.retain(|_, (cost, _)| costs.get(MOST_SUSPICIONS).is_none_or(|limit| *cost < *limit));
         for _ in 0..4 {
-            let simpler =
-                self.accidents.values().flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new(), 8));
+            let simpler = self
+                .accidents
+                .values()
+                .flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new()).into_iter().take(8));
             let simpler: Vec<(u32, Case)> = simpler.collect();
             let seen =
                 lab.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;

@@ -17,6 +17,8 @@ const PREFIX: &str = "testcraft-run-";
 const IN_USE: &str = "in-use";
 /// Larger files are data. They are linked, and the sandbox keeps the original from being written.
 const LARGEST_COPIED: u64 = 64 << 20;
+const MOST_IGNORED_FILES: usize = 2000;
+const BUILD_OUTPUT: [&str; 3] = ["build", "dist", "target"];
 
 /// Everything temporary of one run. If the run is killed, the next one clears it away.
 pub struct RunFolder {
@@ -98,18 +100,17 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// Ignored files come along, since builds generate some; ignored folders only as part of a package.
+    /// Ignored files come along, since builds generate some; ignored folders if small or part of a package.
     fn copy_folder(&self, from: &Path, to: &Path, takes_all: bool) -> io::Result<()> {
         fs_err::create_dir(to)?;
         let takes_all = takes_all || (from != self.root && from.join("__init__.py").exists());
         for entry in fs_err::read_dir(from).into_iter().flatten().flatten() {
             let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
-            let is_metadata = source.extension().is_some_and(|extension| extension == "egg-info");
             if is_foreign(&source) || source == self.skipped {
                 continue;
             } else if kind.is_symlink() {
                 fs_err::os::unix::fs::symlink(self.link_target(&source)?, target)?;
-            } else if kind.is_dir() && (takes_all || is_metadata || self.folders.contains(&source)) {
+            } else if kind.is_dir() && (takes_all || self.folders.contains(&source) || is_small_data(&source)) {
                 self.copy_folder(&source, &target, takes_all)?;
             } else if kind.is_file() && entry.metadata()?.len() > LARGEST_COPIED {
                 fs_err::os::unix::fs::symlink(source, target)?;
@@ -131,4 +132,13 @@ impl Copier<'_> {
         };
         Ok(own.components().skip(1).map(|_| Path::new("..")).chain([inside]).collect())
     }
+}
+
+/// Tests may read an ignored folder, but it may as well hold gigabytes, or a build's stale copy of the source.
+fn is_small_data(folder: &Path) -> bool {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    let entries = walk.standard_filters(false).build().flatten().take(MOST_IGNORED_FILES);
+    let sizes: Vec<u64> = entries.map(|entry| entry.metadata().map_or(0, |metadata| metadata.len())).collect();
+    let is_output = BUILD_OUTPUT.iter().any(|name| folder.ends_with(name));
+    !is_output && sizes.len() < MOST_IGNORED_FILES && sizes.iter().sum::<u64>() < LARGEST_COPIED
 }

@@ -80,7 +80,8 @@ fn a_write_that_fails_half_way_is_rolled_back_at_once() {
 #[test]
 fn a_copy_has_generated_files_but_no_environment_or_bytecode() {
     let (_folder, repository) = repository(&[
-        (".gitignore", "_version.py\nbuild/\n"),
+        (".gitignore", "_version.py\nbuild/\ndata/\n"),
+        ("data/rows.csv", ""),
         ("pkg/__init__.py", ""),
         ("pkg/_version.py", ""),
         ("pkg/__pycache__/x.pyc", ""),
@@ -89,7 +90,7 @@ fn a_copy_has_generated_files_but_no_environment_or_bytecode() {
     ]);
     assert_eq!(repository.files().unwrap(), [path(".gitignore"), path("pkg/__init__.py")]);
     let copied: Vec<String> = tree(repository.scratch().unwrap().path()).into_keys().collect();
-    assert_eq!(copied, [".gitignore", "pkg", "pkg/__init__.py", "pkg/_version.py"]);
+    assert_eq!(copied, [".gitignore", "data", "data/rows.csv", "pkg", "pkg/__init__.py", "pkg/_version.py"]);
 }
 
 proptest! {

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use crate::{from_import, parse, text, walk};
 
 /// What formatters add and remove at will.
-const LAYOUT: [&str; 6] = ["(", ")", ",", "line_continuation", "parenthesized_expression", "concatenated_string"];
+const LAYOUT: [&str; 5] = ["(", ")", ",", "line_continuation", "parenthesized_expression"];
 
 pub(crate) fn syntax_digest(source: &str) -> String {
     let (mut tokens, mut imports) = (String::new(), BTreeSet::new());
@@ -17,7 +17,12 @@ pub(crate) fn syntax_digest(source: &str) -> String {
             ("string_content", _) => tokens += &own.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n"),
             ("string_start", _) => tokens += &own.trim_end_matches(['"', '\'']).to_lowercase(),
             ("comment", _) => tokens.extend([own.trim_start_matches('#').trim(), "\n"]),
-            ("string" | "string_end", _) => return true,
+            ("string" | "concatenated_string", _) => {
+                tokens +=
+                    if node.parent().is_some_and(|outer| outer.kind() == "concatenated_string") { "" } else { "\"" };
+                return true;
+            }
+            ("string_end", _) => {}
             (kind, _) if LAYOUT.contains(&kind) => return true,
             (kind, _) => {
                 tokens.extend([if node.child_count() == 0 { own } else { kind }, "\0"]);
@@ -49,6 +54,8 @@ mod tests {
     fn any_change_of_meaning_or_a_comment_is_an_edit() {
         for (old, new) in [
             ("== 3", "== 4"),
+            ("\"it's\"", "\"it\", \"'s\""),
+            ("b()", "b(\"\")"),
             ("it's", "it 's"),
             ("[1, 2]", "(1, 2)"),
             ("    assert", "        assert"),

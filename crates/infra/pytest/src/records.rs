@@ -62,6 +62,10 @@ enum Record {
         by_assertion: bool,
     },
     Tried(TestId),
+    Untried {
+        id: TestId,
+        faults: Vec<usize>,
+    },
 }
 
 /// A line that a crash cut short is no record.
@@ -98,7 +102,11 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             Record::Finished { status, strays } => {
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
-            Record::Faults(_) | Record::Alone { .. } | Record::Caught { .. } | Record::Tried(_) => {}
+            Record::Faults(_)
+            | Record::Alone { .. }
+            | Record::Caught { .. }
+            | Record::Tried(_)
+            | Record::Untried { .. } => {}
         }
     }
     run.ending = match (output.exit, startup_error, running) {
@@ -128,7 +136,13 @@ pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
         match record {
             Record::Faults(lines) => trial.fault_lines = lines,
             Record::Alone { id, passes, needs_set_order } => {
-                _ = trial.alone.insert(id, Alone { passes, needs_set_order });
+                let alone = trial.alone.entry(id).or_insert(Alone { passes, needs_set_order });
+                alone.passes &= passes;
+                alone.needs_set_order |= needs_set_order;
+            }
+            Record::Untried { id, faults } => {
+                trial.tried.insert(id);
+                trial.untried.extend(faults);
             }
             Record::Caught { id, fault, by_assertion } => {
                 trial.catches.entry(id).or_default().push(Catch { fault, by_assertion })

@@ -10,8 +10,10 @@ import contextlib
 import os
 import pathlib
 import sys
-from collections.abc import Callable, Iterator
-from types import FrameType
+import threading
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 from testcraft_runtime.job import Json
@@ -43,6 +45,7 @@ _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"
 _LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Modules through which the project's code looks at files, as opposed to a library doing so for itself.
 _FILE_HELPERS = ("os", "genericpath", "posixpath", "pathlib", "shutil", "glob", "codecs", "contextlib")
+_DESTRUCTIVE = {"remove", "unlink", "rmtree", "rmdir", "rename", "move", "truncate", "write_text", "system", "kill"}
 _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")
 
 
@@ -66,48 +69,48 @@ class Guard:
             **dict.fromkeys(("os.kill", "os.killpg"), self._signal),
             **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), self._connect),
             **dict.fromkeys(_LOOKUPS, self._lookup),
+            **dict.fromkeys(("os.listdir", "os.scandir", "os.stat"), self._look),
         }
-        self._watches_reads = False
-        self.active = False
+        self._active = False
+        self._only_for: Collection[str] = ()
+        self._checking = threading.local()
         self.violation: Json = None
+        for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (pathlib.Path, "stat")):
+            _announce(owner, name, "os.stat")
         _announce(os, "mkfifo", "os.mkfifo")
         _announce(__import__("_posixsubprocess"), "fork_exec", "_posixsubprocess.fork_exec")
         sys.addaudithook(self._audit)
 
-    def watch_reads(self) -> None:
-        """Also refuses to look at files that are neither the project's nor temporary.
-
-        What such code does depends on the machine: it may delete on the user's what it did not find here.
-        """
-        self._watches_reads = True
-        self._rules.update(dict.fromkeys(("os.listdir", "os.scandir", "os.stat"), self._look))
-        for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (pathlib.Path, "stat")):
-            _announce(owner, name, "os.stat")
-
     @contextlib.contextmanager
-    def watching(self, *, importing: bool = False) -> Iterator[None]:
-        self.violation, self.active, self._importing = None, True, importing
+    def watching(self, *, importing: bool = False, only_for: Collection[str] = ()) -> Iterator[None]:
+        """With `only_for`, what happens outside calls from those files, in a fixture say, is let through."""
+        self.violation, self._active, self._importing, self._only_for = None, True, importing, only_for
         try:
             yield
         finally:
-            self.active = self._importing = False
+            self._active = False
             self._ports.clear()
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if self.active and event in self._rules:
-            self.active = False
+        if self._active and event in self._rules and not getattr(self._checking, "now", False):
+            self._checking.now = True
             try:
                 self._rules[event](event, args)
             finally:
-                self.active = True
+                self._checking.now = False
 
     def _refuse(self, what: str, allow: str | None) -> None:
         frame = sys._getframe(1)
-        if self._is_foreign_import(frame):
+        if self._is_foreign_import(frame) or self._is_exempt(frame):
             return
         if self.violation is None:
             self.violation = {"what": what, "allow": allow, "place": self._project.place(frame)}
         raise Blocked(f"testcraft's sandbox: the code {what}")
+
+    def _is_exempt(self, frame: FrameType) -> bool:
+        if not self._only_for or threading.current_thread() is not threading.main_thread():
+            return False
+        return all(caller.f_code.co_filename not in self._only_for for caller, _ in traceback.walk_stack(frame))
 
     def _is_foreign_import(self, frame: FrameType | None) -> bool:
         """What a library does while it is imported is not the doing of the project or the test."""
@@ -128,15 +131,18 @@ class Guard:
 
     def _open(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
-            if self._called_by_project():
+            if self._caller_in_project():
                 self._refuse("opens a file descriptor by number", None)
         elif args[2] & _WRITE_FLAGS:
             self._write(args[0])
-        elif self._watches_reads:
+        else:
             self._look(event, args)
 
     def _look(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._importing or not self._called_by_project():
+        """Code that looks at this machine's files may delete on the user's what it did not find here."""
+        caller = self._caller_in_project()
+        # Many modules look for their settings when imported, which is harmless unless they also clean up.
+        if caller is None or (self._importing and _DESTRUCTIVE.isdisjoint(caller.co_names)):
             return
         path = _resolve(args[0] if args[0] is not None else ".", None)
         if not path or any(is_within(path, folder) for folder in (*self._writable, "/dev")):
@@ -146,14 +152,14 @@ class Guard:
         if by_folder or not shipped or os.path.basename(path).startswith(".env"):
             self._refuse("depends on files outside a temporary folder", None)
 
-    def _called_by_project(self) -> bool:
+    def _caller_in_project(self) -> CodeType | None:
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
             module = str(frame.f_globals.get("__name__")).partition(".")[0]
             if module not in _FILE_HELPERS and not frame.f_code.co_filename.startswith(RUNTIME):
-                return self._project.is_source(frame.f_code.co_filename)
+                return frame.f_code if self._project.is_source(frame.f_code.co_filename) else None
             frame = frame.f_back
-        return False
+        return None
 
     def _change(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "os.mkdir" and os.path.isdir(args[0]):

@@ -23,7 +23,8 @@ def main(job_file: str) -> None:
 
     if job.hours_later:
         clock.shift(job.hours_later)
-    sys.argv = ["pytest", *job.args]
+    # Code may read the command line, which must then differ between runs as the date does.
+    sys.argv = ["py.test", "--strict-markers", "tests"] if job.hours_later else ["pytest"]
     plugins = [Session(project, report), *_plugins_for_task(project, report)]
     status = int(pytest.main(job.args, plugins))
     report.send("finished", {"status": status, "strays": project.strays()})

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
+import decimal
 import enum
+import functools
+import itertools
+import locale
+import logging
 import os
+import signal
+import socket
 import sys
 import threading
+import weakref
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from importlib.machinery import SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -16,10 +26,57 @@ from testcraft_runtime.project import Project, file_of
 _DEPTH = 4
 _LARGEST = 2000
 _MISSING = object()
+_watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
+
+
+def _umask() -> int:
+    mask = os.umask(0)
+    os.umask(mask)
+    return mask
+
+
+def _decimal_context() -> tuple[int, str]:
+    return decimal.getcontext().prec, decimal.getcontext().rounding
+
+
+def _set_decimal_context(saved: tuple[int, str]) -> None:
+    decimal.getcontext().prec, decimal.getcontext().rounding = saved
+
+
+# The interpreter's own settings, each with how it is read and how it is put back.
+_SETTINGS: list[tuple[str, Callable[[], object], Callable[[Any], object]]] = [
+    ("the umask", _umask, os.umask),
+    ("the decimal context", _decimal_context, _set_decimal_context),
+    ("logging", lambda: logging.root.manager.disable, logging.disable),
+    ("the recursion limit", sys.getrecursionlimit, sys.setrecursionlimit),
+    ("the locale", lambda: locale.setlocale(locale.LC_ALL), lambda saved: locale.setlocale(locale.LC_ALL, saved)),
+    ("the socket time-out", socket.getdefaulttimeout, socket.setdefaulttimeout),
+    *(
+        (
+            f"the handler of {number.name}",
+            functools.partial(signal.getsignal, number),
+            functools.partial(signal.signal, number),
+        )
+        for number in (signal.SIGINT, signal.SIGTERM)
+    ),
+]
+
+
+@functools.cache
+def _adopt_late_imports() -> None:
+    loader: Any = SourceFileLoader
+    execute = loader.exec_module
+
+    def exec_module(instance: SourceFileLoader, module: ModuleType) -> None:
+        execute(instance, module)
+        for state in list(_watching):
+            state.adopt(module)
+
+    loader.exec_module = exec_module
 
 
 class ProcessState:
-    """The working folder, the environment, and the containers that some modules can reach."""
+    """The working folder, the environment, the interpreter's settings, and what some modules can reach."""
 
     def __init__(self, project: Project, modules: Iterable[ModuleType]) -> None:
         self._project = project
@@ -32,7 +89,17 @@ class ProcessState:
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
         self._caches: list[Any] = []
+        self._gauges: list[tuple[str, Callable[[], object], Callable[[Any], object] | None, object]] = []
+        for name, read, write in _SETTINGS:
+            self._gauges.append((name, read, write, read()))
         for module in modules:
+            self._keep_namespace(module.__name__, module, 0)
+        _watching.add(self)
+        _adopt_late_imports()
+
+    def adopt(self, module: ModuleType) -> None:
+        """For a module that is first imported in the middle of a test."""
+        if self._project.is_source(file_of(module)):
             self._keep_namespace(module.__name__, module, 0)
 
     def clear_caches(self) -> None:
@@ -54,6 +121,12 @@ class ProcessState:
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = _restore_namespace(name, owner, live, saved) or changed
+        for index, (name, read, write, before) in enumerate(self._gauges):
+            if not _same([read()], [before]):
+                changed = f"leaves {name} changed"
+                if write:
+                    write(before)
+                self._gauges[index] = (name, read, write, read())
         if self._variables != self._saved_variables and self._restore_variables():
             changed = "leaves the environment changed"
         if sys.path != self._search_path:
@@ -87,13 +160,25 @@ class ProcessState:
         elif isinstance(value, FunctionType):
             for default in value.__defaults__ or ():
                 self._keep(f"a default of {name}", default, depth + 1)
+            for cell in (value.__closure__ or ()) if self._project.is_source(value.__code__.co_filename) else ():
+                self._keep_cell(name, cell, depth)
+        elif kind is itertools.count:
+            self._gauges.append((name, value.__repr__, None, repr(value)))
         elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
             home = sys.modules.get(getattr(value, "__module__", "") if issubclass(kind, type) else kind.__module__)
             if self._project.is_source(file_of(home)):
                 self._keep_namespace(name, value, depth)
 
+    def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
+        with contextlib.suppress(ValueError):  # an empty cell
+            write = functools.partial(setattr, cell, "cell_contents")
+            self._gauges.append((f"a variable of {name}", lambda: cell.cell_contents, write, cell.cell_contents))
+            self._keep(f"a variable of {name}", cell.cell_contents, depth + 1)
+
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
-        if len(container) <= _LARGEST:
+        if len(container) > _LARGEST:
+            self._gauges.append((name, container.__len__, None, len(container)))
+        else:
             self._containers.append((name, container, container.copy()))
             for item in list(container.values() if isinstance(container, dict) else container):
                 self._keep(name, item, depth + 1)

@@ -34,6 +34,7 @@ _ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
     ast.BitAnd: ast.BitOr,
     ast.BitXor: ast.BitOr,
 }
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 _NORMALISERS = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize"}
 _LOG_LEVELS = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
@@ -74,6 +75,16 @@ def of_expression(node: ast.expr) -> Iterator[ast.expr]:
         yield from _of_call(node)
 
 
+def of_condition(node: ast.expr) -> Iterator[ast.expr]:
+    """Beyond the faults that it has as an expression."""
+    is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    if isinstance(getattr(node, "operand", node), (ast.Name, ast.Attribute)):
+        # An option that is ignored, either way.
+        yield from (ast.Constant(True), ast.Constant(False))
+    elif not is_negation and not (isinstance(node, ast.Compare) and not isinstance(node.ops[0], _ORDERINGS)):
+        yield ast.UnaryOp(ast.Not(), clone(node))
+
+
 def _of_constant(value: object) -> Iterator[ast.expr]:
     if isinstance(value, bool):
         yield ast.Constant(not value)
@@ -98,7 +109,9 @@ def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
         if isinstance(node.value, ast.Compare):  # either answer needs a test of its own
             yield from (ast.Return(ast.Constant(answer)) for answer in (True, False))
         elif node.value and not (isinstance(node.value, ast.Constant) and node.value.value is None):
-            yield ast.Return(ast.Constant(None))
+            # The work is still done, so only a test of the result can tell.
+            both = ast.Tuple([clone(node.value), ast.Constant(None)], ast.Load())
+            yield ast.Return(ast.Subscript(both, ast.Constant(1), ast.Load()))
     elif isinstance(node, ast.Break):
         yield ast.Continue()
     elif isinstance(node, ast.Continue):

@@ -172,11 +172,7 @@ class _Rewriter:
 
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
         """An expression of which only the truth matters."""
-        is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
-        is_equality = isinstance(node, ast.Compare) and type(node.ops[0]) not in _OTHER_SIDE
-        # Those two have a fault of their own that is the same as the negation.
-        negated = negatable and not is_negation and not is_equality
-        faulty: list[ast.expr] = [ast.UnaryOp(ast.Not(), faults.clone(node))] if negated else []
+        faulty = list(faults.of_condition(node)) if negatable else []
         return self._with_faults(self._expression(node, as_truth=True), faulty, node)
 
     def _with_faults(self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr) -> ast.expr:

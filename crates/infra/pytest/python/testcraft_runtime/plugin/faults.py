@@ -73,6 +73,7 @@ class Faults:
         judged = path_of(self._project, item) in self._project.job.judged
         started = time.perf_counter()
         passes = self._run(item, judged, _SECONDS_FOR_A_TEST, probes.Setting(turns=10**7)) is None
+        passes = passes and self._guard.violation is None
         seconds = min(_SECONDS_FOR_A_TEST, 0.25 + 10 * (time.perf_counter() - started))
         turns = 2000 + 20 * probes.turns_taken()
         reached = [n for n, fault in enumerate(self._module.chart().faults) if fault.goal in probes.hits]
@@ -82,6 +83,8 @@ class Faults:
             # A test that cannot run twice in one process would seem to catch everything.
             passes = self._run(item, judged, seconds, probes.Setting(turns=turns)) is None
         self._report.send("alone", {"id": test, "passes": passes, "needs_set_order": ordered})
+        if not passes and not judged:
+            self._report.send("untried", {"id": test, "faults": reached})
         if not passes or ordered:
             return
         has_asserted = not judged
@@ -90,7 +93,8 @@ class Faults:
             if time.perf_counter() > self._deadline or (has_asserted and fault in self._settled):
                 break
             error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
-            if error is not None:
+            # The user's own run has no guard to trip over.
+            if error is not None and self._guard.violation is None:
                 asserted = _is_assertion(error, item)
                 has_asserted = has_asserted or asserted
                 self._report.send("caught", {"id": test, "fault": fault, "by_assertion": asserted})
@@ -114,13 +118,15 @@ class Faults:
         failure = None
         try:
             with limits.within(seconds), probes.observing(setting):
-                item.ihook.pytest_runtest_setup(item=item)
-                self._guard.active = judged
-                item.ihook.pytest_runtest_call(item=item)
+                if judged:  # the project's fixtures may do what a new test may not
+                    item.ihook.pytest_runtest_setup(item=item)
+                with self._guard.watching():
+                    if not judged:
+                        item.ihook.pytest_runtest_setup(item=item)
+                    item.ihook.pytest_runtest_call(item=item)
                 failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
         except BaseException as error:
             failure = error
-        self._guard.active = False
         try:
             with limits.within(_SECONDS_FOR_A_TEST):
                 setup_state.teardown_exact(item.parent)

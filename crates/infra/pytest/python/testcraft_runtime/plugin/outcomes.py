@@ -13,11 +13,11 @@ import pytest
 from testcraft_runtime import errors, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json, Report
-from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.plugin.session import id_of, path_of, row_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.state import ProcessState
 
-_SECONDS_FOR_A_JUDGED_TEST = 5
+_SECONDS_FOR_A_JUDGED_TEST = 10
 _SECONDS_FOR_AN_EXISTING_TEST = 120
 _SECONDS_FOR_AN_IMPORT = 30
 
@@ -58,8 +58,7 @@ class Outcomes:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test, path = id_of(self._project, item), path_of(self._project, item)
-        callspec = getattr(item, "callspec", None)
-        row = min(callspec.indices.values(), default=0) if callspec else 0
+        row = row_of(item)
         self._report.send("started", {"id": test, "row": row})
         self._outcome, self._error = "skipped", None
         started = time.perf_counter()
@@ -82,15 +81,6 @@ class Outcomes:
             },
         )
 
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
-        """Guards the test's body alone: the project's fixtures are its own business."""
-        if self._guard and path_of(self._project, item) in self._project.job.judged:
-            with self._guard.watching():
-                yield
-        else:
-            yield
-
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         yield
@@ -101,9 +91,10 @@ class Outcomes:
     def _watched(self, guard: Guard) -> Generator[None, Any, Json]:
         if self._state is None:
             self._state = ProcessState(self._project, self._project.modules())
-        guard.violation = None
+            limits.cap_memory()
         entries = _working_folder_entries()
-        with limits.within(_SECONDS_FOR_A_JUDGED_TEST, fatal=False):
+        files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
+        with limits.within(_SECONDS_FOR_A_JUDGED_TEST), guard.watching(only_for=files):
             yield
         leftover = self._state.restore()
         if self._state.leaves_threads():

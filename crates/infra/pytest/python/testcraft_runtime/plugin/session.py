@@ -16,6 +16,8 @@ from testcraft_runtime.job import Json, Report
 from testcraft_runtime.project import Project
 
 _SECONDS_TO_START = 45
+_FIRST_VARIANT = pytest.StashKey[str]()
+_ROW = type(pytest.param())
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 
 
@@ -25,7 +27,20 @@ def path_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
 
 def id_of(project: Project, item: pytest.Item) -> str:
     """The node id from the repository's root, without memory addresses, which change between runs."""
-    return f"{path_of(project, item)}::{_ADDRESS.sub('0x', item.nodeid.partition('::')[2])}"
+    node_id = item.stash.get(_FIRST_VARIANT, item.nodeid)
+    return f"{path_of(project, item)}::{_ADDRESS.sub('0x', node_id.partition('::')[2])}"
+
+
+def row_of(item: Any) -> int:
+    """Which row of its own table a test is. A parametrised fixture gives several variants of each row."""
+    for mark in (mark for mark in item.own_markers if mark.name == "parametrize" and len(mark.args) > 1):
+        names = [name.strip() for name in mark.args[0].split(",")] if isinstance(mark.args[0], str) else mark.args[0]
+        given = [getattr(getattr(item, "callspec", None), "params", {}).get(name) for name in names]
+        for index, row in enumerate(mark.args[1] if isinstance(mark.args[1], (list, tuple)) else ()):
+            values = row.values if isinstance(row, _ROW) else [row] if len(names) == 1 else row
+            if all(value is other for value, other in zip(values, given)):
+                return index
+    return 0
 
 
 class Session:
@@ -61,6 +76,10 @@ class Session:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         job = self._project.job
+        # The variants of a judged test share one id, and stand or fall together.
+        first: dict[tuple[str, int], str] = {}
+        for item in (item for item in items if path_of(self._project, item) in job.judged):
+            item.stash[_FIRST_VARIANT] = first.setdefault((item.nodeid.partition("[")[0], row_of(item)), item.nodeid)
         if job.order == "reversed":
             items.reverse()
         elif job.order == "shuffled":
@@ -68,8 +87,9 @@ class Session:
         skipped = set(job.skipped)
         items[:] = [item for item in items if id_of(self._project, item) not in skipped]
         if job.only is not None:
-            by_id = {id_of(self._project, item): item for item in items}
-            items[:] = [by_id[wanted] for wanted in job.only if wanted in by_id]
+            place = {test: index for index, test in enumerate(job.only)}
+            wanted = [item for item in items if id_of(self._project, item) in place]
+            items[:] = sorted(wanted, key=lambda item: place[id_of(self._project, item)])
 
     def _settings(self, config: pytest.Config) -> Json:
         root = str(config.rootpath)

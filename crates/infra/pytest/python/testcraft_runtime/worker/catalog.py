@@ -75,8 +75,10 @@ def _facts(node: FunctionNode, types: Types) -> Json:
     calls = {ast.unparse(child.func) for child in inside if isinstance(child, ast.Call)}
     constants += [sample for converter, sample in _CONVERTIBLE.items() if converter in calls]
     return {
-        "constants": _written([*constants, *_QUOTED.findall(docstring or "")], types),
+        "constants": _written([*constants, *filter(str.isprintable, _QUOTED.findall(docstring or ""))], types),
         "calls": sorted({call.rpartition(".")[2] for call in calls if len(call) < 80}),
+        "reads_arguments": any(re.search(r"parse_(known_)?args$", call) for call in calls)
+        or "sys.argv" in ast.unparse(node),
         "reads_input": any(call == "input" or call.startswith("sys.stdin") for call in calls),
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import ast
 import functools
 import inspect
@@ -189,7 +190,7 @@ class Snapshot:
             self._view(root, path, "dict", value, depth)
         elif isinstance(value, (Sequence, MappingView)) or (is_own and isinstance(value, Collection)):
             self._view(root, path, "list", value, depth)
-        if is_own:
+        if is_own or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
             self._attributes(root, path, value, depth)
 
     def _attributes(self, root: str, path: tuple[Step, ...], value: object, depth: int) -> None:

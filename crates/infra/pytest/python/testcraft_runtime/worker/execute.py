@@ -13,7 +13,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
@@ -92,6 +92,19 @@ class _NoInput(io.StringIO):
     readline = readlines = __next__ = read  # type: ignore[assignment]
 
 
+class _CommandLine(list[str]):
+    """pytest's own arguments, which no case may depend on. The program's name alone is let through."""
+
+    def __init__(self, arguments: list[str], on_read: Callable[[], None]) -> None:
+        super().__init__(arguments)
+        self._on_read = on_read
+
+    def __getitem__(self, index: Any) -> Any:
+        if index != 0:
+            self._on_read()
+        return super().__getitem__(index)
+
+
 class Executor:
     def __init__(self, writer: literals.Literals, guard: Guard, clock: Clock, state: ProcessState) -> None:
         self.literals = writer
@@ -102,6 +115,7 @@ class Executor:
         self._run = Run()
         self._in_act = False
         self._watch_environment()
+        sys.argv = _CommandLine(sys.argv, self._note_command_line)
 
     @contextlib.contextmanager
     def running(self, program: Program, setting: probes.Setting) -> Iterator[Run]:
@@ -166,6 +180,10 @@ class Executor:
         while frame.f_back and "warnings" in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
         self._run.warned.append((message, frame.f_code.co_filename, self._in_act))
+
+    def _note_command_line(self) -> None:
+        place = self.literals.project.place(sys._getframe())
+        self._run.blocked = {"what": "depends on the command line", "allow": None, "place": place}
 
     def _watch_environment(self) -> None:
         """A case that reads a variable of this machine would record its value."""

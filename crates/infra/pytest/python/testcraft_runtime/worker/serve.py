@@ -102,7 +102,6 @@ class Serve:
         self._channel.send("ready", {"catalog": catalog, "database_drivers": drivers})
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
-        self._guard.watch_reads()
         self._nearby_state = ProcessState(self._project, [module])
         self._whole_state = ProcessState(self._project, self._project.modules())
         self._executor = Executor(literals, self._guard, self._clock, self._nearby_state)

@@ -79,8 +79,9 @@ class UsageReader:
         by_attributes = self._with_attributes(usage.attributes, name)
         if from_default == "unbuildable":
             ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
-            agreed = [kind for kind in by_name if kind == "str" and _LIST in ranked]
-            options += by_attributes or [*agreed, *ranked][:3] or by_name
+            if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
+                ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
+            options += by_attributes or ranked[:3] or by_name
         elif from_default == "int":
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
