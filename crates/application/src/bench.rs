@@ -130,6 +130,11 @@ impl Bench {
         Ok(result)
     }
 
+    /// Whether any existing test runs the module's code.
+    pub(crate) fn has_tests_of(&self, module: &Module) -> bool {
+        self.baseline.reached_by.get(&module.path).is_some_and(|tests| !tests.is_empty())
+    }
+
     pub(crate) fn already_failing(&self) -> Vec<String> {
         let failed = self.baseline.with_outcome(Outcome::Failed).map(|test| &test.id).chain(&self.crashers);
         failed.map(TestId::to_string).chain(self.baseline.uncollected.keys().map(RepoPath::to_string)).collect()

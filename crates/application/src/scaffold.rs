@@ -63,8 +63,7 @@ fn scaffold_module<'a>(
     if let Some(obstacle) = &bench.obstacle {
         return Ok(ModuleOutcome::Failed(obstacle.clone()));
     }
-    let is_reached = bench.baseline.reached_by.get(&module.path).is_some_and(|tests| !tests.is_empty());
-    if is_reached || placer.files_for(module).next().is_some() {
+    if bench.has_tests_of(module) || placer.files_for(module).next().is_some() {
         return Ok(ModuleOutcome::NothingToAdd(Idle::HasTests));
     }
     if public.is_empty() {

@@ -124,7 +124,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * DULL,
         Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
         Value::Int(0 | 1) => DULL,
-        Value::Int(number) => 1 + 2 * u32::from(*number < 0) + digits(&number.to_string()) / 2,
+        Value::Int(number) => 1 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
         Value::Float(number) if !number.0.is_finite() => return None,
         Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
         Value::Str(_) | Value::Bytes(_) => {

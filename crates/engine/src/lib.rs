@@ -29,7 +29,8 @@ pub struct Brief<'a> {
     pub seed: u64,
 }
 
-pub fn write_tests(catalog: Catalog, executor: &mut dyn Executor, brief: &Brief) -> Result<Suite, Halt> {
+pub fn write_tests(mut catalog: Catalog, executor: &mut dyn Executor, brief: &Brief) -> Result<Suite, Halt> {
+    catalog.operations.iter_mut().flat_map(|operation| &mut operation.params).for_each(slots::learn_from_examples);
     let (keepers, findings) = search::run(&catalog, executor, brief)?;
     Ok(Suite::new(catalog, keepers, findings, brief))
 }

@@ -1,5 +1,7 @@
 //! The places in a case that hold a value, each with the type that belongs there.
 
+use std::mem::discriminant;
+
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, OpId, Param, Type};
 
@@ -187,7 +189,7 @@ pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
         | (Value::Int(_), Type::Float)
         | (Value::Dict(_), Type::Record(_)) => true,
         (Value::Tuple(items), Type::Tuple(parts)) => items.len() == parts.len(),
-        _ => std::mem::discriminant(&type_of(value)) == std::mem::discriminant(kind),
+        _ => discriminant(&type_of(value)) == discriminant(kind),
     }
 }
 
@@ -196,10 +198,31 @@ pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> b
     let matches = |given: &Type, wanted: &Type| match (given, wanted) {
         (Type::Any, _) | (_, Type::Any) => true,
         (Type::Instance(class), Type::Instance(base)) => catalog.classes[*class].bases.contains(base),
-        _ => std::mem::discriminant(given) == std::mem::discriminant(wanted),
+        _ => discriminant(given) == discriminant(wanted),
     };
     given
         .options()
         .iter()
         .any(|given| *given != Type::None && wanted.options().iter().any(|wanted| matches(given, wanted)))
+}
+
+/// What examples pass for an unannotated parameter says more than any guess from its use.
+pub(crate) fn learn_from_examples(param: &mut Param) {
+    let loosely = |hint: &Value| match type_of(hint) {
+        Type::Dict(..) => Some(Type::Dict(Box::new(Type::Any), Box::new(Type::Any))),
+        Type::OneOf(_) | Type::None => None,
+        kind => Some(kind),
+    };
+    let shown: Vec<Type> = param.hints.iter().filter_map(loosely).collect();
+    if param.is_declared || shown.is_empty() || param.element == Type::Timer {
+        return;
+    }
+    let mut options: Vec<Type> = Vec::new();
+    for kind in shown.iter().chain(param.element.options()) {
+        let is_known = |known: &Type| {
+            known == kind || (!matches!(kind, Type::Instance(_)) && discriminant(known) == discriminant(kind))
+        };
+        options.extend((!options.iter().any(is_known)).then(|| kind.clone()));
+    }
+    param.element = Type::Union(options);
 }

@@ -163,8 +163,7 @@ impl<'a> Candidate<'a> {
 
     fn outcome(&self) -> ModuleOutcome {
         let telling = self.rejections.iter().find(|rejection| rejection.gate != Gate::AddsValue);
-        let is_untested =
-            !self.job.bench.baseline.reached_by.get(&self.job.subject.module.path).is_some_and(|t| !t.is_empty());
+        let is_untested = !self.job.bench.has_tests_of(&self.job.subject.module);
         let findings = self.proposal.findings();
         if self.has_tests() {
             let (tests, notes) = (self.draft.tests.len(), self.draft.notes.clone());

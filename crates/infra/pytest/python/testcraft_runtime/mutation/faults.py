@@ -108,7 +108,9 @@ def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
     if isinstance(node, ast.Return):
         if isinstance(node.value, ast.Compare):  # either answer needs a test of its own
             yield from (ast.Return(ast.Constant(answer)) for answer in (True, False))
-        elif node.value and not (isinstance(node.value, ast.Constant) and node.value.value is None):
+        elif isinstance(node.value, ast.Constant) and node.value.value is None:
+            yield ast.Return(ast.Constant(True))
+        elif node.value:
             # The work is still done, so only a test of the result can tell.
             both = ast.Tuple([clone(node.value), ast.Constant(None)], ast.Load())
             yield ast.Return(ast.Subscript(both, ast.Constant(1), ast.Load()))

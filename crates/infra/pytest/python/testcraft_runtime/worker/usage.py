@@ -71,7 +71,7 @@ class UsageReader:
         """The likeliest types first."""
         has_default = default is not None and default is not inspect.Parameter.empty
         from_default = self._types.of_value(default) if has_default else "unbuildable"
-        if isinstance(default, type):
+        if has_default and isinstance(default, type):
             return union([{"one_of": [self._types.literals.try_write(default) or "none"]}, *usage.guesses[:1]])
         options = [from_default, self._documented(function, name), *usage.checked]
         options = [option for option in options if option not in ("unbuildable", "any")]
@@ -82,6 +82,7 @@ class UsageReader:
             if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
                 ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
             options += by_attributes or ranked[:3] or by_name
+            options += by_name if usage.is_guarded else []
         elif from_default == "int":
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
