@@ -68,6 +68,15 @@ def evens(numbers):
         if number % 2 == 0:
             yield number
 
+def capped(limit):
+    def decorate(function):
+        def wrapper(number):
+            if number > limit:
+                return limit
+            return function(number)
+        return wrapper
+    return decorate
+
 async def doubled(number):
     return number * 2
 "#,

@@ -194,11 +194,11 @@ impl Generator<'_> {
     }
 
     /// Calls the function that the act returned, or calls once more what the act called.
-    fn apply_result(&mut self, case: &mut Case) -> Option<()> {
+    pub(crate) fn apply_result(&mut self, case: &mut Case) -> Option<()> {
         let act = case.steps.last()?;
         let function = Type::Callable { params: Some(1), returns: Box::new(Type::Any) };
         let (callee, args) = match &act.action {
-            Action::Apply { callee, args } if self.rng.bool() => (*callee, args.clone()),
+            Action::Apply { callee, args } if self.rng.percent(30) => (*callee, args.clone()),
             Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
             action => {
                 let may_decorate =

@@ -42,7 +42,8 @@ const OF_ONE: &[&str] = &[
 ];
 const OF_TWO: &[&str] =
     &["lambda left, right: left + right", "max", "lambda left, right: left == right", "lambda left, right: left"];
-const OF_ANY: &[&str] = &["lambda *args, **kwargs: args", "lambda *args, **kwargs: None"];
+const OF_ANY: &[&str] =
+    &["lambda *args, **kwargs: args", "lambda *args, **kwargs: None", "lambda *args: args[-1] + 10"];
 
 pub(super) fn date(rng: &mut Rng) -> Value {
     Value::make("datetime", "date", day(rng))

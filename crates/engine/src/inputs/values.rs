@@ -70,7 +70,7 @@ impl Generator<'_> {
             }
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
-            Type::Callable { params, returns } if **returns != Type::Any && self.rng.percent(60) => {
+            Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 60 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
             Type::Callable { params, .. } => recipes::function(&mut self.rng, *params),

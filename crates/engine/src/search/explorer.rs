@@ -23,6 +23,8 @@ const FAULTS_TO_HUNT: usize = 6;
 /// How many fruitless cases each open goal or fault is worth, before the search gives up early.
 const PATIENCE: usize = 260;
 const LEAST_PATIENCE: usize = 500;
+/// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
+const UNCALLED_FUNCTION: u32 = 40;
 
 pub(super) struct Explorer<'a> {
     catalog: &'a Catalog,
@@ -256,6 +258,10 @@ impl<'a> Explorer<'a> {
         match &seen.outcome {
             Outcome::Returned(returned) => {
                 self.generator.learn(&case, returned, cost.misfits == 0);
+                if matches!(returned, Type::Callable { .. }) {
+                    self.follow_up(&case, &seen.goals);
+                    total += UNCALLED_FUNCTION;
+                }
                 // Nothing to assert, unless some public state shows what happened.
                 total += 4 * u32::from(*returned == Type::None);
             }
@@ -280,6 +286,15 @@ impl<'a> Explorer<'a> {
             (1..steps.len()).for_each(|end| self.queue.push_front(Case { steps: steps[..end].to_vec() }.into()));
         }
         is_news
+    }
+
+    /// A function that is returned shows what it does only when it is called.
+    fn follow_up(&mut self, case: &Case, goals: &[GoalId]) {
+        let is_news = goals.iter().any(|goal| self.archive.best(*goal).is_none());
+        for _ in 0..if is_news { 6 } else { usize::from(self.queue.len() < BATCH) } {
+            let mut called = case.clone();
+            self.queue.extend(self.generator.apply_result(&mut called).map(|()| called.into()));
+        }
     }
 
     /// Adds the case to the pool if it is the first to catch some fault, or in any case.

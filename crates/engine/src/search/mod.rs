@@ -46,7 +46,7 @@ pub(crate) fn run(
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, brief),
         unreached: suspects.unreached(catalog, brief, &is_open),
-        has_work_left: !catalog.faults.is_empty() && (0..catalog.goals.len()).any(is_open),
+        has_work_left: !catalog.faults.is_empty() && !aims.acts.is_empty() && (0..catalog.goals.len()).any(is_open),
         executions: lab.executions,
     };
     Ok((keepers, findings))

@@ -10,8 +10,10 @@ import itertools
 import locale
 import logging
 import os
+import re
 import signal
 import socket
+import struct
 import sys
 import threading
 import weakref
@@ -110,14 +112,19 @@ class ProcessState:
     def leaves_threads(self) -> bool:
         return threading.active_count() > self._threads
 
-    def restore(self) -> str | None:
-        """Puts everything back, and says what had changed."""
+    def restore(self, *, keep_caches: bool = False) -> str | None:
+        """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
         changed = None
-        for name, live, saved in self._containers:
-            if not _same(live, saved):
-                changed = changed if _is_filled_cache(name, live, saved) else f"leaves {name} changed"
-                live.clear()
-                (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
+        for index, (name, live, saved) in enumerate(self._containers):
+            if _same(live, saved):
+                continue
+            if not _is_filled_cache(name, live, saved):
+                changed = f"leaves {name} changed"
+            elif keep_caches:
+                self._containers[index] = (name, live, live.copy())
+                continue
+            live.clear()
+            (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = _restore_namespace(name, owner, live, saved) or changed
@@ -212,10 +219,22 @@ def _same(live: Any, saved: Any) -> bool:
 
 
 def _is_filled_cache(name: str, live: Any, saved: Any) -> bool:
-    """A private table of memoised results that only grew is no more a change than an `lru_cache` is."""
+    """A table of memoised results that only grew is no more a change than an `lru_cache` is.
+
+    Its name must say so, and unless it is private it must hold compiled things and not the user's data.
+    """
     own_name = name.rpartition(".")[2].lower()
-    is_memo = own_name.startswith("_") and ("cache" in own_name or "memo" in own_name) and isinstance(live, dict)
-    return is_memo and all(key in live and live[key] is value for key, value in saved.items())
+    if isinstance(live, dict):
+        only_grew, entries = all(key in live and live[key] is value for key, value in saved.items()), live.values()
+    else:
+        only_grew, entries = not saved, live
+    is_internal = own_name.startswith("_") or all(map(_is_compiled, entries))
+    return ("cache" in own_name or "memo" in own_name) and only_grew and is_internal
+
+
+def _is_compiled(value: object) -> bool:
+    parts = value if isinstance(value, (list, tuple)) and value else [value]
+    return all(isinstance(part, (re.Pattern, struct.Struct, type)) for part in parts)
 
 
 def _is_bookkeeping(name: object, value: object) -> bool:

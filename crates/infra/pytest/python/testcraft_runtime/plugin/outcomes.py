@@ -96,7 +96,7 @@ class Outcomes:
         files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
         with limits.within(_SECONDS_FOR_A_JUDGED_TEST), guard.watching(only_for=files):
             yield
-        leftover = self._state.restore()
+        leftover = self._state.restore(keep_caches=True)
         if self._state.leaves_threads():
             leftover, self._state = "leaves a thread running", None
         elif _working_folder_entries() != entries:  # native code writes without an audit event
