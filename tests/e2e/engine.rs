@@ -85,7 +85,8 @@ async def doubled(number):
     for part in ["shelf = Shelf(", "match=\"the shelf is full\"", "list(evens(", "asyncio.run(doubled("] {
         assert_has(&explored.1, part);
     }
-    assert_has(&explored.1, "shelf[\"name\"] = ");
+    assert_has(&explored.1, "shelf[\"");
+    assert_lacks(&explored.1, "shelf[None]");
     assert_lacks(&explored.1, "._items");
 }
 
