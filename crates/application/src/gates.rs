@@ -2,7 +2,7 @@
 
 use testcraft_domain::{
     Covered, Ending, ErrorKind, FaultTrial, Gate, ImportMap, Judgement, Module, Outcome, RepoPath, TestId, TestResult,
-    TestRun, Verdict,
+    TestRun, Verdict, Violation,
 };
 
 use crate::Outline;
@@ -43,19 +43,22 @@ pub(crate) fn first_run(judgement: &mut Judgement, file: &RepoPath, result: Opti
         }
         return;
     };
-    let violation = result.violation.as_ref().or(run.import_violation.as_ref()).map(|violation| &violation.what);
-    let misdeed = violation.or(result.leftover.as_ref()).map(|what| format!("it {what}"));
+    let misdeed = misdeed(result, run.import_violation.as_ref());
     judgement.record(Gate::Compiles, Verdict::Passed);
     // What the sandbox stopped makes the test fail too, but is the truer reason.
     judgement.record(Gate::Passes, if misdeed.is_some() { Verdict::NotMeasured } else { passes(result) });
     judgement.record(Gate::Contained, Verdict::unless(misdeed));
 }
 
+/// What the test tried that is blocked, or its file did on import, or else what it left behind.
+fn misdeed(result: &TestResult, on_import: Option<&Violation>) -> Option<String> {
+    let blocked = result.violation.as_ref().or(on_import).map(|violation| &violation.what);
+    blocked.or(result.leftover.as_ref()).map(|what| format!("it {what}"))
+}
+
 pub(crate) fn passes(result: &TestResult) -> Verdict {
     Verdict::unless(match result.outcome {
-        Outcome::Passed => {
-            result.violation.as_ref().map(|v| &v.what).or(result.leftover.as_ref()).map(|what| format!("it {what}"))
-        }
+        Outcome::Passed => misdeed(result, None),
         Outcome::Skipped => Some("it is skipped".into()),
         Outcome::Failed => Some(result.error.as_ref().map_or("it fails".into(), ToString::to_string)),
     })
@@ -92,7 +95,7 @@ pub(crate) fn adds_value(id: &TestId, run: &TestRun, faults: &FaultTrial, covere
 
 #[cfg(test)]
 mod tests {
-    use testcraft_domain::{Alone, Catch, Executed, Violation};
+    use testcraft_domain::{Alone, Catch, Executed};
 
     use super::*;
 

@@ -27,12 +27,12 @@ pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Se
     let named = id.map(|_| session(ports, id)).transpose()?;
     if let Some(pending) = named.filter(|session| session.state == SessionState::Pending) {
         // Nothing of it was written, so it is only dropped.
-        let state = if is_dry_run {
-            Ok(pending.state)
-        } else {
-            ports.sessions.set_state(pending.id, SessionState::Undone).map(|()| SessionState::Undone)
-        };
-        return Ok(Session { state: state?, patch: Patch::default(), ..pending });
+        let pending = Session { patch: Patch::default(), ..pending };
+        if is_dry_run {
+            return Ok(pending);
+        }
+        ports.sessions.set_state(pending.id, SessionState::Undone)?;
+        return Ok(Session { state: SessionState::Undone, ..pending });
     }
     let session = in_state(ports, id, SessionState::Applied, "undo")?;
     refuse_if_built_upon(ports, &session)?;

@@ -71,7 +71,6 @@ pub struct Outline {
 pub struct Definition {
     /// Such as `total` or `Cart.total`.
     pub name: String,
-    pub is_class: bool,
     pub lines: RangeInclusive<u32>,
 }
 

@@ -61,7 +61,7 @@ fn note_definitions(node: Node, owner: &str, source: &str, found: &mut Vec<Defin
         {
             let name = format!("{owner}{}", text(name, source));
             let first = if node.kind() == "decorated_definition" { line(node) } else { line(child) };
-            found.push(Definition { name: name.clone(), is_class, lines: first..=child.end_position().row as u32 + 1 });
+            found.push(Definition { name: name.clone(), lines: first..=child.end_position().row as u32 + 1 });
             if is_class {
                 note_definitions(child, &format!("{name}."), source, found);
             }
