@@ -9,7 +9,8 @@ use crate::project::{checkout, tree};
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
         "domain" => &[],
-        "engine" | "application" | "process" | "coverage" => &["domain"],
+        "engine" | "repair" | "process" | "coverage" => &["domain"],
+        "application" => &["domain", "repair"],
         "parser" | "git" | "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
         "testcraft" => &["domain", "application", "parser", "git", "store", "pytest"],

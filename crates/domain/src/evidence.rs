@@ -113,14 +113,22 @@ pub struct Violation {
 /// Tests run against the faults compiled into one module.
 #[derive(Clone, Debug, Default)]
 pub struct FaultTrial {
-    /// The line of each fault, by its number. Empty if the trial never got that far.
-    pub fault_lines: Vec<u32>,
+    /// By their numbers. Empty if the trial never got that far.
+    pub faults: Vec<Fault>,
     pub alone: BTreeMap<TestId, Alone>,
     pub catches: BTreeMap<TestId, Vec<Catch>>,
     /// The tests that met every fault that they needed to.
     pub tried: BTreeSet<TestId>,
     /// Faults reached by existing tests that cannot safely be run against them.
     pub untried: BTreeSet<usize>,
+}
+
+/// A small change planted in a module, which a good test notices.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Fault {
+    pub line: u32,
+    pub before: String,
+    pub after: String,
 }
 
 /// How a test fared by itself, with no fault switched on.

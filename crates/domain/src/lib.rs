@@ -4,6 +4,7 @@ mod cancel;
 mod coverage;
 mod event;
 mod evidence;
+mod failure;
 mod gate;
 mod layout;
 mod marker;
@@ -20,9 +21,10 @@ pub use cancel::Cancel;
 pub use coverage::{Branch, FileCoverage, Ratio};
 pub use event::{Confinement, Environment, Event, Stage};
 pub use evidence::{
-    Alone, Catch, Ending, ErrorKind, Executed, FaultTrial, Outcome, Place, PytestSettings, PythonError, TestId,
+    Alone, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, Outcome, Place, PytestSettings, PythonError, TestId,
     TestResult, TestRun, Violation,
 };
+pub use failure::{ErrorDetails, Frame, Phase, TestError};
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use layout::{ImportMap, Manifest, Module, is_identifier};
 pub use marker::{Marker, MarkerKind, digest};

@@ -156,7 +156,7 @@ impl<'a> Candidate<'a> {
             caught.extend(self.evidence.faults.catches.get(id).into_iter().flatten().map(|catch| catch.fault));
         }
         report.faults = (!self.baseline.has_gaps)
-            .then_some(Ratio { covered: caught.len(), total: self.evidence.faults.fault_lines.len() });
+            .then_some(Ratio { covered: caught.len(), total: self.evidence.faults.faults.len() });
         report.after = Some(after);
         report
     }

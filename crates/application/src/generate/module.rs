@@ -170,11 +170,12 @@ impl<'a> Job<'a> {
             let is_covered = |line: &u32| {
                 coverage.covered_lines.range(..=line).next_back() > coverage.missing_lines.range(..=line).next_back()
             };
-            settled_faults
-                .extend((0..).zip(&trial.fault_lines).filter(|(_, line)| is_covered(line)).map(|(fault, _)| fault));
+            settled_faults.extend(
+                (0..).zip(&trial.faults).filter(|(_, fault)| is_covered(&fault.line)).map(|(number, _)| number),
+            );
         }
         let has_gaps = settled_faults != caught || trial.alone.is_empty();
-        let fault_count = (!has_gaps).then_some(trial.fault_lines.len());
+        let fault_count = (!has_gaps).then_some(trial.faults.len());
         Ok(Baseline { covered: Covered { coverage, settled_faults }, caught, has_gaps, fault_count })
     }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use testcraft_application::Error;
 use testcraft_domain::{
-    Alone, Branch, Catch, Ending, ErrorKind, Executed, FaultTrial, Outcome, PytestSettings, PythonError, RepoPath,
-    TestId, TestResult, TestRun, Violation,
+    Alone, Branch, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, Outcome, PytestSettings, PythonError,
+    RepoPath, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
 
@@ -50,7 +50,7 @@ enum Record {
         status: i32,
         strays: Vec<String>,
     },
-    Faults(Vec<u32>),
+    Faults(Vec<Fault>),
     Alone {
         id: TestId,
         passes: bool,
@@ -134,7 +134,7 @@ pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
     let mut trial = FaultTrial::default();
     for record in records(launch) {
         match record {
-            Record::Faults(lines) => trial.fault_lines = lines,
+            Record::Faults(faults) => trial.faults = faults,
             Record::Alone { id, passes, needs_set_order } => {
                 let alone = trial.alone.entry(id).or_insert(Alone { passes, needs_set_order });
                 alone.passes &= passes;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, field
 
 
@@ -33,6 +34,14 @@ class Fault:
 
 
 @dataclass
+class Swap:
+    """What a fault changes, for telling a person or a model about it."""
+
+    original: ast.stmt | ast.expr  # only its position is still as in the source
+    faulty: ast.AST
+
+
+@dataclass
 class Function:
     name: str
     line: int  # of the first decorator, as in `co_firstlineno`
@@ -44,4 +53,5 @@ class Chart:
     goals: list[Goal] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    swaps: list[Swap] = field(default_factory=list)  # one for each fault
     functions: list[Function] = field(default_factory=list)

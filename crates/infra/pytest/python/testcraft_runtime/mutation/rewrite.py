@@ -10,7 +10,7 @@ import ast
 from typing import Any
 
 from testcraft_runtime.mutation import faults, labels, probes
-from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Site
+from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Site, Swap
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
@@ -76,8 +76,9 @@ class _Rewriter:
         self.chart.sites.append(Site(self._function, self._steered))
         return len(self.chart.sites) - 1
 
-    def _switch(self, line: int, decides_outcome: bool = False) -> ast.expr:
-        self.chart.faults.append(Fault(self._goal, line, decides_outcome))
+    def _switch(self, original: ast.stmt | ast.expr, faulty: ast.AST) -> ast.expr:
+        self.chart.faults.append(Fault(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise))))
+        self.chart.swaps.append(Swap(original, faulty))
         number = ast.Constant(len(self.chart.faults) - 1)
         return ast.Compare(ast.Name("_tc_fault", ast.Load()), [ast.Eq()], [number])
 
@@ -166,7 +167,7 @@ class _Rewriter:
         self._mutating = True
         rewritten = node
         for version in faulty:
-            switch = self._switch(node.lineno, isinstance(node, (ast.Return, ast.Raise)))
+            switch = self._switch(node, version)
             rewritten = ast.copy_location(ast.If(switch, [version], [rewritten]), node)
         return rewritten
 
@@ -177,7 +178,7 @@ class _Rewriter:
 
     def _with_faults(self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr) -> ast.expr:
         for version in faulty if self._mutating else ():
-            rewritten = ast.IfExp(self._switch(original.lineno), version, rewritten)
+            rewritten = ast.IfExp(self._switch(original, version), version, rewritten)
         return ast.copy_location(rewritten, original)
 
     def _expression(self, node: ast.expr, *, as_truth: bool = False) -> ast.expr:

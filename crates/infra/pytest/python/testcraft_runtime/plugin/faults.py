@@ -16,6 +16,7 @@ from testcraft_runtime import errors, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.describe import describe
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
@@ -37,7 +38,7 @@ class Faults:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
         yield
-        self._report.send("faults", [fault.line for fault in self._module.chart().faults])
+        self._report.send("faults", describe(self._module.path, self._module.chart().swaps))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:

@@ -1,0 +1,42 @@
+"""Puts faults into words."""
+
+from __future__ import annotations
+
+import ast
+from importlib.util import decode_source
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.chart import Swap
+
+_LONGEST_TEXT = 120
+
+
+def describe(path: str, swaps: list[Swap]) -> list[Json]:
+    with open(path, "rb") as handle:
+        lines = decode_source(handle.read()).encode().split(b"\n")  # columns count bytes
+    return [
+        {"line": swap.original.lineno, "before": _short(_original(swap, lines)), "after": _short(_faulty(swap))}
+        for swap in swaps
+    ]
+
+
+def _original(swap: Swap, lines: list[bytes]) -> str:
+    node = swap.original
+    spanned = lines[node.lineno - 1 : node.end_lineno] or [b""]
+    spanned[-1] = spanned[-1][: node.end_col_offset]
+    return b" ".join(spanned)[node.col_offset :].decode(errors="replace")
+
+
+def _faulty(swap: Swap) -> str:
+    result = getattr(swap.faulty, "value", None) if isinstance(swap.faulty, ast.Return) else None
+    if isinstance(result, ast.Subscript):  # it does the work, and then drops the result
+        return "return None"
+    try:
+        return ast.unparse(swap.faulty)
+    except (RecursionError, ValueError):
+        return "something else"
+
+
+def _short(text: str) -> str:
+    flat = " ".join(text.split())
+    return flat if len(flat) <= _LONGEST_TEXT else flat[:_LONGEST_TEXT] + "..."

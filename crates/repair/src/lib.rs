@@ -1,0 +1,1 @@
+//! The built-in fixer: rules, fault ranking and candidate edits. It does no I/O.
