@@ -13,7 +13,8 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "application" => &["domain", "repair"],
         "parser" | "git" | "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
-        "testcraft" => &["domain", "application", "parser", "git", "store", "pytest"],
+        "llm" => &["domain", "application", "process"],
+        "testcraft" => &["domain", "application", "coverage", "parser", "git", "llm", "store", "pytest"],
         "cli" => &["domain", "testcraft"],
         other => panic!("say what the new crate {other} may use"),
     }

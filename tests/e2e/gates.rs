@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testcraft_application::generate::{Request, generate};
 use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, ProposeError, Proposer, Selection, Target};
-use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath};
+use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath, TestPlan};
 use testcraft_git::{Repository, RunFolder};
 use testcraft_parser::TreeSitter;
 use testcraft_pytest::{Allowances, Pytest, Setup};
@@ -57,7 +57,7 @@ impl Proposal for Script {
         let mut draft = Draft { source: self.header.clone(), ..Draft::default() };
         for (key, (name, body)) in self.tests.iter().enumerate().filter(|(key, _)| !without.contains(key)) {
             draft.source += &format!("\n\ndef test_{name}():\n    {body}\n");
-            draft.tests.push(DraftTest { key, function: format!("test_{name}"), row: 0 });
+            draft.tests.push(DraftTest { key, function: format!("test_{name}"), row: Some(0) });
         }
         draft
     }
@@ -71,6 +71,10 @@ struct Nobody;
 
 impl Approver for Nobody {
     fn approves(&self, _: &Patch) -> bool {
+        false
+    }
+
+    fn approves_plan(&self, _: &TestPlan) -> bool {
         false
     }
 }
@@ -99,7 +103,8 @@ fn judge(
         workspace: &Repository::new(&root, temp.path()),
         parser: &TreeSitter,
         runner: &runner,
-        proposer: &Script { header: header.to_owned(), tests: tests.to_vec() },
+        proposer: Some(&Script { header: header.to_owned(), tests: tests.to_vec() }),
+        author: None,
         sessions: &SqliteSessions::new(project.outside("store").join("sessions.db"), Box::new(|| Ok(()))),
         approver: &Nobody,
         events: &Nobody,
@@ -111,7 +116,10 @@ fn judge(
         executions: None,
         max_time: None,
         target_percent: None,
-        seed: 1,
+        guidance: Default::default(),
+        plan: None,
+        coverage: BTreeMap::new(),
+        runs_tests: true,
         jobs: 2,
         is_dry_run: false,
     };

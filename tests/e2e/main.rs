@@ -2,13 +2,20 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper that cannot set a test up should fail it")]
 
+mod agents;
 mod architecture;
 mod bad_input;
+mod context;
 mod engine;
 mod gates;
 mod generate;
 mod interruption;
 mod layouts;
+mod manual_fix;
+mod models;
 mod project;
+mod providers;
 mod sandbox;
+mod server;
+mod verify;
 mod writes;

@@ -3,13 +3,16 @@ use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, Parser, Subcommand};
-use testcraft::internal::{Layer, Period};
+use testcraft::internal::{AgentCommand, BaseUrl, Generation, Layer, ModelName, Parsed, Period};
 use testcraft_domain::SessionId;
 
+const AUTHORS: &str = "Models and agents";
 const EXAMPLES: &str = "Examples:
   testcraft generate                              tests for every module here
   testcraft generate src/shop/cart.py::Cart       for one class
   testcraft generate --dry-run --budget 5s        a quick look, with nothing written
+  testcraft generate --model ollama:qwen3         then a model, for what the engine leaves
+  testcraft verify tests/test_cart.py             anyone's tests through the same gates
   testcraft undo                                  take the last change back";
 
 /// Writes the tests that a Python project lacks, and keeps only those that it has run and judged.
@@ -32,6 +35,43 @@ pub(crate) enum Command {
         #[arg(value_name = "PATH")]
         paths: Vec<String>,
     },
+    /// Print what a model would be told about some code, as JSON; none of the code is run
+    Context {
+        /// A source file, or one function, class or method of it
+        #[arg(value_name = "FILE[::SYMBOL]", required_unless_present = "schema")]
+        target: Option<String>,
+        /// Print the JSON Schema of that document
+        #[arg(long, conflicts_with = "target")]
+        schema: bool,
+    },
+    /// Print a test plan to edit and pass to `generate --plan`
+    Plan {
+        /// A source file, or one function, class or method of it
+        #[arg(value_name = "FILE[::SYMBOL]")]
+        target: String,
+        #[command(flatten)]
+        asking: Asking,
+    },
+    /// Put anyone's tests through the gates, with a reason for each rejection
+    Verify {
+        /// Test files, or folders of them
+        #[arg(value_name = "TEST_FILE", required = true)]
+        files: Vec<String>,
+        /// Time for one file against one module that it tests [default: 60s]
+        #[arg(long, value_name = "TIME")]
+        budget: Option<Period>,
+        /// Runs of pytest at once [default: one for each core]
+        #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
+        jobs: Option<NonZeroUsize>,
+    },
+    /// Write the smallest failing test and a BUG NOTE for a bug; the source is never changed
+    ManualFix {
+        /// A failing test as pytest names it; or FILE[:LINE] of the source, for the bugs that the engine suspects there
+        #[arg(long, value_name = "TEST")]
+        from_failure: String,
+        #[command(flatten)]
+        asking: Asking,
+    },
     /// List the changes that testcraft has made or holds
     Sessions {
         #[command(subcommand)]
@@ -48,7 +88,11 @@ pub(crate) enum Command {
         id: Option<SessionId>,
     },
     /// Write a testcraft.toml that lists every setting
-    Init,
+    Init {
+        /// Write the prompt templates instead, for you to change
+        #[arg(long)]
+        prompts: bool,
+    },
     /// Show the interpreter, the imports, the existing suite and the sandbox as `generate` would find them
     Doctor,
 }
@@ -66,13 +110,19 @@ pub(crate) enum SessionsCommand {
 pub(crate) struct Generate {
     /// Files, folders, or FILE::SYMBOL for one function, class or method [default: this folder]
     #[arg(value_name = "PATH[::SYMBOL]")]
-    pub(crate) paths: Vec<String>,
+    paths: Vec<String>,
     /// Skip modules with this share of their branches covered; exit with 1 if any stays below it
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     target: Option<f64>,
-    /// Time for one module, verification included [default: 20s]
-    #[arg(long, value_name = "TIME")]
-    budget: Option<Period>,
+    /// Have the model or agent write the tests of this plan
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Your own JSON report of coverage.py; what it covers counts as covered
+    #[arg(long, value_name = "FILE")]
+    coverage: Option<PathBuf>,
+    /// Run nothing; what the model or agent writes is then unverified
+    #[arg(long)]
+    no_tests: bool,
     /// Executions for one module, in place of the clock: the same seed then gives the same files
     #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>)]
     executions: Option<NonZeroU64>,
@@ -85,6 +135,30 @@ pub(crate) struct Generate {
     /// Seed of the search [default: 1337]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(Args)]
+pub(crate) struct Asking {
+    /// Time for one module, verification included [default: 20s, or 200s with a model or an agent]
+    #[arg(long, value_name = "TIME")]
+    budget: Option<Period>,
+    /// openai:NAME, anthropic:NAME or ollama:NAME
+    #[arg(long, value_name = "PROVIDER:NAME", help_heading = AUTHORS)]
+    model: Option<Parsed<ModelName>>,
+    /// The model's server, if not the provider's own
+    #[arg(long, value_name = "URL", help_heading = AUTHORS)]
+    base_url: Option<Parsed<BaseUrl>>,
+    /// An agent that speaks ACP: claude, codex, copilot, gemini, opencode, or a command
+    #[arg(long, value_name = "COMMAND", conflicts_with = "model", help_heading = AUTHORS)]
+    agent: Option<Parsed<AgentCommand>>,
+    /// Tokens for the whole run, in and out; what is verified by then is kept
+    #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>, help_heading = AUTHORS)]
+    max_tokens: Option<NonZeroU64>,
+    /// Leave everything to the model or agent
+    #[arg(long, help_heading = AUTHORS)]
+    no_engine: bool,
 }
 
 #[derive(Args)]
@@ -96,7 +170,7 @@ pub(crate) struct Common {
     /// The project's interpreter, or its environment's folder
     #[arg(long, global = true, value_name = "PATH")]
     python: Option<PathBuf>,
-    /// Change existing files without asking
+    /// Change existing files, and spend tokens on test plans, without asking
     #[arg(long, short, global = true)]
     pub(crate) yes: bool,
     /// Print the diff, and write nothing
@@ -105,7 +179,7 @@ pub(crate) struct Common {
     /// Print the result as one JSON document
     #[arg(long, global = true)]
     pub(crate) json: bool,
-    /// Let the repository's own settings loosen the sandbox
+    /// Let the repository's own settings loosen the sandbox, name an agent or a model's server
     #[arg(long, global = true, env = "TESTCRAFT_TRUST_SETTINGS", hide_env_values = true, value_parser = FalseyValueParser::new())]
     pub(crate) trust_settings: bool,
     /// Log each rejected test; twice for more
@@ -118,12 +192,44 @@ pub(crate) struct Common {
 
 impl Arguments {
     pub(crate) fn settings(&self) -> Layer {
-        let common = Layer { python: self.common.python.clone(), ..Layer::default() };
-        match self.command {
-            Command::Generate(Generate { target, budget, executions, max_time, jobs, seed, .. }) => {
-                Layer { target, budget, executions, max_time, jobs, seed, ..common }
-            }
-            _ => common,
+        let own = match &self.command {
+            Command::Generate(Generate { target, executions, max_time, jobs, seed, asking, .. }) => Layer {
+                target: *target,
+                executions: *executions,
+                max_time: *max_time,
+                jobs: *jobs,
+                seed: *seed,
+                ..asking.settings()
+            },
+            Command::Plan { asking, .. } | Command::ManualFix { asking, .. } => asking.settings(),
+            Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },
+            _ => Layer::default(),
+        };
+        Layer { python: self.common.python.clone(), ..own }
+    }
+}
+
+impl Generate {
+    pub(crate) fn generation(&self) -> Generation {
+        Generation {
+            targets: self.paths.clone(),
+            plan: self.plan.clone(),
+            coverage: self.coverage.clone(),
+            no_tests: self.no_tests,
+        }
+    }
+}
+
+impl Asking {
+    fn settings(&self) -> Layer {
+        Layer {
+            budget: self.budget,
+            model: self.model.clone(),
+            base_url: self.base_url.clone(),
+            agent: self.agent.clone(),
+            max_tokens: self.max_tokens,
+            engine: self.no_engine.then_some(false),
+            ..Layer::default()
         }
     }
 }

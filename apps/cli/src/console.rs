@@ -8,10 +8,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use testcraft::internal::{Approver, Events, Host, unified_diff};
-use testcraft_domain::{Cancel, Event, Patch, RepoPath, Stage};
+use testcraft_domain::{Cancel, Event, Patch, RepoPath, Stage, TestPlan};
 use tracing::Level;
 
 use crate::arguments::Common;
+use crate::assisted;
 
 const TICK: Duration = Duration::from_millis(120);
 
@@ -20,6 +21,7 @@ pub(crate) struct Console {
     active: Mutex<BTreeMap<String, Stage>>,
     /// Progress goes to a log, a line at a time.
     is_plain: bool,
+    is_quiet: bool,
     prints_json: bool,
     says_yes: bool,
     trusts_settings: bool,
@@ -58,6 +60,7 @@ impl Console {
             bar,
             active: Mutex::default(),
             is_plain: !is_animated && !options.quiet,
+            is_quiet: options.quiet,
             prints_json: options.json,
             says_yes: options.yes,
             trusts_settings: options.trust_settings,
@@ -81,6 +84,13 @@ impl Console {
         hint.into_iter().for_each(|hint| self.note(&format!("hint: {hint}")));
     }
 
+    /// Advice that is no part of the result.
+    pub(crate) fn aside(&self, text: &str) {
+        if !self.is_quiet {
+            self.note(text);
+        }
+    }
+
     fn note(&self, line: &str) {
         self.bar.suspend(|| write(io::stderr(), &format!("{line}\n")));
     }
@@ -97,6 +107,8 @@ impl Console {
 
     /// Ctrl-C, like anything but yes, is no.
     fn ask(&self, question: &str) -> bool {
+        // Modules that are worked on at once ask in turn.
+        let _turn = self.active.lock().unwrap_or_else(PoisonError::into_inner);
         self.bar.suspend(|| {
             write(io::stderr(), &format!("{question} [y/N] "));
             let (sender, answers) = mpsc::channel();
@@ -126,6 +138,7 @@ impl Console {
         let doing = |stage: &Stage| match stage {
             Stage::Measuring => "measuring",
             Stage::Exploring => "exploring",
+            Stage::Asking => "asking about",
             Stage::Verifying | Stage::Done => "verifying",
         };
         let parts: Vec<String> = active.iter().map(|(import, stage)| format!("{} {import}", doing(stage))).collect();
@@ -159,11 +172,14 @@ impl Approver for Console {
     fn approves(&self, patch: &Patch) -> bool {
         self.says_yes || (self.can_ask() && self.ask(&format!("{}\nApply this change?", unified_diff(patch))))
     }
+
+    fn approves_plan(&self, plan: &TestPlan) -> bool {
+        self.says_yes || (self.can_ask() && self.ask(&assisted::plan_to_approve(plan)))
+    }
 }
 
 impl Host for Console {
-    fn trusts(&self, entries: &[String]) -> Option<bool> {
-        let request = format!("This repository's settings ask the sandbox to allow {entries:?}.");
+    fn trusts(&self, request: &str) -> Option<bool> {
         if self.trusts_settings {
             return Some(false);
         }

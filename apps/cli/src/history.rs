@@ -16,6 +16,7 @@ pub(crate) fn state(session: &Session) -> &'static str {
 pub(crate) fn standing(standing: Standing) -> &'static str {
     match standing {
         Standing::Verified => "verified",
+        Standing::Reproduces => "reproduces",
         Standing::Unverified => "unverified",
     }
 }
@@ -56,6 +57,6 @@ pub(crate) fn init(delivery: &Delivery) -> String {
     match (&delivery.applied, &delivery.previewed) {
         (Some((_, patch)), _) => format!("Wrote {}. Next, run `testcraft generate`.\n", files(patch)),
         (_, Some(patch)) if !patch.is_empty() => unified_diff(patch),
-        _ => "testcraft.toml exists already, and was left as it is.\n".to_owned(),
+        _ => "That exists already, and was left as it is.\n".to_owned(),
     }
 }

@@ -1,10 +1,10 @@
 //! What `--json` prints. Every field is spelled out here, since scripts rely on these names.
 
 use serde_json::{Value, json};
-use testcraft::internal::{Diagnosis, unified_diff};
+use testcraft::internal::{Diagnosis, Shown, Verified, unified_diff};
 use testcraft_domain::{
-    Confinement, Delivery, Environment, FileCoverage, Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Ratio,
-    Report, Session, SessionId,
+    Assistance, Confinement, Contribution, Delivery, Environment, FileCoverage, Module, ModuleOutcome, ModuleReport,
+    Obstacle, Patch, Ratio, Report, Session, SessionId,
 };
 
 use crate::history;
@@ -31,7 +31,42 @@ pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
         "sandbox": sandbox(report.confinement),
         "already_failing": report.already_failing,
         "modules": report.modules.iter().map(module_report).collect::<Value>(),
+        "assistance": report.assistance.as_ref().map(assistance),
         "changes": delivery(&report.delivery),
+    })
+}
+
+pub(crate) fn verified(tests: &[Verified], status: Status) -> Value {
+    let test = |test: &Verified| {
+        let reasons: Value = test.rejections.iter().map(|own| format!("{}: {}", own.gate, own.reason)).collect();
+        json!({ "id": test.id, "accepted": test.rejections.is_empty(), "reasons": reasons })
+    };
+    json!({ "version": VERSION, "command": "verify", "status": status as u8, "tests": tests.iter().map(test).collect::<Value>() })
+}
+
+pub(crate) fn shown(shown: &Shown, status: Status) -> Value {
+    let bugs = shown.bugs.iter().map(|(file, note)| {
+        json!({
+            "test_file": file,
+            "title": note.title,
+            "summary": note.summary,
+            "steps": note.steps,
+            "expected": note.expected,
+            "actual": note.actual,
+            "suspected_cause": note.suspected_cause,
+            "related": note.related,
+            "risk": note.risk,
+            "fix_sketch": note.fix_sketch,
+        })
+    });
+    json!({
+        "version": VERSION,
+        "command": "manual-fix",
+        "status": status as u8,
+        "standing": "reproduces",
+        "bugs": bugs.collect::<Value>(),
+        "assistance": shown.assistance.as_ref().map(assistance),
+        "changes": delivery(&shown.delivery),
     })
 }
 
@@ -108,6 +143,35 @@ fn module_report(report: &ModuleReport) -> Value {
         "suspected_bugs": suspicions.collect::<Value>(),
         "not_reached": unreached.collect::<Value>(),
         "rejected": rejections.collect::<Value>(),
+        "asked": report.contribution.as_ref().map(contribution),
+    })
+}
+
+fn assistance(assistance: &Assistance) -> Value {
+    json!({
+        "author": assistance.author,
+        "requests": assistance.requests,
+        "input_tokens": assistance.usage.input_tokens,
+        "output_tokens": assistance.usage.output_tokens,
+        "problem": assistance.trouble.as_ref().map(|trouble| json!({ "message": trouble.to_string(), "hint": trouble.hint() })),
+    })
+}
+
+fn contribution(own: &Contribution) -> Value {
+    let rounds = own
+        .rounds
+        .iter()
+        .map(|round| json!({ "proposed": round.proposed, "accepted": round.accepted, "percent": round.percent }));
+    let bugs = own
+        .held_bugs
+        .iter()
+        .map(|(title, session, patch)| json!({ "title": title, "session": session, "files": patch.paths() }));
+    json!({
+        "rounds": rounds.collect::<Value>(),
+        "ending": own.ending,
+        "pending_plan": own.pending_plan,
+        "ignored": own.ignored,
+        "pending_bugs": bugs.collect::<Value>(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The `testcraft` command: arguments in, text and an exit status out.
 
 mod arguments;
+mod assisted;
 mod console;
 mod doctor;
 mod history;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use testcraft::internal::{OpenError, Project, unified_diff};
-use testcraft_domain::{Cancel, Report, Session, SessionState};
+use testcraft_domain::{Cancel, ContextPack, Report, Session, SessionState};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
 use self::console::Console;
@@ -51,20 +52,41 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
     };
     Ok(match &arguments.command {
         Command::Generate(generate) => {
-            show_report("generate", &project.generate(&generate.paths, is_dry_run)?, project.target_percent())
+            show_report("generate", &project.generate(&generate.generation(), is_dry_run)?, project.target_percent())
         }
         Command::Scaffold { paths } => show_report("scaffold", &project.scaffold(paths, is_dry_run)?, None),
+        Command::Context { target, .. } => {
+            match target {
+                Some(target) => console.json(&project.context(target)?),
+                None => console.json(&ContextPack::schema()),
+            }
+            Status::Done
+        }
+        Command::Plan { target, .. } => {
+            let planned = project.plan(target)?;
+            console.json(&planned.plan);
+            console.aside(&assisted::after_plan(&planned));
+            Status::Done
+        }
+        Command::Verify { files, .. } => {
+            let tests = project.verify(files)?;
+            let status = Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()));
+            console.result(&json::verified(&tests, status), || assisted::verified(&tests));
+            status
+        }
+        Command::ManualFix { from_failure, .. } => {
+            let shown = project.manual_fix(from_failure, is_dry_run)?;
+            let status = status::of_assistance(shown.assistance.as_ref()).unwrap_or(Status::Done);
+            console.result(&json::shown(&shown, status), || assisted::shown(&shown));
+            status
+        }
         Command::Doctor => {
             let diagnosis = project.doctor()?;
             console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
-            if diagnosis.projects.iter().any(|project| project.obstacle.is_some()) {
-                Status::GoalNotMet
-            } else {
-                Status::Done
-            }
+            Status::of_goal(diagnosis.projects.iter().all(|project| project.obstacle.is_none()))
         }
-        Command::Init => {
-            let delivery = project.init(is_dry_run)?;
+        Command::Init { prompts } => {
+            let delivery = project.init(*prompts, is_dry_run)?;
             console.result(&json::init(&delivery), || history::init(&delivery));
             Status::Done
         }
@@ -90,7 +112,7 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
         Command::Resume { id } => {
             let session = project.resume(*id, is_dry_run)?;
             show_session("resume", &session, history::resumed(&session, is_dry_run));
-            if session.state == SessionState::Applied || is_dry_run { Status::Done } else { Status::GoalNotMet }
+            Status::of_goal(session.state == SessionState::Applied || is_dry_run)
         }
     })
 }

@@ -1,5 +1,5 @@
 use testcraft::internal::{Blame, OpenError, meets_target};
-use testcraft_domain::{Idle, ModuleOutcome, ModuleReport, Obstacle, Report};
+use testcraft_domain::{Assistance, Idle, ModuleOutcome, ModuleReport, Obstacle, Report};
 
 /// The exit statuses, on which scripts rely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,17 @@ pub(crate) enum Status {
     BadInput = 2,
     Environment = 3,
     Interrupted = 130,
+}
+
+impl Status {
+    pub(crate) fn of_goal(is_met: bool) -> Self {
+        if is_met { Self::Done } else { Self::GoalNotMet }
+    }
+}
+
+/// A model or an agent that could not be had is the environment's fault, whatever was written without it.
+pub(crate) fn of_assistance(assistance: Option<&Assistance>) -> Option<Status> {
+    assistance?.trouble.as_ref().filter(|trouble| trouble.is_the_environments()).map(|_| Status::Environment)
 }
 
 pub(crate) fn of_error(error: &OpenError) -> (Status, Option<String>) {
@@ -28,6 +39,9 @@ pub(crate) fn of_error(error: &OpenError) -> (Status, Option<String>) {
 
 /// Failed modules count against a run only if no module has tests to show.
 pub(crate) fn of_report(report: &Report, target: Option<f64>) -> Status {
+    if let Some(status) = of_assistance(report.assistance.as_ref()) {
+        return status;
+    }
     let has_tests = |module: &ModuleReport| {
         !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic))
     };
@@ -39,5 +53,5 @@ pub(crate) fn of_report(report: &Report, target: Option<f64>) -> Status {
             Status::GoalNotMet
         };
     }
-    if target.is_none_or(|percent| meets_target(&report.modules, percent)) { Status::Done } else { Status::GoalNotMet }
+    Status::of_goal(target.is_none_or(|percent| meets_target(&report.modules, percent)))
 }

@@ -8,6 +8,8 @@ use testcraft_domain::{
     Confinement, Environment, FileCoverage, Idle, ModuleOutcome, ModuleReport, Patch, Report, Standing,
 };
 
+use crate::assisted;
+
 const MOST_LISTED: usize = 5;
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
@@ -28,7 +30,14 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
         failures(&report.modules),
     ];
     let diff = report.delivery.previewed.as_ref().map(unified_diff).unwrap_or_default();
-    let parts = [diff, header(root, report), modules(report), notes.concat(), conclusion(report, target)];
+    let parts = [
+        diff,
+        header(root, report),
+        modules(report),
+        assisted::contributions(report),
+        notes.concat(),
+        conclusion(report, target),
+    ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
@@ -73,7 +82,7 @@ fn header(root: &Path, report: &Report) -> String {
     let parts: Vec<String> = [name, layout]
         .into_iter()
         .chain(pythons)
-        .chain([format!("sandbox: {}", sandbox(report.confinement))])
+        .chain((!report.environments.is_empty()).then(|| format!("sandbox: {}", sandbox(report.confinement))))
         .collect();
     parts.join(" · ") + "\n"
 }
@@ -96,6 +105,9 @@ fn modules(report: &Report) -> String {
 
 fn skeleton(module: &ModuleReport) -> String {
     match &module.outcome {
+        ModuleOutcome::Written(written) if module.contribution.is_some() => {
+            format!("{} ({}, unverified)", written.file, count(written.tests, "test"))
+        }
         ModuleOutcome::Written(written) => format!("{} ({} to write)", written.file, count(written.tests, "test")),
         ModuleOutcome::NothingToAdd(reason) => reason.to_string(),
         ModuleOutcome::Failed(obstacle) => obstacle.to_string(),
@@ -118,7 +130,7 @@ fn row(module: &ModuleReport) -> [String; 5] {
     [module.module.import.clone(), branches, faults, tests.to_string(), notes]
 }
 
-fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
+pub(crate) fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
     let body = table("  ", rows);
     if body.is_empty() { body } else { format!("{title}\n{body}") }
 }
@@ -148,7 +160,10 @@ fn failures(modules: &[ModuleReport]) -> String {
 fn conclusion(report: &Report, target: Option<f64>) -> String {
     let (delivery, seconds) = (&report.delivery, report.elapsed.as_secs_f64().ceil());
     let advice = match report.standing {
-        Standing::Verified => "They record today's behaviour: read the expected values.",
+        Standing::Unverified if report.assistance.is_some() => {
+            "They are unverified, since nothing was run: `testcraft verify` judges them."
+        }
+        Standing::Verified | Standing::Reproduces => "They record today's behaviour: read the expected values.",
         Standing::Unverified => "They are unverified skeletons, skipped until you fill them in.",
     };
     let mut lines = Vec::new();

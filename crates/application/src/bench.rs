@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Ending, Environment, Event, FileChange, Module, Obstacle, Outcome, PythonError, RepoPath, TestId, TestRun,
+    Ending, Environment, Event, FileChange, FileCoverage, Module, Obstacle, Outcome, PythonError, RepoPath, Report,
+    TestId, TestRun,
 };
 
 use crate::survey::{Subject, Survey};
@@ -23,6 +24,8 @@ pub(crate) struct Bench {
     pub(crate) suite_time: Duration,
     /// Existing tests that end the process, and so are left out of every run.
     pub(crate) crashers: Vec<TestId>,
+    /// Files that are no part of the baseline.
+    pub(crate) left_out: Vec<TestId>,
     pub(crate) test_folder: RepoPath,
     pub(crate) bootstrap: Option<FileChange>,
     /// What it takes to start pytest and collect one empty test.
@@ -49,20 +52,35 @@ pub(crate) fn prepare_all(
     }
     let benches = by_member.into_iter().map(|(member, modules)| {
         let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
-        Ok((member.clone(), Bench::prepare(ports, survey, &modules, selection, limit)?))
+        Ok((
+            member.clone(),
+            Bench::prepare(ports, survey, member, &modules, selection, RunRequest { limit, ..RunRequest::default() })?,
+        ))
     });
     benches.collect()
 }
 
+/// The report, with where its tests ran.
+pub(crate) fn described(report: Report, ports: &Ports, benches: &BTreeMap<RepoPath, Bench>) -> Report {
+    Report {
+        environments: benches.values().map(|bench| (bench.member.clone(), bench.environment.clone())).collect(),
+        confinement: ports.runner.confinement(),
+        already_failing: benches.values().flat_map(Bench::already_failing).collect(),
+        ..report
+    }
+}
+
 impl Bench {
-    fn prepare(
+    /// `baseline` says which of the existing tests to run, while `modules` are measured.
+    pub(crate) fn prepare(
         ports: &Ports,
         survey: &Survey,
+        member: &RepoPath,
         modules: &[&Module],
         selection: &Selection,
-        limit: Duration,
+        baseline: RunRequest,
     ) -> Result<Self, Error> {
-        let member = modules.first().map(|module| module.member.clone()).unwrap_or_default();
+        let member = member.clone();
         let needed = survey.with_dependencies(ports, modules);
         let neighbours = survey.map.modules.iter().filter(|m| needed.iter().any(|other| other.root == m.root));
         let own = neighbours.filter(|module| testcraft_domain::is_default_target(module, &module.member));
@@ -72,6 +90,7 @@ impl Bench {
             baseline: TestRun::default(),
             suite_time: Duration::ZERO,
             crashers: Vec::new(),
+            left_out: baseline.skipped.clone(),
             test_folder: member.clone(),
             bootstrap: None,
             start_time: Duration::ZERO,
@@ -83,13 +102,46 @@ impl Bench {
             member,
         };
         let scratch = ports.workspace.scratch()?;
-        bench.measure_baseline(ports, &*scratch, modules, limit)?;
+        bench.measure_baseline(ports, &*scratch, modules, baseline)?;
         bench.test_folder = placement::test_folder(&bench.member, &bench.baseline, selection);
         if bench.obstacle.is_none() {
             let homes = needed.iter().map(|module| module.package_home()).collect();
             bench.find_bootstrap(ports, &*scratch, &homes)?;
         }
         Ok(bench)
+    }
+
+    /// For the flows that cannot go on without pytest.
+    pub(crate) fn ready(self) -> Result<Self, Error> {
+        match self.obstacle {
+            Some(obstacle) => Err(Error::Blocked(self.member, Box::new(obstacle))),
+            None => Ok(self),
+        }
+    }
+
+    /// Counts what the user's own report covers as covered.
+    pub(crate) fn credit(&mut self, reported: &BTreeMap<RepoPath, FileCoverage>) {
+        for (path, own) in &mut self.baseline.coverage {
+            let Some(theirs) = reported.get(path) else { continue };
+            own.cover(&Vec::from_iter(theirs.covered_lines.clone()), &Vec::from_iter(theirs.covered_branches.clone()));
+        }
+    }
+
+    /// What keeps a test from importing the module, or makes that harmful.
+    pub(crate) fn import_obstacle(
+        &self,
+        ports: &Ports,
+        scratch: &dyn Scratch,
+        module: &Module,
+    ) -> Result<Option<Obstacle>, Error> {
+        let file = self.test_folder.child(PLACEHOLDER_NAME);
+        scratch.put(&file, Some(&format!("import {}\n{PLACEHOLDER}", module.import)))?;
+        let request =
+            RunRequest { files: vec![file.clone()], is_judged: true, limit: START_LIMIT, ..RunRequest::default() };
+        let run = ports.runner.run(&self.site(scratch), &request)?;
+        scratch.put(&file, None)?;
+        let blocked = run.import_violation.clone().map(Obstacle::Blocked);
+        Ok(blocked.or_else(|| run.failure_to_collect(&file).map(Obstacle::ImportFailed)))
     }
 
     /// As bare `pytest` would start, or as near to that as this project allows.
@@ -145,11 +197,11 @@ impl Bench {
         ports: &Ports,
         scratch: &dyn Scratch,
         modules: &[&Module],
-        limit: Duration,
+        request: RunRequest,
     ) -> Result<(), Error> {
         ports.events.emit(Event::RunningSuite { member: self.member.clone(), is_baseline: true });
         let measured = modules.iter().map(|module| module.path.clone()).collect();
-        let mut request = RunRequest { measured, limit, ..RunRequest::default() };
+        let mut request = RunRequest { measured, ..request };
         let mut made_test_paths = false;
         loop {
             let started = Instant::now();
@@ -167,7 +219,7 @@ impl Bench {
                 }
                 Ending::Crashed(test) if self.crashers.len() < MOST_CRASHES => {
                     self.crashers.push(TestId(test.clone()));
-                    request.skipped.clone_from(&self.crashers);
+                    request.skipped.push(TestId(test.clone()));
                     continue;
                 }
                 Ending::OutOfTime => Some(Obstacle::NotStarted),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use testcraft_domain::{Cancel, Change, Delivery, Patch, RepoPath, Session, SessionId, SessionState};
+use testcraft_domain::{Cancel, Change, Delivery, FileChange, Patch, RepoPath, Session, SessionId, SessionState};
 
 use crate::{Approver, Error, Ports, Sessions, Workspace};
 
@@ -21,12 +21,22 @@ impl<'a> Courier<'a> {
 
     /// New files need no question. Changes to existing ones wait, unless they are approved.
     pub(crate) fn deliver(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
+        self.hand_in(command, change, is_dry_run, |file| file.before.is_none())
+    }
+
+    fn hand_in(
+        &self,
+        command: &str,
+        change: &Change,
+        is_dry_run: bool,
+        needs_no_question: fn(&FileChange) -> bool,
+    ) -> Result<Delivery, Error> {
         let whole = change.patch();
         self.workspace.check(whole)?;
         if is_dry_run || whole.is_empty() {
             return Ok(Delivery { previewed: is_dry_run.then(|| whole.clone()), ..Delivery::default() });
         }
-        let (new, edits): (Vec<_>, Vec<_>) = whole.changes.iter().cloned().partition(|file| file.before.is_none());
+        let (new, edits): (Vec<_>, Vec<_>) = whole.changes.iter().cloned().partition(needs_no_question);
         let (mut now, mut later) = (Patch { changes: new }, Patch { changes: edits });
         if !later.is_empty() && self.approver.approves(&later) {
             (now, later) = (whole.clone(), Patch::default());
@@ -48,6 +58,16 @@ impl<'a> Courier<'a> {
         Ok(delivery)
     }
 
+    /// Records the change for later, whatever anyone would answer. A dry run records nothing.
+    pub(crate) fn hold(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Option<SessionId>, Error> {
+        (!is_dry_run).then(|| self.record(command, change, change.patch())).transpose()
+    }
+
+    /// Asks even about new files.
+    pub(crate) fn offer(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
+        self.hand_in(command, change, is_dry_run, |_| false)
+    }
+
     fn record(&self, command: &str, change: &Change, patch: &Patch) -> Result<SessionId, Error> {
         let folders = patch.changes.iter().flat_map(|file| file.path.parent().ancestors());
         let new_folders: BTreeSet<RepoPath> = folders.filter(|folder| !self.workspace.exists(folder)).collect();
@@ -65,8 +85,6 @@ impl<'a> Courier<'a> {
 
 #[cfg(test)]
 mod tests {
-    use testcraft_domain::FileChange;
-
     use super::*;
     use crate::ports::{MockApprover, MockSessions, MockWorkspace};
 

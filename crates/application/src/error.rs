@@ -1,6 +1,6 @@
 use std::io;
 
-use testcraft_domain::{PatchRefusal, RepoPath, SessionId};
+use testcraft_domain::{Obstacle, PatchRefusal, RepoPath, SessionId, Trouble};
 
 /// What ends a whole command. What stops only one module is an `Obstacle`.
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +15,28 @@ pub enum Error {
     NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
     #[error("found no Python modules to test in {0}")]
     NoModules(String),
+    #[error("{0} is not one Python source file")]
+    NotOneModule(String),
+    #[error("{0} is not a test of the project")]
+    NoSuchTest(String),
+    #[error("{0}, so there is no failure to show")]
+    DoesNotFail(String),
+    #[error("{0}")]
+    NotATestFailure(String),
+    #[error("no test of its own fails in the way that {0} does, so nothing was written")]
+    NotReproduced(String),
+    #[error("{0}: {1}")]
+    Blocked(RepoPath, Box<Obstacle>),
+    #[error("{0} needs a model or an agent")]
+    NeedsAuthor(&'static str),
+    #[error("only the engine finds suspected bugs in a source file, and --no-engine turns it off")]
+    NeedsEngine,
+    #[error("{path} cannot be used: {reason}")]
+    BadFile { path: String, reason: String },
+    #[error("a prompt template cannot be used: {0}")]
+    Template(String),
+    #[error(transparent)]
+    Unanswered(Trouble),
     #[error("no Python interpreter was found{}", .0.as_ref().map(|path| format!(" at {path}")).unwrap_or_default())]
     NoInterpreter(Option<String>),
     #[error("{executable} cannot be used: {reason}")]
@@ -59,7 +81,19 @@ impl Error {
             | Self::ToolsUnavailable { .. }
             | Self::Store { .. }
             | Self::Io(_) => Blame::Environment,
+            Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
+            Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
+            Self::Blocked(_, obstacle)
+                if matches!(**obstacle, Obstacle::TooLarge { .. } | Obstacle::TooDeep { .. }) =>
+            {
+                Blame::Input
+            }
             Self::Refused(_)
+            | Self::Unanswered(_)
+            | Self::Blocked(..)
+            | Self::DoesNotFail(_)
+            | Self::NotATestFailure(_)
+            | Self::NotReproduced(_)
             | Self::NothingTo(_)
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
@@ -74,6 +108,16 @@ impl Error {
             Self::NoSuchSymbol { known, .. } if !known.is_empty() => {
                 return Some(format!("it defines {}", known.join(", ")));
             }
+            Self::Blocked(_, obstacle) => return Some(obstacle.hint()),
+            Self::Unanswered(trouble) => trouble.hint(),
+            Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",
+            Self::NoSuchTest(_) => "name it as pytest does, as in tests/test_cart.py::test_total",
+            Self::NotATestFailure(_) => "that is a fault of the test, and no bug in the code; try `testcraft fix`",
+            Self::NotReproduced(_) => {
+                "it may be flaky, need other tests to run first, or do what the sandbox stops; -v says"
+            }
+            Self::NeedsAuthor(_) => "name one with --model or --agent; `testcraft scaffold` writes skeletons without",
+            Self::Template(_) => "`testcraft init --prompts --dry-run` prints the built-in templates",
             Self::NoSuchPath(_) => "name a path from this folder, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NotASource(_) => "name a .py file that is no test and that git does not ignore, or a folder",
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",

@@ -1,30 +1,90 @@
 //! The gates: plain functions from evidence to verdicts, the same for every proposer.
 
 use testcraft_domain::{
-    Covered, Ending, ErrorKind, FaultTrial, Gate, ImportMap, Judgement, Module, Outcome, RepoPath, TestId, TestResult,
-    TestRun, Verdict, Violation,
+    Covered, Ending, ErrorDetails, ErrorKind, FaultTrial, Gate, ImportMap, Judgement, Module, Outcome, RepoPath,
+    TestId, TestResult, TestRun, Verdict, Violation, is_test_path,
 };
 
-use crate::Outline;
+use crate::{Error, ImportPolicy, Outline, Ports};
 
 /// The target is imported by its canonical name, and no project code by any other.
-pub(crate) fn canonical_import(file: &Outline, target: &Module, map: &ImportMap) -> Verdict {
+pub(crate) fn canonical_import(file: &Outline, target: &Module, map: &ImportMap, policy: ImportPolicy) -> Verdict {
+    let position = file.imports.iter().position(|name| *name == target.import);
+    Verdict::unless(stray_import(file, map, policy).or(match position {
+        None => Some(format!("it does not import {}", target.import)),
+        // `from package import module` counts as two names.
+        Some(2..) if policy.target_first => Some(format!("its first import is not {}", target.import)),
+        Some(_) => None,
+    }))
+}
+
+/// For a file that may test any of `sources`, and may import its own helpers as it likes.
+pub(crate) fn imports_of_any_test(
+    ports: &Ports,
+    file: &Module,
+    sources: &[&Module],
+    map: &ImportMap,
+    policy: ImportPolicy,
+) -> Result<Verdict, Error> {
+    let source = ports.text(&file.path)?;
+    let mut outline = match ports.parser.outline(source.as_bytes()) {
+        Ok(outline) => outline,
+        Err(obstacle) => return Ok(Verdict::Failed(obstacle.to_string())),
+    };
+    let is_source = |name: &String| sources.iter().any(|module| module.import == *name);
+    let relative = ports.parser.skim_imports(&source).into_iter().filter(|name| name.starts_with('.'));
+    let leaves_its_package =
+        |name: &String| name.len() - name.trim_start_matches('.').len() >= file.import.split('.').count();
+    outline.has_relative_import &=
+        relative.into_iter().any(|name| is_source(&file.absolute(&name)) || leaves_its_package(&name));
+    let is_late = policy.target_first && !outline.imports.iter().take(2).any(is_source);
+    Ok(Verdict::unless(
+        stray_import(&outline, map, policy)
+            .or(is_late.then(|| "its first import is not of the code under test".into())),
+    ))
+}
+
+fn stray_import(file: &Outline, map: &ImportMap, policy: ImportPolicy) -> Option<String> {
     let is_canonical = |name: &str| map.modules.iter().any(|module| module.import == name);
     let is_alias_of = |name: &str, module: &Module| {
         let above = name.strip_suffix(module.import.as_str()).and_then(|prefix| prefix.strip_suffix('.'));
         above.is_some_and(|prefix| format!("/{}", module.root).ends_with(&format!("/{}", prefix.replace('.', "/"))))
     };
-    let alias =
-        file.imports.iter().find(|name| !is_canonical(name) && map.modules.iter().any(|m| is_alias_of(name, m)));
-    Verdict::unless(if file.has_relative_import {
+    let is_alias = |name: &&String| {
+        !is_canonical(name) && map.modules.iter().any(|m| !is_test_path(&m.path) && is_alias_of(name, m))
+    };
+    if file.has_relative_import {
         Some("it has a relative import".into())
     } else if file.edits_sys_path {
         Some("it edits sys.path".into())
-    } else if let Some(alias) = alias {
-        Some(format!("it imports project code as {alias}"))
     } else {
-        (!file.imports.contains(&target.import)).then(|| format!("it does not import {}", target.import))
-    })
+        file.imports
+            .iter()
+            .find(is_alias)
+            .filter(|_| !policy.allows_src_prefix)
+            .map(|alias| format!("it imports project code as {alias}"))
+    }
+}
+
+/// Some test of the file fails, each that does so fails for `reason`, and none does what it may not.
+pub(crate) fn reproduces(run: &TestRun, reason: Option<&ErrorDetails>) -> Verdict {
+    let origin = |own: &ErrorDetails| own.frames.iter().rfind(|frame| !is_test_path(&frame.path)).cloned();
+    let is_the_same = |own: &ErrorDetails, reason: &ErrorDetails| {
+        let shares_a_value = |(left, right): &(String, String)| {
+            own.compared.iter().any(|(a, b)| [a, b] == [left, right] || [b, a] == [left, right])
+        };
+        own.name == reason.name && origin(own) == origin(reason) && reason.compared.as_ref().is_none_or(shares_a_value)
+    };
+    let other = run.errors.iter().find(|error| reason.is_some_and(|reason| !is_the_same(&error.details, reason)));
+    let blocked = run.tests.iter().find_map(|test| test.violation.as_ref().or(run.import_violation.as_ref()));
+    match (other, blocked) {
+        _ if run.ending != Ending::Finished => Verdict::NotMeasured,
+        (_, Some(violation)) => Verdict::Failed(format!("it {}", violation.what)),
+        (Some(error), _) => {
+            Verdict::Failed(format!("it fails with another {}: {}", error.details.name, error.details.message))
+        }
+        _ => Verdict::unless(run.with_outcome(Outcome::Failed).next().is_none().then(|| "it does not fail".into())),
+    }
 }
 
 /// Compiles, passes and stays contained, from the first run of the file.
@@ -104,7 +164,16 @@ mod tests {
     }
 
     fn result(outcome: Outcome) -> TestResult {
-        TestResult { id: id(), row: 0, outcome, error: None, seconds: 0.0, violation: None, leftover: None }
+        TestResult {
+            id: id(),
+            variant: id(),
+            row: 0,
+            outcome,
+            error: None,
+            seconds: 0.0,
+            violation: None,
+            leftover: None,
+        }
     }
 
     fn first_obstacle(result: Option<TestResult>, run: &TestRun) -> Option<(Gate, Verdict)> {
@@ -166,7 +235,12 @@ mod tests {
         let map = ImportMap::new(&files, &[], &|_| Vec::new());
         let verdict = |imports: &[&str], has_relative_import| {
             let imports = imports.iter().map(ToString::to_string).collect();
-            canonical_import(&Outline { imports, has_relative_import, ..Outline::default() }, &map.modules[1], &map)
+            canonical_import(
+                &Outline { imports, has_relative_import, ..Outline::default() },
+                &map.modules[1],
+                &map,
+                ImportPolicy::default(),
+            )
         };
         assert_eq!(verdict(&["pytest", "shop", "shop.cart"], false), Verdict::Passed);
         assert_eq!(

@@ -1,25 +1,40 @@
 //! The flows, and the one way in for every change: propose, trial, judge, approve, apply, record.
 
+mod adoption;
+mod author;
+mod baseline;
 mod bench;
 mod bootstrap;
+mod counsel;
 mod deliver;
 mod error;
+mod facts;
 mod gates;
+mod guidance;
 mod parallel;
 mod placement;
 mod ports;
 mod survey;
 mod trial;
+mod whole_suite;
 
+pub mod context;
 pub mod doctor;
 pub mod generate;
 pub mod history;
 pub mod init;
+pub mod manual_fix;
+pub mod plan;
 pub mod scaffold;
+pub mod verify;
 
+pub use author::{Agent, AskError, Author, Conversation, Model, Prompt, Reply, Stop};
+pub use counsel::TEMPLATES;
 pub use error::{Blame, Error};
+pub use facts::{Binding, Facts, Statement, Symbol};
+pub use guidance::{Enrichment, Guidance};
 pub use ports::{
-    Approver, Assignment, Condition, Definition, Events, FaultRequest, Limit, Order, Outline, Parser, Ports, Proposal,
-    ProposeError, Proposer, RunRequest, Runner, Scratch, Sessions, Site, Workspace,
+    Adopted, Approver, Assignment, Condition, Definition, Events, FaultRequest, Limit, Order, Outline, Parser, Ports,
+    Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, Sessions, Site, Surroundings, Workspace,
 };
-pub use survey::{Selection, Target};
+pub use survey::{ImportPolicy, Selection, Target};

@@ -81,8 +81,13 @@ impl<'a> Placer<'a> {
         if let Some(existing) = self.files_for(module).find(is_usable) {
             return Placement { path: existing.path.clone(), existing: Some(existing.clone()) };
         }
-        let patterns = bench.baseline.settings.iter().flat_map(|settings| &settings.file_patterns);
-        let mut usable = patterns.filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
+        let patterns = bench.baseline.settings.as_ref().map_or(&[][..], |settings| &settings.file_patterns);
+        Placement { path: self.free_path(module, &bench.test_folder, patterns), existing: None }
+    }
+
+    /// A name that no file has, and that one of pytest's `patterns` matches.
+    pub(crate) fn free_path(&mut self, module: &Module, folder: &RepoPath, patterns: &[String]) -> RepoPath {
+        let mut usable = patterns.iter().filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
             end.ends_with(".py") && ![start, end].iter().any(|part| part.contains(['*', '?', '[', '/']))
         });
         let (start, end) = usable.next().filter(|parts| *parts != ("", ".py")).unwrap_or(("test_", ".py"));
@@ -94,9 +99,9 @@ impl<'a> Placer<'a> {
                 1 => "_generated".into(),
                 _ => format!("_generated_{attempt}"),
             };
-            let path = bench.test_folder.child(&format!("{start}{stem}{suffix}{end}"));
+            let path = folder.child(&format!("{start}{stem}{suffix}{end}"));
             if !self.ports.workspace.exists(&path) && self.taken.insert(path.name().to_lowercase()) {
-                return Placement { path, existing: None };
+                return path;
             }
             attempt += 1;
         }
@@ -123,10 +128,14 @@ impl Placement {
         self.existing.as_ref().filter(|file| file.marker.kind == MarkerKind::Tests).map(|file| file.body.as_str())
     }
 
+    pub(crate) fn unchanged(&self) -> FileChange {
+        let text = self.existing.as_ref().map(|file| file.text.clone());
+        FileChange { path: self.path.clone(), before: text.clone(), after: text }
+    }
+
     /// The change that makes `body`, under a marker, the file's content.
     pub(crate) fn change(&self, parser: &dyn Parser, marker: &Marker, body: &str) -> FileChange {
         let marker = Marker { syntax: parser.syntax_digest(body), ..marker.clone() };
-        let before = self.existing.as_ref().map(|file| file.text.clone());
-        FileChange { path: self.path.clone(), before, after: Some(marker.stamp(body)) }
+        FileChange { after: Some(marker.stamp(body)), ..self.unchanged() }
     }
 }

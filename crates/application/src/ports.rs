@@ -7,17 +7,19 @@ use std::time::{Duration, Instant};
 
 use testcraft_domain::{
     Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, Module, Obstacle, Patch, RepoPath,
-    Session, SessionId, SessionState, TestId, TestRun,
+    Session, SessionId, SessionState, TestId, TestPlan, TestRun,
 };
 
-use crate::Error;
+use crate::{Author, Binding, Error, Facts};
 
 #[derive(Clone, Copy)]
 pub struct Ports<'a> {
     pub workspace: &'a dyn Workspace,
     pub parser: &'a dyn Parser,
     pub runner: &'a dyn Runner,
-    pub proposer: &'a dyn Proposer,
+    /// None under `--no-engine`.
+    pub proposer: Option<&'a dyn Proposer>,
+    pub author: Option<Author<'a>>,
     pub sessions: &'a dyn Sessions,
     pub approver: &'a dyn Approver,
     pub events: &'a dyn Events,
@@ -36,6 +38,8 @@ pub trait Workspace: Sync {
     fn check(&self, patch: &Patch) -> Result<(), Error>;
     /// Writes all of the patch or none, then removes those of `spare_folders` that are empty.
     fn apply(&self, patch: &Patch, spare_folders: &[RepoPath]) -> Result<(), Error>;
+    /// Writes a file of testcraft's own, at `path` within its state folder, and says where that is.
+    fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error>;
 }
 
 /// A copy of the user's files, deleted when dropped.
@@ -43,11 +47,25 @@ pub trait Scratch: Send + Sync {
     fn path(&self) -> &Path;
     /// Writes the file, or with `None` removes it.
     fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error>;
+    /// The files that git would not ignore and that differ from the user's, each with its text. One that is
+    /// gone, a link or not text has none.
+    fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error>;
+    /// Makes the file as the user has it.
+    fn restore(&self, path: &RepoPath) -> Result<(), Error>;
 }
 
 pub trait Parser: Sync {
     /// Broken source gives what could be read. Only source past the limits is refused.
     fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle>;
+    fn facts(&self, source: &str) -> Facts;
+    /// Dotted names as in an outline, and relative ones too: a quick guess, for reading a whole repository.
+    fn skim_imports(&self, source: &str) -> Vec<String>;
+    /// The new tests in somebody's code, with its mechanical slips mended.
+    fn adopt(&self, code: &str, surroundings: &Surroundings) -> Adopted;
+    /// One row of one test, with only what it needs of its file.
+    fn excerpt(&self, source: &str, function: &str, row: usize, packages: &[String]) -> Option<String>;
+    /// Sorts the imports. `packages` are the project's own, and the module `first` comes before all.
+    fn arrange_imports(&self, source: &str, packages: &[String], first: Option<&str>) -> String;
     /// The same for two files that differ only in their formatting.
     fn syntax_digest(&self, source: &str) -> String;
     /// `existing` with the imports and definitions of `addition` that it lacks.
@@ -72,6 +90,28 @@ pub struct Definition {
     /// Such as `total` or `Cart.total`.
     pub name: String,
     pub lines: RangeInclusive<u32>,
+}
+
+/// What adopted tests must fit into.
+pub struct Surroundings<'a> {
+    pub target: &'a Module,
+    pub target_source: &'a str,
+    /// The target's own functions and classes.
+    pub defined: &'a [String],
+    /// How to import each name that a test may use without saying where it comes from.
+    pub importable: &'a [Binding],
+    /// The project's top-level import names.
+    pub packages: &'a [String],
+    /// The file that the tests will join.
+    pub file: &'a str,
+    /// Files whose tests are not new.
+    pub known: &'a [String],
+}
+
+pub struct Adopted {
+    pub proposal: Box<dyn Proposal>,
+    /// The tests that are not Python.
+    pub unreadable: Vec<String>,
 }
 
 /// Where and how pytest is started.
@@ -108,6 +148,10 @@ pub struct RunRequest {
     /// Just these, in this order.
     pub only: Option<Vec<TestId>>,
     pub skipped: Vec<TestId>,
+    /// Judged test functions whose rows count as one test.
+    pub undivided: Vec<String>,
+    /// Each failure is wanted in full.
+    pub explains: bool,
     pub measured: Vec<RepoPath>,
     pub condition: Condition,
     pub limit: Duration,
@@ -131,13 +175,14 @@ pub enum Order {
     Shuffled,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FaultRequest {
     pub target: RepoPath,
     pub files: Vec<RepoPath>,
     /// Just these, in this order.
     pub only: Option<Vec<TestId>>,
     pub is_judged: bool,
+    pub undivided: Vec<String>,
     /// Faults that need no catching.
     pub settled: BTreeSet<usize>,
     pub hash_seed: u32,
@@ -194,17 +239,31 @@ pub trait Sessions: Sync {
     fn all(&self) -> Result<Vec<Session>, Error>;
 }
 
-/// Asked before a file that exists is changed.
 #[cfg_attr(test, mockall::automock)]
 pub trait Approver: Sync {
+    /// Asked before a file that exists is changed, or a test that nobody has run is written.
     fn approves(&self, patch: &Patch) -> bool;
+    /// Asked before tokens are spent on a plan.
+    fn approves_plan(&self, plan: &TestPlan) -> bool;
 }
 
 pub trait Events: Sync {
     fn emit(&self, event: Event);
 }
 
+impl Surroundings<'_> {
+    pub fn mentions_import_of(&self, package: &str) -> bool {
+        self.importable.iter().any(|binding| crate::facts::head(&binding.module) == package)
+    }
+}
+
 impl Ports<'_> {
+    /// A file of the user's as text; empty if it is not there.
+    pub(crate) fn text(&self, path: &RepoPath) -> Result<String, Error> {
+        let bytes = self.workspace.read(path)?.unwrap_or_default();
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
     pub(crate) fn stop_if_cancelled(&self) -> Result<(), Error> {
         if self.cancel.is_requested() { Err(Error::Interrupted) } else { Ok(()) }
     }

@@ -23,6 +23,23 @@ pub struct Selection {
     pub exclude: Vec<RepoPath>,
     /// Relative to each member.
     pub tests_dir: Option<RepoPath>,
+    pub imports: ImportPolicy,
+}
+
+/// What the canonical import gate asks beyond its fixed rules.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ImportPolicy {
+    /// The module under test is imported before anything else.
+    pub target_first: bool,
+    /// Other project code may be imported through a folder that is no package, as in `src.shop`.
+    pub allows_src_prefix: bool,
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.path)?;
+        self.symbol.iter().try_for_each(|symbol| write!(f, "::{symbol}"))
+    }
 }
 
 pub(crate) struct Survey {
@@ -89,6 +106,42 @@ impl Survey {
         Ok(subjects.into_values().collect())
     }
 
+    /// For the flows that work on one file.
+    pub(crate) fn only_subject(&self, ports: &Ports, selection: &Selection) -> Result<Subject, Error> {
+        let named = selection.targets.first().map(|target| target.path.clone()).unwrap_or_default();
+        let is_folder = self.files.iter().any(|file| file.parent().is_within(&named));
+        let subject = if is_folder { None } else { self.subjects(ports, selection)?.pop() };
+        let subject = subject.ok_or_else(|| Error::NotOneModule(named.to_string()))?;
+        match &subject.outline {
+            Ok(_) => Ok(subject),
+            Err(obstacle) => Err(Error::Blocked(named, Box::new(obstacle.clone()))),
+        }
+    }
+
+    /// The files that were named, and the test files in the folders that were.
+    pub(crate) fn test_files(&self, selection: &Selection) -> Result<Vec<&Module>, Error> {
+        let mut files: Vec<&Module> = Vec::new();
+        for target in &selection.targets {
+            let is_meant = |own: &&Module| {
+                own.path == target.path || (own.path.is_within(&target.path) && is_test_file(&own.path))
+            };
+            let found: Vec<&Module> = self.map.modules.iter().filter(is_meant).collect();
+            if found.is_empty() || target.symbol.is_some() {
+                return Err(Error::BadFile {
+                    path: target.to_string(),
+                    reason: "name whole test files that git does not ignore".into(),
+                });
+            }
+            files.extend(found.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
+        }
+        Ok(files)
+    }
+
+    /// A member's own modules, apart from its tests.
+    pub(crate) fn sources_of(&self, member: &RepoPath) -> Vec<&Module> {
+        self.map.modules.iter().filter(|module| module.member == *member && is_default_target(module, member)).collect()
+    }
+
     fn modules_in(&self, ports: &Ports, target: &Target, selection: &Selection) -> Result<Vec<&Module>, Error> {
         let path = &target.path;
         if !ports.workspace.exists(path) {
@@ -128,6 +181,23 @@ impl Survey {
 }
 
 impl Subject {
+    pub(crate) fn names(&self) -> Vec<String> {
+        let mut names: Vec<String> = self.symbols.iter().map(|symbol| symbol.name.clone()).collect();
+        names.dedup();
+        names
+    }
+
+    /// As a user would name it.
+    pub(crate) fn as_argument(&self) -> String {
+        Target { path: self.module.path.clone(), symbol: self.names().pop().filter(|_| self.names().len() == 1) }
+            .to_string()
+    }
+
+    /// For a file about it in testcraft's own folder.
+    pub(crate) fn record_name(&self) -> String {
+        self.module.member.parts().chain([self.module.import.as_str()]).collect::<Vec<_>>().join("-")
+    }
+
     fn read(ports: &Ports, module: &Module) -> Result<Self, Error> {
         let source = ports.workspace.read(&module.path)?.ok_or_else(|| Error::NoSuchPath(module.path.to_string()))?;
         let outline = if module.is_importable() { ports.parser.outline(&source) } else { Err(Obstacle::NotImportable) };
@@ -149,6 +219,5 @@ impl Subject {
 
 /// A file that cannot be read says nothing about the layout.
 fn imports_of(ports: &Ports, path: &RepoPath) -> Vec<String> {
-    let source = ports.workspace.read(path).ok().flatten().unwrap_or_default();
-    ports.parser.outline(&source).map(|outline| outline.imports).unwrap_or_default()
+    ports.parser.skim_imports(&ports.text(path).unwrap_or_default())
 }

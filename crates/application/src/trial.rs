@@ -9,9 +9,9 @@ use testcraft_domain::{
 
 use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Site, gates, parallel};
 
-const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, hours_later: 0, zone: None };
+pub(crate) const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, hours_later: 0, zone: None };
 /// Another year, weekday and hour, on each side of the date line.
-const RERUNS: [Condition; 2] = [
+pub(crate) const RERUNS: [Condition; 2] = [
     Condition { hash_seed: 2, order: Order::Reversed, hours_later: 24 * 1000 + 13, zone: Some("LINT-14") },
     Condition {
         hash_seed: 3,
@@ -23,6 +23,7 @@ const RERUNS: [Condition; 2] = [
 const FAULT_HASH_SEED: u32 = 4;
 const ASSEMBLED: Condition = Condition { hash_seed: 5, hours_later: 24 * 45 + 19, zone: Some("PST8PDT"), ..FIRST };
 
+#[derive(Clone, Copy)]
 pub(crate) struct Trial<'a> {
     pub(crate) runner: &'a dyn Runner,
     pub(crate) site: &'a Site,
@@ -30,6 +31,10 @@ pub(crate) struct Trial<'a> {
     pub(crate) target: &'a RepoPath,
     pub(crate) lanes: usize,
     pub(crate) deadline: Instant,
+    /// The test functions whose rows count as one test.
+    pub(crate) undivided: &'a [String],
+    /// Some tests are likely to fail, and somebody will want to know how.
+    pub(crate) explains: bool,
 }
 
 /// What the trial of a file showed.
@@ -43,18 +48,32 @@ pub(crate) struct Evidence {
 
 /// The result that belongs to a test of a draft.
 pub(crate) fn result_of<'a>(run: &'a TestRun, file: &RepoPath, test: &DraftTest) -> Option<&'a TestResult> {
-    run.worst(|r| r.row == test.row && r.id.function() == test.function && r.id.path() == file.as_str())
+    run.worst(|r| {
+        test.row.is_none_or(|row| r.row == row) && r.id.function() == test.function && r.id.path() == file.as_str()
+    })
 }
 
-impl Trial<'_> {
+impl<'a> Trial<'a> {
+    pub(crate) fn new(
+        runner: &'a dyn Runner,
+        site: &'a Site,
+        file: &'a RepoPath,
+        target: &'a RepoPath,
+        lanes: usize,
+        deadline: Instant,
+    ) -> Self {
+        Self { runner, site, file, target, lanes, deadline, undivided: &[], explains: false }
+    }
+
     /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
     pub(crate) fn judge(&self, tests: &[DraftTest], import: &Verdict, covered: &Covered) -> Result<Evidence, Error> {
         // With a core to spare, the faults are tried at once, in the hope that every test will get that far.
         let (reruns, early_faults) = std::thread::scope(|scope| {
-            let faults = (self.lanes > 1).then(|| scope.spawn(|| self.try_faults(None, covered)));
+            let faults = (self.lanes > 1 && !self.explains).then(|| scope.spawn(|| self.try_faults(None, covered)));
             let lanes = self.lanes - usize::from(faults.is_some());
-            let runs =
-                parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| self.run_past_crashes(*condition));
+            let runs = parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| {
+                self.run_past_crashes(self.request(*condition))
+            });
             (runs, faults.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
         });
         let mut reruns = reruns?;
@@ -93,17 +112,19 @@ impl Trial<'_> {
 
     /// Runs the file as it stands after some tests were taken out.
     pub(crate) fn run_assembled(&self) -> Result<TestRun, Error> {
-        self.run_past_crashes(ASSEMBLED)
+        self.run_past_crashes(self.request(ASSEMBLED))
     }
 
     fn remaining(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    fn request(&self, condition: Condition) -> RunRequest {
+    pub(crate) fn request(&self, condition: Condition) -> RunRequest {
         RunRequest {
             files: vec![self.file.clone()],
             is_judged: true,
+            undivided: self.undivided.to_vec(),
+            explains: self.explains && condition == FIRST,
             measured: if condition == FIRST { vec![self.target.clone()] } else { Vec::new() },
             condition,
             limit: self.remaining(),
@@ -112,11 +133,12 @@ impl Trial<'_> {
     }
 
     /// A test that ends the process fails, and costs only itself.
-    fn run_past_crashes(&self, condition: Condition) -> Result<TestRun, Error> {
+    pub(crate) fn run_past_crashes(&self, request: RunRequest) -> Result<TestRun, Error> {
         let mut crashers: Vec<TestResult> = Vec::new();
         loop {
             let skipped: Vec<TestId> = crashers.iter().map(|test| test.id.clone()).collect();
-            let mut run = self.runner.run(self.site, &RunRequest { skipped, ..self.request(condition) })?;
+            let mut run =
+                self.runner.run(self.site, &RunRequest { skipped, limit: self.remaining(), ..request.clone() })?;
             match run.crasher.take() {
                 Some(crasher) if crashers.iter().all(|known| known.id != crasher.id) => crashers.push(crasher),
                 _ => {
@@ -201,6 +223,7 @@ impl Trial<'_> {
             files: vec![self.file.clone()],
             only,
             is_judged: true,
+            undivided: self.undivided.to_vec(),
             settled: covered.settled_faults.clone(),
             hash_seed: FAULT_HASH_SEED,
             limit: self.remaining(),

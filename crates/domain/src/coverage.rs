@@ -32,6 +32,11 @@ impl FileCoverage {
         if self.branches().total == 0 { self.lines().percent() } else { self.branches().percent() }
     }
 
+    /// Whether the statement that a line belongs to is covered.
+    pub fn runs(&self, line: u32) -> bool {
+        self.covered_lines.range(..=line).next_back() > self.missing_lines.range(..=line).next_back()
+    }
+
     /// Marks these as covered, and says whether any had been missing.
     pub fn cover(&mut self, lines: &[u32], branches: &[Branch]) -> bool {
         let before = self.missing_lines.len() + self.missing_branches.len();

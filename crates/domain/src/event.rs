@@ -26,6 +26,7 @@ pub enum Event {
 pub enum Stage {
     Measuring,
     Exploring,
+    Asking,
     Verifying,
     Done,
 }

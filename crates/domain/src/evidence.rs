@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Branch, FileCoverage, RepoPath};
+use crate::{Branch, FileCoverage, RepoPath, TestError};
 
 /// pytest's node id, with the path taken from the repository's root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct TestRun {
     /// What the sandbox stopped while a judged file was imported.
     pub import_violation: Option<Violation>,
     pub uncollected: BTreeMap<RepoPath, PythonError>,
+    /// Each failure in full, where that was asked for.
+    pub errors: Vec<TestError>,
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
     /// For each measured file, the tests that ran any of its lines.
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
@@ -51,7 +53,9 @@ pub struct PytestSettings {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct TestResult {
+    /// The variants of a judged test share the id of the first.
     pub id: TestId,
+    pub variant: TestId,
     /// The row of a parametrised test; 0 for any other.
     pub row: usize,
     pub outcome: Outcome,
@@ -156,8 +160,9 @@ impl TestId {
         self.0[start..].find('[').map_or(&self.0, |bracket| &self.0[..start + bracket])
     }
 
+    /// With its class, if it has one.
     pub fn function(&self) -> &str {
-        self.family().rsplit("::").next().unwrap_or_default()
+        self.family().split_once("::").map_or("", |(_, function)| function)
     }
 }
 

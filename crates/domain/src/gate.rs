@@ -31,6 +31,8 @@ pub struct Judgement(BTreeMap<Gate, Verdict>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Verified,
+    /// A test that is meant to fail, and does so for the stated reason.
+    Reproduces,
     Unverified,
 }
 
@@ -59,6 +61,11 @@ impl Verdict {
     pub fn unless(failure: Option<String>) -> Self {
         failure.map_or(Self::Passed, Self::Failed)
     }
+
+    /// Why it stands in the way.
+    pub fn reason(&self) -> &str {
+        if let Self::Failed(reason) = self { reason } else { "not measured in time" }
+    }
 }
 
 impl Judgement {
@@ -68,6 +75,13 @@ impl Judgement {
 
     pub fn verdict(&self, gate: Gate) -> &Verdict {
         self.0.get(&gate).unwrap_or(&Verdict::NotMeasured)
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = (Gate, &Verdict)> {
+        self.0
+            .iter()
+            .filter(|(_, verdict)| matches!(verdict, Verdict::Failed(_)))
+            .map(|(gate, verdict)| (*gate, verdict))
     }
 
     /// The first gate, up to and including `last`, that stands in the way; a failure before a gap.
@@ -85,8 +99,28 @@ impl Change {
         holds.then_some(Self { patch, standing: Standing::Verified })
     }
 
+    /// The only way to a reproduction: it was run, and each time failed for the stated reason.
+    pub fn reproduces(patch: Patch, runs: &[Verdict]) -> Option<Self> {
+        let holds = !runs.is_empty() && runs.iter().all(|verdict| *verdict == Verdict::Passed);
+        holds.then_some(Self { patch, standing: Standing::Reproduces })
+    }
+
     pub fn unverified(patch: Patch) -> Self {
         Self { patch, standing: Standing::Unverified }
+    }
+
+    /// Changes of one standing as one; none if there are none, or their standings differ.
+    pub fn joined<'a>(changes: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut changes = changes.into_iter();
+        let first = changes.next()?.clone();
+        changes.try_fold(first, |all, next| (next.standing == all.standing).then(|| all.with(next.patch.clone())))
+    }
+
+    /// With files that were in place when it was judged. A path that it has already is left as it is.
+    pub fn with(mut self, mut files: Patch) -> Self {
+        files.changes.retain(|file| self.patch.changes.iter().all(|own| own.path != file.path));
+        self.patch.changes.extend(files.changes);
+        self
     }
 
     pub fn patch(&self) -> &Patch {

@@ -33,6 +33,7 @@ pub struct Module {
 
 #[derive(Clone, Debug, Default)]
 pub struct ImportMap {
+    /// In the order of their paths.
     pub modules: Vec<Module>,
 }
 
@@ -50,7 +51,9 @@ impl ImportMap {
         let imports = LazyCell::new(|| sources.iter().flat_map(|path| imports_of(path)).collect::<BTreeSet<_>>());
         let is_package = |folder: &RepoPath| sources.contains(&folder.child("__init__.py"));
         let is_imported_from = |root: &RepoPath, folder: &RepoPath| {
-            let inside = sources.iter().filter(|path| path.is_within(folder));
+            let from_there = sources.range::<&RepoPath, _>(folder..);
+            let alike = from_there.take_while(|path| path.as_str().starts_with(folder.as_str()));
+            let inside = alike.filter(|path| path.is_within(folder));
             inside.filter(|path| imports.contains(&dotted(path, root))).count()
         };
         let mut roots: BTreeMap<RepoPath, RepoPath> = BTreeMap::new();
@@ -68,7 +71,7 @@ impl ImportMap {
     }
 
     pub fn module(&self, path: &RepoPath) -> Option<&Module> {
-        self.modules.iter().find(|module| module.path == *path)
+        self.modules.binary_search_by(|module| module.path.cmp(path)).ok().map(|index| &self.modules[index])
     }
 }
 
@@ -76,6 +79,15 @@ impl Module {
     /// The first part of its dotted name.
     pub fn package(&self) -> &str {
         self.import.split('.').next().unwrap_or_default()
+    }
+
+    /// The absolute name of what this module imports as `name`, which may start with dots.
+    pub fn absolute(&self, name: &str) -> String {
+        let rest = name.trim_start_matches('.');
+        let Some(levels) = (name.len() - rest.len()).checked_sub(1) else { return name.to_owned() };
+        let parts: Vec<&str> = self.import.split('.').collect();
+        let kept = parts.len().saturating_sub(levels + usize::from(self.path.name() != "__init__.py"));
+        parts[..kept].iter().copied().chain((!rest.is_empty()).then_some(rest)).collect::<Vec<_>>().join(".")
     }
 
     pub fn is_importable(&self) -> bool {

@@ -1,6 +1,9 @@
 //! The types that every layer shares, and the rules that need no I/O.
 
+mod assistance;
+mod bug_note;
 mod cancel;
+mod context;
 mod coverage;
 mod event;
 mod evidence;
@@ -11,13 +14,22 @@ mod marker;
 mod obstacle;
 mod patch;
 mod path;
+mod plan;
 mod proposal;
 mod report;
+mod secrets;
 mod session;
 mod source;
 mod targets;
 
+pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
+pub use bug_note::BugNote;
 pub use cancel::Cancel;
+pub use context::{
+    ContextPack, Conventions, CoverageGaps, DefinitionKind, Determinism, ExecutionFeedback, Focal, GwtSnippets,
+    IoPolicy, Level, PackImports, PackTarget, PropertyContext, RankedMethod, Relation, ResolvedDef, RunResult,
+    Survivor, TestBundle, TokenBudget, clipped, tokens_in,
+};
 pub use coverage::{Branch, FileCoverage, Ratio};
 pub use event::{Confinement, Environment, Event, Stage};
 pub use evidence::{
@@ -31,8 +43,10 @@ pub use marker::{Marker, MarkerKind, digest};
 pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
+pub use plan::{PlanError, TestPlan, in_words};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
+pub use secrets::Secrets;
 pub use session::{Session, SessionId, SessionState};
-pub use source::{LINE_WIDTH, import_from, python_bytes, python_string, snake_case};
-pub use targets::{is_default_target, is_test_file};
+pub use source::{LINE_WIDTH, fenced, import_from, is_standard_module, python_bytes, python_string, snake_case};
+pub use targets::{is_default_target, is_test_file, is_test_path};

@@ -1,4 +1,4 @@
-use crate::{ErrorKind, PythonError, Violation};
+use crate::{ErrorKind, PythonError, Trouble, Violation};
 
 /// Why one module got no tests. The other modules go on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +25,10 @@ pub enum Obstacle {
     NotStarted,
     #[error("no test of it could be verified: {0}")]
     NothingVerified(String),
+    #[error(transparent)]
+    Unanswered(Trouble),
+    #[error("its test plan awaits approval")]
+    PlanPending,
 }
 
 impl Obstacle {
@@ -49,6 +53,8 @@ impl Obstacle {
             Self::Shadowed(_) => "rename the file, so that its name is its own",
             Self::PytestBroken(_) => "run `pytest --collect-only` and mend what it reports",
             Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
+            Self::Unanswered(trouble) => trouble.hint(),
+            Self::PlanPending => "pass the plan to `generate --plan`, or approve plans in advance with --yes",
             Self::OutOfTime => "raise --budget",
             Self::NotStarted => "raise --max-time, or run again to go on",
             Self::NothingVerified(_) => "`testcraft scaffold` writes a skeleton to fill in; -v shows each rejection",

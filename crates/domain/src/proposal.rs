@@ -25,8 +25,10 @@ pub struct Draft {
 pub struct DraftTest {
     /// Stays the same when the draft is written again without some other tests.
     pub key: usize,
+    /// Such as `test_total` or `TestCart::test_total`.
     pub function: String,
-    pub row: usize,
+    /// With none, all of its rows stand or fall together.
+    pub row: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default)]

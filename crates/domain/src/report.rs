@@ -1,8 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::{Assistance, Contribution, SessionId, Standing};
 use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, Obstacle, Patch, Ratio, RepoPath};
-use crate::{SessionId, Standing};
 
 /// The result of `generate` or `scaffold`.
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct Report {
     pub already_failing: Vec<String>,
     pub modules: Vec<ModuleReport>,
     pub standing: Standing,
+    pub assistance: Option<Assistance>,
     pub delivery: Delivery,
     pub elapsed: Duration,
 }
@@ -26,6 +27,7 @@ pub struct ModuleReport {
     pub faults: Option<Ratio>,
     pub findings: Findings,
     pub rejections: Vec<Rejection>,
+    pub contribution: Option<Contribution>,
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +83,15 @@ pub struct Delivery {
     pub previewed: Option<Patch>,
 }
 
+impl Report {
+    /// Of a run in which no test was run.
+    pub fn new(mut modules: Vec<ModuleReport>, standing: Standing, delivery: Delivery) -> Self {
+        modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
+        let (environments, confinement, already_failing, assistance, elapsed) = Default::default();
+        Self { environments, confinement, already_failing, modules, standing, assistance, delivery, elapsed }
+    }
+}
+
 impl ModuleReport {
     pub fn new(module: &Module, outcome: ModuleOutcome) -> Self {
         Self {
@@ -91,6 +102,7 @@ impl ModuleReport {
             faults: None,
             findings: Findings::default(),
             rejections: Vec::new(),
+            contribution: None,
         }
     }
 

@@ -19,6 +19,17 @@ pub fn import_from<'a>(module: &str, names: impl IntoIterator<Item = &'a str>) -
     if line.len() <= LINE_WIDTH { line } else { format!("from {module} import (\n    {},\n)", names.join(",\n    ")) }
 }
 
+/// Whether a top-level name is in the standard library of any supported Python.
+pub fn is_standard_module(name: &str) -> bool {
+    include_str!("standard_modules.txt").split_whitespace().any(|known| known == name)
+}
+
+/// A Markdown code block that nothing in `text` can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
 /// `HTTPServer.send_all` gives `http_server_send_all`.
 pub fn snake_case(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();

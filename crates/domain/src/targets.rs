@@ -55,6 +55,11 @@ pub fn is_test_file(path: &RepoPath) -> bool {
     name.ends_with(".py") && (name.starts_with("test_") || name.ends_with("_test.py") || name == "tests.py")
 }
 
+/// A test file, a `conftest.py`, or anything in a folder of tests.
+pub fn is_test_path(path: &RepoPath) -> bool {
+    is_test_file(path) || path.name() == "conftest.py" || path.parent().parts().any(|folder| folder == "tests")
+}
+
 /// Whether a module is a target when the user names `scope`, a folder above it.
 pub fn is_default_target(module: &Module, scope: &RepoPath) -> bool {
     let name = module.path.name();

@@ -4,6 +4,8 @@
 //! The `testcraft` command is the supported interface. This crate holds its settings and its wiring,
 //! and has no public Rust API.
 
+mod author;
+mod flows;
 mod project;
 mod root;
 mod settings;
@@ -14,9 +16,14 @@ mod trust;
 pub mod internal {
     pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
     pub use testcraft_application::generate::meets_target;
+    pub use testcraft_application::manual_fix::Shown;
+    pub use testcraft_application::plan::Planned;
+    pub use testcraft_application::verify::Verified;
     pub use testcraft_application::{Approver, Blame, Error, Events};
     pub use testcraft_git::unified_diff;
+    pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
 
+    pub use crate::flows::Generation;
     pub use crate::project::{Host, OpenError, Project};
-    pub use crate::settings::{Layer, Period, SettingsError};
+    pub use crate::settings::{Layer, Parsed, Period, SettingsError};
 }

@@ -1,4 +1,4 @@
-//! Remembers which of a repository's requests to loosen the sandbox the user has agreed to.
+//! Remembers which of a repository's requests the user has agreed to.
 
 use std::io;
 use std::path::{Path, PathBuf};

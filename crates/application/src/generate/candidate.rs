@@ -1,56 +1,40 @@
-//! A proposed file on its way through the gates, losing the tests that fail them.
+//! A module's test file on its way through the gates, gaining each proposal's tests and losing those that fail.
 
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Draft, Ending, FileChange, Gate, Idle, ImportMap, Judgement, Marker, ModuleOutcome, ModuleReport, Obstacle, Ratio,
-    Rejection, TestRun, Verdict, Written,
+    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Judgement, Marker, ModuleOutcome, ModuleReport,
+    Obstacle, Rejection, TestRun, Verdict, Written,
 };
 
-use super::module::{Baseline, Job};
+use super::batch::Batch;
+use super::module::Job;
+use crate::adoption::tests_that_need;
+use crate::baseline::Baseline;
 use crate::bench::Bench;
-use crate::trial::{self, Evidence, Trial};
-use crate::{Error, Ports, Proposal, Scratch, Site, gates};
+use crate::context::Library;
+use crate::trial::Trial;
+use crate::{Error, Scratch, Site, gates};
 
 /// The origin of a file whose search or trial was cut short, so that the next run goes on with it.
 const UNFINISHED: &str = "-";
 
 pub(super) struct Candidate<'a> {
-    ports: &'a Ports<'a>,
+    library: &'a Library<'a>,
     job: &'a Job<'a>,
-    proposal: Box<dyn Proposal>,
     baseline: Baseline,
-    marker: Marker,
-    evidence: Evidence,
-    withdrawn: BTreeSet<usize>,
-    rejections: Vec<Rejection>,
-    ran_out_of_time: bool,
-    draft: Draft,
+    pub(super) batches: Vec<Batch>,
+    pub(super) contribution: Option<Contribution>,
+    /// What kept a model or an agent from adding more.
+    pub(super) hindrance: Option<Obstacle>,
+    was_cut_short: bool,
     file: FileChange,
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn new(
-        ports: &'a Ports,
-        job: &'a Job,
-        proposal: Box<dyn Proposal>,
-        baseline: Baseline,
-        was_cut_short: bool,
-    ) -> Self {
-        let origin = if was_cut_short { UNFINISHED.to_owned() } else { job.marker.origin.clone() };
-        Self {
-            ports,
-            job,
-            proposal,
-            baseline,
-            marker: Marker { origin, ..job.marker.clone() },
-            evidence: Evidence::default(),
-            withdrawn: BTreeSet::new(),
-            rejections: Vec::new(),
-            ran_out_of_time: false,
-            draft: Draft::default(),
-            file: FileChange::create(job.placement.path.clone(), String::new()),
-        }
+    pub(super) fn new(library: &'a Library, job: &'a Job, baseline: Baseline, was_cut_short: bool) -> Self {
+        let file = job.placement.unchanged();
+        Self { library, job, baseline, batches: Vec::new(), contribution: None, hindrance: None, was_cut_short, file }
     }
 
     pub(super) fn bench(&self) -> &Bench {
@@ -58,147 +42,211 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn has_tests(&self) -> bool {
-        !self.draft.tests.is_empty()
+        self.batches.iter().any(Batch::has_tests)
     }
 
     pub(super) fn file(&self) -> &FileChange {
         &self.file
     }
 
-    pub(super) fn judgements(&self) -> impl Iterator<Item = &Judgement> {
-        self.draft.tests.iter().filter_map(|test| self.evidence.judged.get(&test.key)).map(|(_, judgement)| judgement)
+    /// The tests that the file holds by now; empty if it holds none.
+    pub(super) fn source(&self) -> &str {
+        self.file.after.as_deref().filter(|_| self.has_tests()).or(self.job.placement.kept_source()).unwrap_or_default()
     }
 
-    /// Judges each test, then the file without those that failed, until nothing more falls out.
-    pub(super) fn try_out(&mut self, trial: &Trial, scratch: &dyn Scratch, map: &ImportMap) -> Result<(), Error> {
-        self.assemble(trial.site)?;
-        if !self.has_tests() {
-            return Ok(());
+    pub(super) fn judgements(&self) -> impl Iterator<Item = &Judgement> {
+        self.batches.iter().flat_map(Batch::judged).map(|(_, judgement)| judgement)
+    }
+
+    /// What the existing tests and the accepted ones do together.
+    pub(super) fn standing(&self) -> Baseline {
+        let mut standing = self.baseline.clone();
+        for batch in &self.batches {
+            standing.credit(&batch.evidence, batch.judged().map(|(id, _)| id), &self.job.subject.module.path);
         }
-        self.put_in(scratch)?;
-        let import = self.import_verdict(map);
-        self.evidence = trial.judge(&self.draft.tests, &import, &self.baseline.covered)?;
-        while self.withdraw_rejected(Gate::AddsValue, trial.site)? && self.has_tests() {
-            self.put_in(scratch)?;
-            self.record_all(Gate::CanonicalImport, &self.import_verdict(map));
+        standing
+    }
+
+    /// Judges each of the batch's tests, then the file without those that failed, until nothing more falls out.
+    pub(super) fn try_out(&mut self, batch: Batch, trial: &Trial, scratch: &dyn Scratch) -> Result<(), Error> {
+        let (covered, is_authored, earlier) = (self.standing().covered, batch.is_authored, self.source().to_owned());
+        let undivided = batch.draft.tests.iter().filter(|test| test.row.is_none()).map(|test| test.function.clone());
+        let trial = &Trial { undivided: &undivided.collect::<Vec<_>>(), explains: is_authored, ..*trial };
+        self.batches.push(batch);
+        self.assemble(trial.site)?;
+        if is_authored {
+            self.refuse_secrets(trial.site)?;
+        }
+        while let Some(batch) = self.batches.last().filter(|batch| batch.has_tests()) {
+            scratch.put(&self.file.path, self.file.after.as_deref())?;
+            let evidence = trial.judge(&batch.draft.tests, &self.import_verdict(), &covered)?;
+            self.newest(|batch| batch.evidence = evidence);
+            if !is_authored || !self.refuse_what_breaks_the_file(trial.site)? {
+                break;
+            }
+        }
+        if let Some(harm) = self.harm_done_to(&earlier).filter(|_| is_authored) {
+            self.newest(|batch| batch.record_all(Gate::Contained, &Verdict::Failed(harm)));
+        }
+        while self.withdraw_rejected(Gate::AddsValue, trial.site)? && self.batches.last().is_some_and(Batch::has_tests)
+        {
+            scratch.put(&self.file.path, self.file.after.as_deref())?;
+            self.record_all(Gate::CanonicalImport, &self.import_verdict());
             self.record_run(Gate::Passes, &trial.run_assembled()?);
         }
         // The copy serves the next module, whose tests must not depend on which came before.
         scratch.put(&self.file.path, self.file.before.as_deref())
     }
 
-    pub(super) fn put_in(&self, scratch: &dyn Scratch) -> Result<(), Error> {
-        scratch.put(&self.file.path, if self.has_tests() { &self.file.after } else { &self.file.before }.as_deref())
-    }
-
-    /// Records under `gate` whether each test passed in `run`.
     pub(super) fn record_run(&mut self, gate: Gate, run: &TestRun) {
-        for test in &self.draft.tests {
-            let verdict = match trial::result_of(run, &self.file.path, test) {
-                Some(result) => gates::passes(result),
-                None if run.ending == Ending::OutOfTime => Verdict::NotMeasured,
-                None => Verdict::Failed(match run.failure_to_collect(&self.file.path) {
-                    Some(error) => error.to_string(),
-                    None => "the project's pytest settings do not collect it; set `tests_dir`".into(),
-                }),
-            };
-            if let Some((_, judgement)) = self.evidence.judged.get_mut(&test.key) {
-                judgement.record(gate, verdict);
-            }
-        }
+        self.batches.iter_mut().for_each(|batch| batch.record_run(gate, &self.file.path, run));
     }
 
     pub(super) fn record_all(&mut self, gate: Gate, verdict: &Verdict) {
-        self.evidence.judged.values_mut().for_each(|(_, judgement)| judgement.record(gate, verdict.clone()));
+        self.batches.iter_mut().for_each(|batch| batch.record_all(gate, verdict));
     }
 
     /// Takes out the tests that a gate up to `last` stands in the way of, and says whether there were any.
     pub(super) fn withdraw_rejected(&mut self, last: Gate, site: &Site) -> Result<bool, Error> {
-        let before = self.withdrawn.len();
-        for (key, (id, judgement)) in &self.evidence.judged {
-            let Some((gate, verdict)) = judgement.obstacle(last).filter(|_| self.withdrawn.insert(*key)) else {
-                continue;
-            };
-            let reason = match verdict {
-                Verdict::Failed(reason) => reason.clone(),
-                _ => "not measured in time".to_owned(),
-            };
-            self.ran_out_of_time |= *verdict == Verdict::NotMeasured;
-            tracing::info!("rejected {id} ({gate}): {reason}");
-            self.rejections.push(Rejection { test: id.to_string(), gate, reason });
+        self.withdrawing(site, |batch| batch.withdraw_rejected(last))
+    }
+
+    /// Writes the file anew from the tests that are left.
+    pub(super) fn assemble(&mut self, site: &Site) -> Result<(), Error> {
+        let (ports, job) = (self.library.ports, self.job);
+        let mut drafts = self.batches.iter().filter(|batch| batch.has_tests()).peekable();
+        let Some(first) = drafts.peek() else { return Ok(()) };
+        let header = first.is_authored.then(|| format!("\"\"\"Tests for {}.\"\"\"\n", job.subject.module.import));
+        let start = job.placement.kept_source().map(str::to_owned).or(header);
+        let join = |file: Option<String>, batch: &Batch| {
+            let merged = file.map_or(batch.draft.source.clone(), |file| ports.parser.merge(&file, &batch.draft.source));
+            Some(if batch.is_authored { ports.parser.arrange_imports(&merged, &site.packages, None) } else { merged })
+        };
+        let mut body = ports.runner.format(site, &job.placement.path, &drafts.fold(start, join).unwrap_or_default())?;
+        if job.imports.target_first {
+            body = ports.parser.arrange_imports(&body, &site.packages, Some(&job.subject.module.import));
         }
-        if self.ran_out_of_time {
-            UNFINISHED.clone_into(&mut self.marker.origin);
-        }
-        if self.withdrawn.len() > before {
-            self.assemble(site)?;
-        }
-        Ok(self.withdrawn.len() > before)
+        let is_unfinished = self.was_cut_short || self.hindrance.is_some() || self.ran_out_of_time();
+        let origin = if is_unfinished { UNFINISHED } else { &job.marker.origin }.to_owned();
+        self.file = job.placement.change(ports.parser, &Marker { origin, ..job.marker.clone() }, &body);
+        Ok(())
     }
 
     pub(super) fn report(&self) -> ModuleReport {
-        let mut report = self.job.report(self.outcome(), &self.baseline);
-        (report.findings, report.rejections) = (self.proposal.findings(), self.rejections.clone());
-        if !self.has_tests() {
-            return report;
+        let standing = self.standing();
+        ModuleReport {
+            findings: self.findings(),
+            rejections: self.rejections().cloned().collect(),
+            contribution: self.contribution.clone(),
+            after: self.has_tests().then(|| standing.covered.coverage.clone()),
+            ..self.job.report(self.outcome(), &standing)
         }
-        let (mut after, mut caught) = (self.baseline.covered.coverage.clone(), self.baseline.caught.clone());
-        let measured = &self.evidence.measured;
-        // What runs on import belongs to no one test.
-        let of_tests: BTreeSet<u32> = measured.executed.values().flat_map(|e| e.lines.iter().copied()).collect();
-        if let Some(whole) = measured.coverage.get(&self.job.subject.module.path) {
-            let lines: Vec<u32> = whole.covered_lines.difference(&of_tests).copied().collect();
-            let starts_there = |(from, _): &(i32, i32)| u32::try_from(*from).is_ok_and(|line| lines.contains(&line));
-            after.cover(&lines, &whole.covered_branches.iter().copied().filter(starts_there).collect::<Vec<_>>());
-        }
-        for (id, _) in self.draft.tests.iter().filter_map(|test| self.evidence.judged.get(&test.key)) {
-            measured.executed.get(id).map(|executed| after.cover(&executed.lines, &executed.branches));
-            caught.extend(self.evidence.faults.catches.get(id).into_iter().flatten().map(|catch| catch.fault));
-        }
-        report.faults = (!self.baseline.has_gaps)
-            .then_some(Ratio { covered: caught.len(), total: self.evidence.faults.faults.len() });
-        report.after = Some(after);
-        report
+    }
+
+    fn findings(&self) -> Findings {
+        self.batches.first().map(|batch| batch.proposal.findings()).unwrap_or_default()
+    }
+
+    fn rejections(&self) -> impl Iterator<Item = &Rejection> {
+        self.batches.iter().flat_map(|batch| &batch.rejections).map(|rejected| &rejected.rejection)
+    }
+
+    fn ran_out_of_time(&self) -> bool {
+        self.batches.iter().flat_map(|batch| &batch.rejections).any(|rejected| !rejected.was_measured)
     }
 
     fn outcome(&self) -> ModuleOutcome {
-        let telling = self.rejections.iter().find(|rejection| rejection.gate != Gate::AddsValue);
+        let telling = self.rejections().find(|rejection| rejection.gate != Gate::AddsValue);
         let is_untested = !self.job.bench.has_tests_of(&self.job.subject.module);
-        let findings = self.proposal.findings();
+        let (findings, asked) = (self.findings(), self.contribution.as_ref().and_then(|asked| asked.ending.clone()));
         if self.has_tests() {
-            let (tests, notes) = (self.draft.tests.len(), self.draft.notes.clone());
+            let drafts = self.batches.iter().map(|batch| &batch.draft);
+            let notes = drafts.clone().flat_map(|draft| draft.notes.clone()).collect();
+            let tests = drafts.map(|draft| draft.tests.len()).sum();
             ModuleOutcome::Written(Written { file: self.file.path.clone(), tests, notes })
-        } else if self.ran_out_of_time {
+        } else if let Some(obstacle) = &self.hindrance {
+            ModuleOutcome::Failed(obstacle.clone())
+        } else if self.ran_out_of_time() {
             ModuleOutcome::Failed(Obstacle::OutOfTime)
         } else if let Some(rejection) = telling.filter(|rejection| is_untested || rejection.gate >= Gate::Collected) {
             ModuleOutcome::Failed(Obstacle::NothingVerified(format!("{} ({})", rejection.reason, rejection.gate)))
-        } else if findings.has_work_left && is_untested {
-            let reason = match findings.unreached.first() {
-                Some(unreached) => format!("the code {}", unreached.reason),
-                None => "the engine found no call with a result that a test could check".to_owned(),
-            };
-            ModuleOutcome::Failed(Obstacle::NothingVerified(reason))
+        } else if is_untested && (findings.has_work_left || asked.is_some()) {
+            let unreached = findings.unreached.first().map(|unreached| format!("the code {}", unreached.reason));
+            let no_call = "the engine found no call with a result that a test could check";
+            ModuleOutcome::Failed(Obstacle::NothingVerified(asked.or(unreached).unwrap_or(no_call.to_owned())))
         } else {
             ModuleOutcome::NothingToAdd(if is_untested { Idle::NoLogic } else { Idle::NothingLeft })
         }
     }
 
-    fn import_verdict(&self, map: &ImportMap) -> Verdict {
-        match self.ports.parser.outline(self.file.after.as_deref().unwrap_or_default().as_bytes()) {
-            Ok(outline) => gates::canonical_import(&outline, &self.job.subject.module, map),
+    fn import_verdict(&self) -> Verdict {
+        match self.library.ports.parser.outline(self.source().as_bytes()) {
+            Ok(file) => {
+                gates::canonical_import(&file, &self.job.subject.module, &self.library.survey.map, self.job.imports)
+            }
             Err(obstacle) => Verdict::Failed(obstacle.to_string()),
         }
     }
 
-    fn assemble(&mut self, site: &Site) -> Result<(), Error> {
-        self.draft = self.proposal.draft(&self.withdrawn);
-        if self.has_tests() {
-            let (parser, placement) = (self.ports.parser, &self.job.placement);
-            let merged = placement.kept_source().map(|kept| parser.merge(kept, &self.draft.source));
-            let body =
-                self.ports.runner.format(site, &placement.path, merged.as_ref().unwrap_or(&self.draft.source))?;
-            self.file = placement.change(parser, &self.marker, &body);
+    fn newest(&mut self, change: impl FnOnce(&mut Batch)) {
+        self.batches.last_mut().map(change);
+    }
+
+    fn withdrawing(&mut self, site: &Site, mut withdraw: impl FnMut(&mut Batch) -> usize) -> Result<bool, Error> {
+        let mut has_changed = false;
+        for batch in &mut self.batches {
+            let count = withdraw(batch);
+            for Rejection { test, gate, reason } in
+                batch.rejections.iter_mut().rev().take(count).rev().map(|r| &mut r.rejection)
+            {
+                (*test, *reason) = (self.library.secrets().redact(test), self.library.secrets().redact(reason));
+                tracing::info!("rejected {test} ({gate}): {reason}");
+            }
+            has_changed |= count > 0;
         }
-        Ok(())
+        has_changed.then(|| self.assemble(site)).transpose().map(|_| has_changed)
+    }
+
+    /// Refuses those of the newest tests that are named.
+    fn refuse(&mut self, tests: &BTreeSet<String>, gate: Gate, reason: &str, site: &Site) -> Result<bool, Error> {
+        let (file, mut to_go) = (self.file.path.clone(), self.batches.len());
+        self.withdrawing(site, |batch| {
+            to_go -= 1;
+            if to_go == 0 { batch.refuse(tests, &file, gate, reason) } else { 0 }
+        })
+    }
+
+    fn refuse_secrets(&mut self, site: &Site) -> Result<(), Error> {
+        let facts = self.library.ports.parser.facts(self.source());
+        let telling = (1..).zip(self.source().lines()).filter(|(_, line)| self.library.secrets().is_in(line));
+        let tests = telling.flat_map(|(line, _)| tests_that_need(&facts, line, None)).collect();
+        self.refuse(&tests, Gate::Contained, "it spells out a secret", site).map(drop)
+    }
+
+    /// A bad import or a line that is not Python fails the whole file, but should cost only the tests that need it.
+    fn refuse_what_breaks_the_file(&mut self, site: &Site) -> Result<bool, Error> {
+        let Some(run) = self.batches.last().map(|batch| &batch.evidence.measured) else { return Ok(false) };
+        let frame =
+            run.errors.iter().flat_map(|error| &error.details.frames).find(|frame| frame.path == self.file.path);
+        let Some((error, frame)) = run.uncollected.get(&self.file.path).zip(frame) else { return Ok(false) };
+        let name = error.message.strip_prefix("cannot import name '").and_then(|rest| rest.split('\'').next());
+        let tests = tests_that_need(&self.library.ports.parser.facts(self.source()), frame.line, name);
+        let gate = if error.kind == ErrorKind::Syntax { Gate::Compiles } else { Gate::Passes };
+        self.refuse(&tests, gate, &error.to_string(), site)
+    }
+
+    /// What the newest tests' file did besides passing them: a test that nobody judged, or one of `earlier` lost.
+    fn harm_done_to(&self, earlier: &str) -> Option<String> {
+        let (batch, earlier) = (self.batches.last()?, self.library.ports.parser.facts(earlier));
+        let accepted: Vec<&str> = self.batches.iter().flat_map(Batch::judged).map(|(id, _)| id.function()).collect();
+        let run = &batch.evidence.measured;
+        let mut others =
+            run.tests.iter().filter(|test| batch.draft.tests.iter().all(|own| own.function != test.id.function()));
+        others.find_map(|test| match test.id.function() {
+            name if earlier.symbol(&name.replace("::", ".")).is_none() => {
+                Some(format!("its file also holds {name}, which cannot be judged by itself"))
+            }
+            name => (accepted.contains(&name) && !test.is_clean()).then(|| format!("its file makes {name} fail")),
+        })
     }
 }

@@ -1,21 +1,26 @@
 //! One module's share of a run: what is covered, what is proposed, what survives its trial.
 
-use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Outcome, Ratio,
-    RepoPath, Stage, digest,
+    Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Stage, digest,
 };
 
 use super::Request;
+use super::batch::Batch;
 use super::candidate::Candidate;
+use super::rounds::{Bug, Rounds};
+use crate::baseline::Baseline;
 use crate::bench::Bench;
+use crate::context::Library;
+use crate::counsel::Counsel;
 use crate::placement::{Placement, Placer};
-use crate::survey::{Subject, Survey};
+use crate::survey::Subject;
 use crate::trial::Trial;
-use crate::{Assignment, Error, FaultRequest, Limit, Ports, ProposeError, Scratch};
+use crate::{Assignment, Error, ImportPolicy, Limit, Ports, Proposal, ProposeError, Scratch};
 
+/// Beside a model or an agent, the engine gets a tenth of the budget, but not less than this or half of it.
+const SHORTEST_SEARCH: Duration = Duration::from_secs(20);
 /// The share of the budget for finding out which faults the existing tests catch.
 const MEASURING_SHARE: f64 = 0.25;
 /// Verification takes about this many starts of pytest, and this share of the budget besides.
@@ -23,6 +28,8 @@ const VERIFYING_STARTS: u32 = 7;
 const VERIFYING_SHARE: f64 = 0.2;
 /// On a busy machine verification may run over by this share, rather than lose all that was found.
 const GRACE_SHARE: f64 = 0.5;
+/// For tests that tokens were spent on, of which one may hang in each run.
+const LEAST_GRACE: Duration = Duration::from_secs(45);
 /// With `--executions` nothing may depend on the clock, so limits only guard against hangs.
 const UNHURRIED: Duration = Duration::from_secs(1800);
 
@@ -31,22 +38,23 @@ pub(super) struct Job<'a> {
     pub(super) bench: &'a Bench,
     pub(super) placement: Placement,
     pub(super) marker: Marker,
+    pub(super) imports: ImportPolicy,
 }
 
 pub(super) enum Worked<'a> {
     Settled(Box<ModuleReport>),
-    Proposed(Box<Candidate<'a>>),
+    Proposed(Box<Candidate<'a>>, Vec<Bug>),
 }
 
-/// What the existing tests do for the module.
-#[derive(Default)]
-pub(super) struct Baseline {
-    pub(super) covered: Covered,
-    /// The settled faults that were seen to be caught.
-    pub(super) caught: BTreeSet<usize>,
-    /// Others are settled only because they could not be tried.
-    pub(super) has_gaps: bool,
-    pub(super) fault_count: Option<usize>,
+/// What one lane of a run works with.
+#[derive(Clone, Copy)]
+pub(super) struct Shift<'a> {
+    pub(super) library: &'a Library<'a>,
+    pub(super) counsel: Option<&'a Counsel<'a>>,
+    pub(super) request: &'a Request,
+    /// How many cores it may keep busy.
+    pub(super) lanes: usize,
+    pub(super) run_deadline: Option<Instant>,
 }
 
 impl<'a> Job<'a> {
@@ -56,6 +64,7 @@ impl<'a> Job<'a> {
         bench: Option<&'a Bench>,
         placer: &mut Placer<'a>,
         request: &Request,
+        ports: &Ports,
     ) -> Result<Self, Box<ModuleReport>> {
         let module = &subject.module;
         let before = bench.and_then(|bench| bench.baseline.coverage.get(&module.path));
@@ -68,76 +77,100 @@ impl<'a> Job<'a> {
         if request.target_percent.zip(before).is_some_and(|(target, before)| before.percent() >= target) {
             return Err(settled(ModuleOutcome::NothingToAdd(Idle::AtTarget)));
         }
-        let origin = origin(subject, request);
-        if placer.files_for(module).any(|file| file.marker.origin == origin) {
+        let origin = origin(subject, request, ports);
+        if request.plan.is_none() && placer.files_for(module).any(|file| file.marker.origin == origin) {
             return Err(settled(ModuleOutcome::NothingToAdd(Idle::Unchanged)));
         }
         let marker = Marker { kind: MarkerKind::Tests, module: module.import.clone(), origin, syntax: String::new() };
-        Ok(Self { subject, bench, placement: placer.place(module, bench), marker })
+        Ok(Self { subject, bench, placement: placer.place(module, bench), marker, imports: request.selection.imports })
     }
 
-    pub(super) fn work(
-        &'a self,
-        ports: &'a Ports,
-        survey: &Survey,
-        scratch: &dyn Scratch,
-        request: &Request,
-        lanes: usize,
-        run_deadline: Option<Instant>,
-    ) -> Result<Worked<'a>, Error> {
-        let (started, module) = (Instant::now(), &self.subject.module);
+    pub(super) fn work(&'a self, shift: Shift<'a>, scratch: &dyn Scratch) -> Result<Worked<'a>, Error> {
+        let Shift { library, counsel, request, lanes, run_deadline } = shift;
+        let (ports, started, module) = (library.ports, Instant::now(), &self.subject.module);
         let announce = |stage| ports.events.emit(Event::Module { import: module.import.clone(), stage });
-        let settled = |report| Ok(Worked::Settled(Box::new(report)));
-        let wanted = if request.executions.is_some() { UNHURRIED } else { request.budget };
-        let budget = run_deadline.map_or(wanted, |end| wanted.min(end.saturating_duration_since(started)));
+        let failed =
+            |obstacle, baseline| Ok(Worked::Settled(Box::new(self.report(ModuleOutcome::Failed(obstacle), baseline))));
+        let within_run =
+            |time: Duration| run_deadline.map_or(time, |end| time.min(end.saturating_duration_since(started)));
+        let share =
+            counsel.map_or(request.budget, |_| (request.budget / 10).max(SHORTEST_SEARCH.min(request.budget / 2)));
+        let wanted = if request.executions.is_some() { UNHURRIED } else { share };
+        let budget = within_run(wanted);
+        let unmeasured = Baseline::default();
         if budget < wanted.min(self.bench.start_time * (VERIFYING_STARTS + 2)) {
-            return settled(self.report(ModuleOutcome::Failed(Obstacle::NotStarted), &Baseline::default()));
+            return failed(Obstacle::NotStarted, &unmeasured);
         }
         announce(Stage::Measuring);
-        let baseline = self.measure(ports, scratch, budget.mul_f64(MEASURING_SHARE))?;
+        let baseline = Baseline::measure(ports, self.bench, module, scratch, budget.mul_f64(MEASURING_SHARE))?;
         announce(Stage::Exploring);
-        let verifying =
-            (self.bench.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE)).min(budget.mul_f64(0.6));
-        let limit = request.executions.map_or(Limit::Until(started + budget - verifying), Limit::Executions);
-        let site = self.bench.site(scratch);
-        let kept = self.placement.kept_source().and_then(|source| ports.parser.outline(source.as_bytes()).ok());
-        let taken_names: Vec<String> = kept.into_iter().flat_map(|file| file.definitions).map(|d| d.name).collect();
-        let proposed = self.bench.with_placeholder(scratch, |placeholder| {
-            let (symbols, covered, seed) = (&self.subject.symbols[..], &baseline.covered, request.seed);
-            let taken_names = &taken_names;
-            ports.proposer.propose(&Assignment {
-                site: &site,
-                module,
-                placeholder,
-                symbols,
-                covered,
-                taken_names,
-                seed,
-                limit,
-                lanes,
-            })
-        })?;
-        let proposal = match proposed {
+        let proposal = match self.search(shift, scratch, &baseline, started, budget) {
             Ok(proposal) => proposal,
-            Err(ProposeError::Obstacle(obstacle)) => {
-                return settled(self.report(ModuleOutcome::Failed(obstacle), &baseline));
-            }
+            Err(ProposeError::Obstacle(obstacle)) => return failed(obstacle, &baseline),
             Err(ProposeError::Fatal(error)) => return Err(error),
         };
         announce(Stage::Verifying);
-        let grace = budget.mul_f64(GRACE_SHARE).max(self.bench.start_time * VERIFYING_STARTS * 2);
-        let (file, target) = (&self.placement.path, &module.path);
+        let grace = budget.min(share).mul_f64(GRACE_SHARE).max(self.bench.start_time * VERIFYING_STARTS * 2);
+        let site = self.bench.site(scratch);
         let trial =
-            Trial { runner: ports.runner, site: &site, file, target, lanes, deadline: started + budget + grace };
-        let mut candidate = Candidate::new(ports, self, proposal, baseline, budget < wanted);
-        candidate.try_out(&trial, scratch, &survey.map)?;
-        Ok(Worked::Proposed(Box::new(candidate)))
+            &Trial::new(ports.runner, &site, &self.placement.path, &module.path, lanes, started + budget + grace);
+        let mut candidate = Candidate::new(library, self, baseline, budget < wanted);
+        if let Some(proposal) = proposal {
+            candidate.try_out(Batch::new(proposal, false), trial, scratch)?;
+        }
+        let rounds = counsel.map(|counsel| Rounds {
+            counsel,
+            job: self,
+            request,
+            trial,
+            scratch,
+            grace: grace.max(LEAST_GRACE),
+        });
+        let bugs = rounds.map(|rounds| rounds.run(&mut candidate, started + within_run(request.budget))).transpose()?;
+        Ok(Worked::Proposed(Box::new(candidate), bugs.unwrap_or_default()))
+    }
+
+    /// The engine's proposal. Without the engine, it only makes sure that no token is spent on a module that no test
+    /// could import.
+    fn search(
+        &self,
+        shift: Shift,
+        scratch: &dyn Scratch,
+        baseline: &Baseline,
+        started: Instant,
+        budget: Duration,
+    ) -> Result<Option<Box<dyn Proposal>>, ProposeError> {
+        let (ports, module) = (shift.library.ports, &self.subject.module);
+        let Some(engine) = ports.proposer else {
+            return self
+                .bench
+                .import_obstacle(ports, scratch, module)?
+                .map_or(Ok(None), |obstacle| Err(obstacle.into()));
+        };
+        let verifying =
+            (self.bench.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE)).min(budget.mul_f64(0.6));
+        let kept = self.placement.kept_source().and_then(|source| ports.parser.outline(source.as_bytes()).ok());
+        let taken_names: Vec<String> = kept.into_iter().flat_map(|file| file.definitions).map(|d| d.name).collect();
+        self.bench.with_placeholder(scratch, |placeholder| {
+            let assignment = Assignment {
+                site: &self.bench.site(scratch),
+                module,
+                placeholder,
+                symbols: &self.subject.symbols,
+                covered: &baseline.covered,
+                taken_names: &taken_names,
+                seed: shift.request.guidance.seed,
+                limit: shift.request.executions.map_or(Limit::Until(started + budget - verifying), Limit::Executions),
+                lanes: shift.lanes,
+            };
+            engine.propose(&assignment).map(Some)
+        })?
     }
 
     pub(super) fn report(&self, outcome: ModuleOutcome, baseline: &Baseline) -> ModuleReport {
         ModuleReport {
             before: self.coverage_before().cloned(),
-            faults: baseline.fault_count.map(|total| Ratio { covered: baseline.caught.len(), total }),
+            faults: baseline.faults_caught(),
             ..ModuleReport::new(&self.subject.module, outcome)
         }
     }
@@ -145,46 +178,15 @@ impl<'a> Job<'a> {
     fn coverage_before(&self) -> Option<&FileCoverage> {
         self.bench.baseline.coverage.get(&self.subject.module.path)
     }
-
-    /// Runs the existing tests that reach the module against its faults, quickest first.
-    fn measure(&self, ports: &Ports, scratch: &dyn Scratch, limit: Duration) -> Result<Baseline, Error> {
-        let (suite, target) = (&self.bench.baseline, &self.subject.module.path);
-        let coverage = self.coverage_before().cloned().unwrap_or_default();
-        let reaching: BTreeSet<_> = suite.reached_by.get(target).into_iter().flatten().collect();
-        let mut passing: Vec<_> =
-            suite.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
-        if passing.is_empty() {
-            return Ok(Baseline { covered: Covered { coverage, ..Covered::default() }, ..Baseline::default() });
-        }
-        passing.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let tests: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
-        let files: BTreeSet<RepoPath> = tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
-        let (files, only, settled) = (Vec::from_iter(files), Some(tests.clone()), BTreeSet::new());
-        let request =
-            FaultRequest { target: target.clone(), files, only, is_judged: false, settled, hash_seed: 0, limit };
-        let trial = ports.runner.try_faults(&self.bench.lenient_site(scratch), &request)?;
-        let caught: BTreeSet<usize> = trial.catches.values().flatten().map(|catch| catch.fault).collect();
-        let mut settled_faults = &caught | &trial.untried;
-        if tests.iter().any(|test| !trial.tried.contains(test)) {
-            // Not known to survive, so not worth a test that may be a duplicate.
-            let is_covered = |line: &u32| {
-                coverage.covered_lines.range(..=line).next_back() > coverage.missing_lines.range(..=line).next_back()
-            };
-            settled_faults.extend(
-                (0..).zip(&trial.faults).filter(|(_, fault)| is_covered(&fault.line)).map(|(number, _)| number),
-            );
-        }
-        let has_gaps = settled_faults != caught || trial.alone.is_empty();
-        let fault_count = (!has_gaps).then_some(trial.faults.len());
-        Ok(Baseline { covered: Covered { coverage, settled_faults }, caught, has_gaps, fault_count })
-    }
 }
 
 /// The same source, searched in the same way, would give nothing new.
-fn origin(subject: &Subject, request: &Request) -> String {
+fn origin(subject: &Subject, request: &Request, ports: &Ports) -> String {
     let symbols: Vec<&str> = subject.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
     let effort = request.executions.map_or(format!("{}ms", request.budget.as_millis()), |count| count.to_string());
-    let search = format!("{} {effort} {}", request.seed, symbols.join(" "));
+    let author =
+        ports.author.map(|author| format!(" {} {}", author.name(), ports.proposer.is_some())).unwrap_or_default();
+    let search = format!("{} {effort} {}{author}", request.guidance.seed, symbols.join(" "));
     let source = String::from_utf8_lossy(&subject.source);
     digest(&[source.trim_start_matches('\u{feff}').replace("\r\n", "\n").as_bytes(), search.as_bytes()])
 }

@@ -65,7 +65,7 @@ impl Suite {
             tests.extend(group.iter().enumerate().map(|(row, body)| DraftTest {
                 key: body.key,
                 function: name.function.clone(),
-                row,
+                row: Some(row),
             }));
         }
         let code = blocks.join("\n\n");

@@ -1,5 +1,7 @@
 //! Reads coverage reports into one model.
 
+mod matching;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
@@ -7,10 +9,12 @@ use testcraft_domain::{BadPath, Branch, FileCoverage, RepoPath};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CoverageError {
-    #[error("not a coverage.py report with branches: {0}")]
+    #[error("it is not the JSON report of coverage.py: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error("the coverage report names a file elsewhere: {0}")]
     Outside(#[from] BadPath),
+    #[error("none of its files is in this project")]
+    NoMatch,
 }
 
 #[derive(Deserialize)]
@@ -22,23 +26,43 @@ struct JsonReport {
 struct JsonFile {
     executed_lines: BTreeSet<u32>,
     missing_lines: BTreeSet<u32>,
+    #[serde(default)]
     executed_branches: BTreeSet<Branch>,
+    #[serde(default)]
     missing_branches: BTreeSet<Branch>,
 }
 
 /// Reads coverage.py's JSON, whose file names are relative to `folder`.
 pub fn from_coverage_py(json: &[u8], folder: &RepoPath) -> Result<BTreeMap<RepoPath, FileCoverage>, CoverageError> {
     let report: JsonReport = serde_json::from_slice(json)?;
-    let files = report.files.into_iter().map(|(name, file)| {
-        let coverage = FileCoverage {
+    report.files.into_iter().map(|(name, file)| Ok((folder.join(&name)?, file.into()))).collect()
+}
+
+/// Reads coverage.py's JSON from anywhere. Returns the coverage of those of `files` that it names, and the names
+/// that match none.
+pub fn from_users_report(
+    json: &str,
+    files: &[RepoPath],
+) -> Result<(BTreeMap<RepoPath, FileCoverage>, Vec<String>), CoverageError> {
+    let (mut matched, mut unmatched) = (BTreeMap::new(), Vec::new());
+    for (name, file) in serde_json::from_str::<JsonReport>(json)?.files {
+        match matching::matching(&name, files) {
+            Some(path) => _ = matched.insert(path.clone(), file.into()),
+            None => unmatched.push(name),
+        }
+    }
+    if matched.is_empty() { Err(CoverageError::NoMatch) } else { Ok((matched, unmatched)) }
+}
+
+impl From<JsonFile> for FileCoverage {
+    fn from(file: JsonFile) -> Self {
+        Self {
             covered_lines: file.executed_lines,
             missing_lines: file.missing_lines,
             covered_branches: file.executed_branches,
             missing_branches: file.missing_branches,
-        };
-        Ok((folder.join(&name)?, coverage))
-    });
-    files.collect()
+        }
+    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use testcraft_application::{Error, Scratch, Workspace};
-use testcraft_domain::{Patch, PatchRefusal, RepoPath};
+use testcraft_domain::{Patch, PatchRefusal, RepoPath, STATE_FOLDER};
 
 pub use diff::unified_diff;
 pub use journal::state_folder;
@@ -68,13 +68,26 @@ impl Workspace for Repository {
         journal::remove_folders(&self.root, spare_folders);
         Ok(())
     }
+
+    fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error> {
+        let _lock = journal::lock(&self.root)?;
+        let path = path.parts().fold(RepoPath::root().child(STATE_FOLDER), |folder, part| folder.child(part));
+        refuse_link(&self.root, &path)?;
+        let earlier = if appends { read(&path.under(&self.root))?.unwrap_or_default() } else { Vec::new() };
+        journal::put(&self.root, &path, Some(&(String::from_utf8_lossy(&earlier) + text)))?;
+        Ok(path)
+    }
 }
 
 fn refuse_unsafe_target(root: &Path, change: &testcraft_domain::FileChange) -> Result<(), PatchRefusal> {
     if change.is_protected() {
         return Err(PatchRefusal::Protected(change.path.clone()));
     }
-    let link = change.path.ancestors().find(|path| !path.is_root() && path.under(root).is_symlink());
+    refuse_link(root, &change.path)
+}
+
+fn refuse_link(root: &Path, path: &RepoPath) -> Result<(), PatchRefusal> {
+    let link = path.ancestors().find(|path| !path.is_root() && path.under(root).is_symlink());
     link.map_or(Ok(()), |link| Err(PatchRefusal::Symlink(link)))
 }
 

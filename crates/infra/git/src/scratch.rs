@@ -11,7 +11,8 @@ use tempfile::TempDir;
 use testcraft_application::{Error, Scratch};
 use testcraft_domain::RepoPath;
 
-use crate::listing::{is_foreign, visible};
+use crate::listing::{files, is_foreign, visible};
+use crate::{read, refuse_link};
 
 const PREFIX: &str = "testcraft-run-";
 const IN_USE: &str = "in-use";
@@ -51,6 +52,7 @@ impl RunFolder {
 
 pub(crate) struct Copy {
     _folder: TempDir,
+    original: PathBuf,
     path: PathBuf,
     writes: AtomicU64,
 }
@@ -63,7 +65,7 @@ impl Copy {
         let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
         let folders: BTreeSet<PathBuf> = visible(root).filter(is_folder).map(ignore::DirEntry::into_path).collect();
         Copier { root, folders: &folders, skipped: within }.copy_folder(root, &path, false)?;
-        Ok(Self { _folder: folder, path, writes: AtomicU64::new(0) })
+        Ok(Self { _folder: folder, original: root.to_owned(), path, writes: AtomicU64::new(0) })
     }
 }
 
@@ -73,16 +75,43 @@ impl Scratch for Copy {
     }
 
     fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error> {
-        let (folder, file) = (path.parent().under(&self.path), path.under(&self.path));
-        if let Some(link) = path.ancestors().find(|above| above.under(&self.path).is_symlink()) {
-            return Err(testcraft_domain::PatchRefusal::Symlink(link).into());
+        self.write(path, text.map(str::as_bytes))
+    }
+
+    fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error> {
+        let paths: BTreeSet<RepoPath> = [&self.original, &self.path].into_iter().flat_map(|root| files(root)).collect();
+        let mut found = Vec::new();
+        for path in paths {
+            let (own, original) = (path.under(&self.path), path.under(&self.original));
+            let size = |file: &Path| file.metadata().map(|metadata| metadata.len()).ok();
+            if size(&own).is_some_and(|length| length > LARGEST_COPIED) {
+                found.extend((size(&own) != size(&original)).then_some((path, None)));
+                continue;
+            }
+            let is_plain = refuse_link(&self.path, &path).is_ok() && own.is_file();
+            let content = if is_plain { read(&own)? } else { None };
+            if content != read(&original).ok().flatten() {
+                found.push((path, content.and_then(|bytes| String::from_utf8(bytes).ok())));
+            }
         }
-        match text {
+        Ok(found)
+    }
+
+    fn restore(&self, path: &RepoPath) -> Result<(), Error> {
+        self.write(path, read(&path.under(&self.original))?.as_deref())
+    }
+}
+
+impl Copy {
+    fn write(&self, path: &RepoPath, content: Option<&[u8]>) -> Result<(), Error> {
+        let (folder, file) = (path.parent().under(&self.path), path.under(&self.path));
+        refuse_link(&self.path, path)?;
+        match content {
             None if file.exists() => fs_err::remove_file(file)?,
             None => {}
-            Some(text) => {
+            Some(content) => {
                 fs_err::create_dir_all(folder)?;
-                fs_err::write(&file, text)?;
+                fs_err::write(&file, content)?;
                 // Python trusts bytecode whose source has the same size and second, so no two writes share one.
                 let age = Duration::from_secs(2 + 2 * self.writes.fetch_add(1, Ordering::Relaxed));
                 File::open(file)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000) + age)?;

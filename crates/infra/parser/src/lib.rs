@@ -1,11 +1,18 @@
 //! Source text to facts and edits. It tolerates broken files, and so never says whether one is valid.
 
+mod authored;
+mod blocks;
 mod digest;
+mod facts;
+mod imports;
 mod merge;
+mod names;
 mod outline;
 mod packaging;
 
-use testcraft_application::{Outline, Parser};
+use std::ops::Range;
+
+use testcraft_application::{Adopted, Facts, Outline, Parser, Surroundings};
 use testcraft_domain::Obstacle;
 use tree_sitter::{Node, Tree};
 
@@ -14,6 +21,26 @@ pub struct TreeSitter;
 impl Parser for TreeSitter {
     fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle> {
         outline::outline(source)
+    }
+
+    fn facts(&self, source: &str) -> Facts {
+        facts::facts(source)
+    }
+
+    fn skim_imports(&self, source: &str) -> Vec<String> {
+        imports::skim(source)
+    }
+
+    fn adopt(&self, code: &str, surroundings: &Surroundings) -> Adopted {
+        authored::adopt(code, surroundings)
+    }
+
+    fn excerpt(&self, source: &str, function: &str, row: usize, packages: &[String]) -> Option<String> {
+        authored::excerpt(source, function, row, packages)
+    }
+
+    fn arrange_imports(&self, source: &str, packages: &[String], first: Option<&str>) -> String {
+        imports::arrange(source, packages, first)
     }
 
     fn syntax_digest(&self, source: &str) -> String {
@@ -41,6 +68,28 @@ fn parse(source: &str) -> Option<Tree> {
 
 fn text<'a>(node: Node, source: &'a str) -> &'a str {
     source.get(node.byte_range()).unwrap_or_default()
+}
+
+fn line(node: Node) -> u32 {
+    node.start_position().row as u32 + 1
+}
+
+/// The function or class under a statement's decorators; any other node is its own.
+fn definition(node: Node) -> Node {
+    node.child_by_field_name("definition").unwrap_or(node)
+}
+
+/// The source with each range replaced. Of ranges that overlap, the first counts.
+fn replaced(source: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut result, mut end) = (String::new(), 0);
+    for (range, text) in edits {
+        if let Some(kept) = source.get(end..range.start) {
+            result.extend([kept, &text]);
+            end = range.end;
+        }
+    }
+    result + source.get(end..).unwrap_or_default()
 }
 
 fn children(node: Node) -> Vec<Node> {

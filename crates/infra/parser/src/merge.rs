@@ -1,24 +1,9 @@
 //! Adds the tests of one generated file to another.
 
 use testcraft_domain::import_from;
-use tree_sitter::Node;
 
-use crate::{children, from_import, parse, text};
-
-/// A statement at the top of a file, and the blank lines before it.
-struct Block {
-    gap: String,
-    source: String,
-    key: Key,
-}
-
-#[derive(PartialEq)]
-enum Key {
-    Import(String),
-    From(String),
-    Definition(String),
-    Other,
-}
+use crate::blocks::{Block, Key, blocks};
+use crate::{from_import, parse};
 
 /// A helper that both define is taken from `addition`, whose tests need it as it is there.
 pub(crate) fn merge(existing: &str, addition: &str) -> String {
@@ -35,8 +20,17 @@ pub(crate) fn merge(existing: &str, addition: &str) -> String {
             }
             (Some(at), Key::Import(_)) => next_import = at + 1,
             (Some(at), _) => merged[at].source = new.source,
-            (None, Key::Definition(_)) => merged.push(new),
+            (None, Key::Definition(_)) => {
+                let is_apart = new.gap.starts_with("\n\n\n");
+                merged.push(Block {
+                    gap: if is_apart { new.gap.clone() } else { format!("\n\n\n{}", new.comments()) },
+                    ..new
+                });
+            }
             (None, _) => {
+                if new.gap.is_empty() {
+                    new.gap.push_str("\n\n");
+                }
                 if let Some(displaced) = merged
                     .get_mut(next_import)
                     .filter(|block| is_import(block) && block.gap.len() > 1 && new.gap.len() > 1)
@@ -50,26 +44,6 @@ pub(crate) fn merge(existing: &str, addition: &str) -> String {
     }
     let text = merged.iter().flat_map(|block| [block.gap.as_str(), &block.source]).collect::<String>() + "\n";
     if existing.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
-}
-
-fn blocks(source: &str) -> Vec<Block> {
-    let Some(tree) = parse(source) else { return Vec::new() };
-    let mut end = 0;
-    let blocks = children(tree.root_node()).into_iter().map(|node| {
-        let gap = source.get(std::mem::replace(&mut end, node.end_byte())..node.start_byte()).unwrap_or_default();
-        Block { gap: gap.to_owned(), source: text(node, source).to_owned(), key: key(node, source) }
-    });
-    blocks.collect()
-}
-
-fn key(node: Node, source: &str) -> Key {
-    let name = node.child_by_field_name("definition").unwrap_or(node).child_by_field_name("name");
-    match (node.kind(), from_import(node, source), name) {
-        (_, Some((module, _)), _) => Key::From(module.to_owned()),
-        ("import_statement", ..) => Key::Import(text(node, source).to_owned()),
-        (.., Some(name)) => Key::Definition(text(name, source).to_owned()),
-        _ => Key::Other,
-    }
 }
 
 fn imported_names(statement: &str) -> Vec<String> {

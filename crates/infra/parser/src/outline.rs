@@ -2,11 +2,11 @@ use testcraft_application::{Definition, Outline};
 use testcraft_domain::Obstacle;
 use tree_sitter::Node;
 
-use crate::{children, decoded, from_import, parse, text, walk};
+use crate::{children, decoded, from_import, line, parse, text, walk};
 
-const LARGEST_SOURCE: usize = 2 << 20;
+pub(crate) const LARGEST_SOURCE: usize = 2 << 20;
 /// Levels of the syntax tree. A sum of many terms nests one level a term.
-const DEEPEST_TREE: usize = 400;
+pub(crate) const DEEPEST_TREE: usize = 400;
 
 pub(crate) fn outline(source: &[u8]) -> Result<Outline, Obstacle> {
     if source.len() > LARGEST_SOURCE {
@@ -26,10 +26,6 @@ pub(crate) fn outline(source: &[u8]) -> Result<Outline, Obstacle> {
     outline.is_broken = tree.root_node().has_error();
     note_definitions(tree.root_node(), "", &source, &mut outline.definitions);
     Ok(outline)
-}
-
-fn line(node: Node) -> u32 {
-    node.start_position().row as u32 + 1
 }
 
 fn note_imports(node: Node, source: &str, outline: &mut Outline) {
@@ -65,11 +61,14 @@ fn note_definitions(node: Node, owner: &str, source: &str, found: &mut Vec<Defin
             if is_class {
                 note_definitions(child, &format!("{name}."), source, found);
             }
-        } else if ["statement", "clause", "block", "definition", "ERROR"].iter().any(|end| child.kind().ends_with(end))
-        {
+        } else if holds_definitions(child) {
             note_definitions(child, owner, source, found);
         }
     }
+}
+
+pub(crate) fn holds_definitions(node: Node) -> bool {
+    ["statement", "clause", "block", "definition", "ERROR"].iter().any(|end| node.kind().ends_with(end))
 }
 
 #[cfg(test)]

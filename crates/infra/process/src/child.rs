@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::{self, PipeWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -35,6 +35,13 @@ pub struct Child {
     stderr: File,
 }
 
+/// How testcraft talks to a child while it runs.
+enum Link<'a> {
+    None,
+    Channel(&'a UnixStream),
+    Pipes(PipeReader, PipeWriter),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// 128 and up stand for a signal.
@@ -51,7 +58,7 @@ pub struct Output {
 }
 
 pub fn run(command: &Command, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
-    Child::start(command, None)?.finish(limit, cancel)
+    Child::start(command, Link::None)?.finish(limit, cancel)
 }
 
 impl Output {
@@ -64,21 +71,33 @@ impl Child {
     /// Starts a process that has the other end of the returned socket as descriptor 3.
     pub fn with_channel(command: &Command) -> io::Result<(Self, UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
-        Ok((Self::start(command, Some(&theirs))?, ours))
+        Ok((Self::start(command, Link::Channel(&theirs))?, ours))
     }
 
-    fn start(command: &Command, channel: Option<&UnixStream>) -> io::Result<Self> {
+    /// Starts a process that reads what is written to the one pipe, and prints to the other.
+    pub fn with_pipes(command: &Command) -> io::Result<(Self, PipeWriter, PipeReader)> {
+        let ((its_input, to_it), (from_it, its_output)) = (io::pipe()?, io::pipe()?);
+        Ok((Self::start(command, Link::Pipes(its_input, its_output))?, to_it, from_it))
+    }
+
+    fn start(command: &Command, link: Link) -> io::Result<Self> {
         // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
         let (mut input, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
         input.write_all(&command.input)?;
         input.rewind()?;
         let mut process = std::process::Command::new(&command.program);
         process.args(&command.args).stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let mut channel = None;
+        match link {
+            Link::None => {}
+            Link::Channel(socket) => channel = Some(socket),
+            Link::Pipes(input, output) => _ = process.stdin(input).stdout(output),
+        }
         process.process_group(0);
         if let Some(folder) = &command.folder {
             process.current_dir(folder);
         }
-        for (name, _) in std::env::vars_os().filter(|_| command.sandbox.is_some()) {
+        for (name, _) in std::env::vars_os().filter(|_| command.sandbox.is_some() && !command.keeps_keys) {
             if MODEL_KEYS.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
                 process.env_remove(name);
             }

@@ -25,6 +25,8 @@ pub struct Command {
     pub env: Vec<(OsString, Option<OsString>)>,
     pub input: Vec<u8>,
     pub sandbox: Option<Policy>,
+    /// An agent needs the keys to model providers, which are otherwise kept from sandboxed processes.
+    pub keeps_keys: bool,
 }
 
 /// What a sandboxed process may still do.

@@ -32,6 +32,8 @@ pub(crate) struct Job {
     pub(crate) judged: Vec<RepoPath>,
     pub(crate) only: Option<Vec<TestId>>,
     pub(crate) skipped: Vec<TestId>,
+    pub(crate) undivided: Vec<String>,
+    pub(crate) explains: bool,
     pub(crate) measured: Vec<RepoPath>,
     pub(crate) target: Option<RepoPath>,
     pub(crate) settled: Vec<usize>,
@@ -67,8 +69,8 @@ pub(crate) struct Launch {
 
 impl Job {
     pub(crate) fn new(task: Task, files: Vec<RepoPath>, condition: Condition) -> Self {
-        let (judged, skipped, measured, settled) = Default::default();
-        Self { task, files, condition, judged, only: None, skipped, measured, target: None, settled, seconds: None }
+        let (judged, only, skipped, undivided, explains, measured, target, settled, seconds) = Default::default();
+        Self { task, files, condition, judged, only, skipped, undivided, explains, measured, target, settled, seconds }
     }
 
     fn pytest_args(&self, site: &Site) -> Vec<PathBuf> {
@@ -77,7 +79,7 @@ impl Job {
             Task::Locate => &["--collect-only"],
             // Rewriting assertions serves only their messages, and takes longer than the tests.
             Task::Faults => &["--assert=plain"],
-            Task::Run if !self.judged.is_empty() => &["--assert=plain"],
+            Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run => &[],
         };
         let common = ["--tb=no", "--color=no", "--continue-on-collection-errors", "-p", "no:randomly"];

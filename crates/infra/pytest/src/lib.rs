@@ -106,6 +106,8 @@ impl Runner for Pytest {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
             only: request.only.clone(),
             skipped: request.skipped.clone(),
+            undivided: request.undivided.clone(),
+            explains: request.explains,
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
@@ -124,6 +126,7 @@ impl Runner for Pytest {
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
             only: request.only.clone(),
+            undivided: request.undivided.clone(),
             target: Some(request.target.clone()),
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),

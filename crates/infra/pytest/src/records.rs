@@ -7,7 +7,7 @@ use serde::Deserialize;
 use testcraft_application::Error;
 use testcraft_domain::{
     Alone, Branch, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, Outcome, PytestSettings, PythonError,
-    RepoPath, TestId, TestResult, TestRun, Violation,
+    RepoPath, TestError, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
 
@@ -32,6 +32,7 @@ enum Record {
         path: RepoPath,
         error: PythonError,
     },
+    Failure(TestError),
     ImportViolation(Violation),
     Importable(Vec<RepoPath>),
     ReachedBy {
@@ -91,6 +92,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                 run.tests.push(result);
             }
             Record::Uncollected { path, error } => _ = run.uncollected.insert(path, error),
+            Record::Failure(error) => run.errors.push(error),
             Record::ImportViolation(violation) => run.import_violation = Some(violation),
             Record::Importable(found) => run.importable = Some(found),
             Record::ReachedBy { path, tests } => _ = run.reached_by.insert(path, tests),
@@ -127,7 +129,16 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
 
 fn crashed(id: TestId, row: usize) -> TestResult {
     let error = Some(PythonError::of_kind(ErrorKind::Exit));
-    TestResult { id, row, outcome: Outcome::Failed, error, seconds: 0.0, violation: None, leftover: None }
+    TestResult {
+        variant: id.clone(),
+        id,
+        row,
+        outcome: Outcome::Failed,
+        error,
+        seconds: 0.0,
+        violation: None,
+        leftover: None,
+    }
 }
 
 pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {

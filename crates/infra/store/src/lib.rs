@@ -22,7 +22,8 @@ const MIGRATIONS: [&str; 1] = ["
 "];
 const STATES: [(SessionState, &str); 3] =
     [(SessionState::Pending, "pending"), (SessionState::Applied, "applied"), (SessionState::Undone, "undone")];
-const STANDINGS: [(Standing, &str); 2] = [(Standing::Verified, "verified"), (Standing::Unverified, "unverified")];
+const STANDINGS: [(Standing, &str); 3] =
+    [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
 
 type MakeFolder = Box<dyn Fn() -> io::Result<()> + Sync>;
 

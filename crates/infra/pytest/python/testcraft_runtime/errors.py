@@ -36,10 +36,15 @@ def place_of(project: Project, error: BaseException) -> Json:
     return None
 
 
-def describe(project: Project, error: BaseException) -> Json:
-    # pytest wraps errors of imports in its own.
+def unwrapped(error: BaseException) -> BaseException:
+    """pytest wraps errors of imports in its own."""
     while type(error).__module__.startswith("_pytest") and error.__cause__ is not None:
         error = error.__cause__
+    return error
+
+
+def describe(project: Project, error: BaseException) -> Json:
+    error = unwrapped(error)
     text = error.msg if isinstance(error, SyntaxError) else message_of(error)
     kind = "other"
     if isinstance(error, SyntaxError):

@@ -25,6 +25,8 @@ class Job:
     judged: list[str]  # test files that nobody has run before
     only: list[str] | None
     skipped: list[str]
+    undivided: list[str]  # judged test functions whose rows count as one test
+    explains: bool  # whether failures are wanted in full
     order: str
     hours_later: int
     measured: list[str]  # source files whose coverage is wanted

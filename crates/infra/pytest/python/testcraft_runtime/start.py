@@ -52,6 +52,10 @@ def _plugins_for_task(project: Project, report: Report) -> list[object]:
     from testcraft_runtime.plugin.outcomes import Outcomes
 
     plugins: list[object] = [Outcomes(project, report, Guard(project) if job.judged else None)]
+    if job.explains:
+        from testcraft_runtime.plugin.failures import Failures
+
+        plugins.append(Failures(project, report))
     if job.measured:
         from testcraft_runtime.plugin.measure import Measure
 

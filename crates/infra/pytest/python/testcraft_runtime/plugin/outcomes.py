@@ -13,7 +13,7 @@ import pytest
 from testcraft_runtime import errors, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json, Report
-from testcraft_runtime.plugin.session import id_of, path_of, row_of
+from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.state import ProcessState
 
@@ -58,7 +58,7 @@ class Outcomes:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test, path = id_of(self._project, item), path_of(self._project, item)
-        row = row_of(item)
+        row = row_of(self._project, item)
         self._report.send("started", {"id": test, "row": row})
         self._outcome, self._error = "skipped", None
         started = time.perf_counter()
@@ -73,6 +73,7 @@ class Outcomes:
             "test",
             {
                 "id": test,
+                "variant": variant_of(self._project, item, item.nodeid),
                 "row": row,
                 "outcome": self._outcome,
                 "error": self._error,

@@ -27,12 +27,17 @@ def path_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
 
 def id_of(project: Project, item: pytest.Item) -> str:
     """The node id from the repository's root, without memory addresses, which change between runs."""
-    node_id = item.stash.get(_FIRST_VARIANT, item.nodeid)
+    return variant_of(project, item, item.stash.get(_FIRST_VARIANT, item.nodeid))
+
+
+def variant_of(project: Project, item: pytest.Item, node_id: str) -> str:
     return f"{path_of(project, item)}::{_ADDRESS.sub('0x', node_id.partition('::')[2])}"
 
 
-def row_of(item: Any) -> int:
+def row_of(project: Project, item: Any) -> int:
     """Which row of its own table a test is. A parametrised fixture gives several variants of each row."""
+    if item.nodeid.partition("::")[2].partition("[")[0] in project.job.undivided:
+        return 0
     for mark in (mark for mark in item.own_markers if mark.name == "parametrize" and len(mark.args) > 1):
         names = [name.strip() for name in mark.args[0].split(",")] if isinstance(mark.args[0], str) else mark.args[0]
         given = [getattr(getattr(item, "callspec", None), "params", {}).get(name) for name in names]
@@ -79,7 +84,8 @@ class Session:
         # The variants of a judged test share one id, and stand or fall together.
         first: dict[tuple[str, int], str] = {}
         for item in (item for item in items if path_of(self._project, item) in job.judged):
-            item.stash[_FIRST_VARIANT] = first.setdefault((item.nodeid.partition("[")[0], row_of(item)), item.nodeid)
+            row = (item.nodeid.partition("[")[0], row_of(self._project, item))
+            item.stash[_FIRST_VARIANT] = first.setdefault(row, item.nodeid)
         if job.order == "reversed":
             items.reverse()
         elif job.order == "shuffled":

@@ -1,57 +1,18 @@
 //! Settings, weakest first: the user's file, `pyproject.toml`, `testcraft.toml`, `TESTCRAFT_*`, flags.
 
-use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-use std::time::Duration;
+mod layer;
+
+use std::path::Path;
 
 use figment::Figment;
 use figment::error::Kind;
 use figment::providers::{Env, Serialized};
-use serde::Deserialize;
 use testcraft_domain::RepoPath;
+
+pub use self::layer::{Layer, Parsed, Period};
 
 pub(crate) const TEMPLATE: &str = include_str!("defaults.toml");
 pub(crate) const FILE_NAME: &str = "testcraft.toml";
-const VARIABLES: [&str; 10] =
-    ["python", "budget", "max_time", "executions", "seed", "jobs", "target", "tests_dir", "exclude", "sandbox_allow"];
-const LONGEST_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
-
-/// What one source of settings says.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Layer {
-    pub python: Option<PathBuf>,
-    pub budget: Option<Period>,
-    pub max_time: Option<Period>,
-    pub executions: Option<NonZeroU64>,
-    pub seed: Option<u64>,
-    pub jobs: Option<NonZeroUsize>,
-    pub target: Option<f64>,
-    pub tests_dir: Option<RepoPath>,
-    pub exclude: Option<Vec<RepoPath>>,
-    #[serde(default)]
-    pub sandbox: Sandbox,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Sandbox {
-    #[serde(default)]
-    pub allow: Vec<String>,
-}
-
-/// Such as `20s` or `5m`; a bare number is seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "WrittenPeriod")]
-pub struct Period(pub Duration);
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a time such as \"20s\" or \"5m\"")]
-enum WrittenPeriod {
-    Seconds(f64),
-    Text(String),
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {problem}")]
@@ -61,10 +22,11 @@ pub struct SettingsError {
     pub hint: Option<String>,
 }
 
+/// The layers, with the repository's apart, since some of what it says needs consent.
 pub(crate) struct Settings {
-    pub(crate) merged: Layer,
-    /// What the repository's own files would let through the sandbox. It is not in `merged`.
-    pub(crate) requested_by_repository: Vec<String>,
+    user: Layer,
+    repository: Layer,
+    stronger: Layer,
 }
 
 impl Settings {
@@ -76,38 +38,44 @@ impl Settings {
                 repository = repository.under(from_file(&folder.join(name), table)?.relative_to(folder, root));
             }
         }
-        let requested_by_repository = std::mem::take(&mut repository.sandbox.allow);
-        let merged = from_file(user_file, &[])?
-            .under(repository)
-            .under(from_variables()?)
-            .under(flags.checked("the command line")?);
-        Ok(Self { merged, requested_by_repository })
+        let (user, stronger) =
+            (from_file(user_file, &[])?, from_variables()?.under(flags.checked("the command line")?));
+        Ok(Self { user, repository, stronger })
+    }
+
+    /// What the repository asks that needs consent: its sandbox entries, then where keys go and what is started.
+    pub(crate) fn requests(&self) -> (&[String], Vec<String>) {
+        let (own, stronger) = (&self.repository, &self.stronger);
+        let url = own.base_url.as_ref().filter(|_| stronger.base_url.is_none());
+        let agent = own.agent.as_ref().filter(|_| stronger.agent.is_none() && stronger.model.is_none());
+        let url = url.map(|url| format!("send your code and your model key to {}", url.0));
+        (
+            &own.sandbox.allow,
+            url.into_iter().chain(agent.map(|agent| format!("start the agent `{}`", agent.0))).collect(),
+        )
+    }
+
+    pub(crate) fn merged(self, is_trusted: bool) -> Layer {
+        let mut repository = self.repository;
+        if !is_trusted {
+            // A model that was meant for the repository's own server must not be asked for at the provider's.
+            if repository.base_url.take().is_some() && self.stronger.base_url.is_none() {
+                (repository.model, repository.models) = Default::default();
+            }
+            (repository.agent, repository.sandbox) = Default::default();
+        }
+        self.user.under(repository).under(self.stronger)
     }
 }
 
 impl Layer {
-    fn under(self, stronger: Self) -> Self {
-        Self {
-            // A stronger limit of either kind replaces a weaker one of the other.
-            executions: stronger.executions.or(self.executions.filter(|_| stronger.budget.is_none())),
-            python: stronger.python.or(self.python),
-            budget: stronger.budget.or(self.budget),
-            max_time: stronger.max_time.or(self.max_time),
-            seed: stronger.seed.or(self.seed),
-            jobs: stronger.jobs.or(self.jobs),
-            target: stronger.target.or(self.target),
-            tests_dir: stronger.tests_dir.or(self.tests_dir),
-            exclude: stronger.exclude.or(self.exclude),
-            sandbox: Sandbox { allow: [self.sandbox.allow, stronger.sandbox.allow].concat() },
-        }
-    }
-
     /// Paths in a file start from that file's folder.
     fn relative_to(mut self, folder: &Path, root: &Path) -> Self {
         self.python =
             self.python.map(|python| Some(folder.join(&python)).filter(|path| path.exists()).unwrap_or(python));
         let base =
             folder.strip_prefix(root).ok().and_then(|base| RepoPath::new(base.to_str()?).ok()).unwrap_or_default();
+        self.prompt.templates = self.prompt.templates.and_then(|folder| base.join(folder.as_str()).ok());
         self.exclude =
             self.exclude.map(|paths| paths.iter().filter_map(|path| base.join(path.as_str()).ok()).collect());
         self
@@ -140,9 +108,11 @@ fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
 
 /// Other programs may use the prefix too, so only a name that is nearly one of ours is taken for a slip.
 fn from_variables() -> Result<Layer, SettingsError> {
-    let variables = Env::prefixed("TESTCRAFT_");
-    for (name, _) in variables.iter().filter(|(name, _)| !VARIABLES.contains(&name.as_str())) {
-        if let Some(near) = nearest(name.as_str(), &VARIABLES) {
+    let (variables, keys) = (Env::prefixed("TESTCRAFT_"), keys());
+    let names: Vec<String> = keys.iter().map(|key| key.replace('.', "_")).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    for (name, _) in variables.iter().filter(|(name, _)| !names.contains(&name.as_str())) {
+        if let Some(near) = nearest(name.as_str(), &names) {
             let error = SettingsError::new(
                 &format!("TESTCRAFT_{}", name.as_str().to_uppercase()),
                 "there is no such setting".into(),
@@ -153,10 +123,23 @@ fn from_variables() -> Result<Layer, SettingsError> {
             });
         }
     }
-    let known = variables
-        .only(&VARIABLES)
-        .map(|name| if name == "sandbox_allow" { "sandbox.allow".into() } else { name.into() });
+    let known = variables.only(&names).map(move |name| {
+        keys.iter().find(|key| name == key.replace('.', "_").as_str()).cloned().unwrap_or_default().into()
+    });
     extract(&Figment::from(known), "a TESTCRAFT_ variable")
+}
+
+/// Every key, such as `seed` and `sandbox.allow`, as the template lists them.
+fn keys() -> Vec<String> {
+    let (mut table, mut keys) = (String::new(), Vec::new());
+    for line in TEMPLATE.lines().filter_map(|line| line.strip_prefix("# ")) {
+        match (line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')), line.split_once(" = ")) {
+            (Some(name), _) => table = format!("{name}."),
+            (_, Some((key, _))) => keys.push(format!("{table}{key}")),
+            _ => {}
+        }
+    }
+    keys
 }
 
 fn extract(figment: &Figment, place: &str) -> Result<Layer, SettingsError> {
@@ -183,31 +166,6 @@ impl SettingsError {
     }
 }
 
-impl FromStr for Period {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let bare = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let period = bare
-            .or_else(|| humantime::parse_duration(text).ok())
-            .filter(|period| !period.is_zero() && *period <= LONGEST_PERIOD);
-        period
-            .map(Self)
-            .ok_or_else(|| format!("{text:?} is not a time such as \"20s\" or \"5m\", above 0 and up to 30 days"))
-    }
-}
-
-impl TryFrom<WrittenPeriod> for Period {
-    type Error = String;
-
-    fn try_from(written: WrittenPeriod) -> Result<Self, String> {
-        match written {
-            WrittenPeriod::Seconds(seconds) => seconds.to_string().parse(),
-            WrittenPeriod::Text(text) => text.parse(),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -226,10 +184,12 @@ mod tests {
             .filter_map(|line| line.strip_prefix("# "))
             .filter(|line| line.contains(" = ") || line.starts_with('['));
         let layer = read(&examples.collect::<Vec<_>>().join("\n")).unwrap();
-        assert_eq!(
-            (layer.budget, layer.seed),
-            (Some(Period(crate::project::DEFAULT_BUDGET)), Some(crate::project::DEFAULT_SEED))
-        );
+        assert_eq!(layer.budget, Some(Period(crate::flows::DEFAULT_BUDGET)));
+        let guidance =
+            |layer: &Layer| format!("{:?}", crate::author::guidance(&Layer { max_tokens: None, ..layer.clone() }));
+        assert_eq!(guidance(&layer), guidance(&Layer::default()));
+        let unset = format!("{:?}", Layer { base_url: None, ..layer }).matches("None").count();
+        assert_eq!(unset, 1, "the template lacks a setting");
     }
 
     #[test]
@@ -246,6 +206,7 @@ mod tests {
             ("buget = 3", "there is no setting `buget`", Some("did you mean `budget`?")),
             ("[sandbox]\nalow = []", "there is no setting `sandbox.alow`", Some("did you mean `allow`?")),
             ("budget = \"soon\"", "`budget`: \"soon\" is not a time", None),
+            ("model = \"gpt\"", "`model`: expected openai:NAME", None),
             ("target = 120", "`target` is 120, not a percentage", None),
             ("tests_dir = \"../elsewhere\"", "`tests_dir`: ../elsewhere is not a path inside the repository", None),
         ] {

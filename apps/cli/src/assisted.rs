@@ -1,0 +1,100 @@
+//! The text about models and agents, and that of `plan`, `verify` and `manual-fix`.
+
+use testcraft::internal::{Planned, Shown, Verified, unified_diff};
+use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan};
+
+use crate::summary::{count, files, section, table};
+
+/// What was asked for each module and what came of it, then what it all cost.
+pub(crate) fn contributions(report: &Report) -> String {
+    let asked = || report.modules.iter().filter_map(|module| Some((module, module.contribution.as_ref()?)));
+    let pending = asked().filter_map(|(module, own)| {
+        let hint =
+            format!("read it, then run `testcraft generate --plan {}` with the same model", own.pending_plan.as_ref()?);
+        Some([module.module.import.clone(), hint])
+    });
+    let bugs = asked().flat_map(|(_, own)| &own.held_bugs).map(|(title, session, _)| {
+        let hint =
+            session.map(|id| format!("see `testcraft sessions show {id}`; `testcraft resume {id} --yes` writes it"));
+        [title.clone(), hint.unwrap_or_default()]
+    });
+    let ignored = asked().flat_map(|(_, own)| &own.ignored).map(|path| [path.to_string(), String::new()]);
+    let Some(assistance) = &report.assistance else { return String::new() };
+    let rounds = asked().filter(|(_, own)| !own.rounds.is_empty()).map(|(module, own)| rounds(module, own));
+    [
+        cost(assistance) + &table("  ", rounds),
+        section("Plans that await approval (--yes approves them in advance):", pending),
+        section("The code looks wrong; a failing test and a BUG NOTE are pending for each:", bugs),
+        section("The agent also changed these in its copy, which was not taken:", ignored),
+    ]
+    .concat()
+}
+
+fn rounds(module: &ModuleReport, own: &Contribution) -> [String; 3] {
+    let (proposed, accepted) =
+        own.rounds.iter().fold((0, 0), |sum, round| (sum.0 + round.proposed, sum.1 + round.accepted));
+    let result = match own.rounds.iter().any(|round| round.percent.is_some()) {
+        true => format!("{accepted} of {} accepted in {}", count(proposed, "test"), count(own.rounds.len(), "round")),
+        false => format!("{} proposed", count(proposed, "test")),
+    };
+    [module.module.import.clone(), result, own.ending.clone().unwrap_or_default()]
+}
+
+fn cost(Assistance { author, requests, usage, trouble }: &Assistance) -> String {
+    let trouble = trouble.as_ref().map(|trouble| format!("  Stopped: {trouble}\n    hint: {}\n", trouble.hint()));
+    match (requests, &trouble) {
+        (0, None) => format!("{author} was not asked.\n"),
+        _ => format!(
+            "{author}: {}, {} tokens in, {} out\n{}",
+            count(*requests, "request"),
+            usage.input_tokens,
+            usage.output_tokens,
+            trouble.unwrap_or_default()
+        ),
+    }
+}
+
+pub(crate) fn plan_to_approve(plan: &TestPlan) -> String {
+    let steps: String = (1..).zip(plan.steps()).map(|(number, step)| format!("{number:>3}. {step}\n")).collect();
+    format!(
+        "Test plan for {}:\n{steps}Spend tokens on writing these tests?",
+        plan.target.as_deref().unwrap_or_default()
+    )
+}
+
+/// What follows a plan, on stderr, so that the plan can be sent to a file.
+pub(crate) fn after_plan(planned: &Planned) -> String {
+    let origin = match (&planned.assistance, &planned.problem) {
+        (Some(assistance), None) => cost(assistance),
+        (Some(assistance), Some(problem)) => {
+            format!("{}No answer was a plan ({problem}), so this one is read off the source.\n", cost(assistance))
+        }
+        (None, _) => "This plan is read off the source; with --model or --agent, they write it.\n".to_owned(),
+    };
+    origin
+        + "Next: save it with `> plan.json`, edit it, and run `testcraft generate --plan plan.json` with --model or --agent."
+}
+
+pub(crate) fn verified(tests: &[Verified]) -> String {
+    let lines = tests.iter().map(|test| {
+        let reasons: String =
+            test.rejections.iter().map(|own| format!("           {}: {}\n", own.gate, own.reason)).collect();
+        format!("{}   {}\n{reasons}", if reasons.is_empty() { "accepted" } else { "rejected" }, test.id)
+    });
+    let accepted = tests.iter().filter(|test| test.rejections.is_empty()).count();
+    format!("{}\n{accepted} of {} accepted.\n", lines.collect::<String>(), count(tests.len(), "test"))
+}
+
+pub(crate) fn shown(shown: &Shown) -> String {
+    let mut text = match (&shown.delivery.previewed, &shown.delivery.applied) {
+        (Some(patch), _) => format!("{}\nWould write {}. Nothing was changed.\n", unified_diff(patch), files(patch)),
+        (_, applied) => {
+            let notes = shown.bugs.iter().map(|(_, note)| format!("{note}\n"));
+            let written = applied.iter().flat_map(|(_, patch)| patch.paths()).map(|path| format!("Wrote {path}\n"));
+            notes.chain(written).collect::<String>()
+                + "Each test fails until its bug is mended. The source was not changed.\n"
+        }
+    };
+    text.extend(shown.assistance.as_ref().map(cost));
+    text
+}

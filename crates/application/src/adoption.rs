@@ -1,0 +1,54 @@
+//! Makes a proposal of code that a model or an agent wrote.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use testcraft_domain::DefinitionKind;
+
+use crate::context::{File, Library};
+use crate::facts::head;
+use crate::{Adopted, Binding, Facts, Surroundings};
+
+/// `code` is about `target`, and is to join `file`. The tests of `known` files are not new.
+pub(crate) fn adopt(library: &Library, target: &Arc<File>, code: &str, file: &str, known: &[String]) -> Adopted {
+    let (module, facts) = (&target.module, &target.facts);
+    let code_of_its_own = facts.top_level().filter(|symbol| symbol.kind != DefinitionKind::Const);
+    let defined: Vec<String> = code_of_its_own.map(|symbol| symbol.name.clone()).collect();
+    let own = facts.top_level().map(|symbol| Binding::of_name(&module.import, &symbol.name));
+    let borrowed =
+        facts.bindings.iter().map(|binding| Binding { module: module.absolute(&binding.module), ..binding.clone() });
+    let itself = module.import.rsplit_once('.').map(|(package, name)| Binding::of_name(package, name));
+    let importable: Vec<Binding> =
+        own.chain(borrowed).chain(itself).chain([Binding::of_module(&module.import)]).collect();
+    let surroundings = Surroundings {
+        target: module,
+        target_source: &target.source,
+        defined: &defined,
+        importable: &importable,
+        packages: &library.packages(),
+        file,
+        known,
+    };
+    library.ports.parser.adopt(code, &surroundings)
+}
+
+/// The tests of a file that hold a line, or need what it defines. Of a line of imports, `name` narrows it to one.
+pub(crate) fn tests_that_need(facts: &Facts, line: u32, name: Option<&str>) -> BTreeSet<String> {
+    let imported = || facts.bindings.iter().filter(|binding| binding.line == line);
+    let is_meant =
+        |binding: &&Binding| binding.name.as_deref() == name || imported().all(|other| other.name.as_deref() != name);
+    let mut tainted: BTreeSet<&str> = imported().filter(is_meant).map(Binding::local).collect();
+    let holder = facts.symbols.iter().rfind(|symbol| symbol.lines.contains(&line));
+    tainted.extend(holder.map(|symbol| if symbol.is_test() { &symbol.name } else { head(&symbol.name) }));
+    loop {
+        let needs_one = |uses: &[String]| uses.iter().any(|name| tainted.contains(head(name)));
+        let users = facts.symbols.iter().filter(|symbol| !symbol.is_class());
+        let users = users.filter(|symbol| needs_one(&symbol.uses) || tainted.contains(head(&symbol.name)));
+        let more: Vec<&str> =
+            users.map(|symbol| if symbol.is_test() { &symbol.name } else { head(&symbol.name) }).collect();
+        if more.iter().all(|name| tainted.contains(name)) {
+            return tainted.into_iter().map(|name| name.replace('.', "::")).collect();
+        }
+        tainted.extend(more);
+    }
+}

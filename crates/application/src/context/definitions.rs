@@ -1,0 +1,76 @@
+//! What the focal code refers to.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{DefinitionKind, ResolvedDef, clipped};
+
+use super::library::{Found, Library};
+use crate::facts::{head, tail};
+
+const MOST_DEFINITIONS: usize = 60;
+const LONGEST_DOC: usize = 400;
+
+/// What the focal code names itself, then what it takes to build those things. Each comes with its distance.
+pub(super) fn needed_by(library: &Library, focal: &[Found]) -> Vec<(Found, usize)> {
+    let is_focal = |found: &Found| {
+        focal.iter().any(|own| {
+            let is_within = found.symbol.name.strip_prefix(&own.symbol.name).is_some_and(|rest| head(rest).is_empty());
+            own.file.module == found.file.module && is_within
+        })
+    };
+    let mut seen = BTreeSet::new();
+    let mut fresh = |found: Vec<Found>| -> Vec<Found> {
+        found.into_iter().filter(|found| !is_focal(found) && seen.insert(found.qualified())).collect()
+    };
+    let around = focal.iter().flat_map(|own| own.class().into_iter().chain(named_in(library, own, &own.symbol.takes)));
+    let mut near = fresh(around.chain(focal.iter().flat_map(|own| named_in(library, own, &own.symbol.uses))).collect());
+    near.truncate(MOST_DEFINITIONS);
+    let further = near.iter().flat_map(|found| {
+        let fields = found.file.facts.members(Some(&found.symbol.name)).filter(|member| {
+            found.symbol.is_class() && (member.kind == DefinitionKind::Const || tail(&member.name) == "__init__")
+        });
+        let of_fields = fields.flat_map(|field| if field.takes.is_empty() { &field.uses } else { &field.takes });
+        named_in(library, found, &found.symbol.takes.iter().chain(of_fields).cloned().collect::<Vec<_>>())
+    });
+    let far = fresh(further.take(MOST_DEFINITIONS).collect());
+    near.into_iter().map(|found| (found, 1)).chain(far.into_iter().map(|found| (found, 2))).collect()
+}
+
+fn named_in(library: &Library, user: &Found, names: &[String]) -> Vec<Found> {
+    let class = user.class().or_else(|| user.symbol.is_class().then(|| user.clone()));
+    let resolve = |name: &String| match name.strip_prefix("self.").or(name.strip_prefix("cls.")) {
+        Some(member) => library.member(class.as_ref()?, head(member)),
+        None if user.symbol.parameters.iter().any(|parameter| parameter == head(name)) => None,
+        None => library.resolve(&user.file, name),
+    };
+    names.iter().filter_map(resolve).collect()
+}
+
+/// A class that is too long keeps its fields, its constructor and the signatures of its methods.
+pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
+    let symbol = &found.symbol;
+    let mut body = symbol.source.clone();
+    if symbol.is_class() && body.chars().count() > limit {
+        let decorators: String = symbol.decorators.iter().map(|decorator| format!("@{decorator}\n")).collect();
+        body = format!("{decorators}{}:", symbol.signature);
+        for member in found.file.facts.members(Some(&symbol.name)) {
+            let is_constructor = tail(&member.name) == "__init__" && member.source.len() < limit / 2;
+            let is_private = tail(&member.name).starts_with('_') && !member.name.ends_with("__");
+            let text = match member.kind {
+                _ if is_private => continue,
+                DefinitionKind::Const => member.signature.clone(),
+                _ if is_constructor => member.source.clone(),
+                _ => format!("{}: ...", member.signature),
+            };
+            body.extend(text.lines().map(|line| format!("\n    {line}")));
+        }
+    }
+    let is_fixture = symbol.kind == DefinitionKind::Fixture;
+    ResolvedDef {
+        name: if is_fixture { symbol.name.clone() } else { found.qualified() },
+        kind: symbol.kind,
+        signature: symbol.signature.clone(),
+        doc: symbol.doc.as_deref().map(|doc| clipped(doc, LONGEST_DOC.min(limit))),
+        body: clipped(&body, limit),
+    }
+}

@@ -1,0 +1,139 @@
+//! The existing tests that bear on the focal code, and the fixtures in reach.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use testcraft_domain::{
+    DefinitionKind, GwtSnippets, Module, RepoPath, TestBundle, clipped, is_test_file, is_test_path,
+};
+
+use super::library::{File, Found, Library};
+use crate::facts::{head, tail};
+use crate::{Error, Statement, Symbol, parallel};
+
+const MOST_FILES: usize = 4;
+const MOST_TESTS: usize = 8;
+const LANES: usize = 4;
+const SET_UP: [&str; 5] = ["setUp", "setUpClass", "setUpTestData", "setup_method", "setup_class"];
+
+/// The test files that import the module, or one of `names` from it, the most pertinent first.
+pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) -> Result<Vec<Arc<File>>, Error> {
+    let is_test = |own: &&Module| is_test_path(&own.path) && own.path.name() != "conftest.py";
+    let tests: Vec<&Module> = library.survey.map.modules.iter().filter(is_test).collect();
+    let scores = parallel::map(&tests, LANES, |test| {
+        let text = library.ports.text(&test.path).unwrap_or_default();
+        let imports = library.ports.parser.skim_imports(&text).into_iter().map(|name| test.absolute(&name));
+        let pertinence = |import: String| match import.rsplit_once('.') {
+            _ if import == module.import => 3,
+            Some((from, name)) if names.contains(&name) && is_above(from, module) => 4,
+            _ if is_above(&import, module) => {
+                usize::from(names.iter().take(8).any(|name| text.contains(&format!("{}.{name}", tail(&import)))))
+            }
+            _ => 0,
+        };
+        let score: usize = imports.map(pertinence).sum();
+        let is_namesake = test.path.as_str().contains(tail(&module.import));
+        Ok(if is_namesake { score * 4 } else { score })
+    })?;
+    let mut scored: Vec<(usize, &Module)> = scores.into_iter().zip(tests).filter(|(score, _)| *score > 0).collect();
+    scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    scored.truncate(MOST_FILES);
+    parallel::map(&scored, LANES, |(_, test)| Ok(library.file(test)))
+}
+
+/// Any test file of the member, to show its habits.
+pub(super) fn any_file(library: &Library, module: &Module) -> Option<Arc<File>> {
+    let mut tests = library.survey.map.modules.iter().filter(|own| own.member == module.member);
+    tests.find(|own| is_test_file(&own.path)).map(|test| library.file(test))
+}
+
+/// A package that may re-export what the module defines.
+fn is_above(package: &str, module: &Module) -> bool {
+    module.import.strip_prefix(package).is_some_and(|rest| head(rest).is_empty())
+}
+
+/// Each `conftest.py` that a test in `folder` is served by, the nearest first.
+pub(super) fn conftests(library: &Library, folder: &RepoPath) -> Vec<Arc<File>> {
+    let modules = folder.ancestors().filter_map(|folder| library.survey.map.module(&folder.child("conftest.py")));
+    modules.map(|module| library.file(module)).collect()
+}
+
+pub(super) fn fixtures(conftests: &[Arc<File>]) -> Vec<Found> {
+    let of_file = |file: &Arc<File>| -> Vec<Found> {
+        let own = file.facts.top_level().filter(|symbol| symbol.kind == DefinitionKind::Fixture);
+        own.map(|symbol| Found { file: Arc::clone(file), symbol: symbol.clone() }).collect()
+    };
+    conftests.iter().flat_map(of_file).collect()
+}
+
+/// Those that use the focal names, then those that use related ones; the shorter the better.
+pub(super) fn tests_using(files: &[Arc<File>], focal: &[&str], related: &[&str]) -> Vec<Found> {
+    let mut found: Vec<(usize, Found)> = Vec::new();
+    for file in files {
+        for test in file.facts.symbols.iter().filter(|symbol| symbol.is_test()) {
+            let rank = [focal, related].iter().position(|names| mentions(&test.uses, names));
+            found.extend(rank.map(|rank| (rank, Found { file: Arc::clone(file), symbol: test.clone() })));
+        }
+    }
+    found.sort_by_key(|(rank, test)| (*rank, test.symbol.statements.len() / 4));
+    found.into_iter().map(|(_, test)| test).take(MOST_TESTS).collect()
+}
+
+fn mentions(uses: &[String], names: &[&str]) -> bool {
+    uses.iter().any(|used| used.split('.').any(|part| names.contains(&part)))
+}
+
+pub(super) fn bundle(test: &Found, limit: usize) -> TestBundle {
+    let (symbol, facts) = (&test.symbol, &test.file.facts);
+    let set_up =
+        facts.members(symbol.owner()).filter(|own| symbol.owner().is_some() && SET_UP.contains(&tail(&own.name)));
+    let mut helpers: Vec<&Symbol> = set_up.collect();
+    let fixtures = symbol.parameters.iter().filter(|name| !is_given_by_a_decorator(symbol, name));
+    let (own, by_name): (Vec<_>, Vec<_>) = fixtures.partition(|name| facts.symbol(name).is_some());
+    helpers.extend(own.into_iter().filter_map(|name| facts.symbol(name)));
+    let used: BTreeSet<&str> =
+        helpers.iter().chain([&symbol]).flat_map(|own| &own.uses).map(|name| head(name)).collect();
+    let imports = facts.bindings.iter().filter(|binding| used.contains(binding.local()));
+    let patches = symbol.decorators.iter().filter(|decorator| is_mocking(decorator)).map(|d| format!("@{d}"));
+    let statements = |is_wanted: &dyn Fn(&Statement) -> bool| -> Vec<String> {
+        symbol.statements.iter().filter(|own| is_wanted(own)).map(|own| clipped(&own.source, limit)).take(6).collect()
+    };
+    TestBundle {
+        test_name: format!("{}::{}", test.file.module.path, symbol.name.replace('.', "::")),
+        imports: imports.map(|binding| binding.statement()).collect(),
+        fixtures: by_name.into_iter().cloned().chain(helpers.iter().map(|own| clipped(&own.source, limit))).collect(),
+        mocks: patches.chain(statements(&|own| own.uses.iter().any(|name| is_mocking(name)))).collect(),
+        assertions: statements(&|own| own.is_assertion),
+    }
+}
+
+fn is_given_by_a_decorator(test: &Symbol, parameter: &str) -> bool {
+    let names_it = |decorator: &String| decorator.split(['"', '\'', ',', ' ']).any(|word| word == parameter);
+    test.decorators.iter().any(|own| own.contains("parametrize") && names_it(own))
+        || (parameter.contains("mock") && test.decorators.iter().any(|own| is_mocking(own)) && parameter != "mocker")
+}
+
+fn is_mocking(code: &str) -> bool {
+    ["patch", "Mock", "autospec", "mocker."].iter().any(|sign| code.contains(sign))
+}
+
+/// What comes before the first call of the focal code is the set-up.
+pub(super) fn snippets(tests: &[Found], focal: &[&str], limit: usize) -> GwtSnippets {
+    let mut snippets = GwtSnippets::default();
+    for statements in tests.iter().map(|test| &test.symbol.statements) {
+        let first_check = statements.iter().position(|own| own.is_assertion).unwrap_or(statements.len());
+        let act = statements.iter().take(first_check + 1).rposition(|own| mentions(&own.uses, focal));
+        let (given, rest) = statements.split_at(act.unwrap_or(first_check));
+        let then = rest.iter().filter(|own| own.is_assertion).take(3).collect();
+        let when = rest.iter().take(1).filter(|_| act.is_some()).collect();
+        for (list, part) in
+            [(&mut snippets.given, Vec::from_iter(given)), (&mut snippets.when, when), (&mut snippets.then, then)]
+        {
+            let text = clipped(&part.iter().map(|own| own.source.as_str()).collect::<Vec<_>>().join("\n"), limit);
+            if !text.is_empty() && !list.contains(&text) {
+                list.push(text);
+            }
+        }
+    }
+    snippets
+}

@@ -1,0 +1,165 @@
+//! The project's files, parsed when first needed, and names followed from one to another.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use testcraft_domain::{Module, Secrets, is_identifier, is_test_path};
+
+use crate::facts::{head, tail};
+use crate::survey::Survey;
+use crate::{Facts, Ports, Symbol};
+
+/// Of re-exports and base classes, which may go in a circle.
+const MOST_HOPS: usize = 8;
+
+pub(crate) struct Library<'a> {
+    pub(crate) ports: &'a Ports<'a>,
+    pub(crate) survey: &'a Survey,
+    by_import: HashMap<&'a str, Vec<&'a Module>>,
+    files: Mutex<BTreeMap<String, Arc<File>>>,
+    secrets: Mutex<Secrets>,
+}
+
+pub(crate) struct File {
+    pub(crate) module: Module,
+    pub(crate) source: String,
+    pub(crate) facts: Facts,
+}
+
+/// A definition, and the file that it is in.
+#[derive(Clone)]
+pub(crate) struct Found {
+    pub(crate) file: Arc<File>,
+    pub(crate) symbol: Symbol,
+}
+
+impl<'a> Library<'a> {
+    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey, secrets: &Secrets) -> Self {
+        let mut by_import: HashMap<&str, Vec<&Module>> = HashMap::new();
+        survey.map.modules.iter().for_each(|module| by_import.entry(&module.import).or_default().push(module));
+        Self { ports, survey, by_import, files: Mutex::default(), secrets: Mutex::new(secrets.clone()) }
+    }
+
+    /// One that cannot be read is empty.
+    pub(crate) fn file(&self, module: &Module) -> Arc<File> {
+        let files = || self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = files().get(module.path.as_str()) {
+            return Arc::clone(file);
+        }
+        let source = self.ports.text(&module.path).unwrap_or_default().replace("\r\n", "\n");
+        self.secrets().learn(&source);
+        let file = Arc::new(File { module: module.clone(), facts: self.ports.parser.facts(&source), source });
+        files().insert(module.path.to_string(), Arc::clone(&file));
+        file
+    }
+
+    /// Those of the environment, and of every file read so far.
+    pub(crate) fn secrets(&self) -> MutexGuard<'_, Secrets> {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The project's top-level import names.
+    pub(crate) fn packages(&self) -> Vec<String> {
+        let own = self.survey.map.modules.iter().filter(|module| module.is_importable() && !is_test_path(&module.path));
+        let mut packages: Vec<&str> = own.map(Module::package).collect();
+        packages.sort_unstable();
+        packages.dedup();
+        packages.into_iter().map(str::to_owned).collect()
+    }
+
+    /// Two members may each have a module of one name; the asker's own comes first.
+    pub(crate) fn module(&self, import: &str, asker: &Module) -> Option<&'a Module> {
+        self.by_import.get(import)?.iter().copied().min_by_key(|module| module.root != asker.root)
+    }
+
+    /// What a dotted name means in a file.
+    pub(crate) fn resolve(&self, file: &Arc<File>, dotted: &str) -> Option<Found> {
+        self.follow(file, dotted, MOST_HOPS)
+    }
+
+    pub(crate) fn resolve_absolute(&self, asker: &Module, dotted: &str) -> Option<Found> {
+        self.absolute(asker, dotted, MOST_HOPS)
+    }
+
+    /// A name that a model asks for: as the file knows it, in full, or wherever it is defined.
+    pub(crate) fn look_up(&self, file: &Arc<File>, name: &str) -> Option<Found> {
+        let name = name.rsplit(".py::").next().unwrap_or(name).trim_end_matches("()").replace("::", ".");
+        let in_full = || self.resolve_absolute(&file.module, &name);
+        let anywhere = || {
+            let (last, ending) = (Some(tail(&name)).filter(|last| is_identifier(last))?, format!(".{name}"));
+            let signs = [format!("def {last}"), format!("class {last}"), format!("\n{last} ="), format!("\n{last}:")];
+            let mut modules: Vec<&Module> = self.survey.map.modules.iter().collect();
+            modules.sort_by_key(|module| (is_test_path(&module.path), module.package() != file.module.package()));
+            let may_define = |module: &&Module| {
+                self.ports
+                    .text(&module.path)
+                    .is_ok_and(|text| signs.iter().any(|sign| format!("\n{text}").contains(sign)))
+            };
+            modules.into_iter().filter(may_define).find_map(|module| {
+                let file = self.file(module);
+                let symbol = file.facts.symbols.iter().find(|own| own.name == name || own.name.ends_with(&ending));
+                symbol.cloned().map(|symbol| Found { file, symbol })
+            })
+        };
+        self.resolve(file, &name).or_else(in_full).or_else(anywhere)
+    }
+
+    /// The classes that a class inherits from, as far as they are the project's.
+    pub(crate) fn bases(&self, class: &Found) -> Vec<Found> {
+        class
+            .symbol
+            .takes
+            .iter()
+            .filter_map(|base| self.resolve(&class.file, base))
+            .filter(|b| b.symbol.is_class())
+            .collect()
+    }
+
+    /// A member of a class, or of its bases.
+    pub(crate) fn member(&self, class: &Found, name: &str) -> Option<Found> {
+        let mut lineage = vec![class.clone()];
+        for index in 0..MOST_HOPS {
+            let class = lineage.get(index)?.clone();
+            if let Some(symbol) = class.file.facts.symbol(&format!("{}.{name}", class.symbol.name)) {
+                return Some(Found { symbol: symbol.clone(), file: class.file });
+            }
+            lineage.extend(self.bases(&class));
+        }
+        None
+    }
+
+    fn follow(&self, file: &Arc<File>, dotted: &str, hops: usize) -> Option<Found> {
+        let (hops, facts) = (hops.checked_sub(1)?, &file.facts);
+        if let Some(symbol) = facts.symbol(head(dotted)) {
+            return Some(Found { file: Arc::clone(file), symbol: symbol.clone() });
+        }
+        if let Some(imported) = facts.imported_name(dotted) {
+            return self.absolute(&file.module, &file.module.absolute(&imported), hops);
+        }
+        let mut stars = facts.bindings.iter().filter(|binding| binding.local() == "*" && !dotted.starts_with('.'));
+        stars.find_map(|star| {
+            let module = self.module(&file.module.absolute(&star.module), &file.module)?;
+            self.follow(&self.file(module), dotted, hops / 2)
+        })
+    }
+
+    fn absolute(&self, asker: &Module, dotted: &str, hops: usize) -> Option<Found> {
+        let mut splits = dotted.rmatch_indices('.').map(|(dot, _)| (&dotted[..dot], &dotted[dot + 1..]));
+        splits.find_map(|(module, rest)| self.follow(&self.file(self.module(module, asker)?), rest, hops))
+    }
+}
+
+impl Found {
+    pub(crate) fn qualified(&self) -> String {
+        format!("{}.{}", self.file.module.import, self.symbol.name)
+    }
+
+    /// The class that it is a member of.
+    pub(crate) fn class(&self) -> Option<Self> {
+        self.beside(self.file.facts.symbol(self.symbol.owner()?)?).into()
+    }
+
+    pub(crate) fn beside(&self, symbol: &Symbol) -> Self {
+        Self { file: Arc::clone(&self.file), symbol: symbol.clone() }
+    }
+}

@@ -1,0 +1,90 @@
+//! Other methods whose tests, or whose calls, help to test the focal ones.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{DefinitionKind, Level, RankedMethod, Relation};
+
+use super::library::{Found, Library};
+use crate::Symbol;
+use crate::facts::{head, tail};
+
+const MOST_METHODS: usize = 25;
+
+/// Those of the same class first; within each level, those that are complete before the rest.
+pub(super) fn ranked(library: &Library, focal: &[Found]) -> Vec<RankedMethod> {
+    let functions = focal.iter().flat_map(|own| {
+        let members = own.file.facts.members(Some(&own.symbol.name)).map(|member| own.beside(member));
+        members.chain([own.clone()]).filter(|found| found.symbol.kind == DefinitionKind::Func)
+    });
+    let functions: Vec<Found> = functions.collect();
+    let mut seen: BTreeSet<String> = functions.iter().map(Found::qualified).collect();
+    let mut found: Vec<RankedMethod> = Vec::new();
+    for own in &functions {
+        for (other, level) in neighbours(library, own) {
+            let relation = relation(&own.symbol, &other.symbol, level);
+            found.extend(relation.map(|relation| RankedMethod { qualname: other.qualified(), level, relation }));
+        }
+    }
+    found.sort_by_key(|method| (method.level, method.relation));
+    found.retain(|method| seen.insert(method.qualname.clone()));
+    found.truncate(MOST_METHODS);
+    found
+}
+
+fn neighbours(library: &Library, own: &Found) -> Vec<(Found, Level)> {
+    let is_function = |symbol: &&Symbol| symbol.kind == DefinitionKind::Func;
+    let may_relate = |other: &&Symbol| relation(&own.symbol, other, level(&own.symbol, other)).is_some();
+    let in_file = own.file.facts.symbols.iter().filter(is_function).filter(may_relate);
+    let mut found: Vec<_> = in_file.map(|other| (own.beside(other), level(&own.symbol, other))).collect();
+    let types = own.symbol.takes.iter().filter_map(|name| library.resolve(&own.file, name));
+    let constructors =
+        types.filter(|found| found.symbol.is_class()).filter_map(|class| library.member(&class, "__init__"));
+    let bases = own.class().map(|class| library.bases(&class)).unwrap_or_default();
+    let inherited =
+        bases.iter().flat_map(|base| [tail(&own.symbol.name), "__init__"].map(|name| library.member(base, name)));
+    found.extend(constructors.chain(inherited.flatten()).map(|other| (other, Level::Repo)));
+    found
+}
+
+fn level(own: &Symbol, other: &Symbol) -> Level {
+    if own.owner() == other.owner() { Level::Intra } else { Level::Repo }
+}
+
+fn relation(own: &Symbol, other: &Symbol, level: Level) -> Option<Relation> {
+    let (name, other_name) = (tail(&own.name), tail(&other.name));
+    let is_sibling = level == Level::Intra && own.owner().is_some();
+    let calls = |caller: &Symbol, callee: &str| {
+        caller.uses.iter().any(|used| used == callee || (used.contains('.') && tail(used) == callee))
+    };
+    let is_project_type = |name: &&String| name.starts_with(char::is_uppercase) && !is_generic(name);
+    let feeds =
+        |giver: &Symbol, taker: &Symbol| giver.gives.iter().filter(is_project_type).any(|t| taker.takes.contains(t));
+    let changes_what_reads = |writer: &Symbol, reader: &Symbol| {
+        is_sibling && reader.attributes().iter().any(|attribute| writer.writes.contains(*attribute))
+    };
+    let shares_a_word = name.split('_').any(|word| word.len() > 2 && other_name.split('_').any(|own| own == word));
+    let takes_the_same = !own.parameters.is_empty() && own.parameters == other.parameters;
+    let builds =
+        |class: &str| other_name == "__init__" && other.owner().is_some_and(|owner| tail(owner) == tail(class));
+    if other_name.starts_with('_') && !other_name.ends_with("__") {
+        None
+    } else if name == other_name && own.owner().is_some() && name != "__init__" || takes_the_same && shares_a_word {
+        Some(Relation::Complete)
+    } else if own.takes.iter().any(|class| builds(class)) || feeds(other, own) || changes_what_reads(other, own) {
+        Some(Relation::Given)
+    } else if (level == Level::Intra || own.owner().is_none()) && calls(other, name) {
+        Some(Relation::When)
+    } else if feeds(own, other) || changes_what_reads(own, other) && other.writes.is_empty() {
+        Some(Relation::Then)
+    } else {
+        (other_name == "__init__" && is_sibling).then_some(Relation::Given)
+    }
+}
+
+fn is_generic(name: &str) -> bool {
+    const OF_THE_LANGUAGE: [&str; 12] = [
+        "None", "Any", "Optional", "Union", "List", "Dict", "Tuple", "Set", "Iterable", "Iterator", "Sequence",
+        "Callable",
+    ];
+    name.len() == 1 || OF_THE_LANGUAGE.contains(&tail(name)) || head(name) == "typing"
+}

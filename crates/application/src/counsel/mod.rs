@@ -1,0 +1,129 @@
+//! Asking a model or an agent: one way to word, fit, redact and count every request.
+
+mod ledger;
+mod prompts;
+mod reply;
+
+use std::path::Path;
+use std::time::Instant;
+
+use testcraft_domain::{Assistance, Step, Trouble, tokens_in};
+
+use self::ledger::Ledger;
+pub(crate) use self::prompts::Briefing;
+pub use self::prompts::TEMPLATES;
+use self::prompts::{Prompts, Variables};
+use crate::context::{Context, Library, json};
+use crate::{Agent, AskError, Author, Conversation, Error, Guidance, Prompt, Reply};
+
+const MOST_FITTINGS: usize = 4;
+
+pub(crate) struct Counsel<'a> {
+    pub(crate) author: Author<'a>,
+    pub(crate) library: &'a Library<'a>,
+    pub(crate) guidance: &'a Guidance,
+    prompts: Prompts,
+    ledger: Ledger,
+}
+
+/// One request, before it is put into words.
+#[derive(Clone, Copy)]
+pub(crate) struct Question<'a> {
+    pub(crate) step: Step,
+    pub(crate) context: &'a Context<'a>,
+    pub(crate) briefing: &'a Briefing,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) deadline: Instant,
+}
+
+impl<'a> Counsel<'a> {
+    /// None if there is nobody to ask.
+    pub(crate) fn new(library: &'a Library<'a>, guidance: &'a Guidance) -> Result<Option<Self>, Error> {
+        let Some(author) = library.ports.author else { return Ok(None) };
+        let prompts = Prompts::load(library.ports, &library.survey.files, &guidance.templates)?;
+        Ok(Some(Self { author, library, guidance, prompts, ledger: Ledger::new(author.name(), guidance.max_tokens) }))
+    }
+
+    pub(crate) fn assistance(&self) -> Assistance {
+        self.ledger.assistance()
+    }
+
+    /// For an answer in words. An agent gives it in a copy of its own, which is then thrown away.
+    pub(crate) fn ask(&self, question: Question) -> Result<Reply, AskError> {
+        let Question { step, temperature, deadline, .. } = question;
+        match self.author {
+            Author::Model(model) => {
+                let (system, user) = self.worded(&step.to_string(), question)?;
+                self.ledger.spend(&format!("{system}{user}"), self.guidance.max_output_tokens, |max_output_tokens| {
+                    model.complete(&Prompt { step, system, user, max_output_tokens, temperature, deadline })
+                })
+            }
+            Author::Agent(agent) => {
+                let scratch = self.library.ports.workspace.scratch()?;
+                self.tell(&mut *self.start(agent, scratch.path(), false, deadline)?, &step.to_string(), question)
+            }
+        }
+        .inspect(|reply| tracing::debug!("{step} answered:\n{}", self.library.secrets().redact(&reply.text)))
+    }
+
+    pub(crate) fn start(
+        &self,
+        agent: &dyn Agent,
+        folder: &Path,
+        may_run: bool,
+        deadline: Instant,
+    ) -> Result<Box<dyn Conversation>, AskError> {
+        match self.assistance().trouble {
+            Some(trouble) => Err(trouble.into()),
+            None => agent.start(folder, may_run, deadline).inspect_err(|error| self.ledger.note(error)),
+        }
+    }
+
+    /// One turn of an agent.
+    pub(crate) fn tell(
+        &self,
+        agent: &mut dyn Conversation,
+        template: &str,
+        question: Question,
+    ) -> Result<Reply, AskError> {
+        let (system, user) = self.worded(template, question)?;
+        let text = format!("{system}\n\n{user}");
+        self.ledger.spend(&text, self.guidance.max_output_tokens, |_| agent.say(&text, question.deadline))
+    }
+
+    /// The system prompt and the user's. The context gives way until both fit.
+    fn worded(
+        &self,
+        template: &str,
+        Question { context, briefing, deadline, .. }: Question,
+    ) -> Result<(String, String), AskError> {
+        self.library.ports.stop_if_cancelled()?;
+        if Instant::now() >= deadline {
+            return Err(Trouble::OutOfTime.into());
+        }
+        let (total, mut allowance) = (self.guidance.total_tokens, self.guidance.total_tokens);
+        for _ in 0..MOST_FITTINGS {
+            let pack = context.pack(allowance);
+            let is_whole_module = pack.target.object == context.file.module.import;
+            let variables = Variables {
+                briefing,
+                pack: &pack,
+                context_as_json: self.guidance.context_as_json,
+                context_json: json(&pack),
+                feedback_json: json(&briefing.feedback),
+                module_imports: if is_whole_module { Vec::new() } else { context.imports_in_use() },
+                side_effects: &context.side_effects,
+            };
+            let render =
+                |name: &str| self.prompts.render(name, &variables).map(|text| self.library.secrets().redact(&text));
+            let (system, user) = (render("system")?, render(template)?);
+            let excess = (tokens_in(&system) + tokens_in(&user)).saturating_sub(total);
+            if excess == 0 {
+                tracing::debug!("{template} prompt:\n{user}");
+                return Ok((system, user));
+            }
+            allowance = tokens_in(&variables.context_json).saturating_sub(excess * 3 / 2);
+        }
+        Err(Trouble::TooLarge(format!("{total} tokens")).into())
+    }
+}

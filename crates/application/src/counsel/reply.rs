@@ -1,0 +1,118 @@
+//! Takes the code or the JSON out of a reply, whatever is around it.
+
+use serde_json::{Map, Value};
+
+use crate::{Reply, Stop};
+
+/// Where an object may start. Trying each is quadratic, so there is a limit.
+const MOST_BRACES: usize = 200;
+
+impl Reply {
+    /// Its Python blocks as one module, or all of it if it has no block. A block that was cut off loses its last
+    /// definition, which may parse and yet not be whole.
+    pub(crate) fn code(&self) -> String {
+        let (mut code, mut open, mut has_blocks) = (String::new(), None, false);
+        for line in self.answer().lines() {
+            let (content, ticks) = (line.trim_start(), line.trim_start().chars().take_while(|c| *c == '`').count());
+            match open {
+                None if ticks >= 3 => {
+                    let is_python =
+                        matches!(content[ticks..].trim().to_lowercase().as_str(), "" | "py" | "python" | "python3");
+                    (open, has_blocks) = (Some((ticks, &line[..line.len() - content.len()], is_python)), true);
+                }
+                Some((length, indentation, _))
+                    if ticks >= length && line.trim_end() == format!("{indentation}{}", &content[..ticks]) =>
+                {
+                    open = None
+                }
+                Some((_, indentation, true)) => code.extend([line.strip_prefix(indentation).unwrap_or(line), "\n"]),
+                _ => {}
+            }
+        }
+        if !has_blocks {
+            self.answer().clone_into(&mut code);
+        }
+        if self.stop == Stop::Truncated && (open.is_some() || !has_blocks) {
+            let starts = code
+                .match_indices('\n')
+                .map(|(at, _)| at)
+                .filter(|at| code[at + 1..].trim_start_matches(' ').trim_start_matches("async ").starts_with("def "));
+            code.truncate(starts.last().unwrap_or(0));
+        }
+        code
+    }
+
+    /// The first JSON object that has one of these keys.
+    pub(crate) fn object_with(&self, keys: &[&str]) -> Option<Map<String, Value>> {
+        let text = self.answer();
+        let starts = text.match_indices('{').filter(|(at, _)| text[at + 1..].trim_start().starts_with('"'));
+        let objects = starts
+            .take(MOST_BRACES)
+            .filter_map(|(at, _)| serde_json::Deserializer::from_str(&text[at..]).into_iter().next()?.ok());
+        objects.into_iter().find(|object: &Map<String, Value>| keys.iter().any(|key| object.contains_key(*key)))
+    }
+
+    pub(crate) fn missing_symbols(&self) -> Vec<String> {
+        let object = self.object_with(&["missing_symbols"]).unwrap_or_default();
+        let names = object.get("missing_symbols").and_then(Value::as_array).into_iter().flatten();
+        let named = names.filter_map(|name| name.as_str().or(name.get("name")?.as_str()));
+        named
+            .filter(|name| !name.trim().is_empty())
+            .take(12)
+            .map(|name| name.trim().chars().take(200).collect())
+            .collect()
+    }
+
+    /// Why nothing in it could be used, given that it should have held `wanted`.
+    pub(crate) fn problem(&self, wanted: &str) -> String {
+        match self.stop {
+            Stop::Refused => "it was a refusal".to_owned(),
+            Stop::Truncated => "it was cut off at the limit on output, so be brief".to_owned(),
+            Stop::Finished if self.answer().trim().is_empty() => "it was empty".to_owned(),
+            Stop::Finished => format!("it held no {wanted}"),
+        }
+    }
+
+    /// Some models think aloud first.
+    fn answer(&self) -> &str {
+        self.text.split_once("</think>").map_or(&self.text, |(_, answer)| answer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reply(text: &str) -> Reply {
+        Reply { text: text.to_owned(), ..Reply::default() }
+    }
+
+    #[test]
+    fn code_is_found_in_any_wrapping() {
+        for text in [
+            "x = 1\n",
+            "Sure!\r\n```python\r\nx = 1\r\n```\r\nRun it:\n```sh\npytest\n```",
+            "<think>```python\ny = 2\n```</think>\n1. Here:\n   ```\n   x = 1\n   ```",
+            "````Python\nx = 1",
+        ] {
+            assert_eq!(reply(text).code(), "x = 1\n", "{text}");
+        }
+        assert_eq!(reply("```py\ndef f():\n    '''\n    ```\n    '''\n```").code().lines().count(), 4);
+    }
+
+    #[test]
+    fn a_reply_that_was_cut_off_loses_its_last_test() {
+        let cut = Reply {
+            stop: Stop::Truncated,
+            ..reply("```python\ndef test_a(): ...\ndef test_b():\n    assert f() == 1")
+        };
+        assert_eq!(cut.code(), "def test_a(): ...");
+    }
+
+    #[test]
+    fn json_is_found_among_prose_and_other_braces() {
+        let text = "A {set}, {\"other\": 1} and:\n```json\n{\"missing_symbols\": [\"a.B\", {\"name\": \"c\"}, 3]}\n```";
+        assert_eq!(reply(text).missing_symbols(), ["a.B", "c"]);
+        assert_eq!(reply("{\"plan\": [\"a\",").object_with(&["plan"]), None);
+    }
+}

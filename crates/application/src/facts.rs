@@ -1,0 +1,147 @@
+//! What a Python file says, as far as can be told without running it.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use testcraft_domain::DefinitionKind;
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub docstring: Option<String>,
+    pub bindings: Vec<Binding>,
+    /// In the order of the file; a class comes before its members.
+    pub symbols: Vec<Symbol>,
+}
+
+/// One name that an import binds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Binding {
+    /// As written, so perhaps with leading dots.
+    pub module: String,
+    /// What is taken from the module; none for a plain `import`.
+    pub name: Option<String>,
+    pub alias: Option<String>,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// Such as `total` or `Cart.total`.
+    pub name: String,
+    pub kind: DefinitionKind,
+    pub signature: String,
+    pub doc: Option<String>,
+    /// With its decorators, and without the indentation of its first line.
+    pub source: String,
+    pub lines: RangeInclusive<u32>,
+    pub decorators: Vec<String>,
+    /// Without `self` and `cls`.
+    pub parameters: Vec<String>,
+    /// The names in its parameters' annotations; for a class, in its bases.
+    pub takes: Vec<String>,
+    /// The names in its return annotation.
+    pub gives: Vec<String>,
+    /// The dotted names that it mentions, each once, in order.
+    pub uses: Vec<String>,
+    /// The attributes of `self` that it changes.
+    pub writes: BTreeSet<String>,
+    /// The statements of a function's body.
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub source: String,
+    pub lines: RangeInclusive<u32>,
+    pub is_assertion: bool,
+    pub uses: Vec<String>,
+}
+
+/// The first part of a dotted name.
+pub(crate) fn head(dotted: &str) -> &str {
+    dotted.split('.').next().unwrap_or_default()
+}
+
+/// The last part of a dotted name.
+pub(crate) fn tail(dotted: &str) -> &str {
+    dotted.rsplit('.').next().unwrap_or_default()
+}
+
+impl Facts {
+    pub(crate) fn symbol(&self, name: &str) -> Option<&Symbol> {
+        // Of overloads and redefinitions the last counts, but a property's setter is not the property.
+        let is_accessor = |symbol: &Symbol| symbol.decorators.iter().any(|d| matches!(tail(d), "setter" | "deleter"));
+        self.symbols.iter().rfind(|symbol| symbol.name == name && !is_accessor(symbol))
+    }
+
+    pub(crate) fn top_level(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols.iter().filter(|symbol| symbol.owner().is_none())
+    }
+
+    pub(crate) fn members<'a>(&'a self, class: Option<&'a str>) -> impl Iterator<Item = &'a Symbol> {
+        self.symbols.iter().filter(move |symbol| symbol.owner() == class)
+    }
+
+    /// The innermost function or class around a line.
+    pub(crate) fn around(&self, line: u32) -> Option<&Symbol> {
+        self.symbols.iter().rfind(|symbol| symbol.lines.contains(&line) && symbol.kind != DefinitionKind::Const)
+    }
+
+    pub(crate) fn binding(&self, local: &str) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.local() == local)
+    }
+
+    /// A dotted name with its first part spelled as the import that binds it has it.
+    pub(crate) fn imported_name(&self, dotted: &str) -> Option<String> {
+        let (binding, rest) = (self.binding(head(dotted))?, &dotted[head(dotted).len()..]);
+        Some(match (&binding.name, &binding.alias) {
+            (Some(name), _) if binding.module.ends_with('.') => format!("{}{name}{rest}", binding.module),
+            (Some(name), _) => format!("{}.{name}{rest}", binding.module),
+            (None, Some(_)) => format!("{}{rest}", binding.module),
+            (None, None) => dotted.to_owned(),
+        })
+    }
+}
+
+impl Binding {
+    pub fn of_module(module: &str) -> Self {
+        Self { module: module.to_owned(), ..Self::default() }
+    }
+
+    pub fn of_name(module: &str, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..Self::of_module(module) }
+    }
+
+    /// The name that the file knows it by.
+    pub fn local(&self) -> &str {
+        self.alias.as_deref().or(self.name.as_deref()).unwrap_or(head(&self.module))
+    }
+
+    pub fn statement(&self) -> String {
+        let alias = self.alias.as_ref().map(|alias| format!(" as {alias}")).unwrap_or_default();
+        match &self.name {
+            Some(name) => format!("from {} import {name}{alias}", self.module),
+            None => format!("import {}{alias}", self.module),
+        }
+    }
+}
+
+impl Symbol {
+    /// The class that it is a member of.
+    pub(crate) fn owner(&self) -> Option<&str> {
+        self.name.rsplit_once('.').map(|(class, _)| class)
+    }
+
+    pub(crate) fn is_class(&self) -> bool {
+        matches!(self.kind, DefinitionKind::Class | DefinitionKind::Enum)
+    }
+
+    pub(crate) fn is_test(&self) -> bool {
+        self.kind == DefinitionKind::Func && tail(&self.name).starts_with("test")
+    }
+
+    /// The attributes of `self` that it mentions.
+    pub(crate) fn attributes(&self) -> BTreeSet<&str> {
+        self.uses.iter().filter_map(|name| name.strip_prefix("self.")).map(head).collect()
+    }
+}

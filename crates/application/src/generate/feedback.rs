@@ -1,0 +1,100 @@
+//! What a model or an agent is told of its last tests, and which of their failures are not its to mend.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{ExecutionFeedback, Gate, Phase, RunResult, TestError, clipped, is_test_path};
+
+use super::batch::{Batch, Rejected};
+use super::gaps::Gaps;
+use crate::Guidance;
+use crate::context::File;
+use crate::counsel::Briefing;
+
+const MOST_TRACES: usize = 8;
+/// No input excuses these, unless the code raises them on purpose.
+const ACCIDENTS: [&str; 5] =
+    ["NameError", "UnboundLocalError", "ZeroDivisionError", "DivisionByZero", "RecursionError"];
+const BUG_MARK: &str = "# BUG:";
+
+/// `unreadable` tests never got as far as the batch.
+pub(super) fn briefing(
+    batch: &Batch,
+    unreadable: &[String],
+    handed_over: &BTreeSet<usize>,
+    gaps: &Gaps,
+    guidance: &Guidance,
+) -> Briefing {
+    let open = || batch.rejections.iter().filter(|rejected| !handed_over.contains(&rejected.key));
+    let fell_at = |gates: &[Gate]| open().any(|rejected| gates.contains(&rejected.rejection.gate));
+    let result = match () {
+        () if fell_at(&[Gate::Passes]) => RunResult::Fail,
+        () if fell_at(&[Gate::CanonicalImport, Gate::Compiles, Gate::Contained]) || !unreadable.is_empty() => {
+            RunResult::Error
+        }
+        () if fell_at(&[Gate::Stable]) => RunResult::Flake,
+        () => RunResult::Pass,
+    };
+    let mut notes = vec![format!("Accepted: {}.", batch.draft.tests.len())];
+    notes.extend(unreadable.iter().map(|name| format!("- {name} is not valid Python")));
+    notes.extend(open().map(|own| {
+        format!("- {} fell at the gate \"{}\": {}", name_of(own), own.rejection.gate, own.rejection.reason)
+    }));
+    notes.dedup();
+    let errors = open().filter_map(|rejected| error_of(batch, rejected)).take(MOST_TRACES);
+    let traces: Vec<String> = errors.map(|error| clipped(&error.details.trace, guidance.item_chars)).collect();
+    let curable: BTreeSet<usize> =
+        open().filter(|own| own.rejection.gate != Gate::AddsValue).map(|own| own.key).collect();
+    let room = guidance.section_chars.min(guidance.total_tokens / 2);
+    let feedback = ExecutionFeedback {
+        result,
+        trace_excerpt: clipped(&traces.join("\n\n"), room),
+        notes: clipped(&notes.join("\n"), room),
+        coverage: gaps.coverage.clone(),
+        mutants_survived: gaps.survivors.clone(),
+    };
+    let previous = if curable.is_empty() { String::new() } else { clipped(&batch.source_of(&curable), room) };
+    Briefing { feedback: Some(feedback), previous, ..Briefing::default() }
+}
+
+/// The failures that look like the code's: an accident in it, one that the author calls a bug, or an expectation
+/// that it kept after seeing `earlier` fail.
+pub(super) fn suspected_bugs<'a>(batch: &'a Batch, earlier: &str, target: &File) -> Vec<(usize, &'a TestError)> {
+    let failed = batch.rejections.iter().filter_map(|rejected| Some((rejected.key, error_of(batch, rejected)?)));
+    let is_the_codes = |(key, error): &(usize, &TestError)| {
+        let (source, details) = (batch.source_of(&[*key].into()), &error.details);
+        let place = details.frames.last().filter(|frame| frame.path == target.module.path);
+        let line = place.and_then(|frame| target.source.lines().nth((frame.line as usize).checked_sub(1)?));
+        let is_accident =
+            ACCIDENTS.contains(&details.name.as_str()) && line.is_some_and(|line| !line.contains("raise "));
+        let body = source.rsplit_once("def test").and_then(|(_, rest)| rest.split_once('\n')).map(|(_, body)| body);
+        let is_insisted_on = details.compared.is_some() && body.is_some_and(|body| earlier.contains(body));
+        error.phase == Phase::Call && (is_accident || is_insisted_on || source.contains(BUG_MARK))
+    };
+    failed.filter(is_the_codes).collect()
+}
+
+/// Why no rewrite could save any of the rejected tests, if so.
+pub(super) fn incurable(batch: &Batch) -> Option<String> {
+    let lacks_a_package = |rejected: &Rejected| {
+        let details = &error_of(batch, rejected)?.details;
+        let place = details.frames.last().filter(|frame| !is_test_path(&frame.path))?;
+        (details.name == "ModuleNotFoundError")
+            .then(|| format!("{} needs what is not installed: {}", place.path, details.message))
+    };
+    batch.rejections.iter().map(lacks_a_package).collect::<Option<Vec<String>>>()?.pop()
+}
+
+/// The same for two rounds that failed in the same way.
+pub(super) fn signature(batch: &Batch) -> String {
+    let place_free = |reason: &str| reason.rsplit_once(" (").map_or(reason, |(text, _)| text).to_owned();
+    batch.rejections.iter().map(|rejected| place_free(&rejected.rejection.reason)).collect()
+}
+
+fn name_of(rejected: &Rejected) -> &str {
+    rejected.rejection.test.split_once("::").map_or(&rejected.rejection.test, |(_, name)| name)
+}
+
+fn error_of<'a>(batch: &'a Batch, rejected: &Rejected) -> Option<&'a TestError> {
+    let mut errors = batch.evidence.measured.errors.iter().filter(|_| rejected.rejection.gate == Gate::Passes);
+    errors.find(|error| error.id.0 == rejected.rejection.test)
+}

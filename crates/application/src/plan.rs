@@ -1,0 +1,105 @@
+//! `plan`: which tests to write, in words that a person can edit.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use testcraft_domain::{Assistance, DefinitionKind, Step, TestPlan};
+
+use crate::context::{Context, Library, likely_test_folder};
+use crate::counsel::{Briefing, Counsel, Question};
+use crate::facts::tail;
+use crate::survey::Survey;
+use crate::{AskError, Error, Guidance, Ports, Selection};
+
+pub struct Planned {
+    pub plan: TestPlan,
+    pub assistance: Option<Assistance>,
+    /// Why the plan was read off the source, though there was somebody to ask.
+    pub problem: Option<String>,
+}
+
+pub fn plan(ports: &Ports, selection: &Selection, guidance: &Guidance, budget: Duration) -> Result<Planned, Error> {
+    let survey = Survey::take(ports)?;
+    let subject = survey.only_subject(ports, selection)?;
+    let library = Library::new(ports, &survey, &guidance.secrets);
+    let folder = likely_test_folder(&library, &subject.module, selection);
+    let mut context = Context::gather(&library, &subject.module, &subject.names(), &folder, guidance)?;
+    let Some(counsel) = Counsel::new(&library, guidance)? else {
+        return Ok(Planned {
+            plan: from_source(&library, &context, subject.as_argument()),
+            assistance: None,
+            problem: None,
+        });
+    };
+    let asked = ask(&counsel, &mut context, &mut Briefing::default(), subject.as_argument(), Instant::now() + budget);
+    let (plan, problem) = asked.map_err(|error| match error {
+        AskError::Trouble(trouble) => Error::Unanswered(trouble),
+        AskError::Fatal(error) => error,
+    })?;
+    Ok(Planned { plan, assistance: Some(counsel.assistance()), problem })
+}
+
+/// Asks again when definitions are missing or the answer is no plan. If no answer ever is one, the source gives
+/// the plan, and the problem comes with it.
+pub(crate) fn ask(
+    counsel: &Counsel,
+    context: &mut Context,
+    briefing: &mut Briefing,
+    target: String,
+    deadline: Instant,
+) -> Result<(TestPlan, Option<String>), AskError> {
+    let (mut best, mut asked_for) = (None, Vec::new());
+    for _ in 0..=counsel.guidance.max_replans {
+        let reply = counsel.ask(Question { step: Step::Plan, context, briefing, temperature: None, deadline })?;
+        let items = reply.object_with(&["plan"]).and_then(|mut object| object.remove("plan"));
+        let items = items.map(|items| if let Value::Array(items) = items { items } else { vec![items] });
+        let import_line = context.bare.import_map.target_import.clone();
+        let plan = TestPlan::new(target.clone(), import_line, items.unwrap_or_default());
+        let is_plan = !plan.steps().is_empty();
+        best = is_plan.then_some(plan).or(best);
+        let mut missing = reply.missing_symbols();
+        missing.retain(|name| !asked_for.contains(name));
+        let unknown = context.resolve(&missing);
+        let has_learnt = unknown.len() < missing.len();
+        briefing.problem = if missing.is_empty() { reply.problem("JSON object with a plan") } else { String::new() };
+        briefing.unknown_symbols.extend(unknown);
+        asked_for.extend(missing);
+        if is_plan && !has_learnt {
+            break;
+        }
+    }
+    let problem = Some(std::mem::take(&mut briefing.problem)).filter(|problem| !problem.is_empty());
+    Ok(match best {
+        Some(mut plan) => {
+            plan.missing_symbols = asked_for;
+            (plan, None)
+        }
+        None => {
+            (from_source(counsel.library, context, target), problem.or(Some("it only asked for definitions".into())))
+        }
+    })
+}
+
+/// A test for each public function, and one for each way through it.
+fn from_source(library: &Library, context: &Context, target: String) -> TestPlan {
+    let symbols =
+        context.focal.iter().flat_map(|own| context.file.facts.members(Some(&own.symbol.name)).chain([&own.symbol]));
+    let is_public = |name: &str| context.focal.len() == 1 || !name.starts_with('_') || name == "__init__";
+    let mut steps = Vec::new();
+    for function in symbols.filter(|own| own.kind == DefinitionKind::Func && is_public(tail(&own.name))) {
+        steps.push(format!("{}: an ordinary call, and its exact result or effect", function.name));
+        let lines = function.statements.iter().flat_map(|statement| statement.source.lines()).map(str::trim);
+        for (keyword, rest) in lines.filter_map(|line| line.strip_suffix(':')?.split_once(' ')) {
+            steps.extend(match keyword {
+                "if" | "elif" => {
+                    Some(format!("{}: when `{rest}` holds, and when it only just does not", function.name))
+                }
+                "except" => Some(format!("{}: when it meets `{rest}`", function.name)),
+                "case" => Some(format!("{}: the case `{rest}`", function.name)),
+                _ => None,
+            });
+        }
+    }
+    let steps = steps.iter().map(|step| Value::String(library.secrets().redact(step))).collect();
+    TestPlan::new(target, context.bare.import_map.target_import.clone(), steps)
+}

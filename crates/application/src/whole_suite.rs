@@ -1,0 +1,93 @@
+//! Runs a project's whole suite with new files in it, and finds the one to blame for a loss.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use testcraft_domain::{Ending, FileChange, Outcome, RepoPath, TestId, TestRun};
+
+use crate::bench::Bench;
+use crate::{Error, Ports, RunRequest, Scratch, Site};
+
+const SPARE_TIME: Duration = Duration::from_secs(300);
+
+pub(crate) struct WholeSuite<'a> {
+    ports: &'a Ports<'a>,
+    bench: &'a Bench,
+    /// How many rows of each existing test must pass. Rows are counted, since their ids may vary.
+    expected: BTreeMap<String, usize>,
+    /// Tests of the new files that are not to run.
+    pub(crate) rejected: Vec<TestId>,
+}
+
+impl<'a> WholeSuite<'a> {
+    pub(crate) fn new(ports: &'a Ports<'a>, bench: &'a Bench) -> Self {
+        Self { ports, bench, expected: passing_counts(&bench.baseline), rejected: Vec::new() }
+    }
+
+    pub(crate) fn run_with(&self, files: &[&FileChange]) -> Result<(Box<dyn Scratch>, TestRun), Error> {
+        self.run_in(self.bench.scratch(self.ports)?, files)
+    }
+
+    pub(crate) fn run_from_repository_root(
+        &self,
+        site: &Site,
+        files: &[&FileChange],
+    ) -> Result<Option<TestRun>, Error> {
+        let request = RunRequest { files: files.iter().map(|file| file.path.clone()).collect(), ..self.request(files) };
+        let run = || self.ports.runner.run(&Site { folder: RepoPath::root(), ..site.clone() }, &request);
+        self.bench.starts_from_repository_root.then(run).transpose()
+    }
+
+    /// What the run lost, in words.
+    pub(crate) fn lost_in(&self, run: &TestRun) -> Option<String> {
+        let passing = passing_counts(run);
+        let lost = self.expected.iter().find(|(test, count)| passing.get(*test).unwrap_or(&0) < count);
+        let unfinished = (run.ending != Ending::Finished).then(|| "the suite does not finish".to_owned());
+        lost.map(|(test, _)| format!("{test} no longer passes")).or(unfinished)
+    }
+
+    /// The first file whose addition loses a test, or all of them if their bootstrap does. Tests that fail
+    /// with no new file at all are excused.
+    pub(crate) fn find_culprits(&mut self, files: &[&FileChange]) -> Result<Option<(Range<usize>, String)>, Error> {
+        if !self.expected.is_empty() {
+            let control = passing_counts(&self.run_in(self.ports.workspace.scratch()?, &[])?.1);
+            self.expected.iter_mut().for_each(|(test, count)| *count = (*count).min(*control.get(test).unwrap_or(&0)));
+            let with_bootstrap = self.bench.bootstrap.as_ref().map(|_| self.run_with(&[])).transpose()?;
+            if let Some(lost) = with_bootstrap.and_then(|(_, run)| self.lost_in(&run)) {
+                return Ok(Some((0..files.len(), lost)));
+            }
+        }
+        let (mut harmless, mut upper, mut culprit) = (0, files.len(), None);
+        while harmless < upper {
+            let count = (harmless + upper).div_ceil(2);
+            match self.lost_in(&self.run_with(&files[..count])?.1) {
+                Some(lost) => (upper, culprit) = (count - 1, Some((count - 1..count, lost))),
+                None => harmless = count,
+            }
+        }
+        Ok(culprit)
+    }
+
+    fn request(&self, files: &[&FileChange]) -> RunRequest {
+        let absent =
+            self.bench.left_out.iter().filter(|left_out| files.iter().all(|file| file.path.as_str() != left_out.0));
+        let skipped = absent.chain(&self.bench.crashers).chain(&self.rejected).cloned().collect();
+        RunRequest { skipped, limit: self.bench.suite_time * 3 + SPARE_TIME, ..RunRequest::default() }
+    }
+
+    fn run_in(&self, scratch: Box<dyn Scratch>, files: &[&FileChange]) -> Result<(Box<dyn Scratch>, TestRun), Error> {
+        files
+            .iter()
+            .filter(|file| file.after != file.before)
+            .try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
+        let run = self.ports.runner.run(&self.bench.lenient_site(&*scratch), &self.request(files))?;
+        Ok((scratch, run))
+    }
+}
+
+pub(crate) fn passing_counts(run: &TestRun) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    run.with_outcome(Outcome::Passed).for_each(|test| *counts.entry(test.id.family().to_owned()).or_default() += 1);
+    counts
+}

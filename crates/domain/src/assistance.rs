@@ -1,0 +1,114 @@
+//! What a model or an agent is asked, what it costs, and how it can fail.
+
+use std::fmt;
+
+use crate::{Patch, RepoPath, SessionId};
+
+/// Each has its own prompt, and may have its own model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Plan,
+    Generate,
+    Refine,
+    ManualFix,
+    Fix,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+/// Why a model or an agent gave no answer. What was verified until then is kept.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Trouble {
+    #[error("{0} is not set")]
+    NoKey(&'static str),
+    #[error("the model's server refused the key: {0}")]
+    Unauthorised(String),
+    #[error("the model's server cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the model's server refused the request: {0}")]
+    Rejected(String),
+    #[error("the agent {0}")]
+    Agent(String),
+    #[error("the prompt does not fit in {0}")]
+    TooLarge(String),
+    #[error("the limit of {0} tokens was reached")]
+    OutOfTokens(u64),
+    #[error("the time ran out while waiting for an answer")]
+    OutOfTime,
+}
+
+/// What a model or an agent did in one run.
+#[derive(Clone, Debug, Default)]
+pub struct Assistance {
+    pub author: String,
+    pub requests: usize,
+    pub usage: Usage,
+    /// What ended its part in the whole run.
+    pub trouble: Option<Trouble>,
+}
+
+/// What a model or an agent did for one module.
+#[derive(Clone, Debug, Default)]
+pub struct Contribution {
+    pub rounds: Vec<Round>,
+    /// Why no more was asked, unless nothing was left to ask.
+    pub ending: Option<String>,
+    /// A plan that nobody has agreed to spend tokens on.
+    pub pending_plan: Option<RepoPath>,
+    /// What the agent changed in its copy, and was not taken.
+    pub ignored: Vec<RepoPath>,
+    /// Failing tests that show a suspected bug, each with its title.
+    pub held_bugs: Vec<(String, Option<SessionId>, Patch)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Round {
+    pub proposed: usize,
+    pub accepted: usize,
+    /// The module's coverage afterwards, where tests are run.
+    pub percent: Option<f64>,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl Trouble {
+    /// Asking again, about this module or another, would end the same way.
+    pub fn is_the_environments(&self) -> bool {
+        !matches!(self, Self::TooLarge(_) | Self::OutOfTokens(_) | Self::OutOfTime)
+    }
+
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::NoKey(_) => "export the key, or name a server that needs none with --base-url",
+            Self::Unauthorised(_) => "check OPENAI_API_KEY, ANTHROPIC_API_KEY or OLLAMA_API_KEY, and --base-url",
+            Self::Unreachable(_) => {
+                "check --base-url and any proxy; `request.timeout` and `request.retries` allow more"
+            }
+            Self::Rejected(_) => "check the model's name, --base-url and your quota",
+            Self::Agent(_) => "run the --agent command yourself, to see that it starts and is signed in",
+            Self::TooLarge(_) => "name one function or class, or set `prompt.total_tokens` to suit the model",
+            Self::OutOfTokens(_) => "raise --max-tokens, or run again to go on",
+            Self::OutOfTime => "raise --budget",
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Plan => "plan",
+            Self::Generate => "generate",
+            Self::Refine => "refine",
+            Self::ManualFix => "manual_fix",
+            Self::Fix => "fix",
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! A test plan, as a model answers it and as a person edits it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestPlan {
+    #[serde(default = "current_version")]
+    version: u32,
+    /// `FILE` or `FILE::SYMBOL`, from the repository's root.
+    #[serde(default)]
+    pub target: Option<String>,
+    #[serde(default)]
+    pub import_line: String,
+    /// One for each test: words, or an object with any fields.
+    pub plan: Vec<Value>,
+    #[serde(default)]
+    pub missing_symbols: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    Malformed(#[from] serde_json::Error),
+    #[error("it has version {0}, and this testcraft reads version {VERSION}")]
+    Version(u32),
+    #[error("its `plan` lists no test")]
+    Empty,
+}
+
+fn current_version() -> u32 {
+    VERSION
+}
+
+impl TestPlan {
+    pub fn new(target: String, import_line: String, plan: Vec<Value>) -> Self {
+        Self { version: VERSION, target: Some(target), import_line, plan, missing_symbols: Vec::new() }
+    }
+
+    pub fn read(text: &str) -> Result<Self, PlanError> {
+        let plan: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        match plan.version {
+            VERSION if plan.steps().is_empty() => Err(PlanError::Empty),
+            VERSION => Ok(plan),
+            other => Err(PlanError::Version(other)),
+        }
+    }
+
+    /// Each item as one line of text.
+    pub fn steps(&self) -> Vec<String> {
+        self.plan.iter().map(in_words).filter(|step| !step.trim().is_empty()).collect()
+    }
+}
+
+/// Any JSON value as a person would write it down.
+pub fn in_words(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name}: {}", in_words(value))).collect::<Vec<_>>().join("; ")
+        }
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plan_of_version_1_opens_however_it_is_saved() {
+        let text = "\u{feff}{\"version\": 1, \"target\": \"é.py::f\", \"import_line\": \"import é\",\r\n\
+                    \"plan\": [\"rounds up\", {\"name\": \"empty\", \"when\": [1]}], \"missing_symbols\": []}";
+        assert_eq!(TestPlan::read(text).unwrap().steps(), ["rounds up", "name: empty; when: [1]"]);
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, problem) in [
+            ("{\"plan\": [\"\"]}", "lists no test"),
+            ("{\"plan\": [\"a\"], \"version\": 2}", "has version 2"),
+            ("{\"plans\": []}", "unknown field `plans`"),
+            ("{\"plan\": [\"a\",]}", "line 1"),
+        ] {
+            let error = TestPlan::read(text).unwrap_err().to_string();
+            assert!(error.contains(problem), "{error}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Reads an answer, whether it comes as events, as lines of JSON, or whole.
+
+use serde_json::Value;
+use testcraft_application::{Reply, Stop};
+
+use super::provider::Provider;
+use crate::gist;
+
+/// What a server said in place of an answer.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Complaint {
+    pub(super) kind: String,
+    pub(super) message: String,
+}
+
+/// An answer that stops before its provider's last word is no answer, however much of it came.
+pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
+    let whole = serde_json::from_str::<Value>(body).ok();
+    let lines = body.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:").unwrap_or(line)).ok());
+    let (mut reply, mut is_over) = (Reply::default(), body.lines().any(|line| line.replace(' ', "") == "data:[DONE]"));
+    for event in whole.clone().into_iter().chain(lines.filter(|_| whole.is_none())) {
+        if !event["error"].is_null() {
+            return Err(complaint_in(&event));
+        }
+        let stop = match provider {
+            Provider::OpenAi => open_ai(&event, &mut reply),
+            Provider::Anthropic => anthropic(&event, &mut reply),
+            Provider::Ollama => ollama(&event, &mut reply),
+        };
+        is_over |= stop.is_some();
+        reply.stop = match stop {
+            Some("length" | "max_tokens" | "model_context_window_exceeded") => Stop::Truncated,
+            Some("refusal" | "content_filter") => Stop::Refused,
+            _ => reply.stop,
+        };
+    }
+    let message = format!(
+        "the answer broke off, or is not in the provider's format: {}",
+        gist(&reply.text.chars().chain(body.chars()).take(80).collect::<String>())
+    );
+    if is_over || (whole.is_some() && !reply.text.is_empty() && provider != Provider::Ollama) {
+        Ok(reply)
+    } else {
+        Err(Complaint { kind: String::new(), message })
+    }
+}
+
+/// From the body of a response that is an error.
+pub(super) fn complaint(body: &str) -> Complaint {
+    serde_json::from_str(body)
+        .map_or(Complaint { kind: String::new(), message: gist(body) }, |event| complaint_in(&event))
+}
+
+fn complaint_in(event: &Value) -> Complaint {
+    let error = &event["error"];
+    let message = error["message"].as_str().or(error.as_str()).map_or_else(|| gist(&event.to_string()), gist);
+    Complaint { kind: format!("{} {}", text(&error["type"]), text(&error["code"])), message }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Counts are running totals.
+fn count(total: &mut u64, value: &Value) {
+    *total = value.as_u64().unwrap_or(0).max(*total);
+}
+
+/// Each of these adds an event to the reply, and returns the reason for stopping if the event has one.
+fn open_ai<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
+    let choice = &event["choices"][0];
+    for part in [&choice["delta"], &choice["message"]] {
+        reply.text += text(&part["content"]);
+        reply.stop = if text(&part["refusal"]).is_empty() { reply.stop } else { Stop::Refused };
+    }
+    count(&mut reply.usage.input_tokens, &event["usage"]["prompt_tokens"]);
+    count(&mut reply.usage.output_tokens, &event["usage"]["completion_tokens"]);
+    choice["finish_reason"].as_str()
+}
+
+fn anthropic<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
+    let blocks = event["content"].as_array().into_iter().flatten().chain([&event["content_block"], &event["delta"]]);
+    reply.text.extend(
+        blocks.filter(|block| matches!(text(&block["type"]), "text" | "text_delta")).map(|block| text(&block["text"])),
+    );
+    for usage in [&event["usage"], &event["message"]["usage"]] {
+        let parts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+        let input = parts.iter().filter_map(|part| usage[part].as_u64()).fold(0, u64::saturating_add);
+        count(&mut reply.usage.input_tokens, &input.into());
+        count(&mut reply.usage.output_tokens, &usage["output_tokens"]);
+    }
+    let last_word = (event["type"] == "message_stop").then_some("");
+    event["stop_reason"].as_str().or(event["delta"]["stop_reason"].as_str()).or(last_word)
+}
+
+fn ollama<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
+    reply.text += text(&event["message"]["content"]);
+    count(&mut reply.usage.input_tokens, &event["prompt_eval_count"]);
+    count(&mut reply.usage.output_tokens, &event["eval_count"]);
+    (event["done"] == true).then(|| text(&event["done_reason"]))
+}
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::Usage;
+
+    use super::*;
+
+    const ANTHROPIC: &str = r#"event: message_start
+data: {"type":"message_start","message":{"usage":{"input_tokens":3,"cache_read_input_tokens":4,"output_tokens":1}}}
+
+data: {"type":"content_block_delta","delta":{"type":"thinking_delta","thinking":"hm"}}
+
+data: {"type":"content_block_delta","delta":{"type":"text_delta","text":"é"}}
+
+data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"output_tokens":2}}"#;
+
+    #[test]
+    fn each_format_gives_its_text_its_stop_and_its_usage() {
+        let streamed = ": ping\r\n\r\ndata: {\"choices\":[{\"delta\":{\"content\":\"é\"},\"finish_reason\":\"length\"}]}\r\n\r\n\
+                        data: {\"choices\":[],\"usage\":{\"prompt_tokens\":7,\"completion_tokens\":2}}\r\n\r\ndata: [DONE]\r\n";
+        let whole = "{\"choices\": [{\"message\": {\"content\": \"é\", \"refusal\": \"no\"}, \"finish_reason\": \"stop\"}],\n\
+                     \"usage\": {\"prompt_tokens\": 7, \"completion_tokens\": 2}}";
+        let lines = "{\"message\":{\"content\":\"é\"},\"done\":false}\n{\"done\":true,\"prompt_eval_count\":7,\"eval_count\":2}\n";
+        for (provider, body, stop) in [
+            (Provider::OpenAi, streamed, Stop::Truncated),
+            (Provider::OpenAi, whole, Stop::Refused),
+            (Provider::Anthropic, ANTHROPIC, Stop::Finished),
+            (Provider::Ollama, lines, Stop::Finished),
+        ] {
+            let expected = Reply { text: "é".into(), stop, usage: Usage { input_tokens: 7, output_tokens: 2 } };
+            assert_eq!(read(provider, body), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_stream_cut_anywhere_is_no_answer() {
+        for (end, _) in ANTHROPIC.char_indices() {
+            assert!(read(Provider::Anthropic, &ANTHROPIC[..end]).is_err(), "{end}");
+        }
+    }
+
+    #[test]
+    fn an_error_inside_a_stream_is_found() {
+        let body =
+            "event: error\ndata: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n";
+        assert_eq!(read(Provider::Anthropic, body).unwrap_err().message, "Busy");
+    }
+}

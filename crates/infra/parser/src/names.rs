@@ -1,0 +1,83 @@
+//! The names that a piece of code mentions and binds.
+
+use std::collections::BTreeSet;
+
+use tree_sitter::Node;
+
+use crate::{text, walk};
+
+/// Identifiers that stand for a variable, as opposed to an attribute or a keyword.
+pub(crate) fn variables(root: Node) -> Vec<Node> {
+    let (mut found, mut labels) = (Vec::new(), BTreeSet::new());
+    walk(root, |node, _| {
+        match node.kind() {
+            "attribute" => labels.extend(node.child_by_field_name("attribute").map(|label| label.id())),
+            "keyword_argument" => labels.extend(node.child_by_field_name("name").map(|label| label.id())),
+            "identifier" if !labels.contains(&node.id()) => found.push(node),
+            _ => {}
+        }
+        !node.kind().ends_with("import_statement") && node.kind() != "import_from_statement"
+    });
+    found
+}
+
+pub(crate) fn mentioned(root: Node, source: &str) -> BTreeSet<String> {
+    let mut found: BTreeSet<String> = variables(root).into_iter().map(|name| text(name, source).to_owned()).collect();
+    walk(root, |node, _| {
+        let callee = node.child_by_field_name("function").map_or("", |callee| text(callee, source));
+        if callee.ends_with("usefixtures") || callee.ends_with("getfixturevalue") {
+            found.extend(text(node, source).split(['"', '\'']).skip(1).step_by(2).map(str::to_owned));
+        }
+        true
+    });
+    found
+}
+
+/// Those that it assigns, defines, imports or takes as parameters, at any depth.
+pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    walk(root, |node, _| {
+        let targets = match node.kind() {
+            "assignment" | "for_statement" | "for_in_clause" => Vec::from_iter(node.child_by_field_name("left")),
+            "function_definition" | "class_definition" | "named_expression" => {
+                Vec::from_iter(node.child_by_field_name("name"))
+            }
+            "as_pattern_target" => vec![node],
+            "parameters" | "lambda_parameters" => {
+                crate::children(node).into_iter().map(|own| own.named_child(0).unwrap_or(own)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let plain = targets.into_iter().filter(|target| !matches!(target.kind(), "attribute" | "subscript"));
+        found.extend(plain.flat_map(variables).map(|name| text(name, source).to_owned()));
+        found.extend(crate::imports::bindings(node, source).iter().map(|binding| binding.local().to_owned()));
+        true
+    });
+    found
+}
+
+/// Each longest chain such as `a.b.c`, once, in order. Of `f().g`, that is `f` and `.g`.
+pub(crate) fn dotted(root: Node, source: &str) -> Vec<String> {
+    let (mut found, mut seen, mut labels) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let is_chain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
+    walk(root, |node, _| {
+        let own = text(node, source);
+        let (name, goes_on) = match node.kind() {
+            "identifier" if !labels.contains(&node.id()) => (Some(own.to_owned()), false),
+            "attribute" if is_chain(own) => (Some(own.to_owned()), false),
+            "attribute" => {
+                let label = node.child_by_field_name("attribute");
+                labels.extend(label.map(|label| label.id()));
+                (label.map(|label| format!(".{}", text(label, source))), true)
+            }
+            "keyword_argument" | "function_definition" | "class_definition" => {
+                labels.extend(node.child_by_field_name("name").map(|label| label.id()));
+                (None, true)
+            }
+            _ => (None, true),
+        };
+        found.extend(name.filter(|name| seen.insert(name.clone())));
+        goes_on
+    });
+    found
+}

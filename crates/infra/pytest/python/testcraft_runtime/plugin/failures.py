@@ -1,0 +1,100 @@
+"""Reports each failure in full: what was raised, where, from what, and which values differed."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import errors
+from testcraft_runtime.job import Json, Report
+from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.project import Project
+
+_LONGEST_TEXT = 4000
+_MOST_FRAMES = 40
+_MOST_CAUSES = 3
+_EQUALITY_CHECKS = {"assertEqual", "assertEquals", "assertMultiLineEqual", "_baseAssertEqual"}
+
+
+class Failures:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+        self._compared: list[str] | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo:
+            error = outcome.excinfo[1]
+            self._send(self._project.relative(str(getattr(error, "path", ""))), "startup", error)
+
+    def pytest_runtest_logstart(self) -> None:
+        self._compared = None
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._compared = _shown(left, right) if op == "==" else None
+
+    def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
+        if call.excinfo is None:
+            return
+        if not isinstance(node, pytest.Item):
+            self._send(path_of(self._project, node), "collection", call.excinfo.value)
+            return
+        phase = "subtest" if hasattr(report, "context") else str(call.when)
+        self._send(id_of(self._project, node), phase, call.excinfo.value)
+
+    def _send(self, test: str, phase: str, error: BaseException) -> None:
+        details = self._details(errors.unwrapped(error), _MOST_CAUSES)
+        self._report.send("failure", {"id": test, "phase": phase, "details": details})
+
+    def _details(self, error: BaseException, causes: int) -> Json:
+        entries = errors.tracebacks(error)
+        places = [(entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name) for entry in entries]
+        if isinstance(error, SyntaxError):
+            places.append((error.filename or "", error.lineno or 0, "<module>"))
+        own = [place for place in places if self._project.owns(place[0])][-_MOST_FRAMES:]
+        is_foreign = bool(entries) and not self._project.owns(places[-1][0])
+        cause = error.__cause__ or error.__context__
+        message = self._plain(error.msg if isinstance(error, SyntaxError) else errors.message_of(error))
+        stack = traceback.StackSummary.from_list([(file, line or 0, name, None) for file, line, name in own])
+        return {
+            "name": type(error).__name__,
+            "message": message,
+            "frames": [
+                {"path": self._project.relative(file), "line": line or 0, "function": name} for file, line, name in own
+            ],
+            "raised_in": str(entries[-1].tb_frame.f_globals.get("__name__")) if is_foreign else None,
+            "cause": self._details(cause, causes - 1) if cause is not None and causes else None,
+            "compared": self._sides(error),
+            "trace": "".join(self._step(frame) for frame in stack) + _marked(type(error).__name__, message),
+        }
+
+    def _step(self, frame: traceback.FrameSummary) -> str:
+        return f"{self._project.relative(frame.filename)}:{frame.lineno}: in {frame.name}\n    {frame.line}\n"
+
+    def _sides(self, error: BaseException) -> list[str] | None:
+        if not isinstance(error, AssertionError):
+            return None
+        frames = [entry.tb_frame for entry in errors.tracebacks(error)]
+        checks = [frame.f_locals for frame in frames if frame.f_code.co_name in _EQUALITY_CHECKS]
+        sides = [names for names in checks if "first" in names and "second" in names]
+        return _shown(sides[0]["first"], sides[0]["second"]) if sides else self._compared
+
+    def _plain(self, text: object) -> str:
+        return str(text).replace(self._project.job.copy + "/", "").strip()[:_LONGEST_TEXT]
+
+
+def _marked(name: str, message: str) -> str:
+    return "\n".join(f"E   {line}" for line in f"{name}: {message}".splitlines())
+
+
+def _shown(left: object, right: object) -> list[str] | None:
+    try:
+        sides = [repr(left), repr(right)]
+    except Exception:
+        return None
+    return sides if max(map(len, sides)) <= _LONGEST_TEXT else None

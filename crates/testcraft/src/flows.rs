@@ -1,0 +1,195 @@
+//! Each command, from the user's words and the settings to a flow's request.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use testcraft_application::doctor::{self, Diagnosis};
+use testcraft_application::manual_fix::{self, Shown};
+use testcraft_application::plan::{self, Planned};
+use testcraft_application::verify::{self, Verified};
+use testcraft_application::{
+    Error, ImportPolicy, Selection, TEMPLATES, Target, context, generate, history, init, scaffold,
+};
+use testcraft_domain::{ContextPack, Delivery, FileCoverage, RepoPath, Report, Session, SessionId, TestPlan};
+
+use crate::author::{self, Configured};
+use crate::project::Project;
+use crate::settings;
+
+pub(crate) const DEFAULT_BUDGET: Duration = Duration::from_secs(20);
+const SLOWER_WITH_AN_AUTHOR: u32 = 10;
+const LARGEST_PLAN: u64 = 1 << 20;
+const LARGEST_REPORT: u64 = 1 << 30;
+
+/// What `generate` is asked beyond the settings.
+#[derive(Clone, Debug, Default)]
+pub struct Generation {
+    /// Each is `PATH` or `PATH::SYMBOL`.
+    pub targets: Vec<String>,
+    pub plan: Option<PathBuf>,
+    pub coverage: Option<PathBuf>,
+    pub no_tests: bool,
+}
+
+impl Project<'_> {
+    pub fn generate(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
+        let (settings, author) = (&self.settings, self.author()?);
+        let plan = asked.plan.as_deref().map(|file| self.plan_in(file)).transpose()?;
+        let selection = match plan.as_ref().and_then(|plan| plan.target.clone()).filter(|_| asked.targets.is_empty()) {
+            Some(target) => self.selection_from(self.root(), &[target])?,
+            None => self.selection(&asked.targets)?,
+        };
+        let request = generate::Request {
+            selection,
+            budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
+            executions: settings.executions.map(Into::into),
+            max_time: settings.max_time.map(|limit| limit.0),
+            target_percent: settings.target,
+            guidance: author::guidance(settings),
+            plan,
+            coverage: asked.coverage.as_deref().map(|file| self.coverage_in(file)).transpose()?.unwrap_or_default(),
+            runs_tests: !asked.no_tests,
+            jobs: self.jobs(),
+            is_dry_run,
+        };
+        generate::generate(&self.ports(author.as_ref()), &request)
+    }
+
+    pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {
+        scaffold::scaffold(&self.ports(None), &self.selection(targets)?, is_dry_run)
+    }
+
+    pub fn context(&self, target: &str) -> Result<ContextPack, Error> {
+        context::context(&self.ports(None), &self.selection(&[target.to_owned()])?, &author::guidance(&self.settings))
+    }
+
+    pub fn plan(&self, target: &str) -> Result<Planned, Error> {
+        let (selection, author) = (self.selection(&[target.to_owned()])?, self.author()?);
+        let budget = self.budget(DEFAULT_BUDGET, author.as_ref());
+        plan::plan(&self.ports(author.as_ref()), &selection, &author::guidance(&self.settings), budget)
+    }
+
+    pub fn verify(&self, files: &[String]) -> Result<Vec<Verified>, Error> {
+        let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
+        verify::verify(
+            &self.ports(None),
+            &verify::Request { selection, budget, jobs: self.jobs(), secrets: author::secrets() },
+        )
+    }
+
+    /// `failure` is a test as pytest names it, or `FILE[:LINE]` or `FILE::SYMBOL` of the source.
+    pub fn manual_fix(&self, failure: &str, is_dry_run: bool) -> Result<Shown, Error> {
+        let at_line =
+            failure.rsplit_once(".py:").and_then(|(file, line)| Some((format!("{file}.py"), line.parse().ok()?)));
+        let (target, line) = at_line.map_or((failure.to_owned(), None), |(file, line)| (file, Some(line)));
+        let (selection, author) = (self.selection(&[target])?, self.author()?);
+        let (guidance, budget) = (author::guidance(&self.settings), self.budget(DEFAULT_BUDGET, author.as_ref()));
+        manual_fix::manual_fix(
+            &self.ports(author.as_ref()),
+            &manual_fix::Request { selection, line, guidance, budget, is_dry_run },
+        )
+    }
+
+    pub fn doctor(&self) -> Result<Diagnosis, Error> {
+        doctor::diagnose(&self.ports(None), &self.selection(&[])?)
+    }
+
+    /// The settings file, or else the prompt templates.
+    pub fn init(&self, wants_prompts: bool, is_dry_run: bool) -> Result<Delivery, Error> {
+        let folder = author::guidance(&self.settings).templates;
+        let files = match wants_prompts {
+            true => TEMPLATES.iter().map(|(name, text)| (folder.child(name), *text)).collect(),
+            false => {
+                vec![(self.repo_path(&self.location.project, ".")?.child(settings::FILE_NAME), settings::TEMPLATE)]
+            }
+        };
+        init::init(&self.ports(None), &files, is_dry_run)
+    }
+
+    pub fn sessions(&self) -> Result<Vec<Session>, Error> {
+        history::sessions(&self.ports(None))
+    }
+
+    pub fn session(&self, id: Option<SessionId>) -> Result<Session, Error> {
+        history::session(&self.ports(None), id)
+    }
+
+    pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
+        history::undo(&self.ports(None), id, is_dry_run)
+    }
+
+    pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
+        history::resume(&self.ports(None), id, is_dry_run)
+    }
+
+    fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
+        self.settings.budget.map_or(usual * author.map_or(1, |_| SLOWER_WITH_AN_AUTHOR), |budget| budget.0)
+    }
+
+    fn jobs(&self) -> usize {
+        self.settings.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    fn plan_in(&self, file: &Path) -> Result<TestPlan, Error> {
+        TestPlan::read(&self.text_of(file, LARGEST_PLAN)?).map_err(|error| bad_file(file, &error))
+    }
+
+    fn coverage_in(&self, file: &Path) -> Result<BTreeMap<RepoPath, FileCoverage>, Error> {
+        let files = self.ports(None).workspace.files()?;
+        let (matched, unmatched) = testcraft_coverage::from_users_report(&self.text_of(file, LARGEST_REPORT)?, &files)
+            .map_err(|error| bad_file(file, &error))?;
+        if let Some(first) = unmatched.first() {
+            tracing::warn!(
+                "{}: no file here matches {} of its files, such as {first}",
+                file.display(),
+                unmatched.len()
+            );
+        }
+        Ok(matched)
+    }
+
+    /// A file that the user names, which need not be in the project.
+    fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
+        let path = self.start.join(file);
+        if path.metadata().map_err(|_| Error::NoSuchPath(file.display().to_string()))?.len() > limit {
+            return Err(bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20)));
+        }
+        let text = std::fs::read_to_string(path).map_err(|error| bad_file(file, &error))?;
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {
+        self.selection_from(&self.start, arguments)
+    }
+
+    fn selection_from(&self, folder: &Path, arguments: &[String]) -> Result<Selection, Error> {
+        let target = |argument: &str| {
+            let (path, symbol) =
+                argument.split_once("::").map_or((argument, None), |(path, symbol)| (path, Some(symbol.to_owned())));
+            Ok(Target { path: self.repo_path(&folder.join(path), path)?, symbol })
+        };
+        let (named, imports) =
+            (arguments.iter().map(String::as_str).chain(arguments.is_empty().then_some(".")), &self.settings.imports);
+        Ok(Selection {
+            targets: named.map(target).collect::<Result<_, Error>>()?,
+            exclude: self.settings.exclude.clone().unwrap_or_default(),
+            tests_dir: self.settings.tests_dir.clone(),
+            imports: ImportPolicy {
+                target_first: imports.target_first == Some(true),
+                allows_src_prefix: imports.forbid_src_prefix == Some(false),
+            },
+        })
+    }
+
+    fn repo_path(&self, path: &Path, as_written: &str) -> Result<RepoPath, Error> {
+        let real = path.canonicalize().map_err(|_| Error::NoSuchPath(as_written.to_owned()))?;
+        let inside = real.strip_prefix(self.root()).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
+        inside.ok_or_else(|| Error::OutsideProject(as_written.to_owned()))
+    }
+}
+
+fn bad_file(file: &Path, reason: &dyn ToString) -> Error {
+    Error::BadFile { path: file.display().to_string(), reason: reason.to_string() }
+}

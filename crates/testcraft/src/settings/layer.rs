@@ -1,0 +1,168 @@
+//! What one source of settings says, and how a stronger source overrides it.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+use testcraft_domain::RepoPath;
+use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
+
+const LONGEST_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// A table of settings, each of which a stronger source replaces by itself.
+macro_rules! table {
+    ($name:ident { $($field:ident: $kind:ty),* $(,)? }) => {
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $(pub $field: Option<$kind>),*
+        }
+
+        impl $name {
+            fn under(self, stronger: Self) -> Self {
+                Self { $($field: stronger.$field.or(self.$field)),* }
+            }
+        }
+    };
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layer {
+    pub python: Option<PathBuf>,
+    pub budget: Option<Period>,
+    pub max_time: Option<Period>,
+    pub executions: Option<NonZeroU64>,
+    pub seed: Option<u64>,
+    pub jobs: Option<NonZeroUsize>,
+    pub target: Option<f64>,
+    pub tests_dir: Option<RepoPath>,
+    pub exclude: Option<Vec<RepoPath>>,
+    pub engine: Option<bool>,
+    pub model: Option<Parsed<ModelName>>,
+    pub base_url: Option<Parsed<BaseUrl>>,
+    pub agent: Option<Parsed<AgentCommand>>,
+    pub max_tokens: Option<NonZeroU64>,
+    pub sandbox: Sandbox,
+    pub models: Models,
+    pub request: Request,
+    pub rounds: Rounds,
+    pub prompt: Prompt,
+    pub enrich: Enrich,
+    pub imports: Imports,
+    pub mutation: Mutation,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sandbox {
+    #[serde(default)]
+    pub allow: Vec<String>,
+}
+
+table!(Models {
+    plan: Parsed<ModelName>,
+    generate: Parsed<ModelName>,
+    refine: Parsed<ModelName>,
+    manual_fix: Parsed<ModelName>,
+    fix: Parsed<ModelName>,
+});
+table!(Request { timeout: Period, retries: u32, max_output_tokens: NonZeroU64, anthropic_version: String });
+table!(Rounds { replans: u8, refinements: u8, iterations: NonZeroUsize });
+table!(Prompt {
+    total_tokens: NonZeroUsize,
+    section_chars: NonZeroUsize,
+    item_chars: NonZeroUsize,
+    context_as_json: bool,
+    templates: RepoPath,
+});
+table!(Enrich { definitions: bool, related_methods: bool, examples: bool, fixtures: bool, side_effects: bool });
+table!(Imports { target_first: bool, forbid_src_prefix: bool });
+table!(Mutation { sample: usize });
+
+/// A value that a file spells as its flag does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parsed<T>(pub T);
+
+/// Such as `20s` or `5m`; a bare number is seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "WrittenPeriod")]
+pub struct Period(pub Duration);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a time such as \"20s\" or \"5m\"")]
+enum WrittenPeriod {
+    Seconds(f64),
+    Text(String),
+}
+
+impl Layer {
+    pub(crate) fn under(self, stronger: Self) -> Self {
+        Self {
+            // A stronger limit, or author, of either kind replaces a weaker one of the other.
+            executions: stronger.executions.or(self.executions.filter(|_| stronger.budget.is_none())),
+            agent: stronger.agent.or(self.agent.filter(|_| stronger.model.is_none())),
+            models: if stronger.model.is_some() { stronger.models } else { self.models.under(stronger.models) },
+            model: stronger.model.or(self.model),
+            python: stronger.python.or(self.python),
+            budget: stronger.budget.or(self.budget),
+            max_time: stronger.max_time.or(self.max_time),
+            seed: stronger.seed.or(self.seed),
+            jobs: stronger.jobs.or(self.jobs),
+            target: stronger.target.or(self.target),
+            tests_dir: stronger.tests_dir.or(self.tests_dir),
+            exclude: stronger.exclude.or(self.exclude),
+            engine: stronger.engine.or(self.engine),
+            base_url: stronger.base_url.or(self.base_url),
+            max_tokens: stronger.max_tokens.or(self.max_tokens),
+            sandbox: Sandbox { allow: [self.sandbox.allow, stronger.sandbox.allow].concat() },
+            request: self.request.under(stronger.request),
+            rounds: self.rounds.under(stronger.rounds),
+            prompt: self.prompt.under(stronger.prompt),
+            enrich: self.enrich.under(stronger.enrich),
+            imports: self.imports.under(stronger.imports),
+            mutation: self.mutation.under(stronger.mutation),
+        }
+    }
+}
+
+impl<T: FromStr<Err = String>> FromStr for Parsed<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.parse().map(Self)
+    }
+}
+
+impl<'de, T: FromStr<Err = String>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bare = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let period = bare
+            .or_else(|| humantime::parse_duration(text).ok())
+            .filter(|period| !period.is_zero() && *period <= LONGEST_PERIOD);
+        period
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is not a time such as \"20s\" or \"5m\", above 0 and up to 30 days"))
+    }
+}
+
+impl TryFrom<WrittenPeriod> for Period {
+    type Error = String;
+
+    fn try_from(written: WrittenPeriod) -> Result<Self, String> {
+        match written {
+            WrittenPeriod::Seconds(seconds) => seconds.to_string().parse(),
+            WrittenPeriod::Text(text) => text.parse(),
+        }
+    }
+}
