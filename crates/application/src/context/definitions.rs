@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use testcraft_domain::{DefinitionKind, ResolvedDef, clipped};
 
 use super::library::{Found, Library};
+use crate::Symbol;
 use crate::facts::{head, tail};
 
 const MOST_DEFINITIONS: usize = 60;
@@ -51,8 +52,7 @@ pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
     let symbol = &found.symbol;
     let mut body = symbol.source.clone();
     if symbol.is_class() && body.chars().count() > limit {
-        let decorators: String = symbol.decorators.iter().map(|decorator| format!("@{decorator}\n")).collect();
-        body = format!("{decorators}{}:", symbol.signature);
+        body = format!("{}{}:", decorators_of(symbol), symbol.signature);
         for member in found.file.facts.members(Some(&symbol.name)) {
             let is_constructor = tail(&member.name) == "__init__" && member.source.len() < limit / 2;
             let is_private = tail(&member.name).starts_with('_') && !member.name.ends_with("__");
@@ -60,7 +60,7 @@ pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
                 _ if is_private => continue,
                 DefinitionKind::Const => member.signature.clone(),
                 _ if is_constructor => member.source.clone(),
-                _ => format!("{}: ...", member.signature),
+                _ => format!("{}{}: ...", decorators_of(member), member.signature),
             };
             body.extend(text.lines().map(|line| format!("\n    {line}")));
         }
@@ -73,4 +73,8 @@ pub(super) fn described(found: &Found, limit: usize) -> ResolvedDef {
         doc: symbol.doc.as_deref().map(|doc| clipped(doc, LONGEST_DOC.min(limit))),
         body: clipped(&body, limit),
     }
+}
+
+fn decorators_of(symbol: &Symbol) -> String {
+    symbol.decorators.iter().map(|decorator| format!("@{decorator}\n")).collect()
 }

@@ -1,7 +1,7 @@
 //! The project's files, parsed when first needed, and names followed from one to another.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use testcraft_domain::{Module, Secrets, is_identifier, is_test_path};
 
@@ -47,15 +47,15 @@ impl<'a> Library<'a> {
             return Arc::clone(file);
         }
         let source = self.ports.text(&module.path).unwrap_or_default().replace("\r\n", "\n");
-        self.secrets().learn(&source);
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).learn(&source);
         let file = Arc::new(File { module: module.clone(), facts: self.ports.parser.facts(&source), source });
         files().insert(module.path.to_string(), Arc::clone(&file));
         file
     }
 
     /// Those of the environment, and of every file read so far.
-    pub(crate) fn secrets(&self) -> MutexGuard<'_, Secrets> {
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The project's top-level import names.

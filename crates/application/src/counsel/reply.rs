@@ -55,7 +55,7 @@ impl Reply {
     pub(crate) fn missing_symbols(&self) -> Vec<String> {
         let object = self.object_with(&["missing_symbols"]).unwrap_or_default();
         let names = object.get("missing_symbols").and_then(Value::as_array).into_iter().flatten();
-        let named = names.filter_map(|name| name.as_str().or(name.get("name")?.as_str()));
+        let named = names.filter_map(|name| name.as_str().or(name["name"].as_str()));
         named
             .filter(|name| !name.trim().is_empty())
             .take(12)

@@ -217,8 +217,8 @@ impl<'a> Candidate<'a> {
     }
 
     fn refuse_secrets(&mut self, site: &Site) -> Result<(), Error> {
-        let facts = self.library.ports.parser.facts(self.source());
-        let telling = (1..).zip(self.source().lines()).filter(|(_, line)| self.library.secrets().is_in(line));
+        let (facts, secrets) = (self.library.ports.parser.facts(self.source()), self.library.secrets());
+        let telling = (1..).zip(self.source().lines()).filter(|(_, line)| secrets.is_in(line));
         let tests = telling.flat_map(|(line, _)| tests_that_need(&facts, line, None)).collect();
         self.refuse(&tests, Gate::Contained, "it spells out a secret", site).map(drop)
     }

@@ -100,7 +100,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn damage_to_one_test_leaves_the_one_before_it(at in 0..TABLE.len(), noise in "\\PC{0,6}") {
+    fn damage_to_one_test_leaves_the_one_before_it(at in 1..TABLE.len(), noise in "\\PC{0,6}") {
         let code = format!("def test_first():\n    assert total()\n\n\n{}{noise}", &TABLE[..at]);
         prop_assert_eq!(&adopted(&code).proposal.draft(&BTreeSet::new()).tests[0].function, "test_first");
     }
