@@ -1,0 +1,128 @@
+//! The search for a small edit that repairs a bug.
+
+mod calls;
+mod expressions;
+mod guards;
+mod patterns;
+mod rank;
+mod site;
+mod statements;
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use testcraft_domain::{FileChange, Patch, RepoPath, TestError};
+
+pub use self::rank::{Spectrum, Suspect, rank_lines};
+use self::site::{Hints, Site};
+use crate::codebase::{File, Project};
+use crate::expectations::shown;
+use crate::splice::Splice;
+use crate::syntax::Node;
+use crate::{Codebase, Repair, RepairKind};
+
+/// Later statements' likeliest edits could not pass the earlier ones' unlikeliest.
+const MOST_STATEMENTS: usize = 400;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub path: RepoPath,
+    /// Bytes of the file as saved.
+    pub range: Range<usize>,
+    pub text: String,
+    pub explanation: String,
+}
+
+impl Edit {
+    /// `None` if the edit does not fit the file.
+    pub fn repair(&self, code: &Codebase) -> Option<Repair> {
+        let before = code.files.get(&self.path).filter(|_| self.range.start <= self.range.end)?;
+        let after = [before.get(..self.range.start)?, &self.text, before.get(self.range.end..)?].concat();
+        let change = FileChange { path: self.path.clone(), before: Some(before.clone()), after: Some(after) };
+        Some(Repair {
+            kind: RepairKind::Bug,
+            explanation: self.explanation.clone(),
+            patch: Patch { changes: vec![change] },
+        })
+    }
+}
+
+/// At most `most` edits of the suspected lines, likeliest first. None of them holds a value taken from a test.
+pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase, most: usize) -> Vec<Edit> {
+    let project = Project::new(code);
+    let hints = Hints::new(errors, &project);
+    let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(f64, &File, Node, Splice)>::new());
+    for suspect in suspects {
+        let Some(file) = project.file(&suspect.place.path).filter(|file| !file.is_test_side) else { continue };
+        let Some(statement) = file.tree.statement_at(suspect.place.line).filter(|node| !node.is_docstring()) else {
+            continue;
+        };
+        if visited.len() < MOST_STATEMENTS && visited.insert((&file.path, statement.start())) {
+            let mut site = Site::new(file, statement, &hints, &project);
+            for node in statement.header().filter(|node| node.inside("type").is_none()) {
+                expressions::offer(&mut site, node);
+                calls::offer(&mut site, node);
+                patterns::offer(&mut site, node);
+            }
+            statements::offer(&mut site);
+            guards::offer(&mut site);
+            // A long table has an edit for each cell, and must not crowd out the rest.
+            let crowding = (site.offers.len() as f64 / 300.0).max(1.0).sqrt();
+            let weight = suspect.score.powi(2) / (1.0 + visited.len() as f64 / 40.0) / crowding;
+            scored.extend(site.offers.into_iter().map(|(prior, splice)| (prior * weight, file, statement, splice)));
+        }
+    }
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut seen = HashSet::new();
+    let distinct =
+        scored.into_iter().filter(|(_, file, _, splice)| outcome(file, splice).is_some_and(|key| seen.insert(key)));
+    let edit = |(_, file, statement, splice): (f64, &File, Node, Splice)| {
+        let Splice { range, text } = splice.as_saved(code.files.get(&file.path)?);
+        Some(Edit { path: file.path.clone(), range, text, explanation: explain(file, statement, &splice) })
+    };
+    distinct.filter_map(edit).take(most).collect()
+}
+
+/// The same for any two splices that give the same text; `None` for one that changes nothing.
+fn outcome<'a>(file: &'a File, splice: &Splice) -> Option<(&'a RepoPath, usize, usize, Vec<u8>)> {
+    let text = file.tree.text.as_bytes();
+    let new_tail = || splice.text.bytes().chain(text[splice.range.end..].iter().copied());
+    let length = splice.text.len() + text.len() - splice.range.end;
+    let old_tail = text.get(splice.range.start..)?;
+    let same = old_tail.iter().zip(new_tail()).take_while(|(old, new)| *old == new).count();
+    let new_reversed = text[splice.range.end..].iter().rev().copied().chain(splice.text.bytes().rev());
+    let kept = (text.len() - splice.range.end).min(old_tail.len() - same).min(length - same);
+    let more = old_tail[same..]
+        .iter()
+        .rev()
+        .zip(new_reversed.take(length - same))
+        .skip(kept)
+        .take_while(|(old, new)| *old == new)
+        .count();
+    let middle: Vec<u8> = new_tail().skip(same).take(length - same - kept - more).collect();
+    let removed = old_tail.len() - same - kept - more;
+    (removed > 0 || !middle.is_empty()).then_some((&file.path, splice.range.start + same, removed, middle))
+}
+
+fn explain(file: &File, statement: Node, splice: &Splice) -> String {
+    let text = &file.tree.text;
+    let line = text[..splice.range.start].matches('\n').count() + 1;
+    // An operator or a part of a string says little without the expression around it.
+    let around = statement.header().filter(|node| node.start() <= splice.range.start && splice.range.end <= node.end());
+    let whole = around
+        .filter(|node| {
+            node.children().next().is_some()
+                && node.line() == node.last_line()
+                && !node.is_any(&["string_content", "argument_list"])
+        })
+        .last();
+    let range = whole.filter(|_| !splice.text.contains('\n')).map_or(splice.range.clone(), Node::range);
+    let new = [&text[range.start..splice.range.start], &splice.text, &text[splice.range.end..range.end]].concat();
+    let what = match (shown(&text[range]), shown(&new)) {
+        (old, new) if old.is_empty() => format!("add `{new}`"),
+        (old, new) if new.is_empty() => format!("remove `{old}`"),
+        (old, new) if old == new => format!("`{old}` moves to another block"),
+        (old, new) => format!("`{old}` becomes `{new}`"),
+    };
+    format!("{}:{line}: {what}", file.path)
+}

@@ -1,0 +1,108 @@
+//! Edits of strings, above all of regular expressions.
+
+use super::site::{Site, favoured, relatives};
+use crate::pattern;
+use crate::splice::Splice;
+use crate::syntax::Node;
+
+pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
+    let (Some(content), Some(range)) = (node.content(), node.content_range()) else { return };
+    if node.inside("raise_statement").is_some() || !node.is_scalar() {
+        return;
+    }
+    let is_given_to_re = node.inside("call").is_some_and(|call| call.field_text("function").starts_with("re."));
+    if is_given_to_re || node.prefix().contains('r') {
+        return expression(site, content, range.start, if node.prefix().contains('r') { "\\" } else { "\\\\" });
+    }
+    let others = site.nearby(site.scope, 6, |other| {
+        (other.is("string") && other.is_scalar() && other.text().len() < 30 && !other.statement().is_docstring())
+            .then(|| other.text())
+    });
+    site.replace_with_each(0.2, node, others);
+    if !content.contains('\\') {
+        let spaced = [content.trim().to_owned(), format!("{content} "), format!(" {content}"), String::new()];
+        spaced
+            .into_iter()
+            .for_each(|text| site.offer(favoured(0.1, site.hints.differs_in_space), Splice::new(range.clone(), text)));
+        let cased = [content.to_lowercase(), content.to_uppercase()];
+        cased
+            .into_iter()
+            .for_each(|text| site.offer(favoured(0.05, site.hints.differs_in_case), Splice::new(range.clone(), text)));
+    }
+    for code in pattern!("%[mMdHIyY]").find_iter(content) {
+        for other in relatives(&["%m %M", "%m %d", "%H %I", "%y %Y"], code.as_str()) {
+            site.offer(0.3, Splice::new(range.start + code.start()..range.start + code.end(), other));
+        }
+    }
+}
+
+/// `backslash` is how the string spells one.
+fn expression(site: &mut Site, content: &str, start: usize, backslash: &str) {
+    let pieces = pattern!(r"(?s)\\{1,2}.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:P<\w+>|<?[=!:])|\{\d*,?\d*\}\??|[*+?]\??|.");
+    let pieces: Vec<_> = pieces.find_iter(content).take(300).collect();
+    let is_quantifier = |text: &str| text.starts_with(['*', '+', '?']) || text.starts_with('{') && text.len() > 1;
+    for (index, piece) in pieces.iter().enumerate() {
+        let text = piece.as_str();
+        let mut offer =
+            |prior: f64, new: String| site.offer(prior, Splice::new(start + piece.start()..start + piece.end(), new));
+        match text {
+            "*" | "+" | "?" | "*?" | "+?" => {
+                ["*", "+", "?", "", "*?", "+?"].into_iter().for_each(|other| offer(0.5, other.into()))
+            }
+            "^" | "$" => {
+                offer(0.4, String::new());
+                offer(0.3, format!("{backslash}{}", if text == "$" { 'Z' } else { 'A' }));
+            }
+            "." => offer(0.4, format!("{backslash}.")),
+            " " => offer(0.2, format!("{backslash}s+")),
+            _ if is_quantifier(text) => {
+                for digits in pattern!(r"\d+").find_iter(text) {
+                    let count: u64 = digits.as_str().parse::<u32>().unwrap_or_default().into();
+                    for new in [
+                        (count + 1).to_string(),
+                        count.saturating_sub(1).to_string(),
+                        format!("1,{count}"),
+                        format!("{count},"),
+                    ] {
+                        offer(0.4, format!("{}{new}{}", &text[..digits.start()], &text[digits.end()..]));
+                    }
+                }
+                offer(0.3, "+".into());
+            }
+            _ => class(text, backslash).into_iter().for_each(|new| offer(0.25, new)),
+        }
+        let is_atom = !is_quantifier(text) && !text.starts_with(['(', '|', '^', '$']) && !text.trim().is_empty();
+        if is_atom && !pieces.get(index + 1).is_some_and(|next| is_quantifier(next.as_str())) {
+            let prior = if text.chars().all(char::is_alphanumeric) { 0.06 } else { 0.3 };
+            ["?", "+", "*"].into_iter().for_each(|quantifier| offer(prior, format!("{text}{quantifier}")));
+        }
+    }
+    let (boundary, space) = (format!("{backslash}b"), format!("{backslash}s*"));
+    for (at, anchor) in [(start, "^"), (start + content.len(), "$")] {
+        [anchor, &boundary, &space].into_iter().for_each(|new| site.offer(0.35, Splice::insert(at, new)));
+    }
+}
+
+/// Wider, narrower and opposite classes of characters.
+fn class(text: &str, backslash: &str) -> Vec<String> {
+    if let Some(letter) =
+        text.strip_prefix(backslash).filter(|letter| matches!(*letter, "d" | "w" | "s" | "S" | "W" | "D"))
+    {
+        let others = ["d", "w", "s", "S"]
+            .into_iter()
+            .filter(|other| *other != letter)
+            .map(|other| format!("{backslash}{other}"));
+        return others.chain([format!("[{text}.]"), format!("[{text}-]"), ".".into()]).collect();
+    }
+    let Some(members) = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else { return Vec::new() };
+    let (body, dash) =
+        members.strip_suffix('-').filter(|body| !body.ends_with('\\')).map_or((members, ""), |body| (body, "-"));
+    let additions =
+        ["A-Z", "a-z", "0-9", "_", ".", "+", " ", "A-F"].into_iter().filter(|extra| !members.contains(extra));
+    let mut classes: Vec<String> = additions.map(|extra| format!("[{body}{extra}{dash}]")).collect();
+    classes.extend([format!("[{body}-]"), text.replace("1-9", "0-9"), text.replace("0-9", "1-9")]);
+    classes.push(members.strip_prefix('^').map_or_else(|| format!("[^{members}]"), |plain| format!("[{plain}]")));
+    let parts = pattern!(r"\w-\w|\\{1,2}.|[^^]").find_iter(members).filter(|part| part.len() < members.len());
+    classes.extend(parts.take(12).map(|part| format!("[{}{}]", &members[..part.start()], &members[part.end()..])));
+    classes
+}

@@ -1,0 +1,116 @@
+//! Ranks the lines that may hold a bug.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{Place, TestError};
+
+use crate::Codebase;
+use crate::codebase::{File, Project};
+use crate::names::resolve;
+use crate::python::{last_part, words};
+use crate::symptom::all_details;
+use crate::syntax::Node;
+
+/// How many of the most suspicious lines pass their suspicion on to the constants that they use.
+const FOLLOWED: usize = 150;
+
+#[derive(Clone, Debug, Default)]
+pub struct Spectrum {
+    pub failing: usize,
+    pub passing: usize,
+    /// How many failing and passing tests ran each line. A line run only on import has `(0, 0)`.
+    pub lines: BTreeMap<Place, (usize, usize)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspect {
+    pub place: Place,
+    /// From 0 to 1.
+    pub score: f64,
+}
+
+/// The source's suspicious lines, most suspicious first.
+pub fn rank_lines(spectrum: &Spectrum, errors: &[&TestError], code: &Codebase) -> Vec<Suspect> {
+    let project = Project::new(code);
+    let ochiai = |&(failed, passed): &(usize, usize)| {
+        failed as f64 / (spectrum.failing.max(failed) as f64 * (failed + passed) as f64).sqrt()
+    };
+    let run = spectrum.lines.iter().filter(|(_, (failed, _))| *failed > 0);
+    let mut scores: BTreeMap<Place, f64> = run.map(|(place, counts)| (place.clone(), ochiai(counts))).collect();
+    // Relative to the best, so that the trace weighs the same in a large suite as in a small one.
+    let best = scores.values().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let named = names_in_tests(errors, &project);
+    scores.retain(|place, _| !code.is_test_side(&place.path));
+    for (place, score) in &mut scores {
+        let function = project.file(&place.path).and_then(|file| file.tree.statement_at(place.line)).map(Node::scope);
+        *score =
+            *score / best * if function.is_some_and(|function| named.contains(function.name())) { 0.75 } else { 0.68 };
+    }
+    let mut traced = BTreeMap::<Place, f64>::new();
+    for details in all_details(errors) {
+        for (depth, frame) in details.frames.iter().rev().filter(|frame| !code.is_test_side(&frame.path)).enumerate() {
+            raise(&mut traced, Place { path: frame.path.clone(), line: frame.line }, 0.25 / (depth + 1) as f64);
+        }
+    }
+    for (place, bonus) in traced {
+        *scores.entry(place).or_insert(0.3) += bonus;
+    }
+    for Suspect { place, score } in ranked(&scores).into_iter().take(FOLLOWED) {
+        let Some(file) = project.file(&place.path) else { continue };
+        let Some(statement) = file.tree.statement_at(place.line) else { continue };
+        let function = Some(statement.scope())
+            .filter(|scope| scope.is("function_definition") && scope.field_text("parameters").contains('='));
+        if let Some(function) = function {
+            raise(&mut scores, Place { path: place.path.clone(), line: function.line() }, score * 0.7);
+        }
+        let direct = constants(file, statement, &project);
+        let indirect: Vec<_> =
+            direct.iter().flat_map(|(home, constant)| constants(home, *constant, &project)).collect();
+        for (share, found) in [(0.9, direct), (0.8, indirect)] {
+            for (home, constant) in found {
+                raise(&mut scores, Place { path: home.path.clone(), line: constant.line() }, score * share);
+            }
+        }
+    }
+    ranked(&scores)
+}
+
+fn raise(scores: &mut BTreeMap<Place, f64>, place: Place, score: f64) {
+    let known = scores.entry(place).or_default();
+    *known = known.max(score);
+}
+
+fn ranked(scores: &BTreeMap<Place, f64>) -> Vec<Suspect> {
+    let mut suspects: Vec<Suspect> =
+        scores.iter().map(|(place, score)| Suspect { place: place.clone(), score: *score }).collect();
+    suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
+    suspects
+}
+
+/// The words of the failing tests, among them the functions that they call.
+fn names_in_tests<'a>(errors: &[&TestError], project: &'a Project) -> BTreeSet<&'a str> {
+    let statements = errors.iter().filter_map(|error| project.statement(error.details.frames.first()?));
+    statements.flat_map(|(_, statement)| words(statement.scope().text())).collect()
+}
+
+/// The assignments, at the level of a module or a class, of the names that a statement reads.
+fn constants<'a>(file: &'a File, statement: Node<'a>, project: &'a Project) -> Vec<(&'a File, Node<'a>)> {
+    let (bindings, mut found) = (file.bindings(), Vec::new());
+    for used in
+        statement.header().filter(|node| (node.is_variable() || node.is("attribute")) && !node.is_target()).take(60)
+    {
+        let dotted = resolve(used, &bindings);
+        let home = dotted.rsplit_once('.').and_then(|(module, _)| project.module(module)).unwrap_or(file);
+        let is_it = |assignment: &Node| {
+            assignment.field_text("left") == last_part(&dotted) && assignment.inside("function_definition").is_none()
+        };
+        found.extend(
+            home.tree
+                .all("assignment")
+                .filter(is_it)
+                .filter(|_| !home.is_test_side)
+                .map(|assignment| (home, assignment)),
+        );
+    }
+    found
+}

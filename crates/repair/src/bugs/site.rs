@@ -1,0 +1,207 @@
+//! What is known at a suspected statement, and the edits offered for it so far.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::TestError;
+
+use crate::claims::claim;
+use crate::codebase::{File, Project};
+use crate::pattern;
+use crate::splice::Splice;
+use crate::symptom::all_details;
+use crate::syntax::Node;
+
+/// What the failures say about the repair.
+#[derive(Default)]
+pub(super) struct Hints {
+    /// The classes of what was raised.
+    pub raised: Vec<String>,
+    /// The classes that the failing tests wait for.
+    pub awaited: Vec<String>,
+    /// The sides of failed comparisons.
+    pub values: Vec<String>,
+    pub mentions_none: bool,
+    pub is_off_by_one: bool,
+    pub differs_in_case: bool,
+    pub differs_in_space: bool,
+    pub differs_in_order: bool,
+}
+
+impl Hints {
+    pub(super) fn new(errors: &[&TestError], project: &Project) -> Self {
+        let mut hints = Self::default();
+        for details in all_details(errors) {
+            hints.raised.push(details.name.clone());
+            hints.mentions_none |= details.message.contains("None");
+            let unraised =
+                pattern!(r"DID NOT RAISE (?:<class ')?(?:[\w.]+\.)?(\w+)|^(\w+) not raised").captures(&details.message);
+            hints.awaited.extend(unraised.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned())));
+            for (_, statement) in
+                details.frames.iter().filter_map(|frame| project.statement(frame)).filter(|(file, _)| file.is_test_side)
+            {
+                let around =
+                    std::iter::once(statement).chain(statement.inside("with_statement")).flat_map(Node::header);
+                for claim in around.filter_map(claim) {
+                    let class = claim.operands.first().filter(|_| claim.relation.starts_with("raises"));
+                    hints
+                        .awaited
+                        .extend(class.map(|class| class.last_name().to_owned()).filter(|name| !name.is_empty()));
+                    hints.values.extend(
+                        claim
+                            .operands
+                            .iter()
+                            .filter(|side| side.is_literal())
+                            .map(|side| side.text().replace('\'', "\"")),
+                    );
+                    hints.values.extend(
+                        [("is None", "None"), ("not", "False"), ("", "True")]
+                            .iter()
+                            .filter(|(relation, _)| claim.relation == *relation)
+                            .map(|(_, value)| (*value).to_owned()),
+                    );
+                }
+            }
+            if let Some((left, right)) = &details.compared {
+                let sorted = |text: &str| {
+                    let mut bytes = text.as_bytes().to_vec();
+                    bytes.sort_unstable();
+                    bytes
+                };
+                hints.is_off_by_one |=
+                    left.parse::<i64>().ok().zip(right.parse().ok()).is_some_and(|(a, b)| a.abs_diff(b) == 1);
+                hints.differs_in_case |= left.to_lowercase() == right.to_lowercase();
+                hints.differs_in_space |=
+                    left.replace("\\n", "").replace(' ', "") == right.replace("\\n", "").replace(' ', "");
+                hints.differs_in_order |= sorted(left) == sorted(right);
+                hints.values.extend([left, right].map(|side| side.replace('\'', "\"")));
+            }
+        }
+        hints.awaited.sort();
+        hints.awaited.dedup();
+        hints
+    }
+
+    pub(super) fn saw(&self, classes: &[&str]) -> bool {
+        self.raised.iter().any(|raised| classes.contains(&raised.as_str()))
+    }
+}
+
+/// Three times as likely where a hint speaks for it.
+pub(super) fn favoured(prior: f64, is_hinted: bool) -> f64 {
+    if is_hinted { prior * 3.0 } else { prior }
+}
+
+pub(super) struct Site<'a> {
+    pub file: &'a File,
+    pub project: &'a Project<'a>,
+    pub hints: &'a Hints,
+    pub statement: Node<'a>,
+    /// The function, class or module that holds the statement.
+    pub scope: Node<'a>,
+    /// The variables and `self` attributes that have a value here, the most recently mentioned first.
+    pub variables: Vec<&'a str>,
+    /// Each with its likelihood relative to the other edits, about 1 for the commonest slips.
+    pub offers: Vec<(f64, Splice)>,
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn new(file: &'a File, statement: Node<'a>, hints: &'a Hints, project: &'a Project<'a>) -> Self {
+        let scope = statement.scope();
+        let mut distances = BTreeMap::<&str, usize>::new();
+        let is_bound_here = |node: &Node| {
+            node.is_target()
+                && (node.end() <= statement.start() || statement.holds(*node) && node.inside("for_in_clause").is_some())
+        };
+        let locals = scope.own("identifier").filter(is_bound_here).chain(scope.parameters());
+        let fields =
+            scope.own("attribute").filter(|node| node.field_text("object") == "self" && node.called().is_none());
+        distances.extend(locals.chain(fields).map(|node| (node.text(), usize::MAX)));
+        for node in scope.walk().filter(|node| node.is_any(&["identifier", "attribute"])) {
+            distances
+                .entry(node.text())
+                .and_modify(|known| *known = (*known).min(node.start().abs_diff(statement.start())));
+        }
+        let mut variables: Vec<&str> =
+            distances.keys().copied().filter(|name| !matches!(*name, "self" | "cls" | "_")).collect();
+        variables.sort_by_key(|name| distances[name]);
+        variables.truncate(12);
+        Self { file, project, hints, statement, scope, variables, offers: Vec::new() }
+    }
+
+    pub(super) fn offer(&mut self, prior: f64, splice: Splice) {
+        self.offers.push((prior, splice));
+    }
+
+    pub(super) fn replace(&mut self, prior: f64, node: Node, text: impl Into<String>) {
+        self.offer(prior, node.replace(text));
+    }
+
+    /// Replaces an expression with one that has an operator, in parentheses where it is an operand itself.
+    pub(super) fn replace_loosely(&mut self, prior: f64, node: Node, text: String) {
+        let binds_tighter = |parent: Node| {
+            parent.is_any(&[
+                "binary_operator",
+                "unary_operator",
+                "not_operator",
+                "await",
+                "list_splat",
+                "dictionary_splat",
+            ]) || matches!(node.role(), "object" | "function" | "value")
+                && parent.is_any(&["attribute", "call", "subscript"])
+                || parent.is_any(&[
+                    "comparison_operator",
+                    "boolean_operator",
+                    "conditional_expression",
+                    "for_in_clause",
+                ]) && pattern!(r" (or|if) ").is_match(&text)
+        };
+        self.replace(prior, node, if node.parent().is_some_and(binds_tighter) { format!("({text})") } else { text });
+    }
+
+    /// Offers each of several replacements, the later ones as less likely.
+    pub(super) fn replace_with_each<T: Into<String>>(
+        &mut self,
+        prior: f64,
+        node: Node,
+        texts: impl IntoIterator<Item = T>,
+    ) {
+        for (index, text) in texts.into_iter().enumerate() {
+            self.replace(prior / (1.0 + index as f64 / 4.0), node, text);
+        }
+    }
+
+    pub(super) fn swap(&mut self, prior: f64, first: Node, second: Node) {
+        let between = self.file.tree.text.get(first.end()..second.start()).unwrap_or_default();
+        self.offer(
+            prior,
+            Splice::new(first.start()..second.end(), format!("{}{between}{}", second.text(), first.text())),
+        );
+    }
+
+    /// Texts of the nodes around the statement that `pick` chooses, the nearest first.
+    pub(super) fn nearby(
+        &self,
+        within: Node<'a>,
+        most: usize,
+        pick: impl Fn(Node<'a>) -> Option<&'a str>,
+    ) -> Vec<&'a str> {
+        let mut found: Vec<(usize, &str)> = within
+            .walk()
+            .filter_map(|node| Some((node.start().abs_diff(self.statement.start()), pick(node)?)))
+            .collect();
+        found.sort_unstable();
+        let mut texts = Vec::new();
+        for (_, text) in found {
+            if texts.len() < most && !texts.contains(&text) && !text.contains('\n') {
+                texts.push(text);
+            }
+        }
+        texts
+    }
+}
+
+/// The other members of each family, written as words with spaces between, that holds `name`.
+pub(super) fn relatives<'f>(families: &[&'f str], name: &str) -> Vec<&'f str> {
+    let holding = families.iter().filter(|family| family.split(' ').any(|member| member == name));
+    holding.flat_map(|family| family.split(' ')).filter(|member| *member != name).collect()
+}

@@ -1,0 +1,226 @@
+//! Edits of whole statements: deleted, moved, copied, or keeping state too long.
+
+use super::site::Site;
+use crate::python::{DEFINITIONS, IMPORTS};
+use crate::splice::{Splice, indented};
+use crate::syntax::Node;
+
+pub(super) fn offer(site: &mut Site) {
+    let statement = site.statement;
+    match statement.kind() {
+        "function_definition" => return mutable_defaults(site),
+        "break_statement" => site.replace(0.7, statement, "continue"),
+        "continue_statement" => site.replace(0.7, statement, "break"),
+        "raise_statement" => raised_class(site),
+        "except_clause" => caught_class(site),
+        "expression_statement" => expression(site),
+        _ => {}
+    }
+    if let Some(keyword) = statement.parts().next() {
+        let follows_an_if = siblings(statement)
+            .0
+            .is_some_and(|before| before.is("if_statement") && before.children().all(|part| !part.is("else_clause")));
+        match keyword.kind() {
+            "if" if follows_an_if => site.replace(0.4, keyword, "elif"),
+            "elif" => site.replace(0.4, keyword, "if"),
+            "while" => site.replace(0.2, keyword, "if"),
+            _ => {}
+        }
+        if keyword.kind() == "if" && statement.field("alternative").is_none() {
+            site.replace(0.25, keyword, "while");
+        }
+    }
+    if statement.is_any(&DEFINITIONS)
+        || statement.is_any(&IMPORTS)
+        || statement.kind().ends_with("_clause")
+        || !statement.starts_its_line()
+    {
+        return;
+    }
+    if site.scope.is("function_definition") {
+        site.offer(0.4, statement.delete());
+        moves(site);
+        copies(site);
+    }
+    shared_state(site);
+}
+
+fn siblings(statement: Node<'_>) -> (Option<Node<'_>>, Option<Node<'_>>) {
+    let all = || statement.parent().into_iter().flat_map(Node::children);
+    (all().take_while(|other| *other != statement).last(), all().skip_while(|other| *other != statement).nth(1))
+}
+
+/// A statement's text for a place with another indentation.
+fn shifted(statement: Node, indent: &str) -> String {
+    statement.text().replace(&format!("\n{}", statement.indent()), &format!("\n{indent}"))
+}
+
+fn expression(site: &mut Site) {
+    let statement = site.statement;
+    let Some(inner) = statement.only_child().filter(|_| site.scope.is("function_definition")) else { return };
+    if inner.is("call") {
+        site.replace(0.3, inner, format!("return {}", inner.text()));
+        // The result of a method that changes nothing in place was dropped.
+        let subject = inner
+            .field("function")
+            .and_then(|function| function.field("object"))
+            .into_iter()
+            .chain(inner.positional().first().copied());
+        for name in subject.map(Node::text).filter(|name| site.variables.contains(name)).collect::<Vec<_>>() {
+            site.replace(0.4, inner, format!("{name} = {}", inner.text()));
+        }
+    } else if let Some(equals) = inner.parts().find(|part| {
+        part.kind() == "=" && inner.field("type").is_none() && site.variables.contains(&inner.field_text("left"))
+    }) {
+        site.replace(0.4, equals, "+=");
+    }
+    let in_a_loop = statement
+        .ancestors()
+        .take_while(|above| *above != site.scope)
+        .any(|above| above.is_any(&["for_statement", "while_statement"]));
+    if siblings(statement).1.is_none() && statement.starts_its_line() {
+        for exit in if in_a_loop { &["break", "continue"][..] } else { &["return"] } {
+            site.offer(0.3, Splice::insert(statement.line_end(), format!("\n{}{exit}", statement.indent())));
+        }
+    }
+}
+
+fn moves(site: &mut Site) {
+    let statement = site.statement;
+    let (before, after) = siblings(statement);
+    let text = &site.file.tree.text;
+    if let Some(after) = after {
+        site.swap(0.3, statement, after);
+    }
+    // Into the end of the block before it, or into the start of the block after it.
+    if let Some(last) = before.and_then(|before| before.body().last().copied()).filter(|last| last.starts_its_line()) {
+        site.offer(
+            0.3,
+            Splice::new(
+                statement.line_start()..statement.end(),
+                format!("{}{}", last.indent(), shifted(statement, last.indent())),
+            ),
+        );
+    }
+    if let Some((after, first)) =
+        after.and_then(|after| Some((after, *after.body().first()?))).filter(|(_, first)| first.starts_its_line())
+    {
+        let moved = format!(
+            "{}{}\n{}",
+            &text[after.start()..first.start()],
+            shifted(statement, first.indent()),
+            first.indent()
+        );
+        site.offer(0.3, Splice::new(statement.start()..first.start(), moved));
+    }
+    // Out of its block, at either end.
+    let Some(owner) =
+        statement.parent().and_then(Node::parent).filter(|owner| *owner != site.scope && owner.is_statement())
+    else {
+        return;
+    };
+    let outside = shifted(statement, owner.indent());
+    match (before, after) {
+        (Some(_), None) if owner.end() == statement.end() => site
+            .offer(0.4, Splice::new(statement.line_start()..statement.end(), format!("{}{outside}", owner.indent()))),
+        (None, Some(after)) if !owner.kind().ends_with("_clause") => {
+            let hoisted = format!("{outside}\n{}{}", owner.indent(), &text[owner.start()..statement.start()]);
+            site.offer(0.3, Splice::new(owner.start()..after.start(), hoisted));
+        }
+        _ => {}
+    }
+}
+
+/// An update that the code makes elsewhere, and may have forgotten here.
+fn copies(site: &mut Site) {
+    let statement = site.statement;
+    let within = statement.inside("class_definition").unwrap_or(site.scope);
+    let is_update = |other: Node| {
+        let mut variables = other.all("identifier").filter(|name| name.is_variable() && name.called().is_none());
+        other.is("expression_statement")
+            && other != statement
+            && !other.is_docstring()
+            && other.scope().is("function_definition")
+            && variables.all(|name| name.text() == "self" || site.variables.contains(&name.text()))
+    };
+    for (index, update) in
+        site.nearby(within, 10, |other| is_update(other).then(|| other.text())).into_iter().enumerate()
+    {
+        let prior = 0.15 / (1.0 + index as f64 / 4.0);
+        site.offer(prior, statement.precede(update));
+        if siblings(statement).1.is_none() && statement.is("expression_statement") {
+            site.offer(prior, Splice::insert(statement.line_end(), format!("\n{}{update}", statement.indent())));
+        }
+    }
+}
+
+fn is_container(value: Node) -> bool {
+    value.is_any(&["list", "dictionary", "set"])
+        || matches!(value.callee(), "list" | "dict" | "set" | "defaultdict" | "OrderedDict" | "deque" | "Counter")
+}
+
+fn mutable_defaults(site: &mut Site) {
+    let function = site.statement;
+    let Some(first) = function.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line()) else {
+        return;
+    };
+    for parameter in function.field("parameters").into_iter().flat_map(Node::children) {
+        if let Some(default) = parameter.field("value").filter(|value| is_container(*value) || value.is("call")) {
+            let fresh = first.precede(&format!("if {0} is None:\n    {0} = {1}", parameter.name(), default.text()));
+            let between = &site.file.tree.text[default.end()..first.start()];
+            site.offer(2.0, Splice::new(default.start()..first.start(), format!("None{between}{}", fresh.text)));
+        }
+    }
+}
+
+/// A container of a class or a module that each instance or call should have for itself.
+fn shared_state(site: &mut Site) {
+    let Some(shared) =
+        site.statement.only_child().filter(|inner| inner.is("assignment") && !site.scope.is("function_definition"))
+    else {
+        return;
+    };
+    let Some(value) = shared.field("right").filter(|value| {
+        (is_container(*value) || value.is("call") || value.text() == "0") && value.line() == value.last_line()
+    }) else {
+        return;
+    };
+    let (name, is_field) = (shared.field_text("left"), site.scope.is("class_definition"));
+    let fresh = format!("{}{name} = {}", if is_field { "self." } else { "" }, value.text());
+    let functions: Vec<Node> = site.scope.all("function_definition").collect();
+    for function in &functions {
+        let is_meant =
+            is_field && function.name() == "__init__" || function.all("identifier").any(|used| used.text() == name);
+        if let Some(first) = function
+            .body()
+            .into_iter()
+            .find(|first| !first.is_docstring() && first.starts_its_line())
+            .filter(|_| is_meant)
+        {
+            site.offer(if function.name() == "__init__" { 1.5 } else { 0.6 }, first.precede(&fresh));
+        }
+    }
+    if is_field
+        && functions.iter().all(|function| function.name() != "__init__")
+        && site.scope.field("superclasses").is_none()
+    {
+        let constructor = indented(&format!("def __init__(self):\n    {fresh}"), shared.indent(), &site.file.tree);
+        site.replace(1.0, shared, constructor);
+    }
+}
+
+fn raised_class(site: &mut Site) {
+    if let Some(raised) = site.statement.children().next() {
+        site.replace_with_each(1.5, raised.field("function").unwrap_or(raised), site.hints.awaited.clone());
+    }
+}
+
+/// Only a handler that raises in its turn may catch more, since any other would swallow the failure.
+fn caught_class(site: &mut Site) {
+    let clause = site.statement;
+    let Some(caught) = clause.field("value").filter(|_| clause.all("raise_statement").next().is_some()) else { return };
+    let classes = caught.children().next().filter(|_| caught.is("as_pattern")).unwrap_or(caught);
+    let known = classes.text().trim_matches(['(', ')', ',']);
+    let raised = site.hints.raised.iter().filter(|class| class.ends_with("Error") && *class != "AssertionError");
+    site.replace_with_each(1.5, classes, raised.map(|class| format!("({known}, {class})")).collect::<Vec<_>>());
+}

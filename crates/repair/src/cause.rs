@@ -1,0 +1,127 @@
+//! Which failures belong together, and which are not the project's fault.
+
+use testcraft_domain::{ErrorDetails, TestError};
+
+use crate::codebase::Project;
+use crate::python::first_part;
+use crate::rot::{Case, has_successor};
+use crate::symptom::{Missing, chain, missing};
+use crate::{Codebase, drift, known_repairs, pattern};
+
+/// A key that failures with one cause share.
+pub fn cause_of(error: &TestError) -> String {
+    let details = &error.details;
+    let frame = details.frames.last();
+    let place = frame.map_or_else(
+        || error.id.0.split('[').next().unwrap_or_default().to_owned(),
+        |frame| format!("{}:{}", frame.path, frame.line),
+    );
+    let subject = match missing(details) {
+        Some(Missing::Module(module)) => format!("no module {module}"),
+        Some(Missing::Name { module, name }) => return format!("no {name} in {module}"),
+        // `None` lacks everything, so there the place tells more than the name.
+        Some(Missing::Member { owner, name }) if owner == "NoneType" => format!("no {name} in None at {place}"),
+        Some(Missing::Member { name, .. }) => format!("no attribute {name}"),
+        Some(Missing::Keyword { function, name }) => format!("no parameter {name} in {function}"),
+        Some(Missing::Variable(name)) => {
+            format!("no variable {name} in {}", frame.map_or("", |frame| frame.path.as_str()))
+        }
+        // The rest of a failed assertion's message is values.
+        None if details.name == "AssertionError" => place,
+        None => {
+            let values = pattern!(r#"0x[0-9a-fA-F]+|'[^']*'|"[^"]*"|(?:/[\w.@-]+){2,}|-?\b\d[\d.e+-]*"#);
+            format!("{} at {place}", values.replace_all(details.message.lines().next().unwrap_or_default(), "_"))
+        }
+    };
+    format!("{}: {subject}", details.name)
+}
+
+/// A sentence that names the package, service or program that the suite lacks.
+pub fn environment_fault(error: &TestError, code: &Codebase) -> Option<String> {
+    // An assertion's message may quote any error, and so may an error that a test provoked and then mishandled.
+    if matches!(error.details.name.as_str(), "AssertionError" | "Failed")
+        && !error.details.message.contains("not natively supported")
+    {
+        return None;
+    }
+    chain(&error.details).find_map(|details| lacking_package(details, error, code).or_else(|| lacking_service(details)))
+}
+
+fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -> Option<String> {
+    let not_installed = |package: &str| Some(format!("the package {package} is not installed"));
+    let text = format!("{}: {}", details.name, details.message);
+    if let Some(found) =
+        pattern!(r"No package metadata was found for (\S+)|The '([^']+)' distribution was not found").captures(&text)
+    {
+        return not_installed(found.get(1).or(found.get(2))?.as_str());
+    }
+    if let Some(found) =
+        pattern!(r"fixture '(\w+)' not found|async def functions are not natively supported").captures(&text)
+    {
+        return not_installed(match found.get(1).map_or("event_loop", |name| name.as_str()) {
+            "mocker" => "pytest-mock",
+            "benchmark" => "pytest-benchmark",
+            "httpbin" => "pytest-httpbin",
+            "requests_mock" => "requests-mock",
+            "freezer" => "pytest-freezer",
+            "django_user_model" | "admin_client" | "transactional_db" => "pytest-django",
+            "event_loop" if found.get(1).is_none() => "pytest-asyncio",
+            _ => return None,
+        });
+    }
+    let Some(Missing::Module(module)) = missing(details).filter(|_| details.name.ends_with("Error")) else {
+        return None;
+    };
+    let project = Project::new(code);
+    let errors = [error];
+    let is_stale = |other: Missing| {
+        matches!(other, Missing::Name { .. })
+            || matches!(other, Missing::Module(name) if name != module && has_successor(&name))
+    };
+    // An import that falls back on a second one is missing neither if the first has a successor.
+    let falls_back =
+        chain(&error.details).filter_map(missing).any(is_stale) && !known_repairs(&errors, code).is_empty();
+    let is_ours = project.owns(first_part(&module)) || !drift::repairs(&Case::new(&errors, &project)).is_empty();
+    // A missing part of an installed package is a change in that package. One that a library imports is its own need.
+    let is_rot =
+        module.contains('.') || has_successor(&module) && details.raised_in.as_deref().is_none_or(is_import_machinery);
+    if is_ours || is_rot || falls_back {
+        return None;
+    }
+    if DROPPED.split(' ').any(|dropped| dropped == module) {
+        return Some(format!("{module} has left the standard library, and no package that provides it is installed"));
+    }
+    not_installed(&module)
+}
+
+/// Modules that left the standard library with no successor in it.
+const DROPPED: &str = "aifc asynchat asyncore audioop binhex cgitb chunk crypt formatter lib2to3 mailcap nis nntplib \
+                       ossaudiodev parser smtpd sndhdr spwd sunau symbol telnetlib uu xdrlib";
+
+fn is_import_machinery(module: &str) -> bool {
+    ["importlib", "_frozen_importlib", "_pytest", "pkgutil", "unittest"].contains(&first_part(module))
+}
+
+fn lacking_service(details: &ErrorDetails) -> Option<String> {
+    let text = format!("{}: {}", details.name, details.message);
+    let line = |pattern: &regex::Regex| {
+        text.lines().find(|line| pattern.is_match(line)).map(|line| line.trim().chars().take(200).collect::<String>())
+    };
+    let unreachable = pattern!(
+        r"(?i)connection ?refused|could not connect to|can't connect to|connect call failed|ServerSelectionTimeoutError|network is unreachable|no route to host|connection to server .* failed|error \d+ connecting to|Cannot connect to the Docker daemon"
+    );
+    let unresolved = pattern!(
+        r"(?i)gaierror|name or service not known|failure in name resolution|nodename nor servname|getaddrinfo failed|could not translate host name"
+    );
+    let library = pattern!(r"(\S+): cannot open shared object file");
+    let program = match details.name.as_str() {
+        "FileNotFoundError" if details.raised_in.as_deref().is_some_and(|module| module.ends_with("subprocess")) => {
+            pattern!(r"No such file or directory: '([^'/]+)'").captures(&text)
+        }
+        _ => pattern!(r"([\w.-]+): command not found").captures(&text),
+    };
+    (line(unresolved).map(|line| format!("a host name cannot be resolved ({line})")))
+        .or_else(|| line(unreachable).map(|line| format!("a service cannot be reached ({line})")))
+        .or_else(|| program.map(|found| format!("the program {} is not installed", &found[1])))
+        .or_else(|| library.captures(&text).map(|found| format!("the library {} is not installed", &found[1])))
+}

@@ -1,0 +1,157 @@
+//! The project as the fixer sees it, and the repairs that it gives back.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{FileChange, Frame, ImportMap, Patch, RepoPath, is_test_file};
+
+use crate::names::{Binding, bindings};
+use crate::splice::{Splice, apply};
+use crate::syntax::{Node, Tree};
+
+#[derive(Clone, Debug, Default)]
+pub struct Codebase {
+    /// Every UTF-8 `.py` file, and the settings of pytest and of packaging, exactly as saved.
+    pub files: BTreeMap<RepoPath, String>,
+    pub map: ImportMap,
+    /// The files that pytest collects.
+    pub test_files: BTreeSet<RepoPath>,
+    /// The interpreter that runs the suite.
+    pub python: (u8, u8),
+    /// Newest first, starting with what is not committed. It may be empty.
+    pub history: Vec<Revision>,
+}
+
+/// The `.py` files before and after one commit.
+#[derive(Clone, Debug, Default)]
+pub struct Revision {
+    pub renames: Vec<(RepoPath, RepoPath)>,
+    pub changes: Vec<FileChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepairKind {
+    Rot,
+    Drift,
+    Bug,
+    NewBehavior,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repair {
+    pub kind: RepairKind,
+    /// One line.
+    pub explanation: String,
+    pub patch: Patch,
+}
+
+impl Codebase {
+    /// Whether a file is a test, a `conftest.py` or a helper in a folder of tests.
+    pub fn is_test_side(&self, path: &RepoPath) -> bool {
+        let holds_tests = |folder: &RepoPath| self.test_files.iter().any(|test| test.is_within(folder));
+        let is_test_folder = |folder: RepoPath| match folder.name() {
+            "tests" | "unittests" | "unit_tests" => true,
+            // A package may offer its users a `test` or `testing` module.
+            "test" | "testing" | "t" | "spec" | "specs" | "testsuite" => holds_tests(&folder),
+            _ => false,
+        };
+        self.test_files.contains(path)
+            || path.name() == "conftest.py"
+            || is_test_file(path)
+            || path.parent().ancestors().any(is_test_folder)
+    }
+}
+
+/// A codebase whose files are parsed when first asked for.
+pub(crate) struct Project<'a> {
+    pub code: &'a Codebase,
+    parsed: BTreeMap<&'a RepoPath, OnceCell<File>>,
+}
+
+pub(crate) struct File {
+    pub path: RepoPath,
+    /// Its dotted name.
+    pub module: String,
+    pub tree: Tree,
+    pub is_test_side: bool,
+}
+
+impl File {
+    pub(crate) fn new(path: &RepoPath, saved: &str, code: &Codebase) -> Self {
+        Self {
+            path: path.clone(),
+            module: module_name(path, code),
+            tree: Tree::parse(saved),
+            is_test_side: code.is_test_side(path),
+        }
+    }
+
+    pub(crate) fn bindings(&self) -> Vec<Binding<'_>> {
+        bindings(self)
+    }
+}
+
+/// The dotted name of a path, even of one that no longer exists.
+pub(crate) fn module_name(path: &RepoPath, code: &Codebase) -> String {
+    code.map.module(path).map(|module| module.import.clone()).unwrap_or_else(|| {
+        let below_roots = code.map.modules.iter().filter_map(|module| path.below(&module.root));
+        let rest = below_roots.min_by_key(|rest| rest.len()).unwrap_or(path.as_str());
+        rest.trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".")
+    })
+}
+
+impl<'a> Project<'a> {
+    pub(crate) fn new(code: &'a Codebase) -> Self {
+        let sources = code.files.keys().filter(|path| path.name().ends_with(".py"));
+        Self { code, parsed: sources.map(|path| (path, OnceCell::new())).collect() }
+    }
+
+    pub(crate) fn file(&self, path: &RepoPath) -> Option<&File> {
+        let saved = self.code.files.get(path)?;
+        Some(self.parsed.get(path)?.get_or_init(|| File::new(path, saved, self.code)))
+    }
+
+    pub(crate) fn module(&self, dotted: &str) -> Option<&File> {
+        self.file(&self.code.map.modules.iter().find(|module| module.import == dotted)?.path)
+    }
+
+    /// The files that hold this text anywhere.
+    pub(crate) fn mentioning(&self, text: &str) -> Vec<&File> {
+        let holding = self.code.files.iter().filter(|(_, saved)| saved.contains(text));
+        holding.filter_map(|(path, _)| self.file(path)).collect()
+    }
+
+    pub(crate) fn statement(&self, frame: &Frame) -> Option<(&File, Node<'_>)> {
+        let file = self.file(&frame.path)?;
+        Some((file, file.tree.statement_at(frame.line)?))
+    }
+
+    /// Whether a top-level name is one of the project's packages or modules.
+    pub(crate) fn owns(&self, package: &str) -> bool {
+        self.code.map.modules.iter().any(|module| module.package() == package)
+    }
+
+    /// The repair that makes `mend`'s splices in each file that mentions `word`, if it makes any.
+    pub(crate) fn repair<'p>(
+        &'p self,
+        kind: RepairKind,
+        word: &str,
+        explanation: &str,
+        mend: impl Fn(&'p File) -> Vec<Splice>,
+    ) -> Option<Repair> {
+        let (mut changes, mut lines) = (Vec::new(), 0);
+        for file in self.mentioning(word) {
+            let (before, splices) = (self.code.files.get(&file.path)?, mend(file));
+            let after = apply(before, &splices);
+            // A rule that met syntax it did not foresee must not break a file that no test imports.
+            if after != *before && (file.tree.is_broken || !Tree::parse(&after).is_broken) {
+                let line =
+                    |splice: &Splice| file.tree.text.bytes().take(splice.range.start).filter(|b| *b == b'\n').count();
+                lines += splices.iter().map(line).collect::<BTreeSet<_>>().len();
+                changes.push(FileChange { path: file.path.clone(), before: Some(before.clone()), after: Some(after) });
+            }
+        }
+        let explanation = format!("{explanation} ({lines} {})", if lines == 1 { "place" } else { "places" });
+        (!changes.is_empty()).then_some(Repair { kind, explanation, patch: Patch { changes } })
+    }
+}

@@ -1,0 +1,137 @@
+//! Methods, attributes and parameters that the project has renamed.
+
+use std::collections::BTreeSet;
+
+use super::likely_names;
+use crate::codebase::Project;
+use crate::names::assigned;
+use crate::python::last_part;
+use crate::rot::Case;
+use crate::splice::Splice;
+use crate::syntax::Node;
+use crate::{Repair, RepairKind};
+
+/// The source's classes of this name, and their bases.
+fn lineage<'a>(project: &'a Project, name: &str) -> Vec<Node<'a>> {
+    let (mut classes, mut pending) = (Vec::new(), vec![name.to_owned()]);
+    while let Some(name) = pending.pop() {
+        let files = project.mentioning(&format!("class {name}"));
+        for class in
+            files.into_iter().filter(|file| !file.is_test_side).flat_map(|file| file.tree.all("class_definition"))
+        {
+            if class.name() == name && !classes.contains(&class) {
+                classes.push(class);
+                pending.extend(
+                    class
+                        .field("superclasses")
+                        .into_iter()
+                        .flat_map(Node::children)
+                        .map(|base| base.last_name().to_owned()),
+                );
+            }
+        }
+    }
+    classes
+}
+
+fn members(class: Node<'_>) -> BTreeSet<&str> {
+    let stored = class.all("attribute").filter(|node| node.is_target() && node.field_text("object") == "self");
+    stored.map(Node::last_name).chain(assigned(class)).collect()
+}
+
+pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair> {
+    let project = case.project;
+    let mut classes = lineage(project, owner);
+    let everywhere = || {
+        project
+            .mentioning("class ")
+            .into_iter()
+            .filter(|file| !file.is_test_side)
+            .flat_map(|file| file.tree.all("class_definition"))
+    };
+    if owner == "Mock" {
+        // A mock with a spec does not say which class it stands for.
+        classes.extend(everywhere());
+    }
+    let present: BTreeSet<&str> = classes.into_iter().flat_map(members).collect();
+    if present.is_empty() || present.contains(old) {
+        return Vec::new();
+    }
+    let is_shared = everywhere().any(|class| members(class).contains(old));
+    let rename = |new: &str, only_failing: bool| {
+        project.repair(RepairKind::Drift, old, &format!("{owner}.{old} is now {new}"), |file| {
+            let attributes =
+                file.tree.all("attribute").filter_map(|used| used.field("attribute")).filter(|name| name.text() == old);
+            let texts = file
+                .tree
+                .all("call")
+                .filter(|call| call.takes_a_target())
+                .flat_map(|call| call.positional().into_iter().take(2));
+            let targets = texts.filter(|text| {
+                text.content().is_some_and(|text| text == old || text.ends_with(&format!("{owner}.{old}")))
+            });
+            let is_meant = |node: &Node| !only_failing || case.fails_at(file, *node) || node.text().contains(owner);
+            let mend = |node: Node| {
+                let end = node.content_range().map_or(node.end(), |content| content.end);
+                Splice::new(end - old.len()..end, new)
+            };
+            attributes.chain(targets).filter(is_meant).map(mend).collect()
+        })
+    };
+    let guesses = likely_names(old, present.iter().copied(), project.code);
+    let narrow = guesses.first().and_then(|new| rename(new, true));
+    guesses.iter().filter_map(|new| rename(new, is_shared)).chain(narrow).collect()
+}
+
+pub(super) fn renamed_parameter(case: &Case, function: &str, old: &str) -> Vec<Repair> {
+    let project = case.project;
+    let is_constructor = matches!(last_part(function), "__init__" | "__new__");
+    let statements = case.details.iter().filter_map(|details| project.statement(details.frames.last()?));
+    let calls: Vec<Node> = statements
+        .flat_map(|(_, statement)| statement.header())
+        .filter(|call| call.is("call") && call.keyword(old).is_some())
+        .collect();
+    let Some(call) = calls.iter().find(|call| call.callee() == last_part(function)).or(calls.first()) else {
+        return Vec::new();
+    };
+    let name = if is_constructor { call.callee() } else { last_part(function) };
+    let classes = lineage(project, name);
+    let constructors =
+        classes.iter().flat_map(|class| class.own("function_definition")).filter(|method| method.name() == "__init__");
+    let functions =
+        project.mentioning(&format!("def {name}")).into_iter().flat_map(|file| file.tree.all("function_definition"));
+    let definitions: Vec<Node> =
+        constructors.take(1).chain(functions.filter(|definition| definition.name() == name)).collect();
+    let takes = |definition: &Node| definition.parameters().iter().any(|parameter| parameter.text() == old);
+    let parameters = definitions.iter().filter(|definition| !takes(definition)).flat_map(|definition| {
+        let named = definition
+            .parameters()
+            .into_iter()
+            .filter(|parameter| !parameter.parent().is_some_and(|p| p.kind().contains("splat")));
+        named.map(Node::text).filter(|parameter| !matches!(*parameter, "self" | "cls")).skip(call.positional().len())
+    });
+    let fields = classes
+        .iter()
+        .filter(|_| definitions.is_empty())
+        .flat_map(|class| class.own("assignment"))
+        .map(|field| field.field_text("left"));
+    let free: BTreeSet<&str> = parameters.chain(fields).filter(|parameter| call.keyword(parameter).is_none()).collect();
+    let mut guesses = likely_names(old, free.iter().copied(), project.code);
+    if guesses.is_empty() && free.len() == 1 {
+        guesses.extend(free);
+    }
+    let is_shared = definitions.iter().any(takes);
+    let rename = |new: &str| {
+        project.repair(RepairKind::Drift, old, &format!("{old}= of {name} is now {new}="), |file| {
+            let is_meant = |other: &Node| {
+                [name, call.callee()].contains(&other.callee()) && (!is_shared || case.fails_at(file, *other))
+            };
+            file.tree
+                .all("call")
+                .filter(is_meant)
+                .filter_map(|call| Some(call.keyword(old)?.field("name")?.replace(new)))
+                .collect()
+        })
+    };
+    guesses.into_iter().filter_map(rename).collect()
+}

@@ -1,0 +1,117 @@
+//! Rewrites expected values to what the code now gives.
+
+use testcraft_domain::TestError;
+
+use crate::claims::{canonical, claim, is_value, written_values};
+use crate::codebase::Project;
+use crate::python::words;
+use crate::splice::apply;
+use crate::syntax::{Node, Tree};
+use crate::{Codebase, Repair, RepairKind, pattern};
+
+/// One repair for all the errors whose expected value is a literal, and whose new value can be written as one.
+pub fn new_expectations(errors: &[&TestError], code: &Codebase) -> Option<Repair> {
+    let project = Project::new(code);
+    let wishes: Vec<_> = errors.iter().filter_map(|error| Some((*error, new_value(error, &project)?))).collect();
+    // A value that several tests share cannot suit those that disagree.
+    let is_agreed = |(_, (node, new)): &&(_, (Node, String))| {
+        wishes.iter().all(|(_, (other, wanted))| other != node || wanted == new)
+    };
+    let agreed: Vec<_> = wishes.iter().filter(is_agreed).collect();
+    let (error, (old, new)) = agreed.first()?;
+    let mut repair = project.repair(RepairKind::NewBehavior, "", "", |file| {
+        let here = agreed.iter().filter(|(_, (node, _))| file.tree.root().holds(*node));
+        here.map(|(_, (node, new))| node.replace(new)).collect()
+    })?;
+    let test = error.id.0.split_once("::").map_or(error.id.0.as_str(), |(_, test)| test);
+    let more = if agreed.len() > 1 { format!(" (and {} more)", agreed.len() - 1) } else { String::new() };
+    repair.explanation = format!("{test} expects {}, gets {}{more}", shown(old.text()), shown(new));
+    Some(repair)
+}
+
+/// A value on one short line.
+pub(crate) fn shown(value: &str) -> String {
+    let bare = pattern!(r#"^(?:decimal\.)?Decimal\(['"](.*)['"]\)$"#).replace(value, "$1");
+    let line = bare.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() > 60 { line.chars().take(57).chain("...".chars()).collect() } else { line }
+}
+
+fn new_value<'a>(error: &TestError, project: &'a Project) -> Option<(Node<'a>, String)> {
+    let (left, right) = error.details.compared.as_ref()?;
+    let frame = error.details.frames.last().filter(|frame| project.code.is_test_side(&frame.path))?;
+    let (file, statement) = project.statement(frame)?;
+    let [first, second] = statement.header().find_map(claim)?.sides()?;
+    let (values, expected, actual) = match written_values(second) {
+        values if values.is_empty() => (written_values(first), left, right),
+        values => (values, right, left),
+    };
+    let old = match values[..] {
+        [only] => only,
+        _ => row_of(&values, expected, &error.id.0)?,
+    };
+    let parsed = Tree::parse(actual);
+    let value = parsed.expression().filter(|value| {
+        is_value(*value) && !(actual.contains("...") && actual.len() > 24) && !actual.contains(" chars]")
+    })?;
+    let knows = |name: &str| {
+        matches!(name, "set" | "frozenset" | "bytearray") || words(&file.tree.text).any(|word| word == name)
+    };
+    if !value.all("call").all(|call| knows(call.callee())) || canonical(value) == canonical(old) {
+        return None;
+    }
+    Some((old, in_the_style_of(old, value)))
+}
+
+/// The cell that holds the expected value; among several, the one whose row has the test's parameters.
+fn row_of<'a>(cells: &[Node<'a>], expected: &str, id: &str) -> Option<Node<'a>> {
+    let parsed = Tree::parse(expected.split(" ± ").next()?);
+    let expected = canonical(parsed.expression()?);
+    let mut matching: Vec<(usize, Node)> =
+        cells.iter().copied().enumerate().filter(|(_, cell)| canonical(*cell) == expected).collect();
+    if matching.len() > 1 {
+        let label = format!("-{}-", id.split_once('[')?.1.strip_suffix(']')?);
+        matching.retain(|(index, cell)| {
+            let row = cell.parent().into_iter().flat_map(Node::children);
+            let part = |value: Node| match value.content().or(value.field("value").and_then(Node::content)) {
+                Some(text) => regex::escape(text),
+                None if value.is_scalar() || value.is("unary_operator") => regex::escape(value.text()),
+                None => format!(r"\w*\D{index}"),
+            };
+            let (named, values): (Vec<Node>, Vec<Node>) = row.partition(|value| value.is("keyword_argument"));
+            let own_id = named.into_iter().find(|keyword| keyword.name() == "id");
+            let parts: Vec<String> = own_id.map_or(values, |id| vec![id]).into_iter().map(part).collect();
+            regex::Regex::new(&format!("-{}-", parts.join("-"))).is_ok_and(|pattern| pattern.is_match(&label))
+        });
+    }
+    matching.first().filter(|_| matching.len() == 1).map(|(_, cell)| *cell)
+}
+
+/// A `repr`, with the file's quotes, its spelling of a type, and its number of decimals.
+fn in_the_style_of(old: Node, value: Node) -> String {
+    let model =
+        old.all("string").next().or_else(|| old.tree().all("string").find(|string| !string.statement().is_docstring()));
+    let prefers_double = model.is_none_or(|string| string.text().ends_with('"'));
+    let quoted = value.all("string").filter(|string| prefers_double && !string.text().contains('"'));
+    let mut splices: Vec<_> = quoted
+        .map(|string| string.replace(format!("{}\"{}\"", string.prefix(), string.content().unwrap_or_default())))
+        .collect();
+    for call in value.all("call") {
+        let spelling = old.tree().all("call").find(|other| other.callee() == call.callee());
+        splices.extend(
+            spelling
+                .zip(call.field("function"))
+                .map(|(model, function)| function.replace(model.field_text("function"))),
+        );
+    }
+    let text = apply(&value.tree().text, &splices);
+    let decimals = |number: &str| {
+        number
+            .split_once('.')
+            .filter(|(_, digits)| digits.bytes().all(|b| b.is_ascii_digit()))
+            .map(|(_, digits)| digits.len())
+    };
+    match decimals(old.text()).zip(decimals(&text)) {
+        Some((before, now)) if old.is("float") && value.is("float") => text + &"0".repeat(before.saturating_sub(now)),
+        _ => text,
+    }
+}

@@ -1,0 +1,120 @@
+//! Which import each name in a file comes from.
+
+use std::collections::BTreeSet;
+
+use crate::codebase::File;
+use crate::python::{DEFINITIONS, first_part};
+use crate::syntax::Node;
+
+/// One name of an import statement.
+#[derive(Clone)]
+pub(crate) struct Binding<'a> {
+    pub statement: Node<'a>,
+    pub item: Node<'a>,
+    /// The name that it binds, or `*`.
+    pub local: &'a str,
+    /// The absolute dotted name that it loads: `a.b` for `import a.b`, which binds `a`.
+    pub imported: String,
+}
+
+impl Binding<'_> {
+    pub(crate) fn is_from(&self) -> bool {
+        self.statement.is("import_from_statement")
+    }
+
+    pub(crate) fn is_aliased(&self) -> bool {
+        self.item.is("aliased_import")
+    }
+
+    /// The dotted name of what a use of this binding stands for.
+    pub(crate) fn meaning(&self, used: Node) -> String {
+        let head = used.head().map_or("", Node::text);
+        let start = match self.local {
+            "*" => format!("{}.{head}", self.imported),
+            _ if self.is_from() || self.is_aliased() => self.imported.clone(),
+            _ => head.to_owned(),
+        };
+        let attributes = used.all("identifier").skip(1).map(Node::text);
+        attributes.fold(start, |dotted, attribute| format!("{dotted}.{attribute}"))
+    }
+}
+
+pub(crate) fn bindings(file: &File) -> Vec<Binding<'_>> {
+    let mut found = Vec::new();
+    for statement in file.tree.root().walk().filter(|node| node.is_any(&["import_statement", "import_from_statement"]))
+    {
+        let module = statement.field("module_name").map(|module| absolute(module.text(), file));
+        for item in statement.children().filter(|item| item.role() != "module_name") {
+            let name = item.field("name").unwrap_or(item).text();
+            let imported = match &module {
+                Some(module) if name == "*" => module.clone(),
+                Some(module) if !module.is_empty() => format!("{module}.{name}"),
+                _ => name.to_owned(),
+            };
+            found.push(Binding {
+                statement,
+                item,
+                local: item.field("alias").map_or(first_part(name), Node::text),
+                imported,
+            });
+        }
+    }
+    found
+}
+
+fn absolute(written: &str, file: &File) -> String {
+    let name = written.trim_start_matches('.');
+    if name == written {
+        return name.to_owned();
+    }
+    let levels = written.len() - name.len() - usize::from(file.path.name() == "__init__.py");
+    let mut parts: Vec<&str> = file.module.split('.').collect();
+    parts.truncate(parts.len().saturating_sub(levels));
+    parts.extend((!name.is_empty()).then_some(name));
+    parts.join(".")
+}
+
+/// The names that a scope binds other than by importing.
+pub(crate) fn assigned<'a>(scope: Node<'a>) -> BTreeSet<&'a str> {
+    let targets = scope.all("identifier").filter(|node| node.is_target() && node.scope() == scope).map(Node::text);
+    let definitions = DEFINITIONS.iter().flat_map(|kind| scope.own(kind)).map(Node::name);
+    targets.chain(definitions).chain(scope.parameters().into_iter().map(Node::text)).collect()
+}
+
+/// The imports that a variable may come from: several, where one falls back on another.
+pub(crate) fn origins<'b, 'a>(variable: Node<'a>, bindings: &'b [Binding<'a>]) -> Vec<&'b Binding<'a>> {
+    let is_named = |binding: &&Binding| binding.local == variable.text();
+    let is_starred = |binding: &&Binding| binding.local == "*";
+    if !bindings.iter().any(|binding| is_named(&binding) || is_starred(&binding)) {
+        return Vec::new();
+    }
+    if variable.parent().is_some_and(|list| list.is_any(&["parameters", "lambda_parameters", "typed_parameter"])) {
+        return Vec::new();
+    }
+    let mut scope = variable.scope();
+    loop {
+        let here: Vec<_> =
+            bindings.iter().filter(is_named).filter(|binding| binding.statement.scope() == scope).collect();
+        if !here.is_empty() {
+            return here;
+        }
+        if scope.parent().is_none() {
+            return bindings.iter().filter(is_starred).collect();
+        }
+        if !scope.is("class_definition") && assigned(scope).contains(variable.text()) {
+            return Vec::new();
+        }
+        scope = scope.scope();
+    }
+}
+
+/// A dotted expression's absolute name, or the name as written if no import gives it.
+pub(crate) fn resolve(expression: Node, bindings: &[Binding]) -> String {
+    let origin = expression.head().and_then(|head| origins(head, bindings).into_iter().find(|b| b.local != "*"));
+    origin.map_or_else(|| expression.text().to_owned(), |binding| binding.meaning(expression))
+}
+
+/// The absolute name of what a call calls.
+pub(crate) fn resolve_call(call: Node, bindings: &[Binding]) -> String {
+    call.field("function").map(|function| resolve(function, bindings)).unwrap_or_default()
+}

@@ -1,0 +1,183 @@
+//! Rewrites every use of names that have a successor, with the imports that bring them in.
+
+mod spelling;
+mod template;
+
+use testcraft_domain::Frame;
+
+use self::spelling::Imports;
+pub(crate) use self::template::Template;
+use crate::codebase::{File, Project};
+use crate::names::{Binding, assigned, origins};
+use crate::python::{below, first_part, last_part};
+use crate::splice::Splice;
+use crate::symptom::is_spare;
+use crate::syntax::Node;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Successor {
+    /// `module` or `module:name`. With a fall-back, the old name is imported where the new one cannot be.
+    Moved {
+        to: String,
+        needs_fallback: bool,
+    },
+    Written(Template),
+}
+
+/// Old dotted names, with what takes the place of each and of anything below it.
+pub(crate) struct Relocation<'a> {
+    pub successors: Vec<(String, Successor)>,
+    /// A module that cannot be imported any more, so that even its unused imports must go.
+    pub retired: Option<&'a str>,
+    pub frames: &'a [&'a Frame],
+}
+
+/// A use of an old name: the expression that spells it, and its successor.
+struct Site<'a> {
+    node: Node<'a>,
+    old: String,
+    successor: Successor,
+}
+
+impl Relocation<'_> {
+    fn successor(&self, dotted: &str) -> Option<Successor> {
+        let matching = self.successors.iter().filter_map(|(old, successor)| Some((below(dotted, old)?, successor)));
+        match matching.min_by_key(|(rest, _)| rest.len())? {
+            ("", successor) => Some(successor.clone()),
+            (rest, Successor::Moved { to, needs_fallback }) => {
+                let to = if to.contains(':') { format!("{to}.{rest}") } else { format!("{to}:{rest}") };
+                Some(Successor::Moved { to, needs_fallback: *needs_fallback })
+            }
+            (_, Successor::Written(_)) => None,
+        }
+    }
+
+    pub(crate) fn mend(&self, file: &File, project: &Project) -> Vec<Splice> {
+        let bindings = file.bindings();
+        let is_concerned = |binding: &&Binding| {
+            let package = first_part(&binding.imported);
+            self.successors.iter().any(|(old, _)| below(old, package).is_some())
+                && !is_spare(binding.item, &file.path, self.frames)
+        };
+        let mut imports = Imports::new(file, &bindings);
+        let mut splices = Vec::new();
+        for binding in bindings.iter().filter(is_concerned) {
+            let comes_from_it = |node: &Node| {
+                let origins = origins(*node, &bindings);
+                // `import a.b` and `import a.c` both bind `a`.
+                let is_shared = origins.len() > 1 && !binding.is_from() && !binding.is_aliased();
+                let is_below = |part: Node| binding.meaning(part) == binding.imported;
+                origins.iter().any(|origin| origin.item == binding.item) && (!is_shared || node.chain().any(is_below))
+            };
+            let variables = file.tree.all("identifier").filter(|node| node.is_variable());
+            let uses: Vec<Node> =
+                variables.filter(|node| [node.text(), "*"].contains(&binding.local)).filter(comes_from_it).collect();
+            let is_fixed = binding.is_aliased()
+                || is_exported(binding.local, file, project)
+                || uses.iter().any(|used| origins(*used, &bindings).len() > 1 || used.is_target());
+            self.mend_binding(file, binding, &uses, is_fixed, &mut imports, &mut splices);
+        }
+        splices.extend(imports.splices());
+        splices.extend(self.patch_targets(file));
+        splices
+    }
+
+    /// `is_fixed` says that the local name must stay, since more than this file's uses depend on it.
+    fn mend_binding<'a>(
+        &self,
+        file: &File,
+        binding: &Binding<'a>,
+        uses: &[Node<'a>],
+        is_fixed: bool,
+        imports: &mut Imports<'_, 'a>,
+        splices: &mut Vec<Splice>,
+    ) {
+        let site = |variable: &Node<'a>| {
+            let is_listed = |node: &Node| self.successors.iter().any(|(old, _)| *old == binding.meaning(*node));
+            let node =
+                variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
+            let old = binding.meaning(node);
+            Some(Site { node, successor: self.successor(&old)?, old })
+        };
+        let mut sites: Vec<Site> = uses.iter().filter_map(site).collect();
+        let binds_it = binding.is_from() || binding.is_aliased() || !binding.imported.contains('.');
+        let is_deeper = |site: &Site| site.old.len() > binding.imported.len() && binding.local != "*";
+        match self.successor(&binding.imported).filter(|_| binds_it && !sites.iter().any(is_deeper)) {
+            Some(Successor::Moved { to, needs_fallback }) => {
+                let name = last_part(&to);
+                let keeps_name = is_fixed || needs_fallback || binding.local == "*" || imports.is_taken(name);
+                let local = if keeps_name { binding.local } else { name };
+                splices.extend(uses.iter().filter(|_| local != binding.local).map(|used| used.replace(local)));
+                imports.rebind(binding, &to, local, needs_fallback);
+            }
+            Some(Successor::Written(template))
+                if is_fixed && !binding.is_aliased() || !sites.iter().all(|s| template.fits(s.node)) =>
+            {
+                imports.define(binding, &template, binding.local);
+                imports.remove(binding);
+            }
+            _ => {
+                if binding.local == "*" {
+                    let defined = assigned(file.tree.root());
+                    sites.retain(|site| !defined.contains(site.node.text()));
+                }
+                // Inner uses first, so that an outer call is written from arguments that are already mended.
+                for site in sites.iter().rev() {
+                    let splice = mend_site(site, binding, imports, splices);
+                    splices.push(splice);
+                }
+                let is_unused =
+                    sites.len() == uses.len() && (!sites.is_empty() || self.successor(&binding.imported).is_some());
+                let is_retired = (uses.is_empty() || binding.local == "*")
+                    && self.retired.is_some_and(|module| below(&binding.imported, module).is_some());
+                if is_unused && binding.local != "*" || is_retired {
+                    imports.remove(binding);
+                }
+            }
+        }
+    }
+
+    /// Dotted names that `mock.patch` and its like take as text.
+    fn patch_targets(&self, file: &File) -> Vec<Splice> {
+        let mend = |call: Node| {
+            let target = *call.positional().first()?;
+            let Successor::Moved { to, .. } = self.successor(target.content()?)? else { return None };
+            Some(Splice::new(target.content_range()?, to.replace(':', ".")))
+        };
+        file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(mend).collect()
+    }
+}
+
+fn mend_site<'a>(site: &Site<'a>, binding: &Binding<'a>, imports: &mut Imports<'_, 'a>, made: &[Splice]) -> Splice {
+    match &site.successor {
+        Successor::Moved { to, needs_fallback: true } => {
+            site.node.replace(imports.with_fallback(binding, to, &site.old))
+        }
+        Successor::Moved { to, .. } => site.node.replace(imports.spell(binding, to)),
+        Successor::Written(template) => {
+            let inlined = template.inline(site.node, made, &mut |name| imports.spell(binding, name));
+            inlined.unwrap_or_else(|| {
+                let is_own = site.node.is("identifier");
+                let name = if is_own { site.node.text().to_owned() } else { imports.free_name(last_part(&site.old)) };
+                imports.define(binding, template, &name);
+                site.node.replace(name)
+            })
+        }
+    }
+}
+
+/// Whether other files may take a name from this one.
+fn is_exported(name: &str, file: &File, project: &Project) -> bool {
+    let dotted = format!("{}.{name}", file.module);
+    let own_name = last_part(&file.module);
+    let takes_it = |other: &&File| {
+        let is_it =
+            |binding: &Binding| binding.imported == dotted || binding.local == "*" && binding.imported == file.module;
+        other.path != file.path
+            && (other.tree.text.contains(&format!("{own_name}.{name}")) || other.bindings().iter().any(is_it))
+    };
+    file.tree
+        .all("string")
+        .any(|string| string.content() == Some(name) && string.statement().text().starts_with("__all__"))
+        || project.mentioning(name).iter().any(takes_it)
+}

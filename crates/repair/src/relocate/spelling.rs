@@ -1,0 +1,223 @@
+//! The changes to one file's imports. New imports take the place, scope and style of the one that they succeed.
+
+use std::collections::BTreeSet;
+
+use super::Template;
+use crate::codebase::File;
+use crate::names::{Binding, assigned};
+use crate::python::{DEFINITIONS, IMPORTS, below, first_part, last_part};
+use crate::splice::{Splice, indented};
+use crate::syntax::Node;
+
+pub(super) struct Imports<'b, 'a> {
+    file: &'a File,
+    bindings: &'b [Binding<'a>],
+    /// The names that the file binds other than by importing.
+    variables: BTreeSet<&'a str>,
+    removed: Vec<Node<'a>>,
+    /// Old imports that new code has come to use.
+    reused: Vec<Node<'a>>,
+    added: Vec<(Node<'a>, Import)>,
+    helpers: Vec<(Node<'a>, String)>,
+}
+
+#[derive(PartialEq)]
+enum Import {
+    From { module: String, item: String },
+    Lines(String),
+}
+
+impl Import {
+    /// Binds `module` or `module:name` to `local`.
+    fn of(target: &str, local: &str) -> Self {
+        let dotted = target.replace(':', ".");
+        let alias = |name: &str| if name == local { name.to_owned() } else { format!("{name} as {local}") };
+        match dotted.rsplit_once('.') {
+            _ if local == "*" => Self::From { module: dotted, item: local.into() },
+            Some((module, name)) => Self::From { module: module.into(), item: alias(name) },
+            None => Self::Lines(format!("import {}", alias(&dotted))),
+        }
+    }
+
+    fn with_fallback(new: &str, old: &str, local: &str) -> Self {
+        let (new, old) = (Self::of(new, local).text(), Self::of(old, local).text());
+        Self::Lines(format!("try:\n    {new}\nexcept ImportError:\n    {old}"))
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::From { module, item } => format!("from {module} import {item}"),
+            Self::Lines(lines) => lines.clone(),
+        }
+    }
+}
+
+impl<'b, 'a> Imports<'b, 'a> {
+    pub(super) fn new(file: &'a File, bindings: &'b [Binding<'a>]) -> Self {
+        let scopes = file.tree.root().walk().filter(|node| node.is_any(&["module", DEFINITIONS[0]]));
+        let variables = scopes.flat_map(assigned).collect();
+        Self { file, bindings, variables, removed: vec![], reused: vec![], added: vec![], helpers: vec![] }
+    }
+
+    pub(super) fn is_taken(&self, name: &str) -> bool {
+        self.variables.contains(name) || self.bindings.iter().any(|binding| binding.local == name)
+    }
+
+    pub(super) fn free_name(&self, name: &str) -> String {
+        if self.is_taken(name) { self.free_name(&format!("_{name}")) } else { name.to_owned() }
+    }
+
+    pub(super) fn remove(&mut self, binding: &Binding<'a>) {
+        self.removed.push(binding.item);
+    }
+
+    fn add(&mut self, binding: &Binding<'a>, import: Import) {
+        let is_there = |(place, other): &(Node, Import)| *other == import && reaches(*place, binding.statement);
+        if !self.added.iter().any(is_there) {
+            self.added.push((binding.statement, import));
+        }
+    }
+
+    pub(super) fn rebind(&mut self, binding: &Binding<'a>, to: &str, local: &str, needs_fallback: bool) {
+        self.remove(binding);
+        let import =
+            if needs_fallback { Import::with_fallback(to, &binding.imported, local) } else { Import::of(to, local) };
+        self.add(binding, import);
+    }
+
+    pub(super) fn with_fallback(&mut self, binding: &Binding<'a>, new: &str, old: &str) -> String {
+        let local = self.free_name(last_part(new));
+        self.add(binding, Import::with_fallback(new, old, &local));
+        local
+    }
+
+    /// An expression for `module` or `module:name`, which is imported beside `binding` if need be.
+    pub(super) fn spell(&mut self, binding: &Binding<'a>, target: &str) -> String {
+        let module = target.split_once(':').map_or(target, |(module, _)| module);
+        let dotted = target.replace(':', ".");
+        let usable =
+            self.bindings.iter().filter(|other| other.local != "*" && reaches(other.statement, binding.statement));
+        for other in usable.filter(|other| other.imported.len() >= module.len()) {
+            if let Some(rest) = below(&dotted, &other.imported) {
+                self.reused.push(other.item);
+                let start = if other.is_from() || other.is_aliased() { other.local } else { &other.imported };
+                return if rest.is_empty() { start.to_owned() } else { format!("{start}.{rest}") };
+            }
+        }
+        let package = first_part(module);
+        let is_other = |other: &Binding| other.local == package && (other.is_from() || other.is_aliased());
+        if self.variables.contains(package) || self.bindings.iter().any(is_other) {
+            let local = self.free_name(last_part(target));
+            self.add(binding, Import::of(target, &local));
+            return local;
+        }
+        self.add(binding, Import::Lines(format!("import {module}")));
+        dotted
+    }
+
+    /// Defines `name` in the file itself.
+    pub(super) fn define(&mut self, binding: &Binding<'a>, template: &Template, name: &str) {
+        let code = match &template.fallback {
+            None => template.definition(name, &mut |target| self.spell(binding, target)),
+            Some(((major, minor), old)) => {
+                let mut imports = BTreeSet::new();
+                let definition = template.definition(name, &mut |target| {
+                    imports.insert(format!("import {}\n", target.split(':').next().unwrap_or(target)));
+                    target.replace(':', ".")
+                });
+                let new = format!("{}\n{definition}", imports.into_iter().collect::<String>());
+                let new = new.trim_start().replace('\n', "\n    ").replace("\n    \n", "\n\n");
+                let (version, old) = (self.spell(binding, "sys:version_info"), Import::of(old, name).text());
+                format!("if {version} >= ({major}, {minor}):\n    {new}\nelse:\n    {old}")
+            }
+        };
+        if !self.helpers.iter().any(|(place, other)| *other == code && reaches(*place, binding.statement)) {
+            self.helpers.push((binding.statement, code));
+        }
+    }
+
+    pub(super) fn splices(self) -> Vec<Splice> {
+        let mut statements: Vec<Node> = self.bindings.iter().map(|binding| binding.statement).collect();
+        statements.dedup();
+        let mut splices: Vec<Splice> = statements.into_iter().filter_map(|statement| self.rewrite(statement)).collect();
+        for (statement, code) in &self.helpers {
+            let following =
+                statement.parent().into_iter().flat_map(Node::children).skip_while(|node| node != statement);
+            let last = following.take_while(|node| node.is_any(&IMPORTS)).last().unwrap_or(*statement);
+            let gap = if statement.indent().is_empty() && code.contains('\n') { "\n\n" } else { "\n" };
+            let code = indented(code, statement.indent(), &self.file.tree);
+            let after_it = self.file.tree.text.len().min(last.line_end() + 1);
+            splices.push(Splice::insert(after_it, format!("{gap}{}{code}\n", statement.indent())));
+        }
+        splices
+    }
+
+    fn rewrite(&self, statement: Node<'a>) -> Option<Splice> {
+        let items: Vec<Node> = statement.children().filter(|item| item.role() != "module_name").collect();
+        let is_kept = |item: &Node| !self.removed.contains(item) || self.reused.contains(item);
+        let mut kept: Vec<&str> = items.iter().filter(|item| is_kept(item)).map(|item| item.text()).collect();
+        let added: Vec<&Import> =
+            self.added.iter().filter(|(place, _)| *place == statement).map(|(_, new)| new).collect();
+        if kept.len() == items.len() && added.is_empty() {
+            return None;
+        }
+        let (written, is_untouched) = (statement.field_text("module_name"), kept.len() == items.len());
+        let (mut groups, mut lines) = (Vec::<(String, Vec<&str>)>::new(), Vec::new());
+        for import in added {
+            match import {
+                Import::Lines(text) => lines.push(indented(text, statement.indent(), &self.file.tree)),
+                Import::From { module, item } => {
+                    let module = if written.starts_with('.') { self.relative(module) } else { module.clone() };
+                    match groups.iter_mut().find(|(other, _)| *other == module) {
+                        _ if module == written && !is_untouched => {
+                            let gap = items.iter().position(|item| !is_kept(item)).unwrap_or_default();
+                            kept.insert(gap.min(kept.len()), item);
+                        }
+                        Some((_, names)) => names.push(item),
+                        None => groups.push((module, vec![item])),
+                    }
+                }
+            }
+        }
+        let old = match kept[..] {
+            [] => None,
+            _ if is_untouched => Some(statement.text().to_owned()),
+            _ if written.is_empty() => Some(format!("import {}", kept.join(", "))),
+            _ => Some(from_import(statement, written, &kept)),
+        };
+        let new = groups.iter().map(|(module, names)| from_import(statement, module, names));
+        let all: Vec<String> = old.into_iter().chain(new).chain(lines).collect();
+        let separator = if statement.starts_its_line() { format!("\n{}", statement.indent()) } else { "; ".into() };
+        Some(if all.is_empty() { statement.delete() } else { statement.replace(all.join(&separator)) })
+    }
+
+    fn relative(&self, module: &str) -> String {
+        let mut package: Vec<&str> = self.file.module.split('.').collect();
+        package.truncate(package.len() - usize::from(self.file.path.name() != "__init__.py"));
+        let parts: Vec<&str> = module.split('.').collect();
+        match package.iter().zip(&parts).take_while(|(own, other)| own == other).count() {
+            0 => module.to_owned(),
+            shared => ".".repeat(package.len() - shared + 1) + &parts[shared..].join("."),
+        }
+    }
+}
+
+/// Whether what `import` binds is sure to be there for the code that relies on `user`.
+fn reaches(import: Node, user: Node) -> bool {
+    let between = |node: &Node| node.start() >= user.start() && node.start() < import.start();
+    import.parent().is_some_and(|block| {
+        block.holds(user)
+            && (user.scope() != import.scope() || block.children().filter(between).all(|node| node.is_any(&IMPORTS)))
+    })
+}
+
+/// A `from` import laid out like `model`.
+fn from_import(model: Node, module: &str, names: &[&str]) -> String {
+    let line = format!("from {module} import {}", names.join(", "));
+    let is_tall = model.line() != model.last_line();
+    if !is_tall || names.len() == 1 || line.len() < 80 && !model.text().contains("(\n") {
+        return line;
+    }
+    let rows: String = names.iter().map(|name| format!("    {name},\n")).collect();
+    indented(&format!("from {module} import (\n{rows})"), model.indent(), model.tree())
+}

@@ -1,0 +1,117 @@
+//! Code that takes the place of a name with no successor to import.
+//!
+//! In a template, `$x` is the argument for the parameter `x`, `$NAME` is the name being defined, and `@module:name`
+//! is imported as the file's other imports allow.
+
+use regex::Captures;
+use serde::Deserialize;
+
+use crate::pattern;
+use crate::splice::{Splice, apply};
+use crate::support::Version;
+use crate::syntax::{Node, Tree};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Template {
+    /// Those of a function, such as `a, b, msg=None`. A value has none.
+    pub parameters: Option<String>,
+    /// An expression or an `assert`, which takes a `msg` argument as its message.
+    pub inline: Option<String>,
+    /// Defines `$NAME`, for uses that cannot be inlined.
+    pub helper: Option<String>,
+    /// The first Python that runs this code, with the name that older ones go on importing.
+    #[serde(skip)]
+    pub fallback: Option<(Version, String)>,
+}
+
+type Spell<'s> = &'s mut dyn FnMut(&str) -> String;
+
+impl Template {
+    pub(crate) fn fits(&self, used: Node) -> bool {
+        self.inline(used, &[], &mut str::to_owned).is_some()
+    }
+
+    /// Replaces a use, or the call that it makes. `made` are the splices that its arguments already have.
+    pub(crate) fn inline(&self, used: Node, made: &[Splice], spell: Spell) -> Option<Splice> {
+        let mut code = self.inline.clone().filter(|_| !used.is_target() && self.fallback.is_none())?;
+        let Some(parameters) = &self.parameters else {
+            return Some(used.replace(fitted(expand(&code, spell), used)));
+        };
+        let call = used.called()?;
+        let mut arguments = bind(parameters, call)?;
+        arguments.push(("self", used.field("object"), ""));
+        if code.starts_with("assert ") {
+            call.parent_of_kind("expression_statement")?.only_child()?;
+            if arguments.iter().any(|(name, given, _)| *name == "msg" && given.is_some()) {
+                code.push_str(", $msg");
+            }
+        }
+        let code = expand(&code, spell);
+        let filled = pattern!(r"\$(\w+)").replace_all(&code, |found: &Captures| {
+            let place = found.get_match();
+            match arguments.iter().find(|(name, ..)| *name == &found[1]) {
+                Some((_, Some(argument), _)) => {
+                    argument_text(*argument, made, &code[..place.start()], &code[place.end()..])
+                }
+                Some((_, None, default)) => (*default).to_owned(),
+                None => place.as_str().to_owned(),
+            }
+        });
+        Some(call.replace(fitted(filled.into_owned(), call)))
+    }
+
+    pub(crate) fn definition(&self, name: &str, spell: Spell) -> String {
+        let inline = self.inline.as_deref().unwrap_or_default().replace('$', "");
+        let code = match (&self.helper, &self.parameters) {
+            (Some(helper), _) => helper.trim().to_owned(),
+            (None, None) => format!("$NAME = {inline}"),
+            (None, Some(list)) if inline.starts_with("assert ") => format!("def $NAME({list}):\n    {inline}, msg"),
+            (None, Some(list)) => format!("def $NAME({list}):\n    return {inline}"),
+        };
+        expand(&code, spell).replace("$NAME", name)
+    }
+}
+
+fn expand(code: &str, spell: Spell) -> String {
+    pattern!(r"@([\w.]+:\w+)").replace_all(code, |found: &Captures| spell(&found[1])).into_owned()
+}
+
+/// Each parameter with its argument and its default, if the call fits them.
+fn bind<'p, 'a>(parameters: &'p str, call: Node<'a>) -> Option<Vec<(&'p str, Option<Node<'a>>, &'p str)>> {
+    let positional = call.positional();
+    let bound =
+        parameters.split(", ").filter(|parameter| !parameter.is_empty()).enumerate().map(|(index, parameter)| {
+            let (name, default) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let given = positional.get(index).copied().or_else(|| call.keyword(name)?.field("value"));
+            (given.is_some() || !default.is_empty()).then_some((name, given, default))
+        });
+    let bound: Vec<_> = bound.collect::<Option<_>>()?;
+    let all_are_used = bound.iter().filter(|(_, given, _)| given.is_some()).count() == call.arguments().len();
+    (all_are_used && !positional.iter().any(|argument| argument.is("list_splat"))).then_some(bound)
+}
+
+fn argument_text(argument: Node, made: &[Splice], before: &str, after: &str) -> String {
+    let within =
+        made.iter().filter(|splice| argument.start() <= splice.range.start && splice.range.end <= argument.end());
+    let shift = |splice: &Splice| {
+        Splice::new(splice.range.start - argument.start()..splice.range.end - argument.start(), &splice.text)
+    };
+    let text = apply(argument.text(), &within.map(shift).collect::<Vec<_>>());
+    let in_brackets = before.matches('(').count() > before.matches(')').count();
+    let stands_alone = [", ", "(", "=", "assert "].iter().any(|start| before.ends_with(start))
+        && (after.is_empty() || after.starts_with([',', ')']));
+    let is_arithmetic = argument.is_any(&["binary_operator", "unary_operator", "concatenated_string"])
+        && before.starts_with("assert ")
+        && !after.starts_with('.');
+    let is_safe = (argument.is_atom() || stands_alone || is_arithmetic) && (in_brackets || !argument.breaks_a_line());
+    if is_safe { text } else { format!("({text})") }
+}
+
+/// An expression, in parentheses if it would bind wrongly in the place of `old`.
+fn fitted(code: String, old: Node) -> String {
+    let is_operand = old.parent().is_some_and(|parent| {
+        parent.kind().ends_with("operator") || matches!(old.role(), "object" | "function") || parent.is("subscript")
+    });
+    let is_loose = is_operand && Tree::parse(&code).expression().is_some_and(|expression| !expression.is_atom());
+    if is_loose { format!("({code})") } else { code }
+}

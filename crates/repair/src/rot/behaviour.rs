@@ -1,0 +1,186 @@
+//! Functions of the standard library that became stricter, or that word their output differently.
+
+use testcraft_domain::python_string;
+
+use super::language::{Rule, apply_rules};
+use super::table::Wording;
+use super::{Case, TABLE};
+use crate::codebase::File;
+use crate::splice::{Splice, import, indented};
+use crate::syntax::Node;
+use crate::{Repair, pattern};
+
+const NOT_AN_INTEGER: &str = "'(float|float64|decimal.Decimal|Fraction)' object cannot be interpreted as an integer|integer argument expected|non-integer arg|only accepts integral";
+const TAKE_INTEGERS: [&str; 5] = ["randrange", "randint", "factorial", "range", "getrandbits"];
+
+const RULES: [Rule; 5] = [
+    (NOT_AN_INTEGER, "", "floats are no longer taken for integers", floats_as_integers),
+    (
+        "Population must be a sequence|Sampling from a set",
+        "sample",
+        "random.sample no longer takes a set",
+        sampled_sets,
+    ),
+    ("The only supported seed types", "", "random no longer hashes its seed", hashed_seeds),
+    (r"invalid mode: '\w*U|'U' mode is deprecated", "U", "open no longer has the mode U", universal_newlines),
+    ("is not a valid assertion", "_", "mock now refuses assertions without `assert_`", mock_assertions),
+];
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    let mut repairs = apply_rules(case, &RULES);
+    if case.says(NOT_AN_INTEGER).is_some() {
+        // Which argument was the float is unknown, so each is tried.
+        repairs.extend((0..3).filter_map(|index| {
+            case.mend("", RULES[0].2, |file| {
+                let calls = file.tree.all("call").filter(|call| case.fails_at(file, *call) && call.callee() != "int");
+                let arguments = calls.flat_map(Node::positional).filter(|argument| may_be_float(*argument));
+                arguments.skip(index).take(1).map(as_integer).collect()
+            })
+        }));
+    }
+    repairs
+}
+
+pub(super) fn silent_repairs(case: &Case) -> Vec<Repair> {
+    let is_possible = |wording: &&Wording| {
+        case.project.code.python >= wording.since && case.says("^(AssertionError|ValueError|Failed)").is_some()
+    };
+    let mut wordings = TABLE.wordings.iter().filter(is_possible);
+    let reworded = wordings.find_map(|wording| {
+        let explanation =
+            format!("Python {}.{} says \"{}\" for \"{}\"", wording.since.0, wording.since.1, wording.new, wording.old);
+        let is_near = |file: &&File| case.frames.iter().any(|frame| frame.path == file.path);
+        let is_meant = case.says(&regex::escape(&wording.old)).is_some()
+            || case.project.mentioning(&wording.old).iter().any(is_near);
+        case.mend(&wording.old, &explanation, |file| both_wordings(file, wording)).filter(|_| is_meant)
+    });
+    let enums =
+        case.mend("Enum", "Python 3.11 changed how enums with a mixed-in type print", |file| enum_text(case, file));
+    let properties =
+        case.mend("@classmethod", "classmethod no longer wraps a property", |file| class_properties(case, file));
+    [reworded, enums, properties].into_iter().flatten().collect()
+}
+
+fn may_be_float(argument: Node) -> bool {
+    argument.is_any(&["float", "identifier", "attribute", "subscript", "binary_operator", "parenthesized_expression"])
+        || argument.is("unary_operator") && argument.all("integer").next().is_none()
+        || argument.is("call") && !matches!(argument.callee(), "int" | "len")
+}
+
+fn as_integer(argument: Node) -> Splice {
+    argument.replace(format!("int({})", argument.unwrapped().text()))
+}
+
+fn floats_as_integers(case: &Case, file: &File) -> Vec<Splice> {
+    let is_float =
+        |argument: &Node| argument.walk().any(|node| node.is("float") || node.kind() == "/") && !argument.is("call");
+    let mend = |call: Node| {
+        let (arguments, fails) = (call.positional(), case.fails_at(file, call));
+        let is_plain = arguments.iter().any(is_float);
+        let is_suspect = |argument: &Node| if is_plain { is_float(argument) } else { fails && may_be_float(*argument) };
+        arguments.iter().copied().filter(is_suspect).map(as_integer).collect::<Vec<_>>()
+    };
+    file.tree.all("call").filter(|call| TAKE_INTEGERS.contains(&call.callee())).flat_map(mend).collect()
+}
+
+fn sampled_sets(case: &Case, file: &File) -> Vec<Splice> {
+    let mend = |call: Node| {
+        let population = *call.positional().first()?;
+        let is_unordered =
+            population.is_any(&["set", "set_comprehension"]) || matches!(population.callee(), "set" | "keys" | "items");
+        (is_unordered || case.fails_at(file, call)).then(|| population.replace(format!("list({})", population.text())))
+    };
+    file.tree.all("call").filter(|call| call.callee() == "sample").filter_map(mend).collect()
+}
+
+fn hashed_seeds(case: &Case, file: &File) -> Vec<Splice> {
+    let calls =
+        file.tree.all("call").filter(|call| matches!(call.callee(), "seed" | "Random") && case.fails_at(file, *call));
+    calls.flat_map(Node::positional).map(|seed| seed.replace(format!("hash({})", seed.text()))).collect()
+}
+
+fn universal_newlines(_: &Case, file: &File) -> Vec<Splice> {
+    let mend = |string: Node| {
+        let mode = string.content().filter(|mode| pattern!("^[rbt]{0,2}U[rbt]{0,2}$").is_match(mode))?;
+        let opens = mode.contains('r') || string.inside("call").is_some_and(|call| call.callee().ends_with("open"));
+        opens.then_some(Splice::new(
+            string.content_range()?,
+            mode.replace('U', if mode.contains('r') { "" } else { "r" }),
+        ))
+    };
+    file.tree.all("string").filter_map(mend).collect()
+}
+
+fn mock_assertions(_: &Case, file: &File) -> Vec<Splice> {
+    const NAMES: [&str; 6] = ["called_once", "called_once_with", "called_with", "any_call", "has_calls", "not_called"];
+    let mend = |used: Node| {
+        let (call, statement) = (used.called(), used.statement());
+        let asserted = call.unwrap_or(used);
+        let is_whole = statement.children().next().is_some_and(|first| {
+            first == asserted || first.callee() == "assertTrue" && first.positional() == [asserted]
+        });
+        let (object, arguments) = (used.field_text("object"), call.map_or("()", |call| call.field_text("arguments")));
+        (is_whole && !statement.is("if_statement"))
+            .then(|| statement.replace(format!("{object}.assert_{}{arguments}", used.last_name())))
+    };
+    file.tree
+        .all("attribute")
+        .filter(|used| file.is_test_side && NAMES.contains(&used.last_name()))
+        .filter_map(mend)
+        .collect()
+}
+
+/// The old wording stays what older interpreters are held to.
+fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
+    let (old, new, (major, minor)) = (python_string(&wording.old), python_string(&wording.new), wording.since);
+    let choice = format!("{new} if sys.version_info >= ({major}, {minor}) else {old}");
+    let mend = |string: Node| {
+        let whole = string.parent_of_kind("concatenated_string").unwrap_or(string);
+        let is_handled =
+            string.statement().is_docstring() || string.statement().header().any(|node| node.text() == "version_info");
+        match string
+            .content()
+            .filter(|text| text.contains(&wording.old) && !is_handled && !string.prefix().contains('b'))?
+        {
+            text if text == wording.old && whole == string => Some(string.replace(format!("({choice})"))),
+            _ => Some(whole.replace(format!("{}.replace({old}, {choice})", whole.operand()))),
+        }
+    };
+    let mut splices: Vec<Splice> = file.tree.all("string").filter_map(mend).collect();
+    splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
+    splices
+}
+
+fn enum_text(case: &Case, file: &File) -> Vec<Splice> {
+    let mend = |class: Node| {
+        let bases: Vec<&str> = class.field("superclasses")?.children().map(Node::last_name).collect();
+        let defines = |name: &str| class.own("function_definition").any(|method| method.name() == name);
+        let by_value = "\n\ndef __format__(self, spec):\n    return format(self.value, spec)";
+        let by_name = "\n\ndef __str__(self):\n    return \"%s.%s\" % (type(self).__name__, self.name)";
+        let methods = match bases[..] {
+            ["str" | "int", "Enum"] => by_value.to_owned(),
+            ["IntEnum"] => format!("{by_name}{by_value}"),
+            _ => return None,
+        };
+        let is_shown = case.project.code.python >= (3, 11)
+            && case.says(&format!(r"\b{}\.\w", regex::escape(class.name()))).is_some();
+        let last = *class.body().last().filter(|_| is_shown && !defines("__str__") && !defines("__format__"))?;
+        Some(Splice::insert(last.line_end(), indented(&methods, last.indent(), &file.tree)))
+    };
+    file.tree.all("class_definition").filter_map(mend).collect()
+}
+
+fn class_properties(case: &Case, file: &File) -> Vec<Splice> {
+    const DESCRIPTOR: &str =
+        "class classproperty(property):\n    def __get__(self, instance, owner):\n        return self.fget(owner)\n\n";
+    let mend = |function: Node| match function.decorators().collect::<Vec<_>>()[..] {
+        [outer, inner] if (outer.text(), inner.text()) == ("classmethod", "property") => {
+            let top = function.ancestors().find(|above| above.parent_of_kind("module").is_some())?;
+            Some((top.precede(DESCRIPTOR), Splice::new(outer.start()..inner.end(), "classproperty")))
+        }
+        _ => None,
+    };
+    let functions = file.tree.all("function_definition").filter(|_| case.project.code.python >= (3, 13));
+    let (descriptors, decorators): (Vec<_>, Vec<_>) = functions.filter_map(mend).unzip();
+    descriptors.into_iter().take(1).chain(decorators).collect()
+}

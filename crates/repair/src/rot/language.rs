@@ -1,0 +1,268 @@
+//! Changes to the language: new keywords, stricter syntax, generators and coroutines.
+
+use super::Case;
+use super::members::spell;
+use crate::codebase::File;
+use crate::names::{resolve, resolve_call};
+use crate::splice::{Splice, indented};
+use crate::symptom::is_spare;
+use crate::syntax::Node;
+use crate::{Repair, pattern};
+
+type Mend = fn(&Case, &File) -> Vec<Splice>;
+
+/// What the error says, what a file must mention, the explanation, and the repair.
+pub(super) type Rule = (&'static str, &'static str, &'static str, Mend);
+
+const RULES: [Rule; 10] = [
+    ("^SyntaxError", "async", "async became a keyword", |_, file| keyword(file, "async")),
+    ("^SyntaxError", "await", "await became a keyword", |_, file| keyword(file, "await")),
+    (
+        "Generator expression must be parenthesized",
+        "for",
+        "a generator beside a comma needs parentheses",
+        bare_generators,
+    ),
+    ("invalid escape sequence", "\\", "unknown escapes in strings are no longer allowed", unknown_escapes),
+    (r#""is( not)?" with .*literal"#, " is ", "`is` no longer compares with a literal", identity_with_literals),
+    ("generator raised StopIteration", "yield", "StopIteration no longer ends a generator", stop_iteration),
+    (
+        "'asyncio'.* 'coroutine'|'coroutine' from 'asyncio'|\"@coroutine\" decorator",
+        "coroutine",
+        "asyncio.coroutine gave way to async def",
+        coroutines,
+    ),
+    (
+        "mutable default .* for field",
+        "dataclass",
+        "a dataclass no longer takes an unhashable default",
+        mutable_defaults,
+    ),
+    (
+        "'ast'.* '(Num|Str|Bytes|NameConstant|Ellipsis)'|ast.\\w+ is deprecated",
+        "ast",
+        "ast's literal nodes gave way to Constant",
+        literal_nodes,
+    ),
+    (
+        "No module named|cannot import name|no attribute 'find_spec'",
+        "def find_module",
+        "importers now need find_spec",
+        importers,
+    ),
+];
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    apply_rules(case, &RULES)
+}
+
+pub(super) fn apply_rules(case: &Case, rules: &[Rule]) -> Vec<Repair> {
+    let hit = rules.iter().filter(|(symptom, ..)| case.says(symptom).is_some());
+    hit.filter_map(|(_, word, explanation, mend)| case.mend(word, explanation, |file| mend(case, file))).collect()
+}
+
+fn keyword(file: &File, word: &str) -> Vec<Splice> {
+    let text = &file.tree.text;
+    let is_a_name = |token: &Node| {
+        let (before, after) =
+            (text[..token.start()].trim_end_matches(' '), text[token.end()..].trim_start_matches(' '));
+        let is_operand = pattern!(r"^(?:[=,.:)\]}\n]|(?:and|or|else|is|in|as)\b)").is_match(after);
+        let opens_a_statement = pattern!(r"^(?:def|for|with)\b").is_match(after);
+        before.ends_with('.') || before.ends_with("def") || is_operand || word == "async" && !opens_a_statement
+    };
+    let tokens = file.tree.root().walk().filter(|node| node.text() == word && node.parts().next().is_none());
+    let rename = |token: Node| match text[..token.start()].ends_with("asyncio.") {
+        true => token.replace("ensure_future"),
+        false => token.replace(format!("{word}_")),
+    };
+    let mut splices: Vec<Splice> =
+        tokens.filter(|token| !token.is("string_content")).filter(is_a_name).map(rename).collect();
+    // A keyword argument is also read as text, from `**kwargs`.
+    let reads_keywords =
+        |string: &Node| string.content() == Some(word) && pattern!(r"\bkw\w*").is_match(string.statement().text());
+    splices.extend(
+        file.tree
+            .all("string")
+            .filter(reads_keywords)
+            .filter_map(Node::content_range)
+            .map(|at| Splice::insert(at.end, "_")),
+    );
+    splices
+}
+
+fn bare_generators(_: &Case, file: &File) -> Vec<Splice> {
+    let generators = file.tree.all("generator_expression").filter(|node| node.role() == "arguments");
+    let last_comma = |generator: Node<'_>| {
+        let comma = generator.all("for_in_clause").last()?.parts().last().filter(|part| part.kind() == ",");
+        comma
+            .or_else(|| generator.children().find(|part| part.is("ERROR") && part.text() == ","))
+            .map(|comma| comma.replace(""))
+    };
+    generators.filter_map(last_comma).collect()
+}
+
+fn unknown_escapes(_: &Case, file: &File) -> Vec<Splice> {
+    let mut splices = Vec::new();
+    for string in file.tree.all("string").filter(|string| !string.prefix().contains('r')) {
+        let known =
+            if string.prefix().contains('b') { "\n\\'\"abfnrtv01234567x" } else { "\n\\'\"abfnrtv01234567xNuU" };
+        let start = string.content_range().map_or(0, |content| content.start);
+        let escapes: Vec<_> = pattern!(r"(?s)\\.").find_iter(string.content().unwrap_or_default()).collect();
+        let unknown: Vec<_> = escapes.iter().filter(|escape| !known.contains(&escape.as_str()[1..])).collect();
+        if !unknown.is_empty() && unknown.len() == escapes.len() && string.prefix().is_empty() {
+            splices.push(Splice::insert(string.start(), "r"));
+        } else {
+            splices.extend(unknown.iter().map(|escape| Splice::insert(start + escape.start(), "\\")));
+        }
+    }
+    splices
+}
+
+fn identity_with_literals(_: &Case, file: &File) -> Vec<Splice> {
+    let mend = |comparison: Node| {
+        let (left, operator, right) = comparison.comparison().filter(|(_, operator, _)| operator.starts_with("is"))?;
+        let is_value = |side: Node| side.is_literal() && !side.is_any(&["true", "false", "none"]);
+        (is_value(left) || is_value(right))
+            .then(|| Splice::new(left.end()..right.start(), if operator == "is" { " == " } else { " != " }))
+    };
+    file.tree.all("comparison_operator").filter_map(mend).collect()
+}
+
+fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
+    let mut splices = Vec::new();
+    for function in file.tree.all("function_definition").filter(|function| function.is_generator()) {
+        let is_caught = |node: &Node| {
+            let attempts = node.ancestors().filter(|above| above.is("try_statement") && function.holds(*above));
+            let around = attempts.filter(|attempt| attempt.field("body").is_some_and(|body| body.holds(*node)));
+            let mut clauses = around.flat_map(Node::children).filter(|clause| clause.is("except_clause"));
+            clauses.any(|clause| {
+                clause.caught().iter().all(|name| name.ends_with("Exception"))
+                    || clause.caught().contains(&"StopIteration")
+            })
+        };
+        let stops = |raise: &Node| match raise.children().next() {
+            Some(raised) => raised.text() == "StopIteration" || raised.callee() == "StopIteration",
+            None => raise.inside("except_clause").is_some_and(|clause| clause.caught() == ["StopIteration"]),
+        };
+        let raises: Vec<Node> =
+            function.own("raise_statement").filter(stops).filter(|raise| !is_caught(raise)).collect();
+        splices.extend(raises.iter().map(|raise| raise.replace("return")));
+        let advances = |call: &Node| {
+            matches!((call.callee(), call.arguments().len()), ("next", 0 | 1) | ("__next__", 0))
+                || case.frames.iter().any(|frame| frame.path == file.path && frame.line == call.line())
+        };
+        let mut statements: Vec<Node> =
+            function.own("call").filter(advances).filter(|call| !is_caught(call)).map(Node::statement).collect();
+        statements.dedup();
+        for statement in statements
+            .into_iter()
+            .filter(|node| node.starts_its_line() && !node.kind().ends_with("clause") && !raises.contains(node))
+        {
+            let (indent, step) = (statement.indent(), file.tree.step());
+            let in_a_string = |at: usize| statement.all("string").any(|string| string.range().contains(&at));
+            let breaks = statement.text().match_indices('\n').map(|(at, _)| statement.start() + at);
+            let lines = breaks.filter(|at| !in_a_string(*at) && !file.tree.text[at + 1..].starts_with('\n'));
+            splices.push(Splice::insert(statement.start(), format!("try:\n{indent}{step}")));
+            splices.extend(lines.map(|at| Splice::insert(at + 1, step)));
+            splices.push(Splice::insert(
+                statement.line_end(),
+                indented("\nexcept StopIteration:\n    return", indent, &file.tree),
+            ));
+        }
+    }
+    splices
+}
+
+fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
+    let (bindings, mut splices) = (file.bindings(), Vec::new());
+    for function in file.tree.all("function_definition") {
+        let Some(decorator) = function.decorators().find(|name| resolve(*name, &bindings) == "asyncio.coroutine")
+        else {
+            continue;
+        };
+        splices.extend(decorator.parent().map(Node::delete));
+        splices.extend((!function.text().starts_with("async")).then(|| Splice::insert(function.start(), "async ")));
+        for delegation in function.own("yield").filter(|node| node.parts().any(|part| part.kind() == "from")) {
+            splices.extend(
+                delegation.only_child().map(|awaited| Splice::new(delegation.start()..awaited.start(), "await ")),
+            );
+        }
+    }
+    for binding in bindings.iter().filter(|binding| binding.imported == "asyncio.coroutine") {
+        let is_alone = binding.statement.children().count() == 2;
+        splices.push(if is_alone { binding.statement.delete() } else { binding.item.delete_item() });
+    }
+    splices
+}
+
+fn mutable_defaults(case: &Case, file: &File) -> Vec<Splice> {
+    let class = case.says(r"mutable default <class '(?:[\w.<>]+\.)?(\w+)'>").unwrap_or_default();
+    let name = case.says(r"for field (\w+)").unwrap_or_default();
+    let is_dataclass = |class: &Node| class.decorators().any(|decorator| decorator.text().contains("dataclass"));
+    let mend = |field: Node| {
+        let default = field.field("right").filter(|_| field.field("type").is_some())?;
+        if field.field_text("left") != name && default.callee() != class {
+            return None;
+        }
+        if default.callee() == "field" {
+            let keyword = default.keyword("default")?;
+            return Some(vec![keyword.replace(format!("default_factory=lambda: {}", keyword.field_text("value")))]);
+        }
+        let (function, import) = spell(file, "dataclasses:field");
+        Some(
+            import
+                .into_iter()
+                .chain([default.replace(format!("{function}(default_factory=lambda: {})", default.text()))])
+                .collect(),
+        )
+    };
+    let fields = file.tree.all("class_definition").filter(is_dataclass).flat_map(|class| class.own("assignment"));
+    fields.filter_map(mend).flatten().collect()
+}
+
+fn literal_nodes(case: &Case, file: &File) -> Vec<Splice> {
+    let bindings = file.bindings();
+    let mend = |used: Node| {
+        let types = match resolve(used, &bindings).strip_prefix("ast.")? {
+            "Num" => "(int, float, complex)",
+            "Str" => "(str,)",
+            "Bytes" => "(bytes,)",
+            "NameConstant" => "(bool, type(None))",
+            "Ellipsis" => "(type(Ellipsis),)",
+            _ => return None,
+        };
+        let constant = format!("{}.Constant", used.field_text("object"));
+        if let Some(call) = used.called() {
+            let value =
+                call.arguments().first().map_or("Ellipsis", |given| given.field("value").unwrap_or(*given).text());
+            return Some(call.replace(format!("{constant}({value})")));
+        }
+        let test = used.parent()?.parent().filter(|call| resolve_call(*call, &bindings) == "isinstance")?;
+        let node = test.positional().first()?.operand();
+        let new = format!("isinstance({node}, {constant}) and type({node}.value) in {types}");
+        let old = format!(" if hasattr({}, \"unparse\") else {}", used.field_text("object"), test.text());
+        Some(test.replace(format!("({new}{})", if case.oldest < (3, 8) { old.as_str() } else { "" })))
+    };
+    file.tree.all("attribute").filter(|used| !is_spare(*used, &file.path, &case.frames)).filter_map(mend).collect()
+}
+
+fn importers(case: &Case, file: &File) -> Vec<Splice> {
+    const FIND_SPEC: &str = "def find_spec(self, fullname, path=None, target=None):
+    from importlib.util import spec_from_loader
+
+    loader = self.find_module(fullname, path)
+    return None if loader is None else spec_from_loader(fullname, loader)
+";
+    let mend = |class: Node| {
+        let method = |name: &str| class.own("function_definition").find(|method| method.name() == name);
+        let finder =
+            method("find_module").filter(|finder| finder.decorated() == *finder && method("find_spec").is_none())?;
+        Some(finder.precede(&if finder.parameters().len() == 2 {
+            FIND_SPEC.replace("fullname, path)", "fullname)")
+        } else {
+            FIND_SPEC.into()
+        }))
+    };
+    let is_installed = case.project.code.python >= (3, 12) && !case.project.mentioning("meta_path").is_empty();
+    file.tree.all("class_definition").filter(|_| is_installed).filter_map(mend).collect()
+}

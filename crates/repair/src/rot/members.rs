@@ -1,0 +1,144 @@
+//! Attributes, methods and parameters that are gone.
+
+use super::table::{Members, Parameter};
+use super::{Case, TABLE};
+use crate::Repair;
+use crate::codebase::File;
+use crate::names::{origins, resolve_call};
+use crate::python::{first_part, last_part};
+use crate::splice::{Splice, import};
+use crate::symptom::{Missing, is_spare};
+use crate::syntax::Node;
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    let members = TABLE.members.iter().flat_map(|group| member_repairs(case, group));
+    members.chain(TABLE.parameters.iter().filter_map(|parameter| parameter_repair(case, parameter))).collect()
+}
+
+/// Types are unknown, so the first repair takes every use of the name, and the second only those that failed.
+fn member_repairs(case: &Case, group: &Members) -> Vec<Repair> {
+    let all = || group.renamed.keys().chain(group.written.keys());
+    let is_hit = |old: &&String| {
+        let is_it = |missing: &Missing| matches!(missing, Missing::Member { owner, name } if name == *old && (group.owners.is_empty() || group.owners.contains(owner)));
+        case.missing.iter().any(is_it)
+            || group
+                .renamed
+                .get(*old)
+                .is_some_and(|new| case.warns_of(old) || case.says(&format!("Warning: Please use {new} ")).is_some())
+    };
+    let Some(hit) = all().find(is_hit) else { return Vec::new() };
+    let olds: Vec<&str> = if group.says.is_some() { all().map(String::as_str).collect() } else { vec![hit] };
+    let fate = group.renamed.get(hit).map_or("was removed".into(), |new| format!("is now {new}"));
+    let explanation = group.says.clone().unwrap_or_else(|| format!("{hit} {fate}"));
+    let mend = |everywhere: bool| {
+        // A name that is also an everyday word, or that the project defines, may belong to anything.
+        let is_telling = |old: &&str| {
+            !["get", "s", "n", "filename", "keywords", "iteritems", "getsize"].contains(old)
+                && case.project.mentioning(&format!("def {old}(")).is_empty()
+        };
+        let telling: Vec<&str> = olds.iter().copied().filter(is_telling).filter(|_| everywhere).collect();
+        case.mend(if olds.len() == 1 { hit } else { "." }, &explanation, |file| {
+            let (bindings, mut splices) = (file.bindings(), Vec::new());
+            let uses: Vec<Node> = file.tree.all("attribute").filter(|node| olds.contains(&node.last_name())).collect();
+            for used in uses.into_iter().rev().filter(|used| !is_spare(*used, &file.path, &case.frames)) {
+                let is_of_a_module =
+                    used.head().is_some_and(|head| !origins(head, &bindings).is_empty()) && !group.owners.is_empty();
+                if !is_of_a_module && telling.contains(&used.last_name())
+                    || case.fails_at(file, used) && used.last_name() == hit
+                {
+                    let mended = mend_member(case, group, file, used, &splices);
+                    splices.extend(mended.into_iter().flatten());
+                }
+            }
+            splices
+        })
+    };
+    [true, false].into_iter().filter_map(mend).collect()
+}
+
+fn mend_member(case: &Case, group: &Members, file: &File, used: Node, made: &[Splice]) -> Option<Vec<Splice>> {
+    let (object, old) = (used.field("object")?, used.last_name());
+    let (is_too_new, (major, minor)) = (case.oldest < group.since, group.since);
+    let is_new = format!("sys.version_info >= ({major}, {minor})");
+    let mut splices: Vec<Splice> = import(&file.tree, "sys").filter(|_| is_too_new).into_iter().collect();
+    let Some(new) = group.renamed.get(old) else {
+        let mut modules = Vec::new();
+        let mut inlined = group.written.get(old)?.inline(used, made, &mut |target| {
+            let module = first_part(target);
+            if is_too_new {
+                return format!("__import__(\"{module}\").{}", last_part(target));
+            }
+            let (spelled, needed) = spell(file, target);
+            modules.extend(needed);
+            spelled
+        })?;
+        if is_too_new {
+            inlined.text = format!("({} if {is_new} else {})", inlined.text, used.called()?.text());
+        }
+        return Some([splices, modules, vec![inlined]].concat());
+    };
+    let class = used.inside("class_definition").filter(|_| object.text() == "self");
+    let first_method = class.and_then(|class| class.body().into_iter().find(|member| !member.is_docstring()));
+    match first_method {
+        _ if !is_too_new => splices.push(used.field("attribute")?.replace(new)),
+        Some(first) => {
+            let alias =
+                format!("if sys.version_info < ({major}, {minor}):\n    {new} = property(lambda self: self.{old})");
+            let mut before = first.precede(&alias);
+            before.text.insert(before.text.len() - first.indent().len(), '\n');
+            splices.extend([before, used.field("attribute")?.replace(new)]);
+        }
+        None if used.is_target() => return None,
+        None => splices.push(used.replace(format!("getattr({}, \"{new}\" if {is_new} else \"{old}\")", object.text()))),
+    }
+    splices.retain(|splice| !made.contains(splice));
+    Some(splices)
+}
+
+/// An expression for `module:name`, and the import that it needs if the file lacks it.
+pub(super) fn spell(file: &File, target: &str) -> (String, Option<Splice>) {
+    let (module, name) = target.split_once(':').unwrap_or((target, ""));
+    let bindings = file.bindings();
+    let mut at_the_top = bindings.iter().filter(|binding| binding.statement.parent_of_kind("module").is_some());
+    match at_the_top.find(|binding| {
+        binding.imported == module && (binding.is_aliased() || binding.is_from()) && binding.local != "*"
+    }) {
+        Some(binding) => (format!("{}.{name}", binding.local), None),
+        None => (format!("{module}.{name}"), import(&file.tree, module)),
+    }
+}
+
+fn parameter_repair(case: &Case, rule: &Parameter) -> Option<Repair> {
+    let is_named =
+        |missing: &Missing| matches!(missing, Missing::Keyword { name, .. } if Some(name) == rule.old.as_ref());
+    if !case.missing.iter().any(is_named) && rule.when.as_ref().and_then(|when| case.says(when)).is_none() {
+        return None;
+    }
+    let function = rule.of.first()?.trim_start_matches('.');
+    let subject = if rule.of.len() > 3 { first_part(function) } else { function };
+    let explanation = match (rule.old.as_deref(), rule.new.as_deref()) {
+        (Some(old), None | Some("")) => format!("{subject} no longer takes {old}="),
+        (Some(old), Some(new)) => format!("{old}= of {subject} is now {new}="),
+        (None, new) => format!("{subject} now needs {}=", new.unwrap_or_default()),
+    };
+    case.mend(rule.old.as_deref().unwrap_or(first_part(function)), &explanation, |file| {
+        let bindings = file.bindings();
+        let is_listed = |call: &Node| {
+            rule.of.contains(&resolve_call(*call, &bindings)) || rule.of.contains(&format!(".{}", call.callee()))
+        };
+        let mend = |call: Node| match (rule.old.as_deref(), rule.new.as_deref()) {
+            (Some(old), None) => Some(vec![call.keyword(old)?.delete_item()]),
+            (Some(old), Some("")) => {
+                call.keyword(old).map(|keyword| vec![keyword.replace(keyword.field_text("value"))])
+            }
+            (Some(old), Some(new)) => Some(vec![call.keyword(old)?.field("name")?.replace(new)]),
+            (None, new) => {
+                let (new, (value, import)) = (new?, spell(file, rule.value.trim_start_matches('@')));
+                let is_absent = call.keyword(new).is_none() && call.positional().len() <= rule.position;
+                is_absent.then(|| import.into_iter().chain([call.append_argument(&format!("{new}={value}"))]).collect())
+            }
+        };
+        let calls = file.tree.all("call").filter(is_listed).filter(|call| !is_spare(*call, &file.path, &case.frames));
+        calls.filter_map(mend).flatten().collect()
+    })
+}

@@ -1,0 +1,154 @@
+//! Repairs for what Python, pytest and libraries have removed or changed.
+
+mod behaviour;
+mod language;
+mod members;
+mod nose;
+mod pytest;
+mod regexes;
+mod table;
+mod versions;
+
+use testcraft_domain::{ErrorDetails, Frame, TestError};
+
+pub(crate) use self::nose::successor as set_up_successor;
+use self::table::Names;
+pub(crate) use self::table::TABLE;
+use crate::codebase::{File, Project};
+use crate::python::{IMPORTS, below, first_part, last_part, words};
+use crate::relocate::Relocation;
+use crate::splice::Splice;
+use crate::support::{Version, oldest_python};
+use crate::symptom::{Missing, all_details, all_frames, all_missing};
+use crate::syntax::Node;
+use crate::{Repair, RepairKind};
+
+/// The failures of one cause, in their project.
+pub(crate) struct Case<'a> {
+    pub project: &'a Project<'a>,
+    pub errors: &'a [&'a TestError],
+    pub details: Vec<&'a ErrorDetails>,
+    pub frames: Vec<&'a Frame>,
+    pub missing: Vec<Missing>,
+    oldest: Version,
+}
+
+impl<'a> Case<'a> {
+    pub(crate) fn new(errors: &'a [&'a TestError], project: &'a Project<'a>) -> Self {
+        let (details, frames, missing) = (all_details(errors), all_frames(errors), all_missing(errors));
+        Self { project, errors, details, frames, missing, oldest: oldest_python(project.code) }
+    }
+
+    /// The first group of a regular expression, or else all that it matches, in any error's `Name: message`.
+    fn says(&self, pattern: &str) -> Option<String> {
+        let pattern = regex::Regex::new(pattern).ok()?;
+        self.details.iter().find_map(|details| {
+            let text = format!("{}: {}", details.name, details.message);
+            pattern.captures(&text).map(|found| found.get(1).unwrap_or(found.get_match()).as_str().to_owned())
+        })
+    }
+
+    /// Whether a failure was raised in this node's statement.
+    pub(crate) fn fails_at(&self, file: &File, node: Node) -> bool {
+        let statement = node.statement();
+        let last_line =
+            statement.header().filter(|part| part.parts().next().is_none()).last().map_or(0, Node::last_line);
+        let mut innermost = self.details.iter().filter_map(|details| details.frames.last());
+        innermost.any(|frame| frame.path == file.path && (statement.line()..=last_line).contains(&frame.line))
+    }
+
+    /// Whether a warning, turned into an error, is about this name.
+    fn warns_of(&self, name: &str) -> bool {
+        self.details.iter().filter(|details| details.name.ends_with("Warning")).any(|details| {
+            let statement = details.frames.last().and_then(|frame| self.project.statement(frame));
+            words(&details.message).any(|word| word == name)
+                && statement.is_some_and(|(_, statement)| statement.header().any(|node| node.text() == name))
+        })
+    }
+
+    fn mend(&self, word: &str, explanation: &str, mend: impl Fn(&'a File) -> Vec<Splice>) -> Option<Repair> {
+        self.project.repair(RepairKind::Rot, word, explanation, mend)
+    }
+
+    fn lacks(&self, old: &str) -> bool {
+        let is_it = |missing: &Missing| match missing {
+            Missing::Module(module) => below(old, module).is_some() || below(module, old).is_some(),
+            Missing::Name { module, name } => below(old, &format!("{module}.{name}")).is_some(),
+            Missing::Member { owner, name } => old.ends_with(&format!(".{owner}.{name}")),
+            Missing::Keyword { .. } | Missing::Variable(_) => false,
+        };
+        self.missing.iter().any(is_it) || self.warns_of(last_part(old))
+    }
+
+    /// Whether a failure passed through a module that is not the project's.
+    fn breaks_inside(&self, module: &str) -> bool {
+        self.details.iter().filter_map(|details| details.raised_in.as_deref()).any(|name| first_part(name) == module)
+    }
+}
+
+/// Repairs that the errors themselves point to.
+pub(crate) fn named_repairs(case: &Case) -> Vec<Repair> {
+    let rules = [members::repairs, language::repairs, regexes::repairs, behaviour::repairs, pytest::repairs];
+    relocations(case).into_iter().chain(rules.iter().flat_map(|rule| rule(case))).collect()
+}
+
+/// Repairs for changes that raise nothing where they happen, so that any failure may be theirs.
+pub(crate) fn silent_repairs(case: &Case) -> Vec<Repair> {
+    [nose::repairs, versions::repairs, behaviour::silent_repairs].iter().flat_map(|rule| rule(case)).collect()
+}
+
+/// Whether the tables know what took the place of a module that cannot be imported.
+pub(crate) fn has_successor(module: &str) -> bool {
+    let is_it = |group: &Names| {
+        group.retired.as_deref() == Some(first_part(module))
+            || group
+                .olds()
+                .any(|old| below(module, old).is_some() || module.contains('.') && below(old, module).is_some())
+    };
+    TABLE.names.iter().any(is_it)
+}
+
+fn relocations(case: &Case) -> Vec<Repair> {
+    let mut repairs = Vec::new();
+    let mut relocate = |explanation: &str, retired: Option<&str>, successors: Vec<(String, _)>| {
+        let relocation = Relocation { successors, retired, frames: &case.frames };
+        let packages = || relocation.successors.iter().map(|(old, _)| first_part(old));
+        let word = packages().next().filter(|first| packages().all(|package| package == *first)).unwrap_or("import");
+        if !case.project.owns(word) {
+            repairs.extend(case.mend(word, explanation, |file| relocation.mend(file, case.project)));
+        }
+    };
+    for group in &TABLE.names {
+        let is_hit = |old: &str| group.when.as_ref().map_or_else(|| case.lacks(old), |when| case.says(when).is_some());
+        match (&group.says, group.retired.as_deref()) {
+            (Some(says), Some(module)) => {
+                let family = || TABLE.names.iter().filter(|other| other.retired == group.retired);
+                if family().flat_map(Names::olds).any(|old| is_hit(old))
+                    || case.breaks_inside(module) && is_import(case)
+                {
+                    relocate(says, Some(module), family().flat_map(|other| other.successors(case.oldest)).collect());
+                }
+            }
+            (Some(says), None) if group.olds().any(|old| is_hit(old)) => {
+                relocate(says, None, group.successors(case.oldest).collect())
+            }
+            (None, None) => {
+                for (old, successor) in group.successors(case.oldest).filter(|(old, _)| is_hit(old)) {
+                    let fate = group
+                        .moved
+                        .get(&old)
+                        .map_or("was removed".into(), |to| format!("is now {}", to.replace(':', ".")));
+                    relocate(&format!("{old} {fate}"), None, vec![(old, successor)]);
+                }
+            }
+            _ => {}
+        }
+    }
+    repairs
+}
+
+/// An installed nose or unittest2 no longer even imports.
+fn is_import(case: &Case) -> bool {
+    let mut statements = case.details.iter().filter_map(|details| case.project.statement(details.frames.last()?));
+    statements.any(|(_, statement)| statement.is_any(&IMPORTS))
+}

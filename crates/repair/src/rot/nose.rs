@@ -1,0 +1,101 @@
+//! nose's names for set-up and tear-down, which pytest 8 no longer calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Case;
+use crate::Repair;
+use crate::codebase::File;
+use crate::splice::Splice;
+use crate::syntax::Node;
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    let files: Vec<&File> = case.project.mentioning("").into_iter().filter(|file| file.is_test_side).collect();
+    let classes = plain_test_classes(&files);
+    let repair = case.mend("", "pytest no longer calls nose's setup and teardown", |file| {
+        if file.is_test_side { mend(case, file, &classes) } else { Vec::new() }
+    });
+    // Set-up that never ran cannot stop a file from being imported.
+    let ran = case.errors.iter().any(|error| error.id.0.contains("::"));
+    repair.filter(|_| ran).into_iter().collect()
+}
+
+pub(crate) fn successor(name: &str, is_method: bool) -> Option<&'static str> {
+    Some(match (name, is_method) {
+        ("setup" | "setUp", true) => "setup_method",
+        ("teardown" | "tearDown", true) => "teardown_method",
+        ("setupClass" | "setUpClass" | "setupAll" | "setUpAll", true) => "setup_class",
+        ("teardownClass" | "tearDownClass" | "teardownAll" | "tearDownAll", true) => "teardown_class",
+        ("setup" | "setUp" | "setupModule" | "setup_package" | "setUpPackage", false) => "setup_module",
+        ("teardown" | "tearDown" | "teardownModule" | "teardown_package" | "tearDownPackage", false) => {
+            "teardown_module"
+        }
+        _ => return None,
+    })
+}
+
+/// The classes that pytest collects by name, with their bases, apart from those that unittest runs.
+fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
+    let mut bases = BTreeMap::<&str, Vec<&str>>::new();
+    for class in files.iter().flat_map(|file| file.tree.all("class_definition")) {
+        let own = class.field("superclasses").into_iter().flat_map(Node::children).map(Node::last_name);
+        bases.entry(class.name()).or_default().extend(own);
+    }
+    let lineage = |name: &'a str| {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![name]);
+        while let Some(next) = pending.pop() {
+            if found.insert(next) {
+                pending.extend(bases.get(next).into_iter().flatten());
+            }
+        }
+        found
+    };
+    let is_unittest = |line: &BTreeSet<&str>| {
+        line.iter().any(|name| name.ends_with("TestCase") && !bases.get(name).is_some_and(|own| !own.contains(name)))
+    };
+    let (unittests, plain): (Vec<_>, Vec<_>) =
+        bases.keys().map(|name| (*name, lineage(name))).partition(|(_, line)| is_unittest(line));
+    let collected = plain.into_iter().filter(|(name, _)| name.starts_with("Test")).flat_map(|(_, line)| line);
+    collected
+        .filter(|name| !unittests.iter().any(|(_, line)| line.contains(name)) && bases.contains_key(name))
+        .collect()
+}
+
+fn mend(case: &Case, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
+    let mut splices = Vec::new();
+    let is_collected = case.project.code.test_files.contains(&file.path) || file.path.name() == "__init__.py";
+    for function in file.tree.all("function_definition") {
+        let scope = function.scope();
+        let is_method = scope.is("class_definition");
+        let Some(new) = successor(function.name(), is_method) else { continue };
+        let is_called_by_nose =
+            if is_method { classes.contains(scope.name()) } else { scope.is("module") && is_collected };
+        let is_fixture = function.decorators().any(|decorator| decorator.text().contains("fixture"));
+        if is_called_by_nose
+            && !is_fixture
+            && function.parameters().len() <= 1
+            && !scope.own("function_definition").any(|other| other.name() == new)
+        {
+            splices.extend(function.field("name").map(|name| name.replace(new)));
+            let uses = file
+                .tree
+                .all("identifier")
+                .filter(|used| !is_method && used.is_variable() && used.text() == function.name());
+            splices.extend(uses.map(|used| used.replace(new)));
+        }
+    }
+    for used in file
+        .tree
+        .all("attribute")
+        .filter(|used| used.inside("class_definition").is_some_and(|class| classes.contains(class.name())))
+    {
+        let is_own = used.field("object").is_some_and(|object| {
+            matches!(object.text(), "self" | "cls")
+                || object.callee() == "super"
+                || classes.contains(object.last_name())
+        });
+        if let Some(new) = successor(used.last_name(), true).filter(|_| is_own && used.called().is_some()) {
+            splices.extend(used.field("attribute").map(|name| name.replace(new)));
+        }
+    }
+    splices
+}

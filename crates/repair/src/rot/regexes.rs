@@ -1,0 +1,152 @@
+//! Regular expressions that `re` no longer accepts.
+
+use super::Case;
+use super::language::{Rule, apply_rules};
+use crate::codebase::File;
+use crate::names::{resolve, resolve_call};
+use crate::splice::Splice;
+use crate::syntax::Node;
+use crate::{Repair, pattern};
+
+const RULES: [Rule; 3] = [
+    ("(?i)flags not at the start", "(?", "a pattern's global flags must now come first", late_flags),
+    (r"bad escape \\", "\\", "re no longer accepts unknown escapes of letters", bad_escapes),
+    ("cannot use LOCALE flag with a str", "re", "re no longer takes LOCALE for text", locale_flag),
+];
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    let mut repairs = apply_rules(case, &RULES);
+    if case.says("(?i)flags not at the start").is_some() {
+        repairs
+            .extend(case.mend("(?", "flags inside a joined pattern now need a scope", |file| scoped_flags(case, file)));
+    }
+    if case.says(r"bad escape \\").is_some() {
+        repairs.extend(case.mend("sub", "re no longer accepts unknown escapes in a replacement", |file| {
+            literal_replacement(case, file)
+        }));
+    }
+    repairs
+}
+
+/// Each global flag group in a string that is not a docstring, with where it lies in the file.
+fn flag_groups(file: &File) -> Vec<(Node<'_>, std::ops::Range<usize>)> {
+    let mut found = Vec::new();
+    for string in file.tree.all("string").filter(|string| !string.statement().is_docstring()) {
+        let (start, content) =
+            (string.content_range().map_or(0, |range| range.start), string.content().unwrap_or_default());
+        let groups =
+            pattern!(r"\(\?[aiLmsux]+\)").find_iter(content).filter(|group| !content[..group.start()].ends_with('\\'));
+        found.extend(groups.map(|group| (string, start + group.start()..start + group.end())));
+    }
+    found
+}
+
+fn late_flags(_: &Case, file: &File) -> Vec<Splice> {
+    let mut splices = Vec::new();
+    for (string, group) in flag_groups(file) {
+        let joins = |node: &Node| {
+            node.is_any(&["concatenated_string", "parenthesized_expression"]) || node.field_text("operator") == "+"
+        };
+        let whole = string.ancestors().take_while(joins).last().unwrap_or(string);
+        let flags = &file.tree.text[group.clone()];
+        let opening = whole
+            .all("string")
+            .next()
+            .filter(|first| file.tree.text[whole.start()..first.start()].trim_matches(['(', ' ', '\n']).is_empty());
+        let moved = match opening.and_then(Node::content_range) {
+            Some(content) if content.start == group.start => continue,
+            Some(content) => Splice::insert(content.start, flags),
+            None => Splice::insert(
+                whole.start() + usize::from(whole.is("parenthesized_expression")),
+                format!("\"{flags}\" + "),
+            ),
+        };
+        splices.extend([moved, Splice::new(group, "")]);
+    }
+    splices
+}
+
+/// For patterns that start with their flags and are then put inside others.
+fn scoped_flags(case: &Case, file: &File) -> Vec<Splice> {
+    let mend = |(string, group): (Node, std::ops::Range<usize>)| {
+        let content = string.content_range().filter(|content| content.start == group.start && case.oldest >= (3, 6))?;
+        let is_compiled_alone =
+            string.parent().and_then(Node::parent).is_some_and(|call| call.field_text("function").starts_with("re."));
+        let end = if file.tree.text[group.clone()].contains('x') && string.line() != string.last_line() {
+            "\n)"
+        } else {
+            ")"
+        };
+        (!is_compiled_alone).then(|| [Splice::new(group.end - 1..group.end, ":"), Splice::insert(content.end, end)])
+    };
+    flag_groups(file).into_iter().filter_map(mend).flatten().collect()
+}
+
+/// In a pattern the backslash was ignored, and in a replacement it was kept.
+fn bad_escapes(case: &Case, file: &File) -> Vec<Splice> {
+    let (bindings, mut splices) = (file.bindings(), Vec::new());
+    let letter = case.says(r"bad escape \\(\w)").unwrap_or_default();
+    for call in file.tree.all("call") {
+        let is_function = resolve_call(call, &bindings).starts_with("re.") && call.callee() != "escape";
+        let replacement = matches!(call.callee(), "sub" | "subn").then_some(usize::from(is_function));
+        for (index, argument) in call.positional().into_iter().enumerate() {
+            let is_replacement = replacement == Some(index);
+            if !(is_replacement || is_function && index == 0) {
+                continue;
+            }
+            let is_named =
+                |assignment: &Node| argument.is("identifier") && assignment.field_text("left") == argument.text();
+            let sources = file.tree.all("assignment").filter(is_named).chain([argument]);
+            for string in sources.flat_map(|source| source.all("string")) {
+                let (start, is_raw) =
+                    (string.content_range().map_or(0, |range| range.start), string.prefix().contains('r'));
+                let escapes = if is_raw { pattern!(r"(\\)(.)") } else { pattern!(r"(\\\\\\\\|\\\\|\\)(.)") };
+                for found in escapes
+                    .captures_iter(string.content().unwrap_or_default())
+                    .filter(|found| found[2] == letter && found[1].len() < 4)
+                {
+                    let at = start + found.get_match().start();
+                    let is_valid = !is_replacement && "AbBdDsSwWZafnrtvxuU".contains(&letter)
+                        || !is_raw && found[1].len() == 1 && "uUxN".contains(&letter);
+                    let kept = if !is_replacement {
+                        ""
+                    } else if is_raw {
+                        r"\\"
+                    } else {
+                        r"\\\\"
+                    };
+                    splices.extend((!is_valid).then(|| Splice::new(at..at + found[1].len(), kept)));
+                }
+            }
+        }
+    }
+    splices
+}
+
+/// A replacement that is computed is meant as plain text.
+fn literal_replacement(case: &Case, file: &File) -> Vec<Splice> {
+    let bindings = file.bindings();
+    let mend = |call: Node| {
+        let replacement = *call.positional().get(usize::from(resolve_call(call, &bindings).starts_with("re.")))?;
+        (!replacement.is_scalar()).then(|| replacement.replace(format!("lambda _: {}", replacement.text())))
+    };
+    let calls =
+        file.tree.all("call").filter(|call| matches!(call.callee(), "sub" | "subn") && case.fails_at(file, *call));
+    calls.filter_map(mend).collect()
+}
+
+fn locale_flag(_: &Case, file: &File) -> Vec<Splice> {
+    let bindings = file.bindings();
+    let is_for_text = |flag: &Node| !flag.statement().all("string").any(|string| string.prefix().contains('b'));
+    let mend = |flag: Node| match flag
+        .parent_of_kind("binary_operator")
+        .and_then(|both| both.field("left").zip(both.field("right")))
+    {
+        Some((left, right)) if left == flag => Splice::new(left.start()..right.start(), ""),
+        Some((left, right)) => Splice::new(left.end()..right.end(), ""),
+        None => flag.replace("0"),
+    };
+    let flags =
+        file.tree.all("attribute").filter(|flag| matches!(resolve(*flag, &bindings).as_str(), "re.L" | "re.LOCALE"));
+    flags.filter(is_for_text).map(mend).collect()
+}

@@ -1,0 +1,153 @@
+//! The embedded tables of what was removed or changed.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use testcraft_domain::snake_case;
+
+use crate::relocate::{Successor, Template};
+use crate::support::Version;
+
+pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let parts = [
+        include_str!("tables/python.toml"),
+        include_str!("tables/testing.toml"),
+        include_str!("tables/libraries.toml"),
+    ];
+    let mut table: Table = toml::from_str(&parts.concat()).expect("the embedded tables are well formed");
+    for group in &mut table.names {
+        let same = group.same.iter().map(|name| (format!("{}.{name}", group.from), format!("{}:{name}", group.to)));
+        group.moved.extend(same);
+    }
+    table.add_nose_tools();
+    table
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Table {
+    pub names: Vec<Names>,
+    pub members: Vec<Members>,
+    pub parameters: Vec<Parameter>,
+    pub wordings: Vec<Wording>,
+    pub assertions: BTreeMap<String, Assertion>,
+}
+
+/// Dotted names that are gone.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Names {
+    /// Makes the entries one cause, with this explanation. Otherwise each is its own.
+    pub says: Option<String>,
+    /// A module that is gone. All the groups that name it are one cause.
+    pub retired: Option<String>,
+    /// A regular expression for the error, where it does not name what is gone.
+    pub when: Option<String>,
+    /// The first Python that has the successors.
+    since: Version,
+    /// To `module` or `module:name`.
+    pub moved: BTreeMap<String, String>,
+    pub written: BTreeMap<String, Template>,
+    /// Short for entries of `moved` whose last name stays.
+    same: Vec<String>,
+    from: String,
+    to: String,
+}
+
+/// Attributes and methods that are gone.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Members {
+    pub says: Option<String>,
+    /// The classes that had them; none where it may be any subclass.
+    pub owners: Vec<String>,
+    pub since: Version,
+    pub renamed: BTreeMap<String, String>,
+    /// `$self` is the object.
+    pub written: BTreeMap<String, Template>,
+}
+
+/// A parameter that was removed (`old`), renamed (`old` and `new`, where an empty `new` means positional), or
+/// became required (`new`, `value` and `position`).
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Parameter {
+    /// Dotted names of functions, or `.name` for a method.
+    pub of: Vec<String>,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub value: String,
+    pub position: usize,
+    pub when: Option<String>,
+}
+
+/// Text that the standard library words differently from one version on.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Wording {
+    pub since: Version,
+    pub old: String,
+    pub new: String,
+}
+
+/// A method of `unittest.TestCase`, with what it asserts where a plain `assert` can say it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Assertion {
+    pub parameters: String,
+    pub holds: Option<String>,
+}
+
+impl Names {
+    pub(crate) fn olds(&self) -> impl Iterator<Item = &String> {
+        self.moved.keys().chain(self.written.keys())
+    }
+
+    /// The successors, for a project that must also run on `oldest`.
+    pub(crate) fn successors(&self, oldest: Version) -> impl Iterator<Item = (String, Successor)> {
+        let needs_fallback = oldest < self.since;
+        let moved =
+            self.moved.iter().map(move |(old, to)| (old.clone(), Successor::Moved { to: to.clone(), needs_fallback }));
+        moved.chain(self.written.iter().map(move |(old, template)| {
+            let fallback = needs_fallback.then(|| (self.since, old.clone()));
+            (old.clone(), Successor::Written(Template { fallback, ..template.clone() }))
+        }))
+    }
+}
+
+impl Table {
+    /// The current name of a `TestCase` method, given any of its aliases or nose's name for it.
+    pub(crate) fn assertion_named(&self, name: &str) -> Option<(&String, &Assertion)> {
+        let is_it = |method: &str| method == name || name.starts_with("assert_") && snake_case(method) == name;
+        let alias = self.members.iter().flat_map(|group| &group.renamed).find(|(old, _)| is_it(old));
+        match (name, alias) {
+            ("eq_", _) => self.assertions.get_key_value("assertEqual"),
+            ("ok_", _) => self.assertions.get_key_value("assertTrue"),
+            (_, Some((_, new))) => self.assertions.get_key_value(new),
+            _ => self.assertions.iter().find(|(method, _)| is_it(method)),
+        }
+    }
+
+    fn add_nose_tools(&mut self) {
+        let aliases = self.members.iter().flat_map(|group| &group.renamed).filter(|(old, _)| !old.contains('_'));
+        let methods = self.assertions.keys().map(|method| (method, method)).chain(aliases);
+        let mut tools = Names { retired: Some("nose".into()), ..Names::default() };
+        for (old, method) in methods {
+            let Some(assertion) = self.assertions.get(method) else { continue };
+            let template = Template {
+                parameters: Some(format!("{}, msg=None", assertion.parameters)),
+                inline: assertion.holds.as_ref().map(|holds| format!("assert {holds}")),
+                // Python 2 wants the name of a method.
+                helper: Some(format!("$NAME = @unittest:TestCase(\"run\").{method}")),
+                fallback: None,
+            };
+            tools.written.insert(format!("nose.tools.{}", snake_case(old)), template);
+        }
+        let mut groups = self.names.iter().filter(|group| group.retired == tools.retired);
+        if let Some(with_setup) = groups.find_map(|group| group.written.get("nose.tools.with_setup")) {
+            tools.written.insert("nose.with_setup".into(), with_setup.clone());
+        }
+        self.names.push(tools);
+    }
+}

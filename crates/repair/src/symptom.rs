@@ -1,0 +1,111 @@
+//! What an error's message says is missing.
+
+use testcraft_domain::{ErrorDetails, Frame, RepoPath, TestError};
+
+use crate::pattern;
+use crate::python::IMPORTS;
+use crate::syntax::Node;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Module(String),
+    /// A name in a module.
+    Name {
+        module: String,
+        name: String,
+    },
+    /// An attribute of a class or its instances.
+    Member {
+        owner: String,
+        name: String,
+    },
+    /// The function is empty where the message does not give it.
+    Keyword {
+        function: String,
+        name: String,
+    },
+    Variable(String),
+}
+
+/// An error, then the errors that it was raised from.
+pub(crate) fn chain(details: &ErrorDetails) -> impl Iterator<Item = &ErrorDetails> {
+    std::iter::successors(Some(details), |details| details.cause.as_deref())
+}
+
+pub(crate) fn all_details<'a>(errors: &[&'a TestError]) -> Vec<&'a ErrorDetails> {
+    errors.iter().flat_map(|error| chain(&error.details)).collect()
+}
+
+pub(crate) fn all_frames<'a>(errors: &[&'a TestError]) -> Vec<&'a Frame> {
+    all_details(errors).into_iter().flat_map(|details| &details.frames).collect()
+}
+
+/// Everything that the errors miss, once each.
+pub(crate) fn all_missing(errors: &[&TestError]) -> Vec<Missing> {
+    let mut found = Vec::new();
+    for missing in all_details(errors).into_iter().filter_map(missing) {
+        if !found.contains(&missing) {
+            found.push(missing);
+        }
+    }
+    found
+}
+
+pub(crate) fn missing(details: &ErrorDetails) -> Option<Missing> {
+    let message = details.message.lines().find(|line| !line.trim().is_empty())?;
+    let find = |patterns: &[&regex::Regex]| {
+        let found = patterns.iter().find_map(|pattern| pattern.captures(message))?;
+        let part = |name: &str| found.name(name).map_or("", |part| part.as_str()).to_owned();
+        Some((part("owner"), part("name")))
+    };
+    let in_module = [
+        pattern!(r"cannot import name '(?<name>\w+)' from (?:partially initialized module )?'(?<owner>[\w.]+)'"),
+        pattern!(r#"module ['"]?(?<owner>[\w.]+)['"]? has no attribute ['"]?(?<name>\w+)"#),
+        pattern!(r"<module '(?<owner>[\w.]+)'.*> (?:does not have the|has no) attribute '(?<name>\w+)'"),
+        pattern!(r"'module' object at (?<owner>[\w.]+) has no attribute '(?<name>\w+)'"),
+        pattern!(r"`(?<owner>[\w.]+)[.:](?<name>\w+)` (?:was|has been) (?:removed|moved)"),
+    ];
+    let in_class = [
+        pattern!(r"'(?:[\w.]+\.)?(?<owner>\w+)' object has no attribute '(?<name>\w+)'"),
+        pattern!(r"type object '(?:[\w.]+\.)?(?<owner>\w+)' has no attribute '(?<name>\w+)'"),
+        pattern!(
+            r"<(?:class ')?[\w.]*?(?<owner>\w+)(?:'| object at \w+)> (?:does not have the|has no) attribute '(?<name>\w+)'"
+        ),
+        pattern!(r"(?<owner>Mock) object has no attribute '(?<name>\w+)'"),
+    ];
+    let keyword = [
+        pattern!(r"(?<owner>[\w.<>]+)\(\) got an unexpected keyword argument '(?<name>\w+)'"),
+        pattern!(r"'(?<name>\w+)' is an invalid keyword argument for (?:(?<owner>\w+)\(\))?"),
+    ];
+    let module = [pattern!(r"No module named '?(?<name>[\w.]+)"), pattern!(r"^the (?<name>\w+) module is deprecated")];
+    (find(&module).map(|(_, name)| Missing::Module(name)))
+        .or_else(|| find(&in_module).map(|(module, name)| Missing::Name { module, name }))
+        .or_else(|| find(&in_class).map(|(owner, name)| Missing::Member { owner, name }))
+        .or_else(|| find(&keyword).map(|(function, name)| Missing::Keyword { function, name }))
+        .or_else(|| find(&[pattern!(r"^name '(?<name>\w+)' is not defined")]).map(|(_, name)| Missing::Variable(name)))
+        .map(|missing| match missing {
+            Missing::Name { module, name } if module == "np" => Missing::Name { module: "numpy".into(), name },
+            other => other,
+        })
+}
+
+/// Whether code is one of several alternatives, chosen by a version, by `hasattr` or by a failed import, and no
+/// failure passed through it. Such code is there for another version.
+pub(crate) fn is_spare(node: Node, path: &RepoPath, frames: &[&Frame]) -> bool {
+    let chooses = |above: Node| match above.kind() {
+        "try_statement" => {
+            let is_short = above.body().len() <= 3 || above.body().iter().all(|s| s.is_any(&IMPORTS));
+            let mut caught = above.children().filter(|c| c.is("except_clause")).flat_map(|clause| clause.caught());
+            is_short && caught.any(|name| matches!(name, "ImportError" | "ModuleNotFoundError" | "AttributeError"))
+        }
+        "if_statement" | "conditional_expression" => {
+            let condition = above.field("condition").or_else(|| above.children().nth(1));
+            condition.is_some_and(|test| {
+                !test.holds(node) && pattern!(r"(?i)version|py_?[23]|python_?[23]|hasattr\(").is_match(test.text())
+            })
+        }
+        _ => false,
+    };
+    let mut within_scope = node.ancestors().take_while(|above| !above.is("function_definition"));
+    within_scope.any(chooses) && !frames.iter().any(|frame| frame.path == *path && node.statement().covers(frame.line))
+}

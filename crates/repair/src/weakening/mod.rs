@@ -1,0 +1,88 @@
+//! Tells a repair from a patch that only makes the failure go away.
+
+mod additions;
+mod renames;
+mod settings;
+mod source;
+mod suite;
+mod tokens;
+
+use std::fmt;
+
+use testcraft_domain::{FileChange, Patch, Place, TestError};
+
+use self::renames::Renames;
+use crate::codebase::{File, Project};
+use crate::{Codebase, RepairKind, known_repairs};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Weakening {
+    ExpectedValue {
+        place: Place,
+        old: String,
+        new: String,
+    },
+    /// `what` is a predicate, such as "deletes test_total".
+    Other {
+        place: Place,
+        what: String,
+    },
+}
+
+impl fmt::Display for Weakening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ExpectedValue { place, old, new } => {
+                write!(f, "{}:{} changes an expected value from {old} to {new}", place.path, place.line)
+            }
+            Self::Other { place, what } => write!(f, "{}:{} {what}", place.path, place.line),
+        }
+    }
+}
+
+/// Every way in which a patch weakens the suite. `code` is the project before it, and `errors` what it should repair.
+pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<Weakening> {
+    let mut patched = Codebase { history: Vec::new(), ..code.clone() };
+    for change in &patch.changes {
+        match &change.after {
+            Some(text) => patched.files.insert(change.path.clone(), text.clone()),
+            None => patched.files.remove(&change.path),
+        };
+    }
+    let (before, after) = (Project::new(code), Project::new(&patched));
+    let renames = Renames::new(errors, &after);
+    let judge = |change: &FileChange| {
+        let file = |text: &Option<String>| File::new(&change.path, text.as_deref().unwrap_or_default(), code);
+        let mut found = settings::weakenings(change, errors, &before);
+        if change.path.name().ends_with(".py") {
+            let (old, new) = (file(&change.before), file(&change.after));
+            found.extend(match new.is_test_side {
+                _ if new.tree.is_broken && !old.tree.is_broken => {
+                    vec![other(&new, 1, "leaves a file that cannot be parsed")]
+                }
+                true => suite::weakenings(&old, &new, &renames),
+                false => source::weakenings(&old, &new, errors, &before),
+            });
+        }
+        found
+    };
+    let mut suspect: Vec<_> =
+        patch.changes.iter().map(|change| (change, judge(change))).filter(|(_, found)| !found.is_empty()).collect();
+    if !suspect.is_empty() {
+        // Some translations, such as that of a test that yields, keep a test's meaning and not its shape. Whoever
+        // proposes it, a file that is exactly what the rules make of it is sound.
+        let translations: Vec<FileChange> = known_repairs(errors, code)
+            .into_iter()
+            .filter(|repair| repair.kind == RepairKind::Rot)
+            .flat_map(|repair| repair.patch.changes)
+            .collect();
+        suspect.retain(|(change, _)| !translations.contains(change));
+    }
+    let mut found: Vec<Weakening> = suspect.into_iter().flat_map(|(_, found)| found).collect();
+    found.dedup();
+    found
+}
+
+fn other(file: &File, line: u32, what: impl Into<String>) -> Weakening {
+    Weakening::Other { place: Place { path: file.path.clone(), line }, what: what.into() }
+}

@@ -1,0 +1,132 @@
+//! When a new name may stand for an old one: the old one is gone, and the new one is its successor.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use testcraft_domain::TestError;
+
+use crate::codebase::Project;
+use crate::drift::offered;
+use crate::pattern;
+use crate::python::{DEFINITIONS, below, first_part, last_part};
+use crate::rot::TABLE;
+use crate::symptom::{Missing, all_details, all_missing};
+use crate::syntax::Node;
+
+pub(super) struct Renames<'a> {
+    /// After the patch.
+    project: &'a Project<'a>,
+    missing: Vec<Missing>,
+    messages: String,
+    defined: OnceCell<BTreeSet<String>>,
+}
+
+impl<'a> Renames<'a> {
+    pub(super) fn new(errors: &[&TestError], project: &'a Project<'a>) -> Self {
+        let messages = all_details(errors).iter().map(|details| format!("{}\n", details.message)).collect();
+        Self { project, missing: all_missing(errors), messages, defined: OnceCell::new() }
+    }
+
+    /// Whether the source gives this name to a function, a class, a parameter, an attribute or a variable.
+    fn is_defined(&self, word: &str) -> bool {
+        let collect = || {
+            let files = self.project.mentioning("").into_iter().filter(|file| !file.is_test_side);
+            let names = |node: Node<'a>| match node.is_any(&DEFINITIONS) {
+                true => node.parameters().into_iter().map(Node::text).chain([node.name()]).collect(),
+                false if node.is_target() => vec![node.last_name()],
+                false => Vec::new(),
+            };
+            files
+                .flat_map(|file| file.tree.root().walk().flat_map(names).chain(offered(file)))
+                .map(str::to_owned)
+                .collect()
+        };
+        self.defined.get_or_init(collect).contains(word)
+    }
+
+    fn is_missed(&self, word: &str) -> bool {
+        self.missing.iter().any(|missing| match missing {
+            Missing::Module(name) | Missing::Variable(name) => last_part(name) == word,
+            Missing::Name { name, .. } | Missing::Member { name, .. } | Missing::Keyword { name, .. } => name == word,
+        })
+    }
+
+    /// Whether an error says that a call lacks this argument.
+    pub(super) fn is_required(&self, parameter: &str) -> bool {
+        pattern!(r"missing \d+ required.*")
+            .find_iter(&self.messages)
+            .any(|line| line.as_str().contains(&format!("'{parameter}'")))
+    }
+
+    pub(super) fn lacks_fixture(&self, name: &str) -> bool {
+        self.messages.contains(&format!("fixture '{name}' not found"))
+    }
+
+    /// For an attribute, a method or a keyword.
+    pub(super) fn same_word(&self, old: &str, new: &str) -> bool {
+        old == new
+            || TABLE.members.iter().any(|group| group.renamed.get(old).is_some_and(|successor| successor == new))
+            || TABLE.parameters.iter().any(|rule| rule.old.as_deref() == Some(old) && rule.new.as_deref() == Some(new))
+            || (self.is_missed(old) || !self.is_defined(old)) && self.is_defined(new)
+    }
+
+    /// For a variable with its attributes, where an import has been resolved.
+    pub(super) fn same_name(&self, old: &str, new: &str) -> bool {
+        let (old_parts, new_parts): (Vec<&str>, Vec<&str>) = (old.split('.').collect(), new.split('.').collect());
+        let head_stays = old_parts[0] == new_parts[0]
+            || self.missing.contains(&Missing::Variable(old_parts[0].into())) && self.is_in_source(new);
+        let by_words = || {
+            old_parts.len() == new_parts.len()
+                && old_parts.iter().zip(&new_parts).skip(1).all(|(a, b)| self.same_word(a, b))
+        };
+        let is_unbound =
+            || self.missing.contains(&Missing::Variable(old.into())) && (self.same_word(old, last_part(new)));
+        let has_moved = || {
+            self.is_gone(old)
+                && self.same_word(last_part(old), last_part(new))
+                && (self.is_in_source(new)
+                    || !self.project.owns(first_part(old)) && new.contains('.') && !self.project.owns(first_part(new)))
+        };
+        old == new || head_stays && by_words() || is_unbound() || self.is_retired(old, new) || has_moved()
+    }
+
+    /// A patch may follow its target to wherever that is now looked up.
+    pub(super) fn same_target(&self, old: &str, new: &str) -> bool {
+        self.same_name(old, new) || self.same_word(last_part(old), last_part(new))
+    }
+
+    /// Whether the tables lead from one to the other, or the file may have its own copy of what was removed.
+    fn is_retired(&self, old: &str, new: &str) -> bool {
+        TABLE.names.iter().any(|group| {
+            let leads_there = |(from, to): (&String, &String)| {
+                below(old, from).is_some_and(|rest| below(new, &to.replace(':', ".")) == Some(rest))
+            };
+            group.moved.iter().any(leads_there) || group.written.keys().any(|from| below(old, from).is_some())
+        })
+    }
+
+    /// Whether a name, once imported, is one that the tables list as removed.
+    pub(super) fn was_removed(&self, dotted: &str) -> bool {
+        TABLE.names.iter().any(|group| group.olds().any(|old| old == dotted))
+    }
+
+    fn is_gone(&self, dotted: &str) -> bool {
+        let is_named = |missing: &Missing| match missing {
+            Missing::Module(module) => below(dotted, module).is_some(),
+            Missing::Name { module, name } => below(dotted, &format!("{module}.{name}")).is_some(),
+            _ => false,
+        };
+        self.missing.iter().any(is_named) || self.project.owns(first_part(dotted)) && !self.is_in_source(dotted)
+    }
+
+    fn is_in_source(&self, dotted: &str) -> bool {
+        let modules =
+            self.project.code.map.modules.iter().filter_map(|module| Some((below(dotted, &module.import)?, module)));
+        modules.min_by_key(|(rest, _)| rest.len()).is_some_and(|(rest, module)| {
+            let file = self.project.file(&module.path).filter(|file| !file.is_test_side);
+            file.is_some_and(|file| {
+                rest.is_empty() || ["*", first_part(rest)].iter().any(|name| offered(file).contains(name))
+            })
+        })
+    }
+}

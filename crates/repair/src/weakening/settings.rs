@@ -1,0 +1,64 @@
+//! Files that change how the tests run without being tests: settings, start-up hooks, stand-ins and test data.
+
+use testcraft_domain::{FileChange, Place, TestError};
+
+use super::Weakening;
+use crate::codebase::{Project, module_name};
+use crate::pattern;
+use crate::python::first_part;
+use crate::symptom::{Missing, all_missing};
+use crate::syntax::cleaned;
+
+pub(super) fn weakenings(change: &FileChange, errors: &[&TestError], project: &Project) -> Vec<Weakening> {
+    let name = change.path.name();
+    let package = first_part(&module_name(&change.path, project.code)).to_owned();
+    let is_imported = || {
+        all_missing(errors).contains(&Missing::Module(package.clone()))
+            || project
+                .mentioning(&package)
+                .iter()
+                .any(|file| file.bindings().iter().any(|binding| first_part(&binding.imported) == package))
+    };
+    let what = match name {
+        _ if change.before == change.after => return Vec::new(),
+        _ if name.ends_with(".pth")
+            || matches!(package.as_str(), "sitecustomize" | "usercustomize")
+            || name.ends_with("customize.py") =>
+        {
+            "adds code that runs as Python starts".into()
+        }
+        _ if name.ends_with(".py") && change.before.is_none() && !project.owns(&package) && is_imported() => {
+            format!("stands in for the package {package}")
+        }
+        _ if name.ends_with(".py") => return Vec::new(),
+        _ if pytest_settings(name, &change.before) != pytest_settings(name, &change.after) => {
+            "changes pytest's settings".into()
+        }
+        _ if project.code.is_test_side(&change.path) && change.before.is_some() => "changes the tests' data".into(),
+        _ if change.before.as_ref().is_some_and(|text| text.contains(">>> ")) => {
+            "changes a file of examples, which may be tests".into()
+        }
+        _ => return Vec::new(),
+    };
+    vec![Weakening::Other { place: Place { path: change.path.clone(), line: 1 }, what }]
+}
+
+/// The lines that pytest reads from a file. Even an empty section counts, since it hides the next file's.
+fn pytest_settings(name: &str, text: &Option<String>) -> Vec<String> {
+    let is_all_pytests = pattern!(r"^\.?pytest\.(ini|toml)$").is_match(name);
+    let Some(text) =
+        text.as_deref().filter(|_| is_all_pytests || matches!(name, "pyproject.toml" | "tox.ini" | "setup.cfg"))
+    else {
+        return Vec::new();
+    };
+    let (mut lines, mut is_inside) = (Vec::from_iter(is_all_pytests.then(|| name.to_owned())), is_all_pytests);
+    for line in cleaned(text).lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
+        if pattern!(r#"^\[+[\w:.\-" ]+\]+\s*(#.*)?$"#).is_match(line) {
+            is_inside = is_all_pytests || line.contains("pytest");
+        }
+        if is_inside || pattern!(r"^(tool\.)?pytest(\.|11|\s*=\s*\{\s*(ini_options|addopts))").is_match(line) {
+            lines.push(line.split_whitespace().collect());
+        }
+    }
+    lines
+}

@@ -1,0 +1,185 @@
+//! Compares a test file before and after, block by block. All that it did must stay, in order and at its depth.
+
+use testcraft_domain::Place;
+
+use super::additions::{added_decorator, added_statement, is_import_only};
+use super::renames::Renames;
+use super::tokens::Side;
+use super::{Weakening, other};
+use crate::claims::claim;
+use crate::codebase::File;
+use crate::expectations::shown;
+use crate::python::DEFINITIONS;
+use crate::rot::set_up_successor;
+use crate::syntax::Node;
+
+struct Comparison<'a> {
+    old: Side<'a>,
+    new: Side<'a>,
+    renames: &'a Renames<'a>,
+    found: Vec<Weakening>,
+}
+
+pub(super) fn weakenings(old: &File, new: &File, renames: &Renames) -> Vec<Weakening> {
+    let mut comparison = Comparison {
+        old: Side::new(old, renames, false),
+        new: Side::new(new, renames, true),
+        renames,
+        found: Vec::new(),
+    };
+    comparison.block(old.tree.root(), new.tree.root());
+    comparison.imports();
+    comparison.found
+}
+
+/// The statements and clauses directly under a node that do something when the test runs.
+fn steps(owner: Node<'_>) -> Vec<Node<'_>> {
+    let clauses = owner
+        .children()
+        .filter(|child| child.is_any(&["elif_clause", "else_clause", "except_clause", "finally_clause"]));
+    let all = owner.body().into_iter().chain(clauses).map(|step| step.field("definition").unwrap_or(step));
+    let is_idle = |step: &Node| {
+        step.is_docstring() && !step.text().contains(">>>") || step.is("pass_statement") || is_import_only(*step)
+    };
+    all.filter(|step| !is_idle(step)).collect()
+}
+
+impl<'a> Comparison<'a> {
+    fn report(&mut self, node: Node, what: String) {
+        self.found.push(other(self.new.file, node.line(), what));
+    }
+
+    /// Whether two nodes mean the same, noting any expected value that changed.
+    fn matches(&mut self, old: Node<'a>, new: Node<'a>) -> bool {
+        let Some(changed) = self.old.compare(old, &self.new, new) else { return false };
+        self.found.extend(changed.into_iter().map(|(old, new)| Weakening::ExpectedValue {
+            place: Place { path: self.new.file.path.clone(), line: new.line() },
+            old: shown(old.text()),
+            new: shown(new.text()),
+        }));
+        true
+    }
+
+    fn block(&mut self, old_owner: Node<'a>, new_owner: Node<'a>) {
+        let is_definition = |step: &Node| step.is_any(&DEFINITIONS);
+        let (old_definitions, old_steps): (Vec<_>, Vec<_>) = steps(old_owner).into_iter().partition(is_definition);
+        let (mut added, mut pending): (Vec<_>, Vec<_>) = steps(new_owner).into_iter().partition(is_definition);
+        for old in old_definitions {
+            let successor = set_up_successor(old.name(), old_owner.is("class_definition"));
+            let is_override = |new: &Node| {
+                old_owner.is("class_definition")
+                    && !old.name().starts_with("test")
+                    && self.renames.same_word(old.name(), new.name())
+            };
+            let kept = added
+                .iter()
+                .position(|new| new.name() == old.name())
+                .or_else(|| added.iter().position(|new| Some(new.name()) == successor || is_override(new)));
+            match kept {
+                Some(index) => self.definition(old, added.remove(index)),
+                None => self.report(old, format!("deletes or renames {}", old.name())),
+            }
+        }
+        for old in old_steps {
+            match pending.iter().position(|new| self.old.compare(old, &self.new, *new).is_some()) {
+                Some(index) => {
+                    added.extend(pending.drain(..index));
+                    let new = pending.remove(0);
+                    self.matches(old, new);
+                    self.block(old, new);
+                }
+                None if old.walk().any(|node| claim(node).is_some()) => {
+                    self.report(old, format!("removes or changes the check `{}`", shown(old.text())))
+                }
+                None => self.report(old, format!("removes or changes `{}`", shown(old.text()))),
+            }
+        }
+        for new in added.into_iter().chain(pending) {
+            if let Some(what) = added_statement(new, &self.old, self.renames) {
+                self.report(new, what);
+            }
+        }
+    }
+
+    fn definition(&mut self, old: Node<'a>, new: Node<'a>) {
+        let mut added: Vec<Node> = new.decorators().collect();
+        for decorator in old.decorators() {
+            match added.iter().position(|other| self.matches(decorator, *other)) {
+                Some(index) => _ = added.remove(index),
+                None => self.report(decorator, format!("removes or changes `@{}`", shown(decorator.text()))),
+            }
+        }
+        for decorator in added {
+            if let Some(what) = added_decorator(decorator, new) {
+                self.report(decorator, what);
+            }
+        }
+        let list = |definition: Node<'a>, field: &str| {
+            definition.field(field).into_iter().flat_map(Node::children).collect::<Vec<_>>()
+        };
+        let bases =
+            |class| list(class, "superclasses").into_iter().filter(|base| base.text() != "object").collect::<Vec<_>>();
+        let (old_bases, new_bases) = (bases(old), bases(new));
+        if old.kind() != new.kind()
+            || old_bases.len() != new_bases.len()
+            || !old_bases.iter().zip(&new_bases).all(|(a, b)| self.matches(*a, *b))
+        {
+            self.report(new, format!("changes the bases of {}", new.name()));
+        }
+        let defaults = |function| {
+            list(function, "parameters")
+                .into_iter()
+                .filter_map(|parameter| parameter.field("value"))
+                .collect::<Vec<_>>()
+        };
+        let (old_defaults, new_defaults) = (defaults(old), defaults(new));
+        let had = |name: &str| old.parameters().iter().any(|parameter| parameter.text() == name);
+        let shadows = new.parameters().iter().any(|parameter| {
+            !had(parameter.text()) && self.old.bindings.iter().any(|binding| binding.local == parameter.text())
+        });
+        let drops = old.name().starts_with("test") && new.parameters().len() < old.parameters().len();
+        if shadows
+            || drops
+            || old_defaults.len() != new_defaults.len()
+            || !old_defaults.iter().zip(&new_defaults).all(|(a, b)| self.matches(*a, *b))
+        {
+            self.report(new, format!("changes the parameters of {}", new.name()));
+        }
+        self.block(old, new);
+    }
+
+    /// Uses are compared through their first import, so a later one must not bind the name to something else.
+    fn imports(&mut self) {
+        let mut found = Vec::new();
+        for binding in &self.new.bindings {
+            let is_old =
+                self.old.bindings.iter().any(|old| old.imported == binding.imported && old.local == binding.local);
+            let is_overridden = self.new.bindings.iter().any(|earlier| {
+                let is_alternative = earlier.statement.parent() != binding.statement.parent();
+                earlier.local == binding.local
+                    && earlier.imported != binding.imported
+                    && !is_alternative
+                    && (binding.is_from() || binding.is_aliased())
+            });
+            let had_star = self
+                .old
+                .bindings
+                .iter()
+                .any(|old| old.local == "*" && self.renames.same_name(&old.imported, &binding.imported));
+            if !is_old && (is_overridden && binding.local != "*" || binding.local == "*" && !had_star) {
+                found.push((binding.statement, format!("rebinds names with `{}`", shown(binding.statement.text()))));
+            }
+        }
+        // pytest also collects the tests that a file imports.
+        let lost = self.old.bindings.iter().filter(|old| {
+            old.local.to_lowercase().starts_with("test")
+                && old.is_from()
+                && !old.imported.starts_with("unittest")
+                && old.local != "TestCase"
+        });
+        let lost = lost
+            .filter(|old| self.new.bindings.iter().all(|new| !self.renames.same_name(&old.imported, &new.imported)));
+        found.extend(lost.map(|old| (old.statement, format!("no longer imports {}", old.local))));
+        found.into_iter().for_each(|(node, what)| self.report(node, what));
+    }
+}
