@@ -5,11 +5,16 @@ use std::collections::BTreeSet;
 use super::likely_names;
 use crate::codebase::Project;
 use crate::names::assigned;
-use crate::python::last_part;
+use crate::python::{last_part, words};
 use crate::rot::Case;
 use crate::splice::Splice;
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
+
+/// Members of the built-in and the commonest standard types, whose uses say nothing about their object.
+const EVERYDAY: &str = "add append clear close copy count date discard extend find format get index insert items join \
+                        keys name open path pop read remove replace reverse run sort split start strip text update \
+                        value values write";
 
 /// The source's classes of this name, and their bases.
 fn lineage<'a>(project: &'a Project, name: &str) -> Vec<Node<'a>> {
@@ -57,7 +62,7 @@ pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair>
     if present.is_empty() || present.contains(old) {
         return Vec::new();
     }
-    let is_shared = everywhere().any(|class| members(class).contains(old));
+    let is_shared = words(EVERYDAY).any(|name| name == old) || everywhere().any(|class| members(class).contains(old));
     let rename = |new: &str, only_failing: bool| {
         project.repair(RepairKind::Drift, old, &format!("{owner}.{old} is now {new}"), |file| {
             let attributes =

@@ -80,8 +80,13 @@ impl<'b, 'a> Imports<'b, 'a> {
 
     pub(super) fn rebind(&mut self, binding: &Binding<'a>, to: &str, local: &str, needs_fallback: bool) {
         self.remove(binding);
-        let import =
-            if needs_fallback { Import::with_fallback(to, &binding.imported, local) } else { Import::of(to, local) };
+        let import = match needs_fallback {
+            true => Import::with_fallback(to, &binding.imported, local),
+            false if binding.is_aliased() && !binding.is_from() && !to.contains(':') => {
+                Import::Lines(format!("import {to} as {local}"))
+            }
+            false => Import::of(to, local),
+        };
         self.add(binding, import);
     }
 

@@ -50,7 +50,7 @@ fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
         found
     };
     let is_unittest = |line: &BTreeSet<&str>| {
-        line.iter().any(|name| name.ends_with("TestCase") && !bases.get(name).is_some_and(|own| !own.contains(name)))
+        line.iter().any(|name| name.ends_with("TestCase") && bases.get(name).is_none_or(|own| own.contains(name)))
     };
     let (unittests, plain): (Vec<_>, Vec<_>) =
         bases.keys().map(|name| (*name, lineage(name))).partition(|(_, line)| is_unittest(line));
