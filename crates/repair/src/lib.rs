@@ -1,5 +1,6 @@
 //! The built-in fixer: rules, fault ranking and candidate edits. It does no I/O.
 
+mod alternatives;
 mod bugs;
 mod cause;
 mod claims;

@@ -32,7 +32,7 @@ impl Binding<'_> {
         let start = match self.local {
             "*" => format!("{}.{head}", self.imported),
             _ if self.is_from() || self.is_aliased() => self.imported.clone(),
-            _ => head.to_owned(),
+            local => local.to_owned(),
         };
         let attributes = used.all("identifier").skip(1).map(Node::text);
         attributes.fold(start, |dotted, attribute| format!("{dotted}.{attribute}"))

@@ -1,10 +1,8 @@
 //! What an error's message says is missing.
 
-use testcraft_domain::{ErrorDetails, Frame, RepoPath, TestError};
+use testcraft_domain::{ErrorDetails, Frame, TestError};
 
 use crate::pattern;
-use crate::python::IMPORTS;
-use crate::syntax::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Missing {
@@ -87,25 +85,4 @@ pub(crate) fn missing(details: &ErrorDetails) -> Option<Missing> {
             Missing::Name { module, name } if module == "np" => Missing::Name { module: "numpy".into(), name },
             other => other,
         })
-}
-
-/// Whether code is one of several alternatives, chosen by a version, by `hasattr` or by a failed import, and no
-/// failure passed through it. Such code is there for another version.
-pub(crate) fn is_spare(node: Node, path: &RepoPath, frames: &[&Frame]) -> bool {
-    let chooses = |above: Node| match above.kind() {
-        "try_statement" => {
-            let is_short = above.body().len() <= 3 || above.body().iter().all(|s| s.is_any(&IMPORTS));
-            let mut caught = above.children().filter(|c| c.is("except_clause")).flat_map(|clause| clause.caught());
-            is_short && caught.any(|name| matches!(name, "ImportError" | "ModuleNotFoundError" | "AttributeError"))
-        }
-        "if_statement" | "conditional_expression" => {
-            let condition = above.field("condition").or_else(|| above.children().nth(1));
-            condition.is_some_and(|test| {
-                !test.holds(node) && pattern!(r"(?i)version|py_?[23]|python_?[23]|hasattr\(").is_match(test.text())
-            })
-        }
-        _ => false,
-    };
-    let mut within_scope = node.ancestors().take_while(|above| !above.is("function_definition"));
-    within_scope.any(chooses) && !frames.iter().any(|frame| frame.path == *path && node.statement().covers(frame.line))
 }

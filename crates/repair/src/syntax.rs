@@ -80,8 +80,9 @@ impl Tree {
 
     /// The innermost statement or clause that holds a line.
     pub(crate) fn statement_at(&self, line: u32) -> Option<Node<'_>> {
-        let holding = self.root().walk().filter(|node| node.is_statement() && node.covers(line));
-        holding.last()
+        let way =
+            std::iter::successors(Some(self.root()), |node| node.children().filter(|child| child.covers(line)).last());
+        way.filter(|node| node.is_statement()).last()
     }
 
     /// The text's only expression.

@@ -52,11 +52,20 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
     let project = Project::new(code);
     let hints = Hints::new(errors, &project);
     let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(f64, &File, Node, Splice)>::new());
-    for suspect in suspects {
-        let Some(file) = project.file(&suspect.place.path).filter(|file| !file.is_test_side) else { continue };
-        let Some(statement) = file.tree.statement_at(suspect.place.line).filter(|node| !node.is_docstring()) else {
-            continue;
-        };
+    let statements = suspects.iter().flat_map(|suspect| {
+        let file = project.file(&suspect.place.path).filter(|file| !file.is_test_side);
+        let innermost =
+            file.and_then(|file| file.tree.statement_at(suspect.place.line)).filter(|node| !node.is_docstring());
+        // `if a: b` is two statements on one line.
+        let outer = innermost
+            .into_iter()
+            .flat_map(Node::ancestors)
+            .filter(|node| node.is_statement() && node.line() == suspect.place.line);
+        outer
+            .chain(innermost)
+            .filter_map(move |statement| Some((suspect, file?, statement.field("definition").unwrap_or(statement))))
+    });
+    for (suspect, file, statement) in statements {
         if visited.len() < MOST_STATEMENTS && visited.insert((&file.path, statement.start())) {
             let mut site = Site::new(file, statement, &hints, &project);
             for node in statement.header().filter(|node| node.inside("type").is_none()) {

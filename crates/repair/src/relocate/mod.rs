@@ -7,11 +7,11 @@ use testcraft_domain::Frame;
 
 use self::spelling::Imports;
 pub(crate) use self::template::Template;
+use crate::alternatives::is_spare;
 use crate::codebase::{File, Project};
 use crate::names::{Binding, assigned, origins};
 use crate::python::{below, first_part, last_part};
 use crate::splice::Splice;
-use crate::symptom::is_spare;
 use crate::syntax::Node;
 
 #[derive(Clone, Debug)]
@@ -57,7 +57,6 @@ impl Relocation<'_> {
         let is_concerned = |binding: &&Binding| {
             let package = first_part(&binding.imported);
             self.successors.iter().any(|(old, _)| below(old, package).is_some())
-                && !is_spare(binding.item, &file.path, self.frames)
         };
         let mut imports = Imports::new(file, &bindings);
         let mut splices = Vec::new();
@@ -70,8 +69,16 @@ impl Relocation<'_> {
                 origins.iter().any(|origin| origin.item == binding.item) && (!is_shared || node.chain().any(is_below))
             };
             let variables = file.tree.all("identifier").filter(|node| node.is_variable());
-            let uses: Vec<Node> =
+            let mut uses: Vec<Node> =
                 variables.filter(|node| [node.text(), "*"].contains(&binding.local)).filter(comes_from_it).collect();
+            if is_spare(binding.item, &file.path, self.frames) {
+                splices
+                    .extend(uses.iter().filter_map(|used| self.mend_alternative(file, binding, *used, &mut imports)));
+                continue;
+            }
+            if self.successor(&binding.imported).is_none() {
+                uses.extend(uses.iter().flat_map(|used| uses_of_alias(*used)).collect::<Vec<_>>());
+            }
             let is_fixed = binding.is_aliased()
                 || is_exported(binding.local, file, project)
                 || uses.iter().any(|used| origins(*used, &bindings).len() > 1 || used.is_target());
@@ -80,6 +87,35 @@ impl Relocation<'_> {
         splices.extend(imports.splices());
         splices.extend(self.patch_targets(file));
         splices
+    }
+
+    fn site<'a>(&self, file: &File, binding: &Binding, variable: Node<'a>) -> Option<Site<'a>> {
+        let is_listed = |node: &Node| self.successors.iter().any(|(old, _)| *old == binding.meaning(*node));
+        let node =
+            variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
+        let old = binding.meaning(node);
+        Some(Site { node, successor: self.successor(&old)?, old })
+    }
+
+    /// Where an import is one of several for a name, the others may give a module that still has the old attribute.
+    fn mend_alternative<'a>(
+        &self,
+        file: &File,
+        binding: &Binding<'a>,
+        used: Node<'a>,
+        imports: &mut Imports<'_, 'a>,
+    ) -> Option<Splice> {
+        let site = self.site(file, binding, used).filter(|_| self.successor(&binding.imported).is_none())?;
+        let (object, name) = (site.node.field("object")?.text(), site.node.last_name());
+        let new = match &site.successor {
+            Successor::Moved { to, .. } => imports.spell(binding, to),
+            Successor::Written(template) => {
+                let own = imports.free_name(name);
+                imports.define(binding, template, &own);
+                own
+            }
+        };
+        Some(site.node.replace(format!("({} if hasattr({object}, \"{name}\") else {new})", site.node.text())))
     }
 
     /// `is_fixed` says that the local name must stay, since more than this file's uses depend on it.
@@ -92,17 +128,11 @@ impl Relocation<'_> {
         imports: &mut Imports<'_, 'a>,
         splices: &mut Vec<Splice>,
     ) {
-        let site = |variable: &Node<'a>| {
-            let is_listed = |node: &Node| self.successors.iter().any(|(old, _)| *old == binding.meaning(*node));
-            let node =
-                variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
-            let old = binding.meaning(node);
-            Some(Site { node, successor: self.successor(&old)?, old })
-        };
-        let mut sites: Vec<Site> = uses.iter().filter_map(site).collect();
+        let mut sites: Vec<Site> = uses.iter().filter_map(|used| self.site(file, binding, *used)).collect();
         let binds_it = binding.is_from() || binding.is_aliased() || !binding.imported.contains('.');
         let is_deeper = |site: &Site| site.old.len() > binding.imported.len() && binding.local != "*";
         match self.successor(&binding.imported).filter(|_| binds_it && !sites.iter().any(is_deeper)) {
+            Some(Successor::Moved { to, .. }) if to.replace(':', ".") == binding.imported => {}
             Some(Successor::Moved { to, needs_fallback }) => {
                 let name = last_part(&to);
                 let keeps_name = is_fixed || needs_fallback || binding.local == "*" || imports.is_taken(name);
@@ -164,6 +194,14 @@ fn mend_site<'a>(site: &Site<'a>, binding: &Binding<'a>, imports: &mut Imports<'
             })
         }
     }
+}
+
+/// The uses of `c` after `c = module`.
+fn uses_of_alias(module: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let alias =
+        module.parent_of_kind("assignment").filter(|_| module.role() == "right").map(|node| node.field_text("left"));
+    let later = alias.into_iter().flat_map(move |_| module.scope().all("identifier"));
+    later.filter(move |used| Some(used.text()) == alias && used.role() == "object" && used.start() > module.start())
 }
 
 /// Whether other files may take a name from this one.

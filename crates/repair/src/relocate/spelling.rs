@@ -23,8 +23,13 @@ pub(super) struct Imports<'b, 'a> {
 
 #[derive(PartialEq)]
 enum Import {
-    From { module: String, item: String },
+    From {
+        module: String,
+        item: String,
+    },
     Lines(String),
+    /// The new import, and the old one for where it fails.
+    Either(Box<[Import; 2]>),
 }
 
 impl Import {
@@ -40,15 +45,34 @@ impl Import {
     }
 
     fn with_fallback(new: &str, old: &str, local: &str) -> Self {
-        let (new, old) = (Self::of(new, local).text(), Self::of(old, local).text());
-        Self::Lines(format!("try:\n    {new}\nexcept ImportError:\n    {old}"))
+        Self::Either(Box::new([Self::of(new, local), Self::of(old, local)]))
     }
 
     fn text(&self) -> String {
-        match self {
-            Self::From { module, item } => format!("from {module} import {item}"),
-            Self::Lines(lines) => lines.clone(),
+        Self::joined(&[self], "\n")
+    }
+
+    /// The imports as few statements: names of one module share a line, and all fall-backs share a `try`.
+    fn joined(imports: &[&Self], separator: &str) -> String {
+        let (mut lines, mut sides) = (Vec::<String>::new(), [Vec::new(), Vec::new()]);
+        for import in imports {
+            match import {
+                Self::From { module, item } => {
+                    let start = format!("from {module} import ");
+                    match lines.iter_mut().find(|line| line.starts_with(&start)) {
+                        Some(line) => line.extend([", ", item]),
+                        None => lines.push(start + item),
+                    }
+                }
+                Self::Lines(text) => lines.push(text.clone()),
+                Self::Either(both) => sides.iter_mut().zip(both.iter()).for_each(|(side, import)| side.push(import)),
+            }
         }
+        if !sides[0].is_empty() {
+            let [new, old] = sides.map(|side| Self::joined(&side, "\n    "));
+            lines.push(format!("try:\n    {new}\nexcept ImportError:\n    {old}"));
+        }
+        lines.join(separator)
     }
 }
 
@@ -167,10 +191,10 @@ impl<'b, 'a> Imports<'b, 'a> {
             return None;
         }
         let (written, is_untouched) = (statement.field_text("module_name"), kept.len() == items.len());
-        let (mut groups, mut lines) = (Vec::<(String, Vec<&str>)>::new(), Vec::new());
+        let (mut groups, mut others) = (Vec::<(String, Vec<&str>)>::new(), Vec::new());
         for import in added {
             match import {
-                Import::Lines(text) => lines.push(indented(text, statement.indent(), &self.file.tree)),
+                Import::Lines(_) | Import::Either(_) => others.push(import),
                 Import::From { module, item } => {
                     let module = if written.starts_with('.') { self.relative(module) } else { module.clone() };
                     match groups.iter_mut().find(|(other, _)| *other == module) {
@@ -191,6 +215,8 @@ impl<'b, 'a> Imports<'b, 'a> {
             _ => Some(from_import(statement, written, &kept)),
         };
         let new = groups.iter().map(|(module, names)| from_import(statement, module, names));
+        let lines =
+            (!others.is_empty()).then(|| indented(&Import::joined(&others, "\n"), statement.indent(), &self.file.tree));
         let all: Vec<String> = old.into_iter().chain(new).chain(lines).collect();
         let separator = if statement.starts_its_line() { format!("\n{}", statement.indent()) } else { "; ".into() };
         Some(if all.is_empty() { statement.delete() } else { statement.replace(all.join(&separator)) })

@@ -1,20 +1,19 @@
-//! Functions of the standard library that became stricter, or that word their output differently.
+//! Functions of the standard library that became stricter, or that behave differently.
 
-use testcraft_domain::python_string;
-
+use super::Case;
 use super::language::{Rule, apply_rules};
-use super::table::Wording;
-use super::{Case, TABLE};
 use crate::codebase::File;
-use crate::splice::{Splice, import, indented};
+use crate::splice::{Splice, indented};
 use crate::syntax::Node;
 use crate::{Repair, pattern};
 
-const NOT_AN_INTEGER: &str = "'(float|float64|decimal.Decimal|Fraction)' object cannot be interpreted as an integer|integer argument expected|non-integer arg|only accepts integral";
+const NOT_AN_INTEGER: &str = "'([\\w.]*float\\d*|decimal.Decimal|[A-MO-Z]\\w+)' object cannot be interpreted as an integer|integer argument expected|non-integer arg|only accepts integral";
+const AS_INTEGERS: &str = "floats are no longer taken for integers";
 const TAKE_INTEGERS: [&str; 5] = ["randrange", "randint", "factorial", "range", "getrandbits"];
 
-const RULES: [Rule; 5] = [
-    (NOT_AN_INTEGER, "", "floats are no longer taken for integers", floats_as_integers),
+const RULES: [Rule; 6] = [
+    ("Passing coroutines is forbidden", "wait", "asyncio.wait no longer takes coroutines", waited_coroutines),
+    (NOT_AN_INTEGER, "", AS_INTEGERS, floats_as_integers),
     (
         "Population must be a sequence|Sampling from a set",
         "sample",
@@ -31,7 +30,7 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
     if case.says(NOT_AN_INTEGER).is_some() {
         // Which argument was the float is unknown, so each is tried.
         repairs.extend((0..3).filter_map(|index| {
-            case.mend("", RULES[0].2, |file| {
+            case.mend("", AS_INTEGERS, |file| {
                 let calls = file.tree.all("call").filter(|call| case.fails_at(file, *call) && call.callee() != "int");
                 let arguments = calls.flat_map(Node::positional).filter(|argument| may_be_float(*argument));
                 arguments.skip(index).take(1).map(as_integer).collect()
@@ -42,23 +41,11 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
 }
 
 pub(super) fn silent_repairs(case: &Case) -> Vec<Repair> {
-    let is_possible = |wording: &&Wording| {
-        case.project.code.python >= wording.since && case.says("^(AssertionError|ValueError|Failed)").is_some()
-    };
-    let mut wordings = TABLE.wordings.iter().filter(is_possible);
-    let reworded = wordings.find_map(|wording| {
-        let explanation =
-            format!("Python {}.{} says \"{}\" for \"{}\"", wording.since.0, wording.since.1, wording.new, wording.old);
-        let is_near = |file: &&File| case.frames.iter().any(|frame| frame.path == file.path);
-        let is_meant = case.says(&regex::escape(&wording.old)).is_some()
-            || case.project.mentioning(&wording.old).iter().any(is_near);
-        case.mend(&wording.old, &explanation, |file| both_wordings(file, wording)).filter(|_| is_meant)
-    });
     let enums =
         case.mend("Enum", "Python 3.11 changed how enums with a mixed-in type print", |file| enum_text(case, file));
     let properties =
         case.mend("@classmethod", "classmethod no longer wraps a property", |file| class_properties(case, file));
-    [reworded, enums, properties].into_iter().flatten().collect()
+    [enums, properties].into_iter().flatten().collect()
 }
 
 fn may_be_float(argument: Node) -> bool {
@@ -91,6 +78,15 @@ fn sampled_sets(case: &Case, file: &File) -> Vec<Splice> {
         (is_unordered || case.fails_at(file, call)).then(|| population.replace(format!("list({})", population.text())))
     };
     file.tree.all("call").filter(|call| call.callee() == "sample").filter_map(mend).collect()
+}
+
+fn waited_coroutines(case: &Case, file: &File) -> Vec<Splice> {
+    let calls = file
+        .tree
+        .all("call")
+        .filter(|call| call.field_text("function") == "asyncio.wait" && case.fails_at(file, *call));
+    let awaited = calls.filter_map(|call| call.positional().first().copied());
+    awaited.map(|jobs| jobs.replace(format!("[asyncio.ensure_future(job) for job in {}]", jobs.operand()))).collect()
 }
 
 fn hashed_seeds(case: &Case, file: &File) -> Vec<Splice> {
@@ -128,27 +124,6 @@ fn mock_assertions(_: &Case, file: &File) -> Vec<Splice> {
         .filter(|used| file.is_test_side && NAMES.contains(&used.last_name()))
         .filter_map(mend)
         .collect()
-}
-
-/// The old wording stays what older interpreters are held to.
-fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
-    let (old, new, (major, minor)) = (python_string(&wording.old), python_string(&wording.new), wording.since);
-    let choice = format!("{new} if sys.version_info >= ({major}, {minor}) else {old}");
-    let mend = |string: Node| {
-        let whole = string.parent_of_kind("concatenated_string").unwrap_or(string);
-        let is_handled =
-            string.statement().is_docstring() || string.statement().header().any(|node| node.text() == "version_info");
-        match string
-            .content()
-            .filter(|text| text.contains(&wording.old) && !is_handled && !string.prefix().contains('b'))?
-        {
-            text if text == wording.old && whole == string => Some(string.replace(format!("({choice})"))),
-            _ => Some(whole.replace(format!("{}.replace({old}, {choice})", whole.operand()))),
-        }
-    };
-    let mut splices: Vec<Splice> = file.tree.all("string").filter_map(mend).collect();
-    splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
-    splices
 }
 
 fn enum_text(case: &Case, file: &File) -> Vec<Splice> {

@@ -2,10 +2,10 @@
 
 use super::Case;
 use super::members::spell;
+use crate::alternatives::is_spare;
 use crate::codebase::File;
 use crate::names::{resolve, resolve_call};
 use crate::splice::{Splice, indented};
-use crate::symptom::is_spare;
 use crate::syntax::Node;
 use crate::{Repair, pattern};
 
@@ -183,9 +183,16 @@ fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
         splices.extend(decorator.parent().map(Node::delete));
         splices.extend((!function.text().starts_with("async")).then(|| Splice::insert(function.start(), "async ")));
         for delegation in function.own("yield").filter(|node| node.parts().any(|part| part.kind() == "from")) {
-            splices.extend(
-                delegation.only_child().map(|awaited| Splice::new(delegation.start()..awaited.start(), "await ")),
-            );
+            let lock = delegation
+                .parent_of_kind("parenthesized_expression")
+                .filter(|held| held.parent_of_kind("with_item").is_some());
+            match (delegation.only_child(), lock) {
+                (Some(awaited), Some(held)) => {
+                    splices.extend([Splice::insert(held.statement().start(), "async "), held.replace(awaited.text())])
+                }
+                (Some(awaited), None) => splices.push(Splice::new(delegation.start()..awaited.start(), "await ")),
+                (None, _) => {}
+            }
         }
     }
     for binding in bindings.iter().filter(|binding| binding.imported == "asyncio.coroutine") {

@@ -3,11 +3,12 @@
 use super::table::{Members, Parameter};
 use super::{Case, TABLE};
 use crate::Repair;
+use crate::alternatives::is_spare;
 use crate::codebase::File;
 use crate::names::{origins, resolve_call};
 use crate::python::{first_part, last_part};
 use crate::splice::{Splice, import};
-use crate::symptom::{Missing, is_spare};
+use crate::symptom::Missing;
 use crate::syntax::Node;
 
 pub(super) fn repairs(case: &Case) -> Vec<Repair> {

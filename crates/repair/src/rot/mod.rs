@@ -8,12 +8,14 @@ mod pytest;
 mod regexes;
 mod table;
 mod versions;
+mod wording;
 
 use testcraft_domain::{ErrorDetails, Frame, TestError};
 
 pub(crate) use self::nose::successor as set_up_successor;
 use self::table::Names;
 pub(crate) use self::table::TABLE;
+use crate::alternatives::stand_ins;
 use crate::codebase::{File, Project};
 use crate::python::{IMPORTS, below, first_part, last_part, words};
 use crate::relocate::Relocation;
@@ -22,6 +24,9 @@ use crate::support::{Version, oldest_python};
 use crate::symptom::{Missing, all_details, all_frames, all_missing};
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
+
+/// A recursion that overflows has a thousand.
+const MOST_FRAMES: usize = 20;
 
 /// The failures of one cause, in their project.
 pub(crate) struct Case<'a> {
@@ -77,7 +82,20 @@ impl<'a> Case<'a> {
             Missing::Member { owner, name } => old.ends_with(&format!(".{owner}.{name}")),
             Missing::Keyword { .. } | Missing::Variable(_) => false,
         };
-        self.missing.iter().any(is_it) || self.warns_of(last_part(old))
+        self.missing.iter().any(is_it) || self.warns_of(last_part(old)) || self.fails_in_stand_in(old)
+    }
+
+    /// Whether the project fell back on its own version of a name, and that failed.
+    fn fails_in_stand_in(&self, old: &str) -> bool {
+        self.frames.iter().take(MOST_FRAMES).any(|frame| {
+            let Some((file, statement)) = self.project.statement(frame) else { return false };
+            let mut attempts = statement
+                .ancestors()
+                .filter(|above| above.is("try_statement") && stand_ins(*above).any(|own| own.holds(statement)));
+            attempts.any(|attempt| {
+                file.bindings().iter().any(|binding| attempt.holds(binding.item) && binding.imported == old)
+            })
+        })
     }
 
     /// Whether a failure passed through a module that is not the project's.
@@ -94,7 +112,10 @@ pub(crate) fn named_repairs(case: &Case) -> Vec<Repair> {
 
 /// Repairs for changes that raise nothing where they happen, so that any failure may be theirs.
 pub(crate) fn silent_repairs(case: &Case) -> Vec<Repair> {
-    [nose::repairs, versions::repairs, behaviour::silent_repairs].iter().flat_map(|rule| rule(case)).collect()
+    [nose::repairs, wording::repairs, versions::repairs, behaviour::silent_repairs]
+        .iter()
+        .flat_map(|rule| rule(case))
+        .collect()
 }
 
 /// Whether the tables know what took the place of a module that cannot be imported.

@@ -102,6 +102,51 @@ fn the_oldest_python_keeps_working() {
 }
 
 #[test]
+fn names_share_one_fall_back() {
+    let both = "try:\n    from collections.abc import Mapping, Set\nexcept ImportError:\n    from collections import Mapping, Set\n";
+    check_with(&[OLD_PROJECT], NO_MAPPING, "from collections import Mapping, Set\n", both);
+}
+
+#[test]
+fn only_the_alternative_that_runs_is_mended() {
+    let choice = "x = 1\nif six.PY2:\n    from collections import Set\nelse:\n    from collections import Mapping\n";
+    check(NO_MAPPING, choice, &choice.replace("collections import M", "collections.abc import M"));
+    let either = "x = 1\ntry:\n    import configparser as c\nexcept ImportError:\n    import ConfigParser as c\n";
+    let said = "AttributeError: module 'configparser' has no attribute 'SafeConfigParser'";
+    check(
+        said,
+        &format!("{either}c.SafeConfigParser()\n"),
+        &format!("{either}(c.SafeConfigParser if hasattr(c, \"SafeConfigParser\") else c.ConfigParser)()\n"),
+    );
+}
+
+#[test]
+fn aliases_and_submodules() {
+    check(
+        NO_MAPPING,
+        "import collections\nc = collections\nc.Mapping\n",
+        "import collections\nimport collections.abc\nc = collections\ncollections.abc.Mapping\n",
+    );
+    check(
+        "AttributeError: module 'importlib' has no attribute 'util'",
+        "import importlib\nimportlib.util.find_spec(a)\n",
+        "import importlib.util\nimportlib.util.find_spec(a)\n",
+    );
+}
+
+#[test]
+fn changed_reprs_keep_both_forms() {
+    for (old, new, minor) in [
+        ("KeyError('a',)", "KeyError('a')", 7),
+        ("OrderedDict([(1, 2)])", "OrderedDict({1: 2})", 12),
+        ("datetime.timedelta(0, 5)", "datetime.timedelta(seconds=5)", 7),
+    ] {
+        let both = format!("import sys\nassert a == (\"{new}\" if sys.version_info >= (3, {minor}) else \"{old}\")\n");
+        check("AssertionError: assert", &format!("import sys\nassert a == \"{old}\"  #!\n"), &both);
+    }
+}
+
+#[test]
 fn a_successor_that_behaves_differently_is_adapted() {
     check(
         "ModuleNotFoundError: No module named 'cgi'",

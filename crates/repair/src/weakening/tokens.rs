@@ -1,12 +1,13 @@
 //! A statement's meaning as a row of tokens, without what differs between spellings of it.
 
+use std::collections::BTreeSet;
+
+use super::renames::Renames;
 use crate::claims::{canonical, claim, is_value, written_values};
 use crate::codebase::File;
 use crate::names::{Binding, resolve};
 use crate::rot::TABLE;
 use crate::syntax::Node;
-
-use super::renames::Renames;
 
 enum Token<'a> {
     Fixed(String),
@@ -23,7 +24,8 @@ enum Token<'a> {
 pub(super) struct Side<'a> {
     pub file: &'a File,
     pub bindings: Vec<Binding<'a>>,
-    expected: Vec<Node<'a>>,
+    /// Where the expected values start and end.
+    expected: BTreeSet<(usize, usize)>,
     renames: &'a Renames<'a>,
     is_new: bool,
 }
@@ -33,8 +35,15 @@ impl<'a> Side<'a> {
         let values = |[first, second]: [Node<'a>; 2]| {
             Some(written_values(second)).filter(|values| !values.is_empty()).unwrap_or_else(|| written_values(first))
         };
-        let expected =
-            file.tree.root().walk().filter_map(claim).filter_map(|claim| claim.sides()).flat_map(values).collect();
+        let expected = file
+            .tree
+            .root()
+            .walk()
+            .filter_map(claim)
+            .filter_map(|claim| claim.sides())
+            .flat_map(values)
+            .map(|value| (value.start(), value.end()))
+            .collect();
         Self { file, bindings: file.bindings(), expected, renames, is_new }
     }
 
@@ -60,7 +69,7 @@ impl<'a> Side<'a> {
 
     fn push(&self, node: Node<'a>, tokens: &mut Vec<Token<'a>>) {
         let fixed = |text: &str| Token::Fixed(text.to_owned());
-        if self.expected.contains(&node) {
+        if self.expected.contains(&(node.start(), node.end())) {
             return tokens.push(Token::Expected(node));
         }
         if let Some(mut claim) = claim(node) {

@@ -1,0 +1,129 @@
+//! Text that the standard library now words differently. Each interpreter stays held to its own wording.
+
+use regex::Captures;
+use testcraft_domain::python_string;
+
+use super::table::Wording;
+use super::{Case, TABLE};
+use crate::codebase::File;
+use crate::splice::{Splice, apply, import};
+use crate::support::Version;
+use crate::syntax::{Node, Tree};
+use crate::{Repair, pattern};
+
+type Reword = fn(&Case, &str) -> Option<String>;
+
+/// The first version with the new form, the explanation, and a text in its new form.
+const FORMS: [(Version, &str, Reword); 4] = [
+    ((3, 7), "an exception's repr lost its last comma", exception_repr),
+    ((3, 7), "timedelta's repr now names its arguments", timedelta_repr),
+    ((3, 10), "errors in calls now name the function's class", qualified_name),
+    ((3, 12), "OrderedDict's repr now shows a dict", ordered_dict_repr),
+];
+
+pub(super) fn repairs(case: &Case) -> Vec<Repair> {
+    let python = case.project.code.python;
+    if case.says("^(AssertionError|ValueError|Failed)").is_none() {
+        return Vec::new();
+    }
+    let is_near = |file: &File| case.frames.iter().any(|frame| frame.path == file.path);
+    let phrase = TABLE.wordings.iter().filter(|wording| python >= wording.since).find_map(|wording| {
+        let Wording { since: (major, minor), old, new } = wording;
+        let is_meant =
+            case.says(&regex::escape(old)).is_some() || case.project.mentioning(old).into_iter().any(is_near);
+        let explanation = format!("Python {major}.{minor} says \"{new}\" for \"{old}\"");
+        is_meant.then(|| case.mend(old, &explanation, |file| both_wordings(file, wording)))?
+    });
+    let forms =
+        FORMS.iter().filter(|(since, ..)| python >= *since).filter_map(|((major, minor), explanation, reword)| {
+            case.mend("", explanation, |file| {
+                let mend = |string: Node| {
+                    let (content, old) = (string.content_range()?, string.content()?);
+                    let new = reword(case, old)
+                        .filter(|new| new != old && !string.statement().text().contains("version_info"))?;
+                    let (open, close) =
+                        (&file.tree.text[string.start()..content.start], &file.tree.text[content.end..string.end()]);
+                    Some(string.replace(format!(
+                        "({open}{new}{close} if sys.version_info >= ({major}, {minor}) else {})",
+                        string.text()
+                    )))
+                };
+                let is_expected = |string: &Node| {
+                    string.parent_of_kind("concatenated_string").is_none() && case.fails_at(file, *string)
+                };
+                let mut splices: Vec<Splice> = file
+                    .tree
+                    .all("string")
+                    .filter(|_| file.is_test_side && is_near(file))
+                    .filter(is_expected)
+                    .filter_map(mend)
+                    .collect();
+                splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
+                splices
+            })
+        });
+    phrase.into_iter().chain(forms).collect()
+}
+
+fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
+    let (old, new, (major, minor)) = (python_string(&wording.old), python_string(&wording.new), wording.since);
+    let choice = format!("{new} if sys.version_info >= ({major}, {minor}) else {old}");
+    let mend = |string: Node| {
+        let whole = string.parent_of_kind("concatenated_string").unwrap_or(string);
+        let is_handled =
+            string.statement().is_docstring() || string.statement().header().any(|node| node.text() == "version_info");
+        match string
+            .content()
+            .filter(|text| text.contains(&wording.old) && !is_handled && !string.prefix().contains('b'))?
+        {
+            text if text == wording.old && whole == string => Some(string.replace(format!("({choice})"))),
+            _ => Some(whole.replace(format!("{}.replace({old}, {choice})", whole.operand()))),
+        }
+    };
+    let mut splices: Vec<Splice> = file.tree.all("string").filter_map(mend).collect();
+    splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
+    splices
+}
+
+fn exception_repr(_: &Case, text: &str) -> Option<String> {
+    Some(pattern!(r"(\w*(?:Error|Exception|Warning)\(.*?),\)").replace_all(text, "$1)").into_owned())
+}
+
+fn timedelta_repr(_: &Case, text: &str) -> Option<String> {
+    let named = |found: &Captures| {
+        let parts =
+            ["days", "seconds", "microseconds"].iter().zip(found[1].split(", ")).filter(|(_, count)| *count != "0");
+        let parts: Vec<String> = parts.map(|(unit, count)| format!("{unit}={count}")).collect();
+        if parts.is_empty() { found[0].to_owned() } else { format!("datetime.timedelta({})", parts.join(", ")) }
+    };
+    Some(pattern!(r"datetime\.timedelta\(([-\d, ]+)\)").replace_all(text, named).into_owned())
+}
+
+/// Only the failure knows the class.
+fn qualified_name(case: &Case, text: &str) -> Option<String> {
+    let function = pattern!(r"^(\w+)\(\) (?:missing|takes|got) ").captures(text)?;
+    Some(case.says(&format!(r"((?:[\w<>]+\.)+){}\(\) (?:missing|takes|got) ", &function[1]))? + text)
+}
+
+fn ordered_dict_repr(_: &Case, text: &str) -> Option<String> {
+    fn rewritten(node: Node) -> String {
+        let pairs = node
+            .positional()
+            .first()
+            .filter(|list| node.callee() == "OrderedDict" && list.is("list"))
+            .map(|list| list.children());
+        let splices: Vec<Splice> = match pairs {
+            Some(pairs) => {
+                let items: Vec<String> =
+                    pairs.map(|pair| pair.children().map(rewritten).collect::<Vec<_>>().join(": ")).collect();
+                return format!("OrderedDict({{{}}})", items.join(", "));
+            }
+            None => node
+                .children()
+                .map(|child| Splice::new(child.start() - node.start()..child.end() - node.start(), rewritten(child)))
+                .collect(),
+        };
+        apply(node.text(), &splices)
+    }
+    Tree::parse(text).expression().filter(|_| text.contains("OrderedDict([")).map(rewritten)
+}
