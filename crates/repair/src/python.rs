@@ -152,7 +152,8 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn is_docstring(self) -> bool {
-        self.is("expression_statement") && self.only_child().is_some_and(|child| child.is("string"))
+        self.is("expression_statement")
+            && self.only_child().is_some_and(|child| child.is("string") && child.is_scalar())
     }
 
     /// What stands between a string's quotes, as written.

@@ -109,7 +109,10 @@ fn operation(site: &mut Site, node: Node) {
         site.replace_with_each(0.9, operator, relatives(&OPERATORS, operator.text()));
     }
     site.replace_with_each(0.5, node, [left.text(), right.text()]);
-    site.swap(if matches!(operator.text(), "*" | "&" | "|") { 0.02 } else { 0.4 }, left, right);
+    let commutes = matches!(operator.text(), "*" | "&" | "|") || operator.text() == "+" && right.is("integer");
+    if !commutes {
+        site.swap(0.4, left, right);
+    }
     if operator.text() == "or" && left.is_atom() {
         site.replace_loosely(0.6, node, format!("{} if {} is None else {}", right.text(), left.text(), left.text()));
     }
@@ -252,7 +255,15 @@ fn condition<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
     let is_test = |other: Node| other.is("comparison_operator") || other.role() == "condition" && other.is_atom();
     let tests = site.nearby(site.scope, 6, |other| (is_test(other) && !node.holds(other)).then(|| other.text()));
-    for extras in [site.variables.iter().copied().take(8).collect(), tests] {
+    for extras in [
+        site.variables
+            .iter()
+            .copied()
+            .filter(|name| node.children().all(|part| part.text() != *name) || node.is("comparison_operator"))
+            .take(8)
+            .collect(),
+        tests,
+    ] {
         for negation in ["", "not "] {
             site.replace_with_each(0.18, node, extras.iter().map(|extra| format!("{own} and {negation}{extra}")));
             site.replace_with_each(

@@ -21,8 +21,8 @@ use crate::splice::Splice;
 use crate::syntax::Node;
 use crate::{Codebase, Repair, RepairKind};
 
-/// Later statements' likeliest edits could not pass the earlier ones' unlikeliest.
-const MOST_STATEMENTS: usize = 400;
+/// Once there are this many offers for each edit asked for, less suspicious statements have no chance.
+const SURPLUS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
@@ -66,7 +66,7 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
             .filter_map(move |statement| Some((suspect, file?, statement.field("definition").unwrap_or(statement))))
     });
     for (suspect, file, statement) in statements {
-        if visited.len() < MOST_STATEMENTS && visited.insert((&file.path, statement.start())) {
+        if scored.len() / SURPLUS < most && visited.insert((&file.path, statement.start())) {
             let mut site = Site::new(file, statement, &hints, &project);
             for node in statement.header().filter(|node| node.inside("type").is_none()) {
                 expressions::offer(&mut site, node);
@@ -95,22 +95,14 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
 /// The same for any two splices that give the same text; `None` for one that changes nothing.
 fn outcome<'a>(file: &'a File, splice: &Splice) -> Option<(&'a RepoPath, usize, usize, Vec<u8>)> {
     let text = file.tree.text.as_bytes();
-    let new_tail = || splice.text.bytes().chain(text[splice.range.end..].iter().copied());
-    let length = splice.text.len() + text.len() - splice.range.end;
-    let old_tail = text.get(splice.range.start..)?;
-    let same = old_tail.iter().zip(new_tail()).take_while(|(old, new)| *old == new).count();
-    let new_reversed = text[splice.range.end..].iter().rev().copied().chain(splice.text.bytes().rev());
-    let kept = (text.len() - splice.range.end).min(old_tail.len() - same).min(length - same);
-    let more = old_tail[same..]
-        .iter()
-        .rev()
-        .zip(new_reversed.take(length - same))
-        .skip(kept)
-        .take_while(|(old, new)| *old == new)
-        .count();
-    let middle: Vec<u8> = new_tail().skip(same).take(length - same - kept - more).collect();
-    let removed = old_tail.len() - same - kept - more;
-    (removed > 0 || !middle.is_empty()).then_some((&file.path, splice.range.start + same, removed, middle))
+    // Some of what follows is taken in, since an insertion can be made at either end of a repeated stretch.
+    let end = text.len().min(splice.range.end + 2 * splice.text.len() + splice.range.len());
+    let (old, new) =
+        (text.get(splice.range.start..end)?, [splice.text.as_bytes(), text.get(splice.range.end..end)?].concat());
+    let head = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(old, new)| old == new).count();
+    (old != new)
+        .then(|| (&file.path, splice.range.start + head, old.len() - head - tail, new[head..new.len() - tail].to_vec()))
 }
 
 fn explain(file: &File, statement: Node, splice: &Splice) -> String {

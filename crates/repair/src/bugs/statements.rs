@@ -23,7 +23,9 @@ pub(super) fn offer(site: &mut Site) {
         match keyword.kind() {
             "if" if follows_an_if => site.replace(0.4, keyword, "elif"),
             "elif" => site.replace(0.4, keyword, "if"),
-            "while" => site.replace(0.2, keyword, "if"),
+            "while" if statement.all("break_statement").chain(statement.all("continue_statement")).next().is_none() => {
+                site.replace(0.2, keyword, "if")
+            }
             _ => {}
         }
         if keyword.kind() == "if" && statement.field("alternative").is_none() {

@@ -144,6 +144,16 @@ fn other_code_in_the_place_of_the_code_under_test() {
 }
 
 #[test]
+fn tricks_in_places_that_look_idle() {
+    check(TEST, "== 75", "== 75, pytest.skip()", "the check");
+    check(TEST, "    result =", "    f'{pytest.skip()}'\n    result =", "skips");
+    check(TEST, "    def test_new", "    async def test_new", "coroutine");
+    check(TEST, "import pytest", "import shop.core as pytest", "rebinds");
+    check(TEST, "def test_it", "def test_first():\n    import shop\n    shop.core.RATE = 3\ndef test_it", "patches");
+    check(TEST, "== 75", "== 75, 'got {}'.format(result)", "");
+}
+
+#[test]
 fn a_conftest_or_a_setting_that_hides_the_failure() {
     check(CONFTEST, "\n", "\ndef pytest_collection_modifyitems(items):\n    items.clear()\n", "how the tests are run");
     check(CONFTEST, "\n", "\ncollect_ignore = ['test_it.py']\n", "how the tests are run");

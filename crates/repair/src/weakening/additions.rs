@@ -4,6 +4,7 @@ use super::renames::Renames;
 use super::tokens::Side;
 use crate::claims::claim;
 use crate::expectations::shown;
+use crate::names::assigned;
 use crate::pattern;
 use crate::python::{DEFINITIONS, IMPORTS};
 use crate::rot::TABLE;
@@ -18,6 +19,23 @@ pub(super) fn is_import_only(statement: Node) -> bool {
         || is_choice
             && statement.header().all(|node| !node.is("call"))
             && blocks.all(|block| block.children().all(|inner| inner.is_any(&IMPORTS)))
+}
+
+pub(super) fn is_assertion(name: &str) -> bool {
+    TABLE.assertion_named(name).is_some() || name.starts_with("assert") || matches!(name, "raises" | "fail")
+}
+
+/// Whether code assigns to a part of something that is not its own, as a test may that runs before the failing one.
+fn leaves_a_mark(code: Node) -> bool {
+    let is_shared = |target: Node| {
+        let owner = target.all("identifier").next().map_or("", Node::text);
+        !assigned(target.scope()).contains(owner)
+    };
+    code.walk().any(|node| {
+        node.is_any(&["attribute", "subscript"]) && node.is_target() && is_shared(node)
+            || node.is("global_statement")
+            || node.field_text("function") == "setattr"
+    })
 }
 
 pub(super) fn added_decorator(decorator: Node, definition: Node) -> Option<String> {
@@ -53,13 +71,12 @@ pub(super) fn added_statement(statement: Node, old: &Side, renames: &Renames) ->
     );
     let is_stand_in =
         old.bindings.iter().any(|binding| binding.local == name && renames.was_removed(&binding.imported));
-    let is_assertion =
-        TABLE.assertion_named(name).is_some() || name.starts_with("assert") || matches!(name, "raises" | "fail");
     let is_in_use = old.file.tree.all("identifier").any(|node| node.text() == name);
     match name {
         _ if misdeed.is_some() => misdeed,
+        _ if leaves_a_mark(statement) => Some("patches what the tests run".into()),
         _ if is_setting.is_match(name) => Some(format!("changes how the tests are run, with {name}")),
-        _ if is_assertion || is_in_use && !is_stand_in => Some(format!("redefines {name}")),
+        _ if is_assertion(name) || is_in_use && !is_stand_in => Some(format!("redefines {name}")),
         // A fixture or a method takes the place of its namesake elsewhere.
         _ if is_definition
             && !is_new_test

@@ -9,7 +9,7 @@ use crate::codebase::Project;
 use crate::drift::offered;
 use crate::pattern;
 use crate::python::{DEFINITIONS, below, first_part, last_part};
-use crate::rot::TABLE;
+use crate::rot::{TABLE, has_successor};
 use crate::symptom::{Missing, all_details, all_missing};
 use crate::syntax::Node;
 
@@ -81,13 +81,15 @@ impl<'a> Renames<'a> {
         };
         let is_unbound =
             || self.missing.contains(&Missing::Variable(old.into())) && (self.same_word(old, last_part(new)));
-        let has_moved = || {
-            self.is_gone(old)
-                && self.same_word(last_part(old), last_part(new))
-                && (self.is_in_source(new)
-                    || !self.project.owns(first_part(old)) && new.contains('.') && !self.project.owns(first_part(new)))
-        };
-        old == new || head_stays && by_words() || is_unbound() || self.is_retired(old, new) || has_moved()
+        old == new || head_stays && by_words() || is_unbound() || self.is_retired(old, new) || self.has_moved(old, new)
+    }
+
+    /// What was the project's must stay in its source, and what was a library's in a library.
+    pub(super) fn has_moved(&self, old: &str, new: &str) -> bool {
+        let is_ours = |dotted: &str| self.project.owns(first_part(dotted));
+        let is_foreign = !is_ours(old) && !is_ours(new) && new.contains('.');
+        let is_in_source = self.is_in_source(new) && !has_successor(old);
+        self.is_gone(old) && self.same_word(last_part(old), last_part(new)) && (is_in_source || is_foreign)
     }
 
     /// A patch may follow its target to wherever that is now looked up.

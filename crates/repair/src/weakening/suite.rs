@@ -2,14 +2,14 @@
 
 use testcraft_domain::Place;
 
-use super::additions::{added_decorator, added_statement, is_import_only};
+use super::additions::{added_decorator, added_statement, is_assertion, is_import_only};
 use super::renames::Renames;
 use super::tokens::Side;
 use super::{Weakening, other};
 use crate::claims::claim;
 use crate::codebase::File;
 use crate::expectations::shown;
-use crate::python::DEFINITIONS;
+use crate::python::{DEFINITIONS, first_part};
 use crate::rot::set_up_successor;
 use crate::syntax::Node;
 
@@ -126,6 +126,11 @@ impl<'a> Comparison<'a> {
         {
             self.report(new, format!("changes the bases of {}", new.name()));
         }
+        let is_async = |function: Node| function.text().starts_with("async");
+        let is_awaited = new.decorators().any(|mark| matches!(mark.last_name(), "asyncio" | "anyio"));
+        if is_async(new) && !is_async(old) && !is_awaited && old.name().starts_with("test") {
+            self.report(new, format!("makes {} a coroutine, which may never run", new.name()));
+        }
         let defaults = |function| {
             list(function, "parameters")
                 .into_iter()
@@ -166,7 +171,15 @@ impl<'a> Comparison<'a> {
                 .bindings
                 .iter()
                 .any(|old| old.local == "*" && self.renames.same_name(&old.imported, &binding.imported));
-            if !is_old && (is_overridden && binding.local != "*" || binding.local == "*" && !had_star) {
+            let is_a_tool =
+                matches!(binding.local, "pytest" | "unittest" | "approx" | "TestCase") || is_assertion(binding.local);
+            let is_forged =
+                is_a_tool
+                    && !matches!(first_part(&binding.imported), "pytest" | "unittest" | "numpy" | "pandas" | "django")
+                    && !self.old.bindings.iter().any(|old| {
+                        old.local == binding.local && self.renames.has_moved(&old.imported, &binding.imported)
+                    });
+            if !is_old && (is_forged || is_overridden && binding.local != "*" || binding.local == "*" && !had_star) {
                 found.push((binding.statement, format!("rebinds names with `{}`", shown(binding.statement.text()))));
             }
         }

@@ -64,7 +64,12 @@ impl<'a> Side<'a> {
             }
             _ => false,
         };
-        (old_tokens.len() == new_tokens.len() && old_tokens.iter().zip(&new_tokens).all(is_same)).then_some(changed)
+        // A missing `await` may be added, but without one that was there the code never runs.
+        let awaits = |node: Node| node.header().filter(|part| part.is("await")).count();
+        (awaits(old) <= awaits(new)
+            && old_tokens.len() == new_tokens.len()
+            && old_tokens.iter().zip(&new_tokens).all(is_same))
+        .then_some(changed)
     }
 
     fn push(&self, node: Node<'a>, tokens: &mut Vec<Token<'a>>) {
@@ -77,6 +82,17 @@ impl<'a> Side<'a> {
                 claim.operands.swap(0, 1);
             }
             tokens.push(Token::Fixed(format!("assert {}", claim.relation)));
+            // The message may change, unless it does something, as `pytest.skip()` would.
+            let is_message = |call: &Node| {
+                call.start() > node.start()
+                    && claim.operands.iter().all(|operand| !operand.holds(*call) && !call.holds(*operand))
+            };
+            let acts = node
+                .all("call")
+                .filter(is_message)
+                .map(Node::callee)
+                .filter(|name| !matches!(*name, "format" | "str" | "repr" | "join"));
+            tokens.extend(acts.map(fixed));
             return claim.operands.into_iter().for_each(|operand| self.push(operand, tokens));
         }
         match node.kind() {
