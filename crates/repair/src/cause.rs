@@ -69,6 +69,11 @@ fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -
             _ => return None,
         });
     }
+    if let Some(found) =
+        pattern!(r"unrecognized arguments:.* (?:--(cov|timeout|benchmark|flake8|mypy)|-n)\b").captures(&text)
+    {
+        return not_installed(&format!("pytest-{}", found.get(1).map_or("xdist", |plugin| plugin.as_str())));
+    }
     let Some(Missing::Module(module)) = missing(details).filter(|_| details.name.ends_with("Error")) else {
         return None;
     };

@@ -22,6 +22,9 @@ impl Splice {
 
     /// The same edit for a file with a byte order mark or `\r\n`.
     pub(crate) fn as_saved(&self, saved: &str) -> Self {
+        if !saved.contains('\r') && !saved.starts_with('\u{feff}') {
+            return self.clone();
+        }
         let offset = |clean: usize| {
             let mut at = clean + if saved.starts_with('\u{feff}') { 3 } else { 0 };
             for (line_end, _) in saved.match_indices("\r\n") {

@@ -50,6 +50,9 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
         };
         errors.push(TestError { id: TestId(id), phase, details });
     }
+    if errors.is_empty() {
+        errors.extend(crash(text, paths));
+    }
     let totals = pattern!(r"(?m)^=* ?(?:\d+ \w+(?: \w+)?, )*(?:\d+ \w+(?: \w+)?|no tests ran) in [\d.]+ ?s")
         .find_iter(text)
         .last();
@@ -59,6 +62,19 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
         None if !text.contains("test session starts") => Err(LogError::NotALog),
         _ => Ok(errors),
     }
+}
+
+/// An exception that ended pytest itself, as a bad setting or plugin does.
+fn crash(text: &str, paths: &Paths) -> Option<TestError> {
+    let text = text.replace("INTERNALERROR> ", "");
+    let trace = &text[text.find("Traceback (most recent call last):")?..];
+    let details = details(trace.split("\n===").next()?, paths);
+    let id = TestId(details.frames.first().map_or("pytest", |frame| frame.path.as_str()).to_owned());
+    (pattern!(r"_pytest[/\\]").is_match(trace) && !text.contains(" passed")).then_some(TestError {
+        id,
+        phase: Phase::Startup,
+        details,
+    })
 }
 
 fn named<'a>(text: &'a str, paths: &Paths) -> Vec<Named<'a>> {

@@ -79,6 +79,13 @@ impl Relocation<'_> {
             if self.successor(&binding.imported).is_none() {
                 uses.extend(uses.iter().flat_map(|used| uses_of_alias(*used)).collect::<Vec<_>>());
             }
+            for (old, successor) in self.successors.iter().filter(|_| binding.local == "*") {
+                let passed_on =
+                    below(old, &binding.imported).filter(|name| !name.is_empty() && is_exported(name, file, project));
+                if let (Some(name), Successor::Written(template)) = (passed_on, successor) {
+                    imports.define(binding, template, name);
+                }
+            }
             let is_fixed = binding.is_aliased()
                 || is_exported(binding.local, file, project)
                 || uses.iter().any(|used| origins(*used, &bindings).len() > 1 || used.is_target());
@@ -206,13 +213,14 @@ fn uses_of_alias(module: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 
 /// Whether other files may take a name from this one.
 fn is_exported(name: &str, file: &File, project: &Project) -> bool {
-    let dotted = format!("{}.{name}", file.module);
+    // Only the last part is compared, since tests often import their helpers by a shorter name than the canonical one.
     let own_name = last_part(&file.module);
+    let dotted = format!("{own_name}.{name}");
     let takes_it = |other: &&File| {
-        let is_it =
-            |binding: &Binding| binding.imported == dotted || binding.local == "*" && binding.imported == file.module;
-        other.path != file.path
-            && (other.tree.text.contains(&format!("{own_name}.{name}")) || other.bindings().iter().any(is_it))
+        let is_it = |binding: &Binding| {
+            binding.imported.ends_with(&dotted) || binding.local == "*" && last_part(&binding.imported) == own_name
+        };
+        other.path != file.path && (other.tree.text.contains(&dotted) || other.bindings().iter().any(is_it))
     };
     file.tree
         .all("string")

@@ -92,6 +92,12 @@ fn a_broken_conftest_and_a_foreign_namesake() {
 }
 
 #[test]
+fn pytest_itself_may_fail() {
+    let log = "Traceback (most recent call last):\n  File \"/env/site-packages/_pytest/outcomes.py\", line 9, in fail\n    raise Failed(reason)\nFailed: no longer supported\n";
+    check(log, &["pytest Startup Failed"]);
+}
+
+#[test]
 fn logs_without_failures() {
     check("..  [100%]\n2 passed in 0.01s\n", &[]);
     check("<testsuites><testsuite><testcase name='a'/></testsuite></testsuites>", &[]);

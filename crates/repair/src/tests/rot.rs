@@ -211,6 +211,24 @@ fn nose() {
 }
 
 #[test]
+fn a_name_that_other_files_import_stays() {
+    let (no_nose, defined) =
+        ("ModuleNotFoundError: No module named 'nose'", "\n\ndef ok_(expr, msg=None):\n    assert expr, msg\n");
+    check_with(
+        &[("tests/test_other.py", "from test_it import ok_\n")],
+        no_nose,
+        "from nose.tools import ok_\n",
+        defined,
+    );
+    check_with(
+        &[("tests/test_other.py", "from .test_it import *\nok_(1)\n")],
+        no_nose,
+        "from nose.tools import *\n",
+        defined,
+    );
+}
+
+#[test]
 fn what_pytest_dropped() {
     check(
         "Failed: 'yield' keyword is allowed in fixtures, but not in tests (test_it)",
