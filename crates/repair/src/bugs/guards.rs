@@ -4,10 +4,12 @@ use testcraft_domain::python_string;
 
 use super::site::{Site, favoured};
 use crate::drift::offered;
-use crate::pattern;
+use crate::python::words;
 use crate::splice::indented;
 use crate::syntax::Node;
 
+const BUILT_IN: &str = "ValueError TypeError KeyError IndexError RuntimeError AttributeError ZeroDivisionError \
+                        OverflowError LookupError OSError NotImplementedError StopIteration";
 /// Results that say "nothing", and so special-case no test.
 const NEUTRAL: [&str; 10] = ["None", "False", "True", "0", "\"\"", "[]", "{}", "()", "0.0", "-1"];
 
@@ -101,9 +103,8 @@ pub(super) fn offer(site: &mut Site) {
 
 /// Ways to leave, each with its share of the likelihood. `$` stands for a message.
 fn exits(site: &Site, parameters: &[&str]) -> Vec<(f64, String)> {
-    let is_known = |class: &&String| {
-        offered(site.file).contains(class.as_str()) || pattern!("^(Value|Type|Key|Index|Runtime|Attribute|ZeroDivision|Overflow|Lookup|OS|NotImplemented)Error$|^StopIteration$").is_match(class)
-    };
+    let is_known =
+        |class: &&String| words(BUILT_IN).any(|name| name == *class) || offered(site.file).contains(class.as_str());
     let mut exits: Vec<(f64, String)> =
         site.hints.awaited.iter().filter(is_known).map(|class| (1.5, format!("raise {class}($)"))).collect();
     if !exits.is_empty() {

@@ -20,7 +20,9 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
 fn member_repairs(case: &Case, group: &Members) -> Vec<Repair> {
     let all = || group.renamed.keys().chain(group.written.keys());
     let is_hit = |old: &&String| {
-        let is_it = |missing: &Missing| matches!(missing, Missing::Member { owner, name } if name == *old && (group.owners.is_empty() || group.owners.contains(owner)));
+        let is_owner = |owner: &String| group.owners.is_empty() || group.owners.contains(owner);
+        let is_it =
+            |missing: &Missing| matches!(missing, Missing::Member { owner, name } if name == *old && is_owner(owner));
         case.missing.iter().any(is_it)
             || group
                 .renamed
