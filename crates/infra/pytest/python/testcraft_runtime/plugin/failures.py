@@ -53,7 +53,9 @@ class Failures:
 
     def _details(self, error: BaseException, causes: int) -> Json:
         entries = errors.tracebacks(error)
-        places = [(entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name) for entry in entries]
+        places = [
+            (entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name) for entry in entries
+        ]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0, "<module>"))
         own = [place for place in places if self._project.owns(place[0])][-_MOST_FRAMES:]
