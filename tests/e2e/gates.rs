@@ -6,7 +6,7 @@ use std::time::Duration;
 use testcraft_application::generate::{Request, generate};
 use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, ProposeError, Proposer, Selection, Target};
 use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath, TestPlan};
-use testcraft_git::{Repository, RunFolder};
+use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_parser::TreeSitter;
 use testcraft_pytest::{Allowances, Pytest, Setup};
 use testcraft_store::SqliteSessions;
@@ -106,6 +106,7 @@ fn judge(
         proposer: Some(&Script { header: header.to_owned(), tests: tests.to_vec() }),
         author: None,
         sessions: &SqliteSessions::new(project.outside("store").join("sessions.db"), Box::new(|| Ok(()))),
+        versions: &Git::new(&root, temp.path(), cancel.clone()),
         approver: &Nobody,
         events: &Nobody,
         cancel: &cancel,

@@ -7,6 +7,7 @@ mod architecture;
 mod bad_input;
 mod context;
 mod engine;
+mod fix;
 mod gates;
 mod generate;
 mod interruption;

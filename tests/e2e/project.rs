@@ -136,6 +136,19 @@ impl Project {
         self.run(&[&["generate", "--executions", EXECUTIONS], args].concat())
     }
 
+    #[track_caller]
+    pub(crate) fn git(&self, args: &[&str]) -> String {
+        let mut git = self.command("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]).args(args);
+        Ran::from(git.output().unwrap()).exits(0).stdout
+    }
+
+    pub(crate) fn commit(&self) {
+        self.git(&["init", "--quiet", "--initial-branch=main"]);
+        self.git(&["add", "--all"]);
+        self.git(&["commit", "--quiet", "--message=work"]);
+    }
+
     /// Bare `pytest`, unconfined, in `folder`.
     pub(crate) fn pytest_in(&self, folder: &str) -> Ran {
         let mut pytest = self.command(environment("default").join("bin/pytest"));

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, Parser, Subcommand};
-use testcraft::internal::{AgentCommand, BaseUrl, Generation, Layer, ModelName, Parsed, Period};
-use testcraft_domain::SessionId;
+use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Generation, Layer, ModelName, Parsed, Period};
+use testcraft_domain::{Handover, SessionId, Side};
 
 const AUTHORS: &str = "Models and agents";
 const EXAMPLES: &str = "Examples:
@@ -13,9 +13,10 @@ const EXAMPLES: &str = "Examples:
   testcraft generate --dry-run --budget 5s        a quick look, with nothing written
   testcraft generate --model ollama:qwen3         then a model, for what the engine leaves
   testcraft verify tests/test_cart.py             anyone's tests through the same gates
+  testcraft fix                                   repairs for the failing tests, as a diff
   testcraft undo                                  take the last change back";
 
-/// Writes the tests that a Python project lacks, and keeps only those that it has run and judged.
+/// Writes the tests that a Python project lacks and repairs those that fail, keeping only what it has run and judged.
 #[derive(Parser)]
 #[command(name = "testcraft", version, after_help = EXAMPLES)]
 pub(crate) struct Arguments {
@@ -64,6 +65,8 @@ pub(crate) enum Command {
         #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
         jobs: Option<NonZeroUsize>,
     },
+    /// Repair the failing tests, and never by weakening them
+    Fix(Fix),
     /// Write the smallest failing test and a BUG NOTE for a bug; the source is never changed
     ManualFix {
         /// A failing test as pytest names it; or FILE[:LINE] of the source, for the bugs that the engine suspects there
@@ -82,10 +85,12 @@ pub(crate) enum Command {
         /// [default: the last one applied]
         id: Option<SessionId>,
     },
-    /// Apply a change that was left pending
+    /// Apply a change that was left pending, or go on with a fix that was cut short
     Resume {
-        /// [default: the last one pending]
+        /// [default: the last one pending or unfinished]
         id: Option<SessionId>,
+        #[command(flatten)]
+        asking: Asking,
     },
     /// Write a testcraft.toml that lists every setting
     Init {
@@ -140,8 +145,38 @@ pub(crate) struct Generate {
 }
 
 #[derive(Args)]
+pub(crate) struct Fix {
+    /// Folders, files, or tests as pytest names them [default: this folder]
+    #[arg(value_name = "TEST")]
+    tests: Vec<String>,
+    /// Write the repairs to your files [default: leave them pending]
+    #[arg(long)]
+    apply: bool,
+    /// Commit each repair to a new branch, and leave your own branch and files alone
+    #[arg(long, conflicts_with = "apply")]
+    branch: bool,
+    /// Change only the source, or only the tests
+    #[arg(long = "in", value_name = "SIDE", value_parser = ["source", "tests"])]
+    side: Option<String>,
+    /// Let expected values change to what the code now gives
+    #[arg(long)]
+    accept_new_behavior: bool,
+    /// Repair what fails in this output of pytest, or JUnit XML; - reads the standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "tests")]
+    from_log: Option<PathBuf>,
+    /// Runs of pytest at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = at_least_one::<NonZeroUsize>)]
+    jobs: Option<NonZeroUsize>,
+    /// Seed of the inputs that weigh one edit against another [default: 1337]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(Args)]
 pub(crate) struct Asking {
-    /// Time for one module, verification included [default: 20s, or 200s with a model or an agent]
+    /// Time for one module [default: 20s] or one fix [default: 60s]; ten times that with a model or an agent
     #[arg(long, value_name = "TIME")]
     budget: Option<Period>,
     /// openai:NAME, anthropic:NAME or ollama:NAME
@@ -182,7 +217,7 @@ pub(crate) struct Common {
     /// Let the repository's own settings loosen the sandbox, name an agent or a model's server
     #[arg(long, global = true, env = "TESTCRAFT_TRUST_SETTINGS", hide_env_values = true, value_parser = FalseyValueParser::new())]
     pub(crate) trust_settings: bool,
-    /// Log each rejected test; twice for more
+    /// Log each rejected test and each attempt at a repair; twice for more
     #[arg(long, short, global = true, action = ArgAction::Count)]
     pub(crate) verbose: u8,
     /// Show no progress
@@ -201,7 +236,10 @@ impl Arguments {
                 seed: *seed,
                 ..asking.settings()
             },
-            Command::Plan { asking, .. } | Command::ManualFix { asking, .. } => asking.settings(),
+            Command::Plan { asking, .. } | Command::ManualFix { asking, .. } | Command::Resume { asking, .. } => {
+                asking.settings()
+            }
+            Command::Fix(Fix { jobs, seed, asking, .. }) => Layer { jobs: *jobs, seed: *seed, ..asking.settings() },
             Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },
             _ => Layer::default(),
         };
@@ -216,6 +254,22 @@ impl Generate {
             plan: self.plan.clone(),
             coverage: self.coverage.clone(),
             no_tests: self.no_tests,
+        }
+    }
+}
+
+impl Fix {
+    pub(crate) fn fixing(&self) -> Fixing {
+        Fixing {
+            tests: self.tests.clone(),
+            log: self.from_log.clone(),
+            side: self.side.as_ref().map(|side| if side == "source" { Side::Source } else { Side::Tests }),
+            accepts_new_behavior: self.accept_new_behavior,
+            handover: match (self.apply, self.branch) {
+                (true, _) => Handover::Apply,
+                (_, true) => Handover::Branch,
+                _ => Handover::Pending,
+            },
         }
     }
 }

@@ -40,7 +40,7 @@ fn rounds(module: &ModuleReport, own: &Contribution) -> [String; 3] {
     [module.module.import.clone(), result, own.ending.clone().unwrap_or_default()]
 }
 
-fn cost(Assistance { author, requests, usage, trouble }: &Assistance) -> String {
+pub(crate) fn cost(Assistance { author, requests, usage, trouble }: &Assistance) -> String {
     let trouble = trouble.as_ref().map(|trouble| format!("  Stopped: {trouble}\n    hint: {}\n", trouble.hint()));
     match (requests, &trouble) {
         (0, None) => format!("{author} was not asked.\n"),

@@ -163,6 +163,12 @@ impl Events for Console {
                 }
                 self.show("{spinner} {wide_msg}", message);
             }
+            Event::Fixing(doing) => {
+                if self.is_plain {
+                    self.note(&doing);
+                }
+                self.show("{spinner} {elapsed} {wide_msg}", doing);
+            }
             Event::Module { import, stage } => self.advance(import, stage),
         }
     }

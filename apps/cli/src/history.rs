@@ -5,14 +5,6 @@ use testcraft_domain::{Delivery, Session, SessionState, Standing};
 
 use crate::summary::{files, table};
 
-pub(crate) fn state(session: &Session) -> &'static str {
-    match session.state {
-        SessionState::Pending => "pending",
-        SessionState::Applied => "applied",
-        SessionState::Undone => "undone",
-    }
-}
-
 pub(crate) fn standing(standing: Standing) -> &'static str {
     match standing {
         Standing::Verified => "verified",
@@ -30,7 +22,7 @@ pub(crate) fn sessions(sessions: &[Session]) -> String {
         return "No sessions yet.\n".to_owned();
     }
     let rows = sessions.iter().map(|session| {
-        let described = format!("{}, {}", state(session), standing(session.standing));
+        let described = format!("{}, {}", session.state, standing(session.standing));
         [session.id.to_string(), created(session), session.command.clone(), described, files(&session.patch)]
     });
     table("", [["id", "when", "command", "state", "change"].map(str::to_owned)].into_iter().chain(rows))

@@ -1,14 +1,14 @@
 //! What `--json` prints. Every field is spelled out here, since scripts rely on these names.
 
 use serde_json::{Value, json};
-use testcraft::internal::{Diagnosis, Shown, Verified, unified_diff};
+use testcraft::internal::{Diagnosis, Fixed, Shown, Verified, unified_diff};
 use testcraft_domain::{
-    Assistance, Confinement, Contribution, Delivery, Environment, FileCoverage, Module, ModuleOutcome, ModuleReport,
-    Obstacle, Patch, Ratio, Report, Session, SessionId,
+    Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
+    Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Phase, Ratio, Report, Session, SessionId, TestError,
 };
 
-use crate::history;
 use crate::status::Status;
+use crate::{fixed, history};
 
 const VERSION: u32 = 1;
 
@@ -70,6 +70,75 @@ pub(crate) fn shown(shown: &Shown, status: Status) -> Value {
     })
 }
 
+pub(crate) fn fixed(fixed: &Fixed, status: Status) -> Value {
+    let patch = fixed.fix.patch();
+    json!({
+        "version": VERSION,
+        "command": "fix",
+        "status": status as u8,
+        "seconds": fixed.elapsed.as_millis() as f64 / 1000.0,
+        "sandbox": sandbox(fixed.confinement),
+        "session": fixed.session.map(|(id, state)| json!({ "id": id, "state": state.to_string() })),
+        "passing": fixed.passing,
+        "fix": fix(&fixed.fix),
+        "files": patch.paths(),
+        "diff": unified_diff(&patch),
+        "notes": fixed.notes,
+        "assistance": fixed.assistance.as_ref().map(assistance),
+    })
+}
+
+fn fix(fix: &FixSession) -> Value {
+    let errors = fix.errors.iter().map(|TestError { id, phase, details }| {
+        let phase = match phase {
+            Phase::Startup => "startup",
+            Phase::Collection => "collection",
+            Phase::Setup => "setup",
+            Phase::Call => "call",
+            Phase::Subtest => "subtest",
+            Phase::Teardown => "teardown",
+        };
+        json!({ "id": id, "phase": phase, "type": details.name, "message": details.message, "trace": details.trace })
+    });
+    let unfixed = fix.unfixed.iter().map(|left| {
+        let suspects: Value = left.suspects.iter().map(|at| json!({ "path": at.path, "line": at.line })).collect();
+        let kind = fixed::label(left.kind).replace(' ', "_");
+        json!({ "kind": kind, "tests": left.tests, "reason": left.reason, "hint": left.hint, "suspects": suspects })
+    });
+    json!({
+        "errors": errors.collect::<Value>(),
+        "attempts": fix.attempts.iter().map(attempt).collect::<Value>(),
+        "unfixed": unfixed.collect::<Value>(),
+        "branch": fix.branch,
+    })
+}
+
+fn attempt(attempt: &FixAttempt) -> Value {
+    let (outcome, gained, reason) = match &attempt.outcome {
+        AttemptOutcome::Accepted { gained } => ("accepted", *gained, None),
+        AttemptOutcome::Held => ("held", 0, None),
+        AttemptOutcome::Refused(reason) => ("refused", 0, Some(reason)),
+        AttemptOutcome::Failed(reason) => ("failed", 0, Some(reason)),
+    };
+    let new_values = attempt
+        .new_values
+        .iter()
+        .map(|own| json!({ "path": own.place.path, "line": own.place.line, "old": own.old, "new": own.new }));
+    json!({
+        "cause": attempt.cause,
+        "proposer": attempt.proposer,
+        "temperature": attempt.temperature,
+        "kind": fixed::kind(attempt.changes.kind),
+        "plausible": attempt.changes.kind.is_only_plausible(),
+        "explanation": attempt.changes.explanation,
+        "diff": unified_diff(&attempt.changes.patch),
+        "new_values": new_values.collect::<Value>(),
+        "outcome": outcome,
+        "gained": gained,
+        "reason": reason,
+    })
+}
+
 pub(crate) fn init(changes: &Delivery) -> Value {
     json!({ "version": VERSION, "command": "init", "changes": delivery(changes) })
 }
@@ -79,7 +148,7 @@ pub(crate) fn sessions(sessions: &[Session]) -> Value {
 }
 
 pub(crate) fn session_change(command: &str, changed: &Session, is_dry_run: bool) -> Value {
-    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch) })
+    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch), "fix": changed.fix.as_ref().map(fix) })
 }
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> Value {
@@ -194,7 +263,7 @@ fn session(session: &Session) -> Value {
         "id": session.id,
         "created": history::created(session),
         "command": session.command,
-        "state": history::state(session),
+        "state": session.state.to_string(),
         "standing": history::standing(session.standing),
         "files": session.patch.paths(),
     })

@@ -4,6 +4,7 @@ mod arguments;
 mod assisted;
 mod console;
 mod doctor;
+mod fixed;
 mod history;
 mod json;
 mod status;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use testcraft::internal::{OpenError, Project, unified_diff};
+use testcraft::internal::{Fixed, OpenError, Project, Resumed, unified_diff};
 use testcraft_domain::{Cancel, ContextPack, Report, Session, SessionState};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
@@ -50,7 +51,13 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
     let show_session = |command: &str, session: &Session, text: String| {
         console.result(&json::session_change(command, session, is_dry_run), || text)
     };
+    let show_fixed = |fixed: &Fixed| {
+        let status = status::of_fix(fixed);
+        console.result(&json::fixed(fixed, status), || fixed::report(fixed));
+        status
+    };
     Ok(match &arguments.command {
+        Command::Fix(fix) => show_fixed(&project.fix(&fix.fixing(), is_dry_run)?),
         Command::Generate(generate) => {
             show_report("generate", &project.generate(&generate.generation(), is_dry_run)?, project.target_percent())
         }
@@ -97,11 +104,13 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
         }
         Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
             let session = project.session(*id)?;
-            show_session(
-                "sessions show",
-                &session,
-                history::sessions(std::slice::from_ref(&session)) + "\n" + &unified_diff(&session.patch),
+            let story = session.fix.as_ref().map(|fix| fixed::history(fix) + "\n").unwrap_or_default();
+            let text = format!(
+                "{}\n{story}{}",
+                history::sessions(std::slice::from_ref(&session)),
+                unified_diff(&session.patch)
             );
+            show_session("sessions show", &session, text);
             Status::Done
         }
         Command::Undo { id } => {
@@ -109,10 +118,12 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             show_session("undo", &session, history::undone(&session, is_dry_run));
             Status::Done
         }
-        Command::Resume { id } => {
-            let session = project.resume(*id, is_dry_run)?;
-            show_session("resume", &session, history::resumed(&session, is_dry_run));
-            Status::of_goal(session.state == SessionState::Applied || is_dry_run)
-        }
+        Command::Resume { id, .. } => match project.resume(*id, is_dry_run)? {
+            Resumed::Unfinished(fixed) => show_fixed(&fixed),
+            Resumed::Pending(session) => {
+                show_session("resume", &session, history::resumed(&session, is_dry_run));
+                Status::of_goal(session.state == SessionState::Applied || is_dry_run)
+            }
+        },
     })
 }

@@ -1,5 +1,5 @@
-use testcraft::internal::{Blame, OpenError, meets_target};
-use testcraft_domain::{Assistance, Idle, ModuleOutcome, ModuleReport, Obstacle, Report};
+use testcraft::internal::{Blame, Fixed, OpenError, meets_target};
+use testcraft_domain::{Assistance, Idle, ModuleOutcome, ModuleReport, Obstacle, Report, SessionState, UnfixedKind};
 
 /// The exit statuses, on which scripts rely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,18 @@ impl Status {
 /// A model or an agent that could not be had is the environment's fault, whatever was written without it.
 pub(crate) fn of_assistance(assistance: Option<&Assistance>) -> Option<Status> {
     assistance?.trouble.as_ref().filter(|trouble| trouble.is_the_environments()).map(|_| Status::Environment)
+}
+
+/// A repair that is only pending leaves the tests failing.
+pub(crate) fn of_fix(fixed: &Fixed) -> Status {
+    let is_left = |kind: UnfixedKind| fixed.fix.unfixed.iter().any(|left| left.kind == kind);
+    let is_handed_over = matches!(fixed.session, Some((_, SessionState::Applied | SessionState::Committed)));
+    let is_all_cured = fixed.fix.unfixed.iter().all(|left| left.kind == UnfixedKind::NotReproduced);
+    match of_assistance(fixed.assistance.as_ref()) {
+        Some(status) => status,
+        None if is_left(UnfixedKind::Environment) => Status::Environment,
+        None => Status::of_goal(is_all_cured && (is_handed_over || fixed.fix.patch().is_empty())),
+    }
 }
 
 pub(crate) fn of_error(error: &OpenError) -> (Status, Option<String>) {

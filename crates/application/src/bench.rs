@@ -11,8 +11,8 @@ use testcraft_domain::{
 use crate::survey::{Subject, Survey};
 use crate::{Error, Ports, RunRequest, Scratch, Selection, Site, bootstrap, placement};
 
-const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
-const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n";
+pub(crate) const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
+pub(crate) const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n";
 const MOST_CRASHES: usize = 5;
 pub(crate) const SUITE_LIMIT: Duration = Duration::from_secs(3600);
 const START_LIMIT: Duration = Duration::from_secs(60);

@@ -69,8 +69,6 @@ impl<'a> Courier<'a> {
     }
 
     fn record(&self, command: &str, change: &Change, patch: &Patch) -> Result<SessionId, Error> {
-        let folders = patch.changes.iter().flat_map(|file| file.path.parent().ancestors());
-        let new_folders: BTreeSet<RepoPath> = folders.filter(|folder| !self.workspace.exists(folder)).collect();
         self.sessions.add(&Session {
             id: 0,
             created: SystemTime::now(),
@@ -78,9 +76,16 @@ impl<'a> Courier<'a> {
             state: SessionState::Pending,
             standing: change.standing(),
             patch: patch.clone(),
-            new_folders: new_folders.into_iter().collect(),
+            new_folders: new_folders(self.workspace, patch),
+            fix: None,
         })
     }
+}
+
+/// The folders that applying the patch would make.
+pub(crate) fn new_folders(workspace: &dyn Workspace, patch: &Patch) -> Vec<RepoPath> {
+    let folders = patch.changes.iter().flat_map(|file| file.path.parent().ancestors());
+    Vec::from_iter(folders.filter(|folder| !workspace.exists(folder)).collect::<BTreeSet<_>>())
 }
 
 #[cfg(test)]

@@ -19,6 +19,16 @@ pub enum Error {
     NotOneModule(String),
     #[error("{0} is not a test of the project")]
     NoSuchTest(String),
+    #[error("pytest finds no tests in {0}")]
+    NoTests(RepoPath),
+    #[error("no branch can be made: {0}")]
+    CannotBranch(String),
+    #[error("{0}")]
+    Git(String),
+    #[error("{1}; the repairs are kept as session {0}")]
+    StillPending(SessionId, Box<Error>),
+    #[error("interrupted; session {0} is kept")]
+    FixInterrupted(SessionId),
     #[error("{0}, so there is no failure to show")]
     DoesNotFail(String),
     #[error("{0}")]
@@ -80,6 +90,7 @@ impl Error {
             | Self::UnusableInterpreter { .. }
             | Self::ToolsUnavailable { .. }
             | Self::Store { .. }
+            | Self::Git(_)
             | Self::Io(_) => Blame::Environment,
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
@@ -94,11 +105,13 @@ impl Error {
             | Self::DoesNotFail(_)
             | Self::NotATestFailure(_)
             | Self::NotReproduced(_)
+            | Self::NoTests(_)
+            | Self::StillPending(..)
             | Self::NothingTo(_)
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
             | Self::NotVerified => Blame::Circumstance,
-            Self::Interrupted => Blame::Interruption,
+            Self::Interrupted | Self::FixInterrupted(_) => Blame::Interruption,
             _ => Blame::Input,
         }
     }
@@ -110,6 +123,13 @@ impl Error {
             }
             Self::Blocked(_, obstacle) => return Some(obstacle.hint()),
             Self::Unanswered(trouble) => trouble.hint(),
+            Self::StillPending(_, cause) if matches!(**cause, Self::Refused(_)) => return cause.hint(),
+            Self::StillPending(id, _) => {
+                return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
+            }
+            Self::FixInterrupted(id) => return Some(format!("go on with `testcraft resume {id}`")),
+            Self::NoTests(_) => "check pytest's `testpaths` and `python_files`; `testcraft generate` writes tests",
+            Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
             Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NoSuchTest(_) => "name it as pytest does, as in tests/test_cart.py::test_total",
             Self::NotATestFailure(_) => "that is a fault of the test, and no bug in the code; try `testcraft fix`",

@@ -23,6 +23,8 @@ pub struct Guidance {
     pub max_refinements: usize,
     /// An agent's turns on one module.
     pub max_iterations: usize,
+    /// Attempts at one cause of failure.
+    pub max_repairs: usize,
 }
 
 /// What the context holds beside the focal code.
@@ -59,6 +61,7 @@ impl Default for Guidance {
             max_replans: 2,
             max_refinements: 3,
             max_iterations: 5,
+            max_repairs: 3,
         }
     }
 }

@@ -25,7 +25,7 @@ pub fn session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
 /// Takes back the given session, or the newest that was applied. A file edited since is never lost.
 pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
     let named = id.map(|_| session(ports, id)).transpose()?;
-    if let Some(pending) = named.filter(|session| session.state == SessionState::Pending) {
+    if let Some(pending) = named.filter(is_open) {
         // Nothing of it was written, so it is only dropped.
         let pending = Session { patch: Patch::default(), ..pending };
         if is_dry_run {
@@ -34,7 +34,7 @@ pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Se
         ports.sessions.set_state(pending.id, SessionState::Undone)?;
         return Ok(Session { state: SessionState::Undone, ..pending });
     }
-    let session = in_state(ports, id, SessionState::Applied, "undo")?;
+    let session = in_state(ports, id, |session| session.state == SessionState::Applied, "undo")?;
     refuse_if_built_upon(ports, &session)?;
     let mut inverse = session.patch.inverse();
     // What the user has deleted already needs no undoing.
@@ -48,9 +48,13 @@ pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Se
     Ok(Session { state: SessionState::Undone, ..session })
 }
 
-/// Applies the given pending session, or the newest, if that is approved.
-pub fn resume(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
-    let session = in_state(ports, id, SessionState::Pending, "resume")?;
+/// The given session, or the newest, that is pending or unfinished.
+pub fn open_session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
+    in_state(ports, id, is_open, "resume")
+}
+
+/// Applies a pending session, if that is approved.
+pub fn resume(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Session, Error> {
     ports.workspace.check(&session.patch)?;
     if is_dry_run || !ports.approver.approves(&session.patch) {
         return ports.stop_if_cancelled().map(|()| session);
@@ -74,16 +78,28 @@ fn refuse_if_built_upon(ports: &Ports, session: &Session) -> Result<(), Error> {
     Ok(())
 }
 
-fn in_state(ports: &Ports, id: Option<SessionId>, state: SessionState, verb: &'static str) -> Result<Session, Error> {
+fn is_open(session: &Session) -> bool {
+    matches!(session.state, SessionState::Pending | SessionState::Unfinished)
+}
+
+fn in_state(
+    ports: &Ports,
+    id: Option<SessionId>,
+    is_fit: fn(&Session) -> bool,
+    verb: &'static str,
+) -> Result<Session, Error> {
     let found = match id {
         Some(_) => session(ports, id)?,
-        None => sessions(ports)?.into_iter().find(|session| session.state == state).ok_or(Error::NothingTo(verb))?,
+        None => sessions(ports)?.into_iter().find(is_fit).ok_or(Error::NothingTo(verb))?,
     };
     let actual = match found.state {
-        actual if actual == state => return Ok(found),
+        _ if is_fit(&found) => return Ok(found),
         SessionState::Pending => "pending",
         SessionState::Applied => "applied already",
         SessionState::Undone => "undone already",
+        SessionState::Unfinished => "unfinished",
+        SessionState::Committed => "on a branch of its own, which git can merge or delete",
+        SessionState::Fruitless => "over, and changed nothing",
     };
     Err(Error::WrongState { id: found.id, state: actual })
 }

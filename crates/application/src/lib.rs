@@ -20,6 +20,7 @@ mod whole_suite;
 
 pub mod context;
 pub mod doctor;
+pub mod fix;
 pub mod generate;
 pub mod history;
 pub mod init;
@@ -34,7 +35,9 @@ pub use error::{Blame, Error};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};
 pub use ports::{
-    Adopted, Approver, Assignment, Condition, Definition, Events, FaultRequest, Limit, Order, Outline, Parser, Ports,
-    Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, Sessions, Site, Surroundings, Workspace,
+    Adopted, Approver, Assignment, Condition, Definition, Events, FaultRequest, Head, Limit, Order, Outline, Parser,
+    Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest, ScreenedEdit, Sessions, Site,
+    Surroundings, Survivor, Versions, Workspace,
 };
 pub use survey::{ImportPolicy, Selection, Target};
+pub use testcraft_repair::Revision;

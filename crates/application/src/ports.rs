@@ -1,6 +1,6 @@
 //! What the flows need from the outside world.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use testcraft_domain::{
     Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, Module, Obstacle, Patch, RepoPath,
     Session, SessionId, SessionState, TestId, TestPlan, TestRun,
 };
+use testcraft_repair::{Edit, Revision};
 
 use crate::{Author, Binding, Error, Facts};
 
@@ -21,6 +22,7 @@ pub struct Ports<'a> {
     pub proposer: Option<&'a dyn Proposer>,
     pub author: Option<Author<'a>>,
     pub sessions: &'a dyn Sessions,
+    pub versions: &'a dyn Versions,
     pub approver: &'a dyn Approver,
     pub events: &'a dyn Events,
     pub cancel: &'a Cancel,
@@ -40,6 +42,25 @@ pub trait Workspace: Sync {
     fn apply(&self, patch: &Patch, spare_folders: &[RepoPath]) -> Result<(), Error>;
     /// Writes a file of testcraft's own, at `path` within its state folder, and says where that is.
     fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error>;
+}
+
+/// The repository's commits.
+pub trait Versions: Sync {
+    /// Newest first, starting with what is not committed. A folder without git has none.
+    fn history(&self) -> Vec<Revision>;
+    /// Refuses where there is no commit to branch from.
+    fn head(&self) -> Result<Head, Error>;
+    /// Makes a branch from the head, with a commit for each message and patch, and says what it is called. The
+    /// user's branch, index and files stay as they are. If it fails, there is no branch.
+    fn branch(&self, name: &str, commits: &[(String, &Patch)]) -> Result<String, Error>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// None if it is detached.
+    pub branch: Option<String>,
+    pub commit: String,
+    pub has_uncommitted_work: bool,
 }
 
 /// A copy of the user's files, deleted when dropped.
@@ -135,6 +156,8 @@ pub trait Runner: Sync {
     /// Collects `file` and reports what it could import.
     fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
     fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error>;
+    /// Tries many edits quickly and not exactly, to find the few that deserve a real run.
+    fn screen(&self, site: &Site, request: &ScreenRequest) -> Result<Vec<Survivor>, Error>;
     /// As the project's formatter would leave it; unchanged if the project has none.
     fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error>;
 }
@@ -152,6 +175,10 @@ pub struct RunRequest {
     pub undivided: Vec<String>,
     /// Each failure is wanted in full.
     pub explains: bool,
+    /// Which tests run each line is wanted.
+    pub traces_lines: bool,
+    /// How long an existing test may take before it counts as hanging, if not the usual.
+    pub patience: Option<Duration>,
     pub measured: Vec<RepoPath>,
     pub condition: Condition,
     pub limit: Duration,
@@ -187,6 +214,33 @@ pub struct FaultRequest {
     pub settled: BTreeSet<usize>,
     pub hash_seed: u32,
     pub limit: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ScreenRequest {
+    pub files: Vec<RepoPath>,
+    /// Just these. Those that are not `kept` are counted if they pass.
+    pub only: Option<Vec<TestId>>,
+    /// An edit that fails one of these is out.
+    pub kept: Vec<TestId>,
+    /// How long each test is known to take.
+    pub seconds: BTreeMap<TestId, f64>,
+    pub edits: Vec<ScreenedEdit>,
+    pub limit: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScreenedEdit {
+    pub number: usize,
+    pub edit: Edit,
+    /// Failing tests. If there are any, one of them must pass.
+    pub probes: Vec<TestId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Survivor {
+    pub number: usize,
+    pub passing: Vec<TestId>,
 }
 
 /// Whatever writes tests. It only proposes: the gates decide.
@@ -234,6 +288,8 @@ pub enum ProposeError {
 pub trait Sessions: Sync {
     /// Stores the session under a new id.
     fn add(&self, session: &Session) -> Result<SessionId, Error>;
+    /// Stores it in place of the session with its id.
+    fn replace(&self, session: &Session) -> Result<(), Error>;
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error>;
     /// Newest first.
     fn all(&self) -> Result<Vec<Session>, Error>;

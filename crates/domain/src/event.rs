@@ -16,6 +16,8 @@ pub enum Event {
         member: RepoPath,
         is_baseline: bool,
     },
+    /// What `fix` is doing, such as "searching for a small edit".
+    Fixing(String),
     Module {
         import: String,
         stage: Stage,

@@ -24,6 +24,8 @@ pub struct TestRun {
     pub uncollected: BTreeMap<RepoPath, PythonError>,
     /// Each failure in full, where that was asked for.
     pub errors: Vec<TestError>,
+    /// Each line that a failing test ran, where that was asked for.
+    pub lines: Vec<LineRuns>,
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
     /// For each measured file, the tests that ran any of its lines.
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
@@ -72,6 +74,14 @@ pub enum Outcome {
     Passed,
     Failed,
     Skipped,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct LineRuns {
+    pub place: Place,
+    /// Indices into the run's tests.
+    pub failing: Vec<usize>,
+    pub passing: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -158,6 +168,12 @@ impl TestId {
     pub fn family(&self) -> &str {
         let start = self.path().len();
         self.0[start..].find('[').map_or(&self.0, |bracket| &self.0[..start + bracket])
+    }
+
+    /// Whether this is `scope`, or lies in that folder, file, class or table.
+    pub fn is_within(&self, scope: &Self) -> bool {
+        let is_inside = |rest: &str| rest.is_empty() || rest.starts_with(['/', '[']) || rest.starts_with("::");
+        scope.0.is_empty() || self.0.strip_prefix(&scope.0).is_some_and(is_inside)
     }
 
     /// With its class, if it has one.

@@ -4,6 +4,8 @@ use serde::Deserialize;
 
 use crate::{RepoPath, TestId};
 
+const LONGEST_SUMMARY: usize = 200;
+
 /// One thing that makes a suite red.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct TestError {
@@ -48,4 +50,20 @@ pub struct Frame {
     pub line: u32,
     /// `<module>` at the top of a file.
     pub function: String,
+}
+
+impl TestError {
+    /// As opposed to a whole file, or pytest's start.
+    pub fn is_of_one_test(&self) -> bool {
+        !matches!(self.phase, Phase::Startup | Phase::Collection)
+    }
+
+    /// On one short line.
+    pub fn summary(&self) -> String {
+        let ErrorDetails { name, message, .. } = &self.details;
+        let first = message.lines().next().unwrap_or_default();
+        let short: String = first.chars().take(LONGEST_SUMMARY).collect();
+        let separator = if name.is_empty() || short.is_empty() { "" } else { ": " };
+        format!("{name}{separator}{short}{}", if short.len() < first.len() { "..." } else { "" })
+    }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::Patch;
+use crate::{FixSession, Patch};
 
 /// What a written test must get through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,6 +103,11 @@ impl Change {
     pub fn reproduces(patch: Patch, runs: &[Verdict]) -> Option<Self> {
         let holds = !runs.is_empty() && runs.iter().all(|verdict| *verdict == Verdict::Passed);
         holds.then_some(Self { patch, standing: Standing::Reproduces })
+    }
+
+    /// The only way to a verified repair: the attempts that their trials accepted, of which there is at least one.
+    pub fn repairs(session: &FixSession) -> Option<Self> {
+        Some(Self { patch: session.patch(), standing: Standing::Verified }).filter(|change| !change.patch.is_empty())
     }
 
     pub fn unverified(patch: Patch) -> Self {

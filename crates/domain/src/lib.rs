@@ -8,6 +8,7 @@ mod coverage;
 mod event;
 mod evidence;
 mod failure;
+mod fix;
 mod gate;
 mod layout;
 mod marker;
@@ -33,10 +34,14 @@ pub use context::{
 pub use coverage::{Branch, FileCoverage, Ratio};
 pub use event::{Confinement, Environment, Event, Stage};
 pub use evidence::{
-    Alone, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, Outcome, Place, PytestSettings, PythonError, TestId,
-    TestResult, TestRun, Violation,
+    Alone, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, Place, PytestSettings,
+    PythonError, TestId, TestResult, TestRun, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
+pub use fix::{
+    AttemptOutcome, CodeChanges, FixAttempt, FixGoal, FixSession, Handover, NewValue, RepairKind, Side, Unfixed,
+    UnfixedKind,
+};
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use layout::{ImportMap, Manifest, Module, is_identifier};
 pub use marker::{Marker, MarkerKind, digest};

@@ -38,6 +38,18 @@ impl Patch {
         Self { changes: self.changes.iter().rev().map(undo).collect() }
     }
 
+    /// One patch that does what this one and then `next` do.
+    pub fn then(mut self, next: &Self) -> Self {
+        for change in &next.changes {
+            match self.changes.iter_mut().find(|own| own.path == change.path) {
+                Some(own) => own.after.clone_from(&change.after),
+                None => self.changes.push(change.clone()),
+            }
+        }
+        self.changes.retain(|change| change.before != change.after);
+        self
+    }
+
     pub fn paths(&self) -> Vec<RepoPath> {
         self.changes.iter().map(|change| change.path.clone()).collect()
     }

@@ -62,6 +62,11 @@ impl Secrets {
         text.contains(MASK) || self.0.iter().any(|secret| text.contains(secret))
     }
 
+    /// How often the text holds one, or the mask that stands for one.
+    pub fn count_in(&self, text: &str) -> usize {
+        self.0.iter().map(String::as_str).chain([MASK]).map(|secret| text.matches(secret).count()).sum()
+    }
+
     pub fn redact(&self, text: &str) -> String {
         let mut longest_first: Vec<&String> = self.0.iter().filter(|secret| text.contains(*secret)).collect();
         longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));

@@ -1,11 +1,11 @@
 use std::time::SystemTime;
 
-use crate::{Patch, RepoPath, Standing};
+use crate::{FixSession, Patch, RepoPath, Standing};
 
 pub type SessionId = i64;
 
 /// A change that testcraft made, or holds until somebody agrees to it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Session {
     pub id: SessionId,
     pub created: SystemTime,
@@ -15,6 +15,7 @@ pub struct Session {
     pub patch: Patch,
     /// The folders that applying the patch makes, and undoing it removes.
     pub new_folders: Vec<RepoPath>,
+    pub fix: Option<FixSession>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,4 +23,23 @@ pub enum SessionState {
     Pending,
     Applied,
     Undone,
+    /// A fix that is under way, or was cut short.
+    Unfinished,
+    /// A fix whose repairs are on a branch.
+    Committed,
+    /// A fix that found no repair.
+    Fruitless,
+}
+
+impl std::fmt::Display for SessionState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Pending => "pending",
+            Self::Applied => "applied",
+            Self::Undone => "undone",
+            Self::Unfinished => "unfinished",
+            Self::Committed => "committed",
+            Self::Fruitless => "fruitless",
+        })
+    }
 }

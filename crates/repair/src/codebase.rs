@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{FileChange, Frame, ImportMap, Patch, RepoPath, is_test_file};
+use testcraft_domain::{CodeChanges, FileChange, Frame, ImportMap, Patch, RepairKind, RepoPath, is_test_file};
 
 use crate::names::{Binding, bindings};
 use crate::splice::{Splice, apply};
@@ -22,28 +22,14 @@ pub struct Codebase {
     pub history: Vec<Revision>,
 }
 
-/// The `.py` files before and after one commit.
+/// What one commit did to the `.py` files. A change need hold only the lines that differ.
 #[derive(Clone, Debug, Default)]
 pub struct Revision {
     pub renames: Vec<(RepoPath, RepoPath)>,
     pub changes: Vec<FileChange>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RepairKind {
-    Rot,
-    Drift,
-    Bug,
-    NewBehavior,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Repair {
-    pub kind: RepairKind,
-    /// One line.
-    pub explanation: String,
-    pub patch: Patch,
-}
+pub type Repair = CodeChanges;
 
 impl Codebase {
     /// Whether a file is a test, a `conftest.py` or a helper in a folder of tests.

@@ -22,10 +22,10 @@ mod weakening;
 
 pub use bugs::{Edit, Spectrum, Suspect, rank_lines, small_edits};
 pub use cause::{cause_of, environment_fault};
-pub use codebase::{Codebase, Repair, RepairKind, Revision};
+pub use codebase::{Codebase, Repair, Revision};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};
-use testcraft_domain::TestError;
+use testcraft_domain::{RepairKind, TestError};
 pub use weakening::{Weakening, weakenings};
 
 /// Each repair costs a run of the suite.

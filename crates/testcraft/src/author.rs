@@ -88,6 +88,7 @@ pub(crate) fn guidance(settings: &Layer) -> Guidance {
         max_output_tokens: settings.request.max_output_tokens.map_or(usual.max_output_tokens, NonZeroU64::get),
         max_replans: rounds.replans.map_or(usual.max_replans, usize::from),
         max_refinements: rounds.refinements.map_or(usual.max_refinements, usize::from),
+        max_repairs: rounds.repairs.map_or(usual.max_repairs, NonZeroUsize::get),
         max_iterations: rounds.iterations.map_or(usual.max_iterations, NonZeroUsize::get),
     }
 }

@@ -1,18 +1,23 @@
 //! Each command, from the user's words and the settings to a flow's request.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_application::doctor::{self, Diagnosis};
+use testcraft_application::fix::{self, Fixed};
 use testcraft_application::manual_fix::{self, Shown};
 use testcraft_application::plan::{self, Planned};
 use testcraft_application::verify::{self, Verified};
 use testcraft_application::{
     Error, ImportPolicy, Selection, TEMPLATES, Target, context, generate, history, init, scaffold,
 };
-use testcraft_domain::{ContextPack, Delivery, FileCoverage, RepoPath, Report, Session, SessionId, TestPlan};
+use testcraft_domain::{
+    ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, Session, SessionId, SessionState, Side,
+    TestId, TestPlan,
+};
 
 use crate::author::{self, Configured};
 use crate::project::Project;
@@ -21,6 +26,7 @@ use crate::settings;
 pub(crate) const DEFAULT_BUDGET: Duration = Duration::from_secs(20);
 const SLOWER_WITH_AN_AUTHOR: u32 = 10;
 const LARGEST_PLAN: u64 = 1 << 20;
+const LARGEST_LOG: u64 = 64 << 20;
 const LARGEST_REPORT: u64 = 1 << 30;
 
 /// What `generate` is asked beyond the settings.
@@ -31,6 +37,22 @@ pub struct Generation {
     pub plan: Option<PathBuf>,
     pub coverage: Option<PathBuf>,
     pub no_tests: bool,
+}
+
+/// What `fix` is asked beyond the settings.
+#[derive(Clone, Debug, Default)]
+pub struct Fixing {
+    /// Folders, files and tests as pytest names them.
+    pub tests: Vec<String>,
+    pub log: Option<PathBuf>,
+    pub side: Option<Side>,
+    pub accepts_new_behavior: bool,
+    pub handover: Handover,
+}
+
+pub enum Resumed {
+    Pending(Session),
+    Unfinished(Fixed),
 }
 
 impl Project<'_> {
@@ -92,6 +114,21 @@ impl Project<'_> {
         )
     }
 
+    pub fn fix(&self, asked: &Fixing, is_dry_run: bool) -> Result<Fixed, Error> {
+        let author = self.author()?;
+        let ports = self.ports(author.as_ref());
+        let named = |target: &Target| {
+            TestId(target.symbol.iter().fold(target.path.as_str().into(), |path, test| path + "::" + test))
+        };
+        let tests = match &asked.log {
+            Some(log) => fix::tests_in_log(&ports, &log.display().to_string(), &self.text_of(log, LARGEST_LOG)?)?,
+            None => self.selection(&asked.tests)?.targets.iter().map(named).collect(),
+        };
+        let Fixing { side, accepts_new_behavior, handover, .. } = *asked;
+        let goal = FixGoal { tests, is_from_log: asked.log.is_some(), side, accepts_new_behavior, handover };
+        fix::fix(&ports, goal, &self.fix_request(author.as_ref(), is_dry_run))
+    }
+
     pub fn doctor(&self) -> Result<Diagnosis, Error> {
         doctor::diagnose(&self.ports(None), &self.selection(&[])?)
     }
@@ -120,8 +157,19 @@ impl Project<'_> {
         history::undo(&self.ports(None), id, is_dry_run)
     }
 
-    pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
-        history::resume(&self.ports(None), id, is_dry_run)
+    pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Resumed, Error> {
+        let session = history::open_session(&self.ports(None), id)?;
+        if session.state == SessionState::Pending {
+            return history::resume(&self.ports(None), session, is_dry_run).map(Resumed::Pending);
+        }
+        let author = self.author()?;
+        let request = self.fix_request(author.as_ref(), is_dry_run);
+        fix::resume(&self.ports(author.as_ref()), session, &request).map(Resumed::Unfinished)
+    }
+
+    fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::Request {
+        let (guidance, budget) = (author::guidance(&self.settings), self.budget(DEFAULT_BUDGET * 3, author));
+        fix::Request { guidance, budget, jobs: self.jobs(), is_dry_run }
     }
 
     fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
@@ -150,13 +198,18 @@ impl Project<'_> {
         Ok(matched)
     }
 
-    /// A file that the user names, which need not be in the project.
+    /// A file that the user names, which need not be in the project; `-` is the standard input.
     fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
-        let path = self.start.join(file);
+        let path = if file == Path::new("-") { PathBuf::from("/dev/stdin") } else { self.start.join(file) };
+        let too_large = || bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20));
         if path.metadata().map_err(|_| Error::NoSuchPath(file.display().to_string()))?.len() > limit {
-            return Err(bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20)));
+            return Err(too_large());
         }
-        let text = std::fs::read_to_string(path).map_err(|error| bad_file(file, &error))?;
+        let text = std::fs::File::open(path).and_then(|opened| std::io::read_to_string(opened.take(limit + 1)));
+        let text = text.map_err(|error| bad_file(file, &error))?;
+        if text.len() as u64 > limit {
+            return Err(too_large());
+        }
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 

@@ -15,6 +15,7 @@ mod trust;
 #[doc(hidden)]
 pub mod internal {
     pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
+    pub use testcraft_application::fix::Fixed;
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::manual_fix::Shown;
     pub use testcraft_application::plan::Planned;
@@ -23,7 +24,7 @@ pub mod internal {
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
 
-    pub use crate::flows::Generation;
+    pub use crate::flows::{Fixing, Generation, Resumed};
     pub use crate::project::{Host, OpenError, Project};
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::{BaseStrategy, choose_base_strategy};
 use testcraft_application::{Approver, Error, Events, Ports, Proposer};
 use testcraft_domain::{Cancel, Event, STATE_FOLDER};
-use testcraft_git::{Repository, RunFolder};
+use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
 use testcraft_pytest::{Allowances, Pytest, Setup};
@@ -38,6 +38,7 @@ pub struct Project<'a> {
     host: &'a dyn Host,
     cancel: Cancel,
     repository: Repository,
+    git: Git,
     pytest: Pytest,
     sessions: SqliteSessions,
     run_folder: RunFolder,
@@ -75,9 +76,10 @@ impl<'a> Project<'a> {
             allowances: allowances(&merged.sandbox.allow, &location.project),
             cancel: cancel.clone(),
         });
+        let git = Git::new(&root, run_folder.path(), cancel.clone());
         let store = root.join(STATE_FOLDER).join("sessions.db");
         let sessions = SqliteSessions::new(store, Box::new(move || testcraft_git::state_folder(&root).map(drop)));
-        Ok(Self { location, start, settings: merged, host, cancel, repository, pytest, sessions, run_folder })
+        Ok(Self { location, start, settings: merged, host, cancel, repository, git, pytest, sessions, run_folder })
     }
 
     pub fn root(&self) -> &Path {
@@ -108,6 +110,7 @@ impl<'a> Project<'a> {
             proposer: (self.settings.engine != Some(false)).then_some(&self.pytest as &dyn Proposer),
             author: author.map(Configured::author),
             sessions: &self.sessions,
+            versions: &self.git,
             approver: self.host,
             events: self.host,
             cancel: &self.cancel,

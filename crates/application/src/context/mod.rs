@@ -10,8 +10,8 @@ mod related;
 use std::sync::Arc;
 
 use testcraft_domain::{
-    ContextPack, DefinitionKind, Focal, Module, PackImports, PackTarget, PropertyContext, RepoPath, TokenBudget,
-    import_from,
+    ContextPack, DefinitionKind, Focal, Module, PackImports, PackTarget, PropertyContext, RepoPath, Secrets,
+    TokenBudget, import_from,
 };
 
 use self::fit::Part;
@@ -120,6 +120,10 @@ impl<'a> Context<'a> {
             self.parts.insert(0, (ASKED_FOR, Part::Definition(definition)));
         }
         unknown
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.library.secrets()
     }
 
     /// Within `tokens`, and with no secret in it.

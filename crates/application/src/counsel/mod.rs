@@ -114,8 +114,7 @@ impl<'a> Counsel<'a> {
                 module_imports: if is_whole_module { Vec::new() } else { context.imports_in_use() },
                 side_effects: &context.side_effects,
             };
-            let render =
-                |name: &str| self.prompts.render(name, &variables).map(|text| self.library.secrets().redact(&text));
+            let render = |name: &str| self.prompts.render(name, &variables).map(|text| context.secrets().redact(&text));
             let (system, user) = (render("system")?, render(template)?);
             let excess = (tokens_in(&system) + tokens_in(&user)).saturating_sub(total);
             if excess == 0 {

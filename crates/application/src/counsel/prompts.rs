@@ -5,6 +5,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 use testcraft_domain::{ContextPack, ExecutionFeedback, RepoPath, fenced};
 
+use crate::fix::FixBriefing;
 use crate::{Error, Ports};
 
 macro_rules! embedded {
@@ -21,6 +22,7 @@ pub const TEMPLATES: &[(&str, &str)] = embedded![
     "generate.md",
     "refine.md",
     "manual_fix.md",
+    "fix.md",
     "agent.md"
 ];
 /// Enough for any honest template, and an end to one that loops.
@@ -36,12 +38,15 @@ pub(crate) struct Briefing {
     pub(crate) feedback: Option<ExecutionFeedback>,
     /// The source of the tests that the feedback is about.
     pub(crate) previous: String,
+    /// The autouse fixtures of the file that the tests will join.
+    pub(crate) autouse: Vec<String>,
     /// What was wrong with the last answer as a whole.
     pub(crate) problem: String,
     pub(crate) unknown_symbols: Vec<String>,
     /// For an agent: the file to write in, and the interpreter if it may run one.
     pub(crate) file: String,
     pub(crate) python: String,
+    pub(crate) fix: Option<FixBriefing>,
 }
 
 #[derive(Serialize)]

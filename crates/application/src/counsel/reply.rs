@@ -74,7 +74,7 @@ impl Reply {
     }
 
     /// Some models think aloud first.
-    fn answer(&self) -> &str {
+    pub(crate) fn answer(&self) -> &str {
         self.text.split_once("</think>").map_or(&self.text, |(_, answer)| answer)
     }
 }

@@ -34,12 +34,15 @@ pub(super) fn briefing(
         () if fell_at(&[Gate::Stable]) => RunResult::Flake,
         () => RunResult::Pass,
     };
-    let mut notes = vec![format!("Accepted: {}.", batch.draft.tests.len())];
+    let mut accepted: Vec<&str> = batch.draft.tests.iter().map(|test| test.function.as_str()).collect();
+    accepted.dedup();
+    let mut notes =
+        vec![format!("Accepted: {}.", if accepted.is_empty() { "none".into() } else { accepted.join(", ") })];
     notes.extend(unreadable.iter().map(|name| format!("- {name} is not valid Python")));
-    notes.extend(open().map(|own| {
-        format!("- {} fell at the gate \"{}\": {}", name_of(own), own.rejection.gate, own.rejection.reason)
-    }));
-    notes.dedup();
+    for alike in open().collect::<Vec<_>>().chunk_by(|a, b| a.rejection.reason == b.rejection.reason) {
+        let names: Vec<&str> = alike.iter().map(|own| name_of(own)).collect();
+        notes.push(format!("- Rejected {}: {}", names.join(", "), alike[0].rejection.reason));
+    }
     let errors = open().filter_map(|rejected| error_of(batch, rejected)).take(MOST_TRACES);
     let traces: Vec<String> = errors.map(|error| clipped(&error.details.trace, guidance.item_chars)).collect();
     let curable: BTreeSet<usize> =

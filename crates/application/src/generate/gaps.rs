@@ -55,7 +55,7 @@ impl Gaps {
                 for (from, to) in branches.clone().map(|(from, to)| (from.unsigned_abs(), u32::try_from(*to).ok())) {
                     let onward = to.map_or("the end of the function".to_owned(), |to| format!("`{}`", quoted(to)));
                     if !missing.contains(&from) && to.is_none_or(|to| !missing.contains(&to)) {
-                        say(from, format!("`{}` never leads straight to {onward}", quoted(from)));
+                        say(from, format!("`{}` is never followed directly by {onward}", quoted(from)));
                     }
                 }
             }
@@ -94,7 +94,13 @@ impl Gaps {
             let length = file.facts.symbol(name).map_or(0, |symbol| symbol.source.len());
             room.checked_sub(length).inspect(|left| room = *left).is_some() || *index == 0
         };
-        self.functions.iter().enumerate().filter(fits).map(|(_, name)| name.clone()).collect()
+        let mut shown: Vec<String> =
+            self.functions.iter().enumerate().filter(fits).map(|(_, name)| name.clone()).collect();
+        // A method cannot be tested without knowing how its object starts out.
+        let starts = shown.iter().filter_map(|name| Some(format!("{}.__init__", name.rsplit_once('.')?.0)));
+        let starts: BTreeSet<String> = starts.filter(|name| file.facts.symbol(name).is_some()).collect();
+        shown.retain(|name| !starts.contains(name));
+        starts.into_iter().chain(shown).collect()
     }
 }
 

@@ -108,6 +108,8 @@ impl<'a> Writer<'a> {
             }
             (self.plan, self.asked_for) = (Some(plan.steps()), plan.missing_symbols);
         }
+        let (facts, is_autouse) = (library.ports.parser.facts(file), |text: &String| text.contains("autouse=True"));
+        briefing.autouse = facts.top_level().map(|symbol| symbol.source.clone()).filter(is_autouse).collect();
         briefing.plan = self.plan.clone().unwrap_or_default();
         let (reply, code, known) = match self.desk.take() {
             Some(mut desk) => {

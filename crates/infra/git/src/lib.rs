@@ -4,7 +4,9 @@
 mod diff;
 mod journal;
 mod listing;
+mod revisions;
 mod scratch;
+mod versions;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,6 +17,7 @@ use testcraft_domain::{Patch, PatchRefusal, RepoPath, STATE_FOLDER};
 pub use diff::unified_diff;
 pub use journal::state_folder;
 pub use scratch::RunFolder;
+pub use versions::Git;
 
 pub struct Repository {
     root: PathBuf,

@@ -13,16 +13,18 @@ use crate::Pytest;
 /// Each gives numerical libraries one thread, since the work is spread over processes already.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
+    #[default]
     Run,
     Faults,
+    Screen,
     Locate,
     Serve,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct Job {
     pub(crate) task: Task,
     #[serde(skip)]
@@ -34,6 +36,9 @@ pub(crate) struct Job {
     pub(crate) skipped: Vec<TestId>,
     pub(crate) undivided: Vec<String>,
     pub(crate) explains: bool,
+    pub(crate) traces_lines: bool,
+    pub(crate) patience: Option<f64>,
+    pub(crate) screening: serde_json::Value,
     pub(crate) measured: Vec<RepoPath>,
     pub(crate) target: Option<RepoPath>,
     pub(crate) settled: Vec<usize>,
@@ -69,8 +74,7 @@ pub(crate) struct Launch {
 
 impl Job {
     pub(crate) fn new(task: Task, files: Vec<RepoPath>, condition: Condition) -> Self {
-        let (judged, only, skipped, undivided, explains, measured, target, settled, seconds) = Default::default();
-        Self { task, files, condition, judged, only, skipped, undivided, explains, measured, target, settled, seconds }
+        Self { task, files, condition, ..Self::default() }
     }
 
     fn pytest_args(&self, site: &Site) -> Vec<PathBuf> {
@@ -78,7 +82,7 @@ impl Job {
             Task::Serve => &["--capture=no"],
             Task::Locate => &["--collect-only"],
             // Rewriting assertions serves only their messages, and takes longer than the tests.
-            Task::Faults => &["--assert=plain"],
+            Task::Faults | Task::Screen => &["--assert=plain"],
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run => &[],
         };

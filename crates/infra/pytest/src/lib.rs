@@ -9,12 +9,14 @@ mod tools;
 mod worker;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
-use testcraft_application::{Error, FaultRequest, RunRequest, Runner, Site};
+use serde_json::json;
+use testcraft_application::{Error, FaultRequest, RunRequest, Runner, ScreenRequest, ScreenedEdit, Site, Survivor};
 use testcraft_domain::{Cancel, Confinement, Environment, FaultTrial, RepoPath, TestRun};
 use testcraft_process::{Command, Exit, Output};
 
@@ -24,6 +26,8 @@ use self::launch::{Job, Launch, Task};
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
 /// What a fault trial gets beyond its own limit, to start and to finish the test in hand.
 const FAULT_TRIAL_SLACK: Duration = Duration::from_secs(8);
+const SCREEN_SLACK: Duration = Duration::from_secs(3);
+const INTERNAL_ERROR: i32 = 3;
 
 /// What the sandbox lets through besides temporary folders.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -108,6 +112,8 @@ impl Runner for Pytest {
             skipped: request.skipped.clone(),
             undivided: request.undivided.clone(),
             explains: request.explains,
+            traces_lines: request.traces_lines,
+            patience: request.patience.map(|patience| patience.as_secs_f64()),
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
@@ -134,6 +140,24 @@ impl Runner for Pytest {
         };
         let (launch, _) = self.execute(site, job, request.limit + FAULT_TRIAL_SLACK)?;
         Ok(records::fault_trial(&launch))
+    }
+
+    fn screen(&self, site: &Site, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
+        let edits = request.edits.iter().map(|ScreenedEdit { number, edit, probes }| {
+            let Range { start, end } = edit.range;
+            json!({ "number": number, "path": edit.path, "start": start, "end": end, "text": edit.text, "probes": probes })
+        });
+        let job = Job {
+            only: request.only.clone(),
+            seconds: Some(request.limit.as_secs_f64()),
+            screening: json!({ "edits": Vec::from_iter(edits), "kept": request.kept, "seconds": request.seconds }),
+            ..Job::new(Task::Screen, request.files.clone(), Default::default())
+        };
+        let (launch, output) = self.execute(site, job, request.limit + SCREEN_SLACK)?;
+        if output.exit == Exit::Status(INTERNAL_ERROR) {
+            tracing::debug!("the screening ended early:\n{}{}", output.stdout, output.stderr);
+        }
+        Ok(records::survivors(&launch))
     }
 
     fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error> {

@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use testcraft_application::Error;
+use testcraft_application::{Error, Survivor};
 use testcraft_domain::{
-    Alone, Branch, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, Outcome, PytestSettings, PythonError,
-    RepoPath, TestError, TestId, TestResult, TestRun, Violation,
+    Alone, Branch, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, PytestSettings,
+    PythonError, RepoPath, TestError, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
 
@@ -33,6 +33,11 @@ enum Record {
         error: PythonError,
     },
     Failure(TestError),
+    Line(LineRuns),
+    Screened {
+        edit: usize,
+        passing: Vec<TestId>,
+    },
     ImportViolation(Violation),
     Importable(Vec<RepoPath>),
     ReachedBy {
@@ -93,6 +98,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             }
             Record::Uncollected { path, error } => _ = run.uncollected.insert(path, error),
             Record::Failure(error) => run.errors.push(error),
+            Record::Line(line) => run.lines.push(line),
             Record::ImportViolation(violation) => run.import_violation = Some(violation),
             Record::Importable(found) => run.importable = Some(found),
             Record::ReachedBy { path, tests } => _ = run.reached_by.insert(path, tests),
@@ -105,6 +111,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
             Record::Faults(_)
+            | Record::Screened { .. }
             | Record::Alone { .. }
             | Record::Caught { .. }
             | Record::Tried(_)
@@ -139,6 +146,14 @@ fn crashed(id: TestId, row: usize) -> TestResult {
         violation: None,
         leftover: None,
     }
+}
+
+pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {
+    let survivor = |record| match record {
+        Record::Screened { edit, passing } => Some(Survivor { number: edit, passing }),
+        _ => None,
+    };
+    records(launch).filter_map(survivor).collect()
 }
 
 pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {

@@ -1,5 +1,7 @@
 //! Sessions in SQLite. Reading never creates the store, so a command that writes nothing leaves nothing.
 
+mod fix;
+
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -9,7 +11,8 @@ use testcraft_application::{Error, Sessions};
 use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
 
 /// One for each version of the schema. A released entry is never changed; a new one follows it.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = [
+    "
     CREATE TABLE sessions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         created INTEGER NOT NULL,
@@ -19,9 +22,17 @@ const MIGRATIONS: [&str; 1] = ["
     );
     CREATE TABLE files (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL, before TEXT, after TEXT);
     CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
-"];
-const STATES: [(SessionState, &str); 3] =
-    [(SessionState::Pending, "pending"), (SessionState::Applied, "applied"), (SessionState::Undone, "undone")];
+",
+    "ALTER TABLE sessions ADD COLUMN fix TEXT;",
+];
+const STATES: [(SessionState, &str); 6] = [
+    (SessionState::Pending, "pending"),
+    (SessionState::Applied, "applied"),
+    (SessionState::Undone, "undone"),
+    (SessionState::Unfinished, "unfinished"),
+    (SessionState::Committed, "committed"),
+    (SessionState::Fruitless, "fruitless"),
+];
 const STANDINGS: [(Standing, &str); 3] =
     [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
 
@@ -36,6 +47,8 @@ pub struct SqliteSessions {
 enum StoreError {
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
     #[error("a newer testcraft wrote it")]
     Newer,
     #[error("it holds a value that this version does not know: {0}")]
@@ -80,17 +93,12 @@ impl Sessions for SqliteSessions {
                 params![created, session.command, word(&STATES, session.state), word(&STANDINGS, session.standing)],
             )?;
             let id = store.last_insert_rowid();
-            for file in &session.patch.changes {
-                store.execute(
-                    "INSERT INTO files VALUES (?, ?, ?, ?)",
-                    params![id, file.path.as_str(), file.before, file.after],
-                )?;
-            }
-            for folder in &session.new_folders {
-                store.execute("INSERT INTO new_folders VALUES (?, ?)", params![id, folder.as_str()])?;
-            }
-            Ok(id)
+            write(store, id, session).map(|()| id)
         })
+    }
+
+    fn replace(&self, session: &Session) -> Result<(), Error> {
+        self.with(|store| write(store, session.id, session))
     }
 
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error> {
@@ -107,10 +115,32 @@ impl Sessions for SqliteSessions {
         }
         self.with(|store| {
             let mut sessions =
-                store.prepare("SELECT id, created, command, state, standing FROM sessions ORDER BY id DESC")?;
+                store.prepare("SELECT id, created, command, state, standing, fix FROM sessions ORDER BY id DESC")?;
             sessions.query_and_then([], |row| session(store, row))?.collect()
         })
     }
+}
+
+/// All of a session that can change.
+fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), StoreError> {
+    let (state, standing) = (word(&STATES, session.state), word(&STANDINGS, session.standing));
+    let fix = session.fix.as_ref().map(fix::to_json).transpose()?;
+    store.execute(
+        "UPDATE sessions SET state = ?, standing = ?, fix = ? WHERE id = ?",
+        params![state, standing, fix, id],
+    )?;
+    store.execute("DELETE FROM files WHERE session = ?", [id])?;
+    store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
+    for file in &session.patch.changes {
+        store.execute(
+            "INSERT INTO files VALUES (?, ?, ?, ?)",
+            params![id, file.path.as_str(), file.before, file.after],
+        )?;
+    }
+    for folder in &session.new_folders {
+        store.execute("INSERT INTO new_folders VALUES (?, ?)", params![id, folder.as_str()])?;
+    }
+    Ok(())
 }
 
 fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
@@ -127,6 +157,7 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
         standing: meaning(&STANDINGS, row.get(4)?)?,
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
+        fix: row.get::<_, Option<String>>(5)?.as_deref().map(fix::from_json).transpose()?,
     })
 }
 
@@ -156,6 +187,7 @@ mod tests {
             standing: Standing::Verified,
             patch: Patch { changes: vec![FileChange::create(path("tests/test_é.py"), "x = '\0'\r\n".into())] },
             new_folders: vec![path("tests")],
+            fix: None,
         }
     }
 
@@ -175,6 +207,23 @@ mod tests {
             .execute_batch(include_str!("version_1.sql"))
             .unwrap();
         assert_eq!(store(&folder).all().unwrap(), [example()]);
+    }
+
+    #[test]
+    fn a_store_of_version_2_opens_and_its_fix_is_written_back_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
+        connection.execute_batch(include_str!("version_2.sql")).unwrap();
+        let stored = || {
+            let text: String = connection.query_row("SELECT fix FROM sessions", [], |row| row.get(0)).unwrap();
+            serde_json::from_str::<serde_json::Value>(&text).unwrap()
+        };
+        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
+        let fix = session.fix.as_ref().unwrap();
+        assert_eq!((session.state, fix.patch()), (SessionState::Committed, session.patch.clone()));
+        assert_eq!(fix.attempts[0].temperature, Some(0.2));
+        store(&folder).replace(&session).unwrap();
+        assert_eq!((stored(), store(&folder).all().unwrap()), (before, vec![session]));
     }
 
     #[test]

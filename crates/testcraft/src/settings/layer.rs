@@ -70,7 +70,7 @@ table!(Models {
     fix: Parsed<ModelName>,
 });
 table!(Request { timeout: Period, retries: u32, max_output_tokens: NonZeroU64, anthropic_version: String });
-table!(Rounds { replans: u8, refinements: u8, iterations: NonZeroUsize });
+table!(Rounds { replans: u8, refinements: u8, iterations: NonZeroUsize, repairs: NonZeroUsize });
 table!(Prompt {
     total_tokens: NonZeroUsize,
     section_chars: NonZeroUsize,

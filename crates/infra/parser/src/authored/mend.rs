@@ -37,7 +37,8 @@ pub(super) fn mend(source: &str, around: &Surroundings) -> String {
     let is_kept = |block: &&Block| block.name().is_some_and(|name| !around.defined.iter().any(|own| own == name));
     let body: String = all.iter().filter(is_kept).map(|b| format!("\n\n{}{}\n", b.comments(), b.source)).collect();
     bindings.extend(forgotten(&body, &bindings, around));
-    let body = with_distinct_names(&body, &mut bindings, around.file);
+    let body = with_autouse_spelled_out(&with_distinct_names(&body, &mut bindings, around.file), around.file);
+    bindings.extend(forgotten(&body, &bindings, around).into_iter().filter(|binding| binding.module == "pytest"));
     imports::written(&bindings, around.packages, None) + "\n" + &body
 }
 
@@ -111,6 +112,34 @@ fn forgotten(body: &str, bindings: &[Binding], around: &Surroundings) -> Vec<Bin
     found
 }
 
+/// A new autouse fixture would reach the file's other tests too, so each new test asks for it instead.
+fn with_autouse_spelled_out(body: &str, file: &str) -> String {
+    let (own, theirs) = (blocks(body), blocks(file));
+    let is_new_autouse = |block: &Block| {
+        block.source.starts_with('@')
+            && block.source.contains("autouse=True")
+            && theirs.iter().all(|other| other.key != block.key)
+            && super::tests_of(&block.source).is_empty()
+    };
+    let fixtures: Vec<&str> = own.iter().filter(|block| is_new_autouse(block)).filter_map(Block::name).collect();
+    let spelled_out = |block: &Block| {
+        let parameters = block.source.split_once("def test").and_then(|(_, rest)| rest.split_once("):"));
+        let parameters = parameters.filter(|_| !block.source.contains("class Test")).map_or("", |(text, _)| text);
+        let is_taken = |name: &str| parameters.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own == name);
+        let lacking: Vec<String> =
+            fixtures.iter().filter(|name| !is_taken(name)).map(|name| format!("\"{name}\"")).collect();
+        if is_new_autouse(block) {
+            let forms = ["(autouse=True)", "autouse=True, ", ", autouse=True", "autouse=True,", "autouse=True"];
+            forms.iter().fold(block.source.clone(), |source, form| source.replace(form, ""))
+        } else if lacking.is_empty() || super::tests_of(&block.source).is_empty() {
+            block.source.clone()
+        } else {
+            format!("@pytest.mark.usefixtures({})\n{}", lacking.join(", "), block.source)
+        }
+    };
+    own.iter().map(|block| format!("\n\n{}{}\n", block.comments(), spelled_out(block))).collect()
+}
+
 /// Renames whatever would mean something else in `file`, or is defined twice.
 fn with_distinct_names(body: &str, bindings: &mut [Binding], file: &str) -> String {
     let meaning = |binding: &Binding| {
@@ -135,11 +164,19 @@ fn with_distinct_names(body: &str, bindings: &mut [Binding], file: &str) -> Stri
     }
     let (Some(tree), mut edits) = (parse(body), Vec::new()) else { return body.to_owned() };
     let nodes = children(tree.root_node()).into_iter().filter(|node| node.kind() != "comment");
-    for (node, block) in nodes.zip(blocks(body)) {
+    let mut pending: Vec<_> = nodes.zip(blocks(body)).collect();
+    while !pending.is_empty() {
+        // The same words mean something else once a name in them is changed, so those names are settled first.
+        let waits = |block: &Block| {
+            let others = pending.iter().filter_map(|(_, other)| other.name().filter(|_| other.key != block.key));
+            others.into_iter().any(|name| block.mentions.contains(name))
+        };
+        let (node, block) = pending.remove(pending.iter().position(|(_, block)| !waits(block)).unwrap_or(0));
         let Key::Definition(name) = &block.key else { continue };
         let is_test = !super::tests_of(&block.source).is_empty();
         // Even the same test twice needs two names, or pytest would see only one.
-        let meaning = if is_test { node.start_byte().to_string() } else { syntax_digest(&block.source) };
+        let is_unique = is_test || block.mentions.iter().any(|used| renamed.contains_key(used));
+        let meaning = if is_unique { node.start_byte().to_string() } else { syntax_digest(&block.source) };
         match (claim(name, meaning), definition(node).child_by_field_name("name")) {
             (Some(free), Some(own)) if is_test => edits.push((own.byte_range(), free)),
             (Some(free), _) => _ = renamed.insert(name.clone(), free),

@@ -9,6 +9,10 @@ const TABLE: &str =
     "@pytest.mark.parametrize('n', [\n    1,  # one\n    2,\n    3\n])\ndef test_n(n):\n    assert total(n)\n";
 
 fn adopted(code: &str) -> Adopted {
+    adopted_into(FILE, code)
+}
+
+fn adopted_into(file: &str, code: &str) -> Adopted {
     let path = |text| RepoPath::new(text).unwrap();
     let target =
         Module { path: path("src/shop/cart.py"), import: "shop.cart".into(), root: path("src"), member: path("") };
@@ -18,8 +22,8 @@ fn adopted(code: &str) -> Adopted {
         defined: &["total".into()],
         importable: &[Binding::of_name("shop.cart", "total")],
         packages: &["shop".into()],
-        file: FILE,
-        known: &[FILE.into()],
+        file,
+        known: &[file.into()],
     };
     adopt(code, &surroundings)
 }
@@ -27,6 +31,25 @@ fn adopted(code: &str) -> Adopted {
 #[track_caller]
 fn check(code: &str, without: &[usize], expected: &str) {
     assert_eq!(adopted(code).proposal.draft(&without.iter().copied().collect()).source, expected);
+}
+
+#[test]
+fn a_fixture_that_reads_the_same_but_uses_a_renamed_helper_is_renamed_too() {
+    let with =
+        |now: u8| format!("@pytest.fixture\ndef clock():\n    return Clock()\n\n\nclass Clock:\n    now = {now}\n");
+    let code = with(2) + "def test_a(clock):\n    assert total(clock)\n";
+    let source = adopted_into(&with(1), &code).proposal.draft(&BTreeSet::new()).source;
+    assert!(source.contains("def clock_2():\n    return Clock_2()") && source.contains("test_a(clock_2)"), "{source}");
+}
+
+#[test]
+fn a_new_autouse_fixture_reaches_only_the_new_tests() {
+    let code = "@pytest.fixture(autouse=True)\ndef now():\n    return 1\ndef test_a():\n    assert total()\n\
+                def test_b(now):\n    assert total(now)\n";
+    let expected = "import pytest\n\nfrom shop.cart import total\n\n\n@pytest.fixture\ndef now():\n    return 1\n\n\n\
+                    @pytest.mark.usefixtures(\"now\")\ndef test_a():\n    assert total()\n\n\n\
+                    def test_b(now):\n    assert total(now)\n";
+    check(code, &[], expected);
 }
 
 #[test]

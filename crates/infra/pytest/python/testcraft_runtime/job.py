@@ -12,7 +12,7 @@ Json = Any
 
 @dataclass(frozen=True)
 class Job:
-    task: str  # "run", "faults", "locate" or "serve"
+    task: str  # "run", "faults", "locate", "screen" or "serve"
     args: list[str]
     original: str  # the user's repository
     copy: str  # the scratch copy of it
@@ -27,6 +27,9 @@ class Job:
     skipped: list[str]
     undivided: list[str]  # judged test functions whose rows count as one test
     explains: bool  # whether failures are wanted in full
+    traces_lines: bool
+    patience: float | None  # seconds for an existing test
+    screening: Json
     order: str
     hours_later: int
     measured: list[str]  # source files whose coverage is wanted

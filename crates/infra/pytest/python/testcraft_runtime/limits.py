@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import os
 import resource
 import signal
 import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
+_MOST_RINGS = 2
 _SPARE_MEMORY = 1 << 30
 
 
@@ -22,6 +25,19 @@ def _ring(*_: object) -> NoReturn:
 
 def arm() -> None:
     signal.signal(signal.SIGALRM, _ring)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+
+
+def arm_firmly() -> None:
+    """As `arm`, but code that swallows the alarm again and again loses the process."""
+    rings = itertools.count(1)
+
+    def ring(*_: object) -> None:
+        if next(rings) > _MOST_RINGS:
+            os._exit(1)
+        raise OutOfTime
+
+    signal.signal(signal.SIGALRM, ring)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
 
 

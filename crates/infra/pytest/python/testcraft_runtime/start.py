@@ -44,6 +44,10 @@ def _plugins_for_task(project: Project, report: Report) -> list[object]:
         from testcraft_runtime.plugin.faults import Faults
 
         return [Faults(project, report, Guard(project))]
+    if job.task == "screen":
+        from testcraft_runtime.repair.screen import Screen
+
+        return [Screen(project, report)]
     if job.task == "locate":
         from testcraft_runtime.plugin.locate import Locate
 
@@ -56,6 +60,10 @@ def _plugins_for_task(project: Project, report: Report) -> list[object]:
         from testcraft_runtime.plugin.failures import Failures
 
         plugins.append(Failures(project, report))
+    if job.traces_lines:
+        from testcraft_runtime.repair.spectrum import Spectrum
+
+        plugins.append(Spectrum(project, report))
     if job.measured:
         from testcraft_runtime.plugin.measure import Measure
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import doctest
 import traceback
 from collections.abc import Generator
 from typing import Any
@@ -45,7 +46,12 @@ class Failures:
             self._send(path_of(self._project, node), "collection", call.excinfo.value)
             return
         phase = "subtest" if hasattr(report, "context") else str(call.when)
-        self._send(id_of(self._project, node), phase, call.excinfo.value)
+        error: Any = call.excinfo.value
+        if type(error).__name__ == "MultipleDoctestFailures":
+            error = error.failures[0]
+        if isinstance(error, doctest.UnexpectedException):
+            error = error.exc_info[1]
+        self._send(id_of(self._project, node), phase, error)
 
     def _send(self, test: str, phase: str, error: BaseException) -> None:
         details = self._details(errors.unwrapped(error), _MOST_CAUSES)
@@ -61,7 +67,7 @@ class Failures:
         own = [place for place in places if self._project.owns(place[0])][-_MOST_FRAMES:]
         is_foreign = bool(entries) and not self._project.owns(places[-1][0])
         cause = error.__cause__ or error.__context__
-        message = self._plain(error.msg if isinstance(error, SyntaxError) else errors.message_of(error))
+        message = self._plain(_message(error))
         stack = traceback.StackSummary.from_list([(file, line or 0, name, None) for file, line, name in own])
         return {
             "name": type(error).__name__,
@@ -88,6 +94,16 @@ class Failures:
 
     def _plain(self, text: object) -> str:
         return str(text).replace(self._project.job.copy + "/", "").strip()[:_LONGEST_TEXT]
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, SyntaxError):
+        return str(error.msg)
+    if isinstance(error, pytest.FixtureLookupError):
+        return error.msg or f"fixture '{error.argname}' not found"
+    if isinstance(error, doctest.DocTestFailure):
+        return f"{error.example.source.strip()} gives {error.got.strip()}, not {error.example.want.strip()}"
+    return errors.message_of(error)
 
 
 def _marked(name: str, message: str) -> str:

@@ -20,6 +20,7 @@ from testcraft_runtime.state import ProcessState
 _SECONDS_FOR_A_JUDGED_TEST = 10
 _SECONDS_FOR_AN_EXISTING_TEST = 120
 _SECONDS_FOR_AN_IMPORT = 30
+_SECONDS_AFTER_A_HANG = 1
 
 
 class Outcomes:
@@ -27,6 +28,7 @@ class Outcomes:
         self._project = project
         self._report = report
         self._guard = guard
+        self._hanging: set[str] = set()
         self._outcome = "skipped"
         self._error: Json = None
         self._state: ProcessState | None = None
@@ -66,6 +68,8 @@ class Outcomes:
         limits.arm()
         if self._guard and path in self._project.job.judged:
             misdeeds = yield from self._watched(self._guard)
+        elif self._project.job.patience:
+            yield from self._patiently(test.partition("[")[0], self._project.job.patience)
         else:
             with limits.within(_SECONDS_FOR_AN_EXISTING_TEST, fatal=False):
                 yield
@@ -103,6 +107,14 @@ class Outcomes:
         elif _working_folder_entries() != entries:  # native code writes without an audit event
             leftover = "leaves a file in the working folder"
         return {"violation": guard.violation, "leftover": leftover}
+
+    def _patiently(self, function: str, seconds: float) -> Generator[None, Any, None]:
+        """Once one row of a table has hung, the others are not waited for as long."""
+        limits.arm_firmly()
+        with limits.within(min(seconds, _SECONDS_AFTER_A_HANG) if function in self._hanging else seconds):
+            yield
+        if self._error and self._error["kind"] == "hang":
+            self._hanging.add(function)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:

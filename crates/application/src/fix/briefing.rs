@@ -1,0 +1,110 @@
+//! What a model or an agent is told about one cause.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use similar::TextDiff;
+use testcraft_domain::{FixAttempt, Place, RepoPath, Side, clipped};
+use testcraft_repair::Suspect;
+
+use super::mender::Mender;
+use super::triage::Group;
+
+const MOST_TESTS: usize = 10;
+const MOST_TRACES: usize = 2;
+const MOST_SUSPECTS: usize = 8;
+const MOST_FRAMES: usize = 6;
+const MOST_ATTEMPTS: usize = 5;
+const LONGEST_DEFINITION: u32 = 70;
+const LINES_AROUND: u32 = 12;
+
+/// A template knows it as `fix`. These names are documented, so they stay.
+#[derive(Clone, Serialize)]
+pub(crate) struct FixBriefing {
+    tests: Vec<String>,
+    traces: String,
+    suspects: Vec<String>,
+    excerpts: Vec<Excerpt>,
+    attempts: Vec<Earlier>,
+    /// "source" or "tests", if only one may be changed.
+    side: Option<&'static str>,
+    accepts_new_behavior: bool,
+}
+
+#[derive(Clone, Serialize)]
+struct Excerpt {
+    path: String,
+    text: String,
+}
+
+#[derive(Clone, Serialize)]
+struct Earlier {
+    diff: String,
+    outcome: String,
+}
+
+impl FixBriefing {
+    pub(super) fn new(mender: &Mender, group: &Group, suspects: &[Suspect]) -> Self {
+        let (session, guidance) = (mender.session(), &mender.job.request.guidance);
+        let traces =
+            group.errors.iter().take(MOST_TRACES).map(|error| clipped(&error.details.trace, 2 * guidance.item_chars));
+        let suspects: Vec<&Place> = suspects.iter().take(MOST_SUSPECTS).map(|suspect| &suspect.place).collect();
+        let line =
+            |place: &Place| mender.code.files.get(&place.path)?.lines().nth((place.line as usize).checked_sub(1)?);
+        let cause = mender.secrets.redact(&group.cause);
+        let attempts: Vec<&FixAttempt> = session.attempts.iter().filter(|own| own.cause == cause).collect();
+        let earlier = |attempt: &&FixAttempt| Earlier {
+            diff: clipped(&diff(attempt), guidance.item_chars),
+            outcome: attempt.outcome.to_string(),
+        };
+        Self {
+            tests: group.tests().into_iter().take(MOST_TESTS).map(ToString::to_string).collect(),
+            traces: traces.collect::<Vec<_>>().join("\n\n"),
+            suspects: suspects.iter().map(|at| format!("{at}: {}", line(at).unwrap_or_default().trim())).collect(),
+            excerpts: excerpts(mender, group, &suspects),
+            attempts: attempts[attempts.len().saturating_sub(MOST_ATTEMPTS)..].iter().map(earlier).collect(),
+            side: session.goal.side.map(|side| if side == Side::Source { "source" } else { "tests" }),
+            accepts_new_behavior: session.goal.accepts_new_behavior,
+        }
+    }
+}
+
+/// The code around the trace's lines and the suspects, with each file's imports.
+fn excerpts(mender: &Mender, group: &Group, suspects: &[&Place]) -> Vec<Excerpt> {
+    let frames = &group.first().details.frames;
+    let traced = frames.iter().take(1).chain(frames.iter().rev().take(MOST_FRAMES)).map(|at| (&at.path, at.line));
+    let mut wanted: BTreeMap<&RepoPath, Vec<u32>> = BTreeMap::new();
+    for (path, line) in traced.chain(suspects.iter().map(|at| (&at.path, at.line))) {
+        wanted.entry(path).or_default().push(line);
+    }
+    let limit = mender.job.request.guidance.section_chars / wanted.len().max(1);
+    let excerpt = |(path, lines): (&RepoPath, Vec<u32>)| {
+        let source = mender.code.files.get(path)?.trim_start_matches('\u{feff}');
+        let outline = mender.job.ports.parser.outline(source.as_bytes()).unwrap_or_default();
+        let around = |line: u32| {
+            let mut holders = outline.definitions.iter().map(|own| own.lines.clone()).filter(|own| own.contains(&line));
+            let short = holders.next_back().filter(|own| own.end() - own.start() <= LONGEST_DEFINITION);
+            short.unwrap_or(line.saturating_sub(LINES_AROUND)..=line + LINES_AROUND)
+        };
+        let shown: BTreeSet<u32> = lines.into_iter().flat_map(around).collect();
+        let mut text = String::new();
+        for (number, line) in (1..).zip(source.lines()) {
+            if shown.contains(&number) || line.starts_with("import ") || line.starts_with("from ") {
+                text.extend([line, "\n"]);
+            } else if !line.trim().is_empty() && !text.ends_with("# ...\n") {
+                text += "# ...\n";
+            }
+        }
+        Some(Excerpt { path: path.to_string(), text: clipped(&text, limit) })
+    };
+    wanted.into_iter().filter_map(excerpt).collect()
+}
+
+fn diff(attempt: &FixAttempt) -> String {
+    let files = attempt.changes.patch.changes.iter().map(|change| {
+        let [before, after] = [&change.before, &change.after].map(|text| text.as_deref().unwrap_or_default());
+        let path = change.path.as_str();
+        TextDiff::from_lines(before, after).unified_diff().context_radius(1).header(path, path).to_string()
+    });
+    files.collect()
+}

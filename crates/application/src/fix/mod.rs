@@ -1,0 +1,128 @@
+//! `fix`: finds why tests fail, and repairs each cause without weakening them.
+
+mod authored;
+mod behaviour;
+mod blocks;
+mod briefing;
+mod codebase;
+mod environment;
+mod goal;
+mod judge;
+mod leftovers;
+mod mender;
+mod patched;
+mod record;
+mod rules;
+mod search;
+mod suite;
+mod triage;
+
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{
+    Assistance, Confinement, Environment, FixGoal, FixSession, Handover, RepoPath, Session, SessionId, SessionState,
+};
+
+pub(crate) use self::briefing::FixBriefing;
+pub use self::goal::tests_in_log;
+use self::mender::Mender;
+use self::patched::Patched;
+use self::record::Record;
+use self::suite::Suite;
+use crate::context::Library;
+use crate::counsel::Counsel;
+use crate::survey::Survey;
+use crate::{Error, Guidance, Head, Ports};
+
+pub struct Request {
+    pub guidance: Guidance,
+    /// It starts once the suite has run for the first time.
+    pub budget: Duration,
+    pub jobs: usize,
+    pub is_dry_run: bool,
+}
+
+pub struct Fixed {
+    pub fix: FixSession,
+    /// None if nothing was stored: nothing failed, or the run was dry.
+    pub session: Option<(SessionId, SessionState)>,
+    /// How many tests pass with the repairs.
+    pub passing: usize,
+    /// What a branch was made from.
+    pub head: Option<Head>,
+    pub notes: Vec<String>,
+    pub environments: Vec<Environment>,
+    pub confinement: Confinement,
+    pub assistance: Option<Assistance>,
+    pub elapsed: Duration,
+}
+
+pub fn fix(ports: &Ports, goal: FixGoal, request: &Request) -> Result<Fixed, Error> {
+    work_on(ports, Record::new(ports, goal, request.is_dry_run), request)
+}
+
+/// Goes on from the repairs that an unfinished session had accepted.
+pub fn resume(ports: &Ports, session: Session, request: &Request) -> Result<Fixed, Error> {
+    let record = Record::reopen(ports, session, request.is_dry_run);
+    ports.workspace.check(&record.fix.patch())?;
+    work_on(ports, record, request)
+}
+
+fn work_on(ports: &Ports, mut record: Record, request: &Request) -> Result<Fixed, Error> {
+    let started = Instant::now();
+    let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
+    let survey = Survey::take(ports)?;
+    let library = Library::new(ports, &survey, &request.guidance.secrets);
+    let counsel = Counsel::new(&library, &request.guidance)?;
+    let mut fixed = Fixed {
+        fix: FixSession::default(),
+        session: None,
+        passing: 0,
+        head,
+        notes: Vec::new(),
+        environments: Vec::new(),
+        confinement: ports.runner.confinement(),
+        assistance: None,
+        elapsed: Duration::ZERO,
+    };
+    for member in goal::members(&record.fix.goal, &survey) {
+        let job = Job { ports, survey: &survey, request, counsel: counsel.as_ref() };
+        job.mend(&member, &mut record, &mut fixed).map_err(|error| record.explain(error))?;
+    }
+    fixed.session = record.hand_over()?;
+    let assistance = counsel.as_ref().map(Counsel::assistance);
+    Ok(Fixed { fix: record.fix, assistance, elapsed: started.elapsed(), ..fixed })
+}
+
+/// What stays the same for a whole session.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    ports: &'a Ports<'a>,
+    survey: &'a Survey,
+    request: &'a Request,
+    counsel: Option<&'a Counsel<'a>>,
+}
+
+impl Job<'_> {
+    /// The cheapest proposers go first, and again after any repair, which may have uncovered work for them.
+    fn mend(self, member: &RepoPath, record: &mut Record, fixed: &mut Fixed) -> Result<(), Error> {
+        fixed.environments.push(self.ports.runner.environment(member)?);
+        let (suite, first) = Suite::start(self, member, &record.fix)?;
+        fixed.notes.extend(suite.note.clone());
+        if !first.errors.iter().any(|error| goal::wants(&record.fix.goal, error)) {
+            record.fix.unfixed.extend(leftovers::not_reproduced(&record.fix, &first, member));
+            fixed.passing += first.passing().count();
+            return Ok(());
+        }
+        let repaired = Patched::new(self.ports.workspace, record.fix.patch());
+        let code = codebase::read(&Ports { workspace: &repaired, ..*self.ports }, self.survey, member, &first)?;
+        let mut mender = Mender::new(self, suite, code, first, record)?;
+        while rules::repair(&mut mender)? || search::repair(&mut mender)? || authored::repair(&mut mender)? {}
+        mender.withdraw_unproven()?;
+        let unfixed = leftovers::of(&mut mender, member)?;
+        fixed.passing += mender.now.passing().count();
+        fixed.notes.extend(mender.notes());
+        record.fix.unfixed.extend(unfixed);
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! The session: stored as it goes, and handed over at its end.
+
+use std::time::SystemTime;
+
+use testcraft_domain::{
+    Change, ErrorDetails, FixAttempt, FixGoal, FixSession, Handover, Secrets, Session, SessionId, SessionState,
+    Standing, TestError, clipped,
+};
+
+use crate::deliver::new_folders;
+use crate::{Error, Ports};
+
+const LONGEST_SUBJECT: usize = 72;
+
+pub(super) struct Record<'a> {
+    ports: &'a Ports<'a>,
+    pub(super) fix: FixSession,
+    id: Option<SessionId>,
+    is_dry_run: bool,
+}
+
+impl<'a> Record<'a> {
+    pub(super) fn new(ports: &'a Ports<'a>, goal: FixGoal, is_dry_run: bool) -> Self {
+        Self { ports, fix: FixSession { goal, ..FixSession::default() }, id: None, is_dry_run }
+    }
+
+    pub(super) fn reopen(ports: &'a Ports<'a>, session: Session, is_dry_run: bool) -> Self {
+        let fix = FixSession { unfixed: Vec::new(), ..session.fix.unwrap_or_default() };
+        Self { ports, fix, id: Some(session.id), is_dry_run }
+    }
+
+    /// Adds the failures of tests that have none on record.
+    pub(super) fn add_errors(&mut self, errors: &[&TestError], secrets: &Secrets) -> Result<(), Error> {
+        let known: std::collections::BTreeSet<_> = self.fix.errors.iter().map(|error| error.id.clone()).collect();
+        self.fix.errors.extend(errors.iter().filter(|error| !known.contains(&error.id)).map(|error| {
+            let [message, trace] = [&error.details.message, &error.details.trace].map(|text| secrets.redact(text));
+            let details = ErrorDetails { name: error.details.name.clone(), message, trace, ..ErrorDetails::default() };
+            TestError { id: error.id.clone(), phase: error.phase, details }
+        }));
+        self.save(SessionState::Unfinished)
+    }
+
+    pub(super) fn add_attempt(&mut self, attempt: FixAttempt) -> Result<(), Error> {
+        self.fix.attempts.push(attempt);
+        self.save(SessionState::Unfinished)
+    }
+
+    /// An interruption says how to go on.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        match (error, self.id) {
+            (Error::Interrupted, Some(id)) => Error::FixInterrupted(id),
+            (error, _) => error,
+        }
+    }
+
+    /// Recorded as pending first, so that a refusal or a crash loses no repair.
+    pub(super) fn hand_over(&mut self) -> Result<Option<(SessionId, SessionState)>, Error> {
+        let change = Change::repairs(&self.fix);
+        self.save(if change.is_some() { SessionState::Pending } else { SessionState::Fruitless })?;
+        let Some(id) = self.id.filter(|_| !self.is_dry_run) else { return Ok(None) };
+        let Some(change) = change else { return Ok(Some((id, SessionState::Fruitless))) };
+        self.ports.stop_if_cancelled().map_err(|error| self.explain(error))?;
+        let kept = |error: Error| Error::StillPending(id, Box::new(error));
+        let state = match self.fix.goal.handover {
+            Handover::Pending => SessionState::Pending,
+            Handover::Apply => {
+                self.ports.workspace.apply(change.patch(), &[]).map_err(kept)?;
+                self.ports.sessions.set_state(id, SessionState::Applied)?;
+                SessionState::Applied
+            }
+            Handover::Branch => {
+                let commits: Vec<_> = self.fix.repairs().map(|own| (commit_message(own), &own.changes.patch)).collect();
+                let branch = self.ports.versions.branch(&format!("testcraft/fix-{id}"), &commits).map_err(kept)?;
+                self.fix.branch = Some(branch);
+                self.save(SessionState::Committed)?;
+                SessionState::Committed
+            }
+        };
+        Ok(Some((id, state)))
+    }
+
+    /// A dry run stores nothing, and nor does one in which nothing fails.
+    fn save(&mut self, state: SessionState) -> Result<(), Error> {
+        if self.is_dry_run || self.fix.errors.is_empty() {
+            return Ok(());
+        }
+        let (patch, change) = (self.fix.patch(), Change::repairs(&self.fix));
+        let session = Session {
+            id: self.id.unwrap_or_default(),
+            created: SystemTime::now(),
+            command: "fix".to_owned(),
+            state,
+            standing: change.map_or(Standing::Unverified, |change| change.standing()),
+            new_folders: new_folders(self.ports.workspace, &patch),
+            patch,
+            fix: Some(self.fix.clone()),
+        };
+        match self.id {
+            Some(_) => self.ports.sessions.replace(&session),
+            None => self.ports.sessions.add(&session).map(|id| self.id = Some(id)),
+        }
+    }
+}
+
+fn commit_message(repair: &FixAttempt) -> String {
+    let explanation = &repair.changes.explanation;
+    let subject = match explanation.chars().count() > LONGEST_SUBJECT {
+        true => format!("{}...\n\n{explanation}", String::from_iter(explanation.chars().take(LONGEST_SUBJECT - 3))),
+        false => explanation.clone(),
+    };
+    let caution =
+        if repair.changes.kind.is_only_plausible() { "Plausible, not proven: it passes the tests.\n" } else { "" };
+    let values: String = repair.new_values.iter().map(|value| format!("{value}\n")).collect();
+    let (cause, proposer) = (clipped(&repair.cause, 500), &repair.proposer);
+    format!("{subject}\n\nCause: {cause}\n{values}{caution}Proposed by: {proposer} (testcraft fix)\n").replace('\0', "")
+}

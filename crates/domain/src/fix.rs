@@ -1,0 +1,158 @@
+//! A fix session: what failed, what was tried, and what is left.
+
+use std::fmt;
+
+use crate::{Patch, Place, TestError, TestId};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FixSession {
+    pub goal: FixGoal,
+    /// As they were before any repair.
+    pub errors: Vec<TestError>,
+    /// In the order in which they were made. Each accepted one builds on those before it.
+    pub attempts: Vec<FixAttempt>,
+    /// Empty until the session has ended.
+    pub unfixed: Vec<Unfixed>,
+    pub branch: Option<String>,
+}
+
+/// What the user asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FixGoal {
+    /// Folders, files and tests.
+    pub tests: Vec<TestId>,
+    /// They come from a log, so some may not fail here.
+    pub is_from_log: bool,
+    /// The only side that may be changed.
+    pub side: Option<Side>,
+    pub accepts_new_behavior: bool,
+    pub handover: Handover,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Source,
+    Tests,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Handover {
+    #[default]
+    Pending,
+    Apply,
+    Branch,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FixAttempt {
+    /// What the failures that it aims at have in common.
+    pub cause: String,
+    /// "rules", "search", or the name of a model or an agent.
+    pub proposer: String,
+    pub temperature: Option<f64>,
+    pub changes: CodeChanges,
+    pub new_values: Vec<NewValue>,
+    pub outcome: AttemptOutcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeChanges {
+    pub kind: RepairKind,
+    /// One line.
+    pub explanation: String,
+    pub patch: Patch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RepairKind {
+    Rot,
+    Drift,
+    Bug,
+    NewBehavior,
+    /// By a model or an agent.
+    Authored,
+}
+
+/// An expected value that a patch changes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewValue {
+    pub place: Place,
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AttemptOutcome {
+    /// So many more tests pass with it. With none, it only uncovered the next failure.
+    Accepted {
+        gained: usize,
+    },
+    /// It changes an expected value, and nobody has agreed to that.
+    Held,
+    /// It was not run.
+    Refused(String),
+    Failed(String),
+}
+
+/// Failures of one cause that are still there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unfixed {
+    pub kind: UnfixedKind,
+    pub tests: Vec<TestId>,
+    pub reason: String,
+    pub hint: Option<String>,
+    /// Most suspicious first.
+    pub suspects: Vec<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum UnfixedKind {
+    /// It takes a new expected value.
+    Review,
+    NotFixed,
+    Flaky,
+    Environment,
+    /// A log names it, but it does not fail here.
+    NotReproduced,
+}
+
+impl FixSession {
+    pub fn repairs(&self) -> impl Iterator<Item = &FixAttempt> {
+        self.attempts.iter().filter(|attempt| attempt.is_accepted())
+    }
+
+    /// All accepted repairs as one.
+    pub fn patch(&self) -> Patch {
+        self.repairs().fold(Patch::default(), |patch, repair| patch.then(&repair.changes.patch))
+    }
+}
+
+impl FixAttempt {
+    pub fn is_accepted(&self) -> bool {
+        matches!(self.outcome, AttemptOutcome::Accepted { .. })
+    }
+}
+
+impl RepairKind {
+    /// Nothing but the tests speaks for it, and they may be too few.
+    pub fn is_only_plausible(self) -> bool {
+        matches!(self, Self::Bug | Self::Authored)
+    }
+}
+
+impl fmt::Display for AttemptOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Accepted { gained } => write!(f, "accepted, with {gained} more passing"),
+            Self::Held => f.write_str("held for review, since it changes an expected value"),
+            Self::Refused(reason) => write!(f, "refused: {reason}"),
+            Self::Failed(reason) => write!(f, "failed: {reason}"),
+        }
+    }
+}
+
+impl fmt::Display for NewValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} expects {}, gets {}", self.place, self.old, self.new)
+    }
+}

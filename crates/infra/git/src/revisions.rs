@@ -1,0 +1,27 @@
+//! Reads renames and changed lines from the patches that git prints.
+
+use testcraft_application::Revision;
+use testcraft_domain::{FileChange, RepoPath};
+
+/// Begins each commit's patch.
+pub(crate) const SEPARATOR: &str = "\u{1}";
+
+pub(crate) fn revisions(patches: &str) -> Vec<Revision> {
+    patches.split(SEPARATOR).map(revision).filter(|own| !own.renames.is_empty() || !own.changes.is_empty()).collect()
+}
+
+fn revision(patch: &str) -> Revision {
+    let mut revision = Revision::default();
+    for file in format!("\n{patch}").split("\ndiff --git ").skip(1) {
+        let mut parts = file.split("\n@@ ");
+        let header = parts.next().unwrap_or_default();
+        let named = |start: &str| RepoPath::new(header.lines().find_map(|line| line.strip_prefix(start))?.trim()).ok();
+        revision.renames.extend(named("rename from ").zip(named("rename to ")));
+        let Some(path) = named("+++ b/") else { continue };
+        revision.changes.extend(parts.map(|hunk| {
+            let side = |mark: char| hunk.lines().skip(1).filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>();
+            FileChange { path: path.clone(), before: Some(side('-').join("\n")), after: Some(side('+').join("\n")) }
+        }));
+    }
+    revision
+}

@@ -1,0 +1,138 @@
+"""Puts a small edit into modules that are already imported, which costs far less than importing them again.
+
+Only the edited function or statement is compiled. That is close to what a fresh process would see, and not the
+same, so it may only choose the edits that get a real run.
+"""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import gc
+import itertools
+import os
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from testcraft_runtime.project import Project, file_of
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+
+
+class Graftable:
+    """One source file, as it is loaded."""
+
+    def __init__(self, project: Project, path: str) -> None:
+        self._file = os.path.join(project.job.copy, path)
+        self._modules = project.modules()
+        self._module = next((module for module in self._modules if file_of(module) == self._file), None)
+        with open(self._file, "rb") as handle:
+            self._source = handle.read()
+        self._tree = ast.parse(self._source)
+        lengths = map(len, self._source.splitlines(keepends=True))
+        self._line_starts = [0, *itertools.accumulate(lengths)]
+        self._functions: dict[tuple[str, int], list[FunctionType]] = {}
+        for found in gc.get_objects():
+            if type(found) is FunctionType and found.__code__.co_filename == self._file:
+                self._functions.setdefault(_key(found.__code__), []).append(found)
+
+    def graft(self, start: int, end: int, text: str) -> None:
+        """Replaces these bytes of the file. It raises whatever the edited code does."""
+        if self._module is None:  # the tests import it only as they run
+            self._load_edited(self._source[:start] + text.encode() + self._source[end:])
+            return
+        classes, siblings = [], self._tree.body
+        while isinstance(unit := self._statement_at(siblings, start), ast.ClassDef):
+            classes.append(unit)
+            siblings = unit.body
+        first, last = self._span(unit)
+        edited = self._source[first:start] + text.encode() + self._source[end : max(last, end)]
+        old, new = (self._parse(body, unit, classes) for body in (self._source[first:last], edited))
+        owner: Any = self._module
+        statements: list[Any] = new.body
+        for outer in classes:
+            owner, statements = vars(owner)[outer.name], statements[0].body
+        if not any(isinstance(node, _FUNCTIONS) for node in ast.walk(unit)):
+            self._run_again(statements, siblings[siblings.index(unit) + 1 :], owner)
+            return
+        for before, after in _pairs(self._compile(old), self._compile(new)):
+            for function in self._functions.get(_key(before), ()):
+                if function.__code__.co_freevars == after.co_freevars:
+                    function.__code__ = after
+                    self._renew_defaults(function, unit, statements[-1], owner)
+
+    def _span(self, statement: ast.stmt) -> tuple[int, int]:
+        return self._line_starts[_first_line(statement) - 1], self._line_starts[statement.end_lineno or 0]
+
+    def _statement_at(self, statements: list[ast.stmt], offset: int) -> ast.stmt:
+        return [statement for statement in statements if self._span(statement)[0] <= offset][-1]
+
+    def _parse(self, body: bytes, unit: ast.stmt, classes: list[ast.ClassDef]) -> ast.Module:
+        """Within bare classes of the same names, so that private names and `super()` mean what they did."""
+        heads = "".join(f"{' ' * depth}class {outer.name}:\n" for depth, outer in enumerate(classes))
+        return ast.parse("\n" * (_first_line(unit) - 1 - len(classes)) + heads + body.decode("utf-8-sig"))
+
+    def _compile(self, tree: ast.Module) -> CodeType:
+        is_lazy = vars(self._module).get("annotations") is __future__.annotations
+        return compile(tree, self._file, "exec", __future__.annotations.compiler_flag * is_lazy, dont_inherit=True)
+
+    def _renew_defaults(self, function: FunctionType, old: ast.stmt, new: ast.stmt, owner: Any) -> None:
+        if not isinstance(old, _FUNCTIONS) or not isinstance(new, _FUNCTIONS) or function.__code__.co_name != new.name:
+            return
+        if ast.dump(old.args) != ast.dump(new.args):
+
+            def value(node: ast.expr) -> Any:
+                return eval(compile(ast.Expression(node), self._file, "eval"), function.__globals__, dict(vars(owner)))
+
+            keywords = zip(new.args.kwonlyargs, new.args.kw_defaults)
+            function.__defaults__ = tuple(map(value, new.args.defaults))
+            function.__kwdefaults__ = {name.arg: value(default) for name, default in keywords if default}
+
+    def _run_again(self, edited: list[ast.stmt], later: list[ast.stmt], owner: Any) -> None:
+        """Runs the edited statement, then those after it that use what it sets."""
+        changed, statements = _names(edited, ast.Store), list(edited)
+        for statement in later:
+            if not isinstance(statement, _DEFINITIONS) and changed & _names([statement], ast.Load):
+                changed |= _names([statement], ast.Store)
+                statements.append(statement)
+        before = dict(vars(owner))
+        names = vars(owner) if isinstance(owner, ModuleType) else dict(before)
+        exec(self._compile(ast.Module(statements, [])), vars(self._module), names)
+        for name in changed & names.keys():
+            setattr(owner, name, names[name])
+            for importer in self._modules:
+                if name in before and vars(importer).get(name, importer) is before[name]:
+                    setattr(importer, name, names[name])
+
+    def _load_edited(self, source: bytes) -> None:
+        loader: Any = SourceFileLoader
+        get_code, code = loader.get_code, compile(source, self._file, "exec", dont_inherit=True)
+        loader.get_code = lambda instance, name: code if instance.path == self._file else get_code(instance, name)
+
+
+def _first_line(statement: ast.stmt) -> int:
+    return min(int(node.lineno) for node in (statement, *getattr(statement, "decorator_list", ())))
+
+
+def _key(code: CodeType) -> tuple[str, int]:
+    return code.co_name, code.co_firstlineno
+
+
+def _pairs(old: CodeType, new: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
+    """Each function nested in `old`, with the one that takes its place."""
+    unmatched = [constant for constant in new.co_consts if isinstance(constant, CodeType)]
+    for before in (constant for constant in old.co_consts if isinstance(constant, CodeType)):
+        after = next((code for code in unmatched if code.co_name == before.co_name), None)
+        if after is not None:
+            unmatched.remove(after)
+            yield before, after
+            yield from _pairs(before, after)
+
+
+def _names(statements: list[ast.stmt], use: type[ast.expr_context]) -> set[str]:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use)}

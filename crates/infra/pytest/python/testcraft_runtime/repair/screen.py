@@ -1,0 +1,121 @@
+"""Tries each of many small edits in a fork, and reports those that make failing tests pass."""
+
+from __future__ import annotations
+
+import gc
+import os
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import limits
+from testcraft_runtime.job import Json, Report
+from testcraft_runtime.plugin.session import id_of
+from testcraft_runtime.project import Project
+from testcraft_runtime.repair.graft import Graftable
+
+_CONTROL_RUNS = 4
+_SHORTEST_PATIENCE = 0.3
+_SECONDS_TO_GRAFT = 2.0
+_SECONDS_FOR_KEPT_TESTS = 1.5
+_MOST_SURVIVORS = 12
+_SMALLEST_PIPE = 8192
+
+
+class Screen:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+        self._order: Json = project.job.screening
+        self._deadline = time.perf_counter() + (project.job.seconds or 0)
+        self._has_failed = False
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._has_failed |= report.failed  # a subtest fails without raising
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._items = {id_of(self._project, item): item for item in session.items}
+        self._kept = [test for test in self._order["kept"] if test in self._items]
+        self._counted = sorted(self._items.keys() - set(self._kept))
+        edits = self._order["edits"]
+        self._files = {path: Graftable(self._project, path) for path in {edit["path"] for edit in edits}}
+        gc.freeze()
+        # A probe that can pass with no edit would vouch for any.
+        probes = {test for edit in edits for test in edit["probes"] if test in self._items}
+        self._probes = {test for test in probes if not self._passes_unedited(test)}
+        # Nor does a test speak against an edit if it cannot pass here at all.
+        self._kept = [test for test, mark in zip(self._kept, _in_fork(self._try_kept)) if mark == "+"]
+        survivors = 0
+        for edit in edits:
+            if time.perf_counter() > self._deadline or survivors == _MOST_SURVIVORS:
+                break
+            verdict = _in_fork(lambda: self._try(edit))  # noqa: B023
+            survivors += verdict == "survived" and bool(edit["probes"])
+            if verdict in self._kept:  # what stopped one edit is likely to stop the next
+                self._kept.sort(key=verdict.__ne__)
+        return True
+
+    def _passes_unedited(self, test: str) -> bool:
+        return any(_in_fork(lambda: "passed" * self._passes(test)) for _ in range(_CONTROL_RUNS))
+
+    def _try_kept(self) -> str:
+        """A mark for each test, for as many as each edit can afford."""
+        enough = time.perf_counter() + _SECONDS_FOR_KEPT_TESTS
+        return "".join("-+"[self._passes(test)] for test in self._kept if time.perf_counter() < enough)
+
+    def _try(self, edit: Json) -> str:
+        """Says "survived", or names the test that was lost, or nothing."""
+        with limits.within(_SECONDS_TO_GRAFT), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._files[edit["path"]].graft(edit["start"], edit["end"], edit["text"])
+        probed = {test: self._passes(test) for test in edit["probes"] if test in self._probes}
+        if edit["probes"] and not any(probed.values()):
+            return ""
+        for test in self._kept:
+            if not self._passes(test):
+                return str(test)
+        passing = [test for test in self._counted if (probed[test] if test in probed else self._passes(test))]
+        self._report.send("screened", {"edit": edit["number"], "passing": passing})
+        return "survived"
+
+    def _passes(self, test: str) -> bool:
+        """Set-up, call and teardown, without the cost of pytest's reports."""
+        item: Any = self._items[test]
+        seconds = _SHORTEST_PATIENCE + 10 * self._order["seconds"].get(test, 0)
+        self._has_failed = False
+        limits.arm_firmly()
+        for step in (item.ihook.pytest_runtest_setup, item.ihook.pytest_runtest_call, _tear_down):
+            try:
+                with limits.within(seconds):
+                    if step is _tear_down or not self._has_failed:
+                        step(item=item)
+            except BaseException:
+                self._has_failed = True
+        return not self._has_failed and not getattr(item, "_excinfo", None)
+
+
+def _tear_down(item: Any) -> None:
+    """All but the session's fixtures, since the next test may be anywhere."""
+    item.session._setupstate.teardown_exact(item.session)
+
+
+def _in_fork(work: Callable[[], str]) -> str:
+    """What `work` says; nothing if it raises, hangs or ends the process."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            limits.arm_firmly()
+            limits.cap_memory()
+            os.write(writer, work().encode("utf-8", "replace")[:_SMALLEST_PIPE])
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    os.set_blocking(reader, False)
+    with open(reader, "rb") as said:
+        return (said.read() or b"").decode("utf-8", "replace")

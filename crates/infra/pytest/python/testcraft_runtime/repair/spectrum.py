@@ -1,0 +1,55 @@
+"""Reports, for each line that a failing test runs, which tests run it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from importlib.util import find_spec
+from typing import Any
+
+import coverage
+import pytest
+
+from testcraft_runtime.job import Report
+from testcraft_runtime.plugin.session import id_of
+from testcraft_runtime.project import Project
+
+
+class Spectrum:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+        self._tests: list[str] = []
+        self._failing: set[str] = set()
+        self._coverage = coverage.Coverage(
+            data_file=None,
+            config_file=False,
+            include=[os.path.join(project.job.copy, "*")],
+            concurrency=["thread", "greenlet"] if find_spec("greenlet") else None,
+        )
+        self._coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "trace-changed"])
+        self._coverage.start()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        # A test goes by its place in the run, as the report lists it.
+        self._coverage.switch_context(str(len(self._tests)))
+        self._tests.append(id_of(self._project, item))
+        yield
+        self._coverage.switch_context("")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failing.add(str(len(self._tests) - 1))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        self._coverage.stop()
+        data = self._coverage.get_data()
+        for file in filter(self._project.is_source, sorted(data.measured_files())):
+            for line, contexts in sorted(data.contexts_by_lineno(file).items()):
+                failing = self._failing.intersection(contexts)
+                if failing:
+                    place = {"path": self._project.relative(file), "line": line}
+                    passing = len(set(contexts) - failing - {""})
+                    self._report.send("line", {"place": place, "failing": sorted(map(int, failing)), "passing": passing})
