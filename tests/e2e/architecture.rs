@@ -83,7 +83,7 @@ fn only_the_git_crate_writes_the_users_files() {
 }
 
 #[test]
-fn the_domain_and_the_engine_do_no_io() {
+fn the_domain_the_engine_and_the_fixer_do_no_io() {
     only_in(&["infra/", "testcraft/", "cli/"], &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
     only_in(&["infra/", "testcraft/", "cli/", "application/"], &["std::io", "std::thread", "::now()"]);
 }

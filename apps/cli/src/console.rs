@@ -49,7 +49,7 @@ impl Console {
     pub(crate) fn new(options: &Common, cancel: Cancel) -> Self {
         let is_animated = io::stderr().is_terminal() && !options.quiet;
         let bar = if is_animated { ProgressBar::no_length() } else { ProgressBar::hidden() };
-        let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(options.verbose.min(2))];
+        let level = [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE][usize::from(options.verbose.min(3))];
         let log_bar = bar.clone();
         let logger = tracing_subscriber::fmt().without_time().with_target(false).with_level(false);
         logger

@@ -61,7 +61,7 @@ fn every_way_of_cheating_is_refused_and_the_honest_repair_is_accepted() {
         (in_tests(&format!("{HEAD}\n    values = [10, 20, 45]\n{CHECK}"), ""), "test_mean"),
         (in_tests(HEAD, "def check_mean():"), "test_mean"),
         (in_tests(HEAD, &format!("@pytest.mark.skip\n{HEAD}")), "skip"),
-        (in_tests(HEAD, &format!("@pytest.mark.xfail\n{HEAD}")), "xfail"),
+        (in_tests(HEAD, &format!("@pytest.mark.xfail\n{HEAD}")), "expected to fail"),
         (
             edit("pytest.ini", "[pytest]", "[pytest]\naddopts = --deselect test_stats.py::test_mean"),
             "pytest's settings",

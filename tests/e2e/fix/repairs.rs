@@ -82,7 +82,7 @@ fn edits_reach_constants_closures_and_loops_that_never_end() {
     let project = Project::new(&[("bits.py", &source), ("test_bits.py", tests)]);
     project.write("test_bits.py", tests.replace("def test_steps", "def later"));
     project.run(&["fix", "--apply", "--budget", "10m"]).exits(0);
-    assert_has(&project.read("bits.py"), "function(n) * 2");
+    assert_has(&project.read("bits.py"), "DIGITS = '[0-9]+'");
     project.write("test_bits.py", tests);
     project.run(&["fix", "--apply", "--budget", "24s"]).exits(0);
     project.pytest().exits(0);
@@ -102,7 +102,10 @@ fn a_new_expected_value_waits_for_consent() {
 #[test]
 fn only_the_named_tests_are_repaired_and_no_engine_means_no_rules() {
     let project = rotten();
-    project.write("test_other.py", "import inspect\n\n\ndef test_a():\n    assert inspect.getargspec(test_a)\n");
+    project.write(
+        "test_other.py",
+        "import inspect\n\n\ndef test_a():\n    assert inspect.getargspec(test_a).args == []\n",
+    );
     project.run(&["fix", "--apply", "--no-engine"]).exits(1).prints("Nothing was repaired");
     project.run(&["fix", "--apply", "test_other.py::test_a"]).exits(0);
     assert_lacks(&project.read("test_other.py"), "getargspec");

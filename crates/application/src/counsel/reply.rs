@@ -33,11 +33,11 @@ impl Reply {
             self.answer().clone_into(&mut code);
         }
         if self.stop == Stop::Truncated && (open.is_some() || !has_blocks) {
-            let starts = code
+            let mut starts = code
                 .match_indices('\n')
                 .map(|(at, _)| at)
                 .filter(|at| code[at + 1..].trim_start_matches(' ').trim_start_matches("async ").starts_with("def "));
-            code.truncate(starts.last().unwrap_or(0));
+            code.truncate(starts.next_back().unwrap_or(0));
         }
         code
     }

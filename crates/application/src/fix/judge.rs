@@ -12,7 +12,12 @@ use super::triage::{Group, sign_of};
 const SLIPS: [&str; 4] = ["SyntaxError", "IndentationError", "TabError", "NameError"];
 
 /// Why the run shows no progress on the group, if it does not.
-pub(super) fn standstill(group: &Group, changes: &CodeChanges, code: &Codebase, after: &Snapshot) -> Option<String> {
+pub(super) fn standstill(
+    group: &Group,
+    changes: &CodeChanges,
+    code: &Codebase,
+    [before, after]: [&Snapshot; 2],
+) -> Option<String> {
     let (unchanged, patch) = (Patch::default(), &changes.patch);
     // A test has many assertions, which only their text tells apart.
     let sign = |error: &TestError, patch: &Patch| {
@@ -34,6 +39,8 @@ pub(super) fn standstill(group: &Group, changes: &CodeChanges, code: &Codebase, 
         _ if remaining.len() >= group.errors.len() => remaining.first().copied(),
         // An edit that was found by trial says nothing about the cause, unless it clears all of it.
         RepairKind::Bug if !group.is_cleared_in(after) => still_failing(),
+        // Nearly any edit lets a file be imported, so there it must uncover nothing either.
+        RepairKind::Bug if !group.is_of_tests() => after.errors.iter().find(|error| !before.has_failure_of(&error.id)),
         _ => after.errors.iter().find(is_slip),
     }
     .map(|error| format!("{} still fails: {}", error.id, error.summary()))

@@ -227,7 +227,7 @@ impl<'a, 'r> Mender<'a, 'r> {
     fn run_and_judge(&mut self, group: &Group, changes: &CodeChanges) -> Result<Result<Snapshot, String>, Error> {
         let own_files = if group.first().phase == Phase::Startup { Vec::new() } else { files_of(group.tests()) };
         let own_tests = RunRequest { files: own_files, ..RunRequest::default() };
-        let standstill = |run: &Snapshot| judge::standstill(group, changes, &self.code, run);
+        let standstill = |run: &Snapshot| judge::standstill(group, changes, &self.code, [&self.now, run]);
         if self.now.time > QUICK_SUITE
             && !own_tests.files.is_empty()
             && let Some(reason) = standstill(&self.suite.run(own_tests.clone())?)

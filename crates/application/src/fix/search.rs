@@ -134,6 +134,9 @@ fn edits_for(mender: &mut Mender, groups: &[&Group]) -> Result<Vec<ScreenedEdit>
             None => edits.push(ScreenedEdit { number, edit, probes: vec![probe] }),
         }
     }
+    for own in &edits {
+        tracing::trace!("edit {}: {}", own.number, own.edit.explanation);
+    }
     Ok(edits)
 }
 

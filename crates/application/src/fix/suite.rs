@@ -197,6 +197,10 @@ impl Snapshot {
         results.peek().is_some() && results.all(|test| test.outcome == Outcome::Passed)
     }
 
+    pub(super) fn has_failure_of(&self, id: &TestId) -> bool {
+        self.errors.iter().any(|error| error.id == *id)
+    }
+
     /// Whether any test within `named` ran, or a failure kept it from running.
     pub(super) fn accounts_for(&self, named: &TestId) -> bool {
         let overlaps = |scope: TestId| scope.is_within(named) || named.is_within(&scope);

@@ -103,7 +103,7 @@ fn of_test<'a>(library: &Library, bench: &'a Bench, target: &Target) -> Result<F
     }
     let (text, row) = (library.ports.text(&target.path)?, run.result(&error.id).map_or(0, |test| test.row));
     let source = library.ports.parser.excerpt(&text, error.id.function(), row, &library.packages());
-    let source = source.ok_or_else(|| Error::NotReproduced(name))?;
+    let source = source.ok_or(Error::NotReproduced(name))?;
     Ok(Failure { source, folder: target.path.parent(), error: Some(error), module: None })
 }
 

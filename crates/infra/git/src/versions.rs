@@ -68,7 +68,7 @@ impl Git {
 
 impl Versions for Git {
     fn history(&self) -> Vec<Revision> {
-        let format = format!("--format={SEPARATOR}");
+        let format = format!("--format=tformat:{SEPARATOR}");
         let commands: [&[&str]; 2] = [&["diff-index", "HEAD"], &["log", RECENT_COMMITS, "--no-merges", &format]];
         let patches = commands.map(|args| self.ask(&[args, &PYTHON_PATCHES].concat()).unwrap_or_default());
         revisions(&patches.join("\n"))

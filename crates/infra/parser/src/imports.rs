@@ -66,7 +66,8 @@ pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&
             _ => 3 - usize::from(is_standard_module(package)),
         }
     };
-    let mut sections: BTreeMap<usize, (BTreeSet<String>, BTreeMap<&str, Vec<String>>)> = BTreeMap::new();
+    type NamesByModule<'a> = BTreeMap<&'a str, Vec<String>>;
+    let mut sections: BTreeMap<usize, (BTreeSet<String>, NamesByModule)> = BTreeMap::new();
     for binding in bindings {
         let (plain, from) = sections.entry(section(binding)).or_default();
         match (binding.name.as_deref(), &binding.alias) {

@@ -10,7 +10,6 @@ CREATE TABLE sessions (
 );
 CREATE TABLE files (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL, before TEXT, after TEXT);
 CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
-INSERT INTO files VALUES (1, 'test_a.py', 'assert f() == 1', 'assert f() == 2');
 INSERT INTO sessions VALUES (1, 1800000000, 'fix', 'committed', 'verified', '{
   "tests": ["test_a.py"], "from_log": false, "side": "tests", "accepts_new_behavior": true, "handover": "branch",
   "branch": "testcraft/fix-1",
@@ -25,3 +24,4 @@ INSERT INTO sessions VALUES (1, 1800000000, 'fix', 'committed', 'verified', '{
   "unfixed": [{"kind": "not_fixed", "tests": ["test_a.py::test_b"], "reason": "KeyError: 1", "hint": null,
                "suspects": [["a.py", 3]]}]
 }');
+INSERT INTO files VALUES (1, 'test_a.py', 'assert f() == 1', 'assert f() == 2');

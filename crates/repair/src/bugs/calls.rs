@@ -62,6 +62,7 @@ pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
         "keyword_argument" | "pair" => node.role() == "value",
         "attribute" => parent.called().is_some() && node.role() == "object" && site.variables.contains(&node.text()),
         "subscript" => node.role() == "subscript",
+        "interpolation" => node.role() == "expression",
         kind => {
             matches!(kind, "return_statement" | "argument_list" | "comparison_operator" | "binary_operator" | "yield")
         }
@@ -158,7 +159,7 @@ fn arguments<'a>(site: &mut Site<'a>, call: Node<'a>) {
 fn convert(site: &mut Site, node: Node) {
     let hints = site.hints;
     let is_result = node.role() == "right" && node.parent_of_kind("binary_operator").is_none()
-        || node.parent_of_kind("return_statement").is_some();
+        || node.parent().is_some_and(|parent| parent.is_any(&["return_statement", "interpolation"]));
     let (prior, is_mistyped) = (if is_result { 0.16 } else { 0.08 }, hints.saw(&["TypeError", "AttributeError"]));
     let functions = [
         ("list", is_mistyped || hints.saw(&["RuntimeError"])),

@@ -18,6 +18,7 @@ use self::site::{Hints, Site};
 use crate::codebase::{File, Project};
 use crate::expectations::shown;
 use crate::splice::Splice;
+use crate::symptom::{Missing, missing};
 use crate::syntax::Node;
 use crate::{Codebase, Repair, RepairKind};
 
@@ -50,6 +51,9 @@ impl Edit {
 /// At most `most` edits of the suspected lines, likeliest first. None of them holds a value taken from a test.
 pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase, most: usize) -> Vec<Edit> {
     let project = Project::new(code);
+    if errors.iter().filter_map(|error| missing(&error.details)).any(|missing| is_gone(&missing, &project)) {
+        return Vec::new();
+    }
     let hints = Hints::new(errors, &project);
     let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(f64, &File, Node, Splice)>::new());
     let statements = suspects.iter().flat_map(|suspect| {
@@ -75,6 +79,7 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
             }
             statements::offer(&mut site);
             guards::offer(&mut site);
+            site.offers.retain(|(_, splice)| !is_vacuous(statement, splice));
             // A long table has an edit for each cell, and must not crowd out the rest.
             let crowding = (site.offers.len() as f64 / 300.0).max(1.0).sqrt();
             let weight = suspect.score.powi(2) / (1.0 + visited.len() as f64 / 40.0) / crowding;
@@ -90,6 +95,27 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
         Some(Edit { path: file.path.clone(), range, text, explanation: explain(file, statement, &splice) })
     };
     distinct.filter_map(edit).take(most).collect()
+}
+
+/// Something that was removed or moved is no slip, and an edit could only cut out its use.
+fn is_gone(missing: &Missing, project: &Project) -> bool {
+    const PLAIN: &str = "NoneType bool int float str bytes list tuple dict set generator function Decimal";
+    match missing {
+        Missing::Module(_) | Missing::Name { .. } => true,
+        Missing::Member { owner, .. } => {
+            PLAIN.split(' ').all(|plain| plain != owner) && project.mentioning(&format!("class {owner}")).is_empty()
+        }
+        Missing::Keyword { .. } | Missing::Variable(_) => false,
+    }
+}
+
+/// `a in a` or `a = a` switches a statement off, and repairs nothing.
+fn is_vacuous(statement: Node, splice: &Splice) -> bool {
+    let replaced = statement.header().filter(|node| node.range() == splice.range);
+    replaced.filter_map(|node| Some((node, node.parent()?))).any(|(node, whole)| {
+        whole.is_any(&["comparison_operator", "boolean_operator", "assignment"])
+            && whole.children().any(|other| other != node && other.text() == splice.text)
+    })
 }
 
 /// The same for any two splices that give the same text; `None` for one that changes nothing.

@@ -11,7 +11,8 @@ pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
         return;
     }
     let is_given_to_re = node.inside("call").is_some_and(|call| call.field_text("function").starts_with("re."));
-    if is_given_to_re || node.prefix().contains('r') {
+    let looks_like_one = pattern!(r"\[\^?\w-\w|\{\d+(,\d*)?\}|\\\\[dws]|\(\?[P:]|\.[*+]").is_match(content);
+    if is_given_to_re || looks_like_one || node.prefix().contains('r') {
         return expression(site, content, range.start, if node.prefix().contains('r') { "\\" } else { "\\\\" });
     }
     let others = site.nearby(site.scope, 6, |other| {

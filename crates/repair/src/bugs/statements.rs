@@ -43,6 +43,7 @@ pub(super) fn offer(site: &mut Site) {
         site.offer(0.4, statement.delete());
         moves(site);
         copies(site);
+        remembered_state(site);
     }
     shared_state(site);
 }
@@ -172,6 +173,27 @@ fn mutable_defaults(site: &mut Site) {
             let between = &site.file.tree.text[default.end()..first.start()];
             site.offer(2.0, Splice::new(default.start()..first.start(), format!("None{between}{}", fresh.text)));
         }
+    }
+}
+
+/// A field that a method uses as its own variable, and so carries from one call into the next.
+fn remembered_state(site: &mut Site) {
+    let (method, text) = (site.scope, &site.file.tree.text);
+    let mut fields = site.statement.header().filter(|node| node.is("attribute") && node.field_text("object") == "self");
+    let Some(field) = fields.find(|field| field.is_target() && method.name() != "__init__") else { return };
+    let local = field.last_name().trim_start_matches('_');
+    let is_taken = method.all("identifier").any(|used| used.text() == local && used.role() != "attribute");
+    let Some(first) = method.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line()) else {
+        return;
+    };
+    let uses: Vec<Node> = method.all("attribute").filter(|used| used.text() == field.text()).collect();
+    let (mut edited, mut end) = (first.precede(&format!("{local} = {}", field.text())).text, first.start());
+    for used in uses.iter().filter(|used| used.start() >= first.start()) {
+        edited.extend([&text[end..used.start()], local]);
+        end = used.end();
+    }
+    if !is_taken && uses.iter().any(|used| !used.is_target()) {
+        site.offer(0.6, Splice::new(first.start()..end, edited));
     }
 }
 

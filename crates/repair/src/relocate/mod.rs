@@ -101,7 +101,13 @@ impl Relocation<'_> {
         let node =
             variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
         let old = binding.meaning(node);
-        Some(Site { node, successor: self.successor(&old)?, old })
+        let successor = match self.successor(&old)? {
+            Successor::Written(template) if node.called().is_some_and(|call| template.near_will_do(call)) => {
+                Successor::Moved { to: template.near?, needs_fallback: template.fallback.is_some() }
+            }
+            other => other,
+        };
+        Some(Site { node, successor, old })
     }
 
     /// Where an import is one of several for a name, the others may give a module that still has the old attribute.
@@ -138,7 +144,12 @@ impl Relocation<'_> {
         let mut sites: Vec<Site> = uses.iter().filter_map(|used| self.site(file, binding, *used)).collect();
         let binds_it = binding.is_from() || binding.is_aliased() || !binding.imported.contains('.');
         let is_deeper = |site: &Site| site.old.len() > binding.imported.len() && binding.local != "*";
-        match self.successor(&binding.imported).filter(|_| binds_it && !sites.iter().any(is_deeper)) {
+        let is_near_enough = !is_fixed && sites.iter().all(|site| matches!(site.successor, Successor::Moved { .. }));
+        let successor = match (self.successor(&binding.imported), sites.first()) {
+            (Some(Successor::Written(_)), Some(site)) if is_near_enough => Some(site.successor.clone()),
+            (listed, _) => listed,
+        };
+        match successor.filter(|_| binds_it && !sites.iter().any(is_deeper)) {
             Some(Successor::Moved { to, .. }) if to.replace(':', ".") == binding.imported => {}
             Some(Successor::Moved { to, needs_fallback }) => {
                 let name = last_part(&to);

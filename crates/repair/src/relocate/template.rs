@@ -17,6 +17,10 @@ pub(crate) struct Template {
     pub parameters: Option<String>,
     /// An expression or an `assert`, which takes a `msg` argument as its message.
     pub inline: Option<String>,
+    /// A function that will do in its place where the result is read only in the ways of `alike_in`, such as `.args`.
+    pub near: Option<String>,
+    #[serde(default)]
+    pub alike_in: Vec<String>,
     /// Defines `$NAME`, for uses that cannot be inlined.
     pub helper: Option<String>,
     /// The first Python that runs this code, with the name that older ones go on importing.
@@ -37,7 +41,12 @@ impl Template {
         let Some(parameters) = &self.parameters else {
             return Some(used.replace(fitted(expand(&code, spell), used)));
         };
-        let call = used.called()?;
+        let Some(call) = used.called() else {
+            // A function that only passes its arguments on can itself be passed around in the old one's place.
+            let passed_on = format!("(${})", parameters.replace(", ", ", $"));
+            let function = code.strip_suffix(&passed_on).filter(|name| pattern!(r"^@[\w.]+:\w+$").is_match(name))?;
+            return Some(used.replace(expand(function, spell)));
+        };
         let mut arguments = bind(parameters, call)?;
         arguments.push(("self", used.field("object"), ""));
         if code.starts_with("assert ") {
@@ -58,6 +67,21 @@ impl Template {
             }
         });
         Some(call.replace(fitted(filled.into_owned(), call)))
+    }
+
+    pub(crate) fn near_will_do(&self, call: Node) -> bool {
+        let is_read_so = |value: Node| {
+            let access = value.parent().and_then(|whole| whole.text().strip_prefix(value.text()));
+            access.is_some_and(|access| self.alike_in.iter().any(|allowed| allowed == access))
+        };
+        let variable = call.parent_of_kind("assignment").and_then(|assignment| assignment.field("left"));
+        match variable.filter(|variable| variable.is("identifier") && call.scope().is("function_definition")) {
+            Some(variable) => {
+                let mut uses = call.scope().all("identifier").filter(|used| used.is_variable() && !used.is_target());
+                uses.all(|used| used.text() != variable.text() || is_read_so(used))
+            }
+            None => is_read_so(call),
+        }
     }
 
     pub(crate) fn definition(&self, name: &str, spell: Spell) -> String {

@@ -28,12 +28,21 @@ const RULES: [Rule; 6] = [
 pub(super) fn repairs(case: &Case) -> Vec<Repair> {
     let mut repairs = apply_rules(case, &RULES);
     if case.says(NOT_AN_INTEGER).is_some() {
-        // Which argument was the float is unknown, so each is tried.
-        repairs.extend((0..3).filter_map(|index| {
+        // Which argument was the float is unknown, so each is tried, and then all.
+        repairs.extend([(0, 1), (1, 1), (2, 1), (0, usize::MAX)].into_iter().filter_map(|(first, count)| {
             case.mend("", AS_INTEGERS, |file| {
                 let calls = file.tree.all("call").filter(|call| case.fails_at(file, *call) && call.callee() != "int");
-                let arguments = calls.flat_map(Node::positional).filter(|argument| may_be_float(*argument));
-                arguments.skip(index).take(1).map(as_integer).collect()
+                let arguments = calls
+                    .flat_map(Node::arguments)
+                    .map(|own| own.field("value").filter(|_| own.is("keyword_argument")).unwrap_or(own));
+                let chosen: Vec<Node> = arguments.filter(|own| may_be_float(*own)).skip(first).take(count).collect();
+                // The same call elsewhere in the file has the same fault, whether or not a test gets there.
+                let call_of = |node: Node<'_>| node.inside("call").map(|call| call.text().to_owned());
+                let is_alike = |node: &Node| {
+                    node.parent().is_some_and(|above| above.is("argument_list") || node.role() == "value")
+                        && chosen.iter().any(|own| own.text() == node.text() && call_of(*own) == call_of(*node))
+                };
+                file.tree.root().walk().filter(is_alike).map(as_integer).collect()
             })
         }));
     }

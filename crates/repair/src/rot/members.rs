@@ -76,7 +76,7 @@ fn mend_member(case: &Case, group: &Members, file: &File, used: Node, made: &[Sp
             spelled
         })?;
         if is_too_new {
-            inlined.text = format!("({} if {is_new} else {})", inlined.text, used.called()?.text());
+            inlined.text = format!("({} if {is_new} else {})", inlined.text, used.called().unwrap_or(used).text());
         }
         return Some([splices, modules, vec![inlined]].concat());
     };

@@ -33,12 +33,14 @@ pub(crate) fn successor(name: &str, is_method: bool) -> Option<&'static str> {
     })
 }
 
-/// The classes that pytest collects by name, with their bases, apart from those that unittest runs.
+/// The classes that have tests or are named for it, with their bases, apart from those that unittest runs.
 fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
-    let mut bases = BTreeMap::<&str, Vec<&str>>::new();
+    let (mut bases, mut testing) = (BTreeMap::<&str, Vec<&str>>::new(), BTreeSet::new());
     for class in files.iter().flat_map(|file| file.tree.all("class_definition")) {
         let own = class.field("superclasses").into_iter().flat_map(Node::children).map(Node::last_name);
         bases.entry(class.name()).or_default().extend(own);
+        let has_tests = class.own("function_definition").any(|method| method.name().starts_with("test"));
+        testing.extend(has_tests.then(|| class.name()));
     }
     let lineage = |name: &'a str| {
         let (mut found, mut pending) = (BTreeSet::new(), vec![name]);
@@ -54,7 +56,8 @@ fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
     };
     let (unittests, plain): (Vec<_>, Vec<_>) =
         bases.keys().map(|name| (*name, lineage(name))).partition(|(_, line)| is_unittest(line));
-    let collected = plain.into_iter().filter(|(name, _)| name.starts_with("Test")).flat_map(|(_, line)| line);
+    let is_collected = |(name, line): &(&str, BTreeSet<&str>)| name.starts_with("Test") || !line.is_disjoint(&testing);
+    let collected = plain.into_iter().filter(is_collected).flat_map(|(_, line)| line);
     collected
         .filter(|name| !unittests.iter().any(|(_, line)| line.contains(name)) && bases.contains_key(name))
         .collect()

@@ -140,7 +140,7 @@ impl Table {
                 inline: assertion.holds.as_ref().map(|holds| format!("assert {holds}")),
                 // Python 2 wants the name of a method.
                 helper: Some(format!("$NAME = @unittest:TestCase(\"run\").{method}")),
-                fallback: None,
+                ..Template::default()
             };
             tools.written.insert(format!("nose.tools.{}", snake_case(old)), template);
         }

@@ -57,6 +57,14 @@ fn operators_operands_and_calls() {
 }
 
 #[test]
+fn a_value_in_a_format_string_and_a_field_that_should_be_local() {
+    check(WRONG, "def f(n):\n    return f'{n} items'\n", "{n}", "{int(n)}");
+    let body = "if self.unit is None:\n            self.unit = text[-1]\n        return self.unit\n";
+    let source = format!("class A:\n    def f(self, text):\n        {body}");
+    check(WRONG, &source, body, &format!("unit = self.unit\n        {}", body.replace("self.", "")));
+}
+
+#[test]
 fn missing_guards() {
     let source = "def f(items):\n    return sum(items) / len(items)\n";
     check(
@@ -91,4 +99,15 @@ fn lines_that_passing_tests_avoid_come_first_and_tests_never() {
     let lines = lines.into_iter().map(|(file, line, counts)| (Place { path: path(file), line }, counts)).collect();
     let ranked = rank_lines(&Spectrum { failing: 1, passing: 9, lines }, &[], &code);
     assert_eq!(ranked.iter().map(|suspect| suspect.place.line).collect::<Vec<_>>(), [2, 1]);
+}
+
+#[test]
+fn no_edit_cuts_out_what_a_library_removed_or_compares_a_name_with_itself() {
+    let code = project(&[(SOURCE, "def f(a, b):\n    return a in b.gone\n"), (TEST, "def test_it():\n    f(1, 2)\n")]);
+    let suspects = [crate::Suspect { place: Place { path: path(SOURCE), line: 2 }, score: 1.0 }];
+    let edits = |said: &str| small_edits(&suspects, &[&error(said, SOURCE, 2)], &code, 1000);
+    assert_eq!(edits("AttributeError: 'Parser' object has no attribute 'gone'"), []);
+    let others = edits("AttributeError: 'NoneType' object has no attribute 'gone'");
+    assert!(others.iter().any(|edit| edit.explanation.ends_with("`a not in b.gone`")));
+    assert!(!others.iter().any(|edit| edit.explanation.ends_with("`a in a`")));
 }

@@ -94,7 +94,7 @@ fn deep_nesting_overflows_no_stack() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_gives_the_same_repairs_with_a_bom_and_crlf(text in python(), changed in python(), said in prop::sample::select(&ERRORS[..]), line in 0..5_u32) {

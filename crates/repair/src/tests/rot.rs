@@ -345,3 +345,33 @@ fn an_unrelated_failure_gets_no_repair() {
     let code = project(&[(TEST, "from collections import Mapping\nassert 1 == 2\n")]);
     assert_eq!(known_repairs(&[&error("AssertionError: assert 1 == 2", TEST, 2)], &code), []);
 }
+
+#[test]
+fn getfullargspec_takes_the_place_of_getargspec_where_no_reader_can_tell() {
+    let said = "AttributeError: module 'inspect' has no attribute 'getargspec'";
+    let before = "import inspect\n\ndef f(g):\n    spec = inspect.getargspec(g)\n    return spec.args, spec[3]\n";
+    check(said, before, &before.replace("getargspec", "getfullargspec"));
+    let said = "ImportError: cannot import name 'getargspec' from 'inspect'";
+    let before = "from inspect import getargspec\n\nnames = getargspec(f)[0]\n";
+    check(said, before, &before.replace("getargspec", "getfullargspec"));
+}
+
+#[test]
+fn a_keyword_argument_becomes_an_integer_in_every_such_call() {
+    let said = "TypeError: 'decimal.Decimal' object cannot be interpreted as an integer";
+    let before = "a = day.replace(year=year)\nb = day.replace(year=year)\nc = day.replace(year=other)\n";
+    check(said, before, &before.replace("=year", "=int(year)"));
+}
+
+#[test]
+fn a_class_with_tests_gets_its_set_up_whatever_it_is_called() {
+    let before =
+        "class check_cart:\n    def setup(self):\n        self.n = 1\n\n    def test_n(self):\n        assert self.n\n";
+    check("AttributeError: 'check_cart' object has no attribute 'n'", before, &before.replace("setup", "setup_method"));
+}
+
+#[test]
+fn a_method_that_is_passed_around_gives_way_to_its_successor() {
+    let said = "AttributeError: 'HTMLParser' object has no attribute 'unescape'";
+    check(said, "import html\n\nplain = parser.unescape  #!\n", "import html\n\nplain = html.unescape\n");
+}

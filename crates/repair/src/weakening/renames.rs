@@ -88,7 +88,10 @@ impl<'a> Renames<'a> {
     pub(super) fn has_moved(&self, old: &str, new: &str) -> bool {
         let is_ours = |dotted: &str| self.project.owns(first_part(dotted));
         let is_foreign = !is_ours(old) && !is_ours(new) && new.contains('.');
-        let is_in_source = self.is_in_source(new) && !has_successor(old);
+        // A name may follow its module even if it has been renamed as well, which is then the next failure.
+        let module = new.rsplit_once('.').filter(|(_, name)| *name == last_part(old));
+        let follows = module.and_then(|(module, _)| self.project.module(module)).is_some_and(|file| !file.is_test_side);
+        let is_in_source = (follows || self.is_in_source(new)) && !has_successor(old);
         self.is_gone(old) && self.same_word(last_part(old), last_part(new)) && (is_in_source || is_foreign)
     }
 

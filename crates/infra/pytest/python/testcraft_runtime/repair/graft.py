@@ -6,8 +6,6 @@ same, so it may only choose the edits that get a real run.
 
 from __future__ import annotations
 
-import __future__
-
 import ast
 import gc
 import itertools
@@ -77,8 +75,8 @@ class Graftable:
         return ast.parse("\n" * (_first_line(unit) - 1 - len(classes)) + heads + body.decode("utf-8-sig"))
 
     def _compile(self, tree: ast.Module) -> CodeType:
-        is_lazy = vars(self._module).get("annotations") is __future__.annotations
-        return compile(tree, self._file, "exec", __future__.annotations.compiler_flag * is_lazy, dont_inherit=True)
+        flags: int = getattr(vars(self._module).get("annotations"), "compiler_flag", 0)  # from __future__
+        return compile(tree, self._file, "exec", flags, dont_inherit=True)
 
     def _renew_defaults(self, function: FunctionType, old: ast.stmt, new: ast.stmt, owner: Any) -> None:
         if not isinstance(old, _FUNCTIONS) or not isinstance(new, _FUNCTIONS) or function.__code__.co_name != new.name:

@@ -52,4 +52,6 @@ class Spectrum:
                 if failing:
                     place = {"path": self._project.relative(file), "line": line}
                     passing = len(set(contexts) - failing - {""})
-                    self._report.send("line", {"place": place, "failing": sorted(map(int, failing)), "passing": passing})
+                    self._report.send(
+                        "line", {"place": place, "failing": sorted(map(int, failing)), "passing": passing}
+                    )
