@@ -23,7 +23,7 @@ pub enum LogError {
 
 /// The failures in a log, with its paths mapped to `files`. A green log has none.
 pub fn read_log(text: &str, files: &[RepoPath]) -> Result<Vec<TestError>, LogError> {
-    let text = cleaned(text);
+    let text = cleaned(text).replace('\r', "\n");
     if text.trim_start().starts_with('<') && text.contains("<testsuite") {
         return junit::read(&text, &Paths::new(files, &text));
     }
