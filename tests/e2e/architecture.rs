@@ -13,8 +13,9 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "application" => &["domain", "repair"],
         "parser" | "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
+        "runners" => &["domain", "application", "process", "coverage"],
         "git" | "llm" => &["domain", "application", "process"],
-        "testcraft" => &["domain", "application", "coverage", "parser", "git", "llm", "store", "pytest"],
+        "testcraft" => &["domain", "application", "coverage", "parser", "git", "llm", "store", "pytest", "runners"],
         "cli" => &["domain", "testcraft"],
         other => panic!("say what the new crate {other} may use"),
     }
@@ -73,6 +74,7 @@ fn only_the_git_crate_writes_the_users_files() {
         "infra/pytest/src/lib.rs",
         "infra/pytest/src/launch.rs",
         "infra/pytest/src/tools.rs",
+        "infra/runners/src/pytest.rs",
         "testcraft/src/trust.rs",
     ];
     let calls =

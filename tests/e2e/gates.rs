@@ -121,6 +121,8 @@ fn judge(
         plan: None,
         coverage: BTreeMap::new(),
         runs_tests: true,
+        changed_since: None,
+        shard: None,
         jobs: 2,
         is_dry_run: false,
     };

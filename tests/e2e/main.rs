@@ -16,6 +16,7 @@ mod manual_fix;
 mod models;
 mod project;
 mod providers;
+mod qa;
 mod sandbox;
 mod server;
 mod verify;

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, Parser, Subcommand};
-use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Generation, Layer, ModelName, Parsed, Period};
-use testcraft_domain::{Handover, SessionId, Side};
+use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Gating, Generation, Layer, ModelName, Parsed, Period};
+use testcraft_domain::{Handover, SessionId, Shard, Side};
 
 const AUTHORS: &str = "Models and agents";
 const EXAMPLES: &str = "Examples:
@@ -14,6 +14,7 @@ const EXAMPLES: &str = "Examples:
   testcraft generate --model ollama:qwen3         then a model, for what the engine leaves
   testcraft verify tests/test_cart.py             anyone's tests through the same gates
   testcraft fix                                   repairs for the failing tests, as a diff
+  testcraft qa --changed                          every suite, and one verdict on this branch's changes
   testcraft undo                                  take the last change back";
 
 /// Writes the tests that a Python project lacks and repairs those that fail, keeping only what it has run and judged.
@@ -75,6 +76,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         asking: Asking,
     },
+    /// Run the Python, Go and JS/TS suites, merge their coverage, and give one verdict
+    Qa(Qa),
     /// List the changes that testcraft has made or holds
     Sessions {
         #[command(subcommand)]
@@ -128,6 +131,12 @@ pub(crate) struct Generate {
     /// Run nothing; what the model or agent writes is then unverified
     #[arg(long)]
     no_tests: bool,
+    /// Only the functions and classes changed since the merge base with REF [default: the main branch]
+    #[arg(long, value_name = "REF", conflicts_with = "plan")]
+    changed: Option<Option<String>>,
+    /// Only this part of the modules
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
     /// Executions for one module, in place of the clock: the same seed then gives the same files
     #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>)]
     executions: Option<NonZeroU64>,
@@ -142,6 +151,31 @@ pub(crate) struct Generate {
     seed: Option<u64>,
     #[command(flatten)]
     asking: Asking,
+}
+
+#[derive(Args)]
+pub(crate) struct Qa {
+    /// Gate only the statements changed since the merge base with REF [default: the main branch]
+    #[arg(long, value_name = "REF")]
+    changed: Option<Option<String>>,
+    /// Merge this report, or this folder of them: coverage.py's JSON, Cobertura, LCOV or a Go profile
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    coverage: Vec<PathBuf>,
+    /// Run nothing, and gate the --coverage reports alone
+    #[arg(long, requires = "coverage")]
+    no_tests: bool,
+    /// Exit with 0 even if a gate fails
+    #[arg(long)]
+    pub(crate) soft_fail: bool,
+    /// Run only this part of the tests, and keep its coverage for a later merge
+    #[arg(long, value_name = "I/N", conflicts_with = "no_tests")]
+    shard: Option<Shard>,
+    /// Where the JSON report goes; the others go beside it [default: artifacts/qa.json]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+    /// Print the JSON Schema of that report
+    #[arg(long, exclusive = true)]
+    pub(crate) schema: bool,
 }
 
 #[derive(Args)]
@@ -254,6 +288,19 @@ impl Generate {
             plan: self.plan.clone(),
             coverage: self.coverage.clone(),
             no_tests: self.no_tests,
+            changed: self.changed.clone(),
+            shard: self.shard,
+        }
+    }
+}
+
+impl Qa {
+    pub(crate) fn gating(&self) -> Gating {
+        Gating {
+            coverage: self.coverage.clone(),
+            no_tests: self.no_tests,
+            changed: self.changed.clone(),
+            shard: self.shard,
         }
     }
 }

@@ -163,6 +163,7 @@ impl Events for Console {
                 }
                 self.show("{spinner} {wide_msg}", message);
             }
+            Event::Logged { project, line } => self.aside(&format!("{project} | {line}")),
             Event::Fixing(doing) => {
                 if self.is_plain {
                     self.note(&doing);

@@ -7,6 +7,7 @@ mod doctor;
 mod fixed;
 mod history;
 mod json;
+mod qa;
 mod status;
 mod summary;
 
@@ -85,6 +86,20 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             let shown = project.manual_fix(from_failure, is_dry_run)?;
             let status = status::of_assistance(shown.assistance.as_ref()).unwrap_or(Status::Done);
             console.result(&json::shown(&shown, status), || assisted::shown(&shown));
+            status
+        }
+        Command::Qa(asked) if asked.schema => {
+            console.json(&schemars::schema_for!(qa::Document));
+            Status::Done
+        }
+        Command::Qa(asked) => {
+            let report = project.qa(&asked.gating())?;
+            let status = qa::status(&report, asked.soft_fail || project.qa_fails_softly());
+            let document = qa::Document::new(&report, status);
+            if !is_dry_run {
+                qa::publish(&project, &project.qa_report_path(asked.report.as_deref()), &report, &document)?;
+            }
+            console.result(&document, || qa::console(&report));
             status
         }
         Command::Doctor => {

@@ -19,6 +19,14 @@ pub enum Error {
     NotOneModule(String),
     #[error("{0} is not a test of the project")]
     NoSuchTest(String),
+    #[error("found no Python, Go or JavaScript project with tests in {0}")]
+    NoSuites(RepoPath),
+    #[error("`qa.commands` names {name}, which is no runner or project here")]
+    NoSuchProject { name: String, known: Vec<String> },
+    #[error("--changed has nothing to compare with: {0}")]
+    NoBase(String),
+    #[error("this clone is shallow, so what has changed is unknown")]
+    Shallow,
     #[error("pytest finds no tests in {0}")]
     NoTests(RepoPath),
     #[error("no branch can be made: {0}")]
@@ -91,6 +99,7 @@ impl Error {
             | Self::ToolsUnavailable { .. }
             | Self::Store { .. }
             | Self::Git(_)
+            | Self::Shallow
             | Self::Io(_) => Blame::Environment,
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
@@ -106,6 +115,7 @@ impl Error {
             | Self::NotATestFailure(_)
             | Self::NotReproduced(_)
             | Self::NoTests(_)
+            | Self::NoSuites(_)
             | Self::StillPending(..)
             | Self::NothingTo(_)
             | Self::WrongState { .. }
@@ -128,6 +138,12 @@ impl Error {
                 return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
             }
             Self::FixInterrupted(id) => return Some(format!("go on with `testcraft resume {id}`")),
+            Self::NoSuchProject { known, .. } => return Some(format!("the projects are {}", known.join(", "))),
+            Self::NoSuites(_) => "a project has test_*.py files, a go.mod, or a package.json with a test script",
+            Self::NoBase(_) => "name a branch or a commit, as in --changed origin/main",
+            Self::Shallow => {
+                "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`; in GitHub Actions, check out with `fetch-depth: 0`"
+            }
             Self::NoTests(_) => "check pytest's `testpaths` and `python_files`; `testcraft generate` writes tests",
             Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
             Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",

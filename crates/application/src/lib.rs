@@ -5,6 +5,7 @@ mod author;
 mod baseline;
 mod bench;
 mod bootstrap;
+mod changes;
 mod counsel;
 mod deliver;
 mod error;
@@ -26,10 +27,12 @@ pub mod history;
 pub mod init;
 pub mod manual_fix;
 pub mod plan;
+pub mod qa;
 pub mod scaffold;
 pub mod verify;
 
 pub use author::{Agent, AskError, Author, Conversation, Model, Prompt, Reply, Stop};
+pub use changes::{ChangedLines, Changes};
 pub use counsel::TEMPLATES;
 pub use error::{Blame, Error};
 pub use facts::{Binding, Facts, Statement, Symbol};
@@ -39,5 +42,6 @@ pub use ports::{
     Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest, ScreenedEdit, Sessions, Site,
     Surroundings, Survivor, Versions, Workspace,
 };
+pub use qa::{SuiteOrder, Toolchains};
 pub use survey::{ImportPolicy, Selection, Target};
 pub use testcraft_repair::Revision;

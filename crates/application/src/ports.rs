@@ -11,7 +11,7 @@ use testcraft_domain::{
 };
 use testcraft_repair::{Edit, Revision};
 
-use crate::{Author, Binding, Error, Facts};
+use crate::{Author, Binding, Changes, Error, Facts};
 
 #[derive(Clone, Copy)]
 pub struct Ports<'a> {
@@ -48,6 +48,8 @@ pub trait Workspace: Sync {
 pub trait Versions: Sync {
     /// Newest first, starting with what is not committed. A folder without git has none.
     fn history(&self) -> Vec<Revision>;
+    /// Since the merge base with `reference`, or with the main branch; with what is not committed or not tracked.
+    fn changes(&self, reference: Option<&str>) -> Result<Changes, Error>;
     /// Refuses where there is no commit to branch from.
     fn head(&self) -> Result<Head, Error>;
     /// Makes a branch from the head, with a commit for each message and patch, and says what it is called. The
@@ -79,6 +81,8 @@ pub trait Parser: Sync {
     /// Broken source gives what could be read. Only source past the limits is refused.
     fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle>;
     fn facts(&self, source: &str) -> Facts;
+    /// The lines of each statement that runs, without any block that it holds.
+    fn statement_lines(&self, source: &str) -> Vec<RangeInclusive<u32>>;
     /// Dotted names as in an outline, and relative ones too: a quick guess, for reading a whole repository.
     fn skim_imports(&self, source: &str) -> Vec<String>;
     /// The new tests in somebody's code, with its mechanical slips mended.

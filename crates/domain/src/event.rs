@@ -18,6 +18,11 @@ pub enum Event {
     },
     /// What `fix` is doing, such as "searching for a small edit".
     Fixing(String),
+    /// A line that a project's suite has printed.
+    Logged {
+        project: String,
+        line: String,
+    },
     Module {
         import: String,
         stage: Stage,

@@ -17,10 +17,12 @@ mod patch;
 mod path;
 mod plan;
 mod proposal;
+mod qa;
 mod report;
 mod secrets;
 mod session;
 mod source;
+mod tally;
 mod targets;
 
 pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
@@ -50,8 +52,12 @@ pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use plan::{PlanError, TestPlan, in_words};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
+pub use qa::{
+    FlakyTest, GateReport, GateStatus, Measured, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
+};
 pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
 pub use secrets::Secrets;
 pub use session::{Session, SessionId, SessionState};
 pub use source::{LINE_WIDTH, fenced, import_from, is_standard_module, python_bytes, python_string, snake_case};
+pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
 pub use targets::{is_default_target, is_test_file, is_test_path};

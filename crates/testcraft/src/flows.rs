@@ -15,8 +15,8 @@ use testcraft_application::{
     Error, ImportPolicy, Selection, TEMPLATES, Target, context, generate, history, init, scaffold,
 };
 use testcraft_domain::{
-    ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, Session, SessionId, SessionState, Side,
-    TestId, TestPlan,
+    ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, Session, SessionId, SessionState, Shard,
+    Side, TestId, TestPlan,
 };
 
 use crate::author::{self, Configured};
@@ -37,6 +37,8 @@ pub struct Generation {
     pub plan: Option<PathBuf>,
     pub coverage: Option<PathBuf>,
     pub no_tests: bool,
+    pub changed: Option<Option<String>>,
+    pub shard: Option<Shard>,
 }
 
 /// What `fix` is asked beyond the settings.
@@ -73,6 +75,8 @@ impl Project<'_> {
             plan,
             coverage: asked.coverage.as_deref().map(|file| self.coverage_in(file)).transpose()?.unwrap_or_default(),
             runs_tests: !asked.no_tests,
+            changed_since: asked.changed.clone(),
+            shard: asked.shard,
             jobs: self.jobs(),
             is_dry_run,
         };
@@ -236,7 +240,7 @@ impl Project<'_> {
         })
     }
 
-    fn repo_path(&self, path: &Path, as_written: &str) -> Result<RepoPath, Error> {
+    pub(crate) fn repo_path(&self, path: &Path, as_written: &str) -> Result<RepoPath, Error> {
         let real = path.canonicalize().map_err(|_| Error::NoSuchPath(as_written.to_owned()))?;
         let inside = real.strip_prefix(self.root()).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
         inside.ok_or_else(|| Error::OutsideProject(as_written.to_owned()))

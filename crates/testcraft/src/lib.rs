@@ -7,6 +7,7 @@
 mod author;
 mod flows;
 mod project;
+mod qa;
 mod root;
 mod settings;
 mod trust;
@@ -26,5 +27,6 @@ pub mod internal {
 
     pub use crate::flows::{Fixing, Generation, Resumed};
     pub use crate::project::{Host, OpenError, Project};
+    pub use crate::qa::Gating;
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};
 }

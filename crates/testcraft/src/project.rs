@@ -37,11 +37,11 @@ pub struct Project<'a> {
     pub(crate) settings: Layer,
     host: &'a dyn Host,
     cancel: Cancel,
-    repository: Repository,
+    pub(crate) repository: Repository,
     git: Git,
-    pytest: Pytest,
+    pub(crate) pytest: Pytest,
     sessions: SqliteSessions,
-    run_folder: RunFolder,
+    pub(crate) run_folder: RunFolder,
 }
 
 impl<'a> Project<'a> {

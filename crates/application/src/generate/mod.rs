@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Change, Event, FileCoverage, ModuleOutcome, ModuleReport, Patch, RepoPath, Report, Stage, Standing, TestPlan,
+    Change, Event, FileCoverage, ModuleOutcome, ModuleReport, Patch, RepoPath, Report, Shard, Stage, Standing, TestPlan,
 };
 
 use self::candidate::Candidate;
@@ -26,7 +26,7 @@ use crate::counsel::Counsel;
 use crate::deliver::Courier;
 use crate::placement::Placer;
 use crate::survey::{Subject, Survey};
-use crate::{Error, Guidance, Ports, Scratch, Selection, parallel};
+use crate::{Error, Guidance, Ports, Scratch, Selection, changes, parallel};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -45,6 +45,9 @@ pub struct Request {
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
     /// Without this, nothing is run, and so nothing is verified.
     pub runs_tests: bool,
+    /// With `--changed`: the reference, unless it is to be found.
+    pub changed_since: Option<Option<String>>,
+    pub shard: Option<Shard>,
     pub jobs: usize,
     pub is_dry_run: bool,
 }
@@ -60,10 +63,18 @@ pub fn generate(ports: &Ports, request: &Request) -> Result<Report, Error> {
         return Err(Error::NeedsAuthor(flag));
     }
     let survey = Survey::take(ports)?;
-    let subjects = match request.plan {
-        Some(_) => vec![survey.only_subject(ports, &request.selection)?],
-        None => survey.subjects(ports, &request.selection)?,
+    let subjects = match (&request.plan, &request.changed_since) {
+        (Some(_), _) => vec![survey.only_subject(ports, &request.selection)?],
+        (None, None) => survey.subjects(ports, &request.selection)?,
+        (None, Some(since)) => {
+            let targets =
+                changes::targets(ports, &survey, &request.selection, &ports.versions.changes(since.as_deref())?)?;
+            survey.subjects(ports, &Selection { targets, ..request.selection.clone() })?
+        }
     };
+    let own =
+        subjects.into_iter().enumerate().filter(|(place, _)| request.shard.is_none_or(|shard| shard.takes(*place)));
+    let subjects: Vec<Subject> = own.map(|(_, subject)| subject).collect();
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
     let mut report = match &counsel {

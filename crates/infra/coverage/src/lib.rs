@@ -1,11 +1,20 @@
 //! Reads coverage reports into one model.
 
+mod cobertura;
+mod go;
+mod json;
+mod lcov;
+mod locator;
 mod matching;
+mod report;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use testcraft_domain::{BadPath, Branch, FileCoverage, RepoPath};
+use testcraft_domain::{BadPath, FileCoverage, RepoPath};
+
+use self::json::{JsonFile, JsonReport};
+pub use self::locator::Locator;
+pub use self::report::{ReportError, read_report};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CoverageError {
@@ -15,21 +24,6 @@ pub enum CoverageError {
     Outside(#[from] BadPath),
     #[error("none of its files is in this project")]
     NoMatch,
-}
-
-#[derive(Deserialize)]
-struct JsonReport {
-    files: BTreeMap<String, JsonFile>,
-}
-
-#[derive(Deserialize)]
-struct JsonFile {
-    executed_lines: BTreeSet<u32>,
-    missing_lines: BTreeSet<u32>,
-    #[serde(default)]
-    executed_branches: BTreeSet<Branch>,
-    #[serde(default)]
-    missing_branches: BTreeSet<Branch>,
 }
 
 /// Reads coverage.py's JSON, whose file names are relative to `folder`.
@@ -67,6 +61,8 @@ impl From<JsonFile> for FileCoverage {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use testcraft_domain::Ratio;
 
     use super::*;

@@ -4,7 +4,7 @@ use testcraft_domain::RepoPath;
 
 /// The file that shares the longest ending with `name`, if only one does. A base name alone is never enough,
 /// unless it is all that the report or the repository has of the path.
-pub(crate) fn matching<'a>(name: &str, files: &'a [RepoPath]) -> Option<&'a RepoPath> {
+pub(crate) fn matching<'a>(name: &str, files: impl IntoIterator<Item = &'a RepoPath>) -> Option<&'a RepoPath> {
     let parts: Vec<&str> = name.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let shared = |file: &RepoPath| {
         let (count, length) =
@@ -14,7 +14,7 @@ pub(crate) fn matching<'a>(name: &str, files: &'a [RepoPath]) -> Option<&'a Repo
         (count > 1 || is_whole).then_some((count, is_whole))
     };
     let mut found: Vec<_> = files
-        .iter()
+        .into_iter()
         .filter(|file| Some(&file.name()) == parts.first())
         .filter_map(|file| Some((shared(file)?, file)))
         .collect();

@@ -1,6 +1,7 @@
 //! The user's files: listed as git would, copied to scratch folders, and changed only through a journal.
 //! A folder without git is served the same way.
 
+mod changes;
 mod diff;
 mod journal;
 mod listing;
@@ -28,6 +29,16 @@ impl Repository {
     /// Scratch copies are made under `copies`.
     pub fn new(root: &Path, copies: &Path) -> Self {
         Self { root: root.to_owned(), copies: copies.to_owned() }
+    }
+
+    /// Writes a report whole, at a path that the user has chosen. A link in the repository must not redirect it.
+    pub fn publish(&self, path: &Path, text: &str) -> Result<(), Error> {
+        if let Some(inside) = path.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok())
+        {
+            refuse_unsafe_target(&self.root, &testcraft_domain::FileChange::create(inside, String::new()))?;
+        }
+        fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+        Ok(fs_err::write(path, text)?)
     }
 
     /// Rolls back a write that a crash cut short, and returns the files that it touched.

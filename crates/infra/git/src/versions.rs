@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testcraft_application::{Error, Head, Revision, Versions};
+use testcraft_application::{Changes, Error, Head, Revision, Versions};
 use testcraft_domain::{Cancel, FileChange, Patch};
 use testcraft_process::{Command, Exit};
 
@@ -26,8 +26,8 @@ const PYTHON_PATCHES: [&str; 10] = [
 const PLAIN_FILE: &str = "100644";
 
 pub struct Git {
-    root: PathBuf,
-    temp: PathBuf,
+    pub(crate) root: PathBuf,
+    pub(crate) temp: PathBuf,
     cancel: Cancel,
 }
 
@@ -61,7 +61,7 @@ impl Git {
         }
     }
 
-    fn ask(&self, args: &[&str]) -> Result<String, Error> {
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<String, Error> {
         self.output_of(&self.command(args)).map(|text| text.trim().to_owned())
     }
 }
@@ -72,6 +72,10 @@ impl Versions for Git {
         let commands: [&[&str]; 2] = [&["diff-index", "HEAD"], &["log", RECENT_COMMITS, "--no-merges", &format]];
         let patches = commands.map(|args| self.ask(&[args, &PYTHON_PATCHES].concat()).unwrap_or_default());
         revisions(&patches.join("\n"))
+    }
+
+    fn changes(&self, reference: Option<&str>) -> Result<Changes, Error> {
+        self.changes_since(reference)
     }
 
     fn head(&self) -> Result<Head, Error> {

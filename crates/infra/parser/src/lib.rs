@@ -9,6 +9,7 @@ mod merge;
 mod names;
 mod outline;
 mod packaging;
+mod statements;
 
 use std::ops::Range;
 
@@ -25,6 +26,10 @@ impl Parser for TreeSitter {
 
     fn facts(&self, source: &str) -> Facts {
         facts::facts(source)
+    }
+
+    fn statement_lines(&self, source: &str) -> Vec<std::ops::RangeInclusive<u32>> {
+        statements::lines(source)
     }
 
     fn skim_imports(&self, source: &str) -> Vec<String> {

@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use testcraft_domain::Cancel;
 use crate::{Command, sandbox, supervisor};
 
 const POLL: Duration = Duration::from_millis(3);
+const LONGEST_LINE: u64 = 1 << 20;
 const KEPT_OUTPUT: u64 = 8 << 20;
 /// Variables that hold keys to model providers, which sandboxed code has no use for.
 const MODEL_KEYS: [&str; 12] = [
@@ -59,6 +61,33 @@ pub struct Output {
 
 pub fn run(command: &Command, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
     Child::start(command, Link::None)?.finish(limit, cancel)
+}
+
+/// Hands over each line of either stream as it is printed.
+pub fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut dyn FnMut(&str)) -> io::Result<Exit> {
+    let (mut child, mut offsets) = (Child::start(command, Link::None)?, [0; 2]);
+    let mut pass_on = |child: &Child, is_last: bool| {
+        let mut streams = [&child.stdout, &child.stderr].into_iter().zip(&mut offsets);
+        streams.try_for_each(|(file, offset)| new_lines(file, offset, is_last, on_line))
+    };
+    let exit = child.wait(limit, cancel, &mut |child| pass_on(child, false))?;
+    pass_on(&child, true).map(|()| exit)
+}
+
+/// Reads without moving the file's own position, at which the child writes. An unfinished line waits for its end.
+fn new_lines(file: &File, offset: &mut u64, is_last: bool, on_line: &mut dyn FnMut(&str)) -> io::Result<()> {
+    let end = file.metadata()?.len();
+    while *offset < end {
+        let mut bytes = vec![0; (end - *offset).min(LONGEST_LINE) as usize];
+        file.read_exact_at(&mut bytes, *offset)?;
+        let is_cut = is_last || bytes.len() as u64 == LONGEST_LINE;
+        let Some(last) = bytes.iter().rposition(|byte| *byte == b'\n').or(is_cut.then(|| bytes.len() - 1)) else {
+            break;
+        };
+        String::from_utf8_lossy(&bytes[..=last]).lines().for_each(&mut *on_line);
+        *offset += last as u64 + 1;
+    }
+    Ok(())
 }
 
 impl Output {
@@ -127,8 +156,19 @@ impl Child {
 
     /// Waits for the process to end by itself, and ends it at the limit.
     pub fn finish(mut self, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
+        let exit = self.wait(limit, cancel, &mut |_| Ok(()))?;
+        Ok(Output { exit, stdout: tail(&mut self.stdout)?, stderr: tail(&mut self.stderr)? })
+    }
+
+    fn wait(
+        &mut self,
+        limit: Duration,
+        cancel: &Cancel,
+        meanwhile: &mut dyn FnMut(&Self) -> io::Result<()>,
+    ) -> io::Result<Exit> {
         let started = Instant::now();
         let exit = loop {
+            meanwhile(self)?;
             match self.supervisor.try_wait()? {
                 Some(status) => break Exit::Status(status.code().unwrap_or(128)),
                 None if cancel.is_requested() => break Exit::Cancelled,
@@ -137,7 +177,7 @@ impl Child {
             }
         };
         self.stop();
-        Ok(Output { exit, stdout: tail(&mut self.stdout)?, stderr: tail(&mut self.stderr)? })
+        Ok(exit)
     }
 
     fn stop(&mut self) {

@@ -13,7 +13,7 @@ mod supervisor;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use child::{Child, Exit, Output, run};
+pub use child::{Child, Exit, Output, run, stream};
 pub use sandbox::confinement;
 
 #[derive(Clone, Debug, Default)]

@@ -58,6 +58,11 @@ impl Pytest {
         Self { setup, interpreters: Mutex::default() }
     }
 
+    /// A member's interpreter, and the private copy of the tools that it lacks.
+    pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Option<PathBuf>), Error> {
+        self.interpreter(member).map(|found| (found.environment.executable, found.tools))
+    }
+
     fn runtime(&self) -> PathBuf {
         self.setup.temp.join("runtime")
     }

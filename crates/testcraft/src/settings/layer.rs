@@ -1,5 +1,6 @@
 //! What one source of settings says, and how a stronger source overrides it.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -11,18 +12,19 @@ use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// A table of settings, each of which a stronger source replaces by itself.
+/// A table of settings, each of which a stronger source replaces by itself. Those after `;` are tables within it.
 macro_rules! table {
-    ($name:ident { $($field:ident: $kind:ty),* $(,)? }) => {
+    ($name:ident { $($field:ident: $kind:ty),* $(,)? $(; $($inner:ident: $table:ty),* $(,)?)? }) => {
         #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-        #[serde(deny_unknown_fields)]
+        #[serde(default, deny_unknown_fields)]
         pub struct $name {
-            $(pub $field: Option<$kind>),*
+            $(pub $field: Option<$kind>,)*
+            $($(pub $inner: $table,)*)?
         }
 
         impl $name {
             fn under(self, stronger: Self) -> Self {
-                Self { $($field: stronger.$field.or(self.$field)),* }
+                Self { $($field: stronger.$field.or(self.$field),)* $($($inner: self.$inner.under(stronger.$inner),)*)? }
             }
         }
     };
@@ -53,6 +55,7 @@ pub struct Layer {
     pub enrich: Enrich,
     pub imports: Imports,
     pub mutation: Mutation,
+    pub qa: Qa,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -81,6 +84,31 @@ table!(Prompt {
 table!(Enrich { definitions: bool, related_methods: bool, examples: bool, fixtures: bool, side_effects: bool });
 table!(Imports { target_first: bool, forbid_src_prefix: bool });
 table!(Mutation { sample: usize });
+
+table!(Qa {
+    lines: Percent,
+    branches: Percent,
+    reruns: u8,
+    backoff: Period,
+    quarantine: bool,
+    soft_fail: bool,
+    timeout: Period,
+    report: RepoPath;
+    python: Thresholds,
+    go: Thresholds,
+    javascript: Thresholds,
+    commands: Commands,
+});
+table!(Thresholds { lines: Percent, branches: Percent });
+
+/// By the name of a runner or a project.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "BTreeMap<String, String>")]
+pub struct Commands(pub BTreeMap<String, Vec<String>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Percent(pub f64);
 
 /// A value that a file spells as its flag does.
 #[derive(Clone, Debug, PartialEq)]
@@ -124,7 +152,35 @@ impl Layer {
             enrich: self.enrich.under(stronger.enrich),
             imports: self.imports.under(stronger.imports),
             mutation: self.mutation.under(stronger.mutation),
+            qa: self.qa.under(stronger.qa),
         }
+    }
+}
+
+impl Commands {
+    fn under(mut self, mut stronger: Self) -> Self {
+        self.0.append(&mut stronger.0);
+        self
+    }
+}
+
+impl TryFrom<BTreeMap<String, String>> for Commands {
+    type Error = String;
+
+    fn try_from(written: BTreeMap<String, String>) -> Result<Self, String> {
+        let split = |(name, text): (String, String)| match shlex::split(&text).filter(|words| !words.is_empty()) {
+            Some(words) => Ok((name, words)),
+            None => Err(format!("the command for {name} is empty, or has a quote that is not closed")),
+        };
+        written.into_iter().map(split).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl TryFrom<f64> for Percent {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        (0.0..=100.0).contains(&number).then_some(Self(number)).ok_or_else(|| format!("{number} is not a percentage"))
     }
 }
 

@@ -189,7 +189,7 @@ mod tests {
             |layer: &Layer| format!("{:?}", crate::author::guidance(&Layer { max_tokens: None, ..layer.clone() }));
         assert_eq!(guidance(&layer), guidance(&Layer::default()));
         let unset = format!("{:?}", Layer { base_url: None, ..layer }).matches("None").count();
-        assert_eq!(unset, 1, "the template lacks a setting");
+        assert_eq!(unset, 2, "the template lacks a setting besides `base_url` and Go's branches");
     }
 
     #[test]

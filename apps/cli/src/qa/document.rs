@@ -1,0 +1,187 @@
+//! `qa.json`. These names are the format, and these comments are its schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use testcraft_domain::{Counts, FileTally, Language, Outcome, QaReport, Ratio, SuiteReport, Tallies};
+
+use crate::status::Status;
+
+/// The report of `testcraft qa`. Later versions may add fields.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "testcraft qa")]
+pub(crate) struct Document {
+    version: u32,
+    command: &'static str,
+    /// The exit status.
+    status: u8,
+    /// Whether every gate passed or does not apply, whatever --soft-fail says.
+    passed: bool,
+    seconds: f64,
+    /// Such as "2/4".
+    shard: Option<String>,
+    gates: Vec<Gate>,
+    projects: Vec<Suite>,
+    flaky: Vec<Flaky>,
+    coverage: Coverage,
+    /// Names in the reports that match no file of the repository.
+    unmatched: Vec<String>,
+    /// With --changed: the changed statements, which are then what is gated.
+    changed: Option<Changed>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Gate {
+    /// tests, flakiness, lines or branches.
+    gate: &'static str,
+    /// A project, a language, or "all".
+    scope: String,
+    /// passed, failed, not_applicable or not_measured.
+    status: String,
+    reason: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Suite {
+    folder: String,
+    runner: &'static str,
+    language: &'static str,
+    /// Flaky tests are in none of these three.
+    passed: usize,
+    failed: usize,
+    skipped: usize,
+    failures: Vec<Failure>,
+    /// What went wrong apart from failing tests.
+    problem: Option<String>,
+    seconds: f64,
+    /// From this report's folder.
+    log: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Failure {
+    id: String,
+    message: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Flaky {
+    id: String,
+    runs: usize,
+    failures: usize,
+    /// From 0 to 1.
+    rate: f64,
+    quarantined: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Coverage {
+    total: Figures,
+    /// python, go, javascript (with TypeScript) or other.
+    languages: BTreeMap<&'static str, Figures>,
+    /// By their paths in the repository.
+    files: BTreeMap<String, File>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Changed {
+    /// The merge base.
+    base: String,
+    #[serde(flatten)]
+    coverage: Coverage,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Figures {
+    /// For Go, statements.
+    lines: Count,
+    branches: Count,
+    functions: Count,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct File {
+    #[serde(flatten)]
+    figures: Figures,
+    /// Stretches such as "3-5, 9".
+    uncovered: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Count {
+    covered: usize,
+    total: usize,
+}
+
+impl Document {
+    pub(crate) fn new(report: &QaReport, status: Status) -> Self {
+        let gates = report.gates.iter().map(|own| Gate {
+            gate: own.gate,
+            scope: own.scope.clone(),
+            status: own.status.to_string().replace(' ', "_"),
+            reason: own.reason.clone(),
+        });
+        let flaky = report.suites.iter().flat_map(|suite| &suite.flaky).map(|own| Flaky {
+            id: own.id.clone(),
+            runs: own.runs,
+            failures: own.failures,
+            rate: own.failures as f64 / own.runs as f64,
+            quarantined: report.is_quarantining,
+        });
+        Self {
+            version: 1,
+            command: "qa",
+            status: status as u8,
+            passed: report.passes(),
+            seconds: report.elapsed.as_millis() as f64 / 1000.0,
+            shard: report.shard.map(|shard| shard.to_string()),
+            gates: gates.collect(),
+            projects: report.suites.iter().map(suite).collect(),
+            flaky: flaky.collect(),
+            coverage: coverage(&report.coverage.files),
+            unmatched: report.coverage.unmatched.clone(),
+            changed: report
+                .changed
+                .as_ref()
+                .map(|(base, files)| Changed { base: base.clone(), coverage: coverage(files) }),
+        }
+    }
+}
+
+fn suite(suite: &SuiteReport) -> Suite {
+    let failures =
+        suite.steady(Outcome::Failed).map(|test| Failure { id: test.id.clone(), message: test.message.clone() });
+    Suite {
+        folder: suite.project.folder.to_string(),
+        runner: suite.project.runner.name(),
+        language: suite.project.runner.language().name(),
+        passed: suite.steady(Outcome::Passed).count(),
+        failed: suite.steady(Outcome::Failed).count(),
+        skipped: suite.steady(Outcome::Skipped).count(),
+        failures: failures.collect(),
+        problem: suite.run.lacks.clone().or(suite.run.problem.clone()),
+        seconds: suite.time.as_millis() as f64 / 1000.0,
+        log: super::log_name(suite),
+    }
+}
+
+fn coverage(files: &Tallies) -> Coverage {
+    let mut languages: BTreeMap<&str, Vec<Counts>> = BTreeMap::new();
+    files.iter().for_each(|(path, tally)| languages.entry(Language::of(path).name()).or_default().push(tally.counts()));
+    let file = |tally: &FileTally| File {
+        figures: figures(tally.counts()),
+        uncovered: super::text::uncovered(tally, usize::MAX),
+    };
+    Coverage {
+        total: figures(languages.values().flatten().copied().sum()),
+        languages: languages.into_iter().map(|(name, counts)| (name, figures(counts.into_iter().sum()))).collect(),
+        files: files.iter().map(|(path, tally)| (path.to_string(), file(tally))).collect(),
+    }
+}
+
+fn figures(Counts { lines, branches, functions }: Counts) -> Figures {
+    let [lines, branches, functions] =
+        [lines, branches, functions].map(|Ratio { covered, total }| Count { covered, total });
+    Figures { lines, branches, functions }
+}

@@ -1,0 +1,95 @@
+//! The console's table, and the same in Markdown for a pull request.
+
+use testcraft_domain::{FileTally, Outcome, QaReport};
+
+use crate::summary::{section, table};
+
+const MOST_ROWS: usize = 10;
+const MOST_STRETCHES: usize = 6;
+const LONGEST_MESSAGE: usize = 120;
+
+pub(crate) fn console(report: &QaReport) -> String {
+    let sections: String =
+        lists(report).into_iter().map(|(title, rows)| section(&format!("{title}:"), rows.into_iter())).collect();
+    let parts = [table("", gate_rows(report)), sections, format!("{}\n", verdict(report))];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn markdown(report: &QaReport) -> String {
+    let row =
+        |cells: &[String]| format!("| {} |\n", cells.iter().map(|cell| as_text(cell)).collect::<Vec<_>>().join(" | "));
+    let mut text = format!("## {}\n\n| Verdict | Gate | Of | Reason |\n|---|---|---|---|\n", verdict(report));
+    text.extend(gate_rows(report).map(|cells| row(&cells)));
+    for (title, rows) in lists(report).into_iter().filter(|(_, rows)| !rows.is_empty()) {
+        text += &format!("\n| {title} | |\n|---|---|\n");
+        text.extend(rows.iter().map(|cells| row(cells)));
+    }
+    text
+}
+
+pub(super) fn uncovered(tally: &FileTally, most: usize) -> String {
+    let stretches = tally.uncovered();
+    let written = stretches.iter().take(most).map(|lines| match lines.clone().into_inner() {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    });
+    written.chain((stretches.len() > most).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
+}
+
+fn verdict(report: &QaReport) -> String {
+    let since =
+        report.changed.as_ref().map(|(base, _)| format!(" for the changes since {base:.10}")).unwrap_or_default();
+    format!("QA {}{since}", if report.passes() { "passed" } else { "failed" })
+}
+
+fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
+    report
+        .gates
+        .iter()
+        .map(|own| [own.status.to_string(), own.gate.to_owned(), own.scope.clone(), first_line(&own.reason, 300)])
+}
+
+fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 4] {
+    let failed = report.suites.iter().flat_map(|suite| suite.steady(Outcome::Failed));
+    let flaky = report.suites.iter().flat_map(|suite| &suite.flaky);
+    let missed = |tally: &FileTally| tally.counts().lines.total - tally.counts().lines.covered;
+    let is_shown = report.shard.is_none() && (report.changed.is_some() || !report.passes());
+    let mut gaps: Vec<_> = report.gated().iter().filter(|(_, tally)| is_shown && missed(tally) > 0).collect();
+    gaps.sort_by_cached_key(|(_, tally)| std::cmp::Reverse(missed(tally)));
+    [
+        ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, LONGEST_MESSAGE)]))),
+        (
+            if report.is_quarantining { "Flaky, and quarantined" } else { "Flaky" },
+            flaky.map(|test| [test.id.clone(), format!("failed {} of {} runs", test.failures, test.runs)]).collect(),
+        ),
+        (
+            "Uncovered lines",
+            shortened(gaps.into_iter().map(|(path, tally)| [path.to_string(), uncovered(tally, MOST_STRETCHES)])),
+        ),
+        (
+            "In a report, but not in this repository",
+            shortened(report.coverage.unmatched.iter().map(|name| [name.clone(), String::new()])),
+        ),
+    ]
+}
+
+fn shortened(mut rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {
+    let mut shown: Vec<_> = rows.by_ref().take(MOST_ROWS).collect();
+    shown.extend(Some(rows.count()).filter(|more| *more > 0).map(|more| [format!("and {more} more"), String::new()]));
+    shown
+}
+
+fn first_line(text: &str, longest: usize) -> String {
+    text.lines().next().unwrap_or_default().chars().take(longest).collect()
+}
+
+/// A test's name must not become markup, a link or a mention.
+fn as_text(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '@' | '#' => format!("{c}&#8203;"),
+        '<' | '>' | '&' | '|' | '`' | '*' | '_' | '[' | ']' | '\\' | '~' | '$' | '!' => format!("&#{};", u32::from(c)),
+        _ if c.is_control() => " ".to_owned(),
+        _ => c.to_string(),
+    });
+    escaped.collect()
+}

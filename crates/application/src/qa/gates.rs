@@ -1,0 +1,113 @@
+//! The verdicts of `qa`, each with its reason.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, SuiteReport};
+
+use super::Request;
+
+type Verdict = (GateStatus, String);
+
+pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
+    let mut gates = Vec::new();
+    let mut add = |gate, scope: &str, (status, reason): Verdict| {
+        gates.push(GateReport { gate, scope: scope.to_owned(), status, reason })
+    };
+    for suite in &report.suites {
+        add("tests", &suite.project.to_string(), tests(suite, report));
+    }
+    match request.runs_tests {
+        true => add("flakiness", "all", flakiness(report, request)),
+        false => add("tests", "all", (GateStatus::NotApplicable, "--no-tests runs none".into())),
+    }
+    let of_suites =
+        report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
+    let languages: BTreeSet<Language> = report.gated().keys().map(Language::of).chain(of_suites).collect();
+    if report.shard.is_some() {
+        add(
+            "lines",
+            "all",
+            (GateStatus::NotApplicable, "a shard sees only a part; merge them with --no-tests --coverage".into()),
+        );
+    } else if languages.is_empty() && report.changed.is_some() {
+        add("lines", "all", (GateStatus::NotApplicable, "no statement has changed".into()));
+    } else if languages.is_empty() {
+        add("lines", "all", (GateStatus::NotMeasured, "no report covers a file here".into()));
+    }
+    for (language, thresholds) in
+        request.thresholds.iter().filter(|(own, _)| languages.contains(own) && report.shard.is_none())
+    {
+        let files =
+            || report.gated().iter().filter(|(path, _)| Language::of(path) == *language).map(|(_, tally)| tally);
+        let counts: Counts = files().map(FileTally::counts).sum();
+        let mut suites = report.suites.iter().filter(|suite| suite.project.runner.language() == *language);
+        // Changed files that no report mentions are uncovered already.
+        let unmeasured = suites.find(|suite| {
+            let is_reported = report
+                .coverage
+                .files
+                .keys()
+                .any(|path| path.is_within(&suite.project.folder) && Language::of(path) == *language);
+            report.changed.is_none() && !is_reported
+        });
+        let gap = unmeasured.map(|suite| format!("{} gave no coverage", suite.project));
+        let unit = if *language == Language::Go { "statements" } else { "lines" };
+        add("lines", language.name(), threshold(counts.lines, thresholds.lines, unit, gap.clone()));
+        let blind = (!files().any(|tally| tally.has_branch_data)).then(|| "no report measures its branches".to_owned());
+        let branches = match language {
+            Language::Go => (GateStatus::NotApplicable, "Go measures no branches".into()),
+            _ => threshold(counts.branches, thresholds.branches, "branches", gap.or(blind)),
+        };
+        add("branches", language.name(), branches);
+    }
+    gates
+}
+
+fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {
+    let (passed, failed) = (suite.steady(Outcome::Passed).count(), suite.steady(Outcome::Failed).count());
+    match (&suite.run.lacks, &suite.run.problem) {
+        (Some(lack), _) => (GateStatus::NotMeasured, lack.clone()),
+        (_, Some(problem)) => (GateStatus::Failed, problem.clone()),
+        _ if failed > 0 => (GateStatus::Failed, format!("{failed} failed, {passed} passed")),
+        _ if passed > 0 => (GateStatus::Passed, format!("{passed} passed")),
+        _ if report.shard.is_some() => (GateStatus::NotApplicable, "none of its tests ran in this shard".into()),
+        _ if suite.run.tests.is_empty() => (GateStatus::Failed, "no test is known to have run".into()),
+        _ => (GateStatus::Failed, "each of its tests is skipped or flaky".into()),
+    }
+}
+
+fn flakiness(report: &QaReport, request: &Request) -> Verdict {
+    match report.suites.iter().map(|suite| suite.flaky.len()).sum() {
+        _ if request.reruns == 0 => (GateStatus::NotApplicable, "`qa.reruns` is 0".into()),
+        0 => (GateStatus::Passed, "no failed or generated test changed its outcome".into()),
+        count if request.quarantines => (GateStatus::NotApplicable, format!("{count} flaky, and quarantined")),
+        count => (GateStatus::Failed, format!("{count} flaky")),
+    }
+}
+
+fn threshold(ratio: Ratio, least: f64, unit: &str, gap: Option<String>) -> Verdict {
+    let Ratio { covered, total } = ratio;
+    // Rounded down, so that a figure below its threshold never reads as equal to it.
+    let figure = format!("{covered} of {total} {unit}, {}%", (covered * 1000 / total.max(1)) as f64 / 10.0);
+    match gap {
+        _ if least == 0.0 && (gap.is_some() || total == 0) => (GateStatus::NotApplicable, "its threshold is 0".into()),
+        Some(gap) => (GateStatus::NotMeasured, gap),
+        None if total == 0 => (GateStatus::NotApplicable, format!("there are no {unit}")),
+        None if covered as f64 * 100.0 >= least * total as f64 => {
+            (GateStatus::Passed, format!("{figure}, at least {least}%"))
+        }
+        None => (GateStatus::Failed, format!("{figure}, below {least}%")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_threshold_is_met_exactly_and_missed_by_any_amount() {
+        let verdict = |covered, total| threshold(Ratio { covered, total }, 80.0, "lines", None);
+        assert_eq!(verdict(4, 5).0, GateStatus::Passed);
+        assert_eq!(verdict(79_999, 100_000), (GateStatus::Failed, "79999 of 100000 lines, 79.9%, below 80%".into()));
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds the suites of a repository, and tells its source from its tests and tools.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use testcraft_domain::{
+    Language, Module, QaProject, RepoPath, RunnerKind, is_default_target, is_test_file, is_test_path,
+};
+
+use crate::survey::Survey;
+use crate::{Error, Ports};
+
+const NOT_THE_PROJECTS: [&str; 7] =
+    ["vendor", "testdata", "third_party", "fixtures", "__fixtures__", "examples", "docs"];
+const TEST_FOLDERS: [&str; 5] = ["__tests__", "__mocks__", "test", "tests", "e2e"];
+const NOT_SOURCES: [&str; 6] = [".test.", ".spec.", ".config.", ".d.", ".min.", ".stories."];
+
+pub(super) struct Sources<'a> {
+    pub(super) scope: &'a RepoPath,
+    pub(super) exclude: &'a [RepoPath],
+}
+
+impl Sources<'_> {
+    pub(super) fn is_in_scope(&self, path: &RepoPath) -> bool {
+        path.is_within(self.scope) && !self.exclude.iter().any(|excluded| path.is_within(excluded))
+    }
+
+    fn is_the_projects(&self, path: &RepoPath) -> bool {
+        let folder = path.parent();
+        let mut below = folder.below(self.scope).unwrap_or_default().split('/');
+        self.is_in_scope(path) && !below.any(|part| NOT_THE_PROJECTS.contains(&part) || part.starts_with('.'))
+    }
+
+    /// Whether tests should cover the file.
+    pub(super) fn has(&self, path: &RepoPath) -> bool {
+        let name = path.name();
+        self.is_the_projects(path)
+            && match Language::of(path) {
+                Language::Python => {
+                    let (import, root, member) = Default::default();
+                    !is_test_path(path)
+                        && is_default_target(&Module { path: path.clone(), import, root, member }, self.scope)
+                }
+                Language::Go => !name.ends_with("_test.go"),
+                Language::JavaScript => {
+                    !name.starts_with('.')
+                        && !NOT_SOURCES.iter().any(|part| name.contains(part))
+                        && !path.parent().parts().any(|folder| TEST_FOLDERS.contains(&folder))
+                }
+                Language::Other => false,
+            }
+    }
+}
+
+/// `commanded` are the names that the settings give a command, each of which must mean something.
+pub(super) fn find(
+    ports: &Ports,
+    survey: &Survey,
+    sources: &Sources,
+    commanded: &[String],
+) -> Result<Vec<QaProject>, Error> {
+    let mut found = BTreeSet::new();
+    for module in survey.map.modules.iter().filter(|module| sources.is_the_projects(&module.path)) {
+        // A stray script beside other code is no project, but a package without tests is one that fails.
+        let is_packaged =
+            ["pyproject.toml", "setup.py"].iter().any(|name| ports.workspace.exists(&module.member.child(name)));
+        if is_test_file(&module.path) || is_packaged && sources.has(&module.path) {
+            found.insert(QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest });
+        }
+    }
+    for file in survey.files.iter().filter(|file| sources.is_the_projects(file)) {
+        let runner = match file.name() {
+            "go.mod" => Some(RunnerKind::Go),
+            "package.json" => {
+                let bad =
+                    |error: serde_json::Error| Error::BadFile { path: file.to_string(), reason: error.to_string() };
+                runner_of(&serde_json::from_str(&ports.text(file)?).map_err(bad)?)
+            }
+            _ => None,
+        };
+        found.extend(runner.map(|runner| QaProject { folder: file.parent(), runner }));
+    }
+    let names: Vec<String> = found.iter().map(ToString::to_string).collect();
+    let is_known = |name: &&String| names.contains(name) || RunnerKind::ALL.iter().any(|runner| runner.name() == *name);
+    match commanded.iter().find(|name| !is_known(name) && sources.scope.is_root()) {
+        Some(name) => Err(Error::NoSuchProject { name: name.clone(), known: names }),
+        None if found.is_empty() => Err(Error::NoSuites(sources.scope.clone())),
+        None => Ok(found.into_iter().collect()),
+    }
+}
+
+/// The script decides, since a package may depend on one runner and use another.
+fn runner_of(package: &Value) -> Option<RunnerKind> {
+    let script = package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
+    let named = [RunnerKind::Vitest, RunnerKind::Jest].into_iter().find(|runner| match script {
+        Some(script) => script.split_whitespace().any(|word| word == runner.name()),
+        None => ["devDependencies", "dependencies"].iter().any(|table| package[table].get(runner.name()).is_some()),
+    });
+    // The root of a workspace only starts its members' scripts.
+    named.or(script.filter(|_| package.get("workspaces").is_none()).map(|_| RunnerKind::Npm))
+}
+
+pub(super) fn nested(project: &QaProject, all: &[QaProject]) -> Vec<RepoPath> {
+    let others = all.iter().filter(|other| other.runner == project.runner && other.folder != project.folder);
+    others.map(|other| other.folder.clone()).filter(|folder| folder.is_within(&project.folder)).collect()
+}
+
+pub(super) fn parts(project: &QaProject, survey: &Survey, all: &[QaProject]) -> Vec<RepoPath> {
+    let parts: BTreeSet<RepoPath> = match project.runner {
+        RunnerKind::Pytest => {
+            let roots = survey.sources_of(&project.folder).into_iter().map(|module| module.root.clone());
+            roots.chain([project.folder.clone()]).collect()
+        }
+        RunnerKind::Go => {
+            let nested = nested(project, all);
+            let is_built = |folder: &RepoPath| {
+                let is_passed_over =
+                    |part: &str| part.starts_with(['.', '_']) || ["testdata", "vendor"].contains(&part);
+                folder.is_within(&project.folder)
+                    && !folder.below(&project.folder).unwrap_or_default().split('/').any(is_passed_over)
+                    && !nested.iter().any(|other| folder.is_within(other))
+            };
+            survey
+                .files
+                .iter()
+                .filter(|file| file.name().ends_with(".go"))
+                .map(RepoPath::parent)
+                .filter(is_built)
+                .collect()
+        }
+        _ => BTreeSet::new(),
+    };
+    parts.into_iter().collect()
+}

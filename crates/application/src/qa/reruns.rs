@@ -1,0 +1,58 @@
+//! Runs failed and generated tests again, to tell the flaky from the steady.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, SuiteRun};
+
+use super::{Log, Request, SuiteOrder, Toolchains};
+use crate::{Error, Ports};
+
+const TICK: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) fn find_flaky(
+    ports: &Ports,
+    toolchains: &dyn Toolchains,
+    order: SuiteOrder,
+    first: &SuiteRun,
+    request: &Request,
+    log: Log,
+) -> Result<Vec<FlakyTest>, Error> {
+    let failing: BTreeSet<&str> =
+        first.tests.iter().filter(|t| t.outcome == Outcome::Failed).map(|t| &*t.unit).collect();
+    let is_generated = |unit: &str| {
+        RepoPath::new(unit).is_ok_and(|file| ports.text(&file).is_ok_and(|text| Marker::split(&text).is_some()))
+    };
+    let units: BTreeSet<&str> = first.tests.iter().map(|test| test.unit.as_str()).collect();
+    let units: Vec<String> =
+        units.into_iter().filter(|unit| failing.contains(unit) || is_generated(unit)).map(Into::into).collect();
+    let mut runs = vec![failures(&first.tests)];
+    let mut pause = if failing.is_empty() { Duration::ZERO } else { request.backoff };
+    for number in (1..=request.reruns).filter(|_| !units.is_empty()) {
+        log(&format!("-- rerun {number} of {}", request.reruns));
+        let end = Instant::now() + pause;
+        while Instant::now() < end {
+            ports.stop_if_cancelled()?;
+            std::thread::sleep(TICK);
+        }
+        pause = (pause * 2).min(LONGEST_PAUSE.max(request.backoff));
+        runs.push(failures(&toolchains.run(&SuiteOrder { units: &units, ..order }, log)?.tests));
+    }
+    let of_test = |id: &String| {
+        let outcomes: Vec<bool> = runs.iter().filter_map(|run| run.get(id).copied()).collect();
+        let (id, failures) = (request.secrets.redact(id), outcomes.iter().filter(|has_failed| **has_failed).count());
+        FlakyTest { id, runs: outcomes.len(), failures }
+    };
+    let ever_failed = runs[0].keys().filter(|id| runs.iter().any(|run| run.get(*id) == Some(&true)));
+    Ok(ever_failed.map(of_test).filter(|test| test.failures < test.runs).collect())
+}
+
+/// Whether each test that ran has failed. Two tests may share a name, and then either counts.
+fn failures(tests: &[QaTest]) -> BTreeMap<String, bool> {
+    let mut failed = BTreeMap::new();
+    for test in tests.iter().filter(|test| test.outcome != Outcome::Skipped) {
+        *failed.entry(test.id.clone()).or_default() |= test.outcome == Outcome::Failed;
+    }
+    failed
+}

@@ -1,0 +1,194 @@
+//! What `qa` runs, and what it finds.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use crate::{Language, Outcome, RepoPath, Tallies};
+
+/// A folder with a suite of its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct QaProject {
+    pub folder: RepoPath,
+    pub runner: RunnerKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RunnerKind {
+    Pytest,
+    Go,
+    Jest,
+    Vitest,
+    Npm,
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SuiteRun {
+    pub tests: Vec<QaTest>,
+    /// What went wrong apart from failing tests, such as a build.
+    pub problem: Option<String>,
+    /// The toolchain is not there.
+    pub lacks: Option<String>,
+    pub coverage: Option<Measured>,
+    /// The tool's own report: the ending of its name, and its text.
+    pub report: Option<(&'static str, String)>,
+}
+
+/// What a coverage report says of this repository.
+#[derive(Clone, Debug, Default)]
+pub struct Measured {
+    pub files: Tallies,
+    /// Its names that match no file.
+    pub unmatched: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct QaTest {
+    /// Its unit, `::` and its name.
+    pub id: String,
+    /// The file, or Go's package, that is run to run it again.
+    pub unit: String,
+    pub outcome: Outcome,
+    pub seconds: f64,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FlakyTest {
+    pub id: String,
+    pub runs: usize,
+    pub failures: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct SuiteReport {
+    pub project: QaProject,
+    /// Without its coverage, which is merged with the others'.
+    pub run: SuiteRun,
+    pub flaky: Vec<FlakyTest>,
+    pub log: String,
+    pub time: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GateReport {
+    /// "tests", "flakiness", "lines" or "branches".
+    pub gate: &'static str,
+    /// A project or a language.
+    pub scope: String,
+    pub status: GateStatus,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GateStatus {
+    Passed,
+    Failed,
+    NotApplicable,
+    NotMeasured,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct QaReport {
+    pub suites: Vec<SuiteReport>,
+    pub coverage: Measured,
+    /// With `--changed`: the merge base, and the coverage of the changed statements, which is what is gated.
+    pub changed: Option<(String, Tallies)>,
+    pub gates: Vec<GateReport>,
+    pub is_quarantining: bool,
+    pub shard: Option<Shard>,
+    pub elapsed: Duration,
+}
+
+impl QaReport {
+    pub fn passes(&self) -> bool {
+        self.gates.iter().all(|gate| matches!(gate.status, GateStatus::Passed | GateStatus::NotApplicable))
+    }
+
+    /// The coverage that the gates judged.
+    pub fn gated(&self) -> &Tallies {
+        self.changed.as_ref().map_or(&self.coverage.files, |(_, files)| files)
+    }
+}
+
+impl SuiteReport {
+    pub fn is_flaky(&self, test: &QaTest) -> bool {
+        self.flaky.iter().any(|flaky| flaky.id == test.id)
+    }
+
+    /// Those that ended so, and not now and then otherwise.
+    pub fn steady(&self, outcome: Outcome) -> impl Iterator<Item = &QaTest> {
+        self.run.tests.iter().filter(move |test| test.outcome == outcome && !self.is_flaky(test))
+    }
+}
+
+impl RunnerKind {
+    pub const ALL: [Self; 5] = [Self::Pytest, Self::Go, Self::Jest, Self::Vitest, Self::Npm];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pytest => "pytest",
+            Self::Go => "go",
+            Self::Jest => "jest",
+            Self::Vitest => "vitest",
+            Self::Npm => "npm",
+        }
+    }
+
+    pub fn language(self) -> Language {
+        match self {
+            Self::Pytest => Language::Python,
+            Self::Go => Language::Go,
+            Self::Jest | Self::Vitest | Self::Npm => Language::JavaScript,
+        }
+    }
+}
+
+impl Shard {
+    /// Items are dealt out in turn, by their place in an order that every shard agrees on.
+    pub fn takes(self, place: usize) -> bool {
+        place % self.count + 1 == self.index
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let shard = numbers.filter(|(index, count)| (1..=*count).contains(index));
+        shard
+            .map(|(index, count)| Self { index, count })
+            .ok_or_else(|| "expected I/N, such as 2/4, with I from 1 to N".into())
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl fmt::Display for QaProject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.runner.name(), self.folder)
+    }
+}
+
+impl fmt::Display for GateStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::NotApplicable => "not applicable",
+            Self::NotMeasured => "not measured",
+        })
+    }
+}

@@ -1,0 +1,237 @@
+//! Coverage of any language and from any tool, compact enough for reports with millions of lines.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use crate::{Ratio, RepoPath};
+
+pub type Tallies = BTreeMap<RepoPath, FileTally>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Language {
+    Python,
+    Go,
+    /// TypeScript too.
+    JavaScript,
+    Other,
+}
+
+/// After `settle`, each list is in the order of the file, and names nothing twice.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileTally {
+    pub blocks: Vec<Block>,
+    pub forks: Vec<Fork>,
+    pub functions: Vec<FunctionTally>,
+    /// Without this, no forks means that nobody looked for them.
+    pub has_branch_data: bool,
+}
+
+/// One line; or for Go, statements that run together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub line: u32,
+    pub column: u16,
+    pub further_lines: u16,
+    pub statements: u16,
+    pub is_covered: bool,
+}
+
+/// The branches that start on one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fork {
+    pub line: u32,
+    pub total: u16,
+    pub covered: u16,
+    /// Which were taken, a bit for each, where the format says so.
+    pub taken: Option<(BranchOrder, u64)>,
+}
+
+/// Two formats do not number a line's branches alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BranchOrder {
+    CoveragePy,
+    Lcov,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FunctionTally {
+    pub line: u32,
+    pub name: String,
+    pub is_covered: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub lines: Ratio,
+    pub branches: Ratio,
+    pub functions: Ratio,
+}
+
+impl Language {
+    pub fn of(path: &RepoPath) -> Self {
+        match path.name().rsplit_once('.').map_or("", |(_, ending)| ending) {
+            "py" => Self::Python,
+            "go" => Self::Go,
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Self::JavaScript,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::Go => "go",
+            Self::JavaScript => "javascript",
+            Self::Other => "other",
+        }
+    }
+}
+
+impl Block {
+    pub fn of_line(line: u32, is_covered: bool) -> Self {
+        Self { line, column: 0, further_lines: 0, statements: 1, is_covered }
+    }
+
+    pub fn lines(self) -> RangeInclusive<u32> {
+        self.line..=self.line.saturating_add(self.further_lines.into())
+    }
+}
+
+impl Fork {
+    /// `taken` says of each branch, in the format's order, whether it was.
+    pub fn new(line: u32, order: BranchOrder, taken: &[bool]) -> Self {
+        let count = |number: usize| u16::try_from(number).unwrap_or(u16::MAX);
+        let bits = (taken.len() <= 64).then(|| taken.iter().fold(0, |bits, is_taken| bits << 1 | u64::from(*is_taken)));
+        let covered = count(taken.iter().filter(|is_taken| **is_taken).count());
+        Self { line, total: count(taken.len()), covered, taken: bits.map(|bits| (order, bits)) }
+    }
+
+    /// Where it is unknown which branches were taken, two reports may mean the same ones.
+    fn merged(self, other: Self) -> Self {
+        match (self.taken, other.taken) {
+            (Some((order, own)), Some((same, theirs))) if order == same && self.total == other.total => {
+                Self { covered: (own | theirs).count_ones() as u16, taken: Some((order, own | theirs)), ..self }
+            }
+            _ => Self { total: self.total.max(other.total), ..std::cmp::max_by_key(self, other, |fork| fork.covered) },
+        }
+    }
+}
+
+impl FileTally {
+    /// What either covers is covered.
+    pub fn merge(&mut self, mut other: Self) {
+        self.blocks.append(&mut other.blocks);
+        self.forks.append(&mut other.forks);
+        self.functions.append(&mut other.functions);
+        self.has_branch_data |= other.has_branch_data;
+        self.settle();
+    }
+
+    pub fn settle(&mut self) {
+        // Of two alike, the covered one comes first, and stays.
+        self.blocks.sort_by_key(|block| (block.line, block.column, !block.is_covered));
+        self.blocks.dedup_by_key(|block| (block.line, block.column));
+        self.functions.sort_by(|a, b| (a.line, &a.name, !a.is_covered).cmp(&(b.line, &b.name, !b.is_covered)));
+        self.functions.dedup_by(|a, b| (a.line, &a.name) == (b.line, &b.name));
+        self.forks.sort_by_key(|fork| fork.line);
+        self.forks.dedup_by(|later, kept| {
+            let is_same = later.line == kept.line;
+            *kept = if is_same { kept.merged(*later) } else { *kept };
+            is_same
+        });
+        self.blocks.shrink_to_fit();
+        self.forks.shrink_to_fit();
+    }
+
+    /// The part on these lines. A block counts for no more statements than it has lines among them.
+    pub fn within(&self, is_wanted: &dyn Fn(u32) -> bool) -> Self {
+        let blocks = self.blocks.iter().filter_map(|block| {
+            let wanted = block.lines().filter(|line| is_wanted(*line)).count();
+            let is_whole = wanted == block.lines().count();
+            let statements = if is_whole { block.statements } else { block.statements.min(wanted as u16) };
+            (statements > 0).then_some(Block { statements, ..*block })
+        });
+        Self {
+            blocks: blocks.collect(),
+            forks: self.forks.iter().filter(|fork| is_wanted(fork.line)).copied().collect(),
+            functions: self.functions.iter().filter(|function| is_wanted(function.line)).cloned().collect(),
+            has_branch_data: self.has_branch_data,
+        }
+    }
+
+    pub fn counts(&self) -> Counts {
+        let part = |total: u16, is_covered: bool| (if is_covered { total } else { 0 }, total);
+        fn sum(parts: impl Iterator<Item = (u16, u16)>) -> Ratio {
+            let add =
+                |sum: Ratio, (covered, total): (u16, u16)| sum + Ratio { covered: covered.into(), total: total.into() };
+            parts.fold(Ratio::default(), add)
+        }
+        Counts {
+            lines: sum(self.blocks.iter().map(|block| part(block.statements, block.is_covered))),
+            branches: sum(self.forks.iter().map(|fork| (fork.covered, fork.total))),
+            functions: sum(self.functions.iter().map(|function| part(1, function.is_covered))),
+        }
+    }
+
+    /// Stretches of lines with nothing covered in between.
+    pub fn uncovered(&self) -> Vec<RangeInclusive<u32>> {
+        let stretches = self.blocks.chunk_by(|a, b| a.is_covered == b.is_covered);
+        let missed = stretches.filter(|stretch| !stretch[0].is_covered);
+        missed.map(|stretch| stretch[0].line..=*stretch[stretch.len() - 1].lines().end()).collect()
+    }
+}
+
+impl std::ops::Add for Ratio {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { covered: self.covered + other.covered, total: self.total + other.total }
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self {
+            lines: sum.lines + part.lines,
+            branches: sum.branches + part.branches,
+            functions: sum.functions + part.functions,
+        })
+    }
+}
+
+pub fn merge_tallies(all: &mut Tallies, more: Tallies) {
+    for (path, tally) in more {
+        all.entry(path).or_default().merge(tally);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(forks: [Fork; 2]) -> Ratio {
+        let mut tally = FileTally { forks: forks.into(), ..FileTally::default() };
+        tally.settle();
+        tally.counts().branches
+    }
+
+    #[test]
+    fn branches_add_up_only_where_it_is_known_that_they_differ() {
+        let (first, second) =
+            (Fork::new(1, BranchOrder::Lcov, &[true, false]), Fork::new(1, BranchOrder::Lcov, &[false, true]));
+        assert_eq!(merged([first, second]), Ratio { covered: 2, total: 2 });
+        assert_eq!(merged([first, Fork { taken: None, ..second }]), Ratio { covered: 1, total: 2 });
+        assert_eq!(
+            merged([first, Fork::new(1, BranchOrder::CoveragePy, &[false, true])]),
+            Ratio { covered: 1, total: 2 }
+        );
+    }
+
+    #[test]
+    fn a_block_counts_for_its_changed_lines() {
+        let block = Block { line: 10, column: 1, further_lines: 5, statements: 4, is_covered: true };
+        let tally = FileTally { blocks: vec![block], ..FileTally::default() };
+        let statements = |lines: RangeInclusive<u32>| tally.within(&|line| lines.contains(&line)).counts().lines.total;
+        assert_eq!([statements(1..=9), statements(12..=13), statements(1..=20)], [0, 2, 4]);
+    }
+}

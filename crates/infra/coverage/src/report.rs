@@ -1,0 +1,149 @@
+//! A report in any format that we know, from any machine.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use testcraft_domain::{FileTally, Measured};
+
+use crate::{Locator, cobertura, go, json, lcov};
+
+const FORMATS: &str = "this is not coverage.py's JSON, Cobertura XML, LCOV or a Go profile";
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct ReportError {
+    pub line: usize,
+    pub problem: String,
+}
+
+/// Gets each file of a report: the names that it may have, the likeliest first, and its coverage.
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[String], FileTally);
+
+pub fn read_report(path: &Path, locator: &Locator) -> Result<Measured, ReportError> {
+    let file = File::open(path).map_err(|error| ReportError::at(1, error))?;
+    read(BufReader::with_capacity(1 << 16, file), locator)
+}
+
+fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportError> {
+    let unreadable = |error: io::Error| ReportError::at(1, error);
+    if input.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
+        input.consume(BYTE_ORDER_MARK.len());
+    }
+    let mut measured = Measured::default();
+    let sink: Sink = &mut |names, tally| match locator.find(names) {
+        Some(path) => measured.files.entry(path).or_default().merge(tally),
+        None => measured.unmatched.extend(names.last().cloned()),
+    };
+    let has_branch_data = match input.fill_buf().map_err(unreadable)?.trim_ascii_start() {
+        [] => Err(ReportError::at(1, "it is empty")),
+        [b'{', ..] => json::read(input, sink),
+        [b'<', ..] => cobertura::read(input, sink),
+        start if start.starts_with(b"mode:") => go::read(input, sink),
+        start if ["TN:", "SF:", "#"].iter().any(|mark| start.starts_with(mark.as_bytes())) => lcov::read(input, sink),
+        _ => Err(ReportError::at(1, FORMATS)),
+    }?;
+    measured.files.values_mut().for_each(|tally| tally.has_branch_data = has_branch_data);
+    match measured.unmatched.first() {
+        Some(name) if measured.files.is_empty() => {
+            Err(ReportError::at(1, format!("none of its files, such as {name}, is in this repository")))
+        }
+        _ if measured.files.values().all(|tally| tally.blocks.is_empty()) => {
+            Err(ReportError::at(1, "it measures no line"))
+        }
+        _ => Ok(measured),
+    }
+}
+
+/// Calls `take` with each line that is not blank, and says how many lines there were.
+pub(crate) fn each_line(
+    mut input: impl BufRead,
+    mut take: impl FnMut(&str) -> Result<(), String>,
+) -> Result<usize, ReportError> {
+    let (mut line, mut number) = (String::new(), 0);
+    while input.read_line(&mut line).map_err(|error| ReportError::at(number + 1, error))? > 0 {
+        number += 1;
+        if !line.trim().is_empty() {
+            take(line.trim()).map_err(|problem| ReportError::at(number, problem))?;
+        }
+        line.clear();
+    }
+    Ok(number)
+}
+
+/// Tools write large counts as floats.
+pub(crate) fn is_hit(count: &str) -> Option<bool> {
+    count.trim().parse::<f64>().ok().filter(|count| count.is_finite()).map(|count| count > 0.0)
+}
+
+impl ReportError {
+    pub(crate) fn at(line: usize, problem: impl ToString) -> Self {
+        Self { line, problem: problem.to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use testcraft_domain::{Counts, Ratio, RepoPath};
+
+    use super::*;
+
+    const LCOV: &str = "TN:\nSF:C:\\ci\\src\\a.js\nFN:1,f\nFNDA:2,f\nDA:1,2\nDA:2,0\nBRDA:1,0,jump, to 2,-\nBRDA:1,0,exit,1\n\
+                        end_of_record\nSF:src/a.js\nDA:2,0\nDA:3,1.0e3\nend_of_record";
+    const COBERTURA: &str = r#"<?xml version="1.0"?><!DOCTYPE coverage [<!ENTITY x "y">]>
+<coverage><sources><source>/elsewhere</source><source>/ci/src</source></sources><packages><package><classes>
+<class filename="a.js"><methods><method name="&x;f"><lines><line number="1" hits="2"/></lines></method></methods><lines>
+<line number="1" hits="2" branch="true" condition-coverage="50% (1/2)"/><line number="2" hits="0"/><line number="3" hits="1"/>
+</lines></class></classes></package></packages></coverage>"#;
+    const JSON: &str = r#"{"meta": {"branch_coverage": true}, "files": {"/ci/src/a.js": {"executed_lines": [1, 3], "missing_lines": [2],
+"executed_branches": [[1, -1]], "missing_branches": [[1, 2]], "functions": {"f": {"executed_lines": [1], "missing_lines": [2]}}}}}"#;
+    const GO: &str =
+        "mode: set\nexample.org/m/a.go:3.1,5.2 2 0\nexample.org/m/a.go:5.2,6.2 1 0\nexample.org/m/a.go:3.1,5.2 2 1\n";
+
+    fn counts(report: &str) -> Result<Counts, ReportError> {
+        let path = |text| RepoPath::new(text).unwrap();
+        let files = [path("src/a.js"), path("lib/a.js"), path("api/a.go")];
+        let locator = Locator::new(Path::new("/here"), &files, vec![("example.org/m".into(), path("api"))]);
+        read(report.as_bytes(), &locator).map(|measured| measured.files.values().map(FileTally::counts).sum())
+    }
+
+    #[test]
+    fn every_format_gives_the_same_counts_however_it_is_saved() {
+        let ratio = |covered, total| Ratio { covered, total };
+        let expected = Counts { lines: ratio(2, 3), branches: ratio(1, 2), functions: ratio(1, 1) };
+        for report in [LCOV, COBERTURA, JSON] {
+            assert_eq!(counts(report), Ok(expected), "{report}");
+            assert_eq!(counts(&format!("\u{feff}{}", report.replace('\n', "\r\n"))), Ok(expected));
+        }
+        assert_eq!(counts(GO), Ok(Counts { lines: ratio(2, 3), ..Counts::default() }));
+    }
+
+    #[test]
+    fn a_report_that_is_cut_short_is_an_error_with_its_line() {
+        for report in [&LCOV[..LCOV.find("\nSF:src").unwrap()], COBERTURA, JSON] {
+            assert!((0..report.len()).all(|end| counts(&report[..end]).is_err()), "{report}");
+        }
+        assert_eq!(counts(&GO[..50]).unwrap_err().line, 3);
+        assert_eq!(counts(&COBERTURA[..COBERTURA.len() - 20]).unwrap_err().line, 5);
+        assert_eq!(counts(&LCOV.replace("DA:2,0", "DA:2")).unwrap_err().line, 6);
+    }
+
+    #[test]
+    fn a_base_name_alone_matches_nothing() {
+        assert!(counts("SF:other/a.js\nDA:1,1\nend_of_record").unwrap_err().problem.contains("such as other/a.js"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn a_damaged_report_never_covers_more_than_it_has(which in 0..4usize, at in 0..500usize, junk in "[0-9,:<\"/. \n-]{0,12}") {
+            let report = [LCOV, COBERTURA, JSON, GO][which];
+            let (start, rest) = report.split_at(at % report.len());
+            if let Ok(Counts { lines, branches, .. }) = counts(&format!("{start}{junk}{rest}")) {
+                prop_assert!(lines.covered <= lines.total && branches.covered <= branches.total);
+            }
+        }
+    }
+}

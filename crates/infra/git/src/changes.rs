@@ -1,0 +1,73 @@
+//! The lines that differ from a merge base, committed or not.
+
+use testcraft_application::{ChangedLines, Changes, Error};
+use testcraft_domain::RepoPath;
+
+use crate::Git;
+
+const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+
+impl Git {
+    pub(crate) fn changes_since(&self, reference: Option<&str>) -> Result<Changes, Error> {
+        let base = self.merge_base(reference)?;
+        let patch = tempfile::NamedTempFile::new_in(&self.temp)?;
+        let output = format!("--output={}", patch.path().display());
+        let options =
+            ["--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"];
+        self.ask(&[&["diff-index"][..], &options, &["--dst-prefix=b/", &output, &base, "--"]].concat())?;
+        let mut changes =
+            Changes { base, files: changed_lines(&String::from_utf8_lossy(&fs_err::read(patch.path())?)).collect() };
+        let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        let whole = || ChangedLines { written: vec![1..=u32::MAX], cuts: Vec::new() };
+        let listed = untracked.split('\0').filter_map(|path| RepoPath::new(path).ok()).filter(|path| !path.is_root());
+        // An environment or node_modules that nobody has ignored is no change.
+        let is_foreign = |path: &RepoPath| {
+            path.parent()
+                .ancestors()
+                .any(|above| !above.is_root() && crate::listing::is_foreign(&above.under(&self.root)))
+        };
+        changes.files.extend(listed.filter(|path| !is_foreign(path)).map(|path| (path, whole())));
+        Ok(changes)
+    }
+
+    fn merge_base(&self, reference: Option<&str>) -> Result<String, Error> {
+        if !self.root.join(".git").exists() {
+            return Err(Error::NoBase("this folder is no git repository".into()));
+        }
+        let is_shallow = self.ask(&["rev-parse", "--is-shallow-repository"])? == "true";
+        let of_request =
+            std::env::var("GITHUB_BASE_REF").ok().filter(|name| !name.is_empty()).map(|name| format!("origin/{name}"));
+        let named = reference.map(str::to_owned).or(of_request);
+        // The usual names may all be the head itself in a shallow clone, and then nothing would seem to have changed.
+        let usual = USUAL_BASES.into_iter().filter(|_| named.is_none() && !is_shallow);
+        let commit =
+            |name: &str| self.ask(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).ok();
+        let found = named.as_deref().into_iter().chain(usual).find_map(commit);
+        match (found.as_ref().and_then(|commit| self.ask(&["merge-base", "HEAD", commit]).ok()), named) {
+            (Some(base), _) => Ok(base),
+            _ if is_shallow => Err(Error::Shallow),
+            (None, Some(name)) if found.is_none() => Err(Error::NoBase(format!("git knows no {name}"))),
+            (None, Some(name)) => Err(Error::NoBase(format!("{name} and HEAD share no history"))),
+            (None, None) => Err(Error::NoBase("there is no main or master branch".into())),
+        }
+    }
+}
+
+fn changed_lines(patch: &str) -> impl Iterator<Item = (RepoPath, ChangedLines)> {
+    patch.split("\ndiff --git ").filter_map(|file| {
+        let mut parts = file.split("\n@@ ");
+        let name = parts.next()?.lines().find_map(|line| line.strip_prefix("+++ "))?.trim_end_matches('\t');
+        // git quotes a name that holds a quote or a backslash, much as JSON does.
+        let name = serde_json::from_str::<String>(name).unwrap_or_else(|_| name.to_owned());
+        let mut lines = ChangedLines::default();
+        for hunk in parts {
+            let range = hunk.split(' ').nth(1)?.strip_prefix('+')?;
+            let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+            match (start.parse::<u32>().ok()?, count.parse::<u32>().ok()?) {
+                (after, 0) => lines.cuts.push(after),
+                (start, count) => lines.written.push(start..=start + count - 1),
+            }
+        }
+        Some((RepoPath::new(name.strip_prefix("b/")?).ok()?, lines))
+    })
+}

@@ -1,0 +1,100 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use testcraft_application::Error;
+use testcraft_domain::{Outcome, QaTest, SuiteRun};
+
+use crate::{Launch, lacking};
+
+const LONGEST_MESSAGE: usize = 4000;
+
+/// One line of `go test -json`. A failure to build has no package.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    test: Option<String>,
+    output: String,
+    elapsed: f64,
+}
+
+#[derive(Default)]
+struct Results {
+    /// A subtest counts towards its test.
+    tests: BTreeMap<String, QaTest>,
+    failed_packages: Vec<String>,
+    first_complaint: Option<String>,
+}
+
+pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+    let (order, report) = (launch.order, launch.out.join("cover.out"));
+    let mut command = match launch.command(&["go", "test"]) {
+        Ok(command) => command,
+        Err(what) => return Ok(lacking(what)),
+    };
+    let packages: Vec<String> = match order.shard {
+        _ if !order.units.is_empty() => order.units.to_vec(),
+        None => vec!["./...".to_owned()],
+        Some(shard) => {
+            let own = order.parts.iter().enumerate().filter(|(place, _)| shard.takes(*place));
+            own.map(|(_, folder)| format!("./{}", folder.below(&order.project.folder).unwrap_or_default())).collect()
+        }
+    };
+    if packages.is_empty() {
+        return Ok(SuiteRun::default());
+    }
+    command.args.extend(["-json", "-count=1"].map(Into::into));
+    command.args.extend(order.units.is_empty().then(|| format!("-coverprofile={}", report.display()).into()));
+    command.args.extend(packages.into_iter().map(Into::into));
+    let mut results = Results::default();
+    let exit = launch.execute(&command, &mut |line| {
+        let plain = || Event { action: "build-output".into(), output: line.to_owned(), ..Event::default() };
+        let event = serde_json::from_str(line).unwrap_or_else(|_| plain());
+        event.output.lines().filter(|line| !line.starts_with("=== ")).for_each(&mut *log);
+        results.take(event);
+    })?;
+    Ok(launch.finish(results.into_run(), exit, &report, "out"))
+}
+
+impl Results {
+    fn take(&mut self, Event { action, package, test, output, elapsed }: Event) {
+        let Some(name) = test else {
+            match action.as_str() {
+                "fail" => self.failed_packages.push(package),
+                "build-output" if !output.starts_with('#') && !output.starts_with("go: downloading") => {
+                    self.first_complaint.get_or_insert(output.trim().to_owned());
+                }
+                _ => {}
+            }
+            return;
+        };
+        let id = format!("{package}::{}", name.split('/').next().unwrap_or_default());
+        // One that never ends has ended the process.
+        let started =
+            || QaTest { id: id.clone(), unit: package, outcome: Outcome::Failed, seconds: 0.0, message: String::new() };
+        let test = self.tests.entry(id.clone()).or_insert_with(started);
+        match action.as_str() {
+            "output" if test.message.len() < LONGEST_MESSAGE && !output.trim_start().starts_with(['=', '-']) => {
+                test.message += output.trim_start()
+            }
+            "pass" if !name.contains('/') => {
+                (test.outcome, test.seconds, test.message) = (Outcome::Passed, elapsed, String::new())
+            }
+            "skip" if !name.contains('/') => test.outcome = Outcome::Skipped,
+            "fail" => test.seconds = elapsed,
+            _ => {}
+        }
+    }
+
+    fn into_run(self) -> SuiteRun {
+        let tests: Vec<QaTest> = self.tests.into_values().collect();
+        let is_explained =
+            |package: &&String| tests.iter().any(|test| test.unit == **package && test.outcome == Outcome::Failed);
+        let problem = self.failed_packages.iter().find(|package| !is_explained(package)).map(|package| {
+            format!("{package} fails outside its tests: {}", self.first_complaint.as_deref().unwrap_or("see its log"))
+        });
+        let problem = problem.or(self.first_complaint.filter(|_| tests.is_empty()));
+        SuiteRun { tests, problem, ..SuiteRun::default() }
+    }
+}

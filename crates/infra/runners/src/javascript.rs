@@ -1,0 +1,138 @@
+//! jest and vitest, which report alike, and whatever else `npm test` starts.
+
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+use serde::Deserialize;
+use testcraft_application::Error;
+use testcraft_domain::{Outcome, QaTest, RunnerKind, SuiteRun};
+use testcraft_process::Exit;
+
+use crate::{Launch, lacking, read_json};
+
+const SCRIPT_REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Results {
+    test_results: Vec<File>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct File {
+    name: String,
+    status: String,
+    #[serde(default)]
+    message: String,
+    assertion_results: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Test {
+    full_name: String,
+    status: String,
+    duration: Option<f64>,
+    failure_messages: Option<Vec<String>>,
+}
+
+pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+    let (order, results, out) = (launch.order, launch.out.join("results.json"), launch.out.join("coverage"));
+    let is_jest = order.project.runner == RunnerKind::Jest;
+    let mut command = match launch.command(if is_jest { &["jest"] } else { &["vitest", "run"] }) {
+        Ok(command) => command,
+        Err(what) => return Ok(lacking(format!("{what}; run `npm ci` in {}", order.project.folder))),
+    };
+    let (file, folder) = (results.display(), out.display());
+    let reporting = match is_jest {
+        true => vec!["--ci".into(), "--json".into(), format!("--outputFile={file}")],
+        false => vec!["--reporter=default".into(), "--reporter=json".into(), format!("--outputFile.json={file}")],
+    };
+    let measuring = match (is_jest, order.units.is_empty()) {
+        (true, true) => {
+            vec!["--coverage".into(), "--coverageReporters=lcovonly".into(), format!("--coverageDirectory={folder}")]
+        }
+        (true, false) => vec!["--coverage=false".into(), "--runTestsByPath".into()],
+        (false, true) => {
+            let options = ["enabled", "reportOnFailure", "reporter=lcovonly", &format!("reportsDirectory={folder}")];
+            options.map(|option| format!("--coverage.{option}")).into()
+        }
+        (false, false) => vec!["--coverage.enabled=false".into()],
+    };
+    let sharding = order.shard.map(|shard| format!("--shard={shard}"));
+    command.args.extend(
+        reporting.into_iter().chain(sharding).chain(["--passWithNoTests".into()]).chain(measuring).map(Into::into),
+    );
+    command.args.extend(launch.files());
+    // Otherwise a snapshot that is missing is written, and passes.
+    command.set("CI", "true");
+    command.set("NO_COLOR", "1");
+    let exit = launch.execute(&command, log)?;
+    let mut run = SuiteRun::default();
+    for File { name, status, message, assertion_results } in
+        read_json(&results).map_or(Vec::new(), |all: Results| all.test_results)
+    {
+        let unit = launch.relative(&name);
+        if status == "failed" && assertion_results.iter().all(|test| test.status != "failed") {
+            let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('●'));
+            run.problem
+                .get_or_insert(format!("{unit} fails outside its tests: {}", lines.next().unwrap_or("see its log")));
+        }
+        run.tests.extend(assertion_results.into_iter().map(|test| QaTest {
+            id: format!("{unit}::{}", test.full_name.trim()),
+            unit: unit.clone(),
+            outcome: match test.status.as_str() {
+                "passed" => Outcome::Passed,
+                "failed" => Outcome::Failed,
+                _ => Outcome::Skipped,
+            },
+            seconds: test.duration.unwrap_or(0.0) / 1000.0,
+            message: test.failure_messages.unwrap_or_default().join("\n"),
+        }));
+    }
+    Ok(launch.finish(run, exit, &out.join("lcov.info"), "lcov"))
+}
+
+/// The whole script is one test. An exit status alone proves nothing, so it must also say that some test passed.
+pub(crate) fn run_script(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+    if launch.order.shard.is_some_and(|shard| shard.index > 1) {
+        return Ok(SuiteRun::default());
+    }
+    let mut command = match launch.command(&["npm", "test"]) {
+        Ok(command) => command,
+        Err(what) => return Ok(lacking(what)),
+    };
+    command.set("NO_COLOR", "1");
+    let written = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
+    let reports = SCRIPT_REPORTS.map(|name| launch.folder().join(name));
+    let before: [Option<SystemTime>; 2] = reports.each_ref().map(|file| written(file));
+    let (started, mut counts_a_pass) = (Instant::now(), false);
+    let exit = launch.execute(&command, &mut |line| {
+        counts_a_pass |= is_count_of_passes(line);
+        log(line);
+    })?;
+    let (unit, seconds) = (launch.order.project.folder.to_string(), started.elapsed().as_secs_f64());
+    let outcome = if exit == Exit::Status(0) { Outcome::Passed } else { Outcome::Failed };
+    let message = if outcome == Outcome::Failed { "the script fails; see its log".to_owned() } else { String::new() };
+    let whole = QaTest { id: format!("{unit}::npm test"), unit, outcome, seconds, message };
+    let tests = Vec::from_iter((counts_a_pass || outcome == Outcome::Failed).then_some(whole));
+    let fresh = reports.iter().zip(before).find(|(file, before)| written(file) != *before).map(|(file, _)| file);
+    Ok(launch.finish(
+        SuiteRun { tests, ..SuiteRun::default() },
+        exit,
+        fresh.unwrap_or(&launch.out.join("none")),
+        "lcov",
+    ))
+}
+
+/// As node's own runner, tap, mocha, ava, jest and jasmine put it.
+fn is_count_of_passes(line: &str) -> bool {
+    let words: Vec<&str> =
+        line.split([' ', ',']).filter(|word| !word.is_empty() && !word.starts_with("test")).collect();
+    let is_count = |word: &str| word.parse::<u32>().is_ok_and(|count| count > 0);
+    words.windows(2).any(|pair| {
+        pair[0] == "pass" && is_count(pair[1])
+            || is_count(pair[0]) && ["passing", "passed", "specs", "spec"].contains(&pair[1])
+    })
+}

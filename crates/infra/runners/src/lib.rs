@@ -1,0 +1,116 @@
+//! Runs a project's own suite with its own toolchain, unconfined and in place, as its users do.
+
+mod go;
+mod javascript;
+mod pytest;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use testcraft_application::{Error, SuiteOrder, Toolchains};
+use testcraft_coverage::{Locator, read_report};
+use testcraft_domain::{Cancel, Outcome, RepoPath, RunnerKind, SuiteRun};
+use testcraft_process::{Command, Exit};
+
+/// A member's interpreter, and the private copy of the tools that it lacks.
+pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Option<PathBuf>), Error> + Sync);
+
+pub struct Runners<'a> {
+    pub root: &'a Path,
+    pub temp: &'a Path,
+    pub locator: &'a Locator<'a>,
+    pub python: FindPython<'a>,
+    /// The user's own, by the name of a project or of a runner.
+    pub commands: &'a BTreeMap<String, Vec<String>>,
+    pub cancel: &'a Cancel,
+}
+
+/// One run of one suite.
+struct Launch<'a> {
+    runners: &'a Runners<'a>,
+    order: &'a SuiteOrder<'a>,
+    /// For what the tool reports.
+    out: &'a Path,
+}
+
+impl Toolchains for Runners<'_> {
+    fn run(&self, order: &SuiteOrder, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+        let out = tempfile::tempdir_in(self.temp)?;
+        let launch = Launch { runners: self, order, out: out.path() };
+        match order.project.runner {
+            RunnerKind::Pytest => pytest::run(&launch, log),
+            RunnerKind::Go => go::run(&launch, log),
+            RunnerKind::Jest | RunnerKind::Vitest => javascript::run(&launch, log),
+            RunnerKind::Npm => javascript::run_script(&launch, log),
+        }
+    }
+}
+
+impl Launch<'_> {
+    fn folder(&self) -> PathBuf {
+        self.order.project.folder.under(self.runners.root)
+    }
+
+    fn own_command(&self) -> Option<Vec<String>> {
+        let (project, commands) = (self.order.project, self.runners.commands);
+        commands.get(&project.to_string()).or(commands.get(project.runner.name())).cloned()
+    }
+
+    /// The user's command or else `usual`, found as a shell in the project's folder would; or what is not there.
+    fn command(&self, usual: &[&str]) -> Result<Command, String> {
+        let words = self.own_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect());
+        let (name, folder) = (words.first().map_or("", String::as_str), self.folder());
+        let installed =
+            self.order.project.folder.ancestors().map(|above| above.under(self.runners.root).join("node_modules/.bin"));
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(installed.chain(std::env::split_paths(&inherited))).ok();
+        let program = which::which_in(name, path, &folder).map_err(|_| format!("{name} is not installed"))?;
+        Ok(Command { folder: Some(folder), ..Command::new(program, &words[1..]) })
+    }
+
+    fn execute(&self, command: &Command, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
+        match testcraft_process::stream(command, self.order.limit, self.runners.cancel, on_line)? {
+            Exit::Cancelled => Err(Error::Interrupted),
+            exit => Ok(exit),
+        }
+    }
+
+    /// From the repository's root.
+    fn relative(&self, file: &str) -> String {
+        Path::new(file).strip_prefix(self.runners.root).map_or(file.into(), |inside| inside.display().to_string())
+    }
+
+    /// The files to run again, as the tool can find them.
+    fn files(&self) -> impl Iterator<Item = std::ffi::OsString> {
+        self.order.units.iter().map(|unit| self.runners.root.join(unit).into())
+    }
+
+    /// Adds the coverage, and whatever the exit says that the tests do not.
+    fn finish(&self, mut run: SuiteRun, exit: Exit, report: &Path, ending: &'static str) -> SuiteRun {
+        let has_failures = run.tests.iter().any(|test| test.outcome == Outcome::Failed);
+        run.problem = match exit {
+            Exit::TimedOut => {
+                Some(format!("it did not finish in {} s; `qa.timeout` allows more", self.order.limit.as_secs()))
+            }
+            Exit::Status(status) if status != 0 && !has_failures => {
+                run.problem.or(Some(format!("it exits with {status}, though no test is known to fail; see its log")))
+            }
+            _ => run.problem,
+        };
+        if self.order.units.is_empty() && report.exists() {
+            let measured = read_report(report, &self.runners.locator.from_folder(&self.order.project.folder));
+            run.coverage = measured.ok();
+            let is_wanted = self.order.shard.is_some() && run.coverage.is_some();
+            run.report = is_wanted.then(|| Some((ending, fs_err::read_to_string(report).ok()?))).flatten();
+        }
+        run
+    }
+}
+
+fn lacking(what: String) -> SuiteRun {
+    SuiteRun { lacks: Some(what), ..SuiteRun::default() }
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&fs_err::read(file).ok()?).ok()
+}

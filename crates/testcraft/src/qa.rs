@@ -1,0 +1,123 @@
+//! From the user's words and the settings to a run of `qa`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use testcraft_application::qa::{self, Thresholds};
+use testcraft_application::{Error, Workspace};
+use testcraft_coverage::{Locator, read_report};
+use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
+use testcraft_runners::Runners;
+
+use crate::author;
+use crate::project::Project;
+
+const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0 };
+const RERUNS: u8 = 2;
+const BACKOFF: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const REPORT: &str = "artifacts/qa.json";
+const LARGEST_REPORT: u64 = 1 << 30;
+
+/// What `qa` is asked beyond the settings.
+#[derive(Clone, Debug, Default)]
+pub struct Gating {
+    /// Reports, and folders of them.
+    pub coverage: Vec<PathBuf>,
+    pub no_tests: bool,
+    pub changed: Option<Option<String>>,
+    pub shard: Option<Shard>,
+}
+
+impl Project<'_> {
+    pub fn qa(&self, asked: &Gating) -> Result<QaReport, Error> {
+        let (settings, ports, files) = (&self.settings.qa, self.ports(None), self.repository.files()?);
+        let (locator, mut reported) = (Locator::of_repository(self.root(), &files), Measured::default());
+        for file in asked.coverage.iter().map(|named| self.reports_at(named)).collect::<Result<Vec<_>, _>>()?.concat() {
+            let path = self.start.join(&file);
+            let refusal = |reason: String| Error::BadFile { path: file.display().to_string(), reason };
+            if path.metadata()?.len() > LARGEST_REPORT {
+                return Err(refusal(format!("it is larger than the limit of {} MB", LARGEST_REPORT >> 20)));
+            }
+            let locator = locator.for_report(&path.canonicalize().unwrap_or(path.clone()));
+            let mut measured = read_report(&path, &locator).map_err(|error| refusal(error.to_string()))?;
+            merge_tallies(&mut reported.files, measured.files);
+            reported.unmatched.append(&mut measured.unmatched);
+        }
+        let none = Default::default();
+        let own = [
+            (Language::Python, &settings.python),
+            (Language::Go, &settings.go),
+            (Language::JavaScript, &settings.javascript),
+            (Language::Other, &none),
+        ];
+        let thresholds = own.map(|(language, own)| {
+            let lines = own.lines.or(settings.lines).map_or(USUAL.lines, |percent| percent.0);
+            (
+                language,
+                Thresholds {
+                    lines,
+                    branches: own.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0),
+                },
+            )
+        });
+        let request = qa::Request {
+            scope: self.repo_path(&self.location.project, ".")?,
+            exclude: self.settings.exclude.clone().unwrap_or_default(),
+            runs_tests: !asked.no_tests,
+            reported,
+            changed_since: asked.changed.clone(),
+            shard: asked.shard,
+            commanded: settings.commands.0.keys().cloned().collect(),
+            thresholds: thresholds.into(),
+            reruns: settings.reruns.unwrap_or(RERUNS).into(),
+            backoff: settings.backoff.map_or(BACKOFF, |period| period.0),
+            quarantines: settings.quarantine == Some(true),
+            limit: settings.timeout.map_or(TIMEOUT, |period| period.0),
+            secrets: author::secrets(),
+        };
+        let runners = Runners {
+            root: self.root(),
+            temp: self.run_folder.path(),
+            locator: &locator,
+            python: &|member| self.pytest.python_and_tools(member),
+            commands: &settings.commands.0,
+            cancel: ports.cancel,
+        };
+        qa::qa(&ports, &runners, request)
+    }
+
+    /// A setting can only name a place in the project, since a repository's settings need no consent for it.
+    pub fn qa_report_path(&self, named: Option<&Path>) -> PathBuf {
+        let set = self.settings.qa.report.as_ref().map_or(REPORT, |path| path.as_str());
+        named.map_or_else(|| self.location.project.join(set), |named| self.start.join(named))
+    }
+
+    pub fn qa_fails_softly(&self) -> bool {
+        self.settings.qa.soft_fail == Some(true)
+    }
+
+    /// Writes one of the reports of `qa`.
+    pub fn publish(&self, path: &Path, text: &str) -> Result<(), Error> {
+        self.repository.publish(path, text)
+    }
+
+    /// The file, or every file below the folder.
+    fn reports_at(&self, named: &Path) -> Result<Vec<PathBuf>, Error> {
+        let path = self.start.join(named);
+        if !path.is_dir() {
+            return if path.exists() {
+                Ok(vec![named.to_owned()])
+            } else {
+                Err(Error::NoSuchPath(named.display().to_string()))
+            };
+        }
+        let entries = fs_err::read_dir(&path)?.map(|entry| self.reports_at(&named.join(entry?.file_name())));
+        match entries.collect::<Result<Vec<_>, Error>>()?.concat() {
+            none if none.is_empty() => {
+                Err(Error::BadFile { path: named.display().to_string(), reason: "it holds no report".into() })
+            }
+            files => Ok(files),
+        }
+    }
+}
