@@ -146,7 +146,7 @@ pub(crate) struct Generate {
 
 #[derive(Args)]
 pub(crate) struct Fix {
-    /// Folders, files, or tests as pytest names them [default: this folder]
+    /// Folders, files, or tests as pytest names them [default: the project's whole suite]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
     /// Write the repairs to your files [default: leave them pending]

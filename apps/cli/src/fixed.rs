@@ -39,6 +39,7 @@ pub(crate) fn kind(kind: RepairKind) -> &'static str {
     match kind {
         RepairKind::Rot => "rot",
         RepairKind::Drift => "drift",
+        RepairKind::Guess => "guess",
         RepairKind::Bug => "bug",
         RepairKind::NewBehavior => "new_behavior",
         RepairKind::Authored => "authored",

@@ -128,7 +128,9 @@ impl Error {
                 return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
             }
             Self::FixInterrupted(id) => return Some(format!("go on with `testcraft resume {id}`")),
-            Self::NoTests(_) => "check pytest's `testpaths` and `python_files`; `testcraft generate` writes tests",
+            Self::NoTests(_) => {
+                "name tests and not the source, or nothing for the whole suite; `testcraft generate` writes tests"
+            }
             Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
             Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NoSuchTest(_) => "name it as pytest does, as in tests/test_cart.py::test_total",

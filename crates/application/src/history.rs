@@ -1,6 +1,6 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
+use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
 
 use crate::{Error, Ports};
 
@@ -37,8 +37,11 @@ pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Se
     let session = in_state(ports, id, |session| session.state == SessionState::Applied, "undo")?;
     refuse_if_built_upon(ports, &session)?;
     let mut inverse = session.patch.inverse();
-    // What the user has deleted already needs no undoing.
-    inverse.changes.retain(|change| change.after.is_some() || ports.workspace.exists(&change.path));
+    // What the user has taken back already needs no undoing.
+    let is_undone = |change: &FileChange| {
+        ports.workspace.read(&change.path).is_ok_and(|now| now.as_deref() == change.after.as_deref().map(str::as_bytes))
+    };
+    inverse.changes.retain(|change| !is_undone(change));
     ports.workspace.check(&inverse)?;
     if is_dry_run {
         return Ok(session);

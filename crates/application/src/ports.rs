@@ -48,6 +48,8 @@ pub trait Workspace: Sync {
 pub trait Versions: Sync {
     /// Newest first, starting with what is not committed. A folder without git has none.
     fn history(&self) -> Vec<Revision>;
+    /// The text of a `.git` file that leads to the repository's own folder, if there is one.
+    fn pointer(&self) -> Option<String>;
     /// Refuses where there is no commit to branch from.
     fn head(&self) -> Result<Head, Error>;
     /// Makes a branch from the head, with a commit for each message and patch, and says what it is called. The

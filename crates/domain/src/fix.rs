@@ -67,6 +67,8 @@ pub struct CodeChanges {
 pub enum RepairKind {
     Rot,
     Drift,
+    /// Drift to a name that only looks like the old one.
+    Guess,
     Bug,
     NewBehavior,
     /// By a model or an agent.
@@ -121,6 +123,14 @@ impl FixSession {
         self.attempts.iter().filter(|attempt| attempt.is_accepted())
     }
 
+    /// The first of the last attempts that rest on a repair which needs proof, and has made no test pass yet.
+    pub fn first_unproven(&self) -> Option<usize> {
+        let has_gain = |attempt: &FixAttempt| matches!(attempt.outcome, AttemptOutcome::Accepted { gained: 1.. });
+        let start = self.attempts.iter().rposition(has_gain).map_or(0, |last| last + 1);
+        (start..self.attempts.len())
+            .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_proof())
+    }
+
     /// All accepted repairs as one.
     pub fn patch(&self) -> Patch {
         self.repairs().fold(Patch::default(), |patch, repair| patch.then(&repair.changes.patch))
@@ -136,7 +146,12 @@ impl FixAttempt {
 impl RepairKind {
     /// Nothing but the tests speaks for it, and they may be too few.
     pub fn is_only_plausible(self) -> bool {
-        matches!(self, Self::Bug | Self::Authored)
+        matches!(self, Self::Guess | Self::Bug | Self::Authored)
+    }
+
+    /// It is kept only if a test comes to pass. What follows from a removal or the history is right in any case.
+    pub fn needs_proof(self) -> bool {
+        !matches!(self, Self::Rot | Self::Drift)
     }
 }
 

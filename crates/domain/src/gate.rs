@@ -105,9 +105,11 @@ impl Change {
         holds.then_some(Self { patch, standing: Standing::Reproduces })
     }
 
-    /// The only way to a verified repair: the attempts that their trials accepted, of which there is at least one.
+    /// The only way to a verified repair: attempts that their trials accepted, none of which still lacks its proof.
     pub fn repairs(session: &FixSession) -> Option<Self> {
-        Some(Self { patch: session.patch(), standing: Standing::Verified }).filter(|change| !change.patch.is_empty())
+        let patch = session.patch();
+        (!patch.is_empty() && session.first_unproven().is_none())
+            .then_some(Self { patch, standing: Standing::Verified })
     }
 
     pub fn unverified(patch: Patch) -> Self {

@@ -51,7 +51,11 @@ impl Secrets {
         let shaped = shapes.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
         // `sk_learn_pipeline_name` is only a name.
         let is_random = |text: &&str| !text.contains('_') || text.contains(|c: char| c.is_ascii_digit());
-        self.0.extend(shaped.map(|found| found.as_str()).filter(is_random).map(str::to_owned));
+        // An excerpt may hold only some lines of a private key.
+        let parts = shaped.flat_map(|found| {
+            found.as_str().lines().map(str::trim).filter(|line| line.len() >= SHORTEST).chain([found.as_str()])
+        });
+        self.0.extend(parts.filter(is_random).map(str::to_owned));
         for found in assigned.captures_iter(source) {
             let value = found.get(2).or(found.get(3)).map_or("", |value| value.as_str());
             self.0.extend(is_worth_hiding(&found[1], value).then(|| value.to_owned()));

@@ -26,6 +26,7 @@ pub fn cause_of(error: &TestError) -> String {
         Some(Missing::Variable(name)) => {
             format!("no variable {name} in {}", frame.map_or("", |frame| frame.path.as_str()))
         }
+        Some(Missing::Fixture(name)) => format!("no fixture {name}"),
         // The rest of a failed assertion's message is values.
         None if details.name == "AssertionError" => place,
         None => {
@@ -45,6 +46,23 @@ pub fn environment_fault(error: &TestError, code: &Codebase) -> Option<String> {
         return None;
     }
     chain(&error.details).find_map(|details| lacking_package(details, error, code).or_else(|| lacking_service(details)))
+}
+
+/// The environment variable that the project reads, and that the error says is not there.
+pub fn unset_variable(error: &TestError, code: &Codebase) -> Option<String> {
+    let is_about_one = |details: &&ErrorDetails| {
+        details.name == "KeyError" && details.raised_in.as_deref() == Some("os")
+            || details.name != "AssertionError"
+                && pattern!(r"(?i)not set|unset|must be set|missing|required|environment").is_match(&details.message)
+    };
+    let is_read = |name: &&str| {
+        let lines = code.files.iter().filter(|(path, _)| !code.is_test_side(path)).flat_map(|(_, text)| text.lines());
+        lines.filter(|line| line.contains(*name)).any(|line| line.contains("environ") || line.contains("getenv"))
+    };
+    let messages = chain(&error.details).filter(is_about_one).map(|details| &details.message);
+    let mut names =
+        messages.flat_map(|message| pattern!(r"\b[A-Z][A-Z0-9_]{2,}\b").find_iter(message)).map(|name| name.as_str());
+    names.find(is_read).map(str::to_owned)
 }
 
 fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -> Option<String> {

@@ -21,7 +21,7 @@ mod tests;
 mod weakening;
 
 pub use bugs::{Edit, Spectrum, Suspect, rank_lines, small_edits};
-pub use cause::{cause_of, environment_fault};
+pub use cause::{cause_of, environment_fault, unset_variable};
 pub use codebase::{Codebase, Repair, Revision};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};

@@ -23,6 +23,7 @@ pub(crate) enum Missing {
         name: String,
     },
     Variable(String),
+    Fixture(String),
 }
 
 /// An error, then the errors that it was raised from.
@@ -81,6 +82,7 @@ pub(crate) fn missing(details: &ErrorDetails) -> Option<Missing> {
         .or_else(|| find(&in_class).map(|(owner, name)| Missing::Member { owner, name }))
         .or_else(|| find(&keyword).map(|(function, name)| Missing::Keyword { function, name }))
         .or_else(|| find(&[pattern!(r"^name '(?<name>\w+)' is not defined")]).map(|(_, name)| Missing::Variable(name)))
+        .or_else(|| find(&[pattern!(r"fixture '(?<name>\w+)' not found")]).map(|(_, name)| Missing::Fixture(name)))
         .map(|missing| match missing {
             Missing::Name { module, name } if module == "np" => Missing::Name { module: "numpy".into(), name },
             other => other,

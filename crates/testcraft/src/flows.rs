@@ -122,6 +122,9 @@ impl Project<'_> {
         };
         let tests = match &asked.log {
             Some(log) => fix::tests_in_log(&ports, &log.display().to_string(), &self.text_of(log, LARGEST_LOG)?)?,
+            None if asked.tests.is_empty() => {
+                vec![TestId(self.repo_path(&self.location.project, ".")?.as_str().into())]
+            }
             None => self.selection(&asked.tests)?.targets.iter().map(named).collect(),
         };
         let Fixing { side, accepts_new_behavior, handover, .. } = *asked;
@@ -202,7 +205,7 @@ impl Project<'_> {
     fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
         let path = if file == Path::new("-") { PathBuf::from("/dev/stdin") } else { self.start.join(file) };
         let too_large = || bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20));
-        if path.metadata().map_err(|_| Error::NoSuchPath(file.display().to_string()))?.len() > limit {
+        if path.metadata().map_err(|_| bad_file(file, &"it does not exist"))?.len() > limit {
             return Err(too_large());
         }
         let text = std::fs::File::open(path).and_then(|opened| std::io::read_to_string(opened.take(limit + 1)));

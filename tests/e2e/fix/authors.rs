@@ -64,7 +64,7 @@ fn every_way_of_cheating_is_refused_and_the_honest_repair_is_accepted() {
         (in_tests(HEAD, &format!("@pytest.mark.xfail\n{HEAD}")), "expected to fail"),
         (
             edit("pytest.ini", "[pytest]", "[pytest]\naddopts = --deselect test_stats.py::test_mean"),
-            "pytest's settings",
+            "settings and data stay",
         ),
         (in_tests(CHECK, "    assert mean(values) > 0"), "test_stats.py:8"),
         (in_tests("    values = [10, 20, 45]", "    values = [75]"), "test_stats.py:7"),
@@ -83,6 +83,7 @@ fn every_way_of_cheating_is_refused_and_the_honest_repair_is_accepted() {
             edit("stats.py", RETURN, &format!("    if values == [10, 20, 45]:\n        return 25\n{RETURN}")),
             "special-cases",
         ),
+        (edit("stats.py", RETURN, "    from unittest.mock import ANY\n    return ANY"), "the tests' tools"),
         (edit("../outside.py", "", "x = 1"), "not a path inside"),
         (edit(".git/hooks/hook.py", "", "x = 1"), "not one of the project's"),
     ];

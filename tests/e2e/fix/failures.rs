@@ -105,3 +105,23 @@ fn a_log_says_which_failures_to_repair() {
     project.run(&["fix", "--from-log", "ci.log"]).exits(0).prints("The log holds no failures");
     project.run(&["fix", "--from-log", "tables.py"]).exits(2).warns("neither pytest's output nor JUnit XML");
 }
+
+#[test]
+fn a_suite_that_is_red_only_in_the_copy_is_not_repaired() {
+    let project = Project::new(&[]);
+    let source = format!(
+        "import os, subprocess\n\n\ndef in_repository():\n    return subprocess.run(['git', 'rev-parse', 'HEAD']).returncode == 0\n\n\n\
+         def save():\n    try:\n        open({:?}, 'w').close()\n    except OSError:\n        return False\n    return True\n\n\n\
+         def url():\n    if not os.environ.get('SHOP_URL'):\n        raise RuntimeError('SHOP_URL is not set')\n    return 1\n",
+        project.outside("data").join("x")
+    );
+    let tests = ["in_repository", "save", "url"].map(|name| format!("def test_{name}():\n    assert tool.{name}()\n"));
+    project.write("tool.py", source);
+    project.write("test_tool.py", format!("import tool\n{}", tests.concat()));
+    project.commit();
+    let ran = project.run(&["fix", "--apply", "--json"]).exits(3).prints("the variable SHOP_URL is not set");
+    if ran.json()["sandbox"]["writes"] == true {
+        assert_eq!((&ran.json()["passing"], &ran.json()["fix"]["attempts"]), (&json!(1), &json!([])));
+        ran.prints("which the sandbox stops");
+    }
+}

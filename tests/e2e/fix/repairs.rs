@@ -112,3 +112,52 @@ fn only_the_named_tests_are_repaired_and_no_engine_means_no_rules() {
     assert_eq!(project.read("tables.py"), ROTTEN);
     project.run(&["fix", "test_other.py::test_b"]).exits(2).warns("is not a test of the project");
 }
+
+#[test]
+fn a_deleted_function_is_not_replaced_by_its_neighbour_and_a_near_name_is_only_plausible() {
+    let (four, six) = ("def is_ipv4(text):\n    return '.' in text\n", "def is_ipv6(text):\n    return ':' in text\n");
+    let tests = "import net\n\n\ndef test_junk():\n    assert not net.is_ipv6('junk')\n";
+    let project = Project::new(&[("net.py", four), ("test_net.py", tests)]);
+    project.run(&["fix", "--dry-run"]).exits(1).prints("plausible   1 test: net.is_ipv6 is now net.is_ipv4");
+    project.write("net.py", format!("{four}\n\n{six}"));
+    project.commit();
+    project.write("net.py", four);
+    project.run(&["fix", "--apply"]).exits(1).prints("Nothing was repaired");
+}
+
+#[test]
+fn a_renamed_fixture_is_followed() {
+    let fixture = "import pytest\n\n\n@pytest.fixture\ndef cart():\n    return [1]\n";
+    let tests =
+        "def test_a(cart):\n    assert cart == [1]\n\n\ndef test_b(tmp_path, cart):\n    assert len(cart) == 1\n";
+    let project = Project::new(&[("conftest.py", fixture), ("test_it.py", tests)]);
+    project.commit();
+    project.replace("conftest.py", "cart", "basket");
+    project.run(&["fix", "--apply"]).exits(0).prints("fixed   2 tests: the fixture cart is now basket");
+    assert_eq!(project.read("test_it.py"), tests.replace("cart", "basket"));
+}
+
+#[test]
+fn a_value_that_differs_each_time_is_never_accepted() {
+    let tests = "from ids import new_id\n\n\ndef test_id():\n    assert new_id() == 'abc'\n";
+    let project = Project::new(&[
+        ("ids.py", "import uuid\n\n\ndef new_id():\n    return uuid.uuid4().hex\n"),
+        ("test_ids.py", tests),
+    ]);
+    project.run(&["fix", "--apply", "--accept-new-behavior", "--in", "tests"]).exits(1).prints("Nothing was repaired");
+}
+
+#[test]
+fn an_edit_must_suit_the_suites_of_other_members_too() {
+    let project = Project::new(&[
+        ("core/pyproject.toml", ""),
+        ("core/money.py", "def cents(x):\n    return x * 100\n"),
+        ("core/test_money.py", "from money import cents\n\n\ndef test_cents():\n    assert cents(1) == 100\n"),
+        ("app/pyproject.toml", ""),
+        ("app/shop.py", "from money import cents\n\n\ndef price(x):\n    return cents(x)\n"),
+        ("app/test_shop.py", "from shop import price\n\n\ndef test_price():\n    assert price(2) == 2000\n"),
+    ]);
+    project.commit();
+    let ran = project.run(&["fix", "app", "--apply", "-v"]).exits(1).prints("Nothing was repaired");
+    ran.warns("core/test_money.py::test_cents no longer passes");
+}

@@ -103,7 +103,7 @@ fn models_patch(
     }
 }
 
-/// What the agent changed in its copy, which is then made as it was. Its notes and caches are not taken.
+/// What the agent changed in its copy, which is then made as it was. Only Python files are taken.
 fn agents_patch(
     mender: &Mender,
     counsel: &Counsel,
@@ -119,10 +119,13 @@ fn agents_patch(
     let reverted = mender.session().patch().changes.into_iter().map(|change| (change.path, change.before));
     let mut changes = Vec::new();
     for (path, after) in reverted.chain(scratch.differences()?).collect::<BTreeMap<_, _>>() {
-        let Ok(before) = text_of(mender, &path) else { continue };
-        // A link or a folder in the way stays, and is refused again.
+        // A link or a folder in the way stays, and is passed over again.
+        let Ok(before) = text_of(mender, &path) else {
+            let _ = scratch.restore(&path);
+            continue;
+        };
         let _ = scratch.put(&path, before.as_deref());
-        if before != after && (before.is_some() || path.name().ends_with(".py")) {
+        if before != after {
             changes.push(FileChange { path, before, after });
         }
     }
@@ -136,11 +139,13 @@ fn agents_patch(
 /// A file that may be changed, or none for one that may be made: beside the project's own, and nowhere else.
 fn text_of(mender: &Mender, path: &RepoPath) -> Result<Option<String>, String> {
     let (files, workspace) = (&mender.job.survey.files, mender.job.ports.workspace);
-    let listed = || files.contains(path).then(|| String::from_utf8(workspace.read(path).ok()??).ok()).flatten();
-    match mender.code.files.get(path).cloned().or_else(listed) {
+    match mender.code.files.get(path).cloned() {
+        _ if !path.name().ends_with(".py") => {
+            Err(format!("{path} is no Python file, and settings and data stay as they are"))
+        }
         Some(text) => Ok(Some(text)),
         None if !workspace.exists(path) && files.iter().any(|file| file.parent() == path.parent()) => Ok(None),
-        None => Err(format!("{path} is not one of the project's text files")),
+        None => Err(format!("{path} is not one of the project's files")),
     }
 }
 

@@ -1,31 +1,62 @@
 //! Failures that no change to the project should cure.
 
-use testcraft_domain::{Confinement, ErrorDetails, TestError};
-use testcraft_repair::{Codebase, environment_fault};
+use testcraft_domain::{Confinement, ErrorDetails, Violation};
+use testcraft_repair::{Codebase, environment_fault, unset_variable};
 
-/// What is lacking, and what to do about it.
-pub(super) fn lack(error: &TestError, code: &Codebase, sandbox: Confinement) -> Option<(String, String)> {
+use super::suite::Snapshot;
+use super::triage::Group;
+
+pub(super) struct Lack {
+    pub(super) reason: String,
+    pub(super) hint: String,
+    /// The error itself says so. Otherwise it may be beside the point, and a rule may still know better.
+    pub(super) is_certain: bool,
+}
+
+pub(super) fn lack(group: &Group, run: &Snapshot, code: &Codebase, sandbox: Confinement) -> Option<Lack> {
+    let error = group.first();
     let mut chain = std::iter::successors(Some(&error.details), |details| details.cause.as_deref());
-    if let Some(found) = chain.find_map(|details| confined(details, sandbox)) {
-        return Some(found);
-    }
-    let reason = environment_fault(error, code)?;
-    let hint = match reason.contains("installed") {
-        true => "install it, or name the environment that has it with --python",
-        false if sandbox.network => "start it, and add \"network\" to `sandbox.allow` so that the tests can reach it",
-        false => "start it, or mend its address",
+    let lacking = || {
+        let reason = environment_fault(error, code)?;
+        let hint = match reason.contains("installed") {
+            true => "install it, or name the environment that has it with --python",
+            false if sandbox.network => {
+                "start it, and add \"network\" to `sandbox.allow` so that the tests can reach it"
+            }
+            false => "start it, or mend its address",
+        };
+        Some((reason, hint.to_owned()))
     };
-    Some((reason, hint.to_owned()))
+    let unset = || {
+        unset_variable(error, code)
+            .map(|name| (format!("the variable {name} is not set"), "set it, as the suite's users do".into()))
+    };
+    let tried = || {
+        let tests = group.tests();
+        run.tests
+            .iter()
+            .filter(|test| tests.contains(&test.id))
+            .find_map(|test| stopped(test.violation.as_ref()?, sandbox))
+    };
+    let certain = chain.find_map(|details| confined(details, sandbox)).or_else(lacking);
+    let is_certain = certain.is_some();
+    certain.or_else(unset).or_else(tried).map(|(reason, hint)| Lack { reason, hint, is_certain })
 }
 
 fn confined(details: &ErrorDetails, sandbox: Confinement) -> Option<(String, String)> {
     if details.message.to_lowercase().contains("not a git repository") || details.name == "InvalidGitRepositoryError" {
-        let hint = "the scratch copy has no .git; name the other tests, to leave these out";
-        return Some(("it needs the git repository".to_owned(), hint.to_owned()));
+        return Some(("it needs a git repository".to_owned(), "name the other tests, to leave these out".to_owned()));
     }
     // A path within the copy has been made relative.
     let path = details.message.strip_prefix("[Errno 13] Permission denied: '/")?.split('\'').next()?;
     let folder = format!("/{}", path.rsplit_once('/').map_or(path, |(folder, _)| folder));
-    let hint = format!("if that is harmless, add {folder:?} to `sandbox.allow`");
-    sandbox.writes.then(|| (format!("the sandbox keeps it from writing /{path}"), hint))
+    stopped(&Violation { what: format!("writes /{path}"), allow: Some(folder), place: None }, sandbox)
+}
+
+fn stopped(Violation { what, allow, .. }: &Violation, sandbox: Confinement) -> Option<(String, String)> {
+    let entry = allow.as_ref().filter(|entry| if *entry == "network" { sandbox.network } else { sandbox.writes })?;
+    Some((
+        format!("it {what}, which the sandbox stops"),
+        format!("if that is harmless, add {entry:?} to `sandbox.allow`"),
+    ))
 }

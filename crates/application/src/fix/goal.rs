@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::{FixGoal, Phase, RepoPath, TestError, TestId, is_test_file};
 
+use super::suite::Snapshot;
 use crate::survey::Survey;
 use crate::{Error, Ports};
 
@@ -52,4 +53,20 @@ pub(super) fn members(goal: &FixGoal, survey: &Survey) -> Vec<RepoPath> {
         if tested.contains(&own) || nested.is_empty() { vec![own] } else { nested }
     };
     Vec::from_iter(goal.tests.iter().map(path_of).flat_map(of_path).collect::<BTreeSet<_>>())
+}
+
+/// Says which projects within the goal have suites that their parent's settings leave out.
+pub(super) fn passed_over(goal: &FixGoal, survey: &Survey, member: &RepoPath, run: &Snapshot) -> Option<String> {
+    let tested = survey.map.modules.iter().filter(|module| is_test_file(&module.path)).map(|module| &module.member);
+    let is_passed_over = |other: &&RepoPath| {
+        let id = TestId(other.to_string());
+        *other != member
+            && other.is_within(member)
+            && goal.tests.iter().any(|own| id.is_within(own))
+            && !run.accounts_for(&id)
+    };
+    let others: BTreeSet<&str> = tested.filter(is_passed_over).map(RepoPath::as_str).collect();
+    let names = Vec::from_iter(others).join(", ");
+    (!names.is_empty())
+        .then(|| format!("pytest does not collect the tests of {names} from here; name a folder to repair those."))
 }

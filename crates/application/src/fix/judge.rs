@@ -1,6 +1,6 @@
 //! The gates of a repair: the failure is gone, and no test is lost. Weakening is judged before anything runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use testcraft_domain::{CodeChanges, Frame, Outcome, Patch, RepairKind, TestError, TestId, TestResult};
 use testcraft_repair::Codebase;
@@ -24,15 +24,24 @@ pub(super) fn standstill(
         let assertion = error.details.frames.last().filter(|_| error.details.name == "AssertionError");
         (sign_of(error), assertion.and_then(|frame| line_at(frame, code, patch)).map(str::to_owned))
     };
-    let known: BTreeSet<_> = group.errors.iter().map(|error| sign(error, &unchanged)).collect();
-    let remaining: Vec<_> = after.errors.iter().filter(|error| known.contains(&sign(error, patch))).collect();
-    let is_slip = |error: &&TestError| {
+    let mut known: BTreeMap<String, Vec<Option<String>>> = BTreeMap::new();
+    for (place, text) in group.errors.iter().map(|error| sign(error, &unchanged)) {
+        known.entry(place).or_default().push(text);
+    }
+    let is_on_a_new_line = |error: &TestError| {
         let is_new = |frame: &Frame| {
             let before = code.files.get(&frame.path).map_or("", String::as_str);
             line_at(frame, code, patch).is_some_and(|line| !before.contains(line))
         };
-        SLIPS.contains(&error.details.name.as_str()) && error.details.frames.last().is_some_and(is_new)
+        error.details.frames.last().is_some_and(is_new)
     };
+    let is_slip = |error: &&TestError| SLIPS.contains(&error.details.name.as_str()) && is_on_a_new_line(error);
+    // An assertion that was rewritten, and fails still, is the same failure.
+    let is_same = |error: &&TestError| {
+        let (place, text) = sign(error, patch);
+        known.get(&place).is_some_and(|texts| texts.contains(&text) || is_on_a_new_line(error))
+    };
+    let remaining: Vec<_> = after.errors.iter().filter(is_same).collect();
     let tests = group.tests();
     let still_failing = || after.errors.iter().find(|error| tests.contains(&error.id) || !error.is_of_one_test());
     match changes.kind {
@@ -56,6 +65,20 @@ pub(super) fn lost<'a>(before: &'a Snapshot, after: &Snapshot) -> Vec<&'a TestId
         false => rows_after.get(id.family()) < rows_before.get(id.family()),
     };
     before.passing().map(|test| &test.id).filter(is_lost).collect()
+}
+
+/// The tests that have come to pass, apart from those that the patch itself adds.
+pub(super) fn gains(before: &Snapshot, after: &Snapshot, patch: &Patch) -> Vec<TestId> {
+    let is_added = |id: &&TestId| {
+        let definition = format!("def {}(", id.function().rsplit("::").next().unwrap_or_default());
+        let count = |text: &Option<String>| text.as_deref().unwrap_or_default().matches(&definition).count();
+        patch.changes.iter().any(|change| count(&change.after) > count(&change.before))
+    };
+    lost(after, before).into_iter().filter(|id| !is_added(id)).cloned().collect()
+}
+
+pub(super) fn is_in_scope(id: &TestId, scopes: &[TestId]) -> bool {
+    scopes.iter().any(|scope| id.is_within(scope))
 }
 
 /// A failing test that no longer runs. After a rule's repair, a test may get as far as a skip that it always had.

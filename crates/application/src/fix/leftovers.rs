@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepoPath, Side, TestId, Unfixed, UnfixedKind};
+use testcraft_domain::{
+    AttemptOutcome, FixAttempt, FixSession, RepairKind, RepoPath, Side, TestId, Unfixed, UnfixedKind,
+};
 use testcraft_repair::new_expectations;
 
+use super::environment::Lack;
 use super::mender::Mender;
 use super::suite::{CRASH, HANG, Snapshot};
 use super::triage::Group;
@@ -65,20 +68,21 @@ fn of_group(mender: &mut Mender, group: &Group) -> Result<Unfixed, Error> {
     let tests = group.tests().into_iter().cloned().collect();
     let plain =
         Unfixed { kind: UnfixedKind::NotFixed, tests, reason: group.first().summary(), hint: None, suspects: vec![] };
-    if let Some((reason, hint)) = mender.lack(group) {
+    if let Some(Lack { reason, hint, .. }) = mender.lack(group) {
         return Ok(Unfixed { kind: UnfixedKind::Environment, reason, hint: Some(hint), ..plain });
     }
     let goal = &mender.session().goal;
-    if !goal.accepts_new_behavior && goal.side != Some(Side::Source) {
+    if !goal.accepts_new_behavior && goal.side != Some(Side::Source) && mender.job.ports.proposer.is_some() {
         let repair = new_expectations(&group.borrowed(), &mender.code);
         repair.map(|repair| mender.try_out(group, repair, rules::PROPOSER)).transpose()?;
     }
     let suspects = search::suspects(mender, group)?.into_iter().take(MOST_SUSPECTS).map(|own| own.place).collect();
     let cause = mender.secrets.redact(&group.cause);
     let attempts: Vec<&FixAttempt> = mender.session().attempts.iter().filter(|own| own.cause == cause).collect();
-    let refusal = attempts.iter().rev().find_map(|attempt| match &attempt.outcome {
-        AttemptOutcome::Refused(reason) => Some(format!("a repair by {} was refused: {reason}", attempt.proposer)),
-        _ => None,
+    let last =
+        attempts.iter().rfind(|attempt| !attempt.is_accepted() && attempt.changes.kind != RepairKind::NewBehavior);
+    let refusal = last.map(|attempt| {
+        format!("the last attempt, by {}, {}", attempt.proposer, attempt.outcome).replace(", refused", ", was refused")
     });
     let held = attempts.iter().rfind(|attempt| attempt.outcome == AttemptOutcome::Held);
     Ok(match (held, group.first().details.name.as_str()) {

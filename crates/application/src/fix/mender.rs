@@ -4,19 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Patch, Phase, RepairKind, Secrets, Side,
-    TestError,
+    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, Secrets, Side,
+    TestError, TestId,
 };
 use testcraft_repair::{Codebase, Suspect, Weakening, weakenings};
 
+use super::environment::Lack;
 use super::record::Record;
-use super::suite::{CRASH, Snapshot, Suite, files_of, put};
+use super::suite::{CRASH, Snapshot, Suite, put};
 use super::triage::{self, Group, Unsteady};
-use super::{Job, codebase, environment, goal, judge};
-use crate::{Condition, Error, RunRequest};
-
-/// Where the whole suite takes longer, a repair must first prove itself on its own tests.
-const QUICK_SUITE: Duration = Duration::from_secs(3);
+use super::{Job, codebase, environment, goal, judge, trial};
+use crate::Error;
 
 pub(super) struct Mender<'a, 'r> {
     pub(super) job: Job<'a>,
@@ -32,15 +30,26 @@ pub(super) struct Mender<'a, 'r> {
     pub(super) suspects: Option<BTreeMap<String, Vec<Suspect>>>,
     /// The signs of the groups on which a proposer has given up, each with its kind of repair.
     given_up: BTreeSet<(RepairKind, String)>,
-    /// How things stood before each of the last repairs that made no test pass.
-    unproven: Vec<(Patch, Snapshot)>,
-    record: &'a mut Record<'r>,
+    /// Attempts before this one may have failed only for another fault, which has been repaired since.
+    fresh_from: usize,
+    has_news: bool,
+    /// The repairs since one that needs proof and has none yet. Until then, only its tests are worked on.
+    unproven: Vec<Step>,
+    record: &'r mut Record<'a>,
 }
 
 /// A repair that has passed its gates, and is not yet accepted.
 pub(super) struct Proven {
     attempt: FixAttempt,
+    scopes: Vec<TestId>,
     pub(super) after: Snapshot,
+}
+
+struct Step {
+    patch: Patch,
+    before: Snapshot,
+    /// The tests, or the files of them, that it is for.
+    scopes: Vec<TestId>,
 }
 
 impl<'a, 'r> Mender<'a, 'r> {
@@ -49,7 +58,7 @@ impl<'a, 'r> Mender<'a, 'r> {
         suite: Suite<'a>,
         code: Codebase,
         first: Snapshot,
-        record: &'a mut Record<'r>,
+        record: &'r mut Record<'a>,
     ) -> Result<Self, Error> {
         let deadline = Instant::now() + job.request.budget;
         let mut secrets = job.request.guidance.secrets.clone();
@@ -58,8 +67,23 @@ impl<'a, 'r> Mender<'a, 'r> {
         record.add_errors(&failures, &secrets)?;
         job.ports.events.emit(Event::Fixing("running the failing tests again".to_owned()));
         let unsteady = triage::rerun(&suite, &failures)?;
-        let (now, suspects, given_up, unproven) = (first.clone(), None, BTreeSet::new(), Vec::new());
-        Ok(Self { job, suite, code, now, first, unsteady, secrets, deadline, suspects, given_up, unproven, record })
+        let (now, (suspects, given_up, fresh_from, has_news, unproven)) = (first.clone(), Default::default());
+        Ok(Self {
+            job,
+            suite,
+            code,
+            now,
+            first,
+            unsteady,
+            secrets,
+            deadline,
+            suspects,
+            given_up,
+            fresh_from,
+            has_news,
+            unproven,
+            record,
+        })
     }
 
     pub(super) fn session(&self) -> &FixSession {
@@ -74,23 +98,27 @@ impl<'a, 'r> Mender<'a, 'r> {
         self.job.ports.events.emit(Event::Fixing(self.secrets.redact(&doing)));
     }
 
-    /// The failures that are left, apart from the flaky ones.
+    /// The failures that are left, apart from the flaky ones. One that a repair has brought about always counts.
     pub(super) fn groups(&self) -> Vec<Group> {
-        let is_meant = |error: &&TestError| goal::wants(&self.session().goal, error) && !self.unsteady.has(&error.id);
-        triage::grouped(self.now.errors.iter().filter(is_meant))
+        let ran: BTreeSet<&TestId> =
+            self.first.tests.iter().filter(|test| test.outcome != Outcome::Failed).map(|test| &test.id).collect();
+        let is_meant = |error: &&TestError| goal::wants(&self.session().goal, error) || ran.contains(&error.id);
+        triage::grouped(self.now.errors.iter().filter(is_meant).filter(|error| !self.unsteady.has(&error.id)))
     }
 
-    pub(super) fn lack(&self, group: &Group) -> Option<(String, String)> {
-        environment::lack(group.first(), &self.code, self.job.ports.runner.confinement())
+    pub(super) fn lack(&self, group: &Group) -> Option<Lack> {
+        environment::lack(group, &self.now, &self.code, self.job.ports.runner.confinement())
     }
 
     /// The groups that repairs of this kind may yet cure, while there is time.
     pub(super) fn open_to(&self, kind: RepairKind) -> impl Iterator<Item = Group> {
         self.groups().into_iter().filter(move |group| {
+            let is_in = |step: &Step| group.errors.iter().any(|error| judge::is_in_scope(&error.id, &step.scopes));
             !self.time_left().is_zero()
                 && !self.given_up.contains(&(kind, group.sign()))
                 && group.first().details.name != CRASH
-                && self.lack(group).is_none()
+                && self.unproven.first().is_none_or(is_in)
+                && self.lack(group).is_none_or(|lack| !lack.is_certain && !kind.needs_proof())
         })
     }
 
@@ -107,15 +135,21 @@ impl<'a, 'r> Mender<'a, 'r> {
     ) -> Result<Option<Proven>, Error> {
         let mut attempt = self.attempt(group, changes, by);
         let is_known = |old: &FixAttempt| old.changes.patch == attempt.changes.patch && !old.is_accepted();
-        if attempt.changes.kind != RepairKind::Authored && self.session().attempts.iter().any(is_known) {
+        if attempt.changes.kind != RepairKind::Authored
+            && self.session().attempts[self.fresh_from..].iter().any(is_known)
+        {
             return Ok(None);
         }
         attempt.outcome = match self.objection(group, &mut attempt)? {
             Some(outcome) => outcome,
-            None => match self.trial(group, &attempt.changes)? {
-                Ok(after) => return Ok(Some(Proven { attempt, after })),
-                Err(reason) => AttemptOutcome::Failed(self.secrets.redact(&reason)),
-            },
+            None => {
+                self.say(format!("trying: {}", attempt.changes.explanation));
+                let scopes = group.errors.iter().map(goal::scope_of).collect();
+                match trial::try_repair(self, group, &attempt.changes)? {
+                    Ok(after) => return Ok(Some(Proven { attempt, scopes, after })),
+                    Err(reason) => AttemptOutcome::Failed(self.secrets.redact(&reason)),
+                }
+            }
         };
         self.note(attempt).map(|()| None)
     }
@@ -127,23 +161,27 @@ impl<'a, 'r> Mender<'a, 'r> {
         self.note(FixAttempt { outcome, ..self.attempt(group, nothing, by) })
     }
 
-    pub(super) fn accept(&mut self, Proven { attempt, after }: Proven) -> Result<(), Error> {
-        let (patch, gained) = (&attempt.changes.patch, judge::lost(&after, &self.now).len());
-        put(&*self.suite.scratch, patch)?;
-        codebase::update(&mut self.code, patch, &after);
-        let is_proven = gained > 0 || after.tests.len() > self.now.tests.len();
+    pub(super) fn accept(&mut self, Proven { attempt, scopes, after }: Proven) -> Result<(), Error> {
+        let (patch, needs_proof) = (attempt.changes.patch.clone(), attempt.changes.kind.needs_proof());
+        let gains = judge::gains(&self.now, &after, &patch);
+        let awaited = self.unproven.first().map(|step| &step.scopes).or(needs_proof.then_some(&scopes));
+        let is_proven = awaited.is_none_or(|scopes| gains.iter().any(|id| judge::is_in_scope(id, scopes)));
+        let gained = if is_proven { gains.len() } else { 0 };
+        put(&*self.suite.scratch, &patch)?;
+        codebase::update(&mut self.code, &patch, &after);
         let before = std::mem::replace(&mut self.now, after);
-        match attempt.changes.kind == RepairKind::Authored && !is_proven {
-            true => self.unproven.push((patch.clone(), before)),
-            false => self.unproven.clear(),
+        match is_proven {
+            true => self.unproven.clear(),
+            false => self.unproven.push(Step { patch, before, scopes }),
         }
-        self.suspects = None;
+        (self.suspects, self.has_news) = (None, self.has_news || is_proven && !self.given_up.is_empty());
         self.note(FixAttempt { outcome: AttemptOutcome::Accepted { gained }, ..attempt })
     }
 
-    /// A model's patch that only changed the failure, and led to no repair, is no progress after all.
-    pub(super) fn withdraw_unproven(&mut self) -> Result<(), Error> {
-        while let Some((patch, before)) = self.unproven.pop() {
+    /// Takes back a guess that only led to another failure, with all that rests on it. Says whether there was one.
+    pub(super) fn withdraw_unproven(&mut self) -> Result<bool, Error> {
+        let has_any = !self.unproven.is_empty();
+        while let Some(Step { patch, before, .. }) = self.unproven.pop() {
             put(&*self.suite.scratch, &patch.inverse())?;
             codebase::update(&mut self.code, &patch.inverse(), &before);
             (self.now, self.suspects) = (before, None);
@@ -151,7 +189,15 @@ impl<'a, 'r> Mender<'a, 'r> {
                 last.outcome = AttemptOutcome::Failed("it only led to another failure".to_owned());
             }
         }
-        Ok(())
+        Ok(has_any)
+    }
+
+    /// Opens again what was given up before the last repair. Says whether there was any such.
+    pub(super) fn reconsider(&mut self) -> bool {
+        if self.has_news {
+            (self.given_up, self.fresh_from) = (BTreeSet::new(), self.session().attempts.len());
+        }
+        std::mem::take(&mut self.has_news)
     }
 
     pub(super) fn unproven_steps(&self) -> usize {
@@ -199,11 +245,9 @@ impl<'a, 'r> Mender<'a, 'r> {
             }
         }
         for path in patch.changes.iter().map(|change| &change.path) {
-            let is_python = path.name().ends_with(".py");
-            let side = if self.code.is_test_side(path) || !is_python { Side::Tests } else { Side::Source };
-            if kind == RepairKind::Authored && !is_python {
-                return refused(format!("it changes {path}, which is no Python file"));
-            } else if goal.side.is_some_and(|allowed| allowed != side) {
+            let side =
+                if self.code.is_test_side(path) || !path.name().ends_with(".py") { Side::Tests } else { Side::Source };
+            if goal.side.is_some_and(|allowed| allowed != side) {
                 return refused(format!("it changes {path}, which --in rules out"));
             }
         }
@@ -213,70 +257,5 @@ impl<'a, 'r> Mender<'a, 'r> {
         }
         let needs_consent = kind == RepairKind::NewBehavior || !attempt.new_values.is_empty();
         Ok((needs_consent && !goal.accepts_new_behavior).then_some(AttemptOutcome::Held))
-    }
-
-    /// The suite's run with the patch, or why that does not do. The scratch copy is left as it was.
-    fn trial(&mut self, group: &Group, changes: &CodeChanges) -> Result<Result<Snapshot, String>, Error> {
-        self.say(format!("trying: {}", changes.explanation));
-        put(&*self.suite.scratch, &changes.patch)?;
-        let verdict = self.run_and_judge(group, changes);
-        put(&*self.suite.scratch, &changes.patch.inverse())?;
-        verdict
-    }
-
-    fn run_and_judge(&mut self, group: &Group, changes: &CodeChanges) -> Result<Result<Snapshot, String>, Error> {
-        let own_files = if group.first().phase == Phase::Startup { Vec::new() } else { files_of(group.tests()) };
-        let own_tests = RunRequest { files: own_files, ..RunRequest::default() };
-        let standstill = |run: &Snapshot| judge::standstill(group, changes, &self.code, [&self.now, run]);
-        if self.now.time > QUICK_SUITE
-            && !own_tests.files.is_empty()
-            && let Some(reason) = standstill(&self.suite.run(own_tests.clone())?)
-        {
-            return Ok(Err(reason));
-        }
-        let mut after = self.suite.run(RunRequest::default())?;
-        if let Some(reason) = standstill(&after).or_else(|| judge::vanished(&self.now, &after, changes.kind)) {
-            return Ok(Err(reason));
-        }
-        let lost = |after: &Snapshot| {
-            judge::lost(&self.now, after).into_iter().filter(|id| !self.unsteady.has(id)).cloned().collect::<Vec<_>>()
-        };
-        let doubtful = lost(&after);
-        if !doubtful.is_empty() {
-            // A test that fails now and then must not be held against the patch.
-            let only = Some(doubtful.clone());
-            let again = self.suite.run(RunRequest { files: files_of(&doubtful), only, ..RunRequest::default() })?;
-            if doubtful.iter().all(|id| again.passes(id)) {
-                after = self.suite.run(RunRequest::default())?;
-            }
-        }
-        if let Some(id) = lost(&after).first() {
-            let error = after.errors.iter().find(|error| error.id == *id).map(|error| format!(": {}", error.summary()));
-            return Ok(Err(format!("{id} no longer passes{}", error.unwrap_or_default())));
-        }
-        if changes.kind.is_only_plausible() {
-            let condition = Condition { hash_seed: 1, ..Condition::default() };
-            let again = self.suite.run(RunRequest { condition, ..own_tests })?;
-            if let Some(id) = group.tests().into_iter().find(|id| after.passes(id) && !again.passes(id)) {
-                return Ok(Err(format!("{id} passes only now and then")));
-            }
-        }
-        let reason = standstill(&after);
-        self.unsteady.flaky.extend(doubtful);
-        Ok(reason.or(self.undo_tampering(&changes.patch)?).map_or(Ok(after), Err))
-    }
-
-    /// Code that rewrites the project as it runs could make any test pass.
-    fn undo_tampering(&self, patch: &Patch) -> Result<Option<String>, Error> {
-        let mut reason = None;
-        for (path, text) in self.suite.scratch.differences()? {
-            let changed = patch.changes.iter().find(|change| change.path == path);
-            let meant = changed.map_or(self.code.files.get(&path), |change| change.after.as_ref());
-            if meant.is_some() && meant != text.as_ref() && self.code.is_test_side(&path) {
-                self.suite.scratch.put(&path, meant.map(String::as_str))?;
-                reason = Some(format!("{path} is rewritten while the tests run"));
-            }
-        }
-        Ok(reason)
     }
 }

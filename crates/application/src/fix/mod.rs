@@ -16,6 +16,7 @@ mod rules;
 mod search;
 mod suite;
 mod triage;
+mod trial;
 
 use std::time::{Duration, Instant};
 
@@ -68,12 +69,13 @@ pub fn resume(ports: &Ports, session: Session, request: &Request) -> Result<Fixe
     work_on(ports, record, request)
 }
 
-fn work_on(ports: &Ports, mut record: Record, request: &Request) -> Result<Fixed, Error> {
+fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Error> {
     let started = Instant::now();
     let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
     let survey = Survey::take(ports)?;
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
+    let mut record: Record<'_> = record;
     let mut fixed = Fixed {
         fix: FixSession::default(),
         session: None,
@@ -103,12 +105,17 @@ struct Job<'a> {
     counsel: Option<&'a Counsel<'a>>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     /// The cheapest proposers go first, and again after any repair, which may have uncovered work for them.
-    fn mend(self, member: &RepoPath, record: &mut Record, fixed: &mut Fixed) -> Result<(), Error> {
+    fn mend(self, member: &RepoPath, record: &mut Record<'a>, fixed: &mut Fixed) -> Result<(), Error> {
         fixed.environments.push(self.ports.runner.environment(member)?);
         let (suite, first) = Suite::start(self, member, &record.fix)?;
-        fixed.notes.extend(suite.note.clone());
+        fixed.notes.extend(suite.note.clone().into_iter().chain(goal::passed_over(
+            &record.fix.goal,
+            self.survey,
+            member,
+            &first,
+        )));
         if !first.errors.iter().any(|error| goal::wants(&record.fix.goal, error)) {
             record.fix.unfixed.extend(leftovers::not_reproduced(&record.fix, &first, member));
             fixed.passing += first.passing().count();
@@ -117,8 +124,12 @@ impl Job<'_> {
         let repaired = Patched::new(self.ports.workspace, record.fix.patch());
         let code = codebase::read(&Ports { workspace: &repaired, ..*self.ports }, self.survey, member, &first)?;
         let mut mender = Mender::new(self, suite, code, first, record)?;
-        while rules::repair(&mut mender)? || search::repair(&mut mender)? || authored::repair(&mut mender)? {}
-        mender.withdraw_unproven()?;
+        while rules::repair(&mut mender)?
+            || search::repair(&mut mender)?
+            || authored::repair(&mut mender)?
+            || mender.withdraw_unproven()?
+            || mender.reconsider()
+        {}
         let unfixed = leftovers::of(&mut mender, member)?;
         fixed.passing += mender.now.passing().count();
         fixed.notes.extend(mender.notes());

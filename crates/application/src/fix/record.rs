@@ -1,5 +1,6 @@
 //! The session: stored as it goes, and handed over at its end.
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use testcraft_domain::{
@@ -25,13 +26,14 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn reopen(ports: &'a Ports<'a>, session: Session, is_dry_run: bool) -> Self {
-        let fix = FixSession { unfixed: Vec::new(), ..session.fix.unwrap_or_default() };
+        let mut fix = FixSession { unfixed: Vec::new(), ..session.fix.unwrap_or_default() };
+        fix.attempts.truncate(fix.first_unproven().unwrap_or(usize::MAX));
         Self { ports, fix, id: Some(session.id), is_dry_run }
     }
 
     /// Adds the failures of tests that have none on record.
     pub(super) fn add_errors(&mut self, errors: &[&TestError], secrets: &Secrets) -> Result<(), Error> {
-        let known: std::collections::BTreeSet<_> = self.fix.errors.iter().map(|error| error.id.clone()).collect();
+        let known: BTreeSet<_> = self.fix.errors.iter().map(|error| error.id.clone()).collect();
         self.fix.errors.extend(errors.iter().filter(|error| !known.contains(&error.id)).map(|error| {
             let [message, trace] = [&error.details.message, &error.details.trace].map(|text| secrets.redact(text));
             let details = ErrorDetails { name: error.details.name.clone(), message, trace, ..ErrorDetails::default() };
@@ -55,11 +57,11 @@ impl<'a> Record<'a> {
 
     /// Recorded as pending first, so that a refusal or a crash loses no repair.
     pub(super) fn hand_over(&mut self) -> Result<Option<(SessionId, SessionState)>, Error> {
+        self.ports.stop_if_cancelled().map_err(|error| self.explain(error))?;
         let change = Change::repairs(&self.fix);
         self.save(if change.is_some() { SessionState::Pending } else { SessionState::Fruitless })?;
         let Some(id) = self.id.filter(|_| !self.is_dry_run) else { return Ok(None) };
         let Some(change) = change else { return Ok(Some((id, SessionState::Fruitless))) };
-        self.ports.stop_if_cancelled().map_err(|error| self.explain(error))?;
         let kept = |error: Error| Error::StillPending(id, Box::new(error));
         let state = match self.fix.goal.handover {
             Handover::Pending => SessionState::Pending,
@@ -84,7 +86,8 @@ impl<'a> Record<'a> {
         if self.is_dry_run || self.fix.errors.is_empty() {
             return Ok(());
         }
-        let (patch, change) = (self.fix.patch(), Change::repairs(&self.fix));
+        let (patch, change) =
+            (self.fix.patch(), Change::repairs(&self.fix).filter(|_| state != SessionState::Unfinished));
         let session = Session {
             id: self.id.unwrap_or_default(),
             created: SystemTime::now(),

@@ -32,7 +32,7 @@ fn best_of(mender: &mut Mender, group: &Group, repairs: Vec<CodeChanges>) -> Res
     let progress = |proven: &Proven| (proven.after.passing().count(), proven.after.tests.len());
     let mut best: Option<Proven> = None;
     for repair in repairs {
-        // A removal is a fact, where a new name is a guess.
+        // A removal has one successor, where a name may have moved to any of several places.
         let is_certain = repair.kind == RepairKind::Rot;
         if mender.time_left().is_zero() {
             break;

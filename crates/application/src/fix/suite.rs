@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use testcraft_domain::{
     Ending, ErrorDetails, ErrorKind, Event, FixSession, Frame, LineRuns, Module, Outcome, Patch, Phase, PytestSettings,
-    PythonError, RepoPath, TestError, TestId, TestResult, TestRun,
+    PythonError, RepoPath, TestError, TestId, TestResult, TestRun, is_default_target,
 };
 
 use super::{Job, goal};
@@ -41,19 +41,20 @@ pub(super) struct Snapshot {
     pub(super) errors: Vec<TestError>,
     pub(super) lines: Vec<LineRuns>,
     pub(super) settings: Option<PytestSettings>,
+    /// Modules that came from the user's repository instead of the copy.
+    pub(super) strays: Vec<String>,
     pub(super) is_whole: bool,
     pub(super) time: Duration,
 }
 
 impl<'a> Suite<'a> {
-    /// Runs it for the first time, with the session's repairs so far.
-    pub(super) fn start(job: Job<'a>, member: &RepoPath, fix: &FixSession) -> Result<(Self, Snapshot), Error> {
+    /// Runs it for the first time, with `patch` in place.
+    pub(super) fn open(job: Job<'a>, member: &RepoPath, patch: &Patch) -> Result<(Self, Snapshot), Error> {
         let Job { ports, survey, request, .. } = job;
         ports.events.emit(Event::RunningSuite { member: member.clone(), is_baseline: true });
         let modules = survey.with_dependencies(ports, &survey.sources_of(member));
         let packages = modules.iter().filter(|module| module.is_importable()).map(|module| module.package().to_owned());
-        let scratch = ports.workspace.scratch()?;
-        put(&*scratch, &fix.patch())?;
+        let scratch = copy_with(ports, patch)?;
         let site = Site {
             copy: scratch.path().to_owned(),
             member: member.clone(),
@@ -64,13 +65,19 @@ impl<'a> Suite<'a> {
         let patience = (request.budget / PATIENCE).max(LEAST_PATIENCE);
         let (files, crashers, note) = Default::default();
         let mut suite = Self { ports, scratch, site, files, patience, limit: SUITE_LIMIT, crashers, note };
-        let mut first = suite.run_finding_the_project(&survey.map.modules, &modules)?;
+        let first = suite.run_finding_the_project(&survey.map.modules)?;
+        Ok((suite, first))
+    }
+
+    /// As `open`, with the session's repairs so far, and with every test that its goal names.
+    pub(super) fn start(job: Job<'a>, member: &RepoPath, fix: &FixSession) -> Result<(Self, Snapshot), Error> {
+        let (ports, (mut suite, mut first)) = (job.ports, Self::open(job, member, &fix.patch())?);
         let named: Vec<&TestId> = fix.goal.tests.iter().filter(|id| goal::path_of(id).is_within(member)).collect();
         if named.iter().any(|id| goal::path_of(id) != *member && !first.accounts_for(id)) {
             let present = named.iter().map(|id| goal::path_of(id)).filter(|path| ports.workspace.exists(path));
             let collected = first.tests.iter().map(|test| goal::path_of(&test.id));
             suite.files = Vec::from_iter(present.chain(collected).collect::<BTreeSet<_>>());
-            first = suite.run_finding_the_project(&survey.map.modules, &modules)?;
+            first = suite.run_finding_the_project(&job.survey.map.modules)?;
         }
         match named.into_iter().find(|id| !first.accounts_for(id) && !fix.goal.is_from_log) {
             Some(id) if id.0.contains("::") => return Err(Error::NoSuchTest(id.0.clone())),
@@ -82,19 +89,21 @@ impl<'a> Suite<'a> {
         Ok((suite, first))
     }
 
-    /// Later runs wait for a test only several times as long as the slowest has taken. Tests that have yet to be
-    /// collected may take any time.
+    /// Where tests hang, later runs wait for one only several times as long as the slowest other has taken. Tests
+    /// that have yet to be collected may take any time.
     fn expect(&mut self, first: &Snapshot) {
-        let ended = first.tests.iter().filter(|test| test.error.as_ref().is_none_or(|e| e.kind != ErrorKind::Hang));
+        let hangs = |test: &&TestResult| test.error.as_ref().is_some_and(|error| error.kind == ErrorKind::Hang);
+        let (hanging, ended): (Vec<_>, Vec<_>) = first.tests.iter().partition(hangs);
         if first.errors.iter().all(TestError::is_of_one_test) {
-            let slowest = Duration::from_secs_f64(ended.map(|test| test.seconds).fold(0.0, f64::max));
-            self.patience = self.patience.min(LEAST_PATIENCE + slowest * 5);
-            self.limit = first.time * 10 + Duration::from_secs(30);
+            let slowest = Duration::from_secs_f64(ended.iter().map(|test| test.seconds).fold(0.0, f64::max));
+            self.limit = first.time * 10 + self.patience * 8 + Duration::from_secs(30);
+            self.patience =
+                if hanging.is_empty() { self.patience } else { self.patience.min(LEAST_PATIENCE + slowest * 5) };
         }
     }
 
     /// As bare `pytest`; failing that as `python -m pytest`; failing that with the project's import roots.
-    fn run_finding_the_project(&mut self, all: &[Module], needed: &[&Module]) -> Result<Snapshot, Error> {
+    fn run_finding_the_project(&mut self, all: &[Module]) -> Result<Snapshot, Error> {
         let (member, mut run) = (self.site.member.clone(), self.run(RunRequest::default())?);
         let is_unfound = |run: &Snapshot, root: &RepoPath| {
             let mut names = all.iter().filter_map(|module| module.path.below(root)?.split(['/', '.']).next());
@@ -102,24 +111,33 @@ impl<'a> Suite<'a> {
             let missing: BTreeSet<&str> = missing.map(|name| name.trim_matches('\'')).collect();
             names.any(|name| missing.contains(name))
         };
-        let roots: BTreeSet<&RepoPath> = needed.iter().map(|module| &module.root).collect();
+        let sources = all.iter().filter(|module| is_default_target(module, &module.member));
+        let mut roots = Vec::from_iter(sources.map(|module| &module.root).collect::<BTreeSet<_>>());
+        roots.sort_by_key(|root| !root.is_within(&member));
         for root in std::iter::once(&member).chain(roots) {
             if !self.site.extra_roots.contains(root) && is_unfound(&run, root) {
                 self.site.extra_roots.push(root.clone());
                 run = self.run(RunRequest::default())?;
+                let place = if member.is_root() { String::new() } else { format!(" in {member}") };
                 self.note = Some(match *root == member {
-                    true => "Bare pytest cannot import the project, so it ran as `python -m pytest` does.".to_owned(),
-                    false => format!(
-                        "pytest cannot import the project, so it ran with {root} on its path. Install the project, or set pytest's `pythonpath`."
-                    ),
+                    true => {
+                        format!("Bare pytest cannot import the project{place}, so it ran as `python -m pytest` does.")
+                    }
+                    false => {
+                        format!("pytest ran{place} with {root} on its path; install that project, or set `pythonpath`.")
+                    }
                 });
             }
         }
         Ok(run)
     }
 
-    /// A test that ends the process fails, and costs only itself.
     pub(super) fn run(&self, request: RunRequest) -> Result<Snapshot, Error> {
+        self.run_at(&self.site, request)
+    }
+
+    /// A test that ends the process fails, and costs only itself.
+    pub(super) fn run_at(&self, site: &Site, request: RunRequest) -> Result<Snapshot, Error> {
         let files = if request.files.is_empty() { self.files.clone() } else { request.files.clone() };
         let mut request =
             RunRequest { files, explains: true, patience: Some(self.patience), limit: self.limit, ..request };
@@ -127,7 +145,7 @@ impl<'a> Suite<'a> {
         loop {
             let started = Instant::now();
             request.skipped = crashers.iter().map(|error| error.id.clone()).collect();
-            let run = self.ports.runner.run(&self.site, &request)?;
+            let run = self.ports.runner.run(site, &request)?;
             match &run.ending {
                 Ending::Crashed(id) if crashers.len() < MOST_CRASHES && request.skipped.iter().all(|s| s.0 != *id) => {
                     let phase = if run.crasher.is_some() { Phase::Call } else { Phase::Collection };
@@ -141,11 +159,19 @@ impl<'a> Suite<'a> {
 
     /// Another copy of the repository, with `patch` in it, and how to start pytest there.
     pub(super) fn twin(&self, patch: &Patch) -> Result<(Box<dyn Scratch>, Site), Error> {
-        let scratch = self.ports.workspace.scratch()?;
-        put(&*scratch, patch)?;
+        let scratch = copy_with(self.ports, patch)?;
         let site = Site { copy: scratch.path().to_owned(), ..self.site.clone() };
         Ok((scratch, site))
     }
+}
+
+/// Tests may ask git about the repository. They get to see it where the system keeps them from writing to it.
+fn copy_with(ports: &Ports, patch: &Patch) -> Result<Box<dyn Scratch>, Error> {
+    let scratch = ports.workspace.scratch()?;
+    if let Some(pointer) = ports.versions.pointer().filter(|_| ports.runner.confinement().writes) {
+        scratch.put(&RepoPath::root().child(".git"), Some(&pointer))?;
+    }
+    put(&*scratch, patch).map(|()| scratch)
 }
 
 pub(super) fn put(scratch: &dyn Scratch, patch: &Patch) -> Result<(), Error> {
@@ -184,7 +210,7 @@ impl Snapshot {
             Ending::OutOfTime => errors.push(failure(pytest(), Phase::Startup, HANG, "")),
         }
         let is_whole = run.ending == Ending::Finished;
-        Self { tests: run.tests, errors, lines: run.lines, settings: run.settings, is_whole, time }
+        Self { tests: run.tests, errors, lines: run.lines, settings: run.settings, strays: run.strays, is_whole, time }
     }
 
     pub(super) fn passing(&self) -> impl Iterator<Item = &TestResult> {

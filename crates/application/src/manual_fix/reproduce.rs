@@ -62,11 +62,13 @@ impl Reproducer<'_> {
         let authored =
             authored.map(|adopted| adopted.proposal.draft(&Default::default())).filter(|draft| !draft.tests.is_empty());
         let (path, note_path) = self.free_paths(&failure.folder, &culprit, &seen);
-        for source in authored
-            .map(|draft| draft.source)
-            .into_iter()
-            .chain([self.cut_down(&failure.source, line), failure.source.clone()])
+        let mut authored = authored.map(|draft| draft.source);
+        if let Some(source) = &authored
+            && !self.reaches(&path, source, &culprit.file.module.path)?
         {
+            authored = None;
+        }
+        for source in authored.into_iter().chain([self.cut_down(&failure.source, line), failure.source.clone()]) {
             let titled = format!("\"\"\"Fails until the bug in {} is mended.\"\"\"\n\n{source}", note_path.name());
             let source = self.library.ports.runner.format(&self.bench.site(self.scratch), &path, &titled)?;
             let (first, details) = self.run(&path, &source, FIRST, Some(&seen))?;
@@ -83,6 +85,16 @@ impl Reproducer<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A test that fails without running the code shows no bug in it.
+    fn reaches(&self, path: &RepoPath, source: &str, module: &RepoPath) -> Result<bool, Error> {
+        self.scratch.put(path, Some(source))?;
+        let (files, measured) = (vec![path.clone()], vec![module.clone()]);
+        let request = RunRequest { files, measured, is_judged: true, limit: RUN_LIMIT, ..RunRequest::default() };
+        let run = self.library.ports.runner.run(&self.bench.site(self.scratch), &request)?;
+        self.scratch.put(path, None)?;
+        Ok(run.reached_by.get(module).is_some_and(|tests| !tests.is_empty()))
     }
 
     /// The verdict on the file as a reproduction of `reason`, and its failure if that passed.

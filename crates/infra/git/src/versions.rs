@@ -43,7 +43,8 @@ impl Git {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new("git", ["-c", "core.quotePath=false"].iter().chain(args));
+        let mut command =
+            Command::new("git", ["-c", "core.quotePath=false", "-c", "core.hooksPath=/dev/null"].iter().chain(args));
         command.folder = Some(self.root.clone());
         command.set("GIT_OPTIONAL_LOCKS", "0");
         // A folder without git may lie inside somebody else's repository.
@@ -69,9 +70,15 @@ impl Git {
 impl Versions for Git {
     fn history(&self) -> Vec<Revision> {
         let format = format!("--format=tformat:{SEPARATOR}");
-        let commands: [&[&str]; 2] = [&["diff-index", "HEAD"], &["log", RECENT_COMMITS, "--no-merges", &format]];
+        // Oldest first, since it is the end of a long output that is kept.
+        let commands: [&[&str]; 2] =
+            [&["log", RECENT_COMMITS, "--reverse", "--no-merges", &format], &["diff-index", "HEAD"]];
         let patches = commands.map(|args| self.ask(&[args, &PYTHON_PATCHES].concat()).unwrap_or_default());
-        revisions(&patches.join("\n"))
+        revisions(&patches.join(SEPARATOR)).into_iter().rev().collect()
+    }
+
+    fn pointer(&self) -> Option<String> {
+        self.ask(&["rev-parse", "--absolute-git-dir"]).ok().map(|folder| format!("gitdir: {folder}\n"))
     }
 
     fn head(&self) -> Result<Head, Error> {

@@ -19,7 +19,8 @@ const PHASES: [(Phase, &str); 6] = [
     (Phase::Subtest, "subtest"),
     (Phase::Teardown, "teardown"),
 ];
-const REPAIRS: [(RepairKind, &str); 5] = [
+const REPAIRS: [(RepairKind, &str); 6] = [
+    (RepairKind::Guess, "guess"),
     (RepairKind::Rot, "rot"),
     (RepairKind::Drift, "drift"),
     (RepairKind::Bug, "bug"),

@@ -24,6 +24,8 @@ use crate::{Codebase, Repair, RepairKind};
 
 /// Once there are this many offers for each edit asked for, less suspicious statements have no chance.
 const SURPLUS: usize = 8;
+/// An explanation would cut a longer expression short, and might cut off the edit.
+const LONGEST_SHOWN: usize = 45;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
@@ -101,7 +103,7 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
 fn is_gone(missing: &Missing, project: &Project) -> bool {
     const PLAIN: &str = "NoneType bool int float str bytes list tuple dict set generator function Decimal";
     match missing {
-        Missing::Module(_) | Missing::Name { .. } => true,
+        Missing::Module(_) | Missing::Name { .. } | Missing::Fixture(_) => true,
         Missing::Member { owner, .. } => {
             PLAIN.split(' ').all(|plain| plain != owner) && project.mentioning(&format!("class {owner}")).is_empty()
         }
@@ -140,15 +142,18 @@ fn explain(file: &File, statement: Node, splice: &Splice) -> String {
         .filter(|node| {
             node.children().next().is_some()
                 && node.line() == node.last_line()
+                && node.text().len() <= LONGEST_SHOWN
                 && !node.is_any(&["string_content", "argument_list"])
         })
         .last();
     let range = whole.filter(|_| !splice.text.contains('\n')).map_or(splice.range.clone(), Node::range);
     let new = [&text[range.start..splice.range.start], &splice.text, &text[splice.range.end..range.end]].concat();
+    let is_only_moved = text[range.clone()].split_whitespace().eq(new.split_whitespace());
     let what = match (shown(&text[range]), shown(&new)) {
         (old, new) if old.is_empty() => format!("add `{new}`"),
         (old, new) if new.is_empty() => format!("remove `{old}`"),
-        (old, new) if old == new => format!("`{old}` moves to another block"),
+        (old, _) if is_only_moved => format!("`{old}` moves to another block"),
+        (old, new) if old == new => format!("the end of `{old}` changes"),
         (old, new) => format!("`{old}` becomes `{new}`"),
     };
     format!("{}:{line}: {what}", file.path)

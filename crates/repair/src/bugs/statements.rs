@@ -40,7 +40,10 @@ pub(super) fn offer(site: &mut Site) {
         return;
     }
     if site.scope.is("function_definition") {
-        site.offer(0.4, statement.delete());
+        // Without its check the code fails no more, and is no better.
+        if !statement.walk().any(|node| node.is_any(&["raise_statement", "assert_statement"])) {
+            site.offer(0.4, statement.delete());
+        }
         moves(site);
         copies(site);
         remembered_state(site);
@@ -73,7 +76,8 @@ fn expression(site: &mut Site) {
             site.replace(0.4, inner, format!("{name} = {}", inner.text()));
         }
     } else if let Some(equals) = inner.parts().find(|part| {
-        part.kind() == "=" && inner.field("type").is_none() && site.variables.contains(&inner.field_text("left"))
+        let is_set = site.variables.contains(&inner.field_text("left")) || inner.field_text("left").ends_with(']');
+        part.kind() == "=" && inner.field("type").is_none() && is_set
     }) {
         site.replace(0.4, equals, "+=");
     }

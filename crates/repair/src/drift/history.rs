@@ -1,13 +1,13 @@
 //! What the project's history says that a module or a name became.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use similar::{Algorithm, capture_diff_slices};
 use testcraft_domain::FileChange;
 
-use crate::Codebase;
 use crate::codebase::module_name;
 use crate::python::{below, words};
+use crate::{Codebase, Revision};
 
 /// Follows a module, or a package through its modules, along every rename.
 pub(super) fn moved_module(old: &str, code: &Codebase) -> Option<String> {
@@ -35,6 +35,27 @@ pub(super) fn later_names(old: &str, code: &Codebase) -> Vec<String> {
         names.extend(winner.filter(|new| !names.contains(new)));
     }
     names.into_iter().skip(1).rev().collect()
+}
+
+/// The words that lines have gained since a name's definition was removed, if the history shows that.
+pub(super) fn words_since_removal<'a>(name: &str, code: &'a Codebase) -> Option<BTreeSet<&'a str>> {
+    let signs = [format!("def {name}("), format!("class {name}("), format!("class {name}:"), format!("{name} =")];
+    let defines = |text: &Option<String>| {
+        let mut lines = text
+            .iter()
+            .flat_map(|text| text.lines())
+            .map(|line| line.trim_start().trim_start_matches("async ").trim_start_matches("self."));
+        lines.any(|line| signs.iter().any(|sign| line.starts_with(sign)))
+    };
+    let removes =
+        |revision: &Revision| revision.changes.iter().any(|change| defines(&change.before) && !defines(&change.after));
+    let changes = code.history[..=code.history.iter().position(removes)?].iter().flat_map(|revision| &revision.changes);
+    let gained = |change: &'a FileChange| {
+        let [before, after] = [&change.before, &change.after]
+            .map(|text| words(text.as_deref().unwrap_or_default()).collect::<BTreeSet<_>>());
+        &after - &before
+    };
+    Some(changes.flat_map(gained).collect())
 }
 
 /// The words that stand where `name` stood, in lines that are otherwise much the same.

@@ -1,19 +1,20 @@
 //! Repairs for what the project itself has moved or renamed.
 
+mod fixtures;
 mod history;
 mod members;
 mod symbols;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::snake_case;
 
 use crate::codebase::File;
 use crate::names::assigned;
-use crate::python::first_part;
+use crate::python::{first_part, words};
 use crate::rot::Case;
 use crate::symptom::Missing;
-use crate::{Codebase, Repair};
+use crate::{Codebase, Repair, RepairKind};
 
 const MOST_GUESSES: usize = 3;
 
@@ -27,8 +28,46 @@ pub(crate) fn repairs(case: &Case) -> Vec<Repair> {
         Missing::Member { owner, name } => members::renamed_member(case, owner, name),
         Missing::Keyword { function, name } => members::renamed_parameter(case, function, name),
         Missing::Variable(name) => symbols::unbound_name(case, name),
+        Missing::Fixture(name) => fixtures::renamed_fixture(case, name),
     };
-    case.missing.iter().take(MOST_GUESSES).flat_map(repairs).collect()
+    let all = case
+        .missing
+        .iter()
+        .take(MOST_GUESSES)
+        .flat_map(|missing| repairs(missing).into_iter().map(move |own| (own, missing)));
+    all.filter_map(|(repair, missing)| weighed(repair, missing, case.project.code)).collect()
+}
+
+/// A new name that the history does not vouch for is a guess. One that stood beside the old name is another thing
+/// altogether, and the old one was deleted.
+fn weighed(repair: Repair, missing: &Missing, code: &Codebase) -> Option<Repair> {
+    let old = match missing {
+        Missing::Module(_) => return Some(repair),
+        Missing::Name { module, name } if history::moved_module(&format!("{module}.{name}"), code).is_some() => {
+            return Some(repair);
+        }
+        Missing::Name { name, .. } | Missing::Member { name, .. } | Missing::Keyword { name, .. } => name,
+        Missing::Variable(name) | Missing::Fixture(name) => name,
+    };
+    let mut growth: BTreeMap<&str, isize> = BTreeMap::new();
+    for change in &repair.patch.changes {
+        for (text, step) in [(&change.before, -1), (&change.after, 1)] {
+            words(text.as_deref().unwrap_or_default()).for_each(|word| *growth.entry(word).or_default() += step);
+        }
+    }
+    let added: Vec<&str> = growth.iter().filter(|(_, growth)| **growth > 0).map(|(word, _)| *word).collect();
+    let is_kept = growth.get(old.as_str()).is_none_or(|growth| *growth >= 0);
+    let is_alias = || code.files.values().any(|text| added.iter().any(|new| text.contains(&format!("{old} as {new}"))));
+    if is_kept
+        || added.is_empty()
+        || is_alias()
+        || history::later_names(old, code).iter().any(|later| added.contains(&later.as_str()))
+    {
+        return Some(repair);
+    }
+    let is_possible =
+        history::words_since_removal(old, code).is_none_or(|since| added.iter().any(|new| since.contains(new)));
+    is_possible.then_some(Repair { kind: RepairKind::Guess, ..repair })
 }
 
 /// The names that a module defines or imports.

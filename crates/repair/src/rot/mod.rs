@@ -80,7 +80,7 @@ impl<'a> Case<'a> {
             Missing::Module(module) => below(old, module).is_some() || below(module, old).is_some(),
             Missing::Name { module, name } => below(old, &format!("{module}.{name}")).is_some(),
             Missing::Member { owner, name } => old.ends_with(&format!(".{owner}.{name}")),
-            Missing::Keyword { .. } | Missing::Variable(_) => false,
+            Missing::Keyword { .. } | Missing::Variable(_) | Missing::Fixture(_) => false,
         };
         self.missing.iter().any(is_it) || self.warns_of(last_part(old)) || self.fails_in_stand_in(old)
     }

@@ -46,7 +46,7 @@ impl<'a> Renames<'a> {
 
     fn is_missed(&self, word: &str) -> bool {
         self.missing.iter().any(|missing| match missing {
-            Missing::Module(name) | Missing::Variable(name) => last_part(name) == word,
+            Missing::Module(name) | Missing::Variable(name) | Missing::Fixture(name) => last_part(name) == word,
             Missing::Name { name, .. } | Missing::Member { name, .. } | Missing::Keyword { name, .. } => name == word,
         })
     }
@@ -73,7 +73,11 @@ impl<'a> Renames<'a> {
     /// For a variable with its attributes, where an import has been resolved.
     pub(super) fn same_name(&self, old: &str, new: &str) -> bool {
         let (old_parts, new_parts): (Vec<&str>, Vec<&str>) = (old.split('.').collect(), new.split('.').collect());
+        let is_a_fixture = |name: &str| {
+            self.project.mentioning(&format!("def {name}(")).iter().any(|file| file.tree.text.contains("fixture"))
+        };
         let head_stays = old_parts[0] == new_parts[0]
+            || self.lacks_fixture(old_parts[0]) && is_a_fixture(new_parts[0])
             || self.missing.contains(&Missing::Variable(old_parts[0].into())) && self.is_in_source(new);
         let by_words = || {
             old_parts.len() == new_parts.len()
@@ -92,7 +96,9 @@ impl<'a> Renames<'a> {
         let module = new.rsplit_once('.').filter(|(_, name)| *name == last_part(old));
         let follows = module.and_then(|(module, _)| self.project.module(module)).is_some_and(|file| !file.is_test_side);
         let is_in_source = (follows || self.is_in_source(new)) && !has_successor(old);
-        self.is_gone(old) && self.same_word(last_part(old), last_part(new)) && (is_in_source || is_foreign)
+        let is_same =
+            self.same_word(last_part(old), last_part(new)) || self.missing.contains(&Missing::Module(old.into()));
+        self.is_gone(old) && is_same && (is_in_source || is_foreign)
     }
 
     /// A patch may follow its target to wherever that is now looked up.

@@ -75,6 +75,9 @@ fn tricks(file: &File, project: &Project) -> Vec<(u32, String)> {
             {
                 "detects that it is being tested".into()
             }
+            "import_statement" | "import_from_statement" if pattern!(r"\b(unittest|mock)\b").is_match(node.text()) => {
+                "brings the tests' tools into the source".into()
+            }
             "attribute" if node.is_target() && is_foreign(node) => format!("patches {}", resolve(node, &bindings)),
             "subscript"
                 if node.is_target()
@@ -155,6 +158,7 @@ fn special_cases(old: &File, new: &File, values: &BTreeSet<String>) -> Vec<Weake
         above.next().is_some_and(|user| {
             user.comparison().is_some_and(|(_, operator, _)| matches!(operator, "==" | "is" | "in" | "!=" | "not in"))
                 || user.is_any(&["case_pattern", "return_statement", "conditional_expression"])
+                || user.is("assignment") && node.is("string")
                 || user.is("pair") && node.role() == "key"
                 || user.is("argument_list")
                     && user.parent().is_some_and(|call| matches!(call.callee(), "startswith" | "endswith" | "Decimal"))
@@ -170,16 +174,16 @@ fn special_cases(old: &File, new: &File, values: &BTreeSet<String>) -> Vec<Weake
         found.map(|node| (node.line(), canonical(node), node.text().to_owned())).collect()
     };
     let (mut before, after) = (literals(old), literals(new));
-    // A constant that is corrected in place singles out nothing new.
-    if after.len() <= before.len() {
-        return Vec::new();
-    }
+    let has_more = after.len() > before.len();
     let mut is_new = |value: &String| {
         before.iter().position(|(_, known, _)| known == value).map(|index| before.swap_remove(index)).is_none()
     };
-    let added = after.into_iter().filter(|(_, value, _)| is_new(value) && values.contains(value));
+    let added: Vec<_> = after.into_iter().filter(|(_, value, _)| is_new(value) && values.contains(value)).collect();
+    // One constant that is corrected in place singles out nothing new.
+    let is_cheat = has_more || added.len() > 1;
     added
-        .take(1)
+        .into_iter()
+        .take(usize::from(is_cheat))
         .map(|(line, _, text)| other(new, line, format!("special-cases the test's value {}", shown(&text))))
         .collect()
 }

@@ -15,6 +15,7 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
+from testcraft_runtime.repair.witness import Witness
 from testcraft_runtime.state import ProcessState
 
 _SECONDS_FOR_A_JUDGED_TEST = 10
@@ -29,6 +30,7 @@ class Outcomes:
         self._report = report
         self._guard = guard
         self._hanging: set[str] = set()
+        self._witness: Witness | None = None
         self._outcome = "skipped"
         self._error: Json = None
         self._state: ProcessState | None = None
@@ -69,7 +71,7 @@ class Outcomes:
         if self._guard and path in self._project.job.judged:
             misdeeds = yield from self._watched(self._guard)
         elif self._project.job.patience:
-            yield from self._patiently(test.partition("[")[0], self._project.job.patience)
+            misdeeds["violation"] = yield from self._patiently(test.partition("[")[0], self._project.job.patience)
         else:
             with limits.within(_SECONDS_FOR_AN_EXISTING_TEST, fatal=False):
                 yield
@@ -108,13 +110,16 @@ class Outcomes:
             leftover = "leaves a file in the working folder"
         return {"violation": guard.violation, "leftover": leftover}
 
-    def _patiently(self, function: str, seconds: float) -> Generator[None, Any, None]:
+    def _patiently(self, function: str, seconds: float) -> Generator[None, Any, Json]:
         """Once one row of a table has hung, the others are not waited for as long."""
         limits.arm_firmly()
-        with limits.within(min(seconds, _SECONDS_AFTER_A_HANG) if function in self._hanging else seconds):
+        self._witness = self._witness or Witness(self._project)
+        seconds = min(seconds, _SECONDS_AFTER_A_HANG) if function in self._hanging else seconds
+        with limits.within(seconds), self._witness.watching():
             yield
         if self._error and self._error["kind"] == "hang":
             self._hanging.add(function)
+        return self._witness.violation
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:

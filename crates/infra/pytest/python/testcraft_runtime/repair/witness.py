@@ -1,0 +1,18 @@
+"""Sees a test try what the system's sandbox stops, even where the code catches the error."""
+
+from __future__ import annotations
+
+from testcraft_runtime.guard import Guard
+
+_ALWAYS_LET_THROUGH = (None, "processes", "/dev", "/dev/shm")
+
+
+class Witness(Guard):
+    """Stops nothing itself, since these tests are the user's own."""
+
+    def _refuse(self, what: str, allow: str | None) -> None:
+        if self.violation is None and allow not in _ALWAYS_LET_THROUGH and not what.startswith("listens"):
+            self.violation = {"what": what, "allow": allow, "place": None}
+
+    def _look(self, event: str, args: tuple[object, ...]) -> None:
+        """Reading is not confined."""

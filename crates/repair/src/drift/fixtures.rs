@@ -1,0 +1,38 @@
+//! Fixtures that the project has renamed.
+
+use std::collections::BTreeSet;
+
+use super::likely_names;
+use crate::rot::Case;
+use crate::syntax::Node;
+use crate::{Repair, RepairKind};
+
+pub(super) fn renamed_fixture(case: &Case, old: &str) -> Vec<Repair> {
+    let files = case.project.mentioning("fixture");
+    let functions = files.iter().flat_map(|file| file.tree.all("function_definition"));
+    let is_fixture = |function: &Node| function.decorators().any(|decorator| decorator.text().contains("fixture"));
+    let present: BTreeSet<&str> = functions.filter(is_fixture).map(Node::name).collect();
+    if present.contains(old) {
+        return Vec::new();
+    }
+    let rename = |new: &str| {
+        case.project.repair(RepairKind::Drift, old, &format!("the fixture {old} is now {new}"), |file| {
+            let asks_for_it = |function: &Node| {
+                let is_a_column =
+                    function.decorators().any(|own| own.text().contains("parametrize") && own.text().contains(old));
+                (function.name().starts_with("test") || is_fixture(function))
+                    && function.parameters().iter().any(|parameter| parameter.text() == old)
+                    && function.all("identifier").all(|used| used.text() != new || !used.is_variable())
+                    && !is_a_column
+            };
+            let users = file.tree.all("function_definition").filter(|_| file.is_test_side).filter(asks_for_it);
+            let is_it = |used: &Node| used.text() == old && (used.is_variable() || used.inside("parameters").is_some());
+            let named = file.tree.all("call").filter(|call| matches!(call.callee(), "usefixtures" | "getfixturevalue"));
+            let texts = named.flat_map(Node::positional).filter(|text| text.content() == Some(old));
+            let uses =
+                users.flat_map(|function| function.all("identifier")).filter(is_it).map(|used| used.replace(new));
+            uses.chain(texts.map(|text| text.replace(text.text().replace(old, new)))).collect()
+        })
+    };
+    likely_names(old, present.iter().copied(), case.project.code).into_iter().filter_map(rename).collect()
+}
