@@ -1,11 +1,13 @@
 //! From the files on disk and the user's arguments to the modules to work on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use testcraft_domain::{ImportMap, Manifest, Module, Obstacle, RepoPath, is_default_target, is_test_file};
 
-use crate::{Definition, Error, Outline, Ports};
+use crate::{Definition, Error, Outline, Ports, parallel};
 
+const READERS: usize = 4;
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];
 
 /// A file or folder that the user named.
@@ -45,6 +47,8 @@ impl std::fmt::Display for Target {
 pub(crate) struct Survey {
     pub(crate) files: Vec<RepoPath>,
     pub(crate) map: ImportMap,
+    /// What each Python file imports, read when first asked for.
+    imports: OnceLock<HashMap<RepoPath, Vec<String>>>,
 }
 
 pub(crate) struct Subject {
@@ -71,8 +75,22 @@ impl Survey {
                 .extend(named.iter().filter_map(|root| path.parent().join(root).ok()));
         }
         let manifests: Vec<Manifest> = roots.into_iter().map(|(folder, roots)| Manifest { folder, roots }).collect();
-        let map = ImportMap::new(&files, &manifests, &|path| imports_of(ports, path));
-        Ok(Self { files, map })
+        let unmapped = Self { files, map: ImportMap::default(), imports: OnceLock::new() };
+        let map = ImportMap::new(&unmapped.files, &manifests, &|path| unmapped.imports_of(ports, path).to_vec());
+        Ok(Self { map, ..unmapped })
+    }
+
+    /// As they are written, so some are relative.
+    pub(crate) fn imports_of(&self, ports: &Ports, path: &RepoPath) -> &[String] {
+        let all = self.imports.get_or_init(|| {
+            let sources: Vec<&RepoPath> = self.files.iter().filter(|file| file.name().ends_with(".py")).collect();
+            // A file that cannot be read says nothing.
+            let skim = |file: &&RepoPath| {
+                Ok(((*file).clone(), ports.parser.skim_imports(&ports.text(file).unwrap_or_default())))
+            };
+            parallel::map(&sources, READERS, skim).unwrap_or_default().into_iter().collect()
+        });
+        all.get(path).map_or(&[], Vec::as_slice)
     }
 
     /// The modules that were named, or that lie in named folders and have any code to test.
@@ -169,7 +187,9 @@ impl Survey {
         let mut followed = 0;
         while let Some(module) = needed.get(followed).copied() {
             followed += 1;
-            for import in std::iter::once(module.import.clone()).chain(imports_of(ports, &module.path)) {
+            for import in
+                std::iter::once(module.import.clone()).chain(self.imports_of(ports, &module.path).iter().cloned())
+            {
                 let found = packages.remove(import.split('.').next().unwrap_or_default()).unwrap_or_default();
                 // Two members may each have a package of one name; a member's own comes first.
                 let has_own = found.iter().any(|other| other.member == module.member);
@@ -215,9 +235,4 @@ impl Subject {
         }
         Ok(found)
     }
-}
-
-/// A file that cannot be read says nothing about the layout.
-fn imports_of(ports: &Ports, path: &RepoPath) -> Vec<String> {
-    ports.parser.skim_imports(&ports.text(path).unwrap_or_default())
 }

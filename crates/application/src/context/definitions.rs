@@ -9,6 +9,8 @@ use crate::Symbol;
 use crate::facts::{head, tail};
 
 const MOST_DEFINITIONS: usize = 60;
+/// Beside more than these, what they need in turn would not fit in its section.
+const FEW_DEFINITIONS: usize = 20;
 const LONGEST_DOC: usize = 400;
 
 /// What the focal code names itself, then what it takes to build those things. Each comes with its distance.
@@ -26,7 +28,7 @@ pub(super) fn needed_by(library: &Library, focal: &[Found]) -> Vec<(Found, usize
     let around = focal.iter().flat_map(|own| own.class().into_iter().chain(named_in(library, own, &own.symbol.takes)));
     let mut near = fresh(around.chain(focal.iter().flat_map(|own| named_in(library, own, &own.symbol.uses))).collect());
     near.truncate(MOST_DEFINITIONS);
-    let further = near.iter().flat_map(|found| {
+    let further = near.iter().filter(|_| near.len() <= FEW_DEFINITIONS).flat_map(|found| {
         let fields = found.file.facts.members(Some(&found.symbol.name)).filter(|member| {
             found.symbol.is_class() && (member.kind == DefinitionKind::Const || tail(&member.name) == "__init__")
         });

@@ -1,5 +1,6 @@
 //! The existing tests that bear on the focal code, and the fixtures in reach.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -12,6 +13,8 @@ use crate::facts::{head, tail};
 use crate::{Error, Statement, Symbol, parallel};
 
 const MOST_FILES: usize = 4;
+/// Parsing takes most of the time, and so much text holds more examples than a prompt can.
+const ENOUGH_BYTES: usize = 60_000;
 const MOST_TESTS: usize = 8;
 const LANES: usize = 4;
 const SET_UP: [&str; 5] = ["setUp", "setUpClass", "setUpTestData", "setup_method", "setup_class"];
@@ -21,8 +24,8 @@ pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) ->
     let is_test = |own: &&Module| is_test_path(&own.path) && own.path.name() != "conftest.py";
     let tests: Vec<&Module> = library.survey.map.modules.iter().filter(is_test).collect();
     let scores = parallel::map(&tests, LANES, |test| {
-        let text = library.ports.text(&test.path).unwrap_or_default();
-        let imports = library.ports.parser.skim_imports(&text).into_iter().map(|name| test.absolute(&name));
+        let text = LazyCell::new(|| library.ports.text(&test.path).unwrap_or_default());
+        let imports = library.survey.imports_of(library.ports, &test.path).iter().map(|name| test.absolute(name));
         let pertinence = |import: String| match import.rsplit_once('.') {
             _ if import == module.import => 3,
             Some((from, name)) if names.contains(&name) && is_above(from, module) => 4,
@@ -38,6 +41,12 @@ pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) ->
     let mut scored: Vec<(usize, &Module)> = scores.into_iter().zip(tests).filter(|(score, _)| *score > 0).collect();
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
     scored.truncate(MOST_FILES);
+    let mut read = 0;
+    scored.retain(|(_, test)| {
+        let has_room = read < ENOUGH_BYTES;
+        read += library.ports.text(&test.path).map_or(0, |text| text.len());
+        has_room
+    });
     parallel::map(&scored, LANES, |(_, test)| Ok(library.file(test)))
 }
 

@@ -68,8 +68,17 @@ impl<'a> Context<'a> {
             symbols.into_iter().map(|own| Found { file: Arc::clone(&file), symbol: own.clone() }).collect();
         let code = || focal.iter().filter(|own| own.symbol.kind != DefinitionKind::Const);
         let owners: Vec<&str> = code().map(|own| head(&own.symbol.name)).collect();
-        let (tests, conftests) =
-            (examples::files_about(library, module, &owners)?, examples::conftests(library, folder));
+        // Each has several files to parse.
+        let (tests, needed) = std::thread::scope(|scope| {
+            let needed = scope.spawn(|| {
+                if guidance.enrichment.definitions { definitions::needed_by(library, &focal) } else { Vec::new() }
+            });
+            (
+                examples::files_about(library, module, &owners),
+                needed.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        });
+        let (tests, conftests) = (tests?, examples::conftests(library, folder));
         let sample = if tests.is_empty() { Vec::from_iter(examples::any_file(library, module)) } else { tests.clone() };
         let effects = habits::side_effects(&focal);
         let needs_bootstrap = habits::seems_to_need_bootstrap(library, module, folder, &conftests);
@@ -102,7 +111,7 @@ impl<'a> Context<'a> {
         };
         let side_effects = if guidance.enrichment.side_effects { effects } else { Vec::new() };
         let mut context = Self { library, guidance, file, focal, bare, side_effects, parts: Vec::new() };
-        context.enrich(&tests, &conftests);
+        context.enrich(&needed, &tests, &conftests);
         Ok(context)
     }
 
@@ -156,13 +165,12 @@ impl<'a> Context<'a> {
         self.file.facts.bindings.iter().filter(is_used).map(Binding::statement).collect()
     }
 
-    fn enrich(&mut self, test_files: &[Arc<File>], conftests: &[Arc<File>]) {
+    fn enrich(&mut self, needed: &[(Found, usize)], test_files: &[Arc<File>], conftests: &[Arc<File>]) {
         let (wanted, limit, mut parts) = (self.guidance.enrichment, self.guidance.item_chars, Vec::new());
         let mut add = |is_wanted: bool, worth: i32, found: Vec<Part>| {
             parts.extend((0..).zip(found).filter(|_| is_wanted).map(|(rank, part)| (worth - rank, part)));
         };
         let described = |found: &Found| Part::Definition(definitions::described(found, limit));
-        let needed = if wanted.definitions { definitions::needed_by(self.library, &self.focal) } else { Vec::new() };
         for (distance, worth) in [(1, NAMED_BY_THE_CODE), (2, NEEDED_IN_TURN)] {
             add(
                 true,

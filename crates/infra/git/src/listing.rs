@@ -1,6 +1,7 @@
 use std::path::Path;
+use std::sync::mpsc;
 
-use ignore::WalkBuilder;
+use ignore::{WalkBuilder, WalkState};
 use testcraft_domain::{RepoPath, STATE_FOLDER};
 
 const NEVER_THE_PROJECTS: [&str; 12] = [
@@ -26,15 +27,28 @@ pub(crate) fn files(root: &Path) -> Vec<RepoPath> {
     paths
 }
 
-/// What git would not ignore, each folder before its contents. What cannot be read is left out.
+/// What git would not ignore, in no order. What cannot be read is left out.
 pub(crate) fn visible(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
-    let mut walk = WalkBuilder::new(root);
+    let (mut walk, (sender, found)) = (WalkBuilder::new(root), mpsc::channel());
     walk.standard_filters(false).git_ignore(true).git_exclude(true).require_git(false);
-    walk.filter_entry(|entry| !is_foreign(entry.path())).build().flatten()
+    walk.filter_entry(|entry| match entry.file_type().is_some_and(|kind| kind.is_file()) {
+        true => !has_foreign_name(entry.path()),
+        false => !is_foreign(entry.path()),
+    });
+    walk.build_parallel().run(|| {
+        Box::new(|entry| {
+            if entry.is_ok_and(|entry| sender.send(entry).is_err()) { WalkState::Quit } else { WalkState::Continue }
+        })
+    });
+    drop(sender);
+    found.into_iter()
+}
+
+fn has_foreign_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| NEVER_THE_PROJECTS.iter().any(|known| name == *known))
 }
 
 /// A cache, or a Python environment of whatever name.
 pub(crate) fn is_foreign(path: &Path) -> bool {
-    let is_listed = path.file_name().is_some_and(|name| NEVER_THE_PROJECTS.iter().any(|known| name == *known));
-    is_listed || (path.is_dir() && ["pyvenv.cfg", "conda-meta"].iter().any(|sign| path.join(sign).exists()))
+    has_foreign_name(path) || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| path.join(sign).exists())
 }
