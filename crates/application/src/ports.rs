@@ -50,6 +50,8 @@ pub trait Versions: Sync {
     fn history(&self) -> Vec<Revision>;
     /// Since the merge base with `reference`, or with the main branch; with what is not committed or not tracked.
     fn changes(&self, reference: Option<&str>) -> Result<Changes, Error>;
+    /// The text of a `.git` file that leads to the repository's own folder, if there is one.
+    fn pointer(&self) -> Option<String>;
     /// Refuses where there is no commit to branch from.
     fn head(&self) -> Result<Head, Error>;
     /// Makes a branch from the head, with a commit for each message and patch, and says what it is called. The
