@@ -93,11 +93,15 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             Status::Done
         }
         Command::Qa(asked) => {
+            let json = project.qa_report_path(asked.report.as_deref());
+            if !is_dry_run {
+                qa::retract(&project, &json)?;
+            }
             let report = project.qa(&asked.gating())?;
             let status = qa::status(&report, asked.soft_fail || project.qa_fails_softly());
             let document = qa::Document::new(&report, status);
             if !is_dry_run {
-                qa::publish(&project, &project.qa_report_path(asked.report.as_deref()), &report, &document)?;
+                qa::publish(&project, &json, &report, &document)?;
             }
             console.result(&document, || qa::console(&report));
             status

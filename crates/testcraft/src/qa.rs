@@ -99,7 +99,11 @@ impl Project<'_> {
 
     /// Writes one of the reports of `qa`.
     pub fn publish(&self, path: &Path, text: &str) -> Result<(), Error> {
-        self.repository.publish(path, text)
+        self.repository.publish(path, Some(text))
+    }
+
+    pub fn retract(&self, path: &Path) -> Result<(), Error> {
+        self.repository.publish(path, None)
     }
 
     /// The file, or every file below the folder.

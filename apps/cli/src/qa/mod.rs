@@ -13,6 +13,13 @@ pub(crate) use self::document::Document;
 pub(crate) use self::text::console;
 use crate::status::Status;
 
+/// An earlier run's verdict must not stand for one that ends in an error.
+pub(crate) fn retract(project: &Project, json: &Path) -> Result<(), Error> {
+    [json, &json.with_extension("md"), &json.with_extension("junit.xml")]
+        .into_iter()
+        .try_for_each(|file| project.retract(file))
+}
+
 /// Writes the JSON report, and beside it the Markdown, the JUnit XML, the logs and a shard's coverage.
 pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, document: &Document) -> Result<(), Error> {
     let beside = |name: &str| json.with_file_name(name);

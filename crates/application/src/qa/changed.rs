@@ -43,11 +43,13 @@ fn code_lines(source: &str, language: Language) -> Vec<u32> {
         let line = line.trim().trim_start_matches("export ");
         line.contains(char::is_alphanumeric) && !DECLARATIONS.iter().any(|start| line.starts_with(start))
     };
-    let starts: &[&str] = match language {
-        Language::Go => &["func "],
-        _ => &["function", "async ", "class ", "const ", "let ", "var ", "default ", "module.", "exports."],
-    };
-    let runs =
-        source.lines().any(|line| starts.iter().any(|start| line.trim_start_matches("export ").starts_with(start)));
+    let runs = source.lines().any(|line| match language {
+        Language::Go => line.starts_with("func "),
+        // Whatever is indented or closes a bracket belongs to the line that opened it.
+        _ => {
+            is_code(line) && !line.starts_with([' ', '\t', '}']) && !line.starts_with("export {")
+                || line.contains("function")
+        }
+    });
     (1..).zip(source.lines()).filter(|(_, line)| runs && is_code(line)).map(|(number, _)| number).collect()
 }

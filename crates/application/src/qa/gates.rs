@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, SuiteReport};
+use testcraft_domain::{
+    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RepoPath, SuiteReport,
+};
 
 use super::Request;
 
@@ -23,7 +25,13 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
     let of_suites =
         report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
     let languages: BTreeSet<Language> = report.gated().keys().map(Language::of).chain(of_suites).collect();
-    if report.shard.is_some() {
+    let is_gated = |suite: &&SuiteReport| {
+        request.thresholds.get(&suite.project.runner.language()).is_some_and(|own| own.lines > 0.0)
+    };
+    let mut ran = report.suites.iter().filter(is_gated).filter(|suite| suite.steady(Outcome::Passed).next().is_some());
+    if let Some(suite) = ran.find(|suite| report.shard.is_some() && suite.run.coverage.is_none()) {
+        add("lines", "all", (GateStatus::NotMeasured, format!("{} gave no coverage", suite.project)));
+    } else if report.shard.is_some() {
         add(
             "lines",
             "all",
@@ -43,11 +51,17 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
         let mut suites = report.suites.iter().filter(|suite| suite.project.runner.language() == *language);
         // Changed files that no report mentions are uncovered already.
         let unmeasured = suites.find(|suite| {
+            let folders = report
+                .suites
+                .iter()
+                .filter(|own| own.project.runner.language() == *language)
+                .map(|own| &own.project.folder);
+            let owner = |path: &RepoPath| folders.clone().filter(|folder| path.is_within(folder)).max();
             let is_reported = report
                 .coverage
                 .files
                 .keys()
-                .any(|path| path.is_within(&suite.project.folder) && Language::of(path) == *language);
+                .any(|path| Language::of(path) == *language && owner(path) == Some(&suite.project.folder));
             report.changed.is_none() && !is_reported
         });
         let gap = unmeasured.map(|suite| format!("{} gave no coverage", suite.project));

@@ -30,8 +30,8 @@ type Log<'a> = &'a mut dyn FnMut(&str);
 #[derive(Clone, Copy)]
 pub struct SuiteOrder<'a> {
     pub project: &'a QaProject,
-    /// Python's import roots, or the folders of Go's packages.
-    pub parts: &'a [RepoPath],
+    /// For Python, its folder and its import roots.
+    pub roots: &'a [RepoPath],
     /// The folders inside it of other projects with the same runner.
     pub nested: &'a [RepoPath],
     /// Files or packages to run again, with no coverage. None is the whole suite.
@@ -71,14 +71,15 @@ pub struct Thresholds {
 pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: Request) -> Result<QaReport, Error> {
     let (started, mut coverage) = (Instant::now(), std::mem::take(&mut request.reported));
     let changes = request.changed_since.as_ref().map(|since| ports.versions.changes(since.as_deref())).transpose()?;
-    let (sources, mut suites) = (Sources { scope: &request.scope, exclude: &request.exclude }, Vec::new());
+    let (sources, mut suites) =
+        (Sources { workspace: ports.workspace, scope: &request.scope, exclude: &request.exclude }, Vec::new());
     if request.runs_tests {
         let survey = Survey::take(ports)?;
         let found = projects::find(ports, &survey, &sources, &request.commanded)?;
         for project in &found {
-            let (parts, nested) = (projects::parts(project, &survey, &found), projects::nested(project, &found));
+            let (roots, nested) = (projects::roots(project, &survey), projects::nested(project, &found));
             let (shard, limit) = (request.shard, request.limit);
-            let order = SuiteOrder { project, parts: &parts, nested: &nested, units: &[], shard, limit };
+            let order = SuiteOrder { project, roots: &roots, nested: &nested, units: &[], shard, limit };
             let mut suite = run_suite(ports, toolchains, order, &request)?;
             let Measured { mut files, mut unmatched } =
                 suite.run.coverage.as_mut().map(std::mem::take).unwrap_or_default();
@@ -115,7 +116,7 @@ fn run_suite(
         ports.events.emit(Event::Logged { project: project.to_string(), line });
     };
     let mut run = toolchains.run(&order, log)?;
-    let flaky = reruns::find_flaky(ports, toolchains, SuiteOrder { shard: None, ..order }, &run, request, log)?;
+    let flaky = reruns::find_flaky(ports, toolchains, SuiteOrder { shard: None, ..order }, &mut run, request, log)?;
     for text in run.tests.iter_mut().flat_map(|test| [&mut test.id, &mut test.message]).chain(&mut run.problem) {
         *text = if text.is_empty() { String::new() } else { request.secrets.redact(text) };
     }

@@ -8,7 +8,7 @@ use testcraft_domain::{
 };
 
 use crate::survey::Survey;
-use crate::{Error, Ports};
+use crate::{Error, Ports, Workspace};
 
 const NOT_THE_PROJECTS: [&str; 7] =
     ["vendor", "testdata", "third_party", "fixtures", "__fixtures__", "examples", "docs"];
@@ -16,6 +16,7 @@ const TEST_FOLDERS: [&str; 5] = ["__tests__", "__mocks__", "test", "tests", "e2e
 const NOT_SOURCES: [&str; 6] = [".test.", ".spec.", ".config.", ".d.", ".min.", ".stories."];
 
 pub(super) struct Sources<'a> {
+    pub(super) workspace: &'a dyn Workspace,
     pub(super) scope: &'a RepoPath,
     pub(super) exclude: &'a [RepoPath],
 }
@@ -37,7 +38,10 @@ impl Sources<'_> {
         self.is_the_projects(path)
             && match Language::of(path) {
                 Language::Python => {
-                    let (import, root, member) = Default::default();
+                    let has = |name: &str| self.workspace.exists(&path.parent().child(name));
+                    let is_at_the_top = (has("pyproject.toml") || has("setup.py")) && !has("__init__.py");
+                    let ((import, root), member) =
+                        (Default::default(), if is_at_the_top { path.parent() } else { RepoPath::root() });
                     !is_test_path(path)
                         && is_default_target(&Module { path: path.clone(), import, root, member }, self.scope)
                 }
@@ -59,7 +63,7 @@ pub(super) fn find(
     sources: &Sources,
     commanded: &[String],
 ) -> Result<Vec<QaProject>, Error> {
-    let mut found = BTreeSet::new();
+    let (mut found, mut workspaces) = (BTreeSet::new(), Vec::new());
     for module in survey.map.modules.iter().filter(|module| sources.is_the_projects(&module.path)) {
         // A stray script beside other code is no project, but a package without tests is one that fails.
         let is_packaged =
@@ -74,11 +78,26 @@ pub(super) fn find(
             "package.json" => {
                 let bad =
                     |error: serde_json::Error| Error::BadFile { path: file.to_string(), reason: error.to_string() };
-                runner_of(&serde_json::from_str(&ports.text(file)?).map_err(bad)?)
+                let package: Value = serde_json::from_str(&ports.text(file)?).map_err(bad)?;
+                workspaces.extend(
+                    package.get("workspaces").map(|_| QaProject { folder: file.parent(), runner: RunnerKind::Npm }),
+                );
+                runner_of(&package)
             }
             _ => None,
         };
         found.extend(runner.map(|runner| QaProject { folder: file.parent(), runner }));
+    }
+    for root in workspaces {
+        // Where its members have scripts, its own only starts those.
+        let is_member = |other: &QaProject| {
+            other.runner.language() == Language::JavaScript
+                && other.folder != root.folder
+                && other.folder.is_within(&root.folder)
+        };
+        if found.iter().any(is_member) {
+            found.remove(&root);
+        }
     }
     let names: Vec<String> = found.iter().map(ToString::to_string).collect();
     let is_known = |name: &&String| names.contains(name) || RunnerKind::ALL.iter().any(|runner| runner.name() == *name);
@@ -89,15 +108,17 @@ pub(super) fn find(
     }
 }
 
-/// The script decides, since a package may depend on one runner and use another.
+/// The script decides, since a package may depend on one runner and use another. One that does more than start a
+/// runner is run as it is.
 fn runner_of(package: &Value) -> Option<RunnerKind> {
     let script = package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
+    let program =
+        script.and_then(|script| script.split_whitespace().find(|word| !word.contains('=') && *word != "cross-env"));
     let named = [RunnerKind::Vitest, RunnerKind::Jest].into_iter().find(|runner| match script {
-        Some(script) => script.split_whitespace().any(|word| word == runner.name()),
+        Some(script) => program == Some(runner.name()) && !script.contains(['&', '|', ';', '$']),
         None => ["devDependencies", "dependencies"].iter().any(|table| package[table].get(runner.name()).is_some()),
     });
-    // The root of a workspace only starts its members' scripts.
-    named.or(script.filter(|_| package.get("workspaces").is_none()).map(|_| RunnerKind::Npm))
+    named.or(script.map(|_| RunnerKind::Npm))
 }
 
 pub(super) fn nested(project: &QaProject, all: &[QaProject]) -> Vec<RepoPath> {
@@ -105,30 +126,7 @@ pub(super) fn nested(project: &QaProject, all: &[QaProject]) -> Vec<RepoPath> {
     others.map(|other| other.folder.clone()).filter(|folder| folder.is_within(&project.folder)).collect()
 }
 
-pub(super) fn parts(project: &QaProject, survey: &Survey, all: &[QaProject]) -> Vec<RepoPath> {
-    let parts: BTreeSet<RepoPath> = match project.runner {
-        RunnerKind::Pytest => {
-            let roots = survey.sources_of(&project.folder).into_iter().map(|module| module.root.clone());
-            roots.chain([project.folder.clone()]).collect()
-        }
-        RunnerKind::Go => {
-            let nested = nested(project, all);
-            let is_built = |folder: &RepoPath| {
-                let is_passed_over =
-                    |part: &str| part.starts_with(['.', '_']) || ["testdata", "vendor"].contains(&part);
-                folder.is_within(&project.folder)
-                    && !folder.below(&project.folder).unwrap_or_default().split('/').any(is_passed_over)
-                    && !nested.iter().any(|other| folder.is_within(other))
-            };
-            survey
-                .files
-                .iter()
-                .filter(|file| file.name().ends_with(".go"))
-                .map(RepoPath::parent)
-                .filter(is_built)
-                .collect()
-        }
-        _ => BTreeSet::new(),
-    };
-    parts.into_iter().collect()
+pub(super) fn roots(project: &QaProject, survey: &Survey) -> Vec<RepoPath> {
+    let roots = survey.sources_of(&project.folder).into_iter().map(|module| module.root.clone());
+    Vec::from_iter(roots.chain([project.folder.clone()]).collect::<BTreeSet<_>>())
 }

@@ -15,7 +15,7 @@ pub(super) fn find_flaky(
     ports: &Ports,
     toolchains: &dyn Toolchains,
     order: SuiteOrder,
-    first: &SuiteRun,
+    first: &mut SuiteRun,
     request: &Request,
     log: Log,
 ) -> Result<Vec<FlakyTest>, Error> {
@@ -37,15 +37,23 @@ pub(super) fn find_flaky(
             std::thread::sleep(TICK);
         }
         pause = (pause * 2).min(LONGEST_PAUSE.max(request.backoff));
-        runs.push(failures(&toolchains.run(&SuiteOrder { units: &units, ..order }, log)?.tests));
+        let again = toolchains.run(&SuiteOrder { units: &units, ..order }, log)?;
+        // A test that ended the process may have kept others from starting.
+        let known: BTreeSet<String> = first.tests.iter().map(|test| test.id.clone()).collect();
+        runs.push(failures(&again.tests));
+        first.tests.extend(
+            again.tests.into_iter().filter(|test| !known.contains(&test.id) && test.outcome == Outcome::Failed),
+        );
+        first.problem = first.problem.take().or(again.problem.map(|problem| format!("in a rerun, {problem}")));
     }
     let of_test = |id: &String| {
         let outcomes: Vec<bool> = runs.iter().filter_map(|run| run.get(id).copied()).collect();
         let (id, failures) = (request.secrets.redact(id), outcomes.iter().filter(|has_failed| **has_failed).count());
         FlakyTest { id, runs: outcomes.len(), failures }
     };
-    let ever_failed = runs[0].keys().filter(|id| runs.iter().any(|run| run.get(*id) == Some(&true)));
-    Ok(ever_failed.map(of_test).filter(|test| test.failures < test.runs).collect())
+    let ever_failed: BTreeSet<&String> =
+        runs.iter().flatten().filter(|(_, has_failed)| **has_failed).map(|(id, _)| id).collect();
+    Ok(ever_failed.into_iter().map(of_test).filter(|test| test.failures < test.runs).collect())
 }
 
 /// Whether each test that ran has failed. Two tests may share a name, and then either counts.

@@ -43,21 +43,33 @@ impl<'a> Locator<'a> {
     /// For a report at this place: in or below the project that it is about, or in a folder of the same name.
     pub fn for_report(&self, report: &Path) -> Self {
         let folder = report.parent().unwrap_or(report);
-        let parts: Vec<&str> = folder.iter().filter_map(|part| part.to_str()).collect();
-        let inside = folder.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
+        let below = folder.strip_prefix(&self.root).ok();
+        let inside = below.and_then(|inside| RepoPath::new(inside.to_str()?).ok());
+        // A shard writes to coverage/ and then its project's folder.
+        let parts = below.unwrap_or(folder).iter().filter_map(|part| part.to_str());
+        let parts: Vec<&str> = parts.skip_while(|part| *part != "coverage").collect();
         let endings = (1..parts.len()).filter_map(|start| RepoPath::new(&parts[start..].join("/")).ok());
         Self { bases: endings.chain(inside.unwrap_or_default().ancestors()).collect(), ..self.clone() }
     }
 
-    /// An exact match of any name comes before one by its ending.
+    /// The last name is the least telling, and is tried only if the others mean nothing here.
     pub(crate) fn find(&self, names: &[String]) -> Option<RepoPath> {
         let names: Vec<String> = names.iter().map(|name| name.replace('\\', "/")).collect();
         let alike = self.by_name.get(names.first()?.rsplit('/').next()?)?;
-        let exact = names.iter().flat_map(|name| self.readings(name)).find(|path| alike.contains(&path));
-        exact.or_else(|| {
-            let by_ending = names.iter().filter_map(|name| matching(name, alike.iter().copied()));
-            by_ending.max_by_key(|path| path.parts().count()).cloned()
-        })
+        let among = |names: &[String]| {
+            let exact = names.iter().flat_map(|name| self.readings(name)).find(|path| alike.contains(&path));
+            // An ignored file of this checkout, or an installed one, is not the file that merely ends alike.
+            let is_from_elsewhere =
+                |name: &&String| !Path::new(name).starts_with(&self.root) && !name.contains("/node_modules/");
+            let is_installed = |name: &str, path: &RepoPath| name.contains("-packages/") && path.parent().is_root();
+            let by_ending = names
+                .iter()
+                .filter(is_from_elsewhere)
+                .filter_map(|name| matching(name, alike.iter().copied()).filter(|path| !is_installed(name, path)));
+            exact.or_else(|| by_ending.max_by_key(|path| path.parts().count()).cloned())
+        };
+        let (rooted, bare) = names.split_at(names.len() - 1);
+        among(rooted).or_else(|| among(bare))
     }
 
     fn readings(&self, name: &str) -> Vec<RepoPath> {

@@ -131,6 +131,17 @@ mod tests {
     }
 
     #[test]
+    fn a_name_is_not_taken_for_its_namesake_in_the_root() {
+        let files = ["util.py", "shop/util.py"].map(|path| RepoPath::new(path).unwrap());
+        let locator =
+            Locator::new(Path::new("/x/shop"), &files, Vec::new()).for_report(Path::new("/x/shop/coverage.xml"));
+        let find = |names: &[&str]| locator.find(&Vec::from_iter(names.iter().map(ToString::to_string)));
+        assert_eq!(find(&["/ci/repo/shop/util.py", "util.py"]).as_ref(), Some(&files[1]));
+        assert_eq!(find(&["util.py"]).as_ref(), Some(&files[0]));
+        assert_eq!([find(&["/x/shop/dist/util.py"]), find(&["/lib/site-packages/other/util.py"])], [None, None]);
+    }
+
+    #[test]
     fn a_base_name_alone_matches_nothing() {
         assert!(counts("SF:other/a.js\nDA:1,1\nend_of_record").unwrap_err().problem.contains("such as other/a.js"));
     }

@@ -31,14 +31,21 @@ impl Repository {
         Self { root: root.to_owned(), copies: copies.to_owned() }
     }
 
-    /// Writes a report whole, at a path that the user has chosen. A link in the repository must not redirect it.
-    pub fn publish(&self, path: &Path, text: &str) -> Result<(), Error> {
-        if let Some(inside) = path.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok())
-        {
+    /// Writes a report at a path that the user has chosen, or with `None` removes it. A link in the repository must
+    /// not redirect that.
+    pub fn publish(&self, path: &Path, text: Option<&str>) -> Result<(), Error> {
+        let inside = path.strip_prefix(&self.root).ok().and_then(|inside| RepoPath::new(inside.to_str()?).ok());
+        if let Some(inside) = inside {
             refuse_unsafe_target(&self.root, &testcraft_domain::FileChange::create(inside, String::new()))?;
         }
-        fs_err::create_dir_all(path.parent().unwrap_or(path))?;
-        Ok(fs_err::write(path, text)?)
+        match text {
+            Some(text) => {
+                fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs_err::write(path, text))?
+            }
+            None if path.is_file() => fs_err::remove_file(path)?,
+            None => {}
+        }
+        Ok(())
     }
 
     /// Rolls back a write that a crash cut short, and returns the files that it touched.

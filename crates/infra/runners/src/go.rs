@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use testcraft_application::Error;
 use testcraft_domain::{Outcome, QaTest, SuiteRun};
+use testcraft_process::{Command, Exit};
 
 use crate::{Launch, lacking};
 
@@ -37,8 +38,22 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         _ if !order.units.is_empty() => order.units.to_vec(),
         None => vec!["./...".to_owned()],
         Some(shard) => {
-            let own = order.parts.iter().enumerate().filter(|(place, _)| shard.takes(*place));
-            own.map(|(_, folder)| format!("./{}", folder.below(&order.project.folder).unwrap_or_default())).collect()
+            let (list, mut all) = (
+                Command {
+                    args: vec!["list".into(), "./...".into()],
+                    ..launch.found(&["go".to_owned()]).unwrap_or(command.clone())
+                },
+                Vec::new(),
+            );
+            let exit = launch.execute(&list, &mut |line| all.push(line.to_owned()))?;
+            if exit != Exit::Status(0) {
+                return Ok(SuiteRun {
+                    problem: Some(format!("go list fails: {}", all.join(" "))),
+                    ..SuiteRun::default()
+                });
+            }
+            all.retain(|line| !line.contains(' '));
+            all.into_iter().enumerate().filter(|(place, _)| shard.takes(*place)).map(|(_, package)| package).collect()
         }
     };
     if packages.is_empty() {
@@ -54,7 +69,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         event.output.lines().filter(|line| !line.starts_with("=== ")).for_each(&mut *log);
         results.take(event);
     })?;
-    Ok(launch.finish(results.into_run(), exit, &report, "out"))
+    Ok(launch.finish(results.into_run(), exit, &report, "out", log))
 }
 
 impl Results {

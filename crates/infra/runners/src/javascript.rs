@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use serde::Deserialize;
+use serde_json::Value;
 use testcraft_application::Error;
 use testcraft_domain::{Outcome, QaTest, RunnerKind, SuiteRun};
 use testcraft_process::Exit;
@@ -40,7 +41,10 @@ struct Test {
 pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
     let (order, results, out) = (launch.order, launch.out.join("results.json"), launch.out.join("coverage"));
     let is_jest = order.project.runner == RunnerKind::Jest;
-    let mut command = match launch.command(if is_jest { &["jest"] } else { &["vitest", "run"] }) {
+    let (variables, options) = script_of(launch);
+    let program: &[&str] = if is_jest { &["jest"] } else { &["vitest", "run"] };
+    let usual: Vec<&str> = program.iter().copied().chain(options.iter().map(String::as_str)).collect();
+    let mut command = match launch.command(&usual) {
         Ok(command) => command,
         Err(what) => return Ok(lacking(format!("{what}; run `npm ci` in {}", order.project.folder))),
     };
@@ -60,7 +64,16 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         }
         (false, false) => vec!["--coverage.enabled=false".into()],
     };
-    let sharding = order.shard.map(|shard| format!("--shard={shard}"));
+    // A shard sees too little for the project's own thresholds.
+    let waived = match is_jest {
+        true => vec!["--coverageThreshold={}".to_owned()],
+        false => ["lines", "branches", "functions", "statements"]
+            .map(|kind| format!("--coverage.thresholds.{kind}=0"))
+            .into(),
+    };
+    let sharding =
+        order.shard.into_iter().flat_map(|shard| [vec![format!("--shard={shard}")], waived.clone()].concat());
+    variables.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| command.set(name, value));
     command.args.extend(
         reporting.into_iter().chain(sharding).chain(["--passWithNoTests".into()]).chain(measuring).map(Into::into),
     );
@@ -91,7 +104,21 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
             message: test.failure_messages.unwrap_or_default().join("\n"),
         }));
     }
-    Ok(launch.finish(run, exit, &out.join("lcov.info"), "lcov"))
+    Ok(launch.finish(run, exit, &out.join("lcov.info"), "lcov", log))
+}
+
+/// What the `test` script sets before the runner's name, and its options but those that we give ourselves.
+fn script_of(launch: &Launch) -> (Vec<String>, Vec<String>) {
+    let text = fs_err::read_to_string(launch.folder().join("package.json")).unwrap_or_default();
+    let package: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let words = package["scripts"]["test"].as_str().and_then(shlex::split).unwrap_or_default();
+    let mut parts = words.splitn(2, |word| word == launch.order.project.runner.name()).map(<[String]>::to_vec);
+    let (variables, mut options) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    options.retain(|word| {
+        !["run", "watch", "--run", "--watch", "--watchAll", "--coverage", "--ci", "--passWithNoTests"]
+            .contains(&&**word)
+    });
+    (variables, options)
 }
 
 /// The whole script is one test. An exit status alone proves nothing, so it must also say that some test passed.
@@ -123,6 +150,7 @@ pub(crate) fn run_script(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<S
         exit,
         fresh.unwrap_or(&launch.out.join("none")),
         "lcov",
+        log,
     ))
 }
 

@@ -56,9 +56,13 @@ impl Launch<'_> {
         commands.get(&project.to_string()).or(commands.get(project.runner.name())).cloned()
     }
 
-    /// The user's command or else `usual`, found as a shell in the project's folder would; or what is not there.
+    /// The user's command, or else `usual`.
     fn command(&self, usual: &[&str]) -> Result<Command, String> {
-        let words = self.own_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect());
+        self.found(&self.own_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect()))
+    }
+
+    /// As a script of the project's would find it; or what is not there.
+    fn found(&self, words: &[String]) -> Result<Command, String> {
         let (name, folder) = (words.first().map_or("", String::as_str), self.folder());
         let installed =
             self.order.project.folder.ancestors().map(|above| above.under(self.runners.root).join("node_modules/.bin"));
@@ -86,7 +90,14 @@ impl Launch<'_> {
     }
 
     /// Adds the coverage, and whatever the exit says that the tests do not.
-    fn finish(&self, mut run: SuiteRun, exit: Exit, report: &Path, ending: &'static str) -> SuiteRun {
+    fn finish(
+        &self,
+        mut run: SuiteRun,
+        exit: Exit,
+        report: &Path,
+        ending: &'static str,
+        log: &mut dyn FnMut(&str),
+    ) -> SuiteRun {
         let has_failures = run.tests.iter().any(|test| test.outcome == Outcome::Failed);
         run.problem = match exit {
             Exit::TimedOut => {
@@ -99,7 +110,7 @@ impl Launch<'_> {
         };
         if self.order.units.is_empty() && report.exists() {
             let measured = read_report(report, &self.runners.locator.from_folder(&self.order.project.folder));
-            run.coverage = measured.ok();
+            run.coverage = measured.inspect_err(|error| log(&format!("its coverage cannot be used: {error}"))).ok();
             let is_wanted = self.order.shard.is_some() && run.coverage.is_some();
             run.report = is_wanted.then(|| Some((ending, fs_err::read_to_string(report).ok()?))).flatten();
         }

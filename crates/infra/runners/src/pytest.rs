@@ -45,7 +45,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     let described = json!({
         "results": results.to_string_lossy(),
         "coverage": order.units.is_empty().then(|| report.to_string_lossy()),
-        "roots": Vec::from_iter(order.parts.iter().map(|folder| folder.under(root).display().to_string())),
+        "roots": Vec::from_iter(order.roots.iter().map(|folder| folder.under(root).display().to_string())),
         "shard": order.shard.map(|shard| [shard.index, shard.count]),
     });
     command.set("TESTCRAFT_QA_ORDER", described.to_string());
@@ -67,5 +67,5 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
             }
         }
     };
-    Ok(launch.finish(run, if exit == NO_TESTS { Exit::Status(0) } else { exit }, &report, "json"))
+    Ok(launch.finish(run, if exit == NO_TESTS { Exit::Status(0) } else { exit }, &report, "json", log))
 }
