@@ -133,12 +133,10 @@ fn operation(site: &mut Site, node: Node) {
 
 fn number<'a>(site: &mut Site<'a>, node: Node<'a>) {
     if let Ok(value) = node.text().replace('_', "").parse::<i32>().map(i64::from) {
-        site.replace_with_each(
-            favoured(0.8, site.hints.is_off_by_one),
-            node,
-            [value + 1, value - 1].map(|near| near.to_string()),
-        );
-        let further = [0, 1, -value, value + 2, value - 2, value * 2, value / 2, value * 10, value / 10];
+        // Nobody writes 1000000 for 1000001; such an edit only tips a rounding error the other way.
+        let near = |step: i64| [value + step, value - step].into_iter().filter(|_| value < 10_000 || value % 1000 != 0);
+        site.replace_with_each(favoured(0.8, site.hints.is_off_by_one), node, near(1).map(|near| near.to_string()));
+        let further = [0, 1, -value].into_iter().chain(near(2)).chain([value * 2, value / 2, value * 10, value / 10]);
         site.replace_with_each(0.25, node, further.map(|other| other.to_string()));
         let units =
             relatives(&["1000 1024", "12 24 60", "60 3600 86400", "360 365", "10 16", "255 256", "7 5"], node.text());
