@@ -36,6 +36,11 @@ pub(crate) enum Action {
     SetVariable(String, Value),
     /// Sets the command line, after the program's name.
     SetArguments(Value),
+    /// Ends the innermost `with` block, which `op` opened, normally or by raising this.
+    Leave {
+        op: OpId,
+        error: Option<Value>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -74,6 +79,8 @@ pub(crate) enum Value {
     /// The clock's reading function.
     Timer,
     Local(StepId),
+    /// In an expected value: the object that one of the test's variables holds.
+    Variable(String),
     Call(Call),
 }
 
@@ -105,6 +112,11 @@ impl Symbol {
         Self { module: module.to_owned(), path: path.to_owned() }
     }
 
+    /// Defined in the test file itself.
+    pub(crate) fn is_helper(&self) -> bool {
+        self.module.is_empty()
+    }
+
     /// The name that is imported, and what follows it.
     pub(crate) fn split(&self) -> (&str, &str) {
         self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
@@ -129,7 +141,7 @@ impl Case {
 
     pub(crate) fn op_of(&self, step: &Step) -> Option<OpId> {
         match &step.action {
-            Action::Call(call) => Some(call.op),
+            Action::Call(Call { op, .. }) | Action::Leave { op, .. } => Some(*op),
             Action::Apply { callee, .. } => {
                 self.op_of(self.steps.iter().take_while(|s| s.id != step.id).find(|s| s.id == *callee)?)
             }
@@ -167,6 +179,24 @@ impl Case {
         Self { steps }
     }
 
+    /// Every call in the case, step by step.
+    pub(crate) fn calls(&self) -> Vec<&Call> {
+        let mut found = Vec::new();
+        for step in &self.steps {
+            let inner = step.action.children().into_iter().flat_map(Value::descendants);
+            found.extend(inner.filter_map(|value| if let Value::Call(call) = value { Some(call) } else { None }));
+            found.extend(if let Action::Call(call) = &step.action { Some(call) } else { None });
+        }
+        found
+    }
+
+    /// Puts a step in at `index`.
+    pub(crate) fn insert(&mut self, index: usize, action: Action) -> StepId {
+        let id = self.unused_id();
+        self.steps.insert(index, Step { id, action });
+        id
+    }
+
     /// Every value in the case, containers before their contents.
     pub(crate) fn values(&self) -> Vec<&Value> {
         self.steps.iter().flat_map(|step| step.action.children()).flat_map(Value::descendants).collect()
@@ -178,6 +208,7 @@ impl Action {
         match self {
             Self::Call(call) => call.children(),
             Self::Apply { args, .. } => args.iter().collect(),
+            Self::Leave { .. } => Vec::new(),
             Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
                 vec![value]
             }
@@ -188,6 +219,7 @@ impl Action {
         match self {
             Self::Call(call) => call.children_mut(),
             Self::Apply { args, .. } => args.iter_mut().collect(),
+            Self::Leave { .. } => Vec::new(),
             Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
                 vec![value]
             }
@@ -208,6 +240,10 @@ impl Call {
 
     fn children_mut(&mut self) -> Vec<&mut Value> {
         self.receiver.as_deref_mut().into_iter().chain(self.args.iter_mut().map(|(_, value)| value)).collect()
+    }
+
+    pub(crate) fn get(&self, param: usize) -> Option<&Value> {
+        self.args.iter().find(|(position, _)| *position == param).map(|(_, value)| value)
     }
 
     pub(crate) fn set(&mut self, param: usize, value: Value) {
@@ -299,7 +335,7 @@ impl Value {
     /// Can stand in a `parametrize` table: it runs no project code, needs no fixture and is not used up.
     pub(crate) fn is_plain(&self) -> bool {
         self.descendants().iter().all(|value| match value {
-            Self::Local(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
+            Self::Local(_) | Self::Variable(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
             Self::Make(make) => make.callee.module != "io" && make.callee.path != "iter",
             _ => true,
         })

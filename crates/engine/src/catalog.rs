@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::case::{Case, Symbol, Value};
 use crate::inputs::Pattern;
+use crate::recipe::{Fake, Helper, Template};
 
 pub(crate) type OpId = usize;
 pub(crate) type GoalId = usize;
@@ -19,8 +20,15 @@ pub struct Catalog {
     pub(crate) faults: Vec<Fault>,
     pub(crate) constants: Vec<Value>,
     pub(crate) patterns: Vec<Pattern>,
-    /// The environment variables that the module reads.
-    pub(crate) variables: Vec<String>,
+    /// Files that the module could read, each with its name and text.
+    pub(crate) documents: Vec<(String, String)>,
+    /// Errors of the kinds that the module catches.
+    pub(crate) errors: Vec<Value>,
+    /// Its moments have a time zone.
+    pub(crate) uses_zones: bool,
+    pub(crate) helpers: Vec<Helper>,
+    /// Those that a test may ask for, the project's and the recipes'. No variable may take their names.
+    pub(crate) fixtures: Vec<String>,
     pub(crate) seeds: Vec<Case>,
     /// Top-level import names of third parties, and of the project.
     pub(crate) libraries: Vec<String>,
@@ -42,9 +50,22 @@ pub(crate) struct Operation {
     pub(crate) is_target: bool,
     pub(crate) is_void: bool,
     pub(crate) changes_state: bool,
+    /// A constructor that only stores its arguments.
+    pub(crate) is_inert: bool,
+    pub(crate) manner: Manner,
 }
 
-#[derive(Debug, PartialEq, Eq, Deserialize)]
+/// How a test comes by an operation's result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Manner {
+    Direct,
+    Awaited,
+    /// By a `with` statement.
+    Entered,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Form {
     Function(Symbol),
@@ -63,6 +84,11 @@ pub(crate) enum Form {
     DelItem,
     Invoke,
     Hash,
+    /// The receiver itself, as a context manager.
+    Enter,
+    Fixture(String),
+    Fake(Fake),
+    Template(Template),
 }
 
 #[derive(Debug, Deserialize)]
@@ -75,6 +101,8 @@ pub(crate) struct Param {
     /// By an annotation; otherwise the type is a guess.
     pub(crate) is_declared: bool,
     pub(crate) is_required: bool,
+    /// Optional, but most calls that work give it.
+    pub(crate) is_usual: bool,
     /// The code itself deals with other types.
     pub(crate) is_guarded: bool,
     pub(crate) checked: Vec<Type>,
@@ -111,6 +139,8 @@ pub(crate) enum Type {
     Zone,
     Uuid,
     Path,
+    /// A path as a string.
+    PathText,
     Pattern,
     TextStream,
     ByteStream,
@@ -124,7 +154,7 @@ pub(crate) enum Type {
     Many(Box<Type>),
     Tuple(Vec<Type>),
     Dict(Box<Type>, Box<Type>),
-    Record(Vec<(String, Type)>),
+    Record(Vec<Field>),
     /// The likeliest first.
     Union(Vec<Type>),
     OneOf(Vec<Value>),
@@ -134,6 +164,14 @@ pub(crate) enum Type {
         returns: Box<Type>,
     },
     Unbuildable,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: Type,
+    pub(crate) is_required: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -154,6 +192,10 @@ pub(crate) struct Function {
     pub(crate) calls: Vec<String>,
     pub(crate) reads_input: bool,
     pub(crate) reads_arguments: bool,
+    /// The environment variables that it reads, itself or through the project's other modules.
+    pub(crate) variables: Vec<String>,
+    /// What should come before it: fakes for its calls to the outside, rows for its queries.
+    pub(crate) preparations: Vec<OpId>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -214,7 +256,11 @@ impl Catalog {
 impl Operation {
     /// Whether it can stand inside another call's arguments.
     pub(crate) fn is_nestable(&self) -> bool {
-        matches!(self.form, Form::Function(_) | Form::Construct(_) | Form::Method(_))
+        match &self.form {
+            Form::Function(_) | Form::Construct(_) | Form::Method(_) | Form::Fixture(_) | Form::Template(_) => true,
+            Form::Fake(fake) => fake.patch.is_none(),
+            _ => false,
+        }
     }
 
     pub(crate) fn is_statement(&self) -> bool {
@@ -247,6 +293,12 @@ impl Type {
 
     pub(crate) fn classes(&self) -> impl Iterator<Item = usize> {
         self.options().iter().filter_map(|option| if let Self::Instance(class) = option { Some(*class) } else { None })
+    }
+
+    /// Those of the first record that it could be.
+    pub(crate) fn fields(&self) -> &[Field] {
+        let mut records = self.options().iter().filter_map(|kind| if let Self::Record(f) = kind { Some(f) } else { None });
+        records.next().map_or(&[], Vec::as_slice)
     }
 
     /// Nothing in it is left open.

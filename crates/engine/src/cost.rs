@@ -2,17 +2,19 @@
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, Form, ParamKind, Type};
-use crate::inputs::{text, words};
+use crate::inputs::{numbers, text, words};
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
 const STEP: u32 = 8;
 const NESTED_CALL: u32 = 5;
+/// So that a real object wins wherever it does as much.
+const FAKE: u32 = 10;
 /// For a type other than the one that the code seems to expect.
 pub(crate) const MISFIT: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic faults, and tell a reader nothing.
 const DULL: u32 = 4;
 const MOST_STEPS: usize = 9;
-const MOST_VALUES: usize = 70;
+const MOST_VALUES: usize = 90;
 const LONGEST_TEXT: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +32,21 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     }
     let mut cost = Cost { total: 0, misfits: 0 };
     for step in &case.steps {
-        cost.total += STEP + if let Action::Call(call) = &step.action { of_call(catalog, call)? } else { 0 };
+        cost.total += STEP
+            + match &step.action {
+                Action::Call(call) => of_call(catalog, call)?,
+                Action::Leave { error, .. } => 3 * u32::from(error.is_some()),
+                _ => 0,
+            };
     }
     for slot in &slots {
         let value = slot.get(case);
-        cost.total += of_value(catalog, slot, value)?;
+        cost.total += match (&case.steps[slot.path[0]].action, value) {
+            (Action::Advance(_), Value::Int(seconds)) => {
+                of_value(catalog, slot, &Value::Int(numbers::in_largest_unit(*seconds).1))?
+            }
+            _ => of_value(catalog, slot, value)?,
+        };
         if slot.role == Role::Argument && slot.param(catalog).is_some_and(|param| !param.is_declared) {
             // Of the types that were guessed, the first is the likeliest.
             cost.total +=
@@ -76,16 +88,19 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
 
 fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let operation = catalog.operations.get(call.op)?;
-    let given = |index: usize| call.args.iter().find(|(position, _)| *position == index).map(|(_, value)| value);
     let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
     let last_by_position =
         call.args.iter().rfind(|(index, _)| operation.params[*index].kind == ParamKind::PositionalOnly);
-    let mut total = u32::from(!operation.is_target && !matches!(operation.form, Form::Construct(_))) * 2;
+    let mut total = match operation.form {
+        Form::Fake(_) => FAKE,
+        Form::Construct(_) => 0,
+        _ => 2 * u32::from(!operation.is_target),
+    };
     for (index, param) in operation.params.iter().enumerate() {
         let is_positional = matches!(param.kind, ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword);
         let must_be_given = param.is_required
             || (is_positional && (has_rest || last_by_position.is_some_and(|(last, _)| index < *last)));
-        match (given(index), param.kind) {
+        match (call.get(index), param.kind) {
             (None, _) if must_be_given => return None,
             (Some(Value::Dict(pairs)), ParamKind::VarKeyword) => {
                 let is_name = |key: &Value| matches!(key, Value::Str(name) if text::is_keyword_name(name) && operation.params.iter().all(|p| p.name != *name));
@@ -113,7 +128,8 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_ingredient = slot.role == Role::Ingredient;
     let is_example =
-        || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
+        || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
+            || slot.kind.options().iter().any(|kind| matches!(kind, Type::OneOf(listed) if listed.contains(value)));
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
@@ -134,6 +150,9 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
                 + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
                     Some(rank) => 1 + u32::from(rank > 1),
                     None if content.is_empty() => DULL,
+                    None if is_ingredient && catalog.documents.iter().any(|(_, text)| *text == content) => {
+                        2 + text::effort(&content) / 2
+                    }
                     None if is_example() => 2 + text::effort(&content) / 4,
                     None => 2 + text::effort(&content),
                 }
@@ -161,7 +180,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
-        Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Timer | Value::Bool(_) => 2,
+        Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Variable(_) | Value::Timer | Value::Bool(_) => 2,
     })
 }
 

@@ -6,6 +6,7 @@ mod catalog;
 mod cost;
 mod inputs;
 mod observation;
+mod recipe;
 mod render;
 mod search;
 mod slots;

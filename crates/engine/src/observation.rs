@@ -34,7 +34,8 @@ pub struct Batch {
     pub may_be_cut: bool,
 }
 
-/// A case as Python source. `S` maps `module:name` to objects, and `D` drives lazy results.
+/// A case as Python source. `S` maps `module:name` to objects, `D` drives lazy results, `E` enters a
+/// context manager and `L` leaves it.
 #[derive(Debug, Serialize)]
 pub struct Request {
     pub(crate) setup: String,
@@ -42,6 +43,7 @@ pub struct Request {
     pub(crate) result: Option<String>,
     /// The variables whose state may be asserted.
     pub(crate) roots: Vec<String>,
+    pub(crate) fixtures: Vec<String>,
     pub(crate) faults: Vec<FaultId>,
     pub(crate) depth: Depth,
 }
@@ -81,6 +83,8 @@ pub(crate) enum Outcome {
     Blocked(Violation),
     Hang(Option<Place>),
     Died,
+    /// No fault of the code's, but no test either: a fake was asked what it had no answer to, say.
+    Unfit,
     #[default]
     NotRun,
 }
@@ -144,6 +148,12 @@ pub(crate) struct Detail {
     /// What a test must patch to stop the clock: the target, and the kind of reading.
     pub(crate) patches: Vec<(String, String)>,
     pub(crate) act_goals: Vec<GoalId>,
+    /// For each `with` block that the set-up leaves, whether an error came out of it.
+    pub(crate) escapes: Vec<bool>,
+    /// Environment variables that the code read and found unset.
+    pub(crate) unset: Vec<String>,
+    /// Marks that the test needs, such as `django_db`.
+    pub(crate) marks: Vec<String>,
 }
 
 /// Something that a test could assert.
@@ -155,6 +165,8 @@ pub(crate) struct Check {
     pub(crate) test: Test,
     /// It did not hold before the act.
     pub(crate) changed: bool,
+    /// A reader expects it even where it catches no fault: a status code, a mail that was sent.
+    pub(crate) is_essential: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -167,7 +179,11 @@ pub(crate) enum Access {
     Dict,
     Str,
     ReadText,
-    Getvalue,
+    /// A file in a folder.
+    Child(String),
+    Method(String, Vec<Value>),
+    /// A function that takes the value first.
+    Through(Symbol, Vec<Value>),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -181,6 +197,16 @@ pub(crate) enum Test {
     StartsWith(Value),
     EndsWith(Value),
     Nan,
+    /// A method of the value that asserts by itself, as a mock's do.
+    ByMethod(String, Arguments),
+    /// A library's assertion, which takes the value first.
+    ByFunction(Symbol, Arguments),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Arguments {
+    pub(crate) args: Vec<Value>,
+    pub(crate) keywords: Vec<(String, Value)>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -204,6 +230,8 @@ pub(crate) enum Drive {
     /// The first few of an endless iterator.
     Take,
     Await,
+    /// All of an asynchronous generator.
+    Collect,
 }
 
 impl Observation {

@@ -1,6 +1,7 @@
 //! The places in a case that hold a value, each with the type that belongs there.
 
 use std::mem::discriminant;
+use std::rc::Rc;
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, OpId, Param, Type};
@@ -13,6 +14,8 @@ pub(crate) struct Slot {
     /// The parameter that it is, or is part of.
     pub(crate) param: Option<(OpId, usize)>,
     pub(crate) role: Role,
+    /// The field of a record that it is, or is part of.
+    field: Option<Rc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +49,12 @@ impl Slot {
         self.param.map(|(op, index)| &catalog.operations[op].params[index])
     }
 
-    pub(crate) fn name<'a>(&self, catalog: &'a Catalog) -> &'a str {
-        if self.role == Role::Key { "key" } else { self.param(catalog).map_or("", |param| &param.name) }
+    pub(crate) fn name<'a>(&'a self, catalog: &'a Catalog) -> &'a str {
+        match &self.field {
+            _ if self.role == Role::Key => "key",
+            Some(field) => field,
+            None => self.param(catalog).map_or("", |param| &param.name),
+        }
     }
 }
 
@@ -59,22 +66,35 @@ pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
             Action::Call(call) => of_call(catalog, call),
             Action::Apply { args, .. } => vec![plain(Type::Any); args.len()],
             Action::SetArguments(_) => vec![plain(Type::List(Box::new(Type::Str)))],
+            Action::Leave { .. } => Vec::new(),
             Action::Advance(_) => vec![plain(Type::Int)],
             Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
         };
-        visit(catalog, &[index], step.action.children(), kinds, &mut found);
+        visit(catalog, &[index], step.action.children(), kinds, None, &mut found);
     }
     found
 }
 
 type Expected = (Type, Option<(OpId, usize)>, Role);
 
-fn visit(catalog: &Catalog, above: &[usize], values: Vec<&Value>, expected: Vec<Expected>, found: &mut Vec<Slot>) {
+fn visit(
+    catalog: &Catalog,
+    above: &[usize],
+    values: Vec<&Value>,
+    expected: Vec<Expected>,
+    outer_field: Option<&Rc<str>>,
+    found: &mut Vec<Slot>,
+) {
+    let mut field = outer_field.cloned();
     for (index, (value, (kind, param, role))) in values.into_iter().zip(expected).enumerate() {
+        if let (Role::Key, Type::OneOf(_), Value::Str(key)) = (role, &kind, value) {
+            field = Some(key.as_str().into());
+        }
         let path = [above, &[index]].concat();
         let inner = of_children(catalog, value, &kind, param);
-        found.push(Slot { path: path.clone(), kind, param, role });
-        visit(catalog, &path, value.children(), inner, found);
+        found.push(Slot { path: path.clone(), kind, param, role, field: field.clone() });
+        let inherited = field.as_ref().filter(|_| !matches!(value, Value::Call(_)));
+        visit(catalog, &path, value.children(), inner, inherited, found);
     }
 }
 
@@ -94,10 +114,13 @@ fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpI
     if children.is_empty() {
         return Vec::new();
     }
-    let chosen = kind.options().iter().find(|option| has_shape(catalog, value, option)).unwrap_or(&Type::Any);
+    // A listed sample says nothing of what its parts may become.
+    let fitting = kind.options().iter().filter(|option| has_shape(catalog, value, option));
+    let chosen = fitting.min_by_key(|option| matches!(option, Type::OneOf(_))).unwrap_or(&Type::Any);
     let element = |kind: &Type| (kind.clone(), param, Role::Element);
     match (value, chosen) {
         (Value::Call(call), _) => of_call(catalog, call),
+        (_, Type::OneOf(_)) => children.iter().map(|c| element(&Type::OneOf(vec![(*c).clone()]))).collect(),
         (Value::Make(_), Type::Iterator(item)) => vec![element(&Type::List(item.clone()))],
         (Value::Make(_) | Value::Temp { .. }, _) => {
             children.iter().map(|c| (type_of(c), param, Role::Ingredient)).collect()
@@ -126,8 +149,8 @@ pub(crate) fn entry_types(container: &Type, key: &Value) -> (Type, Type) {
     let of = |option: &Type| match option {
         Type::Dict(key, item) => Some(((**key).clone(), (**item).clone())),
         Type::Record(fields) => {
-            let field = fields.iter().find(|(name, _)| matches!(key, Value::Str(text) if text == name))?;
-            Some((Type::OneOf(vec![key.clone()]), field.1.clone()))
+            let field = fields.iter().find(|field| matches!(key, Value::Str(text) if *text == field.name))?;
+            Some((Type::OneOf(vec![key.clone()]), field.kind.clone()))
         }
         _ => None,
     };
@@ -162,6 +185,7 @@ pub(crate) fn type_of(value: &Value) -> Type {
             ("timezone", _) => Type::Zone,
             ("UUID", _) => Type::Uuid,
             ("Path", _) => Type::Path,
+            ("str", Some(Value::Temp { .. })) => Type::PathText,
             ("compile", _) => Type::Pattern,
             ("StringIO", _) => Type::TextStream,
             ("BytesIO", _) => Type::ByteStream,

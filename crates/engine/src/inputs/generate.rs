@@ -7,9 +7,11 @@ use fastrand::Rng;
 use super::Dice;
 use crate::case::{Action, Call, Case, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
-use crate::slots::{can_stand_for, has_shape, type_of};
+use crate::slots::{can_stand_for, has_shape, slots, type_of};
 
 const DEEPEST: usize = 4;
+/// Where objects are injected into objects, nothing shallower can be built.
+const DEEPEST_REQUIRED: usize = 12;
 const REMEMBERED: usize = 12;
 const MOST_CONSTANTS: usize = 120;
 
@@ -24,6 +26,8 @@ pub(crate) struct Generator<'a> {
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
     /// For each operation, the constants of the code that it runs.
     pub(super) constants: Vec<Vec<Value>>,
+    /// For each operation, the functions that it runs.
+    pub(super) reach: Vec<Vec<usize>>,
 }
 
 /// What a new value may refer to.
@@ -45,8 +49,9 @@ impl Scope {
 
 impl<'a> Generator<'a> {
     pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
-        let constants = catalog.operations.iter().map(|operation| {
-            let reached = catalog.reachable_from(operation.function.as_slice(), false);
+        let reach: Vec<Vec<usize>> =
+            catalog.operations.iter().map(|operation| catalog.reachable_from(operation.function.as_slice(), false)).collect();
+        let constants = reach.iter().map(|reached| {
             reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MOST_CONSTANTS).collect()
         });
         Self {
@@ -56,6 +61,7 @@ impl<'a> Generator<'a> {
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
             proven: BTreeMap::new(),
             constants: constants.collect(),
+            reach,
         }
     }
 
@@ -66,9 +72,7 @@ impl<'a> Generator<'a> {
         for _ in 0..*self.rng.pick_early(&[0, 1, 2, 3])? {
             self.insert_setup(&mut case);
         }
-        if self.rng.percent(40) {
-            self.set_surroundings(&mut case);
-        }
+        self.surround(&mut case);
         Some(case)
     }
 
@@ -153,6 +157,9 @@ impl<'a> Generator<'a> {
 
     /// Puts a step before the act that is likely to change one of its objects.
     pub(super) fn insert_setup(&mut self, case: &mut Case) -> Option<()> {
+        if self.rng.percent(35) {
+            self.name_argument(case);
+        }
         let at = if self.rng.percent(70) { case.steps.len() - 1 } else { self.rng.usize(..case.steps.len()) };
         let scope = self.scope(case, at);
         let objects: Vec<_> = scope.locals.iter().filter(|(_, kind)| kind.classes().next().is_some()).collect();
@@ -169,8 +176,21 @@ impl<'a> Generator<'a> {
             .collect();
         let op = self.rng.weighted(&weights)?;
         let action = Action::Call(self.call(op, Some(Value::Local(*id)), &scope)?);
-        case.push(action);
-        case.steps[at..].rotate_right(1);
+        case.insert(at, action);
+        Some(())
+    }
+
+    /// Makes an object that is built inside a call in a step of its own, where later steps can fill it.
+    fn name_argument(&mut self, case: &mut Case) -> Option<()> {
+        let can_be_filled = |class: usize| {
+            self.catalog.operations.iter().any(|operation| operation.receiver == Some(class) && operation.changes_state)
+        };
+        let mut objects = slots(self.catalog, case);
+        objects.retain(|slot| matches!(slot.get(case), Value::Call(call) if self.returns[call.op].classes().any(can_be_filled)));
+        let slot = self.rng.pick(&objects)?;
+        let local = Value::Local(case.unused_id());
+        let Value::Call(call) = std::mem::replace(slot.get_mut(case), local) else { return None };
+        case.insert(slot.path[0], Action::Call(call));
         Some(())
     }
 
@@ -185,6 +205,7 @@ impl<'a> Generator<'a> {
             let chance = match param.kind {
                 ParamKind::VarPositional if operation.params.len() <= 3 => 80,
                 ParamKind::VarKeyword => 4,
+                _ if param.is_usual => 85,
                 _ => chance,
             };
             if param.is_required {
@@ -276,6 +297,7 @@ impl<'a> Generator<'a> {
             let made = self.returns[op].classes().find(|made| catalog.classes[*made].bases.contains(&class));
             match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
                 None => 0.0,
+                Some(_) if matches!(operation.form, Form::Fake(_)) => 3.0 * f64::from(!wants_exact),
                 Some(made) if matches!(operation.form, Form::Construct(_)) => {
                     if made == class {
                         6.0
@@ -289,7 +311,8 @@ impl<'a> Generator<'a> {
             }
         };
         let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
-        (0..3).filter(|_| scope.depth < DEEPEST).find_map(|_| {
+        let weights = if scope.depth < DEEPEST { weights } else { self.without_recursion(weights, scope) };
+        (0..if scope.depth < DEEPEST { 3 } else { usize::from(scope.depth < DEEPEST_REQUIRED) }).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
             let receiver = match catalog.operations[op].receiver {
                 Some(owner) => Some(self.instance(owner, &scope.deeper(), true)?),
@@ -298,6 +321,15 @@ impl<'a> Generator<'a> {
             let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };
             self.call(op, receiver, &scope).map(Value::Call)
         })
+    }
+
+    fn without_recursion(&self, mut weights: Vec<f64>, scope: &Scope) -> Vec<f64> {
+        for (op, weight) in weights.iter_mut().enumerate() {
+            if scope.ops.contains(&op) || self.catalog.operations[op].receiver.is_some() {
+                *weight = 0.0;
+            }
+        }
+        weights
     }
 
     pub(super) fn returns(&self, op: OpId) -> &Type {

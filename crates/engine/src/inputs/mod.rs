@@ -3,10 +3,11 @@
 mod feedback;
 mod generate;
 mod mutate;
-mod numbers;
+pub(crate) mod numbers;
 mod pattern;
-mod recipes;
 mod simplify;
+mod standard;
+mod surroundings;
 pub(crate) mod text;
 mod values;
 pub(crate) mod words;

@@ -26,6 +26,9 @@ impl Generator<'_> {
     }
 
     fn change(&mut self, case: &mut Case, reads_clock: bool, acts: &[OpId]) -> Option<()> {
+        if reads_clock && self.rng.percent(8) {
+            return self.pass_time(case);
+        }
         match self.rng.u8(..100) {
             0..52 => self.change_value(case),
             52..65 => self.toggle_argument(case),
@@ -36,11 +39,8 @@ impl Generator<'_> {
                 Some(())
             }
             82..92 => self.change_act(case, acts),
-            92..95 if reads_clock => {
-                let seconds = Value::Int(self.integer(&self.scope(case, 0)));
-                insert_before_act(case, Action::Advance(seconds))
-            }
-            95..97 => self.set_surroundings(case),
+            92..95 => self.leave_block(case),
+            95..98 => self.set_surroundings(case),
             _ => self.apply_result(case),
         }
     }
@@ -51,7 +51,8 @@ impl Generator<'_> {
         let weight = |slot: &Slot| match (slot.role, slot.get(case)) {
             (Role::Receiver, _) => 0.0,
             (Role::Ingredient, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
-            (Role::Ingredient, _) => 0.5,
+            _ if matches!(&slot.kind, Type::OneOf(only) if only.len() == 1) => 0.0,
+            (Role::Ingredient, Value::Int(_)) => 0.5,
             (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
             _ => 1.0,
         } * if slot.path[0] == last { 2.0 } else { 1.0 };
@@ -80,7 +81,7 @@ impl Generator<'_> {
         if matches!(slot.kind, Type::OneOf(_)) {
             return None;
         }
-        if let Some(number) = numbers::as_number(value) {
+        if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
             let grain = numbers::grain(value);
             let other = self.number(scope);
             let near =
@@ -99,6 +100,11 @@ impl Generator<'_> {
             Value::Tuple(items) if !is_fixed => self.vary_items(items, slot, scope)?,
             Value::Dict(pairs) if !pairs.is_empty() && self.rng.percent(30) => {
                 drop(pairs.remove(self.rng.usize(..pairs.len())))
+            }
+            Value::Dict(pairs) if !slot.kind.fields().is_empty() => {
+                let field = self.rng.pick(slot.kind.fields())?;
+                pairs.retain(|(key, _)| *key != Value::text(&field.name));
+                pairs.push(self.entry(field, scope)?);
             }
             Value::Dict(pairs) => {
                 let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
@@ -177,22 +183,6 @@ impl Generator<'_> {
         self.append(case, op).map(drop)
     }
 
-    pub(super) fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
-        let scope = self.scope(case, 0);
-        let value = Value::Str(self.token("", &scope));
-        let reached = self.catalog.reachable_from(self.catalog.operations[case.op()?].function.as_slice(), false);
-        let action = if reached.iter().any(|function| self.catalog.functions[*function].reads_input) {
-            Action::Type(value)
-        } else if reached.iter().any(|function| self.catalog.functions[*function].reads_arguments) {
-            Action::SetArguments(self.value(&Type::List(Box::new(Type::Str)), "argv", &scope)?)
-        } else {
-            Action::SetVariable(self.rng.pick(&self.catalog.variables)?.clone(), value)
-        };
-        case.push(action);
-        case.steps.rotate_right(1);
-        Some(())
-    }
-
     /// Calls the function that the act returned, or calls once more what the act called.
     pub(crate) fn apply_result(&mut self, case: &mut Case) -> Option<()> {
         let act = case.steps.last()?;
@@ -214,7 +204,7 @@ impl Generator<'_> {
     }
 }
 
-fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
+pub(super) fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
     case.push(action);
     let count = case.steps.len();
     case.steps.swap(count.checked_sub(2)?, count - 1);

@@ -92,6 +92,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
                 each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())),
             );
         }
+        Value::Temp { name, content: Some(_) } => found.push(Value::Temp { name: name.clone(), content: None }),
         Value::Make(make) if make.callee.module == "io" => found.push(Value::make("io", &make.callee.path, Vec::new())),
         Value::Make(make) => {
             found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
@@ -105,7 +106,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    if let Some(number) = numbers::as_number(value) {
+    if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
         let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
         let rounder =
             [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];

@@ -1,9 +1,9 @@
 //! Fresh values of each type: small, realistic, and seasoned with the code's own constants.
 
 use super::generate::{Generator, Scope};
-use super::{Dice, numbers, recipes, text, words};
+use super::{Dice, numbers, standard, text, words};
 use crate::case::Value;
-use crate::catalog::Type;
+use crate::catalog::{Field, Type};
 use crate::slots::type_of;
 
 const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
@@ -14,7 +14,7 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool)).then(|| self.reused(kind, scope)).flatten()
+        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_))).then(|| self.reused(kind, scope)).flatten()
         {
             return Some(reused);
         }
@@ -29,13 +29,14 @@ impl Generator<'_> {
             Type::Decimal => numbers::decimal(*self.rng.pick_early(AMOUNTS)?),
             Type::Str => Value::Str(self.string(name, scope)),
             Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
-            Type::Date => recipes::date(&mut self.rng),
-            Type::DateTime => recipes::date_time(&mut self.rng),
-            Type::Time => recipes::time(&mut self.rng),
+            Type::Date => standard::date(&mut self.rng),
+            Type::DateTime => standard::date_time(&mut self.rng, self.catalog.uses_zones),
+            Type::Time => standard::time(&mut self.rng),
             Type::Timedelta => numbers::in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope)),
-            Type::Zone => recipes::zone(&mut self.rng),
-            Type::Uuid => recipes::uuid(),
-            Type::Path => self.path(scope)?,
+            Type::Zone => standard::zone(&mut self.rng),
+            Type::Uuid => standard::uuid(),
+            Type::Path => self.path(name, scope)?,
+            Type::PathText => Value::make("builtins", "str", vec![self.path(name, scope)?]),
             Type::Pattern => {
                 Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])
             }
@@ -56,9 +57,11 @@ impl Generator<'_> {
             }
             Type::Dict(key, item) => self.dictionary(key, item, scope),
             Type::Record(fields) => {
-                let field =
-                    |(key, kind): &(String, Type)| Some((Value::text(key), self.value(kind, key, &scope.deeper())?));
-                Value::Dict(fields.iter().filter_map(field).collect())
+                let chance = 150 / (fields.iter().filter(|field| !field.is_required).count() as u32 + 2);
+                let entry = |field: &Field| {
+                    (field.is_required || self.rng.percent(chance)).then(|| self.entry(field, scope)).flatten()
+                };
+                Value::Dict(fields.iter().filter_map(entry).collect())
             }
             Type::Union(options) => {
                 let some: Vec<&Type> = options.iter().filter(|option| **option != Type::None).collect();
@@ -73,7 +76,7 @@ impl Generator<'_> {
             Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 60 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
-            Type::Callable { params, .. } => recipes::function(&mut self.rng, *params),
+            Type::Callable { params, .. } => standard::function(&mut self.rng, *params),
             Type::Unbuildable => return None,
         })
     }
@@ -125,10 +128,20 @@ impl Generator<'_> {
         Value::Dict(keys.into_iter().take(3).filter_map(entry).collect())
     }
 
-    fn path(&mut self, scope: &Scope) -> Option<Value> {
+    pub(super) fn entry(&mut self, field: &Field, scope: &Scope) -> Option<(Value, Value)> {
+        Some((Value::text(&field.name), self.value(&field.kind, &field.name, scope)?))
+    }
+
+    fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {
+        if ["folder", "dir", "root"].iter().any(|word| param.contains(word)) && self.rng.percent(70) {
+            return Some(Value::Temp { name: String::new(), content: None });
+        }
+        if let Some((name, text)) = self.rng.pick(&self.catalog.documents).filter(|_| self.rng.percent(65)) {
+            return Some(Value::Temp { name: name.clone(), content: Some(Box::new(Value::text(text))) });
+        }
         let name = (*self.rng.pick_early(FILES)?).to_owned();
         let text = if self.rng.bool() { self.string("text", scope) } else { (*self.rng.pick(CONTENTS)?).to_owned() };
-        let content = (!name.is_empty() && self.rng.percent(65)).then(|| Box::new(Value::Str(text)));
+        let content = (!name.is_empty() && self.rng.percent(55)).then(|| Box::new(Value::Str(text)));
         Some(Value::Temp { name, content })
     }
 

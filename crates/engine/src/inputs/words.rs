@@ -14,7 +14,7 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
     (&["version", "ver"], &["1.2.3", "2.0.0", "1.2.3-rc.1+build.5", "1.2"]),
-    (&["secret", "password", "salt"], &["not-a-secret", "another-phrase"]),
+    (&["secret", "password", "salt", "authorization"], &["not-a-secret", "another-phrase"]),
     (&["encoding", "charset"], &["utf-8", "ascii", "latin-1"]),
     (&["sep", "separator", "delim", "delimiter"], &[",", "-", " ", ";", "."]),
     (&["prefix", "suffix", "indent"], &["pre", "> ", "  ", "_"]),
@@ -31,6 +31,7 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["uuid", "guid"], &["12345678-1234-5678-1234-567812345678"]),
     (&["id", "sku", "code", "ref"], &["A-100", "B-200", "7"]),
     (&["method"], &["GET", "POST"]),
+    (&["header"], &["X-Custom", "Content-Type", "X-Custom, Accept"]),
     (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
     (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
     (&["opt", "option", "flag", "arg", "argv", "decl"], &["--name", "-n", "apple", "--name=apple", "-v"]),
@@ -59,7 +60,8 @@ pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
         BY_NAME.iter().find(|(names, _)| names.contains(&word) || names.contains(&singular))
     };
     let is_secret = name.contains("secret");
-    let mut parts = name.rsplit('_').filter(|part| !is_secret || *part == "secret");
+    let name = name.to_ascii_lowercase();
+    let mut parts = name.rsplit(['_', '-']).filter(|part| !is_secret || *part == "secret");
     parts.find_map(known).map_or(PLAIN, |(_, samples)| samples)
 }
 

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use super::expr::{Expr, builtin, keyword, symbol, text};
 use super::lower::literal;
 use crate::case::Value;
-use crate::observation::{Access, Check, Test};
+use crate::observation::{Access, Arguments, Check, Test};
 use crate::search::Keeper;
+
+const MOST_ESSENTIALS: usize = 4;
 
 /// The result, what changed, and whatever else it takes to catch the test's faults.
 pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool) -> Vec<&'a Check> {
@@ -17,6 +19,8 @@ pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool
     ranked.sort_by_key(|index| (!is_result(index), !checks[*index].changed, awkwardness(&checks[*index])));
     let mut chosen: BTreeSet<usize> =
         ranked.iter().copied().filter(|i| is_result(i) && is_whole(&checks[*i])).take(1).collect();
+    let is_essential = |index: &usize| checks[*index].is_essential && checks[*index].changed;
+    chosen.extend(ranked.iter().copied().filter(is_essential).take(MOST_ESSENTIALS));
     let mut duties: Vec<&Vec<usize>> = (keeper.detail.kills.iter())
         .filter(|kill| keeper.duties.contains(&kill.fault) && !kill.checks.is_empty())
         .map(|kill| &kill.checks)
@@ -49,7 +53,7 @@ pub(super) fn is_whole_message(check: &Check) -> bool {
 
 fn is_whole(check: &Check) -> bool {
     check.path.is_empty()
-        && matches!(check.test, Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_))
+        && matches!(check.test, Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_) | Test::ByFunction(..))
 }
 
 fn is_dull(check: &Check) -> bool {
@@ -70,9 +74,9 @@ fn awkwardness(check: &Check) -> usize {
         _ => 1,
     };
     let of_access = |access: &Access| match access {
-        Access::List | Access::Dict | Access::ReadText | Access::Getvalue => 1,
+        Access::List | Access::Dict | Access::ReadText | Access::Child(_) | Access::Method(..) => 1,
         Access::Attribute(_) | Access::Item(_) | Access::Str => 2,
-        Access::Len => 3,
+        Access::Len | Access::Through(..) => 3,
     };
     of_test + 3 * usize::from(is_dull(check)) + check.path.iter().map(of_access).sum::<usize>()
 }
@@ -87,7 +91,11 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
         Access::Dict => builtin("dict", subject),
         Access::Str => builtin("str", subject),
         Access::ReadText => subject.attribute("read_text").call(vec![keyword("encoding", Expr::Str("utf-8".into()))]),
-        Access::Getvalue => subject.attribute("getvalue").call(Vec::new()),
+        Access::Child(name) => subject.binary("/", Expr::Str(name.clone())).parenthesised(),
+        Access::Method(name, args) => subject.attribute(name).call(args.iter().map(literal).collect()),
+        Access::Through(function, args) => {
+            Expr::Symbol(function.clone()).call([subject].into_iter().chain(args.iter().map(literal)).collect())
+        }
     });
     let attribute =
         check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
@@ -96,7 +104,13 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
     let expected = |value: &Value| {
         if value.is_plain() && !builds_own_class(value) { literal(value).cell(&column) } else { literal(value) }
     };
+    let listed = |given: &Arguments| {
+        let keywords = given.keywords.iter().map(|(name, value)| keyword(name, expected(value)));
+        given.args.iter().map(expected).chain(keywords).collect::<Vec<_>>()
+    };
     match &check.test {
+        Test::ByMethod(name, given) => subject.attribute(name).call(listed(given)),
+        Test::ByFunction(function, given) => Expr::Symbol(function.clone()).call([vec![subject], listed(given)].concat()),
         Test::Equals(value) => subject.binary("==", expected(value)),
         Test::Approx(value) => subject.binary("==", text("pytest.approx").call(vec![expected(&rounded(value))])),
         Test::Is(value) => subject.binary("is", expected(value)),

@@ -7,7 +7,7 @@ use testcraft_domain::python_string;
 use super::assertions;
 use super::expr::{Expr, builtin, keyword, symbol, text};
 use super::imports::Imports;
-use super::lower::{Hint, Statement, lower};
+use super::lower::{Hint, Purpose, Statement, lower};
 use super::names;
 use crate::catalog::{Catalog, Form, OpId};
 use crate::observation::{Check, Drive, Raised, Test};
@@ -26,6 +26,10 @@ pub(super) struct Body<'a> {
     /// What the act runs under, such as `pytest.raises(...)`.
     pub(super) contexts: Vec<Expr>,
     pub(super) conditions: Vec<Expr>,
+    /// For each condition, whether it is a call that needs no `assert`.
+    pub(super) asserts_itself: Vec<bool>,
+    /// Besides pytest's own and the clock.
+    pub(super) fixtures: Vec<String>,
     hints: BTreeMap<String, Hint>,
 }
 
@@ -45,6 +49,8 @@ impl<'a> Body<'a> {
             statements,
             contexts: Vec::new(),
             conditions: Vec::new(),
+            asserts_itself: Vec::new(),
+            fixtures: program.fixtures,
             hints: program.hints,
         };
         body.state_expectations();
@@ -72,8 +78,10 @@ impl<'a> Body<'a> {
             self.hints.entry(name.clone()).or_default().class.clone_from(&local.class);
         }
         let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
-        if let Some(result) = self.statements.last().and_then(|act| act.target.clone()).filter(|_| !is_construction) {
-            self.hints.remove(&result);
+        let act = self.statements.last().filter(|act| !is_construction && act.purpose != Purpose::Opens);
+        if let Some(result) = act.and_then(|act| act.target.clone()) {
+            let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.ends_with("Response"));
+            self.hints.extend(is_response.then(|| (result, Hint { class: None, param: Some("response".into()) })));
         }
         self.rename(&names::of_variables(&self.statements, &self.hints, &|name| imports.binds(name)));
     }
@@ -106,6 +114,7 @@ impl<'a> Body<'a> {
                 variable => Expr::Var(variable.to_owned()),
             };
             self.conditions.push(assertions::condition(check, root));
+            self.asserts_itself.push(matches!(check.test, Test::ByMethod(..) | Test::ByFunction(..)));
         }
         self.contexts
             .extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
@@ -120,7 +129,7 @@ impl<'a> Body<'a> {
     }
 
     fn drive_lazy_results(&mut self) {
-        for statement in self.statements.iter_mut().filter(|statement| statement.is_step) {
+        for statement in self.statements.iter_mut().filter(|statement| statement.purpose == Purpose::Driven) {
             let drive = statement.target.as_ref().and_then(|name| self.keeper.detail.drives.get(name));
             let lazy = statement.expr.clone();
             statement.expr = match drive {
@@ -128,6 +137,7 @@ impl<'a> Body<'a> {
                 Some(Drive::List) => builtin("list", lazy),
                 Some(Drive::Take) => builtin("list", symbol("itertools", "islice").call(vec![lazy, text(FIRST_FEW)])),
                 Some(Drive::Await) => symbol("asyncio", "run").call(vec![lazy]),
+                Some(Drive::Collect) => symbol("asyncio", "run").call(vec![symbol("", "collected").call(vec![lazy])]),
             };
         }
     }
@@ -139,6 +149,7 @@ impl<'a> Body<'a> {
             let statement = self.statements[index].clone();
             let original =
                 statement.target.as_ref().and_then(|name| self.keeper.detail.locals.get(name)?.same_as.clone());
+            let original = original.filter(|_| statement.purpose != Purpose::Opens);
             let (Some(alias), Some(original)) = (&statement.target, original) else {
                 index += 1;
                 continue;
@@ -146,7 +157,9 @@ impl<'a> Body<'a> {
             self.change_expressions(|expr| expr.substituted(alias, &Expr::Var(original.clone())));
             let (expr, previous) = (self.statements[index].expr.clone(), &mut self.statements[index - 1]);
             let continues_chain = expr.uses(&original) == 1 && expr.flat().starts_with(&format!("{original}."));
-            if previous.target.as_ref() == Some(&original) && continues_chain && previous.expr.operator().is_none() {
+            let is_chainable = previous.expr.operator().is_none() && previous.purpose != Purpose::Opens;
+            if previous.target.as_ref() == Some(&original) && continues_chain && is_chainable {
+                previous.purpose = Purpose::Driven;
                 previous.expr = expr.substituted(&original, &previous.expr);
                 self.statements.remove(index);
             } else {
@@ -196,7 +209,8 @@ pub(super) fn drop_unused_targets(statements: &mut [Statement], later: &[Expr]) 
 pub(super) fn inline(statements: &mut Vec<Statement>, later: &[Expr], width: usize) {
     for defined in (0..statements.len().saturating_sub(1)).rev() {
         let definition = &statements[defined];
-        let Some(name) = &definition.target else { continue };
+        let keeps_name = matches!(definition.purpose, Purpose::Opens | Purpose::MakesFake);
+        let Some(name) = definition.target.as_ref().filter(|_| !keeps_name) else { continue };
         // A plain value may move past other statements; a call may not.
         let reach = if definition.is_active { defined + 2 } else { statements.len() };
         let Some(index) = (defined + 1..reach).find(|index| statements[*index].expr.uses(name) > 0) else { continue };

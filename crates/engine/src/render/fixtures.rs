@@ -1,4 +1,4 @@
-//! The fixtures that hold the clock and randomness still, with only the parts that the tests need.
+//! The fixtures that hold the clock, randomness and the environment still, with only the parts that the tests need.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,12 @@ use testcraft_domain::python_string;
 use super::body::Body;
 use super::function::needs_clock;
 use super::imports::Imports;
+use super::lower::Purpose;
 use crate::case::Symbol;
+
+/// The kinds of patch that are not readings of the clock.
+pub(super) const UUIDS: &str = "uuid";
+const ASYNC_SLEEP: &str = "async_sleep";
 
 const STAND_IN: &str = r#"class StandIn(type):
     """Makes real values count as instances of a frozen class."""
@@ -30,6 +35,9 @@ pub(super) struct Fixtures {
     reads_seconds: bool,
     moves: bool,
     has_random: bool,
+    has_fakes: bool,
+    unset: BTreeSet<String>,
+    uuid_makers: BTreeSet<String>,
     /// For each kind of reading, the names to patch.
     patches: BTreeMap<String, BTreeSet<String>>,
 }
@@ -44,12 +52,15 @@ impl Fixtures {
             fixtures.reads_seconds |= mentions("clock.time");
             fixtures.moves |= mentions("clock.advance");
             fixtures.has_random |= body.keeper.detail.uses_random;
+            fixtures.has_fakes |= body.statements.iter().any(|statement| statement.purpose == Purpose::MakesFake);
+            fixtures.unset.extend(body.keeper.detail.unset.iter().cloned());
             for (target, kind) in &body.keeper.detail.patches {
                 fixtures.patches.entry(kind.clone()).or_default().insert(target.clone());
             }
         }
         fixtures.reads_seconds |= fixtures.patches.contains_key("timer");
-        fixtures.moves |= fixtures.patches.contains_key("sleep");
+        fixtures.moves |= fixtures.patches.contains_key("sleep") || fixtures.patches.contains_key(ASYNC_SLEEP);
+        fixtures.uuid_makers = fixtures.patches.remove(UUIDS).unwrap_or_default();
         fixtures
     }
 
@@ -60,6 +71,9 @@ impl Fixtures {
             ("datetime", "timedelta", self.moves),
             ("datetime", "date", self.patches.contains_key("date_today")),
             ("random", "seed", self.has_random),
+            ("asyncio", "sleep", self.patches.contains_key(ASYNC_SLEEP)),
+            ("itertools", "count", !self.uuid_makers.is_empty()),
+            ("uuid", "UUID", !self.uuid_makers.is_empty()),
         ];
         needed
             .into_iter()
@@ -69,7 +83,7 @@ impl Fixtures {
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
-        let notes = [("clock frozen", self.has_clock), ("randomness seeded", self.has_random)];
+        let notes = [("clock frozen", self.has_clock), ("randomness seeded", self.has_random), ("fakes", self.has_fakes)];
         notes.into_iter().filter(|(_, applies)| *applies).map(|(note, _)| note.to_owned()).collect()
     }
 
@@ -82,6 +96,17 @@ impl Fixtures {
             blocks.push(self.clock_fixture(&name));
         }
         blocks.extend(self.has_random.then(|| SEEDED_RANDOM.to_owned()));
+        if !self.uuid_makers.is_empty() {
+            let class = imports.spelling(&Symbol::new("uuid", "UUID"));
+            let patch = |target: &String| format!("    monkeypatch.setattr({}, lambda: {class}(int=next(numbers)))\n", python_string(target));
+            let patches: String = self.uuid_makers.iter().map(patch).collect();
+            blocks.push(format!("@pytest.fixture\ndef numbered_uuids(monkeypatch):\n    numbers = itertools.count(1)\n{patches}"));
+        }
+        if !self.unset.is_empty() {
+            let remove = |name: &String| format!("    monkeypatch.delenv({}, raising=False)\n", python_string(name));
+            let removals: String = self.unset.iter().map(remove).collect();
+            blocks.push(format!("@pytest.fixture(autouse=True)\ndef clean_environment(monkeypatch):\n{removals}"));
+        }
         blocks
     }
 
@@ -93,9 +118,12 @@ impl Fixtures {
         }
         if self.moves {
             class += &format!(
-                "\n    def advance(self, seconds):\n        self.now += {}(seconds=seconds)\n",
+                "\n    def advance(self, seconds=0, **units):\n        self.now += {}(seconds=seconds, **units)\n",
                 name("timedelta")
             );
+        }
+        if self.patches.contains_key(ASYNC_SLEEP) {
+            class += "\n    async def sleep(self, delay, result=None, pause=asyncio.sleep):\n        self.advance(delay)\n        return await pause(0, result)\n";
         }
         class
     }
@@ -118,6 +146,7 @@ impl Fixtures {
             let stand_in = match kind.as_str() {
                 "timer" => "clock.time",
                 "sleep" => "clock.advance",
+                ASYNC_SLEEP => "clock.sleep",
                 "date_today" => define("FrozenDate", "date", "today(cls)", "clock.now.date()"),
                 "datetime_now" => define(
                     "FrozenDatetime",

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::LINE_WIDTH;
 
+use super::blocks::{opposite, paragraphs};
 use super::body::{Body, inline};
 use super::expr::{Bracket, Expr, keyword, text};
+use super::fixtures::UUIDS;
 use super::imports::Imports;
+use super::lower::Purpose;
 use super::names::{self, TestName};
 use super::wrap;
 
@@ -32,11 +35,11 @@ pub(super) fn group<'a, 'b>(bodies: &'b [Body<'a>]) -> Vec<Group<'a, 'b>> {
 }
 
 /// The test with its values left blank.
-fn shape(body: &Body) -> String {
+pub(super) fn shape(body: &Body) -> String {
     let blank = |expr: &Expr| expr.map(&mut |part| matches!(part, Expr::Cell(..)).then(|| text("?"))).for_worker();
     let targets: Vec<_> = body.statements.iter().map(|statement| &statement.target).collect();
     let lines: Vec<String> = body.expressions().map(blank).collect();
-    format!("{} {targets:?} {lines:?} {:?}", body.op, (needs_clock(body), body.keeper.detail.uses_random))
+    format!("{} {targets:?} {lines:?} {:?}", body.op, (unnamed_fixtures(body), &body.fixtures, &body.keeper.detail.marks, &body.keeper.detail.escapes))
 }
 
 fn cells<'a>(body: &'a Body) -> Vec<(&'a str, &'a Expr)> {
@@ -66,7 +69,18 @@ fn varying(group: &[&Body]) -> Vec<Vec<usize>> {
 }
 
 pub(super) fn needs_clock(body: &Body) -> bool {
-    !body.keeper.detail.patches.is_empty() || body.uses("clock")
+    body.keeper.detail.patches.iter().any(|(_, kind)| kind != UUIDS) || body.uses("clock")
+}
+
+/// Those that the test needs only for their effect.
+fn unnamed_fixtures(body: &Body) -> Vec<&'static str> {
+    let detail = &body.keeper.detail;
+    let needs = [
+        ("clock", needs_clock(body) && !body.uses("clock")),
+        ("numbered_uuids", detail.patches.iter().any(|(_, kind)| kind == UUIDS)),
+        ("seeded_random", detail.uses_random),
+    ];
+    needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
 }
 
 pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String {
@@ -77,7 +91,7 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
     fold_variables(&mut body);
     let bound: Vec<String> =
         params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
-    let tidier = names::tidied(&bound, &|name| imports.binds(name));
+    let tidier = names::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|own| own == name));
     body.rename(&tidier);
     params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
     let mut out = if columns.is_empty() {
@@ -85,24 +99,23 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
     } else {
         wrap::lines(&imports.spelled(&table(group, &columns, &params, name)), 0)
     };
-    let unnamed =
-        [("clock", needs_clock(&body) && !body.uses("clock")), ("seeded_random", body.keeper.detail.uses_random)];
-    let unnamed: Vec<Expr> =
-        unnamed.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| Expr::Str(name.into())).collect();
+    out.extend(body.keeper.detail.marks.iter().map(|mark| format!("@pytest.mark.{mark}\n")));
+    let unnamed: Vec<Expr> = unnamed_fixtures(&body).into_iter().map(|name| Expr::Str(name.into())).collect();
     if !unnamed.is_empty() {
         out += &wrap::lines(&text("@pytest.mark.usefixtures").call(unnamed), 0);
     }
     let fixtures =
         FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
-    let args = params.iter().map(String::as_str).chain(fixtures).map(text).collect();
+    let args = params.iter().map(String::as_str).chain(fixtures).chain(body.fixtures.iter().map(String::as_str).filter(|name| body.uses(name))).map(text).collect();
     out += &wrap::lines(&Expr::Join(vec![text(format!("def {}", name.function)).call(args), text(":")]), 0);
-    out + &paragraphs(body).join("\n")
+    out + &paragraphs(&body)
 }
 
 /// Puts a parameter in place of each varying cell, and returns the parameters' names.
 fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<String> {
     let hints: Vec<String> = columns.iter().map(|twins| cells(body)[twins[0]].0.to_owned()).collect();
     let mut taken: BTreeSet<String> = body.statements.iter().filter_map(|statement| statement.target.clone()).collect();
+    taken.extend(body.fixtures.iter().cloned());
     let is_only_expectation = hints.iter().filter(|hint| hint.starts_with("expected")).count() == 1;
     let mut params = Vec::new();
     let mut own_variables = Vec::new();
@@ -142,26 +155,6 @@ fn table(group: &Group, columns: &[Vec<usize>], params: &[String], name: &TestNa
     text("@pytest.mark.parametrize").call(vec![header, Expr::Group(Bracket::List, rows.collect())])
 }
 
-/// Arrange, act and assert, each left out if it is empty.
-fn paragraphs(mut body: Body) -> Vec<String> {
-    let line = |expr: &Expr| wrap::lines(expr, 1);
-    let act = body.statements.pop().map(|act| as_statement(&act.to_expr()));
-    let act = act.filter(|act| act.flat() != "pass").map(|act| {
-        let contexts =
-            body.contexts.iter().cloned().reduce(|first, second| Expr::Join(vec![first, text(", "), second]));
-        match contexts {
-            Some(contexts) => line(&Expr::Join(vec![text("with "), contexts, text(":")])) + &wrap::lines(&act, 2),
-            None => line(&act),
-        }
-    });
-    let setup: String = body.statements.iter().map(|statement| line(&as_statement(&statement.to_expr()))).collect();
-    let read = body.uses("captured").then(|| line(&text("captured = capsys.readouterr()")));
-    let assertions =
-        body.conditions.iter().map(|condition| line(&Expr::Join(vec![text("assert "), idiomatic(condition)])));
-    let paragraphs = [setup, act.unwrap_or_default(), read.into_iter().chain(assertions).collect()];
-    paragraphs.into_iter().filter(|paragraph| !paragraph.is_empty()).collect()
-}
-
 fn fold_variables(body: &mut Body) {
     // Nothing but the act may raise inside `pytest.raises`.
     let is_watched = |body: &Body, index: usize| !body.contexts.is_empty() && body.statements[index].is_active;
@@ -188,7 +181,8 @@ fn fold_variables(body: &mut Body) {
 
 fn fold_act_into_assertion(body: &mut Body) -> bool {
     let (Some(act), [condition]) = (body.statements.last_mut(), &mut body.conditions[..]) else { return false };
-    let Some(result) = act.target.clone().filter(|result| body.contexts.is_empty() && condition.uses(result) == 1)
+    let can_fold = body.contexts.is_empty() && act.purpose != Purpose::Opens;
+    let Some(result) = act.target.clone().filter(|result| can_fold && condition.uses(result) == 1)
     else {
         return false;
     };
@@ -204,33 +198,3 @@ fn fold_act_into_assertion(body: &mut Body) -> bool {
     true
 }
 
-fn opposite(comparison: &str) -> Option<&'static str> {
-    match comparison {
-        "in" => Some("not in"),
-        "==" | "!=" | "<" | "<=" | ">" | ">=" => Some(""),
-        _ => None,
-    }
-}
-
-/// `(a in b) is False` becomes `a not in b`, and `(a < b) is True` becomes `a < b`.
-fn idiomatic(condition: &Expr) -> Expr {
-    let Expr::Join(parts) = condition else { return condition.clone() };
-    let [Expr::Group(Bracket::Parentheses, inner), _, Expr::Text(truth)] = &parts[..] else { return condition.clone() };
-    match (&inner[0], inner[0].operator().and_then(opposite), truth.as_str()) {
-        (comparison, Some(_), "True") => comparison.clone(),
-        (Expr::Join(sides), Some("not in"), "False") => sides[0].clone().binary("not in", sides[2].clone()),
-        _ => condition.clone(),
-    }
-}
-
-/// A bare look-up or comparison is there for its effect, which `_ =` tells readers and linters.
-fn as_statement(expr: &Expr) -> Expr {
-    let source = expr.flat();
-    let is_assignment = expr.operator().is_some_and(|sign| sign.ends_with('=') && opposite(sign).is_none());
-    let is_call = expr.operator().is_none() && source.ends_with(')');
-    if is_assignment || is_call || source.starts_with("del ") || source == "pass" {
-        expr.clone()
-    } else {
-        text("_").binary("=", expr.clone())
-    }
-}

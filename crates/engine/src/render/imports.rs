@@ -9,9 +9,13 @@ use crate::case::Symbol;
 use crate::catalog::Catalog;
 
 /// People write `re.compile`, not `compile`.
-const USED_BY_NAME: [&str; 7] = ["asyncio", "copy", "io", "itertools", "math", "random", "re"];
+const USED_BY_NAME: [&str; 11] =
+    ["asyncio", "copy", "io", "itertools", "math", "numpy", "pandas", "random", "re", "sqlite3", "subprocess"];
+const ALIASES: [(&str, &str); 2] = [("numpy", "np"), ("pandas", "pd")];
+/// The owner of a name that is a module.
+const WHOLE: &str = "*";
 /// Fixtures and helpers of the file itself, and the built-ins that stock lambdas use.
-const RESERVED: [&str; 17] = [
+const RESERVED: [&str; 19] = [
     "pytest",
     "request",
     "tmp_path",
@@ -23,6 +27,8 @@ const RESERVED: [&str; 17] = [
     "Clock",
     "StandIn",
     "seeded_random",
+    "numbered_uuids",
+    "clean_environment",
     "isinstance",
     "type",
     "classmethod",
@@ -44,22 +50,25 @@ impl<'a> Imports<'a> {
         let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new() };
         let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
         symbols.sort_by_key(|symbol| {
-            (symbol.module != "builtins", !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
+            (symbol.module != "builtins" && !symbol.is_helper(), !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
         });
         let packages: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.module.split('.').next()).collect();
         for symbol in &symbols {
             let (name, module) = (symbol.split().0, &symbol.module);
             // pytest would collect an imported `test_…` or `Test…` as a test.
-            let is_unfit =
-                RESERVED.contains(&name) || name.to_lowercase().starts_with("test") || name.starts_with("setup_");
+            let is_collected = name.to_lowercase().starts_with("test") && !module.ends_with(".testclient");
+            let is_unfit = RESERVED.contains(&name)
+                || is_collected
+                || name.starts_with("setup_")
+                || catalog.fixtures.iter().any(|fixture| fixture == name);
             let is_free = imports.owners.get(name).is_none_or(|owner| owner == module);
             let may_hide_package =
                 packages.contains(&name) && symbols.iter().any(|other| imports.would_clash(other, &symbols));
-            if module == "builtins" {
+            if module == "builtins" || symbol.is_helper() {
                 imports.owners.insert(name.to_owned(), module.clone());
             } else if is_unfit || !is_free || may_hide_package || USED_BY_NAME.contains(&module.as_str()) {
                 imports.modules.entry(module.clone()).or_default().1 = true;
-                imports.owners.insert(module.split('.').next().unwrap_or_default().to_owned(), String::new());
+                imports.owners.insert(alias(module).split('.').next().unwrap_or_default().to_owned(), WHOLE.into());
             } else {
                 imports.modules.entry(module.clone()).or_default().0.insert(name.to_owned());
                 imports.owners.insert(name.to_owned(), module.clone());
@@ -78,12 +87,12 @@ impl<'a> Imports<'a> {
 
     /// Whether a variable of that name would hide something that the file needs.
     pub(super) fn binds(&self, name: &str) -> bool {
-        RESERVED.contains(&name) || self.owners.contains_key(name)
+        RESERVED.contains(&name) || self.owners.contains_key(name) || self.catalog.fixtures.iter().any(|f| f == name)
     }
 
     pub(super) fn spelling(&self, symbol: &Symbol) -> String {
         let is_bare = self.owners.get(symbol.split().0) == Some(&symbol.module);
-        if is_bare { symbol.path.clone() } else { format!("{}.{}", symbol.module, symbol.path) }
+        if is_bare { symbol.path.clone() } else { format!("{}.{}", alias(&symbol.module), symbol.path) }
     }
 
     pub(super) fn spelled(&self, expr: &Expr) -> Expr {
@@ -102,11 +111,16 @@ impl<'a> Imports<'a> {
         };
         let mut sections = [String::new(), String::new(), String::new()];
         for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {
-            sections[section(module)] += &format!("import {module}\n");
+            let renamed = Some(alias(module)).filter(|name| name != module).map(|name| format!(" as {name}"));
+            sections[section(module)] += &format!("import {module}{}\n", renamed.unwrap_or_default());
         }
         for (module, (names, _)) in self.modules.iter().filter(|(_, (names, _))| !names.is_empty()) {
             sections[section(module)] += &(import_from(module, names.iter().map(String::as_str)) + "\n");
         }
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
     }
+}
+
+fn alias(module: &str) -> &str {
+    ALIASES.iter().find(|(name, _)| *name == module).map_or(module, |(_, short)| short)
 }

@@ -6,13 +6,15 @@ use testcraft_domain::python_bytes;
 
 use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
 use crate::case::{Action, Call, Case, Step, StepId, Value};
-use crate::catalog::{Catalog, Form, Operation, ParamKind};
+use crate::catalog::{Catalog, Form, Manner, Operation, ParamKind};
+use crate::inputs::numbers;
 
 pub(super) struct Program {
     pub(super) setup: Vec<Statement>,
     pub(super) act: Statement,
     /// The variables, in the order in which they are bound.
     pub(super) roots: Vec<String>,
+    pub(super) fixtures: Vec<String>,
     /// For each variable, what a person might call it.
     pub(super) hints: BTreeMap<String, Hint>,
 }
@@ -26,6 +28,23 @@ pub(super) struct Statement {
     pub(super) is_step: bool,
     /// It runs the project's code.
     pub(super) is_active: bool,
+    pub(super) purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Plain,
+    /// Its result may be lazy, and is then taken to its end.
+    Driven,
+    /// A constructor that only stores its arguments.
+    Assembles,
+    MakesFake,
+    /// Tells a fake what to answer.
+    Stubs,
+    /// Starts a `with` block.
+    Opens,
+    /// Ends one. Its expression is the error to raise, or `None`.
+    Closes,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,33 +53,36 @@ pub(super) struct Hint {
     pub(super) param: Option<String>,
 }
 
-struct Lowering<'a> {
-    catalog: &'a Catalog,
+pub(super) struct Lowering<'a> {
+    pub(super) catalog: &'a Catalog,
     statements: Vec<Statement>,
     hints: BTreeMap<String, Hint>,
+    fixtures: Vec<String>,
+    /// For a step that needs no statement, such as one that names a fixture, what stands for its result.
+    aliases: BTreeMap<StepId, Expr>,
     step: usize,
     is_act: bool,
     depth: usize,
 }
 
 pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
-    let mut lowering =
-        Lowering { catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 };
-    let mut act = Statement { target: None, expr: text("pass"), step: 0, is_step: true, is_active: false };
+    let mut lowering = Lowering::new(catalog);
+    let mut act = lowering.statement(None, text("pass"), Purpose::Plain);
     for (index, step) in case.steps.iter().enumerate() {
         (lowering.step, lowering.is_act) = (index, index + 1 == case.steps.len());
-        act = lowering.step(step);
-        lowering.statements.extend((!lowering.is_act).then(|| act.clone()));
+        match lowering.step(step) {
+            Some(statement) if lowering.is_act => act = statement,
+            statement => lowering.statements.extend(statement),
+        }
     }
-    let roots = lowering.statements.iter().chain([&act]).filter_map(|statement| statement.target.clone()).collect();
-    Program { setup: lowering.statements, act, roots, hints: lowering.hints }
+    let bound = lowering.statements.iter().chain([&act]).filter_map(|statement| statement.target.clone());
+    let roots = lowering.fixtures.iter().cloned().chain(bound).collect();
+    Program { setup: lowering.statements, act, roots, fixtures: lowering.fixtures, hints: lowering.hints }
 }
 
 /// A value that refers to no step and runs no project code, such as an expected one.
 pub(super) fn literal(value: &Value) -> Expr {
-    let catalog = Catalog::default();
-    Lowering { catalog: &catalog, statements: Vec::new(), hints: BTreeMap::new(), step: 0, is_act: false, depth: 0 }
-        .value(value)
+    Lowering::new(&Catalog::default()).value(value)
 }
 
 pub(super) fn variable(id: StepId) -> String {
@@ -73,26 +95,40 @@ impl Statement {
     }
 }
 
-impl Lowering<'_> {
-    fn step(&mut self, step: &Step) -> Statement {
-        let patch = |method: &str, args| Expr::Var("monkeypatch".into()).attribute(method).call(args);
+impl<'a> Lowering<'a> {
+    fn new(catalog: &'a Catalog) -> Self {
+        let (statements, hints, fixtures, aliases) = Default::default();
+        Self { catalog, statements, hints, fixtures, aliases, step: 0, is_act: false, depth: 0 }
+    }
+
+    fn step(&mut self, step: &Step) -> Option<Statement> {
+        let mut purpose = Purpose::Driven;
         let (expr, has_value) = match &step.action {
             Action::Call(call) => {
                 let operation = &self.catalog.operations[call.op];
+                let expr = self.call(call);
+                if matches!(operation.form, Form::Fixture(_) | Form::Fake(_)) {
+                    self.aliases.insert(step.id, expr);
+                    return None;
+                }
                 let class = operation.returns.classes().next().map(|class| self.catalog.classes[class].name.clone());
                 self.hints.entry(variable(step.id)).or_default().class = class;
-                (self.call(call), !operation.is_statement())
+                purpose = purpose_of(operation);
+                (expr, !operation.is_statement())
+            }
+            Action::Leave { error, .. } => {
+                purpose = Purpose::Closes;
+                (error.as_ref().map_or(text("None"), |error| self.value(error)), false)
             }
             Action::Apply { callee, args } => {
                 self.hints.entry(variable(*callee)).or_default().param = Some("function".into());
                 (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
             }
-            Action::Advance(seconds) => (
-                Expr::Var("clock".into())
-                    .attribute("advance")
-                    .call(vec![keyword("seconds", self.argument(seconds, "seconds"))]),
-                false,
-            ),
+            Action::Advance(Value::Int(seconds)) => {
+                let (unit, count) = numbers::in_largest_unit(*seconds);
+                (advance(unit, self.argument(&Value::Int(count), unit)), false)
+            }
+            Action::Advance(seconds) => (advance("seconds", self.argument(seconds, "seconds")), false),
             Action::Type(line) => {
                 let typed = Expr::Str(line.as_text().unwrap_or_default() + "\n").cell("typed");
                 (
@@ -117,19 +153,24 @@ impl Lowering<'_> {
                 (patch("setenv", vec![Expr::Str(name.clone()), self.argument(value, "setting")]), false)
             }
         };
-        Statement {
-            target: has_value.then(|| variable(step.id)),
-            expr,
-            step: self.step,
-            is_step: true,
-            is_active: true,
-        }
+        let statement = self.statement(has_value.then(|| variable(step.id)), expr, purpose);
+        Some(Statement { is_step: true, is_active: true, ..statement })
+    }
+
+    fn statement(&self, target: Option<String>, expr: Expr, purpose: Purpose) -> Statement {
+        Statement { target, expr, step: self.step, is_step: false, is_active: false, purpose }
+    }
+
+    /// A statement that comes before the one being made.
+    pub(super) fn prepare(&mut self, expr: Expr, purpose: Purpose) {
+        self.statements.push(self.statement(None, expr, purpose));
     }
 
     fn call(&mut self, call: &Call) -> Expr {
         let operation = &self.catalog.operations[call.op];
         let receiver = call.receiver.as_deref().map_or(text(""), |value| self.argument(value, "subject"));
-        let mut args = self.arguments(operation, call);
+        let has_own_spelling = matches!(operation.form, Form::Fake(_) | Form::Template(_));
+        let mut args = if has_own_spelling { Vec::new() } else { self.arguments(operation, call) };
         let mut operand = || match if args.is_empty() { text("None") } else { args.remove(0) } {
             loose if loose.flat().starts_with("lambda") => loose.parenthesised(),
             tight => tight,
@@ -152,6 +193,13 @@ impl Lowering<'_> {
             Form::DelItem => Expr::Join(vec![text("del "), receiver.index(operand())]),
             Form::Invoke => receiver.call(args),
             Form::Hash => builtin("hash", receiver).binary("==", builtin("hash", operand())),
+            Form::Enter => receiver,
+            Form::Fixture(name) => {
+                self.fixtures.extend((!self.fixtures.contains(name)).then(|| name.clone()));
+                Expr::Var(name.clone())
+            }
+            Form::Fake(fake) => self.fake(fake, call),
+            Form::Template(template) => Expr::Join(self.fill(template, call, &receiver)),
         }
     }
 
@@ -186,14 +234,12 @@ impl Lowering<'_> {
     }
 
     /// What the act is given and could change gets a name, so that a test can look at it afterwards.
-    fn argument(&mut self, value: &Value, param: &str) -> Expr {
-        if let Value::Local(id) = value {
-            self.hints.entry(variable(*id)).or_default().param.get_or_insert_with(|| param.to_owned());
+    pub(super) fn argument(&mut self, value: &Value, param: &str) -> Expr {
+        let expr = self.inner(value, param);
+        if let Expr::Var(name) = &expr {
+            self.hints.entry(name.clone()).or_default().param.get_or_insert_with(|| param.to_owned());
+            return expr;
         }
-        self.depth += 1;
-        let expr = self.value(value);
-        self.depth -= 1;
-        let expr = if value.is_plain() { expr.cell(param) } else { expr };
         let can_change = match value {
             Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => {
                 true
@@ -203,26 +249,28 @@ impl Lowering<'_> {
         };
         let is_active = value.descendants().iter().any(|part| matches!(part, Value::Call(_)));
         if self.is_act && self.depth == 0 && (can_change || is_active) {
-            self.bind(expr, param, is_active)
+            self.bind(expr, Some(param), is_active, Purpose::Plain)
         } else {
             expr
         }
     }
 
-    fn bind(&mut self, expr: Expr, param: &str, is_active: bool) -> Expr {
+    /// A value that gets no name of its own.
+    pub(super) fn inner(&mut self, value: &Value, column: &str) -> Expr {
+        self.depth += 1;
+        let expr = self.value(value);
+        self.depth -= 1;
+        if value.is_plain() { expr.cell(column) } else { expr }
+    }
+
+    pub(super) fn bind(&mut self, expr: Expr, param: Option<&str>, is_active: bool, purpose: Purpose) -> Expr {
         let name = format!("a{}", self.statements.len());
-        self.hints.insert(name.clone(), Hint { class: None, param: Some(param.to_owned()) });
-        self.statements.push(Statement {
-            target: Some(name.clone()),
-            expr,
-            step: self.step,
-            is_step: false,
-            is_active,
-        });
+        self.hints.insert(name.clone(), Hint { class: None, param: param.map(str::to_owned) });
+        self.statements.push(Statement { is_active, ..self.statement(Some(name.clone()), expr, purpose) });
         Expr::Var(name)
     }
 
-    fn value(&mut self, value: &Value) -> Expr {
+    pub(super) fn value(&mut self, value: &Value) -> Expr {
         match value {
             Value::None => text("None"),
             Value::Bool(flag) => text(if *flag { "True" } else { "False" }),
@@ -256,8 +304,12 @@ impl Lowering<'_> {
             }
             Value::Temp { name, content } => self.file(name, content.as_deref()),
             Value::Timer => Expr::Var("clock".into()).attribute("time"),
-            Value::Local(id) => Expr::Var(variable(*id)),
-            Value::Call(call) => self.call(call),
+            Value::Local(id) => self.aliases.get(id).cloned().unwrap_or_else(|| Expr::Var(variable(*id))),
+            Value::Variable(name) => Expr::Var(name.clone()),
+            Value::Call(call) => {
+                let (expr, operation) = (self.call(call), &self.catalog.operations[call.op]);
+                if operation.manner == Manner::Direct { expr } else { self.bind(expr, None, true, purpose_of(operation)) }
+            }
         }
     }
 
@@ -269,13 +321,28 @@ impl Lowering<'_> {
         let folder = Expr::Var("tmp_path".into());
         let path = if name.is_empty() { folder } else { folder.binary("/", Expr::Str(name.to_owned())) };
         let Some(content) = content.and_then(Value::as_text) else { return path };
-        let path = self.bind(path, "path", false);
+        let path = self.bind(path, Some("path"), false, Purpose::Plain);
         let encoding = (!content.is_ascii()).then(|| keyword("encoding", Expr::Str("utf-8".into())));
         let args = [Expr::Str(content).cell("content")].into_iter().chain(encoding).collect();
-        let expr = path.clone().attribute("write_text").call(args);
-        self.statements.push(Statement { target: None, expr, step: self.step, is_step: false, is_active: false });
+        self.prepare(path.clone().attribute("write_text").call(args), Purpose::Plain);
         path
     }
+}
+
+fn purpose_of(operation: &Operation) -> Purpose {
+    match operation.manner {
+        Manner::Entered => Purpose::Opens,
+        _ if operation.is_inert => Purpose::Assembles,
+        _ => Purpose::Driven,
+    }
+}
+
+pub(super) fn patch(method: &str, args: Vec<Expr>) -> Expr {
+    Expr::Var("monkeypatch".into()).attribute(method).call(args)
+}
+
+fn advance(unit: &str, count: Expr) -> Expr {
+    Expr::Var("clock".into()).attribute("advance").call(vec![keyword(unit, count)])
 }
 
 fn integer(number: i64) -> String {

@@ -1,13 +1,17 @@
 //! Cases as Python: for the worker to run, and for people to read. Both come from one lowering.
 
 mod assertions;
+mod blocks;
 mod body;
 mod expr;
 mod fixtures;
 mod function;
+mod helpers;
 mod imports;
 mod lower;
 mod names;
+mod sharing;
+mod template;
 mod wrap;
 
 use std::collections::BTreeSet;
@@ -17,8 +21,9 @@ use testcraft_domain::{Draft, DraftTest, Findings};
 use self::body::Body;
 use self::expr::Expr;
 use self::fixtures::Fixtures;
+use self::helpers::Helpers;
 use self::imports::Imports;
-use self::lower::{Statement, lower};
+use self::lower::{Purpose, Statement, lower};
 use crate::Brief;
 use crate::case::Case;
 use crate::catalog::{Catalog, FaultId};
@@ -54,11 +59,13 @@ impl Suite {
         let fixtures = Fixtures::for_bodies(&bodies);
         let mut symbols = fixtures.symbols();
         bodies.iter().flat_map(Body::expressions).for_each(|expr| expr.collect_symbols(&mut symbols));
+        let helpers = Helpers::needed(&self.catalog, &bodies, &mut symbols);
         let mut imports = Imports::new(&self.catalog, &self.import, symbols);
         bodies.iter_mut().for_each(|body| body.name_variables(&self.catalog, &imports));
+        let shared = sharing::extract(&mut bodies, &imports, &self.taken_names);
         let groups = function::group(&bodies);
         let names = names::of_tests(&self.catalog, &groups, &self.taken_names);
-        let mut blocks = fixtures.blocks(&imports);
+        let mut blocks = [helpers.blocks(&imports), fixtures.blocks(&imports), shared].concat();
         let mut tests = Vec::new();
         for (group, name) in groups.iter().zip(names) {
             blocks.push(function::write(group, &name, &imports));
@@ -82,10 +89,12 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
     let program = lower(catalog, case);
     let line = |statement: &Statement| {
         let source = statement.expr.for_worker();
-        match &statement.target {
-            Some(name) if statement.is_step => format!("{name} = D('{name}', {source})\n"),
-            Some(name) => format!("{name} = {source}\n"),
-            None => source + "\n",
+        match (&statement.target, statement.purpose) {
+            (Some(name), Purpose::Driven) => format!("{name} = D('{name}', {source})\n"),
+            (Some(name), Purpose::Opens) => format!("{name} = E({source})\n"),
+            (_, Purpose::Closes) => format!("L({source})\n"),
+            (Some(name), _) => format!("{name} = {source}\n"),
+            (None, _) => source + "\n",
         }
     };
     Request {
@@ -93,6 +102,7 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
         act: line(&program.act),
         result: program.act.target.clone(),
         roots: program.roots,
+        fixtures: program.fixtures,
         faults,
         depth,
     }
@@ -101,6 +111,18 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
 /// The step that a line of the request's set-up belongs to.
 pub(crate) fn step_of_line(catalog: &Catalog, case: &Case, line: usize) -> usize {
     lower(catalog, case).setup.get(line).map_or(0, |statement| statement.step)
+}
+
+/// Whether [`one_line`] runs by itself, with no fixture, helper, `with` block or awaited argument.
+pub(crate) fn fits_one_line(catalog: &Catalog, case: &Case) -> bool {
+    let program = lower(catalog, case);
+    let mut symbols = BTreeSet::new();
+    let mut statements = program.setup.iter().chain([&program.act]);
+    let is_flat = statements.all(|statement| {
+        statement.expr.collect_symbols(&mut symbols);
+        statement.purpose != Purpose::Opens && (statement.is_step || statement.purpose != Purpose::Driven)
+    });
+    is_flat && program.fixtures.is_empty() && !symbols.iter().any(|symbol| symbol.is_helper())
 }
 
 /// For a report.

@@ -7,7 +7,7 @@ use testcraft_domain::{is_identifier, snake_case};
 use super::body::Body;
 use super::function::Group;
 use super::lower::{Hint, Statement};
-use crate::case::{Action, Call, Value};
+use crate::case::{Action, Call, Step, Value};
 use crate::catalog::{Catalog, Form, GoalId, GoalKind};
 use crate::observation::{Access, Test};
 
@@ -45,7 +45,8 @@ pub(super) fn of_variables(
 
 /// `word`, or if that is in use `other_word` and so on.
 pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn Fn(&str) -> bool) -> String {
-    let word = Some(word.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
+    let spelled = if word.contains(['-', '.']) { snake_case(word) } else { word.to_owned() };
+    let word = Some(spelled.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
     let first = if is_reserved(word) || !is_identifier(word) { format!("the_{word}") } else { word.to_owned() };
     let options = ORDINALS[1..]
         .iter()
@@ -97,6 +98,7 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     subject += match operation.form {
         Form::Setter(_) => "_setter",
         Form::Construct(_) => "_init",
+        _ if matches!(first.keeper.case.steps.last(), Some(Step { action: Action::Leave { .. }, .. })) => "_exit",
         _ => "",
     };
     let conditions = labels(catalog, group, others);
@@ -228,6 +230,11 @@ fn outcome(body: &Body, has_condition: bool) -> Option<String> {
     match (&check.test, attribute) {
         _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
         _ if check.root.starts_with("std") => Some("prints".to_owned()),
+        _ if check.root == "clock" => Some("waits".to_owned()),
+        _ if check.root == "tmp_path" => Some("writes".to_owned()),
+        (Test::ByMethod(..), Some(name)) => Some(format!("calls_{name}")),
+        (Test::Equals(Value::Int(code)), Some(name)) if name == "status_code" => Some(format!("gives_{code}")),
+        (Test::Equals(Value::Int(1..)), Some(name)) if name == "exit_code" => Some("fails".to_owned()),
         (_, Some(name)) if !is_result => Some(format!("changes_{name}")),
         (Test::Is(Value::None), None) if is_result => Some("returns_none".to_owned()),
         (Test::Is(Value::Bool(truth)), None) if is_result => Some(format!("is_{truth}")),
@@ -249,7 +256,7 @@ fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
         let params = calls(body)
             .rev()
             .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
-        params.filter(|param| !param.is_required && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
+        params.filter(|param| !param.is_required && !param.is_usual && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
     };
     let mut own = options(body);
     own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));

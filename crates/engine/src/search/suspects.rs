@@ -36,7 +36,8 @@ impl Suspects {
             Outcome::Died => _ = self.blocked.insert((op, died.what.clone()), died),
             _ => {
                 let Some(key) = symptom(catalog, case, outcome).filter(|_| cost.misfits == 0) else { return };
-                if self.accidents.get(&key).is_none_or(|(known, _)| cost.total < *known) {
+                let is_cheapest = self.accidents.get(&key).is_none_or(|(known, _)| cost.total < *known);
+                if is_cheapest && render::fits_one_line(catalog, case) {
                     self.accidents.insert(key, (cost.total, case.clone()));
                 }
             }

@@ -46,22 +46,23 @@ def shift(hours: int) -> None:
 
 
 class Clock:
-    """Stands still for the project's code, and notes what a test must patch to get the same."""
+    """Stands still for the project's code, numbers its UUIDs, and notes what a test must patch to get the same."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self.now = START
+        self._uuids = 0
         self.running = False
         self.patches: set[tuple[str, str]] = set()
 
     def time(self) -> float:
         return self.now.timestamp()
 
-    def advance(self, seconds: float) -> None:
-        self.now += datetime.timedelta(seconds=seconds)
+    def advance(self, seconds: float = 0, **units: float) -> None:
+        self.now += datetime.timedelta(seconds=seconds, **units)
 
     def reset(self) -> None:
-        self.now = START
+        self.now, self._uuids = START, 0
         self.patches.clear()
 
     def install(self) -> None:
@@ -73,6 +74,33 @@ class Clock:
         self._stop_method(datetime.datetime, "utcnow", self._now)
         self._stop_method(datetime.date, "today", lambda: self.now.date())
         self._stop_method(datetime.datetime, "today", self._now)
+
+    def install_late(self) -> None:
+        """Call after the project is imported. A function that it has stored by then stays real, as in a test."""
+        self._stand_in("uuid", "uuid4", "uuid", self._next_uuid)
+        if "asyncio" in sys.modules:
+            pause = sys.modules["asyncio"].sleep
+
+            async def sleep(delay: float, result: object = None) -> object:
+                self.advance(delay)
+                return await pause(0, result)
+
+            self._stand_in("asyncio", "sleep", "async_sleep", sleep)
+
+    def _next_uuid(self) -> object:
+        self._uuids += 1
+        return sys.modules["uuid"].UUID(int=self._uuids)
+
+    def _stand_in(self, module: str, name: str, kind: str, stopped: Callable[..., object]) -> None:
+        home = importlib.import_module(module)
+        real = getattr(home, name)
+
+        def stand_in(*args: Any, **kwargs: Any) -> object:
+            is_stopped = self._is_stopped_for(sys._getframe(1), stand_in, f"{module}.{name}", kind)
+            return (stopped if is_stopped else real)(*args, **kwargs)
+
+        for names in map(vars, [home, *self._project.modules()]):
+            names.update({alias: stand_in for alias, value in names.items() if value is real})
 
     def _now(self, tz: datetime.tzinfo | None = None) -> datetime.datetime:
         return self.now.astimezone(tz) if tz else self.now.replace(tzinfo=None)

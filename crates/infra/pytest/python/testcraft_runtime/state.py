@@ -27,6 +27,7 @@ from testcraft_runtime.project import Project, file_of
 
 _DEPTH = 4
 _LARGEST = 2000
+_SECONDS_TO_STOP = 0.15
 _MISSING = object()
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
@@ -87,6 +88,7 @@ class ProcessState:
         self._saved_variables = dict(self._variables)
         self._search_path = list(sys.path)
         self._threads = threading.active_count()
+        self._has_waited = False
         self._seen: set[int] = set()
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
@@ -110,6 +112,11 @@ class ProcessState:
             cached.cache_clear()
 
     def leaves_threads(self) -> bool:
+        if threading.active_count() > self._threads and not self._has_waited:
+            # One that was told to stop, as a closed database's is, needs a moment to do so.
+            with contextlib.suppress(RuntimeError, AssertionError):  # it is not Python's, or is this one
+                threading.enumerate()[-1].join(_SECONDS_TO_STOP)
+            self._has_waited = threading.active_count() > self._threads
         return threading.active_count() > self._threads
 
     def restore(self, *, keep_caches: bool = False) -> str | None:

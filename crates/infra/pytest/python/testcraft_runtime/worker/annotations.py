@@ -11,7 +11,9 @@ import datetime
 import decimal
 import enum
 import functools
+import inspect
 import io
+import logging
 import numbers
 import os
 import pathlib
@@ -20,12 +22,16 @@ import sys
 import types
 import typing
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker.literals import Literals
+from testcraft_runtime.worker import spelling
+from testcraft_runtime.worker.literals import Literals, make
 from testcraft_runtime.worker.sources import parse, parse_file
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.recipes import Recipe
 
 _SIMPLE: dict[object, Json] = {
     type(None): "none", bool: "bool", int: "int", float: "float", complex: "float", str: "str", bytes: "bytes",
@@ -37,6 +43,7 @@ _SIMPLE: dict[object, Json] = {
     typing.SupportsIndex: "int", typing.SupportsFloat: "float", typing.TextIO: "text_stream",
     typing.IO: "text_stream", io.StringIO: "text_stream", io.TextIOBase: "text_stream",
     typing.BinaryIO: "byte_stream", io.BytesIO: "byte_stream", Exception: "error", BaseException: "error",
+    logging.Logger: {"one_of": [make("logging", "getLogger", {"str": "example"})]},
 }  # fmt: skip
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection, abc.Container, abc.Sized)
 _ITERATORS = (abc.Iterator, abc.Generator)
@@ -49,14 +56,22 @@ _DEPTH = 6
 def union(options: list[Json]) -> Json:
     flat: list[Json] = []
     for option in options:
-        for part in option["union"] if isinstance(option, dict) and "union" in option else [option]:
+        for part in options_of(option):
             if part not in flat:
                 flat.append(part)
     return flat[0] if len(flat) == 1 else {"union": flat} if flat else "any"
 
 
+def options_of(kind: Json) -> list[Json]:
+    return list(kind["union"]) if isinstance(kind, dict) and "union" in kind else [kind]
+
+
 def function_type(params: int | None, returns: Json = "any") -> Json:
     return {"callable": {"params": params, "returns": returns}}
+
+
+class AsyncCallback:
+    """Stands for any function whose result is awaited."""
 
 
 class Types:
@@ -64,7 +79,11 @@ class Types:
         self.literals = literals
         self.classes: list[type] = []
         self.is_closed = False  # once the engine has the list, it cannot grow
+        self.recipes: list[Recipe] = []
+        self.watched: dict[type, list[str]] = {}  # for each class that is faked, the methods that the code calls
         self._target = target
+        self._admits_foreign = False
+        self._known: dict[type, Json] = {}
 
     def class_id(self, kind: type) -> int | None:
         if kind not in self.classes:
@@ -81,14 +100,34 @@ class Types:
             return {{list: "list", set: "set", tuple: "many"}[kind]: element}
         if callable(value) and kind not in self.classes and not isinstance(value, type):
             return function_type(None)
-        return self.of_class(kind)
+        if not self.is_closed:
+            return self.of_class(kind)
+        if kind not in self._known:
+            self._known[kind] = self.of_class(kind)
+        return self._known[kind]
+
+    def of_collaborator(self, hint: object, module: str, owner: type | None) -> Json:
+        """As `of_annotation`, but other people's classes count too, since they can be faked."""
+        self._admits_foreign = True
+        try:
+            return self.of_annotation(hint, module, owner)
+        finally:
+            self._admits_foreign = False
+
+    def is_abstract(self, kind: type) -> bool:
+        is_declared_so = inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
+        return is_declared_so or any(recipe.is_abstract(kind) for recipe in self.recipes)
 
     def of_class(self, kind: type) -> Json:
+        for recipe in self.recipes:
+            if found := recipe.type_of(kind):
+                return found
         if issubclass(kind, enum.Enum):
             return self._one_of(list(kind)[:40])
         if typing_dict_fields(kind):
-            fields = typing_dict_fields(kind).items()
-            return {"record": [[key, self.of_annotation(hint, kind.__module__, None, 3)] for key, hint in fields]}
+            required = getattr(kind, "__required_keys__", ())
+            fields = {key: self.of_annotation(hint, kind.__module__, None, 3) for key, hint in typing_dict_fields(kind).items()}
+            return {"record": [spelling.field(key, each, required=key in required) for key, each in fields.items()]}
         if self.literals.is_own(kind):
             found = self.class_id(kind)
             instance: Json = "unbuildable" if found is None else {"instance": found}
@@ -98,7 +137,10 @@ class Types:
                 return union([function_type(call.__code__.co_argcount - 1, returns), instance])
             return instance
         simple = _SIMPLE.get(kind) or self._generic(kind, (), lambda _: "any")
-        return simple or ("path" if issubclass(kind, pathlib.PurePath) else "unbuildable")
+        if simple or issubclass(kind, pathlib.PurePath):
+            return simple or "path"
+        found = self.class_id(kind) if self._admits_foreign or kind in self.classes else None
+        return "unbuildable" if found is None else {"instance": found}
 
     def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Json:
         def inner(part: object) -> Json:
@@ -153,6 +195,9 @@ class Types:
             return {"dict": [arg(0), arg(1)]}
         if origin is tuple:
             return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
+        if origin is abc.Callable and args and typing.get_origin(args[-1]) in (abc.Awaitable, abc.Coroutine):
+            found = self.class_id(AsyncCallback)
+            return "unbuildable" if found is None else {"instance": found}
         if origin is abc.Callable:
             return function_type(len(args[0]) if args and isinstance(args[0], list) else None, arg(1))
         if origin is type:
@@ -161,9 +206,9 @@ class Types:
 
     def _subclasses(self, base: object, inner: abc.Callable[[object], Json]) -> Json:
         kind = inner(base) if base is not None else "any"
-        if isinstance(kind, dict) and "instance" in kind:
-            family = family_of(self.classes[kind["instance"]])
-            return self._one_of([member for member in family if not getattr(member, "__abstractmethods__", ())])
+        bases = [self.classes[each["instance"]] for each in options_of(kind) if "instance" in each]
+        if bases:
+            return self._one_of([member for base in bases for member in family_of(base) if not self.is_abstract(member)])
         return self._one_of([ValueError, KeyError] if kind == "error" else [dict, list, str, int])
 
     def _one_of(self, values: list[Any]) -> Json:

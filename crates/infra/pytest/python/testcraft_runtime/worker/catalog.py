@@ -3,56 +3,74 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import enum
+import functools
 import re
 import sys
 from collections.abc import Iterator
-from types import ModuleType
 from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
-from testcraft_runtime.project import file_of
-from testcraft_runtime.worker import literals, patterns
+from testcraft_runtime.worker import fixtures, literals, patterns
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.documents import documents
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.neighbourhood import Function, caught_by, source_of
 from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.seeds import Harvest
-from testcraft_runtime.worker.sources import FunctionNode, functions_in, parse_file
 
 _MOST_CONSTANTS = 300
+_MOST_FIXTURES = 20
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
-_READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+)['"]""")
+_READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:['"](\w+)['"]|(\w+))""")
 
 
-def describe(module: ModuleType, chart: Chart, types: Types) -> Json:
-    operations = Operations(module, chart, types).collect()
+def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
+    module, types, near = kit.module, kit.types, kit.near
+    Operations(kit).collect()
+    _add_fixtures(kit, own_fixtures)
     types.is_closed = True
-    seeds = Harvest(module, operations, types).collect()
-    nodes = functions_in(file_of(module))
+    seeds = Harvest(module, kit.operations, types).collect()
+    sources = {function.line: function for function in near.own}
     values = list(_values_in(vars(module), types, 0))
-    source = ast.unparse(parse_file(file_of(module))) if "environ" in repr(_attributes(module)) else ""
+    attempts = [(f, node) for f in near.own for node in ast.walk(f.node) if hasattr(node, "handlers")]
     project = types.literals.project
     loaded = {name.partition(".")[0] for name in sys.modules}
     return {
-        "operations": [operation.described for operation in operations],
+        "operations": [operation.described for operation in kit.operations],
         "classes": [_class(kind, types) for kind in types.classes],
-        "functions": [{**vars(f), **_facts(nodes[f.line], types)} for f in chart.functions],
+        "functions": [{**vars(f), **_facts(kit, sources[f.line])} for f in chart.functions],
         "goals": [vars(goal) for goal in chart.goals],
         "sites": [vars(site) for site in chart.sites],
         "faults": [vars(fault) for fault in chart.faults],
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
-        "variables": sorted(set(_READS_A_VARIABLE.findall(source))),
+        "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],
+        "errors": kit.errors(list(dict.fromkeys(kind for attempt in attempts for kind in caught_by(*attempt)))),
+        "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
+        "helpers": kit.helpers.described,
+        "fixtures": sorted({*kit.helpers.fixtures, *own_fixtures}),
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
         "packages": project.job.packages,
     }
 
 
-def _attributes(module: ModuleType) -> set[str]:
-    nodes = ast.walk(parse_file(file_of(module)))
-    return {getattr(node, "attr", getattr(node, "id", "")).replace("getenv", "environ") for node in nodes}
+def _add_fixtures(kit: Kit, makers: dict[str, Any]) -> None:
+    """Each of the project's fixtures is run once, to see whether it gives an object that the module takes."""
+
+    def class_of(name: str) -> type:
+        with contextlib.ExitStack() as stack:
+            return type(fixtures.provide(name, makers, {}, stack))
+
+    for name in list(makers)[:_MOST_FIXTURES] if kit.types.classes else ():
+        made = kit.attempt(functools.partial(class_of, name))
+        kind = next((base for base in getattr(made, "__mro__", ()) if base in kit.types.classes), None)
+        if kind:
+            kit.add(name, {"fixture": name}, returns=kit.instance(kind))
 
 
 def _class(kind: type, types: Types) -> Json:
@@ -64,7 +82,9 @@ def _class(kind: type, types: Types) -> Json:
     }
 
 
-def _facts(node: FunctionNode, types: Types) -> Json:
+def _facts(kit: Kit, function: Function) -> Json:
+    node, types = function.node, kit.types
+    reached = kit.near.reach(function) if kit.near.mentions("environ|getenv") else []
     docstring = ast.get_docstring(node)
     inside = [child for statement in node.body[docstring is not None :] for child in _outside_errors(statement)]
     constants: list[Any] = [c.value for c in inside if isinstance(c, ast.Constant) and c.value not in (None, "")]
@@ -80,7 +100,15 @@ def _facts(node: FunctionNode, types: Types) -> Json:
         "reads_arguments": any(re.search(r"parse_(known_)?args$", call) for call in calls)
         or "sys.argv" in ast.unparse(node),
         "reads_input": any(call == "input" or call.startswith("sys.stdin") for call in calls),
+        "variables": sorted({name for other in reached for name in _variables_read_by(other)}),
+        "preparations": kit.preparations.get(function.line, []),
     }
+
+
+def _variables_read_by(function: Function) -> list[str]:
+    found = _READS_A_VARIABLE.findall(function.source)
+    names = [literal or vars(function.module).get(constant) for literal, constant in found]
+    return [name for name in names if isinstance(name, str) and name.isidentifier()]
 
 
 def _outside_errors(node: ast.AST) -> Iterator[ast.AST]:

@@ -8,6 +8,7 @@ import functools
 import inspect
 import io
 import math
+import operator
 import pathlib
 import re
 import types
@@ -17,6 +18,8 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.state import copy_of_containers
+from testcraft_runtime.worker import calls
+from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.literals import Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
@@ -24,198 +27,251 @@ _MOST_CHECKS = 60
 _DEPTH = 4
 _ITEMS = 4
 _LONGEST_REPR = 100
+_EDGE = 40  # of a text that cannot be written whole
 _SET_IN_TEXT = re.compile(r"\{b?'[^':{}]*', b?'")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, frozenset, type)
+_MISSING = object()
 _VIEWS: dict[str, Callable[[Any], object]] = {
     "len": len,
     "list": list,
     "dict": dict,
     "str": str,
     "read_text": lambda path: path.read_text(encoding="utf-8"),
-    "getvalue": lambda stream: stream.getvalue(),
 }
 # Each step is how the engine spells it, and how it is taken here.
 Step = tuple[Json, Callable[[Any], object]]
+# Takes the value, and the variables of its run.
+Predicate = Callable[[Any, dict[str, Any]], object]
 
 
 @dataclass
 class Check:
     root: str
     path: tuple[Step, ...]
-    test: str
-    shown: Json
-    expected: Any
+    test: Json
+    passes: Predicate
+    is_essential: bool = False
 
     def holds(self, names: dict[str, Any]) -> bool:
         try:
             value = names[self.root]
             for _, take in self.path:
                 value = take(value)
-            return self._passes(value, names)
+            return bool(self.passes(value, names))
         except Exception:
             return False
 
-    def _passes(self, value: Any, names: dict[str, Any]) -> bool:
-        if self.test == "equals":
-            return bool(value == self.expected)
-        if self.test == "approx":
-            return _is_close(value, self.expected)
-        if self.test == "is":
-            return value is self.expected
-        if self.test == "same":
-            return value is names[self.shown]
-        if self.test == "instance":
-            return isinstance(value, self.expected)
-        if self.test == "nan":
-            return math.isnan(value)
-        return bool(value.startswith(self.expected) if self.test == "starts_with" else value.endswith(self.expected))
-
     def to_json(self) -> Json:
-        test = self.test if self.test == "nan" else {self.test: self.shown}
-        return {"root": self.root, "path": [shown for shown, _ in self.path], "test": test}
+        path = [shown for shown, _ in self.path]
+        return {"root": self.root, "path": path, "test": self.test, "is_essential": self.is_essential}
+
+
+def equal_to(expected: object) -> Predicate:
+    return lambda value, _: value == expected
+
+
+@dataclass
+class Spot:
+    """A value, and the way to it from one of the test's variables. A step that fails leads nowhere."""
+
+    snapshot: Snapshot
+    root: str
+    path: tuple[Step, ...]
+    value: Any
+    depth: int
+
+    def attribute(self, name: str) -> Spot:
+        return self._go({"attribute": name}, operator.attrgetter(name), 1)
+
+    def item(self, key: object) -> Spot:
+        shown = self.snapshot.literals.try_write(key, 60)
+        return self._go({"item": shown}, operator.itemgetter(key if shown else _MISSING), 1)
+
+    def child(self, name: str) -> Spot:
+        return self._go({"child": name}, lambda folder: folder / name, 0)
+
+    def view(self, name: str) -> Spot:
+        return self._go(name, _VIEWS[name], 0)
+
+    def method(self, name: str, *args: object) -> Spot:
+        shown = [name, [self.snapshot.literals.write(arg, 1000) for arg in args]]
+        return self._go({"method": shown}, operator.methodcaller(name, *args), 0)
+
+    def through(self, function: Any, *args: object) -> Spot:
+        literals = self.snapshot.literals
+        shown = [literals.symbol(function), [literals.write(arg) for arg in args]]
+        return self._go({"through": shown}, lambda value: function(value, *args), 0)
+
+    def _go(self, shown: Json, take: Callable[[Any], object], deeper: int) -> Spot:
+        try:
+            value = _MISSING if self.value is _MISSING else take(self.value)
+        except Exception:
+            value = _MISSING
+        self.snapshot.keep_alive(value)
+        return Spot(self.snapshot, self.root, (*self.path, (shown, take)), value, self.depth + deeper)
+
+    def expect(self, test: Json, passes: Predicate, *, essential: bool = False) -> None:
+        if self.value is not _MISSING:
+            self.snapshot.checks.append(Check(self.root, self.path, test, passes, essential))
+
+    def expect_class(self) -> None:
+        kind = type(self.value)
+        symbol = self.snapshot.literals.symbol(kind)
+        if symbol and kind is not object and not symbol["path"].startswith("_"):
+            self.expect({"instance": symbol}, lambda value, _: isinstance(value, kind))
+
+    def visit(self, *, essential: bool = False) -> None:
+        """Lists all that could be asserted here. If `essential`, the first of it belongs in any test."""
+        checks, before = self.snapshot.checks, len(self.snapshot.checks)
+        if self.value is not _MISSING and before < _MOST_CHECKS:
+            self.snapshot.visit(self)
+        if essential and len(checks) > before:
+            checks[before].is_essential = True
 
 
 class Snapshot:
-    def __init__(self, literals: Literals, names: dict[str, Any], roots: list[str]) -> None:
+    def __init__(self, known: Types, names: dict[str, Any], roots: list[str]) -> None:
         self.checks: list[Check] = []
-        self._literals = literals
+        self.literals = known.literals
+        self._known = known
         self._names = names
         self._named = {id(names[root]): root for root in reversed(roots) if root in names}
         self._visited: set[int] = set()
+        self._files: set[pathlib.Path] = set()
+        self._kept: list[object] = []
+
+    def at(self, root: str, depth: int = 0) -> Spot:
+        return Spot(self, root, (), self._names[root], depth)
 
     def of_root(self, root: str) -> None:
-        self._visit(root, (), self._names[root], 0)
+        self.at(root).visit()
 
     def of_error(self, error: BaseException) -> None:
         """The fields that the project's own exceptions carry."""
-        if self._literals.is_own(type(error)):
-            self._attributes("error", (), error, _DEPTH - 1)
+        if isinstance(error, SystemExit):
+            self.at("error").attribute("code").visit()
+        if self.literals.is_own(type(error)):
+            self._attributes(self.at("error", _DEPTH - 1))
 
-    def of_exit(self, error: SystemExit) -> None:
-        self._attribute("error", (), error, "code", 0)
+    def of_files(self) -> None:
+        """Those in the temporary folder that no variable names."""
+        folder = self.literals.temp_folder
+        for path in sorted(path for path in folder.rglob("*") if path.is_file())[:_ITEMS] if folder else ():
+            name = path.relative_to(str(folder)).as_posix()
+            if self.literals.try_write(name):
+                self._file(self.at("tmp_path").child(name))
 
-    def _add(self, root: str, path: tuple[Step, ...], test: str, shown: Json, expected: object) -> None:
-        self.checks.append(Check(root, path, test, shown, expected))
+    def variable_of(self, value: object) -> str | None:
+        return None if isinstance(value, _PLAIN) else self._named.get(id(value))
 
-    def _visit(self, root: str, path: tuple[Step, ...], value: Any, depth: int) -> None:
-        if len(self.checks) >= _MOST_CHECKS:
-            return
-        owner = None if isinstance(value, _PLAIN) else self._named.get(id(value))
-        if owner not in (None, root):
-            self._add(root, path, "same", owner, None)
-            if not self._literals.try_write(value) or path:
+    def keep_alive(self, value: object) -> None:
+        """Visits are remembered by address, which must not be reused meanwhile."""
+        self._kept.append(value)
+
+    def visit(self, spot: Spot) -> None:
+        value, owner = spot.value, self.variable_of(spot.value)
+        if owner is not None and owner != spot.root:
+            spot.expect({"same": owner}, lambda seen, names: seen is names[owner])
+            if not self.literals.try_write(value) or spot.path:
                 return
-        if isinstance(value, pathlib.Path) and not path:
-            self._file(root, value)
-        if self._literal(root, path, value) or depth >= _DEPTH or id(value) in self._visited:
+        if calls.is_fake(value):
+            if owner == spot.root and not spot.path:
+                calls.look_at(spot, self._known.watched.get(value.__class__, []))
+            return
+        if isinstance(value, pathlib.Path) and not spot.path:
+            self._file(spot)
+        if self._literal(spot) or spot.depth >= _DEPTH or id(value) in self._visited:
             return
         self._visited.add(id(value))
         if isinstance(value, float):
-            self._add(root, path, "nan", None, None)
+            spot.expect("nan", lambda seen, _: math.isnan(seen))
         elif isinstance(value, (str, bytes)):
-            self._long_text(root, path, value)
+            self._long_text(spot)
+        elif any(recipe.look_at(spot) for recipe in self._known.recipes):
+            return
         elif isinstance(value, (io.StringIO, io.BytesIO)):
-            self._view(root, path, "getvalue", value, depth)
-        elif isinstance(value, (list, tuple, dict, set, frozenset)) and not self._literals.is_own(type(value)):
-            self._items(root, path, value, depth)
+            spot.method("getvalue").visit()
+        elif isinstance(value, (list, tuple, dict, set, frozenset)) and not self.literals.is_own(type(value)):
+            self._items(spot)
         elif isinstance(value, re.Pattern):
-            self._attribute(root, path, value, "pattern", depth)
+            spot.attribute("pattern").visit()
         elif not inspect.isroutine(value):
-            self._object(root, path, value, depth)
+            self._object(spot)
 
-    def _literal(self, root: str, path: tuple[Step, ...], value: Any) -> bool:
+    def _literal(self, spot: Spot) -> bool:
+        value = spot.value
         try:
-            shown = self._literals.write(value)
+            shown = self.literals.write(value)
         except Unwritable:
             return False
         if isinstance(value, str) and _SET_IN_TEXT.search(value):
             return True  # a printed set: its order changes from run to run
-        if self._literals.has_float:
+        expected = copy_of_containers(value)
+        if self.literals.has_float:
             if not _is_flat_numbers(value):
                 return False
-            self._add(root, path, "approx", shown, copy_of_containers(value))
+            spot.expect({"approx": shown}, lambda seen, _: _is_close(seen, expected))
         elif value is None or isinstance(value, bool) or "name" in shown:
-            self._add(root, path, "is", shown, value)
+            spot.expect({"is": shown}, lambda seen, _: seen is value)
         else:
-            self._add(root, path, "equals", shown, copy_of_containers(value))
+            spot.expect({"equals": shown}, equal_to(expected))
         return True
 
-    def _file(self, root: str, path: pathlib.Path) -> None:
-        folder = self._literals.temp_folder
-        if folder and path.is_relative_to(folder) and path.is_file():
-            self._view(root, (), "read_text", path, 0)
-
-    def _long_text(self, root: str, path: tuple[Step, ...], text: Any) -> None:
-        if self._literals.try_write(text, 1 << 20) is None:
+    def _file(self, spot: Spot) -> None:
+        folder, path = self.literals.temp_folder, spot.value
+        if not folder or not path.is_relative_to(folder) or path in self._files:
             return
-        self._view(root, path, "len", text, 0)
-        for test, part in (("starts_with", text[:40]), ("ends_with", text[-40:])):
-            self._add(root, path, test, self._literals.write(part), part)
+        self._files.add(path)
+        if path.is_file() and not any(recipe.look_at(spot) for recipe in self._known.recipes):
+            spot.view("read_text").visit(essential=True)
+        elif not path.is_file():
+            spot.method("exists").visit()
 
-    def _view(self, root: str, path: tuple[Step, ...], view: str, value: object, depth: int) -> None:
-        try:
-            seen = _VIEWS[view](value)
-        except Exception:
-            return
-        self._keep_alive(seen)
-        if view != "str" or len(str(seen)) <= _LONGEST_REPR:
-            self._visit(root, (*path, (view, _VIEWS[view])), seen, depth)
+    def _long_text(self, spot: Spot) -> None:
+        text = spot.value
+        private = self.literals.private.find(text if isinstance(text, str) else text.decode("latin-1"))
+        if private is None:
+            spot.view("len").visit()
+        start, end = text[: _EDGE if private is None else min(private, _EDGE)], text[-_EDGE:]
+        if len(start) > 2 and (shown := self.literals.try_write(start)):
+            spot.expect({"starts_with": shown}, lambda seen, _: seen.startswith(start))
+        if private is None and (shown := self.literals.try_write(end)):
+            spot.expect({"ends_with": shown}, lambda seen, _: seen.endswith(end))
 
-    def _keep_alive(self, value: object) -> None:
-        """Visits are remembered by address, which must not be reused meanwhile."""
-        self._names.setdefault("_kept", []).append(value)
-
-    def _items(self, root: str, path: tuple[Step, ...], value: Any, depth: int) -> None:
-        self._view(root, path, "len", value, depth)
+    def _items(self, spot: Spot) -> None:
+        value = spot.value
+        spot.view("len").visit()
         if isinstance(value, (set, frozenset)):
             return
         keys = list(value)[:_ITEMS] if isinstance(value, dict) else list(range(min(len(value), _ITEMS)))
         if not isinstance(value, dict) and len(value) > _ITEMS:
             keys.append(-1)
         for key in keys:
-            shown = self._literals.try_write(key, 60)
-            if shown is not None:
-                step = ({"item": shown}, functools.partial(_item, key))
-                self._visit(root, (*path, step), value[key], depth + 1)
+            spot.item(key).visit()
 
-    def _object(self, root: str, path: tuple[Step, ...], value: Any, depth: int) -> None:
-        kind = type(value)
-        symbol = self._literals.symbol(kind)
-        if symbol and kind is not object and not symbol["path"].startswith("_"):
-            self._add(root, path, "instance", symbol, kind)
-        is_own = self._literals.is_own(kind)
-        if is_own and any("__str__" in vars(base) for base in kind.__mro__ if self._literals.is_own(base)):
-            self._view(root, path, "str", value, depth)
+    def _object(self, spot: Spot) -> None:
+        value, kind = spot.value, type(spot.value)
+        spot.expect_class()
+        is_own = self.literals.is_own(kind)
+        if is_own and any("__str__" in vars(base) for base in kind.__mro__ if self.literals.is_own(base)):
+            text = spot.view("str")
+            if len(str(text.value)) <= _LONGEST_REPR:
+                text.visit()
         if isinstance(value, Mapping):
-            self._view(root, path, "dict", value, depth)
+            spot.view("dict").visit()
         elif isinstance(value, (Sequence, MappingView)) or (is_own and isinstance(value, Collection)):
-            self._view(root, path, "list", value, depth)
+            spot.view("list").visit()
         if is_own or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
-            self._attributes(root, path, value, depth)
+            self._attributes(spot)
 
-    def _attributes(self, root: str, path: tuple[Step, ...], value: object, depth: int) -> None:
-        stored = [name for name in getattr(value, "__dict__", ()) if isinstance(name, str)]
-        kind: Any = type(value)
-        for name in dict.fromkeys([*stored, *_readable(kind, self._literals)]):
+    def _attributes(self, spot: Spot) -> None:
+        stored = [name for name in getattr(spot.value, "__dict__", ()) if isinstance(name, str)]
+        kind: Any = type(spot.value)
+        for name in dict.fromkeys([*stored, *_readable(kind, self.literals)]):
             if name.isidentifier() and not name.startswith("_"):
-                self._attribute(root, path, value, name, depth)
-
-    def _attribute(self, root: str, path: tuple[Step, ...], value: object, name: str, depth: int) -> None:
-        try:
-            found = getattr(value, name)
-        except Exception:
-            return
-        self._keep_alive(found)
-        if not isinstance(found, Iterator):
-            self._visit(root, (*path, ({"attribute": name}, functools.partial(_field, name))), found, depth + 1)
-
-
-def _item(key: object, container: Any) -> object:
-    return container[key]
-
-
-def _field(name: str, owner: object) -> object:
-    return getattr(owner, name)
+                found = spot.attribute(name)
+                if not isinstance(found.value, Iterator):
+                    found.visit()
 
 
 @functools.cache

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import io
 import itertools
 import os
-import pathlib
 import random
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from types import CodeType
+from dataclasses import dataclass
+from types import AsyncGeneratorType, CodeType, CoroutineType
 from typing import Any
-
-import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
@@ -26,63 +21,108 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.state import ProcessState
-from testcraft_runtime.worker import literals
+from testcraft_runtime.worker import fakes, fixtures, literals
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.recipes import Recipe
 
 SEED = 1337  # as in the generated `seeded_random` fixture
 _FIRST_DRAW = random.Random(SEED).random()
 _SECONDS = 0.5
 _MOST_ITEMS = 100
 _FIRST_FEW = 5  # what a test takes from an endless iterator
+_READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
+_COLLECTED = """
+    async def {name}(items):
+        return [item async for item in items]
+"""
 
 
 @dataclass
 class Program:
     setup: CodeType
     act: CodeType | None
-    needs_folder: bool
-    needs_patches: bool
+    fixtures: list[str]
 
     @staticmethod
-    def compile(setup: str, act: str) -> Program:
-        both = setup + act
-        return Program(
-            compile(setup, "<setup>", "exec"), compile(act, "<act>", "exec"), "tmp_path" in both, "monkeypatch" in both
-        )
+    def compile(setup: str, act: str, fixtures: list[str]) -> Program:
+        needed = [name for name in ("tmp_path", "monkeypatch") if name in setup or name in act] + fixtures
+        return Program(_compile(setup, "<setup>"), _compile(act, "<act>"), needed)
 
 
-@dataclass
+@functools.lru_cache(maxsize=512)
+def _compile(source: str, filename: str) -> CodeType:
+    return compile(source, filename, "exec")
+
+
 class Run:
-    names: dict[str, Any] = field(default_factory=dict)
-    drives: dict[str, str] = field(default_factory=dict)
-    failed_line: int | None = None
-    error: BaseException | None = None
-    goals: set[int] = field(default_factory=set)
-    act_goals: set[int] = field(default_factory=set)
-    turns: int = 0
-    uses_random: bool = False
-    warned: list[tuple[Warning, str, bool]] = field(default_factory=list)  # with the file, and whether in the act
-    blocked: Json = None
+    def __init__(self, recipes: list[Recipe]) -> None:
+        self.names: dict[str, Any] = {}
+        self.drives: dict[str, str] = {}
+        self.failed_line: int | None = None
+        self.error: BaseException | None = None
+        self.goals: set[int] = set()
+        self.act_goals: set[int] = set()
+        self.turns = 0
+        self.uses_random = False
+        self.warned: list[tuple[Warning, str, bool]] = []  # with the file, and whether in the act
+        self.blocked: Json = None
+        self.in_act = False
+        self.is_unfit = False
+        self.fails_to_close = False
+        self.thrown: BaseException | None = None  # into a `with` block, by the case itself
+        self.escapes: list[bool] = []
+        self.unset: set[str] = set()
+        self.marks: set[str] = set()
+        self._recipes = recipes
+        self._entered: list[Any] = []
 
     def drive(self, name: str, value: Any) -> object:
         """Takes a lazy result to its end, as a test would have to."""
-        if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
+        kind = type(value)
+        if kind in _READY:
+            return value
+        if kind.__module__ in ("builtins", "itertools") and isinstance(value, Iterator):
             self.drives[name] = "list"
             items = list(itertools.islice(value, _MOST_ITEMS + 1))
             if len(items) > _MOST_ITEMS:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
-        if inspect.iscoroutine(value):
+        if kind in (CoroutineType, AsyncGeneratorType):
             import asyncio  # slow to import, and most modules never need it
 
-            self.drives[name] = "await"
-            return asyncio.run(value)
+            self.drives[name] = "await" if kind is CoroutineType else "collect"
+            return asyncio.run(value if kind is CoroutineType else self.names["S"][":collected"](value))
+        self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)
         return value
 
+    def enter(self, manager: Any) -> object:
+        entered = type(manager).__enter__(manager)
+        self._entered.append(manager)
+        return entered
 
-class _Symbols(dict[str, object]):
-    def __missing__(self, key: str) -> object:
-        self[key] = literals.resolve(key)
-        return self[key]
+    def leave(self, error: BaseException | None) -> None:
+        if not self._entered:
+            self.is_unfit = True
+            return
+        self.thrown, escapes = error, False
+        try:
+            with contextlib.ExitStack() as block:
+                block.push(self._entered.pop())
+                if error is not None:
+                    raise error
+        except BaseException as raised:
+            if raised is not error or self.in_act:
+                raise
+            escapes = True
+        self.escapes += [] if self.in_act else [escapes]
+
+    def close(self) -> None:
+        """Ends the blocks that a test would end after its assertions."""
+        while self._entered:
+            try:
+                self._entered.pop().__exit__(None, None, None)
+            except Exception:
+                self.is_unfit = self.fails_to_close = True
 
 
 class _NoInput(io.StringIO):
@@ -106,37 +146,45 @@ class _CommandLine(list[str]):
 
 
 class Executor:
-    def __init__(self, writer: literals.Literals, guard: Guard, clock: Clock, state: ProcessState) -> None:
-        self.literals = writer
+    def __init__(self, kit: Kit, makers: dict[str, Any], guard: Guard, clock: Clock, state: ProcessState) -> None:
+        self.literals = kit.literals
         self.clock = clock
         self.state = state
+        self._makers = makers
+        self._recipes = kit.types.recipes
+        self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
         self._guard = guard
-        self._symbols = _Symbols()
-        self._run = Run()
-        self._in_act = False
+        self._symbols = literals.Symbols(fakes.STAND_INS)
+        self._run = Run(self._recipes)
         self._watch_environment()
         sys.argv = _CommandLine(sys.argv, self._note_command_line)
+
+    @staticmethod
+    def define_helpers(kit: Kit) -> None:
+        kit.helpers.define("collected", _COLLECTED)
 
     @contextlib.contextmanager
     def running(self, program: Program, setting: probes.Setting) -> Iterator[Run]:
         """Yields the finished run while its surroundings still stand, so that results can be looked at."""
-        run = self._run = Run()
-        run.names.update(S=self._symbols, D=run.drive, clock=self.clock)
+        run = self._run = Run(self._recipes)
+        run.names.update(S=self._symbols, D=run.drive, E=run.enter, L=run.leave, clock=self.clock)
         streams = sys.stdin, sys.stdout, sys.stderr
         sys.stdin, sys.stdout, sys.stderr = _NoInput(), _capture(), _capture()
         warnings.showwarning = self._note_warning
         self.state.clear_caches()
         self.clock.reset()
         self.clock.running = True
+        fakes.Usage.has_improvised = False
         random.seed(SEED)
         try:
-            with contextlib.ExitStack() as stack:
-                self._provide_fixtures(program, run, stack)
-                with self._guard.watching(), probes.observing(setting), limits.within(_SECONDS):
-                    self._execute(program, run)
-                    yield run
+            limit = limits.within(_SECONDS)
+            with self._guard.watching(), probes.observing(setting), limit, contextlib.ExitStack() as stack:
+                self._execute(program, run, stack)
+                yield run
         except (limits.OutOfTime, probes.TooManyTurns, MemoryError) as error:
             run.error = error
+        except Exception:  # in a fixture's teardown
+            run.is_unfit = run.fails_to_close = True
         finally:
             self.clock.running = False
             sys.stdin, sys.stdout, sys.stderr = streams
@@ -146,30 +194,28 @@ class Executor:
         if leftover and not run.blocked:
             run.blocked = {"what": leftover, "allow": None, "place": None}
 
-    def _provide_fixtures(self, program: Program, run: Run, stack: contextlib.ExitStack) -> None:
-        self.literals.temp_folder = None
-        if program.needs_folder:
-            self.literals.temp_folder = run.names["tmp_path"] = pathlib.Path(tempfile.mkdtemp())
-            stack.callback(shutil.rmtree, self.literals.temp_folder, ignore_errors=True)
-        if program.needs_patches:
-            run.names["monkeypatch"] = stack.enter_context(pytest.MonkeyPatch.context())
-
-    def _execute(self, program: Program, run: Run) -> None:
+    def _execute(self, program: Program, run: Run, stack: contextlib.ExitStack) -> None:
         out, err = sys.stdout, sys.stderr
-        self._in_act = False
         try:
+            for recipe in self._wrapping:
+                stack.enter_context(recipe.around_case(run.marks) or contextlib.nullcontext())
+            for name in program.fixtures:
+                fixtures.provide(name, self._makers, run.names, stack)
+            self.literals.temp_folder = run.names.get("tmp_path")
+            stack.callback(run.close)
             exec(program.setup, run.names)
             run.goals = set(probes.hits)
             probes.hits.clear()
-            self._in_act = True
+            run.in_act = True
             if program.act:
                 exec(program.act, run.names)
         except BaseException as error:
             run.error = run.names["error"] = error
-            if not self._in_act:
+            if not run.in_act:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
                 run.failed_line = setup[0].tb_lineno - 1 if setup else 0
-        self._in_act = False
+        run.in_act = False
+        run.is_unfit |= fakes.Usage.has_improvised
         run.act_goals = set(probes.hits)
         run.goals |= run.act_goals
         run.turns = probes.turns_taken()
@@ -179,7 +225,7 @@ class Executor:
         frame = sys._getframe(1)
         while frame.f_back and "warnings" in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
-        self._run.warned.append((message, frame.f_code.co_filename, self._in_act))
+        self._run.warned.append((message, frame.f_code.co_filename, self._run.in_act))
 
     def _note_command_line(self) -> None:
         place = self.literals.project.place(sys._getframe())
@@ -192,11 +238,16 @@ class Executor:
         project = self.literals.project
 
         def watched(instance: object, name: str) -> Any:
-            value = read(instance, name)
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "posixpath"):
                 frame = frame.f_back
-            if self.clock.running and inherited.get(name) == value and project.is_source(frame.f_code.co_filename):
+            is_watched = self.clock.running and project.is_source(frame.f_code.co_filename)
+            try:
+                value = read(instance, name)
+            except KeyError:
+                self._run.unset.update([name] if is_watched and str(name).isidentifier() else [])
+                raise
+            if is_watched and inherited.get(name) == value:
                 what = f"depends on the environment variable {name}"
                 self._run.blocked = {"what": what, "allow": None, "place": project.place(frame)}
             return value

@@ -18,8 +18,10 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
 
+HELPERS = "testcraft_helpers"  # the module that stands for the test file; to the engine it has no name
 _ROOM = 320  # about this many characters of source
 
 
@@ -63,17 +65,22 @@ class Literals:
 
     def is_own(self, value: object) -> bool:
         """Whether the project defines this class or function."""
-        return self.project.is_source(file_of(sys.modules.get(getattr(value, "__module__", None) or "")))
+        home = getattr(value, "__module__", None)
+        return home == HELPERS or self.project.is_source(file_of(sys.modules.get(home or "")))
 
     def _find_symbol(self, value: Any) -> Json:
         home, path = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
         if not isinstance(home, str) or not isinstance(path, str):
             return None
+        if home == HELPERS:
+            return name("", path)
         if home != self._target.__name__ and any(part.startswith("_") for part in path.split(".")):
             return None
         parts = home.split(".")
         public = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
         public = [module for module in public if "._" not in f".{module}" or module == self._target.__name__]
+        if not self.is_own(value):  # people import a library's names from as high up as they can
+            public.reverse()
         for module in [*public, home.lstrip("_"), home]:
             found: object = sys.modules.get(module)
             if self.project.owns(file_of(found)) and not self.project.is_source(file_of(found)):
@@ -94,6 +101,8 @@ class Literals:
         kind = type(value)
         if value is None:
             return "none"
+        if kind is Fake:
+            raise Unwritable
         if kind is bool:
             return {"bool": value}
         if isinstance(value, enum.Enum):
@@ -217,10 +226,13 @@ class Literals:
         return make("pathlib", "Path", self._write(path.as_posix()))
 
 
-def resolve(key: str) -> object:
-    """The object for `module:name`."""
-    module, _, attribute = key.partition(":")
-    return getattr(importlib.import_module(module), attribute)
+class Symbols(dict[str, object]):
+    """The object for each `module:name`."""
+
+    def __missing__(self, key: str) -> object:
+        module, _, attribute = key.partition(":")
+        self[key] = getattr(importlib.import_module(module or HELPERS), attribute)
+        return self[key]
 
 
 def origin_of(project: Project, module: str) -> str:

@@ -14,8 +14,9 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.worker import patterns, verdicts
 from testcraft_runtime.worker.annotations import Types
-from testcraft_runtime.worker.checks import Check, Snapshot
+from testcraft_runtime.worker.checks import Check, Snapshot, equal_to
 from testcraft_runtime.worker.execute import Executor, Program, Run
+from testcraft_runtime.worker.fakes import Fake
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
 _FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
@@ -34,7 +35,7 @@ class Observer:
         self._sent_patterns: set[object] = set()
 
     def observe(self, request: Json, wanted: frozenset[int]) -> Json:
-        program = Program.compile(request["setup"], request["act"])
+        program = Program.compile(request["setup"], request["act"], request["fixtures"])
         faults = self._module.chart().faults
         outcome: Json = {"hang": None}
         operands: list[Json] = []
@@ -53,13 +54,14 @@ class Observer:
         if "hang" in outcome:
             self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
         seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
-        seen["reads_clock"] = bool(patches) or "clock." in request["setup"]
+        seen["reads_clock"] = any(kind != "uuid" for _, kind in patches) or "clock." in request["setup"]
         if checks is None or not _is_testable(outcome):
             return {**seen, "runs": 1}
         expectation = _Expectation(run, outcome, self._own_warning(run), checks)
         detail = self._detail(program, expectation, reached, request["depth"])
         if detail:
             detail.update(locals=locals_, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
+            detail.update(escapes=run.escapes, unset=sorted(run.unset), marks=sorted(run.marks))
         return {**seen, "runs": 2 + len(reached), "detail": detail}
 
     def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
@@ -97,7 +99,7 @@ class Observer:
                 failed = []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
-        return failed
+        return None if run.fails_to_close else failed
 
     def _true_before(self, program: Program, checks: list[Check], fault: int = -1) -> list[bool]:
         held = [False] * len(checks)
@@ -111,8 +113,13 @@ class Observer:
             return {"hang": None}
         if run.failed_line is not None:
             return {"setup_failed": run.failed_line}
+        if run.is_unfit:
+            return "unfit"
+        if run.error is not None and run.error is run.thrown:
+            return {"raised": {"class": self._literals.symbol(type(run.error)), "message": None, "line": None}}
         if run.error is not None:
-            return verdicts.judge(run.error, self._literals, self._module.path)
+            known = (recipe.judge(run.error) for recipe in self._types.recipes)
+            return next(filter(None, known), None) or verdicts.judge(run.error, self._literals, self._module.path)
         return {"returned": self._types.of_value(run.names.get(result or ""))}
 
     def _overruled(self, run: Run) -> Json:
@@ -124,6 +131,8 @@ class Observer:
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
             return {"hang": place if run.failed_line is None else None}
+        if run.fails_to_close:
+            return "unfit"
         if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):
             what = "warns, which the project's pytest settings make an error"
             return {"blocked": {"what": what, "allow": None, "place": None}}
@@ -143,28 +152,29 @@ class Observer:
         return {"class": self._literals.symbol(type(warning)), "message": message, "line": None}
 
     def _checks(self, run: Run, request: Json, outcome: Json) -> list[Check]:
-        snapshot = Snapshot(self._literals, run.names, request["roots"])
+        snapshot = Snapshot(self._types, run.names, request["roots"])
         if run.error is not None:
             message = outcome["raised"]["message"] and verdicts.own_message(run.error, self._literals, _WHOLE_MESSAGE)
             if message and message == errors.message_of(run.error):
-                snapshot.checks.append(Check("error", (("str", str),), "equals", {"str": message}, message))
-            if isinstance(run.error, SystemExit):
-                snapshot.of_exit(run.error)
+                snapshot.checks.append(Check("error", (("str", str),), {"equals": {"str": message}}, equal_to(message)))
             snapshot.of_error(run.error)
         elif request["result"]:
             snapshot.of_root(request["result"])
         for root in request["roots"]:
-            is_object = self._literals.is_own(type(run.names.get(root)))
-            if (
-                root in run.names
-                and root != request["result"]
-                and (is_object or re.search(rf"\b{root}\b", request["act"]))
-            ):
+            if root in run.names and root != request["result"] and self._may_have_changed(root, run, request):
                 snapshot.of_root(root)
+        snapshot.of_files()
+        if any(kind.endswith("sleep") for _, kind in self._executor.clock.patches):
+            snapshot.at("clock").attribute("now").visit()
         for stream in ("stdout", "stderr"):
             if run.names[stream]:
                 snapshot.of_root(stream)
         return snapshot.checks
+
+    def _may_have_changed(self, root: str, run: Run, request: Json) -> bool:
+        kind = type(run.names[root])
+        is_known = kind is Fake or self._literals.is_own(kind) or kind in self._types.classes
+        return is_known or re.search(rf"\b{root}\b", request["act"]) is not None
 
     def _locals(self, run: Run, roots: list[str]) -> Json:
         found = {}
@@ -172,8 +182,9 @@ class Observer:
             value = run.names[name]
             first = next(root for root in roots if root in run.names and run.names[root] is value)
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
+            is_named = is_object or type(value) in self._types.classes or type(value).__name__.endswith("Response")
             found[name] = {
-                "class": type(value).__name__ if is_object else None,
+                "class": type(value).__name__ if is_named else None,
                 "same_as": first if is_object and first != name else None,
             }
         return found
@@ -207,7 +218,7 @@ class _Expectation:
     checks: list[Check]
 
     def is_met_by(self, other: Run) -> bool:
-        if other.failed_line is not None:
+        if other.failed_line is not None or other.escapes != self.run.escapes:
             return False
         if self.warning is not None and not any(type(seen) is type(self.warning) for seen, _, _ in other.warned):
             return False

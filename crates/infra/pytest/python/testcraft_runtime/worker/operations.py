@@ -7,26 +7,15 @@ import enum
 import functools
 import inspect
 import keyword
-import re
-from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
-from testcraft_runtime import clock
 from testcraft_runtime.job import Json
-from testcraft_runtime.mutation.chart import Chart
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker import literals
-from testcraft_runtime.worker.annotations import (
-    Types,
-    annotations_of,
-    family_of,
-    function_type,
-    typing_dict_fields,
-    union,
-)
-from testcraft_runtime.worker.sources import function_node, own_nodes, parse_file, plain_function
-from testcraft_runtime.worker.usage import Usage, UsageReader
+from testcraft_runtime.worker import collaborators, literals, outbound, spelling
+from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.parameters import Parameters
+from testcraft_runtime.worker.sources import FunctionNode, function_node, own_nodes, parse_file, plain_function
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "and": "&",
@@ -42,33 +31,25 @@ _SPECIAL: dict[str, Json] = {
     **{f"__{name}__": {"builtin": name} for name in _BUILTINS},
     "__neg__": {"unary": "-"}, "__pos__": {"unary": "+"}, "__invert__": {"unary": "~"},
     "__contains__": {"reflected": "in"}, "__getitem__": "get_item", "__setitem__": "set_item",
-    "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__copy__": {"copy": "copy"},
+    "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__enter__": "enter",
+    "__copy__": {"copy": "copy"},
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip
-_FOR_SETTING_UP = ("__setitem__", "__call__")
+_FOR_SETTING_UP = ("__setitem__", "__call__", "__enter__")
 # Of what `collections.abc` lends a class, the methods that lead into its own code in new ways.
 _MIXED_IN = ("get", "pop", "clear", "append")
 _MOST_PARAMS = 30
 
 
-@dataclass
-class Operation:
-    described: Json
-    function: Any  # where its code is, if it has any
-    owner: type | None
-
-
 class Operations:
-    def __init__(self, module: ModuleType, chart: Chart, types: Types) -> None:
-        self.found: list[Operation] = []
-        self._module = module
-        self._types = types
-        self._literals = types.literals
-        self._functions = {function.line: index for index, function in enumerate(chart.functions)}
-        self._own_classes = [v for v in vars(module).values() if isinstance(v, type) and types.literals.is_own(v)]
-        self._usage = UsageReader(types, self._own_classes)
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self._module = kit.module
+        self._types = kit.types
+        self._literals = kit.literals
+        self._params = Parameters(kit)
 
-    def collect(self) -> list[Operation]:
+    def collect(self) -> None:
         for name, value in list(vars(self._module).items()):
             if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
                 continue
@@ -76,11 +57,13 @@ class Operations:
                 self._types.class_id(value)
             elif callable(value) and plain_function(value):
                 self._add_function(literals.name(self._module.__name__, name), value)
+        for recipe in self._types.recipes:
+            recipe.add_entry_points()
+        outbound.add_patches(self._kit)
         done = 0
         while done < len(self._types.classes):  # describing one class can bring up others
             self._add_class(self._types.classes[done])
             done += 1
-        return self.found
 
     def _is_offered(self, name: str, value: object) -> bool:
         """Public names, and private ones that nothing in the module leads to."""
@@ -102,13 +85,22 @@ class Operations:
     def _add_class(self, kind: type) -> None:
         symbol = self._literals.symbol(kind)
         is_target = kind.__module__ == self._module.__name__
-        if typing_dict_fields(kind):
+        if typing_dict_fields(kind) or "stands_for" in vars(kind):
             return
-        is_abstract = inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
-        if is_abstract or not is_target:
+        is_abstract = self._types.is_abstract(kind)
+        if self._literals.is_own(kind) and (is_abstract or not is_target):
             self._add_implementations(kind)
-        if symbol and not is_abstract and self._is_buildable(kind, is_target):
-            self._add_constructor(kind, symbol)
+        if kind is AsyncCallback:
+            maker = spelling.call(spelling.symbol("unittest.mock", "AsyncMock"))
+            outbound.add_fake(self._kit, None, maker, {}, returns=self._kit.instance(kind), name="callback")
+        elif not any(recipe.add_builders(kind) for recipe in self._types.recipes):
+            if collaborators.deserves_fake(self._kit, kind):
+                collaborators.add_fake(self._kit, kind)
+            if symbol and not is_abstract and self._is_buildable(kind, is_target):
+                self._add_constructor(kind, symbol)
+                self._add_factories(kind)
+        if getattr(kind, "_is_protocol", False) and not is_target:
+            return
         members: dict[str, tuple[type, object]] = {}
         for base in kind.__mro__:
             if self._literals.is_own(base) or base.__module__ == "collections.abc" and is_target:
@@ -119,7 +111,8 @@ class Operations:
                 self._add_member(kind, symbol, name, member, is_inherited=base is not kind)
 
     def _is_buildable(self, kind: type, is_target: bool) -> bool:
-        return not issubclass(kind, enum.Enum) and (not is_target or self._is_offered(kind.__name__, kind))
+        is_own = self._literals.is_own(kind)
+        return is_own and not issubclass(kind, enum.Enum) and (not is_target or self._is_offered(kind.__name__, kind))
 
     def _add_implementations(self, base: type) -> None:
         candidates = family_of(base)[1:]
@@ -127,8 +120,19 @@ class Operations:
             modules = self._literals.project.modules()
             everything = [v for module in modules for v in vars(module).values() if isinstance(v, type)]
             candidates += [kind for kind in everything if implements(kind, base)]
-        for kind in [kind for kind in candidates if self._literals.is_own(kind)][:6]:
+        candidates = [kind for kind in candidates if self._literals.is_own(kind)]
+        for kind in candidates[:6]:
             self._types.class_id(kind)
+        if base.__module__ == self._module.__name__ and all(map(inspect.isabstract, [base, *candidates])):
+            collaborators.add_subclass(self._kit, base)
+
+    def _add_factories(self, kind: type) -> None:
+        """The functions beside a class of another module that say they make one."""
+        home = inspect.getmodule(kind)
+        for name, value in list(vars(home).items()) if home and home is not self._module else ():
+            is_public = inspect.isfunction(value) and value.__module__ == kind.__module__ and not name.startswith("_")
+            if is_public and annotations_of(value).get("return") in (kind, kind.__name__):
+                self._add_function(literals.name(kind.__module__, name), value)
 
     def _add_constructor(self, kind: type, symbol: Json) -> None:
         initialisers = [vars(base)[n] for base in kind.__mro__ for n in ("__init__", "__new__") if n in vars(base)]
@@ -176,23 +180,26 @@ class Operations:
         if signature is None or len(signature.parameters) > _MOST_PARAMS:
             return
         node = function_node(function)
-        code = function.__code__ if function else None
-        in_target = code is not None and code.co_filename == file_of(self._module)
-        is_target = in_target or (owner is not None and owner.__module__ == self._module.__name__)
+        is_target = self._kit.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__
         nodes = own_nodes(node) if node else []
-        params = [self._param(param, function, owner, is_target) for param in signature.parameters.values()]
-        described = {
-            "name": title,
-            "form": form,
-            "receiver": self._types.class_id(receiver) if receiver else None,
-            "params": self._adjusted(form, params, receiver),
-            "returns": self._returns(form, function, owner, signature),
-            "function": self._functions.get(code.co_firstlineno) if code and in_target else None,
-            "is_target": is_target,
-            "is_void": node is not None and not any(map(_gives_a_value, nodes)),
-            "changes_state": node is None or any(map(_changes_state, nodes)),
-        }
-        self.found.append(Operation(described, function, owner))
+        manner = "entered" if form == "enter" or _is_context_manager(node) else "direct"
+        index = self._kit.add(
+            title,
+            form,
+            self._adjusted(form, self._params.describe(signature, function, owner, is_target), receiver),
+            returns=self._returns(form, function, owner, signature),
+            receiver=receiver,
+            runs=function,
+            is_target=is_target,
+            is_void=node is not None and not any(map(_gives_a_value, nodes)),
+            changes_state=node is None or any(map(_changes_state, nodes)),
+            is_inert="construct" in form and node is not None and not any(isinstance(n, ast.Call) for n in nodes),
+            manner="awaited" if inspect.iscoroutinefunction(function) else manner,
+        )
+        operation = self._kit.operations[index]
+        operation.owner = owner
+        if not all(recipe.revise(operation) for recipe in self._types.recipes):
+            self._kit.operations.pop()
 
     def _adjusted(self, form: Json, params: list[Json], receiver: type | None) -> list[Json]:
         """Special methods take what their syntax can pass, and operators most often their own kind."""
@@ -215,51 +222,20 @@ class Operations:
         if "construct" in form and owner:
             return self._types.of_class(owner)
         hint = annotations_of(function).get("return", signature.return_annotation)
+        node = function_node(function)
         if function is None or hint is inspect.Signature.empty:
-            return "any"
-        return self._types.of_annotation(hint, function.__module__, owner)
-
-    def _param(self, param: inspect.Parameter, function: Any, owner: type | None, is_target: bool) -> Json:
-        home = function if function and self._literals.is_own(function) else owner
-        module = getattr(home, "__module__", self._module.__name__)
-        usage = self._usage.read(function, owner, param.name) if function and is_target else Usage()
-        declared: Json = "any"
-        if param.annotation is not param.empty:
-            declared = self._types.of_annotation(getattr(param.annotation, "type", param.annotation), module, owner)
-        is_variadic = param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
-        kind = declared
-        if clock.is_timer(param.default):
-            kind = "timer"
-        elif declared == "any" and home is not None and not is_variadic:
-            usage = usage if is_target or not function else self._usage.read(function, owner, param.name)
-            kind = self._usage.guess(home, param.name, usage, param.default)
-        elif declared == "any" and re.search(r"dicts|mappings|maps", param.name):
-            kind = {"dict": ["any", "any"]}
-        elif declared == "any" and re.search(r"seqs|iterables|lists", param.name):
-            kind = {"list": "any"}
-        elif declared == "any" and re.search(r"func|fns|callbacks", param.name):
-            kind = function_type(1)
-        default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
-        return {
-            "name": param.name,
-            "kind": param.kind.name.lower(),
-            "type": kind,
-            "is_declared": declared != "any",
-            "is_required": (param.default is param.empty and not is_variadic) or kind == "timer",
-            "is_guarded": usage.is_guarded,
-            "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
-            "default": default,
-            "hints": list(filter(None, [self._literals.try_write(value, 80) for value in usage.compared])),
-        }
+            gives_itself = form == "enter" and node is not None and "return self\n" in ast.unparse(node) + "\n"
+            return self._types.of_class(owner) if owner and gives_itself else "any"
+        returns = self._types.of_annotation(hint, function.__module__, owner)
+        return returns["iterator"] if _is_context_manager(node) and "iterator" in returns else returns
 
 
-_BLANK_PARAM: Json = {
-    "kind": "positional_only", "type": "any", "is_declared": False, "is_required": True, "is_guarded": False,
-    "checked": [], "default": None, "hints": [],
-}  # fmt: skip
+_BLANK_PARAM: Json = {**spelling.param("value", "any"), "kind": "positional_only", "is_declared": False}
 
 
 def implements(kind: type, base: type) -> bool:
+    if kind is base or vars(kind).get("stands_for") is base:
+        return True
     if not getattr(base, "_is_protocol", False):
         return base in kind.__mro__
     wanted = [
@@ -290,6 +266,10 @@ def _without_first(signature: inspect.Signature | None) -> inspect.Signature | N
         return None
     params = list(signature.parameters.values())
     return signature.replace(parameters=params if params and params[0].kind == params[0].VAR_POSITIONAL else params[1:])
+
+
+def _is_context_manager(node: FunctionNode | None) -> bool:
+    return isinstance(node, ast.FunctionDef) and any("contextmanager" in ast.unparse(d) for d in node.decorator_list)
 
 
 def _gives_a_value(node: ast.AST) -> bool:

@@ -63,3 +63,19 @@ def _members(items: Any) -> str:
     if str(items[0][0]) == "NEGATE":
         return "".join(character for character in _ALPHABET if character not in named)
     return named
+
+
+def samples_of(pattern: re.Pattern[str]) -> list[str]:
+    """A few different matches, unless the expression also looks around or refers back."""
+    return list(dict.fromkeys(_sample(tree_of(pattern), variant) for variant in range(3)))
+
+
+def _sample(tree: Json, variant: int) -> str:
+    ((kind, parts),) = tree.items()
+    if kind == "repeat":
+        count = max(parts["least"], min(parts["most"], 3))
+        return "".join(_sample(parts["item"], variant + turn) for turn in range(count))
+    if kind == "sequence" or not parts:
+        return "".join(_sample(part, variant) for part in parts)
+    chosen = parts[variant % len(parts)]
+    return str(chosen) if kind == "one_of" else _sample(chosen, variant)

@@ -16,7 +16,7 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
 from testcraft_runtime.worker.annotations import Types, names_in
-from testcraft_runtime.worker.operations import Operation
+from testcraft_runtime.worker.kit import Operation
 from testcraft_runtime.worker.sources import parse, parse_file
 
 _MOST_FILES = 60
@@ -41,7 +41,8 @@ class Harvest:
         self._operations = [operation.described for operation in operations]
         self._by_name: dict[str, list[int]] = {}
         for index, operation in enumerate(self._operations):
-            self._by_name.setdefault(operation["name"].rpartition(".")[2], []).append(index)
+            if not {"fake", "fixture", "template"} & set(operation["form"]):  # an example spells those otherwise
+                self._by_name.setdefault(operation["name"].rpartition(".")[2], []).append(index)
         self._values: dict[str, Json] = {}
         self._steps: list[Json] = []
 

@@ -27,9 +27,12 @@ from testcraft_runtime.job import Json, Report
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.state import ProcessState
+from testcraft_runtime.worker import fixtures, recipes
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.catalog import describe
 from testcraft_runtime.worker.execute import Executor
+from testcraft_runtime.worker.helpers import Helpers
+from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
 
@@ -55,7 +58,7 @@ class Serve:
         self._clock.install()
         self._threads = threading.active_count()
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         limits.arm()
         error = None
         try:
@@ -69,14 +72,17 @@ class Serve:
             self._refuse({"error": errors.describe(self._project, error)})
         if file_of(self._module) != self._instrumented.path:
             self._refuse({"shadowed_by": file_of(self._module) or "a built-in module"})
+        for item in session.items:
+            for recipe in recipes.loaded():
+                recipe.prepare(item)
 
     def _refuse(self, reason: Json) -> None:
         self._channel.send("refused", reason)
         os._exit(0)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pyfunc_call(self) -> None:
-        observer = self._prepare(self._module)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Item) -> None:
+        observer = self._prepare(self._module, pyfuncitem)
         # A fork would lose the threads that the import started, and is not safe on macOS at all.
         forks = sys.platform == "linux" and threading.active_count() <= self._threads
         gc.collect()
@@ -91,20 +97,26 @@ class Serve:
             self._channel.send("replaced" if status == _SPOILED << 8 else "died", None)
         self._serve_until_spoiled(observer, can_be_replaced=False)
 
-    def _prepare(self, module: ModuleType) -> Observer:
+    def _prepare(self, module: ModuleType, item: pytest.Item) -> Observer:
         strict_warnings = any(rule[0] == "error" and rule[2] is Warning for rule in warnings.filters)
         warnings.simplefilter("ignore")
         literals = Literals(self._project, module)
         types = Types(literals, module)
+        own_fixtures = fixtures.of_project(item, self._project)
+        taken = fixtures.visible_to(item).keys()
+        kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *(name for name, value in vars(module).items() if isinstance(value, type))}))
+        Executor.define_helpers(kit)
         with self._guard.watching(importing=True):
-            catalog = describe(module, self._instrumented.chart(), types)
+            types.recipes = [recipe(kit) for recipe in recipes.loaded()]
+            catalog = describe(kit, self._instrumented.chart(), own_fixtures)
+        self._clock.install_late()
         drivers = sorted(_DATABASE_DRIVERS & sys.modules.keys())
         self._channel.send("ready", {"catalog": catalog, "database_drivers": drivers})
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
         self._nearby_state = ProcessState(self._project, [module])
         self._whole_state = ProcessState(self._project, self._project.modules())
-        self._executor = Executor(literals, self._guard, self._clock, self._nearby_state)
+        self._executor = Executor(kit, {**own_fixtures, **kit.helpers.fixtures}, self._guard, self._clock, self._nearby_state)
         return Observer(self._executor, self._instrumented, types, strict_warnings)
 
     def _serve_until_spoiled(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:

@@ -14,7 +14,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testcraft_runtime.job import Json
+from testcraft_runtime.worker import collaborators
 from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
+from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _LIST, _DICT = {"list": "any"}, {"dict": ["any", "any"]}
@@ -25,7 +27,7 @@ _WITH_ATTRIBUTES = (
 _BY_CALLEE: list[tuple[str, Json]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
-    (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
+    (r"open|connect|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
     (r"dict|update|OrderedDict", _DICT),
     (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", _LIST),
@@ -54,20 +56,22 @@ class Usage:
     guesses: list[Json] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     compared: list[object] = field(default_factory=list)
+    libraries: set[str] = field(default_factory=set)  # whose functions it is passed to
     is_guarded: bool = False  # the code expects wrong types, and handles them
 
 
 class UsageReader:
-    def __init__(self, types: Types, own_classes: list[type]) -> None:
-        self._types = types
-        self._own_classes = own_classes
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self._types = kit.types
+        self._own_classes = [v for v in vars(kit.module).values() if isinstance(v, type) and kit.literals.is_own(v)]
 
     def read(self, function: Any, owner: type | None, name: str) -> Usage:
         usage = Usage()
         self._follow(function, owner, name, usage, 0)
         return usage
 
-    def guess(self, function: Any, name: str, usage: Usage, default: object) -> Json:
+    def guess(self, function: Any, owner: type | None, name: str, usage: Usage, default: object) -> Json:
         """The likeliest types first."""
         has_default = default is not None and default is not inspect.Parameter.empty
         from_default = self._types.of_value(default) if has_default else "unbuildable"
@@ -76,8 +80,11 @@ class UsageReader:
         options = [from_default, self._documented(function, name), *usage.checked]
         options = [option for option in options if option not in ("unbuildable", "any")]
         by_name = [kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)][:1]
-        by_attributes = self._with_attributes(usage.attributes, name)
-        if from_default == "unbuildable":
+        known = [recipe.guess(name, usage, owner) for recipe in self._types.recipes if from_default == "unbuildable"]
+        if any(known):
+            options += filter(None, known)
+        elif from_default == "unbuildable":
+            by_attributes = self._with_attributes(usage, name)
             ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
             if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
                 ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
@@ -95,18 +102,21 @@ class UsageReader:
         text = re.sub("|".join(words), lambda word: words[word.group()], found.group(1))
         return self._types.of_annotation(evaluate(text, function.__module__), function.__module__, None)
 
-    def _with_attributes(self, attributes: set[str], name: str) -> list[Json]:
+    def _with_attributes(self, usage: Usage, name: str) -> list[Json]:
+        attributes = usage.attributes
         if not attributes:
             return []
         standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
         own = [kind for kind in self._own_classes if attributes <= _attributes_of(kind)]
         own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
         found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
+        found = found or [kind for kind in self._kit.near.classes if attributes <= _attributes_of(kind)][:2]
+        duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._kit, name, attributes)
         if not found:  # the code takes several types, each by a different route
             every = [*self._own_classes, *_WITH_ATTRIBUTES]
             found = sorted(every, key=lambda kind: -len(attributes & _attributes_of(kind)))[:3]
             found = [kind for kind in found if attributes & _attributes_of(kind)]
-        return [self._types.of_class(kind) for kind in found]
+        return [kind for kind in [duck, *map(self._types.of_class, found)] if kind != "unbuildable"]
 
     def _follow(self, function: Any, owner: type | None, name: str, usage: Usage, depth: int) -> None:
         node = function_node(function)
@@ -225,6 +235,8 @@ class _Reader:
             elif callee in ("map", "filter", "reduce"):
                 self.usage.guesses.append(_LIST)
             else:
+                owner = self._value_of(node.func.value) if isinstance(node.func, ast.Attribute) else None
+                self.usage.libraries.update([owner.__name__.partition(".")[0]] if inspect.ismodule(owner) else [])
                 self.usage.guesses += [kind for pattern, kind in _BY_CALLEE if re.fullmatch(pattern, callee)][:1]
                 self.outer.follow_call(self._callee(node.func), self.owner, key, self.usage, self.depth + 1)
 

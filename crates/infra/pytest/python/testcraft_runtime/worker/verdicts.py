@@ -11,6 +11,7 @@ from types import TracebackType
 from testcraft_runtime import errors
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import RUNTIME
+from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
 
@@ -33,6 +34,8 @@ def judge(error: BaseException, literals: Literals, target: str) -> Json:
     in_target = [entry for entry in own if entry.tb_frame.f_code.co_filename == target]
     symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
     raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
+    if errors.tracebacks(error)[-1].tb_frame.f_code is fakes.RAISING:
+        return {"raised": raised}  # the case asked a fake to raise it, and the code lets it through
     if not isinstance(error, _NEVER_MEANT):
         if own and own[-1] is entries[-1] and _is_raise(own[-1]):
             return {"raised": {**raised, "message": own_message(error, literals)}}
@@ -90,4 +93,6 @@ def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
 def _kind(error: BaseException) -> str:
     if isinstance(error, (NameError, ZeroDivisionError, IndexError, RecursionError)):
         return "slip"
+    if "offset-naive" in errors.message_of(error):  # an annotation cannot say which kind of moment is meant
+        return "bad_value"
     return "misfit" if isinstance(error, (TypeError, AttributeError)) else "bad_value"

@@ -49,9 +49,9 @@ pub(super) fn date(rng: &mut Rng) -> Value {
     Value::make("datetime", "date", day(rng))
 }
 
-pub(super) fn date_time(rng: &mut Rng) -> Value {
+pub(super) fn date_time(rng: &mut Rng, uses_zones: bool) -> Value {
     let moment = Value::make("datetime", "datetime", [day(rng), clock(rng)].concat());
-    if rng.percent(15) { moment.with_keyword("tzinfo", zone(rng)) } else { moment }
+    if rng.percent(if uses_zones { 65 } else { 15 }) { moment.with_keyword("tzinfo", zone(rng)) } else { moment }
 }
 
 pub(super) fn time(rng: &mut Rng) -> Value {

@@ -1,0 +1,92 @@
+//! What a case sets besides its arguments: outbound calls, variables, input, the time, the end of a block.
+
+use super::Dice;
+use super::generate::Generator;
+use super::mutate::insert_before_act;
+use crate::case::{Action, Case, Value};
+use crate::catalog::{Function, Manner, OpId, Type};
+
+const UNITS: [i64; 4] = [1, 3600, 86_400, 60];
+
+impl<'a> Generator<'a> {
+    /// For a new case: all that its code needs in place, and sometimes more.
+    pub(super) fn surround(&mut self, case: &mut Case) {
+        for _ in 0..self.unprepared(case).len() {
+            self.prepare(case);
+        }
+        if self.rng.percent(40) {
+            self.set_surroundings(case);
+        }
+        if self.rng.percent(30) {
+            self.leave_block(case);
+        }
+    }
+
+    pub(super) fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
+        if self.rng.bool() && self.prepare(case).is_some() {
+            return Some(());
+        }
+        let (scope, reached) = (self.scope(case, 0), self.reached(case));
+        let variables: Vec<&String> = reached.iter().flat_map(|function| &function.variables).collect();
+        let action = if let Some(name) = self.rng.pick(&variables).filter(|_| self.rng.percent(70)) {
+            case.steps.retain(|step| !matches!(&step.action, Action::SetVariable(other, _) if other == *name));
+            let setting = match self.rng.u8(..4) {
+                0 => Value::Str(self.integer(&scope).to_string()),
+                1 => Value::Str(self.token(name, &scope)),
+                _ => self.value(&Type::Str, name, &scope)?,
+            };
+            Action::SetVariable((*name).clone(), setting)
+        } else if reached.iter().any(|function| function.reads_input) {
+            Action::Type(Value::Str(self.token("", &scope)))
+        } else if reached.iter().any(|function| function.reads_arguments) {
+            Action::SetArguments(self.value(&Type::List(Box::new(Type::Str)), "argv", &scope)?)
+        } else {
+            return None;
+        };
+        case.insert(0, action);
+        Some(())
+    }
+
+    pub(super) fn pass_time(&mut self, case: &mut Case) -> Option<()> {
+        let unit = *self.rng.pick_early(&UNITS)?;
+        let count = if unit > 1 && self.rng.bool() { self.rng.i64(1..32) } else { self.integer(&self.scope(case, 0)) };
+        if self.rng.bool() {
+            case.steps.retain(|step| !matches!(step.action, Action::Advance(_)));
+        }
+        insert_before_act(case, Action::Advance(Value::Int(count.checked_mul(unit)?)))
+    }
+
+    /// Ends a `with` block that is still open, and makes that the act.
+    pub(super) fn leave_block(&mut self, case: &mut Case) -> Option<()> {
+        let operations = &self.catalog.operations;
+        let entered = case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].manner == Manner::Entered);
+        let left = case.steps.iter().filter(|step| matches!(step.action, Action::Leave { .. })).count();
+        let op = entered.rev().nth(left)?;
+        let stock = Value::make("builtins", "RuntimeError", vec![Value::text("interrupted")]);
+        let caught = self.rng.pick(&self.catalog.errors).filter(|_| self.rng.bool()).cloned();
+        case.push(Action::Leave { op, error: self.rng.bool().then(|| caught.unwrap_or(stock)) });
+        Some(())
+    }
+
+    fn prepare(&mut self, case: &mut Case) -> Option<()> {
+        let op = *self.unprepared(case).first()?;
+        let call = self.call(op, None, &self.scope(case, 0))?;
+        case.insert(0, Action::Call(call));
+        Some(())
+    }
+
+    fn unprepared(&self, case: &Case) -> Vec<OpId> {
+        let calls = case.calls();
+        let mut needed: Vec<OpId> = self.reached(case).iter().flat_map(|f| f.preparations.iter().copied()).collect();
+        needed.sort_unstable();
+        needed.dedup();
+        needed.retain(|op| calls.iter().all(|call| call.op != *op));
+        needed
+    }
+
+    fn reached(&self, case: &Case) -> Vec<&'a Function> {
+        let catalog = self.catalog;
+        let reached = case.calls().into_iter().flat_map(|call| &self.reach[call.op]);
+        reached.map(|function| &catalog.functions[*function]).collect()
+    }
+}

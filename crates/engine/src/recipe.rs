@@ -1,0 +1,55 @@
+//! What the worker's recipes hand over as data, so that the engine knows no framework by name.
+
+use serde::Deserialize;
+
+use crate::case::{Symbol, Value};
+
+/// How a call is spelled. Each part stands for any number of expressions: an argument that a case
+/// leaves out takes its keyword, entry or option with it.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Template {
+    Value(Value),
+    Receiver,
+    /// By the position of the parameter.
+    Argument(usize),
+    Attribute(Box<Template>, String),
+    Call(Box<Template>, Vec<Template>),
+    Keyword(String, Box<Template>),
+    List(Vec<Template>),
+    /// Nothing at all if it has no entry.
+    Dict(Vec<(String, Template)>),
+    /// Values run together as one string, such as a URL, and what a table would call it.
+    Text(String, Vec<Template>),
+    /// An argument as words of a command line, each after this option. A boolean gives the option alone.
+    Words(Option<String>, usize),
+    /// A statement that comes first, and the expression.
+    After(Box<Template>, Box<Template>),
+}
+
+/// A stand-in for a collaborator. The operation's parameters are what it answers or raises.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Fake {
+    pub(crate) maker: Template,
+    /// For its variable.
+    pub(crate) name: String,
+    /// For each parameter, the attribute that it sets, such as `charge.return_value`.
+    pub(crate) stubs: Vec<String>,
+    /// The dotted name that it replaces, if it is not passed as an argument.
+    pub(crate) patch: Option<String>,
+}
+
+/// A class, function or fixture that the test file defines if a test needs it.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Helper {
+    pub(crate) name: String,
+    pub(crate) source: Vec<Piece>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Piece {
+    Code(String),
+    Name(Symbol),
+    Str(String),
+}

@@ -1,0 +1,42 @@
+//! The recipes' classes, functions and fixtures that a file's tests use, directly or not.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::python_string;
+
+use super::body::Body;
+use super::imports::Imports;
+use crate::case::Symbol;
+use crate::catalog::Catalog;
+use crate::recipe::{Helper, Piece};
+
+pub(super) struct Helpers<'a>(Vec<&'a Helper>);
+
+impl<'a> Helpers<'a> {
+    /// Adds what they import to `symbols`.
+    pub(super) fn needed(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Self {
+        let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {
+            symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
+                || bodies.iter().any(|body| body.fixtures.contains(&helper.name))
+        };
+        loop {
+            let used: Vec<&Helper> = catalog.helpers.iter().filter(|helper| is_used(helper, symbols)).collect();
+            let before = symbols.len();
+            for piece in used.iter().flat_map(|helper| &helper.source) {
+                symbols.extend(if let Piece::Name(symbol) = piece { Some(symbol.clone()) } else { None });
+            }
+            if symbols.len() == before {
+                return Self(used);
+            }
+        }
+    }
+
+    pub(super) fn blocks(&self, imports: &Imports) -> Vec<String> {
+        let spelled = |piece: &Piece| match piece {
+            Piece::Code(code) => code.clone(),
+            Piece::Name(symbol) => imports.spelling(symbol),
+            Piece::Str(text) => python_string(text),
+        };
+        self.0.iter().map(|helper| helper.source.iter().map(spelled).collect()).collect()
+    }
+}

@@ -1,0 +1,75 @@
+//! Turns set-up that several tests repeat into fixtures.
+
+use std::collections::BTreeSet;
+
+use super::body::Body;
+use super::expr::{Bracket, Expr, text};
+use super::imports::Imports;
+use super::lower::{Purpose, Statement};
+use super::wrap;
+
+const FEWEST_USERS: usize = 3;
+/// Anything shorter reads better where it is used.
+const SHORTEST: usize = 30;
+
+/// Takes the shared statements out of `bodies`, and returns the fixtures' source.
+pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[String]) -> Vec<String> {
+    let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
+    let mut blocks = Vec::new();
+    while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
+        let mut needs = Vec::new();
+        expr.walk(&mut |part| needs.extend((matches!(part, Expr::Var(_)) && !needs.contains(part)).then(|| part.clone())));
+        let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+        let result = wrap::lines(&Expr::Join(vec![text("return "), imports.spelled(&expr)]), 1);
+        blocks.push(format!("@pytest.fixture\n{header}{result}"));
+        for user in users {
+            bodies[user].statements.retain(|statement| statement.target.as_ref() != Some(&name));
+            bodies[user].fixtures.push(name.clone());
+        }
+        taken.insert(name);
+    }
+    blocks
+}
+
+fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, Expr, Vec<usize>)> {
+    let mut repeated: Vec<(&Statement, Vec<usize>)> = Vec::new();
+    for (index, body) in bodies.iter().enumerate() {
+        for statement in movable(body).filter(|s| s.target.as_ref().is_some_and(|name| !taken.contains(name))) {
+            match repeated.iter_mut().find(|(known, _)| known.target == statement.target && known.expr == statement.expr) {
+                Some((_, users)) => users.push(index),
+                None => repeated.push((statement, vec![index])),
+            }
+        }
+    }
+    let is_worth_it = |(statement, users): &(&Statement, Vec<usize>)| match statement.purpose {
+        Purpose::MakesFake => users.len() > 1,
+        _ => users.len() >= FEWEST_USERS && statement.expr.flat().len() >= SHORTEST && !is_one_table(bodies, users),
+    };
+    let (statement, users) = repeated.into_iter().filter(is_worth_it).rev().max_by_key(|(_, users)| users.len())?;
+    Some((statement.target.clone()?, statement.expr.clone(), users))
+}
+
+fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
+    users.iter().all(|user| super::function::shape(&bodies[*user]) == super::function::shape(&bodies[users[0]]))
+}
+
+/// The statements that do the same if they run before the test's body.
+fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
+    let setup = &body.statements[..body.statements.len().saturating_sub(1)];
+    let can_move = move |(index, statement): &(usize, &Statement)| {
+        let mut needs_only_fixtures = true;
+        statement.expr.walk(&mut |part| {
+            needs_only_fixtures &= !matches!(part, Expr::Var(name) if !body.fixtures.contains(name));
+        });
+        let mut calls = 0;
+        statement.expr.walk(&mut |part| calls += usize::from(matches!(part, Expr::Group(Bracket::Arguments, _))));
+        needs_only_fixtures
+            && match statement.purpose {
+                Purpose::MakesFake => true,
+                Purpose::Assembles => *index == 0 || calls == 1,
+                Purpose::Driven => *index == 0,
+                _ => false,
+            }
+    };
+    setup.iter().enumerate().filter(can_move).map(|(_, statement)| statement)
+}

@@ -1,0 +1,80 @@
+//! Lowers the calls whose spelling a recipe gives.
+
+use super::expr::{Bracket, Expr, builtin, keyword, text};
+use super::lower::{Lowering, Purpose, patch};
+use crate::case::{Call, Value};
+use crate::recipe::{Fake, Template};
+
+impl Lowering<'_> {
+    /// Makes the fake and gives it its answers. The result is its variable.
+    pub(super) fn fake(&mut self, fake: &Fake, call: &Call) -> Expr {
+        let params = &self.catalog.operations[call.op].params;
+        let maker = Expr::Join(self.fill(&fake.maker, call, &text("")));
+        let variable = self.bind(maker, Some(&fake.name), false, Purpose::MakesFake);
+        for (index, answer) in &call.args {
+            let answer = self.inner(answer, &params[*index].name);
+            self.prepare(variable.clone().attribute(&fake.stubs[*index]).binary("=", answer), Purpose::Stubs);
+        }
+        if let Some(target) = &fake.patch {
+            self.prepare(patch("setattr", vec![Expr::Str(target.clone()), variable.clone()]), Purpose::Plain);
+        }
+        variable
+    }
+
+    pub(super) fn fill(&mut self, template: &Template, call: &Call, receiver: &Expr) -> Vec<Expr> {
+        let params = &self.catalog.operations[call.op].params;
+        let mut all = |parts: &[Template]| parts.iter().flat_map(|part| self.fill(part, call, receiver)).collect::<Vec<_>>();
+        let mut one = |part: &Template| all(std::slice::from_ref(part)).pop();
+        let filled = match template {
+            Template::Value(value) => Some(self.value(value)),
+            Template::Receiver => Some(receiver.clone()),
+            Template::Argument(index) => call.get(*index).map(|value| self.inner(value, &params[*index].name)),
+            Template::Attribute(owner, name) => one(owner).map(|owner| owner.attribute(name)),
+            Template::Call(callee, args) => one(callee).map(|callee| callee.call(all(args))),
+            Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
+            Template::List(items) => Some(Expr::Group(Bracket::List, all(items))),
+            Template::Dict(entries) => {
+                let entry = |(key, value): &(String, Template)| Some(Expr::Join(vec![Expr::Str(key.clone()), text(": "), one(value)?]));
+                let entries: Vec<Expr> = entries.iter().filter_map(entry).collect();
+                (!entries.is_empty()).then_some(Expr::Group(Bracket::Braces, entries))
+            }
+            Template::Text(column, parts) => {
+                let value = |part| match part {
+                    &Template::Argument(index) => call.get(index),
+                    Template::Value(value) => Some(value),
+                    _ => None,
+                };
+                Some(Expr::Str(parts.iter().filter_map(value).filter_map(as_word).collect()).cell(column))
+            }
+            Template::Words(option, index) => {
+                return call.get(*index).map_or(Vec::new(), |value| self.words(option.as_deref(), value, &params[*index].name));
+            }
+            Template::After(first, then) => {
+                let first = one(first);
+                first.into_iter().for_each(|first| self.prepare(first, Purpose::Plain));
+                return self.fill(then, call, receiver);
+            }
+        };
+        filled.into_iter().collect()
+    }
+
+    fn words(&mut self, option: Option<&str>, value: &Value, column: &str) -> Vec<Expr> {
+        let word = match (value, as_word(value)) {
+            (Value::List(items), _) => return items.iter().flat_map(|item| self.words(option, item, column)).collect(),
+            (Value::Bool(false) | Value::None, _) => return Vec::new(),
+            (Value::Bool(true), _) => None,
+            (_, Some(word)) => Some(Expr::Str(word).cell(column)),
+            (_, None) => Some(builtin("str", self.inner(value, column))),
+        };
+        option.map(|option| Expr::Str(option.to_owned())).into_iter().chain(word).collect()
+    }
+}
+
+fn as_word(value: &Value) -> Option<String> {
+    match value {
+        Value::Int(number) => Some(number.to_string()),
+        Value::Float(number) => Some(number.0.to_string()),
+        Value::Make(make) if make.callee.path == "UUID" => make.args.first()?.as_text(),
+        _ => value.as_text(),
+    }
+}

@@ -1,0 +1,88 @@
+"""Lists what a test could assert about the calls that a fake received."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import TYPE_CHECKING, Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.state import copy_of_containers
+from testcraft_runtime.worker import literals
+from testcraft_runtime.worker.fakes import Call, Fake
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.checks import Spot
+
+_QUESTION = re.compile(r"(get|find|load|fetch|list|read|is|has|count|exists|available|json|raise_for)(_|$)")
+_MOST_CALLS = 3
+
+
+def look_at(spot: Spot, watched: list[str]) -> None:
+    """`watched` are the methods whose silence is worth asserting."""
+    called = [path for path in dict.fromkeys(spot.value.called_paths) if not path.endswith("__")]
+    for path in called:
+        names = path.split(".")[1:]
+        is_effect = not names or not _QUESTION.match(names[-1])
+        _look_at_calls(functools.reduce(lambda at, name: at.attribute(name), names, spot), is_effect)
+    silent = [spot.attribute(name) for name in watched if f".{name}" not in called]
+    for method in silent if watched or called else [spot]:
+        shown = {"by_method": ["assert_not_called", {"args": [], "keywords": []}]}
+        method.expect(shown, lambda fake, _: not fake.call_count)
+
+
+def _look_at_calls(method: Spot, is_effect: bool) -> None:
+    calls = list(method.value.call_args_list)
+    written = [_written(method, call) for call in calls[:_MOST_CALLS]]
+    if len(calls) > _MOST_CALLS or None in written:
+        method.attribute("call_count").visit(essential=is_effect)
+        last = method.attribute("call_args")
+        for index in range(len(calls[-1].args)):
+            last.attribute("args").item(index).visit()
+        for name in calls[-1].kwargs:
+            last.attribute("kwargs").item(name).visit()
+        return
+    expected = [Call(_frozen(method, call.args), _frozen(method, call.kwargs)) for call in calls]
+
+    def is_same(seen: list[Call], names: dict[str, Any]) -> bool:
+        return seen == [Call(_thawed(call.args, names), _thawed(call.kwargs, names)) for call in expected]
+
+    if len(calls) == 1:
+        shown = {"by_method": ["assert_called_once_with", written[0]]}
+        method.expect(shown, lambda fake, names: is_same(fake.call_args_list, names), essential=is_effect)
+    else:
+        each = [{"make": {"callee": literals.name("unittest.mock", "call"), **given}} for given in written]
+        method.attribute("call_args_list").expect({"equals": {"list": each}}, is_same, essential=is_effect)
+
+
+class _Variable(str):
+    """Stands for whatever object that variable holds in another run."""
+
+
+def _written(method: Spot, call: Call) -> Json:
+    def write(given: object) -> Json:
+        variable = method.snapshot.variable_of(given)
+        return {"variable": variable} if variable else method.snapshot.literals.try_write(given, 200)
+
+    args, keywords = list(map(write, call.args)), [[name, write(given)] for name, given in call.kwargs.items()]
+    is_whole = None not in args and all(given is not None and name.isidentifier() for name, given in keywords)
+    return {"args": args, "keywords": keywords} if is_whole else None
+
+
+def _frozen(method: Spot, given: Any) -> Any:
+    def freeze(each: object) -> object:
+        variable = method.snapshot.variable_of(each)
+        return _Variable(variable) if variable else copy_of_containers(each)
+
+    return {name: freeze(each) for name, each in given.items()} if type(given) is dict else tuple(map(freeze, given))
+
+
+def _thawed(given: Any, names: dict[str, Any]) -> Any:
+    def thaw(each: object) -> object:
+        return names[each] if type(each) is _Variable else each
+
+    return {name: thaw(each) for name, each in given.items()} if type(given) is dict else tuple(map(thaw, given))
+
+
+def is_fake(value: object) -> bool:
+    return type(value) is Fake

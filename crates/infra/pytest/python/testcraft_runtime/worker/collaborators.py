@@ -1,0 +1,129 @@
+"""Stand-ins for injected objects: autospecs, small classes for duck types, subclasses of abstract ones."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import inspect
+import keyword
+import re
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.worker import fakes, outbound, shapes, spelling
+from testcraft_runtime.worker.annotations import annotations_of
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.neighbourhood import source_of
+from testcraft_runtime.worker.sources import plain_function
+
+_MOST_MEMBERS = 10
+_TALKS_TO_THE_OUTSIDE = re.compile(
+    r"^\s*(import|from) (requests|httpx|aiohttp|urllib\.request|smtplib|socket|subprocess|boto3|redis|psycopg|pymongo)",
+    re.M,
+)
+_SAMPLES = {"int": "3", "float": "2.5", "str": '"apple"', "bool": "True", "bytes": 'b"apple"', "none": "None"}
+_EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "many": "()", "iterator": "iter([])"}
+
+
+def deserves_fake(kit: Kit, kind: type) -> bool:
+    """Plain objects are always built for real."""
+    if getattr(kind, "_is_protocol", False):
+        return "__call__" not in vars(kind)
+    if kind.__module__ == kit.module.__name__ or inspect.isabstract(kind):
+        return inspect.isabstract(kind)
+    if dataclasses.is_dataclass(kind) or issubclass(kind, (BaseException, enum.Enum, tuple)):
+        return False
+    home = inspect.getmodule(kind)
+    return not kit.literals.is_own(kind) or bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
+
+
+def add_fake(kit: Kit, kind: type) -> None:
+    symbol = kit.literals.symbol(kind)
+    if symbol is None:
+        return
+    declared = {name: hint for base in kind.__mro__ for name, hint in annotations_of(base).items()}
+    members = [n for n in kit.near.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
+    stubs: dict[str, Json] = {}
+    methods = [name for name in members if inspect.isroutine(getattr(kind, name, None)) and kit.near.calls_of(name)]
+    for name in methods[:_MOST_MEMBERS]:
+        stubs.update(_method_stubs(kit, kind, name))
+    for name in [name for name in members if not inspect.isroutine(getattr(kind, name, None))][:_MOST_MEMBERS]:
+        getter = plain_function(getattr(getattr(kind, name, None), "fget", None))
+        hint = annotations_of(getter).get("return", declared.get(name, Any))
+        stubs[name] = _answer(name, kit.types.of_annotation(hint, kind.__module__, kind))
+    fakes.Usage.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
+    kit.types.watched[kind] = methods[:_MOST_MEMBERS]
+    autospec = spelling.symbol("unittest.mock", "create_autospec")
+    maker = spelling.call(autospec, spelling.value({"name": symbol}), instance=spelling.value({"bool": True}))
+    # A class of its own, so that no test is ever a test of the fake.
+    stand_in = kit.instance(type(kind.__name__, (), {"stands_for": kind}))
+    outbound.add_fake(kit, None, maker, stubs, returns=stand_in, name=kind.__name__)
+
+
+def _method_stubs(kit: Kit, kind: type, name: str) -> dict[str, Json]:
+    if kind.__module__.partition(".")[0] in ("requests", "httpx") and name in outbound.HTTP_VERBS:
+        is_async = inspect.iscoroutinefunction(getattr(kind, name))
+        return {} if is_async else outbound.response_stubs(kit, name, f"{name}.")
+    function = plain_function(getattr(kind, name))
+    hint = annotations_of(function).get("return", Any)
+    returns = kit.types.of_annotation(hint, getattr(function, "__module__", kind.__module__), kind)
+    stubs: dict[str, Json] = {}
+    if returns != "none" and kit.near.uses_result_of(name):
+        stubs[f"{name}.return_value"] = _answer(name, _refined(kit, name, returns))
+    answer = stubs[f"{name}.return_value"]["type"] if stubs else "none"
+    return {**stubs, **outbound.error_stub(kit, name, f"{name}.", answer)}
+
+
+def _refined(kit: Kit, name: str, returns: Json) -> Json:
+    """A vague result takes the shape that its callers expect."""
+    if returns != "any" and "'dict'" not in repr(returns)[:30]:
+        return returns
+    seen = [shapes.shape_of(function.node, shapes.is_call_of(name)) for function, _ in kit.near.calls_of(name)[:5]]
+    shape = next((shape for shape in seen if shape != "any"), None)
+    may_be_none = returns == "any" or "none" in returns.get("union", ())
+    return returns if shape is None else {"union": [shape, *["none"] * may_be_none]}
+
+
+def _answer(name: str, kind: Json) -> Json:
+    return spelling.param(name, kind, required=False, usual=True)
+
+
+def duck_type(kit: Kit, name: str, attributes: set[str]) -> Json:
+    """For an unannotated parameter whose methods no known class has."""
+    methods = sorted(each for each in attributes if kit.near.calls_of(each) and not each.startswith("_"))
+    title = "".join(word.title() for word in snake(name).split("_"))
+    if not methods or not title.isidentifier() or keyword.iskeyword(title):
+        return "unbuildable"
+    lines = [f"    {each} = None\n" for each in sorted(attributes) if not kit.near.calls_of(each)]
+    lines += [f"    {'async ' * kit.near.awaits(each)}def {each}(self, *args, **kwargs): ...\n" for each in methods]
+    source = 'class {name}({typing@Protocol}):\n    """What the code under test asks of it."""\n\n{members}'
+    known = kit.helpers.define(title, source, members=Code("".join(lines)))
+    if not all(hasattr(known, each) for each in methods):
+        known = kit.helpers.define(f"{title}With{methods[0].title().replace('_', '')}", source, members=Code("".join(lines)))
+    return kit.instance(known)
+
+
+def add_subclass(kit: Kit, kind: type) -> None:
+    """The least that makes an abstract class usable, so that its concrete methods can be tested."""
+    symbol, lines = kit.literals.symbol(kind), []
+    for name in sorted(getattr(kind, "__abstractmethods__", ())):
+        member = inspect.getattr_static(kind, name)
+        function = plain_function(getattr(member, "fget", member))
+        returns = kit.types.of_annotation(annotations_of(function).get("return", int), kind.__module__, kind)
+        first = returns["union"][0] if "union" in returns else returns
+        answer = _SAMPLES.get(first, "3") if isinstance(first, str) else _EMPTY.get(next(iter(first)), "None")
+        decorators = [each.__name__ for each in (property, staticmethod, classmethod) if isinstance(member, each)]
+        code = function.__code__ if function else None
+        names = list(code.co_varnames[: code.co_argcount]) if code else []
+        is_plain = code and not (code.co_flags & 0x0C or code.co_kwonlyargcount or function.__defaults__)
+        params = ", ".join(names if is_plain else [*names[: decorators != ["staticmethod"]], "*args", "**kwargs"])
+        head = "".join(f"    @{each}\n" for each in decorators) + "    " + "async " * inspect.iscoroutinefunction(function)
+        lines.append(f"{head}def {name}({params}):\n        return {answer}\n")
+    if symbol and lines:
+        source = "class {name}({base}):\n{members}"
+        name = f"Concrete{kind.__name__.lstrip('_')}"
+        made = kit.attempt(lambda: kit.helpers.define(name, source, base=symbol, members=Code("\n".join(lines))))
+        if made:
+            kit.types.class_id(made)

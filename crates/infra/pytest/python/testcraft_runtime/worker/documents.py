@@ -1,0 +1,77 @@
+"""Files that the module could read, in the formats and with the keys that its code asks for."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from testcraft_runtime.worker import shapes
+from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
+
+_MOST_DOCUMENTS = 24
+_MOST_KEYS = 8
+
+
+def documents(near: Neighbourhood) -> list[tuple[str, str]]:
+    if not near.mentions(r"\b(json|yaml|tomllib|tomli|toml|csv|configparser)\b"):
+        return []
+    reached = dict.fromkeys(other for function in near.own for other in near.reach(function))
+    return list(dict.fromkeys(found for function in reached for found in _read_by(function)))[:_MOST_DOCUMENTS]
+
+
+def _read_by(function: Function) -> Iterator[tuple[str, str]]:
+    for call in function.calls:
+        callee = function.resolve(call.func)
+        library, name = str(getattr(callee, "__module__", "")).strip("_").partition(".")[0], shapes.callee_name(call)
+        if library == "csv" and "eader" in name:
+            yield from (("data.csv", text) for text in _tables(_keys_in(function), has_header=name != "reader"))
+        elif library in ("json", "yaml") and "load" in name:  # JSON is YAML too
+            yield from ((f"data.{library}", json.dumps(each)) for each in contents_for(function, call))
+        elif library.startswith("toml") and "load" in name:
+            yield from (("data.toml", _toml(each)) for each in contents_for(function, call) if isinstance(each, dict))
+        elif library == "configparser":
+            section, *options = _keys_in(function) or ["main"]
+            yield "data.ini", f"[{section}]\n" + "".join(f"{key} = {_cell(key)}\n" for key in options)
+
+
+def contents_for(function: Function, call: ast.Call) -> list[Any]:
+    """Plain values that the result of `call` could be."""
+    shape = shapes.shape_of(function.node, lambda node: node is call)
+    if not isinstance(shape, str):
+        whole = shapes.sample(shape)
+        return [whole, shapes.sample(shape, whole=False), type(whole)()]
+    named = [function.resolve(node) for node in ast.walk(function.node) if isinstance(node, ast.Name)]
+    defaults = [pair for table in named if type(table) is dict for pair in table.items()]
+    kinds = {key: type(value).__name__ for key, value in defaults if isinstance(key, str)}
+    known = [{key: shapes.sample(kind)} for key, kind in list(kinds.items())[:3]]
+    return [*known, {"name": "apple"}, {"name": "apple", "size": 3}]
+
+
+def _keys_in(function: Function) -> list[str]:
+    nodes = sorted(ast.walk(function.node), key=lambda n: (getattr(n, "lineno", 0), getattr(n, "col_offset", 0)))
+    keys = []
+    for node in nodes:
+        is_getter = isinstance(node, ast.Call) and shapes.callee_name(node).startswith("get")
+        given = [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "args", [])[:2] if is_getter else []
+        keys += [key.value for key in given if isinstance(key, ast.Constant) and isinstance(key.value, str)]
+    return [key for key in dict.fromkeys(keys) if key.isprintable()][:_MOST_KEYS]
+
+
+def _cell(key: str) -> str:
+    return str(shapes.sample(shapes.by_name(key)))
+
+
+def _tables(columns: list[str], *, has_header: bool) -> Iterator[str]:
+    columns = columns or ["name", "size"]
+    row = [_cell(column) for column in columns]
+    other = [{"3": "12", "apple": "banana"}.get(cell, cell) for cell in row]
+    spoiled = [[*row[:at], bad, *row[at + 1 :]] for at in range(min(len(row), 3)) for bad in ("", "many")]
+    for rows in ([row], [row, other], *([bad, other] for bad in spoiled)):
+        yield "".join(",".join(line) + "\n" for line in [columns] * has_header + rows)
+
+
+def _toml(table: dict[str, Any]) -> str:
+    plain = [f"{key} = {json.dumps(value)}\n" for key, value in table.items() if not isinstance(value, dict)]
+    return "".join([*plain, *(f"[{key}]\n{_toml(value)}" for key, value in table.items() if isinstance(value, dict))])

@@ -1,0 +1,158 @@
+"""What the worker uses for `unittest.mock`, whose autospecs take a hundred times longer to make.
+
+It also notices when the code leans on an answer that nobody gave, which a real mock would invent.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, NamedTuple
+
+_UNSET: Any = object()
+
+
+class Usage:
+    """Shared by all fakes."""
+
+    has_improvised = False
+    # For each class that is faked, the methods whose results the code uses.
+    answered: dict[type, set[str]] = {}
+
+
+class Call(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+def create_autospec(spec: type, *, instance: bool) -> Fake:
+    return Fake(spec)
+
+
+class Fake:
+    side_effect: Any = None
+    _answer: Any = _UNSET
+    _signature: inspect.Signature | None = None
+    _is_async = False
+    _must_answer = False
+
+    def __init__(self, spec: type | None = None, root: Fake | None = None, path: str = "") -> None:
+        self._spec, self._root, self._path = spec, self if root is None else root, path
+        self.call_args_list: list[Call] = []
+        self.called_paths: list[str] = []
+
+    @classmethod
+    def asynchronous(cls) -> Fake:
+        fake = cls()
+        fake._is_async = True
+        return fake
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._spec or Fake
+
+    @property
+    def call_count(self) -> int:
+        return len(self.call_args_list)
+
+    @property
+    def call_args(self) -> Call:
+        return self.call_args_list[-1]
+
+    @property
+    def return_value(self) -> Any:
+        if self._answer is _UNSET:
+            self._answer = Fake(None, self._root, f"{self._path}.return_value")
+        return self._answer
+
+    @return_value.setter
+    def return_value(self, answer: object) -> None:
+        self._answer, self._must_answer = answer, False
+
+    def __getattr__(self, name: str) -> Fake:
+        if name.startswith("__") or (self._spec is not None and not hasattr(self._spec, name)):
+            raise AttributeError(f"Mock object has no attribute {name!r}")
+        return self._child(name)
+
+    def _child(self, name: str) -> Fake:
+        child = vars(self).get(name)
+        if child is None:
+            child = vars(self)[name] = Fake(None, self._root, f"{self._path}.{name}")
+            if self._spec is not None:
+                child._signature, child._is_async = _method(self._spec, name)
+                child._must_answer = name in Usage.answered.get(self._spec, ())
+        return child
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._signature is not None:
+            self._signature.bind(*args, **kwargs)
+        self.call_args_list.append(Call(args, kwargs))
+        self._root.called_paths.append(self._path)
+        return self._respond_later() if self._is_async else self._respond()
+
+    async def _respond_later(self) -> object:
+        return self._respond()
+
+    def _respond(self) -> object:
+        effect = self.side_effect
+        if effect is None:
+            Usage.has_improvised |= self._must_answer
+            return self.return_value
+        if isinstance(effect, tuple):
+            Usage.has_improvised |= self.call_count > len(effect)
+            effect = effect[self.call_count - 1] if self.call_count <= len(effect) else StopIteration
+        if isinstance(effect, BaseException) or (isinstance(effect, type) and issubclass(effect, BaseException)):
+            raise effect
+        return effect
+
+    def __eq__(self, other: object) -> bool:
+        Usage.has_improvised |= self._root is not self
+        return self is other
+
+    __hash__ = object.__hash__
+    __enter__ = property(lambda self: self._special("__enter__"))
+
+    def _special(self, name: str) -> Fake:
+        if self._spec is not None and not hasattr(self._spec, name):
+            raise TypeError("the mock does not support the context manager protocol")
+        return self._child(name)
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+
+def _improvising(answer: Any, *, whole_too: bool) -> Any:
+    def method(fake: Fake, *_: object) -> object:
+        Usage.has_improvised |= whole_too or fake._root is not fake
+        return answer()
+
+    return method
+
+
+# What a `MagicMock` answers to each, which is what a test would see if a fault led the code there.
+for _names, _answer in (
+    ("bool", lambda: True), ("str repr format", lambda: "<MagicMock>"), ("len", int), ("int index", lambda: 1),
+    ("float", lambda: 1.0), ("iter", lambda: iter(())), ("contains", bool), ("lt le gt ge", lambda: NotImplemented),
+    ("getitem setitem add sub mul truediv radd rsub rmul rtruediv neg", Fake),
+):  # fmt: skip
+    for _name in _names.split():
+        setattr(Fake, f"__{_name}__", _improvising(_answer, whole_too=_name != "bool"))
+
+RAISING = Fake._respond.__code__
+STAND_INS: dict[str, object] = {
+    "unittest.mock:create_autospec": create_autospec,
+    "unittest.mock:MagicMock": Fake,
+    "unittest.mock:AsyncMock": Fake.asynchronous,
+}
+
+
+@functools.cache
+def _method(spec: type, name: str) -> tuple[inspect.Signature | None, bool]:
+    member = inspect.getattr_static(spec, name, None)
+    if not inspect.isfunction(member):
+        return None, inspect.iscoroutinefunction(getattr(member, "__func__", None))
+    try:
+        signature = inspect.signature(member.__get__(object()))
+    except (NameError, ValueError):
+        signature = None
+    return signature, inspect.iscoroutinefunction(member)

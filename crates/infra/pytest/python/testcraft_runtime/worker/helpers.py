@@ -1,0 +1,64 @@
+"""Classes, functions and fixtures that the test file will define, defined here from the same source."""
+
+from __future__ import annotations
+
+import inspect
+import string
+import sys
+import textwrap
+import types
+from collections.abc import Collection
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import literals
+
+_FIXTURE = "@pytest.fixture\n"
+
+
+class Code(str):
+    """Goes into a helper as it is. Any other string becomes a literal, so that users' text stays text."""
+
+
+class Helpers:
+    def __init__(self, taken: Collection[str]) -> None:
+        self.described: list[Json] = []
+        self.fixtures: dict[str, Any] = {}
+        self._taken = taken
+        self._defined: dict[str, Any] = {}
+        self._module = sys.modules[literals.HELPERS] = types.ModuleType(literals.HELPERS)
+        vars(self._module)["S"] = literals.Symbols()
+
+    def define(self, wanted_name: str, source: str, **holes: object) -> Any:
+        """Returns the class or function. In `source`, `{name}` is its name, `{module@path}` an import,
+        and any other hole is filled from `holes` with a symbol, a string, code or a list of those."""
+        if wanted_name in self._defined:
+            return self._defined[wanted_name]
+        name = wanted_name
+        while name in self._taken or name in vars(self._module):
+            name = f"Local{name}" if name[0].isupper() else f"local_{name}"
+        pieces = []
+        for code, hole, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip()):
+            module, _, path = (hole or "").partition("@")
+            filling = literals.name(module, path) if path else {**holes, "name": Code(name), "": []}[hole or ""]
+            pieces += [{"code": code}, *_pieces(filling)]
+        runnable = "".join(map(_for_worker, pieces))
+        exec(compile(runnable.removeprefix(_FIXTURE), "<helper>", "exec", dont_inherit=True), vars(self._module))
+        defined = self._defined[wanted_name] = vars(self._module)[name]
+        if runnable.startswith(_FIXTURE) and inspect.isfunction(defined):
+            self.fixtures[name] = defined
+        self.described.append({"name": name, "source": pieces})
+        return defined
+
+
+def _pieces(filling: object) -> list[Json]:
+    if isinstance(filling, list):
+        return [piece for part in filling for piece in _pieces(part)]
+    return [{"code" if isinstance(filling, Code) else "str" if isinstance(filling, str) else "name": filling}]
+
+
+def _for_worker(piece: Json) -> str:
+    if "name" not in piece:
+        return str(piece["code"] if "code" in piece else repr(piece["str"]))
+    imported, dot, rest = piece["name"]["path"].partition(".")
+    return f"S[{piece['name']['module'] + ':' + imported!r}]{dot}{rest}"

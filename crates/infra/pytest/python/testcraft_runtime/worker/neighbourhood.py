@@ -1,0 +1,147 @@
+"""The target and the project's modules that it leads into, read as source."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import linecache
+import re
+import sys
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from testcraft_runtime.project import Project, file_of
+from testcraft_runtime.worker.annotations import names_in
+from testcraft_runtime.worker.shapes import callee_name, parents_in
+from testcraft_runtime.worker.sources import FunctionNode, functions_in
+
+_MOST_MODULES = 12
+_MOST_FUNCTIONS = 40
+
+
+@dataclass(frozen=True)
+class Function:
+    module: ModuleType
+    line: int
+    node: FunctionNode
+
+    @functools.cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in ast.walk(self.node) if isinstance(node, ast.Call)]
+
+    @functools.cached_property
+    def source(self) -> str:
+        return "".join(linecache.getlines(file_of(self.module))[self.line - 1 : self.node.end_lineno])
+
+    def resolve(self, node: ast.expr) -> Any:
+        """What a dotted name stands for in the module, or None. Nothing is called to find out."""
+        if isinstance(node, ast.Attribute):
+            owner = self.resolve(node.value)
+            return inspect.getattr_static(owner, node.attr, None) if isinstance(owner, (ModuleType, type)) else None
+        return names_in(self.module.__name__).get(node.id) if isinstance(node, ast.Name) else None
+
+
+class Neighbourhood:
+    def __init__(self, project: Project, target: ModuleType) -> None:
+        self.modules = [target]
+        for module in self.modules:
+            for value in list(vars(module).values()):
+                is_defined = issubclass(type(value), type) or type(value).__name__ == "function"
+                home = sys.modules.get(str(value.__module__)) if is_defined else value
+                is_own = type(home) is ModuleType and project.is_source(file_of(home))
+                if is_own and home not in self.modules and len(self.modules) < _MOST_MODULES:
+                    self.modules.append(home)  # type: ignore[arg-type]
+        self.own = _functions_of(target)
+
+    def mentions(self, pattern: str) -> bool:
+        return any(_mentions(module, pattern) for module in self.modules)
+
+    @functools.cached_property
+    def functions(self) -> list[Function]:
+        return [*self.own, *(function for module in self.modules[1:] for function in _functions_of(module))]
+
+    @functools.cached_property
+    def classes(self) -> list[type]:
+        found = [(module, value) for module in self.modules for value in vars(module).values()]
+        return [v for module, v in found if issubclass(type(v), type) and v.__module__ == module.__name__]
+
+    @functools.cached_property
+    def attributes(self) -> list[str]:
+        """Every name that follows a dot, the target's first."""
+        return list(dict.fromkeys(name for module in self.modules for name in re.findall(r"\.(\w+)", source_of(module))))
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Function]]:
+        found: dict[str, list[Function]] = {}
+        for function in self.functions:
+            found.setdefault(function.node.name, []).append(function)
+        for kind in self.classes:
+            code = getattr(vars(kind).get("__init__"), "__code__", None)
+            own = [f for f in found.get("__init__", ()) if code and f.line == code.co_firstlineno]
+            found.setdefault(kind.__name__, []).extend(own)
+        return found
+
+    def reach(self, start: Function) -> list[Function]:
+        """The function and those that it may call, going by their names."""
+        reached = [start]
+        for function in reached:
+            for name in dict.fromkeys(map(callee_name, function.calls)):
+                reached += [f for f in self._by_name.get(name, ()) if f not in reached]
+            del reached[_MOST_FUNCTIONS:]
+        return reached
+
+    @functools.cached_property
+    def _callers(self) -> dict[str, list[tuple[Function, ast.Call]]]:
+        found: dict[str, list[tuple[Function, ast.Call]]] = {}
+        for function in self.functions:
+            for call in function.calls:
+                found.setdefault(callee_name(call), []).append((function, call))
+        return found
+
+    def calls_of(self, name: str) -> list[tuple[Function, ast.Call]]:
+        return self._callers.get(name, [])
+
+    def uses_result_of(self, name: str) -> bool:
+        for function, call in self.calls_of(name):
+            parents = parents_in(function.node)
+            if not isinstance(parents[parents[call]] if isinstance(parents[call], ast.Await) else parents[call], ast.Expr):
+                return True
+        return False
+
+    def awaits(self, name: str) -> bool:
+        return any(isinstance(parents_in(f.node)[call], ast.Await) for f, call in self.calls_of(name))
+
+    def caught_around(self, name: str, depth: int = 1) -> list[type[BaseException]]:
+        """The exceptions that the code is ready for when it calls `name`."""
+        found = []
+        for function, call in self.calls_of(name)[:_MOST_FUNCTIONS]:
+            parents, node = parents_in(function.node), call
+            while node in parents:
+                if node in getattr(parents[node], "body", ()) if hasattr(parents[node], "handlers") else False:
+                    found += caught_by(function, parents[node])
+                node = parents[node]  # type: ignore[assignment]
+            found += self.caught_around(function.node.name, depth - 1) if depth else []
+        return list(dict.fromkeys(found))
+
+
+def caught_by(function: Function, attempt: Any) -> list[type[BaseException]]:
+    named = [node for handler in attempt.handlers for node in getattr(handler.type, "elts", [handler.type])]
+    kinds = [function.resolve(node) if node else Exception for node in named]
+    kinds = [RuntimeError if kind in (Exception, BaseException) else kind for kind in kinds]
+    return [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Exception)]
+
+
+@functools.cache
+def source_of(module: ModuleType) -> str:
+    return "".join(linecache.getlines(file_of(module)))
+
+
+def _functions_of(module: ModuleType) -> list[Function]:
+    return [Function(module, line, node) for line, node in sorted(functions_in(file_of(module)).items())]
+
+
+@functools.cache
+def _mentions(module: ModuleType, pattern: str) -> bool:
+    return re.search(pattern, source_of(module)) is not None

@@ -1,0 +1,97 @@
+"""Describes a function's parameters: the declared type, or the best guess at one."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import keyword
+import re
+from typing import Any
+
+from testcraft_runtime import clock
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import shapes
+from testcraft_runtime.worker.annotations import function_type, options_of, union
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.sources import function_node
+from testcraft_runtime.worker.usage import Usage, UsageReader
+
+_VARIADIC_BY_NAME: list[tuple[str, Json]] = [
+    (r"dicts|mappings|maps", {"dict": ["any", "any"]}),
+    (r"seqs|iterables|lists", {"list": "any"}),
+    (r"func|fns|callbacks", function_type(1)),
+]
+
+
+class Parameters:
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self._types = kit.types
+        self._literals = kit.literals
+        self._usage = UsageReader(kit)
+
+    def describe(self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool) -> list[Json]:
+        params = list(signature.parameters.values())
+        if params and params[-1].kind == params[-1].VAR_KEYWORD:
+            hidden = [name for name in _keys_read(function, params[-1].name) if name not in signature.parameters]
+            params[-1:-1] = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in hidden]
+        return [self._param(param, function, owner, is_target) for param in params]
+
+    def _param(self, param: inspect.Parameter, function: Any, owner: type | None, is_target: bool) -> Json:
+        home = function if function and self._literals.is_own(function) else owner
+        usage = self._usage.read(function, owner, param.name) if function and is_target else Usage()
+        declared = self._declared(param, getattr(home, "__module__", self._kit.module.__name__), owner, usage)
+        is_variadic = param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
+        kind = declared
+        if clock.is_timer(param.default):
+            kind = "timer"
+        elif declared == "any" and home is not None and not is_variadic:
+            usage = usage if is_target or not function else self._usage.read(function, owner, param.name)
+            kind = self._usage.guess(home, owner, param.name, usage, param.default)
+        elif declared == "any":
+            kind = next((kind for pattern, kind in _VARIADIC_BY_NAME if re.search(pattern, param.name)), "any")
+        elif "str" in options_of(declared) and "path" in usage.guesses and "path" not in options_of(declared):
+            kind = union(["path_text", declared])
+        default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
+        return {
+            "name": param.name,
+            "kind": param.kind.name.lower(),
+            "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
+            "is_declared": declared != "any",
+            "is_required": (param.default is param.empty and not is_variadic) or kind == "timer",
+            "is_usual": False,
+            "is_guarded": usage.is_guarded,
+            "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
+            "default": default,
+            "hints": list(filter(None, [self._literals.try_write(value, 80) for value in usage.compared])),
+        }
+
+    def _declared(self, param: inspect.Parameter, module: str, owner: type | None, usage: Usage) -> Json:
+        if param.annotation is param.empty:
+            return "any"
+        hint = param.annotation.type if type(param.annotation).__name__ == "InitVar" else param.annotation
+        declared = self._types.of_annotation(hint, module, owner)
+        is_collaborator = declared in ("unbuildable", "none") and (
+            any(map(self._kit.near.calls_of, usage.attributes)) or param.default is param.empty
+        )
+        return self._types.of_collaborator(hint, module, owner) if is_collaborator else declared
+
+
+def _with_keys(kind: Json, function: Any, name: str) -> Json:
+    """A dictionary, or a list of them, with the keys that the function takes from it."""
+    node = function_node(function)
+    if node is None or not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
+        return kind
+    shape = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name)
+    outer = "dict" if "record" in shape else "list"
+    fits = any(option == "any" or outer in option for option in options_of(kind))
+    has_typed_values = re.search(r"'dict': \['\w+', (?!'any')", repr(kind))
+    return union([shape, kind]) if "record" in repr(shape) and fits and not has_typed_values else kind
+
+
+def _keys_read(function: Any, name: str) -> list[str]:
+    """The options that hide in `**kwargs`."""
+    node = function_node(function)
+    shape = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
+    keys = [field["name"] for field in shape["record"]] if "record" in shape else []
+    return [key for key in keys if key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")]

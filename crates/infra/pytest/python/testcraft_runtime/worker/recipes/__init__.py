@@ -1,0 +1,83 @@
+"""What the worker knows of libraries.
+
+Each file here is named after a library's import name, is loaded only where that library is, and defines
+one subclass of `Recipe`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import pkgutil
+import sys
+from typing import TYPE_CHECKING, Any
+
+from testcraft_runtime.job import Json
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.checks import Spot
+    from testcraft_runtime.worker.kit import Kit, Operation
+    from testcraft_runtime.worker.usage import Usage
+
+
+class Recipe:
+    """Every hook is optional."""
+
+    def __init__(self, kit: Kit) -> None:
+        self.kit = kit
+
+    @staticmethod
+    def prepare(item: Any) -> None:
+        """Before pytest sets up the test that the worker serves from."""
+
+    # Describing the module.
+
+    def add_entry_points(self) -> None:
+        """Adds the ways in that are no plain calls: routes, commands."""
+
+    def type_of(self, kind: type) -> Json:
+        """For a class of the library's that a parameter asks for: what can stand there."""
+
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+        """The same for a parameter with no annotation."""
+
+    def json_type(self, kind: type) -> Json:
+        """The JSON that the class is read from."""
+
+    def is_abstract(self, kind: type) -> bool:
+        return False
+
+    def add_builders(self, kind: type) -> bool:
+        """Adds the operations that make the class, and says whether it did."""
+        return False
+
+    def revise(self, operation: Operation) -> bool:
+        """May change an operation, and says whether to keep it."""
+        return True
+
+    # Running a case.
+
+    def around_case(self, marks: set[str]) -> contextlib.AbstractContextManager[object] | None:
+        """Adds to `marks` those that the test will need."""
+        return None
+
+    def hides_accident(self, result: object) -> bool:
+        """Whether the library caught a crash and made this result of it."""
+        return False
+
+    def judge(self, error: BaseException) -> Json:
+        """The outcome, for an error of the library's."""
+
+    def look_at(self, spot: Spot) -> bool:
+        """Lists what could be asserted about the value, and says whether that is all."""
+        return False
+
+
+def loaded() -> list[type[Recipe]]:
+    names = [found.name for found in pkgutil.iter_modules(__path__) if found.name in sys.modules]
+    modules = [importlib.import_module(f"{__name__}.{name}") for name in names]
+    return [kind for module in modules for kind in Recipe.__subclasses__() if kind.__module__ == module.__name__]
+
+
+def library(name: str) -> Any:
+    return importlib.import_module(name)

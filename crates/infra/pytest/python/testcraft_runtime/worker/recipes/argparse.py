@@ -1,0 +1,77 @@
+"""argparse: a function that parses a command line is given lines that its parser accepts."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+from typing import Any, NoReturn
+
+import pytest
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import commands, spelling
+from testcraft_runtime.worker.commands import CommandLine
+from testcraft_runtime.worker.kit import Operation
+from testcraft_runtime.worker.recipes import Recipe
+
+_TYPES = {"int": "int", "float": "float", "Path": "path", "FileType": "path"}
+
+
+class _Parsing(BaseException):
+    """Stops the function as soon as its parser is known."""
+
+
+class Argparse(Recipe):
+    def add_entry_points(self) -> None:
+        for operation in list(self.kit.operations) if self.kit.near.mentions(r"parse_(known_)?args") else ():
+            source = self.kit.source_of(operation.function)
+            if "function" not in operation.described["form"] or source is None:
+                continue
+            params = list(inspect.signature(operation.function).parameters)
+            takes_line = params[:1] in (["argv"], ["args"], ["arguments"])
+            parses = any("parse_args" in f.source or "parse_known_args" in f.source for f in self.kit.near.reach(source))
+            parser = self._parser_of(operation.function, takes_line) if parses else None
+            if parser is not None:
+                self._add_parser(operation, takes_line, parser, CommandLine(), operation.described["name"])
+
+    def _parser_of(self, function: Any, takes_line: bool) -> Any:
+        def stop(parser: object, *_: object, **__: object) -> NoReturn:
+            raise _Parsing(parser)
+
+        def run() -> object:
+            with pytest.MonkeyPatch.context() as patches:
+                patches.setattr(argparse.ArgumentParser, "parse_known_args", stop)
+                try:
+                    function(*[[]] * takes_line)
+                except _Parsing as parsing:
+                    return parsing.args[0]
+            return None
+
+        return self.kit.attempt(run)
+
+    def _add_parser(self, entry: Operation, takes_line: bool, parser: Any, line: CommandLine, name: str) -> None:
+        subcommands = {}
+        for action in parser._actions:
+            if isinstance(action, argparse._SubParsersAction):
+                subcommands = action.choices
+            elif not isinstance(action, (argparse._HelpAction, argparse._VersionAction)):
+                option = max(action.option_strings, key=len, default=None)
+                many = action.nargs in ("*", "+") and option is None or isinstance(action, argparse._AppendAction)
+                line.add(action.dest, option, _type_of(action), default=action.default, required=action.required, many=many)
+        for word, inner in subcommands.items():
+            self._add_parser(entry, takes_line, inner, line.then(word), f"{name}.{word}")
+        function = spelling.value({"name": entry.described["form"]["function"]})
+        call = spelling.call(function, {"list": line.words})
+        if not takes_line:
+            setattr_ = spelling.attribute(spelling.value({"variable": "monkeypatch"}), "setattr")
+            words = {"list": [spelling.text("program"), *line.words]}
+            call = {"after": [spelling.call(setattr_, spelling.text("sys.argv"), words), spelling.call(function)]}
+        self.kit.add(name, {"template": call}, line.params, runs=entry.function, is_void=entry.described["is_void"])
+
+
+def _type_of(action: argparse.Action) -> Json:
+    if action.nargs == 0:
+        return "bool"
+    if action.choices:
+        return commands.choices(action.choices)
+    return _TYPES.get(getattr(action.type, "__name__", type(action.type).__name__), "str")

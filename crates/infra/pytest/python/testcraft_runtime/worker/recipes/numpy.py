@@ -1,0 +1,88 @@
+"""numpy: small arrays as arguments, and `assert_allclose` for results."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import spelling
+from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.literals import name as symbol_named
+from testcraft_runtime.worker.recipes import Recipe, library
+from testcraft_runtime.worker.usage import Usage
+
+_NAN: Json = {"name": symbol_named("numpy", "nan")}
+_MOST_ELEMENTS = 16
+_TOLERANCE = 1e-9  # on top of `assert_allclose`'s relative one, for results that are zero but for rounding
+_ONLY_OF_ARRAYS = {"shape", "ndim", "dtype", "T", "astype", "reshape", "mean", "std", "sum", "size", "cumsum", "any"}
+
+
+def listed(*numbers: float) -> Json:
+    return {"list": [_NAN if math.isnan(number) else {"float": number} for number in numbers]}
+
+
+# Of one length, so that they fit each other.
+COLUMNS = [listed(0.1, -0.05, 0.2, 0.03), listed(0.02, -0.1, 0.05, -0.3), listed(1.5, 2.0, 4.0, 3.0)]
+_ODD = [listed(), listed(0.1), listed(0.1, -0.2), listed(0.1, -0.05, 0.2), listed(0.1, math.nan, -0.2, 0.3)]
+NUMBERS: Json = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
+_MATRICES = [{"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]}, {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]}]
+
+
+class Numpy(Recipe):
+    def type_of(self, kind: type) -> Json:
+        if kind is library("numpy").ndarray:
+            return self.kit.instance(kind)
+        return {"floating": "float", "float64": "float", "int64": "int"}.get(kind.__name__) if kind.__module__ == "numpy" else None
+
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+        array = library("numpy").ndarray
+        is_array = usage.attributes & _ONLY_OF_ARRAYS and all(hasattr(array, each) for each in usage.attributes)
+        if not self.kit.near.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
+            return None
+        is_sequence = is_array or usage.attributes or name.endswith("s") or any("list" in each for each in usage.guesses)
+        return self.type_of(array) if is_sequence else union(["float", self.type_of(array)])
+
+    def add_builders(self, kind: type) -> bool:
+        if kind is library("numpy").ndarray:
+            values = {"union": [*NUMBERS["union"][:2], {"one_of": _MATRICES}, {"list": "float"}, {"list": "int"}]}
+            array = spelling.call(spelling.symbol("numpy", "array"), spelling.argument(0))
+            self.kit.add("array", {"template": array}, [spelling.param("values", values)], returns=self.kit.instance(kind))
+        return kind is library("numpy").ndarray
+
+    def look_at(self, spot: Spot) -> bool:
+        numpy = library("numpy")
+        if isinstance(spot.value, numpy.generic):
+            spot.method("item").visit()
+        elif isinstance(spot.value, numpy.ndarray):
+            look_at_values(spot)
+            spot.attribute("shape").visit()
+        return isinstance(spot.value, (numpy.generic, numpy.ndarray))
+
+
+def look_at_values(spot: Spot) -> None:
+    """For an array, or anything that converts to one."""
+    numpy = library("numpy")
+    expected = numpy.array(spot.value)
+    if expected.dtype.kind != "f":
+        (spot if hasattr(spot.value, "tolist") else spot.method("to_numpy")).method("tolist").visit()
+    elif expected.size > _MOST_ELEMENTS:
+        spot.through(numpy.nansum).visit()
+    elif expected.size:
+
+        def is_close(seen: Any, _: object) -> bool:
+            seen = numpy.asarray(seen, dtype=float)
+            return seen.shape in (expected.shape, ()) and numpy.allclose(seen, expected, 1e-6, _TOLERANCE, True)
+
+        tolerance = [["atol", {"float": _TOLERANCE}]] if (abs(expected) < 1e-3).any() else []
+        given = {"args": [_written(expected.tolist())], "keywords": tolerance}
+        spot.expect({"by_function": [symbol_named("numpy.testing", "assert_allclose"), given]}, is_close)
+
+
+def _written(value: Any) -> Json:
+    if isinstance(value, list):
+        return {"list": [_written(item) for item in value]}
+    if math.isinf(value):
+        return {"make": {"callee": symbol_named("builtins", "float"), "args": [{"str": str(value)}], "keywords": []}}
+    return _NAN if math.isnan(value) else {"float": round(float(f"{value:.8g}"), 12) + 0.0}

@@ -1,0 +1,95 @@
+"""SQLite: a connection in memory with the project's tables, and checks of the rows that a call leaves."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import pathlib
+import re
+import sqlite3
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.project import file_of
+from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.recipes import Recipe
+from testcraft_runtime.worker.sources import parse_file
+from testcraft_runtime.worker.usage import Usage
+
+_CONNECTION = """
+    @pytest.fixture
+    def {name}():
+        connection = {sqlite3@connect}(":memory:")
+    {schema}    yield connection
+        connection.close()
+"""
+_STORED_ROWS = """
+    def {name}(database, query):
+        with {contextlib@closing}({sqlite3@connect}(database)) as connection:
+            return connection.execute(query).fetchall()
+"""
+_CREATES = re.compile(r"\s*create\s+table\s+(?:if\s+not\s+exists\s+)?(\w+)\s*\(.*\)\s*;?\s*$", re.I | re.S)
+_MOST_TABLES = 3
+
+
+class Sqlite(Recipe):
+    _stored_rows: Any = None
+
+    def add_entry_points(self) -> None:
+        if self.kit.near.mentions(r"\bsqlite3\b"):
+            self._stored_rows = self.kit.helpers.define("stored_rows", _STORED_ROWS)
+
+    def type_of(self, kind: type) -> Json:
+        return self.kit.instance(kind) if kind is sqlite3.Connection else None
+
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+        is_connection = usage.attributes and all(hasattr(sqlite3.Connection, each) for each in usage.attributes)
+        has_queries = usage.attributes & {"execute", "executemany", "cursor"} and self.kit.near.mentions(r"\bsqlite3\b")
+        return self.type_of(sqlite3.Connection) if is_connection and has_queries else None
+
+    def add_builders(self, kind: type) -> bool:
+        if kind is sqlite3.Connection:
+            lines = [[Code("    connection.executescript("), each, Code(")\n")] for each in self._schema()]
+            name = self.kit.helpers.define("connection", _CONNECTION, schema=lines).__name__
+            self.kit.add(name, {"fixture": name}, returns=self.kit.instance(kind))
+        return kind is sqlite3.Connection
+
+    def _schema(self) -> list[object]:
+        """The statements that create tables: by the name of a public constant, or else as text."""
+        found: dict[str, object] = {}
+        for module in self.kit.near.modules:
+            named = {text: name for name, text in vars(module).items() if type(text) is str and not name.startswith("_")}
+            for node in ast.walk(parse_file(file_of(module))):
+                text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+                if creates := _CREATES.match(text):
+                    constant = {"module": module.__name__, "path": named[text]} if text in named else None
+                    found.setdefault(creates.group(1), constant or " ".join(re.sub(r"--.*", "", text).split()))
+        return list(found.values())
+
+    def look_at(self, spot: Spot) -> bool:
+        if isinstance(spot.value, sqlite3.Connection):
+            spot.expect_class()
+            for query in _queries(spot.value):
+                spot.method("execute", query).method("fetchall").visit()
+            return True
+        if self._stored_rows and isinstance(spot.value, pathlib.Path) and _is_database(spot.value):
+            with contextlib.closing(sqlite3.connect(spot.value, timeout=0)) as connection:
+                queries = _queries(connection)
+            for query in queries:
+                spot.through(self._stored_rows, query).visit()
+            return True
+        return False
+
+
+def _is_database(path: pathlib.Path) -> bool:
+    return path.is_file() and path.read_bytes()[:6] == b"SQLite"
+
+
+def _queries(connection: sqlite3.Connection) -> list[str]:
+    try:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    except sqlite3.Error:  # it is closed, or locked
+        return []
+    names = [next(iter(row.values())) if isinstance(row, dict) else row[0] for row in tables]
+    return [f"SELECT * FROM {name}" for name in names if re.fullmatch(r"(?!sqlite_)\w+", name)][:_MOST_TABLES]

@@ -1,0 +1,127 @@
+"""Starlette, FastAPI and ASGI middleware: requests go through `TestClient`, which needs httpx."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+import sys
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import routes, spelling
+from testcraft_runtime.worker.annotations import AsyncCallback
+from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.kit import Kit, Operation
+from testcraft_runtime.worker.neighbourhood import source_of
+from testcraft_runtime.worker.recipes import Recipe, library
+from testcraft_runtime.worker.sources import plain_function
+
+_INNER_APP = """
+    async def {name}(scope, receive, send):
+        await {starlette.responses@PlainTextResponse}("hello")(scope, receive, send)
+"""
+_HOST = """
+    def {name}():
+        app = {fastapi@FastAPI}()
+        app.include_router({router})
+        return app
+"""
+
+
+class Starlette(Recipe):
+    def __init__(self, kit: Kit) -> None:
+        super().__init__(kit)
+        self._apps: list[type] = []
+
+    def add_entry_points(self) -> None:
+        kit = self.kit
+        if not kit.near.mentions("starlette|fastapi") or not importlib.util.find_spec("httpx"):
+            return
+        base = library("starlette.applications").Starlette
+        apps = []
+        for name, app in routes.apps_in(kit, (base,)):
+            apps.append(app)
+            if name:
+                kit.add(name, {"template": spelling.symbol(kit.module.__name__, name)}, returns=kit.instance(base))
+        for name, value in list(vars(kit.module).items()):
+            if type(value).__name__ == "APIRouter" and not apps:
+                host = kit.helpers.define(f"app_with_{name}", _HOST, router={"module": kit.module.__name__, "path": name})
+                kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(base))
+                apps += filter(None, [kit.attempt(host)])
+            elif isinstance(value, type) and value.__module__ == kit.module.__name__ and _is_middleware(value):
+                self._add_middleware(value)
+        self._apps += [base] if apps else []
+        for app in apps:
+            self._add_routes(app)
+
+    def _client(self) -> routes.Client:
+        return routes.Client(library("starlette.testclient").TestClient, "params")
+
+    def _add_middleware(self, kind: Any) -> None:
+        self._apps.append(kind)
+        view = next(filter(self.kit.is_in_target, [kind.__call__, getattr(kind, "dispatch", None)]), None)
+        named = re.findall(r"""== ['"]([A-Z]+)['"]""", source_of(self.kit.module))
+        for method in (method for method in routes.METHODS if view and method in ["GET", *named]):
+            routes.add_route(self.kit, self._client(), routes.Route(method, "/", view), [])
+            self.kit.operations[-1].described["name"] = f"{kind.__name__}.{method.lower()}"
+
+    def _add_routes(self, app: Any) -> None:
+        served = [each for each in app.routes if self.kit.is_in_target(getattr(each, "endpoint", None))]
+        for each in served:
+            for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
+                route = routes.Route(method, each.path, each.endpoint)
+                self._declare(route, getattr(each, "dependant", None))
+                routes.add_route(self.kit, self._client(), route, [each.endpoint for each in served])
+
+    def _declare(self, route: routes.Route, dependant: Any) -> None:
+        """Adds what FastAPI reads from the signatures of a view and its dependencies."""
+        if dependant is None or "pydantic" not in sys.modules:
+            return
+        from testcraft_runtime.worker.recipes.pydantic import field_type
+
+        def described(field: Any, *, as_text: bool = False) -> Json:
+            kind = "str" if as_text else field_type(self.kit, field.field_info, as_json=True)
+            return spelling.param(field.alias, kind, required=field.field_info.is_required())
+
+        route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
+        route.query += map(described, dependant.query_params)
+        route.headers += [described(field, as_text=True) for field in dependant.header_params]
+        parts = [spelling.field(field.alias, described(field)["type"]) for field in dependant.body_params]
+        route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
+        for inner in dependant.dependencies:
+            self._declare(route, inner)
+
+    def add_builders(self, kind: type) -> bool:
+        if kind.__name__ == "TestClient" and self._apps:
+            app = spelling.param("app", {"union": [self.kit.instance(each) for each in self._apps]})
+            form = {"construct": self.kit.literals.symbol(kind)}
+            self.kit.add("TestClient", form, [{**app, "kind": "positional_only"}], returns=self.kit.instance(kind))
+            return True
+        return kind in self._apps and not self.kit.literals.is_own(kind)
+
+    def revise(self, operation: Operation) -> bool:
+        """Middleware wraps a small real application, and is reached by requests and not by raw messages."""
+        described, owner = operation.described, operation.owner
+        if owner is None or not _is_middleware(owner):
+            return True
+        for param in (param for param in described["params"] if param["name"] == "app"):
+            inner = self.kit.literals.symbol(self.kit.helpers.define("hello_app", _INNER_APP))
+            param.update(type={"one_of": [{"name": inner}]}, is_declared=True, is_guarded=False, hints=[])
+        callback = self.kit.instance(AsyncCallback)
+        is_raw = any(param["type"] == callback or param["name"] == "send" for param in described["params"])
+        return not (is_raw and "construct" not in described["form"] and owner in self._apps)
+
+    def look_at(self, spot: Spot) -> bool:
+        if type(spot.value).__module__ == "httpx" and type(spot.value).__name__ == "Response":
+            routes.look_at(self.kit, spot, spot.method("json"), spot.attribute("text"))
+        elif isinstance(spot.value, getattr(sys.modules.get("starlette.responses"), "Response", ())):
+            routes.look_at(self.kit, spot, spot.attribute("json"), spot.attribute("body"))
+        else:
+            return False
+        return True
+
+
+def _is_middleware(kind: type) -> bool:
+    initialiser = plain_function(getattr(kind, "__init__", None))
+    is_app = routes.takes_asgi(plain_function(getattr(kind, "__call__", None)))  # noqa: B004
+    return is_app and initialiser is not None and initialiser.__code__.co_varnames[1:2] == ("app",)

@@ -1,0 +1,139 @@
+"""What the recipes for web frameworks share: a request for each route, and checks of the response."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.worker import fakes, shapes, spelling
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.neighbourhood import Function, source_of
+
+if TYPE_CHECKING:
+    from testcraft_runtime.worker.checks import Spot
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_READS = r"""\w*(?:{0})(?:\.get(?:list)?\(|\[)\s*['"]([\w-]+)['"](?!\] = )|['"]([\w-]+)['"] (?:not )?in [\w.]*(?:{0})\b"""
+_SEGMENTS: dict[str, Json] = {"int": "int", "float": "float", "uuid": "uuid"}
+_ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
+_INVALID_INPUT = 422
+
+
+@dataclass
+class Route:
+    method: str
+    path: str  # with `{name}` or `{name:int}` for each variable part
+    view: Any
+    # What the framework itself knows of the request; the rest is read from the code.
+    segments: dict[str, Json] = field(default_factory=dict)
+    query: list[Json] = field(default_factory=list)
+    headers: list[Json] = field(default_factory=list)
+    body: Json = None
+
+
+@dataclass(frozen=True)
+class Client:
+    kind: type
+    query_keyword: str
+    json_as_data: bool = False
+
+
+def apps_in(kit: Kit, kinds: tuple[type, ...]) -> Iterable[tuple[str | None, Any]]:
+    """The module's applications with their names, and those that its factories make, which have none."""
+    pattern = re.compile(rf"\b({'|'.join(kind.__name__ for kind in kinds)}|FastAPI)\(")
+    for name, value in list(vars(kit.module).items()):
+        source = kit.source_of(value)
+        if issubclass(type(value), kinds) and not name.startswith("_"):
+            yield name, value
+        elif source and pattern.search(source.source):
+            required = len(source.node.args.args) - len(source.node.args.defaults)
+            made = kit.attempt(lambda: value(*(fakes.Fake() for _ in range(required))))  # noqa: B023
+            if isinstance(made, kinds):
+                for operation in (each.described for each in kit.operations if each.function is value):
+                    operation["returns"] = kit.instance(kinds[0])
+                yield None, made
+
+
+def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
+    """`views` are all the application's views: what any other function reads of a request, it may read of this."""
+    own = kit.source_of(route.view)
+    others = {kit.source_of(view) for view in views}
+    readers = [f for f in kit.near.own if f is own or not any(o and o.source in f.source for o in others)]
+    params: list[Json] = []
+
+    def given(param: Json) -> Json:
+        params.append(param)
+        return spelling.argument(len(params) - 1)
+
+    def entries(declared: list[Json], names: str) -> Json:
+        found = [name for f in readers for pair in re.findall(_READS.format(names), f.source) for name in pair if name]
+        read = [spelling.param(name, "str", required=False, usual=len(found) < 3) for name in found]
+        return {"dict": [[each["name"], given(each)] for each in {p["name"].lower(): p for p in read + declared}.values()]}
+
+    path = []
+    for text, name, converter in re.findall(r"([^{]+)|\{(\w+):?(\w*)\}", route.path):
+        kind = route.segments.get(name) or _SEGMENTS.get(converter, "str")
+        path.append(spelling.text(text) if text else given(spelling.param(name, kind)))
+    keywords = {client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"), "headers": entries(route.headers, "headers")}
+    body = (route.body or _body_read_by(kit, own)) if own and route.method in ("POST", "PUT", "PATCH") else None
+    if body and client.json_as_data:
+        keywords.update(data=given(spelling.param("body", body)), content_type=spelling.text("application/json"))
+    elif body:
+        keywords["json"] = given(spelling.param("body", body))
+    elif route.method != "GET" and re.search(r"\.form|\.POST", own.source if own else ""):
+        keywords["data"] = entries([], r"\.form|\.POST")
+    send = spelling.attribute(spelling.RECEIVER, route.method.lower())
+    request = spelling.call(send, {"text": ["path", path]}, **keywords)
+    title = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}")
+    kit.add(title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET")
+
+
+def _body_read_by(kit: Kit, view: Function) -> Json:
+    named = [view.resolve(node) for node in ast.walk(view.node) if isinstance(node, ast.Name)]
+    models = [json_type(kit, kind) for kind in named if isinstance(kind, type)]
+    if not re.search(r"json|request\.data", view.source):
+        return None
+
+    def is_body(node: ast.AST) -> bool:
+        is_attribute = isinstance(node, ast.Attribute) and ast.unparse(node) in ("request.json", "request.data")
+        return is_attribute or shapes.is_call_of("get_json", "json", "loads")(node)
+
+    shape = shapes.shape_of(view.node, is_body)
+    is_read = any(map(is_body, ast.walk(view.node)))
+    return next(filter(None, models), None) or (shape if shape != "any" else {"dict": ["str", "any"]} if is_read else None)
+
+
+def json_type(kit: Kit, kind: type) -> Json:
+    return next(filter(None, (recipe.json_type(kind) for recipe in kit.types.recipes)), None)
+
+
+def look_at(kit: Kit, response: Spot, json: Spot, text: Spot) -> None:
+    status = response.attribute("status_code")
+    status.visit(essential=True)
+    if status.value == _INVALID_INPUT and isinstance(json.value, dict):
+        json.view("list").visit()  # the rest is the validator's wording
+    elif isinstance(json.value, (dict, list)):
+        json.visit(essential=True)
+    elif isinstance(text.value, (str, bytes)) and (status.value < 300 or _is_own_wording(kit, text.value)):
+        text.visit(essential=bool(text.value))
+    headers = response.attribute("headers")
+    for name in [name for name, _ in headers.value.items() if name.lower() not in _ROUTINE_HEADERS][:12]:
+        headers.item(name).visit()
+    written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(kit.module))
+    for name in [name for name in dict.fromkeys(written) if name not in headers.value][:6]:
+        headers.method("get", name).visit()
+
+
+def _is_own_wording(kit: Kit, body: str | bytes) -> bool:
+    start = (body if isinstance(body, str) else body.decode("latin-1"))[:12]
+    return "<" not in start and kit.near.mentions(re.escape(start))
+
+
+def takes_asgi(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    return code is not None and code.co_varnames[: code.co_argcount][-2:] == ("receive", "send")

@@ -1,0 +1,113 @@
+"""Works out the keys of a dictionary, such as a JSON body, from how a function takes it apart."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+from collections.abc import Callable
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import spelling
+
+_DEPTH = 5
+_NUMERIC = re.compile(r"(.*_)?(id|count|size|quantity|qty|amount|price|total|age|limit|port|level|stock|score|year)s?")
+_FLAG = re.compile(r"(is|has)_.*|ok|active|enabled|debug|success")
+_TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode", "isdigit"}
+
+
+def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool], name: str = "") -> Json:
+    """The type of whatever the matching expressions give; "any" if nothing shows."""
+    return _shape(function, [node for node in ast.walk(function) if is_it(node)], name, 0)
+
+
+def is_call_of(*names: str) -> Callable[[ast.AST], bool]:
+    return lambda node: isinstance(node, ast.Call) and callee_name(node) in names
+
+
+def callee_name(node: ast.Call) -> str:
+    return str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+
+
+def by_name(name: str) -> Json:
+    return "int" if _NUMERIC.fullmatch(name) else "bool" if _FLAG.fullmatch(name) else "str"
+
+
+def sample(shape: Json, *, whole: bool = True) -> object:
+    """A plain value of the shape, with or without its optional keys."""
+    if isinstance(shape, str):
+        return {"int": 3, "float": 2.5, "bool": True}.get(shape, "apple")
+    if "list" in shape:
+        return [sample(shape["list"], whole=whole)]
+    return {f["name"]: sample(f["type"], whole=whole) for f in shape["record"] if whole or f["is_required"]}
+
+
+@functools.cache
+def parents_in(function: ast.AST) -> dict[ast.AST, ast.AST]:
+    return {child: node for node in ast.walk(function) for child in ast.iter_child_nodes(node)}
+
+
+def _loads(function: ast.AST, target: object) -> list[ast.AST]:
+    names = [node for node in ast.walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    return [node for node in names if node.id == getattr(target, "id", None)]
+
+
+def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Json:
+    parents = parents_in(function)
+    keys: dict[str, list[ast.AST]] = {}
+    required: set[str] = set()
+    optional: set[str] = set()
+    items: list[ast.AST] = []
+    scalars: list[str] = []
+    for use in uses:  # which grows as the value is given other names
+        parent = parents.get(use)
+        key, taken = _key_taken(use, parent, parents)
+        if key is not None:
+            keys.setdefault(key, []).extend([taken] if taken else [])
+            (required if isinstance(taken, ast.Subscript) else optional).add(key)
+        elif isinstance(parent, (ast.Await, ast.BoolOp)):
+            uses += [parent] if parent not in uses else []
+        elif isinstance(parent, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
+            target = parent.targets[0] if isinstance(parent, ast.Assign) else parent.target
+            uses += [node for node in _loads(function, target) if node not in uses]
+        elif isinstance(parent, (ast.For, ast.comprehension)) and parent.iter is use:
+            items += _loads(function, parent.target)
+        elif isinstance(parent, ast.Subscript) and type(getattr(parent.slice, "value", None)) is int:
+            items.append(parent)
+        else:
+            scalars += _scalar(parent)
+    if keys and depth < _DEPTH:
+        shapes = {key: _shape(function, taken, key, depth + 1) for key, taken in keys.items()}
+        return {"record": [spelling.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]}
+    if items and depth < _DEPTH:
+        return {"list": _shape(function, items, name.removesuffix("s") or "item", depth + 1)}
+    return scalars[0] if scalars else by_name(name) if name else "any"
+
+
+def _key_taken(use: ast.AST, parent: object, parents: dict[ast.AST, ast.AST]) -> tuple[str | None, ast.AST | None]:
+    key, taken = None, None
+    if isinstance(parent, ast.Subscript) and parent.value is use and isinstance(parent.ctx, ast.Load):
+        key, taken = getattr(parent.slice, "value", None), parent
+    elif isinstance(parent, ast.Attribute) and parent.attr in ("get", "pop"):
+        call = parents.get(parent)
+        if isinstance(call, ast.Call) and call.args:
+            return _text(getattr(call.args[0], "value", None)), call
+    elif isinstance(parent, ast.Compare) and isinstance(parent.ops[0], (ast.In, ast.NotIn)) and parent.left is not use:
+        key = getattr(parent.left, "value", None)
+    return _text(key), taken
+
+
+def _text(key: object) -> str | None:
+    return key if isinstance(key, str) and key.isprintable() else None
+
+
+def _scalar(parent: object) -> list[str]:
+    if isinstance(parent, ast.Attribute) and parent.attr in _TEXT_METHODS:
+        return ["str"]
+    if isinstance(parent, ast.Call) and callee_name(parent) in ("int", "float"):
+        return [callee_name(parent)]
+    if isinstance(parent, (ast.BinOp, ast.Compare)):
+        kinds = [type(node.value).__name__ for node in ast.iter_child_nodes(parent) if isinstance(node, ast.Constant)]
+        is_arithmetic = isinstance(getattr(parent, "op", None), (ast.Sub, ast.Mult, ast.Div))
+        return [kind for kind in kinds if kind in ("int", "float", "str", "bool")] or ["int"] * is_arithmetic
+    return []
