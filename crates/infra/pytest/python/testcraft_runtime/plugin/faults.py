@@ -128,6 +128,8 @@ class Faults:
                 failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
         except BaseException as error:
             failure = error
+        if "tmp_path" in getattr(item, "fixturenames", ()):  # its teardown reads what the report hook stores
+            item.ihook.pytest_runtest_makereport(item=item, call=pytest.CallInfo.from_call(lambda: None, "teardown"))
         try:
             with limits.within(_SECONDS_FOR_A_TEST):
                 setup_state.teardown_exact(item.parent)
