@@ -59,7 +59,8 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
                 return None;
             }
             cost.misfits += 1;
-            cost.total += MISFIT;
+            // An object's place is not for a number, however much shorter that is.
+            cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) { 5 * MISFIT } else { MISFIT };
         }
     }
     Some(cost)
@@ -176,7 +177,13 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
                 1
             }
         }
-        Value::Call(call) => NESTED_CALL + of_call(catalog, call)?,
+        Value::Call(call) => {
+            let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
+            NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?
+        }
+        Value::Make(make) if make.callee.module == "datetime" && make.callee.path.starts_with("date") => {
+            if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { MISFIT }
+        }
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,

@@ -67,6 +67,8 @@ pub struct Observation {
     pub(crate) operands: Vec<Operand>,
     pub(crate) turns: u64,
     pub(crate) runs: u64,
+    /// What one run took. Zero where the allowance is counted in executions, so that nothing depends on it.
+    pub(crate) seconds: f64,
     pub(crate) reads_clock: bool,
     pub(crate) detail: Option<Detail>,
 }
@@ -248,6 +250,19 @@ impl Observation {
 impl Outcome {
     pub(crate) fn is_testable(&self) -> bool {
         matches!(self, Self::Returned(_) | Self::Raised(_))
+    }
+
+    /// For the log.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Returned(_) => "returned".to_owned(),
+            Self::Raised(raised) => format!("raised {}", raised.class.path),
+            Self::Accident(accident) => format!("accident {}", accident.name),
+            Self::SetupFailed(_) => "set-up failed".to_owned(),
+            Self::Blocked(violation) => violation.what.clone(),
+            Self::Hang(_) => "hang".to_owned(),
+            Self::Died | Self::Unfit | Self::NotRun => format!("{self:?}").to_lowercase(),
+        }
     }
 
     pub(crate) fn raised(&self) -> Option<&Raised> {

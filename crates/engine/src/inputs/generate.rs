@@ -42,6 +42,10 @@ pub(super) struct Scope {
 }
 
 impl Scope {
+    fn local_of(&self, class: usize) -> Option<Value> {
+        self.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
+    }
+
     pub(super) fn deeper(&self) -> Self {
         Self { depth: self.depth + 1, ..self.clone() }
     }
@@ -267,9 +271,7 @@ impl<'a> Generator<'a> {
 
     /// Text that one of the module's own operations makes, such as `sign` for `unsign`.
     fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
-        let owner = |class: usize| {
-            scope.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
-        };
+        let owner = |class: usize| scope.local_of(class);
         let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
             .filter(|(op, o)| o.is_target && o.is_nestable() && !o.params.is_empty() && scope.ops.first() != Some(op))
             .filter(|(op, _)| self.returns[*op].options().contains(kind))
@@ -315,7 +317,10 @@ impl<'a> Generator<'a> {
         (0..if scope.depth < DEEPEST { 3 } else { usize::from(scope.depth < DEEPEST_REQUIRED) }).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
             let receiver = match catalog.operations[op].receiver {
-                Some(owner) => Some(self.instance(owner, &scope.deeper(), true)?),
+                Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {
+                    None => Some(self.instance(owner, &scope.deeper(), true)?),
+                    local => local,
+                },
                 None => None,
             };
             let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };

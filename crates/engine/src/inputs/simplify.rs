@@ -1,7 +1,7 @@
 //! The cases that are one step simpler than a given one.
 
 use super::{numbers, text, words};
-use crate::case::{Action, Call, Case, Value};
+use crate::case::{Action, Call, Case, Step, Value};
 use crate::catalog::{Catalog, Type};
 use crate::slots::{Role, Slot, slots};
 
@@ -22,6 +22,7 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         let value = slot.get(case);
         let twins: Vec<&Slot> =
             slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
+        found.extend(shared_or_rounded(case, slot, value).into_iter().map(|simpler| slot.replaced(case, simpler)));
         for simpler in simpler_values(catalog, slot, value) {
             // What was put in under one key must be taken out under the same.
             if twins.len() > 1 && twins[0].path == slot.path {
@@ -31,6 +32,21 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         }
     }
     found
+}
+
+/// An object that the case has already in place of a second one, and whole hours in place of seconds.
+fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
+    match (&case.steps[slot.path[0]].action, value) {
+        (Action::Advance(_), Value::Int(seconds)) => {
+            let around = |unit: i64| [seconds / unit, seconds / unit + 1].map(|count| Value::Int(count.saturating_mul(unit)));
+            [86_400, 3600, 60].into_iter().flat_map(around).collect()
+        }
+        (_, Value::Call(call)) => {
+            let is_alike = |step: &&Step| matches!(&step.action, Action::Call(earlier) if earlier.op == call.op);
+            case.steps[..slot.path[0]].iter().filter(is_alike).map(|step| Value::Local(step.id)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterator<Item = Call> + 'a {
@@ -125,6 +141,7 @@ fn plainest(kind: &Type, name: &str) -> Vec<Value> {
         Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
         Type::Decimal => vec![numbers::decimal(10.0)],
         Type::Timedelta => vec![numbers::in_unit(0, 3)],
+        Type::DateTime => vec![Value::make("datetime", "datetime", [2024, 1, 15, 12, 0].map(Value::Int).into())],
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
         Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
         Type::Dict(_, item) => {

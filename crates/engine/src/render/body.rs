@@ -81,7 +81,7 @@ impl<'a> Body<'a> {
         let act = self.statements.last().filter(|act| !is_construction && act.purpose != Purpose::Opens);
         if let Some(result) = act.and_then(|act| act.target.clone()) {
             let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.ends_with("Response"));
-            self.hints.extend(is_response.then(|| (result, Hint { class: None, param: Some("response".into()) })));
+            self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
         self.rename(&names::of_variables(&self.statements, &self.hints, &|name| imports.binds(name)));
     }

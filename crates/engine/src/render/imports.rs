@@ -43,11 +43,12 @@ pub(super) struct Imports<'a> {
     modules: BTreeMap<String, (BTreeSet<String>, bool)>,
     /// Which module each bare name comes from.
     owners: BTreeMap<String, String>,
+    unused_target: Option<String>,
 }
 
 impl<'a> Imports<'a> {
     pub(super) fn new(catalog: &'a Catalog, target: &str, symbols: BTreeSet<Symbol>) -> Self {
-        let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new() };
+        let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new(), unused_target: None };
         let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
         symbols.sort_by_key(|symbol| {
             (symbol.module != "builtins" && !symbol.is_helper(), !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
@@ -81,6 +82,11 @@ impl<'a> Imports<'a> {
         all.iter().any(|other| other.module != symbol.module && other.split().0 == symbol.split().0)
     }
 
+    /// Tests may reach the module only through others, as through the subclasses of its abstract models.
+    pub(super) fn add_target(&mut self, target: &str) {
+        self.unused_target = (!self.modules.contains_key(target)).then(|| target.to_owned());
+    }
+
     pub(super) fn add_pytest(&mut self) {
         self.modules.entry("pytest".into()).or_default().1 = true;
     }
@@ -110,6 +116,7 @@ impl<'a> Imports<'a> {
             }
         };
         let mut sections = [String::new(), String::new(), String::new()];
+        sections[2].extend(self.unused_target.iter().map(|module| format!("import {module}  # noqa: F401 - the module under test\n")));
         for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {
             let renamed = Some(alias(module)).filter(|name| name != module).map(|name| format!(" as {name}"));
             sections[section(module)] += &format!("import {module}{}\n", renamed.unwrap_or_default());

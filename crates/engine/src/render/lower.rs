@@ -49,6 +49,8 @@ pub(super) enum Purpose {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Hint {
+    /// What its maker calls it, as `create_app` does.
+    pub(super) made: Option<String>,
     pub(super) class: Option<String>,
     pub(super) param: Option<String>,
 }
@@ -112,7 +114,8 @@ impl<'a> Lowering<'a> {
                     return None;
                 }
                 let class = operation.returns.classes().next().map(|class| self.catalog.classes[class].name.clone());
-                self.hints.entry(variable(step.id)).or_default().class = class;
+                let made = ["create_", "make_", "build_"].iter().find_map(|verb| operation.name.strip_prefix(verb));
+                self.hints.insert(variable(step.id), Hint { made: made.map(str::to_owned), class, param: None });
                 purpose = purpose_of(operation);
                 (expr, !operation.is_statement())
             }
@@ -207,7 +210,8 @@ impl<'a> Lowering<'a> {
     fn arguments(&mut self, operation: &Operation, call: &Call) -> Vec<Expr> {
         let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
         let required = operation.params.iter().filter(|param| param.is_required).count();
-        let prefers_names = required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)));
+        let takes_values = || operation.params.iter().any(|param| param.element.classes().next().is_none());
+        let prefers_names = required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
         let (mut args, mut is_unbroken) = (Vec::new(), true);
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
@@ -265,7 +269,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn bind(&mut self, expr: Expr, param: Option<&str>, is_active: bool, purpose: Purpose) -> Expr {
         let name = format!("a{}", self.statements.len());
-        self.hints.insert(name.clone(), Hint { class: None, param: param.map(str::to_owned) });
+        self.hints.insert(name.clone(), Hint { param: param.map(str::to_owned), ..Hint::default() });
         self.statements.push(Statement { is_active, ..self.statement(Some(name.clone()), expr, purpose) });
         Expr::Var(name)
     }
@@ -307,8 +311,11 @@ impl<'a> Lowering<'a> {
             Value::Local(id) => self.aliases.get(id).cloned().unwrap_or_else(|| Expr::Var(variable(*id))),
             Value::Variable(name) => Expr::Var(name.clone()),
             Value::Call(call) => {
+                let before = self.statements.len();
                 let (expr, operation) = (self.call(call), &self.catalog.operations[call.op]);
-                if operation.manner == Manner::Direct { expr } else { self.bind(expr, None, true, purpose_of(operation)) }
+                // An object that is put together from fakes gets a name, so that it can become a fixture.
+                let is_assembly = operation.is_inert && self.statements[before..].iter().any(|s| s.purpose == Purpose::MakesFake);
+                if operation.manner == Manner::Direct && !is_assembly { expr } else { self.bind(expr, None, true, purpose_of(operation)) }
             }
         }
     }

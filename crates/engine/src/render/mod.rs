@@ -79,6 +79,7 @@ impl Suite {
         if code.contains("pytest.") {
             imports.add_pytest();
         }
+        imports.add_target(&self.import);
         let header =
             wrap::docstring(&format!("Records what {} does today.", self.import), "Review the expected values.");
         Draft { source: format!("{header}\n\n{}\n\n{code}", imports.block()), tests, notes: fixtures.notes() }

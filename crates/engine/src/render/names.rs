@@ -36,7 +36,7 @@ pub(super) fn of_variables(
         let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2);
         let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
         let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
-        let options = [noun, param, class.as_deref()];
+        let options = [hint.made.as_deref(), noun, param, class.as_deref()];
         let word = options.into_iter().flatten().find(is_free).or(noun).or(param).unwrap_or("result");
         (variable.clone(), unique(word, &mut taken, is_reserved))
     });
@@ -109,7 +109,8 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
         given(catalog, first, others),
         after(catalog, first),
         when(1),
-        agreed(group.iter().map(|body| input(body))),
+        agreed(group.iter().map(|body| gist(body))),
+        agreed(group.iter().map(|body| input(body))).filter(|kind| others.iter().any(|other| input(other).as_ref() != Some(kind))),
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
@@ -199,7 +200,8 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
             );
             let is_beside_the_point =
                 !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
-            let repeats_outcome = raise_line.is_some() && label.ends_with("_occurs");
+            let caught = label.strip_suffix("_occurs");
+            let repeats_outcome = first.keeper.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
             (is_telling && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
         })
         .collect();
@@ -269,8 +271,20 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
     if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let earlier = calls(body).rev().skip(1).find(|call| call.receiver.is_some())?;
+    let earlier = calls(body).rev().skip(1).find(|call| call.receiver.is_some() && catalog.operations[call.op].is_target)?;
     Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
+}
+
+/// The first words of the error, or the part of the result that the test looks at.
+fn gist(body: &Body) -> Option<String> {
+    if let Some(raised) = &body.keeper.raised {
+        let message = snake_case(raised.message.as_deref()?.split([':', '\'', '"', '(']).next()?);
+        let words: Vec<&str> = message.split('_').filter(|word| word.is_ascii() && !word.is_empty()).take(4).collect();
+        return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
+    }
+    let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
+    let last = body.checks.iter().rfind(|check| check.changed && !check.is_essential)?;
+    Some(format!("sets_{}", last.path.iter().find_map(attribute)?))
 }
 
 /// What kind of thing the act is given.

@@ -17,9 +17,7 @@ pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[Str
     let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
     let mut blocks = Vec::new();
     while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
-        let mut needs = Vec::new();
-        expr.walk(&mut |part| needs.extend((matches!(part, Expr::Var(_)) && !needs.contains(part)).then(|| part.clone())));
-        let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+        let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs(&expr)), text(":")]), 0);
         let result = wrap::lines(&Expr::Join(vec![text("return "), imports.spelled(&expr)]), 1);
         blocks.push(format!("@pytest.fixture\n{header}{result}"));
         for user in users {
@@ -43,10 +41,17 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     }
     let is_worth_it = |(statement, users): &(&Statement, Vec<usize>)| match statement.purpose {
         Purpose::MakesFake => users.len() > 1,
-        _ => users.len() >= FEWEST_USERS && statement.expr.flat().len() >= SHORTEST && !is_one_table(bodies, users),
+        _ => users.len() >= FEWEST_USERS && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty()) && !is_one_table(bodies, users),
     };
     let (statement, users) = repeated.into_iter().filter(is_worth_it).rev().max_by_key(|(_, users)| users.len())?;
     Some((statement.target.clone()?, statement.expr.clone(), users))
+}
+
+/// The variables in it, each once.
+fn needs(expr: &Expr) -> Vec<Expr> {
+    let mut found = Vec::new();
+    expr.walk(&mut |part| found.extend((matches!(part, Expr::Var(_)) && !found.contains(part)).then(|| part.clone())));
+    found
 }
 
 fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
@@ -57,10 +62,7 @@ fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
 fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
     let setup = &body.statements[..body.statements.len().saturating_sub(1)];
     let can_move = move |(index, statement): &(usize, &Statement)| {
-        let mut needs_only_fixtures = true;
-        statement.expr.walk(&mut |part| {
-            needs_only_fixtures &= !matches!(part, Expr::Var(name) if !body.fixtures.contains(name));
-        });
+        let needs_only_fixtures = needs(&statement.expr).iter().all(|name| body.fixtures.contains(&name.flat()));
         let mut calls = 0;
         statement.expr.walk(&mut |part| calls += usize::from(matches!(part, Expr::Group(Bracket::Arguments, _))));
         needs_only_fixtures

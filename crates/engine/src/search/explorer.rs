@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::aims::Aims;
 use super::archive::{Archive, Entry};
 use super::choose::Specimen;
+use super::effort::Effort;
 use super::lab::Lab;
 use super::suspects::Suspects;
 use crate::case::Case;
@@ -39,8 +40,7 @@ pub(super) struct Explorer<'a> {
     inspected: HashSet<u64>,
     is_caught: Vec<bool>,
     fault_tries: Vec<u32>,
-    /// For each operation: how often it was tried, and how often that cost a process or a time-out.
-    op_tries: Vec<(u32, u32)>,
+    effort: Effort,
     /// Cases since the last that found anything.
     fruitless: usize,
 }
@@ -71,12 +71,13 @@ impl<'a> Explorer<'a> {
             inspected: HashSet::new(),
             is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
             fault_tries: vec![0; catalog.faults.len()],
-            op_tries: vec![(0, 0); catalog.operations.len()],
+            effort: Effort::new(catalog),
             fruitless: 0,
         }
     }
 
     pub(super) fn into_results(self) -> (Vec<Specimen>, Suspects) {
+        self.effort.log(self.catalog);
         (self.pool, self.suspects)
     }
 
@@ -142,7 +143,7 @@ impl<'a> Explorer<'a> {
         for _ in 0..count * 4 {
             let Some((candidate, faults)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
-            let is_act = candidate.case.op().is_some_and(|op| self.aims.acts.contains(&op) && self.may_try(op));
+            let is_act = candidate.case.op().is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
             let key = candidate.case.fingerprint() ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
             if is_act && self.tried.insert(key) {
                 attempts.push(Attempt { candidate, cost, faults });
@@ -154,12 +155,6 @@ impl<'a> Explorer<'a> {
         // Running out of new cases counts as fruitless too.
         self.fruitless += count - attempts.len();
         attempts
-    }
-
-    /// An operation that mostly hangs or crashes is tried ever more rarely.
-    fn may_try(&mut self, op: usize) -> bool {
-        let (tries, disasters) = self.op_tries[op];
-        disasters * 50 < tries || self.generator.rng.u32(..=disasters) < 2
     }
 
     fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<FaultId>)> {
@@ -240,21 +235,23 @@ impl<'a> Explorer<'a> {
             self.fruitless += 1;
             is_news |= self.absorb(attempt, observation);
         }
+        self.effort.take_stock();
         Ok(is_news)
     }
 
     fn absorb(&mut self, attempt: Attempt, seen: Observation) -> bool {
         let Attempt { candidate, cost, .. } = attempt;
         let Some(op) = candidate.case.op() else { return false };
-        self.op_tries[op].0 += 1;
-        let is_slow = seen.turns > 5000 || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died);
-        self.op_tries[op].1 += u32::from(is_slow);
+        if matches!(seen.outcome, Outcome::NotRun) {
+            return false;
+        }
+        self.effort.note(op, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
         if self.queue.len() < LONGEST_QUEUE {
             self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
         }
         let case = candidate.case;
-        let mut total = cost.total + (seen.turns / 200).min(100) as u32;
+        let mut total = cost.total + self.effort.penalty(&seen);
         match &seen.outcome {
             Outcome::Returned(returned) => {
                 self.generator.learn(&case, returned, cost.misfits == 0);

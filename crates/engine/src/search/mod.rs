@@ -3,6 +3,7 @@
 mod aims;
 mod archive;
 mod choose;
+mod effort;
 mod explorer;
 mod lab;
 mod shrink;

@@ -14,6 +14,7 @@ const ELSEWHERE: Condition =
     Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
 const LONGEST_IMPORT: Duration = Duration::from_secs(30);
 const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
+const USUAL_START: Duration = Duration::from_secs(1);
 /// With `--executions` there are always this many workers, so that the results do not depend on `--jobs`.
 const STEADY_WORKERS: usize = 2;
 const MOST_WORKERS: usize = 4;
@@ -22,7 +23,8 @@ const LONGEST_BATCH: f64 = 0.12;
 
 struct Workers<'a> {
     lanes: Vec<Worker<'a>>,
-    witness: Worker<'a>,
+    /// Left out where starting it would take too much of the time. The gates make the same check.
+    witness: Option<Worker<'a>>,
     limit: Limit,
     started: Instant,
     failure: Option<ProposeError>,
@@ -43,20 +45,17 @@ impl Proposer for Pytest {
             STEADY_WORKERS
         };
         let mut lanes: Vec<Worker> = (0..count).map(|_| worker(Condition::default())).collect();
+        let launched = Instant::now();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
         let is_exposed = !testcraft_process::confinement().network && !self.setup.allowances.network;
         if let Some(driver) = ready.database_drivers.into_iter().next().filter(|_| is_exposed) {
             return Err(Obstacle::NeedsConsent(driver).into());
         }
-        let mut workers = Workers {
-            lanes,
-            witness: worker(ELSEWHERE),
-            limit: assignment.limit,
-            started: Instant::now(),
-            failure: None,
-        };
-        workers.witness.start()?;
+        let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
+        let mut witness = (!is_slow_to_start).then(|| worker(ELSEWHERE));
+        witness.iter_mut().try_for_each(Worker::start)?;
+        let mut workers = Workers { lanes, witness, limit, started: Instant::now(), failure: None };
         let brief = Brief {
             import: &assignment.module.import,
             path: &assignment.module.path,
@@ -70,6 +69,14 @@ impl Proposer for Pytest {
             Err(Halt) => Err(workers.failure.take().unwrap_or(Obstacle::OutOfTime.into())),
         }
     }
+}
+
+/// The gates will import the module a few more times, which the allowance does not foresee if that is slow.
+fn after_import(limit: Limit, import_time: Duration) -> (Limit, bool) {
+    let Limit::Until(end) = limit else { return (limit, false) };
+    let left = end.saturating_duration_since(Instant::now());
+    let reserve = import_time.saturating_sub(USUAL_START).min(left / 4);
+    (Limit::Until(end - reserve), import_time > USUAL_START.max(left / 6))
 }
 
 impl Proposal for EngineProposal {
@@ -123,7 +130,10 @@ impl Executor for Workers<'_> {
 
     fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
         let end = self.end_of(batch);
-        let seen = self.witness.run(&batch.requests, &batch.wanted, end);
+        let Some(witness) = &mut self.witness else {
+            return Ok(batch.requests.iter().map(|_| Observation::default()).collect());
+        };
+        let seen = witness.run(&batch.requests, &batch.wanted, end);
         self.or_halt(seen)
     }
 

@@ -38,6 +38,11 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
+def ring_in(seconds: float) -> None:
+    """Moves the limit of the enclosing `within`."""
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+
+
 def cap_memory() -> None:
     if sys.platform == "linux":
         with open("/proc/self/statm", encoding="ascii") as handle:

@@ -9,6 +9,7 @@ import itertools
 import os
 import random
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,7 +28,8 @@ from testcraft_runtime.worker.recipes import Recipe
 
 SEED = 1337  # as in the generated `seeded_random` fixture
 _FIRST_DRAW = random.Random(SEED).random()
-_SECONDS = 0.5
+SECONDS = 0.5
+_now = time.perf_counter  # before the clock is stopped
 _MOST_ITEMS = 100
 _FIRST_FEW = 5  # what a test takes from an endless iterator
 _READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
@@ -63,6 +65,7 @@ class Run:
         self.goals: set[int] = set()
         self.act_goals: set[int] = set()
         self.turns = 0
+        self.seconds = 0.0
         self.uses_random = False
         self.warned: list[tuple[Warning, str, bool]] = []  # with the file, and whether in the act
         self.blocked: Json = None
@@ -164,7 +167,7 @@ class Executor:
         kit.helpers.define("collected", _COLLECTED)
 
     @contextlib.contextmanager
-    def running(self, program: Program, setting: probes.Setting) -> Iterator[Run]:
+    def running(self, program: Program, setting: probes.Setting, seconds: float | None = None) -> Iterator[Run]:
         """Yields the finished run while its surroundings still stand, so that results can be looked at."""
         run = self._run = Run(self._recipes)
         run.names.update(S=self._symbols, D=run.drive, E=run.enter, L=run.leave, clock=self.clock)
@@ -177,9 +180,9 @@ class Executor:
         fakes.Usage.has_improvised = False
         random.seed(SEED)
         try:
-            limit = limits.within(_SECONDS)
+            limit = limits.within(SECONDS)
             with self._guard.watching(), probes.observing(setting), limit, contextlib.ExitStack() as stack:
-                self._execute(program, run, stack)
+                self._execute(program, run, stack, seconds)
                 yield run
         except (limits.OutOfTime, probes.TooManyTurns, MemoryError) as error:
             run.error = error
@@ -194,8 +197,8 @@ class Executor:
         if leftover and not run.blocked:
             run.blocked = {"what": leftover, "allow": None, "place": None}
 
-    def _execute(self, program: Program, run: Run, stack: contextlib.ExitStack) -> None:
-        out, err = sys.stdout, sys.stderr
+    def _execute(self, program: Program, run: Run, stack: contextlib.ExitStack, seconds: float | None) -> None:
+        out, err, started = sys.stdout, sys.stderr, _now()
         try:
             for recipe in self._wrapping:
                 stack.enter_context(recipe.around_case(run.marks) or contextlib.nullcontext())
@@ -203,6 +206,8 @@ class Executor:
                 fixtures.provide(name, self._makers, run.names, stack)
             self.literals.temp_folder = run.names.get("tmp_path")
             stack.callback(run.close)
+            if seconds is not None and seconds < SECONDS:
+                limits.ring_in(seconds)
             exec(program.setup, run.names)
             run.goals = set(probes.hits)
             probes.hits.clear()
@@ -214,7 +219,9 @@ class Executor:
             if not run.in_act:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
                 run.failed_line = setup[0].tb_lineno - 1 if setup else 0
-        run.in_act = False
+        if seconds is not None and seconds < SECONDS:
+            limits.ring_in(SECONDS)  # for looking at the results and tearing down
+        run.in_act, run.seconds = False, _now() - started
         run.is_unfit |= fakes.Usage.has_improvised
         run.act_goals = set(probes.hits)
         run.goals |= run.act_goals

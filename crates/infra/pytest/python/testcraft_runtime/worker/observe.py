@@ -15,11 +15,12 @@ from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.worker import patterns, verdicts
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.checks import Check, Snapshot, equal_to
-from testcraft_runtime.worker.execute import Executor, Program, Run
+from testcraft_runtime.worker.execute import SECONDS, Executor, Program, Run
 from testcraft_runtime.worker.fakes import Fake
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
 _FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
+_FEWEST_SECONDS = 0.06
 _MOST_OPERANDS = 12
 _WHOLE_MESSAGE = 100
 
@@ -32,9 +33,11 @@ class Observer:
         self._types = types
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
+        self._seconds = SECONDS
+        self._quickest = _FEWEST_SECONDS / 4
         self._sent_patterns: set[object] = set()
 
-    def observe(self, request: Json, wanted: frozenset[int]) -> Json:
+    def observe(self, request: Json, wanted: frozenset[int], *, is_timed: bool) -> Json:
         program = Program.compile(request["setup"], request["act"], request["fixtures"])
         faults = self._module.chart().faults
         outcome: Json = {"hang": None}
@@ -42,7 +45,8 @@ class Observer:
         checks: list[Check] | None = None
         locals_: Json = {}
         turns = _PATIENT_TURNS if request["depth"] == "fresh" else self._turns
-        with self._executor.running(program, probes.Setting(turns, wanted=wanted)) as run:
+        is_hurried = is_timed and request["depth"] != "fresh"
+        with self._executor.running(program, probes.Setting(turns, wanted=wanted), self._seconds if is_hurried else None) as run:
             operands = self._operands()
             outcome = self._outcome(run, request["result"])
             reached = [fault for fault in request["faults"] if faults[fault].goal in run.goals]
@@ -53,11 +57,15 @@ class Observer:
         outcome = self._overruled(run) or outcome
         if "hang" in outcome:
             self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
+            self._seconds = max(self._seconds * 0.6, _FEWEST_SECONDS, 20 * self._quickest)
+        elif "returned" in outcome:
+            self._quickest = min(self._quickest, run.seconds)
         seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
+        seen["seconds"] = run.seconds if is_timed else 0
         seen["reads_clock"] = any(kind != "uuid" for _, kind in patches) or "clock." in request["setup"]
         if checks is None or not _is_testable(outcome):
             return {**seen, "runs": 1}
-        expectation = _Expectation(run, outcome, self._own_warning(run), checks)
+        expectation = _Expectation(run, outcome, self._own_warning(run), checks, 0.05 + 6 * run.seconds if is_timed else None)
         detail = self._detail(program, expectation, reached, request["depth"])
         if detail:
             detail.update(locals=locals_, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
@@ -94,8 +102,9 @@ class Observer:
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
         """The checks that fail in another run, or None if its act ends differently altogether."""
         failed: list[int] | None = None
-        with self._executor.running(program, setting) as run:
-            if run.failed_line is not None and setting.fault >= 0:
+        with self._executor.running(program, setting, expectation.seconds if setting.fault >= 0 else None) as run:
+            # On a busy machine a time-out proves nothing.
+            if (run.failed_line is not None or isinstance(run.error, limits.OutOfTime)) and setting.fault >= 0:
                 failed = []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
@@ -216,6 +225,7 @@ class _Expectation:
     outcome: Json
     warning: Warning | None
     checks: list[Check]
+    seconds: float | None  # for a run with a fault, where time is short
 
     def is_met_by(self, other: Run) -> bool:
         if other.failed_line is not None or other.escapes != self.run.escapes:

@@ -151,7 +151,7 @@ class Serve:
             self._channel.send("seen", {})
             return
         self._executor.state = self._whole_state if case["depth"] == "fresh" else self._nearby_state
-        self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"])))
+        self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"]), is_timed=batch["seconds"] is not None))
 
 
 class SetupErrors:

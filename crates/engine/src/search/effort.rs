@@ -1,0 +1,78 @@
+//! Shares the search's effort among the operations, so that a slow or fatal one cannot take it all.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::catalog::{Catalog, OpId};
+use crate::observation::{Observation, Outcome};
+
+const MANY_TURNS: u64 = 5000;
+/// An operation that takes no longer than this, or than a few times the usual, is never held back.
+const QUICK_SECONDS: f64 = 0.002;
+
+#[derive(Clone, Default)]
+struct Record {
+    tries: u32,
+    /// Those that cost a process or a time-out.
+    disasters: u32,
+    seconds: f64,
+    /// Kept only for the log.
+    outcomes: BTreeMap<String, u32>,
+}
+
+pub(super) struct Effort {
+    records: Vec<Record>,
+    usual_seconds: f64,
+}
+
+impl Effort {
+    pub(super) fn new(catalog: &Catalog) -> Self {
+        Self { records: vec![Record::default(); catalog.operations.len()], usual_seconds: 0.0 }
+    }
+
+    pub(super) fn note(&mut self, op: OpId, seen: &Observation) {
+        let record = &mut self.records[op];
+        record.tries += 1;
+        record.disasters += u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
+        record.seconds += seen.seconds;
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            *record.outcomes.entry(seen.outcome.summary()).or_default() += 1;
+        }
+    }
+
+    /// Call after each batch.
+    pub(super) fn take_stock(&mut self) {
+        let mut means: Vec<f64> = self.records.iter().filter(|record| record.tries > 0).map(Record::mean).collect();
+        means.sort_by(f64::total_cmp);
+        self.usual_seconds = means.get(means.len().saturating_sub(1) / 2).copied().unwrap_or_default();
+    }
+
+    pub(super) fn allows(&self, op: OpId, rng: &mut Rng) -> bool {
+        let record = &self.records[op];
+        let is_safe = record.disasters * 50 < record.tries || rng.u32(..=record.disasters) < 2;
+        is_safe && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
+    }
+
+    /// What a case's slowness adds to its cost, since it will be run against every fault, twice.
+    pub(super) fn penalty(&self, seen: &Observation) -> u32 {
+        let by_time = (seen.seconds / self.affordable() - 1.0).clamp(0.0, 50.0);
+        (seen.turns / 200).min(100) as u32 + 2 * by_time as u32
+    }
+
+    pub(super) fn log(&self, catalog: &Catalog) {
+        for (operation, record) in catalog.operations.iter().zip(&self.records).filter(|(_, record)| record.tries > 0) {
+            tracing::debug!("tried {} ({:.1} ms): {:?}", operation.name, 1000.0 * record.mean(), record.outcomes);
+        }
+    }
+
+    fn affordable(&self) -> f64 {
+        QUICK_SECONDS.max(3.0 * self.usual_seconds)
+    }
+}
+
+impl Record {
+    fn mean(&self) -> f64 {
+        self.seconds / f64::from(self.tries.max(1))
+    }
+}
