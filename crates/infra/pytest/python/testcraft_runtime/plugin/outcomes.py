@@ -30,6 +30,7 @@ class Outcomes:
         self._outcome = "skipped"
         self._error: Json = None
         self._state: ProcessState | None = None
+        self._leftover: str | None = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -87,16 +88,26 @@ class Outcomes:
         # What a wider fixture sets up is meant to outlast the test that first asked for it.
         if fixturedef.scope != "function" and self._state is not None:
             self._state = ProcessState(self._project, self._project.modules())
+            fixturedef.addfinalizer(self._note_leftover)
+
+    def _note_leftover(self) -> None:
+        """Just before a wider fixture is torn down, which is no doing of the last test."""
+        if self._state is not None:
+            self._leftover = self._leftover or self._state.restore(keep_caches=True)
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if fixturedef.scope != "function" and self._state is not None:
+            self._state = ProcessState(self._project, self._project.modules())
 
     def _watched(self, guard: Guard) -> Generator[None, Any, Json]:
         if self._state is None:
             self._state = ProcessState(self._project, self._project.modules())
             limits.cap_memory()
-        entries = _working_folder_entries()
+        entries, self._leftover = _working_folder_entries(), None
         files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
         with limits.within(_SECONDS_FOR_A_JUDGED_TEST), guard.watching(only_for=files):
             yield
-        leftover = self._state.restore(keep_caches=True)
+        leftover = self._state.restore(keep_caches=True) or self._leftover
         if self._state.leaves_threads():
             leftover, self._state = "leaves a thread running", None
         elif _working_folder_entries() != entries:  # native code writes without an audit event
