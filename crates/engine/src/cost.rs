@@ -186,6 +186,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         }
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,
+        Value::Temp { .. } if is_example() => 2,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
         Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Variable(_) | Value::Timer | Value::Bool(_) => 2,
     })

@@ -293,6 +293,8 @@ impl<'a> Generator<'a> {
                 .iter()
                 .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
         };
+        let has_recipe =
+            catalog.operations.iter().any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
         let takes_subclasses = !wants_exact || !has_constructor(class);
         let weight = |op: OpId| {
             let operation = &catalog.operations[op];
@@ -307,6 +309,9 @@ impl<'a> Generator<'a> {
                         2.0
                     }
                 }
+                Some(_) if matches!(operation.form, Form::Template(_) | Form::Fixture(_)) => 6.0,
+                // What an unannotated function returns varies with its arguments.
+                Some(_) if operation.returns == Type::Any && has_recipe => 0.1,
                 Some(_) if operation.receiver.is_none() => 3.0,
                 Some(made) if operation.receiver == Some(made) => 0.1,
                 Some(_) => 2.0,

@@ -189,6 +189,7 @@ impl Generator<'_> {
         let function = Type::Callable { params: Some(1), returns: Box::new(Type::Any) };
         let (callee, args) = match &act.action {
             Action::Apply { callee, args } if self.rng.percent(30) => (*callee, args.clone()),
+            Action::Leave { .. } => return None,
             Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
             action => {
                 let may_decorate =

@@ -7,9 +7,10 @@ const KEYS: &[&str] = &["name", "size", "color", "city"];
 const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
     (
-        &["url", "uri", "link", "href", "endpoint", "origin"],
+        &["url", "uri", "link", "href", "endpoint"],
         &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"],
     ),
+    (&["origin"], &["https://example.com", "https://example.org"]),
     (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::expr::{Expr, builtin, keyword, symbol, text};
+use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
 use super::lower::literal;
 use crate::case::Value;
 use crate::observation::{Access, Arguments, Check, Test};
@@ -94,6 +94,10 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
         Access::Child(name) => subject.binary("/", Expr::Str(name.clone())).parenthesised(),
         Access::Method(name, args) => subject.attribute(name).call(args.iter().map(literal).collect()),
         Access::Through(function, args) => {
+            let subject = match subject {
+                Expr::Group(Bracket::Parentheses, mut inner) => inner.remove(0),
+                bare => bare,
+            };
             Expr::Symbol(function.clone()).call([subject].into_iter().chain(args.iter().map(literal)).collect())
         }
     });

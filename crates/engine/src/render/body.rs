@@ -83,7 +83,8 @@ impl<'a> Body<'a> {
             let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.ends_with("Response"));
             self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
-        self.rename(&names::of_variables(&self.statements, &self.hints, &|name| imports.binds(name)));
+        let is_reserved = |name: &str| imports.binds(name) || self.fixtures.iter().any(|fixture| fixture == name);
+        self.rename(&names::of_variables(&self.statements, &self.hints, &is_reserved));
     }
 
     pub(super) fn rename(&mut self, names: &BTreeMap<String, String>) {

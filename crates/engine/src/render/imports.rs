@@ -93,7 +93,7 @@ impl<'a> Imports<'a> {
 
     /// Whether a variable of that name would hide something that the file needs.
     pub(super) fn binds(&self, name: &str) -> bool {
-        RESERVED.contains(&name) || self.owners.contains_key(name) || self.catalog.fixtures.iter().any(|f| f == name)
+        RESERVED.contains(&name) || self.owners.contains_key(name)
     }
 
     pub(super) fn spelling(&self, symbol: &Symbol) -> String {
@@ -128,6 +128,6 @@ impl<'a> Imports<'a> {
     }
 }
 
-fn alias(module: &str) -> &str {
+pub(super) fn alias(module: &str) -> &str {
     ALIASES.iter().find(|(name, _)| *name == module).map_or(module, |(_, short)| short)
 }

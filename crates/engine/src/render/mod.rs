@@ -25,7 +25,7 @@ use self::helpers::Helpers;
 use self::imports::Imports;
 use self::lower::{Purpose, Statement, lower};
 use crate::Brief;
-use crate::case::Case;
+use crate::case::{Case, Symbol};
 use crate::catalog::{Catalog, FaultId};
 use crate::observation::{Depth, Request};
 use crate::search::Keeper;
@@ -62,7 +62,7 @@ impl Suite {
         let helpers = Helpers::needed(&self.catalog, &bodies, &mut symbols);
         let mut imports = Imports::new(&self.catalog, &self.import, symbols);
         bodies.iter_mut().for_each(|body| body.name_variables(&self.catalog, &imports));
-        let shared = sharing::extract(&mut bodies, &imports, &self.taken_names);
+        let shared = sharing::extract(&mut bodies, &imports, &[&self.taken_names[..], &self.catalog.fixtures].concat());
         let groups = function::group(&bodies);
         let names = names::of_tests(&self.catalog, &groups, &self.taken_names);
         let mut blocks = [helpers.blocks(&imports), fixtures.blocks(&imports), shared].concat();
@@ -134,6 +134,12 @@ pub(crate) fn one_line(catalog: &Catalog, case: &Case) -> String {
     body::drop_unused_targets(&mut statements, &[]);
     body::inline(&mut statements, &[], usize::MAX);
     let names = names::of_variables(&statements, &program.hints, &|_| false);
-    let spelled = statements.iter().map(|statement| statement.to_expr().renamed(&names)).map(|expr: Expr| expr.flat());
+    let spelled = statements.iter().map(|statement| statement.to_expr().renamed(&names)).map(|expr: Expr| {
+        let aliased = |symbol: &Symbol| {
+            let alias = imports::alias(&symbol.module);
+            (alias != symbol.module).then(|| expr::text(format!("{alias}.{}", symbol.path)))
+        };
+        expr.map(&mut |part| if let Expr::Symbol(symbol) = part { aliased(symbol) } else { None }).flat()
+    });
     spelled.collect::<Vec<_>>().join("; ")
 }

@@ -110,7 +110,7 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
         after(catalog, first),
         when(1),
         agreed(group.iter().map(|body| gist(body))),
-        agreed(group.iter().map(|body| input(body))).filter(|kind| others.iter().any(|other| input(other).as_ref() != Some(kind))),
+        agreed(group.iter().map(|body| input(body))).filter(|kind| !matches!(operation.form, Form::Template(_)) && others.iter().any(|other| input(other).as_ref() != Some(kind))),
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
@@ -159,7 +159,8 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     let first = group[0];
     let own = catalog.operations[first.op].function;
     let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
-    let near = catalog.reachable_from(own.as_slice(), true);
+    let is_request = matches!(catalog.operations[first.op].form, Form::Template(_));
+    let near = catalog.reachable_from(own.as_slice(), !is_request);
     let passed =
         calls(first).flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
     let params: Vec<String> = passed.map(|param| snake_case(&param.name)).collect();
@@ -263,7 +264,8 @@ fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
     let mut own = options(body);
     own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
     own.dedup();
-    own.truncate(2);
+    own.sort_by_key(|name| others.iter().filter(|other| options(other).contains(name)).count());
+    own.truncate(if own.iter().take(2).map(String::len).sum::<usize>() > 24 { 1 } else { 2 });
     (!own.is_empty()).then(|| format!("with_{}", own.join("_and_")))
 }
 
@@ -289,7 +291,8 @@ fn gist(body: &Body) -> Option<String> {
 
 /// What kind of thing the act is given.
 fn input(body: &Body) -> Option<String> {
-    let kind = match &calls(body).next_back()?.args.first()?.1 {
+    let Action::Call(act) = &body.keeper.case.steps.last()?.action else { return None };
+    let kind = match &act.args.first()?.1 {
         Value::None => "none".to_owned(),
         Value::Bool(truth) => truth.to_string(),
         Value::Int(0) => "zero".to_owned(),

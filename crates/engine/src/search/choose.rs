@@ -56,7 +56,7 @@ impl Specimen {
             || detail
                 .checks
                 .iter()
-                .any(|check| is_telling(check) || (check.changed && kills.values().any(|by_check| *by_check)));
+                .any(|check| is_telling(check) || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check)));
         Some(Self {
             case,
             cost,

@@ -10,6 +10,7 @@ use crate::observation::{Observation, Outcome};
 const MANY_TURNS: u64 = 5000;
 /// An operation that takes no longer than this, or than a few times the usual, is never held back.
 const QUICK_SECONDS: f64 = 0.002;
+const SLOW_SECONDS: f64 = 0.03;
 
 #[derive(Clone, Default)]
 struct Record {
@@ -58,6 +59,12 @@ impl Effort {
     pub(super) fn penalty(&self, seen: &Observation) -> u32 {
         let by_time = (seen.seconds / self.affordable() - 1.0).clamp(0.0, 50.0);
         (seen.turns / 200).min(100) as u32 + 2 * by_time as u32
+    }
+
+    /// One such test could take all of the gates' time. A single slow run may be the machine's doing.
+    pub(super) fn is_too_slow(&self, op: OpId, seen: &Observation) -> bool {
+        let limit = SLOW_SECONDS.max(10.0 * self.affordable());
+        seen.seconds > limit && (seen.turns > MANY_TURNS / 50 || self.records[op].seconds > 4.0 * limit)
     }
 
     pub(super) fn log(&self, catalog: &Catalog) {

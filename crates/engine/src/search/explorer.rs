@@ -247,6 +247,9 @@ impl<'a> Explorer<'a> {
         }
         self.effort.note(op, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
+        if self.effort.is_too_slow(op, &seen) {
+            return false;
+        }
         if self.queue.len() < LONGEST_QUEUE {
             self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
         }

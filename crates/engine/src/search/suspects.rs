@@ -115,7 +115,8 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
     let keeps_to_annotations = || {
         let is_vouched_for =
             |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
-        slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
+        let is_open_ended = case.calls().iter().any(|call| catalog.operations[call.op].params.iter().any(|p| p.is_variadic() && !p.is_declared));
+        !is_open_ended && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
     };
     match outcome {
         Outcome::Accident(accident) => {

@@ -65,7 +65,11 @@ impl Proposer for Pytest {
             seed: assignment.seed,
         };
         match testcraft_engine::write_tests(ready.catalog, &mut workers, &brief) {
-            Ok(suite) => Ok(Box::new(EngineProposal(suite))),
+            Ok(suite) => {
+                let seconds = workers.started.elapsed().as_secs_f64();
+                tracing::debug!("the engine made {} executions in {seconds:.3} s", suite.findings().executions);
+                Ok(Box::new(EngineProposal(suite)))
+            }
             Err(Halt) => Err(workers.failure.take().unwrap_or(Obstacle::OutOfTime.into())),
         }
     }

@@ -53,6 +53,7 @@ class Clock:
         self.now = START
         self._uuids = 0
         self.running = False
+        self.relays: set[str] = set()  # libraries' modules through which projects ask the time
         self.patches: set[tuple[str, str]] = set()
 
     def time(self) -> float:
@@ -128,9 +129,10 @@ class Clock:
         _replace(owner, name, read)
 
     def _is_stopped_for(self, caller: FrameType, source: object, everywhere: str, kind: str) -> bool:
-        if not self.running or not self._project.is_source(caller.f_code.co_filename):
-            return False
         names = caller.f_globals
+        is_asked_for = self.running and names.get("__name__") in self.relays
+        if not is_asked_for and not (self.running and self._project.is_source(caller.f_code.co_filename)):
+            return False
         alias = next((name for name in caller.f_code.co_names if names.get(name) is source), None)
         self.patches.add((f"{names['__name__']}.{alias}" if alias else everywhere, kind))
         return True

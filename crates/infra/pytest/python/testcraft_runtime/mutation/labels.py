@@ -38,6 +38,7 @@ _VERBS = {
     "hasattr": ("has", "has_no"),
 }
 _LONGEST = 48
+_LONGEST_TEXT = 20
 
 
 def snake(name: str) -> str:
@@ -159,7 +160,10 @@ def _of_constant(value: object) -> str | None:
     if isinstance(value, bytes):
         value = value.decode("latin-1")
     if isinstance(value, str):
-        return _MARKS.get(value) or snake(value)[:20].strip("_")
+        words = snake(value).split("_")
+        while len(words) > 1 and len("_".join(words)) > _LONGEST_TEXT:
+            del words[-1 if " " in value else 0]  # a sentence starts with its point, and a long name ends with it
+        return _MARKS.get(value) or "_".join(words)[:_LONGEST_TEXT]
     return snake(str(value))
 
 

@@ -38,7 +38,8 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
     values = list(_values_in(vars(module), types, 0))
     attempts = [(f, node) for f in near.own for node in ast.walk(f.node) if hasattr(node, "handlers")]
     project = types.literals.project
-    loaded = {name.partition(".")[0] for name in sys.modules}
+    own = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
+    loaded = {name.partition(".")[0] for name in sys.modules} - own
     return {
         "operations": [operation.described for operation in kit.operations],
         "classes": [_class(kind, types) for kind in types.classes],
@@ -55,7 +56,7 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
         "fixtures": sorted({*kit.helpers.fixtures, *own_fixtures}),
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
-        "packages": project.job.packages,
+        "packages": sorted(own),
     }
 
 

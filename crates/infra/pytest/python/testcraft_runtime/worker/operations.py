@@ -121,7 +121,7 @@ class Operations:
             everything = [v for module in modules for v in vars(module).values() if isinstance(v, type)]
             candidates += [kind for kind in everything if implements(kind, base)]
         candidates = [kind for kind in candidates if self._literals.is_own(kind)]
-        for kind in candidates[:6]:
+        for kind in candidates[: 2 if any(recipe.is_abstract(base) for recipe in self._types.recipes) else 6]:
             self._types.class_id(kind)
         if base.__module__ == self._module.__name__ and all(map(inspect.isabstract, [base, *candidates])):
             collaborators.add_subclass(self._kit, base)

@@ -110,6 +110,7 @@ class Serve:
             types.recipes = [recipe(kit) for recipe in recipes.loaded()]
             catalog = describe(kit, self._instrumented.chart(), own_fixtures)
         self._clock.install_late()
+        self._clock.relays = {name for recipe in types.recipes for name in recipe.clock_relays}
         drivers = sorted(_DATABASE_DRIVERS & sys.modules.keys())
         self._channel.send("ready", {"catalog": catalog, "database_drivers": drivers})
         warnings.simplefilter("always")

@@ -27,7 +27,8 @@ _WITH_ATTRIBUTES = (
 _BY_CALLEE: list[tuple[str, Json]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
-    (r"open|connect|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
+    (r"connect", {"union": [{"one_of": [{"temp": {"name": "data.db", "content": None}}]}, "path"]}),
+    (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
     (r"dict|update|OrderedDict", _DICT),
     (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", _LIST),
@@ -185,7 +186,7 @@ class _Reader:
     def _operation(self, node: ast.AST) -> None:
         guesses = self.usage.guesses
         if isinstance(node, (ast.For, ast.comprehension)) and self._is_it(node.iter):
-            pair = isinstance(node.target, ast.Tuple) and {"tuple": ["any"] * len(node.target.elts)}
+            pair = isinstance(node.target, ast.Tuple) and {"tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]}
             guesses += [{"list": pair or "any"}] * (4 if pair else 1)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
             guesses.append(_LIST)
@@ -277,3 +278,8 @@ def _attributes_of(kind: type) -> set[str]:
     initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
     stores = [n for n in ast.walk(initialiser) if isinstance(n, ast.Attribute)] if initialiser else []
     return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
+
+
+def _by_name(name: str) -> Json:
+    kind = next((kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)), "any")
+    return kind if kind in ("int", "str", "float") and len(name) > 3 else "any"

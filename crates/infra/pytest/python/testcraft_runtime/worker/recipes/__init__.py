@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 class Recipe:
     """Every hook is optional."""
 
+    # Modules of the library's through which projects ask the time, and whose clock tests therefore stop.
+    clock_relays: tuple[str, ...] = ()
+
     def __init__(self, kit: Kit) -> None:
         self.kit = kit
 

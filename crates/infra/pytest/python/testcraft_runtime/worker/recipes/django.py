@@ -22,9 +22,10 @@ from testcraft_runtime.worker.usage import Usage
 
 _UNSAVED_FIELDS = """
     def {name}(instance):
-        stored = type(instance)._base_manager.get(pk=instance.pk)
+        rows = type(instance)._base_manager.filter(pk=instance.pk)
+        stored = rows.values().first() or {{}}
         names = [field.attname for field in instance._meta.concrete_fields]
-        return [name for name in names if getattr(stored, name) != getattr(instance, name)]
+        return [name for name in names if stored.get(name) != getattr(instance, name)]
 """
 _ROW_COUNT = """
     def {name}(instance):
@@ -35,16 +36,18 @@ _FIELD_TYPES: list[tuple[str, Json]] = [
     ("Date", "date"), ("Time", "time"), ("Duration", "timedelta"), ("UUID", "uuid"), ("Binary", "bytes"),
     ("JSON", {"dict": ["str", "int"]}), ("", "str"),
 ]  # fmt: skip
+_MOST_SETTERS = 6
 _NO_DATABASE = "needs Django's test database, which is used only with pytest-django and on SQLite in memory"
 
 
 class Django(Recipe):
+    clock_relays = ("django.utils.timezone",)
+    _has_database = False
+
     def __init__(self, kit: Kit) -> None:
         super().__init__(kit)
         self._unsaved_fields = kit.helpers.define("unsaved_fields", _UNSAVED_FIELDS)
         self._row_count = kit.helpers.define("row_count_of", _ROW_COUNT)
-
-    _has_database = False
 
     @staticmethod
     def prepare(item: Any) -> None:
@@ -96,6 +99,9 @@ class Django(Recipe):
             create = {**symbol, "path": f"{symbol['path']}.{managers[0].name}.create"}
             created = kit.add(f"{kind.__name__}.create", {"function": create}, params, returns=kit.instance(kind))
             kit.add(kind.__name__, {"construct": symbol}, params, returns=kit.instance(kind))
+            for param in params[:_MOST_SETTERS]:
+                given = [{**param, "kind": "positional_only", "is_required": True}]
+                kit.add(param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True)
             kit.prepare(created, lambda function: re.search(rf"\b{kind.__name__}(\.|,)", function.source) is not None)
         return _is_model(kind)
 
@@ -144,7 +150,7 @@ class Django(Recipe):
         for field in (field for field in spot.value._meta.concrete_fields if not field.auto_created):
             spot.attribute(field.attname).visit()
         if not spot.path and self._has_database:
-            spot.through(self._unsaved_fields).visit()
+            spot.through(self._unsaved_fields).visit(essential=True)
             spot.through(self._row_count).visit()
         return True
 
