@@ -18,10 +18,13 @@ _OWN = ("tmp_path", "monkeypatch")
 
 def visible_to(item: Any) -> dict[str, Any]:
     """pytest's definition of each fixture that a new test could ask for."""
-    found = {}
-    for name, definitions in item.session._fixturemanager._arg2fixturedefs.items():
-        found.update({name: each for each in definitions if item.nodeid.startswith(each.baseid)})
-    return found
+    try:
+        manager = item.session._fixturemanager
+        names = sorted({name for table, known in vars(manager).items() if table.startswith("_arg2") for name in known})
+        node = item if tuple(map(int, pytest.__version__.split(".")[:2])) >= (8, 1) else item.nodeid
+        return {name: found[-1] for name in names if (found := manager.getfixturedefs(name, node))}
+    except (AttributeError, TypeError, ValueError):  # none of this is pytest's public interface
+        return {}
 
 
 def of_project(item: Any, project: Project) -> dict[str, Any]:
