@@ -40,12 +40,21 @@ pub struct Batch {
 pub struct Request {
     pub(crate) setup: String,
     pub(crate) act: String,
+    /// What `K[0]`, `K[1]` and so on stand for. Cases that differ only in these are compiled once.
+    pub(crate) constants: Vec<Constant>,
     pub(crate) result: Option<String>,
     /// The variables whose state may be asserted.
     pub(crate) roots: Vec<String>,
     pub(crate) fixtures: Vec<String>,
     pub(crate) faults: Vec<FaultId>,
     pub(crate) depth: Depth,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Constant {
+    Int(i64),
+    Str(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::python_string;
 
 use crate::case::Symbol;
+use crate::observation::Constant;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Expr {
@@ -97,24 +98,41 @@ impl Expr {
 
     pub(super) fn flat(&self) -> String {
         let mut out = String::new();
-        self.write(&mut out, &|symbol, out| out.push_str(&symbol.path));
+        self.write(&mut out, &mut |_, _| false);
         out
     }
 
-    pub(super) fn for_worker(&self) -> String {
+    /// With `constants`, numbers and strings are moved there.
+    pub(super) fn for_worker(&self, mut constants: Option<&mut Vec<Constant>>) -> String {
         let mut out = String::new();
-        self.write(&mut out, &|symbol, out| {
-            let (imported, rest) = symbol.split();
-            out.extend(["S[", &python_string(&format!("{}:{imported}", symbol.module)), "]", rest]);
+        self.write(&mut out, &mut |part, out| {
+            let constant = match part {
+                Self::Symbol(symbol) => {
+                    let (imported, rest) = symbol.split();
+                    out.extend(["S[", &python_string(&format!("{}:{imported}", symbol.module)), "]", rest]);
+                    return true;
+                }
+                Self::Str(text) => Some(Constant::Str(text.clone())),
+                Self::Text(text) => text.parse().ok().map(Constant::Int),
+                _ => None,
+            };
+            let Some((constant, constants)) = constant.zip(constants.as_deref_mut()) else { return false };
+            out.extend(["K[", &constants.len().to_string(), "]"]);
+            constants.push(constant);
+            true
         });
         out
     }
 
-    fn write(&self, out: &mut String, spell: &dyn Fn(&Symbol, &mut String)) {
+    /// `spell` may write a part in its own way, and says whether it did.
+    fn write(&self, out: &mut String, spell: &mut dyn FnMut(&Self, &mut String) -> bool) {
+        if spell(self, out) {
+            return;
+        }
         match self {
             Self::Text(text) | Self::Var(text) => out.push_str(text),
             Self::Str(text) => out.push_str(&python_string(text)),
-            Self::Symbol(symbol) => spell(symbol, out),
+            Self::Symbol(symbol) => out.push_str(&symbol.path),
             Self::Cell(_, value) => value.write(out, spell),
             Self::Join(parts) => parts.iter().for_each(|part| part.write(out, spell)),
             Self::Group(bracket, items) => {

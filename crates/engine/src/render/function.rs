@@ -36,7 +36,7 @@ pub(super) fn group<'a, 'b>(bodies: &'b [Body<'a>]) -> Vec<Group<'a, 'b>> {
 
 /// The test with its values left blank.
 pub(super) fn shape(body: &Body) -> String {
-    let blank = |expr: &Expr| expr.map(&mut |part| matches!(part, Expr::Cell(..)).then(|| text("?"))).for_worker();
+    let blank = |expr: &Expr| expr.map(&mut |part| matches!(part, Expr::Cell(..)).then(|| text("?"))).for_worker(None);
     let targets: Vec<_> = body.statements.iter().map(|statement| &statement.target).collect();
     let lines: Vec<String> = body.expressions().map(blank).collect();
     format!("{} {targets:?} {lines:?} {:?}", body.op, (unnamed_fixtures(body), &body.fixtures, &body.keeper.detail.marks, &body.keeper.detail.escapes))

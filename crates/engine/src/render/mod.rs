@@ -88,8 +88,10 @@ impl Suite {
 
 pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, depth: Depth) -> Request {
     let program = lower(catalog, case);
-    let line = |statement: &Statement| {
-        let source = statement.expr.for_worker();
+    let mut constants = Vec::new();
+    let mut line = |statement: &Statement| {
+        // The last word is had by the very source that the test will hold.
+        let source = statement.expr.for_worker((depth != Depth::Fresh).then_some(&mut constants));
         match (&statement.target, statement.purpose) {
             (Some(name), Purpose::Driven) => format!("{name} = D('{name}', {source})\n"),
             (Some(name), Purpose::Opens) => format!("{name} = E({source})\n"),
@@ -99,8 +101,9 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
         }
     };
     Request {
-        setup: program.setup.iter().map(line).collect(),
+        setup: program.setup.iter().map(&mut line).collect(),
         act: line(&program.act),
+        constants,
         result: program.act.target.clone(),
         roots: program.roots,
         fixtures: program.fixtures,

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind as IoKind, Write};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use testcraft_application::{Assignment, Condition, Error, ProposeError};
 use testcraft_domain::{Ending, ErrorKind, Obstacle, PythonError, Violation};
@@ -30,6 +30,14 @@ enum Message {
     Replaced(()),
     /// A worker that cannot fork has ended itself.
     Retired(()),
+}
+
+#[derive(Serialize)]
+struct Order<'a> {
+    cases: &'a [Request],
+    wanted: &'a [usize],
+    /// Cases that would start later than this are not run.
+    seconds: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -122,8 +130,8 @@ impl<'a> Worker<'a> {
                 self.wait_until_ready()?;
             }
             let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
-            let batch =
-                json!({ "cases": &requests[seen.len()..], "wanted": wanted, "seconds": seconds }).to_string() + "\n";
+            let order = Order { cases: &requests[seen.len()..], wanted, seconds };
+            let batch = serde_json::to_string(&order).map_err(|error| Error::from(io::Error::from(error)))? + "\n";
             // If it has ended, reading will show that.
             let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(batch.as_bytes()));
             while seen.len() < requests.len() {

@@ -84,12 +84,18 @@ class Guard:
     @contextlib.contextmanager
     def watching(self, *, importing: bool = False, only_for: Collection[str] = ()) -> Iterator[None]:
         """With `only_for`, what happens outside calls from those files, in a fixture say, is let through."""
-        self.violation, self._active, self._importing, self._only_for = None, True, importing, only_for
+        self.start(importing, only_for)
         try:
             yield
         finally:
-            self._active = False
-            self._ports.clear()
+            self.stop()
+
+    def start(self, importing: bool = False, only_for: Collection[str] = ()) -> None:
+        self.violation, self._active, self._importing, self._only_for = None, True, importing, only_for
+
+    def stop(self) -> None:
+        self._active = False
+        self._ports.clear()
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if self._active and event in self._rules and not getattr(self._checking, "now", False):

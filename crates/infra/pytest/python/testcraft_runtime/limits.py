@@ -7,17 +7,18 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator
-from typing import NoReturn
 
 _SPARE_MEMORY = 1 << 30
+_is_paused: bool | None = None
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that the code under test does not swallow it."""
 
 
-def _ring(*_: object) -> NoReturn:
-    raise OutOfTime
+def _ring(*_: object) -> None:
+    if not _is_paused:
+        raise OutOfTime
 
 
 def arm() -> None:
@@ -38,9 +39,18 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def ring_in(seconds: float) -> None:
-    """Moves the limit of the enclosing `within`."""
+def start(seconds: float) -> None:
+    """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
+    global _is_paused
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    if _is_paused is not False:
+        signal.setitimer(signal.ITIMER_PROF, seconds + 1)
+    _is_paused = False
+
+
+def stop() -> None:
+    global _is_paused
+    _is_paused = True
 
 
 def cap_memory() -> None:

@@ -28,6 +28,7 @@ from testcraft_runtime.project import Project, file_of
 _DEPTH = 4
 _LARGEST = 2000
 _SECONDS_TO_STOP = 0.15
+_raw_signal: Any = __import__("_signal")  # the wrappers in `signal` take ten times as long
 _MISSING = object()
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
@@ -57,8 +58,8 @@ _SETTINGS: list[tuple[str, Callable[[], object], Callable[[Any], object]]] = [
     *(
         (
             f"the handler of {number.name}",
-            functools.partial(signal.getsignal, number),
-            functools.partial(signal.signal, number),
+            functools.partial(_raw_signal.getsignal, number),
+            functools.partial(_raw_signal.signal, number),
         )
         for number in (signal.SIGINT, signal.SIGTERM)
     ),
@@ -112,7 +113,9 @@ class ProcessState:
             cached.cache_clear()
 
     def leaves_threads(self) -> bool:
-        if threading.active_count() > self._threads and not self._has_waited:
+        if threading.active_count() <= self._threads:
+            return False
+        if not self._has_waited:
             # One that was told to stop, as a closed database's is, needs a moment to do so.
             with contextlib.suppress(RuntimeError, AssertionError):  # it is not Python's, or is this one
                 threading.enumerate()[-1].join(_SECONDS_TO_STOP)
@@ -135,7 +138,8 @@ class ProcessState:
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = _restore_namespace(name, owner, live, saved) or changed
-        for index, (name, read, write, before) in enumerate(self._gauges):
+        is_steady = _same([gauge[1]() for gauge in self._gauges], [gauge[3] for gauge in self._gauges])
+        for index, (name, read, write, before) in enumerate(() if is_steady else self._gauges):
             if not _same([read()], [before]):
                 changed = f"leaves {name} changed"
                 if write:

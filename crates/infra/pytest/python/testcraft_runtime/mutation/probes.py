@@ -10,9 +10,8 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq,
@@ -34,8 +33,7 @@ class TooManyTurns(BaseException):
     """Loops and calls ran past their allowance: a hang, found in microseconds and the same way each time."""
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     turns: int
     fault: int = -1
     contrary: bool = False  # iterate sets backwards, as another hash seed might
@@ -58,14 +56,23 @@ _names: dict[str, Any] = vars(builtins)
 
 @contextlib.contextmanager
 def observing(setting: Setting) -> Iterator[None]:
+    start(setting)
+    try:
+        yield
+    finally:
+        stop()
+
+
+def start(setting: Setting) -> None:
     global _setting, _wanted, _turns
     hits.clear()
     operands.clear()
     _setting, _wanted, _turns, _names["_tc_fault"] = setting, setting.wanted, 0, setting.fault
-    try:
-        yield
-    finally:
-        _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
+
+
+def stop() -> None:
+    global _setting, _wanted
+    _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
 
 
 def turns_taken() -> int:

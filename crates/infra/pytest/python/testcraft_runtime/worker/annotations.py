@@ -94,17 +94,18 @@ class Types:
 
     def of_value(self, value: object) -> Json:
         kind = type(value)
+        if kind in self._known:
+            return self._known[kind]
         if kind in (list, set, tuple):
             items: Any = value
             element = union([self.of_value(item) for item in list(items)[:3]])
             return {{list: "list", set: "set", tuple: "many"}[kind]: element}
         if callable(value) and kind not in self.classes and not isinstance(value, type):
             return function_type(None)
-        if not self.is_closed:
-            return self.of_class(kind)
-        if kind not in self._known:
-            self._known[kind] = self.of_class(kind)
-        return self._known[kind]
+        found = self.of_class(kind)
+        if self.is_closed:
+            self._known[kind] = found
+        return found
 
     def of_collaborator(self, hint: object, module: str, owner: type | None) -> Json:
         """As `of_annotation`, but other people's classes count too, since they can be faked."""

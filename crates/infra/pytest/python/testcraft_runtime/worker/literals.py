@@ -49,6 +49,8 @@ class Literals:
 
     def write(self, value: object, room: int = _ROOM) -> Json:
         self._room, self.has_float = room, False
+        if type(value) is int and -1_000_000 < value < 1_000_000:
+            return {"int": value}
         return self._write(value)
 
     def try_write(self, value: object, room: int = _ROOM) -> Json:

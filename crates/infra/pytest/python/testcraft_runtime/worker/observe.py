@@ -6,23 +6,34 @@ import dataclasses
 import enum
 import linecache
 import re
-from typing import Any
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.loader import Instrumented
-from testcraft_runtime.worker import patterns, verdicts
+from testcraft_runtime.worker import verdicts
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.checks import Check, Snapshot, equal_to
-from testcraft_runtime.worker.execute import SECONDS, Executor, Program, Run
+from testcraft_runtime.worker.execute import SECONDS, Executor, Program
 from testcraft_runtime.worker.fakes import Fake
+from testcraft_runtime.worker.operands import Operands
+from testcraft_runtime.worker.run import Run
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
 _FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
 _FEWEST_SECONDS = 0.06
-_MOST_OPERANDS = 12
 _WHOLE_MESSAGE = 100
+
+
+@dataclasses.dataclass
+class _Sight:
+    """What is gathered while a run's surroundings still stand."""
+
+    outcome: Json
+    operands: list[Json]
+    reached: list[int]
+    checks: list[Check] | None = None
+    locals: Json = None
 
 
 class Observer:
@@ -30,54 +41,59 @@ class Observer:
         self._executor = executor
         self._literals = executor.literals
         self._module = module
+        self._faults = module.chart().faults
         self._types = types
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
         self._seconds = SECONDS
         self._quickest = _FEWEST_SECONDS / 4
-        self._sent_patterns: set[object] = set()
+        self._operand_reader = Operands(executor.literals)
 
     def observe(self, request: Json, wanted: frozenset[int], *, is_timed: bool) -> Json:
-        program = Program.compile(request["setup"], request["act"], request["fixtures"])
-        faults = self._module.chart().faults
-        outcome: Json = {"hang": None}
-        operands: list[Json] = []
-        checks: list[Check] | None = None
-        locals_: Json = {}
-        turns = _PATIENT_TURNS if request["depth"] == "fresh" else self._turns
-        is_hurried = is_timed and request["depth"] != "fresh"
-        with self._executor.running(program, probes.Setting(turns, wanted=wanted), self._seconds if is_hurried else None) as run:
-            operands = self._operands()
-            outcome = self._outcome(run, request["result"])
-            reached = [fault for fault in request["faults"] if faults[fault].goal in run.goals]
-            if _is_testable(outcome) and (reached or request["depth"] != "search"):
-                locals_ = self._locals(run, request["roots"])
-                checks = self._checks(run, request, outcome)
+        program, is_fresh, runs_before = Program.of(request), request["depth"] == "fresh", self._executor.runs
+        sight = _Sight({"hang": None}, [], [])
+
+        def look(run: Run) -> None:
+            sight.operands = self._operand_reader.read() if probes.operands else []
+            sight.outcome = self._outcome(run, request["result"])
+            sight.reached = [fault for fault in request["faults"] if self._faults[fault].goal in run.goals]
+            if (sight.reached or request["depth"] != "search") and _is_testable(sight.outcome):
+                sight.locals = self._locals(run, request["roots"])
+                sight.checks = self._checks(run, request, sight.outcome)
+
+        self._executor.dice.is_in_use |= is_fresh
+        setting = probes.Setting(_PATIENT_TURNS if is_fresh else self._turns, -1, False, wanted)
+        run = self._executor.run(program, setting, look, self._seconds if is_timed and not is_fresh else SECONDS)
         patches = sorted(self._executor.clock.patches)
-        outcome = self._overruled(run) or outcome
+        outcome = self._overruled(run) or sight.outcome
+        self._adjust_patience(run, outcome)
+        seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": sight.operands, "turns": run.turns}
+        seen["seconds"] = round(run.seconds, 4) if is_timed else 0
+        if patches or "clock." in request["setup"]:
+            seen["reads_clock"] = not patches or any(kind != "uuid" for _, kind in patches)
+        if sight.checks is not None and _is_testable(outcome):
+            seconds = 0.05 + 6 * run.seconds if is_timed else SECONDS
+            expectation = _Expectation(run, outcome, self._own_warning(run), sight.checks, seconds)
+            detail = seen["detail"] = self._detail(program, expectation, sight.reached, request["depth"])
+            if detail:
+                detail.update(locals=sight.locals, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
+                detail.update(escapes=run.escapes, unset=sorted(run.unset), marks=sorted(run.marks))
+        seen["runs"] = self._executor.runs - runs_before
+        return seen
+
+    def _adjust_patience(self, run: Run, outcome: Json) -> None:
         if "hang" in outcome:
             self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
             self._seconds = max(self._seconds * 0.6, _FEWEST_SECONDS, 20 * self._quickest)
-        elif "returned" in outcome:
-            self._quickest = min(self._quickest, run.seconds)
-        seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
-        seen["seconds"] = run.seconds if is_timed else 0
-        seen["reads_clock"] = any(kind != "uuid" for _, kind in patches) or "clock." in request["setup"]
-        if checks is None or not _is_testable(outcome):
-            return {**seen, "runs": 1}
-        expectation = _Expectation(run, outcome, self._own_warning(run), checks, 0.05 + 6 * run.seconds if is_timed else None)
-        detail = self._detail(program, expectation, reached, request["depth"])
-        if detail:
-            detail.update(locals=locals_, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
-            detail.update(escapes=run.escapes, unset=sorted(run.unset), marks=sorted(run.marks))
-        return {**seen, "runs": 2 + len(reached), "detail": detail}
+        elif "returned" in outcome and run.seconds < self._quickest:
+            self._quickest = run.seconds
 
     def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
-        setting = probes.Setting(turns=2000 + 20 * expectation.run.turns)
-        failures = {f: self._failures(program, dataclasses.replace(setting, fault=f), expectation) for f in faults}
+        turns = 2000 + 20 * expectation.run.turns
+        failures = {f: self._failures(program, probes.Setting(turns, f), expectation) for f in faults}
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
-        unsteady = self._failures(program, dataclasses.replace(setting, contrary=True), expectation)
+        unsteady = self._failures(program, probes.Setting(turns, contrary=True), expectation)
         if unsteady is None:
             return None
         kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
@@ -102,19 +118,27 @@ class Observer:
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
         """The checks that fail in another run, or None if its act ends differently altogether."""
         failed: list[int] | None = None
-        with self._executor.running(program, setting, expectation.seconds if setting.fault >= 0 else None) as run:
-            # On a busy machine a time-out proves nothing.
-            if (run.failed_line is not None or isinstance(run.error, limits.OutOfTime)) and setting.fault >= 0:
+
+        def look(run: Run) -> None:
+            nonlocal failed
+            if run.failed_line is not None and setting.fault >= 0:
                 failed = []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
+
+        run = self._executor.run(program, setting, look, expectation.seconds if setting.fault >= 0 else SECONDS)
+        if isinstance(run.error, limits.OutOfTime) and setting.fault >= 0 and expectation.seconds < SECONDS:
+            return []  # on a busy machine a short time-out proves nothing
         return None if run.fails_to_close else failed
 
     def _true_before(self, program: Program, checks: list[Check], fault: int = -1) -> list[bool]:
         held = [False] * len(checks)
-        setting = probes.Setting(_PATIENT_TURNS, fault=fault)
-        with self._executor.running(dataclasses.replace(program, act=None), setting) as run:
-            held = [check.holds(run.names) for check in checks]
+
+        def look(run: Run) -> None:
+            held[:] = [check.holds(run.names) for check in checks]
+
+        if program.setup or program.fixtures or any(check.root == "clock" for check in checks):
+            self._executor.run(program._replace(act=None), probes.Setting(_PATIENT_TURNS, fault), look, SECONDS)
         return held
 
     def _outcome(self, run: Run, result: str | None) -> Json:
@@ -133,6 +157,8 @@ class Observer:
 
     def _overruled(self, run: Run) -> Json:
         """What makes a case unfit to be a test, however it ended."""
+        if not (run.error or run.blocked or run.warned or run.fails_to_close):
+            return None
         place = errors.place_of(self._literals.project, run.error) if run.error else None
         if run.blocked and run.failed_line is None:
             return {"blocked": run.blocked}
@@ -198,26 +224,6 @@ class Observer:
             }
         return found
 
-    def _operands(self) -> list[Json]:
-        found = []
-        for site, (relation, left, right) in list(probes.operands.items())[-_MOST_OPERANDS:]:
-            subject = self._literals.try_write(left, 400)
-            other = self._other_side(relation, right) if subject is not None else None
-            if other is not None:
-                found.append({"site": site, "subject": subject, "other": {relation: other}})
-        return found
-
-    def _other_side(self, relation: str, value: Any) -> Json:
-        if relation == "pattern":
-            is_new = value not in self._sent_patterns
-            self._sent_patterns.add(value)
-            return {"source": str(value.pattern), "tree": patterns.tree_of(value) if is_new else None}
-        if relation == "equal":
-            return self._literals.try_write(value, 120)
-        options = value if isinstance(value, (list, tuple)) else [value]
-        written = [self._literals.try_write(option, 80) for option in options]
-        return sorted(filter(None, written), key=repr)
-
 
 @dataclasses.dataclass
 class _Expectation:
@@ -225,7 +231,7 @@ class _Expectation:
     outcome: Json
     warning: Warning | None
     checks: list[Check]
-    seconds: float | None  # for a run with a fault, where time is short
+    seconds: float  # for a run with a fault
 
     def is_met_by(self, other: Run) -> bool:
         if other.failed_line is not None or other.escapes != self.run.escapes:

@@ -29,6 +29,7 @@ from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.state import ProcessState
 from testcraft_runtime.worker import fixtures, recipes
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.answers import Answers
 from testcraft_runtime.worker.catalog import describe
 from testcraft_runtime.worker.execute import Executor
 from testcraft_runtime.worker.helpers import Helpers
@@ -36,10 +37,11 @@ from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
 
+_now = time.perf_counter  # before the clock is stopped
 _CHANNEL = 3
 # Not 0, which `os._exit(0)` in the code under test would imitate.
 _HUNG_UP, _SPOILED = 83, 84
-_CASES_A_PROCESS = 4000
+_CASES_A_PROCESS = 10_000
 _OUT_OF_THE_WAY = 200
 _DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 
@@ -85,6 +87,7 @@ class Serve:
         observer = self._prepare(self._module, pyfuncitem)
         # A fork would lose the threads that the import started, and is not safe on macOS at all.
         forks = sys.platform == "linux" and threading.active_count() <= self._threads
+        self._answers = Answers(self._channel.descriptor, has_heir=forks)
         gc.collect()
         gc.freeze()
         while forks:
@@ -94,6 +97,7 @@ class Serve:
             status = os.waitpid(child, 0)[1]
             if status == _HUNG_UP << 8:
                 os._exit(0)
+            self._answers.flush()
             self._channel.send("replaced" if status == _SPOILED << 8 else "died", None)
         self._serve_until_spoiled(observer, can_be_replaced=False)
 
@@ -126,8 +130,10 @@ class Serve:
         status, served = 1, 0
         try:
             limits.cap_memory()
+            self._executor.dice.forked()
             for line in self._requests:
-                batch = {**json.loads(line), "received": time.perf_counter()}
+                batch = json.loads(line)
+                batch.update(wanted=frozenset(batch["wanted"]), received=_now())
                 is_stale = served > _CASES_A_PROCESS or (served > 0 and batch["cases"][0]["depth"] == "fresh")
                 if is_stale and can_be_replaced:
                     os._exit(_SPOILED)
@@ -136,6 +142,7 @@ class Serve:
                         self._spoil(can_be_replaced)
                     self._answer(observer, case, batch)
                     served += 1
+                self._answers.flush()
             status = _HUNG_UP
         except BaseException:
             traceback.print_exc()
@@ -148,11 +155,11 @@ class Serve:
         os._exit(_SPOILED)
 
     def _answer(self, observer: Observer, case: Json, batch: Json) -> None:
-        if batch["seconds"] is not None and time.perf_counter() > batch["received"] + batch["seconds"]:
-            self._channel.send("seen", {})
+        if batch["seconds"] is not None and _now() > batch["received"] + batch["seconds"]:
+            self._answers.add("seen", {})
             return
         self._executor.state = self._whole_state if case["depth"] == "fresh" else self._nearby_state
-        self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"]), is_timed=batch["seconds"] is not None))
+        self._answers.add("seen", observer.observe(case, batch["wanted"], is_timed=batch["seconds"] is not None))
 
 
 class SetupErrors:

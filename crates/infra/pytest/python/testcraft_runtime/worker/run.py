@@ -1,0 +1,93 @@
+"""One run of a case: what it has done so far, and the helpers that its source calls."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from types import AsyncGeneratorType, CoroutineType
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker.recipes import Recipe
+
+_MOST_ITEMS = 100
+_FIRST_FEW = 5  # what a test takes from an endless iterator
+_READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
+COLLECTED = """
+    async def {name}(items):
+        return [item async for item in items]
+"""
+
+
+class Run:
+    failed_line: int | None = None
+    error: BaseException | None = None
+    thrown: BaseException | None = None  # into a `with` block, by the case itself
+    blocked: Json = None
+    turns = 0
+    seconds = 0.0
+    uses_random = False
+    in_act = False
+    is_unfit = False
+    fails_to_close = False
+
+    def __init__(self, recipes: list[Recipe]) -> None:
+        self.names: dict[str, Any] = {}
+        self.drives: dict[str, str] = {}
+        self.goals: set[int] = set()
+        self.act_goals: set[int] = set()
+        self.warned: list[tuple[Warning, str, bool]] = []  # with the file, and whether in the act
+        self.escapes: list[bool] = []
+        self.unset: set[str] = set()
+        self.marks: set[str] = set()
+        self._recipes = recipes
+        self._entered: list[Any] = []
+
+    def drive(self, name: str, value: Any) -> object:
+        """Takes a lazy result to its end, as a test would have to."""
+        kind = type(value)
+        if kind in _READY:
+            return value
+        if kind.__module__ in ("builtins", "itertools") and isinstance(value, Iterator):
+            self.drives[name] = "list"
+            items = list(itertools.islice(value, _MOST_ITEMS + 1))
+            if len(items) > _MOST_ITEMS:
+                self.drives[name], items = "take", items[:_FIRST_FEW]
+            return items
+        if kind in (CoroutineType, AsyncGeneratorType):
+            import asyncio  # slow to import, and most modules never need it
+
+            self.drives[name] = "await" if kind is CoroutineType else "collect"
+            return asyncio.run(value if kind is CoroutineType else self.names["S"][":collected"](value))
+        self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)
+        return value
+
+    def enter(self, manager: Any) -> object:
+        entered = type(manager).__enter__(manager)
+        self._entered.append(manager)
+        return entered
+
+    def leave(self, error: BaseException | None) -> None:
+        if not self._entered:
+            self.is_unfit = True
+            return
+        self.thrown, escapes = error, False
+        try:
+            with contextlib.ExitStack() as block:
+                block.push(self._entered.pop())
+                if error is not None:
+                    raise error
+        except BaseException as raised:
+            if raised is not error or self.in_act:
+                raise
+            escapes = True
+        self.escapes += [] if self.in_act else [escapes]
+
+    def close(self) -> None:
+        """Ends the blocks that a test would end after its assertions."""
+        while self._entered:
+            try:
+                self._entered.pop().__exit__(None, None, None)
+            except Exception:
+                self.is_unfit = self.fails_to_close = True
