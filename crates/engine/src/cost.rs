@@ -39,8 +39,18 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
                 _ => 0,
             };
     }
+    let mut sample: Option<&[usize]> = None;
     for slot in &slots {
         let value = slot.get(case);
+        // A recipe's sample is taken whole: shrunk to one element, an array would show nothing.
+        if sample.is_some_and(|path| slot.path.starts_with(path)) {
+            continue;
+        }
+        if matches!(value, Value::List(items) if !items.is_empty()) && is_listed(slot, value) {
+            sample = Some(&slot.path);
+            cost.total += 2;
+            continue;
+        }
         cost.total += match (&case.steps[slot.path[0]].action, value) {
             (Action::Advance(_), Value::Int(seconds)) => {
                 of_value(catalog, slot, &Value::Int(numbers::in_largest_unit(*seconds).1))?
@@ -87,6 +97,10 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
     is_vouched_for || is_in_example || has_shape(catalog, value, &slot.kind)
 }
 
+fn is_listed(slot: &Slot, value: &Value) -> bool {
+    slot.kind.options().iter().any(|kind| matches!(kind, Type::OneOf(listed) if listed.contains(value)))
+}
+
 fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let operation = catalog.operations.get(call.op)?;
     let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
@@ -130,7 +144,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_ingredient = slot.role == Role::Ingredient;
     let is_example =
         || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
-            || slot.kind.options().iter().any(|kind| matches!(kind, Type::OneOf(listed) if listed.contains(value)));
+            || is_listed(slot, value);
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {

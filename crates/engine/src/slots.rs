@@ -176,6 +176,7 @@ pub(crate) fn type_of(value: &Value) -> Type {
         Value::Temp { .. } => Type::Path,
         Value::Timer => Type::Timer,
         Value::Name(symbol) if symbol.path == "timezone.utc" => Type::Zone,
+        Value::Name(symbol) if symbol.path == "nan" => Type::Float,
         Value::Make(make) => match (make.callee.path.as_str(), make.args.first()) {
             ("Decimal", _) => Type::Decimal,
             ("date", _) => Type::Date,

@@ -7,6 +7,9 @@ use crate::slots::{Role, Slot, slots};
 
 pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
+    // A `with` block goes only together with its end.
+    let ends = (1..case.steps.len() - 1).filter(|index| matches!(case.steps[*index].action, Action::Leave { .. }));
+    found.extend(ends.flat_map(|end| (0..end).map(move |start| case.without_step(end).without_step(start))));
     found.retain(|shorter| shorter.steps.last() == case.steps.last());
     for (index, step) in case.steps.iter().enumerate() {
         let Action::Call(call) = &step.action else { continue };

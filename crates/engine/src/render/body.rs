@@ -30,6 +30,8 @@ pub(super) struct Body<'a> {
     pub(super) asserts_itself: Vec<bool>,
     /// Besides pytest's own and the clock.
     pub(super) fixtures: Vec<String>,
+    /// Of those, the ones that it needs for their effect even if it does not mention them.
+    pub(super) patches: Vec<String>,
     hints: BTreeMap<String, Hint>,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Body<'a> {
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
             fixtures: program.fixtures,
+            patches: Vec::new(),
             hints: program.hints,
         };
         body.state_expectations();
@@ -80,7 +83,7 @@ impl<'a> Body<'a> {
         let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
         let act = self.statements.last().filter(|act| !is_construction && act.purpose != Purpose::Opens);
         if let Some(result) = act.and_then(|act| act.target.clone()) {
-            let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.ends_with("Response"));
+            let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.to_lowercase().ends_with("response"));
             self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
         let is_reserved = |name: &str| imports.binds(name) || self.fixtures.iter().any(|fixture| fixture == name);

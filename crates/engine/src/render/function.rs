@@ -73,14 +73,15 @@ pub(super) fn needs_clock(body: &Body) -> bool {
 }
 
 /// Those that the test needs only for their effect.
-fn unnamed_fixtures(body: &Body) -> Vec<&'static str> {
+fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
     let detail = &body.keeper.detail;
     let needs = [
         ("clock", needs_clock(body) && !body.uses("clock")),
         ("numbered_uuids", detail.patches.iter().any(|(_, kind)| kind == UUIDS)),
         ("seeded_random", detail.uses_random),
     ];
-    needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
+    let patches = body.patches.iter().map(|name| (name.as_str(), !body.uses(name)));
+    needs.into_iter().chain(patches).filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
 }
 
 pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String {

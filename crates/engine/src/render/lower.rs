@@ -39,6 +39,8 @@ pub(super) enum Purpose {
     /// A constructor that only stores its arguments.
     Assembles,
     MakesFake,
+    /// Puts the fake before it in the place of a real function or class.
+    Patches,
     /// Tells a fake what to answer.
     Stubs,
     /// Starts a `with` block.

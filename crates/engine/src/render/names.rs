@@ -285,7 +285,7 @@ fn gist(body: &Body) -> Option<String> {
         return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
     }
     let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
-    let last = body.checks.iter().rfind(|check| check.changed && !check.is_essential)?;
+    let last = body.checks.iter().rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
     Some(format!("sets_{}", last.path.iter().find_map(attribute)?))
 }
 

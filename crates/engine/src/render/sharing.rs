@@ -17,16 +17,31 @@ pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[Str
     let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
     let mut blocks = Vec::new();
     while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
-        let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs(&expr)), text(":")]), 0);
-        let result = wrap::lines(&Expr::Join(vec![text("return "), imports.spelled(&expr)]), 1);
-        blocks.push(format!("@pytest.fixture\n{header}{result}"));
+        let is_its_patch = |statement: &Statement| statement.purpose == Purpose::Patches && statement.expr.uses(&name) > 0;
+        let patch = bodies[users[0]].statements.iter().find(|statement| is_its_patch(statement)).map(|s| s.expr.clone());
+        blocks.push(fixture(&name, &imports.spelled(&expr), patch.as_ref()));
         for user in users {
-            bodies[user].statements.retain(|statement| statement.target.as_ref() != Some(&name));
-            bodies[user].fixtures.push(name.clone());
+            let body = &mut bodies[user];
+            body.statements.retain(|statement| statement.target.as_ref() != Some(&name) && !is_its_patch(statement));
+            body.fixtures.push(name.clone());
+            body.patches.extend(patch.iter().map(|_| name.clone()));
         }
         taken.insert(name);
     }
     blocks
+}
+
+fn fixture(name: &str, value: &Expr, patch: Option<&Expr>) -> String {
+    let returning = |value: &Expr| Expr::Join(vec![text("return "), value.clone()]);
+    let (needs, statements) = match patch {
+        None => (needs(value), vec![returning(value)]),
+        Some(patch) => {
+            let made = text(name).binary("=", value.clone());
+            (vec![text("monkeypatch")], vec![made, patch.clone(), returning(&text(name))])
+        }
+    };
+    let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+    format!("@pytest.fixture\n{header}{}", statements.iter().map(|line| wrap::lines(line, 1)).collect::<String>())
 }
 
 fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, Expr, Vec<usize>)> {
@@ -34,7 +49,8 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     for (index, body) in bodies.iter().enumerate() {
         for statement in movable(body).filter(|s| s.target.as_ref().is_some_and(|name| !taken.contains(name))) {
             match repeated.iter_mut().find(|(known, _)| known.target == statement.target && known.expr == statement.expr) {
-                Some((_, users)) => users.push(index),
+                Some((known, users)) if patch_of(&bodies[users[0]], known) == patch_of(body, statement) => users.push(index),
+                Some(_) => {}
                 None => repeated.push((statement, vec![index])),
             }
         }
@@ -45,6 +61,11 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     };
     let (statement, users) = repeated.into_iter().filter(is_worth_it).rev().max_by_key(|(_, users)| users.len())?;
     Some((statement.target.clone()?, statement.expr.clone(), users))
+}
+
+fn patch_of<'a>(body: &'a Body, fake: &Statement) -> Option<&'a Expr> {
+    let name = fake.target.as_ref()?;
+    body.statements.iter().find(|s| s.purpose == Purpose::Patches && s.expr.uses(name) > 0).map(|s| &s.expr)
 }
 
 /// The variables in it, each once.

@@ -11,12 +11,12 @@ impl Lowering<'_> {
         let params = &self.catalog.operations[call.op].params;
         let maker = Expr::Join(self.fill(&fake.maker, call, &text("")));
         let variable = self.bind(maker, Some(&fake.name), false, Purpose::MakesFake);
+        if let Some(target) = &fake.patch {
+            self.prepare(patch("setattr", vec![Expr::Str(target.clone()), variable.clone()]), Purpose::Patches);
+        }
         for (index, answer) in &call.args {
             let answer = self.inner(answer, &params[*index].name);
             self.prepare(variable.clone().attribute(&fake.stubs[*index]).binary("=", answer), Purpose::Stubs);
-        }
-        if let Some(target) = &fake.patch {
-            self.prepare(patch("setattr", vec![Expr::Str(target.clone()), variable.clone()]), Purpose::Plain);
         }
         variable
     }

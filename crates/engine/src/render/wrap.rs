@@ -49,6 +49,7 @@ fn split(parts: &[Expr], depth: usize, end: &str, out: &mut String) -> bool {
     let is_worth_breaking = |index: &usize| match &parts[*index] {
         Expr::Group(bracket, items) => !items.is_empty() && *bracket != Bracket::Index,
         Expr::Str(content) => index + 1 == parts.len() && content.len() > 20,
+        Expr::Text(bytes) => index + 1 == parts.len() && *index > 0 && bytes.len() > 12 && bytes.starts_with('b'),
         _ => false,
     };
     let places: Vec<usize> = (0..parts.len()).filter(is_worth_breaking).collect();

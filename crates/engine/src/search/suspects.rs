@@ -7,7 +7,7 @@ use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 use super::lab::Lab;
 use super::shrink::candidates;
 use crate::case::{Case, Value};
-use crate::catalog::{Catalog, GoalId, OpId};
+use crate::catalog::{Catalog, Form, GoalId, OpId};
 use crate::cost::Cost;
 use crate::observation::{AccidentKind, Depth, Outcome};
 use crate::slots::slots;
@@ -118,12 +118,17 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
         let is_open_ended = case.calls().iter().any(|call| catalog.operations[call.op].params.iter().any(|p| p.is_variadic() && !p.is_declared));
         !is_open_ended && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
     };
+    // No annotation says what a file or a service may hold.
+    let has_outside_data = || {
+        case.values().iter().any(|value| matches!(value, Value::Temp { .. }))
+            || case.calls().iter().any(|call| matches!(catalog.operations[call.op].form, Form::Fake(_)))
+    };
     match outcome {
         Outcome::Accident(accident) => {
             let is_suspect = match accident.kind {
                 AccidentKind::Slip => accident.in_own_code && (accident.name != "IndexError" || keeps_to_annotations()),
-                AccidentKind::Misfit => accident.in_own_code && keeps_to_annotations(),
-                AccidentKind::BadValue => accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations(),
+                AccidentKind::Misfit => accident.in_own_code && keeps_to_annotations() && !has_outside_data(),
+                AccidentKind::BadValue => accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations() && !has_outside_data(),
             };
             Some((accident.place.clone().filter(|_| is_suspect)?, format!("raises {}", accident.name)))
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import re
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.state import copy_of_containers
 from testcraft_runtime.worker import literals
-from testcraft_runtime.worker.fakes import Call, Fake
+from testcraft_runtime.worker.fakes import Call
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.checks import Spot
@@ -35,8 +36,8 @@ def _look_at_calls(method: Spot, is_effect: bool) -> None:
     calls = list(method.value.call_args_list)
     written = [_written(method, call) for call in calls[:_MOST_CALLS]]
     if len(calls) > _MOST_CALLS or None in written:
-        method.attribute("call_count").visit(essential=is_effect)
-        last = method.attribute("call_args")
+        dataclasses.replace(method, depth=0).attribute("call_count").visit(essential=is_effect)
+        last = dataclasses.replace(method.attribute("call_args"), depth=-1)
         for index in range(len(calls[-1].args)):
             last.attribute("args").item(index).visit()
         for name in calls[-1].kwargs:
@@ -82,7 +83,3 @@ def _thawed(given: Any, names: dict[str, Any]) -> Any:
         return names[each] if type(each) is _Variable else each
 
     return {name: thaw(each) for name, each in given.items()} if type(given) is dict else tuple(map(thaw, given))
-
-
-def is_fake(value: object) -> bool:
-    return type(value) is Fake

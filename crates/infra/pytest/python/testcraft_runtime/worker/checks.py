@@ -20,6 +20,7 @@ from testcraft_runtime.job import Json
 from testcraft_runtime.state import copy_of_containers
 from testcraft_runtime.worker import calls
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.literals import Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
@@ -149,7 +150,7 @@ class Snapshot:
     def of_error(self, error: BaseException) -> None:
         """The fields that the project's own exceptions carry."""
         if isinstance(error, SystemExit):
-            self.at("error").attribute("code").visit()
+            self.at("error").attribute("code").visit(essential=True)
         if self.literals.is_own(type(error)):
             self._attributes(self.at("error", _DEPTH - 1))
 
@@ -174,8 +175,8 @@ class Snapshot:
             spot.expect({"same": owner}, lambda seen, names: seen is names[owner])
             if not self.literals.try_write(value) or spot.path:
                 return
-        if calls.is_fake(value):
-            if owner == spot.root and not spot.path:
+        if type(value) is Fake:
+            if owner == spot.root and not spot.path and not Fake.is_invented(value):
                 calls.look_at(spot, self._known.watched.get(value.__class__, []))
             return
         if isinstance(value, pathlib.Path) and not spot.path:

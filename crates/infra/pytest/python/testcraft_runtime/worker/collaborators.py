@@ -78,6 +78,8 @@ def _method_stubs(kit: Kit, kind: type, name: str) -> dict[str, Json]:
 
 def _refined(kit: Kit, name: str, returns: Json) -> Json:
     """A vague result takes the shape that its callers expect."""
+    if returns == "any" and shapes.by_name(name) == "bool":
+        return "bool"
     if returns != "any" and "'dict'" not in repr(returns)[:30]:
         return returns
     seen = [shapes.shape_of(function.node, shapes.is_call_of(name)) for function, _ in kit.near.calls_of(name)[:5]]

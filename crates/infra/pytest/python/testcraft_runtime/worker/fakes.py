@@ -18,6 +18,8 @@ class Usage:
     has_improvised = False
     # For each class that is faked, the methods whose results the code uses.
     answered: dict[type, set[str]] = {}
+    # The attributes of outbound calls' results that a case is to set, such as `.return_value.stdout`.
+    answer_paths: set[str] = set()
 
 
 class Call(NamedTuple):
@@ -41,6 +43,11 @@ class Fake:
         self.call_args_list: list[Call] = []
         self.called_paths: list[str] = []
 
+    @staticmethod
+    def is_invented(value: object) -> bool:
+        """Whether it is something that a fake made up."""
+        return type(value) is Fake and value._root is not value
+
     @classmethod
     def asynchronous(cls) -> Fake:
         fake = cls()
@@ -62,6 +69,7 @@ class Fake:
     @property
     def return_value(self) -> Any:
         if self._answer is _UNSET:
+            Usage.has_improvised |= f"{self._path}.return_value" in Usage.answer_paths
             self._answer = Fake(None, self._root, f"{self._path}.return_value")
         return self._answer
 
@@ -77,6 +85,7 @@ class Fake:
     def _child(self, name: str) -> Fake:
         child = vars(self).get(name)
         if child is None:
+            Usage.has_improvised |= f"{self._path}.{name}" in Usage.answer_paths
             child = vars(self)[name] = Fake(None, self._root, f"{self._path}.{name}")
             if self._spec is not None:
                 child._signature, child._is_async = _method(self._spec, name)

@@ -217,9 +217,10 @@ class Observer:
             value = run.names[name]
             first = next(root for root in roots if root in run.names and run.names[root] is value)
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
-            is_named = is_object or type(value) in self._types.classes or type(value).__name__.endswith("Response")
+            kind = type(value).__name__
+            nouns = (recipe.nouns[kind] for recipe in self._types.recipes if kind in recipe.nouns)
             found[name] = {
-                "class": type(value).__name__ if is_named else None,
+                "class": kind if is_object else next(nouns, None),
                 "same_as": first if is_object and first != name else None,
             }
         return found

@@ -99,7 +99,8 @@ class Operations:
             if symbol and not is_abstract and self._is_buildable(kind, is_target):
                 self._add_constructor(kind, symbol)
                 self._add_factories(kind)
-        if getattr(kind, "_is_protocol", False) and not is_target:
+        has_subclass_here = any(each.__module__ == literals.HELPERS for each in family_of(kind)[1:])
+        if (getattr(kind, "_is_protocol", False) and not is_target) or (is_abstract and has_subclass_here):
             return
         members: dict[str, tuple[type, object]] = {}
         for base in kind.__mro__:
@@ -147,11 +148,11 @@ class Operations:
 
     def _add_member(self, kind: type, symbol: Json, name: str, member: Any, *, is_inherited: bool) -> None:
         is_public = name.isidentifier() and not name.startswith("_") and not keyword.iskeyword(name)
-        is_target = kind.__module__ == self._module.__name__
-        title = f"{kind.__qualname__}.{name}"
+        named = kind.__mro__[1] if kind.__module__ == literals.HELPERS else kind
+        is_target, title = named.__module__ == self._module.__name__, f"{named.__qualname__}.{name}"
         if isinstance(member, (staticmethod, classmethod)):
             if is_public and symbol and plain_function(member) and not (is_inherited and not is_target):
-                self._add_function(literals.name(symbol["module"], title), getattr(kind, name), kind)
+                self._add_function(literals.name(symbol["module"], f"{symbol['path']}.{name}"), getattr(kind, name), kind)
         elif isinstance(member, (property, functools.cached_property)):
             if is_public:
                 self._add_property(kind, title, name, member)

@@ -8,7 +8,7 @@ import sys
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.worker import documents, shapes, spelling
+from testcraft_runtime.worker import documents, fakes, shapes, spelling
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import Function
 
@@ -51,6 +51,7 @@ def add_patches(kit: Kit) -> None:
 
 
 def add_fake(kit: Kit, patch: str | None, maker: Json, stubs: dict[str, Json], *, returns: Json, name: str) -> int:
+    fakes.Usage.answer_paths.update(f".{path}" for path in stubs if "return_value." in path)
     form = {"fake": {"maker": maker, "name": snake(name), "stubs": list(stubs), "patch": patch}}
     return kit.add(name, form, list(stubs.values()), returns=returns)
 

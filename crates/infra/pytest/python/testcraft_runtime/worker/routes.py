@@ -13,6 +13,7 @@ from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.worker import fakes, shapes, spelling
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import Function, source_of
+from testcraft_runtime.worker.sources import plain_function
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.checks import Spot
@@ -34,6 +35,7 @@ class Route:
     query: list[Json] = field(default_factory=list)
     headers: list[Json] = field(default_factory=list)
     body: Json = None
+    has_dependencies: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
     others = {kit.source_of(view) for view in views}
     readers = [f for f in kit.near.own if f is own or not any(o and o.source in f.source for o in others)]
     params: list[Json] = []
+    _revise_direct_call(kit, route)
 
     def given(param: Json) -> Json:
         params.append(param)
@@ -91,6 +94,15 @@ def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
     request = spelling.call(send, {"text": ["path", path]}, **keywords)
     title = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}")
     kit.add(title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET")
+
+
+def _revise_direct_call(kit: Kit, route: Route) -> None:
+    """A view is called as a function only to get round what the framework would inject, such as a real database."""
+    for operation in kit.operations:
+        if operation.function is plain_function(route.view) and "function" in operation.described["form"]:
+            operation.described["is_target"] = route.has_dependencies
+            for param in (param for param in operation.described["params"] if param["default"] is None):
+                param["is_required"] = not param["kind"].startswith("var")
 
 
 def _body_read_by(kit: Kit, view: Function) -> Json:

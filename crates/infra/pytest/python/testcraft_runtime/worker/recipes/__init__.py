@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 class Recipe:
     """Every hook is optional."""
 
+    # What a test calls a variable that holds one of the library's classes.
+    nouns: dict[str, str] = {}
     # Modules of the library's through which projects ask the time, and whose clock tests therefore stop.
     clock_relays: tuple[str, ...] = ()
 

@@ -19,6 +19,8 @@ _USAGE_ERROR = 2
 
 
 class Click(Recipe):
+    nouns = {"CliRunner": "runner"}
+
     def add_entry_points(self) -> None:
         base = getattr(library("click"), "Command", ())
         found = {name: value for name, value in vars(self.kit.module).items() if issubclass(type(value), base)}

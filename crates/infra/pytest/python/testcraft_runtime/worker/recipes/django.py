@@ -41,6 +41,7 @@ _NO_DATABASE = "needs Django's test database, which is used only with pytest-dja
 
 
 class Django(Recipe):
+    nouns = {"Client": "client", "HttpResponse": "response", "JsonResponse": "response"}
     clock_relays = ("django.utils.timezone",)
     _has_database = False
 

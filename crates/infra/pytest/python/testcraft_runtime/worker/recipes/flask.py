@@ -19,6 +19,8 @@ _HOST = """
 
 
 class Flask(Recipe):
+    nouns = {"Flask": "app", "FlaskClient": "client", "WrapperTestResponse": "response"}
+
     def add_entry_points(self) -> None:
         kit, flask = self.kit, library("flask")
         apps = []

@@ -27,7 +27,7 @@ def listed(*numbers: float) -> Json:
 COLUMNS = [listed(0.1, -0.05, 0.2, 0.03), listed(0.02, -0.1, 0.05, -0.3), listed(1.5, 2.0, 4.0, 3.0)]
 _ODD = [listed(), listed(0.1), listed(0.1, -0.2), listed(0.1, -0.05, 0.2), listed(0.1, math.nan, -0.2, 0.3)]
 NUMBERS: Json = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
-_MATRICES = [{"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]}, {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]}]
+_MATRICES = [{"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]}, {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]}, {"list": [listed(0.1, -0.2)]}]
 
 
 class Numpy(Recipe):
@@ -46,9 +46,12 @@ class Numpy(Recipe):
 
     def add_builders(self, kind: type) -> bool:
         if kind is library("numpy").ndarray:
-            values = {"union": [*NUMBERS["union"][:2], {"one_of": _MATRICES}, {"list": "float"}, {"list": "int"}]}
             array = spelling.call(spelling.symbol("numpy", "array"), spelling.argument(0))
-            self.kit.add("array", {"template": array}, [spelling.param("values", values)], returns=self.kit.instance(kind))
+            for values in (NUMBERS, {"one_of": _MATRICES}):
+                params = [spelling.param("values", values)]
+                self.kit.add("array", {"template": array}, params, returns=self.kit.instance(kind))
+            counts = spelling.param("values", {"one_of": [{"list": [{"int": each} for each in (3, 1, 2, 5)]}]})
+            self.kit.add("array", {"template": array}, [counts], returns=self.kit.instance(kind))
         return kind is library("numpy").ndarray
 
     def look_at(self, spot: Spot) -> bool:

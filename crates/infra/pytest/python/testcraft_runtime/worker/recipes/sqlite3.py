@@ -34,6 +34,7 @@ _MOST_TABLES = 3
 
 
 class Sqlite(Recipe):
+    nouns = {"Connection": "connection"}
     _stored_rows: Any = None
 
     def add_entry_points(self) -> None:

@@ -16,6 +16,7 @@ from testcraft_runtime.worker.neighbourhood import source_of
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.sources import plain_function
 
+_HTTPX = ("httpx", "httpx2")
 _INNER_APP = """
     async def {name}(scope, receive, send):
         await {starlette.responses@PlainTextResponse}("hello")(scope, receive, send)
@@ -29,13 +30,15 @@ _HOST = """
 
 
 class Starlette(Recipe):
+    nouns = {"FastAPI": "app", "Starlette": "app", "TestClient": "client", "Response": "response"}
+
     def __init__(self, kit: Kit) -> None:
         super().__init__(kit)
         self._apps: list[type] = []
 
     def add_entry_points(self) -> None:
         kit = self.kit
-        if not kit.near.mentions("starlette|fastapi") or not importlib.util.find_spec("httpx"):
+        if not kit.near.mentions("starlette|fastapi") or not any(map(importlib.util.find_spec, _HTTPX)):
             return
         base = library("starlette.applications").Starlette
         apps = []
@@ -89,12 +92,14 @@ class Starlette(Recipe):
         parts = [spelling.field(field.alias, described(field)["type"]) for field in dependant.body_params]
         route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
         for inner in dependant.dependencies:
+            route.has_dependencies = True
             self._declare(route, inner)
 
     def add_builders(self, kind: type) -> bool:
         if kind.__name__ == "TestClient" and self._apps:
             app = spelling.param("app", {"union": [self.kit.instance(each) for each in self._apps]})
-            form = {"construct": self.kit.literals.symbol(kind)}
+            home = "fastapi" if self.kit.near.mentions(r"(from|import) fastapi\b") else "starlette"
+            form = {"construct": {"module": f"{home}.testclient", "path": "TestClient"}}
             self.kit.add("TestClient", form, [{**app, "kind": "positional_only"}], returns=self.kit.instance(kind))
             return True
         return kind in self._apps and not self.kit.literals.is_own(kind)
@@ -112,7 +117,7 @@ class Starlette(Recipe):
         return not (is_raw and "construct" not in described["form"] and owner in self._apps)
 
     def look_at(self, spot: Spot) -> bool:
-        if type(spot.value).__module__ == "httpx" and type(spot.value).__name__ == "Response":
+        if type(spot.value).__module__ in _HTTPX and type(spot.value).__name__ == "Response":
             routes.look_at(self.kit, spot, spot.method("json"), spot.attribute("text"))
         elif isinstance(spot.value, getattr(sys.modules.get("starlette.responses"), "Response", ())):
             routes.look_at(self.kit, spot, spot.attribute("json"), spot.attribute("body"))
