@@ -1,5 +1,8 @@
 //! What the engine can find, and what it must not record.
 
+mod collaborators;
+mod frameworks;
+
 use crate::project::{Project, Ran, assert_has, assert_lacks};
 
 /// Generates for one module, checks that pytest passes, and returns the report and the tests.
@@ -196,4 +199,25 @@ def main() -> str:
     );
     assert_covers_every_branch(&explored);
     assert_eq!(explored.1.matches("def test_").count(), explored.1.matches("setattr(\"sys.argv\"").count());
+}
+
+#[test]
+fn a_native_crash_or_an_endless_thread_costs_only_its_own_case() {
+    let (ran, tests) = explore(
+        r#"
+import ctypes
+import threading
+
+def risky(number: int) -> str:
+    if number == 4242:
+        ctypes.string_at(0)
+    if number == 777:
+        threading.Thread(target=threading.Event().wait).start()
+    return "big" if number > 9000 else "small"
+"#,
+    );
+    for (part, is_written) in [("9001", true), ("\"small\"", true), ("4242", false), ("777", false)] {
+        assert_eq!(tests.contains(part), is_written, "{part} in:\n{tests}");
+    }
+    assert_has(&ran.module("subject")["not_reached"].to_string(), "ends the process");
 }

@@ -243,6 +243,8 @@ pub(crate) enum Drive {
     Await,
     /// All of an asynchronous generator.
     Collect,
+    /// Into an asynchronous context manager, and out again.
+    Visit,
 }
 
 impl Observation {

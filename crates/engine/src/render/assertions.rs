@@ -81,9 +81,19 @@ fn awkwardness(check: &Check) -> usize {
     of_test + 3 * usize::from(is_dull(check)) + check.path.iter().map(of_access).sum::<usize>()
 }
 
-/// What follows `assert`.
-pub(super) fn condition(check: &Check, root: Expr) -> Expr {
-    let subject = check.path.iter().fold(root, |subject, access| match access {
+/// For a check of the calls to a method deep inside a fake: its name, and how much of the path leads to it.
+pub(super) fn deep_mock(check: &Check) -> Option<(&str, usize)> {
+    let is_record = |access: &Access| matches!(access, Access::Attribute(name) if name.starts_with("call_"));
+    let whole = matches!(check.test, Test::ByMethod(..)).then_some(check.path.len());
+    let length = check.path.iter().position(is_record).or(whole)?;
+    match &check.path[..length] {
+        [Access::Attribute(first), .., Access::Attribute(method)] if first == "return_value" => Some((method, length)),
+        _ => None,
+    }
+}
+
+pub(super) fn subject(root: Expr, path: &[Access]) -> Expr {
+    path.iter().fold(root, |subject, access| match access {
         Access::Attribute(name) => subject.attribute(name),
         Access::Item(key) => subject.index(literal(key)),
         Access::Len => builtin("len", subject),
@@ -100,7 +110,11 @@ pub(super) fn condition(check: &Check, root: Expr) -> Expr {
             };
             Expr::Symbol(function.clone()).call([subject].into_iter().chain(args.iter().map(literal)).collect())
         }
-    });
+    })
+}
+
+/// What follows `assert`.
+pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
     let attribute =
         check.path.iter().rev().find_map(|access| if let Access::Attribute(name) = access { Some(name) } else { None });
     let stream = check.root.starts_with("std").then_some(&check.root);

@@ -26,7 +26,7 @@ pub(super) struct Body<'a> {
     /// What the act runs under, such as `pytest.raises(...)`.
     pub(super) contexts: Vec<Expr>,
     pub(super) conditions: Vec<Expr>,
-    /// For each condition, whether it is a call that needs no `assert`.
+    /// For each condition, whether it is a statement that needs no `assert`.
     pub(super) asserts_itself: Vec<bool>,
     /// Besides pytest's own and the clock.
     pub(super) fixtures: Vec<String>,
@@ -117,7 +117,19 @@ impl<'a> Body<'a> {
                 "stderr" => read("err"),
                 variable => Expr::Var(variable.to_owned()),
             };
-            self.conditions.push(assertions::condition(check, root));
+            let (root, rest) = match assertions::deep_mock(check) {
+                Some((method, length)) => {
+                    let alias = Expr::Var(format!("{method}_mock"));
+                    let naming = alias.clone().binary("=", assertions::subject(root, &check.path[..length]));
+                    if self.conditions.iter().rfind(|line| line.flat().starts_with(&format!("{method}_mock ="))) != Some(&naming) {
+                        self.conditions.push(naming);
+                        self.asserts_itself.push(true);
+                    }
+                    (alias, &check.path[length..])
+                }
+                None => (root, &check.path[..]),
+            };
+            self.conditions.push(assertions::condition(check, assertions::subject(root, rest)));
             self.asserts_itself.push(matches!(check.test, Test::ByMethod(..) | Test::ByFunction(..)));
         }
         self.contexts
@@ -142,6 +154,7 @@ impl<'a> Body<'a> {
                 Some(Drive::Take) => builtin("list", symbol("itertools", "islice").call(vec![lazy, text(FIRST_FEW)])),
                 Some(Drive::Await) => symbol("asyncio", "run").call(vec![lazy]),
                 Some(Drive::Collect) => symbol("asyncio", "run").call(vec![symbol("", "collected").call(vec![lazy])]),
+                Some(Drive::Visit) => symbol("asyncio", "run").call(vec![symbol("", "entered").call(vec![lazy])]),
             };
         }
     }

@@ -196,8 +196,20 @@ class Snapshot:
             self._items(spot)
         elif isinstance(value, re.Pattern):
             spot.attribute("pattern").visit()
+        elif inspect.isfunction(value):
+            self._wrapper(spot)
         elif not inspect.isroutine(value):
             self._object(spot)
+
+    def _wrapper(self, spot: Spot) -> None:
+        """What a decorator has put on the function that it returns, such as `cache_info`."""
+        for name, member in list(vars(spot.value).items()):
+            if name.startswith("_"):
+                continue
+            if not inspect.isfunction(member):
+                spot.attribute(name).visit()
+            elif not member.__code__.co_argcount and _only_answers(member):
+                spot.method(name).visit()
 
     def _literal(self, spot: Spot) -> bool:
         value = spot.value
@@ -298,6 +310,15 @@ def _only_looks(getter: object) -> bool:
         if isinstance(child, ast.Call) and ast.unparse(child.func).endswith("warn"):
             return False
     return True
+
+
+def _only_answers(function: Any) -> bool:
+    node = function_node(function)
+    if node is None:
+        return bool(function.__name__ == "<lambda>")
+    effects = (ast.Nonlocal, ast.Global, ast.Delete, ast.Expr)
+    has_effect = any(isinstance(child, effects) for statement in node.body for child in ast.walk(statement))
+    return not has_effect and any(isinstance(child, ast.Return) for child in ast.walk(node))
 
 
 def _is_flat_numbers(value: Any) -> bool:

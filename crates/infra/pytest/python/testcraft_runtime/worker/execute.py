@@ -23,7 +23,7 @@ from testcraft_runtime.state import ProcessState
 from testcraft_runtime.worker import fakes, fixtures, literals
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.recipes import Recipe
-from testcraft_runtime.worker.run import COLLECTED, Run
+from testcraft_runtime.worker.run import Run
 
 SEED = 1337  # as in the generated `seeded_random` fixture
 SECONDS = 0.5
@@ -112,10 +112,6 @@ class Executor:
         self._run = Run(self._recipes)
         self._watch_environment()
         sys.argv = _CommandLine(sys.argv, self._note_command_line)
-
-    @staticmethod
-    def define_helpers(kit: Kit) -> None:
-        kit.helpers.define("collected", COLLECTED)
 
     def run(self, program: Program, setting: probes.Setting, look: Callable[[Run], None], seconds: float) -> Run:
         """Calls `look` with the finished run while its surroundings still stand, unless time runs out."""

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from typing import Any
 
 from testcraft_runtime.job import Json
-from testcraft_runtime.worker import literals
+from testcraft_runtime.worker import literals, run
 
 _FIXTURE = "@pytest.fixture\n"
 
@@ -24,10 +24,13 @@ class Helpers:
     def __init__(self, taken: Collection[str]) -> None:
         self.described: list[Json] = []
         self.fixtures: dict[str, Any] = {}
-        self._taken = taken
+        self._taken: Collection[str] = ()
         self._defined: dict[str, Any] = {}
         self._module = sys.modules[literals.HELPERS] = types.ModuleType(literals.HELPERS)
         vars(self._module)["S"] = literals.Symbols()
+        for name, source in run.HELPERS.items():  # the engine knows these by name
+            self.define(name, source)
+        self._taken = taken
 
     def define(self, wanted_name: str, source: str, **holes: object) -> Any:
         """Returns the class or function. In `source`, `{name}` is its name, `{module@path}` an import,
@@ -38,7 +41,7 @@ class Helpers:
         while name in self._taken or name in vars(self._module):
             name = f"Local{name}" if name[0].isupper() else f"local_{name}"
         pieces = []
-        for code, hole, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip()):
+        for code, hole, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip().rstrip(" ")):
             module, _, path = (hole or "").partition("@")
             filling = literals.name(module, path) if path else {**holes, "name": Code(name), "": []}[hole or ""]
             pieces += [{"code": code}, *_pieces(filling)]

@@ -32,6 +32,8 @@ _SPECIAL: dict[str, Json] = {
     "__neg__": {"unary": "-"}, "__pos__": {"unary": "+"}, "__invert__": {"unary": "~"},
     "__contains__": {"reflected": "in"}, "__getitem__": "get_item", "__setitem__": "set_item",
     "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__enter__": "enter",
+    "__aenter__": {"template": spelling.call(spelling.symbol("", "entered"), spelling.RECEIVER)},
+    "__aiter__": {"template": spelling.call(spelling.symbol("", "collected"), spelling.RECEIVER)},
     "__copy__": {"copy": "copy"},
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip

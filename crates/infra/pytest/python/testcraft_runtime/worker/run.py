@@ -14,10 +14,23 @@ from testcraft_runtime.worker.recipes import Recipe
 _MOST_ITEMS = 100
 _FIRST_FEW = 5  # what a test takes from an endless iterator
 _READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
-COLLECTED = """
-    async def {name}(items):
-        return [item async for item in items]
-"""
+# What turns other asynchronous things into coroutines.
+HELPERS = {
+    "collected": """
+        async def {name}(items):
+            return [item async for item in items]
+    """,
+    "entered": """
+        async def {name}(manager):
+            async with manager as value:
+                return value
+    """,
+}
+_ASYNCHRONOUS: dict[type, tuple[str, str | None]] = {
+    CoroutineType: ("await", None),
+    AsyncGeneratorType: ("collect", ":collected"),
+    contextlib._AsyncGeneratorContextManager: ("visit", ":entered"),
+}
 
 
 class Run:
@@ -55,11 +68,11 @@ class Run:
             if len(items) > _MOST_ITEMS:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
-        if kind in (CoroutineType, AsyncGeneratorType):
+        if kind in _ASYNCHRONOUS:
             import asyncio  # slow to import, and most modules never need it
 
-            self.drives[name] = "await" if kind is CoroutineType else "collect"
-            return asyncio.run(value if kind is CoroutineType else self.names["S"][":collected"](value))
+            self.drives[name], helper = _ASYNCHRONOUS[kind]
+            return asyncio.run(self.names["S"][helper](value) if helper else value)
         self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)
         return value
 

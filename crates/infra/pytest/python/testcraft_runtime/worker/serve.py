@@ -109,7 +109,6 @@ class Serve:
         own_fixtures = fixtures.of_project(item, self._project)
         taken = fixtures.visible_to(item).keys()
         kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *(name for name, value in vars(module).items() if isinstance(value, type))}))
-        Executor.define_helpers(kit)
         with self._guard.watching(importing=True):
             types.recipes = [recipe(kit) for recipe in recipes.loaded()]
             catalog = describe(kit, self._instrumented.chart(), own_fixtures)

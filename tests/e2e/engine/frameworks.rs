@@ -1,0 +1,50 @@
+//! Each framework is driven as its users test it, and no database but a disposable one is touched.
+
+use super::collaborators::{assert_covers, assert_ruff_accepts};
+use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
+
+fn with_frameworks(fixture: &str) -> Project {
+    Project::fixture(fixture).with("VIRTUAL_ENV", environment("frameworks"))
+}
+
+fn pytest(project: &Project) -> Ran {
+    let mut pytest = project.command(environment("frameworks").join("bin/pytest"));
+    pytest.args(["-q", "-p", "no:cacheprovider"]).output().unwrap().into()
+}
+
+#[test]
+fn drives_commands_routes_models_sessions_and_frames() {
+    let project = with_frameworks("frameworks");
+    let ran = project.run(&["generate", "--executions", "900", "--json"]).exits(0);
+    assert_covers(&ran, &project, "commands", &["CliRunner()", "\"--loud\"]", "Error: who?"]);
+    let pages = assert_covers(&ran, &project, "pages", &["test_client()", "{\"X-Role\": \"editor\"}", "403"]);
+    // Page 0 divides by zero, which Flask turns into a response.
+    assert_lacks(&pages, "== 500");
+    let api = ["TestClient(app)", "\"/quotes\"", "too heavy", "raises(ValidationError, match=\"a parcel weighs"];
+    assert_covers(&ran, &project, "api", &api);
+    assert_covers(&ran, &project, "people", &["create_engine(\"sqlite://\")", "session.add(Person("]);
+    assert_covers(&ran, &project, "figures", &["assert_allclose(", "np.array([", "\"region\": ["]);
+    assert_ruff_accepts(&project);
+    pytest(&project).exits(0);
+    assert!(!project.root.join("precious.db").exists());
+}
+
+#[test]
+fn django_is_explored_on_its_test_database() {
+    let project = with_frameworks("library_site");
+    let ran = project.run(&["generate", "--executions", "600", "--json"]).exits(0);
+    assert_covers(&ran, &project, "library.models", &["@pytest.mark.django_db", "unsaved_fields(book) == []"]);
+    assert_covers(&ran, &project, "library.views", &["Book.objects.create(", ".get(\"/books/1/\")"]);
+    assert_ruff_accepts(&project);
+    pytest(&project).exits(0);
+    assert!(!project.root.join("precious.db").exists());
+}
+
+#[test]
+fn django_gets_no_database_where_the_project_supplies_its_own() {
+    let project = with_frameworks("library_site");
+    project.write("conftest.py", "import pytest\n\n@pytest.fixture(scope='session')\ndef django_db_setup():\n    pass\n");
+    let ran = project.run(&["generate", "library/views.py", "--executions", "300", "--json"]).exits(1);
+    assert_has(&ran.module("library.views")["not_reached"].to_string(), "needs Django's test database");
+    assert!(!project.root.join("precious.db").exists());
+}
