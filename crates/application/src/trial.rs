@@ -22,6 +22,8 @@ pub(crate) const RERUNS: [Condition; 2] = [
 ];
 const FAULT_HASH_SEED: u32 = 4;
 const ASSEMBLED: Condition = Condition { hash_seed: 5, hours_later: 24 * 45 + 19, zone: Some("PST8PDT"), ..FIRST };
+/// Every test that is left has passed all else by then, and would be lost with this run.
+const LEAST_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Trial<'a> {
@@ -112,7 +114,8 @@ impl<'a> Trial<'a> {
 
     /// Runs the file as it stands after some tests were taken out.
     pub(crate) fn run_assembled(&self) -> Result<TestRun, Error> {
-        self.run_past_crashes(self.request(ASSEMBLED))
+        let deadline = self.deadline.max(Instant::now() + LEAST_TIME_WHEN_ASSEMBLED);
+        Self { deadline, ..*self }.run_past_crashes(self.request(ASSEMBLED))
     }
 
     fn remaining(&self) -> Duration {

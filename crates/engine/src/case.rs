@@ -12,6 +12,9 @@ pub(crate) type StepId = u8;
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
 pub(crate) struct Case {
     pub(crate) steps: Vec<Step>,
+    /// That the set-up goes through is part of what it shows, so a fault that stops the set-up is caught.
+    #[serde(default)]
+    pub(crate) tests_setup: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -28,6 +31,8 @@ pub(crate) enum Action {
     Apply {
         callee: StepId,
         args: Vec<Value>,
+        /// The callee takes nothing but a function.
+        decorates: bool,
     },
     /// Moves the clock by some seconds.
     Advance(Value),
@@ -176,7 +181,34 @@ impl Case {
             gone.extend((!stays).then_some(step.id));
             stays
         });
-        Self { steps }
+        Self { steps, tests_setup: self.tests_setup }
+    }
+
+    /// Only its first so many steps.
+    pub(crate) fn cut_to(&self, count: usize) -> Self {
+        Self { steps: self.steps[..count].to_vec(), tests_setup: false }
+    }
+
+    /// All of this case as the set-up of another.
+    pub(crate) fn followed_by(&self, other: &Self) -> Option<Self> {
+        fn shift(value: &mut Value, by: StepId) {
+            if let Value::Local(id) = value {
+                *id += by;
+            }
+            value.children_mut().into_iter().for_each(|child| shift(child, by));
+        }
+        let last_id = |case: &Self| case.steps.iter().map(|step| step.id).max();
+        let by =
+            last_id(self)?.checked_add(1).filter(|by| last_id(other).and_then(|id| id.checked_add(*by)).is_some())?;
+        let mut later = other.steps.clone();
+        for step in &mut later {
+            step.id += by;
+            step.action.children_mut().into_iter().for_each(|value| shift(value, by));
+            if let Action::Apply { callee, .. } = &mut step.action {
+                *callee += by;
+            }
+        }
+        Some(Self { steps: [self.steps.clone(), later].concat(), tests_setup: true })
     }
 
     /// Every call in the case, step by step.

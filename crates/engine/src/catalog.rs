@@ -29,6 +29,8 @@ pub struct Catalog {
     pub(crate) helpers: Vec<Helper>,
     /// Those that a test may ask for, the project's and the recipes'. No variable may take their names.
     pub(crate) fixtures: Vec<String>,
+    /// Of those, the ones that every test gets: each gives a variable of a module its first value.
+    pub(crate) standing_fixtures: Vec<String>,
     pub(crate) seeds: Vec<Case>,
     /// Top-level import names of third parties, and of the project.
     pub(crate) libraries: Vec<String>,
@@ -50,6 +52,8 @@ pub(crate) struct Operation {
     pub(crate) is_target: bool,
     pub(crate) is_void: bool,
     pub(crate) changes_state: bool,
+    /// It reads or changes a variable of a module.
+    pub(crate) uses_globals: bool,
     /// A constructor that only stores its arguments.
     pub(crate) is_inert: bool,
     pub(crate) manner: Manner,
@@ -263,6 +267,11 @@ impl Operation {
         }
     }
 
+    /// A mock that can be passed wherever a function is wanted.
+    pub(crate) fn is_callback(&self) -> bool {
+        matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))
+    }
+
     pub(crate) fn is_statement(&self) -> bool {
         matches!(self.form, Form::Setter(_) | Form::SetItem | Form::DelItem | Form::InPlace(_))
     }
@@ -297,8 +306,14 @@ impl Type {
 
     /// Those of the first record that it could be.
     pub(crate) fn fields(&self) -> &[Field] {
-        let mut records = self.options().iter().filter_map(|kind| if let Self::Record(f) = kind { Some(f) } else { None });
+        let mut records =
+            self.options().iter().filter_map(|kind| if let Self::Record(f) = kind { Some(f) } else { None });
         records.next().map_or(&[], Vec::as_slice)
+    }
+
+    /// A function that takes any arguments.
+    pub(crate) fn function() -> Self {
+        Self::Callable { params: None, returns: Box::new(Self::Any) }
     }
 
     /// Nothing in it is left open.

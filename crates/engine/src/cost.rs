@@ -64,13 +64,19 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
         }
         if !fits(catalog, case, slot, value) {
             if slot.role == Role::Receiver
+                || matches!(case.steps[slot.path[0]].action, Action::Apply { decorates: true, .. })
+                    && slot.path.len() == 2
                 || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic())
             {
                 return None;
             }
             cost.misfits += 1;
             // An object's place is not for a number, however much shorter that is.
-            cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) { 5 * MISFIT } else { MISFIT };
+            cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) {
+                5 * MISFIT
+            } else {
+                MISFIT
+            };
         }
     }
     Some(cost)
@@ -142,9 +148,10 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_ingredient = slot.role == Role::Ingredient;
-    let is_example =
-        || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
-            || is_listed(slot, value);
+    let is_example = || {
+        slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
+            || is_listed(slot, value)
+    };
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
@@ -163,7 +170,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             let extra = u32::from(matches!(value, Value::Bytes(_)));
             extra
                 + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
-                    Some(rank) => 1 + u32::from(rank > 1),
+                    Some(rank) => rank.min(2) as u32,
                     None if content.is_empty() => DULL,
                     None if is_ingredient && catalog.documents.iter().any(|(_, text)| *text == content) => {
                         2 + text::effort(&content) / 2

@@ -46,6 +46,7 @@ pub struct Request {
     /// The variables whose state may be asserted.
     pub(crate) roots: Vec<String>,
     pub(crate) fixtures: Vec<String>,
+    pub(crate) tests_setup: bool,
     pub(crate) faults: Vec<FaultId>,
     pub(crate) depth: Depth,
 }

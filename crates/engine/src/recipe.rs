@@ -44,6 +44,8 @@ pub(crate) struct Fake {
 pub(crate) struct Helper {
     pub(crate) name: String,
     pub(crate) source: Vec<Piece>,
+    /// Those that it asks for, if it is a fixture itself.
+    pub(crate) fixtures: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -64,13 +64,15 @@ pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
         let plain = |kind: Type| (kind, None, Role::Argument);
         let kinds = match &step.action {
             Action::Call(call) => of_call(catalog, call),
+            Action::Apply { args, decorates: true, .. } => vec![plain(Type::function()); args.len()],
             Action::Apply { args, .. } => vec![plain(Type::Any); args.len()],
             Action::SetArguments(_) => vec![plain(Type::List(Box::new(Type::Str)))],
             Action::Leave { .. } => Vec::new(),
             Action::Advance(_) => vec![plain(Type::Int)],
             Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
         };
-        visit(catalog, &[index], step.action.children(), kinds, None, &mut found);
+        let variable = if let Action::SetVariable(name, _) = &step.action { Some(name.as_str().into()) } else { None };
+        visit(catalog, &[index], step.action.children(), kinds, variable.as_ref(), &mut found);
     }
     found
 }

@@ -43,7 +43,8 @@ fn django_is_explored_on_its_test_database() {
 #[test]
 fn django_gets_no_database_where_the_project_supplies_its_own() {
     let project = with_frameworks("library_site");
-    project.write("conftest.py", "import pytest\n\n@pytest.fixture(scope='session')\ndef django_db_setup():\n    pass\n");
+    project
+        .write("conftest.py", "import pytest\n\n@pytest.fixture(scope='session')\ndef django_db_setup():\n    pass\n");
     let ran = project.run(&["generate", "library/views.py", "--executions", "300", "--json"]).exits(1);
     assert_has(&ran.module("library.views")["not_reached"].to_string(), "needs Django's test database");
     assert!(!project.root.join("precious.db").exists());

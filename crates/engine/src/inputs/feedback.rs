@@ -50,6 +50,9 @@ impl Feedback {
             if let OtherSide::Pattern { source, tree: Some(tree) } = &operand.other {
                 self.patterns.entry(source.clone()).or_insert_with(|| tree.clone());
             }
+            if let OtherSide::Member(options) = &operand.other {
+                generator.note_kindred_words(options);
+            }
             if let Some(lead) = tried.lead.as_ref().filter(|lead| lead.site == operand.site) {
                 found.extend(follow(&tried.case, lead, operand));
             } else if self.is_worth_acting_on(generator, operand) {

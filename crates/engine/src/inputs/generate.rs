@@ -1,13 +1,14 @@
 //! Builds calls and cases from nothing, and remembers what has worked.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use fastrand::Rng;
 
 use super::Dice;
 use crate::case::{Action, Call, Case, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
-use crate::slots::{can_stand_for, has_shape, slots, type_of};
+use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
 const DEEPEST: usize = 4;
 /// Where objects are injected into objects, nothing shallower can be built.
@@ -28,6 +29,8 @@ pub(crate) struct Generator<'a> {
     pub(super) constants: Vec<Vec<Value>>,
     /// For each operation, the functions that it runs.
     pub(super) reach: Vec<Vec<usize>>,
+    /// Sets of words that the code looks one up in.
+    pub(super) kindred_words: Vec<Vec<String>>,
 }
 
 /// What a new value may refer to.
@@ -36,13 +39,15 @@ pub(super) struct Scope {
     pub(super) locals: Vec<(StepId, Type)>,
     /// Values that the case holds already: reusing one is what finds put-then-get.
     pub(super) values: Vec<Value>,
+    /// The same, each with the name of its parameter or field.
+    pub(super) named: Rc<[(String, Value)]>,
     /// The operations whose constants are of interest.
     pub(super) ops: Vec<OpId>,
     pub(super) depth: usize,
 }
 
 impl Scope {
-    fn local_of(&self, class: usize) -> Option<Value> {
+    pub(super) fn local_of(&self, class: usize) -> Option<Value> {
         self.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
     }
 
@@ -53,8 +58,11 @@ impl Scope {
 
 impl<'a> Generator<'a> {
     pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
-        let reach: Vec<Vec<usize>> =
-            catalog.operations.iter().map(|operation| catalog.reachable_from(operation.function.as_slice(), false)).collect();
+        let reach: Vec<Vec<usize>> = catalog
+            .operations
+            .iter()
+            .map(|operation| catalog.reachable_from(operation.function.as_slice(), false))
+            .collect();
         let constants = reach.iter().map(|reached| {
             reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MOST_CONSTANTS).collect()
         });
@@ -66,6 +74,7 @@ impl<'a> Generator<'a> {
             proven: BTreeMap::new(),
             constants: constants.collect(),
             reach,
+            kindred_words: Vec::new(),
         }
     }
 
@@ -83,7 +92,11 @@ impl<'a> Generator<'a> {
     /// Takes note of a case whose act returned a value of type `returned`.
     pub(crate) fn learn(&mut self, case: &Case, returned: &Type, is_fitting: bool) {
         let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
-        if self.returns[act.op] == Type::Any && !matches!(returned, Type::None | Type::Unbuildable) {
+        let is_vague = matches!(
+            (&self.returns[act.op], returned),
+            (Type::Any, _) | (Type::Callable { .. }, Type::Callable { .. })
+        );
+        if is_vague && !matches!(returned, Type::None | Type::Unbuildable) {
             self.returns[act.op] = returned.clone();
         }
         for (param, value) in act.args.iter().filter(|(_, value)| is_fitting && value.is_self_contained()) {
@@ -101,6 +114,10 @@ impl<'a> Generator<'a> {
         if known.len() < 2 * MOST_CONSTANTS && !known.contains(value) {
             known.push(value.clone());
         }
+    }
+
+    pub(super) fn proven_text(&mut self, slot: &Slot) -> Option<String> {
+        self.rng.pick(self.proven.get(&slot.param?)?)?.as_text()
     }
 
     /// What the step at `index` may use.
@@ -125,6 +142,7 @@ impl<'a> Generator<'a> {
         Scope {
             locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
             values: reusable.cloned().chain(twins).collect(),
+            named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
             depth: 0,
         }
@@ -161,6 +179,9 @@ impl<'a> Generator<'a> {
 
     /// Puts a step before the act that is likely to change one of its objects.
     pub(super) fn insert_setup(&mut self, case: &mut Case) -> Option<()> {
+        if self.rng.percent(50) && self.insert_sibling(case).is_some() {
+            return Some(());
+        }
         if self.rng.percent(35) {
             self.name_argument(case);
         }
@@ -172,6 +193,7 @@ impl<'a> Generator<'a> {
         let weights: Vec<f64> = (self.catalog.operations.iter().enumerate())
             .map(|(op, operation)| match operation.receiver == Some(class) {
                 true if operation.form == Form::SetItem => 12.0,
+                true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
                 true if self.returns[op].classes().next().is_some() && operation.is_nestable() => 0.5,
                 true => 0.15,
@@ -190,7 +212,9 @@ impl<'a> Generator<'a> {
             self.catalog.operations.iter().any(|operation| operation.receiver == Some(class) && operation.changes_state)
         };
         let mut objects = slots(self.catalog, case);
-        objects.retain(|slot| matches!(slot.get(case), Value::Call(call) if self.returns[call.op].classes().any(can_be_filled)));
+        objects.retain(
+            |slot| matches!(slot.get(case), Value::Call(call) if self.returns[call.op].classes().any(can_be_filled)),
+        );
         let slot = self.rng.pick(&objects)?;
         let local = Value::Local(case.unused_id());
         let Value::Call(call) = std::mem::replace(slot.get_mut(case), local) else { return None };
@@ -226,6 +250,9 @@ impl<'a> Generator<'a> {
     pub(super) fn argument(&mut self, op: OpId, index: usize, scope: &Scope) -> Option<Value> {
         let param = &self.catalog.operations[op].params[index];
         let kind = param.whole_type();
+        if let Some(related) = self.rng.percent(45).then(|| self.related(&kind, &param.name, scope)).flatten() {
+            return Some(related);
+        }
         let proven = self.proven.get(&(op, index)).map_or(&[][..], Vec::as_slice);
         if let Some(value) = self.rng.pick(proven).filter(|_| self.rng.percent(25)) {
             return Some(value.clone());
@@ -293,8 +320,10 @@ impl<'a> Generator<'a> {
                 .iter()
                 .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
         };
-        let has_recipe =
-            catalog.operations.iter().any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
+        let has_recipe = catalog
+            .operations
+            .iter()
+            .any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
         let takes_subclasses = !wants_exact || !has_constructor(class);
         let weight = |op: OpId| {
             let operation = &catalog.operations[op];

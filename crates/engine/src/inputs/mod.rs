@@ -5,6 +5,7 @@ mod generate;
 mod mutate;
 pub(crate) mod numbers;
 mod pattern;
+mod relations;
 mod simplify;
 mod standard;
 mod surroundings;

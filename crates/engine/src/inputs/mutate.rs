@@ -9,7 +9,7 @@ use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
 impl Generator<'_> {
     /// `reads_clock` says that moving the clock could matter. `acts` are the operations worth ending in.
     pub(crate) fn mutate(&mut self, case: &Case, reads_clock: bool, acts: &[OpId]) -> Case {
-        let mut changed = case.clone();
+        let mut changed = case.cut_to(case.steps.len());
         let mut wanted = *self.rng.pick_early(&[1, 1, 2, 3, 4]).unwrap_or(&1);
         for _ in 0..12 {
             let mut attempt = changed.clone();
@@ -30,7 +30,8 @@ impl Generator<'_> {
             return self.pass_time(case);
         }
         match self.rng.u8(..100) {
-            0..52 => self.change_value(case),
+            0..48 => self.change_value(case),
+            48..52 => self.align(case),
             52..65 => self.toggle_argument(case),
             65..75 => self.insert_setup(case),
             75..79 => self.repeat_step(case),
@@ -61,6 +62,7 @@ impl Generator<'_> {
         scope.depth = slot.path.len() - 2;
         let current = slot.get(case);
         scope.values.retain(|value| value != current);
+        scope.named = scope.named.iter().filter(|(_, value)| value != current).cloned().collect();
         let varied = self.rng.percent(65).then(|| self.vary(slot, current, &scope)).flatten();
         *slot.get_mut(case) = match (varied, slot.param) {
             (Some(varied), _) => varied,
@@ -89,6 +91,12 @@ impl Generator<'_> {
             return numbers::with_number(value, *self.rng.pick_early(&near)?);
         }
         if let Some(content) = value.as_text() {
+            if let Some(swapped) = self.rng.percent(20).then(|| self.with_kindred_word(&content)).flatten() {
+                return Some(value.with_text(swapped));
+            }
+            if let Some(other) = self.rng.percent(10).then(|| self.proven_text(slot)).flatten() {
+                return Some(value.with_text(text::spliced(&mut self.rng, &content, &other)));
+            }
             let token = self.token(name, scope);
             return Some(value.with_text(text::vary(&mut self.rng, &content, &token)));
         }
@@ -158,7 +166,7 @@ impl Generator<'_> {
         let Action::Call(mut call) = case.steps[index].action.clone() else { return None };
         call.receiver.as_ref()?;
         if let Some(param) = self.rng.pick_early(&call.args).filter(|_| self.rng.percent(65)).map(|(param, _)| *param) {
-            let scope = Scope { values: Vec::new(), ..self.scope(case, index) };
+            let scope = Scope { values: Vec::new(), named: [].into(), ..self.scope(case, index) };
             call.set(param, self.argument(call.op, param, &scope)?);
         }
         insert_before_act(case, Action::Call(call))
@@ -187,20 +195,26 @@ impl Generator<'_> {
     pub(crate) fn apply_result(&mut self, case: &mut Case) -> Option<()> {
         let act = case.steps.last()?;
         let function = Type::Callable { params: Some(1), returns: Box::new(Type::Any) };
-        let (callee, args) = match &act.action {
-            Action::Apply { callee, args } if self.rng.percent(30) => (*callee, args.clone()),
+        let is_decorator =
+            |kind: &Type| matches!(kind, Type::Callable { returns, .. } if **returns == Type::function());
+        let action = match &act.action {
+            again @ Action::Apply { decorates: false, .. } if self.rng.percent(30) => again.clone(),
             Action::Leave { .. } => return None,
             Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
+            Action::Call(call) if is_decorator(self.returns(call.op)) => {
+                let scope = self.scope(case, 0);
+                Action::Apply { callee: act.id, args: vec![self.value(&function, "value", &scope)?], decorates: true }
+            }
             action => {
-                let may_decorate =
-                    matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_))));
+                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_) | Value::Call(_))));
                 let kind = if may_decorate && self.rng.percent(60) { &function } else { &Type::Any };
                 let (id, scope) = (act.id, self.scope(case, case.steps.len()));
                 let count = *self.rng.pick_early(&[1, 1, 0, 2])?;
-                (id, (0..count).filter_map(|_| self.value(kind, "value", &scope)).collect())
+                let args = (0..count).filter_map(|_| self.value(kind, "value", &scope)).collect();
+                Action::Apply { callee: id, args, decorates: false }
             }
         };
-        case.push(Action::Apply { callee, args });
+        case.push(action);
         Some(())
     }
 }

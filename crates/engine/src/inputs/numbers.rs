@@ -30,7 +30,9 @@ pub(super) fn as_number(value: &Value) -> Option<f64> {
         Value::Make(make) if make.callee.path == "datetime" => {
             let part = |index: usize| if let Some(Value::Int(part)) = make.args.get(index) { *part } else { 0 };
             let is_sane = (0..6).all(|index| (0..10_000).contains(&part(index)));
-            is_sane.then(|| (days_since_1970(part(0), part(1), part(2)) * DAY + part(3) * 3600 + part(4) * 60 + part(5)) as f64)
+            is_sane.then(|| {
+                (days_since_1970(part(0), part(1), part(2)) * DAY + part(3) * 3600 + part(4) * 60 + part(5)) as f64
+            })
         }
         _ => None,
     }
@@ -111,7 +113,8 @@ fn days_in(year: i64, month: i64) -> i64 {
 /// The arguments of `datetime`, for a moment in this century or the last.
 fn moment(seconds: i64) -> Option<Vec<Value>> {
     let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));
-    let year = (1900..2101).take_while(|year| days_since_1970(*year, 1, 1) <= days).last().filter(|year| *year < 2100)?;
+    let year =
+        (1900..2101).take_while(|year| days_since_1970(*year, 1, 1) <= days).last().filter(|year| *year < 2100)?;
     let month = (1..=12).rfind(|month| days_since_1970(year, *month, 1) <= days)?;
     let parts = [year, month, days - days_since_1970(year, month, 1) + 1, time / 3600, time / 60 % 60, time % 60];
     Some(parts[..if time % 60 == 0 { 5 } else { 6 }].iter().map(|part| Value::Int(*part)).collect())

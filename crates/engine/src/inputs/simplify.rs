@@ -41,7 +41,8 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
 fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
     match (&case.steps[slot.path[0]].action, value) {
         (Action::Advance(_), Value::Int(seconds)) => {
-            let around = |unit: i64| [seconds / unit, seconds / unit + 1].map(|count| Value::Int(count.saturating_mul(unit)));
+            let around =
+                |unit: i64| [seconds / unit, seconds / unit + 1].map(|count| Value::Int(count.saturating_mul(unit)));
             [86_400, 3600, 60].into_iter().flat_map(around).collect()
         }
         (_, Value::Call(call)) => {

@@ -59,7 +59,8 @@ impl<'a> Generator<'a> {
     /// Ends a `with` block that is still open, and makes that the act.
     pub(super) fn leave_block(&mut self, case: &mut Case) -> Option<()> {
         let operations = &self.catalog.operations;
-        let entered = case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].manner == Manner::Entered);
+        let entered =
+            case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].manner == Manner::Entered);
         let left = case.steps.iter().filter(|step| matches!(step.action, Action::Leave { .. })).count();
         let op = entered.rev().nth(left)?;
         let stock = Value::make("builtins", "RuntimeError", vec![Value::text("interrupted")]);

@@ -92,9 +92,18 @@ pub(crate) fn vary(rng: &mut Rng, text: &str, token: &str) -> String {
             lines.insert(line + 1, new);
             return lines.join("\n");
         }
+        14 if text.ends_with(':') => return format!("{text}\n    {token}"),
         _ => return joined(rng, text, text),
     }
     parts.concat()
+}
+
+/// Some lines or tokens of one text, and the rest from another.
+pub(crate) fn spliced(rng: &mut Rng, text: &str, other: &str) -> String {
+    let by_line = text.contains('\n') || other.contains('\n');
+    let [head, tail] = [text, other].map(|whole| if by_line { whole.split('\n').collect() } else { tokens(whole) });
+    let (kept, skipped) = (rng.usize(..=head.len()), rng.usize(..=tail.len()));
+    [&head[..kept], &tail[skipped..]].concat().join(if by_line { "\n" } else { "" })
 }
 
 fn varied_token(rng: &mut Rng, token: &str) -> String {

@@ -3,7 +3,7 @@
 use super::generate::{Generator, Scope};
 use super::{Dice, numbers, standard, text, words};
 use crate::case::Value;
-use crate::catalog::{Field, Type};
+use crate::catalog::{Field, OpId, Operation, Type};
 use crate::slots::type_of;
 
 const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
@@ -14,7 +14,8 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_))).then(|| self.reused(kind, scope)).flatten()
+        if let Some(reused) =
+            (!matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_))).then(|| self.reused(kind, scope)).flatten()
         {
             return Some(reused);
         }
@@ -73,7 +74,10 @@ impl Generator<'_> {
             }
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
-            Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 60 }) => {
+            Type::Callable { .. } if self.rng.percent(30) && self.callback().is_some() => {
+                Value::Call(self.call(self.callback()?, None, &scope.deeper())?)
+            }
+            Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 85 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
             Type::Callable { params, .. } => standard::function(&mut self.rng, *params),
@@ -81,10 +85,13 @@ impl Generator<'_> {
         })
     }
 
+    fn callback(&self) -> Option<OpId> {
+        self.catalog.operations.iter().position(Operation::is_callback)
+    }
+
     /// For a place about whose type nothing is known.
     fn anything(&mut self, name: &str, scope: &Scope) -> Option<Value> {
         let any = || Box::new(Type::Any);
-        let function = Type::Callable { params: None, returns: any() };
         let kind = match self.rng.u8(..if scope.depth > 1 { 70 } else { 100 }) {
             0..32 => Type::Int,
             32..62 => Type::Str,
@@ -94,7 +101,7 @@ impl Generator<'_> {
             70..79 => Type::List(any()),
             79..86 => Type::Dict(any(), any()),
             86..89 => Type::Many(any()),
-            89..92 => function,
+            89..92 => Type::function(),
             92..94 => Type::Bytes,
             94..97 => {
                 self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone()
@@ -129,7 +136,8 @@ impl Generator<'_> {
     }
 
     pub(super) fn entry(&mut self, field: &Field, scope: &Scope) -> Option<(Value, Value)> {
-        Some((Value::text(&field.name), self.value(&field.kind, &field.name, scope)?))
+        let related = self.rng.percent(40).then(|| self.related(&field.kind, &field.name, scope)).flatten();
+        Some((Value::text(&field.name), related.or_else(|| self.value(&field.kind, &field.name, scope))?))
     }
 
     fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {

@@ -53,7 +53,10 @@ pub(super) fn is_whole_message(check: &Check) -> bool {
 
 fn is_whole(check: &Check) -> bool {
     check.path.is_empty()
-        && matches!(check.test, Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_) | Test::ByFunction(..))
+        && matches!(
+            check.test,
+            Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_) | Test::ByFunction(..)
+        )
 }
 
 fn is_dull(check: &Check) -> bool {
@@ -128,7 +131,9 @@ pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
     };
     match &check.test {
         Test::ByMethod(name, given) => subject.attribute(name).call(listed(given)),
-        Test::ByFunction(function, given) => Expr::Symbol(function.clone()).call([vec![subject], listed(given)].concat()),
+        Test::ByFunction(function, given) => {
+            Expr::Symbol(function.clone()).call([vec![subject], listed(given)].concat())
+        }
         Test::Equals(value) => subject.binary("==", expected(value)),
         Test::Approx(value) => subject.binary("==", text("pytest.approx").call(vec![expected(&rounded(value))])),
         Test::Is(value) => subject.binary("is", expected(value)),

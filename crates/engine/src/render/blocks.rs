@@ -36,7 +36,11 @@ pub(super) fn paragraphs(body: &Body) -> String {
         page.line(&text("captured = capsys.readouterr()"));
     }
     for (condition, asserts_itself) in body.conditions.iter().zip(&body.asserts_itself) {
-        page.line(&if *asserts_itself { condition.clone() } else { Expr::Join(vec![text("assert "), idiomatic(condition)]) });
+        page.line(&if *asserts_itself {
+            condition.clone()
+        } else {
+            Expr::Join(vec![text("assert "), idiomatic(condition)])
+        });
     }
     page.out
 }
@@ -95,7 +99,11 @@ fn expected_on_leaving(body: &Body, opening: usize) -> Vec<Expr> {
         Expr::Join(parts) => parts.first(),
         class => Some(class),
     };
-    class.filter(|_| escapes == Some(&true)).map(|class| text("pytest.raises").call(vec![class.clone()])).into_iter().collect()
+    class
+        .filter(|_| escapes == Some(&true))
+        .map(|class| text("pytest.raises").call(vec![class.clone()]))
+        .into_iter()
+        .collect()
 }
 
 pub(super) fn opposite(comparison: &str) -> Option<&'static str> {

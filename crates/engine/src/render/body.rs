@@ -52,7 +52,7 @@ impl<'a> Body<'a> {
             contexts: Vec::new(),
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
-            fixtures: program.fixtures,
+            fixtures: [&program.fixtures[..], &catalog.standing_fixtures].concat(),
             patches: Vec::new(),
             hints: program.hints,
         };
@@ -83,7 +83,11 @@ impl<'a> Body<'a> {
         let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
         let act = self.statements.last().filter(|act| !is_construction && act.purpose != Purpose::Opens);
         if let Some(result) = act.and_then(|act| act.target.clone()) {
-            let is_response = self.hints.remove(&result).and_then(|hint| hint.class).is_some_and(|c| c.to_lowercase().ends_with("response"));
+            let is_response = self
+                .hints
+                .remove(&result)
+                .and_then(|hint| hint.class)
+                .is_some_and(|c| c.to_lowercase().ends_with("response"));
             self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
         let is_reserved = |name: &str| imports.binds(name) || self.fixtures.iter().any(|fixture| fixture == name);
@@ -121,7 +125,9 @@ impl<'a> Body<'a> {
                 Some((method, length)) => {
                     let alias = Expr::Var(format!("{method}_mock"));
                     let naming = alias.clone().binary("=", assertions::subject(root, &check.path[..length]));
-                    if self.conditions.iter().rfind(|line| line.flat().starts_with(&format!("{method}_mock ="))) != Some(&naming) {
+                    if self.conditions.iter().rfind(|line| line.flat().starts_with(&format!("{method}_mock =")))
+                        != Some(&naming)
+                    {
                         self.conditions.push(naming);
                         self.asserts_itself.push(true);
                     }

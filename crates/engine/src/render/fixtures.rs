@@ -83,7 +83,8 @@ impl Fixtures {
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
-        let notes = [("clock frozen", self.has_clock), ("randomness seeded", self.has_random), ("fakes", self.has_fakes)];
+        let notes =
+            [("clock frozen", self.has_clock), ("randomness seeded", self.has_random), ("fakes", self.has_fakes)];
         notes.into_iter().filter(|(_, applies)| *applies).map(|(note, _)| note.to_owned()).collect()
     }
 
@@ -98,9 +99,13 @@ impl Fixtures {
         blocks.extend(self.has_random.then(|| SEEDED_RANDOM.to_owned()));
         if !self.uuid_makers.is_empty() {
             let class = imports.spelling(&Symbol::new("uuid", "UUID"));
-            let patch = |target: &String| format!("    monkeypatch.setattr({}, lambda: {class}(int=next(numbers)))\n", python_string(target));
+            let patch = |target: &String| {
+                format!("    monkeypatch.setattr({}, lambda: {class}(int=next(numbers)))\n", python_string(target))
+            };
             let patches: String = self.uuid_makers.iter().map(patch).collect();
-            blocks.push(format!("@pytest.fixture\ndef numbered_uuids(monkeypatch):\n    numbers = itertools.count(1)\n{patches}"));
+            blocks.push(format!(
+                "@pytest.fixture\ndef numbered_uuids(monkeypatch):\n    numbers = itertools.count(1)\n{patches}"
+            ));
         }
         if !self.unset.is_empty() {
             let remove = |name: &String| format!("    monkeypatch.delenv({}, raising=False)\n", python_string(name));

@@ -39,7 +39,11 @@ pub(super) fn shape(body: &Body) -> String {
     let blank = |expr: &Expr| expr.map(&mut |part| matches!(part, Expr::Cell(..)).then(|| text("?"))).for_worker(None);
     let targets: Vec<_> = body.statements.iter().map(|statement| &statement.target).collect();
     let lines: Vec<String> = body.expressions().map(blank).collect();
-    format!("{} {targets:?} {lines:?} {:?}", body.op, (unnamed_fixtures(body), &body.fixtures, &body.keeper.detail.marks, &body.keeper.detail.escapes))
+    format!(
+        "{} {targets:?} {lines:?} {:?}",
+        body.op,
+        (unnamed_fixtures(body), &body.fixtures, &body.keeper.detail.marks, &body.keeper.detail.escapes)
+    )
 }
 
 fn cells<'a>(body: &'a Body) -> Vec<(&'a str, &'a Expr)> {
@@ -107,7 +111,13 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
     }
     let fixtures =
         FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
-    let args = params.iter().map(String::as_str).chain(fixtures).chain(body.fixtures.iter().map(String::as_str).filter(|name| body.uses(name))).map(text).collect();
+    let args = params
+        .iter()
+        .map(String::as_str)
+        .chain(fixtures)
+        .chain(body.fixtures.iter().map(String::as_str).filter(|name| body.uses(name)))
+        .map(text)
+        .collect();
     out += &wrap::lines(&Expr::Join(vec![text(format!("def {}", name.function)).call(args), text(":")]), 0);
     out + &paragraphs(&body)
 }
@@ -183,8 +193,7 @@ fn fold_variables(body: &mut Body) {
 fn fold_act_into_assertion(body: &mut Body) -> bool {
     let (Some(act), [condition]) = (body.statements.last_mut(), &mut body.conditions[..]) else { return false };
     let can_fold = body.contexts.is_empty() && act.purpose != Purpose::Opens;
-    let Some(result) = act.target.clone().filter(|result| can_fold && condition.uses(result) == 1)
-    else {
+    let Some(result) = act.target.clone().filter(|result| can_fold && condition.uses(result) == 1) else {
         return false;
     };
     let is_compared_whole =
@@ -198,4 +207,3 @@ fn fold_act_into_assertion(body: &mut Body) -> bool {
     (*condition, act.expr, act.target) = (folded, text("pass"), None);
     true
 }
-

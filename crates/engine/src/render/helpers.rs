@@ -15,9 +15,11 @@ pub(super) struct Helpers<'a>(Vec<&'a Helper>);
 impl<'a> Helpers<'a> {
     /// Adds what they import to `symbols`.
     pub(super) fn needed(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Self {
+        let asked_for = |name: &String| bodies.iter().any(|body| body.fixtures.contains(name));
         let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {
             symbols.iter().any(|symbol| symbol.is_helper() && symbol.split().0 == helper.name)
-                || bodies.iter().any(|body| body.fixtures.contains(&helper.name))
+                || asked_for(&helper.name)
+                || catalog.helpers.iter().any(|other| other.fixtures.contains(&helper.name) && asked_for(&other.name))
         };
         loop {
             let used: Vec<&Helper> = catalog.helpers.iter().filter(|helper| is_used(helper, symbols)).collect();

@@ -51,7 +51,11 @@ impl<'a> Imports<'a> {
         let mut imports = Self { catalog, modules: BTreeMap::new(), owners: BTreeMap::new(), unused_target: None };
         let mut symbols: Vec<Symbol> = symbols.into_iter().collect();
         symbols.sort_by_key(|symbol| {
-            (symbol.module != "builtins" && !symbol.is_helper(), !USED_BY_NAME.contains(&symbol.module.as_str()), symbol.module != target)
+            (
+                symbol.module != "builtins" && !symbol.is_helper(),
+                !USED_BY_NAME.contains(&symbol.module.as_str()),
+                symbol.module != target,
+            )
         });
         let packages: Vec<&str> = symbols.iter().filter_map(|symbol| symbol.module.split('.').next()).collect();
         for symbol in &symbols {
@@ -116,7 +120,9 @@ impl<'a> Imports<'a> {
             }
         };
         let mut sections = [String::new(), String::new(), String::new()];
-        sections[2].extend(self.unused_target.iter().map(|module| format!("import {module}  # noqa: F401 - the module under test\n")));
+        sections[2].extend(
+            self.unused_target.iter().map(|module| format!("import {module}  # noqa: F401 - the module under test\n")),
+        );
         for (module, _) in self.modules.iter().filter(|(_, (_, is_whole))| *is_whole) {
             let renamed = Some(alias(module)).filter(|name| name != module).map(|name| format!(" as {name}"));
             sections[section(module)] += &format!("import {module}{}\n", renamed.unwrap_or_default());

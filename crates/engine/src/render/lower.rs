@@ -125,7 +125,7 @@ impl<'a> Lowering<'a> {
                 purpose = Purpose::Closes;
                 (error.as_ref().map_or(text("None"), |error| self.value(error)), false)
             }
-            Action::Apply { callee, args } => {
+            Action::Apply { callee, args, .. } => {
                 self.hints.entry(variable(*callee)).or_default().param = Some("function".into());
                 (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
             }
@@ -213,7 +213,8 @@ impl<'a> Lowering<'a> {
         let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
         let required = operation.params.iter().filter(|param| param.is_required).count();
         let takes_values = || operation.params.iter().any(|param| param.element.classes().next().is_none());
-        let prefers_names = required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
+        let prefers_names =
+            required > 4 || (required > 2 && matches!(operation.form, Form::Construct(_)) && takes_values());
         let (mut args, mut is_unbroken) = (Vec::new(), true);
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
@@ -316,8 +317,13 @@ impl<'a> Lowering<'a> {
                 let before = self.statements.len();
                 let (expr, operation) = (self.call(call), &self.catalog.operations[call.op]);
                 // An object that is put together from fakes gets a name, so that it can become a fixture.
-                let is_assembly = operation.is_inert && self.statements[before..].iter().any(|s| s.purpose == Purpose::MakesFake);
-                if operation.manner == Manner::Direct && !is_assembly { expr } else { self.bind(expr, None, true, purpose_of(operation)) }
+                let is_assembly =
+                    operation.is_inert && self.statements[before..].iter().any(|s| s.purpose == Purpose::MakesFake);
+                if operation.manner == Manner::Direct && !is_assembly {
+                    expr
+                } else {
+                    self.bind(expr, None, true, purpose_of(operation))
+                }
             }
         }
     }

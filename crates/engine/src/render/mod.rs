@@ -37,11 +37,21 @@ pub struct Suite {
     findings: Findings,
     import: String,
     taken_names: Vec<String>,
+    /// Keepers that read the same as another. One must not turn up unjudged when its twin is taken out.
+    unwritten: BTreeSet<usize>,
 }
 
 impl Suite {
     pub(crate) fn new(catalog: Catalog, keepers: Vec<Keeper>, findings: Findings, brief: &Brief) -> Self {
-        Self { catalog, keepers, findings, import: brief.import.to_owned(), taken_names: brief.taken_names.to_vec() }
+        let (import, taken_names) = (brief.import.to_owned(), brief.taken_names.to_vec());
+        let mut suite = Self { catalog, keepers, findings, import, taken_names, unwritten: BTreeSet::new() };
+        loop {
+            let written: BTreeSet<usize> = suite.draft(&BTreeSet::new()).tests.iter().map(|test| test.key).collect();
+            if written.len() + suite.unwritten.len() == suite.keepers.len() {
+                return suite;
+            }
+            suite.unwritten = (0..suite.keepers.len()).filter(|key| !written.contains(key)).collect();
+        }
     }
 
     pub fn findings(&self) -> &Findings {
@@ -50,7 +60,8 @@ impl Suite {
 
     /// The test file, without the tests that have these keys.
     pub fn draft(&self, without: &BTreeSet<usize>) -> Draft {
-        let kept = self.keepers.iter().enumerate().filter(|(key, _)| !without.contains(key));
+        let is_kept = |key: &usize| !without.contains(key) && !self.unwritten.contains(key);
+        let kept = self.keepers.iter().enumerate().filter(|(key, _)| is_kept(key));
         let mut bodies: Vec<Body> = kept.filter_map(|(key, keeper)| Body::new(&self.catalog, key, keeper)).collect();
         // As the module has them, with what works before what is refused.
         bodies.sort_by_key(|body| {
@@ -105,8 +116,9 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
         act: line(&program.act),
         constants,
         result: program.act.target.clone(),
-        roots: program.roots,
-        fixtures: program.fixtures,
+        roots: [&program.roots[..], &catalog.standing_fixtures].concat(),
+        fixtures: [&catalog.standing_fixtures[..], &program.fixtures].concat(),
+        tests_setup: case.tests_setup,
         faults,
         depth,
     }

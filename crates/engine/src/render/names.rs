@@ -110,7 +110,10 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
         after(catalog, first),
         when(1),
         agreed(group.iter().map(|body| gist(body))),
-        agreed(group.iter().map(|body| input(body))).filter(|kind| !matches!(operation.form, Form::Template(_)) && others.iter().any(|other| input(other).as_ref() != Some(kind))),
+        agreed(group.iter().map(|body| input(body))).filter(|kind| {
+            !matches!(operation.form, Form::Template(_))
+                && others.iter().any(|other| input(other).as_ref() != Some(kind))
+        }),
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
@@ -202,7 +205,8 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
             let is_beside_the_point =
                 !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
             let caught = label.strip_suffix("_occurs");
-            let repeats_outcome = first.keeper.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
+            let repeats_outcome =
+                first.keeper.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
             (is_telling && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
         })
         .collect();
@@ -259,7 +263,10 @@ fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
         let params = calls(body)
             .rev()
             .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
-        params.filter(|param| !param.is_required && !param.is_usual && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
+        params
+            .filter(|param| !param.is_required && !param.is_usual && !param.is_variadic())
+            .map(|param| snake_case(&param.name))
+            .collect()
     };
     let mut own = options(body);
     own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
@@ -273,7 +280,8 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
     if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let earlier = calls(body).rev().skip(1).find(|call| call.receiver.is_some() && catalog.operations[call.op].is_target)?;
+    let earlier =
+        calls(body).rev().skip(1).find(|call| call.receiver.is_some() && catalog.operations[call.op].is_target)?;
     Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
 }
 
@@ -285,7 +293,10 @@ fn gist(body: &Body) -> Option<String> {
         return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
     }
     let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
-    let last = body.checks.iter().rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
+    let last = body
+        .checks
+        .iter()
+        .rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
     Some(format!("sets_{}", last.path.iter().find_map(attribute)?))
 }
 

@@ -17,8 +17,10 @@ pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[Str
     let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
     let mut blocks = Vec::new();
     while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
-        let is_its_patch = |statement: &Statement| statement.purpose == Purpose::Patches && statement.expr.uses(&name) > 0;
-        let patch = bodies[users[0]].statements.iter().find(|statement| is_its_patch(statement)).map(|s| s.expr.clone());
+        let is_its_patch =
+            |statement: &Statement| statement.purpose == Purpose::Patches && statement.expr.uses(&name) > 0;
+        let patch =
+            bodies[users[0]].statements.iter().find(|statement| is_its_patch(statement)).map(|s| s.expr.clone());
         blocks.push(fixture(&name, &imports.spelled(&expr), patch.as_ref()));
         for user in users {
             let body = &mut bodies[user];
@@ -48,8 +50,13 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     let mut repeated: Vec<(&Statement, Vec<usize>)> = Vec::new();
     for (index, body) in bodies.iter().enumerate() {
         for statement in movable(body).filter(|s| s.target.as_ref().is_some_and(|name| !taken.contains(name))) {
-            match repeated.iter_mut().find(|(known, _)| known.target == statement.target && known.expr == statement.expr) {
-                Some((known, users)) if patch_of(&bodies[users[0]], known) == patch_of(body, statement) => users.push(index),
+            match repeated
+                .iter_mut()
+                .find(|(known, _)| known.target == statement.target && known.expr == statement.expr)
+            {
+                Some((known, users)) if patch_of(&bodies[users[0]], known) == patch_of(body, statement) => {
+                    users.push(index)
+                }
                 Some(_) => {}
                 None => repeated.push((statement, vec![index])),
             }
@@ -57,7 +64,11 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     }
     let is_worth_it = |(statement, users): &(&Statement, Vec<usize>)| match statement.purpose {
         Purpose::MakesFake => users.len() > 1,
-        _ => users.len() >= FEWEST_USERS && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty()) && !is_one_table(bodies, users),
+        _ => {
+            users.len() >= FEWEST_USERS
+                && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty())
+                && !is_one_table(bodies, users)
+        }
     };
     let (statement, users) = repeated.into_iter().filter(is_worth_it).rev().max_by_key(|(_, users)| users.len())?;
     Some((statement.target.clone()?, statement.expr.clone(), users))

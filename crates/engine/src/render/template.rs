@@ -15,7 +15,12 @@ impl Lowering<'_> {
             self.prepare(patch("setattr", vec![Expr::Str(target.clone()), variable.clone()]), Purpose::Patches);
         }
         for (index, answer) in &call.args {
-            let answer = self.inner(answer, &params[*index].name);
+            let expr = self.inner(answer, &params[*index].name);
+            // An object gets a name, so that a test can say what became of it.
+            let answer = match (answer, &expr) {
+                (Value::Call(_), Expr::Join(_)) => self.bind(expr, None, true, Purpose::Plain),
+                _ => expr,
+            };
             self.prepare(variable.clone().attribute(&fake.stubs[*index]).binary("=", answer), Purpose::Stubs);
         }
         variable
@@ -23,7 +28,8 @@ impl Lowering<'_> {
 
     pub(super) fn fill(&mut self, template: &Template, call: &Call, receiver: &Expr) -> Vec<Expr> {
         let params = &self.catalog.operations[call.op].params;
-        let mut all = |parts: &[Template]| parts.iter().flat_map(|part| self.fill(part, call, receiver)).collect::<Vec<_>>();
+        let mut all =
+            |parts: &[Template]| parts.iter().flat_map(|part| self.fill(part, call, receiver)).collect::<Vec<_>>();
         let mut one = |part: &Template| all(std::slice::from_ref(part)).pop();
         let filled = match template {
             Template::Value(value) => Some(self.value(value)),
@@ -34,7 +40,9 @@ impl Lowering<'_> {
             Template::Keyword(name, value) => one(value).map(|value| keyword(name, value)),
             Template::List(items) => Some(Expr::Group(Bracket::List, all(items))),
             Template::Dict(entries) => {
-                let entry = |(key, value): &(String, Template)| Some(Expr::Join(vec![Expr::Str(key.clone()), text(": "), one(value)?]));
+                let entry = |(key, value): &(String, Template)| {
+                    Some(Expr::Join(vec![Expr::Str(key.clone()), text(": "), one(value)?]))
+                };
                 let entries: Vec<Expr> = entries.iter().filter_map(entry).collect();
                 (!entries.is_empty()).then_some(Expr::Group(Bracket::Braces, entries))
             }
@@ -47,7 +55,9 @@ impl Lowering<'_> {
                 Some(Expr::Str(parts.iter().filter_map(value).filter_map(as_word).collect()).cell(column))
             }
             Template::Words(option, index) => {
-                return call.get(*index).map_or(Vec::new(), |value| self.words(option.as_deref(), value, &params[*index].name));
+                return call
+                    .get(*index)
+                    .map_or(Vec::new(), |value| self.words(option.as_deref(), value, &params[*index].name));
             }
             Template::After(first, then) => {
                 let first = one(first);

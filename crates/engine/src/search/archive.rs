@@ -32,8 +32,8 @@ impl<'a> Archive<'a> {
     }
 
     /// Says whether the entry reaches anything for the first time.
-    pub(super) fn add(&mut self, entry: Entry, rng: &mut Rng) -> bool {
-        let (entry, catalog) = (Rc::new(entry), self.catalog);
+    pub(super) fn add(&mut self, entry: &Rc<Entry>, rng: &mut Rng) -> bool {
+        let catalog = self.catalog;
         let mut is_news = false;
         for &goal in &entry.goals {
             let kept = &mut self.by_goal[goal];
@@ -44,13 +44,13 @@ impl<'a> Archive<'a> {
             };
             let best = kept.first().map_or(u32::MAX, |best| rank(best));
             is_news |= kept.first().is_none_or(|best| entry.is_testable && !best.is_testable);
-            if rank(&entry) < best {
-                kept.insert(0, Rc::clone(&entry));
+            if rank(entry) < best {
+                kept.insert(0, Rc::clone(entry));
                 kept.truncate(OTHERS + 1);
-            } else if rank(&entry) < best + 45 && kept.len() <= OTHERS {
-                kept.push(Rc::clone(&entry));
-            } else if rank(&entry) < best + 45 && rng.percent(10) {
-                kept[rng.usize(1..=OTHERS)] = Rc::clone(&entry);
+            } else if rank(entry) < best + 45 && kept.len() <= OTHERS {
+                kept.push(Rc::clone(entry));
+            } else if rank(entry) < best + 45 && rng.percent(10) {
+                kept[rng.usize(1..=OTHERS)] = Rc::clone(entry);
             }
         }
         is_news

@@ -22,11 +22,20 @@ pub(super) struct Specimen {
     pub(super) case: Case,
     pub(super) cost: u32,
     pub(super) goals: Vec<GoalId>,
-    act_goals: Vec<GoalId>,
+    pub(super) act_goals: Vec<GoalId>,
     pub(super) raised: Option<Raised>,
     /// The faults that it catches, each with whether an assertion does.
     pub(super) kills: BTreeMap<FaultId, bool>,
     pub(super) has_something_to_assert: bool,
+    pub(super) polish: Polish,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Polish {
+    AsFound,
+    /// Was not chosen, or was improved on. It is used only if a shrunk case cannot be confirmed.
+    StandIn,
+    Shrunk,
 }
 
 /// A case that will be written.
@@ -53,10 +62,9 @@ impl Specimen {
         let kills: BTreeMap<_, _> =
             detail.kills.iter().map(|kill| (kill.fault, raised.is_some() || !kill.checks.is_empty())).collect();
         let has_something_to_assert = raised.is_some()
-            || detail
-                .checks
-                .iter()
-                .any(|check| is_telling(check) || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check)));
+            || detail.checks.iter().any(|check| {
+                is_telling(check) || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check))
+            });
         Some(Self {
             case,
             cost,
@@ -65,11 +73,20 @@ impl Specimen {
             raised,
             kills,
             has_something_to_assert,
+            polish: Polish::AsFound,
         })
     }
 
+    pub(super) fn catches_by_assertion(&self) -> bool {
+        self.kills.values().any(|by_check| *by_check)
+    }
+
+    fn price(&self) -> u32 {
+        OVERHEAD + if self.polish == Polish::StandIn { self.cost * 4 + 100 } else { self.cost }
+    }
+
     /// What its set-up reaches counts only where no case's act does.
-    fn items(&self, aims: &Aims, acted: &BTreeSet<GoalId>) -> Vec<Item> {
+    pub(super) fn items(&self, aims: &Aims, acted: &BTreeSet<GoalId>) -> Vec<Item> {
         let counts = |goal: &&GoalId| {
             aims.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal))
         };
@@ -93,7 +110,7 @@ impl Specimen {
                 usize::MAX - fault,
             )
         });
-        spares.truncate(if self.kills.values().any(|by_check| *by_check) { 2 } else { SPARE_FAULTS });
+        spares.truncate(if self.catches_by_assertion() { 2 } else { SPARE_FAULTS });
         spares
     }
 
@@ -126,7 +143,7 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
         (0..pool.len()).filter(|i| scores[*i] > 0.0).max_by(|a, b| scores[*a].total_cmp(&scores[*b]).then(b.cmp(a)))
     {
         let gain: f64 = items[best].iter().filter(|item| !done.contains(*item)).map(|item| worth(best, item)).sum();
-        let score = gain.sqrt() / f64::from(pool[best].cost + OVERHEAD);
+        let score = gain.sqrt() / f64::from(pool[best].price());
         if score >= scores[best] {
             done.extend(items[best].iter().copied());
             chosen.push(best);
@@ -135,7 +152,7 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
     }
     let mut owners: BTreeMap<Item, usize> = BTreeMap::new();
     chosen.iter().flat_map(|index| &items[*index]).for_each(|item| *owners.entry(*item).or_default() += 1);
-    chosen.sort_by_key(|index| std::cmp::Reverse(pool[*index].cost));
+    chosen.sort_by_key(|index| std::cmp::Reverse(pool[*index].price()));
     chosen.retain(|index| {
         let is_needed = items[*index].iter().any(|item| owners[item] == 1);
         items[*index].iter().filter(|_| !is_needed).for_each(|item| *owners.entry(*item).or_default() -= 1);
@@ -219,9 +236,9 @@ pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Re
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
             let again = Specimen::new(pool[index].case.clone(), pool[index].cost, here);
-            match again.zip(detail).filter(|(again, _)| again.kills.values().any(|by_check| *by_check)) {
+            match again.zip(detail).filter(|(again, _)| again.catches_by_assertion()) {
                 Some((again, detail)) => {
-                    pool[index] = again;
+                    pool[index] = Specimen { polish: pool[index].polish, ..again };
                     confirmed.insert(index, detail);
                 }
                 None => pool[index].has_something_to_assert = false,

@@ -35,7 +35,8 @@ impl Effort {
     pub(super) fn note(&mut self, op: OpId, seen: &Observation) {
         let record = &mut self.records[op];
         record.tries += 1;
-        record.disasters += u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
+        record.disasters +=
+            u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
         record.seconds += seen.seconds;
         if tracing::enabled!(tracing::Level::DEBUG) {
             *record.outcomes.entry(seen.outcome.summary()).or_default() += 1;

@@ -39,6 +39,8 @@ pub(super) struct Explorer<'a> {
     tried: HashSet<u64>,
     inspected: HashSet<u64>,
     is_caught: Vec<bool>,
+    /// Faults that stop a case which has nothing to assert.
+    felt_only: HashSet<FaultId>,
     fault_tries: Vec<u32>,
     effort: Effort,
     /// Cases since the last that found anything.
@@ -70,15 +72,21 @@ impl<'a> Explorer<'a> {
             tried: HashSet::new(),
             inspected: HashSet::new(),
             is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
+            felt_only: HashSet::new(),
             fault_tries: vec![0; catalog.faults.len()],
             effort: Effort::new(catalog),
             fruitless: 0,
         }
     }
 
-    pub(super) fn into_results(self) -> (Vec<Specimen>, Suspects) {
+    /// Those found since the last call.
+    pub(super) fn take_specimens(&mut self) -> Vec<Specimen> {
+        std::mem::take(&mut self.pool)
+    }
+
+    pub(super) fn into_suspects(self) -> Suspects {
         self.effort.log(self.catalog);
-        (self.pool, self.suspects)
+        self.suspects
     }
 
     pub(super) fn explore(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
@@ -92,11 +100,12 @@ impl<'a> Explorer<'a> {
             self.run(lab, attempts, &open, until)?;
             self.generator.is_tame = false;
         }
+        self.fruitless = 0;
         Ok(())
     }
 
-    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
-        self.fruitless = 0;
+    /// Says whether it stopped for lack of time.
+    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<bool, Halt> {
         // Whatever the time, what was reached must be looked at, or there is nothing to write.
         self.inspect_archive(lab, until + 0.15)?;
         while lab.has_time(until) {
@@ -119,7 +128,9 @@ impl<'a> Explorer<'a> {
                 self.inspect_archive(lab, until)?;
             }
         }
-        self.inspect_archive(lab, until + 0.05)
+        let was_cut_short = !lab.has_time(until);
+        self.inspect_archive(lab, until + 0.05)?;
+        Ok(was_cut_short)
     }
 
     fn open_goals(&self) -> Vec<GoalId> {
@@ -143,7 +154,10 @@ impl<'a> Explorer<'a> {
         for _ in 0..count * 4 {
             let Some((candidate, faults)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
-            let is_act = candidate.case.op().is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
+            let is_act = candidate
+                .case
+                .op()
+                .is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
             let key = candidate.case.fingerprint() ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
             if is_act && self.tried.insert(key) {
                 attempts.push(Attempt { candidate, cost, faults });
@@ -268,8 +282,7 @@ impl<'a> Explorer<'a> {
             Outcome::Raised(_) | Outcome::Accident(_) => {}
             Outcome::SetupFailed(line) => {
                 if seen.goals.iter().any(|goal| self.archive.best(*goal).is_none()) {
-                    let steps = case.steps[..=render::step_of_line(self.catalog, &case, *line)].to_vec();
-                    self.queue.push_front(Case { steps }.into());
+                    self.queue.push_front(case.cut_to(render::step_of_line(self.catalog, &case, *line) + 1).into());
                 }
                 return false;
             }
@@ -277,13 +290,12 @@ impl<'a> Explorer<'a> {
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         self.keep(&case, total, seen, false);
-        let steps = case.steps.clone();
-        let is_news =
-            self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
+        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, reads_clock });
+        let is_news = self.archive.add(&entry, &mut self.generator.rng);
         if is_news {
             self.fruitless = 0;
             // The news may be a set-up step's, which then deserves a test of its own.
-            (1..steps.len()).for_each(|end| self.queue.push_front(Case { steps: steps[..end].to_vec() }.into()));
+            (1..entry.case.steps.len()).for_each(|end| self.queue.push_front(entry.case.cut_to(end).into()));
         }
         is_news
     }
@@ -306,6 +318,9 @@ impl<'a> Explorer<'a> {
         }
         if is_news {
             self.fruitless = 0;
+        }
+        for fault in specimen.kills.keys().filter(|fault| !self.is_caught[**fault]) {
+            is_news |= self.felt_only.insert(*fault);
         }
         if is_news || is_wanted_anyway {
             self.pool.push(specimen);

@@ -20,7 +20,11 @@ impl<'a> Lab<'a> {
     }
 
     pub(super) fn has_time(&self, until: f64) -> bool {
-        self.executor.spent(self.executions) < until
+        self.spent() < until
+    }
+
+    pub(super) fn spent(&self) -> f64 {
+        self.executor.spent(self.executions)
     }
 
     pub(super) fn run(
@@ -47,11 +51,7 @@ impl<'a> Lab<'a> {
     }
 
     pub(super) fn log(&self, stage: &str) {
-        tracing::debug!(
-            "{stage} after {} executions, {:.0}% of the allowance",
-            self.executions,
-            100.0 * self.executor.spent(self.executions)
-        );
+        tracing::debug!("{stage} after {} executions, {:.0}% of the allowance", self.executions, 100.0 * self.spent());
     }
 
     fn batch(&self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Batch {

@@ -6,6 +6,7 @@ mod choose;
 mod effort;
 mod explorer;
 mod lab;
+mod pairs;
 mod shrink;
 mod suspects;
 
@@ -14,15 +15,19 @@ use testcraft_domain::Findings;
 pub(crate) use choose::Keeper;
 
 use self::aims::Aims;
+use self::choose::Specimen;
 use self::explorer::Explorer;
 use self::lab::Lab;
 use crate::{Brief, Catalog, Executor, Halt};
 
 /// When each stage must be over, as shares of the allowance.
 const EXPLORED: f64 = 0.3;
-const HUNTED: f64 = 0.58;
-const COMPARED: f64 = 0.65;
+const HUNTED: f64 = 0.55;
 const SHRUNK: f64 = 0.9;
+/// Of the time that is left after a hunt, the part for comparing cases.
+const COMPARING: f64 = 0.2;
+/// Less is not worth a second hunt.
+const SHORTEST_HUNT: f64 = 0.08;
 
 pub(crate) fn run(
     catalog: &Catalog,
@@ -34,12 +39,16 @@ pub(crate) fn run(
     let mut explorer = Explorer::new(catalog, &aims, brief.seed);
     explorer.explore(&mut lab, EXPLORED)?;
     lab.log("explored");
-    explorer.hunt(&mut lab, HUNTED)?;
-    lab.log("hunted");
-    let (mut pool, mut suspects) = explorer.into_results();
-    choose::compare(&mut lab, &aims, &mut pool, COMPARED)?;
-    shrink::shrink(&mut lab, &aims, &mut pool, SHRUNK)?;
-    lab.log("shrunk");
+    let mut pool = Vec::new();
+    let was_cut_short = explorer.hunt(&mut lab, HUNTED)?;
+    let tidying = tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
+    // Where shrinking was quick, the time kept for it goes to the search, whose further finds will be fewer.
+    let hunted_again = SHRUNK - 0.03 - tidying / 2.0;
+    if was_cut_short && lab.has_time(hunted_again - SHORTEST_HUNT) {
+        explorer.hunt(&mut lab, hunted_again)?;
+        tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
+    }
+    let mut suspects = explorer.into_suspects();
     let keepers = choose::confirm(&mut lab, &aims, pool)?;
     suspects.shrink(&mut lab)?;
     lab.log("confirmed");
@@ -51,4 +60,16 @@ pub(crate) fn run(
         executions: lab.executions,
     };
     Ok((keepers, findings))
+}
+
+/// Adds `found` to the pool, the best of it shrunk, and returns the share of the allowance that this took.
+fn tidy(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, found: Vec<Specimen>) -> Result<f64, Halt> {
+    lab.log("hunted");
+    let started = lab.spent();
+    pool.extend(found);
+    pairs::add(lab, aims, pool, SHRUNK)?;
+    choose::compare(lab, aims, pool, started + COMPARING * (SHRUNK - started))?;
+    shrink::shrink(lab, aims, pool, SHRUNK)?;
+    lab.log("shrunk");
+    Ok(lab.spent() - started)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::aims::Aims;
-use super::choose::{Item, Specimen, cover, faults_among};
+use super::choose::{Item, Polish, Specimen, cover, faults_among};
 use super::lab::Lab;
 use crate::Halt;
 use crate::case::Case;
@@ -32,7 +32,10 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
         best: pool[index].clone(),
         duties,
         tried: HashSet::new(),
-        untried: candidates(lab.catalog, &pool[index].case, &HashSet::new()),
+        untried: match pool[index].polish {
+            Polish::Shrunk => Vec::new(),
+            _ => candidates(lab.catalog, &pool[index].case, &HashSet::new()),
+        },
     };
     let mut all: Vec<Shrinking> = chosen.into_iter().map(start).collect();
     while lab.has_time(until) {
@@ -45,9 +48,8 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
         }
         round(lab, &mut open, until)?;
     }
-    // The originals stay as stand-ins, at a price that keeps them from being chosen first.
-    pool.iter_mut().for_each(|specimen| specimen.cost = specimen.cost * 4 + 100);
-    pool.extend(all.into_iter().map(|shrinking| shrinking.best));
+    pool.iter_mut().for_each(|specimen| specimen.polish = Polish::StandIn);
+    pool.extend(all.into_iter().map(|shrinking| Specimen { polish: Polish::Shrunk, ..shrinking.best }));
     Ok(())
 }
 
@@ -104,7 +106,7 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
     for ((index, cost, case), seen) in finalists.into_iter().zip(seen).rev() {
         let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
         let does_duties = faults_among(&group[index].duties).iter().all(|fault| simpler.kills.contains_key(fault));
-        if does_duties && simpler.kills.values().any(|by_check| *by_check) {
+        if does_duties && simpler.catches_by_assertion() {
             group[index].untried = candidates(catalog, &simpler.case, &group[index].tried);
             group[index].best = simpler;
         }

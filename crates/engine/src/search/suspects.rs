@@ -7,7 +7,7 @@ use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 use super::lab::Lab;
 use super::shrink::candidates;
 use crate::case::{Case, Value};
-use crate::catalog::{Catalog, Form, GoalId, OpId};
+use crate::catalog::{Catalog, Form, GoalId, OpId, Type};
 use crate::cost::Cost;
 use crate::observation::{AccidentKind, Depth, Outcome};
 use crate::slots::slots;
@@ -115,8 +115,19 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
     let keeps_to_annotations = || {
         let is_vouched_for =
             |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
-        let is_open_ended = case.calls().iter().any(|call| catalog.operations[call.op].params.iter().any(|p| p.is_variadic() && !p.is_declared));
-        !is_open_ended && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
+        let is_open_ended = case
+            .calls()
+            .iter()
+            .any(|call| catalog.operations[call.op].params.iter().any(|p| p.is_variadic() && !p.is_declared));
+        let may_be_none = |op: OpId| catalog.operations[op].returns.options().contains(&Type::None);
+        let passes_none_on = case.values().iter().any(|value| match value {
+            Value::Local(id) => case.step(*id).and_then(|step| case.op_of(step)).is_some_and(may_be_none),
+            Value::Call(call) => may_be_none(call.op),
+            _ => false,
+        });
+        !is_open_ended
+            && !passes_none_on
+            && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
     };
     // No annotation says what a file or a service may hold.
     let has_outside_data = || {
@@ -128,7 +139,9 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             let is_suspect = match accident.kind {
                 AccidentKind::Slip => accident.in_own_code && (accident.name != "IndexError" || keeps_to_annotations()),
                 AccidentKind::Misfit => accident.in_own_code && keeps_to_annotations() && !has_outside_data(),
-                AccidentKind::BadValue => accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations() && !has_outside_data(),
+                AccidentKind::BadValue => {
+                    accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations() && !has_outside_data()
+                }
             };
             Some((accident.place.clone().filter(|_| is_suspect)?, format!("raises {}", accident.name)))
         }

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from importlib.util import find_spec
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 from testcraft_runtime.project import Project
@@ -97,7 +97,7 @@ class Clock:
         real = getattr(home, name)
 
         def stand_in(*args: Any, **kwargs: Any) -> object:
-            is_stopped = self._is_stopped_for(sys._getframe(1), stand_in, f"{module}.{name}", kind)
+            is_stopped = self._is_stopped_for(sys._getframe(1), name, stand_in, f"{module}.{name}", kind)
             return (stopped if is_stopped else real)(*args, **kwargs)
 
         for names in map(vars, [home, *self._project.modules()]):
@@ -110,7 +110,7 @@ class Clock:
         real = getattr(time, name)
 
         def read(*args: Any) -> object:
-            if self._is_stopped_for(sys._getframe(2), stand_in, f"time.{name}", kind):
+            if self._is_stopped_for(sys._getframe(2), name, stand_in, f"time.{name}", kind):
                 return stopped(*args)
             return real(*args)
 
@@ -122,18 +122,20 @@ class Clock:
 
         def read(cls: type, *args: Any, **kwargs: Any) -> object:
             target = f"datetime.{owner.__name__}"
-            if cls is owner and self._is_stopped_for(sys._getframe(1), owner, target, f"{owner.__name__}_{name}"):
+            if cls is owner and self._is_stopped_for(sys._getframe(1), name, owner, target, f"{owner.__name__}_{name}"):
                 return stopped(*args, **kwargs)
             return real.__get__(None, cls)(*args, **kwargs)
 
         _replace(owner, name, read)
 
-    def _is_stopped_for(self, caller: FrameType, source: object, everywhere: str, kind: str) -> bool:
+    def _is_stopped_for(self, caller: FrameType, name: str, source: object, everywhere: str, kind: str) -> bool:
         names = caller.f_globals
         is_asked_for = self.running and names.get("__name__") in self.relays
         if not is_asked_for and not (self.running and self._project.is_source(caller.f_code.co_filename)):
             return False
-        alias = next((name for name in caller.f_code.co_names if names.get(name) is source), None)
+        alias = next((each for each in caller.f_code.co_names if names.get(each) is source), None)
+        if name not in caller.f_code.co_names and (alias is None or isinstance(source, type)):
+            return False  # it was stored earlier, where no patch reaches it
         self.patches.add((f"{names['__name__']}.{alias}" if alias else everywhere, kind))
         return True
 
@@ -154,6 +156,10 @@ class _Plain:
 
 def is_timer(value: object) -> bool:
     return isinstance(value, _Plain) and value.__name__ in _TIMERS
+
+
+def tells_the_date(value: object) -> bool:
+    return isinstance(value, MethodType) and value.__func__.__module__ == __name__ and isinstance(value.__self__, type)
 
 
 def _replace(owner: type, name: str, function: Callable[..., object]) -> None:

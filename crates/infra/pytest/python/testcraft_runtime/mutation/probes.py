@@ -36,7 +36,7 @@ class TooManyTurns(BaseException):
 class Setting(NamedTuple):
     turns: int
     fault: int = -1
-    contrary: bool = False  # iterate sets backwards, as another hash seed might
+    contrary: bool = False  # iterate sets and folders backwards, as another hash seed or disk might
     wanted: Collection[int] = ()  # the sites whose operands the engine wants to see
 
 
@@ -158,6 +158,8 @@ def _spy(site: int, method: Any) -> Any:
         elif getattr(method, "__module__", None) == "re" and len(args) > 1:
             pattern = re.compile(args[0], kwargs.get("flags", 0)) if isinstance(args[0], str) else args[0]
             operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[1], pattern)
+        elif getattr(method, "__name__", None) == "compare_digest" and len(args) == 2:
+            operands[site] = ("equal", *args)
         elif isinstance(owner, (str, bytes)) and args:
             operands[site] = ("affix", owner, args[0])
         elif isinstance(owner, Mapping) and args:
@@ -173,6 +175,24 @@ def _in_order(iterable: Any) -> Any:
     return iterable
 
 
+def _listed(entries: Any) -> Any:
+    """Another file system would list a folder in another order."""
+    if not _setting.contrary:
+        return entries
+    if type(entries) is list:
+        return entries[::-1] if all(isinstance(entry, (str, bytes)) for entry in entries) else entries
+    source = getattr(getattr(entries, "gi_frame", None), "f_globals", {}).get("__name__", "")
+    if source == "os":
+        return map(_reversed_in_place, entries)
+    return iter(list(entries)[::-1]) if source.startswith(("glob", "pathlib")) else entries
+
+
+def _reversed_in_place(step: tuple[str, list[str], list[str]]) -> object:
+    step[1].reverse()
+    step[2].reverse()
+    return step
+
+
 def install() -> None:
     _names.update(
         _tc_fault=-1,
@@ -185,4 +205,5 @@ def install() -> None:
         _tc_item=_item,
         _tc_spy=_spy,
         _tc_in_order=_in_order,
+        _tc_listed=_listed,
     )

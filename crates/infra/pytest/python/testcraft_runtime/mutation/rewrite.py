@@ -16,9 +16,10 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
 _SPIED = {
     "startswith", "endswith", "split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count",
-    "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub",
+    "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub", "compare_digest",
 }  # fmt: skip
 _KEEPING_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", "join", "extend", "min", "max"}
+_LISTING = {"listdir", "glob", "iglob", "rglob", "iterdir", "walk"}
 # Which neighbour of the boundary gives the other answer.
 _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
 _LARGEST_FAULTY_COPY = 200
@@ -235,6 +236,8 @@ class _Rewriter:
             name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
             if name in _KEEPING_ORDER:
                 node.args = [a if isinstance(a, ast.Starred) else _call("in_order", a) for a in node.args]
+            elif name in _LISTING:
+                return _call("listed", node)
             elif name in _SPIED and isinstance(node.func, ast.Attribute):
                 node.func = _call("spy", self._new_site(), node.func)
         return node

@@ -24,6 +24,7 @@ from testcraft_runtime.state import ProcessState, copy_of_containers
 
 _SECONDS_FOR_A_TEST = 5.0
 _SPARE_FAULTS = 200
+_SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
 class Faults:
@@ -34,6 +35,7 @@ class Faults:
         self._module = Instrumented(project)
         self._settled = set(project.job.settled)
         self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
+        self._share_ends = self._deadline
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -46,9 +48,12 @@ class Faults:
         for path in self._project.job.judged:
             _checking_lines(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
-        for item in session.items:
-            if time.perf_counter() > self._deadline:
+        wanted_end = (time.perf_counter() + self._deadline) / 2
+        for done, item in enumerate(session.items):
+            now = time.perf_counter()
+            if now > self._deadline:
                 break
+            self._share_ends = now + (wanted_end - now) * min(1, _SHARES / (len(session.items) - done))
             self._try_alone(item)
         return True
 
@@ -88,16 +93,18 @@ class Faults:
             self._report.send("untried", {"id": test, "faults": reached})
         if not passes or ordered:
             return
-        has_asserted = not judged
+        has_asserted, is_worth_keeping = not judged, False
         fresh = [fault for fault in reached if fault not in self._settled]
         for fault in fresh + self._spares(reached):
-            if time.perf_counter() > self._deadline or (has_asserted and fault in self._settled):
+            # Once a new test has proved itself, it must not use up the time in which the others could.
+            end = self._share_ends if judged and has_asserted and is_worth_keeping else self._deadline
+            if time.perf_counter() > end or (has_asserted and fault in self._settled):
                 break
             error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
             # The user's own run has no guard to trip over.
             if error is not None and self._guard.violation is None:
                 asserted = _is_assertion(error, item)
-                has_asserted = has_asserted or asserted
+                has_asserted, is_worth_keeping = has_asserted or asserted, True
                 self._report.send("caught", {"id": test, "fault": fault, "by_assertion": asserted})
                 os.write(caught_so_far, b"%d " % fault)
         if time.perf_counter() <= self._deadline:

@@ -49,6 +49,7 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection,
 _ITERATORS = (abc.Iterator, abc.Generator)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
+_NAMES_A_FUNCTION = re.compile(r"(\w*_)?(f|fn|fun|func|function|method|view|callback|handler|wrapped)")
 _MOST_CLASSES = 80
 _DEPTH = 6
 
@@ -100,12 +101,20 @@ class Types:
             items: Any = value
             element = union([self.of_value(item) for item in list(items)[:3]])
             return {{list: "list", set: "set", tuple: "many"}[kind]: element}
-        if callable(value) and kind not in self.classes and not isinstance(value, type):
-            return function_type(None)
+        if self._is_function(value):
+            return function_type(None, function_type(None) if _is_decorator(value) else "any")
         found = self.of_class(kind)
         if self.is_closed:
             self._known[kind] = found
         return found
+
+    def _is_function(self, value: object) -> bool:
+        """A library's response or application can be called too, but nobody does."""
+        is_plain = inspect.isroutine(value) or isinstance(value, functools.partial)
+        is_wrapper = type(value).__module__ == "functools" or self.literals.is_own(type(value))
+        return is_plain or (
+            is_wrapper and callable(value) and type(value) not in self.classes and not isinstance(value, type)
+        )
 
     def of_collaborator(self, hint: object, module: str, owner: type | None) -> Json:
         """As `of_annotation`, but other people's classes count too, since they can be faked."""
@@ -127,7 +136,10 @@ class Types:
             return self._one_of(list(kind)[:40])
         if typing_dict_fields(kind):
             required = getattr(kind, "__required_keys__", ())
-            fields = {key: self.of_annotation(hint, kind.__module__, None, 3) for key, hint in typing_dict_fields(kind).items()}
+            fields = {
+                key: self.of_annotation(hint, kind.__module__, None, 3)
+                for key, hint in typing_dict_fields(kind).items()
+            }
             return {"record": [spelling.field(key, each, required=key in required) for key, each in fields.items()]}
         if self.literals.is_own(kind):
             found = self.class_id(kind)
@@ -209,12 +221,19 @@ class Types:
         kind = inner(base) if base is not None else "any"
         bases = [self.classes[each["instance"]] for each in options_of(kind) if "instance" in each]
         if bases:
-            return self._one_of([member for base in bases for member in family_of(base) if not self.is_abstract(member)])
+            return self._one_of(
+                [member for base in bases for member in family_of(base) if not self.is_abstract(member)]
+            )
         return self._one_of([ValueError, KeyError] if kind == "error" else [dict, list, str, int])
 
     def _one_of(self, values: list[Any]) -> Json:
         written = list(filter(None, map(self.literals.try_write, values)))
         return {"one_of": written} if written else "unbuildable"
+
+
+def _is_decorator(value: object) -> bool:
+    code = value.__code__ if inspect.isfunction(value) else None
+    return code is not None and code.co_argcount == 1 and _NAMES_A_FUNCTION.fullmatch(code.co_varnames[0]) is not None
 
 
 def annotations_of(value: object) -> dict[str, Any]:

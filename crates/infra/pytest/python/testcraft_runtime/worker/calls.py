@@ -63,7 +63,7 @@ class _Variable(str):
 def _written(method: Spot, call: Call) -> Json:
     def write(given: object) -> Json:
         variable = method.snapshot.variable_of(given)
-        return {"variable": variable} if variable else method.snapshot.literals.try_write(given, 200)
+        return {"variable": variable} if variable else method.snapshot.literals.try_write(given)
 
     args, keywords = list(map(write, call.args)), [[name, write(given)] for name, given in call.kwargs.items()]
     is_whole = None not in args and all(given is not None and name.isidentifier() for name, given in keywords)

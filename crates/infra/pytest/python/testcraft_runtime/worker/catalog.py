@@ -13,11 +13,11 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
-from testcraft_runtime.worker import fixtures, literals, patterns
+from testcraft_runtime.worker import attributes, fixtures, literals, patterns, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function, caught_by, source_of
+from testcraft_runtime.worker.neighbourhood import Function, source_of
 from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.seeds import Harvest
 
@@ -32,11 +32,12 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
     module, types, near = kit.module, kit.types, kit.near
     Operations(kit).collect()
     _add_fixtures(kit, own_fixtures)
+    attributes.add_getters(kit)
+    standing_fixtures = variables.add_fixtures(kit)
     types.is_closed = True
     seeds = Harvest(module, kit.operations, types).collect()
     sources = {function.line: function for function in near.own}
     values = list(_values_in(vars(module), types, 0))
-    attempts = [(f, node) for f in near.own for node in ast.walk(f.node) if hasattr(node, "handlers")]
     project = types.literals.project
     own = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
     loaded = {name.partition(".")[0] for name in sys.modules} - own
@@ -50,10 +51,11 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
         "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],
-        "errors": kit.errors(list(dict.fromkeys(kind for attempt in attempts for kind in caught_by(*attempt)))),
+        "errors": kit.errors(near.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
         "helpers": kit.helpers.described,
         "fixtures": sorted({*kit.helpers.fixtures, *own_fixtures}),
+        "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
         "packages": sorted(own),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import dataclasses
 import functools
 import inspect
 import io
@@ -13,7 +14,6 @@ import pathlib
 import re
 import types
 from collections.abc import Callable, Collection, Iterator, Mapping, MappingView, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from testcraft_runtime.job import Json
@@ -45,7 +45,7 @@ Step = tuple[Json, Callable[[Any], object]]
 Predicate = Callable[[Any, dict[str, Any]], object]
 
 
-@dataclass
+@dataclasses.dataclass
 class Check:
     root: str
     path: tuple[Step, ...]
@@ -71,7 +71,7 @@ def equal_to(expected: object) -> Predicate:
     return lambda value, _: value == expected
 
 
-@dataclass
+@dataclasses.dataclass
 class Spot:
     """A value, and the way to it from one of the test's variables. A step that fails leads nowhere."""
 
@@ -144,8 +144,18 @@ class Snapshot:
     def at(self, root: str, depth: int = 0) -> Spot:
         return Spot(self, root, (), self._names[root], depth)
 
-    def of_root(self, root: str) -> None:
-        self.at(root).visit()
+    def of_root(self, root: str, *, is_result: bool = False) -> None:
+        """A new record is compared whole, and one that the test has built itself by what has changed."""
+        spot = self.at(root)
+        if not dataclasses.is_dataclass(type(spot.value)) or type(spot.value) is Fake:
+            spot.visit()
+        elif self.variable_of(spot.value) != root:
+            self._is_variable(spot)
+        else:
+            if is_result:
+                self._literal(spot)
+            self._visited.add(id(spot.value))
+            self._object(spot)
 
     def of_error(self, error: BaseException) -> None:
         """The fields that the project's own exceptions carry."""
@@ -171,10 +181,8 @@ class Snapshot:
 
     def visit(self, spot: Spot) -> None:
         value, owner = spot.value, self.variable_of(spot.value)
-        if owner is not None and owner != spot.root:
-            spot.expect({"same": owner}, lambda seen, names: seen is names[owner])
-            if not self.literals.try_write(value) or spot.path:
-                return
+        if self._is_variable(spot) and (spot.path or not self.literals.try_write(value)):
+            return
         if type(value) is Fake:
             if owner == spot.root and not spot.path and not Fake.is_invented(value):
                 calls.look_at(spot, self._known.watched.get(value.__class__, []))
@@ -201,10 +209,18 @@ class Snapshot:
         elif not inspect.isroutine(value):
             self._object(spot)
 
+    def _is_variable(self, spot: Spot) -> bool:
+        owner = self.variable_of(spot.value)
+        if owner is None or owner == spot.root:
+            return False
+        spot.expect({"same": owner}, lambda seen, names: seen is names[owner])
+        return True
+
     def _wrapper(self, spot: Spot) -> None:
         """What a decorator has put on the function that it returns, such as `cache_info`."""
+        borrowed = getattr(vars(spot.value).get("__wrapped__"), "__dict__", ())
         for name, member in list(vars(spot.value).items()):
-            if name.startswith("_"):
+            if name.startswith("_") or name in borrowed:
                 continue
             if not inspect.isfunction(member):
                 spot.attribute(name).visit()

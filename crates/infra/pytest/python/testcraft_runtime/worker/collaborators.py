@@ -12,7 +12,7 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.worker import fakes, outbound, shapes, spelling
-from testcraft_runtime.worker.annotations import annotations_of
+from testcraft_runtime.worker.annotations import annotations_of, function_type
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import source_of
@@ -62,10 +62,23 @@ def add_fake(kit: Kit, kind: type) -> None:
     outbound.add_fake(kit, None, maker, stubs, returns=stand_in, name=kind.__name__)
 
 
+def add_callback(kit: Kit) -> None:
+    """A mock for wherever a function is passed: it can fail, and its calls can be asserted."""
+    params = [param for operation in kit.operations for param in operation.described["params"]]
+    if any("callable" in repr(param["type"]) for param in params) or kit.near.mentions(r"\bwraps\("):
+        stubs = {"return_value": _answer("answer", {"union": ["str", "int", "bool", "none"]})}
+        errors = {"one_of": kit.errors(kit.near.expected_errors)}
+        if errors["one_of"]:
+            kind = {"union": [errors, {"tuple": [errors, "str"]}]}
+            stubs["side_effect"] = spelling.param("error", kind, required=False)
+        maker = spelling.call(spelling.symbol("unittest.mock", "MagicMock"))
+        outbound.add_fake(kit, None, maker, stubs, returns=function_type(None), name="callback")
+
+
 def _method_stubs(kit: Kit, kind: type, name: str) -> dict[str, Json]:
     if kind.__module__.partition(".")[0] in ("requests", "httpx") and name in outbound.HTTP_VERBS:
         is_async = inspect.iscoroutinefunction(getattr(kind, name))
-        return {} if is_async else outbound.response_stubs(kit, name, f"{name}.")
+        return (outbound.awaited_response_stubs if is_async else outbound.response_stubs)(kit, name, f"{name}.")
     function = plain_function(getattr(kind, name))
     hint = annotations_of(function).get("return", Any)
     returns = kit.types.of_annotation(hint, getattr(function, "__module__", kind.__module__), kind)
@@ -103,7 +116,9 @@ def duck_type(kit: Kit, name: str, attributes: set[str]) -> Json:
     source = 'class {name}({typing@Protocol}):\n    """What the code under test asks of it."""\n\n{members}'
     known = kit.helpers.define(title, source, members=Code("".join(lines)))
     if not all(hasattr(known, each) for each in methods):
-        known = kit.helpers.define(f"{title}With{methods[0].title().replace('_', '')}", source, members=Code("".join(lines)))
+        known = kit.helpers.define(
+            f"{title}With{methods[0].title().replace('_', '')}", source, members=Code("".join(lines))
+        )
     return kit.instance(known)
 
 
@@ -121,7 +136,9 @@ def add_subclass(kit: Kit, kind: type) -> None:
         names = list(code.co_varnames[: code.co_argcount]) if code else []
         is_plain = code and not (code.co_flags & 0x0C or code.co_kwonlyargcount or function.__defaults__)
         params = ", ".join(names if is_plain else [*names[: decorators != ["staticmethod"]], "*args", "**kwargs"])
-        head = "".join(f"    @{each}\n" for each in decorators) + "    " + "async " * inspect.iscoroutinefunction(function)
+        head = (
+            "".join(f"    @{each}\n" for each in decorators) + "    " + "async " * inspect.iscoroutinefunction(function)
+        )
         lines.append(f"{head}def {name}({params}):\n        return {answer}\n")
     if symbol and lines:
         source = "class {name}({base}):\n{members}"

@@ -35,11 +35,12 @@ class Program(NamedTuple):
     act: CodeType | None
     fixtures: list[str]
     constants: list[object]
+    tests_setup: bool
 
     @staticmethod
     def of(request: Json) -> Program:
         setup, act, needed = _compile(request["setup"], request["act"])
-        return Program(setup, act, needed + request["fixtures"], request["constants"])
+        return Program(setup, act, needed + request["fixtures"], request["constants"], request["tests_setup"])
 
 
 @functools.lru_cache(maxsize=2048)
@@ -117,9 +118,7 @@ class Executor:
         """Calls `look` with the finished run while its surroundings still stand, unless time runs out."""
         self.runs += 1
         run = self._run = Run(self._recipes)
-        run.names.update(
-            S=self._symbols, K=program.constants, D=run.drive, E=run.enter, L=run.leave, clock=self.clock
-        )
+        run.names.update(S=self._symbols, K=program.constants, D=run.drive, E=run.enter, L=run.leave, clock=self.clock)
         streams = sys.stdin, sys.stdout, sys.stderr
         sys.stdin, sys.stdout, sys.stderr = self._streams
         warnings.showwarning = self._note_warning
@@ -243,6 +242,8 @@ def _text_of(stream: Any) -> str:
 
 def _is_untouched(stream: Any) -> bool:
     try:
-        return not stream.tell() if type(stream) is _NoInput else not stream.buffer.tell() and stream.encoding == "utf-8"
+        return (
+            not stream.tell() if type(stream) is _NoInput else not stream.buffer.tell() and stream.encoding == "utf-8"
+        )
     except ValueError:
         return False

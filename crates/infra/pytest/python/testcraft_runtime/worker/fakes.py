@@ -71,6 +71,7 @@ class Fake:
         if self._answer is _UNSET:
             Usage.has_improvised |= f"{self._path}.return_value" in Usage.answer_paths
             self._answer = Fake(None, self._root, f"{self._path}.return_value")
+            self._answer._is_async = self._is_async
         return self._answer
 
     @return_value.setter
@@ -87,6 +88,7 @@ class Fake:
         if child is None:
             Usage.has_improvised |= f"{self._path}.{name}" in Usage.answer_paths
             child = vars(self)[name] = Fake(None, self._root, f"{self._path}.{name}")
+            child._is_async = self._is_async or name == "__aenter__"
             if self._spec is not None:
                 child._signature, child._is_async = _method(self._spec, name)
                 child._must_answer = name in Usage.answered.get(self._spec, ())
@@ -120,6 +122,7 @@ class Fake:
 
     __hash__ = object.__hash__
     __enter__ = property(lambda self: self._special("__enter__"))
+    __aenter__ = property(lambda self: self._special("__aenter__"))
 
     def _special(self, name: str) -> Fake:
         if self._spec is not None and not hasattr(self._spec, name):
@@ -127,6 +130,9 @@ class Fake:
         return self._child(name)
 
     def __exit__(self, *_: object) -> None:
+        return None
+
+    async def __aexit__(self, *_: object) -> None:
         return None
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import keyword
+import re
 import string
 import sys
 import textwrap
@@ -13,7 +15,7 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import literals, run
 
-_FIXTURE = "@pytest.fixture\n"
+_FIXTURE = re.compile(r"\A@pytest\.fixture.*\n")
 
 
 class Code(str):
@@ -37,21 +39,36 @@ class Helpers:
         and any other hole is filled from `holes` with a symbol, a string, code or a list of those."""
         if wanted_name in self._defined:
             return self._defined[wanted_name]
-        name = wanted_name
-        while name in self._taken or name in vars(self._module):
-            name = f"Local{name}" if name[0].isupper() else f"local_{name}"
+        name = self.free_name(wanted_name)
         pieces = []
         for code, hole, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip().rstrip(" ")):
             module, _, path = (hole or "").partition("@")
             filling = literals.name(module, path) if path else {**holes, "name": Code(name), "": []}[hole or ""]
             pieces += [{"code": code}, *_pieces(filling)]
         runnable = "".join(map(_for_worker, pieces))
-        exec(compile(runnable.removeprefix(_FIXTURE), "<helper>", "exec", dont_inherit=True), vars(self._module))
+        exec(compile(_FIXTURE.sub("", runnable), "<helper>", "exec", dont_inherit=True), vars(self._module))
         defined = self._defined[wanted_name] = vars(self._module)[name]
-        if runnable.startswith(_FIXTURE) and inspect.isfunction(defined):
+        if _FIXTURE.match(runnable):
             self.fixtures[name] = defined
-        self.described.append({"name": name, "source": pieces})
+        needs = list(inspect.signature(defined).parameters) if name in self.fixtures else []
+        self.described.append({"name": name, "source": pieces, "fixtures": needs})
         return defined
+
+    def free_name(self, name: str) -> str:
+        while name in self._taken or name in vars(self._module) or keyword.iskeyword(name):
+            name = f"Local{name}" if name[0].isupper() else f"local_{name}"
+        return name
+
+    def keep_result_of(self, module: str, name: str) -> None:
+        """Here, though not in the test file, what this function makes serves every case."""
+        symbols, key = vars(self._module)["S"], f"{module}:{name}"
+        function, made = symbols[key], []
+
+        def make_once(*args: object, **kwargs: object) -> object:
+            made.extend([] if made else [function(*args, **kwargs)])
+            return made[0]
+
+        symbols[key] = make_once
 
 
 def _pieces(filling: object) -> list[Json]:

@@ -72,6 +72,7 @@ class Kit:
             "is_target": self.is_in_target(function),
             "is_void": False,
             "changes_state": False,
+            "uses_globals": False,
             "is_inert": False,
             "manner": "direct",
             **facts,

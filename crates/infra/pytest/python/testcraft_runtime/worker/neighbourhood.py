@@ -15,13 +15,13 @@ from typing import Any
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.worker.annotations import names_in
 from testcraft_runtime.worker.shapes import callee_name, parents_in
-from testcraft_runtime.worker.sources import FunctionNode, functions_in
+from testcraft_runtime.worker.sources import FunctionNode, function_node, functions_in
 
 _MOST_MODULES = 12
 _MOST_FUNCTIONS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Function:
     module: ModuleType
     line: int
@@ -34,6 +34,10 @@ class Function:
     @functools.cached_property
     def source(self) -> str:
         return "".join(linecache.getlines(file_of(self.module))[self.line - 1 : self.node.end_lineno])
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        return set(re.findall(r"\w+", self.source))
 
     def resolve(self, node: ast.expr) -> Any:
         """What a dotted name stands for in the module, or None. Nothing is called to find out."""
@@ -54,6 +58,7 @@ class Neighbourhood:
                 if is_own and home not in self.modules and len(self.modules) < _MOST_MODULES:
                     self.modules.append(home)  # type: ignore[arg-type]
         self.own = _functions_of(target)
+        self._reached: dict[Function, list[Function]] = {}
 
     def mentions(self, pattern: str) -> bool:
         return any(_mentions(module, pattern) for module in self.modules)
@@ -70,7 +75,9 @@ class Neighbourhood:
     @functools.cached_property
     def attributes(self) -> list[str]:
         """Every name that follows a dot, the target's first."""
-        return list(dict.fromkeys(name for module in self.modules for name in re.findall(r"\.(\w+)", source_of(module))))
+        return list(
+            dict.fromkeys(name for module in self.modules for name in re.findall(r"\.(\w+)", source_of(module)))
+        )
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Function]]:
@@ -83,9 +90,15 @@ class Neighbourhood:
             found.setdefault(kind.__name__, []).extend(own)
         return found
 
+    def of(self, value: object) -> Function | None:
+        node = function_node(value)
+        return next((function for function in self.functions if function.node is node), None) if node else None
+
     def reach(self, start: Function) -> list[Function]:
         """The function and those that it may call, going by their names."""
-        reached = [start]
+        if start in self._reached:
+            return self._reached[start]
+        reached = self._reached[start] = [start]
         for function in reached:
             for name in dict.fromkeys(map(callee_name, function.calls)):
                 reached += [f for f in self._by_name.get(name, ()) if f not in reached]
@@ -106,12 +119,29 @@ class Neighbourhood:
     def uses_result_of(self, name: str) -> bool:
         for function, call in self.calls_of(name):
             parents = parents_in(function.node)
-            if not isinstance(parents[parents[call]] if isinstance(parents[call], ast.Await) else parents[call], ast.Expr):
+            if not isinstance(
+                parents[parents[call]] if isinstance(parents[call], ast.Await) else parents[call], ast.Expr
+            ):
                 return True
         return False
 
     def awaits(self, name: str) -> bool:
         return any(isinstance(parents_in(f.node)[call], ast.Await) for f, call in self.calls_of(name))
+
+    @functools.cached_property
+    def expected_errors(self) -> list[type[BaseException]]:
+        """Those that the target catches, or names in a default such as `retry_on=(OSError,)`."""
+        found: list[Any] = []
+        for function in self.own:
+            found += [
+                kind
+                for node in ast.walk(function.node)
+                if hasattr(node, "handlers")
+                for kind in _caught_by(function, node)
+            ]
+            defaults = [node for default in function.node.args.defaults for node in getattr(default, "elts", [default])]
+            found += map(function.resolve, defaults)
+        return list(dict.fromkeys(kind for kind in found if isinstance(kind, type) and issubclass(kind, Exception)))
 
     def caught_around(self, name: str, depth: int = 1) -> list[type[BaseException]]:
         """The exceptions that the code is ready for when it calls `name`."""
@@ -120,13 +150,13 @@ class Neighbourhood:
             parents, node = parents_in(function.node), call
             while node in parents:
                 if node in getattr(parents[node], "body", ()) if hasattr(parents[node], "handlers") else False:
-                    found += caught_by(function, parents[node])
+                    found += _caught_by(function, parents[node])
                 node = parents[node]  # type: ignore[assignment]
             found += self.caught_around(function.node.name, depth - 1) if depth else []
         return list(dict.fromkeys(found))
 
 
-def caught_by(function: Function, attempt: Any) -> list[type[BaseException]]:
+def _caught_by(function: Function, attempt: Any) -> list[type[BaseException]]:
     named = [node for handler in attempt.handlers for node in getattr(handler.type, "elts", [handler.type])]
     kinds = [function.resolve(node) if node else Exception for node in named]
     kinds = [RuntimeError if kind in (Exception, BaseException) else kind for kind in kinds]

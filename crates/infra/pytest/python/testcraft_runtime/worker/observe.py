@@ -122,7 +122,7 @@ class Observer:
         def look(run: Run) -> None:
             nonlocal failed
             if run.failed_line is not None and setting.fault >= 0:
-                failed = []
+                failed = None if program.tests_setup else []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
 
@@ -194,7 +194,7 @@ class Observer:
                 snapshot.checks.append(Check("error", (("str", str),), {"equals": {"str": message}}, equal_to(message)))
             snapshot.of_error(run.error)
         elif request["result"]:
-            snapshot.of_root(request["result"])
+            snapshot.of_root(request["result"], is_result=True)
         for root in request["roots"]:
             if root in run.names and root != request["result"] and self._may_have_changed(root, run, request):
                 snapshot.of_root(root)
@@ -209,6 +209,7 @@ class Observer:
     def _may_have_changed(self, root: str, run: Run, request: Json) -> bool:
         kind = type(run.names[root])
         is_known = kind is Fake or self._literals.is_own(kind) or kind in self._types.classes
+        is_known |= root in request["fixtures"] and kind in (dict, list, set)
         return is_known or re.search(rf"\b{root}\b", request["act"]) is not None
 
     def _locals(self, run: Run, roots: list[str]) -> Json:

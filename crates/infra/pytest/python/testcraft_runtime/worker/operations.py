@@ -11,7 +11,7 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker import collaborators, literals, outbound, spelling
+from testcraft_runtime.worker import collaborators, folders, literals, outbound, spelling
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.parameters import Parameters
@@ -62,10 +62,12 @@ class Operations:
         for recipe in self._types.recipes:
             recipe.add_entry_points()
         outbound.add_patches(self._kit)
+        folders.add_preparations(self._kit)
         done = 0
         while done < len(self._types.classes):  # describing one class can bring up others
             self._add_class(self._types.classes[done])
             done += 1
+        collaborators.add_callback(self._kit)
 
     def _is_offered(self, name: str, value: object) -> bool:
         """Public names, and private ones that nothing in the module leads to."""
@@ -95,6 +97,8 @@ class Operations:
         if kind is AsyncCallback:
             maker = spelling.call(spelling.symbol("unittest.mock", "AsyncMock"))
             outbound.add_fake(self._kit, None, maker, {}, returns=self._kit.instance(kind), name="callback")
+        elif (kind.__module__, kind.__name__) == ("httpx", "Response"):
+            outbound.add_response(self._kit, kind)
         elif not any(recipe.add_builders(kind) for recipe in self._types.recipes):
             if collaborators.deserves_fake(self._kit, kind):
                 collaborators.add_fake(self._kit, kind)
@@ -154,7 +158,9 @@ class Operations:
         is_target, title = named.__module__ == self._module.__name__, f"{named.__qualname__}.{name}"
         if isinstance(member, (staticmethod, classmethod)):
             if is_public and symbol and plain_function(member) and not (is_inherited and not is_target):
-                self._add_function(literals.name(symbol["module"], f"{symbol['path']}.{name}"), getattr(kind, name), kind)
+                self._add_function(
+                    literals.name(symbol["module"], f"{symbol['path']}.{name}"), getattr(kind, name), kind
+                )
         elif isinstance(member, (property, functools.cached_property)):
             if is_public:
                 self._add_property(kind, title, name, member)

@@ -15,10 +15,13 @@ from testcraft_runtime.worker.neighbourhood import Function
 HTTP_VERBS = ("get", "post", "put", "patch", "delete", "head", "request")
 _OUTBOUND = {
     "requests": (*HTTP_VERBS, "Session"),
-    "httpx": (*HTTP_VERBS, "Client"),
+    "httpx": (*HTTP_VERBS, "Client", "AsyncClient"),
     "urllib.request": ("urlopen",),
     "smtplib": ("SMTP", "SMTP_SSL"),
     "subprocess": ("run", "check_output", "check_call", "call"),
+    "shutil": ("which",),
+    "os": ("system",),
+    "webbrowser": ("open",),
 }
 _STATUS: Json = {"union": [spelling.one_of(200, 404, 500), "int"]}
 _RESPONSE: dict[str, Json] = {
@@ -27,7 +30,7 @@ _RESPONSE: dict[str, Json] = {
 
 
 def add_patches(kit: Kit) -> None:
-    if not kit.near.mentions(r"\b(requests|httpx|urlopen|smtplib|subprocess)\b"):
+    if not kit.near.mentions(r"\b(requests|httpx|urlopen|smtplib|subprocess|which|system|webbrowser)\b"):
         return
     known = {
         id(getattr(sys.modules[module], name)): (module, name)
@@ -46,7 +49,9 @@ def add_patches(kit: Kit) -> None:
     for target, found in uses.items():
         stubs = {path: stub for use in reversed(found) for path, stub in _stubs(kit, *use).items()}
         maker = spelling.call(spelling.symbol("unittest.mock", "MagicMock"))
-        operation = add_fake(kit, target, maker, stubs, returns="none", name=found[0][3].lower())
+        operation = add_fake(
+            kit, target, maker, stubs, returns="none", name=found[0][3].lower() if found[0][3] != "open" else "browser"
+        )
         kit.prepare(operation, {function for function, *_ in found}.__contains__)
 
 
@@ -66,13 +71,36 @@ def error_stub(kit: Kit, called: str, prefix: str, answer: Json = None) -> dict[
 
 def response_stubs(kit: Kit, called: str, prefix: str) -> dict[str, Json]:
     answers = {name: kind for name, kind in _RESPONSE.items() if name in kit.near.attributes}
-    bodies = [shapes.shape_of(function.node, shapes.is_call_of("json")) for function, _ in kit.near.calls_of("json")]
-    if bodies:
-        known = [body for body in bodies if body != "any"]
-        answers["json.return_value"] = {"union": known or [{"dict": ["str", "any"]}]}
+    if kit.near.calls_of("json"):
+        answers["json.return_value"] = _json_body(kit)
     stubs = _answers(f"{prefix}return_value.", answers)
     stubs.update(error_stub(kit, "raise_for_status", f"{prefix}return_value.raise_for_status."))
     return {**stubs, **error_stub(kit, called, prefix)}
+
+
+def awaited_response_stubs(kit: Kit, called: str, prefix: str) -> dict[str, Json]:
+    """A real response of httpx's, since whatever an asynchronous mock makes up has to be awaited too."""
+    answer = spelling.param("response", kit.instance(sys.modules["httpx"].Response), required=False, usual=True)
+    return {f"{prefix}return_value": answer, **error_stub(kit, called, prefix)}
+
+
+def add_response(kit: Kit, kind: type) -> None:
+    params = [spelling.param("status_code", _STATUS)]
+    keywords = {}
+    if kit.near.calls_of("json") or "text" in kit.near.attributes:
+        name, body = ("json", _json_body(kit)) if kit.near.calls_of("json") else ("text", "str")
+        params.append(spelling.param(name, body, required=False, usual=True))
+        keywords[name] = spelling.argument(1)
+    if kit.near.calls_of("raise_for_status"):
+        request = spelling.symbol("httpx", "Request")
+        keywords["request"] = spelling.call(request, spelling.text("GET"), spelling.text("https://example.com"))
+    call = spelling.call(spelling.symbol("httpx", "Response"), spelling.argument(0), **keywords)
+    kit.add("Response", {"template": call}, params, returns=kit.instance(kind))
+
+
+def _json_body(kit: Kit) -> Json:
+    bodies = [shapes.shape_of(function.node, shapes.is_call_of("json")) for function, _ in kit.near.calls_of("json")]
+    return {"union": [body for body in bodies if body != "any"] or [{"dict": ["str", "any"]}]}
 
 
 def _stubs(kit: Kit, function: Function, call: ast.Call, module: str, name: str) -> dict[str, Json]:
@@ -85,6 +113,11 @@ def _stubs(kit: Kit, function: Function, call: ast.Call, module: str, name: str)
     if name in ("Session", "Client"):
         for verb in filter(kit.near.calls_of, HTTP_VERBS):
             stubs.update(response_stubs(kit, verb, f"{result}{verb}."))
+    elif name == "AsyncClient":
+        for verb in filter(kit.near.awaits, HTTP_VERBS):
+            stubs.update(awaited_response_stubs(kit, verb, f"return_value.__aenter__.return_value.{verb}."))
+    elif name == "which":
+        stubs.update(_answers("", {"return_value": {"union": [spelling.one_of("/opt/bin/program"), "none"]}}))
     elif module == "smtplib":
         for method in filter(kit.near.calls_of, ("send_message", "sendmail", "login")):
             stubs.update(error_stub(kit, method, f"{result}{method}."))
@@ -109,4 +142,6 @@ def _used(kit: Kit, attribute: str) -> list[str]:
 
 def _answers(prefix: str, kinds: dict[str, Json]) -> dict[str, Json]:
     names = {path: next((part for part in path.split(".") if part != "return_value"), "output") for path in kinds}
-    return {prefix + path: spelling.param(names[path], kind, required=False, usual=True) for path, kind in kinds.items()}
+    return {
+        prefix + path: spelling.param(names[path], kind, required=False, usual=True) for path, kind in kinds.items()
+    }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import datetime
 import inspect
 import keyword
 import re
@@ -11,7 +12,7 @@ from typing import Any
 from testcraft_runtime import clock
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import shapes
-from testcraft_runtime.worker.annotations import function_type, options_of, union
+from testcraft_runtime.worker.annotations import function_type, options_of, typing_dict_fields, union
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.sources import function_node
 from testcraft_runtime.worker.usage import Usage, UsageReader
@@ -29,6 +30,8 @@ class Parameters:
         self._types = kit.types
         self._literals = kit.literals
         self._usage = UsageReader(kit)
+        classes = [kind for kind in kit.near.classes if kind.__module__ == kit.module.__name__]
+        self._own_dictionaries = [k for k in classes if issubclass(k, dict) and not typing_dict_fields(k)][:2]
 
     def describe(self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool) -> list[Json]:
         params = list(signature.parameters.values())
@@ -45,6 +48,10 @@ class Parameters:
         kind = declared
         if clock.is_timer(param.default):
             kind = "timer"
+        elif clock.tells_the_date(param.default):
+            kind = function_type(
+                0, "date" if getattr(param.default, "__self__", None) is datetime.date else "date_time"
+            )
         elif declared == "any" and home is not None and not is_variadic:
             usage = usage if is_target or not function else self._usage.read(function, owner, param.name)
             kind = self._usage.guess(home, owner, param.name, usage, param.default)
@@ -52,13 +59,17 @@ class Parameters:
             kind = next((kind for pattern, kind in _VARIADIC_BY_NAME if re.search(pattern, param.name)), "any")
         elif "str" in options_of(declared) and "path" in usage.guesses and "path" not in options_of(declared):
             kind = union(["path_text", declared])
+        elif is_target and "'dict'" in repr(declared)[:20]:
+            kind = union([declared, *map(self._types.of_class, self._own_dictionaries)])
         default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
         return {
             "name": param.name,
             "kind": param.kind.name.lower(),
             "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
             "is_declared": declared != "any",
-            "is_required": (param.default is param.empty and not is_variadic) or kind == "timer",
+            "is_required": (param.default is param.empty and not is_variadic)
+            or kind == "timer"
+            or clock.tells_the_date(param.default),
             "is_usual": False,
             "is_guarded": usage.is_guarded,
             "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],

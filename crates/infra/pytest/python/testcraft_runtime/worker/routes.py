@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from testcraft_runtime.worker.checks import Spot
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
-_READS = r"""\w*(?:{0})(?:\.get(?:list)?\(|\[)\s*['"]([\w-]+)['"](?!\] = )|['"]([\w-]+)['"] (?:not )?in [\w.]*(?:{0})\b"""
+_READS = (
+    r"""\w*(?:{0})(?:\.get(?:list)?\(|\[)\s*['"]([\w-]+)['"](?!\] = )|['"]([\w-]+)['"] (?:not )?in [\w.]*(?:{0})\b"""
+)
 _SEGMENTS: dict[str, Json] = {"int": "int", "float": "float", "uuid": "uuid"}
 _ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
 _INVALID_INPUT = 422
@@ -74,15 +76,20 @@ def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
         return spelling.argument(len(params) - 1)
 
     def entries(declared: list[Json], names: str) -> Json:
-        found = [name for f in readers for pair in re.findall(_READS.format(names), f.source) for name in pair if name]
+        found = keys_read(readers, names)
         read = [spelling.param(name, "str", required=False, usual=len(found) < 3) for name in found]
-        return {"dict": [[each["name"], given(each)] for each in {p["name"].lower(): p for p in read + declared}.values()]}
+        return {
+            "dict": [[each["name"], given(each)] for each in {p["name"].lower(): p for p in read + declared}.values()]
+        }
 
     path = []
     for text, name, converter in re.findall(r"([^{]+)|\{(\w+):?(\w*)\}", route.path):
         kind = route.segments.get(name) or _SEGMENTS.get(converter, "str")
         path.append(spelling.text(text) if text else given(spelling.param(name, kind)))
-    keywords = {client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"), "headers": entries(route.headers, "headers")}
+    keywords = {
+        client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"),
+        "headers": entries(route.headers, "headers"),
+    }
     body = (route.body or _body_read_by(kit, own)) if own and route.method in ("POST", "PUT", "PATCH") else None
     if body and client.json_as_data:
         keywords.update(data=given(spelling.param("body", body)), content_type=spelling.text("application/json"))
@@ -93,7 +100,15 @@ def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
     send = spelling.attribute(spelling.RECEIVER, route.method.lower())
     request = spelling.call(send, {"text": ["path", path]}, **keywords)
     title = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}")
-    kit.add(title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET")
+    kit.add(
+        title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET"
+    )
+
+
+def keys_read(functions: list[Function], names: str) -> list[str]:
+    """What they look up in any mapping whose name ends as the pattern `names` says."""
+    pairs = [pair for function in functions for pair in re.findall(_READS.format(names), function.source)]
+    return list(dict.fromkeys(name for pair in pairs for name in pair if name))
 
 
 def _revise_direct_call(kit: Kit, route: Route) -> None:
@@ -117,7 +132,9 @@ def _body_read_by(kit: Kit, view: Function) -> Json:
 
     shape = shapes.shape_of(view.node, is_body)
     is_read = any(map(is_body, ast.walk(view.node)))
-    return next(filter(None, models), None) or (shape if shape != "any" else {"dict": ["str", "any"]} if is_read else None)
+    return next(filter(None, models), None) or (
+        shape if shape != "any" else {"dict": ["str", "any"]} if is_read else None
+    )
 
 
 def json_type(kit: Kit, kind: type) -> Json:

@@ -43,6 +43,7 @@ _CHANNEL = 3
 _HUNG_UP, _SPOILED = 83, 84
 _CASES_A_PROCESS = 10_000
 _OUT_OF_THE_WAY = 200
+_RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "captured", "setup", "teardown")
 _DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 
 
@@ -108,7 +109,8 @@ class Serve:
         types = Types(literals, module)
         own_fixtures = fixtures.of_project(item, self._project)
         taken = fixtures.visible_to(item).keys()
-        kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *(name for name, value in vars(module).items() if isinstance(value, type))}))
+        classes = [name for name, value in vars(module).items() if isinstance(value, type)]
+        kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *classes, *_RESERVED_NAMES}))
         with self._guard.watching(importing=True):
             types.recipes = [recipe(kit) for recipe in recipes.loaded()]
             catalog = describe(kit, self._instrumented.chart(), own_fixtures)
@@ -120,7 +122,9 @@ class Serve:
         warnings.simplefilter("ignore", ResourceWarning)
         self._nearby_state = ProcessState(self._project, [module])
         self._whole_state = ProcessState(self._project, self._project.modules())
-        self._executor = Executor(kit, {**own_fixtures, **kit.helpers.fixtures}, self._guard, self._clock, self._nearby_state)
+        self._executor = Executor(
+            kit, {**own_fixtures, **kit.helpers.fixtures}, self._guard, self._clock, self._nearby_state
+        )
         return Observer(self._executor, self._instrumented, types, strict_warnings)
 
     def _serve_until_spoiled(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:

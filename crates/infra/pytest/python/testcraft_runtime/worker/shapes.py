@@ -78,7 +78,9 @@ def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Jso
             scalars += _scalar(parent)
     if keys and depth < _DEPTH:
         shapes = {key: _shape(function, taken, key, depth + 1) for key, taken in keys.items()}
-        return {"record": [spelling.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]}
+        return {
+            "record": [spelling.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]
+        }
     if items and depth < _DEPTH:
         return {"list": _shape(function, items, name.removesuffix("s") or "item", depth + 1)}
     return scalars[0] if scalars else by_name(name) if name else "any"

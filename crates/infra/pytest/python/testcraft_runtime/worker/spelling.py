@@ -50,3 +50,7 @@ def field(name: str, kind: Json, *, required: bool = True) -> Json:
 
 def one_of(*values: str | int | float) -> Json:
     return {"one_of": [{type(each).__name__: each} for each in values]}
+
+
+def monkeypatch(method: str, *args: Json) -> Json:
+    return call(attribute(value({"variable": "monkeypatch"}), method), *args)

@@ -36,10 +36,16 @@ _BY_CALLEE: list[tuple[str, Json]] = [
 ]
 _BY_NAME: list[tuple[str, Json]] = [
     (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
-    (r"(.*_)?(func|fn|function|callback|predicate|pred|handler|hook|op|binop|cond|condition)", function_type(None)),
+    (
+        r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)",
+        function_type(None),
+    ),
     (r"(.*_)?(path|file|filename|folder|dir|directory)", "path"),
     (r"(.*_)?(n|i|j|k|num|number|count|size|length|index|idx|limit|width|height|depth|offset|step|port|id)", "int"),
-    (r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity|delta", "int"),
+    (
+        r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity|delta",
+        "int",
+    ),
     (r"(.*_)?(rate|ratio|factor|amount|price|weight|percent|threshold|x|y)", "float"),
     (r"(.*_)?(s|text|string|str|name|word|line|prefix|suffix|sep|url|email|message|msg|title|key|label|char)", "str"),
     (r"(.*_)?(sku|code|slug|token|password|username|country|currency|subject|query|host)", "str"),
@@ -109,15 +115,15 @@ class UsageReader:
         if not attributes:
             return []
         standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
-        own = [kind for kind in self._own_classes if attributes <= _attributes_of(kind)]
+        own = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
         own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
         found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
-        found = found or [kind for kind in self._kit.near.classes if attributes <= _attributes_of(kind)][:2]
+        found = found or [kind for kind in self._kit.near.classes if attributes <= attributes_of(kind)][:2]
         duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._kit, name, attributes)
         if not found:  # the code takes several types, each by a different route
             every = [*self._own_classes, *_WITH_ATTRIBUTES]
-            found = sorted(every, key=lambda kind: -len(attributes & _attributes_of(kind)))[:3]
-            found = [kind for kind in found if attributes & _attributes_of(kind)]
+            found = sorted(every, key=lambda kind: -len(attributes & attributes_of(kind)))[:3]
+            found = [kind for kind in found if attributes & attributes_of(kind)]
         return [kind for kind in [duck, *map(self._types.of_class, found)] if kind != "unbuildable"]
 
     def _follow(self, function: Any, owner: type | None, name: str, usage: Usage, depth: int) -> None:
@@ -186,7 +192,9 @@ class _Reader:
     def _operation(self, node: ast.AST) -> None:
         guesses = self.usage.guesses
         if isinstance(node, (ast.For, ast.comprehension)) and self._is_it(node.iter):
-            pair = isinstance(node.target, ast.Tuple) and {"tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]}
+            pair = isinstance(node.target, ast.Tuple) and {
+                "tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]
+            }
             guesses += [{"list": pair or "any"}] * (4 if pair else 1)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
             guesses.append(_LIST)
@@ -273,7 +281,7 @@ def _methods_of(owner: type | None) -> list[Any]:
     return list(filter(None, map(plain_function, members)))
 
 
-def _attributes_of(kind: type) -> set[str]:
+def attributes_of(kind: type) -> set[str]:
     names = set(dir(kind)) | set(annotations_of(kind))
     initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
     stores = [n for n in ast.walk(initialiser) if isinstance(n, ast.Attribute)] if initialiser else []

@@ -56,6 +56,10 @@ class Recipe:
         """Adds the operations that make the class, and says whether it did."""
         return False
 
+    def fixture_for(self, kind: type) -> str | None:
+        """Defines a fixture that gives a disposable object of the class, for a framework to inject."""
+        return None
+
     def revise(self, operation: Operation) -> bool:
         """May change an operation, and says whether to keep it."""
         return True

@@ -29,7 +29,9 @@ class Argparse(Recipe):
                 continue
             params = list(inspect.signature(operation.function).parameters)
             takes_line = params[:1] in (["argv"], ["args"], ["arguments"])
-            parses = any("parse_args" in f.source or "parse_known_args" in f.source for f in self.kit.near.reach(source))
+            parses = any(
+                "parse_args" in f.source or "parse_known_args" in f.source for f in self.kit.near.reach(source)
+            )
             parser = self._parser_of(operation.function, takes_line) if parses else None
             if parser is not None:
                 self._add_parser(operation, takes_line, parser, CommandLine(), operation.described["name"])
@@ -57,15 +59,18 @@ class Argparse(Recipe):
             elif not isinstance(action, (argparse._HelpAction, argparse._VersionAction)):
                 option = max(action.option_strings, key=len, default=None)
                 many = action.nargs in ("*", "+") and option is None or isinstance(action, argparse._AppendAction)
-                line.add(action.dest, option, _type_of(action), default=action.default, required=action.required, many=many)
+                line.add(
+                    action.dest, option, _type_of(action), default=action.default, required=action.required, many=many
+                )
         for word, inner in subcommands.items():
             self._add_parser(entry, takes_line, inner, line.then(word), f"{name}.{word}")
         function = spelling.value({"name": entry.described["form"]["function"]})
         call = spelling.call(function, {"list": line.words})
         if not takes_line:
-            setattr_ = spelling.attribute(spelling.value({"variable": "monkeypatch"}), "setattr")
             words = {"list": [spelling.text("program"), *line.words]}
-            call = {"after": [spelling.call(setattr_, spelling.text("sys.argv"), words), spelling.call(function)]}
+            call = {
+                "after": [spelling.monkeypatch("setattr", spelling.text("sys.argv"), words), spelling.call(function)]
+            }
         self.kit.add(name, {"template": call}, line.params, runs=entry.function, is_void=entry.described["is_void"])
 
 

@@ -33,12 +33,18 @@ class Click(Recipe):
         for param in (param for param in command.params if param.expose_value):
             option = max(param.opts, key=len) if param.param_type_name == "option" else None
             is_switch = getattr(param, "is_flag", False) or getattr(param, "count", False)
-            kind = commands.choices(param.type.choices) if hasattr(param.type, "choices") else _TYPES.get(param.type.name, "str")
+            kind = (
+                commands.choices(param.type.choices)
+                if hasattr(param.type, "choices")
+                else _TYPES.get(param.type.name, "str")
+            )
             if is_switch and param.default is True and param.secondary_opts:
                 option = param.secondary_opts[0]
             is_needed = param.required or bool(getattr(param, "prompt", None))
             many = param.multiple or param.nargs == -1
-            line.add(param.name, option, "bool" if is_switch else kind, default=param.default, required=is_needed, many=many)
+            line.add(
+                param.name, option, "bool" if is_switch else kind, default=param.default, required=is_needed, many=many
+            )
         for name, inner in getattr(command, "commands", {}).items():
             self._add_command(root, inner, line.then(name))
         is_callable = not hasattr(command, "commands") or command.invoke_without_command
@@ -58,7 +64,12 @@ class Click(Recipe):
     def add_builders(self, kind: type) -> bool:
         is_runner = (kind.__module__, kind.__name__) == ("click.testing", "CliRunner")
         if is_runner:
-            self.kit.add("CliRunner", {"construct": self.kit.literals.symbol(kind)}, returns=self.kit.instance(kind), is_inert=True)
+            self.kit.add(
+                "CliRunner",
+                {"construct": self.kit.literals.symbol(kind)},
+                returns=self.kit.instance(kind),
+                is_inert=True,
+            )
         return is_runner
 
     def hides_accident(self, result: Any) -> bool:

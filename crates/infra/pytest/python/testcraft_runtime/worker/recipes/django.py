@@ -59,7 +59,11 @@ class Django(Recipe):
             return
         databases = list(settings.DATABASES.values())
         is_sqlite = all(each.get("ENGINE") == "django.db.backends.sqlite3" for each in databases)
-        if databases and is_sqlite and all(each.get("TEST", {}).get("NAME") in (None, ":memory:") for each in databases):
+        if (
+            databases
+            and is_sqlite
+            and all(each.get("TEST", {}).get("NAME") in (None, ":memory:") for each in databases)
+        ):
             item.add_marker(pytest.mark.django_db)
             Django._has_database = True
 
@@ -102,7 +106,9 @@ class Django(Recipe):
             kit.add(kind.__name__, {"construct": symbol}, params, returns=kit.instance(kind))
             for param in params[:_MOST_SETTERS]:
                 given = [{**param, "kind": "positional_only", "is_required": True}]
-                kit.add(param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True)
+                kit.add(
+                    param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True
+                )
             kit.prepare(created, lambda function: re.search(rf"\b{kind.__name__}(\.|,)", function.source) is not None)
         return _is_model(kind)
 

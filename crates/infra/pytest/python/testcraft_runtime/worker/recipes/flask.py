@@ -8,14 +8,24 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import routes, spelling
 from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe, library
 
 _HOST = """
     def {name}():
         app = {flask@Flask}(__name__)
-        app.register_blueprint({blueprint})
+    {secret}    app.register_blueprint({blueprint})
         return app
 """
+_CONFIGURED = """
+    def {name}(config=()):
+        app = {flask@Flask}(__name__)
+    {secret}    app.config.update(config)
+        return app
+"""
+_NEEDS_A_REQUEST = re.compile(
+    r"\b(request|session|current_app|g)[.\[]|\bin session\b|\b(jsonify|url_for|flash|make_response)\("
+)
 
 
 class Flask(Recipe):
@@ -27,14 +37,61 @@ class Flask(Recipe):
         for name, app in routes.apps_in(kit, (flask.Flask,)):
             apps.append(app)
             if name:
-                kit.add(name, {"template": spelling.symbol(kit.module.__name__, name)}, returns=kit.instance(flask.Flask))
+                kit.add(
+                    name, {"template": spelling.symbol(kit.module.__name__, name)}, returns=kit.instance(flask.Flask)
+                )
         for name, value in list(vars(kit.module).items()) if not apps else ():
             if type(value) is flask.Blueprint:
-                host = kit.helpers.define(f"app_with_{name}", _HOST, blueprint={"module": kit.module.__name__, "path": name})
+                host = kit.helpers.define(
+                    f"app_with_{name}",
+                    _HOST,
+                    blueprint={"module": kit.module.__name__, "path": name},
+                    secret=self._secret(),
+                )
                 kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(flask.Flask))
                 apps += filter(None, [kit.attempt(host)])
         for app in apps:
             self._add_routes(app)
+        if kit.near.mentions(r"(from|import) flask\b"):
+            self._add_request_context([view for app in apps for view in app.view_functions.values()])
+
+    def _secret(self) -> Code:
+        return Code('    app.secret_key = "not-a-secret"\n' * self.kit.near.mentions(r"\b(session|flash)\b"))
+
+    def _add_request_context(self, views: list[Any]) -> None:
+        """For the helpers and decorators that read a request without being views."""
+        kit = self.kit
+        served = [source for source in map(kit.source_of, views) if source]
+        helpers = [f for f in kit.near.own if not any(view.source in f.source for view in served)]
+        helpers = [f for f in helpers if any(_NEEDS_A_REQUEST.search(other.source) for other in kit.near.reach(f))]
+        if not helpers:
+            return
+        readers = list(dict.fromkeys(other for function in helpers for other in kit.near.reach(function)))
+        params: list[Json] = []
+
+        def entries(names: str, kind: Json) -> Json:
+            keys = routes.keys_read(readers, names)
+            params.extend(spelling.param(key, kind, required=False) for key in keys)
+            return {
+                "dict": [[key, spelling.argument(index)] for index, key in enumerate(keys, len(params) - len(keys))]
+            }
+
+        preparations = []
+        stored = [spelling.field(key, "str", required=False) for key in routes.keys_read(readers, "session")]
+        if stored:
+            update = spelling.call(spelling.symbol("flask", "session.update"), spelling.argument(0))
+            preparations.append(
+                kit.add("session", {"template": update}, [spelling.param("stored", {"record": stored})], returns="none")
+            )
+        maker = kit.literals.symbol(kit.helpers.define("configured_app", _CONFIGURED, secret=self._secret()))
+        app = spelling.call(spelling.value({"name": maker}), entries("config", {"union": ["bool", "str", "int"]}))
+        parts = {"query_string": r"\.args", "headers": "headers", "data": r"\.form"}
+        context = spelling.call(
+            spelling.attribute(app, "test_request_context"), **{k: entries(v, "str") for k, v in parts.items()}
+        )
+        preparations.append(kit.add("request", {"template": context}, params, returns="none", manner="entered"))
+        for function in helpers:
+            kit.preparations.setdefault(function.line, []).extend(preparations)
 
     def _add_routes(self, app: Any) -> None:
         client = routes.Client(library("flask.testing").FlaskClient, "query_string")
@@ -44,7 +101,9 @@ class Flask(Recipe):
                 view = app.view_functions[rule.endpoint]
                 view = getattr(getattr(view, "view_class", None), method.lower(), view)
                 if self.kit.is_in_target(view):
-                    routes.add_route(self.kit, client, routes.Route(method, path, view), list(app.view_functions.values()))
+                    routes.add_route(
+                        self.kit, client, routes.Route(method, path, view), list(app.view_functions.values())
+                    )
 
     def add_builders(self, kind: type) -> bool:
         flask = library("flask")

@@ -27,21 +27,31 @@ def listed(*numbers: float) -> Json:
 COLUMNS = [listed(0.1, -0.05, 0.2, 0.03), listed(0.02, -0.1, 0.05, -0.3), listed(1.5, 2.0, 4.0, 3.0)]
 _ODD = [listed(), listed(0.1), listed(0.1, -0.2), listed(0.1, -0.05, 0.2), listed(0.1, math.nan, -0.2, 0.3)]
 NUMBERS: Json = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
-_MATRICES = [{"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]}, {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]}, {"list": [listed(0.1, -0.2)]}]
+_MATRICES = [
+    {"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]},
+    {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]},
+    {"list": [listed(0.1, -0.2)]},
+]
 
 
 class Numpy(Recipe):
     def type_of(self, kind: type) -> Json:
         if kind is library("numpy").ndarray:
             return self.kit.instance(kind)
-        return {"floating": "float", "float64": "float", "int64": "int"}.get(kind.__name__) if kind.__module__ == "numpy" else None
+        return (
+            {"floating": "float", "float64": "float", "int64": "int"}.get(kind.__name__)
+            if kind.__module__ == "numpy"
+            else None
+        )
 
     def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
         array = library("numpy").ndarray
         is_array = usage.attributes & _ONLY_OF_ARRAYS and all(hasattr(array, each) for each in usage.attributes)
         if not self.kit.near.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
             return None
-        is_sequence = is_array or usage.attributes or name.endswith("s") or any("list" in each for each in usage.guesses)
+        is_sequence = (
+            is_array or usage.attributes or name.endswith("s") or any("list" in each for each in usage.guesses)
+        )
         return self.type_of(array) if is_sequence else union(["float", self.type_of(array)])
 
     def add_builders(self, kind: type) -> bool:

@@ -6,17 +6,26 @@ import re
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import shapes, spelling
+from testcraft_runtime.worker.annotations import options_of, union
 from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.kit import Operation
+from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.recipes.numpy import COLUMNS, NUMBERS, look_at_values
 from testcraft_runtime.worker.usage import Usage
 
-_COLUMN = re.compile(r"""(?:\w\[|(?:groupby|sort_values|set_index)\((?:by=)?)['"]([\w ]+)['"](?!\] = )""")
+_COLUMNS = re.compile(
+    r"""(?:[\w)\]]\[|(?:groupby|sort_values|set_index)\((?:by=)?|subset=|on=|= (?=\{))([\[{]?(?:['"][\w ]+['"](?:, )?)+)[\]}),]"""
+)
 _TEXTUAL = re.compile(r"(.*_)?(name|category|group|label|city|country|region|status|type|kind|sku|key|text|email)")
-_WORDS = {"list": [{"str": word} for word in ("apple", "banana", "apple", "cherry")]}
-_COUNTS = {"list": [{"int": number} for number in (3, 2, 10, 0)]}
-_DATES = spelling.call(spelling.symbol("pandas", "date_range"), spelling.text("2023-12-30"), periods=spelling.value({"int": 4}))
-_MOST_FRAMES = 6
+_TEMPORAL = re.compile(r"(.*_)?(date|timestamp|at)")
+_DAYS = [
+    ("2024-01-15", "2024-01-15", "2024-02-03", "2023-12-31"),
+    ("2024-01-20", "2024-01-16", "2024-02-03", "2024-03-01"),
+]
+_DATES = spelling.call(
+    spelling.symbol("pandas", "date_range"), spelling.text("2023-12-30"), periods=spelling.value({"int": 4})
+)
 _MOST_COLUMNS = 6
 
 
@@ -37,20 +46,45 @@ class Pandas(Recipe):
 
     def add_builders(self, kind: type) -> bool:
         series, frame = _classes()
-        make, returns = spelling.symbol("pandas", kind.__name__), self.kit.instance(kind)
+        maker, returns = spelling.symbol("pandas", kind.__name__), self.kit.instance(kind)
         if kind is series:
-            plain, dated = spelling.call(make, spelling.argument(0)), spelling.call(make, spelling.argument(0), index=_DATES)
+            plain, dated = (
+                spelling.call(maker, spelling.argument(0)),
+                spelling.call(maker, spelling.argument(0), index=_DATES),
+            )
             self.kit.add("Series", {"template": plain}, [spelling.param("values", NUMBERS)], returns=returns)
-            self.kit.add("Series", {"template": dated}, [spelling.param("values", {"one_of": COLUMNS})], returns=returns)
-        for columns in self._column_sets() if kind is frame else ():
-            table = {"dict": [[column, spelling.argument(index)] for index, column in enumerate(columns)]}
-            params = [spelling.param(column, _column_type(column)) for column in columns]
-            self.kit.add("DataFrame", {"template": spelling.call(make, table)}, params, returns=returns)
+            self.kit.add(
+                "Series", {"template": dated}, [spelling.param("values", {"one_of": COLUMNS})], returns=returns
+            )
+        elif kind is frame:
+            self._add_frame({name: {"one_of": COLUMNS} for name in ("first", "second")}, returns)
+            self.kit.add("DataFrame", {"template": spelling.call(maker)}, returns=returns)
         return kind in (series, frame)
 
-    def _column_sets(self) -> list[tuple[str, ...]]:
-        named = [tuple(dict.fromkeys(_COLUMN.findall(function.source)))[:_MOST_COLUMNS] for function in self.kit.near.own]
-        return list(dict.fromkeys([*filter(None, named), ("first", "second")]))[-_MOST_FRAMES:]
+    def revise(self, operation: Operation) -> bool:
+        """A function that names columns is given frames that have them."""
+        frame, source = _classes()[1], self.kit.source_of(operation.function)
+        if source is None or frame not in self.kit.types.classes:
+            return True
+        general = self.kit.instance(frame)
+        params = [param for param in operation.described["params"] if general in options_of(param["type"])]
+        code = "".join(function.source for function in self.kit.near.reach(source)) if params else ""
+        if columns := _columns_read_in(code):
+            own = self.kit.instance(type("DataFrame", (), {"stands_for": frame}))
+            self._add_frame({column: _column_type(column, code) for column in columns}, own)
+            for param in params:
+                param["type"] = union([own, param["type"]])
+        return True
+
+    def _add_frame(self, columns: dict[str, Json], returns: Json) -> None:
+        table = {"dict": [[column, spelling.argument(index)] for index, column in enumerate(columns)]}
+        params = [spelling.param(column, kind) for column, kind in columns.items()]
+        self.kit.add(
+            "DataFrame",
+            {"template": spelling.call(spelling.symbol("pandas", "DataFrame"), table)},
+            params,
+            returns=returns,
+        )
 
     def look_at(self, spot: Spot) -> bool:
         if not isinstance(spot.value, _classes()):
@@ -69,8 +103,29 @@ def _classes() -> tuple[type, type]:
     return library("pandas").Series, library("pandas").DataFrame
 
 
-def _column_type(column: str) -> Json:
-    if _TEXTUAL.fullmatch(column):
-        return {"one_of": [_WORDS]}
-    samples = [_COUNTS, *COLUMNS] if shapes.by_name(column) == "int" else COLUMNS
-    return {"union": [{"one_of": samples}, {"list": "float"}]}
+def _columns_read_in(code: str) -> list[str]:
+    named = [name for listed in _COLUMNS.findall(code) for name in re.findall(r"""['"]([\w ]+)['"]""", listed)]
+    first_uses = {name: re.search(rf"""['"]{name}['"](\] = )?""", code) for name in named}
+    return [name for name, use in first_uses.items() if use and not use.group(1)][:_MOST_COLUMNS]
+
+
+def _column_type(column: str, code: str) -> Json:
+    """Samples of four rows, which hold what the code compares the column with."""
+    words = re.findall(rf"""['"]{column}['"]\] [!=]= ['"]([\w ]+)['"]""", code)
+    if (
+        words
+        or _TEXTUAL.fullmatch(column)
+        or re.search(rf"""['"]{column}['"]\]\.str\b|groupby\(['"]{column}['"]""", code)
+    ):
+        first, second, third = [*words, "apple", "banana", "cherry"][:3]
+        return {"one_of": [_listed("str", first, second, first, third), _listed("str", first, first, first, second)]}
+    if _TEMPORAL.fullmatch(column) or re.search(rf"""['"]{column}['"]\]\.dt\b""", code):
+        return {"one_of": [make("pandas", "to_datetime", _listed("str", *days)) for days in _DAYS]}
+    limits = [int(limit) for limit in dict.fromkeys(re.findall(r"[<>]=? (\d{1,9})\b(?!\.)", code))][:3]
+    edges = [_listed("int", limit, limit + 1, limit - 1, 2 * limit + 5) for limit in limits]
+    counts = [_listed("int", 3, 2, 10, 0), _listed("int", 0, 0, 1, 4), *edges]
+    return {"one_of": [*counts, *COLUMNS] if shapes.by_name(column) == "int" else [*COLUMNS, *counts]}
+
+
+def _listed(kind: str, *values: object) -> Json:
+    return {"list": [{kind: value} for value in values]}

@@ -40,7 +40,9 @@ class Pydantic(Recipe):
             if name.isidentifier()
         ]
         is_target = kind.__module__ == self.kit.module.__name__
-        self.kit.add(symbol["path"], {"construct": symbol}, params, returns=self.kit.instance(kind), is_target=is_target)
+        self.kit.add(
+            symbol["path"], {"construct": symbol}, params, returns=self.kit.instance(kind), is_target=is_target
+        )
         return True
 
     def json_type(self, kind: type) -> Json:
@@ -60,21 +62,29 @@ class Pydantic(Recipe):
         if len(judged) != len(causes) or "raised" not in judged[0]:
             return "unfit"  # pydantic itself refused the input, or a validator crashed on it
         line = verdicts.judge(causes[0], self.kit.literals, self.kit.module.__file__ or "")["raised"]["line"]
-        return {"raised": {**judged[0]["raised"], "class": {"module": "pydantic", "path": "ValidationError"}, "line": line}}
+        return {
+            "raised": {**judged[0]["raised"], "class": {"module": "pydantic", "path": "ValidationError"}, "line": line}
+        }
 
 
 def field_type(kit: Kit, field: Any, *, as_json: bool = False, depth: int = 0) -> Json:
     """The declared type, led by values that meet the field's constraints."""
     kind = _plain_type(kit, field.annotation, as_json, depth)
     names = ("pattern", "ge", "gt", "le", "lt", "min_length")
-    limits = {name: getattr(each, name) for each in field.metadata for name in names if getattr(each, name, None) is not None}
+    limits = {
+        name: getattr(each, name) for each in field.metadata for name in names if getattr(each, name, None) is not None
+    }
     if "pattern" in limits:
         return union([spelling.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
     if kind == "str" and limits.get("min_length", 0) > 4:
         return union([spelling.one_of(("apple" * 100)[: limits["min_length"]]), kind])
     low, high = limits.get("ge", limits.get("gt")), limits.get("le", limits.get("lt"))
     if kind in ("int", "float", "decimal") and ((low or 0) > 1 or (high is not None and high < 3)):
-        middle = (float(low) + float(high)) / 2 if low is not None and high is not None else float(low + 1 if high is None else high - 1)
+        middle = (
+            (float(low) + float(high)) / 2
+            if low is not None and high is not None
+            else float(low + 1 if high is None else high - 1)
+        )
         valid = {"int": {"int": int(middle)}, "float": {"float": middle}}.get(kind)
         return union([{"one_of": [valid or make("decimal", "Decimal", {"str": str(middle)})]}, kind])
     return kind
@@ -100,7 +110,9 @@ def _plain_type(kit: Kit, hint: Any, as_json: bool, depth: int) -> Json:
 
 def _record(kit: Kit, model: Any, depth: int) -> Json:
     fields = [
-        spelling.field(field.alias or name, field_type(kit, field, as_json=True, depth=depth), required=field.is_required())
+        spelling.field(
+            field.alias or name, field_type(kit, field, as_json=True, depth=depth), required=field.is_required()
+        )
         for name, field in (model.model_fields.items() if depth <= _DEPTH else ())
     ]
     return {"record": fields}

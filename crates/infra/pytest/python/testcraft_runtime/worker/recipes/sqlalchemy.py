@@ -20,7 +20,7 @@ from testcraft_runtime.worker.usage import Usage
 _SESSION = """
     @pytest.fixture
     def {name}():
-        engine = {sqlalchemy@create_engine}("sqlite://")
+        engine = {sqlalchemy@create_engine}({arguments})
         {model}.metadata.create_all(engine)
         with {sqlalchemy.orm@Session}(engine) as session:
             yield session
@@ -50,6 +50,12 @@ _ROW_COUNT = """
         return {start}session.scalar(query){end}
 """
 _BASE = "class {name}({sqlalchemy.orm@DeclarativeBase}):\n    pass\n"
+# A test client serves each request on another thread.
+_FOR_ANY_THREAD = [
+    Code('\n        "sqlite://", connect_args={"check_same_thread": False}, poolclass='),
+    {"module": "sqlalchemy.pool", "path": "StaticPool"},
+    Code("\n    "),
+]
 _MOST_MODELS = 8
 
 
@@ -60,7 +66,9 @@ class Sqlalchemy(Recipe):
     def _models(self) -> list[Any]:
         if "sqlalchemy.orm" not in sys.modules or not self.kit.near.mentions("sqlalchemy|sqlmodel"):
             return []
-        mapped = [kind for kind in self.kit.near.classes if "__mapper__" in vars(kind) and self.kit.literals.symbol(kind)]
+        mapped = [
+            kind for kind in self.kit.near.classes if "__mapper__" in vars(kind) and self.kit.literals.symbol(kind)
+        ]
         models = mapped or self.kit.attempt(self._map_mixins) or []
         self.kit.attempt(library("sqlalchemy.orm").configure_mappers)
         return models[:_MOST_MODELS]
@@ -75,12 +83,11 @@ class Sqlalchemy(Recipe):
         for table, mixin in reversed(mixins.items()):
             children = [name for name, child in made.items() if _refers_to(child, table)]
             link, options = {"module": "sqlalchemy.orm", "path": "relationship"}, Code(', lazy="selectin")\n')
-            lines = [
-                [Code(f"    {name}s = "), link, Code("("), symbol(made[name]), options]
-                for name in children
-            ]
+            lines = [[Code(f"    {name}s = "), link, Code("("), symbol(made[name]), options] for name in children]
             name, source = table.title().replace("_", ""), "class {name}({mixin}, {base}):\n{body}"
-            made[table] = helpers.define(name, source, mixin=symbol(mixin), base=symbol(base), body=lines or Code("    pass\n"))
+            made[table] = helpers.define(
+                name, source, mixin=symbol(mixin), base=symbol(base), body=lines or Code("    pass\n")
+            )
         return list(reversed(made.values()))
 
     def is_abstract(self, kind: type) -> bool:
@@ -94,29 +101,53 @@ class Sqlalchemy(Recipe):
         return union(list(map(self.kit.instance, fitting))) if fitting else None
 
     def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
-        if usage.attributes & {"query", "commit", "add", "scalars", "scalar"} and name in ("session", "db") and self._models:
+        if (
+            usage.attributes & {"query", "commit", "add", "scalars", "scalar"}
+            and name in ("session", "db")
+            and self._models
+        ):
             return self.type_of(library("sqlalchemy.orm").Session)
         known = (field["type"] for model in self._models for field in self._fields(model) if field["name"] == name)
         return next(known, None)
 
+    def fixture_for(self, kind: type) -> str | None:
+        is_async, helpers = kind.__name__ == "AsyncSession", self.kit.helpers
+        if not (_is_session(kind) and self._models) or (is_async and not importlib.util.find_spec("aiosqlite")):
+            return None
+        # An engine keeps its compiled statements, while disposing of it still empties the database.
+        helpers.keep_result_of(
+            *(("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine"))
+        )
+        arguments = _FOR_ANY_THREAD if self.kit.near.mentions("fastapi|starlette") else ["sqlite://"]
+        source, wanted = (_ASYNC_SESSION, "async_session") if is_async else (_SESSION, "session")
+        return str(
+            helpers.define(
+                wanted, source, model=self.kit.literals.symbol(self._models[0]), arguments=arguments
+            ).__name__
+        )
+
     def add_builders(self, kind: type) -> bool:
         kit = self.kit
         if kind in self._models:
-            params = [spelling.param(f["name"], f["type"], required=f["is_required"]) for f in self._fields(kind)]
+            keys = [column.key for column in kind.__mapper__.primary_key]  # type: ignore[attr-defined]
+            params = [
+                spelling.param(f["name"], f["type"], required=f["is_required"], usual=f["name"] in keys)
+                for f in self._fields(kind)
+            ]
             kit.add(kind.__name__, {"construct": kit.literals.symbol(kind)}, params, returns=kit.instance(kind))
             return True
-        is_async = kind.__name__ == "AsyncSession"
-        if not (_is_session(kind) and self._models) or (is_async and not importlib.util.find_spec("aiosqlite")):
+        is_async, name = kind.__name__ == "AsyncSession", self.fixture_for(kind)
+        if name is None:
             return False
-        source, wanted = (_ASYNC_SESSION, "async_session") if is_async else (_SESSION, "session")
-        name = kit.helpers.define(wanted, source, model=kit.literals.symbol(self._models[0])).__name__
         kit.add(name, {"fixture": name}, returns=kit.instance(kind))
         start, end = ([{"module": "asyncio", "path": "run"}, Code("(")], Code(")")) if is_async else ([], [])
         self._row_count = kit.helpers.define("row_count", _ROW_COUNT, start=start, end=end)
         for model in self._models:
             params = [spelling.param("session", kit.instance(kind)), spelling.param("row", kit.instance(model))]
             add = spelling.call(spelling.attribute(spelling.argument(0), "add"), spelling.argument(1))
-            queried = re.compile(rf"\b{model.__name__}\b(?!\()").search
+            # Code that is handed its model names none.
+            named = rf"\b{model.__name__}\b(?!\()" + r"|\bselect\(self\." * (model is self._models[0])
+            queried = re.compile(named).search
             kit.prepare(kit.add("add", {"template": add}, params, returns="none"), lambda f: bool(queried(f.source)))  # noqa: B023
         row = {**spelling.param("row", union(list(map(kit.instance, self._models)))), "kind": "positional_only"}
         kit.add("add", {"method": "add"}, [row], returns="none", receiver=kind, changes_state=True)
@@ -149,16 +180,22 @@ class Sqlalchemy(Recipe):
                 records = [self._fields(model, required=not is_change) for model in named or self._models[:1]]
                 # A link to another table is set through its relationship.
                 linked = {key.parent.name for model in self._models for key in model.__table__.foreign_keys}
-                param["type"] = union([{"record": [f for f in fields if f["name"] not in linked]} for fields in records])
+                param["type"] = union(
+                    [{"record": [f for f in fields if f["name"] not in linked]} for fields in records]
+                )
         return True
 
     def look_at(self, spot: Spot) -> bool:
+        if type(spot.value) in self._models:
+            spot.expect_class()
+            for name in spot.value.__mapper__.attrs.keys():  # noqa: SIM118 - it iterates over its values
+                spot.attribute(name).visit()
+            return True
         if not _is_session(type(spot.value)) or self._row_count is None:
             return False
-        if not spot.path:  # in this order, since counting flushes and begins a transaction
+        if not spot.path:  # in this order, since counting flushes
             for pending in ("new", "dirty", "deleted"):
                 spot.attribute(pending).view("len").visit()
-            spot.method("in_transaction").visit()
             for model in self._models[:3]:
                 spot.through(self._row_count, model).visit()
         return True
@@ -170,7 +207,9 @@ def _is_session(kind: type) -> bool:
 
 def _is_mixin(kind: type) -> bool:
     names = {name for base in kind.__mro__ for name in vars(base)}
-    return "__tablename__" in names and "__mapper__" not in names and isinstance(getattr(kind, "__tablename__", None), str)
+    return (
+        "__tablename__" in names and "__mapper__" not in names and isinstance(getattr(kind, "__tablename__", None), str)
+    )
 
 
 def _refers_to(model: Any, table: str) -> bool:

@@ -60,7 +60,9 @@ class Sqlite(Recipe):
         """The statements that create tables: by the name of a public constant, or else as text."""
         found: dict[str, object] = {}
         for module in self.kit.near.modules:
-            named = {text: name for name, text in vars(module).items() if type(text) is str and not name.startswith("_")}
+            named = {
+                text: name for name, text in vars(module).items() if type(text) is str and not name.startswith("_")
+            }
             for node in ast.walk(parse_file(file_of(module))):
                 text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
                 if creates := _CREATES.match(text):

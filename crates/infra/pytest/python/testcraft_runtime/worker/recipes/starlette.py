@@ -5,12 +5,14 @@ from __future__ import annotations
 import importlib.util
 import re
 import sys
+import typing
 from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import routes, spelling
-from testcraft_runtime.worker.annotations import AsyncCallback
+from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
 from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.kit import Kit, Operation
 from testcraft_runtime.worker.neighbourhood import source_of
 from testcraft_runtime.worker.recipes import Recipe, library
@@ -27,6 +29,11 @@ _HOST = """
         app.include_router({router})
         return app
 """
+_CLIENT = """
+    @pytest.fixture
+    def {name}(monkeypatch, {fixtures}):
+    {setup}{overrides}    return {fastapi.testclient@TestClient}({app})
+"""
 
 
 class Starlette(Recipe):
@@ -35,6 +42,8 @@ class Starlette(Recipe):
     def __init__(self, kit: Kit) -> None:
         super().__init__(kit)
         self._apps: list[type] = []
+        self._overrides: dict[Any, str] = {}  # for each dependency that is replaced, the fixture in its place
+        self._app: list[object] = []  # how the first application is spelled, and whether that makes a new one
 
     def add_entry_points(self) -> None:
         kit = self.kit
@@ -46,11 +55,15 @@ class Starlette(Recipe):
             apps.append(app)
             if name:
                 kit.add(name, {"template": spelling.symbol(kit.module.__name__, name)}, returns=kit.instance(base))
+                self._app = self._app or [{"module": kit.module.__name__, "path": name}]
         for name, value in list(vars(kit.module).items()):
             if type(value).__name__ == "APIRouter" and not apps:
-                host = kit.helpers.define(f"app_with_{name}", _HOST, router={"module": kit.module.__name__, "path": name})
+                host = kit.helpers.define(
+                    f"app_with_{name}", _HOST, router={"module": kit.module.__name__, "path": name}
+                )
                 kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(base))
                 apps += filter(None, [kit.attempt(host)])
+                self._app = [kit.literals.symbol(host), Code("()")]
             elif isinstance(value, type) and value.__module__ == kit.module.__name__ and _is_middleware(value):
                 self._add_middleware(value)
         self._apps += [base] if apps else []
@@ -92,10 +105,47 @@ class Starlette(Recipe):
         parts = [spelling.field(field.alias, described(field)["type"]) for field in dependant.body_params]
         route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
         for inner in dependant.dependencies:
-            route.has_dependencies = True
-            self._declare(route, inner)
+            if not self._override(dependant, inner):
+                route.has_dependencies |= inner.name is not None
+                self._declare(route, inner)
+
+    def _override(self, user: Any, dependency: Any) -> bool:
+        """A database session is replaced by a disposable one."""
+        function = plain_function(user.call)
+        hint = annotations_of(function).get(dependency.name or "")
+        hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
+        kind = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
+        can_be_named = self._app and isinstance(kind, type) and self.kit.literals.symbol(dependency.call)
+        found = [recipe.fixture_for(kind) for recipe in self.kit.types.recipes] if can_be_named else []
+        for fixture in filter(None, found):
+            self._overrides[dependency.call] = fixture
+            self.kit.instance(kind)
+        return any(found)
+
+    def _add_client_fixture(self, kind: type) -> None:
+        is_made = len(self._app) > 1
+        app = Code("app") if is_made else self._app
+        overrides = [
+            [
+                Code("    monkeypatch.setitem("),
+                app,
+                Code(".dependency_overrides, "),
+                self.kit.literals.symbol(call),
+                Code(f", lambda: {fixture})\n"),
+            ]
+            for call, fixture in self._overrides.items()
+        ]
+        setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
+        fixtures = Code(", ".join(sorted(set(self._overrides.values()))))
+        name = self.kit.helpers.define(
+            "client", _CLIENT, fixtures=fixtures, setup=setup, overrides=overrides, app=app
+        ).__name__
+        self.kit.add(name, {"fixture": name}, returns=self.kit.instance(kind))
 
     def add_builders(self, kind: type) -> bool:
+        if kind.__name__ == "TestClient" and self._overrides:
+            self._add_client_fixture(kind)
+            return True
         if kind.__name__ == "TestClient" and self._apps:
             app = spelling.param("app", {"union": [self.kit.instance(each) for each in self._apps]})
             home = "fastapi" if self.kit.near.mentions(r"(from|import) fastapi\b") else "starlette"

@@ -1,0 +1,103 @@
+"""Moves what the code looks for on disk into the temporary folder: the working folder, the home folder,
+paths kept in constants, and the files that it lists."""
+
+from __future__ import annotations
+
+import ast
+import os
+import pathlib
+import re
+from collections.abc import Iterator
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.worker import spelling
+from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.documents import documents
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.neighbourhood import Function
+
+_WRITE_FILES = """
+    def {name}(folder, files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+"""
+_LISTS = re.compile(r"\b(i?glob|rglob|iterdir|listdir|scandir|os\.walk|copytree|make_archive)\(")
+_USES_FILES = re.compile(
+    rf"{_LISTS.pattern}|\b(open|exists|is_?file|is_?dir|(read|write)_(text|bytes)|mkdir|makedirs|sqlite3\.connect)\("
+)
+_ASKS_FOR_HOME = re.compile(r"\bexpanduser\(|\bPath\.home\(")
+_ASKS_FOR_FOLDER = re.compile(r"\b(getcwd|cwd|abspath)\(")
+_FILE_NAME = re.compile(r"(?:~/)?((?:\.?\w[\w-]*/)*[\w-]*\.[a-z]{2,7})")
+_SUFFIX = re.compile(r"(?:\*\*/)?\*?(\.[a-z]{2,4})")
+_NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
+_ANY_FILES = ("notes.txt", ".hidden", "docs/guide.md")
+_MOST_FILES = 7
+_TEMPORARY: Json = {"temp": {"name": "", "content": None}}
+
+
+def add_preparations(kit: Kit) -> None:
+    if not kit.near.mentions(f"{_USES_FILES.pattern}|{_ASKS_FOR_HOME.pattern}|{_ASKS_FOR_FOLDER.pattern}"):
+        return
+    reached = list(dict.fromkeys(other for function in kit.near.own for other in kit.near.reach(function)))
+    names = {f: found for f in reached if (found := list(_file_names(f))) and _uses_files(kit, f)}
+    _add_files(kit, [name for found in names.values() for name in found], {*names})
+    folder = spelling.value(_TEMPORARY)
+    _add(kit, "chdir", [folder], [], {*names, *(f for f in reached if _ASKS_FOR_FOLDER.search(f.source))})
+    home = [spelling.text("HOME"), spelling.call(spelling.symbol("builtins", "str"), folder)]
+    _add(kit, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
+    for module in kit.near.modules:
+        for name, value in list(vars(module).items()):
+            is_path = isinstance(value, pathlib.Path) or (type(value) is str and os.path.isabs(value))
+            if is_path and _NAMES_A_PATH.fullmatch(name):
+                users = {f for f in reached if f.module is module and name in f.words}
+                _add_constant(kit, f"{module.__name__}.{name}", value, users)
+
+
+def _uses_files(kit: Kit, function: Function) -> bool:
+    return any(_USES_FILES.search(other.source) for other in kit.near.reach(function))
+
+
+def _file_names(function: Function) -> Iterator[str]:
+    """Those that it spells out or takes from a constant, and a few that its patterns would match."""
+    nodes = list(ast.walk(function.node))
+    values = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    values += [function.resolve(node) for node in nodes if isinstance(node, ast.Name) and node.id.isupper()]
+    for text in (os.fspath(value) for value in values if isinstance(value, (str, pathlib.Path))):
+        if suffix := _SUFFIX.fullmatch(text):
+            yield from (f"{stem}{suffix.group(1)}" for stem in ("alpha", "beta", "gamma"))
+        elif name := _FILE_NAME.fullmatch(text):
+            yield name.group(1)
+    yield from _ANY_FILES if _LISTS.search(function.source) else ()
+
+
+def _add_files(kit: Kit, names: list[str], users: set[Function]) -> None:
+    known, fields = documents(kit.near), []
+    for name in list(dict.fromkeys(names))[:_MOST_FILES]:
+        fitting = [text for other, text in known if os.path.splitext(other)[1] == os.path.splitext(name)[1]]
+        fitting = [text for text in fitting if kit.literals.try_write(text, 400)]
+        fields.append(
+            spelling.field(name, union([spelling.one_of(*fitting), "str"]) if fitting else "str", required=False)
+        )
+    if fields:
+        helper = spelling.value({"name": kit.literals.symbol(kit.helpers.define("write_files", _WRITE_FILES))})
+        call = spelling.call(helper, spelling.value(_TEMPORARY), spelling.argument(0))
+        params = [spelling.param("files", {"record": fields})]
+        kit.prepare(kit.add("write_files", {"template": call}, params, returns="none"), users.__contains__)
+
+
+def _add_constant(kit: Kit, target: str, value: str | pathlib.Path, users: set[Function]) -> None:
+    is_folder = target.endswith(("DIR", "FOLDER"))
+    own = {"temp": {"name": os.path.basename(value), "content": None}}
+    is_nameable = not is_folder and kit.literals.try_write(os.path.basename(value))
+    kind = union([{"one_of": [own if is_nameable else _TEMPORARY]}, *["path"] * (not is_folder)])
+    given = spelling.argument(0)
+    if isinstance(value, str):
+        given = spelling.call(spelling.symbol("builtins", "str"), given)
+    _add(kit, "setattr", [spelling.text(target), given], [spelling.param("path", kind)], users)
+
+
+def _add(kit: Kit, method: str, args: list[Json], params: list[Json], users: set[Function]) -> None:
+    if users:
+        form = {"template": spelling.monkeypatch(method, *args)}
+        kit.prepare(kit.add(method, form, params, returns="none"), users.__contains__)

@@ -1,0 +1,145 @@
+"""Variables of modules that the code changes. Each test gets them as they were after the import."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.neighbourhood import Function
+
+_CHANGING = r"append|appendleft|add|update|pop\w*|clear|remove|discard|setdefault|extend|insert|sort"
+_CHANGES = rf"\b{{0}}(\[[^=\n]*\])+ *[-+|]?= |\bdel {{0}}\[|\b{{0}}(\[[^=\n]*\])*\.({_CHANGING})\(|\bnext\({{0}}\b"
+_ASSIGNS = r"\b{0} *[-+|]?= "
+_OWN_FIXTURE = """
+    @pytest.fixture(autouse=True)
+    def {name}(monkeypatch):
+        {name} = {first_value}
+    {patches}    return {name}
+"""
+_SHARED_FIXTURE = """
+    @pytest.fixture(autouse=True)
+    def {name}(monkeypatch):
+    {patches}"""
+_CONTAINERS = (dict, list, set, deque, defaultdict)
+_MOST_VARIABLES = 8
+
+
+@dataclass
+class _Variable:
+    module: str
+    path: str  # such as `ORDERS` or `Ticket.count`
+    value: Any
+    writers: list[Function]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+def add_fixtures(kit: Kit) -> list[str]:
+    """Returns the names of the fixtures, and marks the operations that use what they reset."""
+    fixtures, shared = [], []
+    for variable in itertools.islice(_changed_variables(kit), _MOST_VARIABLES):
+        first_value = _first_value(kit, variable)
+        if first_value is None:
+            continue
+        targets = _names_of(kit, variable)
+        # What is changed in place, and is public, is there for tests to look at.
+        if _is_mutable(kit, variable.value) and (len(targets) > 1 or not variable.name.startswith("_")):
+            name = kit.helpers.free_name(snake(variable.name))
+            patches = [_patch(target, Code(name)) for target in targets]
+            fixtures.append(kit.helpers.define(name, _OWN_FIXTURE, first_value=first_value, patches=patches).__name__)
+        else:
+            shared += [_patch(target, first_value) for target in targets]
+        _mark_users(kit, variable)
+    if shared:
+        fixtures.append(kit.helpers.define("fresh_state", _SHARED_FIXTURE, patches=shared).__name__)
+    return fixtures
+
+
+def _changed_variables(kit: Kit) -> Iterator[_Variable]:
+    reached = list(dict.fromkeys(other for function in kit.near.own for other in kit.near.reach(function)))
+    words = {word for function in reached for word in function.words}
+    seen: set[int] = set()
+    for module in kit.near.modules:
+        own = [function for function in reached if function.module is module]
+        for name, value in list(vars(module).items()):
+            if name in words and id(value) not in seen and not _is_cache(name):
+                writers = [f for f in own if name in f.words and _changes_global(kit, f, name, value)]
+                seen.update([id(value)] if writers and _is_mutable(kit, value) else [])
+                yield from [_Variable(module.__name__, name, value, writers)] if writers else []
+    for kind in kit.near.classes:
+        for name, value in list(vars(kind).items()):
+            if name in words and "__" not in name and not _is_cache(name) and kit.literals.symbol(kind):
+                writers = [f for f in reached if name in f.words and _changes_attribute(f, kind, name)]
+                yield from [_Variable(kind.__module__, f"{kind.__name__}.{name}", value, writers)] if writers else []
+
+
+def _is_cache(name: str) -> bool:
+    """A private table of memoised results may fill up, as an `lru_cache` does."""
+    return name.startswith("_") and ("cache" in name.lower() or "memo" in name.lower())
+
+
+def _is_mutable(kit: Kit, value: object) -> bool:
+    return type(value) in _CONTAINERS or (kit.literals.is_own(type(value)) and not isinstance(value, type))
+
+
+def _changes_global(kit: Kit, function: Function, name: str, value: object) -> bool:
+    if re.search(rf"\bglobal [\w, ]*\b{name}\b", function.source):
+        return True
+    if type(value) in (*_CONTAINERS, itertools.count):
+        is_hidden = re.search(_ASSIGNS.format(rf"(?<!\.){name}"), function.source)
+        return not is_hidden and re.search(_CHANGES.format(rf"(?<!\.){name}"), function.source) is not None
+    if not _is_mutable(kit, value):
+        return False
+    methods = [
+        kit.near.of(getattr(type(value), each, None)) for each in re.findall(rf"\b{name}\.(\w+)\(", function.source)
+    ]
+    places = [(function, name), *((method, "self") for method in methods if method)]
+    return any(re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"{owner}\.\w+"), f.source) for f, owner in places)
+
+
+def _changes_attribute(function: Function, kind: type, name: str) -> bool:
+    return re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"(cls|{kind.__name__})\.{name}"), function.source) is not None
+
+
+def _first_value(kit: Kit, variable: _Variable) -> list[object] | None:
+    """Spelled out where that is short, since a copy would also copy what other tests have left in it."""
+    value = variable.value
+    if value is None or type(value) in (bool, int) or (type(value) in (dict, list, set, float) and not value):
+        return [Code(repr(value))]
+    if type(value) is itertools.count:
+        return [{"module": "itertools", "path": "count"}, Code(repr(value).removeprefix("count"))]
+    original: Json = {"module": variable.module, "path": variable.path}
+    if not _is_mutable(kit, value):
+        return [original]
+    can_be_copied = kit.attempt(lambda: copy.deepcopy(value) is not value)
+    return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")] if can_be_copied else None
+
+
+def _names_of(kit: Kit, variable: _Variable) -> list[str]:
+    """Its own, and those under which other modules have imported the same object."""
+    modules = kit.near.modules if _is_mutable(kit, variable.value) else []
+    others = [f"{m.__name__}.{name}" for m in modules for name, value in vars(m).items() if value is variable.value]
+    return list(dict.fromkeys([f"{variable.module}.{variable.path}", *others]))
+
+
+def _patch(target: str, value: object) -> list[object]:
+    return [Code("    monkeypatch.setattr("), target, Code(", "), value, Code(")\n")]
+
+
+def _mark_users(kit: Kit, variable: _Variable) -> None:
+    for operation in kit.operations:
+        source = kit.near.of(operation.function)
+        reached = kit.near.reach(source) if source else []
+        operation.described["uses_globals"] |= any(variable.name in function.words for function in reached)
+        operation.described["changes_state"] |= any(function in variable.writers for function in reached)
