@@ -21,6 +21,9 @@ pub(crate) struct Case {
 pub(crate) struct Step {
     pub(crate) id: StepId,
     pub(crate) action: Action,
+    /// For a step of the set-up that is there to fail, such as a wrong password before the lock-out.
+    #[serde(default)]
+    pub(crate) raises: Option<Symbol>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -160,7 +163,7 @@ impl Case {
 
     pub(crate) fn push(&mut self, action: Action) -> StepId {
         let id = self.unused_id();
-        self.steps.push(Step { id, action });
+        self.steps.push(Step { id, action, raises: None });
         id
     }
 
@@ -169,7 +172,9 @@ impl Case {
         let is_ordered = |(index, step): (usize, &Step)| {
             step.action.locals().iter().all(|id| self.steps[..index].iter().any(|earlier| earlier.id == *id))
         };
-        self.op().is_some() && self.steps.iter().enumerate().all(is_ordered)
+        self.op().is_some()
+            && self.steps.last().is_some_and(|act| act.raises.is_none())
+            && self.steps.iter().enumerate().all(is_ordered)
     }
 
     /// Without the step at `index`, nor those that need it.
@@ -225,7 +230,7 @@ impl Case {
     /// Puts a step in at `index`.
     pub(crate) fn insert(&mut self, index: usize, action: Action) -> StepId {
         let id = self.unused_id();
-        self.steps.insert(index, Step { id, action });
+        self.steps.insert(index, Step { id, action, raises: None });
         id
     }
 

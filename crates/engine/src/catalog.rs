@@ -26,6 +26,8 @@ pub struct Catalog {
     pub(crate) errors: Vec<Value>,
     /// Its moments have a time zone.
     pub(crate) uses_zones: bool,
+    /// It asks whether a value is a date, which real ones must still be while the clock is frozen.
+    pub(crate) checks_for_dates: bool,
     pub(crate) helpers: Vec<Helper>,
     /// Those that a test may ask for, the project's and the recipes'. No variable may take their names.
     pub(crate) fixtures: Vec<String>,

@@ -32,7 +32,7 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     }
     let mut cost = Cost { total: 0, misfits: 0 };
     for step in &case.steps {
-        cost.total += STEP
+        cost.total += STEP * (1 + u32::from(step.raises.is_some()))
             + match &step.action {
                 Action::Call(call) => of_call(catalog, call)?,
                 Action::Leave { error, .. } => 3 * u32::from(error.is_some()),
@@ -138,6 +138,11 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
             _ => {}
         }
     }
+    // Equal arguments hide which is which.
+    let is_single = |value: &Value| matches!(value, Value::Int(_) | Value::Str(_));
+    let is_repeated =
+        |at: usize| is_single(&call.args[at].1) && call.args[..at].iter().any(|(_, other)| *other == call.args[at].1);
+    total += 2 * (1..call.args.len()).filter(|at| is_repeated(*at)).count() as u32;
     // `a == a` says nothing.
     let meets_itself = call
         .receiver
@@ -155,14 +160,19 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
-            digits(number.trim_end_matches('0')) / 2 + if number.starts_with(['-', '0']) { DULL } else { 0 }
+            u32::from(number != "10.00")
+                + digits(number.trim_end_matches('0')) / 2
+                + if number.starts_with(['-', '0']) { DULL } else { 0 }
         }
         Value::None if slot.kind == Type::Any => 2 * DULL,
         Value::Call(call) if slot.kind == Type::Any => MISFIT + of_call(catalog, call)?,
         Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * DULL,
         Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
-        Value::Int(0 | 1) => DULL,
-        Value::Int(number) => 1 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
+        Value::Int(0 | 1) => DULL + 1,
+        // Where any number would do, it should be the same in every test.
+        Value::Int(3) => 1,
+        Value::Int(2) => 2,
+        Value::Int(number) => 3 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
         Value::Float(number) if !number.0.is_finite() => return None,
         Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
         Value::Str(_) | Value::Bytes(_) => {
@@ -203,7 +213,9 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?
         }
         Value::Make(make) if make.callee.module == "datetime" && make.callee.path.starts_with("date") => {
-            if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { MISFIT }
+            let usual = numbers::USUAL_MOMENT.iter().chain([&0]);
+            let unusual = make.args.iter().zip(usual).filter(|(own, usual)| **own != Value::Int(**usual)).count();
+            unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { MISFIT }
         }
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,

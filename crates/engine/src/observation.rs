@@ -63,6 +63,8 @@ pub(crate) enum Constant {
 pub(crate) enum Depth {
     /// Details only if a fault is caught.
     Search,
+    /// Details only if all of them are, so that the first which is not ends the work.
+    EveryFault,
     Checks,
     /// With details, in a process that the search has not used, and with all of the project's state watched.
     Fresh,

@@ -1,5 +1,6 @@
 //! Makes cases, and variations of them.
 
+mod combine;
 mod feedback;
 mod generate;
 mod mutate;
@@ -13,6 +14,7 @@ pub(crate) mod text;
 mod values;
 pub(crate) mod words;
 
+pub(crate) use combine::combined;
 pub(crate) use feedback::{Candidate, Feedback};
 pub(crate) use generate::Generator;
 pub(crate) use pattern::Pattern;

@@ -2,8 +2,8 @@
 
 use super::generate::{Generator, Scope};
 use super::{Dice, numbers, text};
-use crate::case::{Action, Call, Case, Value};
-use crate::catalog::{OpId, Type};
+use crate::case::{Action, Call, Case, Symbol, Value};
+use crate::catalog::{Manner, OpId, Type};
 use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
 
 impl Generator<'_> {
@@ -23,6 +23,26 @@ impl Generator<'_> {
             }
         }
         changed
+    }
+
+    /// For an act that raises and may have changed something first: the same act again, or another, after it.
+    pub(crate) fn go_on_after(&mut self, case: &Case, raised: &Symbol, acts: &[OpId]) -> Option<Case> {
+        let mut longer = case.cut_to(case.steps.len());
+        let failing = longer.steps.last_mut()?;
+        let Action::Call(call) = failing.action.clone() else { return None };
+        let operation = &self.catalog.operations[call.op];
+        let has_state = call.receiver.is_some() || operation.uses_globals;
+        if !has_state || !operation.changes_state || operation.manner == Manner::Entered {
+            return None;
+        }
+        failing.raises = Some(raised.clone());
+        let is_beside = |op: &&OpId| self.catalog.operations[**op].receiver == operation.receiver;
+        let others: Vec<OpId> = acts.iter().filter(is_beside).copied().collect();
+        match self.rng.pick(&others).filter(|_| self.rng.bool()) {
+            Some(op) => self.append(&mut longer, *op)?,
+            None => longer.push(Action::Call(call)),
+        };
+        Some(longer)
     }
 
     fn change(&mut self, case: &mut Case, reads_clock: bool, acts: &[OpId]) -> Option<()> {

@@ -11,6 +11,8 @@ const UNITS: [(&str, f64); 7] = [
     ("weeks", 604_800.0),
     ("milliseconds", 1e-3),
 ];
+/// When the clock stands still, as the arguments of `datetime`.
+pub(crate) const USUAL_MOMENT: [i64; 5] = [2024, 1, 15, 12, 0];
 const LARGEST: f64 = 1e15;
 const DAY: i64 = 86_400;
 

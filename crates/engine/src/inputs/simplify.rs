@@ -1,7 +1,7 @@
 //! The cases that are one step simpler than a given one.
 
 use super::{numbers, text, words};
-use crate::case::{Action, Call, Case, Step, Value};
+use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
 use crate::slots::{Role, Slot, slots};
 
@@ -21,6 +21,7 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         found.extend(bypassed(case, index, call));
     }
     let slots = slots(catalog, case);
+    found.extend(moved_to_the_usual_day(case, &slots));
     for slot in &slots {
         let value = slot.get(case);
         let twins: Vec<&Slot> =
@@ -37,6 +38,25 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     found
 }
 
+/// All of its moments shifted alike, by which the first becomes the usual one or falls on its day.
+fn moved_to_the_usual_day(case: &Case, slots: &[Slot]) -> Vec<Case> {
+    let moments: Vec<&Slot> = slots.iter().filter(|slot| slot.get(case).made_by("datetime").is_some()).collect();
+    let usual = plainest(&Type::DateTime, "").first().and_then(numbers::as_number);
+    let Some((usual, first)) = usual.zip(moments.first().and_then(|slot| numbers::as_number(slot.get(case)))) else {
+        return Vec::new();
+    };
+    let shifted =
+        |by: f64| {
+            moments.iter().try_fold(case.clone(), |changed, slot| {
+                Some(slot.replaced(
+                    &changed,
+                    numbers::with_number(slot.get(case), numbers::as_number(slot.get(case))? + by)?,
+                ))
+            })
+        };
+    [1.0, 86_400.0, 604_800.0].into_iter().filter_map(|unit| shifted(((usual - first) / unit).round() * unit)).collect()
+}
+
 /// An object that the case has already in place of a second one, and whole hours in place of seconds.
 fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
     match (&case.steps[slot.path[0]].action, value) {
@@ -44,6 +64,10 @@ fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
             let around =
                 |unit: i64| [seconds / unit, seconds / unit + 1].map(|count| Value::Int(count.saturating_mul(unit)));
             [86_400, 3600, 60].into_iter().flat_map(around).collect()
+        }
+        (_, Value::Call(call)) if call.args.is_empty() && call.receiver.is_some() => {
+            let given = case.values().into_iter().filter(|value| matches!(value, Value::Str(_) | Value::Int(_)));
+            given.take(4).cloned().collect()
         }
         (_, Value::Call(call)) => {
             let is_alike = |step: &&Step| matches!(&step.action, Action::Call(earlier) if earlier.op == call.op);
@@ -113,6 +137,15 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
             );
         }
         Value::Temp { name, content: Some(_) } => found.push(Value::Temp { name: name.clone(), content: None }),
+        Value::Make(make) if make.callee.path == "datetime" && make.args.len() > 3 => {
+            let usual = numbers::USUAL_MOMENT.map(Value::Int);
+            let (day, time) = make.args.split_at(3);
+            let next_day = [2024, 1, 16].map(Value::Int);
+            let versions =
+                [usual.to_vec(), [&usual[..3], time].concat(), [&next_day, time].concat(), [day, &usual[3..]].concat()];
+            found.extend(versions.map(|args| Value::Make(Box::new(Make { args, ..(**make).clone() }))));
+            found.push(Value::make("datetime", "datetime", make.args.clone()));
+        }
         Value::Make(make) if make.callee.module == "io" => found.push(Value::make("io", &make.callee.path, Vec::new())),
         Value::Make(make) => {
             found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
@@ -145,7 +178,7 @@ fn plainest(kind: &Type, name: &str) -> Vec<Value> {
         Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
         Type::Decimal => vec![numbers::decimal(10.0)],
         Type::Timedelta => vec![numbers::in_unit(0, 3)],
-        Type::DateTime => vec![Value::make("datetime", "datetime", [2024, 1, 15, 12, 0].map(Value::Int).into())],
+        Type::DateTime => vec![Value::make("datetime", "datetime", numbers::USUAL_MOMENT.map(Value::Int).into())],
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
         Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
         Type::Dict(_, item) => {

@@ -62,6 +62,7 @@ fn is_whole(check: &Check) -> bool {
 fn is_dull(check: &Check) -> bool {
     match &check.test {
         Test::Is(value) => matches!(value, Value::None | Value::Bool(false)),
+        Test::Equals(Value::Int(0)) => check.path.last() == Some(&Access::Len),
         Test::Equals(value) => {
             matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && value.children().is_empty()
         }

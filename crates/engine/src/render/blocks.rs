@@ -10,8 +10,14 @@ pub(super) fn paragraphs(body: &Body) -> String {
     let mut page = Page { out: String::new(), depth: 1, is_block_empty: false };
     let last = body.statements.len().saturating_sub(1);
     for (index, statement) in body.statements.iter().enumerate() {
-        let contexts = if index == last { &body.contexts[..] } else { &[] };
+        let expected = body.statements[..index].last().filter(|previous| previous.purpose == Purpose::Expects);
+        let contexts = if index == last {
+            &body.contexts[..]
+        } else {
+            expected.map(|it| &it.expr).map_or(&[][..], std::slice::from_ref)
+        };
         match statement.purpose {
+            Purpose::Expects => {}
             Purpose::Closes => page.close(Some(&statement.expr).filter(|error| error.flat() != "None")),
             Purpose::Opens => {
                 page.gap(index == last);

@@ -9,6 +9,7 @@ use super::function::needs_clock;
 use super::imports::Imports;
 use super::lower::Purpose;
 use crate::case::Symbol;
+use crate::catalog::Catalog;
 
 /// The kinds of patch that are not readings of the clock.
 pub(super) const UUIDS: &str = "uuid";
@@ -36,6 +37,7 @@ pub(super) struct Fixtures {
     moves: bool,
     has_random: bool,
     has_fakes: bool,
+    needs_stand_in: bool,
     unset: BTreeSet<String>,
     uuid_makers: BTreeSet<String>,
     /// For each kind of reading, the names to patch.
@@ -43,7 +45,7 @@ pub(super) struct Fixtures {
 }
 
 impl Fixtures {
-    pub(super) fn for_bodies(bodies: &[Body]) -> Self {
+    pub(super) fn for_bodies(catalog: &Catalog, bodies: &[Body]) -> Self {
         let mut fixtures = Self::default();
         for body in bodies {
             let mentions =
@@ -60,6 +62,10 @@ impl Fixtures {
         }
         fixtures.reads_seconds |= fixtures.patches.contains_key("timer");
         fixtures.moves |= fixtures.patches.contains_key("sleep") || fixtures.patches.contains_key(ASYNC_SLEEP);
+        let frozen =
+            || fixtures.patches.iter().filter(|(kind, _)| kind.starts_with("date")).flat_map(|(_, names)| names);
+        // A class that is frozen in its own module is so for every library too.
+        fixtures.needs_stand_in = frozen().any(|name| catalog.checks_for_dates || name.starts_with("datetime."));
         fixtures.uuid_makers = fixtures.patches.remove(UUIDS).unwrap_or_default();
         fixtures
     }
@@ -93,7 +99,7 @@ impl Fixtures {
         let mut blocks = Vec::new();
         if self.has_clock {
             blocks.push(self.clock_class(&name));
-            blocks.extend(self.patches.keys().any(|kind| kind.starts_with("date")).then(|| STAND_IN.to_owned()));
+            blocks.extend(self.needs_stand_in.then(|| STAND_IN.to_owned()));
             blocks.push(self.clock_fixture(&name));
         }
         blocks.extend(self.has_random.then(|| SEEDED_RANDOM.to_owned()));
@@ -175,7 +181,8 @@ impl Fixtures {
         let classes: String = classes
             .iter()
             .map(|((class, base), methods)| {
-                format!("\n    class {class}({}, metaclass=StandIn):\n{}", name(base), methods.join("\n"))
+                let metaclass = if self.needs_stand_in { ", metaclass=StandIn" } else { "" };
+                format!("\n    class {class}({}{metaclass}):\n{}", name(base), methods.join("\n"))
             })
             .collect();
         let gap = if classes.is_empty() { "" } else { "\n" };

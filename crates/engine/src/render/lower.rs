@@ -43,6 +43,8 @@ pub(super) enum Purpose {
     Patches,
     /// Tells a fake what to answer.
     Stubs,
+    /// The `pytest.raises(...)` that the next statement runs under.
+    Expects,
     /// Starts a `with` block.
     Opens,
     /// Ends one. Its expression is the error to raise, or `None`.
@@ -76,7 +78,11 @@ pub(super) fn lower(catalog: &Catalog, case: &Case) -> Program {
         (lowering.step, lowering.is_act) = (index, index + 1 == case.steps.len());
         match lowering.step(step) {
             Some(statement) if lowering.is_act => act = statement,
-            statement => lowering.statements.extend(statement),
+            statement => {
+                let expected = step.raises.iter().map(|class| Expr::Symbol(class.clone()));
+                expected.for_each(|class| lowering.prepare(text("pytest.raises").call(vec![class]), Purpose::Expects));
+                lowering.statements.extend(statement);
+            }
         }
     }
     let bound = lowering.statements.iter().chain([&act]).filter_map(|statement| statement.target.clone());
@@ -125,8 +131,10 @@ impl<'a> Lowering<'a> {
                 purpose = Purpose::Closes;
                 (error.as_ref().map_or(text("None"), |error| self.value(error)), false)
             }
-            Action::Apply { callee, args, .. } => {
-                self.hints.entry(variable(*callee)).or_default().param = Some("function".into());
+            Action::Apply { callee, args, decorates } => {
+                let called = if *decorates { "decorator" } else { "function" };
+                self.hints.entry(variable(*callee)).or_default().param.get_or_insert(called.into());
+                self.hints.entry(variable(step.id)).or_default().param = decorates.then(|| "decorated".into());
                 (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
             }
             Action::Advance(Value::Int(seconds)) => {

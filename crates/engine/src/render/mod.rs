@@ -67,7 +67,7 @@ impl Suite {
         bodies.sort_by_key(|body| {
             (body.op, body.keeper.raised.is_some(), body.keeper.case.steps.len(), body.keeper.detail.act_goals.len())
         });
-        let fixtures = Fixtures::for_bodies(&bodies);
+        let fixtures = Fixtures::for_bodies(&self.catalog, &bodies);
         let mut symbols = fixtures.symbols();
         bodies.iter().flat_map(Body::expressions).for_each(|expr| expr.collect_symbols(&mut symbols));
         let helpers = Helpers::needed(&self.catalog, &bodies, &mut symbols);
@@ -106,6 +106,7 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
         match (&statement.target, statement.purpose) {
             (Some(name), Purpose::Driven) => format!("{name} = D('{name}', {source})\n"),
             (Some(name), Purpose::Opens) => format!("{name} = E({source})\n"),
+            (_, Purpose::Expects) => format!("with {source}:\n "),
             (_, Purpose::Closes) => format!("L({source})\n"),
             (Some(name), _) => format!("{name} = {source}\n"),
             (None, _) => source + "\n",
@@ -136,7 +137,8 @@ pub(crate) fn fits_one_line(catalog: &Catalog, case: &Case) -> bool {
     let mut statements = program.setup.iter().chain([&program.act]);
     let is_flat = statements.all(|statement| {
         statement.expr.collect_symbols(&mut symbols);
-        statement.purpose != Purpose::Opens && (statement.is_step || statement.purpose != Purpose::Driven)
+        !matches!(statement.purpose, Purpose::Opens | Purpose::Expects)
+            && (statement.is_step || statement.purpose != Purpose::Driven)
     });
     is_flat && program.fixtures.is_empty() && !symbols.iter().any(|symbol| symbol.is_helper())
 }

@@ -8,8 +8,9 @@ use super::body::Body;
 use super::function::Group;
 use super::lower::{Hint, Statement};
 use crate::case::{Action, Call, Step, Value};
-use crate::catalog::{Catalog, Form, GoalId, GoalKind};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind, Operation};
 use crate::observation::{Access, Test};
+use crate::slots::{Role, slots};
 
 const LONGEST_NAME: usize = 80;
 const ORDINALS: [&str; 6] = ["", "other_", "third_", "fourth_", "fifth_", "sixth_"];
@@ -114,6 +115,7 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
             !matches!(operation.form, Form::Template(_))
                 && others.iter().any(|other| input(other).as_ref() != Some(kind))
         }),
+        difference(catalog, group, others),
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
@@ -280,8 +282,8 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
     if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let earlier =
-        calls(body).rev().skip(1).find(|call| call.receiver.is_some() && catalog.operations[call.op].is_target)?;
+    let is_deed = |operation: &Operation| operation.is_target && !matches!(operation.form, Form::Construct(_));
+    let earlier = calls(body).rev().skip(1).find(|call| is_deed(&catalog.operations[call.op]))?;
     Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
 }
 
@@ -321,4 +323,31 @@ fn input(body: &Body) -> Option<String> {
         _ => return None,
     };
     Some(format!("for_{kind}"))
+}
+
+/// A short argument that no other test of the operation passes.
+fn difference(catalog: &Catalog, group: &Group, others: &[&Body]) -> Option<String> {
+    let phrases = |body: &Body| -> Vec<String> {
+        let (case, mut found) = (&body.keeper.case, Vec::new());
+        for slot in slots(catalog, case).iter().rev().filter(|slot| slot.role != Role::Key) {
+            let value = match slot.get(case) {
+                Value::Int(number) => number.to_string().replace('-', "minus_"),
+                Value::Bool(truth) => truth.to_string(),
+                Value::None => "none".to_owned(),
+                Value::Str(text) if text.is_empty() => "empty".to_owned(),
+                Value::Str(text) if text.len() < 12 && text.chars().all(|c| c.is_ascii_alphanumeric()) => {
+                    snake_case(text)
+                }
+                Value::Name(symbol) => snake_case(symbol.path.rsplit('.').next().unwrap_or_default()),
+                _ => continue,
+            };
+            let name = snake_case(slot.name(catalog));
+            found.extend((!name.is_empty() && slot.role != Role::Ingredient).then(|| format!("with_{name}_{value}")));
+        }
+        found
+    };
+    let theirs: BTreeSet<String> = others.iter().flat_map(|other| phrases(other)).collect();
+    let is_telling =
+        |phrase: &String| !theirs.contains(phrase) && group.iter().all(|body| phrases(body).contains(phrase));
+    phrases(group[0]).into_iter().find(is_telling).filter(|_| !others.is_empty())
 }

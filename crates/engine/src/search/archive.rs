@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use crate::case::Case;
+use crate::case::{Case, Symbol};
 use crate::catalog::{Catalog, GoalId};
 use crate::inputs::Dice;
 
@@ -17,6 +17,7 @@ pub(super) struct Entry {
     pub(super) goals: Vec<GoalId>,
     pub(super) cost: u32,
     pub(super) is_testable: bool,
+    pub(super) raised: Option<Symbol>,
     pub(super) reads_clock: bool,
 }
 

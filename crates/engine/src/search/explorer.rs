@@ -180,10 +180,16 @@ impl<'a> Explorer<'a> {
             rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
         let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
         let case = match base.filter(|_| self.generator.rng.percent(85)) {
-            Some(base) => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+            Some(base) => self.vary(&base),
             None => self.fresh_for(goal)?,
         };
         Some((case.into(), Vec::new()))
+    }
+
+    fn vary(&mut self, base: &Entry) -> Case {
+        let raised = base.raised.as_ref().filter(|_| self.generator.rng.percent(12));
+        let again = raised.and_then(|class| self.generator.go_on_after(&base.case, class, &self.aims.acts));
+        again.unwrap_or_else(|| self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts))
     }
 
     /// For a function that was never entered: a case that runs one of its callers, or any at all.
@@ -220,7 +226,7 @@ impl<'a> Explorer<'a> {
         let case = match rng.u8(..10) {
             0 => base.case.clone(),
             1 => self.fresh_for(goal)?,
-            _ => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+            _ => self.vary(&base),
         };
         let function = self.catalog.function_of(fault);
         let mut others: Vec<FaultId> = live
@@ -289,8 +295,9 @@ impl<'a> Explorer<'a> {
             _ => return false,
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
+        let raised = seen.outcome.raised().map(|raised| raised.class.clone());
         self.keep(&case, total, seen, false);
-        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, reads_clock });
+        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock });
         let is_news = self.archive.add(&entry, &mut self.generator.rng);
         if is_news {
             self.fruitless = 0;

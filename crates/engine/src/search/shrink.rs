@@ -7,12 +7,12 @@ use super::choose::{Item, Polish, Specimen, cover, faults_among};
 use super::lab::Lab;
 use crate::Halt;
 use crate::case::Case;
-use crate::catalog::{Catalog, GoalId};
+use crate::catalog::{Catalog, FaultId, GoalId};
 use crate::cost::cost;
-use crate::inputs::simpler_cases;
+use crate::inputs::{combined, simpler_cases};
 use crate::observation::Depth;
 
-const CANDIDATES: usize = 10;
+const CANDIDATES: usize = 12;
 /// Of the candidates that still reach everything, so many meet the faults, which costs far more.
 const FINALISTS: usize = 3;
 const GROUP: usize = 24;
@@ -65,54 +65,88 @@ pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>) -
     found
 }
 
+/// A simpler case for the member of the group at this index, and its cost.
+type Contender = (usize, u32, Case);
+
 fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
     let catalog = lab.catalog;
-    let mut all = Vec::new();
-    for (index, shrinking) in group.iter().enumerate() {
-        // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
-        let stride = (shrinking.untried.len() / CANDIDATES).clamp(1, 4);
-        all.extend(
-            shrinking.untried.iter().step_by(stride).take(CANDIDATES).map(|(cost, case)| (index, *cost, case.clone())),
-        );
-    }
-    let seen = lab.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
-    let mut finalists: Vec<(usize, u32, Case)> = Vec::new();
-    for ((index, cost, case), seen) in all.into_iter().zip(seen) {
-        let shrinking = &mut group[index];
-        let needs = |item: &Item| -> GoalId {
-            match item {
-                Item::Goal(goal) => *goal,
-                Item::Fault(fault) => catalog.faults[*fault].goal,
+    let viable = still_reaching(lab, group, until)?;
+    let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
+        shrinking.finalists(catalog, viable).into_iter().map(move |(cost, case)| (index, cost, case))
+    });
+    let finalists: Vec<Contender> = finalists.collect();
+    let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.catches_by_assertion());
+    for (finalists, depth) in [(sure, Depth::EveryFault), (unsure, Depth::Search)] {
+        let finalists: Vec<Contender> = finalists;
+        let probes = finalists.iter().map(|(index, _, case)| (case, group[*index].faults(catalog))).collect();
+        let seen = lab.run(probes, depth, &[], until)?;
+        for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
+            let shrinking = &mut *group[index];
+            let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
+            let does_duties = faults_among(&shrinking.duties).iter().all(|fault| simpler.kills.contains_key(fault));
+            let is_best = shrinking.best.polish != Polish::Shrunk || cost < shrinking.best.cost;
+            if does_duties && simpler.catches_by_assertion() && is_best {
+                shrinking.untried = candidates(catalog, &simpler.case, &shrinking.tried);
+                shrinking.best = Specimen { polish: Polish::Shrunk, ..simpler };
             }
-        };
-        let ends_alike =
-            seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
-        let may_do = ends_alike && shrinking.duties.iter().all(|item| seen.reaches(needs(item)));
-        let has_room = finalists.iter().filter(|(owner, ..)| *owner == index).count() < FINALISTS;
-        if !may_do || has_room {
-            shrinking.tried.insert(case.fingerprint());
-        }
-        finalists.extend((may_do && has_room).then_some((index, cost, case)));
-    }
-    let faults =
-        |shrinking: &Shrinking| [faults_among(&shrinking.duties), shrinking.best.spare_faults(catalog)].concat();
-    let seen = lab.run(
-        finalists.iter().map(|(index, _, case)| (case, faults(group[*index]))).collect(),
-        Depth::Search,
-        &[],
-        until,
-    )?;
-    // From the dearest to the cheapest, so that the cheapest that works is the one that stays.
-    for ((index, cost, case), seen) in finalists.into_iter().zip(seen).rev() {
-        let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
-        let does_duties = faults_among(&group[index].duties).iter().all(|fault| simpler.kills.contains_key(fault));
-        if does_duties && simpler.catches_by_assertion() {
-            group[index].untried = candidates(catalog, &simpler.case, &group[index].tried);
-            group[index].best = simpler;
         }
     }
     for Shrinking { untried, tried, .. } in group.iter_mut().map(|shrinking| &mut **shrinking) {
         untried.retain(|(_, case)| !tried.contains(&case.fingerprint()));
     }
     Ok(())
+}
+
+/// For each of the group, some of its candidates that end as it does and reach all that it must, the cheapest first.
+fn still_reaching(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<Vec<Vec<(u32, Case)>>, Halt> {
+    let mut all: Vec<Contender> = Vec::new();
+    for (index, shrinking) in group.iter().enumerate() {
+        // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
+        let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(CANDIDATES / 3));
+        let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / CANDIDATES).clamp(1, 4))).take(CANDIDATES);
+        all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
+    }
+    let seen = lab.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
+    let mut viable = vec![Vec::new(); group.len()];
+    for ((index, cost, case), seen) in all.into_iter().zip(seen) {
+        let shrinking = &mut group[index];
+        let needs = |item: &Item| -> GoalId {
+            match item {
+                Item::Goal(goal) => *goal,
+                Item::Fault(fault) => lab.catalog.faults[*fault].goal,
+            }
+        };
+        let ends_alike =
+            seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
+        if ends_alike && shrinking.duties.iter().all(|item| seen.reaches(needs(item))) {
+            viable[index].push((cost, case));
+        } else {
+            shrinking.tried.insert(case.fingerprint());
+        }
+    }
+    Ok(viable)
+}
+
+impl Shrinking {
+    /// Steps that do no harm one by one seldom do together, so all at once is tried beside the best alone.
+    fn finalists(&mut self, catalog: &Catalog, viable: Vec<(u32, Case)>) -> Vec<(u32, Case)> {
+        let together = |skipped: usize| {
+            let cases = viable.iter().skip(skipped).map(|(_, case)| case.clone());
+            let case = cases.reduce(|some, next| combined(&self.best.case, &some, &next))?;
+            Some((cost(catalog, &case)?.total, case))
+        };
+        let combinations: Vec<(u32, Case)> = [0, 1].into_iter().filter_map(together).collect();
+        let all = viable.first().cloned().into_iter().chain(combinations).chain(viable.iter().skip(1).cloned());
+        all.filter(|(_, case)| self.tried.insert(case.fingerprint())).take(FINALISTS).collect()
+    }
+
+    /// Its duties, and enough besides to show that its assertions are real.
+    fn faults(&self, catalog: &Catalog) -> Vec<FaultId> {
+        let mut faults = faults_among(&self.duties);
+        if !faults.iter().any(|fault| self.best.kills.get(fault) == Some(&true)) {
+            let enough = if self.best.catches_by_assertion() { 1 } else { usize::MAX };
+            faults.extend(self.best.spare_faults(catalog).into_iter().take(enough));
+        }
+        faults
+    }
 }

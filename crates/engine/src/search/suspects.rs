@@ -6,7 +6,7 @@ use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 
 use super::lab::Lab;
 use super::shrink::candidates;
-use crate::case::{Case, Value};
+use crate::case::{Action, Case, Value};
 use crate::catalog::{Catalog, Form, GoalId, OpId, Type};
 use crate::cost::Cost;
 use crate::observation::{AccidentKind, Depth, Outcome};

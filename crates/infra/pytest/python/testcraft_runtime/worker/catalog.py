@@ -53,6 +53,7 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
         "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],
         "errors": kit.errors(near.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
+        "checks_for_dates": near.mentions(r"isinstance\([^:]*\bdate|case date"),
         "helpers": kit.helpers.described,
         "fixtures": sorted({*kit.helpers.fixtures, *own_fixtures}),
         "standing_fixtures": standing_fixtures,

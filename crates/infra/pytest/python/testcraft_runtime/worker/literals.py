@@ -147,7 +147,7 @@ class Literals:
             raise Unwritable
         if math.isinf(value):
             return make("builtins", "float", {"str": repr(float(value))})
-        self.has_float = self.has_float or len(repr(float(value))) > 10
+        self.has_float = self.has_float or (len(repr(float(value))) > 10 and not _is_whole(value))
         return {"float": float(value)}
 
     def _text(self, value: str | bytes | bytearray) -> Json:
@@ -243,6 +243,11 @@ def origin_of(project: Project, module: str) -> str:
         return "project"
     filename = file_of(sys.modules.get(top))
     return "standard" if not filename or is_stdlib(filename) else "library"
+
+
+def _is_whole(number: float) -> bool:
+    """A timestamp, say, around which a relative tolerance would span half an hour."""
+    return float(number).is_integer() and 1e8 < number < 1e11
 
 
 def _ints(*numbers: int) -> list[Json]:

@@ -90,7 +90,11 @@ class Observer:
 
     def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
         turns = 2000 + 20 * expectation.run.turns
-        failures = {f: self._failures(program, probes.Setting(turns, f), expectation) for f in faults}
+        failures = {}
+        for fault in faults:
+            failures[fault] = self._failures(program, probes.Setting(turns, fault), expectation)
+            if depth == "every_fault" and failures[fault] == []:
+                return None
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
         unsteady = self._failures(program, probes.Setting(turns, contrary=True), expectation)
@@ -202,7 +206,7 @@ class Observer:
         if any(kind.endswith("sleep") for _, kind in self._executor.clock.patches):
             snapshot.at("clock").attribute("now").visit()
         for stream in ("stdout", "stderr"):
-            if run.names[stream]:
+            if run.names[stream] and not verdicts.is_argparse_speaking(run.error):
                 snapshot.of_root(stream)
         return snapshot.checks
 

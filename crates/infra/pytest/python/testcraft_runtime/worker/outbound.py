@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 import sys
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.worker import documents, fakes, shapes, spelling
 from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function
+from testcraft_runtime.worker.neighbourhood import Function, source_of
 
 HTTP_VERBS = ("get", "post", "put", "patch", "delete", "head", "request")
 _OUTBOUND = {
@@ -23,9 +24,9 @@ _OUTBOUND = {
     "os": ("system",),
     "webbrowser": ("open",),
 }
-_STATUS: Json = {"union": [spelling.one_of(200, 404, 500), "int"]}
+_USUAL_STATUSES = (200, 404, 500)
 _RESPONSE: dict[str, Json] = {
-    "status_code": _STATUS, "ok": "bool", "is_success": "bool", "text": "str", "content": "bytes",
+    "ok": "bool", "is_success": "bool", "text": "str", "content": "bytes",
 }  # fmt: skip
 
 
@@ -50,7 +51,7 @@ def add_patches(kit: Kit) -> None:
         stubs = {path: stub for use in reversed(found) for path, stub in _stubs(kit, *use).items()}
         maker = spelling.call(spelling.symbol("unittest.mock", "MagicMock"))
         operation = add_fake(
-            kit, target, maker, stubs, returns="none", name=found[0][3].lower() if found[0][3] != "open" else "browser"
+            kit, target, maker, stubs, returns="none", name=found[0][3] if found[0][3] != "open" else "browser"
         )
         kit.prepare(operation, {function for function, *_ in found}.__contains__)
 
@@ -70,7 +71,9 @@ def error_stub(kit: Kit, called: str, prefix: str, answer: Json = None) -> dict[
 
 
 def response_stubs(kit: Kit, called: str, prefix: str) -> dict[str, Json]:
-    answers = {name: kind for name, kind in _RESPONSE.items() if name in kit.near.attributes}
+    answers = {
+        name: kind for name, kind in {"status_code": _statuses(kit), **_RESPONSE}.items() if name in kit.near.attributes
+    }
     if kit.near.calls_of("json"):
         answers["json.return_value"] = _json_body(kit)
     stubs = _answers(f"{prefix}return_value.", answers)
@@ -85,7 +88,7 @@ def awaited_response_stubs(kit: Kit, called: str, prefix: str) -> dict[str, Json
 
 
 def add_response(kit: Kit, kind: type) -> None:
-    params = [spelling.param("status_code", _STATUS)]
+    params = [spelling.param("status_code", _statuses(kit))]
     keywords = {}
     if kit.near.calls_of("json") or "text" in kit.near.attributes:
         name, body = ("json", _json_body(kit)) if kit.near.calls_of("json") else ("text", "str")
@@ -96,6 +99,14 @@ def add_response(kit: Kit, kind: type) -> None:
         keywords["request"] = spelling.call(request, spelling.text("GET"), spelling.text("https://example.com"))
     call = spelling.call(spelling.symbol("httpx", "Response"), spelling.argument(0), **keywords)
     kit.add("Response", {"template": call}, params, returns=kit.instance(kind))
+
+
+def _statuses(kit: Kit) -> Json:
+    """The usual ones, those that the code names, and their neighbours."""
+    named = [int(code) for module in kit.near.modules for code in re.findall(r"\b[2-5]\d\d\b", source_of(module))][:8]
+    return spelling.one_of(
+        *dict.fromkeys([*_USUAL_STATUSES, *named, *(code + step for code in named for step in (1, -1))])
+    )
 
 
 def _json_body(kit: Kit) -> Json:
@@ -125,7 +136,8 @@ def _stubs(kit: Kit, function: Function, call: ast.Call, module: str, name: str)
         parsed = [each for each in function.calls if shapes.callee_name(each) in ("load", "loads")]
         bodies = [json.dumps(body).encode() for each in parsed for body in documents.contents_for(function, each)]
         body = {"one_of": [{"bytes": list(each)} for each in bodies]} if bodies else "bytes"
-        stubs.update(_answers(result, {"read.return_value": body, **{"status": _STATUS for _ in _used(kit, "status")}}))
+        parts = {"read.return_value": body, **dict.fromkeys(_used(kit, "status"), _statuses(kit))}
+        stubs.update(_answers(result, parts))
     else:
         is_text = any(each.arg in ("text", "encoding", "universal_newlines") for each in call.keywords)
         output, status = "str" if is_text else "bytes", spelling.one_of(0, 1, 2)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from types import AsyncGeneratorType, CoroutineType
 from typing import Any
 
+import pytest
+
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker.recipes import Recipe
 
@@ -46,7 +48,7 @@ class Run:
     fails_to_close = False
 
     def __init__(self, recipes: list[Recipe]) -> None:
-        self.names: dict[str, Any] = {}
+        self.names: dict[str, Any] = {"pytest": pytest}
         self.drives: dict[str, str] = {}
         self.goals: set[int] = set()
         self.act_goals: set[int] = set()

@@ -111,5 +111,6 @@ def _scalar(parent: object) -> list[str]:
     if isinstance(parent, (ast.BinOp, ast.Compare)):
         kinds = [type(node.value).__name__ for node in ast.iter_child_nodes(parent) if isinstance(node, ast.Constant)]
         is_arithmetic = isinstance(getattr(parent, "op", None), (ast.Sub, ast.Mult, ast.Div))
+        is_arithmetic |= any(isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE)) for op in getattr(parent, "ops", ()))
         return [kind for kind in kinds if kind in ("int", "float", "str", "bool")] or ["int"] * is_arithmetic
     return []

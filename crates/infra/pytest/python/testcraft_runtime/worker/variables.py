@@ -117,6 +117,11 @@ def _first_value(kit: Kit, variable: _Variable) -> list[object] | None:
     value = variable.value
     if value is None or type(value) in (bool, int) or (type(value) in (dict, list, set, float) and not value):
         return [Code(repr(value))]
+    if type(value) is defaultdict and not value and value.default_factory in (list, dict, set, int, float):
+        return [
+            {"module": "collections", "path": "defaultdict"},
+            Code(f"({getattr(value.default_factory, '__name__', '')})"),
+        ]
     if type(value) is itertools.count:
         return [{"module": "itertools", "path": "count"}, Code(repr(value).removeprefix("count"))]
     original: Json = {"module": variable.module, "path": variable.path}

@@ -64,6 +64,13 @@ def own_message(error: BaseException, literals: Literals, longest: int = _LONGES
     return text.rstrip() if text.strip() and literals.try_write(text) else None
 
 
+def is_argparse_speaking(error: BaseException | None) -> bool:
+    """Its wording differs between versions of Python."""
+    return (
+        isinstance(error, SystemExit) and errors.tracebacks(error)[-1].tb_frame.f_globals.get("__name__") == "argparse"
+    )
+
+
 def _is_raise(entry: TracebackType) -> bool:
     return entry.tb_frame.f_code.co_code[entry.tb_lasti] in _RAISING
 

@@ -15,7 +15,8 @@ from testcraft_runtime.worker.recipes.numpy import COLUMNS, NUMBERS, look_at_val
 from testcraft_runtime.worker.usage import Usage
 
 _COLUMNS = re.compile(
-    r"""(?:[\w)\]]\[|(?:groupby|sort_values|set_index)\((?:by=)?|subset=|on=|= (?=\{))([\[{]?(?:['"][\w ]+['"](?:, )?)+)[\]}),]"""
+    r"""(?:[\w)\]]\[|(?:groupby|sort_values|set_index)\((?:by=)?|subset=|on=|= (?=\{))"""
+    r"""([\[{]?(?:['"][\w ]+['"](?:, )?)+)(?=[\]}),])"""
 )
 _TEXTUAL = re.compile(r"(.*_)?(name|category|group|label|city|country|region|status|type|kind|sku|key|text|email)")
 _TEMPORAL = re.compile(r"(.*_)?(date|timestamp|at)")

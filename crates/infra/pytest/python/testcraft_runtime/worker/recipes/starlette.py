@@ -82,7 +82,9 @@ class Starlette(Recipe):
             self.kit.operations[-1].described["name"] = f"{kind.__name__}.{method.lower()}"
 
     def _add_routes(self, app: Any) -> None:
-        served = [each for each in app.routes if self.kit.is_in_target(getattr(each, "endpoint", None))]
+        # Newer versions of FastAPI keep an included router's routes to themselves.
+        unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
+        served = [each for each in unfolded if self.kit.is_in_target(getattr(each, "endpoint", None))]
         for each in served:
             for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
                 route = routes.Route(method, each.path, each.endpoint)
@@ -97,7 +99,7 @@ class Starlette(Recipe):
 
         def described(field: Any, *, as_text: bool = False) -> Json:
             kind = "str" if as_text else field_type(self.kit, field.field_info, as_json=True)
-            return spelling.param(field.alias, kind, required=field.field_info.is_required())
+            return spelling.param(field.alias, kind, required=field.field_info.is_required(), usual=as_text)
 
         route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
         route.query += map(described, dependant.query_params)
