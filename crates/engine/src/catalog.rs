@@ -269,6 +269,13 @@ impl Operation {
         }
     }
 
+    /// Going by its name.
+    pub(crate) fn seems_to_store(&self) -> bool {
+        const VERBS: [&str; 12] =
+            ["add", "append", "create", "insert", "new", "post", "push", "put", "register", "save", "set", "write"];
+        self.name.rsplit('.').next().and_then(|name| name.split('_').next()).is_some_and(|verb| VERBS.contains(&verb))
+    }
+
     /// A mock that can be passed wherever a function is wanted.
     pub(crate) fn is_callback(&self) -> bool {
         matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))

@@ -71,7 +71,11 @@ pub(crate) fn slots(catalog: &Catalog, case: &Case) -> Vec<Slot> {
             Action::Advance(_) => vec![plain(Type::Int)],
             Action::Type(_) | Action::SetVariable(..) => vec![plain(Type::Str)],
         };
-        let variable = if let Action::SetVariable(name, _) = &step.action { Some(name.as_str().into()) } else { None };
+        let variable = match &step.action {
+            Action::SetVariable(name, _) => Some(name.as_str().into()),
+            Action::Type(_) => Some("typed".into()),
+            _ => None,
+        };
         visit(catalog, &[index], step.action.children(), kinds, variable.as_ref(), &mut found);
     }
     found
@@ -210,6 +214,11 @@ pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
         (_, Type::OneOf(values)) => values.contains(value),
         (Value::Call(call), _) => can_stand_for(catalog, &catalog.operations[call.op].returns, kind),
         (Value::Name(_), Type::Instance(class)) => catalog.classes[*class].members.contains(value),
+        (Value::Code(_) | Value::Name(_), Type::Callable { returns, .. })
+            if matches!(**returns, Type::Date | Type::DateTime) =>
+        {
+            false
+        }
         (Value::Code(code), Type::Callable { .. }) => code.starts_with("lambda"),
         (Value::Name(symbol), Type::Callable { .. }) => symbol.module == "builtins" || !symbol.path.contains('.'),
         (Value::Returning(..) | Value::Timer, Type::Callable { .. })

@@ -25,6 +25,8 @@ pub(crate) struct Generator<'a> {
     returns: Vec<Type>,
     /// Arguments with which a call went through, by operation and parameter.
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
+    /// For each operation, the arguments of the calls that got further than any before, the latest first.
+    pioneers: Vec<Vec<Vec<(usize, Value)>>>,
     /// For each operation, the constants of the code that it runs.
     pub(super) constants: Vec<Vec<Value>>,
     /// For each operation, the functions that it runs.
@@ -72,6 +74,7 @@ impl<'a> Generator<'a> {
             is_tame: false,
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
             proven: BTreeMap::new(),
+            pioneers: vec![Vec::new(); catalog.operations.len()],
             constants: constants.collect(),
             reach,
             kindred_words: Vec::new(),
@@ -107,6 +110,21 @@ impl<'a> Generator<'a> {
                 known[self.rng.usize(..REMEMBERED)] = value.clone();
             }
         }
+    }
+
+    /// Such a call is likely to make good set-up, since it gets past the checks that stop most others.
+    pub(crate) fn note_pioneer(&mut self, case: &Case) {
+        let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
+        let args = act.args.iter().filter(|(_, value)| value.is_self_contained()).cloned().collect();
+        self.pioneers[act.op].insert(0, args);
+    }
+
+    /// As `call`, but often as a call that is known to have an effect.
+    pub(super) fn setup_call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
+        let mut call = self.call(op, receiver, scope)?;
+        let known = self.rng.pick_early(&self.pioneers[op]).filter(|_| self.rng.percent(45));
+        known.into_iter().flatten().for_each(|(param, value)| call.set(*param, value.clone()));
+        Some(call)
     }
 
     pub(super) fn note_constant(&mut self, op: OpId, value: &Value) {
@@ -194,6 +212,7 @@ impl<'a> Generator<'a> {
             .map(|(op, operation)| match operation.receiver == Some(class) {
                 true if operation.form == Form::SetItem => 12.0,
                 true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
+                true if operation.changes_state && operation.seems_to_store() => 6.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
                 true if self.returns[op].classes().next().is_some() && operation.is_nestable() => 0.5,
                 true => 0.15,
@@ -201,7 +220,7 @@ impl<'a> Generator<'a> {
             })
             .collect();
         let op = self.rng.weighted(&weights)?;
-        let action = Action::Call(self.call(op, Some(Value::Local(*id)), &scope)?);
+        let action = Action::Call(self.setup_call(op, Some(Value::Local(*id)), &scope)?);
         case.insert(at, action);
         Some(())
     }

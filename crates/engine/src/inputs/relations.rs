@@ -56,7 +56,7 @@ impl Generator<'_> {
             return None;
         }
         let op = self.rng.weighted(&weights)?;
-        let mut sibling = self.call(op, None, &self.scope(case, last))?;
+        let mut sibling = self.setup_call(op, None, &self.scope(case, last))?;
         let mut unshared = Vec::new();
         for (index, value) in &mut act.args {
             let param = &operations[act.op].params[*index];
@@ -96,7 +96,8 @@ impl Generator<'_> {
         let is_source =
             op != act.op && given().any(|(param, _)| counterpart(sibling, param).is_none() && self.feeds(op, param));
         match (may_write && shares_state, is_source) {
-            (true, _) => 1.0,
+            (true, _) if sibling.seems_to_store() => 2.0,
+            (true, _) => 0.4,
             (_, true) if shared().next().is_some() => 0.2,
             (_, true) => 0.01,
             _ => 0.0,

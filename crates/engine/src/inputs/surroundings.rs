@@ -14,7 +14,8 @@ impl<'a> Generator<'a> {
         for _ in 0..self.unprepared(case).len() {
             self.prepare(case);
         }
-        if self.rng.percent(40) {
+        let reads_input = self.reached(case).iter().any(|function| function.reads_input);
+        if self.rng.percent(if reads_input { 90 } else { 40 }) {
             self.set_surroundings(case);
         }
         if self.rng.percent(30) {
@@ -37,7 +38,10 @@ impl<'a> Generator<'a> {
             };
             Action::SetVariable((*name).clone(), setting)
         } else if reached.iter().any(|function| function.reads_input) {
-            Action::Type(Value::Str(self.token("", &scope)))
+            case.steps.retain(|step| !matches!(step.action, Action::Type(_)));
+            let count = *self.rng.pick_early(&[1, 2, 3])?;
+            let lines: Vec<String> = (0..count).map(|_| self.token("typed", &scope)).collect();
+            Action::Type(Value::Str(lines.join("\n")))
         } else if reached.iter().any(|function| function.reads_arguments) {
             Action::SetArguments(self.value(&Type::List(Box::new(Type::Str)), "argv", &scope)?)
         } else {

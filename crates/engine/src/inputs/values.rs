@@ -141,13 +141,20 @@ impl Generator<'_> {
     }
 
     fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {
-        if ["folder", "dir", "root"].iter().any(|word| param.contains(word)) && self.rng.percent(70) {
-            return Some(Value::Temp { name: String::new(), content: None });
+        if ["folder", "dir", "root", "cwd"].iter().any(|word| param.contains(word)) && self.rng.percent(95) {
+            return Some(Value::Temp { name: if self.rng.percent(75) { "" } else { "archive" }.into(), content: None });
         }
         if let Some((name, text)) = self.rng.pick(&self.catalog.documents).filter(|_| self.rng.percent(65)) {
             return Some(Value::Temp { name: name.clone(), content: Some(Box::new(Value::text(text))) });
         }
-        let name = (*self.rng.pick_early(FILES)?).to_owned();
+        let is_suffix = |text: &String| {
+            text.strip_prefix('.')
+                .is_some_and(|rest| !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphanumeric()))
+        };
+        let name = match self.constant(scope, |value| value.as_text().filter(is_suffix)).filter(|_| self.rng.bool()) {
+            Some(suffix) => format!("notes{suffix}"),
+            None => (*self.rng.pick_early(FILES)?).to_owned(),
+        };
         let text = if self.rng.bool() { self.string("text", scope) } else { (*self.rng.pick(CONTENTS)?).to_owned() };
         let content = (!name.is_empty() && self.rng.percent(55)).then(|| Box::new(Value::Str(text)));
         Some(Value::Temp { name, content })

@@ -227,8 +227,8 @@ impl<'a> Lowering<'a> {
         for (position, (index, value)) in call.args.iter().enumerate() {
             let param = &operation.params[*index];
             let is_first_and_only = *index == 0 && operation.params.len() == 1;
-            let reads_well =
-                (param.is_required || is_first_and_only) && !prefers_names && !matches!(value, Value::Timer);
+            let is_setting = *value == Value::Timer || (position > 0 && matches!(value, Value::Returning(Some(0), _)));
+            let reads_well = (param.is_required || is_first_and_only) && !prefers_names && !is_setting;
             is_unbroken &= position == *index && (has_rest || reads_well || param.kind == ParamKind::PositionalOnly);
             match (param.kind, value) {
                 (ParamKind::VarPositional, Value::List(items)) => {

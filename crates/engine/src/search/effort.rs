@@ -8,6 +8,8 @@ use crate::catalog::{Catalog, OpId};
 use crate::observation::{Observation, Outcome};
 
 const MANY_TURNS: u64 = 5000;
+/// After so many, an operation whose set-up has always failed is tried ever less.
+const FAIR_TRIES: u32 = 20;
 /// An operation that takes no longer than this, or than a few times the usual, is never held back.
 const QUICK_SECONDS: f64 = 0.002;
 const SLOW_SECONDS: f64 = 0.03;
@@ -17,6 +19,8 @@ struct Record {
     tries: u32,
     /// Those that cost a process or a time-out.
     disasters: u32,
+    /// Those that got as far as the act.
+    acts: u32,
     seconds: f64,
     /// Kept only for the log.
     outcomes: BTreeMap<String, u32>,
@@ -37,6 +41,7 @@ impl Effort {
         record.tries += 1;
         record.disasters +=
             u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
+        record.acts += u32::from(!matches!(seen.outcome, Outcome::SetupFailed(_)));
         record.seconds += seen.seconds;
         if tracing::enabled!(tracing::Level::DEBUG) {
             *record.outcomes.entry(seen.outcome.summary()).or_default() += 1;
@@ -53,7 +58,8 @@ impl Effort {
     pub(super) fn allows(&self, op: OpId, rng: &mut Rng) -> bool {
         let record = &self.records[op];
         let is_safe = record.disasters * 50 < record.tries || rng.u32(..=record.disasters) < 2;
-        is_safe && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
+        let is_hopeful = record.acts > 0 || rng.u32(..=record.tries) < FAIR_TRIES;
+        is_safe && is_hopeful && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
     }
 
     /// What a case's slowness adds to its cost, since it will be run against every fault, twice.

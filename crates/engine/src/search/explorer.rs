@@ -299,6 +299,9 @@ impl<'a> Explorer<'a> {
         self.keep(&case, total, seen, false);
         let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock });
         let is_news = self.archive.add(&entry, &mut self.generator.rng);
+        if is_news && is_testable && entry.raised.is_none() {
+            self.generator.note_pioneer(&entry.case);
+        }
         if is_news {
             self.fruitless = 0;
             // The news may be a set-up step's, which then deserves a test of its own.

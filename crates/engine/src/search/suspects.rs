@@ -125,7 +125,9 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             Value::Call(call) => may_be_none(call.op),
             _ => false,
         });
+        let calls_a_result = case.steps.iter().any(|step| matches!(step.action, Action::Apply { .. }));
         !is_open_ended
+            && !calls_a_result
             && !passes_none_on
             && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
     };

@@ -124,6 +124,21 @@ def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
             yield changed(node, op=_ARITHMETIC[type(node.op)]())
     elif isinstance(node, (ast.Raise, ast.Delete)) or _is_for_effect(node):
         yield ast.Pass()
+    if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+        # Where a framework turns the error into a response or an exit status, going on would only crash.
+        yield ast.Return(None)
+        yield from (changed(node, exc=call) for call in _with_another_status(node.exc))
+
+
+def _with_another_status(call: ast.Call) -> Iterator[ast.Call]:
+    twin: ast.Call = clone(call)
+    named = [keyword for keyword in twin.keywords if keyword.arg in ("status_code", "status", "code")]
+    if twin.args and ast.unparse(twin.func).endswith("HTTPException"):
+        twin.args[0] = ast.BinOp(twin.args[0], ast.Add(), ast.Constant(1))
+        yield twin
+    elif named and not isinstance(getattr(named[0].value, "value", None), str):
+        named[0].value = ast.BinOp(named[0].value, ast.Add(), ast.Constant(1))
+        yield twin
 
 
 def _is_for_effect(node: ast.stmt) -> bool:

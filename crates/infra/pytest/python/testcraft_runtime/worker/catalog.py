@@ -23,6 +23,7 @@ from testcraft_runtime.worker.seeds import Harvest
 
 _MOST_CONSTANTS = 300
 _MOST_FIXTURES = 20
+_PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
 _READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:['"](\w+)['"]|(\w+))""")
@@ -103,7 +104,7 @@ def _facts(kit: Kit, function: Function) -> Json:
         "calls": sorted({call.rpartition(".")[2] for call in calls if len(call) < 80}),
         "reads_arguments": any(re.search(r"parse_(known_)?args$", call) for call in calls)
         or "sys.argv" in ast.unparse(node),
-        "reads_input": any(call == "input" or call.startswith("sys.stdin") for call in calls),
+        "reads_input": any(map(_PROMPTS.fullmatch, calls)),
         "variables": sorted({name for other in reached for name in _variables_read_by(other)}),
         "preparations": kit.preparations.get(function.line, []),
     }

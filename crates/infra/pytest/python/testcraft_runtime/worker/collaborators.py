@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import enum
 import inspect
@@ -16,7 +17,7 @@ from testcraft_runtime.worker.annotations import annotations_of, function_type
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import source_of
-from testcraft_runtime.worker.sources import plain_function
+from testcraft_runtime.worker.sources import function_node, plain_function
 
 _MOST_MEMBERS = 10
 _TALKS_TO_THE_OUTSIDE = re.compile(
@@ -31,12 +32,29 @@ def deserves_fake(kit: Kit, kind: type) -> bool:
     """Plain objects are always built for real."""
     if getattr(kind, "_is_protocol", False):
         return "__call__" not in vars(kind)
+    if kit.literals.is_own(kind) and _is_only_an_interface(kind):
+        return True
     if kind.__module__ == kit.module.__name__ or inspect.isabstract(kind):
         return inspect.isabstract(kind)
     if dataclasses.is_dataclass(kind) or issubclass(kind, (BaseException, enum.Enum, tuple)):
         return False
     home = inspect.getmodule(kind)
     return not kit.literals.is_own(kind) or bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
+
+
+def _is_only_an_interface(kind: type) -> bool:
+    """Each of its methods does nothing, or says that a subclass must do it."""
+    nodes = [function_node(member) for member in vars(kind).values() if inspect.isfunction(member)]
+    statements = [statement for node in nodes if node for statement in node.body]
+    return kind.__bases__ == (object,) and bool(statements) and all(map(_does_nothing, statements))
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Raise):
+        return "NotImplementedError" in ast.unparse(statement)
+    return isinstance(statement, ast.Pass) or (
+        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    )
 
 
 def add_fake(kit: Kit, kind: type) -> None:

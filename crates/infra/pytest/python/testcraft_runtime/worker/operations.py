@@ -52,6 +52,7 @@ class Operations:
         self._params = Parameters(kit)
 
     def collect(self) -> None:
+        outbound.import_libraries(self._kit)
         for name, value in list(vars(self._module).items()):
             if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
                 continue

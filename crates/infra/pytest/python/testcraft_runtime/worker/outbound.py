@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import functools
+import importlib
 import json
 import re
 import sys
@@ -19,7 +21,8 @@ _OUTBOUND = {
     "httpx": (*HTTP_VERBS, "Client", "AsyncClient"),
     "urllib.request": ("urlopen",),
     "smtplib": ("SMTP", "SMTP_SSL"),
-    "subprocess": ("run", "check_output", "check_call", "call"),
+    "subprocess": ("run", "check_output", "check_call", "call", "Popen"),
+    "getpass": ("getpass",),
     "shutil": ("which",),
     "os": ("system",),
     "webbrowser": ("open",),
@@ -30,8 +33,15 @@ _RESPONSE: dict[str, Json] = {
 }  # fmt: skip
 
 
+def import_libraries(kit: Kit) -> None:
+    """Those that the code imports only inside a function."""
+    for name in _OUTBOUND:
+        if name not in sys.modules and kit.near.mentions(rf"\n\s+import {name}\n"):
+            kit.attempt(functools.partial(importlib.import_module, name))
+
+
 def add_patches(kit: Kit) -> None:
-    if not kit.near.mentions(r"\b(requests|httpx|urlopen|smtplib|subprocess|which|system|webbrowser)\b"):
+    if not kit.near.mentions(r"\b(requests|httpx|urlopen|smtplib|subprocess|getpass|which|system|webbrowser)\b"):
         return
     known = {
         id(getattr(sys.modules[module], name)): (module, name)
@@ -127,6 +137,15 @@ def _stubs(kit: Kit, function: Function, call: ast.Call, module: str, name: str)
     elif name == "AsyncClient":
         for verb in filter(kit.near.awaits, HTTP_VERBS):
             stubs.update(awaited_response_stubs(kit, verb, f"return_value.__aenter__.return_value.{verb}."))
+    elif name == "getpass":
+        stubs.update(_answers("", {"return_value": "str"}))
+    elif name == "Popen":
+        status = spelling.one_of(0, 1)
+        parts = {"wait.return_value": status, "poll.return_value": status, "returncode": status}
+        parts["communicate.return_value"] = {"tuple": [_output_of(call)] * 2}
+        stubs.update(
+            _answers(result, {path: kind for path, kind in parts.items() if _used(kit, path.partition(".")[0])})
+        )
     elif name == "which":
         stubs.update(_answers("", {"return_value": {"union": [spelling.one_of("/opt/bin/program"), "none"]}}))
     elif module == "smtplib":
@@ -139,13 +158,16 @@ def _stubs(kit: Kit, function: Function, call: ast.Call, module: str, name: str)
         parts = {"read.return_value": body, **dict.fromkeys(_used(kit, "status"), _statuses(kit))}
         stubs.update(_answers(result, parts))
     else:
-        is_text = any(each.arg in ("text", "encoding", "universal_newlines") for each in call.keywords)
-        output, status = "str" if is_text else "bytes", spelling.one_of(0, 1, 2)
+        output, status = _output_of(call), spelling.one_of(0, 1, 2)
         parts = {"returncode": status, "stdout": output, "stderr": output}
         answers = {f"return_value.{part}": kind for part, kind in parts.items() if _used(kit, part)}
         whole = {"return_value": output if name == "check_output" else status}
         stubs.update(_answers("", answers if name == "run" else whole if kit.near.uses_result_of(called) else {}))
     return stubs
+
+
+def _output_of(call: ast.Call) -> Json:
+    return "str" if any(each.arg in ("text", "encoding", "universal_newlines") for each in call.keywords) else "bytes"
 
 
 def _used(kit: Kit, attribute: str) -> list[str]:

@@ -70,7 +70,8 @@ class Parameters:
             "is_required": (param.default is param.empty and not is_variadic)
             or kind == "timer"
             or clock.tells_the_date(param.default),
-            "is_usual": False,
+            # Left out, it would be some folder of the user's.
+            "is_usual": is_target and options_of(kind)[0] in ("path", "path_text") and not is_variadic,
             "is_guarded": usage.is_guarded,
             "checked": [checked for checked in usage.checked if checked not in ("any", "unbuildable")],
             "default": default,

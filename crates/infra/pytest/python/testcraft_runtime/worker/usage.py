@@ -96,8 +96,12 @@ class UsageReader:
             ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
             if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
                 ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
+            if by_attributes == ["str"] and "path" in [*by_name, *ranked]:
+                by_attributes = ["path_text", "str"]
             options += by_attributes or ranked[:3] or by_name
             options += by_name if usage.is_guarded else []
+        elif from_default == "str" and "path" in usage.guesses:
+            options.append("path_text")
         elif from_default == "int":
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
