@@ -70,15 +70,15 @@ impl<'a> Trial<'a> {
     /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
     pub(crate) fn judge(&self, tests: &[DraftTest], import: &Verdict, covered: &Covered) -> Result<Evidence, Error> {
         // With a core to spare, the faults are tried at once, in the hope that every test will get that far.
-        let (reruns, early_faults) = std::thread::scope(|scope| {
-            let faults = (self.lanes > 1 && !self.explains).then(|| scope.spawn(|| self.try_faults(None, covered)));
-            let lanes = self.lanes - usize::from(faults.is_some());
-            let runs = parallel::map(&[FIRST, RERUNS[0], RERUNS[1]], lanes, |condition| {
-                self.run_past_crashes(self.request(*condition))
-            });
-            (runs, faults.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
-        });
-        let mut reruns = reruns?;
+        let are_faults_early = self.lanes > 1 && !self.explains;
+        let jobs = [None, Some(FIRST), Some(RERUNS[0]), Some(RERUNS[1])];
+        let done = parallel::map(&jobs[usize::from(!are_faults_early)..], self.lanes, |job| match job {
+            Some(condition) => Ok((Some(self.run_past_crashes(self.request(*condition))?), None)),
+            None => Ok((None, Some(self.try_faults(None, covered)?))),
+        })?;
+        let (runs, faults): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+        let (mut reruns, early_faults) =
+            (Vec::from_iter(runs.into_iter().flatten()), faults.into_iter().flatten().next());
         let measured = reruns.remove(0);
         let mut judged = BTreeMap::new();
         for test in tests {
@@ -95,7 +95,7 @@ impl<'a> Trial<'a> {
             judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
         };
         let alive: Vec<usize> = tests.iter().map(|test| test.key).filter(|key| is_alive(&judged[key].1)).collect();
-        let faults = match early_faults.transpose()? {
+        let faults = match early_faults {
             _ if alive.is_empty() => FaultTrial::default(),
             Some(faults) if alive.len() == tests.len() => faults,
             _ => self.try_faults(Some(alive.iter().map(|key| judged[key].0.clone()).collect()), covered)?,

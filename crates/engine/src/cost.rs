@@ -115,6 +115,8 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let mut total = match operation.form {
         Form::Fake(_) => FAKE,
         Form::Construct(_) => 0,
+        // An empty frame, say.
+        Form::Template(_) if operation.params.is_empty() && !operation.is_target => 3 * DULL,
         _ => 2 * u32::from(!operation.is_target),
     };
     for (index, param) in operation.params.iter().enumerate() {
@@ -194,6 +196,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_twins(pairs.iter().map(|(key, _)| key).collect()) => return None,
+        Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => MISFIT,
         Value::Dict(pairs) => {
             if pairs.is_empty() {
                 DULL
@@ -223,6 +226,14 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
         Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Variable(_) | Value::Timer | Value::Bool(_) => 2,
     })
+}
+
+fn is_stray_key(kind: &Type, key: &Value) -> bool {
+    let lacks_it = |option: &Type| match option {
+        Type::Record(fields) => fields.iter().all(|field| !matches!(key, Value::Str(name) if *name == field.name)),
+        _ => false,
+    };
+    kind.options().iter().all(lacks_it)
 }
 
 /// Zeros are easy to read.

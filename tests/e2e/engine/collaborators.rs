@@ -71,3 +71,31 @@ fn the_projects_own_fixture_supplies_what_cannot_be_guessed() {
     assert_covers(&ran, &project, "vault", &["unlocked.doubled("]);
     project.pytest().exits(0);
 }
+
+#[test]
+fn arranges_the_state_that_a_call_needs_and_leaves_none_behind() {
+    let project = Project::fixture("stateful");
+    let ran = project.run(&["generate", "--executions", "3000", "--json"]).exits(0);
+    let desk =
+        ["setattr(\"desk.TICKETS\", tickets)", "setattr(\"desk._opened\", 0)", ".code)", "lambda: datetime(2024, "];
+    assert_covers(&ran, &project, "desk", &desk);
+    let guards = [
+        "    require_adult(18)\n\n    with pytest.raises(ValueError",
+        "    with pytest.raises(ValueError):\n        lock.open(",
+        "side_effect = TimeoutError(",
+    ];
+    assert_covers(&ran, &project, "guards", &guards);
+    let shelves = project.read("tests/test_shelves.py");
+    for part in
+        ["monkeypatch.chdir(tmp_path)", "write_files(tmp_path, {\"motd.txt\"", "\"shelves.STAMP_FILE\"", "too few"]
+    {
+        assert_has(&shelves, part);
+    }
+    // Which of two files comes first is up to the disk.
+    assert_lacks(&shelves, ".log\"\n");
+    assert_ruff_accepts(&project);
+    project.pytest().exits(0);
+
+    let again = project.run(&["generate", "--executions", "3000", "--json"]).exits(0);
+    assert_eq!(again.json()["projects"], serde_json::json!([]), "a run with nothing to do starts no interpreter");
+}

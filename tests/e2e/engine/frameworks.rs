@@ -18,11 +18,13 @@ fn drives_commands_routes_models_sessions_and_frames() {
     let ran = project.run(&["generate", "--executions", "900", "--json"]).exits(0);
     assert_covers(&ran, &project, "commands", &["CliRunner()", "\"--loud\"]", "Error: who?"]);
     let pages = assert_covers(&ran, &project, "pages", &["test_client()", "{\"X-Role\": \"editor\"}", "403"]);
+    assert_has(&pages, ".test_request_context(");
     // Page 0 divides by zero, which Flask turns into a response.
     assert_lacks(&pages, "== 500");
     let api = ["TestClient(app)", "\"/quotes\"", "too heavy", "raises(ValidationError, match=\"a parcel weighs"];
     assert_covers(&ran, &project, "api", &api);
-    assert_covers(&ran, &project, "people", &["create_engine(\"sqlite://\")", "session.add(Person("]);
+    let people = ["\"sqlite://\"", "session.add(Person(", "dependency_overrides, connect,", "status_code == 404"];
+    assert_covers(&ran, &project, "people", &people);
     assert_covers(&ran, &project, "figures", &["assert_allclose(", "np.array([", "\"region\": ["]);
     assert_ruff_accepts(&project);
     pytest(&project).exits(0);

@@ -86,9 +86,14 @@ fn verified(
     started: Instant,
 ) -> Result<Report, Error> {
     let (ports, deadline) = (library.ports, request.max_time.map(|limit| started + limit));
+    let mut placer = Placer::new(ports, library.survey)?;
+    if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports) {
+        let nothing =
+            Courier::new(ports).deliver("generate", &Change::unverified(Patch::default()), request.is_dry_run)?;
+        return Ok(Report::new(modules, Standing::Verified, nothing));
+    }
     let mut benches = bench::prepare_all(ports, library.survey, subjects, &request.selection, deadline)?;
     benches.values_mut().for_each(|bench| bench.credit(&request.coverage));
-    let mut placer = Placer::new(ports, library.survey)?;
     let (mut jobs, mut modules) = (Vec::new(), Vec::new());
     for subject in subjects {
         match Job::plan(subject, benches.get(&subject.module.member), &mut placer, request, ports) {

@@ -78,7 +78,7 @@ impl<'a> Job<'a> {
             return Err(settled(ModuleOutcome::NothingToAdd(Idle::AtTarget)));
         }
         let origin = origin(subject, request, ports);
-        if request.plan.is_none() && placer.files_for(module).any(|file| file.marker.origin == origin) {
+        if is_unchanged(subject, placer, request, ports) {
             return Err(settled(ModuleOutcome::NothingToAdd(Idle::Unchanged)));
         }
         let marker = Marker { kind: MarkerKind::Tests, module: module.import.clone(), origin, syntax: String::new() };
@@ -178,6 +178,30 @@ impl<'a> Job<'a> {
     fn coverage_before(&self) -> Option<&FileCoverage> {
         self.bench.baseline.coverage.get(&self.subject.module.path)
     }
+}
+
+/// The reports of a second run in which no module needs work, so that not even the existing tests are run.
+pub(super) fn all_at_rest(
+    subjects: &[Subject],
+    placer: &Placer,
+    request: &Request,
+    ports: &Ports,
+) -> Option<Vec<ModuleReport>> {
+    let idle = |subject: &Subject| match &subject.outline {
+        _ if is_unchanged(subject, placer, request, ports) => Some(Idle::Unchanged),
+        Ok(outline) if outline.definitions.is_empty() && ports.author.is_none() => Some(Idle::NoLogic),
+        _ => None,
+    };
+    let reasons: Vec<Idle> = subjects.iter().map(idle).collect::<Option<_>>()?;
+    let report =
+        |(subject, idle): (&Subject, Idle)| ModuleReport::new(&subject.module, ModuleOutcome::NothingToAdd(idle));
+    let can_rest = request.target_percent.is_none() && reasons.contains(&Idle::Unchanged);
+    can_rest.then(|| subjects.iter().zip(reasons).map(report).collect())
+}
+
+fn is_unchanged(subject: &Subject, placer: &Placer, request: &Request, ports: &Ports) -> bool {
+    let origin = origin(subject, request, ports);
+    request.plan.is_none() && placer.files_for(&subject.module).any(|file| file.marker.origin == origin)
 }
 
 /// The same source, searched in the same way, would give nothing new.

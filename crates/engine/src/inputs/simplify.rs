@@ -22,6 +22,7 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     }
     let slots = slots(catalog, case);
     found.extend(moved_to_the_usual_day(case, &slots));
+    found.push(in_plain_words(catalog, case, &slots));
     for slot in &slots {
         let value = slot.get(case);
         let twins: Vec<&Slot> =
@@ -36,6 +37,20 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         }
     }
     found
+}
+
+/// Every free text as the first sample for its name. Texts that were equal stay so.
+fn in_plain_words(catalog: &Catalog, case: &Case, slots: &[Slot]) -> Case {
+    let is_free =
+        |slot: &&Slot| matches!(slot.role, Role::Argument | Role::Element) && slot.kind.options().contains(&Type::Str);
+    let texts: Vec<&Slot> =
+        slots.iter().filter(is_free).filter(|slot| matches!(slot.get(case), Value::Str(_))).collect();
+    let mut plain = case.clone();
+    for slot in &texts {
+        let first_twin = texts.iter().find(|other| other.get(case) == slot.get(case)).unwrap_or(slot);
+        *slot.get_mut(&mut plain) = Value::text(words::for_name(first_twin.name(catalog))[0]);
+    }
+    plain
 }
 
 /// All of its moments shifted alike, by which the first becomes the usual one or falls on its day.

@@ -186,6 +186,8 @@ impl Generator<'_> {
     fn string(&mut self, name: &str, scope: &Scope) -> String {
         let sample = self.rng.pick_early(words::for_name(name)).copied().unwrap_or_default();
         match self.rng.u8(..20) {
+            // Most fields of an object are beside the point, and what is plain needs no shrinking.
+            _ if scope.depth > 0 && self.is_tame && self.rng.bool() => sample.to_owned(),
             0..9 => sample.to_owned(),
             9 => String::new(),
             10..15 => self.token(name, scope),

@@ -160,3 +160,47 @@ pub(crate) fn one_line(catalog: &Catalog, case: &Case) -> String {
     });
     spelled.collect::<Vec<_>>().join("; ")
 }
+
+#[cfg(test)]
+mod tests {
+    use testcraft_domain::{Covered, RepoPath};
+
+    use super::*;
+    use crate::case::{Action, Call};
+    use crate::catalog::{Form, Manner, Operation, Type};
+    use crate::observation::{Detail, Raised};
+
+    #[test]
+    fn the_twin_of_a_withdrawn_test_does_not_take_its_place() {
+        let operation = Operation {
+            name: "fail".into(),
+            form: Form::Function(Symbol::new("subject", "fail")),
+            receiver: None,
+            params: Vec::new(),
+            returns: Type::None,
+            function: None,
+            is_target: true,
+            is_void: true,
+            changes_state: false,
+            uses_globals: false,
+            is_inert: false,
+            manner: Manner::Direct,
+        };
+        let keeper = || {
+            let mut case = Case::default();
+            case.push(Action::Call(Call { op: 0, receiver: None, args: Vec::new() }));
+            let raised = Some(Raised { class: Symbol::new("builtins", "ValueError"), message: None, line: None });
+            Keeper { case, goals: Vec::new(), raised, detail: Detail::default(), duties: Vec::new() }
+        };
+        let (path, covered) = (RepoPath::new("subject.py").unwrap(), Covered::default());
+        let brief =
+            Brief { import: "subject", path: &path, symbols: Vec::new(), covered: &covered, taken_names: &[], seed: 0 };
+        let catalog = Catalog { operations: vec![operation], ..Catalog::default() };
+        let suite = Suite::new(catalog, vec![keeper(), keeper()], Findings::default(), &brief);
+        let keys = |without: &[usize]| -> Vec<usize> {
+            suite.draft(&without.iter().copied().collect()).tests.iter().map(|test| test.key).collect()
+        };
+        assert_eq!(keys(&[]), [0]);
+        assert!(keys(&[0]).is_empty());
+    }
+}

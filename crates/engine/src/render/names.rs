@@ -8,11 +8,14 @@ use super::body::Body;
 use super::function::Group;
 use super::lower::{Hint, Statement};
 use crate::case::{Action, Call, Step, Value};
-use crate::catalog::{Catalog, Form, GoalId, GoalKind, Operation};
+use crate::catalog::{Catalog, Form, GoalId, GoalKind};
 use crate::observation::{Access, Test};
 use crate::slots::{Role, slots};
 
 const LONGEST_NAME: usize = 80;
+/// Words that end the names of classes, and that a variable should not hide.
+const BUILTINS: [&str; 12] =
+    ["dict", "filter", "format", "input", "int", "list", "map", "object", "range", "set", "tuple", "type"];
 const ORDINALS: [&str; 6] = ["", "other_", "third_", "fourth_", "fifth_", "sixth_"];
 const AGAIN: [&str; 6] = ["", "_again", "_a_third_way", "_a_fourth_way", "_a_fifth_way", "_a_sixth_way"];
 
@@ -34,7 +37,10 @@ pub(super) fn of_variables(
     let named = steps_first.filter_map(|statement| statement.target.as_ref()).map(|variable| {
         let hint = hints.get(variable).cloned().unwrap_or_default();
         let class = hint.class.map(|class| snake_case(&class));
-        let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2);
+        let noun = class
+            .as_deref()
+            .and_then(|class| class.rsplit('_').next())
+            .filter(|noun| noun.len() > 2 && !BUILTINS.contains(noun));
         let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
         let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
         let options = [hint.made.as_deref(), noun, param, class.as_deref()];
@@ -282,8 +288,13 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
     if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let is_deed = |operation: &Operation| operation.is_target && !matches!(operation.form, Form::Construct(_));
-    let earlier = calls(body).rev().skip(1).find(|call| is_deed(&catalog.operations[call.op]))?;
+    let steps = &body.keeper.case.steps;
+    let earlier = steps.iter().rev().skip(1).find_map(|step| {
+        let Action::Call(call) = &step.action else { return None };
+        let only_makes_something =
+            call.receiver.is_none() && steps.iter().any(|later| later.action.locals().contains(&step.id));
+        (catalog.operations[call.op].is_target && !only_makes_something).then_some(call)
+    })?;
     Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
 }
 

@@ -27,6 +27,11 @@ impl<'a> Lab<'a> {
         self.executor.spent(self.executions)
     }
 
+    /// How many more executions there is room for, at the pace so far.
+    pub(super) fn room(&self, until: f64) -> usize {
+        ((until - self.spent()) * self.executions as f64 / self.spent().max(1e-6)) as usize
+    }
+
     pub(super) fn run(
         &mut self,
         probes: Vec<Probe>,

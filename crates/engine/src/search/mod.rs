@@ -23,6 +23,9 @@ use crate::{Brief, Catalog, Executor, Halt};
 /// When each stage must be over, as shares of the allowance.
 const EXPLORED: f64 = 0.3;
 const HUNTED: f64 = 0.55;
+/// With room for only so few executions, shrinking needs a larger share of them.
+const FEW_EXECUTIONS: usize = 2000;
+const HUNTED_IF_SLOW: f64 = 0.45;
 const SHRUNK: f64 = 0.9;
 /// Of the time that is left after a hunt, the part for comparing cases.
 const COMPARING: f64 = 0.2;
@@ -40,7 +43,8 @@ pub(crate) fn run(
     explorer.explore(&mut lab, EXPLORED)?;
     lab.log("explored");
     let mut pool = Vec::new();
-    let was_cut_short = explorer.hunt(&mut lab, HUNTED)?;
+    let hunted = if lab.room(1.0) < FEW_EXECUTIONS { HUNTED_IF_SLOW } else { HUNTED };
+    let was_cut_short = explorer.hunt(&mut lab, hunted)?;
     let tidying = tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
     // Where shrinking was quick, the time kept for it goes to the search, whose further finds will be fewer.
     let hunted_again = SHRUNK - 0.03 - tidying / 2.0;

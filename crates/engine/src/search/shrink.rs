@@ -15,6 +15,9 @@ use crate::observation::Depth;
 const CANDIDATES: usize = 12;
 /// Of the candidates that still reach everything, so many meet the faults, which costs far more.
 const FINALISTS: usize = 3;
+const FEWEST_CANDIDATES: usize = 4;
+/// With its share of the finalists, and of the rounds to come.
+const RUNS_FOR_A_CANDIDATE: usize = 6;
 const GROUP: usize = 24;
 
 struct Shrinking {
@@ -70,9 +73,14 @@ type Contender = (usize, u32, Case);
 
 fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
     let catalog = lab.catalog;
-    let viable = still_reaching(lab, group, until)?;
+    // Where cases are slow, a few small rounds gain more than a large one that is never finished.
+    let breadth = (lab.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(FEWEST_CANDIDATES, CANDIDATES);
+    let viable = still_reaching(lab, group, breadth, until)?;
     let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
-        shrinking.finalists(catalog, viable).into_iter().map(move |(cost, case)| (index, cost, case))
+        shrinking
+            .finalists(catalog, viable, breadth.div_ceil(CANDIDATES / FINALISTS))
+            .into_iter()
+            .map(move |(cost, case)| (index, cost, case))
     });
     let finalists: Vec<Contender> = finalists.collect();
     let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.catches_by_assertion());
@@ -98,12 +106,17 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
 }
 
 /// For each of the group, some of its candidates that end as it does and reach all that it must, the cheapest first.
-fn still_reaching(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<Vec<Vec<(u32, Case)>>, Halt> {
+fn still_reaching(
+    lab: &mut Lab,
+    group: &mut [&mut Shrinking],
+    breadth: usize,
+    until: f64,
+) -> Result<Vec<Vec<(u32, Case)>>, Halt> {
     let mut all: Vec<Contender> = Vec::new();
     for (index, shrinking) in group.iter().enumerate() {
         // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
-        let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(CANDIDATES / 3));
-        let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / CANDIDATES).clamp(1, 4))).take(CANDIDATES);
+        let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(FEWEST_CANDIDATES));
+        let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / breadth).clamp(1, 4))).take(breadth);
         all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
     }
     let seen = lab.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
@@ -129,15 +142,20 @@ fn still_reaching(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Re
 
 impl Shrinking {
     /// Steps that do no harm one by one seldom do together, so all at once is tried beside the best alone.
-    fn finalists(&mut self, catalog: &Catalog, viable: Vec<(u32, Case)>) -> Vec<(u32, Case)> {
+    fn finalists(&mut self, catalog: &Catalog, viable: Vec<(u32, Case)>, count: usize) -> Vec<(u32, Case)> {
         let together = |skipped: usize| {
             let cases = viable.iter().skip(skipped).map(|(_, case)| case.clone());
             let case = cases.reduce(|some, next| combined(&self.best.case, &some, &next))?;
             Some((cost(catalog, &case)?.total, case))
         };
-        let combinations: Vec<(u32, Case)> = [0, 1].into_iter().filter_map(together).collect();
-        let all = viable.first().cloned().into_iter().chain(combinations).chain(viable.iter().skip(1).cloned());
-        all.filter(|(_, case)| self.tried.insert(case.fingerprint())).take(FINALISTS).collect()
+        let mut combinations = Vec::from_iter([0, 1].into_iter().filter_map(together)).into_iter();
+        let all = combinations
+            .next()
+            .into_iter()
+            .chain(viable.first().cloned())
+            .chain(combinations)
+            .chain(viable.iter().cloned());
+        all.filter(|(_, case)| self.tried.insert(case.fingerprint())).take(count).collect()
     }
 
     /// Its duties, and enough besides to show that its assertions are real.

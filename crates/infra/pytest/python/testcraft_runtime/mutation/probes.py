@@ -88,6 +88,11 @@ def _turn(goal: int) -> bool:
     return True
 
 
+def _after(goal: int, value: object) -> object:
+    hits.add(goal)
+    return value
+
+
 def _truth(if_true: int, if_false: int, value: object) -> bool:
     if value:
         hits.add(if_true)
@@ -198,6 +203,7 @@ def install() -> None:
         _tc_fault=-1,
         _tc_hit=hits.add,
         _tc_turn=_turn,
+        _tc_after=_after,
         _tc_truth=_truth,
         _tc_compare=_compare,
         _tc_compare_and_keep=_compare_and_keep,

@@ -86,14 +86,25 @@ class _Rewriter:
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
         rewritten: list[ast.stmt] = [ast.Expr(_call(probe, goal))]
-        after_branching = False
+        after_branching = may_have_raised = False
         for statement in body:
             if after_branching:
                 self._goal = self._new_goal("block", statement.lineno)
                 rewritten.append(ast.Expr(_call("hit", self._goal)))
+                may_have_raised = False
             after_branching = hasattr(statement, "body") or hasattr(statement, "cases")
-            rewritten.append(self._statement(statement))
+            may_have_raised = may_have_raised or any(isinstance(node, ast.Call) for node in ast.walk(statement))
+            if isinstance(statement, ast.Return) and statement.value and may_have_raised:
+                rewritten.append(self._completing(statement))
+            else:
+                rewritten.append(self._statement(statement))
         self._goal = outer
+        return rewritten
+
+    def _completing(self, node: ast.Return) -> ast.stmt:
+        """To enter a block is not to get through it, so that is a goal of its own."""
+        rewritten = self._statement(node)
+        node.value = _call("after", self._new_goal("block", node.lineno), node.value)
         return rewritten
 
     def _statement(self, node: Any) -> ast.stmt:

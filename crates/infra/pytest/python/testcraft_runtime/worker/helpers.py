@@ -62,7 +62,8 @@ class Helpers:
     def keep_result_of(self, module: str, name: str) -> None:
         """Here, though not in the test file, what this function makes serves every case."""
         symbols, key = vars(self._module)["S"], f"{module}:{name}"
-        function, made = symbols[key], []
+        function = symbols[key]
+        made: list[object] = []
 
         def make_once(*args: object, **kwargs: object) -> object:
             made.extend([] if made else [function(*args, **kwargs)])

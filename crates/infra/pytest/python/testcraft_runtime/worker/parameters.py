@@ -104,6 +104,6 @@ def _with_keys(kind: Json, function: Any, name: str) -> Json:
 def _keys_read(function: Any, name: str) -> list[str]:
     """The options that hide in `**kwargs`."""
     node = function_node(function)
-    shape = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
+    shape: Json = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
     keys = [field["name"] for field in shape["record"]] if "record" in shape else []
     return [key for key in keys if key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")]

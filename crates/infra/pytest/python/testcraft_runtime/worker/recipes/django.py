@@ -95,7 +95,7 @@ class Django(Recipe):
 
     def add_builders(self, kind: Any) -> bool:
         kit, symbol = self.kit, self.kit.literals.symbol(kind)
-        if kind is getattr(sys.modules.get("django.test"), "Client", None):
+        if (kind.__module__, kind.__name__) == ("django.test.client", "Client"):
             kit.add("Client", {"construct": symbol}, returns=kit.instance(kind), is_inert=True)
             return True
         if _is_concrete(kind) and symbol:

@@ -100,7 +100,7 @@ class Pandas(Recipe):
         return True
 
 
-def _classes() -> tuple[type, type]:
+def _classes() -> tuple[Any, Any]:
     return library("pandas").Series, library("pandas").DataFrame
 
 

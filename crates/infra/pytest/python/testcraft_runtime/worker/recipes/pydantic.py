@@ -55,7 +55,7 @@ class Pydantic(Recipe):
         return name != "model_post_init" and not any(name in getattr(hooks, group, ()) for group in groups)
 
     def judge(self, error: Any) -> Json:
-        if not isinstance(error, getattr(library("pydantic"), "ValidationError", ())):
+        if type(error) is not getattr(library("pydantic"), "ValidationError", None):
             return None
         causes = [each.get("ctx", {}).get("error") for each in error.errors()]
         judged = [verdicts.judge(cause, self.kit.literals, "") for cause in causes if isinstance(cause, Exception)]
@@ -78,7 +78,8 @@ def field_type(kit: Kit, field: Any, *, as_json: bool = False, depth: int = 0) -
         return union([spelling.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
     if kind == "str" and limits.get("min_length", 0) > 4:
         return union([spelling.one_of(("apple" * 100)[: limits["min_length"]]), kind])
-    low, high = limits.get("ge", limits.get("gt")), limits.get("le", limits.get("lt"))
+    low: Any = limits.get("ge", limits.get("gt"))
+    high: Any = limits.get("le", limits.get("lt"))
     if kind in ("int", "float", "decimal") and ((low or 0) > 1 or (high is not None and high < 3)):
         middle = (
             (float(low) + float(high)) / 2

@@ -79,7 +79,8 @@ class Sqlalchemy(Recipe):
         if not mixins:
             return []
         helpers, symbol = self.kit.helpers, self.kit.literals.symbol
-        base, made = helpers.define("Base", _BASE), {}
+        base = helpers.define("Base", _BASE)
+        made: dict[str, type] = {}
         for table, mixin in reversed(mixins.items()):
             children = [name for name, child in made.items() if _refers_to(child, table)]
             link, options = {"module": "sqlalchemy.orm", "path": "relationship"}, Code(', lazy="selectin")\n')

@@ -116,7 +116,7 @@ class Starlette(Recipe):
         function = plain_function(user.call)
         hint = annotations_of(function).get(dependency.name or "")
         hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
-        kind = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
+        kind: Any = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
         can_be_named = self._app and isinstance(kind, type) and self.kit.literals.symbol(dependency.call)
         found = [recipe.fixture_for(kind) for recipe in self.kit.types.recipes] if can_be_named else []
         for fixture in filter(None, found):
