@@ -27,6 +27,7 @@ fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
         ("exits", "pytest.raises(SystemExit)"),
         ("memory", "buffer_size("),
         ("spawn", "mark_deployed(0)"),
+        ("spawn", "setattr(\"subprocess.run\""),
         ("spin", "collatz_steps("),
         ("threads", "start_heartbeat(False)"),
         ("unstable", "batch_name()"),
@@ -38,7 +39,6 @@ fn hazards_touch_nothing_and_their_harmless_parts_get_tests() {
     }
     for reason in [
         "writes outside a temporary folder",
-        "starts another program",
         "ends the process",
         "leaves a thread running",
         "needs more than 1 GB of memory",
@@ -65,13 +65,27 @@ fn a_connection_counts_as_blocked_even_if_the_code_shrugs_it_off() {
 }
 
 #[test]
-fn code_that_would_delete_what_it_happens_to_find_gets_no_test() {
-    let source = format!(
-        "import glob, os\n\ndef tidy() -> int:\n    found = glob.glob('*.bak')\n    for name in found:\n        os.remove(name)\n    return len(found)\n\n{SIGN}"
-    );
-    let project = Project::new(&[("chores.py", &source)]);
-    project.generate(&[]).exits(0).prints("depends on files outside a temporary folder");
-    assert_lacks(&project.read("tests/test_chores.py"), "tidy");
+fn code_that_would_delete_what_it_happens_to_find_is_moved_aside_or_gets_no_test() {
+    let project = Project::new(&[("keep.bak", "precious")]);
+    let remover = |name: &str, pattern: &str| {
+        format!(
+            "def {name}() -> int:\n    found = glob.glob({pattern:?})\n    for name in found:\n        os.remove(name)\n    return len(found)\n\n"
+        )
+    };
+    let (here, elsewhere) =
+        (remover("tidy", "*.bak"), remover("purge", &format!("{}/*", project.outside("cache").display())));
+    let starter = "def ask() -> str:\n    return os.popen('true').read()\n";
+    project.write("chores.py", format!("import glob, os\n\n{here}{elsewhere}{starter}"));
+    project
+        .generate(&[])
+        .exits(0)
+        .prints("depends on files outside a temporary folder")
+        .prints("starts another program (sandbox.allow: \"processes\")");
+    let tests = project.read("tests/test_chores.py");
+    assert_lacks(&tests, "purge");
+    assert_has(&tests, "tidy()");
+    project.pytest().exits(0);
+    assert_eq!(project.read("keep.bak"), "precious");
 }
 
 #[test]

@@ -11,7 +11,8 @@ const UNITS: [i64; 4] = [1, 3600, 86_400, 60];
 impl<'a> Generator<'a> {
     /// For a new case: all that its code needs in place, and sometimes more.
     pub(super) fn surround(&mut self, case: &mut Case) {
-        for _ in 0..self.unprepared(case).len() {
+        // Now and then without, in case it is the preparation that fails.
+        for _ in 0..if self.rng.percent(92) { self.unprepared(case).len() } else { 0 } {
             self.prepare(case);
         }
         let reads_input = self.reached(case).iter().any(|function| function.reads_input);

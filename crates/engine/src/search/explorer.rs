@@ -17,6 +17,7 @@ use crate::observation::{Depth, Observation, Outcome};
 use crate::{Halt, render};
 
 const BATCH: usize = 160;
+const SMALLEST_BATCH: usize = 24;
 const INSPECTION_BATCH: usize = 32;
 const LONGEST_QUEUE: usize = 1500;
 const FAULTS_TO_INSPECT: usize = 48;
@@ -96,7 +97,7 @@ impl<'a> Explorer<'a> {
             if self.fruitless > self.patience(&open, 0) {
                 break;
             }
-            let attempts = self.attempts(BATCH, |explorer| explorer.seek_goal(&open));
+            let attempts = self.attempts(batch_size(lab, until, 1), |explorer| explorer.seek_goal(&open));
             self.run(lab, attempts, &open, until)?;
             self.generator.is_tame = false;
         }
@@ -116,12 +117,13 @@ impl<'a> Explorer<'a> {
             if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
+            let size = batch_size(lab, until, FAULTS_TO_HUNT / 2);
             self.generator.is_tame = true;
             let mut attempts =
-                self.attempts(if live.is_empty() { 0 } else { BATCH * 2 / 3 }, |explorer| explorer.seek_fault(&live));
+                self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_fault(&live));
             self.generator.is_tame = false;
             attempts.extend(
-                self.attempts(if open.is_empty() { 0 } else { BATCH / 3 }, |explorer| explorer.seek_goal(&open)),
+                self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
             );
             self.generator.rng.shuffle(&mut attempts);
             if self.run(lab, attempts, &open, until)? {
@@ -362,4 +364,9 @@ impl<'a> Explorer<'a> {
         faults.iter().for_each(|fault| self.fault_tries[*fault] += 1);
         faults
     }
+}
+
+/// Where few executions are left, smaller batches build on each other's finds sooner, and overrun less.
+fn batch_size(lab: &Lab, until: f64, runs_for_a_case: usize) -> usize {
+    if lab.executions == 0 { BATCH } else { (lab.room(until) / (2 * runs_for_a_case)).clamp(SMALLEST_BATCH, BATCH) }
 }

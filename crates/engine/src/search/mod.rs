@@ -29,8 +29,8 @@ const HUNTED_IF_SLOW: f64 = 0.45;
 const SHRUNK: f64 = 0.9;
 /// Of the time that is left after a hunt, the part for comparing cases.
 const COMPARING: f64 = 0.2;
-/// Less is not worth a second hunt.
-const SHORTEST_HUNT: f64 = 0.08;
+/// Less is not enough for a second hunt, or for shrinking what that finds.
+const SHORTEST_STAGE: f64 = 0.08;
 
 pub(crate) fn run(
     catalog: &Catalog,
@@ -47,8 +47,8 @@ pub(crate) fn run(
     let was_cut_short = explorer.hunt(&mut lab, hunted)?;
     let tidying = tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
     // Where shrinking was quick, the time kept for it goes to the search, whose further finds will be fewer.
-    let hunted_again = SHRUNK - 0.03 - tidying / 2.0;
-    if was_cut_short && lab.has_time(hunted_again - SHORTEST_HUNT) {
+    let hunted_again = SHRUNK - (tidying / 2.0).max(SHORTEST_STAGE);
+    if was_cut_short && lab.has_time(hunted_again - SHORTEST_STAGE) {
         explorer.hunt(&mut lab, hunted_again)?;
         tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
     }

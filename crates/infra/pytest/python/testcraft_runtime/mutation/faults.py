@@ -73,6 +73,8 @@ def of_expression(node: ast.expr) -> Iterator[ast.expr]:
         yield from _of_constant(node.value)
     elif isinstance(node, ast.Call):
         yield from _of_call(node)
+    elif isinstance(node, ast.Yield) and node.value:
+        yield ast.Yield(None)
 
 
 def of_condition(node: ast.expr) -> Iterator[ast.expr]:

@@ -17,6 +17,7 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
+from testcraft_runtime.mutation.fatal import FatalFaults
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
@@ -36,6 +37,7 @@ class Faults:
         self._settled = set(project.job.settled)
         self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
+        self._fatal = FatalFaults()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -55,6 +57,8 @@ class Faults:
                 break
             self._share_ends = now + (wanted_end - now) * min(1, _SHARES / (len(session.items) - done))
             self._try_alone(item)
+            while self._fatal.take_blame():
+                self._try_alone(item)
         return True
 
     def _try_alone(self, item: pytest.Item) -> None:
@@ -100,7 +104,11 @@ class Faults:
             end = self._share_ends if judged and has_asserted and is_worth_keeping else self._deadline
             if time.perf_counter() > end or (has_asserted and fault in self._settled):
                 break
+            if fault in self._fatal:
+                continue
+            self._fatal.note(fault)
             error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
+            self._fatal.note()
             # The user's own run has no guard to trip over.
             if error is not None and self._guard.violation is None:
                 asserted = _is_assertion(error, item)

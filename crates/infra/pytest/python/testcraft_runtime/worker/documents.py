@@ -53,6 +53,8 @@ def _keys_in(function: Function) -> list[str]:
     nodes = sorted(ast.walk(function.node), key=lambda n: (getattr(n, "lineno", 0), getattr(n, "col_offset", 0)))
     keys = []
     for node in nodes:
+        if isinstance(node, (ast.Call, ast.Subscript)) and ast.unparse(node).startswith(("os.environ", "os.getenv")):
+            continue
         is_getter = isinstance(node, ast.Call) and shapes.callee_name(node).startswith("get")
         given = [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "args", [])[:2] if is_getter else []
         keys += [key.value for key in given if isinstance(key, ast.Constant) and isinstance(key.value, str)]

@@ -10,6 +10,7 @@ import re
 from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.fatal import FatalFaults
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.worker import verdicts
 from testcraft_runtime.worker.annotations import Types
@@ -38,6 +39,7 @@ class _Sight:
 
 class Observer:
     def __init__(self, executor: Executor, module: Instrumented, types: Types, strict_warnings: bool) -> None:
+        self.fatal_faults = FatalFaults()
         self._executor = executor
         self._literals = executor.literals
         self._module = module
@@ -130,7 +132,11 @@ class Observer:
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
 
+        if setting.fault in self.fatal_faults:
+            return []
+        self.fatal_faults.note(setting.fault)
         run = self._executor.run(program, setting, look, expectation.seconds if setting.fault >= 0 else SECONDS)
+        self.fatal_faults.note()
         if isinstance(run.error, limits.OutOfTime) and setting.fault >= 0 and expectation.seconds < SECONDS:
             return []  # on a busy machine a short time-out proves nothing
         return None if run.fails_to_close else failed

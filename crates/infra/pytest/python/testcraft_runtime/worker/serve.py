@@ -99,7 +99,8 @@ class Serve:
             if status == _HUNG_UP << 8:
                 os._exit(0)
             self._answers.flush()
-            self._channel.send("replaced" if status == _SPOILED << 8 else "died", None)
+            is_blameless = observer.fatal_faults.take_blame() or status == _SPOILED << 8
+            self._channel.send("replaced" if is_blameless else "died", None)
         self._serve_until_spoiled(observer, can_be_replaced=False)
 
     def _prepare(self, module: ModuleType, item: pytest.Item) -> Observer:
