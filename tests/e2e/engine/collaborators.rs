@@ -76,8 +76,14 @@ fn the_projects_own_fixture_supplies_what_cannot_be_guessed() {
 fn arranges_the_state_that_a_call_needs_and_leaves_none_behind() {
     let project = Project::fixture("stateful");
     let ran = project.run(&["generate", "--executions", "3000", "--json"]).exits(0);
-    let desk =
-        ["setattr(\"desk.TICKETS\", tickets)", "setattr(\"desk._opened\", 0)", ".code)", "lambda: datetime(2024, "];
+    let desk = [
+        "setattr(\"desk.TICKETS\", tickets)",
+        "setattr(\"desk._opened\", 0)",
+        ".code)",
+        "copy.deepcopy(",
+        "\"patience\"",
+        "lambda: datetime(2024, ",
+    ];
     assert_covers(&ran, &project, "desk", &desk);
     let guards = [
         "    require_adult(18)\n\n    with pytest.raises(ValueError",

@@ -48,7 +48,7 @@ def add_preparations(kit: Kit) -> None:
     _add(kit, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
     for module in kit.near.modules:
         for name, value in list(vars(module).items()):
-            is_path = isinstance(value, pathlib.Path) or (type(value) is str and os.path.isabs(value))
+            is_path = issubclass(type(value), pathlib.Path) or (type(value) is str and os.path.isabs(value))
             if is_path and _NAMES_A_PATH.fullmatch(name):
                 users = {f for f in reached if f.module is module and name in f.words}
                 _add_constant(kit, f"{module.__name__}.{name}", value, users)
@@ -63,7 +63,7 @@ def _file_names(function: Function) -> Iterator[str]:
     nodes = list(ast.walk(function.node))
     values = [node.value for node in nodes if isinstance(node, ast.Constant)]
     values += [function.resolve(node) for node in nodes if isinstance(node, ast.Name) and node.id.isupper()]
-    for text in (os.fspath(value) for value in values if isinstance(value, (str, pathlib.Path))):
+    for text in (os.fspath(value) for value in values if issubclass(type(value), (str, pathlib.Path))):
         if suffix := _SUFFIX.fullmatch(text):
             yield from (f"{stem}{suffix.group(1)}" for stem in ("alpha", "beta", "gamma"))
         elif name := _FILE_NAME.fullmatch(text):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import re
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,7 +56,10 @@ def add_fixtures(kit: Kit) -> list[str]:
         targets = _names_of(kit, variable)
         # What is changed in place, and is public, is there for tests to look at.
         if _is_mutable(kit, variable.value) and (len(targets) > 1 or not variable.name.startswith("_")):
-            name = kit.helpers.free_name(snake(variable.name))
+            name = snake(variable.name)
+            # The test file may import a module of that name, or the variable itself in order to copy it.
+            is_taken = name in sys.modules or (name == variable.name and len(first_value) > 2)
+            name = kit.helpers.free_name(f"fresh_{name}" if is_taken or not name.isidentifier() else name)
             patches = [_patch(target, Code(name)) for target in targets]
             fixtures.append(kit.helpers.define(name, _OWN_FIXTURE, first_value=first_value, patches=patches).__name__)
         else:
