@@ -92,9 +92,13 @@ fn arranges_the_state_that_a_call_needs_and_leaves_none_behind() {
     ];
     assert_covers(&ran, &project, "guards", &guards);
     let shelves = project.read("tests/test_shelves.py");
-    for part in
-        ["monkeypatch.chdir(tmp_path)", "write_files(tmp_path, {\"motd.txt\"", "\"shelves.STAMP_FILE\"", "too few"]
-    {
+    for part in [
+        "monkeypatch.chdir(tmp_path)",
+        "write_files(tmp_path, {\"motd.txt\"",
+        "\"shelves.STAMP_FILE\"",
+        "setenv(\"SHELF_DIR\", str(tmp_path))",
+        "too few",
+    ] {
         assert_has(&shelves, part);
     }
     // Which of two files comes first is up to the disk.

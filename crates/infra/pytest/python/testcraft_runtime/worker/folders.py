@@ -1,5 +1,5 @@
 """Moves what the code looks for on disk into the temporary folder: the working folder, the home folder,
-paths kept in constants, and the files that it lists."""
+paths kept in constants or the environment, and the files that it lists."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ _ASKS_FOR_FOLDER = re.compile(r"\b(getcwd|cwd|abspath)\(")
 _FILE_NAME = re.compile(r"(?:~/)?((?:\.?\w[\w-]*/)*[\w-]*\.[a-z]{2,7})")
 _SUFFIX = re.compile(r"(?:\*\*/)?\*?(\.[a-z]{2,4})")
 _NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
+_PATH_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+_(?:PATH|FILE|DIR|FOLDER|HOME))['"]""")
 _ANY_FILES = ("notes.txt", ".hidden", "docs/guide.md")
 _MOST_FILES = 7
 _TEMPORARY: Json = {"temp": {"name": "", "content": None}}
@@ -46,12 +47,15 @@ def add_preparations(kit: Kit) -> None:
     _add(kit, "chdir", [folder], [], {*names, *(f for f in reached if _ASKS_FOR_FOLDER.search(f.source))})
     home = [spelling.text("HOME"), spelling.call(spelling.symbol("builtins", "str"), folder)]
     _add(kit, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
+    for name in dict.fromkeys(name for function in reached for name in _PATH_VARIABLE.findall(function.source)):
+        users = {function for function in reached if name in function.words}
+        _add_setting(kit, "setenv", name, "data.txt", users)
     for module in kit.near.modules:
         for name, value in list(vars(module).items()):
             is_path = issubclass(type(value), pathlib.Path) or (type(value) is str and os.path.isabs(value))
             if is_path and _NAMES_A_PATH.fullmatch(name):
                 users = {f for f in reached if f.module is module and name in f.words}
-                _add_constant(kit, f"{module.__name__}.{name}", value, users)
+                _add_setting(kit, "setattr", f"{module.__name__}.{name}", value, users)
 
 
 def _uses_files(kit: Kit, function: Function) -> bool:
@@ -86,15 +90,15 @@ def _add_files(kit: Kit, names: list[str], users: set[Function]) -> None:
         kit.prepare(kit.add("write_files", {"template": call}, params, returns="none"), users.__contains__)
 
 
-def _add_constant(kit: Kit, target: str, value: str | pathlib.Path, users: set[Function]) -> None:
-    is_folder = target.endswith(("DIR", "FOLDER"))
+def _add_setting(kit: Kit, method: str, target: str, value: str | pathlib.Path, users: set[Function]) -> None:
+    is_folder = target.endswith(("DIR", "FOLDER", "HOME"))
     own = {"temp": {"name": os.path.basename(value), "content": None}}
     is_nameable = not is_folder and kit.literals.try_write(os.path.basename(value))
     kind = union([{"one_of": [own if is_nameable else _TEMPORARY]}, *["path"] * (not is_folder)])
     given = spelling.argument(0)
     if isinstance(value, str):
         given = spelling.call(spelling.symbol("builtins", "str"), given)
-    _add(kit, "setattr", [spelling.text(target), given], [spelling.param("path", kind)], users)
+    _add(kit, method, [spelling.text(target), given], [spelling.param("path", kind)], users)
 
 
 def _add(kit: Kit, method: str, args: list[Json], params: list[Json], users: set[Function]) -> None:

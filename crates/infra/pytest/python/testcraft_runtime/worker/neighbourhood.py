@@ -100,7 +100,9 @@ class Neighbourhood:
             return self._reached[start]
         reached = self._reached[start] = [start]
         for function in reached:
-            for name in dict.fromkeys(map(callee_name, function.calls)):
+            # A command runs after the group that it is registered with.
+            groups = re.findall(r"@(\w+)\.(?:command|group)\b", function.source) if function.node.decorator_list else []
+            for name in dict.fromkeys([*groups, *map(callee_name, function.calls)]):
                 reached += [f for f in self._by_name.get(name, ()) if f not in reached]
             del reached[_MOST_FUNCTIONS:]
         return reached
