@@ -8,6 +8,7 @@ import os
 import pathlib
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import spelling
@@ -65,7 +66,7 @@ def _uses_files(kit: Kit, function: Function) -> bool:
 def _file_names(function: Function) -> Iterator[str]:
     """Those that it spells out or takes from a constant, and a few that its patterns would match."""
     nodes = list(ast.walk(function.node))
-    values = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    values: list[Any] = [node.value for node in nodes if isinstance(node, ast.Constant)]
     values += [function.resolve(node) for node in nodes if isinstance(node, ast.Name) and node.id.isupper()]
     for text in (os.fspath(value) for value in values if issubclass(type(value), (str, pathlib.Path))):
         if suffix := _SUFFIX.fullmatch(text):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker import shapes, spelling
