@@ -38,6 +38,8 @@ pub(super) struct Explorer<'a> {
     pool: Vec<Specimen>,
     queue: VecDeque<Candidate>,
     tried: HashSet<u64>,
+    /// Cases that did what no test may, which can cost a process each time.
+    forbidden: HashSet<u64>,
     inspected: HashSet<u64>,
     is_caught: Vec<bool>,
     /// Faults that stop a case which has nothing to assert.
@@ -71,6 +73,7 @@ impl<'a> Explorer<'a> {
             pool: Vec::new(),
             queue: seeds.chain(first_tries).map(Candidate::from).collect(),
             tried: HashSet::new(),
+            forbidden: HashSet::new(),
             inspected: HashSet::new(),
             is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
             felt_only: HashSet::new(),
@@ -160,8 +163,9 @@ impl<'a> Explorer<'a> {
                 .case
                 .op()
                 .is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
-            let key = candidate.case.fingerprint() ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
-            if is_act && self.tried.insert(key) {
+            let fingerprint = candidate.case.fingerprint();
+            let key = fingerprint ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
+            if is_act && !self.forbidden.contains(&fingerprint) && self.tried.insert(key) {
                 attempts.push(Attempt { candidate, cost, faults });
             }
             if attempts.len() == count {
@@ -294,7 +298,10 @@ impl<'a> Explorer<'a> {
                 }
                 return false;
             }
-            _ => return false,
+            _ => {
+                self.forbidden.insert(case.fingerprint());
+                return false;
+            }
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
         let raised = seen.outcome.raised().map(|raised| raised.class.clone());

@@ -1,4 +1,4 @@
-"""Learns which faults end the process, such as one that leads into a native crash, so that each does so once."""
+"""Learns which faults cost a process, such as one that leads into a native crash, so that each does so once."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ _NONE = -1
 
 
 class FatalFaults:
-    """Made before forking. A fork notes what it is about to try in memory that its parent shares."""
+    """Made before forking, in memory that the forks share: the fault that is on, then a byte for each."""
 
-    def __init__(self) -> None:
-        self._known: set[int] = set()
-        self._shared = mmap.mmap(-1, _SLOT.size)
+    def __init__(self, count: int) -> None:
+        self._shared = mmap.mmap(-1, _SLOT.size + count)
         self.note(_NONE)
 
     def __contains__(self, fault: int) -> bool:
-        return fault in self._known
+        return fault != _NONE and bool(self._shared[_SLOT.size + fault])
 
     def note(self, fault: int = _NONE) -> None:
         _SLOT.pack_into(self._shared, 0, fault)
 
     def take_blame(self) -> bool:
-        """For the parent, once a fork has ended: whether a fault was on."""
+        """Counts the fault that is on as fatal, and says whether there was one."""
         (fault,) = _SLOT.unpack_from(self._shared)
         self.note()
-        self._known.update({fault} - {_NONE})
+        if fault != _NONE:
+            self._shared[_SLOT.size + fault] = 1
         return bool(fault != _NONE)

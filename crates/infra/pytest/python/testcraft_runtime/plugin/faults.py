@@ -37,7 +37,6 @@ class Faults:
         self._settled = set(project.job.settled)
         self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
-        self._fatal = FatalFaults()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -47,6 +46,7 @@ class Faults:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._state = ProcessState(self._project, self._project.modules())
+        self._fatal = FatalFaults(len(self._module.chart().faults))
         for path in self._project.job.judged:
             _checking_lines(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()

@@ -104,6 +104,7 @@ class Executor:
         self.state = state
         self.dice = _Dice()
         self.runs = 0
+        self._has_threads = False
         self._makers = makers
         self._recipes = kit.types.recipes
         self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
@@ -144,7 +145,9 @@ class Executor:
         if not all(map(_is_untouched, self._streams)):
             self._streams = _NoInput(), _capture(), _capture()
         run.uses_random = self.dice.was_drawn()
-        leftover = "leaves a thread running" if self.state.leaves_threads() else self.state.restore()
+        has_threads = self.state.leaves_threads()
+        run.starts_a_thread, self._has_threads = has_threads and not self._has_threads, has_threads
+        leftover = "leaves a thread running" if has_threads else self.state.restore()
         run.blocked = self._guard.violation or run.blocked
         if leftover and not run.blocked:
             run.blocked = {"what": leftover, "allow": None, "place": None}

@@ -39,7 +39,7 @@ class _Sight:
 
 class Observer:
     def __init__(self, executor: Executor, module: Instrumented, types: Types, strict_warnings: bool) -> None:
-        self.fatal_faults = FatalFaults()
+        self.fatal_faults = FatalFaults(len(module.chart().faults))
         self._executor = executor
         self._literals = executor.literals
         self._module = module
@@ -136,6 +136,8 @@ class Observer:
             return []
         self.fatal_faults.note(setting.fault)
         run = self._executor.run(program, setting, look, expectation.seconds if setting.fault >= 0 else SECONDS)
+        if run.starts_a_thread:
+            self.fatal_faults.take_blame()
         self.fatal_faults.note()
         if isinstance(run.error, limits.OutOfTime) and setting.fault >= 0 and expectation.seconds < SECONDS:
             return []  # on a busy machine a short time-out proves nothing

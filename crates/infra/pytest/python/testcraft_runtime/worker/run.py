@@ -46,6 +46,7 @@ class Run:
     in_act = False
     is_unfit = False
     fails_to_close = False
+    starts_a_thread = False  # that does not end
 
     def __init__(self, recipes: list[Recipe]) -> None:
         self.names: dict[str, Any] = {"pytest": pytest}

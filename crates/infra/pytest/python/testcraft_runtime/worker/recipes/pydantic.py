@@ -15,6 +15,7 @@ from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
 
 _DEPTH = 3
+_VALIDATORS = ("field_validators", "model_validators")
 _AS_JSON: dict[str, Json] = {
     "decimal": spelling.one_of("10.00", "2.50", "19.99", "100.00"),
     "date": spelling.one_of("2024-01-15", "2023-12-31"),
@@ -40,9 +41,9 @@ class Pydantic(Recipe):
             if name.isidentifier()
         ]
         is_target = kind.__module__ == self.kit.module.__name__
-        self.kit.add(
-            symbol["path"], {"construct": symbol}, params, returns=self.kit.instance(kind), is_target=is_target
-        )
+        hooks = [each.func for group in _VALIDATORS for each in getattr(kind.__pydantic_decorators__, group).values()]
+        runs, returns = next(filter(self.kit.is_in_target, hooks), None), self.kit.instance(kind)
+        self.kit.add(symbol["path"], {"construct": symbol}, params, returns=returns, runs=runs, is_target=is_target)
         return True
 
     def json_type(self, kind: type) -> Json:
@@ -50,9 +51,8 @@ class Pydantic(Recipe):
 
     def revise(self, operation: Operation) -> bool:
         hooks = getattr(operation.owner, "__pydantic_decorators__", None)
-        groups = ("field_validators", "model_validators")
         name = operation.described["name"].rpartition(".")[2]
-        return name != "model_post_init" and not any(name in getattr(hooks, group, ()) for group in groups)
+        return name != "model_post_init" and not any(name in getattr(hooks, group, ()) for group in _VALIDATORS)
 
     def judge(self, error: Any) -> Json:
         if type(error) is not getattr(library("pydantic"), "ValidationError", None):
