@@ -260,6 +260,24 @@ impl Catalog {
 }
 
 impl Operation {
+    #[cfg(test)]
+    pub(crate) fn bare(form: Form) -> Self {
+        Self {
+            name: "subject".into(),
+            form,
+            receiver: None,
+            params: Vec::new(),
+            returns: Type::None,
+            function: None,
+            is_target: true,
+            is_void: true,
+            changes_state: false,
+            uses_globals: false,
+            is_inert: false,
+            manner: Manner::Direct,
+        }
+    }
+
     /// Whether it can stand inside another call's arguments.
     pub(crate) fn is_nestable(&self) -> bool {
         match &self.form {

@@ -145,6 +145,11 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let is_repeated =
         |at: usize| is_single(&call.args[at].1) && call.args[..at].iter().any(|(_, other)| *other == call.args[at].1);
     total += 2 * (1..call.args.len()).filter(|at| is_repeated(*at)).count() as u32;
+    // Linters refuse `a == None` and `a != False`.
+    let is_equality = matches!(&operation.form, Form::Binary(sign) if sign == "==" || sign == "!=");
+    if is_equality && call.args.iter().any(|(_, value)| matches!(value, Value::None | Value::Bool(_))) {
+        return None;
+    }
     // `a == a` says nothing.
     let meets_itself = call
         .receiver
@@ -239,4 +244,31 @@ fn is_stray_key(kind: &Type, key: &Value) -> bool {
 /// Zeros are easy to read.
 fn digits(number: &str) -> u32 {
     number.chars().map(|c| if c == '0' { 1 } else { 2 * u32::from(c.is_ascii_digit()) }).sum::<u32>().div_ceil(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::{Operation, Param};
+
+    #[test]
+    fn nothing_is_compared_with_a_singleton_by_equality() {
+        let param = Param {
+            name: "other".into(),
+            kind: ParamKind::PositionalOnly,
+            element: Type::Any,
+            is_declared: false,
+            is_required: true,
+            is_usual: false,
+            is_guarded: true,
+            checked: Vec::new(),
+            default: None,
+            hints: Vec::new(),
+        };
+        let operation = Operation { params: vec![param], ..Operation::bare(Form::Binary("!=".into())) };
+        let catalog = Catalog { operations: vec![operation], ..Catalog::default() };
+        let is_allowed =
+            |other: Value| of_call(&catalog, &Call { op: 0, receiver: None, args: vec![(0, other)] }).is_some();
+        assert_eq!([Value::Int(3), Value::None, Value::Bool(false)].map(is_allowed), [true, false, false]);
+    }
 }

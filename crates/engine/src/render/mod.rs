@@ -167,25 +167,12 @@ mod tests {
 
     use super::*;
     use crate::case::{Action, Call};
-    use crate::catalog::{Form, Manner, Operation, Type};
+    use crate::catalog::{Form, Operation};
     use crate::observation::{Detail, Raised};
 
     #[test]
     fn the_twin_of_a_withdrawn_test_does_not_take_its_place() {
-        let operation = Operation {
-            name: "fail".into(),
-            form: Form::Function(Symbol::new("subject", "fail")),
-            receiver: None,
-            params: Vec::new(),
-            returns: Type::None,
-            function: None,
-            is_target: true,
-            is_void: true,
-            changes_state: false,
-            uses_globals: false,
-            is_inert: false,
-            manner: Manner::Direct,
-        };
+        let operation = Operation::bare(Form::Function(Symbol::new("subject", "fail")));
         let keeper = || {
             let mut case = Case::default();
             case.push(Action::Call(Call { op: 0, receiver: None, args: Vec::new() }));
