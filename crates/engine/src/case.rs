@@ -12,12 +12,18 @@ pub(crate) type StepId = u8;
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
 pub(crate) struct Case {
     pub(crate) steps: Vec<Step>,
+    /// That the set-up goes through is part of what it shows, so a fault that stops the set-up is caught.
+    #[serde(default)]
+    pub(crate) tests_setup: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
 pub(crate) struct Step {
     pub(crate) id: StepId,
     pub(crate) action: Action,
+    /// For a step of the set-up that is there to fail, such as a wrong password before the lock-out.
+    #[serde(default)]
+    pub(crate) raises: Option<Symbol>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -28,6 +34,8 @@ pub(crate) enum Action {
     Apply {
         callee: StepId,
         args: Vec<Value>,
+        /// The callee takes nothing but a function.
+        decorates: bool,
     },
     /// Moves the clock by some seconds.
     Advance(Value),
@@ -36,6 +44,11 @@ pub(crate) enum Action {
     SetVariable(String, Value),
     /// Sets the command line, after the program's name.
     SetArguments(Value),
+    /// Ends the innermost `with` block, which `op` opened, normally or by raising this.
+    Leave {
+        op: OpId,
+        error: Option<Value>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
@@ -74,6 +87,8 @@ pub(crate) enum Value {
     /// The clock's reading function.
     Timer,
     Local(StepId),
+    /// In an expected value: the object that one of the test's variables holds.
+    Variable(String),
     Call(Call),
 }
 
@@ -105,6 +120,11 @@ impl Symbol {
         Self { module: module.to_owned(), path: path.to_owned() }
     }
 
+    /// Defined in the test file itself.
+    pub(crate) fn is_helper(&self) -> bool {
+        self.module.is_empty()
+    }
+
     /// The name that is imported, and what follows it.
     pub(crate) fn split(&self) -> (&str, &str) {
         self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
@@ -129,7 +149,7 @@ impl Case {
 
     pub(crate) fn op_of(&self, step: &Step) -> Option<OpId> {
         match &step.action {
-            Action::Call(call) => Some(call.op),
+            Action::Call(Call { op, .. }) | Action::Leave { op, .. } => Some(*op),
             Action::Apply { callee, .. } => {
                 self.op_of(self.steps.iter().take_while(|s| s.id != step.id).find(|s| s.id == *callee)?)
             }
@@ -143,7 +163,7 @@ impl Case {
 
     pub(crate) fn push(&mut self, action: Action) -> StepId {
         let id = self.unused_id();
-        self.steps.push(Step { id, action });
+        self.steps.push(Step { id, action, raises: None });
         id
     }
 
@@ -152,7 +172,9 @@ impl Case {
         let is_ordered = |(index, step): (usize, &Step)| {
             step.action.locals().iter().all(|id| self.steps[..index].iter().any(|earlier| earlier.id == *id))
         };
-        self.op().is_some() && self.steps.iter().enumerate().all(is_ordered)
+        self.op().is_some()
+            && self.steps.last().is_some_and(|act| act.raises.is_none())
+            && self.steps.iter().enumerate().all(is_ordered)
     }
 
     /// Without the step at `index`, nor those that need it.
@@ -164,7 +186,52 @@ impl Case {
             gone.extend((!stays).then_some(step.id));
             stays
         });
-        Self { steps }
+        Self { steps, tests_setup: self.tests_setup }
+    }
+
+    /// Only its first so many steps.
+    pub(crate) fn cut_to(&self, count: usize) -> Self {
+        Self { steps: self.steps[..count].to_vec(), tests_setup: false }
+    }
+
+    /// All of this case as the set-up of another.
+    pub(crate) fn followed_by(&self, other: &Self) -> Option<Self> {
+        fn shift(value: &mut Value, by: StepId) {
+            if let Value::Local(id) = value {
+                *id += by;
+            }
+            value.children_mut().into_iter().for_each(|child| shift(child, by));
+        }
+        let last_id = |case: &Self| case.steps.iter().map(|step| step.id).max();
+        let by =
+            last_id(self)?.checked_add(1).filter(|by| last_id(other).and_then(|id| id.checked_add(*by)).is_some())?;
+        let mut later = other.steps.clone();
+        for step in &mut later {
+            step.id += by;
+            step.action.children_mut().into_iter().for_each(|value| shift(value, by));
+            if let Action::Apply { callee, .. } = &mut step.action {
+                *callee += by;
+            }
+        }
+        Some(Self { steps: [self.steps.clone(), later].concat(), tests_setup: true })
+    }
+
+    /// Every call in the case, step by step.
+    pub(crate) fn calls(&self) -> Vec<&Call> {
+        let mut found = Vec::new();
+        for step in &self.steps {
+            let inner = step.action.children().into_iter().flat_map(Value::descendants);
+            found.extend(inner.filter_map(|value| if let Value::Call(call) = value { Some(call) } else { None }));
+            found.extend(if let Action::Call(call) = &step.action { Some(call) } else { None });
+        }
+        found
+    }
+
+    /// Puts a step in at `index`.
+    pub(crate) fn insert(&mut self, index: usize, action: Action) -> StepId {
+        let id = self.unused_id();
+        self.steps.insert(index, Step { id, action, raises: None });
+        id
     }
 
     /// Every value in the case, containers before their contents.
@@ -178,6 +245,7 @@ impl Action {
         match self {
             Self::Call(call) => call.children(),
             Self::Apply { args, .. } => args.iter().collect(),
+            Self::Leave { .. } => Vec::new(),
             Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
                 vec![value]
             }
@@ -188,6 +256,7 @@ impl Action {
         match self {
             Self::Call(call) => call.children_mut(),
             Self::Apply { args, .. } => args.iter_mut().collect(),
+            Self::Leave { .. } => Vec::new(),
             Self::Advance(value) | Self::Type(value) | Self::SetVariable(_, value) | Self::SetArguments(value) => {
                 vec![value]
             }
@@ -208,6 +277,10 @@ impl Call {
 
     fn children_mut(&mut self) -> Vec<&mut Value> {
         self.receiver.as_deref_mut().into_iter().chain(self.args.iter_mut().map(|(_, value)| value)).collect()
+    }
+
+    pub(crate) fn get(&self, param: usize) -> Option<&Value> {
+        self.args.iter().find(|(position, _)| *position == param).map(|(_, value)| value)
     }
 
     pub(crate) fn set(&mut self, param: usize, value: Value) {
@@ -299,7 +372,7 @@ impl Value {
     /// Can stand in a `parametrize` table: it runs no project code, needs no fixture and is not used up.
     pub(crate) fn is_plain(&self) -> bool {
         self.descendants().iter().all(|value| match value {
-            Self::Local(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
+            Self::Local(_) | Self::Variable(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
             Self::Make(make) => make.callee.module != "io" && make.callee.path != "iter",
             _ => true,
         })

@@ -34,16 +34,28 @@ pub struct Batch {
     pub may_be_cut: bool,
 }
 
-/// A case as Python source. `S` maps `module:name` to objects, and `D` drives lazy results.
+/// A case as Python source. `S` maps `module:name` to objects, `D` drives lazy results, `E` enters a
+/// context manager and `L` leaves it.
 #[derive(Debug, Serialize)]
 pub struct Request {
     pub(crate) setup: String,
     pub(crate) act: String,
+    /// What `K[0]`, `K[1]` and so on stand for. Cases that differ only in these are compiled once.
+    pub(crate) constants: Vec<Constant>,
     pub(crate) result: Option<String>,
     /// The variables whose state may be asserted.
     pub(crate) roots: Vec<String>,
+    pub(crate) fixtures: Vec<String>,
+    pub(crate) tests_setup: bool,
     pub(crate) faults: Vec<FaultId>,
     pub(crate) depth: Depth,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Constant {
+    Int(i64),
+    Str(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -51,6 +63,8 @@ pub struct Request {
 pub(crate) enum Depth {
     /// Details only if a fault is caught.
     Search,
+    /// Details only if all of them are, so that the first which is not ends the work.
+    EveryFault,
     Checks,
     /// With details, in a process that the search has not used, and with all of the project's state watched.
     Fresh,
@@ -65,6 +79,8 @@ pub struct Observation {
     pub(crate) operands: Vec<Operand>,
     pub(crate) turns: u64,
     pub(crate) runs: u64,
+    /// What one run took. Zero where the allowance is counted in executions, so that nothing depends on it.
+    pub(crate) seconds: f64,
     pub(crate) reads_clock: bool,
     pub(crate) detail: Option<Detail>,
 }
@@ -81,6 +97,8 @@ pub(crate) enum Outcome {
     Blocked(Violation),
     Hang(Option<Place>),
     Died,
+    /// No fault of the code's, but no test either: a fake was asked what it had no answer to, say.
+    Unfit,
     #[default]
     NotRun,
 }
@@ -144,6 +162,12 @@ pub(crate) struct Detail {
     /// What a test must patch to stop the clock: the target, and the kind of reading.
     pub(crate) patches: Vec<(String, String)>,
     pub(crate) act_goals: Vec<GoalId>,
+    /// For each `with` block that the set-up leaves, whether an error came out of it.
+    pub(crate) escapes: Vec<bool>,
+    /// Environment variables that the code read and found unset.
+    pub(crate) unset: Vec<String>,
+    /// Marks that the test needs, such as `django_db`.
+    pub(crate) marks: Vec<String>,
 }
 
 /// Something that a test could assert.
@@ -155,6 +179,8 @@ pub(crate) struct Check {
     pub(crate) test: Test,
     /// It did not hold before the act.
     pub(crate) changed: bool,
+    /// A reader expects it even where it catches no fault: a status code, a mail that was sent.
+    pub(crate) is_essential: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -167,7 +193,11 @@ pub(crate) enum Access {
     Dict,
     Str,
     ReadText,
-    Getvalue,
+    /// A file in a folder.
+    Child(String),
+    Method(String, Vec<Value>),
+    /// A function that takes the value first.
+    Through(Symbol, Vec<Value>),
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -181,6 +211,16 @@ pub(crate) enum Test {
     StartsWith(Value),
     EndsWith(Value),
     Nan,
+    /// A method of the value that asserts by itself, as a mock's do.
+    ByMethod(String, Arguments),
+    /// A library's assertion, which takes the value first.
+    ByFunction(Symbol, Arguments),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub(crate) struct Arguments {
+    pub(crate) args: Vec<Value>,
+    pub(crate) keywords: Vec<(String, Value)>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -204,6 +244,10 @@ pub(crate) enum Drive {
     /// The first few of an endless iterator.
     Take,
     Await,
+    /// All of an asynchronous generator.
+    Collect,
+    /// Into an asynchronous context manager, and out again.
+    Visit,
 }
 
 impl Observation {
@@ -220,6 +264,19 @@ impl Observation {
 impl Outcome {
     pub(crate) fn is_testable(&self) -> bool {
         matches!(self, Self::Returned(_) | Self::Raised(_))
+    }
+
+    /// For the log.
+    pub(crate) fn summary(&self) -> String {
+        match self {
+            Self::Returned(_) => "returned".to_owned(),
+            Self::Raised(raised) => format!("raised {}", raised.class.path),
+            Self::Accident(accident) => format!("accident {}", accident.name),
+            Self::SetupFailed(_) => "set-up failed".to_owned(),
+            Self::Blocked(violation) => violation.what.clone(),
+            Self::Hang(_) => "hang".to_owned(),
+            Self::Died | Self::Unfit | Self::NotRun => format!("{self:?}").to_lowercase(),
+        }
     }
 
     pub(crate) fn raised(&self) -> Option<&Raised> {

@@ -1,15 +1,18 @@
 //! Builds calls and cases from nothing, and remembers what has worked.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use fastrand::Rng;
 
 use super::Dice;
 use crate::case::{Action, Call, Case, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
-use crate::slots::{can_stand_for, has_shape, type_of};
+use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
 const DEEPEST: usize = 4;
+/// Where objects are injected into objects, nothing shallower can be built.
+const DEEPEST_REQUIRED: usize = 12;
 const REMEMBERED: usize = 12;
 const MOST_CONSTANTS: usize = 120;
 
@@ -22,8 +25,14 @@ pub(crate) struct Generator<'a> {
     returns: Vec<Type>,
     /// Arguments with which a call went through, by operation and parameter.
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
+    /// For each operation, the arguments of the calls that got further than any before, the latest first.
+    pioneers: Vec<Vec<Vec<(usize, Value)>>>,
     /// For each operation, the constants of the code that it runs.
     pub(super) constants: Vec<Vec<Value>>,
+    /// For each operation, the functions that it runs.
+    pub(super) reach: Vec<Vec<usize>>,
+    /// Sets of words that the code looks one up in.
+    pub(super) kindred_words: Vec<Vec<String>>,
 }
 
 /// What a new value may refer to.
@@ -32,12 +41,18 @@ pub(super) struct Scope {
     pub(super) locals: Vec<(StepId, Type)>,
     /// Values that the case holds already: reusing one is what finds put-then-get.
     pub(super) values: Vec<Value>,
+    /// The same, each with the name of its parameter or field.
+    pub(super) named: Rc<[(String, Value)]>,
     /// The operations whose constants are of interest.
     pub(super) ops: Vec<OpId>,
     pub(super) depth: usize,
 }
 
 impl Scope {
+    pub(super) fn local_of(&self, class: usize) -> Option<Value> {
+        self.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
+    }
+
     pub(super) fn deeper(&self) -> Self {
         Self { depth: self.depth + 1, ..self.clone() }
     }
@@ -45,8 +60,12 @@ impl Scope {
 
 impl<'a> Generator<'a> {
     pub(crate) fn new(catalog: &'a Catalog, seed: u64) -> Self {
-        let constants = catalog.operations.iter().map(|operation| {
-            let reached = catalog.reachable_from(operation.function.as_slice(), false);
+        let reach: Vec<Vec<usize>> = catalog
+            .operations
+            .iter()
+            .map(|operation| catalog.reachable_from(operation.function.as_slice(), false))
+            .collect();
+        let constants = reach.iter().map(|reached| {
             reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MOST_CONSTANTS).collect()
         });
         Self {
@@ -55,7 +74,10 @@ impl<'a> Generator<'a> {
             is_tame: false,
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
             proven: BTreeMap::new(),
+            pioneers: vec![Vec::new(); catalog.operations.len()],
             constants: constants.collect(),
+            reach,
+            kindred_words: Vec::new(),
         }
     }
 
@@ -66,16 +88,18 @@ impl<'a> Generator<'a> {
         for _ in 0..*self.rng.pick_early(&[0, 1, 2, 3])? {
             self.insert_setup(&mut case);
         }
-        if self.rng.percent(40) {
-            self.set_surroundings(&mut case);
-        }
+        self.surround(&mut case);
         Some(case)
     }
 
     /// Takes note of a case whose act returned a value of type `returned`.
     pub(crate) fn learn(&mut self, case: &Case, returned: &Type, is_fitting: bool) {
         let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
-        if self.returns[act.op] == Type::Any && !matches!(returned, Type::None | Type::Unbuildable) {
+        let is_vague = matches!(
+            (&self.returns[act.op], returned),
+            (Type::Any, _) | (Type::Callable { .. }, Type::Callable { .. })
+        );
+        if is_vague && !matches!(returned, Type::None | Type::Unbuildable) {
             self.returns[act.op] = returned.clone();
         }
         for (param, value) in act.args.iter().filter(|(_, value)| is_fitting && value.is_self_contained()) {
@@ -88,11 +112,30 @@ impl<'a> Generator<'a> {
         }
     }
 
+    /// Such a call is likely to make good set-up, since it gets past the checks that stop most others.
+    pub(crate) fn note_pioneer(&mut self, case: &Case) {
+        let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
+        let args = act.args.iter().filter(|(_, value)| value.is_self_contained()).cloned().collect();
+        self.pioneers[act.op].insert(0, args);
+    }
+
+    /// As `call`, but often as a call that is known to have an effect.
+    pub(super) fn setup_call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
+        let mut call = self.call(op, receiver, scope)?;
+        let known = self.rng.pick_early(&self.pioneers[op]).filter(|_| self.rng.percent(45));
+        known.into_iter().flatten().for_each(|(param, value)| call.set(*param, value.clone()));
+        Some(call)
+    }
+
     pub(super) fn note_constant(&mut self, op: OpId, value: &Value) {
         let known = &mut self.constants[op];
         if known.len() < 2 * MOST_CONSTANTS && !known.contains(value) {
             known.push(value.clone());
         }
+    }
+
+    pub(super) fn proven_text(&mut self, slot: &Slot) -> Option<String> {
+        self.rng.pick(self.proven.get(&slot.param?)?)?.as_text()
     }
 
     /// What the step at `index` may use.
@@ -117,6 +160,7 @@ impl<'a> Generator<'a> {
         Scope {
             locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
             values: reusable.cloned().chain(twins).collect(),
+            named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
             depth: 0,
         }
@@ -153,6 +197,12 @@ impl<'a> Generator<'a> {
 
     /// Puts a step before the act that is likely to change one of its objects.
     pub(super) fn insert_setup(&mut self, case: &mut Case) -> Option<()> {
+        if self.rng.percent(50) && self.insert_sibling(case).is_some() {
+            return Some(());
+        }
+        if self.rng.percent(35) {
+            self.name_argument(case);
+        }
         let at = if self.rng.percent(70) { case.steps.len() - 1 } else { self.rng.usize(..case.steps.len()) };
         let scope = self.scope(case, at);
         let objects: Vec<_> = scope.locals.iter().filter(|(_, kind)| kind.classes().next().is_some()).collect();
@@ -161,6 +211,8 @@ impl<'a> Generator<'a> {
         let weights: Vec<f64> = (self.catalog.operations.iter().enumerate())
             .map(|(op, operation)| match operation.receiver == Some(class) {
                 true if operation.form == Form::SetItem => 12.0,
+                true if matches!(operation.form, Form::Getter(_)) && !operation.is_target => 0.0,
+                true if operation.changes_state && operation.seems_to_store() => 6.0,
                 true if operation.changes_state => 1.0 + 2.0 * operation.params.len().min(1) as f64,
                 true if self.returns[op].classes().next().is_some() && operation.is_nestable() => 0.5,
                 true => 0.15,
@@ -168,9 +220,24 @@ impl<'a> Generator<'a> {
             })
             .collect();
         let op = self.rng.weighted(&weights)?;
-        let action = Action::Call(self.call(op, Some(Value::Local(*id)), &scope)?);
-        case.push(action);
-        case.steps[at..].rotate_right(1);
+        let action = Action::Call(self.setup_call(op, Some(Value::Local(*id)), &scope)?);
+        case.insert(at, action);
+        Some(())
+    }
+
+    /// Makes an object that is built inside a call in a step of its own, where later steps can fill it.
+    fn name_argument(&mut self, case: &mut Case) -> Option<()> {
+        let can_be_filled = |class: usize| {
+            self.catalog.operations.iter().any(|operation| operation.receiver == Some(class) && operation.changes_state)
+        };
+        let mut objects = slots(self.catalog, case);
+        objects.retain(
+            |slot| matches!(slot.get(case), Value::Call(call) if self.returns[call.op].classes().any(can_be_filled)),
+        );
+        let slot = self.rng.pick(&objects)?;
+        let local = Value::Local(case.unused_id());
+        let Value::Call(call) = std::mem::replace(slot.get_mut(case), local) else { return None };
+        case.insert(slot.path[0], Action::Call(call));
         Some(())
     }
 
@@ -185,6 +252,7 @@ impl<'a> Generator<'a> {
             let chance = match param.kind {
                 ParamKind::VarPositional if operation.params.len() <= 3 => 80,
                 ParamKind::VarKeyword => 4,
+                _ if param.is_usual => 85,
                 _ => chance,
             };
             if param.is_required {
@@ -201,6 +269,9 @@ impl<'a> Generator<'a> {
     pub(super) fn argument(&mut self, op: OpId, index: usize, scope: &Scope) -> Option<Value> {
         let param = &self.catalog.operations[op].params[index];
         let kind = param.whole_type();
+        if let Some(related) = self.rng.percent(45).then(|| self.related(&kind, &param.name, scope)).flatten() {
+            return Some(related);
+        }
         let proven = self.proven.get(&(op, index)).map_or(&[][..], Vec::as_slice);
         if let Some(value) = self.rng.pick(proven).filter(|_| self.rng.percent(25)) {
             return Some(value.clone());
@@ -246,9 +317,7 @@ impl<'a> Generator<'a> {
 
     /// Text that one of the module's own operations makes, such as `sign` for `unsign`.
     fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
-        let owner = |class: usize| {
-            scope.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
-        };
+        let owner = |class: usize| scope.local_of(class);
         let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
             .filter(|(op, o)| o.is_target && o.is_nestable() && !o.params.is_empty() && scope.ops.first() != Some(op))
             .filter(|(op, _)| self.returns[*op].options().contains(kind))
@@ -270,12 +339,17 @@ impl<'a> Generator<'a> {
                 .iter()
                 .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
         };
+        let has_recipe = catalog
+            .operations
+            .iter()
+            .any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
         let takes_subclasses = !wants_exact || !has_constructor(class);
         let weight = |op: OpId| {
             let operation = &catalog.operations[op];
             let made = self.returns[op].classes().find(|made| catalog.classes[*made].bases.contains(&class));
             match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
                 None => 0.0,
+                Some(_) if matches!(operation.form, Form::Fake(_)) => 3.0 * f64::from(!wants_exact),
                 Some(made) if matches!(operation.form, Form::Construct(_)) => {
                     if made == class {
                         6.0
@@ -283,21 +357,37 @@ impl<'a> Generator<'a> {
                         2.0
                     }
                 }
+                Some(_) if matches!(operation.form, Form::Template(_) | Form::Fixture(_)) => 6.0,
+                // What an unannotated function returns varies with its arguments.
+                Some(_) if operation.returns == Type::Any && has_recipe => 0.1,
                 Some(_) if operation.receiver.is_none() => 3.0,
                 Some(made) if operation.receiver == Some(made) => 0.1,
                 Some(_) => 2.0,
             }
         };
         let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
-        (0..3).filter(|_| scope.depth < DEEPEST).find_map(|_| {
+        let weights = if scope.depth < DEEPEST { weights } else { self.without_recursion(weights, scope) };
+        (0..if scope.depth < DEEPEST { 3 } else { usize::from(scope.depth < DEEPEST_REQUIRED) }).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
             let receiver = match catalog.operations[op].receiver {
-                Some(owner) => Some(self.instance(owner, &scope.deeper(), true)?),
+                Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {
+                    None => Some(self.instance(owner, &scope.deeper(), true)?),
+                    local => local,
+                },
                 None => None,
             };
             let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };
             self.call(op, receiver, &scope).map(Value::Call)
         })
+    }
+
+    fn without_recursion(&self, mut weights: Vec<f64>, scope: &Scope) -> Vec<f64> {
+        for (op, weight) in weights.iter_mut().enumerate() {
+            if scope.ops.contains(&op) || self.catalog.operations[op].receiver.is_some() {
+                *weight = 0.0;
+            }
+        }
+        weights
     }
 
     pub(super) fn returns(&self, op: OpId) -> &Type {

@@ -1,9 +1,9 @@
 //! Fresh values of each type: small, realistic, and seasoned with the code's own constants.
 
 use super::generate::{Generator, Scope};
-use super::{Dice, numbers, recipes, text, words};
+use super::{Dice, numbers, standard, text, words};
 use crate::case::Value;
-use crate::catalog::Type;
+use crate::catalog::{Field, OpId, Operation, Type};
 use crate::slots::type_of;
 
 const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
@@ -14,7 +14,8 @@ const CONTENTS: &[&str] = &["hello world\n", "{\"name\": \"apple\"}", "name,size
 
 impl Generator<'_> {
     pub(super) fn value(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
-        if let Some(reused) = (!matches!(kind, Type::Union(_) | Type::Bool)).then(|| self.reused(kind, scope)).flatten()
+        if let Some(reused) =
+            (!matches!(kind, Type::Union(_) | Type::Bool | Type::Record(_))).then(|| self.reused(kind, scope)).flatten()
         {
             return Some(reused);
         }
@@ -29,13 +30,14 @@ impl Generator<'_> {
             Type::Decimal => numbers::decimal(*self.rng.pick_early(AMOUNTS)?),
             Type::Str => Value::Str(self.string(name, scope)),
             Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
-            Type::Date => recipes::date(&mut self.rng),
-            Type::DateTime => recipes::date_time(&mut self.rng),
-            Type::Time => recipes::time(&mut self.rng),
+            Type::Date => standard::date(&mut self.rng),
+            Type::DateTime => standard::date_time(&mut self.rng, self.catalog.uses_zones),
+            Type::Time => standard::time(&mut self.rng),
             Type::Timedelta => numbers::in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope)),
-            Type::Zone => recipes::zone(&mut self.rng),
-            Type::Uuid => recipes::uuid(),
-            Type::Path => self.path(scope)?,
+            Type::Zone => standard::zone(&mut self.rng),
+            Type::Uuid => standard::uuid(),
+            Type::Path => self.path(name, scope)?,
+            Type::PathText => Value::make("builtins", "str", vec![self.path(name, scope)?]),
             Type::Pattern => {
                 Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])
             }
@@ -56,9 +58,11 @@ impl Generator<'_> {
             }
             Type::Dict(key, item) => self.dictionary(key, item, scope),
             Type::Record(fields) => {
-                let field =
-                    |(key, kind): &(String, Type)| Some((Value::text(key), self.value(kind, key, &scope.deeper())?));
-                Value::Dict(fields.iter().filter_map(field).collect())
+                let chance = 150 / (fields.iter().filter(|field| !field.is_required).count() as u32 + 2);
+                let entry = |field: &Field| {
+                    (field.is_required || self.rng.percent(chance)).then(|| self.entry(field, scope)).flatten()
+                };
+                Value::Dict(fields.iter().filter_map(entry).collect())
             }
             Type::Union(options) => {
                 let some: Vec<&Type> = options.iter().filter(|option| **option != Type::None).collect();
@@ -70,18 +74,24 @@ impl Generator<'_> {
             }
             Type::OneOf(values) => self.rng.pick(values)?.clone(),
             Type::Instance(class) => return self.instance(*class, &scope.deeper(), false),
-            Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 60 }) => {
+            Type::Callable { .. } if self.rng.percent(30) && self.callback().is_some() => {
+                Value::Call(self.call(self.callback()?, None, &scope.deeper())?)
+            }
+            Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 85 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
-            Type::Callable { params, .. } => recipes::function(&mut self.rng, *params),
+            Type::Callable { params, .. } => standard::function(&mut self.rng, *params),
             Type::Unbuildable => return None,
         })
+    }
+
+    fn callback(&self) -> Option<OpId> {
+        self.catalog.operations.iter().position(Operation::is_callback)
     }
 
     /// For a place about whose type nothing is known.
     fn anything(&mut self, name: &str, scope: &Scope) -> Option<Value> {
         let any = || Box::new(Type::Any);
-        let function = Type::Callable { params: None, returns: any() };
         let kind = match self.rng.u8(..if scope.depth > 1 { 70 } else { 100 }) {
             0..32 => Type::Int,
             32..62 => Type::Str,
@@ -91,7 +101,7 @@ impl Generator<'_> {
             70..79 => Type::List(any()),
             79..86 => Type::Dict(any(), any()),
             86..89 => Type::Many(any()),
-            89..92 => function,
+            89..92 => Type::function(),
             92..94 => Type::Bytes,
             94..97 => {
                 self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone()
@@ -125,10 +135,28 @@ impl Generator<'_> {
         Value::Dict(keys.into_iter().take(3).filter_map(entry).collect())
     }
 
-    fn path(&mut self, scope: &Scope) -> Option<Value> {
-        let name = (*self.rng.pick_early(FILES)?).to_owned();
+    pub(super) fn entry(&mut self, field: &Field, scope: &Scope) -> Option<(Value, Value)> {
+        let related = self.rng.percent(40).then(|| self.related(&field.kind, &field.name, scope)).flatten();
+        Some((Value::text(&field.name), related.or_else(|| self.value(&field.kind, &field.name, scope))?))
+    }
+
+    fn path(&mut self, param: &str, scope: &Scope) -> Option<Value> {
+        if ["folder", "dir", "root", "cwd"].iter().any(|word| param.contains(word)) && self.rng.percent(95) {
+            return Some(Value::Temp { name: if self.rng.percent(75) { "" } else { "archive" }.into(), content: None });
+        }
+        if let Some((name, text)) = self.rng.pick(&self.catalog.documents).filter(|_| self.rng.percent(65)) {
+            return Some(Value::Temp { name: name.clone(), content: Some(Box::new(Value::text(text))) });
+        }
+        let is_suffix = |text: &String| {
+            text.strip_prefix('.')
+                .is_some_and(|rest| !rest.is_empty() && rest.chars().all(|c| c.is_ascii_alphanumeric()))
+        };
+        let name = match self.constant(scope, |value| value.as_text().filter(is_suffix)).filter(|_| self.rng.bool()) {
+            Some(suffix) => format!("notes{suffix}"),
+            None => (*self.rng.pick_early(FILES)?).to_owned(),
+        };
         let text = if self.rng.bool() { self.string("text", scope) } else { (*self.rng.pick(CONTENTS)?).to_owned() };
-        let content = (!name.is_empty() && self.rng.percent(65)).then(|| Box::new(Value::Str(text)));
+        let content = (!name.is_empty() && self.rng.percent(55)).then(|| Box::new(Value::Str(text)));
         Some(Value::Temp { name, content })
     }
 
@@ -158,6 +186,8 @@ impl Generator<'_> {
     fn string(&mut self, name: &str, scope: &Scope) -> String {
         let sample = self.rng.pick_early(words::for_name(name)).copied().unwrap_or_default();
         match self.rng.u8(..20) {
+            // Most fields of an object are beside the point, and what is plain needs no shrinking.
+            _ if scope.depth > 0 && self.is_tame && self.rng.bool() => sample.to_owned(),
             0..9 => sample.to_owned(),
             9 => String::new(),
             10..15 => self.token(name, scope),

@@ -7,14 +7,19 @@ const KEYS: &[&str] = &["name", "size", "color", "city"];
 const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
     (
-        &["url", "uri", "link", "href", "endpoint", "origin"],
+        &["url", "uri", "link", "href", "endpoint"],
         &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"],
     ),
+    (&["origin"], &["https://example.com", "https://example.org"]),
     (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
     (&["version", "ver"], &["1.2.3", "2.0.0", "1.2.3-rc.1+build.5", "1.2"]),
     (&["secret", "password", "salt"], &["not-a-secret", "another-phrase"]),
+    (&["authorization"], &["Bearer not-a-secret", "Basic YWRhOmFwcGxl", "not-a-secret"]),
+    (&["typed"], &["y", "n", "1", "apple", ""]),
+    (&["phone", "mobile"], &["+1 202 555 0100", "020 7946 0000"]),
+    (&["role"], &["admin", "guest"]),
     (&["encoding", "charset"], &["utf-8", "ascii", "latin-1"]),
     (&["sep", "separator", "delim", "delimiter"], &[",", "-", " ", ";", "."]),
     (&["prefix", "suffix", "indent"], &["pre", "> ", "  ", "_"]),
@@ -31,6 +36,7 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["uuid", "guid"], &["12345678-1234-5678-1234-567812345678"]),
     (&["id", "sku", "code", "ref"], &["A-100", "B-200", "7"]),
     (&["method"], &["GET", "POST"]),
+    (&["header"], &["X-Custom", "Content-Type", "X-Custom, Accept"]),
     (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
     (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
     (&["opt", "option", "flag", "arg", "argv", "decl"], &["--name", "-n", "apple", "--name=apple", "-v"]),
@@ -59,7 +65,8 @@ pub(crate) fn for_name(name: &str) -> &'static [&'static str] {
         BY_NAME.iter().find(|(names, _)| names.contains(&word) || names.contains(&singular))
     };
     let is_secret = name.contains("secret");
-    let mut parts = name.rsplit('_').filter(|part| !is_secret || *part == "secret");
+    let name = name.to_ascii_lowercase();
+    let mut parts = name.rsplit(['_', '-']).filter(|part| !is_secret || *part == "secret");
     parts.find_map(known).map_or(PLAIN, |(_, samples)| samples)
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::aims::Aims;
 use super::archive::{Archive, Entry};
 use super::choose::Specimen;
+use super::effort::Effort;
 use super::lab::Lab;
 use super::suspects::Suspects;
 use crate::case::Case;
@@ -16,6 +17,7 @@ use crate::observation::{Depth, Observation, Outcome};
 use crate::{Halt, render};
 
 const BATCH: usize = 160;
+const SMALLEST_BATCH: usize = 24;
 const INSPECTION_BATCH: usize = 32;
 const LONGEST_QUEUE: usize = 1500;
 const FAULTS_TO_INSPECT: usize = 48;
@@ -36,11 +38,14 @@ pub(super) struct Explorer<'a> {
     pool: Vec<Specimen>,
     queue: VecDeque<Candidate>,
     tried: HashSet<u64>,
+    /// Cases that did what no test may, which can cost a process each time.
+    forbidden: HashSet<u64>,
     inspected: HashSet<u64>,
     is_caught: Vec<bool>,
+    /// Faults that stop a case which has nothing to assert.
+    felt_only: HashSet<FaultId>,
     fault_tries: Vec<u32>,
-    /// For each operation: how often it was tried, and how often that cost a process or a time-out.
-    op_tries: Vec<(u32, u32)>,
+    effort: Effort,
     /// Cases since the last that found anything.
     fruitless: usize,
 }
@@ -68,16 +73,24 @@ impl<'a> Explorer<'a> {
             pool: Vec::new(),
             queue: seeds.chain(first_tries).map(Candidate::from).collect(),
             tried: HashSet::new(),
+            forbidden: HashSet::new(),
             inspected: HashSet::new(),
             is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
+            felt_only: HashSet::new(),
             fault_tries: vec![0; catalog.faults.len()],
-            op_tries: vec![(0, 0); catalog.operations.len()],
+            effort: Effort::new(catalog),
             fruitless: 0,
         }
     }
 
-    pub(super) fn into_results(self) -> (Vec<Specimen>, Suspects) {
-        (self.pool, self.suspects)
+    /// Those found since the last call.
+    pub(super) fn take_specimens(&mut self) -> Vec<Specimen> {
+        std::mem::take(&mut self.pool)
+    }
+
+    pub(super) fn into_suspects(self) -> Suspects {
+        self.effort.log(self.catalog);
+        self.suspects
     }
 
     pub(super) fn explore(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
@@ -87,15 +100,16 @@ impl<'a> Explorer<'a> {
             if self.fruitless > self.patience(&open, 0) {
                 break;
             }
-            let attempts = self.attempts(BATCH, |explorer| explorer.seek_goal(&open));
+            let attempts = self.attempts(batch_size(lab, until, 1), |explorer| explorer.seek_goal(&open));
             self.run(lab, attempts, &open, until)?;
             self.generator.is_tame = false;
         }
+        self.fruitless = 0;
         Ok(())
     }
 
-    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
-        self.fruitless = 0;
+    /// Says whether it stopped for lack of time.
+    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<bool, Halt> {
         // Whatever the time, what was reached must be looked at, or there is nothing to write.
         self.inspect_archive(lab, until + 0.15)?;
         while lab.has_time(until) {
@@ -106,19 +120,22 @@ impl<'a> Explorer<'a> {
             if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
+            let size = batch_size(lab, until, FAULTS_TO_HUNT / 2);
             self.generator.is_tame = true;
             let mut attempts =
-                self.attempts(if live.is_empty() { 0 } else { BATCH * 2 / 3 }, |explorer| explorer.seek_fault(&live));
+                self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_fault(&live));
             self.generator.is_tame = false;
             attempts.extend(
-                self.attempts(if open.is_empty() { 0 } else { BATCH / 3 }, |explorer| explorer.seek_goal(&open)),
+                self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
             );
             self.generator.rng.shuffle(&mut attempts);
             if self.run(lab, attempts, &open, until)? {
                 self.inspect_archive(lab, until)?;
             }
         }
-        self.inspect_archive(lab, until + 0.05)
+        let was_cut_short = !lab.has_time(until);
+        self.inspect_archive(lab, until + 0.05)?;
+        Ok(was_cut_short)
     }
 
     fn open_goals(&self) -> Vec<GoalId> {
@@ -142,9 +159,13 @@ impl<'a> Explorer<'a> {
         for _ in 0..count * 4 {
             let Some((candidate, faults)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
-            let is_act = candidate.case.op().is_some_and(|op| self.aims.acts.contains(&op) && self.may_try(op));
-            let key = candidate.case.fingerprint() ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
-            if is_act && self.tried.insert(key) {
+            let is_act = candidate
+                .case
+                .op()
+                .is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
+            let fingerprint = candidate.case.fingerprint();
+            let key = fingerprint ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
+            if is_act && !self.forbidden.contains(&fingerprint) && self.tried.insert(key) {
                 attempts.push(Attempt { candidate, cost, faults });
             }
             if attempts.len() == count {
@@ -156,12 +177,6 @@ impl<'a> Explorer<'a> {
         attempts
     }
 
-    /// An operation that mostly hangs or crashes is tried ever more rarely.
-    fn may_try(&mut self, op: usize) -> bool {
-        let (tries, disasters) = self.op_tries[op];
-        disasters * 50 < tries || self.generator.rng.u32(..=disasters) < 2
-    }
-
     fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<FaultId>)> {
         let rng = &mut self.generator.rng;
         if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
@@ -171,10 +186,16 @@ impl<'a> Explorer<'a> {
             rng.pick(open).copied().filter(|_| rng.percent(85)).or_else(|| rng.choice(0..self.catalog.goals.len()))?;
         let base = self.archive.nearest(goal, rng).or_else(|| self.caller_of(goal));
         let case = match base.filter(|_| self.generator.rng.percent(85)) {
-            Some(base) => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+            Some(base) => self.vary(&base),
             None => self.fresh_for(goal)?,
         };
         Some((case.into(), Vec::new()))
+    }
+
+    fn vary(&mut self, base: &Entry) -> Case {
+        let raised = base.raised.as_ref().filter(|_| self.generator.rng.percent(12));
+        let again = raised.and_then(|class| self.generator.go_on_after(&base.case, class, &self.aims.acts));
+        again.unwrap_or_else(|| self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts))
     }
 
     /// For a function that was never entered: a case that runs one of its callers, or any at all.
@@ -211,7 +232,7 @@ impl<'a> Explorer<'a> {
         let case = match rng.u8(..10) {
             0 => base.case.clone(),
             1 => self.fresh_for(goal)?,
-            _ => self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts),
+            _ => self.vary(&base),
         };
         let function = self.catalog.function_of(fault);
         let mut others: Vec<FaultId> = live
@@ -240,21 +261,26 @@ impl<'a> Explorer<'a> {
             self.fruitless += 1;
             is_news |= self.absorb(attempt, observation);
         }
+        self.effort.take_stock();
         Ok(is_news)
     }
 
     fn absorb(&mut self, attempt: Attempt, seen: Observation) -> bool {
         let Attempt { candidate, cost, .. } = attempt;
         let Some(op) = candidate.case.op() else { return false };
-        self.op_tries[op].0 += 1;
-        let is_slow = seen.turns > 5000 || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died);
-        self.op_tries[op].1 += u32::from(is_slow);
+        if matches!(seen.outcome, Outcome::NotRun) {
+            return false;
+        }
+        self.effort.note(op, &seen);
         self.suspects.note(self.catalog, &candidate.case, cost, &seen.outcome);
+        if self.effort.is_too_slow(op, &seen) {
+            return false;
+        }
         if self.queue.len() < LONGEST_QUEUE {
             self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
         }
         let case = candidate.case;
-        let mut total = cost.total + (seen.turns / 200).min(100) as u32;
+        let mut total = cost.total + self.effort.penalty(&seen);
         match &seen.outcome {
             Outcome::Returned(returned) => {
                 self.generator.learn(&case, returned, cost.misfits == 0);
@@ -268,22 +294,27 @@ impl<'a> Explorer<'a> {
             Outcome::Raised(_) | Outcome::Accident(_) => {}
             Outcome::SetupFailed(line) => {
                 if seen.goals.iter().any(|goal| self.archive.best(*goal).is_none()) {
-                    let steps = case.steps[..=render::step_of_line(self.catalog, &case, *line)].to_vec();
-                    self.queue.push_front(Case { steps }.into());
+                    self.queue.push_front(case.cut_to(render::step_of_line(self.catalog, &case, *line) + 1).into());
                 }
                 return false;
             }
-            _ => return false,
+            _ => {
+                self.forbidden.insert(case.fingerprint());
+                return false;
+            }
         }
         let (goals, is_testable, reads_clock) = (seen.goals.clone(), seen.outcome.is_testable(), seen.reads_clock);
+        let raised = seen.outcome.raised().map(|raised| raised.class.clone());
         self.keep(&case, total, seen, false);
-        let steps = case.steps.clone();
-        let is_news =
-            self.archive.add(Entry { case, goals, cost: total, is_testable, reads_clock }, &mut self.generator.rng);
+        let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock });
+        let is_news = self.archive.add(&entry, &mut self.generator.rng);
+        if is_news && is_testable && entry.raised.is_none() {
+            self.generator.note_pioneer(&entry.case);
+        }
         if is_news {
             self.fruitless = 0;
             // The news may be a set-up step's, which then deserves a test of its own.
-            (1..steps.len()).for_each(|end| self.queue.push_front(Case { steps: steps[..end].to_vec() }.into()));
+            (1..entry.case.steps.len()).for_each(|end| self.queue.push_front(entry.case.cut_to(end).into()));
         }
         is_news
     }
@@ -306,6 +337,9 @@ impl<'a> Explorer<'a> {
         }
         if is_news {
             self.fruitless = 0;
+        }
+        for fault in specimen.kills.keys().filter(|fault| !self.is_caught[**fault]) {
+            is_news |= self.felt_only.insert(*fault);
         }
         if is_news || is_wanted_anyway {
             self.pool.push(specimen);
@@ -337,4 +371,9 @@ impl<'a> Explorer<'a> {
         faults.iter().for_each(|fault| self.fault_tries[*fault] += 1);
         faults
     }
+}
+
+/// Where few executions are left, smaller batches build on each other's finds sooner, and overrun less.
+fn batch_size(lab: &Lab, until: f64, runs_for_a_case: usize) -> usize {
+    if lab.executions == 0 { BATCH } else { (lab.room(until) / (2 * runs_for_a_case)).clamp(SMALLEST_BATCH, BATCH) }
 }

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from importlib.util import find_spec
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 from testcraft_runtime.project import Project
@@ -46,22 +46,24 @@ def shift(hours: int) -> None:
 
 
 class Clock:
-    """Stands still for the project's code, and notes what a test must patch to get the same."""
+    """Stands still for the project's code, numbers its UUIDs, and notes what a test must patch to get the same."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self.now = START
+        self._uuids = 0
         self.running = False
+        self.relays: set[str] = set()  # libraries' modules through which projects ask the time
         self.patches: set[tuple[str, str]] = set()
 
     def time(self) -> float:
         return self.now.timestamp()
 
-    def advance(self, seconds: float) -> None:
-        self.now += datetime.timedelta(seconds=seconds)
+    def advance(self, seconds: float = 0, **units: float) -> None:
+        self.now += datetime.timedelta(seconds=seconds, **units)
 
     def reset(self) -> None:
-        self.now = START
+        self.now, self._uuids = START, 0
         self.patches.clear()
 
     def install(self) -> None:
@@ -74,6 +76,33 @@ class Clock:
         self._stop_method(datetime.date, "today", lambda: self.now.date())
         self._stop_method(datetime.datetime, "today", self._now)
 
+    def install_late(self) -> None:
+        """Call after the project is imported. A function that it has stored by then stays real, as in a test."""
+        self._stand_in("uuid", "uuid4", "uuid", self._next_uuid)
+        if "asyncio" in sys.modules:
+            pause = sys.modules["asyncio"].sleep
+
+            async def sleep(delay: float, result: object = None) -> object:
+                self.advance(delay)
+                return await pause(0, result)
+
+            self._stand_in("asyncio", "sleep", "async_sleep", sleep)
+
+    def _next_uuid(self) -> object:
+        self._uuids += 1
+        return sys.modules["uuid"].UUID(int=self._uuids)
+
+    def _stand_in(self, module: str, name: str, kind: str, stopped: Callable[..., object]) -> None:
+        home = importlib.import_module(module)
+        real = getattr(home, name)
+
+        def stand_in(*args: Any, **kwargs: Any) -> object:
+            is_stopped = self._is_stopped_for(sys._getframe(1), name, stand_in, f"{module}.{name}", kind)
+            return (stopped if is_stopped else real)(*args, **kwargs)
+
+        for names in map(vars, [home, *self._project.modules()]):
+            names.update({alias: stand_in for alias, value in names.items() if value is real})
+
     def _now(self, tz: datetime.tzinfo | None = None) -> datetime.datetime:
         return self.now.astimezone(tz) if tz else self.now.replace(tzinfo=None)
 
@@ -81,7 +110,7 @@ class Clock:
         real = getattr(time, name)
 
         def read(*args: Any) -> object:
-            if self._is_stopped_for(sys._getframe(2), stand_in, f"time.{name}", kind):
+            if self._is_stopped_for(sys._getframe(2), name, stand_in, f"time.{name}", kind):
                 return stopped(*args)
             return real(*args)
 
@@ -93,17 +122,20 @@ class Clock:
 
         def read(cls: type, *args: Any, **kwargs: Any) -> object:
             target = f"datetime.{owner.__name__}"
-            if cls is owner and self._is_stopped_for(sys._getframe(1), owner, target, f"{owner.__name__}_{name}"):
+            if cls is owner and self._is_stopped_for(sys._getframe(1), name, owner, target, f"{owner.__name__}_{name}"):
                 return stopped(*args, **kwargs)
             return real.__get__(None, cls)(*args, **kwargs)
 
         _replace(owner, name, read)
 
-    def _is_stopped_for(self, caller: FrameType, source: object, everywhere: str, kind: str) -> bool:
-        if not self.running or not self._project.is_source(caller.f_code.co_filename):
-            return False
+    def _is_stopped_for(self, caller: FrameType, name: str, source: object, everywhere: str, kind: str) -> bool:
         names = caller.f_globals
-        alias = next((name for name in caller.f_code.co_names if names.get(name) is source), None)
+        is_asked_for = self.running and names.get("__name__") in self.relays
+        if not is_asked_for and not (self.running and self._project.is_source(caller.f_code.co_filename)):
+            return False
+        alias = next((each for each in caller.f_code.co_names if names.get(each) is source), None)
+        if name not in caller.f_code.co_names and (alias is None or isinstance(source, type)):
+            return False  # it was stored earlier, where no patch reaches it
         self.patches.add((f"{names['__name__']}.{alias}" if alias else everywhere, kind))
         return True
 
@@ -124,6 +156,10 @@ class _Plain:
 
 def is_timer(value: object) -> bool:
     return isinstance(value, _Plain) and value.__name__ in _TIMERS
+
+
+def tells_the_date(value: object) -> bool:
+    return isinstance(value, MethodType) and value.__func__.__module__ == __name__ and isinstance(value.__self__, type)
 
 
 def _replace(owner: type, name: str, function: Callable[..., object]) -> None:

@@ -9,18 +9,19 @@ import resource
 import signal
 import sys
 from collections.abc import Iterator
-from typing import NoReturn
 
 _MOST_RINGS = 2
 _SPARE_MEMORY = 1 << 30
+_is_paused: bool | None = None
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that the code under test does not swallow it."""
 
 
-def _ring(*_: object) -> NoReturn:
-    raise OutOfTime
+def _ring(*_: object) -> None:
+    if not _is_paused:
+        raise OutOfTime
 
 
 def arm() -> None:
@@ -52,6 +53,20 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def start(seconds: float) -> None:
+    """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
+    global _is_paused
+    signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    if _is_paused is not False:
+        signal.setitimer(signal.ITIMER_PROF, seconds + 1)
+    _is_paused = False
+
+
+def stop() -> None:
+    global _is_paused
+    _is_paused = True
 
 
 def cap_memory() -> None:

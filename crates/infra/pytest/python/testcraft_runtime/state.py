@@ -27,6 +27,8 @@ from testcraft_runtime.project import Project, file_of
 
 _DEPTH = 4
 _LARGEST = 2000
+_SECONDS_TO_STOP = 0.15
+_raw_signal: Any = __import__("_signal")  # the wrappers in `signal` take ten times as long
 _MISSING = object()
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
@@ -56,8 +58,8 @@ _SETTINGS: list[tuple[str, Callable[[], object], Callable[[Any], object]]] = [
     *(
         (
             f"the handler of {number.name}",
-            functools.partial(signal.getsignal, number),
-            functools.partial(signal.signal, number),
+            functools.partial(_raw_signal.getsignal, number),
+            functools.partial(_raw_signal.signal, number),
         )
         for number in (signal.SIGINT, signal.SIGTERM)
     ),
@@ -87,6 +89,7 @@ class ProcessState:
         self._saved_variables = dict(self._variables)
         self._search_path = list(sys.path)
         self._threads = threading.active_count()
+        self._has_waited = False
         self._seen: set[int] = set()
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
@@ -110,6 +113,13 @@ class ProcessState:
             cached.cache_clear()
 
     def leaves_threads(self) -> bool:
+        if threading.active_count() <= self._threads:
+            return False
+        if not self._has_waited:
+            # One that was told to stop, as a closed database's is, needs a moment to do so.
+            with contextlib.suppress(RuntimeError, AssertionError):  # it is not Python's, or is this one
+                threading.enumerate()[-1].join(_SECONDS_TO_STOP)
+            self._has_waited = threading.active_count() > self._threads
         return threading.active_count() > self._threads
 
     def restore(self, *, keep_caches: bool = False) -> str | None:
@@ -128,7 +138,8 @@ class ProcessState:
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = _restore_namespace(name, owner, live, saved) or changed
-        for index, (name, read, write, before) in enumerate(self._gauges):
+        is_steady = _same([gauge[1]() for gauge in self._gauges], [gauge[3] for gauge in self._gauges])
+        for index, (name, read, write, before) in enumerate(() if is_steady else self._gauges):
             if not _same([read()], [before]):
                 changed = f"leaves {name} changed"
                 if write:

@@ -16,9 +16,10 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
 _SPIED = {
     "startswith", "endswith", "split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count",
-    "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub",
+    "replace", "get", "match", "fullmatch", "search", "finditer", "findall", "sub", "compare_digest",
 }  # fmt: skip
 _KEEPING_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", "join", "extend", "min", "max"}
+_LISTING = {"listdir", "glob", "iglob", "rglob", "iterdir", "walk"}
 # Which neighbour of the boundary gives the other answer.
 _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
 _LARGEST_FAULTY_COPY = 200
@@ -85,14 +86,25 @@ class _Rewriter:
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
         rewritten: list[ast.stmt] = [ast.Expr(_call(probe, goal))]
-        after_branching = False
+        after_branching = may_have_raised = False
         for statement in body:
             if after_branching:
                 self._goal = self._new_goal("block", statement.lineno)
                 rewritten.append(ast.Expr(_call("hit", self._goal)))
+                may_have_raised = False
             after_branching = hasattr(statement, "body") or hasattr(statement, "cases")
-            rewritten.append(self._statement(statement))
+            may_have_raised = may_have_raised or any(isinstance(node, ast.Call) for node in ast.walk(statement))
+            if isinstance(statement, ast.Return) and statement.value and may_have_raised:
+                rewritten.append(self._completing(statement))
+            else:
+                rewritten.append(self._statement(statement))
         self._goal = outer
+        return rewritten
+
+    def _completing(self, node: ast.Return) -> ast.stmt:
+        """To enter a block is not to get through it, so that is a goal of its own."""
+        rewritten = self._statement(node)
+        node.value = _call("after", self._new_goal("block", node.lineno), node.value)
         return rewritten
 
     def _statement(self, node: Any) -> ast.stmt:
@@ -235,6 +247,8 @@ class _Rewriter:
             name = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
             if name in _KEEPING_ORDER:
                 node.args = [a if isinstance(a, ast.Starred) else _call("in_order", a) for a in node.args]
+            elif name in _LISTING:
+                return _call("listed", node)
             elif name in _SPIED and isinstance(node.func, ast.Attribute):
                 node.func = _call("spy", self._new_site(), node.func)
         return node

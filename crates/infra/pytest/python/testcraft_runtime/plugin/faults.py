@@ -17,6 +17,7 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
+from testcraft_runtime.mutation.fatal import FatalFaults
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
@@ -24,6 +25,7 @@ from testcraft_runtime.state import ProcessState, copy_of_containers
 
 _SECONDS_FOR_A_TEST = 5.0
 _SPARE_FAULTS = 200
+_SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
 class Faults:
@@ -34,6 +36,7 @@ class Faults:
         self._module = Instrumented(project)
         self._settled = set(project.job.settled)
         self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
+        self._share_ends = self._deadline
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
@@ -43,13 +46,19 @@ class Faults:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._state = ProcessState(self._project, self._project.modules())
+        self._fatal = FatalFaults(len(self._module.chart().faults))
         for path in self._project.job.judged:
             _checking_lines(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
-        for item in session.items:
-            if time.perf_counter() > self._deadline:
+        wanted_end = (time.perf_counter() + self._deadline) / 2
+        for done, item in enumerate(session.items):
+            now = time.perf_counter()
+            if now > self._deadline:
                 break
+            self._share_ends = now + (wanted_end - now) * min(1, _SHARES / (len(session.items) - done))
             self._try_alone(item)
+            while self._fatal.take_blame():
+                self._try_alone(item)
         return True
 
     def _try_alone(self, item: pytest.Item) -> None:
@@ -88,16 +97,22 @@ class Faults:
             self._report.send("untried", {"id": test, "faults": reached})
         if not passes or ordered:
             return
-        has_asserted = not judged
+        has_asserted, is_worth_keeping = not judged, False
         fresh = [fault for fault in reached if fault not in self._settled]
         for fault in fresh + self._spares(reached):
-            if time.perf_counter() > self._deadline or (has_asserted and fault in self._settled):
+            # Once a new test has proved itself, it must not use up the time in which the others could.
+            end = self._share_ends if judged and has_asserted and is_worth_keeping else self._deadline
+            if time.perf_counter() > end or (has_asserted and fault in self._settled):
                 break
+            if fault in self._fatal:
+                continue
+            self._fatal.note(fault)
             error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
+            self._fatal.note()
             # The user's own run has no guard to trip over.
             if error is not None and self._guard.violation is None:
                 asserted = _is_assertion(error, item)
-                has_asserted = has_asserted or asserted
+                has_asserted, is_worth_keeping = has_asserted or asserted, True
                 self._report.send("caught", {"id": test, "fault": fault, "by_assertion": asserted})
                 os.write(caught_so_far, b"%d " % fault)
         if time.perf_counter() <= self._deadline:
@@ -128,6 +143,8 @@ class Faults:
                 failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
         except BaseException as error:
             failure = error
+        if "tmp_path" in getattr(item, "fixturenames", ()):  # its teardown reads what the report hook stores
+            item.ihook.pytest_runtest_makereport(item=item, call=pytest.CallInfo.from_call(lambda: None, "teardown"))
         try:
             with limits.within(_SECONDS_FOR_A_TEST):
                 setup_state.teardown_exact(item.parent)

@@ -1,24 +1,18 @@
-"""Runs one case once, with its surroundings held still."""
+"""Runs one case once, with its surroundings held still. Every line here is paid for by every case."""
 
 from __future__ import annotations
 
 import contextlib
-import inspect
+import functools
 import io
-import itertools
 import os
-import pathlib
 import random
-import shutil
 import sys
-import tempfile
+import time
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from types import CodeType
-from typing import Any
-
-import pytest
+from typing import Any, NamedTuple
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
@@ -26,63 +20,38 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.state import ProcessState
-from testcraft_runtime.worker import literals
+from testcraft_runtime.worker import fakes, fixtures, literals
+from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.recipes import Recipe
+from testcraft_runtime.worker.run import Run
 
 SEED = 1337  # as in the generated `seeded_random` fixture
-_FIRST_DRAW = random.Random(SEED).random()
-_SECONDS = 0.5
-_MOST_ITEMS = 100
-_FIRST_FEW = 5  # what a test takes from an endless iterator
+SECONDS = 0.5
+_now = time.perf_counter  # before the clock is stopped
 
 
-@dataclass
-class Program:
-    setup: CodeType
+class Program(NamedTuple):
+    setup: CodeType | None
     act: CodeType | None
-    needs_folder: bool
-    needs_patches: bool
+    fixtures: list[str]
+    constants: list[object]
+    tests_setup: bool
 
     @staticmethod
-    def compile(setup: str, act: str) -> Program:
-        both = setup + act
-        return Program(
-            compile(setup, "<setup>", "exec"), compile(act, "<act>", "exec"), "tmp_path" in both, "monkeypatch" in both
-        )
+    def of(request: Json) -> Program:
+        setup, act, needed = _compile(request["setup"], request["act"])
+        return Program(setup, act, needed + request["fixtures"], request["constants"], request["tests_setup"])
 
 
-@dataclass
-class Run:
-    names: dict[str, Any] = field(default_factory=dict)
-    drives: dict[str, str] = field(default_factory=dict)
-    failed_line: int | None = None
-    error: BaseException | None = None
-    goals: set[int] = field(default_factory=set)
-    act_goals: set[int] = field(default_factory=set)
-    turns: int = 0
-    uses_random: bool = False
-    warned: list[tuple[Warning, str, bool]] = field(default_factory=list)  # with the file, and whether in the act
-    blocked: Json = None
-
-    def drive(self, name: str, value: Any) -> object:
-        """Takes a lazy result to its end, as a test would have to."""
-        if isinstance(value, Iterator) and type(value).__module__ in ("builtins", "itertools"):
-            self.drives[name] = "list"
-            items = list(itertools.islice(value, _MOST_ITEMS + 1))
-            if len(items) > _MOST_ITEMS:
-                self.drives[name], items = "take", items[:_FIRST_FEW]
-            return items
-        if inspect.iscoroutine(value):
-            import asyncio  # slow to import, and most modules never need it
-
-            self.drives[name] = "await"
-            return asyncio.run(value)
-        return value
+@functools.lru_cache(maxsize=2048)
+def _compile(setup: str, act: str) -> tuple[CodeType | None, CodeType, list[str]]:
+    needed = [name for name in ("tmp_path", "monkeypatch") if name in setup or name in act]
+    return _compile_part(setup, "<setup>") if setup else None, _compile_part(act, "<act>"), needed
 
 
-class _Symbols(dict[str, object]):
-    def __missing__(self, key: str) -> object:
-        self[key] = literals.resolve(key)
-        return self[key]
+@functools.lru_cache(maxsize=2048)
+def _compile_part(source: str, filename: str) -> CodeType:
+    return compile(source, filename, "exec")
 
 
 class _NoInput(io.StringIO):
@@ -105,81 +74,135 @@ class _CommandLine(list[str]):
         return super().__getitem__(index)
 
 
+class _Dice:
+    """Notices a draw from `random`. Seeding is slow, so it is left out until some case has drawn."""
+
+    def __init__(self) -> None:
+        self.is_in_use = False
+        self._twin = random.Random(SEED)
+        self._first = random.Random(SEED).random()
+
+    def forked(self) -> None:
+        """`random` seeds itself anew in a fork."""
+        random.seed(SEED)
+        self._twin.seed(SEED)
+
+    def before(self) -> None:
+        if self.is_in_use:
+            random.seed(SEED)
+
+    def was_drawn(self) -> bool:
+        was_drawn = random.random() != (self._first if self.is_in_use else self._twin.random())
+        self.is_in_use |= was_drawn
+        return was_drawn
+
+
 class Executor:
-    def __init__(self, writer: literals.Literals, guard: Guard, clock: Clock, state: ProcessState) -> None:
-        self.literals = writer
+    def __init__(self, kit: Kit, makers: dict[str, Any], guard: Guard, clock: Clock, state: ProcessState) -> None:
+        self.literals = kit.literals
         self.clock = clock
         self.state = state
+        self.dice = _Dice()
+        self.runs = 0
+        self._has_threads = False
+        self._makers = makers
+        self._recipes = kit.types.recipes
+        self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
         self._guard = guard
-        self._symbols = _Symbols()
-        self._run = Run()
-        self._in_act = False
+        self._symbols = literals.Symbols(fakes.STAND_INS)
+        self._streams = _NoInput(), _capture(), _capture()
+        self._run = Run(self._recipes)
         self._watch_environment()
         sys.argv = _CommandLine(sys.argv, self._note_command_line)
 
-    @contextlib.contextmanager
-    def running(self, program: Program, setting: probes.Setting) -> Iterator[Run]:
-        """Yields the finished run while its surroundings still stand, so that results can be looked at."""
-        run = self._run = Run()
-        run.names.update(S=self._symbols, D=run.drive, clock=self.clock)
+    def run(self, program: Program, setting: probes.Setting, look: Callable[[Run], None], seconds: float) -> Run:
+        """Calls `look` with the finished run while its surroundings still stand, unless time runs out."""
+        self.runs += 1
+        run = self._run = Run(self._recipes)
+        run.names.update(S=self._symbols, K=program.constants, D=run.drive, E=run.enter, L=run.leave, clock=self.clock)
         streams = sys.stdin, sys.stdout, sys.stderr
-        sys.stdin, sys.stdout, sys.stderr = _NoInput(), _capture(), _capture()
+        sys.stdin, sys.stdout, sys.stderr = self._streams
         warnings.showwarning = self._note_warning
         self.state.clear_caches()
         self.clock.reset()
-        self.clock.running = True
-        random.seed(SEED)
+        self.dice.before()
+        self.clock.running, fakes.Usage.has_improvised = True, False
+        self._guard.start()
+        probes.start(setting)
         try:
-            with contextlib.ExitStack() as stack:
-                self._provide_fixtures(program, run, stack)
-                with self._guard.watching(), probes.observing(setting), limits.within(_SECONDS):
-                    self._execute(program, run)
-                    yield run
+            try:
+                limits.start(SECONDS)
+                self._run_in_surroundings(program, run, look, seconds)
+            finally:
+                limits.stop()
         except (limits.OutOfTime, probes.TooManyTurns, MemoryError) as error:
             run.error = error
         finally:
+            probes.stop()
+            self._guard.stop()
             self.clock.running = False
             sys.stdin, sys.stdout, sys.stderr = streams
-        run.uses_random = random.random() != _FIRST_DRAW
-        leftover = "leaves a thread running" if self.state.leaves_threads() else self.state.restore()
+        if not all(map(_is_untouched, self._streams)):
+            self._streams = _NoInput(), _capture(), _capture()
+        run.uses_random = self.dice.was_drawn()
+        has_threads = self.state.leaves_threads()
+        run.starts_a_thread, self._has_threads = has_threads and not self._has_threads, has_threads
+        leftover = "leaves a thread running" if has_threads else self.state.restore()
         run.blocked = self._guard.violation or run.blocked
         if leftover and not run.blocked:
             run.blocked = {"what": leftover, "allow": None, "place": None}
+        return run
 
-    def _provide_fixtures(self, program: Program, run: Run, stack: contextlib.ExitStack) -> None:
-        self.literals.temp_folder = None
-        if program.needs_folder:
-            self.literals.temp_folder = run.names["tmp_path"] = pathlib.Path(tempfile.mkdtemp())
-            stack.callback(shutil.rmtree, self.literals.temp_folder, ignore_errors=True)
-        if program.needs_patches:
-            run.names["monkeypatch"] = stack.enter_context(pytest.MonkeyPatch.context())
-
-    def _execute(self, program: Program, run: Run) -> None:
-        out, err = sys.stdout, sys.stderr
-        self._in_act = False
+    def _run_in_surroundings(self, program: Program, run: Run, look: Callable[[Run], None], seconds: float) -> None:
+        stack = contextlib.ExitStack() if program.fixtures or self._wrapping else None
         try:
-            exec(program.setup, run.names)
-            run.goals = set(probes.hits)
-            probes.hits.clear()
-            self._in_act = True
+            self._execute(program, run, stack, seconds)
+            look(run)
+        finally:
+            run.close()
+            try:
+                if stack:
+                    stack.close()
+            except Exception:
+                run.is_unfit = run.fails_to_close = True
+
+    def _execute(self, program: Program, run: Run, stack: contextlib.ExitStack | None, seconds: float) -> None:
+        started, names, hits = _now(), run.names, probes.hits
+        try:
+            if stack:
+                for recipe in self._wrapping:
+                    stack.enter_context(recipe.around_case(run.marks) or contextlib.nullcontext())
+                for name in program.fixtures:
+                    fixtures.provide(name, self._makers, names, stack)
+            self.literals.temp_folder = names.get("tmp_path")
+            if seconds < SECONDS:
+                limits.start(seconds)
+            if program.setup:
+                exec(program.setup, names)
+            run.goals = set(hits)
+            hits.clear()
+            run.in_act = True
             if program.act:
-                exec(program.act, run.names)
+                exec(program.act, names)
         except BaseException as error:
-            run.error = run.names["error"] = error
-            if not self._in_act:
+            run.error = names["error"] = error
+            if not run.in_act:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
                 run.failed_line = setup[0].tb_lineno - 1 if setup else 0
-        self._in_act = False
-        run.act_goals = set(probes.hits)
-        run.goals |= run.act_goals
+        run.in_act, run.seconds = False, _now() - started
+        if seconds < SECONDS or run.seconds > SECONDS / 2:
+            limits.start(SECONDS)  # for looking at the results, and tearing down
+        run.is_unfit |= fakes.Usage.has_improvised
+        run.act_goals = set(hits)
+        run.goals |= hits
         run.turns = probes.turns_taken()
-        run.names.update(stdout=_text_of(out), stderr=_text_of(err))
+        names["stdout"], names["stderr"] = _text_of(self._streams[1]), _text_of(self._streams[2])
 
     def _note_warning(self, message: Any, *_: Any, **__: Any) -> None:
         frame = sys._getframe(1)
         while frame.f_back and "warnings" in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
-        self._run.warned.append((message, frame.f_code.co_filename, self._in_act))
+        self._run.warned.append((message, frame.f_code.co_filename, self._run.in_act))
 
     def _note_command_line(self) -> None:
         place = self.literals.project.place(sys._getframe())
@@ -192,11 +215,16 @@ class Executor:
         project = self.literals.project
 
         def watched(instance: object, name: str) -> Any:
-            value = read(instance, name)
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", "posixpath"):
                 frame = frame.f_back
-            if self.clock.running and inherited.get(name) == value and project.is_source(frame.f_code.co_filename):
+            is_watched = self.clock.running and project.is_source(frame.f_code.co_filename)
+            try:
+                value = read(instance, name)
+            except KeyError:
+                self._run.unset.update([name] if is_watched and str(name).isidentifier() else [])
+                raise
+            if is_watched and inherited.get(name) == value:
                 what = f"depends on the environment variable {name}"
                 self._run.blocked = {"what": what, "allow": None, "place": project.place(frame)}
             return value
@@ -213,3 +241,12 @@ def _text_of(stream: Any) -> str:
         return str(stream.buffer.getvalue().decode("utf-8", "replace"))
     except ValueError:  # the code closed it
         return ""
+
+
+def _is_untouched(stream: Any) -> bool:
+    try:
+        return (
+            not stream.tell() if type(stream) is _NoInput else not stream.buffer.tell() and stream.encoding == "utf-8"
+        )
+    except ValueError:
+        return False

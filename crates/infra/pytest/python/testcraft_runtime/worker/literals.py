@@ -18,8 +18,10 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
 
+HELPERS = "testcraft_helpers"  # the module that stands for the test file; to the engine it has no name
 _ROOM = 320  # about this many characters of source
 
 
@@ -47,6 +49,8 @@ class Literals:
 
     def write(self, value: object, room: int = _ROOM) -> Json:
         self._room, self.has_float = room, False
+        if type(value) is int and -1_000_000 < value < 1_000_000:
+            return {"int": value}
         return self._write(value)
 
     def try_write(self, value: object, room: int = _ROOM) -> Json:
@@ -63,17 +67,22 @@ class Literals:
 
     def is_own(self, value: object) -> bool:
         """Whether the project defines this class or function."""
-        return self.project.is_source(file_of(sys.modules.get(getattr(value, "__module__", None) or "")))
+        home = getattr(value, "__module__", None)
+        return home == HELPERS or self.project.is_source(file_of(sys.modules.get(home or "")))
 
     def _find_symbol(self, value: Any) -> Json:
         home, path = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
         if not isinstance(home, str) or not isinstance(path, str):
             return None
+        if home == HELPERS:
+            return name("", path)
         if home != self._target.__name__ and any(part.startswith("_") for part in path.split(".")):
             return None
         parts = home.split(".")
         public = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
         public = [module for module in public if "._" not in f".{module}" or module == self._target.__name__]
+        if not self.is_own(value):  # people import a library's names from as high up as they can
+            public.reverse()
         for module in [*public, home.lstrip("_"), home]:
             found: object = sys.modules.get(module)
             if self.project.owns(file_of(found)) and not self.project.is_source(file_of(found)):
@@ -94,6 +103,8 @@ class Literals:
         kind = type(value)
         if value is None:
             return "none"
+        if kind is Fake:
+            raise Unwritable
         if kind is bool:
             return {"bool": value}
         if isinstance(value, enum.Enum):
@@ -136,7 +147,7 @@ class Literals:
             raise Unwritable
         if math.isinf(value):
             return make("builtins", "float", {"str": repr(float(value))})
-        self.has_float = self.has_float or len(repr(float(value))) > 10
+        self.has_float = self.has_float or (len(repr(float(value))) > 10 and not _is_whole(value))
         return {"float": float(value)}
 
     def _text(self, value: str | bytes | bytearray) -> Json:
@@ -217,10 +228,13 @@ class Literals:
         return make("pathlib", "Path", self._write(path.as_posix()))
 
 
-def resolve(key: str) -> object:
-    """The object for `module:name`."""
-    module, _, attribute = key.partition(":")
-    return getattr(importlib.import_module(module), attribute)
+class Symbols(dict[str, object]):
+    """The object for each `module:name`."""
+
+    def __missing__(self, key: str) -> object:
+        module, _, attribute = key.partition(":")
+        self[key] = getattr(importlib.import_module(module or HELPERS), attribute)
+        return self[key]
 
 
 def origin_of(project: Project, module: str) -> str:
@@ -229,6 +243,11 @@ def origin_of(project: Project, module: str) -> str:
         return "project"
     filename = file_of(sys.modules.get(top))
     return "standard" if not filename or is_stdlib(filename) else "library"
+
+
+def _is_whole(number: float) -> bool:
+    """A timestamp, say, around which a relative tolerance would span half an hour."""
+    return float(number).is_integer() and 1e8 < number < 1e11
 
 
 def _ints(*numbers: int) -> list[Json]:

@@ -6,68 +6,100 @@ import dataclasses
 import enum
 import linecache
 import re
-from typing import Any
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.fatal import FatalFaults
 from testcraft_runtime.mutation.loader import Instrumented
-from testcraft_runtime.worker import patterns, verdicts
+from testcraft_runtime.worker import verdicts
 from testcraft_runtime.worker.annotations import Types
-from testcraft_runtime.worker.checks import Check, Snapshot
-from testcraft_runtime.worker.execute import Executor, Program, Run
+from testcraft_runtime.worker.checks import Check, Snapshot, equal_to
+from testcraft_runtime.worker.execute import SECONDS, Executor, Program
+from testcraft_runtime.worker.fakes import Fake
+from testcraft_runtime.worker.operands import Operands
+from testcraft_runtime.worker.run import Run
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
 _FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
-_MOST_OPERANDS = 12
+_FEWEST_SECONDS = 0.06
 _WHOLE_MESSAGE = 100
+
+
+@dataclasses.dataclass
+class _Sight:
+    """What is gathered while a run's surroundings still stand."""
+
+    outcome: Json
+    operands: list[Json]
+    reached: list[int]
+    checks: list[Check] | None = None
+    locals: Json = None
 
 
 class Observer:
     def __init__(self, executor: Executor, module: Instrumented, types: Types, strict_warnings: bool) -> None:
+        self.fatal_faults = FatalFaults(len(module.chart().faults))
         self._executor = executor
         self._literals = executor.literals
         self._module = module
+        self._faults = module.chart().faults
         self._types = types
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
-        self._sent_patterns: set[object] = set()
+        self._seconds = SECONDS
+        self._quickest = _FEWEST_SECONDS / 4
+        self._operand_reader = Operands(executor.literals)
 
-    def observe(self, request: Json, wanted: frozenset[int]) -> Json:
-        program = Program.compile(request["setup"], request["act"])
-        faults = self._module.chart().faults
-        outcome: Json = {"hang": None}
-        operands: list[Json] = []
-        checks: list[Check] | None = None
-        locals_: Json = {}
-        turns = _PATIENT_TURNS if request["depth"] == "fresh" else self._turns
-        with self._executor.running(program, probes.Setting(turns, wanted=wanted)) as run:
-            operands = self._operands()
-            outcome = self._outcome(run, request["result"])
-            reached = [fault for fault in request["faults"] if faults[fault].goal in run.goals]
-            if _is_testable(outcome) and (reached or request["depth"] != "search"):
-                locals_ = self._locals(run, request["roots"])
-                checks = self._checks(run, request, outcome)
+    def observe(self, request: Json, wanted: frozenset[int], *, is_timed: bool) -> Json:
+        program, is_fresh, runs_before = Program.of(request), request["depth"] == "fresh", self._executor.runs
+        sight = _Sight({"hang": None}, [], [])
+
+        def look(run: Run) -> None:
+            sight.operands = self._operand_reader.read() if probes.operands else []
+            sight.outcome = self._outcome(run, request["result"])
+            sight.reached = [fault for fault in request["faults"] if self._faults[fault].goal in run.goals]
+            if (sight.reached or request["depth"] != "search") and _is_testable(sight.outcome):
+                sight.locals = self._locals(run, request["roots"])
+                sight.checks = self._checks(run, request, sight.outcome)
+
+        self._executor.dice.is_in_use |= is_fresh
+        setting = probes.Setting(_PATIENT_TURNS if is_fresh else self._turns, -1, False, wanted)
+        run = self._executor.run(program, setting, look, self._seconds if is_timed and not is_fresh else SECONDS)
         patches = sorted(self._executor.clock.patches)
-        outcome = self._overruled(run) or outcome
+        outcome = self._overruled(run) or sight.outcome
+        self._adjust_patience(run, outcome)
+        seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": sight.operands, "turns": run.turns}
+        seen["seconds"] = round(run.seconds, 4) if is_timed else 0
+        if patches or "clock." in request["setup"]:
+            seen["reads_clock"] = not patches or any(kind != "uuid" for _, kind in patches)
+        if sight.checks is not None and _is_testable(outcome):
+            seconds = 0.05 + 6 * run.seconds if is_timed else SECONDS
+            expectation = _Expectation(run, outcome, self._own_warning(run), sight.checks, seconds)
+            detail = seen["detail"] = self._detail(program, expectation, sight.reached, request["depth"])
+            if detail:
+                detail.update(locals=sight.locals, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
+                detail.update(escapes=run.escapes, unset=sorted(run.unset), marks=sorted(run.marks))
+        seen["runs"] = self._executor.runs - runs_before
+        return seen
+
+    def _adjust_patience(self, run: Run, outcome: Json) -> None:
         if "hang" in outcome:
             self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
-        seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": operands, "turns": run.turns}
-        seen["reads_clock"] = bool(patches) or "clock." in request["setup"]
-        if checks is None or not _is_testable(outcome):
-            return {**seen, "runs": 1}
-        expectation = _Expectation(run, outcome, self._own_warning(run), checks)
-        detail = self._detail(program, expectation, reached, request["depth"])
-        if detail:
-            detail.update(locals=locals_, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
-        return {**seen, "runs": 2 + len(reached), "detail": detail}
+            self._seconds = max(self._seconds * 0.6, _FEWEST_SECONDS, 20 * self._quickest)
+        elif "returned" in outcome and run.seconds < self._quickest:
+            self._quickest = run.seconds
 
     def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
-        setting = probes.Setting(turns=2000 + 20 * expectation.run.turns)
-        failures = {f: self._failures(program, dataclasses.replace(setting, fault=f), expectation) for f in faults}
+        turns = 2000 + 20 * expectation.run.turns
+        failures = {}
+        for fault in faults:
+            failures[fault] = self._failures(program, probes.Setting(turns, fault), expectation)
+            if depth == "every_fault" and failures[fault] == []:
+                return None
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
-        unsteady = self._failures(program, dataclasses.replace(setting, contrary=True), expectation)
+        unsteady = self._failures(program, probes.Setting(turns, contrary=True), expectation)
         if unsteady is None:
             return None
         kept = [index for index in range(len(expectation.checks)) if index not in unsteady]
@@ -92,18 +124,33 @@ class Observer:
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
         """The checks that fail in another run, or None if its act ends differently altogether."""
         failed: list[int] | None = None
-        with self._executor.running(program, setting) as run:
+
+        def look(run: Run) -> None:
+            nonlocal failed
             if run.failed_line is not None and setting.fault >= 0:
-                failed = []
+                failed = None if program.tests_setup else []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
-        return failed
+
+        if setting.fault in self.fatal_faults:
+            return []
+        self.fatal_faults.note(setting.fault)
+        run = self._executor.run(program, setting, look, expectation.seconds if setting.fault >= 0 else SECONDS)
+        if run.starts_a_thread:
+            self.fatal_faults.take_blame()
+        self.fatal_faults.note()
+        if isinstance(run.error, limits.OutOfTime) and setting.fault >= 0 and expectation.seconds < SECONDS:
+            return []  # on a busy machine a short time-out proves nothing
+        return None if run.fails_to_close else failed
 
     def _true_before(self, program: Program, checks: list[Check], fault: int = -1) -> list[bool]:
         held = [False] * len(checks)
-        setting = probes.Setting(_PATIENT_TURNS, fault=fault)
-        with self._executor.running(dataclasses.replace(program, act=None), setting) as run:
-            held = [check.holds(run.names) for check in checks]
+
+        def look(run: Run) -> None:
+            held[:] = [check.holds(run.names) for check in checks]
+
+        if program.setup or program.fixtures or any(check.root == "clock" for check in checks):
+            self._executor.run(program._replace(act=None), probes.Setting(_PATIENT_TURNS, fault), look, SECONDS)
         return held
 
     def _outcome(self, run: Run, result: str | None) -> Json:
@@ -111,12 +158,19 @@ class Observer:
             return {"hang": None}
         if run.failed_line is not None:
             return {"setup_failed": run.failed_line}
+        if run.is_unfit:
+            return "unfit"
+        if run.error is not None and run.error is run.thrown:
+            return {"raised": {"class": self._literals.symbol(type(run.error)), "message": None, "line": None}}
         if run.error is not None:
-            return verdicts.judge(run.error, self._literals, self._module.path)
+            known = (recipe.judge(run.error) for recipe in self._types.recipes)
+            return next(filter(None, known), None) or verdicts.judge(run.error, self._literals, self._module.path)
         return {"returned": self._types.of_value(run.names.get(result or ""))}
 
     def _overruled(self, run: Run) -> Json:
         """What makes a case unfit to be a test, however it ended."""
+        if not (run.error or run.blocked or run.warned or run.fails_to_close):
+            return None
         place = errors.place_of(self._literals.project, run.error) if run.error else None
         if run.blocked and run.failed_line is None:
             return {"blocked": run.blocked}
@@ -124,6 +178,8 @@ class Observer:
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
             return {"hang": place if run.failed_line is None else None}
+        if run.fails_to_close:
+            return "unfit"
         if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):
             what = "warns, which the project's pytest settings make an error"
             return {"blocked": {"what": what, "allow": None, "place": None}}
@@ -143,28 +199,30 @@ class Observer:
         return {"class": self._literals.symbol(type(warning)), "message": message, "line": None}
 
     def _checks(self, run: Run, request: Json, outcome: Json) -> list[Check]:
-        snapshot = Snapshot(self._literals, run.names, request["roots"])
+        snapshot = Snapshot(self._types, run.names, request["roots"])
         if run.error is not None:
             message = outcome["raised"]["message"] and verdicts.own_message(run.error, self._literals, _WHOLE_MESSAGE)
             if message and message == errors.message_of(run.error):
-                snapshot.checks.append(Check("error", (("str", str),), "equals", {"str": message}, message))
-            if isinstance(run.error, SystemExit):
-                snapshot.of_exit(run.error)
+                snapshot.checks.append(Check("error", (("str", str),), {"equals": {"str": message}}, equal_to(message)))
             snapshot.of_error(run.error)
         elif request["result"]:
-            snapshot.of_root(request["result"])
+            snapshot.of_root(request["result"], is_result=True)
         for root in request["roots"]:
-            is_object = self._literals.is_own(type(run.names.get(root)))
-            if (
-                root in run.names
-                and root != request["result"]
-                and (is_object or re.search(rf"\b{root}\b", request["act"]))
-            ):
+            if root in run.names and root != request["result"] and self._may_have_changed(root, run, request):
                 snapshot.of_root(root)
+        snapshot.of_files()
+        if any(kind.endswith("sleep") for _, kind in self._executor.clock.patches):
+            snapshot.at("clock").attribute("now").visit()
         for stream in ("stdout", "stderr"):
-            if run.names[stream]:
+            if run.names[stream] and not verdicts.is_argparse_speaking(run.error):
                 snapshot.of_root(stream)
         return snapshot.checks
+
+    def _may_have_changed(self, root: str, run: Run, request: Json) -> bool:
+        kind = type(run.names[root])
+        is_known = kind is Fake or self._literals.is_own(kind) or kind in self._types.classes
+        is_known |= root in request["fixtures"] and kind in (dict, list, set)
+        return is_known or re.search(rf"\b{root}\b", request["act"]) is not None
 
     def _locals(self, run: Run, roots: list[str]) -> Json:
         found = {}
@@ -172,31 +230,13 @@ class Observer:
             value = run.names[name]
             first = next(root for root in roots if root in run.names and run.names[root] is value)
             is_object = self._literals.is_own(type(value)) and not isinstance(value, enum.Enum)
+            kind = type(value).__name__
+            nouns = (recipe.nouns[kind] for recipe in self._types.recipes if kind in recipe.nouns)
             found[name] = {
-                "class": type(value).__name__ if is_object else None,
+                "class": kind if is_object else next(nouns, None),
                 "same_as": first if is_object and first != name else None,
             }
         return found
-
-    def _operands(self) -> list[Json]:
-        found = []
-        for site, (relation, left, right) in list(probes.operands.items())[-_MOST_OPERANDS:]:
-            subject = self._literals.try_write(left, 400)
-            other = self._other_side(relation, right) if subject is not None else None
-            if other is not None:
-                found.append({"site": site, "subject": subject, "other": {relation: other}})
-        return found
-
-    def _other_side(self, relation: str, value: Any) -> Json:
-        if relation == "pattern":
-            is_new = value not in self._sent_patterns
-            self._sent_patterns.add(value)
-            return {"source": str(value.pattern), "tree": patterns.tree_of(value) if is_new else None}
-        if relation == "equal":
-            return self._literals.try_write(value, 120)
-        options = value if isinstance(value, (list, tuple)) else [value]
-        written = [self._literals.try_write(option, 80) for option in options]
-        return sorted(filter(None, written), key=repr)
 
 
 @dataclasses.dataclass
@@ -205,9 +245,10 @@ class _Expectation:
     outcome: Json
     warning: Warning | None
     checks: list[Check]
+    seconds: float  # for a run with a fault
 
     def is_met_by(self, other: Run) -> bool:
-        if other.failed_line is not None:
+        if other.failed_line is not None or other.escapes != self.run.escapes:
             return False
         if self.warning is not None and not any(type(seen) is type(self.warning) for seen, _, _ in other.warned):
             return False

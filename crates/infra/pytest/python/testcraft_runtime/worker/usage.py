@@ -14,7 +14,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from testcraft_runtime.job import Json
+from testcraft_runtime.worker import collaborators
 from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
+from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _LIST, _DICT = {"list": "any"}, {"dict": ["any", "any"]}
@@ -25,6 +27,7 @@ _WITH_ATTRIBUTES = (
 _BY_CALLEE: list[tuple[str, Json]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
+    (r"connect", {"union": [{"one_of": [{"temp": {"name": "data.db", "content": None}}]}, "path"]}),
     (r"open|exists|isfile|isdir|listdir|makedirs|Path|walk|remove", "path"),
     (r"match|search|fullmatch|sub|findall|finditer|compile|escape|ord|getattr|hasattr|loads|cleandoc|dedent", "str"),
     (r"dict|update|OrderedDict", _DICT),
@@ -33,12 +36,19 @@ _BY_CALLEE: list[tuple[str, Json]] = [
 ]
 _BY_NAME: list[tuple[str, Json]] = [
     (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
-    (r"(.*_)?(func|fn|function|callback|predicate|pred|handler|hook|op|binop|cond|condition)", function_type(None)),
+    (
+        r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)",
+        function_type(None),
+    ),
     (r"(.*_)?(path|file|filename|folder|dir|directory)", "path"),
     (r"(.*_)?(n|i|j|k|num|number|count|size|length|index|idx|limit|width|height|depth|offset|step|port|id)", "int"),
-    (r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity", "int"),
+    (
+        r"(max|min|num|n)_?\w+|(year|month|week|day|hour|minute|\w*second)s?|ttl|timeout|interval|age|quantity|delta",
+        "int",
+    ),
     (r"(.*_)?(rate|ratio|factor|amount|price|weight|percent|threshold|x|y)", "float"),
     (r"(.*_)?(s|text|string|str|name|word|line|prefix|suffix|sep|url|email|message|msg|title|key|label|char)", "str"),
+    (r"(.*_)?(sku|code|slug|token|password|username|country|currency|subject|query|host)", "str"),
     (r"(.*_)?(d|dict|mapping|options|config|settings|params|headers|attrs|record)", _DICT),
     (r"(.*_)?(dt|datetime|when|now)", "date_time"),
     (r"(.*_)?date", "date"),
@@ -54,20 +64,22 @@ class Usage:
     guesses: list[Json] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     compared: list[object] = field(default_factory=list)
+    libraries: set[str] = field(default_factory=set)  # whose functions it is passed to
     is_guarded: bool = False  # the code expects wrong types, and handles them
 
 
 class UsageReader:
-    def __init__(self, types: Types, own_classes: list[type]) -> None:
-        self._types = types
-        self._own_classes = own_classes
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self._types = kit.types
+        self._own_classes = [v for v in vars(kit.module).values() if isinstance(v, type) and kit.literals.is_own(v)]
 
     def read(self, function: Any, owner: type | None, name: str) -> Usage:
         usage = Usage()
         self._follow(function, owner, name, usage, 0)
         return usage
 
-    def guess(self, function: Any, name: str, usage: Usage, default: object) -> Json:
+    def guess(self, function: Any, owner: type | None, name: str, usage: Usage, default: object) -> Json:
         """The likeliest types first."""
         has_default = default is not None and default is not inspect.Parameter.empty
         from_default = self._types.of_value(default) if has_default else "unbuildable"
@@ -76,13 +88,20 @@ class UsageReader:
         options = [from_default, self._documented(function, name), *usage.checked]
         options = [option for option in options if option not in ("unbuildable", "any")]
         by_name = [kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)][:1]
-        by_attributes = self._with_attributes(usage.attributes, name)
-        if from_default == "unbuildable":
+        known = [recipe.guess(name, usage, owner) for recipe in self._types.recipes if from_default == "unbuildable"]
+        if any(known):
+            options += filter(None, known)
+        elif from_default == "unbuildable":
+            by_attributes = self._with_attributes(usage, name)
             ranked = sorted(usage.guesses, key=lambda guess: -usage.guesses.count(guess))
             if by_name == ["str"] and _LIST in ranked:  # a string is a sequence too
                 ranked = ["str", *(guess for guess in ranked if guess != _LIST)]
+            if by_attributes == ["str"] and "path" in [*by_name, *ranked]:
+                by_attributes = ["path_text", "str"]
             options += by_attributes or ranked[:3] or by_name
             options += by_name if usage.is_guarded else []
+        elif from_default == "str" and "path" in usage.guesses:
+            options.append("path_text")
         elif from_default == "int":
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
@@ -95,18 +114,21 @@ class UsageReader:
         text = re.sub("|".join(words), lambda word: words[word.group()], found.group(1))
         return self._types.of_annotation(evaluate(text, function.__module__), function.__module__, None)
 
-    def _with_attributes(self, attributes: set[str], name: str) -> list[Json]:
+    def _with_attributes(self, usage: Usage, name: str) -> list[Json]:
+        attributes = usage.attributes
         if not attributes:
             return []
         standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
-        own = [kind for kind in self._own_classes if attributes <= _attributes_of(kind)]
+        own = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
         own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
         found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
+        found = found or [kind for kind in self._kit.near.classes if attributes <= attributes_of(kind)][:2]
+        duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._kit, name, attributes)
         if not found:  # the code takes several types, each by a different route
             every = [*self._own_classes, *_WITH_ATTRIBUTES]
-            found = sorted(every, key=lambda kind: -len(attributes & _attributes_of(kind)))[:3]
-            found = [kind for kind in found if attributes & _attributes_of(kind)]
-        return [self._types.of_class(kind) for kind in found]
+            found = sorted(every, key=lambda kind: -len(attributes & attributes_of(kind)))[:3]
+            found = [kind for kind in found if attributes & attributes_of(kind)]
+        return [kind for kind in [duck, *map(self._types.of_class, found)] if kind != "unbuildable"]
 
     def _follow(self, function: Any, owner: type | None, name: str, usage: Usage, depth: int) -> None:
         node = function_node(function)
@@ -174,7 +196,9 @@ class _Reader:
     def _operation(self, node: ast.AST) -> None:
         guesses = self.usage.guesses
         if isinstance(node, (ast.For, ast.comprehension)) and self._is_it(node.iter):
-            pair = isinstance(node.target, ast.Tuple) and {"tuple": ["any"] * len(node.target.elts)}
+            pair = isinstance(node.target, ast.Tuple) and {
+                "tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]
+            }
             guesses += [{"list": pair or "any"}] * (4 if pair else 1)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
             guesses.append(_LIST)
@@ -225,6 +249,8 @@ class _Reader:
             elif callee in ("map", "filter", "reduce"):
                 self.usage.guesses.append(_LIST)
             else:
+                owner = self._value_of(node.func.value) if isinstance(node.func, ast.Attribute) else None
+                self.usage.libraries.update([owner.__name__.partition(".")[0]] if inspect.ismodule(owner) else [])
                 self.usage.guesses += [kind for pattern, kind in _BY_CALLEE if re.fullmatch(pattern, callee)][:1]
                 self.outer.follow_call(self._callee(node.func), self.owner, key, self.usage, self.depth + 1)
 
@@ -259,8 +285,13 @@ def _methods_of(owner: type | None) -> list[Any]:
     return list(filter(None, map(plain_function, members)))
 
 
-def _attributes_of(kind: type) -> set[str]:
+def attributes_of(kind: type) -> set[str]:
     names = set(dir(kind)) | set(annotations_of(kind))
     initialiser = function_node(inspect.getattr_static(kind, "__init__", None))
     stores = [n for n in ast.walk(initialiser) if isinstance(n, ast.Attribute)] if initialiser else []
     return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
+
+
+def _by_name(name: str) -> Json:
+    kind = next((kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)), "any")
+    return kind if kind in ("int", "str", "float") and len(name) > 3 else "any"
