@@ -137,3 +137,14 @@ fn a_fault_under_an_existing_test_does_no_harm() {
     project.generate(&[]).exits(0).prints("Nothing left to add");
     assert_eq!(fs::metadata(&file).unwrap().permissions(), before);
 }
+
+#[test]
+fn the_secrets_of_a_settings_object_reach_no_test() {
+    let source = "class Settings:\n    def __init__(self):\n        self.api_key = 'arbez'[::-1] + '-0123'\n\n\n\
+                  settings = Settings()\n\n\ndef header(is_known: bool) -> str:\n    \
+                  return f'Key {settings.api_key}' if is_known else 'none'\n";
+    let project = Project::new(&[("client.py", source)]);
+    project.generate(&["client.py::header"]).exits(0);
+    assert_has(&project.read("tests/test_client.py"), "\"none\"");
+    assert_lacks(&project.read("tests/test_client.py"), "zebra");
+}

@@ -42,7 +42,12 @@ impl Secrets {
         let is_secret = |(name, value): &(String, String)| {
             !name.ends_with("PWD") && PATTERNS[2].is_match(name) && is_worth_hiding(name, value)
         };
-        Self(variables.into_iter().filter(is_secret).map(|(_, value)| value).collect())
+        // A log is redacted a line at a time.
+        let with_lines = |(_, value): (String, String)| {
+            let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+            lines.chain([value.as_str()]).map(str::to_owned).collect::<Vec<_>>()
+        };
+        Self(variables.into_iter().filter(is_secret).flat_map(with_lines).collect())
     }
 
     /// Remembers those that the source spells out, so that they are known when they turn up without their name.

@@ -48,10 +48,6 @@ impl Proposer for Pytest {
         let launched = Instant::now();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
-        let is_exposed = !testcraft_process::confinement().network && !self.setup.allowances.network;
-        if let Some(driver) = ready.database_drivers.into_iter().next().filter(|_| is_exposed) {
-            return Err(Obstacle::NeedsConsent(driver).into());
-        }
         let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
         let mut witness = (!is_slow_to_start).then(|| worker(ELSEWHERE));
         witness.iter_mut().try_for_each(Worker::start)?;

@@ -13,6 +13,10 @@ use crate::Pytest;
 /// Each gives numerical libraries one thread, since the work is spread over processes already.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
 
+/// With no host, these clients use a socket in the file system, which only newer kernels let us cut.
+const LOCAL_DATABASES: [(&str, &str); 2] =
+    [("PGHOST", "/nonexistent/postgresql"), ("MYSQL_UNIX_PORT", "/nonexistent/mysql")];
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
@@ -63,6 +67,7 @@ struct JobFile<'a> {
     allowed_paths: &'a [PathBuf],
     allow_network: bool,
     allow_processes: bool,
+    is_exposed: bool,
 }
 
 /// A command, and the temporary folder that it may write to and reports in.
@@ -105,6 +110,7 @@ impl Launch {
         let bytecode = setup.temp.join("bytecode");
         fs_err::create_dir_all(&bytecode)?;
         fs_err::create_dir(&temp)?;
+        let enforced = testcraft_process::confinement();
         let described = JobFile {
             job: &job,
             args: job.pytest_args(site),
@@ -125,6 +131,7 @@ impl Launch {
             allowed_paths: &setup.allowances.paths,
             allow_network: setup.allowances.network,
             allow_processes: setup.allowances.processes,
+            is_exposed: !enforced.network && !setup.allowances.network,
         };
         fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
         let launcher = pytest.runtime().join("launch.py");
@@ -137,6 +144,9 @@ impl Launch {
         command.set("COVERAGE_CORE", "ctrace");
         job.condition.zone.into_iter().for_each(|zone| command.set("TZ", zone));
         THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));
+        if !enforced.sockets && !setup.allowances.network {
+            LOCAL_DATABASES.into_iter().for_each(|(name, nowhere)| command.set(name, nowhere));
+        }
         let own = [folder.path().to_owned(), site.copy.clone(), bytecode];
         command.sandbox =
             Some(Policy { writable: [&own[..], &setup.allowances.paths].concat(), network: setup.allowances.network });

@@ -43,13 +43,13 @@ struct Order<'a> {
 #[derive(Deserialize)]
 pub(crate) struct Ready {
     pub(crate) catalog: Catalog,
-    pub(crate) database_drivers: Vec<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Refusal {
     Blocked(Violation),
+    NeedsConsent(String),
     Error(PythonError),
     ShadowedBy(String),
 }
@@ -109,6 +109,7 @@ impl<'a> Worker<'a> {
                 return Ok(*ready);
             }
             Some(Message::Refused(Refusal::Blocked(violation))) => Obstacle::Blocked(violation),
+            Some(Message::Refused(Refusal::NeedsConsent(driver))) => Obstacle::NeedsConsent(driver),
             Some(Message::Refused(Refusal::Error(error))) => Obstacle::ImportFailed(error),
             Some(Message::Refused(Refusal::ShadowedBy(other))) => Obstacle::Shadowed(other),
             _ if started.elapsed() >= limit => Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Hang)),

@@ -19,6 +19,8 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib, is_within
 
+# These connect from native code, which raises no audit event.
+DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 # For each event, the positions of the paths that it changes, each with that of its `dir_fd`.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
@@ -62,6 +64,7 @@ class Guard:
         self._importing = False
         self._rules: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
             "open": self._open,
+            "import": self._import,
             "sqlite3.connect": self._database,
             "socket.bind": self._bind,
             **dict.fromkeys(_CHANGES, self._change),
@@ -172,6 +175,10 @@ class Guard:
             return
         for path, dir_fd in _CHANGES[event]:
             self._write(args[path], None if dir_fd is None else args[dir_fd])
+
+    def _import(self, event: str, args: tuple[Any, ...]) -> None:
+        if self._job.is_exposed and not self._importing and args[0] in DATABASE_DRIVERS:
+            self._refuse("loads a database driver", "network")
 
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])

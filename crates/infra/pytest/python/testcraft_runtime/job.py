@@ -39,6 +39,7 @@ class Job:
     allowed_paths: list[str]
     allow_network: bool
     allow_processes: bool
+    is_exposed: bool  # the network is neither cut nor allowed
 
     @staticmethod
     def read(path: str) -> Job:

@@ -6,6 +6,8 @@ import os
 import re
 import socket
 import sys
+from pathlib import Path
+from types import ModuleType
 
 from testcraft_runtime.project import Project
 
@@ -27,6 +29,7 @@ class PrivateText:
                 texts.add(value)
         for module in project.modules():
             texts.update(_secrets_in(vars(module), 0))
+        texts.update(_secrets_in(_dotenv_values(job.copy), 1))
         literal = [re.escape(text) for text in sorted(texts) if len(text) > 2]
         self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS]))
 
@@ -49,4 +52,24 @@ def _secrets_in(names: object, depth: int) -> set[str]:
             found |= _secrets_in(value, 1)
         elif depth == 0 and type(value) is type:
             found |= _secrets_in(dict(vars(value)), 1)
+        elif depth == 0 and not isinstance(value, (type, ModuleType)):
+            found |= _secrets_in(_fields_of(value), 1)
     return found
+
+
+def _fields_of(settings: object) -> object:
+    # A lazy object would set itself up on any ordinary access.
+    try:
+        return object.__getattribute__(settings, "__dict__")
+    except (AttributeError, TypeError):
+        return None
+
+
+def _dotenv_values(root: str) -> dict[str, str]:
+    """Libraries read these files for the project without putting anything in the environment."""
+    values = {}
+    for path in (path for folder in {root, os.getcwd()} for path in Path(folder).glob(".env*") if path.is_file()):
+        for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+            name, _, value = line.partition("=")
+            values[f"{name}{len(values)}"] = value.strip().strip("\"'")
+    return values

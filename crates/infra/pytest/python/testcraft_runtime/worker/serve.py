@@ -22,7 +22,7 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
-from testcraft_runtime.guard import Guard
+from testcraft_runtime.guard import DATABASE_DRIVERS, Guard
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.project import Project, file_of
@@ -44,7 +44,6 @@ _HUNG_UP, _SPOILED = 83, 84
 _CASES_A_PROCESS = 10_000
 _OUT_OF_THE_WAY = 200
 _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "captured", "setup", "teardown")
-_DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 
 
 class Serve:
@@ -75,6 +74,9 @@ class Serve:
             self._refuse({"error": errors.describe(self._project, error)})
         if file_of(self._module) != self._instrumented.path:
             self._refuse({"shadowed_by": file_of(self._module) or "a built-in module"})
+        # Before any of the project's fixtures and factories is tried.
+        for driver in sorted(DATABASE_DRIVERS & sys.modules.keys()) if self._project.job.is_exposed else ():
+            self._refuse({"needs_consent": driver})
         for item in session.items:
             for recipe in recipes.loaded():
                 recipe.prepare(item)
@@ -117,8 +119,7 @@ class Serve:
             catalog = describe(kit, self._instrumented.chart(), own_fixtures)
         self._clock.install_late()
         self._clock.relays = {name for recipe in types.recipes for name in recipe.clock_relays}
-        drivers = sorted(_DATABASE_DRIVERS & sys.modules.keys())
-        self._channel.send("ready", {"catalog": catalog, "database_drivers": drivers})
+        self._channel.send("ready", {"catalog": catalog})
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
         self._nearby_state = ProcessState(self._project, [module])

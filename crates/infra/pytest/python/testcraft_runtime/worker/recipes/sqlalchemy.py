@@ -172,10 +172,11 @@ class Sqlalchemy(Recipe):
             return "str"
 
     def revise(self, operation: Operation) -> bool:
-        """A loose dictionary beside a table most likely holds its columns."""
+        """A loose dictionary that is to be stored most likely holds a table's columns."""
         title = operation.described["name"].rpartition(".")[2]
         for param in operation.described["params"]:
-            if param["type"] == {"dict": ["str", "any"]} and self._models:
+            is_stored = re.search("create|add|insert|save|update|change", f"{title} {param['name']}")
+            if param["type"] == {"dict": ["str", "any"]} and self._models and is_stored:
                 named = [model for model in self._models if getattr(model, "__tablename__", "") in title]
                 is_change = "update" in param["name"] or "change" in param["name"]
                 records = [self._fields(model, required=not is_change) for model in named or self._models[:1]]
