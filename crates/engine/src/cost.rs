@@ -2,17 +2,19 @@
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, Form, ParamKind, Type};
-use crate::inputs::{text, words};
+use crate::inputs::{numbers, text, words};
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
 const STEP: u32 = 8;
 const NESTED_CALL: u32 = 5;
+/// So that a real object wins wherever it does as much.
+const FAKE: u32 = 10;
 /// For a type other than the one that the code seems to expect.
 pub(crate) const MISFIT: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic faults, and tell a reader nothing.
 const DULL: u32 = 4;
 const MOST_STEPS: usize = 9;
-const MOST_VALUES: usize = 70;
+const MOST_VALUES: usize = 90;
 const LONGEST_TEXT: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +32,31 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     }
     let mut cost = Cost { total: 0, misfits: 0 };
     for step in &case.steps {
-        cost.total += STEP + if let Action::Call(call) = &step.action { of_call(catalog, call)? } else { 0 };
+        cost.total += STEP * (1 + u32::from(step.raises.is_some()))
+            + match &step.action {
+                Action::Call(call) => of_call(catalog, call)?,
+                Action::Leave { error, .. } => 3 * u32::from(error.is_some()),
+                _ => 0,
+            };
     }
+    let mut sample: Option<&[usize]> = None;
     for slot in &slots {
         let value = slot.get(case);
-        cost.total += of_value(catalog, slot, value)?;
+        // A recipe's sample is taken whole: shrunk to one element, an array would show nothing.
+        if sample.is_some_and(|path| slot.path.starts_with(path)) {
+            continue;
+        }
+        if matches!(value, Value::List(items) if !items.is_empty()) && is_listed(slot, value) {
+            sample = Some(&slot.path);
+            cost.total += 2;
+            continue;
+        }
+        cost.total += match (&case.steps[slot.path[0]].action, value) {
+            (Action::Advance(_), Value::Int(seconds)) => {
+                of_value(catalog, slot, &Value::Int(numbers::in_largest_unit(*seconds).1))?
+            }
+            _ => of_value(catalog, slot, value)?,
+        };
         if slot.role == Role::Argument && slot.param(catalog).is_some_and(|param| !param.is_declared) {
             // Of the types that were guessed, the first is the likeliest.
             cost.total +=
@@ -42,12 +64,19 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
         }
         if !fits(catalog, case, slot, value) {
             if slot.role == Role::Receiver
+                || matches!(case.steps[slot.path[0]].action, Action::Apply { decorates: true, .. })
+                    && slot.path.len() == 2
                 || slot.param(catalog).is_some_and(|p| (p.is_declared && !p.is_guarded) || p.is_variadic())
             {
                 return None;
             }
             cost.misfits += 1;
-            cost.total += MISFIT;
+            // An object's place is not for a number, however much shorter that is.
+            cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) {
+                5 * MISFIT
+            } else {
+                MISFIT
+            };
         }
     }
     Some(cost)
@@ -74,18 +103,27 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
     is_vouched_for || is_in_example || has_shape(catalog, value, &slot.kind)
 }
 
+fn is_listed(slot: &Slot, value: &Value) -> bool {
+    slot.kind.options().iter().any(|kind| matches!(kind, Type::OneOf(listed) if listed.contains(value)))
+}
+
 fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let operation = catalog.operations.get(call.op)?;
-    let given = |index: usize| call.args.iter().find(|(position, _)| *position == index).map(|(_, value)| value);
     let has_rest = call.args.iter().any(|(index, _)| operation.params[*index].kind == ParamKind::VarPositional);
     let last_by_position =
         call.args.iter().rfind(|(index, _)| operation.params[*index].kind == ParamKind::PositionalOnly);
-    let mut total = u32::from(!operation.is_target && !matches!(operation.form, Form::Construct(_))) * 2;
+    let mut total = match operation.form {
+        Form::Fake(_) => FAKE,
+        Form::Construct(_) => 0,
+        // An empty frame, say.
+        Form::Template(_) if operation.params.is_empty() && !operation.is_target => 3 * DULL,
+        _ => 2 * u32::from(!operation.is_target),
+    };
     for (index, param) in operation.params.iter().enumerate() {
         let is_positional = matches!(param.kind, ParamKind::PositionalOnly | ParamKind::PositionalOrKeyword);
         let must_be_given = param.is_required
             || (is_positional && (has_rest || last_by_position.is_some_and(|(last, _)| index < *last)));
-        match (given(index), param.kind) {
+        match (call.get(index), param.kind) {
             (None, _) if must_be_given => return None,
             (Some(Value::Dict(pairs)), ParamKind::VarKeyword) => {
                 let is_name = |key: &Value| matches!(key, Value::Str(name) if text::is_keyword_name(name) && operation.params.iter().all(|p| p.name != *name));
@@ -102,6 +140,16 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
             _ => {}
         }
     }
+    // Equal arguments hide which is which.
+    let is_single = |value: &Value| matches!(value, Value::Int(_) | Value::Str(_));
+    let is_repeated =
+        |at: usize| is_single(&call.args[at].1) && call.args[..at].iter().any(|(_, other)| *other == call.args[at].1);
+    total += 2 * (1..call.args.len()).filter(|at| is_repeated(*at)).count() as u32;
+    // Linters refuse `a == None` and `a != False`.
+    let is_equality = matches!(&operation.form, Form::Binary(sign) if sign == "==" || sign == "!=");
+    if is_equality && call.args.iter().any(|(_, value)| matches!(value, Value::None | Value::Bool(_))) {
+        return None;
+    }
     // `a == a` says nothing.
     let meets_itself = call
         .receiver
@@ -112,19 +160,26 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
     let is_ingredient = slot.role == Role::Ingredient;
-    let is_example =
-        || slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)));
+    let is_example = || {
+        slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
+            || is_listed(slot, value)
+    };
     let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
         Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
-            digits(number.trim_end_matches('0')) / 2 + if number.starts_with(['-', '0']) { DULL } else { 0 }
+            u32::from(number != "10.00")
+                + digits(number.trim_end_matches('0')) / 2
+                + if number.starts_with(['-', '0']) { DULL } else { 0 }
         }
         Value::None if slot.kind == Type::Any => 2 * DULL,
         Value::Call(call) if slot.kind == Type::Any => MISFIT + of_call(catalog, call)?,
         Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * DULL,
         Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
-        Value::Int(0 | 1) => DULL,
-        Value::Int(number) => 1 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
+        Value::Int(0 | 1) => DULL + 1,
+        // Where any number would do, it should be the same in every test.
+        Value::Int(3) => 1,
+        Value::Int(2) => 2,
+        Value::Int(number) => 3 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
         Value::Float(number) if !number.0.is_finite() => return None,
         Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
         Value::Str(_) | Value::Bytes(_) => {
@@ -132,8 +187,11 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             let extra = u32::from(matches!(value, Value::Bytes(_)));
             extra
                 + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
-                    Some(rank) => 1 + u32::from(rank > 1),
+                    Some(rank) => rank.min(2) as u32,
                     None if content.is_empty() => DULL,
+                    None if is_ingredient && catalog.documents.iter().any(|(_, text)| *text == content) => {
+                        2 + text::effort(&content) / 2
+                    }
                     None if is_example() => 2 + text::effort(&content) / 4,
                     None => 2 + text::effort(&content),
                 }
@@ -143,6 +201,7 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
         Value::Dict(pairs) if has_twins(pairs.iter().map(|(key, _)| key).collect()) => return None,
+        Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => MISFIT,
         Value::Dict(pairs) => {
             if pairs.is_empty() {
                 DULL
@@ -157,15 +216,59 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
                 1
             }
         }
-        Value::Call(call) => NESTED_CALL + of_call(catalog, call)?,
+        Value::Call(call) => {
+            let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
+            NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?
+        }
+        Value::Make(make) if make.callee.module == "datetime" && make.callee.path.starts_with("date") => {
+            let usual = numbers::USUAL_MOMENT.iter().chain([&0]);
+            let unusual = make.args.iter().zip(usual).filter(|(own, usual)| **own != Value::Int(**usual)).count();
+            unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { MISFIT }
+        }
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,
+        Value::Temp { .. } if is_example() => 2,
         Value::Returning(..) | Value::Temp { .. } | Value::None => 4,
-        Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Timer | Value::Bool(_) => 2,
+        Value::Make(_) | Value::Name(_) | Value::Local(_) | Value::Variable(_) | Value::Timer | Value::Bool(_) => 2,
     })
+}
+
+fn is_stray_key(kind: &Type, key: &Value) -> bool {
+    let lacks_it = |option: &Type| match option {
+        Type::Record(fields) => fields.iter().all(|field| !matches!(key, Value::Str(name) if *name == field.name)),
+        _ => false,
+    };
+    kind.options().iter().all(lacks_it)
 }
 
 /// Zeros are easy to read.
 fn digits(number: &str) -> u32 {
     number.chars().map(|c| if c == '0' { 1 } else { 2 * u32::from(c.is_ascii_digit()) }).sum::<u32>().div_ceil(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::{Operation, Param};
+
+    #[test]
+    fn nothing_is_compared_with_a_singleton_by_equality() {
+        let param = Param {
+            name: "other".into(),
+            kind: ParamKind::PositionalOnly,
+            element: Type::Any,
+            is_declared: false,
+            is_required: true,
+            is_usual: false,
+            is_guarded: true,
+            checked: Vec::new(),
+            default: None,
+            hints: Vec::new(),
+        };
+        let operation = Operation { params: vec![param], ..Operation::bare(Form::Binary("!=".into())) };
+        let catalog = Catalog { operations: vec![operation], ..Catalog::default() };
+        let is_allowed =
+            |other: Value| of_call(&catalog, &Call { op: 0, receiver: None, args: vec![(0, other)] }).is_some();
+        assert_eq!([Value::Int(3), Value::None, Value::Bool(false)].map(is_allowed), [true, false, false]);
+    }
 }

@@ -1,16 +1,20 @@
 //! Makes cases, and variations of them.
 
+mod combine;
 mod feedback;
 mod generate;
 mod mutate;
-mod numbers;
+pub(crate) mod numbers;
 mod pattern;
-mod recipes;
+mod relations;
 mod simplify;
+mod standard;
+mod surroundings;
 pub(crate) mod text;
 mod values;
 pub(crate) mod words;
 
+pub(crate) use combine::combined;
 pub(crate) use feedback::{Candidate, Feedback};
 pub(crate) use generate::Generator;
 pub(crate) use pattern::Pattern;

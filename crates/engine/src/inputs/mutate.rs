@@ -2,14 +2,14 @@
 
 use super::generate::{Generator, Scope};
 use super::{Dice, numbers, text};
-use crate::case::{Action, Call, Case, Value};
-use crate::catalog::{OpId, Type};
+use crate::case::{Action, Call, Case, Symbol, Value};
+use crate::catalog::{Manner, OpId, Type};
 use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
 
 impl Generator<'_> {
     /// `reads_clock` says that moving the clock could matter. `acts` are the operations worth ending in.
     pub(crate) fn mutate(&mut self, case: &Case, reads_clock: bool, acts: &[OpId]) -> Case {
-        let mut changed = case.clone();
+        let mut changed = case.cut_to(case.steps.len());
         let mut wanted = *self.rng.pick_early(&[1, 1, 2, 3, 4]).unwrap_or(&1);
         for _ in 0..12 {
             let mut attempt = changed.clone();
@@ -25,9 +25,33 @@ impl Generator<'_> {
         changed
     }
 
+    /// For an act that raises and may have changed something first: the same act again, or another, after it.
+    pub(crate) fn go_on_after(&mut self, case: &Case, raised: &Symbol, acts: &[OpId]) -> Option<Case> {
+        let mut longer = case.cut_to(case.steps.len());
+        let failing = longer.steps.last_mut()?;
+        let Action::Call(call) = failing.action.clone() else { return None };
+        let operation = &self.catalog.operations[call.op];
+        let has_state = call.receiver.is_some() || operation.uses_globals;
+        if !has_state || !operation.changes_state || operation.manner == Manner::Entered {
+            return None;
+        }
+        failing.raises = Some(raised.clone());
+        let is_beside = |op: &&OpId| self.catalog.operations[**op].receiver == operation.receiver;
+        let others: Vec<OpId> = acts.iter().filter(is_beside).copied().collect();
+        match self.rng.pick(&others).filter(|_| self.rng.bool()) {
+            Some(op) => self.append(&mut longer, *op)?,
+            None => longer.push(Action::Call(call)),
+        };
+        Some(longer)
+    }
+
     fn change(&mut self, case: &mut Case, reads_clock: bool, acts: &[OpId]) -> Option<()> {
+        if reads_clock && self.rng.percent(8) {
+            return self.pass_time(case);
+        }
         match self.rng.u8(..100) {
-            0..52 => self.change_value(case),
+            0..48 => self.change_value(case),
+            48..52 => self.align(case),
             52..65 => self.toggle_argument(case),
             65..75 => self.insert_setup(case),
             75..79 => self.repeat_step(case),
@@ -36,11 +60,8 @@ impl Generator<'_> {
                 Some(())
             }
             82..92 => self.change_act(case, acts),
-            92..95 if reads_clock => {
-                let seconds = Value::Int(self.integer(&self.scope(case, 0)));
-                insert_before_act(case, Action::Advance(seconds))
-            }
-            95..97 => self.set_surroundings(case),
+            92..95 => self.leave_block(case),
+            95..98 => self.set_surroundings(case),
             _ => self.apply_result(case),
         }
     }
@@ -51,7 +72,8 @@ impl Generator<'_> {
         let weight = |slot: &Slot| match (slot.role, slot.get(case)) {
             (Role::Receiver, _) => 0.0,
             (Role::Ingredient, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
-            (Role::Ingredient, _) => 0.5,
+            _ if matches!(&slot.kind, Type::OneOf(only) if only.len() == 1) => 0.0,
+            (Role::Ingredient, Value::Int(_)) => 0.5,
             (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
             _ => 1.0,
         } * if slot.path[0] == last { 2.0 } else { 1.0 };
@@ -60,6 +82,7 @@ impl Generator<'_> {
         scope.depth = slot.path.len() - 2;
         let current = slot.get(case);
         scope.values.retain(|value| value != current);
+        scope.named = scope.named.iter().filter(|(_, value)| value != current).cloned().collect();
         let varied = self.rng.percent(65).then(|| self.vary(slot, current, &scope)).flatten();
         *slot.get_mut(case) = match (varied, slot.param) {
             (Some(varied), _) => varied,
@@ -80,7 +103,7 @@ impl Generator<'_> {
         if matches!(slot.kind, Type::OneOf(_)) {
             return None;
         }
-        if let Some(number) = numbers::as_number(value) {
+        if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
             let grain = numbers::grain(value);
             let other = self.number(scope);
             let near =
@@ -88,6 +111,12 @@ impl Generator<'_> {
             return numbers::with_number(value, *self.rng.pick_early(&near)?);
         }
         if let Some(content) = value.as_text() {
+            if let Some(swapped) = self.rng.percent(20).then(|| self.with_kindred_word(&content)).flatten() {
+                return Some(value.with_text(swapped));
+            }
+            if let Some(other) = self.rng.percent(10).then(|| self.proven_text(slot)).flatten() {
+                return Some(value.with_text(text::spliced(&mut self.rng, &content, &other)));
+            }
             let token = self.token(name, scope);
             return Some(value.with_text(text::vary(&mut self.rng, &content, &token)));
         }
@@ -99,6 +128,11 @@ impl Generator<'_> {
             Value::Tuple(items) if !is_fixed => self.vary_items(items, slot, scope)?,
             Value::Dict(pairs) if !pairs.is_empty() && self.rng.percent(30) => {
                 drop(pairs.remove(self.rng.usize(..pairs.len())))
+            }
+            Value::Dict(pairs) if !slot.kind.fields().is_empty() => {
+                let field = self.rng.pick(slot.kind.fields())?;
+                pairs.retain(|(key, _)| *key != Value::text(&field.name));
+                pairs.push(self.entry(field, scope)?);
             }
             Value::Dict(pairs) => {
                 let (key, item) = pairs.first().cloned().unwrap_or((Value::text("name"), Value::Int(3)));
@@ -152,7 +186,7 @@ impl Generator<'_> {
         let Action::Call(mut call) = case.steps[index].action.clone() else { return None };
         call.receiver.as_ref()?;
         if let Some(param) = self.rng.pick_early(&call.args).filter(|_| self.rng.percent(65)).map(|(param, _)| *param) {
-            let scope = Scope { values: Vec::new(), ..self.scope(case, index) };
+            let scope = Scope { values: Vec::new(), named: [].into(), ..self.scope(case, index) };
             call.set(param, self.argument(call.op, param, &scope)?);
         }
         insert_before_act(case, Action::Call(call))
@@ -177,44 +211,35 @@ impl Generator<'_> {
         self.append(case, op).map(drop)
     }
 
-    pub(super) fn set_surroundings(&mut self, case: &mut Case) -> Option<()> {
-        let scope = self.scope(case, 0);
-        let value = Value::Str(self.token("", &scope));
-        let reached = self.catalog.reachable_from(self.catalog.operations[case.op()?].function.as_slice(), false);
-        let action = if reached.iter().any(|function| self.catalog.functions[*function].reads_input) {
-            Action::Type(value)
-        } else if reached.iter().any(|function| self.catalog.functions[*function].reads_arguments) {
-            Action::SetArguments(self.value(&Type::List(Box::new(Type::Str)), "argv", &scope)?)
-        } else {
-            Action::SetVariable(self.rng.pick(&self.catalog.variables)?.clone(), value)
-        };
-        case.push(action);
-        case.steps.rotate_right(1);
-        Some(())
-    }
-
     /// Calls the function that the act returned, or calls once more what the act called.
     pub(crate) fn apply_result(&mut self, case: &mut Case) -> Option<()> {
         let act = case.steps.last()?;
         let function = Type::Callable { params: Some(1), returns: Box::new(Type::Any) };
-        let (callee, args) = match &act.action {
-            Action::Apply { callee, args } if self.rng.percent(30) => (*callee, args.clone()),
+        let is_decorator =
+            |kind: &Type| matches!(kind, Type::Callable { returns, .. } if **returns == Type::function());
+        let action = match &act.action {
+            again @ Action::Apply { decorates: false, .. } if self.rng.percent(30) => again.clone(),
+            Action::Leave { .. } => return None,
             Action::Call(call) if !matches!(self.returns(call.op), Type::Callable { .. }) => return None,
+            Action::Call(call) if is_decorator(self.returns(call.op)) => {
+                let scope = self.scope(case, 0);
+                Action::Apply { callee: act.id, args: vec![self.value(&function, "value", &scope)?], decorates: true }
+            }
             action => {
-                let may_decorate =
-                    matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_))));
+                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_) | Value::Call(_))));
                 let kind = if may_decorate && self.rng.percent(60) { &function } else { &Type::Any };
                 let (id, scope) = (act.id, self.scope(case, case.steps.len()));
                 let count = *self.rng.pick_early(&[1, 1, 0, 2])?;
-                (id, (0..count).filter_map(|_| self.value(kind, "value", &scope)).collect())
+                let args = (0..count).filter_map(|_| self.value(kind, "value", &scope)).collect();
+                Action::Apply { callee: id, args, decorates: false }
             }
         };
-        case.push(Action::Apply { callee, args });
+        case.push(action);
         Some(())
     }
 }
 
-fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
+pub(super) fn insert_before_act(case: &mut Case, action: Action) -> Option<()> {
     case.push(action);
     let count = case.steps.len();
     case.steps.swap(count.checked_sub(2)?, count - 1);

@@ -1,12 +1,15 @@
 //! The cases that are one step simpler than a given one.
 
 use super::{numbers, text, words};
-use crate::case::{Action, Call, Case, Value};
+use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
 use crate::slots::{Role, Slot, slots};
 
 pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
+    // A `with` block goes only together with its end.
+    let ends = (1..case.steps.len() - 1).filter(|index| matches!(case.steps[*index].action, Action::Leave { .. }));
+    found.extend(ends.flat_map(|end| (0..end).map(move |start| case.without_step(end).without_step(start))));
     found.retain(|shorter| shorter.steps.last() == case.steps.last());
     for (index, step) in case.steps.iter().enumerate() {
         let Action::Call(call) = &step.action else { continue };
@@ -18,10 +21,13 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         found.extend(bypassed(case, index, call));
     }
     let slots = slots(catalog, case);
+    found.extend(moved_to_the_usual_day(case, &slots));
+    found.push(in_plain_words(catalog, case, &slots));
     for slot in &slots {
         let value = slot.get(case);
         let twins: Vec<&Slot> =
             slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
+        found.extend(shared_or_rounded(case, slot, value).into_iter().map(|simpler| slot.replaced(case, simpler)));
         for simpler in simpler_values(catalog, slot, value) {
             // What was put in under one key must be taken out under the same.
             if twins.len() > 1 && twins[0].path == slot.path {
@@ -31,6 +37,59 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         }
     }
     found
+}
+
+/// Every free text as the first sample for its name. Texts that were equal stay so.
+fn in_plain_words(catalog: &Catalog, case: &Case, slots: &[Slot]) -> Case {
+    let is_free =
+        |slot: &&Slot| matches!(slot.role, Role::Argument | Role::Element) && slot.kind.options().contains(&Type::Str);
+    let texts: Vec<&Slot> =
+        slots.iter().filter(is_free).filter(|slot| matches!(slot.get(case), Value::Str(_))).collect();
+    let mut plain = case.clone();
+    for slot in &texts {
+        let first_twin = texts.iter().find(|other| other.get(case) == slot.get(case)).unwrap_or(slot);
+        *slot.get_mut(&mut plain) = Value::text(words::for_name(first_twin.name(catalog))[0]);
+    }
+    plain
+}
+
+/// All of its moments shifted alike, by which the first becomes the usual one or falls on its day.
+fn moved_to_the_usual_day(case: &Case, slots: &[Slot]) -> Vec<Case> {
+    let moments: Vec<&Slot> = slots.iter().filter(|slot| slot.get(case).made_by("datetime").is_some()).collect();
+    let usual = plainest(&Type::DateTime, "").first().and_then(numbers::as_number);
+    let Some((usual, first)) = usual.zip(moments.first().and_then(|slot| numbers::as_number(slot.get(case)))) else {
+        return Vec::new();
+    };
+    let shifted =
+        |by: f64| {
+            moments.iter().try_fold(case.clone(), |changed, slot| {
+                Some(slot.replaced(
+                    &changed,
+                    numbers::with_number(slot.get(case), numbers::as_number(slot.get(case))? + by)?,
+                ))
+            })
+        };
+    [1.0, 86_400.0, 604_800.0].into_iter().filter_map(|unit| shifted(((usual - first) / unit).round() * unit)).collect()
+}
+
+/// An object that the case has already in place of a second one, and whole hours in place of seconds.
+fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
+    match (&case.steps[slot.path[0]].action, value) {
+        (Action::Advance(_), Value::Int(seconds)) => {
+            let around =
+                |unit: i64| [seconds / unit, seconds / unit + 1].map(|count| Value::Int(count.saturating_mul(unit)));
+            [86_400, 3600, 60].into_iter().flat_map(around).collect()
+        }
+        (_, Value::Call(call)) if call.args.is_empty() && call.receiver.is_some() => {
+            let given = case.values().into_iter().filter(|value| matches!(value, Value::Str(_) | Value::Int(_)));
+            given.take(4).cloned().collect()
+        }
+        (_, Value::Call(call)) => {
+            let is_alike = |step: &&Step| matches!(&step.action, Action::Call(earlier) if earlier.op == call.op);
+            case.steps[..slot.path[0]].iter().filter(is_alike).map(|step| Value::Local(step.id)).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterator<Item = Call> + 'a {
@@ -92,6 +151,16 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
                 each_removed(pairs.len()).map(|gone| Value::Dict([&pairs[..gone.start], &pairs[gone.end..]].concat())),
             );
         }
+        Value::Temp { name, content: Some(_) } => found.push(Value::Temp { name: name.clone(), content: None }),
+        Value::Make(make) if make.callee.path == "datetime" && make.args.len() > 3 => {
+            let usual = numbers::USUAL_MOMENT.map(Value::Int);
+            let (day, time) = make.args.split_at(3);
+            let next_day = [2024, 1, 16].map(Value::Int);
+            let versions =
+                [usual.to_vec(), [&usual[..3], time].concat(), [&next_day, time].concat(), [day, &usual[3..]].concat()];
+            found.extend(versions.map(|args| Value::Make(Box::new(Make { args, ..(**make).clone() }))));
+            found.push(Value::make("datetime", "datetime", make.args.clone()));
+        }
         Value::Make(make) if make.callee.module == "io" => found.push(Value::make("io", &make.callee.path, Vec::new())),
         Value::Make(make) => {
             found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
@@ -105,7 +174,7 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    if let Some(number) = numbers::as_number(value) {
+    if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
         let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
         let rounder =
             [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];
@@ -124,6 +193,7 @@ fn plainest(kind: &Type, name: &str) -> Vec<Value> {
         Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
         Type::Decimal => vec![numbers::decimal(10.0)],
         Type::Timedelta => vec![numbers::in_unit(0, 3)],
+        Type::DateTime => vec![Value::make("datetime", "datetime", numbers::USUAL_MOMENT.map(Value::Int).into())],
         Type::OneOf(values) => values.iter().take(1).cloned().collect(),
         Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
         Type::Dict(_, item) => {

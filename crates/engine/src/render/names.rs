@@ -7,11 +7,15 @@ use testcraft_domain::{is_identifier, snake_case};
 use super::body::Body;
 use super::function::Group;
 use super::lower::{Hint, Statement};
-use crate::case::{Action, Call, Value};
+use crate::case::{Action, Call, Step, Value};
 use crate::catalog::{Catalog, Form, GoalId, GoalKind};
 use crate::observation::{Access, Test};
+use crate::slots::{Role, slots};
 
 const LONGEST_NAME: usize = 80;
+/// Words that end the names of classes, and that a variable should not hide.
+const BUILTINS: [&str; 12] =
+    ["dict", "filter", "format", "input", "int", "list", "map", "object", "range", "set", "tuple", "type"];
 const ORDINALS: [&str; 6] = ["", "other_", "third_", "fourth_", "fifth_", "sixth_"];
 const AGAIN: [&str; 6] = ["", "_again", "_a_third_way", "_a_fourth_way", "_a_fifth_way", "_a_sixth_way"];
 
@@ -33,10 +37,13 @@ pub(super) fn of_variables(
     let named = steps_first.filter_map(|statement| statement.target.as_ref()).map(|variable| {
         let hint = hints.get(variable).cloned().unwrap_or_default();
         let class = hint.class.map(|class| snake_case(&class));
-        let noun = class.as_deref().and_then(|class| class.rsplit('_').next()).filter(|noun| noun.len() > 2);
+        let noun = class
+            .as_deref()
+            .and_then(|class| class.rsplit('_').next())
+            .filter(|noun| noun.len() > 2 && !BUILTINS.contains(noun));
         let param = hint.param.as_deref().filter(|param| *param != "subject" && (noun.is_none() || param.len() > 3));
         let is_free = |name: &&str| !taken.contains(*name) && !is_reserved(name) && is_identifier(name);
-        let options = [noun, param, class.as_deref()];
+        let options = [hint.made.as_deref(), noun, param, class.as_deref()];
         let word = options.into_iter().flatten().find(is_free).or(noun).or(param).unwrap_or("result");
         (variable.clone(), unique(word, &mut taken, is_reserved))
     });
@@ -45,7 +52,8 @@ pub(super) fn of_variables(
 
 /// `word`, or if that is in use `other_word` and so on.
 pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn Fn(&str) -> bool) -> String {
-    let word = Some(word.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
+    let spelled = if word.contains(['-', '.']) { snake_case(word) } else { word.to_owned() };
+    let word = Some(spelled.trim_matches('_')).filter(|word| !word.is_empty()).unwrap_or("value");
     let first = if is_reserved(word) || !is_identifier(word) { format!("the_{word}") } else { word.to_owned() };
     let options = ORDINALS[1..]
         .iter()
@@ -97,6 +105,7 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     subject += match operation.form {
         Form::Setter(_) => "_setter",
         Form::Construct(_) => "_init",
+        _ if matches!(first.keeper.case.steps.last(), Some(Step { action: Action::Leave { .. }, .. })) => "_exit",
         _ => "",
     };
     let conditions = labels(catalog, group, others);
@@ -107,7 +116,12 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
         given(catalog, first, others),
         after(catalog, first),
         when(1),
-        agreed(group.iter().map(|body| input(body))),
+        agreed(group.iter().map(|body| gist(body))),
+        agreed(group.iter().map(|body| input(body))).filter(|kind| {
+            !matches!(operation.form, Form::Template(_))
+                && others.iter().any(|other| input(other).as_ref() != Some(kind))
+        }),
+        difference(catalog, group, others),
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
@@ -156,7 +170,8 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     let first = group[0];
     let own = catalog.operations[first.op].function;
     let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
-    let near = catalog.reachable_from(own.as_slice(), true);
+    let is_request = matches!(catalog.operations[first.op].form, Form::Template(_));
+    let near = catalog.reachable_from(own.as_slice(), !is_request);
     let passed =
         calls(first).flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
     let params: Vec<String> = passed.map(|param| snake_case(&param.name)).collect();
@@ -197,7 +212,9 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
             );
             let is_beside_the_point =
                 !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
-            let repeats_outcome = raise_line.is_some() && label.ends_with("_occurs");
+            let caught = label.strip_suffix("_occurs");
+            let repeats_outcome =
+                first.keeper.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
             (is_telling && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
         })
         .collect();
@@ -228,6 +245,11 @@ fn outcome(body: &Body, has_condition: bool) -> Option<String> {
     match (&check.test, attribute) {
         _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
         _ if check.root.starts_with("std") => Some("prints".to_owned()),
+        _ if check.root == "clock" => Some("waits".to_owned()),
+        _ if check.root == "tmp_path" => Some("writes".to_owned()),
+        (Test::ByMethod(..), Some(name)) => Some(format!("calls_{name}")),
+        (Test::Equals(Value::Int(code)), Some(name)) if name == "status_code" => Some(format!("gives_{code}")),
+        (Test::Equals(Value::Int(1..)), Some(name)) if name == "exit_code" => Some("fails".to_owned()),
         (_, Some(name)) if !is_result => Some(format!("changes_{name}")),
         (Test::Is(Value::None), None) if is_result => Some("returns_none".to_owned()),
         (Test::Is(Value::Bool(truth)), None) if is_result => Some(format!("is_{truth}")),
@@ -249,12 +271,16 @@ fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
         let params = calls(body)
             .rev()
             .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
-        params.filter(|param| !param.is_required && !param.is_variadic()).map(|param| snake_case(&param.name)).collect()
+        params
+            .filter(|param| !param.is_required && !param.is_usual && !param.is_variadic())
+            .map(|param| snake_case(&param.name))
+            .collect()
     };
     let mut own = options(body);
     own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
     own.dedup();
-    own.truncate(2);
+    own.sort_by_key(|name| others.iter().filter(|other| options(other).contains(name)).count());
+    own.truncate(if own.iter().take(2).map(String::len).sum::<usize>() > 24 { 1 } else { 2 });
     (!own.is_empty()).then(|| format!("with_{}", own.join("_and_")))
 }
 
@@ -262,13 +288,35 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
     if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let earlier = calls(body).rev().skip(1).find(|call| call.receiver.is_some())?;
+    let steps = &body.keeper.case.steps;
+    let earlier = steps.iter().rev().skip(1).find_map(|step| {
+        let Action::Call(call) = &step.action else { return None };
+        let only_makes_something =
+            call.receiver.is_none() && steps.iter().any(|later| later.action.locals().contains(&step.id));
+        (catalog.operations[call.op].is_target && !only_makes_something).then_some(call)
+    })?;
     Some(format!("after_{}", snake_case(catalog.operations[earlier.op].name.rsplit('.').next()?)))
+}
+
+/// The first words of the error, or the part of the result that the test looks at.
+fn gist(body: &Body) -> Option<String> {
+    if let Some(raised) = &body.keeper.raised {
+        let message = snake_case(raised.message.as_deref()?.split([':', '\'', '"', '(']).next()?);
+        let words: Vec<&str> = message.split('_').filter(|word| word.is_ascii() && !word.is_empty()).take(4).collect();
+        return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
+    }
+    let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
+    let last = body
+        .checks
+        .iter()
+        .rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
+    Some(format!("sets_{}", last.path.iter().find_map(attribute)?))
 }
 
 /// What kind of thing the act is given.
 fn input(body: &Body) -> Option<String> {
-    let kind = match &calls(body).next_back()?.args.first()?.1 {
+    let Action::Call(act) = &body.keeper.case.steps.last()?.action else { return None };
+    let kind = match &act.args.first()?.1 {
         Value::None => "none".to_owned(),
         Value::Bool(truth) => truth.to_string(),
         Value::Int(0) => "zero".to_owned(),
@@ -286,4 +334,31 @@ fn input(body: &Body) -> Option<String> {
         _ => return None,
     };
     Some(format!("for_{kind}"))
+}
+
+/// A short argument that no other test of the operation passes.
+fn difference(catalog: &Catalog, group: &Group, others: &[&Body]) -> Option<String> {
+    let phrases = |body: &Body| -> Vec<String> {
+        let (case, mut found) = (&body.keeper.case, Vec::new());
+        for slot in slots(catalog, case).iter().rev().filter(|slot| slot.role != Role::Key) {
+            let value = match slot.get(case) {
+                Value::Int(number) => number.to_string().replace('-', "minus_"),
+                Value::Bool(truth) => truth.to_string(),
+                Value::None => "none".to_owned(),
+                Value::Str(text) if text.is_empty() => "empty".to_owned(),
+                Value::Str(text) if text.len() < 12 && text.chars().all(|c| c.is_ascii_alphanumeric()) => {
+                    snake_case(text)
+                }
+                Value::Name(symbol) => snake_case(symbol.path.rsplit('.').next().unwrap_or_default()),
+                _ => continue,
+            };
+            let name = snake_case(slot.name(catalog));
+            found.extend((!name.is_empty() && slot.role != Role::Ingredient).then(|| format!("with_{name}_{value}")));
+        }
+        found
+    };
+    let theirs: BTreeSet<String> = others.iter().flat_map(|other| phrases(other)).collect();
+    let is_telling =
+        |phrase: &String| !theirs.contains(phrase) && group.iter().all(|body| phrases(body).contains(phrase));
+    phrases(group[0]).into_iter().find(is_telling).filter(|_| !others.is_empty())
 }

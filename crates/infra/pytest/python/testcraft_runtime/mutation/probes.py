@@ -10,9 +10,8 @@ import itertools
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq,
@@ -34,11 +33,10 @@ class TooManyTurns(BaseException):
     """Loops and calls ran past their allowance: a hang, found in microseconds and the same way each time."""
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     turns: int
     fault: int = -1
-    contrary: bool = False  # iterate sets backwards, as another hash seed might
+    contrary: bool = False  # iterate sets and folders backwards, as another hash seed or disk might
     wanted: Collection[int] = ()  # the sites whose operands the engine wants to see
 
 
@@ -58,14 +56,23 @@ _names: dict[str, Any] = vars(builtins)
 
 @contextlib.contextmanager
 def observing(setting: Setting) -> Iterator[None]:
+    start(setting)
+    try:
+        yield
+    finally:
+        stop()
+
+
+def start(setting: Setting) -> None:
     global _setting, _wanted, _turns
     hits.clear()
     operands.clear()
     _setting, _wanted, _turns, _names["_tc_fault"] = setting, setting.wanted, 0, setting.fault
-    try:
-        yield
-    finally:
-        _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
+
+
+def stop() -> None:
+    global _setting, _wanted
+    _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
 
 
 def turns_taken() -> int:
@@ -79,6 +86,11 @@ def _turn(goal: int) -> bool:
     if _turns > _setting.turns:
         raise TooManyTurns
     return True
+
+
+def _after(goal: int, value: object) -> object:
+    hits.add(goal)
+    return value
 
 
 def _truth(if_true: int, if_false: int, value: object) -> bool:
@@ -151,6 +163,8 @@ def _spy(site: int, method: Any) -> Any:
         elif getattr(method, "__module__", None) == "re" and len(args) > 1:
             pattern = re.compile(args[0], kwargs.get("flags", 0)) if isinstance(args[0], str) else args[0]
             operands[site] = ("pattern", args[-1] if method.__name__ == "sub" else args[1], pattern)
+        elif getattr(method, "__name__", None) == "compare_digest" and len(args) == 2:
+            operands[site] = ("equal", *args)
         elif isinstance(owner, (str, bytes)) and args:
             operands[site] = ("affix", owner, args[0])
         elif isinstance(owner, Mapping) and args:
@@ -166,11 +180,30 @@ def _in_order(iterable: Any) -> Any:
     return iterable
 
 
+def _listed(entries: Any) -> Any:
+    """Another file system would list a folder in another order."""
+    if not _setting.contrary:
+        return entries
+    if type(entries) is list:
+        return entries[::-1] if all(isinstance(entry, (str, bytes)) for entry in entries) else entries
+    source = getattr(getattr(entries, "gi_frame", None), "f_globals", {}).get("__name__", "")
+    if source == "os":
+        return map(_reversed_in_place, entries)
+    return iter(list(entries)[::-1]) if source.startswith(("glob", "pathlib")) else entries
+
+
+def _reversed_in_place(step: tuple[str, list[str], list[str]]) -> object:
+    step[1].reverse()
+    step[2].reverse()
+    return step
+
+
 def install() -> None:
     _names.update(
         _tc_fault=-1,
         _tc_hit=hits.add,
         _tc_turn=_turn,
+        _tc_after=_after,
         _tc_truth=_truth,
         _tc_compare=_compare,
         _tc_compare_and_keep=_compare_and_keep,
@@ -178,4 +211,5 @@ def install() -> None:
         _tc_item=_item,
         _tc_spy=_spy,
         _tc_in_order=_in_order,
+        _tc_listed=_listed,
     )

@@ -22,23 +22,28 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
-from testcraft_runtime.guard import Guard
+from testcraft_runtime.guard import DATABASE_DRIVERS, Guard
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.project import Project, file_of
 from testcraft_runtime.state import ProcessState
+from testcraft_runtime.worker import fixtures, recipes
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.answers import Answers
 from testcraft_runtime.worker.catalog import describe
 from testcraft_runtime.worker.execute import Executor
+from testcraft_runtime.worker.helpers import Helpers
+from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
 
+_now = time.perf_counter  # before the clock is stopped
 _CHANNEL = 3
 # Not 0, which `os._exit(0)` in the code under test would imitate.
 _HUNG_UP, _SPOILED = 83, 84
-_CASES_A_PROCESS = 4000
+_CASES_A_PROCESS = 10_000
 _OUT_OF_THE_WAY = 200
-_DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
+_RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "captured", "setup", "teardown")
 
 
 class Serve:
@@ -55,7 +60,7 @@ class Serve:
         self._clock.install()
         self._threads = threading.active_count()
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         limits.arm()
         error = None
         try:
@@ -69,16 +74,23 @@ class Serve:
             self._refuse({"error": errors.describe(self._project, error)})
         if file_of(self._module) != self._instrumented.path:
             self._refuse({"shadowed_by": file_of(self._module) or "a built-in module"})
+        # Before any of the project's fixtures and factories is tried.
+        for driver in sorted(DATABASE_DRIVERS & sys.modules.keys()) if self._project.job.is_exposed else ():
+            self._refuse({"needs_consent": driver})
+        for item in session.items:
+            for recipe in recipes.loaded():
+                recipe.prepare(item)
 
     def _refuse(self, reason: Json) -> None:
         self._channel.send("refused", reason)
         os._exit(0)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pyfunc_call(self) -> None:
-        observer = self._prepare(self._module)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Item) -> None:
+        observer = self._prepare(self._module, pyfuncitem)
         # A fork would lose the threads that the import started, and is not safe on macOS at all.
         forks = sys.platform == "linux" and threading.active_count() <= self._threads
+        self._answers = Answers(self._channel.descriptor, has_heir=forks)
         gc.collect()
         gc.freeze()
         while forks:
@@ -88,23 +100,33 @@ class Serve:
             status = os.waitpid(child, 0)[1]
             if status == _HUNG_UP << 8:
                 os._exit(0)
-            self._channel.send("replaced" if status == _SPOILED << 8 else "died", None)
+            self._answers.flush()
+            is_blameless = observer.fatal_faults.take_blame() or status == _SPOILED << 8
+            self._channel.send("replaced" if is_blameless else "died", None)
         self._serve_until_spoiled(observer, can_be_replaced=False)
 
-    def _prepare(self, module: ModuleType) -> Observer:
+    def _prepare(self, module: ModuleType, item: pytest.Item) -> Observer:
         strict_warnings = any(rule[0] == "error" and rule[2] is Warning for rule in warnings.filters)
         warnings.simplefilter("ignore")
         literals = Literals(self._project, module)
         types = Types(literals, module)
+        own_fixtures = fixtures.of_project(item, self._project)
+        taken = fixtures.visible_to(item).keys()
+        classes = [name for name, value in vars(module).items() if isinstance(value, type)]
+        kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *classes, *_RESERVED_NAMES}))
         with self._guard.watching(importing=True):
-            catalog = describe(module, self._instrumented.chart(), types)
-        drivers = sorted(_DATABASE_DRIVERS & sys.modules.keys())
-        self._channel.send("ready", {"catalog": catalog, "database_drivers": drivers})
+            types.recipes = [recipe(kit) for recipe in recipes.loaded()]
+            catalog = describe(kit, self._instrumented.chart(), own_fixtures)
+        self._clock.install_late()
+        self._clock.relays = {name for recipe in types.recipes for name in recipe.clock_relays}
+        self._channel.send("ready", {"catalog": catalog})
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", ResourceWarning)
         self._nearby_state = ProcessState(self._project, [module])
         self._whole_state = ProcessState(self._project, self._project.modules())
-        self._executor = Executor(literals, self._guard, self._clock, self._nearby_state)
+        self._executor = Executor(
+            kit, {**own_fixtures, **kit.helpers.fixtures}, self._guard, self._clock, self._nearby_state
+        )
         return Observer(self._executor, self._instrumented, types, strict_warnings)
 
     def _serve_until_spoiled(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
@@ -113,8 +135,10 @@ class Serve:
         status, served = 1, 0
         try:
             limits.cap_memory()
+            self._executor.dice.forked()
             for line in self._requests:
-                batch = {**json.loads(line), "received": time.perf_counter()}
+                batch = json.loads(line)
+                batch.update(wanted=frozenset(batch["wanted"]), received=_now())
                 is_stale = served > _CASES_A_PROCESS or (served > 0 and batch["cases"][0]["depth"] == "fresh")
                 if is_stale and can_be_replaced:
                     os._exit(_SPOILED)
@@ -123,6 +147,7 @@ class Serve:
                         self._spoil(can_be_replaced)
                     self._answer(observer, case, batch)
                     served += 1
+                self._answers.flush()
             status = _HUNG_UP
         except BaseException:
             traceback.print_exc()
@@ -135,11 +160,11 @@ class Serve:
         os._exit(_SPOILED)
 
     def _answer(self, observer: Observer, case: Json, batch: Json) -> None:
-        if batch["seconds"] is not None and time.perf_counter() > batch["received"] + batch["seconds"]:
-            self._channel.send("seen", {})
+        if batch["seconds"] is not None and _now() > batch["received"] + batch["seconds"]:
+            self._answers.add("seen", {})
             return
         self._executor.state = self._whole_state if case["depth"] == "fresh" else self._nearby_state
-        self._channel.send("seen", observer.observe(case, frozenset(batch["wanted"])))
+        self._answers.add("seen", observer.observe(case, batch["wanted"], is_timed=batch["seconds"] is not None))
 
 
 class SetupErrors:

@@ -1,0 +1,109 @@
+//! Turns set-up that several tests repeat into fixtures.
+
+use std::collections::BTreeSet;
+
+use super::body::Body;
+use super::expr::{Bracket, Expr, text};
+use super::imports::Imports;
+use super::lower::{Purpose, Statement};
+use super::wrap;
+
+const FEWEST_USERS: usize = 3;
+/// Anything shorter reads better where it is used.
+const SHORTEST: usize = 30;
+
+/// Takes the shared statements out of `bodies`, and returns the fixtures' source.
+pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[String]) -> Vec<String> {
+    let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
+    let mut blocks = Vec::new();
+    while let Some((name, expr, users)) = most_repeated(bodies, &taken) {
+        let is_its_patch =
+            |statement: &Statement| statement.purpose == Purpose::Patches && statement.expr.uses(&name) > 0;
+        let patch =
+            bodies[users[0]].statements.iter().find(|statement| is_its_patch(statement)).map(|s| s.expr.clone());
+        blocks.push(fixture(&name, &imports.spelled(&expr), patch.as_ref()));
+        for user in users {
+            let body = &mut bodies[user];
+            body.statements.retain(|statement| statement.target.as_ref() != Some(&name) && !is_its_patch(statement));
+            body.fixtures.push(name.clone());
+            body.patches.extend(patch.iter().map(|_| name.clone()));
+        }
+        taken.insert(name);
+    }
+    blocks
+}
+
+fn fixture(name: &str, value: &Expr, patch: Option<&Expr>) -> String {
+    let returning = |value: &Expr| Expr::Join(vec![text("return "), value.clone()]);
+    let (needs, statements) = match patch {
+        None => (needs(value), vec![returning(value)]),
+        Some(patch) => {
+            let made = text(name).binary("=", value.clone());
+            (vec![text("monkeypatch")], vec![made, patch.clone(), returning(&text(name))])
+        }
+    };
+    let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+    format!("@pytest.fixture\n{header}{}", statements.iter().map(|line| wrap::lines(line, 1)).collect::<String>())
+}
+
+fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, Expr, Vec<usize>)> {
+    let mut repeated: Vec<(&Statement, Vec<usize>)> = Vec::new();
+    for (index, body) in bodies.iter().enumerate() {
+        for statement in movable(body).filter(|s| s.target.as_ref().is_some_and(|name| !taken.contains(name))) {
+            match repeated
+                .iter_mut()
+                .find(|(known, _)| known.target == statement.target && known.expr == statement.expr)
+            {
+                Some((known, users)) if patch_of(&bodies[users[0]], known) == patch_of(body, statement) => {
+                    users.push(index)
+                }
+                Some(_) => {}
+                None => repeated.push((statement, vec![index])),
+            }
+        }
+    }
+    let is_worth_it = |(statement, users): &(&Statement, Vec<usize>)| match statement.purpose {
+        Purpose::MakesFake => users.len() > 1,
+        _ => {
+            users.len() >= FEWEST_USERS
+                && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty())
+                && !is_one_table(bodies, users)
+        }
+    };
+    let (statement, users) = repeated.into_iter().filter(is_worth_it).rev().max_by_key(|(_, users)| users.len())?;
+    Some((statement.target.clone()?, statement.expr.clone(), users))
+}
+
+fn patch_of<'a>(body: &'a Body, fake: &Statement) -> Option<&'a Expr> {
+    let name = fake.target.as_ref()?;
+    body.statements.iter().find(|s| s.purpose == Purpose::Patches && s.expr.uses(name) > 0).map(|s| &s.expr)
+}
+
+/// The variables in it, each once.
+fn needs(expr: &Expr) -> Vec<Expr> {
+    let mut found = Vec::new();
+    expr.walk(&mut |part| found.extend((matches!(part, Expr::Var(_)) && !found.contains(part)).then(|| part.clone())));
+    found
+}
+
+fn is_one_table(bodies: &[Body], users: &[usize]) -> bool {
+    users.iter().all(|user| super::function::shape(&bodies[*user]) == super::function::shape(&bodies[users[0]]))
+}
+
+/// The statements that do the same if they run before the test's body.
+fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
+    let setup = &body.statements[..body.statements.len().saturating_sub(1)];
+    let can_move = move |(index, statement): &(usize, &Statement)| {
+        let needs_only_fixtures = needs(&statement.expr).iter().all(|name| body.fixtures.contains(&name.flat()));
+        let mut calls = 0;
+        statement.expr.walk(&mut |part| calls += usize::from(matches!(part, Expr::Group(Bracket::Arguments, _))));
+        needs_only_fixtures
+            && match statement.purpose {
+                Purpose::MakesFake => true,
+                Purpose::Assembles => *index == 0 || calls == 1,
+                Purpose::Driven => *index == 0,
+                _ => false,
+            }
+    };
+    setup.iter().enumerate().filter(can_move).map(|(_, statement)| statement)
+}
