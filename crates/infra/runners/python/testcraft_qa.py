@@ -84,7 +84,11 @@ def pytest_sessionfinish() -> None:
 
         _coverage.stop()
         try:
-            omitted = [*(_coverage.get_option("report:omit") or ()), *_NOT_SOURCE, *map(glob.escape, set(_files.values()))]
+            omitted = [
+                *(_coverage.get_option("report:omit") or ()),
+                *_NOT_SOURCE,
+                *map(glob.escape, set(_files.values())),
+            ]
             _coverage.json_report(outfile=_ORDER["coverage"], omit=omitted, ignore_errors=True)
         except CoverageException as error:
             print(f"\nno coverage: {error}")
