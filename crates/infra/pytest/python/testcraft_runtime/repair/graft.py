@@ -76,7 +76,8 @@ class Graftable:
 
     def _compile(self, tree: ast.Module) -> CodeType:
         flags: int = getattr(vars(self._module).get("annotations"), "compiler_flag", 0)  # from __future__
-        return compile(tree, self._file, "exec", flags, dont_inherit=True)
+        code: CodeType = compile(tree, self._file, "exec", flags, dont_inherit=True)
+        return code
 
     def _renew_defaults(self, function: FunctionType, old: ast.stmt, new: ast.stmt, owner: Any) -> None:
         if not isinstance(old, _FUNCTIONS) or not isinstance(new, _FUNCTIONS) or function.__code__.co_name != new.name:

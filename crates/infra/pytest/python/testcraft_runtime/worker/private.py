@@ -67,7 +67,7 @@ def _fields_of(settings: object) -> object:
 
 def _dotenv_values(root: str) -> dict[str, str]:
     """Libraries read these files for the project without putting anything in the environment."""
-    values = {}
+    values: dict[str, str] = {}
     for path in (path for folder in {root, os.getcwd()} for path in Path(folder).glob(".env*") if path.is_file()):
         for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
             name, _, value = line.partition("=")
