@@ -1,0 +1,64 @@
+use super::{FieldKind, Named, Spot};
+
+/// As the migrations leave it, together with what its models declare.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Table {
+    pub name: String,
+    pub at: Spot,
+    pub columns: Vec<Column>,
+    /// It has no other columns.
+    pub is_complete: bool,
+    /// The migrations and SQL statements that create or change it, in order.
+    pub migrations: Vec<Spot>,
+    /// The classes that are mapped to it.
+    pub models: Vec<Named>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Column {
+    pub name: String,
+    pub at: Spot,
+    pub kind: FieldKind,
+    /// An insert must give it: it is not null, and nothing fills it in.
+    pub is_required: bool,
+    /// The table that it is a foreign key to.
+    pub references: Option<String>,
+    /// A model declares it, and no migration does.
+    pub is_only_in_model: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Query {
+    pub at: Spot,
+    pub table: String,
+    pub operation: Operation,
+    /// Those that certainly belong to this table.
+    pub columns: Vec<String>,
+    /// It is an insert, and gives no other columns.
+    pub lists_all_columns: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Operation {
+    Select,
+    Insert,
+    Update,
+    Delete,
+}
+
+impl Table {
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Operation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Select => "select",
+            Self::Insert => "insert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}

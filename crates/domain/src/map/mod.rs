@@ -1,0 +1,127 @@
+//! Where the parts of a project meet. Every list is in the order of files and lines, unless it says otherwise.
+
+mod data;
+mod finding;
+mod http;
+mod modules;
+mod signals;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use data::{Column, Operation, Query, Table};
+pub use finding::{Finding, Integration, IntegrationReport, Problem, TaskChecks, Weight};
+pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, UNKNOWN_PART};
+pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
+pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
+
+use crate::RepoPath;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ProjectMap {
+    pub files: BTreeMap<RepoPath, SourceFile>,
+    /// Each is a group of files that all lead to one another as they load.
+    pub cycles: Vec<Vec<RepoPath>>,
+    pub routers: Vec<Router>,
+    pub mounts: Vec<Mount>,
+    pub endpoints: Vec<Endpoint>,
+    pub calls: Vec<ApiCall>,
+    /// By name.
+    pub tables: Vec<Table>,
+    pub queries: Vec<Query>,
+    /// By name.
+    pub events: Vec<EventChannel>,
+    pub components: Vec<Component>,
+    pub contexts: Vec<Context>,
+    pub unknowns: Vec<Unknown>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Spot {
+    pub file: RepoPath,
+    /// From 1.
+    pub line: u32,
+}
+
+/// A definition.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Named {
+    pub at: Spot,
+    pub name: String,
+}
+
+/// Something that only running the code would tell.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unknown {
+    pub at: Spot,
+    pub integration: Integration,
+    pub reason: String,
+}
+
+/// The fields of a body, a payload or a component's props.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub fields: Vec<Field>,
+    /// There are no other fields. By default nothing is known.
+    pub is_complete: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub kind: FieldKind,
+    pub is_required: bool,
+    /// Such as `email`, `uuid` or `date-time`; `path` for a parameter that takes the rest of a path.
+    pub format: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldKind {
+    Text,
+    Integer,
+    Number,
+    Boolean,
+    List,
+    Object,
+    #[default]
+    Unknown,
+}
+
+impl ProjectMap {
+    /// Tables have no case.
+    pub fn table(&self, name: &str) -> Option<&Table> {
+        self.tables.iter().find(|table| table.name.eq_ignore_ascii_case(name))
+    }
+}
+
+impl Shape {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    /// It certainly has no such field.
+    pub fn lacks(&self, name: &str) -> bool {
+        self.is_complete && self.field(name).is_none()
+    }
+}
+
+impl FieldKind {
+    /// As JSON Schema says it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "string",
+            Self::Integer => "integer",
+            Self::Number => "number",
+            Self::Boolean => "boolean",
+            Self::List => "array",
+            Self::Object => "object",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Spot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{}:{}", self.file, self.line))
+    }
+}
