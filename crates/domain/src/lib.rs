@@ -26,6 +26,7 @@ mod tally;
 mod targets;
 
 pub mod map;
+pub mod feature;
 
 pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
 pub use bug_note::BugNote;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 pub const STATE_FOLDER: &str = ".testcraft";
 
 /// A path from the repository's root, with `/` between its parts, that cannot leave the repository.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, description = "")]
 pub struct RepoPath(String);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

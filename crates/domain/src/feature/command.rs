@@ -1,0 +1,93 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::RepoPath;
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+const USUAL_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MIGRATES: &str = r"(?i)migrat|alembic|downgrade|db:rollback|\b(goose|dbmate|flyway|liquibase)\b";
+const DESTROYS: &str = concat!(
+    r"(?i)\b(drop|truncate|delete|flush|wipe|purge|downgrade)|\b(rm|rmtree|unlink|shred|reset|rollback|down|fresh)\b",
+    r"|--accept-data-loss|_drop\b"
+);
+
+#[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
+static SIGNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [MIGRATES, DESTROYS].map(|text| Regex::new(text).unwrap()));
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    /// For `sh -c`.
+    pub command: String,
+    /// From the repository's root, which is the default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub working_directory: RepoPath,
+    /// Added to testcraft's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment: BTreeMap<String, String>,
+    /// Default: ten minutes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeout_ms: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected_exit_code: u8,
+    /// A regular expression, to be found in what it prints.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected_output: Option<String>,
+    /// What must exist afterwards, from the repository's root. Later tasks may edit these files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected_files: Vec<RepoPath>,
+    /// How often it is run again after failing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retries: u8,
+    /// Default: one second.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_delay_ms: Option<u32>,
+    /// Its failure is only a warning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub continue_on_error: bool,
+}
+
+impl Command {
+    pub fn new(command: impl Into<String>, working_directory: RepoPath) -> Self {
+        Self { command: command.into(), working_directory, ..Self::default() }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout_ms.map_or(USUAL_TIMEOUT, |ms| Duration::from_millis(ms.into()))
+    }
+
+    pub fn retry_delay(&self) -> Duration {
+        self.retry_delay_ms.map_or(USUAL_RETRY_DELAY, |ms| Duration::from_millis(ms.into()))
+    }
+
+    /// As a rollback, such a command takes back the latest migration, whoever made it.
+    pub fn is_a_migration(&self) -> bool {
+        SIGNS[0].is_match(&self.command)
+    }
+
+    pub(super) fn looks_destructive(&self) -> bool {
+        SIGNS[1].is_match(&self.command)
+    }
+}
+
+/// As one would type it at the repository's root.
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c)) {
+            true => text.to_owned(),
+            false => format!("'{}'", text.replace('\'', r"'\''")),
+        };
+        if !self.working_directory.is_root() {
+            write!(f, "cd {} && ", word(self.working_directory.as_str()))?;
+        }
+        self.environment.iter().try_for_each(|(name, value)| write!(f, "{name}={} ", word(value)))?;
+        f.write_str(self.command.trim())
+    }
+}

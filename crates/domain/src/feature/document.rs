@@ -1,0 +1,42 @@
+//! Documents that users write, in JSON or YAML.
+
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", if field.is_empty() { String::new() } else { format!("{}: ", field.join(".")) })]
+pub struct Misread {
+    /// The keys and indexes that lead to the fault.
+    pub field: Vec<String>,
+    /// With the line.
+    pub message: String,
+}
+
+/// JSON if it starts as JSON does, and otherwise YAML.
+pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Misread { field: Vec::new(), message: "it is empty".into() });
+    }
+    let mut track = serde_path_to_error::Track::new();
+    let read = if text.trim_start().starts_with('{') {
+        let mut json = serde_json::Deserializer::from_str(text);
+        let value = T::deserialize(serde_path_to_error::Deserializer::new(&mut json, &mut track));
+        value.and_then(|value| json.end().map(|()| value)).map_err(|error| error.to_string())
+    } else {
+        let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+        serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
+            T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+        })
+        .map_err(|error| error.to_string())
+    };
+    read.map_err(|message| {
+        let path = track.path();
+        let known = path.iter().filter(|segment| !matches!(segment, Segment::Unknown));
+        let name = |segment: &Segment| match segment {
+            Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        };
+        Misread { field: known.map(name).collect(), message }
+    })
+}

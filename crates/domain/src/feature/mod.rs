@@ -1,0 +1,32 @@
+//! Feature plans: their format, their order, and what their edits do to a set of files.
+
+mod check;
+mod command;
+mod document;
+mod edit;
+mod finding;
+mod plan;
+mod play;
+mod review;
+
+pub use check::{
+    Check, ColumnCheck, ConstraintCheck, ConstraintKind, ExportCheck, FileCheck, HttpCheck, IndexCheck, Probe, Repair,
+    Severity, TableCheck, Validation,
+};
+pub use command::Command;
+pub use document::{Misread, read_document};
+pub use edit::{FileEdit, Files, NewFile, Operation};
+pub use finding::Finding;
+pub use plan::{Category, Dependency, Estimate, IntegrationKind, IntegrationPoint, Plan, Rollback, Task, WorkLeft};
+pub use play::{Played, ReadFile, play, rehearse};
+pub use review::{PlanProblem, PlanProblems};
+
+/// Keeps written plans short.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// `^` and `$` match at each line, whatever the line ends are.
+pub fn pattern(text: &str) -> Result<regex::Regex, regex::Error> {
+    regex::RegexBuilder::new(text).multi_line(true).crlf(true).build()
+}

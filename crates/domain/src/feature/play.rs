@@ -1,0 +1,109 @@
+//! Plays edits over files in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Plan, PlanProblem, PlanProblems, Task};
+use crate::{FileChange, Patch, RepoPath};
+
+/// A file's bytes, `None` if there is no such file, or why the path cannot be used.
+pub type ReadFile<'a> = &'a dyn Fn(&RepoPath) -> Result<Option<Vec<u8>>, String>;
+
+/// What one task's edits do to the files as the tasks before it leave them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Played<'a> {
+    pub task: &'a Task,
+    pub patch: Patch,
+    /// Deleted files that are not text, which a patch cannot hold.
+    pub deleted_binaries: Vec<RepoPath>,
+    /// Files that an earlier command is to make, so that their edits cannot be played yet.
+    pub deferred: BTreeSet<RepoPath>,
+}
+
+/// Every task in the order of running. If the plan is at fault, all that is wrong with it.
+pub fn rehearse<'a>(plan: &'a Plan, read: ReadFile) -> Result<Vec<Played<'a>>, PlanProblems> {
+    let (mut written, mut promised) = (BTreeMap::<RepoPath, Option<String>>::new(), BTreeSet::new());
+    let (mut played, mut problems) = (Vec::new(), Vec::new());
+    for task in plan.ordered()? {
+        let read = |path: &RepoPath| match written.get(path) {
+            Some(text) => Ok(text.clone().map(String::into_bytes)),
+            None => clash(path, &written).map_or_else(|| read(path), Err),
+        };
+        let own = play_what_can_be(task, &read, &promised, &mut problems);
+        written.extend(own.patch.changes.iter().map(|change| (change.path.clone(), change.after.clone())));
+        written.extend(own.deleted_binaries.iter().map(|path| (path.clone(), None)));
+        promised.extend(task.commands.iter().flat_map(|command| &command.expected_files));
+        played.push(own);
+    }
+    PlanProblems(problems).or(played)
+}
+
+pub fn play<'a>(task: &'a Task, read: ReadFile) -> Result<Played<'a>, PlanProblems> {
+    let mut problems = Vec::new();
+    let played = play_what_can_be(task, read, &BTreeSet::new(), &mut problems);
+    PlanProblems(problems).or(played)
+}
+
+fn play_what_can_be<'a>(
+    task: &'a Task,
+    read: ReadFile,
+    promised: &BTreeSet<&RepoPath>,
+    problems: &mut Vec<PlanProblem>,
+) -> Played<'a> {
+    let mut played = Played { task, patch: Patch::default(), deleted_binaries: Vec::new(), deferred: BTreeSet::new() };
+    let (mut seen, mut written) = (BTreeSet::new(), BTreeMap::new());
+    for path in task.files.paths().filter(|path| seen.insert(*path)) {
+        let found = clash(path, &written).map_or_else(|| read(path), Err);
+        if let Err(message) = found.and_then(|found| played.add(path, found, promised.contains(path))) {
+            problems.push(PlanProblem::of(task, message));
+        }
+        let change = played.patch.changes.last().filter(|change| change.path == *path);
+        written.extend(change.map(|change| (path.clone(), change.after.as_ref().map(|_| String::new()))));
+    }
+    played
+}
+
+/// One path cannot be both a file and a folder.
+fn clash(path: &RepoPath, written: &BTreeMap<RepoPath, Option<String>>) -> Option<String> {
+    let is_file = |other: &RepoPath| written.get(other).is_some_and(Option::is_some);
+    let longer =
+        written.range(path..).map(|(other, _)| other).take_while(|other| other.as_str().starts_with(path.as_str()));
+    let below = longer.filter(|other| other.is_within(path)).cloned();
+    let other = path.parent().ancestors().chain(below).find(is_file)?;
+    Some(format!("{path} and {other} cannot both be files"))
+}
+
+impl Played<'_> {
+    fn add(&mut self, path: &RepoPath, found: Option<Vec<u8>>, is_promised: bool) -> Result<(), String> {
+        let files = &self.task.files;
+        let created: Vec<_> = files.create.iter().filter(|file| file.path == *path).collect();
+        let edits: Vec<_> = files.modify.iter().filter(|edit| edit.path == *path).collect();
+        let is_deleted = files.delete.contains(path);
+        if found.is_none() && is_promised && (is_deleted || created.is_empty()) {
+            self.deferred.insert(path.clone());
+            return Ok(());
+        }
+        if is_deleted && found.is_none() {
+            return Err(format!("{path} cannot be deleted, since it does not exist"));
+        }
+        if !created.is_empty() && (created.len() > 1 || is_promised && !is_deleted || found.is_some() && !is_deleted) {
+            return Err(format!("{path} cannot be created, since it already exists"));
+        }
+        let before = match found.map(String::from_utf8).transpose() {
+            Ok(text) => text,
+            Err(_) if is_deleted => {
+                self.deleted_binaries.push(path.clone());
+                None
+            }
+            Err(_) => return Err(format!("{path} cannot be modified, since it is not UTF-8 text")),
+        };
+        let mut after = created.first().map(|file| file.content.clone()).or(before.clone().filter(|_| !is_deleted));
+        for edit in edits {
+            let text = after.ok_or_else(|| format!("{path} cannot be modified, since it does not exist"))?;
+            after = Some(edit.applied_to(&text)?);
+        }
+        if before != after {
+            self.patch.changes.push(FileChange { path: path.clone(), before, after });
+        }
+        Ok(())
+    }
+}
