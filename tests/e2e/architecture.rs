@@ -9,8 +9,8 @@ use crate::project::{checkout, tree};
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
         "domain" => &[],
-        "engine" | "repair" | "process" | "coverage" => &["domain"],
-        "application" => &["domain", "repair"],
+        "engine" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
+        "application" => &["domain", "repair", "polyglot"],
         "parser" | "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
         "runners" => &["domain", "application", "process", "coverage"],
@@ -74,6 +74,7 @@ fn only_the_git_crate_writes_the_users_files() {
         "infra/pytest/src/lib.rs",
         "infra/pytest/src/launch.rs",
         "infra/pytest/src/tools.rs",
+        "infra/runners/src/confined.rs",
         "infra/runners/src/pytest.rs",
         "testcraft/src/trust.rs",
     ];

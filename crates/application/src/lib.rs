@@ -18,6 +18,7 @@ mod ports;
 mod survey;
 mod trial;
 mod whole_suite;
+mod workshop;
 
 pub mod context;
 pub mod doctor;
@@ -45,3 +46,4 @@ pub use ports::{
 pub use qa::{SuiteOrder, Toolchains};
 pub use survey::{ImportPolicy, Selection, Target};
 pub use testcraft_repair::Revision;
+pub use workshop::{Compiled, Errand, Logged, Workplace, Workshop};

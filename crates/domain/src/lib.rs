@@ -25,8 +25,8 @@ mod source;
 mod tally;
 mod targets;
 
-pub mod map;
 pub mod feature;
+pub mod map;
 
 pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
 pub use bug_note::BugNote;

@@ -2,13 +2,13 @@ use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-const PREFIX: &str = "# testcraft: v1 ";
+const PREFIX: &str = " testcraft: v1 ";
 
 /// The one comment by which testcraft knows a file of its own, and whether a person has edited it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker {
     pub kind: MarkerKind,
-    /// The dotted name of the module under test.
+    /// The dotted name of the module under test; for Go and JS/TS, its file's name.
     pub module: String,
     /// A digest of the module's source and of the search that was made.
     pub origin: String,
@@ -36,7 +36,10 @@ impl Marker {
     /// A file's marker, and its text without that line.
     pub fn split(text: &str) -> Option<(Self, String)> {
         let text = text.trim_start_matches('\u{feff}');
-        let line = text.split_inclusive('\n').find(|line| line.starts_with(PREFIX))?;
+        let is_marker = |line: &&str| {
+            line.strip_prefix('#').or(line.strip_prefix("//")).is_some_and(|rest| rest.starts_with(PREFIX))
+        };
+        let line = text.split_inclusive('\n').find(is_marker)?;
         let field = |key: &str| line.split_whitespace().find_map(|word| word.strip_prefix(key)).map(str::to_owned);
         let (kind, module) = (field("tests=").map(|module| (MarkerKind::Tests, module)))
             .or_else(|| field("skeleton=").map(|module| (MarkerKind::Skeleton, module)))?;
@@ -45,8 +48,17 @@ impl Marker {
     }
 
     pub fn stamp(&self, body: &str) -> String {
-        format!("{self}{}{body}", if body.contains("\r\n") { "\r\n" } else { "\n" })
+        format!("#{self}{}{body}", line_end(body))
     }
+
+    /// For Go and JS/TS. The empty line keeps it from being read as the package's documentation.
+    pub fn stamp_with_slashes(&self, body: &str) -> String {
+        format!("//{self}{0}{0}{1}", line_end(body), body.trim_start())
+    }
+}
+
+fn line_end(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 impl fmt::Display for Marker {
@@ -73,6 +85,7 @@ mod tests {
         for (text, body) in [
             (format!("{line}\nx = 1\n"), "x = 1\n"),
             (format!("\u{feff}{line}\r\nx = 1\r\n"), "x = 1\r\n"),
+            (expected.stamp_with_slashes("package a\n"), "\npackage a\n"),
             (format!("# Copyright\n{line}\nx = 1\n"), "# Copyright\nx = 1\n"),
         ] {
             assert_eq!(Marker::split(&text), Some((expected.clone(), body.to_owned())));

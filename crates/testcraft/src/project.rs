@@ -10,6 +10,7 @@ use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
 use testcraft_pytest::{Allowances, Pytest, Setup};
+use testcraft_runners::Confined;
 use testcraft_store::SqliteSessions;
 
 use crate::author::{self, Configured};
@@ -100,6 +101,11 @@ impl<'a> Project<'a> {
             secrets: author::secrets(),
             cancel: self.cancel.clone(),
         })
+    }
+
+    pub(crate) fn workshop(&self) -> Confined<'_> {
+        let Allowances { paths, network, .. } = allowances(&self.settings.sandbox.allow, &self.location.project);
+        Confined::new(self.root(), self.run_folder.path(), &self.settings.qa.commands.0, paths, network, &self.cancel)
     }
 
     pub(crate) fn ports<'b>(&'b self, author: Option<&'b Configured>) -> Ports<'b> {

@@ -60,7 +60,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         return Ok(SuiteRun::default());
     }
     command.args.extend(["-json", "-count=1"].map(Into::into));
-    command.args.extend(order.units.is_empty().then(|| format!("-coverprofile={}", report.display()).into()));
+    command.args.extend(launch.locator.map(|_| format!("-coverprofile={}", report.display()).into()));
     command.args.extend(packages.into_iter().map(Into::into));
     let mut results = Results::default();
     let exit = launch.execute(&command, &mut |line| {
@@ -70,6 +70,32 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         results.take(event);
     })?;
     Ok(launch.finish(results.into_run(), exit, &report, "out", log))
+}
+
+/// What a test program prints under `-test.v`. A test that started and did not end has ended the process.
+pub(crate) fn verbose_results(lines: &[String]) -> Vec<QaTest> {
+    let (mut tests, mut speaker) = (Vec::<QaTest>::new(), 0);
+    for line in lines {
+        let words: Vec<&str> = line.split_whitespace().take(3).collect();
+        let known = |name: &str| tests.iter().rposition(|test| test.id == name);
+        match words[..] {
+            ["===", "RUN", name] => {
+                let (id, unit, message) = (name.to_owned(), String::new(), String::new());
+                speaker = tests.len();
+                tests.push(QaTest { id, unit, outcome: Outcome::Failed, seconds: 0.0, message });
+            }
+            ["===", _, name] => speaker = known(name).unwrap_or(speaker),
+            ["---", "PASS:", name] => known(name).into_iter().for_each(|at| tests[at].outcome = Outcome::Passed),
+            ["---", "SKIP:", name] => known(name).into_iter().for_each(|at| tests[at].outcome = Outcome::Skipped),
+            ["---", ..] | ["FAIL" | "PASS"] => {}
+            _ => {
+                if let Some(test) = tests.get_mut(speaker).filter(|test| test.message.len() < LONGEST_MESSAGE) {
+                    test.message.extend([line.trim(), "\n"]);
+                }
+            }
+        }
+    }
+    tests
 }
 
 impl Results {

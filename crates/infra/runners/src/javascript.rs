@@ -53,10 +53,11 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         true => vec!["--ci".into(), "--json".into(), format!("--outputFile={file}")],
         false => vec!["--reporter=default".into(), "--reporter=json".into(), format!("--outputFile.json={file}")],
     };
-    let measuring = match (is_jest, order.units.is_empty()) {
+    let measuring = match (is_jest, launch.locator.is_some()) {
         (true, true) => {
             vec!["--coverage".into(), "--coverageReporters=lcovonly".into(), format!("--coverageDirectory={folder}")]
         }
+        (true, false) if order.units.is_empty() => vec!["--coverage=false".into()],
         (true, false) => vec!["--coverage=false".into(), "--runTestsByPath".into()],
         (false, true) => {
             let options = ["enabled", "reportOnFailure", "reporter=lcovonly", &format!("reportsDirectory={folder}")];

@@ -1,5 +1,7 @@
-//! Runs a project's own suite with its own toolchain, unconfined and in place, as its users do.
+//! Runs a project's own suite with its own toolchain: for `qa` unconfined and in place, as its users do, and for new
+//! tests in a sandboxed copy.
 
+mod confined;
 mod go;
 mod javascript;
 mod pytest;
@@ -11,6 +13,8 @@ use testcraft_application::{Error, SuiteOrder, Toolchains};
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Cancel, Outcome, RepoPath, RunnerKind, SuiteRun};
 use testcraft_process::{Command, Exit};
+
+pub use self::confined::Confined;
 
 /// A member's interpreter, and the private copy of the tools that it lacks.
 pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Option<PathBuf>), Error> + Sync);
@@ -27,7 +31,13 @@ pub struct Runners<'a> {
 
 /// One run of one suite.
 struct Launch<'a> {
-    runners: &'a Runners<'a>,
+    root: &'a Path,
+    commands: &'a BTreeMap<String, Vec<String>>,
+    cancel: &'a Cancel,
+    /// Without one, no coverage is measured.
+    locator: Option<&'a Locator<'a>>,
+    /// The environment and the sandbox of each command.
+    base: Command,
     order: &'a SuiteOrder<'a>,
     /// For what the tool reports.
     out: &'a Path,
@@ -36,9 +46,11 @@ struct Launch<'a> {
 impl Toolchains for Runners<'_> {
     fn run(&self, order: &SuiteOrder, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
         let out = tempfile::tempdir_in(self.temp)?;
-        let launch = Launch { runners: self, order, out: out.path() };
+        let Self { root, commands, cancel, .. } = *self;
+        let locator = order.units.is_empty().then_some(self.locator);
+        let launch = Launch { root, commands, cancel, locator, base: Command::default(), order, out: out.path() };
         match order.project.runner {
-            RunnerKind::Pytest => pytest::run(&launch, log),
+            RunnerKind::Pytest => pytest::run(&launch, self.python, log),
             RunnerKind::Go => go::run(&launch, log),
             RunnerKind::Jest | RunnerKind::Vitest => javascript::run(&launch, log),
             RunnerKind::Npm => javascript::run_script(&launch, log),
@@ -48,11 +60,11 @@ impl Toolchains for Runners<'_> {
 
 impl Launch<'_> {
     fn folder(&self) -> PathBuf {
-        self.order.project.folder.under(self.runners.root)
+        self.order.project.folder.under(self.root)
     }
 
     fn own_command(&self) -> Option<Vec<String>> {
-        let (project, commands) = (self.order.project, self.runners.commands);
+        let (project, commands) = (self.order.project, self.commands);
         commands.get(&project.to_string()).or(commands.get(project.runner.name())).cloned()
     }
 
@@ -63,17 +75,15 @@ impl Launch<'_> {
 
     /// As a script of the project's would find it; or what is not there.
     fn found(&self, words: &[String]) -> Result<Command, String> {
-        let (name, folder) = (words.first().map_or("", String::as_str), self.folder());
-        let installed =
-            self.order.project.folder.ancestors().map(|above| above.under(self.runners.root).join("node_modules/.bin"));
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths(installed.chain(std::env::split_paths(&inherited))).ok();
-        let program = which::which_in(name, path, &folder).map_err(|_| format!("{name} is not installed"))?;
-        Ok(Command { folder: Some(folder), ..Command::new(program, &words[1..]) })
+        let name = words.first().map_or("", String::as_str);
+        let program =
+            program_in(name, self.root, &self.order.project.folder).ok_or(format!("{name} is not installed"))?;
+        let args = words[1..].iter().map(Into::into).collect();
+        Ok(Command { program, args, folder: Some(self.folder()), ..self.base.clone() })
     }
 
     fn execute(&self, command: &Command, on_line: &mut dyn FnMut(&str)) -> Result<Exit, Error> {
-        match testcraft_process::stream(command, self.order.limit, self.runners.cancel, on_line)? {
+        match testcraft_process::stream(command, self.order.limit, self.cancel, on_line)? {
             Exit::Cancelled => Err(Error::Interrupted),
             exit => Ok(exit),
         }
@@ -81,12 +91,12 @@ impl Launch<'_> {
 
     /// From the repository's root.
     fn relative(&self, file: &str) -> String {
-        Path::new(file).strip_prefix(self.runners.root).map_or(file.into(), |inside| inside.display().to_string())
+        Path::new(file).strip_prefix(self.root).map_or(file.into(), |inside| inside.display().to_string())
     }
 
     /// The files to run again, as the tool can find them.
     fn files(&self) -> impl Iterator<Item = std::ffi::OsString> {
-        self.order.units.iter().map(|unit| self.runners.root.join(unit).into())
+        self.order.units.iter().map(|unit| self.root.join(unit).into())
     }
 
     /// Adds the coverage, and whatever the exit says that the tests do not.
@@ -108,14 +118,22 @@ impl Launch<'_> {
             }
             _ => run.problem,
         };
-        if self.order.units.is_empty() && report.exists() {
-            let measured = read_report(report, &self.runners.locator.from_folder(&self.order.project.folder));
+        if let Some(locator) = self.locator.filter(|_| report.exists()) {
+            let measured = read_report(report, &locator.from_folder(&self.order.project.folder));
             run.coverage = measured.inspect_err(|error| log(&format!("its coverage cannot be used: {error}"))).ok();
             let is_wanted = self.order.shard.is_some() && run.coverage.is_some();
             run.report = is_wanted.then(|| Some((ending, fs_err::read_to_string(report).ok()?))).flatten();
         }
         run
     }
+}
+
+/// As a script of the project in `folder` would find it.
+fn program_in(name: &str, root: &Path, folder: &RepoPath) -> Option<PathBuf> {
+    let installed = folder.ancestors().map(|above| above.under(root).join("node_modules/.bin"));
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::join_paths(installed.chain(std::env::split_paths(&inherited))).ok();
+    which::which_in(name, path, folder.under(root)).ok()
 }
 
 fn lacking(what: String) -> SuiteRun {

@@ -6,7 +6,7 @@ use testcraft_application::Error;
 use testcraft_domain::{Outcome, QaTest, SuiteRun};
 use testcraft_process::Exit;
 
-use crate::{Launch, lacking, read_json};
+use crate::{FindPython, Launch, lacking, read_json};
 
 const PLUGIN: &str = include_str!("../python/testcraft_qa.py");
 const NO_TESTS: Exit = Exit::Status(5);
@@ -26,9 +26,9 @@ struct Test {
     message: String,
 }
 
-pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
-    let (order, root) = (launch.order, launch.runners.root);
-    let (python, tools) = match (launch.runners.python)(&order.project.folder) {
+pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
+    let (order, root) = (launch.order, launch.root);
+    let (python, tools) = match find_python(&order.project.folder) {
         Ok(found) => found,
         Err(Error::Interrupted) => return Err(Error::Interrupted),
         Err(error) => return Ok(lacking(error.to_string())),

@@ -1,0 +1,206 @@
+//! Trees of Go and JS/TS, and edits to their text.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use testcraft_domain::{Language, RepoPath, digest};
+use tree_sitter::{Node, Parser, Tree};
+
+/// What formatters add and remove at will.
+const LAYOUT: [&str; 8] = ["(", ")", ",", ";", "\n", "\"", "'", "parenthesized_expression"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Go,
+    JavaScript,
+    TypeScript,
+    Tsx,
+}
+
+/// Text to put in place of a span.
+pub(crate) type Splice = (Range<usize>, String);
+
+pub(crate) struct Parsed {
+    pub(crate) text: String,
+    tree: Option<Tree>,
+}
+
+impl Dialect {
+    pub fn of(path: &RepoPath) -> Option<Self> {
+        match (Language::of(path), path.name().rsplit_once('.')?.1) {
+            (Language::Go, _) => Some(Self::Go),
+            (_, "ts" | "mts" | "cts") => Some(Self::TypeScript),
+            (_, "tsx") => Some(Self::Tsx),
+            (_, "js" | "jsx" | "mjs" | "cjs") => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+
+    pub fn is_typescript(self) -> bool {
+        matches!(self, Self::TypeScript | Self::Tsx)
+    }
+
+    /// As after the backticks of a block of code.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Go => "go",
+            Self::JavaScript => "javascript",
+            Self::TypeScript | Self::Tsx => "typescript",
+        }
+    }
+}
+
+impl Parsed {
+    pub(crate) fn new(dialect: Dialect, text: &str) -> Self {
+        let grammar = match dialect {
+            Dialect::Go => tree_sitter_go::LANGUAGE,
+            Dialect::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Dialect::JavaScript | Dialect::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+        };
+        let (text, mut parser) = (text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), Parser::new());
+        Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
+    }
+
+    pub(crate) fn top_level(&self) -> Vec<Node<'_>> {
+        self.tree.iter().flat_map(|tree| children(tree.root_node())).collect()
+    }
+
+    /// In the order of the text.
+    pub(crate) fn nodes(&self) -> Vec<Node<'_>> {
+        self.tree.iter().flat_map(|tree| descendants(tree.root_node())).collect()
+    }
+
+    pub(crate) fn of(&self, node: Node) -> &str {
+        &self.text[node.byte_range()]
+    }
+
+    /// Empty if the node has no such field.
+    pub(crate) fn field(&self, node: Node, name: &str) -> &str {
+        node.child_by_field_name(name).map_or("", |child| self.of(child))
+    }
+
+    /// The names that the code within `node` mentions.
+    pub(crate) fn names_in(&self, node: Node) -> BTreeSet<&str> {
+        descendants(node).filter(|own| own.kind().contains("identifier")).map(|own| self.of(own)).collect()
+    }
+
+    /// The line of the first node that lies deeper than `limit`.
+    pub(crate) fn too_deep(&self, limit: usize) -> Option<u32> {
+        let mut open: Vec<(Node, usize)> = self.top_level().into_iter().map(|node| (node, 1)).collect();
+        while let Some((node, depth)) = open.pop() {
+            if depth > limit {
+                return Some(line_of(node));
+            }
+            open.extend(children(node).into_iter().map(|child| (child, depth + 1)));
+        }
+        None
+    }
+}
+
+/// The same for two files that differ only in their formatting, or in the order of their imports.
+pub fn syntax_digest(dialect: Dialect, source: &str) -> String {
+    let parsed = Parsed::new(dialect, source);
+    let (mut imports, mut tokens) = (BTreeSet::new(), Vec::new());
+    for statement in parsed.top_level() {
+        let leaves = descendants(statement).filter(|node| node.child_count() == 0 && !LAYOUT.contains(&node.kind()));
+        let words = leaves.map(|leaf| parsed.of(leaf).trim().replace("\\'", "'").replace("\\\"", "\""));
+        if statement.kind().starts_with("import_") { imports.extend(words) } else { tokens.extend(words) }
+    }
+    digest(&[tokens.concat().as_bytes(), Vec::from_iter(imports).concat().as_bytes()])
+}
+
+/// The named ones, comments too.
+pub(crate) fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// The named children that are code.
+pub(crate) fn parts(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
+}
+
+pub(crate) fn fields<'a>(node: Node<'a>, name: &str) -> Vec<Node<'a>> {
+    node.children_by_field_name(name, &mut node.walk()).filter(Node::is_named).collect()
+}
+
+pub(crate) fn has_token(node: Node, token: &str) -> bool {
+    node.children(&mut node.walk()).any(|child| child.kind() == token)
+}
+
+/// The node itself first, and tokens too.
+pub(crate) fn descendants(node: Node) -> impl Iterator<Item = Node> {
+    let mut cursor = Some(node.walk());
+    std::iter::from_fn(move || {
+        let walker = cursor.as_mut()?;
+        let current = walker.node();
+        if !walker.goto_first_child() {
+            while !walker.goto_next_sibling() {
+                if !walker.goto_parent() {
+                    cursor = None;
+                    break;
+                }
+            }
+        }
+        Some(current)
+    })
+}
+
+pub(crate) fn ancestors(node: Node) -> impl Iterator<Item = Node> {
+    std::iter::successors(node.parent(), Node::parent)
+}
+
+pub(crate) fn line_of(node: Node) -> u32 {
+    node.start_position().row as u32 + 1
+}
+
+pub(crate) fn unwrapped(mut node: Node) -> Node {
+    while let Some(inner) = node.named_child(0).filter(|_| node.kind() == "parenthesized_expression") {
+        node = inner;
+    }
+    node
+}
+
+/// The text of `within`, with those splices that lie in it. Of two at one place, the earlier goes first, and one that
+/// overlaps what is replaced already is left out.
+pub(crate) fn spliced(text: &str, within: Range<usize>, mut splices: Vec<Splice>) -> String {
+    splices.sort_by_key(|(span, _)| (span.start, !span.is_empty()));
+    let (mut result, mut done) = (String::new(), within.start);
+    for (span, replacement) in splices {
+        if span.start >= done && span.end <= within.end {
+            result.extend([&text[done..span.start], &replacement]);
+            done = span.end;
+        }
+    }
+    result + &text[done..within.end]
+}
+
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A string literal that Go and JavaScript read alike.
+pub(crate) fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\u{2028}', "\\u2028").replace('\u{feff}', "\\ufeff")
+}
+
+/// What a string or character literal holds, as far as JSON's escapes go.
+pub(crate) fn unquoted(literal: &str) -> String {
+    let inner = literal.get(1..literal.len().saturating_sub(1)).unwrap_or_default();
+    let as_json = format!("\"{}\"", inner.replace("\\'", "'").replace("\\\"", "\"").replace('"', "\\\""));
+    serde_json::from_str(&as_json).ok().filter(|_| !literal.starts_with('`')).unwrap_or(inner.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formatting_is_no_edit_but_a_new_value_is() {
+        let digest = |source| syntax_digest(Dialect::TypeScript, source);
+        let original = digest("import { a, b } from \"./a\";\nit(\"it's\", () => { expect(a([1, 2])).toBe(3); });\n");
+        let reformatted =
+            "\u{feff}import {b, a} from './a'\r\n\r\nit('it\\'s', () => {\r\n  expect(a([1, 2,])).toBe(3)\r\n})\r\n";
+        assert_eq!(digest(reformatted), original);
+        assert_ne!(digest(&reformatted.replace('3', "4")), original);
+    }
+}
