@@ -14,6 +14,7 @@ mod interruption;
 mod layouts;
 mod manual_fix;
 mod models;
+mod postgres;
 mod project;
 mod providers;
 mod qa;
