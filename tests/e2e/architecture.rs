@@ -14,8 +14,10 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "parser" | "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
         "runners" => &["domain", "application", "process", "coverage"],
-        "git" | "llm" => &["domain", "application", "process"],
-        "testcraft" => &["domain", "application", "coverage", "parser", "git", "llm", "store", "pytest", "runners"],
+        "git" | "llm" | "probes" => &["domain", "application", "process"],
+        "testcraft" => {
+            &["domain", "application", "coverage", "parser", "git", "llm", "probes", "store", "pytest", "runners"]
+        }
         "cli" => &["domain", "testcraft"],
         other => panic!("say what the new crate {other} may use"),
     }

@@ -7,7 +7,7 @@ use crate::project::{Project, Ran, SIGN, tree};
 /// Only a bound on a hang: nothing here is timed.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
+pub(crate) fn wait_until(what: &str, condition: impl Fn() -> bool) {
     let started = Instant::now();
     while !condition() {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");

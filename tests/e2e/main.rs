@@ -7,6 +7,7 @@ mod architecture;
 mod bad_input;
 mod context;
 mod engine;
+mod feature;
 mod fix;
 mod gates;
 mod generate;

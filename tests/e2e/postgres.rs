@@ -46,7 +46,8 @@ impl Postgres {
         if is_root() {
             chown(folder.join("password"), Some(NOBODY), None).unwrap();
         }
-        let options = "--no-sync --username=postgres --auth=scram-sha-256 --pwfile=password --encoding=UTF8 --no-locale";
+        let options =
+            "--no-sync --username=postgres --auth=scram-sha-256 --pwfile=password --encoding=UTF8 --no-locale";
         server.run("initdb", &Vec::from_iter(options.split(' '))).exits(0);
         // Another test may take the port between the choice and the start.
         for _ in 0..5 {

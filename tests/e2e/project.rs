@@ -108,9 +108,11 @@ impl Project {
     pub(crate) fn command(&self, program: impl Into<PathBuf>) -> Command {
         let mut command = Command::new(program.into());
         command.current_dir(&self.root).stdin(Stdio::null()).env("PYTHONDONTWRITEBYTECODE", "1");
-        // No test may reach a real provider with the developer's own settings.
+        // No test may reach a real provider or database with the developer's own settings.
         let is_ours = |name: &String| {
-            ["OPENAI_", "ANTHROPIC_", "OLLAMA_", "TESTCRAFT_"].iter().any(|start| name.starts_with(start))
+            ["OPENAI_", "ANTHROPIC_", "OLLAMA_", "TESTCRAFT_", "DATABASE_URL", "PG"]
+                .iter()
+                .any(|start| name.starts_with(start))
         };
         std::env::vars().map(|(name, _)| name).filter(is_ours).for_each(|name| _ = command.env_remove(name));
         for (variable, folder) in [("TMPDIR", "tmp"), ("XDG_CONFIG_HOME", "config"), ("XDG_DATA_HOME", "data")] {

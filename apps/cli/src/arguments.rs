@@ -6,6 +6,8 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Gating, Generation, Layer, ModelName, Parsed, Period};
 use testcraft_domain::{Handover, SessionId, Shard, Side};
 
+use crate::feature::FeatureCommand;
+
 const AUTHORS: &str = "Models and agents";
 const EXAMPLES: &str = "Examples:
   testcraft generate                              tests for every module here
@@ -15,6 +17,7 @@ const EXAMPLES: &str = "Examples:
   testcraft verify tests/test_cart.py             anyone's tests through the same gates
   testcraft fix                                   repairs for the failing tests, as a diff
   testcraft qa --changed                          every suite, and one verdict on this branch's changes
+  testcraft feature apply plan.yaml               a change across every layer, or none of it
   testcraft undo                                  take the last change back";
 
 /// Writes the tests that a Python project lacks and repairs those that fail, keeping only what it has run and judged.
@@ -78,6 +81,11 @@ pub(crate) enum Command {
     },
     /// Run the Python, Go and JS/TS suites, merge their coverage, and give one verdict
     Qa(Qa),
+    /// Plan a change across a project's layers, check it, and apply it or roll it back
+    Feature {
+        #[command(subcommand)]
+        command: FeatureCommand,
+    },
     /// List the changes that testcraft has made or holds
     Sessions {
         #[command(subcommand)]
@@ -88,10 +96,13 @@ pub(crate) enum Command {
         /// [default: the last one applied]
         id: Option<SessionId>,
     },
-    /// Apply a change that was left pending, or go on with a fix that was cut short
+    /// Apply a change that was left pending, or go on with a fix or a plan that was cut short
     Resume {
         /// [default: the last one pending or unfinished]
         id: Option<SessionId>,
+        /// Let a plan's repairs destroy data; --yes does not
+        #[arg(long)]
+        allow_data_loss: bool,
         #[command(flatten)]
         asking: Asking,
     },
@@ -239,7 +250,7 @@ pub(crate) struct Common {
     /// The project's interpreter, or its environment's folder
     #[arg(long, global = true, value_name = "PATH")]
     python: Option<PathBuf>,
-    /// Change existing files, and spend tokens on test plans, without asking
+    /// Change existing files, run a plan's commands, and spend tokens on test plans, without asking
     #[arg(long, short, global = true)]
     pub(crate) yes: bool,
     /// Print the diff, and write nothing

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use testcraft::internal::{Approver, Events, Host, unified_diff};
+use testcraft::internal::{Approver, Checked, Events, Host, Overseer, unified_diff};
+use testcraft_domain::feature::{Check, Task};
 use testcraft_domain::{Cancel, Event, Patch, RepoPath, Stage, TestPlan};
 use tracing::Level;
 
 use crate::arguments::Common;
-use crate::assisted;
+use crate::{assisted, feature};
 
 const TICK: Duration = Duration::from_millis(120);
 
@@ -164,7 +165,7 @@ impl Events for Console {
                 self.show("{spinner} {wide_msg}", message);
             }
             Event::Logged { project, line } => self.aside(&format!("{project} | {line}")),
-            Event::Fixing(doing) => {
+            Event::Fixing(doing) | Event::Applying(doing) => {
                 if self.is_plain {
                     self.note(&doing);
                 }
@@ -182,6 +183,20 @@ impl Approver for Console {
 
     fn approves_plan(&self, plan: &TestPlan) -> bool {
         self.says_yes || (self.can_ask() && self.ask(&assisted::plan_to_approve(plan)))
+    }
+}
+
+impl Overseer for Console {
+    fn approves_feature(&self, checked: &Checked) -> Option<bool> {
+        if self.says_yes {
+            self.aside(&feature::preview(checked));
+            return Some(true);
+        }
+        self.can_ask().then(|| self.ask(&format!("{}\nApply this plan?", feature::preview(checked))))
+    }
+
+    fn allows_data_loss(&self, task: &Task, check: &Check) -> bool {
+        self.can_ask() && self.ask(&feature::data_loss_question(task, check))
     }
 }
 

@@ -10,7 +10,7 @@ use testcraft_domain::{
 use crate::status::Status;
 use crate::{fixed, history};
 
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 pub(crate) fn failure(message: &str, hint: Option<String>, status: Status) -> Value {
     json!({ "version": VERSION, "status": status as u8, "error": { "message": message, "hint": hint } })
@@ -148,7 +148,7 @@ pub(crate) fn sessions(sessions: &[Session]) -> Value {
 }
 
 pub(crate) fn session_change(command: &str, changed: &Session, is_dry_run: bool) -> Value {
-    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch), "fix": changed.fix.as_ref().map(fix) })
+    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch), "fix": changed.fix.as_ref().map(fix), "feature": changed.feature.as_deref().map(crate::feature::progress) })
 }
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> Value {
@@ -258,7 +258,7 @@ fn delivery(delivery: &Delivery) -> Value {
     })
 }
 
-fn session(session: &Session) -> Value {
+pub(crate) fn session(session: &Session) -> Value {
     json!({
         "id": session.id,
         "created": history::created(session),

@@ -4,6 +4,7 @@ mod arguments;
 mod assisted;
 mod console;
 mod doctor;
+mod feature;
 mod fixed;
 mod history;
 mod json;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use testcraft::internal::{Fixed, OpenError, Project, Resumed, unified_diff};
+use testcraft::internal::{Applying, Fixed, OpenError, Project, Resumed, Undone, unified_diff};
 use testcraft_domain::{Cancel, ContextPack, Report, Session, SessionState};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
@@ -106,6 +107,7 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             console.result(&document, || qa::console(&report));
             status
         }
+        Command::Feature { command } => feature::run(command, &project, console, is_dry_run)?,
         Command::Doctor => {
             let diagnosis = project.doctor()?;
             console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
@@ -123,7 +125,8 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
         }
         Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
             let session = project.session(*id)?;
-            let story = session.fix.as_ref().map(|fix| fixed::history(fix) + "\n").unwrap_or_default();
+            let story = session.fix.as_ref().map(fixed::history).or(session.feature.as_deref().map(feature::history));
+            let story = story.map(|story| story + "\n").unwrap_or_default();
             let text = format!(
                 "{}\n{story}{}",
                 history::sessions(std::slice::from_ref(&session)),
@@ -132,12 +135,20 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             show_session("sessions show", &session, text);
             Status::Done
         }
-        Command::Undo { id } => {
-            let session = project.undo(*id, is_dry_run)?;
-            show_session("undo", &session, history::undone(&session, is_dry_run));
-            Status::Done
-        }
-        Command::Resume { id, .. } => match project.resume(*id, is_dry_run)? {
+        Command::Undo { id } => match project.undo(*id, is_dry_run)? {
+            Undone::Feature(session) => feature::undone(&session, console, is_dry_run),
+            Undone::Patch(session) => {
+                show_session("undo", &session, history::undone(&session, is_dry_run));
+                Status::Done
+            }
+        },
+        Command::Resume { id, allow_data_loss, .. } => match project.resume(*id, is_dry_run)? {
+            Resumed::Feature(session) => feature::resume(
+                &session,
+                &project,
+                console,
+                Applying { allows_data_loss: *allow_data_loss, is_dry_run },
+            )?,
             Resumed::Unfinished(fixed) => show_fixed(&fixed),
             Resumed::Pending(session) => {
                 show_session("resume", &session, history::resumed(&session, is_dry_run));

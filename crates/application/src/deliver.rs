@@ -78,6 +78,7 @@ impl<'a> Courier<'a> {
             patch: patch.clone(),
             new_folders: new_folders(self.workspace, patch),
             fix: None,
+            feature: None,
         })
     }
 }

@@ -1,5 +1,6 @@
 use std::io;
 
+use testcraft_domain::feature::PlanProblems;
 use testcraft_domain::{Obstacle, PatchRefusal, RepoPath, SessionId, Trouble};
 
 /// What ends a whole command. What stops only one module is an `Obstacle`.
@@ -51,6 +52,20 @@ pub enum Error {
     NeedsEngine,
     #[error("{path} cannot be used: {reason}")]
     BadFile { path: String, reason: String },
+    #[error("the plan cannot be used: {0}")]
+    BadPlan(#[from] PlanProblems),
+    #[error("another run of testcraft is applying a plan here, or taking one back")]
+    PlanRunning,
+    #[error("session {0} has applied part of this plan, or of one with the same files")]
+    PlanUnfinished(SessionId),
+    #[error("interrupted; session {0} is only partly taken back")]
+    PlanInterrupted(SessionId),
+    #[error("the plan's database is out of reach: {0}")]
+    NoDatabase(String),
+    #[error("the database has been migrated since session {0}, whose rollback would take back the wrong migration")]
+    MigratedSince(SessionId),
+    #[error("the files that git does not ignore hold over {gigabytes} GB, too much to keep for a rollback")]
+    TooMuchToKeep { gigabytes: u64 },
     #[error("a prompt template cannot be used: {0}")]
     Template(String),
     #[error(transparent)]
@@ -100,6 +115,7 @@ impl Error {
             | Self::Store { .. }
             | Self::Git(_)
             | Self::Shallow
+            | Self::NoDatabase(_)
             | Self::Io(_) => Blame::Environment,
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
@@ -117,11 +133,14 @@ impl Error {
             | Self::NoTests(_)
             | Self::NoSuites(_)
             | Self::StillPending(..)
+            | Self::PlanRunning
+            | Self::PlanUnfinished(_)
+            | Self::MigratedSince(_)
             | Self::NothingTo(_)
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
             | Self::NotVerified => Blame::Circumstance,
-            Self::Interrupted | Self::FixInterrupted(_) => Blame::Interruption,
+            Self::Interrupted | Self::FixInterrupted(_) | Self::PlanInterrupted(_) => Blame::Interruption,
             _ => Blame::Input,
         }
     }
@@ -137,8 +156,18 @@ impl Error {
             Self::StillPending(id, _) => {
                 return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
             }
-            Self::FixInterrupted(id) => return Some(format!("go on with `testcraft resume {id}`")),
+            Self::FixInterrupted(id) | Self::PlanInterrupted(id) => {
+                return Some(format!("go on with `testcraft resume {id}`"));
+            }
             Self::NoSuchProject { known, .. } => return Some(format!("the projects are {}", known.join(", "))),
+            Self::PlanUnfinished(id) => {
+                return Some(format!(
+                    "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"
+                ));
+            }
+            Self::NoDatabase(_) => "it is the plan's `database`, or else DATABASE_URL",
+            Self::MigratedSince(_) => "take back the later migrations first",
+            Self::TooMuchToKeep { .. } => "list the large files and folders in .gitignore",
             Self::NoSuites(_) => "a project has test_*.py files, a go.mod, or a package.json with a test script",
             Self::NoBase(_) => "name a branch or a commit, as in --changed origin/main",
             Self::Shallow => {

@@ -7,7 +7,9 @@ use crate::{Error, Ports};
 /// Newest first.
 pub fn sessions(ports: &Ports) -> Result<Vec<Session>, Error> {
     let mut sessions = ports.sessions.all()?;
-    for session in sessions.iter_mut().filter(|session| session.state == SessionState::Pending) {
+    for session in
+        sessions.iter_mut().filter(|session| session.state == SessionState::Pending && session.feature.is_none())
+    {
         // A run that was killed between writing its files and saying so.
         if ports.workspace.check(&session.patch.inverse()).is_ok() {
             session.state = SessionState::Applied;
@@ -22,19 +24,30 @@ pub fn session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
     found.ok_or(id.map_or(Error::NothingTo("show"), Error::NoSuchSession))
 }
 
-/// Takes back the given session, or the newest that was applied. A file edited since is never lost.
-pub fn undo(ports: &Ports, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
-    let named = id.map(|_| session(ports, id)).transpose()?;
-    if let Some(pending) = named.filter(is_open) {
+/// The given session, or the newest that has written anything.
+pub fn to_undo(ports: &Ports, id: Option<SessionId>) -> Result<Session, Error> {
+    match id {
+        Some(_) => in_state(ports, id, |session| has_written(session) || is_open(session), "undo"),
+        None => in_state(ports, id, has_written, "undo"),
+    }
+}
+
+/// Some or all of its change is in the user's files.
+pub fn has_written(session: &Session) -> bool {
+    session.state == SessionState::Applied || session.state == SessionState::Unfinished && session.feature.is_some()
+}
+
+/// Takes back a session's patch. A file edited since is never lost.
+pub fn undo(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Session, Error> {
+    if is_open(&session) {
         // Nothing of it was written, so it is only dropped.
-        let pending = Session { patch: Patch::default(), ..pending };
+        let pending = Session { patch: Patch::default(), ..session };
         if is_dry_run {
             return Ok(pending);
         }
         ports.sessions.set_state(pending.id, SessionState::Undone)?;
         return Ok(Session { state: SessionState::Undone, ..pending });
     }
-    let session = in_state(ports, id, |session| session.state == SessionState::Applied, "undo")?;
     refuse_if_built_upon(ports, &session)?;
     let mut inverse = session.patch.inverse();
     // What the user has taken back already needs no undoing.
@@ -103,6 +116,7 @@ fn in_state(
         SessionState::Unfinished => "unfinished",
         SessionState::Committed => "on a branch of its own, which git can merge or delete",
         SessionState::Fruitless => "over, and changed nothing",
+        SessionState::RolledBack => "rolled back already",
     };
     Err(Error::WrongState { id: found.id, state: actual })
 }

@@ -22,6 +22,7 @@ mod workshop;
 
 pub mod context;
 pub mod doctor;
+pub mod feature;
 pub mod fix;
 pub mod generate;
 pub mod history;

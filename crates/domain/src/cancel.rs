@@ -10,6 +10,11 @@ impl Cancel {
         self.0.load(Ordering::Relaxed)
     }
 
+    /// Lets the clearing up run, until somebody asks again.
+    pub fn withdraw(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+
     /// The flag itself, for a signal handler to set.
     pub fn flag(&self) -> Arc<AtomicBool> {
         Arc::clone(&self.0)

@@ -18,6 +18,8 @@ pub enum Event {
     },
     /// What `fix` is doing, such as "searching for a small edit".
     Fixing(String),
+    /// What `feature apply` is doing.
+    Applying(String),
     /// A line that a project's suite has printed.
     Logged {
         project: String,

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::feature::Progress;
 use crate::{FixSession, Patch};
 
 /// What a written test must get through.
@@ -110,6 +111,11 @@ impl Change {
         let patch = session.patch();
         (!patch.is_empty() && session.first_unproven().is_none())
             .then_some(Self { patch, standing: Standing::Verified })
+    }
+
+    /// The only way to a verified feature: its plan has run to the end, and its checks hold.
+    pub fn feature(patch: Patch, progress: &Progress) -> Self {
+        Self { patch, standing: if progress.is_proven() { Standing::Verified } else { Standing::Unverified } }
     }
 
     pub fn unverified(patch: Patch) -> Self {

@@ -1,5 +1,6 @@
 use std::time::SystemTime;
 
+use crate::feature::Progress;
 use crate::{FixSession, Patch, RepoPath, Standing};
 
 pub type SessionId = i64;
@@ -16,6 +17,7 @@ pub struct Session {
     /// The folders that applying the patch makes, and undoing it removes.
     pub new_folders: Vec<RepoPath>,
     pub fix: Option<FixSession>,
+    pub feature: Option<Box<Progress>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,12 +25,14 @@ pub enum SessionState {
     Pending,
     Applied,
     Undone,
-    /// A fix that is under way, or was cut short.
+    /// A fix or a plan that is under way, or was cut short.
     Unfinished,
     /// A fix whose repairs are on a branch.
     Committed,
     /// A fix that found no repair.
     Fruitless,
+    /// A plan that failed or was interrupted, and was taken back.
+    RolledBack,
 }
 
 impl std::fmt::Display for SessionState {
@@ -40,6 +44,7 @@ impl std::fmt::Display for SessionState {
             Self::Unfinished => "unfinished",
             Self::Committed => "committed",
             Self::Fruitless => "fruitless",
+            Self::RolledBack => "rolled_back",
         })
     }
 }

@@ -55,6 +55,13 @@ pub struct Fixing {
 pub enum Resumed {
     Pending(Session),
     Unfinished(Fixed),
+    /// A feature plan, which `resume_feature` takes up.
+    Feature(Session),
+}
+
+pub enum Undone {
+    Patch(Session),
+    Feature(Session),
 }
 
 impl Project<'_> {
@@ -160,12 +167,19 @@ impl Project<'_> {
         history::session(&self.ports(None), id)
     }
 
-    pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Session, Error> {
-        history::undo(&self.ports(None), id, is_dry_run)
+    pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Undone, Error> {
+        let session = history::to_undo(&self.ports(None), id)?;
+        match session.feature.is_some() && history::has_written(&session) {
+            true => self.undo_feature(session.id, is_dry_run).map(Undone::Feature),
+            false => history::undo(&self.ports(None), session, is_dry_run).map(Undone::Patch),
+        }
     }
 
     pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Resumed, Error> {
         let session = history::open_session(&self.ports(None), id)?;
+        if session.feature.is_some() {
+            return Ok(Resumed::Feature(session));
+        }
         if session.state == SessionState::Pending {
             return history::resume(&self.ports(None), session, is_dry_run).map(Resumed::Pending);
         }
@@ -206,7 +220,7 @@ impl Project<'_> {
     }
 
     /// A file that the user names, which need not be in the project; `-` is the standard input.
-    fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
+    pub(crate) fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
         let path = if file == Path::new("-") { PathBuf::from("/dev/stdin") } else { self.start.join(file) };
         let too_large = || bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20));
         if path.metadata().map_err(|_| bad_file(file, &"it does not exist"))?.len() > limit {

@@ -5,6 +5,7 @@
 //! and has no public Rust API.
 
 mod author;
+mod feature;
 mod flows;
 mod project;
 mod qa;
@@ -16,6 +17,7 @@ mod trust;
 #[doc(hidden)]
 pub mod internal {
     pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
+    pub use testcraft_application::feature::{Applied, Checked, Outcome, Overseer, Request as Applying};
     pub use testcraft_application::fix::Fixed;
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::manual_fix::Shown;
@@ -25,7 +27,7 @@ pub mod internal {
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
 
-    pub use crate::flows::{Fixing, Generation, Resumed};
+    pub use crate::flows::{Fixing, Generation, Resumed, Undone};
     pub use crate::project::{Host, OpenError, Project};
     pub use crate::qa::Gating;
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};

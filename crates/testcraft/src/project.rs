@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use etcetera::{BaseStrategy, choose_base_strategy};
+use testcraft_application::feature::Overseer;
 use testcraft_application::{Approver, Error, Events, Ports, Proposer};
 use testcraft_domain::{Cancel, Event, STATE_FOLDER};
 use testcraft_git::{Git, Repository, RunFolder};
@@ -19,7 +20,7 @@ use crate::settings::{self, Layer, Settings, SettingsError};
 use crate::trust::Consent;
 
 /// The app that testcraft runs in.
-pub trait Host: Approver + Events {
+pub trait Host: Approver + Events + Overseer {
     /// Whether the repository's own settings may do what `request` says, and whether to remember that.
     fn trusts(&self, request: &str) -> Option<bool>;
 }
@@ -36,10 +37,10 @@ pub struct Project<'a> {
     pub(crate) location: Location,
     pub(crate) start: PathBuf,
     pub(crate) settings: Layer,
-    host: &'a dyn Host,
-    cancel: Cancel,
+    pub(crate) host: &'a dyn Host,
+    pub(crate) cancel: Cancel,
     pub(crate) repository: Repository,
-    git: Git,
+    pub(crate) git: Git,
     pub(crate) pytest: Pytest,
     sessions: SqliteSessions,
     pub(crate) run_folder: RunFolder,

@@ -97,6 +97,7 @@ impl<'a> Record<'a> {
             new_folders: new_folders(self.ports.workspace, &patch),
             patch,
             fix: Some(self.fix.clone()),
+            feature: None,
         };
         match self.id {
             Some(_) => self.ports.sessions.replace(&session),

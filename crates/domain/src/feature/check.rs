@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Command, is_default};
+use super::{Command, is_default, pattern};
 use crate::RepoPath;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -213,6 +213,27 @@ impl Check {
 impl Probe {
     pub fn reads_the_database(&self) -> bool {
         matches!(self, Self::Table(_) | Self::Column(_) | Self::Constraint(_) | Self::Index(_))
+    }
+}
+
+impl HttpCheck {
+    pub fn method(&self) -> String {
+        self.method.as_deref().unwrap_or("GET").to_uppercase()
+    }
+
+    pub fn accepts(&self, status: u16, body: &str) -> bool {
+        let is_wanted =
+            if self.status.is_empty() { (200..300).contains(&status) } else { self.status.contains(&status) };
+        is_wanted && self.contains.as_deref().is_none_or(|text| body.contains(text))
+    }
+}
+
+impl FileCheck {
+    /// Line ends and a byte order mark make no difference.
+    pub fn accepts(&self, text: &str) -> bool {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        self.contains.as_deref().is_none_or(|part| text.contains(&part.replace("\r\n", "\n")))
+            && self.matches.as_deref().is_none_or(|wanted| pattern(wanted).is_ok_and(|wanted| wanted.is_match(&text)))
     }
 }
 

@@ -13,13 +13,22 @@ use crate::RepoPath;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_RETRY_DELAY: Duration = Duration::from_secs(1);
 const MIGRATES: &str = r"(?i)migrat|alembic|downgrade|db:rollback|\b(goose|dbmate|flyway|liquibase)\b";
+const STEPS_FORWARD: &str = concat!(
+    r"(?i)\bmigrate([:\s]+(latest|up|deploy|dev)\b|\s*$)|manage\.py\s+migrate\b|\balembic\b.*\supgrade\b",
+    r"|\bdb:migrate\b|\bmigration:run\b|\b(goose|dbmate)\b.*\sup\b"
+);
+const STEPS_BACK: &str = concat!(
+    r"(?i)\b(migrat\w*|db|goose|dbmate|flyway|liquibase)[:\s]+(rollback|down|undo|revert)\b",
+    r"|downgrade\s+(-\d|$)|\b(goose|dbmate|migrate)\s+-.*\sdown\b"
+);
 const DESTROYS: &str = concat!(
     r"(?i)\b(drop|truncate|delete|flush|wipe|purge|downgrade)|\b(rm|rmtree|unlink|shred|reset|rollback|down|fresh)\b",
     r"|--accept-data-loss|_drop\b"
 );
 
 #[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
-static SIGNS: LazyLock<[Regex; 2]> = LazyLock::new(|| [MIGRATES, DESTROYS].map(|text| Regex::new(text).unwrap()));
+static SIGNS: LazyLock<[Regex; 4]> =
+    LazyLock::new(|| [MIGRATES, DESTROYS, STEPS_BACK, STEPS_FORWARD].map(|text| Regex::new(text).unwrap()));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,9 +76,19 @@ impl Command {
         self.retry_delay_ms.map_or(USUAL_RETRY_DELAY, |ms| Duration::from_millis(ms.into()))
     }
 
-    /// As a rollback, such a command takes back the latest migration, whoever made it.
+    /// It has to do with migrations, in either direction.
     pub fn is_a_migration(&self) -> bool {
         SIGNS[0].is_match(&self.command)
+    }
+
+    /// It applies migrations, in the words of a well-known tool.
+    pub fn migrates(&self) -> bool {
+        SIGNS[3].is_match(&self.command)
+    }
+
+    /// It takes back the latest migration, whoever made it.
+    pub fn steps_back(&self) -> bool {
+        SIGNS[2].is_match(&self.command)
     }
 
     pub(super) fn looks_destructive(&self) -> bool {

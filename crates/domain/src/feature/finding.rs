@@ -1,14 +1,16 @@
+use serde::{Deserialize, Serialize};
+
 use super::Severity;
 use crate::RepoPath;
 
 /// Something wrong with a plan that is well formed, found by playing it or by running it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,
     /// The id of the task to blame.
     pub task: String,
     /// For scripts, such as `missing_export`.
-    pub kind: &'static str,
+    pub kind: String,
     pub message: String,
     pub path: Option<RepoPath>,
     pub line: Option<u32>,
@@ -17,12 +19,27 @@ pub struct Finding {
     pub hint: Option<String>,
 }
 
+/// Whether what a probe looks for is there, and what it saw.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Observed {
+    pub is_there: bool,
+    pub evidence: Vec<String>,
+}
+
+impl Observed {
+    pub fn that(is_there: bool, evidence: String) -> Self {
+        Self { is_there, evidence: vec![evidence] }
+    }
+}
+
 impl Finding {
+    pub const CHECK_FAILED: &str = "check_failed";
+
     pub fn new(severity: Severity, task: &str, kind: &'static str, message: String) -> Self {
         Self {
             severity,
             task: task.to_owned(),
-            kind,
+            kind: kind.to_owned(),
             message,
             path: None,
             line: None,

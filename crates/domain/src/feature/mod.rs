@@ -1,14 +1,18 @@
 //! Feature plans: their format, their order, and what their edits do to a set of files.
 
+mod catalog;
 mod check;
 mod command;
+mod describe;
 mod document;
 mod edit;
 mod finding;
 mod plan;
 mod play;
+mod progress;
 mod review;
 
+pub use catalog::{Catalog, LiveColumn, LiveConstraint, LiveIndex, LiveTable};
 pub use check::{
     Check, ColumnCheck, ConstraintCheck, ConstraintKind, ExportCheck, FileCheck, HttpCheck, IndexCheck, Probe, Repair,
     Severity, TableCheck, Validation,
@@ -16,9 +20,10 @@ pub use check::{
 pub use command::Command;
 pub use document::{Misread, read_document};
 pub use edit::{FileEdit, Files, NewFile, Operation};
-pub use finding::Finding;
+pub use finding::{Finding, Observed};
 pub use plan::{Category, Dependency, Estimate, IntegrationKind, IntegrationPoint, Plan, Rollback, Task, WorkLeft};
 pub use play::{Played, ReadFile, play, rehearse};
+pub use progress::{Count, DatabaseState, Evidence, Need, Progress, Retreat, TaskRun, TaskState};
 pub use review::{PlanProblem, PlanProblems};
 
 /// Keeps written plans short.

@@ -145,6 +145,7 @@ pub struct WorkLeft {
 
 impl Plan {
     pub const VERSION: u32 = 1;
+    pub const USUAL_DATABASE: &str = "${DATABASE_URL}";
 
     pub fn new(title: impl Into<String>, tasks: Vec<Task>) -> Self {
         let (title, description) = (title.into(), String::new());
@@ -153,6 +154,12 @@ impl Plan {
 
     pub fn schema() -> schemars::Schema {
         schemars::schema_for!(Self)
+    }
+
+    /// Where its database is, if it says so or has checks on one.
+    pub fn database(&self) -> Option<&str> {
+        let has_checks = self.tasks.iter().flat_map(Task::checks).any(|check| check.probe.reads_the_database());
+        self.database.as_deref().or(has_checks.then_some(Self::USUAL_DATABASE))
     }
 
     pub fn work_left(&self) -> impl Iterator<Item = (&Task, &WorkLeft)> {

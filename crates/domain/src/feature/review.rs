@@ -117,6 +117,13 @@ fn faults(task: &Task) -> impl Iterator<Item = String> {
     (task.id.trim().is_empty().then(|| "its id is empty".to_owned()).into_iter())
         .chain((!is_sound).then(|| "its estimate needs minutes from 0 up, and a confidence from 0 to 1".to_owned()))
         .chain(protected)
+        .chain(
+            task.rollback
+                .when
+                .iter()
+                .find(|check| check.repair.is_some())
+                .map(|_| "a condition of its rollback takes no repair".into()),
+        )
         .chain(task.files.modify.iter().filter_map(edit_fault))
         .chain(task.all_commands().filter_map(command_fault))
         .chain(task.checks().filter_map(check_fault))
@@ -145,8 +152,16 @@ fn command_fault(command: &Command) -> Option<String> {
 
 fn check_fault(check: &Check) -> Option<String> {
     match &check.probe {
+        _ if check.repair.as_ref().is_some_and(|repair| repair.commands.is_empty()) => {
+            Some("it has a repair without commands".into())
+        }
         Probe::Http(request) if !["http://", "https://", "$"].iter().any(|start| request.url.starts_with(start)) => {
             Some(format!("{} is not an http or https URL", request.url))
+        }
+        Probe::Http(request)
+            if request.method().is_empty() || !request.method().bytes().all(|c| c.is_ascii_uppercase()) =>
+        {
+            Some(format!("{:?} is no HTTP method", request.method()))
         }
         Probe::Command(_) | Probe::Http(_) => None,
         _ if check.within_ms.is_some() => Some("only a command or an http check takes within_ms".into()),

@@ -117,7 +117,7 @@ pub(crate) fn put(root: &Path, path: &RepoPath, text: Option<&str>) -> io::Resul
 }
 
 /// The file is always whole: either its old content or its new.
-fn replace(root: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn replace(root: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
     let staged = root.join(STATE_FOLDER).join(STAGED);
     if staged.symlink_metadata().is_ok() {
         fs_err::remove_file(&staged)?;

@@ -7,6 +7,7 @@ mod journal;
 mod listing;
 mod revisions;
 mod scratch;
+mod trail;
 mod versions;
 
 use std::io;

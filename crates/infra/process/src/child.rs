@@ -1,6 +1,8 @@
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -97,6 +99,15 @@ impl Output {
 }
 
 impl Child {
+    /// Starts a process that runs beside testcraft, such as a server.
+    pub fn in_background(command: &Command) -> io::Result<Self> {
+        Self::start(command, Link::None)
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.supervisor.try_wait(), Ok(None))
+    }
+
     /// Starts a process that has the other end of the returned socket as descriptor 3.
     pub fn with_channel(command: &Command) -> io::Result<(Self, UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
@@ -138,12 +149,13 @@ impl Child {
             };
         }
         let prepared = command.sandbox.as_ref().map(sandbox::Prepared::new).transpose()?;
+        let pulse = command.pulse.as_ref().map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
         let (watched, lifeline) = io::pipe()?;
         let (watched_fd, channel_fd) = (watched.as_raw_fd(), channel.map(AsRawFd::as_raw_fd));
         // SAFETY: the closure makes only system calls, on descriptors that stay open until `spawn` returns.
         unsafe {
             process.pre_exec(move || {
-                supervisor::split(watched_fd)?;
+                supervisor::split(watched_fd, pulse.as_deref())?;
                 prepared.iter().try_for_each(sandbox::Prepared::enter)?;
                 channel_fd.map_or(Ok(()), supervisor::pass_channel)
             });

@@ -27,6 +27,9 @@ pub struct Command {
     pub sandbox: Option<Policy>,
     /// An agent needs the keys to model providers, which are otherwise kept from sandboxed processes.
     pub keeps_keys: bool,
+    /// A file that tells, even after testcraft was killed, until when the process could change anything. It is empty
+    /// and touched again and again while the process runs, and gets one byte when it and all its own have ended.
+    pub pulse: Option<PathBuf>,
 }
 
 /// What a sandboxed process may still do.

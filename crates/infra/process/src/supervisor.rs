@@ -4,6 +4,7 @@
 //!
 //! All of this runs between fork and exec, so it allocates nothing and takes no lock.
 
+use std::ffi::CStr;
 use std::io;
 use std::os::fd::RawFd;
 
@@ -15,15 +16,16 @@ pub(crate) fn check(result: impl Into<i64>) -> io::Result<()> {
 }
 
 /// Forks. Returns in the child, which goes on to exec; the parent supervises it and never returns.
-pub(crate) fn split(lifeline: RawFd) -> io::Result<()> {
+pub(crate) fn split(lifeline: RawFd, pulse: Option<&CStr>) -> io::Result<()> {
     // SAFETY: plain system calls, in a process that has one thread.
     unsafe {
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1))?;
+        beat(pulse, Some(0));
         let child = libc::fork();
         check(child)?;
         if child > 0 {
-            supervise(child, lifeline);
+            supervise(child, lifeline, pulse);
         }
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))?;
@@ -39,7 +41,7 @@ pub(crate) fn pass_channel(socket: RawFd) -> io::Result<()> {
     }
 }
 
-fn supervise(child: libc::pid_t, lifeline: RawFd) -> ! {
+fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
     // SAFETY: plain system calls, with pointers to locals.
     unsafe {
         libc::dup2(lifeline, 0);
@@ -48,6 +50,7 @@ fn supervise(child: libc::pid_t, lifeline: RawFd) -> ! {
         libc::prctl(libc::PR_SET_NAME, c"tc-supervisor".as_ptr());
         let mut status = 0;
         let code = loop {
+            beat(pulse, None);
             let ended = libc::waitpid(-1, &mut status, libc::WNOHANG);
             if ended == child {
                 break if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
@@ -61,7 +64,19 @@ fn supervise(child: libc::pid_t, lifeline: RawFd) -> ! {
         libc::kill(-child, libc::SIGKILL);
         // Each death hands us that process's own children, so go on until there are none.
         while kill_children() && libc::waitpid(-1, &mut status, 0) > 0 {}
+        beat(pulse, Some(1));
         libc::_exit(code)
+    }
+}
+
+fn beat(pulse: Option<&CStr>, length: Option<libc::off_t>) {
+    let Some(path) = pulse else { return };
+    // SAFETY: plain system calls on a terminated string; no times means now.
+    unsafe {
+        if let Some(length) = length {
+            libc::truncate(path.as_ptr(), length);
+        }
+        libc::utimes(path.as_ptr(), std::ptr::null());
     }
 }
 

@@ -11,7 +11,7 @@ use testcraft_application::{Error, Sessions};
 use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
 
 /// One for each version of the schema. A released entry is never changed; a new one follows it.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     "
     CREATE TABLE sessions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -24,14 +24,16 @@ const MIGRATIONS: [&str; 2] = [
     CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
 ",
     "ALTER TABLE sessions ADD COLUMN fix TEXT;",
+    "ALTER TABLE sessions ADD COLUMN feature TEXT;",
 ];
-const STATES: [(SessionState, &str); 6] = [
+const STATES: [(SessionState, &str); 7] = [
     (SessionState::Pending, "pending"),
     (SessionState::Applied, "applied"),
     (SessionState::Undone, "undone"),
     (SessionState::Unfinished, "unfinished"),
     (SessionState::Committed, "committed"),
     (SessionState::Fruitless, "fruitless"),
+    (SessionState::RolledBack, "rolled_back"),
 ];
 const STANDINGS: [(Standing, &str); 3] =
     [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
@@ -114,8 +116,8 @@ impl Sessions for SqliteSessions {
             return Ok(Vec::new());
         }
         self.with(|store| {
-            let mut sessions =
-                store.prepare("SELECT id, created, command, state, standing, fix FROM sessions ORDER BY id DESC")?;
+            let mut sessions = store
+                .prepare("SELECT id, created, command, state, standing, fix, feature FROM sessions ORDER BY id DESC")?;
             sessions.query_and_then([], |row| session(store, row))?.collect()
         })
     }
@@ -125,9 +127,10 @@ impl Sessions for SqliteSessions {
 fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), StoreError> {
     let (state, standing) = (word(&STATES, session.state), word(&STANDINGS, session.standing));
     let fix = session.fix.as_ref().map(fix::to_json).transpose()?;
+    let feature = session.feature.as_ref().map(serde_json::to_string).transpose()?;
     store.execute(
-        "UPDATE sessions SET state = ?, standing = ?, fix = ? WHERE id = ?",
-        params![state, standing, fix, id],
+        "UPDATE sessions SET state = ?, standing = ?, fix = ?, feature = ? WHERE id = ?",
+        params![state, standing, fix, feature, id],
     )?;
     store.execute("DELETE FROM files WHERE session = ?", [id])?;
     store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
@@ -158,6 +161,7 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
         fix: row.get::<_, Option<String>>(5)?.as_deref().map(fix::from_json).transpose()?,
+        feature: row.get::<_, Option<String>>(6)?.as_deref().map(serde_json::from_str).transpose()?,
     })
 }
 
@@ -188,6 +192,7 @@ mod tests {
             patch: Patch { changes: vec![FileChange::create(path("tests/test_é.py"), "x = '\0'\r\n".into())] },
             new_folders: vec![path("tests")],
             fix: None,
+            feature: None,
         }
     }
 

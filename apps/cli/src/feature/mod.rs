@@ -1,0 +1,108 @@
+//! `feature`, and `resume` and `undo` of a plan.
+
+mod json;
+mod preview;
+mod text;
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use testcraft::internal::{Applied, Applying, Checked, Error, Outcome, Project};
+use testcraft_domain::feature::{Plan, Retreat, Severity};
+use testcraft_domain::{Session, SessionState};
+
+pub(crate) use self::json::progress;
+pub(crate) use self::preview::{data_loss_question, preview};
+pub(crate) use self::text::history;
+use crate::console::Console;
+use crate::status::Status;
+
+#[derive(Subcommand)]
+pub(crate) enum FeatureCommand {
+    /// Play a plan in memory and check where its parts meet; nothing is written or run
+    Check {
+        /// A JSON or YAML file; - reads the standard input
+        #[arg(value_name = "PLAN", required_unless_present = "schema")]
+        plan: Option<PathBuf>,
+        /// Print the JSON Schema of a plan
+        #[arg(long, conflicts_with = "plan")]
+        schema: bool,
+    },
+    /// Check a plan, show it, ask, and run it task by task; a blocker rolls everything back
+    Apply {
+        /// A JSON or YAML file; - reads the standard input
+        #[arg(value_name = "PLAN")]
+        plan: PathBuf,
+        /// Let its repairs destroy data; --yes does not
+        #[arg(long)]
+        allow_data_loss: bool,
+    },
+}
+
+pub(crate) fn run(
+    command: &FeatureCommand,
+    project: &Project,
+    console: &Console,
+    is_dry_run: bool,
+) -> Result<Status, Error> {
+    Ok(match command {
+        FeatureCommand::Check { plan: None, .. } => {
+            console.json(&Plan::schema());
+            Status::Done
+        }
+        FeatureCommand::Check { plan: Some(file), .. } => {
+            let plan = project.feature_plan_in(file)?;
+            let checked = project.check_feature(&plan)?;
+            let status = Status::of_goal(!checked.is_blocked());
+            console.result(&json::checked(&checked, status), || text::checked(&checked));
+            status
+        }
+        FeatureCommand::Apply { plan, allow_data_loss } => {
+            let plan = project.feature_plan_in(plan)?;
+            let request = Applying { allows_data_loss: *allow_data_loss, is_dry_run };
+            let Applied { checked, outcome } = project.apply_feature(&plan, request)?;
+            show("feature apply", Some(&checked), &outcome, console, is_dry_run)
+        }
+    })
+}
+
+pub(crate) fn resume(
+    session: &Session,
+    project: &Project,
+    console: &Console,
+    request: Applying,
+) -> Result<Status, Error> {
+    let (checked, outcome) = project.resume_feature(session, request)?;
+    Ok(show("resume", checked.as_ref(), &outcome, console, request.is_dry_run))
+}
+
+pub(crate) fn undone(session: &Session, console: &Console, is_dry_run: bool) -> Status {
+    let status = if is_dry_run { Status::Done } else { of_session(session) };
+    let mut document = crate::json::session_change("undo", session, is_dry_run);
+    document["status"] = (status as u8).into();
+    console.result(&document, || if is_dry_run { text::would_undo(session) } else { text::session(session) });
+    status
+}
+
+fn show(command: &str, checked: Option<&Checked>, outcome: &Outcome, console: &Console, is_dry_run: bool) -> Status {
+    let status = match outcome {
+        Outcome::Blocked | Outcome::Refused => Status::GoalNotMet,
+        Outcome::Recorded(session) if !is_dry_run => of_session(session),
+        _ => Status::Done,
+    };
+    console.result(&json::applied(command, checked, outcome, is_dry_run, status), || text::applied(checked, outcome));
+    status
+}
+
+fn of_session(session: &Session) -> Status {
+    let Some(progress) = &session.feature else { return Status::GoalNotMet };
+    match (session.state, progress.retreat) {
+        (SessionState::Applied, _) => {
+            Status::of_goal(progress.findings.iter().all(|own| own.severity == Severity::Warning))
+        }
+        (SessionState::Undone, _) => Status::of_goal(progress.remains.is_empty()),
+        (_, Some(Retreat::Interrupted)) => Status::Interrupted,
+        (_, Some(Retreat::Environment)) => Status::Environment,
+        _ => Status::GoalNotMet,
+    }
+}

@@ -1,0 +1,79 @@
+//! All that a plan would write and run, for the person who has to agree to it.
+
+use testcraft::internal::{Checked, unified_diff};
+use testcraft_domain::feature::{Check, Command, Played, Probe, Task};
+
+use super::text;
+
+pub(crate) fn preview(checked: &Checked) -> String {
+    let tasks = checked.played.iter().enumerate().map(|(index, played)| {
+        let lines: String =
+            steps(played).iter().map(|line| format!("     {}\n", line.replace('\n', "\n       "))).collect();
+        format!("{:>3}. {}: {}\n{lines}", index + 1, played.task.id, played.task.title)
+    });
+    let parts = [
+        unified_diff(&checked.patch()),
+        tasks.collect(),
+        text::findings(&checked.report.findings),
+        text::work_left(checked.plan),
+    ];
+    text::paragraphs(parts)
+}
+
+pub(crate) fn data_loss_question(task: &Task, check: &Check) -> String {
+    let commands = check.repair.iter().flat_map(|repair| &repair.commands);
+    let commands: String = commands.map(|command| format!("  $ {command}\n")).collect();
+    format!(
+        "In task {}, this does not hold: {check}\nIts repair may destroy data for good:\n{commands}Run it?",
+        task.id
+    )
+}
+
+/// In the order in which they are taken.
+fn steps(played: &Played) -> Vec<String> {
+    let (task, files) = (played.task, &played.task.files);
+    let mut lines: Vec<String> =
+        task.validation.preconditions.iter().flat_map(|own| check("first check", own)).collect();
+    lines.extend(files.delete.iter().map(|path| format!("delete {path}")));
+    lines.extend(
+        files
+            .create
+            .iter()
+            .map(|file| format!("create {}{}", file.path, if file.executable { ", executable" } else { "" })),
+    );
+    for edit in &files.modify {
+        // The diff cannot show it.
+        let is_deferred = played.deferred.contains(&edit.path);
+        let unseen = if is_deferred {
+            format!(", which a command makes, with:\n{}", edit.content.trim_end())
+        } else {
+            String::new()
+        };
+        lines.push(format!("modify {}{unseen}", edit.path));
+    }
+    lines.dedup();
+    lines.extend(task.commands.iter().map(|command| run("run", command)));
+    lines.extend(task.validation.afterwards().flat_map(|own| check("check", own)));
+    lines.extend(task.rollback.when.iter().flat_map(|own| check("to roll back, first check", own)));
+    lines.extend(task.rollback.commands.iter().map(|command| run("to roll back, run", command)));
+    lines
+}
+
+fn check(verb: &str, check: &Check) -> Vec<String> {
+    // A name of the plan's own choosing must not hide what is run or where a request goes.
+    let mut lines = vec![format!("{verb} that {}", check.expectation())];
+    if let Probe::Http(request) = &check.probe {
+        lines.extend(request.headers.iter().map(|(name, value)| format!("  with {name}: {value}")));
+        lines.extend(request.server.iter().map(|server| run("  with the server", server)));
+    }
+    for repair in check.repair.iter() {
+        let verb =
+            if repair.needs_consent() { "  if not, and only with consent to lose data, run" } else { "  if not, run" };
+        lines.extend(repair.commands.iter().map(|command| run(verb, command)));
+    }
+    lines
+}
+
+fn run(verb: &str, command: &Command) -> String {
+    format!("{verb} `{command}`")
+}

@@ -1,0 +1,174 @@
+//! From a plan to a session: check, ask, run; and later resume or undo.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use testcraft_domain::feature::{Plan, Progress, Retreat, TaskState};
+use testcraft_domain::{PatchRefusal, RepoPath, Session, SessionId, SessionState, Standing};
+
+use super::run::Run;
+use super::{Checked, Surroundings, check};
+use crate::{Error, Ports, history};
+
+const COMMAND: &str = "feature apply";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    pub allows_data_loss: bool,
+    pub is_dry_run: bool,
+}
+
+pub struct Applied<'a> {
+    pub checked: Checked<'a>,
+    pub outcome: Outcome,
+}
+
+pub enum Outcome {
+    Blocked,
+    Previewed,
+    Refused,
+    /// Pending, applied or rolled back.
+    Recorded(Box<Session>),
+}
+
+pub fn apply<'a>(ports: &Ports, around: Surroundings, plan: &'a Plan, request: Request) -> Result<Applied<'a>, Error> {
+    offer(ports, around, plan, None, request)
+}
+
+/// `pending` is the session that holds the plan already.
+fn offer<'a>(
+    ports: &Ports,
+    around: Surroundings,
+    plan: &'a Plan,
+    pending: Option<SessionId>,
+    request: Request,
+) -> Result<Applied<'a>, Error> {
+    refuse_if_under_way(ports, plan)?;
+    let checked = check(ports, plan)?;
+    if checked.is_blocked() || request.is_dry_run {
+        return Ok(Applied {
+            outcome: if checked.is_blocked() { Outcome::Blocked } else { Outcome::Previewed },
+            checked,
+        });
+    }
+    refuse_without_database(around, plan)?;
+    let answer = if does_anything(plan) { around.overseer.approves_feature(&checked) } else { Some(true) };
+    ports.stop_if_cancelled()?;
+    if answer == Some(false) {
+        return Ok(Applied { checked, outcome: Outcome::Refused });
+    }
+    let _lock = answer.map(|_| around.trails.lock()).transpose()?;
+    let mut session = Session {
+        id: 0,
+        created: SystemTime::now(),
+        command: COMMAND.into(),
+        state: SessionState::Pending,
+        standing: Standing::Unverified,
+        patch: checked.patch(),
+        new_folders: Vec::new(),
+        fix: None,
+        feature: Some(Box::new(Progress::new(plan.clone(), checked.report.findings.clone()))),
+    };
+    let holds_it = |other: &Session| other.state == SessionState::Pending && plan_of(other) == Some(plan);
+    session.id = match (ports.sessions.all()?.into_iter().find(holds_it), pending) {
+        (_, Some(id)) => history::open_session(ports, Some(id))?.id,
+        (Some(waiting), None) => waiting.id,
+        (None, None) => ports.sessions.add(&session)?,
+    };
+    if answer.is_some() {
+        session = Run::open(ports, around, session, request)?.forward()?;
+    }
+    Ok(Applied { checked, outcome: Outcome::Recorded(Box::new(session)) })
+}
+
+/// Asks about a pending plan. One that was cut short goes on, in the direction in which it was going.
+pub fn resume<'a>(
+    ports: &Ports,
+    around: Surroundings,
+    session: &'a Session,
+    request: Request,
+) -> Result<(Option<Checked<'a>>, Outcome), Error> {
+    let plan = plan_of(session).ok_or(Error::NothingTo("resume"))?;
+    if session.state == SessionState::Pending {
+        return offer(ports, around, plan, Some(session.id), request).map(|own| (Some(own.checked), own.outcome));
+    }
+    let _lock = around.trails.lock()?;
+    let session = history::open_session(ports, Some(session.id))?;
+    let mut run = Run::open(ports, around, session, request)?;
+    let begun = run.progress.steps.iter().position(|step| step.state != TaskState::Done);
+    let first_to_take_back = if run.progress.retreat.is_some() { Some(0) } else { begun };
+    if let Some(first) = first_to_take_back {
+        spare_later_edits(&mut run, first)?;
+    }
+    if run.progress.database_before.is_some() {
+        run.require_database()?;
+    }
+    let session = match (run.progress.retreat, begun) {
+        _ if request.is_dry_run => run.into_session(),
+        (Some(reason), _) => run.retreat(reason)?,
+        (None, Some(step)) => run.start_over(step)?,
+        (None, None) => run.forward()?,
+    };
+    Ok((None, Outcome::Recorded(Box::new(session))))
+}
+
+/// Takes back a plan that was applied, in whole or in part.
+pub fn undo(ports: &Ports, around: Surroundings, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
+    let _lock = around.trails.lock()?;
+    // As it is now that no other run can change it.
+    let session = history::to_undo(ports, Some(id))?;
+    let mut run = Run::open(ports, around, session, Request::default())?;
+    spare_later_edits(&mut run, 0)?;
+    let has_migrated = run.progress.steps.iter().any(|step| step.database_before.is_some());
+    if has_migrated && run.require_database()?.is_some_and(|now| run.progress.is_overtaken(&now)) {
+        return Err(Error::MigratedSince(id));
+    }
+    if is_dry_run { Ok(run.into_session()) } else { run.retreat(Retreat::Undo) }
+}
+
+/// A later edit of a file that the plan names stops everything. Other files are left as their editor has them.
+fn spare_later_edits(run: &mut Run, first_step: usize) -> Result<(), Error> {
+    let edited = run.trail.edited_since(first_step)?;
+    let is_edited = |path: &&RepoPath| edited.iter().any(|name| name == path.as_str());
+    let begun = |id: &str| run.progress.steps.iter().skip(first_step).any(|step| step.task == id);
+    let tasks = run.progress.plan.tasks.iter().filter(|task| begun(&task.id));
+    if let Some(path) = tasks.flat_map(|task| task.files.paths()).find(is_edited) {
+        return Err(PatchRefusal::Stale(path.clone()).into());
+    }
+    run.progress.spared = edited;
+    Ok(())
+}
+
+fn does_anything(plan: &Plan) -> bool {
+    plan.tasks.iter().any(|task| task.files.paths().count() + task.all_commands().count() + task.checks().count() > 0)
+}
+
+fn refuse_if_under_way(ports: &Ports, plan: &Plan) -> Result<(), Error> {
+    let paths = |plan: &Plan| -> BTreeSet<RepoPath> {
+        plan.tasks.iter().flat_map(|task| task.files.paths()).cloned().collect()
+    };
+    let is_in_the_way = |session: &Session| {
+        let overlaps = |other: &Plan| other == plan || !paths(other).is_disjoint(&paths(plan));
+        session.state == SessionState::Unfinished && plan_of(session).is_some_and(overlaps)
+    };
+    ports
+        .sessions
+        .all()?
+        .into_iter()
+        .find(is_in_the_way)
+        .map_or(Ok(()), |session| Err(Error::PlanUnfinished(session.id)))
+}
+
+/// Unless the plan itself may yet say where the database is.
+fn refuse_without_database(around: Surroundings, plan: &Plan) -> Result<(), Error> {
+    let expected = plan.tasks.iter().flat_map(|task| task.all_commands()).flat_map(|command| &command.expected_files);
+    let mut written = plan.tasks.iter().flat_map(|task| task.files.paths()).chain(expected);
+    match plan.database().and_then(|database| around.machine.fault_in(database)) {
+        Some(fault) if !written.any(|path| path.name() == ".env") => Err(Error::NoDatabase(fault)),
+        _ => Ok(()),
+    }
+}
+
+fn plan_of(session: &Session) -> Option<&Plan> {
+    session.feature.as_deref().map(|progress| &progress.plan)
+}

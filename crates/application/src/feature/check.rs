@@ -1,0 +1,69 @@
+//! Plays a plan in memory. Nothing is written and nothing is run.
+
+use super::unmapped::IntegrationReport;
+use testcraft_domain::feature::{Finding, Plan, Played, Severity, Task, rehearse};
+use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath};
+
+use crate::{Error, Ports};
+
+#[derive(Debug)]
+pub struct Checked<'a> {
+    pub plan: &'a Plan,
+    /// In the order of running.
+    pub played: Vec<Played<'a>>,
+    pub report: IntegrationReport,
+}
+
+/// A plan whose edits cannot be made is an error; one whose parts do not meet has findings.
+pub fn check<'a>(ports: &Ports, plan: &'a Plan) -> Result<Checked<'a>, Error> {
+    let played = rehearse(plan, &|path| read(ports, path))?;
+    let mut report = super::unmapped::integrations(ports, &played)?;
+    report.findings.extend(played.iter().filter_map(|played| one_way_migration(played.task)));
+    report.findings.sort_by_key(|finding| played.iter().position(|played| played.task.id == finding.task));
+    Ok(Checked { plan, played, report })
+}
+
+impl Checked<'_> {
+    pub fn is_blocked(&self) -> bool {
+        self.report.findings.iter().any(|finding| finding.severity == Severity::Blocker)
+    }
+
+    /// All the edits as one change, fit to be shown and stored: the lines of a `.env` file that it keeps are masked.
+    pub fn patch(&self) -> Patch {
+        let mut patch = self.played.iter().fold(Patch::default(), |all, played| all.then(&played.patch));
+        patch.changes.iter_mut().filter(|change| change.path.name().starts_with(".env")).for_each(mask);
+        patch
+    }
+}
+
+/// A file that a plan may write.
+pub(super) fn read(ports: &Ports, path: &RepoPath) -> Result<Option<Vec<u8>>, String> {
+    match ports.workspace.check(&Patch { changes: vec![FileChange::create(path.clone(), String::new())] }) {
+        Ok(()) => Ok(None),
+        Err(Error::Refused(PatchRefusal::Symlink(link))) => Err(format!("{link} is a symbolic link")),
+        Err(_) => ports.workspace.read(path).map_err(|error| match error {
+            Error::Io(cause) => format!("{path} cannot be a file: {}", cause.kind()),
+            other => other.to_string(),
+        }),
+    }
+}
+
+fn mask(change: &mut FileChange) {
+    let Some(before) = change.before.clone() else { return };
+    for text in [&mut change.before, &mut change.after].into_iter().flatten() {
+        let shown = |line: &str| match line.split_once('=') {
+            _ if !before.lines().any(|old| old == line) || line.trim().is_empty() => format!("{line}\n"),
+            Some((name, _)) if name.len() < 60 => format!("{name}=[REDACTED]\n"),
+            _ => "[REDACTED]\n".to_owned(),
+        };
+        *text = text.lines().map(shown).collect();
+    }
+}
+
+fn one_way_migration(task: &Task) -> Option<Finding> {
+    let command =
+        task.commands.iter().find(|command| command.migrates()).filter(|_| task.rollback.commands.is_empty())?;
+    let message = format!("`{command}` looks like a migration, and the task has no rollback");
+    let hint = Some("add rollback.commands, or a failure will leave the database changed".into());
+    Some(Finding { hint, ..Finding::new(Severity::Warning, &task.id, "no_rollback", message) })
+}

@@ -1,0 +1,226 @@
+//! Runs a plan task by task. Each step is stored before it is taken, so that a kill loses none.
+
+use testcraft_domain::feature::{
+    Check, Command, DatabaseState, Finding, Plan, Progress, Retreat, Severity, Task, TaskRun, TaskState, play,
+};
+use testcraft_domain::{Change, Event, Session, SessionState};
+
+use super::probe::{Failure, Prober};
+use super::{Request, Surroundings, Trail, Unmeasured, check};
+use crate::{Error, Ports};
+
+pub(super) struct Run<'a> {
+    pub(super) ports: &'a Ports<'a>,
+    around: Surroundings<'a>,
+    allows_data_loss: bool,
+    pub(super) session: Session,
+    pub(super) progress: Progress,
+    pub(super) trail: Box<dyn Trail>,
+}
+
+/// Why a task cannot go on.
+pub(super) enum Stop {
+    Failed(Box<Finding>, Retreat),
+    Error(Error),
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn open(
+        ports: &'a Ports<'a>,
+        around: Surroundings<'a>,
+        mut session: Session,
+        request: Request,
+    ) -> Result<Self, Error> {
+        let progress = *session.feature.take().ok_or(Error::NoSuchSession(session.id))?;
+        let trail = around.trails.open(session.id, &progress.plan, session.state == SessionState::Pending)?;
+        Ok(Self { ports, around, allows_data_loss: request.allows_data_loss, session, progress, trail })
+    }
+
+    /// Runs the tasks that are not done. Ends with all of them applied, or none.
+    pub(super) fn forward(mut self) -> Result<Session, Error> {
+        let plan = self.progress.plan.clone();
+        let tasks = plan.ordered()?;
+        let done = self.progress.steps.iter().take_while(|step| step.state == TaskState::Done).count();
+        self.session.state = SessionState::Unfinished;
+        for (step, task) in tasks.iter().enumerate().skip(done) {
+            self.say(format!("[{}/{}] {}: {}", step + 1, tasks.len(), task.id, task.title));
+            let (finding, reason) = match self.task(step, task) {
+                Ok(()) => continue,
+                Err(Stop::Failed(finding, reason)) => (*finding, reason),
+                Err(Stop::Error(error)) => {
+                    let is_asked_for = matches!(error, Error::Interrupted);
+                    let (kind, message, reason) = match is_asked_for {
+                        true => ("interrupted", "interrupted".to_owned(), Retreat::Interrupted),
+                        false => ("error", error.to_string(), Retreat::Environment),
+                    };
+                    (Finding::new(Severity::Blocker, &task.id, kind, message), reason)
+                }
+            };
+            self.progress.findings.push(finding);
+            return self.retreat(reason);
+        }
+        self.progress.database_after = self.database_if(self.progress.database_before.is_some());
+        let is_named =
+            |name: &String| plan.tasks.iter().flat_map(|task| task.files.paths()).any(|path| path.as_str() == name);
+        self.progress.side_effects = self.trail.changed().into_iter().filter(|name| !is_named(name)).collect();
+        self.session.standing = Change::feature(Default::default(), &self.progress).standing();
+        self.finish(SessionState::Applied)
+    }
+
+    fn task(&mut self, step: usize, task: &Task) -> Result<(), Stop> {
+        self.ports.stop_if_cancelled()?;
+        let has_commands = task.all_commands().next().is_some();
+        // A step that starts over keeps its first sight of the database, in case its rollback left something.
+        let earlier = self.progress.steps.drain(step..).next().and_then(|earlier| earlier.database_before);
+        self.progress.steps.push(TaskRun { task: task.id.clone(), ..TaskRun::default() });
+        self.save()?;
+        self.trail.watch(step, has_commands)?;
+        if has_commands && self.progress.database_before.is_none() {
+            self.progress.database_before = self.database_if(true);
+            self.save()?;
+        }
+        for check in &task.validation.preconditions {
+            self.require(task, check, "precondition")?;
+        }
+        let migrates = task.rollback.commands.iter().any(Command::is_a_migration);
+        self.progress.steps[step].database_before = earlier.or_else(|| self.database_if(migrates));
+        self.progress.steps[step].has_written = true;
+        self.save()?;
+        // Commands may have changed the files since the plan was checked.
+        let played = play(task, &|path| check::read(self.ports, path)).map_err(|problems| {
+            let messages: Vec<String> = problems.0.into_iter().map(|problem| problem.message).collect();
+            let finding = Finding::new(Severity::Blocker, &task.id, "edit_failed", messages.join("; "));
+            Stop::Failed(Box::new(finding), Retreat::Blocker)
+        })?;
+        self.trail.write(&played)?;
+        for command in &task.commands {
+            self.command(step, task, command)?;
+        }
+        self.progress.steps[step].database_after = self.database_if(migrates && !task.commands.is_empty());
+        for check in task.validation.afterwards() {
+            self.progress.steps[step].checks_passed += usize::from(self.require(task, check, "check")?);
+        }
+        self.ports.stop_if_cancelled()?;
+        self.trail.settle()?;
+        self.progress.steps[step].state = TaskState::Done;
+        Ok(self.save()?)
+    }
+
+    fn command(&mut self, step: usize, task: &Task, command: &Command) -> Result<(), Stop> {
+        self.progress.steps[step].commands.begun += 1;
+        self.save()?;
+        match self.prober().run(command)? {
+            None => self.progress.steps[step].commands.done += 1,
+            Some(failure) => {
+                let severity = if command.continue_on_error { Severity::Warning } else { Severity::Blocker };
+                self.report(failure.finding(severity, task, "command_failed"), failure.is_the_machines)?;
+            }
+        }
+        Ok(self.save()?)
+    }
+
+    /// Makes the check, and if it fails tries its repair. Says whether it holds in the end.
+    fn require(&mut self, task: &Task, check: &Check, what: &str) -> Result<bool, Stop> {
+        let Some(mut failure) = self.prober().check(check)? else { return Ok(true) };
+        let mut hint = None;
+        // Nothing is repaired on the word of a check that could not be made.
+        if let Some(repair) = check.repair.as_ref().filter(|_| failure.is_measured) {
+            let destroys = repair.needs_consent();
+            if destroys && !self.allows_data_loss && !self.around.overseer.allows_data_loss(task, check) {
+                self.ports.stop_if_cancelled()?;
+                hint = Some("its repair may destroy data, and was not run; --allow-data-loss lets it".to_owned());
+            } else {
+                let Some(after) = self.repair(task, check, &repair.commands, destroys)? else { return Ok(true) };
+                failure = after;
+            }
+        }
+        let verb = if failure.is_measured { "failed" } else { "could not be made" };
+        failure.message = match check.error_message.as_str() {
+            own if own.is_empty() || !failure.is_measured => format!("{what} {verb}: {check}"),
+            own => format!("{own} ({what} {verb}: {check})"),
+        };
+        let finding = Finding { hint, ..failure.finding(check.severity, task, Finding::CHECK_FAILED) };
+        self.report(finding, failure.is_the_machines).map(|()| false)
+    }
+
+    fn repair(
+        &mut self,
+        task: &Task,
+        check: &Check,
+        commands: &[Command],
+        destroys: bool,
+    ) -> Result<Option<Failure>, Stop> {
+        let (kind, cost) =
+            if destroys { ("data_loss", "; no rollback brings back what it destroys") } else { ("repaired", "") };
+        let message = format!("a repair was run, since this did not hold: {check}{cost}");
+        let evidence = commands.iter().map(|command| format!("$ {command}")).collect();
+        self.progress.findings.push(Finding { evidence, ..Finding::new(Severity::Warning, &task.id, kind, message) });
+        self.save()?;
+        for command in commands {
+            if let Some(mut failure) = self.prober().run(command)?.filter(|_| !command.continue_on_error) {
+                failure.evidence.insert(0, format!("its repair failed too: {}", failure.message));
+                return Ok(Some(failure));
+            }
+        }
+        Ok(self.prober().check(check)?)
+    }
+
+    fn report(&mut self, finding: Finding, is_the_machines: bool) -> Result<(), Stop> {
+        if finding.severity == Severity::Blocker {
+            return Err(Stop::Failed(
+                Box::new(finding),
+                if is_the_machines { Retreat::Environment } else { Retreat::Blocker },
+            ));
+        }
+        self.progress.findings.push(finding);
+        Ok(())
+    }
+
+    pub(super) fn prober(&self) -> Prober<'_> {
+        let database = self.progress.plan.database().unwrap_or(Plan::USUAL_DATABASE);
+        Prober { ports: self.ports, machine: self.around.machine, database, pulse: self.trail.pulse() }
+    }
+
+    /// A plan that neither names a database nor migrates one has no business with it.
+    fn database(&self) -> Option<Result<DatabaseState, Unmeasured>> {
+        let plan = &self.progress.plan;
+        let migrates = plan.tasks.iter().flat_map(|task| &task.rollback.commands).any(Command::is_a_migration);
+        let database = plan.database().or(migrates.then_some(Plan::USUAL_DATABASE))?;
+        Some(self.around.machine.catalog(database).map(|catalog| catalog.state()))
+    }
+
+    pub(super) fn database_if(&self, is_wanted: bool) -> Option<DatabaseState> {
+        is_wanted.then(|| self.database()?.ok()).flatten()
+    }
+
+    pub(super) fn require_database(&self) -> Result<Option<DatabaseState>, Error> {
+        self.database().transpose().map_err(|unmeasured| match unmeasured {
+            Unmeasured::Interrupted => Error::Interrupted,
+            Unmeasured::Broken(why) | Unmeasured::OutOfReach(why) => Error::NoDatabase(why),
+        })
+    }
+
+    pub(super) fn say(&self, doing: String) {
+        self.ports.events.emit(Event::Applying(doing));
+    }
+
+    pub(super) fn save(&self) -> Result<(), Error> {
+        self.ports.sessions.replace(&Session { feature: Some(Box::new(self.progress.clone())), ..self.session.clone() })
+    }
+
+    pub(super) fn finish(mut self, state: SessionState) -> Result<Session, Error> {
+        (self.session.state, self.progress.copies) = (state, self.trail.close()?);
+        self.save()?;
+        Ok(self.into_session())
+    }
+
+    pub(super) fn into_session(self) -> Session {
+        Session { feature: Some(Box::new(self.progress)), ..self.session }
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}

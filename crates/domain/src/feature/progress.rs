@@ -1,0 +1,176 @@
+//! How far a plan has come. This is stored with its session, so these names are a format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Finding, Plan, Severity};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub plan: Plan,
+    /// One for each task that has begun, in the order of running.
+    pub steps: Vec<TaskRun>,
+    /// Set before the first task is taken back for good.
+    pub retreat: Option<Retreat>,
+    /// What checking and running the plan have found.
+    pub findings: Vec<Finding>,
+    pub database_before: Option<DatabaseState>,
+    pub database_after: Option<DatabaseState>,
+    /// The files that commands changed, made or deleted, and that the plan does not name.
+    pub side_effects: Vec<String>,
+    /// What taking it back could not restore.
+    pub remains: Vec<Finding>,
+    /// Files that commands had changed, and that were left because somebody has changed them since.
+    pub spared: Vec<String>,
+    /// The folder that keeps a copy of each file that taking it back replaced or removed.
+    pub copies: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retreat {
+    Blocker,
+    /// A check could not be made.
+    Environment,
+    Interrupted,
+    Undo,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskRun {
+    pub task: String,
+    pub state: TaskState,
+    /// It got past its preconditions.
+    pub has_written: bool,
+    pub commands: Count,
+    pub rollback: Count,
+    /// Of those that follow its commands.
+    pub checks_passed: usize,
+    /// Known only if its rollback is a migration.
+    pub database_before: Option<DatabaseState>,
+    pub database_after: Option<DatabaseState>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    #[default]
+    Begun,
+    Done,
+    TakenBack,
+}
+
+/// How many of a list of commands have been started, and how many are behind us.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Count {
+    pub begun: usize,
+    pub done: usize,
+}
+
+/// Digests, which hold none of the user's data.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DatabaseState {
+    /// By names such as `table users`.
+    pub objects: BTreeMap<String, String>,
+    /// A table records the migrations.
+    pub has_ledger: bool,
+    pub migrations: BTreeSet<String>,
+}
+
+/// Whether to run one command of a rollback.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Run,
+    NothingToTakeBack,
+    /// It might take back what the plan never did.
+    Unsafe(&'static str),
+}
+
+impl Progress {
+    pub fn new(plan: Plan, findings: Vec<Finding>) -> Self {
+        let (steps, side_effects, remains, spared) = Default::default();
+        let (retreat, database_before, database_after, copies) = (None, None, None, None);
+        Self { plan, steps, retreat, findings, database_before, database_after, side_effects, remains, spared, copies }
+    }
+
+    /// Every task is done, something was checked afterwards, nothing failed, and nothing is left to write.
+    pub fn is_proven(&self) -> bool {
+        let done = self.steps.iter().filter(|step| step.state == TaskState::Done).count();
+        let has_failure =
+            self.findings.iter().any(|own| own.severity < Severity::Warning || own.kind == Finding::CHECK_FAILED);
+        let is_checked = self.steps.iter().any(|step| step.checks_passed > 0);
+        done == self.plan.tasks.len() && is_checked && !has_failure && self.plan.work_left().next().is_none()
+    }
+
+    /// Whether somebody has migrated the database since the plan was applied.
+    pub fn is_overtaken(&self, now: &DatabaseState) -> bool {
+        let steps = self.steps.iter().flat_map(|step| [&step.database_before, &step.database_after]);
+        let states = steps.chain([&self.database_before, &self.database_after]).flatten();
+        let known: BTreeSet<&String> = states.flat_map(|state| &state.migrations).collect();
+        self.database_after.is_some() && now.migrations.iter().any(|row| !known.contains(row))
+    }
+
+    /// What the plan changed in the database and is not as it was.
+    pub fn left_in(&self, now: &DatabaseState) -> Vec<String> {
+        let Some(before) = &self.database_before else { return Vec::new() };
+        let differs = |state: &DatabaseState, name: &str| state.objects.get(name) != before.objects.get(name);
+        let is_ours = |name: &str| self.database_after.as_ref().is_none_or(|after| differs(after, name));
+        let names: BTreeSet<&String> = before.objects.keys().chain(now.objects.keys()).collect();
+        let said = |name: &String| match (before.objects.contains_key(name), now.objects.contains_key(name)) {
+            (false, _) => format!("{name} is still in the database"),
+            (_, false) => format!("{name} is gone from the database"),
+            _ => format!("{name} is not as it was"),
+        };
+        let mut left: Vec<_> = names.into_iter().filter(|name| differs(now, name) && is_ours(name)).map(said).collect();
+        let after = self.database_after.as_ref().unwrap_or(now);
+        if after.migrations.difference(&before.migrations).any(|row| now.migrations.contains(row)) {
+            left.push("the database still records a migration of the plan".into());
+        }
+        left
+    }
+}
+
+impl TaskRun {
+    /// Whether its rollback may have anything to take back. `own` are the task's commands.
+    pub fn has_acted(&self, own: &[Command]) -> bool {
+        self.has_written && (own.is_empty() || self.commands.begun > 0)
+    }
+
+    /// A migration that failed, or that is taken back already, must not cost the user the one before it.
+    pub fn need_for(&self, index: usize, command: &Command, own: &[Command], now: Evidence) -> Need {
+        let is_migration = |command: &Command| command.is_a_migration();
+        let first = own.iter().position(is_migration);
+        if !is_migration(command) {
+            return Need::Run;
+        }
+        // Of several commands, none of which says what it does, any may have been the migration.
+        let has_completed = self.commands.done > first.unwrap_or(own.len().saturating_sub(1));
+        let is_certain = has_completed && index >= self.rollback.begun;
+        let Some((before, database)) = self.database_before.as_ref().zip(now.database) else {
+            return match is_certain || now.is_vouched_for || !command.steps_back() {
+                true => Need::Run,
+                false => Need::Unsafe("it is unknown whether the migration took place"),
+            };
+        };
+        let has_ledger = before.has_ledger || database.has_ledger;
+        let is_unrecorded = has_ledger && database.migrations == before.migrations;
+        let is_untouched = database.objects == before.objects && database.migrations == before.migrations;
+        let is_overtaken = self.database_after.as_ref().is_some_and(|after| after.migrations != database.migrations);
+        if is_unrecorded && command.steps_back() || is_untouched && (has_ledger || !is_certain) {
+            Need::NothingToTakeBack
+        } else if is_overtaken && command.steps_back() && index == 0 {
+            Need::Unsafe("the latest migration is not this task's")
+        } else {
+            Need::Run
+        }
+    }
+}
+
+/// What is known when a rollback is about to run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evidence<'a> {
+    pub database: Option<&'a DatabaseState>,
+    /// The rollback has conditions of its own, and they hold.
+    pub is_vouched_for: bool,
+}

@@ -1,0 +1,231 @@
+//! What each task of a plan did to the files, its commands included, kept so that it can be taken back after a kill.
+
+mod restore;
+mod rules;
+mod survey;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::TryLockError;
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use testcraft_application::feature::{Trail, Trails};
+use testcraft_application::{Error, Workspace};
+use testcraft_domain::feature::{Plan, Played};
+use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
+
+use self::rules::Rules;
+use self::survey::{Entry, Name, Surveyor};
+use crate::{Git, Repository, journal};
+
+const FOLDER: &str = "features";
+const LEDGER: &str = "ledger.json";
+const PULSE: &str = "pulse";
+const CONTENTS: &str = "contents";
+const COPIES: &str = "taken-back";
+const VERSION: u32 = 1;
+/// How long a command may have gone on after the last beat, if its supervisor died too.
+const MISSED_BEATS: Duration = Duration::from_secs(2);
+
+/// For each path, what was there before and after.
+type Changes = BTreeMap<Name, (Option<Entry>, Option<Entry>)>;
+
+#[derive(Serialize, Deserialize)]
+struct Ledger {
+    version: u32,
+    /// None if the plan has no commands.
+    rules: Option<Rules>,
+    steps: BTreeMap<usize, Changes>,
+    watch: Option<Watch>,
+}
+
+/// The files as they were when a step began to change them.
+#[derive(Serialize, Deserialize)]
+struct Watch {
+    step: usize,
+    sees_everything: bool,
+    files: BTreeMap<Name, Entry>,
+    /// A copy of the project has another, and times that mean nothing.
+    pulse_inode: u64,
+}
+
+struct FileTrail {
+    root: PathBuf,
+    folder: PathBuf,
+    /// The paths that the plan names, and their folders. They count even if git ignores them.
+    named: BTreeSet<Name>,
+    ledger: Ledger,
+    surveyor: Surveyor,
+}
+
+impl Trails for Git {
+    fn lock(&self) -> Result<Box<dyn Send>, Error> {
+        let file = fs_err::File::open(own_folder(&self.root)?)?.into_file();
+        match file.try_lock() {
+            Ok(()) => Ok(Box::new(file)),
+            Err(TryLockError::WouldBlock) => Err(Error::PlanRunning),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn Trail>, Error> {
+        let folder = own_folder(&self.root)?.join(session.to_string());
+        let ledger = if is_new {
+            // A history that was started afresh uses the old numbers again.
+            if folder.exists() {
+                fs_err::remove_dir_all(&folder)?;
+            }
+            let has_commands = plan.tasks.iter().any(|task| task.all_commands().next().is_some());
+            let rules = has_commands.then(|| Rules::of(self)).transpose()?;
+            Ledger { version: VERSION, rules, steps: BTreeMap::new(), watch: None }
+        } else {
+            let path = folder.join(LEDGER);
+            let ledger = serde_json::from_slice::<Ledger>(&fs_err::read(&path)?).ok();
+            let unfit = || io::Error::other(format!("{} is damaged, or from a newer testcraft", path.display()));
+            ledger.filter(|ledger| ledger.version == VERSION).ok_or_else(unfit)?
+        };
+        fs_err::create_dir_all(folder.join(CONTENTS))?;
+        let named = plan.tasks.iter().flat_map(|task| task.files.paths()).flat_map(RepoPath::ancestors);
+        let named = named.filter(|path| !path.is_root()).map(|path| Name(path.as_str().into())).collect();
+        let surveyor = Surveyor::new(&self.root, folder.join(CONTENTS));
+        let mut trail = FileTrail { root: self.root.clone(), folder, named, ledger, surveyor };
+        trail.record(trail.last_sign_of_life())?;
+        Ok(Box::new(trail))
+    }
+}
+
+impl Trail for FileTrail {
+    fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error> {
+        let files = self.survey(sees_everything, true)?;
+        self.beat(true)?;
+        self.ledger.watch = Some(Watch { step, sees_everything, files, pulse_inode: self.pulse().metadata()?.ino() });
+        Ok(self.save()?)
+    }
+
+    fn write(&mut self, played: &Played) -> Result<(), Error> {
+        self.beat(false)?;
+        for path in &played.deleted_binaries {
+            fs_err::remove_file(path.under(&self.root))?;
+        }
+        Repository::new(&self.root, &self.folder).apply(&played.patch, &[])?;
+        for file in played.task.files.create.iter().filter(|file| file.executable) {
+            let path = file.path.under(&self.root);
+            let mode = fs_err::metadata(&path)?.mode();
+            fs_err::set_permissions(path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))?;
+        }
+        Ok(self.beat(true)?)
+    }
+
+    fn pulse(&self) -> PathBuf {
+        self.folder.join(PULSE)
+    }
+
+    fn settle(&mut self) -> Result<(), Error> {
+        Ok(self.record(None)?)
+    }
+
+    fn changed(&self) -> Vec<String> {
+        let is_a_file = |entry: &Option<Entry>| entry.as_ref().is_some_and(|entry| !entry.is_folder());
+        let histories = self.histories(0).into_iter().filter(|(_, states)| states.first() != states.last());
+        histories.filter(|(_, states)| states.iter().any(is_a_file)).map(|(name, _)| name.to_string()).collect()
+    }
+
+    fn edited_since(&mut self, first_step: usize) -> Result<Vec<String>, Error> {
+        let mut edited = Vec::new();
+        for (name, states) in self.histories(first_step) {
+            let now = self.surveyor.look(&name, false)?;
+            let is_only_a_folder = states.iter().chain([&now]).flatten().all(Entry::is_folder);
+            if !is_only_a_folder && !states.contains(&now) {
+                edited.push(name.to_string());
+            }
+        }
+        Ok(edited)
+    }
+
+    fn restore(&mut self, step: usize, spared: &[String]) -> Result<Vec<String>, Error> {
+        let Some(changes) = self.ledger.steps.get(&step) else { return Ok(Vec::new()) };
+        let wanted = changes.iter().filter(|(name, _)| !spared.contains(&name.to_string()));
+        let wanted: Vec<_> = wanted.map(|(name, (before, _))| (name, before.as_ref())).collect();
+        let failures = restore::restore(&mut self.surveyor, &wanted, &self.folder.join(COPIES));
+        if failures.is_empty() {
+            self.ledger.steps.remove(&step);
+            self.save()?;
+        }
+        Ok(failures)
+    }
+
+    fn close(&mut self) -> Result<Option<String>, Error> {
+        let before = self.ledger.steps.values().flat_map(Changes::values).filter_map(|(before, _)| before.as_ref());
+        let needed: BTreeSet<&str> = before.filter_map(Entry::content).collect();
+        for file in fs_err::read_dir(self.folder.join(CONTENTS))? {
+            let file = file?;
+            if !file.file_name().to_str().is_some_and(|name| needed.contains(name)) {
+                fs_err::remove_file(file.path())?;
+            }
+        }
+        let copies = self.folder.join(COPIES);
+        Ok(copies.strip_prefix(&self.root).ok().filter(|_| copies.exists()).map(|path| path.display().to_string()))
+    }
+}
+
+impl FileTrail {
+    fn survey(&mut self, sees_everything: bool, keeps: bool) -> io::Result<BTreeMap<Name, Entry>> {
+        self.surveyor.survey(self.ledger.rules.as_ref().filter(|_| sees_everything), &self.named, keeps)
+    }
+
+    /// Ends the watch. What changed after `end` is not the step's doing.
+    fn record(&mut self, end: Option<SystemTime>) -> io::Result<()> {
+        if let Some(Watch { step, sees_everything, .. }) = self.ledger.watch {
+            let now = self.survey(sees_everything, false)?;
+            let before = self.ledger.watch.take().map(|watch| watch.files).unwrap_or_default();
+            let changes = self.ledger.steps.entry(step).or_default();
+            for name in before.keys().chain(now.keys()).filter(|name| before.get(name) != now.get(name)) {
+                let is_later =
+                    |entry: &Entry| !entry.is_folder() && end.is_some_and(|end| self.surveyor.changed_after(name, end));
+                let after = now.get(name).map(|entry| if is_later(entry) { Entry::Unknown } else { entry.clone() });
+                changes.entry(name.clone()).or_insert_with(|| (before.get(name).cloned(), None)).1 = after;
+            }
+        }
+        self.save()
+    }
+
+    /// When the run that left a watch open stopped changing files, if that can be told.
+    fn last_sign_of_life(&self) -> Option<SystemTime> {
+        let inode = self.ledger.watch.as_ref()?.pulse_inode;
+        let pulse = self.pulse().metadata().ok().filter(|pulse| pulse.ino() == inode)?;
+        Some(pulse.modified().ok()? + if pulse.len() > 0 { Duration::ZERO } else { MISSED_BEATS })
+    }
+
+    /// As a command's supervisor does.
+    fn beat(&self, is_at_rest: bool) -> io::Result<()> {
+        fs_err::write(self.pulse(), if is_at_rest { "." } else { "" })
+    }
+
+    /// Each path's states, oldest first.
+    fn histories(&self, first_step: usize) -> BTreeMap<Name, Vec<Option<Entry>>> {
+        let mut histories = BTreeMap::<Name, Vec<_>>::new();
+        for (name, (before, after)) in self.ledger.steps.range(first_step..).flat_map(|(_, changes)| changes) {
+            histories.entry(name.clone()).or_default().extend([before.clone(), after.clone()]);
+        }
+        histories
+    }
+
+    fn save(&self) -> io::Result<()> {
+        let _lock = journal::lock(&self.root)?;
+        journal::replace(&self.root, &self.folder.join(LEDGER), &serde_json::to_vec(&self.ledger)?)
+    }
+}
+
+/// It holds copies of the user's files, whatever their own permissions are, so only the user may read it.
+fn own_folder(root: &Path) -> io::Result<PathBuf> {
+    let folder = journal::state_folder(root)?.join(FOLDER);
+    if folder.is_symlink() {
+        return Err(io::Error::other(format!("{STATE_FOLDER}/{FOLDER} is a symbolic link")));
+    }
+    fs_err::create_dir_all(&folder)?;
+    fs_err::set_permissions(&folder, PermissionsExt::from_mode(0o700))?;
+    Ok(folder)
+}

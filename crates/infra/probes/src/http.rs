@@ -1,0 +1,101 @@
+//! One request, to a server that is running or that is started for it.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use reqwest::{Client, Method, RequestBuilder, Url};
+use testcraft_application::feature::{Answer, Unmeasured};
+use testcraft_domain::feature::HttpCheck;
+use testcraft_process::Child;
+
+use crate::variables::Variables;
+use crate::{LocalMachine, cause, out_of_reach, printed};
+
+const LIMIT: Duration = Duration::from_secs(30);
+const USUAL_START: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_BODY: usize = 8 << 20;
+
+pub(crate) fn request(machine: &LocalMachine, check: &HttpCheck, pulse: &Path) -> Result<Answer, Unmeasured> {
+    let mut variables = machine.variables();
+    let Some(server) = &check.server else {
+        let unanswered = |error| out_of_reach(format!("nothing answers there: {}", described(error)));
+        return machine.block_on(async { send(prepared(check, &variables)?).await.map_err(unanswered) });
+    };
+    let mut process = machine.process(server, pulse)?;
+    if check.url.contains("${PORT") {
+        let port = server.environment.get("PORT").cloned().map_or_else(free_port, Ok)?;
+        process.set("PORT", &port);
+        variables.0.insert("PORT".into(), port);
+    }
+    let mut child = Child::in_background(&process).map_err(out_of_reach)?;
+    let deadline = Instant::now() + server.timeout_ms.map_or(USUAL_START, |_| server.timeout());
+    let answer = machine.block_on(async {
+        loop {
+            let why = match send(prepared(check, &variables)?).await {
+                // Whatever answered is somebody else's.
+                _ if child.has_ended() => "its server ended before it answered".to_owned(),
+                Ok(answer) => return Ok(answer),
+                Err(error) if error.is_connect() && Instant::now() < deadline => {
+                    tokio::time::sleep(PAUSE).await;
+                    continue;
+                }
+                Err(error) => format!("its server does not answer: {}", described(error)),
+            };
+            return Err(Unmeasured::Broken(why));
+        }
+    });
+    let log = printed(child.finish(Duration::ZERO, machine.cancel).map_err(out_of_reach)?);
+    answer.map_err(|unmeasured| match unmeasured {
+        Unmeasured::Broken(why) => Unmeasured::Broken(format!("{why}\n{log}")),
+        other => other,
+    })
+}
+
+fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, Unmeasured> {
+    let expanded = |text: &str| variables.expand(text).map_err(Unmeasured::OutOfReach);
+    let broken =
+        |what: &str, error: &dyn std::error::Error| Unmeasured::Broken(format!("its {what} is unfit: {error}"));
+    let url = Url::parse(&expanded(&check.url)?).map_err(|error| broken("URL", &error))?;
+    let method = Method::from_bytes(check.method().as_bytes()).map_err(|error| broken("method", &error))?;
+    // A redirect is an answer too, and would take the headers to a place that nobody approved.
+    let mut client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(LIMIT);
+    if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        client = client.no_proxy();
+    }
+    if url.scheme() == "http" {
+        client = client.tls_certs_only([]);
+    }
+    let mut request = client.build().map_err(|error| out_of_reach(described(error)))?.request(method, url);
+    for (name, value) in &check.headers {
+        request = request.header(name, expanded(value)?);
+    }
+    if let Some(json) = &check.json {
+        request = request.body(json.to_string());
+        if !check.headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
+            request = request.header("content-type", "application/json");
+        }
+    }
+    Ok(request)
+}
+
+async fn send(request: RequestBuilder) -> reqwest::Result<Answer> {
+    let started = Instant::now();
+    let (mut response, mut body) = (request.send().await?, Vec::new());
+    while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LONGEST_BODY) {
+        body.extend(chunk);
+    }
+    let body = String::from_utf8_lossy(&body).into_owned();
+    Ok(Answer { status: response.status().as_u16(), body, elapsed: started.elapsed() })
+}
+
+fn free_port() -> Result<String, Unmeasured> {
+    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+    address.map(|address| address.port().to_string()).map_err(out_of_reach)
+}
+
+/// Without the URL, which may hold a secret by now.
+fn described(error: reqwest::Error) -> String {
+    cause(&error.without_url())
+}

@@ -1,0 +1,46 @@
+//! From a plan's file to its check, its run and its undoing.
+
+use std::path::Path;
+
+use testcraft_application::Error;
+use testcraft_application::feature::{self, Applied, Checked, Outcome, Request, Surroundings};
+use testcraft_domain::feature::Plan;
+use testcraft_domain::{Session, SessionId};
+use testcraft_probes::LocalMachine;
+
+use crate::project::Project;
+
+const LARGEST_PLAN: u64 = 16 << 20;
+
+impl Project<'_> {
+    /// JSON or YAML; `-` is the standard input.
+    pub fn feature_plan_in(&self, file: &Path) -> Result<Plan, Error> {
+        Ok(Plan::read(&self.text_of(file, LARGEST_PLAN)?)?)
+    }
+
+    pub fn check_feature<'p>(&self, plan: &'p Plan) -> Result<Checked<'p>, Error> {
+        feature::check(&self.ports(None), plan)
+    }
+
+    pub fn apply_feature<'p>(&self, plan: &'p Plan, request: Request) -> Result<Applied<'p>, Error> {
+        self.with_surroundings(|around| feature::apply(&self.ports(None), around, plan, request))
+    }
+
+    /// A pending plan is checked again, and a plan that was cut short is not.
+    pub fn resume_feature<'p>(
+        &self,
+        session: &'p Session,
+        request: Request,
+    ) -> Result<(Option<Checked<'p>>, Outcome), Error> {
+        self.with_surroundings(|around| feature::resume(&self.ports(None), around, session, request))
+    }
+
+    pub(crate) fn undo_feature(&self, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
+        self.with_surroundings(|around| feature::undo(&self.ports(None), around, id, is_dry_run))
+    }
+
+    fn with_surroundings<T>(&self, work: impl FnOnce(Surroundings) -> T) -> T {
+        let machine = LocalMachine { root: self.root(), project: &self.location.project, cancel: &self.cancel };
+        work(Surroundings { machine: &machine, trails: &self.git, overseer: self.host })
+    }
+}
