@@ -9,9 +9,10 @@ use crate::project::{checkout, tree};
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
         "domain" => &[],
-        "engine" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
-        "application" => &["domain", "repair", "polyglot"],
-        "parser" | "store" => &["domain", "application"],
+        "engine" | "map" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
+        "application" => &["domain", "map", "repair", "polyglot"],
+        "parser" => &["domain", "application", "map"],
+        "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
         "runners" => &["domain", "application", "process", "coverage"],
         "git" | "llm" | "probes" => &["domain", "application", "process"],

@@ -86,6 +86,15 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: FeatureCommand,
     },
+    /// Show where the project's parts meet: imports, endpoints, tables, events and components; none of it is run
+    Map {
+        /// Print a Mermaid diagram
+        #[arg(long, conflicts_with = "json")]
+        mermaid: bool,
+        /// List everything, and not only the first of each kind; in a diagram, files and not folders
+        #[arg(long)]
+        all: bool,
+    },
     /// List the changes that testcraft has made or holds
     Sessions {
         #[command(subcommand)]

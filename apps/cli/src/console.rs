@@ -75,8 +75,8 @@ impl Console {
     }
 
     pub(crate) fn json(&self, document: &impl Serialize) {
-        let mut stdout = io::stdout();
-        let _ = serde_json::to_writer_pretty(&mut stdout, document).map(|()| writeln!(stdout));
+        let mut stdout = io::BufWriter::new(io::stdout());
+        let _ = serde_json::to_writer_pretty(&mut stdout, document).map(|()| writeln!(stdout).and(stdout.flush()));
     }
 
     pub(crate) fn error(&self, message: &str, hint: Option<&str>) {

@@ -8,6 +8,7 @@ mod feature;
 mod fixed;
 mod history;
 mod json;
+mod map;
 mod qa;
 mod status;
 mod summary;
@@ -108,6 +109,12 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             status
         }
         Command::Feature { command } => feature::run(command, &project, console, is_dry_run)?,
+        Command::Map { mermaid, all } => {
+            let map = project.map()?;
+            let text = || if *mermaid { map::diagram(&map, *all) } else { map::summary(&map, *all) };
+            console.result(&map::Document(&map), text);
+            Status::Done
+        }
         Command::Doctor => {
             let diagnosis = project.doctor()?;
             console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));

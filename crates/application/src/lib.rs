@@ -28,6 +28,7 @@ pub mod generate;
 pub mod history;
 pub mod init;
 pub mod manual_fix;
+pub mod map;
 pub mod plan;
 pub mod qa;
 pub mod scaffold;

@@ -99,6 +99,7 @@ pub trait Parser: Sync {
     fn merge(&self, existing: &str, addition: &str) -> String;
     /// The import roots that a packaging file names, relative to it.
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String>;
+    fn for_map(&self) -> &dyn testcraft_map::Reader;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

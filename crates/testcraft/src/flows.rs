@@ -197,6 +197,10 @@ impl Project<'_> {
         self.settings.budget.map_or(usual * author.map_or(1, |_| SLOWER_WITH_AN_AUTHOR), |budget| budget.0)
     }
 
+    pub fn map(&self) -> Result<testcraft_domain::map::ProjectMap, Error> {
+        testcraft_application::map::map(&self.ports(None))
+    }
+
     fn jobs(&self) -> usize {
         self.settings.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }

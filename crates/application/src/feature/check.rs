@@ -1,7 +1,7 @@
 //! Plays a plan in memory. Nothing is written and nothing is run.
 
-use super::unmapped::IntegrationReport;
 use testcraft_domain::feature::{Finding, Plan, Played, Severity, Task, rehearse};
+use testcraft_domain::map::IntegrationReport;
 use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath};
 
 use crate::{Error, Ports};
@@ -17,7 +17,7 @@ pub struct Checked<'a> {
 /// A plan whose edits cannot be made is an error; one whose parts do not meet has findings.
 pub fn check<'a>(ports: &Ports, plan: &'a Plan) -> Result<Checked<'a>, Error> {
     let played = rehearse(plan, &|path| read(ports, path))?;
-    let mut report = super::unmapped::integrations(ports, &played)?;
+    let mut report = crate::map::integrations(ports, &played)?;
     report.findings.extend(played.iter().filter_map(|played| one_way_migration(played.task)));
     report.findings.sort_by_key(|finding| played.iter().position(|played| played.task.id == finding.task));
     Ok(Checked { plan, played, report })

@@ -6,7 +6,6 @@ mod ports;
 mod probe;
 mod retreat;
 mod run;
-mod unmapped;
 
 pub use apply::{Applied, Outcome, Request, apply, resume, undo};
 pub use check::{Checked, check};

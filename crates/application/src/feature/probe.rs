@@ -84,7 +84,7 @@ impl Prober<'_> {
                 Observed::that(false, format!("{} does not exist", export.path))
             }
             Probe::Export(export) => {
-                let seen = super::unmapped::exports(self.ports, &export.path, &export.name).map_err(unreadable)?;
+                let seen = crate::map::exports(self.ports, &export.path, &export.name).map_err(unreadable)?;
                 let unseen = || Unmeasured::Broken(format!("only running {} would tell what it exports", export.path));
                 Observed { is_there: seen.ok_or_else(unseen)?, evidence: Vec::new() }
             }

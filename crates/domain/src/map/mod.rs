@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use data::{Column, Operation, Query, Table};
-pub use finding::{Finding, Integration, IntegrationReport, Problem, TaskChecks, Weight};
+pub use finding::{Integration, IntegrationReport, Problem, Weight};
 pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, UNKNOWN_PART};
 pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
 pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};

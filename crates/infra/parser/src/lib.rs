@@ -5,6 +5,7 @@ mod blocks;
 mod digest;
 mod facts;
 mod imports;
+mod lower;
 mod merge;
 mod names;
 mod outline;
@@ -58,6 +59,10 @@ impl Parser for TreeSitter {
 
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
         packaging::import_roots(file_name, &decoded(source))
+    }
+
+    fn for_map(&self) -> &dyn testcraft_map::Reader {
+        &lower::Lowerings
     }
 }
 

@@ -1,0 +1,105 @@
+use std::collections::BTreeMap;
+
+use testcraft_domain::map::{ApiCall, Endpoint, ImportTarget, ProjectMap, Reach, Table};
+use testcraft_domain::{Language, RepoPath};
+
+use crate::summary::{count, table};
+
+const MOST_ROWS: usize = 20;
+const MOST_OF_A_CYCLE: usize = 5;
+
+pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
+    if map.files.is_empty() && map.tables.is_empty() {
+        return "There is no Python, JavaScript, TypeScript or Go here.\n".into();
+    }
+    let most = if shows_all { usize::MAX } else { MOST_ROWS };
+    let (callers, mut queries) = (super::callers(map), super::queries(map));
+    let strays = queries.pop().unwrap_or_default();
+    let cycle = |files: &Vec<RepoPath>| {
+        let shown: Vec<&str> =
+            files.iter().take(if shows_all { usize::MAX } else { MOST_OF_A_CYCLE }).map(RepoPath::as_str).collect();
+        [shown.join(", ")
+            + &if shown.len() < files.len() {
+                format!(" and {} more", files.len() - shown.len())
+            } else {
+                String::new()
+            }]
+    };
+    let endpoint = |(own, calls): (&Endpoint, &Vec<&ApiCall>)| {
+        let guard = own.authentication.as_ref().map(|guard| format!("guarded by {guard}"));
+        let notes: Vec<String> = guard.into_iter().chain((!own.is_served()).then(|| "not mounted".into())).collect();
+        [own.method.clone(), own.path.clone(), own.at.to_string(), count(calls.len(), "caller"), notes.join(", ")]
+    };
+    let stored = |(own, queries): (&Table, &Vec<_>)| {
+        let asked = if queries.len() == 1 { "1 query".into() } else { format!("{} queries", queries.len()) };
+        [own.name.clone(), own.at.to_string(), count(own.columns.len(), "column"), asked]
+    };
+    let events = map.events.iter().map(|own| {
+        let first =
+            own.emitters.iter().chain(&own.listeners).next().map(|site| site.at.to_string()).unwrap_or_default();
+        [own.name.clone(), first, count(own.emitters.len(), "emitter"), count(own.listeners.len(), "listener")]
+    });
+    let components =
+        map.components.iter().map(|own| [own.name.clone(), own.at.to_string(), count(own.uses.len(), "use")]);
+    let contexts = map.contexts.iter().map(|own| {
+        [
+            own.name.clone(),
+            own.at.to_string(),
+            count(own.providers.len(), "provider"),
+            count(own.consumers.len(), "consumer"),
+        ]
+    });
+    let imports = map.files.iter().flat_map(|(path, file)| file.imports.iter().map(move |import| (path, import)));
+    let lost = imports.filter(|(_, import)| import.target == ImportTarget::Missing);
+    let unserved = map.calls.iter().filter(|call| matches!(call.reach, Reach::Nothing | Reach::OtherMethods(_)));
+    let unmatched = (lost
+        .map(|(path, import)| [format!("{path}:{}", import.line), format!("no module {}", import.specifier)]))
+    .chain(unserved.map(|call| {
+        [call.at.to_string(), format!("no endpoint {} {}", call.method.as_deref().unwrap_or("for"), call.path)]
+    }))
+    .chain(strays.iter().map(|query| [query.at.to_string(), format!("no table {}", query.table)]));
+    let sections = [
+        section("Cycles", most, map.cycles.iter().map(cycle)),
+        section("Endpoints", most, map.endpoints.iter().zip(&callers).map(endpoint)),
+        section("Tables", most, map.tables.iter().zip(&queries).map(stored)),
+        section("Events", most, events),
+        section("Components", most, components),
+        section("Contexts", most, contexts),
+        section("Leading nowhere", most, unmatched),
+        section("Unknown", most, map.unknowns.iter().map(|own| [own.at.to_string(), own.reason.clone()])),
+    ];
+    heading(map) + &sections.concat()
+}
+
+fn heading(map: &ProjectMap) -> String {
+    let mut languages: BTreeMap<&str, usize> = BTreeMap::new();
+    for file in map.files.values() {
+        let name = match file.language {
+            Language::Python => "Python",
+            Language::Go => "Go",
+            Language::JavaScript | Language::Other => "JS/TS",
+        };
+        *languages.entry(name).or_default() += 1;
+    }
+    let languages: Vec<String> = languages.iter().map(|(name, files)| count(*files, &format!("{name} file"))).collect();
+    let imports = count(map.files.values().map(|file| file.imported().len()).sum(), "import");
+    let totals = [
+        format!("{imports} between them"),
+        count(map.files.values().map(|file| file.exports.len()).sum(), "export"),
+        count(map.cycles.len(), "cycle"),
+    ];
+    [languages, totals.to_vec()].concat().join(" · ") + "\n"
+}
+
+fn section<const N: usize>(title: &str, most: usize, rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.collect();
+    let rest = rows
+        .len()
+        .checked_sub(most)
+        .filter(|rest| *rest > 0)
+        .map(|rest| format!("  and {rest} more, which --all lists\n"));
+    match rows.len() {
+        0 => String::new(),
+        all => format!("\n{title} ({all})\n{}{}", table("  ", rows.into_iter().take(most)), rest.unwrap_or_default()),
+    }
+}

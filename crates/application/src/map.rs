@@ -1,0 +1,60 @@
+//! Reads the project for its map, and for the check of a plan against it.
+
+use std::num::NonZeroUsize;
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::feature::Played;
+use testcraft_domain::map::{IntegrationReport, ProjectMap};
+use testcraft_map::{Codebase, Disk, File};
+
+use crate::{Error, Ports, parallel};
+
+const MOST_READERS: usize = 8;
+
+pub fn map(ports: &Ports) -> Result<ProjectMap, Error> {
+    Ok(testcraft_map::map(&read(ports)?))
+}
+
+/// What the played tasks would break, with nothing written and nothing run.
+pub fn integrations(ports: &Ports, played: &[Played]) -> Result<IntegrationReport, Error> {
+    testcraft_map::check(read(ports)?, played, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
+}
+
+/// Whether the file on disk exports the name; none if that cannot be seen.
+pub fn exports(ports: &Ports, path: &RepoPath, name: &str) -> Result<Option<bool>, Error> {
+    let mut paths = ports.workspace.files()?;
+    // A build's output is there, though git ignores it.
+    paths.extend(ports.workspace.exists(path).then(|| path.clone()));
+    Ok(testcraft_map::exports(&read_all(ports, &paths)?, path, name))
+}
+
+fn read(ports: &Ports) -> Result<Codebase, Error> {
+    read_all(ports, &ports.workspace.files()?)
+}
+
+fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
+    let one = |path: &RepoPath| {
+        ports.stop_if_cancelled()?;
+        Ok(match File::is_wanted(path).then(|| ports.workspace.read(path)) {
+            Some(Ok(Some(bytes))) => File::read(path.clone(), &bytes, ports.parser.for_map()),
+            Some(Err(error)) => File::unreadable(path.clone(), error.to_string()),
+            Some(Ok(None)) | None => File::listed(path.clone()),
+        })
+    };
+    let readers = std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_READERS);
+    Ok(Codebase::new(parallel::map(paths, readers, one)?))
+}
+
+impl Disk for Ports<'_> {
+    fn exists(&self, path: &RepoPath) -> bool {
+        self.workspace.exists(path)
+    }
+
+    fn text(&self, path: &RepoPath) -> Option<String> {
+        Ports::text(self, path).ok()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.cancel.is_requested()
+    }
+}

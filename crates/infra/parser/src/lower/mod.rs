@@ -1,0 +1,28 @@
+//! Source text to the map's one kind of tree.
+
+mod go;
+mod python;
+mod script;
+mod script_modules;
+mod writer;
+
+use testcraft_map::{Dialect, Reader, Tree};
+
+pub(crate) struct Lowerings;
+
+impl Reader for Lowerings {
+    fn tree(&self, dialect: Dialect, source: &str) -> Option<Tree> {
+        match dialect {
+            Dialect::Python => python::lower(source),
+            Dialect::TypeScript => {
+                writer::lower(source, tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), script::node)
+            }
+            Dialect::Tsx => writer::lower(source, tree_sitter_typescript::LANGUAGE_TSX.into(), script::node),
+            Dialect::Go => writer::lower(source, tree_sitter_go::LANGUAGE.into(), go::node),
+        }
+    }
+
+    fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
+        crate::packaging::import_roots(file_name, &crate::decoded(source))
+    }
+}

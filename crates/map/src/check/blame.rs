@@ -1,0 +1,171 @@
+//! Which task brought each fault about, and how much that weighs once the whole plan is known.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::feature::{Finding, Played, Severity};
+use testcraft_domain::map::{Integration, Problem, ProjectMap, Weight};
+
+use super::fault::{Fault, Key};
+use super::{Texts, modules};
+
+/// A task that uses one of these before it is there has its dependencies wrong.
+const NEEDED_AT_ONCE: [&str; 6] =
+    ["missing_module", "missing_export", "missing_table", "missing_column", "missing_endpoint", "wrong_method"];
+/// Commands that change a schema in ways that no file of the plan shows.
+const SCHEMA_COMMANDS: [&str; 7] =
+    ["create table", "alter table", "autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
+
+pub(super) struct Ledger<'a> {
+    played: &'a [Played<'a>],
+    /// Before the plan.
+    original: BTreeMap<Key, Vec<Fault>>,
+    /// Those that the plan is blamed for, and the same once they are mended.
+    open: BTreeMap<Key, Entry>,
+    closed: Vec<Entry>,
+    others: Vec<(usize, Finding)>,
+    /// The original ones that are still there.
+    inherited: BTreeMap<Key, Fault>,
+}
+
+struct Entry {
+    position: usize,
+    mended_by: Option<usize>,
+    fault: Fault,
+    evidence: Vec<String>,
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn new(played: &'a [Played<'a>], before: Vec<Fault>) -> Self {
+        let original = grouped(before);
+        let inherited =
+            original.iter().filter_map(|(key, faults)| Some((key.clone(), faults.first()?.clone()))).collect();
+        Self { played, original, open: BTreeMap::new(), closed: Vec::new(), others: Vec::new(), inherited }
+    }
+
+    /// All that is wrong after the task at this position.
+    pub(super) fn enter(&mut self, position: usize, faults: Vec<Fault>, map: &ProjectMap, texts: &Texts) {
+        let (mut new, mut inherited) = (BTreeMap::new(), BTreeMap::new());
+        for (key, mut faults) in grouped(faults) {
+            let earlier = self.original.get(&key).or_else(|| self.moved(&key)).map_or(&[][..], Vec::as_slice);
+            let is_worse = faults.iter().map(|own| own.weight).min() < earlier.iter().map(|own| own.weight).min();
+            let is_known_package =
+                key.0 == "undeclared_package" && self.original.keys().any(|own| (own.0, &own.2) == (key.0, &key.2));
+            faults.sort_by_key(|own| own.weight);
+            if earlier.is_empty() && !is_known_package || (is_worse && key.0 == "import_cycle") {
+                new.extend(faults.into_iter().next().map(|fault| (key, fault)));
+            } else {
+                inherited.extend(faults.into_iter().next().map(|fault| (key, fault)));
+            }
+        }
+        let mended = self.open.extract_if(.., |key, _| !new.contains_key(key));
+        self.closed.extend(mended.map(|(_, entry)| Entry { mended_by: Some(position), ..entry }));
+        for (key, mut fault) in new {
+            if self.open.get(&key).is_none_or(|entry| fault.weight < entry.fault.weight) {
+                if fault.rule == "import_cycle" && self.writes(position, &fault) {
+                    modules::describe_cycle(map, &mut fault);
+                }
+                let evidence = [&fault.at]
+                    .into_iter()
+                    .chain(&fault.related)
+                    .filter_map(|at| Some(format!("{at}: {}", texts.line(at)?)))
+                    .collect();
+                self.open.insert(key, Entry { position, mended_by: None, fault, evidence });
+            }
+        }
+        self.inherited = inherited;
+    }
+
+    pub(super) fn add(&mut self, position: usize, findings: Vec<Finding>) {
+        self.others.extend(findings.into_iter().map(|finding| (position, finding)));
+    }
+
+    /// The findings in the order of the tasks, and what was certainly broken before the plan and still is.
+    pub(super) fn close(self) -> (Vec<Finding>, Vec<Problem>) {
+        let mut entries: Vec<&Entry> = self.open.values().chain(&self.closed).collect();
+        entries.sort_by_key(|entry| (&entry.fault.at, entry.fault.rule));
+        // Each import along one cycle would say the same.
+        let mut cycles = BTreeSet::new();
+        entries.retain(|entry| {
+            let mut files: Vec<&str> =
+                entry.fault.message.rsplit(": ").next().unwrap_or_default().split(" -> ").skip(1).collect();
+            files.sort_unstable();
+            entry.fault.rule != "import_cycle" || (!files.is_empty() && cycles.insert((files, entry.fault.weight)))
+        });
+        let mut findings: Vec<(usize, Finding)> =
+            entries.into_iter().filter_map(|entry| Some((entry.position, self.finding(entry)?))).collect();
+        findings.extend(self.others);
+        findings.sort_by_key(|(position, finding)| (*position, finding.severity));
+        let broken = self.inherited.into_values().filter(|fault| fault.weight == Weight::Blocker).map(|fault| {
+            let message = if fault.message.is_empty() {
+                format!("it is in a cycle of imports with {}", fault.subject)
+            } else {
+                fault.message
+            };
+            Problem { rule: fault.rule, at: fault.at, message }
+        });
+        let mut broken: Vec<Problem> = broken.collect();
+        broken.sort_by(|a, b| a.at.cmp(&b.at));
+        (findings.into_iter().map(|(_, finding)| finding).collect(), broken)
+    }
+
+    /// The same fault in a file that the plan deletes, and writes again under another name.
+    fn moved(&self, (rule, path, subject): &Key) -> Option<&Vec<Fault>> {
+        let changes = || self.played.iter().flat_map(|step| &step.patch.changes);
+        let text = changes().find(|own| own.path == *path && own.before.is_none())?.after.as_ref();
+        let old = changes()
+            .find(|own| own.after.is_none() && (own.before.as_ref() == text || own.path.name() == path.name()))?;
+        self.original.get(&(*rule, old.path.clone(), subject.clone()))
+    }
+
+    fn writes(&self, position: usize, fault: &Fault) -> bool {
+        self.played[position].patch.changes.iter().any(|change| change.path == fault.at.file)
+    }
+
+    fn finding(&self, Entry { position, mended_by, fault, evidence }: &Entry) -> Option<Finding> {
+        let (task, mut weight, mut hint) = (self.played[*position].task, fault.weight, fault.hint.clone());
+        let is_provided_by = |command: &str| match fault.integration {
+            Integration::Database => SCHEMA_COMMANDS.iter().any(|words| command.to_lowercase().contains(words)),
+            _ if fault.rule == "undeclared_package" => command.contains(&fault.subject),
+            _ => fault
+                .wanted
+                .iter()
+                .filter_map(|path| path.rsplit('/').next())
+                .any(|name| name.contains('.') && !name.starts_with("__") && command.contains(name)),
+        };
+        let steps = self.played.iter().take(if fault.rule == "missing_module" { position + 1 } else { usize::MAX });
+        let provider = steps.flat_map(|step| &step.task.commands).find(|own| is_provided_by(&own.command));
+        match (mended_by.map(|later| &self.played[later].task.id), provider) {
+            (Some(_), _) if weight == Weight::Warning => return None,
+            (_, Some(_)) if fault.rule == "undeclared_package" => return None,
+            (_, Some(command)) => {
+                (weight, hint) = (Weight::Warning, Some(format!("`{}` may see to it", command.command)))
+            }
+            (Some(later), _)
+                if NEEDED_AT_ONCE.contains(&fault.rule)
+                    && self.writes(*position, fault)
+                    && !self.writes(mended_by.unwrap_or_default(), fault) =>
+            {
+                hint = Some(format!("task {later} provides it only later: make {} depend on {later}", task.id));
+            }
+            (Some(later), _) => {
+                (weight, hint) = (Weight::Warning, Some(format!("it stays so until task {later} mends it")))
+            }
+            (None, None) => {}
+        }
+        let severity = if weight == Weight::Blocker { Severity::Blocker } else { Severity::Warning };
+        let finding = Finding::new(severity, &task.id, fault.rule, fault.message.clone());
+        Some(Finding {
+            path: Some(fault.at.file.clone()),
+            line: Some(fault.at.line),
+            evidence: evidence.clone(),
+            hint,
+            ..finding
+        })
+    }
+}
+
+fn grouped(faults: Vec<Fault>) -> BTreeMap<Key, Vec<Fault>> {
+    let mut groups: BTreeMap<Key, Vec<Fault>> = BTreeMap::new();
+    faults.into_iter().for_each(|fault| groups.entry(fault.key()).or_default().push(fault));
+    groups
+}

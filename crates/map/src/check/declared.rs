@@ -1,0 +1,111 @@
+//! The integration points that a task says it has.
+
+use testcraft_domain::feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
+use testcraft_domain::map::{ANY_METHOD, EventChannel, ProjectMap};
+
+use crate::data::SOME_SCHEMA_UNSEEN;
+use crate::http::{SOME_ROUTES_UNSEEN, matches, normalised};
+use crate::program::Program;
+use crate::values::Lookup;
+
+/// Once the task is done.
+pub(super) fn unmet(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Finding> {
+    let finding = |point: &IntegrationPoint| {
+        let (is_certain, lack) = lack(program, map, task, point)?;
+        let severity = if is_certain { Severity::Blocker } else { Severity::Warning };
+        let finding = Finding::new(
+            severity,
+            &task.id,
+            "unmet_integration_point",
+            format!("its integration point {} is not met: {lack}", point.target),
+        );
+        Some(Finding { path: point.target_file.clone(), ..finding })
+    };
+    task.integration_points.iter().filter_map(finding).collect()
+}
+
+/// Once the plan is done.
+pub(super) fn unmet_at_the_end(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for point in &task.integration_points {
+        if let Some(test) = point.validation_test.as_ref().filter(|test| !program.codebase.files.contains_key(test)) {
+            let message = format!("{test} is to test {}, and does not exist once the plan is done", point.target);
+            findings.push(Finding {
+                path: Some(test.clone()),
+                ..Finding::new(Severity::Blocker, &task.id, "missing_file", message)
+            });
+        }
+        let is_imported = map
+            .files
+            .values()
+            .flat_map(|own| &own.imports)
+            .any(|own| own.names.contains(&point.target) || (own.names == ["*"] && !own.files().is_empty()));
+        if point.kind == IntegrationKind::Exports && !is_imported {
+            findings.push(Finding::new(
+                Severity::Warning,
+                &task.id,
+                "unused_export",
+                format!("it exports {}, which nothing imports", point.target),
+            ));
+        }
+    }
+    findings
+}
+
+/// Whether it is certain, and what is not there.
+fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoint) -> Option<(bool, String)> {
+    let (target, files) = (point.target.as_str(), &program.codebase.files);
+    if let Some(path) = point.target_file.as_ref().filter(|path| !files.contains_key(path)) {
+        return Some((task.commands.is_empty(), format!("{path} does not exist")));
+    }
+    let has_event = |has: fn(&EventChannel) -> bool| map.events.iter().any(|own| own.name == target && has(own));
+    match point.kind {
+        IntegrationKind::Imports | IntegrationKind::Exports => {
+            let is_absent = |path| {
+                files
+                    .get(path)
+                    .is_none_or(|file| file.dialect.is_none() || matches!(program.export(file, target), Lookup::Absent))
+            };
+            // The target may be the module itself.
+            let is_a_name = target.chars().all(|own| own.is_alphanumeric() || own == '_');
+            match (&point.target_file, point.kind) {
+                (Some(path), _) => {
+                    let is_the_module = path.name().split('.').next() == Some(target) || !map.files.contains_key(path);
+                    (is_a_name && !is_the_module && is_absent(path))
+                        .then(|| (true, format!("{path} does not export it")))
+                }
+                (None, IntegrationKind::Exports) => {
+                    task.files.paths().all(is_absent).then(|| (is_a_name, "none of the task's files exports it".into()))
+                }
+                (None, _) => {
+                    let mut imports =
+                        task.files.paths().filter_map(|path| map.files.get(path)).flat_map(|own| &own.imports);
+                    (!imports.any(|own| own.specifier.contains(target) || own.names.contains(&point.target)))
+                        .then(|| (false, "none of the task's files imports it".into()))
+                }
+            }
+        }
+        IntegrationKind::ApiCall => {
+            let (method, path) =
+                target.split_once(' ').map_or((None, target), |(method, path)| (Some(method), path.trim()));
+            let takes = |own: &str| method.is_none_or(|method| own.eq_ignore_ascii_case(method) || own == ANY_METHOD);
+            let is_there = map.endpoints.iter().any(|own| takes(&own.method) && matches(own, &normalised(path).0));
+            // Until it is mounted, an endpoint lacks its prefix.
+            let may_be_there = map.endpoints.iter().any(|own| !own.is_served() && takes(&own.method));
+            let is_certain =
+                path.starts_with('/') && !map.endpoints.is_empty() && !program.has_unknown(SOME_ROUTES_UNSEEN);
+            (!is_there && !may_be_there).then(|| (is_certain, "no endpoint serves it".into()))
+        }
+        IntegrationKind::DatabaseQuery => {
+            let is_certain =
+                !map.tables.is_empty() && !program.has_unknown(SOME_SCHEMA_UNSEEN) && task.commands.is_empty();
+            map.table(target).is_none().then(|| (is_certain, "no migration or model defines that table".into()))
+        }
+        IntegrationKind::EventEmit => {
+            (!has_event(|own| !own.emitters.is_empty())).then(|| (false, "nothing is seen to emit it".into()))
+        }
+        IntegrationKind::EventListen => {
+            (!has_event(|own| !own.listeners.is_empty())).then(|| (false, "nothing is seen to listen to it".into()))
+        }
+    }
+}

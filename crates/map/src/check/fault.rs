@@ -1,0 +1,77 @@
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{Integration, Spot, Weight};
+
+const LEAST_LIKENESS: f64 = 0.82;
+
+/// A place where two parts do not meet.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub(super) integration: Integration,
+    /// Such as `missing_export`.
+    pub(super) rule: &'static str,
+    pub(super) weight: Weight,
+    pub(super) at: Spot,
+    pub(super) subject: String,
+    pub(super) message: String,
+    /// The other side.
+    pub(super) related: Option<Spot>,
+    pub(super) hint: Option<String>,
+    /// Any of these files would mend it.
+    pub(super) wanted: Vec<String>,
+}
+
+/// Names a fault wherever its line moves.
+pub(super) type Key = (&'static str, RepoPath, String);
+
+impl Fault {
+    pub(crate) fn new(
+        integration: Integration,
+        rule: &'static str,
+        weight: Weight,
+        at: Spot,
+        subject: &str,
+        message: String,
+    ) -> Self {
+        Self {
+            integration,
+            rule,
+            weight,
+            at,
+            subject: subject.to_owned(),
+            message,
+            related: None,
+            hint: None,
+            wanted: Vec::new(),
+        }
+    }
+
+    pub(crate) fn beside(self, other: Spot) -> Self {
+        Self { related: Some(other), ..self }
+    }
+
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Suggests the one of `known` that `name` may be a slip for.
+    pub(crate) fn near<'k>(self, name: &str, known: impl IntoIterator<Item = &'k str>) -> Self {
+        let likeness = |own: &str| strsim::jaro_winkler(&name.to_lowercase(), &own.to_lowercase());
+        let best = known
+            .into_iter()
+            .filter(|own| *own != name)
+            .map(|own| (likeness(own), own))
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        match best.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS) {
+            Some((_, own)) => self.hint(format!("did you mean {own}?")),
+            None => self,
+        }
+    }
+
+    pub(super) fn key(&self) -> Key {
+        (self.rule, self.at.file.clone(), self.subject.clone())
+    }
+}
+
+pub(super) fn weight(is_certain: bool) -> Weight {
+    if is_certain { Weight::Blocker } else { Weight::Warning }
+}

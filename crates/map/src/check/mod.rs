@@ -1,0 +1,129 @@
+//! Plays a plan task by task, and blames each task for what is wrong after it and was not before.
+
+mod blame;
+mod contracts;
+mod declared;
+mod fault;
+mod modules;
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::feature::Played;
+use testcraft_domain::map::{IntegrationReport, ProjectMap, Spot};
+
+use self::blame::Ledger;
+pub(crate) use self::fault::Fault;
+use crate::codebase::{Codebase, File, Reader};
+use crate::map_of;
+use crate::program::Program;
+
+/// The project's files before the plan.
+pub trait Disk {
+    /// Also of a file that git ignores.
+    fn exists(&self, path: &RepoPath) -> bool;
+    fn text(&self, path: &RepoPath) -> Option<String>;
+    /// Whether the user has had enough.
+    fn is_cancelled(&self) -> bool;
+}
+
+/// The files as some tasks leave them.
+struct Texts<'a> {
+    disk: &'a dyn Disk,
+    written: BTreeMap<&'a RepoPath, Option<&'a str>>,
+}
+
+/// None if it is cancelled.
+pub fn check(
+    mut codebase: Codebase,
+    played: &[Played],
+    reader: &dyn Reader,
+    disk: &dyn Disk,
+) -> Option<IntegrationReport> {
+    let mut texts = Texts { disk, written: BTreeMap::new() };
+    let mut ledger = Ledger::new(played, survey(&Program::new(&codebase), &texts).1);
+    let mut checked = Vec::new();
+    for (position, step) in played.iter().enumerate() {
+        let mut is_changed = false;
+        for change in &step.patch.changes {
+            texts.written.insert(&change.path, change.after.as_deref());
+            is_changed |= File::is_wanted(&change.path) || change.before.is_none() || change.after.is_none();
+            match &change.after {
+                Some(text) => codebase.put(File::read(change.path.clone(), text.as_bytes(), reader)),
+                None => codebase.delete(&change.path),
+            }
+        }
+        step.deleted_binaries.iter().for_each(|path| codebase.delete(path));
+        let promised = step.task.commands.iter().flat_map(|command| &command.expected_files);
+        for path in promised.filter(|path| !codebase.files.contains_key(path)).collect::<Vec<_>>() {
+            codebase.put(File::unreadable(path.clone(), "a command makes it".into()));
+            is_changed = true;
+        }
+        let is_last = position + 1 == played.len();
+        if disk.is_cancelled() {
+            return None;
+        } else if is_changed || is_last || !step.deleted_binaries.is_empty() || !step.task.integration_points.is_empty()
+        {
+            let program = Program::new(&codebase);
+            let (map, faults) = survey(&program, &texts);
+            ledger.enter(position, faults, &map, &texts);
+            ledger.add(position, declared::unmet(&program, &map, step.task));
+            for (position, step) in played.iter().enumerate().filter(|_| is_last) {
+                ledger.add(position, declared::unmet_at_the_end(&program, &map, step.task));
+            }
+            checked.push((step.task.id.clone(), meeting_points(&map, &step.patch.paths())));
+        } else {
+            checked.push((step.task.id.clone(), 0));
+        }
+    }
+    let (findings, already_broken) = ledger.close();
+    Some(IntegrationReport { findings, checked, already_broken })
+}
+
+fn survey(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Fault>) {
+    let map = map_of(program);
+    let mut faults = program.faults.take();
+    faults.extend(modules::faults(program, &map));
+    faults.extend(contracts::faults(program, &map));
+    // What git ignores is there all the same.
+    let is_ignored = |path: RepoPath| {
+        !program.codebase.deleted.contains(&path)
+            && !program.locator.paths.is_folder(path.as_str())
+            && texts.disk.exists(&path)
+    };
+    faults.retain(|fault| !fault.wanted.iter().filter_map(|path| RepoPath::new(path).ok()).any(is_ignored));
+    faults.sort_by(|a, b| (&a.at, a.rule, &a.subject).cmp(&(&b.at, b.rule, &b.subject)));
+    faults.dedup_by(|a, b| (&a.at, a.rule, &a.subject) == (&b.at, b.rule, &b.subject));
+    (map, faults)
+}
+
+fn meeting_points(map: &ProjectMap, paths: &[RepoPath]) -> usize {
+    let imports: usize = paths.iter().filter_map(|path| map.files.get(path)).map(|file| file.imports.len()).sum();
+    let spots = (map.endpoints.iter().map(|own| &own.at))
+        .chain(map.calls.iter().map(|own| &own.at))
+        .chain(map.tables.iter().flat_map(|own| &own.migrations))
+        .chain(map.queries.iter().map(|own| &own.at))
+        .chain(map.events.iter().flat_map(|own| own.emitters.iter().chain(&own.listeners)).map(|own| &own.at))
+        .chain(map.components.iter().flat_map(|own| &own.uses).map(|own| &own.at));
+    imports + spots.filter(|at| paths.contains(&at.file)).count()
+}
+
+impl Texts<'_> {
+    fn line(&self, at: &Spot) -> Option<String> {
+        let nth = |text: &str| {
+            Some(
+                text.lines()
+                    .nth((at.line as usize).checked_sub(1)?)?
+                    .trim_start_matches('\u{feff}')
+                    .trim()
+                    .chars()
+                    .take(200)
+                    .collect(),
+            )
+        };
+        match self.written.get(&at.file) {
+            Some(text) => nth((*text)?),
+            None => nth(&self.disk.text(&at.file)?),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Alembic's operations, and the order of its revisions.
+
+use std::collections::{BTreeMap, HashMap};
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{Column, Integration, Weight};
+
+use super::{Change, Step, column, unqualified};
+use crate::check::Fault;
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+
+const OPERATIONS: [&str; 6] =
+    ["create_table", "drop_table", "rename_table", "add_column", "drop_column", "alter_column"];
+
+pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Change>> {
+    let receiver = call.receiver().filter(|_| OPERATIONS.contains(&call.word()))?;
+    let batch = program.made(receiver, Kind::Call).filter(|own| own.word() == "batch_alter_table");
+    let table = program.text(batch.or((receiver.word() == "op").then_some(call))?.given(0, "table_name")?);
+    let mut rest = call.arguments().skip(batch.is_none().into());
+    let step = match call.word() {
+        "create_table" => {
+            let (columns, is_complete) = listed_columns(program, rest);
+            Step::Create {
+                columns,
+                is_complete,
+                may_exist: call.inside(Kind::Branch).is_some() || call.entry("if_not_exists").is_some(),
+            }
+        }
+        "drop_table" => Step::Drop,
+        "rename_table" => Step::Rename(program.constant(rest.next()?)?),
+        "add_column" => rest
+            .next()
+            .and_then(|own| sqlalchemy_column(program, program.made(own, Kind::Call)?, None))
+            .map_or(Step::Obscure, Step::Add),
+        "drop_column" => Step::DropColumn(program.text(rest.next().or(call.entry("column_name"))?)),
+        _ => {
+            let name = program.text(rest.next().or(call.entry("column_name"))?);
+            call.entry("new_column_name")
+                .map_or(Step::Relax(name.clone()), |new| Step::RenameColumn(name, program.text(new)))
+        }
+    };
+    Some(vec![Change { at: call.spot(), table, step }])
+}
+
+/// Those among the arguments of `Table` or `create_table`, and whether that is all of them.
+pub(super) fn listed_columns<'a>(
+    program: &Program<'a>,
+    arguments: impl Iterator<Item = Node<'a>>,
+) -> (Vec<Column>, bool) {
+    let (mut columns, mut keys, mut is_complete) = (Vec::new(), Vec::new(), true);
+    for argument in arguments {
+        match program.made(argument, Kind::Call) {
+            Some(call) if call.word() == "ForeignKeyConstraint" => {
+                let first = |position| program.texts(call.argument(position)?).into_iter().next();
+                keys.extend(first(0).zip(first(1)));
+            }
+            Some(call) if call.word().ends_with("Constraint") || call.word() == "Index" => {}
+            call => match call.and_then(|call| sqlalchemy_column(program, call, None)) {
+                Some(column) => columns.push(column),
+                None => is_complete = false,
+            },
+        }
+    }
+    for (own, other) in keys {
+        columns.iter_mut().filter(|column| column.name == own).for_each(|column| column.references = table_of(&other));
+    }
+    (columns, is_complete)
+}
+
+/// `Column(…)` or `mapped_column(…)`, which in a model may take its name from its attribute.
+pub(super) fn sqlalchemy_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: Option<&str>) -> Option<Column> {
+    let written = call.given(0, "name").and_then(|own| program.constant(own));
+    let name = written.as_deref().or(attribute).filter(|_| matches!(call.word(), "Column" | "mapped_column"))?;
+    let key =
+        call.arguments().find(|own| own.word() == "ForeignKey").and_then(|own| program.constant(own.argument(0)?));
+    let is_filled_in = name == "id"
+        || ["default", "server_default", "primary_key", "autoincrement"].iter().any(|key| call.entry(key).is_some());
+    Some(Column {
+        is_required: call.entry("nullable").is_some_and(|own| own.text() == "false")
+            && !is_filled_in
+            && call.arguments().count() <= 3,
+        references: key.and_then(|key| table_of(&key)),
+        ..column(name, call.spot(), call.arguments().map(Node::word).find(|word| !word.is_empty()).unwrap_or_default())
+    })
+}
+
+/// `users` of `users.id`.
+pub(super) fn table_of(column: &str) -> Option<String> {
+    Some(unqualified(column.rsplit_once('.')?.0))
+}
+
+/// How many revisions come before each.
+pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
+    let mut revisions: BTreeMap<(&str, String), (Node, Vec<String>)> = BTreeMap::new();
+    for root in program.sources.iter().filter_map(|file| file.root()) {
+        let value = |name| root.bindings(name).next_back()?.parent()?.assigned();
+        if let Some((down, own)) =
+            value("down_revision").and_then(|down| Some((down, program.constant(value("revision")?)?)))
+        {
+            let earlier = if down.is(Kind::Null) { Vec::new() } else { program.texts(down) };
+            revisions.insert((root.file.folder(), own), (down, earlier));
+        }
+    }
+    let (mut depths, mut waiting): (HashMap<&str, usize>, Vec<_>) = (HashMap::new(), revisions.iter().collect());
+    for depth in 0..revisions.len() {
+        let ready: Vec<_> = waiting
+            .extract_if(.., |(_, (_, earlier))| earlier.iter().all(|own| depths.contains_key(own.as_str())))
+            .collect();
+        depths.extend(ready.into_iter().map(|((_, own), _)| (own.as_str(), depth)));
+    }
+    let is_head = |own: &String| !revisions.values().any(|(_, earlier)| earlier.contains(own));
+    let heads: Vec<_> = revisions.iter().filter(|((_, own), _)| is_head(own)).collect();
+    for ((folder, own), (down, earlier)) in &revisions {
+        let fault = |rule, weight, message| Fault::new(Integration::Database, rule, weight, down.spot(), own, message);
+        if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, own)| own == *name)) {
+            program.fault(fault(
+                "missing_revision",
+                Weight::Blocker,
+                format!("it revises {lost}, which does not exist"),
+            ));
+        } else if let Some((_, (other, _))) =
+            heads.iter().find(|((there, other), _)| there == folder && other != own).filter(|_| is_head(own))
+        {
+            program.fault(
+                fault(
+                    "several_heads",
+                    Weight::Warning,
+                    "the revisions have several heads, so `upgrade head` fails".into(),
+                )
+                .beside(other.spot()),
+            );
+        }
+    }
+    let depth = |own: &String| depths.get(own.as_str()).copied().unwrap_or(usize::MAX);
+    revisions.iter().map(|((_, own), (down, _))| (&down.file.path, depth(own))).collect()
+}

@@ -1,0 +1,226 @@
+//! Knex's schema builder and its query builder.
+
+use testcraft_domain::map::{Column, Operation, Query};
+
+use super::{Change, Step, column, unqualified};
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+use crate::values::{flows, is_known};
+
+const NO_COLUMNS: [&str; 14] = [
+    "index",
+    "unique",
+    "primary",
+    "foreign",
+    "comment",
+    "engine",
+    "charset",
+    "collate",
+    "check",
+    "dropIndex",
+    "dropUnique",
+    "dropPrimary",
+    "dropForeign",
+    "dropChecks",
+];
+const USUAL_NAMES: [&str; 4] = ["db", "trx", "tx", "database"];
+const TAKE_COLUMNS: [&str; 7] = ["select", "first", "distinct", "returning", "column", "columns", "onConflict"];
+const RENAME_RESULTS: [&str; 7] = ["count", "sum", "min", "max", "avg", "raw", "countDistinct"];
+
+pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Change>> {
+    let word = call.word();
+    let is_schema = |own: Node<'a>| {
+        own.word() == "schema"
+            || (own.is(Kind::Name)
+                && program.value(own).node().is_some_and(|own| own.backwards().any(|own| own.word() == "schema")))
+    };
+    let is_change = word.contains("Table") || word.contains("View") || word == "table";
+    if !is_change || !call.receiver()?.backwards().any(is_schema) {
+        return None;
+    }
+    let (table, build) = (unqualified(&program.text(call.argument(0)?)), call.argument(1));
+    let steps = match word {
+        "createTable" | "createTableIfNotExists" => {
+            let (mut columns, mut is_complete) = (Vec::new(), true);
+            for step in built(program, build?) {
+                match step {
+                    Step::Add(column) if is_known(&column.name) => columns.push(column),
+                    _ => is_complete = false,
+                }
+            }
+            vec![Step::Create {
+                columns,
+                is_complete,
+                may_exist: word != "createTable"
+                    || call.inside(Kind::Branch).is_some()
+                    || call.inside(Kind::Return).is_some_and(|own| own.inside(Kind::Call).is_some()),
+            }]
+        }
+        "createView" | "createViewOrReplace" | "createMaterializedView" | "createTableLike" => {
+            vec![Step::Create { columns: Vec::new(), is_complete: false, may_exist: true }]
+        }
+        "table" | "alterTable" => built(program, build?),
+        "dropTable" | "dropTableIfExists" => vec![Step::Drop],
+        "renameTable" => vec![Step::Rename(program.constant(build?)?)],
+        _ => return None,
+    };
+    Some(steps.into_iter().map(|step| Change { at: call.spot(), table: table.clone(), step }).collect())
+}
+
+/// What a callback does with its table.
+fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
+    let Some(table) = program.function(callback).and_then(|own| own.parameter(0)?.first()) else {
+        return vec![Step::Obscure];
+    };
+    let (mut steps, mut keys) = (Vec::new(), Vec::new());
+    for used in table.uses() {
+        let Some(call) = used.onwards().nth(1) else {
+            steps.push(Step::Obscure);
+            continue;
+        };
+        let (word, text) = (call.word(), |position| call.argument(position).map(|own| program.text(own)));
+        let chained = |word: &str| call.onwards().find(|own| own.word() == word);
+        let dotted = || Some(program.constant(chained("references")?.argument(0)?)?.rsplit_once('.')?.0.to_owned());
+        let references = chained("inTable")
+            .or(chained("on"))
+            .and_then(|own| program.constant(own.argument(0)?))
+            .or_else(dotted)
+            .map(|own| unqualified(&own));
+        match (word, text(0)) {
+            ("timestamps", _) => {
+                let in_humps =
+                    call.argument(2).or(program.setting(call, "useCamelCase")).is_some_and(|own| own.text() == "true");
+                let names = if in_humps { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
+                steps.extend(names.map(|name| Step::Add(column(name, call.spot(), "timestamp"))));
+            }
+            ("dropTimestamps", _) => {
+                steps.extend(["created_at", "updated_at"].map(|name| Step::DropColumn(name.into())))
+            }
+            ("dropColumn" | "dropColumns", _) => {
+                steps.extend(call.arguments().flat_map(|own| program.texts(own)).map(Step::DropColumn))
+            }
+            ("renameColumn", Some(old)) => steps.extend(text(1).map(|new| Step::RenameColumn(old, new))),
+            ("foreign", Some(name)) => keys.push((name, references)),
+            (_, Some(name)) if matches!(word, "setNullable" | "dropNullable") || chained("alter").is_some() => {
+                steps.push(Step::Relax(name))
+            }
+            _ if NO_COLUMNS.contains(&word) => {}
+            (_, name) => {
+                let is_filled_in =
+                    chained("defaultTo").is_some() || word.ends_with("ncrements") || word == "specificType";
+                let own = column(name.as_deref().unwrap_or("id"), call.spot(), word);
+                steps.push(Step::Add(Column {
+                    is_required: chained("notNullable").is_some() && !is_filled_in,
+                    references,
+                    ..own
+                }));
+            }
+        }
+    }
+    for (name, references) in keys {
+        let columns =
+            steps.iter_mut().filter_map(|step| if let Step::Add(column) = step { Some(column) } else { None });
+        columns.filter(|column| column.name == name).for_each(|column| column.references.clone_from(&references));
+    }
+    steps
+}
+
+/// `call` is the first of a chain.
+pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool) -> Option<Vec<Query>> {
+    let is_knex = |own: Node<'a>| {
+        let is_made = || {
+            program
+                .made(own, Kind::Call)
+                .and_then(|own| program.callee(own))
+                .is_some_and(|name| name.starts_with("knex"))
+        };
+        let is_typed = || program.type_of(own).is_some_and(|own| own.dotted().starts_with("Knex"));
+        !own.is(Kind::Call)
+            && (own.word() == "knex" || (has_knex && (USUAL_NAMES.contains(&own.word()) || is_made() || is_typed())))
+    };
+    let is_direct = call.argument(0).is_some()
+        && is_knex(call.first()?)
+        && program.callee(call).is_none_or(|name| !name.starts_with("knex"));
+    if !is_direct && !is_knex(call.receiver()?) {
+        return None;
+    }
+    let mut chain: Vec<Node> = call.onwards().skip(is_direct.into()).collect();
+    let last = call.onwards().last()?;
+    let is_kept = last.parent().is_some_and(|own| own.is(Kind::Assign));
+    let is_clause =
+        |own: &Node| ["where", "join", "orderby"].iter().any(|part| own.word().to_lowercase().contains(part));
+    chain.extend(
+        flows(last)
+            .into_iter()
+            .filter(|own| is_kept && own.is(Kind::Name))
+            .flat_map(|own| own.onwards().skip(1))
+            .filter(is_clause),
+    );
+    let find = |words: &[&str]| chain.iter().copied().find(|own| words.contains(&own.word()));
+    let named = find(&["from", "into", "table"]).or(is_direct.then_some(call))?.argument(0)?;
+    if find(&["with", "withRecursive", "withRaw"]).is_some()
+        || program
+            .value(named)
+            .node()
+            .is_some_and(|own| matches!(own.kind(), Kind::Object | Kind::Function | Kind::Call))
+    {
+        return None;
+    }
+    let joined =
+        chain.iter().filter(|own| own.word().to_lowercase().ends_with("join")).filter_map(|own| own.argument(0));
+    let tables: Vec<String> = [named].into_iter().chain(joined).map(|own| program.text(own)).collect();
+    let is_alone = tables.len() == 1 && find(&["joinRaw", "modify", "withSchema"]).is_none();
+    let written = find(&["insert", "update", "increment", "decrement", "del", "delete", "truncate"]);
+    let operation = match written.map(Node::word) {
+        None => Operation::Select,
+        Some("insert") => Operation::Insert,
+        Some("del" | "delete" | "truncate") => Operation::Delete,
+        Some(_) => Operation::Update,
+    };
+    let renames = last.all().any(|own| RENAME_RESULTS.contains(&own.text()) || own.text().contains(" as "))
+        || find(&["select"]).is_some_and(|own| own.child(Kind::Object).is_some());
+    let mentioned: Vec<String> = chain.iter().flat_map(|own| columns(program, *own, renames)).collect();
+    let row = written
+        .and_then(|own| own.argument(0))
+        .map(|own| program.given(program.made(own, Kind::List).and_then(Node::first).unwrap_or(own)));
+    let query = |(position, written): (usize, &String)| {
+        let (table, alias) = written.split_once(" as ").unwrap_or((written, written));
+        let own = mentioned.iter().filter_map(|column| match column.rsplit_once('.') {
+            Some((owner, name)) => (owner == alias).then_some(name),
+            None => is_alone.then_some(column.as_str()),
+        });
+        let mut columns: Vec<String> =
+            own.filter(|name| is_known(name) && !matches!(*name, "*" | "rowid")).map(str::to_owned).collect();
+        columns.sort();
+        columns.dedup();
+        let operation = if position == 0 { operation } else { Operation::Select };
+        let lists_all_columns = operation == Operation::Insert && row.as_ref().is_some_and(|row| row.is_complete);
+        Query { at: call.spot(), table: unqualified(table), operation, columns, lists_all_columns }
+    };
+    Some(tables.iter().enumerate().map(query).collect())
+}
+
+fn columns<'a>(program: &Program<'a>, call: Node<'a>, renames: bool) -> Vec<String> {
+    let word = call.word();
+    let is_condition = word.to_lowercase().contains("where") && !word.ends_with("Raw") && !word.ends_with("Exists");
+    let takes_one = is_condition
+        || matches!(word, "pluck" | "increment" | "decrement" | "insert" | "update")
+        || (!renames && matches!(word, "orderBy" | "groupBy"));
+    let count = if TAKE_COLUMNS.contains(&word) { usize::MAX } else { takes_one.into() };
+    let listed = call
+        .arguments()
+        .take(count)
+        .flat_map(|own| program.made(own, Kind::List).map_or(vec![own], |list| list.children().collect()));
+    let named = |own: Node<'a>| match program.made(own, Kind::Object) {
+        Some(_) if is_condition || matches!(word, "insert" | "update") => {
+            program.given(own).fields.into_iter().map(|field| field.name).collect()
+        }
+        _ => Vec::from_iter(
+            program
+                .constant(own)
+                .and_then(|text| Some(text.split_whitespace().next()?.to_owned()))
+                .filter(|_| program.made(own, Kind::Number).is_none()),
+        ),
+    };
+    listed.flat_map(named).collect()
+}

@@ -1,0 +1,137 @@
+//! Tables, as migrations and models give them, and the queries on them.
+
+mod alembic;
+mod declarations;
+mod knex;
+mod models;
+mod schema;
+mod sql;
+mod sql_queries;
+mod sql_schema;
+
+use testcraft_domain::map::{Column, Integration, ProjectMap, Spot};
+
+use crate::codebase::{File, ending, is_test};
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+use crate::values::{is_known, kind_named};
+
+/// Starts the reason of each unknown that could hide a table or a column.
+pub(crate) const SOME_SCHEMA_UNSEEN: &str = "a change to the schema may be missed";
+const RUNS_SQL: [&str; 12] = [
+    "execute",
+    "executemany",
+    "executescript",
+    "exec_driver_sql",
+    "query",
+    "raw",
+    "prepare",
+    "exec",
+    "fetchrow",
+    "fetchval",
+    "RunSQL",
+    "sql",
+];
+const RUNS_SQL_IN_SCRIPTS: [&str; 5] = ["run", "get", "all", "$queryRaw", "$executeRaw"];
+
+/// One step of a migration.
+struct Change {
+    at: Spot,
+    table: String,
+    step: Step,
+}
+
+enum Step {
+    Create {
+        columns: Vec<Column>,
+        is_complete: bool,
+        may_exist: bool,
+    },
+    Drop,
+    Rename(String),
+    Add(Column),
+    DropColumn(String),
+    RenameColumn(String, String),
+    /// The column may now be left out of an insert.
+    Relax(String),
+    /// It is changed in some way that cannot be followed.
+    Obscure,
+}
+
+pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
+    let (mut changes, mut queries) = (Vec::new(), Vec::new());
+    let has_knex = program.uses("knex");
+    for file in program.codebase.files.values() {
+        let (mut own, path) = (Vec::new(), file.path.as_str());
+        let is_downward = [".down.", "/down.", ".undo.", "/revert/"].iter().any(|part| path.contains(part));
+        if ending(&file.path) == "sql" && !is_downward {
+            sql::read(sql::upward_part(&file.text), &Spot { file: file.path.clone(), line: 1 }, &mut own, &mut queries);
+        } else if ending(&file.path) == "prisma" {
+            own.extend(declarations::prisma(file));
+        }
+        for call in file.calls().filter(|_| !file.is_go()) {
+            let (changed, asked) = (own.len(), queries.len());
+            let runs_sql =
+                RUNS_SQL.contains(&call.word()) || (file.is_script() && RUNS_SQL_IN_SCRIPTS.contains(&call.word()));
+            if let Some(text) = call.argument(0).filter(|own| runs_sql && own.word() != "sql") {
+                sql::read(&program.text(text), &Spot { line: text.line(), ..call.spot() }, &mut own, &mut queries);
+            } else if file.is_script() {
+                own.extend(
+                    knex::changes(program, call).or_else(|| declarations::drizzle(program, call)).into_iter().flatten(),
+                );
+                queries.extend(knex::queries(program, call, has_knex).into_iter().flatten());
+            } else {
+                own.extend(alembic::changes(program, call).into_iter().flatten());
+            }
+            if (own.len(), queries.len()) != (changed, asked) && goes_down(call) {
+                own.truncate(changed);
+                queries.truncate(asked);
+            }
+        }
+        changes.extend((!own.is_empty()).then_some((file, own)));
+    }
+    let revisions = alembic::order(program);
+    changes.sort_by_cached_key(|(file, _)| (is_test(&file.path), revisions.get(&file.path).copied(), natural(file)));
+    let mut schema = schema::Schema::new(program);
+    changes.into_iter().flat_map(|(_, own)| own).for_each(|change| schema.apply(change));
+    let models = models::Models::find(program);
+    map.tables = schema.with(models.tables());
+    queries.extend(models.queries());
+    queries.sort_by(|a, b| (&a.at, &a.table, a.operation).cmp(&(&b.at, &b.table, b.operation)));
+    queries.dedup();
+    for query in queries.extract_if(.., |query| !is_known(&query.table)) {
+        program.unknown(query.at, Integration::Database, "the table of this query is computed");
+    }
+    map.queries = queries;
+}
+
+/// Whether a file's statements hold for good. Other code may drop a table only to make it again.
+pub(crate) fn is_migration(at: &Spot) -> bool {
+    ["migrat", "alembic", "/versions/"].iter().any(|part| at.file.as_str().contains(part)) || ending(&at.file) == "sql"
+}
+
+fn goes_down(call: Node) -> bool {
+    call.around().any(|outer| {
+        let name = if outer.is(Kind::Function) { outer.name() } else { outer.of(Kind::Export).map(Node::text) };
+        matches!(name, Some("down" | "downgrade"))
+    })
+}
+
+/// So that `V10` comes after `V9`.
+fn natural(file: &File) -> Vec<(usize, String)> {
+    let runs = file.path.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| {
+        (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, String::from_utf8_lossy(run).into_owned())
+    })
+    .collect()
+}
+
+fn column(name: &str, at: Spot, type_name: &str) -> Column {
+    let kind = kind_named(type_name).unwrap_or_default().0;
+    Column { name: name.to_owned(), at, kind, ..Column::default() }
+}
+
+/// `users` of `public.users`.
+fn unqualified(table: &str) -> String {
+    table.rsplit('.').next().unwrap_or_default().to_owned()
+}

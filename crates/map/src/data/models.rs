@@ -1,0 +1,239 @@
+//! Python's models, and the queries that go through them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use testcraft_domain::map::{Column, Integration, Operation, Query, Table, Weight};
+use testcraft_domain::snake_case;
+
+use super::alembic::{listed_columns, sqlalchemy_column, table_of};
+use super::column;
+use crate::check::Fault;
+use crate::codebase::File;
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+
+/// Bases that add no columns.
+const PLAIN_BASES: [&str; 6] = ["DeclarativeBase", "Base", "Model", "SQLModel", "AsyncAttrs", "MappedAsDataclass"];
+/// What a model has without saying so.
+const INHERITED: [&str; 6] = ["query", "metadata", "registry", "objects", "c", "pk"];
+const STARTS: [&str; 7] = ["select", "query", "insert", "update", "delete", "get", "get_one"];
+
+pub(super) struct Models<'p, 'a> {
+    program: &'p Program<'a>,
+    /// By the class, or the call of `Table`.
+    all: BTreeMap<Node<'a>, Model<'a>>,
+    names: HashSet<&'a str>,
+}
+
+struct Model<'a> {
+    table: Table,
+    /// The attribute of each column, in order.
+    attributes: Vec<&'a str>,
+    is_django: bool,
+}
+
+impl<'p, 'a> Models<'p, 'a> {
+    pub(super) fn find(program: &'p Program<'a>) -> Self {
+        let files = || program.sources.iter().copied().filter(|file| file.is_python());
+        let classes =
+            files().flat_map(|file| file.all(Kind::Class)).filter_map(|class| Some((class, model(program, class)?)));
+        let tables = files().flat_map(File::calls).filter_map(|call| Some((call, core_table(program, call)?)));
+        let all: BTreeMap<Node, Model> = classes.chain(tables).collect();
+        Self { program, names: all.keys().filter_map(|own| own.name()).collect(), all }
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = Table> {
+        self.all.values().map(|model| model.table.clone())
+    }
+
+    pub(super) fn queries(&self) -> impl Iterator<Item = Query> {
+        self.program
+            .calls()
+            .filter(|call| !self.all.is_empty() && call.file.is_python())
+            .filter_map(|call| self.query(call))
+    }
+
+    fn of(&self, node: Node<'a>) -> Option<(Node<'a>, &Model<'a>)> {
+        let named = Some(node)
+            .filter(|own| matches!(own.kind(), Kind::Name | Kind::Member) && self.names.contains(own.text()))?;
+        self.all.get_key_value(&self.program.value(named).node()?).map(|(own, model)| (*own, model))
+    }
+
+    /// `call` is the first of a chain, or makes a row.
+    fn query(&self, call: Node<'a>) -> Option<Query> {
+        let made = self.of(call.first()?);
+        let manager = || self.of(call.receiver().filter(|own| matches!(own.text(), "objects" | "query"))?.first()?);
+        let argument = || {
+            call.arguments().filter(|_| STARTS.contains(&call.word())).flat_map(Node::all).find_map(|own| self.of(own))
+        };
+        let (class, model) = made.or_else(manager).or_else(argument)?;
+        let chain: Vec<Node> = call.onwards().take(if made.is_some() { 1 } else { usize::MAX }).collect();
+        let operation = chain.iter().find_map(|own| match own.word() {
+            _ if made.is_some() => Some(Operation::Insert),
+            "insert" | "create" | "bulk_create" | "get_or_create" | "update_or_create" => Some(Operation::Insert),
+            "update" | "bulk_update" => Some(Operation::Update),
+            "delete" => Some(Operation::Delete),
+            _ => None,
+        });
+        let is_joined = chain.iter().any(|own| own.word().contains("join"));
+        let takes_columns = |own: &&Node| {
+            made.is_some() || model.is_django || (!is_joined && matches!(own.word(), "filter_by" | "values"))
+        };
+        let keywords = chain.iter().filter(takes_columns).flat_map(|own| own.each(Kind::Pair));
+        let members = chain
+            .last()?
+            .within(Kind::Member)
+            .filter(|own| own.first().and_then(|own| self.of(own)).is_some_and(|(other, _)| other == class));
+        let mut columns = Vec::new();
+        for used in keywords.chain(members) {
+            let name = used.text().split("__").next()?;
+            match model
+                .attributes
+                .iter()
+                .zip(&model.table.columns)
+                .find(|(own, column)| **own == name || column.name == name)
+            {
+                Some((_, column)) => columns.push(column.name.clone()),
+                None if model.table.is_complete && class.is(Kind::Class) && (made.is_some() || !model.is_django) => {
+                    self.note_lacking(class, used)
+                }
+                None => {}
+            }
+        }
+        columns.sort();
+        columns.dedup();
+        let (table, operation) = (model.table.name.clone(), operation.unwrap_or(Operation::Select));
+        Some(Query { at: call.spot(), table, operation, columns, lists_all_columns: false })
+    }
+
+    fn note_lacking(&self, class: Node<'a>, used: Node<'a>) {
+        let (name, lineage) = (used.text(), self.program.lineage(class));
+        let has = |name: &str| lineage.iter().any(|own| own.bindings(name).next().is_some());
+        let is_added_elsewhere =
+            || self.all.keys().flat_map(|own| own.all()).any(|own| own.is(Kind::Text) && own.text() == name);
+        let is_taken = used.is(Kind::Pair) && has("__init__");
+        if !(has(name)
+            || is_taken
+            || name.starts_with('_')
+            || name.starts_with("model_")
+            || name.ends_with("_ptr")
+            || INHERITED.contains(&name)
+            || is_added_elsewhere())
+        {
+            let subject = format!("{}.{name}", class.name().unwrap_or_default());
+            let message = format!("the model {} has no column {name}", class.name().unwrap_or_default());
+            let fault =
+                Fault::new(Integration::Database, "missing_column", Weight::Blocker, used.spot(), &subject, message);
+            self.program.fault(
+                fault
+                    .beside(class.spot())
+                    .near(name, lineage.iter().flat_map(|own| own.all_bindings()).map(Node::text)),
+            );
+        }
+    }
+}
+
+/// Of SQLAlchemy, SQLModel or Django.
+fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
+    let value = |class: Node<'a>, name: &str| class.bindings(name).next_back()?.parent()?.assigned();
+    let is_field = |call: &Node| {
+        call.receiver().is_some_and(|own| own.word() == "models")
+            && (call.word().ends_with("Field") || call.word() == "ForeignKey")
+    };
+    let is_django = class.bases().any(|base| base.word() == "Model" && base.dotted() != "db.Model")
+        || class.each(Kind::Assign).filter_map(Node::assigned).any(|own| is_field(&own));
+    let is_django = is_django && class.file.imports().any(|own| own.text().starts_with("django"));
+    let is_sqlmodel = class.child(Kind::Bases).is_some_and(|own| own.entry("table").is_some());
+    let meta = |key| value(class.bindings("Meta").next()?.parent()?, key);
+    let name = match value(class, "__tablename__").or_else(|| meta("db_table").filter(|_| is_django)) {
+        _ if is_django && (meta("abstract").is_some() || meta("proxy").is_some()) => return None,
+        Some(named) => program.constant(named)?,
+        None if is_django => {
+            let application = class.file.folder().trim_end_matches("/models").rsplit('/').next()?;
+            let label = meta("app_label").and_then(|own| program.constant(own));
+            format!("{}_{}", label.as_deref().unwrap_or(application), class.name()?.to_lowercase())
+        }
+        None if is_sqlmodel => class.name()?.to_lowercase(),
+        None => class
+            .bases()
+            .any(|base| base.word() == "Model" && base.dotted() == "db.Model")
+            .then(|| class.name().map(snake_case))??,
+    };
+    let (mut attributes, mut columns) = (Vec::new(), Vec::new());
+    let lineage = program.lineage(class);
+    // A base with a table of its own keeps its columns there.
+    let shared = lineage.iter().rev().filter(|own| **own == class || value(**own, "__tablename__").is_none());
+    for assign in shared.flat_map(|own| own.each(Kind::Assign)) {
+        let Some(attribute) = assign.first().map(Node::text).filter(|own| !own.starts_with("__")) else { continue };
+        let call = assign.assigned().and_then(|own| own.of(Kind::Call));
+        let typed = || {
+            let annotation = assign
+                .annotation()
+                .filter(|own| own.word() == "Mapped" || (is_sqlmodel && own.word() != "ClassVar"))?;
+            let references = call.and_then(|own| table_of(&program.constant(own.entry("foreign_key")?)?));
+            Some(Column {
+                kind: program.field(attribute, annotation, false).kind,
+                references,
+                ..column(attribute, assign.spot(), "")
+            })
+        };
+        let found = match call {
+            _ if is_django => call.and_then(|call| django_column(program, call, attribute)),
+            Some(call) if !matches!(call.word(), "Column" | "mapped_column" | "Field") => None,
+            _ => match (call.and_then(|call| sqlalchemy_column(program, call, Some(attribute))), typed()) {
+                (Some(own), Some(typed)) => Some(Column { kind: typed.kind, ..own }),
+                (own, typed) => own.or(typed),
+            },
+        };
+        if let Some(found) = found.filter(|_| !attributes.contains(&attribute)) {
+            attributes.push(attribute);
+            columns.push(found);
+        }
+    }
+    if is_django
+        && !attributes.contains(&"id")
+        && !lineage.iter().flat_map(|own| own.within(Kind::Pair)).any(|own| own.text() == "primary_key")
+    {
+        attributes.insert(0, "id");
+        columns.insert(0, column("id", class.spot(), "integer"));
+    }
+    let is_complete = program
+        .foreign_bases(class)
+        .iter()
+        .all(|base| PLAIN_BASES.contains(&base.rsplit('.').next().unwrap_or_default()));
+    let table = Table {
+        name,
+        at: class.spot(),
+        columns,
+        is_complete,
+        migrations: Vec::new(),
+        models: Vec::from_iter(class.named()),
+    };
+    Some(Model { table, attributes, is_django })
+}
+
+fn django_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: &str) -> Option<Column> {
+    let name = match call.word() {
+        "ForeignKey" | "OneToOneField" => format!("{attribute}_id"),
+        word => (word.ends_with("Field") && word != "ManyToManyField").then(|| attribute.to_owned())?,
+    };
+    Some(column(
+        &call.entry("db_column").and_then(|own| program.constant(own)).unwrap_or(name),
+        call.spot(),
+        call.word(),
+    ))
+}
+
+fn core_table<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Model<'a>> {
+    let name = program.constant(call.argument(0).filter(|_| call.word() == "Table")?)?;
+    let (columns, is_complete) = listed_columns(program, call.arguments().skip(2));
+    let table = Table {
+        name,
+        at: call.spot(),
+        columns,
+        is_complete,
+        migrations: Vec::new(),
+        models: Vec::from_iter(call.named()),
+    };
+    (!table.columns.is_empty()).then(|| Model { attributes: vec![""; table.columns.len()], table, is_django: false })
+}

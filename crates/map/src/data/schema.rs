@@ -1,0 +1,132 @@
+//! Plays the migrations, and adds what the models declare.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::map::{Column, Integration, Spot, Table, Weight};
+
+use super::{Change, SOME_SCHEMA_UNSEEN, Step, is_migration};
+use crate::check::Fault;
+use crate::codebase::is_test;
+use crate::program::Program;
+use crate::values::is_known;
+
+pub(super) struct Schema<'p, 'a> {
+    program: &'p Program<'a>,
+    /// By their names in small letters.
+    tables: BTreeMap<String, Table>,
+}
+
+impl<'p, 'a> Schema<'p, 'a> {
+    pub(super) fn new(program: &'p Program<'a>) -> Self {
+        Self { program, tables: BTreeMap::new() }
+    }
+
+    pub(super) fn apply(&mut self, Change { at, table: name, step }: Change) {
+        let (key, lasts) = (name.to_lowercase(), is_migration(&at));
+        if !is_known(&name) {
+            return self.program.unknown(
+                at,
+                Integration::Database,
+                format!("{SOME_SCHEMA_UNSEEN}: the table's name is computed"),
+            );
+        }
+        // Only one series of migrations says anything certain about what came before.
+        let is_in_series = |earlier: &Spot| {
+            lasts && at.file.as_str().contains(['0', '1', '2']) && earlier.file.parent() == at.file.parent()
+        };
+        let Some(table) = self.tables.get_mut(&key) else {
+            let (columns, is_complete) = match step {
+                Step::Create { columns, is_complete, .. } => (columns, is_complete),
+                Step::Drop | Step::Rename(_) => return,
+                _ => {
+                    let weight = if self.tables.values().any(|other| is_in_series(&other.at)) {
+                        Weight::Blocker
+                    } else {
+                        Weight::Warning
+                    };
+                    let message = format!("it changes the table {name}, which no earlier migration creates");
+                    self.program.fault(Fault::new(
+                        Integration::Database,
+                        "missing_table",
+                        weight,
+                        at.clone(),
+                        &name,
+                        message,
+                    ));
+                    (if let Step::Add(column) = step { vec![column] } else { Vec::new() }, false)
+                }
+            };
+            self.tables.insert(
+                key,
+                Table { name, at: at.clone(), columns, is_complete, migrations: vec![at], models: Vec::new() },
+            );
+            return;
+        };
+        if is_test(&at.file) && !is_test(&table.at.file) {
+            return;
+        }
+        if table.migrations.last().is_none_or(|last| last.file != at.file) {
+            table.migrations.push(at.clone());
+        }
+        let twice = |what: String, earlier: &Spot| {
+            let fault = Fault::new(
+                Integration::Database,
+                "already_exists",
+                Weight::Blocker,
+                at.clone(),
+                &what,
+                format!("{what} already exists"),
+            );
+            is_in_series(earlier).then(|| self.program.fault(fault.beside(earlier.clone())));
+        };
+        match step {
+            Step::Create { columns, is_complete, may_exist } => {
+                if !may_exist && table.at.file != at.file {
+                    twice(format!("the table {name}"), &table.at);
+                }
+                table.is_complete &= is_complete;
+                columns.into_iter().for_each(|column| add(table, Column { is_required: false, ..column }));
+            }
+            Step::Add(column) => add(table, column),
+            Step::Obscure => table.is_complete = false,
+            Step::Relax(name) => named(table, &name).for_each(|column| column.is_required = false),
+            Step::RenameColumn(old, new) => named(table, &old).for_each(|column| column.name.clone_from(&new)),
+            Step::DropColumn(name) if lasts => table.columns.retain(|column| !column.name.eq_ignore_ascii_case(&name)),
+            Step::Drop if lasts => _ = self.tables.remove(&key),
+            Step::Rename(new) => {
+                let renamed = self.tables.remove(&key).map(|table| Table { name: new.clone(), ..table });
+                self.tables.extend(renamed.map(|table| (new.to_lowercase(), table)));
+                let columns = self.tables.values_mut().flat_map(|table| &mut table.columns);
+                columns
+                    .filter(|own| own.references.as_ref() == Some(&name))
+                    .for_each(|own| own.references = Some(new.clone()));
+            }
+            Step::Drop | Step::DropColumn(_) => {}
+        }
+    }
+
+    pub(super) fn with(mut self, models: impl Iterator<Item = Table>) -> Vec<Table> {
+        for model in models {
+            let Some(table) = self.tables.get_mut(&model.name.to_lowercase()) else {
+                self.tables.insert(model.name.to_lowercase(), model);
+                continue;
+            };
+            let is_migrated = !table.migrations.is_empty();
+            table.is_complete &= is_migrated || model.is_complete;
+            table.models.extend(model.models);
+            model.columns.into_iter().for_each(|column| add(table, Column { is_only_in_model: is_migrated, ..column }));
+        }
+        self.tables.into_values().collect()
+    }
+}
+
+fn add(table: &mut Table, column: Column) {
+    table.is_complete &= is_known(&column.name);
+    if table.column(&column.name).is_none() && is_known(&column.name) {
+        table.columns.push(column);
+    }
+}
+
+fn named<'t>(table: &'t mut Table, name: &'t str) -> impl Iterator<Item = &'t mut Column> {
+    table.columns.iter_mut().filter(move |column| column.name.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,129 @@
+//! SQL as words. The statements come in any dialect and with holes, so a strict parser would refuse too many.
+
+use testcraft_domain::map::{Query, Spot, UNKNOWN_PART};
+
+use super::{Change, sql_queries, sql_schema};
+
+const FIRST_WORDS: [&str; 10] =
+    ["select", "insert", "update", "delete", "with", "create", "alter", "drop", "replace", "begin"];
+const DOWNWARD: [&str; 3] = ["-- +goose Down", "-- migrate:down", "-- +migrate Down"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Word,
+    /// A name in quotes, which is no keyword.
+    Quoted,
+    /// A text, a number or a placeholder.
+    Literal,
+    Sign,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Token<'t> {
+    pub(super) class: Class,
+    pub(super) text: &'t str,
+    pub(super) line: u32,
+    /// Of the brackets around it; a bracket has that of what is outside.
+    pub(super) depth: u32,
+}
+
+pub(super) fn upward_part(text: &str) -> &str {
+    DOWNWARD.iter().fold(text, |text, mark| text.split(mark).next().unwrap_or_default())
+}
+
+/// `start` is where the text begins.
+pub(super) fn read(text: &str, start: &Spot, changes: &mut Vec<Change>, queries: &mut Vec<Query>) {
+    let tokens = tokens(text, start.line);
+    for statement in
+        tokens.split(|token| token.is(";")).filter(|own| own.first().is_some_and(|own| own.is_any(&FIRST_WORDS)))
+    {
+        let at = |token: &Token| Spot { file: start.file.clone(), line: token.line };
+        changes.extend(sql_schema::changes(statement, &at).into_iter().flatten());
+        queries.extend(sql_queries::queries(statement, &at));
+    }
+}
+
+impl Token<'_> {
+    pub(super) fn is(&self, word: &str) -> bool {
+        matches!(self.class, Class::Word | Class::Sign) && self.text.eq_ignore_ascii_case(word)
+    }
+
+    pub(super) fn is_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.is(word))
+    }
+
+    pub(super) fn is_name(&self) -> bool {
+        matches!(self.class, Class::Word | Class::Quoted)
+    }
+}
+
+/// The last part of a dotted name, and what follows it.
+pub(super) fn name<'s, 't>(tokens: &'s [Token<'t>]) -> Option<(&'t str, &'s [Token<'t>])> {
+    let mut rest = tokens;
+    while let [_, dot, after @ ..] = rest
+        && dot.is(".")
+    {
+        rest = after;
+    }
+    rest.split_first().filter(|(own, _)| own.is_name()).map(|(own, rest)| (own.text, rest))
+}
+
+/// Without any of these words at the start.
+pub(super) fn skip<'s, 't>(tokens: &'s [Token<'t>], words: &[&str]) -> &'s [Token<'t>] {
+    &tokens[tokens.iter().take_while(|token| token.is_any(words)).count()..]
+}
+
+/// The parts between the commas of the outermost level.
+pub(super) fn items<'s, 't>(tokens: &'s [Token<'t>]) -> impl Iterator<Item = &'s [Token<'t>]> {
+    let depth = tokens.first().map_or(0, |first| first.depth);
+    tokens.split(move |token| token.depth == depth && token.is(",")).filter(|item| !item.is_empty())
+}
+
+/// What is within the brackets that the tokens start with.
+pub(super) fn bracketed<'s, 't>(tokens: &'s [Token<'t>]) -> Option<&'s [Token<'t>]> {
+    let (opening, rest) = tokens.split_first().filter(|(first, _)| first.is("("))?;
+    Some(&rest[..rest.iter().take_while(|token| token.depth > opening.depth).count()])
+}
+
+fn tokens(text: &str, mut line: u32) -> Vec<Token<'_>> {
+    let (mut tokens, mut rest, mut depth) = (Vec::new(), text, 0u32);
+    while let Some(first) = rest.chars().next() {
+        let through = |start: usize, end: &str| rest[start..].find(end).map_or(rest.len(), |at| start + at + end.len());
+        let word = |start: usize| {
+            let mut end = start;
+            while let Some(next) = rest[end..]
+                .chars()
+                .next()
+                .filter(|own| own.is_alphanumeric() || *own == '_' || rest[end..].starts_with(UNKNOWN_PART))
+            {
+                end += if next == '{' { UNKNOWN_PART.len() } else { next.len_utf8() };
+            }
+            end
+        };
+        let (class, length) = match first {
+            _ if first.is_whitespace() => (None, first.len_utf8()),
+            _ if rest.starts_with("--") => (None, through(2, "\n")),
+            _ if rest.starts_with("/*") => (None, through(2, "*/")),
+            _ if rest.starts_with("::") => (Some(Class::Sign), 2),
+            '$' if rest[word(1)..].starts_with('$') => (Some(Class::Literal), through(word(1) + 1, &rest[..=word(1)])),
+            '\'' => (Some(Class::Literal), through(1, "'")),
+            '"' | '`' => (Some(Class::Quoted), through(1, &rest[..1])),
+            '%' if rest.starts_with("%(") => (Some(Class::Literal), word(through(2, ")"))),
+            ':' | '$' | '@' | '%' | '?' => (Some(Class::Literal), word(1)),
+            _ if word(0) > 0 => (Some(if first.is_ascii_digit() { Class::Literal } else { Class::Word }), word(0)),
+            _ => (Some(Class::Sign), first.len_utf8()),
+        };
+        let (own, after) = rest.split_at(length);
+        depth = depth.saturating_sub((own == ")").into());
+        tokens.extend(class.map(|class| Token {
+            class,
+            text: if class == Class::Quoted { own.trim_matches(['"', '`']) } else { own },
+            line,
+            depth,
+        }));
+        depth += u32::from(own == "(");
+        line += own.matches('\n').count() as u32;
+        rest = after;
+    }
+    tokens
+}

@@ -1,0 +1,90 @@
+//! `CREATE`, `ALTER` and `DROP`.
+
+use testcraft_domain::map::{Column, Spot};
+
+use super::sql::{Token, bracketed, items, name, skip};
+use super::{Change, Step, column};
+use crate::values::is_known;
+
+const CONSTRAINTS: [&str; 8] = ["constraint", "primary", "foreign", "unique", "check", "exclude", "index", "fulltext"];
+const FILLED_IN: [&str; 9] = [
+    "default",
+    "serial",
+    "bigserial",
+    "smallserial",
+    "generated",
+    "autoincrement",
+    "auto_increment",
+    "primary",
+    "identity",
+];
+const IF_EXISTS: [&str; 4] = ["if", "not", "exists", "only"];
+
+type At<'f> = &'f dyn Fn(&Token) -> Spot;
+
+pub(super) fn changes(statement: &[Token], at: At) -> Option<Vec<Change>> {
+    let (verb, rest) = statement.split_first()?;
+    let rest = skip(rest, &["or", "replace", "temp", "temporary", "unlogged", "virtual", "materialized"]);
+    let (what, rest) = rest.split_first().filter(|(what, _)| what.is_any(&["table", "view"]))?;
+    let may_exist = rest.first()?.is("if") || what.is("view");
+    let (table, rest) = name(skip(rest, &IF_EXISTS))?;
+    let steps = if verb.is("create") {
+        let listed = bracketed(rest).filter(|_| what.is("table"));
+        let entries: Vec<&[Token]> = listed.into_iter().flat_map(items).collect();
+        let is_open = rest.iter().any(|own| own.is_any(&["inherits"]) || !is_known(own.text))
+            || entries.iter().any(|own| own[0].is("like"));
+        let mut columns: Vec<Column> =
+            entries.iter().filter(|own| !own[0].is("like")).filter_map(|own| definition(own, at)).collect();
+        for (own, other) in entries.iter().filter_map(|own| foreign_key(own)) {
+            columns
+                .iter_mut()
+                .filter(|column| column.name == own)
+                .for_each(|column| column.references = Some(other.to_owned()));
+        }
+        vec![Step::Create { columns, is_complete: listed.is_some() && !is_open, may_exist }]
+    } else if verb.is("alter") {
+        items(rest).filter_map(|action| alteration(action, at)).collect()
+    } else {
+        verb.is("drop").then(|| vec![Step::Drop])?
+    };
+    Some(steps.into_iter().map(|step| Change { at: at(verb), table: table.to_owned(), step }).collect())
+}
+
+fn definition(tokens: &[Token], at: At) -> Option<Column> {
+    let is_index = tokens.first()?.is("key")
+        && tokens.get(2).is_some_and(|own| own.is("("))
+        && tokens.get(3).is_some_and(Token::is_name);
+    let (own, rest) =
+        tokens.split_first().filter(|(own, _)| own.is_name() && !own.is_any(&CONSTRAINTS) && !is_index)?;
+    let is_not_null = rest.windows(2).any(|pair| pair[0].is("not") && pair[1].is("null") && pair[0].depth == own.depth);
+    Some(Column {
+        is_required: is_not_null && !rest.iter().any(|word| word.is_any(&FILLED_IN)),
+        references: referred(rest).map(str::to_owned),
+        ..column(own.text, at(own), rest.first().map_or("", |kind| kind.text))
+    })
+}
+
+fn referred<'t>(tokens: &[Token<'t>]) -> Option<&'t str> {
+    Some(name(&tokens[tokens.iter().position(|own| own.is("references"))? + 1..])?.0)
+}
+
+fn foreign_key<'t>(tokens: &[Token<'t>]) -> Option<(&'t str, &'t str)> {
+    let rest = tokens.get(tokens.iter().position(|own| own.is("foreign"))? + 2..)?;
+    Some((bracketed(rest)?.first()?.text, referred(rest)?))
+}
+
+fn alteration(action: &[Token], at: At) -> Option<Step> {
+    let (verb, rest) = action.split_first()?;
+    let rest = skip(skip(rest, &["column"]), &IF_EXISTS);
+    let own = rest.first().filter(|own| !own.is_any(&CONSTRAINTS))?;
+    Some(match verb.text.to_lowercase().as_str() {
+        "add" => definition(rest, at).map_or(Step::Obscure, Step::Add),
+        "drop" => Step::DropColumn(own.text.to_owned()),
+        "rename" if own.is("to") => Step::Rename(name(&rest[1..])?.0.to_owned()),
+        "rename" => Step::RenameColumn(own.text.to_owned(), rest.last()?.text.to_owned()),
+        "alter" | "modify" => Step::Relax(own.text.to_owned()),
+        "change" => Step::RenameColumn(own.text.to_owned(), rest.get(1)?.text.to_owned()),
+        "owner" | "enable" | "disable" | "set" | "force" | "validate" => return None,
+        _ => Step::Obscure,
+    })
+}

@@ -1,0 +1,153 @@
+//! Django's `urlpatterns`, through their `include`s.
+
+use std::collections::HashMap;
+
+use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework, Integration, Router};
+
+use super::contract::guard;
+use super::{Route, SOME_ROUTES_UNSEEN, VERBS, Way, paths};
+use crate::codebase::File;
+use crate::imports::Located;
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+
+const MOST_WAYS: usize = 64;
+
+struct Patterns<'p, 'a> {
+    program: &'p Program<'a>,
+    /// For a module or a list, the patterns that include it.
+    includers: HashMap<Node<'a>, Vec<Node<'a>>>,
+    /// The modules that settings name as `ROOT_URLCONF`.
+    roots: Vec<Node<'a>>,
+}
+
+pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
+    let has_urls = |file: &&&File| file.imports().any(|own| matches!(own.text(), "django.urls" | "django.conf.urls"));
+    let all = program.sources.iter().filter(has_urls).flat_map(|file| file.calls()).filter(|call| is_pattern(*call));
+    let (includes, routes): (Vec<Node>, Vec<Node>) =
+        all.partition(|call| call.argument(1).is_some_and(|own| matches!(own.word(), "include" | "urls")));
+    let settings = program
+        .sources
+        .iter()
+        .filter_map(|file| file.root()?.bindings("ROOT_URLCONF").next_back()?.parent()?.assigned());
+    let mut patterns = Patterns {
+        program,
+        includers: HashMap::new(),
+        roots: settings.filter_map(|own| included(program, own)).collect(),
+    };
+    for call in includes {
+        match call.argument(1).and_then(|own| included(program, own.argument(0)?)) {
+            Some(inner) => patterns.includers.entry(inner).or_default().push(call),
+            None => program.unknown(
+                call.spot(),
+                Integration::Api,
+                format!("{SOME_ROUTES_UNSEEN}: what is included here cannot be followed"),
+            ),
+        }
+    }
+    routes.into_iter().flat_map(|call| patterns.endpoints(call)).collect()
+}
+
+fn is_pattern(call: Node) -> bool {
+    matches!(call.word(), "path" | "re_path" | "url") && call.receiver().is_none() && call.argument(1).is_some()
+}
+
+/// A module's root, or a list.
+fn included<'a>(program: &Program<'a>, node: Node<'a>) -> Option<Node<'a>> {
+    let has_name = node.is(Kind::List) && node.child(Kind::Text).is_some();
+    let node = if has_name { node.first()? } else { node };
+    match (program.constant(node), program.value(node)) {
+        (Some(name), _) => match program.locator.python.locate(&program.locator.paths, node.file, &name) {
+            Located::File(file) => file.root(),
+            _ => None,
+        },
+        (_, crate::values::Value::Module(file)) => file.root(),
+        (_, value) => value.node()?.of(Kind::List),
+    }
+}
+
+impl<'a> Patterns<'_, 'a> {
+    fn endpoints(&self, call: Node<'a>) -> Vec<Endpoint> {
+        let program = self.program;
+        let wrapped: Vec<Node> =
+            std::iter::successors(call.argument(1), |own| own.argument(0).filter(|_| own.word() != "as_view"))
+                .collect();
+        let Some(view) = wrapped.last().map(|own| own.receiver().filter(|_| own.word() == "as_view").unwrap_or(*own))
+        else {
+            return Vec::new();
+        };
+        let definition = program.value(view).node();
+        let decorators: Vec<Node> = definition.into_iter().flat_map(Node::decorators).collect();
+        let wrappers =
+            wrapped.iter().filter(|own| own.is(Kind::Call) && own.word() != "as_view").filter_map(|own| own.first());
+        let mixins = definition.into_iter().flat_map(Node::bases);
+        let permissions = definition.and_then(|own| own.bindings("permission_classes").next()?.parent()?.assigned());
+        let guard = decorators
+            .iter()
+            .copied()
+            .chain(wrappers)
+            .chain(mixins)
+            .chain(permissions)
+            .find_map(|own| guard(program, own));
+        let listed = decorators.iter().find_map(|own| match own.word() {
+            "api_view" | "require_http_methods" => Some(program.texts(own.argument(0)?)),
+            word => {
+                Some(vec![word.strip_prefix("require_").filter(|verb| matches!(*verb, "GET" | "POST"))?.to_owned()])
+            }
+        });
+        let methods =
+            listed.or_else(|| self.methods_of(definition?.of(Kind::Class)?)).unwrap_or(vec![ANY_METHOD.into()]);
+        let route =
+            Route { at: call, framework: Framework::Django, methods, handler: Some(view), options: None, guard };
+        self.ways(call).iter().flat_map(|way| route.endpoints(program, way, "")).collect()
+    }
+
+    /// None where a base may add more.
+    fn methods_of(&self, class: Node<'a>) -> Option<Vec<String>> {
+        let is_plain = self
+            .program
+            .foreign_bases(class)
+            .iter()
+            .all(|base| base.ends_with("Mixin") || base.ends_with(".View") || base.ends_with(".APIView"));
+        let lineage = self.program.lineage(class);
+        let defined = VERBS.iter().filter(|verb| lineage.iter().any(|own| own.bindings(verb).next().is_some()));
+        Some(defined.map(|verb| verb.to_string()).collect::<Vec<_>>()).filter(|methods| is_plain && !methods.is_empty())
+    }
+
+    /// Each with the whole path as its prefix.
+    fn ways(&self, pattern: Node<'a>) -> Vec<Way> {
+        let found = self.program.step(|| {
+            let text = self.program.text(pattern.argument(0)?);
+            let text = if pattern.word() == "path" { text } else { from_regex(&text) };
+            let includers = pattern.around().find_map(|outer| self.includers.get(&outer));
+            let mut ways: Vec<Way> =
+                includers.into_iter().flatten().flat_map(|outer| self.ways(*outer)).take(MOST_WAYS).collect();
+            if ways.is_empty() {
+                let is_application = self.roots.is_empty() || self.roots.contains(&pattern.file.root()?);
+                let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).spot(), "urlpatterns".to_owned());
+                let root = Router { at, name, function: None, framework: Framework::Django, is_application };
+                ways.push(Way { prefix: "/".into(), guard: None, root: Some(root) });
+            }
+            ways.iter_mut().for_each(|way| way.prefix.push_str(&text));
+            Some(ways)
+        });
+        found.unwrap_or_default()
+    }
+}
+
+fn from_regex(pattern: &str) -> String {
+    let (mut path, mut rest) =
+        (String::new(), pattern.trim_start_matches('^').trim_end_matches('$').trim_end_matches('?'));
+    while let Some(first) = rest.chars().next() {
+        if let Some((group, after)) = paths::enclosed(rest, '(', ')') {
+            let (name, inner) =
+                group.strip_prefix("?P<").and_then(|own| own.split_once('>')).unwrap_or(("value", group));
+            path.extend(["<", if matches!(inner, ".*" | ".+") { "path:" } else { "" }, name, ">"]);
+            rest = after;
+        } else {
+            path.extend(Some(first).filter(|own| *own != '\\'));
+            rest = &rest[first.len_utf8()..];
+        }
+    }
+    path.replace(".*", "*")
+}

@@ -1,0 +1,86 @@
+//! Endpoints, and the calls that reach them.
+
+mod calls;
+mod contract;
+mod conventions;
+mod django;
+mod paths;
+mod reach;
+mod routers;
+mod routes;
+
+use testcraft_domain::map::{Endpoint, Framework, Integration, ProjectMap, Router};
+
+pub(crate) use self::paths::{matches, normalised};
+pub(crate) use self::reach::SOME_ROUTES_UNSEEN;
+pub(crate) use self::routers::MOUNTS;
+use crate::program::Program;
+use crate::syntax::Node;
+
+const VERBS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "options"];
+
+/// An endpoint as it is written.
+struct Route<'a> {
+    at: Node<'a>,
+    framework: Framework,
+    methods: Vec<String>,
+    handler: Option<Node<'a>>,
+    /// The call or decorator that holds its options.
+    options: Option<Node<'a>>,
+    guard: Option<String>,
+}
+
+/// What the routers above a route add to it.
+#[derive(Clone, Default)]
+struct Way {
+    prefix: String,
+    guard: Option<String>,
+    root: Option<Router>,
+}
+
+pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
+    let routers = routers::Routers::find(program);
+    let mut endpoints = routes::endpoints(program, &routers);
+    endpoints.extend(django::endpoints(program));
+    endpoints.extend(conventions::endpoints(program));
+    endpoints.sort_by(|a, b| (&a.at, &a.path, &a.method).cmp(&(&b.at, &b.path, &b.method)));
+    endpoints.dedup_by(|a, b| (&a.at, &a.path, &a.method) == (&b.at, &b.path, &b.method));
+    for endpoint in endpoints.iter().filter(|endpoint| !endpoint.is_path_known()) {
+        program.unknown(
+            endpoint.at.clone(),
+            Integration::Api,
+            format!("{SOME_ROUTES_UNSEEN}: this one's path is computed"),
+        );
+    }
+    (map.routers, map.mounts, map.endpoints) = (routers.listed(), routers.mounts(), endpoints);
+    let reach = reach::Index::new(program, map);
+    map.calls = calls::all(program, &routers).into_iter().map(|call| reach.resolved(call)).collect();
+}
+
+impl<'a> Route<'a> {
+    fn endpoints(&self, program: &Program<'a>, way: &Way, path: &str) -> Vec<Endpoint> {
+        let keeps_slash = self.at.file.is_python();
+        let (path, parameters) = normalised(&paths::joined(&way.prefix, path, keeps_slash));
+        let function = self.handler.and_then(|handler| program.function(handler));
+        let named = function
+            .filter(|own| !self.at.holds(*own) || self.at == *own)
+            .or_else(|| program.class_of(program.value(self.handler?).node()?));
+        let mut endpoint = Endpoint {
+            at: self.at.spot(),
+            language: self.at.file.language(),
+            framework: self.framework,
+            method: String::new(),
+            path,
+            handler: named.and_then(Node::named),
+            root: way.root.clone(),
+            path_parameters: parameters,
+            query: Vec::new(),
+            body: Default::default(),
+            response: Default::default(),
+            status: None,
+            authentication: self.guard.clone().or(way.guard.clone()),
+        };
+        contract::add(program, self, function, &mut endpoint);
+        self.methods.iter().map(|method| Endpoint { method: method.to_uppercase(), ..endpoint.clone() }).collect()
+    }
+}

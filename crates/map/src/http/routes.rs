@@ -1,0 +1,107 @@
+//! The routes that are added to routers, by a call or a decorator.
+
+use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework};
+
+use super::contract::guard;
+use super::routers::Routers;
+use super::{Route, VERBS};
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+
+const OTHER_WORDS: [&str; 10] = [
+    "all",
+    "any",
+    "route",
+    "api_route",
+    "add_api_route",
+    "add_url_rule",
+    "handle",
+    "handlefunc",
+    "method",
+    "methodfunc",
+];
+const HOOKS: [&str; 4] = ["onRequest", "preHandler", "preValidation", "dependencies"];
+
+pub(super) fn endpoints<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) -> Vec<Endpoint> {
+    let mut endpoints = Vec::new();
+    for call in program.sources.iter().filter(|_| !routers.is_empty()).flat_map(|file| file.calls()) {
+        let Some((router, route, paths)) = route(program, routers, call) else { continue };
+        for path in paths {
+            endpoints
+                .extend(routers.ways(router, call, &path).iter().flat_map(|way| route.endpoints(program, way, &path)));
+        }
+    }
+    endpoints
+}
+
+fn route<'a>(
+    program: &Program<'a>,
+    routers: &Routers<'_, 'a>,
+    call: Node<'a>,
+) -> Option<(Node<'a>, Route<'a>, Vec<String>)> {
+    let word = *VERBS.iter().chain(&OTHER_WORDS).find(|word| word.eq_ignore_ascii_case(call.word()))?;
+    let router = routers.of(call.receiver()?)?;
+    let (framework, decorated) =
+        (routers.framework(router)?, call.parent().and_then(|own| own.of(Kind::Decorator)?.parent()));
+    let mut arguments: Vec<Node> = call.arguments().collect();
+    let mut methods = match word {
+        "method" | "methodfunc" | "handle" if arguments.len() > 2 => vec![go_method(program, arguments.remove(0))],
+        _ if VERBS.contains(&word) => vec![word.to_owned()],
+        _ => {
+            let chained = call.onwards().find(|own| own.word() == "Methods");
+            let listed =
+                ["methods", "method"].iter().find_map(|key| program.setting(call, key)).map(|own| program.texts(own));
+            let usual = if call.file.is_python() { "GET" } else { ANY_METHOD };
+            listed
+                .or(chained.map(|own| own.arguments().map(|own| go_method(program, own)).collect()))
+                .unwrap_or(vec![usual.into()])
+        }
+    };
+    let mut paths = match ["path", "rule", "url"]
+        .iter()
+        .find_map(|key| program.setting(call, key).filter(|_| call.file.is_python() || word == "route"))
+    {
+        Some(named) => vec![program.text(named)],
+        // Express's `route(path).get(handler)`.
+        None if router.is(Kind::Call) && router.word() == "route" => vec![String::new()],
+        None if arguments.is_empty() || (word == "route" && !call.file.is_python()) => return None,
+        None => program.texts(arguments.remove(0)),
+    };
+    if let Some((method, path)) = paths.first().filter(|_| call.file.is_go()).and_then(|own| own.split_once(' ')) {
+        (methods, paths) = (vec![method.to_owned()], vec![path.trim().to_owned()]);
+    }
+    let named = ["handler", "endpoint", "view_func"]
+        .iter()
+        .filter_map(|key| program.setting(call, key))
+        .find(|own| !own.is(Kind::Text));
+    let given = if framework == Framework::Echo { arguments.first() } else { arguments.last() };
+    let handler = decorated.or(named).or(given.copied())?;
+    if routers.of(handler).is_some() || handler.word() == "StripPrefix" {
+        return None;
+    }
+    methods.iter_mut().filter(|method| !crate::values::is_known(method)).for_each(|method| *method = ANY_METHOD.into());
+    // A pattern that ends with a slash takes everything below it.
+    if framework == Framework::NetHttp {
+        paths.iter_mut().filter(|path| path.ends_with('/')).for_each(|path| path.push('*'));
+    }
+    let hooks = HOOKS.iter().filter_map(|key| program.setting(call, key));
+    let wrappers = std::iter::successors(Some(handler), |own| own.argument(0))
+        .filter(|own| own.is(Kind::Call) && own.argument(0).is_some());
+    let decorators = decorated
+        .into_iter()
+        .flat_map(Node::decorators)
+        .filter(|own| own.receiver().is_none_or(|own| routers.of(own).is_none()));
+    let middleware =
+        arguments.iter().copied().filter(|own| *own != handler && program.made(*own, Kind::Object).is_none());
+    let guard = hooks
+        .chain(middleware)
+        .chain(decorators)
+        .chain(wrappers.filter_map(Node::first))
+        .find_map(|own| guard(program, own));
+    Some((router, Route { at: call, framework, methods, handler: Some(handler), options: Some(call), guard }, paths))
+}
+
+/// `"GET"` or `http.MethodGet`.
+fn go_method<'a>(program: &Program<'a>, node: Node<'a>) -> String {
+    node.word().strip_prefix("Method").map_or_else(|| program.text(node), str::to_owned)
+}

@@ -1,0 +1,98 @@
+//! A codebase with its imports resolved: what every recogniser asks its questions of.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+
+use testcraft_domain::map::{Integration, Spot, Unknown};
+
+use crate::check::Fault;
+use crate::codebase::{Codebase, File, is_test};
+use crate::imports::{Located, Locator};
+use crate::syntax::Node;
+
+/// One question may go this deep, and take this many steps in all, since code can refer to itself.
+const DEEPEST_QUESTION: u32 = 60;
+const STEPS: u32 = 5000;
+
+pub(crate) struct Program<'a> {
+    pub(crate) codebase: &'a Codebase,
+    pub(crate) locator: Locator<'a>,
+    /// The files that were parsed.
+    pub(crate) sources: Vec<&'a File>,
+    targets: HashMap<Node<'a>, Located<'a>>,
+    /// Parameters, and the arguments that stand for them while one call is looked at.
+    pub(crate) arguments: RefCell<Vec<(Node<'a>, Node<'a>)>>,
+    pub(crate) calls_by_word: OnceCell<HashMap<&'a str, Vec<Node<'a>>>>,
+    depth: Cell<u32>,
+    steps: Cell<u32>,
+    unknowns: RefCell<BTreeSet<Unknown>>,
+    /// What the recognisers see to be wrong on their way.
+    pub(crate) faults: RefCell<Vec<Fault>>,
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn new(codebase: &'a Codebase) -> Self {
+        let locator = Locator::new(codebase);
+        let sources: Vec<&File> = codebase.files.values().filter(|file| file.root().is_some()).collect();
+        let imports = sources.iter().flat_map(|file| file.imports());
+        Self {
+            targets: imports.map(|import| (import, locator.locate(import))).collect(),
+            codebase,
+            locator,
+            sources,
+            arguments: RefCell::default(),
+            calls_by_word: OnceCell::new(),
+            depth: Cell::new(0),
+            steps: Cell::new(0),
+            unknowns: RefCell::default(),
+            faults: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn target(&self, import: Node<'a>) -> &Located<'a> {
+        self.targets.get(&import).unwrap_or(&Located::Unknown)
+    }
+
+    /// Those of Python and JS/TS.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = Node<'a>> {
+        self.sources.iter().filter(|file| !file.is_go()).flat_map(|file| file.calls())
+    }
+
+    pub(crate) fn scripts(&self) -> impl Iterator<Item = &'a File> {
+        self.sources.iter().copied().filter(|file| file.is_script())
+    }
+
+    /// Whether any file imports a package whose name starts so.
+    pub(crate) fn uses(&self, package: &str) -> bool {
+        self.targets.keys().any(|import| import.text().starts_with(package))
+    }
+
+    /// None once the question has gone too far.
+    pub(crate) fn step<T>(&self, answer: impl FnOnce() -> Option<T>) -> Option<T> {
+        let depth = self.depth.get();
+        self.steps.set(if depth == 0 { 0 } else { self.steps.get().saturating_add(1) });
+        if depth >= DEEPEST_QUESTION || self.steps.get() >= STEPS {
+            return None;
+        }
+        self.depth.set(depth + 1);
+        let answer = answer();
+        self.depth.set(depth);
+        answer
+    }
+
+    pub(crate) fn unknown(&self, at: Spot, integration: Integration, reason: impl Into<String>) {
+        self.unknowns.borrow_mut().insert(Unknown { at, integration, reason: reason.into() });
+    }
+
+    pub(crate) fn fault(&self, fault: Fault) {
+        self.faults.borrow_mut().push(fault);
+    }
+
+    pub(crate) fn has_unknown(&self, start: &str) -> bool {
+        self.unknowns.borrow().iter().any(|unknown| unknown.reason.starts_with(start) && !is_test(&unknown.at.file))
+    }
+
+    pub(crate) fn unknowns(&self) -> Vec<Unknown> {
+        self.unknowns.borrow().iter().cloned().collect()
+    }
+}

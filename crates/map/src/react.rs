@@ -1,0 +1,156 @@
+//! Components and their uses; contexts, with their providers and consumers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::map::{Component, ComponentUse, Context, Named, ProjectMap, Shape};
+
+use crate::program::Program;
+use crate::syntax::{Kind, Mark, Node};
+use crate::values::{Value, named_fields, reads};
+
+pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
+    let elements: Vec<Node> = program.scripts().flat_map(|file| file.all(Kind::Element)).collect();
+    let mut components: BTreeMap<Node, Vec<ComponentUse>> = BTreeMap::new();
+    for element in &elements {
+        if let Some(holder) = element.around().filter(|own| is_component(*own)).last() {
+            components.entry(holder).or_default();
+        }
+        if let Some(used) = element.first().filter(|tag| !is_intrinsic(*tag)).and_then(|tag| component(program, tag)) {
+            components
+                .entry(used)
+                .or_default()
+                .push(ComponentUse { at: element.spot(), props: program.entries(*element) });
+        }
+    }
+    let described = |(own, uses)| Component { name: name(own), at: Node::spot(own), props: props(program, own), uses };
+    map.components = components.into_iter().map(described).collect();
+    map.contexts = contexts(program, &elements);
+}
+
+/// `div`, and not `Card` or `ui.card`.
+pub(crate) fn is_intrinsic(tag: Node) -> bool {
+    !tag.is(Kind::Member) && (!tag.text().starts_with(char::is_uppercase) || !tag.is(Kind::Name))
+}
+
+fn is_component(node: Node) -> bool {
+    let is_default = || {
+        node.around().find(|own| !own.is(Kind::Call)).is_some_and(|own| own.is(Kind::Export) && own.text() == "default")
+    };
+    // Not a callback that is merely within the making of a constant.
+    let is_whole = || {
+        node.parent().is_none_or(|own| !own.is(Kind::Call) || own.receiver().is_none_or(|own| own.word() == "React"))
+    };
+    matches!(node.kind(), Kind::Function | Kind::Class)
+        && node.name().map_or_else(is_default, |name| name.starts_with(char::is_uppercase))
+        && is_whole()
+}
+
+fn name(component: Node) -> String {
+    component.name().or(component.file.path.name().split('.').next()).unwrap_or_default().to_owned()
+}
+
+fn component<'a>(program: &Program<'a>, tag: Node<'a>) -> Option<Node<'a>> {
+    let own = program.value(tag).node()?;
+    if matches!(own.word(), "lazy" | "dynamic") && own.is(Kind::Call) {
+        let Value::Module(file) = program.value(own.within(Kind::Import).next()?) else { return None };
+        let name = own
+            .within(Kind::Pair)
+            .find(|own| own.text() == "default")
+            .and_then(Node::first)
+            .map_or("default", Node::word);
+        return program.function(program.member(&Value::Module(file), name).node()?);
+    }
+    // Other wrappers may add props of their own, or make something else altogether.
+    let is_itself = own.of(Kind::Call).is_none_or(|call| matches!(call.word(), "memo" | "forwardRef" | "observer"));
+    own.of(Kind::Class).or_else(|| {
+        program.function(own).filter(|found| is_itself && found.owner().is_none_or(|_| found.name().is_some()))
+    })
+}
+
+fn props<'a>(program: &Program<'a>, component: Node<'a>) -> Shape {
+    let argument = |applied: Node<'a>| applied.of(Kind::Index)?.children().nth(1);
+    let parameter = component.parameter(0);
+    let declared = parameter.and_then(Node::annotation).or_else(|| {
+        argument(
+            component
+                .parent()?
+                .of(Kind::Assign)?
+                .annotation()
+                .filter(|own| matches!(own.word(), "FC" | "FunctionComponent"))?,
+        )
+    });
+    let target = parameter.and_then(Node::first);
+    let mut shape = match declared.or_else(|| argument(component.bases().next()?)) {
+        Some(declared) => program.declared(declared),
+        None => named_fields(target.map(reads).unwrap_or_default()),
+    };
+    let has_defaults = component
+        .file
+        .all(Kind::Member)
+        .chain(component.file.all(Kind::Binding))
+        .any(|own| own.text() == "defaultProps");
+    let defaults: Vec<&str> = target
+        .into_iter()
+        .flat_map(|own| own.each(Kind::Pair))
+        .filter(|own| own.has(Mark::Optional))
+        .map(Node::text)
+        .collect();
+    shape
+        .fields
+        .iter_mut()
+        .for_each(|field| field.is_required &= !has_defaults && !defaults.contains(&field.name.as_str()));
+    shape
+}
+
+fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
+    let calls = || program.scripts().flat_map(|file| file.calls());
+    let is_react = |call: &Node<'a>| program.callee(*call).is_some_and(|name| name.to_lowercase().contains("react"));
+    let made = calls().filter(|call| call.word() == "createContext").filter(is_react);
+    let mut all: BTreeMap<Node, [BTreeSet<Node>; 2]> = made.map(|call| (call, Default::default())).collect();
+    if all.is_empty() {
+        return Vec::new();
+    }
+    let tags =
+        elements.iter().filter_map(|element| Some((*element, element.first().filter(|tag| !is_intrinsic(*tag))?)));
+    let tagged = tags.filter_map(|(element, tag)| {
+        let tag = Some(tag)
+            .filter(|own| own.is(Kind::Name))
+            .and_then(|own| own.binding()?.parent()?.of(Kind::Assign)?.assigned())
+            .filter(|own| own.is(Kind::Member))
+            .unwrap_or(tag);
+        Some((
+            element,
+            if matches!(tag.text(), "Provider" | "Consumer") { tag.first()? } else { tag },
+            tag.text() == "Consumer",
+        ))
+    });
+    let hooks = calls()
+        .filter(|call| matches!(call.word(), "useContext" | "use"))
+        .filter_map(|call| Some((call, call.argument(0)?, true)));
+    let fields = program
+        .scripts()
+        .flat_map(|file| file.all(Kind::Assign))
+        .filter(|own| own.first().is_some_and(|own| own.text() == "contextType"));
+    for (site, context, consumes) in
+        tagged.chain(hooks).chain(fields.filter_map(|own| Some((own, own.assigned()?, true))))
+    {
+        let Some(sites) = program.value(context).node().and_then(|own| all.get_mut(&own)) else { continue };
+        let mut waiting = vec![site];
+        while let Some(site) = waiting.pop() {
+            let hook = site.owner().filter(|own| consumes && own.name().is_some_and(|name| name.starts_with("use")));
+            if sites[usize::from(consumes)].insert(site) {
+                waiting.extend(hook.into_iter().flat_map(|hook| program.callers(hook)));
+            }
+        }
+    }
+    let named = |site: Node| {
+        let owner =
+            site.around().find(|own| is_component(*own)).map(name).or_else(|| Some(site.owner()?.name()?.to_owned()));
+        Named { at: site.spot(), name: owner.unwrap_or_default() }
+    };
+    let described = |(own, sites): (Node, [BTreeSet<Node>; 2])| {
+        let [providers, consumers] = sites.map(|sites| sites.into_iter().map(named).collect());
+        Context { name: name(own), at: own.spot(), providers, consumers }
+    };
+    all.into_iter().map(described).collect()
+}

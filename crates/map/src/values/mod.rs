@@ -1,0 +1,344 @@
+//! What an expression stands for, as far as that can be told without running it.
+
+mod exports;
+mod flow;
+mod shapes;
+mod text;
+
+pub(crate) use self::exports::Lookup;
+pub(crate) use self::flow::{accesses, flows, reads};
+pub(crate) use self::shapes::{kind_named, lacks_default, merged, named_fields};
+pub(crate) use self::text::{humps, is_known};
+use crate::codebase::File;
+use crate::imports::Located;
+use crate::program::Program;
+use crate::syntax::{Kind, Mark, Node};
+
+#[derive(Clone, Default)]
+pub(crate) enum Value<'a> {
+    /// The definition or expression that makes it; for a parameter, its binding.
+    Node(Node<'a>),
+    Module(&'a File),
+    Folder(String),
+    /// Such as `fastapi.APIRouter`; or a global, such as `fetch`.
+    External(String),
+    #[default]
+    Unknown,
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn node(&self) -> Option<Node<'a>> {
+        if let Self::Node(node) = self { Some(*node) } else { None }
+    }
+
+    pub(crate) fn external(self) -> Option<String> {
+        if let Self::External(name) = self { Some(name) } else { None }
+    }
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn value(&self, node: Node<'a>) -> Value<'a> {
+        self.step(|| self.evaluate(node)).unwrap_or_default()
+    }
+
+    pub(crate) fn made(&self, node: Node<'a>, kind: Kind) -> Option<Node<'a>> {
+        self.value(node).node()?.of(kind)
+    }
+
+    /// The name of what a call calls, if that is not the project's own.
+    pub(crate) fn callee(&self, call: Node<'a>) -> Option<String> {
+        self.value(call.of(Kind::Call)?.first()?).external()
+    }
+
+    /// An entry of an object, wherever that is written.
+    pub(crate) fn option(&self, object: Node<'a>, key: &str) -> Option<Node<'a>> {
+        self.step(|| {
+            let object = self.made(object, Kind::Object)?;
+            object.entry(key).or_else(|| object.each(Kind::Spread).find_map(|spread| self.option(spread.first()?, key)))
+        })
+    }
+
+    /// A keyword of a call, or an entry of any object among its arguments.
+    pub(crate) fn setting(&self, call: Node<'a>, key: &str) -> Option<Node<'a>> {
+        call.entry(key)
+            .or_else(|| call.arguments().filter(|_| !call.file.is_python()).find_map(|own| self.option(own, key)))
+    }
+
+    /// The function that it is, or that it wraps, as in `memo(f)` and `f.bind(this)`.
+    pub(crate) fn function(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.step(|| {
+            let wrapped = |call: Node<'a>| match call.word() {
+                "bind" => self.function(call.receiver()?),
+                _ => call.arguments().find_map(|argument| self.function(argument)),
+            };
+            node.of(Kind::Call).and_then(wrapped).or_else(|| {
+                let made = self.value(node).node()?;
+                made.of(Kind::Function).or_else(|| wrapped(made.of(Kind::Call).filter(|call| *call != node)?))
+            })
+        })
+    }
+
+    /// The type that a parameter, a field or a variable is declared with.
+    pub(crate) fn type_of(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.value(node).node()?.of(Kind::Binding)?.parent()?.annotation()
+    }
+
+    /// The project's class that it is, or is an instance of.
+    pub(crate) fn class_of(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.step(|| match node.kind() {
+            Kind::Class => Some(node),
+            Kind::Call => self.made(node.first()?, Kind::Class),
+            Kind::Binding => self.class_of(self.value(node.parent()?.annotation()?).node()?),
+            Kind::Binary | Kind::Index => {
+                node.children().find_map(|own| self.made(own, Kind::Class)).filter(|_| is_nullable(node))
+            }
+            _ => None,
+        })
+    }
+
+    /// A class, then its bases within the project.
+    pub(crate) fn lineage(&self, class: Node<'a>) -> Vec<Node<'a>> {
+        let (mut all, mut next) = (vec![class], 0);
+        while let Some(own) = all.get(next).copied() {
+            for base in own.bases().filter_map(|base| self.made(generic(base), Kind::Class)) {
+                if !all.contains(&base) {
+                    all.push(base);
+                }
+            }
+            next += 1;
+        }
+        all
+    }
+
+    /// The names of those bases that are not the project's, however far up.
+    pub(crate) fn foreign_bases(&self, class: Node<'a>) -> Vec<String> {
+        let bases = self.lineage(class).into_iter().flat_map(Node::bases).filter(|base| !base.is(Kind::Pair));
+        let name = |base: Node<'a>| match self.value(generic(base)) {
+            Value::External(name) => Some(name),
+            Value::Node(own) if own.is(Kind::Class) => None,
+            _ => Some(base.dotted()),
+        };
+        bases.filter_map(name).collect()
+    }
+
+    fn evaluate(&self, node: Node<'a>) -> Option<Value<'a>> {
+        Some(match node.kind() {
+            Kind::Name => self.of_name(node)?,
+            Kind::Binding => self.of_binding(node),
+            Kind::Member => self.member(&self.value(node.first()?), node.text()),
+            Kind::Import => self.of_module(node, self.target(node)),
+            Kind::Index => match node.children().nth(1).filter(|key| key.is(Kind::Text)) {
+                Some(key) if self.made(node.first()?, Kind::Object).is_some() => {
+                    self.member(&self.value(node.first()?), key.text())
+                }
+                _ => Value::Node(node),
+            },
+            Kind::Call => self.result(node).unwrap_or(Value::Node(node)),
+            Kind::Binary if node.text() == "||" => {
+                let is_seen = |value: &Value| {
+                    value.node().is_some_and(|own| !matches!(own.kind(), Kind::Call | Kind::Index | Kind::Binding))
+                };
+                Some(self.value(node.first()?))
+                    .filter(is_seen)
+                    .unwrap_or_else(|| node.children().last().map(|own| self.value(own)).unwrap_or_default())
+            }
+            Kind::Assign => self.value(node.assigned()?),
+            Kind::Export => self.value(node.first()?),
+            _ => Value::Node(node),
+        })
+    }
+
+    fn of_name(&self, name: Node<'a>) -> Option<Value<'a>> {
+        if name.text() == "this" && name.file.is_script() {
+            let is_holder =
+                |own: &Node| own.is(Kind::Class) || (own.is(Kind::Object) && own.inside(Kind::Class).is_none());
+            return name
+                .around()
+                .skip_while(|own| !own.is(Kind::Function) && !own.is(Kind::Class))
+                .find(is_holder)
+                .map(Value::Node);
+        }
+        if let Some(binding) = name.binding() {
+            return Some(self.of_binding(binding));
+        }
+        let elsewhere = match name.file.is_go() {
+            true => Some(self.member(&Value::Folder(name.file.folder().to_owned()), name.text()))
+                .filter(|own| own.node().is_some()),
+            false if name.file.is_python() => self.through_stars(name.file, name.text()).found(),
+            false => None,
+        };
+        elsewhere.or_else(|| Some(Value::External(name.text().to_owned())))
+    }
+
+    pub(crate) fn of_binding(&self, binding: Node<'a>) -> Value<'a> {
+        let found = self.step(|| {
+            let holder = binding.parent()?;
+            Some(match holder.kind() {
+                Kind::Function | Kind::Class => Value::Node(holder),
+                Kind::Alias => self.of_alias(holder),
+                _ => self.of_target(binding).or_else(|| self.of_self(holder)).unwrap_or(Value::Node(binding)),
+            })
+        });
+        found.unwrap_or_default()
+    }
+
+    /// What is given to a binding or a pattern.
+    fn of_target(&self, target: Node<'a>) -> Option<Value<'a>> {
+        let holder = target.parent().filter(|holder| holder.first() == Some(target))?;
+        match holder.kind() {
+            Kind::Assign => {
+                let value = self.value(holder.assigned()?);
+                let is_opaque = value.node().is_none_or(|own| own.is(Kind::Null)) && holder.annotation().is_some();
+                (!is_opaque || matches!(value, Value::Module(_) | Value::External(_))).then_some(value)
+            }
+            Kind::Parameter => {
+                let given =
+                    self.arguments.borrow().iter().rfind(|(parameter, _)| *parameter == holder).map(|(_, own)| *own);
+                given.map(|argument| self.value(argument))
+            }
+            Kind::Pair => match self.member(&self.of_target(holder.parent()?)?, holder.text()) {
+                Value::Unknown => holder.children().nth(1).map(|default| self.value(default)),
+                found => Some(found),
+            },
+            _ => None,
+        }
+    }
+
+    fn of_self(&self, parameter: Node<'a>) -> Option<Value<'a>> {
+        let class = parameter.of(Kind::Parameter)?.parent()?.parent()?.of(Kind::Class)?;
+        (parameter.file.is_python() && matches!(parameter.first()?.text(), "self" | "cls"))
+            .then_some(Value::Node(class))
+    }
+
+    pub(crate) fn member(&self, object: &Value<'a>, name: &str) -> Value<'a> {
+        let found = self.step(|| match object {
+            Value::External(own) if name == "default" => Some(Value::External(own.clone())),
+            Value::External(own) => Some(Value::External(format!("{own}.{name}"))),
+            Value::Module(file) => self.export(file, name).found(),
+            Value::Folder(folder) => self.in_folder(folder, name),
+            Value::Node(own) if own.is(Kind::Object) => Some(self.value(self.option(*own, name)?)),
+            // Of an enum's member.
+            Value::Node(own) if own.is(Kind::Text) && name == "value" => Some(object.clone()),
+            Value::Node(own) => {
+                self.lineage(self.class_of(*own)?).into_iter().find_map(|class| self.in_class(class, name))
+            }
+            Value::Unknown => None,
+        });
+        found.unwrap_or_default()
+    }
+
+    fn in_class(&self, class: Node<'a>, name: &str) -> Option<Value<'a>> {
+        let declared = class.bindings(name).next_back().map(|binding| self.of_binding(binding));
+        if declared
+            .as_ref()
+            .is_some_and(|own| own.node().is_none_or(|own| !matches!(own.kind(), Kind::Binding | Kind::Null)))
+        {
+            return declared;
+        }
+        if class.file.is_go() {
+            let files = self.locator.paths.go_files(class.file.folder());
+            let methods = files.filter_map(File::root).flat_map(|root| root.bindings(name)).filter_map(Node::parent);
+            let receives = |own: Node| own.has(Mark::Keyword) && own.annotation().map(Node::word) == class.name();
+            return declared
+                .or_else(|| methods.into_iter().find(|method| method.children().any(receives)).map(Value::Node));
+        }
+        let constructors = ["__init__", "constructor", "setUp"]
+            .into_iter()
+            .flat_map(|own| class.bindings(own))
+            .filter_map(Node::parent);
+        let is_field = |own: Node| {
+            own.is(Kind::Member)
+                && own.text() == name
+                && own.first().is_some_and(|own| matches!(own.text(), "self" | "this"))
+        };
+        let set_in = |constructor: Node<'a>| {
+            let assigned =
+                constructor.within(Kind::Assign).find(|own| own.first().is_some_and(is_field)).and_then(Node::assigned);
+            let parameter = || {
+                constructor
+                    .bindings(name)
+                    .find(|own| class.file.is_script() && own.parent().is_some_and(|own| own.is(Kind::Parameter)))
+            };
+            assigned.or_else(parameter).map(|own| self.value(own))
+        };
+        let set = constructors.into_iter().find_map(set_in);
+        set.filter(|own| !matches!(own, Value::Unknown)).or(declared)
+    }
+
+    /// What a function of the project returns, if it returns only one thing.
+    fn result(&self, call: Node<'a>) -> Option<Value<'a>> {
+        let callee = call.first()?;
+        if matches!(call.word(), "freeze" | "cast" | "useMemo" | "useCallback") && self.callee(call).is_some() {
+            return match call.word() {
+                "freeze" | "useCallback" => Some(self.value(call.argument(0)?)),
+                "cast" => Some(self.value(call.argument(1)?)),
+                _ => Some(self.value(self.function(call.argument(0)?)?.returns().next()?)),
+            };
+        }
+        let mut returned = self.made(callee, Kind::Function)?.returns().map(|own| self.value(own));
+        let first = returned.next()?;
+        // What it makes of its parameters differs from call to call.
+        let is_fixed = first.node().is_some_and(|own| {
+            matches!(own.kind(), Kind::Call | Kind::Object | Kind::Function | Kind::Class | Kind::Text)
+        });
+        (is_fixed && returned.all(|own| own.node() == first.node())).then_some(first)
+    }
+
+    fn of_module(&self, import: Node<'a>, located: &Located<'a>) -> Value<'a> {
+        match located {
+            Located::File(file) => match file.exports().rfind(|own| own.has(Mark::Whole)) {
+                Some(whole) if !import.has(Mark::Deferred) => self.value(whole),
+                _ => Value::Module(file),
+            },
+            Located::Folder(folder) => Value::Folder(folder.clone()),
+            Located::External | Located::Undeclared => {
+                Value::External(import.text().trim_start_matches("node:").to_owned())
+            }
+            Located::Missing(_) | Located::Unknown => Value::Unknown,
+        }
+    }
+
+    fn of_alias(&self, alias: Node<'a>) -> Value<'a> {
+        let Some(import) = alias.parent() else { return Value::Unknown };
+        if let Some((top, _)) = import.text().split_once('.').filter(|_| alias.has(Mark::Top)) {
+            return match self.target(import) {
+                Located::External | Located::Undeclared => Value::External(top.to_owned()),
+                _ => self.of_module(import, &self.locator.python.locate(&self.locator.paths, import.file, top)),
+            };
+        }
+        match (alias.text(), self.target(import)) {
+            ("", located) => self.of_module(import, located),
+            // `from . import name`, in the package itself.
+            (name, Located::File(file)) if file.is_python() && file.path == import.file.path => {
+                self.in_folder(file.folder(), name).unwrap_or_default()
+            }
+            (name, Located::File(file)) => self.member(&Value::Module(file), name),
+            (name, located) => self.member(&self.of_module(import, located), name),
+        }
+    }
+
+    fn in_folder(&self, folder: &str, name: &str) -> Option<Value<'a>> {
+        let paths = &self.locator.paths;
+        match paths.submodule(&Located::Folder(folder.to_owned()), name) {
+            Some(Located::File(file)) => Some(Value::Module(file)),
+            inner => {
+                let is_method =
+                    |own: &Node| own.parent().is_some_and(|own| own.children().any(|own| own.has(Mark::Keyword)));
+                let mut defined = paths.go_files(folder).filter_map(File::root).flat_map(|root| root.bindings(name));
+                let own = defined
+                    .find(|own| !is_method(own) && own.inside(Kind::Import).is_none())
+                    .map(|own| self.of_binding(own));
+                own.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
+            }
+        }
+    }
+}
+
+/// Without its type arguments.
+pub(crate) fn generic(node: Node) -> Node {
+    node.of(Kind::Index).and_then(Node::first).unwrap_or(node)
+}
+
+fn is_nullable(annotation: Node) -> bool {
+    matches!(annotation.word(), "Optional" | "Annotated") || annotation.child(Kind::Null).is_some()
+}

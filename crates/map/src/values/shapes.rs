@@ -1,0 +1,290 @@
+//! The fields of a value, and those that a type or a schema asks for.
+
+use testcraft_domain::map::{Field, FieldKind, Shape};
+
+use crate::program::Program;
+use crate::syntax::{Kind, Mark, Node};
+
+/// Those whose subclasses have only the fields that they list.
+const RECORDS: [&str; 6] = ["BaseModel", "SQLModel", "TypedDict", "NamedTuple", "Schema", "Generic"];
+/// Types that are just what they hold.
+const WRAPPERS: [&str; 8] =
+    ["Annotated", "Optional", "Mapped", "Promise", "Readonly", "Required", "NotRequired", "Static"];
+
+impl<'a> Program<'a> {
+    /// Of an object that the code builds.
+    pub(crate) fn given(&self, node: Node<'a>) -> Shape {
+        self.step(|| {
+            let own = self.value(node).node()?;
+            let mut shape = match (own.kind(), own.word()) {
+                (Kind::Call, "stringify" | "dumps" | "jsonify") if own.argument(0).is_some() => {
+                    self.given(own.argument(0)?)
+                }
+                (Kind::Call, "dict" | "jsonify") if own.receiver().is_none() && own.argument(0).is_none() => {
+                    self.entries(own)
+                }
+                (Kind::Object, _) => self.entries(own),
+                (Kind::Parameter, _) => Shape { fields: Vec::new(), is_complete: true },
+                _ => return None,
+            };
+            shape.is_complete &= !is_changed(node);
+            Some(shape)
+        })
+        .unwrap_or_default()
+    }
+
+    /// The pairs and spreads of an object, a call or an element.
+    pub(crate) fn entries(&self, holder: Node<'a>) -> Shape {
+        let mut shape = Shape { fields: Vec::new(), is_complete: true };
+        for entry in holder.children() {
+            match entry.kind() {
+                Kind::Pair => {
+                    let kind = entry.first().map_or(FieldKind::Boolean, |value| self.kind_of_value(value));
+                    put(&mut shape, Field { name: entry.text().to_owned(), kind, is_required: true, format: None });
+                }
+                Kind::Spread => merge(&mut shape, entry.first().map(|own| self.given(own)).unwrap_or_default()),
+                _ => {}
+            }
+        }
+        shape
+    }
+
+    fn kind_of_value(&self, node: Node<'a>) -> FieldKind {
+        match self.value(node).node().map(|own| (own.kind(), own.text())) {
+            Some((Kind::Text | Kind::Join, _)) => FieldKind::Text,
+            Some((Kind::Number, text)) if text.contains('.') => FieldKind::Number,
+            Some((Kind::Number, _)) => FieldKind::Integer,
+            Some((Kind::Boolean, _)) => FieldKind::Boolean,
+            Some((Kind::List, _)) => FieldKind::List,
+            Some((Kind::Object, _)) => FieldKind::Object,
+            _ => FieldKind::Unknown,
+        }
+    }
+
+    /// Of a TypeScript type, a Python class, JSON Schema, TypeBox, zod, Joi or yup.
+    pub(crate) fn declared(&self, node: Node<'a>) -> Shape {
+        self.step(|| {
+            let own = self.value(node).node()?;
+            match (own.kind(), own.text()) {
+                (Kind::Object, _) if own.has(Mark::Type) => {
+                    Some(self.fields_of(own, |pair, _| !pair.has(Mark::Optional)))
+                }
+                (Kind::Object, _) => self.json_schema(own),
+                (Kind::Class, _) => self.record(own),
+                (Kind::Call, _) => self.built_schema(own),
+                (Kind::Binary, "&") => own.children().map(|part| self.declared(part)).reduce(merged),
+                (Kind::Binary, "|") if own.child(Kind::Null).is_some() && own.children().count() == 2 => {
+                    own.children().find(|part| !part.is(Kind::Null)).map(|part| self.declared(part))
+                }
+                (Kind::Index, _) => self.instance(own),
+                _ => None,
+            }
+        })
+        .unwrap_or_default()
+    }
+
+    fn instance(&self, applied: Node<'a>) -> Option<Shape> {
+        let inner = || applied.children().nth(1).map(|own| self.declared(own));
+        let keys =
+            || applied.children().skip(2).flat_map(|own| own.within(Kind::Text)).map(Node::text).collect::<Vec<_>>();
+        match applied.word() {
+            word if WRAPPERS.contains(&word) || word == "infer" => inner(),
+            "Partial" => inner().map(all_optional),
+            "PropsWithChildren" => {
+                Some(merged(inner()?, Shape { fields: vec![optional("children")], is_complete: true }))
+            }
+            word @ ("Omit" | "Pick") if !keys().is_empty() => inner().map(|mut shape| {
+                shape.fields.retain(|field| keys().contains(&field.name.as_str()) == (word == "Pick"));
+                shape
+            }),
+            _ if applied.child(Kind::Text).is_some() => None,
+            _ => Some(self.declared(applied.first()?)),
+        }
+    }
+
+    fn fields_of(&self, object: Node<'a>, is_required: impl Fn(Node<'a>, Node<'a>) -> bool) -> Shape {
+        let pairs = object.each(Kind::Pair).filter_map(|pair| Some((pair, pair.first()?)));
+        let fields = pairs.map(|(pair, own)| self.field(pair.text(), own, is_required(pair, own))).collect();
+        Shape { fields, is_complete: object.child(Kind::Spread).is_none() }
+    }
+
+    fn json_schema(&self, schema: Node<'a>) -> Option<Shape> {
+        let required = self.option(schema, "required").map(|own| self.texts(own)).unwrap_or_default();
+        let properties = self.made(self.option(schema, "properties")?, Kind::Object)?;
+        let is_required =
+            |pair: Node, own| required.iter().any(|name| name == pair.text()) && self.option(own, "default").is_none();
+        let mut shape = self.fields_of(properties, is_required);
+        let is_open = self.option(schema, "additionalProperties").is_some_and(|own| own.text() != "false");
+        shape.is_complete &=
+            !is_open && ["allOf", "anyOf", "oneOf"].iter().all(|key| self.option(schema, key).is_none());
+        Some(shape)
+    }
+
+    fn built_schema(&self, call: Node<'a>) -> Option<Shape> {
+        let inner = || Some(self.declared(call.argument(0).or(call.receiver())?));
+        let listed = || {
+            let library = self.value(call.backwards().last()?).external().unwrap_or_default().to_lowercase();
+            let is_optional_by_default = library.contains("joi") || library.contains("yup");
+            Some(self.fields_of(self.made(call.argument(0)?, Kind::Object)?, |_, own| {
+                let chain: Vec<Node> = self.made(own, Kind::Call).into_iter().flat_map(Node::backwards).collect();
+                let words: Vec<&str> = chain.iter().map(|own| own.word()).collect();
+                let has_default =
+                    chain.into_iter().any(|own| own.is(Kind::Call) && self.setting(own, "default").is_some());
+                let may_lack = |word: &&str| {
+                    matches!(*word, "optional" | "Optional" | "default" | "nullish" | "catch" | "any" | "unknown")
+                };
+                if is_optional_by_default {
+                    words.contains(&"required")
+                } else {
+                    !words.is_empty() && !has_default && !words.iter().any(may_lack)
+                }
+            }))
+        };
+        match call.word() {
+            "object" | "Object" | "strictObject" | "shape" | "keys" => listed(),
+            "extend" => Some(merged(self.declared(call.receiver()?), listed()?)),
+            "partial" | "Partial" => inner().map(all_optional),
+            "strict" | "describe" | "refine" | "superRefine" | "required" => Some(self.declared(call.receiver()?)),
+            _ => None,
+        }
+    }
+
+    fn record(&self, class: Node<'a>) -> Option<Shape> {
+        let lineage = self.lineage(class);
+        let is_record = |base: &String| RECORDS.contains(&base.rsplit('.').next().unwrap_or_default());
+        let mut shape = Shape { fields: Vec::new(), is_complete: self.foreign_bases(class).iter().all(is_record) };
+        let mentions = |words: &[&str]| lineage.iter().flat_map(|own| own.all()).any(|own| words.contains(&own.text()));
+        if mentions(&["alias_generator"]) {
+            return None;
+        }
+        shape.is_complete &= !mentions(&["allow", "computed_field", "root_validator", "before"]);
+        let may_fill_in = mentions(&["root_validator", "before", "total", "populate_by_name"]);
+        for assign in lineage.iter().rev().flat_map(|own| own.each(Kind::Assign)) {
+            let (Some(name), Some(annotation)) = (assign.first().map(Node::text), assign.annotation()) else {
+                continue;
+            };
+            if annotation.word() != "ClassVar" && !name.starts_with('_') && name != "model_config" {
+                let options = assign.within(Kind::Call).find(|own| own.word().eq_ignore_ascii_case("field"));
+                let alias =
+                    options.and_then(|own| self.constant(own.entry("alias").or(own.entry("validation_alias"))?));
+                let is_required =
+                    lacks_default(assign) && !assign.has(Mark::Optional) && annotation.word() != "NotRequired";
+                put(&mut shape, self.field(alias.as_deref().unwrap_or(name), annotation, is_required && !may_fill_in));
+            }
+        }
+        Some(shape)
+    }
+
+    /// From its type or its schema.
+    pub(crate) fn field(&self, name: &str, declared: Node<'a>, is_required: bool) -> Field {
+        let (kind, format) = self.step(|| self.kind_of_type(declared)).unwrap_or_default();
+        Field { name: name.to_owned(), kind, is_required, format }
+    }
+
+    fn kind_of_type(&self, node: Node<'a>) -> Option<(FieldKind, Option<String>)> {
+        let own = self.value(node).node().unwrap_or(node);
+        let of = |inner: Node<'a>| self.step(|| self.kind_of_type(inner));
+        let format =
+            || self.option(own, "format").or_else(|| self.setting(own, "format")).and_then(|own| self.constant(own));
+        match own.kind() {
+            Kind::Object if own.has(Mark::Type) => Some((FieldKind::Object, None)),
+            Kind::Object => Some((kind_named(&self.constant(self.option(own, "type")?)?)?.0, format())),
+            Kind::List => Some((FieldKind::List, None)),
+            Kind::Class if self.foreign_bases(own).iter().any(|base| base.ends_with("Enum")) => None,
+            Kind::Class => Some((FieldKind::Object, None)),
+            Kind::Binary => {
+                let mut kinds = own.children().filter(|part| !part.is(Kind::Null)).map(of);
+                kinds.next()?.filter(|first| kinds.all(|other| other.as_ref() == Some(first)))
+            }
+            Kind::Index if WRAPPERS.contains(&own.word()) => of(own.children().nth(1)?),
+            Kind::Call if own.word() == "Optional" => of(own.argument(0)?),
+            Kind::Call => {
+                let kinds: Vec<_> = own.backwards().filter_map(|part| kind_named(part.word())).collect();
+                let (kind, named_format) = kinds.first()?;
+                Some((*kind, format().or(named_format.clone())))
+            }
+            Kind::Text => own.file.is_script().then_some((FieldKind::Text, None)),
+            _ => kind_named(own.word()),
+        }
+    }
+}
+
+/// Of a field or a parameter, whose default may be an argument of `Field(…)` or `Query(…)`.
+pub(crate) fn lacks_default(holder: Node) -> bool {
+    let has_default = |call: Node| {
+        call.given(0, "default").is_some_and(|own| own.text() != "...") || call.entry("default_factory").is_some()
+    };
+    let is_options =
+        |own: &Node| matches!(own.word(), "Field" | "field" | "Query" | "Body" | "Path" | "Form") && own.is(Kind::Call);
+    holder.assigned().is_none_or(|own| is_options(&own)) && !holder.all().filter(is_options).any(has_default)
+}
+
+/// The names of types in Python, TypeScript, SQL and the schema libraries.
+pub(crate) fn kind_named(name: &str) -> Option<(FieldKind, Option<String>)> {
+    let name = name.to_lowercase();
+    let text = |format: &str| Some((FieldKind::Text, Some(format.to_owned())));
+    let kind = match name.trim_end_matches("field") {
+        "email" | "emailstr" => return text("email"),
+        "uuid" | "uuid4" => return text("uuid"),
+        "datetime" | "timestamp" | "timestamptz" => return text("date-time"),
+        "date" => return text("date"),
+        "str" | "string" | "text" | "varchar" | "char" | "character" | "citext" | "slug" | "secretstr" | "constr"
+        | "autostring" => FieldKind::Text,
+        "int" | "integer" | "bigint" | "biginteger" | "smallint" | "smallinteger" | "serial" | "bigserial"
+        | "increments" | "bigincrements" | "auto" | "bigauto" | "positiveint" | "positiveinteger" | "conint" => {
+            FieldKind::Integer
+        }
+        "float" | "number" | "decimal" | "numeric" | "real" | "double" => FieldKind::Number,
+        "bool" | "boolean" => FieldKind::Boolean,
+        "list" | "array" | "set" | "sequence" => FieldKind::List,
+        "dict" | "object" | "record" | "mapping" => FieldKind::Object,
+        _ => return None,
+    };
+    Some((kind, None))
+}
+
+/// Whether the variable's object is added to after it is made.
+fn is_changed(node: Node) -> bool {
+    let changes = |used: Node| {
+        let Some(holder) = used.parent() else { return false };
+        let is_set = || holder.parent().is_some_and(|outer| outer.is(Kind::Assign) && outer.first() == Some(holder));
+        match holder.kind() {
+            Kind::Member | Kind::Index => is_set() || matches!(holder.text(), "update" | "setdefault" | "pop"),
+            _ => holder.word() == "assign",
+        }
+    };
+    let binding = node.of(Kind::Name).and_then(Node::binding);
+    binding.is_some_and(|own| own.has(Mark::Rebinds) || own.uses().any(changes))
+        || node.of(Kind::Call).and_then(|own| own.argument(0)).is_some_and(is_changed)
+}
+
+fn optional(name: &str) -> Field {
+    Field { name: name.to_owned(), ..Field::default() }
+}
+
+/// Fields of which only the names are known.
+pub(crate) fn named_fields(names: Vec<String>) -> Shape {
+    Shape { fields: names.iter().map(|name| optional(name)).collect(), is_complete: false }
+}
+
+fn all_optional(mut shape: Shape) -> Shape {
+    shape.fields.iter_mut().for_each(|field| field.is_required = false);
+    shape
+}
+
+fn put(shape: &mut Shape, field: Field) {
+    match shape.fields.iter_mut().find(|own| own.name == field.name) {
+        Some(own) => *own = field,
+        None => shape.fields.push(field),
+    }
+}
+
+fn merge(shape: &mut Shape, other: Shape) {
+    shape.is_complete &= other.is_complete;
+    other.fields.into_iter().for_each(|field| put(shape, field));
+}
+
+pub(crate) fn merged(mut shape: Shape, other: Shape) -> Shape {
+    merge(&mut shape, other);
+    shape
+}
