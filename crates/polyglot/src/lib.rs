@@ -1,5 +1,27 @@
 //! Reads Go and JS/TS, plants faults in them, and writes their tests. It does no I/O.
-#![allow(dead_code)]
-mod syntax;
 
-pub use syntax::{Dialect, syntax_digest};
+mod faults;
+mod fold;
+mod go;
+mod inputs;
+mod instrument;
+mod js;
+mod labels;
+mod model;
+mod search;
+mod syntax;
+mod tagging;
+mod test_file;
+mod units;
+mod value;
+mod writing;
+
+pub use faults::Fault;
+pub use instrument::{Instrumented, Probe, Reach};
+pub use js::{Habits, imported_files, specifier};
+pub use model::{Function, Repository, Source};
+pub use search::Search;
+pub use syntax::{Dialect, shortened, syntax_digest};
+pub use tagging::{Turns, tag_in, units_at};
+pub use test_file::TestFile;
+pub use units::Unit;

@@ -178,6 +178,12 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// On one line, and cut after `limit` letters.
+pub fn shortened(text: &str, limit: usize) -> String {
+    let line = one_line(text);
+    if line.chars().count() <= limit { line } else { line.chars().take(limit).chain(['…']).collect() }
+}
+
 /// A string literal that Go and JavaScript read alike.
 pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string().replace('\u{2028}', "\\u2028").replace('\u{feff}', "\\ufeff")

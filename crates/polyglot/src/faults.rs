@@ -1,0 +1,152 @@
+//! The small faults that a function's tests should notice.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::labels;
+use crate::model::Source;
+use crate::syntax::{Dialect, Parsed, ancestors, descendants, fields, line_of, parts};
+
+const BOUNDARIES: [(&str, &str); 4] = [("<", "<="), ("<=", "<"), (">", ">="), (">=", ">")];
+const SWAPS: [(&str, &str); 15] = [
+    ("==", "!="),
+    ("!=", "=="),
+    ("===", "!=="),
+    ("!==", "==="),
+    ("&&", "||"),
+    ("||", "&&"),
+    ("+", "-"),
+    ("-", "+"),
+    ("*", "+"),
+    ("/", "*"),
+    ("%", "*"),
+    ("+=", "-="),
+    ("-=", "+="),
+    ("*=", "+="),
+    ("/=", "*="),
+];
+/// Neither mutated nor asserted.
+const LOGGERS: [&str; 5] = ["console.", "log.", "slog.", "logger.", "fmt.Print"];
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub line: u32,
+    /// Such as "`a < b` becomes `a <= b`".
+    pub description: String,
+    /// For one at a boundary, what holds there.
+    pub(crate) label: Option<String>,
+    /// That of the innermost branch around it.
+    pub(crate) probe: usize,
+    pub(crate) span: Range<usize>,
+    pub(crate) replacement: String,
+}
+
+/// Those that matter most come first: boundaries, then results, then the rest.
+pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> {
+    let (parsed, is_go) = (&source.parsed, source.dialect == Dialect::Go);
+    let is_log = |node: Node| {
+        node.kind() == "call_expression" && LOGGERS.iter().any(|name| parsed.field(node, "function").starts_with(name))
+    };
+    let is_code = |node: &Node| {
+        let is_beside = |outer: Node| is_log(outer) || outer.kind().ends_with("_type") || outer.kind() == "type_annotation";
+        node.is_named() && !ancestors(*node).any(is_beside) && !node.named_child(0).is_some_and(is_log)
+    };
+    let mut found: Vec<(u8, Fault)> = Vec::new();
+    if !body.kind().ends_with("block") {
+        found.push((1, replaced(parsed, body, "undefined")));
+    }
+    for node in descendants(body).filter(is_code) {
+        let text = parsed.of(node);
+        let dropped = || Fault {
+            description: format!("`{}` is left out", brief(text)),
+            ..replaced(parsed, node, &if is_go { format!("if false {{ {text} }}") } else { "{}".to_owned() })
+        };
+        found.extend(of_operator(parsed, node));
+        let is_statement = node.parent().is_some_and(|outer| matches!(outer.kind(), "statement_list" | "block"));
+        found.extend(match node.kind() {
+            "return_statement" if is_go => go_return(parsed, function, node).map(|fault| (1, fault)),
+            "return_statement" => parts(node).pop().map(|value| {
+                (1, replaced(parsed, value, if parsed.of(value) == "undefined" { "null" } else { "undefined" }))
+            }),
+            "throw_statement" => Some((1, dropped())),
+            "expression_statement" if is_go && text.starts_with("panic(") => {
+                Some((1, replaced(parsed, node, &format!("{{ if true {{ panic(\"other\") }}; {text} }}"))))
+            }
+            "expression_statement" if !is_go || is_statement && !text.ends_with("ock()") => Some((3, dropped())),
+            "assignment_statement" | "inc_statement" | "dec_statement" if is_statement => Some((3, dropped())),
+            "if_statement" | "ternary_expression" => node.child_by_field_name("condition").and_then(|condition| {
+                let is_swapped = parsed.field(crate::syntax::unwrapped(condition), "operator").contains(['=', '<', '>']);
+                (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
+            }),
+            "true" => Some((3, replaced(parsed, node, "false"))),
+            "false" => Some((3, replaced(parsed, node, "true"))),
+            "int_literal" | "float_literal" | "number" => {
+                crate::inputs::number(text).map(|own| (3, replaced(parsed, node, &(own + 1.0).to_string())))
+            }
+            _ => None,
+        });
+    }
+    found.sort_by_key(|(rank, _)| *rank);
+    found.into_iter().map(|(_, fault)| fault).collect()
+}
+
+fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Fault)> {
+    let operator = node.child_by_field_name("operator").filter(|_| node.child_by_field_name("left").is_some())?;
+    let swap = |table: &[(&str, &'static str)]| table.iter().find(|(own, _)| *own == parsed.of(operator)).map(|own| own.1);
+    let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
+    let fault = |other: &str| Fault {
+        description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(&format!("{left} {other} {right}"))),
+        ..replaced(parsed, operator, other)
+    };
+    if let Some(other) = swap(&BOUNDARIES) {
+        let is_a_loops = ancestors(node).take(2).any(|outer| outer.kind().starts_with("for_"));
+        let label = labels::comparison(parsed, node, "is exactly").filter(|_| !is_a_loops);
+        return Some((0, Fault { label, ..fault(other) }));
+    }
+    let joins_text = parsed.of(operator).starts_with('+') && parsed.of(node).contains(['"', '\'', '`']);
+    swap(&SWAPS).filter(|_| !joins_text).map(|other| (2, fault(other)))
+}
+
+/// Zero values in place of the results; and in place of a literal zero, something else.
+fn go_return(parsed: &Parsed, function: Node, statement: Node) -> Option<Fault> {
+    let owner = ancestors(statement).find(|outer| outer.kind() == "func_literal").unwrap_or(function);
+    let result = owner.child_by_field_name("result")?;
+    let types: Vec<&str> = match result.kind() {
+        "parameter_list" => {
+            let each = |own: Node| vec![parsed.field(own, "type"); fields(own, "name").len().max(1)];
+            parts(result).into_iter().flat_map(each).collect()
+        }
+        _ => vec![parsed.of(result)],
+    };
+    let values: Vec<Node> = statement.named_child(0).map(parts).unwrap_or_default();
+    let other = |(at, kind): (usize, &&str)| match values.get(at).map(|value| parsed.of(*value)) {
+        Some("0" | "0.0") => "1".to_owned(),
+        Some("\"\"") => "\"other\"".to_owned(),
+        Some("false") => "true".to_owned(),
+        Some("nil") if types == ["error"] => "testcraftprobe.ErrOther".to_owned(),
+        Some("nil") if kind.starts_with("[]") => format!("make({kind}, 1)"),
+        _ => format!("*new({kind})"),
+    };
+    let (others, text) = (Vec::from_iter(types.iter().enumerate().map(other)).join(", "), parsed.of(statement));
+    Some(Fault {
+        description: format!("`{}` returns something else", brief(text)),
+        // The statement stays, so that its variables are still used.
+        ..replaced(parsed, statement, &format!("{{ if true {{ return {others} }}; {text} }}"))
+    })
+}
+
+fn replaced(parsed: &Parsed, node: Node, replacement: &str) -> Fault {
+    Fault {
+        line: line_of(node),
+        description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(replacement)),
+        label: None,
+        probe: 0,
+        span: node.byte_range(),
+        replacement: replacement.to_owned(),
+    }
+}
+
+fn brief(code: &str) -> String {
+    crate::syntax::shortened(code, 80)
+}

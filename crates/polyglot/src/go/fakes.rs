@@ -1,0 +1,103 @@
+//! Structs that stand for a package's interfaces, and need no library.
+
+use tree_sitter::Node;
+
+use super::types::Types;
+use super::{result_types, types_in};
+use crate::model::{Type, lower_first, upper_first};
+use crate::syntax::{Parsed, fields, parts};
+use crate::value::Value;
+
+const MOST_METHODS: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct Fake {
+    pub(super) name: String,
+    pub(super) source: String,
+    interface: String,
+    kind: Type,
+}
+
+impl Types<'_> {
+    /// The name of the fake for an interface, and the type of what it is told to return.
+    pub(super) fn fake_of(&mut self, interface: &str) -> Option<(String, Type)> {
+        if self.fakes.iter().all(|fake| fake.interface != interface) {
+            let fake = self.new_fake(interface)?;
+            self.taken.insert(fake.name.clone());
+            self.fakes.push(fake);
+        }
+        self.fakes.iter().find(|fake| fake.interface == interface).map(|fake| (fake.name.clone(), fake.kind.clone()))
+    }
+
+    fn new_fake(&self, interface: &str) -> Option<Fake> {
+        let methods = self.methods_of(interface, 0).filter(|all| (1..=MOST_METHODS).contains(&all.len()))?;
+        // A person's own fake keeps its name.
+        let usual = ["fake", "stub", "spy"].map(|word| format!("{word}{}", upper_first(interface)));
+        let numbered = (2..).map(|number| format!("fake{}{number}", upper_first(interface)));
+        let name = usual.into_iter().chain(numbered).find(|name| !self.taken.contains(name))?;
+        let (mut told, mut declared, mut bodies) = (Vec::new(), String::new(), String::new());
+        for (file, method) in methods {
+            let (own, results) = (file.field(method, "name"), result_types(method));
+            let mut returned = Vec::new();
+            for result in &results {
+                let is_error = file.of(*result) == "error";
+                let kind = if is_error { self.failure() } else { self.plain(file, *result, 0) };
+                let field = format!("{}{}", lower_first(own), if is_error { "Err" } else { "Result" });
+                let field = if returned.contains(&format!("f.{field}")) { format!("{field}{}", returned.len() + 1) } else { field };
+                declared += &format!("\t{field} {}\n", file.of(*result));
+                returned.push(format!("f.{field}"));
+                told.push((field, kind));
+            }
+            let (params, record) = self.recording(file, method)?;
+            let types = Vec::from_iter(results.iter().map(|result| file.of(*result))).join(", ");
+            let (types, ending) = match results.len() {
+                0 => (String::new(), String::new()),
+                count => (if count == 1 { format!("{types} ") } else { format!("({types}) ") }, format!("\treturn {}\n", returned.join(", "))),
+            };
+            bodies += &format!("\nfunc (f *{name}) {own}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n");
+        }
+        let comment = format!("// {name} stands for {interface}: it returns what it is given, and records its calls.");
+        let source = format!("{comment}\ntype {name} struct {{\n{declared}\tcalls []string\n}}\n{bodies}");
+        Some(Fake { name, source, interface: interface.to_owned(), kind: Type::Record(told) })
+    }
+
+    /// With those of the package's interfaces that it embeds.
+    fn methods_of(&self, interface: &str, depth: usize) -> Option<Vec<(&Parsed, Node<'_>)>> {
+        let (file, definition) = self.definition(interface).filter(|(_, own)| own.kind() == "interface_type" && depth < 4)?;
+        let each = |part| match Node::kind(&part) {
+            "method_elem" => Some(vec![(file, part)]),
+            _ => self.methods_of(file.of(part), depth + 1),
+        };
+        Some(parts(definition).into_iter().map(each).collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    /// Mostly none.
+    fn failure(&self) -> Type {
+        let sentinels = self.package.sentinel_errors().into_iter().map(Type::spelled);
+        let errors = Type::Either(sentinels.chain([Type::Exactly(Value::Text("unavailable".into()))]).collect());
+        Type::Either(vec![Type::Exactly(Value::Null), Type::Exactly(Value::Null), errors])
+    }
+
+    /// A method's parameters, and the expression that puts its call into words.
+    fn recording(&self, file: &Parsed, method: Node) -> Option<(String, String)> {
+        let list = method.child_by_field_name("parameters").filter(|list| !file.of(*list).contains("..."))?;
+        let names: Vec<&str> = parts(list).into_iter().flat_map(|own| fields(own, "name")).map(|own| file.of(own)).collect();
+        let (mut params, mut verbs, mut shown) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, kind) in types_in(list).into_iter().enumerate() {
+            let given = names.get(at).filter(|name| !["f", "_", "fmt"].contains(name));
+            let name = given.map_or_else(|| format!("arg{}", at + 1), |name| (*name).to_owned());
+            let plain = self.plain(file, kind, 0);
+            if plain.is_plain() {
+                verbs.push(match plain {
+                    Type::Text => "%q",
+                    Type::Record(_) | Type::List(_) => "%+v",
+                    _ => "%v",
+                });
+                shown.push(name.clone());
+            }
+            params.push(format!("{} {}", if plain.is_plain() { &name } else { "_" }, file.of(kind)));
+        }
+        let call = format!("\"{}({})\"", file.field(method, "name"), verbs.join(", "));
+        Some((params.join(", "), if shown.is_empty() { call } else { format!("fmt.Sprintf({call}, {})", shown.join(", ")) }))
+    }
+}

@@ -1,0 +1,297 @@
+//! Rewrites a source file with a probe in each branch, and each fault behind a switch.
+//!
+//! A fault is a whole copy of its function's body. It so needs no knowledge of types, and a compiler's complaint
+//! names just one.
+
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
+
+use testcraft_domain::{FileCoverage, RepoPath};
+use tree_sitter::Node;
+
+use crate::faults::{self, Fault};
+use crate::model::{Home, Source};
+use crate::syntax::{Dialect, Splice, ancestors, descendants, has_token, line_of, spliced};
+use crate::{go, labels};
+
+const JS_RUNTIME: &str = include_str!("js/runtime.js");
+const JS_FUNCTIONS: [&str; 6] = [
+    "function_declaration",
+    "generator_function_declaration",
+    "function_expression",
+    "generator_function",
+    "arrow_function",
+    "method_definition",
+];
+const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement", "do_statement"];
+const CASES: [&str; 6] =
+    ["expression_case", "type_case", "default_case", "communication_case", "switch_case", "switch_default"];
+/// Of all the copies together.
+const MOST_BYTES: usize = 1 << 20;
+const MOST_FAULTS_IN_A_FUNCTION: usize = 48;
+/// Only counts against the fuel.
+const TICK: i32 = -1;
+
+pub struct Instrumented<'a> {
+    pub source: &'a Source,
+    pub probes: Vec<Probe>,
+    /// The first is number 1, since 0 stands for none.
+    pub faults: Vec<Fault>,
+    bodies: Vec<Body>,
+    edits: Edits,
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub line: u32,
+    /// What holds here, such as `count > 12`.
+    pub label: Option<String>,
+    /// It lies in a function that was asked for.
+    pub is_wanted: bool,
+    is_branch: bool,
+    region: Range<usize>,
+}
+
+/// Numbers of probes, and of faults.
+#[derive(Clone, Debug, Default)]
+pub struct Reach {
+    pub hits: BTreeSet<usize>,
+    pub catches: BTreeSet<usize>,
+}
+
+/// Of a function that lies in no other.
+struct Body {
+    span: Range<usize>,
+    is_expression: bool,
+    /// As Go spells them.
+    results: String,
+    probe: usize,
+    ticks: Vec<Splice>,
+}
+
+#[derive(Default)]
+struct Edits {
+    openers: Vec<Splice>,
+    closers: Vec<Splice>,
+}
+
+impl<'a> Instrumented<'a> {
+    /// Faults go only into the functions that touch `wanted`.
+    pub fn new(source: &'a Source, wanted: &[RangeInclusive<u32>]) -> Self {
+        let (probes, faults, bodies, edits) = Default::default();
+        let (mut own, mut candidates) = (Self { source, probes, faults, bodies, edits }, Vec::new());
+        let is_function = |node: &Node| match source.dialect {
+            Dialect::Go => matches!(node.kind(), "function_declaration" | "method_declaration"),
+            _ => JS_FUNCTIONS.contains(&node.kind()),
+        };
+        let outermost = |node: &Node| is_function(node) && !ancestors(*node).any(|outer| is_function(&outer));
+        for function in source.parsed.nodes().into_iter().filter(outermost) {
+            // Nothing may come before `super()`.
+            let is_constructor = source.parsed.field(function, "name") == "constructor";
+            let Some(body) = function.child_by_field_name("body").filter(|_| !is_constructor) else { continue };
+            let (first, last) = (line_of(function), body.end_position().row as u32 + 1);
+            let is_wanted = wanted.iter().any(|lines| *lines.start() <= last && first <= *lines.end());
+            own.add(function, body, is_wanted);
+            if is_wanted {
+                let found = faults::within(source, function, body).into_iter().take(MOST_FAULTS_IN_A_FUNCTION);
+                candidates.extend(found.enumerate().map(|(rank, fault)| (rank, body.byte_range().len(), fault)));
+            }
+        }
+        candidates.sort_by_key(|(rank, ..)| *rank);
+        let mut bytes = 0;
+        for (_, size, mut fault) in candidates {
+            bytes += size;
+            let holds = |probe: &Probe| probe.region.start <= fault.span.start && fault.span.end <= probe.region.end;
+            fault.probe = own.probes.iter().rposition(holds).unwrap_or(0);
+            own.faults.extend((bytes <= MOST_BYTES).then_some(fault));
+        }
+        own.faults.sort_by_key(|fault| fault.span.start);
+        own
+    }
+
+    /// The rewritten file, and whatever it imports.
+    pub fn files(&self) -> Vec<(RepoPath, String)> {
+        let text = self.source.text();
+        let mut splices: Vec<Splice> = self.edits.closers.iter().rev().cloned().collect();
+        for body in &self.bodies {
+            let own = self.numbered().filter(|(_, fault)| body.span.contains(&fault.span.start));
+            let copies: String = own.map(|(number, fault)| self.copy(body, number, fault)).collect();
+            let start = format!("{}\n{copies}/*@@end*/", self.hit(body.probe as i32));
+            if body.is_expression {
+                splices.push((at(body.span.start), format!("{{ {start} return (")));
+                splices.push((at(body.span.end), "); }".into()));
+            } else {
+                splices.push((at(body.span.start + 1), start));
+            }
+        }
+        splices.extend(self.edits.openers.iter().cloned());
+        match &self.source.home {
+            Home::Go(home) => {
+                splices.push((at(home.after_package_clause), format!("; import testcraftprobe {:?}", home.probe_import())));
+                let rewritten = spliced(text, 0..text.len(), splices) + "\nvar _ = testcraftprobe.Hit\n";
+                vec![(self.source.path.clone(), rewritten), (home.probe_file(), go::RUNTIME.to_owned())]
+            }
+            Home::Js(_) => {
+                let rewritten = spliced(text, 0..text.len(), splices);
+                let shebang = if rewritten.starts_with("#!") { "//" } else { "" };
+                vec![(self.source.path.clone(), format!("// @ts-nocheck\n{shebang}{rewritten}\n{JS_RUNTIME}"))]
+            }
+        }
+    }
+
+    /// Takes out the faults whose copies hold these lines of the rewritten file, and says whether there were any.
+    pub fn discard_faults_at(&mut self, lines: &[u32]) -> bool {
+        let rewritten = self.files().swap_remove(0).1;
+        let (mut open, mut discarded) = (None, BTreeSet::new());
+        for (number, line) in (1..).zip(rewritten.lines()) {
+            if let Some(tag) = line.strip_prefix("/*@@").and_then(|rest| rest.split_once("*/")) {
+                open = tag.0.parse::<usize>().ok();
+            }
+            discarded.extend(open.filter(|_| lines.contains(&number)));
+        }
+        let mut numbers = 1..;
+        self.faults.retain(|_| numbers.next().is_some_and(|number| !discarded.contains(&number)));
+        !discarded.is_empty()
+    }
+
+    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Fault)> {
+        (1..).zip(&self.faults)
+    }
+
+    /// The faults that lie where these probes are.
+    pub fn faults_within(&self, hits: &BTreeSet<usize>) -> Vec<usize> {
+        self.numbered().filter(|(_, fault)| hits.contains(&fault.probe)).map(|(number, _)| number).collect()
+    }
+
+    /// Whether `more` has something that was asked for, and that `known` lacks.
+    pub fn adds(&self, more: &Reach, known: &Reach) -> bool {
+        let is_wanted = |probe: &usize| self.probes.get(*probe).is_some_and(|probe| probe.is_wanted);
+        more.hits.difference(&known.hits).any(is_wanted) || !more.catches.is_subset(&known.catches)
+    }
+
+    /// A function's entry counts as a line, and every other probe as a branch.
+    pub fn coverage(&self, hits: &BTreeSet<usize>) -> FileCoverage {
+        let mut coverage = FileCoverage::default();
+        for (number, probe) in self.probes.iter().enumerate() {
+            let (lines, branches) = match hits.contains(&number) {
+                true => (&mut coverage.covered_lines, &mut coverage.covered_branches),
+                false => (&mut coverage.missing_lines, &mut coverage.missing_branches),
+            };
+            if probe.is_branch { branches.insert((probe.line as i32, number as i32)) } else { lines.insert(probe.line) };
+        }
+        coverage
+    }
+
+    /// Whether any of these probes lies within the lines.
+    pub fn enters(&self, hits: &BTreeSet<usize>, lines: &RangeInclusive<u32>) -> bool {
+        hits.iter().filter_map(|probe| self.probes.get(*probe)).any(|probe| lines.contains(&probe.line))
+    }
+
+    fn add(&mut self, function: Node, body: Node, is_wanted: bool) {
+        let (parsed, entry) = (&self.source.parsed, self.probes.len());
+        let (line, region) = (line_of(function), body.byte_range());
+        self.probes.push(Probe { line, label: None, is_wanted, is_branch: false, region });
+        let mut ticks = Edits::default();
+        for node in descendants(body).filter(Node::is_named) {
+            let part = |name| node.child_by_field_name(name);
+            let mut branch = |region: Range<usize>, label| {
+                self.probes.push(Probe { line: line_of(node), label, is_wanted, is_branch: true, region });
+                hit(self.source.dialect, self.probes.len() as i32 - 1)
+            };
+            let [holds, fails] = [true, false].map(|holds| labels::of_condition(parsed, part("condition")?, holds));
+            match (node.kind(), part("consequence"), part("body")) {
+                ("if_statement", Some(then), _) => {
+                    // JavaScript's `else` is a node of its own.
+                    let other = part("alternative").and_then(|other| match other.kind() {
+                        "else_clause" => crate::syntax::parts(other).pop(),
+                        _ => Some(other),
+                    });
+                    if other.is_none() {
+                        let missing = branch(at(node.end_byte()), fails.clone());
+                        self.edits.closers.push((at(then.end_byte()), format!(" else {{ {missing} }}")));
+                    }
+                    self.edits.start_with(then, &branch(then.byte_range(), holds));
+                    if let Some(other) = other.filter(|other| other.kind() != "if_statement") {
+                        self.edits.start_with(other, &branch(other.byte_range(), fails));
+                    }
+                }
+                ("ternary_expression", Some(then), _) => {
+                    for (side, label) in [(then, holds)].into_iter().chain(part("alternative").map(|own| (own, fails))) {
+                        let hit = branch(side.byte_range(), label);
+                        self.edits.surround(side, format!("({}, ", hit.trim_end_matches(';')), ")");
+                    }
+                }
+                ("catch_clause", _, Some(block)) => self.edits.start_with(block, &branch(block.byte_range(), None)),
+                ("throw_statement", ..) => {
+                    node.named_child(0).into_iter().for_each(|own| self.edits.surround(own, "__testcraftMeant(".into(), ")"));
+                }
+                (kind, _, Some(block)) if LOOPS.contains(&kind) => {
+                    self.edits.start_with(block, &branch(block.byte_range(), None));
+                    ticks.start_with(block, &hit(self.source.dialect, TICK));
+                }
+                (kind, ..) if CASES.contains(&kind) && has_token(node, ":") => {
+                    let colon = node.children(&mut node.walk()).find(|token| token.kind() == ":");
+                    let start = colon.map_or(node.end_byte(), |colon| colon.end_byte());
+                    let hit = branch(start..node.end_byte(), labels::of_case(parsed, node));
+                    self.edits.openers.push((at(start), hit));
+                }
+                _ => {}
+            }
+        }
+        self.bodies.push(Body {
+            span: body.byte_range(),
+            is_expression: !body.kind().ends_with("block"),
+            results: parsed.field(function, "result").to_owned(),
+            probe: entry,
+            ticks: ticks.closers.into_iter().rev().chain(ticks.openers).collect(),
+        });
+    }
+
+    fn copy(&self, body: &Body, number: usize, fault: &Fault) -> String {
+        let splices = body.ticks.iter().cloned().chain([(fault.span.clone(), fault.replacement.clone())]);
+        let (copy, tick) = (spliced(self.source.text(), body.span.clone(), splices.collect()), self.hit(TICK));
+        let switched = match (self.source.dialect, body.results.as_str()) {
+            (Dialect::Go, "") => format!("if testcraftprobe.Fault == {number} {{ {tick} func() {copy}(); return }}"),
+            (Dialect::Go, results) => {
+                format!("if testcraftprobe.Fault == {number} {{ {tick} return func() {results} {copy}() }}")
+            }
+            _ if body.is_expression => format!("if (__testcraftIs({number})) return __testcraftAny({copy});"),
+            _ => format!("if (__testcraftIs({number})) {{ {copy} return __testcraftAny(); }}"),
+        };
+        format!("/*@@{number}*/{switched}\n")
+    }
+
+    fn hit(&self, probe: i32) -> String {
+        hit(self.source.dialect, probe)
+    }
+}
+
+impl Reach {
+    pub fn join(&mut self, other: &Self) {
+        self.hits.extend(&other.hits);
+        self.catches.extend(&other.catches);
+    }
+}
+
+impl Edits {
+    /// A statement that is no block becomes one.
+    fn start_with(&mut self, statement: Node, code: &str) {
+        match statement.kind().ends_with("block") {
+            true => self.openers.push((at(statement.start_byte() + 1), code.to_owned())),
+            false => self.surround(statement, format!("{{ {code} "), " }"),
+        }
+    }
+
+    fn surround(&mut self, node: Node, before: String, after: &str) {
+        self.openers.push((at(node.start_byte()), before));
+        self.closers.push((at(node.end_byte()), after.to_owned()));
+    }
+}
+
+fn hit(dialect: Dialect, probe: i32) -> String {
+    format!("{}({probe});", if dialect == Dialect::Go { "testcraftprobe.Hit" } else { "__testcraftHit" })
+}
+
+fn at(place: usize) -> Range<usize> {
+    place..place
+}

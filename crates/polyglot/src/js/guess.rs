@@ -1,0 +1,173 @@
+//! The type of a parameter that has none, from how the code uses it.
+
+use std::collections::BTreeMap;
+
+use tree_sitter::Node;
+
+use super::{nothing, optional};
+use crate::model::Type;
+use crate::syntax::{Parsed, descendants, parts};
+
+const OF_TEXT: &str = "trim trimStart trimEnd toLowerCase toUpperCase split startsWith endsWith replace replaceAll charAt \
+    charCodeAt codePointAt padStart padEnd substring substr match matchAll repeat localeCompare normalize search";
+const OF_LISTS: &str = "map filter reduce forEach some every find findIndex findLast push pop shift unshift sort reverse \
+    join flat flatMap splice";
+const OF_EITHER: &str = "length slice includes indexOf lastIndexOf concat at";
+const OF_NUMBERS: &str = "toFixed toPrecision";
+const NAMES_OF_TEXT: &str = "name text str string s word title email url path id sku key code message input line label";
+const DEEPEST: usize = 4;
+
+/// What the uses of one value say of it.
+#[derive(Default)]
+struct Signs<'a> {
+    stated: Vec<Type>,
+    is_text: bool,
+    is_number: bool,
+    is_list: bool,
+    has_length: bool,
+    is_tested: bool,
+    /// Where its items, its fields, and the results of calling it are used.
+    items: Vec<Node<'a>>,
+    fields: BTreeMap<&'a str, Vec<Node<'a>>>,
+    calls: Vec<Node<'a>>,
+    order: Vec<&'a str>,
+}
+
+pub(super) fn of_pattern(parsed: &Parsed, pattern: Node, default: Option<Node>, scope: Node) -> Type {
+    let uses = |name: Node| uses_of(parsed, parsed.of(name), scope);
+    match (pattern.kind(), default.map(|own| own.kind())) {
+        ("object_pattern", _) => {
+            let field = |entry: Node| {
+                let name = entry.child_by_field_name("left").or(entry.child_by_field_name("key")).unwrap_or(entry);
+                let default = entry.child_by_field_name("right");
+                let kind = of_pattern(parsed, entry.child_by_field_name("value").unwrap_or(name), default, scope);
+                (parsed.of(name).to_owned(), if default.is_some() { optional(kind) } else { kind })
+            };
+            Type::Record(parts(pattern).into_iter().filter(|own| own.kind() != "rest_pattern").map(field).collect())
+        }
+        ("array_pattern", _) => Type::Tuple(parts(pattern).into_iter().map(|own| of_pattern(parsed, own, None, scope)).collect()),
+        (_, Some("number")) => Type::Number,
+        (_, Some("string")) => Type::Text,
+        (_, Some("true" | "false")) => Type::Bool,
+        ("rest_pattern", _) => match pattern.named_child(0).map(|name| of_uses(parsed, "", uses(name), scope, 0)) {
+            Some(list @ Type::List(_)) => list,
+            _ => Type::List(Box::new(Type::Number)),
+        },
+        _ => of_uses(parsed, parsed.of(pattern), uses(pattern), scope, 0),
+    }
+}
+
+fn uses_of<'a>(parsed: &Parsed, name: &str, scope: Node<'a>) -> Vec<Node<'a>> {
+    descendants(scope).filter(|node| matches!(node.kind(), "identifier" | "member_expression") && parsed.of(*node) == name).collect()
+}
+
+fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, scope: Node<'a>, depth: usize) -> Type {
+    let (mut signs, mut done) = (Signs::default(), 0);
+    while let Some(node) = uses.get(done).copied().filter(|_| done < 400) {
+        done += 1;
+        let aliases = signs.note(parsed, node, scope);
+        uses.extend(aliases.into_iter().filter(|alias| !uses.contains(alias)).collect::<Vec<_>>());
+    }
+    let inner = |name: &str, uses: Vec<Node<'a>>| if depth < DEEPEST { of_uses(parsed, name, uses, scope, depth + 1) } else { Type::Number };
+    let words = testcraft_domain::snake_case(name);
+    let sounds_like_text = has(NAMES_OF_TEXT, words.rsplit('_').next().unwrap_or_default());
+    let kind = match signs {
+        Signs { ref calls, .. } if !calls.is_empty() => {
+            let is_async = calls.iter().any(|call| call.parent().is_some_and(|outer| outer.kind() == "await_expression"));
+            let is_ignored = |call: &Node| crate::syntax::ancestors(*call).find(|outer| outer.kind() != "await_expression").is_some_and(|outer| outer.kind() == "expression_statement");
+            let answer = if calls.iter().all(is_ignored) { nothing() } else { inner(name, calls.clone()) };
+            Type::Mock { answer: Box::new(answer), is_async }
+        }
+        Signs { is_text: true, .. } => Type::Text,
+        Signs { ref order, ref fields, .. } if !order.is_empty() => {
+            Type::Record(order.iter().map(|name| ((*name).to_owned(), inner(name, fields[name].clone()))).collect())
+        }
+        Signs { is_list: true, ref items, .. } => Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone()))),
+        Signs { has_length: true, ref items, .. } if !sounds_like_text && name.ends_with('s') => {
+            Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
+        }
+        Signs { has_length: true, .. } => Type::Text,
+        Signs { is_number: true, .. } => Type::Number,
+        _ if sounds_like_text => Type::Text,
+        Signs { is_tested: true, .. } => return Type::Bool,
+        _ => Type::Number,
+    };
+    let absent = signs.is_tested.then_some(Type::Exactly(crate::value::Value::Null)).filter(|_| matches!(kind, Type::Record(_)));
+    match [signs.stated, Vec::from_iter(absent)].concat() {
+        none if none.is_empty() => kind,
+        others => Type::either([vec![kind.clone(), kind], others].concat()),
+    }
+}
+
+impl<'a> Signs<'a> {
+    /// And gives the other expressions that hold the same value.
+    fn note(&mut self, parsed: &'a Parsed, node: Node<'a>, scope: Node<'a>) -> Vec<Node<'a>> {
+        let Some(outer) = node.parent() else { return Vec::new() };
+        let is = |field: &str| outer.child_by_field_name(field) == Some(node);
+        let named = |field: &str| uses_of(parsed, parsed.field(outer, field), scope);
+        match (outer.kind(), parsed.field(outer, "operator")) {
+            ("parenthesized_expression" | "await_expression", _) | ("binary_expression", "??") => return vec![outer],
+            ("variable_declarator", _) if is("value") => return named("name"),
+            ("assignment_expression", _) if is("right") => return named("left"),
+            ("member_expression", _) if is("object") => self.member(parsed, outer),
+            ("call_expression", _) if is("function") => self.calls.push(outer),
+            ("subscript_expression", _) if is("object") => {
+                self.has_length = true;
+                self.items.push(outer);
+            }
+            ("for_in_statement", "of") if is("right") => {
+                self.is_list = true;
+                self.items.extend(uses_of(parsed, parsed.field(outer, "left"), outer));
+            }
+            ("spread_element", _) => self.is_list |= outer.parent().is_some_and(|own| own.kind() != "object"),
+            ("unary_expression", "typeof") => self.stated.extend([Type::Number, Type::Text]),
+            ("unary_expression", "!") | ("binary_expression", "&&" | "||") | ("if_statement" | "ternary_expression", _) => {
+                self.is_tested = true;
+            }
+            ("binary_expression" | "augmented_assignment_expression", operator) => {
+                let other = parsed.field(outer, if is("left") { "right" } else { "left" });
+                match other {
+                    "null" => self.stated.push(Type::Exactly(crate::value::Value::Null)),
+                    "undefined" => self.stated.push(nothing()),
+                    _ if other.starts_with(['"', '\'']) => self.is_text = true,
+                    _ => self.is_number |= !operator.starts_with(['=', '!']) || other.parse::<f64>().is_ok(),
+                }
+            }
+            ("switch_statement", _) => self.is_text |= parsed.of(outer).contains("case \"") || parsed.of(outer).contains("case '"),
+            ("arguments", _) => {
+                let callee = outer.parent().map_or("", |call| parsed.field(call, "function"));
+                self.is_number |= callee.starts_with("Math.") || callee.starts_with("Number.is");
+                self.is_text |= callee.ends_with(".test") || callee.ends_with(".exec") || callee.contains("parse");
+                self.is_list |= callee == "Array.isArray";
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    fn member(&mut self, parsed: &'a Parsed, member: Node<'a>) {
+        let name = parsed.field(member, "property");
+        let call = member.parent().filter(|outer| outer.child_by_field_name("function") == Some(member));
+        match name {
+            _ if has(OF_EITHER, name) => self.has_length = true,
+            _ if call.is_some() && has(OF_TEXT, name) => self.is_text = true,
+            _ if has(OF_NUMBERS, name) => self.is_number = true,
+            _ if call.is_some() && has(OF_LISTS, name) && (name != "find" || parsed.of(call.unwrap_or(member)).contains("=>")) => {
+                self.is_list = true;
+                let Some(callback) = call.and_then(|own| own.child_by_field_name("arguments")?.named_child(0)) else { return };
+                let params = callback.child_by_field_name("parameters").map(parts);
+                let params = params.unwrap_or_else(|| Vec::from_iter(callback.child_by_field_name("parameter")));
+                let item = params.get(usize::from(name == "reduce"));
+                self.items.extend(item.into_iter().flat_map(|item| uses_of(parsed, parsed.of(*item), callback)));
+            }
+            _ => {
+                self.order.extend((!self.fields.contains_key(name)).then_some(name));
+                self.fields.entry(name).or_default().push(member);
+            }
+        }
+    }
+}
+
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|own| own == word)
+}

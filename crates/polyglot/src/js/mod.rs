@@ -1,0 +1,129 @@
+//! JavaScript and TypeScript: what their functions take, which of them are safe to call, and tests of them.
+
+mod guess;
+mod hazards;
+mod imports;
+mod module;
+mod render;
+mod types;
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::RepoPath;
+use tree_sitter::Node;
+
+pub(crate) use self::imports::{Import, import_of, imports_text};
+use self::module::Module;
+pub use self::module::{imported_files, specifier};
+pub use self::render::Habits;
+pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_single_quotes};
+use self::types::Types;
+use crate::model::{self, Function, Param, Receiver, Repository, Type};
+use crate::syntax::{Parsed, has_token, parts};
+use crate::value::{Value, is_js_name};
+
+pub(crate) const FUNCTIONS: [&str; 5] =
+    ["function_declaration", "function_expression", "arrow_function", "generator_function_declaration", "generator_function"];
+
+pub(crate) struct Home {
+    pub(crate) imported: Vec<RepoPath>,
+    /// Where a test finds each name that it may use, and what it is called there. `default` is the module's own.
+    pub(crate) names: BTreeMap<String, (RepoPath, String)>,
+    is_common_js: bool,
+    /// Its relative imports end in `.js` or `.ts`.
+    has_endings: Option<&'static str>,
+}
+
+pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> (Vec<Function>, model::Home) {
+    let module = Module::new(path, parsed, repository);
+    let (types, mut functions, mut names) = (Types::new(repository), Vec::new(), BTreeMap::new());
+    for (local, node) in module.definitions() {
+        let exported = module.exports.iter().find(|(_, own)| **own == local).map(|(name, _)| name.as_str());
+        let name = exported.filter(|name| *name != "default").unwrap_or(&local);
+        let mut found = match node.kind() {
+            "class_declaration" | "class" => methods(&module, &types, name, node),
+            kind if FUNCTIONS.contains(&kind) => vec![function(&module, &types, name.to_owned(), node, Vec::new())],
+            _ => continue,
+        };
+        let hazard = hazards::of(&module, &local, 0);
+        for function in &mut found {
+            function.is_public &= exported.is_some();
+            let hidden = (!function.is_public).then(|| "it is not exported".to_owned());
+            function.obstacle = hidden.or(hazard.clone()).or(function.obstacle.take()).or(function.opaque_param());
+        }
+        names.extend(exported.map(|exported| (name.to_owned(), (path.clone(), exported.to_owned()))));
+        functions.extend(found);
+    }
+    names.extend(types.enums.take().into_iter().map(|(name, file)| (name.clone(), (file, name))));
+    let ends = |ending: &&str| module.bindings.values().any(|(from, _)| from.starts_with('.') && from.ends_with(ending));
+    let (is_common_js, has_endings) = (module.is_common_js, [".js", ".ts"].into_iter().find(ends));
+    (functions, model::Home::Js(Home { imported: module.imported(), names, is_common_js, has_endings }))
+}
+
+fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Function> {
+    let parsed = module.parsed;
+    let members: Vec<Node> = node.child_by_field_name("body").map(parts).unwrap_or_default();
+    let members = || members.iter().copied().filter(|member| member.kind() == "method_definition");
+    let constructor = members().find(|member| parsed.field(*member, "name") == "constructor");
+    let (made_of, is_guessed) = constructor.map(|own| params(module, types, own, node)).unwrap_or_default();
+    let is_hidden = |member: Node| parts(member).iter().any(|own| matches!(parsed.of(*own), "private" | "protected"));
+    let inherits = constructor.is_none() && parts(node).iter().any(|own| parsed.of(*own).starts_with("extends"));
+    let method = |member: Node| {
+        let (own, is_static) = (parsed.field(member, "name"), has_token(member, "static"));
+        let leading = if is_static { Vec::new() } else { made_of.clone() };
+        let mut function = function(module, types, format!("{class}.{own}"), member, leading);
+        if !is_static {
+            function.receiver = Receiver::Made { maker: format!("new {class}"), takes: made_of.len() };
+            function.is_guessed |= is_guessed;
+            let is_unknown = inherits || constructor.is_some_and(is_hidden);
+            function.obstacle = function.obstacle.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
+        }
+        function.is_public = is_js_name(own) && !own.starts_with('_') && !is_hidden(member);
+        function
+    };
+    members().filter(|own| Some(*own) != constructor && !has_token(*own, "get") && !has_token(*own, "set")).map(method).collect()
+}
+
+fn function(module: &Module, types: &Types, name: String, node: Node, leading: Vec<Param>) -> Function {
+    let (own, is_guessed) = params(module, types, node, node);
+    let is_component = crate::syntax::descendants(node).any(|part| part.kind().starts_with("jsx_"));
+    let obstacle = (is_component.then_some("it is a component")).or(has_token(node, "*").then_some("it is a generator"));
+    Function {
+        params: [leading, own].concat(),
+        is_async: has_token(node, "async") || module.parsed.field(node, "return_type").contains("Promise<"),
+        is_guessed,
+        obstacle: obstacle.map(Into::into),
+        ..Function::new(name, node, true)
+    }
+}
+
+/// And whether any type had to be guessed, from how the code in `scope` uses the parameter.
+fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<Param>, bool) {
+    let (parsed, mut found, mut is_guessed) = (module.parsed, Vec::new(), false);
+    let list = function.child_by_field_name("parameters").map(parts);
+    for param in list.unwrap_or_else(|| Vec::from_iter(function.child_by_field_name("parameter"))) {
+        let pattern = param.child_by_field_name("pattern").unwrap_or(param);
+        let name = Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_js_name(name)).unwrap_or("options");
+        let (annotation, default) = (param.child_by_field_name("type").and_then(|own| own.named_child(0)), param.child_by_field_name("value"));
+        let stated = annotation.filter(|own| !matches!(parsed.of(*own), "any" | "unknown" | "any[]")).map(|own| types.of(module, own, 0));
+        let stated = stated.or_else(|| types.documented(module, function, name));
+        is_guessed |= stated.is_none();
+        let kind = stated.unwrap_or_else(|| guess::of_pattern(parsed, pattern, default, scope));
+        let is_optional = default.is_some() || param.kind() == "optional_parameter";
+        match (pattern.kind(), kind) {
+            ("this", _) => found.push(Param::new("this", Type::Opaque)),
+            ("rest_pattern", Type::List(of)) => found.extend([Param::new(name, *of.clone()), Param::new(name, *of)]),
+            ("rest_pattern", _) => found.push(Param::new(name, Type::Opaque)),
+            (_, kind) => found.push(Param::new(name, if is_optional { optional(kind) } else { kind })),
+        }
+    }
+    (found, is_guessed)
+}
+
+fn optional(kind: Type) -> Type {
+    Type::either(vec![kind, nothing()])
+}
+
+fn nothing() -> Type {
+    Type::Exactly(Value::Spelled("undefined".into()))
+}

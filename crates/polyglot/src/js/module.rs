@@ -1,0 +1,146 @@
+//! What a JavaScript or TypeScript file defines, imports and exports, in either module system.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::RepoPath;
+use tree_sitter::Node;
+
+use super::imports::import_of;
+use crate::model::Repository;
+use crate::syntax::{Dialect, Parsed, has_token, parts, unwrapped};
+
+const ENDINGS: [&str; 10] = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", "/index.ts", "/index.js"];
+
+pub(super) struct Module<'a> {
+    pub(super) path: &'a RepoPath,
+    pub(super) parsed: &'a Parsed,
+    pub(super) repository: Repository<'a>,
+    /// By the local name: the specifier, and the name there.
+    pub(super) bindings: BTreeMap<String, (String, String)>,
+    /// The local name of each export.
+    pub(super) exports: BTreeMap<String, String>,
+    pub(super) is_common_js: bool,
+    definitions: Vec<(String, Node<'a>)>,
+}
+
+impl<'a> Module<'a> {
+    pub(super) fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
+        let (bindings, exports, definitions) = Default::default();
+        let mut module = Self { path, parsed, repository, bindings, exports, is_common_js: false, definitions };
+        for statement in parsed.top_level() {
+            match (import_of(parsed, statement), statement.kind()) {
+                (Some(import), _) => {
+                    module.bindings.extend(import.names.into_iter().map(|(local, own)| (local, (import.from.clone(), own))));
+                }
+                (None, "export_statement") => module.export(statement),
+                (None, "expression_statement") => module.assign(statement),
+                _ => _ = module.define(statement),
+            }
+        }
+        module
+    }
+
+    /// Each with its function, class, type or value, in the order of the file.
+    pub(super) fn definitions(&self) -> Vec<(String, Node<'a>)> {
+        self.definitions.clone()
+    }
+
+    pub(super) fn definition(&self, name: &str) -> Option<Node<'a>> {
+        self.definitions.iter().find(|(own, _)| own == name).map(|(_, node)| *node)
+    }
+
+    pub(super) fn imported(&self) -> Vec<RepoPath> {
+        let files = self.bindings.values().filter_map(|(from, _)| resolve(self.path, from, self.repository.files));
+        Vec::from_iter(files.collect::<std::collections::BTreeSet<_>>())
+    }
+
+    /// Reads the project's file that a specifier means.
+    pub(super) fn visit<T>(&self, from: &str, visitor: impl FnOnce(&Module) -> T) -> Option<T> {
+        let path = resolve(self.path, from, self.repository.files)?;
+        let parsed = Parsed::new(Dialect::of(&path)?, &(self.repository.read)(&path));
+        Some(visitor(&Module::new(&path, &parsed, self.repository)))
+    }
+
+    /// And gives the names.
+    fn define(&mut self, statement: Node<'a>) -> Vec<String> {
+        let nodes = match statement.kind() {
+            "lexical_declaration" | "variable_declaration" => parts(statement),
+            "function_signature" => Vec::new(),
+            _ => vec![statement],
+        };
+        let definition = |node: Node<'a>| {
+            let value = node.child_by_field_name("value").filter(|_| node.kind() == "variable_declarator");
+            Some((self.parsed.of(node.child_by_field_name("name")?).to_owned(), value.map_or(node, unwrapped)))
+        };
+        let found: Vec<(String, Node)> = nodes.into_iter().filter_map(definition).collect();
+        self.definitions.extend(found.iter().cloned());
+        found.into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn export(&mut self, statement: Node<'a>) {
+        let parsed = self.parsed;
+        for name in statement.child_by_field_name("declaration").map(|own| self.define(own)).unwrap_or_default() {
+            self.exports.insert(if has_token(statement, "default") { "default".into() } else { name.clone() }, name);
+        }
+        statement.child_by_field_name("value").into_iter().for_each(|value| self.export_value("default", value));
+        let from = crate::syntax::unquoted(parsed.field(statement, "source"));
+        for specifier in parts(statement).into_iter().filter(|own| own.kind() == "export_clause").flat_map(parts) {
+            let local = parsed.field(specifier, "name").to_owned();
+            let name = specifier.child_by_field_name("alias").map_or(local.as_str(), |alias| parsed.of(alias));
+            self.exports.insert(name.to_owned(), local.clone());
+            self.bindings.extend((!from.is_empty()).then(|| (local.clone(), (from.clone(), local))));
+        }
+    }
+
+    /// To `module.exports` or `exports`.
+    fn assign(&mut self, statement: Node<'a>) {
+        let Some(assignment) = statement.named_child(0).filter(|own| own.kind() == "assignment_expression") else { return };
+        let target = self.parsed.field(assignment, "left").trim_start_matches("module.").strip_prefix("exports");
+        let (Some(target), Some(value)) = (target, assignment.child_by_field_name("right")) else { return };
+        self.is_common_js = true;
+        match (target.strip_prefix('.'), value.kind()) {
+            (Some(name), _) => self.export_value(name, value),
+            (None, "object") => parts(value).into_iter().for_each(|entry| {
+                let name = self.parsed.of(entry.child_by_field_name("key").unwrap_or(entry));
+                self.export_value(name, entry.child_by_field_name("value").unwrap_or(entry));
+            }),
+            (None, _) => self.export_value("default", value),
+        }
+    }
+
+    fn export_value(&mut self, name: &str, value: Node<'a>) {
+        let stem = self.path.name().split('.').next().unwrap_or_default().split(['-', '_', ' ']);
+        let after_the_file = crate::model::lower_first(&stem.map(crate::model::upper_first).collect::<String>());
+        let local = match self.parsed.field(value, "name") {
+            _ if value.kind().contains("identifier") => self.parsed.of(value),
+            "" if name == "default" => &after_the_file,
+            own if name == "default" => own,
+            _ => name,
+        };
+        if crate::value::is_js_name(local) && crate::value::is_js_name(name) {
+            self.definitions.extend((!value.kind().contains("identifier")).then(|| (local.to_owned(), unwrapped(value))));
+            self.exports.insert(name.to_owned(), local.to_owned());
+        }
+    }
+}
+
+/// The project's files that a file imports by a relative path.
+pub fn imported_files(path: &RepoPath, repository: Repository) -> Vec<RepoPath> {
+    let parsed = Dialect::of(path).map(|dialect| Parsed::new(dialect, &(repository.read)(path)));
+    parsed.map(|parsed| Module::new(path, &parsed, repository).imported()).unwrap_or_default()
+}
+
+/// The relative path to `file` from `folder`, with its ending.
+pub fn specifier(folder: &RepoPath, file: &RepoPath) -> String {
+    let shared = folder.ancestors().find(|above| file.is_within(above)).unwrap_or_default();
+    let (steps, rest) = (folder.parts().count() - shared.parts().count(), file.below(&shared).unwrap_or_default());
+    format!("{}{rest}", if steps == 0 { "./".to_owned() } else { "../".repeat(steps) })
+}
+
+pub(crate) fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {
+    let path = importer.parent().join(from).ok().filter(|_| from.starts_with('.'))?;
+    // TypeScript's imports name the file that it will become.
+    let stems = [path.as_str(), path.as_str().trim_end_matches(".js")];
+    let candidates = stems.into_iter().flat_map(|stem| ENDINGS.map(|ending| format!("{stem}{ending}")));
+    candidates.filter_map(|own| RepoPath::new(own.trim_start_matches('/')).ok()).find(|own| files.binary_search(own).is_ok())
+}

@@ -1,0 +1,11 @@
+// Appended to a test file on trial, with each line's types left unchecked. It registers one test once for each fault.
+function __testcraftEach(runner, unit, faults, register) {
+  const state = (fault) => ({ fault, fuel: fault ? 2000000 : 100000000, hits: new Set() });
+  const say = (text) => process.stderr.write("\n@@testcraft " + text + "\n");
+  faults.forEach((fault) => runner.describe("@@" + unit + "/" + fault + "@@", () => {
+    runner.beforeEach(() => { globalThis.__testcraft = state(fault); });
+    runner.afterEach(() => { if (!fault) say("unit " + unit + " " + Array.from(globalThis.__testcraft.hits).join(" ")); });
+    runner.afterEach(() => { globalThis.__testcraft = globalThis.__testcraft && Object.assign(globalThis.__testcraft, { fault: 0 }); });
+    register();
+  }));
+}

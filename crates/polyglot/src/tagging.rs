@@ -1,0 +1,96 @@
+//! A test file as it goes on trial: shuffled, and with each unit under a tag by which its result is known.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use crate::syntax::{Dialect, Parsed, Splice, spliced};
+use crate::test_file::TestFile;
+
+const JS_TRIAL: &str = include_str!("js/trial.js");
+const OPENS: &str = "/*@@unit ";
+const CLOSES: &str = "/*@@end*/";
+
+/// For each unit on trial, the faults that a JavaScript test runs under, in turn. 0 is none.
+pub type Turns = BTreeMap<usize, Vec<usize>>;
+
+impl TestFile {
+    /// Without a seed, the order stays.
+    pub fn on_trial(&self, turns: &Turns, is_vitest: bool, seed: Option<u64>) -> String {
+        let (text, mut rng) = (&self.body.text, seed.map(Rng::with_seed));
+        let tagged = |at: usize| {
+            let unit = &self.units[at];
+            let code = match (self.dialect, &unit.label) {
+                (Dialect::Go, label) => spliced(text, unit.span.clone(), Vec::from_iter(label.clone().map(|label| (label, format!("\"unit{at}\""))))),
+                _ => format!("__testcraftEach({}, {at}, {:?}, () => {{ {} }});", if is_vitest { "__vitest" } else { "globalThis" }, turns[&at], self.text_of(at)),
+            };
+            format!("{OPENS}{at}*/{code}{CLOSES}")
+        };
+        let mut siblings: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        turns.keys().for_each(|at| siblings.entry(self.units[*at].holder).or_default().push(*at));
+        let mut splices: Vec<Splice> = Vec::new();
+        for places in siblings.values() {
+            let mut order = places.clone();
+            rng.iter_mut().for_each(|rng| rng.shuffle(&mut order));
+            splices.extend(places.iter().zip(order).map(|(place, at)| (self.units[*place].span.clone(), tagged(at))));
+        }
+        let mut body = spliced(text, 0..text.len(), splices);
+        if let Some(rng) = &mut rng {
+            body = with_groups_shuffled(self.dialect, &body, rng);
+        }
+        let file = self.around(&body);
+        if self.dialect == Dialect::Go {
+            return file;
+        }
+        let unchecked: String = JS_TRIAL.lines().map(|line| format!("// @ts-ignore\n{line}\n")).collect();
+        // After any comment at the top, which may choose the environment.
+        let import = if is_vitest { "import * as __vitest from \"vitest\";\n" } else { "" };
+        format!("{file}\n{import}{unchecked}")
+    }
+
+    /// The name of a Go unit's result, and the pattern that runs just that unit.
+    pub fn go_result(&self, unit: usize) -> (String, String) {
+        let own = &self.units[unit];
+        match own.label {
+            Some(_) => (format!("{}/unit{unit}", own.function), format!("^{}$/^unit{unit}$", own.function)),
+            None => (own.function.clone(), format!("^{}$", own.function)),
+        }
+    }
+}
+
+/// The unit and the fault in the name of a JavaScript test on trial.
+pub fn tag_in(name: &str) -> Option<(usize, usize)> {
+    name.split("@@").skip(1).find_map(|tag| {
+        let (unit, fault) = tag.split_once('/')?;
+        Some((unit.parse().ok()?, fault.parse().ok()?))
+    })
+}
+
+/// The units to blame for a line of a file on trial: the one that holds it, or else those of the statement that does,
+/// or else those that use what that declares.
+pub fn units_at(dialect: Dialect, file: &str, line: usize) -> BTreeSet<usize> {
+    let start: usize = file.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+    let end = file[start..].find('\n').map_or(file.len(), |length| start + length);
+    let tagged = |(at, _): (usize, &str)| {
+        let unit: usize = file[at + OPENS.len()..].split('*').next()?.parse().ok()?;
+        Some((unit, at..at + file[at..].find(CLOSES)?))
+    };
+    let spans: Vec<_> = file.match_indices(OPENS).filter_map(tagged).collect();
+    let within = |from: usize, to: usize| BTreeSet::from_iter(spans.iter().filter(|(_, span)| span.start <= to && from <= span.end).map(|(unit, _)| *unit));
+    let parsed = Parsed::new(dialect, file);
+    let Some(statement) = parsed.top_level().into_iter().find(|own| own.start_byte() <= end && start < own.end_byte()) else { return within(start, end) };
+    let name = parsed.field(statement, "name");
+    let users = parsed.top_level().into_iter().filter(|own| parsed.names_in(*own).contains(name));
+    let users = users.flat_map(|own| within(own.start_byte(), own.end_byte())).collect();
+    [within(start, end), within(statement.start_byte(), statement.end_byte()), users].into_iter().find(|own| !own.is_empty()).unwrap_or_default()
+}
+
+/// The statements that hold tagged units go last, since they may need any of the others.
+fn with_groups_shuffled(dialect: Dialect, body: &str, rng: &mut Rng) -> String {
+    let parsed = Parsed::new(dialect, body);
+    let groups: Vec<_> = parsed.top_level().into_iter().filter(|own| own.kind() != "comment" && parsed.of(*own).contains(OPENS)).collect();
+    let mut texts: Vec<&str> = groups.iter().map(|own| parsed.of(*own)).collect();
+    rng.shuffle(&mut texts);
+    let rest = spliced(body, 0..body.len(), groups.iter().map(|own| (own.byte_range(), String::new())).collect());
+    format!("{rest}\n{}\n", texts.join("\n\n"))
+}

@@ -1,0 +1,87 @@
+//! The parts of a test file that are judged one by one: a JavaScript test, a row of a Go table, or else a Go test.
+
+use std::ops::Range;
+
+use tree_sitter::Node;
+
+use crate::syntax::{Dialect, Parsed, ancestors, descendants, parts, unquoted};
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    /// As its runner shows it.
+    pub name: String,
+    /// The Go function that it is, or is a row of.
+    pub function: String,
+    pub(crate) span: Range<usize>,
+    /// Where what holds it starts.
+    pub(crate) holder: usize,
+    /// For a row, the literal that names it.
+    pub(crate) label: Option<Range<usize>>,
+}
+
+pub(crate) fn units(dialect: Dialect, parsed: &Parsed) -> Vec<Unit> {
+    match dialect {
+        Dialect::Go => parsed.top_level().into_iter().flat_map(|node| go_units(parsed, node)).collect(),
+        _ => {
+            let is_test = |node: &Node| is_call_of(parsed, *node, &["it", "test"]);
+            let unit = |node: Node| {
+                let groups = Vec::from_iter(ancestors(node).filter(|outer| is_group(parsed, *outer)));
+                let titles = groups.into_iter().rev().chain([node]).map(|own| title(parsed, own));
+                Unit { name: Vec::from_iter(titles).join(" "), ..whole(node, "") }
+            };
+            parsed.nodes().into_iter().filter(|node| is_test(node) && !ancestors(*node).any(|outer| is_test(&outer))).map(unit).collect()
+        }
+    }
+}
+
+pub(crate) fn is_group(parsed: &Parsed, node: Node) -> bool {
+    is_call_of(parsed, node, &["describe"])
+}
+
+pub(crate) fn is_go_test(parsed: &Parsed, node: Node) -> bool {
+    let rest = parsed.field(node, "name").strip_prefix("Test").filter(|_| node.kind() == "function_declaration");
+    rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase) && rest != "Main")
+}
+
+/// A statement such as `it(…)` or `it.each(…)(…)`.
+fn is_call_of(parsed: &Parsed, node: Node, names: &[&str]) -> bool {
+    node.kind() == "expression_statement"
+        && node.named_child(0).is_some_and(|call| call.kind() == "call_expression")
+        && parsed.of(node).split(['(', '.']).next().is_some_and(|name| names.contains(&name))
+}
+
+fn title(parsed: &Parsed, statement: Node) -> String {
+    let first = statement.named_child(0).and_then(|call| call.child_by_field_name("arguments")?.named_child(0));
+    first.map(|own| unquoted(parsed.of(own))).unwrap_or_default()
+}
+
+fn whole(node: Node, name: &str) -> Unit {
+    let holder = node.parent().map_or(0, |outer| outer.start_byte());
+    Unit { name: name.to_owned(), function: name.to_owned(), span: node.byte_range(), holder, label: None }
+}
+
+fn go_units(parsed: &Parsed, function: Node) -> Vec<Unit> {
+    let name = parsed.field(function, "name");
+    match is_go_test(parsed, function) {
+        true => rows(parsed, function).unwrap_or_else(|| vec![whole(function, name)]),
+        false => Vec::new(),
+    }
+}
+
+/// Of its one table, if each row starts with the name that `t.Run` is given.
+fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
+    let is_table = |node: &Node| node.kind() == "composite_literal" && parsed.field(*node, "type").starts_with("[]struct");
+    let [table] = Vec::from_iter(descendants(function).filter(is_table))[..] else { return None };
+    let column = descendants(table).find(|node| node.kind() == "field_identifier").map(|node| parsed.of(node))?;
+    let runs: Vec<&str> = parsed.of(function).split("t.Run(").skip(1).collect();
+    let is_named_so = |call: &&str| call.split(',').next().is_some_and(|name| name.ends_with(&format!(".{column}")));
+    let row = |node: Node| {
+        let first = parts(node.named_child(0)?).into_iter().next()?;
+        let is_the_name = first.kind() != "keyed_element" || parsed.of(first.named_child(0)?) == column;
+        let label = parts(first).pop().filter(|own| is_the_name && parsed.of(*own).starts_with('"'))?;
+        let name = parsed.field(function, "name");
+        Some(Unit { name: format!("{name}/{}", unquoted(parsed.of(label))), label: Some(label.byte_range()), ..whole(node, name) })
+    };
+    let rows: Vec<Unit> = parts(table.child_by_field_name("body")?).into_iter().map(row).collect::<Option<_>>()?;
+    (runs.len() == 1 && runs.iter().all(is_named_so) && !rows.is_empty()).then_some(rows)
+}
