@@ -205,6 +205,7 @@ fn module_report(report: &ModuleReport) -> Value {
         "problem": report.obstacle().map(problem),
         "test_file": written.map(|written| &written.file),
         "tests": written.map_or(0, |written| written.tests),
+        "skeleton": report.skeleton.as_ref().map(|own| json!({ "file": own.file, "tests": own.tests })),
         "before": report.before.as_ref().map(coverage),
         "after": report.after.as_ref().or(report.before.as_ref()).map(coverage),
         "faults": report.faults.map(|faults| json!({ "caught": faults.covered, "total": faults.total })),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use testcraft::internal::{meets_target, unified_diff};
 use testcraft_domain::{
-    Confinement, Environment, FileCoverage, Idle, ModuleOutcome, ModuleReport, Patch, Report, Standing,
+    Confinement, Environment, FileCoverage, Idle, Language, ModuleOutcome, ModuleReport, Patch, Report, Standing,
 };
 
 use crate::assisted;
@@ -15,6 +15,7 @@ const MOST_LISTED: usize = 5;
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
     let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
     let unreached = report.modules.iter().flat_map(|module| &module.findings.unreached);
+    let skeletons = report.modules.iter().filter_map(|module| module.skeleton.as_ref());
     let allowing =
         |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
     let notes = [
@@ -25,6 +26,10 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
         section(
             "Not reached:",
             unreached.map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))]),
+        ),
+        section(
+            "Skeletons, unverified and skipped until you fill them in:",
+            skeletons.map(|own| [own.file.to_string(), count(own.tests, "function")]),
         ),
         already_failing(&report.already_failing),
         failures(&report.modules),
@@ -72,6 +77,7 @@ fn header(root: &Path, report: &Report) -> String {
     let modules = || report.modules.iter().map(|report| &report.module);
     let members: BTreeSet<_> = modules().map(|module| &module.member).collect();
     let layout = match members.len() {
+        1 if modules().all(|module| Language::of(&module.path) != Language::Python) => count(report.modules.len(), "file"),
         0 | 1 if modules().any(|module| module.root.name() == "src") => "src layout".to_owned(),
         0 | 1 => "flat layout".to_owned(),
         projects => count(projects, "project"),

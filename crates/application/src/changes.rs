@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use testcraft_domain::{Language, RepoPath, is_default_target};
+use testcraft_domain::{RepoPath, is_default_target};
 
 use crate::survey::Survey;
 use crate::{Error, Ports, Selection, Target};
@@ -28,6 +28,11 @@ impl ChangedLines {
         let next = self.written.partition_point(|written| written.end() < lines.start());
         self.written.get(next).is_some_and(|written| written.start() <= lines.end())
     }
+
+    /// Also by only removing some.
+    pub(crate) fn reaches(&self, lines: &RangeInclusive<u32>) -> bool {
+        self.touches(lines) || self.cuts.iter().any(|cut| lines.contains(cut))
+    }
 }
 
 /// The changed functions and classes within the selection: the innermost that hold each change.
@@ -40,9 +45,6 @@ pub(crate) fn targets(
     let mut targets = Vec::new();
     for (path, change) in &changes.files {
         let named = || selection.targets.iter().filter(|target| path.is_within(&target.path));
-        if matches!(Language::of(path), Language::Go | Language::JavaScript) && named().next().is_some() {
-            tracing::warn!("{path} has changed, but only Python gets tests");
-        }
         let Some(module) = survey.map.module(path) else { continue };
         let is_excluded = selection.exclude.iter().any(|excluded| path.is_within(excluded));
         if !named().any(|target| target.path == *path || is_default_target(module, &target.path) && !is_excluded) {
@@ -52,10 +54,8 @@ pub(crate) fn targets(
             targets.push(Target { path: path.clone(), symbol: None });
             continue;
         };
-        let is_touched =
-            |lines: &RangeInclusive<u32>| change.touches(lines) || change.cuts.iter().any(|cut| lines.contains(cut));
         let touched: Vec<&str> =
-            outline.definitions.iter().filter(|own| is_touched(&own.lines)).map(|own| &*own.name).collect();
+            outline.definitions.iter().filter(|own| change.reaches(&own.lines)).map(|own| &*own.name).collect();
         let holds = |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
         let is_named = |name: &str| {
             named().any(|target| target.symbol.as_deref().is_none_or(|own| own == name || holds(own, name)))

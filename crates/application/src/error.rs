@@ -16,6 +16,8 @@ pub enum Error {
     NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
     #[error("found no Python modules to test in {0}")]
     NoModules(String),
+    #[error("{0} belongs to no Go module, and to no package that uses jest or vitest")]
+    NoRunner(RepoPath),
     #[error("{0} is not one Python source file")]
     NotOneModule(String),
     #[error("{0} is not a test of the project")]

@@ -25,6 +25,12 @@ pub enum Obstacle {
     NotStarted,
     #[error("no test of it could be verified: {0}")]
     NothingVerified(String),
+    #[error("{0}")]
+    NoToolchain(String),
+    #[error("a test of it cannot run: {0}")]
+    DoesNotRun(String),
+    #[error("no test of it could be verified: {0}")]
+    NeedsWriting(String),
     #[error(transparent)]
     Unanswered(Trouble),
     #[error("its test plan awaits approval")]
@@ -55,6 +61,9 @@ impl Obstacle {
             Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
             Self::Unanswered(trouble) => trouble.hint(),
             Self::PlanPending => "pass the plan to `generate --plan`, or approve plans in advance with --yes",
+            Self::NoToolchain(_) => "install the project's toolchain and its dependencies",
+            Self::DoesNotRun(_) => "check that the project builds and its own tests run, with nothing left to download",
+            Self::NeedsWriting(_) => "fill in its skeleton, or name a model or an agent; -v shows each rejection",
             Self::OutOfTime => "raise --budget",
             Self::NotStarted => "raise --max-time, or run again to go on",
             Self::NothingVerified(_) => "`testcraft scaffold` writes a skeleton to fill in; -v shows each rejection",

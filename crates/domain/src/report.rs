@@ -28,6 +28,8 @@ pub struct ModuleReport {
     pub findings: Findings,
     pub rejections: Vec<Rejection>,
     pub contribution: Option<Contribution>,
+    /// For Go and JS/TS: skipped tests of the functions that got no others.
+    pub skeleton: Option<Written>,
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +105,7 @@ impl ModuleReport {
             findings: Findings::default(),
             rejections: Vec::new(),
             contribution: None,
+            skeleton: None,
         }
     }
 

@@ -37,7 +37,7 @@ pub struct Fault {
     /// For one at a boundary, what holds there.
     pub(crate) label: Option<String>,
     /// That of the innermost branch around it.
-    pub(crate) probe: usize,
+    pub probe: usize,
     pub(crate) span: Range<usize>,
     pub(crate) replacement: String,
 }

@@ -87,7 +87,7 @@ impl Project<'_> {
             jobs: self.jobs(),
             is_dry_run,
         };
-        generate::generate(&self.ports(author.as_ref()), &request)
+        generate::generate(&self.ports(author.as_ref()), &self.workshop(), &request)
     }
 
     pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {

@@ -47,10 +47,14 @@ impl<'a> Library<'a> {
             return Arc::clone(file);
         }
         let source = self.ports.text(&module.path).unwrap_or_default().replace("\r\n", "\n");
-        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).learn(&source);
+        self.learn_secrets(&source);
         let file = Arc::new(File { module: module.clone(), facts: self.ports.parser.facts(&source), source });
         files().insert(module.path.to_string(), Arc::clone(&file));
         file
+    }
+
+    pub(crate) fn learn_secrets(&self, source: &str) {
+        self.secrets.lock().unwrap_or_else(PoisonError::into_inner).learn(source);
     }
 
     /// Those of the environment, and of every file read so far.

@@ -36,6 +36,14 @@ pub(crate) struct Question<'a> {
     pub(crate) deadline: Instant,
 }
 
+/// A request that needs no Python context. The first paragraphs of its template, up to a heading, are the system's.
+#[derive(Clone, Copy)]
+pub(crate) struct Inquiry<'a> {
+    pub(crate) step: Step,
+    pub(crate) template: &'a str,
+    pub(crate) deadline: Instant,
+}
+
 impl<'a> Counsel<'a> {
     /// None if there is nobody to ask.
     pub(crate) fn new(library: &'a Library<'a>, guidance: &'a Guidance) -> Result<Option<Self>, Error> {
@@ -89,6 +97,38 @@ impl<'a> Counsel<'a> {
         let (system, user) = self.worded(template, question)?;
         let text = format!("{system}\n\n{user}");
         self.ledger.spend(&text, self.guidance.max_output_tokens, |_| agent.say(&text, question.deadline))
+    }
+
+    /// An agent answers in `conversation`, or without one in a copy that is then thrown away.
+    pub(crate) fn inquire(
+        &self,
+        Inquiry { step, template, deadline }: Inquiry,
+        variables: &impl serde::Serialize,
+        conversation: Option<&mut dyn Conversation>,
+    ) -> Result<Reply, AskError> {
+        self.library.ports.stop_if_cancelled()?;
+        let (text, total) = (self.library.secrets().redact(&self.prompts.render(template, variables)?), self.guidance.total_tokens);
+        if Instant::now() >= deadline {
+            return Err(Trouble::OutOfTime.into());
+        } else if tokens_in(&text) > total {
+            return Err(Trouble::TooLarge(format!("{total} tokens")).into());
+        }
+        tracing::debug!("{template} prompt:\n{text}");
+        let (system, user) = text.split_at(text.find("\n#").unwrap_or(0));
+        let send = |max_output_tokens| match (self.author, conversation) {
+            (_, Some(conversation)) => conversation.say(&text, deadline),
+            (Author::Agent(agent), None) => {
+                let scratch = self.library.ports.workspace.scratch()?;
+                agent.start(scratch.path(), false, deadline)?.say(&text, deadline)
+            }
+            (Author::Model(model), None) => {
+                let (system, user) = (system.trim().to_owned(), user.trim().to_owned());
+                model.complete(&Prompt { step, system, user, max_output_tokens, temperature: None, deadline })
+            }
+        };
+        let reply = self.ledger.spend(&text, self.guidance.max_output_tokens, send)?;
+        tracing::debug!("{step} answered:\n{}", self.library.secrets().redact(&reply.text));
+        Ok(reply)
     }
 
     /// The system prompt and the user's. The context gives way until both fit.

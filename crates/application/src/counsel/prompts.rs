@@ -23,7 +23,8 @@ pub const TEMPLATES: &[(&str, &str)] = embedded![
     "refine.md",
     "manual_fix.md",
     "fix.md",
-    "agent.md"
+    "agent.md",
+    "polyglot.md"
 ];
 /// Enough for any honest template, and an end to one that loops.
 const FUEL: u64 = 1_000_000;
@@ -88,7 +89,7 @@ impl Prompts {
         Ok(Self(environment))
     }
 
-    pub(super) fn render(&self, name: &str, variables: &Variables) -> Result<String, Error> {
+    pub(super) fn render(&self, name: &str, variables: &impl Serialize) -> Result<String, Error> {
         let template = self.0.get_template(&format!("{name}.md")).map_err(failure)?;
         Ok(template.render(Serde(variables)).map_err(failure)?.trim().to_owned())
     }

@@ -11,14 +11,32 @@ impl Reply {
     /// Its Python blocks as one module, or all of it if it has no block. A block that was cut off loses its last
     /// definition, which may parse and yet not be whole.
     pub(crate) fn code(&self) -> String {
+        let (mut code, is_open) = self.blocks(&["py", "python", "python3"]);
+        if self.stop == Stop::Truncated && is_open {
+            let mut starts = code
+                .match_indices('\n')
+                .map(|(at, _)| at)
+                .filter(|at| code[at + 1..].trim_start_matches(' ').trim_start_matches("async ").starts_with("def "));
+            code.truncate(starts.next_back().unwrap_or(0));
+        }
+        code
+    }
+
+    /// For a language with brackets, in which what was cut off does not parse.
+    pub(crate) fn code_in(&self, languages: &[&str]) -> String {
+        self.blocks(languages).0
+    }
+
+    /// And whether they run to its very end.
+    fn blocks(&self, languages: &[&str]) -> (String, bool) {
         let (mut code, mut open, mut has_blocks) = (String::new(), None, false);
         for line in self.answer().lines() {
             let (content, ticks) = (line.trim_start(), line.trim_start().chars().take_while(|c| *c == '`').count());
             match open {
                 None if ticks >= 3 => {
-                    let is_python =
-                        matches!(content[ticks..].trim().to_lowercase().as_str(), "" | "py" | "python" | "python3");
-                    (open, has_blocks) = (Some((ticks, &line[..line.len() - content.len()], is_python)), true);
+                    let language = content[ticks..].trim().to_lowercase();
+                    let is_code = language.is_empty() || languages.contains(&language.as_str());
+                    (open, has_blocks) = (Some((ticks, &line[..line.len() - content.len()], is_code)), true);
                 }
                 Some((length, indentation, _))
                     if ticks >= length && line.trim_end() == format!("{indentation}{}", &content[..ticks]) =>
@@ -32,14 +50,7 @@ impl Reply {
         if !has_blocks {
             self.answer().clone_into(&mut code);
         }
-        if self.stop == Stop::Truncated && (open.is_some() || !has_blocks) {
-            let mut starts = code
-                .match_indices('\n')
-                .map(|(at, _)| at)
-                .filter(|at| code[at + 1..].trim_start_matches(' ').trim_start_matches("async ").starts_with("def "));
-            code.truncate(starts.next_back().unwrap_or(0));
-        }
-        code
+        (code, open.is_some() || !has_blocks)
     }
 
     /// The first JSON object that has one of these keys.

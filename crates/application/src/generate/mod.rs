@@ -5,6 +5,7 @@ mod candidate;
 mod feedback;
 mod gaps;
 mod module;
+mod polyglot;
 mod rounds;
 mod suite;
 mod untried;
@@ -19,6 +20,7 @@ use testcraft_domain::{
 
 use self::candidate::Candidate;
 use self::module::{Job, Shift, Worked};
+use self::polyglot::Produced;
 use self::rounds::Bug;
 use crate::bench::{self, Bench};
 use crate::context::Library;
@@ -26,7 +28,7 @@ use crate::counsel::Counsel;
 use crate::deliver::Courier;
 use crate::placement::Placer;
 use crate::survey::{Subject, Survey};
-use crate::{Error, Guidance, Ports, Scratch, Selection, changes, parallel};
+use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -52,7 +54,7 @@ pub struct Request {
     pub is_dry_run: bool,
 }
 
-pub fn generate(ports: &Ports, request: &Request) -> Result<Report, Error> {
+pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
     let started = Instant::now();
     let needs = [
         (!request.runs_tests, "--no-tests"),
@@ -63,45 +65,64 @@ pub fn generate(ports: &Ports, request: &Request) -> Result<Report, Error> {
         return Err(Error::NeedsAuthor(flag));
     }
     let survey = Survey::take(ports)?;
-    let subjects = match (&request.plan, &request.changed_since) {
-        (Some(_), _) => vec![survey.only_subject(ports, &request.selection)?],
-        (None, None) => survey.subjects(ports, &request.selection)?,
-        (None, Some(since)) => {
-            let targets =
-                changes::targets(ports, &survey, &request.selection, &ports.versions.changes(since.as_deref())?)?;
-            survey.subjects(ports, &Selection { targets, ..request.selection.clone() })?
-        }
-    };
-    let own =
-        subjects.into_iter().enumerate().filter(|(place, _)| request.shard.is_none_or(|shard| shard.takes(*place)));
-    let subjects: Vec<Subject> = own.map(|(_, subject)| subject).collect();
+    let (subjects, others) = select(ports, &survey, request)?;
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
+    let run_deadline = request.max_time.map(|limit| started + limit);
+    let shift = polyglot::Shift { library: &library, counsel: counsel.as_ref(), workshop, request, run_deadline };
+    let others = polyglot::generate(shift, &others)?;
     let mut report = match &counsel {
         Some(counsel) if !request.runs_tests => {
             let (modules, change) = untried::propose(counsel, &subjects, request)?;
-            let delivery = Courier::new(ports).offer("generate", &change, request.is_dry_run)?;
-            Report::new(modules, Standing::Unverified, delivery)
+            let delivery = Courier::new(ports).offer("generate", &others.joined(Some(change)), request.is_dry_run)?;
+            Report::new([modules, others.modules].concat(), Standing::Unverified, delivery)
         }
-        _ => verified(&library, counsel.as_ref(), &subjects, request, started)?,
+        _ => verified(&library, counsel.as_ref(), &subjects, others, request, started)?,
     };
     (report.assistance, report.elapsed) = (counsel.as_ref().map(Counsel::assistance), started.elapsed());
     Ok(report)
+}
+
+/// This shard's Python modules, and its Go and JS/TS files.
+fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subject>, Vec<polyglot::Subject>), Error> {
+    if request.plan.is_some() {
+        return Ok((vec![survey.only_subject(ports, &request.selection)?], Vec::new()));
+    }
+    let changes = request.changed_since.as_ref().map(|since| ports.versions.changes(since.as_deref())).transpose()?;
+    let (mut others, mut selection) = polyglot::select(ports, survey, &request.selection, changes.as_ref())?;
+    if let Some(changes) = &changes {
+        selection.targets = changes::targets(ports, survey, &selection, changes)?;
+    }
+    let mut subjects = match survey.subjects(ports, &selection) {
+        Err(Error::NoModules(_)) if !others.is_empty() => Vec::new(),
+        found => found?,
+    };
+    let mut places = 0..;
+    let mut is_taken = || places.next().is_some_and(|place| request.shard.is_none_or(|shard| shard.takes(place)));
+    subjects.retain(|_| is_taken());
+    others.retain(|_| is_taken());
+    Ok((subjects, others))
 }
 
 fn verified(
     library: &Library,
     counsel: Option<&Counsel>,
     subjects: &[Subject],
+    others: Produced,
     request: &Request,
     started: Instant,
 ) -> Result<Report, Error> {
     let (ports, deadline) = (library.ports, request.max_time.map(|limit| started + limit));
     let mut placer = Placer::new(ports, library.survey)?;
-    if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports) {
-        let nothing =
-            Courier::new(ports).deliver("generate", &Change::unverified(Patch::default()), request.is_dry_run)?;
-        return Ok(Report::new(modules, Standing::Verified, nothing));
+    let deliver = |python: Option<Change>| {
+        ports.stop_if_cancelled()?;
+        let change = others.joined(python);
+        let standing = if change.patch().is_empty() { Standing::Verified } else { change.standing() };
+        Courier::new(ports).deliver("generate", &change, request.is_dry_run).map(|delivery| (standing, delivery))
+    };
+    if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports).or(subjects.is_empty().then(Vec::new)) {
+        let (standing, delivery) = deliver(None)?;
+        return Ok(Report::new([modules, others.modules].concat(), standing, delivery));
     }
     let mut benches = bench::prepare_all(ports, library.survey, subjects, &request.selection, deadline)?;
     benches.values_mut().for_each(|bench| bench.credit(&request.coverage));
@@ -129,14 +150,12 @@ fn verified(
         let own = candidates.iter_mut().filter(|candidate| candidate.bench().member == bench.member);
         suite::judge(ports, bench, own.collect(), deadline)?;
     }
-    let change = assemble(&benches, &candidates)?;
-    ports.stop_if_cancelled()?;
-    let delivery = Courier::new(ports).deliver("generate", &change, request.is_dry_run)?;
+    let (standing, delivery) = deliver(Some(assemble(&benches, &candidates)?))?;
     for (candidate, bugs) in candidates.iter_mut().zip(bugs) {
         hold(ports, candidate, bugs, request.is_dry_run)?;
     }
-    modules.extend(candidates.iter().map(Candidate::report));
-    Ok(bench::described(Report::new(modules, Standing::Verified, delivery), ports, &benches))
+    modules.extend(candidates.iter().map(Candidate::report).chain(others.modules));
+    Ok(bench::described(Report::new(modules, standing, delivery), ports, &benches))
 }
 
 /// A failing test is never written unasked, so these wait even under `--yes`.

@@ -12,7 +12,7 @@ use testcraft_domain::{
     Event, Language, Measured, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun, merge_tallies,
 };
 
-use self::projects::Sources;
+pub(crate) use self::projects::{Sources, runner_of};
 use crate::survey::Survey;
 use crate::{Error, Ports};
 

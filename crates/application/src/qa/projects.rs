@@ -15,10 +15,10 @@ const NOT_THE_PROJECTS: [&str; 7] =
 const TEST_FOLDERS: [&str; 5] = ["__tests__", "__mocks__", "test", "tests", "e2e"];
 const NOT_SOURCES: [&str; 6] = [".test.", ".spec.", ".config.", ".d.", ".min.", ".stories."];
 
-pub(super) struct Sources<'a> {
-    pub(super) workspace: &'a dyn Workspace,
-    pub(super) scope: &'a RepoPath,
-    pub(super) exclude: &'a [RepoPath],
+pub(crate) struct Sources<'a> {
+    pub(crate) workspace: &'a dyn Workspace,
+    pub(crate) scope: &'a RepoPath,
+    pub(crate) exclude: &'a [RepoPath],
 }
 
 impl Sources<'_> {
@@ -33,7 +33,7 @@ impl Sources<'_> {
     }
 
     /// Whether tests should cover the file.
-    pub(super) fn has(&self, path: &RepoPath) -> bool {
+    pub(crate) fn has(&self, path: &RepoPath) -> bool {
         let name = path.name();
         self.is_the_projects(path)
             && match Language::of(path) {
@@ -110,7 +110,7 @@ pub(super) fn find(
 
 /// The script decides, since a package may depend on one runner and use another. One that does more than start a
 /// runner is run as it is.
-fn runner_of(package: &Value) -> Option<RunnerKind> {
+pub(crate) fn runner_of(package: &Value) -> Option<RunnerKind> {
     let script = package["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
     let program =
         script.and_then(|script| script.split_whitespace().find(|word| !word.contains('=') && *word != "cross-env"));

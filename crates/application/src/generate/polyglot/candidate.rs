@@ -1,0 +1,143 @@
+//! A source's test file on its way through the gates, gaining each proposal's tests and losing those that fail.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{Gate, Judgement, Rejection, RepoPath, Secrets, Verdict};
+use testcraft_polyglot::{Reach, TestFile};
+
+use super::lab::{Baseline, Examined, Lab, Seen};
+use crate::Error;
+
+/// Each complaint of a compiler costs another try.
+const MOST_TRIALS: usize = 5;
+/// A program that a test starts is out of sight, and would run unconfined for the user.
+const STARTERS: [&str; 5] = ["exec.Command", "syscall.", "os.StartProcess", "child_process", "execSync("];
+
+pub(super) struct Candidate<'a> {
+    lab: &'a Lab<'a>,
+    baseline: &'a Baseline,
+    /// What the file holds in the user's project.
+    before: Option<&'a str>,
+    pub(super) file: TestFile,
+    /// With the existing tests'.
+    pub(super) reach: Reach,
+    /// Of each new test that is left: its name, its Go function, and its verdicts.
+    pub(super) judged: Vec<(String, String, Judgement)>,
+    pub(super) rejections: Vec<Rejection>,
+}
+
+/// What became of one proposal.
+#[derive(Default)]
+pub(super) struct Tried {
+    pub(super) proposed: usize,
+    pub(super) accepted: usize,
+    /// Each with its source.
+    pub(super) rejected: Vec<(Rejection, String)>,
+}
+
+impl<'a> Candidate<'a> {
+    pub(super) fn new(lab: &'a Lab<'a>, baseline: &'a Baseline, file: TestFile, before: Option<&'a str>) -> Self {
+        Self { lab, baseline, before, file, reach: baseline.reach.clone(), judged: Vec::new(), rejections: Vec::new() }
+    }
+
+    /// What needs no further test.
+    pub(super) fn settled(&self) -> Reach {
+        Reach { hits: self.reach.hits.clone(), catches: &self.reach.catches | &self.baseline.unmeasured }
+    }
+
+    pub(super) fn try_out(&mut self, code: &str, secrets: &Secrets) -> Result<Tried, Error> {
+        let mut file = self.file.joined(code);
+        let mut tried = Tried { proposed: file.open_units().len(), ..Tried::default() };
+        let refusal = |text: &str| match STARTERS.iter().find(|sign| text.contains(*sign)) {
+            Some(sign) => Some(format!("it may start a program, through {}", sign.trim_end_matches(['.', '(']))),
+            None => secrets.is_in(text).then(|| "it holds a secret".to_owned()),
+        };
+        // First the tests that say so themselves, then all, if it is their helpers or imports that do.
+        for is_whole in [false, true] {
+            let all = refusal(&file.text()).filter(|_| is_whole && refusal(&self.file.text()).is_none());
+            let reason = |unit| if is_whole { all.clone() } else { refusal(file.text_of(unit)) };
+            let refused = file.open_units().filter_map(|unit| Some((unit, (Gate::Contained, reason(unit)?)))).collect();
+            file = self.withdraw(&file, &refused, &mut tried);
+        }
+        for attempt in 1..=MOST_TRIALS {
+            if file.open_units().is_empty() {
+                break;
+            }
+            let untouched = self.lab.scratch.differences()?;
+            match self.lab.examine(&file, self.before)? {
+                Examined::Broken(words, blamed) => {
+                    let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MOST_TRIALS || blamed.contains(unit);
+                    let fallen = file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
+                    file = self.withdraw(&file, &fallen.collect(), &mut tried);
+                }
+                Examined::Tried { units, harm } => {
+                    let harm = self.litter(&untouched)?.or(harm.filter(|_| !self.baseline.has_failures));
+                    let fallen = self.judge(&file, units, harm, &mut tried);
+                    self.file = self.withdraw(&file, &fallen, &mut tried).settle();
+                    break;
+                }
+            }
+        }
+        Ok(tried)
+    }
+
+    /// Keeps the verdicts on those that pass, and gives the others.
+    fn judge(&mut self, file: &TestFile, units: BTreeMap<usize, Seen>, harm: Option<String>, tried: &mut Tried) -> BTreeMap<usize, (Gate, String)> {
+        let (mut fallen, mut accepted) = (BTreeMap::new(), BTreeMap::new());
+        let mut units = Vec::from_iter(units);
+        // One that does little would otherwise lose its place to one that does the same and more, only by coming later.
+        units.sort_by_key(|(_, seen)| seen.reach.hits.len() + seen.reach.catches.len());
+        for (unit, Seen { first, again, reach }) in units {
+            let unless = |fails: bool, reason: &str| Verdict::unless(fails.then(|| reason.to_owned()));
+            let again = match again {
+                Verdict::Failed(reason) => Verdict::Failed(format!("in another order or time zone: {reason}")),
+                other => other,
+            };
+            let verdicts = [
+                (Gate::CanonicalImport, unless(first == Verdict::Passed && reach.hits.is_empty(), "it runs none of the file's code")),
+                (Gate::Compiles, Verdict::Passed),
+                (Gate::Passes, first),
+                (Gate::Contained, Verdict::unless(harm.clone())),
+                (Gate::Stable, again),
+                (Gate::RealAssertion, unless(reach.catches.is_empty(), "no assertion of it fails under any planted fault")),
+                (Gate::AddsValue, unless(!self.lab.code.adds(&reach, &self.settled()), "it reaches no new branch and catches no new fault")),
+            ];
+            let mut judgement = Judgement::default();
+            verdicts.into_iter().for_each(|(gate, verdict)| judgement.record(gate, verdict));
+            match judgement.obstacle(Gate::AddsValue) {
+                Some((gate, verdict)) => _ = fallen.insert(unit, (gate, verdict.reason().to_owned())),
+                None => {
+                    self.reach.join(&reach);
+                    accepted.insert(unit, (file.units[unit].name.clone(), file.units[unit].function.clone(), judgement));
+                }
+            }
+        }
+        tried.accepted = accepted.len();
+        self.judged.extend(accepted.into_values());
+        fallen
+    }
+
+    fn withdraw(&mut self, file: &TestFile, fallen: &BTreeMap<usize, (Gate, String)>, tried: &mut Tried) -> TestFile {
+        for (unit, (gate, reason)) in fallen {
+            let test = format!("{}::{}", self.lab.path, file.units[*unit].name);
+            let reason = reason.replace(&format!("{}/", self.lab.scratch.path().display()), "");
+            let rejection = Rejection { test, gate: *gate, reason };
+            self.rejections.push(rejection.clone());
+            tried.rejected.push((rejection, file.text_of(*unit).to_owned()));
+        }
+        file.without(&fallen.keys().copied().collect::<BTreeSet<_>>())
+    }
+
+    /// Undoes what a trial has changed in the copy, and says what that was.
+    fn litter(&self, untouched: &[(RepoPath, Option<String>)]) -> Result<Option<String>, Error> {
+        let mut changed = self.lab.scratch.differences()?;
+        changed.retain(|own| !untouched.contains(own));
+        for (path, _) in &changed {
+            match untouched.iter().find(|(own, _)| own == path) {
+                Some((_, text)) => self.lab.scratch.put(path, text.as_deref())?,
+                None => self.lab.scratch.restore(path)?,
+            }
+        }
+        Ok(changed.first().map(|(path, _)| format!("it or a test proposed with it writes {path}")))
+    }
+}

@@ -1,0 +1,105 @@
+//! Evidence about jest's and vitest's tests, in two starts: the first says what each test reaches, and the second runs
+//! it again under each fault that lies there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use testcraft_domain::{Outcome, QaTest, RepoPath, Verdict};
+use testcraft_polyglot::{Dialect, Reach, TestFile, Turns, shortened, tag_in, units_at};
+
+use super::lab::{Baseline, Examined, Lab, Seen, lines_named, passes};
+use crate::workshop::ZONES;
+use crate::{Errand, Error, Logged};
+
+const REACHED: &str = "@@testcraft unit ";
+const RUN_LIMIT: Duration = Duration::from_secs(90);
+/// Of all tests under all faults. A failure takes a runner some milliseconds to put into words.
+const MOST_TURNS: usize = 2500;
+/// How jest, vitest and Node.js say that an assertion has failed.
+const OBJECTIONS: [&str; 4] = ["expect(", "AssertionError", "instead of rejecting", "assert."];
+
+pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duration) -> Result<Baseline, Error> {
+    let mut baseline = Baseline::default();
+    for (path, text) in related {
+        let file = TestFile::foreign(Dialect::of(path).unwrap_or(Dialect::JavaScript), text);
+        let run = |turns: &Turns, limit| {
+            lab.scratch.put(path, Some(&file.on_trial(turns, lab.layout.habits.is_vitest, None)))?;
+            lab.workshop.run(&lab.place, std::slice::from_ref(path), &Errand::within(limit))
+        };
+        let first = run(&file.open_units().map(|unit| (unit, vec![0])).collect(), RUN_LIMIT)?;
+        let mut units = seen_in(&first, &file);
+        baseline.has_failures |= first.run.tests.iter().any(|test| test.outcome == Outcome::Failed);
+        units.retain(|_, seen| seen.first == Verdict::Passed);
+        let (turns, untried) = turns_of(lab, &units);
+        if turns.values().any(|faults| faults.len() > 2) {
+            let second = run(&turns, limit.max(RUN_LIMIT / 3))?;
+            add_catches(&mut units, &second, |_| true);
+            baseline.unmeasured.extend(untried.into_iter().chain(turns.into_values().flatten().filter(|_| second.ran_out_of_time)));
+        }
+        units.values().for_each(|seen| baseline.reach.join(&seen.reach));
+        lab.scratch.put(path, Some(text))?;
+    }
+    baseline.unmeasured.retain(|fault| *fault != 0 && !baseline.reach.catches.contains(fault));
+    Ok(baseline)
+}
+
+pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
+    let run = |turns: &Turns, turn: usize| {
+        let text = file.on_trial(turns, lab.layout.habits.is_vitest, Some(lab.seed.wrapping_add(turn as u64)));
+        lab.scratch.put(lab.path, Some(&text))?;
+        let errand = Errand::within(RUN_LIMIT).with("TZ", ZONES[turn]);
+        lab.workshop.run(&lab.place, std::slice::from_ref(lab.path), &errand).map(|logged| (text, logged))
+    };
+    let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0])).collect(), 0)?;
+    if let Some(problem) = first.run.lacks.as_ref().or(first.run.problem.as_ref()).filter(|_| first.run.tests.is_empty() && !first.ran_out_of_time) {
+        let log = first.lines.join("\n");
+        let blamed = lines_named(&log, lab.path).into_iter().flat_map(|line| units_at(file.dialect, &text, line as usize));
+        return Ok(Examined::Broken(shortened(problem, 400), blamed.collect()));
+    }
+    let mut units = seen_in(&first, file);
+    let is_harmed = |test: &&QaTest| tag_in(&test.id).is_none() && test.outcome != Outcome::Passed;
+    let harm = first.run.tests.iter().find(is_harmed).map(|test| format!("with it, {} no longer passes", test.id));
+    // A test that has failed is left out, so that it cannot stall the others.
+    let failed = units.iter().filter(|(_, seen)| seen.first != Verdict::Passed).map(|(unit, _)| (*unit, Vec::new()));
+    let turns: Turns = turns_of(lab, &units).0.into_iter().chain(failed).collect();
+    if turns.values().any(|faults| !faults.is_empty()) {
+        let is_objection = |test: &QaTest| test.message.lines().next().is_some_and(|line| OBJECTIONS.iter().any(|sign| line.contains(sign)));
+        add_catches(&mut units, &run(&turns, 1)?.1, is_objection);
+    }
+    Ok(Examined::Tried { units, harm })
+}
+
+fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
+    let seen = |unit: usize| {
+        let lines = logged.lines.iter().filter_map(|line| line.strip_prefix(&format!("{REACHED}{unit} ")));
+        let hits = lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect();
+        let first = passes(logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, 0))), logged.ran_out_of_time);
+        (unit, Seen { first, again: Verdict::NotMeasured, reach: Reach { hits, ..Reach::default() } })
+    };
+    file.open_units().map(seen).collect()
+}
+
+/// Each unit runs without a fault before and after those that it reaches. Also gives the faults that some unit has no
+/// turn left for.
+fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>) {
+    let (share, mut untried, mut tries) = (MOST_TURNS / units.len().max(1), BTreeSet::new(), BTreeMap::<usize, usize>::new());
+    let mut turns = Turns::new();
+    for (unit, seen) in units {
+        let mut faults = lab.code.faults_within(&seen.reach.hits);
+        faults.sort_by_key(|fault| tries.get(fault).copied());
+        untried.extend(faults.split_off(share.min(faults.len())));
+        faults.iter().for_each(|fault| *tries.entry(*fault).or_default() += 1);
+        turns.insert(*unit, [vec![0], faults, vec![0]].concat());
+    }
+    (turns, untried)
+}
+
+fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged, counts: impl Fn(&QaTest) -> bool) {
+    let tagged: Vec<((usize, usize), &QaTest)> = logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id)?, test))).collect();
+    for (unit, seen) in units {
+        let own = || tagged.iter().filter(|((own, _), _)| own == unit).map(|((_, fault), test)| (*fault, *test));
+        seen.again = passes(own().filter(|(fault, _)| *fault == 0).map(|(_, test)| test), logged.ran_out_of_time);
+        let caught = own().filter(|(_, test)| test.outcome == Outcome::Failed && counts(test) && seen.again == Verdict::Passed);
+        seen.reach.catches = caught.map(|(fault, _)| fault).collect();
+    }
+}

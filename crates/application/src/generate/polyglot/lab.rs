@@ -1,0 +1,144 @@
+//! A scratch copy in which one source file has its probes and faults, and what can be found out there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{Obstacle, Outcome, QaTest, RepoPath, Verdict};
+use testcraft_polyglot::{Dialect, Instrumented, Reach, Search, TestFile, shortened};
+
+use super::habits::Layout;
+use super::{go_trial, js_trial};
+use crate::{Errand, Error, ProposeError, Scratch, Workplace, Workshop};
+
+/// A round costs Go milliseconds, and JavaScript a start of its runner.
+const GO_ROUNDS: usize = 16;
+const JS_ROUNDS: usize = 5;
+const ROUND_LIMIT: Duration = Duration::from_secs(30);
+
+pub(super) struct Lab<'a> {
+    pub(super) workshop: &'a dyn Workshop,
+    pub(super) scratch: &'a dyn Scratch,
+    pub(super) place: Workplace<'a>,
+    pub(super) layout: &'a Layout,
+    pub(super) code: &'a Instrumented<'a>,
+    /// Where the new tests are tried.
+    pub(super) path: &'a RepoPath,
+    pub(super) seed: u64,
+}
+
+/// What the existing tests do for the file.
+#[derive(Default)]
+pub(super) struct Baseline {
+    pub(super) reach: Reach,
+    /// Faults that they may catch, for all that was measured.
+    pub(super) unmeasured: BTreeSet<usize>,
+    pub(super) has_failures: bool,
+}
+
+pub(super) enum Examined {
+    /// The file does not compile or load. The complaint, and the units that it points to.
+    Broken(String, BTreeSet<usize>),
+    Tried {
+        units: BTreeMap<usize, Seen>,
+        /// What the new tests have done to those beside them.
+        harm: Option<String>,
+    },
+}
+
+/// One unit, in one zone and order and then in others.
+pub(super) struct Seen {
+    pub(super) first: Verdict,
+    pub(super) again: Verdict,
+    /// It catches a fault if an assertion of its own then fails.
+    pub(super) reach: Reach,
+}
+
+impl Lab<'_> {
+    pub(super) fn is_go(&self) -> bool {
+        self.code.source.dialect == Dialect::Go
+    }
+
+    pub(super) fn baseline(&self, related: &[(RepoPath, String)], limit: Duration) -> Result<Baseline, ProposeError> {
+        match self.is_go() {
+            _ if related.is_empty() => Ok(Baseline::default()),
+            true => go_trial::baseline(self, limit),
+            false => Ok(js_trial::baseline(self, related, limit)?),
+        }
+    }
+
+    /// Afterwards the file holds `restored` again.
+    pub(super) fn examine(&self, file: &TestFile, restored: Option<&str>) -> Result<Examined, Error> {
+        let examined = if self.is_go() { go_trial::examine(self, file) } else { js_trial::examine(self, file) }?;
+        self.scratch.put(self.path, restored).map(|()| examined)
+    }
+
+    /// Runs the engine's rounds from `path`, a file that is not there. It says whether all of them were run.
+    pub(super) fn explore(&self, search: &mut Search, empty: &TestFile, path: &RepoPath, end: Instant) -> Result<bool, ProposeError> {
+        let explored = self.rounds(search, empty, path, end);
+        self.scratch.put(path, None)?;
+        explored
+    }
+
+    fn rounds(&self, search: &mut Search, empty: &TestFile, path: &RepoPath, end: Instant) -> Result<bool, ProposeError> {
+        let (mut program, mut has_answered) = (None, false);
+        for number in 0..if self.is_go() { GO_ROUNDS } else { JS_ROUNDS } {
+            if number > 1 && Instant::now() >= end {
+                return Ok(false);
+            }
+            let Some(round) = search.next_round() else { break };
+            if program.is_none() {
+                self.scratch.put(path, Some(&search.probe(empty, &round)))?;
+            }
+            if program.is_none() && self.is_go() {
+                program = Some(self.workshop.compile(&self.place, &path.parent())?.map_err(|words| unusable(&words))?);
+            }
+            let logged = match &program {
+                Some(program) => program.run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::within(ROUND_LIMIT) })?,
+                None => self.workshop.run(&self.place, std::slice::from_ref(path), &Errand::within(ROUND_LIMIT))?,
+            };
+            has_answered |= search.record(&logged.lines);
+            match (logged.run.lacks, logged.run.problem) {
+                (Some(what), _) => return Err(Obstacle::NoToolchain(what).into()),
+                (_, Some(problem)) if !has_answered && !logged.ran_out_of_time => return Err(unusable(&problem).into()),
+                (_, None) if !has_answered && logged.run.tests.is_empty() && !logged.ran_out_of_time => {
+                    let silence = format!("{} does not run a test at {path}", self.place.project.runner.name());
+                    return Err(unusable(logged.lines.last().filter(|_| self.is_go()).unwrap_or(&silence)).into());
+                }
+                _ => tracing::debug!("round {number} of {}: {} cases so far", self.code.source.path, search.executions()),
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// From a tool's own words.
+pub(super) fn unusable(words: &str) -> Obstacle {
+    let complaint = words.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty()).unwrap_or(words);
+    match complaint.ends_with("is not installed") {
+        true => Obstacle::NoToolchain(complaint.to_owned()),
+        false => Obstacle::DoesNotRun(shortened(complaint, 300)),
+    }
+}
+
+/// Of all the results of one unit, of which there must be some.
+pub(super) fn passes<'a>(results: impl IntoIterator<Item = &'a QaTest>, ran_out_of_time: bool) -> Verdict {
+    let mut results = results.into_iter().peekable();
+    if results.peek().is_none() {
+        return if ran_out_of_time { Verdict::NotMeasured } else { Verdict::Failed("it did not run".into()) };
+    }
+    Verdict::unless(results.find(|test| test.outcome != Outcome::Passed).map(|test| match test.outcome {
+        Outcome::Skipped => "it is skipped".to_owned(),
+        _ if ran_out_of_time => "it does not end".to_owned(),
+        _ => {
+            let lines = test.message.lines().filter(|line| !line.starts_with("@@")).take_while(|line| !line.trim_start().starts_with("at "));
+            shortened(&Vec::from_iter(lines).join(" "), 400)
+        }
+    }))
+}
+
+/// The lines of `file` that a tool's words point to, as in `a.go:3:1` and `a.ts(3,1)`.
+pub(super) fn lines_named(words: &str, file: &RepoPath) -> Vec<u32> {
+    let after = words.match_indices(file.name()).filter(|(at, _)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+    let line = |(at, name): (usize, &str)| words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    after.filter_map(line).collect()
+}

@@ -1,0 +1,100 @@
+//! `generate` for Go and JS/TS: the same gates and markers, with the evidence that their own runners can give.
+
+mod authored;
+mod candidate;
+mod go_trial;
+mod habits;
+mod js_trial;
+mod lab;
+mod placement;
+mod select;
+mod suite;
+mod work;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use testcraft_domain::{Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, RunnerKind, Stage};
+
+pub(super) use self::select::{Subject, select};
+use self::work::Desk;
+use super::Request;
+use crate::context::Library;
+use crate::counsel::Counsel;
+use crate::{Error, Workshop, parallel};
+
+/// What the Go and JS/TS files of a run have come to.
+#[derive(Default)]
+pub(super) struct Produced {
+    pub(super) modules: Vec<ModuleReport>,
+    pub(super) verified: Option<Change>,
+    /// Skeletons, and what was never run.
+    pub(super) unverified: Patch,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Shift<'a> {
+    pub(super) library: &'a Library<'a>,
+    pub(super) counsel: Option<&'a Counsel<'a>>,
+    pub(super) workshop: &'a dyn Workshop,
+    pub(super) request: &'a Request,
+    pub(super) run_deadline: Option<Instant>,
+}
+
+/// One source file's outcome, before the whole suite has run with it.
+struct Worked {
+    project: QaProject,
+    report: ModuleReport,
+    tests: Option<NewTests>,
+    unverified: Option<FileChange>,
+}
+
+struct NewTests {
+    file: FileChange,
+    /// Each with its name, and for Go its function.
+    judged: Vec<(String, String, Judgement)>,
+}
+
+pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, Error> {
+    let ports = shift.library.ports;
+    if subjects.is_empty() {
+        return Ok(Produced::default());
+    }
+    ports.events.emit(Event::Planned { modules: subjects.len() });
+    // The files of a Go package share their names, so they take turns.
+    let mut groups: BTreeMap<RepoPath, Vec<&Subject>> = BTreeMap::new();
+    for subject in subjects {
+        let is_go = subject.project.runner == RunnerKind::Go;
+        groups.entry(if is_go { subject.path.parent() } else { subject.path.clone() }).or_default().push(subject);
+    }
+    let groups: Vec<Vec<&Subject>> = groups.into_values().collect();
+    let worked = parallel::map_with(&groups, shift.request.jobs, |desk: &mut Desk, group| {
+        let each = |subject: &&Subject| {
+            ports.stop_if_cancelled()?;
+            let worked = desk.work(shift, subject);
+            ports.events.emit(Event::Module { import: subject.path.to_string(), stage: Stage::Done });
+            worked
+        };
+        let worked = group.iter().map(each).collect::<Result<Vec<Worked>, Error>>()?;
+        desk.clear().map(|()| worked)
+    })?;
+    let mut worked: Vec<Worked> = worked.into_iter().flatten().collect();
+    worked.sort_by(|a, b| a.project.cmp(&b.project));
+    for own in worked.chunk_by_mut(|a, b| a.project == b.project).filter(|_| shift.request.runs_tests) {
+        suite::judge(shift, own)?;
+    }
+    let tests = || worked.iter().filter_map(|own| own.tests.as_ref());
+    let patch = Patch { changes: tests().map(|own| own.file.clone()).collect() };
+    let judgements = tests().flat_map(|own| &own.judged).map(|(.., judgement)| judgement);
+    let verified = (!patch.is_empty()).then(|| Change::verified(patch, judgements).ok_or(Error::NotVerified)).transpose()?;
+    let unverified = Patch { changes: worked.iter().filter_map(|own| own.unverified.clone()).collect() };
+    Ok(Produced { modules: worked.into_iter().map(|own| own.report).collect(), verified, unverified })
+}
+
+impl Produced {
+    /// With Python's. Skeletons go along with verified tests, as a bootstrap does, and say in their file what they are.
+    pub(super) fn joined(&self, python: Option<Change>) -> Change {
+        let changes = python.iter().chain(&self.verified).filter(|change| !change.patch().is_empty());
+        Change::joined(changes).unwrap_or(Change::unverified(Patch::default())).with(self.unverified.clone())
+    }
+}

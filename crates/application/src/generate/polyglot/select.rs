@@ -1,0 +1,107 @@
+//! Which Go and JS/TS files a run is about.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use testcraft_domain::{Module, QaProject, RepoPath, RunnerKind, is_default_target};
+use testcraft_polyglot::Dialect;
+
+use crate::qa::{Sources, runner_of};
+use crate::survey::Survey;
+use crate::{ChangedLines, Changes, Error, Ports, Selection};
+
+const BUILD_OUTPUT: [&str; 5] = ["dist", "build", "coverage", "scripts", "migrations"];
+
+pub(in crate::generate) struct Subject {
+    pub(super) path: RepoPath,
+    pub(super) dialect: Dialect,
+    pub(super) project: QaProject,
+    /// Empty for the whole file.
+    pub(super) symbols: Vec<String>,
+    pub(super) changed: Option<ChangedLines>,
+}
+
+/// And the selection that is left for Python.
+pub(in crate::generate) fn select(
+    ports: &Ports,
+    survey: &Survey,
+    selection: &Selection,
+    changes: Option<&Changes>,
+) -> Result<(Vec<Subject>, Selection), Error> {
+    let (mut subjects, mut left) = (BTreeMap::<RepoPath, Subject>::new(), Vec::new());
+    let mut projects: BTreeMap<(RepoPath, bool), Option<QaProject>> = BTreeMap::new();
+    for target in &selection.targets {
+        let is_named = Dialect::of(&target.path).is_some() && survey.files.contains(&target.path);
+        let (scope, mut has_any) = (if is_named { target.path.parent() } else { target.path.clone() }, false);
+        let exclude = Vec::from_iter(selection.exclude.iter().filter(|out| !target.path.is_within(out)).cloned());
+        let sources = Sources { workspace: ports.workspace, scope: &scope, exclude: &exclude };
+        for path in survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none())) {
+            let Some(dialect) = Dialect::of(path).filter(|_| sources.has(path)) else { continue };
+            let key = (path.parent(), dialect == Dialect::Go);
+            if !projects.contains_key(&key) {
+                projects.insert(key.clone(), project_of(ports, &key.0, key.1)?);
+            }
+            let Some(project) = projects[&key].clone() else {
+                match is_named {
+                    true => return Err(Error::NoRunner(path.clone())),
+                    false => continue,
+                }
+            };
+            let is_aside = |folder: RepoPath| folder.parent() == project.folder && BUILD_OUTPUT.contains(&folder.name()) && !scope.is_within(&folder);
+            if !is_named && (dialect != Dialect::Go && path.ancestors().any(is_aside) || is_a_tools(&ports.text(path)?)) {
+                continue;
+            }
+            has_any = true;
+            let changed = changes.map(|changes| changes.files.get(path).cloned());
+            if changed != Some(None) {
+                let symbols = Vec::from_iter(target.symbol.iter().map(|symbol| symbol.replace("::", ".")));
+                let subject = Subject { path: path.clone(), dialect, project, symbols, changed: changed.flatten() };
+                subjects.entry(path.clone()).and_modify(|known| known.widen(&subject)).or_insert(subject);
+            }
+        }
+        let has_python = survey.map.modules.iter().any(|module| is_default_target(module, &target.path));
+        left.extend((!has_any || has_python).then(|| target.clone()));
+    }
+    Ok((subjects.into_values().collect(), Selection { targets: left, ..selection.clone() }))
+}
+
+impl Subject {
+    pub(super) fn module(&self) -> Module {
+        let folder = self.project.folder.clone();
+        Module { path: self.path.clone(), import: self.path.to_string(), root: folder.clone(), member: folder }
+    }
+
+    fn widen(&mut self, other: &Self) {
+        match self.symbols.is_empty() || other.symbols.is_empty() {
+            true => self.symbols.clear(),
+            false => self.symbols.extend(other.symbols.iter().cloned()),
+        }
+    }
+}
+
+/// The nearest module, or the nearest package that has jest or vitest, whatever its script does.
+fn project_of(ports: &Ports, folder: &RepoPath, is_go: bool) -> Result<Option<QaProject>, Error> {
+    for folder in folder.ancestors() {
+        let manifest = folder.child(if is_go { "go.mod" } else { "package.json" });
+        if !ports.workspace.exists(&manifest) {
+            continue;
+        } else if is_go {
+            return Ok(Some(QaProject { folder, runner: RunnerKind::Go }));
+        }
+        let bad = |error: serde_json::Error| Error::BadFile { path: manifest.to_string(), reason: error.to_string() };
+        let package: Value = serde_json::from_str(&ports.text(&manifest)?).map_err(bad)?;
+        let script = package["scripts"]["test"].as_str().unwrap_or_default();
+        let is_used = |runner: &RunnerKind| script.contains(runner.name()) || package["devDependencies"].get(runner.name()).is_some();
+        let named = runner_of(&package).filter(|runner| *runner != RunnerKind::Npm);
+        if let Some(runner) = named.or([RunnerKind::Vitest, RunnerKind::Jest].into_iter().find(is_used)) {
+            return Ok(Some(QaProject { folder, runner }));
+        }
+    }
+    Ok(None)
+}
+
+/// A file that a tool wrote, or that Go never builds.
+fn is_a_tools(text: &str) -> bool {
+    let is_sign = |line: &str| line.starts_with("//go:build ignore") || line.contains("DO NOT EDIT") || line.contains("@generated");
+    text.lines().take(12).any(is_sign)
+}

@@ -1,0 +1,90 @@
+//! The last two gates: the project's own runner collects the new tests, and no other test is the worse for them.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, Verdict};
+use testcraft_polyglot::shortened;
+
+use super::{NewTests, Shift, Worked};
+use crate::bench::SUITE_LIMIT;
+use crate::{Errand, Error, Workplace};
+
+/// `all` are of one project. Here the source is the user's own again, and the files are as they will be written.
+pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
+    let (ports, project) = (shift.library.ports, all[0].project.clone());
+    let files = |worked: &Worked| Vec::from_iter(worked.tests.iter().map(|own| own.file.clone()).chain(worked.unverified.clone()));
+    let mut written: Vec<FileChange> = all.iter().flat_map(files).collect();
+    if written.is_empty() {
+        return Ok(());
+    }
+    let (scratch, is_go) = (ports.workspace.scratch()?, project.runner == RunnerKind::Go);
+    let place = Workplace { copy: scratch.path(), project: &project };
+    shift.workshop.equip(&place)?;
+    // A Go test can only touch its own package.
+    let units = Vec::from_iter(written.iter().filter(|_| is_go).map(|file| file.path.parent()).collect::<BTreeSet<RepoPath>>());
+    let run_with = |files: &[FileChange]| {
+        ports.events.emit(Event::RunningSuite { member: project.folder.clone(), is_baseline: files.is_empty() });
+        files.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
+        let logged = shift.workshop.run(&place, &units, &Errand::within(SUITE_LIMIT))?;
+        files.iter().try_for_each(|file| scratch.restore(&file.path)).map(|()| logged.run)
+    };
+    let mut run = run_with(&written)?;
+    // If nothing fails, nothing has been broken, and the suite need not run without them.
+    let has_trouble = run.problem.is_some() || run.tests.iter().any(|test| test.outcome == Outcome::Failed);
+    let before = if has_trouble { run_with(&[])? } else { SuiteRun::default() };
+    let mut culprits: Vec<(RepoPath, String)> = Vec::new();
+    if harm(&before, &run).is_some() {
+        let suspects = std::mem::take(&mut written);
+        run = before.clone();
+        for file in suspects {
+            let next = run_with(&[&written[..], std::slice::from_ref(&file)].concat())?;
+            match harm(&before, &next) {
+                Some(harm) => culprits.push((file.path, harm)),
+                None => (run, _) = (next, written.push(file)),
+            }
+        }
+    }
+    for worked in all {
+        let blame = |file: &FileChange| culprits.iter().find(|(path, _)| *path == file.path).map(|(_, harm)| harm.clone());
+        if worked.unverified.take_if(|file| blame(file).is_some()).is_some() {
+            worked.report.skeleton = None;
+        }
+        let Some(tests) = &mut worked.tests else { continue };
+        let harm = blame(&tests.file).map(|harm| shortened(&shift.library.secrets().redact(&harm), 300));
+        record(tests, &run, harm, is_go);
+        let obstacle = |(name, _, judgement): &(String, String, testcraft_domain::Judgement)| {
+            let (gate, verdict) = judgement.obstacle(Gate::HarmsNoTest)?;
+            Some(Rejection { test: format!("{}::{name}", tests.file.path), gate, reason: verdict.reason().to_owned() })
+        };
+        let rejections: Vec<Rejection> = tests.judged.iter().filter_map(obstacle).collect();
+        if let Some(first) = rejections.first() {
+            worked.report.outcome = ModuleOutcome::Failed(Obstacle::DoesNotRun(first.reason.clone()));
+            (worked.tests, worked.report.after, worked.report.faults) = (None, None, None);
+            worked.report.rejections.extend(rejections);
+        }
+    }
+    Ok(())
+}
+
+/// A failure that was not there before, or a test that no longer passes.
+fn harm(before: &SuiteRun, after: &SuiteRun) -> Option<String> {
+    let ids = |run: &SuiteRun, outcome| BTreeSet::from_iter(run.tests.iter().filter(|test| test.outcome == outcome).map(|test| test.id.clone()));
+    let (failed_before, passes_now) = (ids(before, Outcome::Failed), ids(after, Outcome::Passed));
+    let problem = after.problem.clone().filter(|_| after.problem != before.problem);
+    let failure = after.tests.iter().find(|test| test.outcome == Outcome::Failed && !failed_before.contains(&test.id));
+    let lost = ids(before, Outcome::Passed).into_iter().find(|id| !passes_now.contains(id));
+    (failure.map(|test| format!("with its file, {} fails: {}", test.id, test.message)))
+        .or(problem)
+        .or(lost.map(|id| format!("with its file, {id} no longer passes")))
+}
+
+fn record(tests: &mut NewTests, run: &SuiteRun, harm: Option<String>, is_go: bool) {
+    let passing = || run.tests.iter().filter(|test| test.outcome == Outcome::Passed);
+    let (in_file, count) = (passing().filter(|test| test.unit == tests.file.path.as_str()).count(), tests.judged.len());
+    for (_, function, judgement) in &mut tests.judged {
+        let is_collected = if is_go { passing().any(|test| test.id.ends_with(&format!("::{function}"))) } else { in_file >= count };
+        let missing = run.problem.clone().unwrap_or("the project's own runner does not run it".into());
+        judgement.record(Gate::Collected, Verdict::unless((!is_collected && harm.is_none()).then_some(missing)));
+        judgement.record(Gate::HarmsNoTest, Verdict::unless(harm.clone()));
+    }
+}
