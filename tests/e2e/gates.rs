@@ -126,7 +126,9 @@ fn judge(
         jobs: 2,
         is_dry_run: false,
     };
-    let rejections = generate(&ports, &request).unwrap().modules.remove(0).rejections;
+    let commands = BTreeMap::new();
+    let workshop = testcraft_runners::Confined::new(&root, temp.path(), &commands, Vec::new(), false, &cancel);
+    let rejections = generate(&ports, &workshop, &request).unwrap().modules.remove(0).rejections;
     let name = |id: &str| id.rsplit("::test_").next().unwrap().to_owned();
     (project, rejections.iter().map(|rejection| (name(&rejection.test), rejection.gate)).collect())
 }

@@ -59,7 +59,10 @@ pub(crate) fn of_report(report: &Report, target: Option<f64>) -> Status {
     };
     let obstacles: Vec<&Obstacle> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
     if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
-        return if obstacles.iter().all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, Obstacle::NoToolchain(_))) {
+        return if obstacles
+            .iter()
+            .all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, Obstacle::NoToolchain(_)))
+        {
             Status::Environment
         } else {
             Status::GoalNotMet

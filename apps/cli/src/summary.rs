@@ -77,7 +77,9 @@ fn header(root: &Path, report: &Report) -> String {
     let modules = || report.modules.iter().map(|report| &report.module);
     let members: BTreeSet<_> = modules().map(|module| &module.member).collect();
     let layout = match members.len() {
-        1 if modules().all(|module| Language::of(&module.path) != Language::Python) => count(report.modules.len(), "file"),
+        1 if modules().all(|module| Language::of(&module.path) != Language::Python) => {
+            count(report.modules.len(), "file")
+        }
         0 | 1 if modules().any(|module| module.root.name() == "src") => "src layout".to_owned(),
         0 | 1 => "flat layout".to_owned(),
         projects => count(projects, "project"),

@@ -26,6 +26,7 @@ const SWAPS: [(&str, &str); 15] = [
     ("*=", "+="),
     ("/=", "*="),
 ];
+const POLISHERS: &str = "trim trimspace tolower toupper tolowercase touppercase round floor ceil abs";
 /// Neither mutated nor asserted.
 const LOGGERS: [&str; 5] = ["console.", "log.", "slog.", "logger.", "fmt.Print"];
 
@@ -49,7 +50,8 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
         node.kind() == "call_expression" && LOGGERS.iter().any(|name| parsed.field(node, "function").starts_with(name))
     };
     let is_code = |node: &Node| {
-        let is_beside = |outer: Node| is_log(outer) || outer.kind().ends_with("_type") || outer.kind() == "type_annotation";
+        let is_beside =
+            |outer: Node| is_log(outer) || outer.kind().ends_with("_type") || outer.kind() == "type_annotation";
         node.is_named() && !ancestors(*node).any(is_beside) && !node.named_child(0).is_some_and(is_log)
     };
     let mut found: Vec<(u8, Fault)> = Vec::new();
@@ -76,9 +78,11 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
             "expression_statement" if !is_go || is_statement && !text.ends_with("ock()") => Some((3, dropped())),
             "assignment_statement" | "inc_statement" | "dec_statement" if is_statement => Some((3, dropped())),
             "if_statement" | "ternary_expression" => node.child_by_field_name("condition").and_then(|condition| {
-                let is_swapped = parsed.field(crate::syntax::unwrapped(condition), "operator").contains(['=', '<', '>']);
+                let is_swapped =
+                    parsed.field(crate::syntax::unwrapped(condition), "operator").contains(['=', '<', '>']);
                 (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
             }),
+            "call_expression" => polished(parsed, node).map(|rough| (2, replaced(parsed, node, &format!("({rough})")))),
             "true" => Some((3, replaced(parsed, node, "false"))),
             "false" => Some((3, replaced(parsed, node, "true"))),
             "int_literal" | "float_literal" | "number" => {
@@ -93,7 +97,8 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
 
 fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Fault)> {
     let operator = node.child_by_field_name("operator").filter(|_| node.child_by_field_name("left").is_some())?;
-    let swap = |table: &[(&str, &'static str)]| table.iter().find(|(own, _)| *own == parsed.of(operator)).map(|own| own.1);
+    let swap =
+        |table: &[(&str, &'static str)]| table.iter().find(|(own, _)| *own == parsed.of(operator)).map(|own| own.1);
     let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
     let fault = |other: &str| Fault {
         description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(&format!("{left} {other} {right}"))),
@@ -106,6 +111,18 @@ fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Fault)> {
     }
     let joins_text = parsed.of(operator).starts_with('+') && parsed.of(node).contains(['"', '\'', '`']);
     swap(&SWAPS).filter(|_| !joins_text).map(|other| (2, fault(other)))
+}
+
+/// What a call only trims, rounds or puts in one case.
+fn polished<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
+    let callee = call.child_by_field_name("function")?;
+    let name = parsed.of(callee).rsplit('.').next()?.to_lowercase();
+    match parts(call.child_by_field_name("arguments")?)[..] {
+        _ if !POLISHERS.split(' ').any(|own| own == name) => None,
+        [] => callee.child_by_field_name("object").map(|own| parsed.of(own)),
+        [only] => Some(parsed.of(only)),
+        _ => None,
+    }
 }
 
 /// Zero values in place of the results; and in place of a literal zero, something else.

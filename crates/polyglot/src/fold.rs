@@ -8,7 +8,8 @@ pub(crate) fn folded(line: &str, indent: &str, step: &str, width: usize) -> Stri
     };
     let (inner, deeper) = (line[open + 1..close].trim(), format!("{indent}{step}"));
     let is_block = inner.ends_with(';');
-    let item = |text: &str| folded(&format!("{}{}", text.trim(), if is_block { "" } else { "," }), &deeper, step, width);
+    let item =
+        |text: &str| folded(&format!("{}{}", text.trim(), if is_block { "" } else { "," }), &deeper, step, width);
     let items: String = items(inner).into_iter().map(item).collect();
     format!("{indent}{}\n{items}{}", &line[..=open], folded(&line[close..], indent, step, width))
 }
@@ -19,7 +20,9 @@ fn widest_brackets(line: &str, offset: usize) -> Option<(usize, usize)> {
     for (at, sign, depth) in signs(line) {
         match sign {
             '(' | '[' | '{' if depth == 0 => open = at,
-            ')' | ']' | '}' if depth == 0 && at > open + 1 && line[open..].starts_with(['(', '[', '{']) => pairs.push((open, at)),
+            ')' | ']' | '}' if depth == 0 && at > open + 1 && line[open..].starts_with(['(', '[', '{']) => {
+                pairs.push((open, at))
+            }
             _ => {}
         }
     }
@@ -42,9 +45,9 @@ fn signs(line: &str) -> Vec<(usize, char, usize)> {
     let (mut found, mut depth, mut quote, mut letters) = (Vec::new(), 0_usize, None, line.char_indices());
     while let Some((at, letter)) = letters.next() {
         match (quote, letter) {
-            (Some(_), '\\') => _ = letters.next(),
+            (Some('"' | '\''), '\\') => _ = letters.next(),
             (Some(open), _) => quote = Some(open).filter(|open| *open != letter),
-            (None, '"' | '\'') => quote = Some(letter),
+            (None, '"' | '\'' | '`') => quote = Some(letter),
             (None, '(' | '[' | '{') => {
                 found.push((at, letter, depth));
                 depth += 1;

@@ -8,10 +8,24 @@ use crate::value::Value;
 
 const NUMBERS: [f64; 10] = [0.0, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 100.0, 250.0, -1.0];
 const FRACTIONS: [f64; 4] = [0.5, 1.5, 2.5, 0.25];
-const TEXTS: [&str; 14] =
-    ["", "a", "abc", "hello", "Hello", "hello world", "Hello World", "ABC", "42", "1.5", " abc ", "a,b", "foo_bar", "café"];
+const TEXTS: [&str; 14] = [
+    "",
+    "a",
+    "abc",
+    "hello",
+    "Hello",
+    "hello world",
+    "Hello World",
+    "ABC",
+    "42",
+    "1.5",
+    " abc ",
+    "a,b",
+    "foo_bar",
+    "café",
+];
 /// By a part of the parameter's name.
-const NAMED_TEXTS: [(&str, &str); 12] = [
+const NAMED_TEXTS: [(&str, &str); 13] = [
     ("mail", "ada@example.com"),
     ("url", "https://example.com/docs?page=2"),
     ("path", "docs/guide.md"),
@@ -20,6 +34,7 @@ const NAMED_TEXTS: [(&str, &str); 12] = [
     ("user", "ada"),
     ("id", "A-100"),
     ("sku", "A-100"),
+    ("account", "ada"),
     ("date", "2024-01-15"),
     ("version", "1.2.3"),
     ("json", "{\"a\":1}"),
@@ -170,7 +185,9 @@ impl Pool {
                 let plainer = rng.choice([1.0, 2.0, 3.0, 5.0, 10.0, own.abs(), own.round(), (*own / 10.0).round()]);
                 *value = self.fitted(plainer.unwrap_or(1.0), kind);
             }
-            (Type::Text, Value::Text(own)) if is_due && rng.bool() => *own = everyday_text(name).unwrap_or("abc").into(),
+            (Type::Text, Value::Text(own)) if is_due && rng.bool() => {
+                *own = everyday_text(name).unwrap_or("abc").into()
+            }
             (Type::Text, Value::Text(own)) if is_due => (0..rng.u8(1..4)).for_each(|_| drop_a_letter(own, rng)),
             (Type::List(of), Value::List(items)) => {
                 items.retain(|_| rng.u8(..) >= chance / 2);
@@ -238,6 +255,10 @@ impl Pool {
     }
 }
 
+pub(crate) fn is_everyday(text: &str) -> bool {
+    text == "abc" || NAMED_TEXTS.iter().any(|(_, own)| *own == text)
+}
+
 fn everyday_text(name: &str) -> Option<&'static str> {
     let name = testcraft_domain::snake_case(name);
     let is_in_name = |part: &str| name.split('_').any(|word| word.ends_with(part) && (part.len() > 3 || word == part));
@@ -256,7 +277,10 @@ fn has_shape(kind: &Type, value: &Value) -> bool {
         (Type::Record(kinds), Value::Record(fields)) => {
             let is_tagged_alike = |kind: &Type, own: &Value| !matches!(kind, Type::Exactly(tag) if tag != own);
             kinds.len() == fields.len()
-                && kinds.iter().zip(fields).all(|((name, kind), (own, value))| name == own && is_tagged_alike(kind, value))
+                && kinds
+                    .iter()
+                    .zip(fields)
+                    .all(|((name, kind), (own, value))| name == own && is_tagged_alike(kind, value))
         }
         (Type::Either(choices), _) => choices.iter().any(|kind| has_shape(kind, value)),
         (Type::Int { .. } | Type::Number, Value::Number(_)) | (Type::Text, Value::Text(_)) => true,

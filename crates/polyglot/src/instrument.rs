@@ -127,7 +127,10 @@ impl<'a> Instrumented<'a> {
         splices.extend(self.edits.openers.iter().cloned());
         match &self.source.home {
             Home::Go(home) => {
-                splices.push((at(home.after_package_clause), format!("; import testcraftprobe {:?}", home.probe_import())));
+                splices.push((
+                    at(home.after_package_clause),
+                    format!("; import testcraftprobe {:?}", home.probe_import()),
+                ));
                 let rewritten = spliced(text, 0..text.len(), splices) + "\nvar _ = testcraftprobe.Hit\n";
                 vec![(self.source.path.clone(), rewritten), (home.probe_file(), go::RUNTIME.to_owned())]
             }
@@ -177,7 +180,11 @@ impl<'a> Instrumented<'a> {
                 true => (&mut coverage.covered_lines, &mut coverage.covered_branches),
                 false => (&mut coverage.missing_lines, &mut coverage.missing_branches),
             };
-            if probe.is_branch { branches.insert((probe.line as i32, number as i32)) } else { lines.insert(probe.line) };
+            if probe.is_branch {
+                branches.insert((probe.line as i32, number as i32))
+            } else {
+                lines.insert(probe.line)
+            };
         }
         coverage
     }
@@ -216,14 +223,17 @@ impl<'a> Instrumented<'a> {
                     }
                 }
                 ("ternary_expression", Some(then), _) => {
-                    for (side, label) in [(then, holds)].into_iter().chain(part("alternative").map(|own| (own, fails))) {
+                    for (side, label) in [(then, holds)].into_iter().chain(part("alternative").map(|own| (own, fails)))
+                    {
                         let hit = branch(side.byte_range(), label);
                         self.edits.surround(side, format!("({}, ", hit.trim_end_matches(';')), ")");
                     }
                 }
                 ("catch_clause", _, Some(block)) => self.edits.start_with(block, &branch(block.byte_range(), None)),
                 ("throw_statement", ..) => {
-                    node.named_child(0).into_iter().for_each(|own| self.edits.surround(own, "__testcraftMeant(".into(), ")"));
+                    node.named_child(0)
+                        .into_iter()
+                        .for_each(|own| self.edits.surround(own, "__testcraftMeant(".into(), ")"));
                 }
                 (kind, _, Some(block)) if LOOPS.contains(&kind) => {
                     self.edits.start_with(block, &branch(block.byte_range(), None));

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use crate::syntax::{Parsed, ancestors, one_line, unwrapped};
+use crate::syntax::{Parsed, ancestors, descendants, one_line, unwrapped};
 
 const LONGEST: usize = 48;
 const OPPOSITES: [(&str, &str); 4] = [("<", ">="), (">", "<="), ("==", "!="), ("===", "!==")];
@@ -23,7 +23,13 @@ pub(crate) fn of_condition(parsed: &Parsed, condition: Node, holds: bool) -> Opt
 pub(crate) fn comparison(parsed: &Parsed, node: Node, operator: &str) -> Option<String> {
     let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
     match (left, operator, right) {
-        // Every error in Go is called so.
+        ("err", "!=", "nil") => {
+            // Every error in Go is called so, and the call that gave it says more.
+            let check = node.parent()?;
+            let statement = check.child_by_field_name("initializer").or(check.prev_named_sibling())?;
+            let call = descendants(statement).find(|own| own.kind() == "call_expression")?;
+            short(&format!("{} fails", parsed.field(call, "function").rsplit('.').next()?))
+        }
         ("err", _, "nil") => None,
         (_, "==" | "===", _) => short(&format!("{left} is {right}")),
         (_, "!=" | "!==", _) => short(&format!("{left} is not {right}")),

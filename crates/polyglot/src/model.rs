@@ -77,19 +77,28 @@ pub(crate) struct Param {
 #[derive(Clone, Debug)]
 pub(crate) enum Type {
     Bool,
-    Int { low: i64, high: i64 },
+    Int {
+        low: i64,
+        high: i64,
+    },
     /// Whole or not.
     Number,
     Text,
     Rune,
     List(Box<Type>),
     Tuple(Vec<Type>),
-    Map { has_number_keys: bool, of: Box<Type> },
+    Map {
+        has_number_keys: bool,
+        of: Box<Type>,
+    },
     Record(Vec<(String, Type)>),
     Exactly(Value),
     Either(Vec<Type>),
     /// `jest.fn()` or `vi.fn()`, and what it answers.
-    Mock { answer: Box<Type>, is_async: bool },
+    Mock {
+        answer: Box<Type>,
+        is_async: bool,
+    },
     /// Written into the call, as `context.Background()` is.
     Fixed(&'static str),
     Opaque,
@@ -97,7 +106,12 @@ pub(crate) enum Type {
 
 impl Source {
     /// `project` is the folder of its `go.mod` or `package.json`.
-    pub fn read(path: &RepoPath, dialect: Dialect, project: &RepoPath, repository: Repository) -> Result<Self, Obstacle> {
+    pub fn read(
+        path: &RepoPath,
+        dialect: Dialect,
+        project: &RepoPath,
+        repository: Repository,
+    ) -> Result<Self, Obstacle> {
         let text = (repository.read)(path);
         if text.len() > LARGEST_SOURCE {
             return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
@@ -159,7 +173,8 @@ impl Function {
                 (Some(format!("{maker}({})", listed(&args[..*takes]))), method(object, *takes))
             }
             Receiver::Literal { of, takes } => {
-                let fields = self.params.iter().zip(&args[..*takes]).map(|(field, arg)| format!("{}: {arg}", field.name));
+                let fields =
+                    self.params.iter().zip(&args[..*takes]).map(|(field, arg)| format!("{}: {arg}", field.name));
                 (Some(format!("&{of}{{{}}}", fields.collect::<Vec<_>>().join(", "))), method(object, *takes))
             }
         }

@@ -166,7 +166,10 @@ impl<'a> Search<'a> {
         for mut outcome in answers.collect::<Vec<Outcome>>() {
             let Some(case) = self.asked.get(outcome.case).cloned() else { continue };
             answered = answered.max(outcome.case + 1);
-            let effects = outcome.effects.iter().map(|own| own.value.len() + own.calls.iter().flatten().map(String::len).sum::<usize>());
+            let effects = outcome
+                .effects
+                .iter()
+                .map(|own| own.value.len() + own.calls.iter().flatten().map(String::len).sum::<usize>());
             let size = outcome.results.iter().map(String::len).chain(effects).sum::<usize>() + outcome.message.len();
             if size > LONGEST_RESULT && outcome.ending != Ending::Crashes {
                 outcome.ending = Ending::Unusable;
@@ -176,8 +179,12 @@ impl<'a> Search<'a> {
         }
         self.shunned.extend(self.asked.get(answered).map(|culprit| culprit.function));
         // Those behind the culprit may be asked again.
-        self.asked.iter().skip(answered).for_each(|case| _ = self.seen.remove(&format!("{} {:?}", case.function, case.args)));
-        let useful: BTreeSet<usize> = self.tried.iter().filter(|own| self.is_near_a_goal(own)).map(|own| own.case.function).collect();
+        self.asked
+            .iter()
+            .skip(answered)
+            .for_each(|case| _ = self.seen.remove(&format!("{} {:?}", case.function, case.args)));
+        let useful: BTreeSet<usize> =
+            self.tried.iter().filter(|own| self.is_near_a_goal(own)).map(|own| own.case.function).collect();
         self.shunned.extend(self.tried.iter().map(|own| own.case.function).filter(|at| !useful.contains(at)));
         answered > 0
     }
@@ -185,18 +192,24 @@ impl<'a> Search<'a> {
     /// The plainest crash of each public function whose types are known.
     pub fn suspicions(&self) -> Vec<Suspicion> {
         let suspicion = |(at, function): (usize, &Function)| {
-            let crashes = self.tried.iter().filter(|own| own.case.function == at && own.outcome.ending == Ending::Crashes);
+            let crashes =
+                self.tried.iter().filter(|own| own.case.function == at && own.outcome.ending == Ending::Crashes);
             let tried = crashes.filter(|_| function.is_public && !function.is_guessed).min_by_key(|own| own.cost)?;
             let is_go = self.code.source.dialect == Dialect::Go;
             let args = match is_go {
                 true => tried.outcome.args.clone(),
                 false => tried.case.args.iter().map(|arg| arg.to_js("jest")).collect(),
             };
-            let object = function.call(&args, "").0.map(|made| if made.starts_with('&') { format!("({made})") } else { made });
+            let object =
+                function.call(&args, "").0.map(|made| if made.starts_with('&') { format!("({made})") } else { made });
             Some(Suspicion {
                 place: Place { path: self.code.source.path.clone(), line: *function.lines.start() },
                 reproduction: shortened(&function.call(&args, &object.unwrap_or_default()).1, 200),
-                symptom: format!("{}: {}", if is_go { "panics" } else { "throws" }, shortened(&tried.outcome.message, 100)),
+                symptom: format!(
+                    "{}: {}",
+                    if is_go { "panics" } else { "throws" },
+                    shortened(&tried.outcome.message, 100)
+                ),
             })
         };
         let is_wanted = |(_, function): &(usize, &Function)| {
@@ -217,7 +230,9 @@ impl<'a> Search<'a> {
             };
             let labelled = tried.outcome.reaches().filter_map(|goal| Some((goal, self.place_of(goal)?)));
             let telling = labelled.filter_map(|(goal, (line, label))| Some((goal, line, label.clone()?))).min_by_key(
-                |(goal, line, _)| (!lines.contains(line), sharers(*goal), matches!(goal, Goal::Branch(_)), u32::MAX - line),
+                |(goal, line, _)| {
+                    (!lines.contains(line), sharers(*goal), matches!(goal, Goal::Branch(_)), u32::MAX - line)
+                },
             );
             let (line, label) = telling.map_or((0, None), |(_, line, label)| (line, Some(label)));
             chosen.push((line, Chosen { tried, label }));
@@ -242,15 +257,20 @@ impl<'a> Search<'a> {
         for (is_public, is_own) in [(true, true), (true, false), (false, true)] {
             let share = |((at, goals), tried): (&(usize, Vec<Goal>), &&'_ Tried)| {
                 let function = &self.functions()[*at];
-                let counts = |goal: &Goal| !is_own || self.place_of(*goal).is_some_and(|(line, _)| function.lines.contains(&line));
+                let counts = |goal: &Goal| {
+                    !is_own || self.place_of(*goal).is_some_and(|(line, _)| function.lines.contains(&line))
+                };
                 (function.is_public == is_public).then(|| (tried.cost, goals.iter().copied().filter(counts).collect()))
             };
             let shares: Vec<Option<(usize, Vec<Goal>)>> = distinct.iter().map(share).collect();
             loop {
                 let worth = |own: &Option<(usize, Vec<Goal>)>| {
-                    own.as_ref().map_or(0, |(cost, goals)| goals.iter().filter(|goal| !reached.contains(*goal)).count() * 100_000 / cost)
+                    own.as_ref().map_or(0, |(cost, goals)| {
+                        goals.iter().filter(|goal| !reached.contains(*goal)).count() * 100_000 / cost
+                    })
                 };
-                let best = distinct.iter().zip(&shares).map(|(own, share)| (worth(share), own, share)).max_by_key(|own| own.0);
+                let best =
+                    distinct.iter().zip(&shares).map(|(own, share)| (worth(share), own, share)).max_by_key(|own| own.0);
                 let Some((1.., ((_, all), tried), Some((_, goals)))) = best else { break };
                 reached.extend(goals.iter().copied());
                 cover.push((tried, all.clone()));
@@ -263,7 +283,9 @@ impl<'a> Search<'a> {
             let lines = &self.functions()[tried.case.function].lines;
             let is_served = |goal: &Goal| {
                 let is_own = self.place_of(*goal).is_some_and(|(line, _)| lines.contains(&line));
-                cover.iter().any(|(other, its)| its.contains(goal) && (!is_own || other.case.function == tried.case.function))
+                cover
+                    .iter()
+                    .any(|(other, its)| its.contains(goal) && (!is_own || other.case.function == tried.case.function))
             };
             if !goals.iter().all(is_served) {
                 cover.insert(at, (tried, goals));
@@ -274,7 +296,9 @@ impl<'a> Search<'a> {
 
     fn is_open(&self, goal: Goal) -> bool {
         match goal {
-            Goal::Branch(probe) => !self.known.hits.contains(&probe) && self.code.probes.get(probe).is_some_and(|own| own.is_wanted),
+            Goal::Branch(probe) => {
+                !self.known.hits.contains(&probe) && self.code.probes.get(probe).is_some_and(|own| own.is_wanted)
+            }
             Goal::Fault(number) => !self.known.catches.contains(&number),
         }
     }
@@ -329,7 +353,12 @@ pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
         match arg {
             _ if arg.is_undefined() || matches!(param.kind, crate::model::Type::Fixed(_)) => None,
             Value::List(items) if items.is_empty() => Some(format!("empty {name}")),
-            Value::List(items) => Some(format!("{} in {name}", items.len())),
+            Value::List(items) if !name.ends_with('s') => Some(format!("{name} of length {}", items.len())),
+            Value::List(items) if items.len() == 1 => Some(format!(
+                "one {}",
+                name.strip_suffix('s').filter(|own| !own.ends_with("ie") && !own.ends_with("se")).unwrap_or("item")
+            )),
+            Value::List(items) => Some(format!("{} {name}", items.len())),
             Value::Null => Some(format!("no {name}")),
             Value::Record(_) | Value::Mock { .. } => None,
             Value::Text(text) if text.is_empty() => Some(format!("empty {name}")),

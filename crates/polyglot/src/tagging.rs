@@ -21,8 +21,17 @@ impl TestFile {
         let tagged = |at: usize| {
             let unit = &self.units[at];
             let code = match (self.dialect, &unit.label) {
-                (Dialect::Go, label) => spliced(text, unit.span.clone(), Vec::from_iter(label.clone().map(|label| (label, format!("\"unit{at}\""))))),
-                _ => format!("__testcraftEach({}, {at}, {:?}, () => {{ {} }});", if is_vitest { "__vitest" } else { "globalThis" }, turns[&at], self.text_of(at)),
+                (Dialect::Go, label) => spliced(
+                    text,
+                    unit.span.clone(),
+                    Vec::from_iter(label.clone().map(|label| (label, format!("\"unit{at}\"")))),
+                ),
+                _ => format!(
+                    "__testcraftEach({}, {at}, {:?}, () => {{ {} }});",
+                    if is_vitest { "__vitest" } else { "globalThis" },
+                    turns[&at],
+                    self.text_of(at)
+                ),
             };
             format!("{OPENS}{at}*/{code}{CLOSES}")
         };
@@ -76,19 +85,33 @@ pub fn units_at(dialect: Dialect, file: &str, line: usize) -> BTreeSet<usize> {
         Some((unit, at..at + file[at..].find(CLOSES)?))
     };
     let spans: Vec<_> = file.match_indices(OPENS).filter_map(tagged).collect();
-    let within = |from: usize, to: usize| BTreeSet::from_iter(spans.iter().filter(|(_, span)| span.start <= to && from <= span.end).map(|(unit, _)| *unit));
+    let within = |from: usize, to: usize| {
+        BTreeSet::from_iter(
+            spans.iter().filter(|(_, span)| span.start <= to && from <= span.end).map(|(unit, _)| *unit),
+        )
+    };
     let parsed = Parsed::new(dialect, file);
-    let Some(statement) = parsed.top_level().into_iter().find(|own| own.start_byte() <= end && start < own.end_byte()) else { return within(start, end) };
+    let Some(statement) = parsed.top_level().into_iter().find(|own| own.start_byte() <= end && start < own.end_byte())
+    else {
+        return within(start, end);
+    };
     let name = parsed.field(statement, "name");
     let users = parsed.top_level().into_iter().filter(|own| parsed.names_in(*own).contains(name));
     let users = users.flat_map(|own| within(own.start_byte(), own.end_byte())).collect();
-    [within(start, end), within(statement.start_byte(), statement.end_byte()), users].into_iter().find(|own| !own.is_empty()).unwrap_or_default()
+    [within(start, end), within(statement.start_byte(), statement.end_byte()), users]
+        .into_iter()
+        .find(|own| !own.is_empty())
+        .unwrap_or_default()
 }
 
 /// The statements that hold tagged units go last, since they may need any of the others.
 fn with_groups_shuffled(dialect: Dialect, body: &str, rng: &mut Rng) -> String {
     let parsed = Parsed::new(dialect, body);
-    let groups: Vec<_> = parsed.top_level().into_iter().filter(|own| own.kind() != "comment" && parsed.of(*own).contains(OPENS)).collect();
+    let groups: Vec<_> = parsed
+        .top_level()
+        .into_iter()
+        .filter(|own| own.kind() != "comment" && parsed.of(*own).contains(OPENS))
+        .collect();
     let mut texts: Vec<&str> = groups.iter().map(|own| parsed.of(*own)).collect();
     rng.shuffle(&mut texts);
     let rest = spliced(body, 0..body.len(), groups.iter().map(|own| (own.byte_range(), String::new())).collect());

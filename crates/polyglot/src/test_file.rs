@@ -68,18 +68,22 @@ impl TestFile {
     pub fn joined(&self, code: &str) -> Self {
         let (addition, surroundings) = self.surroundings.clone().absorb(self.dialect, code);
         let addition = Parsed::new(self.dialect, &addition);
-        let mut known: BTreeSet<String> = self.body.top_level().into_iter().flat_map(|node| self.names_of(&self.body, node)).collect();
+        let mut known: BTreeSet<String> =
+            self.body.top_level().into_iter().flat_map(|node| self.names_of(&self.body, node)).collect();
         let mut splices: Vec<Splice> = Vec::new();
         for node in addition.top_level() {
             let (names, name) = (self.names_of(&addition, node), node.child_by_field_name("name"));
             let is_taken = |name: &String| known.contains(name) || surroundings.has_elsewhere(name);
             if let Some(name) = name.filter(|_| is_go_test(&addition, node)) {
                 let own = addition.of(name);
-                let candidates = [own.to_owned(), format!("{own}More")].into_iter().chain((2..).map(|n| format!("{own}More{n}")));
+                let candidates =
+                    [own.to_owned(), format!("{own}More")].into_iter().chain((2..).map(|n| format!("{own}More{n}")));
                 let free = candidates.into_iter().find(|name| !is_taken(name)).unwrap_or_default();
                 splices.push((name.byte_range(), free.clone()));
                 known.insert(free);
-            } else if node.has_error() || names.iter().any(|name| known.contains(name) || ["init", "TestMain"].contains(&&**name)) {
+            } else if node.has_error()
+                || names.iter().any(|name| known.contains(name) || ["init", "TestMain"].contains(&&**name))
+            {
                 // A JavaScript group with one broken test in it loses only that one, later.
                 splices.extend((!is_group(&addition, node)).then(|| (with_comments(node), String::new())));
             }
@@ -88,20 +92,31 @@ impl TestFile {
         let body = format!("{}\n\n{}\n", self.body.text.trim_end(), addition.trim());
         let joined = Self::of(self.dialect, body.trim_start(), surroundings, self.body.text.trim_end().len());
         let mut seen = BTreeSet::new();
-        let digest = |unit: &Unit| (unit.function.split("More").next().map(str::to_owned), syntax_digest(self.dialect, &joined.body.text[unit.span.clone()]));
-        let repeated = joined.units.iter().enumerate().filter(|(at, unit)| !seen.insert(digest(unit)) && *at >= joined.settled);
+        let digest = |unit: &Unit| {
+            (
+                unit.function.split("More").next().map(str::to_owned),
+                syntax_digest(self.dialect, &joined.body.text[unit.span.clone()]),
+            )
+        };
+        let repeated =
+            joined.units.iter().enumerate().filter(|(at, unit)| !seen.insert(digest(unit)) && *at >= joined.settled);
         joined.without(&repeated.map(|(at, _)| at).collect())
     }
 
     /// Without these units, the groups that they leave empty, and the new helpers that nothing uses.
     pub fn without(&self, units: &BTreeSet<usize>) -> Self {
-        let left: Vec<&Unit> = self.units.iter().enumerate().filter(|(at, _)| !units.contains(at)).map(|(_, own)| own).collect();
+        let left: Vec<&Unit> =
+            self.units.iter().enumerate().filter(|(at, _)| !units.contains(at)).map(|(_, own)| own).collect();
         let is_emptied = |node: &Node| {
             let is_holder = is_group(&self.body, *node) || is_go_test(&self.body, *node);
             is_holder && left.iter().all(|unit| !node.byte_range().contains(&unit.span.start))
         };
         let is_removed = |node: &Node| units.iter().any(|at| self.units[*at].span == node.byte_range());
-        let nodes = self.body.nodes().into_iter().filter(|node| node.start_byte() >= self.settled_bytes && (is_emptied(node) || is_removed(node)));
+        let nodes = self
+            .body
+            .nodes()
+            .into_iter()
+            .filter(|node| node.start_byte() >= self.settled_bytes && (is_emptied(node) || is_removed(node)));
         let mut file = self.cut(nodes.map(with_comments).collect());
         while let Some(unused) = Some(file.unused_helpers()).filter(|unused| !unused.is_empty()) {
             file = file.cut(unused);
@@ -131,23 +146,45 @@ impl TestFile {
         let parsed = Parsed::new(self.dialect, body);
         match &self.surroundings {
             Surroundings::Go { head, package, imports, taken } => {
-                let qualifiers = parsed.nodes().into_iter().filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"));
-                let is_local = |name: &&str| taken.contains(*name) || [" :=", ", err :="].iter().any(|sign| body.contains(&format!("\t{name}{sign}")));
-                let mut open: BTreeSet<&str> = qualifiers.filter_map(|node| Some(parsed.of(node.named_child(0)?))).filter(|name| !is_local(name)).collect();
-                let used: BTreeSet<&go::Import> = imports.iter().filter(|own| own.name() == "_" || open.remove(own.name())).collect();
-                let line = |own: &&go::Import| format!("{}{:?}\n", own.alias.iter().map(|alias| format!("{alias} ")).collect::<String>(), own.path);
-                let group = |is_standard| used.iter().filter(|own| own.is_standard() == is_standard).map(|own| format!("\t{}", line(own))).collect::<String>();
+                let qualifiers = parsed
+                    .nodes()
+                    .into_iter()
+                    .filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"));
+                let is_local = |name: &&str| {
+                    taken.contains(*name)
+                        || [" :=", ", err :="].iter().any(|sign| body.contains(&format!("\t{name}{sign}")))
+                };
+                let mut open: BTreeSet<&str> = qualifiers
+                    .filter_map(|node| Some(parsed.of(node.named_child(0)?)))
+                    .filter(|name| !is_local(name))
+                    .collect();
+                let used: BTreeSet<&go::Import> =
+                    imports.iter().filter(|own| own.name() == "_" || open.remove(own.name())).collect();
+                let line = |own: &&go::Import| {
+                    format!("{}{:?}\n", own.alias.iter().map(|alias| format!("{alias} ")).collect::<String>(), own.path)
+                };
+                let group = |is_standard| {
+                    used.iter()
+                        .filter(|own| own.is_standard() == is_standard)
+                        .map(|own| format!("\t{}", line(own)))
+                        .collect::<String>()
+                };
                 let block = match Vec::from_iter(used.iter().map(line)).as_slice() {
                     [] => String::new(),
                     [only] => format!("import {only}\n"),
-                    _ => format!("import (\n{}\n)\n\n", format!("{}\n{}", group(true), group(false)).trim_matches('\n')),
+                    _ => {
+                        format!("import (\n{}\n)\n\n", format!("{}\n{}", group(true), group(false)).trim_matches('\n'))
+                    }
                 };
                 format!("{head}package {package}\n\n{block}{}\n", body.trim())
             }
             Surroundings::Js { imports, .. } if imports.is_empty() => body.to_owned(),
             Surroundings::Js { imports, has_single_quotes } => {
-                let is_name = |node: &Node| matches!(node.kind(), "identifier" | "type_identifier" | "shorthand_property_identifier");
-                let names: BTreeSet<&str> = parsed.nodes().into_iter().filter(is_name).map(|node| parsed.of(node)).collect();
+                let is_name = |node: &Node| {
+                    matches!(node.kind(), "identifier" | "type_identifier" | "shorthand_property_identifier")
+                };
+                let names: BTreeSet<&str> =
+                    parsed.nodes().into_iter().filter(is_name).map(|node| parsed.of(node)).collect();
                 let text = format!("{}\n{}\n", js::imports_text(imports, &|name| names.contains(name)), body.trim());
                 if *has_single_quotes { js::with_single_quotes(self.dialect, &text) } else { text }
             }
@@ -171,7 +208,8 @@ impl TestFile {
         }
         let mut text = self.body.text.clone();
         for span in outermost.into_iter().rev() {
-            let (before, after) = (&text[..span.start], text[span.end..].strip_prefix(',').unwrap_or(&text[span.end..]));
+            let (before, after) =
+                (&text[..span.start], text[span.end..].strip_prefix(',').unwrap_or(&text[span.end..]));
             text = match before.trim_end() {
                 opener if opener.is_empty() || opener.ends_with('{') => format!("{before}{}", after.trim_start()),
                 before => format!("{before}{after}"),
@@ -183,11 +221,22 @@ impl TestFile {
     /// A Go type's methods stay and go with it.
     fn unused_helpers(&self) -> Vec<Range<usize>> {
         let statements = self.body.top_level();
-        let owners = |node: Node| Vec::from_iter(self.names_of(&self.body, node).iter().filter_map(|name| name.split('.').next().map(str::to_owned)));
-        let is_used = |name: &String| statements.iter().any(|other| !owners(*other).contains(name) && self.body.names_in(*other).contains(&**name));
+        let owners = |node: Node| {
+            Vec::from_iter(
+                self.names_of(&self.body, node).iter().filter_map(|name| name.split('.').next().map(str::to_owned)),
+            )
+        };
+        let is_used = |name: &String| {
+            statements
+                .iter()
+                .any(|other| !owners(*other).contains(name) && self.body.names_in(*other).contains(&**name))
+        };
         let is_unused = |node: &&Node| {
             let names = owners(**node);
-            node.start_byte() >= self.settled_bytes && !is_go_test(&self.body, **node) && !names.is_empty() && !names.iter().any(is_used)
+            node.start_byte() >= self.settled_bytes
+                && !is_go_test(&self.body, **node)
+                && !names.is_empty()
+                && !names.iter().any(is_used)
         };
         statements.iter().filter(is_unused).map(|node| with_comments(*node)).collect()
     }
@@ -196,7 +245,8 @@ impl TestFile {
         match (self.dialect, statement.kind()) {
             (Dialect::Go, _) => go::names_of(parsed, statement),
             (_, "lexical_declaration" | "variable_declaration") => {
-                let patterns = crate::syntax::parts(statement).into_iter().filter_map(|own| own.child_by_field_name("name"));
+                let patterns =
+                    crate::syntax::parts(statement).into_iter().filter_map(|own| own.child_by_field_name("name"));
                 patterns.flat_map(|pattern| parsed.names_in(pattern)).map(Into::into).collect()
             }
             _ => Vec::from_iter(statement.child_by_field_name("name").map(|name| parsed.of(name).to_owned())),
@@ -216,15 +266,25 @@ impl Surroundings {
                 splices.push((0..end, String::new()));
                 // A test from outside the package becomes one inside it.
                 let is_external = parsed.text.contains(&format!("package {package}_test"));
-                let (itself, stated): (Vec<_>, Vec<_>) = go::imports(&parsed).into_iter().partition(|own| is_external && own.name() == package);
+                let (itself, stated): (Vec<_>, Vec<_>) =
+                    go::imports(&parsed).into_iter().partition(|own| is_external && own.name() == package);
                 let qualifiers = parsed.top_level().into_iter().flat_map(descendants).filter(|node| {
-                    !itself.is_empty() && matches!(node.kind(), "selector_expression" | "qualified_type") && parsed.of(*node).split_once('.').is_some_and(|(owner, rest)| owner == package && !rest.contains('.'))
+                    !itself.is_empty()
+                        && matches!(node.kind(), "selector_expression" | "qualified_type")
+                        && parsed
+                            .of(*node)
+                            .split_once('.')
+                            .is_some_and(|(owner, rest)| owner == package && !rest.contains('.'))
                 });
-                splices.extend(qualifiers.map(|node| (node.start_byte()..node.start_byte() + package.len() + 1, String::new())));
+                splices.extend(
+                    qualifiers.map(|node| (node.start_byte()..node.start_byte() + package.len() + 1, String::new())),
+                );
                 imports.splice(0..0, stated);
             }
             Self::Js { imports, .. } => {
-                for (node, import) in parsed.top_level().into_iter().filter_map(|node| Some((node, js::import_of(&parsed, node)?))) {
+                for (node, import) in
+                    parsed.top_level().into_iter().filter_map(|node| Some((node, js::import_of(&parsed, node)?)))
+                {
                     imports.push(import);
                     splices.push(removed(node));
                 }
@@ -241,7 +301,10 @@ impl Surroundings {
 /// With the comments on the lines just above it.
 fn with_comments(node: Node) -> Range<usize> {
     let mut first = node;
-    while let Some(above) = first.prev_named_sibling().filter(|own| own.kind() == "comment" && own.end_position().row + 1 == first.start_position().row) {
+    while let Some(above) = first
+        .prev_named_sibling()
+        .filter(|own| own.kind() == "comment" && own.end_position().row + 1 == first.start_position().row)
+    {
         first = above;
     }
     first.start_byte()..node.end_byte()

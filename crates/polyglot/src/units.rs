@@ -29,7 +29,12 @@ pub(crate) fn units(dialect: Dialect, parsed: &Parsed) -> Vec<Unit> {
                 let titles = groups.into_iter().rev().chain([node]).map(|own| title(parsed, own));
                 Unit { name: Vec::from_iter(titles).join(" "), ..whole(node, "") }
             };
-            parsed.nodes().into_iter().filter(|node| is_test(node) && !ancestors(*node).any(|outer| is_test(&outer))).map(unit).collect()
+            parsed
+                .nodes()
+                .into_iter()
+                .filter(|node| is_test(node) && !ancestors(*node).any(|outer| is_test(&outer)))
+                .map(unit)
+                .collect()
         }
     }
 }
@@ -70,7 +75,8 @@ fn go_units(parsed: &Parsed, function: Node) -> Vec<Unit> {
 
 /// Of its one table, if each row starts with the name that `t.Run` is given.
 fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
-    let is_table = |node: &Node| node.kind() == "composite_literal" && parsed.field(*node, "type").starts_with("[]struct");
+    let is_table =
+        |node: &Node| node.kind() == "composite_literal" && parsed.field(*node, "type").starts_with("[]struct");
     let [table] = Vec::from_iter(descendants(function).filter(is_table))[..] else { return None };
     let column = descendants(table).find(|node| node.kind() == "field_identifier").map(|node| parsed.of(node))?;
     let runs: Vec<&str> = parsed.of(function).split("t.Run(").skip(1).collect();
@@ -80,7 +86,11 @@ fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
         let is_the_name = first.kind() != "keyed_element" || parsed.of(first.named_child(0)?) == column;
         let label = parts(first).pop().filter(|own| is_the_name && parsed.of(*own).starts_with('"'))?;
         let name = parsed.field(function, "name");
-        Some(Unit { name: format!("{name}/{}", unquoted(parsed.of(label))), label: Some(label.byte_range()), ..whole(node, name) })
+        Some(Unit {
+            name: format!("{name}/{}", unquoted(parsed.of(label))),
+            label: Some(label.byte_range()),
+            ..whole(node, name)
+        })
     };
     let rows: Vec<Unit> = parts(table.child_by_field_name("body")?).into_iter().map(row).collect::<Option<_>>()?;
     (runs.len() == 1 && runs.iter().all(is_named_so) && !rows.is_empty()).then_some(rows)

@@ -16,7 +16,10 @@ pub(crate) enum Value {
     /// A struct, an object or a map.
     Record(Vec<(String, Value)>),
     /// Without an answer, it fails.
-    Mock { answer: Option<Box<Value>>, is_async: bool },
+    Mock {
+        answer: Option<Box<Value>>,
+        is_async: bool,
+    },
 }
 
 impl Value {
@@ -59,7 +62,9 @@ impl Value {
                     Some(own) if own.is_undefined() => "{}".into(),
                     Some(own @ Self::Record(_)) => format!("({})", own.to_js(mocks)),
                     Some(own) => own.to_js(mocks),
-                    None if *is_async => return format!("{mocks}.fn(() => Promise.reject(new Error(\"unavailable\")))"),
+                    None if *is_async => {
+                        return format!("{mocks}.fn(() => Promise.reject(new Error(\"unavailable\")))");
+                    }
                     None => "{ throw new Error(\"unavailable\"); }".into(),
                 };
                 format!("{mocks}.fn({}() => {body})", if *is_async { "async " } else { "" })
@@ -87,8 +92,10 @@ impl Value {
         let own = |part: &Self| match part {
             Self::Number(own) => own.to_string().len() + usize::from(*own < 0.0) * 3 + usize::from(*own == 0.0),
             Self::Text(own) if own.is_empty() => 5,
+            Self::Text(own) if crate::inputs::is_everyday(own) => 2,
             Self::Text(own) => 2 + own.len().max(5) / 2 + own.chars().filter(|c| !c.is_ascii_alphanumeric()).count(),
-            Self::Spelled(_) if part.is_undefined() => 0,
+            Self::Spelled(_) => usize::from(!part.is_undefined()),
+            Self::Null => 0,
             Self::Record(fields) => 2 * fields.iter().filter(|(_, own)| !own.is_undefined()).count(),
             Self::Mock { answer: None, .. } => 30,
             _ => 3,

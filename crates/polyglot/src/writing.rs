@@ -11,7 +11,11 @@ impl Search<'_> {
     pub fn probe(&self, empty: &TestFile, round: &str) -> String {
         let source = self.code().source;
         match (&source.home, &empty.surroundings) {
-            (Home::Go(home), _) => empty.around(&go::probe(source, home)).replacen("\n\nimport ", &format!("\n\nimport testcraftprobe {:?}\nimport ", home.probe_import()), 1),
+            (Home::Go(home), _) => empty.around(&go::probe(source, home)).replacen(
+                "\n\nimport ",
+                &format!("\n\nimport testcraftprobe {:?}\nimport ", home.probe_import()),
+                1,
+            ),
             (_, Surroundings::Js { imports, .. }) => js::probe(source, imports, &self.asked, round),
             _ => String::new(),
         }

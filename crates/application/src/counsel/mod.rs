@@ -107,7 +107,8 @@ impl<'a> Counsel<'a> {
         conversation: Option<&mut dyn Conversation>,
     ) -> Result<Reply, AskError> {
         self.library.ports.stop_if_cancelled()?;
-        let (text, total) = (self.library.secrets().redact(&self.prompts.render(template, variables)?), self.guidance.total_tokens);
+        let (text, total) =
+            (self.library.secrets().redact(&self.prompts.render(template, variables)?), self.guidance.total_tokens);
         if Instant::now() >= deadline {
             return Err(Trouble::OutOfTime.into());
         } else if tokens_in(&text) > total {

@@ -120,7 +120,8 @@ fn verified(
         let standing = if change.patch().is_empty() { Standing::Verified } else { change.standing() };
         Courier::new(ports).deliver("generate", &change, request.is_dry_run).map(|delivery| (standing, delivery))
     };
-    if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports).or(subjects.is_empty().then(Vec::new)) {
+    if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports).or(subjects.is_empty().then(Vec::new))
+    {
         let (standing, delivery) = deliver(None)?;
         return Ok(Report::new([modules, others.modules].concat(), standing, delivery));
     }

@@ -43,7 +43,11 @@ impl Types<'_> {
                 let is_error = file.of(*result) == "error";
                 let kind = if is_error { self.failure() } else { self.plain(file, *result, 0) };
                 let field = format!("{}{}", lower_first(own), if is_error { "Err" } else { "Result" });
-                let field = if returned.contains(&format!("f.{field}")) { format!("{field}{}", returned.len() + 1) } else { field };
+                let field = if returned.contains(&format!("f.{field}")) {
+                    format!("{field}{}", returned.len() + 1)
+                } else {
+                    field
+                };
                 declared += &format!("\t{field} {}\n", file.of(*result));
                 returned.push(format!("f.{field}"));
                 told.push((field, kind));
@@ -52,9 +56,14 @@ impl Types<'_> {
             let types = Vec::from_iter(results.iter().map(|result| file.of(*result))).join(", ");
             let (types, ending) = match results.len() {
                 0 => (String::new(), String::new()),
-                count => (if count == 1 { format!("{types} ") } else { format!("({types}) ") }, format!("\treturn {}\n", returned.join(", "))),
+                count => (
+                    if count == 1 { format!("{types} ") } else { format!("({types}) ") },
+                    format!("\treturn {}\n", returned.join(", ")),
+                ),
             };
-            bodies += &format!("\nfunc (f *{name}) {own}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n");
+            bodies += &format!(
+                "\nfunc (f *{name}) {own}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n"
+            );
         }
         let comment = format!("// {name} stands for {interface}: it returns what it is given, and records its calls.");
         let source = format!("{comment}\ntype {name} struct {{\n{declared}\tcalls []string\n}}\n{bodies}");
@@ -63,7 +72,8 @@ impl Types<'_> {
 
     /// With those of the package's interfaces that it embeds.
     fn methods_of(&self, interface: &str, depth: usize) -> Option<Vec<(&Parsed, Node<'_>)>> {
-        let (file, definition) = self.definition(interface).filter(|(_, own)| own.kind() == "interface_type" && depth < 4)?;
+        let (file, definition) =
+            self.definition(interface).filter(|(_, own)| own.kind() == "interface_type" && depth < 4)?;
         let each = |part| match Node::kind(&part) {
             "method_elem" => Some(vec![(file, part)]),
             _ => self.methods_of(file.of(part), depth + 1),
@@ -73,7 +83,11 @@ impl Types<'_> {
 
     /// Mostly none.
     fn failure(&self) -> Type {
-        let sentinels = self.package.sentinel_errors().into_iter().map(Type::spelled);
+        let is_looked_for = |name: &&str| {
+            let signs = [format!("err, {name})"), format!("== {name}"), format!("!= {name}")];
+            self.package.files.iter().any(|(_, file)| signs.iter().any(|sign| file.text.contains(sign)))
+        };
+        let sentinels = self.package.sentinel_errors().into_iter().filter(is_looked_for).map(Type::spelled);
         let errors = Type::Either(sentinels.chain([Type::Exactly(Value::Text("unavailable".into()))]).collect());
         Type::Either(vec![Type::Exactly(Value::Null), Type::Exactly(Value::Null), errors])
     }
@@ -81,7 +95,8 @@ impl Types<'_> {
     /// A method's parameters, and the expression that puts its call into words.
     fn recording(&self, file: &Parsed, method: Node) -> Option<(String, String)> {
         let list = method.child_by_field_name("parameters").filter(|list| !file.of(*list).contains("..."))?;
-        let names: Vec<&str> = parts(list).into_iter().flat_map(|own| fields(own, "name")).map(|own| file.of(own)).collect();
+        let names: Vec<&str> =
+            parts(list).into_iter().flat_map(|own| fields(own, "name")).map(|own| file.of(own)).collect();
         let (mut params, mut verbs, mut shown) = (Vec::new(), Vec::new(), Vec::new());
         for (at, kind) in types_in(list).into_iter().enumerate() {
             let given = names.get(at).filter(|name| !["f", "_", "fmt"].contains(name));
@@ -98,6 +113,9 @@ impl Types<'_> {
             params.push(format!("{} {}", if plain.is_plain() { &name } else { "_" }, file.of(kind)));
         }
         let call = format!("\"{}({})\"", file.field(method, "name"), verbs.join(", "));
-        Some((params.join(", "), if shown.is_empty() { call } else { format!("fmt.Sprintf({call}, {})", shown.join(", ")) }))
+        Some((
+            params.join(", "),
+            if shown.is_empty() { call } else { format!("fmt.Sprintf({call}, {})", shown.join(", ")) },
+        ))
     }
 }

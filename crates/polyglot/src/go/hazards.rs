@@ -19,7 +19,8 @@ const HARMLESS: &str = "bufio bytes cmp compress container context crypto/hmac c
 const HARMFUL: &str = "fmt.Scan io/ioutil. log.Fatal log/syslog. math/rand. math/rand/v2. path/filepath.Abs \
     path/filepath.EvalSymlinks path/filepath.Glob path/filepath.Walk time.After time.Local time.NewTi time.Now \
     time.Since time.Sleep time.Tick time.Until";
-const HARMLESS_PARTS: &str = "net/http.Status net/http.Method net.Parse net.IP net.SplitHostPort net.JoinHostPort os.Err";
+const HARMLESS_PARTS: &str =
+    "net/http.Status net/http.Method net.Parse net.IP net.SplitHostPort net.JoinHostPort os.Err";
 const MOST_HOPS: usize = 4;
 
 pub(super) struct Hazards<'a> {
@@ -51,7 +52,8 @@ impl<'a> Hazards<'a> {
         let (mut reached, mut open): (BTreeSet<&str>, Vec<&Entry>) = (names.collect(), self.entries.iter().collect());
         loop {
             // A method counts only once its type does, since an interface's fake has one of the same name.
-            let is_reached = |own: &&Entry| reached.contains(own.name) && own.receiver.is_none_or(|kind| reached.contains(kind));
+            let is_reached =
+                |own: &&Entry| reached.contains(own.name) && own.receiver.is_none_or(|kind| reached.contains(kind));
             let (next, rest): (Vec<&Entry>, _) = open.into_iter().partition(is_reached);
             if let Some(hazard) = next.iter().find_map(|own| own.hazard.clone()) {
                 return Some(hazard);
@@ -72,7 +74,9 @@ impl<'a> Hazards<'a> {
             for own in super::package::declarations(file) {
                 let locals = locals(file, own.node);
                 let hazard = descendants(own.node).find_map(|node| match node.kind() {
-                    "go_statement" | "channel_type" | "select_statement" => Some("it uses goroutines or channels".into()),
+                    "go_statement" | "channel_type" | "select_statement" => {
+                        Some("it uses goroutines or channels".into())
+                    }
                     "selector_expression" | "qualified_type" => {
                         let (owner, part) = (file.of(node.named_child(0)?), file.of(node.named_child(1)?));
                         let import = imported.iter().find(|own| own.name() == owner && !locals.contains(owner))?;
@@ -80,14 +84,23 @@ impl<'a> Hazards<'a> {
                     }
                     "assignment_statement" | "inc_statement" | "dec_statement" if own.name != "init" => {
                         let root = file.of(node).split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
-                        (variables.contains(root) && !locals.contains(root) && root != "_").then(|| format!("it changes {root}"))
+                        (variables.contains(root) && !locals.contains(root) && root != "_")
+                            .then(|| format!("it changes {root}"))
                     }
                     _ => None,
                 });
-                let is_unseen = own.node.kind() == "function_declaration" && own.node.child_by_field_name("body").is_none();
+                let is_unseen =
+                    own.node.kind() == "function_declaration" && own.node.child_by_field_name("body").is_none();
                 let unknown = imported.iter().find(|own| own.alias.as_deref() == Some(".") || own.path == "C");
-                let hazard = hazard.or(unknown.map(|own| format!("it may use {}", own.path))).or(is_unseen.then(|| "it uses assembly".into()));
-                entries.push(Entry { name: own.name, receiver: own.receiver, mentions: file.names_in(own.node), hazard });
+                let hazard = hazard
+                    .or(unknown.map(|own| format!("it may use {}", own.path)))
+                    .or(is_unseen.then(|| "it uses assembly".into()));
+                entries.push(Entry {
+                    name: own.name,
+                    receiver: own.receiver,
+                    mentions: file.names_in(own.node),
+                    hazard,
+                });
             }
         }
         Self { entries }
@@ -103,9 +116,11 @@ impl Others<'_> {
             return starts_with_any(HARMLESS_PARTS) || HARMLESS.split(' ').any(is_below) && !starts_with_any(HARMFUL);
         }
         if !self.judged.contains_key(path) {
-            let folder = self.project.join(path[self.module.len()..].trim_start_matches('/')).ok().filter(|_| hops < MOST_HOPS);
+            let folder =
+                self.project.join(path[self.module.len()..].trim_start_matches('/')).ok().filter(|_| hops < MOST_HOPS);
             let package = folder.map(|folder| Package::in_folder(&folder, self.repository));
-            let is_harmless = package.is_some_and(|own| Hazards::with(&own, self, hops + 1).entries.iter().all(|own| own.hazard.is_none()));
+            let is_harmless = package
+                .is_some_and(|own| Hazards::with(&own, self, hops + 1).entries.iter().all(|own| own.hazard.is_none()));
             self.judged.insert(path.clone(), is_harmless);
         }
         self.judged[path]
@@ -115,7 +130,9 @@ impl Others<'_> {
 fn locals<'a>(file: &'a Parsed, declaration: Node<'a>) -> BTreeSet<&'a str> {
     let declared = |node: Node<'a>| match node.kind() {
         "parameter_declaration" | "var_spec" if node != declaration => fields(node, "name"),
-        "short_var_declaration" | "range_clause" => fields(node, "left").into_iter().flat_map(crate::syntax::parts).collect(),
+        "short_var_declaration" | "range_clause" => {
+            fields(node, "left").into_iter().flat_map(crate::syntax::parts).collect()
+        }
         _ => Vec::new(),
     };
     // `url, err := url.Parse(text)` uses the package all the same.

@@ -46,7 +46,12 @@ impl Home {
     }
 }
 
-pub(crate) fn read(path: &RepoPath, parsed: &Parsed, project: &RepoPath, repository: Repository) -> (Vec<Function>, model::Home) {
+pub(crate) fn read(
+    path: &RepoPath,
+    parsed: &Parsed,
+    project: &RepoPath,
+    repository: Repository,
+) -> (Vec<Function>, model::Home) {
     let manifest = (repository.read)(&project.child("go.mod"));
     let named = manifest.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
     let module = named.unwrap_or_default().trim_matches('"').to_owned();
@@ -65,7 +70,12 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, project: &RepoPath, reposit
     let home = Home {
         package: clause.and_then(|own| own.named_child(0)).map_or("", |name| parsed.of(name)).to_owned(),
         after_package_clause: clause.map_or(0, |own| own.end_byte()),
-        constraint: parsed.text.lines().take_while(|line| !line.starts_with("package")).find(|line| line.starts_with("//go:build")).map(Into::into),
+        constraint: parsed
+            .text
+            .lines()
+            .take_while(|line| !line.starts_with("package"))
+            .find(|line| line.starts_with("//go:build"))
+            .map(Into::into),
         siblings: package.files.iter().map(|(own, _)| own.clone()).filter(|own| own != path).collect(),
         imports: imports(parsed),
         module,
@@ -83,7 +93,11 @@ pub(crate) fn package_names(folder: &RepoPath, repository: Repository) -> BTreeS
 }
 
 pub(crate) fn declared_in(parsed: &Parsed) -> Vec<String> {
-    package::declarations(parsed).into_iter().filter(|own| own.receiver.is_none()).map(|own| own.name.to_owned()).collect()
+    package::declarations(parsed)
+        .into_iter()
+        .filter(|own| own.receiver.is_none())
+        .map(|own| own.name.to_owned())
+        .collect()
 }
 
 /// What the statement declares; for a method, `Type.Method`.
@@ -102,9 +116,11 @@ fn function(parsed: &Parsed, node: Node, package: &Package, types: &mut Types) -
     function.params.extend(params(parsed, node, types));
     let results = result_types(node);
     let is_failure = |at: usize, own: &Node| at + 1 == results.len() && parsed.of(*own) == "error";
-    let opaque = results.iter().enumerate().find(|(at, own)| !is_failure(*at, own) && !types.is_comparable(parsed, **own));
+    let opaque =
+        results.iter().enumerate().find(|(at, own)| !is_failure(*at, own) && !types.is_comparable(parsed, **own));
     function.results = results.iter().map(|own| parsed.of(*own).to_owned()).collect();
-    let is_generic = node.child_by_field_name("type_parameters").is_some() || parsed.field(node, "receiver").contains('[');
+    let is_generic =
+        node.child_by_field_name("type_parameters").is_some() || parsed.field(node, "receiver").contains('[');
     function.obstacle = (is_generic.then(|| render::GENERIC.to_owned()))
         .or(function.opaque_param())
         .or(opaque.map(|(_, own)| format!("it returns {}, which is no plain value", parsed.of(*own))));
@@ -114,9 +130,7 @@ fn function(parsed: &Parsed, node: Node, package: &Package, types: &mut Types) -
 /// A constructor that takes something knows best how one is made. Else the value is given, or its fields are.
 fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &Package, types: &mut Types) {
     let owner = function.name.split('.').next().unwrap_or_default().to_owned();
-    let makes_one = |(file, node): &(&Parsed, Node)| {
-        matches!(&result_types(*node)[..], [only] if file.of(*only).trim_start_matches('*') == owner)
-    };
+    let makes_one = |(file, node): &(&Parsed, Node)| matches!(&result_types(*node)[..], [only] if file.of(*only).trim_start_matches('*') == owner);
     let names = [format!("New{owner}"), format!("new{}", model::upper_first(&owner)), "New".to_owned()];
     let maker = names.into_iter().find_map(|name| Some((package.find(&name).filter(makes_one)?, name)));
     let made = maker.map(|((file, node), name)| (params(file, node, types), name));
@@ -163,7 +177,11 @@ fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
 /// The type of each entry in a list of parameters or results.
 fn types_in(list: Node) -> Vec<Node> {
     let each = |own: Node<'_>| fields(own, "name").len().max(1);
-    parts(list).into_iter().flat_map(|own| std::iter::repeat_n(own.child_by_field_name("type"), each(own))).flatten().collect()
+    parts(list)
+        .into_iter()
+        .flat_map(|own| std::iter::repeat_n(own.child_by_field_name("type"), each(own)))
+        .flatten()
+        .collect()
 }
 
 fn result_types(function: Node) -> Vec<Node> {

@@ -53,14 +53,17 @@ impl Package {
             let is_portable = !file.text.contains("//go:build");
             found.extend((!kind.is_empty() && own.name != "_" && is_portable).then_some((own.name, kind)));
         }
-        let types: Vec<&str> = self.declarations().filter(|(_, own)| own.node.kind() == "type_spec").map(|(_, own)| own.name).collect();
+        let types: Vec<&str> =
+            self.declarations().filter(|(_, own)| own.node.kind() == "type_spec").map(|(_, own)| own.name).collect();
         found.retain(|(_, kind)| types.contains(kind));
         found
     }
 
     pub(super) fn sentinel_errors(&self) -> Vec<&str> {
         let is_error = |(file, own): &(&Parsed, Declaration)| {
-            own.node.kind() == "var_spec" && file.field(own.node, "value").starts_with("errors.New(") && !file.text.contains("//go:build")
+            own.node.kind() == "var_spec"
+                && file.field(own.node, "value").starts_with("errors.New(")
+                && !file.text.contains("//go:build")
         };
         self.declarations().filter(is_error).map(|(_, own)| own.name).collect()
     }
@@ -110,8 +113,14 @@ pub(super) fn declared_by<'a>(file: &'a Parsed, statement: Node<'a>) -> Vec<Decl
         _ => Vec::new(),
     };
     let declared = |node: Node<'a>| {
-        let kind = node.child_by_field_name("receiver").and_then(|own| descendants(own).find(|part| part.kind() == "type_identifier"));
-        fields(node, "name").into_iter().map(move |name| Declaration { name: file.of(name), receiver: kind.map(|own| file.of(own)), node })
+        let kind = node
+            .child_by_field_name("receiver")
+            .and_then(|own| descendants(own).find(|part| part.kind() == "type_identifier"));
+        fields(node, "name").into_iter().map(move |name| Declaration {
+            name: file.of(name),
+            receiver: kind.map(|own| file.of(own)),
+            node,
+        })
     };
     nodes.into_iter().flat_map(declared).collect()
 }

@@ -282,6 +282,9 @@ func spell(value reflect.Value, isImplied bool, depth int) string {
 	case reflect.Bool:
 		return strconv.FormatBool(value.Bool())
 	case reflect.String:
+		if text := value.String(); strings.Contains(text, `"`) && strconv.CanBackquote(text) {
+			return "`" + text + "`"
+		}
 		return strconv.Quote(value.String())
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
 		return strconv.FormatInt(value.Int(), 10)

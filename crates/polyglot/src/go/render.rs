@@ -11,8 +11,25 @@ use crate::syntax::quoted;
 pub(super) const GENERIC: &str = "it is generic";
 const WIDTH: usize = 110;
 const RESERVED: [&str; 19] = [
-    "name", "want", "wantErr", "wantPanic", "type", "func", "range", "map", "case", "default", "go", "select", "var", "const",
-    "package", "interface", "struct", "switch", "import",
+    "name",
+    "want",
+    "wantErr",
+    "wantPanic",
+    "type",
+    "func",
+    "range",
+    "map",
+    "case",
+    "default",
+    "go",
+    "select",
+    "var",
+    "const",
+    "package",
+    "interface",
+    "struct",
+    "switch",
+    "import",
 ];
 /// Beyond these, the last digits differ from one processor to another.
 const EXACT_DECIMALS: usize = 9;
@@ -41,7 +58,8 @@ pub(crate) fn tests(source: &Source, home: &Home, chosen: &[Chosen]) -> String {
     for own in chosen.chunk_by(|a, b| a.tried.case.function == b.tried.case.function) {
         let function = &source.functions[own[0].tried.case.function];
         for group in own.chunk_by(|a, b| a.tried.outcome.ending == b.tried.outcome.ending) {
-            let words = Vec::from_iter(group.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
+            let words =
+                Vec::from_iter(group.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
             let names = distinct_names(&words).into_iter().map(|name| match name.as_str() {
                 "" => "typical values".to_owned(),
                 _ if name.starts_with(' ') => format!("typical values{name}"),
@@ -61,7 +79,8 @@ pub(crate) fn skeleton(home: &Home, functions: &[(&Function, String)]) -> String
         let skip = format!("\tt.Skip({})\n", quoted(&format!("TODO: add cases. testcraft wrote none, since {reason}")));
         let has_fake = |param: &Param| home.fakes.iter().any(|fake| param.spelling == format!("*{}", fake.name));
         // `go vet` objects to a function in a message.
-        let returns_code = function.results.iter().any(|own| own.to_lowercase().contains("func") || own.contains("Option"));
+        let returns_code =
+            function.results.iter().any(|own| own.to_lowercase().contains("func") || own.contains("Option"));
         if function.obstacle.as_deref() == Some(GENERIC) || function.params.iter().any(has_fake) || returns_code {
             return format!("\nfunc {}(t *testing.T) {{\n{skip}}}\n", test_name(function));
         }
@@ -76,17 +95,29 @@ pub(crate) fn probe(source: &Source, home: &Home) -> String {
             return "\t\tnil,\n".to_owned();
         }
         let names: Vec<String> = (0..function.params.len()).map(|at| format!("testcraft{at}")).collect();
-        let spelling = |param: &Param| if matches!(param.kind, Type::Fixed(_)) { "bool".into() } else { param.spelling.clone() };
-        let params = Vec::from_iter(function.params.iter().zip(&names).map(|(own, name)| format!("{name} {}", spelling(own))));
+        let spelling =
+            |param: &Param| if matches!(param.kind, Type::Fixed(_)) { "bool".into() } else { param.spelling.clone() };
+        let params =
+            Vec::from_iter(function.params.iter().zip(&names).map(|(own, name)| format!("{name} {}", spelling(own))));
         let (made, call) = function.call(&arguments(function, &names), "testcraft");
-        let (made, verb) = (made.map(|own| format!("testcraft := {own}; ")), if function.results.is_empty() { "" } else { "return " });
-        format!("\t\tfunc({}) ({}) {{ {}{verb}{call} }},\n", params.join(", "), function.results.join(", "), made.unwrap_or_default())
+        let (made, verb) =
+            (made.map(|own| format!("testcraft := {own}; ")), if function.results.is_empty() { "" } else { "return " });
+        format!(
+            "\t\tfunc({}) ({}) {{ {}{verb}{call} }},\n",
+            params.join(", "),
+            function.results.join(", "),
+            made.unwrap_or_default()
+        )
     };
     let entries: String = source.functions.iter().map(entry).collect();
-    let named: String = home.named_values.iter().map(|name| format!("\t\t{{Name: {name:?}, Value: {name}}},\n")).collect();
+    let named: String =
+        home.named_values.iter().map(|name| format!("\t\t{{Name: {name:?}, Value: {name}}},\n")).collect();
     let is_used = |name: &str| entries.contains(&format!("*{name})")) || entries.contains(&format!("*{name},"));
-    let fakes: String = home.fakes.iter().filter(|fake| is_used(&fake.name)).map(|fake| format!("\n{}", fake.source)).collect();
-    let run = format!("testcraftprobe.Explore([]interface{{}}{{\n{entries}\t}}, []testcraftprobe.Named{{\n{named}\t}}, here{{}})");
+    let fakes: String =
+        home.fakes.iter().filter(|fake| is_used(&fake.name)).map(|fake| format!("\n{}", fake.source)).collect();
+    let run = format!(
+        "testcraftprobe.Explore([]interface{{}}{{\n{entries}\t}}, []testcraftprobe.Named{{\n{named}\t}}, here{{}})"
+    );
     format!("{fakes}\nfunc TestTestcraftProbe(*testing.T) {{\n\ttype here struct{{}}\n\t{run}\n}}\n")
 }
 
@@ -104,7 +135,8 @@ impl<'a> Table<'a> {
         let row = |(row, (name, outcome)): (usize, &(String, &Outcome))| {
             let given = inputs().map(|(at, own)| (&self.columns[at], readable(&outcome.args[at], &own.spelling)));
             let cells = given.chain(wants.iter().map(|want| (&want.column, want.values[row].clone())));
-            let cells: String = cells.filter(|(_, value)| value != "nil").map(|(name, value)| format!(", {name}: {value}")).collect();
+            let cells: String =
+                cells.filter(|(_, value)| value != "nil").map(|(name, value)| format!(", {name}: {value}")).collect();
             folded(&format!("{{name: {}{cells}}},", quoted(name)), "\t\t", "\t", WIDTH)
         };
         let rows: String = self.rows.iter().enumerate().map(row).collect();
@@ -113,7 +145,11 @@ impl<'a> Table<'a> {
             Ending::Throws => "Panics",
             _ => "",
         };
-        let body: String = self.body(&wants).lines().map(|line| if line.is_empty() { "\n".into() } else { format!("\t\t\t{line}\n") }).collect();
+        let body: String = self
+            .body(&wants)
+            .lines()
+            .map(|line| if line.is_empty() { "\n".into() } else { format!("\t\t\t{line}\n") })
+            .collect();
         format!(
             "\nfunc {}{suffix}(t *testing.T) {{\n{first_lines}\ttests := []struct {{\n\t\tname string\n{columns}\t}}{{\n{rows}\t}}\n\
              \tfor _, tt := range tests {{\n\t\tt.Run(tt.name, func(t *testing.T) {{\n{body}\t\t}})\n\t}}\n}}\n",
@@ -125,16 +161,27 @@ impl<'a> Table<'a> {
         let function = self.function;
         let cells: Vec<String> = self.columns.iter().map(|column| format!("tt.{column}")).collect();
         let object = lower_first(function.name.split('.').next().unwrap_or_default());
-        let object = if RESERVED.contains(&&*object) || function.name.starts_with(&object) || object.len() < 3 { "subject".into() } else { object };
+        let object = if RESERVED.contains(&&*object) || function.name.starts_with(&object) || object.len() < 3 {
+            "subject".into()
+        } else {
+            object
+        };
         let (made, call) = function.call(&arguments(function, &cells), &object);
         let made = made.map(|own| format!("{object} := {own}\n\n")).unwrap_or_default();
         let name = function.own_name();
         if self.ending == Ending::Throws {
-            let check = format!("if got := fmt.Sprint(recover()); got != tt.wantPanic {{\n\t\tt.Errorf(\"{name}() panics with %q, want %q\", got, tt.wantPanic)\n\t}}");
-            let ignored = if function.results.is_empty() { String::new() } else { format!("{} = ", vec!["_"; function.results.len()].join(", ")) };
+            let check = format!(
+                "if got := fmt.Sprint(recover()); got != tt.wantPanic {{\n\t\tt.Errorf(\"{name}() panics with %q, want %q\", got, tt.wantPanic)\n\t}}"
+            );
+            let ignored = if function.results.is_empty() {
+                String::new()
+            } else {
+                format!("{} = ", vec!["_"; function.results.len()].join(", "))
+            };
             return format!("{made}defer func() {{\n\t{check}\n}}()\n{ignored}{call}\n");
         }
-        let results = (0..self.values()).map(|at| if self.ending == Ending::Fails { "_".to_owned() } else { numbered("got", at) });
+        let results = (0..self.values())
+            .map(|at| if self.ending == Ending::Fails { "_".to_owned() } else { numbered("got", at) });
         let results = Vec::from_iter(results.chain(self.can_fail().then(|| "err".to_owned()))).join(", ");
         let checks = wants.iter().map(|Want { column, spelling, got, subject, values }| {
             let want = format!("tt.{column}");
@@ -145,7 +192,9 @@ impl<'a> Table<'a> {
                 _ if is_inexact => (format!("math.Abs({got}-{want}) > 1e-{EXACT_DECIMALS}"), "%v"),
                 "string" | "rune" => (format!("{got} != {want}"), "%q"),
                 "bool" | "byte" => (format!("{got} != {want}"), "%v"),
-                own if ["int", "uint", "float"].contains(&own.trim_end_matches(char::is_numeric)) => (format!("{got} != {want}"), "%v"),
+                own if ["int", "uint", "float"].contains(&own.trim_end_matches(char::is_numeric)) => {
+                    (format!("{got} != {want}"), "%v")
+                }
                 _ => (format!("!reflect.DeepEqual({got}, {want})"), "%+v"),
             };
             let own = if got == "err" { "%v" } else { verb };
@@ -156,7 +205,9 @@ impl<'a> Table<'a> {
             checks.insert(0, ("err != nil".into(), format!(" {{\n\tt.Fatalf(\"{name}() error = %v\", err)\n}}\n")));
         }
         match &checks[..] {
-            [(differs, failure)] if !results.is_empty() && !results.contains(',') => format!("{made}if {results} := {call}; {differs}{failure}"),
+            [(differs, failure)] if !results.is_empty() && !results.contains(',') => {
+                format!("{made}if {results} := {call}; {differs}{failure}")
+            }
             _ => {
                 let checks: String = checks.iter().map(|(differs, failure)| format!("if {differs}{failure}")).collect();
                 format!("{made}{results}{}{call}\n{checks}", if results.is_empty() { "" } else { " := " })
@@ -166,14 +217,15 @@ impl<'a> Table<'a> {
 
     fn wants(&self) -> Vec<Want> {
         let (function, outcomes) = (self.function, || self.rows.iter().map(|(_, outcome)| *outcome));
-        let want = |column: &str, spelling: &str, got: &str, subject: String, value: &dyn Fn(&Outcome) -> String| Want {
-            column: column.to_owned(),
-            spelling: spelling.to_owned(),
-            got: got.to_owned(),
-            subject,
-            values: outcomes().map(value).collect(),
-        };
-        let (call, message) = (format!("{}()", function.own_name()), |own: &Outcome| quoted(&own.message));
+        let want =
+            |column: &str, spelling: &str, got: &str, subject: String, value: &dyn Fn(&Outcome) -> String| Want {
+                column: column.to_owned(),
+                spelling: spelling.to_owned(),
+                got: got.to_owned(),
+                subject,
+                values: outcomes().map(value).collect(),
+            };
+        let (call, message) = (format!("{}()", function.own_name()), |own: &Outcome| string(&own.message));
         let mut wants: Vec<Want> = match self.ending {
             Ending::Throws => return vec![want("wantPanic", "string", "", call, &message)],
             Ending::Fails if outcomes().all(|own| !own.error.is_empty()) => {
@@ -183,15 +235,22 @@ impl<'a> Table<'a> {
             _ => (function.results[..self.values()].iter().enumerate())
                 .map(|(at, kind)| {
                     let subject = if at == 0 { call.clone() } else { format!("{call} result {}", at + 1) };
-                    want(&numbered("want", at), kind, &numbered("got", at), subject, &|own| rounded(&readable(&own.results[at], kind), kind))
+                    want(&numbered("want", at), kind, &numbered("got", at), subject, &|own| {
+                        rounded(&readable(&own.results[at], kind), kind)
+                    })
                 })
                 .collect(),
         };
         for at in outcomes().flat_map(|own| &own.effects).map(|effect| effect.param).collect::<BTreeSet<_>>() {
-            let (column, effect) = (&self.columns[at], |own: &Outcome| own.effects.iter().find(|own| own.param == at).cloned());
+            let (column, effect) =
+                (&self.columns[at], |own: &Outcome| own.effects.iter().find(|own| own.param == at).cloned());
             let path = outcomes().find_map(effect).map(|own| own.path).unwrap_or_default();
-            let value = |own: &Outcome| effect(own).map_or_else(|| if path.is_empty() { own.args[at].clone() } else { "nil".into() }, |own| own.value);
-            let (suffix, spelling) = if path.is_empty() { ("", function.params[at].spelling.as_str()) } else { ("Calls", "[]string") };
+            let value = |own: &Outcome| {
+                effect(own)
+                    .map_or_else(|| if path.is_empty() { own.args[at].clone() } else { "nil".into() }, |own| own.value)
+            };
+            let (suffix, spelling) =
+                if path.is_empty() { ("", function.params[at].spelling.as_str()) } else { ("Calls", "[]string") };
             let name = format!("want{}{suffix}", upper_first(column));
             wants.push(want(&name, spelling, &format!("tt.{column}{path}"), format!("{column}{path}"), &value));
         }
@@ -211,7 +270,11 @@ impl<'a> Table<'a> {
 fn test_name(function: &Function) -> String {
     let separator = if matches!(function.receiver, Receiver::None) { "" } else { "_" };
     // `TestMain` means something else.
-    format!("Test{}{}", upper_first(&function.name).replace('.', separator), if function.name == "Main" { "Func" } else { "" })
+    format!(
+        "Test{}{}",
+        upper_first(&function.name).replace('.', separator),
+        if function.name == "Main" { "Func" } else { "" }
+    )
 }
 
 fn arguments(function: &Function, names: &[String]) -> Vec<String> {
@@ -227,9 +290,15 @@ fn numbered(name: &str, at: usize) -> String {
     if at == 0 { name.to_owned() } else { format!("{name}{}", at + 1) }
 }
 
+fn string(text: &str) -> String {
+    let is_better_raw = text.contains('"') && !text.contains(|c: char| c == '`' || c == '\u{feff}' || c.is_control());
+    if is_better_raw { format!("`{text}`") } else { quoted(text) }
+}
+
 /// To reflection, a rune is just a number.
 fn readable(literal: &str, kind: &str) -> String {
-    let letter = literal.parse().ok().and_then(char::from_u32).filter(|own| own.is_alphanumeric() || " .,-_/:".contains(*own));
+    let letter =
+        literal.parse().ok().and_then(char::from_u32).filter(|own| own.is_alphanumeric() || " .,-_/:".contains(*own));
     letter.filter(|_| kind == "rune").map_or(literal.to_owned(), |own| format!("'{own}'"))
 }
 

@@ -86,7 +86,8 @@ impl<'a> Types<'a> {
             },
             "struct_type" if depth > 0 => {
                 let field = |(name, own): (&str, Node)| {
-                    let is_open = self.open.borrow().iter().any(|open| file.of(own).trim_start_matches(['*', '[', ']']) == open);
+                    let is_open =
+                        self.open.borrow().iter().any(|open| file.of(own).trim_start_matches(['*', '[', ']']) == open);
                     (name.to_owned(), if is_open { Type::Exactly(Value::Null) } else { inner(Some(own)) })
                 };
                 Type::Record(struct_fields(file, kind).into_iter().map(field).collect())
@@ -122,7 +123,9 @@ fn built_in(name: &str) -> Type {
         "float32" | "float64" => Type::Number,
         "byte" => Type::Int { low: 0, high: 255 },
         "any" => Type::Either(vec![Type::Text, Type::Bool, Type::Int { low: -1000, high: 1000 }]),
-        "int" | "int8" | "int16" | "int32" | "int64" => Type::Int { low: -(1 << (bits - 1)), high: (1 << (bits - 1)) - 1 },
+        "int" | "int8" | "int16" | "int32" | "int64" => {
+            Type::Int { low: -(1 << (bits - 1)), high: (1 << (bits - 1)) - 1 }
+        }
         "uint" | "uint8" | "uint16" | "uint32" | "uint64" => Type::Int { low: 0, high: i64::MAX >> (63 - bits) },
         _ => Type::Opaque,
     }
@@ -131,7 +134,9 @@ fn built_in(name: &str) -> Type {
 fn struct_fields<'a>(file: &'a Parsed, definition: Node<'a>) -> Vec<(&'a str, Node<'a>)> {
     let mut found = Vec::new();
     for field in definition.named_child(0).map(parts).unwrap_or_default() {
-        let Some(kind) = field.child_by_field_name("type").filter(|own| !LEFT_OUT.contains(&file.of(*own))) else { continue };
+        let Some(kind) = field.child_by_field_name("type").filter(|own| !LEFT_OUT.contains(&file.of(*own))) else {
+            continue;
+        };
         let names: Vec<&str> = fields(field, "name").into_iter().map(|name| file.of(name)).collect();
         let names = if names.is_empty() { vec![file.of(kind)] } else { names };
         found.extend(names.into_iter().filter(|name| *name != "_").map(|name| (name, kind)));

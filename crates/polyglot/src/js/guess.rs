@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::{nothing, optional};
 use crate::model::Type;
-use crate::syntax::{Parsed, descendants, parts};
+use crate::syntax::{Parsed, ancestors, descendants, parts};
 
 const OF_TEXT: &str = "trim trimStart trimEnd toLowerCase toUpperCase split startsWith endsWith replace replaceAll charAt \
     charCodeAt codePointAt padStart padEnd substring substr match matchAll repeat localeCompare normalize search";
@@ -45,36 +45,47 @@ pub(super) fn of_pattern(parsed: &Parsed, pattern: Node, default: Option<Node>, 
             };
             Type::Record(parts(pattern).into_iter().filter(|own| own.kind() != "rest_pattern").map(field).collect())
         }
-        ("array_pattern", _) => Type::Tuple(parts(pattern).into_iter().map(|own| of_pattern(parsed, own, None, scope)).collect()),
+        ("array_pattern", _) => {
+            Type::Tuple(parts(pattern).into_iter().map(|own| of_pattern(parsed, own, None, scope)).collect())
+        }
         (_, Some("number")) => Type::Number,
         (_, Some("string")) => Type::Text,
         (_, Some("true" | "false")) => Type::Bool,
-        ("rest_pattern", _) => match pattern.named_child(0).map(|name| of_uses(parsed, "", uses(name), scope, 0)) {
+        ("rest_pattern", _) => match pattern.named_child(0).map(|name| of_uses(parsed, "", uses(name), 0)) {
             Some(list @ Type::List(_)) => list,
             _ => Type::List(Box::new(Type::Number)),
         },
-        _ => of_uses(parsed, parsed.of(pattern), uses(pattern), scope, 0),
+        _ => of_uses(parsed, parsed.of(pattern), uses(pattern), 0),
     }
 }
 
 fn uses_of<'a>(parsed: &Parsed, name: &str, scope: Node<'a>) -> Vec<Node<'a>> {
-    descendants(scope).filter(|node| matches!(node.kind(), "identifier" | "member_expression") && parsed.of(*node) == name).collect()
+    descendants(scope)
+        .filter(|node| matches!(node.kind(), "identifier" | "member_expression") && parsed.of(*node) == name)
+        .collect()
 }
 
-fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, scope: Node<'a>, depth: usize) -> Type {
+fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: usize) -> Type {
     let (mut signs, mut done) = (Signs::default(), 0);
     while let Some(node) = uses.get(done).copied().filter(|_| done < 400) {
         done += 1;
-        let aliases = signs.note(parsed, node, scope);
+        let aliases = signs.note(parsed, node);
         uses.extend(aliases.into_iter().filter(|alias| !uses.contains(alias)).collect::<Vec<_>>());
     }
-    let inner = |name: &str, uses: Vec<Node<'a>>| if depth < DEEPEST { of_uses(parsed, name, uses, scope, depth + 1) } else { Type::Number };
+    let inner = |name: &str, uses: Vec<Node<'a>>| {
+        if depth < DEEPEST { of_uses(parsed, name, uses, depth + 1) } else { Type::Number }
+    };
     let words = testcraft_domain::snake_case(name);
     let sounds_like_text = has(NAMES_OF_TEXT, words.rsplit('_').next().unwrap_or_default());
     let kind = match signs {
         Signs { ref calls, .. } if !calls.is_empty() => {
-            let is_async = calls.iter().any(|call| call.parent().is_some_and(|outer| outer.kind() == "await_expression"));
-            let is_ignored = |call: &Node| crate::syntax::ancestors(*call).find(|outer| outer.kind() != "await_expression").is_some_and(|outer| outer.kind() == "expression_statement");
+            let is_async =
+                calls.iter().any(|call| call.parent().is_some_and(|outer| outer.kind() == "await_expression"));
+            let is_ignored = |call: &Node| {
+                ancestors(*call)
+                    .find(|outer| outer.kind() != "await_expression")
+                    .is_some_and(|outer| outer.kind() == "expression_statement")
+            };
             let answer = if calls.iter().all(is_ignored) { nothing() } else { inner(name, calls.clone()) };
             Type::Mock { answer: Box::new(answer), is_async }
         }
@@ -82,7 +93,9 @@ fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, scope: N
         Signs { ref order, ref fields, .. } if !order.is_empty() => {
             Type::Record(order.iter().map(|name| ((*name).to_owned(), inner(name, fields[name].clone()))).collect())
         }
-        Signs { is_list: true, ref items, .. } => Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone()))),
+        Signs { is_list: true, ref items, .. } => {
+            Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
+        }
         Signs { has_length: true, ref items, .. } if !sounds_like_text && name.ends_with('s') => {
             Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
         }
@@ -92,7 +105,8 @@ fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, scope: N
         Signs { is_tested: true, .. } => return Type::Bool,
         _ => Type::Number,
     };
-    let absent = signs.is_tested.then_some(Type::Exactly(crate::value::Value::Null)).filter(|_| matches!(kind, Type::Record(_)));
+    let absent =
+        signs.is_tested.then_some(Type::Exactly(crate::value::Value::Null)).filter(|_| matches!(kind, Type::Record(_)));
     match [signs.stated, Vec::from_iter(absent)].concat() {
         none if none.is_empty() => kind,
         others => Type::either([vec![kind.clone(), kind], others].concat()),
@@ -101,8 +115,9 @@ fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, scope: N
 
 impl<'a> Signs<'a> {
     /// And gives the other expressions that hold the same value.
-    fn note(&mut self, parsed: &'a Parsed, node: Node<'a>, scope: Node<'a>) -> Vec<Node<'a>> {
+    fn note(&mut self, parsed: &'a Parsed, node: Node<'a>) -> Vec<Node<'a>> {
         let Some(outer) = node.parent() else { return Vec::new() };
+        let scope = ancestors(node).filter(|own| own.kind() != "program").last().unwrap_or(outer);
         let is = |field: &str| outer.child_by_field_name(field) == Some(node);
         let named = |field: &str| uses_of(parsed, parsed.field(outer, field), scope);
         match (outer.kind(), parsed.field(outer, "operator")) {
@@ -121,7 +136,9 @@ impl<'a> Signs<'a> {
             }
             ("spread_element", _) => self.is_list |= outer.parent().is_some_and(|own| own.kind() != "object"),
             ("unary_expression", "typeof") => self.stated.extend([Type::Number, Type::Text]),
-            ("unary_expression", "!") | ("binary_expression", "&&" | "||") | ("if_statement" | "ternary_expression", _) => {
+            ("unary_expression", "!")
+            | ("binary_expression", "&&" | "||")
+            | ("if_statement" | "ternary_expression", _) => {
                 self.is_tested = true;
             }
             ("binary_expression" | "augmented_assignment_expression", operator) => {
@@ -133,12 +150,15 @@ impl<'a> Signs<'a> {
                     _ => self.is_number |= !operator.starts_with(['=', '!']) || other.parse::<f64>().is_ok(),
                 }
             }
-            ("switch_statement", _) => self.is_text |= parsed.of(outer).contains("case \"") || parsed.of(outer).contains("case '"),
+            ("switch_statement", _) => {
+                self.is_text |= parsed.of(outer).contains("case \"") || parsed.of(outer).contains("case '")
+            }
             ("arguments", _) => {
                 let callee = outer.parent().map_or("", |call| parsed.field(call, "function"));
                 self.is_number |= callee.starts_with("Math.") || callee.starts_with("Number.is");
                 self.is_text |= callee.ends_with(".test") || callee.ends_with(".exec") || callee.contains("parse");
                 self.is_list |= callee == "Array.isArray";
+                return passed_on(parsed, callee, parts(outer).iter().position(|own| *own == node)).unwrap_or_default();
             }
             _ => {}
         }
@@ -152,13 +172,16 @@ impl<'a> Signs<'a> {
             _ if has(OF_EITHER, name) => self.has_length = true,
             _ if call.is_some() && has(OF_TEXT, name) => self.is_text = true,
             _ if has(OF_NUMBERS, name) => self.is_number = true,
-            _ if call.is_some() && has(OF_LISTS, name) && (name != "find" || parsed.of(call.unwrap_or(member)).contains("=>")) => {
+            _ if call.is_some()
+                && has(OF_LISTS, name)
+                && (name != "find" || parsed.of(call.unwrap_or(member)).contains("=>")) =>
+            {
                 self.is_list = true;
-                let Some(callback) = call.and_then(|own| own.child_by_field_name("arguments")?.named_child(0)) else { return };
-                let params = callback.child_by_field_name("parameters").map(parts);
-                let params = params.unwrap_or_else(|| Vec::from_iter(callback.child_by_field_name("parameter")));
-                let item = params.get(usize::from(name == "reduce"));
-                self.items.extend(item.into_iter().flat_map(|item| uses_of(parsed, parsed.of(*item), callback)));
+                let Some(callback) = call.and_then(|own| own.child_by_field_name("arguments")?.named_child(0)) else {
+                    return;
+                };
+                let item = super::parameters(callback).get(usize::from(name == "reduce")).copied();
+                self.items.extend(item.into_iter().flat_map(|item| uses_of(parsed, parsed.of(item), callback)));
             }
             _ => {
                 self.order.extend((!self.fields.contains_key(name)).then_some(name));
@@ -166,6 +189,17 @@ impl<'a> Signs<'a> {
             }
         }
     }
+}
+
+/// The uses of a parameter of another function of the file.
+fn passed_on<'a>(parsed: &'a Parsed, callee: &str, position: Option<usize>) -> Option<Vec<Node<'a>>> {
+    let name = callee.trim_start_matches("this.");
+    let named = parsed.nodes().into_iter().filter(|node| parsed.field(*node, "name") == name);
+    let function = named
+        .map(|node| node.child_by_field_name("value").unwrap_or(node))
+        .find(|node| node.child_by_field_name("body").is_some())?;
+    let param = *super::parameters(function).get(position?)?;
+    Some(uses_of(parsed, parsed.of(param.child_by_field_name("pattern").unwrap_or(param)), function))
 }
 
 fn has(list: &str, word: &str) -> bool {

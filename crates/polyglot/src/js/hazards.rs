@@ -10,7 +10,8 @@ use crate::syntax::descendants;
 
 const HARMFUL: &str = "fetch process require eval Function setTimeout setInterval setImmediate crypto performance window \
     document localStorage sessionStorage navigator XMLHttpRequest WebSocket Worker globalThis global Deno Bun";
-const HARMLESS_PACKAGES: &str = "assert big.js buffer classnames clsx decimal.js lodash lodash-es path querystring ramda semver url util zod";
+const HARMLESS_PACKAGES: &str =
+    "assert big.js buffer classnames clsx decimal.js lodash lodash-es path querystring ramda semver url util zod";
 const MOST_HOPS: usize = 4;
 
 /// Why the definition, or what it leads to, may not be called.
@@ -19,7 +20,9 @@ pub(super) fn of(module: &Module, name: &str, hops: usize) -> Option<String> {
     while let Some(name) = open.pop() {
         if let Some((from, own)) = module.bindings.get(name) {
             let package = from.trim_start_matches("node:").split('/').next().unwrap_or_default();
-            let is_harmless = own.starts_with("type ") || from.ends_with(".json") || HARMLESS_PACKAGES.split(' ').any(|known| known == package);
+            let is_harmless = own.starts_with("type ")
+                || from.ends_with(".json")
+                || HARMLESS_PACKAGES.split(' ').any(|known| known == package);
             let there = |other: &Module| match other.exports.get(own) {
                 Some(local) if !other.is_common_js || own != "default" => of(other, local, hops + 1),
                 _ if other.parsed.text.contains("export *") => Some(format!("it may use anything of {from}")),
@@ -38,7 +41,10 @@ pub(super) fn of(module: &Module, name: &str, hops: usize) -> Option<String> {
             }
             let own = module.parsed.of(node);
             // A name that is also a local's is followed all the same, which errs on the safe side.
-            open.extend((matches!(node.kind(), "identifier" | "shorthand_property_identifier") && seen.insert(own)).then_some(own));
+            open.extend(
+                (matches!(node.kind(), "identifier" | "shorthand_property_identifier") && seen.insert(own))
+                    .then_some(own),
+            );
         }
     }
     None
@@ -47,12 +53,17 @@ pub(super) fn of(module: &Module, name: &str, hops: usize) -> Option<String> {
 fn hazard(module: &Module, node: Node, locals: &BTreeSet<&str>) -> Option<String> {
     let text = module.parsed.of(node);
     let is_harmful = match node.kind() {
-        "identifier" => HARMFUL.split(' ').any(|own| own == text) && !locals.contains(text) && module.definition(text).is_none(),
+        "identifier" => {
+            HARMFUL.split(' ').any(|own| own == text) && !locals.contains(text) && module.definition(text).is_none()
+        }
         "member_expression" => matches!(text, "Date.now" | "Math.random"),
         "new_expression" => matches!(text, "new Date()" | "new Date"),
         "import" => true,
         "assignment_expression" | "augmented_assignment_expression" | "update_expression" => {
-            let root = text.trim_start_matches(['+', '-']).split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').next()?;
+            let root = text
+                .trim_start_matches(['+', '-'])
+                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$')
+                .next()?;
             return (module.definition(root).is_some() && !locals.contains(root)).then(|| format!("it changes {root}"));
         }
         _ => false,

@@ -35,7 +35,8 @@ pub(crate) fn import_of(parsed: &Parsed, statement: Node) -> Option<Import> {
     let call = declarator.child_by_field_name("value").filter(|own| parsed.field(*own, "function") == "require")?;
     let from = call.child_by_field_name("arguments")?.named_child(0).filter(|own| own.kind() == "string")?;
     let name = |entry: Node| {
-        let [local, own] = ["value", "key"].map(|field| parsed.of(entry.child_by_field_name(field).unwrap_or(entry)).to_owned());
+        let [local, own] =
+            ["value", "key"].map(|field| parsed.of(entry.child_by_field_name(field).unwrap_or(entry)).to_owned());
         (local, own)
     };
     let names = match declarator.child_by_field_name("name")? {
@@ -67,7 +68,8 @@ fn statements(import: &Import) -> Vec<String> {
         true => format!("{own}: {local}"),
         false => format!("{own} as {local}"),
     };
-    let list = (!named.is_empty()).then(|| format!("{{ {} }}", Vec::from_iter(named.into_iter().map(entry)).join(", ")));
+    let list =
+        (!named.is_empty()).then(|| format!("{{ {} }}", Vec::from_iter(named.into_iter().map(entry)).join(", ")));
     let whole = whole.into_iter().map(|(local, own)| if own == "*" { format!("* as {local}") } else { local.clone() });
     let from = quoted(&import.from);
     let statement = |names: String| match import.is_require {

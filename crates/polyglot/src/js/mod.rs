@@ -22,8 +22,13 @@ use crate::model::{self, Function, Param, Receiver, Repository, Type};
 use crate::syntax::{Parsed, has_token, parts};
 use crate::value::{Value, is_js_name};
 
-pub(crate) const FUNCTIONS: [&str; 5] =
-    ["function_declaration", "function_expression", "arrow_function", "generator_function_declaration", "generator_function"];
+pub(crate) const FUNCTIONS: [&str; 5] = [
+    "function_declaration",
+    "function_expression",
+    "arrow_function",
+    "generator_function_declaration",
+    "generator_function",
+];
 
 pub(crate) struct Home {
     pub(crate) imported: Vec<RepoPath>,
@@ -55,7 +60,8 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
         functions.extend(found);
     }
     names.extend(types.enums.take().into_iter().map(|(name, file)| (name.clone(), (file, name))));
-    let ends = |ending: &&str| module.bindings.values().any(|(from, _)| from.starts_with('.') && from.ends_with(ending));
+    let ends =
+        |ending: &&str| module.bindings.values().any(|(from, _)| from.starts_with('.') && from.ends_with(ending));
     let (is_common_js, has_endings) = (module.is_common_js, [".js", ".ts"].into_iter().find(ends));
     (functions, model::Home::Js(Home { imported: module.imported(), names, is_common_js, has_endings }))
 }
@@ -76,18 +82,23 @@ fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Funct
             function.receiver = Receiver::Made { maker: format!("new {class}"), takes: made_of.len() };
             function.is_guessed |= is_guessed;
             let is_unknown = inherits || constructor.is_some_and(is_hidden);
-            function.obstacle = function.obstacle.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
+            function.obstacle =
+                function.obstacle.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
         }
         function.is_public = is_js_name(own) && !own.starts_with('_') && !is_hidden(member);
         function
     };
-    members().filter(|own| Some(*own) != constructor && !has_token(*own, "get") && !has_token(*own, "set")).map(method).collect()
+    members()
+        .filter(|own| Some(*own) != constructor && !has_token(*own, "get") && !has_token(*own, "set"))
+        .map(method)
+        .collect()
 }
 
 fn function(module: &Module, types: &Types, name: String, node: Node, leading: Vec<Param>) -> Function {
     let (own, is_guessed) = params(module, types, node, node);
     let is_component = crate::syntax::descendants(node).any(|part| part.kind().starts_with("jsx_"));
-    let obstacle = (is_component.then_some("it is a component")).or(has_token(node, "*").then_some("it is a generator"));
+    let obstacle =
+        (is_component.then_some("it is a component")).or(has_token(node, "*").then_some("it is a generator"));
     Function {
         params: [leading, own].concat(),
         is_async: has_token(node, "async") || module.parsed.field(node, "return_type").contains("Promise<"),
@@ -100,12 +111,15 @@ fn function(module: &Module, types: &Types, name: String, node: Node, leading: V
 /// And whether any type had to be guessed, from how the code in `scope` uses the parameter.
 fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<Param>, bool) {
     let (parsed, mut found, mut is_guessed) = (module.parsed, Vec::new(), false);
-    let list = function.child_by_field_name("parameters").map(parts);
-    for param in list.unwrap_or_else(|| Vec::from_iter(function.child_by_field_name("parameter"))) {
+    for param in parameters(function) {
         let pattern = param.child_by_field_name("pattern").unwrap_or(param);
-        let name = Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_js_name(name)).unwrap_or("options");
-        let (annotation, default) = (param.child_by_field_name("type").and_then(|own| own.named_child(0)), param.child_by_field_name("value"));
-        let stated = annotation.filter(|own| !matches!(parsed.of(*own), "any" | "unknown" | "any[]")).map(|own| types.of(module, own, 0));
+        let name =
+            Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_js_name(name)).unwrap_or("options");
+        let (annotation, default) =
+            (param.child_by_field_name("type").and_then(|own| own.named_child(0)), param.child_by_field_name("value"));
+        let stated = annotation
+            .filter(|own| !matches!(parsed.of(*own), "any" | "unknown" | "any[]"))
+            .map(|own| types.of(module, own, 0));
         let stated = stated.or_else(|| types.documented(module, function, name));
         is_guessed |= stated.is_none();
         let kind = stated.unwrap_or_else(|| guess::of_pattern(parsed, pattern, default, scope));
@@ -118,6 +132,12 @@ fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<P
         }
     }
     (found, is_guessed)
+}
+
+/// An arrow function may have one without brackets.
+fn parameters(function: Node) -> Vec<Node> {
+    let listed = function.child_by_field_name("parameters").map(parts);
+    listed.unwrap_or_else(|| Vec::from_iter(function.child_by_field_name("parameter")))
 }
 
 fn optional(kind: Type) -> Type {

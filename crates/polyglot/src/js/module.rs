@@ -30,7 +30,9 @@ impl<'a> Module<'a> {
         for statement in parsed.top_level() {
             match (import_of(parsed, statement), statement.kind()) {
                 (Some(import), _) => {
-                    module.bindings.extend(import.names.into_iter().map(|(local, own)| (local, (import.from.clone(), own))));
+                    module
+                        .bindings
+                        .extend(import.names.into_iter().map(|(local, own)| (local, (import.from.clone(), own))));
                 }
                 (None, "export_statement") => module.export(statement),
                 (None, "expression_statement") => module.assign(statement),
@@ -94,7 +96,9 @@ impl<'a> Module<'a> {
 
     /// To `module.exports` or `exports`.
     fn assign(&mut self, statement: Node<'a>) {
-        let Some(assignment) = statement.named_child(0).filter(|own| own.kind() == "assignment_expression") else { return };
+        let Some(assignment) = statement.named_child(0).filter(|own| own.kind() == "assignment_expression") else {
+            return;
+        };
         let target = self.parsed.field(assignment, "left").trim_start_matches("module.").strip_prefix("exports");
         let (Some(target), Some(value)) = (target, assignment.child_by_field_name("right")) else { return };
         self.is_common_js = true;
@@ -118,7 +122,8 @@ impl<'a> Module<'a> {
             _ => name,
         };
         if crate::value::is_js_name(local) && crate::value::is_js_name(name) {
-            self.definitions.extend((!value.kind().contains("identifier")).then(|| (local.to_owned(), unwrapped(value))));
+            self.definitions
+                .extend((!value.kind().contains("identifier")).then(|| (local.to_owned(), unwrapped(value))));
             self.exports.insert(name.to_owned(), local.to_owned());
         }
     }
@@ -142,5 +147,7 @@ pub(crate) fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Op
     // TypeScript's imports name the file that it will become.
     let stems = [path.as_str(), path.as_str().trim_end_matches(".js")];
     let candidates = stems.into_iter().flat_map(|stem| ENDINGS.map(|ending| format!("{stem}{ending}")));
-    candidates.filter_map(|own| RepoPath::new(own.trim_start_matches('/')).ok()).find(|own| files.binary_search(own).is_ok())
+    candidates
+        .filter_map(|own| RepoPath::new(own.trim_start_matches('/')).ok())
+        .find(|own| files.binary_search(own).is_ok())
 }

@@ -77,6 +77,13 @@ async function __testcraftExplore(entries, spelled, round) {
     return { outcome, state, text: JSON.stringify(outcome) };
   }
 
+  // Whether an assertion of the one outcome fails on the other. An error that escapes a test is no assertion's doing.
+  function wouldObject(own, other) {
+    const differs = (part) => JSON.stringify(own[part]) !== JSON.stringify(other[part]);
+    if (own.ending === "throws") return other.message === undefined || !other.message.includes(own.message) || differs("effects");
+    return other.message === undefined && (differs("results") || differs("effects"));
+  }
+
   const say = (text) => new Promise((resolve) => process.stderr.write(text, resolve) && resolve());
   const hangs = {};
   let lines = "";
@@ -88,9 +95,8 @@ async function __testcraftExplore(entries, spelled, round) {
     for (const [fault, probe] of found.ending === "returns" || found.ending === "throws" ? round.faults : []) {
       if (!first.state.hits.has(probe) || hangs[fault] >= 5) continue;
       const other = await call(entries[entry], given, fault);
-      const isAsserted = found.ending === "throws" || (other.outcome.ending !== "crashes" && other.outcome.ending !== "throws");
       if (other.state.fuel < 0) hangs[fault] = (hangs[fault] || 0) + 1;
-      else if (other.text !== first.text && isAsserted) found.catches.push(fault);
+      else if (wouldObject(first.outcome, other.outcome)) found.catches.push(fault);
     }
     lines += `@@testcraft case ${JSON.stringify(found)}\n`;
     // What is said before a function's turn is kept if that one ends the process.

@@ -48,9 +48,14 @@ impl Home {
                 "js" if habits.needs_endings => ".js",
                 _ => self.has_endings.unwrap_or(if habits.needs_endings && habits.is_vitest { ".js" } else { "" }),
             };
-            Import { from: format!("{stem}{ending}"), names: BTreeSet::from([(local.clone(), name.clone())]), is_require }
+            Import {
+                from: format!("{stem}{ending}"),
+                names: BTreeSet::from([(local.clone(), name.clone())]),
+                is_require,
+            }
         };
-        let names = ["afterEach", "beforeEach", "describe", "expect", "it", "test", habits.mocks()].map(|name| (name.into(), name.into()));
+        let names = ["afterEach", "beforeEach", "describe", "expect", "it", "test", habits.mocks()]
+            .map(|name| (name.into(), name.into()));
         let runner = habits.imports_from.map(|from| Import { from: from.to_owned(), names: names.into(), is_require });
         runner.into_iter().chain(self.names.iter().map(own)).collect()
     }
@@ -60,9 +65,16 @@ impl Home {
 pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> String {
     let group = |own: &[Chosen]| {
         let function = &source.functions[own[0].tried.case.function];
-        let words = Vec::from_iter(own.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
+        let words =
+            Vec::from_iter(own.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
         let test = |(own, name): (&Chosen, String)| {
-            let link = if own.label.is_some() { " when " } else if name.is_empty() || name.starts_with(' ') { "" } else { " for " };
+            let link = if own.label.is_some() {
+                " when "
+            } else if name.is_empty() || name.starts_with(' ') {
+                ""
+            } else {
+                " for "
+            };
             test(source, function, own.tried, &format!("{}{link}{name}", verb(function, &own.tried.outcome)), habits)
         };
         let tests: Vec<String> = own.iter().zip(distinct_names(&words)).map(test).collect();
@@ -74,7 +86,10 @@ pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> Stri
 pub(crate) fn skeleton(functions: &[(&Function, String)]) -> String {
     let test = |(function, reason): &(&Function, String)| {
         let note = format!("// testcraft wrote no test, since {}.", shortened(reason, 100));
-        format!("describe({}, () => {{\n  {note}\n  it.todo(\"does what its callers expect\");\n}});\n", quoted(&function.name))
+        format!(
+            "describe({}, () => {{\n  {note}\n  it.todo(\"does what its callers expect\");\n}});\n",
+            quoted(&function.name)
+        )
     };
     Vec::from_iter(functions.iter().map(test)).join("\n")
 }
@@ -84,12 +99,23 @@ pub(crate) fn probe(source: &Source, imports: &[Import], cases: &[Case], round: 
     let entry = |function: &Function| {
         let args: Vec<String> = (0..function.params.len()).map(|at| format!("args[{at}]")).collect();
         let call = function.call(&args, &function.call(&args, "").0.unwrap_or_default()).1;
-        if function.obstacle.is_some() { "null,".to_owned() } else { format!("[{}, (args) => {call}],", function.is_async) }
+        if function.obstacle.is_some() {
+            "null,".to_owned()
+        } else {
+            format!("[{}, (args) => {call}],", function.is_async)
+        }
     };
-    let spelled = |value: &Value| if let Value::Spelled(code) = value { Some(format!("{}: () => {code},", quoted(code))) } else { None };
-    let spelled: BTreeSet<String> = cases.iter().flat_map(|case| &case.args).flat_map(Value::parts).filter_map(spelled).collect();
-    let (entries, spelled): (String, String) = (source.functions.iter().map(entry).collect(), spelled.into_iter().collect());
-    let test = format!("it(\"explores\", () => __testcraftExplore([{entries}], {{{spelled}}}, JSON.parse({})), 600000);", quoted(round));
+    let spelled = |value: &Value| {
+        if let Value::Spelled(code) = value { Some(format!("{}: () => {code},", quoted(code))) } else { None }
+    };
+    let spelled: BTreeSet<String> =
+        cases.iter().flat_map(|case| &case.args).flat_map(Value::parts).filter_map(spelled).collect();
+    let (entries, spelled): (String, String) =
+        (source.functions.iter().map(entry).collect(), spelled.into_iter().collect());
+    let test = format!(
+        "it(\"explores\", () => __testcraftExplore([{entries}], {{{spelled}}}, JSON.parse({})), 600000);",
+        quoted(round)
+    );
     format!("// @ts-nocheck\n{}{test}\n{PROBE}", imports_text(imports, &|name| test.contains(name)))
 }
 
@@ -101,8 +127,13 @@ pub(crate) fn has_single_quotes(file: &Parsed) -> bool {
 /// Wherever that takes no escapes.
 pub(crate) fn with_single_quotes(dialect: Dialect, text: &str) -> String {
     let parsed = Parsed::new(dialect, text);
-    let plain = parsed.nodes().into_iter().filter(|own| own.kind() == "string" && !parsed.of(*own).contains(['\'', '\\']));
-    spliced(&parsed.text, 0..parsed.text.len(), plain.map(|own| (own.byte_range(), parsed.of(own).replace('"', "'"))).collect())
+    let plain =
+        parsed.nodes().into_iter().filter(|own| own.kind() == "string" && !parsed.of(*own).contains(['\'', '\\']));
+    spliced(
+        &parsed.text,
+        0..parsed.text.len(),
+        plain.map(|own| (own.byte_range(), parsed.of(own).replace('"', "'"))).collect(),
+    )
 }
 
 fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits: &Habits) -> String {
@@ -114,7 +145,13 @@ fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits
         let literal = arg.to_js(habits.mocks());
         let is_named = outcome.effects.iter().any(|effect| effect.param == at) || literal.len() > 30;
         // TypeScript would widen the literals in a variable, and those of a union would no longer fit.
-        let kind = match (source.dialect.is_typescript() && literal.contains('"') && !literal.contains(".fn(") && !literal.starts_with('"'), &function.receiver) {
+        let kind = match (
+            source.dialect.is_typescript()
+                && literal.contains('"')
+                && !literal.contains(".fn(")
+                && !literal.starts_with('"'),
+            &function.receiver,
+        ) {
             (true, crate::model::Receiver::None) => format!(": Parameters<typeof {}>[{at}]", function.name),
             _ => String::new(),
         };
@@ -131,7 +168,9 @@ fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits
         (Ending::Throws, _) if function.is_async => format!("await expect({call}).rejects.toThrow({thrown});"),
         (Ending::Throws, _) => format!("expect(() => {call}).toThrow({thrown});"),
         (_, "undefined") if !outcome.effects.is_empty() => format!("{wait}{call};"),
-        (_, result) if call.len() > 50 => format!("const result = {wait}{call};\n\nexpect(result).{};", matcher(result)),
+        (_, result) if call.len() > 50 => {
+            format!("const result = {wait}{call};\n\nexpect(result).{};", matcher(result))
+        }
         (_, result) => format!("expect({wait}{call}).{};", matcher(result)),
     });
     let is_called = |effect: &&crate::search::Effect| effect.calls.as_ref().is_none_or(|calls| !calls.is_empty());
@@ -147,7 +186,11 @@ fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits
             Some(calls) => format!("expect({subject}.mock.calls).toEqual([[{}]]);", calls.join("], [")),
         });
     }
-    let body: String = lines.join("\n").lines().map(|line| if line.is_empty() { "\n".into() } else { folded(line, "    ", "  ", WIDTH) }).collect();
+    let body: String = lines
+        .join("\n")
+        .lines()
+        .map(|line| if line.is_empty() { "\n".into() } else { folded(line, "    ", "  ", WIDTH) })
+        .collect();
     format!("  it({}, {}() => {{\n{body}  }});\n", quoted(title), if function.is_async { "async " } else { "" })
 }
 
@@ -161,7 +204,10 @@ fn matcher(result: &str) -> String {
 }
 
 fn inexact(result: &str) -> Option<f64> {
-    let number: f64 = result.parse().ok().filter(|_| result.split_once('.').is_some_and(|(_, digits)| digits.len() > EXACT_DECIMALS))?;
+    let number: f64 = result
+        .parse()
+        .ok()
+        .filter(|_| result.split_once('.').is_some_and(|(_, digits)| digits.len() > EXACT_DECIMALS))?;
     format!("{number:.0$}", EXACT_DECIMALS + 1).parse().ok()
 }
 

@@ -29,11 +29,13 @@ impl<'a> Types<'a> {
 
     /// From `@param {type} name` in the comment above the function.
     pub(super) fn documented(&self, module: &Module, function: Node, name: &str) -> Option<Type> {
-        let is_statement = |node: &Node| node.parent().is_some_and(|outer| matches!(outer.kind(), "program" | "class_body"));
+        let is_statement =
+            |node: &Node| node.parent().is_some_and(|outer| matches!(outer.kind(), "program" | "class_body"));
         let statement = std::iter::once(function).chain(ancestors(function)).find(is_statement)?;
         let comment = module.parsed.of(statement.prev_named_sibling().filter(|own| own.kind() == "comment")?);
         let mut tags = comment.split("@param {").skip(1).filter_map(|tag| tag.lines().next()?.rsplit_once("} "));
-        let (spelling, _) = tags.find(|(_, rest)| rest.trim_start_matches('[').split([' ', ']', '=']).next() == Some(name))?;
+        let (spelling, _) =
+            tags.find(|(_, rest)| rest.trim_start_matches('[').split([' ', ']', '=']).next() == Some(name))?;
         let parsed = Parsed::new(Dialect::TypeScript, &format!("type T = {};", spelling.replace(".<", "<")));
         let alias = parsed.top_level().pop()?.child_by_field_name("value")?;
         Some(self.of(&Module::new(module.path, &parsed, self.repository), alias, 0)).filter(Type::is_plain)
@@ -51,7 +53,9 @@ impl<'a> Types<'a> {
             (_, "void" | "undefined") => nothing(),
             (_, "null") => Type::Exactly(Value::Null),
             (_, "any" | "unknown") => Type::Either(vec![Type::Number, Type::Text]),
-            (_, "Date") => Type::Either(DATES.iter().map(|date| Type::spelled(&format!("new Date(\"{date}\")"))).collect()),
+            (_, "Date") => {
+                Type::Either(DATES.iter().map(|date| Type::spelled(&format!("new Date(\"{date}\")"))).collect())
+            }
             ("literal_type", "true" | "false") => Type::Exactly(Value::Bool(text == "true")),
             ("literal_type", _) if text.starts_with(['"', '\'']) => Type::Exactly(Value::Text(unquoted(text))),
             ("literal_type", _) => text.parse().map_or(Type::Opaque, |own| Type::Exactly(Value::Number(own))),
@@ -86,19 +90,30 @@ impl<'a> Types<'a> {
     fn named(&self, module: &Module, name: &str, depth: usize) -> Type {
         if let Some((from, own)) = module.bindings.get(name) {
             let own = own.trim_start_matches("type ");
-            let there = |other: &Module| self.named(other, other.exports.get(own).map_or(own, String::as_str), depth + 1);
+            let there =
+                |other: &Module| self.named(other, other.exports.get(own).map_or(own, String::as_str), depth + 1);
             return module.visit(from, there).filter(|_| depth < DEEPEST_TYPE).unwrap_or(Type::Opaque);
         }
-        let is_type = |node: &Node| matches!(node.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration");
+        let is_type = |node: &Node| {
+            matches!(node.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration")
+        };
         let definition = module.definitions().into_iter().find(|(own, node)| own == name && is_type(node));
-        let Some((_, node)) = definition.filter(|_| self.open.borrow().iter().all(|open| open != name)) else { return Type::Opaque };
+        let Some((_, node)) = definition.filter(|_| self.open.borrow().iter().all(|open| open != name)) else {
+            return Type::Opaque;
+        };
         self.open.borrow_mut().push(name.to_owned());
         let body = node.child_by_field_name("body").or(node.child_by_field_name("value"));
         let kind = match node.kind() {
             "enum_declaration" if module.exports.get(name).is_some_and(|own| own == name) => {
                 self.enums.borrow_mut().insert(name.to_owned(), module.path.clone());
                 let member = |own: Node| module.parsed.of(own.child_by_field_name("name").unwrap_or(own));
-                Type::either(body.map(parts).unwrap_or_default().into_iter().map(|own| Type::spelled(&format!("{name}.{}", member(own)))).collect())
+                Type::either(
+                    body.map(parts)
+                        .unwrap_or_default()
+                        .into_iter()
+                        .map(|own| Type::spelled(&format!("{name}.{}", member(own))))
+                        .collect(),
+                )
             }
             "enum_declaration" => Type::Opaque,
             "interface_declaration" => {
@@ -114,15 +129,22 @@ impl<'a> Types<'a> {
     fn members(&self, module: &Module, body: Node, depth: usize) -> Type {
         let mut fields = Vec::new();
         for member in parts(body) {
-            let annotated = || member.child_by_field_name("type").map_or(Type::Opaque, |own| self.of(module, own, depth + 1));
+            let annotated =
+                || member.child_by_field_name("type").map_or(Type::Opaque, |own| self.of(module, own, depth + 1));
             let kind = match member.kind() {
-                "index_signature" if parts(body).len() == 1 => return Type::Map { has_number_keys: false, of: Box::new(annotated()) },
+                "index_signature" if parts(body).len() == 1 => {
+                    return Type::Map { has_number_keys: false, of: Box::new(annotated()) };
+                }
                 "index_signature" => continue,
                 "property_signature" => annotated(),
                 _ => self.of(module, member, depth + 1),
             };
             // A list of what cannot be made can still be empty.
-            let kind = if matches!(kind, Type::List(_)) && !kind.is_plain() { Type::Exactly(Value::List(Vec::new())) } else { kind };
+            let kind = if matches!(kind, Type::List(_)) && !kind.is_plain() {
+                Type::Exactly(Value::List(Vec::new()))
+            } else {
+                kind
+            };
             let name = module.parsed.field(member, "name").trim_matches(['"', '\'']).to_owned();
             fields.push((name, if has_token(member, "?") { optional(kind) } else { kind }));
         }
@@ -131,7 +153,8 @@ impl<'a> Types<'a> {
 
     fn mock(&self, module: &Module, signature: Node, depth: usize) -> Type {
         let result = signature.child_by_field_name("return_type");
-        let result = result.and_then(|own| if own.kind() == "type_annotation" { own.named_child(0) } else { Some(own) });
+        let result =
+            result.and_then(|own| if own.kind() == "type_annotation" { own.named_child(0) } else { Some(own) });
         let promised = result.filter(|own| module.parsed.field(*own, "name") == "Promise");
         let answer = promised.map_or(result, |own| own.child_by_field_name("type_arguments")?.named_child(0));
         let answer = answer.map_or(nothing(), |own| self.of(module, own, depth + 1));
@@ -146,7 +169,9 @@ fn choices(kind: Type) -> Vec<Type> {
 fn joined(records: Vec<Type>) -> Type {
     let mut all: Vec<(String, Type)> = Vec::new();
     for record in records {
-        let Type::Record(fields) = record else { return if all.is_empty() && matches!(record, Type::Map { .. }) { record } else { Type::Opaque } };
+        let Type::Record(fields) = record else {
+            return if all.is_empty() && matches!(record, Type::Map { .. }) { record } else { Type::Opaque };
+        };
         all.retain(|(name, _)| fields.iter().all(|(own, _)| own != name));
         all.extend(fields);
     }

@@ -54,22 +54,36 @@ type Seat = (Box<dyn Conversation>, Box<dyn Scratch>);
 
 impl Asking<'_> {
     /// And what ended them, if it was not the answers.
-    pub(super) fn rounds(&self, candidate: &mut Candidate, end: Instant) -> Result<(Contribution, Option<Trouble>), Error> {
+    pub(super) fn rounds(
+        &self,
+        candidate: &mut Candidate,
+        end: Instant,
+    ) -> Result<(Contribution, Option<Trouble>), Error> {
         let (guidance, target) = (self.counsel.guidance, self.job.shift.request.target_percent);
-        let most = if matches!(self.counsel.author, Author::Agent(_)) { guidance.max_iterations } else { 1 + guidance.max_refinements };
-        let (mut contribution, mut last, mut problem, mut seat) = (Contribution::default(), Tried::default(), String::new(), None);
+        let most = if matches!(self.counsel.author, Author::Agent(_)) {
+            guidance.max_iterations
+        } else {
+            1 + guidance.max_refinements
+        };
+        let (mut contribution, mut last, mut problem, mut seat) =
+            (Contribution::default(), Tried::default(), String::new(), None);
         for round in 0..most {
-            let (gaps, percent) = (self.gaps(&candidate.settled()), self.code.coverage(&candidate.reach.hits).percent());
+            let (gaps, percent) =
+                (self.gaps(&candidate.settled()), self.code.coverage(&candidate.reach.hits).percent());
             if gaps.is_empty() || target.is_some_and(|target| percent >= target) {
                 return Ok((contribution, None));
             }
             let rejected = last.rejected.iter().filter(|(own, _)| own.gate != Gate::AddsValue).take(MOST_REJECTIONS);
-            let rejected = rejected.map(|(own, text)| Shown { name: format!("{}: {}", own.gate, own.reason), text: text.clone() });
-            let variables = Variables { rejected: rejected.collect(), problem, ..self.variables(&candidate.file, gaps) };
+            let rejected =
+                rejected.map(|(own, text)| Shown { name: format!("{}: {}", own.gate, own.reason), text: text.clone() });
+            let variables =
+                Variables { rejected: rejected.collect(), problem, ..self.variables(&candidate.file, gaps) };
             let step = if round == 0 { Step::Generate } else { Step::Refine };
             let (code, why_not) = match self.answer(step, variables, &mut seat, &mut contribution, end) {
                 Ok(answer) => answer,
-                Err(AskError::Trouble(trouble)) => return Ok((Contribution { ending: Some(trouble.to_string()), ..contribution }, Some(trouble))),
+                Err(AskError::Trouble(trouble)) => {
+                    return Ok((Contribution { ending: Some(trouble.to_string()), ..contribution }, Some(trouble)));
+                }
                 Err(AskError::Fatal(error)) => return Err(error),
             };
             self.job.announce(Stage::Verifying);
@@ -81,18 +95,21 @@ impl Asking<'_> {
                 return Ok((Contribution { ending: Some("two rounds added nothing".into()), ..contribution }, None));
             }
         }
-        let ending = (!self.gaps(&candidate.settled()).is_empty()).then(|| "the limit of rounds was reached".to_owned());
+        let ending =
+            (!self.gaps(&candidate.settled()).is_empty()).then(|| "the limit of rounds was reached".to_owned());
         Ok((Contribution { ending, ..contribution }, None))
     }
 
     /// For `--no-tests`. The file carries no marker, so that verified tests are never added to it.
     pub(super) fn without_trial(&self, empty: TestFile, worked: &mut Worked) -> Result<ModuleOutcome, ProposeError> {
-        let (variables, end) = (self.variables(&empty, self.gaps(&Reach::default())), Instant::now() + self.job.shift.request.budget);
+        let (variables, end) =
+            (self.variables(&empty, self.gaps(&Reach::default())), Instant::now() + self.job.shift.request.budget);
         let contribution = worked.report.contribution.insert(Contribution::default());
-        let (code, why_not) = self.answer(Step::Generate, variables, &mut None, contribution, end).map_err(|error| match error {
-            AskError::Trouble(trouble) => ProposeError::from(Obstacle::Unanswered(trouble)),
-            AskError::Fatal(error) => error.into(),
-        })?;
+        let (code, why_not) =
+            self.answer(Step::Generate, variables, &mut None, contribution, end).map_err(|error| match error {
+                AskError::Trouble(trouble) => ProposeError::from(Obstacle::Unanswered(trouble)),
+                AskError::Fatal(error) => error.into(),
+            })?;
         let (file, secrets) = (empty.joined(&code), self.counsel.library.secrets());
         contribution.rounds.push(Round { proposed: file.units.len(), accepted: 0, percent: None });
         if file.units.is_empty() {
@@ -103,10 +120,21 @@ impl Asking<'_> {
     }
 
     /// The code, and what to say if there is no test in it.
-    fn answer(&self, step: Step, variables: Variables, seat: &mut Option<Seat>, contribution: &mut Contribution, deadline: Instant) -> Result<(String, String), AskError> {
+    fn answer(
+        &self,
+        step: Step,
+        variables: Variables,
+        seat: &mut Option<Seat>,
+        contribution: &mut Contribution,
+        deadline: Instant,
+    ) -> Result<(String, String), AskError> {
         let (shift, inquiry) = (self.job.shift, Inquiry { step, template: "polyglot", deadline });
         self.job.announce(Stage::Asking);
-        let languages: &[&str] = if self.job.subject.dialect == Dialect::Go { &["go", "golang"] } else { &["js", "javascript", "jsx", "ts", "typescript", "tsx"] };
+        let languages: &[&str] = if self.job.subject.dialect == Dialect::Go {
+            &["go", "golang"]
+        } else {
+            &["js", "javascript", "jsx", "ts", "typescript", "tsx"]
+        };
         let Author::Agent(agent) = self.counsel.author else {
             let reply = self.counsel.inquire(inquiry, &variables, None)?;
             return Ok((reply.code_in(languages), reply.problem("new test")));
@@ -143,12 +171,15 @@ impl Asking<'_> {
             room = room.saturating_sub(text.len());
             (text.len() > 40).then(|| Shown { name: path.to_string(), text })
         };
-        let mut neighbours: Vec<(&RepoPath, String)> = source.neighbours().iter().map(|path| (path, (repository.read)(path))).collect();
+        let mut neighbours: Vec<(&RepoPath, String)> =
+            source.neighbours().iter().map(|path| (path, (repository.read)(path))).collect();
         neighbours.sort_by_key(|(_, text)| text.len());
         let neighbours = neighbours.iter().take(MOST_NEIGHBOURS).filter(|_| guidance.enrichment.definitions);
         let neighbours = neighbours.filter_map(|(path, text)| shown(path, text)).collect();
-        let example = self.job.related().into_iter().find(|(path, _)| path != self.path).filter(|_| guidance.enrichment.examples);
-        let numbered = (1..).zip(source.text().lines()).map(|(number, line): (u32, _)| format!("{number:>4}  {line}\n"));
+        let example =
+            self.job.related().into_iter().find(|(path, _)| path != self.path).filter(|_| guidance.enrichment.examples);
+        let numbered =
+            (1..).zip(source.text().lines()).map(|(number, line): (u32, _)| format!("{number:>4}  {line}\n"));
         self.counsel.library.learn_secrets(source.text());
         Variables {
             language: subject.dialect.name(),
@@ -173,13 +204,21 @@ impl Asking<'_> {
                 gaps.push(format!("{} is never run", function.name));
                 continue;
             }
-            let missed = self.code.probes.iter().enumerate().filter(|(at, own)| function.lines.contains(&own.line) && !reach.hits.contains(at));
+            let missed = self
+                .code
+                .probes
+                .iter()
+                .enumerate()
+                .filter(|(at, own)| function.lines.contains(&own.line) && !reach.hits.contains(at));
             gaps.extend(missed.map(|(_, own)| match &own.label {
                 Some(label) => format!("{}, line {}: never run when {label}", function.name, own.line),
                 None => format!("{}, line {}: a branch is never taken", function.name, own.line),
             }));
         }
-        let surviving = self.code.numbered().filter(|(number, own)| reach.hits.contains(&own.probe) && !reach.catches.contains(number));
+        let surviving = self
+            .code
+            .numbered()
+            .filter(|(number, own)| reach.hits.contains(&own.probe) && !reach.catches.contains(number));
         let surviving = surviving.map(|(_, own)| format!("line {}: no test notices if {}", own.line, own.description));
         gaps.extend(surviving.take(self.counsel.guidance.mutation_sample));
         gaps

@@ -67,7 +67,8 @@ impl<'a> Candidate<'a> {
             match self.lab.examine(&file, self.before)? {
                 Examined::Broken(words, blamed) => {
                     let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MOST_TRIALS || blamed.contains(unit);
-                    let fallen = file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
+                    let fallen =
+                        file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
                     file = self.withdraw(&file, &fallen.collect(), &mut tried);
                 }
                 Examined::Tried { units, harm } => {
@@ -82,7 +83,13 @@ impl<'a> Candidate<'a> {
     }
 
     /// Keeps the verdicts on those that pass, and gives the others.
-    fn judge(&mut self, file: &TestFile, units: BTreeMap<usize, Seen>, harm: Option<String>, tried: &mut Tried) -> BTreeMap<usize, (Gate, String)> {
+    fn judge(
+        &mut self,
+        file: &TestFile,
+        units: BTreeMap<usize, Seen>,
+        harm: Option<String>,
+        tried: &mut Tried,
+    ) -> BTreeMap<usize, (Gate, String)> {
         let (mut fallen, mut accepted) = (BTreeMap::new(), BTreeMap::new());
         let mut units = Vec::from_iter(units);
         // One that does little would otherwise lose its place to one that does the same and more, only by coming later.
@@ -94,13 +101,25 @@ impl<'a> Candidate<'a> {
                 other => other,
             };
             let verdicts = [
-                (Gate::CanonicalImport, unless(first == Verdict::Passed && reach.hits.is_empty(), "it runs none of the file's code")),
+                (
+                    Gate::CanonicalImport,
+                    unless(first == Verdict::Passed && reach.hits.is_empty(), "it runs none of the file's code"),
+                ),
                 (Gate::Compiles, Verdict::Passed),
                 (Gate::Passes, first),
                 (Gate::Contained, Verdict::unless(harm.clone())),
                 (Gate::Stable, again),
-                (Gate::RealAssertion, unless(reach.catches.is_empty(), "no assertion of it fails under any planted fault")),
-                (Gate::AddsValue, unless(!self.lab.code.adds(&reach, &self.settled()), "it reaches no new branch and catches no new fault")),
+                (
+                    Gate::RealAssertion,
+                    unless(reach.catches.is_empty(), "no assertion of it fails under any planted fault"),
+                ),
+                (
+                    Gate::AddsValue,
+                    unless(
+                        !self.lab.code.adds(&reach, &self.settled()),
+                        "it reaches no new branch and catches no new fault",
+                    ),
+                ),
             ];
             let mut judgement = Judgement::default();
             verdicts.into_iter().for_each(|(gate, verdict)| judgement.record(gate, verdict));
@@ -108,7 +127,8 @@ impl<'a> Candidate<'a> {
                 Some((gate, verdict)) => _ = fallen.insert(unit, (gate, verdict.reason().to_owned())),
                 None => {
                     self.reach.join(&reach);
-                    accepted.insert(unit, (file.units[unit].name.clone(), file.units[unit].function.clone(), judgement));
+                    accepted
+                        .insert(unit, (file.units[unit].name.clone(), file.units[unit].function.clone(), judgement));
                 }
             }
         }

@@ -17,7 +17,12 @@ const SUITE_LIMIT: Duration = Duration::from_secs(300);
 const MOST_COMPILATIONS: usize = 4;
 
 /// Writes the rewritten source without the faults that do not compile.
-pub(super) fn plant(code: &mut Instrumented, workshop: &dyn Workshop, place: &Workplace, scratch: &dyn Scratch) -> Result<(), ProposeError> {
+pub(super) fn plant(
+    code: &mut Instrumented,
+    workshop: &dyn Workshop,
+    place: &Workplace,
+    scratch: &dyn Scratch,
+) -> Result<(), ProposeError> {
     let path = &code.source.path;
     // Without a test file, nothing would be compiled.
     let stand_in = path.parent().child("testcraft_test.go");
@@ -47,7 +52,8 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
     let (patience, end) = (started.elapsed() * 3 + Duration::from_secs(1), Instant::now() + limit);
     let passing = |logged: &Logged| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
     let has_failures = first.run.tests.iter().any(|test| test.outcome == Outcome::Failed);
-    let mut baseline = Baseline { reach: Reach { hits: hits(&first), ..Reach::default() }, has_failures, ..Baseline::default() };
+    let mut baseline =
+        Baseline { reach: Reach { hits: hits(&first), ..Reach::default() }, has_failures, ..Baseline::default() };
     for fault in lab.code.faults_within(&baseline.reach.hits) {
         if Instant::now() >= end {
             baseline.unmeasured.insert(fault);
@@ -60,19 +66,27 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
 
 pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let turns: Turns = file.open_units().map(|unit| (unit, Vec::new())).collect();
-    let (mut programs, names) = (Vec::new(), BTreeMap::from_iter(file.open_units().map(|unit| (unit, file.go_result(unit)))));
+    let (mut programs, names) =
+        (Vec::new(), BTreeMap::from_iter(file.open_units().map(|unit| (unit, file.go_result(unit)))));
     for seed in [lab.seed, lab.seed.wrapping_add(1)] {
         let text = file.on_trial(&turns, false, Some(seed));
         lab.scratch.put(lab.path, Some(&text))?;
         match lab.workshop.compile(&lab.place, &lab.path.parent())? {
             Ok(program) => programs.push(program),
             Err(words) => {
-                let blamed = lines_named(&words, lab.path).into_iter().flat_map(|line| units_at(Dialect::Go, &text, line as usize));
-                return Ok(Examined::Broken(Vec::from_iter(words.lines().filter(|line| !line.starts_with('#')).take(3)).join("; "), blamed.collect()));
+                let blamed = lines_named(&words, lab.path)
+                    .into_iter()
+                    .flat_map(|line| units_at(Dialect::Go, &text, line as usize));
+                return Ok(Examined::Broken(
+                    Vec::from_iter(words.lines().filter(|line| !line.starts_with('#')).take(3)).join("; "),
+                    blamed.collect(),
+                ));
             }
         }
     }
-    let result = |logged: &Logged, unit: usize| logged.run.tests.iter().find(|test| test.id == names[&unit].0).map(|own| with_subtests(own, logged));
+    let result = |logged: &Logged, unit: usize| {
+        logged.run.tests.iter().find(|test| test.id == names[&unit].0).map(|own| with_subtests(own, logged))
+    };
     let verdict = |logged: &Logged, unit: usize| passes(&result(logged, unit), logged.ran_out_of_time);
     let pattern = |units: &[usize]| Vec::from_iter(units.iter().map(|unit| names[unit].1.as_str())).join("|");
     let mut units: BTreeMap<usize, Seen> = BTreeMap::new();
@@ -81,21 +95,29 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
         let reach = Reach { hits: hits(&alone), ..Reach::default() };
         units.insert(unit, Seen { first: verdict(&alone, unit), again: Verdict::Passed, reach });
     }
-    let sound: Vec<usize> = units.iter().filter(|(_, seen)| seen.first == Verdict::Passed).map(|(unit, _)| *unit).collect();
-    for (program, zone) in programs.iter().flat_map(|program| ZONES.map(|zone| (program, zone))).filter(|_| !sound.is_empty()) {
+    let sound: Vec<usize> =
+        units.iter().filter(|(_, seen)| seen.first == Verdict::Passed).map(|(unit, _)| *unit).collect();
+    for (program, zone) in
+        programs.iter().flat_map(|program| ZONES.map(|zone| (program, zone))).filter(|_| !sound.is_empty())
+    {
         let together = program.run(&pattern(&sound), &Errand::within(TEST_LIMIT * 3).with("TZ", zone))?;
         for (unit, seen) in units.iter_mut().filter(|(_, seen)| seen.again == Verdict::Passed) {
             seen.again = verdict(&together, *unit);
         }
     }
     for (fault, planted) in lab.code.numbered() {
-        let mut open: Vec<usize> = sound.iter().copied().filter(|unit| units[unit].reach.hits.contains(&planted.probe)).collect();
+        let mut open: Vec<usize> =
+            sound.iter().copied().filter(|unit| units[unit].reach.hits.contains(&planted.probe)).collect();
         // A panic ends the program, so those behind it are run again.
         while !open.is_empty() {
-            let (logged, before) = (programs[0].run(&pattern(&open), &Errand::within(TEST_LIMIT).with(FAULT, fault))?, open.len());
+            let (logged, before) =
+                (programs[0].run(&pattern(&open), &Errand::within(TEST_LIMIT).with(FAULT, fault))?, open.len());
             open.retain(|unit| {
                 let Some(own) = result(&logged, *unit) else { return true };
-                let objects = own.outcome == Outcome::Failed && !own.message.contains("panic: ") && !own.message.contains("fatal error: ") && !logged.ran_out_of_time;
+                let objects = own.outcome == Outcome::Failed
+                    && !own.message.contains("panic: ")
+                    && !own.message.contains("fatal error: ")
+                    && !logged.ran_out_of_time;
                 units.get_mut(unit).filter(|_| objects).map(|seen| seen.reach.catches.insert(fault));
                 false
             });
@@ -109,7 +131,11 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
 
 /// With what its subtests have said.
 fn with_subtests(test: &QaTest, logged: &Logged) -> QaTest {
-    let below = logged.run.tests.iter().filter(|own| own.outcome == Outcome::Failed && own.id.starts_with(&format!("{}/", test.id)));
+    let below = logged
+        .run
+        .tests
+        .iter()
+        .filter(|own| own.outcome == Outcome::Failed && own.id.starts_with(&format!("{}/", test.id)));
     QaTest { message: below.fold(test.message.clone(), |all, own| all + &own.message), ..test.clone() }
 }
 

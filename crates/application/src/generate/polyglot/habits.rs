@@ -22,31 +22,45 @@ impl Layout {
     pub(super) fn of(subject: &Subject, repository: Repository) -> Self {
         let (home, own) = (&subject.project.folder, subject.path.parent());
         if subject.dialect == Dialect::Go {
-            let tests = repository.files.iter().filter(|file| file.name().ends_with("_test.go") && file.parent() == own);
-            return Self { habits: Habits::default(), tests: tests.cloned().collect(), folder: own, ending: "_test.go".into() };
+            let tests =
+                repository.files.iter().filter(|file| file.name().ends_with("_test.go") && file.parent() == own);
+            return Self {
+                habits: Habits::default(),
+                tests: tests.cloned().collect(),
+                folder: own,
+                ending: "_test.go".into(),
+            };
         }
         let is_test = |file: &&RepoPath| {
-            let is_named_so = [".test.", ".spec."].iter().any(|part| file.name().contains(part)) || file.parent().name() == "__tests__";
+            let is_named_so = [".test.", ".spec."].iter().any(|part| file.name().contains(part))
+                || file.parent().name() == "__tests__";
             is_named_so && file.is_within(home) && Dialect::of(file).is_some()
         };
         let tests: Vec<RepoPath> = repository.files.iter().filter(is_test).cloned().collect();
         let shared = |test: &&RepoPath| test.parts().zip(subject.path.parts()).take_while(|(a, b)| a == b).count();
         let is_unit_test = |test: &&RepoPath| !test.parts().any(|part| ["e2e", "integration"].contains(&part));
         let nearest = tests.iter().rev().filter(is_unit_test).max_by_key(shared);
-        let top = nearest.and_then(|test| test.ancestors().filter(|above| above.is_within(home) && TEST_FOLDERS.contains(&above.name())).last());
+        let top = nearest.and_then(|test| {
+            test.ancestors().filter(|above| above.is_within(home) && TEST_FOLDERS.contains(&above.name())).last()
+        });
         let folder = match (nearest, top) {
             (Some(_), None) => own,
             // A folder at the top mirrors the source's, below `src` or `lib`.
             (_, Some(top)) if top.parent() == *home || top.name() != "__tests__" && own.is_within(&top.parent()) => {
                 let below = own.below(&top.parent()).unwrap_or_default().split('/');
-                below.skip_while(|part| ["src", "lib"].contains(part)).filter(|part| !part.is_empty()).fold(top.clone(), |path, part| path.child(part))
+                below
+                    .skip_while(|part| ["src", "lib"].contains(part))
+                    .filter(|part| !part.is_empty())
+                    .fold(top.clone(), |path, part| path.child(part))
             }
             _ => own.child("__tests__"),
         };
         let package: Value = serde_json::from_str(&(repository.read)(&home.child("package.json"))).unwrap_or_default();
         let (is_vitest, is_module) = (subject.project.runner == RunnerKind::Vitest, package["type"] == "module");
         let imports = |from: &str| tests.iter().take(MOST_READ).any(|test| (repository.read)(test).contains(from));
-        let lacks_globals = subject.dialect.is_typescript() && tests.is_empty() && package["devDependencies"].get("@types/jest").is_none();
+        let lacks_globals = subject.dialect.is_typescript()
+            && tests.is_empty()
+            && package["devDependencies"].get("@types/jest").is_none();
         let is_native = package["scripts"]["test"].as_str().is_some_and(|script| script.contains("vm-modules"));
         let imports_from = match is_vitest {
             true => Some("vitest"),

@@ -34,7 +34,9 @@ pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duratio
         if turns.values().any(|faults| faults.len() > 2) {
             let second = run(&turns, limit.max(RUN_LIMIT / 3))?;
             add_catches(&mut units, &second, |_| true);
-            baseline.unmeasured.extend(untried.into_iter().chain(turns.into_values().flatten().filter(|_| second.ran_out_of_time)));
+            baseline
+                .unmeasured
+                .extend(untried.into_iter().chain(turns.into_values().flatten().filter(|_| second.ran_out_of_time)));
         }
         units.values().for_each(|seen| baseline.reach.join(&seen.reach));
         lab.scratch.put(path, Some(text))?;
@@ -51,9 +53,16 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
         lab.workshop.run(&lab.place, std::slice::from_ref(lab.path), &errand).map(|logged| (text, logged))
     };
     let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0])).collect(), 0)?;
-    if let Some(problem) = first.run.lacks.as_ref().or(first.run.problem.as_ref()).filter(|_| first.run.tests.is_empty() && !first.ran_out_of_time) {
+    if let Some(problem) = first
+        .run
+        .lacks
+        .as_ref()
+        .or(first.run.problem.as_ref())
+        .filter(|_| first.run.tests.is_empty() && !first.ran_out_of_time)
+    {
         let log = first.lines.join("\n");
-        let blamed = lines_named(&log, lab.path).into_iter().flat_map(|line| units_at(file.dialect, &text, line as usize));
+        let blamed =
+            lines_named(&log, lab.path).into_iter().flat_map(|line| units_at(file.dialect, &text, line as usize));
         return Ok(Examined::Broken(shortened(problem, 400), blamed.collect()));
     }
     let mut units = seen_in(&first, file);
@@ -63,7 +72,9 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let failed = units.iter().filter(|(_, seen)| seen.first != Verdict::Passed).map(|(unit, _)| (*unit, Vec::new()));
     let turns: Turns = turns_of(lab, &units).0.into_iter().chain(failed).collect();
     if turns.values().any(|faults| !faults.is_empty()) {
-        let is_objection = |test: &QaTest| test.message.lines().next().is_some_and(|line| OBJECTIONS.iter().any(|sign| line.contains(sign)));
+        let is_objection = |test: &QaTest| {
+            test.message.lines().next().is_some_and(|line| OBJECTIONS.iter().any(|sign| line.contains(sign)))
+        };
         add_catches(&mut units, &run(&turns, 1)?.1, is_objection);
     }
     Ok(Examined::Tried { units, harm })
@@ -73,7 +84,8 @@ fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
     let seen = |unit: usize| {
         let lines = logged.lines.iter().filter_map(|line| line.strip_prefix(&format!("{REACHED}{unit} ")));
         let hits = lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect();
-        let first = passes(logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, 0))), logged.ran_out_of_time);
+        let first =
+            passes(logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, 0))), logged.ran_out_of_time);
         (unit, Seen { first, again: Verdict::NotMeasured, reach: Reach { hits, ..Reach::default() } })
     };
     file.open_units().map(seen).collect()
@@ -82,7 +94,8 @@ fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
 /// Each unit runs without a fault before and after those that it reaches. Also gives the faults that some unit has no
 /// turn left for.
 fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>) {
-    let (share, mut untried, mut tries) = (MOST_TURNS / units.len().max(1), BTreeSet::new(), BTreeMap::<usize, usize>::new());
+    let (share, mut untried, mut tries) =
+        (MOST_TURNS / units.len().max(1), BTreeSet::new(), BTreeMap::<usize, usize>::new());
     let mut turns = Turns::new();
     for (unit, seen) in units {
         let mut faults = lab.code.faults_within(&seen.reach.hits);
@@ -95,11 +108,13 @@ fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>
 }
 
 fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged, counts: impl Fn(&QaTest) -> bool) {
-    let tagged: Vec<((usize, usize), &QaTest)> = logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id)?, test))).collect();
+    let tagged: Vec<((usize, usize), &QaTest)> =
+        logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id)?, test))).collect();
     for (unit, seen) in units {
         let own = || tagged.iter().filter(|((own, _), _)| own == unit).map(|((_, fault), test)| (*fault, *test));
         seen.again = passes(own().filter(|(fault, _)| *fault == 0).map(|(_, test)| test), logged.ran_out_of_time);
-        let caught = own().filter(|(_, test)| test.outcome == Outcome::Failed && counts(test) && seen.again == Verdict::Passed);
+        let caught =
+            own().filter(|(_, test)| test.outcome == Outcome::Failed && counts(test) && seen.again == Verdict::Passed);
         seen.reach.catches = caught.map(|(fault, _)| fault).collect();
     }
 }

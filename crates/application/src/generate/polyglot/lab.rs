@@ -73,13 +73,25 @@ impl Lab<'_> {
     }
 
     /// Runs the engine's rounds from `path`, a file that is not there. It says whether all of them were run.
-    pub(super) fn explore(&self, search: &mut Search, empty: &TestFile, path: &RepoPath, end: Instant) -> Result<bool, ProposeError> {
+    pub(super) fn explore(
+        &self,
+        search: &mut Search,
+        empty: &TestFile,
+        path: &RepoPath,
+        end: Instant,
+    ) -> Result<bool, ProposeError> {
         let explored = self.rounds(search, empty, path, end);
         self.scratch.put(path, None)?;
         explored
     }
 
-    fn rounds(&self, search: &mut Search, empty: &TestFile, path: &RepoPath, end: Instant) -> Result<bool, ProposeError> {
+    fn rounds(
+        &self,
+        search: &mut Search,
+        empty: &TestFile,
+        path: &RepoPath,
+        end: Instant,
+    ) -> Result<bool, ProposeError> {
         let (mut program, mut has_answered) = (None, false);
         for number in 0..if self.is_go() { GO_ROUNDS } else { JS_ROUNDS } {
             if number > 1 && Instant::now() >= end {
@@ -93,7 +105,9 @@ impl Lab<'_> {
                 program = Some(self.workshop.compile(&self.place, &path.parent())?.map_err(|words| unusable(&words))?);
             }
             let logged = match &program {
-                Some(program) => program.run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::within(ROUND_LIMIT) })?,
+                Some(program) => {
+                    program.run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::within(ROUND_LIMIT) })?
+                }
                 None => self.workshop.run(&self.place, std::slice::from_ref(path), &Errand::within(ROUND_LIMIT))?,
             };
             has_answered |= search.record(&logged.lines);
@@ -104,7 +118,9 @@ impl Lab<'_> {
                     let silence = format!("{} does not run a test at {path}", self.place.project.runner.name());
                     return Err(unusable(logged.lines.last().filter(|_| self.is_go()).unwrap_or(&silence)).into());
                 }
-                _ => tracing::debug!("round {number} of {}: {} cases so far", self.code.source.path, search.executions()),
+                _ => {
+                    tracing::debug!("round {number} of {}: {} cases so far", self.code.source.path, search.executions())
+                }
             }
         }
         Ok(true)
@@ -130,7 +146,11 @@ pub(super) fn passes<'a>(results: impl IntoIterator<Item = &'a QaTest>, ran_out_
         Outcome::Skipped => "it is skipped".to_owned(),
         _ if ran_out_of_time => "it does not end".to_owned(),
         _ => {
-            let lines = test.message.lines().filter(|line| !line.starts_with("@@")).take_while(|line| !line.trim_start().starts_with("at "));
+            let lines = test
+                .message
+                .lines()
+                .filter(|line| !line.starts_with("@@"))
+                .take_while(|line| !line.trim_start().starts_with("at "));
             shortened(&Vec::from_iter(lines).join(" "), 400)
         }
     }))
@@ -138,7 +158,11 @@ pub(super) fn passes<'a>(results: impl IntoIterator<Item = &'a QaTest>, ran_out_
 
 /// The lines of `file` that a tool's words point to, as in `a.go:3:1` and `a.ts(3,1)`.
 pub(super) fn lines_named(words: &str, file: &RepoPath) -> Vec<u32> {
-    let after = words.match_indices(file.name()).filter(|(at, _)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
-    let line = |(at, name): (usize, &str)| words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    let after = words
+        .match_indices(file.name())
+        .filter(|(at, _)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+    let line = |(at, name): (usize, &str)| {
+        words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
     after.filter_map(line).collect()
 }

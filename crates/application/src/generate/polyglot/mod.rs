@@ -14,7 +14,9 @@ mod work;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use testcraft_domain::{Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, RunnerKind, Stage};
+use testcraft_domain::{
+    Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, RunnerKind, Stage,
+};
 
 pub(super) use self::select::{Subject, select};
 use self::work::Desk;
@@ -86,7 +88,8 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     let tests = || worked.iter().filter_map(|own| own.tests.as_ref());
     let patch = Patch { changes: tests().map(|own| own.file.clone()).collect() };
     let judgements = tests().flat_map(|own| &own.judged).map(|(.., judgement)| judgement);
-    let verified = (!patch.is_empty()).then(|| Change::verified(patch, judgements).ok_or(Error::NotVerified)).transpose()?;
+    let verified =
+        (!patch.is_empty()).then(|| Change::verified(patch, judgements).ok_or(Error::NotVerified)).transpose()?;
     let unverified = Patch { changes: worked.iter().filter_map(|own| own.unverified.clone()).collect() };
     Ok(Produced { modules: worked.into_iter().map(|own| own.report).collect(), verified, unverified })
 }

@@ -48,7 +48,8 @@ impl<'a> Placer<'a> {
     pub(super) fn place(&self, kind: MarkerKind, origin: &str) -> Placement {
         let own = self.marked.iter().find(|(_, marker, _, body)| marker.kind == kind && !self.is_edited(marker, body));
         let path = own.map_or_else(|| self.free_path(kind), |own| own.0.clone());
-        let marker = Marker { kind, module: name_from(&path, self.subject), origin: origin.to_owned(), syntax: String::new() };
+        let marker =
+            Marker { kind, module: name_from(&path, self.subject), origin: origin.to_owned(), syntax: String::new() };
         let (before, body) = (own.map(|own| own.2.clone()), own.map(|own| own.3.clone()).unwrap_or_default());
         Placement { path, before, body, marker, dialect: self.subject.dialect }
     }
@@ -81,7 +82,11 @@ impl Placement {
         let marker = Marker { syntax: syntax_digest(self.dialect, body), origin, ..self.marker.clone() };
         let has_crlf = self.before.as_ref().is_some_and(|text| text.contains("\r\n"));
         let body = if has_crlf { body.replace("\r\n", "\n").replace('\n', "\r\n") } else { body.to_owned() };
-        FileChange { path: self.path.clone(), before: self.before.clone(), after: Some(marker.stamp_with_slashes(&body)) }
+        FileChange {
+            path: self.path.clone(),
+            before: self.before.clone(),
+            after: Some(marker.stamp_with_slashes(&body)),
+        }
     }
 }
 

@@ -35,7 +35,9 @@ pub(in crate::generate) fn select(
         let (scope, mut has_any) = (if is_named { target.path.parent() } else { target.path.clone() }, false);
         let exclude = Vec::from_iter(selection.exclude.iter().filter(|out| !target.path.is_within(out)).cloned());
         let sources = Sources { workspace: ports.workspace, scope: &scope, exclude: &exclude };
-        for path in survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none())) {
+        for path in
+            survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none()))
+        {
             let Some(dialect) = Dialect::of(path).filter(|_| sources.has(path)) else { continue };
             let key = (path.parent(), dialect == Dialect::Go);
             if !projects.contains_key(&key) {
@@ -47,8 +49,11 @@ pub(in crate::generate) fn select(
                     false => continue,
                 }
             };
-            let is_aside = |folder: RepoPath| folder.parent() == project.folder && BUILD_OUTPUT.contains(&folder.name()) && !scope.is_within(&folder);
-            if !is_named && (dialect != Dialect::Go && path.ancestors().any(is_aside) || is_a_tools(&ports.text(path)?)) {
+            let is_aside = |folder: RepoPath| {
+                folder.parent() == project.folder && BUILD_OUTPUT.contains(&folder.name()) && !scope.is_within(&folder)
+            };
+            if !is_named && (dialect != Dialect::Go && path.ancestors().any(is_aside) || is_a_tools(&ports.text(path)?))
+            {
                 continue;
             }
             has_any = true;
@@ -91,7 +96,9 @@ fn project_of(ports: &Ports, folder: &RepoPath, is_go: bool) -> Result<Option<Qa
         let bad = |error: serde_json::Error| Error::BadFile { path: manifest.to_string(), reason: error.to_string() };
         let package: Value = serde_json::from_str(&ports.text(&manifest)?).map_err(bad)?;
         let script = package["scripts"]["test"].as_str().unwrap_or_default();
-        let is_used = |runner: &RunnerKind| script.contains(runner.name()) || package["devDependencies"].get(runner.name()).is_some();
+        let is_used = |runner: &RunnerKind| {
+            script.contains(runner.name()) || package["devDependencies"].get(runner.name()).is_some()
+        };
         let named = runner_of(&package).filter(|runner| *runner != RunnerKind::Npm);
         if let Some(runner) = named.or([RunnerKind::Vitest, RunnerKind::Jest].into_iter().find(is_used)) {
             return Ok(Some(QaProject { folder, runner }));
@@ -102,6 +109,8 @@ fn project_of(ports: &Ports, folder: &RepoPath, is_go: bool) -> Result<Option<Qa
 
 /// A file that a tool wrote, or that Go never builds.
 fn is_a_tools(text: &str) -> bool {
-    let is_sign = |line: &str| line.starts_with("//go:build ignore") || line.contains("DO NOT EDIT") || line.contains("@generated");
+    let is_sign = |line: &str| {
+        line.starts_with("//go:build ignore") || line.contains("DO NOT EDIT") || line.contains("@generated")
+    };
     text.lines().take(12).any(is_sign)
 }

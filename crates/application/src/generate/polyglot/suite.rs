@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, Verdict};
+use testcraft_domain::{
+    Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, Verdict,
+};
 use testcraft_polyglot::shortened;
 
 use super::{NewTests, Shift, Worked};
@@ -12,7 +14,9 @@ use crate::{Errand, Error, Workplace};
 /// `all` are of one project. Here the source is the user's own again, and the files are as they will be written.
 pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
     let (ports, project) = (shift.library.ports, all[0].project.clone());
-    let files = |worked: &Worked| Vec::from_iter(worked.tests.iter().map(|own| own.file.clone()).chain(worked.unverified.clone()));
+    let files = |worked: &Worked| {
+        Vec::from_iter(worked.tests.iter().map(|own| own.file.clone()).chain(worked.unverified.clone()))
+    };
     let mut written: Vec<FileChange> = all.iter().flat_map(files).collect();
     if written.is_empty() {
         return Ok(());
@@ -21,7 +25,8 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
     let place = Workplace { copy: scratch.path(), project: &project };
     shift.workshop.equip(&place)?;
     // A Go test can only touch its own package.
-    let units = Vec::from_iter(written.iter().filter(|_| is_go).map(|file| file.path.parent()).collect::<BTreeSet<RepoPath>>());
+    let units =
+        Vec::from_iter(written.iter().filter(|_| is_go).map(|file| file.path.parent()).collect::<BTreeSet<RepoPath>>());
     let run_with = |files: &[FileChange]| {
         ports.events.emit(Event::RunningSuite { member: project.folder.clone(), is_baseline: files.is_empty() });
         files.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
@@ -45,7 +50,8 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
         }
     }
     for worked in all {
-        let blame = |file: &FileChange| culprits.iter().find(|(path, _)| *path == file.path).map(|(_, harm)| harm.clone());
+        let blame =
+            |file: &FileChange| culprits.iter().find(|(path, _)| *path == file.path).map(|(_, harm)| harm.clone());
         if worked.unverified.take_if(|file| blame(file).is_some()).is_some() {
             worked.report.skeleton = None;
         }
@@ -68,7 +74,9 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
 
 /// A failure that was not there before, or a test that no longer passes.
 fn harm(before: &SuiteRun, after: &SuiteRun) -> Option<String> {
-    let ids = |run: &SuiteRun, outcome| BTreeSet::from_iter(run.tests.iter().filter(|test| test.outcome == outcome).map(|test| test.id.clone()));
+    let ids = |run: &SuiteRun, outcome| {
+        BTreeSet::from_iter(run.tests.iter().filter(|test| test.outcome == outcome).map(|test| test.id.clone()))
+    };
     let (failed_before, passes_now) = (ids(before, Outcome::Failed), ids(after, Outcome::Passed));
     let problem = after.problem.clone().filter(|_| after.problem != before.problem);
     let failure = after.tests.iter().find(|test| test.outcome == Outcome::Failed && !failed_before.contains(&test.id));
@@ -82,7 +90,8 @@ fn record(tests: &mut NewTests, run: &SuiteRun, harm: Option<String>, is_go: boo
     let passing = || run.tests.iter().filter(|test| test.outcome == Outcome::Passed);
     let (in_file, count) = (passing().filter(|test| test.unit == tests.file.path.as_str()).count(), tests.judged.len());
     for (_, function, judgement) in &mut tests.judged {
-        let is_collected = if is_go { passing().any(|test| test.id.ends_with(&format!("::{function}"))) } else { in_file >= count };
+        let is_collected =
+            if is_go { passing().any(|test| test.id.ends_with(&format!("::{function}"))) } else { in_file >= count };
         let missing = run.problem.clone().unwrap_or("the project's own runner does not run it".into());
         judgement.record(Gate::Collected, Verdict::unless((!is_collected && harm.is_none()).then_some(missing)));
         judgement.record(Gate::HarmsNoTest, Verdict::unless(harm.clone()));

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, FileChange, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Ratio, RepoPath, Stage, Written, digest,
+    Event, FileChange, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Ratio, RepoPath, Stage, Written,
+    digest,
 };
 use testcraft_polyglot::{Dialect, Function, Instrumented, Repository, Search, Source, TestFile, imported_files};
 
@@ -53,14 +54,18 @@ impl Desk {
         let mut files = [shift.library.survey.files.clone(), self.written.keys().cloned().collect()].concat();
         files.sort();
         files.dedup();
-        let read = |path: &RepoPath| self.written.get(path).cloned().unwrap_or_else(|| ports.text(path).unwrap_or_default());
+        let read =
+            |path: &RepoPath| self.written.get(path).cloned().unwrap_or_else(|| ports.text(path).unwrap_or_default());
         let repository = Repository { files: &files, read: &read };
-        let attempt = Source::read(&subject.path, subject.dialect, &subject.project.folder, repository).map_err(ProposeError::from).and_then(|source| {
-            let layout = Layout::of(subject, repository);
-            let (wanted, placer) = (wanted(subject, &source)?, Placer::new(ports, subject, &layout)?);
-            let origin = origin(shift, &source, &wanted);
-            Job { shift, subject, source: &source, layout: &layout, repository, wanted, placer, origin }.run(&mut self.scratch, &mut worked)
-        });
+        let attempt = Source::read(&subject.path, subject.dialect, &subject.project.folder, repository)
+            .map_err(ProposeError::from)
+            .and_then(|source| {
+                let layout = Layout::of(subject, repository);
+                let (wanted, placer) = (wanted(subject, &source)?, Placer::new(ports, subject, &layout)?);
+                let origin = origin(shift, &source, &wanted);
+                Job { shift, subject, source: &source, layout: &layout, repository, wanted, placer, origin }
+                    .run(&mut self.scratch, &mut worked)
+            });
         match attempt {
             Ok(outcome) => worked.report.outcome = outcome,
             Err(ProposeError::Obstacle(obstacle)) => worked.report.outcome = ModuleOutcome::Failed(obstacle),
@@ -96,7 +101,8 @@ impl Job<'_> {
         let mut code = Instrumented::new(self.source, &lines);
         if let Some(counsel) = self.shift.counsel.filter(|_| !request.runs_tests) {
             let path = self.placer.free_path(MarkerKind::Tests);
-            return Asking { job: self, counsel, code: &code, path: &path }.without_trial(self.file_at(&path, ""), worked);
+            return Asking { job: self, counsel, code: &code, path: &path }
+                .without_trial(self.file_at(&path, ""), worked);
         }
         self.announce(Stage::Measuring);
         let scratch = match scratch {
@@ -127,22 +133,32 @@ impl Job<'_> {
             return Ok(ModuleOutcome::NothingToAdd(Idle::AtTarget));
         }
         let file = self.file_at(&placement.path, &placement.body);
-        let (mut candidate, mut is_finished) = (Candidate::new(lab, &baseline, file, placement.before.as_deref()), true);
+        let (mut candidate, mut is_finished) =
+            (Candidate::new(lab, &baseline, file, placement.before.as_deref()), true);
         library.learn_secrets(self.source.text());
         if library.ports.proposer.is_some() {
             self.announce(Stage::Exploring);
             let (known, path) = (candidate.settled(), self.placer.free_path(MarkerKind::Tests));
             let mut search = Search::new(lab.code, &known, lab.seed);
-            is_finished = lab.explore(&mut search, &self.file_at(&path, ""), &path, Instant::now() + budget.mul_f64(SEARCHING_SHARE))? || budget >= request.budget.mul_f64(0.9);
+            is_finished = lab.explore(
+                &mut search,
+                &self.file_at(&path, ""),
+                &path,
+                Instant::now() + budget.mul_f64(SEARCHING_SHARE),
+            )? || budget >= request.budget.mul_f64(0.9);
             report.findings.executions = search.executions();
             report.findings.suspicions = search.suspicions();
-            report.findings.suspicions.retain(|own| !library.secrets().is_in(&format!("{} {}", own.reproduction, own.symptom)));
+            report
+                .findings
+                .suspicions
+                .retain(|own| !library.secrets().is_in(&format!("{} {}", own.reproduction, own.symptom)));
             self.announce(Stage::Verifying);
             candidate.try_out(&search.tests(&self.layout.habits), &library.secrets())?;
         }
         let mut hindrance = None;
         if let Some(counsel) = counsel {
-            let (contribution, trouble) = Asking { job: self, counsel, code: lab.code, path: lab.path }.rounds(&mut candidate, end)?;
+            let (contribution, trouble) =
+                Asking { job: self, counsel, code: lab.code, path: lab.path }.rounds(&mut candidate, end)?;
             (report.contribution, hindrance) = (Some(contribution), trouble.map(Obstacle::Unanswered));
         }
         is_finished &= hindrance.is_none();
@@ -151,23 +167,39 @@ impl Job<'_> {
         rejections.iter_mut().for_each(|own| own.reason = library.secrets().redact(&own.reason));
         let tests = (!judged.is_empty()).then(|| format(&placement.path, &file.text())).transpose()?;
         worked.tests = tests.map(|text| NewTests { file: placement.change(&text, is_finished), judged });
-        let untested = self.wanted.iter().filter(|function| function.is_public && !lab.code.enters(&reach.hits, &function.lines));
-        let reason = |function: &Function| function.obstacle.clone().unwrap_or("no call gave a result that a test could assert".into());
+        let untested =
+            self.wanted.iter().filter(|function| function.is_public && !lab.code.enters(&reach.hits, &function.lines));
+        let reason = |function: &Function| {
+            function.obstacle.clone().unwrap_or("no call gave a result that a test could assert".into())
+        };
         let untested: Vec<(&Function, String)> = untested.map(|function| (*function, reason(function))).collect();
         if let Some((placement, text)) = self.skeleton(&untested, worked.tests.as_ref().map(|tests| &tests.file)) {
             let file = match untested.is_empty() {
                 true => FileChange { after: None, ..placement.change("", false) },
                 false => placement.change(&format(&placement.path, &text)?, is_finished),
             };
-            report.skeleton = file.after.as_ref().map(|_| Written { file: file.path.clone(), tests: untested.len(), notes: Vec::new() });
+            report.skeleton = file.after.as_ref().map(|_| Written {
+                file: file.path.clone(),
+                tests: untested.len(),
+                notes: Vec::new(),
+            });
             worked.unverified = Some(file);
         }
-        let reason = rejections.iter().find(|own| own.gate != Gate::AddsValue).map(|own| format!("{}: {}", own.gate, own.reason));
-        let reason = reason.filter(|_| baseline.reach.hits.is_empty()).or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
+        let reason = rejections
+            .iter()
+            .find(|own| own.gate != Gate::AddsValue)
+            .map(|own| format!("{}: {}", own.gate, own.reason));
+        let reason = reason
+            .filter(|_| baseline.reach.hits.is_empty())
+            .or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
         (report.rejections, report.faults) = (rejections, caught(reach.catches.len()));
         report.after = worked.tests.as_ref().map(|_| lab.code.coverage(&reach.hits));
         match (&worked.tests, hindrance, reason) {
-            (Some(tests), ..) => Ok(ModuleOutcome::Written(Written { file: placement.path.clone(), tests: tests.judged.len(), notes: Vec::new() })),
+            (Some(tests), ..) => Ok(ModuleOutcome::Written(Written {
+                file: placement.path.clone(),
+                tests: tests.judged.len(),
+                notes: Vec::new(),
+            })),
             (None, Some(obstacle), _) => Err(obstacle.into()),
             (None, None, Some(reason)) if baseline.reach.hits.is_empty() => Err(Obstacle::NeedsWriting(reason).into()),
             _ => Ok(ModuleOutcome::NothingToAdd(Idle::NothingLeft)),
@@ -178,12 +210,26 @@ impl Job<'_> {
     fn skeleton(&self, untested: &[(&Function, String)], tests: Option<&FileChange>) -> Option<(Placement, String)> {
         let placement = self.placer.place(MarkerKind::Skeleton, &self.origin);
         let is_partial = self.wanted.len() < self.source.functions.len();
-        if self.placer.has_edited_skeleton() || placement.before.is_some() && is_partial || placement.before.is_none() && untested.is_empty() {
+        if self.placer.has_edited_skeleton()
+            || placement.before.is_some() && is_partial
+            || placement.before.is_none() && untested.is_empty()
+        {
             return None;
         }
         let files = Vec::from_iter(self.repository.files.iter().chain(tests.map(|own| &own.path)).cloned());
-        let read = |path: &RepoPath| tests.filter(|own| own.path == *path).and_then(|own| own.after.clone()).unwrap_or_else(|| (self.repository.read)(path));
-        let empty = TestFile::new(self.source, &placement.path, "", &self.layout.habits, Repository { files: &files, read: &read });
+        let read = |path: &RepoPath| {
+            tests
+                .filter(|own| own.path == *path)
+                .and_then(|own| own.after.clone())
+                .unwrap_or_else(|| (self.repository.read)(path))
+        };
+        let empty = TestFile::new(
+            self.source,
+            &placement.path,
+            "",
+            &self.layout.habits,
+            Repository { files: &files, read: &read },
+        );
         let text = empty.skeleton(self.source, untested);
         let digest = |text: &str| testcraft_polyglot::syntax_digest(self.subject.dialect, text);
         (digest(&text) != digest(&placement.body)).then_some((placement, text))
@@ -191,14 +237,19 @@ impl Job<'_> {
 
     /// The existing tests that may run the file: for Go its package's, and else those that import it or have its name.
     pub(super) fn related(&self) -> Vec<(RepoPath, String)> {
-        let has_its_name = |test: &RepoPath| test.name().split(['.', '_']).next() == stem(&self.subject.path).split(['.', '_']).next();
+        let has_its_name =
+            |test: &RepoPath| test.name().split(['.', '_']).next() == stem(&self.subject.path).split(['.', '_']).next();
         let tests = self.layout.tests.iter().map(|test| (test.clone(), (self.repository.read)(test)));
         let mut related: Vec<(RepoPath, String)> = match self.subject.dialect {
             Dialect::Go => tests.collect(),
             _ => {
                 let imports_it = |test: &RepoPath| imported_files(test, self.repository).contains(&self.subject.path);
                 let word = Some(stem(&self.subject.path)).filter(|word| *word != "index").unwrap_or_default();
-                tests.filter(|(test, text)| !text.contains(" skeleton=") && (has_its_name(test) || text.contains(word) && imports_it(test))).collect()
+                tests
+                    .filter(|(test, text)| {
+                        !text.contains(" skeleton=") && (has_its_name(test) || text.contains(word) && imports_it(test))
+                    })
+                    .collect()
             }
         };
         related.sort_by_key(|(test, _)| !has_its_name(test));
@@ -216,8 +267,12 @@ impl Job<'_> {
 }
 
 fn wanted<'a>(subject: &Subject, source: &'a Source) -> Result<Vec<&'a Function>, Error> {
-    let is_named = |function: &Function, symbol: &str| function.name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-    if let Some(symbol) = subject.symbols.iter().find(|symbol| !source.functions.iter().any(|own| is_named(own, symbol))) {
+    let is_named = |function: &Function, symbol: &str| {
+        function.name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    if let Some(symbol) =
+        subject.symbols.iter().find(|symbol| !source.functions.iter().any(|own| is_named(own, symbol)))
+    {
         let known = source.functions.iter().take(12).map(|own| own.name.clone()).collect();
         return Err(Error::NoSuchSymbol { path: subject.path.to_string(), symbol: symbol.clone(), known });
     }
@@ -233,6 +288,7 @@ fn origin(shift: Shift, source: &Source, wanted: &[&Function]) -> String {
     let (ports, request) = (shift.library.ports, shift.request);
     let names = Vec::from_iter(wanted.iter().map(|function| function.name.as_str())).join(" ");
     let author = ports.author.map(|author| author.name());
-    let search = format!("{} {:?} {names} {author:?} {}", request.guidance.seed, request.budget, ports.proposer.is_some());
+    let search =
+        format!("{} {:?} {names} {author:?} {}", request.guidance.seed, request.budget, ports.proposer.is_some());
     digest(&[source.text().as_bytes(), search.as_bytes()])
 }
