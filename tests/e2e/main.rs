@@ -15,6 +15,7 @@ mod interruption;
 mod layouts;
 mod manual_fix;
 mod models;
+mod polyglot;
 mod postgres;
 mod project;
 mod providers;

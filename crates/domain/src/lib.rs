@@ -61,6 +61,8 @@ pub use qa::{
 pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
 pub use secrets::Secrets;
 pub use session::{Session, SessionId, SessionState};
-pub use source::{LINE_WIDTH, fenced, import_from, is_standard_module, python_bytes, python_string, snake_case};
+pub use source::{
+    LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string, snake_case,
+};
 pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
 pub use targets::{is_default_target, is_test_file, is_test_path};

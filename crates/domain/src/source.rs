@@ -80,6 +80,15 @@ fn quoted(text: impl Iterator<Item = char>, prefers_single: bool, is_plain: fn(c
     out
 }
 
+/// The import path that a `go.mod` declares.
+pub fn go_module(manifest: &str) -> &str {
+    let named = manifest
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
+    named.unwrap_or_default().trim_matches('"')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::project::{Project, checkout};
 
 /// With Go, jest and vitest in reach, and no pause before a rerun.
-fn equipped(project: Project) -> Project {
+pub(crate) fn equipped(project: Project) -> Project {
     let (modules, inherited) = (checkout().join("target/node/node_modules"), std::env::var_os("PATH").unwrap());
     assert!(modules.exists(), "{} is missing: run the tests with tests/run", modules.display());
     std::os::unix::fs::symlink(modules, project.root.join("node_modules")).unwrap();

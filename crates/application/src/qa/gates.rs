@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RepoPath, SuiteReport,
+    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RepoPath, RunnerKind, SuiteReport,
 };
 
 use super::Request;
@@ -64,7 +64,10 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
                 .any(|path| Language::of(path) == *language && owner(path) == Some(&suite.project.folder));
             report.changed.is_none() && !is_reported
         });
-        let gap = unmeasured.map(|suite| format!("{} gave no coverage", suite.project));
+        let gap = unmeasured.map(|suite| match suite.project.runner {
+            RunnerKind::Npm => format!("{} gave no coverage; have its script write coverage/lcov.info", suite.project),
+            _ => format!("{} gave no coverage", suite.project),
+        });
         let unit = if *language == Language::Go { "statements" } else { "lines" };
         add("lines", language.name(), threshold(counts.lines, thresholds.lines, unit, gap.clone()));
         let blind = (!files().any(|tally| tally.has_branch_data)).then(|| "no report measures its branches".to_owned());

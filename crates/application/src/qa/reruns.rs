@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, SuiteRun};
+use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, RunnerKind, SuiteRun, go_module};
 
 use super::{Log, Request, SuiteOrder, Toolchains};
 use crate::{Error, Ports};
@@ -21,9 +21,18 @@ pub(super) fn find_flaky(
 ) -> Result<Vec<FlakyTest>, Error> {
     let failing: BTreeSet<&str> =
         first.tests.iter().filter(|t| t.outcome == Outcome::Failed).map(|t| &*t.unit).collect();
-    let is_generated = |unit: &str| {
-        RepoPath::new(unit).is_ok_and(|file| ports.text(&file).is_ok_and(|text| Marker::split(&text).is_some()))
-    };
+    let is_marked = |file: &RepoPath| ports.text(file).is_ok_and(|text| Marker::split(&text).is_some());
+    let mut packages = BTreeSet::new();
+    if order.project.runner == RunnerKind::Go {
+        let tests =
+            ports.workspace.files()?.into_iter().filter(|file| file.name().ends_with("_test.go") && is_marked(file));
+        let module = go_module(&ports.text(&order.project.folder.child("go.mod"))?).to_owned();
+        let package = |file: RepoPath| {
+            Some(format!("{module}/{}", file.parent().below(&order.project.folder)?).trim_end_matches('/').to_owned())
+        };
+        packages.extend(tests.filter_map(package));
+    }
+    let is_generated = |unit: &str| packages.contains(unit) || RepoPath::new(unit).is_ok_and(|file| is_marked(&file));
     let units: BTreeSet<&str> = first.tests.iter().map(|test| test.unit.as_str()).collect();
     let units: Vec<String> =
         units.into_iter().filter(|unit| failing.contains(unit) || is_generated(unit)).map(Into::into).collect();

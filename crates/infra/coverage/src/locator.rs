@@ -29,8 +29,7 @@ impl<'a> Locator<'a> {
     pub fn of_repository(root: &Path, files: &'a [RepoPath]) -> Self {
         let declared = files.iter().filter(|file| file.name() == "go.mod").filter_map(|file| {
             let text = std::fs::read_to_string(file.under(root)).ok()?;
-            let path = text.trim_start_matches('\u{feff}').lines().find_map(|line| line.strip_prefix("module "))?;
-            Some((path.split_whitespace().next()?.trim_matches('"').to_owned(), file.parent()))
+            Some((testcraft_domain::go_module(&text).to_owned(), file.parent())).filter(|(path, _)| !path.is_empty())
         });
         Self::new(root, files, declared.collect())
     }

@@ -84,6 +84,7 @@ def pytest_sessionfinish() -> None:
 
         _coverage.stop()
         try:
+            _coverage.get_data()  # otherwise a project's `[paths]` are applied before anything has been collected
             omitted = [
                 *(_coverage.get_option("report:omit") or ()),
                 *_NOT_SOURCE,

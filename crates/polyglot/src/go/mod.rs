@@ -8,7 +8,7 @@ mod types;
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::RepoPath;
+use testcraft_domain::{RepoPath, go_module};
 use tree_sitter::Node;
 
 use self::fakes::Fake;
@@ -52,9 +52,7 @@ pub(crate) fn read(
     project: &RepoPath,
     repository: Repository,
 ) -> (Vec<Function>, model::Home) {
-    let manifest = (repository.read)(&project.child("go.mod"));
-    let named = manifest.lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
-    let module = named.unwrap_or_default().trim_matches('"').to_owned();
+    let module = go_module(&(repository.read)(&project.child("go.mod"))).to_owned();
     let package = Package::in_folder(&path.parent(), repository);
     let mut types = Types::new(&package, package_names(&path.parent(), repository));
     let hazards = hazards::Hazards::new(&package, &module, project, repository);
