@@ -202,7 +202,10 @@ func TestZone(t *testing.T) {
 
 #[test]
 fn of_an_agents_javascript_only_sound_tests_are_taken() {
-    let (project, path) = (untested().with("TESTCRAFT_ROUNDS_ITERATIONS", "1"), "legacy/lib/__tests__/cart.test.js");
+    let (project, path) = (
+        untested().with("TESTCRAFT_ROUNDS_ITERATIONS", "1").with("OPENAI_API_KEY", "key-0123456789"),
+        "legacy/lib/__tests__/cart.test.js",
+    );
     let tests = "const { subtotal } = require('../cart');\ndescribe('subtotal', () => {\n  it('multiplies', () => {\n    expect(subtotal([{ price: 3, count: 4 }])).toBe(12);\n  });\n\n  it('is wrong', () => {\n    expect(subtotal([])).toBe(1);\n  });\n\n  it('asserts nothing', () => {\n    subtotal([]);\n  });\n});\n";
     let turns = json!([{ "appends": { path: tests, "legacy/lib/cart.js": "// mine\n" } }]);
     let ran =

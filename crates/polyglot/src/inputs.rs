@@ -1,5 +1,7 @@
 //! Makes, varies and simplifies inputs, from the constants of the source and a few everyday values.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
 use crate::model::{Function, Source, Type};
@@ -52,12 +54,21 @@ const ALLOCATORS: [&str; 7] = ["make(", "Repeat(", "Grow(", ".repeat(", "Array",
 pub(crate) struct Pool {
     numbers: Vec<f64>,
     texts: Vec<String>,
+    /// Those of the cases that have been chosen so far, for any function.
+    proven: Vec<String>,
     largest: f64,
 }
 
 impl Pool {
     pub(crate) fn of(source: &Source) -> Vec<Self> {
         let mut constants: Vec<(u32, Value)> = Vec::new();
+        let lines: Vec<&str> = source.text().lines().collect();
+        let words = |line: u32| {
+            lines
+                .get(line as usize - 1)
+                .into_iter()
+                .flat_map(|own| own.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        };
         for node in source.parsed.nodes().into_iter().filter(|node| node.is_named()) {
             let (text, line) = (source.parsed.of(node), line_of(node));
             let outer = node.parent().map_or("", |outer| outer.kind());
@@ -77,9 +88,14 @@ impl Pool {
         }
         let largest = if ALLOCATORS.iter().any(|sign| source.text().contains(sign)) { LARGEST_SIZE } else { LARGEST };
         let pool = |function: &Function| {
-            let mut pool = Self { numbers: Vec::new(), texts: Vec::new(), largest };
+            let mut pool = Self { numbers: Vec::new(), texts: Vec::new(), proven: Vec::new(), largest };
+            let mentioned: BTreeSet<&str> = function.lines.clone().flat_map(words).collect();
             for (line, constant) in &constants {
-                let weight = if function.lines.contains(line) { 4 } else { 1 };
+                let name = words(*line).find(|word| !["", "const", "export", "var", "let"].contains(word));
+                let is_shared = source.functions.iter().all(|own| !own.lines.contains(line));
+                let is_its_own =
+                    function.lines.contains(line) || is_shared && name.is_some_and(|name| mentioned.contains(name));
+                let weight = if is_its_own { 6 } else { 1 };
                 match constant {
                     Value::Number(own) if own.abs() < largest => pool.numbers.extend(vec![*own; weight]),
                     Value::Text(own) if own.len() <= 24 && own.matches(' ').count() < 2 && !own.contains('%') => {
@@ -91,6 +107,11 @@ impl Pool {
             pool
         };
         source.functions.iter().map(pool).collect()
+    }
+
+    pub(crate) fn learn(&mut self, values: &[&Value]) {
+        let text = |value: &&Value| if let Value::Text(text) = value { Some(text.clone()) } else { None };
+        self.proven = values.iter().filter_map(text).collect();
     }
 
     pub(crate) fn make(&self, kind: &Type, name: &str, rng: &mut Rng) -> Value {
@@ -241,6 +262,9 @@ impl Pool {
     fn text(&self, name: &str, rng: &mut Rng) -> String {
         if let Some(length) = self.length(rng) {
             return ('a'..='z').cycle().take(length).collect();
+        }
+        if let Some(proven) = rng.choice(&self.proven).filter(|_| rng.u8(..4) == 0) {
+            return proven.clone();
         }
         let everyday = |rng: &mut Rng| {
             everyday_text(name).filter(|_| rng.bool()).or(rng.choice(TEXTS)).unwrap_or_default().to_owned()

@@ -8,6 +8,7 @@ mod instrument;
 mod js;
 mod labels;
 mod model;
+mod naming;
 mod search;
 mod syntax;
 mod tagging;

@@ -10,6 +10,7 @@ use testcraft_domain::{Place, Suspicion};
 use crate::inputs::Pool;
 use crate::instrument::{Instrumented, Reach};
 use crate::model::Function;
+use crate::naming::is_telling;
 use crate::syntax::{Dialect, shortened};
 use crate::value::Value;
 
@@ -61,6 +62,8 @@ pub(crate) struct Outcome {
     pub(crate) effects: Vec<Effect>,
     hits: Vec<usize>,
     catches: Vec<usize>,
+    /// Under some fault, it would be an assertion that fails.
+    objects: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -118,6 +121,9 @@ impl<'a> Search<'a> {
         let chosen: Vec<Case> = self.cover().into_iter().map(|tried| tried.case.clone()).collect();
         let share = (MOST_CASES / functions.len().max(1)).clamp(20, MOST_CASES_OF_A_FUNCTION);
         self.asked.clear();
+        // A text that gets deep into one function is often what its neighbours need too.
+        let found = Vec::from_iter(chosen.iter().flat_map(|case| &case.args).flat_map(Value::parts));
+        self.pools.iter_mut().for_each(|pool| pool.learn(&found));
         for at in functions {
             let (pool, params) = (&self.pools[at], &self.code.source.functions[at].params);
             let best: Vec<&Case> = chosen.iter().filter(|case| case.function == at).collect();
@@ -223,17 +229,18 @@ impl<'a> Search<'a> {
         let cover = self.cover();
         let mut chosen: Vec<(u32, Chosen)> = Vec::new();
         for tried in &cover {
-            let lines = &self.functions()[tried.case.function].lines;
+            let function = &self.functions()[tried.case.function];
             let sharers = |goal: Goal| {
                 let siblings = cover.iter().filter(|other| other.case.function == tried.case.function);
                 siblings.filter(|other| other.outcome.reaches().any(|own| own == goal)).count()
             };
             let labelled = tried.outcome.reaches().filter_map(|goal| Some((goal, self.place_of(goal)?)));
-            let telling = labelled.filter_map(|(goal, (line, label))| Some((goal, line, label.clone()?))).min_by_key(
-                |(goal, line, _)| {
-                    (!lines.contains(line), sharers(*goal), matches!(goal, Goal::Branch(_)), u32::MAX - line)
-                },
-            );
+            let telling = labelled
+                .filter_map(|(goal, (line, label))| Some((goal, line, label.clone()?)))
+                .filter(|(.., label)| is_telling(function, label))
+                .min_by_key(|(goal, line, _)| {
+                    (sharers(*goal), !function.lines.contains(line), matches!(goal, Goal::Branch(_)), u32::MAX - line)
+                });
             let (line, label) = telling.map_or((0, None), |(_, line, label)| (line, Some(label)));
             chosen.push((line, Chosen { tried, label }));
         }
@@ -247,7 +254,7 @@ impl<'a> Search<'a> {
 
     /// Public functions take their own goals first, then those of their helpers. Private ones get what is left.
     fn cover(&self) -> Vec<&Tried> {
-        let is_sound = |own: &&Tried| own.outcome.ending < Ending::Crashes && !own.outcome.catches.is_empty();
+        let is_sound = |own: &&Tried| own.outcome.ending < Ending::Crashes && own.outcome.objects;
         let mut distinct: BTreeMap<(usize, Vec<Goal>), &Tried> = BTreeMap::new();
         for tried in self.tried.iter().filter(is_sound) {
             let goals = tried.outcome.reaches().filter(|goal| self.is_open(*goal)).collect();
@@ -328,45 +335,4 @@ impl Outcome {
 
 fn cheaper<'a>(one: &'a Tried, other: &'a Tried) -> &'a Tried {
     if other.cost < one.cost { other } else { one }
-}
-
-/// The label; or where it has none or shares it, what the inputs are. No two are alike.
-pub(crate) fn distinct_names(cases: &[(Option<String>, String)]) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    for (label, inputs) in cases {
-        let is_shared = cases.iter().filter(|(other, _)| other == label).count() > 1;
-        let name = match label {
-            Some(label) if !is_shared || inputs.is_empty() => label.clone(),
-            Some(label) => format!("{label}, with {inputs}"),
-            None => inputs.clone(),
-        };
-        let numbered = (1..).map(|count| if count == 1 { name.clone() } else { format!("{name} ({count})") });
-        names.push(numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default());
-    }
-    names
-}
-
-/// Such as `qty 3, no lines`: as many of the inputs as a name has room for.
-pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
-    let in_words = |(param, arg): (&crate::model::Param, &Value)| {
-        let name = &param.name;
-        match arg {
-            _ if arg.is_undefined() || matches!(param.kind, crate::model::Type::Fixed(_)) => None,
-            Value::List(items) if items.is_empty() => Some(format!("empty {name}")),
-            Value::List(items) if !name.ends_with('s') => Some(format!("{name} of length {}", items.len())),
-            Value::List(items) if items.len() == 1 => Some(format!(
-                "one {}",
-                name.strip_suffix('s').filter(|own| !own.ends_with("ie") && !own.ends_with("se")).unwrap_or("item")
-            )),
-            Value::List(items) => Some(format!("{} {name}", items.len())),
-            Value::Null => Some(format!("no {name}")),
-            Value::Record(_) | Value::Mock { .. } => None,
-            Value::Text(text) if text.is_empty() => Some(format!("empty {name}")),
-            Value::Text(text) if text.len() > 16 => Some(format!("{name} of {} characters", text.chars().count())),
-            _ => Some(format!("{name} {}", arg.to_js("").replace('"', "'"))),
-        }
-    };
-    let mut room = 44_usize;
-    let fits = |words: &String| room.checked_sub(words.len()).map(|left| room = left).is_some();
-    Vec::from_iter(function.params.iter().zip(&case.args).filter_map(in_words).filter(fits)).join(", ")
 }

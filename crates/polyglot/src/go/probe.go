@@ -59,6 +59,7 @@ type outcome struct {
 	Effects []effect `json:"effects,omitempty"`
 	Hits    []int    `json:"hits,omitempty"`
 	Catches []int    `json:"catches,omitempty"`
+	Objects bool     `json:"objects"`
 }
 
 var (
@@ -123,10 +124,10 @@ func Explore(entries []interface{}, values []Named, here interface{}) {
 			if Fault = fault[0]; hits[fault[1]] && first.Ending != "unusable" && first.Ending != "crashes" && hangs[Fault] < 5 {
 				if other := call(entry, args); fuel < 0 {
 					hangs[Fault]++
-				} else if other.Ending != "crashes" && other.Ending != "throws" && !reflect.DeepEqual(first, other) {
+				} else if !reflect.DeepEqual(first, other) && (first.Ending != "throws" || first.Message != other.Message) {
 					found.Catches = append(found.Catches, Fault)
-				} else if first.Ending == "throws" && first.Message != other.Message {
-					found.Catches = append(found.Catches, Fault)
+					// A panic that escapes a test is no assertion's doing.
+					found.Objects = found.Objects || first.Ending == "throws" || other.Ending != "crashes" && other.Ending != "throws"
 				}
 			}
 		}

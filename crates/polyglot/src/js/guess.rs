@@ -105,8 +105,7 @@ fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: u
         Signs { is_tested: true, .. } => return Type::Bool,
         _ => Type::Number,
     };
-    let absent =
-        signs.is_tested.then_some(Type::Exactly(crate::value::Value::Null)).filter(|_| matches!(kind, Type::Record(_)));
+    let absent = signs.is_tested.then(nothing);
     match [signs.stated, Vec::from_iter(absent)].concat() {
         none if none.is_empty() => kind,
         others => Type::either([vec![kind.clone(), kind], others].concat()),
@@ -122,6 +121,17 @@ impl<'a> Signs<'a> {
         let named = |field: &str| uses_of(parsed, parsed.field(outer, field), scope);
         match (outer.kind(), parsed.field(outer, "operator")) {
             ("parenthesized_expression" | "await_expression", _) | ("binary_expression", "??") => return vec![outer],
+            ("binary_expression", "&&") if is("right") => {
+                self.is_tested = true;
+                return vec![outer];
+            }
+            ("binary_expression", "||") if is("left") => {
+                let fallback = parsed.field(outer, "right");
+                self.is_text |= fallback.starts_with(['"', '\'']);
+                self.is_number |= fallback.parse::<f64>().is_ok();
+                self.is_tested = true;
+                return vec![outer];
+            }
             ("variable_declarator", _) if is("value") => return named("name"),
             ("assignment_expression", _) if is("right") => return named("left"),
             ("member_expression", _) if is("object") => self.member(parsed, outer),

@@ -33,7 +33,8 @@ async function __testcraftExplore(entries, spelled, round) {
     if (kind === "Undefined" || kind === "Null" || kind === "Boolean") return String(value);
     if (kind === "Number" && !Number.isNaN(value)) return String(value);
     if (kind === "String" && !NONSENSE.test(value)) return JSON.stringify(value);
-    if (kind === "Array") return `[${all(value)}]`;
+    // What a regular expression has matched has more than its items.
+    if (kind === "Array" && Object.keys(value).length <= value.length) return `[${all(value)}]`;
     if (kind === "Set" || kind === "Map") return `new ${kind}([${all(value)}])`;
     if (kind === "Date" && !Number.isNaN(value.getTime())) return `new Date("${value.toISOString()}")`;
     if (kind !== "Object") throw UNSPELLABLE;
@@ -95,8 +96,10 @@ async function __testcraftExplore(entries, spelled, round) {
     for (const [fault, probe] of found.ending === "returns" || found.ending === "throws" ? round.faults : []) {
       if (!first.state.hits.has(probe) || hangs[fault] >= 5) continue;
       const other = await call(entries[entry], given, fault);
+      const objects = wouldObject(first.outcome, other.outcome);
       if (other.state.fuel < 0) hangs[fault] = (hangs[fault] || 0) + 1;
-      else if (wouldObject(first.outcome, other.outcome)) found.catches.push(fault);
+      else if (objects || (found.ending === "returns" && other.outcome.message !== undefined)) found.catches.push(fault);
+      found.objects = found.objects || (objects && other.state.fuel >= 0);
     }
     lines += `@@testcraft case ${JSON.stringify(found)}\n`;
     // What is said before a function's turn is kept if that one ends the process.

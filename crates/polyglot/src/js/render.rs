@@ -9,7 +9,8 @@ use super::imports::{Import, imports_text};
 use super::module::specifier;
 use crate::fold::folded;
 use crate::model::{Function, Source, lower_first};
-use crate::search::{Case, Chosen, Ending, Outcome, Tried, distinct_names, inputs_in_words};
+use crate::naming::{distinct_names, inputs_in_words};
+use crate::search::{Case, Chosen, Ending, Outcome, Tried};
 use crate::syntax::{Dialect, Parsed, quoted, shortened, spliced};
 use crate::value::Value;
 
@@ -68,7 +69,7 @@ pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> Stri
         let words =
             Vec::from_iter(own.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
         let test = |(own, name): (&Chosen, String)| {
-            let link = if own.label.is_some() {
+            let link = if own.label.as_ref().is_some_and(|label| name.starts_with(label)) {
                 " when "
             } else if name.is_empty() || name.starts_with(' ') {
                 ""
@@ -168,7 +169,7 @@ fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits
         (Ending::Throws, _) if function.is_async => format!("await expect({call}).rejects.toThrow({thrown});"),
         (Ending::Throws, _) => format!("expect(() => {call}).toThrow({thrown});"),
         (_, "undefined") if !outcome.effects.is_empty() => format!("{wait}{call};"),
-        (_, result) if call.len() > 50 => {
+        (_, result) if call.len() > 30 && call.len() + result.len() > 52 => {
             format!("const result = {wait}{call};\n\nexpect(result).{};", matcher(result))
         }
         (_, result) => format!("expect({wait}{call}).{};", matcher(result)),

@@ -94,7 +94,7 @@ impl<'a> Candidate<'a> {
         let mut units = Vec::from_iter(units);
         // One that does little would otherwise lose its place to one that does the same and more, only by coming later.
         units.sort_by_key(|(_, seen)| seen.reach.hits.len() + seen.reach.catches.len());
-        for (unit, Seen { first, again, reach }) in units {
+        for (unit, Seen { first, again, reach, objects }) in units {
             let unless = |fails: bool, reason: &str| Verdict::unless(fails.then(|| reason.to_owned()));
             let again = match again {
                 Verdict::Failed(reason) => Verdict::Failed(format!("in another order or time zone: {reason}")),
@@ -109,10 +109,7 @@ impl<'a> Candidate<'a> {
                 (Gate::Passes, first),
                 (Gate::Contained, Verdict::unless(harm.clone())),
                 (Gate::Stable, again),
-                (
-                    Gate::RealAssertion,
-                    unless(reach.catches.is_empty(), "no assertion of it fails under any planted fault"),
-                ),
+                (Gate::RealAssertion, unless(!objects, "no assertion of it fails under any planted fault")),
                 (
                     Gate::AddsValue,
                     unless(

@@ -93,7 +93,7 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     for unit in file.open_units() {
         let alone = programs[0].run(&names[&unit].1, &Errand::within(TEST_LIMIT))?;
         let reach = Reach { hits: hits(&alone), ..Reach::default() };
-        units.insert(unit, Seen { first: verdict(&alone, unit), again: Verdict::Passed, reach });
+        units.insert(unit, Seen { first: verdict(&alone, unit), again: Verdict::Passed, reach, objects: false });
     }
     let sound: Vec<usize> =
         units.iter().filter(|(_, seen)| seen.first == Verdict::Passed).map(|(unit, _)| *unit).collect();
@@ -114,11 +114,12 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
                 (programs[0].run(&pattern(&open), &Errand::within(TEST_LIMIT).with(FAULT, fault))?, open.len());
             open.retain(|unit| {
                 let Some(own) = result(&logged, *unit) else { return true };
-                let objects = own.outcome == Outcome::Failed
-                    && !own.message.contains("panic: ")
-                    && !own.message.contains("fatal error: ")
-                    && !logged.ran_out_of_time;
-                units.get_mut(unit).filter(|_| objects).map(|seen| seen.reach.catches.insert(fault));
+                let is_crash = logged.ran_out_of_time
+                    || ["panic: ", "fatal error: "].iter().any(|sign| own.message.contains(sign));
+                if let Some(seen) = units.get_mut(unit).filter(|_| own.outcome == Outcome::Failed) {
+                    seen.reach.catches.insert(fault);
+                    seen.objects |= !is_crash;
+                }
                 false
             });
             if open.len() == before || logged.ran_out_of_time {

@@ -33,7 +33,7 @@ pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duratio
         let (turns, untried) = turns_of(lab, &units);
         if turns.values().any(|faults| faults.len() > 2) {
             let second = run(&turns, limit.max(RUN_LIMIT / 3))?;
-            add_catches(&mut units, &second, |_| true);
+            add_catches(&mut units, &second);
             baseline
                 .unmeasured
                 .extend(untried.into_iter().chain(turns.into_values().flatten().filter(|_| second.ran_out_of_time)));
@@ -72,10 +72,7 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let failed = units.iter().filter(|(_, seen)| seen.first != Verdict::Passed).map(|(unit, _)| (*unit, Vec::new()));
     let turns: Turns = turns_of(lab, &units).0.into_iter().chain(failed).collect();
     if turns.values().any(|faults| !faults.is_empty()) {
-        let is_objection = |test: &QaTest| {
-            test.message.lines().next().is_some_and(|line| OBJECTIONS.iter().any(|sign| line.contains(sign)))
-        };
-        add_catches(&mut units, &run(&turns, 1)?.1, is_objection);
+        add_catches(&mut units, &run(&turns, 1)?.1);
     }
     Ok(Examined::Tried { units, harm })
 }
@@ -86,7 +83,7 @@ fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
         let hits = lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect();
         let first =
             passes(logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, 0))), logged.ran_out_of_time);
-        (unit, Seen { first, again: Verdict::NotMeasured, reach: Reach { hits, ..Reach::default() } })
+        (unit, Seen { first, again: Verdict::NotMeasured, objects: false, reach: Reach { hits, ..Reach::default() } })
     };
     file.open_units().map(seen).collect()
 }
@@ -107,14 +104,17 @@ fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>
     (turns, untried)
 }
 
-fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged, counts: impl Fn(&QaTest) -> bool) {
+fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged) {
+    let is_objection =
+        |test: &QaTest| OBJECTIONS.iter().any(|sign| test.message.lines().next().unwrap_or_default().contains(sign));
     let tagged: Vec<((usize, usize), &QaTest)> =
         logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id)?, test))).collect();
     for (unit, seen) in units {
         let own = || tagged.iter().filter(|((own, _), _)| own == unit).map(|((_, fault), test)| (*fault, *test));
         seen.again = passes(own().filter(|(fault, _)| *fault == 0).map(|(_, test)| test), logged.ran_out_of_time);
         let caught =
-            own().filter(|(_, test)| test.outcome == Outcome::Failed && counts(test) && seen.again == Verdict::Passed);
-        seen.reach.catches = caught.map(|(fault, _)| fault).collect();
+            Vec::from_iter(own().filter(|(_, test)| test.outcome == Outcome::Failed && seen.again == Verdict::Passed));
+        seen.reach.catches = caught.iter().map(|(fault, _)| *fault).collect();
+        seen.objects = caught.iter().any(|(_, test)| is_objection(test));
     }
 }

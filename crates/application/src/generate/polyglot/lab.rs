@@ -12,7 +12,7 @@ use crate::{Errand, Error, ProposeError, Scratch, Workplace, Workshop};
 
 /// A round costs Go milliseconds, and JavaScript a start of its runner.
 const GO_ROUNDS: usize = 16;
-const JS_ROUNDS: usize = 5;
+const JS_ROUNDS: usize = 4;
 const ROUND_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Lab<'a> {
@@ -49,8 +49,9 @@ pub(super) enum Examined {
 pub(super) struct Seen {
     pub(super) first: Verdict,
     pub(super) again: Verdict,
-    /// It catches a fault if an assertion of its own then fails.
     pub(super) reach: Reach,
+    /// Under some fault it was an assertion that failed, and not just the code.
+    pub(super) objects: bool,
 }
 
 impl Lab<'_> {

@@ -1,0 +1,56 @@
+//! The names of the engine's tests.
+
+use crate::model::{Function, Param, Type};
+use crate::search::Case;
+use crate::value::Value;
+
+const LONGEST: usize = 48;
+
+/// One about a parameter is. One about such as `i` and `ok` says less than the inputs do.
+pub(crate) fn is_telling(function: &Function, label: &str) -> bool {
+    let words =
+        || label.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty() && *word != "len");
+    let subject = words().next().unwrap_or_default();
+    function.params.iter().any(|param| param.name == subject) || subject.len() > 2
+}
+
+/// The label; or where it has none or shares it, what the inputs are. No two are alike.
+pub(crate) fn distinct_names(cases: &[(Option<String>, String)]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for (label, inputs) in cases {
+        let is_shared = cases.iter().filter(|(other, _)| other == label).count() > 1;
+        let name = match label {
+            Some(label) if !is_shared || inputs.is_empty() => label.clone(),
+            Some(label) if label.len() + inputs.len() <= LONGEST => format!("{label}, with {inputs}"),
+            _ => inputs.clone(),
+        };
+        let numbered = (1..).map(|count| if count == 1 { name.clone() } else { format!("{name} ({count})") });
+        names.push(numbered.into_iter().find(|name| !names.contains(name)).unwrap_or_default());
+    }
+    names
+}
+
+/// Such as `qty 3, no lines`: as many of the inputs as a name has room for.
+pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
+    let in_words = |(param, arg): (&Param, &Value)| {
+        let name = &param.name;
+        match arg {
+            _ if arg.is_undefined() || matches!(param.kind, Type::Fixed(_)) => None,
+            Value::List(items) if items.is_empty() => Some(format!("empty {name}")),
+            Value::List(items) if !name.ends_with('s') => Some(format!("{name} of length {}", items.len())),
+            Value::List(items) if items.len() == 1 => Some(format!(
+                "one {}",
+                name.strip_suffix('s').filter(|own| !own.ends_with("ie") && !own.ends_with("se")).unwrap_or("item")
+            )),
+            Value::List(items) => Some(format!("{} {name}", items.len())),
+            Value::Null => Some(format!("no {name}")),
+            Value::Record(_) | Value::Mock { .. } => None,
+            Value::Text(text) if text.is_empty() => Some(format!("empty {name}")),
+            Value::Text(text) if text.len() > 16 => Some(format!("{name} of {} characters", text.chars().count())),
+            _ => Some(format!("{name} {}", arg.to_js("").replace('"', "'"))),
+        }
+    };
+    let mut room = LONGEST;
+    let fits = |words: &String| room.checked_sub(words.len()).map(|left| room = left).is_some();
+    Vec::from_iter(function.params.iter().zip(&case.args).filter_map(in_words).filter(fits)).join(", ")
+}
