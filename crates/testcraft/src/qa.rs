@@ -31,19 +31,18 @@ pub struct Gating {
 
 impl Project<'_> {
     pub fn qa(&self, asked: &Gating) -> Result<QaReport, Error> {
-        let (settings, ports, files) = (&self.settings.qa, self.ports(None), self.repository.files()?);
-        let (locator, mut reported) = (Locator::of_repository(self.root(), &files), Measured::default());
-        for file in asked.coverage.iter().map(|named| self.reports_at(named)).collect::<Result<Vec<_>, _>>()?.concat() {
-            let path = self.start.join(&file);
-            let refusal = |reason: String| Error::BadFile { path: file.display().to_string(), reason };
-            if path.metadata()?.len() > LARGEST_REPORT {
-                return Err(refusal(format!("it is larger than the limit of {} MB", LARGEST_REPORT >> 20)));
-            }
-            let locator = locator.for_report(&path.canonicalize().unwrap_or(path.clone()));
-            let mut measured = read_report(&path, &locator).map_err(|error| refusal(error.to_string()))?;
-            merge_tallies(&mut reported.files, measured.files);
-            reported.unmatched.append(&mut measured.unmatched);
-        }
+        let (settings, ports) = (&self.settings.qa, self.ports(None));
+        let (files, versions) = (std::cell::OnceCell::new(), ports.versions);
+        // git works while the reports are read.
+        let (read, changes) = std::thread::scope(|scope| {
+            let changes = asked.changed.as_ref().map(|since| scope.spawn(move || versions.changes(since.as_deref())));
+            let read = self.repository.files().and_then(|listed| {
+                let locator = Locator::of_repository(self.root(), files.get_or_init(|| listed));
+                Ok((self.reported(&asked.coverage, &locator)?, locator))
+            });
+            (read, changes.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        });
+        let ((reported, locator), changes) = (read?, changes.transpose()?);
         let none = Default::default();
         let own = [
             (Language::Python, &settings.python),
@@ -66,7 +65,7 @@ impl Project<'_> {
             exclude: self.settings.exclude.clone().unwrap_or_default(),
             runs_tests: !asked.no_tests,
             reported,
-            changed_since: asked.changed.clone(),
+            changes,
             shard: asked.shard,
             commanded: settings.commands.0.keys().cloned().collect(),
             thresholds: thresholds.into(),
@@ -104,6 +103,22 @@ impl Project<'_> {
 
     pub fn retract(&self, path: &Path) -> Result<(), Error> {
         self.repository.publish(path, None)
+    }
+
+    fn reported(&self, named: &[PathBuf], locator: &Locator) -> Result<Measured, Error> {
+        let mut reported = Measured::default();
+        for file in named.iter().map(|named| self.reports_at(named)).collect::<Result<Vec<_>, _>>()?.concat() {
+            let path = self.start.join(&file);
+            let refusal = |reason: String| Error::BadFile { path: file.display().to_string(), reason };
+            if path.metadata()?.len() > LARGEST_REPORT {
+                return Err(refusal(format!("it is larger than the limit of {} MB", LARGEST_REPORT >> 20)));
+            }
+            let locator = locator.for_report(&path.canonicalize().unwrap_or(path.clone()));
+            let mut measured = read_report(&path, &locator).map_err(|error| refusal(error.to_string()))?;
+            merge_tallies(&mut reported.files, measured.files);
+            reported.unmatched.append(&mut measured.unmatched);
+        }
+        Ok(reported)
     }
 
     /// The file, or every file below the folder.

@@ -14,7 +14,7 @@ use testcraft_domain::{
 
 pub(crate) use self::projects::{Sources, runner_of};
 use crate::survey::Survey;
-use crate::{Error, Ports};
+use crate::{Changes, Error, Ports};
 
 /// A log that is longer loses its middle.
 const LONGEST_LOG: usize = 4 << 20;
@@ -47,8 +47,8 @@ pub struct Request {
     pub runs_tests: bool,
     /// From the user's own reports.
     pub reported: Measured,
-    /// With `--changed`: the reference, unless it is to be found.
-    pub changed_since: Option<Option<String>>,
+    /// With `--changed`.
+    pub changes: Option<Changes>,
     pub shard: Option<Shard>,
     /// The names of the projects and runners that the settings give a command.
     pub commanded: Vec<String>,
@@ -70,7 +70,7 @@ pub struct Thresholds {
 
 pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: Request) -> Result<QaReport, Error> {
     let (started, mut coverage) = (Instant::now(), std::mem::take(&mut request.reported));
-    let changes = request.changed_since.as_ref().map(|since| ports.versions.changes(since.as_deref())).transpose()?;
+    let changes = request.changes.take();
     let (sources, mut suites) =
         (Sources { workspace: ports.workspace, scope: &request.scope, exclude: &request.exclude }, Vec::new());
     if request.runs_tests {

@@ -81,14 +81,25 @@ impl Document {
     }
 
     fn add_line(&mut self, tag: &BytesStart) -> Option<()> {
-        let (line, is_covered) = (attribute(tag, "number")?.parse().ok()?, is_hit(&attribute(tag, "hits")?)?);
+        // In one pass and without copies, since a report is little else than these.
+        let (mut number, mut hits, mut conditions) = (None, None, None);
+        for own in tag.attributes().with_checks(false) {
+            let own = own.ok()?;
+            match own.key.as_ref() {
+                "number" => number = Some(own.value),
+                "hits" => hits = Some(own.value),
+                "condition-coverage" => conditions = Some(own.value),
+                _ => {}
+            }
+        }
+        let (line, is_covered) = (number?.parse().ok()?, is_hit(&hits?)?);
         if let Some(method) = &mut self.method {
             (method.line, method.is_covered) = (method.line.min(line), method.is_covered || is_covered);
             return Some(());
         }
         let (_, tally) = self.class.as_mut()?;
         tally.blocks.push(Block::of_line(line, is_covered));
-        if let Some(conditions) = attribute(tag, "condition-coverage").filter(|text| text.contains('(')) {
+        if let Some(conditions) = conditions.filter(|text| text.contains('(')) {
             let (covered, total) = conditions.split(['(', ')']).nth(1)?.split_once('/')?;
             let (covered, total): (u16, u16) = (covered.parse().ok()?, total.parse().ok()?);
             tally.forks.push((covered <= total).then_some(Fork { line, total, covered, taken: None })?);

@@ -6,18 +6,16 @@ use testcraft_domain::RepoPath;
 use crate::Git;
 
 const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+/// Often most of a change, and slow to compare.
+const NEVER_CODE: [&str; 7] = [":!*.po", ":!*.mo", ":!*.json", ":!*.lock", ":!*.svg", ":!*.md", ":!*.txt"];
 
 impl Git {
     pub(crate) fn changes_since(&self, reference: Option<&str>) -> Result<Changes, Error> {
-        let base = self.merge_base(reference)?;
-        let patch = tempfile::NamedTempFile::new_in(&self.temp)?;
-        let output = format!("--output={}", patch.path().display());
-        let options =
-            ["--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"];
-        self.ask(&[&["diff-index"][..], &options, &["--dst-prefix=b/", &output, &base, "--"]].concat())?;
-        let mut changes =
-            Changes { base, files: changed_lines(&String::from_utf8_lossy(&fs_err::read(patch.path())?)).collect() };
-        let untracked = self.ask(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        let (changes, untracked) = std::thread::scope(|scope| {
+            let untracked = scope.spawn(|| self.ask(&["ls-files", "--others", "--exclude-standard", "-z"]));
+            (self.tracked_changes(reference), untracked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let (mut changes, untracked) = (changes?, untracked?);
         let whole = || ChangedLines { written: vec![1..=u32::MAX], cuts: Vec::new() };
         let listed = untracked.split('\0').filter_map(|path| RepoPath::new(path).ok()).filter(|path| !path.is_root());
         // An environment or node_modules that nobody has ignored is no change.
@@ -28,6 +26,16 @@ impl Git {
         };
         changes.files.extend(listed.filter(|path| !is_foreign(path)).map(|path| (path, whole())));
         Ok(changes)
+    }
+
+    fn tracked_changes(&self, reference: Option<&str>) -> Result<Changes, Error> {
+        let base = self.merge_base(reference)?;
+        let patch = tempfile::NamedTempFile::new_in(&self.temp)?;
+        let output = format!("--output={}", patch.path().display());
+        let options =
+            ["--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"];
+        self.ask(&[&["diff-index"][..], &options, &["--dst-prefix=b/", &output, &base, "--"], &NEVER_CODE].concat())?;
+        Ok(Changes { base, files: changed_lines(&String::from_utf8_lossy(&fs_err::read(patch.path())?)).collect() })
     }
 
     fn merge_base(&self, reference: Option<&str>) -> Result<String, Error> {
