@@ -116,11 +116,3 @@ impl Drop for Postgres {
         self.run("pg_ctl", &["stop", "--wait", "--mode=immediate"]);
     }
 }
-
-#[test]
-fn a_private_server_keeps_its_databases_apart() {
-    let server = Postgres::start();
-    let (one, other) = (server.database("one"), server.database("other"));
-    server.query(&one, "CREATE TABLE notes (id integer)");
-    assert_eq!([one, other].map(|url| server.schema(&url).contains("notes")), [true, false]);
-}

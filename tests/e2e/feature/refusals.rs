@@ -71,6 +71,10 @@ fn a_plan_that_is_not_well_formed_is_refused() {
     apply(&project, json!([running("a", "true"), running("a", "true")])).exits(2).warns("task a: its id is repeated");
     for (text, reason) in [
         ("", "it is empty"),
+        ("```yaml\nversion: 1\n```\n", "Markdown fence"),
+        ("version: one\n", "version: expected a whole number"),
+        ("version:\u{a0}1\n", "line 1 has a no-break space"),
+        ("version: 1\ntasks:\n  - id: a\n    title:\n", "title: it has no value"),
         ("{\"version\": 1, \"tasks\": [", "line 1"),
         ("version: 2\nsteps: []\n", "its version is 2"),
         ("version: 1\ntasks:\n  - id: a\n    title: A\n    file: {}\n", "task a: "),

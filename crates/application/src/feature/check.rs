@@ -31,7 +31,7 @@ impl Checked<'_> {
     /// All the edits as one change, fit to be shown and stored: the lines of a `.env` file that it keeps are masked.
     pub fn patch(&self) -> Patch {
         let mut patch = self.played.iter().fold(Patch::default(), |all, played| all.then(&played.patch));
-        patch.changes.iter_mut().filter(|change| change.path.name().starts_with(".env")).for_each(mask);
+        patch.changes.iter_mut().filter(|change| holds_secrets(change.path.name())).for_each(mask);
         patch
     }
 }
@@ -46,6 +46,11 @@ pub(super) fn read(ports: &Ports, path: &RepoPath) -> Result<Option<Vec<u8>>, St
             other => other.to_string(),
         }),
     }
+}
+
+fn holds_secrets(name: &str) -> bool {
+    let is_a_sample = [".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending));
+    (name == ".env" || name.starts_with(".env.")) && !is_a_sample
 }
 
 fn mask(change: &mut FileChange) {

@@ -117,7 +117,9 @@ impl Prober<'_> {
 
     fn with_retries(&self, command: &Command) -> Result<Attempt, Unmeasured> {
         let mut retries = 0..command.retries;
-        self.ports.events.emit(Event::Applying(format!("  $ {command}")));
+        let shown = command.to_string();
+        let shown = shown.split_once('\n').map_or(shown.clone(), |(first, _)| format!("{first} ..."));
+        self.ports.events.emit(Event::Applying(format!("  $ {shown}")));
         loop {
             let ran = self.machine.run(command, &self.pulse)?;
             if tracing::enabled!(tracing::Level::INFO) && !ran.output.trim().is_empty() {

@@ -110,7 +110,10 @@ impl<'a> Run<'a> {
         self.progress.steps[step].commands.begun += 1;
         self.save()?;
         match self.prober().run(command)? {
-            None => self.progress.steps[step].commands.done += 1,
+            None => {
+                let count = &mut self.progress.steps[step].commands;
+                count.done += usize::from(count.done + 1 == count.begun);
+            }
             Some(failure) => {
                 let severity = if command.continue_on_error { Severity::Warning } else { Severity::Blocker };
                 self.report(failure.finding(severity, task, "command_failed"), failure.is_the_machines)?;

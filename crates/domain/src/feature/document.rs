@@ -15,8 +15,16 @@ pub struct Misread {
 /// JSON if it starts as JSON does, and otherwise YAML.
 pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
     let text = text.trim_start_matches('\u{feff}');
-    if text.trim().is_empty() {
-        return Err(Misread { field: Vec::new(), message: "it is empty".into() });
+    let unfit = match text.trim_start() {
+        "" => Some("it is empty"),
+        start if start.starts_with("```") => Some("it starts with a Markdown fence; remove the lines with ```"),
+        start if start.starts_with("//") || start.starts_with("/*") => {
+            Some("it starts with a comment, and JSON has none")
+        }
+        _ => None,
+    };
+    if let Some(message) = unfit {
+        return Err(Misread { field: Vec::new(), message: message.into() });
     }
     let mut track = serde_path_to_error::Track::new();
     let read = if text.trim_start().starts_with('{') {
@@ -37,6 +45,20 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
             Segment::Seq { index } => index.to_string(),
             other => other.to_string(),
         };
-        Misread { field: known.map(name).collect(), message }
+        Misread { field: known.map(name).collect(), message: reworded(message, text) }
     })
+}
+
+/// The parsers speak of Rust's types, and say nothing of a space that only looks like one.
+fn reworded(message: String, text: &str) -> String {
+    let mut message = message.replace("cannot deserialize null into string; use Option<String>", "it has no value");
+    for (kind, range) in [("u8", " up to 255"), ("u16", " up to 65535"), ("u32", "")] {
+        for verb in ["expected", "invalid"] {
+            message = message.replace(&format!("{verb} {kind}"), &format!("expected a whole number{range}"));
+        }
+    }
+    match text.lines().position(|line| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')) {
+        Some(index) => format!("{message}; line {} has a no-break space", index + 1),
+        None => message,
+    }
 }

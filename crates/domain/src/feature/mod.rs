@@ -35,3 +35,6 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub fn pattern(text: &str) -> Result<regex::Regex, regex::Error> {
     regex::RegexBuilder::new(text).multi_line(true).crlf(true).build()
 }
+
+#[cfg(test)]
+mod tests;

@@ -61,7 +61,7 @@ pub enum TaskState {
     TakenBack,
 }
 
-/// How many of a list of commands have been started, and how many are behind us.
+/// How many of a list of commands have been started, and how many of the first are done without a gap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Count {
     pub begun: usize,

@@ -232,6 +232,22 @@ mod tests {
     }
 
     #[test]
+    fn a_store_of_version_3_opens_and_its_plan_is_written_back_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
+        connection.execute_batch(include_str!("version_3.sql")).unwrap();
+        let stored = || {
+            let text: String = connection.query_row("SELECT feature FROM sessions", [], |row| row.get(0)).unwrap();
+            serde_json::from_str::<serde_json::Value>(&text).unwrap()
+        };
+        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
+        let progress = session.feature.as_ref().unwrap();
+        assert_eq!((session.state, progress.steps[0].commands.begun), (SessionState::RolledBack, 1));
+        store(&folder).replace(&session).unwrap();
+        assert_eq!(stored(), before);
+    }
+
+    #[test]
     fn reading_creates_nothing() {
         let folder = tempfile::tempdir().unwrap();
         assert_eq!(store(&folder).all().unwrap(), []);
