@@ -167,6 +167,9 @@ impl Error {
                     "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"
                 ));
             }
+            Self::BadPlan(problems) if problems.0.iter().any(|own| own.message.ends_with("it does not exist")) => {
+                "if an earlier command makes the file, list it in that command's `expected_files`"
+            }
             Self::NoDatabase(_) => "it is the plan's `database`, or else DATABASE_URL",
             Self::MigratedSince(_) => "take back the later migrations first",
             Self::TooMuchToKeep { .. } => "list the large files and folders in .gitignore",

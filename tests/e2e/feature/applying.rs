@@ -132,6 +132,9 @@ fn only_a_blocker_rolls_back_and_only_checks_that_hold_verify() {
     let mut unwritten = checking(json!([holds]));
     unwritten[0]["work_left"] = json!([{ "path": "new.py", "description": "the body of total" }]);
     apply(&Project::new(&[]), unwritten).exits(0).prints("new.py   the body of total").prints("Not verified");
+    let exports = |name: &str| checking(json!([{ "check": { "export": { "path": "new.py", "name": name } } }]));
+    apply(&Project::new(&[]), exports("total")).exits(0).prints("Verified by 1 check");
+    apply(&Project::new(&[]), exports("count")).exits(1).prints("check failed: new.py exports count");
     let slow = json!({ "check": { "command": { "command": "sleep 0.05" } }, "within_ms": 1 });
     apply(&Project::new(&[]), checking(json!([slow]))).exits(1).prints("it succeeded, after");
     let missing = json!({ "check": { "command": { "command": "no-such-scanner ." } }, "absent": true });

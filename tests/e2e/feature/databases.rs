@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{apply, migrated, plan, sql};
+use super::{apply, migrated, plan, running, sql};
 use crate::postgres::{PASSWORD, Postgres};
 use crate::project::{Project, assert_lacks};
 
@@ -105,4 +105,16 @@ fn a_table_is_dropped_only_with_consent() {
     assert_eq!(sql(&project, "SELECT name FROM users"), "first\n");
     let ran = project.run(&["feature", "apply", "--yes", "--allow-data-loss", "../plan.json"]).exits(1);
     ran.prints("`false` exited with 1").prints("What remains:\n  table users is gone from the database");
+}
+
+#[test]
+fn a_rollback_drops_the_tasks_table_and_not_its_older_namesake() {
+    let project = migrated(None);
+    let creating = |table: &str| {
+        let mut task = running(table, &format!("./sql 'CREATE TABLE {table} (id integer)'"));
+        task["rollback"] = json!({ "commands": [{ "command": format!("./sql 'DROP TABLE IF EXISTS {table}'") }] });
+        task
+    };
+    apply(&project, json!([creating("notes"), creating("users")])).exits(1).prints("table users already exists");
+    assert_eq!(sql(&project, "SELECT name FROM sqlite_schema ORDER BY name"), "schema_migrations\nusers\n");
 }

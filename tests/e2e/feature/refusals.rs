@@ -104,3 +104,12 @@ fn the_published_schema_is_current_and_tells_good_plans_from_bad() {
     plan["tasks"][0]["files"]["rename"] = json!([]);
     validate(&plan).exits(1).warns("'rename' was unexpected");
 }
+
+#[test]
+fn a_plan_whose_parts_do_not_meet_is_not_begun() {
+    let project = Project::new(&[("app/__init__.py", ""), ("app/main.py", MAIN)]);
+    let (before, mut task) = (project.tree(), running("a", "touch ran"));
+    task["files"] = json!({ "create": [{ "path": "app/new.py", "content": "from app.main import missing\n" }] });
+    apply(&project, json!([task])).exits(1).prints("blocker   task a: app/new.py:1: ").prints("The plan is blocked");
+    assert_eq!(project.tree(), before);
+}

@@ -75,7 +75,11 @@ impl Run<'_> {
         }
         for (index, command) in commands.iter().enumerate().skip(first) {
             let database = self.database_if(command.is_a_migration());
-            let now = Evidence { database: database.as_ref(), is_vouched_for: !task.rollback.when.is_empty() };
+            let now = Evidence {
+                database: database.as_ref(),
+                is_the_plans_database: self.progress.plan.database().is_some(),
+                is_vouched_for: !task.rollback.when.is_empty(),
+            };
             match self.progress.steps[step].need_for(index, command, &task.commands, now) {
                 Need::NothingToTakeBack => tracing::info!("`{command}` has nothing to take back"),
                 Need::Unsafe(why) => self.withhold(task, command, why),

@@ -12,7 +12,11 @@ use crate::RepoPath;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_RETRY_DELAY: Duration = Duration::from_secs(1);
-const MIGRATES: &str = r"(?i)migrat|alembic|downgrade|db:rollback|\b(goose|dbmate|flyway|liquibase)\b";
+const MIGRATES: &str = concat!(
+    r"(?i)migrat|alembic|downgrade|db:rollback|\b(goose|dbmate|flyway|liquibase)\b",
+    r"|\b(create|alter|drop)\s+table\b"
+);
+const DROPS_TABLE: &str = r#"(?i)\bdrop\s+table\s+(?:if\s+exists\s+)?[\\"`]*(\w+)"#;
 const STEPS_FORWARD: &str = concat!(
     r"(?i)\bmigrate([:\s]+(latest|up|deploy|dev)\b|\s*$)|manage\.py\s+migrate\b|\balembic\b.*\supgrade\b",
     r"|\bdb:migrate\b|\bmigration:run\b|\b(goose|dbmate)\b.*\sup\b"
@@ -27,8 +31,9 @@ const DESTROYS: &str = concat!(
 );
 
 #[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
-static SIGNS: LazyLock<[Regex; 4]> =
-    LazyLock::new(|| [MIGRATES, DESTROYS, STEPS_BACK, STEPS_FORWARD].map(|text| Regex::new(text).unwrap()));
+static SIGNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    [MIGRATES, DESTROYS, STEPS_BACK, STEPS_FORWARD, DROPS_TABLE].map(|text| Regex::new(text).unwrap())
+});
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -76,7 +81,7 @@ impl Command {
         self.retry_delay_ms.map_or(USUAL_RETRY_DELAY, |ms| Duration::from_millis(ms.into()))
     }
 
-    /// It has to do with migrations, in either direction.
+    /// It has to do with changing the schema, in either direction.
     pub fn is_a_migration(&self) -> bool {
         SIGNS[0].is_match(&self.command)
     }
@@ -89,6 +94,10 @@ impl Command {
     /// It takes back the latest migration, whoever made it.
     pub fn steps_back(&self) -> bool {
         SIGNS[2].is_match(&self.command)
+    }
+
+    pub(super) fn dropped_tables(&self) -> Vec<&str> {
+        SIGNS[4].captures_iter(&self.command).filter_map(|found| Some(found.get(1)?.as_str())).collect()
     }
 
     pub(super) fn looks_destructive(&self) -> bool {

@@ -147,8 +147,9 @@ impl TaskRun {
         // Of several commands, none of which says what it does, any may have been the migration.
         let has_completed = self.commands.done > first.unwrap_or(own.len().saturating_sub(1));
         let is_certain = has_completed && index >= self.rollback.begun;
+        let dropped = command.dropped_tables();
         let Some((before, database)) = self.database_before.as_ref().zip(now.database) else {
-            return match is_certain || now.is_vouched_for || !command.steps_back() {
+            return match is_certain || now.is_vouched_for || !command.steps_back() && dropped.is_empty() {
                 true => Need::Run,
                 false => Need::Unsafe("it is unknown whether the migration took place"),
             };
@@ -157,8 +158,16 @@ impl TaskRun {
         let is_unrecorded = has_ledger && database.migrations == before.migrations;
         let is_untouched = database.objects == before.objects && database.migrations == before.migrations;
         let is_overtaken = self.database_after.as_ref().is_some_and(|after| after.migrations != database.migrations);
-        if is_unrecorded && command.steps_back() || is_untouched && (has_ledger || !is_certain) {
-            Need::NothingToTakeBack
+        let was_there =
+            |table: &&str| before.objects.keys().any(|own| own.eq_ignore_ascii_case(&format!("table {table}")));
+        let is_telling = has_ledger || !is_certain || !dropped.is_empty();
+        if is_unrecorded && command.steps_back() || is_untouched && is_telling {
+            match is_certain && !now.is_the_plans_database {
+                true => Need::Unsafe("the task changed nothing in the database at DATABASE_URL"),
+                false => Need::NothingToTakeBack,
+            }
+        } else if dropped.iter().any(was_there) && !now.is_vouched_for {
+            Need::Unsafe("it drops a table that was there before the task")
         } else if is_overtaken && command.steps_back() && index == 0 {
             Need::Unsafe("the latest migration is not this task's")
         } else {
@@ -171,6 +180,8 @@ impl TaskRun {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Evidence<'a> {
     pub database: Option<&'a DatabaseState>,
+    /// The plan names or checks it. Otherwise its commands may use another.
+    pub is_the_plans_database: bool,
     /// The rollback has conditions of its own, and they hold.
     pub is_vouched_for: bool,
 }

@@ -50,14 +50,14 @@ fn the_commands_of_common_tools_are_known() {
 #[test]
 fn a_migration_is_taken_back_only_if_it_took_place() {
     let state = |tables: &[&str], migrations: Option<&[&str]>| DatabaseState {
-        objects: tables.iter().map(|name| (name.to_string(), String::new())).collect(),
+        objects: tables.iter().map(|name| (format!("table {name}"), String::new())).collect(),
         has_ledger: migrations.is_some(),
         migrations: migrations.unwrap_or_default().iter().map(ToString::to_string).collect(),
     };
     let need = |rollback: &str, done: usize, states: Option<[&DatabaseState; 2]>| {
         let database_before = states.map(|[before, _]| before.clone());
         let step = TaskRun { commands: Count { begun: 1, done }, database_before, ..TaskRun::default() };
-        let now = Evidence { database: states.map(|[_, now]| now), is_vouched_for: false };
+        let now = Evidence { database: states.map(|[_, now]| now), is_the_plans_database: true, is_vouched_for: false };
         step.need_for(0, &command(rollback), &[command("migrate up")], now)
     };
     let (first, bare) = (state(&["a"], Some(&["1"])), state(&["a"], None));
@@ -67,6 +67,9 @@ fn a_migration_is_taken_back_only_if_it_took_place() {
     assert_eq!(need("migrate down", 0, Some([&first, &half])), Need::NothingToTakeBack);
     assert_eq!(need("migrate.py undo-b", 0, Some([&bare, &bare])), Need::NothingToTakeBack);
     assert_eq!(need("migrate.py undo-b", 1, Some([&bare, &bare])), Need::Run);
+    assert_eq!(need("psql -c 'DROP TABLE a'", 1, Some([&bare, &bare])), Need::NothingToTakeBack);
+    assert_eq!(need("psql -c 'DROP TABLE b'", 0, Some([&first, &half])), Need::Run);
+    assert!(matches!(need("psql -c 'drop table if exists \"A\"'", 0, Some([&first, &half])), Need::Unsafe(_)));
     assert_eq!(need("migrate down", 1, None), Need::Run);
     assert!(matches!(need("migrate down", 0, None), Need::Unsafe(_)));
     assert_eq!(need("docker compose down", 0, None), Need::Run);
