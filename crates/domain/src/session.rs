@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use crate::feature::Progress;
+use crate::feature::{Plan, Progress};
 use crate::{FixSession, Patch, RepoPath, Standing};
 
 pub type SessionId = i64;
@@ -33,6 +33,12 @@ pub enum SessionState {
     Fruitless,
     /// A plan that failed or was interrupted, and was taken back.
     RolledBack,
+}
+
+impl Session {
+    pub fn plan(&self) -> Option<&Plan> {
+        self.feature.as_deref().map(|progress| &progress.plan)
+    }
 }
 
 impl std::fmt::Display for SessionState {

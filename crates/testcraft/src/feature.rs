@@ -4,8 +4,8 @@ use std::path::Path;
 
 use testcraft_application::Error;
 use testcraft_application::feature::{self, Applied, Checked, Outcome, Request, Surroundings};
-use testcraft_domain::feature::Plan;
-use testcraft_domain::{Session, SessionId};
+use testcraft_domain::Session;
+use testcraft_domain::feature::{Plan, Task};
 use testcraft_probes::LocalMachine;
 
 use crate::project::Project;
@@ -23,7 +23,7 @@ impl Project<'_> {
     }
 
     pub fn apply_feature<'p>(&self, plan: &'p Plan, request: Request) -> Result<Applied<'p>, Error> {
-        self.with_surroundings(|around| feature::apply(&self.ports(None), around, plan, request))
+        self.with_surroundings(Some(plan), |around| feature::apply(&self.ports(None), around, plan, request))
     }
 
     /// A pending plan is checked again, and a plan that was cut short is not.
@@ -32,15 +32,26 @@ impl Project<'_> {
         session: &'p Session,
         request: Request,
     ) -> Result<(Option<Checked<'p>>, Outcome), Error> {
-        self.with_surroundings(|around| feature::resume(&self.ports(None), around, session, request))
+        self.with_surroundings(session.plan(), |around| feature::resume(&self.ports(None), around, session, request))
     }
 
-    pub(crate) fn undo_feature(&self, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
-        self.with_surroundings(|around| feature::undo(&self.ports(None), around, id, is_dry_run))
+    pub(crate) fn undo_feature(&self, session: &Session, is_dry_run: bool) -> Result<Session, Error> {
+        self.with_surroundings(session.plan(), |around| {
+            feature::undo(&self.ports(None), around, session.id, is_dry_run)
+        })
     }
 
-    fn with_surroundings<T>(&self, work: impl FnOnce(Surroundings) -> T) -> T {
-        let machine = LocalMachine { root: self.root(), project: &self.location.project, cancel: &self.cancel };
+    fn with_surroundings<T>(&self, plan: Option<&Plan>, work: impl FnOnce(Surroundings) -> T) -> T {
+        let mut tasks: Vec<&Task> = plan.iter().flat_map(|plan| &plan.tasks).collect();
+        tasks.sort_by_key(|task| !task.checks().any(|check| check.probe.reads_the_database()));
+        let mut folders = vec![self.root().to_owned()];
+        for folder in tasks.into_iter().flat_map(Task::all_commands).map(|own| own.working_directory.under(self.root()))
+        {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        let machine = LocalMachine { root: self.root(), folders, cancel: &self.cancel };
         work(Surroundings { machine: &machine, trails: &self.git, overseer: self.host })
     }
 }

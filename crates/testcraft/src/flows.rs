@@ -170,7 +170,7 @@ impl Project<'_> {
     pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Undone, Error> {
         let session = history::to_undo(&self.ports(None), id)?;
         match session.feature.is_some() && history::has_written(&session) {
-            true => self.undo_feature(session.id, is_dry_run).map(Undone::Feature),
+            true => self.undo_feature(&session, is_dry_run).map(Undone::Feature),
             false => history::undo(&self.ports(None), session, is_dry_run).map(Undone::Patch),
         }
     }

@@ -118,3 +118,15 @@ fn a_rollback_drops_the_tasks_table_and_not_its_older_namesake() {
     apply(&project, json!([creating("notes"), creating("users")])).exits(1).prints("table users already exists");
     assert_eq!(sql(&project, "SELECT name FROM sqlite_schema ORDER BY name"), "schema_migrations\nusers\n");
 }
+
+#[test]
+fn the_database_of_a_monorepo_is_found_where_the_commands_run() {
+    let project = migrated(None);
+    project.write("server/.env", "DATABASE_URL=sqlite:///./own.db\n");
+    std::fs::remove_file(project.root.join(".env")).unwrap();
+    let commands = json!([{ "command": "cp ../app.db own.db", "working_directory": "server" }]);
+    let checks = json!({ "postconditions": [{ "check": { "table": { "name": "users" } } }] });
+    apply(&project, json!([{ "id": "a", "title": "", "commands": commands, "validation": checks }])).exits(0);
+    // git ignores that file, and the task has no rollback.
+    project.run(&["undo"]).exits(1).prints("table users is still in the database");
+}

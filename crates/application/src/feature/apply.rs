@@ -69,7 +69,7 @@ fn offer<'a>(
         fix: None,
         feature: Some(Box::new(Progress::new(plan.clone(), checked.report.findings.clone()))),
     };
-    let holds_it = |other: &Session| other.state == SessionState::Pending && plan_of(other) == Some(plan);
+    let holds_it = |other: &Session| other.state == SessionState::Pending && other.plan() == Some(plan);
     session.id = match (ports.sessions.all()?.into_iter().find(holds_it), pending) {
         (_, Some(id)) => history::open_session(ports, Some(id))?.id,
         (Some(waiting), None) => waiting.id,
@@ -88,7 +88,7 @@ pub fn resume<'a>(
     session: &'a Session,
     request: Request,
 ) -> Result<(Option<Checked<'a>>, Outcome), Error> {
-    let plan = plan_of(session).ok_or(Error::NothingTo("resume"))?;
+    let plan = session.plan().ok_or(Error::NothingTo("resume"))?;
     if session.state == SessionState::Pending {
         return offer(ports, around, plan, Some(session.id), request).map(|own| (Some(own.checked), own.outcome));
     }
@@ -149,7 +149,7 @@ fn refuse_if_under_way(ports: &Ports, plan: &Plan) -> Result<(), Error> {
     };
     let is_in_the_way = |session: &Session| {
         let overlaps = |other: &Plan| other == plan || !paths(other).is_disjoint(&paths(plan));
-        session.state == SessionState::Unfinished && plan_of(session).is_some_and(overlaps)
+        session.state == SessionState::Unfinished && session.plan().is_some_and(overlaps)
     };
     ports
         .sessions
@@ -167,8 +167,4 @@ fn refuse_without_database(around: Surroundings, plan: &Plan) -> Result<(), Erro
         Some(fault) if !written.any(|path| path.name() == ".env") => Err(Error::NoDatabase(fault)),
         _ => Ok(()),
     }
-}
-
-fn plan_of(session: &Session) -> Option<&Plan> {
-    session.feature.as_deref().map(|progress| &progress.plan)
 }

@@ -32,9 +32,6 @@ pub struct NewFile {
     pub content: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub executable: bool,
-    /// Names that it must export.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub exports: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -83,7 +80,7 @@ impl Files {
 
 impl NewFile {
     pub fn new(path: RepoPath, content: impl Into<String>) -> Self {
-        Self { path, content: content.into(), executable: false, exports: Vec::new() }
+        Self { path, content: content.into(), executable: false }
     }
 }
 

@@ -6,7 +6,7 @@ mod postgres;
 mod sqlite;
 mod variables;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_application::feature::{Answer, Ended, Machine, Ran, Unmeasured};
@@ -21,8 +21,8 @@ const TICK: Duration = Duration::from_millis(20);
 
 pub struct LocalMachine<'a> {
     pub root: &'a Path,
-    /// The member of a monorepo that the user is in, whose `.env` counts too.
-    pub project: &'a Path,
+    /// Where a `.env` or a SQLite file may be, the likeliest first.
+    pub folders: Vec<PathBuf>,
     pub cancel: &'a Cancel,
 }
 
@@ -44,7 +44,10 @@ impl Machine for LocalMachine<'_> {
 
     fn catalog(&self, database: &str) -> Result<Catalog, Unmeasured> {
         match Address::of(database, &self.variables()).map_err(Unmeasured::OutOfReach)? {
-            Address::Sqlite(path) => sqlite::catalog(&self.root.join(path)),
+            Address::Sqlite(path) => {
+                let file = self.folders.iter().map(|folder| folder.join(&path)).find(|file| file.exists());
+                file.map_or_else(|| Ok(Catalog::default()), |file| sqlite::catalog(&file))
+            }
             Address::Postgres(config) => self.block_on(postgres::catalog(*config)),
         }
     }
@@ -61,7 +64,7 @@ impl Machine for LocalMachine<'_> {
 impl LocalMachine<'_> {
     /// Read anew each time, since a task may write `.env`.
     fn variables(&self) -> Variables {
-        Variables::read(&[self.root, self.project])
+        Variables::read(&self.folders)
     }
 
     fn process(&self, command: &Command, pulse: &Path) -> Result<testcraft_process::Command, Unmeasured> {

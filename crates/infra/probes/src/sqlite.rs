@@ -15,9 +15,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const TOKEN: &str = r#"--.*|/\*(?s:.*?)\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\w+|\S"#;
 
 pub(crate) fn catalog(path: &Path) -> Result<Catalog, Unmeasured> {
-    if !path.exists() {
-        return Ok(Catalog::default());
-    }
     read(path).map_err(|error| out_of_reach(format!("{} cannot be read: {error}", path.display())))
 }
 

@@ -1,7 +1,7 @@
 //! The environment and `.env`, for the `${NAME}` in a plan's addresses.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use testcraft_domain::Secrets;
 
@@ -9,10 +9,10 @@ use testcraft_domain::Secrets;
 pub(crate) struct Variables(pub(crate) BTreeMap<String, String>);
 
 impl Variables {
-    /// Later folders win over earlier ones, and the environment over all.
-    pub(crate) fn read(folders: &[&Path]) -> Self {
+    /// Earlier folders win over later ones, and the environment over all.
+    pub(crate) fn read(folders: &[PathBuf]) -> Self {
         let mut all = BTreeMap::new();
-        for text in folders.iter().filter_map(|folder| std::fs::read_to_string(folder.join(".env")).ok()) {
+        for text in folders.iter().rev().filter_map(|folder| std::fs::read_to_string(folder.join(".env")).ok()) {
             all.extend(dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()).flatten());
         }
         all.extend(
