@@ -124,9 +124,12 @@ fn only_changed_functions_get_tests_and_a_hand_edit_is_kept() {
     let edited = both + "\n// Mine.\n";
     project.write("sign_test.go", &edited);
     project.replace("sign.go", "\treturn n * 2", "\tif n > 50 {\n\t\treturn 100\n\t}\n\treturn n * 2");
-    project.generate(&["--yes"]).exits(0);
+    project.replace("sign.go", "\"negative\"", "\"minus\"");
+    project.generate(&["--yes"]).exits(0).prints("Already failing").prints(".::TestSign");
+    project.replace("sign.go", "\"minus\"", "\"negative\"");
     assert_eq!(project.read("sign_test.go"), edited);
     assert_has(&project.read("sign_generated_test.go"), "func TestTwiceMore(");
+    std::fs::remove_file(project.root.join("sign_generated_test.go")).unwrap();
     let rerun = project.run(&["qa", "--soft-fail"]).exits(0);
     assert_has(&format!("{}{}", rerun.stdout, rerun.stderr), "-- rerun 1 of");
 }

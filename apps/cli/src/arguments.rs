@@ -20,7 +20,7 @@ const EXAMPLES: &str = "Examples:
   testcraft feature apply plan.yaml               a change across every layer, or none of it
   testcraft undo                                  take the last change back";
 
-/// Writes the tests that a Python project lacks and repairs those that fail, keeping only what it has run and judged.
+/// Writes the tests that a project lacks and repairs those that fail, keeping only what it has run and judged.
 #[derive(Parser)]
 #[command(name = "testcraft", version, after_help = EXAMPLES)]
 pub(crate) struct Arguments {

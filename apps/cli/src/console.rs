@@ -154,7 +154,7 @@ impl Events for Console {
                 let files: Vec<&str> = files.iter().map(RepoPath::as_str).collect();
                 self.note(&format!("Rolled back a write that was cut short: {}", files.join(", ")));
             }
-            Event::Planned { modules } => self.bar.set_length(modules as u64),
+            Event::Planned { modules } => self.bar.set_length(self.bar.position() + modules as u64),
             Event::RunningSuite { member, is_baseline } => {
                 let which = if is_baseline { "the existing tests" } else { "the whole suite" };
                 let message =

@@ -21,7 +21,7 @@ static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     // The name may be a variable, a keyword, a key, or the first argument of `getenv`.
     let word = "[A-Za-z0-9_-]*";
     let assigned = format!(
-        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+)?=)[ \n(]*[bru]?(?:"([^"\n]+)"|'([^'\n]+)')"#
+        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+)?(?::=|[=!]==?|=))[ \n(]*[bru]?(?:"([^"\n]+)"|'([^'\n]+)')"#
     );
     [SHAPES, &assigned, NAME].map(|pattern| Regex::new(pattern).unwrap())
 });

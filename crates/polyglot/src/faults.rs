@@ -67,7 +67,19 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
         found.extend(of_operator(parsed, node));
         let is_statement = node.parent().is_some_and(|outer| matches!(outer.kind(), "statement_list" | "block"));
         found.extend(match node.kind() {
-            "return_statement" if is_go => go_return(parsed, function, node).map(|fault| (1, fault)),
+            "return_statement" if is_go => {
+                // A text that is mostly empty is not noticed by being emptied.
+                let (zero, other) = (go_return(parsed, function, node, false), go_return(parsed, function, node, true));
+                found.extend(
+                    other
+                        .filter(|other| {
+                            zero.as_ref().is_some_and(|zero| zero.replacement != other.replacement)
+                                && !text.contains('"')
+                        })
+                        .map(|fault| (2, fault)),
+                );
+                zero.map(|fault| (1, fault))
+            }
             "return_statement" => parts(node).pop().map(|value| {
                 (1, replaced(parsed, value, if parsed.of(value) == "undefined" { "null" } else { "undefined" }))
             }),
@@ -78,8 +90,8 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
             "expression_statement" if !is_go || is_statement && !text.ends_with("ock()") => Some((3, dropped())),
             "assignment_statement" | "inc_statement" | "dec_statement" if is_statement => Some((3, dropped())),
             "if_statement" | "ternary_expression" => node.child_by_field_name("condition").and_then(|condition| {
-                let is_swapped =
-                    parsed.field(crate::syntax::unwrapped(condition), "operator").contains(['=', '<', '>']);
+                let is_swapped = parsed.field(crate::syntax::unwrapped(condition), "operator").starts_with(['=', '!'])
+                    && parsed.of(condition).contains('=');
                 (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
             }),
             "call_expression" => polished(parsed, node).map(|rough| (2, replaced(parsed, node, &format!("({rough})")))),
@@ -126,7 +138,7 @@ fn polished<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
 }
 
 /// Zero values in place of the results; and in place of a literal zero, something else.
-fn go_return(parsed: &Parsed, function: Node, statement: Node) -> Option<Fault> {
+fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool) -> Option<Fault> {
     let owner = ancestors(statement).find(|outer| outer.kind() == "func_literal").unwrap_or(function);
     let result = owner.child_by_field_name("result")?;
     let types: Vec<&str> = match result.kind() {
@@ -140,6 +152,7 @@ fn go_return(parsed: &Parsed, function: Node, statement: Node) -> Option<Fault> 
     let other = |(at, kind): (usize, &&str)| match values.get(at).map(|value| parsed.of(*value)) {
         Some("0" | "0.0") => "1".to_owned(),
         Some("\"\"") => "\"other\"".to_owned(),
+        _ if spoils_text && *kind == "string" => "\"other\"".to_owned(),
         Some("false") => "true".to_owned(),
         Some("nil") if types == ["error"] => "testcraftprobe.ErrOther".to_owned(),
         Some("nil") if kind.starts_with("[]") => format!("make({kind}, 1)"),

@@ -294,7 +294,8 @@ impl Edits {
 
     fn surround(&mut self, node: Node, before: String, after: &str) {
         self.openers.push((at(node.start_byte()), before));
-        self.closers.push((at(node.end_byte()), after.to_owned()));
+        // A statement without a semicolon may end in a comment.
+        self.closers.push((at(node.end_byte()), format!("\n{after}")));
     }
 }
 

@@ -9,10 +9,13 @@ mod js;
 mod labels;
 mod model;
 mod naming;
+mod scope;
 mod search;
 mod syntax;
 mod tagging;
 mod test_file;
+#[cfg(test)]
+mod tests;
 mod units;
 mod value;
 mod writing;

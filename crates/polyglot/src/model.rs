@@ -9,8 +9,6 @@ use crate::syntax::{Dialect, Parsed};
 use crate::value::Value;
 use crate::{go, js};
 
-const LARGEST_SOURCE: usize = 1 << 20;
-const DEEPEST_NESTING: usize = 400;
 /// Of types within types, which may go in a circle.
 pub(crate) const DEEPEST_TYPE: usize = 8;
 
@@ -49,6 +47,8 @@ pub struct Function {
     /// As Go spells them.
     pub(crate) results: Vec<String>,
     pub(crate) is_async: bool,
+    /// In JavaScript, it returns no value anywhere.
+    pub(crate) is_void: bool,
     /// Some type is only a guess, so a crash may be the caller's fault.
     pub(crate) is_guessed: bool,
 }
@@ -112,14 +112,7 @@ impl Source {
         project: &RepoPath,
         repository: Repository,
     ) -> Result<Self, Obstacle> {
-        let text = (repository.read)(path);
-        if text.len() > LARGEST_SOURCE {
-            return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
-        }
-        let parsed = Parsed::new(dialect, &text);
-        if let Some(line) = parsed.too_deep(DEEPEST_NESTING) {
-            return Err(Obstacle::TooDeep { limit: DEEPEST_NESTING, line });
-        }
+        let parsed = Parsed::within_limits(dialect, &(repository.read)(path))?;
         let (functions, home) = match dialect {
             Dialect::Go => go::read(path, &parsed, project, repository),
             _ => js::read(path, &parsed, repository),
@@ -144,8 +137,8 @@ impl Source {
 impl Function {
     pub(crate) fn new(name: String, node: tree_sitter::Node, is_public: bool) -> Self {
         let lines = crate::syntax::line_of(node)..=node.end_position().row as u32 + 1;
-        let (obstacle, receiver, params, results, is_async, is_guessed) = Default::default();
-        Self { name, lines, is_public, obstacle, receiver, params, results, is_async, is_guessed }
+        let (obstacle, receiver, params, results, is_async, is_void, is_guessed) = Default::default();
+        Self { name, lines, is_public, obstacle, receiver, params, results, is_async, is_void, is_guessed }
     }
 
     /// Without its class or type.
@@ -184,7 +177,11 @@ impl Function {
     pub(crate) fn variables(&self, taken: &[&str]) -> Vec<String> {
         let mut uses: BTreeMap<String, usize> = BTreeMap::new();
         let name = |param: &Param| {
-            let name = if taken.contains(&&*param.name) { format!("{}Arg", param.name) } else { param.name.clone() };
+            let name = if taken.contains(&&*param.name) || param.name.starts_with("want") {
+                format!("{}Arg", param.name)
+            } else {
+                param.name.clone()
+            };
             let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             if *count == 1 { name } else { format!("{name}{count}") }
         };

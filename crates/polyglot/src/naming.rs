@@ -6,12 +6,16 @@ use crate::value::Value;
 
 const LONGEST: usize = 48;
 
-/// One about a parameter is. One about such as `i` and `ok` says less than the inputs do.
-pub(crate) fn is_telling(function: &Function, label: &str) -> bool {
-    let words =
-        || label.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty() && *word != "len");
-    let subject = words().next().unwrap_or_default();
-    function.params.iter().any(|param| param.name == subject) || subject.len() > 2
+/// One about such as `i` and `ok` says less than the inputs do. A helper's variable may have the name of a parameter,
+/// and yet another value.
+pub(crate) fn is_telling(function: &Function, line: u32, label: &str) -> bool {
+    let mut words = label.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let subject = words.find(|word| !word.is_empty() && *word != "len").unwrap_or_default();
+    if function.params.iter().any(|param| param.name == subject) {
+        function.lines.contains(&line)
+    } else {
+        subject.len() > 2
+    }
 }
 
 /// The label; or where it has none or shares it, what the inputs are. No two are alike.
@@ -43,6 +47,9 @@ pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
                 name.strip_suffix('s').filter(|own| !own.ends_with("ie") && !own.ends_with("se")).unwrap_or("item")
             )),
             Value::List(items) => Some(format!("{} {name}", items.len())),
+            Value::Number(code @ 33.0..127.0) if matches!(&*param.spelling, "byte" | "rune") => {
+                Some(format!("{name} '{}'", char::from(*code as u8)))
+            }
             Value::Null => Some(format!("no {name}")),
             Value::Record(_) | Value::Mock { .. } => None,
             Value::Text(text) if text.is_empty() => Some(format!("empty {name}")),

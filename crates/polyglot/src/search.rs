@@ -237,9 +237,12 @@ impl<'a> Search<'a> {
             let labelled = tried.outcome.reaches().filter_map(|goal| Some((goal, self.place_of(goal)?)));
             let telling = labelled
                 .filter_map(|(goal, (line, label))| Some((goal, line, label.clone()?)))
-                .filter(|(.., label)| is_telling(function, label))
+                .filter(|(_, line, label)| is_telling(function, *line, label))
                 .min_by_key(|(goal, line, _)| {
-                    (sharers(*goal), !function.lines.contains(line), matches!(goal, Goal::Branch(_)), u32::MAX - line)
+                    // What makes a call fail is the last thing that it meets, and not a boundary on the way.
+                    let is_second_best = matches!(goal, Goal::Branch(_)) == (tried.outcome.ending == Ending::Returns);
+                    let sharers = if tried.outcome.ending == Ending::Returns { sharers(*goal) } else { 0 };
+                    (sharers, !function.lines.contains(line), is_second_best, u32::MAX - line)
                 });
             let (line, label) = telling.map_or((0, None), |(_, line, label)| (line, Some(label)));
             chosen.push((line, Chosen { tried, label }));
@@ -324,6 +327,13 @@ impl<'a> Search<'a> {
 
     fn functions(&self) -> &'a [Function] {
         &self.code.source.functions
+    }
+}
+
+impl Effect {
+    /// Anything but a mock that was never called.
+    pub(crate) fn is_felt(&self) -> bool {
+        self.calls.as_ref().is_none_or(|calls| !calls.is_empty())
     }
 }
 

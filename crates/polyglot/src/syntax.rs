@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use testcraft_domain::{Language, RepoPath, digest};
+use testcraft_domain::{Language, Obstacle, RepoPath, digest};
 use tree_sitter::{Node, Parser, Tree};
 
+const LARGEST_SOURCE: usize = 1 << 20;
+const DEEPEST_NESTING: usize = 400;
 /// What formatters add and remove at will.
 const LAYOUT: [&str; 8] = ["(", ")", ",", ";", "\n", "\"", "'", "parenthesized_expression"];
 
@@ -61,6 +63,17 @@ impl Parsed {
         Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
     }
 
+    pub(crate) fn within_limits(dialect: Dialect, text: &str) -> Result<Self, Obstacle> {
+        if text.len() > LARGEST_SOURCE {
+            return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
+        }
+        let parsed = Self::new(dialect, text);
+        parsed
+            .too_deep(DEEPEST_NESTING)
+            .map_or(Ok(()), |line| Err(Obstacle::TooDeep { limit: DEEPEST_NESTING, line }))?;
+        Ok(parsed)
+    }
+
     pub(crate) fn top_level(&self) -> Vec<Node<'_>> {
         self.tree.iter().flat_map(|tree| children(tree.root_node())).collect()
     }
@@ -85,7 +98,7 @@ impl Parsed {
     }
 
     /// The line of the first node that lies deeper than `limit`.
-    pub(crate) fn too_deep(&self, limit: usize) -> Option<u32> {
+    fn too_deep(&self, limit: usize) -> Option<u32> {
         let mut open: Vec<(Node, usize)> = self.top_level().into_iter().map(|node| (node, 1)).collect();
         while let Some((node, depth)) = open.pop() {
             if depth > limit {

@@ -59,7 +59,6 @@ impl Value {
             Self::Mock { answer, is_async } => {
                 let body = match answer.as_deref() {
                     Some(own) if own.is_undefined() && !is_async => return format!("{mocks}.fn()"),
-                    Some(own) if own.is_undefined() => "{}".into(),
                     Some(own @ Self::Record(_)) => format!("({})", own.to_js(mocks)),
                     Some(own) => own.to_js(mocks),
                     None if *is_async => {

@@ -70,7 +70,8 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     let counsel = Counsel::new(&library, &request.guidance)?;
     let run_deadline = request.max_time.map(|limit| started + limit);
     let shift = polyglot::Shift { library: &library, counsel: counsel.as_ref(), workshop, request, run_deadline };
-    let others = polyglot::generate(shift, &others)?;
+    let mut others = polyglot::generate(shift, &others)?;
+    let already_failing = std::mem::take(&mut others.already_failing);
     let mut report = match &counsel {
         Some(counsel) if !request.runs_tests => {
             let (modules, change) = untried::propose(counsel, &subjects, request)?;
@@ -79,6 +80,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
         }
         _ => verified(&library, counsel.as_ref(), &subjects, others, request, started)?,
     };
+    report.already_failing.extend(already_failing);
     (report.assistance, report.elapsed) = (counsel.as_ref().map(Counsel::assistance), started.elapsed());
     Ok(report)
 }
@@ -100,7 +102,8 @@ fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subj
     let mut places = 0..;
     let mut is_taken = || places.next().is_some_and(|place| request.shard.is_none_or(|shard| shard.takes(place)));
     subjects.retain(|_| is_taken());
-    others.retain(|_| is_taken());
+    let mut groups = BTreeMap::new();
+    others.retain(|own| *groups.entry(own.group()).or_insert_with(&mut is_taken));
     Ok((subjects, others))
 }
 

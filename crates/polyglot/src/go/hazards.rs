@@ -8,7 +8,8 @@ use tree_sitter::Node;
 
 use super::package::{Import, Package, imports};
 use crate::model::Repository;
-use crate::syntax::{Parsed, descendants, fields};
+use crate::scope::{is_local_in_go, root_of};
+use crate::syntax::descendants;
 
 /// With the packages below them.
 const HARMLESS: &str = "bufio bytes cmp compress container context crypto/hmac crypto/md5 crypto/sha1 crypto/sha256 \
@@ -16,11 +17,15 @@ const HARMLESS: &str = "bufio bytes cmp compress container context crypto/hmac c
     reflect regexp slices sort strconv strings sync text time unicode unique golang.org/x/exp golang.org/x/text \
     github.com/pkg/errors github.com/shopspring/decimal";
 /// The exceptions, by how they start.
-const HARMFUL: &str = "fmt.Scan io/ioutil. log.Fatal log/syslog. math/rand. math/rand/v2. path/filepath.Abs \
+const HARMFUL: &str = "fmt.Scan golang.org/x/exp/rand. hash/maphash. html/template.Parse text/template.Parse \
+    mime.TypeBy io/ioutil. log.Fatal log/syslog. math/rand. math/rand/v2. path/filepath.Abs \
     path/filepath.EvalSymlinks path/filepath.Glob path/filepath.Walk time.After time.Local time.NewTi time.Now \
     time.Since time.Sleep time.Tick time.Until";
 const HARMLESS_PARTS: &str =
     "net/http.Status net/http.Method net.Parse net.IP net.SplitHostPort net.JoinHostPort os.Err";
+/// The methods that the standard library calls without being told their names.
+const IMPLICIT: &str = "String Error Format GoString Read Write Close Len Less Swap Is Unwrap MarshalJSON UnmarshalJSON \
+    MarshalText UnmarshalText";
 const MOST_HOPS: usize = 4;
 
 pub(super) struct Hazards<'a> {
@@ -52,8 +57,13 @@ impl<'a> Hazards<'a> {
         let (mut reached, mut open): (BTreeSet<&str>, Vec<&Entry>) = (names.collect(), self.entries.iter().collect());
         loop {
             // A method counts only once its type does, since an interface's fake has one of the same name.
-            let is_reached =
-                |own: &&Entry| reached.contains(own.name) && own.receiver.is_none_or(|kind| reached.contains(kind));
+            let is_reached = |own: &&Entry| match own.receiver {
+                Some(kind) => {
+                    reached.contains(kind)
+                        && (reached.contains(own.name) || IMPLICIT.split(' ').any(|name| name == own.name))
+                }
+                None => reached.contains(own.name),
+            };
             let (next, rest): (Vec<&Entry>, _) = open.into_iter().partition(is_reached);
             if let Some(hazard) = next.iter().find_map(|own| own.hazard.clone()) {
                 return Some(hazard);
@@ -66,41 +76,57 @@ impl<'a> Hazards<'a> {
     }
 
     fn with(package: &'a Package, others: &mut Others, hops: usize) -> Self {
-        let variables: BTreeSet<&str> =
-            package.declarations().filter(|(_, own)| own.node.kind() == "var_spec").map(|(_, own)| own.name).collect();
-        let mut entries = Vec::new();
+        let names = |kind: &str| {
+            BTreeSet::from_iter(
+                package.declarations().filter(|(_, own)| own.node.kind().ends_with(kind)).map(|(_, own)| own.name),
+            )
+        };
+        let (variables, declared, mut entries) = (names("var_spec"), names(""), Vec::new());
         for (_, file) in &package.files {
             let imported = imports(file);
             for own in super::package::declarations(file) {
-                let locals = locals(file, own.node);
-                let hazard = descendants(own.node).find_map(|node| match node.kind() {
-                    "go_statement" | "channel_type" | "select_statement" => {
-                        Some("it uses goroutines or channels".into())
-                    }
-                    "selector_expression" | "qualified_type" => {
-                        let (owner, part) = (file.of(node.named_child(0)?), file.of(node.named_child(1)?));
-                        let import = imported.iter().find(|own| own.name() == owner && !locals.contains(owner))?;
-                        (!others.allow(import, part, hops)).then(|| format!("it uses {owner}.{part}"))
-                    }
-                    "assignment_statement" | "inc_statement" | "dec_statement" if own.name != "init" => {
-                        let root = file.of(node).split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
-                        (variables.contains(root) && !locals.contains(root) && root != "_")
-                            .then(|| format!("it changes {root}"))
-                    }
-                    _ => None,
-                });
+                let changed = |node: Node| {
+                    let root = root_of(node).filter(|_| {
+                        matches!(node.kind(), "assignment_statement" | "inc_statement" | "dec_statement")
+                    })?;
+                    Some(file.of(root))
+                        .filter(|name| variables.contains(name) && *name != "_" && !is_local_in_go(file, name, root))
+                };
+                let used = |node: Node| {
+                    let owner = node.named_child(0).filter(|owner| owner.kind().ends_with("identifier"))?;
+                    let (name, part) = (file.of(owner), file.of(node.named_child(1)?));
+                    // A package whose name is not that of its folder is none of these, and so is not allowed.
+                    let is_allowed = is_local_in_go(file, name, owner)
+                        || match imported.iter().find(|import| import.name() == name) {
+                            Some(import) => others.allow(import, part, hops),
+                            None => declared.contains(name),
+                        };
+                    (!is_allowed).then(|| format!("it uses {name}.{part}"))
+                };
+                let uses = descendants(own.node)
+                    .filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"))
+                    .find_map(used);
+                let is_concurrent = descendants(own.node)
+                    .any(|node| matches!(node.kind(), "go_statement" | "channel_type" | "select_statement"));
                 let is_unseen =
                     own.node.kind() == "function_declaration" && own.node.child_by_field_name("body").is_none();
                 let unknown = imported.iter().find(|own| own.alias.as_deref() == Some(".") || own.path == "C");
-                let hazard = hazard
+                let hazard = uses
+                    .or(is_concurrent.then(|| "it uses goroutines or channels".into()))
                     .or(unknown.map(|own| format!("it may use {}", own.path)))
                     .or(is_unseen.then(|| "it uses assembly".into()));
-                entries.push(Entry {
-                    name: own.name,
-                    receiver: own.receiver,
-                    mentions: file.names_in(own.node),
-                    hazard,
-                });
+                let (changed, mentions) =
+                    (Vec::from_iter(descendants(own.node).filter_map(changed)), file.names_in(own.node));
+                // A variable may hold whatever the code that sets it can reach.
+                entries.extend(changed.iter().map(|name| Entry {
+                    name,
+                    receiver: None,
+                    mentions: mentions.clone(),
+                    hazard: hazard.clone(),
+                }));
+                let hazard =
+                    hazard.or(changed.first().filter(|_| own.name != "init").map(|name| format!("it changes {name}")));
+                entries.push(Entry { name: own.name, receiver: own.receiver, mentions, hazard });
             }
         }
         Self { entries }
@@ -125,17 +151,4 @@ impl Others<'_> {
         }
         self.judged[path]
     }
-}
-
-fn locals<'a>(file: &'a Parsed, declaration: Node<'a>) -> BTreeSet<&'a str> {
-    let declared = |node: Node<'a>| match node.kind() {
-        "parameter_declaration" | "var_spec" if node != declaration => fields(node, "name"),
-        "short_var_declaration" | "range_clause" => {
-            fields(node, "left").into_iter().flat_map(crate::syntax::parts).collect()
-        }
-        _ => Vec::new(),
-    };
-    // `url, err := url.Parse(text)` uses the package all the same.
-    let is_a_packages = |name: &str| file.of(declaration).contains(&format!("= {name}."));
-    descendants(declaration).flat_map(declared).map(|name| file.of(name)).filter(|name| !is_a_packages(name)).collect()
 }

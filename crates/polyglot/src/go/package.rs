@@ -6,6 +6,8 @@ use tree_sitter::Node;
 use crate::model::Repository;
 use crate::syntax::{Dialect, Parsed, descendants, fields, parts, unquoted};
 
+const UNITS: [&str; 4] = ["time.Millisecond", "time.Second", "time.Minute", "time.Hour"];
+
 /// Without its tests.
 pub(super) struct Package {
     pub(super) files: Vec<(RepoPath, Parsed)>,
@@ -68,8 +70,30 @@ impl Package {
         self.declarations().filter(is_error).map(|(_, own)| own.name).collect()
     }
 
+    /// Everyday ones, those that the package spells out, and one beyond each of those.
+    pub(super) fn durations(&self) -> Vec<String> {
+        let is_duration = |text: &&str| {
+            let factors = || text.split('*').map(str::trim);
+            factors().filter(|own| own.parse::<u32>().is_err()).eq(factors().find(|own| UNITS.contains(own)))
+                && text.contains("time.")
+        };
+        let nodes = self
+            .files
+            .iter()
+            .filter(|(_, file)| file.text.contains("time.Duration"))
+            .flat_map(|(_, file)| file.nodes().into_iter().map(move |node| (node, file)));
+        let own = nodes
+            .filter(|(node, _)| node.kind() == "binary_expression")
+            .map(|(node, file)| file.of(node))
+            .filter(is_duration);
+        let own = own.flat_map(|text| [text.to_owned(), format!("{text} + time.Second")]);
+        let is_used = self.files.iter().any(|(_, file)| file.text.contains("time.Duration"));
+        UNITS.into_iter().filter(|_| is_used).map(Into::into).chain(own).collect()
+    }
+
     pub(super) fn named_values(&self) -> Vec<String> {
-        self.typed_constants().into_iter().map(|(name, _)| name).chain(self.sentinel_errors()).map(Into::into).collect()
+        let names = self.typed_constants().into_iter().map(|(name, _)| name).chain(self.sentinel_errors());
+        names.map(Into::into).chain(self.durations()).collect()
     }
 }
 

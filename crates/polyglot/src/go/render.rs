@@ -11,11 +11,8 @@ use crate::syntax::quoted;
 
 pub(super) const GENERIC: &str = "it is generic";
 const WIDTH: usize = 110;
-const RESERVED: [&str; 19] = [
+const RESERVED: [&str; 16] = [
     "name",
-    "want",
-    "wantErr",
-    "wantPanic",
     "type",
     "func",
     "range",
@@ -188,6 +185,7 @@ impl<'a> Table<'a> {
             let want = format!("tt.{column}");
             let is_inexact = spelling == "float64" && values.iter().any(|value| value.contains('.'));
             let (differs, verb) = match spelling.as_str() {
+                "error" if column == "wantIs" => (format!("{want} != nil && !errors.Is(err, {want})"), "%v"),
                 "error" => (format!("!errors.Is(err, {want})"), "%v"),
                 _ if got == "err" => (format!("err == nil || err.Error() != {want}"), "%q"),
                 _ if is_inexact => (format!("math.Abs({got}-{want}) > 1e-{EXACT_DECIMALS}"), "%v"),
@@ -232,7 +230,16 @@ impl<'a> Table<'a> {
             Ending::Fails if outcomes().all(|own| !own.error.is_empty()) => {
                 vec![want("wantErr", "error", "err", format!("{call} error"), &|own| own.error.clone())]
             }
-            Ending::Fails => vec![want("wantErr", "string", "err", format!("{call} error"), &message)],
+            Ending::Fails => {
+                let wrapped = |own: &Outcome| if own.error.is_empty() { "nil".to_owned() } else { own.error.clone() };
+                let wrapped = outcomes()
+                    .any(|own| !own.error.is_empty())
+                    .then(|| want("wantIs", "error", "err", format!("{call} error"), &wrapped));
+                [want("wantErr", "string", "err", format!("{call} error"), &message)]
+                    .into_iter()
+                    .chain(wrapped)
+                    .collect()
+            }
             _ => (function.results[..self.values()].iter().enumerate())
                 .map(|(at, kind)| {
                     let subject = if at == 0 { call.clone() } else { format!("{call} result {}", at + 1) };
@@ -296,11 +303,11 @@ fn string(text: &str) -> String {
     if is_better_raw { format!("`{text}`") } else { quoted(text) }
 }
 
-/// To reflection, a rune is just a number.
+/// To reflection, a rune or a byte is just a number.
 fn readable(literal: &str, kind: &str) -> String {
     let letter =
         literal.parse().ok().and_then(char::from_u32).filter(|own| own.is_alphanumeric() || " .,-_/:".contains(*own));
-    letter.filter(|_| kind == "rune").map_or(literal.to_owned(), |own| format!("'{own}'"))
+    letter.filter(|_| kind == "rune" || kind == "byte").map_or(literal.to_owned(), |own| format!("'{own}'"))
 }
 
 fn rounded(literal: &str, kind: &str) -> String {

@@ -63,6 +63,9 @@ impl<'a> Types<'a> {
         match kind.kind() {
             _ if depth > DEEPEST_TYPE => Type::Opaque,
             "type_identifier" => self.named(file.of(kind), depth),
+            "qualified_type" if file.of(kind) == "time.Duration" => {
+                Type::Either(self.package.durations().iter().map(|own| Type::spelled(own)).collect())
+            }
             "slice_type" => match file.field(kind, "element") {
                 "byte" | "rune" => Type::Text,
                 _ => Type::List(Box::new(inner(kind.child_by_field_name("element")))),

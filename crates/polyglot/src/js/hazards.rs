@@ -1,82 +1,181 @@
 //! Which functions may touch the world. Node.js has no hook that would tell afterwards, and users run tests unconfined,
-//! so the engine calls only what it can see to be free of that.
+//! so the engine calls only what it can see to be free of that. A name that it cannot place is not.
 
 use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
 use super::module::Module;
-use crate::syntax::descendants;
+use crate::scope::{bound_by, is_local_in_js, root_of};
+use crate::syntax::{ancestors, descendants, parts};
 
-const HARMFUL: &str = "fetch process require eval Function setTimeout setInterval setImmediate crypto performance window \
-    document localStorage sessionStorage navigator XMLHttpRequest WebSocket Worker globalThis global Deno Bun";
+const HARMLESS_GLOBALS: &str = "undefined NaN Infinity arguments Array ArrayBuffer BigInt Boolean Buffer DataView Error \
+    Float64Array Int32Array Intl JSON Map Math Number Object Promise RangeError Reflect RegExp Set String Symbol \
+    SyntaxError TextDecoder TextEncoder TypeError URIError URL URLSearchParams Uint8Array Uint32Array WeakMap WeakSet \
+    atob btoa console decodeURI decodeURIComponent encodeURI encodeURIComponent isFinite isNaN parseFloat parseInt \
+    structuredClone";
 const HARMLESS_PACKAGES: &str =
     "assert big.js buffer classnames clsx decimal.js lodash lodash-es path querystring ramda semver url util zod";
+/// Of those, wherever they come from.
+const CHANCE: &str = "random now sample sampleSize shuffle uniqueId debounce throttle";
+const MUTATORS: &str = "push pop shift unshift splice set add delete clear";
+/// What may not even be used while a module is imported. Reading is harmless then, and so is a logger or a router.
+const DANGEROUS: &str = "fs fs-extra child_process execa shelljs rimraf net http https dgram tls cluster worker_threads \
+    axios node-fetch fetch setInterval";
+const READERS: [&str; 5] = ["read", "exists", "stat", "createServer", "Agent"];
 const MOST_HOPS: usize = 4;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Concern {
+    /// Also what makes a result differ from run to run.
+    Any,
+    Danger,
+}
+
 /// Why the definition, or what it leads to, may not be called.
-pub(super) fn of(module: &Module, name: &str, hops: usize) -> Option<String> {
-    let (mut seen, mut open) = (BTreeSet::from([name]), vec![name]);
+pub(super) fn of(module: &Module, name: &str) -> Option<String> {
+    reached_from(module, name, Concern::Any, 0)
+}
+
+/// Why the module, with those that it imports, may not even be imported.
+pub(super) fn on_import(module: &Module, seen: &mut BTreeSet<String>) -> Option<String> {
+    if !seen.insert(module.path.to_string()) {
+        return None;
+    }
+    let is_deferred = |outer: Node| {
+        let caller = ancestors(outer).find(|own| own.kind() != "parenthesized_expression");
+        let is_called_at_once = caller.is_some_and(|own| own.kind() == "call_expression");
+        outer.kind() == "class_body"
+            || super::FUNCTIONS.contains(&outer.kind()) && !is_called_at_once
+            || outer.kind() == "method_definition"
+    };
+    let calls = module
+        .parsed
+        .nodes()
+        .into_iter()
+        .filter(|node| node.kind() == "call_expression" && !ancestors(*node).any(is_deferred));
+    let own = calls.filter_map(|call| call.child_by_field_name("function")).find_map(|callee| {
+        let (text, root) = (module.parsed.of(callee), root_of(callee).map_or("", |own| module.parsed.of(own)));
+        let last = text.rsplit('.').next().unwrap_or_default();
+        let is_harmless = text == "require" || READERS.iter().any(|start| last.starts_with(start));
+        let is_required = descendants(callee).any(|own| requires_danger(module, own));
+        let is_dangerous = matches!(last, "listen" | "connect")
+            || !is_harmless && (is_required || reached_from(module, root, Concern::Danger, 0).is_some());
+        is_dangerous.then(|| format!("importing {} calls {}", module.path.name(), crate::syntax::shortened(text, 40)))
+    });
+    own.or_else(|| module.specifiers.iter().find_map(|from| module.visit(from, |other| on_import(other, seen))?))
+}
+
+fn reached_from(module: &Module, name: &str, concern: Concern, hops: usize) -> Option<String> {
+    let (parsed, mut seen, mut open) = (module.parsed, BTreeSet::from([name]), vec![name]);
     while let Some(name) = open.pop() {
-        if let Some((from, own)) = module.bindings.get(name) {
-            let package = from.trim_start_matches("node:").split('/').next().unwrap_or_default();
-            let is_harmless = own.starts_with("type ")
-                || from.ends_with(".json")
-                || HARMLESS_PACKAGES.split(' ').any(|known| known == package);
-            let there = |other: &Module| match other.exports.get(own) {
-                Some(local) if !other.is_common_js || own != "default" => of(other, local, hops + 1),
-                _ if other.parsed.text.contains("export *") => Some(format!("it may use anything of {from}")),
-                _ => other.exports.values().find_map(|local| of(other, local, hops + 1)),
-            };
-            let visited = (hops < MOST_HOPS && !is_harmless).then(|| module.visit(from, there)).flatten();
-            if let Some(hazard) = visited.unwrap_or_else(|| (!is_harmless).then(|| format!("it uses {from}"))) {
-                return Some(hazard);
-            }
+        let sources = sources_of(module, name);
+        let hazard = match module.bindings.get(name) {
+            Some((from, own)) => imported(module, from, own, concern, hops),
+            None if !sources.is_empty() => None,
+            None if concern == Concern::Danger => has(DANGEROUS, name).then(|| name.to_owned()),
+            None => (!has(HARMLESS_GLOBALS, name) && name != "Date").then(|| format!("it uses {name}")),
+        };
+        if hazard.is_some() {
+            return hazard;
         }
-        let Some(definition) = module.definition(name) else { continue };
-        let locals = locals(module, definition);
-        for node in descendants(definition) {
-            if let Some(hazard) = hazard(module, node, &locals) {
+        for node in sources.into_iter().flat_map(descendants) {
+            if let Some(hazard) = unsteadiness(module, node).filter(|_| concern == Concern::Any) {
                 return Some(hazard);
             }
-            let own = module.parsed.of(node);
-            // A name that is also a local's is followed all the same, which errs on the safe side.
-            open.extend(
-                (matches!(node.kind(), "identifier" | "shorthand_property_identifier") && seen.insert(own))
-                    .then_some(own),
-            );
+            if requires_danger(module, node) {
+                return Some(format!("it uses {}", parsed.of(node)));
+            }
+            let is_a_use = matches!(node.kind(), "identifier" | "shorthand_property_identifier")
+                && !ancestors(node).any(|outer| outer.kind() == "type_annotation");
+            let own = parsed.of(node);
+            if is_a_use
+                && !["module", "exports"].contains(&own)
+                && !seen.contains(own)
+                && !is_local_in_js(parsed, own, node)
+            {
+                seen.insert(own);
+                open.push(own);
+            }
         }
     }
     None
 }
 
-fn hazard(module: &Module, node: Node, locals: &BTreeSet<&str>) -> Option<String> {
-    let text = module.parsed.of(node);
-    let is_harmful = match node.kind() {
-        "identifier" => {
-            HARMFUL.split(' ').any(|own| own == text) && !locals.contains(text) && module.definition(text).is_none()
-        }
-        "member_expression" => matches!(text, "Date.now" | "Math.random"),
-        "new_expression" => matches!(text, "new Date()" | "new Date"),
-        "import" => true,
-        "assignment_expression" | "augmented_assignment_expression" | "update_expression" => {
-            let root = text
-                .trim_start_matches(['+', '-'])
-                .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$')
-                .next()?;
-            return (module.definition(root).is_some() && !locals.contains(root)).then(|| format!("it changes {root}"));
-        }
-        _ => false,
-    };
-    is_harmful.then(|| format!("it uses {text}"))
+fn requires_danger(module: &Module, call: Node) -> bool {
+    let named = module.parsed.field(call, "arguments").trim_matches(['(', ')', '"', '\'']).trim_start_matches("node:");
+    module.parsed.field(call, "function") == "require" && has(DANGEROUS, named.split('/').next().unwrap_or_default())
 }
 
-fn locals<'a>(module: &Module<'a>, definition: Node<'a>) -> BTreeSet<&'a str> {
-    let declared = |node: Node<'a>| match node.kind() {
-        "variable_declarator" => node.child_by_field_name("name"),
-        "required_parameter" | "optional_parameter" => node.child_by_field_name("pattern"),
-        "arrow_function" => node.child_by_field_name("parameter"),
-        _ => None,
+/// All the code from which a name of the module's may get its value.
+fn sources_of<'a>(module: &Module<'a>, name: &str) -> Vec<Node<'a>> {
+    let parsed = module.parsed;
+    let gives_a_value = |node: &Node<'a>| {
+        let targets = match node.kind() {
+            "variable_declarator" => {
+                node.child_by_field_name("name").map(|own| bound_by(parsed, own)).unwrap_or_default()
+            }
+            "assignment_expression" => {
+                Vec::from_iter(node.child_by_field_name("left").and_then(root_of).map(|own| parsed.of(own)))
+            }
+            _ => return false,
+        };
+        targets.contains(&name) && !is_local_in_js(parsed, name, *node)
     };
-    descendants(definition).filter_map(declared).flat_map(|pattern| module.parsed.names_in(pattern)).collect()
+    let statements = parsed.top_level().into_iter().filter(|own| parsed.of(*own).contains(name));
+    statements.flat_map(descendants).filter(gives_a_value).chain(module.definition(name)).collect()
+}
+
+fn imported(module: &Module, from: &str, name: &str, concern: Concern, hops: usize) -> Option<String> {
+    let package = from.trim_start_matches("node:").split('/').next().unwrap_or_default();
+    let is_chance = has(CHANCE, name) || has(CHANCE, from.rsplit('/').next().unwrap_or_default());
+    if name.starts_with("type ") || from.ends_with(".json") || has(HARMLESS_PACKAGES, package) && !is_chance {
+        return None;
+    }
+    let there = |other: &Module| match other.exports.get(name) {
+        Some(local) if !other.is_common_js || name != "default" => reached_from(other, local, concern, hops + 1),
+        _ if other.exports.is_empty() || other.parsed.text.contains("export *") => {
+            (concern == Concern::Any).then(|| format!("it may use anything of {from}"))
+        }
+        _ => other.exports.values().find_map(|local| reached_from(other, local, concern, hops + 1)),
+    };
+    let visited = (hops < MOST_HOPS).then(|| module.visit(from, there)).flatten();
+    visited.unwrap_or_else(|| (concern == Concern::Any || has(DANGEROUS, package)).then(|| format!("it uses {from}")))
+}
+
+/// The clock, chance, and a change to a variable of the module.
+fn unsteadiness(module: &Module, node: Node) -> Option<String> {
+    let (parsed, outer) = (module.parsed, node.parent()?);
+    let changed = |target: Option<Node>| {
+        let root = root_of(target?)?;
+        let is_in_a_function =
+            ancestors(node).any(|own| super::FUNCTIONS.contains(&own.kind()) || own.kind() == "method_definition");
+        (is_in_a_function && !is_local_in_js(parsed, parsed.of(root), root))
+            .then(|| format!("it changes {}", parsed.of(root)))
+    };
+    match node.kind() {
+        "identifier" if parsed.of(node) == "Date" => {
+            let is_given_a_time = outer.kind() == "new_expression"
+                && outer.child_by_field_name("arguments").is_some_and(|own| !parts(own).is_empty());
+            let is_steady = is_given_a_time
+                || matches!(parsed.field(outer, "property"), "UTC" | "parse")
+                || outer.kind() == "binary_expression";
+            (!is_steady).then(|| "it reads the clock".to_owned())
+        }
+        "member_expression" if has(CHANCE, parsed.field(node, "property")) => {
+            let owner = node.child_by_field_name("object").filter(|own| own.kind() == "identifier")?;
+            (!is_local_in_js(parsed, parsed.of(owner), owner)).then(|| format!("it uses {}", parsed.of(node)))
+        }
+        "member_expression" if has(MUTATORS, parsed.field(node, "property")) && outer.kind() == "call_expression" => {
+            changed(Some(node).filter(|own| !parsed.of(*own).contains('(')))
+        }
+        "assignment_expression" | "augmented_assignment_expression" => changed(node.child_by_field_name("left")),
+        "update_expression" => changed(node.child_by_field_name("argument")),
+        "import" | "meta_property" => Some("it uses import".into()),
+        _ => None,
+    }
+}
+
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|own| own == word)
 }

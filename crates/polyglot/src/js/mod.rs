@@ -42,6 +42,7 @@ pub(crate) struct Home {
 pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> (Vec<Function>, model::Home) {
     let module = Module::new(path, parsed, repository);
     let (types, mut functions, mut names) = (Types::new(repository), Vec::new(), BTreeMap::new());
+    let on_import = hazards::on_import(&module, &mut Default::default());
     for (local, node) in module.definitions() {
         let exported = module.exports.iter().find(|(_, own)| **own == local).map(|(name, _)| name.as_str());
         let name = exported.filter(|name| *name != "default").unwrap_or(&local);
@@ -50,7 +51,7 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
             kind if FUNCTIONS.contains(&kind) => vec![function(&module, &types, name.to_owned(), node, Vec::new())],
             _ => continue,
         };
-        let hazard = hazards::of(&module, &local, 0);
+        let hazard = on_import.clone().or_else(|| hazards::of(&module, &local));
         for function in &mut found {
             function.is_public &= exported.is_some();
             let hidden = (!function.is_public).then(|| "it is not exported".to_owned());
@@ -102,6 +103,9 @@ fn function(module: &Module, types: &Types, name: String, node: Node, leading: V
     Function {
         params: [leading, own].concat(),
         is_async: has_token(node, "async") || module.parsed.field(node, "return_type").contains("Promise<"),
+        is_void: module.parsed.field(node, "body").starts_with('{')
+            && !crate::syntax::descendants(node)
+                .any(|part| part.kind() == "return_statement" && part.named_child_count() > 0),
         is_guessed,
         obstacle: obstacle.map(Into::into),
         ..Function::new(name, node, true)

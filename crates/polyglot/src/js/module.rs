@@ -7,7 +7,7 @@ use tree_sitter::Node;
 
 use super::imports::import_of;
 use crate::model::Repository;
-use crate::syntax::{Dialect, Parsed, has_token, parts, unwrapped};
+use crate::syntax::{Dialect, Parsed, has_token, parts, unquoted, unwrapped};
 
 const ENDINGS: [&str; 10] = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", "/index.ts", "/index.js"];
 
@@ -19,6 +19,8 @@ pub(super) struct Module<'a> {
     pub(super) bindings: BTreeMap<String, (String, String)>,
     /// The local name of each export.
     pub(super) exports: BTreeMap<String, String>,
+    /// Of all that it imports, requires or exports from, also for the effect alone.
+    pub(super) specifiers: Vec<String>,
     pub(super) is_common_js: bool,
     definitions: Vec<(String, Node<'a>)>,
 }
@@ -26,7 +28,14 @@ pub(super) struct Module<'a> {
 impl<'a> Module<'a> {
     pub(super) fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
         let (bindings, exports, definitions) = Default::default();
-        let mut module = Self { path, parsed, repository, bindings, exports, is_common_js: false, definitions };
+        let specifier = |node: Node| match parsed.field(node, "function") {
+            "require" => node.child_by_field_name("arguments")?.named_child(0).map(|own| unquoted(parsed.of(own))),
+            _ if parsed.of(node).starts_with("import type ") => None,
+            _ => node.child_by_field_name("source").map(|own| unquoted(parsed.of(own))),
+        };
+        let specifiers = parsed.nodes().into_iter().filter_map(specifier).collect();
+        let mut module =
+            Self { path, parsed, repository, bindings, exports, specifiers, is_common_js: false, definitions };
         for statement in parsed.top_level() {
             match (import_of(parsed, statement), statement.kind()) {
                 (Some(import), _) => {
@@ -59,7 +68,7 @@ impl<'a> Module<'a> {
     /// Reads the project's file that a specifier means.
     pub(super) fn visit<T>(&self, from: &str, visitor: impl FnOnce(&Module) -> T) -> Option<T> {
         let path = resolve(self.path, from, self.repository.files)?;
-        let parsed = Parsed::new(Dialect::of(&path)?, &(self.repository.read)(&path));
+        let parsed = Parsed::within_limits(Dialect::of(&path)?, &(self.repository.read)(&path)).ok()?;
         Some(visitor(&Module::new(&path, &parsed, self.repository)))
     }
 
@@ -85,7 +94,7 @@ impl<'a> Module<'a> {
             self.exports.insert(if has_token(statement, "default") { "default".into() } else { name.clone() }, name);
         }
         statement.child_by_field_name("value").into_iter().for_each(|value| self.export_value("default", value));
-        let from = crate::syntax::unquoted(parsed.field(statement, "source"));
+        let from = unquoted(parsed.field(statement, "source"));
         for specifier in parts(statement).into_iter().filter(|own| own.kind() == "export_clause").flat_map(parts) {
             let local = parsed.field(specifier, "name").to_owned();
             let name = specifier.child_by_field_name("alias").map_or(local.as_str(), |alias| parsed.of(alias));

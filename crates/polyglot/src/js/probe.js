@@ -61,7 +61,7 @@ async function __testcraftExplore(entries, spelled, round) {
       } catch (error) {
         if (!error || typeof error.message !== "string") throw UNSPELLABLE;
         const isMeant = error === state.meant || !ACCIDENTS.includes(error.name);
-        Object.assign(outcome, { ending: isMeant ? "throws" : "crashes", message: error.message, error: error.name });
+        Object.assign(outcome, { ending: isMeant ? "throws" : "crashes", message: error.message, error: error.constructor.name });
         if (isMeant && /NaN|\[object /.test(error.message)) throw UNSPELLABLE;
       }
       if (outcome.ending === "returns") outcome.results.push(spell(result, 0));
@@ -82,7 +82,9 @@ async function __testcraftExplore(entries, spelled, round) {
   function wouldObject(own, other) {
     const differs = (part) => JSON.stringify(own[part]) !== JSON.stringify(other[part]);
     if (own.ending === "throws") return other.message === undefined || !other.message.includes(own.message) || differs("effects");
-    return other.message === undefined && (differs("results") || differs("effects"));
+    // A call without a result is asserted not to throw.
+    if (other.message !== undefined) return own.results[0] === "undefined";
+    return differs("results") || differs("effects");
   }
 
   const say = (text) => new Promise((resolve) => process.stderr.write(text, resolve) && resolve());

@@ -10,7 +10,7 @@ use super::module::specifier;
 use crate::fold::folded;
 use crate::model::{Function, Source, lower_first};
 use crate::naming::{distinct_names, inputs_in_words};
-use crate::search::{Case, Chosen, Ending, Outcome, Tried};
+use crate::search::{Case, Chosen, Effect, Ending, Outcome, Tried};
 use crate::syntax::{Dialect, Parsed, quoted, shortened, spliced};
 use crate::value::Value;
 
@@ -18,6 +18,7 @@ const PROBE: &str = include_str!("probe.js");
 const WIDTH: usize = 80;
 /// Beyond these, digits are noise.
 const EXACT_DECIMALS: usize = 9;
+const CLASSES: [&str; 3] = ["RangeError", "SyntaxError", "TypeError"];
 const RESERVED: [&str; 8] = ["expect", "it", "describe", "result", "vi", "jest", "this", "arguments"];
 
 /// How a project writes its tests.
@@ -65,6 +66,7 @@ impl Home {
 /// Without the imports.
 pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> String {
     let group = |own: &[Chosen]| {
+        let siblings = own;
         let function = &source.functions[own[0].tried.case.function];
         let words =
             Vec::from_iter(own.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
@@ -76,7 +78,14 @@ pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> Stri
             } else {
                 " for "
             };
-            test(source, function, own.tried, &format!("{}{link}{name}", verb(function, &own.tried.outcome)), habits)
+            test(
+                source,
+                function,
+                own.tried,
+                siblings,
+                &format!("{}{link}{name}", verb(function, &own.tried.outcome)),
+                habits,
+            )
         };
         let tests: Vec<String> = own.iter().zip(distinct_names(&words)).map(test).collect();
         format!("describe({}, () => {{\n{}}});\n", quoted(&function.name), tests.join("\n"))
@@ -137,7 +146,14 @@ pub(crate) fn with_single_quotes(dialect: Dialect, text: &str) -> String {
     )
 }
 
-fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits: &Habits) -> String {
+fn test(
+    source: &Source,
+    function: &Function,
+    tried: &Tried,
+    siblings: &[Chosen],
+    title: &str,
+    habits: &Habits,
+) -> String {
     let (outcome, mut lines) = (&tried.outcome, Vec::new());
     let (class, mut args) = (function.name.split('.').next().unwrap_or_default(), Vec::new());
     let object = if lower_first(class) == class { "subject".to_owned() } else { lower_first(class) };
@@ -168,16 +184,31 @@ fn test(source: &Source, function: &Function, tried: &Tried, title: &str, habits
     lines.push(match (outcome.ending, outcome.results.first().map_or("undefined", String::as_str)) {
         (Ending::Throws, _) if function.is_async => format!("await expect({call}).rejects.toThrow({thrown});"),
         (Ending::Throws, _) => format!("expect(() => {call}).toThrow({thrown});"),
-        (_, "undefined") if !outcome.effects.is_empty() => format!("{wait}{call};"),
+        (_, "undefined") if function.is_async => format!("await expect({call}).resolves.toBeUndefined();"),
+        (_, "undefined") if function.is_void => format!("expect(() => {call}).not.toThrow();"),
         (_, result) if call.len() > 30 && call.len() + result.len() > 52 => {
             format!("const result = {wait}{call};\n\nexpect(result).{};", matcher(result))
         }
         (_, result) => format!("expect({wait}{call}).{};", matcher(result)),
     });
-    let is_called = |effect: &&crate::search::Effect| effect.calls.as_ref().is_none_or(|calls| !calls.is_empty());
-    // Of the mocks that were not called, a few say something, and many are noise.
-    let (done, undone): (Vec<_>, Vec<_>) = outcome.effects.iter().partition(is_called);
-    for effect in done.into_iter().chain(undone.iter().copied().filter(|_| undone.len() <= 2)) {
+    let is_known = matches!(&source.home, crate::model::Home::Js(home) if home.names.contains_key(&outcome.error));
+    // A second call would be one more for the mocks.
+    if outcome.ending == Ending::Throws
+        && (is_known || CLASSES.contains(&&*outcome.error))
+        && !outcome.effects.iter().any(Effect::is_felt)
+    {
+        lines.extend(
+            lines
+                .last()
+                .map(|line| line.replace(&format!(".toThrow({thrown});"), &format!(".toThrow({});", outcome.error))),
+        );
+    }
+    // That a mock was not called says something only if another case calls it.
+    let is_ever_felt = |effect: &&Effect| {
+        let mut all = siblings.iter().flat_map(|own| &own.tried.outcome.effects);
+        all.any(|other| other.is_felt() && (other.param, &other.path) == (effect.param, &effect.path))
+    };
+    for effect in outcome.effects.iter().filter(is_ever_felt) {
         let subject = format!("{}{}", variables[effect.param], effect.path);
         let is_strict = habits.imports_from == Some("@jest/globals") && source.dialect.is_typescript();
         lines.push(match effect.calls.as_deref() {
@@ -213,7 +244,7 @@ fn inexact(result: &str) -> Option<f64> {
 }
 
 fn verb(function: &Function, outcome: &Outcome) -> String {
-    let called = outcome.effects.iter().rfind(|effect| effect.calls.as_ref().is_none_or(|calls| !calls.is_empty()));
+    let called = outcome.effects.iter().rfind(|effect| effect.is_felt());
     match (outcome.ending, outcome.results.first().map_or("undefined", String::as_str), called) {
         (Ending::Throws, ..) => if function.is_async { "rejects" } else { "throws" }.to_owned(),
         (_, "undefined", Some(effect)) => {

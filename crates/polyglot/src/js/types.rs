@@ -92,7 +92,7 @@ impl<'a> Types<'a> {
             let own = own.trim_start_matches("type ");
             let there =
                 |other: &Module| self.named(other, other.exports.get(own).map_or(own, String::as_str), depth + 1);
-            return module.visit(from, there).filter(|_| depth < DEEPEST_TYPE).unwrap_or(Type::Opaque);
+            return (depth < DEEPEST_TYPE).then(|| module.visit(from, there)).flatten().unwrap_or(Type::Opaque);
         }
         let is_type = |node: &Node| {
             matches!(node.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration")

@@ -11,7 +11,8 @@ use crate::Error;
 /// Each complaint of a compiler costs another try.
 const MOST_TRIALS: usize = 5;
 /// A program that a test starts is out of sight, and would run unconfined for the user.
-const STARTERS: [&str; 5] = ["exec.Command", "syscall.", "os.StartProcess", "child_process", "execSync("];
+const STARTERS: [&str; 7] =
+    ["exec.Command", "syscall.", "os.StartProcess", "os/exec", "child_process", "execa", "shelljs"];
 
 pub(super) struct Candidate<'a> {
     lab: &'a Lab<'a>,
@@ -71,8 +72,9 @@ impl<'a> Candidate<'a> {
                         file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
                     file = self.withdraw(&file, &fallen.collect(), &mut tried);
                 }
-                Examined::Tried { units, harm } => {
-                    let harm = self.litter(&untouched)?.or(harm.filter(|_| !self.baseline.has_failures));
+                Examined::Tried { units, failing } => {
+                    let harmed = failing.iter().find(|id| !self.baseline.failing.contains(id));
+                    let harm = self.litter(&untouched)?.or(harmed.map(|id| format!("with it, {id} no longer passes")));
                     let fallen = self.judge(&file, units, harm, &mut tried);
                     self.file = self.withdraw(&file, &fallen, &mut tried).settle();
                     break;

@@ -51,9 +51,10 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
     let first = program.run(".", &Errand::within(SUITE_LIMIT))?;
     let (patience, end) = (started.elapsed() * 3 + Duration::from_secs(1), Instant::now() + limit);
     let passing = |logged: &Logged| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
-    let has_failures = first.run.tests.iter().any(|test| test.outcome == Outcome::Failed);
+    let failed = first.run.tests.iter().filter(|test| test.outcome == Outcome::Failed && !test.id.contains('/'));
+    let failing = failed.map(|test| format!("{}::{}", lab.path.parent(), test.id)).collect();
     let mut baseline =
-        Baseline { reach: Reach { hits: hits(&first), ..Reach::default() }, has_failures, ..Baseline::default() };
+        Baseline { reach: Reach { hits: hits(&first), ..Reach::default() }, failing, ..Baseline::default() };
     for fault in lab.code.faults_within(&baseline.reach.hits) {
         if Instant::now() >= end {
             baseline.unmeasured.insert(fault);
@@ -127,7 +128,7 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
             }
         }
     }
-    Ok(Examined::Tried { units, harm: None })
+    Ok(Examined::Tried { units, failing: Vec::new() })
 }
 
 /// With what its subtests have said.

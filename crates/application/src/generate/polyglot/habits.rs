@@ -5,8 +5,12 @@ use testcraft_domain::{RepoPath, RunnerKind};
 use testcraft_polyglot::{Dialect, Habits, Repository};
 
 use super::Subject;
+use super::placement::stem;
 
 const MOST_READ: usize = 20;
+/// Go builds a file whose name ends in one of these only there, and so its tests' names must end alike.
+const PLATFORMS: &str = "aix android darwin dragonfly freebsd illumos ios js linux netbsd openbsd plan9 solaris wasip1 \
+    windows 386 amd64 arm arm64 loong64 mips mips64 ppc64 ppc64le riscv64 s390x wasm";
 const TEST_FOLDERS: [&str; 4] = ["__tests__", "test", "tests", "spec"];
 
 pub(super) struct Layout {
@@ -14,7 +18,8 @@ pub(super) struct Layout {
     /// The project's test files.
     pub(super) tests: Vec<RepoPath>,
     pub(super) folder: RepoPath,
-    /// Such as `.test.ts` or `_test.go`.
+    pub(super) stem: String,
+    /// Such as `.test.ts`, `_test.go` or `_linux_test.go`.
     pub(super) ending: String,
 }
 
@@ -24,11 +29,18 @@ impl Layout {
         if subject.dialect == Dialect::Go {
             let tests =
                 repository.files.iter().filter(|file| file.name().ends_with("_test.go") && file.parent() == own);
+            let (mut stem, mut ending) = (stem(&subject.path), "_test.go".to_owned());
+            while let Some((rest, platform)) =
+                stem.rsplit_once('_').filter(|(_, last)| PLATFORMS.split(' ').any(|own| own == *last))
+            {
+                (stem, ending) = (rest, format!("_{platform}{ending}"));
+            }
             return Self {
                 habits: Habits::default(),
                 tests: tests.cloned().collect(),
                 folder: own,
-                ending: "_test.go".into(),
+                stem: stem.into(),
+                ending,
             };
         }
         let is_test = |file: &&RepoPath| {
@@ -74,6 +86,24 @@ impl Layout {
             _ => "js",
         };
         let habits = Habits { is_vitest, imports_from, needs_endings: is_module };
-        Self { habits, tests, folder, ending: format!(".{kind}.{language}") }
+        Self { habits, tests, folder, stem: distinct_stem(subject, repository), ending: format!(".{kind}.{language}") }
+    }
+}
+
+/// `src/a.js`, `lib/a.js` and `src/a.jsx` would have one test file. All but the first say which they are.
+fn distinct_stem(subject: &Subject, repository: Repository) -> String {
+    let (path, home) = (&subject.path, &subject.project.folder);
+    let mirrored = |file: &RepoPath| {
+        Vec::from_iter(file.parent().parts().filter(|part| !["src", "lib"].contains(part)).map(str::to_owned))
+    };
+    let is_rival = |file: &&RepoPath| {
+        stem(file) == stem(path)
+            && file.is_within(home)
+            && Dialect::of(file).is_some()
+            && mirrored(file) == mirrored(path)
+    };
+    match repository.files.iter().take_while(|file| *file < path).filter(is_rival).count() {
+        0 => stem(path).to_owned(),
+        earlier => format!("{}-{}", stem(path), earlier + 1),
     }
 }

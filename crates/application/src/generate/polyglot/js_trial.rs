@@ -7,7 +7,7 @@ use std::time::Duration;
 use testcraft_domain::{Outcome, QaTest, RepoPath, Verdict};
 use testcraft_polyglot::{Dialect, Reach, TestFile, Turns, shortened, tag_in, units_at};
 
-use super::lab::{Baseline, Examined, Lab, Seen, lines_named, passes};
+use super::lab::{Baseline, Examined, Lab, SKIPPED, Seen, lines_named, passes};
 use crate::workshop::ZONES;
 use crate::{Errand, Error, Logged};
 
@@ -16,7 +16,7 @@ const RUN_LIMIT: Duration = Duration::from_secs(90);
 /// Of all tests under all faults. A failure takes a runner some milliseconds to put into words.
 const MOST_TURNS: usize = 2500;
 /// How jest, vitest and Node.js say that an assertion has failed.
-const OBJECTIONS: [&str; 4] = ["expect(", "AssertionError", "instead of rejecting", "assert."];
+const OBJECTIONS: [&str; 4] = ["expect(", "AssertionError", " instead of re", "assert."];
 
 pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duration) -> Result<Baseline, Error> {
     let mut baseline = Baseline::default();
@@ -28,7 +28,10 @@ pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duratio
         };
         let first = run(&file.open_units().map(|unit| (unit, vec![0])).collect(), RUN_LIMIT)?;
         let mut units = seen_in(&first, &file);
-        baseline.has_failures |= first.run.tests.iter().any(|test| test.outcome == Outcome::Failed);
+        // Under its tag, a snapshot has another name, and so cannot be found.
+        let fails = |seen: &Seen| matches!(&seen.first, Verdict::Failed(reason) if reason != SKIPPED && !reason.contains("napshot"));
+        let failed = units.iter().filter(|(_, seen)| fails(seen) && !first.run.tests.is_empty());
+        baseline.failing.extend(failed.map(|(unit, _)| format!("{path}::{}", file.units[*unit].name)));
         units.retain(|_, seen| seen.first == Verdict::Passed);
         let (turns, untried) = turns_of(lab, &units);
         if turns.values().any(|faults| faults.len() > 2) {
@@ -52,7 +55,7 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
         let errand = Errand::within(RUN_LIMIT).with("TZ", ZONES[turn]);
         lab.workshop.run(&lab.place, std::slice::from_ref(lab.path), &errand).map(|logged| (text, logged))
     };
-    let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0])).collect(), 0)?;
+    let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0, 0])).collect(), 0)?;
     if let Some(problem) = first
         .run
         .lacks
@@ -67,14 +70,14 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     }
     let mut units = seen_in(&first, file);
     let is_harmed = |test: &&QaTest| tag_in(&test.id).is_none() && test.outcome != Outcome::Passed;
-    let harm = first.run.tests.iter().find(is_harmed).map(|test| format!("with it, {} no longer passes", test.id));
+    let failing = first.run.tests.iter().filter(is_harmed).map(|test| test.id.clone()).collect();
     // A test that has failed is left out, so that it cannot stall the others.
     let failed = units.iter().filter(|(_, seen)| seen.first != Verdict::Passed).map(|(unit, _)| (*unit, Vec::new()));
     let turns: Turns = turns_of(lab, &units).0.into_iter().chain(failed).collect();
     if turns.values().any(|faults| !faults.is_empty()) {
         add_catches(&mut units, &run(&turns, 1)?.1);
     }
-    Ok(Examined::Tried { units, harm })
+    Ok(Examined::Tried { units, failing })
 }
 
 fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {

@@ -13,6 +13,7 @@ use crate::{Errand, Error, ProposeError, Scratch, Workplace, Workshop};
 /// A round costs Go milliseconds, and JavaScript a start of its runner.
 const GO_ROUNDS: usize = 16;
 const JS_ROUNDS: usize = 4;
+pub(super) const SKIPPED: &str = "it is skipped";
 const ROUND_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) struct Lab<'a> {
@@ -32,7 +33,7 @@ pub(super) struct Baseline {
     pub(super) reach: Reach,
     /// Faults that they may catch, for all that was measured.
     pub(super) unmeasured: BTreeSet<usize>,
-    pub(super) has_failures: bool,
+    pub(super) failing: Vec<String>,
 }
 
 pub(super) enum Examined {
@@ -40,8 +41,8 @@ pub(super) enum Examined {
     Broken(String, BTreeSet<usize>),
     Tried {
         units: BTreeMap<usize, Seen>,
-        /// What the new tests have done to those beside them.
-        harm: Option<String>,
+        /// The file's earlier tests that do not pass beside the new ones.
+        failing: Vec<String>,
     },
 }
 
@@ -144,7 +145,7 @@ pub(super) fn passes<'a>(results: impl IntoIterator<Item = &'a QaTest>, ran_out_
         return if ran_out_of_time { Verdict::NotMeasured } else { Verdict::Failed("it did not run".into()) };
     }
     Verdict::unless(results.find(|test| test.outcome != Outcome::Passed).map(|test| match test.outcome {
-        Outcome::Skipped => "it is skipped".to_owned(),
+        Outcome::Skipped => SKIPPED.to_owned(),
         _ if ran_out_of_time => "it does not end".to_owned(),
         _ => {
             let lines = test

@@ -8,15 +8,14 @@ mod js_trial;
 mod lab;
 mod placement;
 mod select;
+mod skeleton;
 mod suite;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use testcraft_domain::{
-    Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, RunnerKind, Stage,
-};
+use testcraft_domain::{Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, Stage};
 
 pub(super) use self::select::{Subject, select};
 use self::work::Desk;
@@ -32,6 +31,7 @@ pub(super) struct Produced {
     pub(super) verified: Option<Change>,
     /// Skeletons, and what was never run.
     pub(super) unverified: Patch,
+    pub(super) already_failing: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +49,7 @@ struct Worked {
     report: ModuleReport,
     tests: Option<NewTests>,
     unverified: Option<FileChange>,
+    already_failing: Vec<String>,
 }
 
 struct NewTests {
@@ -63,12 +64,8 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
         return Ok(Produced::default());
     }
     ports.events.emit(Event::Planned { modules: subjects.len() });
-    // The files of a Go package share their names, so they take turns.
     let mut groups: BTreeMap<RepoPath, Vec<&Subject>> = BTreeMap::new();
-    for subject in subjects {
-        let is_go = subject.project.runner == RunnerKind::Go;
-        groups.entry(if is_go { subject.path.parent() } else { subject.path.clone() }).or_default().push(subject);
-    }
+    subjects.iter().for_each(|subject| groups.entry(subject.group()).or_default().push(subject));
     let groups: Vec<Vec<&Subject>> = groups.into_values().collect();
     let worked = parallel::map_with(&groups, shift.request.jobs, |desk: &mut Desk, group| {
         let each = |subject: &&Subject| {
@@ -91,7 +88,9 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     let verified =
         (!patch.is_empty()).then(|| Change::verified(patch, judgements).ok_or(Error::NotVerified)).transpose()?;
     let unverified = Patch { changes: worked.iter().filter_map(|own| own.unverified.clone()).collect() };
-    Ok(Produced { modules: worked.into_iter().map(|own| own.report).collect(), verified, unverified })
+    let already_failing =
+        worked.iter().flat_map(|own| &own.already_failing).map(|id| shift.library.secrets().redact(id)).collect();
+    Ok(Produced { already_failing, modules: worked.into_iter().map(|own| own.report).collect(), verified, unverified })
 }
 
 impl Produced {

@@ -28,7 +28,7 @@ pub(super) struct Placer<'a> {
 impl<'a> Placer<'a> {
     pub(super) fn new(ports: &'a Ports<'a>, subject: &'a Subject, layout: &'a Layout) -> Result<Self, Error> {
         let mut marked = Vec::new();
-        for path in layout.tests.iter().filter(|test| test.name().starts_with(stem(&subject.path))) {
+        for path in layout.tests.iter().filter(|test| test.name().starts_with(&layout.stem)) {
             let Some(Ok(text)) = ports.workspace.read(path)?.map(String::from_utf8) else { continue };
             let own = Marker::split(&text).filter(|(marker, _)| marker.module == name_from(path, subject));
             marked.extend(own.map(|(marker, body)| (path.clone(), marker, text, body)));
@@ -63,7 +63,7 @@ impl<'a> Placer<'a> {
                 1 => format!("{separator}{word}"),
                 _ => format!("{separator}{word}{attempt}"),
             };
-            self.layout.folder.child(&format!("{}{suffix}{}", stem(&self.subject.path), self.layout.ending))
+            self.layout.folder.child(&format!("{}{suffix}{}", self.layout.stem, self.layout.ending))
         };
         let mut paths = (usize::from(kind == MarkerKind::Skeleton)..).map(path);
         paths.find(|path| !self.ports.workspace.exists(path)).unwrap_or_default()

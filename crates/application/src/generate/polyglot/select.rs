@@ -76,6 +76,11 @@ impl Subject {
         Module { path: self.path.clone(), import: self.path.to_string(), root: folder.clone(), member: folder }
     }
 
+    /// The files of a Go package share their names, so they are worked on in turn, and by one shard.
+    pub(in crate::generate) fn group(&self) -> RepoPath {
+        if self.dialect == Dialect::Go { self.path.parent() } else { self.path.clone() }
+    }
+
     fn widen(&mut self, other: &Self) {
         match self.symbols.is_empty() || other.symbols.is_empty() {
             true => self.symbols.clear(),

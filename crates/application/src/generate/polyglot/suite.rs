@@ -52,7 +52,9 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
     for worked in all {
         let blame =
             |file: &FileChange| culprits.iter().find(|(path, _)| *path == file.path).map(|(_, harm)| harm.clone());
-        if worked.unverified.take_if(|file| blame(file).is_some()).is_some() {
+        if let Some(reason) = worked.unverified.as_ref().and_then(blame) {
+            let test = worked.unverified.take().map(|file| file.path.to_string()).unwrap_or_default();
+            tracing::warn!("{test} is not written: {}", shortened(&shift.library.secrets().redact(&reason), 200));
             worked.report.skeleton = None;
         }
         let Some(tests) = &mut worked.tests else { continue };

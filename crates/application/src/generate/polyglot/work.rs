@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, FileChange, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Ratio, RepoPath, Stage, Written,
-    digest,
+    Event, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Ratio, RepoPath, Stage, Written, digest,
 };
 use testcraft_polyglot::{Dialect, Function, Instrumented, Repository, Search, Source, TestFile, imported_files};
 
@@ -15,7 +14,7 @@ use super::candidate::Candidate;
 use super::habits::Layout;
 use super::lab::Lab;
 use super::placement::{Placement, Placer, stem};
-use super::{NewTests, Shift, Subject, Worked, go_trial};
+use super::{NewTests, Shift, Subject, Worked, go_trial, skeleton};
 use crate::{Error, ProposeError, Scratch, Workplace};
 
 const MEASURING_SHARE: f64 = 0.25;
@@ -42,15 +41,21 @@ pub(super) struct Job<'a> {
     pub(super) repository: Repository<'a>,
     /// Those that were named or have changed, or else all.
     pub(super) wanted: Vec<&'a Function>,
-    placer: Placer<'a>,
-    origin: String,
+    pub(super) placer: Placer<'a>,
+    pub(super) origin: String,
 }
 
 impl Desk {
     pub(super) fn work(&mut self, shift: Shift, subject: &Subject) -> Result<Worked, Error> {
         let (ports, module) = (shift.library.ports, subject.module());
         let report = ModuleReport::new(&module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
-        let mut worked = Worked { project: subject.project.clone(), report, tests: None, unverified: None };
+        let mut worked = Worked {
+            project: subject.project.clone(),
+            report,
+            tests: None,
+            unverified: None,
+            already_failing: Vec::new(),
+        };
         let mut files = [shift.library.survey.files.clone(), self.written.keys().cloned().collect()].concat();
         files.sort();
         files.dedup();
@@ -125,6 +130,7 @@ impl Job<'_> {
         let end = run_deadline.map_or(started + request.budget, |end| end.min(started + request.budget));
         let budget = if request.executions.is_some() { UNHURRIED } else { end.saturating_duration_since(started) };
         let baseline = lab.baseline(&self.related(), budget.mul_f64(MEASURING_SHARE))?;
+        worked.already_failing.clone_from(&baseline.failing);
         let caught = |catches: usize| Some(Ratio { covered: catches, total: lab.code.faults.len() });
         let (report, before) = (&mut worked.report, lab.code.coverage(&baseline.reach.hits));
         let is_at_target = request.target_percent.is_some_and(|target| before.percent() >= target);
@@ -167,24 +173,8 @@ impl Job<'_> {
         rejections.iter_mut().for_each(|own| own.reason = library.secrets().redact(&own.reason));
         let tests = (!judged.is_empty()).then(|| format(&placement.path, &file.text())).transpose()?;
         worked.tests = tests.map(|text| NewTests { file: placement.change(&text, is_finished), judged });
-        let untested =
-            self.wanted.iter().filter(|function| function.is_public && !lab.code.enters(&reach.hits, &function.lines));
-        let reason = |function: &Function| {
-            function.obstacle.clone().unwrap_or("no call gave a result that a test could assert".into())
-        };
-        let untested: Vec<(&Function, String)> = untested.map(|function| (*function, reason(function))).collect();
-        if let Some((placement, text)) = self.skeleton(&untested, worked.tests.as_ref().map(|tests| &tests.file)) {
-            let file = match untested.is_empty() {
-                true => FileChange { after: None, ..placement.change("", false) },
-                false => placement.change(&format(&placement.path, &text)?, is_finished),
-            };
-            report.skeleton = file.after.as_ref().map(|_| Written {
-                file: file.path.clone(),
-                tests: untested.len(),
-                notes: Vec::new(),
-            });
-            worked.unverified = Some(file);
-        }
+        let untested = skeleton::write(self, lab, &reach, is_finished, worked)?;
+        let report = &mut worked.report;
         let reason = rejections
             .iter()
             .find(|own| own.gate != Gate::AddsValue)
@@ -204,35 +194,6 @@ impl Job<'_> {
             (None, None, Some(reason)) if baseline.reach.hits.is_empty() => Err(Obstacle::NeedsWriting(reason).into()),
             _ => Ok(ModuleOutcome::NothingToAdd(Idle::NothingLeft)),
         }
-    }
-
-    /// Its place and its text, unless the one that is there says the same, or is a person's by now.
-    fn skeleton(&self, untested: &[(&Function, String)], tests: Option<&FileChange>) -> Option<(Placement, String)> {
-        let placement = self.placer.place(MarkerKind::Skeleton, &self.origin);
-        let is_partial = self.wanted.len() < self.source.functions.len();
-        if self.placer.has_edited_skeleton()
-            || placement.before.is_some() && is_partial
-            || placement.before.is_none() && untested.is_empty()
-        {
-            return None;
-        }
-        let files = Vec::from_iter(self.repository.files.iter().chain(tests.map(|own| &own.path)).cloned());
-        let read = |path: &RepoPath| {
-            tests
-                .filter(|own| own.path == *path)
-                .and_then(|own| own.after.clone())
-                .unwrap_or_else(|| (self.repository.read)(path))
-        };
-        let empty = TestFile::new(
-            self.source,
-            &placement.path,
-            "",
-            &self.layout.habits,
-            Repository { files: &files, read: &read },
-        );
-        let text = empty.skeleton(self.source, untested);
-        let digest = |text: &str| testcraft_polyglot::syntax_digest(self.subject.dialect, text);
-        (digest(&text) != digest(&placement.body)).then_some((placement, text))
     }
 
     /// The existing tests that may run the file: for Go its package's, and else those that import it or have its name.
