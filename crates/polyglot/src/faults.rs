@@ -66,7 +66,7 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
         };
         found.extend(of_operator(parsed, node));
         let is_statement = node.parent().is_some_and(|outer| matches!(outer.kind(), "statement_list" | "block"));
-        found.extend(match node.kind() {
+        let fault = match node.kind() {
             "return_statement" if is_go => {
                 // A text that is mostly empty is not noticed by being emptied.
                 let (zero, other) = (go_return(parsed, function, node, false), go_return(parsed, function, node, true));
@@ -101,7 +101,8 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
                 crate::inputs::number(text).map(|own| (3, replaced(parsed, node, &(own + 1.0).to_string())))
             }
             _ => None,
-        });
+        };
+        found.extend(fault);
     }
     found.sort_by_key(|(rank, _)| *rank);
     found.into_iter().map(|(_, fault)| fault).collect()
