@@ -8,6 +8,7 @@ mod bad_input;
 mod context;
 mod engine;
 mod feature;
+mod feature_specs;
 mod fix;
 mod gates;
 mod generate;

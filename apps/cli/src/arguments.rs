@@ -294,6 +294,7 @@ impl Arguments {
                 asking.settings()
             }
             Command::Fix(Fix { jobs, seed, asking, .. }) => Layer { jobs: *jobs, seed: *seed, ..asking.settings() },
+            Command::Feature { command: FeatureCommand::Plan(asked) } => asked.asking.settings(),
             Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },
             _ => Layer::default(),
         };

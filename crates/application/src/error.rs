@@ -68,6 +68,12 @@ pub enum Error {
     MigratedSince(SessionId),
     #[error("the files that git does not ignore hold over {gigabytes} GB, too much to keep for a rollback")]
     TooMuchToKeep { gigabytes: u64 },
+    #[error("the specification cannot be used: {0}")]
+    BadSpecification(String),
+    #[error("this says what is wanted only in words, which needs a model or an agent")]
+    OnlyWords,
+    #[error("no answer was a specification that can be used; the last one failed so: {0}")]
+    NotSpecified(String),
     #[error("a prompt template cannot be used: {0}")]
     Template(String),
     #[error(transparent)]
@@ -132,6 +138,7 @@ impl Error {
             | Self::DoesNotFail(_)
             | Self::NotATestFailure(_)
             | Self::NotReproduced(_)
+            | Self::NotSpecified(_)
             | Self::NoTests(_)
             | Self::NoSuites(_)
             | Self::StillPending(..)
@@ -189,6 +196,9 @@ impl Error {
                 "it may be flaky, need other tests to run first, or do what the sandbox stops; -v says"
             }
             Self::NeedsAuthor(_) => "name one with --model or --agent; `testcraft scaffold` writes skeletons without",
+            Self::OnlyWords => {
+                "name one with --model or --agent, or list the feature's parts; `testcraft feature plan --schema` says how"
+            }
             Self::Template(_) => "`testcraft init --prompts --dry-run` prints the built-in templates",
             Self::NoSuchPath(_) => "name a path from this folder, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NotASource(_) => "name a .py file that is no test and that git does not ignore, or a folder",

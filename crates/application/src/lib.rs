@@ -30,6 +30,7 @@ pub mod init;
 pub mod manual_fix;
 pub mod map;
 pub mod plan;
+pub mod planner;
 pub mod qa;
 pub mod scaffold;
 pub mod verify;

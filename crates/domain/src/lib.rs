@@ -27,6 +27,7 @@ mod targets;
 
 pub mod feature;
 pub mod map;
+pub mod specification;
 
 pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
 pub use bug_note::BugNote;

@@ -193,7 +193,7 @@ impl Project<'_> {
         fix::Request { guidance, budget, jobs: self.jobs(), is_dry_run }
     }
 
-    fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
+    pub(crate) fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
         self.settings.budget.map_or(usual * author.map_or(1, |_| SLOWER_WITH_AN_AUTHOR), |budget| budget.0)
     }
 

@@ -7,6 +7,7 @@
 mod author;
 mod feature;
 mod flows;
+mod planner;
 mod project;
 mod qa;
 mod root;
@@ -22,6 +23,7 @@ pub mod internal {
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::manual_fix::Shown;
     pub use testcraft_application::plan::Planned;
+    pub use testcraft_application::planner::PlannedFeature;
     pub use testcraft_application::verify::Verified;
     pub use testcraft_application::{Approver, Blame, Error, Events};
     pub use testcraft_git::unified_diff;

@@ -1,6 +1,7 @@
 //! `feature`, and `resume` and `undo` of a plan.
 
 mod json;
+mod planned;
 mod preview;
 mod text;
 
@@ -19,6 +20,8 @@ use crate::status::Status;
 
 #[derive(Subcommand)]
 pub(crate) enum FeatureCommand {
+    /// Turn a specification into a plan, and print it; nothing of yours is written, and nothing is run
+    Plan(Box<planned::Planning>),
     /// Play a plan in memory and check where its parts meet; nothing is written or run
     Check {
         /// A JSON or YAML file; - reads the standard input
@@ -46,6 +49,7 @@ pub(crate) fn run(
     is_dry_run: bool,
 ) -> Result<Status, Error> {
     Ok(match command {
+        FeatureCommand::Plan(asked) => planned::run(asked, project, console, is_dry_run)?,
         FeatureCommand::Check { plan: None, .. } => {
             console.json(&Plan::schema());
             Status::Done

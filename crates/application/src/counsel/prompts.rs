@@ -23,6 +23,10 @@ pub const TEMPLATES: &[(&str, &str)] = embedded![
     "refine.md",
     "manual_fix.md",
     "fix.md",
+    "feature.md",
+    "feature_project.md",
+    "feature_specification.md",
+    "feature_bodies.md",
     "agent.md",
     "polyglot.md"
 ];

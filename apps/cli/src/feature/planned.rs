@@ -1,0 +1,60 @@
+//! `feature plan`: the plan on stdout, so that it can be sent to a file, and what there is to say of it on stderr.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use testcraft::internal::{Error, PlannedFeature, Project};
+use testcraft_domain::specification::Specification;
+
+use super::text::{findings, paragraphs, work_left};
+use crate::arguments::Asking;
+use crate::assisted::cost;
+use crate::console::Console;
+use crate::status::{self, Status};
+use crate::summary::{count, table};
+
+#[derive(Args)]
+pub(crate) struct Planning {
+    /// A specification in JSON or YAML, or prose for a model; - reads the standard input
+    #[arg(value_name = "SPEC", required_unless_present = "schema")]
+    specification: Option<PathBuf>,
+    /// Print the JSON Schema of a specification
+    #[arg(long, conflicts_with = "specification")]
+    schema: bool,
+    #[command(flatten)]
+    pub(crate) asking: Asking,
+}
+
+pub(super) fn run(asked: &Planning, project: &Project, console: &Console, is_dry_run: bool) -> Result<Status, Error> {
+    let Some(file) = &asked.specification else {
+        console.json(&Specification::schema());
+        return Ok(Status::Done);
+    };
+    let planned = project.plan_feature(file, is_dry_run)?;
+    let yaml = planned.plan.to_yaml().map_err(Error::BadSpecification)?;
+    console.result(&planned.plan, || yaml);
+    console.aside(summary(&planned).trim_end());
+    Ok(status::of_assistance(planned.assistance.as_ref()).unwrap_or(Status::of_goal(!planned.is_blocked())))
+}
+
+fn summary(planned: &PlannedFeature) -> String {
+    let plan = &planned.plan;
+    let tasks = plan.tasks.iter().map(|task| [task.id.clone(), task.title.clone()]);
+    let created = plan.tasks.iter().map(|task| task.files.create.len()).sum();
+    let kept = planned
+        .specification
+        .iter()
+        .map(|path| format!("The specification, with all that was written for it, is in {path}.\n"));
+    let next = match planned.is_blocked() {
+        true => "It is blocked: correct the specification, and plan again.",
+        false => "None of it has been run: send it to a file, and give that to `testcraft feature apply`.",
+    };
+    paragraphs([
+        table("", tasks),
+        findings(&planned.findings),
+        work_left(plan),
+        planned.notes.iter().map(|note| format!("note: {note}\n")).collect(),
+        planned.assistance.iter().map(cost).chain(kept).collect(),
+        format!("Planned {} with {}. {next}\n", count(plan.tasks.len(), "task"), count(created, "new file")),
+    ])
+}

@@ -1,0 +1,169 @@
+//! Reads how a React application is put together.
+
+use serde_json::json;
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{ExportKind, Spot};
+use testcraft_domain::specification::Specification;
+
+use super::Refusal;
+use super::editor::Change;
+use super::imports::{Origin, Symbol, hoisted};
+use super::layout::stem;
+use super::package::Package;
+use super::project::{Project, is_test, most_common};
+use super::render::Renderer;
+use super::side::{Side, TestHome, TestPlace};
+use super::source::{found, indentation, pattern};
+use super::words::{is_among, kebab, pascal};
+
+pub(super) struct Client {
+    pub(super) side: Side,
+    /// The file that renders the application.
+    entry: RepoPath,
+    sources: Vec<RepoPath>,
+    pub(super) can_test: bool,
+}
+
+impl Client {
+    pub(super) fn find(project: &Project, specification: &Specification) -> Result<Self, Refusal> {
+        let within = specification.project.client.clone().unwrap_or_default();
+        let renders = |path: &&RepoPath| {
+            path.is_within(&within)
+                && !is_test(path)
+                && project.imports(path, "react-dom")
+                && pattern(r"\.render\(|hydrateRoot\(").is_match(&project.text(path))
+        };
+        let mut entries = project.map.files.keys().filter(renders);
+        let entry =
+            entries.next().ok_or_else(|| Refusal(format!("no file in {within} renders a React application")))?;
+        let package = Package::around(project, entry);
+        if let Some(other) = entries.find(|other| !package.sources.contains(other)) {
+            return Err(Refusal(format!(
+                "there are React applications in {entry} and {other}; name the folder of one in `project.client`"
+            )));
+        }
+        let mut dialect = package.dialect(project, entry);
+        dialect.is_commonjs = false;
+        let router = ["react-router-dom", "react-router"].into_iter().find(|name| package.declared.contains(*name));
+        let mut names = include_str!("templates/react/names.txt").to_owned();
+        names.extend(
+            router.map(|from| {
+                format!("import {{ Link, MemoryRouter, Navigate, useNavigate, useParams }} from '{from}';")
+            }),
+        );
+        let mut symbols = hoisted(&names, false).1;
+        let is_hook_or_class = |name: &str| name.starts_with(char::is_uppercase) || pattern("^use[A-Z]").is_match(name);
+        symbols
+            .extend(project.symbols(&package.sources, |export| {
+                export.kind != ExportKind::Value && is_hook_or_class(&export.name)
+            }));
+        let mut test_symbols = package.test_symbols();
+        test_symbols.extend(
+            hoisted(
+                "import { act, cleanup, fireEvent, render, screen, waitFor } from '@testing-library/react';",
+                false,
+            )
+            .1,
+        );
+        let contexts = || specification.contexts.names().map(context_name);
+        let setting = r"\b((?:import\.meta|process)\.env\.\w*(?:API|BACKEND|SERVER)\w*(?:URL|ORIGIN|HOST))\b";
+        let globals = json!({
+            "hooks": contexts().chain(router.map(|_| "Navigate".into())).collect::<Vec<_>>(),
+            "providers": router.map(|_| "MemoryRouter".into()).into_iter().chain(contexts().map(|name| name + "Provider")).collect::<Vec<String>>(),
+            "base_url": package.sources.iter().find_map(|path| found(setting, &project.text(path))),
+            "mocker": if package.runner() == "jest" { "jest" } else { "vi" },
+        });
+        Ok(Self {
+            entry: entry.clone(),
+            sources: package.sources.iter().filter(|path| !is_test(path)).map(|path| (*path).clone()).collect(),
+            can_test: is_among(package.runner(), "vitest jest") && package.declared.contains("@testing-library/react"),
+            side: Side {
+                folder: package.folder.clone(),
+                tools: package.tools(&dialect),
+                tests: TestHome::of_scripts(&package.sources, TestPlace::Beside),
+                renderer: Renderer::new(dialect, &globals)?,
+                symbols,
+                test_symbols,
+                own_packages: Vec::new(),
+            },
+        })
+    }
+
+    /// In the project's folder with one of these names, or else in a new one with the first.
+    pub(super) fn folder(&self, names: &str) -> RepoPath {
+        let folders = self.sources.iter().filter_map(|path| {
+            path.parent()
+                .ancestors()
+                .filter(|own| own.is_within(&self.entry.parent()))
+                .find(|own| is_among(own.name(), names))
+        });
+        most_common(folders).unwrap_or_else(|| self.entry.parent().child(names.split(' ').next().unwrap_or_default()))
+    }
+
+    pub(super) fn component_path(&self, project: &Project, folders: &str, name: &str) -> RepoPath {
+        let own = project
+            .map
+            .components
+            .iter()
+            .filter(|own| self.sources.contains(&own.at.file) && own.at.file.parent() != self.entry.parent());
+        let is_capitalised =
+            most_common(own.map(|own| stem(&own.at.file) == own.name || stem(&own.at.file) == "index")).unwrap_or(true);
+        let extension = self.entry.name().rsplit('.').next().unwrap_or_default();
+        self.folder(folders).child(&format!("{}.{extension}", if is_capitalised { name.into() } else { kebab(name) }))
+    }
+
+    /// Puts the providers, the first outermost, around what the entry renders.
+    pub(super) fn providing(&self, project: &Project, providers: &[String]) -> Option<(RepoPath, Change)> {
+        let (text, element) = (project.text(&self.entry), pattern(r"<(?:App|Root|RouterProvider)\b[^<>]*/>"));
+        let any = pattern(r"<[A-Z][\w.]*\b[^<>]*/>");
+        let last = |expression: &regex::Regex| {
+            (1..)
+                .zip(text.lines())
+                .filter_map(|(number, line)| Some((number, line, expression.find(line)?.as_str())))
+                .last()
+        };
+        let (line, whole, old) = last(&element).or_else(|| last(&any))?;
+        let wrap = |inner: String, name: &String| match whole.trim().trim_end_matches(',') == old {
+            true => {
+                let (margin, unit) = (indentation(whole), &self.side.dialect().unit);
+                format!("<{name}>\n{margin}{unit}{}\n{margin}</{name}>", inner.replace('\n', &format!("\n{unit}")))
+            }
+            false => format!("<{name}>{inner}</{name}>"),
+        };
+        Some((
+            self.entry.clone(),
+            Change::Replace { line, old: old.into(), new: providers.iter().rev().fold(old.to_owned(), wrap) },
+        ))
+    }
+
+    /// Adds a page to React Router's table.
+    pub(super) fn routing(&self, project: &Project, route: &str, page: &str) -> Option<(RepoPath, Change)> {
+        let (route, dialect) = (pattern(r"\{(\w+)\}").replace_all(route, ":$1"), self.side.dialect());
+        let table = pattern(r"^\s*</Routes>|create(Browser|Hash)Router\(\[\s*$");
+        let at = self.sources.iter().filter_map(|file| {
+            let (line, _) = (1..).zip(project.text(file).lines()).filter(|(_, line)| table.is_match(line)).last()?;
+            Some(Spot { file: file.clone(), line })
+        });
+        let at = at.min_by_key(|at| at.file.parts().count())?;
+        let text = project.line(&at);
+        let margin = format!("{}{}", indentation(&text), dialect.unit);
+        let change = match text.contains("</Routes>") {
+            true => Change::Before(at.line, format!("{margin}<Route path=\"{route}\" element={{<{page} />}} />")),
+            false => {
+                Change::After(at.line, format!("{margin}{{ path: {}, element: <{page} /> }},", dialect.string(&route)))
+            }
+        };
+        Some((at.file, change))
+    }
+
+    /// Whether a test must supply more than the feature's own providers for code that uses this name.
+    pub(super) fn is_projects_hook(&self, name: &str) -> bool {
+        let is_it = |symbol: &Symbol| symbol.name == name && matches!(symbol.origin, Origin::File(_));
+        name.starts_with("use") && self.side.symbols.iter().any(is_it)
+    }
+}
+
+pub(super) fn context_name(name: &str) -> String {
+    let name = pascal(name);
+    name.strip_suffix("Context").filter(|rest| !rest.is_empty()).unwrap_or(&name).to_owned()
+}

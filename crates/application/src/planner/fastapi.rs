@@ -1,0 +1,266 @@
+//! Reads how a FastAPI project is put together.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::json;
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{ExportKind, Framework, Router};
+use testcraft_domain::specification::Specification;
+
+use super::Refusal;
+use super::dialect::{Dialect, shell_word};
+use super::imports::{Form, Symbol, hoisted};
+use super::layout::Layout;
+use super::migrations::{Alembic, Migrations};
+use super::project::{Project, is_test, most_common};
+use super::render::Renderer;
+use super::server::{Server, examples};
+use super::side::{Side, TestHome, TestPlace, Tools};
+use super::source::{found, pattern};
+use super::words::is_among;
+
+const MANIFESTS: [&str; 5] = ["pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "Pipfile"];
+const BASE: &str = r"^class (\w+)\([^)]*\bDeclarativeBase\b|^(\w+)(?:: \w+)? = (?:\w+\.)*declarative_base\(|^@as_declarative.*\nclass (\w+)";
+
+/// The dependency that hands out sessions.
+#[derive(Serialize)]
+struct Sessions {
+    function: String,
+    class: &'static str,
+    /// The project's own name for the annotation.
+    alias: String,
+}
+
+#[derive(Serialize)]
+struct Fixtures {
+    all: Vec<String>,
+    client: String,
+    session: String,
+    lacks_client: bool,
+    lacks_session: bool,
+    /// `await `, for a client that needs it.
+    wait: &'static str,
+    mark: &'static str,
+    async_decorator: &'static str,
+}
+
+pub(super) fn server(project: &Project, specification: &Specification, app: &Router) -> Result<Server, Refusal> {
+    let entry = &app.at.file;
+    let depth = project
+        .map
+        .files
+        .get(entry)
+        .and_then(|file| file.module.as_ref())
+        .map_or(1, |module| module.split('.').count());
+    let import_root = entry.ancestors().nth(depth + usize::from(entry.name() == "__init__.py")).unwrap_or_default();
+    let folder = project.home(&import_root, &MANIFESTS).unwrap_or_else(|| import_root.clone());
+    let (sources, mut dialect) = (project.sources(&folder, true), Dialect::python(import_root.clone()));
+    let code: Vec<(&RepoPath, String)> =
+        sources.iter().filter(|path| !is_test(path)).map(|path| (*path, project.text(path))).collect();
+    let first = |expression: &str| {
+        code.iter().find_map(|(path, text)| Some(Symbol::of_file(&found(expression, text)?, path, Form::Named)))
+    };
+    let manifests = project.files.iter().filter(|path| {
+        path.parent() == folder && (MANIFESTS.contains(&path.name()) || path.name().starts_with("requirements"))
+    });
+    let manifest: String =
+        manifests.chain([&folder.child("ruff.toml")]).map(|path| project.text(path) + "\n").collect();
+    dialect.width = found(r"^line-length *= *([7-9]\d|1\d\d)\b", &manifest)
+        .and_then(|own| own.parse().ok())
+        .unwrap_or(dialect.width);
+
+    let mut symbols = hoisted(include_str!("templates/fastapi/names.txt"), true).1;
+    let (base, sessions) = (first(BASE), sessions(&code, &mut symbols));
+    let is_async = sessions.as_ref().is_some_and(|own| own.class == "AsyncSession");
+    symbols.extend(base.clone());
+    symbols.extend(project.symbols(&sources, |export| export.kind == ExportKind::Class));
+    let python = interpreter(project, &folder);
+    let engine = first(r"^(\w+)(?:: \w+)? = (?:\w+\.)?create_engine\(");
+    let migrations = match (&base, &sessions, Alembic::find(project, &folder, &python)) {
+        (None, ..) if manifest.contains("sqlmodel") => {
+            Err("its models are SQLModel's, and the templates write SQLAlchemy's".into())
+        }
+        (None, ..) => Err("it has no declarative base of SQLAlchemy".into()),
+        (_, None, _) => Err("it has no dependency that yields a session".into()),
+        (.., Some(alembic)) => alembic.map(Migrations::Alembic),
+        _ => engine
+            .map(|engine| Migrations::Metadata { python: python.clone(), engine })
+            .ok_or("it has neither Alembic nor an engine that a module keeps".into()),
+    };
+
+    let (name, is_factory) = application(project, app);
+    let tests = test_folder(project, &sources, &folder);
+    let fixtures = fixtures(project, &tests);
+    let shadows_a_type = pattern(r#""(date|datetime)":"#).is_match(&json!(specification).to_string());
+    let globals = json!({
+        "base": base.as_ref().map(|own| &own.name),
+        "session": sessions,
+        "async": if is_async { "async " } else { "" },
+        "dates": if shadows_a_type { "dt." } else { "" },
+        "has_email_validator": pattern(r"(?i)email[-_]validator|pydantic\[[^\]]*email|fastapi\[[^\]]*(standard|all)").is_match(&manifest),
+        "fixtures": fixtures,
+        "app": if is_factory { json!({ "factory": name }) } else { json!({ "instance": name }) },
+    });
+    let load = format!("from {} import {name}", dialect.specifier(entry, entry));
+    let load = if name == "app" { load } else { format!("{load}; app = {name}{}", if is_factory { "()" } else { "" }) };
+    let top = |path: &&RepoPath| Some(path.below(&import_root)?.split(['/', '.']).next()?.to_owned());
+    let can_test_requests = !fixtures.lacks_client || !is_async;
+    Ok(Server {
+        framework: Framework::FastApi,
+        app: Some(app.clone()),
+        layout: Layout::learn(&examples(project, Framework::FastApi, (&import_root, entry), &sources), "py"),
+        migrations,
+        database: code
+            .iter()
+            .filter(|(_, text)| pattern(r"create_(async_)?engine\(").is_match(text))
+            .find_map(|(_, text)| database(text, &folder)),
+        autoload: None,
+        can_test_requests,
+        can_test_rows: can_test_requests
+            && (fixtures.lacks_client || !fixtures.lacks_session && is_async != fixtures.wait.is_empty()),
+        side: Side {
+            tools: tools(project, &folder, &python, &manifest),
+            renderer: Renderer::new(dialect, &globals)?,
+            symbols,
+            test_symbols: vec![Symbol::of_file(&name, entry, Form::Named)],
+            own_packages: sources
+                .iter()
+                .filter_map(top)
+                .filter(|name| name != "alembic")
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            tests: TestHome { place: TestPlace::Folder(tests), word: "test" },
+            folder,
+        },
+        loader: Some((python, load)),
+    })
+}
+
+fn sessions(code: &[(&RepoPath, String)], symbols: &mut Vec<Symbol>) -> Option<Sessions> {
+    let function = pattern(r"^(@.*\n)*(?:async )?def (\w+)\((?:.*\n)(?:(?:[ \t)].*)?\n)*");
+    let mut yielding = Vec::new();
+    for (path, text) in code.iter().filter(|(_, text)| text.contains("yield")) {
+        let is_one = |own: &regex::Captures| {
+            own.get(1).is_none() && own[0].contains("yield") && pattern(r"Session|session\w*\(").is_match(&own[0])
+        };
+        let is_async =
+            |own: &str| own.starts_with("async") && pattern("AsyncSession|async_sessionmaker").is_match(text);
+        yielding.extend(
+            function.captures_iter(text).filter(is_one).map(|own| (*path, own[2].to_owned(), is_async(&own[0]))),
+        );
+    }
+    let uses =
+        |name: &str| code.iter().map(|(_, text)| text.matches(&format!("Depends({name})")).count()).sum::<usize>();
+    let (path, function, is_async) = yielding
+        .into_iter()
+        .rev()
+        .max_by_key(|(_, name, _)| (uses(name), name.contains("db") || name.contains("session")))?;
+    let alias = format!(r"^(\w+) = Annotated\[\s*\w*Session,\s*Depends\({function}\)");
+    let alias = code.iter().find_map(|(path, text)| Some(Symbol::of_file(&found(&alias, text)?, path, Form::Named)));
+    symbols.extend([Symbol::of_file(&function, path, Form::Named)].into_iter().chain(alias.clone()));
+    Some(Sessions {
+        function,
+        class: if is_async { "AsyncSession" } else { "Session" },
+        alias: alias.map(|own| own.name).unwrap_or_default(),
+    })
+}
+
+/// The name to import, and whether that must be called.
+fn application(project: &Project, app: &Router) -> (String, bool) {
+    let Some(factory) = &app.function else { return (app.name.clone(), false) };
+    let made = found(&format!(r"^(\w+)(?:: \w+)? = {}\(", regex::escape(factory)), &project.text(&app.at.file));
+    made.map_or((factory.clone(), true), |name| (name, false))
+}
+
+/// Where the tests that send requests are.
+fn test_folder(project: &Project, sources: &[&RepoPath], folder: &RepoPath) -> RepoPath {
+    let tests = || sources.iter().filter(|path| path.name().starts_with("test_") || path.name() == "conftest.py");
+    let sending = tests().filter(|path| project.text(path).contains("client."));
+    most_common(sending.map(|path| path.parent()))
+        .or_else(|| most_common(tests().map(|path| path.parent())))
+        .unwrap_or_else(|| folder.child("tests"))
+}
+
+fn fixtures(project: &Project, tests: &RepoPath) -> Fixtures {
+    let text: String = tests.ancestors().map(|folder| project.text(&folder.child("conftest.py")) + "\n").collect();
+    let fixture =
+        pattern(r#"^@[\w.]*fixture(?:\([^)]*?(?:name=["'](\w+)["'][^)]*)?\))?.*\n(?:@.*\n)*(async )?def (\w+)"#);
+    let named =
+        |own: regex::Captures| (own.get(1).map_or(&own[3], |name| name.as_str()).to_owned(), own.get(2).is_some());
+    let found: Vec<(String, bool)> = fixture.captures_iter(&text).map(named).collect();
+    let one_of = |names: &str| found.iter().find(|(name, _)| is_among(name, names));
+    let client = one_of("client").or(one_of("test_client api_client async_client http_client ac"));
+    let session = one_of("session db db_session dbsession async_session test_session test_db");
+    let (name, is_anyio) = (
+        |own: Option<&(String, bool)>, usual: &str| own.map_or(usual, |own| &own.0).to_owned(),
+        text.contains("anyio"),
+    );
+    let own = [name(client, "client"), name(session, "session"), "monkeypatch".into(), "tmp_path".into()];
+    Fixtures {
+        all: own.iter().chain(found.iter().map(|(name, _)| name).filter(|name| !own.contains(name))).cloned().collect(),
+        client: name(client, "client"),
+        session: name(session, "session"),
+        lacks_client: client.is_none(),
+        lacks_session: session.is_none(),
+        wait: if client.is_some_and(|(_, is_async)| *is_async) { "await " } else { "" },
+        mark: if is_anyio { "anyio" } else { "asyncio" },
+        async_decorator: if is_anyio { "pytest.fixture" } else { "pytest_asyncio.fixture" },
+    }
+}
+
+fn interpreter(project: &Project, folder: &RepoPath) -> String {
+    let has = |path: &str| folder.join(path).is_ok_and(|path| project.has(&path));
+    match &project.python {
+        Some(named) => shell_word(named),
+        None if has(".venv/pyvenv.cfg") => ".venv/bin/python".into(),
+        None if has("uv.lock") => "uv run python".into(),
+        None if has("poetry.lock") => "poetry run python".into(),
+        None => "python3".into(),
+    }
+}
+
+fn tools(project: &Project, folder: &RepoPath, python: &str, manifest: &str) -> Tools {
+    let listed = pattern(r#"(?:^|["'])([A-Za-z][\w.-]*)"#);
+    let declared: BTreeSet<String> =
+        listed.captures_iter(manifest).map(|found| found[1].to_lowercase().replace('_', "-")).collect();
+    let manager = ["uv", "poetry"].into_iter().find(|name| project.has(&folder.child(&format!("{name}.lock"))));
+    let list = ["requirements.txt", "pyproject.toml"]
+        .map(|name| folder.child(name))
+        .into_iter()
+        .find(|path| project.has(path));
+    let formatter =
+        [("black", "black"), ("ruff", "ruff format")].into_iter().find(|(name, _)| declared.contains(*name));
+    Tools {
+        install: manager.map_or(format!("{python} -m pip install"), |name| format!("{name} add")),
+        requirements: list.filter(|_| manager.is_none()),
+        test_all: format!("{python} -m pytest -q"),
+        test_files: format!("{python} -m pytest -q"),
+        format_files: formatter.map(|(_, command)| format!("{python} -m {command}")),
+        declared,
+        ..Tools::default()
+    }
+}
+
+/// From the file that makes the engine, where that reads the URL itself.
+fn database(text: &str, folder: &RepoPath) -> Option<String> {
+    let read = pattern(
+        r#"(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w*(?:DATABASE|DB)_UR[LI])["'](?:,\s*["']([^"']+)["'])?\s*[)\]]"#,
+    );
+    let read = read.captures(text);
+    let fixed = match &read {
+        Some(read) => read.get(2).map(|url| url.as_str().to_owned()),
+        None => found(r#"(?:= |engine\(\s*)["'](sqlite[+\w]*:///[^"'{]+)["']"#, text),
+    };
+    let fixed = match fixed.as_deref().map(|url| (url, url.split_once(":///").filter(|_| url.starts_with("sqlite")))) {
+        Some((_, Some((_, file)))) if file != ":memory:" => Some(folder.join(file).ok()?.to_string()),
+        Some((url, file)) if file.is_some() || url.contains('@') => return None,
+        other => other.map(|(url, _)| url.to_owned()),
+    };
+    match (read, fixed) {
+        (Some(read), Some(fixed)) => Some(format!("${{{}:-{fixed}}}", &read[1])),
+        (Some(read), None) => Some(format!("${{{}}}", &read[1])),
+        (None, fixed) => fixed,
+    }
+}

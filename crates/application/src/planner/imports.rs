@@ -1,0 +1,204 @@
+//! Import statements: read off a body, and written in the project's way.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::{RepoPath, import_from, is_standard_module};
+
+use super::dialect::Dialect;
+use super::source::{folded, masked, pattern};
+
+/// A name that code may use without saying where it comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Symbol {
+    pub(super) name: String,
+    pub(super) origin: Origin,
+    pub(super) form: Form,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// As an import spells it.
+    Specifier(String),
+    File(RepoPath),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Named,
+    Type,
+    /// From the name that it is exported as, which may be `default`.
+    Renamed(String),
+    /// The module itself.
+    Whole,
+}
+
+pub(super) const PYTHON_IMPORT: &str = r"^(?:from (\S+) import (\([^)]*\)|[^#\n]*)|import ([\w.]+)(?: as (\w+))?).*\n?";
+pub(super) const SCRIPT_IMPORT: &str = concat!(
+    r#"^(?:import (type )?([^'";]+?)\s+from ['"]([^'"\n]+)['"]"#,
+    r#"|const (\w+|\{[^}]*\}) = require\(['"]([^'"\n]+)['"]\));?[ \t]*(?://.*)?(?:\n|\z)"#
+);
+
+impl Symbol {
+    pub(super) fn of_file(name: &str, file: &RepoPath, form: Form) -> Self {
+        Self { name: name.into(), origin: Origin::File(file.clone()), form }
+    }
+
+    /// The export of `file`, under the name `local`.
+    pub(super) fn called(local: &str, export: &str, file: &RepoPath) -> Self {
+        Self::of_file(local, file, if local == export { Form::Named } else { Form::Renamed(export.into()) })
+    }
+
+    pub(super) fn specifier(&self, from: &RepoPath, dialect: &Dialect) -> String {
+        match &self.origin {
+            Origin::Specifier(specifier) => specifier.clone(),
+            Origin::File(file) => dialect.specifier(from, file),
+        }
+    }
+}
+
+/// The code without the imports at its margin, and what they bring in.
+pub(super) fn hoisted(code: &str, is_python: bool) -> (String, Vec<Symbol>) {
+    let (expression, mut symbols) = (pattern(if is_python { PYTHON_IMPORT } else { SCRIPT_IMPORT }), Vec::new());
+    let (mask, mut rest, mut kept) = (masked(code, is_python, false), String::new(), 0);
+    for statement in expression.captures_iter(code) {
+        // A line of a docstring may look like one.
+        let Some(span) =
+            statement.get(0).map(|whole| whole.range()).filter(|span| !mask[span.start..].starts_with('~'))
+        else {
+            continue;
+        };
+        rest.push_str(&code[std::mem::replace(&mut kept, span.end)..span.start]);
+        let group = |number: usize| statement.get(number).map(|group| group.as_str().trim());
+        let (from, listed, whole) = match (is_python, group(2).or(group(4)).unwrap_or_default()) {
+            (true, names) if group(1).is_some() => (group(1), names.trim_matches(['(', ')']), ""),
+            (true, _) => (group(3), "", group(4).or(group(3)).unwrap_or_default()),
+            (false, clause) => {
+                let (whole, listed) = clause.split_once('{').unwrap_or((clause, ""));
+                (group(3).or(group(5)), listed.trim_end_matches('}'), whole.trim_end_matches([',', ' ']))
+            }
+        };
+        let origin = Origin::Specifier(from.unwrap_or_default().into());
+        let mut add =
+            |name: &str, form| symbols.push(Symbol { name: name.trim().into(), origin: origin.clone(), form });
+        match whole.strip_prefix("* as ") {
+            Some(name) => add(name, Form::Whole),
+            None if whole.is_empty() => {}
+            None => add(whole, if is_python { Form::Whole } else { Form::Renamed("default".into()) }),
+        }
+        for item in listed.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+            let (item, is_type) =
+                item.strip_prefix("type ").map_or((item, !is_python && group(1).is_some()), |rest| (rest, true));
+            match item.split_once(" as ").or(item.split_once(':')) {
+                Some((export, local)) => add(local, Form::Renamed(export.trim().into())),
+                None => add(item, if is_type { Form::Type } else { Form::Named }),
+            }
+        }
+    }
+    ((rest + &code[kept..]).trim_start_matches('\n').to_owned(), symbols)
+}
+
+/// The statements for the top of `file`, sorted and grouped. `own` is Python's own top-level package.
+pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect, own: &[String]) -> String {
+    let mut by_module: BTreeMap<(u8, String), Vec<&Symbol>> = BTreeMap::new();
+    for symbol in symbols.iter().filter(|symbol| dialect.is_typed || symbol.form != Form::Type) {
+        let specifier = symbol.specifier(file, dialect);
+        let top = specifier.split('.').next().unwrap_or_default();
+        let is_own = top.is_empty() || matches!(symbol.origin, Origin::File(_)) || own.iter().any(|own| own == top);
+        let is_standard = if dialect.is_python { is_standard_module(top) } else { specifier.starts_with("node:") };
+        let group = by_module.entry((if is_own { 2 } else { u8::from(!is_standard) }, specifier)).or_default();
+        if group.iter().all(|other| other.name != symbol.name) {
+            group.push(symbol);
+        }
+    }
+    if !dialect.is_python {
+        return by_module
+            .iter()
+            .flat_map(|((_, from), symbols)| script(from, symbols, dialect))
+            .map(|line| line + "\n")
+            .collect();
+    }
+    let section = |rank: u8| {
+        let modules = by_module.iter().filter(|((own, _), _)| *own == rank);
+        let mut lines: Vec<String> = modules.flat_map(|((_, from), symbols)| python(from, symbols)).collect();
+        lines.sort_by_key(|line| line.starts_with("from "));
+        (!lines.is_empty()).then(|| lines.join("\n") + "\n")
+    };
+    (0..3).filter_map(section).collect::<Vec<_>>().join("\n")
+}
+
+fn python(from: &str, symbols: &[&Symbol]) -> Vec<String> {
+    let named: Vec<&str> = symbols
+        .iter()
+        .filter(|own| matches!(own.form, Form::Named | Form::Type))
+        .map(|own| own.name.as_str())
+        .collect();
+    let others = symbols.iter().filter_map(|Symbol { name, form, .. }| match form {
+        Form::Whole if name == from => Some(format!("import {from}")),
+        Form::Whole => Some(format!("import {from} as {name}")),
+        Form::Renamed(export) => Some(import_from(from, [format!("{export} as {name}").as_str()])),
+        _ => None,
+    });
+    (!named.is_empty()).then(|| import_from(from, named)).into_iter().chain(others).collect()
+}
+
+fn script(from: &str, symbols: &[&Symbol], dialect: &Dialect) -> Vec<String> {
+    let (from, end) = (dialect.string(from), dialect.semicolon());
+    let statement = |clause: String| match dialect.is_commonjs {
+        true => format!("const {} = require({from}){end}", clause.trim_start_matches("* as ").replace(" as ", ": ")),
+        false => format!("import {clause} from {from}{end}"),
+    };
+    let (mut clauses, mut named, mut types) = (Vec::new(), Vec::new(), Vec::new());
+    for Symbol { name, form, .. } in symbols {
+        match form {
+            Form::Whole => clauses.push(format!("* as {name}")),
+            Form::Renamed(export) if export == "default" => clauses.push(name.clone()),
+            Form::Renamed(export) => named.push(format!("{export} as {name}")),
+            Form::Named => named.push(name.clone()),
+            Form::Type => types.push(name.clone()),
+        }
+    }
+    named.sort();
+    types.sort();
+    match (named.is_empty(), types.is_empty()) {
+        (true, true) => {}
+        (true, false) => clauses.push(format!("type {{ {} }}", types.join(", "))),
+        (false, _) => {
+            named.extend(types.iter().map(|name| format!("type {name}")));
+            clauses.push(format!("{{ {} }}", named.join(", ")));
+        }
+    }
+    clauses.into_iter().map(|clause| folded(&statement(clause), dialect)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn imports_leave_a_body_and_come_back_merged() {
+        let body = "import jwt\nfrom os import (\n    urandom,\n)\nfrom app.a import B as C\nfrom os import environ  # why\n\nreturn 1";
+        let (code, symbols) = hoisted(body, true);
+        let written = statements(&symbols, &RepoPath::root(), &Dialect::python(RepoPath::root()), &["app".into()]);
+        assert_eq!(code, "return 1");
+        assert_eq!(hoisted("\"\"\"We\nimport tea\n\"\"\"", true).1, []);
+        assert_eq!(written, "from os import environ, urandom\n\nimport jwt\n\nfrom app.a import B as C\n");
+    }
+
+    #[test]
+    fn a_script_imports_as_its_project_does() {
+        let (code, symbols) =
+            hoisted("import a, { b as c, type D } from \"x\"\nconst { e } = require('node:y');\nrun();", false);
+        let modules = Dialect { is_python: false, quote: '\'', ..Dialect::python(RepoPath::root()) };
+        let commonjs = Dialect { is_commonjs: true, is_typed: false, ..modules.clone() };
+        let written = |dialect| statements(&symbols, &RepoPath::root(), dialect, &[]);
+        assert_eq!(code, "run();");
+        assert_eq!(
+            written(&modules),
+            "import { e } from 'node:y'\nimport a from 'x'\nimport { b as c, type D } from 'x'\n"
+        );
+        assert_eq!(
+            written(&commonjs),
+            "const { e } = require('node:y')\nconst a = require('x')\nconst { b: c } = require('x')\n"
+        );
+    }
+}

@@ -1,0 +1,206 @@
+//! How a project makes a table, and takes that back.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use testcraft_domain::feature::{Check, Command, FileCheck, Probe};
+use testcraft_domain::{RepoPath, digest};
+
+use super::dialect::{Dialect, shell_word};
+use super::imports::Symbol;
+use super::project::Project;
+use super::source::{found, pattern};
+
+const NONE_PENDING: &str = "No Pending Migration files";
+
+#[derive(Clone)]
+pub(super) enum Migrations {
+    Knex(Knex),
+    Alembic(Alembic),
+    /// There are none: SQLAlchemy makes tables from the models.
+    Metadata {
+        python: String,
+        engine: Symbol,
+    },
+}
+
+#[derive(Clone)]
+pub(super) struct Knex {
+    pub(super) folder: RepoPath,
+    /// The name of the newest file.
+    pub(super) latest: Option<String>,
+    /// It holds `migrate:latest`.
+    pub(super) command: String,
+    /// It comes from `package.json`, so it needs npm's `PATH`.
+    pub(super) is_a_script: bool,
+    /// The short way to run it, if it is all of a script.
+    pub(super) script: Option<String>,
+    pub(super) is_for_postgres: bool,
+    /// Migrations are often plain CommonJS in a project that is not.
+    pub(super) dialect: Dialect,
+}
+
+#[derive(Clone)]
+pub(super) struct Alembic {
+    versions: RepoPath,
+    /// Where its settings are.
+    home: RepoPath,
+    python: String,
+    head: Option<String>,
+}
+
+/// One table's.
+pub(super) struct Migration {
+    pub(super) file: Option<RepoPath>,
+    /// Alembic's id of it, and of the one before.
+    pub(super) revisions: (String, Option<String>),
+    /// It makes sure that `up` does nothing that `down` would leave.
+    pub(super) precondition: Option<Check>,
+    pub(super) up: Command,
+    pub(super) down: Command,
+    /// They hold if `up` took place.
+    pub(super) happened: Vec<Check>,
+}
+
+impl Migrations {
+    /// The next one. `model` is Python that imports the table's class, and `class` its name.
+    pub(super) fn add(
+        &mut self,
+        table: &str,
+        (model, class): (&str, &str),
+        folder: &RepoPath,
+        dialect: &Dialect,
+    ) -> Migration {
+        let printing = |command: Command, output: &str| {
+            Check::that(Probe::Command(Command { expected_output: Some(output.into()), ..command }))
+        };
+        let up_to_date = |check: Check, up: &Command| Check {
+            name: "the database has all of today's migrations".into(),
+            error_message: format!("run `{up}` first, so that a rollback can leave the schema as it was"),
+            ..check
+        };
+        match self {
+            Self::Knex(knex) => {
+                let name = format!("{}_create_{table}.{}", next_number(knex.latest.as_deref()), knex.dialect.extension);
+                let is_first = knex.latest.replace(name.clone()).is_none();
+                let (file, run) =
+                    (knex.folder.child(&name), |verb: &str| Command::new(knex.running(verb), folder.clone()));
+                let (up, none_pending) = (run("migrate:latest"), printing(run("migrate:list"), NONE_PENDING));
+                let is_there = Check::that(Probe::File(FileCheck { path: file.clone(), ..FileCheck::default() }));
+                Migration {
+                    precondition: (!is_first).then(|| up_to_date(none_pending.clone(), &up)),
+                    down: run(&format!("migrate:down {name}")),
+                    happened: vec![is_there, none_pending],
+                    revisions: Default::default(),
+                    file: Some(file),
+                    up,
+                }
+            }
+            Self::Alembic(alembic) => {
+                let previous = alembic.head.take();
+                let revision = match previous.as_deref().filter(|own| own.len() <= 6 && own.parse::<u32>().is_ok()) {
+                    Some(number) => next_number(Some(number)),
+                    None => digest(&[table.as_bytes(), previous.as_deref().unwrap_or_default().as_bytes()]),
+                };
+                alembic.head = Some(revision.clone());
+                let run =
+                    |words: &str| Command::new(format!("{} -m alembic {words}", alembic.python), alembic.home.clone());
+                let up = run("upgrade head");
+                Migration {
+                    file: Some(alembic.versions.child(&format!("{revision}_create_{table}.py"))),
+                    precondition: previous.as_ref().map(|_| up_to_date(printing(run("current"), r"\(head\)"), &up)),
+                    down: run(&format!("downgrade {}", shell_word(previous.as_deref().unwrap_or("base")))),
+                    happened: vec![printing(run("current"), &format!("^{revision}"))],
+                    revisions: (revision, previous),
+                    up,
+                }
+            }
+            Self::Metadata { python, engine } => {
+                let (from, engine) = (engine.specifier(folder, dialect), &engine.name);
+                let run = |code: String| {
+                    Command::new(
+                        format!("{python} -c {}", shell_word(&format!("from {from} import {engine}; {code}"))),
+                        folder.clone(),
+                    )
+                };
+                let has_it =
+                    run(format!("import sqlalchemy; print(sqlalchemy.inspect({engine}).has_table('{table}'))"));
+                Migration {
+                    file: None,
+                    revisions: Default::default(),
+                    precondition: Some(Check {
+                        name: format!("the database has no table {table}"),
+                        ..printing(has_it, "^False")
+                    }),
+                    up: run(format!("{model}; {class}.__table__.create({engine}, checkfirst=True)")),
+                    down: run(format!("{model}; {class}.__table__.drop({engine}, checkfirst=True)")),
+                    happened: Vec::new(),
+                }
+            }
+        }
+    }
+}
+
+impl Knex {
+    fn running(&self, verb: &str) -> String {
+        let command = self.command.replace("migrate:latest", verb);
+        match &self.script {
+            Some(script) if command == self.command => script.clone(),
+            _ if self.is_a_script => format!("npm exec -c {}", shell_word(&command)),
+            _ => command,
+        }
+    }
+}
+
+impl Alembic {
+    /// None if the project does not use it.
+    pub(super) fn find(project: &Project, folder: &RepoPath, python: &str) -> Option<Result<Self, String>> {
+        let scripts = project
+            .files
+            .iter()
+            .find(|path| path.name() == "env.py" && path.is_within(folder) && project.imports(path, "alembic"))?
+            .parent();
+        let (versions, mut revisions, mut earlier) = (scripts.child("versions"), BTreeSet::new(), BTreeSet::new());
+        let quoted = pattern(r#"["']([^"']+)["']"#);
+        for text in project.files.iter().filter(|path| path.is_within(&versions)).map(|path| project.text(path)) {
+            revisions.extend(found(r#"^revision\b[^=\n]*= *["']([^"']+)"#, &text));
+            let parents = found(r"^down_revision\b[^=\n]*= *(\([^)]*\)|.*)", &text).unwrap_or_default();
+            earlier.extend(quoted.captures_iter(&parents).map(|found| found[1].to_owned()));
+        }
+        let home = project.home(&scripts, &["alembic.ini"]).unwrap_or_else(|| folder.clone());
+        // A path to the interpreter is from the server's folder.
+        let python = if python.starts_with('.') {
+            format!("{}{python}", "../".repeat(home.below(folder).map_or(0, |rest| rest.split_terminator('/').count())))
+        } else {
+            python.into()
+        };
+        Some(match revisions.difference(&earlier).collect::<Vec<_>>().as_slice() {
+            [first, second, ..] => {
+                Err(format!("its migrations have more than one head, {first} and {second}; merge them first"))
+            }
+            head => Ok(Self { versions, home, python, head: head.first().map(|own| (*own).clone()) }),
+        })
+    }
+}
+
+/// It sorts after the number that `latest` starts with: a count that goes on, or else the time.
+fn next_number(latest: Option<&str>) -> String {
+    let before = latest.and_then(|name| found(r"^([0-9]{1,18})", name)).unwrap_or_default();
+    let next = before.parse().map_or(0, |number: u64| number + 1);
+    let now: String =
+        humantime::format_rfc3339_seconds(SystemTime::now()).to_string().chars().filter(char::is_ascii_digit).collect();
+    let counted = format!("{next:00$}", before.len());
+    if before.is_empty() || before.len() >= 8 && now > counted { now } else { counted }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_migration_sorts_last() {
+        assert_eq!(next_number(Some("009_users.js")), "010");
+        assert_eq!(next_number(Some("29990101000000_users.js")), "29990101000001");
+        assert!(next_number(Some("20200101_users.js")).as_str() > "2025");
+    }
+}

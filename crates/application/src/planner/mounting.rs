@@ -1,0 +1,247 @@
+//! Where new routes join the application, and how middleware gets in front of those that it has.
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{Mount, Router, Spot, UNKNOWN_PART};
+
+use super::Refusal;
+use super::editor::Change;
+use super::imports::{Form, Origin, Symbol};
+use super::layout::stem;
+use super::project::{Project, is_test};
+use super::server::Server;
+use super::source::{found, indentation, pattern};
+use super::words::{camel, snake};
+
+const DEEPEST: usize = 8;
+
+pub(super) struct Mounting {
+    /// What the new file's paths leave out.
+    pub(super) prefix: String,
+    /// The part of that which a Python router states itself.
+    pub(super) own_prefix: String,
+    pub(super) changes: Vec<(RepoPath, Change)>,
+}
+
+/// A statement after which routes can be added.
+struct Place {
+    at: Spot,
+    last_line: u32,
+    parent: String,
+    /// The prefix that the parent's routes get.
+    base: String,
+    /// The one that the statement adds.
+    prefix: String,
+}
+
+pub(super) fn mount(
+    project: &Project,
+    server: &Server,
+    name: &str,
+    file: &RepoPath,
+    paths: &[&str],
+) -> Result<Mounting, Refusal> {
+    let are_under = |prefix: &str| paths.iter().all(|path| is_under(path, prefix));
+    if let Some((folder, prefix)) = &server.autoload {
+        return match are_under(prefix) {
+            true => Ok(Mounting { prefix: prefix.clone(), own_prefix: String::new(), changes: Vec::new() }),
+            false => Err(Refusal(format!(
+                "api.{name}: the routes in {folder} are served under {prefix}, so its paths must start so"
+            ))),
+        };
+    }
+    let place =
+        places(project, server).into_iter().filter(|place| are_under(&place.base)).max_by_key(|place| place.base.len());
+    let place = place
+        .or_else(|| root(project, server))
+        .ok_or_else(|| Refusal(format!("api.{name}: found no place to register its routes")))?;
+    let (shared, dialect) = (shared_prefix(paths), server.side.dialect());
+    let (rest, line) = (shared.strip_prefix(&place.base).unwrap_or_default(), project.line(&place.at));
+    let (margin, parent) = (indentation(&line), &place.parent);
+    let (statement, symbol, own_prefix) = if server.is_python() {
+        let outer = Some(place.prefix.as_str()).filter(|prefix| is_under(rest, prefix)).unwrap_or_default();
+        let is_by_module = project.statement(&place.at).0.contains(".router") && stem(file) == snake(name);
+        let (router, symbol) = match is_by_module {
+            true => (
+                format!("{}.router", stem(file)),
+                Symbol::of_file(stem(file), &file.parent().child("__init__.py"), Form::Named),
+            ),
+            false => {
+                (format!("{}_router", snake(name)), Symbol::called(&format!("{}_router", snake(name)), "router", file))
+            }
+        };
+        let prefix = if outer.is_empty() { String::new() } else { format!(", prefix={}", dialect.string(outer)) };
+        (format!("{margin}{parent}.include_router({router}{prefix})"), symbol, rest[outer.len()..].to_owned())
+    } else {
+        let lead = found(r"^\s*((?:await|void) )[\w$]+\.register", &line).unwrap_or_default();
+        let options = if rest.is_empty() { String::new() } else { format!(", {{ prefix: {} }}", dialect.string(rest)) };
+        let statement = format!("{margin}{lead}{parent}.register({}{options}){}", plugin(name), dialect.semicolon());
+        (statement, Symbol::of_file(&plugin(name), file, Form::Named), String::new())
+    };
+    let changes = [Change::Import(symbol), Change::After(place.last_line, statement)]
+        .map(|change| (place.at.file.clone(), change));
+    Ok(Mounting { prefix: format!("{}{rest}", place.base), own_prefix, changes: changes.into() })
+}
+
+pub(super) fn plugin(name: &str) -> String {
+    format!("{}Routes", camel(name))
+}
+
+/// The last statement at the least depth, for each router that has routes added to it and guards none of them.
+fn places(project: &Project, server: &Server) -> Vec<Place> {
+    let (endpoints, mut places) = (server.endpoints(project), Vec::<Place>::new());
+    for mount in
+        project.map.mounts.iter().filter(|own| own.at.file.is_within(&server.side.folder) && !is_test(&own.at.file))
+    {
+        let is_of_the_stack = mount.at.file.name().ends_with(".py") == server.is_python();
+        let routed: Vec<_> = endpoints
+            .iter()
+            .filter(|own| own.at.file == mount.child || is_mounted_in(project, &own.at.file, &mount.child))
+            .collect();
+        let guards = pattern(r"addHook\(|dependencies=").is_match(&project.text(&mount.at.file))
+            && routed.iter().all(|own| own.authentication.is_some());
+        let Some(base) = base(project, &mount.at.file, &mount.parent, DEEPEST)
+            .filter(|_| is_of_the_stack && !routed.is_empty() && !guards)
+        else {
+            continue;
+        };
+        let depth = |at: &Spot| indentation(&project.line(at)).len();
+        let is_rival = |other: &Place| other.at.file == mount.at.file && other.parent == mount.parent;
+        if !places.iter().any(|other| is_rival(other) && depth(&other.at) < depth(&mount.at)) {
+            places.retain(|other| !is_rival(other));
+            places.push(Place {
+                at: mount.at.clone(),
+                last_line: mount.last_line,
+                parent: mount.parent.clone(),
+                base,
+                prefix: mount.prefix.clone(),
+            });
+        }
+    }
+    places
+}
+
+fn is_mounted_in(project: &Project, file: &RepoPath, parent: &RepoPath) -> bool {
+    project.map.mounts.iter().any(|mount| mount.child == *file && mount.at.file == *parent)
+}
+
+/// After the application's last plugin, or else where it is made.
+fn root(project: &Project, server: &Server) -> Option<Place> {
+    let app = server.app.as_ref()?;
+    let (margin, text) = (indentation(&project.line(&app.at)).to_owned(), project.text(&app.at.file));
+    let adds = pattern(&format!(r"^{margin}(await |void )?{}\.(register|include_router)\(", regex::escape(&app.name)));
+    let line = (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| adds.is_match(line))
+        .last()
+        .map_or(app.at.line, |(number, _)| number);
+    let at = Spot { file: app.at.file.clone(), line };
+    Some(Place {
+        last_line: project.statement(&at).1,
+        at,
+        parent: app.name.clone(),
+        base: String::new(),
+        prefix: String::new(),
+    })
+}
+
+/// The prefix of the router called `name` in `file`, if it is served and that can be told.
+fn base(project: &Project, file: &RepoPath, name: &str, depth: usize) -> Option<String> {
+    let router = project.map.routers.iter().find(|router| router.at.file == *file && router.name == name)?;
+    if router.is_application {
+        return Some(String::new());
+    }
+    let adds_it = |mount: &&Mount| {
+        mount.child == *file && !(mount.at.file == *file && mount.parent == name) && !is_test(&mount.at.file)
+    };
+    let (mount, made) = (project.map.mounts.iter().find(adds_it)?, project.statement(&router.at).0);
+    let own = match file.name().ends_with(".py") && made.contains("prefix=") {
+        true => found(r#"prefix=["']([^"']*)["']\s*[,)]"#, &made)?,
+        false => String::new(),
+    };
+    let outer = base(project, &mount.at.file, &mount.parent, depth.checked_sub(1)?)?;
+    Some(format!("{outer}{}{own}", mount.prefix.trim_end_matches('/'))).filter(|prefix| !prefix.contains(UNKNOWN_PART))
+}
+
+fn shared_prefix(paths: &[&str]) -> String {
+    let mut prefix = String::new();
+    for part in paths.first().into_iter().flat_map(|path| path.split('/')).filter(|part| !part.is_empty()) {
+        let longer = format!("{prefix}/{part}");
+        if part.starts_with('{') || !paths.iter().all(|path| is_under(path, &longer)) {
+            break;
+        }
+        prefix = longer;
+    }
+    prefix
+}
+
+fn is_under(path: &str, prefix: &str) -> bool {
+    path.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The routers that hold exactly the project's endpoints under `path`.
+pub(super) fn routers_of<'a>(project: &'a Project, server: &Server, path: &str) -> Result<Vec<&'a Router>, String> {
+    let (endpoints, mut routers) = (server.endpoints(project), Vec::new());
+    for endpoint in endpoints.iter().filter(|own| is_under(&own.path, path)) {
+        let file = &endpoint.at.file;
+        if let Some(other) = endpoints.iter().find(|other| other.at.file == *file && !is_under(&other.path, path)) {
+            return Err(format!(
+                "{file} also serves {}, which would get it too; change that file under `edits`",
+                other.path
+            ));
+        }
+        let own: Vec<&Router> = project.map.routers.iter().filter(|router| router.at.file == *file).collect();
+        match own.as_slice() {
+            [router] if !router.is_application && !project.imports(file, "fastify-plugin") => routers.push(*router),
+            _ => {
+                return Err(format!(
+                    "the routes in {file} have no router to themselves; change that file under `edits`"
+                ));
+            }
+        }
+    }
+    routers.dedup();
+    if routers.is_empty() { Err(format!("the project has no endpoint under {path}")) } else { Ok(routers) }
+}
+
+pub(super) fn guard(project: &Project, server: &Server, router: &Router, middleware: &[Symbol]) -> Vec<Change> {
+    let (dialect, text) = (server.side.dialect(), project.text(&router.at.file));
+    let mut changes: Vec<Change> = middleware.iter().cloned().map(Change::Import).collect();
+    let from = |line: u32| (1..).zip(text.lines()).skip(line.saturating_sub(1) as usize);
+    if !server.is_python() {
+        let opening = from(router.at.line)
+            .find(|(_, line)| line.trim_end().ends_with('{') && line.contains(')'))
+            .map_or(router.at.line, |(number, _)| number);
+        let margin =
+            from(opening + 1).find(|(_, line)| !line.trim().is_empty()).map_or("", |(_, line)| indentation(line));
+        let hook = |own: &Symbol| {
+            format!(
+                "{margin}{}.addHook({}, {}){}",
+                router.name,
+                dialect.string("onRequest"),
+                own.name,
+                dialect.semicolon()
+            )
+        };
+        changes.extend(middleware.iter().map(|own| Change::After(opening, hook(own))));
+        return changes;
+    }
+    let list = middleware.iter().map(|own| format!("Depends({})", own.name)).collect::<Vec<_>>().join(", ");
+    let (made, last) = project.statement(&router.at);
+    let listed = from(router.at.line).take(made.lines().count()).find(|(_, line)| line.contains("dependencies=["));
+    changes.push(Change::Import(Symbol {
+        name: "Depends".into(),
+        origin: Origin::Specifier("fastapi".into()),
+        form: Form::Named,
+    }));
+    let joint = if pattern(r"[(,]\s*\)\s*$").is_match(&made) { "" } else { ", " };
+    changes.push(match listed {
+        Some((line, _)) => {
+            Change::Replace { line, old: "dependencies=[".into(), new: format!("dependencies=[{list}, ") }
+        }
+        None if last == router.at.line => {
+            Change::Replace { line: last, old: ")".into(), new: format!("{joint}dependencies=[{list}])") }
+        }
+        None => Change::After(router.at.line, format!("{}    dependencies=[{list}],", indentation(&made))),
+    });
+    changes
+}

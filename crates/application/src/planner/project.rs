@@ -1,0 +1,99 @@
+//! The project that is planned for: its map and its files.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::map::{Export, ExportKind, ProjectMap, Spot};
+use testcraft_domain::{RepoPath, is_test_path};
+
+use super::imports::{Form, Symbol};
+use super::source::last_line;
+use super::words::is_taken_class;
+use crate::Ports;
+
+pub(super) struct Project<'a> {
+    pub(super) ports: &'a Ports<'a>,
+    pub(super) map: ProjectMap,
+    pub(super) files: Vec<RepoPath>,
+    /// The interpreter that the user named.
+    pub(super) python: Option<String>,
+}
+
+impl Project<'_> {
+    /// Empty if it cannot be read.
+    pub(super) fn text(&self, path: &RepoPath) -> String {
+        self.ports.text(path).unwrap_or_default().replace("\r\n", "\n")
+    }
+
+    /// Even if git ignores it.
+    pub(super) fn has(&self, path: &RepoPath) -> bool {
+        self.ports.workspace.exists(path)
+    }
+
+    pub(super) fn line(&self, at: &Spot) -> String {
+        self.text(&at.file).lines().nth(at.line.saturating_sub(1) as usize).unwrap_or_default().to_owned()
+    }
+
+    /// The whole statement that starts there, and its last line.
+    pub(super) fn statement(&self, at: &Spot) -> (String, u32) {
+        let text = self.text(&at.file);
+        let last = last_line(&text, at.line, at.file.name().ends_with(".py"));
+        (text.lines().take(last as usize).skip(at.line.saturating_sub(1) as usize).collect::<Vec<_>>().join("\n"), last)
+    }
+
+    /// The nearest folder, from `folder` upwards, that has one of these files.
+    pub(super) fn home(&self, folder: &RepoPath, names: &[&str]) -> Option<RepoPath> {
+        folder.ancestors().find(|folder| names.iter().any(|name| self.has(&folder.child(name))))
+    }
+
+    /// The mapped files of one language that belong to the package in `folder`.
+    pub(super) fn sources(&self, folder: &RepoPath, is_python: bool) -> Vec<&RepoPath> {
+        let manifests = self.files.iter().filter(|path| !is_python && path.name() == "package.json");
+        let inner: Vec<RepoPath> =
+            manifests.map(RepoPath::parent).filter(|own| own != folder && own.is_within(folder)).collect();
+        let is_own = |path: &&RepoPath| path.is_within(folder) && !inner.iter().any(|other| path.is_within(other));
+        let is_in_language =
+            |path: &&RepoPath| path.name().ends_with(".py") == is_python && !path.name().ends_with(".go");
+        self.map.files.keys().filter(is_own).filter(is_in_language).collect()
+    }
+
+    pub(super) fn imports(&self, path: &RepoPath, package: &str) -> bool {
+        let is_it = |specifier: &str| {
+            specifier.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
+        };
+        self.map.files.get(path).is_some_and(|file| file.imports.iter().any(|import| is_it(&import.specifier)))
+    }
+
+    /// Those that it defines itself.
+    pub(super) fn exports(&self, path: &RepoPath) -> impl Iterator<Item = &Export> {
+        self.map.files.get(path).into_iter().flat_map(|file| &file.exports).filter(|export| export.origin.is_none())
+    }
+
+    /// The exports that fit, of those names that only one of the files has.
+    pub(super) fn symbols(&self, files: &[&RepoPath], fits: impl Fn(&Export) -> bool) -> Vec<Symbol> {
+        let mut by_name: BTreeMap<&str, Vec<Symbol>> = BTreeMap::new();
+        for path in files.iter().filter(|path| !is_test(path)) {
+            for export in self.exports(path).filter(|export| fits(export) && !is_taken_class(&export.name)) {
+                let form = if export.kind == ExportKind::Type { Form::Type } else { Form::Named };
+                by_name.entry(&export.name).or_default().push(Symbol::of_file(&export.name, path, form));
+            }
+        }
+        by_name.into_values().filter(|found| found.len() == 1).flatten().collect()
+    }
+}
+
+pub(super) fn is_test(path: &RepoPath) -> bool {
+    let is_set_aside = path.parent().parts().any(|folder| matches!(folder, "test" | "__tests__" | "e2e"));
+    is_test_path(path) || is_set_aside || path.name().contains(".test.") || path.name().contains(".spec.")
+}
+
+/// The first of those that occur most often.
+pub(super) fn most_common<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut counted: Vec<(T, usize)> = Vec::new();
+    for item in items {
+        match counted.iter_mut().find(|(own, _)| *own == item) {
+            Some((_, count)) => *count += 1,
+            None => counted.push((item, 1)),
+        }
+    }
+    counted.into_iter().rev().max_by_key(|(_, count)| *count).map(|(item, _)| item)
+}

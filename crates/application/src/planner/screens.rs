@@ -1,0 +1,151 @@
+//! The context and component templates, and the functions through which they call the new endpoints.
+
+use serde_json::{Value, json};
+use testcraft_domain::feature::{Category, Task};
+use testcraft_domain::specification::Component;
+
+use super::Refusal;
+use super::backend::functions;
+use super::client::context_name;
+use super::draft::{Draft, Drafts, Part, Visibility};
+use super::editor::Change;
+use super::fields::{refuse_among, views};
+use super::imports::{Form, Symbol};
+use super::layout::stem;
+use super::resources::Feature;
+use super::source::used_names;
+use super::suites::Suite;
+use super::words::{SCRIPT_WORDS, camel, kebab, pascal, words};
+
+pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value]) -> Result<(), Refusal> {
+    let has_own_screens = !feature.parts.contexts.is_empty()
+        || feature.parts.components.names().any(|name| !feature.is_a_resources(name));
+    for (name, module) in feature.parts.api.names().zip(modules) {
+        if !has_own_screens && feature.resource(name).is_none_or(|resource| resource.page.is_none()) {
+            continue;
+        }
+        let client = drafts.client()?;
+        let path = client.folder("api").child(&format!("{}.{}", kebab(name), client.side.dialect().extension));
+        let mut draft = Draft::new(Task::new(
+            format!("client-{}", kebab(name)),
+            format!("Call the endpoints of {} from the browser", words(name)),
+            Category::Ui,
+        ));
+        draft.add(
+            Part::Client,
+            &path,
+            client.side.renderer.file("react/client", &json!({ "module": module }))?,
+            Visibility::Shared,
+        );
+        draft.wait_for(&format!("api-{}", kebab(name)), "it calls them".into());
+        drafts.push(draft, &[Category::Infrastructure]);
+    }
+    Ok(())
+}
+
+pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Refusal> {
+    let mut wrapping = Draft::new(Task::new("providers", "Put the providers around the application", Category::Ui));
+    let mut providers = Vec::new();
+    for (own, context) in feature.parts.contexts.iter() {
+        let (client, name, at) = (drafts.client()?, context_name(own), format!("contexts.{own}"));
+        let actions: Vec<String> = context.actions.names().chain([name.as_str()]).map(camel).collect();
+        refuse_among(
+            &at,
+            context.state.names().chain(actions.iter().map(String::as_str)),
+            &[SCRIPT_WORDS, "children value"],
+        )?;
+        let path = client.component_path(drafts.project, "contexts context providers", &format!("{name}Context"));
+        let mut draft =
+            Draft::new(Task::new(format!("context-{}", kebab(own)), format!("Write {name}Context"), Category::Ui));
+        let actions = functions(&mut draft, &path, &format!("{at}.actions"), &context.actions, false)?;
+        let view = json!({ "name": name, "description": context.description, "state": views(&context.state), "actions": actions });
+        draft.add(
+            Part::Client,
+            &path,
+            client.side.renderer.file("react/context", &json!({ "context": view }))?,
+            Visibility::Shared,
+        );
+        wrapping.wait_for(&draft.task.id, String::new());
+        drafts.push(draft, &[Category::Infrastructure]);
+        providers.push(Symbol::of_file(&format!("{name}Provider"), &path, Form::Named));
+    }
+    if providers.is_empty() {
+        return Ok(());
+    }
+    let names: Vec<String> = providers.iter().map(|symbol| symbol.name.clone()).collect();
+    match drafts.client()?.providing(drafts.project, &names) {
+        Some((file, change)) => providers
+            .into_iter()
+            .map(Change::Import)
+            .chain([change])
+            .for_each(|own| wrapping.change(Part::Client, &file, own)),
+        None => wrapping.leave(
+            None,
+            format!("putting {} around the application, whose root element was not found", names.join(" and ")),
+        ),
+    }
+    drafts.push(wrapping, &[]);
+    Ok(())
+}
+
+pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Suite>) -> Result<(), Refusal> {
+    for (own, component) in feature.parts.components.iter() {
+        let (client, name, at) = (drafts.client()?, pascal(own), format!("components.{own}"));
+        refuse_among(&at, component.props.names(), &[SCRIPT_WORDS, "key"])?;
+        let folders = if component.route.is_some() { "pages views screens" } else { "components" };
+        let (path, view) =
+            (client.component_path(drafts.project, folders, &name), json!({ "component": view(&name, component) }));
+        let mut draft =
+            Draft::new(Task::new(format!("component-{}", kebab(own)), format!("Write {name}"), Category::Ui));
+        draft.add(Part::Client, &path, client.side.renderer.file("react/component", &view)?, Visibility::Shared);
+        if component.code.is_none() {
+            draft.leave(Some(&path), format!("the body of {at}"));
+        }
+        if let Some(route) = &component.route {
+            match client.routing(drafts.project, route, &name) {
+                Some((file, _)) if drafts.project.text(&file).contains(&format!("path=\"{route}\"")) => {
+                    return Err(Refusal(format!("{at}: {file} has a route {route} already")));
+                }
+                Some((file, change)) => {
+                    draft.change(Part::Client, &file, Change::Import(Symbol::of_file(&name, &path, Form::Named)));
+                    draft.change(Part::Client, &file, change);
+                }
+                None => draft
+                    .leave(Some(&path), format!("showing {name} at {route}, since no table of React Router was found")),
+            }
+        }
+        if !feature.parts.contexts.is_empty() {
+            draft.wait_for("providers", String::new());
+        }
+        let mut suite =
+            Suite::new(Part::Client, &at, &name, client.side.test_path(&path, stem(&path)), &component.tests);
+        suite.helpers = feature
+            .resources
+            .iter()
+            .filter_map(|resource| resource.page.clone())
+            .find(|(page, _)| page == own)
+            .map(|(_, helpers)| helpers);
+        let needs_more = used_names(component.code.as_deref().unwrap_or_default(), false)
+            .iter()
+            .any(|name| client.is_projects_hook(name));
+        if component.form.as_ref().is_some_and(|form| !form.fields.is_empty())
+            && component.props.is_empty()
+            && !needs_more
+        {
+            suite.add("shows its fields".into(), client.side.renderer.body("react/fields", &view)?);
+        }
+        match client.can_test {
+            true => suites.push(suite),
+            false if suite.cases.is_empty() => {}
+            false => draft
+                .leave(Some(&path), format!("tests of {name}, which need @testing-library/react with vitest or jest")),
+        }
+        drafts.push(draft, &[Category::Infrastructure]);
+    }
+    Ok(())
+}
+
+fn view(name: &str, component: &Component) -> Value {
+    let form = component.form.as_ref().map(|form| json!({ "fields": views(&form.fields), "submit": form.submit.as_deref().unwrap_or("Save"), "initial": form.initial }));
+    json!({ "name": name, "description": component.description, "props": views(&component.props), "form": form, "code": component.code })
+}

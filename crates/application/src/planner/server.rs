@@ -1,0 +1,121 @@
+//! The server that a feature is added to, whichever its stack.
+
+use std::cmp::Reverse;
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::map::{Endpoint, Framework, Router};
+use testcraft_domain::specification::Specification;
+
+use super::layout::{Examples, Layout};
+use super::migrations::Migrations;
+use super::project::{Project, is_test, most_common};
+use super::side::Side;
+use super::source::found;
+use super::words::is_among;
+use super::{Refusal, fastapi, fastify};
+
+pub(super) struct Server {
+    pub(super) side: Side,
+    pub(super) framework: Framework,
+    /// None where a command line makes the application.
+    pub(super) app: Option<Router>,
+    pub(super) layout: Layout,
+    /// Or why no table can be added.
+    pub(super) migrations: Result<Migrations, String>,
+    /// As a plan names it, if the code says plainly enough.
+    pub(super) database: Option<String>,
+    /// The folder whose files are all loaded as routes, and the prefix that they get.
+    pub(super) autoload: Option<(RepoPath, String)>,
+    /// Whether a test can send a request, and whether it can also put rows where the request will see them.
+    pub(super) can_test_requests: bool,
+    pub(super) can_test_rows: bool,
+    /// For Python: the interpreter, and statements that leave the application in `app`.
+    pub(super) loader: Option<(String, String)>,
+}
+
+impl Server {
+    pub(super) fn find(project: &Project, specification: &Specification) -> Result<Self, Refusal> {
+        let within = specification.project.server.clone().unwrap_or_default();
+        let is_wanted = |file: &RepoPath| file.is_within(&within) && !is_test(file);
+        let is_known = |router: &&Router| matches!(router.framework, Framework::Fastify | Framework::FastApi);
+        let mut apps: Vec<&Router> = project
+            .map
+            .routers
+            .iter()
+            .filter(|own| own.is_application && is_wanted(&own.at.file))
+            .filter(is_known)
+            .collect();
+        let served = |app: &Router| project.map.endpoints.iter().filter(|own| own.root.as_ref() == Some(app)).count();
+        apps.sort_by_key(|app| Reverse(served(app)));
+        let home =
+            |app: &Router| project.home(&app.at.file.parent(), &["package.json", "pyproject.toml", "requirements.txt"]);
+        if let Some(other) = apps.iter().find(|other| served(other) > 0 && home(other) != home(apps[0])) {
+            return Err(Refusal(format!(
+                "there are servers in {} and {}; name the folder of one in `project.server`",
+                apps[0].at.file, other.at.file
+            )));
+        }
+        let loader =
+            project.map.files.keys().find(|file| is_wanted(file) && project.imports(file, "@fastify/autoload"));
+        let mut server = match (apps.first().copied(), loader) {
+            (Some(app), _) if app.framework == Framework::FastApi => fastapi::server(project, specification, app)?,
+            (Some(app), _) => fastify::server(project, specification, &app.at.file, Some(app))?,
+            (None, Some(file)) => fastify::server(project, specification, file, None)?,
+            (None, None) => {
+                let other = most_common(project.map.endpoints.iter().map(|own| own.framework.name()));
+                let seen = other.map(|name| format!(", only routes of {name}")).unwrap_or_default();
+                return Err(Refusal(format!(
+                    "there is no Fastify or FastAPI application in {within}{seen}; the templates are for these two"
+                )));
+            }
+        };
+        server.database = specification.project.database.clone().or(server.database);
+        Ok(server)
+    }
+
+    pub(super) fn is_python(&self) -> bool {
+        self.framework == Framework::FastApi
+    }
+
+    /// The template of that name for its stack.
+    pub(super) fn template(&self, name: &str) -> String {
+        format!("{}/{name}", self.framework.name())
+    }
+
+    pub(super) fn endpoints<'a>(&self, project: &'a Project) -> Vec<&'a Endpoint> {
+        endpoints(project, self.framework, &self.side.folder)
+    }
+
+    /// Such as `/api/v1`.
+    pub(super) fn usual_prefix(&self, project: &Project) -> String {
+        let prefix = |endpoint: &&Endpoint| found(r"^((?:/(?:api|v\d+))+)(?:/|$)", &endpoint.path);
+        most_common(self.endpoints(project).iter().filter_map(prefix)).unwrap_or_default()
+    }
+}
+
+fn endpoints<'a>(project: &'a Project, framework: Framework, folder: &RepoPath) -> Vec<&'a Endpoint> {
+    let is_own =
+        |own: &&Endpoint| own.framework == framework && own.at.file.is_within(folder) && !is_test(&own.at.file);
+    project.map.endpoints.iter().filter(is_own).collect()
+}
+
+pub(super) fn examples<'a>(
+    project: &'a Project,
+    framework: Framework,
+    (folder, entry): (&RepoPath, &RepoPath),
+    sources: &'a [&'a RepoPath],
+) -> Examples<'a> {
+    let mut routes: Vec<&RepoPath> = endpoints(project, framework, folder).iter().map(|own| &own.at.file).collect();
+    routes.dedup();
+    let mut models: Vec<&RepoPath> =
+        project.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file).collect();
+    models.retain(|file| sources.contains(file) && !is_test(file));
+    // The folder that holds both the application and its routes, or the one below it if the application stands apart.
+    let routed = routes.iter().find(|file| **file != entry).map_or(entry.parent(), |file| file.parent());
+    let shared = entry.parent().ancestors().find(|own| routed.is_within(own)).unwrap_or_default();
+    let top = routed
+        .ancestors()
+        .find(|own| own.parent() == *folder && own != folder && !is_among(own.name(), "routes routers api"));
+    let home = if shared == *folder { top.filter(|top| *top != routed).unwrap_or(shared) } else { shared };
+    Examples { home, sources, routes, models, autoloaded: None }
+}

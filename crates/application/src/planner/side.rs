@@ -1,0 +1,111 @@
+//! What the server and the client have in common: a folder with its own tools, names and style.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::RepoPath;
+use testcraft_domain::feature::Command;
+
+use super::dialect::{Dialect, relative, shell_word};
+use super::imports::Symbol;
+use super::layout::stem;
+use super::project::{is_test, most_common};
+use super::render::Renderer;
+
+pub(super) struct Side {
+    pub(super) folder: RepoPath,
+    pub(super) renderer: Renderer,
+    /// Where two have one name, the first counts.
+    pub(super) symbols: Vec<Symbol>,
+    /// They come before the others, in tests.
+    pub(super) test_symbols: Vec<Symbol>,
+    /// Python's top-level packages.
+    pub(super) own_packages: Vec<String>,
+    pub(super) tools: Tools,
+    pub(super) tests: TestHome,
+}
+
+/// Commands, for the side's folder. Those that take files or packages lack only these.
+#[derive(Default)]
+pub(super) struct Tools {
+    pub(super) declared: BTreeSet<String>,
+    pub(super) install: String,
+    /// The file that must list a package, where installing it does not see to that.
+    pub(super) requirements: Option<RepoPath>,
+    pub(super) test_all: String,
+    pub(super) test_files: String,
+    pub(super) check_types: Option<String>,
+    pub(super) build: Option<String>,
+    pub(super) format_files: Option<String>,
+}
+
+pub(super) struct TestHome {
+    pub(super) place: TestPlace,
+    /// `test` or `spec`.
+    pub(super) word: &'static str,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum TestPlace {
+    Folder(RepoPath),
+    Beside,
+    /// In a `__tests__` beside the code.
+    Below,
+}
+
+impl Side {
+    pub(super) fn dialect(&self) -> &Dialect {
+        &self.renderer.dialect
+    }
+
+    pub(super) fn command(&self, command: &str) -> Command {
+        Command::new(command, self.folder.clone())
+    }
+
+    pub(super) fn command_on(&self, command: &str, files: &[RepoPath]) -> Command {
+        let words: Vec<String> = files.iter().map(|file| shell_word(&relative(&self.folder, file))).collect();
+        self.command(&format!("{command} {}", words.join(" ")))
+    }
+
+    /// For the tests of `target`, which go by `name` in a folder of tests.
+    pub(super) fn test_path(&self, target: &RepoPath, name: &str) -> RepoPath {
+        let (word, extension) = (self.tests.word, target.name().rsplit('.').next().unwrap_or_default());
+        let file = |name: &str| {
+            if self.dialect().is_python { format!("test_{name}.py") } else { format!("{name}.{word}.{extension}") }
+        };
+        match &self.tests.place {
+            TestPlace::Folder(folder) => folder.child(&file(name)),
+            TestPlace::Beside => target.parent().child(&file(stem(target))),
+            TestPlace::Below => target.parent().child("__tests__").child(&file(stem(target))),
+        }
+    }
+}
+
+impl TestHome {
+    pub(super) fn of_scripts(sources: &[&RepoPath], usual: TestPlace) -> Self {
+        let is_a_test =
+            |path: &&RepoPath| is_test(path) && stem(path).contains('.') && path.parts().all(|part| part != "e2e");
+        let tests: Vec<&RepoPath> = sources.iter().copied().filter(is_a_test).collect();
+        let place = |test: &&RepoPath| {
+            let tested = stem(test).rsplit_once('.').map_or("", |(name, _)| name);
+            let is_beside_it =
+                |folder: RepoPath| sources.iter().any(|path| path.parent() == folder && stem(path) == tested);
+            let gathered = test
+                .parent()
+                .ancestors()
+                .find(|folder| matches!(folder.name(), "test" | "tests" | "__tests__" | "spec"));
+            match gathered {
+                Some(folder)
+                    if folder.name() == "__tests__"
+                        && is_beside_it(folder.parent())
+                        && folder.parent().name() != "src" =>
+                {
+                    TestPlace::Below
+                }
+                Some(folder) => TestPlace::Folder(folder),
+                None => TestPlace::Beside,
+            }
+        };
+        let word = most_common(tests.iter().map(|test| if stem(test).ends_with(".spec") { "spec" } else { "test" }));
+        Self { place: most_common(tests.iter().map(place)).unwrap_or(usual), word: word.unwrap_or("test") }
+    }
+}

@@ -1,0 +1,192 @@
+//! The steps around the code: what it needs first, and its integration, documentation, deployment and validation.
+
+use serde_json::{Value, json};
+use testcraft_domain::RepoPath;
+use testcraft_domain::feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe, Task};
+
+use super::Refusal;
+use super::backend;
+use super::dialect::{one_line, shell_word};
+use super::draft::{Draft, Drafts, Part};
+use super::editor::Change;
+use super::project::is_test;
+use super::resources::Feature;
+use super::side::Side;
+use super::source::{found, pattern};
+use super::suites::unattended;
+use super::words::{file_name, pascal};
+
+const CODE: [Category; 5] =
+    [Category::Infrastructure, Category::Database, Category::Service, Category::Api, Category::Ui];
+
+/// Gives the packages that it installs.
+pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<String>, Refusal> {
+    let mut draft = Draft::new(Task::new("prepare", "Get what the feature needs", Category::Infrastructure));
+    let (wanted, mut installed) = (&feature.parts.packages, Vec::new());
+    for (part, packages) in
+        [(Part::Server, &wanted.server), (Part::Client, &wanted.client)].into_iter().filter(|(_, own)| !own.is_empty())
+    {
+        let side = drafts.side(part)?;
+        let name = |package: &str| found(r"^(@?[\w./-]+)", package).unwrap_or_default().to_lowercase();
+        let is_missing = |own: &&String| {
+            !side.tools.declared.contains(&name(own)) && !side.tools.declared.contains(&name(own).replace('_', "-"))
+        };
+        let (types, others): (Vec<&String>, Vec<&String>) =
+            packages.iter().filter(is_missing).partition(|own| own.starts_with("@types/"));
+        for (flag, packages) in [("", &others), (" -D", &types)].into_iter().filter(|(_, own)| !own.is_empty()) {
+            let words: Vec<String> = packages.iter().map(|own| shell_word(own)).collect();
+            draft.task.commands.push(Command {
+                retries: 2,
+                ..side.command(&format!("{}{flag} {}", side.tools.install, words.join(" ")))
+            });
+        }
+        for (package, list) in others.iter().filter_map(|own| Some((own, side.tools.requirements.as_ref()?))) {
+            match list.name().ends_with(".txt") {
+                true => draft.change(part, list, Change::Append(format!("{package}\n"))),
+                false => draft.leave(Some(list), format!("listing {package} among the dependencies")),
+            }
+        }
+        installed.extend(others.into_iter().chain(types).cloned());
+    }
+    for (name, _) in feature.parts.environment.iter().filter(|(_, variable)| !variable.optional) {
+        let is_set =
+            drafts.side(Part::Server)?.command(&format!("test -n \"${name}\" || grep -Eqs '^(export )?{name}=.' .env"));
+        let (error_message, name) =
+            (format!("set {name} in the environment or in the server's .env"), format!("{name} is set"));
+        draft.task.validation.preconditions.push(Check { name, error_message, ..Check::that(Probe::Command(is_set)) });
+    }
+    if !installed.is_empty() || !draft.task.validation.preconditions.is_empty() {
+        drafts.push(draft, &[]);
+    }
+    Ok(installed)
+}
+
+pub(super) fn integrate(drafts: &mut Drafts, feature: &Feature) -> Result<(), Refusal> {
+    let mut draft = Draft::new(Task::new("integrate", "Join the feature to the project", Category::Integration));
+    backend::attach(drafts, feature, &mut draft)?;
+    draft.task.files.modify.clone_from(&feature.parts.edits);
+    for reason in feature.resources.iter().filter_map(|resource| resource.untested.clone()) {
+        draft.leave(None, reason);
+    }
+    for (part, side) in touched(drafts) {
+        let mut checks: Vec<(&str, Command)> =
+            side.tools.check_types.iter().map(|own| ("the types agree", side.command(own))).collect();
+        if let Some((python, load)) =
+            drafts.server().ok().and_then(|server| server.loader.as_ref()).filter(|_| part == Part::Server)
+        {
+            let mut paths: Vec<String> = feature
+                .parts
+                .api
+                .values()
+                .flat_map(|own| own.endpoints.values())
+                .map(|own| format!("'{}'", own.path))
+                .collect();
+            paths.dedup();
+            let served = format!("; assert {{{}}} <= set(app.openapi()['paths'])", paths.join(", "));
+            let mut command = side.command(&format!(
+                "{python} -c {}",
+                shell_word(&format!("{load}{}", if paths.is_empty() { "" } else { &served }))
+            ));
+            let root = side.dialect().import_root.below(&side.folder).filter(|root| !root.is_empty());
+            command.environment.extend(root.map(|root| ("PYTHONPATH".into(), root.into())));
+            checks.push(("the application loads, and serves the new paths", command));
+        }
+        let check =
+            |(name, command): (&str, Command)| Check { name: name.into(), ..Check::that(Probe::Command(command)) };
+        draft.task.validation.integration_checks.extend(checks.into_iter().map(check));
+    }
+    let registrations = drafts.all.iter().flat_map(Draft::registrations);
+    let is_registered = |(path, text): (&RepoPath, &str)| {
+        Check::that(Probe::File(FileCheck { path: path.clone(), contains: Some(text.into()), matches: None }))
+    };
+    draft.task.validation.integration_checks.extend(registrations.map(is_registered));
+    drafts.push(draft, &CODE);
+    Ok(())
+}
+
+pub(super) fn document_and_deploy(
+    drafts: &mut Drafts,
+    feature: &Feature,
+    modules: &[Value],
+    packages: &[String],
+) -> Result<(), Refusal> {
+    let (parts, project) = (&feature.parts, drafts.project);
+    let renderer =
+        &drafts.side(Part::Server).or_else(|refusal| drafts.side(Part::Client).map_err(|_| refusal))?.renderer;
+    let folder = ["docs", "doc"]
+        .map(|name| RepoPath::root().child(name))
+        .into_iter()
+        .find(|own| project.files.iter().any(|path| path.is_within(own)));
+    let name = file_name(&parts.name);
+    let path = folder.unwrap_or_else(|| RepoPath::root().child("docs")).child("features").child(&format!("{name}.md"));
+    let pages = parts
+        .components
+        .iter()
+        .filter_map(|(name, own)| Some(json!({ "name": pascal(name), "route": own.route.as_ref()? })));
+    let builds: Vec<Command> =
+        touched(drafts).iter().filter_map(|(_, side)| Some(side.command(side.tools.build.as_ref()?))).collect();
+    let variables = json!({
+        "title": parts.name,
+        "description": parts.description,
+        "requirements": parts.requirements,
+        "modules": modules,
+        "tables": feature.tables.iter().map(|table| table.view()).collect::<Vec<_>>(),
+        "pages": pages.collect::<Vec<_>>(),
+        "environment": parts.environment.iter().map(|(name, own)| json!({ "name": name, "description": own.description, "optional": own.optional })).collect::<Vec<_>>(),
+        "packages": packages,
+        "builds": builds.iter().map(Command::to_string).collect::<Vec<_>>(),
+        "migrate": drafts.migrate,
+    });
+    let mut document = Draft::new(Task::new("document", "Document the feature", Category::Documentation));
+    document.task.files.create.push(NewFile::new(path.clone(), renderer.text("docs/feature", &variables)?));
+    drafts.push(document, &[Category::Integration]);
+
+    let mut deploy = Draft::new(Task::new("deploy", "Prepare the deployment", Category::Deployment));
+    deploy.task.files.modify.push(FileEdit::new(
+        path,
+        Operation::Append,
+        None,
+        renderer.text("docs/deployment", &variables)?,
+    ));
+    deploy.task.commands = builds;
+    if !parts.environment.is_empty() {
+        let (folder, names) = (&drafts.side(Part::Server)?.folder, [".env.example", ".env.sample", ".env.template"]);
+        let listed =
+            folder.ancestors().flat_map(|folder| names.map(|name| folder.child(name))).find(|path| project.has(path));
+        let text = listed.as_ref().map(|path| project.text(path)).unwrap_or_default();
+        let new =
+            parts.environment.iter().filter(|(name, _)| !pattern(&format!(r"^(export )?{name}=")).is_match(&text));
+        let comment =
+            |text: &str| if text.trim().is_empty() { String::new() } else { format!("# {}\n", one_line(text)) };
+        let lines: String = new.map(|(name, own)| format!("{}{name}=\n", comment(&own.description))).collect();
+        match listed {
+            _ if lines.is_empty() => {}
+            Some(path) => deploy.task.files.modify.push(FileEdit::new(path, Operation::Append, None, lines)),
+            None => deploy.task.files.create.push(NewFile::new(folder.child(names[0]), lines)),
+        }
+    }
+    drafts.push(deploy, &[Category::Testing, Category::Documentation]);
+    Ok(())
+}
+
+pub(super) fn validate(drafts: &mut Drafts) {
+    let mut draft = Draft::new(Task::new("validate", "Run all of the project's tests", Category::Validation));
+    for (part, side) in touched(drafts) {
+        let format = side.tools.format_files.as_ref().map(|command| side.command_on(command, &drafts.files(part)));
+        draft.task.commands.extend(format.map(|command| Command { continue_on_error: true, ..command }));
+        let has_tests = drafts
+            .files(part)
+            .iter()
+            .chain(drafts.project.sources(&side.folder, side.dialect().is_python))
+            .any(is_test);
+        draft.task.commands.extend(has_tests.then(|| unattended(side.command(&side.tools.test_all))));
+    }
+    draft.task.commands.dedup();
+    drafts.push(draft, &[Category::Deployment]);
+}
+
+/// The sides that get new files.
+fn touched<'a>(drafts: &Drafts<'a>) -> Vec<(Part, &'a Side)> {
+    let parts = [Part::Server, Part::Client].into_iter().filter(|part| !drafts.files(*part).is_empty());
+    parts.filter_map(|part| Some((part, drafts.side(part).ok()?))).collect()
+}

@@ -1,0 +1,43 @@
+//! From a specification's file to its plan.
+
+use std::path::Path;
+
+use testcraft_application::Error;
+use testcraft_application::planner::{self, PlannedFeature, Request, Wish};
+use testcraft_domain::specification::Specification;
+
+use crate::author;
+use crate::flows::DEFAULT_BUDGET;
+use crate::project::Project;
+
+const LARGEST_SPECIFICATION: u64 = 1 << 20;
+
+impl Project<'_> {
+    /// JSON, YAML or prose; `-` is the standard input.
+    pub fn plan_feature(&self, file: &Path, is_dry_run: bool) -> Result<PlannedFeature, Error> {
+        let (text, author) = (self.text_of(file, LARGEST_SPECIFICATION)?, self.author()?);
+        let is_structured = match file.extension().map(|own| own.to_string_lossy().to_lowercase()).as_deref() {
+            _ if text.trim().is_empty() => true,
+            Some("json" | "yaml" | "yml") => true,
+            Some("md" | "txt" | "rst") => false,
+            _ => text.trim_start().starts_with('{') || text.lines().any(|line| line.starts_with("name:")),
+        };
+        let read =
+            |text: &str| Specification::read(text).map_err(|problems| Error::BadSpecification(problems.to_string()));
+        let request = Request {
+            wish: if is_structured { Wish::Specified(read(&text)?.into()) } else { Wish::Prose(text) },
+            python: self.settings.python.as_deref().map(|named| self.interpreter(named)),
+            guidance: author::guidance(&self.settings),
+            budget: self.budget(DEFAULT_BUDGET * 3, author.as_ref()),
+            is_dry_run,
+        };
+        planner::plan(&self.ports(author.as_ref()), request)
+    }
+
+    /// As a command in any folder must name it.
+    fn interpreter(&self, named: &Path) -> String {
+        let found = Some(self.start.join(named)).filter(|path| path.exists());
+        let found = found.map(|path| if path.is_dir() { path.join("bin/python") } else { path });
+        found.as_deref().unwrap_or(named).display().to_string()
+    }
+}
