@@ -1,5 +1,6 @@
 //! Reads Go and JS/TS, plants faults in them, and writes their tests. It does no I/O.
 
+mod cover;
 mod faults;
 mod fold;
 mod go;

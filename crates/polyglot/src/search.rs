@@ -10,7 +10,6 @@ use testcraft_domain::{Place, Suspicion};
 use crate::inputs::Pool;
 use crate::instrument::{Instrumented, Reach};
 use crate::model::Function;
-use crate::naming::is_telling;
 use crate::syntax::{Dialect, shortened};
 use crate::value::Value;
 
@@ -22,16 +21,16 @@ const LONGEST_RESULT: usize = 400;
 const COST_OF_A_TEST: usize = 25;
 
 pub struct Search<'a> {
-    code: &'a Instrumented<'a>,
+    pub(crate) code: &'a Instrumented<'a>,
     /// What the existing tests do already.
-    known: &'a Reach,
+    pub(crate) known: &'a Reach,
     pools: Vec<Pool>,
     rng: Rng,
     /// Functions that ended or stalled the process, or can reach nothing that is wanted.
     shunned: BTreeSet<usize>,
     seen: BTreeSet<String>,
     pub(crate) asked: Vec<Case>,
-    tried: Vec<Tried>,
+    pub(crate) tried: Vec<Tried>,
 }
 
 #[derive(Clone)]
@@ -44,7 +43,7 @@ pub(crate) struct Case {
 pub(crate) struct Tried {
     pub(crate) case: Case,
     pub(crate) outcome: Outcome,
-    cost: usize,
+    pub(crate) cost: usize,
 }
 
 /// One line of the probe's. Values are literals of its language.
@@ -60,10 +59,10 @@ pub(crate) struct Outcome {
     /// The class of a JavaScript error, or the variable that a Go error is.
     pub(crate) error: String,
     pub(crate) effects: Vec<Effect>,
-    hits: Vec<usize>,
-    catches: Vec<usize>,
+    pub(crate) hits: Vec<usize>,
+    pub(crate) catches: Vec<usize>,
     /// Under some fault, it would be an assertion that fails.
-    objects: bool,
+    pub(crate) objects: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -89,19 +88,6 @@ pub(crate) struct Effect {
     /// For a mock: the way to it from the argument, such as `.save`, and the arguments of each call.
     pub(crate) path: String,
     pub(crate) calls: Option<Vec<String>>,
-}
-
-/// A case that is worth a test.
-pub(crate) struct Chosen<'a> {
-    pub(crate) tried: &'a Tried,
-    /// What sets it apart from its function's others.
-    pub(crate) label: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Goal {
-    Branch(usize),
-    Fault(usize),
 }
 
 impl<'a> Search<'a> {
@@ -224,108 +210,12 @@ impl<'a> Search<'a> {
         self.functions().iter().enumerate().filter(is_wanted).filter_map(suspicion).collect()
     }
 
-    /// In the order of the source.
-    pub(crate) fn chosen(&self) -> Vec<Chosen<'_>> {
-        let cover = self.cover();
-        let mut chosen: Vec<(u32, Chosen)> = Vec::new();
-        for tried in &cover {
-            let function = &self.functions()[tried.case.function];
-            let sharers = |goal: Goal| {
-                let siblings = cover.iter().filter(|other| other.case.function == tried.case.function);
-                siblings.filter(|other| other.outcome.reaches().any(|own| own == goal)).count()
-            };
-            let labelled = tried.outcome.reaches().filter_map(|goal| Some((goal, self.place_of(goal)?)));
-            let telling = labelled
-                .filter_map(|(goal, (line, label))| Some((goal, line, label.clone()?)))
-                .filter(|(_, line, label)| is_telling(function, *line, label))
-                .min_by_key(|(goal, line, _)| {
-                    // What makes a call fail is the last thing that it meets, and not a boundary on the way.
-                    let is_second_best = matches!(goal, Goal::Branch(_)) == (tried.outcome.ending == Ending::Returns);
-                    let sharers = if tried.outcome.ending == Ending::Returns { sharers(*goal) } else { 0 };
-                    (sharers, !function.lines.contains(line), is_second_best, u32::MAX - line)
-                });
-            let (line, label) = telling.map_or((0, None), |(_, line, label)| (line, Some(label)));
-            chosen.push((line, Chosen { tried, label }));
-        }
-        chosen.sort_by_key(|(line, own)| (own.tried.case.function, own.tried.outcome.ending, *line, own.tried.cost));
-        chosen.into_iter().map(|(_, own)| own).collect()
-    }
-
-    pub(crate) fn code(&self) -> &'a Instrumented<'a> {
-        self.code
-    }
-
-    /// Public functions take their own goals first, then those of their helpers. Private ones get what is left.
-    fn cover(&self) -> Vec<&Tried> {
-        let is_sound = |own: &&Tried| own.outcome.ending < Ending::Crashes && own.outcome.objects;
-        let mut distinct: BTreeMap<(usize, Vec<Goal>), &Tried> = BTreeMap::new();
-        for tried in self.tried.iter().filter(is_sound) {
-            let goals = tried.outcome.reaches().filter(|goal| self.is_open(*goal)).collect();
-            distinct.entry((tried.case.function, goals)).and_modify(|own| *own = cheaper(own, tried)).or_insert(tried);
-        }
-        let (mut reached, mut cover) = (BTreeSet::new(), Vec::<(&Tried, Vec<Goal>)>::new());
-        for (is_public, is_own) in [(true, true), (true, false), (false, true)] {
-            let share = |((at, goals), tried): (&(usize, Vec<Goal>), &&'_ Tried)| {
-                let function = &self.functions()[*at];
-                let counts = |goal: &Goal| {
-                    !is_own || self.place_of(*goal).is_some_and(|(line, _)| function.lines.contains(&line))
-                };
-                (function.is_public == is_public).then(|| (tried.cost, goals.iter().copied().filter(counts).collect()))
-            };
-            let shares: Vec<Option<(usize, Vec<Goal>)>> = distinct.iter().map(share).collect();
-            loop {
-                let worth = |own: &Option<(usize, Vec<Goal>)>| {
-                    own.as_ref().map_or(0, |(cost, goals)| {
-                        goals.iter().filter(|goal| !reached.contains(*goal)).count() * 100_000 / cost
-                    })
-                };
-                let best =
-                    distinct.iter().zip(&shares).map(|(own, share)| (worth(share), own, share)).max_by_key(|own| own.0);
-                let Some((1.., ((_, all), tried), Some((_, goals)))) = best else { break };
-                reached.extend(goals.iter().copied());
-                cover.push((tried, all.clone()));
-            }
-            reached.extend(cover.iter().flat_map(|(_, goals)| goals.iter().copied()));
-        }
-        cover.sort_by_key(|(tried, _)| tried.cost);
-        for at in (0..cover.len()).rev() {
-            let (tried, goals) = cover.remove(at);
-            let lines = &self.functions()[tried.case.function].lines;
-            let is_served = |goal: &Goal| {
-                let is_own = self.place_of(*goal).is_some_and(|(line, _)| lines.contains(&line));
-                cover
-                    .iter()
-                    .any(|(other, its)| its.contains(goal) && (!is_own || other.case.function == tried.case.function))
-            };
-            if !goals.iter().all(is_served) {
-                cover.insert(at, (tried, goals));
-            }
-        }
-        cover.into_iter().map(|(tried, _)| tried).collect()
-    }
-
-    fn is_open(&self, goal: Goal) -> bool {
-        match goal {
-            Goal::Branch(probe) => {
-                !self.known.hits.contains(&probe) && self.code.probes.get(probe).is_some_and(|own| own.is_wanted)
-            }
-            Goal::Fault(number) => !self.known.catches.contains(&number),
-        }
-    }
-
     /// Its function is wanted, or leads to one that is.
     fn is_near_a_goal(&self, tried: &Tried) -> bool {
         tried.outcome.hits.iter().any(|probe| self.code.probes.get(*probe).is_some_and(|own| own.is_wanted))
     }
 
-    fn place_of(&self, goal: Goal) -> Option<(u32, &Option<String>)> {
-        match goal {
-            Goal::Branch(probe) => self.code.probes.get(probe).map(|own| (own.line, &own.label)),
-            Goal::Fault(number) => self.code.faults.get(number.checked_sub(1)?).map(|own| (own.line, &own.label)),
-        }
-    }
-
-    fn functions(&self) -> &'a [Function] {
+    pub(crate) fn functions(&self) -> &'a [Function] {
         &self.code.source.functions
     }
 }
@@ -337,12 +227,6 @@ impl Effect {
     }
 }
 
-impl Outcome {
-    fn reaches(&self) -> impl Iterator<Item = Goal> {
-        self.hits.iter().copied().map(Goal::Branch).chain(self.catches.iter().copied().map(Goal::Fault))
-    }
-}
-
-fn cheaper<'a>(one: &'a Tried, other: &'a Tried) -> &'a Tried {
+pub(crate) fn cheaper<'a>(one: &'a Tried, other: &'a Tried) -> &'a Tried {
     if other.cost < one.cost { other } else { one }
 }

@@ -9,7 +9,7 @@ use crate::{go, js};
 impl Search<'_> {
     /// A test that runs the cases of `round`, for the place of `empty`. Go's reads them from its input.
     pub fn probe(&self, empty: &TestFile, round: &str) -> String {
-        let source = self.code().source;
+        let source = self.code.source;
         match (&source.home, &empty.surroundings) {
             (Home::Go(home), _) => empty.around(&go::probe(source, home)).replacen(
                 "\n\nimport ",
@@ -23,7 +23,7 @@ impl Search<'_> {
 
     /// For `TestFile::joined`.
     pub fn tests(&self, habits: &Habits) -> String {
-        let source = self.code().source;
+        let source = self.code.source;
         match &source.home {
             Home::Go(home) => go::tests(source, home, &self.chosen()),
             Home::Js(_) => js::tests(source, habits, &self.chosen()),

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::Home;
+use crate::cover::Chosen;
 use crate::fold::folded;
 use crate::model::{Function, Param, Receiver, Source, Type, lower_first, upper_first};
 use crate::naming::{distinct_names, inputs_in_words};
-use crate::search::{Chosen, Ending, Outcome};
+use crate::search::{Ending, Outcome};
 use crate::syntax::quoted;
 
 pub(super) const GENERIC: &str = "it is generic";

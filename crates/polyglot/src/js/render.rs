@@ -7,10 +7,11 @@ use testcraft_domain::RepoPath;
 use super::Home;
 use super::imports::{Import, imports_text};
 use super::module::specifier;
+use crate::cover::Chosen;
 use crate::fold::folded;
 use crate::model::{Function, Source, lower_first};
 use crate::naming::{distinct_names, inputs_in_words};
-use crate::search::{Case, Chosen, Effect, Ending, Outcome, Tried};
+use crate::search::{Case, Effect, Ending, Outcome, Tried};
 use crate::syntax::{Dialect, Parsed, quoted, shortened, spliced};
 use crate::value::Value;
 
