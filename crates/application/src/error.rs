@@ -62,6 +62,8 @@ pub enum Error {
     PlanUnfinished(SessionId),
     #[error("interrupted; session {0} is only partly taken back")]
     PlanInterrupted(SessionId),
+    #[error("{1}; session {0} is still applied in part")]
+    PlanStuck(SessionId, Box<Error>),
     #[error("the plan's database is out of reach: {0}")]
     NoDatabase(String),
     #[error("the database has been migrated since session {0}, whose rollback would take back the wrong migration")]
@@ -124,6 +126,7 @@ impl Error {
             | Self::Git(_)
             | Self::Shallow
             | Self::NoDatabase(_)
+            | Self::PlanStuck(..)
             | Self::Io(_) => Blame::Environment,
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
@@ -169,6 +172,7 @@ impl Error {
                 return Some(format!("go on with `testcraft resume {id}`"));
             }
             Self::NoSuchProject { known, .. } => return Some(format!("the projects are {}", known.join(", "))),
+            Self::PlanStuck(id, _) => return Some(format!("mend that, and then run `testcraft undo {id}`")),
             Self::PlanUnfinished(id) => {
                 return Some(format!(
                     "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"

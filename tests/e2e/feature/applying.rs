@@ -194,10 +194,12 @@ fn a_repair_that_may_destroy_data_needs_a_consent_of_its_own() {
 fn an_edit_of_dot_env_shows_and_stores_none_of_its_values() {
     let project = Project::new(&[(".env", "SECRET=tiger-123\n"), (".gitignore", ".env\n")]);
     let edit = json!({ "path": ".env", "operation": "append", "content": "MODE=on" });
-    let ran =
-        apply(&project, json!([{ "id": "a", "title": "", "files": { "modify": [edit] } }])).exits(0).warns("+MODE=on");
+    let other = json!({ "path": ".env", "operation": "replace", "anchor": "123", "content": "456" });
+    let ran = apply(&project, json!([{ "id": "a", "title": "", "files": { "modify": [edit, other] } }]))
+        .exits(0)
+        .warns("+MODE=on");
     assert_lacks(&(ran.stderr + &project.run(&["sessions", "show"]).exits(0).stdout), "tiger");
-    assert_eq!(project.read(".env"), "SECRET=tiger-123\nMODE=on\n");
+    assert_eq!(project.read(".env"), "SECRET=tiger-456\nMODE=on\n");
     project.run(&["undo"]).exits(0);
     assert_eq!(project.read(".env"), "SECRET=tiger-123\n");
 }

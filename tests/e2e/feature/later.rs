@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use serde_json::json;
 
 use super::rollback::kill_at;
-use super::{apply, files, migrated, running};
+use super::{apply, files, migrated, running, sql};
 use crate::project::Project;
 
 #[test]
@@ -59,4 +59,42 @@ fn a_rollback_goes_by_what_git_ignored_when_the_plan_began() {
     assert_eq!(files(&project), before);
     assert_eq!(project.read(".testcraft/features/1/taken-back/new.kept"), "2\n");
     assert_eq!(project.root.join(".testcraft/features/1/contents").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_later_migration_is_not_taken_back_after_a_kill_or_without_a_database() {
+    let migrate_more = |project: &Project| {
+        project.write("migrations/4_orders.up.sql", "CREATE TABLE orders (id integer);");
+        project.write("migrations/4_orders.down.sql", "DROP TABLE orders;");
+        assert!(project.command(project.root.join("migrate")).status().unwrap().success());
+    };
+    let project = migrated(None);
+    kill_at(&project, "table", &["feature", "apply", "--yes", "plan.yaml"]);
+    migrate_more(&project);
+    for command in ["undo", "resume"] {
+        project.run(&[command]).exits(1).warns("has been migrated since");
+    }
+
+    let (project, mut task) = (migrated(None), running("a", "./migrate latest"));
+    project.write(".env", "");
+    project.write("migrations/2_notes.up.sql", "CREATE TABLE notes (id integer);");
+    project.write("migrations/2_notes.down.sql", "DROP TABLE notes;");
+    task["rollback"] = json!({ "commands": [{ "command": "./migrate rollback" }] });
+    apply(&project, json!([task])).exits(0);
+    project.run(&["undo"]).exits(0);
+    apply(&project, json!([task])).exits(0);
+    migrate_more(&project);
+    project.run(&["undo"]).exits(1).prints("the project has other migrations now");
+    assert_eq!(sql(&project, "SELECT count(*) FROM orders"), "0\n");
+}
+
+#[test]
+fn an_undo_that_is_killed_still_spares_the_rows_added_since() {
+    let project = migrated(None);
+    project.write(".gitignore", "");
+    project.run(&["feature", "apply", "--yes", "plan.yaml"]).exits(0);
+    sql(&project, "INSERT INTO users (id, name) VALUES (2, 'later')");
+    kill_at(&project, "after-rollback", &["undo"]);
+    project.run(&["undo"]).exits(0).prints("app.db");
+    assert_eq!(sql(&project, "SELECT * FROM users"), "1|first\n2|later\n");
 }

@@ -99,6 +99,7 @@ pub fn resume<'a>(
     let first_to_take_back = if run.progress.retreat.is_some() { Some(0) } else { begun };
     if let Some(first) = first_to_take_back {
         spare_later_edits(&mut run, first)?;
+        refuse_if_migrated_since(&run, first)?;
     }
     if run.progress.database_before.is_some() {
         run.require_database()?;
@@ -119,11 +120,16 @@ pub fn undo(ports: &Ports, around: Surroundings, id: SessionId, is_dry_run: bool
     let session = history::to_undo(ports, Some(id))?;
     let mut run = Run::open(ports, around, session, Request::default())?;
     spare_later_edits(&mut run, 0)?;
-    let has_migrated = run.progress.steps.iter().any(|step| step.database_before.is_some());
-    if has_migrated && run.require_database()?.is_some_and(|now| run.progress.is_overtaken(&now)) {
-        return Err(Error::MigratedSince(id));
-    }
+    refuse_if_migrated_since(&run, 0)?;
     if is_dry_run { Ok(run.into_session()) } else { run.retreat(Retreat::Undo) }
+}
+
+fn refuse_if_migrated_since(run: &Run, first_step: usize) -> Result<(), Error> {
+    let has_migrated = run.progress.steps.iter().skip(first_step).any(|step| step.database_before.is_some());
+    if has_migrated && run.require_database()?.is_some_and(|now| run.progress.is_overtaken(&now)) {
+        return Err(Error::MigratedSince(run.session.id));
+    }
+    Ok(())
 }
 
 /// A later edit of a file that the plan names stops everything. Other files are left as their editor has them.
@@ -135,7 +141,8 @@ fn spare_later_edits(run: &mut Run, first_step: usize) -> Result<(), Error> {
     if let Some(path) = tasks.flat_map(|task| task.files.paths()).find(is_edited) {
         return Err(PatchRefusal::Stale(path.clone()).into());
     }
-    run.progress.spared = edited;
+    // A rollback that was cut short has recorded the files that it spared as its own work.
+    run.progress.spared = Vec::from_iter(run.progress.spared.drain(..).chain(edited).collect::<BTreeSet<_>>());
     Ok(())
 }
 

@@ -1,5 +1,7 @@
 //! Plays a plan in memory. Nothing is written and nothing is run.
 
+use std::collections::BTreeSet;
+
 use testcraft_domain::feature::{Finding, Plan, Played, Severity, Task, rehearse};
 use testcraft_domain::map::IntegrationReport;
 use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath};
@@ -28,10 +30,19 @@ impl Checked<'_> {
         self.report.findings.iter().any(|finding| finding.severity == Severity::Blocker)
     }
 
-    /// All the edits as one change, fit to be shown and stored: the lines of a `.env` file that it keeps are masked.
+    /// All the edits as one change, fit to be shown and stored: of a `.env` file, only the plan's own lines show.
     pub fn patch(&self) -> Patch {
         let mut patch = self.played.iter().fold(Patch::default(), |all, played| all.then(&played.patch));
-        patch.changes.iter_mut().filter(|change| holds_secrets(change.path.name())).for_each(mask);
+        let files = self.plan.tasks.iter().map(|task| &task.files);
+        let texts = files.flat_map(|own| {
+            own.create.iter().map(|file| &file.content).chain(own.modify.iter().map(|edit| &edit.content))
+        });
+        let own_lines: BTreeSet<&str> = texts.flat_map(|text| text.lines()).collect();
+        patch
+            .changes
+            .iter_mut()
+            .filter(|change| holds_secrets(change.path.name()))
+            .for_each(|own| mask(own, &own_lines));
         patch
     }
 }
@@ -50,16 +61,21 @@ pub(super) fn read(ports: &Ports, path: &RepoPath) -> Result<Option<Vec<u8>>, St
 
 fn holds_secrets(name: &str) -> bool {
     let is_a_sample = [".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending));
-    (name == ".env" || name.starts_with(".env.")) && !is_a_sample
+    (name.starts_with(".env") || name.ends_with(".env")) && !is_a_sample
 }
 
-fn mask(change: &mut FileChange) {
-    let Some(before) = change.before.clone() else { return };
+fn mask(change: &mut FileChange, own_lines: &BTreeSet<&str>) {
+    let before = change.before.clone().unwrap_or_default();
     for text in [&mut change.before, &mut change.after].into_iter().flatten() {
-        let shown = |line: &str| match line.split_once('=') {
-            _ if !before.lines().any(|old| old == line) || line.trim().is_empty() => format!("{line}\n"),
-            Some((name, _)) if name.len() < 60 => format!("{name}=[REDACTED]\n"),
-            _ => "[REDACTED]\n".to_owned(),
+        let shown = |line: &str| {
+            let mask = if before.lines().any(|old| old == line) { "[REDACTED]" } else { "[REDACTED, changed]" };
+            match line.split_once('=') {
+                _ if own_lines.contains(line) || line.trim().is_empty() => format!("{line}\n"),
+                Some((name, value)) if !name.contains(':') && !value.trim_matches('=').is_empty() => {
+                    format!("{name}={mask}\n")
+                }
+                _ => format!("{mask}\n"),
+            }
         };
         *text = text.lines().map(shown).collect();
     }

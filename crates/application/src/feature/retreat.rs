@@ -7,7 +7,15 @@ use super::run::Run;
 use crate::Error;
 
 impl Run<'_> {
-    pub(super) fn retreat(mut self, reason: Retreat) -> Result<Session, Error> {
+    pub(super) fn retreat(self, reason: Retreat) -> Result<Session, Error> {
+        let id = self.session.id;
+        self.take_all_back(reason).map_err(|error| match error {
+            Error::PlanInterrupted(_) => error,
+            cause => Error::PlanStuck(id, Box::new(cause)),
+        })
+    }
+
+    fn take_all_back(mut self, reason: Retreat) -> Result<Session, Error> {
         // The Ctrl-C that stopped the plan must not stop its rollback. A second one does.
         self.ports.cancel.withdraw();
         (self.session.state, self.progress.retreat) = (SessionState::Unfinished, Some(reason));
@@ -74,13 +82,14 @@ impl Run<'_> {
             return Ok(());
         }
         for (index, command) in commands.iter().enumerate().skip(first) {
-            let database = self.database_if(command.is_a_migration());
+            let database = self.database_if(command.is_a_migration() || task.steps_back_by(command));
+            let files = task.steps_back_by(command).then(|| self.migration_files()).transpose()?;
             let now = Evidence {
                 database: database.as_ref(),
-                is_the_plans_database: self.progress.plan.database().is_some(),
+                migration_files: files.as_deref(),
                 is_vouched_for: !task.rollback.when.is_empty(),
             };
-            match self.progress.steps[step].need_for(index, command, &task.commands, now) {
+            match self.progress.steps[step].need_for(task, index, now) {
                 Need::NothingToTakeBack => tracing::info!("`{command}` has nothing to take back"),
                 Need::Unsafe(why) => self.withhold(task, command, why),
                 Need::Run => {

@@ -3,7 +3,7 @@
 use testcraft_domain::feature::{
     Check, Command, DatabaseState, Finding, Plan, Progress, Retreat, Severity, Task, TaskRun, TaskState, play,
 };
-use testcraft_domain::{Change, Event, Session, SessionState};
+use testcraft_domain::{Change, Event, Session, SessionState, digest};
 
 use super::probe::{Failure, Prober};
 use super::{Request, Surroundings, Trail, Unmeasured, check};
@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
         for check in &task.validation.preconditions {
             self.require(task, check, "precondition")?;
         }
-        let migrates = task.rollback.commands.iter().any(Command::is_a_migration);
+        let migrates = task.unmigrates();
         self.progress.steps[step].database_before = earlier.or_else(|| self.database_if(migrates));
         self.progress.steps[step].has_written = true;
         self.save()?;
@@ -96,7 +96,6 @@ impl<'a> Run<'a> {
         for command in &task.commands {
             self.command(step, task, command)?;
         }
-        self.progress.steps[step].database_after = self.database_if(migrates && !task.commands.is_empty());
         for check in task.validation.afterwards() {
             self.progress.steps[step].checks_passed += usize::from(self.require(task, check, "check")?);
         }
@@ -107,9 +106,17 @@ impl<'a> Run<'a> {
     }
 
     fn command(&mut self, step: usize, task: &Task, command: &Command) -> Result<(), Stop> {
-        self.progress.steps[step].commands.begun += 1;
+        let may_migrate = command.is_a_migration() || !task.commands.iter().any(Command::is_a_migration);
+        let own = &mut self.progress.steps[step];
+        own.commands.begun += 1;
+        own.database_after.take_if(|_| may_migrate);
         self.save()?;
-        match self.prober().run(command)? {
+        let failure = self.prober().run(command)?;
+        if task.unmigrates() {
+            self.progress.steps[step].database_after = self.database_if(true);
+            self.progress.steps[step].migration_files = Some(self.migration_files()?);
+        }
+        match failure {
             None => {
                 let count = &mut self.progress.steps[step].commands;
                 count.done += usize::from(count.done + 1 == count.begun);
@@ -187,9 +194,16 @@ impl<'a> Run<'a> {
     /// A plan that neither names a database nor migrates one has no business with it.
     fn database(&self) -> Option<Result<DatabaseState, Unmeasured>> {
         let plan = &self.progress.plan;
-        let migrates = plan.tasks.iter().flat_map(|task| &task.rollback.commands).any(Command::is_a_migration);
+        let migrates = plan.tasks.iter().any(Task::unmigrates);
         let database = plan.database().or(migrates.then_some(Plan::USUAL_DATABASE))?;
         Some(self.around.machine.catalog(database).map(|catalog| catalog.state()))
+    }
+
+    pub(super) fn migration_files(&self) -> Result<String, Error> {
+        let files = self.ports.workspace.files()?;
+        let is_one = |folder: &str| ["migrat", "alembic"].iter().any(|sign| folder.contains(sign));
+        let own = files.iter().filter(|path| is_one(path.parent().as_str()));
+        Ok(digest(&own.map(|path| path.as_str().as_bytes()).collect::<Vec<_>>()))
     }
 
     pub(super) fn database_if(&self, is_wanted: bool) -> Option<DatabaseState> {

@@ -16,13 +16,14 @@ const MIGRATES: &str = concat!(
     r"(?i)migrat|alembic|downgrade|db:rollback|\b(goose|dbmate|flyway|liquibase)\b",
     r"|\b(create|alter|drop)\s+table\b"
 );
-const DROPS_TABLE: &str = r#"(?i)\bdrop\s+table\s+(?:if\s+exists\s+)?[\\"`]*(\w+)"#;
+const DROPS_TABLE: &str = r#"(?i)\bdrop\s+table\s+(?:if\s+exists\s+)?([\w.\\"`]+(?:\s*,\s*[\w.\\"`]+)*)"#;
 const STEPS_FORWARD: &str = concat!(
     r"(?i)\bmigrate([:\s]+(latest|up|deploy|dev)\b|\s*$)|manage\.py\s+migrate\b|\balembic\b.*\supgrade\b",
     r"|\bdb:migrate\b|\bmigration:run\b|\b(goose|dbmate)\b.*\sup\b"
 );
 const STEPS_BACK: &str = concat!(
-    r"(?i)\b(migrat\w*|db|goose|dbmate|flyway|liquibase)[:\s]+(rollback|down|undo|revert)\b",
+    r"(?i)\b(migrat\w*|db|goose|dbmate|flyway|liquibase)[-_:\s]+(rollback|down|undo|revert)\b",
+    r"|\b(run|make|yarn|pnpm|just)\s+rollback\b",
     r"|downgrade\s+(-\d|$)|\b(goose|dbmate|migrate)\s+-.*\sdown\b"
 );
 const DESTROYS: &str = concat!(
@@ -83,7 +84,7 @@ impl Command {
 
     /// It has to do with changing the schema, in either direction.
     pub fn is_a_migration(&self) -> bool {
-        SIGNS[0].is_match(&self.command)
+        SIGNS[0].is_match(&self.command) || self.migrates() || self.steps_back()
     }
 
     /// It applies migrations, in the words of a well-known tool.
@@ -96,8 +97,11 @@ impl Command {
         SIGNS[2].is_match(&self.command)
     }
 
-    pub(super) fn dropped_tables(&self) -> Vec<&str> {
-        SIGNS[4].captures_iter(&self.command).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+    /// Each with its schema, if it is given one, and without.
+    pub(super) fn dropped_tables(&self) -> Vec<String> {
+        let lists = SIGNS[4].captures_iter(&self.command).filter_map(|found| Some(found.get(1)?.as_str()));
+        let names = lists.flat_map(|list| list.split(',')).map(|name| name.trim().replace(['\\', '"', '`'], ""));
+        names.flat_map(|name| [name.rsplit('.').next().unwrap_or_default().to_owned(), name]).collect()
     }
 
     pub(super) fn looks_destructive(&self) -> bool {

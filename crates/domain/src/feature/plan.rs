@@ -172,6 +172,18 @@ impl Task {
         Self { id: id.into(), title: title.into(), category: Some(category), ..Self::default() }
     }
 
+    /// Whether this command of its rollback may take back the latest migration, whoever made it. A migration's only
+    /// rollback command is taken to, if its words do not say what it does.
+    pub fn steps_back_by(&self, command: &Command) -> bool {
+        let is_unexplained = self.rollback.commands.len() == 1 && !command.is_a_migration();
+        command.steps_back() || is_unexplained && self.commands.iter().any(Command::migrates)
+    }
+
+    /// Its rollback changes the schema.
+    pub fn unmigrates(&self) -> bool {
+        self.rollback.commands.iter().any(|command| command.is_a_migration() || self.steps_back_by(command))
+    }
+
     /// With those of its rollback.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.validation.preconditions.iter().chain(self.validation.afterwards()).chain(&self.rollback.when)

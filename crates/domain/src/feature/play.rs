@@ -99,7 +99,14 @@ impl Played<'_> {
         let mut after = created.first().map(|file| file.content.clone()).or(before.clone().filter(|_| !is_deleted));
         for edit in edits {
             let text = after.ok_or_else(|| format!("{path} cannot be modified, since it does not exist"))?;
-            after = Some(edit.applied_to(&text)?);
+            after = match edit.applied_to(&text) {
+                // The command may yet put the anchor there.
+                Err(_) if is_promised && created.is_empty() => {
+                    self.deferred.insert(path.clone());
+                    return Ok(());
+                }
+                edited => Some(edited?),
+            };
         }
         if before != after {
             self.patch.changes.push(FileChange { path: path.clone(), before, after });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Finding, Plan, Severity};
+use super::{Command, Finding, Plan, Severity, Task};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
@@ -49,7 +49,10 @@ pub struct TaskRun {
     pub checks_passed: usize,
     /// Known only if its rollback is a migration.
     pub database_before: Option<DatabaseState>,
+    /// After the last of its commands that ended. Unknown while one migrates.
     pub database_after: Option<DatabaseState>,
+    /// A digest of the names of the project's migration files, for when there is no database to look at.
+    pub migration_files: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,7 +111,9 @@ impl Progress {
         let steps = self.steps.iter().flat_map(|step| [&step.database_before, &step.database_after]);
         let states = steps.chain([&self.database_before, &self.database_after]).flatten();
         let known: BTreeSet<&String> = states.flat_map(|state| &state.migrations).collect();
-        self.database_after.is_some() && now.migrations.iter().any(|row| !known.contains(row))
+        let last = self.steps.iter().rfind(|step| step.database_before.is_some());
+        let is_known = self.database_after.is_some() || last.is_some_and(|step| step.database_after.is_some());
+        is_known && now.migrations.iter().any(|row| !known.contains(row))
     }
 
     /// What the plan changed in the database and is not as it was.
@@ -138,38 +143,48 @@ impl TaskRun {
     }
 
     /// A migration that failed, or that is taken back already, must not cost the user the one before it.
-    pub fn need_for(&self, index: usize, command: &Command, own: &[Command], now: Evidence) -> Need {
-        let is_migration = |command: &Command| command.is_a_migration();
-        let first = own.iter().position(is_migration);
-        if !is_migration(command) {
+    pub fn need_for(&self, task: &Task, index: usize, now: Evidence) -> Need {
+        let (own, rollback) = (&task.commands, &task.rollback.commands);
+        let Some(command) = rollback.get(index) else { return Need::NothingToTakeBack };
+        let (steps_back, dropped) = (task.steps_back_by(command), command.dropped_tables());
+        if !steps_back && !command.is_a_migration() {
             return Need::Run;
         }
         // Of several commands, none of which says what it does, any may have been the migration.
-        let has_completed = self.commands.done > first.unwrap_or(own.len().saturating_sub(1));
-        let is_certain = has_completed && index >= self.rollback.begun;
-        let dropped = command.dropped_tables();
+        let migration = own.iter().position(Command::is_a_migration).unwrap_or(own.len().saturating_sub(1));
+        let is_certain = self.commands.done > migration && index >= self.rollback.begun;
+        let is_dangerous = steps_back || !dropped.is_empty();
         let Some((before, database)) = self.database_before.as_ref().zip(now.database) else {
-            return match is_certain || now.is_vouched_for || !command.steps_back() && dropped.is_empty() {
-                true => Need::Run,
-                false => Need::Unsafe("it is unknown whether the migration took place"),
+            return if now.is_vouched_for || !is_dangerous {
+                Need::Run
+            } else if !is_certain {
+                Need::Unsafe("it is unknown whether the migration took place")
+            } else if steps_back && self.migration_files.as_deref() != now.migration_files {
+                Need::Unsafe("the project has other migrations now, and no database says which is the latest")
+            } else {
+                Need::Run
             };
         };
-        let has_ledger = before.has_ledger || database.has_ledger;
-        let is_unrecorded = has_ledger && database.migrations == before.migrations;
+        let is_unrecorded = (before.has_ledger || database.has_ledger) && database.migrations == before.migrations;
         let is_untouched = database.objects == before.objects && database.migrations == before.migrations;
-        let is_overtaken = self.database_after.as_ref().is_some_and(|after| after.migrations != database.migrations);
+        let is_overtaken = match &self.database_after {
+            Some(after) => after.migrations != database.migrations,
+            None => database.migrations.difference(&before.migrations).count() > 1,
+        };
+        let is_first_step_back = !rollback[..index].iter().any(Command::steps_back);
         let was_there =
-            |table: &&str| before.objects.keys().any(|own| own.eq_ignore_ascii_case(&format!("table {table}")));
-        let is_telling = has_ledger || !is_certain || !dropped.is_empty();
-        if is_unrecorded && command.steps_back() || is_untouched && is_telling {
-            match is_certain && !now.is_the_plans_database {
-                true => Need::Unsafe("the task changed nothing in the database at DATABASE_URL"),
-                false => Need::NothingToTakeBack,
+            |table: &String| before.objects.keys().any(|own| own.eq_ignore_ascii_case(&format!("table {table}")));
+        if is_unrecorded && steps_back || is_untouched {
+            // Commands that ended well may have changed only rows, or another database.
+            match (is_certain, is_dangerous) {
+                (false, _) => Need::NothingToTakeBack,
+                (true, false) => Need::Run,
+                (true, true) => Need::Unsafe("the plan's database shows no migration by this task"),
             }
         } else if dropped.iter().any(was_there) && !now.is_vouched_for {
             Need::Unsafe("it drops a table that was there before the task")
-        } else if is_overtaken && command.steps_back() && index == 0 {
-            Need::Unsafe("the latest migration is not this task's")
+        } else if is_overtaken && steps_back && is_first_step_back {
+            Need::Unsafe("the latest migration may not be this task's")
         } else {
             Need::Run
         }
@@ -180,8 +195,7 @@ impl TaskRun {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Evidence<'a> {
     pub database: Option<&'a DatabaseState>,
-    /// The plan names or checks it. Otherwise its commands may use another.
-    pub is_the_plans_database: bool,
+    pub migration_files: Option<&'a str>,
     /// The rollback has conditions of its own, and they hold.
     pub is_vouched_for: bool,
 }

@@ -57,22 +57,27 @@ fn a_migration_is_taken_back_only_if_it_took_place() {
     let need = |rollback: &str, done: usize, states: Option<[&DatabaseState; 2]>| {
         let database_before = states.map(|[before, _]| before.clone());
         let step = TaskRun { commands: Count { begun: 1, done }, database_before, ..TaskRun::default() };
-        let now = Evidence { database: states.map(|[_, now]| now), is_the_plans_database: true, is_vouched_for: false };
-        step.need_for(0, &command(rollback), &[command("migrate up")], now)
+        let mut task = Task { commands: vec![command("migrate up")], ..Task::default() };
+        task.rollback.commands.push(command(rollback));
+        step.need_for(&task, 0, Evidence { database: states.map(|[_, now]| now), ..Evidence::default() })
     };
     let (first, bare) = (state(&["a"], Some(&["1"])), state(&["a"], None));
     let (second, half) = (state(&["a"], Some(&["1", "2"])), state(&["a", "b"], Some(&["1"])));
-    assert_eq!(need("migrate down", 0, Some([&first, &second])), Need::Run);
-    assert_eq!(need("migrate down", 1, Some([&first, &first])), Need::NothingToTakeBack);
-    assert_eq!(need("migrate down", 0, Some([&first, &half])), Need::NothingToTakeBack);
+    let third = state(&["a"], Some(&["1", "2", "3"]));
+    for back in ["migrate down", "npm run db:down", "make db-down", "npm run rollback", "./back.sh"] {
+        assert_eq!(need(back, 0, Some([&first, &second])), Need::Run);
+        assert_eq!(need(back, 0, Some([&first, &half])), Need::NothingToTakeBack);
+        assert_eq!(need(back, 1, None), Need::Run);
+        for (done, states) in [(1, Some([&first, &first])), (0, Some([&first, &third])), (0, None)] {
+            assert!(matches!(need(back, done, states), Need::Unsafe(_)), "{back}");
+        }
+    }
     assert_eq!(need("migrate.py undo-b", 0, Some([&bare, &bare])), Need::NothingToTakeBack);
-    assert_eq!(need("migrate.py undo-b", 1, Some([&bare, &bare])), Need::Run);
-    assert_eq!(need("psql -c 'DROP TABLE a'", 1, Some([&bare, &bare])), Need::NothingToTakeBack);
+    assert_eq!(need("migrate.py undo-b", 1, Some([&first, &first])), Need::Run);
     assert_eq!(need("psql -c 'DROP TABLE b'", 0, Some([&first, &half])), Need::Run);
-    assert!(matches!(need("psql -c 'drop table if exists \"A\"'", 0, Some([&first, &half])), Need::Unsafe(_)));
-    assert_eq!(need("migrate down", 1, None), Need::Run);
-    assert!(matches!(need("migrate down", 0, None), Need::Unsafe(_)));
-    assert_eq!(need("docker compose down", 0, None), Need::Run);
+    for tables in ["if exists \"A\"", "public.a", "b, a"] {
+        assert!(matches!(need(&format!("psql -c 'drop table {tables}'"), 0, Some([&first, &half])), Need::Unsafe(_)));
+    }
 }
 
 proptest! {

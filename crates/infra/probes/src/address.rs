@@ -20,13 +20,20 @@ impl Address {
     /// An error never quotes the address, which may hold a password.
     pub(crate) fn of(written: &str, variables: &Variables) -> Result<Self, String> {
         let address = variables.expand(written)?;
+        // libpq's `host=db dbname=shop`.
+        if address
+            .split_once('=')
+            .is_some_and(|(key, _)| key.trim().chars().all(|c| c.is_ascii_lowercase() || c == '_'))
+        {
+            return postgres(&address, variables).map(|config| Self::Postgres(Box::new(config)));
+        }
         let Some((scheme, rest)) = address.trim().split_once(':') else {
             return Ok(Self::Sqlite(address.trim().into()));
         };
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
         match scheme.split('+').next().unwrap_or(scheme) {
             "postgres" | "postgresql" => {
-                postgres(place, query, variables).map(|config| Self::Postgres(Box::new(config)))
+                postgres(&plain_url(place, query), variables).map(|config| Self::Postgres(Box::new(config)))
             }
             "sqlite" | "sqlite3" | "file" | "" => {
                 let slashes = if scheme == "file" { "//" } else { "///" };
@@ -42,15 +49,19 @@ impl Address {
     }
 }
 
-fn postgres(place: &str, query: &str, variables: &Variables) -> Result<Config, String> {
+fn plain_url(place: &str, query: &str) -> String {
     let parameters = query.split('&').filter_map(|pair| match pair.split_once('=')? {
         ("sslmode", "disable") => Some(pair.to_owned()),
         ("sslmode", "require" | "verify-ca" | "verify-full") | ("ssl", "true") => Some("sslmode=require".to_owned()),
         ("schema", name) => Some(format!("options=-csearch_path%3D{name}")),
         (name, _) => PARAMETERS.contains(&name).then(|| pair.to_owned()),
     });
-    let url = format!("postgresql:{place}?{}", parameters.collect::<Vec<_>>().join("&"));
-    let mut config: Config = url.parse().map_err(|error| format!("its URL cannot be read: {}", cause(&error)))?;
+    format!("postgresql:{place}?{}", parameters.collect::<Vec<_>>().join("&"))
+}
+
+fn postgres(address: &str, variables: &Variables) -> Result<Config, String> {
+    let mut config: Config =
+        address.parse().map_err(|error| format!("its address cannot be read: {}", cause(&error)))?;
     if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
         match variables.get("PGHOST") {
             Some(host) => config.host(host),
@@ -107,6 +118,9 @@ mod tests {
         assert_eq!(
             (config.get_hosts(), config.get_ssl_mode()),
             (&[Host::Unix("/run/pg".into())][..], SslMode::Require)
+        );
+        assert!(
+            matches!(address("host=db dbname=shop"), Ok(Address::Postgres(own)) if own.get_dbname() == Some("shop"))
         );
         assert_eq!(config.get_options(), Some("-csearch_path=a"));
     }
