@@ -15,6 +15,7 @@ mod generate;
 mod interruption;
 mod layouts;
 mod manual_fix;
+mod map;
 mod models;
 mod polyglot;
 mod postgres;

@@ -42,7 +42,8 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
     let word = call.word();
     let custom = call.argument(0).filter(|_| word == "dispatchEvent").and_then(|own| program.made(own, Kind::Call));
     let is_emitter = EMITS.contains(&word) || custom.is_some();
-    if !is_emitter && !LISTENS.contains(&word) && word != "OnEvent" {
+    let stands_alone = word == "OnEvent" || custom.is_some();
+    if (!is_emitter && !LISTENS.contains(&word) && !stands_alone) || (call.receiver().is_none() && !stands_alone) {
         return None;
     }
     let made = call
@@ -52,7 +53,9 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
     let is_named_so = |own: Node| humps(own.word()).iter().any(|word| BUS_WORDS.contains(&word.as_str()));
     let is_on_a_bus = word == "OnEvent" || call.receiver().into_iter().chain(made).any(is_named_so);
     let first = custom.unwrap_or(call).argument(0)?;
-    let Some(name) = program.constant(first).filter(|_| program.made(first, Kind::Number).is_none()) else {
+    let Some(name) =
+        program.constant(first).filter(|name| !name.is_empty() && program.made(first, Kind::Number).is_none())
+    else {
         let is_event = is_on_a_bus || (word == "emit" && call.file.is_script());
         is_event.then(|| program.unknown(call.spot(), Integration::Event, "the event's name is computed"));
         return None;

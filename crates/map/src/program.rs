@@ -23,6 +23,9 @@ pub(crate) struct Program<'a> {
     /// Parameters, and the arguments that stand for them while one call is looked at.
     pub(crate) arguments: RefCell<Vec<(Node<'a>, Node<'a>)>>,
     pub(crate) calls_by_word: OnceCell<HashMap<&'a str, Vec<Node<'a>>>>,
+    pub(crate) unseen_prefixes: RefCell<Vec<Vec<String>>>,
+    /// So the schema is kept here, even if no table is left of it.
+    pub(crate) drops_tables: Cell<bool>,
     depth: Cell<u32>,
     steps: Cell<u32>,
     unknowns: RefCell<BTreeSet<Unknown>>,
@@ -42,6 +45,8 @@ impl<'a> Program<'a> {
             sources,
             arguments: RefCell::default(),
             calls_by_word: OnceCell::new(),
+            unseen_prefixes: RefCell::default(),
+            drops_tables: Cell::new(false),
             depth: Cell::new(0),
             steps: Cell::new(0),
             unknowns: RefCell::default(),

@@ -12,8 +12,7 @@ use super::{Texts, modules};
 const NEEDED_AT_ONCE: [&str; 6] =
     ["missing_module", "missing_export", "missing_table", "missing_column", "missing_endpoint", "wrong_method"];
 /// Commands that change a schema in ways that no file of the plan shows.
-const SCHEMA_COMMANDS: [&str; 7] =
-    ["create table", "alter table", "autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
+const SCHEMA_COMMANDS: [&str; 5] = ["autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
 
 pub(super) struct Ledger<'a> {
     played: &'a [Played<'a>],
@@ -124,7 +123,13 @@ impl<'a> Ledger<'a> {
     fn finding(&self, Entry { position, mended_by, fault, evidence }: &Entry) -> Option<Finding> {
         let (task, mut weight, mut hint) = (self.played[*position].task, fault.weight, fault.hint.clone());
         let is_provided_by = |command: &str| match fault.integration {
-            Integration::Database => SCHEMA_COMMANDS.iter().any(|words| command.to_lowercase().contains(words)),
+            Integration::Database => {
+                let (command, name) =
+                    (command.to_lowercase(), fault.subject.rsplit('.').next().unwrap_or_default().to_lowercase());
+                let has = |words: &&str| command.contains(words);
+                SCHEMA_COMMANDS.iter().any(has)
+                    || (["create table", "alter table"].iter().any(has) && command.contains(&name))
+            }
             _ if fault.rule == "undeclared_package" => command.contains(&fault.subject),
             _ => fault
                 .wanted

@@ -8,25 +8,25 @@ use testcraft_domain::map::{
 use super::fault::{Fault, weight};
 use crate::codebase::is_test;
 use crate::data::{SOME_SCHEMA_UNSEEN, is_migration};
-use crate::http::SOME_ROUTES_UNSEEN;
 use crate::program::Program;
 
 /// What an answer holds when the request fails.
 const ERROR_FIELDS: [&str; 6] = ["error", "errors", "message", "detail", "code", "statusCode"];
 
 pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
-    let sees_routes = !program.has_unknown(SOME_ROUTES_UNSEEN);
     // Where no table is defined, the schema is kept somewhere else.
-    let sees_tables =
-        !program.has_unknown(SOME_SCHEMA_UNSEEN) && map.tables.iter().any(|table| !is_test(&table.at.file));
+    let has_schema = map.tables.iter().any(|table| !is_test(&table.at.file))
+        || program.drops_tables.get()
+        || program.codebase.deleted.iter().any(is_migration);
+    let sees_tables = has_schema && !program.has_unknown(SOME_SCHEMA_UNSEEN);
     // Knex can be told to change the case of every name.
     let is_literal = !program
         .scripts()
         .flat_map(|file| file.root())
         .flat_map(|root| root.all())
         .any(|own| matches!(own.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
-    let mut faults = served(map, sees_routes);
-    faults.extend(map.calls.iter().flat_map(|call| of_call(map, call, sees_routes)));
+    let mut faults = served(map, program.sees_all_routes());
+    faults.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
     faults.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
     faults.extend(map.tables.iter().flat_map(|table| of_table(map, table, sees_tables)));
     faults.extend(map.events.iter().flat_map(of_event));
@@ -71,7 +71,7 @@ fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Fault> {
     faults
 }
 
-fn of_call(map: &ProjectMap, call: &ApiCall, sees_routes: bool) -> Vec<Fault> {
+fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Fault> {
     let (asked, in_test) =
         (format!("{} {}", call.method.as_deref().unwrap_or("a request to"), call.path), is_test(&call.at.file));
     let fault = |rule, is_certain: bool, subject: &str, message| {
@@ -91,14 +91,14 @@ fn of_call(map: &ProjectMap, call: &ApiCall, sees_routes: bool) -> Vec<Fault> {
             )];
         }
         Reach::Nothing => {
-            let fault = fault("missing_endpoint", sees_routes, "", format!("no endpoint serves {asked}"));
+            let fault = fault("missing_endpoint", true, "", format!("no endpoint serves {asked}"));
             return vec![fault.near(&call.path, map.endpoints.iter().map(|own| own.path.as_str()))];
         }
         Reach::OtherMethods(others) => {
             let methods: Vec<&str> = at(others).iter().map(|own| own.method.as_str()).collect();
             let fault = fault(
                 "wrong_method",
-                sees_routes,
+                true,
                 "",
                 format!("no endpoint serves {asked}: that path takes {}", methods.join(", ")),
             );
@@ -164,7 +164,7 @@ fn clashes(wanted: FieldKind, given: FieldKind) -> bool {
 
 fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool) -> Vec<Fault> {
     // A migration meets the schema as it was then, and a test may make tables of its own.
-    if is_migration(&query.at) {
+    if is_migration(&query.at.file) {
         return Vec::new();
     }
     let is_certain = is_literal && !is_test(&query.at.file);
@@ -209,14 +209,15 @@ fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Fault> {
         }
         if column.is_only_in_model {
             let message = format!("the model has the column {subject}, which no migration gives the table");
-            let is_certain = table.is_complete && sees_tables && is_migration(&table.at);
+            let is_certain = table.is_complete && sees_tables && is_migration(&table.at.file);
             faults.push(
                 Fault::new(Database, "unmigrated_column", weight(is_certain), column.at.clone(), &subject, message)
                     .beside(table.at.clone()),
             );
         }
     }
-    let is_migrated = |other: &Table| !other.models.is_empty() && other.migrations.iter().any(is_migration);
+    let is_migrated =
+        |other: &Table| !other.models.is_empty() && other.migrations.iter().any(|at| is_migration(&at.file));
     if table.migrations.is_empty() && !is_test(&table.at.file) && map.tables.iter().any(is_migrated) {
         let message = format!("no migration creates the table {}, as one does for other models", table.name);
         faults.push(Fault::new(Database, "unmigrated_table", Weight::Warning, table.at.clone(), &table.name, message));

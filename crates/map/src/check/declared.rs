@@ -4,7 +4,7 @@ use testcraft_domain::feature::{Finding, IntegrationKind, IntegrationPoint, Seve
 use testcraft_domain::map::{ANY_METHOD, EventChannel, ProjectMap};
 
 use crate::data::SOME_SCHEMA_UNSEEN;
-use crate::http::{SOME_ROUTES_UNSEEN, matches, normalised};
+use crate::http::{matches, normalised};
 use crate::program::Program;
 use crate::values::Lookup;
 
@@ -92,8 +92,7 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
             let is_there = map.endpoints.iter().any(|own| takes(&own.method) && matches(own, &normalised(path).0));
             // Until it is mounted, an endpoint lacks its prefix.
             let may_be_there = map.endpoints.iter().any(|own| !own.is_served() && takes(&own.method));
-            let is_certain =
-                path.starts_with('/') && !map.endpoints.is_empty() && !program.has_unknown(SOME_ROUTES_UNSEEN);
+            let is_certain = path.starts_with('/') && !map.endpoints.is_empty() && !program.may_serve_unseen(path);
             (!is_there && !may_be_there).then(|| (is_certain, "no endpoint serves it".into()))
         }
         IntegrationKind::DatabaseQuery => {

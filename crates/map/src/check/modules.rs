@@ -1,6 +1,6 @@
 //! Imports, exports, cycles and the calls between files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use testcraft_domain::map::Integration::{Export, File, Import};
 use testcraft_domain::map::{Loading, ProjectMap, Spot, Weight};
@@ -16,6 +16,13 @@ use crate::values::{Lookup, Value};
 
 pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
     let mut faults = cycles(program, map);
+    let targets =
+        program.sources.iter().flat_map(|file| file.all(Kind::Assign)).filter_map(|own| own.first()?.of(Kind::Member));
+    // Any of these may be given to a module from outside it.
+    let set: HashSet<&str> = targets
+        .filter(|own| own.first().is_some_and(|own| !matches!(own.text(), "self" | "this")))
+        .map(Node::text)
+        .collect();
     for file in &program.sources {
         if let Some((line, reason)) = &file.tree.syntax_error {
             let at = Spot { file: file.path.clone(), line: *line };
@@ -31,7 +38,11 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
         }
         faults.extend(file.imports().flat_map(|import| of_import(program, map, import)));
         if !file.is_go() {
-            faults.extend(file.all(Kind::Member).filter_map(|member| of_member(program, map, member)));
+            faults.extend(
+                file.all(Kind::Member)
+                    .filter(|own| !set.contains(own.text()))
+                    .filter_map(|own| of_member(program, map, own)),
+            );
             faults.extend(file.calls().filter_map(|call| of_arguments(program, call)));
             let mounted = file.calls().filter(|call| {
                 MOUNTS.contains(&call.word())
@@ -126,13 +137,16 @@ fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Spot, is_certain: b
 /// `module.name`, of a module that was imported whole.
 fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> Option<Fault> {
     member.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
-    let is_set = |own: Node| own.parent().is_some_and(|holder| holder.is(Kind::Assign) && holder.first() == Some(own));
     let Value::Module(file) = program.value(member.first()?) else { return None };
     let is_absent = matches!(program.export(file, member.text()), Lookup::Absent) && file.dialect.is_some();
-    let is_set_here = || member.file.all(Kind::Member).any(|own| own.text() == member.text() && is_set(own));
-    let is_sure = member.inside(Kind::Try).is_none()
-        && (member.file.is_python() || member.file.is_typescript() || member.called().is_some());
-    (is_absent && !is_set_here()).then(|| absent(map, &file.path, member.text(), member.spot(), is_sure))
+    is_absent.then(|| {
+        // As in `hasattr(module, "name")`.
+        let is_asked_about = member.file.all(Kind::Text).any(|own| own.text() == member.text());
+        let is_lenient =
+            member.around().any(|own| own.is(Kind::Try) || (own.is(Kind::Annotation) && own.file.is_python()));
+        let fails = member.file.is_python() || member.file.is_typescript() || member.called().is_some();
+        absent(map, &file.path, member.text(), member.spot(), fails && !is_lenient && !is_asked_about)
+    })
 }
 
 /// A call of another file's function, with arguments that it cannot take.

@@ -138,9 +138,10 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
         !own.is(Kind::Call)
             && (own.word() == "knex" || (has_knex && (USUAL_NAMES.contains(&own.word()) || is_made() || is_typed())))
     };
-    let is_direct = call.argument(0).is_some()
-        && is_knex(call.first()?)
-        && program.callee(call).is_none_or(|name| !name.starts_with("knex"));
+    // Not the call that makes the connection.
+    let is_given_a_table =
+        |own: Node| own.is(Kind::Text) || program.callee(call).is_none_or(|name| !name.starts_with("knex"));
+    let is_direct = is_knex(call.first()?) && call.argument(0).is_some_and(is_given_a_table);
     if !is_direct && !is_knex(call.receiver()?) {
         return None;
     }
@@ -177,14 +178,15 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
         Some("del" | "delete" | "truncate") => Operation::Delete,
         Some(_) => Operation::Update,
     };
-    let renames = last.all().any(|own| RENAME_RESULTS.contains(&own.text()) || own.text().contains(" as "))
-        || find(&["select"]).is_some_and(|own| own.child(Kind::Object).is_some());
+    let renames =
+        last.all().any(|own| RENAME_RESULTS.contains(&own.text()) || own.text().to_lowercase().contains(" as "))
+            || find(&["select"]).is_some_and(|own| own.child(Kind::Object).is_some());
     let mentioned: Vec<String> = chain.iter().flat_map(|own| columns(program, *own, renames)).collect();
     let row = written
         .and_then(|own| own.argument(0))
         .map(|own| program.given(program.made(own, Kind::List).and_then(Node::first).unwrap_or(own)));
     let query = |(position, written): (usize, &String)| {
-        let (table, alias) = written.split_once(" as ").unwrap_or((written, written));
+        let (table, alias) = written.split_once(" as ").or(written.split_once(" AS ")).unwrap_or((written, written));
         let own = mentioned.iter().filter_map(|column| match column.rsplit_once('.') {
             Some((owner, name)) => (owner == alias).then_some(name),
             None => is_alone.then_some(column.as_str()),

@@ -9,6 +9,9 @@ mod sql;
 mod sql_queries;
 mod sql_schema;
 
+use std::collections::HashSet;
+
+use testcraft_domain::RepoPath;
 use testcraft_domain::map::{Column, Integration, ProjectMap, Spot};
 
 use crate::codebase::{File, ending, is_test};
@@ -18,7 +21,8 @@ use crate::values::{is_known, kind_named};
 
 /// Starts the reason of each unknown that could hide a table or a column.
 pub(crate) const SOME_SCHEMA_UNSEEN: &str = "a change to the schema may be missed";
-const RUNS_SQL: [&str; 12] = [
+const RUNS_SQL: [&str; 13] = [
+    "runSql",
     "execute",
     "executemany",
     "executescript",
@@ -33,6 +37,8 @@ const RUNS_SQL: [&str; 12] = [
     "sql",
 ];
 const RUNS_SQL_IN_SCRIPTS: [&str; 5] = ["run", "get", "all", "$queryRaw", "$executeRaw"];
+
+const SQL_STARTS: [&str; 6] = ["SELECT ", "INSERT INTO ", "UPDATE ", "DELETE FROM ", "CREATE TABLE ", "ALTER TABLE "];
 
 /// One step of a migration.
 struct Change {
@@ -61,29 +67,32 @@ enum Step {
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     let (mut changes, mut queries) = (Vec::new(), Vec::new());
     let has_knex = program.uses("knex");
-    for file in program.codebase.files.values() {
+    let run = texts_that_are_run(program);
+    for file in program.codebase.files.values().filter(|file| !file.is_go()) {
         let (mut own, path) = (Vec::new(), file.path.as_str());
         let is_downward = [".down.", "/down.", ".undo.", "/revert/"].iter().any(|part| path.contains(part));
         if ending(&file.path) == "sql" && !is_downward {
-            sql::read(sql::upward_part(&file.text), &Spot { file: file.path.clone(), line: 1 }, &mut own, &mut queries);
+            let start = Spot { file: file.path.clone(), line: 1 };
+            sql::read(sql::upward_part(&file.text), &start, true, &mut own, &mut queries);
         } else if ending(&file.path) == "prisma" {
             own.extend(declarations::prisma(file));
         }
-        for call in file.calls().filter(|_| !file.is_go()) {
+        for (site, text) in sites(file, &run) {
             let (changed, asked) = (own.len(), queries.len());
-            let runs_sql =
-                RUNS_SQL.contains(&call.word()) || (file.is_script() && RUNS_SQL_IN_SCRIPTS.contains(&call.word()));
-            if let Some(text) = call.argument(0).filter(|own| runs_sql && own.word() != "sql") {
-                sql::read(&program.text(text), &Spot { line: text.line(), ..call.spot() }, &mut own, &mut queries);
+            if let Some(text) = text {
+                // The lines of a text that is written elsewhere are not this file's.
+                let written = program.text(text);
+                let is_here = text.within(Kind::Text).next().is_some() && text.last_line() > text.line();
+                sql::read(&written, &text.spot(), is_here, &mut own, &mut queries);
             } else if file.is_script() {
                 own.extend(
-                    knex::changes(program, call).or_else(|| declarations::drizzle(program, call)).into_iter().flatten(),
+                    knex::changes(program, site).or_else(|| declarations::drizzle(program, site)).into_iter().flatten(),
                 );
-                queries.extend(knex::queries(program, call, has_knex).into_iter().flatten());
+                queries.extend(knex::queries(program, site, has_knex).into_iter().flatten());
             } else {
-                own.extend(alembic::changes(program, call).into_iter().flatten());
+                own.extend(alembic::changes(program, site).into_iter().flatten());
             }
-            if (own.len(), queries.len()) != (changed, asked) && goes_down(call) {
+            if (own.len(), queries.len()) != (changed, asked) && goes_down(site) {
                 own.truncate(changed);
                 queries.truncate(asked);
             }
@@ -106,8 +115,44 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
 }
 
 /// Whether a file's statements hold for good. Other code may drop a table only to make it again.
-pub(crate) fn is_migration(at: &Spot) -> bool {
-    ["migrat", "alembic", "/versions/"].iter().any(|part| at.file.as_str().contains(part)) || ending(&at.file) == "sql"
+pub(crate) fn is_migration(path: &RepoPath) -> bool {
+    ["migrat", "alembic", "versions/"].iter().any(|part| path.as_str().contains(part)) || ending(path) == "sql"
+}
+
+/// In order, each call and each loose statement, with its SQL if it has any.
+fn sites<'a>(file: &'a File, run: &HashSet<Node<'a>>) -> Vec<(Node<'a>, Option<Node<'a>>)> {
+    let mut sites: Vec<(Node, Option<Node>)> = file.calls().map(|call| (call, sql_of(call))).collect();
+    if !is_test(&file.path) {
+        let loose = file.all(Kind::Text).filter_map(loose_sql).filter(|text| !run.contains(text));
+        sites.extend(loose.map(|text| (text, Some(text))));
+        sites.sort();
+        sites.dedup();
+    }
+    sites
+}
+
+/// What the calls that run SQL are given, and the constants within that, which are read at those calls.
+fn texts_that_are_run<'a>(program: &Program<'a>) -> HashSet<Node<'a>> {
+    let with_value = |own: Node<'a>| [Some(own), program.value(own).node()].into_iter().flatten();
+    let given = program.calls().filter_map(sql_of).flat_map(with_value);
+    given.flat_map(Node::all).flat_map(with_value).collect()
+}
+
+/// The argument of a call that runs SQL.
+fn sql_of(call: Node) -> Option<Node> {
+    let word = call.word();
+    let runs_sql = RUNS_SQL.contains(&word) || (call.file.is_script() && RUNS_SQL_IN_SCRIPTS.contains(&word));
+    runs_sql.then(|| call.argument(0))?.filter(|own| own.word() != "sql")
+}
+
+/// The whole of a text that starts as SQL does, and so is run somewhere by a helper of the project's.
+fn loose_sql(text: Node) -> Option<Node> {
+    let start = text.text().trim_start();
+    let is_part = |outer: &Node| matches!(outer.kind(), Kind::Join | Kind::Binary) || outer.word() == "format";
+    SQL_STARTS
+        .iter()
+        .any(|own| start.starts_with(own))
+        .then(|| text.around().take_while(is_part).last().unwrap_or(text))
 }
 
 fn goes_down(call: Node) -> bool {

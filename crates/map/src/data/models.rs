@@ -6,7 +6,7 @@ use testcraft_domain::map::{Column, Integration, Operation, Query, Table, Weight
 use testcraft_domain::snake_case;
 
 use super::alembic::{listed_columns, sqlalchemy_column, table_of};
-use super::column;
+use super::{column, unqualified};
 use crate::check::Fault;
 use crate::codebase::File;
 use crate::program::Program;
@@ -147,7 +147,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
     let meta = |key| value(class.bindings("Meta").next()?.parent()?, key);
     let name = match value(class, "__tablename__").or_else(|| meta("db_table").filter(|_| is_django)) {
         _ if is_django && (meta("abstract").is_some() || meta("proxy").is_some()) => return None,
-        Some(named) => program.constant(named)?,
+        Some(named) => unqualified(&program.constant(named)?.replace('"', "")),
         None if is_django => {
             let application = class.file.folder().trim_end_matches("/models").rsplit('/').next()?;
             let label = meta("app_label").and_then(|own| program.constant(own));

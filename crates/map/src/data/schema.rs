@@ -22,7 +22,7 @@ impl<'p, 'a> Schema<'p, 'a> {
     }
 
     pub(super) fn apply(&mut self, Change { at, table: name, step }: Change) {
-        let (key, lasts) = (name.to_lowercase(), is_migration(&at));
+        let (key, lasts) = (name.to_lowercase(), is_migration(&at.file));
         if !is_known(&name) {
             return self.program.unknown(
                 at,
@@ -32,7 +32,7 @@ impl<'p, 'a> Schema<'p, 'a> {
         }
         // Only one series of migrations says anything certain about what came before.
         let is_in_series = |earlier: &Spot| {
-            lasts && at.file.as_str().contains(['0', '1', '2']) && earlier.file.parent() == at.file.parent()
+            lasts && at.file.name().contains(char::is_numeric) && earlier.file.parent() == at.file.parent()
         };
         let Some(table) = self.tables.get_mut(&key) else {
             let (columns, is_complete) = match step {
@@ -92,7 +92,7 @@ impl<'p, 'a> Schema<'p, 'a> {
             Step::Relax(name) => named(table, &name).for_each(|column| column.is_required = false),
             Step::RenameColumn(old, new) => named(table, &old).for_each(|column| column.name.clone_from(&new)),
             Step::DropColumn(name) if lasts => table.columns.retain(|column| !column.name.eq_ignore_ascii_case(&name)),
-            Step::Drop if lasts => _ = self.tables.remove(&key),
+            Step::Drop if lasts => self.program.drops_tables.set(self.tables.remove(&key).is_some()),
             Step::Rename(new) => {
                 let renamed = self.tables.remove(&key).map(|table| Table { name: new.clone(), ..table });
                 self.tables.extend(renamed.map(|table| (new.to_lowercase(), table)));

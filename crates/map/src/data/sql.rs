@@ -32,12 +32,13 @@ pub(super) fn upward_part(text: &str) -> &str {
 }
 
 /// `start` is where the text begins.
-pub(super) fn read(text: &str, start: &Spot, changes: &mut Vec<Change>, queries: &mut Vec<Query>) {
+pub(super) fn read(text: &str, start: &Spot, counts_lines: bool, changes: &mut Vec<Change>, queries: &mut Vec<Query>) {
     let tokens = tokens(text, start.line);
     for statement in
         tokens.split(|token| token.is(";")).filter(|own| own.first().is_some_and(|own| own.is_any(&FIRST_WORDS)))
     {
-        let at = |token: &Token| Spot { file: start.file.clone(), line: token.line };
+        let at =
+            |token: &Token| Spot { file: start.file.clone(), line: if counts_lines { token.line } else { start.line } };
         changes.extend(sql_schema::changes(statement, &at).into_iter().flatten());
         queries.extend(sql_queries::queries(statement, &at));
     }

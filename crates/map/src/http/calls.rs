@@ -138,7 +138,7 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
     let body = match chained.or(given).or_else(|| ["json", "body", "payload", "data"].into_iter().find_map(option)) {
         Some(body) => program.given(body),
         None if settings.is_complete
-            && call.onwards().count() == 1
+            && (request.is_bare || call.onwards().count() == 1)
             && !(is_python && call.argument(1).is_some())
             && option("files").or(option("content")).is_none() =>
         {

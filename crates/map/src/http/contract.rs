@@ -34,8 +34,8 @@ const GUARD_PAIRS: [(&str, &str); 9] = [
     ("api", "key"),
     ("logged", "in"),
 ];
-const NO_GUARD_WORDS: [&str; 8] =
-    ["optional", "initialize", "limiter", "limit", "router", "routes", "service", "repository"];
+const NO_GUARD_WORDS: [&str; 10] =
+    ["csrf", "not", "optional", "initialize", "limiter", "limit", "router", "routes", "service", "repository"];
 
 /// The name of a middleware, dependency or decorator, if its name or its code shows that it authenticates.
 pub(super) fn guard<'a>(program: &Program<'a>, node: Node<'a>) -> Option<String> {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework, Integration, Router};
+use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework, Router};
 
 use super::contract::guard;
-use super::{Route, SOME_ROUTES_UNSEEN, VERBS, Way, paths};
+use super::{Route, VERBS, Way, paths};
 use crate::codebase::File;
 use crate::imports::Located;
 use crate::program::Program;
@@ -38,11 +38,14 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
     for call in includes {
         match call.argument(1).and_then(|own| included(program, own.argument(0)?)) {
             Some(inner) => patterns.includers.entry(inner).or_default().push(call),
-            None => program.unknown(
-                call.spot(),
-                Integration::Api,
-                format!("{SOME_ROUTES_UNSEEN}: what is included here cannot be followed"),
-            ),
+            None => {
+                let prefix = call.argument(0).map(|own| program.text(own)).unwrap_or_default();
+                program.unseen_routes(
+                    call.spot(),
+                    prefix.trim_start_matches('^'),
+                    "what is included here cannot be followed",
+                );
+            }
         }
     }
     routes.into_iter().flat_map(|call| patterns.endpoints(call)).collect()

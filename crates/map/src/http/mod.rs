@@ -4,15 +4,16 @@ mod calls;
 mod contract;
 mod conventions;
 mod django;
+mod makers;
 mod paths;
 mod reach;
 mod routers;
 mod routes;
+mod unseen;
 
-use testcraft_domain::map::{Endpoint, Framework, Integration, ProjectMap, Router};
+use testcraft_domain::map::{Endpoint, Framework, ProjectMap, Router};
 
 pub(crate) use self::paths::{matches, normalised};
-pub(crate) use self::reach::SOME_ROUTES_UNSEEN;
 pub(crate) use self::routers::MOUNTS;
 use crate::program::Program;
 use crate::syntax::Node;
@@ -46,11 +47,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     endpoints.sort_by(|a, b| (&a.at, &a.path, &a.method).cmp(&(&b.at, &b.path, &b.method)));
     endpoints.dedup_by(|a, b| (&a.at, &a.path, &a.method) == (&b.at, &b.path, &b.method));
     for endpoint in endpoints.iter().filter(|endpoint| !endpoint.is_path_known()) {
-        program.unknown(
-            endpoint.at.clone(),
-            Integration::Api,
-            format!("{SOME_ROUTES_UNSEEN}: this one's path is computed"),
-        );
+        program.unseen_routes(endpoint.at.clone(), &endpoint.path, "the path of this route is computed");
     }
     (map.routers, map.mounts, map.endpoints) = (routers.listed(), routers.mounts(), endpoints);
     let reach = reach::Index::new(program, map);

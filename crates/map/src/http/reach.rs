@@ -9,8 +9,6 @@ use crate::codebase::is_test;
 use crate::program::Program;
 use crate::syntax::Kind;
 
-/// Starts the reason of each unknown that could hide an endpoint.
-pub(crate) const SOME_ROUTES_UNSEEN: &str = "a route may be missed";
 const OWN_HOSTS: [&str; 7] = ["localhost", "127.0.0.1", "0.0.0.0", "testserver", "test", "[", UNKNOWN_PART];
 
 pub(super) struct Index<'m, 'a> {
@@ -41,7 +39,7 @@ impl<'m, 'a> Index<'m, 'a> {
             program.scripts().filter(|file| file.path.name().contains("config") || file.path.name().contains("Proxy"));
         Self {
             has_server: has_application || !map.endpoints.is_empty(),
-            sees_all_mounts: has_application && !program.has_unknown(SOME_ROUTES_UNSEEN),
+            sees_all_mounts: has_application && program.sees_all_routes(),
             has_rewrites: settings
                 .flat_map(|file| file.all(Kind::Pair))
                 .any(|own| matches!(own.text(), "rewrite" | "rewrites" | "pathRewrite")),
@@ -119,7 +117,8 @@ impl<'m, 'a> Index<'m, 'a> {
         let fit = |own: &usize| {
             let alike = self.parts[*own]
                 .iter()
-                .zip(&asked)
+                .rev()
+                .zip(asked.iter().rev())
                 .filter(|(own, asked)| own.contains('{') == asked.contains('{'))
                 .count();
             let (there, here) = (self.endpoints[*own].at.file.parts(), call.at.file.parts());
@@ -133,6 +132,8 @@ impl<'m, 'a> Index<'m, 'a> {
         let shares_start = || asked.first().is_some_and(|first| self.by_start.contains_key(first));
         if !taken.is_empty() {
             Reach::Endpoints(taken)
+        } else if self.program.may_serve_unseen(&call.path) {
+            Reach::Unknown
         } else if !found.is_empty() {
             Reach::OtherMethods(found)
         } else if self.has_server && is_rooted && !is_a_file && !may_be_longer && (is_same_origin || shares_start()) {

@@ -7,6 +7,7 @@ use super::routers::Routers;
 use super::{Route, VERBS};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
+use crate::values::is_known;
 
 const OTHER_WORDS: [&str; 10] = [
     "all",
@@ -24,7 +25,7 @@ const HOOKS: [&str; 4] = ["onRequest", "preHandler", "preValidation", "dependenc
 
 pub(super) fn endpoints<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
-    for call in program.sources.iter().filter(|_| !routers.is_empty()).flat_map(|file| file.calls()) {
+    for call in program.sources.iter().flat_map(|file| file.calls()) {
         let Some((router, route, paths)) = route(program, routers, call) else { continue };
         for path in paths {
             endpoints
@@ -39,8 +40,12 @@ fn route<'a>(
     routers: &Routers<'_, 'a>,
     call: Node<'a>,
 ) -> Option<(Node<'a>, Route<'a>, Vec<String>)> {
-    let word = *VERBS.iter().chain(&OTHER_WORDS).find(|word| word.eq_ignore_ascii_case(call.word()))?;
-    let router = routers.of(call.receiver()?)?;
+    let written = call.word();
+    let word = *VERBS.iter().chain(&OTHER_WORDS).find(|word| word.eq_ignore_ascii_case(written))?;
+    let Some(router) = routers.of(call.receiver()?) else {
+        note_stray(program, call);
+        return None;
+    };
     let (framework, decorated) =
         (routers.framework(router)?, call.parent().and_then(|own| own.of(Kind::Decorator)?.parent()));
     let mut arguments: Vec<Node> = call.arguments().collect();
@@ -75,11 +80,11 @@ fn route<'a>(
         .filter_map(|key| program.setting(call, key))
         .find(|own| !own.is(Kind::Text));
     let given = if framework == Framework::Echo { arguments.first() } else { arguments.last() };
-    let handler = decorated.or(named).or(given.copied())?;
+    let handler = decorated.or(named).or(given.copied()).or_else(|| call.called()?.argument(0))?;
     if routers.of(handler).is_some() || handler.word() == "StripPrefix" {
         return None;
     }
-    methods.iter_mut().filter(|method| !crate::values::is_known(method)).for_each(|method| *method = ANY_METHOD.into());
+    methods.iter_mut().filter(|method| !is_known(method)).for_each(|method| *method = ANY_METHOD.into());
     // A pattern that ends with a slash takes everything below it.
     if framework == Framework::NetHttp {
         paths.iter_mut().filter(|path| path.ends_with('/')).for_each(|path| path.push('*'));
@@ -104,4 +109,16 @@ fn route<'a>(
 /// `"GET"` or `http.MethodGet`.
 fn go_method<'a>(program: &Program<'a>, node: Node<'a>) -> String {
     node.word().strip_prefix("Method").map_or_else(|| program.text(node), str::to_owned)
+}
+
+/// It has the look of a route, on something that is not known to be a router.
+fn note_stray<'a>(program: &Program<'a>, call: Node<'a>) {
+    let Some(path) = call.argument(0).filter(|own| own.is(Kind::Text) && own.text().starts_with('/')) else { return };
+    let is_decorator = call.parent().is_some_and(|own| own.is(Kind::Decorator));
+    let has_handler = || {
+        !call.file.is_python() && call.arguments().last().is_some_and(|own| program.made(own, Kind::Function).is_some())
+    };
+    if is_decorator || has_handler() {
+        program.unseen_routes(call.spot(), path.text(), "this looks like a route, of a router that cannot be followed");
+    }
 }

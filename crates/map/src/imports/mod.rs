@@ -17,7 +17,7 @@ pub(crate) use self::script::split_package;
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
-use crate::values::{Lookup, Value};
+use crate::values::Lookup;
 
 const DEEPEST_STARS: usize = 50;
 
@@ -30,7 +30,8 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
             program.unknown(at(*line), Integration::File, format!("read only in part: {reason}"));
         }
         if file.dialect.is_some() {
-            let imports = file.imports().flat_map(|import| imports(program, import)).collect();
+            let only_types = only_types(file);
+            let imports = file.imports().flat_map(|import| imports(program, import, &only_types)).collect();
             let mut exports = BTreeMap::new();
             let is_complete = gather_exports(program, file, (None, 0), &mut HashSet::new(), &mut exports);
             let mut exports: Vec<Export> = exports.into_values().collect();
@@ -46,7 +47,10 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
 }
 
 /// One for each thing that the statement loads: `from package import a, b` may load three.
-fn imports<'a>(program: &Program<'a>, import: Node<'a>) -> Vec<Import> {
+fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&str>) -> Vec<Import> {
+    let is_erased = |alias: Node| {
+        alias.has(Mark::Type) || alias.child(Kind::Binding).is_some_and(|own| only_types.contains(own.text()))
+    };
     let located = program.target(import);
     let record = |located: &Located<'a>, names: Vec<String>| Import {
         line: import.line(),
@@ -64,7 +68,11 @@ fn imports<'a>(program: &Program<'a>, import: Node<'a>) -> Vec<Import> {
             Located::Missing(_) => ImportTarget::Missing,
             Located::Unknown => ImportTarget::Unknown,
         },
-        loading: loading(import),
+        loading: if import.first().is_some() && import.children().all(is_erased) {
+            Loading::Types
+        } else {
+            loading(import)
+        },
         is_reexport: import.children().any(|alias| is_passed_on(alias)),
         is_optional: import.inside(Kind::Try).is_some(),
     };
@@ -96,10 +104,8 @@ pub(crate) fn imported_names(import: Node<'_>) -> Vec<(&str, Node<'_>)> {
 }
 
 pub(crate) fn loading(import: Node) -> Loading {
-    let is_only_a_type = |alias: Node| alias.has(Mark::Type);
-    let is_for_types = import.has(Mark::Type)
-        || import.around().any(|outer| outer.has(Mark::Type) || outer.is(Kind::Annotation))
-        || (import.first().is_some() && import.children().all(is_only_a_type));
+    let is_for_types =
+        import.has(Mark::Type) || import.around().any(|outer| outer.has(Mark::Type) || outer.is(Kind::Annotation));
     if is_for_types {
         Loading::Types
     } else if import.has(Mark::Deferred) || import.inside(Kind::Function).is_some() {
@@ -107,6 +113,15 @@ pub(crate) fn loading(import: Node) -> Loading {
     } else {
         Loading::Eager
     }
+}
+
+/// The names that a TypeScript file uses as types alone, so that the compiler drops their imports.
+fn only_types(file: &File) -> HashSet<&str> {
+    let is_a_type = |name: &Node| name.around().any(|outer| outer.is(Kind::Annotation) || outer.has(Mark::Type));
+    let names = Some(file).filter(|file| file.is_typescript()).into_iter().flat_map(|file| file.all(Kind::Name));
+    let (types, values): (Vec<Node>, Vec<Node>) = names.partition(is_a_type);
+    let values: HashSet<&str> = values.into_iter().map(Node::text).collect();
+    types.into_iter().map(Node::text).filter(|name| !values.contains(name)).collect()
 }
 
 fn is_passed_on(alias: Node) -> bool {
@@ -137,14 +152,13 @@ fn gather_exports<'a>(
                 Kind::Binding => program.of_binding(node),
                 _ => program.export(file, name).found().unwrap_or_default(),
             };
-            let (kind, home) = match value {
-                Value::Node(own) if own.is(Kind::Function) => (ExportKind::Function, own.file),
-                Value::Node(own) if own.is(Kind::Class) => (ExportKind::Class, own.file),
-                Value::Node(own) if own.parent().is_some_and(|own| own.has(Mark::Type)) => (ExportKind::Type, own.file),
-                Value::Node(own) if own.inside(Kind::Function).is_none() => (ExportKind::Value, own.file),
-                Value::Module(own) => (ExportKind::Value, own),
-                _ => (ExportKind::Value, file),
+            let kind = match value.node() {
+                Some(own) if own.is(Kind::Function) => ExportKind::Function,
+                Some(own) if own.is(Kind::Class) => ExportKind::Class,
+                Some(own) if own.parent().is_some_and(|own| own.has(Mark::Type)) => ExportKind::Type,
+                _ => ExportKind::Value,
             };
+            let home = program.home(file, name);
             let origin = (through.is_some() || home.path != file.path).then(|| home.path.clone());
             exports.entry(name).or_insert_with(|| Export {
                 name: name.to_owned(),

@@ -11,6 +11,19 @@ use crate::syntax::{Mark, Node};
 /// Endings of what can be imported, and is not Python.
 const BUILT: [&str; 5] = [".pyi", ".pyx", ".so", ".pyd", ".c"];
 
+/// What is imported by another name than it is required by, or comes with something else.
+const COMES_WITH: [(&str, &[&str]); 9] = [
+    ("fastapi", &["pydantic", "starlette", "anyio", "typing_extensions"]),
+    ("flask", &["werkzeug", "jinja2", "click", "itsdangerous", "markupsafe", "blinker"]),
+    ("sqlmodel", &["sqlalchemy", "pydantic"]),
+    ("alembic", &["sqlalchemy"]),
+    ("djangorestframework", &["rest_framework"]),
+    ("pillow", &["PIL"]),
+    ("scikit_learn", &["sklearn"]),
+    ("beautifulsoup", &["bs4"]),
+    ("opencv", &["cv2"]),
+];
+
 pub(crate) struct PythonRoots {
     map: ImportMap,
     /// For each top-level name, the roots that have it.
@@ -91,9 +104,12 @@ impl PythonRoots {
                 _ => {}
             }
         }
-        let is_required = |text: &String| text.contains(&top(name).to_lowercase());
+        let is_required = |text: &String| {
+            let brings = |(required, names): &(&str, &[&str])| names.contains(&top(name)) && text.contains(required);
+            text.contains(&top(name).to_lowercase()) || COMES_WITH.iter().any(brings)
+        };
         match missing {
-            _ if is_standard => Located::External,
+            _ if is_standard || (name == "pytest" && missing.is_none()) => Located::External,
             Some(tried) => Located::Missing(tried),
             None if self.requirements.as_ref().is_some_and(is_required) => Located::External,
             None => Located::Undeclared,

@@ -1,6 +1,7 @@
 //! One small kind of tree for Python, JS/TS and Go, so that each framework's habits are recognised once.
 
 mod node;
+mod scopes;
 
 pub(crate) use node::Node;
 

@@ -1,4 +1,4 @@
-//! Whether a file has a name for others to import.
+//! What an import stands for, and whether a file has a name for others to import.
 
 use std::collections::HashSet;
 
@@ -23,10 +23,15 @@ impl<'a> Lookup<'a> {
 
 impl<'a> Program<'a> {
     pub(crate) fn export(&self, file: &'a File, name: &str) -> Lookup<'a> {
-        let own = self.own_export(file, name).map(Lookup::Found).unwrap_or_else(|| self.through_stars(file, name));
-        match (own, self.locator.paths.submodule(&Located::File(file), name)) {
+        if let Some(value) = self.own_export(file, name) {
+            return Lookup::Found(value);
+        }
+        match (self.through_stars(file, name), self.locator.paths.submodule(&Located::File(file), name)) {
+            // A package's own module, and not the namesake that came with a star.
+            (Lookup::Found(Value::Module(_)) | Lookup::Absent | Lookup::Unseen, Some(Located::File(inner))) => {
+                Lookup::Found(Value::Module(inner))
+            }
             (Lookup::Found(value), _) => Lookup::Found(value),
-            (_, Some(Located::File(inner))) => Lookup::Found(Value::Module(inner)),
             (_, Some(Located::Folder(inner))) => Lookup::Found(Value::Folder(inner)),
             (_, Some(Located::Unknown)) => Lookup::Unseen,
             (Lookup::Absent, _) if self.hides_exports(file) || (file.is_python() && name.starts_with("__")) => {
@@ -36,11 +41,62 @@ impl<'a> Program<'a> {
         }
     }
 
+    pub(super) fn of_module(&self, import: Node<'a>, located: &Located<'a>) -> Value<'a> {
+        match located {
+            Located::File(file) => match file.exports().rfind(|own| own.has(Mark::Whole)) {
+                Some(whole) if !import.has(Mark::Deferred) => self.value(whole),
+                _ => Value::Module(file),
+            },
+            Located::Folder(folder) => Value::Folder(folder.clone()),
+            Located::External | Located::Undeclared => {
+                Value::External(import.text().trim_start_matches("node:").to_owned())
+            }
+            Located::Missing(_) | Located::Unknown => Value::Unknown,
+        }
+    }
+
+    pub(super) fn of_alias(&self, alias: Node<'a>) -> Value<'a> {
+        let Some(import) = alias.parent() else { return Value::Unknown };
+        if let Some((top, _)) = import.text().split_once('.').filter(|_| alias.has(Mark::Top)) {
+            return match self.target(import) {
+                Located::External | Located::Undeclared => Value::External(top.to_owned()),
+                _ => self.of_module(import, &self.locator.python.locate(&self.locator.paths, import.file, top)),
+            };
+        }
+        match (alias.text(), self.target(import)) {
+            ("", located) => self.of_module(import, located),
+            // `from . import name`, in the package itself.
+            (name, Located::File(file)) if file.is_python() && file.path == import.file.path => {
+                self.in_folder(file.folder(), name).unwrap_or_default()
+            }
+            (name, Located::File(file)) => self.member(&Value::Module(file), name),
+            (name, located) => self.member(&self.of_module(import, located), name),
+        }
+    }
+
+    pub(super) fn in_folder(&self, folder: &str, name: &str) -> Option<Value<'a>> {
+        let paths = &self.locator.paths;
+        match paths.submodule(&Located::Folder(folder.to_owned()), name) {
+            Some(Located::File(file)) => Some(Value::Module(file)),
+            inner => {
+                let is_method =
+                    |own: &Node| own.parent().is_some_and(|own| own.children().any(|own| own.has(Mark::Keyword)));
+                let mut defined = paths.go_files(folder).filter_map(File::root).flat_map(|root| root.bindings(name));
+                let own = defined
+                    .find(|own| !is_method(own) && own.inside(Kind::Import).is_none())
+                    .map(|own| self.of_binding(own));
+                own.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
+            }
+        }
+    }
+
     fn own_export(&self, file: &'a File, name: &str) -> Option<Value<'a>> {
         let exported = || file.exports().rfind(|own| own.text() == name);
         if !file.is_script() {
             // A name that a function declares global is there, whatever it is.
-            let bound = file.root()?.bindings(name).next_back().map(|binding| self.of_binding(binding));
+            let root = file.root()?;
+            let tried = root.bindings(name).find(|own| own.inside(Kind::Try).is_some());
+            let bound = tried.or_else(|| root.bindings(name).next_back()).map(|binding| self.of_binding(binding));
             return bound.or_else(|| exported().map(|_| Value::Unknown));
         }
         if let Some(export) = exported() {
@@ -57,6 +113,11 @@ impl<'a> Program<'a> {
 
     /// Through `export * from` and `from … import *`, however many files they pass.
     pub(crate) fn through_stars(&self, file: &'a File, name: &str) -> Lookup<'a> {
+        self.starred(file, name).0
+    }
+
+    /// With the file that it is found in.
+    fn starred(&self, file: &'a File, name: &str) -> (Lookup<'a>, Option<&'a File>) {
         let mut waiting: Vec<Node> = self.stars(file).filter(|_| name != "default" || file.is_python()).collect();
         let (mut seen, mut is_all_seen) = (HashSet::new(), true);
         while let Some(star) = waiting.pop() {
@@ -66,16 +127,35 @@ impl<'a> Program<'a> {
             };
             if seen.insert(other.path.as_str()) && other.path != file.path {
                 if let Some(value) = self.own_export(other, name) {
-                    return Lookup::Found(value);
+                    return (Lookup::Found(value), Some(other));
                 }
                 if let Some(Located::File(inner)) = self.locator.paths.submodule(self.target(star), name) {
-                    return Lookup::Found(Value::Module(inner));
+                    return (Lookup::Found(Value::Module(inner)), None);
                 }
-                is_all_seen &= !self.hides_exports(other);
+                is_all_seen = is_all_seen && !self.hides_exports(other);
                 waiting.extend(self.stars(other));
             }
         }
-        if is_all_seen { Lookup::Absent } else { Lookup::Unseen }
+        (if is_all_seen { Lookup::Absent } else { Lookup::Unseen }, None)
+    }
+
+    /// The last file of the project's that an export is passed on from.
+    pub(crate) fn home(&self, file: &'a File, name: &str) -> &'a File {
+        let further = self.step(|| {
+            let own = match file.is_script() {
+                true => file.exports().rfind(|own| own.text() == name),
+                false => file.root()?.bindings(name).next_back(),
+            };
+            let Some(own) = own else { return Some(self.home(self.starred(file, name).1?, name)) };
+            let alias =
+                own.first().and_then(|own| own.of(Kind::Name)?.binding()).unwrap_or(own).parent()?.of(Kind::Alias)?;
+            match (self.of_alias(alias), self.target(alias.parent()?)) {
+                (Value::Module(module), _) => Some(module),
+                (_, Located::File(other)) => Some(self.home(other, alias.text())),
+                _ => None,
+            }
+        });
+        further.unwrap_or(file)
     }
 
     pub(crate) fn stars(&self, file: &'a File) -> impl Iterator<Item = Node<'a>> + use<'a> {

@@ -1,5 +1,6 @@
 //! What an expression stands for, as far as that can be told without running it.
 
+mod classes;
 mod exports;
 mod flow;
 mod shapes;
@@ -10,9 +11,8 @@ pub(crate) use self::flow::{accesses, flows, reads};
 pub(crate) use self::shapes::{kind_named, lacks_default, merged, named_fields};
 pub(crate) use self::text::{humps, is_known};
 use crate::codebase::File;
-use crate::imports::Located;
 use crate::program::Program;
-use crate::syntax::{Kind, Mark, Node};
+use crate::syntax::{Kind, Node};
 
 #[derive(Clone, Default)]
 pub(crate) enum Value<'a> {
@@ -81,44 +81,6 @@ impl<'a> Program<'a> {
     /// The type that a parameter, a field or a variable is declared with.
     pub(crate) fn type_of(&self, node: Node<'a>) -> Option<Node<'a>> {
         self.value(node).node()?.of(Kind::Binding)?.parent()?.annotation()
-    }
-
-    /// The project's class that it is, or is an instance of.
-    pub(crate) fn class_of(&self, node: Node<'a>) -> Option<Node<'a>> {
-        self.step(|| match node.kind() {
-            Kind::Class => Some(node),
-            Kind::Call => self.made(node.first()?, Kind::Class),
-            Kind::Binding => self.class_of(self.value(node.parent()?.annotation()?).node()?),
-            Kind::Binary | Kind::Index => {
-                node.children().find_map(|own| self.made(own, Kind::Class)).filter(|_| is_nullable(node))
-            }
-            _ => None,
-        })
-    }
-
-    /// A class, then its bases within the project.
-    pub(crate) fn lineage(&self, class: Node<'a>) -> Vec<Node<'a>> {
-        let (mut all, mut next) = (vec![class], 0);
-        while let Some(own) = all.get(next).copied() {
-            for base in own.bases().filter_map(|base| self.made(generic(base), Kind::Class)) {
-                if !all.contains(&base) {
-                    all.push(base);
-                }
-            }
-            next += 1;
-        }
-        all
-    }
-
-    /// The names of those bases that are not the project's, however far up.
-    pub(crate) fn foreign_bases(&self, class: Node<'a>) -> Vec<String> {
-        let bases = self.lineage(class).into_iter().flat_map(Node::bases).filter(|base| !base.is(Kind::Pair));
-        let name = |base: Node<'a>| match self.value(generic(base)) {
-            Value::External(name) => Some(name),
-            Value::Node(own) if own.is(Kind::Class) => None,
-            _ => Some(base.dotted()),
-        };
-        bases.filter_map(name).collect()
     }
 
     fn evaluate(&self, node: Node<'a>) -> Option<Value<'a>> {
@@ -227,44 +189,6 @@ impl<'a> Program<'a> {
         found.unwrap_or_default()
     }
 
-    fn in_class(&self, class: Node<'a>, name: &str) -> Option<Value<'a>> {
-        let declared = class.bindings(name).next_back().map(|binding| self.of_binding(binding));
-        if declared
-            .as_ref()
-            .is_some_and(|own| own.node().is_none_or(|own| !matches!(own.kind(), Kind::Binding | Kind::Null)))
-        {
-            return declared;
-        }
-        if class.file.is_go() {
-            let files = self.locator.paths.go_files(class.file.folder());
-            let methods = files.filter_map(File::root).flat_map(|root| root.bindings(name)).filter_map(Node::parent);
-            let receives = |own: Node| own.has(Mark::Keyword) && own.annotation().map(Node::word) == class.name();
-            return declared
-                .or_else(|| methods.into_iter().find(|method| method.children().any(receives)).map(Value::Node));
-        }
-        let constructors = ["__init__", "constructor", "setUp"]
-            .into_iter()
-            .flat_map(|own| class.bindings(own))
-            .filter_map(Node::parent);
-        let is_field = |own: Node| {
-            own.is(Kind::Member)
-                && own.text() == name
-                && own.first().is_some_and(|own| matches!(own.text(), "self" | "this"))
-        };
-        let set_in = |constructor: Node<'a>| {
-            let assigned =
-                constructor.within(Kind::Assign).find(|own| own.first().is_some_and(is_field)).and_then(Node::assigned);
-            let parameter = || {
-                constructor
-                    .bindings(name)
-                    .find(|own| class.file.is_script() && own.parent().is_some_and(|own| own.is(Kind::Parameter)))
-            };
-            assigned.or_else(parameter).map(|own| self.value(own))
-        };
-        let set = constructors.into_iter().find_map(set_in);
-        set.filter(|own| !matches!(own, Value::Unknown)).or(declared)
-    }
-
     /// What a function of the project returns, if it returns only one thing.
     fn result(&self, call: Node<'a>) -> Option<Value<'a>> {
         let callee = call.first()?;
@@ -283,62 +207,4 @@ impl<'a> Program<'a> {
         });
         (is_fixed && returned.all(|own| own.node() == first.node())).then_some(first)
     }
-
-    fn of_module(&self, import: Node<'a>, located: &Located<'a>) -> Value<'a> {
-        match located {
-            Located::File(file) => match file.exports().rfind(|own| own.has(Mark::Whole)) {
-                Some(whole) if !import.has(Mark::Deferred) => self.value(whole),
-                _ => Value::Module(file),
-            },
-            Located::Folder(folder) => Value::Folder(folder.clone()),
-            Located::External | Located::Undeclared => {
-                Value::External(import.text().trim_start_matches("node:").to_owned())
-            }
-            Located::Missing(_) | Located::Unknown => Value::Unknown,
-        }
-    }
-
-    fn of_alias(&self, alias: Node<'a>) -> Value<'a> {
-        let Some(import) = alias.parent() else { return Value::Unknown };
-        if let Some((top, _)) = import.text().split_once('.').filter(|_| alias.has(Mark::Top)) {
-            return match self.target(import) {
-                Located::External | Located::Undeclared => Value::External(top.to_owned()),
-                _ => self.of_module(import, &self.locator.python.locate(&self.locator.paths, import.file, top)),
-            };
-        }
-        match (alias.text(), self.target(import)) {
-            ("", located) => self.of_module(import, located),
-            // `from . import name`, in the package itself.
-            (name, Located::File(file)) if file.is_python() && file.path == import.file.path => {
-                self.in_folder(file.folder(), name).unwrap_or_default()
-            }
-            (name, Located::File(file)) => self.member(&Value::Module(file), name),
-            (name, located) => self.member(&self.of_module(import, located), name),
-        }
-    }
-
-    fn in_folder(&self, folder: &str, name: &str) -> Option<Value<'a>> {
-        let paths = &self.locator.paths;
-        match paths.submodule(&Located::Folder(folder.to_owned()), name) {
-            Some(Located::File(file)) => Some(Value::Module(file)),
-            inner => {
-                let is_method =
-                    |own: &Node| own.parent().is_some_and(|own| own.children().any(|own| own.has(Mark::Keyword)));
-                let mut defined = paths.go_files(folder).filter_map(File::root).flat_map(|root| root.bindings(name));
-                let own = defined
-                    .find(|own| !is_method(own) && own.inside(Kind::Import).is_none())
-                    .map(|own| self.of_binding(own));
-                own.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
-            }
-        }
-    }
-}
-
-/// Without its type arguments.
-pub(crate) fn generic(node: Node) -> Node {
-    node.of(Kind::Index).and_then(Node::first).unwrap_or(node)
-}
-
-fn is_nullable(annotation: Node) -> bool {
-    matches!(annotation.word(), "Optional" | "Annotated") || annotation.child(Kind::Null).is_some()
 }

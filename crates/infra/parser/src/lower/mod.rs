@@ -4,6 +4,8 @@ mod go;
 mod python;
 mod script;
 mod script_modules;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use testcraft_map::{Dialect, Reader, Tree};

@@ -1,0 +1,112 @@
+//! What makes an application or a router, in each framework.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::map::Framework;
+
+use super::contract::guard;
+use crate::program::Program;
+use crate::syntax::{Kind, Mark, Node};
+
+/// A package; its framework; what makes an application or is the type of one; the same for a mere router.
+const MAKERS: [(&str, Framework, &[&str], &[&str]); 14] = [
+    ("fastapi", Framework::FastApi, &["FastAPI"], &["APIRouter"]),
+    ("flask", Framework::Flask, &["Flask"], &["Blueprint"]),
+    ("express", Framework::Express, &["", "Express", "Application"], &["Router"]),
+    ("fastify", Framework::Fastify, &["", "fastify", "Fastify"], &["FastifyInstance"]),
+    ("koa", Framework::Koa, &[""], &[]),
+    ("koa-router", Framework::Koa, &[], &[""]),
+    ("@koa/router", Framework::Koa, &[], &["", "Router"]),
+    ("hono", Framework::Hono, &["Hono"], &[]),
+    ("net/http", Framework::NetHttp, &["NewServeMux", "ServeMux"], &[]),
+    ("github.com/gin-gonic/gin", Framework::Gin, &["Default", "New", "Engine"], &["RouterGroup", "IRouter", "IRoutes"]),
+    ("github.com/go-chi/chi", Framework::Chi, &["NewRouter", "NewMux", "Mux"], &["Router"]),
+    ("github.com/labstack/echo", Framework::Echo, &["New", "Echo"], &["Group"]),
+    ("github.com/gorilla/mux", Framework::Gorilla, &["NewRouter", "Router"], &[]),
+    ("github.com/gofiber/fiber", Framework::Fiber, &["New", "App"], &["Router"]),
+];
+
+/// What a router says of itself.
+#[derive(Clone)]
+pub(super) struct Own {
+    pub(super) framework: Framework,
+    pub(super) is_application: bool,
+    pub(super) prefix: String,
+    pub(super) guard: Option<String>,
+}
+
+impl Own {
+    pub(super) fn plain(framework: Framework, is_application: bool) -> Self {
+        Self { framework, is_application, prefix: String::new(), guard: None }
+    }
+}
+
+/// The calls that make one, and the bindings that have the type of one.
+pub(super) fn all<'a>(program: &Program<'a>) -> BTreeMap<Node<'a>, Own> {
+    let is_web = |import: Node| MAKERS.iter().any(|(package, ..)| import.text().starts_with(package));
+    let (mut all, mut subclasses) = (BTreeMap::new(), BTreeMap::new());
+    for file in &program.sources {
+        if file.imports().any(is_web) {
+            all.extend(
+                file.calls().filter_map(|call| Some((call, made(program, call, named(&program.callee(call)?)?)))),
+            );
+            all.extend(file.all(Kind::Binding).filter_map(|binding| Some((binding, typed(program, binding)?))));
+            let classes = file.all(Kind::Class);
+            subclasses.extend(
+                classes.filter_map(|class| {
+                    Some((class, program.foreign_bases(class).iter().find_map(|base| named(base))?))
+                }),
+            );
+        }
+        let parameters =
+            Some(file).filter(|file| file.is_script()).into_iter().flat_map(|file| file.all(Kind::Function));
+        all.extend(
+            parameters.filter_map(plugin_parameter).map(|binding| (binding, Own::plain(Framework::Fastify, false))),
+        );
+    }
+    for (class, own) in subclasses {
+        let calls =
+            program.calls().filter(|call| Some(call.word()) == class.name() && program.class_of(*call) == Some(class));
+        all.extend(calls.map(|call| (call, made(program, call, own.clone()))));
+    }
+    all
+}
+
+/// Such as `fastapi.APIRouter`, or `github.com/go-chi/chi/v5.NewRouter`.
+fn named(name: &str) -> Option<Own> {
+    MAKERS.iter().find_map(|(package, framework, applications, routers)| {
+        let rest = name
+            .strip_prefix(package)
+            .filter(|rest| rest.is_empty() || rest.starts_with('.') || rest.starts_with("/v"))?;
+        let own = rest.rsplit('.').next()?;
+        (applications.contains(&own) || routers.contains(&own))
+            .then(|| Own::plain(*framework, applications.contains(&own)))
+    })
+}
+
+fn made<'a>(program: &Program<'a>, call: Node<'a>, own: Own) -> Own {
+    let prefix =
+        ["prefix", "url_prefix"].iter().find_map(|key| program.setting(call, key)).map(|own| program.text(own));
+    Own {
+        prefix: prefix.unwrap_or_default(),
+        guard: call.entry("dependencies").and_then(|own| guard(program, own)),
+        ..own
+    }
+}
+
+fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<Own> {
+    let holder = binding.parent().filter(|holder| !holder.has(Mark::Type))?;
+    match holder.kind() {
+        // The package itself stands for Go's default mux.
+        Kind::Alias => (holder.parent()?.text() == "net/http").then(|| Own::plain(Framework::NetHttp, true)),
+        Kind::Assign if holder.assigned().is_some() => None,
+        Kind::Assign | Kind::Parameter => named(&program.value(holder.annotation()?).external()?),
+        _ => None,
+    }
+}
+
+fn plugin_parameter(function: Node) -> Option<Node> {
+    let is_typed =
+        || function.parent().and_then(Node::annotation).is_some_and(|own| own.word().starts_with("FastifyPlugin"));
+    function.parameter(0)?.first().filter(|binding| binding.text() == "fastify" || is_typed())
+}

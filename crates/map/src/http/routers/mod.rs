@@ -1,0 +1,145 @@
+//! Applications and routers, and how they hang together across files.
+
+use std::collections::BTreeMap;
+
+use testcraft_domain::map::{Framework, Mount, Router};
+
+use super::makers::{self, Own};
+use super::{VERBS, Way, paths};
+use crate::codebase::is_test;
+use crate::imports::below;
+use crate::program::Program;
+use crate::syntax::{Kind, Node};
+use crate::values::Value;
+
+mod mounting;
+
+pub(crate) use self::mounting::MOUNTS;
+
+/// Those that return the router that they are called on.
+const CHAINED: [&str; 10] =
+    ["use", "register", "routes", "all", "route", "addHook", "withTypeProvider", "decorate", "Subrouter", "on"];
+const MOST_WAYS: usize = 64;
+/// Each is known by the call that makes it, or the binding that is handed it.
+pub(super) struct Routers<'p, 'a> {
+    program: &'p Program<'a>,
+    all: BTreeMap<Node<'a>, Own>,
+    links: Vec<Link<'a>>,
+    /// A router, the call that guards what is added after it, the path that it is for, and the guard.
+    guards: Vec<(Node<'a>, Node<'a>, String, String)>,
+}
+
+struct Link<'a> {
+    at: Node<'a>,
+    parent: Node<'a>,
+    child: Node<'a>,
+    prefix: String,
+    guard: Option<String>,
+}
+
+impl<'p, 'a> Routers<'p, 'a> {
+    pub(super) fn find(program: &'p Program<'a>) -> Self {
+        let mut routers = Self { program, all: makers::all(program), links: Vec::new(), guards: Vec::new() };
+        let mut waiting: Vec<Node> =
+            program.sources.iter().filter(|_| !routers.all.is_empty()).flat_map(|file| file.calls()).collect();
+        loop {
+            let (before, names) = (routers.all.len(), routers.all.keys().filter_map(|own| name_of(*own)).collect());
+            waiting.retain(|call| routers.link(*call).or_else(|| routers.hand_over(*call, &names)).is_none());
+            if routers.all.len() == before {
+                return routers;
+            }
+        }
+    }
+
+    pub(super) fn of(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.program.step(|| {
+            let value = self.program.value(node);
+            let own = match &value {
+                Value::External(name) if name == "net/http" => node.binding()?,
+                _ => value.node()?,
+            };
+            let is_chained = || {
+                own.is(Kind::Call)
+                    && (CHAINED.contains(&own.word()) || VERBS.contains(&own.word()))
+                    && own.file.is_script() != (own.word() == "Subrouter")
+            };
+            if self.all.contains_key(&own) { Some(own) } else { self.of(own.receiver().filter(|_| is_chained())?) }
+        })
+    }
+
+    pub(super) fn framework(&self, router: Node<'a>) -> Option<Framework> {
+        Some(self.all.get(&router)?.framework)
+    }
+
+    /// Every way from an outermost router to what `at` adds to this one.
+    pub(super) fn ways(&self, router: Node<'a>, at: Node<'a>, path: &str) -> Vec<Way> {
+        let found = self.program.step(|| {
+            let own = self.all.get(&router)?;
+            let covers = |(guarded, call, prefix, _): &&(Node, Node, String, String)| {
+                let is_in_time = own.framework == Framework::Fastify
+                    || call.file.path != at.file.path
+                    || *call < at
+                    || at.holds(*call);
+                *guarded == router
+                    && is_in_time
+                    && (prefix.is_empty() || below(path, prefix.trim_end_matches(['/', '*'])).is_some())
+            };
+            let guard = own.guard.clone().or_else(|| self.guards.iter().find(covers).map(|(.., guard)| guard.clone()));
+            let mut ways = Vec::new();
+            for link in self.links.iter().filter(|link| link.child == router) {
+                // Flask's prefix at registration replaces the blueprint's own.
+                let is_replaced = link.at.entry("url_prefix").is_some();
+                let prefix = paths::joined(&link.prefix, if is_replaced { "" } else { &own.prefix }, false);
+                ways.extend(self.ways(link.parent, link.at, &paths::joined(&prefix, path, false)).into_iter().map(
+                    |way| Way {
+                        prefix: paths::joined(&way.prefix, &prefix, false),
+                        guard: guard.clone().or(link.guard.clone()).or(way.guard),
+                        root: way.root,
+                    },
+                ));
+                ways.truncate(MOST_WAYS);
+            }
+            if ways.is_empty() {
+                ways.push(Way { prefix: own.prefix.clone(), guard, root: self.described(router) });
+            }
+            Some(ways)
+        });
+        found.unwrap_or_default()
+    }
+
+    pub(super) fn listed(&self) -> Vec<Router> {
+        let is_named = |own: &&Node| name_of(**own).is_some() && own.inside(Kind::Import).is_none();
+        // A test that is handed the application adds nothing to it.
+        let is_real = |own: &&Node| own.is(Kind::Call) || !is_test(&own.file.path);
+        self.all.keys().filter(is_named).filter(is_real).filter_map(|own| self.described(*own)).collect()
+    }
+
+    pub(super) fn mounts(&self) -> Vec<Mount> {
+        let mut links: Vec<&Link> = self.links.iter().filter(|link| link.at != link.child).collect();
+        links.sort_by_key(|link| link.at);
+        let mount = |link: &Link<'a>| Mount {
+            at: link.at.spot(),
+            last_line: link.at.last_line(),
+            parent: name_of(link.parent).unwrap_or_default().to_owned(),
+            prefix: link.prefix.clone(),
+            child: link.child.file.path.clone(),
+        };
+        links.into_iter().map(mount).collect()
+    }
+
+    fn described(&self, router: Node<'a>) -> Option<Router> {
+        let Own { framework, is_application, .. } = *self.all.get(&router)?;
+        let function = router.inside(Kind::Function).map(|own| own.name().unwrap_or("default").to_owned());
+        Some(Router {
+            at: router.spot(),
+            name: name_of(router).unwrap_or_default().to_owned(),
+            function,
+            framework,
+            is_application,
+        })
+    }
+}
+
+fn name_of(router: Node<'_>) -> Option<&str> {
+    router.of(Kind::Binding).map(Node::text).or_else(|| router.name())
+}

@@ -1,0 +1,188 @@
+//! The calls that add one router to another, derive one from another, or guard one.
+
+use std::collections::HashSet;
+
+use testcraft_domain::map::Framework;
+
+use super::{Link, Routers};
+use crate::codebase::is_test;
+use crate::http::contract::guard;
+use crate::http::makers::Own;
+use crate::http::paths;
+use crate::imports::{below, joined};
+use crate::syntax::{Kind, Node};
+use crate::values::Value;
+
+/// The methods that add one router to another.
+pub(crate) const MOUNTS: [&str; 6] = ["include_router", "register_blueprint", "register", "use", "mount", "route"];
+const GO_MOUNTS: [&str; 2] = ["Mount", "Handle"];
+const DERIVES: [&str; 6] = ["Group", "Route", "PathPrefix", "With", "basePath", "route"];
+const GUARDS: [&str; 4] = ["use", "Use", "addHook", "add_middleware"];
+
+impl<'a> Routers<'_, 'a> {
+    /// Says whether the call was one that mounts, derives or guards.
+    pub(super) fn link(&mut self, call: Node<'a>) -> Option<()> {
+        let (program, word) = (self.program, call.word());
+        if ![&MOUNTS[..], &GO_MOUNTS, &DERIVES, &GUARDS, &["prefix"]].iter().any(|words| words.contains(&word)) {
+            return None;
+        }
+        let parent = self.of(call.receiver()?)?;
+        let path = self.path_of(call);
+        let prefix = path.map(|path| program.text(path)).unwrap_or_default();
+        let named = ["router", "blueprint", "app"].into_iter().filter_map(|key| call.entry(key));
+        let others: Vec<Node> = call.arguments().chain(named).filter(|own| Some(*own) != path).collect();
+        let children: Vec<Node> =
+            others.iter().flat_map(|own| self.each_of(*own)).filter_map(|own| self.of(own)).collect();
+        let middleware = others.iter().copied().filter(|own| self.of(*own).is_none());
+        let guard = middleware.chain(call.entry("dependencies")).find_map(|own| guard(program, own));
+        match word {
+            "register" => self.plugin(call, parent, prefix)?,
+            "prefix" => self.all.get_mut(&parent)?.prefix = prefix,
+            "Handle" => {
+                let stripped = others.first()?.argument(0).filter(|_| others[0].word() == "StripPrefix");
+                self.add(
+                    call,
+                    parent,
+                    *children.first()?,
+                    stripped.map(|own| program.text(own)).unwrap_or_default(),
+                    None,
+                )?;
+            }
+            _ if !children.is_empty() => children
+                .into_iter()
+                .try_for_each(|child| self.add(call, parent, child, prefix.clone(), guard.clone()))?,
+            // It adds one endpoint.
+            "route" if call.file.is_python() || path.is_none() || !others.is_empty() => return None,
+            _ if DERIVES.contains(&word) => {
+                let is_callback = self.framework(parent) == Some(Framework::Chi) && word != "With";
+                match others.last().and_then(|own| program.made(*own, Kind::Function)).filter(|_| is_callback) {
+                    Some(function) => self.add(call, parent, function.parameter(0)?.first()?, prefix, None)?,
+                    None => self.add(call, parent, call, prefix, guard)?,
+                }
+            }
+            _ => {
+                let may_mount = !GUARDS.contains(&word)
+                    || (word == "use" && !others.iter().all(|own| self.is_middleware(*own, path.is_some())));
+                if may_mount && !others.iter().any(|own| matches!(own.word(), "static" | "StaticFiles")) {
+                    self.note_unseen(call, &prefix);
+                }
+                self.guards.extend(guard.map(|guard| (parent, call, prefix, guard)));
+            }
+        }
+        Some(())
+    }
+
+    fn path_of(&self, call: Node<'a>) -> Option<Node<'a>> {
+        let is_text = |own: &Node<'a>| {
+            self.program
+                .value(*own)
+                .node()
+                .is_some_and(|own| matches!(own.kind(), Kind::Text | Kind::Join | Kind::Binary))
+        };
+        // What stands before a router is its path, however it is made.
+        let stands_before = |own: &Node<'a>| {
+            own.is(Kind::Member)
+                && call.word() != "use"
+                && call.argument(1).is_some()
+                && self.of(*own).is_none()
+                && call.word() != "register"
+        };
+        let first = call.argument(0).filter(|own| call.word() != "addHook" && (is_text(own) || stands_before(own)));
+        ["prefix", "url_prefix"].iter().find_map(|key| self.program.setting(call, key)).or(first)
+    }
+
+    /// What a loop's variable goes through, or what `StripPrefix` is given; else the expression itself.
+    fn each_of(&self, node: Node<'a>) -> Vec<Node<'a>> {
+        let around = self.program.made(node, Kind::Binding).and_then(|own| own.parent()?.of(Kind::Branch));
+        match around.and_then(|own| own.children().take(2).find_map(|own| self.program.made(own, Kind::List))) {
+            Some(list) => list.children().collect(),
+            None => vec![node.argument(1).filter(|_| node.word() == "StripPrefix").unwrap_or(node)],
+        }
+    }
+
+    /// Somebody else's is taken for middleware unless it has a path of its own.
+    fn is_middleware(&self, node: Node<'a>, has_path: bool) -> bool {
+        let value = self.program.value(node);
+        let is_foreign = value.node().map_or(value.external(), |own| self.program.callee(own)).is_some();
+        (is_foreign && !has_path) || self.program.function(node).is_some()
+    }
+
+    /// Fastify's plugins are functions, which are handed a router of their own.
+    fn plugin(&mut self, call: Node<'a>, parent: Node<'a>, prefix: String) -> Option<()> {
+        let (program, plugin) = (self.program, call.argument(0)?);
+        let default =
+            |value: Value<'a>| if let Value::Module(_) = value { program.member(&value, "default") } else { value };
+        let handed = |own: Node<'a>| program.function(own)?.parameter(0)?.first();
+        match default(program.value(plugin)) {
+            Value::External(name) if name.contains("autoload") => {
+                let named = program
+                    .setting(call, "dir")
+                    .and_then(|own| program.value(own).node())
+                    .into_iter()
+                    .flat_map(|own| own.within(Kind::Text));
+                let folder = joined(call.file.folder(), &named.map(Node::text).collect::<Vec<_>>().join("/"))?;
+                let base = program
+                    .setting(call, "options")
+                    .and_then(|own| program.option(own, "prefix"))
+                    .map(|own| program.text(own));
+                for file in program.scripts().filter(|file| !is_test(&file.path)) {
+                    let Some(rest) = below(file.folder(), &folder) else { continue };
+                    if let Some(child) = program.member(&Value::Module(file), "default").node().and_then(handed) {
+                        let rest = format!("/{rest}").replace("/_", "/:");
+                        self.add(
+                            call,
+                            parent,
+                            child,
+                            paths::joined(base.as_deref().unwrap_or_default(), &rest, false),
+                            None,
+                        )?;
+                    }
+                }
+            }
+            Value::External(_)
+                if prefix.is_empty() && plugin.of(Kind::Name).is_none_or(|own| own.binding().is_some()) => {}
+            value => match value.node().and_then(handed) {
+                Some(child) => {
+                    let is_shared = value
+                        .node()
+                        .and_then(|own| program.callee(own))
+                        .is_some_and(|name| name.starts_with("fastify-plugin"));
+                    self.add(call, parent, child, if is_shared { String::new() } else { prefix }, None)?;
+                }
+                None => self.note_unseen(call, &prefix),
+            },
+        }
+        Some(())
+    }
+
+    fn add(
+        &mut self,
+        at: Node<'a>,
+        parent: Node<'a>,
+        child: Node<'a>,
+        prefix: String,
+        guard: Option<String>,
+    ) -> Option<()> {
+        let framework = self.framework(parent)?;
+        // What a test mounts for itself is not served.
+        if child != parent && (!is_test(&at.file.path) || is_test(&child.file.path)) {
+            self.all.entry(child).or_insert(Own::plain(framework, false));
+            self.links.push(Link { at, parent, child, prefix, guard });
+        }
+        Some(())
+    }
+
+    /// A function of the project's that is called with a router.
+    pub(super) fn hand_over(&mut self, call: Node<'a>, names: &HashSet<&str>) -> Option<()> {
+        let mut likely =
+            call.arguments().enumerate().filter(|(_, own)| names.contains(own.word()) || own.word() == "Group");
+        let (position, parent) = likely.find_map(|(position, own)| Some((position, self.of(own)?)))?;
+        let function = self.program.made(call.first()?, Kind::Function)?;
+        let is_method = function.parameter(0)?.first()?.text() == "self";
+        self.add(call, parent, function.parameter(position + usize::from(is_method))?.first()?, String::new(), None)
+    }
+
+    fn note_unseen(&self, call: Node<'a>, prefix: &str) {
+        self.program.unseen_routes(call.spot(), prefix, "what is mounted here cannot be followed");
+    }
+}

@@ -1,0 +1,93 @@
+//! Classes, their bases and their members.
+
+use super::Value;
+use crate::codebase::File;
+use crate::program::Program;
+use crate::syntax::{Kind, Mark, Node};
+
+impl<'a> Program<'a> {
+    /// The project's class that it is, or is an instance of.
+    pub(crate) fn class_of(&self, node: Node<'a>) -> Option<Node<'a>> {
+        self.step(|| match node.kind() {
+            Kind::Class => Some(node),
+            Kind::Call => self.made(node.first()?, Kind::Class),
+            Kind::Binding => self.class_of(self.value(node.parent()?.annotation()?).node()?),
+            Kind::Binary | Kind::Index => {
+                node.children().find_map(|own| self.made(own, Kind::Class)).filter(|_| is_nullable(node))
+            }
+            _ => None,
+        })
+    }
+
+    /// A class, then its bases within the project.
+    pub(crate) fn lineage(&self, class: Node<'a>) -> Vec<Node<'a>> {
+        let (mut all, mut next) = (vec![class], 0);
+        while let Some(own) = all.get(next).copied() {
+            for base in own.bases().filter_map(|base| self.made(generic(base), Kind::Class)) {
+                if !all.contains(&base) {
+                    all.push(base);
+                }
+            }
+            next += 1;
+        }
+        all
+    }
+
+    /// The names of those bases that are not the project's, however far up.
+    pub(crate) fn foreign_bases(&self, class: Node<'a>) -> Vec<String> {
+        let bases = self.lineage(class).into_iter().flat_map(Node::bases).filter(|base| !base.is(Kind::Pair));
+        let name = |base: Node<'a>| match self.value(generic(base)) {
+            Value::External(name) => Some(name),
+            Value::Node(own) if own.is(Kind::Class) => None,
+            _ => Some(base.dotted()),
+        };
+        bases.filter_map(name).collect()
+    }
+
+    pub(super) fn in_class(&self, class: Node<'a>, name: &str) -> Option<Value<'a>> {
+        let declared = class.bindings(name).next_back().map(|binding| self.of_binding(binding));
+        if declared
+            .as_ref()
+            .is_some_and(|own| own.node().is_none_or(|own| !matches!(own.kind(), Kind::Binding | Kind::Null)))
+        {
+            return declared;
+        }
+        if class.file.is_go() {
+            let files = self.locator.paths.go_files(class.file.folder());
+            let methods = files.filter_map(File::root).flat_map(|root| root.bindings(name)).filter_map(Node::parent);
+            let receives = |own: Node| own.has(Mark::Keyword) && own.annotation().map(Node::word) == class.name();
+            return declared
+                .or_else(|| methods.into_iter().find(|method| method.children().any(receives)).map(Value::Node));
+        }
+        let constructors = ["__init__", "constructor", "setUp"]
+            .into_iter()
+            .flat_map(|own| class.bindings(own))
+            .filter_map(Node::parent);
+        let is_field = |own: Node| {
+            own.is(Kind::Member)
+                && own.text() == name
+                && own.first().is_some_and(|own| matches!(own.text(), "self" | "this"))
+        };
+        let set_in = |constructor: Node<'a>| {
+            let assigned =
+                constructor.within(Kind::Assign).find(|own| own.first().is_some_and(is_field)).and_then(Node::assigned);
+            let parameter = || {
+                constructor
+                    .bindings(name)
+                    .find(|own| class.file.is_script() && own.parent().is_some_and(|own| own.is(Kind::Parameter)))
+            };
+            assigned.or_else(parameter).map(|own| self.value(own))
+        };
+        let set = constructors.into_iter().find_map(set_in);
+        set.filter(|own| !matches!(own, Value::Unknown)).or(declared)
+    }
+}
+
+/// Without its type arguments.
+fn generic(node: Node) -> Node {
+    node.of(Kind::Index).and_then(Node::first).unwrap_or(node)
+}
+
+fn is_nullable(annotation: Node) -> bool {
+    matches!(annotation.word(), "Optional" | "Annotated") || annotation.child(Kind::Null).is_some()
+}
