@@ -120,7 +120,7 @@ fn place_to_fold(mask: &str, is_python: bool) -> Option<Range<usize>> {
     let is_signature = mask.contains("def ") || mask.contains("function ");
     let chosen = match is_python {
         _ if is_signature => pairs.next(),
-        true => pairs.filter(|inside| mask[inside.end..].len() < 4 || mask[inside.end..].starts_with(") from")).last(),
+        true => pairs.rfind(|inside| mask[inside.end..].len() < 4 || mask[inside.end..].starts_with(") from")),
         false => pairs.filter(|inside| !mask[..inside.start].ends_with("<{")).max_by_key(Range::len),
     }?;
     let last = items(mask, chosen.clone()).pop()?;
