@@ -9,8 +9,8 @@ use crate::project::{checkout, tree};
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
         "domain" => &[],
-        "engine" | "map" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
-        "application" => &["domain", "map", "repair", "polyglot"],
+        "api" | "engine" | "map" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
+        "application" => &["domain", "api", "map", "repair", "polyglot"],
         "parser" => &["domain", "application", "map"],
         "store" => &["domain", "application"],
         "pytest" => &["domain", "application", "engine", "process", "coverage"],

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper that cannot set a test up should fail it")]
 
 mod agents;
+mod api;
 mod architecture;
 mod bad_input;
 mod context;

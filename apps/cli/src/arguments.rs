@@ -14,6 +14,7 @@ const EXAMPLES: &str = "Examples:
   testcraft generate src/shop/cart.py::Cart       for one class
   testcraft generate --dry-run --budget 5s        a quick look, with nothing written
   testcraft generate --model ollama:qwen3         then a model, for what the engine leaves
+  testcraft generate --api                        requests to your HTTP API, in process
   testcraft verify tests/test_cart.py             anyone's tests through the same gates
   testcraft fix                                   repairs for the failing tests, as a diff
   testcraft qa --changed                          every suite, and one verdict on this branch's changes
@@ -139,6 +140,9 @@ pub(crate) struct Generate {
     /// Files, folders, or FILE::SYMBOL for one function, class or method [default: this folder]
     #[arg(value_name = "PATH[::SYMBOL]")]
     paths: Vec<String>,
+    /// Test the HTTP applications there, from their OpenAPI file or else their routes; PATH may be that file
+    #[arg(long, conflicts_with_all = ["target", "plan", "coverage", "no_tests", "changed", "executions"])]
+    pub(crate) api: bool,
     /// Skip modules with this share of their branches covered; exit with 1 if any stays below it
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     target: Option<f64>,
@@ -306,6 +310,7 @@ impl Generate {
     pub(crate) fn generation(&self) -> Generation {
         Generation {
             targets: self.paths.clone(),
+            api: self.api,
             plan: self.plan.clone(),
             coverage: self.coverage.clone(),
             no_tests: self.no_tests,

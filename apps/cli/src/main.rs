@@ -62,7 +62,8 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
     Ok(match &arguments.command {
         Command::Fix(fix) => show_fixed(&project.fix(&fix.fixing(), is_dry_run)?),
         Command::Generate(generate) => {
-            show_report("generate", &project.generate(&generate.generation(), is_dry_run)?, project.target_percent())
+            let target = project.target_percent().filter(|_| !generate.api);
+            show_report("generate", &project.generate(&generate.generation(), is_dry_run)?, target)
         }
         Command::Scaffold { paths } => show_report("scaffold", &project.scaffold(paths, is_dry_run)?, None),
         Command::Context { target, .. } => {

@@ -18,6 +18,10 @@ pub enum Error {
     NoModules(String),
     #[error("{0} belongs to no Go module, and to no package that uses jest or vitest")]
     NoRunner(RepoPath),
+    #[error("found no HTTP application that a test could start for {0}")]
+    NoApplication(String),
+    #[error("a test cannot be written down, which is a bug in testcraft: {0}")]
+    Unrendered(#[from] testcraft_api::RenderError),
     #[error("{0} is not one Python source file")]
     NotOneModule(String),
     #[error("{0} is not a test of the project")]
@@ -151,6 +155,7 @@ impl Error {
             | Self::NothingTo(_)
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
+            | Self::Unrendered(_)
             | Self::NotVerified => Blame::Circumstance,
             Self::Interrupted | Self::FixInterrupted(_) | Self::PlanInterrupted(_) => Blame::Interruption,
             _ => Blame::Input,
@@ -185,6 +190,12 @@ impl Error {
             Self::MigratedSince(_) => "take back the later migrations first",
             Self::TooMuchToKeep { .. } => "list the large files and folders in .gitignore",
             Self::NoSuites(_) => "a project has test_*.py files, a go.mod, or a package.json with a test script",
+            Self::NoApplication(_) => concat!(
+                "--api looks for a FastAPI, Starlette or Flask object at the top of a module, or Django's ROOT_URLCONF; ",
+                "an exported Express, Fastify, Hono or Koa application or request handler; a function without required ",
+                "arguments that returns one of these; or a Go function that returns an http.Handler, and whose arguments ",
+                "have constructors",
+            ),
             Self::NoBase(_) => "name a branch or a commit, as in --changed origin/main",
             Self::Shallow => {
                 "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`; in GitHub Actions, check out with `fetch-depth: 0`"

@@ -44,7 +44,7 @@ pub(crate) fn imports_of_any_test(
     ))
 }
 
-fn stray_import(file: &Outline, map: &ImportMap, policy: ImportPolicy) -> Option<String> {
+pub(crate) fn stray_import(file: &Outline, map: &ImportMap, policy: ImportPolicy) -> Option<String> {
     let is_canonical = |name: &str| map.modules.iter().any(|module| module.import == name);
     let is_alias_of = |name: &str, module: &Module| {
         let above = name.strip_suffix(module.import.as_str()).and_then(|prefix| prefix.strip_suffix('.'));

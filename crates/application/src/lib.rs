@@ -20,6 +20,7 @@ mod trial;
 mod whole_suite;
 mod workshop;
 
+pub mod api;
 pub mod context;
 pub mod doctor;
 pub mod feature;

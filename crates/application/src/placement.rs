@@ -55,6 +55,23 @@ pub(crate) fn test_folder(member: &RepoPath, baseline: &TestRun, selection: &Sel
     in_use.map(|(folder, _)| folder).or_else(named).unwrap_or_else(|| above.child("tests"))
 }
 
+/// What goes before and after a test file's stem, so that one of pytest's `patterns` matches it.
+pub(crate) fn name_ends(patterns: &[String]) -> (&str, &str) {
+    let mut usable = patterns.iter().filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
+        end.ends_with(".py") && ![start, end].iter().any(|part| part.contains(['*', '?', '[', '/']))
+    });
+    usable.next().filter(|parts| *parts != ("", ".py")).unwrap_or(("test_", ".py"))
+}
+
+/// What a second and a later file of tests add to the name of the first.
+pub(crate) fn numbered(attempt: usize) -> String {
+    match attempt {
+        0 => String::new(),
+        1 => "_generated".into(),
+        _ => format!("_generated_{attempt}"),
+    }
+}
+
 impl<'a> Placer<'a> {
     pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey) -> Result<Self, Error> {
         let mut marked = Vec::new();
@@ -87,19 +104,11 @@ impl<'a> Placer<'a> {
 
     /// A name that no file has, and that one of pytest's `patterns` matches.
     pub(crate) fn free_path(&mut self, module: &Module, folder: &RepoPath, patterns: &[String]) -> RepoPath {
-        let mut usable = patterns.iter().filter_map(|pattern| pattern.split_once('*')).filter(|(start, end)| {
-            end.ends_with(".py") && ![start, end].iter().any(|part| part.contains(['*', '?', '[', '/']))
-        });
-        let (start, end) = usable.next().filter(|parts| *parts != ("", ".py")).unwrap_or(("test_", ".py"));
+        let (start, end) = name_ends(patterns);
         let stem = self.stem(module);
         let mut attempt = 0;
         loop {
-            let suffix = match attempt {
-                0 => String::new(),
-                1 => "_generated".into(),
-                _ => format!("_generated_{attempt}"),
-            };
-            let path = folder.child(&format!("{start}{stem}{suffix}{end}"));
+            let path = folder.child(&format!("{start}{stem}{}{end}", numbered(attempt)));
             if !self.ports.workspace.exists(&path) && self.taken.insert(path.name().to_lowercase()) {
                 return path;
             }

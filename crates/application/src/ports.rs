@@ -72,6 +72,8 @@ pub trait Scratch: Send + Sync {
     fn path(&self) -> &Path;
     /// Writes the file, or with `None` removes it.
     fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error>;
+    /// A file of the copy as text; empty if it is not there.
+    fn text(&self, path: &RepoPath) -> Result<String, Error>;
     /// The files that git would not ignore and that differ from the user's, each with its text. One that is
     /// gone, a link or not text has none.
     fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error>;

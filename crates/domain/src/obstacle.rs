@@ -31,6 +31,9 @@ pub enum Obstacle {
     DoesNotRun(String),
     #[error("no test of it could be verified: {0}")]
     NeedsWriting(String),
+    /// Of an HTTP application, under `--api`.
+    #[error("{reason}")]
+    Api { reason: String, hint: &'static str },
     #[error(transparent)]
     Unanswered(Trouble),
     #[error("its test plan awaits approval")]
@@ -59,6 +62,7 @@ impl Obstacle {
             Self::Shadowed(_) => "rename the file, so that its name is its own",
             Self::PytestBroken(_) => "run `pytest --collect-only` and mend what it reports",
             Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
+            Self::Api { hint, .. } => hint,
             Self::Unanswered(trouble) => trouble.hint(),
             Self::PlanPending => "pass the plan to `generate --plan`, or approve plans in advance with --yes",
             Self::NoToolchain(_) => "install the project's toolchain and its dependencies",

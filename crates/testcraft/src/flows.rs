@@ -12,7 +12,7 @@ use testcraft_application::manual_fix::{self, Shown};
 use testcraft_application::plan::{self, Planned};
 use testcraft_application::verify::{self, Verified};
 use testcraft_application::{
-    Error, ImportPolicy, Selection, TEMPLATES, Target, context, generate, history, init, scaffold,
+    Error, ImportPolicy, Selection, TEMPLATES, Target, api, context, generate, history, init, scaffold,
 };
 use testcraft_domain::{
     ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, Session, SessionId, SessionState, Shard,
@@ -37,6 +37,7 @@ pub struct Generation {
     pub plan: Option<PathBuf>,
     pub coverage: Option<PathBuf>,
     pub no_tests: bool,
+    pub api: bool,
     pub changed: Option<Option<String>>,
     pub shard: Option<Shard>,
 }
@@ -66,6 +67,9 @@ pub enum Undone {
 
 impl Project<'_> {
     pub fn generate(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
+        if asked.api {
+            return self.generate_api(asked, is_dry_run);
+        }
         let (settings, author) = (&self.settings, self.author()?);
         let plan = asked.plan.as_deref().map(|file| self.plan_in(file)).transpose()?;
         let selection = match plan.as_ref().and_then(|plan| plan.target.clone()).filter(|_| asked.targets.is_empty()) {
@@ -88,6 +92,19 @@ impl Project<'_> {
             is_dry_run,
         };
         generate::generate(&self.ports(author.as_ref()), &self.workshop(), &request)
+    }
+
+    fn generate_api(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
+        let author = self.author()?;
+        let request = api::Request {
+            selection: self.selection(&asked.targets)?,
+            budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
+            max_time: self.settings.max_time.map(|limit| limit.0),
+            guidance: author::guidance(&self.settings),
+            shard: asked.shard,
+            is_dry_run,
+        };
+        api::generate(&self.ports(author.as_ref()), &self.workshop(), &request)
     }
 
     pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {

@@ -28,7 +28,8 @@ pub const TEMPLATES: &[(&str, &str)] = embedded![
     "feature_specification.md",
     "feature_bodies.md",
     "agent.md",
-    "polyglot.md"
+    "polyglot.md",
+    "api.md"
 ];
 /// Enough for any honest template, and an end to one that loops.
 const FUEL: u64 = 1_000_000;

@@ -22,7 +22,7 @@ pub(crate) struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    pub(super) fn is_in_scope(&self, path: &RepoPath) -> bool {
+    pub(crate) fn is_in_scope(&self, path: &RepoPath) -> bool {
         path.is_within(self.scope) && !self.exclude.iter().any(|excluded| path.is_within(excluded))
     }
 

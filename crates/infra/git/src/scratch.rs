@@ -78,6 +78,11 @@ impl Scratch for Copy {
         self.write(path, text.map(str::as_bytes))
     }
 
+    fn text(&self, path: &RepoPath) -> Result<String, Error> {
+        refuse_link(&self.path, path)?;
+        Ok(String::from_utf8_lossy(&read(&path.under(&self.path))?.unwrap_or_default()).into_owned())
+    }
+
     fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error> {
         let paths: BTreeSet<RepoPath> = [&self.original, &self.path].into_iter().flat_map(|root| files(root)).collect();
         let mut found = Vec::new();

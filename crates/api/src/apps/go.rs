@@ -1,0 +1,226 @@
+//! Finds the function that builds a Go package's handler, and the constructors of its arguments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use testcraft_domain::{Place, RepoPath};
+
+use super::{App, Entry, GoEntry};
+use crate::names::pattern;
+use crate::spec::line_at;
+
+const HANDLERS: [&str; 9] = [
+    "http.Handler",
+    "http.HandlerFunc",
+    "*http.ServeMux",
+    "*http.Server",
+    "*gin.Engine",
+    "chi.Router",
+    "*chi.Mux",
+    "*mux.Router",
+    "*echo.Echo",
+];
+/// A type, a value of it, and the package that this needs.
+const STANDARD: [(&str, &str, &str); 3] = [
+    ("context.Context", "context.Background()", "context"),
+    ("*log.Logger", "log.Default()", "log"),
+    ("*slog.Logger", "slog.Default()", "log/slog"),
+];
+const DEEPEST: usize = 3;
+
+struct Function<'a> {
+    place: Place,
+    file: &'a str,
+    receiver: Option<&'a str>,
+    name: &'a str,
+    /// Their types, but for a variadic one.
+    parameters: Vec<&'a str>,
+    results: Vec<&'a str>,
+    body: &'a str,
+}
+
+/// By folder.
+struct Packages<'a>(BTreeMap<RepoPath, Vec<Function<'a>>>);
+
+/// At most one for each package, from the sources of one module.
+pub fn go_apps(files: &[(RepoPath, String)]) -> Vec<App> {
+    let mut packages = Packages(BTreeMap::new());
+    files.iter().for_each(|(path, text)| packages.0.entry(path.parent()).or_default().extend(functions(path, text)));
+    let builders = packages.0.values().flatten().filter(|function| packages.builds_a_handler(function));
+    let found: Vec<(&Function, GoEntry)> = builders.filter_map(|own| Some((own, packages.entry(own)?))).collect();
+    // What another of them calls is only a part of the application, unless it is that one's receiver.
+    let is_a_part = |own: &Function, entry: &GoEntry| {
+        found.iter().any(|(other, theirs)| {
+            let is_near = other.place.path.parent() == own.place.path.parent();
+            let call = if is_near { format!("{}(", own.name) } else { format!("{}.{}(", entry.package, own.name) };
+            other.place != own.place && (other.body.contains(&call) || is_near && theirs.call.contains(&entry.call))
+        })
+    };
+    let mut outermost: Vec<_> = found.iter().filter(|(own, entry)| !is_a_part(own, entry)).collect();
+    outermost.sort_by_key(|(own, _)| (own.place.path.parent(), std::cmp::Reverse(own.body.len())));
+    outermost.dedup_by_key(|(own, _)| own.place.path.parent());
+    outermost
+        .into_iter()
+        .map(|(own, entry)| App { place: own.place.clone(), entry: Entry::Go(entry.clone()) })
+        .collect()
+}
+
+fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
+    static HEAD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^func (?:\((?:\w+ )?(\*?\w+)\) )?(\w+)\(([^()]*)\) *([^{\n]*)\{"));
+    let function = |head: regex::Captures<'a>| {
+        let (whole, part) = (head.get(0)?, |index| head.get(index).map(|own| own.as_str()));
+        let rest = &text[whole.end()..];
+        let first_line = rest.lines().next().filter(|line| line.ends_with('}'));
+        Some(Function {
+            place: Place { path: path.clone(), line: line_at(text, whole.start()) },
+            file: text,
+            receiver: part(1),
+            name: part(2)?,
+            parameters: types(part(3)?).filter(|own| !own.starts_with("...")).collect(),
+            results: types(part(4)?.trim().trim_matches(['(', ')'])).collect(),
+            body: first_line.or(rest.split("\n}").next())?,
+        })
+    };
+    HEAD.captures_iter(text).filter_map(function).collect()
+}
+
+/// Of `a, b int` the first comes out as `a`, which nothing constructs.
+fn types(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').filter_map(|item| item.split_whitespace().next_back())
+}
+
+impl Packages<'_> {
+    fn beside(&self, function: &Function) -> &[Function<'_>] {
+        self.0.get(&function.place.path.parent()).map_or(&[], Vec::as_slice)
+    }
+
+    fn builds_a_handler(&self, function: &Function) -> bool {
+        static ROUTES: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"\.Handle(Func)?\(|New(ServeMux|Router)\(|\b(gin|echo)\.(New|Default)\(|URL\.Path|Handler: ")
+        });
+        let [result, rest @ ..] = &function.results[..] else { return false };
+        let is_its_type = |own: &str| own.trim_start_matches('*') == result.trim_start_matches('*');
+        let serves = |own: &Function| own.name == "ServeHTTP" && own.receiver.is_some_and(is_its_type);
+        let is_called = |own: &&Function| function.body.contains(&format!("{}(", own.name));
+        let mut reached = self.beside(function).iter().filter(is_called).chain([function]);
+        let has_routes = HANDLERS.contains(result) && reached.any(|own| ROUTES.is_match(own.body));
+        matches!(rest, [] | ["error"]) && (has_routes || self.beside(function).iter().any(serves))
+    }
+
+    fn entry(&self, function: &Function) -> Option<GoEntry> {
+        let package =
+            function.file.lines().find_map(|line| line.strip_prefix("package "))?.split_whitespace().next()?;
+        let (mut imports, can_fail) = (BTreeSet::new(), function.results.len() > 1);
+        let call = self.call(function, "", &mut imports, 0)?;
+        let call = match function.results[0] {
+            "*http.Server" if can_fail => return None,
+            "*http.Server" => call + ".Handler",
+            _ => call,
+        };
+        Some(GoEntry { package: package.to_owned(), call, can_fail, imports: Vec::from_iter(imports) })
+    }
+
+    /// `qualifier` is what the test must put before the names of the function's package.
+    fn call(
+        &self,
+        function: &Function,
+        qualifier: &str,
+        imports: &mut BTreeSet<String>,
+        depth: usize,
+    ) -> Option<String> {
+        let mut value = |kind: &&str| self.value(kind, function, qualifier, imports, depth + 1);
+        let start = function.receiver.as_ref().map_or(Some(qualifier.to_owned()), |own| Some(value(own)? + "."))?;
+        let arguments: Option<Vec<String>> = function.parameters.iter().map(value).collect();
+        Some(format!("{start}{}({})", function.name, arguments?.join(", ")))
+    }
+
+    /// An expression of the type, as `user` spells that.
+    fn value(
+        &self,
+        kind: &str,
+        user: &Function,
+        qualifier: &str,
+        imports: &mut BTreeSet<String>,
+        depth: usize,
+    ) -> Option<String> {
+        if let Some((_, value, import)) = STANDARD.iter().find(|(name, ..)| *name == kind) {
+            imports.insert((*import).to_owned());
+            return Some((*value).to_owned());
+        }
+        let (mut needed, bare) = (BTreeSet::new(), kind.trim_start_matches('*'));
+        let (functions, qualifier, name) = match bare.split_once('.') {
+            _ if depth > DEEPEST || HANDLERS.contains(&kind) => return None,
+            None => (self.beside(user), qualifier.to_owned(), bare),
+            Some((package, name)) => {
+                let import = user.file.split('"').find(|path| path.ends_with(&format!("/{package}")))?;
+                let shared = |folder: &RepoPath| {
+                    folder.parts().rev().zip(import.rsplit('/')).take_while(|(a, b)| a == b).count()
+                };
+                let (_, functions) =
+                    self.0.iter().filter(|(folder, _)| shared(folder) > 0).max_by_key(|(folder, _)| shared(folder))?;
+                needed.insert(import.to_owned());
+                (&functions[..], format!("{package}."), name)
+            }
+        };
+        let is_interface = functions.iter().any(|own| own.file.contains(&format!("type {name} interface")));
+        let gives_it = |own: &&Function| match own.results[..] {
+            [result] if is_interface => result.to_lowercase().ends_with(&name.to_lowercase()),
+            [result] => result == format!("{}{name}", &kind[..kind.len() - bare.len()]),
+            _ => false,
+        };
+        let is_constructor = |own: &&Function| {
+            let starts: &[&str] =
+                if qualifier.is_empty() { &["New", "Default", "new", "default"] } else { &["New", "Default"] };
+            own.receiver.is_none() && starts.iter().any(|start| own.name.starts_with(start))
+        };
+        let mut constructors: Vec<&Function> = functions.iter().filter(is_constructor).filter(gives_it).collect();
+        constructors.sort_by_key(|own| (!own.name.contains("Mem"), own.parameters.len()));
+        let (call, needed) = constructors.into_iter().find_map(|own| {
+            let mut needed = needed.clone();
+            Some((self.call(own, &qualifier, &mut needed, depth)?, needed))
+        })?;
+        imports.extend(needed);
+        Some(call)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn calls(files: &[(&str, &str)]) -> Vec<(String, Vec<String>)> {
+        let files: Vec<_> =
+            files.iter().map(|(path, text)| (RepoPath::new(path).unwrap(), format!("package p\n{text}"))).collect();
+        let call = |app: App| match app.entry {
+            Entry::Go(entry) => (entry.call, entry.imports),
+            _ => unreachable!(),
+        };
+        go_apps(&files).into_iter().map(call).collect()
+    }
+
+    #[test]
+    fn the_outermost_handler_is_built_from_constructors() {
+        let server = "import \"shop/internal/store\"\n\
+            func NewServer(s store.Store, l *slog.Logger) *Server {\n}\n\
+            func (s *Server) Routes() http.Handler {\n\tm := http.NewServeMux()\n\tm.Handle(\"/a/\", admin())\n}\n\
+            func admin() http.Handler {\n\treturn http.NewServeMux()\n}\n\
+            func logged(next http.Handler) http.Handler {\n\t_ = r.URL.Path\n}\n";
+        let store = "type Store interface{}\nfunc NewSQLStore(dsn string) *SQLStore {\n}\nfunc NewMemoryStore() *MemoryStore { return nil }\n";
+        assert_eq!(
+            calls(&[("web/server.go", server), ("internal/store/store.go", store)]),
+            [(
+                "NewServer(store.NewMemoryStore(), slog.Default()).Routes()".into(),
+                vec!["log/slog".into(), "shop/internal/store".into()]
+            )]
+        );
+    }
+
+    #[test]
+    fn a_handler_that_needs_what_nothing_makes_is_no_application() {
+        let text =
+            "func NewRouter(db *sql.DB) http.Handler {\n\treturn chi.NewRouter()\n}\nfunc health() http.Handler {\n}\n";
+        assert_eq!(calls(&[("main.go", text)]), []);
+    }
+}

@@ -1,0 +1,215 @@
+//! Sorts the answered cases: tests, suspected bugs, and what could not be reached.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use testcraft_domain::{Findings, Gate, Secrets, Suspicion, Unreached};
+
+use crate::answer::{Answer, Doubts, Expected, Recording};
+use crate::cases::{Case, Kind};
+use crate::names::pattern;
+use crate::operation::{Api, Operation, Origin};
+use crate::request::{Body, shortened};
+use crate::schema::Direction;
+
+/// A case, and what is to be asserted of its answer.
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub case: Case,
+    /// Its place among the cases, under which a probe records it.
+    pub(crate) number: usize,
+    pub(crate) status: u16,
+    pub(crate) body: Expected,
+}
+
+#[derive(Default)]
+pub struct Sifted {
+    pub tests: Vec<Test>,
+    pub findings: Findings,
+    pub rejected: Vec<(Test, Gate, String)>,
+}
+
+enum Fate {
+    Kept,
+    Suspicious(usize, String),
+    Unreached(String, Option<String>),
+    Rejected(Gate, &'static str),
+}
+
+impl Test {
+    /// For probes, which assert nothing.
+    pub fn unanswered(cases: &[Case]) -> Vec<Self> {
+        let test =
+            |(number, case): (usize, &Case)| Self { case: case.clone(), number, status: 0, body: Expected::Nothing };
+        cases.iter().enumerate().map(test).collect()
+    }
+
+    pub fn number(&self) -> usize {
+        self.number
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.status < 400 && self.case.kind != Kind::Unauthenticated
+    }
+
+    /// Its place among the API's operations.
+    pub fn operation(&self) -> usize {
+        self.case.operation
+    }
+}
+
+/// `recording` holds the answers to `cases` from two runs.
+pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> Sifted {
+    let (mut sifted, varying, mut said) = (Sifted::default(), recording.varying(), BTreeSet::new());
+    let mut plain = None;
+    for test in Test::unanswered(cases) {
+        let (case, answers) = (&test.case, recording.of(test.number));
+        let (operation, sent) = (&api.operations[case.operation], case.text());
+        plain = plain.filter(|(operation, _)| *operation == case.operation);
+        let repeats = |earlier: &Test| earlier.case.request == case.request && earlier.case.given == case.given;
+        let fate = match fate(api, case, answers, plain.map(|(_, answer)| answer)) {
+            Fate::Kept if secrets.is_in(&sent) => Fate::Unreached("would put a secret into a test".into(), None),
+            Fate::Kept
+                if sifted.tests.iter().rev().take_while(|own| own.operation() == case.operation).any(repeats) =>
+            {
+                Fate::Rejected(Gate::AddsValue, "an earlier test makes the same request")
+            }
+            fate => fate,
+        };
+        if case.kind == Kind::Plain {
+            plain = answers.first().map(|answer| (case.operation, answer));
+        }
+        match fate {
+            Fate::Kept => {
+                let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers);
+                sifted.tests.push(Test { status: answers[0].status, body, ..test });
+            }
+            Fate::Rejected(gate, reason) => sifted.rejected.push((test, gate, reason.into())),
+            // What is raised at one place is one bug, whatever it says.
+            Fate::Suspicious(index, symptom)
+                if said.insert((
+                    case.operation,
+                    answers[index].place.as_ref().map_or(symptom.clone(), ToString::to_string),
+                )) =>
+            {
+                sifted.findings.suspicions.push(Suspicion {
+                    place: answers[index].place.clone().unwrap_or(operation.place.clone()),
+                    reproduction: secrets.redact(&case.request.to_string()),
+                    symptom: secrets.redact(&symptom),
+                });
+            }
+            Fate::Unreached(reason, allow) if said.insert((case.operation, reason.clone())) => {
+                let reason = secrets.redact(&format!("{} {reason}", operation.heading()));
+                sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow });
+            }
+            Fate::Suspicious(..) | Fate::Unreached(..) => {}
+        }
+    }
+    sifted.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
+    sifted
+}
+
+/// `plain` is the answer to the operation's plain request, which the others are measured against.
+fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>) -> Fate {
+    if let Some((what, allow)) = answers.iter().find_map(blocked) {
+        return Fate::Unreached(what, allow);
+    }
+    let mut contradictions = answers.iter().map(|answer| contradiction(api, case, answer, plain)).enumerate();
+    if let Some((index, symptom)) = contradictions.find_map(|(index, symptom)| Some((index, symptom?))) {
+        return Fate::Suspicious(index, symptom);
+    }
+    let [first, _, ..] = answers else {
+        return match case.kind {
+            Kind::Plain => Fate::Unreached("gave no answer, or a request that goes before it failed".into(), None),
+            _ => Fate::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
+        };
+    };
+    let is_refused = first.status >= 400;
+    let is_like_the_plain = is_refused && plain.is_some_and(|own| own.status == first.status);
+    match case.kind {
+        _ if answers.iter().any(|answer| answer.status != first.status) => {
+            Fate::Rejected(Gate::Stable, "its status depends on the requests that go before it")
+        }
+        Kind::Plain if is_refused => {
+            let words =
+                Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n'])).unwrap_or_default();
+            Fate::Unreached(
+                format!("refuses the valid request that was made for it: {} {words}", first.status).trim_end().into(),
+                None,
+            )
+        }
+        Kind::Fuller | Kind::Edge if is_refused => {
+            Fate::Rejected(Gate::AddsValue, "it is meant to be accepted, and is not")
+        }
+        Kind::Invalid if !is_refused => {
+            Fate::Rejected(Gate::AddsValue, "it is accepted, and no specification says whether that is right")
+        }
+        Kind::UnknownId if first.status == 404 => Fate::Kept,
+        Kind::Invalid | Kind::UnknownId if is_like_the_plain => {
+            Fate::Rejected(Gate::AddsValue, "the valid request is refused in the same way")
+        }
+        Kind::Unauthenticated if !matches!(first.status, 300..=399 | 401 | 403) => {
+            Fate::Rejected(Gate::AddsValue, "it is refused for something other than its credentials")
+        }
+        _ => Fate::Kept,
+    }
+}
+
+/// What the sandbox stopped. Outside Python, that may show only as the application's own error.
+fn blocked(answer: &Answer) -> Option<(String, Option<String>)> {
+    static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("(?i)ECONNREFUSED|ENETUNREACH|ENOTFOUND|EAI_AGAIN|connection refused|network is unreachable|dial tcp")
+    });
+    let failure = answer.error.as_deref().or((answer.status >= 500).then_some(&answer.text)).unwrap_or_default();
+    match &answer.violation {
+        Some(violation) => Some((violation.what.clone(), violation.allow.clone())),
+        None if NO_NETWORK.is_match(failure) => Some(("uses the network".into(), Some("network".into()))),
+        None if failure.contains("EACCES") || failure.contains(": permission denied") => {
+            Some(("writes outside a temporary folder".into(), None))
+        }
+        None => None,
+    }
+}
+
+fn contradiction(api: &Api, case: &Case, answer: &Answer, plain: Option<&Answer>) -> Option<String> {
+    let (operation, status, is_written) =
+        (&api.operations[case.operation], answer.status, api.origin == Origin::Written);
+    if answer.error.is_some() || status >= 500 {
+        return answer.error.clone().or(Some(format!("answers {status}")));
+    }
+    let breach = match (&case.request.body, &operation.body) {
+        (Some(Body::Json(sent)), Some(body)) => api.documents.violation(&body.schema, sent, Direction::Request),
+        _ => None,
+    };
+    let is_binding = api.origin != Origin::Routes && answer.is_success();
+    match case.kind {
+        Kind::Invalid | Kind::Authored if is_binding && breach.is_some() => {
+            Some(format!("is accepted, though {}", breach?))
+        }
+        Kind::Invalid if is_binding => Some(format!("is accepted {}", case.title)),
+        Kind::Unauthenticated if is_binding && !operation.guards.is_empty() => {
+            Some(format!("is accepted {}", case.title))
+        }
+        Kind::Edge if is_written && matches!(status, 400 | 422) && plain.is_some_and(Answer::is_success) => {
+            Some(format!("answers {status} {}, which the specification allows", case.title))
+        }
+        _ if is_written && !operation.responses.is_empty() && operation.documented(status).is_none() => {
+            Some(format!("answers {status}, which the specification does not list"))
+        }
+        _ if is_written || is_binding => against_the_schema(api, operation, answer),
+        _ => None,
+    }
+}
+
+fn against_the_schema(api: &Api, operation: &Operation, answer: &Answer) -> Option<String> {
+    let (status, documented) = (answer.status, operation.documented(answer.status)?);
+    let schema = documented.schema.as_ref().filter(|_| operation.method != "HEAD" && !matches!(status, 204 | 304))?;
+    let is_excused = documented.has_other_types || api.origin != Origin::Written || answer.is_cut_short;
+    match answer.json() {
+        Some(body) => {
+            Some(format!("answers {status}, but {}", api.documents.violation(schema, &body, Direction::Response)?))
+        }
+        None => (!is_excused).then(|| format!("answers {status} without the JSON that the specification promises")),
+    }
+}

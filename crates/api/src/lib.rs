@@ -1,0 +1,23 @@
+//! Tests of an HTTP API: which requests to make, what to think of the answers, and how to write both down.
+
+mod answer;
+mod apps;
+mod cases;
+mod judge;
+mod names;
+mod operation;
+mod render;
+mod request;
+mod routes;
+mod schema;
+mod spec;
+#[cfg(test)]
+mod tests;
+
+pub use answer::{Answer, Recording, State};
+pub use apps::{App, Entry, JsEntry, PythonEntry, PythonKind, go_apps, js_app, plain_js_app};
+pub use cases::{Advice, Case, Plan};
+pub use judge::{Sifted, Test, sift};
+pub use operation::{Api, Origin};
+pub use render::{DOCUMENT_TEST, Harness, JsSetting, Purpose, RenderError};
+pub use spec::{BadSpecification, NO_OPERATIONS, is_specification};

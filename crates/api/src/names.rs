@@ -1,0 +1,37 @@
+//! Names and titles made of a specification's words, which may hold anything.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+use testcraft_domain::snake_case;
+
+const LONGEST: usize = 80;
+
+/// In ASCII and snake case. It may be empty, or start with a digit.
+pub(crate) fn words(text: &str) -> String {
+    snake_case(&text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").chars().take(2 * LONGEST).collect::<String>())
+}
+
+pub(crate) fn pascal_case(snake: &str) -> String {
+    let capital = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
+    snake.split('_').map::<String, _>(capital).collect()
+}
+
+/// Text that needs no escape in any language's quotes. Beside letters and digits it keeps `marks`.
+pub(crate) fn title(text: &str, marks: &str) -> String {
+    let plain = text.replace(|c: char| !c.is_alphanumeric() && !marks.contains(c), " ");
+    let whole = plain.split_whitespace().collect::<Vec<_>>().join(" ");
+    whole.chars().take(LONGEST).collect::<String>().trim_end().to_owned()
+}
+
+/// `name`, with a number after `separator` if one that reads alike is taken.
+pub(crate) fn unique(name: &str, separator: char, taken: &mut BTreeSet<String>) -> String {
+    let numbered = (2..).map(|number| format!("{name}{separator}{number}"));
+    let mut names = [name.to_owned()].into_iter().chain(numbered);
+    names.find(|name| taken.insert(words(name).replace('_', ""))).unwrap_or_default()
+}
+
+#[allow(clippy::unwrap_used, reason = "the patterns are constants or escaped, and the tests compile them")]
+pub(crate) fn pattern(text: &str) -> Regex {
+    Regex::new(text).unwrap()
+}

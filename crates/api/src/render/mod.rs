@@ -1,0 +1,164 @@
+//! Writes tests down. A probe makes its requests with the very code that the tests will have.
+
+mod go;
+mod javascript;
+mod literals;
+mod python;
+
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+pub use self::javascript::JsSetting;
+use crate::answer::{Expected, State, distorted};
+use crate::apps::Entry;
+use crate::judge::Test;
+use crate::names;
+use crate::operation::Api;
+
+pub type RenderError = minijinja::Error;
+
+pub const DOCUMENT_TEST: &str = "test_document";
+const TEMPLATES: [(&str, &str); 5] = [
+    ("python", include_str!("templates/python.j2")),
+    ("go", include_str!("templates/go.j2")),
+    ("go_probe", include_str!("templates/go_probe.j2")),
+    ("javascript", include_str!("templates/javascript.j2")),
+    ("javascript_probe", include_str!("templates/javascript_probe.j2")),
+];
+
+/// All that a file needs besides its tests.
+#[derive(Clone, Debug)]
+pub struct Harness {
+    pub entry: Entry,
+    /// For Python: what each test must start afresh.
+    pub state: Vec<State>,
+    pub js: JsSetting,
+    /// For Go: the package's other files, whose names are taken.
+    pub neighbours: String,
+    /// What the file has already, if the tests are to be added to one.
+    pub kept: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose<'a> {
+    Tests,
+    /// Each test is handed an answer that is wrong in one place, and should fail.
+    Distorted,
+    /// Nothing is asserted, and each answer is added to the file `record`. `copy` is the repository's root.
+    Probe {
+        copy: &'a str,
+        record: &'a str,
+        allows_network: bool,
+    },
+}
+
+impl Harness {
+    pub fn new(entry: Entry, kept: Option<&str>) -> Self {
+        let (state, js, neighbours) = Default::default();
+        Self { entry, state, js, neighbours, kept: kept.map(str::to_owned) }
+    }
+
+    /// The tests go in the order given.
+    pub fn file(&self, api: &Api, tests: &[Test], purpose: Purpose) -> Result<String, RenderError> {
+        Ok(self.preamble(purpose)? + &self.tests(api, tests, purpose))
+    }
+
+    /// A probe whose one answer is a FastAPI application's own OpenAPI document.
+    pub fn document_probe(&self, purpose: Purpose) -> Result<String, RenderError> {
+        Ok(format!(
+            "{}\n\ndef {DOCUMENT_TEST}(client, recorder):\n    recorder.document(client)\n",
+            self.preamble(purpose)?
+        ))
+    }
+
+    /// What comes before the tests.
+    pub fn preamble(&self, purpose: Purpose) -> Result<String, RenderError> {
+        let (template, mut variables) = match &self.entry {
+            Entry::Python(entry) => ("python", python::variables(entry, &self.state)),
+            Entry::Go(entry) => ("go", go::variables(entry, self, purpose)),
+            Entry::JavaScript(entry) => ("javascript", javascript::variables(entry, &self.js)),
+        };
+        variables["is_distorted"] = (purpose == Purpose::Distorted).into();
+        variables["probe"] = match purpose {
+            Purpose::Probe { copy, record, allows_network } => {
+                let [copy, record] = [copy, record].map(|path| self.syntax().string(path));
+                json!({ "copy": copy, "record": record, "allows_network": allows_network })
+            }
+            _ => Value::Null,
+        };
+        let mut environment = Environment::new();
+        environment.set_syntax(minijinja::syntax::SyntaxConfig::builder().trim_blocks(true).build()?);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        TEMPLATES.iter().try_for_each(|(name, text)| environment.add_template(name, text))?;
+        Ok(environment.get_template(template)?.render(Serde(&variables))?.trim().to_owned() + "\n")
+    }
+
+    pub fn tests(&self, api: &Api, tests: &[Test], purpose: Purpose) -> String {
+        let group = |tests: &[Test]| {
+            let operation = &api.operations[tests[0].case.operation];
+            match &self.entry {
+                Entry::Python(entry) => {
+                    tests.iter().map(|test| python::test(entry, operation, test, purpose)).collect()
+                }
+                Entry::Go(_) => go::table(self, operation, tests, purpose),
+                Entry::JavaScript(_) => javascript::group(operation, tests, purpose),
+            }
+        };
+        tests.chunk_by(|a, b| a.case.operation == b.case.operation).map(group).collect()
+    }
+
+    /// As its runner reports it, without the file or the package.
+    pub fn name_of(&self, api: &Api, test: &Test) -> String {
+        let (operation, title) = (&api.operations[test.case.operation], &test.case.title);
+        match self.entry {
+            Entry::Python(_) => python::name(operation, title),
+            Entry::Go(_) => format!("{}/{}", go::function(self, operation), title.replace(' ', "_")),
+            Entry::JavaScript(_) => format!("{} {title}", operation.heading()),
+        }
+    }
+
+    /// Whether a file that was written earlier, and perhaps reformatted since, has a test of this operation and kind.
+    pub fn is_in(&self, file: &str, api: &Api, test: &Test) -> bool {
+        let (operation, title) = (&api.operations[test.case.operation], &test.case.title);
+        let has =
+            |part: &str, text: &str| ['"', '\''].iter().any(|quote| part.contains(&format!("{quote}{text}{quote}")));
+        match self.entry {
+            Entry::Python(_) => file.contains(&format!("def {}(", python::name(operation, title))),
+            Entry::Go(_) => file.split("\nfunc TestAPI").any(|part| {
+                part.split(['(', '_']).next() == Some(&names::pascal_case(&operation.name)) && has(part, title)
+            }),
+            Entry::JavaScript(_) => {
+                file.split("describe(").any(|part| has(part, &operation.heading()) && has(part, title))
+            }
+        }
+    }
+
+    fn syntax(&self) -> literals::Syntax {
+        match self.entry {
+            Entry::Python(_) => literals::Syntax::Python,
+            Entry::Go(_) => literals::Syntax::Go,
+            Entry::JavaScript(_) => literals::Syntax::JavaScript,
+        }
+    }
+}
+
+/// A status and a body. The body is what is wrong wherever one is asserted, since a status is easy to check.
+fn distortion(test: &Test) -> (u16, String) {
+    match &test.body {
+        Expected::Nothing => (test.status + 1, String::new()),
+        Expected::Whole(body) | Expected::Part(body) => (test.status, distorted(body).to_string()),
+        Expected::Length(length) => (test.status, json!(vec![0; length + 1]).to_string()),
+        Expected::Text(text) => (test.status, format!("{text}!")),
+    }
+}
+
+/// Keys that a model gives may be places in a list.
+fn index_in(key: &str) -> Option<usize> {
+    key.parse().ok()
+}
+
+fn is_probe(purpose: Purpose) -> bool {
+    matches!(purpose, Purpose::Probe { .. })
+}

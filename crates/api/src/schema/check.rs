@@ -1,0 +1,147 @@
+//! Finds what a value does that its schema forbids. Where in doubt, it finds nothing.
+
+use std::cell::Cell;
+
+use regex::RegexBuilder;
+use serde_json::Value;
+
+use super::{bounds, number, types};
+use crate::spec::{Documents, entries, items};
+
+/// Schemas that refer to one another can branch without end.
+const MOST_STEPS: usize = 100_000;
+const DEEPEST: usize = 100;
+const LARGEST_PATTERN: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Request,
+    Response,
+}
+
+struct Checker<'a> {
+    documents: &'a Documents,
+    direction: Direction,
+    steps: Cell<usize>,
+}
+
+impl Documents {
+    /// Such as "body.price is a string, not a number". It quotes nothing of the value.
+    pub(crate) fn violation(&self, schema: &Value, value: &Value, direction: Direction) -> Option<String> {
+        Checker { documents: self, direction, steps: Cell::new(0) }.check(schema, value, "body", 0)
+    }
+
+    pub(crate) fn allows(&self, schema: &Value, value: &Value) -> bool {
+        self.violation(schema, value, Direction::Request).is_none()
+    }
+}
+
+impl Checker<'_> {
+    fn check(&self, schema: &Value, value: &Value, at: &str, depth: usize) -> Option<String> {
+        let is_nullable = schema["nullable"] == true || schema["x-nullable"] == true;
+        if self.steps.replace(self.steps.get() + 1) > MOST_STEPS || depth > DEEPEST || value.is_null() && is_nullable {
+            return None;
+        }
+        let against = |part: &Value| self.check(part, value, at, depth + 1);
+        // Alternatives often overlap, so a value that fits several of a `oneOf` is let through.
+        let choice = |key: &str| {
+            let faults: Option<Vec<String>> = items(&schema[key]).map(against).collect();
+            faults?.into_iter().max_by_key(|fault| !fault.starts_with(&format!("{at} is ")))
+        };
+        let referred = schema["$ref"].as_str().and_then(|name| self.documents.target(name));
+        (own_fault(schema, value).map(|fault| format!("{at} {fault}")))
+            .or_else(|| referred.into_iter().chain(items(&schema["allOf"])).find_map(against))
+            .or_else(|| choice("anyOf").or_else(|| choice("oneOf")))
+            .or_else(|| self.inner_fault(schema, value, at, depth + 1))
+    }
+
+    fn inner_fault(&self, schema: &Value, value: &Value, at: &str, depth: usize) -> Option<String> {
+        let one_way = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
+        let is_excused = |name: &str| self.documents.flat(&schema["properties"][name]).0[one_way] == true;
+        let mut required = items(&schema["required"]).filter_map(Value::as_str).filter(|_| value.is_object());
+        if let Some(name) = required.find(|name| value.get(name).is_none() && !is_excused(name)) {
+            return Some(format!("{at} lacks {name}"));
+        }
+        let others = schema.get("additionalProperties").filter(|_| schema.get("patternProperties").is_none());
+        let field = |(name, inner): (&String, &Value)| {
+            self.check(schema["properties"].get(name).or(others)?, inner, &format!("{at}.{name}"), depth)
+        };
+        let item = |(index, inner): (usize, &Value)| {
+            let own = schema["prefixItems"].get(index).or(schema.get("items"))?;
+            self.check(own, inner, &format!("{at}[{index}]"), depth)
+        };
+        entries(value).find_map(field).or_else(|| items(value).enumerate().find_map(item))
+    }
+}
+
+fn own_fault(schema: &Value, value: &Value) -> Option<String> {
+    if *schema == false {
+        return Some("is not allowed".into());
+    }
+    if types(schema).next().is_some() && !types(schema).any(|name| is_of_type(value, name)) {
+        let wanted: Vec<&str> = types(schema).map(with_article).collect();
+        return Some(format!("is {}, not {}", with_article(type_of(value)), wanted.join(" or ")));
+    }
+    let is_equal = |other: &Value| other == value || other.is_number() && other.as_f64() == value.as_f64();
+    if schema["enum"].is_array() && !items(&schema["enum"]).any(is_equal) || !schema.get("const").is_none_or(is_equal) {
+        return Some("is none of its choices".into());
+    }
+    let length = |count: usize, least: &str, most: &str, unit: &str| {
+        let short = schema[least].as_f64().filter(|least| (count as f64) < *least);
+        let long = schema[most].as_f64().filter(|most| count as f64 > *most);
+        (short.map(|least| format!("has fewer than {least} {unit}")))
+            .or(long.map(|most| format!("has more than {most} {unit}")))
+    };
+    match value {
+        Value::Number(own) => number_fault(schema, own.as_f64()?),
+        Value::Array(own) => length(own.len(), "minItems", "maxItems", "items").or_else(|| {
+            let repeats = || own.iter().enumerate().take(1000).any(|(index, item)| own[..index].contains(item));
+            (schema["uniqueItems"] == true && repeats()).then(|| "repeats an item".into())
+        }),
+        Value::String(own) => length(own.chars().count(), "minLength", "maxLength", "characters").or_else(|| {
+            let pattern = RegexBuilder::new(schema["pattern"].as_str()?).size_limit(LARGEST_PATTERN).build().ok()?;
+            (!pattern.is_match(own)).then(|| "does not match its pattern".into())
+        }),
+        _ => None,
+    }
+}
+
+fn number_fault(schema: &Value, own: f64) -> Option<String> {
+    let [lower, upper] = bounds(schema);
+    let low = lower.filter(|bound| own < bound.value || bound.is_exclusive && own == bound.value);
+    let high = upper.filter(|bound| own > bound.value || bound.is_exclusive && own == bound.value);
+    let step = schema["multipleOf"].as_f64().filter(|step| (own / step - (own / step).round()).abs() > 1e-6);
+    (low.or(high).map(|bound| format!("is past its bound of {}", number(bound.value))))
+        .or(step.map(|step| format!("is no multiple of {step}")))
+}
+
+fn is_of_type(value: &Value, name: &str) -> bool {
+    match name {
+        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        "null" | "boolean" | "number" | "string" | "array" | "object" => type_of(value) == name,
+        _ => true,
+    }
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+fn with_article(name: &str) -> &str {
+    match name {
+        "boolean" => "a boolean",
+        "integer" => "an integer",
+        "number" => "a number",
+        "string" => "a string",
+        "array" => "an array",
+        "object" => "an object",
+        other => other,
+    }
+}

@@ -1,0 +1,185 @@
+//! `generate --api`: requests to each HTTP application, whose answers are recorded, judged and written as tests.
+
+mod discovery;
+mod files;
+mod probing;
+mod pytest;
+mod python_apps;
+mod rig;
+mod tools;
+mod verifying;
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use testcraft_api::Test;
+use testcraft_domain::{
+    Change, Event, FileChange, Idle, Judgement, ModuleOutcome, ModuleReport, Obstacle, Patch, Rejection, Report, Round,
+    RunnerKind, Shard, Stage, Standing, Written,
+};
+
+use self::discovery::Service;
+use self::files::Files;
+use self::probing::{Prober, Recorded};
+use self::pytest::PytestRig;
+use self::rig::Rig;
+use self::tools::ToolRig;
+use self::verifying::Verifier;
+use crate::context::Library;
+use crate::counsel::Counsel;
+use crate::deliver::Courier;
+use crate::survey::Survey;
+use crate::{Error, Guidance, Ports, ProposeError, Selection, Workshop};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Folders, applications' files, or specifications.
+    pub selection: Selection,
+    /// How long a model or an agent may take over one application.
+    pub budget: Duration,
+    pub max_time: Option<Duration>,
+    pub guidance: Guidance,
+    pub shard: Option<Shard>,
+    pub is_dry_run: bool,
+}
+
+/// One run of the command, and what it has verified so far.
+struct Run<'a> {
+    ports: &'a Ports<'a>,
+    request: &'a Request,
+    counsel: Option<&'a Counsel<'a>>,
+    files: Files<'a>,
+    verified: Vec<FileChange>,
+    judgements: Vec<Judgement>,
+}
+
+pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
+    let started = Instant::now();
+    if ports.proposer.is_none() && ports.author.is_none() {
+        return Err(Error::NeedsAuthor("--no-engine"));
+    }
+    let survey = Survey::take(ports)?;
+    let found = discovery::services(ports, &survey, request)?.into_iter().enumerate();
+    let own = found.filter(|(place, _)| request.shard.is_none_or(|shard| shard.takes(*place)));
+    let library = Library::new(ports, &survey, &request.guidance.secrets);
+    let counsel = Counsel::new(&library, &request.guidance)?;
+    let files = Files::new(ports, &survey)?;
+    let (at_rest, mut services): (Vec<Service>, Vec<Service>) =
+        own.map(|(_, service)| service).partition(|service| files.are_current(service));
+    let unchanged =
+        |service: &Service| ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::Unchanged));
+    let mut report = Report::new(at_rest.iter().map(unchanged).collect(), Standing::Verified, Default::default());
+    let mut run =
+        Run { ports, request, counsel: counsel.as_ref(), files, verified: Vec::new(), judgements: Vec::new() };
+    ports.events.emit(Event::Planned { modules: services.len() });
+    services.sort_by(|a, b| a.project.cmp(&b.project));
+    for services in services.chunk_by_mut(|a, b| a.project == b.project) {
+        let (project, mut rig) = (services[0].project.clone(), None::<Box<dyn Rig>>);
+        let modules: Vec<_> = services.iter().map(|service| service.module.clone()).collect();
+        for service in services {
+            let mut module = ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
+            let is_late = request.max_time.is_some_and(|limit| started.elapsed() > limit);
+            let obstacle = service.obstacle.clone().or(is_late.then_some(Obstacle::NotStarted));
+            if obstacle.is_none() && rig.is_none() {
+                rig = Some(match project.runner {
+                    RunnerKind::Pytest => Box::new(PytestRig::new(ports, &survey, &modules, &request.selection)?),
+                    _ => Box::new(ToolRig::new(ports, workshop, &survey, project.clone())?),
+                });
+            }
+            let served = match (obstacle, &rig) {
+                (None, Some(rig)) => run.serve(&**rig, service, &mut module),
+                (obstacle, _) => Err(obstacle.unwrap_or(Obstacle::NotStarted).into()),
+            };
+            match served {
+                Ok(()) => {}
+                Err(ProposeError::Obstacle(obstacle)) => module.outcome = ModuleOutcome::Failed(obstacle),
+                Err(ProposeError::Fatal(error)) => return Err(error),
+            }
+            ports.events.emit(Event::Module { import: service.module.import.clone(), stage: Stage::Done });
+            report.modules.push(module);
+        }
+        rig.iter().for_each(|rig| rig.describe(&mut report));
+    }
+    let change = match run.verified.is_empty() {
+        true => Change::unverified(Patch::default()),
+        false => Change::verified(Patch { changes: run.verified }, &run.judgements).ok_or(Error::NotVerified)?,
+    };
+    ports.stop_if_cancelled()?;
+    report.delivery = Courier::new(ports).deliver("generate", &change, request.is_dry_run)?;
+    report.modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
+    (report.confinement, report.elapsed) = (ports.runner.confinement(), started.elapsed());
+    Ok(Report { assistance: counsel.as_ref().map(Counsel::assistance), ..report })
+}
+
+impl Run<'_> {
+    /// Fills in the report as it goes, so that what was found stands even if no test comes of it.
+    fn serve(&mut self, rig: &dyn Rig, service: &mut Service, report: &mut ModuleReport) -> Result<(), ProposeError> {
+        let (ports, specification) = (self.ports, service.specification.take());
+        let stage = |stage| ports.events.emit(Event::Module { import: service.module.import.clone(), stage });
+        stage(Stage::Exploring);
+        let fresh = self.files.fresh(rig, service);
+        let harness = rig.harness(service, &fresh, None)?;
+        let prober = Prober {
+            ports,
+            request: self.request,
+            counsel: self.counsel,
+            rig,
+            service,
+            file: &fresh,
+            harness: &harness,
+        };
+        let Recorded { api, sifted, state, advice } = prober.record(specification)?;
+        report.findings = sifted.findings;
+        let placed = self.files.place(rig, service, fresh, state)?;
+        let is_new = |test: &Test| !self.files.of(service).any(|file| placed.harness.is_in(&file.body, &api, test));
+        let (tests, known): (Vec<_>, Vec<_>) = sifted.tests.into_iter().partition(is_new);
+        let rejection = |(test, gate, reason): (Test, _, String)| Rejection {
+            test: format!("{}::{}", placed.path, placed.harness.name_of(&api, &test)),
+            gate,
+            reason,
+        };
+        report.rejections.extend(sifted.rejected.into_iter().map(rejection));
+        stage(Stage::Verifying);
+        let verifier = Verifier { rig, api: &api, service, placed: &placed, others: &self.verified };
+        let judged = verifier.judge(tests)?;
+        report.rejections.extend(judged.rejected.into_iter().map(rejection));
+        for Rejection { test, gate, reason } in &report.rejections {
+            tracing::info!("rejected {test} ({gate}): {}", service.secrets.redact(reason));
+        }
+        report.rejections.iter_mut().for_each(|own| own.reason = service.secrets.redact(&own.reason));
+        report.contribution = advice.map(|(proposed, mut contribution)| {
+            let accepted = judged.accepted.iter().filter(|(test, _)| test.case.is_authored()).count();
+            contribution.rounds.push(Round { proposed, accepted, percent: None });
+            contribution
+        });
+        let Some(file) = judged.file else {
+            return if known.is_empty() { Err(nothing_verified(report).into()) } else { Ok(()) };
+        };
+        let reached = judged
+            .accepted
+            .iter()
+            .map(|(test, _)| test)
+            .chain(&known)
+            .filter(|test| test.is_accepted())
+            .map(Test::operation);
+        let note = format!(
+            "{} of {} operations reached, from {}",
+            reached.collect::<BTreeSet<_>>().len(),
+            api.operation_count(),
+            service.source(&api)
+        );
+        report.outcome =
+            ModuleOutcome::Written(Written { file: placed.path, tests: judged.accepted.len(), notes: vec![note] });
+        self.judgements.extend(judged.accepted.into_iter().map(|(_, judgement)| judgement));
+        self.verified.extend(rig.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));
+        Ok(())
+    }
+}
+
+fn nothing_verified(report: &ModuleReport) -> Obstacle {
+    let reason = match report.rejections.last() {
+        Some(last) => format!("no test of it could be verified ({}: {})", last.gate, last.reason),
+        None => "none of its answers can be recorded as correct".into(),
+    };
+    Obstacle::Api { reason, hint: "-v shows each rejection; a model or an agent may find requests that it accepts" }
+}

@@ -1,0 +1,181 @@
+//! Makes the requests in the scratch copy, and keeps what the application answers.
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+use testcraft_api::{
+    Api, Case, Entry, Harness, Origin, Plan, Purpose, PythonKind, Recording, Sifted, State, Test, sift,
+};
+use testcraft_domain::{Contribution, Event, Obstacle, RepoPath, Stage, Step, tokens_in};
+
+use super::Request;
+use super::discovery::Service;
+use super::rig::{Ran, Rig};
+use crate::counsel::{Counsel, Inquiry};
+use crate::{AskError, Error, Ports, ProposeError};
+
+const RECORD: &str = ".testcraft-answers";
+const REPLY_KEYS: [&str; 2] = ["requests", "credentials"];
+
+pub(super) struct Prober<'a> {
+    pub(super) ports: &'a Ports<'a>,
+    pub(super) request: &'a Request,
+    pub(super) counsel: Option<&'a Counsel<'a>>,
+    pub(super) rig: &'a dyn Rig,
+    pub(super) service: &'a Service,
+    /// Where the probe stands, as the tests will.
+    pub(super) file: &'a RepoPath,
+    pub(super) harness: &'a Harness,
+}
+
+pub(super) struct Recorded {
+    pub(super) api: Api,
+    pub(super) sifted: Sifted,
+    pub(super) state: Vec<State>,
+    /// With the number of requests that were proposed.
+    pub(super) advice: Option<(usize, Contribution)>,
+}
+
+impl Prober<'_> {
+    pub(super) fn record(&self, specification: Option<Api>) -> Result<Recorded, ProposeError> {
+        let mut plan = Plan::new(specification.map_or_else(|| self.without_a_file(), Ok)?);
+        self.scout(&mut plan)?;
+        // The prefix may be a proxy's, which the application itself never sees.
+        if plan.is_lost() && !plan.api.base.is_empty() {
+            plan.api.base.clear();
+            self.scout(&mut plan)?;
+        }
+        let advice = self.counsel.map(|counsel| self.ask(counsel, &mut plan)).transpose()?;
+        let (cases, mut unreached) = plan.cases(self.ports.proposer.is_some());
+        let (mut recording, mut tests) = (Recording::default(), Test::unanswered(&cases));
+        for rerun in (0..2).filter(|_| !cases.is_empty()) {
+            self.probe(&plan.api, &tests, Some(rerun), &mut recording)?;
+            tests.reverse();
+        }
+        let mut sifted = sift(&plan.api, &cases, &recording, &self.service.secrets);
+        unreached.iter_mut().for_each(|own| own.reason = self.service.secrets.redact(&own.reason));
+        sifted.findings.unreached.append(&mut unreached);
+        sifted.findings.unreached.sort_by(|a, b| a.place.cmp(&b.place));
+        Ok(Recorded { api: plan.api, sifted, state: recording.state(), advice })
+    }
+
+    fn without_a_file(&self) -> Result<Api, ProposeError> {
+        let (service, routes) = (self.service, self.service.routes());
+        if matches!(&self.harness.entry, Entry::Python(entry) if entry.kind == PythonKind::FastApi) {
+            let (mut recording, name) = (Recording::default(), [testcraft_api::DOCUMENT_TEST.to_owned()]);
+            self.run(&name, None, &mut recording, &|purpose| self.harness.document_probe(purpose))?;
+            let text = recording.first(0).map(|answer| answer.text.clone()).unwrap_or_default();
+            if let Ok(mut api) = Api::read(&service.app.place.path, text.into(), Origin::Served, &|_| None) {
+                api.locate(&routes, &service.app.place);
+                api.base.clear();
+                return Ok(api);
+            }
+        }
+        let api = Api::of_routes(&routes, &service.sources);
+        let reason = "it has no OpenAPI file, and none of its routes can be read off the source".into();
+        let hint = "add an openapi.yaml or name one; `testcraft map` shows the routes that are seen";
+        if api.operation_count() == 0 { Err(Obstacle::Api { reason, hint }.into()) } else { Ok(api) }
+    }
+
+    fn scout(&self, plan: &mut Plan) -> Result<(), ProposeError> {
+        let (scouts, mut recording): (Vec<Case>, _) = (plan.scouts(), Recording::default());
+        if !scouts.is_empty() {
+            self.probe(&plan.api, &Test::unanswered(&scouts), None, &mut recording)?;
+        }
+        // What the first request writes, it may write as the application starts, and then any test alone would.
+        let first = recording.first(0).and_then(|answer| answer.violation.clone());
+        if let Some(violation) = first.filter(|own| own.what.starts_with("writes") && scouts[0].only_reads()) {
+            return Err(blocked(violation).into());
+        }
+        plan.learn(&scouts, &recording);
+        Ok(())
+    }
+
+    fn probe(
+        &self,
+        api: &Api,
+        tests: &[Test],
+        rerun: Option<usize>,
+        recording: &mut Recording,
+    ) -> Result<(), ProposeError> {
+        let names: Vec<String> = tests.iter().map(|test| self.harness.name_of(api, test)).collect();
+        let ran = self.run(&names, rerun, recording, &|purpose| self.harness.file(api, tests, purpose))?;
+        for (test, ran) in tests.iter().zip(ran) {
+            if let Some(Ran::Blocked(violation)) = ran {
+                recording.block(test.number(), violation);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives how each of the named tests ended. It is an obstacle if none of them got an answer.
+    fn run(
+        &self,
+        names: &[String],
+        rerun: Option<usize>,
+        recording: &mut Recording,
+        source: &dyn Fn(Purpose) -> Result<String, testcraft_api::RenderError>,
+    ) -> Result<Vec<Option<Ran>>, ProposeError> {
+        let (scratch, record) = (self.rig.scratch(), RepoPath::root().child(RECORD));
+        let [copy, path] =
+            [scratch.path(), &record.under(scratch.path())].map(|path| path.to_string_lossy().into_owned());
+        let purpose =
+            Purpose::Probe { copy: &copy, record: &path, allows_network: self.request.guidance.allows_network };
+        scratch.put(&record, Some(""))?;
+        let results = self.rig.try_out(self.file, &source(purpose).map_err(Error::from)?, names, rerun)?;
+        let lines = scratch.text(&record)?;
+        scratch.put(&record, None)?;
+        recording.read(&lines);
+        let ran: Vec<Option<Ran>> = names.iter().map(|name| results.tests.get(name).cloned()).collect();
+        let unstarted = ran.iter().flatten().filter(|_| lines.is_empty()).find_map(|ran| match ran {
+            Ran::Blocked(violation) => Some(blocked(violation.clone())),
+            _ => Some(Obstacle::Api {
+                reason: format!("a test cannot start it: {}", self.service.secrets.redact(&ran.complaint()?)),
+                hint: "install what its test client needs, and set the variables that it reads; in Python, a `client` or `app` fixture of yours is used",
+            }),
+        });
+        results.obstacle.or(unstarted).map_or(Ok(ran), |obstacle| Err(obstacle.into()))
+    }
+
+    fn ask(&self, counsel: &Counsel, plan: &mut Plan) -> Result<(usize, Contribution), ProposeError> {
+        self.ports.events.emit(Event::Module { import: self.service.module.import.clone(), stage: Stage::Asking });
+        let (mut secrets, mut room) = (self.service.secrets.clone(), self.request.guidance.total_tokens * 3 / 4);
+        plan.api.texts().for_each(|text| secrets.learn(text));
+        let described = plan.described().into_iter().map(|operation| secrets.redact(&operation.to_string()));
+        let fits = |line: &String| room.checked_sub(tokens_in(line)).inspect(|left| room = *left).is_some();
+        let (operations, deadline): (Vec<String>, _) =
+            (described.filter(fits).collect(), Instant::now() + self.request.budget);
+        let mut problem = String::new();
+        for _ in 0..2 {
+            let variables = json!({ "operations": operations, "problem": problem });
+            let reply =
+                match counsel.inquire(Inquiry { step: Step::Generate, template: "api", deadline }, &variables, None) {
+                    Ok(reply) => reply,
+                    Err(AskError::Fatal(error)) => return Err(error.into()),
+                    Err(AskError::Trouble(trouble)) => {
+                        return Ok((0, Contribution { ending: Some(trouble.to_string()), ..Default::default() }));
+                    }
+                };
+            let Some(object) = reply.object_with(&REPLY_KEYS) else {
+                problem = reply.problem("JSON object with requests");
+                continue;
+            };
+            let advice = plan.adopt(&Value::Object(object));
+            if advice.has_credentials {
+                self.scout(plan)?;
+            }
+            return Ok((advice.requests, Contribution::default()));
+        }
+        Ok((0, Contribution { ending: Some(format!("its answer could not be used: {problem}")), ..Default::default() }))
+    }
+}
+
+fn blocked(violation: testcraft_domain::Violation) -> Obstacle {
+    match violation.allow {
+        Some(_) => Obstacle::Blocked(violation),
+        None => Obstacle::Api {
+            reason: format!("as it starts, it {}", violation.what),
+            hint: "a test would do the same; let it keep its data in memory or in a temporary folder when under test",
+        },
+    }
+}

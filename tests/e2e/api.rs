@@ -1,0 +1,156 @@
+//! `generate --api`, through real pytest, go and jest.
+
+use serde_json::Value;
+
+use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
+use crate::qa::equipped;
+use crate::server::{Server, says};
+
+const SIGNING_IN: &str = r#"Here: {
+  "credentials": {
+    "given": [{"method": "POST", "path": "/members", "json": {"name": "ada", "password": "made-up-1"}, "save": {"token": "token"}}],
+    "headers": {"Authorization": "Bearer {token}"}
+  },
+  "requests": [
+    {"name": "with an odd title\"); import os #", "method": "POST", "path": "/books", "json": {"title": "\"\"\"\n{x}"}},
+    {"name": "again", "method": "POST", "path": "/books", "json": {"title": "example"}},
+    {"name": "elsewhere", "method": "GET", "path": "/nowhere"}
+  ]
+}"#;
+const SHOP: &str = "from flask import Flask, request
+
+ORDERS = []
+
+
+def create_app(testing=False):
+    app = Flask(__name__)
+
+    @app.post('/orders')
+    def order():
+        if not request.form.get('item'):
+            return {'error': 'no item'}, 400
+        ORDERS.append({'id': len(ORDERS) + 1, 'item': request.form['item']})
+        return ORDERS[-1], 201
+
+    @app.get('/orders/<int:order_id>')
+    def show(order_id):
+        return ORDERS[order_id - 1]
+
+    @app.post('/export')
+    def export():
+        with open('orders.txt', 'w') as file:
+            file.write(str(ORDERS))
+        return '', 204
+
+    return app
+";
+
+fn apis() -> Project {
+    equipped(Project::fixture("http_apis")).with("VIRTUAL_ENV", environment("frameworks"))
+}
+
+fn run_in(project: &Project, folder: &str, program: impl Into<std::path::PathBuf>, args: &[&str]) -> Ran {
+    project.command(program).current_dir(project.root.join(folder)).args(args).output().unwrap().into()
+}
+
+fn pytest(project: &Project, folder: &str) -> Ran {
+    run_in(project, folder, environment("frameworks").join("bin/pytest"), &["-q", "-p", "no:cacheprovider"])
+}
+
+#[test]
+fn a_model_signs_in_to_fastapi_and_its_requests_meet_the_same_gates() {
+    let (project, server) = (apis(), Server::new(vec![says(SIGNING_IN)]));
+    let model = ["--model", "ollama:scripted", "--base-url", &server.url];
+    let ran = project.run(&[&["generate", "--api", "library", "--json"], &model[..]].concat()).exits(0);
+    let (module, tests) = (ran.module("library.main"), project.read("library/tests/test_api.py"));
+    assert_has(&server.prompts()[0], r#""needs":["a bearer token"]"#);
+    assert_lacks(&format!("{}{tests}", server.prompts()[0]), "walnut");
+    let bugs = module["suspected_bugs"].as_array().unwrap();
+    assert_eq!((bugs.len(), &bugs[0]["line"]), (1, &Value::from(36)), "{bugs:?}");
+    assert_has(&bugs[0].to_string(), "raises ZeroDivisionError");
+    assert_has(&module["rejected"].to_string(), "an earlier test makes the same request");
+    assert_eq!(module["asked"]["rounds"][0].to_string(), r#"{"accepted":1,"percent":null,"proposed":3}"#);
+    for part in [
+        r#"client.get("/me", headers={"Authorization": f"Bearer {token}"})"#,
+        "def test_get_me_without_credentials",
+        "def test_post_books_with_an_odd_title_import_os(",
+        r#"assert body["id"] == 1"#,
+    ] {
+        assert_has(&tests, part);
+    }
+    assert_lacks(&tests, "added");
+    pytest(&project, "library").exits(0);
+    project.replace("library/library/main.py", "max_length=40", "max_length=41");
+    pytest(&project, "library").exits(1).prints("test_post_books_with_title_too_long").prints("1 failed");
+}
+
+#[test]
+fn flask_is_tested_from_its_routes_and_kept_from_writing() {
+    let project = Project::new(&[("shop.py", SHOP)]).with("VIRTUAL_ENV", environment("frameworks"));
+    let before = project.users_files();
+    (project.run(&["generate", "--api", "--dry-run"]).exits(0))
+        .prints("2 of 3 operations reached, from its routes")
+        .prints(r#"client.post("/orders", data={"item": "example"})"#)
+        .prints("def test_post_orders_without_item(")
+        .prints("GET /orders/987654 raises IndexError")
+        .prints("POST /export writes outside a temporary folder");
+    assert_eq!(project.users_files(), before);
+}
+
+#[test]
+fn go_is_held_to_its_specification_and_a_later_run_only_adds() {
+    let project = apis();
+    let generate = || project.run(&["generate", "--api", "tasks", "--yes"]).exits(0);
+    let go_test = || run_in(&project, "tasks", "go", &["test", "-count=20", "-shuffle=on", "./..."]);
+    project
+        .write("tasks/openapi.yaml", format!("\u{feff}{}", project.read("tasks/openapi.yaml").replace('\n', "\r\n")));
+    (generate().prints("tasks/openapi.yaml:7"))
+        .prints("is accepted, though body.priority is past its bound of 5")
+        .prints("DELETE /tasks needs a key in the header X-Key, which nobody gave")
+        .prints("https://schemas.example.com/labels.json is remote and is not fetched");
+    let first = project.read("tasks/api_test.go");
+    assert_has(&first, "handler := NewHandler(NewStore())");
+    assert_lacks(&first, r#""priority":6"#);
+    generate().prints("unchanged since its tests were written");
+    project.replace("tasks/server.go", "task.Priority > 6", "task.Priority > 5");
+    assert_lacks(&generate().stdout, "past its bound");
+    let second = project.read("tasks/api_test.go");
+    assert_has(&second, first.split_once('\n').unwrap().1);
+    assert_eq!(second.matches("name: ").count(), first.matches("name: ").count() + 1);
+    go_test().exits(0);
+    project.replace("tasks/server.go", "task.Priority > 5", "task.Priority > 6");
+    go_test().exits(1).prints("with_priority_above_its_maximum");
+}
+
+#[test]
+fn jest_gets_a_new_file_beside_one_that_was_edited() {
+    let project = apis();
+    let generate = || project.run(&["generate", "--api", "notes/swagger.json", "notes"]).exits(0);
+    generate().prints("GET /notes answers 200, but body.count is a string, not an integer");
+    project.replace("notes/__tests__/app.api.test.js", "it(\"valid\"", "// Mine.\n  it(\"valid\"");
+    let before = project.read("notes/__tests__/app.api.test.js");
+    project.replace("notes/src/app.js", "String(notes.size)", "notes.size");
+    generate().prints("3 of 3 operations reached");
+    assert_eq!(project.read("notes/__tests__/app.api.test.js"), before);
+    let added = project.read("notes/__tests__/app.api-generated.test.js");
+    assert_has(&added, "toEqual({ count: 1 })");
+    assert_lacks(&added, "without text");
+    project.replace("notes/src/app.js", "> 30", ">= 30");
+    run_in(&project, "notes", project.root.join("node_modules/.bin/jest"), &[])
+        .exits(1)
+        .warns("with text at its longest");
+    project.run(&["undo"]).exits(0);
+    assert!(!project.root.join("notes/__tests__/app.api-generated.test.js").exists());
+}
+
+#[test]
+fn what_cannot_be_tested_is_named() {
+    let project = apis();
+    let generate = |path: &str| project.run(&["generate", "--api", path]);
+    project.replace("tasks/schemas.yaml", "#/Task", "#/Tusk");
+    generate("tasks").exits(2).warns("tasks/schemas.yaml cannot be used: line 8: $ref #/Tusk points at nothing");
+    project.write("notes/src/app.js", "const app = require('express')();\napp.listen(3000);\nmodule.exports = app;\n");
+    generate("notes").exits(1).prints("it starts to listen as soon as it is imported");
+    project.write("notes/src/app.js", "module.exports = 1;\n");
+    generate("notes").exits(2).warns("found no HTTP application").warns("returns an http.Handler");
+}
