@@ -6,7 +6,7 @@ use testcraft_domain::map::{EventChannel, EventSite, Integration, ProjectMap, Sh
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
-use crate::values::{accesses, humps, named_fields, reads};
+use crate::values::{accesses, flows, humps, named_fields, reads};
 
 const EMITS: [&str; 3] = ["emit", "emitAsync", "publish"];
 const LISTENS: [&str; 8] =
@@ -85,9 +85,19 @@ fn taken<'a>(program: &Program<'a>, listener: Node<'a>, in_detail: bool) -> Shap
     let declared = parameter.and_then(Node::annotation).map(|own| program.declared(own)).unwrap_or_default();
     for field in &mut shape.fields {
         let has_default = target.each(Kind::Pair).any(|own| own.text() == field.name && own.has(Mark::Optional));
-        field.is_required = !has_default && declared.field(&field.name).is_none_or(|own| own.is_required);
+        let holders = accesses(target).into_iter().filter(|(name, _)| *name == field.name);
+        let is_guarded = listener.file.is_script() && holders.flat_map(|(_, own)| flows(own)).any(is_tested);
+        field.is_required =
+            !has_default && !is_guarded && declared.field(&field.name).is_none_or(|own| own.is_required);
     }
     shape
+}
+
+/// As in `if (note)`, `note ?? ""` and `note === undefined`.
+fn is_tested(value: Node) -> bool {
+    value.parent().filter(|holder| holder.first() == Some(value)).is_some_and(|holder| {
+        holder.is(Kind::Branch) || holder.is(Kind::Binary) && holder.text().starts_with(['|', '&', '=', '!'])
+    })
 }
 
 /// Django's and blinker's signals, which go by their variables' names.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::feature::{Finding, Plan, Played, Severity, Task, rehearse};
 use testcraft_domain::map::IntegrationReport;
-use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath};
+use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath, Secrets};
 
 use crate::{Error, Ports};
 
@@ -22,6 +22,12 @@ pub fn check<'a>(ports: &Ports, plan: &'a Plan) -> Result<Checked<'a>, Error> {
     let mut report = crate::map::integrations(ports, &played)?;
     report.findings.extend(played.iter().filter_map(|played| one_way_migration(played.task)));
     report.findings.sort_by_key(|finding| played.iter().position(|played| played.task.id == finding.task));
+    // Evidence quotes the project's own lines.
+    let mut secrets = Secrets::default();
+    for line in report.findings.iter_mut().flat_map(|finding| &mut finding.evidence) {
+        secrets.learn(line);
+        *line = secrets.redact(line);
+    }
     Ok(Checked { plan, played, report })
 }
 

@@ -216,7 +216,8 @@ impl LiveIndex {
     }
 }
 
-fn is_a_ledger(name: &str) -> bool {
+/// Whether a migration tool keeps the table for itself.
+pub fn is_a_ledger(name: &str) -> bool {
     let name = name.to_lowercase();
     name.ends_with("migrations") || LEDGERS.contains(&name.as_str())
 }

@@ -12,7 +12,7 @@ mod play;
 mod progress;
 mod review;
 
-pub use catalog::{Catalog, LiveColumn, LiveConstraint, LiveIndex, LiveTable};
+pub use catalog::{Catalog, LiveColumn, LiveConstraint, LiveIndex, LiveTable, is_a_ledger};
 pub use check::{
     Check, ColumnCheck, ConstraintCheck, ConstraintKind, ExportCheck, FileCheck, HttpCheck, IndexCheck, Probe, Repair,
     Severity, TableCheck, Validation,

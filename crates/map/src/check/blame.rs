@@ -50,7 +50,8 @@ impl<'a> Ledger<'a> {
             let is_known_package =
                 key.0 == "undeclared_package" && self.original.keys().any(|own| (own.0, &own.2) == (key.0, &key.2));
             faults.sort_by_key(|own| own.weight);
-            if earlier.is_empty() && !is_known_package || (is_worse && key.0 == "import_cycle") {
+            let is_written = faults.first().is_some_and(|own| texts.written.contains_key(&own.at.file));
+            if earlier.is_empty() && !is_known_package || is_worse && (key.0 == "import_cycle" || is_written) {
                 new.extend(faults.into_iter().next().map(|fault| (key, fault)));
             } else {
                 inherited.extend(faults.into_iter().next().map(|fault| (key, fault)));
@@ -128,14 +129,14 @@ impl<'a> Ledger<'a> {
                     (command.to_lowercase(), fault.subject.rsplit('.').next().unwrap_or_default().to_lowercase());
                 let has = |words: &&str| command.contains(words);
                 SCHEMA_COMMANDS.iter().any(has)
-                    || (["create table", "alter table"].iter().any(has) && command.contains(&name))
+                    || (["create table", "alter table"].iter().any(has) && has_word(&command, &name))
             }
             _ if fault.rule == "undeclared_package" => command.contains(&fault.subject),
             _ => fault
                 .wanted
                 .iter()
                 .filter_map(|path| path.rsplit('/').next())
-                .any(|name| name.contains('.') && !name.starts_with("__") && command.contains(name)),
+                .any(|name| name.contains('.') && !name.starts_with("__") && has_word(command, name)),
         };
         let steps = self.played.iter().take(if fault.rule == "missing_module" { position + 1 } else { usize::MAX });
         let provider = steps.flat_map(|step| &step.task.commands).find(|own| is_provided_by(&own.command));
@@ -167,6 +168,13 @@ impl<'a> Ledger<'a> {
             ..finding
         })
     }
+}
+
+/// Whole, or as the last part of a path.
+fn has_word(command: &str, word: &str) -> bool {
+    command
+        .split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c))
+        .any(|own| own == word || own.ends_with(&format!(".{word}")))
 }
 
 fn grouped(faults: Vec<Fault>) -> BTreeMap<Key, Vec<Fault>> {

@@ -164,7 +164,7 @@ fn clashes(wanted: FieldKind, given: FieldKind) -> bool {
 
 fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool) -> Vec<Fault> {
     // A migration meets the schema as it was then, and a test may make tables of its own.
-    if is_migration(&query.at.file) {
+    if is_migration(&query.at.file) || testcraft_domain::feature::is_a_ledger(&query.table) {
         return Vec::new();
     }
     let is_certain = is_literal && !is_test(&query.at.file);

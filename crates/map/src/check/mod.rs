@@ -5,6 +5,7 @@ mod contracts;
 mod declared;
 mod fault;
 mod modules;
+mod names;
 
 use std::collections::BTreeMap;
 
@@ -54,8 +55,9 @@ pub fn check(
             }
         }
         step.deleted_binaries.iter().for_each(|path| codebase.delete(path));
+        // One that is there already is made anew, unless it is the plan that writes it.
         let promised = step.task.commands.iter().flat_map(|command| &command.expected_files);
-        for path in promised.filter(|path| !codebase.files.contains_key(path)).collect::<Vec<_>>() {
+        for path in promised.filter(|path| texts.written.get(path).is_none_or(Option::is_none)) {
             codebase.put(File::unreadable(path.clone(), "a command makes it".into()));
             is_changed = true;
         }

@@ -37,6 +37,9 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
             ));
         }
         faults.extend(file.imports().flat_map(|import| of_import(program, map, import)));
+        if file.is_python() && !program.hides_exports(file) {
+            faults.extend(super::names::unbound(program, file));
+        }
         if !file.is_go() {
             faults.extend(
                 file.all(Kind::Member)
@@ -174,7 +177,10 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Fault> {
         |by_name: bool| parameters.iter().any(|own| own.has(Mark::Rest) && own.has(Mark::Keyword) == by_name);
     let most = parameters.iter().filter(|own| !own.has(Mark::Keyword)).count();
     let is_lacking = |(position, own): &(usize, &Node<'a>)| {
-        let is_needed = own.assigned().is_none() && !own.has(Mark::Optional) && !own.has(Mark::Rest);
+        let is_needed = own.assigned().is_none()
+            && !own.has(Mark::Optional)
+            && !own.has(Mark::Rest)
+            && !own.annotation().is_some_and(|kind| kind.all().any(|part| part.text() == "void"));
         is_needed && (*position >= given || own.has(Mark::Keyword)) && call.entry(label(**own)).is_none()
     };
     let stray = call
@@ -203,15 +209,16 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Fault> {
     )
 }
 
-/// A router or a component that is used without being imported.
-fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Fault> {
+/// A name that is used without being imported.
+pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Fault> {
     let name =
         used.backwards().last()?.of(Kind::Name).filter(|own| {
             own.binding().is_none() && !matches!(own.text(), "this" | "process" | "React" | "__name__")
         })?;
     let is_unseen = name.file.is_python() && !matches!(program.through_stars(name.file, name.text()), Lookup::Absent);
     // A script without imports shares its names with the others on its page.
-    let is_module = name.file.imports().next().is_some() || name.file.exports().next().is_some();
+    let is_module =
+        name.file.is_python() || name.file.imports().next().is_some() || name.file.exports().next().is_some();
     let message = format!("{} is neither defined nor imported", name.text());
     let is_sure = is_module && name.file.tree.syntax_error.is_none();
     (!is_unseen).then(|| {

@@ -313,3 +313,29 @@ fn the_integration_points_that_a_task_declares() {
     untested[0].integration_points[0].validation_test = RepoPath::new("tests/test_users.py").ok();
     finds(untested, &["a missing_file!"]);
 }
+
+#[test]
+fn correct_code_that_only_looks_incomplete_is_not_blocked() {
+    let text = "--- new.ts
+        import { bus } from './server';
+        import { ping } from './ping';
+        bus.on('noted', ({ id, note }) => { if (note) ping(); });
+        bus.on('noted', (event) => event.tag ?? '');
+        bus.emit('noted', { id: 1 });
+        --- ping.ts
+        export function ping(nothing: void) {}
+        --- shop/health.py
+        def version(db):
+            return db.execute('SELECT version_num FROM alembic_version')";
+    finds(vec![task("a", text)], &[]);
+}
+
+#[test]
+fn python_that_cannot_load_is_blocked() {
+    let text = "--- shop/routes.py
+        router = APIRouter()
+        sizes = sorted(len(word) for word in ('a', 'b'))
+        def listing(db=Depends(print)):
+            return only_when_called(db)";
+    finds(vec![task("a", text)], &["a undefined_name! shop/routes.py:1", "a undefined_name! shop/routes.py:3"]);
+}
