@@ -63,7 +63,10 @@ impl Secrets {
         self.0.extend(parts.filter(is_random).map(str::to_owned));
         for found in assigned.captures_iter(source) {
             let value = found.get(2).or(found.get(3)).map_or("", |value| value.as_str());
-            self.0.extend(is_worth_hiding(&found[1], value).then(|| value.to_owned()));
+            // A parser compares its tokens with all sorts of text.
+            let is_parsing = found[1].to_lowercase().contains("token")
+                && ["==", "!="].iter().any(|sign| found[0].replace(value, "").contains(sign));
+            self.0.extend((is_worth_hiding(&found[1], value) && !is_parsing).then(|| value.to_owned()));
         }
     }
 
@@ -132,6 +135,13 @@ mod tests {
             ("PRIVATE KEY-----\nMIIB\n-----END", "PRIVATE KEY-----[REDACTED]-----END"),
         ] {
             assert_eq!(redacted(source), expected);
+        }
+    }
+
+    #[test]
+    fn a_password_that_is_compared_or_declared_in_go_is_one() {
+        for sign in ["==", "!==", ":="] {
+            assert_eq!(redacted(&format!("password {sign} 's3cr3t-Pa55'")), format!("password {sign} '[REDACTED]'"));
         }
     }
 

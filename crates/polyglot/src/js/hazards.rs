@@ -69,7 +69,7 @@ pub(super) fn on_import(module: &Module, seen: &mut BTreeSet<String>) -> Option<
 fn reached_from(module: &Module, name: &str, concern: Concern, hops: usize) -> Option<String> {
     let (parsed, mut seen, mut open) = (module.parsed, BTreeSet::from([name]), vec![name]);
     while let Some(name) = open.pop() {
-        let sources = sources_of(module, name);
+        let sources = if module.bindings.contains_key(name) { Vec::new() } else { sources_of(module, name) };
         let hazard = match module.bindings.get(name) {
             Some((from, own)) => imported(module, from, own, concern, hops),
             None if !sources.is_empty() => None,

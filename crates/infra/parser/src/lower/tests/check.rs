@@ -160,7 +160,7 @@ fn a_finding_shows_both_sides_and_the_likely_slip() {
 
 #[test]
 fn taking_away_what_others_use_blocks() {
-    let query = task("a", "--- q.py\nrun('SELECT id FROM users')");
+    let query = task("a", "--- q.py\nrun('SELECT id FROM users')\ndef run(sql): ...");
     finds(vec![query, task("b", "--- migrations/002.sql\nDROP TABLE users;")], &["b missing_table! q.py:1"]);
     finds(vec![task("a", "--- shop/tax.py\ndeleted")], &["a missing_module! shop/cart.py:1"]);
     finds(vec![task("a", "--- shop/tax.py\ndef share(): ...")], &["a missing_export! shop/cart.py:1"]);
@@ -244,7 +244,8 @@ fn tables_and_columns() {
         class User(Base):
             __tablename__ = 'users'
             age = Column(Integer)
-        select(User).where(User.aeg > 1)";
+        select(User).where(User.aeg > 1)
+        if __name__: from sqlalchemy import *";
     let expected = [
         "a already_exists! migrations/002_more.sql:1",
         "a missing_table! migrations/002_more.sql:2",
