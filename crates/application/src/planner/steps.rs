@@ -135,7 +135,8 @@ pub(super) fn document_and_deploy(
         "environment": parts.environment.iter().map(|(name, own)| json!({ "name": name, "description": own.description, "optional": own.optional })).collect::<Vec<_>>(),
         "packages": packages,
         "builds": builds.iter().map(Command::to_string).collect::<Vec<_>>(),
-        "migrate": drafts.migrate,
+        // The page is committed, and --python is a path on this machine.
+        "migrate": drafts.migrate.as_ref().map(|own| drafts.project.python.iter().fold(own.clone(), |own, named| own.replace(&shell_word(named), "python"))),
     });
     let mut document = Draft::new(Task::new("document", "Document the feature", Category::Documentation));
     document.task.files.create.push(NewFile::new(path.clone(), renderer.text("docs/feature", &variables)?));
