@@ -160,8 +160,8 @@ mod tests {
 
     #[test]
     fn only_secret_variables_count() {
-        let variables = [("OPENAI_API_KEY", "abc-123"), ("OLDPWD", "/work/x1"), ("TESTCRAFT_MAX_TOKENS", "100000")];
+        let variables = [("OPENAI_API_KEY", "abc-123"), ("OLDPWD", "/srv/x1"), ("TESTCRAFT_MAX_TOKENS", "100000")];
         let secrets = Secrets::of_variables(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        assert_eq!(secrets.redact("abc-123 /work/x1 100000"), "[REDACTED] /work/x1 100000");
+        assert_eq!(secrets.redact("abc-123 /srv/x1 100000"), "[REDACTED] /srv/x1 100000");
     }
 }

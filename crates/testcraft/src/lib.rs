@@ -1,4 +1,4 @@
-//! testcraft writes the tests that a Python project lacks, and calls none of them verified until it has
+//! testcraft writes the tests that a project lacks, and calls none of them verified until it has
 //! been run and judged.
 //!
 //! The `testcraft` command is the supported interface. This crate holds its settings and its wiring,
