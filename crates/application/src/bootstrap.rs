@@ -28,9 +28,7 @@ pub(crate) fn conftest(folder: &RepoPath, roots: &[RepoPath]) -> String {
 }
 
 fn relative(path: &RepoPath, from: &RepoPath) -> String {
-    let shared = path.parts().zip(from.parts()).take_while(|(a, b)| a == b).count();
-    let parts: Vec<&str> = from.parts().skip(shared).map(|_| "..").chain(path.parts().skip(shared)).collect();
-    if parts.is_empty() { ".".into() } else { parts.join("/") }
+    Some(path.seen_from(from)).filter(|way| !way.is_empty()).unwrap_or(".".into())
 }
 
 #[cfg(test)]

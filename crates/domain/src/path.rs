@@ -63,6 +63,17 @@ impl RepoPath {
         self.parts().next_back().unwrap_or_default()
     }
 
+    /// The name without its last ending.
+    pub fn stem(&self) -> &str {
+        self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
+    }
+
+    /// The way here from `folder`, such as `../a/b.py`; empty if they are the same.
+    pub fn seen_from(&self, folder: &Self) -> String {
+        let shared = self.parts().zip(folder.parts()).take_while(|(own, other)| own == other).count();
+        folder.parts().skip(shared).map(|_| "..").chain(self.parts().skip(shared)).collect::<Vec<_>>().join("/")
+    }
+
     /// The folder that holds this path; the root is its own.
     pub fn parent(&self) -> Self {
         Self(self.0.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned())

@@ -8,7 +8,6 @@ use testcraft_domain::specification::Specification;
 use super::Refusal;
 use super::editor::Change;
 use super::imports::{Origin, Symbol, hoisted};
-use super::layout::stem;
 use super::package::Package;
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
@@ -107,7 +106,7 @@ impl Client {
             .iter()
             .filter(|own| self.sources.contains(&own.at.file) && own.at.file.parent() != self.entry.parent());
         let is_capitalised =
-            most_common(own.map(|own| stem(&own.at.file) == own.name || stem(&own.at.file) == "index")).unwrap_or(true);
+            most_common(own.map(|own| own.at.file.stem() == own.name || own.at.file.stem() == "index")).unwrap_or(true);
         let extension = self.entry.name().rsplit('.').next().unwrap_or_default();
         self.folder(folders).child(&format!("{}.{extension}", if is_capitalised { name.into() } else { kebab(name) }))
     }

@@ -97,7 +97,7 @@ impl Dialect {
             let inside = to.below(&self.import_root).unwrap_or(to.as_str());
             return inside.trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".");
         }
-        let path = relative(&from.parent(), to);
+        let path = to.seen_from(&from.parent());
         let (stem, extension) = path.rsplit_once('.').unwrap_or((&path, ""));
         let start = if path.starts_with("../") { "" } else { "./" };
         match (self.import_ending.as_str(), extension) {
@@ -108,12 +108,6 @@ impl Dialect {
             _ => format!("{start}{path}"),
         }
     }
-}
-
-pub(super) fn relative(folder: &RepoPath, path: &RepoPath) -> String {
-    let shared = folder.parts().zip(path.parts()).take_while(|(own, other)| own == other).count();
-    let parts: Vec<&str> = folder.parts().skip(shared).map(|_| "..").chain(path.parts().skip(shared)).collect();
-    parts.join("/")
 }
 
 pub(super) fn one_line(text: &str) -> String {

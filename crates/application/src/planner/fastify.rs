@@ -6,9 +6,9 @@ use testcraft_domain::map::{Export, ExportKind, Framework, Router};
 use testcraft_domain::specification::Specification;
 
 use super::Refusal;
-use super::dialect::{relative, shell_word};
+use super::dialect::shell_word;
 use super::imports::{Form, Origin, Symbol, hoisted};
-use super::layout::{Layout, stem};
+use super::layout::Layout;
 use super::migrations::{Knex, Migrations};
 use super::package::Package;
 use super::project::{Project, is_test, most_common};
@@ -54,7 +54,7 @@ pub(super) fn server(
         "runner": package.runner(),
         "app": start.clone().unwrap_or(json!({ "plugins": [] })),
     });
-    let knexfile = package.sources.iter().copied().find(|path| stem(path) == "knexfile");
+    let knexfile = package.sources.iter().copied().find(|path| path.stem() == "knexfile");
     let settings = knexfile.map(|path| project.text(path)).unwrap_or_default();
     let migrations = match (&access, knexfile) {
         _ if pattern(r#"client\W+(mysql|mssql|oracle)"#).is_match(&settings) => {
@@ -196,7 +196,7 @@ fn knex(project: &Project, package: &Package, knexfile: &RepoPath) -> Knex {
         None => (
             format!(
                 "npx --no-install knex --knexfile {} migrate:latest",
-                shell_word(&relative(&package.folder, knexfile))
+                shell_word(&knexfile.seen_from(&package.folder))
             ),
             false,
         ),

@@ -99,7 +99,7 @@ impl Layout {
             let (folder, word, words) = role.names();
             let has_role = |file: &&RepoPath| {
                 let is_named_so =
-                    snake(stem(file)).split('_').chain([file.parent().name()]).any(|own| is_among(own, words));
+                    snake(file.stem()).split('_').chain([file.parent().name()]).any(|own| is_among(own, words));
                 is_named_so
                     && !is_test(file)
                     && !examples.routes.contains(file)
@@ -140,7 +140,7 @@ impl Layout {
 impl Pattern {
     /// None for a file that gathers everything, such as `main.py` or `models/__init__.py`.
     fn of(file: &RepoPath, role_words: &str, home: &RepoPath) -> Option<Self> {
-        let (stem, parent) = (stem(file), file.parent());
+        let (stem, parent) = (file.stem(), file.parent());
         let is_a_subject = |word: &str| !is_among(&word.to_lowercase(), role_words) && !is_among(word, PLAIN_WORDS);
         let word = pattern(r"[A-Z]?[a-z0-9]+|[A-Z]+");
         let words: Vec<_> = word.find_iter(stem).filter(|word| is_a_subject(word.as_str())).collect();
@@ -210,10 +210,6 @@ impl Pattern {
 
 fn mark(subject: &str) -> char {
     if singular(subject) == snake(subject) { ONE } else { MANY }
-}
-
-pub(super) fn stem(file: &RepoPath) -> &str {
-    file.name().rsplit_once('.').map_or(file.name(), |(stem, _)| stem)
 }
 
 #[cfg(test)]

@@ -6,7 +6,6 @@ use testcraft_domain::map::{Mount, Router, Spot, UNKNOWN_PART};
 use super::Refusal;
 use super::editor::Change;
 use super::imports::{Form, Origin, Symbol};
-use super::layout::stem;
 use super::project::{Project, is_test};
 use super::server::Server;
 use super::source::{found, indentation, pattern};
@@ -59,11 +58,11 @@ pub(super) fn mount(
     let (margin, parent) = (indentation(&line), &place.parent);
     let (statement, symbol, own_prefix) = if server.is_python() {
         let outer = Some(place.prefix.as_str()).filter(|prefix| is_under(rest, prefix)).unwrap_or_default();
-        let is_by_module = project.statement(&place.at).0.contains(".router") && stem(file) == snake(name);
+        let is_by_module = project.statement(&place.at).0.contains(".router") && file.stem() == snake(name);
         let (router, symbol) = match is_by_module {
             true => (
-                format!("{}.router", stem(file)),
-                Symbol::of_file(stem(file), &file.parent().child("__init__.py"), Form::Named),
+                format!("{}.router", file.stem()),
+                Symbol::of_file(file.stem(), &file.parent().child("__init__.py"), Form::Named),
             ),
             false => {
                 (format!("{}_router", snake(name)), Symbol::called(&format!("{}_router", snake(name)), "router", file))

@@ -11,7 +11,6 @@ use super::draft::{Draft, Drafts, Part, Visibility};
 use super::editor::Change;
 use super::fields::{refuse_among, views};
 use super::imports::{Form, Symbol};
-use super::layout::stem;
 use super::resources::Feature;
 use super::source::used_names;
 use super::suites::Suite;
@@ -118,7 +117,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
             draft.wait_for("providers", String::new());
         }
         let mut suite =
-            Suite::new(Part::Client, &at, &name, client.side.test_path(&path, stem(&path)), &component.tests);
+            Suite::new(Part::Client, &at, &name, client.side.test_path(&path, path.stem()), &component.tests);
         suite.helpers = feature
             .resources
             .iter()

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use testcraft_domain::RepoPath;
 use testcraft_domain::feature::Command;
 
-use super::dialect::{Dialect, relative, shell_word};
+use super::dialect::{Dialect, shell_word};
 use super::imports::Symbol;
-use super::layout::stem;
 use super::project::{is_test, most_common};
 use super::render::Renderer;
 
@@ -62,7 +61,7 @@ impl Side {
     }
 
     pub(super) fn command_on(&self, command: &str, files: &[RepoPath]) -> Command {
-        let words: Vec<String> = files.iter().map(|file| shell_word(&relative(&self.folder, file))).collect();
+        let words: Vec<String> = files.iter().map(|file| shell_word(&file.seen_from(&self.folder))).collect();
         self.command(&format!("{command} {}", words.join(" ")))
     }
 
@@ -74,8 +73,8 @@ impl Side {
         };
         match &self.tests.place {
             TestPlace::Folder(folder) => folder.child(&file(name)),
-            TestPlace::Beside => target.parent().child(&file(stem(target))),
-            TestPlace::Below => target.parent().child("__tests__").child(&file(stem(target))),
+            TestPlace::Beside => target.parent().child(&file(target.stem())),
+            TestPlace::Below => target.parent().child("__tests__").child(&file(target.stem())),
         }
     }
 }
@@ -83,12 +82,12 @@ impl Side {
 impl TestHome {
     pub(super) fn of_scripts(sources: &[&RepoPath], usual: TestPlace) -> Self {
         let is_a_test =
-            |path: &&RepoPath| is_test(path) && stem(path).contains('.') && path.parts().all(|part| part != "e2e");
+            |path: &&RepoPath| is_test(path) && path.stem().contains('.') && path.parts().all(|part| part != "e2e");
         let tests: Vec<&RepoPath> = sources.iter().copied().filter(is_a_test).collect();
         let place = |test: &&RepoPath| {
-            let tested = stem(test).rsplit_once('.').map_or("", |(name, _)| name);
+            let tested = test.stem().rsplit_once('.').map_or("", |(name, _)| name);
             let is_beside_it =
-                |folder: RepoPath| sources.iter().any(|path| path.parent() == folder && stem(path) == tested);
+                |folder: RepoPath| sources.iter().any(|path| path.parent() == folder && path.stem() == tested);
             let gathered = test
                 .parent()
                 .ancestors()
@@ -105,7 +104,7 @@ impl TestHome {
                 None => TestPlace::Beside,
             }
         };
-        let word = most_common(tests.iter().map(|test| if stem(test).ends_with(".spec") { "spec" } else { "test" }));
+        let word = most_common(tests.iter().map(|test| if test.stem().ends_with(".spec") { "spec" } else { "test" }));
         Self { place: most_common(tests.iter().map(place)).unwrap_or(usual), word: word.unwrap_or("test") }
     }
 }

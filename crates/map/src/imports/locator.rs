@@ -45,11 +45,11 @@ impl<'a> Locator<'a> {
             paths.folders.entry(file.folder()).or_default().push(file);
             upwards(file.folder()).skip(1).for_each(|folder| _ = paths.folders.entry(folder).or_default());
         }
-        let name =
-            |file: &'a File| file.text.lines().find_map(|line| line.strip_prefix("module")?.split_whitespace().next());
         let modules = codebase.files.values().filter(|file| file.path.name() == "go.mod");
-        let mut go_modules: Vec<_> =
-            modules.filter_map(|file| Some((name(file)?.trim_matches('"'), file.folder()))).collect();
+        let mut go_modules: Vec<_> = modules
+            .map(|file| (testcraft_domain::go_module(&file.text), file.folder()))
+            .filter(|(name, _)| !name.is_empty())
+            .collect();
         go_modules.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         Self { python: PythonRoots::new(codebase, &paths), packages: Packages::new(codebase), paths, go_modules }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tree_sitter::Node;
 
-use super::{nothing, optional};
+use super::{has, nothing, optional};
 use crate::model::Type;
 use crate::syntax::{Parsed, ancestors, descendants, parts};
 
@@ -210,8 +210,4 @@ fn passed_on<'a>(parsed: &'a Parsed, callee: &str, position: Option<usize>) -> O
         .find(|node| node.child_by_field_name("body").is_some())?;
     let param = *super::parameters(function).get(position?)?;
     Some(uses_of(parsed, parsed.of(param.child_by_field_name("pattern").unwrap_or(param)), function))
-}
-
-fn has(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own == word)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use tree_sitter::Node;
 
+use super::has;
 use super::module::Module;
 use crate::scope::{bound_by, is_local_in_js, root_of};
 use crate::syntax::{ancestors, descendants, parts};
@@ -174,8 +175,4 @@ fn unsteadiness(module: &Module, node: Node) -> Option<String> {
         "import" | "meta_property" => Some("it uses import".into()),
         _ => None,
     }
-}
-
-fn has(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own == word)
 }

@@ -151,3 +151,8 @@ fn optional(kind: Type) -> Type {
 fn nothing() -> Type {
     Type::Exactly(Value::Spelled("undefined".into()))
 }
+
+/// `list` is words with spaces between them.
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ').any(|own| own == word)
+}

@@ -146,9 +146,8 @@ pub fn imported_files(path: &RepoPath, repository: Repository) -> Vec<RepoPath> 
 
 /// The relative path to `file` from `folder`, with its ending.
 pub fn specifier(folder: &RepoPath, file: &RepoPath) -> String {
-    let shared = folder.ancestors().find(|above| file.is_within(above)).unwrap_or_default();
-    let (steps, rest) = (folder.parts().count() - shared.parts().count(), file.below(&shared).unwrap_or_default());
-    format!("{}{rest}", if steps == 0 { "./".to_owned() } else { "../".repeat(steps) })
+    let way = file.seen_from(folder);
+    if way.starts_with("../") { way } else { format!("./{way}") }
 }
 
 pub(crate) fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Option<RepoPath> {

@@ -5,7 +5,6 @@ use testcraft_domain::{RepoPath, RunnerKind};
 use testcraft_polyglot::{Dialect, Habits, Repository};
 
 use super::Subject;
-use super::placement::stem;
 
 const MOST_READ: usize = 20;
 /// Go builds a file whose name ends in one of these only there, and so its tests' names must end alike.
@@ -29,7 +28,7 @@ impl Layout {
         if subject.dialect == Dialect::Go {
             let tests =
                 repository.files.iter().filter(|file| file.name().ends_with("_test.go") && file.parent() == own);
-            let (mut stem, mut ending) = (stem(&subject.path), "_test.go".to_owned());
+            let (mut stem, mut ending) = (subject.path.stem(), "_test.go".to_owned());
             while let Some((rest, platform)) =
                 stem.rsplit_once('_').filter(|(_, last)| PLATFORMS.split(' ').any(|own| own == *last))
             {
@@ -97,13 +96,13 @@ fn distinct_stem(subject: &Subject, repository: Repository) -> String {
         Vec::from_iter(file.parent().parts().filter(|part| !["src", "lib"].contains(part)).map(str::to_owned))
     };
     let is_rival = |file: &&RepoPath| {
-        stem(file) == stem(path)
+        file.stem() == path.stem()
             && file.is_within(home)
             && Dialect::of(file).is_some()
             && mirrored(file) == mirrored(path)
     };
     match repository.files.iter().take_while(|file| *file < path).filter(is_rival).count() {
-        0 => stem(path).to_owned(),
-        earlier => format!("{}-{}", stem(path), earlier + 1),
+        0 => path.stem().to_owned(),
+        earlier => format!("{}-{}", path.stem(), earlier + 1),
     }
 }

@@ -90,10 +90,6 @@ impl Placement {
     }
 }
 
-pub(super) fn stem(path: &RepoPath) -> &str {
-    path.name().rsplit_once('.').map_or(path.name(), |(stem, _)| stem)
-}
-
 /// The way from a test to its subject, as one word.
 fn name_from(test: &RepoPath, subject: &Subject) -> String {
     specifier(&test.parent(), &subject.path).trim_start_matches("./").replace(char::is_whitespace, "%20")

@@ -13,7 +13,7 @@ use super::authored::Asking;
 use super::candidate::Candidate;
 use super::habits::Layout;
 use super::lab::Lab;
-use super::placement::{Placement, Placer, stem};
+use super::placement::{Placement, Placer};
 use super::{NewTests, Shift, Subject, Worked, go_trial, skeleton};
 use crate::{Error, ProposeError, Scratch, Workplace};
 
@@ -199,13 +199,13 @@ impl Job<'_> {
     /// The existing tests that may run the file: for Go its package's, and else those that import it or have its name.
     pub(super) fn related(&self) -> Vec<(RepoPath, String)> {
         let has_its_name =
-            |test: &RepoPath| test.name().split(['.', '_']).next() == stem(&self.subject.path).split(['.', '_']).next();
+            |test: &RepoPath| test.name().split(['.', '_']).next() == self.subject.path.stem().split(['.', '_']).next();
         let tests = self.layout.tests.iter().map(|test| (test.clone(), (self.repository.read)(test)));
         let mut related: Vec<(RepoPath, String)> = match self.subject.dialect {
             Dialect::Go => tests.collect(),
             _ => {
                 let imports_it = |test: &RepoPath| imported_files(test, self.repository).contains(&self.subject.path);
-                let word = Some(stem(&self.subject.path)).filter(|word| *word != "index").unwrap_or_default();
+                let word = Some(self.subject.path.stem()).filter(|word| *word != "index").unwrap_or_default();
                 tests
                     .filter(|(test, text)| {
                         !text.contains(" skeleton=") && (has_its_name(test) || text.contains(word) && imports_it(test))
