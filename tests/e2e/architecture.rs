@@ -19,7 +19,8 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "testcraft" => {
             &["domain", "application", "coverage", "parser", "git", "llm", "probes", "store", "pytest", "runners"]
         }
-        "cli" => &["domain", "testcraft"],
+        "tui" => &["domain", "testcraft"],
+        "cli" => &["domain", "testcraft", "tui"],
         other => panic!("say what the new crate {other} may use"),
     }
 }
