@@ -151,6 +151,9 @@ fn what_cannot_be_tested_is_named() {
     generate("tasks").exits(2).warns("tasks/schemas.yaml cannot be used: line 8: $ref #/Tusk points at nothing");
     project.write("notes/src/app.js", "const app = require('express')();\napp.listen(3000);\nmodule.exports = app;\n");
     generate("notes").exits(1).prints("it starts to listen as soon as it is imported");
+    project.write("notes/package.json", "{");
+    generate("notes").exits(2).warns("notes/package.json cannot be used");
+    generate("tasks").exits(2).warns("tasks/schemas.yaml cannot be used");
     project.write("notes/src/app.js", "module.exports = 1;\n");
     generate("notes").exits(2).warns("found no HTTP application").warns("returns an http.Handler");
 }

@@ -12,11 +12,6 @@ pub(crate) fn words(text: &str) -> String {
     snake_case(&text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").chars().take(2 * LONGEST).collect::<String>())
 }
 
-pub(crate) fn pascal_case(snake: &str) -> String {
-    let capital = |word: &str| word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect();
-    snake.split('_').map::<String, _>(capital).collect()
-}
-
 /// Text that needs no escape in any language's quotes. Beside letters and digits it keeps `marks`.
 pub(crate) fn title(text: &str, marks: &str) -> String {
     let plain = text.replace(|c: char| !c.is_alphanumeric() && !marks.contains(c), " ");

@@ -24,7 +24,7 @@ pub struct ChangedLines {
 }
 
 impl ChangedLines {
-    pub fn touches(&self, lines: &RangeInclusive<u32>) -> bool {
+    pub(crate) fn touches(&self, lines: &RangeInclusive<u32>) -> bool {
         let next = self.written.partition_point(|written| written.end() < lines.start());
         self.written.get(next).is_some_and(|written| written.start() <= lines.end())
     }

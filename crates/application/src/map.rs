@@ -1,7 +1,5 @@
 //! Reads the project for its map, and for the check of a plan against it.
 
-use std::num::NonZeroUsize;
-
 use testcraft_domain::RepoPath;
 use testcraft_domain::feature::Played;
 use testcraft_domain::map::{IntegrationReport, ProjectMap};
@@ -16,7 +14,7 @@ pub fn map(ports: &Ports) -> Result<ProjectMap, Error> {
 }
 
 /// What the played tasks would break, with nothing written and nothing run.
-pub fn integrations(ports: &Ports, played: &[Played]) -> Result<IntegrationReport, Error> {
+pub(crate) fn integrations(ports: &Ports, played: &[Played]) -> Result<IntegrationReport, Error> {
     testcraft_map::check(read(ports)?, played, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
 }
 
@@ -41,8 +39,7 @@ fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
             Some(Ok(None)) | None => File::listed(path.clone()),
         })
     };
-    let readers = std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MOST_READERS);
-    Ok(Codebase::new(parallel::map(paths, readers, one)?))
+    Ok(Codebase::new(parallel::map(paths, parallel::cores().min(MOST_READERS), one)?))
 }
 
 impl Disk for Ports<'_> {

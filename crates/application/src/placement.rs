@@ -5,18 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::{FileChange, Marker, MarkerKind, Module, RepoPath, TestRun, is_default_target};
 
 use crate::bench::Bench;
+use crate::marked::{self, MarkedFile};
 use crate::survey::Survey;
 use crate::{Error, Parser, Ports, Selection};
-
-/// A file with testcraft's marker.
-#[derive(Clone, Debug)]
-pub(crate) struct MarkedFile {
-    pub(crate) path: RepoPath,
-    pub(crate) marker: Marker,
-    pub(crate) is_edited: bool,
-    text: String,
-    body: String,
-}
 
 pub(crate) struct Placement {
     pub(crate) path: RepoPath,
@@ -74,14 +65,8 @@ pub(crate) fn numbered(attempt: usize) -> String {
 
 impl<'a> Placer<'a> {
     pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey) -> Result<Self, Error> {
-        let mut marked = Vec::new();
-        for module in survey.map.modules.iter().filter(|module| module.path.as_str().contains("test")) {
-            let Some(Ok(text)) = ports.workspace.read(&module.path)?.map(String::from_utf8) else { continue };
-            if let Some((marker, body)) = Marker::split(&text) {
-                let is_edited = ports.parser.syntax_digest(&body) != marker.syntax;
-                marked.push(MarkedFile { path: module.path.clone(), marker, is_edited, text, body });
-            }
-        }
+        let paths = survey.map.modules.iter().map(|module| &module.path);
+        let marked = marked::among(ports, paths.filter(|path| path.as_str().contains("test")))?;
         let taken = survey.files.iter().map(|path| path.name().to_lowercase()).collect();
         Ok(Self { ports, survey, marked, taken })
     }
@@ -142,9 +127,7 @@ impl Placement {
         FileChange { path: self.path.clone(), before: text.clone(), after: text }
     }
 
-    /// The change that makes `body`, under a marker, the file's content.
     pub(crate) fn change(&self, parser: &dyn Parser, marker: &Marker, body: &str) -> FileChange {
-        let marker = Marker { syntax: parser.syntax_digest(body), ..marker.clone() };
-        FileChange { after: Some(marker.stamp(body)), ..self.unchanged() }
+        marked::change(parser, &self.path, self.existing.as_ref().map(|file| file.text.as_str()), marker, body)
     }
 }

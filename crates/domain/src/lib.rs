@@ -12,6 +12,7 @@ mod fix;
 mod gate;
 mod layout;
 mod marker;
+mod names;
 mod obstacle;
 mod patch;
 mod path;
@@ -51,6 +52,7 @@ pub use fix::{
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use layout::{ImportMap, Manifest, Module, is_identifier};
 pub use marker::{Marker, MarkerKind, digest};
+pub use names::{camel_case, pascal_case, snake_case, upper_first};
 pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
@@ -62,8 +64,6 @@ pub use qa::{
 pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
 pub use secrets::Secrets;
 pub use session::{Session, SessionId, SessionState};
-pub use source::{
-    LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string, snake_case,
-};
+pub use source::{LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string};
 pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
 pub use targets::{is_default_target, is_test_file, is_test_path};

@@ -30,21 +30,6 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
-/// `HTTPServer.send_all` gives `http_server_send_all`.
-pub fn snake_case(name: &str) -> String {
-    let letters: Vec<char> = name.chars().collect();
-    let mut out = String::new();
-    for (index, letter) in letters.iter().enumerate() {
-        let follows_small = index > 0 && !letters[index - 1].is_uppercase();
-        let starts_word = index > 0 && letters.get(index + 1).is_some_and(|next| next.is_lowercase());
-        if !letter.is_alphanumeric() || (letter.is_uppercase() && (follows_small || starts_word)) {
-            out.push('_');
-        }
-        out.extend(letter.to_lowercase().filter(|c| c.is_alphanumeric()));
-    }
-    out.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
-}
-
 pub fn python_string(text: &str) -> String {
     quoted(text.chars(), text.contains('"') && !text.contains('\''), is_plain)
 }
@@ -96,7 +81,6 @@ mod tests {
     #[test]
     fn names_are_sorted_and_spelled_as_python_has_them() {
         assert_eq!(import_from("m", ["run", "Job", "LIMIT", "run"]), "from m import LIMIT, Job, run");
-        assert_eq!(snake_case("HTTPServer.__send_all__"), "http_server_send_all");
     }
 
     #[test]

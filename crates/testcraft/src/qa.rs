@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_application::qa::{self, Thresholds};
-use testcraft_application::{Error, Workspace};
+use testcraft_application::{Error, Workspace, parallel};
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
 use testcraft_runners::Runners;
@@ -34,14 +34,14 @@ impl Project<'_> {
         let (settings, ports) = (&self.settings.qa, self.ports(None));
         let (files, versions) = (std::cell::OnceCell::new(), ports.versions);
         // git works while the reports are read.
-        let (read, changes) = std::thread::scope(|scope| {
-            let changes = asked.changed.as_ref().map(|since| scope.spawn(move || versions.changes(since.as_deref())));
-            let read = self.repository.files().and_then(|listed| {
+        let read = || {
+            self.repository.files().and_then(|listed| {
                 let locator = Locator::of_repository(self.root(), files.get_or_init(|| listed));
                 Ok((self.reported(&asked.coverage, &locator)?, locator))
-            });
-            (read, changes.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
-        });
+            })
+        };
+        let (read, changes) =
+            parallel::both(read, || asked.changed.as_ref().map(|since| versions.changes(since.as_deref())));
         let ((reported, locator), changes) = (read?, changes.transpose()?);
         let none = Default::default();
         let own = [

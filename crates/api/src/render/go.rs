@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use testcraft_domain::pascal_case;
 
 use super::literals::Syntax::Go;
 use super::{Harness, Purpose, distortion, is_probe};
 use crate::answer::Expected;
 use crate::apps::GoEntry;
 use crate::judge::Test;
-use crate::names::pascal_case;
+
 use crate::operation::Operation;
 use crate::request::{Body, FORM, Request, Step};
 

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use testcraft_domain::camel_case;
 
-use super::literals::{Doc, Syntax::JavaScript, camel_case, is_js_name};
+use super::literals::{Doc, Syntax::JavaScript, is_js_name};
 use super::{Purpose, distortion, index_in, is_probe};
 use crate::answer::Expected;
 use crate::apps::JsEntry;

@@ -1,7 +1,7 @@
 //! Values as source. Whatever a specification or an answer holds stays text in them.
 
 use serde_json::Value;
-use testcraft_domain::{LINE_WIDTH, python_string};
+use testcraft_domain::{LINE_WIDTH, camel_case, python_string};
 
 /// A longer run of the letter that lengths are tested with is written as a repetition.
 const LONGEST_RUN: usize = 20;
@@ -153,11 +153,6 @@ impl Syntax {
 
 pub(super) fn is_js_name(key: &str) -> bool {
     key.starts_with(|c: char| !c.is_ascii_digit()) && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-pub(super) fn camel_case(snake: &str) -> String {
-    let (first, rest) = snake.split_once('_').unwrap_or((snake, ""));
-    first.to_owned() + &crate::names::pascal_case(rest)
 }
 
 #[cfg(test)]

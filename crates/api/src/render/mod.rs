@@ -13,7 +13,7 @@ pub use self::javascript::JsSetting;
 use crate::answer::{Expected, State, distorted};
 use crate::apps::Entry;
 use crate::judge::Test;
-use crate::names;
+
 use crate::operation::Api;
 
 pub type RenderError = minijinja::Error;
@@ -127,7 +127,8 @@ impl Harness {
         match self.entry {
             Entry::Python(_) => file.contains(&format!("def {}(", python::name(operation, title))),
             Entry::Go(_) => file.split("\nfunc TestAPI").any(|part| {
-                part.split(['(', '_']).next() == Some(&names::pascal_case(&operation.name)) && has(part, title)
+                part.split(['(', '_']).next() == Some(&testcraft_domain::pascal_case(&operation.name))
+                    && has(part, title)
             }),
             Entry::JavaScript(_) => {
                 file.split("describe(").any(|part| has(part, &operation.heading()) && has(part, title))

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-use testcraft_api::{Api, App, Entry, Origin, PythonKind, go_apps, is_specification, js_app, plain_js_app};
+use testcraft_api::{Api, App, Entry, Origin, PythonKind, go_apps, js_app, plain_js_app};
 use testcraft_domain::map::{Endpoint, Framework, ProjectMap};
 use testcraft_domain::{Language, Module, Obstacle, QaProject, RepoPath, RunnerKind, Secrets, digest};
 
-use super::{Request, python_apps};
-use crate::qa::{Sources, runner_of};
+use super::{Request, python_apps, specifications};
+use crate::packages::Packages;
+use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::{Error, Ports};
-
-const SPECIFICATION_ENDINGS: [&str; 3] = [".json", ".yaml", ".yml"];
-/// A file is read to see whether it is a specification only if its path has one of these.
-const SPECIFICATION_WORDS: [&str; 5] = ["api", "swagger", "spec", "docs/", "contract"];
 
 pub(super) struct Service {
     pub(super) app: App,
@@ -52,7 +48,7 @@ impl Service {
 pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Result<Vec<Service>, Error> {
     let targets: Vec<&RepoPath> = request.selection.targets.iter().map(|target| &target.path).collect();
     let (named, places): (Vec<&RepoPath>, Vec<&RepoPath>) =
-        targets.iter().partition(|path| may_be_a_specification(path));
+        targets.iter().partition(|path| specifications::may_be_one(path));
     let scopes: Vec<RepoPath> = targets.iter().flat_map(|target| target.ancestors()).collect();
     let sources = |scope| Sources { workspace: ports.workspace, scope, exclude: &request.selection.exclude };
     if let Some(target) = request.selection.targets.iter().find(|target| target.symbol.is_some()) {
@@ -69,9 +65,25 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
         own.map(|file| Ok((file.clone(), ports.text(file)?.replace("\r\n", "\n")))).collect::<Result<_, Error>>()?;
     let map = crate::map::map(ports)?;
     let mut projects: BTreeMap<QaProject, Texts> = BTreeMap::new();
-    let mut runners = BTreeMap::new();
+    let mut packages = Packages::default();
+    let is_wanted = |file: &RepoPath| places.is_empty() || places.iter().any(|place| file.is_within(place));
     for (file, text) in texts {
-        if let Some(project) = project_of(ports, survey, &file, &mut runners)? {
+        let project = match Language::of(&file) {
+            Language::Other => None,
+            Language::Python => {
+                survey.map.module(&file).map(|own| QaProject { folder: own.member.clone(), runner: RunnerKind::Pytest })
+            }
+            _ => match packages.around(ports, &file) {
+                // A broken package.json matters only to an application that is asked for.
+                Err(Error::BadFile { .. })
+                    if !is_wanted(&file) || js_app(&file, &text).is_none() && plain_js_app(&file, &text).is_none() =>
+                {
+                    None
+                }
+                found => found?,
+            },
+        };
+        if let Some(project) = project {
             projects.entry(project).or_default().push((file, text));
         }
     }
@@ -81,9 +93,7 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
         let found = apps
             .iter()
             .map(|app| service(survey, request, project, texts, app, routes_of(app, apps.len(), texts, &map)));
-        services.extend(
-            found.filter(|own| places.is_empty() || places.iter().any(|place| own.app.place.path.is_within(place))),
-        );
+        services.extend(found.filter(|own| is_wanted(&own.app.place.path)));
     }
     let is_alone = services.len() == 1;
     // What lies in another project is that one's affair.
@@ -94,8 +104,11 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
             && scopes.iter().any(|scope| sources(scope).is_in_scope(file))
     };
     let specifications = match named.is_empty() {
-        true => specifications(ports, survey.files.iter().filter(is_in_reach))?,
-        false => named.iter().map(|file| Ok(((*file).clone(), read(ports, file)?))).collect::<Result<_, Error>>()?,
+        true => specifications::among(ports, survey.files.iter().filter(is_in_reach))?,
+        false => named
+            .iter()
+            .map(|file| Ok(((*file).clone(), specifications::read(ports, file)?)))
+            .collect::<Result<_, Error>>()?,
     };
     for service in &mut services {
         let fit = |(file, api): &(RepoPath, Api)| {
@@ -122,75 +135,6 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
         }
         false => Ok(services),
     }
-}
-
-fn may_be_a_specification(path: &RepoPath) -> bool {
-    SPECIFICATION_ENDINGS.iter().any(|ending| path.name().to_lowercase().ends_with(ending))
-}
-
-/// A file called `openapi` or `swagger` must be one. Any other is taken only if it says that it is.
-fn specifications<'a>(ports: &Ports, files: impl Iterator<Item = &'a RepoPath>) -> Result<Vec<(RepoPath, Api)>, Error> {
-    let mut found = Vec::new();
-    for file in files.filter(|file| may_be_a_specification(file)) {
-        let path = file.as_str().to_lowercase();
-        let is_a_sample =
-            file.parts().any(|part| ["fixtures", "__fixtures__", "testdata", "vendor", "third_party"].contains(&part));
-        let is_called_so = matches!(file.name().to_lowercase().rsplit_once('.'), Some(("openapi" | "swagger", _)));
-        if is_called_so && !is_a_sample {
-            found.push((file.clone(), read(ports, file)?));
-        } else if !is_a_sample
-            && SPECIFICATION_WORDS.iter().any(|word| path.contains(word))
-            && is_specification(&ports.text(file)?)
-        {
-            // It may be a part of another, with nothing but components.
-            match read(ports, file) {
-                Ok(api) => found.push((file.clone(), api)),
-                Err(Error::BadFile { reason, .. }) if reason.ends_with(testcraft_api::NO_OPERATIONS) => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
-    Ok(found)
-}
-
-fn read(ports: &Ports, file: &RepoPath) -> Result<Api, Error> {
-    let bytes = ports.workspace.read(file)?.ok_or_else(|| Error::NoSuchPath(file.to_string()))?;
-    Api::read(file, bytes, Origin::Written, &|other| ports.workspace.read(other).ok().flatten())
-        .map_err(|bad| Error::BadFile { path: bad.file.to_string(), reason: bad.reason })
-}
-
-/// `runners` remembers what each `package.json` says. A package with neither jest nor vitest has the runner `Npm`.
-fn project_of(
-    ports: &Ports,
-    survey: &Survey,
-    file: &RepoPath,
-    runners: &mut BTreeMap<RepoPath, RunnerKind>,
-) -> Result<Option<QaProject>, Error> {
-    let holding = |name: &'static str| {
-        file.parent().ancestors().filter(move |folder| survey.files.binary_search(&folder.child(name)).is_ok())
-    };
-    Ok(match Language::of(file) {
-        Language::Python => {
-            survey.map.module(file).map(|own| QaProject { folder: own.member.clone(), runner: RunnerKind::Pytest })
-        }
-        Language::Go => holding("go.mod").next().map(|folder| QaProject { folder, runner: RunnerKind::Go }),
-        Language::JavaScript => {
-            let mut packages = Vec::new();
-            for folder in holding("package.json") {
-                if !runners.contains_key(&folder) {
-                    let package: Value =
-                        serde_json::from_str(&ports.text(&folder.child("package.json"))?).unwrap_or_default();
-                    let mut installed = [RunnerKind::Vitest, RunnerKind::Jest].into_iter();
-                    let installed = installed.find(|runner| package["devDependencies"].get(runner.name()).is_some());
-                    let runner = runner_of(&package).filter(|runner| *runner != RunnerKind::Npm).or(installed);
-                    runners.insert(folder.clone(), runner.unwrap_or(RunnerKind::Npm));
-                }
-                packages.push(QaProject { runner: runners[&folder], folder });
-            }
-            packages.iter().find(|own| own.runner != RunnerKind::Npm).or(packages.first()).cloned()
-        }
-        Language::Other => None,
-    })
 }
 
 fn apps_in(

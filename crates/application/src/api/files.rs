@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use testcraft_api::{Harness, Purpose, State};
 use testcraft_domain::{FileChange, Language, Marker, MarkerKind, RepoPath, digest};
-use testcraft_polyglot::{Dialect, syntax_digest};
 
 use super::discovery::Service;
-use super::rig::Rig;
+use super::stack::Stack;
+use crate::marked::{self, MarkedFile};
 use crate::survey::Survey;
 use crate::{Error, Ports};
 
@@ -16,18 +16,11 @@ const PREFIX: &str = "api:";
 
 pub(super) struct Files<'a> {
     ports: &'a Ports<'a>,
-    marked: Vec<Marked>,
+    /// The origin of each is its service's, a dot, and a digest of what the file has before its tests.
+    marked: Vec<MarkedFile>,
     /// pytest refuses two test files of one name outside packages, in whichever folders.
     python_names: BTreeSet<String>,
     given_out: BTreeSet<RepoPath>,
-}
-
-pub(super) struct Marked {
-    path: RepoPath,
-    /// Its origin is the service's, a dot, and a digest of what the file has before its tests.
-    marker: Marker,
-    text: String,
-    pub(super) body: String,
 }
 
 pub(super) struct Placed<'a> {
@@ -40,24 +33,18 @@ pub(super) struct Placed<'a> {
 
 impl<'a> Files<'a> {
     pub(super) fn new(ports: &'a Ports<'a>, survey: &Survey) -> Result<Self, Error> {
-        let mut marked = Vec::new();
         let is_of_tests = |file: &&RepoPath| ["test", "spec"].iter().any(|word| file.as_str().contains(word));
-        for path in survey.files.iter().filter(is_of_tests).filter(|file| Language::of(file) != Language::Other) {
-            let Some(Ok(text)) = ports.workspace.read(path)?.map(String::from_utf8) else { continue };
-            if let Some((marker, body)) = Marker::split(&text).filter(|(marker, _)| marker.module.starts_with(PREFIX)) {
-                marked.push(Marked { path: path.clone(), marker, text, body });
-            }
-        }
+        let tests = survey.files.iter().filter(is_of_tests).filter(|file| Language::of(file) != Language::Other);
         let python = survey.files.iter().filter(|file| Language::of(file) == Language::Python);
         Ok(Self {
             ports,
-            marked,
+            marked: marked::among(ports, tests)?,
             python_names: python.map(|file| file.name().to_lowercase()).collect(),
             given_out: BTreeSet::new(),
         })
     }
 
-    pub(super) fn of(&self, service: &Service) -> impl Iterator<Item = &Marked> {
+    pub(super) fn of(&self, service: &Service) -> impl Iterator<Item = &MarkedFile> {
         let name = name_of(service);
         self.marked.iter().filter(move |file| file.marker.module == name)
     }
@@ -67,13 +54,13 @@ impl<'a> Files<'a> {
     }
 
     /// A path that no file has.
-    pub(super) fn fresh(&mut self, rig: &dyn Rig, service: &Service) -> RepoPath {
+    pub(super) fn fresh(&mut self, stack: &dyn Stack, service: &Service) -> RepoPath {
         let is_free = |path: &RepoPath| {
             !self.ports.workspace.exists(path)
                 && !self.python_names.contains(&path.name().to_lowercase())
                 && !self.given_out.contains(path)
         };
-        let path = (0..).map(|attempt| rig.path(service, attempt)).find(is_free).unwrap_or_default();
+        let path = (0..).map(|attempt| stack.path(service, attempt)).find(is_free).unwrap_or_default();
         self.python_names.extend((Language::of(&path) == Language::Python).then(|| path.name().to_lowercase()));
         self.given_out.insert(path.clone());
         path
@@ -82,14 +69,16 @@ impl<'a> Files<'a> {
     /// An earlier file that nobody has edited and that starts as a new one would; or else `fresh`.
     pub(super) fn place(
         &self,
-        rig: &dyn Rig,
+        stack: &dyn Stack,
         service: &Service,
         fresh: RepoPath,
         state: Vec<State>,
     ) -> Result<Placed<'a>, Error> {
-        let placed = |path: &RepoPath, earlier: Option<&Marked>| {
-            let harness =
-                Harness { state: state.clone(), ..rig.harness(service, path, earlier.map(|file| file.body.as_str()))? };
+        let placed = |path: &RepoPath, earlier: Option<&MarkedFile>| {
+            let harness = Harness {
+                state: state.clone(),
+                ..stack.harness(service, path, earlier.map(|file| file.body.as_str()))?
+            };
             let origin = format!("{}.{}", service.origin, digest(&[harness.preamble(Purpose::Tests)?.as_bytes()]));
             let marker = Marker { kind: MarkerKind::Tests, module: name_of(service), origin, syntax: String::new() };
             Ok::<_, Error>(Placed {
@@ -100,8 +89,7 @@ impl<'a> Files<'a> {
                 before: earlier.map(|file| file.text.clone()),
             })
         };
-        for file in self.of(service).filter(|file| syntax_of(self.ports, &file.path, &file.body) == file.marker.syntax)
-        {
+        for file in self.of(service).filter(|file| !file.is_edited) {
             let again = placed(&file.path, Some(file))?;
             if again.marker.origin.split('.').nth(1) == file.marker.origin.split('.').nth(1) {
                 return Ok(again);
@@ -112,25 +100,11 @@ impl<'a> Files<'a> {
 }
 
 impl Placed<'_> {
-    /// The change that makes `body`, under a marker, the file's content.
     pub(super) fn change(&self, body: &str) -> FileChange {
-        let has_crlf = self.before.as_ref().is_some_and(|text| text.contains("\r\n"));
-        let body = body.replace("\r\n", "\n").replace('\n', if has_crlf { "\r\n" } else { "\n" });
-        let marker = Marker { syntax: syntax_of(self.ports, &self.path, &body), ..self.marker.clone() };
-        let text = if Language::of(&self.path) == Language::Python {
-            marker.stamp(&body)
-        } else {
-            marker.stamp_with_slashes(&body)
-        };
-        FileChange { path: self.path.clone(), before: self.before.clone(), after: Some(text) }
+        marked::change(self.ports.parser, &self.path, self.before.as_deref(), &self.marker, body)
     }
 }
 
-/// A marker's fields are parted by spaces.
 fn name_of(service: &Service) -> String {
-    format!("{PREFIX}{}", service.app.place.path).replace(char::is_whitespace, "%20")
-}
-
-fn syntax_of(ports: &Ports, path: &RepoPath, body: &str) -> String {
-    Dialect::of(path).map_or_else(|| ports.parser.syntax_digest(body), |dialect| syntax_digest(dialect, body))
+    marked::as_field(&format!("{PREFIX}{}", service.app.place.path))
 }

@@ -2,11 +2,12 @@
 
 mod discovery;
 mod files;
+mod polyglot;
 mod probing;
-mod pytest;
+mod python;
 mod python_apps;
-mod rig;
-mod tools;
+mod specifications;
+mod stack;
 mod verifying;
 
 use std::collections::BTreeSet;
@@ -20,10 +21,10 @@ use testcraft_domain::{
 
 use self::discovery::Service;
 use self::files::Files;
+use self::polyglot::PolyglotStack;
 use self::probing::{Prober, Recorded};
-use self::pytest::PytestRig;
-use self::rig::Rig;
-use self::tools::ToolRig;
+use self::python::PythonStack;
+use self::stack::Stack;
 use self::verifying::Verifier;
 use crate::context::Library;
 use crate::counsel::Counsel;
@@ -74,20 +75,20 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     ports.events.emit(Event::Planned { modules: services.len() });
     services.sort_by(|a, b| a.project.cmp(&b.project));
     for services in services.chunk_by_mut(|a, b| a.project == b.project) {
-        let (project, mut rig) = (services[0].project.clone(), None::<Box<dyn Rig>>);
+        let (project, mut stack) = (services[0].project.clone(), None::<Box<dyn Stack>>);
         let modules: Vec<_> = services.iter().map(|service| service.module.clone()).collect();
         for service in services {
             let mut module = ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
             let is_late = request.max_time.is_some_and(|limit| started.elapsed() > limit);
             let obstacle = service.obstacle.clone().or(is_late.then_some(Obstacle::NotStarted));
-            if obstacle.is_none() && rig.is_none() {
-                rig = Some(match project.runner {
-                    RunnerKind::Pytest => Box::new(PytestRig::new(ports, &survey, &modules, &request.selection)?),
-                    _ => Box::new(ToolRig::new(ports, workshop, &survey, project.clone())?),
+            if obstacle.is_none() && stack.is_none() {
+                stack = Some(match project.runner {
+                    RunnerKind::Pytest => Box::new(PythonStack::new(ports, &survey, &modules, &request.selection)?),
+                    _ => Box::new(PolyglotStack::new(ports, workshop, &survey, project.clone())?),
                 });
             }
-            let served = match (obstacle, &rig) {
-                (None, Some(rig)) => run.serve(&**rig, service, &mut module),
+            let served = match (obstacle, &stack) {
+                (None, Some(stack)) => run.serve(&**stack, service, &mut module),
                 (obstacle, _) => Err(obstacle.unwrap_or(Obstacle::NotStarted).into()),
             };
             match served {
@@ -98,7 +99,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
             ports.events.emit(Event::Module { import: service.module.import.clone(), stage: Stage::Done });
             report.modules.push(module);
         }
-        rig.iter().for_each(|rig| rig.describe(&mut report));
+        stack.iter().for_each(|stack| stack.describe(&mut report));
     }
     let change = match run.verified.is_empty() {
         true => Change::unverified(Patch::default()),
@@ -113,24 +114,29 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
 
 impl Run<'_> {
     /// Fills in the report as it goes, so that what was found stands even if no test comes of it.
-    fn serve(&mut self, rig: &dyn Rig, service: &mut Service, report: &mut ModuleReport) -> Result<(), ProposeError> {
+    fn serve(
+        &mut self,
+        stack: &dyn Stack,
+        service: &mut Service,
+        report: &mut ModuleReport,
+    ) -> Result<(), ProposeError> {
         let (ports, specification) = (self.ports, service.specification.take());
         let stage = |stage| ports.events.emit(Event::Module { import: service.module.import.clone(), stage });
         stage(Stage::Exploring);
-        let fresh = self.files.fresh(rig, service);
-        let harness = rig.harness(service, &fresh, None)?;
+        let fresh = self.files.fresh(stack, service);
+        let harness = stack.harness(service, &fresh, None)?;
         let prober = Prober {
             ports,
             request: self.request,
             counsel: self.counsel,
-            rig,
+            stack,
             service,
             file: &fresh,
             harness: &harness,
         };
         let Recorded { api, sifted, state, advice } = prober.record(specification)?;
         report.findings = sifted.findings;
-        let placed = self.files.place(rig, service, fresh, state)?;
+        let placed = self.files.place(stack, service, fresh, state)?;
         let is_new = |test: &Test| !self.files.of(service).any(|file| placed.harness.is_in(&file.body, &api, test));
         let (tests, known): (Vec<_>, Vec<_>) = sifted.tests.into_iter().partition(is_new);
         let rejection = |(test, gate, reason): (Test, _, String)| Rejection {
@@ -140,7 +146,7 @@ impl Run<'_> {
         };
         report.rejections.extend(sifted.rejected.into_iter().map(rejection));
         stage(Stage::Verifying);
-        let verifier = Verifier { rig, api: &api, service, placed: &placed, others: &self.verified };
+        let verifier = Verifier { stack, api: &api, service, placed: &placed, others: &self.verified };
         let judged = verifier.judge(tests)?;
         report.rejections.extend(judged.rejected.into_iter().map(rejection));
         for Rejection { test, gate, reason } in &report.rejections {
@@ -171,7 +177,7 @@ impl Run<'_> {
         report.outcome =
             ModuleOutcome::Written(Written { file: placed.path, tests: judged.accepted.len(), notes: vec![note] });
         self.judgements.extend(judged.accepted.into_iter().map(|(_, judgement)| judgement));
-        self.verified.extend(rig.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));
+        self.verified.extend(stack.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));
         Ok(())
     }
 }

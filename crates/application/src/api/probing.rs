@@ -10,7 +10,7 @@ use testcraft_domain::{Contribution, Event, Obstacle, RepoPath, Stage, Step, tok
 
 use super::Request;
 use super::discovery::Service;
-use super::rig::{Ran, Rig};
+use super::stack::{Ran, Stack};
 use crate::counsel::{Counsel, Inquiry};
 use crate::{AskError, Error, Ports, ProposeError};
 
@@ -21,7 +21,7 @@ pub(super) struct Prober<'a> {
     pub(super) ports: &'a Ports<'a>,
     pub(super) request: &'a Request,
     pub(super) counsel: Option<&'a Counsel<'a>>,
-    pub(super) rig: &'a dyn Rig,
+    pub(super) stack: &'a dyn Stack,
     pub(super) service: &'a Service,
     /// Where the probe stands, as the tests will.
     pub(super) file: &'a RepoPath,
@@ -116,13 +116,13 @@ impl Prober<'_> {
         recording: &mut Recording,
         source: &dyn Fn(Purpose) -> Result<String, testcraft_api::RenderError>,
     ) -> Result<Vec<Option<Ran>>, ProposeError> {
-        let (scratch, record) = (self.rig.scratch(), RepoPath::root().child(RECORD));
+        let (scratch, record) = (self.stack.scratch(), RepoPath::root().child(RECORD));
         let [copy, path] =
             [scratch.path(), &record.under(scratch.path())].map(|path| path.to_string_lossy().into_owned());
         let purpose =
             Purpose::Probe { copy: &copy, record: &path, allows_network: self.request.guidance.allows_network };
         scratch.put(&record, Some(""))?;
-        let results = self.rig.try_out(self.file, &source(purpose).map_err(Error::from)?, names, rerun)?;
+        let results = self.stack.try_out(self.file, &source(purpose).map_err(Error::from)?, names, rerun)?;
         let lines = scratch.text(&record)?;
         scratch.put(&record, None)?;
         recording.read(&lines);

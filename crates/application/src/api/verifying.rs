@@ -5,14 +5,14 @@ use testcraft_domain::{FileChange, Gate, Judgement, Verdict, digest};
 
 use super::discovery::Service;
 use super::files::Placed;
-use super::rig::{Ran, Results, Rig};
+use super::stack::{Ran, Results, Stack};
 use crate::Error;
 
 /// Taking a test out may unsettle those that are left, so they are judged again, but not for ever.
 const MOST_ROUNDS: usize = 4;
 
 pub(super) struct Verifier<'a> {
-    pub(super) rig: &'a dyn Rig,
+    pub(super) stack: &'a dyn Stack,
     pub(super) api: &'a Api,
     pub(super) service: &'a Service,
     pub(super) placed: &'a Placed<'a>,
@@ -99,12 +99,12 @@ impl Verifier<'_> {
     /// Outside Python, it is the probe that has seen whether a request stays contained.
     fn first_run(&self, judged: &mut Judged) -> Result<(), Error> {
         let tests = judged.tests();
-        let source = self.rig.format(
+        let source = self.stack.format(
             self.service,
             &self.placed.path,
             &self.placed.harness.file(self.api, &tests, Purpose::Tests)?,
         )?;
-        let (imports, results) = (self.rig.imports(self.service, &source), self.try_out(&tests, &source, None)?);
+        let (imports, results) = (self.stack.imports(self.service, &source), self.try_out(&tests, &source, None)?);
         judged.record(Gate::CanonicalImport, |_| imports.clone());
         judged.record(Gate::Compiles, |_| Verdict::unless(results.obstacle.as_ref().map(ToString::to_string)));
         for (gate, is_its_matter) in [(Gate::Passes, true), (Gate::Contained, false)] {
@@ -143,8 +143,8 @@ impl Verifier<'_> {
             .clone()
             .map_or_else(|| harness.preamble(Purpose::Tests), |kept| Ok(kept.trim().to_owned() + "\n"))?;
         let source = start.replace("\r\n", "\n") + &harness.tests(self.api, &tests, Purpose::Tests);
-        let file = self.placed.change(&self.rig.format(self.service, &self.placed.path, &source)?);
-        let (results, lost) = self.rig.whole_suite(self.others, &file)?;
+        let file = self.placed.change(&self.stack.format(self.service, &self.placed.path, &source)?);
+        let (results, lost) = self.stack.whole_suite(self.others, &file)?;
         judged.record(Gate::Collected, |test| {
             // Of Go's subtests, the suite tells only through the function that holds them.
             let name = harness.name_of(self.api, test);
@@ -162,7 +162,7 @@ impl Verifier<'_> {
 
     fn try_out(&self, tests: &[Test], source: &str, rerun: Option<usize>) -> Result<Results, Error> {
         let names: Vec<String> = tests.iter().map(|test| self.placed.harness.name_of(self.api, test)).collect();
-        self.rig.try_out(&self.placed.path, source, &names, rerun)
+        self.stack.try_out(&self.placed.path, source, &names, rerun)
     }
 
     fn ran<'r>(&self, results: &'r Results, test: &Test) -> Option<&'r Ran> {

@@ -20,7 +20,7 @@ pub(crate) use self::habits::likely_test_folder;
 pub(crate) use self::library::{File, Found, Library};
 use crate::facts::{head, tail};
 use crate::survey::Survey;
-use crate::{Binding, Error, Guidance, Ports, Selection, bootstrap};
+use crate::{Binding, Error, Guidance, Ports, Selection, bootstrap, parallel};
 
 /// How useful the first of each kind of part is. Each later one is worth a point less.
 const ASKED_FOR: i32 = 1000;
@@ -69,15 +69,10 @@ impl<'a> Context<'a> {
         let code = || focal.iter().filter(|own| own.symbol.kind != DefinitionKind::Const);
         let owners: Vec<&str> = code().map(|own| head(&own.symbol.name)).collect();
         // Each has several files to parse.
-        let (tests, needed) = std::thread::scope(|scope| {
-            let needed = scope.spawn(|| {
-                if guidance.enrichment.definitions { definitions::needed_by(library, &focal) } else { Vec::new() }
-            });
-            (
-                examples::files_about(library, module, &owners),
-                needed.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
+        let (tests, needed) = parallel::both(
+            || examples::files_about(library, module, &owners),
+            || if guidance.enrichment.definitions { definitions::needed_by(library, &focal) } else { Vec::new() },
+        );
         let (tests, conftests) = (tests?, examples::conftests(library, folder));
         let sample = if tests.is_empty() { Vec::from_iter(examples::any_file(library, module)) } else { tests.clone() };
         let effects = habits::side_effects(&focal);

@@ -10,8 +10,8 @@ use std::time::Instant;
 use testcraft_domain::{Assistance, Step, Trouble, tokens_in};
 
 use self::ledger::Ledger;
-pub(crate) use self::prompts::Briefing;
 pub use self::prompts::TEMPLATES;
+pub(crate) use self::prompts::{Briefing, cause_of};
 use self::prompts::{Prompts, Variables};
 use crate::context::{Context, Library, json};
 use crate::{Agent, AskError, Author, Conversation, Error, Guidance, Prompt, Reply};
@@ -44,6 +44,16 @@ pub(crate) struct Inquiry<'a> {
     pub(crate) deadline: Instant,
 }
 
+/// A request in words, redacted and within its limit.
+struct Message {
+    step: Step,
+    text: String,
+    /// A model gets so much of the text as its system prompt.
+    system_length: usize,
+    temperature: Option<f64>,
+    deadline: Instant,
+}
+
 impl<'a> Counsel<'a> {
     /// None if there is nobody to ask.
     pub(crate) fn new(library: &'a Library<'a>, guidance: &'a Guidance) -> Result<Option<Self>, Error> {
@@ -58,20 +68,7 @@ impl<'a> Counsel<'a> {
 
     /// For an answer in words. An agent gives it in a copy of its own, which is then thrown away.
     pub(crate) fn ask(&self, question: Question) -> Result<Reply, AskError> {
-        let Question { step, temperature, deadline, .. } = question;
-        match self.author {
-            Author::Model(model) => {
-                let (system, user) = self.worded(&step.to_string(), question)?;
-                self.ledger.spend(&format!("{system}{user}"), self.guidance.max_output_tokens, |max_output_tokens| {
-                    model.complete(&Prompt { step, system, user, max_output_tokens, temperature, deadline })
-                })
-            }
-            Author::Agent(agent) => {
-                let scratch = self.library.ports.workspace.scratch()?;
-                self.tell(&mut *self.start(agent, scratch.path(), false, deadline)?, &step.to_string(), question)
-            }
-        }
-        .inspect(|reply| tracing::debug!("{step} answered:\n{}", self.library.secrets().redact(&reply.text)))
+        self.send(self.worded(&question.step.to_string(), question)?, None)
     }
 
     pub(crate) fn start(
@@ -94,9 +91,7 @@ impl<'a> Counsel<'a> {
         template: &str,
         question: Question,
     ) -> Result<Reply, AskError> {
-        let (system, user) = self.worded(template, question)?;
-        let text = format!("{system}\n\n{user}");
-        self.ledger.spend(&text, self.guidance.max_output_tokens, |_| agent.say(&text, question.deadline))
+        self.send(self.worded(template, question)?, Some(agent))
     }
 
     /// An agent answers in `conversation`, or without one in a copy that is then thrown away.
@@ -115,7 +110,15 @@ impl<'a> Counsel<'a> {
             return Err(Trouble::TooLarge(format!("{total} tokens")).into());
         }
         tracing::debug!("{template} prompt:\n{text}");
-        let (system, user) = text.split_at(text.find("\n#").unwrap_or(0));
+        let system_length = text.find("\n#").unwrap_or(0);
+        self.send(Message { step, text, system_length, temperature: None, deadline }, conversation)
+    }
+
+    fn send(
+        &self,
+        Message { step, text, system_length, temperature, deadline }: Message,
+        conversation: Option<&mut dyn Conversation>,
+    ) -> Result<Reply, AskError> {
         let send = |max_output_tokens| match (self.author, conversation) {
             (_, Some(conversation)) => conversation.say(&text, deadline),
             (Author::Agent(agent), None) => {
@@ -123,8 +126,9 @@ impl<'a> Counsel<'a> {
                 agent.start(scratch.path(), false, deadline)?.say(&text, deadline)
             }
             (Author::Model(model), None) => {
+                let (system, user) = text.split_at(system_length);
                 let (system, user) = (system.trim().to_owned(), user.trim().to_owned());
-                model.complete(&Prompt { step, system, user, max_output_tokens, temperature: None, deadline })
+                model.complete(&Prompt { step, system, user, max_output_tokens, temperature, deadline })
             }
         };
         let reply = self.ledger.spend(&text, self.guidance.max_output_tokens, send)?;
@@ -132,12 +136,12 @@ impl<'a> Counsel<'a> {
         Ok(reply)
     }
 
-    /// The system prompt and the user's. The context gives way until both fit.
+    /// The context gives way until the whole message fits.
     fn worded(
         &self,
         template: &str,
-        Question { context, briefing, deadline, .. }: Question,
-    ) -> Result<(String, String), AskError> {
+        Question { step, context, briefing, temperature, deadline }: Question,
+    ) -> Result<Message, AskError> {
         self.library.ports.stop_if_cancelled()?;
         if Instant::now() >= deadline {
             return Err(Trouble::OutOfTime.into());
@@ -160,7 +164,8 @@ impl<'a> Counsel<'a> {
             let excess = (tokens_in(&system) + tokens_in(&user)).saturating_sub(total);
             if excess == 0 {
                 tracing::debug!("{template} prompt:\n{user}");
-                return Ok((system, user));
+                let text = format!("{system}\n\n{user}");
+                return Ok(Message { step, text, system_length: system.len(), temperature, deadline });
             }
             allowance = tokens_in(&variables.context_json).saturating_sub(excess * 3 / 2);
         }

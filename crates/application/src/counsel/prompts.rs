@@ -100,8 +100,12 @@ impl Prompts {
     }
 }
 
-/// An error in an included template is the cause of one in the includer.
 fn failure(error: minijinja::Error) -> Error {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    Error::Template(causes.last().map(ToString::to_string).unwrap_or_default())
+    Error::Template(cause_of(&error))
+}
+
+/// An error in an included template is the cause of one in the includer.
+pub(crate) fn cause_of(error: &minijinja::Error) -> String {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
 }

@@ -14,6 +14,7 @@ use super::dialect::{Dialect, markdown, postgres_string};
 use super::imports::{Form, Symbol, hoisted};
 use super::source::{folded, indentation, pattern, used_names};
 use super::{Refusal, words};
+use crate::counsel::cause_of;
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/planner/templates");
 
@@ -199,9 +200,5 @@ fn decoded(code: &str, is_ours: bool) -> String {
 }
 
 fn bug(error: minijinja::Error) -> Refusal {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    Refusal(format!(
-        "a template failed, which is a bug in testcraft: {}",
-        causes.last().map(ToString::to_string).unwrap_or_default()
-    ))
+    Refusal(format!("a template failed, which is a bug in testcraft: {}", cause_of(&error)))
 }

@@ -1,6 +1,7 @@
 //! One name in each spelling that code needs.
 
 pub(super) use testcraft_domain::snake_case as snake;
+use testcraft_domain::{camel_case, pascal_case, upper_first};
 use unicode_normalization::UnicodeNormalization;
 
 const IRREGULAR: [(&str, &str); 9] = [
@@ -60,17 +61,15 @@ pub(super) fn file_name(title: &str) -> String {
 }
 
 pub(super) fn sentence(name: &str) -> String {
-    capitalised(&words(name))
+    upper_first(&words(name))
 }
 
 pub(super) fn pascal(name: &str) -> String {
-    snake(name).split('_').map(capitalised).collect()
+    pascal_case(&snake(name))
 }
 
 pub(super) fn camel(name: &str) -> String {
-    let snake = snake(name);
-    let (first, rest) = snake.split_once('_').unwrap_or((&snake, ""));
-    first.to_owned() + &pascal(rest)
+    camel_case(&snake(name))
 }
 
 /// In snake case.
@@ -106,11 +105,6 @@ fn with_last_word(name: &str, change: impl Fn(&str) -> String) -> String {
     let name = snake(name);
     let (before, last) = name.split_at(name.rfind('_').map_or(0, |at| at + 1));
     before.to_owned() + &change(last)
-}
-
-fn capitalised(text: &str) -> String {
-    let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 #[cfg(test)]

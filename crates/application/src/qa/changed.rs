@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::{Block, FileTally, Language, Tallies};
 
-use super::projects::Sources;
+use crate::sources::Sources;
 use crate::{Changes, Error, Ports, parallel};
 
 pub(super) fn coverage(ports: &Ports, all: &Tallies, changes: &Changes, sources: &Sources) -> Result<Tallies, Error> {
     let files: Vec<_> = changes.files.iter().filter(|(path, _)| all.contains_key(*path) || sources.has(path)).collect();
-    let lanes = std::thread::available_parallelism().map_or(1, Into::into);
-    let tallies = parallel::map(&files, lanes, |(path, change)| {
+    let tallies = parallel::map(&files, parallel::cores(), |(path, change)| {
         let (language, source) = (Language::of(path), ports.text(path)?);
         let statements = if language == Language::Python { ports.parser.statement_lines(&source) } else { Vec::new() };
         // A report knows a statement by its first line, whichever of them has changed.

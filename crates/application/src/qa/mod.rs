@@ -12,7 +12,7 @@ use testcraft_domain::{
     Event, Language, Measured, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun, merge_tallies,
 };
 
-pub(crate) use self::projects::{Sources, runner_of};
+use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::{Changes, Error, Ports};
 

@@ -77,7 +77,7 @@ pub(crate) fn vary(rng: &mut Rng, text: &str, token: &str) -> String {
         10 if rng.bool() => parts.truncate(gap),
         10 => _ = parts.drain(..at),
         11 => {
-            changed = if rng.bool() { text.to_uppercase() } else { capitalised(text) };
+            changed = if rng.bool() { text.to_uppercase() } else { with_other_case(text) };
             parts = vec![&changed];
         }
         12 | 13 => {
@@ -113,16 +113,12 @@ fn varied_token(rng: &mut Rng, token: &str) -> String {
             format!("{:01$}", near[rng.usize(..near.len())], if token.starts_with('0') { token.len() } else { 0 })
         }
         Err(_) if rng.bool() => token.chars().take(1).collect(),
-        Err(_) => capitalised(token),
+        Err(_) => with_other_case(token),
     }
 }
 
-fn capitalised(text: &str) -> String {
-    let mut letters = text.chars();
-    match letters.next() {
-        Some(first) if first.is_uppercase() => text.to_lowercase(),
-        first => first.into_iter().flat_map(char::to_uppercase).chain(letters).collect(),
-    }
+fn with_other_case(text: &str) -> String {
+    if text.starts_with(char::is_uppercase) { text.to_lowercase() } else { testcraft_domain::upper_first(text) }
 }
 
 /// Shorter or more familiar versions, the boldest first.

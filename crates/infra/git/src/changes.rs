@@ -1,6 +1,6 @@
 //! The lines that differ from a merge base, committed or not.
 
-use testcraft_application::{ChangedLines, Changes, Error};
+use testcraft_application::{ChangedLines, Changes, Error, parallel};
 use testcraft_domain::RepoPath;
 
 use crate::Git;
@@ -11,10 +11,10 @@ const NEVER_CODE: [&str; 7] = [":!*.po", ":!*.mo", ":!*.json", ":!*.lock", ":!*.
 
 impl Git {
     pub(crate) fn changes_since(&self, reference: Option<&str>) -> Result<Changes, Error> {
-        let (changes, untracked) = std::thread::scope(|scope| {
-            let untracked = scope.spawn(|| self.ask(&["ls-files", "--others", "--exclude-standard", "-z"]));
-            (self.tracked_changes(reference), untracked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let (changes, untracked) = parallel::both(
+            || self.tracked_changes(reference),
+            || self.ask(&["ls-files", "--others", "--exclude-standard", "-z"]),
+        );
         let (mut changes, untracked) = (changes?, untracked?);
         let whole = || ChangedLines { written: vec![1..=u32::MAX], cuts: Vec::new() };
         let listed = untracked.split('\0').filter_map(|path| RepoPath::new(path).ok()).filter(|path| !path.is_root());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use testcraft_application::{Assignment, Condition, Limit, Order, Proposal, ProposeError, Proposer};
+use testcraft_application::{Assignment, Condition, Limit, Order, Proposal, ProposeError, Proposer, parallel};
 use testcraft_domain::{Draft, Findings, Obstacle};
 use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
 
@@ -113,18 +113,8 @@ impl Executor for Workers<'_> {
     fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
         let end = self.end_of(batch);
         let parts = batch.requests.chunks(batch.requests.len().div_ceil(self.lanes.len()).max(1));
-        let seen: Result<Vec<Vec<Observation>>, ProposeError> = std::thread::scope(|scope| {
-            let threads = self
-                .lanes
-                .iter_mut()
-                .zip(parts)
-                .map(|(worker, part)| scope.spawn(move || worker.run(part, &batch.wanted, end)));
-            let threads: Vec<_> = threads.collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        });
+        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || worker.run(part, &batch.wanted, end));
+        let seen: Result<Vec<Vec<Observation>>, ProposeError> = parallel::all(jobs).into_iter().collect();
         Ok(self.or_halt(seen)?.into_iter().flatten().collect())
     }
 

@@ -1,10 +1,11 @@
 //! Structs that stand for a package's interfaces, and need no library.
 
+use testcraft_domain::upper_first;
 use tree_sitter::Node;
 
 use super::types::Types;
 use super::{result_types, types_in};
-use crate::model::{Type, lower_first, upper_first};
+use crate::model::{Type, lower_first};
 use crate::syntax::{Parsed, fields, parts};
 use crate::value::Value;
 

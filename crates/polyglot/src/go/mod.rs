@@ -129,7 +129,7 @@ fn function(parsed: &Parsed, node: Node, package: &Package, types: &mut Types) -
 fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &Package, types: &mut Types) {
     let owner = function.name.split('.').next().unwrap_or_default().to_owned();
     let makes_one = |(file, node): &(&Parsed, Node)| matches!(&result_types(*node)[..], [only] if file.of(*only).trim_start_matches('*') == owner);
-    let names = [format!("New{owner}"), format!("new{}", model::upper_first(&owner)), "New".to_owned()];
+    let names = [format!("New{owner}"), format!("new{}", testcraft_domain::upper_first(&owner)), "New".to_owned()];
     let maker = names.into_iter().find_map(|name| Some((package.find(&name).filter(makes_one)?, name)));
     let made = maker.map(|((file, node), name)| (params(file, node, types), name));
     let kind = receiver.child_by_field_name("type").map_or(Type::Opaque, |own| types.plain(parsed, own, 0));

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use testcraft_domain::upper_first;
+
 use super::Home;
 use crate::cover::Chosen;
 use crate::fold::folded;
-use crate::model::{Function, Param, Receiver, Source, Type, lower_first, upper_first};
+use crate::model::{Function, Param, Receiver, Source, Type, lower_first};
 use crate::naming::{distinct_names, inputs_in_words};
 use crate::search::{Ending, Outcome};
 use crate::syntax::quoted;

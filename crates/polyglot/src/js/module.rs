@@ -123,7 +123,7 @@ impl<'a> Module<'a> {
 
     fn export_value(&mut self, name: &str, value: Node<'a>) {
         let stem = self.path.name().split('.').next().unwrap_or_default().split(['-', '_', ' ']);
-        let after_the_file = crate::model::lower_first(&stem.map(crate::model::upper_first).collect::<String>());
+        let after_the_file = crate::model::lower_first(&stem.map(testcraft_domain::upper_first).collect::<String>());
         let local = match self.parsed.field(value, "name") {
             _ if value.kind().contains("identifier") => self.parsed.of(value),
             "" if name == "default" => &after_the_file,

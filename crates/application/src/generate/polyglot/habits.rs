@@ -5,12 +5,12 @@ use testcraft_domain::{RepoPath, RunnerKind};
 use testcraft_polyglot::{Dialect, Habits, Repository};
 
 use super::Subject;
+use crate::packages::TEST_FOLDERS;
 
 const MOST_READ: usize = 20;
 /// Go builds a file whose name ends in one of these only there, and so its tests' names must end alike.
 const PLATFORMS: &str = "aix android darwin dragonfly freebsd illumos ios js linux netbsd openbsd plan9 solaris wasip1 \
     windows 386 amd64 arm arm64 loong64 mips mips64 ppc64 ppc64le riscv64 s390x wasm";
-const TEST_FOLDERS: [&str; 4] = ["__tests__", "test", "tests", "spec"];
 
 pub(super) struct Layout {
     pub(super) habits: Habits,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use testcraft_domain::{Module, QaProject, RepoPath, RunnerKind, is_default_target};
 use testcraft_polyglot::Dialect;
 
-use crate::qa::{Sources, runner_of};
+use crate::packages::Packages;
+use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::{ChangedLines, Changes, Error, Ports, Selection};
 
@@ -29,7 +29,7 @@ pub(in crate::generate) fn select(
     changes: Option<&Changes>,
 ) -> Result<(Vec<Subject>, Selection), Error> {
     let (mut subjects, mut left) = (BTreeMap::<RepoPath, Subject>::new(), Vec::new());
-    let mut projects: BTreeMap<(RepoPath, bool), Option<QaProject>> = BTreeMap::new();
+    let mut packages = Packages::default();
     for target in &selection.targets {
         let is_named = Dialect::of(&target.path).is_some() && survey.files.contains(&target.path);
         let (scope, mut has_any) = (if is_named { target.path.parent() } else { target.path.clone() }, false);
@@ -39,11 +39,7 @@ pub(in crate::generate) fn select(
             survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none()))
         {
             let Some(dialect) = Dialect::of(path).filter(|_| sources.has(path)) else { continue };
-            let key = (path.parent(), dialect == Dialect::Go);
-            if !projects.contains_key(&key) {
-                projects.insert(key.clone(), project_of(ports, &key.0, key.1)?);
-            }
-            let Some(project) = projects[&key].clone() else {
+            let Some(project) = packages.around(ports, path)?.filter(|own| own.runner != RunnerKind::Npm) else {
                 match is_named {
                     true => return Err(Error::NoRunner(path.clone())),
                     false => continue,
@@ -52,7 +48,9 @@ pub(in crate::generate) fn select(
             let is_aside = |folder: RepoPath| {
                 folder.parent() == project.folder && BUILD_OUTPUT.contains(&folder.name()) && !scope.is_within(&folder)
             };
-            if !is_named && (dialect != Dialect::Go && path.ancestors().any(is_aside) || is_a_tools(&ports.text(path)?))
+            if !is_named
+                && (dialect != Dialect::Go && path.ancestors().any(is_aside)
+                    || is_generated_or_ignored(&ports.text(path)?))
             {
                 continue;
             }
@@ -89,31 +87,8 @@ impl Subject {
     }
 }
 
-/// The nearest module, or the nearest package that has jest or vitest, whatever its script does.
-fn project_of(ports: &Ports, folder: &RepoPath, is_go: bool) -> Result<Option<QaProject>, Error> {
-    for folder in folder.ancestors() {
-        let manifest = folder.child(if is_go { "go.mod" } else { "package.json" });
-        if !ports.workspace.exists(&manifest) {
-            continue;
-        } else if is_go {
-            return Ok(Some(QaProject { folder, runner: RunnerKind::Go }));
-        }
-        let bad = |error: serde_json::Error| Error::BadFile { path: manifest.to_string(), reason: error.to_string() };
-        let package: Value = serde_json::from_str(&ports.text(&manifest)?).map_err(bad)?;
-        let script = package["scripts"]["test"].as_str().unwrap_or_default();
-        let is_used = |runner: &RunnerKind| {
-            script.contains(runner.name()) || package["devDependencies"].get(runner.name()).is_some()
-        };
-        let named = runner_of(&package).filter(|runner| *runner != RunnerKind::Npm);
-        if let Some(runner) = named.or([RunnerKind::Vitest, RunnerKind::Jest].into_iter().find(is_used)) {
-            return Ok(Some(QaProject { folder, runner }));
-        }
-    }
-    Ok(None)
-}
-
 /// A file that a tool wrote, or that Go never builds.
-fn is_a_tools(text: &str) -> bool {
+fn is_generated_or_ignored(text: &str) -> bool {
     let is_sign = |line: &str| {
         line.starts_with("//go:build ignore") || line.contains("DO NOT EDIT") || line.contains("@generated")
     };

@@ -1,4 +1,4 @@
-//! What the flow needs of a project, whichever its language.
+//! What the flow needs of a project's language and test runner, whichever they are.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::{Error, Scratch};
 const TIME_TO_START: Duration = Duration::from_secs(90);
 const TIME_FOR_A_TEST: Duration = Duration::from_secs(1);
 
-pub(super) trait Rig {
+pub(super) trait Stack {
     fn scratch(&self) -> &dyn Scratch;
     /// Where the service's tests could go. Each attempt gives another name.
     fn path(&self, service: &Service, attempt: usize) -> RepoPath;

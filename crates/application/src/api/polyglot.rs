@@ -1,4 +1,4 @@
-//! A Go module or a JavaScript package, through the workshop.
+//! A Go module or a JavaScript package, tested with its own runner.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,18 +9,18 @@ use testcraft_domain::{
 };
 
 use super::discovery::Service;
-use super::rig::{Ran, Results, Rig, time_for};
+use super::stack::{Ran, Results, Stack, time_for};
 use crate::bench::SUITE_LIMIT;
+use crate::packages::TEST_FOLDERS;
 use crate::placement::numbered;
 use crate::survey::Survey;
 use crate::workshop::ZONES;
 use crate::{Errand, Error, Ports, Scratch, Workplace, Workshop};
 
-const TEST_FOLDERS: [&str; 4] = ["__tests__", "test", "tests", "spec"];
 /// What the checks of a test say when they fail, in Go, jest and vitest.
 const COMPLAINTS: [&str; 3] = [", want ", "expect(", "AssertionError"];
 
-pub(super) struct ToolRig<'a> {
+pub(super) struct PolyglotStack<'a> {
     ports: &'a Ports<'a>,
     workshop: &'a dyn Workshop,
     survey: &'a Survey,
@@ -29,7 +29,7 @@ pub(super) struct ToolRig<'a> {
     baseline: SuiteRun,
 }
 
-impl<'a> ToolRig<'a> {
+impl<'a> PolyglotStack<'a> {
     pub(super) fn new(
         ports: &'a Ports<'a>,
         workshop: &'a dyn Workshop,
@@ -37,7 +37,7 @@ impl<'a> ToolRig<'a> {
         project: QaProject,
     ) -> Result<Self, Error> {
         ports.events.emit(Event::RunningSuite { member: project.folder.clone(), is_baseline: true });
-        let rig = Self {
+        let stack = Self {
             ports,
             workshop,
             survey,
@@ -45,9 +45,9 @@ impl<'a> ToolRig<'a> {
             scratch: ports.workspace.scratch()?,
             baseline: SuiteRun::default(),
         };
-        workshop.equip(&rig.place(&*rig.scratch))?;
-        let baseline = rig.suite_with(&[], SUITE_LIMIT)?;
-        Ok(Self { baseline, ..rig })
+        workshop.equip(&stack.place(&*stack.scratch))?;
+        let baseline = stack.suite_with(&[], SUITE_LIMIT)?;
+        Ok(Self { baseline, ..stack })
     }
 
     fn place<'b>(&'b self, scratch: &'b dyn Scratch) -> Workplace<'b> {
@@ -84,10 +84,7 @@ impl<'a> ToolRig<'a> {
     }
 
     fn js_setting(&self, app: &RepoPath, file: &RepoPath) -> Result<JsSetting, Error> {
-        let shared = file.parent().ancestors().find(|folder| app.is_within(folder)).unwrap_or_default();
-        let upwards = "../".repeat(file.parent().parts().count() - shared.parts().count());
-        let path =
-            format!("{}{}", if upwards.is_empty() { "./" } else { &upwards }, app.below(&shared).unwrap_or_default());
+        let path = testcraft_polyglot::specifier(&file.parent(), app);
         let (stem, ending) = path.rsplit_once('.').unwrap_or((&path, ""));
         let (is_typescript, source) = (ending.contains("ts"), self.ports.text(app)?);
         // TypeScript names a file by what it compiles to, or without any ending, as the project does.
@@ -104,7 +101,7 @@ impl<'a> ToolRig<'a> {
     }
 }
 
-impl Rig for ToolRig<'_> {
+impl Stack for PolyglotStack<'_> {
     fn scratch(&self) -> &dyn Scratch {
         &*self.scratch
     }

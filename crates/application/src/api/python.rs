@@ -1,18 +1,18 @@
-//! A Python project, through its bench.
+//! A Python project, tested with pytest.
 
 use testcraft_api::{Entry, Harness};
 use testcraft_domain::{FileChange, Module, Obstacle, Outcome, RepoPath, Report, TestRun, Verdict};
 
 use super::discovery::Service;
 use super::python_apps;
-use super::rig::{Ran, Results, Rig, time_for};
+use super::stack::{Ran, Results, Stack, time_for};
 use crate::bench::{Bench, SUITE_LIMIT};
 use crate::survey::Survey;
 use crate::trial::{FIRST, RERUNS, Trial};
 use crate::whole_suite::WholeSuite;
 use crate::{Condition, Error, ImportPolicy, Order, Ports, RunRequest, Scratch, Selection, gates, placement};
 
-pub(super) struct PytestRig<'a> {
+pub(super) struct PythonStack<'a> {
     ports: &'a Ports<'a>,
     survey: &'a Survey,
     bench: Bench,
@@ -21,7 +21,7 @@ pub(super) struct PytestRig<'a> {
     has_one_app: bool,
 }
 
-impl<'a> PytestRig<'a> {
+impl<'a> PythonStack<'a> {
     pub(super) fn new(
         ports: &'a Ports<'a>,
         survey: &'a Survey,
@@ -41,7 +41,7 @@ impl<'a> PytestRig<'a> {
     }
 }
 
-impl Rig for PytestRig<'_> {
+impl Stack for PythonStack<'_> {
     fn scratch(&self) -> &dyn Scratch {
         &*self.scratch
     }
