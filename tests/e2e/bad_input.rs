@@ -81,9 +81,9 @@ fn a_file_gives_the_same_tests_however_it_is_saved() {
 fn bad_paths_and_settings_are_status_2() {
     let project = Project::new(&[("maths.py", SIGN), ("notes.txt", ""), ("docs/conf.py", SIGN), ("empty/.keep", "")]);
     project.run(&["generate", "nope.py"]).exits(2).warns("error: nope.py does not exist");
-    project.run(&["generate", "notes.txt"]).exits(2).warns("is not a Python source file");
+    project.run(&["generate", "notes.txt"]).exits(2).warns("is not a source file");
     project.run(&["generate", ".."]).exits(2).warns("is outside the project");
-    project.run(&["generate", "empty"]).exits(2).warns("found no Python modules");
+    project.run(&["generate", "empty"]).exits(2).warns("found no Python, Go or JS/TS source");
     project.run(&["generate", "--budget", "soon"]).exits(2);
     project.run(&["-C", "nowhere", "generate"]).exits(2);
     Ran::from(project.testcraft(&["generate"]).env("TESTCRAFT_BUGDET", "3").output().unwrap())

@@ -12,6 +12,7 @@ mod map;
 mod qa;
 mod status;
 mod summary;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ use testcraft_domain::{Cancel, ContextPack, Report, Session, SessionState};
 use self::arguments::{Arguments, Command, SessionsCommand};
 use self::console::Console;
 use self::status::Status;
+use self::terminal::Terminal;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -31,7 +33,8 @@ fn main() -> ExitCode {
         // Without a handler the signal still ends the run, and the supervisors its children.
         let _ = signal_hook::flag::register(signal, cancel.flag());
     }
-    let console = Console::new(&arguments.common, cancel.clone());
+    let terminal = Terminal::new(&arguments.common, cancel.clone());
+    let console = Console::new(&arguments.common, &terminal);
     let status = run(&arguments, &console, cancel).unwrap_or_else(|error| {
         let (status, hint) = status::of_error(&error);
         console.error(&error.to_string(), hint.as_deref());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testcraft_domain::{Covered, Fault, Module, Outcome, Ratio, RepoPath, TestId};
+use testcraft_domain::{Covered, Fault, Gain, Merit, Module, Outcome, Ratio, RepoPath, TestId};
 
 use crate::bench::Bench;
 use crate::trial::Evidence;
@@ -81,6 +81,21 @@ impl Baseline {
         self.covered.settled_faults.extend(&self.caught);
         self.faults.clone_from(&evidence.faults.faults);
         self.is_measured = true;
+    }
+
+    /// What these tests of a trial would add to it.
+    pub(crate) fn merit_of(&self, evidence: &Evidence, tests: &[&TestId]) -> Merit {
+        let branches = tests.iter().filter_map(|id| evidence.measured.executed.get(id)).flat_map(|own| &own.branches);
+        let branches = branches.filter(|branch| self.covered.coverage.missing_branches.contains(branch));
+        let faults = tests.iter().filter_map(|id| evidence.faults.catches.get(id)).flatten().map(|catch| catch.fault);
+        let faults = faults.filter(|fault| !self.covered.settled_faults.contains(fault));
+        Merit { branches: branches.collect::<BTreeSet<_>>().len(), faults: faults.collect::<BTreeSet<_>>().len() }
+    }
+
+    /// In branches and in faults.
+    pub(crate) fn gains_since(&self, before: &Self) -> (Option<Gain>, Option<Gain>) {
+        let faults = |caught: Ratio| Gain { before: before.caught.len(), after: caught.covered, total: caught.total };
+        (Some(Gain::in_branches(&before.covered.coverage, &self.covered.coverage)), self.faults_caught().map(faults))
     }
 
     pub(crate) fn faults_caught(&self) -> Option<Ratio> {

@@ -21,7 +21,10 @@ impl<'a> Courier<'a> {
 
     /// New files need no question. Changes to existing ones wait, unless they are approved.
     pub(crate) fn deliver(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
-        self.hand_in(command, change, is_dry_run, |file| file.before.is_none())
+        match self.approver.is_asked_about_new_files() {
+            true => self.offer(command, change, is_dry_run),
+            false => self.hand_in(command, change, is_dry_run, |file| file.before.is_none()),
+        }
     }
 
     fn hand_in(
@@ -77,6 +80,7 @@ impl<'a> Courier<'a> {
             standing: change.standing(),
             patch: patch.clone(),
             new_folders: new_folders(self.workspace, patch),
+            proofs: change.proofs().iter().filter(|proof| patch.paths().contains(&proof.file)).cloned().collect(),
             fix: None,
             feature: None,
         })
@@ -101,6 +105,7 @@ mod tests {
         let (mut workspace, mut sessions, mut approver) =
             (MockWorkspace::new(), MockSessions::new(), MockApprover::new());
         workspace.expect_check().returning(|_| Ok(()));
+        approver.expect_is_asked_about_new_files().return_const(false);
         if !is_dry_run {
             workspace.expect_exists().return_const(true);
             let files = if approves { 2 } else { 1 };

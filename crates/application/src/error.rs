@@ -10,11 +10,11 @@ pub enum Error {
     NoSuchPath(String),
     #[error("{0} is outside the project")]
     OutsideProject(String),
-    #[error("{0} is not a Python source file of the project")]
+    #[error("{0} is not a source file of the project")]
     NotASource(String),
     #[error("{path} defines no function or class called {symbol}")]
     NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
-    #[error("found no Python modules to test in {0}")]
+    #[error("found no Python, Go or JS/TS source to test in {0}")]
     NoModules(String),
     #[error("{0} belongs to no Go module, and to no package that uses jest or vitest")]
     NoRunner(RepoPath),
@@ -90,6 +90,12 @@ pub enum Error {
     UnusableInterpreter { executable: String, reason: String },
     #[error("cannot get a private copy of {packages}: {reason}")]
     ToolsUnavailable { packages: String, reason: String },
+    #[error("the editor `{command}` {problem}")]
+    Editor { command: String, problem: String },
+    #[error("the proposer {name} failed: {source}")]
+    Proposer { name: String, source: Box<dyn std::error::Error + Send + Sync> },
+    #[error("another run of testcraft has dealt with that change in the meantime")]
+    NoLongerPending,
     #[error("there is no session {0}")]
     NoSuchSession(SessionId),
     #[error("there is nothing to {0}")]
@@ -129,6 +135,8 @@ impl Error {
             | Self::Store { .. }
             | Self::Git(_)
             | Self::Shallow
+            | Self::Editor { .. }
+            | Self::Proposer { .. }
             | Self::NoDatabase(_)
             | Self::PlanStuck(..)
             | Self::Io(_) => Blame::Environment,
@@ -153,6 +161,7 @@ impl Error {
             | Self::PlanUnfinished(_)
             | Self::MigratedSince(_)
             | Self::NothingTo(_)
+            | Self::NoLongerPending
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
             | Self::Unrendered(_)
@@ -216,13 +225,18 @@ impl Error {
             }
             Self::Template(_) => "`testcraft init --prompts --dry-run` prints the built-in templates",
             Self::NoSuchPath(_) => "name a path from this folder, as in src/shop/cart.py or src/shop/cart.py::Cart",
-            Self::NotASource(_) => "name a .py file that is no test and that git does not ignore, or a folder",
+            Self::NotASource(_) => {
+                "name a Python, Go or JS/TS file that is no test and that git does not ignore, or a folder"
+            }
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
             Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 to 3.14 with --python",
             Self::ToolsUnavailable { .. } => "install pytest and coverage into the project's environment",
             Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
             Self::Refused(PatchRefusal::Stale(_)) => {
                 "your edits come first; `testcraft sessions show` prints the change"
+            }
+            Self::Editor { .. } => {
+                "name one in VISUAL or EDITOR, with the flag that makes it wait, as in `code --wait`"
             }
             Self::Store { .. } => "upgrade testcraft, or move that file aside to start a new history",
             _ => return None,

@@ -16,6 +16,7 @@ mod marked;
 mod packages;
 mod placement;
 mod ports;
+mod proof;
 mod sources;
 mod survey;
 mod trial;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, Module, Obstacle, Patch, RepoPath,
-    Session, SessionId, SessionState, TestId, TestPlan, TestRun,
+    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, JudgedSource, Module, Obstacle,
+    Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan, TestRun,
 };
 use testcraft_repair::{Edit, Revision};
 
@@ -42,6 +42,10 @@ pub trait Workspace: Sync {
     fn apply(&self, patch: &Patch, spare_folders: &[RepoPath]) -> Result<(), Error>;
     /// Writes a file of testcraft's own, at `path` within its state folder, and says where that is.
     fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error>;
+    /// The files right in a folder within the state folder, named as `keep` names them.
+    fn kept(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, Error>;
+    /// Removes the file at `path` within the state folder.
+    fn discard(&self, path: &RepoPath) -> Result<(), Error>;
 }
 
 /// The repository's commits.
@@ -310,6 +314,9 @@ pub trait Approver: Sync {
     fn approves(&self, patch: &Patch) -> bool;
     /// Asked before tokens are spent on a plan.
     fn approves_plan(&self, plan: &TestPlan) -> bool;
+    fn is_asked_about_new_files(&self) -> bool {
+        false
+    }
 }
 
 pub trait Events: Sync {
@@ -327,6 +334,10 @@ impl Ports<'_> {
     pub(crate) fn text(&self, path: &RepoPath) -> Result<String, Error> {
         let bytes = self.workspace.read(path)?.unwrap_or_default();
         Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
+    pub(crate) fn judged_source(&self, path: &RepoPath) -> Result<JudgedSource, Error> {
+        Ok(JudgedSource::new(path, &self.text(path)?))
     }
 
     pub(crate) fn stop_if_cancelled(&self) -> Result<(), Error> {

@@ -10,6 +10,10 @@ impl Cancel {
         self.0.load(Ordering::Relaxed)
     }
 
+    pub fn request(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
     /// Lets the clearing up run, until somebody asks again.
     pub fn withdraw(&self) {
         self.0.store(false, Ordering::Relaxed);

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::RepoPath;
@@ -40,6 +41,16 @@ pub enum Stage {
     Done,
 }
 
+/// What a run is doing, as its events have told so far.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    pub planned: usize,
+    pub done: usize,
+    /// Such as "exploring shop.cart, verifying shop.files".
+    pub doing: String,
+    stages: BTreeMap<String, Stage>,
+}
+
 /// The interpreter that runs one project.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Environment {
@@ -58,4 +69,38 @@ pub struct Confinement {
     pub network: bool,
     /// Other programs' sockets in the file system.
     pub sockets: bool,
+}
+
+impl Activity {
+    /// Gives a line for a log, if the event deserves one.
+    pub fn follow(&mut self, event: &Event) -> Option<String> {
+        self.doing = match event {
+            Event::Recovered { .. } | Event::Logged { .. } => return None,
+            Event::Planned { modules } => {
+                self.planned = self.done + modules;
+                return None;
+            }
+            Event::Module { import, stage } => return self.advance(import, *stage),
+            Event::Fixing(doing) | Event::Applying(doing) => doing.clone(),
+            Event::RunningSuite { member, is_baseline } => {
+                let which = if *is_baseline { "the existing tests" } else { "the whole suite" };
+                if member.is_root() { format!("running {which}") } else { format!("running {which} of {member}") }
+            }
+        };
+        Some(self.doing.clone())
+    }
+
+    fn advance(&mut self, import: &str, stage: Stage) -> Option<String> {
+        self.stages.insert(import.to_owned(), stage);
+        self.stages.retain(|_, stage| *stage != Stage::Done);
+        let verb = |stage: &Stage| match stage {
+            Stage::Measuring => "measuring",
+            Stage::Exploring => "exploring",
+            Stage::Asking => "asking about",
+            Stage::Verifying | Stage::Done => "verifying",
+        };
+        self.doing = Vec::from_iter(self.stages.iter().map(|(own, stage)| format!("{} {own}", verb(stage)))).join(", ");
+        self.done += usize::from(stage == Stage::Done);
+        (stage == Stage::Done).then(|| format!("[{}/{}] {import}", self.done, self.planned))
+    }
 }

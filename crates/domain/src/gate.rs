@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::feature::Progress;
-use crate::{FixSession, Patch};
+use crate::{FixSession, Patch, Proof};
 
 /// What a written test must get through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +26,7 @@ pub enum Verdict {
 }
 
 /// The verdicts on one test. A gate that has none is not measured.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Judgement(BTreeMap<Gate, Verdict>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +42,7 @@ pub enum Standing {
 pub struct Change {
     patch: Patch,
     standing: Standing,
+    proofs: Vec<Proof>,
 }
 
 impl Gate {
@@ -85,6 +86,26 @@ impl Judgement {
             .map(|(gate, verdict)| (*gate, verdict))
     }
 
+    /// For tests that stand or fall together: a gate is passed only if both passed it.
+    pub fn and(mut self, other: &Self) -> Self {
+        for gate in Gate::ALL {
+            if self.verdict(gate) == &Verdict::Passed || matches!(other.verdict(gate), Verdict::Failed(_)) {
+                self.record(gate, other.verdict(gate).clone());
+            }
+        }
+        self
+    }
+
+    /// The same verdicts, with each reason reworded.
+    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        for verdict in self.0.values_mut() {
+            if let Verdict::Failed(reason) = verdict {
+                *reason = reword(reason);
+            }
+        }
+        self
+    }
+
     /// The first gate, up to and including `last`, that stands in the way; a failure before a gap.
     pub fn obstacle(&self, last: Gate) -> Option<(Gate, &Verdict)> {
         let verdicts = Gate::ALL.into_iter().filter(|gate| *gate <= last).map(|gate| (gate, self.verdict(gate)));
@@ -94,39 +115,43 @@ impl Judgement {
 
 impl Change {
     /// The only way to a verified change: at least one test, and every gate satisfied for each.
-    pub fn verified<'a>(patch: Patch, judgements: impl IntoIterator<Item = &'a Judgement>) -> Option<Self> {
-        let mut judgements = judgements.into_iter().peekable();
-        let holds = judgements.peek().is_some() && judgements.all(|j| j.obstacle(Gate::HarmsNoTest).is_none());
-        holds.then_some(Self { patch, standing: Standing::Verified })
+    pub fn verified(patch: Patch, proofs: Vec<Proof>) -> Option<Self> {
+        let tests = || proofs.iter().flat_map(|proof| &proof.tests);
+        let holds = tests().next().is_some() && tests().all(|test| test.obstacle().is_none());
+        holds.then_some(Self { patch, standing: Standing::Verified, proofs })
     }
 
     /// The only way to a reproduction: it was run, and each time failed for the stated reason.
     pub fn reproduces(patch: Patch, runs: &[Verdict]) -> Option<Self> {
         let holds = !runs.is_empty() && runs.iter().all(|verdict| *verdict == Verdict::Passed);
-        holds.then_some(Self { patch, standing: Standing::Reproduces })
+        holds.then_some(Self { standing: Standing::Reproduces, ..Self::unverified(patch) })
     }
 
     /// The only way to a verified repair: attempts that their trials accepted, none of which still lacks its proof.
     pub fn repairs(session: &FixSession) -> Option<Self> {
         let patch = session.patch();
         (!patch.is_empty() && session.first_unproven().is_none())
-            .then_some(Self { patch, standing: Standing::Verified })
+            .then_some(Self { standing: Standing::Verified, ..Self::unverified(patch) })
     }
 
     /// The only way to a verified feature: its plan has run to the end, and its checks hold.
     pub fn feature(patch: Patch, progress: &Progress) -> Self {
-        Self { patch, standing: if progress.is_proven() { Standing::Verified } else { Standing::Unverified } }
+        let standing = if progress.is_proven() { Standing::Verified } else { Standing::Unverified };
+        Self { standing, ..Self::unverified(patch) }
     }
 
     pub fn unverified(patch: Patch) -> Self {
-        Self { patch, standing: Standing::Unverified }
+        Self { patch, standing: Standing::Unverified, proofs: Vec::new() }
     }
 
     /// Changes of one standing as one; none if there are none, or their standings differ.
     pub fn joined<'a>(changes: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let mut changes = changes.into_iter();
         let first = changes.next()?.clone();
-        changes.try_fold(first, |all, next| (next.standing == all.standing).then(|| all.with(next.patch.clone())))
+        changes.try_fold(first, |mut all, next| {
+            all.proofs.extend(next.proofs.iter().cloned());
+            (next.standing == all.standing).then(|| all.with(next.patch.clone()))
+        })
     }
 
     /// With files that were in place when it was judged. A path that it has already is left as it is.
@@ -142,6 +167,20 @@ impl Change {
 
     pub fn standing(&self) -> Standing {
         self.standing
+    }
+
+    pub fn proofs(&self) -> &[Proof] {
+        &self.proofs
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Verified => "verified",
+            Self::Reproduces => "reproduces",
+            Self::Unverified => "unverified",
+        })
     }
 }
 
@@ -169,15 +208,20 @@ mod tests {
         Judgement(Gate::ALL.into_iter().map(|gate| (gate, Verdict::Passed)).collect())
     }
 
+    fn verified(judgements: &[Judgement]) -> Option<Change> {
+        let tests = judgements.iter().map(|own| crate::TestProof { judgement: own.clone(), ..Default::default() });
+        Change::verified(Patch::default(), vec![Proof { tests: tests.collect(), ..Proof::default() }])
+    }
+
     #[test]
     fn a_change_with_every_gate_passed_is_verified() {
-        let change = Change::verified(Patch::default(), [&passing()]).unwrap();
+        let change = verified(&[passing()]).unwrap();
         assert_eq!(change.standing(), Standing::Verified);
     }
 
     #[test]
     fn a_change_with_no_tests_is_not_verified() {
-        assert!(Change::verified(Patch::default(), []).is_none());
+        assert!(verified(&[]).is_none());
     }
 
     #[test]
@@ -186,7 +230,9 @@ mod tests {
             for verdict in [Verdict::NotMeasured, Verdict::Failed("no".into())] {
                 let mut judgement = passing();
                 judgement.record(gate, verdict);
-                assert!(Change::verified(Patch::default(), [&passing(), &judgement]).is_none(), "{gate}");
+                assert!(verified(&[passing(), judgement.clone()]).is_none(), "{gate}");
+                assert!(verified(&[passing().and(&judgement)]).is_none(), "{gate}");
+                assert!(verified(&[judgement.and(&passing())]).is_none(), "{gate}");
             }
         }
     }

@@ -17,6 +17,8 @@ mod obstacle;
 mod patch;
 mod path;
 mod plan;
+mod printable;
+mod proof;
 mod proposal;
 mod qa;
 mod report;
@@ -39,7 +41,7 @@ pub use context::{
     Survivor, TestBundle, TokenBudget, clipped, tokens_in,
 };
 pub use coverage::{Branch, FileCoverage, Ratio};
-pub use event::{Confinement, Environment, Event, Stage};
+pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
     Alone, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, Place, PytestSettings,
     PythonError, TestId, TestResult, TestRun, Violation,
@@ -57,6 +59,8 @@ pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use plan::{PlanError, TestPlan, in_words};
+pub use printable::printable;
+pub use proof::{Gain, JudgedSource, Merit, Proof, TestProof};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use qa::{
     FlakyTest, GateReport, GateStatus, Measured, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,

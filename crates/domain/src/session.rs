@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use crate::feature::{Plan, Progress};
-use crate::{FixSession, Patch, RepoPath, Standing};
+use crate::{FixSession, Patch, Proof, RepoPath, Standing};
 
 pub type SessionId = i64;
 
@@ -16,6 +16,8 @@ pub struct Session {
     pub patch: Patch,
     /// The folders that applying the patch makes, and undoing it removes.
     pub new_folders: Vec<RepoPath>,
+    /// For its test files.
+    pub proofs: Vec<Proof>,
     pub fix: Option<FixSession>,
     pub feature: Option<Box<Progress>>,
 }

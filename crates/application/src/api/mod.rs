@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 use testcraft_api::Test;
 use testcraft_domain::{
-    Change, Event, FileChange, Idle, Judgement, ModuleOutcome, ModuleReport, Obstacle, Patch, Rejection, Report, Round,
-    RunnerKind, Shard, Stage, Standing, Written,
+    Change, Event, FileChange, Idle, ModuleOutcome, ModuleReport, Obstacle, Patch, Proof, Rejection, Report, Round,
+    RunnerKind, Shard, Stage, Standing, TestProof, Written,
 };
 
 use self::discovery::Service;
@@ -51,7 +51,7 @@ struct Run<'a> {
     counsel: Option<&'a Counsel<'a>>,
     files: Files<'a>,
     verified: Vec<FileChange>,
-    judgements: Vec<Judgement>,
+    proofs: Vec<Proof>,
 }
 
 pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
@@ -70,8 +70,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     let unchanged =
         |service: &Service| ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::Unchanged));
     let mut report = Report::new(at_rest.iter().map(unchanged).collect(), Standing::Verified, Default::default());
-    let mut run =
-        Run { ports, request, counsel: counsel.as_ref(), files, verified: Vec::new(), judgements: Vec::new() };
+    let mut run = Run { ports, request, counsel: counsel.as_ref(), files, verified: Vec::new(), proofs: Vec::new() };
     ports.events.emit(Event::Planned { modules: services.len() });
     services.sort_by(|a, b| a.project.cmp(&b.project));
     for services in services.chunk_by_mut(|a, b| a.project == b.project) {
@@ -103,7 +102,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     }
     let change = match run.verified.is_empty() {
         true => Change::unverified(Patch::default()),
-        false => Change::verified(Patch { changes: run.verified }, &run.judgements).ok_or(Error::NotVerified)?,
+        false => Change::verified(Patch { changes: run.verified }, run.proofs).ok_or(Error::NotVerified)?,
     };
     ports.stop_if_cancelled()?;
     report.delivery = Courier::new(ports).deliver("generate", &change, request.is_dry_run)?;
@@ -174,9 +173,18 @@ impl Run<'_> {
             api.operation_count(),
             service.source(&api)
         );
-        report.outcome =
-            ModuleOutcome::Written(Written { file: placed.path, tests: judged.accepted.len(), notes: vec![note] });
-        self.judgements.extend(judged.accepted.into_iter().map(|(_, judgement)| judgement));
+        report.outcome = ModuleOutcome::Written(Written {
+            file: file.path.clone(),
+            tests: judged.accepted.len(),
+            notes: vec![note],
+        });
+        let proof = |(test, judgement)| TestProof { name: placed.harness.name_of(&api, &test), judgement, merit: None };
+        self.proofs.push(Proof {
+            file: file.path.clone(),
+            subject: Some(ports.judged_source(&service.app.place.path)?),
+            tests: judged.accepted.into_iter().map(proof).collect(),
+            ..Proof::default()
+        });
         self.verified.extend(stack.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));
         Ok(())
     }

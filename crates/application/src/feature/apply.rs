@@ -66,6 +66,7 @@ fn offer<'a>(
         standing: Standing::Unverified,
         patch: checked.patch(),
         new_folders: Vec::new(),
+        proofs: Vec::new(),
         fix: None,
         feature: Some(Box::new(Progress::new(plan.clone(), checked.report.findings.clone()))),
     };

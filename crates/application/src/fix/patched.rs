@@ -51,4 +51,12 @@ impl Workspace for Patched<'_> {
     fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error> {
         self.files.keep(path, text, appends)
     }
+
+    fn kept(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, Error> {
+        self.files.kept(folder)
+    }
+
+    fn discard(&self, path: &RepoPath) -> Result<(), Error> {
+        self.files.discard(path)
+    }
 }

@@ -96,6 +96,7 @@ impl<'a> Record<'a> {
             standing: change.map_or(Standing::Unverified, |change| change.standing()),
             new_folders: new_folders(self.ports.workspace, &patch),
             patch,
+            proofs: Vec::new(),
             fix: Some(self.fix.clone()),
             feature: None,
         };

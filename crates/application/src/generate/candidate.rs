@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Judgement, Marker, ModuleOutcome, ModuleReport,
-    Obstacle, Rejection, TestRun, Verdict, Written,
+    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Marker, ModuleOutcome, ModuleReport, Obstacle, Proof,
+    Rejection, TestRun, Verdict, Written,
 };
 
 use super::batch::Batch;
@@ -14,7 +14,7 @@ use crate::baseline::Baseline;
 use crate::bench::Bench;
 use crate::context::Library;
 use crate::trial::Trial;
-use crate::{Error, Scratch, Site, gates};
+use crate::{Error, Scratch, Site, gates, proof};
 
 /// The origin of a file whose search or trial was cut short, so that the next run goes on with it.
 const UNFINISHED: &str = "-";
@@ -54,8 +54,16 @@ impl<'a> Candidate<'a> {
         self.file.after.as_deref().filter(|_| self.has_tests()).or(self.job.placement.kept_source()).unwrap_or_default()
     }
 
-    pub(super) fn judgements(&self) -> impl Iterator<Item = &Judgement> {
-        self.batches.iter().flat_map(Batch::judged).map(|(_, judgement)| judgement)
+    pub(super) fn proof(&self) -> Result<Proof, Error> {
+        let (branches, faults) = self.standing().gains_since(&self.baseline);
+        let of_batch = |batch: &Batch| {
+            proof::by_function(batch.judged().map(|(id, own)| (id, own)), |ids| {
+                Some(self.baseline.merit_of(&batch.evidence, ids))
+            })
+        };
+        let subject = Some(self.library.ports.judged_source(&self.job.subject.module.path)?);
+        let tests = self.batches.iter().flat_map(of_batch).collect();
+        Ok(Proof { file: self.file.path.clone(), subject, branches, faults, tests })
     }
 
     /// What the existing tests and the accepted ones do together.

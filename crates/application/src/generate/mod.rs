@@ -205,9 +205,9 @@ fn assemble(benches: &BTreeMap<RepoPath, Bench>, candidates: &[Candidate]) -> Re
     let mut changes: Vec<_> = in_use.filter_map(|bench| bench.bootstrap.clone()).collect();
     changes.extend(verified.iter().map(|candidate| candidate.file().clone()));
     changes.sort_by(|a, b| a.path.cmp(&b.path));
-    let judgements = verified.iter().flat_map(|candidate| candidate.judgements());
     if verified.is_empty() {
         return Ok(Change::unverified(Patch::default()));
     }
-    Change::verified(Patch { changes }, judgements).ok_or(Error::NotVerified)
+    let proofs = verified.iter().map(|candidate| candidate.proof()).collect::<Result<_, _>>()?;
+    Change::verified(Patch { changes }, proofs).ok_or(Error::NotVerified)
 }

@@ -93,12 +93,34 @@ impl Workspace for Repository {
 
     fn keep(&self, path: &RepoPath, text: &str, appends: bool) -> Result<RepoPath, Error> {
         let _lock = journal::lock(&self.root)?;
-        let path = path.parts().fold(RepoPath::root().child(STATE_FOLDER), |folder, part| folder.child(part));
+        let path = in_state_folder(path);
         refuse_link(&self.root, &path)?;
         let earlier = if appends { read(&path.under(&self.root))?.unwrap_or_default() } else { Vec::new() };
         journal::put(&self.root, &path, Some(&(String::from_utf8_lossy(&earlier) + text)))?;
         Ok(path)
     }
+
+    fn kept(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, Error> {
+        let (folder, mut files) = (in_state_folder(folder), Vec::new());
+        if folder.under(&self.root).is_dir() {
+            for entry in fs_err::read_dir(folder.under(&self.root))? {
+                let entry = entry?;
+                files.extend(entry.file_type()?.is_file().then(|| folder.child(&entry.file_name().to_string_lossy())));
+            }
+        }
+        files.sort();
+        Ok(files)
+    }
+
+    fn discard(&self, path: &RepoPath) -> Result<(), Error> {
+        let (_lock, path) = (journal::lock(&self.root)?, in_state_folder(path));
+        refuse_link(&self.root, &path)?;
+        Ok(journal::put(&self.root, &path, None)?)
+    }
+}
+
+fn in_state_folder(path: &RepoPath) -> RepoPath {
+    path.parts().fold(RepoPath::root().child(STATE_FOLDER), |folder, part| folder.child(part))
 }
 
 fn refuse_unsafe_target(root: &Path, change: &testcraft_domain::FileChange) -> Result<(), PatchRefusal> {

@@ -1,6 +1,7 @@
 //! Sessions in SQLite. Reading never creates the store, so a command that writes nothing leaves nothing.
 
 mod fix;
+mod proofs;
 
 use std::io;
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use testcraft_application::{Error, Sessions};
 use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
 
 /// One for each version of the schema. A released entry is never changed; a new one follows it.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     "
     CREATE TABLE sessions (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -25,6 +26,7 @@ const MIGRATIONS: [&str; 3] = [
 ",
     "ALTER TABLE sessions ADD COLUMN fix TEXT;",
     "ALTER TABLE sessions ADD COLUMN feature TEXT;",
+    "ALTER TABLE sessions ADD COLUMN proofs TEXT;",
 ];
 const STATES: [(SessionState, &str); 7] = [
     (SessionState::Pending, "pending"),
@@ -116,8 +118,9 @@ impl Sessions for SqliteSessions {
             return Ok(Vec::new());
         }
         self.with(|store| {
-            let mut sessions = store
-                .prepare("SELECT id, created, command, state, standing, fix, feature FROM sessions ORDER BY id DESC")?;
+            let mut sessions = store.prepare(
+                "SELECT id, created, command, state, standing, fix, feature, proofs FROM sessions ORDER BY id DESC",
+            )?;
             sessions.query_and_then([], |row| session(store, row))?.collect()
         })
     }
@@ -129,8 +132,8 @@ fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), Sto
     let fix = session.fix.as_ref().map(fix::to_json).transpose()?;
     let feature = session.feature.as_ref().map(serde_json::to_string).transpose()?;
     store.execute(
-        "UPDATE sessions SET state = ?, standing = ?, fix = ?, feature = ? WHERE id = ?",
-        params![state, standing, fix, feature, id],
+        "UPDATE sessions SET state = ?, standing = ?, fix = ?, feature = ?, proofs = ? WHERE id = ?",
+        params![state, standing, fix, feature, proofs::to_json(&session.proofs)?, id],
     )?;
     store.execute("DELETE FROM files WHERE session = ?", [id])?;
     store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
@@ -160,6 +163,7 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
         standing: meaning(&STANDINGS, row.get(4)?)?,
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
+        proofs: row.get::<_, Option<String>>(7)?.as_deref().map(proofs::from_json).transpose()?.unwrap_or_default(),
         fix: row.get::<_, Option<String>>(5)?.as_deref().map(fix::from_json).transpose()?,
         feature: row.get::<_, Option<String>>(6)?.as_deref().map(serde_json::from_str).transpose()?,
     })
@@ -191,6 +195,7 @@ mod tests {
             standing: Standing::Verified,
             patch: Patch { changes: vec![FileChange::create(path("tests/test_é.py"), "x = '\0'\r\n".into())] },
             new_folders: vec![path("tests")],
+            proofs: Vec::new(),
             fix: None,
             feature: None,
         }
@@ -243,6 +248,21 @@ mod tests {
         let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
         let progress = session.feature.as_ref().unwrap();
         assert_eq!((session.state, progress.steps[0].commands.begun), (SessionState::RolledBack, 1));
+        store(&folder).replace(&session).unwrap();
+        assert_eq!(stored(), before);
+    }
+
+    #[test]
+    fn a_store_of_version_4_opens_and_its_evidence_is_written_back_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
+        connection.execute_batch(include_str!("version_4.sql")).unwrap();
+        let stored = || {
+            let text: String = connection.query_row("SELECT proofs FROM sessions", [], |row| row.get(0)).unwrap();
+            serde_json::from_str::<serde_json::Value>(&text).unwrap()
+        };
+        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
+        assert_eq!(session.proofs[0].objections(), ["test_a (passes): it fails"]);
         store(&folder).replace(&session).unwrap();
         assert_eq!(stored(), before);
     }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{Gate, Judgement, Rejection, RepoPath, Secrets, Verdict};
+use testcraft_domain::{
+    Gain, Gate, JudgedSource, Judgement, Merit, Proof, Rejection, RepoPath, Secrets, TestProof, Verdict,
+};
 use testcraft_polyglot::{Reach, TestFile};
 
 use super::lab::{Baseline, Examined, Lab, Seen};
@@ -22,8 +24,8 @@ pub(super) struct Candidate<'a> {
     pub(super) file: TestFile,
     /// With the existing tests'.
     pub(super) reach: Reach,
-    /// Of each new test that is left: its name, its Go function, and its verdicts.
-    pub(super) judged: Vec<(String, String, Judgement)>,
+    /// The new tests that are left.
+    pub(super) judged: Vec<TestProof>,
     pub(super) rejections: Vec<Rejection>,
 }
 
@@ -44,6 +46,24 @@ impl<'a> Candidate<'a> {
     /// What needs no further test.
     pub(super) fn settled(&self) -> Reach {
         Reach { hits: self.reach.hits.clone(), catches: &self.reach.catches | &self.baseline.unmeasured }
+    }
+
+    pub(super) fn proof(&self) -> Proof {
+        let (code, before, after) = (self.lab.code, &self.baseline.reach, &self.reach);
+        let faults = Gain { before: before.catches.len(), after: after.catches.len(), total: code.faults.len() };
+        Proof {
+            file: self.lab.path.clone(),
+            subject: Some(JudgedSource::new(&code.source.path, code.source.text())),
+            branches: Some(Gain::in_branches(&code.coverage(&before.hits), &code.coverage(&after.hits))),
+            faults: Some(faults),
+            tests: self.judged.clone(),
+        }
+    }
+
+    fn merit_of(&self, reach: &Reach) -> Merit {
+        let known = &self.baseline.reach;
+        let branches = self.lab.code.coverage(&(&reach.hits - &known.hits)).branches().covered;
+        Merit { branches, faults: reach.catches.difference(&known.catches).count() }
     }
 
     pub(super) fn try_out(&mut self, code: &str, secrets: &Secrets) -> Result<Tried, Error> {
@@ -126,8 +146,8 @@ impl<'a> Candidate<'a> {
                 Some((gate, verdict)) => _ = fallen.insert(unit, (gate, verdict.reason().to_owned())),
                 None => {
                     self.reach.join(&reach);
-                    accepted
-                        .insert(unit, (file.units[unit].name.clone(), file.units[unit].function.clone(), judgement));
+                    let (name, merit) = (file.units[unit].name.clone(), Some(self.merit_of(&reach)));
+                    accepted.insert(unit, TestProof { name, judgement, merit });
                 }
             }
         }

@@ -15,7 +15,7 @@ mod work;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use testcraft_domain::{Change, Event, FileChange, Judgement, ModuleReport, Patch, QaProject, RepoPath, Stage};
+use testcraft_domain::{Change, Event, FileChange, ModuleReport, Patch, Proof, QaProject, RepoPath, Stage};
 
 pub(super) use self::select::{Subject, select};
 use self::work::Desk;
@@ -54,8 +54,7 @@ struct Worked {
 
 struct NewTests {
     file: FileChange,
-    /// Each with its name, and for Go its function.
-    judged: Vec<(String, String, Judgement)>,
+    proof: Proof,
 }
 
 pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, Error> {
@@ -84,9 +83,9 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     }
     let tests = || worked.iter().filter_map(|own| own.tests.as_ref());
     let patch = Patch { changes: tests().map(|own| own.file.clone()).collect() };
-    let judgements = tests().flat_map(|own| &own.judged).map(|(.., judgement)| judgement);
+    let proofs = tests().map(|own| own.proof.clone()).collect();
     let verified =
-        (!patch.is_empty()).then(|| Change::verified(patch, judgements).ok_or(Error::NotVerified)).transpose()?;
+        (!patch.is_empty()).then(|| Change::verified(patch, proofs).ok_or(Error::NotVerified)).transpose()?;
     let unverified = Patch { changes: worked.iter().filter_map(|own| own.unverified.clone()).collect() };
     let already_failing =
         worked.iter().flat_map(|own| &own.already_failing).map(|id| shift.library.secrets().redact(id)).collect();

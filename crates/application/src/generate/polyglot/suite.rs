@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, Verdict,
+    Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, TestProof,
+    Verdict,
 };
 use testcraft_polyglot::shortened;
 
@@ -60,11 +61,15 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
         let Some(tests) = &mut worked.tests else { continue };
         let harm = blame(&tests.file).map(|harm| shortened(&shift.library.secrets().redact(&harm), 300));
         record(tests, &run, harm, is_go);
-        let obstacle = |(name, _, judgement): &(String, String, testcraft_domain::Judgement)| {
-            let (gate, verdict) = judgement.obstacle(Gate::HarmsNoTest)?;
-            Some(Rejection { test: format!("{}::{name}", tests.file.path), gate, reason: verdict.reason().to_owned() })
+        let obstacle = |test: &TestProof| {
+            let (gate, verdict) = test.obstacle()?;
+            Some(Rejection {
+                test: format!("{}::{}", tests.file.path, test.name),
+                gate,
+                reason: verdict.reason().to_owned(),
+            })
         };
-        let rejections: Vec<Rejection> = tests.judged.iter().filter_map(obstacle).collect();
+        let rejections: Vec<Rejection> = tests.proof.tests.iter().filter_map(obstacle).collect();
         if let Some(first) = rejections.first() {
             worked.report.outcome = ModuleOutcome::Failed(Obstacle::DoesNotRun(first.reason.clone()));
             (worked.tests, worked.report.after, worked.report.faults) = (None, None, None);
@@ -90,8 +95,10 @@ fn harm(before: &SuiteRun, after: &SuiteRun) -> Option<String> {
 
 fn record(tests: &mut NewTests, run: &SuiteRun, harm: Option<String>, is_go: bool) {
     let passing = || run.tests.iter().filter(|test| test.outcome == Outcome::Passed);
-    let (in_file, count) = (passing().filter(|test| test.unit == tests.file.path.as_str()).count(), tests.judged.len());
-    for (_, function, judgement) in &mut tests.judged {
+    let (in_file, count) =
+        (passing().filter(|test| test.unit == tests.file.path.as_str()).count(), tests.proof.tests.len());
+    for TestProof { name, judgement, .. } in &mut tests.proof.tests {
+        let function = name.split('/').next().unwrap_or_default();
         let is_collected =
             if is_go { passing().any(|test| test.id.ends_with(&format!("::{function}"))) } else { in_file >= count };
         let missing = run.problem.clone().unwrap_or("the project's own runner does not run it".into());

@@ -169,10 +169,11 @@ impl Job<'_> {
         }
         is_finished &= hindrance.is_none();
         let format = |path: &RepoPath, text: &str| lab.workshop.format(&lab.place, path, text);
-        let Candidate { file, reach, judged, mut rejections, .. } = candidate;
+        let proof = candidate.proof();
+        let Candidate { file, reach, mut rejections, .. } = candidate;
         rejections.iter_mut().for_each(|own| own.reason = library.secrets().redact(&own.reason));
-        let tests = (!judged.is_empty()).then(|| format(&placement.path, &file.text())).transpose()?;
-        worked.tests = tests.map(|text| NewTests { file: placement.change(&text, is_finished), judged });
+        let tests = (!proof.tests.is_empty()).then(|| format(&placement.path, &file.text())).transpose()?;
+        worked.tests = tests.map(|text| NewTests { file: placement.change(&text, is_finished), proof });
         let untested = skeleton::write(self, lab, &reach, is_finished, worked)?;
         let report = &mut worked.report;
         let reason = rejections
@@ -187,7 +188,7 @@ impl Job<'_> {
         match (&worked.tests, hindrance, reason) {
             (Some(tests), ..) => Ok(ModuleOutcome::Written(Written {
                 file: placement.path.clone(),
-                tests: tests.judged.len(),
+                tests: tests.proof.tests.len(),
                 notes: Vec::new(),
             })),
             (None, Some(obstacle), _) => Err(obstacle.into()),

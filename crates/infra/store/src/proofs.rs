@@ -1,0 +1,83 @@
+//! A session's evidence as it is stored. These names are the format, so a later version may only add to them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use testcraft_domain::{Gain, Gate, JudgedSource, Judgement, Merit, Proof, RepoPath, TestProof, Verdict};
+
+use crate::{StoreError, meaning};
+
+const GATES: [(Gate, &str); 9] = [
+    (Gate::CanonicalImport, "canonical_import"),
+    (Gate::Compiles, "compiles"),
+    (Gate::Passes, "passes"),
+    (Gate::Contained, "contained"),
+    (Gate::Stable, "stable"),
+    (Gate::RealAssertion, "real_assertion"),
+    (Gate::AddsValue, "adds_value"),
+    (Gate::Collected, "collected"),
+    (Gate::HarmsNoTest, "harms_no_test"),
+];
+
+#[derive(Serialize, Deserialize)]
+struct StoredProof {
+    file: RepoPath,
+    /// Path and digest.
+    subject: Option<(RepoPath, String)>,
+    /// Before, after and total.
+    branches: Option<[usize; 3]>,
+    faults: Option<[usize; 3]>,
+    tests: Vec<StoredTest>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTest {
+    name: String,
+    /// Null for a gate that passed, and the reason for one that failed. One that was not measured is absent.
+    gates: BTreeMap<String, Option<String>>,
+    /// Branches and faults.
+    merit: Option<[usize; 2]>,
+}
+
+pub(crate) fn to_json(proofs: &[Proof]) -> Result<String, StoreError> {
+    let gain = |Gain { before, after, total }| [before, after, total];
+    let stored = proofs.iter().cloned().map(|Proof { file, subject, branches, faults, tests }| StoredProof {
+        file,
+        subject: subject.map(|own| (own.path, own.digest)),
+        branches: branches.map(gain),
+        faults: faults.map(gain),
+        tests: tests.into_iter().map(stored_test).collect(),
+    });
+    Ok(serde_json::to_string(&stored.collect::<Vec<_>>())?)
+}
+
+pub(crate) fn from_json(text: &str) -> Result<Vec<Proof>, StoreError> {
+    let gain = |[before, after, total]: [usize; 3]| Gain { before, after, total };
+    let proof = |StoredProof { file, subject, branches, faults, tests }| {
+        Ok(Proof {
+            file,
+            subject: subject.map(|(path, digest)| JudgedSource { path, digest }),
+            branches: branches.map(gain),
+            faults: faults.map(gain),
+            tests: tests.into_iter().map(test).collect::<Result<_, _>>()?,
+        })
+    };
+    serde_json::from_str::<Vec<StoredProof>>(text)?.into_iter().map(proof).collect()
+}
+
+fn stored_test(TestProof { name, judgement, merit }: TestProof) -> StoredTest {
+    let gates = GATES.into_iter().filter_map(|(gate, word)| match judgement.verdict(gate) {
+        Verdict::Passed => Some((word.to_owned(), None)),
+        Verdict::Failed(reason) => Some((word.to_owned(), Some(reason.clone()))),
+        Verdict::NotMeasured => None,
+    });
+    StoredTest { name, gates: gates.collect(), merit: merit.map(|own| [own.branches, own.faults]) }
+}
+
+fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestProof, StoreError> {
+    let mut judgement = Judgement::default();
+    for (word, failure) in gates {
+        judgement.record(meaning(&GATES, word)?, Verdict::unless(failure));
+    }
+    Ok(TestProof { name, judgement, merit: merit.map(|[branches, faults]| Merit { branches, faults }) })
+}
