@@ -15,6 +15,7 @@ mod gates;
 mod generate;
 mod interruption;
 mod layouts;
+mod manual;
 mod manual_fix;
 mod map;
 mod models;
