@@ -18,7 +18,6 @@ const EXECUTIONS: &str = "500";
 pub(super) struct Reader {
     page: Page,
     project: Project,
-    /// By the command, or the start of it.
     exceptions: BTreeMap<&'static str, Exception>,
     moves: BTreeMap<&'static str, Project>,
     excerpted: Option<&'static str>,
@@ -44,7 +43,8 @@ pub(super) fn copy_of(fixture: &str) -> Project {
 }
 
 impl Reader {
-    /// Each command of the page is to run and exit with 0, unless a method below says otherwise.
+    /// Each command of testcraft is to run and exit with 0, unless a method below says otherwise. Any other command
+    /// needs one of them.
     pub(super) fn of(path: &str, project: Project) -> Self {
         Self {
             page: Page::read(path),
@@ -57,7 +57,8 @@ impl Reader {
         }
     }
 
-    /// Here and below, `command` is the whole line without its comment, or its start followed by `*`.
+    /// The command is run, whatever its program. Here and below, `command` is the whole line without its comment, or
+    /// its start followed by `*`.
     pub(super) fn exits(mut self, command: &'static str, status: i32) -> Self {
         self.exceptions.insert(command, Exception::Exits(status));
         self
