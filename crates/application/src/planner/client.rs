@@ -156,7 +156,7 @@ impl Client {
     }
 
     /// Whether a test must supply more than the feature's own providers for code that uses this name.
-    pub(super) fn is_projects_hook(&self, name: &str) -> bool {
+    pub(super) fn is_hook_of_the_project(&self, name: &str) -> bool {
         let is_it = |symbol: &Symbol| symbol.name == name && matches!(symbol.origin, Origin::File(_));
         name.starts_with("use") && self.side.symbols.iter().any(is_it)
     }

@@ -36,13 +36,13 @@ pub(super) struct Drafts<'a> {
 pub(super) struct Draft {
     pub(super) task: Task,
     pub(super) sources: Vec<Source>,
-    changes: Vec<(Part, RepoPath, Change)>,
+    changes: Vec<(Tier, RepoPath, Change)>,
     /// Of two exports with one name, a file takes that of its own group.
     pub(super) group: String,
 }
 
 pub(super) struct Source {
-    pub(super) part: Part,
+    pub(super) tier: Tier,
     pub(super) path: RepoPath,
     pub(super) rendered: Rendered,
     visibility: Visibility,
@@ -51,7 +51,7 @@ pub(super) struct Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
+pub(super) enum Tier {
     Server,
     Client,
 }
@@ -65,22 +65,23 @@ pub(super) enum Visibility {
 }
 
 impl Draft {
-    pub(super) fn new(task: Task) -> Self {
+    pub(super) fn new(id: impl Into<String>, title: impl Into<String>, category: Category) -> Self {
+        let task = Task::new(id, title, category);
         Self { task, sources: Vec::new(), changes: Vec::new(), group: String::new() }
     }
 
     pub(super) fn add(
         &mut self,
-        part: Part,
+        tier: Tier,
         path: &RepoPath,
         rendered: Rendered,
         visibility: Visibility,
     ) -> &mut Source {
-        self.sources.push_mut(Source { part, path: path.clone(), rendered, visibility, dialect: None })
+        self.sources.push_mut(Source { tier, path: path.clone(), rendered, visibility, dialect: None })
     }
 
-    pub(super) fn change(&mut self, part: Part, path: &RepoPath, change: Change) {
-        self.changes.push((part, path.clone(), change));
+    pub(super) fn change(&mut self, tier: Tier, path: &RepoPath, change: Change) {
+        self.changes.push((tier, path.clone(), change));
     }
 
     /// Each name that it has one of the project's files import.
@@ -118,8 +119,8 @@ impl<'a> Drafts<'a> {
         self.client.as_ref().map_err(Refusal::clone)
     }
 
-    pub(super) fn side(&self, part: Part) -> Result<&'a Side, Refusal> {
-        Ok(if part == Part::Server { &self.server()?.side } else { &self.client()?.side })
+    pub(super) fn side(&self, tier: Tier) -> Result<&'a Side, Refusal> {
+        Ok(if tier == Tier::Server { &self.server()?.side } else { &self.client()?.side })
     }
 
     /// It waits for the tasks of these categories that no other of them waits for.
@@ -135,11 +136,11 @@ impl<'a> Drafts<'a> {
         self.all.push(draft);
     }
 
-    pub(super) fn files(&self, part: Part) -> Vec<RepoPath> {
+    pub(super) fn files(&self, tier: Tier) -> Vec<RepoPath> {
         self.all
             .iter()
             .flat_map(|draft| &draft.sources)
-            .filter(|own| own.part == part)
+            .filter(|own| own.tier == tier)
             .map(|own| own.path.clone())
             .collect()
     }
@@ -154,8 +155,8 @@ impl<'a> Drafts<'a> {
         for draft in ordered.iter().filter_map(|task| self.all.iter().find(|draft| draft.task.id == task.id)) {
             let mut task = draft.task.clone();
             let mut edits = Vec::new();
-            for (part, path, change) in &draft.changes {
-                edits.extend(editor.edit(path, change, self.side(*part)?.dialect()));
+            for (tier, path, change) in &draft.changes {
+                edits.extend(editor.edit(path, change, self.side(*tier)?.dialect()));
             }
             task.files.modify.splice(0..0, edits);
             let markers = draft.sources.iter().flat_map(|source| self.missing_packages(&source.path));
@@ -185,9 +186,9 @@ impl<'a> Drafts<'a> {
         let mut exports = Vec::new();
         for draft in &self.all {
             for source in draft.sources.iter().filter(|source| source.visibility == Visibility::Shared) {
-                let own = source.rendered.exports(&source.path, self.side(source.part)?.dialect().is_python);
+                let own = source.rendered.exports(&source.path, self.side(source.tier)?.dialect().is_python);
                 exports.extend(
-                    own.into_iter().map(|symbol| (source.part, symbol, draft.group.clone(), draft.task.id.clone())),
+                    own.into_iter().map(|symbol| (source.tier, symbol, draft.group.clone(), draft.task.id.clone())),
                 );
             }
         }
@@ -200,11 +201,11 @@ impl<'a> Drafts<'a> {
         for draft in &mut all {
             let mut awaited = Vec::new();
             for source in &draft.sources {
-                let side = self.side(source.part)?;
+                let side = self.side(source.tier)?;
                 let (dialect, text) = (source.dialect.as_ref().unwrap_or(side.dialect()), &source.rendered.text);
                 let (mut symbols, defined) = (source.rendered.imports.clone(), defined_names(text));
                 for name in used_names(text, dialect.is_python).difference(&defined) {
-                    let new = exports.iter().filter(|(part, symbol, ..)| *part == source.part && symbol.name == *name);
+                    let new = exports.iter().filter(|(tier, symbol, ..)| *tier == source.tier && symbol.name == *name);
                     let new = new.min_by_key(|(_, _, group, _)| *group != draft.group).map(|(_, symbol, ..)| symbol);
                     let known =
                         side.test_symbols.iter().filter(|_| source.visibility == Visibility::Test).chain(&side.symbols);

@@ -7,9 +7,10 @@ use testcraft_domain::RepoPath;
 use testcraft_domain::feature::{FileEdit, Operation};
 
 use super::dialect::Dialect;
+use super::folding::folded;
 use super::imports::{self, Form, PYTHON_IMPORT, SCRIPT_IMPORT, Symbol};
 use super::project::Project;
-use super::source::{folded, pattern};
+use super::source::pattern;
 
 /// Lines are from 1, in the file as it is today.
 #[derive(Clone, Debug)]

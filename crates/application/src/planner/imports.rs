@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use testcraft_domain::{RepoPath, import_from, is_standard_module};
 
 use super::dialect::Dialect;
-use super::source::{folded, masked, pattern};
+use super::folding::folded;
+use super::source::{masked, pattern};
 
 /// A name that code may use without saying where it comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]

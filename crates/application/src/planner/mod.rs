@@ -1,8 +1,8 @@
 //! `feature plan`: from a specification to a plan.
 //!
-//! `server` and `client` read the project's conventions off its map. `resources` spells each resource out as ordinary
-//! parts, and `tables`, `backend`, `screens`, `suites` and `steps` draft a task for each part. `draft` then gives the
-//! files their imports, the tasks their order and the edits their anchors. `authored` has a model write what is missing.
+//! `server` and `client` read the project's conventions off its map. `templated` then has `resources` expand each
+//! resource into ordinary parts, and a task drafted for each part. `draft` gives the files their imports, the tasks their
+//! order and the edits their anchors. `authored` has a model write what is missing.
 
 mod authored;
 mod backend;
@@ -10,9 +10,12 @@ mod client;
 mod dialect;
 mod draft;
 mod editor;
+mod endpoints;
+mod expansion;
 mod fastapi;
 mod fastify;
 mod fields;
+mod folding;
 mod imports;
 mod layout;
 mod migrations;
@@ -27,11 +30,11 @@ mod screens;
 mod server;
 mod side;
 mod source;
-mod spelling;
 mod steps;
 mod suites;
 mod tables;
 mod templated;
+mod types;
 mod words;
 
 use std::time::{Duration, Instant};

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
 
 use super::dialect::{Dialect, markdown, postgres_string};
+use super::folding::folded;
 use super::imports::{Form, Symbol, hoisted};
-use super::source::{folded, indentation, pattern, used_names};
+use super::source::{indentation, pattern, used_names};
 use super::{Refusal, words};
 use crate::counsel::cause_of;
 

@@ -5,22 +5,22 @@ use testcraft_domain::specification::{Named, Resource, Specification, Table};
 
 use super::Refusal;
 use super::draft::Drafts;
+use super::expansion::{Bodies, Expansion};
 use super::fastify::service_class;
 use super::layout::Subject;
 use super::parents::Parents;
-use super::spelling::{Bodies, Spelling};
 use super::tables::{self, NewTable};
 use super::words::{camel, kebab, pascal, plural, singular, snake, variable_for, words};
 
-/// A specification with its resources spelled out.
+/// A specification with its resources expanded into ordinary parts.
 pub(super) struct Feature {
     pub(super) parts: Specification,
     pub(super) tables: Vec<NewTable>,
-    pub(super) resources: Vec<Spelled>,
+    pub(super) resources: Vec<Expanded>,
 }
 
 /// What a resource has that its parts cannot say.
-pub(super) struct Spelled {
+pub(super) struct Expanded {
     /// The names of its service and of its group of endpoints.
     subject: Subject,
     /// The schema of which any field may be left out.
@@ -66,14 +66,13 @@ impl Feature {
             let (one, is_python) = (variable_for(&name), server.is_python());
             let key = if is_python { format!("{}_id", snake(&name)) } else { "id".into() };
             let one = if is_python { one } else { camel(&one) };
-            feature
-                .spell_out(drafts, &Spelling { as_written: own, name, resource, table, path, one, key, is_python })?;
+            feature.expand(drafts, &Expansion { as_written: own, name, resource, table, path, one, key, is_python })?;
         }
         Ok(feature)
     }
 
     /// By the name of its group of endpoints.
-    pub(super) fn resource(&self, module: &str) -> Option<&Spelled> {
+    pub(super) fn resource(&self, module: &str) -> Option<&Expanded> {
         self.resources.iter().find(|own| own.subject.many == module)
     }
 
@@ -82,11 +81,11 @@ impl Feature {
         found.cloned().unwrap_or_else(|| Subject::just(name))
     }
 
-    pub(super) fn is_a_resources(&self, component: &str) -> bool {
+    pub(super) fn is_screen_of_a_resource(&self, component: &str) -> bool {
         self.resources.iter().any(|own| screen_names(&own.subject.one).iter().any(|name| name == component))
     }
 
-    fn spell_out(&mut self, drafts: &Drafts, own: &Spelling) -> Result<(), Refusal> {
+    fn expand(&mut self, drafts: &Drafts, own: &Expansion) -> Result<(), Refusal> {
         let (server, name, resource) = (drafts.server()?, &own.name, own.resource);
         let mut parents = Parents {
             project: drafts.project,
@@ -145,7 +144,7 @@ impl Feature {
             }
         }
         let subject = Subject { one: name.clone(), many: plural(name) };
-        self.resources.push(Spelled { subject, partial: own.shape("Update"), conflict, page, untested });
+        self.resources.push(Expanded { subject, partial: own.shape("Update"), conflict, page, untested });
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! The context and component templates, and the functions through which they call the new endpoints.
 
 use serde_json::{Value, json};
-use testcraft_domain::feature::{Category, Task};
+use testcraft_domain::feature::Category;
 use testcraft_domain::specification::Component;
 
 use super::Refusal;
 use super::backend::functions;
 use super::client::context_name;
-use super::draft::{Draft, Drafts, Part, Visibility};
+use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::editor::Change;
 use super::fields::{refuse_among, views};
 use super::imports::{Form, Symbol};
@@ -18,20 +18,20 @@ use super::words::{SCRIPT_WORDS, camel, kebab, pascal, words};
 
 pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value]) -> Result<(), Refusal> {
     let has_own_screens = !feature.parts.contexts.is_empty()
-        || feature.parts.components.names().any(|name| !feature.is_a_resources(name));
+        || feature.parts.components.names().any(|name| !feature.is_screen_of_a_resource(name));
     for (name, module) in feature.parts.api.names().zip(modules) {
         if !has_own_screens && feature.resource(name).is_none_or(|resource| resource.page.is_none()) {
             continue;
         }
         let client = drafts.client()?;
         let path = client.folder("api").child(&format!("{}.{}", kebab(name), client.side.dialect().extension));
-        let mut draft = Draft::new(Task::new(
+        let mut draft = Draft::new(
             format!("client-{}", kebab(name)),
             format!("Call the endpoints of {} from the browser", words(name)),
             Category::Ui,
-        ));
+        );
         draft.add(
-            Part::Client,
+            Tier::Client,
             &path,
             client.side.renderer.file("react/client", &json!({ "module": module }))?,
             Visibility::Shared,
@@ -43,7 +43,7 @@ pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value])
 }
 
 pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Refusal> {
-    let mut wrapping = Draft::new(Task::new("providers", "Put the providers around the application", Category::Ui));
+    let mut wrapping = Draft::new("providers", "Put the providers around the application", Category::Ui);
     let mut providers = Vec::new();
     for (own, context) in feature.parts.contexts.iter() {
         let (client, name, at) = (drafts.client()?, context_name(own), format!("contexts.{own}"));
@@ -54,12 +54,11 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
             &[SCRIPT_WORDS, "children value"],
         )?;
         let path = client.component_path(drafts.project, "contexts context providers", &format!("{name}Context"));
-        let mut draft =
-            Draft::new(Task::new(format!("context-{}", kebab(own)), format!("Write {name}Context"), Category::Ui));
+        let mut draft = Draft::new(format!("context-{}", kebab(own)), format!("Write {name}Context"), Category::Ui);
         let actions = functions(&mut draft, &path, &format!("{at}.actions"), &context.actions, false)?;
         let view = json!({ "name": name, "description": context.description, "state": views(&context.state), "actions": actions });
         draft.add(
-            Part::Client,
+            Tier::Client,
             &path,
             client.side.renderer.file("react/context", &json!({ "context": view }))?,
             Visibility::Shared,
@@ -77,7 +76,7 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
             .into_iter()
             .map(Change::Import)
             .chain([change])
-            .for_each(|own| wrapping.change(Part::Client, &file, own)),
+            .for_each(|own| wrapping.change(Tier::Client, &file, own)),
         None => wrapping.leave(
             None,
             format!("putting {} around the application, whose root element was not found", names.join(" and ")),
@@ -94,9 +93,8 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
         let folders = if component.route.is_some() { "pages views screens" } else { "components" };
         let (path, view) =
             (client.component_path(drafts.project, folders, &name), json!({ "component": view(&name, component) }));
-        let mut draft =
-            Draft::new(Task::new(format!("component-{}", kebab(own)), format!("Write {name}"), Category::Ui));
-        draft.add(Part::Client, &path, client.side.renderer.file("react/component", &view)?, Visibility::Shared);
+        let mut draft = Draft::new(format!("component-{}", kebab(own)), format!("Write {name}"), Category::Ui);
+        draft.add(Tier::Client, &path, client.side.renderer.file("react/component", &view)?, Visibility::Shared);
         if component.code.is_none() {
             draft.leave(Some(&path), format!("the body of {at}"));
         }
@@ -106,8 +104,8 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
                     return Err(Refusal(format!("{at}: {file} has a route {route} already")));
                 }
                 Some((file, change)) => {
-                    draft.change(Part::Client, &file, Change::Import(Symbol::of_file(&name, &path, Form::Named)));
-                    draft.change(Part::Client, &file, change);
+                    draft.change(Tier::Client, &file, Change::Import(Symbol::of_file(&name, &path, Form::Named)));
+                    draft.change(Tier::Client, &file, change);
                 }
                 None => draft
                     .leave(Some(&path), format!("showing {name} at {route}, since no table of React Router was found")),
@@ -117,7 +115,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
             draft.wait_for("providers", String::new());
         }
         let mut suite =
-            Suite::new(Part::Client, &at, &name, client.side.test_path(&path, path.stem()), &component.tests);
+            Suite::new(Tier::Client, &at, &name, client.side.test_path(&path, path.stem()), &component.tests);
         suite.helpers = feature
             .resources
             .iter()
@@ -126,7 +124,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
             .map(|(_, helpers)| helpers);
         let needs_more = used_names(component.code.as_deref().unwrap_or_default(), false)
             .iter()
-            .any(|name| client.is_projects_hook(name));
+            .any(|name| client.is_hook_of_the_project(name));
         if component.form.as_ref().is_some_and(|form| !form.fields.is_empty())
             && component.props.is_empty()
             && !needs_more

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use serde_json::Value;
 use testcraft_domain::RepoPath;
 use testcraft_domain::map::{Endpoint, Framework, Router};
 use testcraft_domain::specification::Specification;
@@ -9,6 +10,7 @@ use testcraft_domain::specification::Specification;
 use super::layout::{Examples, Layout};
 use super::migrations::Migrations;
 use super::project::{Project, is_test, most_common};
+use super::render::Rendered;
 use super::side::Side;
 use super::source::found;
 use super::words::is_among;
@@ -80,6 +82,11 @@ impl Server {
     /// The template of that name for its stack.
     pub(super) fn template(&self, name: &str) -> String {
         format!("{}/{name}", self.framework.name())
+    }
+
+    /// A file from that template.
+    pub(super) fn file(&self, name: &str, variables: &Value) -> Result<Rendered, Refusal> {
+        self.side.renderer.file(&self.template(name), variables)
     }
 
     pub(super) fn endpoints<'a>(&self, project: &'a Project) -> Vec<&'a Endpoint> {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe, Task};
+use testcraft_domain::feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe};
 
 use super::Refusal;
 use super::backend;
 use super::dialect::{one_line, shell_word};
-use super::draft::{Draft, Drafts, Part};
+use super::draft::{Draft, Drafts, Tier};
 use super::editor::Change;
 use super::project::is_test;
 use super::resources::Feature;
@@ -21,12 +21,12 @@ const CODE: [Category; 5] =
 
 /// Gives the packages that it installs.
 pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<String>, Refusal> {
-    let mut draft = Draft::new(Task::new("prepare", "Get what the feature needs", Category::Infrastructure));
+    let mut draft = Draft::new("prepare", "Get what the feature needs", Category::Infrastructure);
     let (wanted, mut installed) = (&feature.parts.packages, Vec::new());
-    for (part, packages) in
-        [(Part::Server, &wanted.server), (Part::Client, &wanted.client)].into_iter().filter(|(_, own)| !own.is_empty())
+    for (tier, packages) in
+        [(Tier::Server, &wanted.server), (Tier::Client, &wanted.client)].into_iter().filter(|(_, own)| !own.is_empty())
     {
-        let side = drafts.side(part)?;
+        let side = drafts.side(tier)?;
         let name = |package: &str| found(r"^(@?[\w./-]+)", package).unwrap_or_default().to_lowercase();
         let is_missing = |own: &&String| {
             !side.tools.declared.contains(&name(own)) && !side.tools.declared.contains(&name(own).replace('_', "-"))
@@ -42,7 +42,7 @@ pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<Stri
         }
         for (package, list) in others.iter().filter_map(|own| Some((own, side.tools.requirements.as_ref()?))) {
             match list.name().ends_with(".txt") {
-                true => draft.change(part, list, Change::Append(format!("{package}\n"))),
+                true => draft.change(tier, list, Change::Append(format!("{package}\n"))),
                 false => draft.leave(Some(list), format!("listing {package} among the dependencies")),
             }
         }
@@ -50,7 +50,7 @@ pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<Stri
     }
     for (name, _) in feature.parts.environment.iter().filter(|(_, variable)| !variable.optional) {
         let is_set =
-            drafts.side(Part::Server)?.command(&format!("test -n \"${name}\" || grep -Eqs '^(export )?{name}=.' .env"));
+            drafts.side(Tier::Server)?.command(&format!("test -n \"${name}\" || grep -Eqs '^(export )?{name}=.' .env"));
         let (error_message, name) =
             (format!("set {name} in the environment or in the server's .env"), format!("{name} is set"));
         draft.task.validation.preconditions.push(Check { name, error_message, ..Check::that(Probe::Command(is_set)) });
@@ -62,17 +62,17 @@ pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<Stri
 }
 
 pub(super) fn integrate(drafts: &mut Drafts, feature: &Feature) -> Result<(), Refusal> {
-    let mut draft = Draft::new(Task::new("integrate", "Join the feature to the project", Category::Integration));
+    let mut draft = Draft::new("integrate", "Join the feature to the project", Category::Integration);
     backend::attach(drafts, feature, &mut draft)?;
     draft.task.files.modify.clone_from(&feature.parts.edits);
     for reason in feature.resources.iter().filter_map(|resource| resource.untested.clone()) {
         draft.leave(None, reason);
     }
-    for (part, side) in touched(drafts) {
+    for (tier, side) in touched(drafts) {
         let mut checks: Vec<(&str, Command)> =
             side.tools.check_types.iter().map(|own| ("the types agree", side.command(own))).collect();
         if let Some((python, load)) =
-            drafts.server().ok().and_then(|server| server.loader.as_ref()).filter(|_| part == Part::Server)
+            drafts.server().ok().and_then(|server| server.loader.as_ref()).filter(|_| tier == Tier::Server)
         {
             let mut paths: Vec<String> = feature
                 .parts
@@ -112,7 +112,7 @@ pub(super) fn document_and_deploy(
 ) -> Result<(), Refusal> {
     let (parts, project) = (&feature.parts, drafts.project);
     let renderer =
-        &drafts.side(Part::Server).or_else(|refusal| drafts.side(Part::Client).map_err(|_| refusal))?.renderer;
+        &drafts.side(Tier::Server).or_else(|refusal| drafts.side(Tier::Client).map_err(|_| refusal))?.renderer;
     let folder = ["docs", "doc"]
         .map(|name| RepoPath::root().child(name))
         .into_iter()
@@ -138,11 +138,11 @@ pub(super) fn document_and_deploy(
         // The page is committed, and --python is a path on this machine.
         "migrate": drafts.migrate.as_ref().map(|own| drafts.project.python.iter().fold(own.clone(), |own, named| own.replace(&shell_word(named), "python"))),
     });
-    let mut document = Draft::new(Task::new("document", "Document the feature", Category::Documentation));
+    let mut document = Draft::new("document", "Document the feature", Category::Documentation);
     document.task.files.create.push(NewFile::new(path.clone(), renderer.text("docs/feature", &variables)?));
     drafts.push(document, &[Category::Integration]);
 
-    let mut deploy = Draft::new(Task::new("deploy", "Prepare the deployment", Category::Deployment));
+    let mut deploy = Draft::new("deploy", "Prepare the deployment", Category::Deployment);
     deploy.task.files.modify.push(FileEdit::new(
         path,
         Operation::Append,
@@ -151,7 +151,7 @@ pub(super) fn document_and_deploy(
     ));
     deploy.task.commands = builds;
     if !parts.environment.is_empty() {
-        let (folder, names) = (&drafts.side(Part::Server)?.folder, [".env.example", ".env.sample", ".env.template"]);
+        let (folder, names) = (&drafts.side(Tier::Server)?.folder, [".env.example", ".env.sample", ".env.template"]);
         let listed =
             folder.ancestors().flat_map(|folder| names.map(|name| folder.child(name))).find(|path| project.has(path));
         let text = listed.as_ref().map(|path| project.text(path)).unwrap_or_default();
@@ -171,12 +171,12 @@ pub(super) fn document_and_deploy(
 }
 
 pub(super) fn validate(drafts: &mut Drafts) {
-    let mut draft = Draft::new(Task::new("validate", "Run all of the project's tests", Category::Validation));
-    for (part, side) in touched(drafts) {
-        let format = side.tools.format_files.as_ref().map(|command| side.command_on(command, &drafts.files(part)));
+    let mut draft = Draft::new("validate", "Run all of the project's tests", Category::Validation);
+    for (tier, side) in touched(drafts) {
+        let format = side.tools.format_files.as_ref().map(|command| side.command_on(command, &drafts.files(tier)));
         draft.task.commands.extend(format.map(|command| Command { continue_on_error: true, ..command }));
         let has_tests = drafts
-            .files(part)
+            .files(tier)
             .iter()
             .chain(drafts.project.sources(&side.folder, side.dialect().is_python))
             .any(is_test);
@@ -187,7 +187,7 @@ pub(super) fn validate(drafts: &mut Drafts) {
 }
 
 /// The sides that get new files.
-fn touched<'a>(drafts: &Drafts<'a>) -> Vec<(Part, &'a Side)> {
-    let parts = [Part::Server, Part::Client].into_iter().filter(|part| !drafts.files(*part).is_empty());
-    parts.filter_map(|part| Some((part, drafts.side(part).ok()?))).collect()
+fn touched<'a>(drafts: &Drafts<'a>) -> Vec<(Tier, &'a Side)> {
+    let tiers = [Tier::Server, Tier::Client].into_iter().filter(|tier| !drafts.files(*tier).is_empty());
+    tiers.filter_map(|tier| Some((tier, drafts.side(tier).ok()?))).collect()
 }

@@ -2,17 +2,17 @@
 
 use serde_json::json;
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Category, Command, Task};
+use testcraft_domain::feature::{Category, Command};
 use testcraft_domain::specification::{Body, Named};
 
 use super::Refusal;
-use super::draft::{Draft, Drafts, Part, Visibility};
+use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::source::pattern;
 use super::words::snake;
 
 /// One file of tests.
 pub(super) struct Suite {
-    part: Part,
+    tier: Tier,
     /// Its owner's address in the specification.
     at: String,
     title: String,
@@ -22,8 +22,8 @@ pub(super) struct Suite {
 }
 
 impl Suite {
-    pub(super) fn new(part: Part, at: &str, title: &str, path: RepoPath, cases: &Named<Body>) -> Self {
-        Self { part, at: at.into(), title: title.into(), path, cases: cases.clone(), helpers: None }
+    pub(super) fn new(tier: Tier, at: &str, title: &str, path: RepoPath, cases: &Named<Body>) -> Self {
+        Self { tier, at: at.into(), title: title.into(), path, cases: cases.clone(), helpers: None }
     }
 
     /// Unless it has one of that name.
@@ -37,21 +37,20 @@ impl Suite {
 /// One task for each side.
 pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal> {
     let before = drafts.all.len();
-    for (part, name) in [(Part::Server, "server"), (Part::Client, "client")] {
-        let mut draft =
-            Draft::new(Task::new(format!("test-{name}"), format!("Test the {name}'s part"), Category::Testing));
+    for (tier, name) in [(Tier::Server, "server"), (Tier::Client, "client")] {
+        let mut draft = Draft::new(format!("test-{name}"), format!("Test the {name}'s part"), Category::Testing);
         let mut paths = Vec::new();
-        for suite in suites.iter().filter(|suite| suite.part == part && !suite.cases.is_empty()) {
-            let template = if part == Part::Server { drafts.server()?.template("tests") } else { "react/tests".into() };
+        for suite in suites.iter().filter(|suite| suite.tier == tier && !suite.cases.is_empty()) {
+            let template = if tier == Tier::Server { drafts.server()?.template("tests") } else { "react/tests".into() };
             let cases: Vec<_> = suite.cases.iter().map(|(name, code)| json!({ "name": name, "code": code })).collect();
             let defined = pattern(r"^@[\w.]*fixture.*\n(?:async )?def (\w+)");
             let helpers = suite.helpers.as_deref().unwrap_or_default().trim_start_matches(char::is_control);
             let fixtures: Vec<&str> = defined.captures_iter(helpers).map(|found| found.extract::<1>().1[0]).collect();
             let view = json!({ "title": suite.title, "helpers": suite.helpers, "fixtures": fixtures, "cases": cases });
             draft.add(
-                part,
+                tier,
                 &suite.path,
-                drafts.side(part)?.renderer.file(&template, &json!({ "suite": view }))?,
+                drafts.side(tier)?.renderer.file(&template, &json!({ "suite": view }))?,
                 Visibility::Test,
             );
             for (name, _) in suite.cases.iter().filter(|(_, code)| code.is_none()) {
@@ -60,13 +59,13 @@ pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal
             paths.push(suite.path.clone());
         }
         if !paths.is_empty() {
-            let side = drafts.side(part)?;
+            let side = drafts.side(tier)?;
             draft.task.commands.push(unattended(side.command_on(&side.tools.test_files, &paths)));
             drafts.push(draft, &[Category::Integration]);
         }
     }
     if drafts.all.len() == before {
-        let mut draft = Draft::new(Task::new("test", "Test the feature", Category::Testing));
+        let mut draft = Draft::new("test", "Test the feature", Category::Testing);
         draft.leave(None, "tests of the feature, since it has no service, endpoint or component to hold any".into());
         drafts.push(draft, &[Category::Integration]);
     }

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
 use testcraft_domain::feature::{
-    Category, Check, ColumnCheck, ConstraintCheck, ConstraintKind, IndexCheck, Probe, TableCheck, Task,
+    Category, Check, ColumnCheck, ConstraintCheck, ConstraintKind, IndexCheck, Probe, TableCheck,
 };
 use testcraft_domain::map::{self, FieldKind};
 use testcraft_domain::specification::{Field, Fields, Key, Kind, Named, Table};
 
 use super::Refusal;
-use super::draft::{Draft, Drafts, Part, Visibility};
+use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::editor::Change;
 use super::fields::{refuse_among, view, views};
 use super::imports::{Form, Symbol};
@@ -180,11 +180,11 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
         server.layout.path(Role::Model, &Subject { one: singular(&table.name), many: table.name.clone() })
     };
     for table in tables {
-        let mut draft = Draft::new(Task::new(
+        let mut draft = Draft::new(
             format!("table-{}", kebab(&table.name)),
             format!("Create the table {}", table.name),
             Category::Database,
-        ));
+        );
         let model = model_of(table);
         // A foreign key needs the other model loaded: by the application, or here if it is new.
         let loading = server.loader.iter().filter_map(|(_, load)| load.split(';').next()).map(str::to_owned);
@@ -207,7 +207,7 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
             let renderer = own.as_ref().unwrap_or(&side.renderer);
             draft
                 .add(
-                    Part::Server,
+                    Tier::Server,
                     &file,
                     renderer.file(&server.template("migration"), &variables)?,
                     Visibility::Private,
@@ -215,16 +215,11 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
                 .dialect = Some(renderer.dialect.clone());
         }
         if dialect.is_typed {
-            draft.add(
-                Part::Server,
-                &model,
-                side.renderer.file(&server.template("model"), &variables)?,
-                Visibility::Shared,
-            );
+            draft.add(Tier::Server, &model, server.file("model", &variables)?, Visibility::Shared);
         }
         if let Some(registry) = registry(project, server, &model) {
-            draft.change(Part::Server, &registry, Change::Import(Symbol::of_file(&table.class, &model, Form::Named)));
-            draft.change(Part::Server, &registry, Change::Publish(table.class.clone()));
+            draft.change(Tier::Server, &registry, Change::Import(Symbol::of_file(&table.class, &model, Form::Named)));
+            draft.change(Tier::Server, &registry, Change::Publish(table.class.clone()));
         }
         let task = &mut draft.task;
         let is_needed = table.name == first.name || matches!(migrations, Migrations::Metadata { .. });

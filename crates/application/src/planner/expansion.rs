@@ -12,8 +12,8 @@ use super::words::{camel, kebab, pascal, plural, words};
 /// The usual one and the largest.
 const PAGE_SIZES: (f64, f64) = (50.0, 200.0);
 
-/// One resource, while it is spelled out.
-pub(super) struct Spelling<'a> {
+/// One resource, while it is expanded.
+pub(super) struct Expansion<'a> {
     pub(super) as_written: &'a str,
     pub(super) name: String,
     pub(super) resource: &'a Resource,
@@ -28,7 +28,7 @@ pub(super) struct Spelling<'a> {
 /// The sections of a resource's template, by name.
 pub(super) struct Bodies(pub(super) Vec<(String, String)>);
 
-impl Spelling<'_> {
+impl Expansion<'_> {
     pub(super) fn shape(&self, suffix: &str) -> String {
         format!("{}{suffix}", pascal(&self.name))
     }

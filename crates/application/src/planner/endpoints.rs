@@ -1,0 +1,162 @@
+//! The endpoint template: the routes, schemas and handlers of each group of endpoints.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use testcraft_domain::feature::{Category, IntegrationKind, IntegrationPoint};
+use testcraft_domain::map::ExportKind;
+use testcraft_domain::specification::{Endpoint, Module};
+
+use super::backend::{AFTER_THE_TABLES, middleware_of};
+use super::draft::{Draft, Drafts, Tier, Visibility};
+use super::imports::Symbol;
+use super::layout::Role;
+use super::modules::ModuleView;
+use super::resources::Feature;
+use super::source::pattern;
+use super::suites::Suite;
+use super::words::{kebab, snake, words};
+use super::{Refusal, mounting};
+
+/// Gives each module as the client and the documentation are to see it.
+pub(super) fn draft(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Suite>) -> Result<Vec<Value>, Refusal> {
+    let (mut all, mut shapes, mut routes) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    for (name, module) in feature.parts.api.iter() {
+        let server = drafts.server()?;
+        let partial = feature.resource(name).map(|resource| resource.partial.as_str());
+        let view = ModuleView::of(name, module, partial, server.is_python())?;
+        if let Some(shape) = view.shapes.iter().find(|shape| {
+            !shapes.insert(shape.name.clone()) || feature.tables.iter().any(|table| table.class == shape.name)
+        }) {
+            return Err(Refusal(format!(
+                "api.{name}: something else is called {} too; rename the schema or the endpoint",
+                shape.name
+            )));
+        }
+        let route = |method: &str, path: &str| {
+            (method.to_owned(), pattern(r"\{[^}]*\}").replace_all(path.trim_end_matches('/'), "{}").into_owned())
+        };
+        for Endpoint { method, path, .. } in module.endpoints.values() {
+            let known = server
+                .endpoints(drafts.project)
+                .into_iter()
+                .find(|own| route(&own.method, &own.path) == route(method.name(), path));
+            if known.is_some() || !routes.insert(route(method.name(), path)) {
+                let place = known.map_or("in this specification".into(), |own| format!("at {}", own.at));
+                return Err(Refusal(format!("api.{name}: {} {path} exists already, {place}", method.name())));
+            }
+        }
+        all.push(draft_module(drafts, feature, (name, module), view, suites)?);
+    }
+    Ok(all)
+}
+
+fn draft_module(
+    drafts: &mut Drafts,
+    feature: &Feature,
+    (name, module): (&str, &Module),
+    mut view: ModuleView,
+    suites: &mut Vec<Suite>,
+) -> Result<Value, Refusal> {
+    let (project, server, at, resource) =
+        (drafts.project, drafts.server()?, format!("api.{name}"), feature.resource(name));
+    let (renderer, path_of) = (&server.side.renderer, |role| server.layout.path(role, &feature.subject(name)));
+    let (routes, has_controller) = (path_of(Role::Routes), !server.is_python() && server.layout.has(Role::Controller));
+    let handlers = if has_controller { path_of(Role::Controller) } else { routes.clone() };
+    let paths: Vec<&str> = module.endpoints.values().map(|endpoint| endpoint.path.as_str()).collect();
+    let mounting = mounting::mount(project, server, name, &routes, &paths)?;
+    let mut draft =
+        Draft::new(format!("api-{}", kebab(name)), format!("Serve the endpoints of {}", words(name)), Category::Api);
+    let file = if server.is_python() { snake(name) } else { kebab(name) };
+    let mut suite = Suite::new(Tier::Server, &at, &words(name), server.side.test_path(&routes, &file), &module.tests);
+    suite.helpers.clone_from(&module.test_helpers);
+    let mut imports = Vec::new();
+    for (index, (own, endpoint)) in module.endpoints.iter().enumerate() {
+        let is_checkable = resource.is_none()
+            && endpoint.middleware.is_empty()
+            && !endpoint.path.contains('{')
+            && server.can_test_requests;
+        let is_checkable = is_checkable && view.needs_a_field(&view.endpoints[index]);
+        let endpoint_view = &mut view.endpoints[index];
+        let local = endpoint.path.strip_prefix(&mounting.prefix).unwrap_or(&endpoint.path);
+        endpoint_view["local_path"] = match (server.is_python(), local) {
+            (true, _) => json!(local),
+            (false, "") => json!("/"),
+            (false, _) => json!(pattern(r"\{(\w+)\}").replace_all(local, ":$1")),
+        };
+        let middleware = endpoint.middleware.iter().map(|used| {
+            middleware_called(drafts, feature, used, &mut imports)
+                .map_err(|why| Refusal(format!("{at}.endpoints.{own}: {why}")))
+        });
+        endpoint_view["middleware"] = json!(middleware.collect::<Result<Vec<_>, _>>()?);
+        if is_checkable {
+            let code = renderer.body(&server.template("refusal"), &json!({ "endpoint": endpoint_view }))?;
+            suite.add(format!("{} refuses an empty body", words(own)), code);
+        }
+        if endpoint.code.is_none() {
+            draft.leave(Some(&handlers), format!("the body of {at}.endpoints.{own}"));
+        }
+        draft.task.integration_points.push(IntegrationPoint {
+            kind: IntegrationKind::ApiCall,
+            target: format!("{} {}", endpoint.method.name(), endpoint.path),
+            target_file: Some(routes.clone()),
+            description: String::new(),
+            validation_test: Some(suite.path.clone()).filter(|_| module.tests.values().any(Option::is_some)),
+        });
+    }
+    let module_view = json!({
+        "name": name,
+        "description": module.description,
+        "helpers": module.helpers,
+        "plugin": mounting::plugin(name),
+        "prefix": mounting.own_prefix,
+        "conflict": resource.map(|resource| &resource.conflict),
+        "shapes": view.shapes,
+        "endpoints": view.endpoints,
+    });
+    let variables =
+        json!({ "module": module_view, "has_controller": has_controller, "is_autoloaded": server.autoload.is_some() });
+    if view.shapes.iter().any(|shape| shape.is_a_body() || !server.is_python()) {
+        let mut schemas = Draft::new(
+            format!("schemas-{}", kebab(name)),
+            format!("Write the schemas of {}", words(name)),
+            Category::Api,
+        );
+        schemas.add(Tier::Server, &path_of(Role::Schemas), server.file("schemas", &variables)?, Visibility::Shared);
+        schemas.group = name.into();
+        drafts.push(schemas, &[]);
+    }
+    if has_controller {
+        draft.add(Tier::Server, &handlers, renderer.file("fastify/controller", &variables)?, Visibility::Shared);
+    }
+    draft
+        .add(Tier::Server, &routes, server.file("routes", &variables)?, Visibility::Private)
+        .rendered
+        .imports
+        .extend(imports);
+    mounting.changes.into_iter().for_each(|(path, change)| draft.change(Tier::Server, &path, change));
+    draft.group = name.into();
+    drafts.push(draft, &AFTER_THE_TABLES);
+    suites.push(suite);
+    Ok(module_view)
+}
+
+/// The function for a name of the specification's or of the project's.
+fn middleware_called(
+    drafts: &Drafts,
+    feature: &Feature,
+    name: &str,
+    imports: &mut Vec<Symbol>,
+) -> Result<String, String> {
+    let server = drafts.server().map_err(|refusal| refusal.0)?;
+    if let Some(own) = feature.parts.middleware.names().find(|own| snake(own) == snake(name)) {
+        return Ok(middleware_of(server, feature, own).0);
+    }
+    let sources = drafts.project.sources(&server.side.folder, server.is_python());
+    let symbol =
+        drafts.project.symbols(&sources, |export| export.name == name && export.kind != ExportKind::Type).pop();
+    imports.push(symbol.ok_or_else(|| {
+        format!("the middleware {name:?} is not in the specification, nor exported by one file of the project")
+    })?);
+    Ok(name.into())
+}

@@ -1,0 +1,75 @@
+//! The types that a specification names.
+
+use testcraft_domain::specification::{Field, Kind, Payload};
+
+use super::Refusal;
+use super::draft::{Drafts, Tier};
+use super::resources::Feature;
+use super::source::defined_names;
+use super::words::is_taken_class;
+
+/// A type that is named must be one that the file which names it can import.
+pub(super) fn refuse_unknown(drafts: &Drafts, feature: &Feature) -> Result<(), Refusal> {
+    let parts = &feature.parts;
+    let new = |tier: Tier| drafts.all.iter().flat_map(|draft| &draft.sources).filter(move |source| source.tier == tier);
+    let is_known = |tier: Option<Tier>, name: &String| match tier.map(|tier| (tier, drafts.side(tier))) {
+        None => parts.api.values().any(|module| module.schemas.named(name).is_some()),
+        Some((tier, Ok(side))) if side.dialect().is_typed => {
+            let is_new = new(tier).any(|source| defined_names(&source.rendered.text).contains(name));
+            is_new || is_taken_class(name) || side.symbols.iter().any(|symbol| symbol.name == *name)
+        }
+        Some(_) => true,
+    };
+    let mut used: Vec<(String, Option<Tier>, &Field)> = Vec::new();
+    for (name, module) in parts.api.iter() {
+        let payloads = module.endpoints.values().flat_map(|own| own.request.iter().chain(&own.response));
+        let inline = payloads.flat_map(|payload| match payload {
+            Payload::Typed(field) => vec![&**field],
+            Payload::Fields(fields) => fields.values().collect(),
+        });
+        used.extend(
+            module
+                .schemas
+                .values()
+                .flat_map(|own| own.values())
+                .chain(inline)
+                .map(|field| (format!("api.{name}"), None, field)),
+        );
+    }
+    let services = parts.services.iter().map(|(name, own)| (format!("services.{name}"), Tier::Server, &own.functions));
+    for (at, tier, functions) in services
+        .chain(parts.contexts.iter().map(|(name, own)| (format!("contexts.{name}"), Tier::Client, &own.actions)))
+    {
+        used.extend(
+            functions
+                .values()
+                .flat_map(|own| own.parameters.values().chain(&own.returns))
+                .map(|field| (at.clone(), Some(tier), field)),
+        );
+    }
+    let states = parts.contexts.iter().map(|(name, own)| (format!("contexts.{name}"), Tier::Client, &own.state));
+    let props = parts.components.iter().map(|(name, own)| (format!("components.{name}"), Tier::Client, &own.props));
+    for (at, tier, fields) in states
+        .chain(props)
+        .chain(parts.middleware.iter().map(|(name, own)| (format!("middleware.{name}"), Tier::Server, &own.provides)))
+    {
+        used.extend(fields.values().map(|field| (at.clone(), Some(tier), field)));
+    }
+    for (at, tier, field) in used {
+        match &field.kind {
+            Kind::Named(name) if !is_known(tier, name) => {
+                let wanted = if tier.is_none() {
+                    "among the `schemas`"
+                } else {
+                    "a schema, a table's class or a class of the project"
+                };
+                return Err(Refusal(format!("{at}: the type {name} is not {wanted}")));
+            }
+            Kind::Callback if tier != Some(Tier::Client) => {
+                return Err(Refusal(format!("{at}: only React's parts take a callback")));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
