@@ -162,9 +162,7 @@ impl Case {
     }
 
     pub(crate) fn push(&mut self, action: Action) -> StepId {
-        let id = self.unused_id();
-        self.steps.push(Step { id, action, raises: None });
-        id
+        self.insert(self.steps.len(), action)
     }
 
     /// Every step uses only results that come before it, and the last is an act.

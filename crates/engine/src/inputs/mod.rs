@@ -5,6 +5,7 @@ mod feedback;
 mod generate;
 mod mutate;
 pub(crate) mod numbers;
+mod objects;
 mod pattern;
 mod relations;
 mod simplify;

@@ -8,7 +8,7 @@ use super::assertions;
 use super::expr::{Expr, builtin, keyword, symbol, text};
 use super::imports::Imports;
 use super::lower::{Hint, Purpose, Statement, lower};
-use super::names;
+use super::variables;
 use crate::catalog::{Catalog, Form, OpId};
 use crate::observation::{Check, Drive, Raised, Test};
 use crate::search::Keeper;
@@ -91,7 +91,7 @@ impl<'a> Body<'a> {
             self.hints.extend(is_response.then(|| (result, Hint { made: Some("response".into()), ..Hint::default() })));
         }
         let is_reserved = |name: &str| imports.binds(name) || self.fixtures.iter().any(|fixture| fixture == name);
-        self.rename(&names::of_variables(&self.statements, &self.hints, &is_reserved));
+        self.rename(&variables::names(&self.statements, &self.hints, &is_reserved));
     }
 
     pub(super) fn rename(&mut self, names: &BTreeMap<String, String>) {

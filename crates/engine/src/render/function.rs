@@ -10,7 +10,8 @@ use super::expr::{Bracket, Expr, keyword, text};
 use super::fixtures::UUIDS;
 use super::imports::Imports;
 use super::lower::Purpose;
-use super::names::{self, TestName};
+use super::names::TestName;
+use super::variables;
 use super::wrap;
 
 const MOST_COLUMNS: usize = 5;
@@ -96,7 +97,7 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
     fold_variables(&mut body);
     let bound: Vec<String> =
         params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
-    let tidier = names::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|own| own == name));
+    let tidier = variables::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|own| own == name));
     body.rename(&tidier);
     params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
     let mut out = if columns.is_empty() {
@@ -138,7 +139,7 @@ fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<S
             body.statements.iter().find(|s| twins.len() == 1 && is_binding(&s.expr)).and_then(|s| s.target.clone());
         let hint = if is_only_expectation && hint.starts_with("expected") { "expected" } else { hint };
         own_variables.extend(bound.clone());
-        params.push(bound.unwrap_or_else(|| names::unique(hint, &mut taken, &|name| imports.binds(name))));
+        params.push(bound.unwrap_or_else(|| variables::unique(hint, &mut taken, &|name| imports.binds(name))));
     }
     let mut position = 0;
     body.change_expressions(|expr| {

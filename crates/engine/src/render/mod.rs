@@ -12,6 +12,7 @@ mod lower;
 mod names;
 mod sharing;
 mod template;
+mod variables;
 mod wrap;
 
 use std::collections::BTreeSet;
@@ -150,7 +151,7 @@ pub(crate) fn one_line(catalog: &Catalog, case: &Case) -> String {
     statements.push(Statement { target: None, ..program.act });
     body::drop_unused_targets(&mut statements, &[]);
     body::inline(&mut statements, &[], usize::MAX);
-    let names = names::of_variables(&statements, &program.hints, &|_| false);
+    let names = variables::names(&statements, &program.hints, &|_| false);
     let spelled = statements.iter().map(|statement| statement.to_expr().renamed(&names)).map(|expr: Expr| {
         let aliased = |symbol: &Symbol| {
             let alias = imports::alias(&symbol.module);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::aims::Aims;
-use super::lab::Lab;
+use super::runner::Runner;
 use crate::Halt;
 use crate::case::{Case, Value};
 use crate::catalog::{Catalog, FaultId, GoalId};
@@ -178,21 +178,21 @@ pub(super) fn faults_among(items: &[Item]) -> Vec<FaultId> {
 
 /// The search stops trying a fault once it is caught. Trying the chosen cases against each other's faults
 /// shows which of them are not needed.
-pub(super) fn compare(lab: &mut Lab, aims: &Aims, pool: &mut [Specimen], until: f64) -> Result<(), Halt> {
-    let catalog = lab.catalog;
+pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [Specimen], until: f64) -> Result<(), Halt> {
+    let catalog = runner.catalog;
     let mut chosen = cover(catalog, aims, pool);
     chosen.sort_by_key(|(_, duties)| duties.len());
     let by_scarcity: Vec<FaultId> = chosen.iter().flat_map(|(_, duties)| faults_among(duties)).collect();
     chosen.reverse();
     for chunk in chosen.chunks(32) {
-        if !lab.has_time(until) {
+        if !runner.has_time(until) {
             break;
         }
         let probes = chunk.iter().map(|(index, _)| &pool[*index]).map(|specimen| {
             let is_untried = |fault: &FaultId| specimen.reaches(catalog, *fault) && !specimen.kills.contains_key(fault);
             (&specimen.case, by_scarcity.iter().copied().filter(is_untried).take(FAULTS_TO_COMPARE).collect())
         });
-        for ((index, _), seen) in chunk.iter().zip(lab.run(probes.collect(), Depth::Search, &[], until)?) {
+        for ((index, _), seen) in chunk.iter().zip(runner.run(probes.collect(), Depth::Search, &[], until)?) {
             let kills = Specimen::new(Case::default(), 0, seen).map(|again| again.kills);
             pool[*index].kills.extend(kills.unwrap_or_default());
         }
@@ -201,8 +201,8 @@ pub(super) fn compare(lab: &mut Lab, aims: &Aims, pool: &mut [Specimen], until: 
 }
 
 /// Runs each chosen case afresh, and again elsewhere. Others from the pool stand in for those that fail.
-pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Result<Vec<Keeper>, Halt> {
-    let catalog = lab.catalog;
+pub(super) fn confirm(runner: &mut Runner, aims: &Aims, mut pool: Vec<Specimen>) -> Result<Vec<Keeper>, Halt> {
+    let catalog = runner.catalog;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
     for _ in 0..3 {
         let mut chosen = cover(catalog, aims, &pool);
@@ -224,14 +224,14 @@ pub(super) fn confirm(lab: &mut Lab, aims: &Aims, mut pool: Vec<Specimen>) -> Re
                 .chain(specimen.spare_faults(catalog));
             all.collect::<BTreeSet<_>>().into_iter().collect()
         };
-        let here = lab.run(
+        let here = runner.run(
             chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(),
             Depth::Fresh,
             &[],
             LAST_CALL,
         )?;
         let elsewhere =
-            lab.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
+            runner.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();

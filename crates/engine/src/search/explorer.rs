@@ -7,7 +7,7 @@ use super::aims::Aims;
 use super::archive::{Archive, Entry};
 use super::choose::Specimen;
 use super::effort::Effort;
-use super::lab::Lab;
+use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::case::Case;
 use crate::catalog::{Catalog, FaultId, GoalId, GoalKind, Type};
@@ -93,15 +93,15 @@ impl<'a> Explorer<'a> {
         self.suspects
     }
 
-    pub(super) fn explore(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
+    pub(super) fn explore(&mut self, runner: &mut Runner, until: f64) -> Result<(), Halt> {
         let has_work = (0..self.catalog.goals.len()).any(|goal| self.aims.seeks_goal(goal));
-        while has_work && lab.has_time(until) {
+        while has_work && runner.has_time(until) {
             let open = self.open_goals();
             if self.fruitless > self.patience(&open, 0) {
                 break;
             }
-            let attempts = self.attempts(batch_size(lab, until, 1), |explorer| explorer.seek_goal(&open));
-            self.run(lab, attempts, &open, until)?;
+            let attempts = self.attempts(batch_size(runner, until, 1), |explorer| explorer.seek_goal(&open));
+            self.run(runner, attempts, &open, until)?;
             self.generator.is_tame = false;
         }
         self.fruitless = 0;
@@ -109,10 +109,10 @@ impl<'a> Explorer<'a> {
     }
 
     /// Says whether it stopped for lack of time.
-    pub(super) fn hunt(&mut self, lab: &mut Lab, until: f64) -> Result<bool, Halt> {
+    pub(super) fn hunt(&mut self, runner: &mut Runner, until: f64) -> Result<bool, Halt> {
         // Whatever the time, what was reached must be looked at, or there is nothing to write.
-        self.inspect_archive(lab, until + 0.15)?;
-        while lab.has_time(until) {
+        self.inspect_archive(runner, until + 0.15)?;
+        while runner.has_time(until) {
             let open = self.open_goals();
             let is_reached = |fault: &FaultId| self.archive.best(self.catalog.faults[*fault].goal).is_some();
             let live: Vec<FaultId> =
@@ -120,7 +120,7 @@ impl<'a> Explorer<'a> {
             if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
-            let size = batch_size(lab, until, FAULTS_TO_HUNT / 2);
+            let size = batch_size(runner, until, FAULTS_TO_HUNT / 2);
             self.generator.is_tame = true;
             let mut attempts =
                 self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_fault(&live));
@@ -129,12 +129,12 @@ impl<'a> Explorer<'a> {
                 self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
             );
             self.generator.rng.shuffle(&mut attempts);
-            if self.run(lab, attempts, &open, until)? {
-                self.inspect_archive(lab, until)?;
+            if self.run(runner, attempts, &open, until)? {
+                self.inspect_archive(runner, until)?;
             }
         }
-        let was_cut_short = !lab.has_time(until);
-        self.inspect_archive(lab, until + 0.05)?;
+        let was_cut_short = !runner.has_time(until);
+        self.inspect_archive(runner, until + 0.05)?;
         Ok(was_cut_short)
     }
 
@@ -245,7 +245,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// Says whether any goal was reached for the first time.
-    fn run(&mut self, lab: &mut Lab, attempts: Vec<Attempt>, open: &[GoalId], until: f64) -> Result<bool, Halt> {
+    fn run(&mut self, runner: &mut Runner, attempts: Vec<Attempt>, open: &[GoalId], until: f64) -> Result<bool, Halt> {
         let is_wanted = |site: &usize| {
             let site = &self.catalog.sites[*site];
             let is_open = |goal: &GoalId| open.binary_search(goal).is_ok();
@@ -255,7 +255,7 @@ impl<'a> Explorer<'a> {
         };
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
         let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.faults.clone())).collect();
-        let seen = lab.run(probes, Depth::Search, &wanted, until)?;
+        let seen = runner.run(probes, Depth::Search, &wanted, until)?;
         let mut is_news = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
             self.fruitless += 1;
@@ -347,7 +347,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// Tries the best case for each goal against the live faults that it reaches, cheapest first.
-    fn inspect_archive(&mut self, lab: &mut Lab, until: f64) -> Result<(), Halt> {
+    fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Halt> {
         let sought = (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal));
         let best = sought.filter_map(|goal| self.archive.best(goal));
         let mut entries: Vec<Rc<Entry>> =
@@ -355,7 +355,7 @@ impl<'a> Explorer<'a> {
         entries.sort_by_key(|entry| entry.cost);
         for chunk in entries.chunks(INSPECTION_BATCH) {
             let probes = chunk.iter().map(|entry| (&entry.case, self.faults_for(entry))).collect();
-            for (entry, seen) in chunk.iter().zip(lab.run(probes, Depth::Checks, &[], until)?) {
+            for (entry, seen) in chunk.iter().zip(runner.run(probes, Depth::Checks, &[], until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
             }
         }
@@ -374,6 +374,10 @@ impl<'a> Explorer<'a> {
 }
 
 /// Where few executions are left, smaller batches build on each other's finds sooner, and overrun less.
-fn batch_size(lab: &Lab, until: f64, runs_for_a_case: usize) -> usize {
-    if lab.executions == 0 { BATCH } else { (lab.room(until) / (2 * runs_for_a_case)).clamp(SMALLEST_BATCH, BATCH) }
+fn batch_size(runner: &Runner, until: f64, runs_for_a_case: usize) -> usize {
+    if runner.executions == 0 {
+        BATCH
+    } else {
+        (runner.room(until) / (2 * runs_for_a_case)).clamp(SMALLEST_BATCH, BATCH)
+    }
 }

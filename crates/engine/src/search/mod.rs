@@ -5,8 +5,8 @@ mod archive;
 mod choose;
 mod effort;
 mod explorer;
-mod lab;
 mod pairs;
+mod runner;
 mod shrink;
 mod suspects;
 
@@ -17,7 +17,7 @@ pub(crate) use choose::Keeper;
 use self::aims::Aims;
 use self::choose::Specimen;
 use self::explorer::Explorer;
-use self::lab::Lab;
+use self::runner::Runner;
 use crate::{Brief, Catalog, Executor, Halt};
 
 /// When each stage must be over, as shares of the allowance.
@@ -38,42 +38,42 @@ pub(crate) fn run(
     brief: &Brief,
 ) -> Result<(Vec<Keeper>, Findings), Halt> {
     let aims = Aims::new(catalog, brief);
-    let mut lab = Lab::new(catalog, executor);
+    let mut runner = Runner::new(catalog, executor);
     let mut explorer = Explorer::new(catalog, &aims, brief.seed);
-    explorer.explore(&mut lab, EXPLORED)?;
-    lab.log("explored");
+    explorer.explore(&mut runner, EXPLORED)?;
+    runner.log("explored");
     let mut pool = Vec::new();
-    let hunted = if lab.room(1.0) < FEW_EXECUTIONS { HUNTED_IF_SLOW } else { HUNTED };
-    let was_cut_short = explorer.hunt(&mut lab, hunted)?;
-    let tidying = tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
+    let hunted = if runner.room(1.0) < FEW_EXECUTIONS { HUNTED_IF_SLOW } else { HUNTED };
+    let was_cut_short = explorer.hunt(&mut runner, hunted)?;
+    let tidying = tidy(&mut runner, &aims, &mut pool, explorer.take_specimens())?;
     // Where shrinking was quick, the time kept for it goes to the search, whose further finds will be fewer.
     let hunted_again = SHRUNK - (tidying / 2.0).max(SHORTEST_STAGE);
-    if was_cut_short && lab.has_time(hunted_again - SHORTEST_STAGE) {
-        explorer.hunt(&mut lab, hunted_again)?;
-        tidy(&mut lab, &aims, &mut pool, explorer.take_specimens())?;
+    if was_cut_short && runner.has_time(hunted_again - SHORTEST_STAGE) {
+        explorer.hunt(&mut runner, hunted_again)?;
+        tidy(&mut runner, &aims, &mut pool, explorer.take_specimens())?;
     }
     let mut suspects = explorer.into_suspects();
-    let keepers = choose::confirm(&mut lab, &aims, pool)?;
-    suspects.shrink(&mut lab)?;
-    lab.log("confirmed");
+    let keepers = choose::confirm(&mut runner, &aims, pool)?;
+    suspects.shrink(&mut runner)?;
+    runner.log("confirmed");
     let is_open = |goal: usize| aims.counts_goal(goal) && !keepers.iter().any(|keeper| keeper.goals.contains(&goal));
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, brief),
         unreached: suspects.unreached(catalog, brief, &is_open),
         has_work_left: !catalog.faults.is_empty() && !aims.acts.is_empty() && (0..catalog.goals.len()).any(is_open),
-        executions: lab.executions,
+        executions: runner.executions,
     };
     Ok((keepers, findings))
 }
 
 /// Adds `found` to the pool, the best of it shrunk, and returns the share of the allowance that this took.
-fn tidy(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, found: Vec<Specimen>) -> Result<f64, Halt> {
-    lab.log("hunted");
-    let started = lab.spent();
+fn tidy(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>, found: Vec<Specimen>) -> Result<f64, Halt> {
+    runner.log("hunted");
+    let started = runner.spent();
     pool.extend(found);
-    pairs::add(lab, aims, pool, SHRUNK)?;
-    choose::compare(lab, aims, pool, started + COMPARING * (SHRUNK - started))?;
-    shrink::shrink(lab, aims, pool, SHRUNK)?;
-    lab.log("shrunk");
-    Ok(lab.spent() - started)
+    pairs::add(runner, aims, pool, SHRUNK)?;
+    choose::compare(runner, aims, pool, started + COMPARING * (SHRUNK - started))?;
+    shrink::shrink(runner, aims, pool, SHRUNK)?;
+    runner.log("shrunk");
+    Ok(runner.spent() - started)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::aims::Aims;
 use super::choose::{Item, Specimen, cover};
-use super::lab::Lab;
+use super::runner::Runner;
 use crate::Halt;
 use crate::case::Case;
 use crate::catalog::{Catalog, FaultId, Form};
@@ -14,9 +14,9 @@ use crate::observation::Depth;
 
 const MOST_PAIRS: usize = 24;
 
-pub(super) fn add(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
-    let catalog = lab.catalog;
-    find_out_which_are_mute(lab, aims, pool, until)?;
+pub(super) fn add(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
+    let catalog = runner.catalog;
+    find_out_which_are_mute(runner, aims, pool, until)?;
     let mut done: BTreeSet<Item> = cover(catalog, aims, pool).into_iter().flat_map(|(_, duties)| duties).collect();
     let mut mute: Vec<&Specimen> = pool.iter().filter(|s| !s.has_something_to_assert && s.raised.is_none()).collect();
     mute.sort_by_key(|specimen| (std::cmp::Reverse(specimen.kills.len()), specimen.cost));
@@ -34,14 +34,14 @@ pub(super) fn add(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until: f
     }
     pairs.truncate(MOST_PAIRS);
     let probes = pairs.iter().map(|(_, case, faults)| (case, faults.clone())).collect();
-    let seen = lab.run(probes, Depth::Checks, &[], until)?;
+    let seen = runner.run(probes, Depth::Checks, &[], until)?;
     pool.extend(pairs.into_iter().zip(seen).filter_map(|((cost, case, _), seen)| Specimen::new(case, cost, seen)));
     Ok(())
 }
 
 /// A new object has fields to assert, but if its constructor only checks them, no fault can change them.
-fn find_out_which_are_mute(lab: &mut Lab, aims: &Aims, pool: &mut [Specimen], until: f64) -> Result<(), Halt> {
-    let catalog = lab.catalog;
+fn find_out_which_are_mute(runner: &mut Runner, aims: &Aims, pool: &mut [Specimen], until: f64) -> Result<(), Halt> {
+    let catalog = runner.catalog;
     let is_doubtful = |specimen: &Specimen| {
         let constructs = specimen.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
         let is_of_use = specimen.has_something_to_assert && !specimen.items(aims, &BTreeSet::new()).is_empty();
@@ -49,7 +49,7 @@ fn find_out_which_are_mute(lab: &mut Lab, aims: &Aims, pool: &mut [Specimen], un
     };
     let doubtful: Vec<usize> = (0..pool.len()).filter(|index| is_doubtful(&pool[*index])).collect();
     let probes = doubtful.iter().map(|index| (&pool[*index].case, pool[*index].spare_faults(catalog))).collect();
-    for (index, seen) in doubtful.iter().zip(lab.run(probes, Depth::Checks, &[], until)?) {
+    for (index, seen) in doubtful.iter().zip(runner.run(probes, Depth::Checks, &[], until)?) {
         let again = Specimen::new(Case::default(), 0, seen);
         pool[*index].has_something_to_assert = again.is_none_or(|again| again.catches_by_assertion());
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::aims::Aims;
 use super::choose::{Item, Polish, Specimen, cover, faults_among};
-use super::lab::Lab;
+use super::runner::Runner;
 use crate::Halt;
 use crate::case::Case;
 use crate::catalog::{Catalog, FaultId, GoalId};
@@ -29,19 +29,19 @@ struct Shrinking {
 }
 
 /// Afterwards the pool also holds the shrunk cases.
-pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
-    let chosen = cover(lab.catalog, aims, pool);
+pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
+    let chosen = cover(runner.catalog, aims, pool);
     let start = |(index, duties): (usize, Vec<Item>)| Shrinking {
         best: pool[index].clone(),
         duties,
         tried: HashSet::new(),
         untried: match pool[index].polish {
             Polish::Shrunk => Vec::new(),
-            _ => candidates(lab.catalog, &pool[index].case, &HashSet::new()),
+            _ => candidates(runner.catalog, &pool[index].case, &HashSet::new()),
         },
     };
     let mut all: Vec<Shrinking> = chosen.into_iter().map(start).collect();
-    while lab.has_time(until) {
+    while runner.has_time(until) {
         let mut open: Vec<&mut Shrinking> = all.iter_mut().filter(|shrinking| !shrinking.untried.is_empty()).collect();
         // The worst first, but not for ever if it will not give.
         open.sort_by_key(|shrinking| shrinking.tried.len() as i64 / 2 - i64::from(shrinking.best.cost));
@@ -49,7 +49,7 @@ pub(super) fn shrink(lab: &mut Lab, aims: &Aims, pool: &mut Vec<Specimen>, until
         if open.is_empty() {
             break;
         }
-        round(lab, &mut open, until)?;
+        round(runner, &mut open, until)?;
     }
     pool.iter_mut().for_each(|specimen| specimen.polish = Polish::StandIn);
     pool.extend(all.into_iter().map(|shrinking| Specimen { polish: Polish::Shrunk, ..shrinking.best }));
@@ -71,11 +71,11 @@ pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>) -
 /// A simpler case for the member of the group at this index, and its cost.
 type Contender = (usize, u32, Case);
 
-fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
-    let catalog = lab.catalog;
+fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
+    let catalog = runner.catalog;
     // Where cases are slow, a few small rounds gain more than a large one that is never finished.
-    let breadth = (lab.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(FEWEST_CANDIDATES, CANDIDATES);
-    let viable = still_reaching(lab, group, breadth, until)?;
+    let breadth = (runner.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(FEWEST_CANDIDATES, CANDIDATES);
+    let viable = still_reaching(runner, group, breadth, until)?;
     let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
         shrinking
             .finalists(catalog, viable, breadth.div_ceil(CANDIDATES / FINALISTS))
@@ -87,7 +87,7 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
     for (finalists, depth) in [(sure, Depth::EveryFault), (unsure, Depth::Search)] {
         let finalists: Vec<Contender> = finalists;
         let probes = finalists.iter().map(|(index, _, case)| (case, group[*index].faults(catalog))).collect();
-        let seen = lab.run(probes, depth, &[], until)?;
+        let seen = runner.run(probes, depth, &[], until)?;
         for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
             let shrinking = &mut *group[index];
             let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
@@ -107,7 +107,7 @@ fn round(lab: &mut Lab, group: &mut [&mut Shrinking], until: f64) -> Result<(), 
 
 /// For each of the group, some of its candidates that end as it does and reach all that it must, the cheapest first.
 fn still_reaching(
-    lab: &mut Lab,
+    runner: &mut Runner,
     group: &mut [&mut Shrinking],
     breadth: usize,
     until: f64,
@@ -119,14 +119,14 @@ fn still_reaching(
         let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / breadth).clamp(1, 4))).take(breadth);
         all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
     }
-    let seen = lab.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
+    let seen = runner.run(all.iter().map(|(.., case)| (case, Vec::new())).collect(), Depth::Search, &[], until)?;
     let mut viable = vec![Vec::new(); group.len()];
     for ((index, cost, case), seen) in all.into_iter().zip(seen) {
         let shrinking = &mut group[index];
         let needs = |item: &Item| -> GoalId {
             match item {
                 Item::Goal(goal) => *goal,
-                Item::Fault(fault) => lab.catalog.faults[*fault].goal,
+                Item::Fault(fault) => runner.catalog.faults[*fault].goal,
             }
         };
         let ends_alike =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 
-use super::lab::Lab;
+use super::runner::Runner;
 use super::shrink::candidates;
 use crate::case::{Action, Case, Value};
 use crate::catalog::{Catalog, Form, GoalId, OpId, Type};
@@ -45,7 +45,7 @@ impl Suspects {
     }
 
     /// Drops the doubtful, and makes each reproduction as short as it can be.
-    pub(super) fn shrink(&mut self, lab: &mut Lab) -> Result<(), Halt> {
+    pub(super) fn shrink(&mut self, runner: &mut Runner) -> Result<(), Halt> {
         // A function that never worked was more likely misunderstood than broken.
         let is_understood = |case: &Case| case.op().is_some_and(|op| self.has_worked.contains(&op));
         self.accidents.retain(|(_, symptom), (_, case)| is_understood(case) || symptom.contains("NameError"));
@@ -56,21 +56,25 @@ impl Suspects {
             let simpler = self
                 .accidents
                 .values()
-                .flat_map(|(_, case)| candidates(lab.catalog, case, &HashSet::new()).into_iter().take(8));
+                .flat_map(|(_, case)| candidates(runner.catalog, case, &HashSet::new()).into_iter().take(8));
             let simpler: Vec<(u32, Case)> = simpler.collect();
             let seen =
-                lab.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
+                runner.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
             for ((cost, case), seen) in simpler.into_iter().zip(seen) {
-                let known = symptom(lab.catalog, &case, &seen.outcome).and_then(|key| self.accidents.get_mut(&key));
+                let known = symptom(runner.catalog, &case, &seen.outcome).and_then(|key| self.accidents.get_mut(&key));
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
             }
         }
         // The search gives up on long loops early, so each must show itself once more.
-        let seen =
-            lab.run(self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
+        let seen = runner.run(
+            self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(),
+            Depth::Fresh,
+            &[],
+            1.3,
+        )?;
         let mut seen = seen.iter();
         self.accidents.retain(|key, (_, case)| {
-            seen.next().and_then(|again| symptom(lab.catalog, case, &again.outcome)).as_ref() == Some(key)
+            seen.next().and_then(|again| symptom(runner.catalog, case, &again.outcome)).as_ref() == Some(key)
         });
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::catalog::{Catalog, FaultId};
 use crate::observation::{Depth, Observation};
 use crate::{Batch, Executor, Halt, render};
 
-pub(super) struct Lab<'a> {
+pub(super) struct Runner<'a> {
     pub(super) catalog: &'a Catalog,
     executor: &'a mut dyn Executor,
     pub(super) executions: u64,
@@ -14,7 +14,7 @@ pub(super) struct Lab<'a> {
 /// A case, and the faults to try it against.
 pub(super) type Probe<'a> = (&'a Case, Vec<FaultId>);
 
-impl<'a> Lab<'a> {
+impl<'a> Runner<'a> {
     pub(super) fn new(catalog: &'a Catalog, executor: &'a mut dyn Executor) -> Self {
         Self { catalog, executor, executions: 0 }
     }

@@ -1,0 +1,75 @@
+//! Builds an object of one of the project's classes.
+
+use super::Dice;
+use super::generate::{Generator, Scope};
+use crate::case::Value;
+use crate::catalog::{Form, OpId, Type};
+
+const DEEPEST: usize = 4;
+/// Where objects are injected into objects, nothing shallower can be built.
+const DEEPEST_REQUIRED: usize = 12;
+
+impl Generator<'_> {
+    /// A call that makes an object of the class, by its constructor or by whatever returns one.
+    pub(super) fn instance(&mut self, class: usize, scope: &Scope, wants_exact: bool) -> Option<Value> {
+        let catalog = self.catalog;
+        if let Some(member) = self.rng.pick(&catalog.classes[class].members) {
+            return Some(member.clone());
+        }
+        let has_constructor = |class: usize| {
+            catalog
+                .operations
+                .iter()
+                .any(|o| matches!(o.form, Form::Construct(_)) && o.returns == Type::Instance(class))
+        };
+        let has_recipe = catalog
+            .operations
+            .iter()
+            .any(|o| matches!(o.form, Form::Template(_)) && o.returns == Type::Instance(class));
+        let takes_subclasses = !wants_exact || !has_constructor(class);
+        let weight = |op: OpId| {
+            let operation = &catalog.operations[op];
+            let made = self.returns(op).classes().find(|made| catalog.classes[*made].bases.contains(&class));
+            match made.filter(|made| (*made == class || takes_subclasses) && operation.is_nestable()) {
+                None => 0.0,
+                Some(_) if matches!(operation.form, Form::Fake(_)) => 3.0 * f64::from(!wants_exact),
+                Some(made) if matches!(operation.form, Form::Construct(_)) => {
+                    if made == class {
+                        6.0
+                    } else {
+                        2.0
+                    }
+                }
+                Some(_) if matches!(operation.form, Form::Template(_) | Form::Fixture(_)) => 6.0,
+                // What an unannotated function returns varies with its arguments.
+                Some(_) if operation.returns == Type::Any && has_recipe => 0.1,
+                Some(_) if operation.receiver.is_none() => 3.0,
+                Some(made) if operation.receiver == Some(made) => 0.1,
+                Some(_) => 2.0,
+            }
+        };
+        let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
+        let weights = if scope.depth < DEEPEST { weights } else { self.without_recursion(weights, scope) };
+        (0..if scope.depth < DEEPEST { 3 } else { usize::from(scope.depth < DEEPEST_REQUIRED) }).find_map(|_| {
+            let op = self.rng.weighted(&weights)?;
+            let receiver = match catalog.operations[op].receiver {
+                Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {
+                    None => Some(self.instance(owner, &scope.deeper(), true)?),
+                    local => local,
+                },
+                None => None,
+            };
+            let scope = if wants_exact && scope.depth == 0 { scope.clone() } else { scope.deeper() };
+            self.call(op, receiver, &scope).map(Value::Call)
+        })
+    }
+
+    fn without_recursion(&self, mut weights: Vec<f64>, scope: &Scope) -> Vec<f64> {
+        for (op, weight) in weights.iter_mut().enumerate() {
+            if scope.ops.contains(&op) || self.catalog.operations[op].receiver.is_some() {
+                *weight = 0.0;
+            }
+        }
+        weights
+    }
+}
