@@ -32,6 +32,18 @@ fn drives_commands_routes_models_sessions_and_frames() {
 }
 
 #[test]
+fn a_faked_response_is_one_that_a_server_could_give() {
+    let source = "import httpx\n\n\ndef stock(item: str) -> str:\n    response = httpx.get(item)\n    try:\n        \
+        response.raise_for_status()\n    except httpx.HTTPError:\n        return f'failed with {response.status_code}'\n    \
+        return 'impossible' if response.status_code > 402 else f'found with {response.status_code}'\n";
+    let project = Project::new(&[("shop.py", source)]).with("VIRTUAL_ENV", environment("frameworks"));
+    project.run(&["generate", "--executions", "600"]).exits(0);
+    let tests = project.read("tests/test_shop.py");
+    ["found with 2", "failed with "].into_iter().for_each(|part| assert_has(&tests, part));
+    ["impossible", "found with 4", "failed with 2"].into_iter().for_each(|part| assert_lacks(&tests, part));
+}
+
+#[test]
 fn django_is_explored_on_its_test_database() {
     let project = with_frameworks("library_site");
     let ran = project.run(&["generate", "--executions", "600", "--json"]).exits(0);

@@ -126,7 +126,7 @@ class Executor:
         self.state.clear_caches()
         self.clock.reset()
         self.dice.before()
-        self.clock.running, fakes.Usage.has_improvised = True, False
+        self.clock.running, fakes.Usage.has_improvised, fakes.Usage.results = True, False, []
         self._guard.start()
         probes.start(setting)
         try:
@@ -192,7 +192,7 @@ class Executor:
         run.in_act, run.seconds = False, _now() - started
         if seconds < SECONDS or run.seconds > SECONDS / 2:
             limits.start(SECONDS)  # for looking at the results, and tearing down
-        run.is_unfit |= fakes.Usage.has_improvised
+        run.is_unfit |= fakes.Usage.has_improvised or any(map(fakes.contradicts_itself, fakes.Usage.results))
         run.act_goals = set(hits)
         run.goals |= hits
         run.turns = probes.turns_taken()

@@ -20,6 +20,10 @@ class Usage:
     answered: dict[type, set[str]] = {}
     # The attributes of outbound calls' results that a case is to set, such as `.return_value.stdout`.
     answer_paths: set[str] = set()
+    # What the calls of this run have given, among which are the HTTP responses.
+    results: list[Fake] = []
+    # From this status on, `raise_for_status` raises.
+    lowest_error = 400
 
 
 class Call(NamedTuple):
@@ -72,6 +76,7 @@ class Fake:
             Usage.has_improvised |= f"{self._path}.return_value" in Usage.answer_paths
             self._answer = Fake(None, self._root, f"{self._path}.return_value")
             self._answer._is_async = self._is_async
+            Usage.results.append(self._answer)
         return self._answer
 
     @return_value.setter
@@ -134,6 +139,21 @@ class Fake:
 
     async def __aexit__(self, *_: object) -> None:
         return None
+
+
+def contradicts_itself(response: Fake) -> bool:
+    """Whether it is a response that no server could cause, such as a 403 whose `raise_for_status` passes."""
+    given = vars(response)
+    said = {name: given[name] for name in ("status_code", "ok", "is_success") if isinstance(given.get(name), int)}
+    check = given.get("raise_for_status")
+    if isinstance(check, Fake) and (check.call_count or check.side_effect is not None):
+        said["raises"] = check.side_effect is not None
+
+    def fits(status: int) -> bool:
+        real = {"ok": status < 400, "is_success": 200 <= status < 300, "raises": status >= Usage.lowest_error}
+        return said.items() <= {"status_code": status, **real}.items()
+
+    return len(said) > 1 and not any(map(fits, [said["status_code"]] if "status_code" in said else [200, 304, 500]))
 
 
 def _improvising(answer: Any, *, whole_too: bool) -> Any:

@@ -81,6 +81,8 @@ def error_stub(kit: Kit, called: str, prefix: str, answer: Json = None) -> dict[
 
 
 def response_stubs(kit: Kit, called: str, prefix: str) -> dict[str, Json]:
+    # httpx raises for a redirect too.
+    fakes.Usage.lowest_error = 300 if kit.near.mentions(r"\b(import|from) httpx\b") else 400
     answers = {
         name: kind for name, kind in {"status_code": _statuses(kit), **_RESPONSE}.items() if name in kit.near.attributes
     }
