@@ -8,7 +8,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _MOST_RINGS = 2
 _SPARE_MEMORY = 1 << 30
@@ -76,3 +76,20 @@ def cap_memory() -> None:
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
         if hard == resource.RLIM_INFINITY or wanted < hard:
             resource.setrlimit(resource.RLIMIT_AS, (wanted, hard))
+
+
+def in_fork(work: Callable[[int], object]) -> bytes:
+    """What `work` writes to the descriptor that it is given, in a fork where a crash costs nothing else."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            cap_memory()
+            work(writer)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    os.set_blocking(reader, False)
+    with open(reader, "rb") as written:
+        return written.read() or b""

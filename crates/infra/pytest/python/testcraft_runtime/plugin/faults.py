@@ -63,22 +63,10 @@ class Faults:
 
     def _try_alone(self, item: pytest.Item) -> None:
         """Each test starts from a fork of the untouched process, where a crash costs only itself."""
-        reader, writer = os.pipe()
-        child = os.fork()
-        if child == 0:
-            try:
-                limits.arm()
-                limits.cap_memory()
-                self._try(item, writer)
-            finally:
-                os._exit(0)
-        os.close(writer)
-        os.waitpid(child, 0)
-        os.set_blocking(reader, False)
-        with open(reader, "rb") as caught:
-            self._settled.update(map(int, (caught.read() or b"").split()))
+        self._settled.update(map(int, limits.in_fork(functools.partial(self._try, item)).split()))
 
     def _try(self, item: pytest.Item, caught_so_far: int) -> None:
+        limits.arm()
         test = id_of(self._project, item)
         judged = path_of(self._project, item) in self._project.job.judged
         started = time.perf_counter()

@@ -17,22 +17,27 @@ from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
 
 
+def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
+    tracer = coverage.Coverage(
+        data_file=None,
+        branch=branch,
+        config_file=False,
+        include=[os.path.join(project.job.copy, "*")],
+        concurrency=["thread", "greenlet"] if find_spec("greenlet") else None,
+    )
+    # Under `filterwarnings = error`, a warning of ours would fail the user's test.
+    tracer.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "couldnt-parse", "trace-changed"])
+    tracer.start()
+    return tracer
+
+
 class Measure:
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
         self._files = [os.path.join(project.job.copy, path) for path in project.job.measured]
         self._judged_tests: list[str] = []
-        self._coverage = coverage.Coverage(
-            data_file=None,
-            branch=True,
-            config_file=False,
-            include=[os.path.join(project.job.copy, "*")],
-            concurrency=["thread", "greenlet"] if find_spec("greenlet") else None,
-        )
-        # Under `filterwarnings = error`, a warning of ours would fail the user's test.
-        self._coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "couldnt-parse"])
-        self._coverage.start()
+        self._coverage = start_coverage(project, branch=True)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

@@ -105,17 +105,9 @@ def _tear_down(item: Any) -> None:
 
 def _in_fork(work: Callable[[], str]) -> str:
     """What `work` says; nothing if it raises, hangs or ends the process."""
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            limits.arm_firmly()
-            limits.cap_memory()
-            os.write(writer, work().encode("utf-8", "replace")[:_SMALLEST_PIPE])
-        finally:
-            os._exit(0)
-    os.close(writer)
-    os.waitpid(child, 0)
-    os.set_blocking(reader, False)
-    with open(reader, "rb") as said:
-        return (said.read() or b"").decode("utf-8", "replace")
+
+    def say(pipe: int) -> None:
+        limits.arm_firmly()
+        os.write(pipe, work().encode("utf-8", "replace")[:_SMALLEST_PIPE])
+
+    return limits.in_fork(say).decode("utf-8", "replace")

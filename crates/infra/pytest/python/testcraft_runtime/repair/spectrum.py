@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Generator
-from importlib.util import find_spec
 from typing import Any
 
-import coverage
 import pytest
 
 from testcraft_runtime.job import Report
+from testcraft_runtime.plugin.measure import start_coverage
 from testcraft_runtime.plugin.session import id_of
 from testcraft_runtime.project import Project
 
@@ -21,14 +19,7 @@ class Spectrum:
         self._report = report
         self._tests: list[str] = []
         self._failing: set[str] = set()
-        self._coverage = coverage.Coverage(
-            data_file=None,
-            config_file=False,
-            include=[os.path.join(project.job.copy, "*")],
-            concurrency=["thread", "greenlet"] if find_spec("greenlet") else None,
-        )
-        self._coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "trace-changed"])
-        self._coverage.start()
+        self._coverage = start_coverage(project, branch=False)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
