@@ -1,5 +1,6 @@
 """Starts pytest as the bare `pytest` command would, for the job file named on the command line."""
 
+import gc
 import importlib
 import os
 import sys
@@ -23,6 +24,7 @@ def keep_bytecode_in(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # until plugin/garbage.py takes over
     keep_bytecode_in(sys.argv[2])
     if os.path.dirname(__file__) not in sys.path:
         sys.path.insert(0, os.path.dirname(__file__))

@@ -91,7 +91,7 @@ impl Job {
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run => &[],
         };
-        let common = ["--tb=no", "--color=no", "--continue-on-collection-errors", "-p", "no:randomly"];
+        let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors", "-p", "no:randomly"];
         common
             .iter()
             .chain(own)

@@ -19,13 +19,15 @@ def main(job_file: str) -> None:
 
     import pytest
 
+    from testcraft_runtime.plugin.garbage import Garbage
     from testcraft_runtime.plugin.session import Session
 
     if job.hours_later:
         clock.shift(job.hours_later)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.hours_later else ["pytest"]
-    plugins = [Session(project, report), *_plugins_for_task(project, report)]
+    garbage = Garbage(has_only_new_tests=bool(job.judged))
+    plugins = [Session(project, report), garbage, *_plugins_for_task(project, report)]
     status = int(pytest.main(job.args, plugins))
     report.send("finished", {"status": status, "strays": project.strays()})
     sys.stdout.flush()

@@ -1,0 +1,33 @@
+"""Keeps the garbage collector from going over and over what is being imported, a tenth or more of a short run."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+class Garbage:
+    """The launcher turns the collector off. The project's code finds it on, and its tests find it as usual."""
+
+    def __init__(self, *, has_only_new_tests: bool) -> None:
+        self._has_only_new_tests = has_only_new_tests
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        self._usual = gc.get_threshold()
+        gc.freeze()  # pytest and its plugins, which stay to the end
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
+        yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        if self._has_only_new_tests:  # an existing one may look for imported objects with `gc`
+            gc.freeze()
+        if gc.get_threshold()[0] == _OBJECTS_BETWEEN_COLLECTIONS:  # or else the project has set its own
+            gc.set_threshold(*self._usual)
