@@ -8,7 +8,7 @@ use crate::project::{checkout, tree};
 
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
-        "domain" => &[],
+        "domain" | "damage" => &[],
         "api" | "engine" | "map" | "repair" | "polyglot" | "process" | "coverage" => &["domain"],
         "application" => &["domain", "api", "map", "repair", "polyglot"],
         "parser" => &["domain", "application", "map"],
@@ -35,6 +35,7 @@ fn dependencies_point_inward() {
     for package in packages.iter().filter(|package| package["name"] != "testcraft-tests") {
         let own =
             package["dependencies"].as_array().unwrap().iter().filter(|dependency| dependency["path"].is_string());
+        let own = own.filter(|dependency| dependency["name"] != "testcraft-damage" || dependency["kind"] != "dev");
         for used in own.map(|dependency| short(&dependency["name"])) {
             assert!(may_use(&short(&package["name"])).contains(&used.as_str()), "{} uses {used}", package["name"]);
         }

@@ -39,12 +39,13 @@ impl Marker {
         let is_marker = |line: &&str| {
             line.strip_prefix('#').or(line.strip_prefix("//")).is_some_and(|rest| rest.starts_with(PREFIX))
         };
-        let line = text.split_inclusive('\n').find(is_marker)?;
+        let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
+        let line = lines.remove(lines.iter().position(is_marker)?);
         let field = |key: &str| line.split_whitespace().find_map(|word| word.strip_prefix(key)).map(str::to_owned);
         let (kind, module) = (field("tests=").map(|module| (MarkerKind::Tests, module)))
             .or_else(|| field("skeleton=").map(|module| (MarkerKind::Skeleton, module)))?;
         let marker = Self { kind, module, origin: field("from=")?, syntax: field("syntax=")? };
-        Some((marker, text.replacen(line, "", 1)))
+        Some((marker, lines.concat()))
     }
 
     pub fn stamp(&self, body: &str) -> String {
@@ -95,5 +96,22 @@ mod tests {
     #[test]
     fn a_file_with_a_damaged_marker_is_not_ours() {
         assert_eq!(Marker::split("# testcraft: v1 tests=shop\n"), None);
+    }
+
+    #[test]
+    fn an_earlier_line_that_ends_like_the_marker_stays_whole() {
+        let line = "# testcraft: v1 tests=a from=0 syntax=1\n";
+        assert_eq!(Marker::split(&format!("x = 1  {line}{line}y = 2\n")).unwrap().1, format!("x = 1  {line}y = 2\n"));
+    }
+
+    #[test]
+    fn only_the_markers_own_line_is_taken_out() {
+        let line = "# testcraft: v1 tests=shop.pricing from=00aa syntax=11bb\n";
+        testcraft_damage::check(&[&format!("{line}x = 1\n"), &format!("x = 1  {line}{line}y = 2\n")], 300, |text| {
+            let Some((marker, body)) = Marker::split(text) else { return };
+            let whole: Vec<&str> = text.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
+            assert!(body.split_inclusive('\n').all(|line| whole.contains(&line)));
+            assert_eq!(Marker::split(&marker.stamp(&body)), Some((marker, body)));
+        });
     }
 }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::feature::{Misread, read_document};
+
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub struct TestPlan {
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(transparent)]
-    Malformed(#[from] serde_json::Error),
+    Malformed(#[from] Misread),
     #[error("it has version {0}, and this testcraft reads version {VERSION}")]
     Version(u32),
     #[error("its `plan` lists no test")]
@@ -41,7 +43,7 @@ impl TestPlan {
     }
 
     pub fn read(text: &str) -> Result<Self, PlanError> {
-        let plan: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+        let plan: Self = read_document(text)?;
         match plan.version {
             VERSION if plan.steps().is_empty() => Err(PlanError::Empty),
             VERSION => Ok(plan),
@@ -85,9 +87,22 @@ mod tests {
             ("{\"plan\": [\"a\"], \"version\": 2}", "has version 2"),
             ("{\"plans\": []}", "unknown field `plans`"),
             ("{\"plan\": [\"a\",]}", "line 1"),
+            ("```json\n{\"plan\": [\"a\"]}\n```", "Markdown fence"),
+            ("// Mine\n{\"plan\": [\"a\"]}", "starts with a comment"),
+            ("{\"plan\": [\"a\"], \"version\": \"1\"}", "expected a whole number"),
+            ("", "it is empty"),
         ] {
             let error = TestPlan::read(text).unwrap_err().to_string();
             assert!(error.contains(problem), "{error}");
         }
+    }
+
+    #[test]
+    fn a_damaged_plan_is_refused_or_reads_back_the_same() {
+        let sample = r#"{"version": 1, "target": "a.py::f", "plan": ["rounds up", {"name": "empty", "when": [1]}]}"#;
+        testcraft_damage::check(&[sample], 300, |text| {
+            let Ok(plan) = TestPlan::read(text) else { return };
+            assert_eq!(TestPlan::read(&serde_json::to_string(&plan).unwrap()).unwrap(), plan);
+        });
     }
 }

@@ -126,4 +126,18 @@ mod tests {
         assert_eq!(reply(text).missing_symbols(), ["a.B", "c"]);
         assert_eq!(reply("{\"plan\": [\"a\",").object_with(&["plan"]), None);
     }
+
+    #[test]
+    fn a_damaged_reply_gives_only_its_own_lines() {
+        let samples = [
+            include_str!("../../../../fixtures/model-written-replies/cachetools/1.md"),
+            "<think>{\"a\": 1}</think>\n1. Here:\n   ```py\n   def test_a():\n       assert f()\n   async def test_b(): ...",
+            "Sure:\n```json\n{\"missing_symbols\": [\"a.B\", {\"name\": \"c\"}]}\n```",
+        ];
+        testcraft_damage::check(&samples, 300, |text| {
+            let (whole, cut) = (reply(text), Reply { stop: Stop::Truncated, ..reply(text) });
+            assert!(whole.code().starts_with(&cut.code()) && whole.code().lines().all(|line| text.contains(line)));
+            assert!(whole.missing_symbols().iter().all(|name| !name.is_empty()));
+        });
+    }
 }

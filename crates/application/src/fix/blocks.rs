@@ -116,6 +116,17 @@ mod tests {
         assert!(problem("a.py\n<<<<<<< SEARCH\nx = 1\n=======\nx =").contains("no >>>>>>> line"));
     }
 
+    #[test]
+    fn a_damaged_reply_changes_no_line_that_it_does_not_name() {
+        let file = "# §\nclass A:\n    def f(é):\n        return 1\n";
+        let sample = block("def f(é):\n    return 1", "def f(é):\n\n    return 2") + &block("class A:", "class B:");
+        testcraft_damage::check(&[&sample], 500, |reply| {
+            let read = |_: &RepoPath| Ok(Some(file.to_owned()));
+            let changes = patch(reply, &read).unwrap_or_default().changes;
+            assert!(changes.iter().all(|change| change.after.as_ref().is_some_and(|text| text.starts_with("# §\n"))));
+        });
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
         #[test]

@@ -80,6 +80,20 @@ fn a_migration_is_taken_back_only_if_it_took_place() {
     }
 }
 
+#[test]
+fn a_damaged_plan_is_refused_or_can_be_played_and_written_again() {
+    let yaml = include_str!("../../../../fixtures/migrated/plan.yaml");
+    let json = serde_json::to_string_pretty(&Plan::read(yaml).unwrap()).unwrap();
+    testcraft_damage::check(&[yaml, &json], 150, |text| {
+        let Ok(plan) = Plan::read(text) else { return };
+        let read =
+            |path: &RepoPath| Ok(["app/main.py", "app/old.py"].contains(&path.as_str()).then(|| "# routes\n".into()));
+        rehearse(&plan, &read).into_iter().for_each(|played| assert_eq!(played.len(), plan.tasks.len()));
+        assert!(plan.tasks.iter().flat_map(Task::checks).all(|check| !check.to_string().is_empty()));
+        assert_eq!(Plan::read(&plan.to_yaml().unwrap()).unwrap(), plan);
+    });
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 128, ..ProptestConfig::default() })]
 

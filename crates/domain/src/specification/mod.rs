@@ -132,3 +132,6 @@ impl Specification {
             + screens
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -38,6 +38,7 @@ fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportEr
     };
     let has_branch_data = match input.fill_buf().map_err(unreadable)?.trim_ascii_start() {
         [] => Err(ReportError::at(1, "it is empty")),
+        [0xff, 0xfe, ..] => Err(ReportError::at(1, "it is UTF-16, as PowerShell's `>` writes; save it as UTF-8")),
         [b'{', ..] => json::read(input, sink),
         [b'<', ..] => cobertura::read(input, sink),
         start if start.starts_with(b"mode:") => go::read(input, sink),
@@ -64,7 +65,9 @@ pub(crate) fn each_line(
     let (mut line, mut number) = (String::new(), 0);
     while input.read_line(&mut line).map_err(|error| ReportError::at(number + 1, error))? > 0 {
         number += 1;
-        if !line.trim().is_empty() {
+        if number == 1 && line.trim().contains('\r') {
+            return Err(ReportError::at(1, "its lines end in carriage returns alone; save it with line feeds"));
+        } else if !line.trim().is_empty() {
             take(line.trim()).map_err(|problem| ReportError::at(number, problem))?;
         }
         line.clear();
@@ -85,7 +88,6 @@ impl ReportError {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
     use testcraft_domain::{Counts, Ratio, RepoPath};
 
     use super::*;
@@ -146,15 +148,22 @@ mod tests {
         assert!(counts("SF:other/a.js\nDA:1,1\nend_of_record").unwrap_err().problem.contains("such as other/a.js"));
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-        #[test]
-        fn a_damaged_report_never_covers_more_than_it_has(which in 0..4usize, at in 0..500usize, junk in "[0-9,:<\"/. \n-]{0,12}") {
-            let report = [LCOV, COBERTURA, JSON, GO][which];
-            let (start, rest) = report.split_at(at % report.len());
-            if let Ok(Counts { lines, branches, .. }) = counts(&format!("{start}{junk}{rest}")) {
-                prop_assert!(lines.covered <= lines.total && branches.covered <= branches.total);
-            }
+    #[test]
+    fn a_way_of_saving_that_no_tool_has_is_named() {
+        for report in [LCOV, GO] {
+            assert!(counts(&report.replace('\n', "\r")).unwrap_err().problem.contains("carriage returns"));
         }
+        let locator = Locator::new(Path::new("/here"), &[], Vec::new());
+        assert!(read(&b"\xff\xfeT\0N\0:\0"[..], &locator).unwrap_err().problem.contains("UTF-16"));
+    }
+
+    #[test]
+    fn a_damaged_report_never_covers_more_than_it_has() {
+        testcraft_damage::check(&[LCOV, COBERTURA, JSON, GO], 500, |report| match counts(report) {
+            Ok(Counts { lines, branches, functions }) => {
+                assert!([lines, branches, functions].iter().all(|ratio| ratio.covered <= ratio.total))
+            }
+            Err(error) => assert!(error.line <= report.lines().count() + 1, "{error}"),
+        });
     }
 }

@@ -111,3 +111,20 @@ fn declared_entities_are_not_expanded() {
     let xml = "<!DOCTYPE t [<!ENTITY big 'boom'>]><testsuite><testcase classname='tests.test_cart' name='t'><failure>E   KeyError: &big; &lt;</failure></testcase></testsuite>";
     assert_eq!(read_log(xml, &files()).unwrap()[0].details.message, "&big; <");
 }
+
+#[test]
+fn a_damaged_log_names_only_the_projects_files() {
+    let samples = [
+        SHORT,
+        include_str!("logs/auto.txt"),
+        include_str!("logs/colours.txt"),
+        include_str!("logs/junit.xml"),
+        include_str!("logs/line.txt"),
+        include_str!("logs/native.txt"),
+        include_str!("logs/no.txt"),
+    ];
+    testcraft_damage::check(&samples, 60, |log| {
+        let errors = read_log(log, &files()).unwrap_or_default();
+        assert!(errors.iter().flat_map(|error| &error.details.frames).all(|frame| files().contains(&frame.path)));
+    });
+}

@@ -100,10 +100,24 @@ fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
     let text = text.trim_start_matches('\u{feff}');
     let whole: toml::Value = text.parse().map_err(|error: toml::de::Error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        SettingsError::new(&format!("{place}:{line}"), error.message().replace('\n', ": "))
+        let problem = unseen_fault(text, line).map_or_else(|| error.message().replace('\n', ": "), str::to_owned);
+        SettingsError::new(&format!("{place}:{line}"), problem)
     })?;
     let own = table.iter().try_fold(&whole, |outer, key| outer.get(key));
     own.map_or(Ok(Layer::default()), |own| extract(&Figment::from(Serialized::defaults(own)), &place))
+}
+
+/// What pasting leaves, and the parser's own words do not give away.
+fn unseen_fault(text: &str, line: usize) -> Option<&'static str> {
+    let own = text.lines().nth(line - 1)?;
+    let outside_strings: String = own.split(['"', '\'', '#']).step_by(2).collect();
+    let faults = [
+        (own.starts_with("```"), "this is a Markdown fence; remove the lines with ```"),
+        (own.contains('\r'), "its lines end in carriage returns alone; save it with line feeds"),
+        (outside_strings.contains('\u{a0}'), "this line has a no-break space; type a plain one"),
+        (outside_strings.contains(['“', '‘']), "this line has curly quotes; type plain ones"),
+    ];
+    faults.into_iter().find_map(|(is_there, fault)| is_there.then_some(fault))
 }
 
 /// Other programs may use the prefix too, so only a name that is nearly one of ours is taken for a slip.
@@ -150,9 +164,20 @@ fn extract(figment: &Figment, place: &str) -> Result<Layer, SettingsError> {
             })),
             ..SettingsError::new(place, format!("there is no setting `{}`", error.path.join(".")))
         },
-        kind => SettingsError::new(place, format!("`{}`: {kind}", error.path.join("."))),
+        kind => SettingsError::new(place, format!("`{}`: {}", error.path.join("."), in_plain_words(kind))),
     });
     layer?.checked(place)
+}
+
+/// The parser speaks of Rust's types.
+fn in_plain_words(kind: &Kind) -> String {
+    let said = kind.to_string();
+    match said.rsplit_once("expected ") {
+        Some((start, "f32" | "f64")) => format!("{start}expected a number"),
+        Some((start, "u8" | "u16" | "u32" | "u64" | "usize")) => format!("{start}expected a whole number"),
+        Some((start, end)) if end.starts_with("a nonzero") => format!("{start}expected a whole number from 1"),
+        _ => said,
+    }
 }
 
 fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
@@ -206,6 +231,11 @@ mod tests {
             ("buget = 3", "there is no setting `buget`", Some("did you mean `budget`?")),
             ("[sandbox]\nalow = []", "there is no setting `sandbox.alow`", Some("did you mean `allow`?")),
             ("budget = \"soon\"", "`budget`: \"soon\" is not a time", None),
+            ("```toml\nseed = 1\n```", "this is a Markdown fence", None),
+            ("# Mine\rseed = 1\r", "its lines end in carriage returns", None),
+            ("seed =\u{a0}1", "this line has a no-break space", None),
+            ("budget = “20s”", "this line has curly quotes", None),
+            ("target = \"80\"", "`target`: invalid type: found string \"80\", expected a number", None),
             ("model = \"gpt\"", "`model`: expected openai:NAME", None),
             ("target = 120", "`target` is 120, not a percentage", None),
             ("tests_dir = \"../elsewhere\"", "`tests_dir`: ../elsewhere is not a path inside the repository", None),

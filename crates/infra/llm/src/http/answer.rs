@@ -146,4 +146,22 @@ data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"o
             "event: error\ndata: {\"type\":\"error\",\"error\":{\"type\":\"overloaded_error\",\"message\":\"Busy\"}}\n";
         assert_eq!(read(Provider::Anthropic, body).unwrap_err().message, "Busy");
     }
+
+    #[test]
+    fn a_damaged_answer_is_a_short_complaint_or_no_longer_than_it_was() {
+        let samples = [
+            ANTHROPIC,
+            "data: {\"choices\":[{\"delta\":{\"content\":\"é\"},\"finish_reason\":\"length\"}]}\n\ndata: [DONE]\n",
+            "{\"message\":{\"content\":\"é\"},\"done\":false}\n{\"done\":true,\"prompt_eval_count\":7,\"eval_count\":2}\n",
+            "{\"error\": {\"type\": \"busy\", \"code\": 429, \"message\": \"Try later\"}}",
+        ];
+        testcraft_damage::check(&samples, 300, |body| {
+            for provider in [Provider::OpenAi, Provider::Anthropic, Provider::Ollama] {
+                match read(provider, body) {
+                    Ok(reply) => assert!(reply.text.len() <= body.len()),
+                    Err(complaint) => assert!(complaint.message.chars().count() < 1000),
+                }
+            }
+        });
+    }
 }

@@ -119,6 +119,21 @@ fn an_excerpt_keeps_the_files_own_imports() {
     assert!(excerpt(&source, "test_n", 1, &[]).unwrap().starts_with(expected));
 }
 
+#[test]
+fn damaged_tests_can_each_be_left_out() {
+    let fixtures = "from cart import total as t\n@pytest.fixture(autouse=True)\ndef cart():\n    \"\"\"A cart.\"\"\"\n    return Mock()\n\
+                    class TestA:\n    N = 1\n    @pytest.mark.unit\n    def test_a(self, cart): assert t(cart)\n\n    \
+                    async def test_b(self):\n        assert datetime.now()  # é\n";
+    testcraft_damage::check(&[FILE, TABLE, fixtures, &format!("{fixtures}{TABLE}")], 100, |code| {
+        let proposal = adopted(code).proposal;
+        let all = proposal.draft(&BTreeSet::new()).tests;
+        let Some(first) = all.first() else { return };
+        let rest = proposal.draft(&[first.key].into()).tests;
+        let named = |tests: &[DraftTest]| Vec::from_iter(tests.iter().map(|test| (test.key, test.function.clone())));
+        assert_eq!(named(&rest), named(&all[1..]));
+    });
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
