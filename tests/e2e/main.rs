@@ -8,6 +8,7 @@ mod architecture;
 mod bad_input;
 mod context;
 mod engine;
+mod faults;
 mod feature;
 mod feature_specs;
 mod fix;

@@ -43,7 +43,10 @@ fn main() -> ExitCode {
         }
         status
     });
-    ExitCode::from(status as u8)
+    let Some(loss) = terminal.loss() else { return ExitCode::from(status as u8) };
+    let hint = "the command itself has run; `testcraft sessions` shows what it has changed";
+    console.error(&format!("the result could not be printed: {loss}"), Some(hint));
+    ExitCode::from(Status::Environment as u8)
 }
 
 fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Status, OpenError> {

@@ -1,11 +1,11 @@
 //! The terminal: results on stdout; progress, logs and questions on stderr.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use testcraft_domain::{Activity, Cancel, Event, Stage, printable};
+use testcraft_domain::{Activity, Cancel, Event, Stage, commands_a_terminal, printable};
 use tracing::Level;
 
 use crate::arguments::Common;
@@ -20,6 +20,8 @@ pub(crate) struct Terminal {
     is_plain: bool,
     log: Log,
     cancel: Cancel,
+    /// Why some of the result did not reach stdout.
+    loss: OnceLock<io::Error>,
 }
 
 /// Writes log lines above the progress bar, or to whatever has taken the terminal over.
@@ -29,9 +31,12 @@ struct Log {
     diverted: Arc<Mutex<Option<Box<dyn Surface + Send>>>>,
 }
 
-/// A closed pipe is the reader's way of saying that it has had enough.
-fn write(mut stream: impl Write, text: &str) {
-    let _ = stream.write_all(printable(text).as_bytes()).and_then(|()| stream.flush());
+/// Spells out what JSON leaves as it is, but a terminal would obey. That can only stand in strings.
+struct SafeJson<W>(W);
+
+/// Nothing that goes to stderr is worth stopping for.
+fn tell(text: &str) {
+    let _ = io::stderr().write_all(printable(text).as_bytes());
 }
 
 impl Terminal {
@@ -46,7 +51,22 @@ impl Terminal {
             .with_max_level(if options.quiet { Level::ERROR } else { level })
             .with_writer(move || writer.clone())
             .init();
-        Self { bar, activity: Mutex::default(), is_plain: !is_animated && !options.quiet, log, cancel }
+        let is_plain = !is_animated && !options.quiet;
+        Self { bar, activity: Mutex::default(), is_plain, log, cancel, loss: OnceLock::new() }
+    }
+
+    pub(crate) fn loss(&self) -> Option<&io::Error> {
+        self.loss.get()
+    }
+
+    fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.bar.finish_and_clear();
+        let mut stdout = io::BufWriter::new(io::stdout());
+        // A closed pipe is the reader's way of saying that it has had enough.
+        match write(&mut stdout).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => _ = self.loss.set(error),
+            _ => {}
+        }
     }
 
     #[expect(dead_code)]
@@ -70,18 +90,17 @@ impl Terminal {
 
 impl Surface for Terminal {
     fn result(&self, text: &str) {
-        self.bar.finish_and_clear();
-        write(io::stdout(), text);
+        // A diff of a file with CRLF applies only with them.
+        let lines: Vec<String> = text.split("\r\n").map(printable).collect();
+        self.print(|stdout| stdout.write_all(lines.join("\r\n").as_bytes()));
     }
 
     fn document(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
-        self.bar.finish_and_clear();
-        let mut stdout = io::BufWriter::new(io::stdout());
-        let _ = write(&mut stdout).and_then(|()| stdout.flush());
+        self.print(|stdout| write(&mut SafeJson(stdout)));
     }
 
     fn note(&self, line: &str) {
-        self.bar.suspend(|| write(io::stderr(), &format!("{line}\n")));
+        self.bar.suspend(|| tell(&format!("{line}\n")));
     }
 
     fn progress(&self, event: Event) {
@@ -107,7 +126,7 @@ impl Surface for Terminal {
         let _turn = self.activity.lock().unwrap_or_else(PoisonError::into_inner);
         (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
             self.bar.suspend(|| {
-                write(io::stderr(), &format!("{question} [y/N] "));
+                tell(&format!("{question} [y/N] "));
                 self.answer()
             })
         })
@@ -119,12 +138,32 @@ impl Write for Log {
         let text = String::from_utf8_lossy(bytes);
         match &*self.diverted.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(surface) => surface.note(text.trim_end()),
-            None => self.bar.suspend(|| write(io::stderr(), &text)),
+            None => self.bar.suspend(|| tell(&text)),
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+impl<W: Write> Write for SafeJson<W> {
+    /// The serializer hands over whole characters.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|byte| *byte < 0x7f) {
+            return self.0.write(bytes);
+        }
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match commands_a_terminal(character) {
+                true => write!(self.0, "\\u{:04x}", u32::from(character))?,
+                false => write!(self.0, "{character}")?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use testcraft_domain::{Cancel, Change, Delivery, FileChange, Patch, RepoPath, Session, SessionId, SessionState};
+use testcraft_domain::{
+    Cancel, Change, Delivery, FileChange, Patch, PatchRefusal, RepoPath, Session, SessionId, SessionState,
+};
 
 use crate::{Approver, Error, Ports, Sessions, Workspace};
 
@@ -34,8 +36,13 @@ impl<'a> Courier<'a> {
         is_dry_run: bool,
         needs_no_question: fn(&FileChange) -> bool,
     ) -> Result<Delivery, Error> {
-        let whole = change.patch();
-        self.workspace.check(whole)?;
+        let whole = &match self.without_what_is_there(change.patch(), |patch| self.workspace.check(patch)) {
+            // The user's edit comes first, but the work can still be looked at.
+            Err(stale @ Error::Refused(PatchRefusal::Stale(_))) if !is_dry_run => {
+                return Err(Error::StillPending(self.record(command, change, change.patch())?, Box::new(stale)));
+            }
+            other => other?,
+        };
         if is_dry_run || whole.is_empty() {
             return Ok(Delivery { previewed: is_dry_run.then(|| whole.clone()), ..Delivery::default() });
         }
@@ -50,9 +57,17 @@ impl<'a> Courier<'a> {
         let mut delivery = Delivery::default();
         if !now.is_empty() {
             // Recorded first, so that no file is ever written which `undo` does not know of.
-            let id = self.record(command, change, &now)?;
-            self.workspace.apply(&now, &[])?;
-            self.sessions.set_state(id, SessionState::Applied)?;
+            let mut session = self.session(command, change, &now);
+            let id = self.sessions.add(&session)?;
+            let written = self.without_what_is_there(&now, |patch| {
+                if *patch != session.patch {
+                    (session.id, session.patch) = (id, patch.clone());
+                    self.sessions.replace(&session)?;
+                }
+                self.workspace.apply(patch, &[])
+            });
+            let now = written.map_err(|error| Error::StillPending(id, Box::new(error)))?;
+            note_written(self.sessions, id, SessionState::Applied)?;
             delivery.applied = Some((id, now));
         }
         if !later.is_empty() {
@@ -71,8 +86,29 @@ impl<'a> Courier<'a> {
         self.hand_in(command, change, is_dry_run, |_| false)
     }
 
+    /// Another run may have written the very same file meanwhile, as two that need one `conftest.py` do.
+    fn without_what_is_there(
+        &self,
+        patch: &Patch,
+        mut attempt: impl FnMut(&Patch) -> Result<(), Error>,
+    ) -> Result<Patch, Error> {
+        let mut patch = patch.clone();
+        loop {
+            let Err(error) = attempt(&patch) else { return Ok(patch) };
+            let is_there = |file: &FileChange| {
+                matches!(&error, Error::Refused(PatchRefusal::Stale(path)) if *path == file.path)
+                    && is_done(self.workspace, file)
+            };
+            patch.changes.remove(patch.changes.iter().position(is_there).ok_or(error)?);
+        }
+    }
+
     fn record(&self, command: &str, change: &Change, patch: &Patch) -> Result<SessionId, Error> {
-        self.sessions.add(&Session {
+        self.sessions.add(&self.session(command, change, patch))
+    }
+
+    fn session(&self, command: &str, change: &Change, patch: &Patch) -> Session {
+        Session {
             id: 0,
             created: SystemTime::now(),
             command: command.to_owned(),
@@ -83,8 +119,18 @@ impl<'a> Courier<'a> {
             proofs: change.proofs().iter().filter(|proof| patch.paths().contains(&proof.file)).cloned().collect(),
             fix: None,
             feature: None,
-        })
+        }
     }
+}
+
+/// The file is already as the change would leave it.
+pub(crate) fn is_done(workspace: &dyn Workspace, change: &FileChange) -> bool {
+    workspace.read(&change.path).is_ok_and(|now| now.as_deref() == change.after.as_deref().map(str::as_bytes))
+}
+
+/// Stores a session's state once its files are written, or taken back.
+pub(crate) fn note_written(sessions: &dyn Sessions, id: SessionId, state: SessionState) -> Result<(), Error> {
+    sessions.set_state(id, state).map_err(|error| Error::Unrecorded(Box::new(error)))
 }
 
 /// The folders that applying the patch would make.

@@ -40,7 +40,7 @@ pub enum Error {
     CannotBranch(String),
     #[error("{0}")]
     Git(String),
-    #[error("{1}; the repairs are kept as session {0}")]
+    #[error("{1}; the change is kept as session {0}")]
     StillPending(SessionId, Box<Error>),
     #[error("interrupted; session {0} is kept")]
     FixInterrupted(SessionId),
@@ -109,11 +109,31 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] PatchRefusal),
     #[error("the session store {path} cannot be used: {reason}")]
-    Store { path: String, reason: String },
+    Store { path: String, reason: String, fault: StoreFault },
+    #[error("your files were changed as asked, but {0}")]
+    Unrecorded(Box<Error>),
+    #[error("{path} cannot be written: {cause}; none of your files was changed")]
+    Unwritten { path: RepoPath, cause: io::Error },
+    #[error("a write was cut short, and cannot be rolled back yet: {0}")]
+    HalfWritten(io::Error),
+    #[error("{0} is damaged, or from a newer testcraft")]
+    DamagedRecord(String),
+    #[error("the temporary folder cannot be written: {0}")]
+    NoTemporaryFiles(io::Error),
+    #[error("another run of testcraft is undoing or resuming a session here")]
+    HistoryInUse,
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("interrupted; nothing was written")]
     Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreFault {
+    Damaged,
+    Newer,
+    Locked,
+    Unwritable,
 }
 
 /// Where the cure for an error lies.
@@ -133,6 +153,11 @@ impl Error {
             | Self::UnusableInterpreter { .. }
             | Self::ToolsUnavailable { .. }
             | Self::Store { .. }
+            | Self::Unrecorded(_)
+            | Self::Unwritten { .. }
+            | Self::HalfWritten(_)
+            | Self::DamagedRecord(_)
+            | Self::NoTemporaryFiles(_)
             | Self::Git(_)
             | Self::Shallow
             | Self::Editor { .. }
@@ -140,6 +165,9 @@ impl Error {
             | Self::NoDatabase(_)
             | Self::PlanStuck(..)
             | Self::Io(_) => Blame::Environment,
+            Self::StillPending(_, cause) if !matches!(**cause, Self::Git(_)) && cause.blame() == Blame::Environment => {
+                Blame::Environment
+            }
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
             Self::Blocked(_, obstacle)
@@ -158,6 +186,7 @@ impl Error {
             | Self::NoSuites(_)
             | Self::StillPending(..)
             | Self::PlanRunning
+            | Self::HistoryInUse
             | Self::PlanUnfinished(_)
             | Self::MigratedSince(_)
             | Self::NothingTo(_)
@@ -179,6 +208,10 @@ impl Error {
             Self::Blocked(_, obstacle) => return Some(obstacle.hint()),
             Self::Unanswered(trouble) => trouble.hint(),
             Self::StillPending(_, cause) if matches!(**cause, Self::Refused(_)) => return cause.hint(),
+            Self::StillPending(id, cause) if matches!(**cause, Self::Unwritten { .. } | Self::HalfWritten(_)) => {
+                return Some(format!("mend that, and then run `testcraft resume {id} --yes`"));
+            }
+            Self::Unrecorded(cause) => return cause.hint(),
             Self::StillPending(id, _) => {
                 return Some(format!("`testcraft resume {id} --yes` writes them to your files"));
             }
@@ -238,7 +271,27 @@ impl Error {
             Self::Editor { .. } => {
                 "name one in VISUAL or EDITOR, with the flag that makes it wait, as in `code --wait`"
             }
-            Self::Store { .. } => "upgrade testcraft, or move that file aside to start a new history",
+            Self::Store { fault, .. } => match fault {
+                StoreFault::Damaged => "move that file aside to start a new history; your own files do not need it",
+                StoreFault::Newer => "upgrade testcraft, or move that file aside to start a new history",
+                StoreFault::Locked => "another program has it open; close that, and try again",
+                StoreFault::Unwritable => "see that its disk has room, and that you may write the file and its folder",
+            },
+            Self::HalfWritten(_) => "mend that, and any testcraft command will roll it back",
+            Self::DamagedRecord(_) => {
+                "upgrade testcraft; or move that file aside, and check your files with `git status`"
+            }
+            Self::PlanRunning | Self::HistoryInUse => "try again when it has ended",
+            Self::NoTemporaryFiles(_) => "make room there, or name another in TMPDIR",
+            Self::Unwritten { cause, .. } | Self::Io(cause) => match cause.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    "make room on that disk; TMPDIR says where temporary files go"
+                }
+                io::ErrorKind::ReadOnlyFilesystem | io::ErrorKind::PermissionDenied => {
+                    "see to the permissions there; with --dry-run nothing is written to the project"
+                }
+                _ => return None,
+            },
             _ => return None,
         };
         Some(text.to_owned())

@@ -1,7 +1,8 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
+use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
 
+use crate::deliver::{is_done, note_written};
 use crate::{Error, Ports};
 
 /// Newest first.
@@ -51,16 +52,13 @@ pub fn undo(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Session
     refuse_if_built_upon(ports, &session)?;
     let mut inverse = session.patch.inverse();
     // What the user has taken back already needs no undoing.
-    let is_undone = |change: &FileChange| {
-        ports.workspace.read(&change.path).is_ok_and(|now| now.as_deref() == change.after.as_deref().map(str::as_bytes))
-    };
-    inverse.changes.retain(|change| !is_undone(change));
+    inverse.changes.retain(|change| !is_done(ports.workspace, change));
     ports.workspace.check(&inverse)?;
     if is_dry_run {
         return Ok(session);
     }
     ports.workspace.apply(&inverse, &session.new_folders)?;
-    ports.sessions.set_state(session.id, SessionState::Undone)?;
+    note_written(ports.sessions, session.id, SessionState::Undone)?;
     Ok(Session { state: SessionState::Undone, ..session })
 }
 
@@ -76,7 +74,7 @@ pub fn resume(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Sessi
         return ports.stop_if_cancelled().map(|()| session);
     }
     ports.workspace.apply(&session.patch, &[])?;
-    ports.sessions.set_state(session.id, SessionState::Applied)?;
+    note_written(ports.sessions, session.id, SessionState::Applied)?;
     Ok(Session { state: SessionState::Applied, ..session })
 }
 

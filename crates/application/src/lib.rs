@@ -43,7 +43,7 @@ pub mod verify;
 pub use author::{Agent, AskError, Author, Conversation, Model, Prompt, Reply, Stop};
 pub use changes::{ChangedLines, Changes};
 pub use counsel::TEMPLATES;
-pub use error::{Blame, Error};
+pub use error::{Blame, Error, StoreFault};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};
 pub use ports::{

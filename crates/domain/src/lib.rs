@@ -59,7 +59,7 @@ pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use plan::{PlanError, TestPlan, in_words};
-pub use printable::printable;
+pub use printable::{commands_a_terminal, printable};
 pub use proof::{Gain, JudgedSource, Merit, Proof, TestProof};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use qa::{

@@ -1,10 +1,16 @@
 /// Text from the project may hold control characters, which must not reach the terminal as such.
 pub fn printable(text: &str) -> String {
-    let is_shown = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(|c| if is_shown(c) { c.to_string() } else { c.escape_default().to_string() })
-        .collect()
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        if commands_a_terminal(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
+}
+
+/// Those that reorder text count too, since they make a line read as another.
+pub fn commands_a_terminal(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }
 
 #[cfg(test)]
@@ -14,5 +20,6 @@ mod tests {
     #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable("a\u{1b}[2Jé\r\n\tb\r"), "a\\u{1b}[2Jé\n\tb\\r");
+        assert_eq!(printable("\u{9b}\u{7f}\u{202e}\u{2066}שלום"), "\\u{9b}\\u{7f}\\u{202e}\\u{2066}שלום");
     }
 }

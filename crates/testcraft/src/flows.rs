@@ -67,6 +67,7 @@ pub enum Undone {
 
 impl Project<'_> {
     pub fn generate(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
+        self.ready_to_write(is_dry_run)?;
         if asked.api {
             return self.generate_api(asked, is_dry_run);
         }
@@ -108,6 +109,7 @@ impl Project<'_> {
     }
 
     pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {
+        self.ready_to_write(is_dry_run)?;
         scaffold::scaffold(&self.ports(None), &self.selection(targets)?, is_dry_run)
     }
 
@@ -131,6 +133,7 @@ impl Project<'_> {
 
     /// `failure` is a test as pytest names it, or `FILE[:LINE]` or `FILE::SYMBOL` of the source.
     pub fn manual_fix(&self, failure: &str, is_dry_run: bool) -> Result<Shown, Error> {
+        self.ready_to_write(is_dry_run)?;
         let at_line =
             failure.rsplit_once(".py:").and_then(|(file, line)| Some((format!("{file}.py"), line.parse().ok()?)));
         let (target, line) = at_line.map_or((failure.to_owned(), None), |(file, line)| (file, Some(line)));
@@ -143,6 +146,7 @@ impl Project<'_> {
     }
 
     pub fn fix(&self, asked: &Fixing, is_dry_run: bool) -> Result<Fixed, Error> {
+        self.ready_to_write(is_dry_run)?;
         let author = self.author()?;
         let ports = self.ports(author.as_ref());
         let named = |target: &Target| {
@@ -185,6 +189,7 @@ impl Project<'_> {
     }
 
     pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Undone, Error> {
+        let _turn = self.take_turn(is_dry_run)?;
         let session = history::to_undo(&self.ports(None), id)?;
         match session.feature.is_some() && history::has_written(&session) {
             true => self.undo_feature(&session, is_dry_run).map(Undone::Feature),
@@ -193,6 +198,7 @@ impl Project<'_> {
     }
 
     pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Resumed, Error> {
+        let _turn = self.take_turn(is_dry_run)?;
         let session = history::open_session(&self.ports(None), id)?;
         if session.feature.is_some() {
             return Ok(Resumed::Feature(session));

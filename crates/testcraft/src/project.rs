@@ -92,6 +92,16 @@ impl<'a> Project<'a> {
         self.settings.target
     }
 
+    /// A run finds out before its work that it could not keep it.
+    pub(crate) fn ready_to_write(&self, is_dry_run: bool) -> Result<(), Error> {
+        if is_dry_run { Ok(()) } else { self.sessions.check().and_then(|()| self.repository.check_writable()) }
+    }
+
+    /// For `undo` and `resume`, which act on a session's state as they have read it. Hold it while they do.
+    pub(crate) fn take_turn(&self, is_dry_run: bool) -> Result<Option<std::fs::File>, Error> {
+        (!is_dry_run).then(|| self.sessions.check().and_then(|()| self.repository.take_turn())).transpose()
+    }
+
     pub(crate) fn author(&self) -> Result<Option<Configured>, Error> {
         Configured::new(&self.settings, &self.cancel, |command| AgentSetup {
             command,

@@ -80,7 +80,7 @@ fn a_later_migration_is_not_taken_back_after_a_kill_or_without_a_database() {
     project.write("migrations/2_notes.up.sql", "CREATE TABLE notes (id integer);");
     project.write("migrations/2_notes.down.sql", "DROP TABLE notes;");
     task["rollback"] = json!({ "commands": [{ "command": "./migrate rollback" }] });
-    apply(&project, json!([task])).exits(0);
+    apply(&project, json!([task])).exits(0).prints("no database could be inspected").prints("hint: name it");
     project.run(&["undo"]).exits(0);
     apply(&project, json!([task])).exits(0);
     migrate_more(&project);

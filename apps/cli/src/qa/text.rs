@@ -88,7 +88,7 @@ fn as_text(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '@' | '#' => format!("{c}&#8203;"),
         '<' | '>' | '&' | '|' | '`' | '*' | '_' | '[' | ']' | '\\' | '~' | '$' | '!' => format!("&#{};", u32::from(c)),
-        _ if c.is_control() => " ".to_owned(),
+        _ if c.is_control() || testcraft_domain::commands_a_terminal(c) => " ".to_owned(),
         _ => c.to_string(),
     });
     escaped.collect()

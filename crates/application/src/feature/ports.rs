@@ -77,7 +77,7 @@ pub trait Trail {
     fn changed(&self) -> Vec<String>;
     /// Of the files that the steps from this one on have changed, those that somebody else has changed since.
     fn edited_since(&mut self, first_step: usize) -> Result<Vec<String>, Error>;
-    /// Makes the step's files as they were before it, and says why for each that it could not.
+    /// Makes the step's files as they were before it, and says why for each that it never can.
     fn restore(&mut self, step: usize, spared: &[String]) -> Result<Vec<String>, Error>;
     /// Drops what no `undo` will need. Says where the copies of replaced files are, if there are any.
     fn close(&mut self) -> Result<Option<String>, Error>;

@@ -55,8 +55,8 @@ impl Run<'_> {
                 Err(Error::Interrupted) => {
                     return self.trail.settle().and(Err(Error::PlanInterrupted(self.session.id)));
                 }
-                Err(error) => self.remain(&task, "rollback_failed", format!("its rollback could not be run: {error}")),
-                Ok(()) => {}
+                // Its files stay until it has run, since it may need them.
+                other => other?,
             }
         }
         for failure in self.trail.restore(step, &self.progress.spared)? {

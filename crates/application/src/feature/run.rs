@@ -9,6 +9,8 @@ use super::probe::{Failure, Prober};
 use super::{Request, Surroundings, Trail, Unmeasured, check};
 use crate::{Error, Ports};
 
+const UNSEEN_DATABASE: &str = "database_unseen";
+
 pub(super) struct Run<'a> {
     pub(super) ports: &'a Ports<'a>,
     around: Surroundings<'a>,
@@ -82,8 +84,7 @@ impl<'a> Run<'a> {
         for check in &task.validation.preconditions {
             self.require(task, check, "precondition")?;
         }
-        let migrates = task.unmigrates();
-        self.progress.steps[step].database_before = earlier.or_else(|| self.database_if(migrates));
+        self.progress.steps[step].database_before = earlier.or_else(|| self.database_before(task));
         self.progress.steps[step].has_written = true;
         self.save()?;
         // Commands may have changed the files since the plan was checked.
@@ -197,6 +198,22 @@ impl<'a> Run<'a> {
         let migrates = plan.tasks.iter().any(Task::unmigrates);
         let database = plan.database().or(migrates.then_some(Plan::USUAL_DATABASE))?;
         Some(self.around.machine.catalog(database).map(|catalog| catalog.state()))
+    }
+
+    /// Only a task whose rollback is a migration needs it, and the user is told if that has to do without.
+    fn database_before(&mut self, task: &Task) -> Option<DatabaseState> {
+        let why = match task.unmigrates().then(|| self.database()).flatten()? {
+            Ok(state) => return Some(state),
+            Err(Unmeasured::Interrupted) => return None,
+            Err(Unmeasured::Broken(why) | Unmeasured::OutOfReach(why)) => self.around.machine.secrets().redact(&why),
+        };
+        if self.progress.findings.iter().all(|finding| finding.kind != UNSEEN_DATABASE) {
+            let message = format!("no database could be inspected, so a rollback is not checked against one: {why}");
+            let hint = Some("name it as the plan's `database`, or in DATABASE_URL".to_owned());
+            let finding = Finding { hint, ..Finding::new(Severity::Warning, &task.id, UNSEEN_DATABASE, message) };
+            self.progress.findings.push(finding);
+        }
+        None
     }
 
     pub(super) fn migration_files(&self) -> Result<String, Error> {

@@ -8,7 +8,7 @@ use testcraft_domain::{
     Standing, TestError, clipped,
 };
 
-use crate::deliver::new_folders;
+use crate::deliver::{new_folders, note_written};
 use crate::{Error, Ports};
 
 const LONGEST_SUBJECT: usize = 72;
@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
             Handover::Pending => SessionState::Pending,
             Handover::Apply => {
                 self.ports.workspace.apply(change.patch(), &[]).map_err(kept)?;
-                self.ports.sessions.set_state(id, SessionState::Applied)?;
+                note_written(self.ports.sessions, id, SessionState::Applied)?;
                 SessionState::Applied
             }
             Handover::Branch => {

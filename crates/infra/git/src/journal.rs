@@ -1,18 +1,19 @@
 //! Writes are announced in a journal first, so that one which is cut short can be rolled back.
 
 use std::collections::BTreeSet;
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use fs_err::File;
 use serde::{Deserialize, Serialize};
+use testcraft_application::Error;
 use testcraft_domain::{FileChange, Patch, RepoPath, STATE_FOLDER};
 
-use crate::{read, refuse_unsafe_target};
+use crate::{read, refuse_link, refuse_unsafe_target};
 
 const JOURNAL: &str = "journal.json";
-const STAGED: &str = "staged";
+pub(crate) const STAGED: &str = ".testcraft-staged";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,9 @@ struct JournalFile {
     path: RepoPath,
     before: Option<String>,
     after: Option<String>,
+    /// As it was before, so that a deleted file comes back with it.
+    #[serde(default)]
+    mode: Option<u32>,
 }
 
 /// Makes testcraft's own folder, which ignores itself in git.
@@ -35,65 +39,87 @@ pub fn state_folder(root: &Path) -> io::Result<PathBuf> {
     if folder.is_symlink() {
         return Err(io::Error::other(format!("{} is a symbolic link", folder.display())));
     }
-    if !folder.join(".gitignore").exists() {
+    // A kill or a full disk may have left it empty.
+    let rules = folder.join(".gitignore");
+    if !rules.symlink_metadata().is_ok_and(|own| own.len() > 0) {
         fs_err::create_dir_all(&folder)?;
-        fs_err::write(folder.join(".gitignore"), "*\n")?;
+        fs_err::write(rules, "*\n")?;
     }
     Ok(folder)
 }
 
 /// Keeps other runs from writing until it is dropped.
-pub(crate) fn lock(root: &Path) -> io::Result<std::fs::File> {
-    let file = File::open(state_folder(root)?)?.into_file();
+pub(crate) fn lock(root: &Path) -> io::Result<File> {
+    let file = fs_err::File::open(state_folder(root)?)?.into_file();
     file.lock()?;
     Ok(file)
 }
 
-/// Call with the lock held.
-pub(crate) fn write(root: &Path, patch: &Patch) -> io::Result<()> {
-    begin(root, patch)?;
-    match patch.changes.iter().try_for_each(|change| put(root, &change.path, change.after.as_deref())) {
-        Ok(()) => fs_err::remove_file(root.join(STATE_FOLDER).join(JOURNAL)),
-        Err(error) => roll_back(root).and(Err(error)),
-    }
+/// Call with the lock held. All that takes room or permission is done before the first file is replaced, so that a
+/// full disk leaves nothing to restore.
+pub(crate) fn write(root: &Path, patch: &Patch) -> Result<(), Error> {
+    let unwritten = |path: &RepoPath, cause| Error::Unwritten { path: path.clone(), cause };
+    let own = RepoPath::root().child(STATE_FOLDER).child(JOURNAL);
+    begin(root, patch).map_err(|cause| unwritten(&own, cause))?;
+    let each = |step: fn(&Path, &Path, Option<&str>) -> io::Result<()>| {
+        patch.changes.iter().enumerate().try_for_each(|(index, FileChange { path, after, .. })| {
+            let file = path.under(root);
+            step(&staged(&file, index), &file, after.as_deref()).map_err(|cause| unwritten(path, cause))
+        })
+    };
+    let written = each(|staged, file, text| text.map_or(Ok(()), |text| stage(staged, text.as_bytes(), mode_of(file))))
+        .and_then(|()| each(|staged, file, text| commit(text.map(|_| staged), file)))
+        .and_then(|()| std::fs::remove_file(own.under(root)).map_err(|cause| unwritten(&own, cause)));
+    written.or_else(|error| roll_back(root).and(Err(error)))
 }
 
 pub(crate) fn begin(root: &Path, patch: &Patch) -> io::Result<()> {
     let folders = patch.changes.iter().flat_map(|change| change.path.parent().ancestors());
     let new_folders: BTreeSet<RepoPath> = folders.filter(|folder| !folder.under(root).exists()).collect();
-    let files =
-        patch.changes.iter().cloned().map(|FileChange { path, before, after }| JournalFile { path, before, after });
-    let journal = Journal { version: VERSION, files: files.collect(), new_folders: new_folders.into_iter().collect() };
-    replace(root, &state_folder(root)?.join(JOURNAL), &serde_json::to_vec(&journal)?)
+    let entry =
+        |FileChange { path, before, after }| JournalFile { mode: mode_of(&path.under(root)), path, before, after };
+    let files = patch.changes.iter().cloned().map(entry).collect();
+    let journal = Journal { version: VERSION, files, new_folders: new_folders.into_iter().collect() };
+    replace(&state_folder(root)?.join(JOURNAL), &serde_json::to_vec(&journal)?)
 }
 
-pub(crate) fn recover(root: &Path) -> io::Result<Vec<RepoPath>> {
+pub(crate) fn recover(root: &Path) -> Result<Vec<RepoPath>, Error> {
     if !root.join(STATE_FOLDER).join(JOURNAL).exists() {
         return Ok(Vec::new());
     }
-    let _lock = lock(root)?;
+    let _lock = lock(root).map_err(Error::HalfWritten)?;
     roll_back(root)
 }
 
-fn roll_back(root: &Path) -> io::Result<Vec<RepoPath>> {
+/// Call with the lock held. If this is cut short too, it can be done again.
+pub(crate) fn roll_back(root: &Path) -> Result<Vec<RepoPath>, Error> {
     let path = root.join(STATE_FOLDER).join(JOURNAL);
     let Some(bytes) = read(&path)? else { return Ok(Vec::new()) };
     let journal = serde_json::from_slice::<Journal>(&bytes).ok().filter(|journal| journal.version == VERSION);
-    let journal =
-        journal.ok_or_else(|| io::Error::other(format!("{} is damaged, or from a newer testcraft", path.display())))?;
+    let journal = journal.ok_or_else(|| Error::DamagedRecord(path.display().to_string()))?;
+    restore(root, journal).and_then(|files| fs_err::remove_file(path).map(|()| files)).map_err(Error::HalfWritten)
+}
+
+fn restore(root: &Path, journal: Journal) -> io::Result<Vec<RepoPath>> {
+    // First, since that makes room.
+    let files = journal.files.iter().enumerate().filter(|(_, file)| refuse_link(root, &file.path.parent()).is_ok());
+    let leftovers = files.map(|(index, file)| staged(&file.path.under(root), index));
+    leftovers.filter(|staged| staged.exists()).try_for_each(fs_err::remove_file)?;
     let mut restored = Vec::new();
-    for JournalFile { path, before, after } in journal.files {
-        let change = FileChange { path, before, after };
-        let is_safe = refuse_unsafe_target(root, &change).is_ok();
+    for (index, JournalFile { path, before, after, mode }) in journal.files.into_iter().enumerate() {
+        let (file, change) = (path.under(root), FileChange { path, before, after });
         // A file that is not as we left it was never reached, or the user has edited it since.
-        let current = read(&change.path.under(root)).ok();
-        if is_safe && current.is_some_and(|current| current.as_deref() == change.after.as_deref().map(str::as_bytes)) {
-            put(root, &change.path, change.before.as_deref())?;
+        let is_ours = read(&file).is_ok_and(|now| now.as_deref() == change.after.as_deref().map(str::as_bytes));
+        if is_ours && refuse_unsafe_target(root, &change).is_ok() {
+            let staged = staged(&file, index);
+            let text = change.before.map(|text| stage(&staged, text.as_bytes(), mode.or_else(|| mode_of(&file))));
+            text.transpose()
+                .and_then(|text| commit(text.map(|()| &*staged), &file))
+                .map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", change.path)))?;
             restored.push(change.path);
         }
     }
     remove_folders(root, &journal.new_folders);
-    fs_err::remove_file(path)?;
     Ok(restored)
 }
 
@@ -110,23 +136,35 @@ pub(crate) fn remove_folders(root: &Path, folders: &[RepoPath]) {
     }
 }
 
-pub(crate) fn put(root: &Path, path: &RepoPath, text: Option<&str>) -> io::Result<()> {
-    let Some(text) = text else { return fs_err::remove_file(path.under(root)) };
-    fs_err::create_dir_all(path.parent().under(root))?;
-    replace(root, &path.under(root), text.as_bytes())
+/// The file is always whole: either its old content or its new. Errors do not name it.
+pub(crate) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
+    let staged = staged(file, 0);
+    stage(&staged, content, mode_of(file)).and_then(|()| commit(Some(&staged), file)).inspect_err(|_| {
+        // The first error is the one to tell.
+        let _ = std::fs::remove_file(&staged);
+    })
 }
 
-/// The file is always whole: either its old content or its new.
-pub(crate) fn replace(root: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    let staged = root.join(STATE_FOLDER).join(STAGED);
+/// Beside its file, since a folder may be a mount of its own, and no rename leaves a mount.
+pub(crate) fn staged(file: &Path, index: usize) -> PathBuf {
+    file.with_file_name(format!("{STAGED}-{index}"))
+}
+
+fn stage(staged: &Path, content: &[u8], mode: Option<u32>) -> io::Result<()> {
     if staged.symlink_metadata().is_ok() {
-        fs_err::remove_file(&staged)?;
+        std::fs::remove_file(staged)?;
     }
-    let mut file = File::create_new(&staged)?;
+    staged.parent().filter(|folder| !folder.is_dir()).map_or(Ok(()), std::fs::create_dir_all)?;
+    let mut file = File::create_new(staged)?;
+    mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
     file.write_all(content)?;
-    if let Ok(existing) = path.metadata() {
-        file.set_permissions(PermissionsExt::from_mode(existing.permissions().mode()))?;
-    }
-    file.sync_all()?;
-    fs_err::rename(staged, path)
+    file.sync_all()
+}
+
+fn commit(staged: Option<&Path>, file: &Path) -> io::Result<()> {
+    staged.map_or_else(|| std::fs::remove_file(file), |staged| std::fs::rename(staged, file))
+}
+
+fn mode_of(file: &Path) -> Option<u32> {
+    file.metadata().ok().filter(|own| own.is_file()).map(|own| own.permissions().mode())
 }

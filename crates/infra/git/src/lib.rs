@@ -10,7 +10,9 @@ mod scratch;
 mod trail;
 mod versions;
 
-use std::io;
+use std::fs::{File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use testcraft_application::{Error, Scratch, Workspace};
@@ -20,6 +22,9 @@ pub use diff::unified_diff;
 pub use journal::state_folder;
 pub use scratch::RunFolder;
 pub use versions::Git;
+
+/// About what a new session store takes.
+const PROBE: usize = 32 << 10;
 
 pub struct Repository {
     root: PathBuf,
@@ -40,8 +45,15 @@ impl Repository {
             refuse_unsafe_target(&self.root, &testcraft_domain::FileChange::create(inside, String::new()))?;
         }
         match text {
+            Some(text) if path.exists() && !path.is_file() => fs_err::write(path, text)?,
             Some(text) => {
-                fs_err::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs_err::write(path, text))?
+                // Half a report must not pass for one. Shards may write at once, so each stages under its own name.
+                let folder = path.parent().unwrap_or(path);
+                fs_err::create_dir_all(folder)?;
+                let mut file =
+                    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+                file.write_all(text.as_bytes())?;
+                file.persist(path).map_err(io::Error::from)?;
             }
             None if path.is_file() => fs_err::remove_file(path)?,
             None => {}
@@ -51,7 +63,20 @@ impl Repository {
 
     /// Rolls back a write that a crash cut short, and returns the files that it touched.
     pub fn recover(&self) -> Result<Vec<RepoPath>, Error> {
-        Ok(journal::recover(&self.root)?)
+        journal::recover(&self.root)
+    }
+
+    /// Whether a session could be recorded, as far as that shows without leaving a trace.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        let path = RepoPath::root().child(STATE_FOLDER);
+        let folder = if self.exists(&path) { path.under(&self.root) } else { self.root.clone() };
+        let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[0; PROBE]));
+        probe.map_err(|cause| Error::Unwritten { path, cause })
+    }
+
+    /// Keeps other runs from undoing or resuming until it is dropped. Refuses if one is.
+    pub fn take_turn(&self) -> Result<File, Error> {
+        try_lock(&self.root, Error::HistoryInUse)
     }
 }
 
@@ -69,7 +94,7 @@ impl Workspace for Repository {
     }
 
     fn scratch(&self) -> Result<Box<dyn Scratch>, Error> {
-        Ok(Box::new(scratch::Copy::of(&self.root, &self.copies)?))
+        Ok(Box::new(scratch::Copy::of(&self.root, &self.copies).map_err(Error::NoTemporaryFiles)?))
     }
 
     fn check(&self, patch: &Patch) -> Result<(), Error> {
@@ -85,6 +110,8 @@ impl Workspace for Repository {
     fn apply(&self, patch: &Patch, spare_folders: &[RepoPath]) -> Result<(), Error> {
         self.check(patch)?;
         let _lock = journal::lock(&self.root)?;
+        // Another run may have been killed since this one began.
+        journal::roll_back(&self.root)?;
         self.check(patch)?;
         journal::write(&self.root, patch)?;
         journal::remove_folders(&self.root, spare_folders);
@@ -96,8 +123,10 @@ impl Workspace for Repository {
         let path = in_state_folder(path);
         refuse_link(&self.root, &path)?;
         let earlier = if appends { read(&path.under(&self.root))?.unwrap_or_default() } else { Vec::new() };
-        journal::put(&self.root, &path, Some(&(String::from_utf8_lossy(&earlier) + text)))?;
-        Ok(path)
+        match journal::replace(&path.under(&self.root), &[&earlier, text.as_bytes()].concat()) {
+            Ok(()) => Ok(path),
+            Err(cause) => Err(Error::Unwritten { path, cause }),
+        }
     }
 
     fn kept(&self, folder: &RepoPath) -> Result<Vec<RepoPath>, Error> {
@@ -108,6 +137,7 @@ impl Workspace for Repository {
                 files.extend(entry.file_type()?.is_file().then(|| folder.child(&entry.file_name().to_string_lossy())));
             }
         }
+        files.retain(|file| !file.name().starts_with(journal::STAGED));
         files.sort();
         Ok(files)
     }
@@ -115,7 +145,16 @@ impl Workspace for Repository {
     fn discard(&self, path: &RepoPath) -> Result<(), Error> {
         let (_lock, path) = (journal::lock(&self.root)?, in_state_folder(path));
         refuse_link(&self.root, &path)?;
-        Ok(journal::put(&self.root, &path, None)?)
+        Ok(fs_err::remove_file(path.under(&self.root))?)
+    }
+}
+
+fn try_lock(folder: &Path, if_held: Error) -> Result<File, Error> {
+    let file = fs_err::File::open(folder)?.into_file();
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(if_held),
+        Err(TryLockError::Error(error)) => Err(error.into()),
     }
 }
 

@@ -59,7 +59,7 @@ fn recovery_keeps_an_edit_made_after_the_crash() {
     let (_folder, repository) = repository(&[]);
     let patch = Patch { changes: vec![change("tests/a.py", None, Some("ours"))] };
     journal::begin(&repository.root, &patch).unwrap();
-    journal::put(&repository.root, &path("tests/a.py"), Some("theirs")).unwrap();
+    journal::replace(&repository.root.join("tests/a.py"), b"theirs").unwrap();
     assert_eq!(repository.recover().unwrap(), []);
     assert_eq!(repository.read(&path("tests/a.py")).unwrap().unwrap(), b"theirs");
 }
@@ -73,8 +73,17 @@ fn a_write_that_fails_half_way_is_rolled_back_at_once() {
         change("new/x", None, Some("")),
         change("new/x/y", None, Some("")),
     ];
-    assert!(matches!(repository.apply(&Patch { changes }, &[]), Err(Error::Io(_))));
+    assert!(matches!(repository.apply(&Patch { changes }, &[]), Err(Error::Unwritten { .. })));
     assert_eq!(tree(&repository.root), before);
+}
+
+#[test]
+fn a_write_first_rolls_back_one_that_another_run_left_meanwhile() {
+    let (_folder, repository) = repository(&[("a.py", "old")]);
+    journal::begin(&repository.root, &Patch { changes: vec![change("a.py", Some("old"), Some("half"))] }).unwrap();
+    fs_err::write(repository.root.join("a.py"), "half").unwrap();
+    repository.apply(&Patch { changes: vec![change("b.py", None, Some("b"))] }, &[]).unwrap();
+    assert_eq!(repository.read(&path("a.py")).unwrap().unwrap(), b"old");
 }
 
 #[test]
@@ -104,7 +113,8 @@ proptest! {
         let patch = Patch { changes };
         journal::begin(&repository.root, &patch).unwrap();
         for change in &patch.changes[..steps] {
-            journal::put(&repository.root, &change.path, change.after.as_deref()).unwrap();
+            let file = change.path.under(&repository.root);
+            change.after.as_ref().map_or_else(|| fs_err::remove_file(&file), |text| journal::replace(&file, text.as_bytes())).unwrap();
         }
         prop_assert_eq!(repository.recover().unwrap(), &patch.paths()[..steps]);
         prop_assert_eq!(&tree(&repository.root), &before);

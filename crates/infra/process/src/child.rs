@@ -1,6 +1,6 @@
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -122,9 +122,7 @@ impl Child {
 
     fn start(command: &Command, link: Link) -> io::Result<Self> {
         // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
-        let (mut input, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-        input.write_all(&command.input)?;
-        input.rewind()?;
+        let (input, stdout, stderr) = (temporary(&command.input)?, temporary(&[])?, temporary(&[])?);
         let mut process = std::process::Command::new(&command.program);
         process.args(&command.args).stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let mut channel = None;
@@ -203,6 +201,12 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+fn temporary(content: &[u8]) -> io::Result<File> {
+    let file = tempfile::tempfile().and_then(|file| file.write_all_at(content, 0).map(|()| file));
+    let folder = std::env::temp_dir();
+    file.map_err(|error| io::Error::new(error.kind(), format!("{} cannot be written: {error}", folder.display())))
 }
 
 fn tail(file: &mut File) -> io::Result<String> {

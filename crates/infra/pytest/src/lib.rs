@@ -73,7 +73,7 @@ impl Pytest {
             return Ok(interpreter.clone());
         }
         fs_err::create_dir_all(self.runtime())?;
-        RUNTIME.extract(self.runtime())?;
+        RUNTIME.extract(self.runtime()).map_err(Error::NoTemporaryFiles)?;
         let interpreter = interpreter::find(&self.setup, &self.runtime(), member)?;
         known.insert(member.clone(), interpreter.clone());
         Ok(interpreter)

@@ -7,8 +7,8 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{Connection, Row, TransactionBehavior, params};
-use testcraft_application::{Error, Sessions};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, TransactionBehavior, params};
+use testcraft_application::{Error, Sessions, StoreFault};
 use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
 
 /// One for each version of the schema. A released entry is never changed; a new one follows it.
@@ -40,6 +40,9 @@ const STATES: [(SessionState, &str); 7] = [
 const STANDINGS: [(Standing, &str); 3] =
     [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
 
+/// Another run holds the store for milliseconds, and Ctrl-C cannot end this wait.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
 type MakeFolder = Box<dyn Fn() -> io::Result<()> + Sync>;
 
 pub struct SqliteSessions {
@@ -57,6 +60,26 @@ enum StoreError {
     Newer,
     #[error("it holds a value that this version does not know: {0}")]
     Unknown(String),
+    #[error("it is damaged")]
+    Damaged,
+    #[error("it is read-only")]
+    ReadOnly,
+}
+
+impl StoreError {
+    fn fault(&self) -> StoreFault {
+        match self {
+            Self::Newer | Self::Unknown(_) => StoreFault::Newer,
+            Self::Json(_) | Self::Damaged => StoreFault::Damaged,
+            Self::ReadOnly => StoreFault::Unwritable,
+            Self::Sqlite(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreFault::Locked,
+                Some(ErrorCode::DiskFull | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => StoreFault::Unwritable,
+                Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => StoreFault::Unwritable,
+                _ => StoreFault::Damaged,
+            },
+        }
+    }
 }
 
 impl SqliteSessions {
@@ -65,11 +88,23 @@ impl SqliteSessions {
         Self { path, make_folder }
     }
 
+    /// Whether the store, if there is one, could take a session.
+    pub fn check(&self) -> Result<(), Error> {
+        if !self.path.exists() {
+            return Ok(());
+        }
+        self.with(|store| match store.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? {
+            verdict if verdict != "ok" => Err(StoreError::Damaged),
+            _ if store.is_readonly(MAIN_DB)? => Err(StoreError::ReadOnly),
+            _ => Ok(()),
+        })
+    }
+
     /// Does `work` in one transaction, on the current schema.
     fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, Error> {
         let attempt = || {
             let mut connection = Connection::open(&self.path)?;
-            connection.busy_timeout(Duration::from_secs(30))?;
+            connection.busy_timeout(LONGEST_WAIT)?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
             for (next, migration) in (version + 1..).zip(MIGRATIONS.get(version as usize..).ok_or(StoreError::Newer)?) {
@@ -82,7 +117,11 @@ impl SqliteSessions {
         };
         attempt().map_err(|error: StoreError| Error::Store {
             path: self.path.display().to_string(),
-            reason: error.to_string(),
+            reason: match (&error, error.fault()) {
+                (StoreError::Sqlite(_) | StoreError::Json(_), StoreFault::Damaged) => format!("it is damaged: {error}"),
+                _ => error.to_string(),
+            },
+            fault: error.fault(),
         })
     }
 }

@@ -5,7 +5,6 @@ mod rules;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::TryLockError;
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -19,7 +18,7 @@ use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
 
 use self::rules::Rules;
 use self::survey::{Entry, Name, Surveyor};
-use crate::{Git, Repository, journal};
+use crate::{Git, Repository, journal, try_lock};
 
 const FOLDER: &str = "features";
 const LEDGER: &str = "ledger.json";
@@ -63,12 +62,7 @@ struct FileTrail {
 
 impl Trails for Git {
     fn lock(&self) -> Result<Box<dyn Send>, Error> {
-        let file = fs_err::File::open(own_folder(&self.root)?)?.into_file();
-        match file.try_lock() {
-            Ok(()) => Ok(Box::new(file)),
-            Err(TryLockError::WouldBlock) => Err(Error::PlanRunning),
-            Err(TryLockError::Error(error)) => Err(error.into()),
-        }
+        Ok(Box::new(try_lock(&own_folder(&self.root)?, Error::PlanRunning)?))
     }
 
     fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn Trail>, Error> {
@@ -84,7 +78,7 @@ impl Trails for Git {
         } else {
             let path = folder.join(LEDGER);
             let ledger = serde_json::from_slice::<Ledger>(&fs_err::read(&path)?).ok();
-            let unfit = || io::Error::other(format!("{} is damaged, or from a newer testcraft", path.display()));
+            let unfit = || Error::DamagedRecord(path.display().to_string());
             ledger.filter(|ledger| ledger.version == VERSION).ok_or_else(unfit)?
         };
         fs_err::create_dir_all(folder.join(CONTENTS))?;
@@ -147,9 +141,10 @@ impl Trail for FileTrail {
 
     fn restore(&mut self, step: usize, spared: &[String]) -> Result<Vec<String>, Error> {
         let Some(changes) = self.ledger.steps.get(&step) else { return Ok(Vec::new()) };
-        let wanted = changes.iter().filter(|(name, _)| !spared.contains(&name.to_string()));
-        let wanted: Vec<_> = wanted.map(|(name, (before, _))| (name, before.as_ref())).collect();
-        let failures = restore::restore(&mut self.surveyor, &wanted, &self.folder.join(COPIES));
+        let befores = changes.iter().map(|(name, (before, _))| (name, before.as_ref()));
+        let (left, wanted): (Vec<_>, Vec<_>) = befores.partition(|(name, _)| spared.contains(&name.to_string()));
+        restore::keep_deleted(&mut self.surveyor, &left, &self.folder.join(COPIES))?;
+        let failures = restore::restore(&mut self.surveyor, &wanted, &self.folder.join(COPIES))?;
         if failures.is_empty() {
             self.ledger.steps.remove(&step);
             self.save()?;
@@ -183,9 +178,11 @@ impl FileTrail {
             let before = self.ledger.watch.take().map(|watch| watch.files).unwrap_or_default();
             let changes = self.ledger.steps.entry(step).or_default();
             for name in before.keys().chain(now.keys()).filter(|name| before.get(name) != now.get(name)) {
-                let is_later =
-                    |entry: &Entry| !entry.is_folder() && end.is_some_and(|end| self.surveyor.changed_after(name, end));
-                let after = now.get(name).map(|entry| if is_later(entry) { Entry::Unknown } else { entry.clone() });
+                let is_later = |end| match now.get(name) {
+                    Some(entry) => !entry.is_folder() && self.surveyor.changed_after(name, end),
+                    None => !self.named.contains(name) && self.surveyor.deleted_after(name, end),
+                };
+                let after = if end.is_some_and(is_later) { Some(Entry::Unknown) } else { now.get(name).cloned() };
                 changes.entry(name.clone()).or_insert_with(|| (before.get(name).cloned(), None)).1 = after;
             }
         }
@@ -214,8 +211,9 @@ impl FileTrail {
     }
 
     fn save(&self) -> io::Result<()> {
-        let _lock = journal::lock(&self.root)?;
-        journal::replace(&self.root, &self.folder.join(LEDGER), &serde_json::to_vec(&self.ledger)?)
+        let path = self.folder.join(LEDGER);
+        journal::replace(&path, &serde_json::to_vec(&self.ledger)?)
+            .map_err(|cause| io::Error::new(cause.kind(), format!("{} cannot be written: {cause}", path.display())))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Makes paths as they were. Somebody may have been editing while a command ran, so no file goes without a copy.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::Duration;
@@ -12,20 +12,38 @@ use crate::journal;
 
 /// Keeps test runners from collecting the copies.
 const COPY_ENDING: &str = "kept";
+const MENDABLE: [ErrorKind; 4] =
+    [ErrorKind::StorageFull, ErrorKind::QuotaExceeded, ErrorKind::ReadOnlyFilesystem, ErrorKind::PermissionDenied];
 
-/// `wanted` is in the order of paths. Goes on after a failure, and says why for each.
-pub(super) fn restore(surveyor: &mut Surveyor, wanted: &[(&Name, Option<&Entry>)], copies: &Path) -> Vec<String> {
+/// A path, and what was there.
+type Wanted<'a> = (&'a Name, Option<&'a Entry>);
+
+/// `wanted` is in the order of paths. Goes on after a failure, and says why for each. What the user can mend, such as
+/// a full disk, is an error, so that the step can be taken back again.
+pub(super) fn restore(surveyor: &mut Surveyor, wanted: &[Wanted], copies: &Path) -> io::Result<Vec<String>> {
     let wanted: Vec<_> = wanted.iter().filter(|(_, entry)| !matches!(entry, Some(Entry::Other))).collect();
     let mut outcomes: Vec<_> = wanted.iter().rev().map(|(name, entry)| clear(surveyor, name, *entry, copies)).collect();
     outcomes.reverse();
     let failures = wanted.iter().zip(outcomes).filter_map(|((name, entry), cleared)| {
         let error = cleared.and_then(|()| entry.map_or(Ok(()), |entry| put(surveyor, name, entry))).err()?;
-        Some(format!("{name} could not be restored: {error}"))
+        Some(io::Error::new(error.kind(), format!("{name} could not be restored: {error}")))
     });
-    failures.collect()
+    let failures: Vec<io::Error> = failures.collect();
+    let said = |error: io::Error| if MENDABLE.contains(&error.kind()) { Err(error) } else { Ok(error.to_string()) };
+    failures.into_iter().map(said).collect()
 }
 
-/// Removes what is there, unless it is of the wanted kind and can be replaced in one step.
+/// A file that stays deleted is kept too, in case it was a command that deleted it.
+pub(super) fn keep_deleted(surveyor: &mut Surveyor, spared: &[Wanted], copies: &Path) -> io::Result<()> {
+    for (name, content) in spared.iter().filter_map(|(name, before)| Some((name, (*before)?.content()?))) {
+        if surveyor.look(name, false)?.is_none() {
+            keep(&surveyor.contents.join(content), &copies.join(&name.0).with_added_extension(COPY_ENDING))?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes what is there, unless it can be replaced in one step.
 fn clear(surveyor: &mut Surveyor, name: &Name, wanted: Option<&Entry>, copies: &Path) -> io::Result<()> {
     let path = surveyor.root.join(&name.0);
     let Some(now) = surveyor.look(name, false)?.filter(|now| Some(now) != wanted) else { return Ok(()) };
@@ -34,7 +52,7 @@ fn clear(surveyor: &mut Surveyor, name: &Name, wanted: Option<&Entry>, copies: &
         keep(&path, &copy)?;
     }
     match (now, wanted) {
-        (Entry::File { .. }, Some(Entry::File { .. })) | (Entry::Folder { .. }, Some(Entry::Folder { .. })) => Ok(()),
+        (Entry::Folder { .. }, Some(Entry::Folder { .. })) => Ok(()),
         (Entry::Folder { .. }, _) => {
             // It stays if it holds what git ignores, or what somebody has put there since.
             let folder = name.0.to_str().and_then(|name| RepoPath::new(name).ok());
@@ -43,6 +61,7 @@ fn clear(surveyor: &mut Surveyor, name: &Name, wanted: Option<&Entry>, copies: &
             }
             Ok(())
         }
+        (_, Some(Entry::File { .. } | Entry::Link { .. })) => Ok(()),
         _ => fs_err::remove_file(path),
     }
 }
@@ -64,24 +83,29 @@ fn put(surveyor: &mut Surveyor, name: &Name, wanted: &Entry) -> io::Result<()> {
     }
     let path = surveyor.root.join(&name.0);
     fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
-    match wanted {
-        Entry::File { content, mode } => {
-            let staged = surveyor.contents.join("staged");
-            fs_err::copy(surveyor.contents.join(content), &staged)?;
-            let file = fs_err::File::open(&staged)?.into_file();
-            // Python takes a file of the same size, from the same second, for the one that it has compiled.
-            let own = file.metadata()?;
-            if path.metadata().is_ok_and(|old| (old.len(), old.mtime()) == (own.len(), own.mtime())) {
-                file.set_modified(own.modified()? + Duration::from_secs(1))?;
-            }
-            file.set_permissions(PermissionsExt::from_mode(*mode))?;
-            file.sync_all()?;
-            fs_err::rename(staged, path)
-        }
-        Entry::Link { target } => fs_err::os::unix::fs::symlink(&target.0, path),
+    let staged = journal::staged(&path, 0);
+    // A kill may have left one.
+    let _ = fs_err::remove_file(&staged);
+    let made = match wanted {
+        Entry::File { content, mode } => stage(&surveyor.contents.join(content), *mode, &staged, &path),
+        Entry::Link { target } => fs_err::os::unix::fs::symlink(&target.0, &staged),
         Entry::Folder { mode } => {
-            fs_err::create_dir_all(&path).and_then(|()| fs_err::set_permissions(path, PermissionsExt::from_mode(*mode)))
+            fs_err::create_dir_all(&path)?;
+            return fs_err::set_permissions(path, PermissionsExt::from_mode(*mode));
         }
-        Entry::Other | Entry::Unknown => Ok(()),
+        Entry::Other | Entry::Unknown => return Ok(()),
+    };
+    made.and_then(|()| fs_err::rename(&staged, path)).inspect_err(|_| _ = fs_err::remove_file(&staged))
+}
+
+fn stage(content: &Path, mode: u32, staged: &Path, path: &Path) -> io::Result<()> {
+    let mut file = fs_err::File::create_new(staged)?.into_file();
+    file.set_permissions(PermissionsExt::from_mode(mode))?;
+    io::copy(&mut fs_err::File::open(content)?.into_file(), &mut file)?;
+    // Python takes a file of the same size, from the same second, for the one that it has compiled.
+    let own = file.metadata()?;
+    if path.metadata().is_ok_and(|old| (old.len(), old.mtime()) == (own.len(), own.mtime())) {
+        file.set_modified(own.modified()? + Duration::from_secs(1))?;
     }
+    file.sync_all()
 }

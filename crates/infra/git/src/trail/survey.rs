@@ -79,6 +79,18 @@ impl Surveyor {
         self.metadata(name).is_some_and(|metadata| changed(&metadata) > moment)
     }
 
+    /// A deletion leaves its time only on the folder, where a new file leaves one too. In that doubt the answer is
+    /// no, by which the file comes back.
+    pub(super) fn deleted_after(&self, name: &Name, moment: SystemTime) -> bool {
+        let mut folders = name.0.ancestors().skip(1).map(|folder| Name(folder.to_owned()));
+        let Some(folder) = folders.find(|folder| self.metadata(folder).is_some_and(|own| own.is_dir())) else {
+            return false;
+        };
+        let entries = fs_err::read_dir(self.root.join(&folder.0)).into_iter().flatten();
+        let mut siblings = entries.filter_map(|entry| entry.ok()?.metadata().ok());
+        self.changed_after(&folder, moment) && siblings.all(|own| own.created().unwrap_or(changed(&own)) <= moment)
+    }
+
     /// What lies behind a link is not the project's.
     pub(super) fn is_behind_a_link(&self, name: &Name) -> bool {
         let mut folders = name.0.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
