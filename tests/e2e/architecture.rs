@@ -16,9 +16,19 @@ fn may_use(user: &str) -> &'static [&'static str] {
         "pytest" => &["domain", "application", "engine", "process", "coverage"],
         "runners" => &["domain", "application", "process", "coverage"],
         "git" | "llm" | "probes" => &["domain", "application", "process"],
-        "testcraft" => {
-            &["domain", "application", "coverage", "parser", "git", "llm", "probes", "store", "pytest", "runners"]
-        }
+        "testcraft" => &[
+            "domain",
+            "application",
+            "coverage",
+            "parser",
+            "git",
+            "llm",
+            "probes",
+            "process",
+            "store",
+            "pytest",
+            "runners",
+        ],
         "tui" => &["domain", "testcraft"],
         "cli" => &["domain", "testcraft", "tui"],
         other => panic!("say what the new crate {other} may use"),

@@ -104,6 +104,7 @@ fn judge(
         parser: &TreeSitter,
         runner: &runner,
         proposer: Some(&Script { header: header.to_owned(), tests: tests.to_vec() }),
+        code_proposer: None,
         author: None,
         sessions: &SqliteSessions::new(project.outside("store").join("sessions.db"), Box::new(|| Ok(()))),
         versions: &Git::new(&root, temp.path(), cancel.clone()),

@@ -3,27 +3,18 @@ use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, Parser, Subcommand};
+use clap_complete::Shell;
 use testcraft::internal::{AgentCommand, BaseUrl, Fixing, Gating, Generation, Layer, ModelName, Parsed, Period};
 use testcraft_domain::{Handover, SessionId, Shard, Side};
 
+use crate::examples;
 use crate::feature::FeatureCommand;
 
 const AUTHORS: &str = "Models and agents";
-const EXAMPLES: &str = "Examples:
-  testcraft generate                              tests for every module here
-  testcraft generate src/shop/cart.py::Cart       for one class
-  testcraft generate --dry-run --budget 5s        a quick look, with nothing written
-  testcraft generate --model ollama:qwen3         then a model, for what the engine leaves
-  testcraft generate --api                        requests to your HTTP API, in process
-  testcraft verify tests/test_cart.py             anyone's tests through the same gates
-  testcraft fix                                   repairs for the failing tests, as a diff
-  testcraft qa --changed                          every suite, and one verdict on this branch's changes
-  testcraft feature apply plan.yaml               a change across every layer, or none of it
-  testcraft undo                                  take the last change back";
 
 /// Writes the tests that a project lacks and repairs those that fail, keeping only what it has run and judged.
 #[derive(Parser)]
-#[command(name = "testcraft", version, after_help = EXAMPLES)]
+#[command(name = "testcraft", version, after_help = examples::ALL)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -34,14 +25,17 @@ pub(crate) struct Arguments {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Write verified tests for what the existing ones leave out
+    #[command(after_help = examples::GENERATE)]
     Generate(Generate),
     /// Write a skeleton test file for each module that has no tests
+    #[command(after_help = examples::SCAFFOLD)]
     Scaffold {
         /// Files or folders [default: this folder]
         #[arg(value_name = "PATH")]
         paths: Vec<String>,
     },
     /// Print what a model would be told about some code, as JSON; none of the code is run
+    #[command(after_help = examples::CONTEXT)]
     Context {
         /// A source file, or one function, class or method of it
         #[arg(value_name = "FILE[::SYMBOL]", required_unless_present = "schema")]
@@ -51,14 +45,19 @@ pub(crate) enum Command {
         schema: bool,
     },
     /// Print a test plan to edit and pass to `generate --plan`
+    #[command(after_help = examples::PLAN)]
     Plan {
         /// A source file, or one function, class or method of it
         #[arg(value_name = "FILE[::SYMBOL]")]
         target: String,
+        /// Keep the plan for `testcraft review`, and do not print it
+        #[arg(long)]
+        pending: bool,
         #[command(flatten)]
         asking: Asking,
     },
     /// Put anyone's tests through the gates, with a reason for each rejection
+    #[command(after_help = examples::VERIFY)]
     Verify {
         /// Test files, or folders of them
         #[arg(value_name = "TEST_FILE", required = true)]
@@ -71,23 +70,31 @@ pub(crate) enum Command {
         jobs: Option<NonZeroUsize>,
     },
     /// Repair the failing tests, and never by weakening them
+    #[command(after_help = examples::FIX)]
     Fix(Fix),
     /// Write the smallest failing test and a BUG NOTE for a bug; the source is never changed
+    #[command(after_help = examples::MANUAL_FIX)]
     ManualFix {
         /// A failing test as pytest names it; or FILE[:LINE] of the source, for the bugs that the engine suspects there
         #[arg(long, value_name = "TEST")]
         from_failure: String,
+        /// Leave the test and its note for `testcraft review`, and write nothing yet
+        #[arg(long)]
+        pending: bool,
         #[command(flatten)]
         asking: Asking,
     },
     /// Run the Python, Go and JS/TS suites, merge their coverage, and give one verdict
+    #[command(after_help = examples::QA)]
     Qa(Qa),
     /// Plan a change across a project's layers, check it, and apply it or roll it back
+    #[command(after_help = examples::FEATURE)]
     Feature {
         #[command(subcommand)]
         command: FeatureCommand,
     },
     /// Show where the project's parts meet: imports, endpoints, tables, events and components; none of it is run
+    #[command(after_help = examples::MAP)]
     Map {
         /// Print a Mermaid diagram
         #[arg(long, conflicts_with = "json")]
@@ -96,17 +103,26 @@ pub(crate) enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Go through the pending changes one at a time, with their evidence: accept, reject, skip or edit each
+    #[command(after_help = examples::REVIEW)]
+    Review {
+        #[command(flatten)]
+        asking: Asking,
+    },
     /// List the changes that testcraft has made or holds
+    #[command(after_help = examples::SESSIONS)]
     Sessions {
         #[command(subcommand)]
         command: Option<SessionsCommand>,
     },
     /// Take back a session's change, or drop a pending one
+    #[command(after_help = examples::UNDO)]
     Undo {
         /// [default: the last one applied]
         id: Option<SessionId>,
     },
     /// Apply a change that was left pending, or go on with a fix or a plan that was cut short
+    #[command(after_help = examples::RESUME)]
     Resume {
         /// [default: the last one pending or unfinished]
         id: Option<SessionId>,
@@ -124,6 +140,9 @@ pub(crate) enum Command {
     },
     /// Show the interpreter, the imports, the existing suite and the sandbox as `generate` would find them
     Doctor,
+    /// Print the script that completes testcraft's commands and flags in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: Shell },
 }
 
 #[derive(Subcommand)]
@@ -155,6 +174,9 @@ pub(crate) struct Generate {
     /// Run nothing; what the model or agent writes is then unverified
     #[arg(long)]
     no_tests: bool,
+    /// Leave even new files for `testcraft review`, and write nothing yet
+    #[arg(long)]
+    pending: bool,
     /// Only the functions and classes changed since the merge base with REF [default: the main branch]
     #[arg(long, value_name = "REF", conflicts_with = "plan")]
     changed: Option<Option<String>>,
@@ -284,6 +306,15 @@ pub(crate) struct Common {
 }
 
 impl Arguments {
+    pub(crate) fn leaves_pending(&self) -> bool {
+        match self.command {
+            Command::Generate(Generate { pending, .. })
+            | Command::Plan { pending, .. }
+            | Command::ManualFix { pending, .. } => pending,
+            _ => false,
+        }
+    }
+
     pub(crate) fn settings(&self) -> Layer {
         let own = match &self.command {
             Command::Generate(Generate { target, executions, max_time, jobs, seed, asking, .. }) => Layer {
@@ -294,9 +325,10 @@ impl Arguments {
                 seed: *seed,
                 ..asking.settings()
             },
-            Command::Plan { asking, .. } | Command::ManualFix { asking, .. } | Command::Resume { asking, .. } => {
-                asking.settings()
-            }
+            Command::Plan { asking, .. }
+            | Command::ManualFix { asking, .. }
+            | Command::Resume { asking, .. }
+            | Command::Review { asking } => asking.settings(),
             Command::Fix(Fix { jobs, seed, asking, .. }) => Layer { jobs: *jobs, seed: *seed, ..asking.settings() },
             Command::Feature { command: FeatureCommand::Plan(asked) } => asked.asking.settings(),
             Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },

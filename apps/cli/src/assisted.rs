@@ -1,16 +1,18 @@
 //! The text about models and agents, and that of `plan`, `verify` and `manual-fix`.
 
 use testcraft::internal::{Planned, Shown, Verified, unified_diff};
-use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan};
+use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan, count};
 
-use crate::summary::{count, files, section, table};
+use crate::summary::{pending, section, table};
 
 /// What was asked for each module and what came of it, then what it all cost.
 pub(crate) fn contributions(report: &Report) -> String {
     let asked = || report.modules.iter().filter_map(|module| Some((module, module.contribution.as_ref()?)));
     let pending = asked().filter_map(|(module, own)| {
-        let hint =
-            format!("read it, then run `testcraft generate --plan {}` with the same model", own.pending_plan.as_ref()?);
+        let hint = format!(
+            "read it in `testcraft review`, or run `testcraft generate --plan {}` with the same model",
+            own.pending_plan.as_ref()?
+        );
         Some([module.module.import.clone(), hint])
     });
     let bugs = asked().flat_map(|(_, own)| &own.held_bugs).map(|(title, session, _)| {
@@ -71,14 +73,20 @@ pub(crate) fn after_plan(planned: &Planned) -> String {
         }
         (None, _) => "This plan is read off the source; with --model or --agent, they write it.\n".to_owned(),
     };
-    origin
-        + "Next: save it with `> plan.json`, edit it, and run `testcraft generate --plan plan.json` with --model or --agent."
+    let next = "Next: save it with `> plan.json`, edit it, and run `testcraft generate --plan plan.json` with --model or --agent.";
+    origin + if planned.kept.is_some() { "" } else { next }
+}
+
+pub(crate) fn kept_plan(planned: &Planned, path: &str) -> String {
+    format!(
+        "A plan of {} is pending in {path}.\nhint: edit or accept it in `testcraft review`\n",
+        count(planned.plan.steps().len(), "test")
+    )
 }
 
 pub(crate) fn verified(tests: &[Verified]) -> String {
     let lines = tests.iter().map(|test| {
-        let reasons: String =
-            test.rejections.iter().map(|own| format!("           {}: {}\n", own.gate, own.reason)).collect();
+        let reasons: String = test.rejections.iter().map(|own| format!("           {own}\n")).collect();
         format!("{}   {}\n{reasons}", if reasons.is_empty() { "accepted" } else { "rejected" }, test.id)
     });
     let accepted = tests.iter().filter(|test| test.rejections.is_empty()).count();
@@ -87,12 +95,16 @@ pub(crate) fn verified(tests: &[Verified]) -> String {
 
 pub(crate) fn shown(shown: &Shown) -> String {
     let mut text = match (&shown.delivery.previewed, &shown.delivery.applied) {
-        (Some(patch), _) => format!("{}\nWould write {}. Nothing was changed.\n", unified_diff(patch), files(patch)),
+        (Some(patch), _) => {
+            format!("{}\nWould write {}. Nothing was changed.\n", unified_diff(patch), patch.in_words())
+        }
         (_, applied) => {
             let notes = shown.bugs.iter().map(|(_, note)| format!("{note}\n"));
             let written = applied.iter().flat_map(|(_, patch)| patch.paths()).map(|path| format!("Wrote {path}\n"));
+            let pending = shown.delivery.pending.iter().map(|(id, patch)| pending(*id, patch) + "\n");
             notes.chain(written).collect::<String>()
                 + "Each test fails until its bug is mended. The source was not changed.\n"
+                + &pending.collect::<String>()
         }
     };
     text.extend(shown.assistance.as_ref().map(cost));

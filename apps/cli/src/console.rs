@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use testcraft::internal::{Approver, Checked, Events, Host, Overseer, unified_diff};
+use testcraft::Status;
+use testcraft::internal::{Approver, Checked, Events, Host, Overseer, documents, unified_diff};
 use testcraft_domain::feature::{Check, Task};
 use testcraft_domain::{Event, Patch, RepoPath, TestPlan};
 
-use crate::arguments::Common;
+use crate::arguments::Arguments;
 use crate::{assisted, feature};
 
 /// Where a console's words go.
@@ -27,17 +28,20 @@ pub(crate) struct Console<'a> {
     is_quiet: bool,
     prints_json: bool,
     says_yes: bool,
+    leaves_pending: bool,
     /// Whether the repository's own settings count, where that is settled already.
     pub(crate) trusts_settings: Option<bool>,
 }
 
 impl<'a> Console<'a> {
-    pub(crate) fn new(options: &Common, surface: &'a dyn Surface) -> Self {
+    pub(crate) fn new(arguments: &Arguments, surface: &'a dyn Surface) -> Self {
+        let options = &arguments.common;
         Self {
             surface,
             is_quiet: options.quiet,
             prints_json: options.json,
             says_yes: options.yes,
+            leaves_pending: arguments.leaves_pending(),
             trusts_settings: options.trust_settings.then_some(true),
         }
     }
@@ -51,6 +55,18 @@ impl<'a> Console<'a> {
             serde_json::to_writer_pretty(&mut *stream, document)?;
             writeln!(stream)
         });
+    }
+
+    /// Whether or not JSON was asked for.
+    pub(crate) fn text(&self, text: &str) {
+        self.surface.result(text);
+    }
+
+    pub(crate) fn failure(&self, message: &str, hint: Option<String>, status: Status) {
+        self.error(message, hint.as_deref());
+        if self.prints_json {
+            self.json(&documents::failure(message, hint, status));
+        }
     }
 
     pub(crate) fn error(&self, message: &str, hint: Option<&str>) {
@@ -87,7 +103,11 @@ impl Events for Console<'_> {
 
 impl Approver for Console<'_> {
     fn approves(&self, patch: &Patch) -> bool {
-        self.says_yes || self.agrees(&format!("{}\nApply this change?", unified_diff(patch)))
+        !self.leaves_pending && (self.says_yes || self.agrees(&format!("{}\nApply this change?", unified_diff(patch))))
+    }
+
+    fn is_asked_about_new_files(&self) -> bool {
+        self.leaves_pending
     }
 
     fn approves_plan(&self, plan: &TestPlan) -> bool {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use testcraft::internal::{Diagnosis, ProjectDiagnosis};
 use testcraft_domain::Obstacle;
+use testcraft_domain::count;
 
-use crate::summary::{already_failing, count, interpreter, table};
+use crate::summary::{already_failing, interpreter, table};
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
     let confinement = diagnosis.confinement;

@@ -1,12 +1,10 @@
 //! The text of `fix`, and of its sessions.
 
 use testcraft::internal::{Fixed, unified_diff};
-use testcraft_domain::{
-    AttemptOutcome, FixAttempt, FixSession, RepairKind, SessionState, TestId, Unfixed, UnfixedKind,
-};
+use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepairKind, SessionState, TestId, Unfixed, count};
 
 use crate::assisted::cost;
-use crate::summary::{count, files, interpreter, sandbox, table};
+use crate::summary::{how_to_apply, interpreter, sandbox, table};
 
 const MOST_TESTS: usize = 3;
 
@@ -33,27 +31,6 @@ pub(crate) fn history(fix: &FixSession) -> String {
     let attempts = Some(attempts.collect::<String>()).filter(|text| !text.is_empty()).unwrap_or("  none\n".to_owned());
     let branch = fix.branch.as_ref().map(|branch| format!("The repairs are on the branch {branch}.\n"));
     format!("Failures:\n{errors}\nAttempts:\n{attempts}\n{}{}", outcome(fix), branch.unwrap_or_default())
-}
-
-pub(crate) fn kind(kind: RepairKind) -> &'static str {
-    match kind {
-        RepairKind::Rot => "rot",
-        RepairKind::Drift => "drift",
-        RepairKind::Guess => "guess",
-        RepairKind::Bug => "bug",
-        RepairKind::NewBehavior => "new_behavior",
-        RepairKind::Authored => "authored",
-    }
-}
-
-pub(crate) fn label(kind: UnfixedKind) -> &'static str {
-    match kind {
-        UnfixedKind::Review => "review",
-        UnfixedKind::NotFixed => "not fixed",
-        UnfixedKind::Flaky => "flaky",
-        UnfixedKind::Environment => "environment",
-        UnfixedKind::NotReproduced => "not reproduced",
-    }
 }
 
 fn outcome(fix: &FixSession) -> String {
@@ -89,12 +66,12 @@ fn unfixed(left: &Unfixed) -> (&'static str, String) {
         .map(str::to_owned)
         .chain(suspects)
         .chain(left.hint.iter().map(|hint| format!("hint: {hint}")));
-    (label(left.kind), tests.chain(details.map(|line| format!("  {line}"))).collect::<Vec<_>>().join("\n"))
+    (left.kind.label(), tests.chain(details.map(|line| format!("  {line}"))).collect::<Vec<_>>().join("\n"))
 }
 
 fn conclusion(fixed: &Fixed) -> String {
     let (fix, passing) = (&fixed.fix, count(fixed.passing, "test"));
-    let (changed, seconds) = (files(&fix.patch()), fixed.elapsed.as_secs_f64().ceil());
+    let (changed, seconds) = (fix.patch().in_words(), fixed.elapsed.as_secs_f64().ceil());
     let caution = match fix.repairs().any(|repair| repair.changes.kind.is_only_plausible()) {
         true => "A plausible repair passes the tests, which does not prove it right: read it.\n",
         false => "",
@@ -108,9 +85,7 @@ fn conclusion(fixed: &Fixed) -> String {
             "Changed {changed} in {seconds} s, for {passing} passing.\nhint: `testcraft sessions show {id}` prints the diff, and `testcraft undo` takes it back"
         ),
         Some((_, SessionState::Committed)) => committed(fixed),
-        Some((id, _)) => format!(
-            "A change to {changed} is pending, for {passing} passing.\nhint: apply it with `testcraft resume {id} --yes`"
-        ),
+        Some((id, _)) => format!("A change to {changed} is pending, for {passing} passing.\n{}", how_to_apply(id)),
     };
     format!("{caution}{end}\n")
 }

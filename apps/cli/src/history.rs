@@ -1,35 +1,24 @@
 //! The text of `sessions`, `undo`, `resume` and `init`.
 
+use testcraft::internal::documents::created;
 use testcraft::internal::unified_diff;
-use testcraft_domain::{Delivery, Session, SessionState, Standing};
+use testcraft_domain::{Delivery, Session, SessionState};
 
-use crate::summary::{files, table};
-
-pub(crate) fn standing(standing: Standing) -> &'static str {
-    match standing {
-        Standing::Verified => "verified",
-        Standing::Reproduces => "reproduces",
-        Standing::Unverified => "unverified",
-    }
-}
-
-pub(crate) fn created(session: &Session) -> String {
-    humantime::format_rfc3339_seconds(session.created).to_string()
-}
+use crate::summary::table;
 
 pub(crate) fn sessions(sessions: &[Session]) -> String {
     if sessions.is_empty() {
         return "No sessions yet.\n".to_owned();
     }
     let rows = sessions.iter().map(|session| {
-        let described = format!("{}, {}", session.state, standing(session.standing));
-        [session.id.to_string(), created(session), session.command.clone(), described, files(&session.patch)]
+        let described = format!("{}, {}", session.state, session.standing);
+        [session.id.to_string(), created(session), session.command.clone(), described, session.patch.in_words()]
     });
     table("", [["id", "when", "command", "state", "change"].map(str::to_owned)].into_iter().chain(rows))
 }
 
 pub(crate) fn undone(session: &Session, is_dry_run: bool) -> String {
-    let what = format!("session {} ({}): {}", session.id, session.command, files(&session.patch));
+    let what = format!("session {} ({}): {}", session.id, session.command, session.patch.in_words());
     if is_dry_run {
         format!("{}\nWould undo {what}.\n", unified_diff(&session.patch.inverse()))
     } else {
@@ -39,15 +28,15 @@ pub(crate) fn undone(session: &Session, is_dry_run: bool) -> String {
 
 pub(crate) fn resumed(session: &Session, is_dry_run: bool) -> String {
     match session.state {
-        SessionState::Applied => format!("Wrote {}.\n", files(&session.patch)),
-        _ if is_dry_run => format!("{}\nWould write {}.\n", unified_diff(&session.patch), files(&session.patch)),
+        SessionState::Applied => format!("Wrote {}.\n", session.patch.in_words()),
+        _ if is_dry_run => format!("{}\nWould write {}.\n", unified_diff(&session.patch), session.patch.in_words()),
         _ => format!("Session {0} is still pending.\nhint: apply it with `testcraft resume {0} --yes`\n", session.id),
     }
 }
 
 pub(crate) fn init(delivery: &Delivery) -> String {
     match (&delivery.applied, &delivery.previewed) {
-        (Some((_, patch)), _) => format!("Wrote {}. Next, run `testcraft generate`.\n", files(patch)),
+        (Some((_, patch)), _) => format!("Wrote {}. Next, run `testcraft generate`.\n", patch.in_words()),
         (_, Some(patch)) if !patch.is_empty() => unified_diff(patch),
         _ => "That exists already, and was left as it is.\n".to_owned(),
     }

@@ -4,26 +4,27 @@ mod arguments;
 mod assisted;
 mod console;
 mod doctor;
+mod examples;
 mod feature;
 mod fixed;
 mod history;
-mod json;
 mod map;
 mod qa;
-mod status;
+mod review;
 mod summary;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use testcraft::internal::{Applying, Fixed, OpenError, Project, Resumed, Undone, unified_diff};
-use testcraft_domain::{Cancel, ContextPack, Report, Session, SessionState};
+use testcraft::Status;
+use testcraft::internal::documents::{self, MapDocument, QaDocument};
+use testcraft::internal::{Applying, Error, Fixed, OpenError, Project, Resumed, Undone, status, unified_diff};
+use testcraft_domain::{Cancel, ContextPack, Report, Session};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
 use self::console::Console;
-use self::status::Status;
 use self::terminal::Terminal;
 
 fn main() -> ExitCode {
@@ -34,35 +35,58 @@ fn main() -> ExitCode {
         let _ = signal_hook::flag::register(signal, cancel.flag());
     }
     let terminal = Terminal::new(&arguments.common, cancel.clone());
-    let console = Console::new(&arguments.common, &terminal);
-    let status = run(&arguments, &console, cancel).unwrap_or_else(|error| {
-        let (status, hint) = status::of_error(&error);
-        console.error(&error.to_string(), hint.as_deref());
-        if arguments.common.json {
-            console.json(&json::failure(&error.to_string(), hint, status));
-        }
-        status
-    });
+    let console = Console::new(&arguments, &terminal);
+    let status = conclude(start(&arguments, &console, &terminal, cancel), &console);
     let Some(loss) = terminal.loss() else { return ExitCode::from(status as u8) };
     let hint = "the command itself has run; `testcraft sessions` shows what it has changed";
     console.error(&format!("the result could not be printed: {loss}"), Some(hint));
     ExitCode::from(Status::Environment as u8)
 }
 
-fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Status, OpenError> {
-    let project = Project::open(&arguments.common.folder, arguments.settings(), console, cancel)?;
+fn start(
+    arguments: &Arguments,
+    console: &Console,
+    terminal: &Terminal,
+    signalled: Cancel,
+) -> Result<Status, OpenError> {
+    let open = |cancel| Project::open(&arguments.common.folder, arguments.settings(), console, cancel);
+    Ok(match arguments.command {
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "testcraft", &mut script);
+            console.text(&String::from_utf8_lossy(&script));
+            Status::Done
+        }
+        Command::Review { .. } if review::has_screen(arguments) => {
+            let stop = Cancel::default();
+            review::screen(arguments, open(stop.clone())?, terminal, [stop, signalled])?
+        }
+        _ => run(arguments, &open(signalled)?, console)?,
+    })
+}
+
+fn conclude(result: Result<Status, OpenError>, console: &Console) -> Status {
+    result.unwrap_or_else(|error| {
+        let (status, hint) = status::of_error(&error);
+        console.failure(&error.to_string(), hint, status);
+        status
+    })
+}
+
+/// The commands that work on a project.
+fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<Status, Error> {
     let is_dry_run = arguments.common.dry_run;
     let show_report = |command: &str, report: &Report, target: Option<f64>| {
         let status = status::of_report(report, target);
-        console.result(&json::report(command, report, status), || summary::report(project.root(), report, target));
+        console.result(&documents::report(command, report, status), || summary::report(project.root(), report, target));
         status
     };
     let show_session = |command: &str, session: &Session, text: String| {
-        console.result(&json::session_change(command, session, is_dry_run), || text)
+        console.result(&documents::session_change(command, session, is_dry_run), || text)
     };
     let show_fixed = |fixed: &Fixed| {
         let status = status::of_fix(fixed);
-        console.result(&json::fixed(fixed, status), || fixed::report(fixed));
+        console.result(&documents::fixed(fixed, status), || fixed::report(fixed));
         status
     };
     Ok(match &arguments.command {
@@ -79,62 +103,69 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             }
             Status::Done
         }
-        Command::Plan { target, .. } => {
-            let planned = project.plan(target)?;
-            console.json(&planned.plan);
-            console.aside(&assisted::after_plan(&planned));
+        Command::Plan { target, pending, .. } => {
+            let planned = project.plan(target, *pending && !is_dry_run)?;
+            match &planned.kept {
+                Some(path) => {
+                    console.result(&planned.plan, || assisted::kept_plan(&planned, &project.as_argument(path)))
+                }
+                None => console.json(&planned.plan),
+            }
+            console.aside(assisted::after_plan(&planned).trim_end());
             Status::Done
         }
+        Command::Review { .. } => review::list(project, console)?,
+        Command::Completions { .. } => Status::BadInput,
         Command::Verify { files, .. } => {
             let tests = project.verify(files)?;
-            let status = Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()));
-            console.result(&json::verified(&tests, status), || assisted::verified(&tests));
+            let status = status::of_verified(&tests);
+            console.result(&documents::verified(&tests, status), || assisted::verified(&tests));
             status
         }
         Command::ManualFix { from_failure, .. } => {
             let shown = project.manual_fix(from_failure, is_dry_run)?;
-            let status = status::of_assistance(shown.assistance.as_ref()).unwrap_or(Status::Done);
-            console.result(&json::shown(&shown, status), || assisted::shown(&shown));
+            let status = status::of_shown(&shown);
+            console.result(&documents::shown(&shown, status), || assisted::shown(&shown));
             status
         }
         Command::Qa(asked) if asked.schema => {
-            console.json(&schemars::schema_for!(qa::Document));
+            console.json(&schemars::schema_for!(QaDocument));
             Status::Done
         }
         Command::Qa(asked) => {
             let json = project.qa_report_path(asked.report.as_deref());
             if !is_dry_run {
-                qa::retract(&project, &json)?;
+                qa::retract(project, &json)?;
             }
             let report = project.qa(&asked.gating())?;
-            let status = qa::status(&report, asked.soft_fail || project.qa_fails_softly());
-            let document = qa::Document::new(&report, status);
+            let status = status::of_qa(&report, asked.soft_fail || project.qa_fails_softly());
+            let document = QaDocument::new(&report, status);
             if !is_dry_run {
-                qa::publish(&project, &json, &report, &document)?;
+                qa::publish(project, &json, &report, &document)?;
             }
             console.result(&document, || qa::console(&report));
             status
         }
-        Command::Feature { command } => feature::run(command, &project, console, is_dry_run)?,
+        Command::Feature { command } => feature::run(command, project, console, is_dry_run)?,
         Command::Map { mermaid, all } => {
             let map = project.map()?;
             let text = || if *mermaid { map::diagram(&map, *all) } else { map::summary(&map, *all) };
-            console.result(&map::Document(&map), text);
+            console.result(&MapDocument(&map), text);
             Status::Done
         }
         Command::Doctor => {
             let diagnosis = project.doctor()?;
-            console.result(&json::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
-            Status::of_goal(diagnosis.projects.iter().all(|project| project.obstacle.is_none()))
+            console.result(&documents::diagnosis(&diagnosis), || doctor::diagnosis(&diagnosis));
+            status::of_diagnosis(&diagnosis)
         }
         Command::Init { prompts } => {
             let delivery = project.init(*prompts, is_dry_run)?;
-            console.result(&json::init(&delivery), || history::init(&delivery));
+            console.result(&documents::init(&delivery), || history::init(&delivery));
             Status::Done
         }
         Command::Sessions { command: None } => {
             let sessions = project.sessions()?;
-            console.result(&json::sessions(&sessions), || history::sessions(&sessions));
+            console.result(&documents::sessions(&sessions), || history::sessions(&sessions));
             Status::Done
         }
         Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
@@ -149,24 +180,27 @@ fn run(arguments: &Arguments, console: &Console, cancel: Cancel) -> Result<Statu
             show_session("sessions show", &session, text);
             Status::Done
         }
-        Command::Undo { id } => match project.undo(*id, is_dry_run)? {
-            Undone::Feature(session) => feature::undone(&session, console, is_dry_run),
-            Undone::Patch(session) => {
-                show_session("undo", &session, history::undone(&session, is_dry_run));
-                Status::Done
-            }
-        },
+        Command::Undo { id } => {
+            let undone = project.undo(*id, is_dry_run)?;
+            let status = status::of_undone(&undone, is_dry_run);
+            console.result(&documents::undone(&undone, is_dry_run, status), || match &undone {
+                Undone::Feature(session) if is_dry_run => feature::would_undo(session),
+                Undone::Feature(session) => feature::session(session),
+                Undone::Patch(session) => history::undone(session, is_dry_run),
+            });
+            status
+        }
         Command::Resume { id, allow_data_loss, .. } => match project.resume(*id, is_dry_run)? {
             Resumed::Feature(session) => feature::resume(
                 &session,
-                &project,
+                project,
                 console,
                 Applying { allows_data_loss: *allow_data_loss, is_dry_run },
             )?,
             Resumed::Unfinished(fixed) => show_fixed(&fixed),
             Resumed::Pending(session) => {
                 show_session("resume", &session, history::resumed(&session, is_dry_run));
-                Status::of_goal(session.state == SessionState::Applied || is_dry_run)
+                status::of_resumed(&session, is_dry_run)
             }
         },
     })

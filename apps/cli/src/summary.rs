@@ -5,7 +5,8 @@ use std::path::Path;
 
 use testcraft::internal::{meets_target, unified_diff};
 use testcraft_domain::{
-    Confinement, Environment, FileCoverage, Idle, Language, ModuleOutcome, ModuleReport, Patch, Report, Standing,
+    Confinement, Environment, FileCoverage, Idle, Language, ModuleOutcome, ModuleReport, Patch, Report, SessionId,
+    Standing, count,
 };
 
 use crate::assisted;
@@ -54,10 +55,6 @@ pub(crate) fn table<const N: usize>(indent: &str, rows: impl IntoIterator<Item =
         row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>()
     };
     rows.iter().map(|row| format!("{indent}{}\n", line(row).trim_end())).collect()
-}
-
-pub(crate) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 pub(crate) fn interpreter(environment: &Environment) -> String {
@@ -175,17 +172,17 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
         Standing::Unverified => "They are unverified skeletons, skipped until you fill them in.",
     };
     let mut lines = Vec::new();
-    lines.extend(delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", files(patch))));
+    lines.extend(
+        delivery.applied.iter().map(|(_, patch)| format!("Wrote {} in {seconds} s. {advice}", patch.in_words())),
+    );
     lines.extend(
         delivery
             .previewed
             .iter()
             .filter(|p| !p.is_empty())
-            .map(|patch| format!("Would write {}. Nothing was changed.", files(patch))),
+            .map(|patch| format!("Would write {}. Nothing was changed.", patch.in_words())),
     );
-    lines.extend(delivery.pending.iter().map(|(id, patch)| {
-        format!("A change to {} is pending.\nhint: see it with `testcraft sessions show {id}`, and apply it with `testcraft resume {id} --yes`", files(patch))
-    }));
+    lines.extend(delivery.pending.iter().map(|(id, patch)| pending(*id, patch)));
     if lines.is_empty() {
         lines.push(
             if report.modules.iter().any(|module| module.obstacle().is_some()) {
@@ -204,21 +201,10 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
     lines.join("\n") + "\n"
 }
 
-/// "tests/test_a.py", or "3 files under tests/".
-pub(crate) fn files(patch: &Patch) -> String {
-    match &patch.paths()[..] {
-        [only] => only.to_string(),
-        paths => {
-            let shared = paths
-                .iter()
-                .take(1)
-                .flat_map(|first| first.parent().ancestors())
-                .find(|folder| paths.iter().all(|path| path.is_within(folder)));
-            count(paths.len(), "file")
-                + &shared
-                    .filter(|folder| !folder.is_root())
-                    .map(|folder| format!(" under {folder}/"))
-                    .unwrap_or_default()
-        }
-    }
+pub(crate) fn pending(id: SessionId, patch: &Patch) -> String {
+    format!("A change to {} is pending.\n{}", patch.in_words(), how_to_apply(id))
+}
+
+pub(crate) fn how_to_apply(id: SessionId) -> String {
+    format!("hint: go through it in `testcraft review`, or apply it with `testcraft resume {id} --yes`")
 }

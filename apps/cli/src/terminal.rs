@@ -69,7 +69,6 @@ impl Terminal {
         }
     }
 
-    #[expect(dead_code)]
     pub(crate) fn divert_log(&self, surface: Box<dyn Surface + Send>) {
         *self.log.diverted.lock().unwrap_or_else(PoisonError::into_inner) = Some(surface);
     }

@@ -1,1 +1,102 @@
-//! The review screen.
+//! The review screen. `state` turns keys into tasks, `task` does them off the drawing thread, and `view` draws.
+
+mod keys;
+mod screen;
+mod state;
+mod task;
+mod view;
+mod watcher;
+mod words;
+
+use std::io;
+use std::thread::ScopedJoinHandle;
+use std::time::Duration;
+
+use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use testcraft::internal::{Error, Project};
+use testcraft_domain::Cancel;
+
+use self::screen::Screen;
+use self::state::{Effect, State};
+use self::task::{Finished, Task};
+pub use self::watcher::{Inbox, Watcher};
+pub use self::words::{Described, describe};
+
+const TICK: Duration = Duration::from_millis(80);
+
+/// What the screen works with.
+pub struct Review<'a> {
+    /// It reports to the inbox's watcher, and obeys `stop`.
+    pub project: &'a Project<'a>,
+    /// Runs the arguments of a `testcraft` command in the same way, and says whether it met its goal.
+    pub launch: &'a (dyn Fn(&[String]) -> bool + Sync),
+    pub inbox: Inbox,
+    /// Ends the task at hand.
+    pub stop: Cancel,
+    /// Ends the screen, as a signal does.
+    pub quit: Cancel,
+}
+
+/// Takes the terminal over until the user leaves, and gives what was done, a line each.
+pub fn run(review: &Review) -> Result<Vec<String>, Error> {
+    let mut state = State::new(review.project.pending()?);
+    let mut screen = Screen::enter()?;
+    let (project, launch) = (review.project, review.launch);
+    std::thread::scope(|scope| {
+        let start = |task: Task| scope.spawn(move || task.perform(project, launch));
+        let ended = drive(review, &mut state, &mut screen, &start);
+        // A task that is still under way must neither go on nor wait for an answer.
+        review.stop.request();
+        review.inbox.close();
+        state.drop_questions();
+        ended
+    })?;
+    Ok(state.journal)
+}
+
+fn drive<'scope>(
+    review: &Review,
+    state: &mut State,
+    screen: &mut Screen,
+    start: &dyn Fn(Task) -> ScopedJoinHandle<'scope, Finished>,
+) -> io::Result<()> {
+    let mut worker: Option<ScopedJoinHandle<Finished>> = None;
+    while !review.quit.is_requested() {
+        let finished = worker.take_if(|worker| worker.is_finished());
+        review.inbox.messages().for_each(|message| state.receive(message));
+        let mut effect = match finished {
+            Some(worker) => {
+                state.finish(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                None
+            }
+            None => {
+                screen.draw(|frame| view::draw(frame, state))?;
+                // What is typed during a quick task waits for it, and is not lost.
+                if state.is_waiting_briefly() {
+                    std::thread::sleep(TICK / 8);
+                    continue;
+                }
+                match event::poll(TICK)?.then(event::read).transpose()? {
+                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => keys::press(state, key),
+                    _ => None,
+                }
+            }
+        };
+        while let Some(next) = effect.take() {
+            match next {
+                Effect::Quit => return Ok(()),
+                Effect::Stop => review.stop.request(),
+                Effect::Start(task) => {
+                    review.stop.withdraw();
+                    state.begin(&task);
+                    worker = Some(start(*task));
+                }
+                Effect::Edit { mut edit, saved } => {
+                    let ended = screen.lend(|| review.project.edit(&mut edit))?;
+                    effect = state.edited(ended.map(|()| edit), &saved);
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -73,6 +73,11 @@ pub fn resume(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Sessi
     if is_dry_run || !ports.approver.approves(&session.patch) {
         return ports.stop_if_cancelled().map(|()| session);
     }
+    write(ports, session)
+}
+
+/// Applies a pending session, without a question.
+pub(crate) fn write(ports: &Ports, session: Session) -> Result<Session, Error> {
     ports.workspace.apply(&session.patch, &[])?;
     note_written(ports.sessions, session.id, SessionState::Applied)?;
     Ok(Session { state: SessionState::Applied, ..session })

@@ -14,6 +14,7 @@ mod gates;
 mod guidance;
 mod marked;
 mod packages;
+mod patched;
 mod placement;
 mod ports;
 mod proof;
@@ -37,6 +38,7 @@ pub mod parallel;
 pub mod plan;
 pub mod planner;
 pub mod qa;
+pub mod review;
 pub mod scaffold;
 pub mod verify;
 
@@ -47,9 +49,9 @@ pub use error::{Blame, Error, StoreFault};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};
 pub use ports::{
-    Adopted, Approver, Assignment, Condition, Definition, Events, FaultRequest, Head, Limit, Order, Outline, Parser,
-    Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest, ScreenedEdit, Sessions, Site,
-    Surroundings, Survivor, Versions, Workspace,
+    Adopted, Approver, Assignment, CodeProposer, Commission, Condition, Definition, Events, FaultRequest, Head, Limit,
+    Order, Outline, Parser, Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest,
+    ScreenedEdit, Sessions, Site, Surroundings, Survivor, Versions, Workspace,
 };
 pub use qa::{SuiteOrder, Toolchains};
 pub use survey::{ImportPolicy, Selection, Target};

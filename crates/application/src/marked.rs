@@ -21,7 +21,7 @@ pub(crate) fn among<'a>(ports: &Ports, paths: impl Iterator<Item = &'a RepoPath>
     for path in paths {
         let Some(Ok(text)) = ports.workspace.read(path)?.map(String::from_utf8) else { continue };
         if let Some((marker, body)) = Marker::split(&text) {
-            let is_edited = syntax_digest(ports.parser, path, &body) != marker.syntax;
+            let is_edited = is_edited(ports.parser, path, &marker, &body);
             marked.push(MarkedFile { path: path.clone(), marker, is_edited, text, body });
         }
     }
@@ -39,13 +39,24 @@ pub(crate) fn change(
     let has_crlf = before.is_some_and(|text| text.contains("\r\n"));
     let body = if has_crlf { body.replace("\r\n", "\n").replace('\n', "\r\n") } else { body.to_owned() };
     let marker = Marker { syntax: syntax_digest(parser, path, &body), ..marker.clone() };
-    let text = if Dialect::of(path).is_some() { marker.stamp_with_slashes(&body) } else { marker.stamp(&body) };
-    FileChange { path: path.clone(), before: before.map(str::to_owned), after: Some(text) }
+    FileChange { path: path.clone(), before: before.map(str::to_owned), after: Some(stamped(path, &marker, &body)) }
+}
+
+pub(crate) fn stamped(path: &RepoPath, marker: &Marker, body: &str) -> String {
+    if Dialect::of(path).is_some() { marker.stamp_with_slashes(body) } else { marker.stamp(body) }
+}
+
+pub(crate) fn is_edited(parser: &dyn Parser, path: &RepoPath, marker: &Marker, body: &str) -> bool {
+    syntax_digest(parser, path, body) != marker.syntax
 }
 
 /// A marker's fields are parted by spaces.
 pub(crate) fn as_field(path: &str) -> String {
     path.replace(char::is_whitespace, "%20")
+}
+
+pub(crate) fn from_field(field: &str) -> String {
+    field.replace("%20", " ")
 }
 
 fn syntax_digest(parser: &dyn Parser, path: &RepoPath, body: &str) -> String {

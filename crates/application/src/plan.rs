@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testcraft_domain::{Assistance, DefinitionKind, Step, TestPlan};
+use testcraft_domain::{Assistance, DefinitionKind, RepoPath, Step, TestPlan};
 
 use crate::context::{Context, Library, likely_test_folder};
 use crate::counsel::{Briefing, Counsel, Question};
 use crate::facts::tail;
-use crate::survey::Survey;
+use crate::survey::{Subject, Survey};
 use crate::{AskError, Error, Guidance, Ports, Selection};
 
 pub struct Planned {
@@ -16,27 +16,44 @@ pub struct Planned {
     pub assistance: Option<Assistance>,
     /// Why the plan was read off the source, though there was somebody to ask.
     pub problem: Option<String>,
+    /// Where it awaits its review, if it was to be left pending.
+    pub kept: Option<RepoPath>,
 }
 
-pub fn plan(ports: &Ports, selection: &Selection, guidance: &Guidance, budget: Duration) -> Result<Planned, Error> {
+pub fn plan(
+    ports: &Ports,
+    selection: &Selection,
+    guidance: &Guidance,
+    budget: Duration,
+    keeps: bool,
+) -> Result<Planned, Error> {
     let survey = Survey::take(ports)?;
     let subject = survey.only_subject(ports, selection)?;
     let library = Library::new(ports, &survey, &guidance.secrets);
     let folder = likely_test_folder(&library, &subject.module, selection);
     let mut context = Context::gather(&library, &subject.module, &subject.names(), &folder, guidance)?;
-    let Some(counsel) = Counsel::new(&library, guidance)? else {
-        return Ok(Planned {
-            plan: from_source(&library, &context, subject.as_argument()),
-            assistance: None,
-            problem: None,
-        });
+    let (counsel, target) = (Counsel::new(&library, guidance)?, subject.as_argument());
+    let (plan, problem) = match &counsel {
+        None => (from_source(&library, &context, target), None),
+        Some(counsel) => ask(counsel, &mut context, &mut Briefing::default(), target, Instant::now() + budget)
+            .map_err(|error| match error {
+                AskError::Trouble(trouble) => Error::Unanswered(trouble),
+                AskError::Fatal(error) => error,
+            })?,
     };
-    let asked = ask(&counsel, &mut context, &mut Briefing::default(), subject.as_argument(), Instant::now() + budget);
-    let (plan, problem) = asked.map_err(|error| match error {
-        AskError::Trouble(trouble) => Error::Unanswered(trouble),
-        AskError::Fatal(error) => error,
-    })?;
-    Ok(Planned { plan, assistance: Some(counsel.assistance()), problem })
+    let kept = keeps.then(|| keep(&library, &subject, &plan)).transpose()?;
+    Ok(Planned { plan, assistance: counsel.as_ref().map(Counsel::assistance), problem, kept })
+}
+
+/// Where plans await their review, within the state folder.
+pub(crate) fn folder() -> RepoPath {
+    RepoPath::root().child("plans")
+}
+
+/// Leaves the plan for a review, and says where.
+pub(crate) fn keep(library: &Library, subject: &Subject, plan: &TestPlan) -> Result<RepoPath, Error> {
+    let text = library.secrets().redact(&serde_json::to_string_pretty(plan).map_err(std::io::Error::from)?) + "\n";
+    library.ports.workspace.keep(&folder().child(&format!("{}.json", subject.record_name())), &text, false)
 }
 
 /// Asks again when definitions are missing or the answer is no plan. If no answer ever is one, the source gives

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, Findings, JudgedSource, Module, Obstacle,
-    Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan, TestRun,
+    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, FileCoverage, Findings, JudgedSource, Module,
+    Obstacle, Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan, TestRun,
 };
 use testcraft_repair::{Edit, Revision};
 
@@ -20,6 +20,8 @@ pub struct Ports<'a> {
     pub runner: &'a dyn Runner,
     /// None under `--no-engine`.
     pub proposer: Option<&'a dyn Proposer>,
+    /// That of a program which embeds testcraft. It goes after the engine, and before the author.
+    pub code_proposer: Option<&'a dyn CodeProposer>,
     pub author: Option<Author<'a>>,
     pub sessions: &'a dyn Sessions,
     pub versions: &'a dyn Versions,
@@ -97,6 +99,8 @@ pub trait Parser: Sync {
     fn adopt(&self, code: &str, surroundings: &Surroundings) -> Adopted;
     /// One row of one test, with only what it needs of its file.
     fn excerpt(&self, source: &str, function: &str, row: usize, packages: &[String]) -> Option<String>;
+    /// Without these test functions, and what only they needed. The rest stays as it was written.
+    fn without_tests(&self, source: &str, functions: &[&str]) -> String;
     /// Sorts the imports. `packages` are the project's own, and the module `first` comes before all.
     fn arrange_imports(&self, source: &str, packages: &[String], first: Option<&str>) -> String;
     /// The same for two files that differ only in their formatting.
@@ -259,6 +263,20 @@ pub struct Survivor {
 /// Whatever writes tests. It only proposes: the gates decide.
 pub trait Proposer: Sync {
     fn propose(&self, assignment: &Assignment) -> Result<Box<dyn Proposal>, ProposeError>;
+}
+
+/// Whatever proposes tests as the text of a file, which is trusted no more than a model's.
+pub trait CodeProposer: Sync {
+    fn name(&self) -> String;
+    fn propose(&self, commission: &Commission) -> Result<String, Error>;
+}
+
+pub struct Commission<'a> {
+    pub module: &'a Module,
+    pub source: &'a str,
+    pub test_file: &'a RepoPath,
+    /// By the tests so far.
+    pub coverage: &'a FileCoverage,
 }
 
 pub struct Assignment<'a> {

@@ -1,6 +1,26 @@
 //! The evidence that a session keeps, from the verdicts on pytest's nodes.
 
-use testcraft_domain::{Judgement, Merit, TestId, TestProof};
+use testcraft_domain::{Gate, Judgement, Merit, TestId, TestProof, Verdict};
+
+/// The verdicts that carry over when a file is judged again.
+#[derive(Default)]
+pub(crate) struct Credit<'a> {
+    /// They are the user's already, and need only go on passing.
+    pub(crate) earlier_tests: Vec<String>,
+    /// For each of the others.
+    pub(crate) gates: &'a [Gate],
+}
+
+impl Credit<'_> {
+    pub(crate) fn is_earlier(&self, test: &str) -> bool {
+        self.earlier_tests.iter().any(|own| own == test)
+    }
+
+    pub(crate) fn apply(&self, test: &str, judgement: &mut Judgement) {
+        let gates = if self.is_earlier(test) { &[Gate::RealAssertion, Gate::AddsValue] } else { self.gates };
+        gates.iter().for_each(|gate| judgement.record(*gate, Verdict::Passed));
+    }
+}
 
 /// The rows of a function stand or fall together, since that is how a person takes them.
 pub(crate) fn by_function<'a>(

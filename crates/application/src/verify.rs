@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    DraftTest, Event, FileChange, Gate, Judgement, Module, Rejection, RepoPath, Secrets, Stage, TestId, TestResult,
-    TestRun, Verdict,
+    DraftTest, Event, FileChange, Gain, Gate, Judgement, Merit, Module, Proof, Rejection, RepoPath, Secrets, Stage,
+    TestId, TestResult, TestRun, Verdict,
 };
 
 use crate::baseline::Baseline;
 use crate::bench::{Bench, SUITE_LIMIT};
+use crate::proof::{self, Credit};
 use crate::survey::Survey;
 use crate::trial::{FIRST, Trial};
 use crate::whole_suite::WholeSuite;
@@ -36,12 +37,17 @@ struct Entry {
     file: FileChange,
     results: Vec<TestResult>,
     judged: BTreeMap<TestId, Judgement>,
+    /// By function, over all the modules that it was tried against.
+    merits: BTreeMap<String, Merit>,
+    /// Against the module that most of its tests run.
+    gains: Option<(RepoPath, Option<Gain>, Option<Gain>)>,
 }
 
 struct Judge<'a> {
     ports: &'a Ports<'a>,
     survey: &'a Survey,
     request: &'a Request,
+    credit: &'a Credit<'a>,
     bench: &'a Bench,
     scratch: &'a dyn Scratch,
     /// With what the files before this one have added.
@@ -49,12 +55,29 @@ struct Judge<'a> {
 }
 
 pub fn verify(ports: &Ports, request: &Request) -> Result<Vec<Verified>, Error> {
+    Ok(judge_all(ports, request, &Credit::default())?.iter().flat_map(Entry::verified).collect())
+}
+
+/// For one file. What stands in the way of all of it is held against a test without a name.
+pub(crate) fn prove(ports: &Ports, request: &Request, credit: &Credit) -> Result<Proof, Error> {
+    let entry = judge_all(ports, request, credit)?.pop().ok_or(Error::NothingTo("judge"))?;
+    let (subject, branches, faults) = entry.gains.map_or((None, None, None), |own| (Some(own.0), own.1, own.2));
+    Ok(Proof {
+        file: entry.file.path,
+        subject: subject.map(|path| ports.judged_source(&path)).transpose()?,
+        branches,
+        faults,
+        tests: proof::by_function(entry.judged.iter(), |rows| entry.merits.get(rows[0].function()).copied()),
+    })
+}
+
+fn judge_all(ports: &Ports, request: &Request, credit: &Credit) -> Result<Vec<Entry>, Error> {
     let survey = Survey::take(ports)?;
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for file in survey.test_files(&request.selection)? {
         by_member.entry(&file.member).or_default().push(file);
     }
-    let mut verified = Vec::new();
+    let mut all = Vec::new();
     ports.events.emit(Event::Planned { modules: by_member.values().map(Vec::len).sum() });
     for (member, files) in by_member {
         let mut sources = survey.sources_of(member);
@@ -63,16 +86,25 @@ pub fn verify(ports: &Ports, request: &Request) -> Result<Vec<Verified>, Error> 
         let baseline = RunRequest { skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
         let bench = Bench::prepare(ports, &survey, member, &sources, &request.selection, baseline)?.ready()?;
         let scratch = bench.scratch(ports)?;
-        let mut judge =
-            Judge { ports, survey: &survey, request, bench: &bench, scratch: &*scratch, baselines: BTreeMap::new() };
+        let mut judge = Judge {
+            ports,
+            survey: &survey,
+            request,
+            credit,
+            bench: &bench,
+            scratch: &*scratch,
+            baselines: BTreeMap::new(),
+        };
         let mut entries: Vec<Entry> = files.iter().map(|file| judge.file(file, &sources)).collect::<Result<_, _>>()?;
         judge.as_a_suite(&mut entries)?;
-        verified.extend(entries.iter().flat_map(Entry::verified));
+        all.append(&mut entries);
     }
     let mut secrets = request.secrets.clone();
     survey.map.modules.iter().for_each(|module| secrets.learn(&ports.text(&module.path).unwrap_or_default()));
-    verified.iter_mut().flat_map(|test| &mut test.rejections).for_each(|own| own.reason = secrets.redact(&own.reason));
-    Ok(verified)
+    for judgement in all.iter_mut().flat_map(|entry| entry.judged.values_mut()) {
+        *judgement = std::mem::take(judgement).reworded(|reason| secrets.redact(reason));
+    }
+    Ok(all)
 }
 
 impl Judge<'_> {
@@ -119,10 +151,21 @@ impl Judge<'_> {
                 deadline: Instant::now() + self.request.budget + self.bench.start_time * 8,
                 ..base
             };
-            let evidence = trial.judge(&tests, &import, &baseline.covered)?;
-            let accepted =
-                evidence.judged.values().filter(|(_, judgement)| judgement.obstacle(Gate::AddsValue).is_none());
-            baseline.credit(&evidence, accepted.map(|(id, _)| id), target);
+            let mut evidence = trial.judge(&tests, &import, &baseline.covered)?;
+            evidence.judged.values_mut().for_each(|(id, judgement)| self.credit.apply(id.function(), judgement));
+            let accepted = evidence.judged.values().filter(|(_, own)| own.obstacle(Gate::AddsValue).is_none());
+            let (earlier, new): (Vec<&TestId>, Vec<&TestId>) =
+                accepted.map(|(id, _)| id).partition(|id| self.credit.is_earlier(id.function()));
+            baseline.credit(&evidence, earlier.into_iter(), target);
+            for rows in new.chunk_by(|a, b| a.function() == b.function()) {
+                let (merit, more) =
+                    (entry.merits.entry(rows[0].function().into()).or_default(), baseline.merit_of(&evidence, rows));
+                *merit = Merit { branches: merit.branches + more.branches, faults: merit.faults + more.faults };
+            }
+            let before = baseline.clone();
+            baseline.credit(&evidence, new.into_iter(), target);
+            let (branches, faults) = baseline.gains_since(&before);
+            entry.gains.get_or_insert((target.clone(), branches, faults));
             self.baselines.insert(target.clone(), baseline);
             evidence.judged.into_values().for_each(|(id, judgement)| entry.keep_the_better(id, judgement));
         }
@@ -173,7 +216,13 @@ impl Entry {
         let ids =
             results.iter().map(|test| test.id.clone()).chain(results.is_empty().then(|| TestId(path.to_string())));
         let judged = ids.map(|id| (id, Judgement::default())).collect();
-        Self { file: FileChange { path: path.clone(), before: None, after: None }, results, judged }
+        Self {
+            file: FileChange { path: path.clone(), before: None, after: None },
+            results,
+            judged,
+            merits: BTreeMap::new(),
+            gains: None,
+        }
     }
 
     /// It has not been tried against any module, or only that module had no use for it.

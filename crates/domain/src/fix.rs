@@ -131,6 +131,12 @@ impl FixSession {
             .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_proof())
     }
 
+    /// How many more tests pass with the repairs.
+    pub fn gained(&self) -> usize {
+        let gain = |own: &FixAttempt| if let AttemptOutcome::Accepted { gained } = own.outcome { gained } else { 0 };
+        self.attempts.iter().map(gain).sum()
+    }
+
     /// All accepted repairs as one.
     pub fn patch(&self) -> Patch {
         self.repairs().fold(Patch::default(), |patch, repair| patch.then(&repair.changes.patch))
@@ -140,6 +146,18 @@ impl FixSession {
 impl FixAttempt {
     pub fn is_accepted(&self) -> bool {
         matches!(self.outcome, AttemptOutcome::Accepted { .. })
+    }
+}
+
+impl UnfixedKind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Review => "review",
+            Self::NotFixed => "not fixed",
+            Self::Flaky => "flaky",
+            Self::Environment => "environment",
+            Self::NotReproduced => "not reproduced",
+        }
     }
 }
 

@@ -54,7 +54,7 @@ pub use fix::{
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use layout::{ImportMap, Manifest, Module, is_identifier};
 pub use marker::{Marker, MarkerKind, digest};
-pub use names::{camel_case, pascal_case, snake_case, upper_first};
+pub use names::{camel_case, count, pascal_case, snake_case, upper_first};
 pub use obstacle::Obstacle;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};

@@ -1,4 +1,4 @@
-//! A name in each case that code is written in.
+//! A name in each case that code is written in, and a noun with its number.
 
 /// `HTTPServer.send_all` gives `http_server_send_all`.
 pub fn snake_case(name: &str) -> String {
@@ -13,6 +13,11 @@ pub fn snake_case(name: &str) -> String {
         out.extend(letter.to_lowercase().filter(|c| c.is_alphanumeric()));
     }
     out.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+/// `2` and `test` give `2 tests`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// `send_all` gives `SendAll`.

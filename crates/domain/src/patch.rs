@@ -1,4 +1,4 @@
-use crate::{RepoPath, STATE_FOLDER};
+use crate::{RepoPath, STATE_FOLDER, count};
 
 /// Whole-file changes, applied all or not at all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,13 +15,21 @@ pub struct FileChange {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}, so nothing was written", self.cause())]
 pub enum PatchRefusal {
-    #[error("{0} has changed in the meantime, so nothing was written")]
     Stale(RepoPath),
-    #[error("{0} is a symbolic link, so nothing was written")]
     Symlink(RepoPath),
-    #[error("{0} belongs to git or to testcraft, so nothing was written")]
     Protected(RepoPath),
+}
+
+impl PatchRefusal {
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Stale(path) => format!("{path} has changed in the meantime"),
+            Self::Symlink(path) => format!("{path} is a symbolic link"),
+            Self::Protected(path) => format!("{path} belongs to git or to testcraft"),
+        }
+    }
 }
 
 impl Patch {
@@ -52,6 +60,18 @@ impl Patch {
 
     pub fn paths(&self) -> Vec<RepoPath> {
         self.changes.iter().map(|change| change.path.clone()).collect()
+    }
+
+    /// "tests/test_a.py", or "3 files under tests/".
+    pub fn in_words(&self) -> String {
+        let paths = self.paths();
+        let folders = paths.iter().take(1).flat_map(|first| first.parent().ancestors());
+        let mut shared = folders.filter(|folder| !folder.is_root() && paths.iter().all(|path| path.is_within(folder)));
+        match (&paths[..], shared.next()) {
+            ([only], _) => only.to_string(),
+            (_, Some(folder)) => format!("{} under {folder}/", count(paths.len(), "file")),
+            _ => count(paths.len(), "file"),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the gates found out about a test file, kept with its session for whoever reviews it.
 
+use std::collections::BTreeMap;
+
 use crate::{FileCoverage, Gate, Judgement, RepoPath, Verdict, digest};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,12 +50,21 @@ impl Proof {
         self.tests.iter().find(|test| test.name == name)
     }
 
-    /// Why the file is not verified: one line for each test that a gate stands in the way of.
+    /// Why the file is not verified: each reason once, with the tests that it is held against. What was not
+    /// measured is left out if anything failed, since a trial stops there.
     pub fn objections(&self) -> Vec<String> {
-        let objection = |test: &TestProof| {
-            test.obstacle().map(|(gate, verdict)| format!("{} ({gate}): {}", test.name, verdict.reason()))
+        let obstacles = || self.tests.iter().filter_map(|test| Some((test.obstacle()?, test.name.as_str())));
+        let has_failure = obstacles().any(|((_, verdict), _)| *verdict != Verdict::NotMeasured);
+        let mut by_reason: BTreeMap<(Gate, &str), Vec<&str>> = BTreeMap::new();
+        for ((gate, verdict), name) in obstacles().filter(|((_, own), _)| !has_failure || **own != Verdict::NotMeasured)
+        {
+            by_reason.entry((gate, verdict.reason())).or_default().push(name);
+        }
+        let line = |((gate, reason), names): ((Gate, &str), Vec<&str>)| match names.len() {
+            1 => format!("{} ({gate}): {reason}", names[0]),
+            count => format!("{} and {} more ({gate}): {reason}", names[0], count - 1),
         };
-        self.tests.iter().filter_map(objection).collect()
+        by_reason.into_iter().map(line).collect()
     }
 }
 

@@ -75,6 +75,12 @@ pub struct Rejection {
     pub reason: String,
 }
 
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.gate, self.reason)
+    }
+}
+
 /// What became of a change: each part is empty if nothing went that way.
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {

@@ -159,6 +159,16 @@ impl FileTally {
         }
     }
 
+    /// Such as "3, 7-9", with at most so many stretches.
+    pub fn uncovered_in_words(&self, most: usize) -> String {
+        let stretches = self.uncovered();
+        let written = stretches.iter().take(most).map(|lines| match lines.clone().into_inner() {
+            (first, last) if first == last => first.to_string(),
+            (first, last) => format!("{first}-{last}"),
+        });
+        written.chain((stretches.len() > most).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
+    }
+
     pub fn counts(&self) -> Counts {
         let part = |total: u16, is_covered: bool| (if is_covered { total } else { 0 }, total);
         fn sum(parts: impl Iterator<Item = (u16, u16)>) -> Ratio {

@@ -1,7 +1,7 @@
 //! A test file that gains proposals and loses rejected tests. Its imports always follow from what it uses.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use testcraft_domain::RepoPath;
 use tree_sitter::Node;
@@ -57,6 +57,22 @@ impl TestFile {
     /// Somebody's file as it is, to find out what its tests do.
     pub fn foreign(dialect: Dialect, text: &str) -> Self {
         Self::of(dialect, text, Surroundings::Js { imports: Vec::new(), has_single_quotes: false }, 0)
+    }
+
+    /// A file to take tests out of, with no imports but its own.
+    pub fn standing_alone(dialect: Dialect, text: &str) -> Self {
+        let parsed = Parsed::new(dialect, text);
+        let surroundings = match parsed.top_level().into_iter().find(|node| node.kind() == "package_clause") {
+            Some(clause) => Surroundings::Go {
+                head: text[..clause.start_byte()].trim_start().to_owned(),
+                package: parsed.of(clause).trim_start_matches("package").trim().to_owned(),
+                imports: Vec::new(),
+                taken: BTreeSet::new(),
+            },
+            None => Surroundings::Js { imports: Vec::new(), has_single_quotes: js::has_single_quotes(&parsed) },
+        };
+        let (body, surroundings) = surroundings.absorb(dialect, text);
+        Self::of(dialect, &body, surroundings, 0)
     }
 
     /// All of its tests count as verified from now on.
@@ -130,6 +146,12 @@ impl TestFile {
 
     pub fn text_of(&self, unit: usize) -> &str {
         &self.body.text[self.units[unit].span.clone()]
+    }
+
+    /// In the body, which for a foreign file is all of it.
+    pub fn lines_of(&self, unit: usize) -> RangeInclusive<u32> {
+        let line = |offset: usize| self.body.text[..offset].matches('\n').count() as u32 + 1;
+        line(self.units[unit].span.start)..=line(self.units[unit].span.end)
     }
 
     /// What has been added since it was settled.

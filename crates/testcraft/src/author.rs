@@ -1,9 +1,10 @@
 //! The model or the agent that the settings name, and what it is to be told.
 
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::sync::Arc;
 use std::time::Duration;
 
-use testcraft_application::{Author, Enrichment, Error, Guidance};
+use testcraft_application::{Author, Enrichment, Error, Guidance, Model};
 use testcraft_domain::{Cancel, Secrets, Step};
 use testcraft_llm::{AcpAgent, AgentCommand, AgentSetup, HttpModel, ModelSetup};
 
@@ -15,7 +16,7 @@ const DEFAULT_RETRIES: u32 = 3;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub(crate) enum Configured {
-    Model(HttpModel),
+    Model(Arc<dyn Model + Send>),
     Agent(AcpAgent),
 }
 
@@ -48,12 +49,12 @@ impl Configured {
             anthropic_version: request.anthropic_version.clone().unwrap_or(ANTHROPIC_VERSION.to_owned()),
             cancel: cancel.clone(),
         });
-        Ok(Some(Self::Model(model.map_err(Error::Unanswered)?)))
+        Ok(Some(Self::Model(Arc::new(model.map_err(Error::Unanswered)?))))
     }
 
     pub(crate) fn author(&self) -> Author<'_> {
         match self {
-            Self::Model(model) => Author::Model(model),
+            Self::Model(model) => Author::Model(&**model),
             Self::Agent(agent) => Author::Agent(agent),
         }
     }

@@ -117,10 +117,11 @@ impl Project<'_> {
         context::context(&self.ports(None), &self.selection(&[target.to_owned()])?, &author::guidance(&self.settings))
     }
 
-    pub fn plan(&self, target: &str) -> Result<Planned, Error> {
+    /// With `keeps`, the plan also awaits a review.
+    pub fn plan(&self, target: &str, keeps: bool) -> Result<Planned, Error> {
         let (selection, author) = (self.selection(&[target.to_owned()])?, self.author()?);
         let budget = self.budget(DEFAULT_BUDGET, author.as_ref());
-        plan::plan(&self.ports(author.as_ref()), &selection, &author::guidance(&self.settings), budget)
+        plan::plan(&self.ports(author.as_ref()), &selection, &author::guidance(&self.settings), budget, keeps)
     }
 
     pub fn verify(&self, files: &[String]) -> Result<Vec<Verified>, Error> {
@@ -224,7 +225,7 @@ impl Project<'_> {
         testcraft_application::map::map(&self.ports(None))
     }
 
-    fn jobs(&self) -> usize {
+    pub(crate) fn jobs(&self) -> usize {
         self.settings.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 
@@ -261,7 +262,7 @@ impl Project<'_> {
         Ok(text.trim_start_matches('\u{feff}').to_owned())
     }
 
-    fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {
+    pub(crate) fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {
         self.selection_from(&self.start, arguments)
     }
 

@@ -1,18 +1,44 @@
-//! testcraft writes the tests that a project lacks, and calls none of them verified until it has
-//! been run and judged.
+//! testcraft writes the tests that a project lacks, repairs those that fail, and gates the result. It calls nothing
+//! verified until that has been run and judged.
 //!
-//! The `testcraft` command is the supported interface. This crate holds its settings and its wiring,
-//! and has no public Rust API.
+//! Start with [`Testcraft`]. Each flow of the `testcraft` command is one of its methods, and obeys the same settings,
+//! sandbox and gates. The library never prints and never exits; it logs through [`tracing`].
+//!
+//! ```
+//! use testcraft::{Standing, Testcraft};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let project = folder.path();
+//! std::fs::write(project.join("fees.py"), "def fee(total: int) -> int:\n    return 0 if total >= 50 else 5\n")?;
+//!
+//! let report = Testcraft::new(project).executions(500).generate().target("fees.py").run()?;
+//!
+//! assert_eq!(report.changes[0].standing, Standing::Verified);
+//! let tests = report.details[0].test_file.as_ref().ok_or("no tests were written")?;
+//! assert!(std::fs::read_to_string(project.join(tests))?.contains("fee("));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#[warn(missing_docs)]
+mod api;
 mod author;
+mod documents;
 mod feature;
 mod flows;
 mod planner;
 mod project;
 mod qa;
+mod review;
 mod root;
 mod settings;
+mod status;
 mod trust;
+
+pub use self::api::{
+    Approver, Assignment, BoxError, Cancel, Change, ChangeState, Error, ErrorKind, Event, EventSink, Fix, Gate,
+    Generate, Model, Module, Prompt, Proposer, Qa, Question, Repairs, Reply, Report, Share, Standing, Test, Testcraft,
+};
+pub use self::status::Status;
 
 /// For the `testcraft` command alone. Any release may change it.
 #[doc(hidden)]
@@ -24,13 +50,23 @@ pub mod internal {
     pub use testcraft_application::manual_fix::Shown;
     pub use testcraft_application::plan::Planned;
     pub use testcraft_application::planner::PlannedFeature;
+    pub use testcraft_application::review::{Aged, Choice, Decision, Editable, Judged, Matter, Pending, editable};
     pub use testcraft_application::verify::Verified;
-    pub use testcraft_application::{Approver, Blame, Error, Events};
+    pub use testcraft_application::{Approver, Error, Events};
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
+    pub use testcraft_parser::{Token, tokens};
 
     pub use crate::flows::{Fixing, Generation, Resumed, Undone};
     pub use crate::project::{Host, OpenError, Project};
     pub use crate::qa::Gating;
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};
+
+    pub mod documents {
+        pub use crate::documents::*;
+    }
+
+    pub mod status {
+        pub use crate::status::*;
+    }
 }

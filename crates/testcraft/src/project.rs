@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use etcetera::{BaseStrategy, choose_base_strategy};
 use testcraft_application::feature::Overseer;
-use testcraft_application::{Approver, Error, Events, Ports, Proposer};
-use testcraft_domain::{Cancel, Event, STATE_FOLDER};
+use testcraft_application::{Approver, CodeProposer, Error, Events, Model, Ports, Proposer};
+use testcraft_domain::{Cancel, Event, RepoPath, STATE_FOLDER};
 use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
@@ -44,6 +45,10 @@ pub struct Project<'a> {
     pub(crate) pytest: Pytest,
     sessions: SqliteSessions,
     pub(crate) run_folder: RunFolder,
+    trusts_settings: bool,
+    /// Those of a program that embeds testcraft.
+    pub(crate) given_model: Option<Arc<dyn Model + Send>>,
+    pub(crate) given_proposer: Option<Box<dyn CodeProposer>>,
 }
 
 impl<'a> Project<'a> {
@@ -81,7 +86,35 @@ impl<'a> Project<'a> {
         let git = Git::new(&root, run_folder.path(), cancel.clone());
         let store = root.join(STATE_FOLDER).join("sessions.db");
         let sessions = SqliteSessions::new(store, Box::new(move || testcraft_git::state_folder(&root).map(drop)));
-        Ok(Self { location, start, settings: merged, host, cancel, repository, git, pytest, sessions, run_folder })
+        Ok(Self {
+            location,
+            start,
+            settings: merged,
+            host,
+            cancel,
+            repository,
+            git,
+            pytest,
+            sessions,
+            run_folder,
+            trusts_settings: is_trusted,
+            given_model: None,
+            given_proposer: None,
+        })
+    }
+
+    pub fn hosted_by(self, host: &'a dyn Host) -> Self {
+        Self { host, ..self }
+    }
+
+    /// Whether the repository's own settings count in full.
+    pub fn trusts_settings(&self) -> bool {
+        self.trusts_settings
+    }
+
+    /// As a command in the user's folder must name it.
+    pub fn as_argument(&self, path: &RepoPath) -> String {
+        path.seen_from(&self.repo_path(&self.start, ".").unwrap_or_default())
     }
 
     pub fn root(&self) -> &Path {
@@ -103,6 +136,9 @@ impl<'a> Project<'a> {
     }
 
     pub(crate) fn author(&self) -> Result<Option<Configured>, Error> {
+        if let Some(model) = &self.given_model {
+            return Ok(Some(Configured::Model(Arc::clone(model))));
+        }
         Configured::new(&self.settings, &self.cancel, |command| AgentSetup {
             command,
             start: self.start.clone(),
@@ -125,6 +161,7 @@ impl<'a> Project<'a> {
             parser: &TreeSitter,
             runner: &self.pytest,
             proposer: (self.settings.engine != Some(false)).then_some(&self.pytest as &dyn Proposer),
+            code_proposer: self.given_proposer.as_deref(),
             author: author.map(Configured::author),
             sessions: &self.sessions,
             versions: &self.git,

@@ -1,6 +1,5 @@
 //! `feature`, and `resume` and `undo` of a plan.
 
-mod json;
 mod planned;
 mod preview;
 mod text;
@@ -8,15 +7,14 @@ mod text;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use testcraft::internal::{Applied, Applying, Checked, Error, Outcome, Project};
-use testcraft_domain::feature::{Plan, Retreat, Severity};
-use testcraft_domain::{Session, SessionState};
+use testcraft::Status;
+use testcraft::internal::{Applied, Applying, Checked, Error, Outcome, Project, documents, status};
+use testcraft_domain::Session;
+use testcraft_domain::feature::Plan;
 
-pub(crate) use self::json::progress;
 pub(crate) use self::preview::{data_loss_question, preview};
-pub(crate) use self::text::history;
+pub(crate) use self::text::{history, session, would_undo};
 use crate::console::Console;
-use crate::status::Status;
 
 #[derive(Subcommand)]
 pub(crate) enum FeatureCommand {
@@ -58,7 +56,7 @@ pub(crate) fn run(
             let plan = project.feature_plan_in(file)?;
             let checked = project.check_feature(&plan)?;
             let status = Status::of_goal(!checked.is_blocked());
-            console.result(&json::checked(&checked, status), || text::checked(&checked));
+            console.result(&documents::checked(&checked, status), || text::checked(&checked));
             status
         }
         FeatureCommand::Apply { plan, allow_data_loss } => {
@@ -80,33 +78,9 @@ pub(crate) fn resume(
     Ok(show("resume", checked.as_ref(), &outcome, console, request.is_dry_run))
 }
 
-pub(crate) fn undone(session: &Session, console: &Console, is_dry_run: bool) -> Status {
-    let status = if is_dry_run { Status::Done } else { of_session(session) };
-    let mut document = crate::json::session_change("undo", session, is_dry_run);
-    document["status"] = (status as u8).into();
-    console.result(&document, || if is_dry_run { text::would_undo(session) } else { text::session(session) });
-    status
-}
-
 fn show(command: &str, checked: Option<&Checked>, outcome: &Outcome, console: &Console, is_dry_run: bool) -> Status {
-    let status = match outcome {
-        Outcome::Blocked | Outcome::Refused => Status::GoalNotMet,
-        Outcome::Recorded(session) if !is_dry_run => of_session(session),
-        _ => Status::Done,
-    };
-    console.result(&json::applied(command, checked, outcome, is_dry_run, status), || text::applied(checked, outcome));
+    let status = status::of_feature(outcome, is_dry_run);
+    console
+        .result(&documents::applied(command, checked, outcome, is_dry_run, status), || text::applied(checked, outcome));
     status
-}
-
-fn of_session(session: &Session) -> Status {
-    let Some(progress) = &session.feature else { return Status::GoalNotMet };
-    match (session.state, progress.retreat) {
-        (SessionState::Applied, _) => {
-            Status::of_goal(progress.findings.iter().all(|own| own.severity == Severity::Warning))
-        }
-        (SessionState::Undone, _) => Status::of_goal(progress.remains.is_empty()),
-        (_, Some(Retreat::Interrupted)) => Status::Interrupted,
-        (_, Some(Retreat::Environment)) => Status::Environment,
-        _ => Status::GoalNotMet,
-    }
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use testcraft::internal::{Error, PlannedFeature, Project};
+use testcraft::Status;
+use testcraft::internal::{Error, PlannedFeature, Project, status};
+use testcraft_domain::count;
 use testcraft_domain::specification::Specification;
 
 use super::text::{findings, paragraphs, work_left};
 use crate::arguments::Asking;
 use crate::assisted::cost;
 use crate::console::Console;
-use crate::status::{self, Status};
-use crate::summary::{count, table};
+use crate::summary::table;
 
 #[derive(Args)]
 pub(crate) struct Planning {
@@ -34,7 +35,7 @@ pub(super) fn run(asked: &Planning, project: &Project, console: &Console, is_dry
     let yaml = planned.plan.to_yaml().map_err(Error::BadSpecification)?;
     console.result(&planned.plan, || yaml);
     console.aside(summary(&planned).trim_end());
-    Ok(status::of_assistance(planned.assistance.as_ref()).unwrap_or(Status::of_goal(!planned.is_blocked())))
+    Ok(status::of_planned(&planned))
 }
 
 fn summary(planned: &PlannedFeature) -> String {

@@ -1,11 +1,12 @@
 //! What became of a plan, in words.
 
+use testcraft::internal::documents::state_of;
 use testcraft::internal::{Checked, Outcome, unified_diff};
 use testcraft_domain::feature::{Finding, Plan, Progress, Severity, TaskRun, TaskState};
-use testcraft_domain::{Session, SessionState, Standing};
+use testcraft_domain::{Session, SessionState, Standing, count};
 
 use super::preview;
-use crate::summary::{count, files, table};
+use crate::summary::table;
 
 const MOST_NAMED: usize = 10;
 
@@ -57,7 +58,7 @@ pub(super) fn applied(checked: Option<&Checked>, outcome: &Outcome) -> String {
     }
 }
 
-pub(super) fn session(session: &Session) -> String {
+pub(crate) fn session(session: &Session) -> String {
     let Some(progress) = &session.feature else { return String::new() };
     let (id, tasks) = (session.id, count(progress.steps.len(), "task"));
     let restored = match (progress.remains.is_empty(), progress.spared.is_empty()) {
@@ -94,7 +95,7 @@ pub(super) fn session(session: &Session) -> String {
     }
 }
 
-pub(super) fn would_undo(session: &Session) -> String {
+pub(crate) fn would_undo(session: &Session) -> String {
     let Some(progress) = &session.feature else { return String::new() };
     let task_of = |step: &TaskRun| progress.plan.tasks.iter().find(|task| task.id == step.task);
     let steps = progress.steps.iter().rev().filter(|step| step.state != TaskState::TakenBack);
@@ -122,15 +123,6 @@ pub(crate) fn history(progress: &Progress) -> String {
         work_left(&progress.plan),
         left_behind(progress),
     ])
-}
-
-pub(super) fn state_of(progress: &Progress, task: &str) -> &'static str {
-    match progress.steps.iter().find(|step| step.task == task).map(|step| step.state) {
-        None => "not_run",
-        Some(TaskState::Begun) => "begun",
-        Some(TaskState::Done) => "done",
-        Some(TaskState::TakenBack) => "taken_back",
-    }
 }
 
 pub(super) fn findings(findings: &[Finding]) -> String {
@@ -174,7 +166,7 @@ fn heading(plan: &Plan) -> String {
 }
 
 fn written(session: &Session) -> String {
-    if session.patch.is_empty() { String::new() } else { format!(": {}", files(&session.patch)) }
+    if session.patch.is_empty() { String::new() } else { format!(": {}", session.patch.in_words()) }
 }
 
 fn verdict(session: &Session, progress: &Progress) -> String {

@@ -59,7 +59,7 @@ fn edges(map: &ProjectMap, depth: usize) -> BTreeSet<Edge> {
     for (path, file) in &map.files {
         edges.extend(file.imported().into_iter().map(|other| (code(path), "", code(other))));
     }
-    for (endpoint, calls) in map.endpoints.iter().zip(super::callers(map)) {
+    for (endpoint, calls) in map.endpoints.iter().zip(map.callers()) {
         let own = Part::Endpoint(format!("{} {}", endpoint.method, endpoint.path));
         edges.extend(calls.iter().map(|call| (code(&call.at.file), "calls", own.clone())));
         edges.insert((own, "served by", code(&endpoint.at.file)));

@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::map::{ApiCall, Endpoint, ImportTarget, ProjectMap, Reach, Table};
-use testcraft_domain::{Language, RepoPath};
+use testcraft_domain::{Language, RepoPath, count};
 
-use crate::summary::{count, table};
+use crate::summary::table;
 
 const MOST_ROWS: usize = 20;
 const MOST_OF_A_CYCLE: usize = 5;
@@ -13,7 +13,7 @@ pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
         return "There is no Python, JavaScript, TypeScript or Go here.\n".into();
     }
     let most = if shows_all { usize::MAX } else { MOST_ROWS };
-    let (callers, mut queries) = (super::callers(map), super::queries(map));
+    let (callers, mut queries) = (map.callers(), map.queries_by_table());
     let strays = queries.pop().unwrap_or_default();
     let cycle = |files: &Vec<RepoPath>| {
         let shown: Vec<&str> =

@@ -1,17 +1,15 @@
 //! What `qa` prints and writes.
 
-mod document;
 mod junit;
 mod text;
 
 use std::path::Path;
 
+use testcraft::internal::documents::{QaDocument, log_name};
 use testcraft::internal::{Error, Project};
-use testcraft_domain::{QaReport, SuiteReport};
+use testcraft_domain::QaReport;
 
-pub(crate) use self::document::Document;
 pub(crate) use self::text::console;
-use crate::status::Status;
 
 /// An earlier run's verdict must not stand for one that ends in an error.
 pub(crate) fn retract(project: &Project, json: &Path) -> Result<(), Error> {
@@ -21,7 +19,7 @@ pub(crate) fn retract(project: &Project, json: &Path) -> Result<(), Error> {
 }
 
 /// Writes the JSON report, and beside it the Markdown, the JUnit XML, the logs and a shard's coverage.
-pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, document: &Document) -> Result<(), Error> {
+pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, document: &QaDocument) -> Result<(), Error> {
     let beside = |name: &str| json.with_file_name(name);
     project.publish(json, &(serde_json::to_string_pretty(document).map_err(std::io::Error::from)? + "\n"))?;
     project.publish(&json.with_extension("md"), &text::markdown(report))?;
@@ -35,18 +33,4 @@ pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, documen
         }
     }
     Ok(())
-}
-
-/// `--soft-fail` excuses a gate, and not a toolchain that is missing.
-pub(crate) fn status(report: &QaReport, fails_softly: bool) -> Status {
-    match report.suites.iter().any(|suite| suite.run.lacks.is_some()) {
-        true => Status::Environment,
-        false => Status::of_goal(report.passes() || fails_softly),
-    }
-}
-
-/// From the JSON report's folder.
-fn log_name(suite: &SuiteReport) -> String {
-    let parts: Vec<&str> = suite.project.folder.parts().chain([suite.project.runner.name()]).collect();
-    format!("logs/{}.log", parts.join("/"))
 }

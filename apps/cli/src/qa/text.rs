@@ -27,15 +27,6 @@ pub(super) fn markdown(report: &QaReport) -> String {
     text
 }
 
-pub(super) fn uncovered(tally: &FileTally, most: usize) -> String {
-    let stretches = tally.uncovered();
-    let written = stretches.iter().take(most).map(|lines| match lines.clone().into_inner() {
-        (first, last) if first == last => first.to_string(),
-        (first, last) => format!("{first}-{last}"),
-    });
-    written.chain((stretches.len() > most).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
-}
-
 fn verdict(report: &QaReport) -> String {
     let since =
         report.changed.as_ref().map(|(base, _)| format!(" for the changes since {base:.10}")).unwrap_or_default();
@@ -64,7 +55,9 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 4] {
         ),
         (
             "Uncovered lines",
-            shortened(gaps.into_iter().map(|(path, tally)| [path.to_string(), uncovered(tally, MOST_STRETCHES)])),
+            shortened(
+                gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MOST_STRETCHES)]),
+            ),
         ),
         (
             "In a report, but not in this repository",

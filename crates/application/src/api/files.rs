@@ -108,3 +108,8 @@ impl Placed<'_> {
 fn name_of(service: &Service) -> String {
     marked::as_field(&format!("{PREFIX}{}", service.app.place.path))
 }
+
+/// The file of the application that a marked file tests, if it is one of these tests.
+pub(crate) fn application_of(marker: &Marker) -> Option<RepoPath> {
+    RepoPath::new(&marked::from_field(marker.module.strip_prefix(PREFIX)?)).ok()
+}

@@ -21,6 +21,7 @@ use testcraft_domain::{
 
 use self::discovery::Service;
 use self::files::Files;
+pub(crate) use self::files::application_of;
 use self::polyglot::PolyglotStack;
 use self::probing::{Prober, Recorded};
 use self::python::PythonStack;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use testcraft_domain::{CodeChanges, FileChange, Patch, Place, RepairKind, RepoPath, Step};
 
 use super::mender::Mender;
-use super::patched::Patched;
 use super::triage::Group;
 use super::{FixBriefing, blocks, goal, search};
 use crate::context::{Context, Library};
 use crate::counsel::{Briefing, Counsel, Question};
+use crate::patched::Patched;
 use crate::{AskError, Author, Conversation, Error, Ports, Reply, Scratch};
 
 const FIRST_TEMPERATURE: f64 = 0.2;

@@ -11,10 +11,11 @@ use testcraft_repair::{Codebase, Suspect, Weakening, weakenings};
 
 use super::environment::Lack;
 use super::record::Record;
-use super::suite::{CRASH, Snapshot, Suite, put};
+use super::suite::{CRASH, Snapshot, Suite};
 use super::triage::{self, Group, Unsteady};
 use super::{Job, codebase, environment, goal, judge, trial};
 use crate::Error;
+use crate::patched::put;
 
 pub(super) struct Mender<'a, 'r> {
     pub(super) job: Job<'a>,

@@ -5,12 +5,12 @@ mod behaviour;
 mod blocks;
 mod briefing;
 mod codebase;
+mod edited;
 mod environment;
 mod goal;
 mod judge;
 mod leftovers;
 mod mender;
-mod patched;
 mod record;
 mod rules;
 mod search;
@@ -25,13 +25,14 @@ use testcraft_domain::{
 };
 
 pub(crate) use self::briefing::FixBriefing;
+pub(crate) use self::edited::judge_edit;
 pub use self::goal::tests_in_log;
 use self::mender::Mender;
-use self::patched::Patched;
 use self::record::Record;
-use self::suite::Suite;
+use self::suite::{Snapshot, Suite};
 use crate::context::Library;
 use crate::counsel::Counsel;
+use crate::patched::Patched;
 use crate::survey::Survey;
 use crate::{Error, Guidance, Head, Ports};
 
@@ -121,9 +122,7 @@ impl<'a> Job<'a> {
             fixed.passing += first.passing().count();
             return Ok(());
         }
-        let repaired = Patched::new(self.ports.workspace, record.fix.patch());
-        let code = codebase::read(&Ports { workspace: &repaired, ..*self.ports }, self.survey, member, &first)?;
-        let mut mender = Mender::new(self, suite, code, first, record)?;
+        let mut mender = self.mender(member, suite, first, record)?;
         while rules::repair(&mut mender)?
             || search::repair(&mut mender)?
             || authored::repair(&mut mender)?
@@ -135,5 +134,17 @@ impl<'a> Job<'a> {
         fixed.notes.extend(mender.notes());
         record.fix.unfixed.extend(unfixed);
         Ok(())
+    }
+
+    fn mender<'r>(
+        self,
+        member: &RepoPath,
+        suite: Suite<'a>,
+        first: Snapshot,
+        record: &'r mut Record<'a>,
+    ) -> Result<Mender<'a, 'r>, Error> {
+        let repaired = Patched::new(self.ports.workspace, record.fix.patch());
+        let code = codebase::read(&Ports { workspace: &repaired, ..*self.ports }, self.survey, member, &first)?;
+        Mender::new(self, suite, code, first, record)
     }
 }

@@ -10,6 +10,7 @@ use testcraft_domain::{
 
 use super::{Job, goal};
 use crate::bench::SUITE_LIMIT;
+use crate::patched::put;
 use crate::{Error, Ports, RunRequest, Scratch, Site};
 
 /// What the plugin calls the exception with which it stops a test.
@@ -172,10 +173,6 @@ fn copy_with(ports: &Ports, patch: &Patch) -> Result<Box<dyn Scratch>, Error> {
         scratch.put(&RepoPath::root().child(".git"), Some(&pointer))?;
     }
     put(&*scratch, patch).map(|()| scratch)
-}
-
-pub(super) fn put(scratch: &dyn Scratch, patch: &Patch) -> Result<(), Error> {
-    patch.changes.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))
 }
 
 /// The files that hold these tests.

@@ -7,8 +7,9 @@ use testcraft_domain::{CodeChanges, Outcome, Patch, Phase, RepoPath, TestId, is_
 
 use super::judge;
 use super::mender::Mender;
-use super::suite::{Snapshot, Suite, files_of, put};
+use super::suite::{Snapshot, Suite, files_of};
 use super::triage::Group;
+use crate::patched::put;
 use crate::{Condition, Error, RunRequest, Scratch, Site};
 
 /// Where the whole suite takes longer, a repair must first prove itself on its own tests.

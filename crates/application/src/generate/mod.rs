@@ -21,6 +21,7 @@ use testcraft_domain::{
 use self::candidate::Candidate;
 use self::module::{Job, Shift, Worked};
 use self::polyglot::Produced;
+pub(crate) use self::polyglot::judge_file;
 use self::rounds::Bug;
 use crate::bench::{self, Bench};
 use crate::context::Library;
@@ -54,12 +55,34 @@ pub struct Request {
     pub is_dry_run: bool,
 }
 
+impl Request {
+    /// A plain run over the selection.
+    pub fn new(selection: Selection, guidance: Guidance, budget: Duration, jobs: usize) -> Self {
+        let (executions, max_time, target_percent, plan, coverage, changed_since, shard) = Default::default();
+        Self {
+            selection,
+            budget,
+            executions,
+            max_time,
+            target_percent,
+            guidance,
+            plan,
+            coverage,
+            runs_tests: true,
+            changed_since,
+            shard,
+            jobs,
+            is_dry_run: false,
+        }
+    }
+}
+
 pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
     let started = Instant::now();
     let needs = [
         (!request.runs_tests, "--no-tests"),
         (request.plan.is_some(), "--plan"),
-        (ports.proposer.is_none(), "--no-engine"),
+        (ports.proposer.is_none() && ports.code_proposer.is_none(), "--no-engine"),
     ];
     if let Some((_, flag)) = needs.into_iter().find(|(is_given, _)| *is_given && ports.author.is_none()) {
         return Err(Error::NeedsAuthor(flag));

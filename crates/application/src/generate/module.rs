@@ -17,7 +17,7 @@ use crate::counsel::Counsel;
 use crate::placement::{Placement, Placer};
 use crate::survey::Subject;
 use crate::trial::Trial;
-use crate::{Assignment, Error, ImportPolicy, Limit, Ports, Proposal, ProposeError, Scratch};
+use crate::{Assignment, Commission, Error, ImportPolicy, Limit, Ports, Proposal, ProposeError, Scratch, adoption};
 
 /// Beside a model or an agent, the engine gets a tenth of the budget, but not less than this or half of it.
 const SHORTEST_SEARCH: Duration = Duration::from_secs(20);
@@ -118,6 +118,15 @@ impl<'a> Job<'a> {
         if let Some(proposal) = proposal {
             candidate.try_out(Batch::new(proposal, false), trial, scratch)?;
         }
+        if let Some(proposer) = ports.code_proposer {
+            let (target, coverage) = (library.file(module), &candidate.standing().covered.coverage);
+            let code =
+                proposer.propose(&Commission { module, source: &target.source, test_file: trial.file, coverage })?;
+            let adopted =
+                adoption::adopt(library, &target, &code, candidate.source(), &[candidate.source().to_owned()]);
+            let trial = &Trial { deadline: Instant::now() + grace.max(LEAST_GRACE), ..*trial };
+            candidate.try_out(Batch::new(adopted.proposal, true), trial, scratch)?;
+        }
         let rounds = counsel.map(|counsel| Rounds {
             counsel,
             job: self,
@@ -210,6 +219,7 @@ fn origin(subject: &Subject, request: &Request, ports: &Ports) -> String {
     let effort = request.executions.map_or(format!("{}ms", request.budget.as_millis()), |count| count.to_string());
     let author =
         ports.author.map(|author| format!(" {} {}", author.name(), ports.proposer.is_some())).unwrap_or_default();
+    let author = author + &ports.code_proposer.map(|own| format!(" {}", own.name())).unwrap_or_default();
     let search = format!("{} {effort} {}{author}", request.guidance.seed, symbols.join(" "));
     let source = String::from_utf8_lossy(&subject.source);
     digest(&[source.trim_start_matches('\u{feff}').replace("\r\n", "\n").as_bytes(), search.as_bytes()])

@@ -8,7 +8,7 @@ use testcraft_domain::{RepoPath, Step, TestPlan, is_test_path};
 
 use super::Request;
 use super::gaps::Gaps;
-use crate::context::{Context, File, json};
+use crate::context::{Context, File};
 use crate::counsel::{Briefing, Counsel, Question};
 use crate::survey::Subject;
 use crate::{Adopted, AskError, Author, Conversation, Error, Reply, Scratch, adoption, plan, scaffold};
@@ -206,10 +206,7 @@ impl<'a> Writer<'a> {
     }
 
     fn keep(&self, plan: &TestPlan) -> Result<Option<RepoPath>, Error> {
-        let ports = self.counsel.library.ports;
-        ports.stop_if_cancelled()?;
-        let path = RepoPath::root().child("plans").child(&format!("{}.json", self.subject.record_name()));
-        let text = self.counsel.library.secrets().redact(&json(plan)) + "\n";
-        (!self.request.is_dry_run).then(|| ports.workspace.keep(&path, &text, false)).transpose()
+        self.counsel.library.ports.stop_if_cancelled()?;
+        (!self.request.is_dry_run).then(|| plan::keep(self.counsel.library, self.subject, plan)).transpose()
     }
 }

@@ -6,8 +6,8 @@ mod reproduce;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Assistance, BugNote, Change, Covered, Delivery, Module, Outcome, Patch, Phase, RepoPath, Suspicion, TestId,
-    is_test_path, snake_case,
+    Assistance, BugNote, Change, Covered, Delivery, FileChange, Module, Outcome, Patch, Phase, RepoPath, Suspicion,
+    TestId, Verdict, is_test_path, snake_case,
 };
 
 pub(crate) use self::reproduce::{Failure, Reproducer, Reproduction};
@@ -15,6 +15,7 @@ use crate::bench::{Bench, SUITE_LIMIT};
 use crate::context::Library;
 use crate::counsel::Counsel;
 use crate::deliver::Courier;
+use crate::review::Reviewer;
 use crate::survey::Survey;
 use crate::{Assignment, Error, Guidance, Limit, Ports, ProposeError, RunRequest, Selection, Target, adoption};
 
@@ -78,6 +79,25 @@ pub fn manual_fix(ports: &Ports, request: &Request) -> Result<Shown, Error> {
         bugs: shown.into_iter().map(|own| (own.path, own.note)).collect(),
         assistance: counsel.as_ref().map(Counsel::assistance),
     })
+}
+
+/// The verdicts on an edited test: it must still fail as `earlier` does, or without that, as its note says.
+pub(crate) fn judge_edit(
+    reviewer: Reviewer,
+    test: &FileChange,
+    earlier: Option<&str>,
+    note: &str,
+) -> Result<Vec<Verdict>, Error> {
+    let Reviewer { ports, selection, guidance, budget, .. } = reviewer;
+    let survey = Survey::take(ports)?;
+    let library = &Library::new(ports, &survey, &guidance.secrets);
+    let member = &survey.map.module(&test.path).ok_or_else(|| Error::NoSuchTest(test.path.to_string()))?.member;
+    let skipped = vec![TestId(test.path.to_string())];
+    let baseline = RunRequest { only: Some(Vec::new()), skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
+    let bench = &Bench::prepare(ports, &survey, member, &survey.sources_of(member), selection, baseline)?.ready()?;
+    let (scratch, deadline) = (&*bench.scratch(ports)?, Instant::now() + budget);
+    let reproducer = Reproducer { library, guidance, counsel: None, bench, scratch, deadline };
+    reproducer.still_fails(&test.path, test.after.as_deref().unwrap_or_default(), earlier, note)
 }
 
 /// The first failure of the named test.

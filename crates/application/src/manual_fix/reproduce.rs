@@ -87,6 +87,31 @@ impl Reproducer<'_> {
         Ok(None)
     }
 
+    pub(super) fn still_fails(
+        &self,
+        path: &RepoPath,
+        source: &str,
+        earlier: Option<&str>,
+        note: &str,
+    ) -> Result<Vec<Verdict>, Error> {
+        let reason = earlier.map(|earlier| self.run(path, earlier, FIRST, None)).transpose()?.and_then(|run| run.1);
+        let (first, seen) = self.run(path, source, FIRST, reason.as_ref())?;
+        let runs = match seen {
+            Some(seen)
+                if reason.is_none() && !note.contains(seen.trace.lines().last().unwrap_or(&seen.name).trim()) =>
+            {
+                vec![Verdict::Failed(format!("it fails with {}, and not as its note says", seen.name))]
+            }
+            Some(seen) => vec![first, self.run(path, source, RERUNS[0], Some(&seen))?.0],
+            None => vec![first],
+        };
+        let redacted = |verdict| match verdict {
+            Verdict::Failed(reason) => Verdict::Failed(self.library.secrets().redact(&reason)),
+            other => other,
+        };
+        Ok(runs.into_iter().map(redacted).collect())
+    }
+
     /// A test that fails without running the code shows no bug in it.
     fn reaches(&self, path: &RepoPath, source: &str, module: &RepoPath) -> Result<bool, Error> {
         self.scratch.put(path, Some(source))?;

@@ -125,3 +125,26 @@ impl fmt::Display for Spot {
         f.pad(&format!("{}:{}", self.file, self.line))
     }
 }
+
+impl ProjectMap {
+    /// For each endpoint, the calls that reach it.
+    pub fn callers(&self) -> Vec<Vec<&ApiCall>> {
+        let mut callers = vec![Vec::new(); self.endpoints.len()];
+        for call in &self.calls {
+            if let Reach::Endpoints(positions) = &call.reach {
+                positions.iter().for_each(|position| callers[*position].push(call));
+            }
+        }
+        callers
+    }
+
+    /// For each table, its queries; then those on a table that is not defined.
+    pub fn queries_by_table(&self) -> Vec<Vec<&Query>> {
+        let names: Vec<String> = self.tables.iter().map(|table| table.name.to_lowercase()).collect();
+        let mut queries = vec![Vec::new(); names.len() + 1];
+        for query in &self.queries {
+            queries[names.binary_search(&query.table.to_lowercase()).unwrap_or(names.len())].push(query);
+        }
+        queries
+    }
+}

@@ -4,6 +4,7 @@ mod authored;
 mod blocks;
 mod digest;
 mod facts;
+mod highlight;
 mod imports;
 mod lower;
 mod merge;
@@ -17,6 +18,8 @@ use std::ops::Range;
 use testcraft_application::{Adopted, Facts, Outline, Parser, Surroundings};
 use testcraft_domain::Obstacle;
 use tree_sitter::{Node, Tree};
+
+pub use self::highlight::{Token, tokens};
 
 pub struct TreeSitter;
 
@@ -43,6 +46,10 @@ impl Parser for TreeSitter {
 
     fn excerpt(&self, source: &str, function: &str, row: usize, packages: &[String]) -> Option<String> {
         authored::excerpt(source, function, row, packages)
+    }
+
+    fn without_tests(&self, source: &str, functions: &[&str]) -> String {
+        authored::without_tests(source, functions)
     }
 
     fn arrange_imports(&self, source: &str, packages: &[String], first: Option<&str>) -> String {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "supervising and confining a child takes calls between fork and exec")]
 
 mod child;
+mod foreground;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(not(target_os = "linux"))]
@@ -14,6 +15,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 pub use child::{Child, Exit, Output, run, stream};
+pub use foreground::in_foreground;
 pub use sandbox::confinement;
 
 #[derive(Clone, Debug, Default)]

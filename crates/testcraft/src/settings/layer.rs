@@ -127,7 +127,7 @@ enum WrittenPeriod {
 }
 
 impl Layer {
-    pub(crate) fn under(self, stronger: Self) -> Self {
+    pub fn under(self, stronger: Self) -> Self {
         Self {
             // A stronger limit, or author, of either kind replaces a weaker one of the other.
             executions: stronger.executions.or(self.executions.filter(|_| stronger.budget.is_none())),
@@ -195,6 +195,12 @@ impl<T: FromStr<Err = String>> FromStr for Parsed<T> {
 impl<'de, T: FromStr<Err = String>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl Period {
+    pub(crate) fn at_most_longest(time: Duration) -> Self {
+        Self(time.min(LONGEST_PERIOD))
     }
 }
 

@@ -9,6 +9,7 @@ use testcraft_polyglot::{Reach, TestFile};
 
 use super::lab::{Baseline, Examined, Lab, Seen};
 use crate::Error;
+use crate::proof::Credit;
 
 /// Each complaint of a compiler costs another try.
 const MOST_TRIALS: usize = 5;
@@ -27,6 +28,7 @@ pub(super) struct Candidate<'a> {
     /// The new tests that are left.
     pub(super) judged: Vec<TestProof>,
     pub(super) rejections: Vec<Rejection>,
+    pub(super) credit: Option<&'a Credit<'a>>,
 }
 
 /// What became of one proposal.
@@ -40,7 +42,16 @@ pub(super) struct Tried {
 
 impl<'a> Candidate<'a> {
     pub(super) fn new(lab: &'a Lab<'a>, baseline: &'a Baseline, file: TestFile, before: Option<&'a str>) -> Self {
-        Self { lab, baseline, before, file, reach: baseline.reach.clone(), judged: Vec::new(), rejections: Vec::new() }
+        Self {
+            lab,
+            baseline,
+            before,
+            file,
+            reach: baseline.reach.clone(),
+            judged: Vec::new(),
+            rejections: Vec::new(),
+            credit: None,
+        }
     }
 
     /// What needs no further test.
@@ -142,6 +153,7 @@ impl<'a> Candidate<'a> {
             ];
             let mut judgement = Judgement::default();
             verdicts.into_iter().for_each(|(gate, verdict)| judgement.record(gate, verdict));
+            self.credit.iter().for_each(|credit| credit.apply(&file.units[unit].name, &mut judgement));
             match judgement.obstacle(Gate::AddsValue) {
                 Some((gate, verdict)) => _ = fallen.insert(unit, (gate, verdict.reason().to_owned())),
                 None => {

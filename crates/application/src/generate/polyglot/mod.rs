@@ -4,6 +4,7 @@ mod authored;
 mod candidate;
 mod go_trial;
 mod habits;
+mod handed_in;
 mod js_trial;
 mod lab;
 mod placement;
@@ -17,6 +18,7 @@ use std::time::Instant;
 
 use testcraft_domain::{Change, Event, FileChange, ModuleReport, Patch, Proof, QaProject, RepoPath, Stage};
 
+pub(crate) use self::handed_in::judge_file;
 pub(super) use self::select::{Subject, select};
 use self::work::Desk;
 use super::Request;
@@ -69,7 +71,7 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     let worked = parallel::map_with(&groups, shift.request.jobs, |desk: &mut Desk, group| {
         let each = |subject: &&Subject| {
             ports.stop_if_cancelled()?;
-            let worked = desk.work(shift, subject);
+            let worked = desk.work(shift, subject, |job, scratch, worked| job.run(scratch, worked));
             ports.events.emit(Event::Module { import: subject.path.to_string(), stage: Stage::Done });
             worked
         };

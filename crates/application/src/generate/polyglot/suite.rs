@@ -12,8 +12,31 @@ use super::{NewTests, Shift, Worked};
 use crate::bench::SUITE_LIMIT;
 use crate::{Errand, Error, Workplace};
 
-/// `all` are of one project. Here the source is the user's own again, and the files are as they will be written.
+/// `all` are of one project. A file stands or falls whole.
 pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
+    record_all(shift, all)?;
+    for worked in all {
+        let Some(tests) = &worked.tests else { continue };
+        let obstacle = |test: &TestProof| {
+            let (gate, verdict) = test.obstacle()?;
+            Some(Rejection {
+                test: format!("{}::{}", tests.file.path, test.name),
+                gate,
+                reason: verdict.reason().to_owned(),
+            })
+        };
+        let rejections: Vec<Rejection> = tests.proof.tests.iter().filter_map(obstacle).collect();
+        if let Some(first) = rejections.first() {
+            worked.report.outcome = ModuleOutcome::Failed(Obstacle::DoesNotRun(first.reason.clone()));
+            (worked.tests, worked.report.after, worked.report.faults) = (None, None, None);
+            worked.report.rejections.extend(rejections);
+        }
+    }
+    Ok(())
+}
+
+/// Here the source is the user's own again, and the files are as they will be written.
+pub(super) fn record_all(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
     let (ports, project) = (shift.library.ports, all[0].project.clone());
     let files = |worked: &Worked| {
         Vec::from_iter(worked.tests.iter().map(|own| own.file.clone()).chain(worked.unverified.clone()))
@@ -61,20 +84,6 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
         let Some(tests) = &mut worked.tests else { continue };
         let harm = blame(&tests.file).map(|harm| shortened(&shift.library.secrets().redact(&harm), 300));
         record(tests, &run, harm, is_go);
-        let obstacle = |test: &TestProof| {
-            let (gate, verdict) = test.obstacle()?;
-            Some(Rejection {
-                test: format!("{}::{}", tests.file.path, test.name),
-                gate,
-                reason: verdict.reason().to_owned(),
-            })
-        };
-        let rejections: Vec<Rejection> = tests.proof.tests.iter().filter_map(obstacle).collect();
-        if let Some(first) = rejections.first() {
-            worked.report.outcome = ModuleOutcome::Failed(Obstacle::DoesNotRun(first.reason.clone()));
-            (worked.tests, worked.report.after, worked.report.faults) = (None, None, None);
-            worked.report.rejections.extend(rejections);
-        }
     }
     Ok(())
 }

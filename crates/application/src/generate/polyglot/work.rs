@@ -15,7 +15,7 @@ use super::habits::Layout;
 use super::lab::Lab;
 use super::placement::{Placement, Placer};
 use super::{NewTests, Shift, Subject, Worked, go_trial, skeleton};
-use crate::{Error, ProposeError, Scratch, Workplace};
+use crate::{Commission, Error, ProposeError, Scratch, Workplace};
 
 const MEASURING_SHARE: f64 = 0.25;
 const SEARCHING_SHARE: f64 = 0.5;
@@ -46,7 +46,12 @@ pub(super) struct Job<'a> {
 }
 
 impl Desk {
-    pub(super) fn work(&mut self, shift: Shift, subject: &Subject) -> Result<Worked, Error> {
+    pub(super) fn work(
+        &mut self,
+        shift: Shift,
+        subject: &Subject,
+        run: impl FnOnce(&Job, &mut Option<Box<dyn Scratch>>, &mut Worked) -> Result<ModuleOutcome, ProposeError>,
+    ) -> Result<Worked, Error> {
         let (ports, module) = (shift.library.ports, subject.module());
         let report = ModuleReport::new(&module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
         let mut worked = Worked {
@@ -68,8 +73,8 @@ impl Desk {
                 let layout = Layout::of(subject, repository);
                 let (wanted, placer) = (wanted(subject, &source)?, Placer::new(ports, subject, &layout)?);
                 let origin = origin(shift, &source, &wanted);
-                Job { shift, subject, source: &source, layout: &layout, repository, wanted, placer, origin }
-                    .run(&mut self.scratch, &mut worked)
+                let job = Job { shift, subject, source: &source, layout: &layout, repository, wanted, placer, origin };
+                run(&job, &mut self.scratch, &mut worked)
             });
         match attempt {
             Ok(outcome) => worked.report.outcome = outcome,
@@ -93,8 +98,12 @@ impl Desk {
 }
 
 impl Job<'_> {
-    fn run(&self, scratch: &mut Option<Box<dyn Scratch>>, worked: &mut Worked) -> Result<ModuleOutcome, ProposeError> {
-        let Shift { library, workshop, request, run_deadline, .. } = self.shift;
+    pub(super) fn run(
+        &self,
+        scratch: &mut Option<Box<dyn Scratch>>,
+        worked: &mut Worked,
+    ) -> Result<ModuleOutcome, ProposeError> {
+        let Shift { request, run_deadline, .. } = self.shift;
         if self.wanted.is_empty() {
             return Ok(ModuleOutcome::NothingToAdd(Idle::NoLogic));
         } else if self.placer.has(&self.origin) && request.target_percent.is_none() {
@@ -102,13 +111,28 @@ impl Job<'_> {
         } else if run_deadline.is_some_and(|end| Instant::now() >= end) {
             return Err(Obstacle::NotStarted.into());
         }
-        let lines: Vec<RangeInclusive<u32>> = self.wanted.iter().map(|function| function.lines.clone()).collect();
-        let mut code = Instrumented::new(self.source, &lines);
         if let Some(counsel) = self.shift.counsel.filter(|_| !request.runs_tests) {
             let path = self.placer.free_path(MarkerKind::Tests);
-            return Asking { job: self, counsel, code: &code, path: &path }
+            return Asking { job: self, counsel, code: &self.instrumented(), path: &path }
                 .without_trial(self.file_at(&path, ""), worked);
         }
+        let placement = self.placer.place(MarkerKind::Tests, &self.origin);
+        self.in_lab(scratch, &placement.path, |lab| self.test(lab, &placement, worked))
+    }
+
+    fn instrumented(&self) -> Instrumented<'_> {
+        let lines: Vec<RangeInclusive<u32>> = self.wanted.iter().map(|function| function.lines.clone()).collect();
+        Instrumented::new(self.source, &lines)
+    }
+
+    /// Plants the probes and faults, for tests that are to be tried at `path`.
+    pub(super) fn in_lab(
+        &self,
+        scratch: &mut Option<Box<dyn Scratch>>,
+        path: &RepoPath,
+        work: impl FnOnce(&Lab) -> Result<ModuleOutcome, ProposeError>,
+    ) -> Result<ModuleOutcome, ProposeError> {
+        let (Shift { library, workshop, request, .. }, mut code) = (self.shift, self.instrumented());
         self.announce(Stage::Measuring);
         let scratch = match scratch {
             Some(scratch) => &**scratch,
@@ -120,9 +144,7 @@ impl Job<'_> {
             Dialect::Go => go_trial::plant(&mut code, workshop, &place, scratch)?,
             _ => code.files().iter().try_for_each(|(path, text)| scratch.put(path, Some(text)))?,
         }
-        let (placement, seed) = (self.placer.place(MarkerKind::Tests, &self.origin), request.guidance.seed);
-        let lab = Lab { workshop, scratch, place, layout: self.layout, code: &code, path: &placement.path, seed };
-        self.test(&lab, &placement, worked)
+        work(&Lab { workshop, scratch, place, layout: self.layout, code: &code, path, seed: request.guidance.seed })
     }
 
     fn test(&self, lab: &Lab, placement: &Placement, worked: &mut Worked) -> Result<ModuleOutcome, ProposeError> {
@@ -160,6 +182,12 @@ impl Job<'_> {
                 .retain(|own| !library.secrets().is_in(&format!("{} {}", own.reproduction, own.symptom)));
             self.announce(Stage::Verifying);
             candidate.try_out(&search.tests(&self.layout.habits), &library.secrets())?;
+        }
+        if let Some(proposer) = library.ports.code_proposer {
+            let (module, coverage) = (&self.subject.module(), &lab.code.coverage(&candidate.reach.hits));
+            let code =
+                proposer.propose(&Commission { module, source: self.source.text(), test_file: lab.path, coverage })?;
+            candidate.try_out(&code, &library.secrets())?;
         }
         let mut hindrance = None;
         if let Some(counsel) = counsel {
@@ -223,7 +251,7 @@ impl Job<'_> {
         self.shift.library.ports.events.emit(Event::Module { import: self.subject.path.to_string(), stage });
     }
 
-    fn file_at(&self, path: &RepoPath, existing: &str) -> TestFile {
+    pub(super) fn file_at(&self, path: &RepoPath, existing: &str) -> TestFile {
         TestFile::new(self.source, path, existing, &self.layout.habits, self.repository)
     }
 }
@@ -252,5 +280,6 @@ fn origin(shift: Shift, source: &Source, wanted: &[&Function]) -> String {
     let author = ports.author.map(|author| author.name());
     let search =
         format!("{} {:?} {names} {author:?} {}", request.guidance.seed, request.budget, ports.proposer.is_some());
+    let search = search + &ports.code_proposer.map(|own| format!(" {}", own.name())).unwrap_or_default();
     digest(&[source.text().as_bytes(), search.as_bytes()])
 }

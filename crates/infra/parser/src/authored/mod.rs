@@ -1,6 +1,7 @@
 //! A test file that somebody else wrote, taken apart so that each test can stand or fall alone.
 
 mod mend;
+mod removal;
 mod salvage;
 mod tests_of;
 
@@ -9,6 +10,7 @@ use std::collections::BTreeSet;
 use testcraft_application::{Adopted, Binding, Proposal, Surroundings};
 use testcraft_domain::{Draft, DraftTest, Findings};
 
+pub(crate) use self::removal::without_tests;
 use self::tests_of::{Test, tests_of};
 use crate::blocks::{Block, Key, blocks};
 use crate::digest::syntax_digest;
@@ -69,30 +71,40 @@ impl Proposal for Authored {
     }
 }
 
-/// Without the imports and helpers that neither a test nor `also` needs, and evenly spaced.
-fn pruned(source: &str, also: &str, packages: &[String]) -> String {
-    let all = blocks(source);
-    let is_inert = |block: &Block| block.mentions.is_empty() || block.mentions.contains("__name__");
-    let is_root = |block: &&Block| match &block.key {
+/// It is a test, holds tests, runs on import, or is the class `also`.
+fn is_root(block: &Block, also: &str) -> bool {
+    match &block.key {
         Key::Definition(name) => {
             let is_implicit = IMPLICIT.contains(&name.as_str()) || block.source.contains("autouse=True");
             name == also || is_implicit || !tests_of(&block.source).is_empty()
         }
-        Key::Other => !is_inert(block),
+        Key::Other => !block.mentions.is_empty() && !block.mentions.contains("__name__"),
         Key::Import(_) | Key::From(_) => false,
-    };
+    }
+}
+
+/// The names that the roots mention, directly or through a helper.
+fn needed<'a>(all: &'a [Block], also: &str) -> BTreeSet<&'a str> {
     let mut needed: BTreeSet<&str> = BTreeSet::new();
-    let mut pending: Vec<&Block> = all.iter().filter(is_root).collect();
+    let mut pending: Vec<&Block> = all.iter().filter(|block| is_root(block, also)).collect();
     while let Some(block) = pending.pop() {
         for name in block.mentions.iter().filter(|name| needed.insert(name)) {
             pending.extend(all.iter().filter(|other| other.name() == Some(name)));
         }
     }
+    needed
+}
+
+/// Without the imports and helpers that neither a test nor `also` needs, and evenly spaced.
+fn pruned(source: &str, also: &str, packages: &[String]) -> String {
+    let all = blocks(source);
+    let needed = needed(&all, also);
     let is_used = |binding: &&Binding| {
         needed.contains(binding.local()) || binding.local() == "*" || binding.module == "__future__"
     };
     let bindings: Vec<Binding> = all.iter().flat_map(|block| &block.bindings).filter(is_used).cloned().collect();
-    let kept = all.iter().filter(|block| is_root(block) || block.name().is_some_and(|name| needed.contains(name)));
+    let kept =
+        all.iter().filter(|block| is_root(block, also) || block.name().is_some_and(|name| needed.contains(name)));
     let (mut text, mut was_long) = (imports::written(&bindings, packages, None), None);
     for block in kept {
         let is_long = ["def ", "async ", "class ", "@"].iter().any(|start| block.source.starts_with(start));

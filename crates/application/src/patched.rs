@@ -1,16 +1,15 @@
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
-use super::suite::put;
 use crate::{Error, Scratch, Workspace};
 
 /// The user's files as they read once a patch is applied.
-pub(super) struct Patched<'a> {
+pub(crate) struct Patched<'a> {
     files: &'a dyn Workspace,
     patch: Patch,
 }
 
 impl<'a> Patched<'a> {
-    pub(super) fn new(files: &'a dyn Workspace, patch: Patch) -> Self {
+    pub(crate) fn new(files: &'a dyn Workspace, patch: Patch) -> Self {
         Self { files, patch }
     }
 
@@ -59,4 +58,8 @@ impl Workspace for Patched<'_> {
     fn discard(&self, path: &RepoPath) -> Result<(), Error> {
         self.files.discard(path)
     }
+}
+
+pub(crate) fn put(scratch: &dyn Scratch, patch: &Patch) -> Result<(), Error> {
+    patch.changes.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))
 }

@@ -8,9 +8,9 @@ use testcraft_domain::map::{
     ImportTarget, Loading, Named, ProjectMap, Query, Reach, Shape, SourceFile, Spot, Table,
 };
 
-use crate::json::VERSION;
+use super::VERSION;
 
-pub(crate) struct Document<'a>(pub(crate) &'a ProjectMap);
+pub struct Document<'a>(pub &'a ProjectMap);
 
 struct List<I>(I);
 struct Keyed<I>(I);
@@ -18,7 +18,7 @@ struct Keyed<I>(I);
 impl Serialize for Document<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (map, mut out) = (self.0, serializer.serialize_map(None)?);
-        let (callers, queries) = (super::callers(map), super::queries(map));
+        let (callers, queries) = (map.callers(), map.queries_by_table());
         out.serialize_entry("version", &VERSION)?;
         out.serialize_entry("command", "map")?;
         out.serialize_entry("status", &0)?;

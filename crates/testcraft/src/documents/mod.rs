@@ -1,22 +1,35 @@
 //! What `--json` prints. Every field is spelled out here, since scripts rely on these names.
 
+mod feature;
+mod map;
+mod qa;
+
 use serde_json::{Value, json};
-use testcraft::internal::{Diagnosis, Fixed, Shown, Verified, unified_diff};
+use testcraft_application::doctor::Diagnosis;
+use testcraft_application::fix::Fixed;
+use testcraft_application::manual_fix::Shown;
+use testcraft_application::verify::Verified;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
-    Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Phase, Ratio, Report, Session, SessionId, TestError,
+    Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Phase, Ratio, RepairKind, Report, Session, SessionId,
+    TestError,
 };
 
+use testcraft_git::unified_diff;
+
+pub use self::feature::{applied, checked, state_of};
+pub use self::map::Document as MapDocument;
+pub use self::qa::{Document as QaDocument, log_name};
+use crate::flows::Undone;
 use crate::status::Status;
-use crate::{fixed, history};
 
-pub(crate) const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
-pub(crate) fn failure(message: &str, hint: Option<String>, status: Status) -> Value {
+pub fn failure(message: &str, hint: Option<String>, status: Status) -> Value {
     json!({ "version": VERSION, "status": status as u8, "error": { "message": message, "hint": hint } })
 }
 
-pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
+pub fn report(command: &str, report: &Report, status: Status) -> Value {
     let projects = report
         .environments
         .iter()
@@ -25,7 +38,7 @@ pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
         "version": VERSION,
         "command": command,
         "status": status as u8,
-        "standing": history::standing(report.standing),
+        "standing": report.standing.to_string(),
         "seconds": report.elapsed.as_millis() as f64 / 1000.0,
         "projects": projects.collect::<Value>(),
         "sandbox": sandbox(report.confinement),
@@ -36,15 +49,15 @@ pub(crate) fn report(command: &str, report: &Report, status: Status) -> Value {
     })
 }
 
-pub(crate) fn verified(tests: &[Verified], status: Status) -> Value {
+pub fn verified(tests: &[Verified], status: Status) -> Value {
     let test = |test: &Verified| {
-        let reasons: Value = test.rejections.iter().map(|own| format!("{}: {}", own.gate, own.reason)).collect();
+        let reasons: Value = test.rejections.iter().map(ToString::to_string).collect();
         json!({ "id": test.id, "accepted": test.rejections.is_empty(), "reasons": reasons })
     };
     json!({ "version": VERSION, "command": "verify", "status": status as u8, "tests": tests.iter().map(test).collect::<Value>() })
 }
 
-pub(crate) fn shown(shown: &Shown, status: Status) -> Value {
+pub fn shown(shown: &Shown, status: Status) -> Value {
     let bugs = shown.bugs.iter().map(|(file, note)| {
         json!({
             "test_file": file,
@@ -70,7 +83,7 @@ pub(crate) fn shown(shown: &Shown, status: Status) -> Value {
     })
 }
 
-pub(crate) fn fixed(fixed: &Fixed, status: Status) -> Value {
+pub fn fixed(fixed: &Fixed, status: Status) -> Value {
     let patch = fixed.fix.patch();
     json!({
         "version": VERSION,
@@ -102,7 +115,7 @@ fn fix(fix: &FixSession) -> Value {
     });
     let unfixed = fix.unfixed.iter().map(|left| {
         let suspects: Value = left.suspects.iter().map(|at| json!({ "path": at.path, "line": at.line })).collect();
-        let kind = fixed::label(left.kind).replace(' ', "_");
+        let kind = left.kind.label().replace(' ', "_");
         json!({ "kind": kind, "tests": left.tests, "reason": left.reason, "hint": left.hint, "suspects": suspects })
     });
     json!({
@@ -128,7 +141,7 @@ fn attempt(attempt: &FixAttempt) -> Value {
         "cause": attempt.cause,
         "proposer": attempt.proposer,
         "temperature": attempt.temperature,
-        "kind": fixed::kind(attempt.changes.kind),
+        "kind": kind(attempt.changes.kind),
         "plausible": attempt.changes.kind.is_only_plausible(),
         "explanation": attempt.changes.explanation,
         "diff": unified_diff(&attempt.changes.patch),
@@ -139,19 +152,41 @@ fn attempt(attempt: &FixAttempt) -> Value {
     })
 }
 
-pub(crate) fn init(changes: &Delivery) -> Value {
+fn kind(kind: RepairKind) -> &'static str {
+    match kind {
+        RepairKind::Rot => "rot",
+        RepairKind::Drift => "drift",
+        RepairKind::Guess => "guess",
+        RepairKind::Bug => "bug",
+        RepairKind::NewBehavior => "new_behavior",
+        RepairKind::Authored => "authored",
+    }
+}
+
+pub fn init(changes: &Delivery) -> Value {
     json!({ "version": VERSION, "command": "init", "changes": delivery(changes) })
 }
 
-pub(crate) fn sessions(sessions: &[Session]) -> Value {
+pub fn sessions(sessions: &[Session]) -> Value {
     json!({ "version": VERSION, "command": "sessions", "sessions": sessions.iter().map(session).collect::<Value>() })
 }
 
-pub(crate) fn session_change(command: &str, changed: &Session, is_dry_run: bool) -> Value {
-    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch), "fix": changed.fix.as_ref().map(fix), "feature": changed.feature.as_deref().map(crate::feature::progress) })
+pub fn session_change(command: &str, changed: &Session, is_dry_run: bool) -> Value {
+    json!({ "version": VERSION, "command": command, "dry_run": is_dry_run, "session": session(changed), "diff": unified_diff(&changed.patch), "fix": changed.fix.as_ref().map(fix), "feature": changed.feature.as_deref().map(feature::progress) })
 }
 
-pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> Value {
+pub fn undone(undone: &Undone, is_dry_run: bool, status: Status) -> Value {
+    let (Undone::Patch(session) | Undone::Feature(session)) = undone;
+    let mut document = session_change("undo", session, is_dry_run);
+    document["status"] = (status as u8).into();
+    document
+}
+
+pub fn created(session: &Session) -> String {
+    humantime::format_rfc3339_seconds(session.created).to_string()
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
     let projects = diagnosis.projects.iter().map(|project| {
         json!({
             "folder": project.folder.to_string(),
@@ -259,13 +294,13 @@ fn delivery(delivery: &Delivery) -> Value {
     })
 }
 
-pub(crate) fn session(session: &Session) -> Value {
+fn session(session: &Session) -> Value {
     json!({
         "id": session.id,
-        "created": history::created(session),
+        "created": created(session),
         "command": session.command,
         "state": session.state.to_string(),
-        "standing": history::standing(session.standing),
+        "standing": session.standing.to_string(),
         "files": session.patch.paths(),
     })
 }

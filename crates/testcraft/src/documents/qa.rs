@@ -11,7 +11,7 @@ use crate::status::Status;
 /// The report of `testcraft qa`. Later versions may add fields.
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "testcraft qa")]
-pub(crate) struct Document {
+pub struct Document {
     version: u32,
     command: &'static str,
     /// The exit status.
@@ -115,7 +115,7 @@ struct Count {
 }
 
 impl Document {
-    pub(crate) fn new(report: &QaReport, status: Status) -> Self {
+    pub fn new(report: &QaReport, status: Status) -> Self {
         let gates = report.gates.iter().map(|own| Gate {
             gate: own.gate,
             scope: own.scope.clone(),
@@ -162,17 +162,15 @@ fn suite(suite: &SuiteReport) -> Suite {
         failures: failures.collect(),
         problem: suite.run.lacks.clone().or(suite.run.problem.clone()),
         seconds: suite.time.as_millis() as f64 / 1000.0,
-        log: super::log_name(suite),
+        log: log_name(suite),
     }
 }
 
 fn coverage(files: &Tallies) -> Coverage {
     let mut languages: BTreeMap<&str, Vec<Counts>> = BTreeMap::new();
     files.iter().for_each(|(path, tally)| languages.entry(Language::of(path).name()).or_default().push(tally.counts()));
-    let file = |tally: &FileTally| File {
-        figures: figures(tally.counts()),
-        uncovered: super::text::uncovered(tally, usize::MAX),
-    };
+    let file =
+        |tally: &FileTally| File { figures: figures(tally.counts()), uncovered: tally.uncovered_in_words(usize::MAX) };
     Coverage {
         total: figures(languages.values().flatten().copied().sum()),
         languages: languages.into_iter().map(|(name, counts)| (name, figures(counts.into_iter().sum()))).collect(),
@@ -184,4 +182,10 @@ fn figures(Counts { lines, branches, functions }: Counts) -> Figures {
     let [lines, branches, functions] =
         [lines, branches, functions].map(|Ratio { covered, total }| Count { covered, total });
     Figures { lines, branches, functions }
+}
+
+/// From the JSON report's folder.
+pub fn log_name(suite: &SuiteReport) -> String {
+    let parts: Vec<&str> = suite.project.folder.parts().chain([suite.project.runner.name()]).collect();
+    format!("logs/{}.log", parts.join("/"))
 }

@@ -1,14 +1,14 @@
 //! What `--json` prints for a plan. Every field is spelled out here, since scripts rely on these names.
 
 use serde_json::{Value, json};
-use testcraft::internal::{Checked, Outcome, unified_diff};
-use testcraft_domain::feature::{Finding, Plan, Progress, Task};
+use testcraft_application::feature::{Checked, Outcome};
+use testcraft_domain::feature::{Finding, Plan, Progress, Task, TaskState};
+use testcraft_git::unified_diff;
 
-use super::text::state_of;
-use crate::json::{VERSION, session};
+use super::{VERSION, session};
 use crate::status::Status;
 
-pub(super) fn checked(checked: &Checked, status: Status) -> Value {
+pub fn checked(checked: &Checked, status: Status) -> Value {
     let report = &checked.report;
     let tasks = checked.played.iter().map(|played| {
         let mut own = task(played.task);
@@ -32,13 +32,7 @@ pub(super) fn checked(checked: &Checked, status: Status) -> Value {
     })
 }
 
-pub(super) fn applied(
-    command: &str,
-    checked: Option<&Checked>,
-    outcome: &Outcome,
-    is_dry_run: bool,
-    status: Status,
-) -> Value {
+pub fn applied(command: &str, checked: Option<&Checked>, outcome: &Outcome, is_dry_run: bool, status: Status) -> Value {
     let (word, recorded) = match outcome {
         Outcome::Blocked => ("blocked".to_owned(), None),
         Outcome::Previewed => ("previewed".to_owned(), None),
@@ -59,7 +53,7 @@ pub(super) fn applied(
     })
 }
 
-pub(crate) fn progress(progress: &Progress) -> Value {
+pub(super) fn progress(progress: &Progress) -> Value {
     let tasks = progress.plan.ordered().unwrap_or_default().into_iter().map(|planned| {
         let mut own = task(planned);
         own["state"] = state_of(progress, &planned.id).into();
@@ -74,6 +68,15 @@ pub(crate) fn progress(progress: &Progress) -> Value {
         "left_as_edited": progress.spared,
         "copies": progress.copies,
     })
+}
+
+pub fn state_of(progress: &Progress, task: &str) -> &'static str {
+    match progress.steps.iter().find(|step| step.task == task).map(|step| step.state) {
+        None => "not_run",
+        Some(TaskState::Begun) => "begun",
+        Some(TaskState::Done) => "done",
+        Some(TaskState::TakenBack) => "taken_back",
+    }
 }
 
 fn task(task: &Task) -> Value {

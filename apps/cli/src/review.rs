@@ -1,0 +1,155 @@
+//! `review`: the screen, or without a terminal, the commands that do the same.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::Parser;
+use serde_json::{Value, json};
+use testcraft::Status;
+use testcraft::internal::{Aged, Error, Matter, Pending, Project, documents};
+use testcraft_domain::{Cancel, Event, count};
+use testcraft_tui::{Described, Review, Watcher, describe};
+
+use crate::arguments::Arguments;
+use crate::console::{Console, Surface};
+use crate::summary::table;
+use crate::terminal::Terminal;
+
+/// What deals with a change, where there is no screen.
+struct Commands {
+    show: String,
+    accept: String,
+    reject: String,
+}
+
+pub(crate) fn has_screen(arguments: &Arguments) -> bool {
+    let is_able =
+        io::stdin().is_terminal() && io::stdout().is_terminal() && std::env::var_os("TERM") != Some("dumb".into());
+    is_able && !arguments.common.json && !arguments.common.dry_run
+}
+
+/// `project` obeys `stop`, and signals set `quit`.
+pub(crate) fn screen(
+    arguments: &Arguments,
+    project: Project,
+    terminal: &Terminal,
+    [stop, quit]: [Cancel; 2],
+) -> Result<Status, Error> {
+    let (watcher, inbox) = Watcher::with_inbox();
+    terminal.divert_log(Box::new(watcher.clone()));
+    let (console, is_trusted) = (Console::new(arguments, &watcher), project.trusts_settings());
+    let launch = |words: &[String]| match Arguments::try_parse_from(["testcraft".to_owned()].iter().chain(words)) {
+        Ok(asked) => {
+            let mut console = Console::new(&asked, &watcher);
+            console.trusts_settings = console.trusts_settings.or(Some(is_trusted));
+            let (folder, settings) =
+                (arguments.common.folder.join(&asked.common.folder), arguments.settings().under(asked.settings()));
+            let opened = Project::open(&folder, settings, &console, stop.clone());
+            crate::conclude(opened.and_then(|project| Ok(crate::run(&asked, &project, &console)?)), &console)
+                == Status::Done
+        }
+        Err(usage) => {
+            watcher.say(&usage.to_string());
+            false
+        }
+    };
+    let review = Review {
+        project: &project.hosted_by(&console),
+        launch: &launch,
+        inbox,
+        stop: stop.clone(),
+        quit: quit.clone(),
+    };
+    let done = testcraft_tui::run(&review)?;
+    terminal.result(&done.iter().map(|line| format!("{line}\n")).collect::<String>());
+    Ok(if quit.is_requested() { Status::Interrupted } else { Status::Done })
+}
+
+pub(crate) fn list(project: &Project, console: &Console) -> Result<Status, Error> {
+    let pending = project.pending()?;
+    let commands = Vec::from_iter(pending.iter().map(|change| Commands::of(change, project)));
+    let entries = pending.iter().zip(&commands).map(|(change, Commands { show, accept, reject })| {
+        let Described { kind, title, standing } = describe(change);
+        json!({
+            "kind": kind.replace(' ', "_"),
+            "title": title,
+            "session": change.session,
+            "standing": standing.map(|own| own.to_string()),
+            "files": change.patch.paths(),
+            "problem": problem(change),
+            "commands": { "show": show, "accept": accept, "reject": reject },
+        })
+    });
+    let document = json!({ "version": documents::VERSION, "command": "review", "pending": entries.collect::<Value>() });
+    console.result(&document, || text(&pending, &commands));
+    Ok(Status::Done)
+}
+
+fn text(pending: &[Pending], commands: &[Commands]) -> String {
+    let all = Vec::from_iter(pending.iter().zip(commands));
+    let groups = all.chunk_by(|(_, a), (_, b)| a.show == b.show).map(|group| {
+        let lines = group.iter().map(|(change, _)| {
+            let Described { kind, title, standing } = describe(change);
+            let facts = standing.map(|own| own.to_string()).into_iter().chain(problem(change));
+            let facts = facts.chain((!change.tests().is_empty()).then(|| count(change.tests().len(), "test")));
+            [format!("{kind}: {title}"), Vec::from_iter(facts).join(", ")]
+        });
+        let Commands { show, accept, reject } = group[0].1;
+        let ways =
+            [("show", show), ("accept", accept), ("reject", reject)].map(|(verb, own)| [verb.to_owned(), own.clone()]);
+        table("", lines) + &table("  ", ways) + "\n"
+    });
+    match pending.len() {
+        0 => "Nothing is pending.\nhint: `testcraft generate --pending` and `testcraft fix` leave their changes for review\n".into(),
+        number => format!("{}{} pending. At a terminal, `testcraft review` takes them one at a time.\n", groups.collect::<String>(), count(number, "change")),
+    }
+}
+
+fn problem(change: &Pending) -> Option<String> {
+    match (&change.aged, &change.matter) {
+        (Some(Aged::Refused(reason)), _) | (_, Matter::TestPlan(Err(reason))) => Some(reason.clone()),
+        (Some(Aged::SourceChanged(path)), _) => Some(format!("{path} has changed since")),
+        _ => None,
+    }
+}
+
+impl Commands {
+    fn of(change: &Pending, project: &Project) -> Self {
+        if let Some(id) = change.session {
+            let [show, accept, reject] =
+                [format!("sessions show {id}"), format!("resume {id} --yes"), format!("undo {id}")]
+                    .map(|arguments| format!("testcraft {arguments}"));
+            return Self { show, accept, reject };
+        }
+        let path = change.file().map(|file| project.as_argument(&file.path)).unwrap_or_default();
+        let path = shlex::try_quote(&path).unwrap_or_default();
+        Self {
+            show: format!("cat {path}"),
+            accept: format!("testcraft generate --plan {path}"),
+            reject: format!("rm {path}"),
+        }
+    }
+}
+
+impl Surface for Watcher {
+    fn result(&self, text: &str) {
+        self.say(&format!("\n{text}"));
+    }
+
+    fn document(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
+        let mut bytes = Vec::new();
+        let _ = write(&mut bytes);
+        self.say(&String::from_utf8_lossy(&bytes));
+    }
+
+    fn note(&self, line: &str) {
+        self.say(line);
+    }
+
+    fn progress(&self, event: Event) {
+        self.follow(event);
+    }
+
+    fn ask(&self, question: &str) -> Option<bool> {
+        Some(Watcher::ask(self, question))
+    }
+}

@@ -1,0 +1,250 @@
+//! What each key does, and the list of them that the screen shows.
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use testcraft::internal::{Aged, Choice, Decision, Matter, Pending, editable};
+
+use crate::state::{Asks, Effect, Move, Prompt, Scroll, State};
+use crate::task::Task;
+
+type Keys = Vec<(&'static str, &'static str)>;
+
+/// Each with its key, its name, its fixed arguments, and what may follow them.
+const COMMANDS: [(&str, &str, &[&str], &str); 4] = [
+    (
+        "g",
+        "generate",
+        &["generate", "--pending"],
+        "Files, folders or FILE::SYMBOL, and any flags; nothing means everything.",
+    ),
+    ("p", "plan", &["plan", "--pending"], "One FILE or FILE::SYMBOL, and any flags."),
+    ("f", "fix", &["fix"], "Tests as pytest names them, and any flags; nothing means the whole suite."),
+    (
+        "m",
+        "manual-fix",
+        &["manual-fix", "--pending", "--from-failure"],
+        "A failing test, or FILE[:LINE] of the source.",
+    ),
+];
+const PLAN_HINT: &str = "Add --model or --agent, unless your settings name one.";
+
+/// In the order in which `press` asks who has the keyboard.
+pub(crate) fn shown(state: &State) -> Keys {
+    let scroll = ("↑↓", "scroll");
+    match (state.dialogs.front().map(|dialog| &dialog.asks), &state.run, &state.prompt) {
+        (Some(Asks::Nothing), ..) => vec![("enter", "go on"), scroll],
+        (Some(Asks::AboutEdit(.., kept)), ..) => {
+            let keep = kept.as_ref().map(|_| ("u", "keep it, unverified"));
+            [("e", "edit again")].into_iter().chain(keep).chain([("d", "discard the edit"), scroll]).collect()
+        }
+        (Some(_), ..) => vec![("y", "yes"), ("n", "no"), scroll],
+        (_, Some(run), _) if run.took.is_some() => vec![("enter", "go on to the review"), scroll],
+        (_, Some(_), _) => vec![("esc", "stop"), scroll],
+        (.., Some(_)) => vec![("enter", "run"), ("esc", "cancel"), ("ctrl-u", "clear")],
+        _ => {
+            let commands = COMMANDS.map(|(key, name, ..)| (key, name));
+            for_change(state).into_iter().chain(commands).chain([("q", "quit")]).collect()
+        }
+    }
+}
+
+fn for_change(state: &State) -> Keys {
+    let Some(change) = state.change() else { return Vec::from_iter((state.at > 0).then_some(("←", "back"))) };
+    let mut keys = match state.focus {
+        Some(_) if !state.marks.is_empty() => vec![("a", "accept test"), ("r", "reject test"), ("s", "skip test")],
+        _ if state.has_marks() => vec![("a", "accept the rest"), ("r", "reject the rest")],
+        _ => vec![("a", "accept"), ("r", "reject"), ("s", "skip")],
+    };
+    keys.extend(state.has_marks().then_some(("enter", "do it")));
+    keys.extend((state.parts() > 0).then_some(("tab", if state.marks.is_empty() { "next file" } else { "next test" })));
+    keys.push(("e", "edit"));
+    keys.extend(can_be_run(change).then_some(("v", "verify")));
+    keys.extend([("↑↓", "scroll"), ("←→", "change")]);
+    keys
+}
+
+pub(crate) fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
+    let code = match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+        (KeyCode::Char('c'), true) if state.dialogs.is_empty() && state.run.is_none() && state.prompt.is_none() => {
+            return Some(Effect::Quit);
+        }
+        (KeyCode::Char('c'), true) => KeyCode::Esc,
+        (KeyCode::Char('u'), true) => KeyCode::Delete,
+        (KeyCode::Char('h'), true) => KeyCode::Backspace,
+        (KeyCode::Char(_), true) => return None,
+        (code, _) => code,
+    };
+    if !state.dialogs.is_empty() {
+        in_dialog(state, code)
+    } else if state.run.is_some() {
+        in_run(state, code)
+    } else if state.prompt.is_some() {
+        in_prompt(state, code)
+    } else {
+        state.notice.clear();
+        in_review(state, code)
+    }
+}
+
+fn in_dialog(state: &mut State, code: KeyCode) -> Option<Effect> {
+    let dialog = state.dialogs.front_mut()?;
+    let letter = match (&dialog.asks, code) {
+        (Asks::Nothing, KeyCode::Enter | KeyCode::Esc | KeyCode::Char('q')) => 'n',
+        (Asks::AboutEdit(..), KeyCode::Char(letter @ ('e' | 'd'))) => letter,
+        (Asks::AboutEdit(.., Some(_)), KeyCode::Char('u')) => 'u',
+        (Asks::Nothing | Asks::AboutEdit(..), _) => return scroll(&mut dialog.scroll, code),
+        (_, KeyCode::Char(letter @ ('y' | 'n'))) => letter,
+        (_, KeyCode::Esc) => 'n',
+        _ => return scroll(&mut dialog.scroll, code),
+    };
+    match (state.dialogs.pop_front()?.asks, letter) {
+        (Asks::Task(answer), _) => answer.send(letter == 'y').ok().and(None),
+        (Asks::WhetherToWrite(change, decision), 'y') => start(Task::CarryOut(*change, *decision)),
+        (Asks::WhetherToLeave(way), 'y') => go(state, way),
+        (Asks::AboutEdit(change, edit, _), 'e') => {
+            Some(Effect::Edit { saved: editable(&change, edit.file).ok()?.text, edit })
+        }
+        (Asks::AboutEdit(change, _, Some(edited)), 'u') => {
+            start(Task::CarryOut(*change, Decision { later: Some(*edited), ..Decision::default() }))
+        }
+        _ => None,
+    }
+}
+
+fn in_run(state: &mut State, code: KeyCode) -> Option<Effect> {
+    let run = state.run.as_mut()?;
+    match code {
+        KeyCode::Enter | KeyCode::Esc | KeyCode::Char('q') if run.took.is_some() => state.run.take().and(None),
+        KeyCode::Esc => {
+            run.is_stopping = true;
+            Some(Effect::Stop)
+        }
+        _ => scroll(&mut run.scroll, code),
+    }
+}
+
+fn in_prompt(state: &mut State, code: KeyCode) -> Option<Effect> {
+    let prompt = state.prompt.as_mut()?;
+    match code {
+        KeyCode::Char(letter) => prompt.typed.push(letter),
+        KeyCode::Backspace => _ = prompt.typed.pop(),
+        KeyCode::Delete => prompt.typed.clear(),
+        KeyCode::Esc => state.prompt = None,
+        KeyCode::Enter => match shlex::split(&prompt.typed) {
+            Some(typed) => {
+                let Prompt { command, plan, .. } = state.prompt.take()?;
+                return start(Task::Launch(command.iter().map(ToString::to_string).chain(typed).collect(), plan));
+            }
+            None => prompt.hint = "A quote is not closed.",
+        },
+        _ => {}
+    }
+    None
+}
+
+fn in_review(state: &mut State, code: KeyCode) -> Option<Effect> {
+    let typed = if let KeyCode::Char(letter) = code { letter.to_string() } else { String::new() };
+    if let Some((_, _, command, hint)) = COMMANDS.into_iter().find(|(key, ..)| *key == typed) {
+        state.prompt = Some(Prompt { command, hint, typed: String::new(), plan: None });
+        return None;
+    }
+    let (parts, is_on_a_test) = (state.parts(), state.focus.is_some() && !state.marks.is_empty());
+    match code {
+        KeyCode::Char('q') => leave(state, Move::Out),
+        KeyCode::Left => leave(state, Move::To(state.at.checked_sub(1)?)),
+        KeyCode::Char('a') if is_on_a_test => mark(state, Choice::Accept),
+        KeyCode::Char('r') if is_on_a_test => mark(state, Choice::Reject),
+        KeyCode::Char('s') if is_on_a_test => mark(state, Choice::Skip),
+        KeyCode::Char('s') | KeyCode::Right => leave(state, Move::To(state.at + 1)),
+        KeyCode::Char('a') => decide(state, Choice::Accept),
+        KeyCode::Char('r') => decide(state, Choice::Reject),
+        KeyCode::Enter if state.has_marks() => decide(state, Choice::Skip),
+        KeyCode::Tab => look_at(state, Some(state.focus.map_or(0, |at| at + 1)).filter(|at| *at < parts)),
+        KeyCode::BackTab => look_at(state, state.focus.unwrap_or(parts).checked_sub(1)),
+        KeyCode::Esc => look_at(state, None),
+        KeyCode::Char(letter @ ('e' | 'v')) => edit(state, letter == 'e'),
+        _ => scroll(&mut state.scroll, code),
+    }
+}
+
+fn mark(state: &mut State, choice: Choice) -> Option<Effect> {
+    let at = state.focus?;
+    state.marks[at] = Some(choice);
+    look_at(state, Some(at + 1).filter(|next| *next < state.marks.len()))
+}
+
+/// `others` is the choice for the tests that have no mark.
+fn decide(state: &mut State, others: Choice) -> Option<Effect> {
+    let change = state.change()?.clone();
+    let choices: Vec<Choice> = state.marks.iter().map(|mark| mark.unwrap_or(others)).collect();
+    match (&change.matter, &change.aged) {
+        _ if others == Choice::Reject && choices.iter().all(|own| *own == others) => {
+            start(Task::CarryOut(change, Decision::default()))
+        }
+        (_, Some(Aged::Refused(reason))) => {
+            state.notice = format!("It can only be rejected: {reason}.");
+            None
+        }
+        (Matter::Feature(_), _) => start(Task::Launch(vec!["resume".into(), change.session?.to_string()], None)),
+        (Matter::TestPlan(_), _) => {
+            let typed = format!("{} ", shlex::try_quote(change.file()?.path.as_str()).ok()?);
+            let command = &["generate", "--pending", "--plan"];
+            state.prompt = Some(Prompt { command, hint: PLAN_HINT, typed, plan: Some(change) });
+            None
+        }
+        _ => start(Task::Decide(change, choices)),
+    }
+}
+
+/// Without the editor, the change is judged as it is.
+fn edit(state: &mut State, opens_editor: bool) -> Option<Effect> {
+    let change = state.change().filter(|change| opens_editor || can_be_run(change))?;
+    match editable(change, state.focus.filter(|_| state.marks.is_empty()).unwrap_or(0)) {
+        Ok(edit) if opens_editor => Some(Effect::Edit { saved: edit.text.clone(), edit }),
+        Ok(edit) => start(Task::Judge(change.clone(), edit)),
+        Err(error) => {
+            state.report(&error);
+            None
+        }
+    }
+}
+
+fn can_be_run(change: &Pending) -> bool {
+    matches!(change.matter, Matter::Tests { .. } | Matter::Fix(_) | Matter::Bug)
+}
+
+fn look_at(state: &mut State, part: Option<usize>) -> Option<Effect> {
+    (state.focus, state.scroll.seeks_focus) = (part, true);
+    None
+}
+
+fn leave(state: &mut State, way: Move) -> Option<Effect> {
+    if !state.has_marks() {
+        return go(state, way);
+    }
+    let text = "The tests that you have marked are not written or dropped until you press enter.";
+    state.ask("Leave, and forget the marks?", text.to_owned(), Asks::WhetherToLeave(way));
+    None
+}
+
+fn go(state: &mut State, way: Move) -> Option<Effect> {
+    let Move::To(at) = way else { return Some(Effect::Quit) };
+    state.go_to(at);
+    None
+}
+
+fn start(task: Task) -> Option<Effect> {
+    Some(Effect::Start(task.into()))
+}
+
+fn scroll(scroll: &mut Scroll, code: KeyCode) -> Option<Effect> {
+    scroll.top = match code {
+        KeyCode::Up | KeyCode::Char('k') => scroll.shown.saturating_sub(1),
+        KeyCode::Down | KeyCode::Char('j') => scroll.shown + 1,
+        KeyCode::PageUp => scroll.shown.saturating_sub(scroll.page),
+        KeyCode::PageDown | KeyCode::Char(' ') => scroll.shown + scroll.page,
+        KeyCode::Home => 0,
+        KeyCode::End => usize::MAX,
+        _ => scroll.top,
+    };
+    None
+}

@@ -1,0 +1,227 @@
+//! All that the screen shows, and how it changes when a task reports or ends.
+
+use std::collections::VecDeque;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
+
+use testcraft::internal::{Choice, Decision, Editable, Error, Pending};
+use testcraft_domain::Activity;
+
+use crate::task::{Finished, Outcome, Task};
+use crate::view::Sheet;
+use crate::watcher::Message;
+
+/// A task that is over by then never shows its own screen.
+const BRIEF: Duration = Duration::from_millis(300);
+const LONGEST_LOG: usize = 5000;
+
+pub(crate) struct State {
+    pub(crate) changes: Vec<Pending>,
+    /// One past the last change is the page that ends the review.
+    pub(crate) at: usize,
+    /// One of the change's parts; with none, keys act on all of it.
+    pub(crate) focus: Option<usize>,
+    /// One for each of the change's tests.
+    pub(crate) marks: Vec<Option<Choice>>,
+    /// The change as it is drawn, made when it is first needed.
+    pub(crate) sheet: Option<Sheet>,
+    pub(crate) scroll: Scroll,
+    pub(crate) prompt: Option<Prompt>,
+    pub(crate) run: Option<Run>,
+    /// The first is on the screen.
+    pub(crate) dialogs: VecDeque<Dialog>,
+    /// What the last key came to.
+    pub(crate) notice: String,
+    pub(crate) journal: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scroll {
+    /// The line that is wanted at the top, and the one that is there.
+    pub(crate) top: usize,
+    pub(crate) shown: usize,
+    pub(crate) page: usize,
+    pub(crate) seeks_focus: bool,
+}
+
+/// A command whose arguments are being typed.
+pub(crate) struct Prompt {
+    pub(crate) command: &'static [&'static str],
+    pub(crate) hint: &'static str,
+    pub(crate) typed: String,
+    /// The test plan that it writes the tests of.
+    pub(crate) plan: Option<Pending>,
+}
+
+pub(crate) struct Run {
+    pub(crate) title: String,
+    pub(crate) started: Instant,
+    pub(crate) activity: Activity,
+    pub(crate) log: Vec<String>,
+    pub(crate) scroll: Scroll,
+    pub(crate) is_stopping: bool,
+    pub(crate) took: Option<Duration>,
+}
+
+pub(crate) struct Dialog {
+    pub(crate) title: String,
+    pub(crate) text: String,
+    pub(crate) scroll: Scroll,
+    pub(crate) asks: Asks,
+}
+
+pub(crate) enum Asks {
+    /// A running task waits for yes or no.
+    Task(Sender<bool>),
+    WhetherToWrite(Box<Pending>, Box<Decision>),
+    /// About an edit that did not pass, and the change that it would make, if any.
+    AboutEdit(Box<Pending>, Editable, Option<Box<Pending>>),
+    WhetherToLeave(Move),
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Move {
+    To(usize),
+    Out,
+}
+
+/// What only the main loop can do.
+pub(crate) enum Effect {
+    Start(Box<Task>),
+    Stop,
+    /// `saved` is the text that the change has.
+    Edit {
+        edit: Editable,
+        saved: String,
+    },
+    Quit,
+}
+
+impl State {
+    pub(crate) fn new(changes: Vec<Pending>) -> Self {
+        let (at, focus, marks, sheet, scroll, prompt, run, dialogs, notice, journal) = Default::default();
+        let mut state = Self { changes, at, focus, marks, sheet, scroll, prompt, run, dialogs, notice, journal };
+        state.go_to(0);
+        state
+    }
+
+    pub(crate) fn change(&self) -> Option<&Pending> {
+        self.changes.get(self.at)
+    }
+
+    /// Its tests, or else its files.
+    pub(crate) fn parts(&self) -> usize {
+        match self.change() {
+            Some(change) if change.tests().is_empty() && change.patch.changes.len() > 1 => change.patch.changes.len(),
+            _ => self.marks.len(),
+        }
+    }
+
+    pub(crate) fn has_marks(&self) -> bool {
+        self.marks.iter().any(|mark| matches!(mark, Some(Choice::Accept | Choice::Reject)))
+    }
+
+    pub(crate) fn go_to(&mut self, at: usize) {
+        (self.at, self.focus, self.sheet, self.scroll) = (at.min(self.changes.len()), None, None, Scroll::default());
+        self.marks = vec![None; self.change().map_or(0, |change| change.tests().len())];
+    }
+
+    pub(crate) fn is_waiting_briefly(&self) -> bool {
+        self.dialogs.is_empty()
+            && self.run.as_ref().is_some_and(|run| run.took.is_none() && run.started.elapsed() < BRIEF)
+    }
+
+    pub(crate) fn ask(&mut self, title: &str, text: String, asks: Asks) {
+        self.dialogs.push_back(Dialog { title: title.to_owned(), text, scroll: Scroll::default(), asks });
+    }
+
+    /// Whoever waits for an answer hears no.
+    pub(crate) fn drop_questions(&mut self) {
+        self.dialogs.retain(|dialog| !matches!(dialog.asks, Asks::Task(_)));
+    }
+
+    pub(crate) fn begin(&mut self, task: &Task) {
+        let (activity, log, is_stopping, took) = Default::default();
+        let scroll = Scroll { top: usize::MAX, ..Scroll::default() };
+        self.run = Some(Run { title: task.title(), started: Instant::now(), activity, log, scroll, is_stopping, took });
+    }
+
+    pub(crate) fn receive(&mut self, message: Message) {
+        let Some(run) = self.run.as_mut() else { return };
+        match message {
+            Message::Question(..) if run.is_stopping => {}
+            Message::Question(text, answer) => {
+                // Its last line is the question itself, which must stay in sight.
+                let (text, question) = text.rsplit_once('\n').unwrap_or((&text, "Do you agree?"));
+                self.ask(question, text.to_owned(), Asks::Task(answer));
+            }
+            Message::Progress(event) => run.log.extend(run.activity.follow(&event)),
+            Message::Text(text) => {
+                run.log.extend(text.lines().map(str::to_owned));
+                run.log.drain(..run.log.len().saturating_sub(LONGEST_LOG));
+            }
+        }
+    }
+
+    pub(crate) fn finish(&mut self, Finished { outcome, pending }: Finished) {
+        let (run, known) = (self.run.take(), self.changes.len());
+        let mut is_unchanged = false;
+        match outcome {
+            Ok(Outcome::Done(line)) => {
+                self.notice.clone_from(&line);
+                self.journal.push(line);
+            }
+            Ok(Outcome::Ran) => self.run = run.map(|run| Run { took: Some(run.started.elapsed()), ..run }),
+            Ok(Outcome::Doubted(change, decision)) => {
+                let text = decision.objections.join("\n");
+                self.ask(
+                    "This is not verified. Write it anyway?",
+                    text,
+                    Asks::WhetherToWrite(change.into(), decision.into()),
+                );
+                is_unchanged = true;
+            }
+            Ok(Outcome::Refused(change, edit, judged)) => {
+                let asks = Asks::AboutEdit(change.into(), edit, judged.change.map(Box::new));
+                self.ask("It does not pass the gates", judged.objections.join("\n"), asks);
+            }
+            Ok(Outcome::Unjudged(change, edit, error)) => {
+                self.ask("It could not be judged", in_full(&error), Asks::AboutEdit(change.into(), edit, None));
+            }
+            Err(Error::Interrupted) => (self.notice, is_unchanged) = ("Stopped; nothing was written.".to_owned(), true),
+            Err(error) => self.report(&error),
+        }
+        match pending {
+            Ok(_) if is_unchanged => {}
+            Ok(changes) => self.show(changes, known),
+            Err(error) => self.report(&error),
+        }
+    }
+
+    /// After the user's editor has ended.
+    pub(crate) fn edited(&mut self, ended: Result<Editable, Error>, saved: &str) -> Option<Effect> {
+        match ended {
+            Ok(edit) if edit.text == saved => self.notice = "Nothing was changed.".to_owned(),
+            Ok(edit) => return Some(Effect::Start(Task::Judge(self.change()?.clone(), edit).into())),
+            Err(error) => self.report(&error),
+        }
+        None
+    }
+
+    pub(crate) fn report(&mut self, error: &Error) {
+        self.ask("That did not work", in_full(error), Asks::Nothing);
+    }
+
+    /// The first change that a command has brought, or else the one that has come to be in this place.
+    fn show(&mut self, changes: Vec<Pending>, known: usize) {
+        let is_new = |change: &Pending| self.changes.iter().all(|old| old.patch != change.patch);
+        let brought = changes.iter().position(is_new).filter(|_| self.run.is_some() && changes.len() >= known);
+        self.changes = changes;
+        self.go_to(brought.unwrap_or(self.at));
+    }
+}
+
+fn in_full(error: &Error) -> String {
+    format!("{error}{}", error.hint().map(|hint| format!("\nhint: {hint}")).unwrap_or_default())
+}

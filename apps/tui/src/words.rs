@@ -1,0 +1,57 @@
+//! How changes and decisions are put into words.
+
+use testcraft::internal::{Decision, Matter, Pending};
+use testcraft_domain::{SessionId, Standing, count};
+
+/// A pending change in a few words.
+pub struct Described {
+    /// Such as "tests" or "bug note".
+    pub kind: &'static str,
+    pub title: String,
+    /// How far it may be trusted, for what can be run at all.
+    pub standing: Option<Standing>,
+}
+
+pub fn describe(change: &Pending) -> Described {
+    let first = change.file().map(|file| file.path.to_string()).unwrap_or_default();
+    let (kind, title) = match &change.matter {
+        Matter::Tests { .. } => ("tests", first),
+        Matter::Bug => ("bug note", first),
+        Matter::Fix(_) => ("fix", change.patch.in_words()),
+        Matter::Files => ("files", change.patch.in_words()),
+        Matter::TestPlan(plan) => ("test plan", plan.as_ref().ok().and_then(|own| own.target.clone()).unwrap_or(first)),
+        Matter::Feature(progress) => match &progress.plan.tasks[..] {
+            [only] => ("feature plan", only.title.clone()),
+            tasks => ("feature plan", format!("{}, {}", count(tasks.len(), "task"), change.patch.in_words())),
+        },
+    };
+    let is_a_plan = matches!(change.matter, Matter::TestPlan(_) | Matter::Feature(_));
+    Described { kind, title, standing: Some(change.standing).filter(|_| !is_a_plan) }
+}
+
+pub(crate) fn command(arguments: &[String]) -> String {
+    format!("testcraft {}", shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default())
+}
+
+pub(crate) fn decided(change: &Pending, decision: &Decision, session: Option<SessionId>) -> String {
+    let Described { kind, title, .. } = describe(change);
+    let tests = |part: &Option<Pending>| part.as_ref().map_or(0, |own| own.tests().len());
+    let (now, later) = (tests(&decision.now), tests(&decision.later));
+    let dropped = change.tests().len().saturating_sub(now + later);
+    let rest = [(dropped, "dropped"), (later, "still pending")].into_iter().filter(|(number, _)| *number > 0);
+    let rest: String = rest.map(|(number, fate)| format!(", {number} {fate}")).collect();
+    match (session, &decision.later) {
+        (Some(id), _) if now > 0 => format!("Wrote {} to {title}{rest} (`testcraft undo {id}`).", count(now, "test")),
+        (Some(id), _) => format!("Wrote {} (`testcraft undo {id}`).", change.patch.in_words()),
+        (None, Some(kept)) if kept.standing == Standing::Unverified => format!("Kept {title} pending, unverified."),
+        (None, Some(_)) => format!("Judged {title} again{rest}."),
+        (None, None) => format!("Rejected the {kind}: {title}."),
+    }
+}
+
+pub(crate) fn judged(change: &Pending) -> String {
+    match describe(change) {
+        Described { title, standing: Some(standing), .. } => format!("Judged {title} again: {standing}."),
+        Described { kind, .. } => format!("Checked the {kind} again: it is sound."),
+    }
+}

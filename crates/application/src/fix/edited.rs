@@ -1,0 +1,52 @@
+//! A person's edit of a pending repair is one more proposal, and meets the same gates.
+
+use testcraft_domain::{AttemptOutcome, CodeChanges, FixGoal, FixSession, Handover, Patch, RepairKind};
+
+use super::record::Record;
+use super::triage::Group;
+use super::{Job, Request, goal};
+use crate::survey::Survey;
+use crate::{Error, Ports};
+
+/// A session whose one attempt is `patch`, and what speaks against it. Nothing is stored.
+pub(crate) fn judge_edit(
+    ports: &Ports,
+    earlier: &FixSession,
+    patch: &Patch,
+    request: &Request,
+) -> Result<(FixSession, Vec<String>), Error> {
+    let survey = Survey::take(ports)?;
+    let job = Job { ports, survey: &survey, request, counsel: None };
+    let mut record = Record::new(ports, FixGoal { handover: Handover::Pending, ..earlier.goal.clone() }, true);
+    for member in goal::members(&earlier.goal, &survey) {
+        let (suite, first) = super::Suite::start(job, &member, &record.fix)?;
+        if record.fix.repairs().next().is_some() || !first.errors.iter().any(|own| goal::wants(&earlier.goal, own)) {
+            continue;
+        }
+        let mut mender = job.mender(&member, suite, first, &mut record)?;
+        let groups = mender.groups();
+        let cause = Vec::from_iter(groups.iter().map(|group| group.cause.as_str())).join("; ");
+        let all = Group { cause, errors: groups.into_iter().flat_map(|group| group.errors).collect() };
+        let changes = CodeChanges { kind: RepairKind::Authored, explanation: "your edit".into(), patch: patch.clone() };
+        if !all.errors.is_empty()
+            && let Some(proven) = mender.try_out(&all, changes, ("review", None))?
+        {
+            mender.accept(proven)?;
+        }
+    }
+    let objections = objections(&record.fix, earlier);
+    Ok((record.fix, objections))
+}
+
+fn objections(fix: &FixSession, earlier: &FixSession) -> Vec<String> {
+    let Some(attempt) = fix.attempts.last() else { return vec!["no test fails without it any more".to_owned()] };
+    match &attempt.outcome {
+        AttemptOutcome::Accepted { gained: 0 } => vec!["it makes no test pass".to_owned()],
+        AttemptOutcome::Accepted { gained } if *gained < earlier.gained() => {
+            vec![format!("it makes {gained} of the failing tests pass, and before the edit {}", earlier.gained())]
+        }
+        AttemptOutcome::Accepted { .. } => Vec::new(),
+        AttemptOutcome::Held => attempt.new_values.iter().map(|own| format!("it changes a value: {own}")).collect(),
+        AttemptOutcome::Refused(reason) | AttemptOutcome::Failed(reason) => vec![reason.clone()],
+    }
+}

@@ -1,0 +1,72 @@
+//! Judges a Go or JS/TS test file as it is, such as one that a person has edited in a review.
+
+use testcraft_domain::{
+    FileChange, Gate, Idle, Judgement, Marker, ModuleOutcome, Patch, Proof, Rejection, RepoPath, TestProof, Verdict,
+};
+
+use super::candidate::Candidate;
+use super::work::{Desk, Job};
+use super::{NewTests, Shift, Worked, select, suite};
+use crate::context::Library;
+use crate::generate::Request;
+use crate::patched::Patched;
+use crate::proof::Credit;
+use crate::review::Reviewer;
+use crate::survey::Survey;
+use crate::{Error, Ports, ProposeError, Scratch, Selection, Target};
+
+/// What stands in the way of the whole file is held against a test without a name.
+pub(crate) fn judge_file(
+    reviewer: Reviewer,
+    source: &RepoPath,
+    file: &FileChange,
+    credit: Credit,
+) -> Result<Proof, Error> {
+    // All of its tests are tried, so none of them may count as an existing one.
+    let without_it =
+        Patched::new(reviewer.ports.workspace, Patch { changes: vec![FileChange { after: None, ..file.clone() }] });
+    let ports = &Ports { workspace: &without_it, ..*reviewer.ports };
+    let selection =
+        Selection { targets: vec![Target { path: source.clone(), symbol: None }], ..reviewer.selection.clone() };
+    let survey = Survey::take(ports)?;
+    let (subjects, _) = select(ports, &survey, &selection, None)?;
+    let subject = subjects.first().ok_or_else(|| Error::NotASource(source.to_string()))?;
+    let request = &Request::new(selection.clone(), reviewer.guidance.clone(), reviewer.budget, reviewer.jobs);
+    let library = &Library::new(ports, &survey, &reviewer.guidance.secrets);
+    let shift = Shift { library, counsel: None, workshop: reviewer.workshop, request, run_deadline: None };
+    let mut worked =
+        Desk::default().work(shift, subject, |job, scratch, worked| try_out(job, scratch, worked, file, &credit))?;
+    if worked.report.rejections.is_empty() {
+        suite::record_all(shift, std::slice::from_mut(&mut worked))?;
+    }
+    let failure = |name: &str, gate, reason: &str| {
+        let mut judgement = Judgement::default();
+        judgement.record(gate, Verdict::Failed(library.secrets().redact(reason)));
+        TestProof { name: name.to_owned(), judgement, merit: None }
+    };
+    let mut proof = worked.tests.map_or(Proof { file: file.path.clone(), ..Proof::default() }, |tests| tests.proof);
+    proof.tests.extend(worked.report.obstacle().map(|obstacle| failure("", Gate::Passes, &obstacle.to_string())));
+    for Rejection { test, gate, reason } in &worked.report.rejections {
+        proof.tests.push(failure(test.strip_prefix(&format!("{}::", file.path)).unwrap_or(test), *gate, reason));
+    }
+    Ok(proof)
+}
+
+fn try_out(
+    job: &Job,
+    scratch: &mut Option<Box<dyn Scratch>>,
+    worked: &mut Worked,
+    file: &FileChange,
+    credit: &Credit,
+) -> Result<ModuleOutcome, ProposeError> {
+    job.in_lab(scratch, &file.path, |lab| {
+        let baseline = lab.baseline(&job.related(), job.shift.request.budget / 4)?;
+        let text = file.after.clone().unwrap_or_default();
+        let mut candidate = Candidate::new(lab, &baseline, job.file_at(&file.path, ""), None);
+        candidate.credit = Some(credit);
+        candidate.try_out(&Marker::split(&text).map_or(text, |(_, body)| body), &job.shift.library.secrets())?;
+        worked.tests = Some(NewTests { file: file.clone(), proof: candidate.proof() });
+        worked.report.rejections = candidate.rejections;
+        Ok(ModuleOutcome::NothingToAdd(Idle::HasTests))
+    })
+}

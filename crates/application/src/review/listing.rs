@@ -1,0 +1,98 @@
+//! Takes the pending sessions apart into changes that a person can judge one at a time.
+
+use testcraft_domain::{
+    FileChange, JudgedSource, Marker, MarkerKind, Patch, Proof, RepoPath, Session, SessionState, Standing, TestPlan,
+};
+
+use super::{Aged, Matter, Pending, is_bootstrap, test_file, text_of};
+use crate::{Error, Ports, history, plan};
+
+/// Oldest first, and then the test plans.
+pub fn pending(ports: &Ports) -> Result<Vec<Pending>, Error> {
+    let mut sessions = history::sessions(ports)?;
+    sessions.retain(|session| session.state == SessionState::Pending);
+    // What is split off a session keeps its time, and so its place.
+    sessions.sort_by_key(|session| (session.created, session.patch.paths().into_iter().max()));
+    let mut all = Vec::new();
+    for mut change in sessions.iter().flat_map(|session| changes_of(ports, session)) {
+        change.aged = aged(ports, &change)?;
+        all.push(change);
+    }
+    for path in ports.workspace.kept(&plan::folder())?.into_iter().filter(|path| path.name().ends_with(".json")) {
+        all.push(test_plan(path.clone(), ports.text(&path)?));
+    }
+    Ok(all)
+}
+
+pub(super) fn test_plan(path: RepoPath, text: String) -> Pending {
+    Pending {
+        matter: Matter::TestPlan(TestPlan::read(&text).map_err(|error| error.to_string())),
+        session: None,
+        patch: Patch { changes: vec![FileChange::create(path, text)] },
+        standing: Standing::Unverified,
+        aged: None,
+    }
+}
+
+/// Another test file's review may have written it.
+pub(super) fn is_in_place(ports: &Ports, file: &FileChange) -> bool {
+    is_bootstrap(file) && ports.text(&file.path).is_ok_and(|text| Some(text) == file.after)
+}
+
+fn changes_of(ports: &Ports, session: &Session) -> Vec<Pending> {
+    let change = |matter, changes, standing| Pending {
+        matter,
+        session: Some(session.id),
+        patch: Patch { changes },
+        standing,
+        aged: None,
+    };
+    let whole = |matter| vec![change(matter, session.patch.changes.clone(), session.standing)];
+    let files = session.patch.changes.iter();
+    let one_file = |file: &FileChange| {
+        let goes_with_it = |other: &&FileChange| {
+            is_note_of(file, other) || is_bootstrap(other) && file.path.is_within(&other.path.parent())
+        };
+        let others = files.clone().filter(goes_with_it).filter(|other| !is_in_place(ports, other));
+        let changes = [file].into_iter().chain(others).cloned().collect();
+        let proof = session.proofs.iter().find(|proof| proof.file == file.path).cloned();
+        match Marker::split(text_of(file)) {
+            _ if session.command == "manual-fix" => change(Matter::Bug, changes, session.standing),
+            Some((marker, _)) if marker.kind == MarkerKind::Skeleton => {
+                change(Matter::Files, changes, Standing::Unverified)
+            }
+            _ => {
+                let proof = proof.unwrap_or(Proof { file: file.path.clone(), ..Proof::default() });
+                change(Matter::Tests { proof, tests: test_file::new_tests(ports, file) }, changes, session.standing)
+            }
+        }
+    };
+    let mut test_files: Vec<&FileChange> =
+        files.clone().filter(|file| !is_bootstrap(file) && !file.path.name().ends_with(".md")).collect();
+    test_files.sort_by_key(|file| &file.path);
+    match (&session.fix, &session.feature, session.command.as_str()) {
+        (Some(fix), ..) => whole(Matter::Fix(fix.clone().into())),
+        (_, Some(progress), _) => whole(Matter::Feature(progress.clone())),
+        (.., "generate" | "manual-fix") if !test_files.is_empty() => test_files.into_iter().map(one_file).collect(),
+        _ => whole(Matter::Files),
+    }
+}
+
+fn is_note_of(test: &FileChange, note: &FileChange) -> bool {
+    note.path.name().ends_with(".md") && test.path.stem().strip_prefix("test_") == Some(note.path.stem())
+}
+
+fn aged(ports: &Ports, change: &Pending) -> Result<Option<Aged>, Error> {
+    // A plan is played again when it is applied, and its stored patch hides secrets.
+    if matches!(change.matter, Matter::Feature(_)) {
+        return Ok(None);
+    }
+    match (ports.workspace.check(&change.patch), &change.matter) {
+        (Err(Error::Refused(refusal)), _) => Ok(Some(Aged::Refused(refusal.cause()))),
+        (Err(error), _) => Ok(Some(Aged::Refused(error.to_string()))),
+        (_, Matter::Tests { proof: Proof { subject: Some(judged @ JudgedSource { path, .. }), .. }, .. }) => {
+            Ok((ports.judged_source(path)? != *judged).then(|| Aged::SourceChanged(path.clone())))
+        }
+        _ => Ok(None),
+    }
+}

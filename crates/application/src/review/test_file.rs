@@ -1,0 +1,69 @@
+//! The single tests of a pending file, in any language.
+
+use testcraft_domain::{FileChange, Marker, RepoPath};
+use testcraft_polyglot::{Dialect, TestFile};
+
+use super::{NewTest, Reviewer, text_of};
+use crate::packages::Packages;
+use crate::survey::Survey;
+use crate::{Error, Ports, Site, Workplace, marked};
+
+pub(super) fn tests_in(ports: &Ports, path: &RepoPath, text: &str) -> Vec<NewTest> {
+    let Some(dialect) = Dialect::of(path) else {
+        let tests = ports.parser.facts(text).symbols.into_iter().filter(|symbol| symbol.is_test());
+        let tests = tests.filter(|own| own.decorators.iter().all(|decorator| !decorator.ends_with("fixture")));
+        return tests.map(|own| NewTest { name: own.name.replace('.', "::"), lines: own.lines }).collect();
+    };
+    let file = TestFile::foreign(dialect, text);
+    file.units
+        .iter()
+        .enumerate()
+        .map(|(at, unit)| NewTest { name: unit.name.clone(), lines: file.lines_of(at) })
+        .collect()
+}
+
+pub(super) fn earlier_tests(ports: &Ports, file: &FileChange) -> Vec<String> {
+    tests_in(ports, &file.path, file.before.as_deref().unwrap_or_default()).into_iter().map(|test| test.name).collect()
+}
+
+pub(super) fn new_tests(ports: &Ports, file: &FileChange) -> Vec<NewTest> {
+    let earlier = earlier_tests(ports, file);
+    tests_in(ports, &file.path, text_of(file)).into_iter().filter(|test| !earlier.contains(&test.name)).collect()
+}
+
+/// The file without these tests, and without the imports and helpers that only they needed.
+pub(super) fn without(reviewer: Reviewer, file: &FileChange, names: &[&str]) -> Result<FileChange, Error> {
+    let (ports, path) = (reviewer.ports, &file.path);
+    let (marker, body) = Marker::split(text_of(file)).unzip();
+    let body = body.unwrap_or(text_of(file).to_owned());
+    let shorter = match Dialect::of(path) {
+        Some(dialect) => {
+            let whole = TestFile::standing_alone(dialect, &body);
+            whole.without(&whole.open_units().filter(|at| names.contains(&&*whole.units[*at].name)).collect()).text()
+        }
+        None => ports.parser.without_tests(&body, names),
+    };
+    let shorter = formatted(reviewer, path, &shorter)?;
+    Ok(match marker {
+        // The marker of an edited file stays as it is, and so goes on saying that the file is a person's.
+        Some(marker) if marked::is_edited(ports.parser, path, &marker, &body) => {
+            FileChange { after: Some(marked::stamped(path, &marker, &shorter)), ..file.clone() }
+        }
+        Some(marker) => marked::change(ports.parser, path, file.before.as_deref(), &marker, &shorter),
+        None => FileChange { after: Some(shorter), ..file.clone() },
+    })
+}
+
+fn formatted(reviewer: Reviewer, path: &RepoPath, text: &str) -> Result<String, Error> {
+    let (ports, scratch) = (reviewer.ports, reviewer.ports.workspace.scratch()?);
+    if Dialect::of(path).is_none() {
+        let survey = Survey::take(ports)?;
+        let members = survey.map.modules.iter().map(|module| &module.member).filter(|member| path.is_within(member));
+        let member = members.max_by_key(|member| member.as_str().len()).cloned().unwrap_or_default();
+        return ports.runner.format(&Site { copy: scratch.path().to_owned(), member, ..Site::default() }, path, text);
+    }
+    let project = Packages::default().around(ports, path)?.ok_or_else(|| Error::NoRunner(path.clone()))?;
+    let place = Workplace { copy: scratch.path(), project: &project };
+    reviewer.workshop.equip(&place)?;
+    reviewer.workshop.format(&place, path, text)
+}

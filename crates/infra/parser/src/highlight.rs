@@ -1,0 +1,43 @@
+//! The parts of a source file that a reader's eye looks for.
+
+use std::ops::Range;
+
+use testcraft_domain::{Language, RepoPath};
+
+use crate::walk;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Token {
+    Keyword,
+    Text,
+    Number,
+    Comment,
+}
+
+/// In the order of the file, and apart from each other. A language that we do not read has none.
+pub fn tokens(path: &RepoPath, source: &str) -> Vec<(Range<usize>, Token)> {
+    let grammar = match Language::of(path) {
+        Language::Python => tree_sitter_python::LANGUAGE,
+        Language::Go => tree_sitter_go::LANGUAGE,
+        Language::JavaScript if path.name().ends_with("ts") => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        Language::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
+        Language::Other => return Vec::new(),
+    };
+    let (mut parser, mut tokens) = (tree_sitter::Parser::new(), Vec::new());
+    let Some(tree) = parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(source, None)) else {
+        return tokens;
+    };
+    walk(tree.root_node(), |node, _| {
+        let token = match node.kind() {
+            word if !node.is_named() => word.chars().all(char::is_alphabetic).then_some(Token::Keyword),
+            "comment" => Some(Token::Comment),
+            "string" | "template_string" | "interpreted_string_literal" | "raw_string_literal" => Some(Token::Text),
+            "integer" | "float" | "number" | "int_literal" | "float_literal" => Some(Token::Number),
+            "true" | "false" | "none" | "nil" | "null" | "undefined" => Some(Token::Number),
+            _ => None,
+        };
+        tokens.extend(token.map(|token| (node.byte_range(), token)));
+        token.is_none()
+    });
+    tokens
+}

@@ -1,0 +1,295 @@
+//! One method for each command.
+
+use std::path::{Path, PathBuf};
+
+use testcraft_application::feature::{Applied, Checked, Outcome, Request as Applying};
+use testcraft_application::fix::Fixed;
+use testcraft_domain::{self as domain, Handover, Standing};
+
+use super::{Change, Error, Gate, Module, Repairs, Report, Test, Testcraft};
+use crate::flows::{Fixing, Generation, Resumed, Undone};
+use crate::qa::Gating;
+use crate::{Status, documents, status};
+
+/// A run of `generate` that has not started yet.
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct Generate<'a>(&'a Testcraft, Generation);
+
+/// A run of `fix` that has not started yet.
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct Fix<'a>(&'a Testcraft, Fixing);
+
+/// A run of `qa` that has not started yet.
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct Qa<'a>(&'a Testcraft, Gating);
+
+impl Testcraft {
+    /// Writes verified tests for what the existing ones leave out.
+    pub fn generate(&self) -> Generate<'_> {
+        Generate(self, Generation::default())
+    }
+
+    /// Repairs the failing tests, and by default leaves the repairs pending.
+    pub fn fix(&self) -> Fix<'_> {
+        Fix(self, Fixing::default())
+    }
+
+    /// Runs every suite in place and without a sandbox, and gives one verdict. It writes no report files.
+    pub fn qa(&self) -> Qa<'_> {
+        Qa(self, Gating::default())
+    }
+
+    /// Writes a skeleton for each module in these files and folders that has no tests; none means all.
+    pub fn scaffold(&self, paths: &[&str]) -> Result<Report<Vec<Module>>, Error> {
+        self.with_project(|project| {
+            Ok(of_modules("scaffold", &project.scaffold(&owned(paths), self.is_dry_run)?, None))
+        })
+    }
+
+    /// Puts anyone's pytest files through the gates.
+    pub fn verify(&self, files: &[&str]) -> Result<Report<Vec<Test>>, Error> {
+        let tests = self.with_project(|project| project.verify(&owned(files)))?;
+        let status = status::of_verified(&tests);
+        Ok(Report::new(status, &documents::verified(&tests, status), Vec::new(), tests.iter().map(Test::of).collect()))
+    }
+
+    /// Writes the smallest failing test for a failure, or for a `FILE[:LINE]` of the source. The details are the
+    /// notes on its bugs, in Markdown.
+    pub fn manual_fix(&self, failure: &str) -> Result<Report<Vec<String>>, Error> {
+        let shown = self.with_project(|project| project.manual_fix(failure, self.is_dry_run))?;
+        let (status, changes) = (status::of_shown(&shown), Change::of_delivery(&shown.delivery, Standing::Reproduces));
+        let notes = shown.bugs.iter().map(|(_, note)| note.to_string()).collect();
+        Ok(Report::new(status, &documents::shown(&shown, status), changes, notes))
+    }
+
+    /// Lists the tests that a `FILE[::SYMBOL]` needs. The JSON is the plan that [`Generate::plan`] takes.
+    pub fn plan(&self, target: &str) -> Result<Report<Vec<String>>, Error> {
+        let planned = self.with_project(|project| project.plan(target, self.leaves_pending && !self.is_dry_run))?;
+        Ok(Report::new(Status::Done, &planned.plan, Vec::new(), planned.plan.steps()))
+    }
+
+    /// What a model would be told about a `FILE[::SYMBOL]`, as the JSON.
+    pub fn context(&self, target: &str) -> Result<Report, Error> {
+        Ok(Report::new(Status::Done, &self.with_project(|project| project.context(target))?, Vec::new(), ()))
+    }
+
+    /// The project's imports, endpoints, tables, events and components, as the JSON.
+    pub fn map(&self) -> Result<Report, Error> {
+        let map = self.with_project(|project| project.map())?;
+        Ok(Report::new(Status::Done, &documents::MapDocument(&map), Vec::new(), ()))
+    }
+
+    /// The interpreter, the imports, the existing suite and the sandbox as `generate` would find them, as the JSON.
+    pub fn doctor(&self) -> Result<Report, Error> {
+        let diagnosis = self.with_project(|project| project.doctor())?;
+        Ok(Report::new(status::of_diagnosis(&diagnosis), &documents::diagnosis(&diagnosis), Vec::new(), ()))
+    }
+
+    /// Turns a specification into a feature plan, which is the JSON.
+    pub fn plan_feature(&self, specification: impl AsRef<Path>) -> Result<Report, Error> {
+        let planned = self.with_project(|project| project.plan_feature(specification.as_ref(), self.is_dry_run))?;
+        Ok(Report::new(status::of_planned(&planned), &planned.plan, Vec::new(), ()))
+    }
+
+    /// Plays a feature plan in memory, and checks where its parts meet.
+    pub fn check_feature(&self, plan: impl AsRef<Path>) -> Result<Report, Error> {
+        self.with_project(|project| {
+            let plan = project.feature_plan_in(plan.as_ref())?;
+            let checked = project.check_feature(&plan)?;
+            let status = Status::of_goal(!checked.is_blocked());
+            Ok(Report::new(status, &documents::checked(&checked, status), vec![previewed(&checked)], ()))
+        })
+    }
+
+    /// Applies a feature plan whole or not at all, if the approver agrees. No repair of it may destroy data.
+    pub fn apply_feature(&self, plan: impl AsRef<Path>) -> Result<Report, Error> {
+        self.with_project(|project| {
+            let plan = project.feature_plan_in(plan.as_ref())?;
+            let Applied { checked, outcome } = project.apply_feature(&plan, self.applying())?;
+            Ok(self.of_feature("feature apply", Some(&checked), &outcome))
+        })
+    }
+
+    /// Every change that testcraft has made or holds, newest first.
+    pub fn sessions(&self) -> Result<Report, Error> {
+        let all = self.with_project(|project| project.sessions())?;
+        Ok(Report::new(Status::Done, &documents::sessions(&all), all.iter().map(Change::of_session).collect(), ()))
+    }
+
+    /// Writes a pending change if the approver agrees, or goes on with what was cut short.
+    pub fn resume(&self, session: i64) -> Result<Report, Error> {
+        self.clone().leave_pending(false).with_project(|project| {
+            Ok(match project.resume(Some(session), self.is_dry_run)? {
+                Resumed::Pending(own) => {
+                    let document = documents::session_change("resume", &own, self.is_dry_run);
+                    Report::new(
+                        status::of_resumed(&own, self.is_dry_run),
+                        &document,
+                        vec![Change::of_session(&own)],
+                        (),
+                    )
+                }
+                Resumed::Unfinished(fixed) => of_fix(&fixed, ()),
+                Resumed::Feature(own) => {
+                    let (checked, outcome) = project.resume_feature(&own, self.applying())?;
+                    self.of_feature("resume", checked.as_ref(), &outcome)
+                }
+            })
+        })
+    }
+
+    /// Takes back a session's change, or drops a pending one. A file that was edited since is never lost.
+    pub fn undo(&self, session: i64) -> Result<Report, Error> {
+        let undone = self.with_project(|project| project.undo(Some(session), self.is_dry_run))?;
+        let (Undone::Patch(own) | Undone::Feature(own)) = &undone;
+        let status = status::of_undone(&undone, self.is_dry_run);
+        Ok(Report::new(status, &documents::undone(&undone, self.is_dry_run, status), vec![Change::of_session(own)], ()))
+    }
+
+    fn applying(&self) -> Applying {
+        Applying { allows_data_loss: false, is_dry_run: self.is_dry_run }
+    }
+
+    fn of_feature(&self, command: &str, checked: Option<&Checked>, outcome: &Outcome) -> Report {
+        let status = status::of_feature(outcome, self.is_dry_run);
+        let change =
+            if let Outcome::Recorded(own) = outcome { Some(Change::of_session(own)) } else { checked.map(previewed) };
+        let document = documents::applied(command, checked, outcome, self.is_dry_run, status);
+        Report::new(status, &document, Vec::from_iter(change), ())
+    }
+}
+
+impl Generate<'_> {
+    /// Adds a file, a folder or a `FILE::SYMBOL`. With none, it is the whole folder.
+    pub fn target(mut self, target: impl Into<String>) -> Self {
+        self.1.targets.push(target.into());
+        self
+    }
+
+    /// Only what has changed since the merge base with this branch or commit.
+    pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
+        self.1.changed = Some(Some(reference.into()));
+        self
+    }
+
+    /// Has the model or the agent write the tests of this plan.
+    pub fn plan(mut self, file: impl Into<PathBuf>) -> Self {
+        self.1.plan = Some(file.into());
+        self
+    }
+
+    /// Tests the HTTP applications among the targets instead. A plan, a reference and a proposer then do not count.
+    pub fn api(mut self) -> Self {
+        self.1.api = true;
+        self
+    }
+
+    /// The details have each module that was looked at.
+    pub fn run(self) -> Result<Report<Vec<Module>>, Error> {
+        let Self(testcraft, asked) = self;
+        testcraft.with_project(|project| {
+            let report = project.generate(&asked, testcraft.is_dry_run)?;
+            Ok(of_modules("generate", &report, project.target_percent().filter(|_| !asked.api)))
+        })
+    }
+}
+
+impl Fix<'_> {
+    /// Adds a folder, a file, or a test as pytest names it. With none, it is the whole suite.
+    pub fn test(mut self, test: impl Into<String>) -> Self {
+        self.1.tests.push(test.into());
+        self
+    }
+
+    /// Repairs what fails in this output of pytest, or JUnit XML, in place of any tests that were named.
+    pub fn log(mut self, file: impl Into<PathBuf>) -> Self {
+        self.1.log = Some(file.into());
+        self
+    }
+
+    /// Lets expected values change to what the code now gives.
+    pub fn accept_new_behavior(mut self) -> Self {
+        self.1.accepts_new_behavior = true;
+        self
+    }
+
+    /// Writes the repairs to the user's files, without a question.
+    pub fn apply(mut self) -> Self {
+        self.1.handover = Handover::Apply;
+        self
+    }
+
+    /// Commits each repair to a new branch instead, and leaves the user's own branch and files alone.
+    pub fn branch(mut self) -> Self {
+        self.1.handover = Handover::Branch;
+        self
+    }
+
+    /// The goal is not met while a repair is only pending.
+    pub fn run(self) -> Result<Report<Repairs>, Error> {
+        let fixed = self.0.with_project(|project| project.fix(&self.1, self.0.is_dry_run))?;
+        Ok(of_fix(&fixed, Repairs::of(&fixed)))
+    }
+}
+
+impl Qa<'_> {
+    /// Gates only the statements changed since the merge base with this branch or commit.
+    pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
+        self.1.changed = Some(Some(reference.into()));
+        self
+    }
+
+    /// Adds a coverage report, or a folder of them.
+    pub fn coverage(mut self, report: impl Into<PathBuf>) -> Self {
+        self.1.coverage.push(report.into());
+        self
+    }
+
+    /// Runs nothing, and gates the reports alone.
+    pub fn no_tests(mut self) -> Self {
+        self.1.no_tests = true;
+        self
+    }
+
+    /// The JSON is that of `artifacts/qa.json`.
+    pub fn run(self) -> Result<Report<Vec<Gate>>, Error> {
+        self.0.with_project(|project| {
+            let report = project.qa(&self.1)?;
+            let (status, gates) =
+                (status::of_qa(&report, project.qa_fails_softly()), report.gates.iter().map(Gate::of));
+            Ok(Report::new(status, &documents::QaDocument::new(&report, status), Vec::new(), gates.collect()))
+        })
+    }
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
+}
+
+fn previewed(checked: &Checked) -> Change {
+    Change::new(None, Standing::Unverified, &checked.patch())
+}
+
+fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Report<Vec<Module>> {
+    let (status, mut changes) =
+        (status::of_report(report, target), Change::of_delivery(&report.delivery, report.standing));
+    let bugs = report.modules.iter().flat_map(|module| &module.contribution).flat_map(|own| &own.held_bugs);
+    changes.extend(bugs.map(|(_, id, patch)| {
+        Change::new(id.map(|id| (id, domain::SessionState::Pending)), Standing::Reproduces, patch)
+    }));
+    Report::new(
+        status,
+        &documents::report(command, report, status),
+        changes,
+        report.modules.iter().map(Module::of).collect(),
+    )
+}
+
+fn of_fix<Details>(fixed: &Fixed, details: Details) -> Report<Details> {
+    let (status, repairs) = (status::of_fix(fixed), domain::Change::repairs(&fixed.fix));
+    let change = repairs.map(|own| Change::new(fixed.session, own.standing(), own.patch()));
+    Report::new(status, &documents::fixed(fixed, status), Vec::from_iter(change), details)
+}

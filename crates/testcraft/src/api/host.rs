@@ -1,0 +1,118 @@
+//! Puts the caller's ports where the flows expect their own.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use testcraft_application::feature::{Checked, Overseer};
+use testcraft_application::{self as application, AskError, CodeProposer, Commission, Error, Stop};
+use testcraft_domain::feature::{Check, Task};
+use testcraft_domain::{self as domain, Activity, Patch, TestPlan, Trouble, Usage};
+use testcraft_git::unified_diff;
+
+use super::report::paths;
+use super::{Assignment, Event, Model, Prompt, Proposer, Question, Testcraft};
+use crate::author;
+use crate::project::Host;
+
+pub(super) struct Embedder<'a> {
+    caller: &'a Testcraft,
+    activity: Mutex<Activity>,
+}
+
+pub(super) struct GivenModel(pub(super) Arc<dyn Model>);
+
+pub(super) struct GivenProposer(pub(super) Arc<dyn Proposer>);
+
+impl<'a> Embedder<'a> {
+    pub(super) fn of(caller: &'a Testcraft) -> Self {
+        Self { caller, activity: Mutex::default() }
+    }
+
+    fn ask(&self, question: Question) -> Option<bool> {
+        self.caller.approver.as_ref().map(|approver| approver.approves(&question))
+    }
+}
+
+impl application::Approver for Embedder<'_> {
+    fn approves(&self, patch: &Patch) -> bool {
+        let question = Question::Change { files: paths(patch.paths()), diff: unified_diff(patch) };
+        !self.caller.leaves_pending && self.ask(question) == Some(true)
+    }
+
+    fn approves_plan(&self, plan: &TestPlan) -> bool {
+        self.ask(Question::TestPlan { steps: plan.steps() }) == Some(true)
+    }
+
+    fn is_asked_about_new_files(&self) -> bool {
+        self.caller.leaves_pending
+    }
+}
+
+impl Overseer for Embedder<'_> {
+    fn approves_feature(&self, checked: &Checked) -> Option<bool> {
+        let commands = checked.played.iter().flat_map(|played| played.task.all_commands()).map(ToString::to_string);
+        self.ask(Question::Feature { diff: unified_diff(&checked.patch()), commands: commands.collect() })
+    }
+
+    fn allows_data_loss(&self, _: &Task, _: &Check) -> bool {
+        false
+    }
+}
+
+impl application::Events for Embedder<'_> {
+    fn emit(&self, event: domain::Event) {
+        let Some(sink) = &self.caller.events else { return };
+        let mut activity = self.activity.lock().unwrap_or_else(PoisonError::into_inner);
+        activity.follow(&event);
+        sink.emit(&match event {
+            domain::Event::Recovered { files } => Event::Recovered { files: paths(files) },
+            domain::Event::Logged { project, line } => Event::Output { project, line },
+            _ => Event::Progress { doing: activity.doing.clone(), done: activity.done, planned: activity.planned },
+        });
+    }
+}
+
+impl Host for Embedder<'_> {
+    fn trusts(&self, request: &str) -> Option<bool> {
+        if !self.caller.trusts_settings {
+            tracing::warn!("{request} That is ignored without `trust_settings`.");
+        }
+        self.caller.trusts_settings.then_some(false)
+    }
+}
+
+impl application::Model for GivenModel {
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
+    fn complete(&self, prompt: &application::Prompt) -> Result<application::Reply, AskError> {
+        let application::Prompt { system, user, max_output_tokens, temperature, deadline, .. } = prompt.clone();
+        let reply = self.0.complete(&Prompt { system, user, max_output_tokens, temperature, deadline });
+        let reply = reply.map_err(|error| Trouble::Unreachable(author::secrets().redact(&error.to_string())))?;
+        Ok(application::Reply {
+            text: reply.text,
+            stop: if reply.is_truncated { Stop::Truncated } else { Stop::Finished },
+            usage: Usage { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens },
+        })
+    }
+}
+
+impl CodeProposer for GivenProposer {
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
+    fn propose(&self, Commission { module, source, test_file, coverage }: &Commission) -> Result<String, Error> {
+        let forks = coverage.missing_branches.iter().filter_map(|(from, _)| u32::try_from(*from).ok());
+        let uncovered: BTreeSet<u32> = coverage.missing_lines.iter().copied().chain(forks).collect();
+        let assignment = Assignment {
+            path: module.path.as_str().into(),
+            import: module.import.clone(),
+            source: (*source).to_owned(),
+            test_file: test_file.as_str().into(),
+            uncovered_lines: Vec::from_iter(uncovered),
+        };
+        self.0.propose(&assignment).map_err(|source| Error::Proposer { name: self.name(), source })
+    }
+}

@@ -1,0 +1,170 @@
+//! All that the crate promises. These types are its own, so that nothing within can change them by accident.
+
+mod error;
+mod flows;
+mod host;
+mod ports;
+mod report;
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::error::{Error, ErrorKind};
+pub use self::flows::{Fix, Generate, Qa};
+use self::host::{Embedder, GivenModel, GivenProposer};
+pub use self::ports::{
+    Approver, Assignment, BoxError, Cancel, Event, EventSink, Model, Prompt, Proposer, Question, Reply,
+};
+pub use self::report::{Change, ChangeState, Gate, Module, Repairs, Report, Share, Standing, Test};
+use crate::project::Project;
+use crate::settings::{Layer, Period};
+
+/// A project, and how to work on it.
+///
+/// What is set here takes the place of flags: it overrides the settings files and the `TESTCRAFT_*` variables. Paths
+/// start from the folder. Each flow blocks until it ends, so call it on a thread that may block.
+///
+/// ```
+/// use testcraft::{ChangeState, Testcraft};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let project = folder.path();
+/// # std::fs::write(project.join("fees.py"), "def fee(total):\n    return 5\n")?;
+/// let report = Testcraft::new(project).settings("tests_dir = 'checks'")?.dry_run(true).scaffold(&["fees.py"])?;
+///
+/// assert_eq!(report.changes[0].state, ChangeState::Previewed);
+/// assert!(report.changes[0].diff.contains("+++ b/checks/test_fees.py"));
+/// assert!(!project.join("checks").exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Testcraft {
+    folder: PathBuf,
+    settings: Layer,
+    model: Option<Arc<dyn Model>>,
+    proposer: Option<Arc<dyn Proposer>>,
+    approver: Option<Arc<dyn Approver>>,
+    events: Option<Arc<dyn EventSink>>,
+    cancel: Cancel,
+    is_dry_run: bool,
+    leaves_pending: bool,
+    trusts_settings: bool,
+}
+
+impl Testcraft {
+    /// For the project that `folder` lies in. Nothing is read until a flow runs.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        let (settings, model, proposer, approver, events, cancel) = Default::default();
+        let (folder, (is_dry_run, leaves_pending, trusts_settings)) = (folder.into(), Default::default());
+        Self {
+            folder,
+            settings,
+            model,
+            proposer,
+            approver,
+            events,
+            cancel,
+            is_dry_run,
+            leaves_pending,
+            trusts_settings,
+        }
+    }
+
+    /// Any settings, written as in `testcraft.toml`.
+    pub fn settings(self, toml: &str) -> Result<Self, Error> {
+        Ok(self.set(toml::from_str(toml).map_err(Error::in_settings)?))
+    }
+
+    /// The project's interpreter, or the folder of its environment.
+    pub fn python(self, path: impl Into<PathBuf>) -> Self {
+        self.set(Layer { python: Some(path.into()), ..Layer::default() })
+    }
+
+    /// Wall-clock time for one module or one fix, of at most 30 days.
+    pub fn budget(self, time: Duration) -> Self {
+        self.set(Layer { budget: Some(Period::at_most_longest(time)), ..Layer::default() })
+    }
+
+    /// So many executions for a module, and at least one, in place of the clock. The output is then repeatable.
+    pub fn executions(self, count: u64) -> Self {
+        self.set(Layer { executions: NonZeroU64::new(count.max(1)), ..Layer::default() })
+    }
+
+    /// How many modules are worked on at once, and at least one.
+    pub fn jobs(self, count: usize) -> Self {
+        self.set(Layer { jobs: NonZeroUsize::new(count.max(1)), ..Layer::default() })
+    }
+
+    /// Whether the built-in engine and repairs go first, as they do by default.
+    pub fn engine(self, is_on: bool) -> Self {
+        self.set(Layer { engine: Some(is_on), ..Layer::default() })
+    }
+
+    /// Is asked about what the engine leaves, in place of any model or agent in the settings.
+    pub fn model(self, model: impl Model + 'static) -> Self {
+        Self { model: Some(Arc::new(model)), ..self }
+    }
+
+    /// Proposes tests for each module in [`generate`](Self::generate), after the engine and before a model.
+    pub fn proposer(self, proposer: impl Proposer + 'static) -> Self {
+        Self { proposer: Some(Arc::new(proposer)), ..self }
+    }
+
+    /// Answers what the command asks at a terminal. Without one, whatever needs consent stays pending.
+    pub fn approver(self, approver: impl Approver + 'static) -> Self {
+        Self { approver: Some(Arc::new(approver)), ..self }
+    }
+
+    /// Hears how a flow is getting on.
+    pub fn events(self, sink: impl EventSink + 'static) -> Self {
+        Self { events: Some(Arc::new(sink)), ..self }
+    }
+
+    /// Lets another thread end a flow.
+    pub fn cancel(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// Gives each change as a preview, and writes nothing.
+    pub fn dry_run(self, is_on: bool) -> Self {
+        Self { is_dry_run: is_on, ..self }
+    }
+
+    /// Leaves even new test files and test plans pending, for `testcraft review` or [`resume`](Self::resume).
+    pub fn leave_pending(self, is_on: bool) -> Self {
+        Self { leaves_pending: is_on, ..self }
+    }
+
+    /// Lets the repository's own settings loosen the sandbox, and name an agent or a model's server.
+    pub fn trust_settings(self, is_on: bool) -> Self {
+        Self { trusts_settings: is_on, ..self }
+    }
+
+    fn set(self, stronger: Layer) -> Self {
+        Self { settings: self.settings.under(stronger), ..self }
+    }
+
+    fn with_project<T>(
+        &self,
+        flow: impl FnOnce(&Project) -> Result<T, testcraft_application::Error>,
+    ) -> Result<T, Error> {
+        let host = Embedder::of(self);
+        let mut project = Project::open(&self.folder, self.settings.clone(), &host, self.cancel.0.clone())?;
+        project.given_model = self.model.clone().map(|own| Arc::new(GivenModel(own)) as _);
+        project.given_proposer = self.proposer.clone().map(|own| Box::new(GivenProposer(own)) as _);
+        match self.cancel.is_cancelled() {
+            true => Err(testcraft_application::Error::Interrupted.into()),
+            false => Ok(flow(&project)?),
+        }
+    }
+}
+
+impl std::fmt::Debug for Testcraft {
+    /// Without the settings, whose URL may hold a password.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Testcraft").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}

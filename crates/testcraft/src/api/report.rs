@@ -1,0 +1,240 @@
+//! What a flow gives back.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use testcraft_application::fix::Fixed;
+use testcraft_application::verify::Verified;
+use testcraft_domain::{
+    self as domain, Delivery, FileCoverage, GateReport, GateStatus, ModuleOutcome, ModuleReport, Patch, Ratio,
+    RepoPath, Session, SessionId, SessionState,
+};
+use testcraft_git::unified_diff;
+
+use crate::Status;
+
+/// The result of a flow that ran, whether or not it met its goal.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report<Details = ()> {
+    /// What the command would exit with.
+    pub status: Status,
+    /// What was written, left pending or previewed.
+    pub changes: Vec<Change>,
+    /// What callers of this flow most often need.
+    pub details: Details,
+    /// All of it: the versioned document that the command prints with `--json`.
+    pub json: String,
+}
+
+/// A change to the user's files.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// For [`undo`](crate::Testcraft::undo) and [`resume`](crate::Testcraft::resume). A preview has none.
+    pub session: Option<i64>,
+    /// What has become of it.
+    pub state: ChangeState,
+    /// How far it may be trusted.
+    pub standing: Standing,
+    /// From the repository's root.
+    pub files: Vec<PathBuf>,
+    /// In the form that `git apply` takes.
+    pub diff: String,
+}
+
+/// What has become of a [`Change`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChangeState {
+    /// It is in the user's files.
+    Written,
+    /// It awaits consent.
+    Pending,
+    /// It is what a dry run would have done.
+    Previewed,
+    /// It is on a branch of its own.
+    Committed,
+    /// It was cut short, and can be resumed.
+    Unfinished,
+    /// It was undone, rejected or rolled back, or came to nothing.
+    Dropped,
+}
+
+/// How far a [`Change`] may be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// It was run, and passed every gate.
+    Verified,
+    /// It is a test that is meant to fail, and does so for the stated reason.
+    Reproduces,
+    /// Nothing speaks for it yet.
+    Unverified,
+}
+
+/// What `generate` or `scaffold` did for one source file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Module {
+    /// From the repository's root.
+    pub path: PathBuf,
+    /// Where its new tests are, if it got any.
+    pub test_file: Option<PathBuf>,
+    /// How many it got.
+    pub tests: usize,
+    /// Those that its tests take, new and old.
+    pub branches: Option<Share>,
+    /// The planted faults that they catch.
+    pub faults: Option<Share>,
+    /// Proposed tests that a gate turned away.
+    pub rejected: Vec<Test>,
+    /// Why it could get no tests.
+    pub problem: Option<String>,
+}
+
+/// So many of so many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Share {
+    /// Those that are taken, or caught.
+    pub count: usize,
+    /// All that there are.
+    pub total: usize,
+}
+
+/// A test that has met the gates.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Test {
+    /// As its runner names it.
+    pub id: String,
+    /// Each as `gate: reason`. An accepted test has none.
+    pub reasons: Vec<String>,
+}
+
+/// What `fix` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Repairs {
+    /// One line for each repair.
+    pub explanations: Vec<String>,
+    /// Nothing but the tests speaks for some repair, so a person should read it.
+    pub is_only_plausible: bool,
+    /// How many tests pass with the repairs.
+    pub passing: usize,
+    /// The tests that are not repaired, each with the reason.
+    pub unfixed: Vec<Test>,
+}
+
+/// One gate of `qa`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gate {
+    /// Such as `lines`.
+    pub name: String,
+    /// The language or the project that it is about.
+    pub scope: String,
+    /// It has passed, or does not apply.
+    pub holds: bool,
+    /// What was measured.
+    pub reason: String,
+}
+
+pub(super) fn paths(paths: Vec<RepoPath>) -> Vec<PathBuf> {
+    paths.iter().map(|path| path.as_str().into()).collect()
+}
+
+impl<Details> Report<Details> {
+    pub(super) fn new(status: Status, document: &impl Serialize, changes: Vec<Change>, details: Details) -> Self {
+        // The documents are our own, and have strings for keys.
+        Self { status, changes, details, json: serde_json::to_string_pretty(document).unwrap_or_default() }
+    }
+}
+
+impl Change {
+    pub(super) fn new(session: Option<(SessionId, SessionState)>, standing: domain::Standing, patch: &Patch) -> Self {
+        let state = match session.map(|(_, state)| state) {
+            None => ChangeState::Previewed,
+            Some(SessionState::Applied) => ChangeState::Written,
+            Some(SessionState::Pending) => ChangeState::Pending,
+            Some(SessionState::Committed) => ChangeState::Committed,
+            Some(SessionState::Unfinished) => ChangeState::Unfinished,
+            Some(SessionState::Undone | SessionState::Fruitless | SessionState::RolledBack) => ChangeState::Dropped,
+        };
+        let standing = match standing {
+            domain::Standing::Verified => Standing::Verified,
+            domain::Standing::Reproduces => Standing::Reproduces,
+            domain::Standing::Unverified => Standing::Unverified,
+        };
+        Self {
+            session: session.map(|(id, _)| id),
+            state,
+            standing,
+            files: paths(patch.paths()),
+            diff: unified_diff(patch),
+        }
+    }
+
+    pub(super) fn of_session(session: &Session) -> Self {
+        Self::new(Some((session.id, session.state)), session.standing, &session.patch)
+    }
+
+    pub(super) fn of_delivery(
+        Delivery { applied, pending, previewed }: &Delivery,
+        standing: domain::Standing,
+    ) -> Vec<Self> {
+        let recorded = [(applied, SessionState::Applied), (pending, SessionState::Pending)].into_iter();
+        let recorded =
+            recorded.filter_map(|(part, state)| part.as_ref().map(|(id, patch)| (Some((*id, state)), patch)));
+        let all = recorded.chain(previewed.iter().map(|patch| (None, patch))).filter(|(_, patch)| !patch.is_empty());
+        all.map(|(session, patch)| Self::new(session, standing, patch)).collect()
+    }
+}
+
+impl Module {
+    pub(super) fn of(report: &ModuleReport) -> Self {
+        let written = if let ModuleOutcome::Written(written) = &report.outcome { Some(written) } else { None };
+        let share = |ratio: Ratio| Share { count: ratio.covered, total: ratio.total };
+        let rejected =
+            report.rejections.iter().map(|own| Test { id: own.test.clone(), reasons: vec![own.to_string()] });
+        Self {
+            path: report.module.path.as_str().into(),
+            test_file: written.map(|own| own.file.as_str().into()),
+            tests: written.map_or(0, |own| own.tests),
+            branches: report.after.as_ref().or(report.before.as_ref()).map(FileCoverage::branches).map(share),
+            faults: report.faults.map(share),
+            rejected: rejected.collect(),
+            problem: report.obstacle().map(ToString::to_string),
+        }
+    }
+}
+
+impl Test {
+    pub(super) fn of(test: &Verified) -> Self {
+        Self { id: test.id.to_string(), reasons: test.rejections.iter().map(ToString::to_string).collect() }
+    }
+}
+
+impl Repairs {
+    pub(super) fn of(Fixed { fix, passing, .. }: &Fixed) -> Self {
+        let unfixed = fix.unfixed.iter().flat_map(|left| {
+            left.tests
+                .iter()
+                .map(|id| Test { id: id.to_string(), reasons: vec![format!("{}: {}", left.kind.label(), left.reason)] })
+        });
+        Self {
+            explanations: fix.repairs().map(|repair| repair.changes.explanation.clone()).collect(),
+            is_only_plausible: fix.repairs().any(|repair| repair.changes.kind.is_only_plausible()),
+            passing: *passing,
+            unfixed: unfixed.collect(),
+        }
+    }
+}
+
+impl Gate {
+    pub(super) fn of(GateReport { gate, scope, status, reason }: &GateReport) -> Self {
+        let holds = matches!(status, GateStatus::Passed | GateStatus::NotApplicable);
+        Self { name: (*gate).to_owned(), scope: scope.clone(), holds, reason: reason.clone() }
+    }
+}

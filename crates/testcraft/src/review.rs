@@ -1,0 +1,60 @@
+//! What the review screen asks of a project.
+
+use testcraft_application::review::{self, Choice, Decision, Editable, Judged, Pending, Reviewer};
+use testcraft_application::{Error, Workspace};
+use testcraft_domain::{RepoPath, SessionId};
+
+use crate::author;
+use crate::flows::DEFAULT_BUDGET;
+use crate::project::Project;
+
+const LARGEST_EDIT: u64 = 16 << 20;
+
+impl Project<'_> {
+    pub fn pending(&self) -> Result<Vec<Pending>, Error> {
+        review::pending(&self.ports(None))
+    }
+
+    pub fn decide(&self, change: &Pending, choices: &[Choice]) -> Result<Decision, Error> {
+        self.as_reviewer(|reviewer| review::decide(reviewer, change, choices))
+    }
+
+    pub fn carry_out(&self, change: &Pending, decision: &Decision) -> Result<Option<SessionId>, Error> {
+        review::carry_out(&self.ports(None), change, decision)
+    }
+
+    pub fn judge_edit(&self, change: &Pending, edit: &Editable) -> Result<Judged, Error> {
+        self.as_reviewer(|reviewer| review::judge_edit(reviewer, change, edit))
+    }
+
+    /// Opens the text in the user's editor. The file stays in testcraft's folder, so that no crash loses an edit.
+    pub fn edit(&self, editable: &mut Editable) -> Result<(), Error> {
+        let named = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
+        let command = named.into_iter().find(|command| !command.trim().is_empty()).unwrap_or("vi".to_owned());
+        let failure = |problem: String| Error::Editor { command: command.clone(), problem };
+        let words = shlex::split(&command).unwrap_or_default();
+        let (program, args) = words.split_first().ok_or_else(|| failure("has a quote that is not closed".into()))?;
+        let file =
+            self.repository.keep(&RepoPath::root().child("edits").child(&editable.name), &editable.text, false)?;
+        match testcraft_process::in_foreground(program, args, &file.under(self.root())) {
+            Ok(true) => self.text_of(&file.under(self.root()), LARGEST_EDIT).map(|text| {
+                // Reading drops the mark, which is part of the user's file.
+                let mark = if editable.text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+                editable.text = format!("{mark}{text}");
+            }),
+            Ok(false) => Err(failure(format!("ended with an error, so {file} was not read back"))),
+            Err(error) => Err(failure(format!("cannot be started: {error}"))),
+        }
+    }
+
+    fn as_reviewer<T>(&self, work: impl FnOnce(Reviewer) -> Result<T, Error>) -> Result<T, Error> {
+        work(Reviewer {
+            ports: &self.ports(None),
+            workshop: &self.workshop(),
+            selection: &self.selection(&[])?,
+            guidance: &author::guidance(&self.settings),
+            budget: self.budget(DEFAULT_BUDGET * 3, None),
+            jobs: self.jobs(),
+        })
+    }
+}

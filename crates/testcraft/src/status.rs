@@ -1,0 +1,150 @@
+//! What each result comes to, for a script or a program.
+
+use testcraft_application::Blame;
+use testcraft_application::doctor::Diagnosis;
+use testcraft_application::feature::Outcome;
+use testcraft_application::fix::Fixed;
+use testcraft_application::generate::meets_target;
+use testcraft_application::manual_fix::Shown;
+use testcraft_application::planner::PlannedFeature;
+use testcraft_application::verify::Verified;
+use testcraft_domain::feature::{Retreat, Severity};
+use testcraft_domain::{
+    Assistance, Idle, ModuleOutcome, ModuleReport, Obstacle, QaReport, Report, Session, SessionState, UnfixedKind,
+};
+
+use crate::flows::Undone;
+use crate::project::OpenError;
+
+/// How a flow ended. Its number is the command's exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// It met its goal, or there was nothing to do.
+    Done = 0,
+    /// It ran, but a gate failed, tests still fail, or nothing could be verified.
+    GoalNotMet = 1,
+    /// The usage, a setting or the input is at fault. The library gives an error instead.
+    BadInput = 2,
+    /// The machine is at fault, as when a toolchain or a model is out of reach.
+    Environment = 3,
+    /// It was cancelled.
+    Interrupted = 130,
+}
+
+impl Status {
+    #[doc(hidden)]
+    pub fn of_goal(is_met: bool) -> Self {
+        if is_met { Self::Done } else { Self::GoalNotMet }
+    }
+}
+
+/// A model or an agent that could not be had is the environment's fault, whatever was written without it.
+fn of_assistance(assistance: Option<&Assistance>) -> Option<Status> {
+    assistance?.trouble.as_ref().filter(|trouble| trouble.is_the_environments()).map(|_| Status::Environment)
+}
+
+/// A repair that is only pending leaves the tests failing.
+pub fn of_fix(fixed: &Fixed) -> Status {
+    let is_left = |kind: UnfixedKind| fixed.fix.unfixed.iter().any(|left| left.kind == kind);
+    let is_handed_over = matches!(fixed.session, Some((_, SessionState::Applied | SessionState::Committed)));
+    let is_all_cured = fixed.fix.unfixed.iter().all(|left| left.kind == UnfixedKind::NotReproduced);
+    match of_assistance(fixed.assistance.as_ref()) {
+        Some(status) => status,
+        None if is_left(UnfixedKind::Environment) => Status::Environment,
+        None => Status::of_goal(is_all_cured && (is_handed_over || fixed.fix.patch().is_empty())),
+    }
+}
+
+pub fn of_error(error: &OpenError) -> (Status, Option<String>) {
+    match error {
+        OpenError::Settings(error) => (Status::BadInput, error.hint.clone()),
+        OpenError::Other(error) => {
+            let status = match error.blame() {
+                Blame::Input => Status::BadInput,
+                Blame::Environment => Status::Environment,
+                Blame::Circumstance => Status::GoalNotMet,
+                Blame::Interruption => Status::Interrupted,
+            };
+            (status, error.hint())
+        }
+    }
+}
+
+/// Failed modules count against a run only if no module has tests to show.
+pub fn of_report(report: &Report, target: Option<f64>) -> Status {
+    if let Some(status) = of_assistance(report.assistance.as_ref()) {
+        return status;
+    }
+    let has_tests = |module: &ModuleReport| {
+        !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic))
+    };
+    let obstacles: Vec<&Obstacle> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
+    if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
+        return if obstacles
+            .iter()
+            .all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, Obstacle::NoToolchain(_)))
+        {
+            Status::Environment
+        } else {
+            Status::GoalNotMet
+        };
+    }
+    Status::of_goal(target.is_none_or(|percent| meets_target(&report.modules, percent)))
+}
+
+pub fn of_verified(tests: &[Verified]) -> Status {
+    Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()))
+}
+
+pub fn of_shown(shown: &Shown) -> Status {
+    of_assistance(shown.assistance.as_ref()).unwrap_or(Status::Done)
+}
+
+pub fn of_diagnosis(diagnosis: &Diagnosis) -> Status {
+    Status::of_goal(diagnosis.projects.iter().all(|project| project.obstacle.is_none()))
+}
+
+pub fn of_planned(planned: &PlannedFeature) -> Status {
+    of_assistance(planned.assistance.as_ref()).unwrap_or(Status::of_goal(!planned.is_blocked()))
+}
+
+pub fn of_resumed(session: &Session, is_dry_run: bool) -> Status {
+    Status::of_goal(session.state == SessionState::Applied || is_dry_run)
+}
+
+pub fn of_undone(undone: &Undone, is_dry_run: bool) -> Status {
+    match undone {
+        Undone::Feature(session) if !is_dry_run => of_session(session),
+        _ => Status::Done,
+    }
+}
+
+/// `--soft-fail` excuses a gate, and not a toolchain that is missing.
+pub fn of_qa(report: &QaReport, fails_softly: bool) -> Status {
+    match report.suites.iter().any(|suite| suite.run.lacks.is_some()) {
+        true => Status::Environment,
+        false => Status::of_goal(report.passes() || fails_softly),
+    }
+}
+
+pub fn of_feature(outcome: &Outcome, is_dry_run: bool) -> Status {
+    match outcome {
+        Outcome::Blocked | Outcome::Refused => Status::GoalNotMet,
+        Outcome::Recorded(session) if !is_dry_run => of_session(session),
+        _ => Status::Done,
+    }
+}
+
+fn of_session(session: &Session) -> Status {
+    let Some(progress) = &session.feature else { return Status::GoalNotMet };
+    match (session.state, progress.retreat) {
+        (SessionState::Applied, _) => {
+            Status::of_goal(progress.findings.iter().all(|own| own.severity == Severity::Warning))
+        }
+        (SessionState::Undone, _) => Status::of_goal(progress.remains.is_empty()),
+        (_, Some(Retreat::Interrupted)) => Status::Interrupted,
+        (_, Some(Retreat::Environment)) => Status::Environment,
+        _ => Status::GoalNotMet,
+    }
+}
