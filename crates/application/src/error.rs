@@ -208,7 +208,7 @@ impl Error {
             Self::Blocked(_, obstacle) => return Some(obstacle.hint()),
             Self::Unanswered(trouble) => trouble.hint(),
             Self::StillPending(_, cause) if matches!(**cause, Self::Refused(_)) => return cause.hint(),
-            Self::StillPending(id, cause) if matches!(**cause, Self::Unwritten { .. } | Self::HalfWritten(_)) => {
+            Self::StillPending(id, _) if self.blame() == Blame::Environment => {
                 return Some(format!("mend that, and then run `testcraft resume {id} --yes`"));
             }
             Self::Unrecorded(cause) => return cause.hint(),

@@ -56,6 +56,7 @@ fn a_plan_that_fails_on_a_full_disk_is_taken_back_once_there_is_room() {
     let before = files(&start);
     at_each_step(&start, "full", &APPLY, |project, ran, _| {
         assert_explained(&ran);
+        assert!(!ran.stderr.contains("applied in part") || state(project) == "unfinished");
         assert_undoable(project, &before);
         assert!(!project.root.with_file_name("up").exists(), "the rollback's command was never run");
     });
@@ -95,13 +96,26 @@ fn a_read_only_project_can_be_read_and_is_refused_before_any_work() {
 
 #[test]
 fn a_full_temporary_folder_is_named_and_cleared() {
-    let project = Project::new(&[("maths.py", SIGN), ("tests/test_a.py", "def test_a(): assert 0")]);
+    let project = Project::new(&[("maths.py", SIGN)]);
     let (temp, before) = (project.outside("tmp"), project.tree());
     for step in [1, 2, 3, 5, 8, 13] {
         let ran = run_with(&project, "full", &temp, step, &["generate"]).exits(3);
         ran.warns("No space left on device").warns("TMPDIR");
         assert_eq!((project.tree(), tree(&temp).len()), (before.clone(), 0));
     }
+}
+
+#[test]
+fn a_temporary_folder_that_fills_up_under_a_test_is_not_that_tests_fault() {
+    let project = Project::new(&[("maths.py", SIGN)]);
+    // The shim's sign, made by the test itself, is what fills the disk.
+    let folder = project.outside("signs");
+    let test = format!("def test_a():\n    open({:?}, 'w')\n    raise OSError(28, 'full')\n", folder.join("full"));
+    project.write("tests/test_a.py", test);
+    let mut fix = with_fault(&project, "full-at-sign", &project.outside("tmp"), 0, &["fix"]);
+    fix.env("FAULT_SIGN", folder.join("full")).env("TESTCRAFT_SANDBOX_ALLOW", format!("[{folder:?}]"));
+    Ran::from(fix.output().unwrap()).exits(3).warns("tmp cannot be written: No space left on device").warns("TMPDIR");
+    assert_eq!(state(&project), "");
 }
 
 #[test]

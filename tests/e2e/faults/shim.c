@@ -6,6 +6,7 @@
  *   FAULT        kill       dies before the step, or half-way through it if it is a write
  *                pause      waits until the sign is removed
  *                full       from then on, whatever needs room fails
+ *                full-at-sign  the same, once somebody else has made the sign
  *                read-only  from then on, every change fails; so does `denied`, with another error
  *                hurry      no step counts, and no wait takes any time
  */
@@ -52,6 +53,7 @@ static int is_failing(void) {
 /* Counts the step, and says whether it fails. Writes in a row to one file are one step. */
 static int fails(const char *path, enum change change) {
     static __thread char written[PATH_MAX];
+    if (is("full-at-sign") && is_watched(path) && access(sign, F_OK) == 0) fault = "full";
     if (!is_watched(path) || (is("full") && change == FREE)) return 0;
     int goes_on = change == WRITE && strcmp(written, path) == 0;
     snprintf(written, sizeof written, "%s", change == WRITE ? path : "");

@@ -18,6 +18,7 @@ use crate::request::FORM;
 
 pub const NO_OPERATIONS: &str = "it has no operations under `paths`";
 const LARGEST_SPECIFICATION: usize = 8 << 20;
+const MOST_VARIABLES: usize = 16;
 const FORGED: &str = "not-a-real-key";
 
 /// Gives a file of the repository, if it is there.
@@ -227,9 +228,12 @@ fn swagger_body(declared: &[&Value]) -> Option<Payload> {
 /// The path of the first server. Its host is of no interest, since every request stays in the test's process.
 fn base_path(root: &Value) -> String {
     let server = &root["servers"][0];
-    let url = root["basePath"].as_str().or(server["url"].as_str()).unwrap_or_default().to_owned();
-    let url = entries(&server["variables"]).fold(url, |url, (name, variable)| {
-        url.replace(&format!("{{{name}}}"), variable["default"].as_str().unwrap_or_default())
+    let url = root["basePath"].as_str().or(server["url"].as_str()).unwrap_or_default();
+    // In one pass, so that a default which names another variable stays as it is.
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([^{}]*)\}"));
+    let url = VARIABLE.replacen(url, MOST_VARIABLES, |found: &regex::Captures| {
+        let variable = server["variables"].get(&found[1]);
+        variable.map_or(&found[0], |variable| variable["default"].as_str().unwrap_or_default()).to_owned()
     });
     let path = url.split_once("//").map_or(&*url, |(_, rest)| rest.split_once('/').map_or("", |(_, path)| path));
     path.split('/').filter(|part| !matches!(*part, "" | ".")).flat_map(|part| ["/", part]).collect()

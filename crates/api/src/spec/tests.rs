@@ -21,3 +21,20 @@ fn a_damaged_specification_is_refused_or_gives_requests_to_its_own_operations() 
         }
     });
 }
+
+#[test]
+fn a_servers_variables_are_filled_in_once() {
+    let variables = "{a: {default: '{b}{b}'}, b: {default: '{c}{c}'}, c: {default: v1}}";
+    let text = format!(
+        "openapi: 3.0.0\nservers: [{{url: '/{{c}}/{{a}}', variables: {variables}}}]\npaths: {{/a: {{get: {{}}}}}}"
+    );
+    assert_eq!(read(&text, "").unwrap().base, "/v1/{b}{b}");
+}
+
+#[test]
+fn aliases_that_multiply_and_endless_nesting_are_refused_in_words() {
+    let doubled = (1..40).map(|level| format!("x{level}: &a{level} [*a{0}, *a{0}]\n", level - 1));
+    let reason = |text: &str| read(text, "").err().unwrap().reason;
+    assert!(reason(&format!("x0: &a0 a\n{}", String::from_iter(doubled))).starts_with("it is too large"));
+    assert!(reason(&format!("x:\n{}a", "- ".repeat(50_000))).starts_with("it nests too deeply"));
+}

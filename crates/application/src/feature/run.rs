@@ -43,7 +43,9 @@ impl<'a> Run<'a> {
         let plan = self.progress.plan.clone();
         let tasks = plan.ordered()?;
         let done = self.progress.steps.iter().take_while(|step| step.state == TaskState::Done).count();
-        self.session.state = SessionState::Unfinished;
+        if std::mem::replace(&mut self.session.state, SessionState::Unfinished) == SessionState::Pending {
+            self.save().map_err(|error| Error::StillPending(self.session.id, Box::new(error)))?;
+        }
         for (step, task) in tasks.iter().enumerate().skip(done) {
             self.say(format!("[{}/{}] {}: {}", step + 1, tasks.len(), task.id, task.title));
             let (finding, reason) = match self.task(step, task) {

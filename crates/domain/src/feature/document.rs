@@ -52,6 +52,16 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
 /// The parsers speak of Rust's types, and say nothing of a space that only looks like one.
 fn reworded(message: String, text: &str) -> String {
     let mut message = message.replace("cannot deserialize null into string; use Option<String>", "it has no value");
+    if let Some((limit, place)) =
+        message.strip_prefix("budget breached: ").map(|rest| rest.split_once(" at line ").unwrap_or((rest, "")))
+    {
+        let fault = if limit.starts_with("Depth") {
+            "it nests too deeply"
+        } else {
+            "it is too large, with its aliases spelled out"
+        };
+        message = if place.is_empty() { fault.to_owned() } else { format!("{fault}, at line {place}") };
+    }
     for (kind, range) in [("u8", " up to 255"), ("u16", " up to 65535"), ("u32", "")] {
         for verb in ["expected", "invalid"] {
             message = message.replace(&format!("{verb} {kind}"), &format!("expected a whole number{range}"));

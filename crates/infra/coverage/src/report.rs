@@ -33,7 +33,13 @@ fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportEr
     }
     let mut measured = Measured::default();
     let sink: Sink = &mut |names, tally| match locator.find(names) {
-        Some(path) => measured.files.entry(path).or_default().merge(tally),
+        Some(path) => {
+            // Settled once at the end, since a file may have a record for each of thousands of tests.
+            let all = measured.files.entry(path).or_default();
+            all.blocks.extend(tally.blocks);
+            all.forks.extend(tally.forks);
+            all.functions.extend(tally.functions);
+        }
         None => measured.unmatched.extend(names.last().cloned()),
     };
     let has_branch_data = match input.fill_buf().map_err(unreadable)?.trim_ascii_start() {
@@ -45,7 +51,10 @@ fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportEr
         start if ["TN:", "SF:", "#"].iter().any(|mark| start.starts_with(mark.as_bytes())) => lcov::read(input, sink),
         _ => Err(ReportError::at(1, FORMATS)),
     }?;
-    measured.files.values_mut().for_each(|tally| tally.has_branch_data = has_branch_data);
+    for tally in measured.files.values_mut() {
+        tally.has_branch_data = has_branch_data;
+        tally.settle();
+    }
     match measured.unmatched.first() {
         Some(name) if measured.files.is_empty() => {
             Err(ReportError::at(1, format!("none of its files, such as {name}, is in this repository")))
@@ -146,6 +155,12 @@ mod tests {
     #[test]
     fn a_base_name_alone_matches_nothing() {
         assert!(counts("SF:other/a.js\nDA:1,1\nend_of_record").unwrap_err().problem.contains("such as other/a.js"));
+    }
+
+    #[test]
+    fn a_file_may_have_a_record_for_each_of_its_tests() {
+        let records = (1..=30_000).map(|line| format!("SF:src/a.js\nDA:1,0\nDA:{line},1\nend_of_record\n"));
+        assert_eq!(counts(&String::from_iter(records)).unwrap().lines, Ratio { covered: 30_000, total: 30_000 });
     }
 
     #[test]

@@ -15,6 +15,7 @@ use crate::{Command, sandbox, supervisor};
 const POLL: Duration = Duration::from_millis(3);
 const LONGEST_LINE: u64 = 1 << 20;
 const KEPT_OUTPUT: u64 = 8 << 20;
+const LEAST_ROOM: usize = 256 << 10;
 /// Variables that hold keys to model providers, which sandboxed code has no use for.
 const MODEL_KEYS: [&str; 12] = [
     "OPENAI_",
@@ -37,6 +38,7 @@ pub struct Child {
     lifeline: Option<PipeWriter>,
     stdout: File,
     stderr: File,
+    is_sandboxed: bool,
 }
 
 /// How testcraft talks to a child while it runs.
@@ -123,6 +125,7 @@ impl Child {
     fn start(command: &Command, link: Link) -> io::Result<Self> {
         // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
         let (input, stdout, stderr) = (temporary(&command.input)?, temporary(&[])?, temporary(&[])?);
+        command.sandbox.iter().try_for_each(|_| require_room())?;
         let mut process = std::process::Command::new(&command.program);
         process.args(&command.args).stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
         let mut channel = None;
@@ -161,7 +164,7 @@ impl Child {
         let supervisor = process.spawn().map_err(|error| {
             io::Error::new(error.kind(), format!("cannot run {}: {error}", command.program.display()))
         })?;
-        Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr })
+        Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr, is_sandboxed: command.sandbox.is_some() })
     }
 
     /// Waits for the process to end by itself, and ends it at the limit.
@@ -187,7 +190,7 @@ impl Child {
             }
         };
         self.stop();
-        Ok(exit)
+        if self.is_sandboxed { require_room().map(|()| exit) } else { Ok(exit) }
     }
 
     fn stop(&mut self) {
@@ -201,6 +204,11 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// Sandboxed code writes only to the temporary folder. If that is full, its failures say nothing about it.
+fn require_room() -> io::Result<()> {
+    temporary(&vec![0; LEAST_ROOM]).map(drop)
 }
 
 fn temporary(content: &[u8]) -> io::Result<File> {

@@ -10,6 +10,9 @@ use super::traceback::{details, from_message};
 use super::{LogError, without_colours};
 use crate::pattern;
 
+/// Each depth is tried, so there is a limit.
+const DEEPEST_FILE: usize = 64;
+
 pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError> {
     let mut reader = Reader::from_str(text);
     let (mut errors, mut id, mut depth) = (Vec::new(), String::new(), 0_usize);
@@ -52,7 +55,9 @@ fn node_id(tag: &BytesStart, paths: &Paths) -> String {
     let (dotted, test) = if class.is_empty() { (name.as_str(), None) } else { (class.as_str(), Some(name.as_str())) };
     let parts: Vec<&str> = dotted.split('.').collect();
     let file = |count: usize| format!("{}.py", parts[..count].join("/"));
-    let known = (1..=parts.len()).rev().find_map(|count| Some((paths.find(&file(count))?.to_string(), count)));
+    let known = (1..=parts.len().min(DEEPEST_FILE))
+        .rev()
+        .find_map(|count| Some((paths.find(&file(count))?.to_string(), count)));
     let (file, count) = known.unwrap_or_else(|| {
         let count = parts.iter().take_while(|part| !part.starts_with(char::is_uppercase)).count();
         (file(count), count)

@@ -1,11 +1,13 @@
 //! Maps the paths of another machine to the project's files.
 
+use std::collections::HashMap;
+
 use testcraft_domain::RepoPath;
 
 use crate::pattern;
 
 pub(super) struct Paths<'a> {
-    files: &'a [RepoPath],
+    by_name: HashMap<&'a str, Vec<&'a RepoPath>>,
     /// Where the project lay, if the log shows it.
     root: Option<String>,
 }
@@ -23,22 +25,25 @@ impl<'a> Paths<'a> {
                 Some(path.strip_suffix(file.as_str())?.strip_suffix('/').filter(|root| !root.is_empty())?.to_owned())
             })
         };
-        Self { files, root: stated.or_else(|| absolute.find_map(root_of)) }
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        files.iter().for_each(|file| by_name.entry(file.name()).or_default().push(file));
+        Self { by_name, root: stated.or_else(|| absolute.find_map(root_of)) }
     }
 
     /// The one file that shares the longest ending with a path, where that is more than a base name.
     pub(super) fn find(&self, written: &str) -> Option<RepoPath> {
         let path = written.replace('\\', "/");
+        let files = self.by_name.get(path.rsplit('/').next()?)?.iter().copied();
         let below_root = self.root.as_ref().and_then(|root| path.strip_prefix(root.as_str())?.strip_prefix('/'));
         let relative = below_root.unwrap_or(&path).trim_start_matches("./");
-        if let Some(file) = self.files.iter().find(|file| file.as_str() == relative) {
+        if let Some(file) = files.clone().find(|file| file.as_str() == relative) {
             return Some(file.clone());
         }
         // The project itself may have been installed, and then all of its module's path must agree.
         let least = library_module(&path).map_or(2, |module| module.split('/').count().max(2));
         let shared = |file: &RepoPath| file.parts().rev().zip(path.rsplit('/')).take_while(|(a, b)| a == b).count();
-        let longest = self.files.iter().map(shared).max().filter(|longest| *longest >= least)?;
-        let best: Vec<&RepoPath> = self.files.iter().filter(|file| shared(file) == longest).collect();
+        let longest = files.clone().map(shared).max().filter(|longest| *longest >= least)?;
+        let best: Vec<&RepoPath> = files.filter(|file| shared(file) == longest).collect();
         let whole = best.iter().find(|file| file.parts().count() == longest);
         whole.or(best.first().filter(|_| best.len() == 1)).map(|file| (*file).clone())
     }

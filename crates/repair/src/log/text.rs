@@ -1,5 +1,7 @@
 //! pytest's terminal output.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use testcraft_domain::{ErrorDetails, Frame, Phase, TestError, TestId};
 
 use super::LogError;
@@ -12,7 +14,12 @@ struct Named<'a> {
     id: String,
     is_error: bool,
     message: &'a str,
+    /// Its place in the log.
+    order: usize,
 }
+
+/// By what follows the file in their ids, which is all that a section's title says.
+type ByEnding<'a> = BTreeMap<String, Vec<Named<'a>>>;
 
 pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError> {
     if let Some(found) = pattern!(r"(?ms)^\w+ while loading conftest '([^\n]+)'\.$(.*)").captures(text) {
@@ -28,14 +35,16 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
         let id = if phase == Phase::Collection { paths.id(test) } else { take_id(&mut named, test, phase, &details) };
         errors.push(TestError { id: TestId(id), phase, details });
     }
-    named.retain(|named| errors.iter().all(|error| error.id.0 != named.id));
+    let told: BTreeSet<&str> = errors.iter().map(|error| error.id.0.as_str()).collect();
+    let mut named: Vec<Named> = named.into_values().flatten().filter(|named| !told.contains(&*named.id)).collect();
+    named.sort_by_key(|named| named.order);
     // `--tb=line` gives one line for each failure, in the order of the summary.
     let one_line = pattern!(r"(?m)^(\S.*?\.py):(\d+): (.+)$");
     let failures = text.split_once("= FAILURES =").map_or("", |(_, rest)| rest.split("\n===").next().unwrap_or(rest));
     let lines: Vec<_> = one_line.captures_iter(failures).collect();
     let are_aligned = lines.len() == named.iter().filter(|named| !named.is_error).count();
     let mut lines = lines.into_iter().filter(|_| are_aligned);
-    for Named { id, is_error, message } in named {
+    for Named { id, is_error, message, .. } in named {
         let line = if is_error { None } else { lines.next() };
         let mut details = from_message(line.as_ref().map_or(message, |line| &line[3]));
         details.frames.extend(line.and_then(|line| {
@@ -77,22 +86,23 @@ fn crash(text: &str, paths: &Paths) -> Option<TestError> {
     })
 }
 
-fn named<'a>(text: &'a str, paths: &Paths) -> Vec<Named<'a>> {
+fn named<'a>(text: &'a str, paths: &Paths) -> ByEnding<'a> {
     let summary = pattern!(
         r"(?m)^(?:\[gw\d+\] \[ *\d+%\] )?(?<word>FAILED|ERROR|SUBFAIL\w*)(?:[\[(].*[\])])? (?<id>[^\s:][^:\n]*?\.(?:py|rst|txt|md)(?:::[^\[\s]+(?:\[.*?\])?)?)(?: - (?<message>.*))? *$"
     );
     let verbose = pattern!(r"(?m)^(?<id>\S+\.py::.+) (?<word>FAILED|ERROR)(?: +\[ *\d+%\])?$");
-    let mut found: Vec<Named> = Vec::new();
-    for line in summary.captures_iter(text).chain(verbose.captures_iter(text)) {
+    let mut all = ByEnding::new();
+    for (order, line) in summary.captures_iter(text).chain(verbose.captures_iter(text)).enumerate() {
         let message = line.name("message").map_or("", |message| message.as_str());
-        let new = Named { id: paths.id(&line["id"]), is_error: &line["word"] == "ERROR", message };
+        let new = Named { id: paths.id(&line["id"]), is_error: &line["word"] == "ERROR", message, order };
+        let found = all.entry(new.id[new.id.find("::").unwrap_or(0)..].to_owned()).or_default();
         match found.iter_mut().find(|old| old.id == new.id && old.is_error == new.is_error) {
             Some(old) if old.message.is_empty() => old.message = message,
             Some(_) => {}
             None => found.push(new),
         }
     }
-    found
+    all
 }
 
 /// The title and traceback of each failure, without its captured output.
@@ -131,14 +141,14 @@ fn heading(title: &str) -> (Phase, &str) {
 }
 
 /// A title lacks the test's file, which the summary or else the traceback gives.
-fn take_id(named: &mut Vec<Named>, test: &str, phase: Phase, details: &ErrorDetails) -> String {
+fn take_id(all: &mut ByEnding, test: &str, phase: Phase, details: &ErrorDetails) -> String {
     let (name, parameters) = test.split_at(test.find('[').unwrap_or(test.len()));
     let ending = format!("::{}{parameters}", name.replace('.', "::"));
     let is_error = matches!(phase, Phase::Setup | Phase::Teardown);
-    let is_it = |named: &Named| {
-        let rest = named.id.find("::").map_or("", |start| &named.id[start..]);
-        named.is_error == is_error && (rest == ending || rest.strip_prefix("::") == Some(test))
-    };
+    let is_it = |named: &Named| named.is_error == is_error;
+    // A doctest's name keeps its dots.
+    let as_titled = Some(format!("::{test}")).filter(|_| !all.contains_key(&ending));
+    let named = all.entry(as_titled.unwrap_or_else(|| ending.clone())).or_default();
     let in_trace = |named: &Named| details.frames.iter().any(|frame| named.id.starts_with(frame.path.as_str()));
     match named.iter().position(|named| is_it(named) && in_trace(named)).or_else(|| named.iter().position(is_it)) {
         Some(index) if phase == Phase::Subtest => named[index].id.clone(),

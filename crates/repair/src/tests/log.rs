@@ -128,3 +128,20 @@ fn a_damaged_log_names_only_the_projects_files() {
         assert!(errors.iter().flat_map(|error| &error.details.frames).all(|frame| files().contains(&frame.path)));
     });
 }
+
+#[test]
+fn thousands_of_failures_each_keep_their_own_file() {
+    let each = |line: &dyn Fn(usize) -> String| String::from_iter((0..3000).map(line));
+    let sections = each(&|n| format!("___ test_{n} ___\nshop/cart.py:{n}: in total\nE   KeyError: {n}\n"));
+    let summary = each(&|n| format!("FAILED tests/test_cart.py::test_{n} - KeyError: {n}\n"));
+    let errors = read_log(&format!("{sections}=== short test summary info ===\n{summary}"), &files()).unwrap();
+    assert_eq!(errors.len(), 3000);
+    assert!(errors.iter().all(|error| error.id.0 == format!("tests/test_cart.py::test_{}", error.details.message)));
+}
+
+#[test]
+fn a_class_name_of_any_length_finds_its_file() {
+    let class = format!("tests.test_cart{}", ".A".repeat(20_000));
+    let xml = format!("<testsuite><testcase classname='{class}' name='t'><failure/></testcase></testsuite>");
+    assert_eq!(read_log(&xml, &files()).unwrap()[0].id.path(), "tests/test_cart.py");
+}
