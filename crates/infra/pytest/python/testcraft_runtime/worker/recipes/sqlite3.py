@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import pathlib
 import re
 import sqlite3
@@ -12,6 +13,7 @@ from typing import Any
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
 from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.execute import SECONDS
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe
 from testcraft_runtime.worker.sources import parse_file
@@ -40,6 +42,24 @@ class Sqlite(Recipe):
     def add_entry_points(self) -> None:
         if self.kit.near.mentions(r"\bsqlite3\b"):
             self._stored_rows = self.kit.helpers.define("stored_rows", _STORED_ROWS)
+            self._shorten_waits()
+
+    def _shorten_waits(self) -> None:
+        """Every database here is thrown away, so no commit need reach the disk. And no alarm ends the wait for a
+        lock, so a case that locks itself out waits only long enough to count as hanging."""
+        real, execute = sqlite3.connect, sqlite3.Connection.execute
+
+        @functools.wraps(real)
+        def connect(*args: Any, **kwargs: Any) -> object:
+            connection = real(*args, **kwargs)
+            seconds = min(args[1] if len(args) > 1 else kwargs.get("timeout", 5), 1.2 * SECONDS)
+            with contextlib.suppress(sqlite3.Error):  # the code under test will meet it too
+                execute(connection, f"PRAGMA busy_timeout = {int(1000 * seconds)}")
+                execute(connection, "PRAGMA synchronous = OFF")
+            return connection
+
+        for names in map(vars, [sqlite3, *self.kit.near.modules]):
+            names.update({alias: connect for alias, value in names.items() if value is real})
 
     def type_of(self, kind: type) -> Json:
         return self.kit.instance(kind) if kind is sqlite3.Connection else None
