@@ -84,7 +84,7 @@ fn edits_reach_constants_closures_and_loops_that_never_end() {
     project.run(&["fix", "--apply", "--budget", "10m"]).exits(0);
     assert_has(&project.read("bits.py"), "DIGITS = '[0-9]+'");
     project.write("test_bits.py", tests);
-    project.run(&["fix", "--apply", "--budget", "24s"]).exits(0);
+    project.run(&["fix", "--apply", "--budget", "16s"]).exits(0);
     project.pytest().exits(0);
 }
 
