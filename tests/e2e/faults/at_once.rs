@@ -40,15 +40,24 @@ fn a_write_under_way_is_not_taken_for_one_that_was_cut_short() {
     let project = pending();
     let done = files(&after(&project, &RESUME));
     let resume = paused(&project, "app", &RESUME);
-    let undo = start(project.testcraft(&UNDO));
+    let other = start(project.testcraft(&["sessions"]));
+    let waiting = format!(" {} ", other.id());
+    wait_until("the other run waits for the lock", || fs::read_to_string("/proc/locks").unwrap().contains(&waiting));
     fs::remove_file(sign(&project)).unwrap();
     ended(resume).exits(0);
-    // It waited for the write, and then found the other run either at its last step or gone.
-    let undo = ended(undo);
-    match undo.status {
-        0 => assert_eq!((state(&project), project.read("app/a.py")), ("undone".into(), "A = 1".into())),
-        _ => assert_eq!((state(&project), files(&project)), ("applied".into(), done)),
-    }
+    assert_eq!(ended(other).exits(0).prints("applied").stderr, "");
+    assert_eq!(files(&project), done);
+}
+
+#[test]
+fn a_file_that_the_user_writes_meanwhile_stays_and_the_change_can_be_read() {
+    let project = Project::new(&[]);
+    let init = paused(&project, ".testcraft", &["init"]);
+    project.write("testcraft.toml", "seed = 2\n");
+    fs::remove_file(sign(&project)).unwrap();
+    ended(init).exits(1).warns("testcraft.toml has changed in the meantime").warns("kept as session 1");
+    project.run(&["sessions", "show"]).exits(0).prints("+++ b/testcraft.toml");
+    assert_eq!(project.read("testcraft.toml"), "seed = 2\n");
 }
 
 #[test]

@@ -40,6 +40,14 @@ fn a_result_that_cannot_be_written_is_an_error_and_progress_is_not() {
     assert_eq!(state(&project), "undone");
 }
 
+#[test]
+fn the_diff_of_a_file_with_crlf_keeps_its_line_ends() {
+    let project = planned();
+    project.write("app/a.py", "A = 1\r\n");
+    project.run(&APPLY).exits(0);
+    project.run(&["undo", "--dry-run"]).exits(0).prints(" A = 1\r\n-A = 2\r\n");
+}
+
 #[track_caller]
 fn assert_harmless(text: &str) {
     let is_a_command = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || matches!(c, '\u{202e}' | '\u{2067}');

@@ -60,7 +60,8 @@ static int fails(const char *path, enum change change) {
     if (!goes_on && __atomic_add_fetch(&steps, 1, __ATOMIC_SEQ_CST) == at) {
         close(creat(sign, 0600));
         if (is("kill") && change != WRITE) raise(SIGKILL);
-        while (is("pause") && access(sign, F_OK) == 0) usleep(2000);
+        /* Bounded, so that a test which fails leaves no process behind. */
+        for (int turn = 0; is("pause") && turn < 60000 && access(sign, F_OK) == 0; turn++) usleep(2000);
     }
     return is_failing();
 }
