@@ -16,6 +16,8 @@ mod gates;
 mod generate;
 mod interruption;
 mod layouts;
+#[path = "../outside/src/lib.rs"]
+mod library;
 mod manual;
 mod manual_fix;
 mod map;
@@ -25,6 +27,7 @@ mod postgres;
 mod project;
 mod providers;
 mod qa;
+mod review;
 mod sandbox;
 mod server;
 mod verify;

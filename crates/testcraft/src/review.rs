@@ -20,6 +20,7 @@ impl Project<'_> {
     }
 
     pub fn carry_out(&self, change: &Pending, decision: &Decision) -> Result<Option<SessionId>, Error> {
+        let _turn = self.take_turn(false)?;
         review::carry_out(&self.ports(None), change, decision)
     }
 

@@ -29,9 +29,10 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
                 own.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
             let own: Vec<&TestProof> = proof.tests.iter().filter(is_its).collect();
-            let merit = own.first().and_then(|own| own.merit).map(|merit| {
-                format!(" · {} gained, {} caught", branches(merit.branches), count(merit.faults, "new fault"))
-            });
+            let merit = own
+                .first()
+                .and_then(|own| own.merit)
+                .map(|merit| format!(" · branches +{}, faults +{}", merit.branches, merit.faults));
             let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Look::Plain);
             line.extend(
                 styled(&test.name, Look::Title).into_iter().chain(styled(&merit.unwrap_or_default(), Look::Plain)),
@@ -94,10 +95,6 @@ pub(super) fn in_full(change: &Pending) -> Lines {
         }
         _ => Vec::new(),
     }
-}
-
-fn branches(number: usize) -> String {
-    format!("{number} {}", if number == 1 { "branch" } else { "branches" })
 }
 
 fn gains(proof: &Proof) -> String {

@@ -1,6 +1,6 @@
 //! From a person's word on each test to what is written, what stays pending and what is dropped.
 
-use testcraft_domain::{FileChange, Language, Patch, SessionId, Standing};
+use testcraft_domain::{FileChange, Gain, Language, Patch, SessionId, Standing};
 
 use super::{Aged, Matter, Pending, Reviewer, judging, ledger, test_file};
 use crate::{Error, Ports};
@@ -82,6 +82,10 @@ fn after(ports: &Ports, first: &Pending, whole: Pending) -> Pending {
     };
     let file = FileChange { before: written.after.clone(), ..file.clone() };
     let (tests, mut proof) = (test_file::new_tests(ports, &file), proof.clone());
+    if let Matter::Tests { proof: reached, .. } = &first.matter {
+        let from = |gain: Option<Gain>, reached: Option<Gain>| Some(Gain { before: reached?.after, ..gain? });
+        (proof.branches, proof.faults) = (from(proof.branches, reached.branches), from(proof.faults, reached.faults));
+    }
     proof.tests.retain(|own| first.tests().iter().all(|test| test.name != own.name));
     Pending { matter: Matter::Tests { proof, tests }, patch: Patch { changes: vec![file] }, ..whole }
 }

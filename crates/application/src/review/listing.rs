@@ -5,6 +5,7 @@ use testcraft_domain::{
 };
 
 use super::{Aged, Matter, Pending, is_bootstrap, test_file, text_of};
+use crate::deliver::is_done;
 use crate::{Error, Ports, history, plan};
 
 /// Oldest first, and then the test plans.
@@ -36,7 +37,7 @@ pub(super) fn test_plan(path: RepoPath, text: String) -> Pending {
 
 /// Another test file's review may have written it.
 pub(super) fn is_in_place(ports: &Ports, file: &FileChange) -> bool {
-    is_bootstrap(file) && ports.text(&file.path).is_ok_and(|text| Some(text) == file.after)
+    is_bootstrap(file) && is_done(ports.workspace, file)
 }
 
 fn changes_of(ports: &Ports, session: &Session) -> Vec<Pending> {

@@ -71,10 +71,17 @@ fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)
         return Ok(nearby);
     }
     let managed = from_poetry(setup, &folders)?.map(|python| (python, "Poetry".to_owned()));
-    let on_path = || ["python3", "python"].iter().find_map(|name| which::which(name).ok());
+    let on_path =
+        || ["python3", "python"].iter().find_map(|name| which::which_all(name).ok()?.find(|own| !is_uvxs(own)));
     Ok(managed
         .or_else(|| Some((from_conda(&folders)?, "conda".to_owned())))
         .or_else(|| Some((on_path()?, "PATH".to_owned()))))
+}
+
+/// uvx puts an environment first on PATH that holds nothing but testcraft.
+fn is_uvxs(python: &Path) -> bool {
+    let folder = |program: &Path| program.parent()?.canonicalize().ok();
+    env::var_os("UV").is_some() && env::current_exe().is_ok_and(|own| folder(&own) == folder(python))
 }
 
 fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {

@@ -1,0 +1,90 @@
+//! Accepting, rejecting and editing the tests of a pending file.
+
+use super::terminal::Terminal;
+use super::{will_edit, with_editor};
+use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks};
+use crate::qa::equipped;
+
+const SHAPES: &str = "def area(side: int) -> int:\n    return side * side\n\n\n\
+    def check(side: int) -> None:\n    if side < 0:\n        raise ValueError('negative')\n\n\n\
+    def edge(side: int) -> int:\n    return 4 * side\n";
+
+#[test]
+fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
+    let project = Project::new(&[("src/shapes.py", SHAPES), ("src/signs.py", SIGN)]);
+    let before = project.users_files();
+    project.run(&["generate", "--pending", "--executions=500"]).exits(0).prints("testcraft review");
+    assert_eq!(project.users_files(), before);
+
+    let mut terminal = Terminal::open(&project, &[]);
+    terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("branches 0 → 2 of 2 · faults caught 0 →");
+    terminal.sees("✓ harms no test").sees("a accept r reject s skip").sees("q quit");
+    terminal.press("\t").sees("test_area").sees("faults +").press("a").sees("test 2 of").sees("test_check");
+    terminal.press("r").sees("test 3 of").sees("Enter writes 1, drops 1 and leaves 1 pending.");
+    terminal.press("q").sees("Leave, and forget the marks?").press("n\r").sees("Wrote 1 test to tests/test_shapes.py");
+    let written = project.read("tests/test_shapes.py");
+    assert!(
+        written.contains("def test_area") && !["check", "pytest", "edge"].iter().any(|word| written.contains(word))
+    );
+    project.pytest().exits(0);
+
+    terminal.sees("verified · 1 new test").press("a").sees("tests: tests/test_signs.py");
+    assert_has(&project.read("tests/test_shapes.py"), "from shapes import area, edge\n");
+    project.replace("src/signs.py", "'negative'", "'minus'");
+    terminal.press("q").ends_with(0).sees("1 dropped, 1 still pending").has_shown_colour.then_some(()).unwrap();
+
+    let mut terminal = Terminal::open(&project, &[]);
+    terminal.sees("src/signs.py has changed").press("a").sees("This is not verified. Write it anyway?").sees("'minus'");
+    terminal.press("nr").sees("Nothing is pending.").press("q").ends_with(0);
+    project.replace("src/signs.py", "'minus'", "'negative'");
+    project.run(&["generate", "src/shapes.py", "--executions=500"]).exits(0).prints("unchanged");
+    project.run(&["undo"]).exits(0);
+    assert_eq!(project.read("tests/test_shapes.py"), written);
+    project.run(&["undo"]).exits(0);
+    assert_eq!(project.users_files(), before);
+}
+
+#[test]
+fn an_edit_is_judged_again_and_never_lost() {
+    let project = with_editor(Project::new(&[("signs.py", SIGN)]));
+    project.run(&["generate", "--pending", "--executions=500"]).exits(0);
+    let mut terminal = Terminal::open(&project, &[]);
+    will_edit(&project, "");
+    terminal.sees("verified").press("e").sees("Nothing was changed.");
+
+    will_edit(&project, "$a\\\n\\\n\\\ndef test_mine():\\\n    assert sign(7) == 'odd \\x1b[2J'");
+    terminal.press("e").sees("It does not pass the gates").sees("test_mine (passes):");
+    terminal.press("u").sees("unverified · ").sees("✗ passes").press("q").ends_with(0);
+    project.run(&["review"]).exits(0).prints("unverified");
+
+    let mut terminal = Terminal::open(&project, &[]);
+    will_edit(&project, "/def test_mine/,$d\ns/^def test_/def test_the_/");
+    terminal.sees("unverified").press("e").sees("again: verified.").press("a").sees("Nothing is pending.");
+    assert_has(&project.read("tests/test_signs.py"), "def test_the_sign");
+    assert_eq!(project.run(&["sessions", "--json"]).json()["sessions"][0]["standing"], "verified");
+}
+
+#[test]
+fn a_go_row_and_a_javascript_test_are_rejected_and_edited_alike() {
+    let go = "package sign\n\nfunc Sign(n int) string {\n\tif n < 0 {\n\t\treturn \"negative\"\n\t}\n\treturn \"positive\"\n}\n";
+    let script = "export function sign(n: number): string {\n  if (n < 0) {\n    return \"negative\";\n  }\n  return \"positive\";\n}\n";
+    let package = r#"{"type": "module", "scripts": {"test": "vitest run"}}"#;
+    let files =
+        [("go.mod", "module example.com/sign\n\ngo 1.19\n"), ("a.go", go), ("package.json", package), ("b.ts", script)];
+    let project = with_editor(equipped(Project::new(&files)));
+    project.run(&["generate", "--pending", "--executions=200"]).exits(0);
+    let mut terminal = Terminal::open(&project, &[]);
+
+    will_edit(&project, "s/\"negative\"/\"minus\"/");
+    terminal.sees("tests: a_test.go").press("e").sees("It does not pass the gates").sees("minus").press("d");
+    terminal.sees("verified").press("\t").sees("test 1 of").press("r\x1b[Z\x1b[Z").sees("accept the rest").press("a");
+    terminal.sees("tests: b.test.ts").sees("1 dropped").press("\t").sees("test 1 of");
+    terminal.press("a\x1b[Z\x1b[Z").sees("reject the rest").press("r").sees("Wrote 1 test to b.test.ts");
+
+    let (go, script) = (project.read("a_test.go"), project.read("b.test.ts"));
+    assert!(go.contains("\"negative\"") != go.contains("\"positive\""), "{go}");
+    assert!(script.contains("\"negative\"") != script.contains("\"positive\""), "{script}");
+    assert_lacks(&go, "minus");
+    let checked = project.command("sh").args(["-c", "gofmt -l a_test.go; go test . >&2"]).output().unwrap();
+    assert_eq!(Ran::from(checked).exits(0).stdout, "");
+}
