@@ -1,10 +1,9 @@
 //! The text of `doctor`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft::internal::{Diagnosis, ProjectDiagnosis};
-use testcraft_domain::Obstacle;
-use testcraft_domain::count;
+use testcraft_domain::{Obstacle, RepoPath, count};
 
 use crate::summary::{already_failing, interpreter, table};
 
@@ -30,14 +29,15 @@ pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
 
 fn project(project: &ProjectDiagnosis) -> String {
     let environment = &project.environment;
-    let roots: BTreeSet<String> =
-        project.modules.iter().map(|module| format!("{} from {}", module.package(), module.root)).collect();
+    let mut packages: BTreeMap<&RepoPath, BTreeSet<&str>> = BTreeMap::new();
+    project.modules.iter().for_each(|module| _ = packages.entry(&module.root).or_default().insert(module.package()));
+    let roots = packages.into_iter().map(|(root, names)| format!("{} from {root}", Vec::from_iter(names).join(", ")));
     let borrowed = (!environment.borrowed.is_empty()).then(|| ("private copy", environment.borrowed.join(", ")));
     let rows = [
         Some(("interpreter", format!("{} at {}", interpreter(environment), environment.executable.display()))),
         borrowed,
         Some(("modules", project.modules.len().to_string())),
-        Some(("imports", Vec::from_iter(roots).join(", "))),
+        Some(("imports", Vec::from_iter(roots).join("; "))),
         project
             .obstacle
             .is_none()

@@ -59,7 +59,11 @@ pub(crate) fn screen(
         stop: stop.clone(),
         quit: quit.clone(),
     };
-    let done = testcraft_tui::run(&review)?;
+    let done = match testcraft_tui::run(&review) {
+        // The window has been closed.
+        _ if !has_screen(arguments) => return Ok(Status::Interrupted),
+        ended => ended?,
+    };
     terminal.result(&done.iter().map(|line| format!("{line}\n")).collect::<String>());
     Ok(if quit.is_requested() { Status::Interrupted } else { Status::Done })
 }

@@ -187,6 +187,8 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
         lines.push(
             if report.modules.iter().any(|module| module.obstacle().is_some()) {
                 "Nothing was written."
+            } else if report.modules.is_empty() {
+                "Nothing left to add: no function or class is among the changes, or in this shard."
             } else {
                 "Nothing left to add."
             }

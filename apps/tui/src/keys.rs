@@ -1,6 +1,6 @@
 //! What each key does, and the list of them that the screen shows.
 
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use testcraft::internal::{Aged, Choice, Decision, Matter, Pending, editable};
 
 use crate::state::{Asks, Effect, Move, Prompt, Scroll, State};

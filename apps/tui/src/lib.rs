@@ -8,11 +8,11 @@ mod view;
 mod watcher;
 mod words;
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
+use crossterm::event::{self, Event, KeyEventKind};
 use testcraft::internal::{Error, Project};
 use testcraft_domain::Cancel;
 
@@ -61,26 +61,27 @@ fn drive<'scope>(
     start: &dyn Fn(Task) -> ScopedJoinHandle<'scope, Finished>,
 ) -> io::Result<()> {
     let mut worker: Option<ScopedJoinHandle<Finished>> = None;
-    while !review.quit.is_requested() {
+    let mut is_drawn = false;
+    while !review.quit.is_requested() && io::stdin().is_terminal() {
         let finished = worker.take_if(|worker| worker.is_finished());
         review.inbox.messages().for_each(|message| state.receive(message));
-        let mut effect = match finished {
-            Some(worker) => {
-                state.finish(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-                None
-            }
-            None => {
-                screen.draw(|frame| view::draw(frame, state))?;
-                // What is typed during a quick task waits for it, and is not lost.
-                if state.is_waiting_briefly() {
-                    std::thread::sleep(TICK / 8);
-                    continue;
-                }
-                match event::poll(TICK)?.then(event::read).transpose()? {
-                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => keys::press(state, key),
-                    _ => None,
-                }
-            }
+        if let Some(worker) = finished {
+            state.finish(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            is_drawn = false;
+        }
+        if !is_drawn || worker.is_some() {
+            screen.draw(|frame| view::draw(frame, state))?;
+        }
+        // What is typed during a quick task waits for it, and is not lost.
+        if state.is_waiting_briefly() {
+            std::thread::sleep(TICK / 8);
+            continue;
+        }
+        let event = event::poll(TICK)?.then(event::read).transpose()?;
+        is_drawn = event.is_none();
+        let mut effect = match event {
+            Some(Event::Key(key)) if key.kind != KeyEventKind::Release => keys::press(state, key),
+            _ => None,
         };
         while let Some(next) = effect.take() {
             match next {

@@ -1,17 +1,19 @@
 //! The terminal in raw mode. It is given back however the screen ends: by a return, an error or a panic.
 
 use std::io;
+use std::mem::ManuallyDrop;
 
-use ratatui::crossterm::execute;
-use ratatui::crossterm::terminal::{EnterAlternateScreen, enable_raw_mode};
+use crossterm::execute;
+use crossterm::terminal::{EnterAlternateScreen, enable_raw_mode};
 use ratatui::{DefaultTerminal, Frame};
 
-pub(crate) struct Screen(DefaultTerminal);
+/// ratatui's own clearing up would panic on a terminal that has hung up.
+pub(crate) struct Screen(ManuallyDrop<DefaultTerminal>);
 
 impl Screen {
     /// ratatui also sets a panic hook, so that a panic's message is not lost with the alternate screen.
     pub(crate) fn enter() -> io::Result<Self> {
-        ratatui::try_init().map(Self).inspect_err(|_| _ = ratatui::try_restore())
+        ratatui::try_init().map(ManuallyDrop::new).map(Self).inspect_err(|_| _ = ratatui::try_restore())
     }
 
     pub(crate) fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> io::Result<()> {

@@ -28,7 +28,8 @@ pub fn diagnose(ports: &Ports, selection: &Selection) -> Result<Diagnosis, Error
     let survey = Survey::take(ports)?;
     let subjects = survey.subjects(ports, selection)?;
     let projects = bench::prepare_all(ports, &survey, &subjects, selection, None)?.into_values().map(|bench| {
-        let modules = subjects.iter().map(|subject| &subject.module).filter(|module| module.member == bench.member);
+        let usable = subjects.iter().filter(|subject| subject.outline.is_ok());
+        let modules = usable.map(|subject| &subject.module).filter(|module| module.member == bench.member);
         ProjectDiagnosis {
             modules: modules.cloned().collect(),
             passing: bench.baseline.with_outcome(Outcome::Passed).count(),

@@ -70,3 +70,8 @@ pub mod internal {
         pub use crate::status::*;
     }
 }
+
+/// So that the manual's example compiles.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -54,11 +54,10 @@ pub struct Project<'a> {
 impl<'a> Project<'a> {
     /// Opens the project that `folder` lies in, and rolls back any write that a crash cut short.
     pub fn open(folder: &Path, flags: Layer, host: &'a dyn Host, cancel: Cancel) -> Result<Self, OpenError> {
-        let start = folder
-            .canonicalize()
-            .ok()
-            .filter(|start| start.is_dir())
-            .ok_or_else(|| Error::NoSuchPath(folder.display().to_string()))?;
+        let start = folder.canonicalize().ok().filter(|start| start.is_dir()).ok_or_else(|| Error::BadFile {
+            path: folder.display().to_string(),
+            reason: "there is no such folder".into(),
+        })?;
         let location = root::locate(&start);
         let (root, run_folder) = (location.root.clone(), RunFolder::new().map_err(Error::from)?);
         let repository = Repository::new(&root, run_folder.path());

@@ -32,7 +32,7 @@ fn every_page_that_shows_commands_has_its_test() {
 fn readme() {
     Reader::of("README.md", copy_of("shop").with("TESTCRAFT_EXECUTIONS", "4000"))
         .sees_excerpts_of("tests/test_pricing.py")
-        .only_parses("cargo install *")
+        .run_by("cargo install *", "tests/install")
         .run_by("./try-example", "manual/pages.rs::try_example")
         .run_by("tests/run", ".ci/run")
         .follow();
@@ -178,4 +178,16 @@ fn verify() {
     Reader::of("docs/verify.md", copy_of("parcels"))
         .moves_at("testcraft manual-fix --from-failure tests/*", copy_of("failing"))
         .follow();
+}
+
+#[test]
+fn install() {
+    let reader = Reader::of("docs/install.md", Project::new(&[]));
+    let ways = ["cargo install *", "maturin *", "pip install *", "uvx *"];
+    ways.into_iter().fold(reader, |reader, way| reader.run_by(way, "tests/install")).follow();
+}
+
+#[test]
+fn review() {
+    Reader::of("docs/review.md", copy_of("shop")).follow();
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::terminal::Terminal;
-use crate::project::{Project, SIGN};
+use crate::project::{Project, Ran, SIGN};
 
 const SLEEPER: &str = "import time\n\n\ndef test_sleeps():\n    time.sleep(600)\n";
 
@@ -40,6 +40,16 @@ fn a_run_can_be_stopped_and_a_signal_gives_the_terminal_back() {
     assert!(project.command("kill").arg(terminal.id()).status().unwrap().success());
     terminal.ends_with(130);
     assert_eq!(project.users_files(), before);
+}
+
+#[test]
+fn it_ends_when_its_window_is_closed() {
+    let close = "import os, pty, sys\nchild, window = pty.fork()\nif not child: os.execv(sys.argv[1], [sys.argv[1], 'review'])\n\
+                 os.read(window, 1)\nos.close(window)\nprint(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))";
+    let project = with_a_plan().with("TERM", "xterm");
+    let mut python = project.command("timeout");
+    python.args(["120", "python3", "-c", close]).arg(project.testcraft(&[]).get_program());
+    Ran::from(python.output().unwrap()).exits(0).prints("130");
 }
 
 #[test]

@@ -76,15 +76,18 @@ fn a_go_row_and_a_javascript_test_are_rejected_and_edited_alike() {
     let mut terminal = Terminal::open(&project, &[]);
 
     will_edit(&project, "s/\"negative\"/\"minus\"/");
-    terminal.sees("tests: a_test.go").press("e").sees("It does not pass the gates").sees("minus").press("d");
-    terminal.sees("verified").press("\t").sees("test 1 of").press("r\x1b[Z\x1b[Z").sees("accept the rest").press("a");
-    terminal.sees("tests: b.test.ts").sees("1 dropped").press("\t").sees("test 1 of");
-    terminal.press("a\x1b[Z\x1b[Z").sees("reject the rest").press("r").sees("Wrote 1 test to b.test.ts");
+    terminal.sees("tests: __tests__/b.test.ts").press("e").sees("It does not pass the gates").sees("minus").press("d");
+    terminal.sees("verified").press("\ta\x1b[Z\x1b[Z").sees("reject the rest").press("r");
+    terminal.sees("Wrote 1 test to __tests__/b.test.ts").sees("tests: a_test.go");
+    will_edit(&project, "s/TestSign/TestTheSign/");
+    terminal.press("e").sees("again: verified.").press("\tr\x1b[Z\x1b[Z").sees("accept the rest").press("a");
+    terminal.sees("Wrote 1 test to a_test.go, 1 dropped");
 
-    let (go, script) = (project.read("a_test.go"), project.read("b.test.ts"));
+    let (go, script) = (project.read("a_test.go"), project.read("__tests__/b.test.ts"));
     assert!(go.contains("\"negative\"") != go.contains("\"positive\""), "{go}");
     assert!(script.contains("\"negative\"") != script.contains("\"positive\""), "{script}");
-    assert_lacks(&go, "minus");
+    assert_lacks(&script, "minus");
+    assert_has(&go, "func TestTheSign(");
     let checked = project.command("sh").args(["-c", "gofmt -l a_test.go; go test . >&2"]).output().unwrap();
     assert_eq!(Ran::from(checked).exits(0).stdout, "");
 }

@@ -2,14 +2,14 @@
 
 use std::io::{Read, Write};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 use crate::project::Project;
 
 /// Only against a hang.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(45);
 /// A frame may arrive in pieces.
 const QUIET: Duration = Duration::from_millis(60);
 
@@ -59,8 +59,15 @@ impl Terminal {
     /// Waits until the screen shows it, on one line or wrapped.
     #[track_caller]
     pub(super) fn sees(&mut self, text: &str) -> &mut Self {
+        let end = Instant::now() + PATIENCE;
         while !self.words().contains(text) {
-            assert!(self.receive(PATIENCE), "no {text:?} on the screen:\n{}", self.emulator.screen().contents());
+            let has_more = Instant::now() < end && self.receive(PATIENCE);
+            assert!(
+                has_more,
+                "no {text:?} on the screen:
+{}",
+                self.emulator.screen().contents()
+            );
         }
         self
     }

@@ -116,10 +116,12 @@ fn draw_run(frame: &mut Frame, run: &mut Run, keys: Vec<Line<'static>>) {
     });
     let doing = if run.is_stopping { "stopping" } else { &activity.doing };
     let spinner = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
-    let progress =
-        run.took.is_none().then(|| styled(&format!("{spinner} {}{doing}", bar.unwrap_or_default()), Look::Notice));
-    let corner = format!("{}{} s", if run.took.is_some() { "ended after " } else { "" }, elapsed.as_secs());
-    let frames = Frames { title: styled(&run.title, Look::Title), corner, foot: Vec::from_iter(progress), keys };
+    let progress = match run.took {
+        Some(_) => format!("It ended after {} s.", elapsed.as_secs()),
+        None => format!("{spinner} {} s  {}{doing}", elapsed.as_secs(), bar.unwrap_or_default()),
+    };
+    let (title, foot) = (styled(&run.title, Look::Title), vec![styled(&progress, Look::Notice)]);
+    let frames = Frames { title, corner: String::new(), foot, keys };
     let lines = text::paragraphs(run.log.iter().map(String::as_str), frame.area().width.into());
     draw_text(frame, frames, lines, &mut run.scroll);
 }
