@@ -53,13 +53,11 @@ impl Obstacle {
                 ErrorKind::Hang | ErrorKind::Exit => {
                     "move the work it does on import under `if __name__ == \"__main__\":`"
                 }
-                _ if error.message.contains("circular import") => {
-                    "it can only be imported after another module; break the cycle, or import that one in conftest.py"
-                }
+                _ if error.message.contains("circular import") => "break the cycle; `testcraft map` lists the cycles",
                 _ if ["ImproperlyConfigured", "AppRegistryNotReady"].contains(&error.name.as_str()) => {
                     "install pytest-django, and set DJANGO_SETTINGS_MODULE in pytest's settings"
                 }
-                _ => "give it what it needs on import, such as variables or files, in your shell or in conftest.py",
+                _ => "if it reads a variable or a file as it loads, provide that in conftest.py",
             },
             Self::Blocked(Violation { allow: Some(entry), .. }) => {
                 return format!("a test would do the same; if that is harmless, add {entry:?} to `sandbox.allow`");
