@@ -52,12 +52,17 @@ fn dependencies_point_inward() {
     }
 }
 
-/// The source files outside tests that hold any of `needles`.
+/// The source files that hold, outside tests and comments, any of `needles`.
 fn users_of(needles: &[&str]) -> Vec<String> {
     let files = ["apps", "crates"].into_iter().flat_map(|top| tree(&checkout().join(top)));
     let sources =
         files.filter(|(path, _)| path.contains("/src/") && path.ends_with(".rs") && !path.ends_with("tests.rs"));
-    let uses = |text: &str| needles.iter().any(|needle| text.split("\nmod tests {").next().unwrap().contains(needle));
+    let uses = |text: &str| {
+        let lines = text.lines().take_while(|line| *line != "mod tests {");
+        lines
+            .filter(|line| !line.trim_start().starts_with("//"))
+            .any(|line| needles.iter().any(|own| line.contains(own)))
+    };
     sources
         .filter(|(_, content)| uses(str::from_utf8(content.as_ref().unwrap()).unwrap()))
         .map(|(path, _)| path)
@@ -102,6 +107,6 @@ fn only_the_git_crate_writes_the_users_files() {
 
 #[test]
 fn the_domain_the_engine_and_the_fixer_do_no_io() {
-    only_in(&["infra/", "testcraft/", "cli/"], &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
-    only_in(&["infra/", "testcraft/", "cli/", "application/"], &["std::io", "std::thread", "::now()"]);
+    only_in(&["infra/", "testcraft/", "cli/", "tui/"], &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
+    only_in(&["infra/", "testcraft/", "cli/", "tui/", "application/"], &["std::io", "std::thread", "::now()"]);
 }
