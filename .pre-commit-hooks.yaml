@@ -1,8 +1,8 @@
 # Both use the testcraft on PATH. An environment of pre-commit's own would hide the project's interpreter from it.
 - id: testcraft-verify
   name: testcraft verify
-  description: Rejects a staged pytest file with a test that fails, is unstable, cannot fail, or adds nothing.
-  entry: testcraft verify --quiet
+  description: Rejects a staged pytest file with a test that fails, is unstable, or cannot fail.
+  entry: testcraft verify --quiet --allow-redundant
   language: system
   files: (^|/)(test_[^/]*|[^/]*_test)\.py$
   exclude: (^|/)test_bug_[^/]*\.py$

@@ -68,4 +68,7 @@ fn a_file_whose_tests_all_hold_exits_with_0() {
     let project = Project::new(&[("maths.py", SIGN), ("test_maths.py", test)]);
     project.run(&["verify", "test_maths.py"]).exits(0).prints("accepted   test_maths.py::test_zero");
     project.run(&["verify", "test_other.py"]).exits(2).warns("does not exist");
+    project.write("test_other.py", format!("{test}\ndef test_hollow():\n    sign(0)\n"));
+    let ran = project.run(&["verify", "--allow-redundant", "test_other.py"]).exits(1);
+    ran.prints("accepted   test_other.py::test_zero").prints("rejected   test_other.py::test_hollow");
 }

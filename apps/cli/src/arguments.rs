@@ -62,6 +62,9 @@ pub(crate) enum Command {
         /// Test files, or folders of them
         #[arg(value_name = "TEST_FILE", required = true)]
         files: Vec<String>,
+        /// Accept a sound test even if other tests cover and catch all that it does
+        #[arg(long)]
+        allow_redundant: bool,
         /// Time for one file against one module that it tests [default: 60s]
         #[arg(long, value_name = "TIME")]
         budget: Option<Period>,

@@ -116,8 +116,8 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
         }
         Command::Review { .. } => review::list(project, console)?,
         Command::Completions { .. } => Status::BadInput,
-        Command::Verify { files, .. } => {
-            let tests = project.verify(files)?;
+        Command::Verify { files, allow_redundant, .. } => {
+            let tests = project.verify(files, *allow_redundant)?;
             let status = status::of_verified(&tests);
             console.result(&documents::verified(&tests, status), || assisted::verified(&tests));
             status

@@ -1,6 +1,8 @@
 //! The evidence that a session keeps, from the verdicts on pytest's nodes.
 
-use testcraft_domain::{Gate, Judgement, Merit, TestId, TestProof, Verdict};
+use testcraft_domain::{Change, Gate, Judgement, Merit, Patch, Proof, TestId, TestProof, Verdict};
+
+use crate::Error;
 
 /// The verdicts that carry over when a file is judged again.
 #[derive(Default)]
@@ -19,6 +21,15 @@ impl Credit<'_> {
     pub(crate) fn apply(&self, test: &str, judgement: &mut Judgement) {
         let gates = if self.is_earlier(test) { &[Gate::RealAssertion, Gate::AddsValue] } else { self.gates };
         gates.iter().for_each(|gate| judgement.record(*gate, Verdict::Passed));
+    }
+}
+
+/// A flow that has found no tests has nothing to prove.
+pub(crate) fn verified(patch: Patch, proofs: Vec<Proof>) -> Result<Change, Error> {
+    if patch.is_empty() {
+        Ok(Change::unverified(patch))
+    } else {
+        Change::verified(patch, proofs).ok_or(Error::NotVerified)
     }
 }
 

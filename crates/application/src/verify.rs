@@ -54,8 +54,10 @@ struct Judge<'a> {
     baselines: BTreeMap<RepoPath, Baseline>,
 }
 
-pub fn verify(ports: &Ports, request: &Request) -> Result<Vec<Verified>, Error> {
-    Ok(judge_all(ports, request, &Credit::default())?.iter().flat_map(Entry::verified).collect())
+/// A test that only repeats what others do is rejected, unless `allows_redundant`.
+pub fn verify(ports: &Ports, request: &Request, allows_redundant: bool) -> Result<Vec<Verified>, Error> {
+    let credit = Credit { gates: if allows_redundant { &[Gate::AddsValue] } else { &[] }, ..Credit::default() };
+    Ok(judge_all(ports, request, &credit)?.iter().flat_map(Entry::verified).collect())
 }
 
 /// For one file. What stands in the way of all of it is held against a test without a name.

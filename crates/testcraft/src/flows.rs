@@ -124,11 +124,12 @@ impl Project<'_> {
         plan::plan(&self.ports(author.as_ref()), &selection, &author::guidance(&self.settings), budget, keeps)
     }
 
-    pub fn verify(&self, files: &[String]) -> Result<Vec<Verified>, Error> {
+    pub fn verify(&self, files: &[String], allows_redundant: bool) -> Result<Vec<Verified>, Error> {
         let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
         verify::verify(
             &self.ports(None),
             &verify::Request { selection, budget, jobs: self.jobs(), secrets: author::secrets() },
+            allows_redundant,
         )
     }
 

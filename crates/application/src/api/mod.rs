@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 use testcraft_api::Test;
 use testcraft_domain::{
-    Change, Event, FileChange, Idle, ModuleOutcome, ModuleReport, Obstacle, Patch, Proof, Rejection, Report, Round,
-    RunnerKind, Shard, Stage, Standing, TestProof, Written,
+    Event, FileChange, Idle, ModuleOutcome, ModuleReport, Obstacle, Patch, Proof, Rejection, Report, Round, RunnerKind,
+    Shard, Stage, Standing, TestProof, Written,
 };
 
 use self::discovery::Service;
@@ -101,10 +101,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
         }
         stack.iter().for_each(|stack| stack.describe(&mut report));
     }
-    let change = match run.verified.is_empty() {
-        true => Change::unverified(Patch::default()),
-        false => Change::verified(Patch { changes: run.verified }, run.proofs).ok_or(Error::NotVerified)?,
-    };
+    let change = crate::proof::verified(Patch { changes: run.verified }, run.proofs)?;
     ports.stop_if_cancelled()?;
     report.delivery = Courier::new(ports).deliver("generate", &change, request.is_dry_run)?;
     report.modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));

@@ -19,7 +19,7 @@ use testcraft_domain::{
 };
 
 use self::candidate::Candidate;
-use self::module::{Job, Shift, Worked};
+use self::module::{Job, Worked};
 use self::polyglot::Produced;
 pub(crate) use self::polyglot::judge_file;
 use self::rounds::Bug;
@@ -29,7 +29,7 @@ use crate::counsel::Counsel;
 use crate::deliver::Courier;
 use crate::placement::Placer;
 use crate::survey::{Subject, Survey};
-use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel};
+use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel, proof};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -53,6 +53,18 @@ pub struct Request {
     pub shard: Option<Shard>,
     pub jobs: usize,
     pub is_dry_run: bool,
+}
+
+/// What every module of one run shares.
+#[derive(Clone, Copy)]
+struct Shift<'a> {
+    library: &'a Library<'a>,
+    counsel: Option<&'a Counsel<'a>>,
+    workshop: &'a dyn Workshop,
+    request: &'a Request,
+    /// How many cores one module may keep busy.
+    lanes: usize,
+    run_deadline: Option<Instant>,
 }
 
 impl Request {
@@ -92,7 +104,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
     let run_deadline = request.max_time.map(|limit| started + limit);
-    let shift = polyglot::Shift { library: &library, counsel: counsel.as_ref(), workshop, request, run_deadline };
+    let shift = Shift { library: &library, counsel: counsel.as_ref(), workshop, request, lanes: 1, run_deadline };
     let mut others = polyglot::generate(shift, &others)?;
     let already_failing = std::mem::take(&mut others.already_failing);
     let mut report = match &counsel {
@@ -101,7 +113,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
             let delivery = Courier::new(ports).offer("generate", &others.joined(Some(change)), request.is_dry_run)?;
             Report::new([modules, others.modules].concat(), Standing::Unverified, delivery)
         }
-        _ => verified(&library, counsel.as_ref(), &subjects, others, request, started)?,
+        _ => verified(shift, &subjects, others)?,
     };
     report.already_failing.extend(already_failing);
     (report.assistance, report.elapsed) = (counsel.as_ref().map(Counsel::assistance), started.elapsed());
@@ -130,15 +142,9 @@ fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subj
     Ok((subjects, others))
 }
 
-fn verified(
-    library: &Library,
-    counsel: Option<&Counsel>,
-    subjects: &[Subject],
-    others: Produced,
-    request: &Request,
-    started: Instant,
-) -> Result<Report, Error> {
-    let (ports, deadline) = (library.ports, request.max_time.map(|limit| started + limit));
+fn verified(shift: Shift, subjects: &[Subject], others: Produced) -> Result<Report, Error> {
+    let Shift { library, request, run_deadline: deadline, .. } = shift;
+    let ports = library.ports;
     let mut placer = Placer::new(ports, library.survey)?;
     let deliver = |python: Option<Change>| {
         ports.stop_if_cancelled()?;
@@ -161,10 +167,10 @@ fn verified(
         }
     }
     let closing_time: Duration = benches.values().map(|bench| bench.suite_time + bench.start_time).sum();
-    let run_deadline = deadline.map(|end| end.checked_sub(closing_time).unwrap_or(started));
+    let run_deadline = deadline.map(|end| end.checked_sub(closing_time).unwrap_or_else(Instant::now));
     let lanes = (request.jobs / jobs.len().max(1)).max(1);
     let (mut candidates, mut bugs) = (Vec::new(), Vec::new());
-    for worked in work_on(Shift { library, counsel, request, lanes, run_deadline }, &jobs)? {
+    for worked in work_on(Shift { lanes, run_deadline, ..shift }, &jobs)? {
         match worked {
             Worked::Settled(report) => modules.push(*report),
             Worked::Proposed(candidate, found) => {
@@ -228,9 +234,6 @@ fn assemble(benches: &BTreeMap<RepoPath, Bench>, candidates: &[Candidate]) -> Re
     let mut changes: Vec<_> = in_use.filter_map(|bench| bench.bootstrap.clone()).collect();
     changes.extend(verified.iter().map(|candidate| candidate.file().clone()));
     changes.sort_by(|a, b| a.path.cmp(&b.path));
-    if verified.is_empty() {
-        return Ok(Change::unverified(Patch::default()));
-    }
     let proofs = verified.iter().map(|candidate| candidate.proof()).collect::<Result<_, _>>()?;
-    Change::verified(Patch { changes }, proofs).ok_or(Error::NotVerified)
+    proof::verified(Patch { changes }, proofs)
 }

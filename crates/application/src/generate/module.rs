@@ -6,14 +6,12 @@ use testcraft_domain::{
     Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Stage, digest,
 };
 
-use super::Request;
 use super::batch::Batch;
 use super::candidate::Candidate;
 use super::rounds::{Bug, Rounds};
+use super::{Request, Shift};
 use crate::baseline::Baseline;
 use crate::bench::Bench;
-use crate::context::Library;
-use crate::counsel::Counsel;
 use crate::placement::{Placement, Placer};
 use crate::survey::Subject;
 use crate::trial::Trial;
@@ -46,17 +44,6 @@ pub(super) enum Worked<'a> {
     Proposed(Box<Candidate<'a>>, Vec<Bug>),
 }
 
-/// What one lane of a run works with.
-#[derive(Clone, Copy)]
-pub(super) struct Shift<'a> {
-    pub(super) library: &'a Library<'a>,
-    pub(super) counsel: Option<&'a Counsel<'a>>,
-    pub(super) request: &'a Request,
-    /// How many cores it may keep busy.
-    pub(super) lanes: usize,
-    pub(super) run_deadline: Option<Instant>,
-}
-
 impl<'a> Job<'a> {
     /// The job for a module, or the report of why it needs none.
     pub(super) fn plan(
@@ -86,7 +73,7 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn work(&'a self, shift: Shift<'a>, scratch: &dyn Scratch) -> Result<Worked<'a>, Error> {
-        let Shift { library, counsel, request, lanes, run_deadline } = shift;
+        let Shift { library, counsel, request, lanes, run_deadline, .. } = shift;
         let (ports, started, module) = (library.ports, Instant::now(), &self.subject.module);
         let announce = |stage| ports.events.emit(Event::Module { import: module.import.clone(), stage });
         let failed =

@@ -51,7 +51,7 @@ impl Testcraft {
 
     /// Puts anyone's pytest files through the gates.
     pub fn verify(&self, files: &[&str]) -> Result<Report<Vec<Test>>, Error> {
-        let tests = self.with_project(|project| project.verify(&owned(files)))?;
+        let tests = self.with_project(|project| project.verify(&owned(files), false))?;
         let status = status::of_verified(&tests);
         Ok(Report::new(status, &documents::verified(&tests, status), Vec::new(), tests.iter().map(Test::of).collect()))
     }

@@ -5,7 +5,7 @@ use testcraft_domain::{
 };
 
 use super::candidate::Candidate;
-use super::work::{Desk, Job};
+use super::work::{Job, Lane};
 use super::{NewTests, Shift, Worked, select, suite};
 use crate::context::Library;
 use crate::generate::Request;
@@ -33,9 +33,9 @@ pub(crate) fn judge_file(
     let subject = subjects.first().ok_or_else(|| Error::NotASource(source.to_string()))?;
     let request = &Request::new(selection.clone(), reviewer.guidance.clone(), reviewer.budget, reviewer.jobs);
     let library = &Library::new(ports, &survey, &reviewer.guidance.secrets);
-    let shift = Shift { library, counsel: None, workshop: reviewer.workshop, request, run_deadline: None };
+    let shift = Shift { library, counsel: None, workshop: reviewer.workshop, request, lanes: 1, run_deadline: None };
     let mut worked =
-        Desk::default().work(shift, subject, |job, scratch, worked| try_out(job, scratch, worked, file, &credit))?;
+        Lane::default().work(shift, subject, |job, scratch, worked| try_out(job, scratch, worked, file, &credit))?;
     if worked.report.rejections.is_empty() {
         suite::record_all(shift, std::slice::from_mut(&mut worked))?;
     }

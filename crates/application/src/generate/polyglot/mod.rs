@@ -14,17 +14,14 @@ mod suite;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Instant;
 
 use testcraft_domain::{Change, Event, FileChange, ModuleReport, Patch, Proof, QaProject, RepoPath, Stage};
 
 pub(crate) use self::handed_in::judge_file;
 pub(super) use self::select::{Subject, select};
-use self::work::Desk;
-use super::Request;
-use crate::context::Library;
-use crate::counsel::Counsel;
-use crate::{Error, Workshop, parallel};
+use self::work::Lane;
+use super::Shift;
+use crate::{Error, parallel, proof};
 
 /// What the Go and JS/TS files of a run have come to.
 #[derive(Default)]
@@ -34,15 +31,6 @@ pub(super) struct Produced {
     /// Skeletons, and what was never run.
     pub(super) unverified: Patch,
     pub(super) already_failing: BTreeSet<String>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Shift<'a> {
-    pub(super) library: &'a Library<'a>,
-    pub(super) counsel: Option<&'a Counsel<'a>>,
-    pub(super) workshop: &'a dyn Workshop,
-    pub(super) request: &'a Request,
-    pub(super) run_deadline: Option<Instant>,
 }
 
 /// One source file's outcome, before the whole suite has run with it.
@@ -68,15 +56,15 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     let mut groups: BTreeMap<RepoPath, Vec<&Subject>> = BTreeMap::new();
     subjects.iter().for_each(|subject| groups.entry(subject.group()).or_default().push(subject));
     let groups: Vec<Vec<&Subject>> = groups.into_values().collect();
-    let worked = parallel::map_with(&groups, shift.request.jobs, |desk: &mut Desk, group| {
+    let worked = parallel::map_with(&groups, shift.request.jobs, |lane: &mut Lane, group| {
         let each = |subject: &&Subject| {
             ports.stop_if_cancelled()?;
-            let worked = desk.work(shift, subject, |job, scratch, worked| job.run(scratch, worked));
+            let worked = lane.work(shift, subject, |job, scratch, worked| job.run(scratch, worked));
             ports.events.emit(Event::Module { import: subject.path.to_string(), stage: Stage::Done });
             worked
         };
         let worked = group.iter().map(each).collect::<Result<Vec<Worked>, Error>>()?;
-        desk.clear().map(|()| worked)
+        lane.clear().map(|()| worked)
     })?;
     let mut worked: Vec<Worked> = worked.into_iter().flatten().collect();
     worked.sort_by(|a, b| a.project.cmp(&b.project));
@@ -86,8 +74,7 @@ pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Produced, E
     let tests = || worked.iter().filter_map(|own| own.tests.as_ref());
     let patch = Patch { changes: tests().map(|own| own.file.clone()).collect() };
     let proofs = tests().map(|own| own.proof.clone()).collect();
-    let verified =
-        (!patch.is_empty()).then(|| Change::verified(patch, proofs).ok_or(Error::NotVerified)).transpose()?;
+    let verified = Some(proof::verified(patch, proofs)?);
     let unverified = Patch { changes: worked.iter().filter_map(|own| own.unverified.clone()).collect() };
     let already_failing =
         worked.iter().flat_map(|own| &own.already_failing).map(|id| shift.library.secrets().redact(id)).collect();

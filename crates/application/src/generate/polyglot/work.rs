@@ -24,9 +24,9 @@ const UNHURRIED: Duration = Duration::from_secs(1800);
 /// Each costs JavaScript two starts of its runner.
 const MOST_RELATED: usize = 3;
 
-/// What one lane works at.
+/// What one thread keeps from one source to the next.
 #[derive(Default)]
-pub(super) struct Desk {
+pub(super) struct Lane {
     scratch: Option<Box<dyn Scratch>>,
     /// The files written for the package so far, which its next source must get along with.
     written: BTreeMap<RepoPath, String>,
@@ -45,7 +45,7 @@ pub(super) struct Job<'a> {
     pub(super) origin: String,
 }
 
-impl Desk {
+impl Lane {
     pub(super) fn work(
         &mut self,
         shift: Shift,
