@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use testcraft::Status;
-use testcraft::internal::{Approver, Checked, Events, Host, Overseer, documents, unified_diff};
+use testcraft::internal::{Approver, Checked, Events, Host, Overseer, Trust, documents, unified_diff};
 use testcraft_domain::feature::{Check, Task};
 use testcraft_domain::{Event, Patch, RepoPath, TestPlan};
 
@@ -21,6 +21,9 @@ pub(crate) trait Surface: Sync {
     fn progress(&self, event: Event);
     /// `None` if there is nobody to ask.
     fn ask(&self, question: &str) -> Option<bool>;
+    fn holds_the_keyboard(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Console<'a> {
@@ -130,14 +133,18 @@ impl Overseer for Console<'_> {
 }
 
 impl Host for Console<'_> {
-    fn trusts(&self, request: &str) -> Option<bool> {
+    fn trusts(&self, request: &str) -> Trust {
         if let Some(is_trusted) = self.trusts_settings {
-            return is_trusted.then_some(false);
+            return if is_trusted { Trust::ThisTime } else { Trust::Refused };
         }
         let answer = self.surface.ask(&format!("{request} Allow that, now and in future?"));
         if answer.is_none() {
             self.surface.note(&format!("{request} That is ignored unless you pass --trust-settings."));
         }
-        answer.filter(|is_agreed| *is_agreed)
+        if answer == Some(true) { Trust::Always } else { Trust::Refused }
+    }
+
+    fn lends_stdin(&self) -> bool {
+        !self.surface.holds_the_keyboard()
     }
 }

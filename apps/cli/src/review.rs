@@ -156,4 +156,8 @@ impl Surface for Watcher {
     fn ask(&self, question: &str) -> Option<bool> {
         Some(Watcher::ask(self, question))
     }
+
+    fn holds_the_keyboard(&self) -> bool {
+        true
+    }
 }

@@ -100,12 +100,8 @@ fn in_dialog(state: &mut State, code: KeyCode) -> Option<Effect> {
         (Asks::Task(answer), _) => answer.send(letter == 'y').ok().and(None),
         (Asks::WhetherToWrite(change, decision), 'y') => start(Task::CarryOut(*change, *decision)),
         (Asks::WhetherToLeave(way), 'y') => go(state, way),
-        (Asks::AboutEdit(change, edit, _), 'e') => {
-            Some(Effect::Edit { saved: editable(&change, edit.file).ok()?.text, edit })
-        }
-        (Asks::AboutEdit(change, _, Some(edited)), 'u') => {
-            start(Task::CarryOut(*change, Decision { later: Some(*edited), ..Decision::default() }))
-        }
+        (Asks::AboutEdit(change, edit, _), 'e') => Some(Effect::Edit(change, edit)),
+        (Asks::AboutEdit(change, _, Some(edited)), 'u') => start(Task::CarryOut(*change, Decision::keep(*edited))),
         _ => None,
     }
 }
@@ -161,7 +157,8 @@ fn in_review(state: &mut State, code: KeyCode) -> Option<Effect> {
         KeyCode::Tab => look_at(state, Some(state.focus.map_or(0, |at| at + 1)).filter(|at| *at < parts)),
         KeyCode::BackTab => look_at(state, state.focus.unwrap_or(parts).checked_sub(1)),
         KeyCode::Esc => look_at(state, None),
-        KeyCode::Char(letter @ ('e' | 'v')) => edit(state, letter == 'e'),
+        KeyCode::Char('e') => edit(state),
+        KeyCode::Char('v') => start(Task::Verify(state.change().filter(|change| can_be_run(change))?.clone())),
         _ => scroll(&mut state.scroll, code),
     }
 }
@@ -169,7 +166,8 @@ fn in_review(state: &mut State, code: KeyCode) -> Option<Effect> {
 fn mark(state: &mut State, choice: Choice) -> Option<Effect> {
     let at = state.focus?;
     state.marks[at] = Some(choice);
-    look_at(state, Some(at + 1).filter(|next| *next < state.marks.len()))
+    // The focus stays on the last, so that a key which is held down never comes to act on whole changes.
+    look_at(state, Some((at + 1).min(state.marks.len() - 1)))
 }
 
 /// `others` is the choice for the tests that have no mark.
@@ -178,7 +176,7 @@ fn decide(state: &mut State, others: Choice) -> Option<Effect> {
     let choices: Vec<Choice> = state.marks.iter().map(|mark| mark.unwrap_or(others)).collect();
     match (&change.matter, &change.aged) {
         _ if others == Choice::Reject && choices.iter().all(|own| *own == others) => {
-            start(Task::CarryOut(change, Decision::default()))
+            start(Task::CarryOut(change, Decision::reject()))
         }
         (_, Some(Aged::Refused(reason))) => {
             state.notice = format!("It can only be rejected: {reason}.");
@@ -195,12 +193,10 @@ fn decide(state: &mut State, others: Choice) -> Option<Effect> {
     }
 }
 
-/// Without the editor, the change is judged as it is.
-fn edit(state: &mut State, opens_editor: bool) -> Option<Effect> {
-    let change = state.change().filter(|change| opens_editor || can_be_run(change))?;
+fn edit(state: &mut State) -> Option<Effect> {
+    let change = state.change()?;
     match editable(change, state.focus.filter(|_| state.marks.is_empty()).unwrap_or(0)) {
-        Ok(edit) if opens_editor => Some(Effect::Edit { saved: edit.text.clone(), edit }),
-        Ok(edit) => start(Task::Judge(change.clone(), edit)),
+        Ok(edit) => Some(Effect::Edit(change.clone().into(), edit)),
         Err(error) => {
             state.report(&error);
             None

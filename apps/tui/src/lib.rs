@@ -39,19 +39,23 @@ pub struct Review<'a> {
 
 /// Takes the terminal over until the user leaves, and gives what was done, a line each.
 pub fn run(review: &Review) -> Result<Vec<String>, Error> {
-    let mut state = State::new(review.project.pending()?);
-    let mut screen = Screen::enter()?;
     let (project, launch) = (review.project, review.launch);
+    let changes = project.pending()?;
     std::thread::scope(|scope| {
-        let start = |task: Task| scope.spawn(move || task.perform(project, launch));
-        let ended = drive(review, &mut state, &mut screen, &start);
-        // A task that is still under way must neither go on nor wait for an answer.
-        review.stop.request();
-        review.inbox.close();
-        state.drop_questions();
-        ended
-    })?;
-    Ok(state.journal)
+        // All three are dropped before the scope waits for a task, which then hears no to any question, and stops.
+        let (_ending, mut state, mut screen) = (Ending(review), State::new(changes), Screen::enter()?);
+        drive(review, &mut state, &mut screen, &|task: Task| scope.spawn(move || task.perform(project, launch)))?;
+        Ok(state.journal)
+    })
+}
+
+struct Ending<'a>(&'a Review<'a>);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.stop.request();
+        self.0.inbox.close();
+    }
 }
 
 fn drive<'scope>(
@@ -92,9 +96,9 @@ fn drive<'scope>(
                     state.begin(&task);
                     worker = Some(start(*task));
                 }
-                Effect::Edit { mut edit, saved } => {
+                Effect::Edit(change, mut edit) => {
                     let ended = screen.lend(|| review.project.edit(&mut edit))?;
-                    effect = state.edited(ended.map(|()| edit), &saved);
+                    effect = state.edited(*change, ended.map(|()| edit));
                 }
             }
         }

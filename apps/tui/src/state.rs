@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
-use testcraft::internal::{Choice, Decision, Editable, Error, Pending};
+use testcraft::internal::{Choice, Decision, Editable, Error, Pending, editable};
 use testcraft_domain::Activity;
 
 use crate::task::{Finished, Outcome, Task};
@@ -90,11 +90,7 @@ pub(crate) enum Move {
 pub(crate) enum Effect {
     Start(Box<Task>),
     Stop,
-    /// `saved` is the text that the change has.
-    Edit {
-        edit: Editable,
-        saved: String,
-    },
+    Edit(Box<Pending>, Editable),
     Quit,
 }
 
@@ -136,11 +132,6 @@ impl State {
         self.dialogs.push_back(Dialog { title: title.to_owned(), text, scroll: Scroll::default(), asks });
     }
 
-    /// Whoever waits for an answer hears no.
-    pub(crate) fn drop_questions(&mut self) {
-        self.dialogs.retain(|dialog| !matches!(dialog.asks, Asks::Task(_)));
-    }
-
     pub(crate) fn begin(&mut self, task: &Task) {
         let (activity, log, is_stopping, took) = Default::default();
         let scroll = Scroll { top: usize::MAX, ..Scroll::default() };
@@ -173,6 +164,9 @@ impl State {
                 self.journal.push(line);
             }
             Ok(Outcome::Ran) => self.run = run.map(|run| Run { took: Some(run.started.elapsed()), ..run }),
+            Ok(Outcome::Failed(objections)) => {
+                self.ask("It does not pass the gates", objections.join("\n"), Asks::Nothing)
+            }
             Ok(Outcome::Doubted(change, decision)) => {
                 let text = decision.objections.join("\n");
                 self.ask(
@@ -200,10 +194,12 @@ impl State {
     }
 
     /// After the user's editor has ended.
-    pub(crate) fn edited(&mut self, ended: Result<Editable, Error>, saved: &str) -> Option<Effect> {
+    pub(crate) fn edited(&mut self, change: Pending, ended: Result<Editable, Error>) -> Option<Effect> {
         match ended {
-            Ok(edit) if edit.text == saved => self.notice = "Nothing was changed.".to_owned(),
-            Ok(edit) => return Some(Effect::Start(Task::Judge(self.change()?.clone(), edit).into())),
+            Ok(edit) if editable(&change, edit.file).is_ok_and(|saved| saved.text == edit.text) => {
+                self.notice = "Nothing was changed.".to_owned();
+            }
+            Ok(edit) => return Some(Effect::Start(Task::Judge(change, edit).into())),
             Err(error) => self.report(&error),
         }
         None
@@ -213,12 +209,27 @@ impl State {
         self.ask("That did not work", in_full(error), Asks::Nothing);
     }
 
-    /// The first change that a command has brought, or else the one that has come to be in this place.
+    /// The first change that a command has brought; or else the same one, with the marks on those of its tests that
+    /// are left; or else the one that has come to be in its place.
     fn show(&mut self, changes: Vec<Pending>, known: usize) {
         let is_new = |change: &Pending| self.changes.iter().all(|old| old.patch != change.patch);
         let brought = changes.iter().position(is_new).filter(|_| self.run.is_some() && changes.len() >= known);
+        let earlier = self.change().cloned();
+        let path = |change: &Pending| change.file().map(|file| file.path.clone());
+        let places =
+            (0..changes.len()).filter(|at| earlier.as_ref().is_some_and(|old| path(old) == path(&changes[*at])));
+        let same = places.min_by_key(|at| at.abs_diff(self.at)).filter(|_| brought.is_none() && changes.len() >= known);
+        let marks = std::mem::take(&mut self.marks);
         self.changes = changes;
-        self.go_to(brought.unwrap_or(self.at));
+        self.go_to(brought.or(same).unwrap_or(self.at));
+        let marked = Vec::from_iter(earlier.iter().filter(|_| same.is_some()).flat_map(Pending::tests).zip(marks));
+        let mark_of = |name: &str| marked.iter().find(|(test, _)| test.name == name).and_then(|(_, mark)| *mark);
+        self.marks = self
+            .change()
+            .iter()
+            .flat_map(|own| own.tests())
+            .map(|test| mark_of(&test.name).filter(|own| *own != Choice::Skip))
+            .collect();
     }
 }
 

@@ -1,13 +1,16 @@
 //! What the screen has a project do. Each task may take long, and ends by listing what is pending.
 
-use testcraft::internal::{Choice, Decision, Editable, Error, Judged, Pending, Project};
+use testcraft::internal::{Choice, Decision, Editable, Error, Judged, Pending, Project, editable};
 
 use crate::words;
 
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Task {
     /// Judges what the choices would write, and carries them out unless something speaks against it.
     Decide(Pending, Vec<Choice>),
     CarryOut(Pending, Decision),
+    /// Judges the change as it is, and keeps the verdict whatever it is.
+    Verify(Pending),
     /// Judges the edit, and keeps it unless something speaks against it.
     Judge(Pending, Editable),
     /// A command's arguments, and the test plan that it uses up if it meets its goal.
@@ -19,9 +22,12 @@ pub(crate) struct Finished {
     pub(crate) pending: Result<Vec<Pending>, Error>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Outcome {
     /// As this line says.
     Done(String),
+    /// It no longer passes, for these reasons.
+    Failed(Vec<String>),
     Doubted(Pending, Decision),
     Refused(Pending, Editable, Judged),
     /// The edit could not be judged, which is no reason to lose it.
@@ -32,7 +38,7 @@ pub(crate) enum Outcome {
 impl Task {
     pub(crate) fn title(&self) -> String {
         match self {
-            Self::Decide(change, _) | Self::CarryOut(change, _) | Self::Judge(change, _) => {
+            Self::Decide(change, _) | Self::CarryOut(change, _) | Self::Judge(change, _) | Self::Verify(change) => {
                 format!("judging {}", words::describe(change).title)
             }
             Self::Launch(arguments, _) => words::command(arguments),
@@ -52,10 +58,16 @@ impl Task {
             Self::CarryOut(change, decision) => {
                 Ok(Outcome::Done(words::decided(&change, &decision, project.carry_out(&change, &decision)?)))
             }
+            Self::Verify(change) => {
+                let Judged { change: judged, objections } = project.judge_edit(&change, &editable(&change, 0)?)?;
+                let line = judged.as_ref().map(words::judged).unwrap_or_default();
+                judged.map(|judged| project.carry_out(&change, &Decision::keep(judged))).transpose()?;
+                Ok(if objections.is_empty() { Outcome::Done(line) } else { Outcome::Failed(objections) })
+            }
             Self::Judge(change, edit) => Ok(match project.judge_edit(&change, &edit) {
                 Ok(Judged { change: Some(edited), objections }) if objections.is_empty() => {
                     let line = words::judged(&edited);
-                    match project.carry_out(&change, &Decision { later: Some(edited), ..Decision::default() }) {
+                    match project.carry_out(&change, &Decision::keep(edited)) {
                         Ok(_) => Outcome::Done(line),
                         Err(error) => Outcome::Unjudged(change, edit, error),
                     }
@@ -64,8 +76,9 @@ impl Task {
                 Err(error) => Outcome::Unjudged(change, edit, error),
             }),
             Self::Launch(arguments, plan) => {
-                let has_met_goal = launch(&arguments);
-                plan.filter(|_| has_met_goal).map(|plan| project.carry_out(&plan, &Decision::default())).transpose()?;
+                let has_met_goal = launch(&arguments)
+                    && arguments.iter().all(|word| !["--dry-run", "--help", "-h"].contains(&word.as_str()));
+                plan.filter(|_| has_met_goal).map(|plan| project.carry_out(&plan, &Decision::reject())).transpose()?;
                 Ok(Outcome::Ran)
             }
         }

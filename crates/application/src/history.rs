@@ -2,7 +2,7 @@
 
 use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
 
-use crate::deliver::{is_done, note_written};
+use crate::deliver::{is_done, new_folders, note_written};
 use crate::{Error, Ports};
 
 /// Newest first.
@@ -68,10 +68,17 @@ pub fn open_session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Err
 }
 
 /// Applies a pending session, if that is approved.
-pub fn resume(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Session, Error> {
+pub fn resume(ports: &Ports, mut session: Session, is_dry_run: bool) -> Result<Session, Error> {
+    // Another session may have brought the same `conftest.py` meanwhile, which is then that one's to take back.
+    let files = session.patch.changes.len();
+    session.patch.changes.retain(|file| file.before.is_some() || !is_done(ports.workspace, file));
     ports.workspace.check(&session.patch)?;
     if is_dry_run || !ports.approver.approves(&session.patch) {
         return ports.stop_if_cancelled().map(|()| session);
+    }
+    if session.patch.changes.len() < files {
+        session.new_folders = new_folders(ports.workspace, &session.patch);
+        ports.sessions.replace(&session)?;
     }
     write(ports, session)
 }

@@ -321,6 +321,9 @@ pub trait Sessions: Sync {
     fn add(&self, session: &Session) -> Result<SessionId, Error>;
     /// Stores it in place of the session with its id.
     fn replace(&self, session: &Session) -> Result<(), Error>;
+    /// All at once, removes a session and stores these: under its id the one that has it, and the others under new
+    /// ones. Gives the id of the last.
+    fn exchange(&self, id: SessionId, heirs: &[Session]) -> Result<SessionId, Error>;
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error>;
     /// Newest first.
     fn all(&self) -> Result<Vec<Session>, Error>;

@@ -69,6 +69,12 @@ impl Proof {
 }
 
 impl TestProof {
+    pub fn failing(name: &str, gate: Gate, reason: &str) -> Self {
+        let mut judgement = Judgement::default();
+        judgement.record(gate, Verdict::Failed(reason.to_owned()));
+        Self { name: name.to_owned(), judgement, merit: None }
+    }
+
     pub fn obstacle(&self) -> Option<(Gate, &Verdict)> {
         self.judgement.obstacle(Gate::HarmsNoTest)
     }

@@ -250,6 +250,9 @@ impl Project<'_> {
 
     /// A file that the user names, which need not be in the project; `-` is the standard input.
     pub(crate) fn text_of(&self, file: &Path, limit: u64) -> Result<String, Error> {
+        if file == Path::new("-") && !self.host.lends_stdin() {
+            return Err(bad_file(file, &"the standard input is not free here; name a file"));
+        }
         let path = if file == Path::new("-") { PathBuf::from("/dev/stdin") } else { self.start.join(file) };
         let too_large = || bad_file(file, &format!("it is larger than the limit of {} MB", limit >> 20));
         if path.metadata().map_err(|_| bad_file(file, &"it does not exist"))?.len() > limit {

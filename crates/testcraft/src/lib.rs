@@ -14,7 +14,7 @@
 //! let report = Testcraft::new(project).executions(500).generate().target("fees.py").run()?;
 //!
 //! assert_eq!(report.changes[0].standing, Standing::Verified);
-//! let tests = report.details[0].test_file.as_ref().ok_or("no tests were written")?;
+//! let tests = report.details.modules[0].test_file.as_ref().ok_or("no tests were written")?;
 //! assert!(std::fs::read_to_string(project.join(tests))?.contains("fee("));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -34,10 +34,7 @@ mod settings;
 mod status;
 mod trust;
 
-pub use self::api::{
-    Approver, Assignment, BoxError, Cancel, Change, ChangeState, Error, ErrorKind, Event, EventSink, Fix, Gate,
-    Generate, Model, Module, Prompt, Proposer, Qa, Question, Repairs, Reply, Report, Share, Standing, Test, Testcraft,
-};
+pub use self::api::*;
 pub use self::status::Status;
 
 /// For the `testcraft` command alone. Any release may change it.
@@ -58,7 +55,7 @@ pub mod internal {
     pub use testcraft_parser::{Token, tokens};
 
     pub use crate::flows::{Fixing, Generation, Resumed, Undone};
-    pub use crate::project::{Host, OpenError, Project};
+    pub use crate::project::{Host, OpenError, Project, Trust};
     pub use crate::qa::Gating;
     pub use crate::settings::{Layer, Parsed, Period, SettingsError};
 

@@ -22,8 +22,17 @@ use crate::trust::Consent;
 
 /// The app that testcraft runs in.
 pub trait Host: Approver + Events + Overseer {
-    /// Whether the repository's own settings may do what `request` says, and whether to remember that.
-    fn trusts(&self, request: &str) -> Option<bool>;
+    /// Whether the repository's own settings may do what `request` says.
+    fn trusts(&self, request: &str) -> Trust;
+    /// Whether `-` may stand for the standard input.
+    fn lends_stdin(&self) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Refused,
+    ThisTime,
+    Always,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -180,10 +189,10 @@ fn is_trusted(host: &dyn Host, settings: &Settings, data_folder: &Path, root: &P
         return Ok(true);
     }
     let answer = host.trusts(&format!("This repository's settings ask {}.", requests.join(", and ")));
-    if answer == Some(true) {
+    if answer == Trust::Always {
         consent.remember()?;
     }
-    Ok(answer.is_some())
+    Ok(answer != Trust::Refused)
 }
 
 fn allowances(entries: &[String], project: &Path) -> Allowances {

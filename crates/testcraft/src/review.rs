@@ -2,7 +2,7 @@
 
 use testcraft_application::review::{self, Choice, Decision, Editable, Judged, Pending, Reviewer};
 use testcraft_application::{Error, Workspace};
-use testcraft_domain::{RepoPath, SessionId};
+use testcraft_domain::{RepoPath, SessionId, digest};
 
 use crate::author;
 use crate::flows::DEFAULT_BUDGET;
@@ -35,8 +35,13 @@ impl Project<'_> {
         let failure = |problem: String| Error::Editor { command: command.clone(), problem };
         let words = shlex::split(&command).unwrap_or_default();
         let (program, args) = words.split_first().ok_or_else(|| failure("has a quote that is not closed".into()))?;
-        let file =
-            self.repository.keep(&RepoPath::root().child("edits").child(&editable.name), &editable.text, false)?;
+        let folder = RepoPath::root().child("edits");
+        for earlier in self.repository.kept(&folder)?.into_iter().filter(|own| own.name() == editable.name) {
+            let bytes = self.repository.read(&earlier)?.unwrap_or_default();
+            let name = format!("{}-{}", digest(&[&bytes]), editable.name);
+            self.repository.keep(&folder.child("earlier").child(&name), &String::from_utf8_lossy(&bytes), false)?;
+        }
+        let file = self.repository.keep(&folder.child(&editable.name), &editable.text, false)?;
         match testcraft_process::in_foreground(program, args, &file.under(self.root())) {
             Ok(true) => self.text_of(&file.under(self.root()), LARGEST_EDIT).map(|text| {
                 // Reading drops the mark, which is part of the user's file.

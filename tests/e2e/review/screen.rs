@@ -26,6 +26,7 @@ fn it_follows_the_windows_size_and_honours_no_color() {
     terminal.resize(132, 50).sees("日本 1.").sees("日本 40.");
     terminal.press("e").sees("the editor `no-such-editor` cannot be started").press("\r").sees("test plan: signs.py");
     terminal.press("g--no-such-flag\r").sees("unexpected argument '--no-such-flag'").sees("ended after");
+    terminal.press("\rf--from-log -\r").sees("the standard input is not free here").sees("ended after");
     terminal.press("\rs").sees("That was the last. 1 change still pending.").press("\x03").ends_with(0);
     assert!(!terminal.has_shown_colour);
 }

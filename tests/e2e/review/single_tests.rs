@@ -91,3 +91,29 @@ fn a_go_row_and_a_javascript_test_are_rejected_and_edited_alike() {
     let checked = project.command("sh").args(["-c", "gofmt -l a_test.go; go test . >&2"]).output().unwrap();
     assert_eq!(Ran::from(checked).exits(0).stdout, "");
 }
+
+#[test]
+fn what_was_verified_is_not_taken_on_trust() {
+    let project = with_editor(Project::new(&[("src/a.py", SIGN), ("src/b.py", SHAPES), ("src/c.py", SIGN)]));
+    project.run(&["generate", "--pending", "--executions=200"]).exits(0);
+    let mut terminal = Terminal::open(&project, &[]);
+    terminal.sees("1 of 3").press("s").sees("2 of 3 · tests: tests/test_b.py").press("\tr").sees("drops 1");
+    will_edit(&project, "s/^def test_edge/def test_area/");
+    terminal.press("e").sees("two tests have this name").press("d");
+    terminal.sees("2 of 3 · tests: tests/test_b.py").sees("drops 1").press("\ta\r").sees("Wrote 1 test");
+
+    will_edit(&project, "s/^def test_area/def test_another/");
+    terminal
+        .press("e")
+        .sees("test_area (harms no test): the edit deletes it")
+        .press("dr")
+        .sees("tests: tests/test_c.py");
+    project.replace("src/c.py", "'negative'", "'minus'");
+    terminal.press("a").sees("Write it anyway?").press("nv").sees("It does not pass the gates");
+    terminal.press("\r").sees("2 of 2 · tests: tests/test_c.py").sees("unverified").press("q").ends_with(0);
+
+    // The bootstrap goes with the first file, and must come back with the next.
+    project.run(&["undo"]).exits(0);
+    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote 2 files");
+    project.pytest().exits(0);
+}

@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 use crate::project::Project;
 
 /// Only against a hang.
-const PATIENCE: Duration = Duration::from_secs(45);
+const PATIENCE: Duration = Duration::from_secs(120);
 /// A frame may arrive in pieces.
 const QUIET: Duration = Duration::from_millis(60);
 

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 use testcraft::{
-    Assignment, BoxError, ChangeState, ErrorKind, Event, Model, Prompt, Proposer, Question, Reply, Standing, Status,
-    Testcraft,
+    Assignment, BoxError, ChangeState, ErrorKind, Event, GateState, Model, Prompt, Proposer, Question, Reply, Standing,
+    Status, Testcraft,
 };
 
 const FEES: &str = "def fee(total):\n    if total >= 50:\n        return 0\n    return 5\n";
@@ -63,7 +63,7 @@ fn a_proposers_tests_meet_the_gates_and_wait_for_the_approver() {
 
     let report = testcraft.generate().run().unwrap();
 
-    let (module, change) = (&report.details[0], &report.changes[0]);
+    let (module, change) = (&report.details.modules[0], &report.changes[0]);
     assert_eq!(
         (report.status, change.state, change.standing),
         (Status::Done, ChangeState::Pending, Standing::Verified)
@@ -93,7 +93,7 @@ fn what_a_model_wrote_is_kept_when_it_fails_later() {
 
     let report = testcraft.generate().target("fees.py::fee").run().unwrap();
 
-    assert_eq!((report.status, report.details[0].tests), (Status::Environment, 1));
+    assert_eq!((report.status, report.details.modules[0].tests), (Status::Environment, 1));
     assert!(report.json.contains("the line is dead"));
     assert_eq!(testcraft.plan("fees.py").unwrap_err().kind(), ErrorKind::Model);
 }
@@ -114,17 +114,34 @@ fn a_red_suite_is_shown_repaired_judged_and_gated() {
     let tests = "from fees import fee\n\n\ndef test_free():\n    assert fee(50) == 0\n\n\ndef test_small():\n    assert fee(49) == 5\n";
     let (folder, testcraft) = project(&[("fees.py", &FEES.replace(">=", ">")), ("test_fees.py", tests)]);
     let shown = testcraft.clone().dry_run(true).manual_fix("test_fees.py::test_free").unwrap();
-    assert!(shown.details[0].starts_with("# BUG NOTE") && shown.changes[0].standing == Standing::Reproduces);
+    assert!(shown.details.notes[0].starts_with("# BUG NOTE") && shown.changes[0].standing == Standing::Reproduces);
 
     let fixed = testcraft.fix().test("test_fees.py").apply().run().unwrap();
 
     assert_eq!((fixed.status, fixed.details.passing, fixed.details.is_only_plausible), (Status::Done, 2, true));
     assert_ne!(fs::read_to_string(folder.path().join("fees.py")).unwrap(), FEES.replace(">=", ">"));
     assert_eq!(
-        testcraft.verify(&["test_fees.py"]).unwrap().details.iter().filter(|own| own.reasons.is_empty()).count(),
+        testcraft
+            .verify("test_fees.py")
+            .run()
+            .unwrap()
+            .details
+            .tests
+            .iter()
+            .filter(|own| own.reasons.is_empty())
+            .count(),
         2
     );
-    assert!(testcraft.qa().run().unwrap().details.iter().any(|gate| gate.name == "branches" && gate.holds));
+    assert!(
+        testcraft
+            .qa()
+            .run()
+            .unwrap()
+            .details
+            .gates
+            .iter()
+            .any(|gate| gate.name == "branches" && gate.state == GateState::Passed)
+    );
     assert_eq!(testcraft.sessions().unwrap().changes[0].session, fixed.changes[0].session);
 }
 

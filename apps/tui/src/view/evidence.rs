@@ -46,7 +46,7 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
             lines.extend(gates(&Vec::from_iter(&proof.tests)));
         }
         (Matter::Fix(_) | Matter::Bug, _) if change.standing == Standing::Unverified => {
-            lines.push(verdict(" · your edit did not pass the gates; v says why"));
+            lines.push(verdict(" · it did not pass when it was last judged; v says why"));
         }
         (Matter::Fix(fix), _) => {
             let caution = fix.repairs().any(|repair| repair.changes.kind.is_only_plausible());
@@ -88,7 +88,7 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
 pub(super) fn in_full(change: &Pending) -> Lines {
     match &change.matter {
         Matter::Tests { proof, .. } => proof.objections().iter().map(|line| styled(line, Look::Bad)).collect(),
-        Matter::Fix(fix) => repairs(fix),
+        Matter::Fix(fix) if fix.patch() == change.patch => repairs(fix),
         Matter::Feature(progress) => tasks(progress),
         Matter::TestPlan(Ok(plan)) => {
             (1..).zip(plan.steps()).map(|(number, step)| styled(&format!("{number:>2}. {step}"), Look::Plain)).collect()

@@ -2,7 +2,7 @@
 
 use testcraft_domain::{FileChange, Gain, Language, Patch, SessionId, Standing};
 
-use super::{Aged, Matter, Pending, Reviewer, judging, ledger, test_file};
+use super::{Aged, Matter, Pending, Reviewer, judging, ledger, listing, test_file};
 use crate::{Error, Ports};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,13 +22,34 @@ pub struct Decision {
     pub objections: Vec<String>,
 }
 
+impl Decision {
+    pub fn reject() -> Self {
+        Self::default()
+    }
+
+    pub fn keep(edited: Pending) -> Self {
+        Self { later: Some(edited), ..Self::default() }
+    }
+}
+
 /// `choices` has one for each of the change's tests; a change without tests is accepted whole.
 pub fn decide(reviewer: Reviewer, change: &Pending, choices: &[Choice]) -> Result<Decision, Error> {
+    // The screen may have been open for long.
+    let change = &Pending { aged: listing::aged(reviewer.ports, change)?, ..change.clone() };
     let chosen = |choice| choices.contains(&choice);
     let without = |unwanted: &[Choice]| {
         let tests = change.tests().iter().zip(choices).filter(|(_, choice)| unwanted.contains(choice));
         tests.map(|(test, _)| test.name.as_str()).collect::<Vec<_>>()
     };
+    if let Some(name) =
+        without(&[Choice::Accept]).into_iter().find(|name| without(&[Choice::Reject, Choice::Skip]).contains(name))
+    {
+        let path = change.patch.in_words();
+        return Err(Error::BadFile {
+            path,
+            reason: format!("two of its tests are called {name}; rename one with an edit"),
+        });
+    }
     let mut decision = Decision::default();
     if chosen(Choice::Accept) || choices.is_empty() {
         reviewer.ports.workspace.check(&change.patch)?;
@@ -55,8 +76,8 @@ pub fn carry_out(ports: &Ports, change: &Pending, decision: &Decision) -> Result
 fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(Pending, Vec<String>), Error> {
     let (Matter::Tests { proof, .. }, Some(file)) = (&change.matter, change.file()) else {
         let is_meant_to_hold = matches!(change.matter, Matter::Fix(_) | Matter::Bug);
-        let objection =
-            (is_meant_to_hold && change.standing == Standing::Unverified).then(|| "your edit did not pass".into());
+        let objection = (is_meant_to_hold && change.standing == Standing::Unverified)
+            .then(|| "it did not pass when it was last judged".into());
         return Ok((change.clone(), Vec::from_iter(objection)));
     };
     let is_verified = change.standing == Standing::Verified;
@@ -70,6 +91,13 @@ fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(P
     let mut part = change.clone();
     if !unwanted.is_empty() {
         part.patch.changes[0] = test_file::without(reviewer, file, unwanted)?;
+    }
+    let left = part.file().map(|file| test_file::new_tests(reviewer.ports, file)).unwrap_or_default();
+    if let Some(test) = left.iter().find(|test| unwanted.contains(&test.name.as_str())) {
+        return Err(Error::BadFile {
+            path: file.path.to_string(),
+            reason: format!("only an edit can take {} out of it", test.name),
+        });
     }
     let judged = judging::of_tests(reviewer, part, is_verified && !has_aged)?;
     Ok((judged.change.ok_or(Error::NotVerified)?, judged.objections))

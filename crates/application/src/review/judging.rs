@@ -71,7 +71,7 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, is_a_part: bool) -> 
         Some(_) => &[Gate::AddsValue],
         None => &[],
     };
-    let credit = Credit { earlier_tests: test_file::earlier_tests(ports, file), gates };
+    let credit = Credit { earlier_tests: test_file::untouched_tests(ports, file), gates };
     let measured = match Dialect::of(&file.path) {
         None => of_python(reviewer, &change.patch, credit)?,
         Some(_) => {
@@ -86,12 +86,23 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, is_a_part: bool) -> 
     let new = tests.iter().map(|test| measured.test(&test.name).cloned().unwrap_or_else(|| unjudged(&test.name)));
     let is_other = |own: &&TestProof| !own.name.is_empty() && tests.iter().all(|test| test.name != own.name);
     let harmed = measured.tests.iter().filter(is_other).filter(|own| own.obstacle().is_some()).cloned();
-    let proof = Proof { tests: new.chain(harmed).collect(), ..measured.clone() };
+    let proof =
+        Proof { tests: lost_tests(ports, file).into_iter().chain(new).chain(harmed).collect(), ..measured.clone() };
     let standing = Change::verified(change.patch.clone(), vec![proof.clone()]).map(|own| own.standing());
     let mut objections = proof.objections();
     objections.extend(proof.tests.is_empty().then(|| "it adds no test".to_owned()));
     let (matter, standing) = (Matter::Tests { proof, tests }, standing.unwrap_or(Standing::Unverified));
     Ok(Judged { change: Some(Pending { matter, standing, aged: None, ..change }), objections })
+}
+
+/// No run shows a test that an edit has deleted, or that a second function of its name hides.
+fn lost_tests(ports: &Ports, file: &FileChange) -> Vec<TestProof> {
+    let now = test_file::tests_in(ports, &file.path, text_of(file));
+    let named = |name: &str| now.iter().filter(|test| test.name == name).count();
+    let gone = test_file::earlier_tests(ports, file).into_iter().filter(|old| named(&old.name) == 0);
+    let hidden = now.iter().filter(|test| Dialect::of(&file.path).is_none() && named(&test.name) > 1);
+    let gone = gone.map(|old| TestProof::failing(&old.name, Gate::HarmsNoTest, "the edit deletes it"));
+    gone.chain(hidden.map(|own| TestProof::failing(&own.name, Gate::Collected, "two tests have this name"))).collect()
 }
 
 fn of_python(reviewer: Reviewer, patch: &Patch, credit: Credit) -> Result<Proof, Error> {
@@ -115,6 +126,8 @@ fn of_fix(reviewer: Reviewer, mut change: Pending, earlier: &FixSession) -> Resu
     let request = fix::Request { guidance: guidance.clone(), budget, jobs, is_dry_run: true };
     let (fix, objections) = fix::judge_edit(ports, earlier, &change.patch, &request)?;
     let standing = Change::repairs(&fix).filter(|_| objections.is_empty()).map(|own| own.standing());
+    // The earlier record explains a patch that is still its own, and sets the bar for the next edit after one that fails.
+    let fix = if standing.is_none() || earlier.patch() == change.patch { earlier.clone() } else { fix };
     let (matter, standing) = (Matter::Fix(fix.into()), standing.unwrap_or(Standing::Unverified));
     Ok(Judged { change: Some(Pending { matter, standing, ..change }), objections })
 }

@@ -1,8 +1,7 @@
 //! Records a person's word in the sessions. Each change gets a session of its own, so that `undo` takes back just that.
 
-use testcraft_domain::{FileChange, Patch, Session, SessionId, SessionState, Standing};
+use testcraft_domain::{FileChange, Session, SessionId, SessionState, Standing};
 
-use super::listing::is_in_place;
 use super::{Matter, Pending, is_bootstrap, text_of};
 use crate::deliver::new_folders;
 use crate::{Error, Ports, history, plan};
@@ -14,7 +13,7 @@ pub(super) fn reject(ports: &Ports, change: &Pending) -> Result<(), Error> {
             ports.workspace.keep(&plan::folder().child("done").child(path.name()), &ports.text(path)?, false)?;
             ports.workspace.discard(&plan::folder().child(path.name()))
         }
-        None => ports.sessions.replace(&Session { state: SessionState::Undone, ..set_apart(ports, change)? }),
+        None => exchange(ports, change, &[change], SessionState::Undone).map(drop),
     }
 }
 
@@ -22,11 +21,12 @@ pub(super) fn reject(ports: &Ports, change: &Pending) -> Result<(), Error> {
 pub(super) fn keep(ports: &Ports, change: &Pending, edited: &Pending) -> Result<(), Error> {
     match edited.file().filter(|_| change.session.is_none()) {
         Some(file) => ports.workspace.keep(&plan::folder().child(file.path.name()), text_of(file), false).map(drop),
-        None => ports.sessions.replace(&holding(ports, set_apart(ports, change)?, edited)),
+        None => exchange(ports, change, &[edited], SessionState::Pending).map(drop),
     }
 }
 
-/// Writes `now` in the place of `change`, and leaves `later` pending.
+/// Writes `now` in the place of `change`, and leaves `later` pending. Both are recorded first, so that a kill loses no
+/// test and writes no file which `undo` does not know of.
 pub(super) fn write(
     ports: &Ports,
     change: &Pending,
@@ -34,54 +34,50 @@ pub(super) fn write(
     later: Option<&Pending>,
 ) -> Result<SessionId, Error> {
     ports.workspace.check(&now.patch)?;
-    let session = holding(ports, set_apart(ports, change)?, now);
-    // Recorded first, so that a kill loses no test and writes no file which `undo` does not know of.
-    if let Some(later) = later {
-        ports.sessions.add(&holding(ports, session.clone(), later))?;
+    let parts = Vec::from_iter(later.into_iter().chain([now]));
+    let mut session = exchange(ports, change, &parts, SessionState::Pending)?;
+    // A bare `undo` takes the session with the highest id, which must be the one that was written last.
+    if ports.sessions.all()?.iter().any(|other| other.id > session.id && other.state != SessionState::Undone) {
+        session.id = ports.sessions.exchange(session.id, &[Session { id: 0, ..session.clone() }])?;
     }
-    ports.sessions.replace(&session)?;
-    let id = history::write(ports, session)?.id;
-    for mut other in ports.sessions.all()?.into_iter().filter(|other| other.state == SessionState::Pending) {
-        let files = other.patch.changes.len();
-        other.patch.changes.retain(|file| other.feature.is_some() || other.fix.is_some() || !is_in_place(ports, file));
-        if other.patch.changes.len() < files {
-            ports.sessions.replace(&Session { new_folders: new_folders(ports.workspace, &other.patch), ..other })?;
-        }
-    }
-    Ok(id)
+    Ok(history::write(ports, session)?.id)
 }
 
-/// The change's session, with its other changes moved to a new one. So sessions stay in the order of their writing.
-fn set_apart(ports: &Ports, change: &Pending) -> Result<Session, Error> {
-    let session = history::session(ports, change.session)?;
-    let (own, rest): (Vec<FileChange>, Vec<FileChange>) =
-        session.patch.changes.iter().cloned().partition(|file| change.patch.changes.contains(file));
-    if session.state != SessionState::Pending || own.len() != change.patch.changes.len() {
-        return Err(Error::NoLongerPending);
-    }
-    if rest.iter().all(is_bootstrap) {
-        return Ok(session);
-    }
+/// Puts a session for each of `parts` in the place of `change`, and gives the last. The id of the change's session
+/// stays with its other changes, or else goes to the first part.
+fn exchange(ports: &Ports, change: &Pending, parts: &[&Pending], state: SessionState) -> Result<Session, Error> {
+    let session = history::session(ports, change.session).ok().filter(|own| own.state == SessionState::Pending);
+    let session = session.filter(|own| change.patch.changes.iter().all(|file| own.patch.changes.contains(file)));
+    let session = session.ok_or(Error::NoLongerPending)?;
+    let parts = parts.iter().map(|part| Session { id: 0, state, ..holding(ports, session.clone(), part) });
+    let mut heirs = Vec::from_iter(others(ports, &session, change).into_iter().chain(parts));
+    heirs.iter_mut().take(1).for_each(|first| first.id = session.id);
+    let id = ports.sessions.exchange(session.id, &heirs)?;
+    heirs.pop().map(|last| Session { id, ..last }).ok_or(Error::NoLongerPending)
+}
+
+/// The session without the change, if it holds any other.
+fn others(ports: &Ports, session: &Session, change: &Pending) -> Option<Session> {
     let mut others = session.clone();
-    others.patch.changes.retain(|file| is_bootstrap(file) || rest.contains(file));
-    others.proofs.retain(|proof| rest.iter().any(|file| file.path == proof.file));
-    if others.proofs.is_empty() && !session.proofs.is_empty() {
-        // Only skeletons are left.
-        others.standing = Standing::Unverified;
+    others.patch.changes.retain(|file| !change.patch.changes.contains(file));
+    if others.patch.changes.iter().all(is_bootstrap) {
+        return None;
     }
-    others.new_folders = new_folders(ports.workspace, &others.patch);
-    ports.sessions.add(&others)?;
-    Ok(holding(ports, session, change))
+    others.patch.changes.extend(change.patch.changes.iter().filter(|file| is_bootstrap(file)).cloned());
+    others.proofs.retain(|proof| others.patch.paths().contains(&proof.file));
+    // Without any evidence, only skeletons are left.
+    let standing =
+        if others.proofs.is_empty() && !session.proofs.is_empty() { Standing::Unverified } else { session.standing };
+    Some(Session { new_folders: new_folders(ports.workspace, &others.patch), standing, ..others })
 }
 
 fn holding(ports: &Ports, session: Session, change: &Pending) -> Session {
-    let patch: Patch = change.patch.clone();
-    let session =
-        Session { new_folders: new_folders(ports.workspace, &patch), standing: change.standing, patch, ..session };
+    let (patch, new_folders) = (change.patch.clone(), new_folders(ports.workspace, &change.patch));
+    let session = Session { standing: change.standing, patch, new_folders, proofs: Vec::new(), ..session };
     match change.matter.clone() {
         Matter::Tests { proof, .. } => Session { proofs: vec![proof], ..session },
         Matter::Fix(fix) => Session { fix: Some(*fix), ..session },
         Matter::Feature(progress) => Session { feature: Some(progress), new_folders: Vec::new(), ..session },
-        _ => Session { proofs: Vec::new(), ..session },
+        _ => session,
     }
 }

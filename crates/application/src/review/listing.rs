@@ -12,13 +12,16 @@ use crate::{Error, Ports, history, plan};
 pub fn pending(ports: &Ports) -> Result<Vec<Pending>, Error> {
     let mut sessions = history::sessions(ports)?;
     sessions.retain(|session| session.state == SessionState::Pending);
-    // What is split off a session keeps its time, and so its place.
-    sessions.sort_by_key(|session| (session.created, session.patch.paths().into_iter().max()));
-    let mut all = Vec::new();
-    for mut change in sessions.iter().flat_map(|session| changes_of(ports, session)) {
-        change.aged = aged(ports, &change)?;
-        all.push(change);
+    let mut dated = Vec::new();
+    for session in sessions.iter().rev() {
+        for mut change in changes_of(ports, session) {
+            change.aged = aged(ports, &change)?;
+            dated.push((session.created, change));
+        }
     }
+    // What is split off a session keeps its time, and so its place.
+    dated.sort_by_key(|(created, change)| (*created, change.file().map(|file| file.path.clone())));
+    let mut all = Vec::from_iter(dated.into_iter().map(|(_, change)| change));
     for path in ports.workspace.kept(&plan::folder())?.into_iter().filter(|path| path.name().ends_with(".json")) {
         all.push(test_plan(path.clone(), ports.text(&path)?));
     }
@@ -36,7 +39,7 @@ pub(super) fn test_plan(path: RepoPath, text: String) -> Pending {
 }
 
 /// Another test file's review may have written it.
-pub(super) fn is_in_place(ports: &Ports, file: &FileChange) -> bool {
+fn is_in_place(ports: &Ports, file: &FileChange) -> bool {
     is_bootstrap(file) && is_done(ports.workspace, file)
 }
 
@@ -68,9 +71,8 @@ fn changes_of(ports: &Ports, session: &Session) -> Vec<Pending> {
             }
         }
     };
-    let mut test_files: Vec<&FileChange> =
+    let test_files: Vec<&FileChange> =
         files.clone().filter(|file| !is_bootstrap(file) && !file.path.name().ends_with(".md")).collect();
-    test_files.sort_by_key(|file| &file.path);
     match (&session.fix, &session.feature, session.command.as_str()) {
         (Some(fix), ..) => whole(Matter::Fix(fix.clone().into())),
         (_, Some(progress), _) => whole(Matter::Feature(progress.clone())),
@@ -83,7 +85,7 @@ fn is_note_of(test: &FileChange, note: &FileChange) -> bool {
     note.path.name().ends_with(".md") && test.path.stem().strip_prefix("test_") == Some(note.path.stem())
 }
 
-fn aged(ports: &Ports, change: &Pending) -> Result<Option<Aged>, Error> {
+pub(super) fn aged(ports: &Ports, change: &Pending) -> Result<Option<Aged>, Error> {
     // A plan is played again when it is applied, and its stored patch hides secrets.
     if matches!(change.matter, Matter::Feature(_)) {
         return Ok(None);

@@ -22,13 +22,28 @@ pub(super) fn tests_in(ports: &Ports, path: &RepoPath, text: &str) -> Vec<NewTes
         .collect()
 }
 
-pub(super) fn earlier_tests(ports: &Ports, file: &FileChange) -> Vec<String> {
-    tests_in(ports, &file.path, file.before.as_deref().unwrap_or_default()).into_iter().map(|test| test.name).collect()
+pub(super) fn earlier_tests(ports: &Ports, file: &FileChange) -> Vec<NewTest> {
+    tests_in(ports, &file.path, file.before.as_deref().unwrap_or_default())
+}
+
+/// Those of the earlier tests that are still there, word for word.
+pub(super) fn untouched_tests(ports: &Ports, file: &FileChange) -> Vec<String> {
+    let words = |text: &str, test: &NewTest| -> String {
+        let lines = (1..).zip(text.lines()).filter(|(number, _)| test.lines.contains(number));
+        lines.flat_map(|(_, line)| line.split_whitespace()).collect()
+    };
+    let (before, now) = (file.before.as_deref().unwrap_or_default(), tests_in(ports, &file.path, text_of(file)));
+    let is_untouched =
+        |old: &NewTest| now.iter().any(|own| own.name == old.name && words(text_of(file), own) == words(before, old));
+    earlier_tests(ports, file).into_iter().filter(is_untouched).map(|test| test.name).collect()
 }
 
 pub(super) fn new_tests(ports: &Ports, file: &FileChange) -> Vec<NewTest> {
     let earlier = earlier_tests(ports, file);
-    tests_in(ports, &file.path, text_of(file)).into_iter().filter(|test| !earlier.contains(&test.name)).collect()
+    tests_in(ports, &file.path, text_of(file))
+        .into_iter()
+        .filter(|test| earlier.iter().all(|old| old.name != test.name))
+        .collect()
 }
 
 /// The file without these tests, and without the imports and helpers that only they needed.

@@ -129,14 +129,15 @@ impl SqliteSessions {
 impl Sessions for SqliteSessions {
     fn add(&self, session: &Session) -> Result<SessionId, Error> {
         (self.make_folder)()?;
-        let created = session.created.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
+        self.with(|store| insert(store, None, session))
+    }
+
+    fn exchange(&self, id: SessionId, heirs: &[Session]) -> Result<SessionId, Error> {
         self.with(|store| {
-            store.execute(
-                "INSERT INTO sessions (created, command, state, standing) VALUES (?, ?, ?, ?)",
-                params![created, session.command, word(&STATES, session.state), word(&STANDINGS, session.standing)],
-            )?;
-            let id = store.last_insert_rowid();
-            write(store, id, session).map(|()| id)
+            for removal in ["files WHERE session", "new_folders WHERE session", "sessions WHERE id"] {
+                store.execute(&format!("DELETE FROM {removal} = ?"), [id])?;
+            }
+            heirs.iter().try_fold(id, |_, heir| insert(store, Some(id).filter(|id| *id == heir.id), heir))
         })
     }
 
@@ -163,6 +164,16 @@ impl Sessions for SqliteSessions {
             sessions.query_and_then([], |row| session(store, row))?.collect()
         })
     }
+}
+
+fn insert(store: &Connection, id: Option<SessionId>, session: &Session) -> Result<SessionId, StoreError> {
+    let created = session.created.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
+    store.execute(
+        "INSERT INTO sessions (id, created, command, state, standing) VALUES (?, ?, ?, ?, ?)",
+        params![id, created, session.command, word(&STATES, session.state), word(&STANDINGS, session.standing)],
+    )?;
+    let id = store.last_insert_rowid();
+    write(store, id, session).map(|()| id)
 }
 
 /// All of a session that can change.

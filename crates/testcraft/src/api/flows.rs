@@ -6,7 +6,9 @@ use testcraft_application::feature::{Applied, Checked, Outcome, Request as Apply
 use testcraft_application::fix::Fixed;
 use testcraft_domain::{self as domain, Handover, Standing};
 
-use super::{Change, Error, Gate, Module, Repairs, Report, Test, Testcraft};
+use super::{
+    Bugs, Change, Error, Gate, Gates, Module, Modules, Repairs, Report, SessionId, Steps, Test, Testcraft, Verdicts,
+};
 use crate::flows::{Fixing, Generation, Resumed, Undone};
 use crate::qa::Gating;
 use crate::{Status, documents, status};
@@ -26,6 +28,15 @@ pub struct Fix<'a>(&'a Testcraft, Fixing);
 #[must_use = "nothing happens until `run`"]
 pub struct Qa<'a>(&'a Testcraft, Gating);
 
+/// A run of `verify` that has not started yet.
+#[derive(Debug)]
+#[must_use = "nothing happens until `run`"]
+pub struct Verify<'a> {
+    testcraft: &'a Testcraft,
+    files: Vec<String>,
+    allows_redundant: bool,
+}
+
 impl Testcraft {
     /// Writes verified tests for what the existing ones leave out.
     pub fn generate(&self) -> Generate<'_> {
@@ -43,32 +54,29 @@ impl Testcraft {
     }
 
     /// Writes a skeleton for each module in these files and folders that has no tests; none means all.
-    pub fn scaffold(&self, paths: &[&str]) -> Result<Report<Vec<Module>>, Error> {
+    pub fn scaffold(&self, paths: &[&str]) -> Result<Report<Modules>, Error> {
         self.with_project(|project| {
             Ok(of_modules("scaffold", &project.scaffold(&owned(paths), self.is_dry_run)?, None))
         })
     }
 
-    /// Puts anyone's pytest files through the gates.
-    pub fn verify(&self, files: &[&str]) -> Result<Report<Vec<Test>>, Error> {
-        let tests = self.with_project(|project| project.verify(&owned(files), false))?;
-        let status = status::of_verified(&tests);
-        Ok(Report::new(status, &documents::verified(&tests, status), Vec::new(), tests.iter().map(Test::of).collect()))
+    /// Puts anyone's pytest file, or a folder of them, through the gates.
+    pub fn verify(&self, file: impl Into<String>) -> Verify<'_> {
+        Verify { testcraft: self, files: vec![file.into()], allows_redundant: false }
     }
 
-    /// Writes the smallest failing test for a failure, or for a `FILE[:LINE]` of the source. The details are the
-    /// notes on its bugs, in Markdown.
-    pub fn manual_fix(&self, failure: &str) -> Result<Report<Vec<String>>, Error> {
+    /// Writes the smallest failing test for a failure, or for a `FILE[:LINE]` of the source.
+    pub fn manual_fix(&self, failure: &str) -> Result<Report<Bugs>, Error> {
         let shown = self.with_project(|project| project.manual_fix(failure, self.is_dry_run))?;
         let (status, changes) = (status::of_shown(&shown), Change::of_delivery(&shown.delivery, Standing::Reproduces));
         let notes = shown.bugs.iter().map(|(_, note)| note.to_string()).collect();
-        Ok(Report::new(status, &documents::shown(&shown, status), changes, notes))
+        Ok(Report::new(status, &documents::shown(&shown, status), changes, Bugs { notes }))
     }
 
     /// Lists the tests that a `FILE[::SYMBOL]` needs. The JSON is the plan that [`Generate::plan`] takes.
-    pub fn plan(&self, target: &str) -> Result<Report<Vec<String>>, Error> {
+    pub fn plan(&self, target: &str) -> Result<Report<Steps>, Error> {
         let planned = self.with_project(|project| project.plan(target, self.leaves_pending && !self.is_dry_run))?;
-        Ok(Report::new(Status::Done, &planned.plan, Vec::new(), planned.plan.steps()))
+        Ok(Report::new(Status::Done, &planned.plan, Vec::new(), Steps { steps: planned.plan.steps() }))
     }
 
     /// What a model would be told about a `FILE[::SYMBOL]`, as the JSON.
@@ -120,9 +128,9 @@ impl Testcraft {
     }
 
     /// Writes a pending change if the approver agrees, or goes on with what was cut short.
-    pub fn resume(&self, session: i64) -> Result<Report, Error> {
+    pub fn resume(&self, session: SessionId) -> Result<Report, Error> {
         self.clone().leave_pending(false).with_project(|project| {
-            Ok(match project.resume(Some(session), self.is_dry_run)? {
+            Ok(match project.resume(Some(session.0), self.is_dry_run)? {
                 Resumed::Pending(own) => {
                     let document = documents::session_change("resume", &own, self.is_dry_run);
                     Report::new(
@@ -142,8 +150,8 @@ impl Testcraft {
     }
 
     /// Takes back a session's change, or drops a pending one. A file that was edited since is never lost.
-    pub fn undo(&self, session: i64) -> Result<Report, Error> {
-        let undone = self.with_project(|project| project.undo(Some(session), self.is_dry_run))?;
+    pub fn undo(&self, session: SessionId) -> Result<Report, Error> {
+        let undone = self.with_project(|project| project.undo(Some(session.0), self.is_dry_run))?;
         let (Undone::Patch(own) | Undone::Feature(own)) = &undone;
         let status = status::of_undone(&undone, self.is_dry_run);
         Ok(Report::new(status, &documents::undone(&undone, self.is_dry_run, status), vec![Change::of_session(own)], ()))
@@ -187,8 +195,8 @@ impl Generate<'_> {
         self
     }
 
-    /// The details have each module that was looked at.
-    pub fn run(self) -> Result<Report<Vec<Module>>, Error> {
+    /// The goal is met unless no module could get tests, or the setting `target` is missed.
+    pub fn run(self) -> Result<Report<Modules>, Error> {
         let Self(testcraft, asked) = self;
         testcraft.with_project(|project| {
             let report = project.generate(&asked, testcraft.is_dry_run)?;
@@ -235,6 +243,26 @@ impl Fix<'_> {
     }
 }
 
+impl Verify<'_> {
+    /// Adds another file or folder.
+    pub fn file(mut self, file: impl Into<String>) -> Self {
+        self.files.push(file.into());
+        self
+    }
+
+    /// Accepts a sound test even if other tests cover and catch all that it does.
+    pub fn allow_redundant(self) -> Self {
+        Self { allows_redundant: true, ..self }
+    }
+
+    /// The goal is met if every test is accepted.
+    pub fn run(self) -> Result<Report<Verdicts>, Error> {
+        let tests = self.testcraft.with_project(|project| project.verify(&self.files, self.allows_redundant))?;
+        let (status, details) = (status::of_verified(&tests), Verdicts { tests: tests.iter().map(Test::of).collect() });
+        Ok(Report::new(status, &documents::verified(&tests, status), Vec::new(), details))
+    }
+}
+
 impl Qa<'_> {
     /// Gates only the statements changed since the merge base with this branch or commit.
     pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
@@ -255,12 +283,17 @@ impl Qa<'_> {
     }
 
     /// The JSON is that of `artifacts/qa.json`.
-    pub fn run(self) -> Result<Report<Vec<Gate>>, Error> {
+    pub fn run(self) -> Result<Report<Gates>, Error> {
         self.0.with_project(|project| {
             let report = project.qa(&self.1)?;
             let (status, gates) =
                 (status::of_qa(&report, project.qa_fails_softly()), report.gates.iter().map(Gate::of));
-            Ok(Report::new(status, &documents::QaDocument::new(&report, status), Vec::new(), gates.collect()))
+            Ok(Report::new(
+                status,
+                &documents::QaDocument::new(&report, status),
+                Vec::new(),
+                Gates { gates: gates.collect() },
+            ))
         })
     }
 }
@@ -273,7 +306,7 @@ fn previewed(checked: &Checked) -> Change {
     Change::new(None, Standing::Unverified, &checked.patch())
 }
 
-fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Report<Vec<Module>> {
+fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Report<Modules> {
     let (status, mut changes) =
         (status::of_report(report, target), Change::of_delivery(&report.delivery, report.standing));
     let bugs = report.modules.iter().flat_map(|module| &module.contribution).flat_map(|own| &own.held_bugs);
@@ -284,7 +317,7 @@ fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Re
         status,
         &documents::report(command, report, status),
         changes,
-        report.modules.iter().map(Module::of).collect(),
+        Modules { modules: report.modules.iter().map(Module::of).collect() },
     )
 }
 

@@ -12,7 +12,7 @@ use testcraft_git::unified_diff;
 use super::report::paths;
 use super::{Assignment, Event, Model, Prompt, Proposer, Question, Testcraft};
 use crate::author;
-use crate::project::Host;
+use crate::project::{Host, Trust};
 
 pub(super) struct Embedder<'a> {
     caller: &'a Testcraft,
@@ -73,11 +73,16 @@ impl application::Events for Embedder<'_> {
 }
 
 impl Host for Embedder<'_> {
-    fn trusts(&self, request: &str) -> Option<bool> {
-        if !self.caller.trusts_settings {
-            tracing::warn!("{request} That is ignored without `trust_settings`.");
+    fn trusts(&self, request: &str) -> Trust {
+        if self.caller.trusts_settings {
+            return Trust::ThisTime;
         }
-        self.caller.trusts_settings.then_some(false)
+        tracing::warn!("{request} That is ignored without `trust_settings`.");
+        Trust::Refused
+    }
+
+    fn lends_stdin(&self) -> bool {
+        false
     }
 }
 

@@ -12,12 +12,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::error::{Error, ErrorKind};
-pub use self::flows::{Fix, Generate, Qa};
+pub use self::flows::{Fix, Generate, Qa, Verify};
 use self::host::{Embedder, GivenModel, GivenProposer};
 pub use self::ports::{
     Approver, Assignment, BoxError, Cancel, Event, EventSink, Model, Prompt, Proposer, Question, Reply,
 };
-pub use self::report::{Change, ChangeState, Gate, Module, Repairs, Report, Share, Standing, Test};
+pub use self::report::{
+    Bugs, Change, ChangeState, Gate, GateState, Gates, Module, Modules, Repairs, Report, SessionId, Share, Standing,
+    Steps, Test, Verdicts,
+};
 use crate::project::Project;
 use crate::settings::{Layer, Period};
 
@@ -152,7 +155,7 @@ impl Testcraft {
         flow: impl FnOnce(&Project) -> Result<T, testcraft_application::Error>,
     ) -> Result<T, Error> {
         let host = Embedder::of(self);
-        let mut project = Project::open(&self.folder, self.settings.clone(), &host, self.cancel.0.clone())?;
+        let mut project = Project::open(&self.folder, self.settings.clone(), &host, self.cancel.0.follower())?;
         project.given_model = self.model.clone().map(|own| Arc::new(GivenModel(own)) as _);
         project.given_proposer = self.proposer.clone().map(|own| Box::new(GivenProposer(own)) as _);
         match self.cancel.is_cancelled() {

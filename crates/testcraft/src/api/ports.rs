@@ -29,7 +29,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// # std::fs::write(project.join("fees.py"), "def fee(total):\n    return 0 if total >= 50 else 5\n")?;
 /// let report = Testcraft::new(project).model(Canned).plan("fees.py::fee")?;
 ///
-/// assert_eq!(report.details, ["a total of 50 ships free"]);
+/// assert_eq!(report.details.steps, ["a total of 50 ships free"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Model: Send + Sync {
@@ -167,7 +167,7 @@ pub enum Event {
 
 /// Ends a flow from another thread, as Ctrl-C does: its processes end, and the user's files are as they were.
 ///
-/// Its clones are one switch. A feature plan resets it in order to roll back, so give each flow its own.
+/// Its clones are one switch, which stays thrown. A feature plan is rolled back before its flow returns.
 ///
 /// ```
 /// use testcraft::{Cancel, ErrorKind, Event, Testcraft};

@@ -7,7 +7,7 @@ use testcraft_application::fix::Fixed;
 use testcraft_application::verify::Verified;
 use testcraft_domain::{
     self as domain, Delivery, FileCoverage, GateReport, GateStatus, ModuleOutcome, ModuleReport, Patch, Ratio,
-    RepoPath, Session, SessionId, SessionState,
+    RepoPath, Session, SessionState,
 };
 use testcraft_git::unified_diff;
 
@@ -32,7 +32,7 @@ pub struct Report<Details = ()> {
 #[non_exhaustive]
 pub struct Change {
     /// For [`undo`](crate::Testcraft::undo) and [`resume`](crate::Testcraft::resume). A preview has none.
-    pub session: Option<i64>,
+    pub session: Option<SessionId>,
     /// What has become of it.
     pub state: ChangeState,
     /// How far it may be trusted.
@@ -42,6 +42,10 @@ pub struct Change {
     /// In the form that `git apply` takes.
     pub diff: String,
 }
+
+/// The number by which `testcraft sessions` lists a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SessionId(pub i64);
 
 /// What has become of a [`Change`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +75,46 @@ pub enum Standing {
     Reproduces,
     /// Nothing speaks for it yet.
     Unverified,
+}
+
+/// What `generate` or `scaffold` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Modules {
+    /// Each that was looked at.
+    pub modules: Vec<Module>,
+}
+
+/// What `verify` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Verdicts {
+    /// One for each row of each test.
+    pub tests: Vec<Test>,
+}
+
+/// What `manual_fix` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Bugs {
+    /// One for each bug, in Markdown.
+    pub notes: Vec<String>,
+}
+
+/// What `plan` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Steps {
+    /// One for each test.
+    pub steps: Vec<String>,
+}
+
+/// What `qa` came to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gates {
+    /// For each project and language.
+    pub gates: Vec<Gate>,
 }
 
 /// What `generate` or `scaffold` did for one source file.
@@ -135,10 +179,24 @@ pub struct Gate {
     pub name: String,
     /// The language or the project that it is about.
     pub scope: String,
-    /// It has passed, or does not apply.
-    pub holds: bool,
+    /// How it stands.
+    pub state: GateState,
     /// What was measured.
     pub reason: String,
+}
+
+/// How a [`Gate`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GateState {
+    /// It holds.
+    Passed,
+    /// It does not hold.
+    Failed,
+    /// There is nothing for it to judge.
+    NotApplicable,
+    /// It could not be judged, which counts against the whole.
+    NotMeasured,
 }
 
 pub(super) fn paths(paths: Vec<RepoPath>) -> Vec<PathBuf> {
@@ -153,7 +211,7 @@ impl<Details> Report<Details> {
 }
 
 impl Change {
-    pub(super) fn new(session: Option<(SessionId, SessionState)>, standing: domain::Standing, patch: &Patch) -> Self {
+    pub(super) fn new(session: Option<(i64, SessionState)>, standing: domain::Standing, patch: &Patch) -> Self {
         let state = match session.map(|(_, state)| state) {
             None => ChangeState::Previewed,
             Some(SessionState::Applied) => ChangeState::Written,
@@ -168,7 +226,7 @@ impl Change {
             domain::Standing::Unverified => Standing::Unverified,
         };
         Self {
-            session: session.map(|(id, _)| id),
+            session: session.map(|(id, _)| SessionId(id)),
             state,
             standing,
             files: paths(patch.paths()),
@@ -234,7 +292,12 @@ impl Repairs {
 
 impl Gate {
     pub(super) fn of(GateReport { gate, scope, status, reason }: &GateReport) -> Self {
-        let holds = matches!(status, GateStatus::Passed | GateStatus::NotApplicable);
-        Self { name: (*gate).to_owned(), scope: scope.clone(), holds, reason: reason.clone() }
+        let state = match status {
+            GateStatus::Passed => GateState::Passed,
+            GateStatus::Failed => GateState::Failed,
+            GateStatus::NotApplicable => GateState::NotApplicable,
+            GateStatus::NotMeasured => GateState::NotMeasured,
+        };
+        Self { name: (*gate).to_owned(), scope: scope.clone(), state, reason: reason.clone() }
     }
 }

@@ -78,7 +78,10 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn try_out(&mut self, code: &str, secrets: &Secrets) -> Result<Tried, Error> {
-        let mut file = self.file.joined(code);
+        self.try_file(self.file.joined(code), secrets)
+    }
+
+    pub(super) fn try_file(&mut self, mut file: TestFile, secrets: &Secrets) -> Result<Tried, Error> {
         let mut tried = Tried { proposed: file.open_units().len(), ..Tried::default() };
         let refusal = |text: &str| match STARTERS.iter().find(|sign| text.contains(*sign)) {
             Some(sign) => Some(format!("it may start a program, through {}", sign.trim_end_matches(['.', '(']))),
@@ -89,7 +92,7 @@ impl<'a> Candidate<'a> {
             let all = refusal(&file.text()).filter(|_| is_whole && refusal(&self.file.text()).is_none());
             let reason = |unit| if is_whole { all.clone() } else { refusal(file.text_of(unit)) };
             let refused = file.open_units().filter_map(|unit| Some((unit, (Gate::Contained, reason(unit)?)))).collect();
-            file = self.withdraw(&file, &refused, &mut tried);
+            file = self.withdraw(file, &refused, &mut tried);
         }
         for attempt in 1..=MOST_TRIALS {
             if file.open_units().is_empty() {
@@ -101,13 +104,14 @@ impl<'a> Candidate<'a> {
                     let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MOST_TRIALS || blamed.contains(unit);
                     let fallen =
                         file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
-                    file = self.withdraw(&file, &fallen.collect(), &mut tried);
+                    let fallen = fallen.collect();
+                    file = self.withdraw(file, &fallen, &mut tried);
                 }
                 Examined::Tried { units, failing } => {
                     let harmed = failing.iter().find(|id| !self.baseline.failing.contains(id));
                     let harm = self.litter(&untouched)?.or(harmed.map(|id| format!("with it, {id} no longer passes")));
                     let fallen = self.judge(&file, units, harm, &mut tried);
-                    self.file = self.withdraw(&file, &fallen, &mut tried).settle();
+                    self.file = self.withdraw(file, &fallen, &mut tried).settle();
                     break;
                 }
             }
@@ -168,7 +172,7 @@ impl<'a> Candidate<'a> {
         fallen
     }
 
-    fn withdraw(&mut self, file: &TestFile, fallen: &BTreeMap<usize, (Gate, String)>, tried: &mut Tried) -> TestFile {
+    fn withdraw(&mut self, file: TestFile, fallen: &BTreeMap<usize, (Gate, String)>, tried: &mut Tried) -> TestFile {
         for (unit, (gate, reason)) in fallen {
             let test = format!("{}::{}", self.lab.path, file.units[*unit].name);
             let reason = reason.replace(&format!("{}/", self.lab.scratch.path().display()), "");
@@ -176,7 +180,7 @@ impl<'a> Candidate<'a> {
             self.rejections.push(rejection.clone());
             tried.rejected.push((rejection, file.text_of(*unit).to_owned()));
         }
-        file.without(&fallen.keys().copied().collect::<BTreeSet<_>>())
+        if fallen.is_empty() { file } else { file.without(&fallen.keys().copied().collect::<BTreeSet<_>>()) }
     }
 
     /// Undoes what a trial has changed in the copy, and says what that was.

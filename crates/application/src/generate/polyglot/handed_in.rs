@@ -1,8 +1,7 @@
 //! Judges a Go or JS/TS test file as it is, such as one that a person has edited in a review.
 
-use testcraft_domain::{
-    FileChange, Gate, Idle, Judgement, Marker, ModuleOutcome, Patch, Proof, Rejection, RepoPath, TestProof, Verdict,
-};
+use testcraft_domain::{FileChange, Gate, Idle, Marker, ModuleOutcome, Patch, Proof, Rejection, RepoPath, TestProof};
+use testcraft_polyglot::TestFile;
 
 use super::candidate::Candidate;
 use super::work::{Job, Lane};
@@ -39,11 +38,7 @@ pub(crate) fn judge_file(
     if worked.report.rejections.is_empty() {
         suite::record_all(shift, std::slice::from_mut(&mut worked))?;
     }
-    let failure = |name: &str, gate, reason: &str| {
-        let mut judgement = Judgement::default();
-        judgement.record(gate, Verdict::Failed(library.secrets().redact(reason)));
-        TestProof { name: name.to_owned(), judgement, merit: None }
-    };
+    let failure = |name: &str, gate, reason: &str| TestProof::failing(name, gate, &library.secrets().redact(reason));
     let mut proof = worked.tests.map_or(Proof { file: file.path.clone(), ..Proof::default() }, |tests| tests.proof);
     proof.tests.extend(worked.report.obstacle().map(|obstacle| failure("", Gate::Passes, &obstacle.to_string())));
     for Rejection { test, gate, reason } in &worked.report.rejections {
@@ -64,7 +59,8 @@ fn try_out(
         let text = file.after.clone().unwrap_or_default();
         let mut candidate = Candidate::new(lab, &baseline, job.file_at(&file.path, ""), None);
         candidate.credit = Some(credit);
-        candidate.try_out(&Marker::split(&text).map_or(text, |(_, body)| body), &job.shift.library.secrets())?;
+        let body = Marker::split(&text).map_or(text, |(_, body)| body);
+        candidate.try_file(TestFile::standing_alone(job.subject.dialect, &body), &job.shift.library.secrets())?;
         worked.tests = Some(NewTests { file: file.clone(), proof: candidate.proof() });
         worked.report.rejections = candidate.rejections;
         Ok(ModuleOutcome::NothingToAdd(Idle::HasTests))
