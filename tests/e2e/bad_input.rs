@@ -119,3 +119,13 @@ fn no_interpreter_is_status_3() {
     bare.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env("PATH", project.outside("bin"));
     Ran::from(bare.output().unwrap()).exits(3).warns("hint: name CPython 3.9 to 3.14 with --python");
 }
+
+#[test]
+fn the_flows_for_python_say_so_in_another_languages_project() {
+    let project =
+        Project::new(&[("package.json", "{}"), ("a.ts", "export const a = 1;\n")]).with("VIRTUAL_ENV", "/nowhere");
+    project.run(&["fix"]).exits(1).warns("`fix` works only on Python, and this project has none");
+    for command in [&["doctor"][..], &["scaffold"], &["plan", "a.ts"], &["manual-fix", "--from-failure", "a.ts"]] {
+        project.run(command).exits(2).warns("works only on Python");
+    }
+}

@@ -141,3 +141,13 @@ fn doctor_shows_what_generate_would_find_and_writes_nothing() {
         .prints("sandbox");
     assert_eq!(project.tree(), before);
 }
+
+#[test]
+fn a_project_that_runs_unittest_is_told_and_no_warning_is_left_over() {
+    let old = "import warnings\n\n\ndef old() -> int:\n    warnings.warn('old is going', DeprecationWarning)\n    \
+               warnings.warn('so is its module', DeprecationWarning)\n    return 3\n";
+    let project = Project::new(&[("legacy.py", old), ("tox.ini", "[testenv]\ncommands = python -m unittest\n")]);
+    project.run(&["generate", "--executions=100"]).exits(0).prints("note: tox.ini runs unittest");
+    assert_has(&project.read("tests/test_legacy.py"), "pytest.warns(DeprecationWarning)");
+    project.with("PYTEST_ADDOPTS", "-W error").pytest().exits(0);
+}

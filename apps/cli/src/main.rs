@@ -144,6 +144,9 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
                 qa::publish(project, &json, &report, &document)?;
             }
             console.result(&document, || qa::console(&report));
+            if !is_dry_run {
+                console.aside(&qa::whereabouts(project, &json));
+            }
             status
         }
         Command::Feature { command } => feature::run(command, project, console, is_dry_run)?,

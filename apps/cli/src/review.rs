@@ -17,7 +17,8 @@ use crate::terminal::Terminal;
 /// What deals with a change, where there is no screen.
 struct Commands {
     show: String,
-    accept: String,
+    /// None if the change can no longer be written.
+    accept: Option<String>,
     reject: String,
 }
 
@@ -70,7 +71,7 @@ pub(crate) fn screen(
 
 pub(crate) fn list(project: &Project, console: &Console) -> Result<Status, Error> {
     let pending = project.pending()?;
-    let commands = Vec::from_iter(pending.iter().map(|change| Commands::of(change, project)));
+    let commands = Vec::from_iter(pending.iter().map(|change| Commands::of(change, &pending, project)));
     let entries = pending.iter().zip(&commands).map(|(change, Commands { show, accept, reject })| {
         let Described { kind, title, standing } = describe(change);
         json!({
@@ -98,8 +99,8 @@ fn text(pending: &[Pending], commands: &[Commands]) -> String {
             [format!("{kind}: {title}"), Vec::from_iter(facts).join(", ")]
         });
         let Commands { show, accept, reject } = group[0].1;
-        let ways =
-            [("show", show), ("accept", accept), ("reject", reject)].map(|(verb, own)| [verb.to_owned(), own.clone()]);
+        let ways = [("show", Some(show)), ("accept", accept.as_ref()), ("reject", Some(reject))];
+        let ways = ways.into_iter().filter_map(|(verb, own)| Some([verb.to_owned(), own?.clone()]));
         table("", lines) + &table("  ", ways) + "\n"
     });
     match pending.len() {
@@ -117,18 +118,19 @@ fn problem(change: &Pending) -> Option<String> {
 }
 
 impl Commands {
-    fn of(change: &Pending, project: &Project) -> Self {
+    fn of(change: &Pending, all: &[Pending], project: &Project) -> Self {
         if let Some(id) = change.session {
             let [show, accept, reject] =
                 [format!("sessions show {id}"), format!("resume {id} --yes"), format!("undo {id}")]
                     .map(|arguments| format!("testcraft {arguments}"));
-            return Self { show, accept, reject };
+            let is_stale = |own: &Pending| own.session == change.session && matches!(own.aged, Some(Aged::Refused(_)));
+            return Self { show, accept: (!all.iter().any(is_stale)).then_some(accept), reject };
         }
         let path = change.file().map(|file| project.as_argument(&file.path)).unwrap_or_default();
         let path = shlex::try_quote(&path).unwrap_or_default();
         Self {
             show: format!("cat {path}"),
-            accept: format!("testcraft generate --plan {path}"),
+            accept: Some(format!("testcraft generate --plan {path}")),
             reject: format!("rm {path}"),
         }
     }

@@ -12,6 +12,7 @@ use testcraft_domain::{
 use crate::assisted;
 
 const MOST_LISTED: usize = 5;
+const UNCOUNTED: &str = "-: your own tests could not all be tried against the faults; a larger --budget may allow it\n";
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
     let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
@@ -105,7 +106,13 @@ fn modules(report: &Report) -> String {
         return table("", listed.iter().map(|module| [module.module.import.clone(), skeleton(module)]));
     }
     let heading = ["module", "branches", "faults caught", "tests", ""].map(str::to_owned);
-    table("", [heading].into_iter().chain(listed.into_iter().map(row)))
+    let is_uncounted = |module: &&ModuleReport| {
+        matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(Idle::NothingLeft))
+            && module.faults.is_none()
+            && module.before.as_ref().is_some_and(|before| before.percent() > 0.0)
+    };
+    let footnote = if listed.iter().any(is_uncounted) { UNCOUNTED } else { "" };
+    table("", [heading].into_iter().chain(listed.into_iter().map(row))) + footnote
 }
 
 fn skeleton(module: &ModuleReport) -> String {
@@ -195,6 +202,9 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
             .to_owned(),
         );
     }
+    lines.extend(report.unittest_runner.iter().map(|file| {
+        format!("note: {file} runs unittest, which finds none of these tests; pytest runs them, and yours too.")
+    }));
     lines.extend(
         target
             .filter(|percent| !meets_target(&report.modules, *percent))

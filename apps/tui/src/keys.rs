@@ -1,7 +1,7 @@
 //! What each key does, and the list of them that the screen shows.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use testcraft::internal::{Aged, Choice, Decision, Matter, Pending, editable};
+use testcraft::internal::{Aged, Choice, Decision, Editable, Matter, Pending, editable};
 
 use crate::state::{Asks, Effect, Move, Prompt, Scroll, State};
 use crate::task::Task;
@@ -26,6 +26,18 @@ const COMMANDS: [(&str, &str, &[&str], &str); 4] = [
     ),
 ];
 const PLAN_HINT: &str = "Add --model or --agent, unless your settings name one.";
+const HELP: &str = "\
+a r s      accept, reject or skip the change; with a test in focus, mark it
+tab        go to the next test or file; shift-tab goes back, esc to the whole
+enter      write the tests marked as accepted, and drop the rejected ones
+e          open the file in $VISUAL or $EDITOR, and judge it again
+v          judge it again as it is
+↑ ↓ j k    scroll; so do space, page up, page down, home and end
+← →        go to another change
+g p f m    start generate, plan, fix or manual-fix
+q          leave; what you have skipped stays pending
+
+Nothing is written until you accept it, and `testcraft undo` takes it back.";
 
 /// In the order in which `press` asks who has the keyboard.
 pub(crate) fn shown(state: &State) -> Keys {
@@ -42,7 +54,7 @@ pub(crate) fn shown(state: &State) -> Keys {
         (.., Some(_)) => vec![("enter", "run"), ("esc", "cancel"), ("ctrl-u", "clear")],
         _ => {
             let commands = COMMANDS.map(|(key, name, ..)| (key, name));
-            for_change(state).into_iter().chain(commands).chain([("q", "quit")]).collect()
+            for_change(state).into_iter().chain(commands).chain([("?", "help"), ("q", "quit")]).collect()
         }
     }
 }
@@ -158,6 +170,10 @@ fn in_review(state: &mut State, code: KeyCode) -> Option<Effect> {
         KeyCode::BackTab => look_at(state, state.focus.unwrap_or(parts).checked_sub(1)),
         KeyCode::Esc => look_at(state, None),
         KeyCode::Char('e') => edit(state),
+        KeyCode::Char('?') => {
+            state.ask("Keys", HELP.to_owned(), Asks::Nothing);
+            None
+        }
         KeyCode::Char('v') => start(Task::Verify(state.change().filter(|change| can_be_run(change))?.clone())),
         _ => scroll(&mut state.scroll, code),
     }
@@ -196,7 +212,10 @@ fn decide(state: &mut State, others: Choice) -> Option<Effect> {
 fn edit(state: &mut State) -> Option<Effect> {
     let change = state.change()?;
     match editable(change, state.focus.filter(|_| state.marks.is_empty()).unwrap_or(0)) {
-        Ok(edit) => Some(Effect::Edit(change.clone().into(), edit)),
+        Ok(edit) => {
+            let line = change.tests().get(state.focus.unwrap_or(0)).map(|test| *test.lines.start());
+            Some(Effect::Edit(change.clone().into(), Editable { line, ..edit }))
+        }
         Err(error) => {
             state.report(&error);
             None

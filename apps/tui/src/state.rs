@@ -10,6 +10,7 @@ use testcraft_domain::Activity;
 use crate::task::{Finished, Outcome, Task};
 use crate::view::Sheet;
 use crate::watcher::Message;
+use crate::words;
 
 /// A task that is over by then never shows its own screen.
 const BRIEF: Duration = Duration::from_millis(300);
@@ -177,8 +178,9 @@ impl State {
                 is_unchanged = true;
             }
             Ok(Outcome::Refused(change, edit, judged)) => {
+                let text = format!("{}\n\n{}", judged.objections.join("\n"), words::edit(&change, &edit));
                 let asks = Asks::AboutEdit(change.into(), edit, judged.change.map(Box::new));
-                self.ask("It does not pass the gates", judged.objections.join("\n"), asks);
+                self.ask("It does not pass the gates", text, asks);
             }
             Ok(Outcome::Unjudged(change, edit, error)) => {
                 self.ask("It could not be judged", in_full(&error), Asks::AboutEdit(change.into(), edit, None));

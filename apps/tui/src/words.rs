@@ -1,7 +1,7 @@
 //! How changes and decisions are put into words.
 
-use testcraft::internal::{Decision, Matter, Pending};
-use testcraft_domain::{SessionId, Standing, count};
+use testcraft::internal::{Decision, Editable, Matter, Pending, editable, unified_diff};
+use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing, count};
 
 /// A pending change in a few words.
 pub struct Described {
@@ -40,9 +40,11 @@ pub(crate) fn decided(change: &Pending, decision: &Decision, session: Option<Ses
     let dropped = change.tests().len().saturating_sub(now + later);
     let rest = [(dropped, "dropped"), (later, "still pending")].into_iter().filter(|(number, _)| *number > 0);
     let rest: String = rest.map(|(number, fate)| format!(", {number} {fate}")).collect();
+    // On a line of its own, so that no terminal breaks the command in two.
+    let undoing = |id| format!("\n  `testcraft undo {id}` takes that back.");
     match (session, &decision.later) {
-        (Some(id), _) if now > 0 => format!("Wrote {} to {title}{rest} (`testcraft undo {id}`).", count(now, "test")),
-        (Some(id), _) => format!("Wrote {} (`testcraft undo {id}`).", change.patch.in_words()),
+        (Some(id), _) if now > 0 => format!("Wrote {} to {title}{rest}.{}", count(now, "test"), undoing(id)),
+        (Some(id), _) => format!("Wrote {}.{}", change.patch.in_words(), undoing(id)),
         (None, Some(kept)) if kept.standing == Standing::Unverified => format!("Kept {title} pending, unverified."),
         (None, Some(_)) => format!("Judged {title} again{rest}."),
         (None, None) => format!("Rejected the {kind}: {title}."),
@@ -54,4 +56,12 @@ pub(crate) fn judged(change: &Pending) -> String {
         Described { title, standing: Some(standing), .. } => format!("Judged {title} again: {standing}."),
         Described { kind, .. } => format!("Checked the {kind} again: it is sound."),
     }
+}
+
+/// What the edit does to the text that the editor was given.
+pub(crate) fn edit(change: &Pending, edit: &Editable) -> String {
+    let (path, after) = (RepoPath::root().child(&edit.name), Some(edit.text.clone()));
+    let before = editable(change, edit.file).ok().map(|own| own.text);
+    let diff = unified_diff(&Patch { changes: vec![FileChange { path, before, after }] });
+    format!("Your edit:\n{}", diff.find("\n@@").map_or("", |hunks| &diff[hunks + 1..]))
 }

@@ -123,6 +123,11 @@ impl<'a> Courier<'a> {
     }
 }
 
+/// What lets tests import the project, and so goes with each test file below it.
+pub(crate) fn is_bootstrap(file: &FileChange) -> bool {
+    matches!(file.path.name(), "conftest.py" | "__init__.py")
+}
+
 /// The file is already as the change would leave it.
 pub(crate) fn is_done(workspace: &dyn Workspace, change: &FileChange) -> bool {
     workspace.read(&change.path).is_ok_and(|now| now.as_deref() == change.after.as_deref().map(str::as_bytes))

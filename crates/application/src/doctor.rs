@@ -26,6 +26,7 @@ pub struct ProjectDiagnosis {
 
 pub fn diagnose(ports: &Ports, selection: &Selection) -> Result<Diagnosis, Error> {
     let survey = Survey::take(ports)?;
+    survey.expect_python("doctor", &selection.paths())?;
     let subjects = survey.subjects(ports, selection)?;
     let projects = bench::prepare_all(ports, &survey, &subjects, selection, None)?.into_values().map(|bench| {
         let usable = subjects.iter().filter(|subject| subject.outline.is_ok());

@@ -24,6 +24,8 @@ pub enum Error {
     Unrendered(#[from] testcraft_api::RenderError),
     #[error("{0} is not one Python source file")]
     NotOneModule(String),
+    #[error("`{0}` works only on Python, and {1}")]
+    OnlyPython(&'static str, String),
     #[error("{0} is not a test of the project")]
     NoSuchTest(String),
     #[error("found no Python, Go or JavaScript project with tests in {0}")]
@@ -183,6 +185,7 @@ impl Error {
             | Self::NotReproduced(_)
             | Self::NotSpecified(_)
             | Self::NoTests(_)
+            | Self::OnlyPython("fix", _)
             | Self::NoSuites(_)
             | Self::StillPending(..)
             | Self::PlanRunning
@@ -245,6 +248,7 @@ impl Error {
             Self::NoTests(_) => {
                 "name tests and not the source, or nothing for the whole suite; `testcraft generate` writes tests"
             }
+            Self::OnlyPython(..) => "for Go and JS/TS there are `generate` and `qa`, and for JS/TS also `map`",
             Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
             Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",
             Self::NoSuchTest(_) => "name it as pytest does, as in tests/test_cart.py::test_total",

@@ -1,8 +1,8 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, is_test_file};
+use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, Standing, is_test_file};
 
-use crate::deliver::{is_done, new_folders, note_written};
+use crate::deliver::{is_bootstrap, is_done, new_folders, note_written};
 use crate::{Error, Ports};
 
 /// Newest first.
@@ -59,7 +59,28 @@ pub fn undo(ports: &Ports, session: Session, is_dry_run: bool) -> Result<Session
     }
     ports.workspace.apply(&inverse, &session.new_folders)?;
     note_written(ports.sessions, session.id, SessionState::Undone)?;
+    for rest in ports.sessions.all()?.into_iter().filter_map(|later| rejoined(ports, &session, later)) {
+        ports.sessions.replace(&rest).map_err(|error| Error::Unrecorded(error.into()))?;
+    }
     Ok(Session { state: SessionState::Undone, ..session })
+}
+
+/// Pending tests that were to follow the undone ones in their file could never be written, so those rejoin them.
+fn rejoined(ports: &Ports, undone: &Session, mut later: Session) -> Option<Session> {
+    let mut is_affected = false;
+    for proof in later.proofs.iter_mut().filter(|_| later.state == SessionState::Pending) {
+        let taken_back = undone.patch.changes.iter().find(|file| file.path == proof.file);
+        let follower = later.patch.changes.iter_mut().find(|file| file.path == proof.file);
+        if let Some((first, file)) = taken_back.zip(follower).filter(|(first, file)| first.after == file.before) {
+            (file.before, is_affected) = (first.before.clone(), true);
+            undone.proofs.iter().filter(|own| own.file == first.path).for_each(|earlier| proof.start_with(earlier));
+        }
+    }
+    let known = later.patch.paths();
+    let bootstrap = undone.patch.changes.iter().filter(|file| is_bootstrap(file) && !known.contains(&file.path));
+    later.patch.changes.extend(bootstrap.cloned());
+    let standing = if undone.standing == Standing::Unverified { undone.standing } else { later.standing };
+    is_affected.then(|| Session { new_folders: new_folders(ports.workspace, &later.patch), standing, ..later })
 }
 
 /// The given session, or the newest, that is pending or unfinished.

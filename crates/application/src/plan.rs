@@ -28,6 +28,7 @@ pub fn plan(
     keeps: bool,
 ) -> Result<Planned, Error> {
     let survey = Survey::take(ports)?;
+    survey.expect_python("plan", &selection.paths())?;
     let subject = survey.only_subject(ports, selection)?;
     let library = Library::new(ports, &survey, &guidance.secrets);
     let folder = likely_test_folder(&library, &subject.module, selection);

@@ -16,6 +16,7 @@ use crate::{Definition, Error, Ports, Scratch, Selection};
 pub fn scaffold(ports: &Ports, selection: &Selection, is_dry_run: bool) -> Result<Report, Error> {
     let started = Instant::now();
     let survey = Survey::take(ports)?;
+    survey.expect_python("scaffold", &selection.paths())?;
     let subjects = survey.subjects(ports, selection)?;
     let benches = bench::prepare_all(ports, &survey, &subjects, selection, None)?;
     let mut placer = Placer::new(ports, &survey)?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use testcraft_domain::{ImportMap, Manifest, Module, Obstacle, RepoPath, is_default_target, is_test_file};
+use testcraft_domain::{ImportMap, Language, Manifest, Module, Obstacle, RepoPath, is_default_target, is_test_file};
 
 use crate::{Definition, Error, Outline, Ports, parallel};
 
@@ -35,6 +35,12 @@ pub struct ImportPolicy {
     pub target_first: bool,
     /// Other project code may be imported through a folder that is no package, as in `src.shop`.
     pub allows_src_prefix: bool,
+}
+
+impl Selection {
+    pub(crate) fn paths(&self) -> Vec<RepoPath> {
+        self.targets.iter().map(|target| target.path.clone()).collect()
+    }
 }
 
 impl std::fmt::Display for Target {
@@ -78,6 +84,20 @@ impl Survey {
         let unmapped = Self { files, map: ImportMap::default(), imports: OnceLock::new() };
         let map = ImportMap::new(&unmapped.files, &manifests, &|path| unmapped.imports_of(ports, path).to_vec());
         Ok(Self { map, ..unmapped })
+    }
+
+    /// For the flows that know no other language. `named` are the files and folders that they were given.
+    pub(crate) fn expect_python(&self, flow: &'static str, named: &[RepoPath]) -> Result<(), Error> {
+        let is_foreign = |path: &&RepoPath| matches!(Language::of(path), Language::Go | Language::JavaScript);
+        let has_only_others = |path: &&RepoPath| {
+            self.map.modules.iter().all(|module| !module.path.is_within(path))
+                && self.files.iter().filter(is_foreign).any(|file| file.is_within(path))
+        };
+        match named.iter().find(has_only_others) {
+            Some(path) if path.is_root() => Err(Error::OnlyPython(flow, "this project has none".into())),
+            Some(path) => Err(Error::OnlyPython(flow, format!("{path} has none"))),
+            None => Ok(()),
+        }
     }
 
     /// As they are written, so some are relative.

@@ -75,6 +75,7 @@ pub(crate) fn prove(ports: &Ports, request: &Request, credit: &Credit) -> Result
 
 fn judge_all(ports: &Ports, request: &Request, credit: &Credit) -> Result<Vec<Entry>, Error> {
     let survey = Survey::take(ports)?;
+    survey.expect_python("verify", &request.selection.paths())?;
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for file in survey.test_files(&request.selection)? {
         by_member.entry(&file.member).or_default().push(file);

@@ -50,6 +50,13 @@ impl Proof {
         self.tests.iter().find(|test| test.name == name)
     }
 
+    /// Takes in the proof of tests that come before these in the file.
+    pub fn start_with(&mut self, earlier: &Self) {
+        let since = |own: Option<Gain>, first: Option<Gain>| Some(Gain { before: first?.before, ..own? });
+        (self.branches, self.faults) = (since(self.branches, earlier.branches), since(self.faults, earlier.faults));
+        self.tests.splice(..0, earlier.tests.iter().cloned());
+    }
+
     /// Why the file is not verified: each reason once, with the tests that it is held against. What was not
     /// measured is left out if anything failed, since a trial stops there.
     pub fn objections(&self) -> Vec<String> {

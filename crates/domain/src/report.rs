@@ -12,6 +12,8 @@ pub struct Report {
     /// Tests and test files that failed before anything was added.
     pub already_failing: Vec<String>,
     pub modules: Vec<ModuleReport>,
+    /// The file by which the project runs its tests with unittest, which would pass over the new ones.
+    pub unittest_runner: Option<RepoPath>,
     pub standing: Standing,
     pub assistance: Option<Assistance>,
     pub delivery: Delivery,
@@ -95,8 +97,18 @@ impl Report {
     /// Of a run in which no test was run.
     pub fn new(mut modules: Vec<ModuleReport>, standing: Standing, delivery: Delivery) -> Self {
         modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
-        let (environments, confinement, already_failing, assistance, elapsed) = Default::default();
-        Self { environments, confinement, already_failing, modules, standing, assistance, delivery, elapsed }
+        let (environments, confinement, already_failing, unittest_runner, assistance, elapsed) = Default::default();
+        Self {
+            environments,
+            confinement,
+            already_failing,
+            modules,
+            unittest_runner,
+            standing,
+            assistance,
+            delivery,
+            elapsed,
+        }
     }
 }
 

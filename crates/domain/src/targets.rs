@@ -38,8 +38,11 @@ const NOT_AT_THE_TOP: [&str; 17] = [
     "fixtures",
     "misc",
 ];
-const TOOLING: [&str; 9] = [
+const TOOLING: [&str; 12] = [
     "setup.py",
+    "build.py",
+    "prebuild.py",
+    "runtests.py",
     "noxfile.py",
     "manage.py",
     "fabfile.py",

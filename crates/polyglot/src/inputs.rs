@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use crate::model::{Function, Source, Type};
+use crate::samples;
 use crate::syntax::{line_of, unquoted};
 use crate::value::Value;
 
@@ -54,6 +55,8 @@ const ALLOCATORS: [&str; 7] = ["make(", "Repeat(", "Grow(", ".repeat(", "Array",
 pub(crate) struct Pool {
     numbers: Vec<f64>,
     texts: Vec<String>,
+    /// Whole texts that it is likely to accept.
+    samples: Vec<String>,
     /// Those of the cases that have been chosen so far, for any function.
     proven: Vec<String>,
     largest: f64,
@@ -88,7 +91,8 @@ impl Pool {
         }
         let largest = if ALLOCATORS.iter().any(|sign| source.text().contains(sign)) { LARGEST_SIZE } else { LARGEST };
         let pool = |function: &Function| {
-            let mut pool = Self { numbers: Vec::new(), texts: Vec::new(), proven: Vec::new(), largest };
+            let (numbers, texts, proven) = Default::default();
+            let mut pool = Self { numbers, texts, samples: samples::of(source, function), proven, largest };
             let mentioned: BTreeSet<&str> = function.lines.clone().flat_map(words).collect();
             for (line, constant) in &constants {
                 let name = words(*line).find(|word| !["", "const", "export", "var", "let"].contains(word));
@@ -262,6 +266,9 @@ impl Pool {
     fn text(&self, name: &str, rng: &mut Rng) -> String {
         if let Some(length) = self.length(rng) {
             return ('a'..='z').cycle().take(length).collect();
+        }
+        if let Some(sample) = rng.choice(&self.samples).filter(|_| rng.u8(..3) == 0) {
+            return sample.clone();
         }
         if let Some(proven) = rng.choice(&self.proven).filter(|_| rng.u8(..4) == 0) {
             return proven.clone();

@@ -10,6 +10,7 @@ mod js;
 mod labels;
 mod model;
 mod naming;
+mod samples;
 mod scope;
 mod search;
 mod syntax;

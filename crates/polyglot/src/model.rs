@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use testcraft_domain::{Obstacle, RepoPath};
+use testcraft_domain::{Obstacle, RepoPath, TextPattern};
 
 use crate::syntax::{Dialect, Parsed};
 use crate::value::Value;
-use crate::{go, js};
+use crate::{go, js, samples};
 
 /// Of types within types, which may go in a circle.
 pub(crate) const DEEPEST_TYPE: usize = 8;
@@ -25,6 +25,7 @@ pub struct Source {
     pub functions: Vec<Function>,
     pub(crate) parsed: Parsed,
     pub(crate) home: Home,
+    pub(crate) patterns: Vec<(Option<u32>, TextPattern)>,
 }
 
 /// What a test must know to name the file's definitions.
@@ -117,7 +118,8 @@ impl Source {
             Dialect::Go => go::read(path, &parsed, project, repository),
             _ => js::read(path, &parsed, repository),
         };
-        Ok(Self { path: path.clone(), dialect, functions, parsed, home })
+        let source = Self { path: path.clone(), dialect, functions, parsed, home, patterns: Vec::new() };
+        Ok(Self { patterns: samples::patterns(&source, repository), ..source })
     }
 
     /// With plain line ends.

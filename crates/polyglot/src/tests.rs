@@ -126,3 +126,17 @@ proptest::proptest! {
         })?;
     }
 }
+
+#[test]
+fn texts_come_from_the_comment_and_from_expressions_in_imported_files() {
+    let samples = |files: &[(&str, &str)]| read(files, |source| crate::samples::of(&source, &source.functions[0]));
+    let script =
+        "import { CODE } from './codes';\n\n/**\n * As in f('1.0.0').\n */\nexport const f = (p) => CODE.test(p);\n";
+    let found = samples(&[("a.js", script), ("codes.js", "export const CODE = /^(?:XY|Z)\\/\\d$/;\n")]);
+    let (examples, matches): (Vec<_>, Vec<_>) = found.iter().partition(|text| *text == "1.0.0");
+    assert!(!examples.is_empty());
+    assert!(["XY/", "Z/"].iter().all(|start| matches.iter().any(|text| text.starts_with(start))), "{found:?}");
+
+    let go = "package m\n\nimport \"regexp\"\n\nvar code = regexp.MustCompile(`^Q\\.$`)\n\n// F takes \"R-1\".\nfunc F(s string) bool { return code.MatchString(s) }\n";
+    assert_eq!(std::collections::BTreeSet::from_iter(samples(&[("a.go", go)])), ["Q.".into(), "R-1".into()].into());
+}

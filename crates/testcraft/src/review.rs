@@ -9,6 +9,8 @@ use crate::flows::DEFAULT_BUDGET;
 use crate::project::Project;
 
 const LARGEST_EDIT: u64 = 16 << 20;
+/// They take `+LINE`, which any other might open as a file.
+const LINE_EDITORS: [&str; 8] = ["vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak"];
 
 impl Project<'_> {
     pub fn pending(&self) -> Result<Vec<Pending>, Error> {
@@ -42,7 +44,10 @@ impl Project<'_> {
             self.repository.keep(&folder.child("earlier").child(&name), &String::from_utf8_lossy(&bytes), false)?;
         }
         let file = self.repository.keep(&folder.child(&editable.name), &editable.text, false)?;
-        match testcraft_process::in_foreground(program, args, &file.under(self.root())) {
+        let takes_a_line = program.rsplit('/').next().is_some_and(|name| LINE_EDITORS.contains(&name));
+        let start = editable.line.filter(|_| takes_a_line).map(|line| format!("+{line}"));
+        let args = Vec::from_iter(args.iter().cloned().chain(start));
+        match testcraft_process::in_foreground(program, &args, &file.under(self.root())) {
             Ok(true) => self.text_of(&file.under(self.root()), LARGEST_EDIT).map(|text| {
                 // Reading drops the mark, which is part of the user's file.
                 let mark = if editable.text.starts_with('\u{feff}') { "\u{feff}" } else { "" };

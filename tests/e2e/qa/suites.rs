@@ -127,3 +127,23 @@ fn a_suite_that_hangs_is_ended_and_no_secret_is_logged() {
     let project = equipped(Project::new(&[("test_a.py", "import time\n\ntime.sleep(600)\n")]));
     project.with("TESTCRAFT_QA_TIMEOUT", "1s").run(&["qa"]).exits(1).prints("it did not finish in 1 s");
 }
+
+#[test]
+fn vitest_passes_its_tests_without_the_package_that_measures_them() {
+    let test = "import { expect, test } from 'vitest';\n\ntest('adds', () => expect(1 + 1).toBe(2));\n";
+    // The provider that the tests' toolchain lacks.
+    let settings = "export default { test: { coverage: { provider: 'istanbul' } } };\n";
+    let package = r#"{"type": "module", "scripts": {"test": "vitest run"}}"#;
+    let files = [("package.json", package), ("vitest.config.js", settings), ("a.test.js", test)];
+    let ran = equipped(Project::new(&files)).run(&["qa", "--json"]).warns("The report is artifacts/qa.json");
+    assert_eq!(gate(&ran.json(), "tests", "vitest:."), "passed: 1 passed");
+    assert_has(&gate(&ran.json(), "lines", "javascript"), "not_measured: vitest:. gave no coverage; it needs @vitest/");
+}
+
+#[test]
+fn a_failure_is_printed_once_and_logged_for_each_run() {
+    let project = equipped(Project::new(&[("test_a.py", "def test_a():\n    assert 1 == 2\n")]));
+    let ran = project.run(&["qa"]).exits(1).warns("-- rerun 2 of 2");
+    let log = project.tree().into_keys().find(|path| path.ends_with(".log")).unwrap();
+    assert_eq!([ran.stderr, project.read(&log)].map(|text| text.matches("= FAILURES =").count()), [1, 3]);
+}

@@ -45,6 +45,26 @@ fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
 }
 
 #[test]
+fn accepted_tests_that_are_undone_rejoin_the_skipped_ones() {
+    let project = Project::new(&[("src/shapes.py", SHAPES)]);
+    let before = project.users_files();
+    project.run(&["generate", "--pending", "--executions=200"]).exits(0);
+    let whole = project.run(&["review"]).exits(0).stdout;
+    let mut terminal = Terminal::open(&project, &[]);
+    terminal.sees("1 of 1").press("?").sees("shift-tab goes back").press("\r\ta\r").sees("Wrote 1 test");
+    terminal.press("q").ends_with(0).sees("`testcraft undo 2` takes that back.");
+
+    project.run(&["undo"]).exits(0);
+    assert_eq!(project.users_files(), before);
+    assert_eq!(project.run(&["review"]).exits(0).stdout, whole);
+    project.write("tests/test_shapes.py", "");
+    assert_lacks(&project.run(&["review"]).exits(0).prints("reject").stdout, "accept");
+    std::fs::remove_file(project.root.join("tests/test_shapes.py")).unwrap();
+    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote 2 files");
+    project.pytest().exits(0);
+}
+
+#[test]
 fn an_edit_is_judged_again_and_never_lost() {
     let project = with_editor(Project::new(&[("signs.py", SIGN)]));
     project.run(&["generate", "--pending", "--executions=500"]).exits(0);
@@ -53,7 +73,7 @@ fn an_edit_is_judged_again_and_never_lost() {
     terminal.sees("verified").press("e").sees("Nothing was changed.");
 
     will_edit(&project, "$a\\\n\\\n\\\ndef test_mine():\\\n    assert sign(7) == 'odd \\x1b[2J'");
-    terminal.press("e").sees("It does not pass the gates").sees("test_mine (passes):");
+    terminal.press("e").sees("It does not pass the gates").sees("test_mine (passes):").sees("+def test_mine");
     terminal.press("u").sees("unverified · ").sees("✗ passes").press("q").ends_with(0);
     project.run(&["review"]).exits(0).prints("unverified");
 

@@ -34,3 +34,8 @@ pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, documen
     }
     Ok(())
 }
+
+pub(crate) fn whereabouts(project: &Project, json: &Path) -> String {
+    let path = json.strip_prefix(project.root()).unwrap_or(json);
+    format!("The report is {}, with Markdown, JUnit XML and the logs beside it.", path.display())
+}

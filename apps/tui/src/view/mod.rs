@@ -52,7 +52,7 @@ fn draw_review(frame: &mut Frame, state: &mut State, keys: Vec<Line<'static>>) {
         Some(prompt) => prompt_lines(prompt),
         None => state.change().map(|change| evidence::brief(change, state.focus, &state.marks)).unwrap_or_default(),
     };
-    foot.extend((!state.notice.is_empty()).then(|| styled(&state.notice, Look::Notice)));
+    foot.extend(state.notice.lines().map(|line| styled(line, Look::Notice)));
     let Some(change) = state.changes.get(state.at) else {
         let frames = Frames { title: styled("testcraft review", Look::Title), corner: String::new(), foot, keys };
         let lines = closing_lines(state).into_iter().flat_map(|line| wrapped(line, width)).collect();

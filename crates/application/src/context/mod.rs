@@ -33,6 +33,7 @@ const METHOD: i32 = 64;
 
 pub fn context(ports: &Ports, selection: &Selection, guidance: &Guidance) -> Result<ContextPack, Error> {
     let survey = Survey::take(ports)?;
+    survey.expect_python("context", &selection.paths())?;
     let subject = survey.only_subject(ports, selection)?;
     let library = Library::new(ports, &survey, &guidance.secrets);
     let folder = likely_test_folder(&library, &subject.module, selection);

@@ -74,6 +74,7 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
     let started = Instant::now();
     let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
     let survey = Survey::take(ports)?;
+    survey.expect_python("fix", &Vec::from_iter(record.fix.goal.tests.iter().map(goal::path_of)))?;
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
     let mut record: Record<'_> = record;

@@ -31,6 +31,8 @@ use crate::placement::Placer;
 use crate::survey::{Subject, Survey};
 use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel, proof};
 
+const TEST_STARTERS: [&str; 6] = ["tox.ini", "Makefile", "justfile", "pyproject.toml", ".gitlab-ci.yml", ".travis.yml"];
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub selection: Selection,
@@ -188,7 +190,17 @@ fn verified(shift: Shift, subjects: &[Subject], others: Produced) -> Result<Repo
         hold(ports, candidate, bugs, request.is_dry_run)?;
     }
     modules.extend(candidates.iter().map(Candidate::report).chain(others.modules));
-    Ok(bench::described(Report::new(modules, standing, delivery), ports, &benches))
+    let unittest_runner = candidates.iter().any(Candidate::has_tests).then(|| unittest_runner(library)).flatten();
+    Ok(bench::described(Report { unittest_runner, ..Report::new(modules, standing, delivery) }, ports, &benches))
+}
+
+fn unittest_runner(library: &Library) -> Option<RepoPath> {
+    let starts_tests =
+        |path: &&RepoPath| TEST_STARTERS.contains(&path.name()) || path.as_str().starts_with(".github/workflows/");
+    let files = library.survey.files.iter().filter(starts_tests);
+    let scripts = Vec::from_iter(files.map(|path| (path, library.ports.text(path).unwrap_or_default())));
+    let (path, _) = scripts.iter().find(|(_, text)| text.contains("-m unittest"))?;
+    scripts.iter().all(|(_, text)| !text.contains("pytest")).then(|| (*path).clone())
 }
 
 /// A failing test is never written unasked, so these wait even under `--yes`.

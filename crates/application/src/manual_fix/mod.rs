@@ -42,6 +42,7 @@ pub struct Shown {
 
 pub fn manual_fix(ports: &Ports, request: &Request) -> Result<Shown, Error> {
     let survey = Survey::take(ports)?;
+    survey.expect_python("manual-fix", &request.selection.paths())?;
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
     let target = request.selection.targets.first().ok_or(Error::NothingTo("reproduce"))?;

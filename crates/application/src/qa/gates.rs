@@ -66,6 +66,7 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
         });
         let gap = unmeasured.map(|suite| match suite.project.runner {
             RunnerKind::Npm => format!("{} gave no coverage; have its script write coverage/lcov.info", suite.project),
+            RunnerKind::Vitest => format!("{} gave no coverage; it needs @vitest/coverage-v8", suite.project),
             _ => format!("{} gave no coverage", suite.project),
         });
         let unit = if *language == Language::Go { "statements" } else { "lines" };

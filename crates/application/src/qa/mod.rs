@@ -106,17 +106,21 @@ fn run_suite(
     request: &Request,
 ) -> Result<SuiteReport, Error> {
     let (started, project, mut text) = (Instant::now(), order.project, String::new());
-    let log: Log = &mut |line| {
+    let mut note = |line: &str| {
         let line = request.secrets.redact(line);
         text.extend([&line, "\n"]);
         if text.len() > LONGEST_LOG {
             let cut = text.floor_char_boundary(LONGEST_LOG / 4)..text.floor_char_boundary(LONGEST_LOG * 3 / 4);
             text.replace_range(cut, "\n[cut]\n");
         }
-        ports.events.emit(Event::Logged { project: project.to_string(), line });
+        line
     };
-    let mut run = toolchains.run(&order, log)?;
-    let flaky = reruns::find_flaky(ports, toolchains, SuiteOrder { shard: None, ..order }, &mut run, request, log)?;
+    let show = |line: String| ports.events.emit(Event::Logged { project: project.to_string(), line });
+    let mut run = toolchains.run(&order, &mut |line| show(note(line)))?;
+    // A rerun would only show the same tracebacks again.
+    let quietly: Log = &mut |line| Some(note(line)).filter(|_| line.starts_with(reruns::HEADING)).map_or((), show);
+    let unsharded = SuiteOrder { shard: None, ..order };
+    let flaky = reruns::find_flaky(ports, toolchains, unsharded, &mut run, request, quietly)?;
     for text in run.tests.iter_mut().flat_map(|test| [&mut test.id, &mut test.message]).chain(&mut run.problem) {
         *text = if text.is_empty() { String::new() } else { request.secrets.redact(text) };
     }

@@ -8,6 +8,7 @@ use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, RunnerKind,
 use super::{Log, Request, SuiteOrder, Toolchains};
 use crate::{Error, Ports};
 
+pub(super) const HEADING: &str = "-- rerun";
 const TICK: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -39,7 +40,7 @@ pub(super) fn find_flaky(
     let mut runs = vec![failures(&first.tests)];
     let mut pause = if failing.is_empty() { Duration::ZERO } else { request.backoff };
     for number in (1..=request.reruns).filter(|_| !units.is_empty()) {
-        log(&format!("-- rerun {number} of {}", request.reruns));
+        log(&format!("{HEADING} {number} of {}", request.reruns));
         let end = Instant::now() + pause;
         while Instant::now() < end {
             ports.stop_if_cancelled()?;

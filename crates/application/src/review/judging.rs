@@ -19,6 +19,8 @@ pub struct Editable {
     pub text: String,
     /// Its place in the change's patch.
     pub file: usize,
+    /// Where the editor should start.
+    pub line: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,10 +34,11 @@ pub struct Judged {
 pub fn editable(change: &Pending, file: usize) -> Result<Editable, Error> {
     if let Matter::Feature(progress) = &change.matter {
         let unwritable = |reason| Error::BadFile { path: "the plan".into(), reason };
-        return Ok(Editable { name: "plan.yaml".into(), text: progress.plan.to_yaml().map_err(unwritable)?, file });
+        let text = progress.plan.to_yaml().map_err(unwritable)?;
+        return Ok(Editable { name: "plan.yaml".into(), text, file, line: None });
     }
     let own = change.patch.changes.get(file).filter(|own| own.after.is_some()).ok_or(Error::NothingTo("edit"))?;
-    Ok(Editable { name: own.path.name().to_owned(), text: text_of(own).to_owned(), file })
+    Ok(Editable { name: own.path.name().to_owned(), text: text_of(own).to_owned(), file, line: None })
 }
 
 /// The change with `edit` in it. An edit that changes nothing has the change judged as it is.

@@ -2,8 +2,8 @@
 
 use testcraft_domain::{FileChange, Session, SessionId, SessionState, Standing};
 
-use super::{Matter, Pending, is_bootstrap, text_of};
-use crate::deliver::new_folders;
+use super::{Matter, Pending, text_of};
+use crate::deliver::{is_bootstrap, new_folders};
 use crate::{Error, Ports, history, plan};
 
 /// Drops the change. A test plan is only moved aside, as it is once its tests are written.

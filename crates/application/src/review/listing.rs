@@ -4,8 +4,8 @@ use testcraft_domain::{
     FileChange, JudgedSource, Marker, MarkerKind, Patch, Proof, RepoPath, Session, SessionState, Standing, TestPlan,
 };
 
-use super::{Aged, Matter, Pending, is_bootstrap, test_file, text_of};
-use crate::deliver::is_done;
+use super::{Aged, Matter, Pending, test_file, text_of};
+use crate::deliver::{is_bootstrap, is_done};
 use crate::{Error, Ports, history, plan};
 
 /// Oldest first, and then the test plans.

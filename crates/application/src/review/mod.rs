@@ -84,11 +84,6 @@ impl Pending {
     }
 }
 
-/// What lets tests import the project, and so goes with each test file below it.
-fn is_bootstrap(file: &FileChange) -> bool {
-    matches!(file.path.name(), "conftest.py" | "__init__.py")
-}
-
 fn text_of(file: &FileChange) -> &str {
     file.after.as_deref().unwrap_or_default()
 }

@@ -12,6 +12,8 @@ use testcraft_process::Exit;
 use crate::{Launch, lacking, read_json};
 
 const SCRIPT_REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
+/// vitest says this, and runs no test, if the package that measures coverage is not installed.
+const NO_PROVIDER: &str = "Cannot find dependency '@vitest/coverage-";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -82,7 +84,15 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     // Otherwise a snapshot that is missing is written, and passes.
     command.set("CI", "true");
     command.set("NO_COLOR", "1");
-    let exit = launch.execute(&command, log)?;
+    let mut cannot_measure = false;
+    let exit = launch.execute(&command, &mut |line| {
+        cannot_measure |= line.contains(NO_PROVIDER);
+        log(line);
+    })?;
+    if cannot_measure && launch.locator.is_some() {
+        log("-- again, without coverage");
+        return run(&Launch { locator: None, base: launch.base.clone(), ..*launch }, log);
+    }
     let mut run = SuiteRun::default();
     for File { name, status, message, assertion_results } in
         read_json(&results).map_or(Vec::new(), |all: Results| all.test_results)

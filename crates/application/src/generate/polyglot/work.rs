@@ -5,9 +5,12 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Ratio, RepoPath, Stage, Written, digest,
+    Event, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Place, Ratio, RepoPath, Stage, Unreached,
+    Written, digest,
 };
-use testcraft_polyglot::{Dialect, Function, Instrumented, Repository, Search, Source, TestFile, imported_files};
+use testcraft_polyglot::{
+    Dialect, Function, Instrumented, Reach, Repository, Search, Source, TestFile, imported_files,
+};
 
 use super::authored::Asking;
 use super::candidate::Candidate;
@@ -213,6 +216,7 @@ impl Job<'_> {
             .or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
         (report.rejections, report.faults) = (rejections, caught(reach.catches.len()));
         report.after = worked.tests.as_ref().map(|_| lab.code.coverage(&reach.hits));
+        report.findings.unreached = self.unreached(lab, &reach);
         match (&worked.tests, hindrance, reason) {
             (Some(tests), ..) => Ok(ModuleOutcome::Written(Written {
                 file: placement.path.clone(),
@@ -223,6 +227,24 @@ impl Job<'_> {
             (None, None, Some(reason)) if baseline.reach.hits.is_empty() => Err(Obstacle::NeedsWriting(reason).into()),
             _ => Ok(ModuleOutcome::NothingToAdd(Idle::NothingLeft)),
         }
+    }
+
+    /// The branches that are left in functions which some test enters. The others have a skeleton, or are private.
+    fn unreached(&self, lab: &Lab, reach: &Reach) -> Vec<Unreached> {
+        let missing = lab.code.coverage(&reach.hits).missing_branches;
+        let entered = self.wanted.iter().filter(|function| lab.code.enters(&reach.hits, &function.lines));
+        let gap = |function: &&Function| {
+            let lines = missing.iter().map(|(line, _)| line.unsigned_abs());
+            let lines = Vec::from_iter(lines.filter(|line| function.lines.contains(line)));
+            let (place, left) = (Place { path: self.subject.path.clone(), line: *lines.first()? }, lines.len());
+            let branches = if left == 1 { "1 branch".to_owned() } else { format!("{left} branches") };
+            Some(Unreached {
+                place,
+                reason: format!("no input was found for {branches} of {}", function.name),
+                allow: None,
+            })
+        };
+        entered.filter_map(gap).collect()
     }
 
     /// The existing tests that may run the file: for Go its package's, and else those that import it or have its name.

@@ -118,7 +118,7 @@ class Observer:
             "checks": [{**expectation.checks[index].to_json(), "changed": not before[index]} for index in kept],
             "kills": kills,
             "uses_random": expectation.run.uses_random,
-            "warning": self._warning_json(expectation.warning),
+            "warning": self._warning_json(expectation.warning, expectation.run),
         }
 
     def _failures(self, program: Program, setting: probes.Setting, expectation: _Expectation) -> list[int] | None:
@@ -192,10 +192,13 @@ class Observer:
                 return warning if self._literals.symbol(type(warning)) else None
         return None
 
-    def _warning_json(self, warning: Warning | None) -> Json:
+    def _warning_json(self, warning: Warning | None, run: Run) -> Json:
         if warning is None:
             return None
         message = verdicts.own_message(warning, self._literals)
+        # pytest emits again what `match` leaves out.
+        if message and any(type(other) is type(warning) and message not in str(other) for other, _, _ in run.warned):
+            message = None
         return {"class": self._literals.symbol(type(warning)), "message": message, "line": None}
 
     def _checks(self, run: Run, request: Json, outcome: Json) -> list[Check]:

@@ -1,0 +1,76 @@
+//! Texts that a function is likely to accept: the examples in its comment, and what its regular expressions match.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use testcraft_domain::{Choices, RepoPath, TextPattern};
+
+use crate::model::{Function, Repository, Source};
+use crate::syntax::{Dialect, Parsed, line_of, unquoted};
+
+const LONGEST: usize = 40;
+const MOST_NEIGHBOURS: usize = 8;
+const TRIES: usize = 24;
+
+/// The regular expressions of a file and of its neighbours, each with its line if it is the file's own.
+pub(crate) fn patterns(source: &Source, repository: Repository) -> Vec<(Option<u32>, TextPattern)> {
+    let read = |path: &RepoPath| Parsed::within_limits(Dialect::of(path)?, &(repository.read)(path)).ok();
+    let neighbours = source.neighbours().iter().take(MOST_NEIGHBOURS).filter_map(read);
+    let borrowed = neighbours.flat_map(|parsed| patterns_in(&parsed)).map(|(_, pattern)| (None, pattern));
+    patterns_in(&source.parsed).into_iter().map(|(line, pattern)| (Some(line), pattern)).chain(borrowed).collect()
+}
+
+fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
+    let pattern = |node: tree_sitter::Node| {
+        let makes_one = |field| {
+            let maker = parsed.field(node, field);
+            maker == "RegExp" || ["regexp.MustCompile", "regexp.Compile", "regexp.MatchString"].contains(&maker)
+        };
+        let text = match node.kind() {
+            "regex_pattern" => parsed.of(node).replace("\\/", "/"),
+            "call_expression" | "new_expression" if makes_one("function") || makes_one("constructor") => {
+                let first = node.child_by_field_name("arguments")?.named_child(0)?;
+                unquoted(parsed.of(Some(first).filter(|own| own.kind().contains("string"))?))
+            }
+            _ => return None,
+        };
+        Some((line_of(node), TextPattern::new(&text)?))
+    };
+    parsed.nodes().into_iter().filter_map(pattern).collect()
+}
+
+/// For one function. The expressions within other functions of the file are its helpers', and count too.
+pub(crate) fn of(source: &Source, function: &Function) -> Vec<String> {
+    let mut dice = Dice(Rng::with_seed(0));
+    let mut texts = vec![quoted_above(source, function); TRIES / 4].concat();
+    for (line, pattern) in &source.patterns {
+        let tries = if line.is_some_and(|line| function.lines.contains(&line)) { TRIES } else { TRIES / 2 };
+        texts.extend(BTreeSet::from_iter((0..tries).map(|_| pattern.text(&mut dice, LONGEST))));
+    }
+    texts.retain(|text| (1..=LONGEST).contains(&text.len()) && !text.contains(char::is_control));
+    texts
+}
+
+/// What stands in quotes in the comment that ends just above the function.
+fn quoted_above(source: &Source, function: &Function) -> Vec<String> {
+    let above = Vec::from_iter(source.text().lines().take(*function.lines.start() as usize - 1));
+    let comment = above.into_iter().rev().take_while(|line| line.trim_start().starts_with(['/', '*']));
+    let quoted = |line: &str, quote: char| {
+        // An odd number of them holds an apostrophe.
+        let parts = line.split(quote).skip(1).step_by(2).filter(|_| line.matches(quote).count().is_multiple_of(2));
+        Vec::from_iter(parts.map(str::to_owned))
+    };
+    comment.flat_map(|line| [quoted(line, '\''), quoted(line, '"')].concat()).collect()
+}
+
+struct Dice(Rng);
+
+impl Choices for Dice {
+    fn extra_turns(&mut self) -> u32 {
+        u32::from(self.0.u8(..8) < 5)
+    }
+
+    fn one_of(&mut self, count: usize) -> usize {
+        self.0.usize(..count).min(self.0.usize(..count))
+    }
+}
