@@ -20,6 +20,8 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
     let skeletons = report.modules.iter().filter_map(|module| module.skeleton.as_ref());
     let allowing =
         |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
+    let is_for_an_author =
+        report.assistance.is_none() && unreached.clone().any(|own| Language::of(&own.place.path) != Language::Python);
     let notes = [
         section(
             "Suspicious, so not recorded as correct:",
@@ -27,8 +29,12 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
         ),
         section(
             "Not reached:",
-            unreached.map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))]),
-        ),
+            unreached.clone().map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))]),
+        ) + if is_for_an_author {
+            "    hint: a model or an agent takes on what is left; see --model and --agent\n"
+        } else {
+            ""
+        },
         section(
             "Skeletons, unverified and skipped until you fill them in:",
             skeletons.map(|own| [own.file.to_string(), count(own.tests, "function")]),

@@ -55,8 +55,9 @@ const ALLOCATORS: [&str; 7] = ["make(", "Repeat(", "Grow(", ".repeat(", "Array",
 pub(crate) struct Pool {
     numbers: Vec<f64>,
     texts: Vec<String>,
-    /// Whole texts that it is likely to accept.
-    samples: Vec<String>,
+    /// The texts that its comment quotes, and those that regular expressions match.
+    pub(crate) examples: Vec<String>,
+    matches: Vec<String>,
     /// Those of the cases that have been chosen so far, for any function.
     proven: Vec<String>,
     largest: f64,
@@ -92,7 +93,8 @@ impl Pool {
         let largest = if ALLOCATORS.iter().any(|sign| source.text().contains(sign)) { LARGEST_SIZE } else { LARGEST };
         let pool = |function: &Function| {
             let (numbers, texts, proven) = Default::default();
-            let mut pool = Self { numbers, texts, samples: samples::of(source, function), proven, largest };
+            let (examples, matches) = (samples::examples(source, function), samples::matches(source, function));
+            let mut pool = Self { numbers, texts, examples, matches, proven, largest };
             let mentioned: BTreeSet<&str> = function.lines.clone().flat_map(words).collect();
             for (line, constant) in &constants {
                 let name = words(*line).find(|word| !["", "const", "export", "var", "let"].contains(word));
@@ -211,7 +213,8 @@ impl Pool {
                 *value = self.fitted(plainer.unwrap_or(1.0), kind);
             }
             (Type::Text, Value::Text(own)) if is_due && rng.bool() => {
-                *own = everyday_text(name).unwrap_or("abc").into()
+                let example = rng.choice(&self.examples).map(String::as_str);
+                *own = example.or(everyday_text(name)).unwrap_or("abc").into()
             }
             (Type::Text, Value::Text(own)) if is_due => (0..rng.u8(1..4)).for_each(|_| drop_a_letter(own, rng)),
             (Type::List(of), Value::List(items)) => {
@@ -267,8 +270,10 @@ impl Pool {
         if let Some(length) = self.length(rng) {
             return ('a'..='z').cycle().take(length).collect();
         }
-        if let Some(sample) = rng.choice(&self.samples).filter(|_| rng.u8(..3) == 0) {
-            return sample.clone();
+        for samples in [&self.examples, &self.matches] {
+            if let Some(sample) = rng.choice(samples).filter(|_| rng.u8(..4) == 0) {
+                return sample.clone();
+            }
         }
         if let Some(proven) = rng.choice(&self.proven).filter(|_| rng.u8(..4) == 0) {
             return proven.clone();

@@ -10,6 +10,7 @@ use crate::syntax::{Dialect, Parsed, line_of, unquoted};
 
 const LONGEST: usize = 40;
 const MOST_NEIGHBOURS: usize = 8;
+const MOST_PATTERNS: usize = 40;
 const TRIES: usize = 24;
 
 /// The regular expressions of a file and of its neighbours, each with its line if it is the file's own.
@@ -17,7 +18,12 @@ pub(crate) fn patterns(source: &Source, repository: Repository) -> Vec<(Option<u
     let read = |path: &RepoPath| Parsed::within_limits(Dialect::of(path)?, &(repository.read)(path)).ok();
     let neighbours = source.neighbours().iter().take(MOST_NEIGHBOURS).filter_map(read);
     let borrowed = neighbours.flat_map(|parsed| patterns_in(&parsed)).map(|(_, pattern)| (None, pattern));
-    patterns_in(&source.parsed).into_iter().map(|(line, pattern)| (Some(line), pattern)).chain(borrowed).collect()
+    patterns_in(&source.parsed)
+        .into_iter()
+        .map(|(line, pattern)| (Some(line), pattern))
+        .chain(borrowed)
+        .take(MOST_PATTERNS)
+        .collect()
 }
 
 fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
@@ -39,20 +45,18 @@ fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
     parsed.nodes().into_iter().filter_map(pattern).collect()
 }
 
-/// For one function. The expressions within other functions of the file are its helpers', and count too.
-pub(crate) fn of(source: &Source, function: &Function) -> Vec<String> {
+/// For one function. The expressions in the file's other functions may be its helpers', and count too.
+pub(crate) fn matches(source: &Source, function: &Function) -> Vec<String> {
     let mut dice = Dice(Rng::with_seed(0));
-    let mut texts = vec![quoted_above(source, function); TRIES / 4].concat();
-    for (line, pattern) in &source.patterns {
+    let texts = source.patterns.iter().flat_map(|(line, pattern)| {
         let tries = if line.is_some_and(|line| function.lines.contains(&line)) { TRIES } else { TRIES / 2 };
-        texts.extend(BTreeSet::from_iter((0..tries).map(|_| pattern.text(&mut dice, LONGEST))));
-    }
-    texts.retain(|text| (1..=LONGEST).contains(&text.len()) && !text.contains(char::is_control));
-    texts
+        BTreeSet::from_iter((0..tries).map(|_| pattern.text(&mut dice, LONGEST)))
+    });
+    texts.filter(|text| is_usable(text)).collect()
 }
 
 /// What stands in quotes in the comment that ends just above the function.
-fn quoted_above(source: &Source, function: &Function) -> Vec<String> {
+pub(crate) fn examples(source: &Source, function: &Function) -> Vec<String> {
     let above = Vec::from_iter(source.text().lines().take(*function.lines.start() as usize - 1));
     let comment = above.into_iter().rev().take_while(|line| line.trim_start().starts_with(['/', '*']));
     let quoted = |line: &str, quote: char| {
@@ -60,7 +64,11 @@ fn quoted_above(source: &Source, function: &Function) -> Vec<String> {
         let parts = line.split(quote).skip(1).step_by(2).filter(|_| line.matches(quote).count().is_multiple_of(2));
         Vec::from_iter(parts.map(str::to_owned))
     };
-    comment.flat_map(|line| [quoted(line, '\''), quoted(line, '"')].concat()).collect()
+    comment.flat_map(|line| [quoted(line, '\''), quoted(line, '"')].concat()).filter(|text| is_usable(text)).collect()
+}
+
+fn is_usable(text: &str) -> bool {
+    (1..=LONGEST).contains(&text.len()) && !text.contains(char::is_control)
 }
 
 struct Dice(Rng);

@@ -166,7 +166,8 @@ impl<'a> Search<'a> {
             if size > LONGEST_RESULT && outcome.ending != Ending::Crashes {
                 outcome.ending = Ending::Unusable;
             }
-            let cost = COST_OF_A_TEST + case.args.iter().map(Value::cost).sum::<usize>() + size / 3;
+            let pool = &self.pools[case.function];
+            let cost = COST_OF_A_TEST + case.args.iter().map(|arg| arg.cost(&pool.examples)).sum::<usize>() + size / 3;
             self.tried.push(Tried { case, outcome, cost });
         }
         self.shunned.extend(self.asked.get(answered).map(|culprit| culprit.function));

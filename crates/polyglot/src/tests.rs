@@ -2,7 +2,7 @@
 
 use testcraft_domain::RepoPath;
 
-use crate::{Dialect, Instrumented, Repository, Source};
+use crate::{Dialect, Instrumented, Repository, Source, samples};
 
 /// The first file is the source.
 fn read<T>(files: &[(&str, &str)], look: impl FnOnce(Source) -> T) -> T {
@@ -129,14 +129,15 @@ proptest::proptest! {
 
 #[test]
 fn texts_come_from_the_comment_and_from_expressions_in_imported_files() {
-    let samples = |files: &[(&str, &str)]| read(files, |source| crate::samples::of(&source, &source.functions[0]));
+    let samples = |files: &[(&str, &str)]| {
+        read(files, |source| [samples::examples, samples::matches].map(|kind| kind(&source, &source.functions[0])))
+    };
     let script =
         "import { CODE } from './codes';\n\n/**\n * As in f('1.0.0').\n */\nexport const f = (p) => CODE.test(p);\n";
-    let found = samples(&[("a.js", script), ("codes.js", "export const CODE = /^(?:XY|Z)\\/\\d$/;\n")]);
-    let (examples, matches): (Vec<_>, Vec<_>) = found.iter().partition(|text| *text == "1.0.0");
-    assert!(!examples.is_empty());
-    assert!(["XY/", "Z/"].iter().all(|start| matches.iter().any(|text| text.starts_with(start))), "{found:?}");
+    let [examples, matches] = samples(&[("a.js", script), ("codes.js", "export const CODE = /^(?:XY|Z)\\/\\d$/;\n")]);
+    assert_eq!(examples, ["1.0.0"]);
+    assert!(["XY/", "Z/"].iter().all(|start| matches.iter().any(|text| text.starts_with(start))), "{matches:?}");
 
     let go = "package m\n\nimport \"regexp\"\n\nvar code = regexp.MustCompile(`^Q\\.$`)\n\n// F takes \"R-1\".\nfunc F(s string) bool { return code.MatchString(s) }\n";
-    assert_eq!(std::collections::BTreeSet::from_iter(samples(&[("a.go", go)])), ["Q.".into(), "R-1".into()].into());
+    assert_eq!(samples(&[("a.go", go)]), [["R-1"], ["Q."]]);
 }

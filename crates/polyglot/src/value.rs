@@ -87,11 +87,12 @@ impl Value {
     }
 
     /// How much it takes to read. Odd values cost more than their length.
-    pub(crate) fn cost(&self) -> usize {
+    pub(crate) fn cost(&self, examples: &[String]) -> usize {
         let own = |part: &Self| match part {
             Self::Number(own) => own.to_string().len() + usize::from(*own < 0.0) * 3 + usize::from(*own == 0.0),
             Self::Text(own) if own.is_empty() => 5,
             Self::Text(own) if crate::inputs::is_everyday(own) => 2,
+            Self::Text(own) if examples.contains(own) => 2,
             Self::Text(own) => 2 + own.len().max(5) / 2 + own.chars().filter(|c| !c.is_ascii_alphanumeric()).count(),
             Self::Spelled(_) => usize::from(!part.is_undefined()),
             Self::Null => 0,

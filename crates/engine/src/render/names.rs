@@ -52,7 +52,11 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
         _ if matches!(first.keeper.case.steps.last(), Some(Step { action: Action::Leave { .. }, .. })) => "_exit",
         _ => "",
     };
-    let conditions = labels(catalog, group, others);
+    let mut conditions = labels(catalog, group, others);
+    // Of an error with words of its own, a condition that was merely passed on the way would read as the cause.
+    if first.keeper.raised.as_ref().is_some_and(|raised| raised.message.is_some()) && !is_guarded(catalog, first) {
+        conditions.clear();
+    }
     let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
     let outcome = agreed(group.iter().map(|body| outcome(body, when(0).is_some())));
     let mut qualifiers = [
@@ -167,6 +171,11 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     ranked.into_iter().map(|(_, label)| label).filter(|label| seen.insert(label.clone())).collect()
 }
 
+fn is_guarded(catalog: &Catalog, body: &Body) -> bool {
+    let mut goals = body.keeper.detail.act_goals.iter().map(|id| &catalog.goals[*id]);
+    goals.any(|goal| goal.label.is_some() && is_just_above_raise(body, goal.line))
+}
+
 fn is_just_above_raise(body: &Body, line: u32) -> bool {
     body.keeper
         .raised
@@ -245,7 +254,10 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
 /// The first words of the error, or the part of the result that the test looks at.
 fn gist(body: &Body) -> Option<String> {
     if let Some(raised) = &body.keeper.raised {
-        let message = snake_case(raised.message.as_deref()?.split([':', '\'', '"', '(']).next()?);
+        let unquoted = Vec::from_iter(raised.message.as_deref()?.split(['\'', '"']).step_by(2)).join(" ");
+        let clauses = Vec::from_iter(unquoted.split([':', '(']).map(snake_case));
+        // One word is only a heading, as in "lines: 3 is not iterable".
+        let message = clauses.iter().find(|clause| clause.contains('_')).or(clauses.first())?;
         let words: Vec<&str> = message.split('_').filter(|word| word.is_ascii() && !word.is_empty()).take(4).collect();
         return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
     }

@@ -208,6 +208,15 @@ impl<'b, 'a> Imports<'b, 'a> {
                 }
             }
         }
+        let sole = match (&groups[..], &kept[..]) {
+            _ if written.is_empty() => None,
+            ([], _) if !is_untouched => Some((written, &kept)),
+            ([(module, names)], []) => Some((module.as_str(), names)),
+            _ => None,
+        };
+        if let Some((module, names)) = sole.filter(|(_, names)| others.is_empty() && names.len() == items.len()) {
+            return Some(statement.replace(reworded(statement, module, names)));
+        }
         let old = match kept[..] {
             [] => None,
             _ if is_untouched => Some(statement.text().to_owned()),
@@ -251,4 +260,14 @@ fn from_import(model: Node, module: &str, names: &[&str]) -> String {
     }
     let rows: String = names.iter().map(|name| format!("    {name},\n")).collect();
     indented(&format!("from {module} import (\n{rows})"), model.indent(), model.tree())
+}
+
+/// The `from` import with other words in the places of its own, so that its layout and comments stay.
+fn reworded(statement: Node, module: &str, names: &[&str]) -> String {
+    let mut text = statement.text().to_owned();
+    let places = Vec::from_iter(statement.children().zip([module].into_iter().chain(names.iter().copied())));
+    for (place, word) in places.into_iter().rev() {
+        text.replace_range(place.start() - statement.start()..place.end() - statement.start(), word);
+    }
+    text
 }

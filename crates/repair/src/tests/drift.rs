@@ -113,3 +113,12 @@ fn stale_patch_targets() {
         "monkeypatch.setattr('shop.service.get', f)\n",
     );
 }
+
+#[test]
+fn an_import_keeps_its_layout_and_its_comments() {
+    let import = |module: &str, name: &str| format!("from {module} import (\n\tCart,  # noqa\n\t{name})\n");
+    let after = import("shop.pricing", "net_total");
+    check(NO_PRICES, &[], &import("shop.prices", "net_total"), &after);
+    let said = "ImportError: cannot import name 'net_totals' from 'shop.pricing'";
+    check(said, &[], &import("shop.pricing", "net_totals"), &after);
+}
