@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
 use crate::qa::equipped;
+use crate::review::terminal::Terminal;
 use crate::server::{Server, says};
 
 const SIGNING_IN: &str = r#"Here: {
@@ -93,7 +94,7 @@ fn flask_is_tested_from_its_routes_and_kept_from_writing() {
         .prints(r#"client.post("/orders", data={"item": "example"})"#)
         .prints("def test_post_orders_without_item(")
         .prints("GET /orders/987654 raises IndexError")
-        .prints("POST /export writes outside a temporary folder");
+        .prints("POST /export writes outside a temporary folder, to orders.txt");
     assert_eq!(project.users_files(), before);
 }
 
@@ -156,4 +157,71 @@ fn what_cannot_be_tested_is_named() {
     generate("tasks").exits(2).warns("tasks/schemas.yaml cannot be used");
     project.write("notes/src/app.js", "module.exports = 1;\n");
     generate("notes").exits(2).warns("found no HTTP application").warns("returns an http.Handler");
+}
+
+const BLOG: &str = "import os
+
+from flask import Flask, redirect, request
+
+FORM = '<title>Sign in</title><p>{}</p><form><input name=\"user\"></form>'
+
+
+def create_app():
+    app = Flask(__name__, instance_relative_config=True)
+    os.makedirs(app.instance_path, exist_ok=True)
+    app.add_url_rule('/home', endpoint='home')
+
+    @app.route('/login', methods=['GET', 'POST'])
+    def login():
+        if request.method == 'GET':
+            return FORM.format('')
+        return redirect('/home') if request.form['user'].encode().hex() == '7a' else FORM.format('No such user.')
+
+    @app.get('/logout')
+    def logout():
+        return redirect('/login')
+
+    return app
+";
+
+#[test]
+fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
+    let project = Project::new(&[("blog.py", BLOG)]).with("VIRTUAL_ENV", environment("frameworks"));
+    project.run(&["generate", "--executions=100", "--dry-run"]).exits(0).prints("create_app().test_client()");
+    project.run(&["generate", "--api", "--pending"]).exits(0).prints("2 of 3 operations reached");
+    let mut terminal = Terminal::open(&project, &[]);
+    terminal.sees("verified").press("v").sees("again: verified.").press("a").sees("Nothing is pending.");
+    let tests = project.read("tests/test_api.py");
+    for part in [
+        r#"assert "Sign in" in response.text"#,
+        "def test_post_login_shows_the_form_again(",
+        r#"assert "No such user." in response.text"#,
+        r#"assert response.headers["Location"] == "/login""#,
+    ] {
+        assert_has(&tests, part);
+    }
+    assert_lacks(&tests, "test_post_login_valid");
+}
+
+#[test]
+fn go_and_javascript_assert_pages_and_redirects_too() {
+    let go = "package site\n\nimport \"net/http\"\n\nfunc Routes() http.Handler {\n\tmux := http.NewServeMux()\n\t\
+        mux.HandleFunc(\"/old\", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, \"/new\", 302) })\n\t\
+        mux.HandleFunc(\"/new\", func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"<h1>News</h1>\")) })\n\t\
+        return mux\n}\n";
+    let script = "module.exports = (req, res) => {\n  const isOld = req.url === '/old';\n  \
+        res.writeHead(isOld ? 302 : 200, isOld ? { Location: '/new' } : { 'Content-Type': 'text/html' });\n  \
+        res.end('<h1>News</h1>');\n};\n";
+    let paths = "openapi: 3.0.0\npaths:\n  /old: {get: {}}\n  /new: {get: {}}\n";
+    let project = equipped(Project::new(&[
+        ("go/go.mod", "module example.com/site\n\ngo 1.19\n"),
+        ("go/site.go", go),
+        ("go/openapi.yaml", paths),
+        ("js/package.json", r#"{"scripts": {"test": "jest"}}"#),
+        ("js/app.js", script),
+        ("js/openapi.yaml", paths),
+    ]));
+    let ran = project.run(&["generate", "--api", "--dry-run"]).exits(0);
+    let ran = ran.prints(r#"goesTo:  "/new""#).prints(r#"says:    "News""#);
+    ran.prints(r#"expect(response.location).toBe("/new")"#).prints(r#"expect(response.body).toContain("News")"#);
 }

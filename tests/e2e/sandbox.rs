@@ -112,6 +112,18 @@ fn a_repository_loosens_the_sandbox_only_with_consent() {
 }
 
 #[test]
+fn a_folder_of_the_project_that_is_allowed_is_written_only_in_the_copy() {
+    let source = format!("import os\nopen(os.path.dirname(__file__) + '/logs/log', 'a').close()\n{SIGN}");
+    let project = Project::new(&[("maths.py", &source), ("logs/README", "")]);
+    project.generate(&[]).exits(1).prints("importing it writes outside a temporary folder, to logs/log");
+    let project = project.with("TESTCRAFT_SANDBOX_ALLOW", "logs");
+    project.generate(&[]).exits(2).warns("a list has brackets");
+    let project = project.with("TESTCRAFT_SANDBOX_ALLOW", r#"["logs"]"#);
+    project.run(&["generate", "--executions=100"]).exits(0).prints("0 → 100%");
+    assert!(!project.root.join("logs/log").exists());
+}
+
+#[test]
 fn a_module_that_cleans_up_on_import_what_it_happens_to_find_is_refused() {
     let project = Project::new(&[]);
     let lock = project.outside("run").join("app.lock");

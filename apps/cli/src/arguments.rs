@@ -118,7 +118,7 @@ pub(crate) enum Command {
         #[command(subcommand)]
         command: Option<SessionsCommand>,
     },
-    /// Take back a session's change, or drop a pending one
+    /// Take back a session's change, or drop the pending one that you name
     #[command(after_help = examples::UNDO)]
     Undo {
         /// [default: the last one applied]

@@ -75,10 +75,9 @@ fn for_change(state: &State) -> Keys {
 }
 
 pub(crate) fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
+    let is_busy = state.prompt.is_some() || state.run.as_ref().is_some_and(|run| run.took.is_none());
     let code = match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-        (KeyCode::Char('c'), true) if state.dialogs.is_empty() && state.run.is_none() && state.prompt.is_none() => {
-            return Some(Effect::Quit);
-        }
+        (KeyCode::Char('c'), true) if !is_busy => return Some(Effect::Quit),
         (KeyCode::Char('c'), true) => KeyCode::Esc,
         (KeyCode::Char('u'), true) => KeyCode::Delete,
         (KeyCode::Char('h'), true) => KeyCode::Backspace,

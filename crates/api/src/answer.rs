@@ -9,6 +9,7 @@ use serde_json::Value;
 use testcraft_domain::{Place, Secrets, Violation};
 
 use crate::names::{pattern, words};
+use crate::page;
 use crate::spec::{entries, is_json, items};
 
 /// In characters of JSON. A larger body is asserted in part.
@@ -26,6 +27,8 @@ pub struct Answer {
     number: usize,
     pub(crate) status: u16,
     media_type: String,
+    /// Of a redirect.
+    location: String,
     pub text: String,
     pub(crate) is_cut_short: bool,
     /// In place of a response, such as "raises KeyError: 'id'".
@@ -61,6 +64,9 @@ pub(crate) enum Expected {
     /// A list of so many items.
     Length(usize),
     Text(String),
+    /// Somewhere in a page.
+    Words(String),
+    Location(String),
 }
 
 /// What makes a value unfit to assert, beside two answers that differ.
@@ -116,6 +122,10 @@ impl Answer {
         self.status / 100 == 2
     }
 
+    pub(crate) fn is_a_page(&self) -> bool {
+        self.media_type.contains("html") && self.text.contains("</")
+    }
+
     /// Go calls JSON plain text unless it is told otherwise, so what looks like JSON counts too.
     pub(crate) fn json(&self) -> Option<Value> {
         serde_json::from_str(&self.text).ok().filter(|_| self.says_json() || self.text.starts_with(['{', '[']))
@@ -127,7 +137,25 @@ impl Answer {
 }
 
 impl Doubts<'_> {
-    pub(crate) fn expected(&self, answers: &[Answer]) -> Expected {
+    /// `blank` is the page that a form was sent from.
+    pub(crate) fn expected(&self, answers: &[Answer], blank: Option<&Answer>) -> Expected {
+        let is_firm = |text: &str| (1..LONGEST_TEXT).contains(&text.len()) && !self.doubts("", &text.into());
+        match answers.first() {
+            Some(Answer { status: 300..=399, location, .. }) if !location.is_empty() => {
+                let is_agreed = is_firm(location) && answers.iter().all(|own| own.location == *location);
+                if is_agreed { Expected::Location(location.clone()) } else { Expected::Nothing }
+            }
+            Some(first) if first.is_success() && first.is_a_page() => {
+                let news = blank.into_iter().flat_map(|blank| page::news(&first.text, &blank.text));
+                let is_agreed = |words: &&str| is_firm(words) && answers.iter().all(|own| own.text.contains(words));
+                let words = news.chain(page::headings(&first.text)).find(is_agreed);
+                words.map_or(Expected::Nothing, |words| Expected::Words(words.into()))
+            }
+            _ => self.of_data(answers),
+        }
+    }
+
+    fn of_data(&self, answers: &[Answer]) -> Expected {
         let Some(bodies) = answers.iter().map(Answer::json).collect::<Option<Vec<Value>>>() else {
             let text = answers.first().map_or("", |answer| answer.text.trim());
             let is_plain = (1..LONGEST_TEXT).contains(&text.len()) && !text.contains(['<', '\n', '\u{fffd}']);

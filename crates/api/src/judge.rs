@@ -10,6 +10,7 @@ use crate::answer::{Answer, Doubts, Expected, Recording};
 use crate::cases::{Case, Kind};
 use crate::names::pattern;
 use crate::operation::{Api, Operation, Origin};
+use crate::page::shows_the_form_again;
 use crate::request::{Body, shortened};
 use crate::schema::Direction;
 
@@ -50,7 +51,7 @@ impl Test {
     }
 
     pub fn is_accepted(&self) -> bool {
-        self.status < 400 && self.case.kind != Kind::Unauthenticated
+        self.status < 400 && !matches!(self.case.kind, Kind::Unauthenticated | Kind::Invalid)
     }
 
     /// Its place among the API's operations.
@@ -82,8 +83,14 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
         }
         match fate {
             Fate::Kept => {
-                let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers);
-                sifted.tests.push(Test { status: answers[0].status, body, ..test });
+                let is_its_page = |own: &Case| own.request.method == "GET" && own.request.target == case.request.target;
+                let blank = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
+                let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers, blank);
+                let mut case = case.clone();
+                if case.kind == Kind::Plain && shows_the_form_again(&case.request, &answers[0]) {
+                    (case.kind, case.title) = (Kind::Invalid, "shows the form again".into());
+                }
+                sifted.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
             Fate::Rejected(gate, reason) => sifted.rejected.push((test, gate, reason.into())),
             // What is raised at one place is one bug, whatever it says.
@@ -125,7 +132,7 @@ fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>) -> F
             _ => Fate::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
         };
     };
-    let is_refused = first.status >= 400;
+    let is_refused = first.status >= 400 || case.kind != Kind::Plain && shows_the_form_again(&case.request, first);
     let is_like_the_plain = is_refused && plain.is_some_and(|own| own.status == first.status);
     match case.kind {
         _ if answers.iter().any(|answer| answer.status != first.status) => {

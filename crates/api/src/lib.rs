@@ -6,6 +6,7 @@ mod cases;
 mod judge;
 mod names;
 mod operation;
+mod page;
 mod render;
 mod request;
 mod routes;

@@ -9,7 +9,9 @@ use crate::Error;
 pub(crate) struct Credit<'a> {
     /// They are the user's already, and need only go on passing.
     pub(crate) earlier_tests: Vec<String>,
-    /// For each of the others.
+    /// They have passed a flow's own gate of real assertion, and have not been edited since.
+    pub(crate) asserting: Vec<String>,
+    /// For each test but the earlier ones.
     pub(crate) gates: &'a [Gate],
 }
 
@@ -20,7 +22,8 @@ impl Credit<'_> {
 
     pub(crate) fn apply(&self, test: &str, judgement: &mut Judgement) {
         let gates = if self.is_earlier(test) { &[Gate::RealAssertion, Gate::AddsValue] } else { self.gates };
-        gates.iter().for_each(|gate| judgement.record(*gate, Verdict::Passed));
+        let asserts = self.asserting.iter().any(|own| own == test).then_some(&Gate::RealAssertion);
+        gates.iter().chain(asserts).for_each(|gate| judgement.record(*gate, Verdict::Passed));
     }
 }
 

@@ -105,6 +105,8 @@ pub enum ErrorKind {
     MissingModule,
     Hang,
     Exit,
+    /// Raised by testcraft's own Python, and not by the project's.
+    Testcrafts,
     Other,
 }
 

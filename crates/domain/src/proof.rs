@@ -82,6 +82,10 @@ impl TestProof {
         Self { name: name.to_owned(), judgement, merit: None }
     }
 
+    pub fn asserts(&self) -> bool {
+        self.judgement.obstacle(Gate::RealAssertion).is_none()
+    }
+
     pub fn obstacle(&self) -> Option<(Gate, &Verdict)> {
         self.judgement.obstacle(Gate::HarmsNoTest)
     }

@@ -3,7 +3,7 @@
 mod flows;
 mod screen;
 mod single_tests;
-mod terminal;
+pub(crate) mod terminal;
 
 use crate::project::Project;
 

@@ -13,19 +13,19 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// A frame may arrive in pieces.
 const QUIET: Duration = Duration::from_millis(60);
 
-pub(super) struct Terminal {
+pub(crate) struct Terminal {
     master: Box<dyn MasterPty + Send>,
     keyboard: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     emulator: vt100::Parser,
     child: Box<dyn Child + Send + Sync>,
     modes: String,
-    pub(super) has_shown_colour: bool,
+    pub(crate) has_shown_colour: bool,
 }
 
 impl Terminal {
     /// 80 by 24, with `testcraft review` in it.
-    pub(super) fn open(project: &Project, args: &[&str]) -> Self {
+    pub(crate) fn open(project: &Project, args: &[&str]) -> Self {
         let pair = native_pty_system().openpty(PtySize::default()).unwrap();
         let (usual, modes) = (project.testcraft(&["review"]), format!("{:?}", pair.master.get_termios()));
         let mut command = CommandBuilder::new(usual.get_program());
@@ -51,14 +51,14 @@ impl Terminal {
         Self { master: pair.master, keyboard, output, emulator, child, modes, has_shown_colour: false }
     }
 
-    pub(super) fn press(&mut self, keys: &str) -> &mut Self {
+    pub(crate) fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
     }
 
     /// Waits until the screen shows it, on one line or wrapped.
     #[track_caller]
-    pub(super) fn sees(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn sees(&mut self, text: &str) -> &mut Self {
         let end = Instant::now() + PATIENCE;
         while !self.words().contains(text) {
             let has_more = Instant::now() < end && self.receive(PATIENCE);
@@ -73,25 +73,25 @@ impl Terminal {
     }
 
     #[track_caller]
-    pub(super) fn does_not_see(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn does_not_see(&mut self, text: &str) -> &mut Self {
         while self.receive(QUIET) {}
         assert!(!self.words().contains(text), "{text:?} on the screen:\n{}", self.emulator.screen().contents());
         self
     }
 
-    pub(super) fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
+    pub(crate) fn resize(&mut self, cols: u16, rows: u16) -> &mut Self {
         self.emulator.screen_mut().set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }
 
-    pub(super) fn id(&self) -> String {
+    pub(crate) fn id(&self) -> String {
         self.child.process_id().unwrap().to_string()
     }
 
     /// The terminal is then as it was found.
     #[track_caller]
-    pub(super) fn ends_with(&mut self, status: u32) -> &mut Self {
+    pub(crate) fn ends_with(&mut self, status: u32) -> &mut Self {
         while self.receive(PATIENCE) {}
         assert_eq!(
             self.child.try_wait().unwrap().or_else(|| self.child.wait().ok()).unwrap().exit_code(),

@@ -119,7 +119,9 @@ impl Plan {
             cases.extend(strangers(index, operation, values.request(&Footing::default())));
         }
         match operation.guards.first().map_or("credentials", |guard| &guard.wants) {
-            wants if is_locked && self.credentials.is_none() => Err(format!("needs {wants}, which nobody gave")),
+            wants if is_locked && self.credentials.is_none() => {
+                Err(format!("needs {wants}, which nobody gave; a model or an agent may sign in"))
+            }
             _ => Ok(()),
         }
     }

@@ -76,6 +76,8 @@ pub(super) fn table(harness: &Harness, operation: &Operation, tests: &[Test], pu
             Expected::Part(body) => fields.push(("holds", Go.text(&body.to_string()))),
             Expected::Length(length) => fields.push(("items", length.to_string())),
             Expected::Text(text) => fields.push(("text", Go.text(text))),
+            Expected::Words(words) => fields.push(("says", Go.text(words))),
+            Expected::Location(location) => fields.push(("goesTo", Go.text(location))),
         }
         if purpose == Purpose::Distorted {
             let (status, body) = distortion(test);

@@ -70,10 +70,9 @@ fn body(test: &Test, purpose: Purpose) -> String {
     text += &statement("const response = await ", &case.request);
     if purpose == Purpose::Distorted {
         let (status, body) = distortion(test);
-        text += &format!(
-            "    Object.assign(response, {{ status: {status}, body: parsed({}) }});\n",
-            JavaScript.string(&body)
-        );
+        let body = JavaScript.string(&body);
+        text +=
+            &format!("    Object.assign(response, {{ status: {status}, body: parsed({body}), location: {body} }});\n");
     }
     text += &format!("\n    expect(response.status).toBe({});\n", test.status);
     let (matcher, value) = match &test.body {
@@ -81,10 +80,12 @@ fn body(test: &Test, purpose: Purpose) -> String {
         Expected::Whole(body) => ("toEqual", body.clone()),
         Expected::Part(part) => ("toMatchObject", part.clone()),
         Expected::Length(length) => ("toHaveLength", json!(length)),
-        Expected::Text(body) => ("toBe", json!(body)),
+        Expected::Text(body) | Expected::Location(body) => ("toBe", json!(body)),
+        Expected::Words(words) => ("toContain", json!(words)),
     };
+    let part = if matches!(test.body, Expected::Location(_)) { "location" } else { "body" };
     text + &JavaScript.lines(
-        &Doc::List(format!("expect(response.body).{matcher}("), vec![JavaScript.value(&value)], ")"),
+        &Doc::List(format!("expect(response.{part}).{matcher}("), vec![JavaScript.value(&value)], ")"),
         2,
         ";",
     )

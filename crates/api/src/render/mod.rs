@@ -145,13 +145,14 @@ impl Harness {
     }
 }
 
-/// A status and a body. The body is what is wrong wherever one is asserted, since a status is easy to check.
+/// A status and a body, which stands for the location too. The body is what is wrong wherever one is asserted, since a status is easy to check.
 fn distortion(test: &Test) -> (u16, String) {
     match &test.body {
         Expected::Nothing => (test.status + 1, String::new()),
         Expected::Whole(body) | Expected::Part(body) => (test.status, distorted(body).to_string()),
         Expected::Length(length) => (test.status, json!(vec![0; length + 1]).to_string()),
-        Expected::Text(text) => (test.status, format!("{text}!")),
+        Expected::Text(text) | Expected::Location(text) => (test.status, format!("{text}!")),
+        Expected::Words(_) => (test.status, "<p></p>".into()),
     }
 }
 

@@ -98,15 +98,15 @@ pub(super) fn test(entry: &PythonEntry, operation: &Operation, test: &Test, purp
         text += &format!("    response = Distorted({status}, {})\n", Python.string(&body));
     }
     text += &format!("\n    assert response.status_code == {}\n", test.status);
+    let read = if kind == PythonKind::Django { "content.decode()" } else { "text" };
     match &test.body {
         Expected::Nothing => text,
         Expected::Whole(body) => text + &equality(&format!("response.{json}"), body),
         Expected::Part(part) => format!("{text}    body = response.{json}\n{}", leaves("body", part)),
         Expected::Length(length) => format!("{text}    assert len(response.{json}) == {length}\n"),
-        Expected::Text(body) => {
-            let read = if kind == PythonKind::Django { "content.decode()" } else { "text" };
-            text + &equality(&format!("response.{read}.strip()"), &json!(body))
-        }
+        Expected::Text(body) => text + &equality(&format!("response.{read}.strip()"), &json!(body)),
+        Expected::Words(words) => format!("{text}    assert {} in response.{read}\n", Python.string(words)),
+        Expected::Location(location) => text + &equality(r#"response.headers["Location"]"#, &json!(location)),
     }
 }
 

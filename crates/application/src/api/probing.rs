@@ -175,7 +175,7 @@ fn blocked(violation: testcraft_domain::Violation) -> Obstacle {
         Some(_) => Obstacle::Blocked(violation),
         None => Obstacle::Api {
             reason: format!("as it starts, it {}", violation.what),
-            hint: "a test would do the same; let it keep its data in memory or in a temporary folder when under test",
+            hint: "a test would do the same; give it memory or a temporary folder for its data, as an `app` or `client` fixture can in Python",
         },
     }
 }

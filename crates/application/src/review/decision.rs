@@ -99,7 +99,7 @@ fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(P
             reason: format!("only an edit can take {} out of it", test.name),
         });
     }
-    let judged = judging::of_tests(reviewer, part, is_verified && !has_aged)?;
+    let judged = judging::of_tests(reviewer, part, change, is_verified && !has_aged)?;
     Ok((judged.change.ok_or(Error::NotVerified)?, judged.objections))
 }
 

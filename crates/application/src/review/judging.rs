@@ -51,7 +51,7 @@ pub fn judge_edit(reviewer: Reviewer, change: &Pending, edit: &Editable) -> Resu
         Matter::Feature(_) => return of_feature(reviewer.ports, edited, &edit.text),
         Matter::TestPlan(_) => return Ok(of_test_plan(edited)),
         _ => reviewer.ports.workspace.check(&edited.patch).and_then(|()| match &change.matter {
-            Matter::Tests { .. } => of_tests(reviewer, edited, false),
+            Matter::Tests { .. } => of_tests(reviewer, edited, change, false),
             Matter::Fix(earlier) => of_fix(reviewer, edited, earlier),
             Matter::Bug => of_bug(reviewer, edited, change),
             _ => Ok(Judged { change: Some(edited), objections: Vec::new() }),
@@ -60,8 +60,8 @@ pub fn judge_edit(reviewer: Reviewer, change: &Pending, edit: &Editable) -> Resu
     reviewer.ports.stop_if_cancelled().map(|()| judged)
 }
 
-/// `is_a_part` says that each test is as it was when it was verified, and that only others have gone.
-pub(super) fn of_tests(reviewer: Reviewer, change: Pending, is_a_part: bool) -> Result<Judged, Error> {
+/// `change` has come of `whole`. `is_a_part` says that each test is as it was when it was verified, and that only others have gone.
+pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_a_part: bool) -> Result<Judged, Error> {
     let (ports, Some(file), Matter::Tests { proof: earlier, .. }) = (reviewer.ports, change.file(), &change.matter)
     else {
         return Err(Error::NothingTo("judge"));
@@ -74,12 +74,15 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, is_a_part: bool) -> 
         Some(_) => &[Gate::AddsValue],
         None => &[],
     };
-    let credit = Credit { earlier_tests: test_file::untouched_tests(ports, file), gates };
+    let since = FileChange { before: whole.file().and_then(|own| own.after.clone()), ..file.clone() };
+    let mut asserting = test_file::untouched_tests(ports, &since);
+    asserting.retain(|name| application.is_some() && earlier.test(name).is_some_and(TestProof::asserts));
+    let credit = Credit { earlier_tests: test_file::untouched_tests(ports, file), asserting, gates };
     let measured = match Dialect::of(&file.path) {
         None => of_python(reviewer, &change.patch, credit)?,
         Some(_) => {
             let named = marker.and_then(|own| file.path.parent().join(&marked::from_field(&own.module)).ok());
-            let subject = earlier.subject.clone().map(|own| own.path).or(application).or(named);
+            let subject = earlier.subject.clone().map(|own| own.path).or(application.clone()).or(named);
             generate::judge_file(reviewer, &subject.ok_or(Error::NothingTo("judge it against"))?, file, credit)?
         }
     };
@@ -89,8 +92,13 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, is_a_part: bool) -> 
     let new = tests.iter().map(|test| measured.test(&test.name).cloned().unwrap_or_else(|| unjudged(&test.name)));
     let is_other = |own: &&TestProof| !own.name.is_empty() && tests.iter().all(|test| test.name != own.name);
     let harmed = measured.tests.iter().filter(is_other).filter(|own| own.obstacle().is_some()).cloned();
-    let proof =
+    let mut proof =
         Proof { tests: lost_tests(ports, file).into_iter().chain(new).chain(harmed).collect(), ..measured.clone() };
+    // The figures of any one of an application's files would mislead.
+    if let Some(path) = &application {
+        (proof.subject, proof.branches, proof.faults) = (Some(ports.judged_source(path)?), None, None);
+        proof.tests.iter_mut().for_each(|test| test.merit = None);
+    }
     let standing = Change::verified(change.patch.clone(), vec![proof.clone()]).map(|own| own.standing());
     let mut objections = proof.objections();
     objections.extend(proof.tests.is_empty().then(|| "it adds no test".to_owned()));

@@ -164,6 +164,10 @@ fn extract(figment: &Figment, place: &str) -> Result<Layer, SettingsError> {
             })),
             ..SettingsError::new(place, format!("there is no setting `{}`", error.path.join(".")))
         },
+        Kind::InvalidType(_, wanted) if wanted == "a sequence" => SettingsError {
+            hint: Some(r#"a list has brackets, as in ["one", "two"], in a variable too"#.into()),
+            ..SettingsError::new(place, format!("`{}`: {}", error.path.join("."), error.kind))
+        },
         kind => SettingsError::new(place, format!("`{}`: {}", error.path.join("."), in_plain_words(kind))),
     });
     layer?.checked(place)

@@ -31,6 +31,7 @@ class Distorted:
 
     def __init__(self, status_code: int, text: str) -> None:
         self.status_code, self.text, self.content = status_code, text, text.encode()
+        self.headers = {"Location": text}
 
     def json(self) -> Json:
         return json.loads(self.text)
@@ -76,6 +77,7 @@ def _described(response: Any) -> Json:
     return {
         "status": response.status_code,
         "media_type": response.headers.get("Content-Type", ""),
+        "location": response.headers.get("Location", ""),
         "text": body[:_LONGEST_BODY].decode(errors="replace"),
         "is_cut_short": len(body) > _LONGEST_BODY,
     }

@@ -59,7 +59,9 @@ class Guard:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._job = project.job
-        self._writable = [self._job.temp, self._job.bytecode, os.devnull, *self._job.allowed_paths]
+        original, allowed = self._job.original, self._job.allowed_paths
+        in_copy = [self._job.copy + path[len(original) :] for path in allowed if is_within(path, original)]
+        self._writable = [self._job.temp, self._job.bytecode, os.devnull, *allowed, *in_copy]
         self._ports: set[object] = set()
         self._importing = False
         self._rules: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
@@ -100,6 +102,10 @@ class Guard:
         self._active = False
         self._ports.clear()
 
+    def tolerates(self, path: str) -> bool:
+        """Whether a test may leave the path behind."""
+        return self._is_flasks_instance_folder(path) or any(is_within(path, folder) for folder in self._writable)
+
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if self._active and event in self._rules and not getattr(self._checking, "now", False):
             self._checking.now = True
@@ -132,11 +138,14 @@ class Guard:
             frame = frame.f_back
         return False
 
-    def _write(self, path: object, dir_fd: object = None) -> None:
+    def _write(self, path: object, dir_fd: object = None, kind: str = "") -> None:
         resolved = _resolve(path, dir_fd)
-        if resolved and not any(is_within(resolved, folder) for folder in self._writable):
-            outside = not is_within(resolved, self._job.copy)
-            self._refuse("writes outside a temporary folder", os.path.dirname(resolved) if outside else None)
+        if not resolved or any(is_within(resolved, folder) for folder in self._writable):
+            return
+        if is_within(resolved, self._job.copy):
+            self._refuse(f"writes outside a temporary folder, to {kind}{self._project.relative(resolved)}", None)
+        else:
+            self._refuse("writes outside a temporary folder", os.path.dirname(resolved))
 
     def _open(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
@@ -171,10 +180,15 @@ class Guard:
         return None
 
     def _change(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "os.mkdir" and os.path.isdir(args[0]):
+        if event == "os.mkdir" and (os.path.isdir(args[0]) or self._is_flasks_instance_folder(args[0])):
             return
         for path, dir_fd in _CHANGES[event]:
             self._write(args[path], None if dir_fd is None else args[dir_fd])
+
+    def _is_flasks_instance_folder(self, path: object) -> bool:
+        """The usual application factory makes it, empty, whenever it is called."""
+        is_named_so = isinstance(path, str) and os.path.isabs(path) and os.path.basename(path) == "instance"
+        return is_named_so and "flask" in sys.modules and is_within(_resolve(path, None) or "", self._job.copy)
 
     def _import(self, event: str, args: tuple[Any, ...]) -> None:
         if self._job.is_exposed and not self._importing and args[0] in DATABASE_DRIVERS:
@@ -183,7 +197,7 @@ class Guard:
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])
         if name and ":memory:" not in name and "mode=memory" not in name:
-            self._write(name[len("file:") :].partition("?")[0] if name.startswith("file:") else name)
+            self._write(name[len("file:") :].partition("?")[0] if name.startswith("file:") else name, kind="the database ")
 
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
         if not self._job.allow_processes and not _only_asks(sys._getframe(1), self._importing):

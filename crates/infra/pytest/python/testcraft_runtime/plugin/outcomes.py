@@ -117,7 +117,8 @@ class Outcomes:
         leftover = self._state.restore(keep_caches=True) or self._leftover
         if self._state.leaves_threads():
             leftover, self._state = "leaves a thread running", None
-        elif _working_folder_entries() != entries:  # native code writes without an audit event
+        # Native code writes without an audit event.
+        elif not all(guard.tolerates(os.path.abspath(name)) for name in _working_folder_entries() ^ entries):
             leftover = "leaves a file in the working folder"
         return {"violation": guard.violation, "leftover": leftover}
 

@@ -7,6 +7,7 @@ import enum
 import functools
 import inspect
 import keyword
+import traceback
 from typing import Any
 
 from testcraft_runtime.job import Json
@@ -61,7 +62,10 @@ class Operations:
             elif callable(value) and plain_function(value):
                 self._add_function(literals.name(self._module.__name__, name), value)
         for recipe in self._types.recipes:
-            recipe.add_entry_points()
+            try:
+                recipe.add_entry_points()
+            except Exception:  # a use of the library that the recipe does not know leaves the plain calls
+                traceback.print_exc()
         outbound.add_patches(self._kit)
         folders.add_preparations(self._kit)
         done = 0

@@ -177,5 +177,7 @@ class SetupErrors:
     def pytest_exception_interact(self, call: pytest.CallInfo[None]) -> None:
         if call.excinfo is not None:
             traceback.print_exception(call.excinfo.type, call.excinfo.value, call.excinfo.tb)
-            self._report.send("startup_error", errors.describe(self._project, call.excinfo.value))
+            error = errors.describe(self._project, call.excinfo.value)
+            is_ours = call.when == "call" and error["kind"] == "other" and error["place"] is None
+            self._report.send("startup_error", {**error, "kind": "testcrafts"} if is_ours else error)
             os._exit(1)

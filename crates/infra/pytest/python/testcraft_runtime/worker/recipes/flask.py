@@ -98,7 +98,7 @@ class Flask(Recipe):
         for rule in app.url_map.iter_rules():
             path = re.sub(r"<(?:(\w+)[^:>]*:)?(\w+)>", r"{\2:\1}", rule.rule)
             for method in (method for method in routes.METHODS[:-1] if method in rule.methods):
-                view = app.view_functions[rule.endpoint]
+                view = app.view_functions.get(rule.endpoint)  # a rule may only give a URL a name
                 view = getattr(getattr(view, "view_class", None), method.lower(), view)
                 if self.kit.is_in_target(view):
                     routes.add_route(
