@@ -210,6 +210,7 @@ pub(crate) enum Test {
     Instance(Symbol),
     StartsWith(Value),
     EndsWith(Value),
+    Contains(Value),
     Nan,
     /// A method of the value that asserts by itself, as a mock's do.
     ByMethod(String, Arguments),

@@ -141,3 +141,11 @@ fn texts_come_from_the_comment_and_from_expressions_in_imported_files() {
     let go = "package m\n\nimport \"regexp\"\n\nvar code = regexp.MustCompile(`^Q\\.$`)\n\n// F takes \"R-1\".\nfunc F(s string) bool { return code.MatchString(s) }\n";
     assert_eq!(samples(&[("a.go", go)]), [["R-1"], ["Q."]]);
 }
+
+#[test]
+fn another_packages_name_is_not_taken_for_the_packages_own() {
+    let source = "package m\n\nimport \"time\"\n\nfunc Duration() int64 { return time.Now().Unix() }\n\n\
+        func F(n int) string { return time.Duration(n).String() }\n";
+    assert_eq!(obstacle(&[("a.go", source)]), None);
+    assert!(obstacle(&[("a.go", &source.replace("time.Duration(n).String()", "string(rune(Duration()))"))]).is_some());
+}

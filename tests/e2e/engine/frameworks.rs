@@ -63,3 +63,19 @@ fn django_gets_no_database_where_the_project_supplies_its_own() {
     assert_has(&ran.module("library.views")["not_reached"].to_string(), "needs Django's test database");
     assert!(!project.root.join("precious.db").exists());
 }
+
+#[test]
+fn a_blueprint_is_tested_through_the_projects_own_application_and_by_its_words() {
+    let views = "from flask import Blueprint, current_app, request\n\nbp = Blueprint('notes', __name__)\n\n\n\
+        def owner():\n    return current_app.extensions['people']['owner'].upper()\n\n\n\
+        @bp.get('/')\ndef index():\n    said = 'Welcome back.' if request.args.get('seen') else 'Hello, stranger.'\n    \
+        return current_app.extensions['layout'].format(said)\n";
+    let conftest = "import flask\nimport pytest\n\nfrom notes import bp\n\n\n@pytest.fixture\ndef app():\n    \
+        app = flask.Flask('notes')\n    app.register_blueprint(bp)\n    \
+        app.extensions.update(people={'owner': 'ada'}, layout='<br>' * 40 + '<p>{}</p>')\n    return app\n";
+    let project = Project::new(&[("notes.py", views), ("conftest.py", conftest)]);
+    let project = project.with("VIRTUAL_ENV", environment("frameworks"));
+    let ran = project.run(&["generate", "--executions=300", "--json"]).exits(0);
+    let parts = ["app.test_request_context(", "\"ADA\"", " in response.text", "\"Welcome back.\""];
+    assert_lacks(&assert_covers(&ran, &project, "notes", &parts), "len(");
+}

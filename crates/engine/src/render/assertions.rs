@@ -142,6 +142,7 @@ pub(super) fn condition(check: &Check, subject: Expr) -> Expr {
         Test::Instance(class) => symbol("builtins", "isinstance").call(vec![subject, Expr::Symbol(class.clone())]),
         Test::StartsWith(start) => subject.attribute("startswith").call(vec![expected(start)]),
         Test::EndsWith(end) => subject.attribute("endswith").call(vec![expected(end)]),
+        Test::Contains(part) => expected(part).binary("in", subject),
         Test::Nan => symbol("math", "isnan").call(vec![subject]),
     }
 }

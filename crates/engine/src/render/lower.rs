@@ -207,10 +207,7 @@ impl<'a> Lowering<'a> {
             Form::Invoke => receiver.call(args),
             Form::Hash => builtin("hash", receiver).binary("==", builtin("hash", operand())),
             Form::Enter => receiver,
-            Form::Fixture(name) => {
-                self.fixtures.extend((!self.fixtures.contains(name)).then(|| name.clone()));
-                Expr::Var(name.clone())
-            }
+            Form::Fixture(name) => self.fixture(name),
             Form::Fake(fake) => self.fake(fake, call),
             Form::Template(template) => Expr::Join(self.fill(template, call, &receiver)),
         }
@@ -285,6 +282,11 @@ impl<'a> Lowering<'a> {
         Expr::Var(name)
     }
 
+    fn fixture(&mut self, name: &String) -> Expr {
+        self.fixtures.extend((!self.fixtures.contains(name)).then(|| name.clone()));
+        Expr::Var(name.clone())
+    }
+
     pub(super) fn value(&mut self, value: &Value) -> Expr {
         match value {
             Value::None => text("None"),
@@ -320,6 +322,7 @@ impl<'a> Lowering<'a> {
             Value::Temp { name, content } => self.file(name, content.as_deref()),
             Value::Timer => Expr::Var("clock".into()).attribute("time"),
             Value::Local(id) => self.aliases.get(id).cloned().unwrap_or_else(|| Expr::Var(variable(*id))),
+            Value::Variable(name) if self.catalog.fixtures.contains(name) => self.fixture(name),
             Value::Variable(name) => Expr::Var(name.clone()),
             Value::Call(call) => {
                 let before = self.statements.len();

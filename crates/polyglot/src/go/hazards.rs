@@ -115,8 +115,19 @@ impl<'a> Hazards<'a> {
                     .or(is_concurrent.then(|| "it uses goroutines or channels".into()))
                     .or(unknown.map(|own| format!("it may use {}", own.path)))
                     .or(is_unseen.then(|| "it uses assembly".into()));
-                let (changed, mentions) =
-                    (Vec::from_iter(descendants(own.node).filter_map(changed)), file.names_in(own.node));
+                // The `Time` of `time.Time` is not the package's own function of that name.
+                let is_anothers = |node: &Node| {
+                    let owner =
+                        node.prev_named_sibling().filter(|_| node.prev_sibling().is_some_and(|dot| dot.kind() == "."));
+                    owner.is_some_and(|owner| {
+                        imported.iter().any(|import| import.name() == file.of(owner))
+                            && !is_local_in_go(file, file.of(owner), owner)
+                    })
+                };
+                let names =
+                    descendants(own.node).filter(|node| node.kind().ends_with("identifier") && !is_anothers(node));
+                let mentions = BTreeSet::from_iter(names.map(|node| file.of(node)));
+                let changed = Vec::from_iter(descendants(own.node).filter_map(changed));
                 // A variable may hold whatever the code that sets it can reach.
                 entries.extend(changed.iter().map(|name| Entry {
                     name,

@@ -142,10 +142,13 @@ class Guard:
         resolved = _resolve(path, dir_fd)
         if not resolved or any(is_within(resolved, folder) for folder in self._writable):
             return
-        if is_within(resolved, self._job.copy):
-            self._refuse(f"writes outside a temporary folder, to {kind}{self._project.relative(resolved)}", None)
+        what = "writes outside a temporary folder"
+        if not is_within(resolved, self._job.copy):
+            self._refuse(what, os.path.dirname(resolved))
+        elif self._job.task == "serve" and not self._importing and not str(path).startswith(os.sep):
+            self._refuse(what, None)  # the name may well be one that the engine has made up
         else:
-            self._refuse("writes outside a temporary folder", os.path.dirname(resolved))
+            self._refuse(f"{what}, to {kind}{self._project.relative(resolved)}", None)
 
     def _open(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
@@ -197,7 +200,9 @@ class Guard:
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])
         if name and ":memory:" not in name and "mode=memory" not in name:
-            self._write(name[len("file:") :].partition("?")[0] if name.startswith("file:") else name, kind="the database ")
+            self._write(
+                name[len("file:") :].partition("?")[0] if name.startswith("file:") else name, kind="the database "
+            )
 
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
         if not self._job.allow_processes and not _only_asks(sys._getframe(1), self._importing):

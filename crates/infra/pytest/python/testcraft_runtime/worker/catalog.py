@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import enum
-import functools
 import re
 import sys
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
-from testcraft_runtime.worker import attributes, fixtures, literals, patterns, variables
+from testcraft_runtime.worker import attributes, literals, patterns, variables
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.documents import documents
 from testcraft_runtime.worker.kit import Kit
@@ -22,17 +20,16 @@ from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.seeds import Harvest
 
 _MOST_CONSTANTS = 300
-_MOST_FIXTURES = 20
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
 _READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:['"](\w+)['"]|(\w+))""")
 
 
-def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
+def describe(kit: Kit, chart: Chart) -> Json:
     module, types, near = kit.module, kit.types, kit.near
     Operations(kit).collect()
-    _add_fixtures(kit, own_fixtures)
+    _add_fixtures(kit)
     attributes.add_getters(kit)
     standing_fixtures = variables.add_fixtures(kit)
     types.is_closed = True
@@ -56,7 +53,7 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
         "checks_for_dates": near.mentions(r"isinstance\([^:]*\bdate|case date"),
         "helpers": kit.helpers.described,
-        "fixtures": sorted({*kit.helpers.fixtures, *own_fixtures}),
+        "fixtures": sorted({*kit.helpers.fixtures, *kit.own_fixtures}),
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
@@ -64,16 +61,10 @@ def describe(kit: Kit, chart: Chart, own_fixtures: dict[str, Any]) -> Json:
     }
 
 
-def _add_fixtures(kit: Kit, makers: dict[str, Any]) -> None:
-    """Each of the project's fixtures is run once, to see whether it gives an object that the module takes."""
-
-    def class_of(name: str) -> type:
-        with contextlib.ExitStack() as stack:
-            return type(fixtures.provide(name, makers, {}, stack))
-
-    for name in list(makers)[:_MOST_FIXTURES] if kit.types.classes else ():
-        made = kit.attempt(functools.partial(class_of, name))
-        kind = next((base for base in getattr(made, "__mro__", ()) if base in kit.types.classes), None)
+def _add_fixtures(kit: Kit) -> None:
+    """Those of the project's that give an object which the module takes."""
+    for name, made in kit.fixture_classes.items() if kit.types.classes else ():
+        kind = next((base for base in made.__mro__ if base in kit.types.classes), None)
         if kind:
             kit.add(name, {"fixture": name}, returns=kit.instance(kind))
 

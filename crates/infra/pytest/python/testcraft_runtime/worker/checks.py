@@ -71,6 +71,10 @@ def equal_to(expected: object) -> Predicate:
     return lambda value, _: value == expected
 
 
+def containing(part: object) -> Predicate:
+    return lambda value, _: part in value
+
+
 @dataclasses.dataclass
 class Spot:
     """A value, and the way to it from one of the test's variables. A step that fails leads nowhere."""

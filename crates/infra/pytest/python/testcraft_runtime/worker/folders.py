@@ -30,6 +30,8 @@ _USES_FILES = re.compile(
 _ASKS_FOR_HOME = re.compile(r"\bexpanduser\(|\bPath\.home\(")
 _ASKS_FOR_FOLDER = re.compile(r"\b(getcwd|cwd|abspath)\(")
 _FILE_NAME = re.compile(r"(?:~/)?((?:\.?\w[\w-]*/)*[\w-]*\.[a-z]{2,7})")
+# Of a view, a template, a logger or a module, which only looks like a file's.
+_TAKES_A_NAME = re.compile(r"\b(url_for|reverse|render|render_template|get_template|getLogger|import_module)$")
 _SUFFIX = re.compile(r"(?:\*\*/)?\*?(\.[a-z]{2,4})")
 _NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
 _PATH_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+_(?:PATH|FILE|DIR|FOLDER|HOME))['"]""")
@@ -66,7 +68,9 @@ def _uses_files(kit: Kit, function: Function) -> bool:
 def _file_names(function: Function) -> Iterator[str]:
     """Those that it spells out or takes from a constant, and a few that its patterns would match."""
     nodes = list(ast.walk(function.node))
-    values: list[Any] = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    naming = [node for node in nodes if isinstance(node, ast.Call) and _TAKES_A_NAME.search(ast.unparse(node.func))]
+    no_files = [argument for call in naming for argument in call.args]
+    values: list[Any] = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in no_files]
     values += [function.resolve(node) for node in nodes if isinstance(node, ast.Name) and node.id.isupper()]
     for text in (os.fspath(value) for value in values if issubclass(type(value), (str, pathlib.Path))):
         if suffix := _SUFFIX.fullmatch(text):

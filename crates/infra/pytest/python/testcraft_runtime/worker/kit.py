@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,14 @@ from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.chart import Chart
 from testcraft_runtime.project import file_of
 from testcraft_runtime.state import ProcessState
+from testcraft_runtime.worker import fixtures
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
 from testcraft_runtime.worker.sources import plain_function
 
 _SECONDS_FOR_AN_ATTEMPT = 3
+_MOST_FIXTURES = 20
 # Errors whose constructors take more than a message.
 _ERROR_ARGUMENTS: dict[str, tuple[object, ...]] = {
     "CalledProcessError": (1, "command"),
@@ -38,11 +41,12 @@ class Operation:
 
 
 class Kit:
-    def __init__(self, module: ModuleType, chart: Chart, types: Types, helpers: Helpers) -> None:
+    def __init__(self, module: ModuleType, chart: Chart, types: Types, helpers: Helpers, own_fixtures: Json) -> None:
         self.module = module
         self.types = types
         self.literals = types.literals
         self.helpers = helpers
+        self.own_fixtures: dict[str, Any] = own_fixtures
         self.near = Neighbourhood(types.literals.project, module)
         self.operations: list[Operation] = []
         # By the line of a function of the target, the operations that should come before it.
@@ -91,6 +95,20 @@ class Kit:
     def instance(self, kind: type) -> Json:
         found = self.types.class_id(kind)
         return "unbuildable" if found is None else {"instance": found}
+
+    @functools.cached_property
+    def fixture_classes(self) -> dict[str, type]:
+        """Each of the project's fixtures is run once, to see what it gives."""
+
+        def class_of(name: str) -> type:
+            with contextlib.ExitStack() as stack:
+                return type(fixtures.provide(name, self.own_fixtures, {}, stack))
+
+        names = list(self.own_fixtures)[:_MOST_FIXTURES]
+        return {name: made for name in names if (made := self.attempt(functools.partial(class_of, name)))}
+
+    def fixture_of(self, kind: type) -> str | None:
+        return next((name for name, made in self.fixture_classes.items() if issubclass(made, kind)), None)
 
     def prepare(self, operation: int, needs_it: Callable[[Function], bool]) -> None:
         for function in self.near.own:

@@ -6,17 +6,15 @@ import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.worker import fakes, shapes, spelling
+from testcraft_runtime.worker.checks import Spot, containing
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import Function, source_of
 from testcraft_runtime.worker.sources import plain_function
-
-if TYPE_CHECKING:
-    from testcraft_runtime.worker.checks import Spot
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _READS = (
@@ -25,6 +23,8 @@ _READS = (
 _SEGMENTS: dict[str, Json] = {"int": "int", "float": "float", "uuid": "uuid"}
 _ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
 _INVALID_INPUT = 422
+_LONGEST_SNIPPET = 120
+_MOST_WORDINGS = 20
 
 
 @dataclass
@@ -148,18 +148,39 @@ def look_at(kit: Kit, response: Spot, json: Spot, text: Spot) -> None:
         json.view("list").visit()  # the rest is the validator's wording
     elif isinstance(json.value, (dict, list)):
         json.visit(essential=True)
+    elif isinstance(text.value, (str, bytes)) and status.value < 300 and _is_a_page(text.value):
+        _look_at_page(kit, text)
     elif isinstance(text.value, (str, bytes)) and (status.value < 300 or _is_own_wording(kit, text.value)):
         text.visit(essential=bool(text.value))
     headers = response.attribute("headers")
     for name in [name for name, _ in headers.value.items() if name.lower() not in _ROUTINE_HEADERS][:12]:
-        headers.item(name).visit()
+        headers.item(name).visit(essential=name.lower() == "location")
     written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(kit.module))
     for name in [name for name in dict.fromkeys(written) if name not in headers.value][:6]:
         headers.method("get", name).visit()
 
 
+def _as_text(body: str | bytes) -> str:
+    return body if isinstance(body, str) else body.decode("latin-1")
+
+
+def _is_a_page(body: str | bytes) -> bool:
+    return len(body) > _LONGEST_SNIPPET and "</" in _as_text(body)
+
+
+def _look_at_page(kit: Kit, page: Spot) -> None:
+    """Its words, the module's own first. Its length and its markup change with any edit of a template."""
+    found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", _as_text(page.value))]
+    texts = [text for text in dict.fromkeys(found) if "\n" not in text][:_MOST_WORDINGS]
+    texts.sort(key=lambda text: not any(quote + text + quote in source_of(kit.module) for quote in "'\""))
+    for text in texts:
+        part = text if isinstance(page.value, str) else text.encode("latin-1")
+        if shown := kit.literals.try_write(part, _LONGEST_SNIPPET):
+            page.expect({"contains": shown}, containing(part), essential=text == texts[0])
+
+
 def _is_own_wording(kit: Kit, body: str | bytes) -> bool:
-    start = (body if isinstance(body, str) else body.decode("latin-1"))[:12]
+    start = _as_text(body)[:12]
     return "<" not in start and kit.near.mentions(re.escape(start))
 
 

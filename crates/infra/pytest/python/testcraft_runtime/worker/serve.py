@@ -113,10 +113,11 @@ class Serve:
         own_fixtures = fixtures.of_project(item, self._project)
         taken = fixtures.visible_to(item).keys()
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
-        kit = Kit(module, self._instrumented.chart(), types, Helpers({*taken, *classes, *_RESERVED_NAMES}))
+        helpers = Helpers({*taken, *classes, *_RESERVED_NAMES})
+        kit = Kit(module, self._instrumented.chart(), types, helpers, own_fixtures)
         with self._guard.watching(importing=True):
             types.recipes = [recipe(kit) for recipe in recipes.loaded()]
-            catalog = describe(kit, self._instrumented.chart(), own_fixtures)
+            catalog = describe(kit, self._instrumented.chart())
         self._clock.install_late()
         self._clock.relays = {name for recipe in types.recipes for name in recipe.clock_relays}
         self._channel.send("ready", {"catalog": catalog})

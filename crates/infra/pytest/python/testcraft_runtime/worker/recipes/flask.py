@@ -48,7 +48,8 @@ class Flask(Recipe):
                     blueprint={"module": kit.module.__name__, "path": name},
                     secret=self._secret(),
                 )
-                kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(flask.Flask))
+                if not kit.fixture_of(flask.Flask):
+                    kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(flask.Flask))
                 apps += filter(None, [kit.attempt(host)])
         for app in apps:
             self._add_routes(app)
@@ -83,8 +84,12 @@ class Flask(Recipe):
             preparations.append(
                 kit.add("session", {"template": update}, [spelling.param("stored", {"record": stored})], returns="none")
             )
-        maker = kit.literals.symbol(kit.helpers.define("configured_app", _CONFIGURED, secret=self._secret()))
-        app = spelling.call(spelling.value({"name": maker}), entries("config", {"union": ["bool", "str", "int"]}))
+        # The project's own fixture knows its test database.
+        if fixture := kit.fixture_of(library("flask").Flask):
+            app = spelling.value({"variable": fixture})
+        else:
+            maker = kit.literals.symbol(kit.helpers.define("configured_app", _CONFIGURED, secret=self._secret()))
+            app = spelling.call(spelling.value({"name": maker}), entries("config", {"union": ["bool", "str", "int"]}))
         parts = {"query_string": r"\.args", "headers": "headers", "data": r"\.form"}
         context = spelling.call(
             spelling.attribute(app, "test_request_context"), **{k: entries(v, "str") for k, v in parts.items()}
