@@ -34,10 +34,11 @@ pub(crate) fn resumed(session: &Session, is_dry_run: bool) -> String {
     }
 }
 
-pub(crate) fn init(delivery: &Delivery) -> String {
+pub(crate) fn init(delivery: &Delivery, is_of_prompts: bool) -> String {
     match (&delivery.applied, &delivery.previewed) {
         (Some((_, patch)), _) => format!("Wrote {}. Next, run `testcraft generate`.\n", patch.in_words()),
         (_, Some(patch)) if !patch.is_empty() => unified_diff(patch),
-        _ => "That exists already, and was left as it is.\n".to_owned(),
+        _ if is_of_prompts => "The prompt templates exist already, and were left as they are.\n".to_owned(),
+        _ => "testcraft.toml exists already, and was left as it is.\n".to_owned(),
     }
 }

@@ -163,7 +163,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
         }
         Command::Init { prompts } => {
             let delivery = project.init(*prompts, is_dry_run)?;
-            console.result(&documents::init(&delivery), || history::init(&delivery));
+            console.result(&documents::init(&delivery), || history::init(&delivery, *prompts));
             Status::Done
         }
         Command::Sessions { command: None } => {

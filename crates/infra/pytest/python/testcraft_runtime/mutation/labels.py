@@ -145,8 +145,8 @@ def _of_arithmetic(node: ast.BinOp) -> str | None:
 def _of_result(node: ast.Call) -> str | None:
     callee = node.func
     if isinstance(callee, ast.Attribute):
-        if callee.attr == "get" and node.args and isinstance(node.args[0], ast.Constant):
-            return noun(node.args[0])
+        if callee.attr == "get" and node.args:
+            return noun(node.args[0] if isinstance(node.args[0], ast.Constant) else callee.value)
         return noun(callee.value) if callee.attr in _TRANSPARENT else snake(callee.attr)
     name = noun(callee)
     if node.args and name == "len":
