@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
 use crate::qa::equipped;
 use crate::review::terminal::Terminal;
+use crate::review::{will_edit, with_editor};
 use crate::server::{Server, says};
 
 const SIGNING_IN: &str = r#"Here: {
@@ -160,9 +161,11 @@ fn what_cannot_be_tested_is_named() {
 }
 
 const BLOG: &str = "import os
+from urllib.parse import urlencode
 
 from flask import Flask, redirect, request
 
+PARTNER_SECRET = 'Zx9/Qm4+Lp7'
 FORM = '<title>Sign in</title><p>{}</p><form><input name=\"user\"></form>'
 
 
@@ -177,6 +180,10 @@ def create_app():
             return FORM.format('')
         return redirect('/home') if request.form['user'].encode().hex() == '7a' else FORM.format('No such user.')
 
+    @app.get('/partner')
+    def partner():
+        return redirect('/there?' + urlencode({'k': PARTNER_SECRET}))
+
     @app.get('/logout')
     def logout():
         return redirect('/login')
@@ -186,10 +193,14 @@ def create_app():
 
 #[test]
 fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
-    let project = Project::new(&[("blog.py", BLOG)]).with("VIRTUAL_ENV", environment("frameworks"));
-    project.run(&["generate", "--executions=100", "--dry-run"]).exits(0).prints("create_app().test_client()");
-    project.run(&["generate", "--api", "--pending"]).exits(0).prints("2 of 3 operations reached");
+    let project = with_editor(Project::new(&[("blog.py", BLOG)]).with("VIRTUAL_ENV", environment("frameworks")));
+    let ran = project.run(&["generate", "--executions=100", "--dry-run"]).exits(0).prints("create_app().test_client()");
+    assert_lacks(&ran.prints("/partner").stdout, "Qm4");
+    project.run(&["generate", "--api", "--pending"]).exits(0).prints("3 of 4 operations reached");
     let mut terminal = Terminal::open(&project, &[]);
+    let blind = "m = __import__('unittest.mock').mock; a = m.Mock(status_code=m.ANY); return m.Mock(get=lambda _: a)";
+    will_edit(&project, &format!("s/return create_app().test_client()/{blind}/"));
+    terminal.sees("verified").press("e").sees("test_get_partner_valid (real assertion)").press("d");
     terminal.sees("verified").press("v").sees("again: verified.").press("a").sees("Nothing is pending.");
     let tests = project.read("tests/test_api.py");
     for part in [
@@ -200,12 +211,14 @@ fn pages_and_redirects_are_asserted_and_stay_verified_in_a_review() {
     ] {
         assert_has(&tests, part);
     }
-    assert_lacks(&tests, "test_post_login_valid");
+    ["test_post_login_valid", "Qm4"].into_iter().for_each(|part| assert_lacks(&tests, part));
 }
 
 #[test]
 fn go_and_javascript_assert_pages_and_redirects_too() {
-    let go = "package site\n\nimport \"net/http\"\n\nfunc Routes() http.Handler {\n\tmux := http.NewServeMux()\n\t\
+    let routes =
+        "package site\n\nimport \"net/http\"\n\nfunc Routes() http.Handler { return with(http.NewServeMux()) }\n";
+    let go = "package site\n\nimport \"net/http\"\n\nfunc with(mux *http.ServeMux) *http.ServeMux {\n\t\
         mux.HandleFunc(\"/old\", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, \"/new\", 302) })\n\t\
         mux.HandleFunc(\"/new\", func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(\"<h1>News</h1>\")) })\n\t\
         return mux\n}\n";
@@ -215,13 +228,16 @@ fn go_and_javascript_assert_pages_and_redirects_too() {
     let paths = "openapi: 3.0.0\npaths:\n  /old: {get: {}}\n  /new: {get: {}}\n";
     let project = equipped(Project::new(&[
         ("go/go.mod", "module example.com/site\n\ngo 1.19\n"),
-        ("go/site.go", go),
+        ("go/site.go", routes),
+        ("go/pages.go", go),
         ("go/openapi.yaml", paths),
         ("js/package.json", r#"{"scripts": {"test": "jest"}}"#),
         ("js/app.js", script),
         ("js/openapi.yaml", paths),
     ]));
-    let ran = project.run(&["generate", "--api", "--dry-run"]).exits(0);
+    project.run(&["generate", "--api", "--pending"]).exits(0);
+    let ran = project.run(&["sessions", "show"]).exits(0);
+    Terminal::open(&project, &[]).sees("go/api_test.go").sees("✓ real assertion").press("v").sees("again: verified.");
     let ran = ran.prints(r#"goesTo:  "/new""#).prints(r#"says:    "News""#);
     ran.prints(r#"expect(response.location).toBe("/new")"#).prints(r#"expect(response.body).toContain("News")"#);
 }

@@ -22,7 +22,6 @@ pub(crate) struct Finished {
     pub(crate) pending: Result<Vec<Pending>, Error>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Outcome {
     /// As this line says.
     Done(String),

@@ -143,7 +143,10 @@ impl Doubts<'_> {
         match answers.first() {
             Some(Answer { status: 300..=399, location, .. }) if !location.is_empty() => {
                 let is_agreed = is_firm(location) && answers.iter().all(|own| own.location == *location);
-                if is_agreed { Expected::Location(location.clone()) } else { Expected::Nothing }
+                let has_key = location
+                    .split(['?', '&', '#'])
+                    .any(|own| own.split_once('=').is_some_and(|own| is_secret_name(own.0)));
+                if is_agreed && !has_key { Expected::Location(location.clone()) } else { Expected::Nothing }
             }
             Some(first) if first.is_success() && first.is_a_page() => {
                 let news = blank.into_iter().flat_map(|blank| page::news(&first.text, &blank.text));

@@ -10,7 +10,7 @@ use crate::answer::{Answer, Doubts, Expected, Recording};
 use crate::cases::{Case, Kind};
 use crate::names::pattern;
 use crate::operation::{Api, Operation, Origin};
-use crate::page::shows_the_form_again;
+use crate::page::{refuses, shows_the_form_again};
 use crate::request::{Body, shortened};
 use crate::schema::Direction;
 
@@ -69,7 +69,9 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
         let (operation, sent) = (&api.operations[case.operation], case.text());
         plain = plain.filter(|(operation, _)| *operation == case.operation);
         let repeats = |earlier: &Test| earlier.case.request == case.request && earlier.case.given == case.given;
-        let fate = match fate(api, case, answers, plain.map(|(_, answer)| answer)) {
+        let is_its_page = |own: &Case| own.request.method == "GET" && own.request.target == case.request.target;
+        let blank = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
+        let fate = match fate(api, case, answers, plain.map(|(_, answer)| answer), blank) {
             Fate::Kept if secrets.is_in(&sent) => Fate::Unreached("would put a secret into a test".into(), None),
             Fate::Kept
                 if sifted.tests.iter().rev().take_while(|own| own.operation() == case.operation).any(repeats) =>
@@ -83,12 +85,11 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
         }
         match fate {
             Fate::Kept => {
-                let is_its_page = |own: &Case| own.request.method == "GET" && own.request.target == case.request.target;
-                let blank = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
                 let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers, blank);
                 let mut case = case.clone();
                 if case.kind == Kind::Plain && shows_the_form_again(&case.request, &answers[0]) {
-                    (case.kind, case.title) = (Kind::Invalid, "shows the form again".into());
+                    case.title = "shows the form again".into();
+                    case.kind = if refuses(&case.request, &answers[0], blank) { Kind::Invalid } else { Kind::Plain };
                 }
                 sifted.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
@@ -117,8 +118,9 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
     sifted
 }
 
-/// `plain` is the answer to the operation's plain request, which the others are measured against.
-fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>) -> Fate {
+/// `plain` is the answer to the operation's plain request, which the others are measured against, and `blank` the page
+/// that a form is sent from.
+fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, blank: Option<&Answer>) -> Fate {
     if let Some((what, allow)) = answers.iter().find_map(blocked) {
         return Fate::Unreached(what, allow);
     }
@@ -132,8 +134,10 @@ fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>) -> F
             _ => Fate::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
         };
     };
-    let is_refused = first.status >= 400 || case.kind != Kind::Plain && shows_the_form_again(&case.request, first);
-    let is_like_the_plain = is_refused && plain.is_some_and(|own| own.status == first.status);
+    let is_a_refusal = |answer: &Answer| answer.status >= 400 || refuses(&case.request, answer, blank);
+    // That a form comes back is worth a test even of the plain request, as a sign-in's is.
+    let is_refused = if case.kind == Kind::Plain { first.status >= 400 } else { is_a_refusal(first) };
+    let is_like_the_plain = is_refused && plain.is_some_and(|own| own.status == first.status && is_a_refusal(own));
     match case.kind {
         _ if answers.iter().any(|answer| answer.status != first.status) => {
             Fate::Rejected(Gate::Stable, "its status depends on the requests that go before it")

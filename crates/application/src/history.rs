@@ -1,6 +1,6 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{Patch, RepoPath, Session, SessionId, SessionState, Standing, is_test_file};
+use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing, is_test_file};
 
 use crate::deliver::{is_bootstrap, is_done, new_folders, note_written};
 use crate::{Error, Ports};
@@ -90,9 +90,8 @@ pub fn open_session(ports: &Ports, id: Option<SessionId>) -> Result<Session, Err
 
 /// Applies a pending session, if that is approved.
 pub fn resume(ports: &Ports, mut session: Session, is_dry_run: bool) -> Result<Session, Error> {
-    // Another session may have brought the same `conftest.py` meanwhile, which is then that one's to take back.
-    let files = session.patch.changes.len();
-    session.patch.changes.retain(|file| file.before.is_some() || !is_done(ports.workspace, file));
+    let (files, all) = (session.patch.changes.len(), ports.sessions.all()?);
+    session.patch.changes.retain(|file| !is_in_place(ports, &all, file));
     ports.workspace.check(&session.patch)?;
     if is_dry_run || !ports.approver.approves(&session.patch) {
         return ports.stop_if_cancelled().map(|()| session);
@@ -102,6 +101,13 @@ pub fn resume(ports: &Ports, mut session: Session, is_dry_run: bool) -> Result<S
         ports.sessions.replace(&session)?;
     }
     write(ports, session)
+}
+
+/// Another session has brought the same `conftest.py` meanwhile. It is that one's to take back, and the user's to edit.
+pub(crate) fn is_in_place(ports: &Ports, sessions: &[Session], file: &FileChange) -> bool {
+    let has_brought_it = |own: &Session| own.state == SessionState::Applied && own.patch.changes.contains(file);
+    let is_there = || ports.workspace.exists(&file.path) && sessions.iter().any(has_brought_it);
+    is_bootstrap(file) && (is_done(ports.workspace, file) || is_there())
 }
 
 /// Applies a pending session, without a question.

@@ -1,34 +1,42 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 /// Asks a run to stop. Whatever waits on a process looks at it.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     flag: Arc<AtomicBool>,
-    /// Somebody else's flag, which counts until a request is withdrawn, and whether one has been.
-    leader: Option<(Arc<AtomicBool>, Arc<AtomicBool>)>,
+    requests: Arc<AtomicUsize>,
+    leader: Option<Leader>,
+}
+
+/// Somebody else's requests, and how many of them have been withdrawn here.
+#[derive(Clone, Debug)]
+struct Leader {
+    requests: Arc<AtomicUsize>,
+    withdrawn: Arc<AtomicUsize>,
 }
 
 impl Cancel {
-    /// One that obeys this one, and whose withdrawal leaves this one as it is.
+    /// One that obeys this one's `request`, and whose withdrawal leaves this one as it is.
     pub fn follower(&self) -> Self {
-        Self { flag: Arc::default(), leader: Some((self.flag(), Arc::default())) }
+        Self { leader: Some(Leader { requests: self.requests.clone(), withdrawn: Arc::default() }), ..Self::default() }
     }
 
     pub fn is_requested(&self) -> bool {
-        let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
-        is_set(&self.flag)
-            || self.leader.as_ref().is_some_and(|(flag, is_withdrawn)| is_set(flag) && !is_set(is_withdrawn))
+        let is_open = |leader: &Leader| leader.requests.load(Relaxed) > leader.withdrawn.load(Relaxed);
+        self.flag.load(Relaxed) || self.leader.as_ref().is_some_and(is_open)
     }
 
     pub fn request(&self) {
-        self.flag.store(true, Ordering::Relaxed);
+        self.flag.store(true, Relaxed);
+        self.requests.fetch_add(1, Relaxed);
     }
 
     /// Lets the clearing up run, until somebody asks again.
     pub fn withdraw(&self) {
-        self.flag.store(false, Ordering::Relaxed);
-        self.leader.iter().for_each(|(_, is_withdrawn)| is_withdrawn.store(true, Ordering::Relaxed));
+        self.flag.store(false, Relaxed);
+        self.leader.iter().for_each(|leader| leader.withdrawn.store(leader.requests.load(Relaxed), Relaxed));
     }
 
     /// The flag itself, for a signal handler to set.
@@ -48,5 +56,7 @@ mod tests {
         shared.request();
         one.withdraw();
         assert_eq!([&one, &other, &shared].map(Cancel::is_requested), [false, true, true]);
+        shared.request();
+        assert!(one.is_requested());
     }
 }

@@ -106,7 +106,7 @@ pub enum ErrorKind {
     Hang,
     Exit,
     /// Raised by testcraft's own Python, and not by the project's.
-    Testcrafts,
+    Internal,
     Other,
 }
 

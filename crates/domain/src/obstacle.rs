@@ -18,7 +18,7 @@ pub enum Obstacle {
     #[error("pytest cannot start: {0}")]
     PytestBroken(PythonError),
     #[error("testcraft failed as it read the module: {0}")]
-    OwnFault(PythonError),
+    Internal(PythonError),
     #[error("it loads the database driver {0}, and this system cannot cut the network")]
     NeedsConsent(String),
     #[error("its time ran out before any test was verified")]
@@ -67,7 +67,7 @@ impl Obstacle {
             Self::Blocked(_) => "a test would do the same; move that work into a function",
             Self::Shadowed(_) => "rename the file, so that its name is its own",
             Self::PytestBroken(_) => "run `pytest --collect-only` and mend what it reports",
-            Self::OwnFault(_) => "that is a bug in testcraft, and none of yours; -vv shows the traceback to report",
+            Self::Internal(_) => "that is a bug in testcraft, and none of yours; -vv shows the traceback to report",
             Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
             Self::Api { hint, .. } => hint,
             Self::Unanswered(trouble) => trouble.hint(),

@@ -26,6 +26,9 @@ static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [SHAPES, &assigned, NAME].map(|pattern| Regex::new(pattern).unwrap())
 });
 
+#[allow(clippy::unwrap_used, reason = "the pattern is a constant, and the tests compile it")]
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%[[:xdigit:]]{2}|&#?[[:alnum:]]+;").unwrap());
+
 /// The secret values that have been seen so far.
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeSet<String>);
@@ -70,8 +73,14 @@ impl Secrets {
         }
     }
 
+    /// Also with its punctuation escaped, as a URL or a page has it.
     pub fn is_in(&self, text: &str) -> bool {
-        text.contains(MASK) || self.0.iter().any(|secret| text.contains(secret))
+        let letters = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "");
+        let bare = if ESCAPE.is_match(text) { letters(&ESCAPE.replace_all(text, "")) } else { String::new() };
+        let is_escaped = |secret: &str| {
+            !bare.is_empty() && Some(letters(secret)).is_some_and(|own| own.len() >= SHORTEST && bare.contains(&own))
+        };
+        text.contains(MASK) || self.0.iter().any(|secret| text.contains(secret) || is_escaped(secret))
     }
 
     /// How often the text holds one, or the mask that stands for one.
@@ -117,6 +126,13 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.learn(source);
         secrets.redact(source)
+    }
+
+    #[test]
+    fn a_secret_is_seen_through_the_escapes_of_urls_and_pages() {
+        let secrets = Secrets::of_variables([("SHOP_SECRET".into(), "Zx9/Qm4 &é".into())]);
+        let texts = ["/in?key=Zx9%2FQm4+%26%C3%A9", "<p>Zx9&#x2F;Qm4 &amp;é</p>", "/in?key=Zx9%2FQm5"];
+        assert_eq!(texts.map(|text| secrets.is_in(text)), [true, true, false]);
     }
 
     #[test]

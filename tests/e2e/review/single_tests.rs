@@ -65,6 +65,17 @@ fn accepted_tests_that_are_undone_rejoin_the_skipped_ones() {
 }
 
 #[test]
+fn a_bootstrap_that_is_edited_holds_up_no_other_file() {
+    let project = Project::new(&[("src/a.py", SIGN), ("src/b.py", SIGN)]);
+    project.run(&["generate", "--pending", "--executions=100"]).exits(0);
+    Terminal::open(&project, &[]).sees("1 of 2").press("a").sees("1 of 1").press("q").ends_with(0);
+    project.write("tests/conftest.py", project.read("tests/conftest.py") + "# Mine.\n");
+    project.run(&["review"]).exits(0).prints("accept   testcraft resume 1 --yes");
+    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote tests/test_b.py.");
+    assert_has(&project.read("tests/conftest.py"), "# Mine.");
+}
+
+#[test]
 fn an_edit_is_judged_again_and_never_lost() {
     let project = with_editor(Project::new(&[("signs.py", SIGN)]));
     project.run(&["generate", "--pending", "--executions=500"]).exits(0);

@@ -176,11 +176,19 @@ impl Run<'_> {
             tests: judged.accepted.len(),
             notes: vec![note],
         });
-        let proof = |(test, judgement)| TestProof { name: placed.harness.name_of(&api, &test), judgement, merit: None };
+        let is_go = service.project.runner == RunnerKind::Go;
+        let proof = |(test, judgement)| {
+            let mut name = placed.harness.name_of(&api, &test);
+            // A review takes a Go function with all of its cases.
+            name.truncate(name.find('/').filter(|_| is_go).unwrap_or(name.len()));
+            TestProof { name, judgement, merit: None }
+        };
+        let mut tests = Vec::from_iter(judged.accepted.into_iter().map(proof));
+        tests.dedup_by(|a, b| a.name == b.name);
         self.proofs.push(Proof {
             file: file.path.clone(),
             subject: Some(ports.judged_source(&service.app.place.path)?),
-            tests: judged.accepted.into_iter().map(proof).collect(),
+            tests,
             ..Proof::default()
         });
         self.verified.extend(stack.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));

@@ -76,7 +76,8 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
     };
     let since = FileChange { before: whole.file().and_then(|own| own.after.clone()), ..file.clone() };
     let mut asserting = test_file::untouched_tests(ports, &since);
-    asserting.retain(|name| application.is_some() && earlier.test(name).is_some_and(TestProof::asserts));
+    let may_carry_over = application.is_some() && test_file::has_the_same_helpers(ports, &since);
+    asserting.retain(|name| may_carry_over && earlier.test(name).is_some_and(TestProof::asserts));
     let credit = Credit { earlier_tests: test_file::untouched_tests(ports, file), asserting, gates };
     let measured = match Dialect::of(&file.path) {
         None => of_python(reviewer, &change.patch, credit)?,

@@ -5,16 +5,14 @@ use testcraft_domain::{
 };
 
 use super::{Aged, Matter, Pending, test_file, text_of};
-use crate::deliver::{is_bootstrap, is_done};
+use crate::deliver::is_bootstrap;
 use crate::{Error, Ports, history, plan};
 
 /// Oldest first, and then the test plans.
 pub fn pending(ports: &Ports) -> Result<Vec<Pending>, Error> {
-    let mut sessions = history::sessions(ports)?;
-    sessions.retain(|session| session.state == SessionState::Pending);
-    let mut dated = Vec::new();
-    for session in sessions.iter().rev() {
-        for mut change in changes_of(ports, session) {
+    let (sessions, mut dated) = (history::sessions(ports)?, Vec::new());
+    for session in sessions.iter().rev().filter(|session| session.state == SessionState::Pending) {
+        for mut change in changes_of(ports, session, &sessions) {
             change.aged = aged(ports, &change)?;
             dated.push((session.created, change));
         }
@@ -38,12 +36,7 @@ pub(super) fn test_plan(path: RepoPath, text: String) -> Pending {
     }
 }
 
-/// Another test file's review may have written it.
-fn is_in_place(ports: &Ports, file: &FileChange) -> bool {
-    is_bootstrap(file) && is_done(ports.workspace, file)
-}
-
-fn changes_of(ports: &Ports, session: &Session) -> Vec<Pending> {
+fn changes_of(ports: &Ports, session: &Session, all: &[Session]) -> Vec<Pending> {
     let change = |matter, changes, standing| Pending {
         matter,
         session: Some(session.id),
@@ -57,7 +50,7 @@ fn changes_of(ports: &Ports, session: &Session) -> Vec<Pending> {
         let goes_with_it = |other: &&FileChange| {
             is_note_of(file, other) || is_bootstrap(other) && file.path.is_within(&other.path.parent())
         };
-        let others = files.clone().filter(goes_with_it).filter(|other| !is_in_place(ports, other));
+        let others = files.clone().filter(goes_with_it).filter(|other| !history::is_in_place(ports, all, other));
         let changes = [file].into_iter().chain(others).cloned().collect();
         let proof = session.proofs.iter().find(|proof| proof.file == file.path).cloned();
         match Marker::split(text_of(file)) {

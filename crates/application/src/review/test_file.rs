@@ -38,6 +38,16 @@ pub(super) fn untouched_tests(ports: &Ports, file: &FileChange) -> Vec<String> {
     earlier_tests(ports, file).into_iter().filter(is_untouched).map(|test| test.name).collect()
 }
 
+/// All that lies outside its tests is as it was, word for word.
+pub(super) fn has_the_same_helpers(ports: &Ports, file: &FileChange) -> bool {
+    let helpers = |text: &str| -> String {
+        let tests = tests_in(ports, &file.path, text);
+        let lines = (1..).zip(text.lines()).filter(|(number, _)| tests.iter().all(|test| !test.lines.contains(number)));
+        lines.flat_map(|(_, line)| line.split_whitespace()).collect()
+    };
+    helpers(file.before.as_deref().unwrap_or_default()) == helpers(text_of(file))
+}
+
 pub(super) fn new_tests(ports: &Ports, file: &FileChange) -> Vec<NewTest> {
     let earlier = earlier_tests(ports, file);
     tests_in(ports, &file.path, text_of(file))

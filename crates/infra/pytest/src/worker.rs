@@ -177,7 +177,7 @@ impl<'a> Worker<'a> {
         drop(channel);
         let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
         Ok(match records::test_run(&launch, &output)?.ending {
-            Ending::Broken(error) if error.kind == ErrorKind::Testcrafts => Obstacle::OwnFault(error),
+            Ending::Broken(error) if error.kind == ErrorKind::Internal => Obstacle::Internal(error),
             Ending::Broken(error) if !error.name.is_empty() => Obstacle::PytestBroken(error),
             _ => exits,
         })

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import html
 import os
 import re
 import socket
 import sys
 from pathlib import Path
 from types import ModuleType
+from urllib.parse import unquote, unquote_plus
 
 from testcraft_runtime.project import Project
 
 _SECRET_NAME = re.compile(r"secret|passw|token|api_?key|private_?key|access_?key|credential|dsn", re.I)
 _SECRET_SHAPE = r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
 _ADDRESS = r"\b0x[0-9a-f]{8,}"
+_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|&#?\w+;")
 _SHORTEST_SECRET = 6
 _SHORTEST_VARIABLE = 8
 
@@ -32,10 +35,16 @@ class PrivateText:
         texts.update(_secrets_in(_dotenv_values(job.copy), 1))
         literal = [re.escape(text) for text in sorted(texts) if len(text) > 2]
         self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS]))
+        self._texts = sorted(text for text in texts if len(text) >= _SHORTEST_SECRET)
 
     def find(self, text: str) -> int | None:
         """Where the first private part of `text` starts."""
         found = self._pattern.search(text)
+        if found is None and _ESCAPE.search(text):
+            forms = (unquote(text), unquote_plus(text), html.unescape(text))
+            # A place in the decoded text is never later than in the text itself.
+            starts = [form.find(own) for form in forms for own in self._texts if own in form]
+            return min(starts, default=None)
         return found.start() if found else None
 
 

@@ -180,5 +180,5 @@ class SetupErrors:
             traceback.print_exception(call.excinfo.type, call.excinfo.value, call.excinfo.tb)
             error = errors.describe(self._project, call.excinfo.value)
             is_ours = call.when == "call" and error["kind"] == "other" and error["place"] is None
-            self._report.send("startup_error", {**error, "kind": "testcrafts"} if is_ours else error)
+            self._report.send("startup_error", {**error, "kind": "internal"} if is_ours else error)
             os._exit(1)
