@@ -12,7 +12,8 @@ impl Variables {
     /// Earlier folders win over later ones, and the environment over all.
     pub(crate) fn read(folders: &[PathBuf]) -> Self {
         let mut all = BTreeMap::new();
-        for text in folders.iter().rev().filter_map(|folder| std::fs::read_to_string(folder.join(".env")).ok()) {
+        for bytes in folders.iter().rev().filter_map(|folder| std::fs::read(folder.join(".env")).ok()) {
+            let text = String::from_utf8_lossy(&bytes);
             all.extend(dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()).flatten());
         }
         all.extend(
@@ -51,6 +52,15 @@ impl Variables {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_comment_in_another_encoding_hides_no_secret() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(".env"), b"# cl\xe9\r\nSHOP_API_TOKEN=s3cr3t-of-the-shop\r\n").unwrap();
+        let variables = Variables::read(&[folder.path().to_owned()]);
+        assert_eq!(variables.get("SHOP_API_TOKEN"), Some("s3cr3t-of-the-shop"));
+        assert!(!variables.secrets().redact("with s3cr3t-of-the-shop").contains("s3cr3t"));
+    }
 
     #[test]
     fn a_value_is_filled_in_once_and_an_empty_one_is_unset() {
