@@ -172,11 +172,7 @@ impl Error {
             }
             Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
             Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
-            Self::Blocked(_, obstacle)
-                if matches!(**obstacle, Obstacle::TooLarge { .. } | Obstacle::TooDeep { .. }) =>
-            {
-                Blame::Input
-            }
+            Self::Blocked(_, obstacle) if obstacle.is_the_files() => Blame::Input,
             Self::Refused(_)
             | Self::Unanswered(_)
             | Self::Blocked(..)

@@ -7,6 +7,8 @@ pub enum Obstacle {
     TooLarge { limit: usize },
     #[error("the code nests deeper than the limit of {limit} levels (line {line})")]
     TooDeep { limit: usize, line: u32 },
+    #[error("its lines end in carriage returns alone")]
+    OldLineEnds,
     #[error("its path is not a name that Python can import")]
     NotImportable,
     #[error("cannot be imported: {0}")]
@@ -46,6 +48,7 @@ impl Obstacle {
     pub fn hint(&self) -> String {
         let text = match self {
             Self::TooLarge { .. } | Self::TooDeep { .. } => "split it, or list it under `exclude` if a tool writes it",
+            Self::OldLineEnds => "save it with line feeds",
             Self::NotImportable => "rename it to letters, digits and underscores",
             Self::ImportFailed(error) | Self::PytestBroken(error) if error.kind == ErrorKind::MissingModule => {
                 "install the project's dependencies, or name the environment that has them with --python"
@@ -80,6 +83,11 @@ impl Obstacle {
             Self::NothingVerified(_) => "`testcraft scaffold` writes a skeleton to fill in; -v shows each rejection",
         };
         text.to_owned()
+    }
+
+    /// The file is one that testcraft does not read.
+    pub fn is_the_files(&self) -> bool {
+        matches!(self, Self::TooLarge { .. } | Self::TooDeep { .. } | Self::OldLineEnds)
     }
 
     /// The sandbox, not the module, stood in the way, and a setting would lift it.

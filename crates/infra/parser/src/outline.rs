@@ -12,6 +12,10 @@ pub(crate) fn outline(source: &[u8]) -> Result<Outline, Obstacle> {
     if source.len() > LARGEST_SOURCE {
         return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
     }
+    // Python would take them for line ends, and tree-sitter does not.
+    if source.trim_ascii().contains(&b'\r') && !source.trim_ascii().contains(&b'\n') {
+        return Err(Obstacle::OldLineEnds);
+    }
     let (source, mut outline) = (decoded(source), Outline::default());
     let Some(tree) = parse(&source) else { return Ok(outline) };
     let mut too_deep = None;
@@ -103,6 +107,12 @@ mod tests {
         assert_eq!(outline(&vec![b'#'; LARGEST_SOURCE + 1]), Err(Obstacle::TooLarge { limit: LARGEST_SOURCE }));
         let nested = format!("\nx = {}{}", "[".repeat(50_000), "]".repeat(50_000));
         assert_eq!(outline(nested.as_bytes()), Err(Obstacle::TooDeep { limit: DEEPEST_TREE, line: 2 }));
+    }
+
+    #[test]
+    fn names_line_ends_that_it_would_misread() {
+        assert_eq!(outline(b"# one\rdef f():\r    pass\r\n"), Err(Obstacle::OldLineEnds));
+        assert_eq!(outline(b"def f(): pass\r\n").unwrap().definitions.len(), 1);
     }
 
     proptest! {
