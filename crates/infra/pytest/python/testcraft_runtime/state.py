@@ -28,7 +28,9 @@ from testcraft_runtime.project import Project, file_of
 _DEPTH = 4
 _LARGEST = 2000
 _SECONDS_TO_STOP = 0.15
-_raw_signal: Any = __import__("_signal")  # the wrappers in `signal` take ten times as long
+# The wrappers in `signal` and `locale` take several times as long, and every case pays for them.
+_raw_signal: Any = __import__("_signal")
+_set_locale = functools.partial(__import__("_locale").setlocale, locale.LC_ALL)
 _MISSING = object()
 _watching: weakref.WeakSet[ProcessState] = weakref.WeakSet()
 
@@ -40,7 +42,8 @@ def _umask() -> int:
 
 
 def _decimal_context() -> tuple[int, str]:
-    return decimal.getcontext().prec, decimal.getcontext().rounding
+    context = decimal.getcontext()
+    return context.prec, context.rounding
 
 
 def _set_decimal_context(saved: tuple[int, str]) -> None:
@@ -51,9 +54,9 @@ def _set_decimal_context(saved: tuple[int, str]) -> None:
 _SETTINGS: list[tuple[str, Callable[[], object], Callable[[Any], object]]] = [
     ("the umask", _umask, os.umask),
     ("the decimal context", _decimal_context, _set_decimal_context),
-    ("logging", lambda: logging.root.manager.disable, logging.disable),
+    ("logging", functools.partial(getattr, logging.root.manager, "disable"), logging.disable),
     ("the recursion limit", sys.getrecursionlimit, sys.setrecursionlimit),
-    ("the locale", lambda: locale.setlocale(locale.LC_ALL), lambda saved: locale.setlocale(locale.LC_ALL, saved)),
+    ("the locale", _set_locale, _set_locale),
     ("the socket time-out", socket.getdefaulttimeout, socket.setdefaulttimeout),
     *(
         (
@@ -94,9 +97,11 @@ class ProcessState:
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
         self._caches: list[Any] = []
-        self._gauges: list[tuple[str, Callable[[], object], Callable[[Any], object] | None, object]] = []
+        self._gauges: list[tuple[str, Callable[[Any], object] | None]] = []  # each with how it is put back
+        self._readers: list[Callable[[], object]] = []
+        self._readings: list[object] = []
         for name, read, write in _SETTINGS:
-            self._gauges.append((name, read, write, read()))
+            self._keep_gauge(name, read, write)
         for module in modules:
             self._keep_namespace(module.__name__, module, 0)
         _watching.add(self)
@@ -138,13 +143,8 @@ class ProcessState:
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = _restore_namespace(name, owner, live, saved) or changed
-        is_steady = _same([gauge[1]() for gauge in self._gauges], [gauge[3] for gauge in self._gauges])
-        for index, (name, read, write, before) in enumerate(() if is_steady else self._gauges):
-            if not _same([read()], [before]):
-                changed = f"leaves {name} changed"
-                if write:
-                    write(before)
-                self._gauges[index] = (name, read, write, read())
+        if not _same([read() for read in self._readers], self._readings):
+            changed = self._restore_gauges() or changed
         if self._variables != self._saved_variables and self._restore_variables():
             changed = "leaves the environment changed"
         if sys.path != self._search_path:
@@ -153,6 +153,16 @@ class ProcessState:
         if _working_folder() != self._folder:
             os.chdir(self._folder)
             changed = "leaves the working folder changed"
+        return changed
+
+    def _restore_gauges(self) -> str | None:
+        changed = None
+        for index, ((name, write), read) in enumerate(zip(self._gauges, self._readers)):
+            if not _same([read()], [self._readings[index]]):
+                changed = f"leaves {name} changed"
+                if write:
+                    write(self._readings[index])
+                self._readings[index] = read()
         return changed
 
     def _restore_variables(self) -> bool:
@@ -181,21 +191,26 @@ class ProcessState:
             for cell in (value.__closure__ or ()) if self._project.is_source(value.__code__.co_filename) else ():
                 self._keep_cell(name, cell, depth)
         elif kind is itertools.count:
-            self._gauges.append((name, value.__repr__, None, repr(value)))
+            self._keep_gauge(name, value.__repr__)
         elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
             home = sys.modules.get(getattr(value, "__module__", "") if issubclass(kind, type) else kind.__module__)
             if self._project.is_source(file_of(home)):
                 self._keep_namespace(name, value, depth)
 
+    def _keep_gauge(self, name: str, read: Callable[[], object], write: Callable[[Any], object] | None = None) -> None:
+        self._readings.append(read())
+        self._readers.append(read)
+        self._gauges.append((name, write))
+
     def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
         with contextlib.suppress(ValueError):  # an empty cell
             write = functools.partial(setattr, cell, "cell_contents")
-            self._gauges.append((f"a variable of {name}", lambda: cell.cell_contents, write, cell.cell_contents))
+            self._keep_gauge(f"a variable of {name}", lambda: cell.cell_contents, write)
             self._keep(f"a variable of {name}", cell.cell_contents, depth + 1)
 
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
         if len(container) > _LARGEST:
-            self._gauges.append((name, container.__len__, None, len(container)))
+            self._keep_gauge(name, container.__len__)
         else:
             self._containers.append((name, container, container.copy()))
             for item in list(container.values() if isinstance(container, dict) else container):

@@ -104,7 +104,7 @@ class Executor:
         self.state = state
         self.dice = _Dice()
         self.runs = 0
-        self._has_threads = False
+        self.has_threads = False
         self._makers = makers
         self._recipes = kit.types.recipes
         self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
@@ -146,7 +146,7 @@ class Executor:
             self._streams = _NoInput(), _capture(), _capture()
         run.uses_random = self.dice.was_drawn()
         has_threads = self.state.leaves_threads()
-        run.starts_a_thread, self._has_threads = has_threads and not self._has_threads, has_threads
+        run.starts_a_thread, self.has_threads = has_threads and not self.has_threads, has_threads
         leftover = "leaves a thread running" if has_threads else self.state.restore()
         run.blocked = self._guard.violation or run.blocked
         if leftover and not run.blocked:

@@ -144,7 +144,7 @@ class Serve:
                 if is_stale and can_be_replaced:
                     os._exit(_SPOILED)
                 for case in batch["cases"]:
-                    if self._executor.state.leaves_threads():
+                    if self._executor.has_threads and self._executor.state.leaves_threads():
                         self._spoil(can_be_replaced)
                     self._answer(observer, case, batch)
                     served += 1
