@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use testcraft_domain::map::{Integration, Spot, Unknown};
 
 use crate::check::Fault;
-use crate::codebase::{Codebase, File, is_test};
+use crate::codebase::{Codebase, File};
 use crate::imports::{Located, Locator};
 use crate::syntax::Node;
 
@@ -26,6 +26,8 @@ pub(crate) struct Program<'a> {
     pub(crate) unseen_prefixes: RefCell<Vec<Vec<String>>>,
     /// So the schema is kept here, even if no table is left of it.
     pub(crate) drops_tables: Cell<bool>,
+    /// No change to the schema was met that could not be followed.
+    pub(crate) sees_all_tables: Cell<bool>,
     depth: Cell<u32>,
     steps: Cell<u32>,
     unknowns: RefCell<BTreeSet<Unknown>>,
@@ -47,6 +49,7 @@ impl<'a> Program<'a> {
             calls_by_word: OnceCell::new(),
             unseen_prefixes: RefCell::default(),
             drops_tables: Cell::new(false),
+            sees_all_tables: Cell::new(true),
             depth: Cell::new(0),
             steps: Cell::new(0),
             unknowns: RefCell::default(),
@@ -91,10 +94,6 @@ impl<'a> Program<'a> {
 
     pub(crate) fn fault(&self, fault: Fault) {
         self.faults.borrow_mut().push(fault);
-    }
-
-    pub(crate) fn has_unknown(&self, start: &str) -> bool {
-        self.unknowns.borrow().iter().any(|unknown| unknown.reason.starts_with(start) && !is_test(&unknown.at.file))
     }
 
     pub(crate) fn unknowns(&self) -> Vec<Unknown> {

@@ -48,6 +48,11 @@ impl<'a> Node<'a> {
         block.map(|block| block.children().collect()).unwrap_or_default()
     }
 
+    /// The first of its body, after any docstring, that a line can be put before.
+    pub(crate) fn first_statement(self) -> Option<Self> {
+        self.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line())
+    }
+
     /// A statement's nodes, without the blocks and clauses under it.
     pub(crate) fn header(self) -> impl Iterator<Item = Self> {
         let end = self.all("block").next().map_or(usize::MAX, Self::start);
@@ -62,6 +67,15 @@ impl<'a> Node<'a> {
     /// The expressions after each `@` of a definition.
     pub(crate) fn decorators(self) -> impl Iterator<Item = Self> {
         self.decorated().children().filter(|child| child.is("decorator")).filter_map(|node| node.children().next())
+    }
+
+    /// The decorator that makes a function a fixture.
+    pub(crate) fn fixture_decorator(self) -> Option<Self> {
+        self.decorators().find(|own| own.field("function").unwrap_or(*own).last_name().ends_with("fixture"))
+    }
+
+    pub(crate) fn is_fixture(self) -> bool {
+        self.fixture_decorator().is_some()
     }
 
     /// The identifiers of a function's parameters.

@@ -79,6 +79,13 @@ pub(crate) fn import(tree: &Tree, module: &str) -> Option<Splice> {
     Some(Splice::insert(first.line_start(), format!("import {module}\n{gap}")))
 }
 
+/// The splices, and if there are any, the import that they need.
+pub(crate) fn with_import(tree: &Tree, module: &str, splices: impl IntoIterator<Item = Splice>) -> Vec<Splice> {
+    let mut splices = Vec::from_iter(splices);
+    splices.extend(import(tree, module).filter(|_| !splices.is_empty()));
+    splices
+}
+
 impl Node<'_> {
     pub(crate) fn replace(self, text: impl Into<String>) -> Splice {
         Splice::new(self.range(), text)

@@ -95,6 +95,11 @@ impl ProjectMap {
 }
 
 impl Shape {
+    /// It certainly has no fields.
+    pub fn empty() -> Self {
+        Self { fields: Vec::new(), is_complete: true }
+    }
+
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.name == name)
     }

@@ -63,6 +63,10 @@ pub(crate) fn assigned(statement: Node) -> Option<Node> {
 }
 
 impl Block {
+    pub(crate) fn is_import(&self) -> bool {
+        matches!(self.key, Key::Import(_) | Key::From(_))
+    }
+
     pub(crate) fn name(&self) -> Option<&str> {
         if let Key::Definition(name) = &self.key { Some(name) } else { None }
     }

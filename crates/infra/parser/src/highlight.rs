@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use testcraft_domain::{Language, RepoPath};
 
-use crate::walk;
+use crate::{parse_as, walk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
@@ -23,10 +23,7 @@ pub fn tokens(path: &RepoPath, source: &str) -> Vec<(Range<usize>, Token)> {
         Language::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
         Language::Other => return Vec::new(),
     };
-    let (mut parser, mut tokens) = (tree_sitter::Parser::new(), Vec::new());
-    let Some(tree) = parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(source, None)) else {
-        return tokens;
-    };
+    let (Some(tree), mut tokens) = (parse_as(&grammar.into(), source), Vec::new()) else { return Vec::new() };
     walk(tree.root_node(), |node, _| {
         let token = match node.kind() {
             word if !node.is_named() => word.chars().all(char::is_alphabetic).then_some(Token::Keyword),

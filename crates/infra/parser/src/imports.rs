@@ -6,8 +6,8 @@ use testcraft_application::Binding;
 use testcraft_domain::{import_from, is_standard_module};
 use tree_sitter::Node;
 
-use crate::blocks::{Key, blocks};
-use crate::{children, line, text};
+use crate::blocks::blocks;
+use crate::{children, line, text, with_line_ends_of};
 
 /// What an import statement binds; nothing for any other node.
 pub(crate) fn bindings(node: Node, source: &str) -> Vec<Binding> {
@@ -89,13 +89,11 @@ pub(crate) fn arrange(source: &str, packages: &[String], first: Option<&str>) ->
     let bound: Vec<Binding> = all.iter().flat_map(|block| block.bindings.clone()).collect();
     let (mut arranged, mut imports) = (String::new(), Some(written(&bound, packages, first)));
     for block in &all {
-        let is_import = matches!(block.key, Key::Import(_) | Key::From(_));
-        if let Some(text) = if is_import { imports.take() } else { Some(block.source.clone()) } {
+        if let Some(text) = if block.is_import() { imports.take() } else { Some(block.source.clone()) } {
             arranged.extend([block.gap.as_str(), &text]);
         }
     }
-    arranged.push('\n');
-    if source.contains("\r\n") { arranged.replace('\n', "\r\n") } else { arranged }
+    with_line_ends_of(source, arranged + "\n")
 }
 
 #[cfg(test)]

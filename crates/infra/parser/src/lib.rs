@@ -17,7 +17,7 @@ use std::ops::Range;
 
 use testcraft_application::{Adopted, Facts, Outline, Parser, Surroundings};
 use testcraft_domain::Obstacle;
-use tree_sitter::{Node, Tree};
+use tree_sitter::{Language, Node, Tree};
 
 pub use self::highlight::{Token, tokens};
 
@@ -77,9 +77,17 @@ fn decoded(source: &[u8]) -> String {
     String::from_utf8_lossy(source).trim_start_matches('\u{feff}').to_owned()
 }
 
+fn with_line_ends_of(original: &str, text: String) -> String {
+    if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
+}
+
 fn parse(source: &str) -> Option<Tree> {
+    parse_as(&tree_sitter_python::LANGUAGE.into(), source)
+}
+
+fn parse_as(language: &Language, source: &str) -> Option<Tree> {
     let mut parser = tree_sitter::Parser::new();
-    parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
+    parser.set_language(language).ok()?;
     parser.parse(source, None)
 }
 

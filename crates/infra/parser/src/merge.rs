@@ -3,13 +3,12 @@
 use testcraft_domain::import_from;
 
 use crate::blocks::{Block, Key, blocks};
-use crate::{from_import, parse};
+use crate::{from_import, parse, with_line_ends_of};
 
 /// A helper that both define is taken from `addition`, whose tests need it as it is there.
 pub(crate) fn merge(existing: &str, addition: &str) -> String {
     let mut merged = blocks(&existing.replace("\r\n", "\n"));
-    let is_import = |block: &Block| matches!(block.key, Key::Import(_) | Key::From(_));
-    let mut next_import = merged.iter().position(is_import).unwrap_or(merged.len().min(1));
+    let mut next_import = merged.iter().position(Block::is_import).unwrap_or(merged.len().min(1));
     for mut new in blocks(addition).into_iter().filter(|block| block.key != Key::Other) {
         let twin = merged.iter().position(|old| old.key == new.key);
         match (twin, &new.key) {
@@ -33,7 +32,7 @@ pub(crate) fn merge(existing: &str, addition: &str) -> String {
                 }
                 if let Some(displaced) = merged
                     .get_mut(next_import)
-                    .filter(|block| is_import(block) && block.gap.len() > 1 && new.gap.len() > 1)
+                    .filter(|block| block.is_import() && block.gap.len() > 1 && new.gap.len() > 1)
                 {
                     new.gap.clone_from(&displaced.gap);
                 }
@@ -43,7 +42,7 @@ pub(crate) fn merge(existing: &str, addition: &str) -> String {
         }
     }
     let text = merged.iter().flat_map(|block| [block.gap.as_str(), &block.source]).collect::<String>() + "\n";
-    if existing.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
+    with_line_ends_of(existing, text)
 }
 
 fn imported_names(statement: &str) -> Vec<String> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use testcraft_domain::RepoPath;
 use testcraft_domain::feature::{Finding, Played, Severity};
 use testcraft_domain::map::{Integration, Problem, ProjectMap, Weight};
 
@@ -31,6 +32,8 @@ struct Entry {
     mended_by: Option<usize>,
     fault: Fault,
     evidence: Vec<String>,
+    /// The files of a cycle of imports that the task writes into.
+    cycle: BTreeSet<RepoPath>,
 }
 
 impl<'a> Ledger<'a> {
@@ -61,15 +64,14 @@ impl<'a> Ledger<'a> {
         self.closed.extend(mended.map(|(_, entry)| Entry { mended_by: Some(position), ..entry }));
         for (key, mut fault) in new {
             if self.open.get(&key).is_none_or(|entry| fault.weight < entry.fault.weight) {
-                if fault.rule == "import_cycle" && self.writes(position, &fault) {
-                    modules::describe_cycle(map, &mut fault);
-                }
+                let is_described = fault.rule == "import_cycle" && self.writes(position, &fault);
+                let cycle = if is_described { modules::describe_cycle(map, &mut fault) } else { BTreeSet::new() };
                 let evidence = [&fault.at]
                     .into_iter()
                     .chain(&fault.related)
                     .filter_map(|at| Some(format!("{at}: {}", texts.line(at)?)))
                     .collect();
-                self.open.insert(key, Entry { position, mended_by: None, fault, evidence });
+                self.open.insert(key, Entry { position, mended_by: None, fault, evidence, cycle });
             }
         }
         self.inherited = inherited;
@@ -85,11 +87,8 @@ impl<'a> Ledger<'a> {
         entries.sort_by_key(|entry| (&entry.fault.at, entry.fault.rule));
         // Each import along one cycle would say the same.
         let mut cycles = BTreeSet::new();
-        entries.retain(|entry| {
-            let mut files: Vec<&str> =
-                entry.fault.message.rsplit(": ").next().unwrap_or_default().split(" -> ").skip(1).collect();
-            files.sort_unstable();
-            entry.fault.rule != "import_cycle" || (!files.is_empty() && cycles.insert((files, entry.fault.weight)))
+        entries.retain(|Entry { fault, cycle, .. }| {
+            fault.rule != "import_cycle" || (!cycle.is_empty() && cycles.insert((cycle, fault.weight)))
         });
         let mut findings: Vec<(usize, Finding)> =
             entries.into_iter().filter_map(|entry| Some((entry.position, self.finding(entry)?))).collect();
@@ -121,7 +120,7 @@ impl<'a> Ledger<'a> {
         self.played[position].patch.changes.iter().any(|change| change.path == fault.at.file)
     }
 
-    fn finding(&self, Entry { position, mended_by, fault, evidence }: &Entry) -> Option<Finding> {
+    fn finding(&self, Entry { position, mended_by, fault, evidence, .. }: &Entry) -> Option<Finding> {
         let (task, mut weight, mut hint) = (self.played[*position].task, fault.weight, fault.hint.clone());
         let is_provided_by = |command: &str| match fault.integration {
             Integration::Database => {

@@ -7,7 +7,7 @@ use testcraft_domain::map::{
 
 use super::fault::{Fault, weight};
 use crate::codebase::is_test;
-use crate::data::{SOME_SCHEMA_UNSEEN, is_migration};
+use crate::data::is_migration;
 use crate::program::Program;
 
 /// What an answer holds when the request fails.
@@ -18,7 +18,7 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
     let has_schema = map.tables.iter().any(|table| !is_test(&table.at.file))
         || program.drops_tables.get()
         || program.codebase.deleted.iter().any(is_migration);
-    let sees_tables = has_schema && !program.has_unknown(SOME_SCHEMA_UNSEEN);
+    let sees_tables = has_schema && program.sees_all_tables.get();
     // Knex can be told to change the case of every name.
     let is_literal = !program
         .scripts()

@@ -3,7 +3,6 @@
 use testcraft_domain::feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
 use testcraft_domain::map::{ANY_METHOD, EventChannel, ProjectMap};
 
-use crate::data::SOME_SCHEMA_UNSEEN;
 use crate::http::{matches, normalised};
 use crate::program::Program;
 use crate::values::Lookup;
@@ -96,8 +95,7 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
             (!is_there && !may_be_there).then(|| (is_certain, "no endpoint serves it".into()))
         }
         IntegrationKind::DatabaseQuery => {
-            let is_certain =
-                !map.tables.is_empty() && !program.has_unknown(SOME_SCHEMA_UNSEEN) && task.commands.is_empty();
+            let is_certain = !map.tables.is_empty() && program.sees_all_tables.get() && task.commands.is_empty();
             map.table(target).is_none().then(|| (is_certain, "no migration or model defines that table".into()))
         }
         IntegrationKind::EventEmit => {

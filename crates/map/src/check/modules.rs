@@ -1,6 +1,6 @@
 //! Imports, exports, cycles and the calls between files.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use testcraft_domain::map::Integration::{Export, File, Import};
 use testcraft_domain::map::{Loading, ProjectMap, Spot, Weight};
@@ -245,12 +245,14 @@ fn cycles(program: &Program, map: &ProjectMap) -> Vec<Fault> {
     faults
 }
 
-/// Spelled out only for those that are reported, since a large knot has thousands.
-pub(super) fn describe_cycle(map: &ProjectMap, fault: &mut Fault) {
-    let Ok(other) = RepoPath::new(&fault.subject) else { return };
-    let way: Vec<&str> = way_round(&map.files, &fault.at.file, &other).into_iter().map(RepoPath::as_str).collect();
+/// Spelled out only for those that are reported, since a large knot has thousands. Returns its files.
+pub(super) fn describe_cycle(map: &ProjectMap, fault: &mut Fault) -> BTreeSet<RepoPath> {
+    let Ok(other) = RepoPath::new(&fault.subject) else { return BTreeSet::new() };
+    let way = way_round(&map.files, &fault.at.file, &other);
     let what = if fault.weight == Weight::Blocker { "cannot be loaded" } else { "may not load" };
-    fault.message = format!("these files import one another, and {what}: {}", way.join(" -> "));
+    let names = Vec::from_iter(way.iter().map(|path| path.as_str()));
+    fault.message = format!("these files import one another, and {what}: {}", names.join(" -> "));
+    way.into_iter().cloned().collect()
 }
 
 /// Python's imports that each need a name which the next file defines only after its own import of the one after.

@@ -94,9 +94,8 @@ pub(super) fn table_of(column: &str) -> Option<String> {
 pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
     let mut revisions: BTreeMap<(&str, String), (Node, Vec<String>)> = BTreeMap::new();
     for root in program.sources.iter().filter_map(|file| file.root()) {
-        let value = |name| root.bindings(name).next_back()?.parent()?.assigned();
         if let Some((down, own)) =
-            value("down_revision").and_then(|down| Some((down, program.constant(value("revision")?)?)))
+            root.value_of("down_revision").and_then(|down| Some((down, program.constant(root.value_of("revision")?)?)))
         {
             let earlier = if down.is(Kind::Null) { Vec::new() } else { program.texts(down) };
             revisions.insert((root.file.folder(), own), (down, earlier));

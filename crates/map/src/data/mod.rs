@@ -19,8 +19,6 @@ use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::{is_known, kind_named};
 
-/// Starts the reason of each unknown that could hide a table or a column.
-pub(crate) const SOME_SCHEMA_UNSEEN: &str = "a change to the schema may be missed";
 const RUNS_SQL: [&str; 13] = [
     "runSql",
     "execute",

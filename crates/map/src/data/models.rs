@@ -135,7 +135,6 @@ impl<'p, 'a> Models<'p, 'a> {
 
 /// Of SQLAlchemy, SQLModel or Django.
 fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
-    let value = |class: Node<'a>, name: &str| class.bindings(name).next_back()?.parent()?.assigned();
     let is_field = |call: &Node| {
         call.receiver().is_some_and(|own| own.word() == "models")
             && (call.word().ends_with("Field") || call.word() == "ForeignKey")
@@ -144,8 +143,8 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
         || class.each(Kind::Assign).filter_map(Node::assigned).any(|own| is_field(&own));
     let is_django = is_django && class.file.imports().any(|own| own.text().starts_with("django"));
     let is_sqlmodel = class.child(Kind::Bases).is_some_and(|own| own.entry("table").is_some());
-    let meta = |key| value(class.bindings("Meta").next()?.parent()?, key);
-    let name = match value(class, "__tablename__").or_else(|| meta("db_table").filter(|_| is_django)) {
+    let meta = |key| class.bindings("Meta").next()?.parent()?.value_of(key);
+    let name = match class.value_of("__tablename__").or_else(|| meta("db_table").filter(|_| is_django)) {
         _ if is_django && (meta("abstract").is_some() || meta("proxy").is_some()) => return None,
         Some(named) => unqualified(&program.constant(named)?.replace('"', "")),
         None if is_django => {
@@ -162,7 +161,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
     let (mut attributes, mut columns) = (Vec::new(), Vec::new());
     let lineage = program.lineage(class);
     // A base with a table of its own keeps its columns there.
-    let shared = lineage.iter().rev().filter(|own| **own == class || value(**own, "__tablename__").is_none());
+    let shared = lineage.iter().rev().filter(|own| **own == class || own.value_of("__tablename__").is_none());
     for assign in shared.flat_map(|own| own.each(Kind::Assign)) {
         let Some(attribute) = assign.first().map(Node::text).filter(|own| !own.starts_with("__")) else { continue };
         let call = assign.assigned().and_then(|own| own.of(Kind::Call));

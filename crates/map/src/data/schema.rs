@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use testcraft_domain::map::{Column, Integration, Spot, Table, Weight};
 
-use super::{Change, SOME_SCHEMA_UNSEEN, Step, is_migration};
+use super::{Change, Step, is_migration};
 use crate::check::Fault;
 use crate::codebase::is_test;
 use crate::program::Program;
@@ -24,11 +24,9 @@ impl<'p, 'a> Schema<'p, 'a> {
     pub(super) fn apply(&mut self, Change { at, table: name, step }: Change) {
         let (key, lasts) = (name.to_lowercase(), is_migration(&at.file));
         if !is_known(&name) {
-            return self.program.unknown(
-                at,
-                Integration::Database,
-                format!("{SOME_SCHEMA_UNSEEN}: the table's name is computed"),
-            );
+            self.program.sees_all_tables.update(|sees| sees && is_test(&at.file));
+            let reason = "a change to the schema may be missed: the table's name is computed";
+            return self.program.unknown(at, Integration::Database, reason);
         }
         // Only one series of migrations says anything certain about what came before.
         let is_in_series = |earlier: &Spot| {

@@ -128,7 +128,8 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
     let options =
         call.arguments().skip(usize::from(has_body) * 2).find(|own| *own != request.url).filter(|_| !is_python);
     let option = |key: &str| call.entry(key).or_else(|| program.option(options?, key));
-    let settings = if is_python { program.entries(call) } else { options.map_or(nothing(), |own| program.given(own)) };
+    let settings =
+        if is_python { program.entries(call) } else { options.map_or(Shape::empty(), |own| program.given(own)) };
     let named = option("method").or(call.argument(0).filter(|_| is_python));
     let method = verb
         .map(str::to_owned)
@@ -142,11 +143,11 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
             && !(is_python && call.argument(1).is_some())
             && option("files").or(option("content")).is_none() =>
         {
-            nothing()
+            Shape::empty()
         }
         None => Shape::default(),
     };
-    let headers = option("headers").map_or(nothing(), |own| program.given(own));
+    let headers = option("headers").map_or(Shape::empty(), |own| program.given(own));
     let is_credential =
         |own: &Shape| own.fields.iter().any(|field| CREDENTIALS.contains(&field.name.to_lowercase().as_str()));
     let sends = is_credential(&settings) || is_credential(&headers);
@@ -184,8 +185,4 @@ fn answer(site: Node<'_>, is_wrapped: bool) -> Vec<Node<'_>> {
         _ => None,
     });
     decoded.collect()
-}
-
-fn nothing() -> Shape {
-    Shape { fields: Vec::new(), is_complete: true }
 }

@@ -5,13 +5,11 @@ use std::collections::HashMap;
 use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework, Router};
 
 use super::contract::guard;
-use super::{Route, VERBS, Way, paths};
+use super::{MOST_WAYS, Route, VERBS, Way, paths};
 use crate::codebase::File;
 use crate::imports::Located;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
-
-const MOST_WAYS: usize = 64;
 
 struct Patterns<'p, 'a> {
     program: &'p Program<'a>,
@@ -26,10 +24,7 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
     let all = program.sources.iter().filter(has_urls).flat_map(|file| file.calls()).filter(|call| is_pattern(*call));
     let (includes, routes): (Vec<Node>, Vec<Node>) =
         all.partition(|call| call.argument(1).is_some_and(|own| matches!(own.word(), "include" | "urls")));
-    let settings = program
-        .sources
-        .iter()
-        .filter_map(|file| file.root()?.bindings("ROOT_URLCONF").next_back()?.parent()?.assigned());
+    let settings = program.sources.iter().filter_map(|file| file.root()?.value_of("ROOT_URLCONF"));
     let mut patterns = Patterns {
         program,
         includers: HashMap::new(),
@@ -84,7 +79,7 @@ impl<'a> Patterns<'_, 'a> {
         let wrappers =
             wrapped.iter().filter(|own| own.is(Kind::Call) && own.word() != "as_view").filter_map(|own| own.first());
         let mixins = definition.into_iter().flat_map(Node::bases);
-        let permissions = definition.and_then(|own| own.bindings("permission_classes").next()?.parent()?.assigned());
+        let permissions = definition.and_then(|own| own.value_of("permission_classes"));
         let guard = decorators
             .iter()
             .copied()

@@ -18,6 +18,8 @@ pub(crate) use self::routers::MOUNTS;
 use crate::program::Program;
 use crate::syntax::Node;
 
+/// To one route, through routers that are mounted more than once.
+const MOST_WAYS: usize = 64;
 const VERBS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "options"];
 
 /// An endpoint as it is written.

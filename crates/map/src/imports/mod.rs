@@ -185,9 +185,7 @@ fn gather_exports<'a>(
 fn own_exports<'a>(program: &Program<'a>, file: &'a File) -> Vec<(&'a str, Node<'a>)> {
     let bindings = file.root().into_iter().flat_map(Node::all_bindings);
     if file.is_go() {
-        let is_method =
-            |own: &Node| own.parent().is_some_and(|own| own.each(Kind::Parameter).any(|own| own.has(Mark::Keyword)));
-        let public = bindings.filter(|own| own.text().starts_with(char::is_uppercase) && !is_method(own));
+        let public = bindings.filter(|own| own.text().starts_with(char::is_uppercase) && !own.is_method());
         return public.map(|own| (own.text(), own)).collect();
     }
     if file.is_python() {

@@ -37,7 +37,7 @@ pub(super) struct Packages<'a> {
 struct Aliases {
     base: Option<String>,
     /// The folder that they are written in, and `paths`.
-    paths: Vec<(String, Value)>,
+    paths: Option<(String, Value)>,
 }
 
 impl<'a> Packages<'a> {
@@ -77,8 +77,8 @@ impl<'a> Packages<'a> {
             let Some((file, own)) = found else { continue };
             let options = &own["compilerOptions"];
             aliases.base = aliases.base.or_else(|| joined(file.folder(), options["baseUrl"].as_str()?));
-            if aliases.paths.is_empty() && options["paths"].is_object() {
-                aliases.paths.push((file.folder().to_owned(), options["paths"].clone()));
+            if aliases.paths.is_none() && options["paths"].is_object() {
+                aliases.paths = Some((file.folder().to_owned(), options["paths"].clone()));
             }
             let referred = own["references"].as_array().into_iter().flatten().filter_map(|own| own["path"].as_str());
             let beside =
@@ -112,7 +112,7 @@ impl<'a> Packages<'a> {
         let manifests = || upwards(file.folder()).filter_map(|folder| Some((folder, self.manifests.get(folder)?)));
         let aliases = upwards(file.folder()).find_map(|folder| self.aliases.get(folder));
         let (mut tried, mut is_ours) = (Vec::new(), false);
-        for (folder, table) in aliases.iter().flat_map(|aliases| &aliases.paths) {
+        if let Some((folder, table)) = aliases.and_then(|aliases| aliases.paths.as_ref()) {
             let base = aliases.and_then(|aliases| aliases.base.as_deref()).unwrap_or(folder);
             let (pattern, targets) = mapped(table, specifier).unwrap_or_default();
             is_ours |= pattern != "*" && targets.iter().any(|target| !target.contains("node_modules"));

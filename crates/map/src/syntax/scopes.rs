@@ -1,11 +1,21 @@
 //! Which binding a name stands for.
 
-use super::{Kind, Node};
+use super::{Kind, Mark, Node};
 
 impl<'a> Node<'a> {
     /// What this scope binds to the name, in order.
     pub(crate) fn bindings(self, name: &str) -> impl DoubleEndedIterator<Item = Self> + use<'a> {
         self.file.tree.bound_in(self.index, name).iter().map(move |&(_, binding)| self.at(binding))
+    }
+
+    /// What this scope last assigns to the name.
+    pub(crate) fn value_of(self, name: &str) -> Option<Self> {
+        self.bindings(name).next_back()?.parent()?.assigned()
+    }
+
+    /// Whether this binding of Go's names a method, whose receiver is a parameter that no argument is given to.
+    pub(crate) fn is_method(self) -> bool {
+        self.parent().is_some_and(|function| function.each(Kind::Parameter).any(|own| own.has(Mark::Keyword)))
     }
 
     pub(crate) fn all_bindings(self) -> impl Iterator<Item = Self> {

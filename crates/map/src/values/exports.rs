@@ -79,11 +79,9 @@ impl<'a> Program<'a> {
         match paths.submodule(&Located::Folder(folder.to_owned()), name) {
             Some(Located::File(file)) => Some(Value::Module(file)),
             inner => {
-                let is_method =
-                    |own: &Node| own.parent().is_some_and(|own| own.children().any(|own| own.has(Mark::Keyword)));
                 let mut defined = paths.go_files(folder).filter_map(File::root).flat_map(|root| root.bindings(name));
                 let own = defined
-                    .find(|own| !is_method(own) && own.inside(Kind::Import).is_none())
+                    .find(|own| !own.is_method() && own.inside(Kind::Import).is_none())
                     .map(|own| self.of_binding(own));
                 own.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
             }

@@ -24,7 +24,7 @@ impl<'a> Program<'a> {
                     self.entries(own)
                 }
                 (Kind::Object, _) => self.entries(own),
-                (Kind::Parameter, _) => Shape { fields: Vec::new(), is_complete: true },
+                (Kind::Parameter, _) => Shape::empty(),
                 _ => return None,
             };
             shape.is_complete &= !is_changed(node);
@@ -35,7 +35,7 @@ impl<'a> Program<'a> {
 
     /// The pairs and spreads of an object, a call or an element.
     pub(crate) fn entries(&self, holder: Node<'a>) -> Shape {
-        let mut shape = Shape { fields: Vec::new(), is_complete: true };
+        let mut shape = Shape::empty();
         for entry in holder.children() {
             match entry.kind() {
                 Kind::Pair => {

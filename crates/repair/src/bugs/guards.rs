@@ -131,12 +131,7 @@ fn exits(site: &Site, parameters: &[&str]) -> Vec<(f64, String)> {
     } else {
         exits.push((1.0, "return".into()));
     }
-    if site
-        .statement
-        .ancestors()
-        .take_while(|above| *above != site.scope)
-        .any(|above| above.is_any(&["for_statement", "while_statement"]))
-    {
+    if site.is_in_a_loop() {
         exits.extend([(0.9, "continue".into()), (0.5, "break".into())]);
     }
     exits

@@ -128,6 +128,11 @@ impl<'a> Site<'a> {
         Self { file, project, hints, statement, scope, variables, offers: Vec::new() }
     }
 
+    pub(super) fn is_in_a_loop(&self) -> bool {
+        let mut within_scope = self.statement.ancestors().take_while(|above| *above != self.scope);
+        within_scope.any(|above| above.is_any(&["for_statement", "while_statement"]))
+    }
+
     pub(super) fn offer(&mut self, prior: f64, splice: Splice) {
         self.offers.push((prior, splice));
     }

@@ -81,12 +81,8 @@ fn expression(site: &mut Site) {
     }) {
         site.replace(0.4, equals, "+=");
     }
-    let in_a_loop = statement
-        .ancestors()
-        .take_while(|above| *above != site.scope)
-        .any(|above| above.is_any(&["for_statement", "while_statement"]));
     if siblings(statement).1.is_none() && statement.starts_its_line() {
-        for exit in if in_a_loop { &["break", "continue"][..] } else { &["return"] } {
+        for exit in if site.is_in_a_loop() { &["break", "continue"][..] } else { &["return"] } {
             site.offer(0.3, Splice::insert(statement.line_end(), format!("\n{}{exit}", statement.indent())));
         }
     }
@@ -168,7 +164,7 @@ fn is_container(value: Node) -> bool {
 
 fn mutable_defaults(site: &mut Site) {
     let function = site.statement;
-    let Some(first) = function.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line()) else {
+    let Some(first) = function.first_statement() else {
         return;
     };
     for parameter in function.field("parameters").into_iter().flat_map(Node::children) {
@@ -187,7 +183,7 @@ fn remembered_state(site: &mut Site) {
     let Some(field) = fields.find(|field| field.is_target() && method.name() != "__init__") else { return };
     let local = field.last_name().trim_start_matches('_');
     let is_taken = method.all("identifier").any(|used| used.text() == local && used.role() != "attribute");
-    let Some(first) = method.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line()) else {
+    let Some(first) = method.first_statement() else {
         return;
     };
     let uses: Vec<Node> = method.all("attribute").filter(|used| used.text() == field.text()).collect();
@@ -219,12 +215,7 @@ fn shared_state(site: &mut Site) {
     for function in &functions {
         let is_meant =
             is_field && function.name() == "__init__" || function.all("identifier").any(|used| used.text() == name);
-        if let Some(first) = function
-            .body()
-            .into_iter()
-            .find(|first| !first.is_docstring() && first.starts_its_line())
-            .filter(|_| is_meant)
-        {
+        if let Some(first) = function.first_statement().filter(|_| is_meant) {
             site.offer(if function.name() == "__init__" { 1.5 } else { 0.6 }, first.precede(&fresh));
         }
     }

@@ -10,8 +10,7 @@ use crate::{Repair, RepairKind};
 pub(super) fn renamed_fixture(case: &Case, old: &str) -> Vec<Repair> {
     let files = case.project.mentioning("fixture");
     let functions = files.iter().flat_map(|file| file.tree.all("function_definition"));
-    let is_fixture = |function: &Node| function.decorators().any(|decorator| decorator.text().contains("fixture"));
-    let present: BTreeSet<&str> = functions.filter(is_fixture).map(Node::name).collect();
+    let present: BTreeSet<&str> = functions.filter(|function| function.is_fixture()).map(Node::name).collect();
     if present.contains(old) {
         return Vec::new();
     }
@@ -20,7 +19,7 @@ pub(super) fn renamed_fixture(case: &Case, old: &str) -> Vec<Repair> {
             let asks_for_it = |function: &Node| {
                 let is_a_column =
                     function.decorators().any(|own| own.text().contains("parametrize") && own.text().contains(old));
-                (function.name().starts_with("test") || is_fixture(function))
+                (function.name().starts_with("test") || function.is_fixture())
                     && function.parameters().iter().any(|parameter| parameter.text() == old)
                     && function.all("identifier").all(|used| used.text() != new || !used.is_variable())
                     && !is_a_column

@@ -72,9 +72,8 @@ fn mend(case: &Case, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
         let Some(new) = successor(function.name(), is_method) else { continue };
         let is_called_by_nose =
             if is_method { classes.contains(scope.name()) } else { scope.is("module") && is_collected };
-        let is_fixture = function.decorators().any(|decorator| decorator.text().contains("fixture"));
         if is_called_by_nose
-            && !is_fixture
+            && !function.is_fixture()
             && function.parameters().len() <= 1
             && !scope.own("function_definition").any(|other| other.name() == new)
         {

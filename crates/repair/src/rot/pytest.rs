@@ -6,7 +6,7 @@ use super::Case;
 use super::language::{Rule, apply_rules};
 use crate::codebase::File;
 use crate::names::resolve_call;
-use crate::splice::{Splice, import, indented};
+use crate::splice::{Splice, import, indented, with_import};
 use crate::syntax::Node;
 use crate::{Repair, RepairKind, pattern};
 
@@ -45,10 +45,6 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
     apply_rules(case, &RULES).into_iter().chain(settings_section(case)).collect()
 }
 
-fn is_fixture(decorator: &Node) -> bool {
-    decorator.field("function").unwrap_or(*decorator).last_name().ends_with("fixture")
-}
-
 /// Each check runs where it was yielded, so that the test keeps its name and its order.
 fn yield_tests(_: &Case, file: &File) -> Vec<Splice> {
     let mend = |yielded: Node| {
@@ -69,18 +65,14 @@ fn yield_tests(_: &Case, file: &File) -> Vec<Splice> {
         };
         Some(statement.replace(indented(&code, statement.indent(), &file.tree)))
     };
-    let is_test = |function: &Node| {
-        file.is_test_side
-            && function.name().starts_with("test")
-            && !function.decorators().any(|decorator| is_fixture(&decorator))
-    };
+    let is_test = |function: &Node| file.is_test_side && function.name().starts_with("test") && !function.is_fixture();
     file.tree.all("function_definition").filter(is_test).flat_map(|test| test.own("yield")).filter_map(mend).collect()
 }
 
 /// The function stays callable, and a fixture of its name calls it.
 fn called_fixtures(case: &Case, file: &File) -> Vec<Splice> {
     let mend = |function: Node| {
-        let (name, decorator) = (function.name(), function.decorators().find(is_fixture)?);
+        let (name, decorator) = (function.name(), function.fixture_decorator()?);
         let users = case.project.mentioning(name);
         let is_called = |user: &&File| {
             let is_near = user.path == file.path || user.bindings().iter().any(|binding| binding.local == name);
@@ -127,9 +119,7 @@ fn warns_none(_: &Case, file: &File) -> Vec<Splice> {
         .tree
         .all("call")
         .filter(|call| call.field_text("arguments") == "(None)" && resolve_call(*call, &bindings) == "pytest.warns");
-    let mut splices: Vec<Splice> = calls.filter_map(mend).flatten().collect();
-    splices.extend(import(&file.tree, "warnings").filter(|_| !splices.is_empty()));
-    splices
+    with_import(&file.tree, "warnings", calls.filter_map(mend).flatten())
 }
 
 fn raises_with_text(_: &Case, file: &File) -> Vec<Splice> {
@@ -167,10 +157,7 @@ fn funcargs(_: &Case, file: &File) -> Vec<Splice> {
 }
 
 fn marked_fixtures(_: &Case, file: &File) -> Vec<Splice> {
-    let fixtures = file
-        .tree
-        .all("function_definition")
-        .filter(|function| function.decorators().any(|decorator| is_fixture(&decorator)));
+    let fixtures = file.tree.all("function_definition").filter(|function| function.is_fixture());
     let marks =
         fixtures.flat_map(Node::decorators).filter(|decorator| pattern!(r"^(\w+\.)?mark\.").is_match(decorator.text()));
     marks.filter_map(Node::parent).map(Node::delete).collect()

@@ -3,7 +3,7 @@
 use super::Case;
 use crate::codebase::File;
 use crate::names::{Binding, resolve, resolve_call};
-use crate::splice::{Splice, import};
+use crate::splice::{Splice, with_import};
 use crate::syntax::Node;
 use crate::{Repair, pattern};
 
@@ -20,9 +20,7 @@ fn mend(file: &File) -> Vec<Splice> {
         "2" => Some(node.replace("str(sys.version_info[1])")),
         _ => None,
     });
-    let mut splices: Vec<Splice> = compared.flatten().chain(sliced).collect();
-    splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
-    splices
+    with_import(&file.tree, "sys", compared.flatten().chain(sliced))
 }
 
 /// What stands in the brackets, where the version's text is indexed.

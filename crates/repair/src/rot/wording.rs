@@ -6,7 +6,7 @@ use testcraft_domain::python_string;
 use super::table::Wording;
 use super::{Case, TABLE};
 use crate::codebase::File;
-use crate::splice::{Splice, apply, import};
+use crate::splice::{Splice, apply, with_import};
 use crate::support::Version;
 use crate::syntax::{Node, Tree};
 use crate::{Repair, pattern};
@@ -51,15 +51,15 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
                 let is_expected = |string: &Node| {
                     string.parent_of_kind("concatenated_string").is_none() && case.fails_at(file, *string)
                 };
-                let mut splices: Vec<Splice> = file
-                    .tree
-                    .all("string")
-                    .filter(|_| file.is_test_side && is_near(file))
-                    .filter(is_expected)
-                    .filter_map(mend)
-                    .collect();
-                splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
-                splices
+                with_import(
+                    &file.tree,
+                    "sys",
+                    file.tree
+                        .all("string")
+                        .filter(|_| file.is_test_side && is_near(file))
+                        .filter(is_expected)
+                        .filter_map(mend),
+                )
             })
         });
     phrase.into_iter().chain(forms).collect()
@@ -80,9 +80,7 @@ fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
             _ => Some(whole.replace(format!("{}.replace({old}, {choice})", whole.operand()))),
         }
     };
-    let mut splices: Vec<Splice> = file.tree.all("string").filter_map(mend).collect();
-    splices.extend(import(&file.tree, "sys").filter(|_| !splices.is_empty()));
-    splices
+    with_import(&file.tree, "sys", file.tree.all("string").filter_map(mend))
 }
 
 fn exception_repr(_: &Case, text: &str) -> Option<String> {

@@ -7,7 +7,7 @@ use testcraft_application::Binding;
 use super::tests_of::{tests_of, without};
 use super::{is_root, needed};
 use crate::blocks::{Block, blocks};
-use crate::imports;
+use crate::{imports, with_line_ends_of};
 
 /// With the classes, helpers and imports that only those tests needed.
 pub(crate) fn without_tests(source: &str, functions: &[&str]) -> String {
@@ -39,8 +39,7 @@ pub(crate) fn without_tests(source: &str, functions: &[&str]) -> String {
         space = 0;
     }
     let end = after.last().and_then(|last| shorter.rsplit_once(&last.source)).map_or("", |(_, end)| end);
-    let result = result + end.trim_end() + "\n";
-    if source.contains("\r\n") { result.replace('\n', "\r\n") } else { result }
+    with_line_ends_of(source, result + end.trim_end() + "\n")
 }
 
 #[cfg(test)]

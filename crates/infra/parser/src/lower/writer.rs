@@ -3,7 +3,7 @@
 use testcraft_map::{Builder, DEEPEST, Kind, Mark, Tree};
 use tree_sitter::{Language, Node};
 
-use crate::{line, text, walk};
+use crate::{line, parse_as, text, walk};
 
 type Lower = fn(&mut Writer, Node);
 
@@ -16,9 +16,7 @@ pub(super) struct Writer<'a> {
 }
 
 pub(super) fn lower(source: &str, language: Language, lower: Lower) -> Option<Tree> {
-    let mut parser = tree_sitter::Parser::new();
-    parser.set_language(&language).ok()?;
-    let tree = parser.parse(source, None)?;
+    let tree = parse_as(&language, source)?;
     let (root, mut error) = (tree.root_node(), None);
     let mut writer = Writer { out: Builder::default(), source, lower, depth: 0, is_too_deep: false };
     writer.node(Kind::Module, "", root, |writer| writer.parts(root));

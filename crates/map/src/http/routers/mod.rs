@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use testcraft_domain::map::{Framework, Mount, Router};
 
 use super::makers::{self, Own};
-use super::{VERBS, Way, paths};
+use super::{MOST_WAYS, VERBS, Way, paths};
 use crate::codebase::is_test;
 use crate::imports::below;
 use crate::program::Program;
@@ -19,7 +19,6 @@ pub(crate) use self::mounting::MOUNTS;
 /// Those that return the router that they are called on.
 const CHAINED: [&str; 10] =
     ["use", "register", "routes", "all", "route", "addHook", "withTypeProvider", "decorate", "Subrouter", "on"];
-const MOST_WAYS: usize = 64;
 /// Each is known by the call that makes it, or the binding that is handed it.
 pub(super) struct Routers<'p, 'a> {
     program: &'p Program<'a>,
