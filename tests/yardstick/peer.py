@@ -1,5 +1,7 @@
 """Runs Pynguin, the peer. It has no sandbox of its own, so it runs under bubblewrap."""
 
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +12,8 @@ PYNGUIN = "pynguin==0.48.0"
 
 def run(project: Path, root: Path, module: str, seconds: int, log_name: str, more: list[str | Path]) -> None:
     """Writes only to the project's `tests` folder."""
+    if not shutil.which("bwrap"):
+        sys.exit("Pynguin runs under bubblewrap, which is not installed.")
     tool = projects.CACHE / "pynguin"
     if not (tool / ".venv/bin/pynguin").exists():
         tool.mkdir(parents=True, exist_ok=True)
