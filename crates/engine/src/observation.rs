@@ -55,6 +55,7 @@ pub struct Request {
 #[serde(untagged)]
 pub(crate) enum Constant {
     Int(i64),
+    Float(f64),
     Str(String),
 }
 

@@ -59,6 +59,17 @@ pub(super) fn keyword(name: &str, value: Expr) -> Expr {
     Expr::Join(vec![text(format!("{name}=")), value])
 }
 
+/// Rust would also read `inf` as a float, and an integer that is too large for it.
+fn number_in(text: &str) -> Option<Constant> {
+    if !text.strip_prefix('-').unwrap_or(text).starts_with(|first: char| first.is_ascii_digit()) {
+        None
+    } else if text.contains(['.', 'e']) {
+        text.parse().ok().map(Constant::Float)
+    } else {
+        text.replace('_', "").parse().ok().map(Constant::Int)
+    }
+}
+
 impl Expr {
     pub(super) fn call(self, args: Vec<Self>) -> Self {
         Self::Join(vec![self, Self::Group(Bracket::Arguments, args)])
@@ -113,7 +124,7 @@ impl Expr {
                     return true;
                 }
                 Self::Str(text) => Some(Constant::Str(text.clone())),
-                Self::Text(text) => text.parse().ok().map(Constant::Int),
+                Self::Text(text) => number_in(text),
                 _ => None,
             };
             let Some((constant, constants)) = constant.zip(constants.as_deref_mut()) else { return false };
@@ -185,5 +196,27 @@ impl Expr {
         self.walk(&mut |part| {
             symbols.extend(if let Self::Symbol(symbol) = part { Some(symbol.clone()) } else { None })
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_that_differ_only_in_numbers_are_one_source_for_the_worker() {
+        let sent = |literal: &str| {
+            let mut constants = Vec::new();
+            let source = text("f").call(vec![text(literal)]).for_worker(Some(&mut constants));
+            (source, serde_json::to_string(&constants).unwrap())
+        };
+        for (literal, constant) in
+            [("7", "7"), ("-700_020", "-700020"), ("2.0", "2.0"), ("-0.0", "-0.0"), ("1e-7", "1e-7")]
+        {
+            assert_eq!(sent(literal), ("f(K[0])".into(), format!("[{constant}]")));
+        }
+        for literal in ["inf", "-nan", "_1", "99_999_999_999_999_999_999", "True"] {
+            assert_eq!(sent(literal), (format!("f({literal})"), "[]".into()));
+        }
     }
 }
