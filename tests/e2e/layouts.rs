@@ -49,8 +49,16 @@ fn modules_of_one_name_get_files_of_their_own() {
 fn the_projects_pytest_settings_are_followed() {
     let settings = "[pytest]\ntestpaths = checks/tests\npython_files = *_check.py\npythonpath = src\nfilterwarnings = error\n\
                     addopts = --cov=app --cov-fail-under=1 -n 2 -x --strict-markers\n";
-    let project = check(&[("pytest.ini", settings), ("src/app/__init__.py", SIGN)], "checks/tests/app_check.py", "app");
+    let plugins = environment("plugins");
+    let project =
+        Project::new(&[("pytest.ini", settings), ("src/app/__init__.py", SIGN)]).with("VIRTUAL_ENV", &plugins);
+    project.generate(&[]).exits(0);
+    assert_has(&project.read("checks/tests/app_check.py"), "from app import ");
     assert!(!project.tree().keys().any(|path| path.ends_with("conftest.py")));
+    Ran::from(project.command(plugins.join("bin/pytest")).output().unwrap()).exits(0);
+    project.run(&["qa"]).exits(0).prints("4 of 4 lines");
+    project.replace("src/app/__init__.py", "< 0", "<= 0");
+    project.run(&["fix"]).prints("+    if number < 0:");
 }
 
 #[test]

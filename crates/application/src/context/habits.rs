@@ -7,6 +7,7 @@ use testcraft_domain::{Conventions, Determinism, IoPolicy, Module, RepoPath, is_
 
 use super::library::{File, Found, Library};
 use crate::facts::{head, tail};
+use crate::survey::PYTEST_SETTINGS;
 use crate::{Guidance, Selection};
 
 const READS_THE_CLOCK: &str = "reads the clock";
@@ -51,8 +52,6 @@ const EFFECTS: [(&str, &[&str]); 9] = [
     ("uses a database", &["sqlite3.", "psycopg", "pymysql.", "pymongo.", "redis.", "sqlalchemy."]),
     ("uses the terminal", &["print", "input", "sys.stdout", "sys.stderr", "sys.stdin"]),
 ];
-const PYTEST_SETTINGS: [&str; 7] =
-    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 /// Such as "reads the clock (datetime.now)".
 pub(super) fn side_effects(focal: &[Found]) -> Vec<String> {

@@ -7,11 +7,9 @@ use testcraft_repair::Codebase;
 
 use super::goal::path_of;
 use super::suite::Snapshot;
-use crate::survey::Survey;
+use crate::survey::{PYTEST_SETTINGS, Survey};
 use crate::{Error, Ports};
 
-const SETTINGS: [&str; 7] =
-    ["pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
 /// A larger file is written by a tool, and no place for a repair.
 const LARGEST_FILE: usize = 2 << 20;
 
@@ -19,7 +17,7 @@ const LARGEST_FILE: usize = 2 << 20;
 pub(super) fn read(ports: &Ports, survey: &Survey, member: &RepoPath, run: &Snapshot) -> Result<Codebase, Error> {
     let imported = survey.with_dependencies(ports, &survey.sources_of(member));
     let imported: BTreeSet<&RepoPath> = imported.into_iter().map(|module| &module.path).collect();
-    let is_wanted = |path: &RepoPath| match SETTINGS.contains(&path.name()) {
+    let is_wanted = |path: &RepoPath| match PYTEST_SETTINGS.contains(&path.name()) {
         true => member.is_within(&path.parent()),
         false => path.name().ends_with(".py") && (path.is_within(member) || imported.contains(path)),
     };

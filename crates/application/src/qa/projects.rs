@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use testcraft_domain::{Language, QaProject, RepoPath, RunnerKind, is_test_file};
 
 use crate::sources::Sources;
-use crate::survey::Survey;
+use crate::survey::{PYTEST_SETTINGS, Survey};
 use crate::{Error, Ports, packages};
 
 /// `commanded` are the names that the settings give a command, each of which must mean something.
@@ -24,6 +24,7 @@ pub(super) fn find(
             found.insert(QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest });
         }
     }
+    let is_python_member = |folder: &RepoPath| survey.map.modules.iter().any(|module| module.member == *folder);
     for file in survey.files.iter().filter(|file| sources.is_the_projects(file)) {
         let runner = match file.name() {
             "go.mod" => Some(RunnerKind::Go),
@@ -33,6 +34,10 @@ pub(super) fn find(
                     package.get("workspaces").map(|_| QaProject { folder: file.parent(), runner: RunnerKind::Npm }),
                 );
                 packages::runner_of(&package)
+            }
+            // Its test files may then have any name.
+            name if PYTEST_SETTINGS.contains(&name) && is_python_member(&file.parent()) => {
+                ports.text(file)?.contains("python_files").then_some(RunnerKind::Pytest)
             }
             _ => None,
         };
