@@ -62,6 +62,14 @@ fn the_projects_pytest_settings_are_followed() {
 }
 
 #[test]
+fn a_module_whose_assertions_pytest_rewrites_gets_tests() {
+    let files = [("pytest.ini", "[pytest]\naddopts = -p maths\npythonpath = .\n"), ("maths.py", SIGN)];
+    check(&files, "tests/test_maths.py", "maths");
+    let files = [("conftest.py", "import pytest\n\npytest.register_assert_rewrite('maths')\n"), ("maths.py", SIGN)];
+    check(&files, "tests/test_maths.py", "maths");
+}
+
+#[test]
 fn a_persons_conftest_is_left_alone_and_its_fixtures_apply() {
     let conftest = "import pytest\nimport maths\n\n@pytest.fixture(autouse=True)\ndef unit(monkeypatch):\n    monkeypatch.setattr(maths, 'UNIT', 'kg')\n";
     let source = "UNIT = 'lb'\n\ndef label(weight: int) -> str:\n    return f'{weight} {UNIT}'\n";

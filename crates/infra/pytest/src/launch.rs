@@ -84,7 +84,8 @@ impl Job {
 
     fn pytest_args(&self, site: &Site) -> Vec<PathBuf> {
         let own: &[&str] = match self.task {
-            Task::Serve => &["--capture=no"],
+            // A module whose assertions pytest rewrites, as a plugin's are, would be loaded without the probes.
+            Task::Serve => &["--capture=no", "--assert=plain"],
             Task::Locate => &["--collect-only"],
             // Rewriting assertions serves only their messages, and takes longer than the tests.
             Task::Faults | Task::Screen => &["--assert=plain"],
