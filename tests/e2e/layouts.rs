@@ -70,6 +70,15 @@ fn a_module_whose_assertions_pytest_rewrites_gets_tests() {
 }
 
 #[test]
+fn a_package_that_pytest_itself_imports_gets_tests_that_catch_faults() {
+    let stand_in = format!("IniConfig = ParseError = SectionWrapper = Exception\n\n{SIGN}");
+    let project = Project::new(&[("src/iniconfig/__init__.py", &stand_in)]);
+    let source = project.root.join("src");
+    let module = project.with("PYTHONPATH", source).generate(&["--json"]).exits(0).module("iniconfig");
+    assert_eq!(module["faults"]["caught"], 7, "{module}");
+}
+
+#[test]
 fn a_persons_conftest_is_left_alone_and_its_fixtures_apply() {
     let conftest = "import pytest\nimport maths\n\n@pytest.fixture(autouse=True)\ndef unit(monkeypatch):\n    monkeypatch.setattr(maths, 'UNIT', 'kg')\n";
     let source = "UNIT = 'lb'\n\ndef label(weight: int) -> str:\n    return f'{weight} {UNIT}'\n";

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from testcraft_runtime import clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Job, Report
 from testcraft_runtime.project import Project
+
+if TYPE_CHECKING:
+    from testcraft_runtime.mutation.loader import Instrumented
 
 
 def main(job_file: str) -> None:
@@ -16,6 +20,8 @@ def main(job_file: str) -> None:
     report = Report(os.open(job.report, os.O_WRONLY | os.O_APPEND | os.O_CREAT))
     project = Project(job)
     project.redirect_imports()
+    # Before pytest, which may itself import the target, as it does iniconfig and Pygments.
+    target = _instrument(project) if job.target else None
 
     import pytest
 
@@ -27,7 +33,7 @@ def main(job_file: str) -> None:
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.hours_later else ["pytest"]
     garbage = Garbage(has_only_new_tests=bool(job.judged))
-    plugins = [Session(project, report), garbage, *_plugins_for_task(project, report)]
+    plugins = [Session(project, report), garbage, *_plugins_for_task(project, report, target)]
     status = int(pytest.main(job.args, plugins))
     report.send("finished", {"status": status, "strays": project.strays()})
     sys.stdout.flush()
@@ -36,16 +42,22 @@ def main(job_file: str) -> None:
     os._exit(status)
 
 
-def _plugins_for_task(project: Project, report: Report) -> list[object]:
+def _instrument(project: Project) -> Instrumented:
+    from testcraft_runtime.mutation.loader import Instrumented
+
+    return Instrumented(project)
+
+
+def _plugins_for_task(project: Project, report: Report, target: Instrumented | None) -> list[object]:
     job = project.job
-    if job.task == "serve":
+    if target and job.task == "serve":
         from testcraft_runtime.worker.serve import Serve, SetupErrors
 
-        return [Serve(project, Guard(project)), SetupErrors(project, report)]
-    if job.task == "faults":
+        return [Serve(project, Guard(project), target), SetupErrors(project, report)]
+    if target and job.task == "faults":
         from testcraft_runtime.plugin.faults import Faults
 
-        return [Faults(project, report, Guard(project))]
+        return [Faults(project, report, Guard(project), target)]
     if job.task == "screen":
         from testcraft_runtime.repair.screen import Screen
 

@@ -29,11 +29,11 @@ _SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
 class Faults:
-    def __init__(self, project: Project, report: Report, guard: Guard) -> None:
+    def __init__(self, project: Project, report: Report, guard: Guard, target: Instrumented) -> None:
         self._project = project
         self._report = report
         self._guard = guard
-        self._module = Instrumented(project)
+        self._module = target
         self._settled = set(project.job.settled)
         self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline

@@ -47,7 +47,7 @@ _RESERVED_NAMES = ("clock", "request", "error", "stdout", "stderr", "result", "c
 
 
 class Serve:
-    def __init__(self, project: Project, guard: Guard) -> None:
+    def __init__(self, project: Project, guard: Guard, target: Instrumented) -> None:
         self._project = project
         self._guard = guard
         descriptor = fcntl.fcntl(_CHANNEL, fcntl.F_DUPFD_CLOEXEC, _OUT_OF_THE_WAY)
@@ -55,7 +55,7 @@ class Serve:
         self._requests = open(descriptor, encoding="utf-8")  # noqa: SIM115 - open for the life of the process
         self._channel = Report(descriptor)
         self._greeting = json.loads(self._requests.readline())
-        self._instrumented = Instrumented(project)
+        self._instrumented = target
         self._clock = Clock(project)
         self._clock.install()
         self._threads = threading.active_count()
