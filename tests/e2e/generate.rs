@@ -110,6 +110,16 @@ fn the_projects_formatter_has_the_last_word() {
 }
 
 #[test]
+fn no_test_depends_on_the_private_copy_of_coverage() {
+    let optional = "from importlib.util import find_spec\n\ndef can_measure() -> bool:\n    return find_spec('coverage') is not None\n\n";
+    let project =
+        Project::new(&[("maths.py", &format!("{optional}{SIGN}"))]).with("VIRTUAL_ENV", environment("newest"));
+    project.generate(&[]).exits(0);
+    assert_has(&project.read("tests/test_maths.py"), "sign(");
+    assert_lacks(&project.read("tests/test_maths.py"), "can_measure");
+}
+
+#[test]
 fn the_oldest_and_newest_interpreters_work_without_pytest_of_their_own() {
     for name in ["oldest", "newest"] {
         let (project, python) = (Project::fixture("shop"), environment(name));

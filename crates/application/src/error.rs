@@ -90,8 +90,8 @@ pub enum Error {
     NoInterpreter(Option<String>),
     #[error("{executable} cannot be used: {reason}")]
     UnusableInterpreter { executable: String, reason: String },
-    #[error("cannot get a private copy of {packages}: {reason}")]
-    ToolsUnavailable { packages: String, reason: String },
+    #[error("cannot get a private copy of {package}: {reason}")]
+    ToolsUnavailable { package: String, reason: String },
     #[error("the editor `{command}` {problem}")]
     Editor { command: String, problem: String },
     #[error("the proposer {name} failed: {source}")]

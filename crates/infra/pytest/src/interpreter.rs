@@ -10,7 +10,8 @@ use testcraft_application::Error;
 use testcraft_domain::{Environment, RepoPath};
 use testcraft_process::{Command, Policy};
 
-use crate::{Setup, last_words, python_in, tools};
+use crate::tools::Tools;
+use crate::{Setup, last_words, python_in};
 
 const SUPPORTED: RangeInclusive<(u8, u8)> = (3, 9)..=(3, 14);
 const ENVIRONMENT_FOLDERS: [&str; 3] = [".venv", "venv", "env"];
@@ -19,8 +20,7 @@ const LIMIT: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub(crate) struct Interpreter {
     pub(crate) environment: Environment,
-    /// The private copy of what the environment lacks.
-    pub(crate) tools: Option<PathBuf>,
+    pub(crate) tools: Tools,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +51,7 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
         return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
     }
     let environment = Environment { executable, version, origin, borrowed: missing };
-    Ok(Interpreter { tools: tools::private_copy(setup, &environment)?, environment })
+    Ok(Interpreter { tools: Tools::fetch(setup, &environment)?, environment })
 }
 
 /// The program, and how it was found.

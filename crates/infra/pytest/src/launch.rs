@@ -61,7 +61,7 @@ struct JobFile<'a> {
     report: &'a Path,
     packages: &'a [String],
     extra_paths: Vec<PathBuf>,
-    tools: Option<PathBuf>,
+    tools: Vec<PathBuf>,
     order: &'static str,
     hours_later: u32,
     allowed_paths: &'a [PathBuf],
@@ -122,7 +122,7 @@ impl Launch {
             report: &report,
             packages: &site.packages,
             extra_paths: site.extra_roots.iter().map(|root| root.under(&site.copy)).collect(),
-            tools: interpreter.tools,
+            tools: interpreter.tools.folders(job.traces_lines || !job.measured.is_empty()),
             order: match job.condition.order {
                 Order::AsWritten => "as_written",
                 Order::Reversed => "reversed",

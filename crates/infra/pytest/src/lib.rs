@@ -59,8 +59,8 @@ impl Pytest {
     }
 
     /// A member's interpreter, and the private copy of the tools that it lacks.
-    pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Option<PathBuf>), Error> {
-        self.interpreter(member).map(|found| (found.environment.executable, found.tools))
+    pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> {
+        self.interpreter(member).map(|found| (found.environment.executable, found.tools.folders(true)))
     }
 
     fn runtime(&self) -> PathBuf {

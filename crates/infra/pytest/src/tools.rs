@@ -12,16 +12,35 @@ use crate::{Setup, last_words};
 
 const LIMIT: Duration = Duration::from_secs(300);
 
-pub(crate) fn private_copy(setup: &Setup, environment: &Environment) -> Result<Option<PathBuf>, Error> {
-    let Environment { executable, version: (major, minor), borrowed, .. } = environment;
-    if borrowed.is_empty() {
-        return Ok(None);
+/// The folders of what an environment lacks. They lie apart, so that only a run which measures can see coverage.py,
+/// and no test comes to depend on it.
+#[derive(Clone)]
+pub(crate) struct Tools {
+    pytest: Option<PathBuf>,
+    coverage: Option<PathBuf>,
+}
+
+impl Tools {
+    pub(crate) fn fetch(setup: &Setup, environment: &Environment) -> Result<Self, Error> {
+        let fetch = |package: &str| {
+            let is_lacking = environment.borrowed.iter().any(|name| name == package);
+            is_lacking.then(|| private_copy(setup, environment, package)).transpose()
+        };
+        Ok(Self { pytest: fetch("pytest")?, coverage: fetch("coverage")? })
     }
-    let home = setup.cache.join(format!("python{major}.{minor}-{}", borrowed.join("-")));
+
+    pub(crate) fn folders(self, measures: bool) -> Vec<PathBuf> {
+        self.pytest.into_iter().chain(self.coverage.filter(|_| measures)).collect()
+    }
+}
+
+fn private_copy(setup: &Setup, environment: &Environment, package: &str) -> Result<PathBuf, Error> {
+    let Environment { executable, version: (major, minor), .. } = environment;
+    let home = setup.cache.join(format!("python{major}.{minor}-{package}"));
     if home.exists() {
-        return Ok(Some(home));
+        return Ok(home);
     }
-    tracing::warn!("fetching a private copy of {} into {}", borrowed.join(" and "), home.display());
+    tracing::warn!("fetching a private copy of {package} into {}", home.display());
     fs_err::create_dir_all(&setup.cache)?;
     let staging = tempfile::tempdir_in(&setup.cache)?;
     let (target, mut reason) = (staging.path().join("packages"), String::new());
@@ -29,8 +48,7 @@ pub(crate) fn private_copy(setup: &Setup, environment: &Environment) -> Result<O
         let last = steps.len() - 1;
         for (index, mut command) in steps.into_iter().enumerate() {
             if index == last {
-                command.args.extend(["--quiet".into(), "--target".into(), target.clone().into()]);
-                command.args.extend(borrowed.iter().map(Into::into));
+                command.args.extend(["--quiet".into(), "--target".into(), target.clone().into(), package.into()]);
             }
             command.set("TMPDIR", staging.path());
             command.set("PIP_REQUIRE_VIRTUALENV", "0");
@@ -42,11 +60,11 @@ pub(crate) fn private_copy(setup: &Setup, environment: &Environment) -> Result<O
             }
             // Losing the race to another run is as good as winning it.
             if index == last && (fs_err::rename(&target, &home).is_ok() || home.exists()) {
-                return Ok(Some(home));
+                return Ok(home);
             }
         }
     }
-    Err(Error::ToolsUnavailable { packages: borrowed.join(" and "), reason })
+    Err(Error::ToolsUnavailable { package: package.to_owned(), reason })
 }
 
 /// The environment's own pip, then uv, then the pip that the standard library can set up.

@@ -17,7 +17,7 @@ use testcraft_process::{Command, Exit};
 pub use self::confined::Confined;
 
 /// A member's interpreter, and the private copy of the tools that it lacks.
-pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Option<PathBuf>), Error> + Sync);
+pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> + Sync);
 
 pub struct Runners<'a> {
     pub root: &'a Path,

@@ -21,7 +21,7 @@ class Job:
     report: str
     packages: list[str]  # the project's top-level import names
     extra_paths: list[str]
-    tools: str | None  # a private pytest and coverage.py, where the environment has none
+    tools: list[str]  # a private pytest and coverage.py, where the environment has none
     judged: list[str]  # test files that nobody has run before
     only: list[str] | None
     skipped: list[str]

@@ -60,8 +60,7 @@ class Project:
     def redirect_imports(self) -> None:
         """An editable install points at the user's repository; point it at the copy."""
         sys.path[:] = [*self.job.extra_paths, *(self._in_copy(entry) or entry for entry in sys.path)]
-        if self.job.tools:
-            sys.path.append(self.job.tools)
+        sys.path.extend(self.job.tools)
         homes = {}
         for name in self.job.packages:
             location = self._in_copy(locate(name) or "")
