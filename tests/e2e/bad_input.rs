@@ -43,6 +43,14 @@ fn an_import_that_hangs_is_named() {
 }
 
 #[test]
+fn a_cause_that_stops_every_module_is_not_repeated_for_each() {
+    let project = Project::new(&[("pytest.ini", "[pytest]\naddopts = --no-such-flag\n")]);
+    (1..=8).for_each(|number| project.write(&format!("part{number}.py"), SIGN));
+    let ran = project.generate(&[]).exits(1).prints("  and 3 more\n");
+    assert_eq!(ran.stdout.matches("--no-such-flag").count(), 5, "{}", ran.stdout);
+}
+
+#[test]
 fn a_broken_conftest_stops_only_its_own_project() {
     let project = Project::new(&[
         ("one/pyproject.toml", ""),

@@ -161,7 +161,7 @@ pub(crate) fn already_failing(tests: &[String]) -> String {
     )
 }
 
-/// One line for each module; those that share a hint share its line too.
+/// One line for each module, but only for the first few with the same cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
     let mut failed: Vec<_> = modules
         .iter()
@@ -169,7 +169,11 @@ fn failures(modules: &[ModuleReport]) -> String {
         .collect();
     failed.sort_by(|a, b| a.0.cmp(&b.0));
     let groups = failed.chunk_by(|a, b| a.0 == b.0).map(|group| {
-        let lines: String = group.iter().map(|(_, obstacle, path)| format!("  {path}: {obstacle}\n")).collect();
+        let mut lines = String::new();
+        for alike in group.chunk_by(|a, b| a.1 == b.1) {
+            lines.extend(alike.iter().take(MOST_LISTED).map(|(_, obstacle, path)| format!("  {path}: {obstacle}\n")));
+            lines.extend((alike.len() > MOST_LISTED).then(|| format!("  and {} more\n", alike.len() - MOST_LISTED)));
+        }
         format!("{lines}    hint: {}\n", group[0].0)
     });
     if failed.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
