@@ -88,7 +88,7 @@ fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -
         });
     }
     if let Some(found) =
-        pattern!(r"unrecognized arguments:.* (?:--(cov|timeout|benchmark|flake8|mypy)|-n)\b").captures(&text)
+        pattern!(r"unrecognized arguments:.* (?:--(cov|asyncio|timeout|benchmark|flake8|mypy)|-n)\b").captures(&text)
     {
         return not_installed(&format!("pytest-{}", found.get(1).map_or("xdist", |plugin| plugin.as_str())));
     }

@@ -16,6 +16,10 @@ fn what_the_environment_lacks_is_named() {
     check("ModuleNotFoundError: No module named 'requests'", Some("the package requests is not installed"));
     check("ModuleNotFoundError: No module named 'django'", Some("the package django is not installed"));
     check("UsageError: unrecognized arguments: --cov=shop", Some("the package pytest-cov is not installed"));
+    check(
+        "UsageError: unrecognized arguments: --asyncio-mode=auto",
+        Some("the package pytest-asyncio is not installed"),
+    );
     check("FixtureLookupError: fixture 'mocker' not found", Some("the package pytest-mock is not installed"));
     check(
         "OSError: [Errno 111] Connection refused",
