@@ -32,14 +32,14 @@ def shift(hours: int) -> None:
         return real_time() + hours * 3600
 
     def from_seconds(convert: Any) -> Any:
-        return _Plain(lambda seconds=None: convert(later() if seconds is None else seconds))
+        return _Plain(lambda seconds=None: convert(later() if seconds is None else seconds), convert.__name__)
 
     module: Any = time
     strftime = time.strftime
-    module.time = _Plain(later)
-    module.time_ns = _Plain(lambda: real_time_ns() + hours * 3600 * 10**9)
+    module.time = _Plain(later, "time")
+    module.time_ns = _Plain(lambda: real_time_ns() + hours * 3600 * 10**9, "time_ns")
     module.gmtime, module.localtime = from_seconds(time.gmtime), from_seconds(time.localtime)
-    module.strftime = _Plain(lambda pattern, moment=None: strftime(pattern, moment or time.localtime()))
+    module.strftime = _Plain(lambda pattern, moment=None: strftime(pattern, moment or time.localtime()), "strftime")
     _replace(datetime.datetime, "now", lambda cls, tz=None: cls.fromtimestamp(later(), tz))
     _replace(datetime.datetime, "utcnow", lambda cls: cls.now(datetime.timezone.utc).replace(tzinfo=None))
     _replace(datetime.date, "today", lambda cls: cls.fromtimestamp(later()))
@@ -143,9 +143,10 @@ class Clock:
 class _Plain:
     """A function that, like a built-in one, is not bound when a class holds it."""
 
-    def __init__(self, function: Callable[..., object], name: str = "time") -> None:
+    def __init__(self, function: Callable[..., object], name: str) -> None:
         self._function = function
-        self.__name__ = self.__qualname__ = name
+        # pytest-benchmark, for one, finds its timer again by these.
+        self.__module__, self.__name__, self.__qualname__ = "time", name, name
 
     def __call__(self, *args: Any) -> object:
         return self._function(*args)
