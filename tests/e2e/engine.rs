@@ -221,3 +221,33 @@ def risky(number: int) -> str:
     }
     assert_has(&ran.module("subject")["not_reached"].to_string(), "ends the process");
 }
+
+#[test]
+fn tests_what_a_package_exports_as_its_own_and_records_no_folder_of_the_run() {
+    let package = "from web._url import Url\n\nUrl.__module__ = __name__\n";
+    let source = r#"
+import functools
+import importlib.util
+
+class Url:
+    def __init__(self, text: str):
+        self.is_secure = text.startswith("https:")
+
+def compiled_path(name: str) -> str:
+    return importlib.util.cache_from_source(name)
+
+@functools.singledispatch
+def port_of(value) -> int:
+    return 80
+
+@port_of.register
+def _(value: int) -> int:
+    return value + 1
+"#;
+    let project = Project::new(&[("web/__init__.py", package), ("web/_url.py", source)]);
+    project.generate(&["web/_url.py"]).exits(0);
+    let tests = project.read("tests/test_url.py");
+    assert_has(&tests, ".is_secure");
+    assert_lacks(&tests, "def test_(");
+    project.pytest().exits(0);
+}

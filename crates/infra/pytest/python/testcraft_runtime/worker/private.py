@@ -25,6 +25,8 @@ class PrivateText:
     def __init__(self, project: Project) -> None:
         job = project.job
         texts = {job.original, job.copy, job.temp, sys.prefix, os.path.expanduser("~") + os.sep}
+        # Every gate sees the same folders of this run, so none of them would notice a test that names one.
+        texts.update([os.path.dirname(job.bytecode), *job.tools])
         texts.update(name for name in [socket.gethostname()] if len(name) >= _SHORTEST_VARIABLE)
         for name, value in os.environ.items():
             is_secret = _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET

@@ -36,6 +36,7 @@ from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
+from testcraft_runtime.worker.sources import reclaim_definitions
 
 _now = time.perf_counter  # before the clock is stopped
 _CHANNEL = 3
@@ -108,6 +109,7 @@ class Serve:
     def _prepare(self, module: ModuleType, item: pytest.Item) -> Observer:
         strict_warnings = any(rule[0] == "error" and rule[2] is Warning for rule in warnings.filters)
         warnings.simplefilter("ignore")
+        reclaim_definitions(self._project, module)
         literals = Literals(self._project, module)
         types = Types(literals, module)
         own_fixtures = fixtures.of_project(item, self._project)

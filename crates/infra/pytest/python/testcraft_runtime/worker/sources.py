@@ -5,8 +5,12 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import sys
 import warnings
+from types import FunctionType, ModuleType
 from typing import Any, Union
+
+from testcraft_runtime.project import Project, file_of
 
 FunctionNode = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 
@@ -35,6 +39,22 @@ def functions_in(filename: str) -> dict[int, FunctionNode]:
     """By the line of the first decorator, which is what a code object records."""
     nodes = [n for n in ast.walk(parse_file(filename)) if isinstance(n, (ast.FunctionDef, ast.AsyncFunctionDef))]
     return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in nodes}
+
+
+def reclaim_definitions(project: Project, module: ModuleType) -> None:
+    """Libraries set `__module__` to where they export a name from, and the worker goes by it to tell what is whose."""
+    for name in _defined_in(module):
+        value: Any = vars(module).get(name)
+        if issubclass(type(value), type) or type(value) is FunctionType:
+            claimed = sys.modules.get(value.__module__)
+            is_exported = project.is_source(file_of(claimed)) and vars(claimed).get(name) is value
+            if is_exported and value.__name__ == name and name not in _defined_in(claimed):
+                value.__module__ = module.__name__
+
+
+def _defined_in(module: object) -> list[str]:
+    definitions = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+    return [node.name for node in parse_file(file_of(module)).body if isinstance(node, definitions)]
 
 
 def plain_function(value: Any) -> Any:
