@@ -62,6 +62,15 @@ fn the_projects_pytest_settings_are_followed() {
 }
 
 #[test]
+fn plugins_that_fork_skip_or_follow_tests_are_switched_off() {
+    let settings = "[pytest]\naddopts = --forked --json-report --testmon\n";
+    let project =
+        Project::new(&[("pytest.ini", settings), ("maths.py", SIGN)]).with("VIRTUAL_ENV", environment("plugins"));
+    project.generate(&[]).exits(0).prints("7/7");
+    project.run(&["qa"]).exits(0).prints("4 of 4 lines");
+}
+
+#[test]
 fn a_module_whose_assertions_pytest_rewrites_gets_tests() {
     let files = [("pytest.ini", "[pytest]\naddopts = -p maths\npythonpath = .\n"), ("maths.py", SIGN)];
     check(&files, "tests/test_maths.py", "maths");

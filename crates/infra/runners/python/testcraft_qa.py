@@ -42,8 +42,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
-    # Workers would not be measured, and another plugin's reruns would hide a flaky test.
-    for name, value in {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "reruns": 0, "maxfail": 0}.items():
+    # Workers and forks would not be measured, another plugin's reruns would hide a flaky test, and testmon skips tests.
+    overrides = {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "reruns": 0, "maxfail": 0}
+    for name, value in {**overrides, "forked": False, "no-testmon": True}.items():
         if hasattr(config.option, name):
             setattr(config.option, name, value)
     yield

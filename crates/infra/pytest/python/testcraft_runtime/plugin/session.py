@@ -68,6 +68,7 @@ class Session:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         overrides: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "maxfail": 0}
         overrides.update(usepdb=False, looponfail=False, stepwise=False, lf=False, reruns=0)
+        overrides.update({"forked": False, "json_report": False, "no-testmon": True})
         if self._project.job.task == "serve":
             overrides["timeout"] = 0
         for name, value in overrides.items():
