@@ -20,6 +20,7 @@ mod ports;
 mod proof;
 mod sources;
 mod survey;
+mod test_files;
 mod trial;
 mod whole_suite;
 mod workshop;

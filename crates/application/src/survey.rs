@@ -9,9 +9,6 @@ use crate::{Definition, Error, Outline, Ports, parallel};
 
 const READERS: usize = 4;
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];
-/// In the order in which pytest looks for them.
-pub(crate) const PYTEST_SETTINGS: [&str; 7] =
-    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 /// A file or folder that the user named.
 #[derive(Clone, Debug)]

@@ -150,14 +150,14 @@ fn a_value_that_differs_each_time_is_never_accepted() {
 #[test]
 fn an_edit_must_suit_the_suites_of_other_members_too() {
     let project = Project::new(&[
-        ("core/pyproject.toml", ""),
+        ("core/pyproject.toml", "[tool.pytest.ini_options]\npython_files = ['*_check.py']\n"),
         ("core/money.py", "def cents(x):\n    return x * 100\n"),
-        ("core/test_money.py", "from money import cents\n\n\ndef test_cents():\n    assert cents(1) == 100\n"),
+        ("core/money_check.py", "from money import cents\n\n\ndef test_cents():\n    assert cents(1) == 100\n"),
         ("app/pyproject.toml", ""),
         ("app/shop.py", "from money import cents\n\n\ndef price(x):\n    return cents(x)\n"),
         ("app/test_shop.py", "from shop import price\n\n\ndef test_price():\n    assert price(2) == 2000\n"),
     ]);
     project.commit();
     let ran = project.run(&["fix", "app", "--apply", "-v"]).exits(1).prints("Nothing was repaired");
-    ran.warns("core/test_money.py::test_cents no longer passes");
+    ran.warns("core/money_check.py::test_cents no longer passes");
 }

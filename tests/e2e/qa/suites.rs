@@ -147,3 +147,15 @@ fn a_failure_is_printed_once_and_logged_for_each_run() {
     let log = project.tree().into_keys().find(|path| path.ends_with(".log")).unwrap();
     assert_eq!([ran.stderr, project.read(&log)].map(|text| text.matches("= FAILURES =").count()), [1, 3]);
 }
+
+#[test]
+fn shared_settings_name_a_members_tests_and_make_no_suite_of_the_root() {
+    let project = Project::new(&[
+        ("pytest.ini", "[pytest]\npython_files = *_check.py\n"),
+        ("noxfile.py", ""),
+        ("core/setup.cfg", ""),
+        ("core/money.py", "def cents(x):\n    return x * 100\n"),
+        ("core/money_check.py", "from money import cents\n\n\ndef test_cents():\n    assert cents(1) == 100\n"),
+    ]);
+    assert_eq!(gate(&project.run(&["qa", "--json"]).exits(0).json(), "tests", "pytest:core"), "passed: 1 passed");
+}

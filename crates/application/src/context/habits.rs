@@ -7,7 +7,7 @@ use testcraft_domain::{Conventions, Determinism, IoPolicy, Module, RepoPath, is_
 
 use super::library::{File, Found, Library};
 use crate::facts::{head, tail};
-use crate::survey::PYTEST_SETTINGS;
+use crate::test_files::PYTEST_SETTINGS;
 use crate::{Guidance, Selection};
 
 const READS_THE_CLOCK: &str = "reads the clock";

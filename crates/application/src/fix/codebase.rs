@@ -7,7 +7,8 @@ use testcraft_repair::Codebase;
 
 use super::goal::path_of;
 use super::suite::Snapshot;
-use crate::survey::{PYTEST_SETTINGS, Survey};
+use crate::survey::Survey;
+use crate::test_files::{PYTEST_SETTINGS, matches};
 use crate::{Error, Ports};
 
 /// A larger file is written by a tool, and no place for a repair.
@@ -50,8 +51,4 @@ pub(super) fn update(code: &mut Codebase, patch: &Patch, run: &Snapshot) {
 fn holders_of_tests(run: &Snapshot) -> impl Iterator<Item = RepoPath> {
     let tests = run.tests.iter().map(|test| &test.id);
     tests.filter(|id| !id.function().contains('.') && id.function().to_lowercase().contains("test")).map(path_of)
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    pattern.split_once('*').map_or(pattern == name, |(start, end)| name.starts_with(start) && name.ends_with(end))
 }

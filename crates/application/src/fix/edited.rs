@@ -18,7 +18,7 @@ pub(crate) fn judge_edit(
     let survey = Survey::take(ports)?;
     let job = Job { ports, survey: &survey, request, counsel: None };
     let mut record = Record::new(ports, FixGoal { handover: Handover::Pending, ..earlier.goal.clone() }, true);
-    for member in goal::members(&earlier.goal, &survey) {
+    for member in goal::members(ports, &earlier.goal, &survey) {
         let (suite, first) = super::Suite::start(job, &member, &record.fix)?;
         if record.fix.repairs().next().is_some() || !first.errors.iter().any(|own| goal::wants(&earlier.goal, own)) {
             continue;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{FixGoal, Phase, RepoPath, TestError, TestId, is_test_file};
+use testcraft_domain::{FixGoal, Phase, RepoPath, TestError, TestId};
 
 use super::suite::Snapshot;
 use crate::survey::Survey;
+use crate::test_files::tested_members;
 use crate::{Error, Ports};
 
 /// What fails in pytest's output or its JUnit XML. `name` is the log's, for messages.
@@ -43,10 +44,9 @@ pub(super) fn wants(goal: &FixGoal, error: &TestError) -> bool {
 }
 
 /// The projects whose suites hold those tests. One with tests of its own stands for those nested in it.
-pub(super) fn members(goal: &FixGoal, survey: &Survey) -> Vec<RepoPath> {
+pub(super) fn members(ports: &Ports, goal: &FixGoal, survey: &Survey) -> Vec<RepoPath> {
     let members: BTreeSet<&RepoPath> = survey.map.modules.iter().map(|module| &module.member).collect();
-    let tested = survey.map.modules.iter().filter(|module| is_test_file(&module.path));
-    let tested: BTreeSet<&RepoPath> = tested.map(|module| &module.member).collect();
+    let tested = tested_members(ports, survey);
     let of_path = |path: RepoPath| {
         let own = path.ancestors().find(|folder| members.contains(folder)).unwrap_or_default();
         let nested: Vec<RepoPath> = tested.iter().copied().filter(|other| other.is_within(&path)).cloned().collect();
@@ -56,8 +56,14 @@ pub(super) fn members(goal: &FixGoal, survey: &Survey) -> Vec<RepoPath> {
 }
 
 /// Says which projects within the goal have suites that their parent's settings leave out.
-pub(super) fn passed_over(goal: &FixGoal, survey: &Survey, member: &RepoPath, run: &Snapshot) -> Option<String> {
-    let tested = survey.map.modules.iter().filter(|module| is_test_file(&module.path)).map(|module| &module.member);
+pub(super) fn passed_over(
+    ports: &Ports,
+    goal: &FixGoal,
+    survey: &Survey,
+    member: &RepoPath,
+    run: &Snapshot,
+) -> Option<String> {
+    let tested = tested_members(ports, survey).into_iter();
     let is_passed_over = |other: &&RepoPath| {
         let id = TestId(other.to_string());
         *other != member

@@ -89,7 +89,7 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
         assistance: None,
         elapsed: Duration::ZERO,
     };
-    for member in goal::members(&record.fix.goal, &survey) {
+    for member in goal::members(ports, &record.fix.goal, &survey) {
         let job = Job { ports, survey: &survey, request, counsel: counsel.as_ref() };
         job.mend(&member, &mut record, &mut fixed).map_err(|error| record.explain(error))?;
     }
@@ -113,6 +113,7 @@ impl<'a> Job<'a> {
         fixed.environments.push(self.ports.runner.environment(member)?);
         let (suite, first) = Suite::start(self, member, &record.fix)?;
         fixed.notes.extend(suite.note.clone().into_iter().chain(goal::passed_over(
+            self.ports,
             &record.fix.goal,
             self.survey,
             member,

@@ -1,15 +1,15 @@
 //! Runs the suite with a repair in place, and says whether that will do.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testcraft_domain::{CodeChanges, Outcome, Patch, Phase, RepoPath, TestId, is_test_file};
+use testcraft_domain::{CodeChanges, Outcome, Patch, Phase, RepoPath, TestId};
 
 use super::judge;
 use super::mender::Mender;
 use super::suite::{Snapshot, Suite, files_of};
 use super::triage::Group;
 use crate::patched::put;
+use crate::test_files::tested_members;
 use crate::{Condition, Error, RunRequest, Scratch, Site};
 
 /// Where the whole suite takes longer, a repair must first prove itself on its own tests.
@@ -129,8 +129,9 @@ impl Trial<'_, '_, '_> {
 /// In a monorepo, the suites of the other members that own or import a changed file must lose nothing.
 fn harm_to_other_members(mender: &Mender, patch: &Patch) -> Result<Option<String>, Error> {
     let (job, changed) = (mender.job, patch.paths());
-    let tested = job.survey.map.modules.iter().filter(|module| is_test_file(&module.path)).map(|module| &module.member);
-    for member in tested.filter(|member| **member != mender.suite.site.member).collect::<BTreeSet<_>>() {
+    for member in
+        tested_members(job.ports, job.survey).into_iter().filter(|member| **member != mender.suite.site.member)
+    {
         let used = job.survey.with_dependencies(job.ports, &job.survey.sources_of(member));
         let has_run =
             mender.now.tests.iter().any(|test| !member.is_root() && test.id.is_within(&TestId(member.to_string())));

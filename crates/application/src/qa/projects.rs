@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{Language, QaProject, RepoPath, RunnerKind, is_test_file};
+use testcraft_domain::{Language, QaProject, RepoPath, RunnerKind};
 
 use crate::sources::Sources;
-use crate::survey::{PYTEST_SETTINGS, Survey};
+use crate::survey::Survey;
+use crate::test_files::test_modules;
 use crate::{Error, Ports, packages};
 
 /// `commanded` are the names that the settings give a command, each of which must mean something.
@@ -16,15 +17,15 @@ pub(super) fn find(
     commanded: &[String],
 ) -> Result<Vec<QaProject>, Error> {
     let (mut found, mut workspaces) = (BTreeSet::new(), Vec::new());
+    let tests: BTreeSet<&RepoPath> = test_modules(ports, survey).into_iter().map(|module| &module.path).collect();
     for module in survey.map.modules.iter().filter(|module| sources.is_the_projects(&module.path)) {
         // A stray script beside other code is no project, but a package without tests is one that fails.
         let is_packaged =
             ["pyproject.toml", "setup.py"].iter().any(|name| ports.workspace.exists(&module.member.child(name)));
-        if is_test_file(&module.path) || is_packaged && sources.has(&module.path) {
+        if tests.contains(&module.path) || is_packaged && sources.has(&module.path) {
             found.insert(QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest });
         }
     }
-    let is_python_member = |folder: &RepoPath| survey.map.modules.iter().any(|module| module.member == *folder);
     for file in survey.files.iter().filter(|file| sources.is_the_projects(file)) {
         let runner = match file.name() {
             "go.mod" => Some(RunnerKind::Go),
@@ -34,10 +35,6 @@ pub(super) fn find(
                     package.get("workspaces").map(|_| QaProject { folder: file.parent(), runner: RunnerKind::Npm }),
                 );
                 packages::runner_of(&package)
-            }
-            // Its test files may then have any name.
-            name if PYTEST_SETTINGS.contains(&name) && is_python_member(&file.parent()) => {
-                ports.text(file)?.contains("python_files").then_some(RunnerKind::Pytest)
             }
             _ => None,
         };
