@@ -177,7 +177,7 @@ impl<'a> Worker<'a> {
         drop(channel);
         let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
         // The worker reports whatever the module raises, so a traceback is pytest's own or a plugin's.
-        let has_traceback = output.stderr.contains("Traceback (most recent call last)");
+        let has_traceback = output.stderr.contains("Traceback (most") || output.stdout.contains("INTERNALERROR>");
         Ok(match records::test_run(&launch, &output)?.ending {
             Ending::Broken(error) if error.kind == ErrorKind::Internal => Obstacle::Internal(error),
             Ending::Broken(error) if has_traceback || !error.name.is_empty() => Obstacle::PytestBroken(error),

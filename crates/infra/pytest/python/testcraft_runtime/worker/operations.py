@@ -75,9 +75,9 @@ class Operations:
         collaborators.add_callback(self._kit)
 
     def _is_offered(self, name: str, value: object) -> bool:
-        """Public names, and private ones that nothing in the module leads to. `_` names what a decorator has taken."""
-        if name == "_":
-            return False
+        """Public names, and private ones that nothing in the module leads to."""
+        if name == "_" and getattr(function_node(value), "decorator_list", None):
+            return False  # a handler that is reached through its registry, as with `singledispatch`
         if not name.isidentifier() or getattr(value, "__name__", name) != name and value in self._named_values():
             return False
         return not name.startswith("_") or (name not in self._used_names() and not name.startswith("__"))

@@ -42,19 +42,29 @@ def functions_in(filename: str) -> dict[int, FunctionNode]:
 
 
 def reclaim_definitions(project: Project, module: ModuleType) -> None:
-    """Libraries set `__module__` to where they export a name from, and the worker goes by it to tell what is whose."""
+    """Libraries set `__module__` to where they export a name from, and the worker goes by it to tell what is whose.
+
+    A case that shows the difference, in a `repr` say, does not get past the gates.
+    """
     for name in _defined_in(module):
         value: Any = vars(module).get(name)
-        if issubclass(type(value), type) or type(value) is FunctionType:
-            claimed = sys.modules.get(value.__module__)
-            is_exported = project.is_source(file_of(claimed)) and vars(claimed).get(name) is value
-            if is_exported and value.__name__ == name and name not in _defined_in(claimed):
-                value.__module__ = module.__name__
+        if not (issubclass(type(value), type) or type(value) is FunctionType) or value.__name__ != name:
+            continue
+        home = value.__module__
+        claimed = sys.modules.get(home)
+        if (
+            project.is_source(file_of(claimed))
+            and vars(claimed).get(name) is value
+            and name not in _defined_in(claimed)
+        ):
+            methods = [member for member in vars(value).values() if type(member) is FunctionType]
+            for each in [value, *(method for method in methods if method.__module__ == home)]:
+                each.__module__ = module.__name__
 
 
 def _defined_in(module: object) -> list[str]:
-    definitions = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
-    return [node.name for node in parse_file(file_of(module)).body if isinstance(node, definitions)]
+    nodes = own_nodes(parse_file(file_of(module)))
+    return [node.name for node in nodes if isinstance(node, (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef))]
 
 
 def plain_function(value: Any) -> Any:
@@ -75,7 +85,7 @@ def function_node(value: object) -> FunctionNode | None:
     return functions_in(filename).get(code.co_firstlineno)
 
 
-def own_nodes(function: FunctionNode) -> list[ast.AST]:
+def own_nodes(function: FunctionNode | ast.Module) -> list[ast.AST]:
     """The nodes of a function's body, without those of functions inside it."""
     found: list[ast.AST] = list(function.body)
     for node in found:
