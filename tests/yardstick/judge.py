@@ -20,7 +20,7 @@ CLOCK = projects.CACHE / "clock"
 # A sound test passes in every one of these.
 CONDITIONS = [
     {"PYTHONHASHSEED": "1"},
-    {"PYTHONHASHSEED": "2", "YARDSTICK_REVERSE": "1"},
+    {"PYTHONHASHSEED": "2", "YARDSTICK_REVERSE": "1", "COLUMNS": "200", "USER": "colleague", "LOGNAME": "colleague"},
     {
         "PYTHONHASHSEED": "3",
         "TZ": "Asia/Kolkata",
