@@ -85,7 +85,9 @@ fn with_no_tests_an_agent_may_run_nothing_and_its_file_waits() {
 }
 
 #[test]
-fn an_agent_that_cannot_sign_in_is_named() {
+fn an_agent_that_is_not_signed_in_is_left_as_it_is() {
     let project = Project::new(&[("maths.py", SIGN)]);
-    with_agent(&project, &json!([]), &["plan", "maths.py"]).0.exits(3).warns("the agent is not signed in");
+    let (ran, told) = with_agent(&project, &json!([]), &["plan", "maths.py"]);
+    ran.exits(3).warns("the agent is not signed in").warns("it offers: A key");
+    assert_lacks(&told, "signed in anew");
 }

@@ -94,7 +94,9 @@ fn only_the_git_crate_writes_the_users_files() {
         "infra/pytest/src/lib.rs",
         "infra/pytest/src/launch.rs",
         "infra/pytest/src/tools.rs",
+        "infra/process/src/isolation.rs",
         "infra/runners/src/confined.rs",
+        "infra/runners/src/go_clock.rs",
         "infra/runners/src/pytest.rs",
         "testcraft/src/trust.rs",
     ];

@@ -85,7 +85,7 @@ async def doubled(number):
 "#,
     );
     assert_covers_every_branch(&explored);
-    for part in ["shelf = Shelf(", "match=\"the shelf is full\"", "list(evens(", "asyncio.run(doubled("] {
+    for part in ["shelf = Shelf(", "match=\"the shelf is full\"", "list(evens(", "run_async(doubled("] {
         assert_has(&explored.1, part);
     }
     assert_has(&explored.1, "shelf[\"");

@@ -8,7 +8,7 @@ use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, Propo
 use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath, TestPlan};
 use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_parser::TreeSitter;
-use testcraft_pytest::{Allowances, Pytest, Setup};
+use testcraft_pytest::{Pytest, Setup};
 use testcraft_store::SqliteSessions;
 
 use crate::project::{Project, assert_has, assert_lacks, environment};
@@ -96,7 +96,7 @@ fn judge(
         temp: temp.path().to_owned(),
         cache: project.outside("cache"),
         python: Some(environment("default")),
-        allowances: Allowances::default(),
+        allowances: Default::default(),
         cancel: cancel.clone(),
     });
     let ports = Ports {
@@ -128,7 +128,7 @@ fn judge(
         is_dry_run: false,
     };
     let commands = BTreeMap::new();
-    let workshop = testcraft_runners::Confined::new(&root, temp.path(), &commands, Vec::new(), false, &cancel);
+    let workshop = testcraft_runners::Confined::new(&root, temp.path(), &commands, Default::default(), &cancel);
     let rejections = generate(&ports, &workshop, &request).unwrap().modules.remove(0).rejections;
     let name = |id: &str| id.rsplit("::test_").next().unwrap().to_owned();
     (project, rejections.iter().map(|rejection| (name(&rejection.test), rejection.gate)).collect())
@@ -152,7 +152,7 @@ fn each_bad_test_falls_at_its_gate_and_costs_only_itself() {
         ("registers_late", "import app.registry; app.registry.ITEMS.append(1); assert triple(3) == 9", Gate::Contained),
         ("moves", "os.chdir('..'); assert triple(3) == 9", Gate::Contained),
         ("dated", "assert year() <= datetime.date.fromtimestamp(os.path.getmtime(os.getcwd())).year", Gate::Stable),
-        ("zoned", "assert time.tzname[0] != 'LINT' and triple(3) == 9", Gate::Stable),
+        ("zoned", "assert time.localtime().tm_gmtoff != 14 * 3600 and triple(3) == 9", Gate::Stable),
         ("reads_arguments", "assert triple(len(sys.argv)) == 3", Gate::Stable),
         ("ordered", "assert words() == ' '.join({'a', 'b'})", Gate::Stable),
         ("calls_only", "triple(3)", Gate::RealAssertion),

@@ -14,6 +14,7 @@ mod feature_specs;
 mod fix;
 mod gates;
 mod generate;
+mod harm;
 mod interruption;
 mod layouts;
 #[path = "../outside/src/lib.rs"]

@@ -37,6 +37,14 @@ pub(crate) fn environment(name: &str) -> PathBuf {
     folder
 }
 
+/// Compiles a C file of the tests into a library for `LD_PRELOAD`.
+pub(crate) fn preloadable(source: &str) -> PathBuf {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source.replace('/', "-")).with_extension("so");
+    let (source, mut cc) = (checkout().join("tests/e2e").join(source), Command::new("cc"));
+    Ran::from(cc.args(["-shared", "-fPIC", "-o"]).args([&library, &source]).arg("-ldl").output().unwrap()).exits(0);
+    library
+}
+
 /// Every file with its content, and every folder.
 pub(crate) fn tree(root: &Path) -> BTreeMap<String, Option<Vec<u8>>> {
     let (mut found, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);

@@ -18,8 +18,6 @@ def log(entry):
 
 
 class Scripted:
-    is_signed_in = False
-
     def on_connect(self, conn):
         self.client = conn
         self.cancelled = asyncio.Event()
@@ -29,11 +27,11 @@ class Scripted:
         return acp.InitializeResponse(protocol_version=protocol_version, auth_methods=[method])
 
     async def authenticate(self, method_id, **_):
-        self.is_signed_in = method_id == "key" and "OPENAI_API_KEY" in os.environ
+        log(f"signed in anew with {method_id}")
         return acp.AuthenticateResponse()
 
     async def new_session(self, cwd, **_):
-        if not self.is_signed_in:
+        if "OPENAI_API_KEY" not in os.environ:
             raise acp.RequestError.auth_required()
         self.folder = Path(cwd)
         return acp.NewSessionResponse(session_id="one")
@@ -54,7 +52,10 @@ class Scripted:
             return acp.PromptResponse(stop_reason="cancelled")
         kinds = ["allow_always", "reject_once", "allow_once"]
         options = [schema.PermissionOption(option_id=f"id of {kind}", name=kind, kind=kind) for kind in kinds]
-        call = schema.ToolCallUpdate(tool_call_id="1", kind="execute")
+        # The request itself need not repeat the kind.
+        start = schema.ToolCallStart(session_update="tool_call", tool_call_id="1", title="Run", kind="execute")
+        await self.client.session_update(session_id=session_id, update=start)
+        call = schema.ToolCallUpdate(tool_call_id="1")
         answer = await self.client.request_permission(session_id=session_id, tool_call=call, options=options)
         log(answer.outcome.option_id)
         for path, text in turn.get("appends", {}).items():

@@ -9,18 +9,21 @@ use crate::summary::{already_failing, interpreter, table};
 
 pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
     let confinement = diagnosis.confinement;
-    let by = |is_enforced: bool, means: &str| {
-        if is_enforced {
-            format!("blocked by {means}")
-        } else {
-            "not blocked by the system; only Python's audit hooks apply".into()
-        }
+    let blocked = |is_enforced: bool| match is_enforced {
+        true => "blocked",
+        false => "not blocked by the system; only Python's audit hooks apply",
+    };
+    let watching = match confinement.watching {
+        true => "watched in every new test",
+        false => "cannot be watched here, so native code, and Go or JS/TS that may have effects, get no tests",
     };
     let sandbox = [
-        ["writes".to_owned(), by(confinement.writes, "Landlock")],
-        ["network".to_owned(), by(confinement.network, "a network namespace")],
-        ["local sockets".to_owned(), by(confinement.sockets, "Landlock")],
-    ];
+        ["writes", blocked(confinement.writes)],
+        ["network", blocked(confinement.network)],
+        ["local sockets", blocked(confinement.sockets)],
+        ["system calls", watching],
+    ]
+    .map(|row| row.map(str::to_owned));
     let refused = diagnosis.refused.iter().map(|(module, obstacle)| problem(module.path.as_str(), obstacle));
     let parts =
         diagnosis.projects.iter().map(project).chain(refused).chain([format!("sandbox\n{}", table("  ", sandbox))]);

@@ -20,5 +20,5 @@ pub use apps::{App, Entry, JsEntry, PythonEntry, PythonKind, go_apps, js_app, pl
 pub use cases::{Advice, Case, Plan};
 pub use judge::{Sifted, Test, sift};
 pub use operation::{Api, Origin};
-pub use render::{DOCUMENT_TEST, Harness, JsSetting, Purpose, RenderError};
+pub use render::{DOCUMENT_TEST, Harness, JsSetting, Purpose, Redirects, RenderError};
 pub use spec::{BadSpecification, NO_OPERATIONS, is_specification};

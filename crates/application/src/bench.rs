@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Ending, Environment, Event, FileChange, FileCoverage, Module, Obstacle, Outcome, PythonError, RepoPath, Report,
-    TestId, TestRun,
+    Ending, Environment, Event, FileChange, FileCoverage, LocalSettings, Module, Obstacle, Outcome, PythonError,
+    RepoPath, Report, TestId, TestRun,
 };
 
 use crate::survey::{Subject, Survey};
@@ -20,6 +20,8 @@ const START_LIMIT: Duration = Duration::from_secs(60);
 pub(crate) struct Bench {
     pub(crate) member: RepoPath,
     pub(crate) environment: Environment,
+    /// What its copies have in place of the git-ignored settings.
+    pub(crate) settings: LocalSettings,
     pub(crate) baseline: TestRun,
     pub(crate) suite_time: Duration,
     /// Existing tests that end the process, and so are left out of every run.
@@ -87,6 +89,7 @@ impl Bench {
         let packages = own.chain(modules.iter().copied()).filter(|m| m.is_importable()).map(|m| m.package().to_owned());
         let mut bench = Self {
             environment: ports.runner.environment(&member)?,
+            settings: LocalSettings::StandIns,
             baseline: TestRun::default(),
             suite_time: Duration::ZERO,
             crashers: Vec::new(),
@@ -101,7 +104,7 @@ impl Bench {
             extra_roots: Vec::new(),
             member,
         };
-        let scratch = ports.workspace.scratch()?;
+        let scratch = bench.choose_settings(ports, modules)?;
         bench.measure_baseline(ports, &*scratch, modules, baseline)?;
         bench.test_folder = placement::test_folder(&bench.member, &bench.baseline, selection);
         if bench.obstacle.is_none() {
@@ -147,11 +150,11 @@ impl Bench {
     /// As bare `pytest` would start, or as near to that as this project allows.
     pub(crate) fn site(&self, scratch: &dyn Scratch) -> Site {
         Site {
-            copy: scratch.path().to_owned(),
             member: self.member.clone(),
             folder: self.member.clone(),
             extra_roots: self.extra_roots.clone(),
             packages: self.packages.clone(),
+            ..Site::of(scratch)
         }
     }
 
@@ -162,7 +165,7 @@ impl Bench {
 
     /// A copy of the repository with the bootstrap in place.
     pub(crate) fn scratch(&self, ports: &Ports) -> Result<Box<dyn Scratch>, Error> {
-        let scratch = ports.workspace.scratch()?;
+        let scratch = ports.workspace.scratch_with(self.settings)?;
         if let Some(bootstrap) = &self.bootstrap {
             scratch.put(&bootstrap.path, bootstrap.after.as_deref())?;
         }
@@ -190,6 +193,35 @@ impl Bench {
     pub(crate) fn already_failing(&self) -> Vec<String> {
         let failed = self.baseline.with_outcome(Outcome::Failed).map(|test| &test.id).chain(&self.crashers);
         failed.map(TestId::to_string).chain(self.baseline.uncollected.keys().map(RepoPath::to_string)).collect()
+    }
+
+    /// Made-up values may break a project that would start without the files. Gives a copy with what works better.
+    fn choose_settings(&mut self, ports: &Ports, modules: &[&Module]) -> Result<Box<dyn Scratch>, Error> {
+        let with_stand_ins = ports.workspace.scratch()?;
+        if with_stand_ins.stand_ins().is_empty() {
+            return Ok(with_stand_ins);
+        }
+        let file = self.member.child(PLACEHOLDER_NAME);
+        let importable = Vec::from_iter(modules.iter().filter(|module| module.is_importable()));
+        let test =
+            |(number, module): (usize, &&&Module)| format!("def test_{number}():\n    import {}\n", module.import);
+        let source: String = importable.iter().enumerate().map(test).collect();
+        let imported = |scratch: &dyn Scratch| -> Result<usize, Error> {
+            let request =
+                RunRequest { files: vec![file.clone()], is_judged: true, limit: START_LIMIT, ..RunRequest::default() };
+            scratch.put(&file, Some(&source))?;
+            let run = ports.runner.run(&self.lenient_site(scratch), &request)?;
+            scratch.put(&file, None).map(|()| run.with_outcome(Outcome::Passed).count())
+        };
+        let count = imported(&*with_stand_ins)?;
+        if count < importable.len() {
+            let without = ports.workspace.scratch_with(LocalSettings::NoFiles)?;
+            if imported(&*without)? > count {
+                self.settings = LocalSettings::NoFiles;
+                return Ok(without);
+            }
+        }
+        Ok(with_stand_ins)
     }
 
     fn measure_baseline(

@@ -21,11 +21,17 @@ impl<'a> Courier<'a> {
         Self { workspace: ports.workspace, sessions: ports.sessions, approver: ports.approver, cancel: ports.cancel }
     }
 
-    /// New files need no question. Changes to existing ones wait, unless they are approved.
+    /// New files need no question. Changes to existing ones wait, unless they are approved, and so does a file in a
+    /// submodule that tests code outside it.
     pub(crate) fn deliver(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
+        let subjects = || change.proofs().iter().filter_map(|proof| proof.subject.as_ref());
+        let is_at_home = |file: &FileChange| {
+            submodule_of(self.workspace, &file.path)
+                .is_none_or(|folder| subjects().any(|own| own.path.is_within(&folder)))
+        };
         match self.approver.is_asked_about_new_files() {
             true => self.offer(command, change, is_dry_run),
-            false => self.hand_in(command, change, is_dry_run, |file| file.before.is_none()),
+            false => self.hand_in(command, change, is_dry_run, &|file| file.before.is_none() && is_at_home(file)),
         }
     }
 
@@ -34,7 +40,7 @@ impl<'a> Courier<'a> {
         command: &str,
         change: &Change,
         is_dry_run: bool,
-        needs_no_question: fn(&FileChange) -> bool,
+        needs_no_question: &dyn Fn(&FileChange) -> bool,
     ) -> Result<Delivery, Error> {
         let whole = &match self.without_what_is_there(change.patch(), |patch| self.workspace.check(patch)) {
             // The user's edit comes first, but the work can still be looked at.
@@ -83,7 +89,7 @@ impl<'a> Courier<'a> {
 
     /// Asks even about new files.
     pub(crate) fn offer(&self, command: &str, change: &Change, is_dry_run: bool) -> Result<Delivery, Error> {
-        self.hand_in(command, change, is_dry_run, |_| false)
+        self.hand_in(command, change, is_dry_run, &|_| false)
     }
 
     /// Another run may have written the very same file meanwhile, as two that need one `conftest.py` do.
@@ -126,6 +132,11 @@ impl<'a> Courier<'a> {
 /// What lets tests import the project, and so goes with each test file below it.
 pub(crate) fn is_bootstrap(file: &FileChange) -> bool {
     matches!(file.path.name(), "conftest.py" | "__init__.py")
+}
+
+/// The repository of its own that the file lies in, if any.
+pub(crate) fn submodule_of(workspace: &dyn Workspace, file: &RepoPath) -> Option<RepoPath> {
+    file.parent().ancestors().find(|folder| !folder.is_root() && workspace.exists(&folder.child(".git")))
 }
 
 /// The file is already as the change would leave it.

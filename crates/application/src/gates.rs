@@ -129,6 +129,14 @@ pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Ve
     match faults.alone.get(id) {
         Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
         Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
+        _ if let Some(violation) = reruns.iter().find_map(|run| run.import_violation.as_ref()) => {
+            Verdict::Failed(format!("on another machine, importing its file {}", violation.what))
+        }
+        _ if let Some(error) =
+            reruns.iter().find_map(|run| run.uncollected.values().next().or(run.startup_error())) =>
+        {
+            Verdict::Failed(format!("on another machine or with other local settings, it cannot start: {error}"))
+        }
         Some(_) if reruns.iter().all(|run| run.result(id).is_some_and(TestResult::is_clean)) => Verdict::Passed,
         _ => Verdict::NotMeasured,
     }

@@ -8,6 +8,8 @@ mod bootstrap;
 mod changes;
 mod counsel;
 mod deliver;
+mod edits;
+mod elsewhere;
 mod error;
 mod facts;
 mod gates;

@@ -1,4 +1,4 @@
-use testcraft_domain::{FileChange, Patch, RepoPath};
+use testcraft_domain::{FileChange, LocalSettings, Patch, RepoPath};
 
 use crate::{Error, Scratch, Workspace};
 
@@ -35,8 +35,8 @@ impl Workspace for Patched<'_> {
         self.change(path).map_or_else(|| self.files.read(path), |change| Ok(change.after.clone().map(Into::into)))
     }
 
-    fn scratch(&self) -> Result<Box<dyn Scratch>, Error> {
-        self.files.scratch().and_then(|scratch| put(&*scratch, &self.patch).map(|()| scratch))
+    fn scratch_with(&self, settings: LocalSettings) -> Result<Box<dyn Scratch>, Error> {
+        self.files.scratch_with(settings).and_then(|scratch| put(&*scratch, &self.patch).map(|()| scratch))
     }
 
     fn check(&self, patch: &Patch) -> Result<(), Error> {

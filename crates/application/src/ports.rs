@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, FileCoverage, Findings, JudgedSource, Module,
-    Obstacle, Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan, TestRun,
+    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, FileCoverage, Findings, JudgedSource,
+    LocalSettings, Machine, Module, Obstacle, Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan,
+    TestRun,
 };
 use testcraft_repair::{Edit, Revision};
 
@@ -37,7 +38,11 @@ pub trait Workspace: Sync {
     fn files(&self) -> Result<Vec<RepoPath>, Error>;
     fn exists(&self, path: &RepoPath) -> bool;
     fn read(&self, path: &RepoPath) -> Result<Option<Vec<u8>>, Error>;
-    fn scratch(&self) -> Result<Box<dyn Scratch>, Error>;
+    fn scratch_with(&self, settings: LocalSettings) -> Result<Box<dyn Scratch>, Error>;
+    /// A copy that holds no private value.
+    fn scratch(&self) -> Result<Box<dyn Scratch>, Error> {
+        self.scratch_with(LocalSettings::StandIns)
+    }
     /// Whether `apply` would take the patch.
     fn check(&self, patch: &Patch) -> Result<(), Error>;
     /// Writes all of the patch or none, then removes those of `spare_folders` that are empty.
@@ -76,6 +81,11 @@ pub struct Head {
 /// A copy of the user's files, deleted when dropped.
 pub trait Scratch: Send + Sync {
     fn path(&self) -> &Path;
+    fn settings(&self) -> LocalSettings;
+    /// The git-ignored files that may hold settings, whether or not this copy has them.
+    fn stand_ins(&self) -> Vec<RepoPath>;
+    /// The path of another copy, with these settings and under another name. It gets whatever is put into this one.
+    fn twin(&self, settings: LocalSettings) -> Result<PathBuf, Error>;
     /// Writes the file, or with `None` removes it.
     fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error>;
     /// A file of the copy as text; empty if it is not there.
@@ -156,6 +166,8 @@ pub struct Adopted {
 #[derive(Clone, Debug, Default)]
 pub struct Site {
     pub copy: PathBuf,
+    pub settings: LocalSettings,
+    pub stand_ins: Vec<RepoPath>,
     pub member: RepoPath,
     /// The working folder.
     pub folder: RepoPath,
@@ -169,6 +181,8 @@ pub struct Site {
 pub trait Runner: Sync {
     fn environment(&self, member: &RepoPath) -> Result<Environment, Error>;
     fn confinement(&self) -> Confinement;
+    /// The `sandbox.allow` entry that would let a test use the path, if one can be recommended.
+    fn allowance_for(&self, path: &Path) -> Option<String>;
     fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error>;
     /// Collects `file` and reports what it could import.
     fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
@@ -185,6 +199,8 @@ pub struct RunRequest {
     pub files: Vec<RepoPath>,
     /// The files are new, so their tests are watched for what they touch and leave behind.
     pub is_judged: bool,
+    /// New files among the user's own. Only what their tests touch is watched.
+    pub watched: Vec<RepoPath>,
     /// Just these, in this order.
     pub only: Option<Vec<TestId>>,
     pub skipped: Vec<TestId>,
@@ -206,9 +222,8 @@ pub struct RunRequest {
 pub struct Condition {
     pub hash_seed: u32,
     pub order: Order,
-    pub hours_later: u32,
-    /// A POSIX `TZ` value.
-    pub zone: Option<&'static str>,
+    /// None is the user's own.
+    pub machine: Option<&'static Machine>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -281,6 +296,8 @@ pub struct Commission<'a> {
 
 pub struct Assignment<'a> {
     pub site: &'a Site,
+    /// The copy that `site` is in.
+    pub scratch: &'a dyn Scratch,
     pub module: &'a Module,
     /// A test that does nothing, beside where the file will go, for running as the tests will.
     pub placeholder: &'a RepoPath,
@@ -342,6 +359,23 @@ pub trait Approver: Sync {
 
 pub trait Events: Sync {
     fn emit(&self, event: Event);
+}
+
+impl Site {
+    /// In the copy's root.
+    pub(crate) fn of(scratch: &dyn Scratch) -> Self {
+        Self {
+            copy: scratch.path().to_owned(),
+            settings: scratch.settings(),
+            stand_ins: scratch.stand_ins(),
+            ..Self::default()
+        }
+    }
+
+    /// The same place in the twin that has these settings.
+    pub fn in_twin(&self, scratch: &dyn Scratch, settings: LocalSettings) -> Result<Self, Error> {
+        Ok(Self { copy: scratch.twin(settings)?, settings, ..self.clone() })
+    }
 }
 
 impl Surroundings<'_> {

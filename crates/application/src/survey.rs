@@ -21,7 +21,7 @@ pub struct Target {
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub targets: Vec<Target>,
-    /// Files and folders that are no default targets.
+    /// Files and folders that are no default targets, submodules among them.
     pub exclude: Vec<RepoPath>,
     /// Relative to each member.
     pub tests_dir: Option<RepoPath>,
@@ -192,6 +192,23 @@ impl Survey {
             |module: &Module| selection.exclude.iter().any(|out| module.path.is_within(out) && !path.is_within(out));
         let found: Vec<_> = self.map.modules.iter().filter(|m| is_default_target(m, path) && !is_excluded(m)).collect();
         if found.is_empty() { Err(Error::NoModules(path.to_string())) } else { Ok(found) }
+    }
+
+    /// Whether importing the module runs the file, directly or not.
+    pub(crate) fn leads_to(&self, ports: &Ports, module: &Module, file: &RepoPath) -> bool {
+        let (mut reached, mut followed) = (vec![module], 0);
+        while let Some(own) = reached.get(followed).copied() {
+            followed += 1;
+            let names = Vec::from_iter(
+                self.imports_of(ports, &own.path).iter().map(|name| own.absolute(name)).chain([own.import.clone()]),
+            );
+            let is_run = |other: &&Module| {
+                names.iter().any(|name| format!("{name}.").starts_with(&format!("{}.", other.import)))
+            };
+            let new = Vec::from_iter(self.map.modules.iter().filter(is_run).filter(|other| !reached.contains(other)));
+            reached.extend(new);
+        }
+        reached.iter().any(|own| own.path == *file)
     }
 
     /// The given modules and, where the repository has several roots, those that their packages import.

@@ -4,30 +4,25 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, RepoPath, TestId, TestResult, TestRun, Verdict,
+    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, Machine, RepoPath, TestId, TestResult, TestRun, Verdict,
 };
 
-use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Site, gates, parallel};
+use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Scratch, Site, elsewhere, gates, parallel};
 
-pub(crate) const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, hours_later: 0, zone: None };
-/// Another year, weekday and hour, on each side of the date line.
+pub(crate) const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, machine: None };
 pub(crate) const RERUNS: [Condition; 2] = [
-    Condition { hash_seed: 2, order: Order::Reversed, hours_later: 24 * 1000 + 13, zone: Some("LINT-14") },
-    Condition {
-        hash_seed: 3,
-        order: Order::Shuffled,
-        hours_later: 24 * 205 + 5,
-        zone: Some("NST3:30NDT,M3.2.0,M11.1.0"),
-    },
+    Condition { hash_seed: 2, order: Order::Reversed, machine: Some(Machine::OTHERS[0]) },
+    Condition { hash_seed: 3, order: Order::Shuffled, machine: Some(Machine::OTHERS[1]) },
 ];
 const FAULT_HASH_SEED: u32 = 4;
-const ASSEMBLED: Condition = Condition { hash_seed: 5, hours_later: 24 * 45 + 19, zone: Some("PST8PDT"), ..FIRST };
+const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
 /// Every test that is left has passed all else by then, and would be lost with this run.
 const LEAST_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Trial<'a> {
     pub(crate) runner: &'a dyn Runner,
+    pub(crate) scratch: &'a dyn Scratch,
     pub(crate) site: &'a Site,
     pub(crate) file: &'a RepoPath,
     pub(crate) target: &'a RepoPath,
@@ -58,13 +53,14 @@ pub(crate) fn result_of<'a>(run: &'a TestRun, file: &RepoPath, test: &DraftTest)
 impl<'a> Trial<'a> {
     pub(crate) fn new(
         runner: &'a dyn Runner,
+        scratch: &'a dyn Scratch,
         site: &'a Site,
         file: &'a RepoPath,
         target: &'a RepoPath,
         lanes: usize,
         deadline: Instant,
     ) -> Self {
-        Self { runner, site, file, target, lanes, deadline, undivided: &[], explains: false }
+        Self { runner, scratch, site, file, target, lanes, deadline, undivided: &[], explains: false }
     }
 
     /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
@@ -140,8 +136,7 @@ impl<'a> Trial<'a> {
         let mut crashers: Vec<TestResult> = Vec::new();
         loop {
             let skipped: Vec<TestId> = crashers.iter().map(|test| test.id.clone()).collect();
-            let mut run =
-                self.runner.run(self.site, &RunRequest { skipped, limit: self.remaining(), ..request.clone() })?;
+            let mut run = self.run(&RunRequest { skipped, limit: self.remaining(), ..request.clone() })?;
             match run.crasher.take() {
                 Some(crasher) if crashers.iter().all(|known| known.id != crasher.id) => crashers.push(crasher),
                 _ => {
@@ -195,9 +190,12 @@ impl<'a> Trial<'a> {
         condition: Condition,
     ) -> Result<BTreeMap<TestId, String>, Error> {
         let apart = self.run_only(failed.to_vec(), condition)?;
-        let reason = "it fails or misbehaves under another hash seed, date or time zone";
+        let reason = |test: &TestResult| match &test.violation {
+            Some(violation) => format!("on another machine, it {}", violation.what),
+            None => "it fails on another machine, on another day or with other local settings".to_owned(),
+        };
         let unstable: BTreeMap<_, _> =
-            apart.tests.iter().filter(|t| !t.is_clean()).map(|t| (t.id.clone(), reason.to_owned())).collect();
+            apart.tests.iter().filter(|t| !t.is_clean()).map(|t| (t.id.clone(), reason(t))).collect();
         let Some(victim) = failed.first().filter(|_| unstable.is_empty() && apart.ending == Ending::Finished) else {
             return Ok(unstable);
         };
@@ -217,7 +215,19 @@ impl<'a> Trial<'a> {
     }
 
     fn run_only(&self, tests: Vec<TestId>, condition: Condition) -> Result<TestRun, Error> {
-        self.runner.run(self.site, &RunRequest { only: Some(tests), ..self.request(condition) })
+        self.run(&RunRequest { only: Some(tests), ..self.request(condition) })
+    }
+
+    /// On the request's machine.
+    pub(crate) fn run(&self, request: &RunRequest) -> Result<TestRun, Error> {
+        let Some(machine) = request.condition.machine else { return self.runner.run(self.site, request) };
+        let run = |settings| {
+            let request = RunRequest { limit: self.remaining(), ..request.clone() };
+            self.runner.run(&self.site.in_twin(self.scratch, settings)?, &request)
+        };
+        elsewhere::on(machine, run, |run| {
+            run.has_called_a_test || matches!(run.ending, Ending::OutOfTime | Ending::Crashed(_))
+        })
     }
 
     fn try_faults(&self, only: Option<Vec<TestId>>, covered: &Covered) -> Result<FaultTrial, Error> {

@@ -118,6 +118,7 @@ impl Judge<'_> {
         let site = self.bench.lenient_site(self.scratch);
         let base = Trial::new(
             self.ports.runner,
+            self.scratch,
             &site,
             &file.path,
             &file.path,

@@ -51,7 +51,7 @@ impl<'a> WholeSuite<'a> {
     /// with no new file at all are excused.
     pub(crate) fn find_culprits(&mut self, files: &[&FileChange]) -> Result<Option<(Range<usize>, String)>, Error> {
         if !self.expected.is_empty() {
-            let control = passing_counts(&self.run_in(self.ports.workspace.scratch()?, &[])?.1);
+            let control = passing_counts(&self.run_in(self.ports.workspace.scratch_with(self.bench.settings)?, &[])?.1);
             self.expected.iter_mut().for_each(|(test, count)| *count = (*count).min(*control.get(test).unwrap_or(&0)));
             let with_bootstrap = self.bench.bootstrap.as_ref().map(|_| self.run_with(&[])).transpose()?;
             if let Some(lost) = with_bootstrap.and_then(|(_, run)| self.lost_in(&run)) {
@@ -73,7 +73,9 @@ impl<'a> WholeSuite<'a> {
         let absent =
             self.bench.left_out.iter().filter(|left_out| files.iter().all(|file| file.path.as_str() != left_out.0));
         let skipped = absent.chain(&self.bench.crashers).chain(&self.rejected).cloned().collect();
-        RunRequest { skipped, limit: self.bench.suite_time * 3 + SPARE_TIME, ..RunRequest::default() }
+        // A path that an earlier test has left in a cache can undo a new test's redirection.
+        let watched = files.iter().map(|file| file.path.clone()).collect();
+        RunRequest { skipped, watched, limit: self.bench.suite_time * 3 + SPARE_TIME, ..RunRequest::default() }
     }
 
     fn run_in(&self, scratch: Box<dyn Scratch>, files: &[&FileChange]) -> Result<(Box<dyn Scratch>, TestRun), Error> {
@@ -81,7 +83,9 @@ impl<'a> WholeSuite<'a> {
             .iter()
             .filter(|file| file.after != file.before)
             .try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
-        let run = self.ports.runner.run(&self.bench.lenient_site(&*scratch), &self.request(files))?;
+        let mut run = self.ports.runner.run(&self.bench.lenient_site(&*scratch), &self.request(files))?;
+        // Here new tests meet the user's real environment and home folder, and a message may be derived from those.
+        run.tests.iter_mut().filter_map(|test| test.error.as_mut()).for_each(|error| error.message.clear());
         Ok((scratch, run))
     }
 }

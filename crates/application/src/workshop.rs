@@ -1,14 +1,12 @@
 //! The port to Go's and JavaScript's tools, for tests that nobody has run yet.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use testcraft_domain::{QaProject, RepoPath, SuiteRun};
+use testcraft_domain::{LocalSettings, Machine, QaProject, RepoPath, SuiteRun, Violation};
 
-use crate::Error;
-
-/// Far from each other, and one of them off the full hour. Node.js and Go both know them by name.
-pub(crate) const ZONES: [&str; 2] = ["Pacific/Kiritimati", "America/St_Johns"];
+use crate::{Error, Scratch};
 
 /// Everything runs in a scratch copy, and in the sandbox.
 pub trait Workshop: Sync {
@@ -18,7 +16,13 @@ pub trait Workshop: Sync {
     /// is named `PACKAGE::TestName`, and any other `FILE::its titles`.
     fn run(&self, place: &Workplace, units: &[RepoPath], order: &Errand) -> Result<Logged, Error>;
     /// Compiles a Go package with its tests, so that they can be run many times. It fails with the compiler's words.
-    fn compile(&self, place: &Workplace, package: &RepoPath) -> Result<Result<Box<dyn Compiled + '_>, String>, Error>;
+    /// The program has the date of `machine`.
+    fn compile(
+        &self,
+        place: &Workplace,
+        package: &RepoPath,
+        machine: Option<&Machine>,
+    ) -> Result<Result<Box<dyn Compiled + '_>, String>, Error>;
     /// As gofmt or the project's Prettier would leave it; unchanged if there is neither.
     fn format(&self, place: &Workplace, file: &RepoPath, source: &str) -> Result<String, Error>;
 }
@@ -28,9 +32,11 @@ pub trait Compiled {
     fn run(&self, pattern: &str, order: &Errand) -> Result<Logged, Error>;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Workplace<'a> {
-    pub copy: &'a Path,
+    pub copy: PathBuf,
+    pub settings: LocalSettings,
+    pub stand_ins: Vec<RepoPath>,
     pub project: &'a QaProject,
 }
 
@@ -39,6 +45,10 @@ pub struct Errand {
     pub variables: Vec<(&'static str, String)>,
     pub input: String,
     pub limit: Duration,
+    /// The tests are new, so they are watched and see nothing private.
+    pub is_judged: bool,
+    /// None is the user's own.
+    pub machine: Option<&'static Machine>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,11 +57,36 @@ pub struct Logged {
     /// What was printed, on either stream.
     pub lines: Vec<String>,
     pub ran_out_of_time: bool,
+    /// What a probe of an HTTP application has written to the file that `TESTCRAFT_ANSWERS` names.
+    pub answers: String,
+    /// What judged tests tried that they may not, by the number of the [`Mark`](testcraft_domain::Mark).
+    pub violations: BTreeMap<u32, Violation>,
+}
+
+impl<'a> Workplace<'a> {
+    pub(crate) fn of(scratch: &dyn Scratch, project: &'a QaProject) -> Self {
+        Self { copy: scratch.path().to_owned(), settings: scratch.settings(), stand_ins: scratch.stand_ins(), project }
+    }
+
+    /// The same project in the twin that has these settings, with its packages.
+    pub(crate) fn in_twin(
+        &self,
+        workshop: &dyn Workshop,
+        scratch: &dyn Scratch,
+        settings: LocalSettings,
+    ) -> Result<Self, Error> {
+        let twin = Self { copy: scratch.twin(settings)?, settings, ..self.clone() };
+        workshop.equip(&twin).map(|()| twin)
+    }
 }
 
 impl Errand {
     pub(crate) fn within(limit: Duration) -> Self {
         Self { limit, ..Self::default() }
+    }
+
+    pub(crate) fn judged(limit: Duration, machine: Option<&'static Machine>) -> Self {
+        Self { is_judged: true, machine, ..Self::within(limit) }
     }
 
     pub(crate) fn with(mut self, variable: &'static str, value: impl ToString) -> Self {

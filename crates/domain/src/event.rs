@@ -69,6 +69,8 @@ pub struct Confinement {
     pub network: bool,
     /// Other programs' sockets in the file system.
     pub sockets: bool,
+    /// A test's system calls can be watched, so that what native code, Go and Node.js try is seen.
+    pub watching: bool,
 }
 
 impl Activity {

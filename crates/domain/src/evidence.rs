@@ -17,6 +17,8 @@ pub struct TestRun {
     pub settings: Option<PytestSettings>,
     /// In the order in which they ran.
     pub tests: Vec<TestResult>,
+    /// Some test got past its fixtures, so the project does start.
+    pub has_called_a_test: bool,
     /// The test in which the process ended, as a failure.
     pub crasher: Option<TestResult>,
     /// What the sandbox stopped while a judged file was imported.
@@ -30,6 +32,8 @@ pub struct TestRun {
     /// For each measured file, the tests that ran any of its lines.
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
     pub executed: BTreeMap<TestId, Executed>,
+    /// What a probe of an HTTP application has written to the file that `TESTCRAFT_ANSWERS` names.
+    pub answers: String,
     /// Project modules that were imported from the user's repository instead of the copy.
     pub strays: Vec<String>,
     /// The packages and modules of the copy that a test could import, where that was asked.
@@ -208,6 +212,10 @@ impl TestRun {
             Ending::Crashed(_) => Some(PythonError::of_kind(ErrorKind::Exit)),
             Ending::OutOfTime => Some(PythonError::of_kind(ErrorKind::Hang)),
         })
+    }
+
+    pub fn startup_error(&self) -> Option<&PythonError> {
+        if let Ending::Broken(error) = &self.ending { Some(error) } else { None }
     }
 
     pub fn with_outcome(&self, outcome: Outcome) -> impl Iterator<Item = &TestResult> {

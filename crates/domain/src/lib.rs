@@ -11,6 +11,7 @@ mod failure;
 mod fix;
 mod gate;
 mod layout;
+mod machine;
 mod marker;
 mod names;
 mod obstacle;
@@ -32,6 +33,7 @@ mod targets;
 pub mod feature;
 pub mod map;
 pub mod specification;
+pub mod stand_in;
 
 pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
 pub use bug_note::BugNote;
@@ -54,6 +56,7 @@ pub use fix::{
 };
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
 pub use layout::{ImportMap, Manifest, Module, is_identifier};
+pub use machine::{LocalSettings, Machine, Mark};
 pub use marker::{Marker, MarkerKind, digest};
 pub use names::{camel_case, count, pascal_case, snake_case, upper_first};
 pub use obstacle::Obstacle;

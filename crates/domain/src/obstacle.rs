@@ -1,4 +1,4 @@
-use crate::{ErrorKind, PythonError, Trouble, Violation};
+use crate::{ErrorKind, PythonError, RepoPath, Trouble, Violation};
 
 /// Why one module got no tests. The other modules go on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,8 +21,10 @@ pub enum Obstacle {
     PytestBroken(PythonError),
     #[error("testcraft failed as it read the module: {0}")]
     Internal(PythonError),
-    #[error("it loads the database driver {0}, and this system cannot cut the network")]
-    NeedsConsent(String),
+    #[error("it runs {0}, and this system offers no way to watch what that does")]
+    Unwatchable(String),
+    #[error("{0} was edited during the run")]
+    Edited(RepoPath),
     #[error("its time ran out before any test was verified")]
     OutOfTime,
     #[error("the run's time limit was reached before its turn")]
@@ -71,7 +73,10 @@ impl Obstacle {
             Self::Shadowed(_) => "rename the file, so that its name is its own",
             Self::PytestBroken(_) => "run `pytest --collect-only` and mend what it reports",
             Self::Internal(_) => "that is a bug in testcraft, and none of yours; -vv shows the traceback to report",
-            Self::NeedsConsent(_) => "if no real database is in reach, add \"network\" to `sandbox.allow`",
+            Self::Unwatchable(_) => {
+                "generate on a Linux machine or in a container where `testcraft doctor` finds watching"
+            }
+            Self::Edited(_) => "run again, since its tests were judged against the old text",
             Self::Api { hint, .. } => hint,
             Self::Unanswered(trouble) => trouble.hint(),
             Self::PlanPending => "pass the plan to `generate --plan`, or approve plans in advance with --yes",
@@ -90,8 +95,8 @@ impl Obstacle {
         matches!(self, Self::TooLarge { .. } | Self::TooDeep { .. } | Self::OldLineEnds)
     }
 
-    /// The sandbox, not the module, stood in the way, and a setting would lift it.
+    /// The sandbox, not the module, stood in the way.
     pub fn is_the_sandboxs(&self) -> bool {
-        matches!(self, Self::NeedsConsent(_) | Self::Blocked(Violation { allow: Some(_), .. }))
+        matches!(self, Self::Unwatchable(_) | Self::Blocked(Violation { allow: Some(_), .. }))
     }
 }

@@ -1,14 +1,22 @@
 //! Keeps keys and passwords out of prompts, logs, records and tests.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, LazyLock, OnceLock};
 
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use regex::Regex;
+
+use crate::stand_in::Setting;
 
 const MASK: &str = "[REDACTED]";
 const SHORTEST: usize = 6;
-const LONGEST_SHORTENED: usize = 300;
-const NAME: &str = "(?i-u:secret|passw|pwd|token|api_?key|private_?key|access_?key|signing_?key|credential|dsn)";
+/// A part of a secret gives some of it away from this length on, if it looks random.
+const SHORTEST_PIECE: usize = 8;
+const NAME: &str = concat!(
+    "(?i-u:secret|passw|passphrase|_pass\\b|pwd|token|credential|dsn|salt\\b",
+    "|(?:api|private|access|signing|encryption|license|master|auth|app)_?key)"
+);
 /// Formats that give a secret away wherever it stands.
 const SHAPES: &str = concat!(
     r"(?-u:\b)((?:sk|pk|rk|ghp|gho|ghs|github_pat|glpat|hf|xox[abp])[-_][A-Za-z0-9_-]{12,}|A[KS]IA[0-9A-Z]{16}",
@@ -16,22 +24,42 @@ const SHAPES: &str = concat!(
     r"|://[^/ \n:@]*:([^/ \n@{}$%]{4,})@|PRIVATE KEY-----((?s:.)+?)-----END|Bearer ([A-Za-z0-9._~+/-]{16,})",
 );
 
-#[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     // The name may be a variable, a keyword, a key, or the first argument of `getenv`.
     let word = "[A-Za-z0-9_-]*";
     let assigned = format!(
-        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+)?(?::=|[=!]==?|=))[ \n(]*[bru]?(?:"([^"\n]+)"|'([^'\n]+)')"#
+        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+|string *)?(?::=|[=!]==?|=))[ \n(]*[bru]?(?:"([^"\n]+)"|'([^'\n]+)'|`([^`$\n]+)`)"#
     );
-    [SHAPES, &assigned, NAME].map(|pattern| Regex::new(pattern).unwrap())
+    [SHAPES, &assigned, NAME].map(pattern)
 });
 
-#[allow(clippy::unwrap_used, reason = "the pattern is a constant, and the tests compile it")]
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new("%[[:xdigit:]]{2}|&#?[[:alnum:]]+;").unwrap());
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern("%[[:xdigit:]]{2}|&#?[[:alnum:]]+;"));
+/// What pytest and unittest put in place of the middle of a long value.
+static ELLIPSIS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.\.\.|\[\d+ chars\]"));
 
 /// The secret values that have been seen so far.
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    values: BTreeSet<String>,
+    /// Made when first needed, and again after a value is added.
+    index: Arc<OnceLock<Index>>,
+}
+
+/// The other forms in which the values may turn up.
+struct Index {
+    /// As they stand inside a longer text in base64, and in hex.
+    encoded: BTreeSet<String>,
+    pieces: HashSet<Vec<u8>>,
+}
+
+#[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
+pub(crate) fn pattern(source: &str) -> Regex {
+    Regex::new(source).unwrap()
+}
+
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    PATTERNS[2].is_match(name) && !is_about_a_secret(name)
+}
 
 impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -50,12 +78,25 @@ impl Secrets {
             let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
             lines.chain([value.as_str()]).map(str::to_owned).collect::<Vec<_>>()
         };
-        Self(variables.into_iter().filter(is_secret).flat_map(with_lines).collect())
+        Self { values: variables.into_iter().filter(is_secret).flat_map(with_lines).collect(), ..Self::default() }
+    }
+
+    /// Remembers the values of a git-ignored file that no tracked file has. There, any name may hold a secret.
+    pub fn learn_settings<'a>(&mut self, settings: impl IntoIterator<Item = Setting<'a>>) {
+        for setting in settings.into_iter().filter(Setting::is_private) {
+            self.learn(setting.value);
+            let is_word = setting.value.chars().all(char::is_alphabetic) || setting.value.parse::<f64>().is_ok();
+            let lines = setting.value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+            // A short word would be masked in all sorts of code and messages.
+            let hidden = lines.filter(|line| !is_word || line.len() > SHORTEST_PIECE || setting.looks_secret());
+            self.values.extend(hidden.map(str::to_owned));
+        }
+        self.index = Arc::default();
     }
 
     /// Remembers those that the source spells out, so that they are known when they turn up without their name.
     pub fn learn(&mut self, source: &str) {
-        let [shapes, assigned, _] = &*PATTERNS;
+        let ([shapes, assigned, _], known) = (&*PATTERNS, self.values.len());
         let shaped = shapes.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
         // `sk_learn_pipeline_name` is only a name.
         let is_random = |text: &&str| !text.contains('_') || text.contains(|c: char| c.is_ascii_digit());
@@ -63,59 +104,108 @@ impl Secrets {
         let parts = shaped.flat_map(|found| {
             found.as_str().lines().map(str::trim).filter(|line| line.len() >= SHORTEST).chain([found.as_str()])
         });
-        self.0.extend(parts.filter(is_random).map(str::to_owned));
+        self.values.extend(parts.filter(is_random).map(str::to_owned));
         for found in assigned.captures_iter(source) {
-            let value = found.get(2).or(found.get(3)).map_or("", |value| value.as_str());
+            let value = found.iter().skip(2).flatten().next().map_or("", |value| value.as_str());
             // A parser compares its tokens with all sorts of text.
             let is_parsing = found[1].to_lowercase().contains("token")
                 && ["==", "!="].iter().any(|sign| found[0].replace(value, "").contains(sign));
-            self.0.extend((is_worth_hiding(&found[1], value) && !is_parsing).then(|| value.to_owned()));
+            self.values.extend((is_worth_hiding(&found[1], value) && !is_parsing).then(|| value.to_owned()));
+        }
+        if self.values.len() > known {
+            self.index = Arc::default();
         }
     }
 
-    /// Also with its punctuation escaped, as a URL or a page has it.
+    /// Also encoded, or with its punctuation escaped, as a URL or a page has it.
     pub fn is_in(&self, text: &str) -> bool {
         let letters = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "");
         let bare = if ESCAPE.is_match(text) { letters(&ESCAPE.replace_all(text, "")) } else { String::new() };
         let is_escaped = |secret: &str| {
             !bare.is_empty() && Some(letters(secret)).is_some_and(|own| own.len() >= SHORTEST && bare.contains(&own))
         };
-        text.contains(MASK) || self.0.iter().any(|secret| text.contains(secret) || is_escaped(secret))
+        text.contains(MASK)
+            || self.values.iter().any(|secret| text.contains(secret) || is_escaped(secret))
+            || self.index().encoded.iter().any(|form| text.contains(form))
     }
 
     /// How often the text holds one, or the mask that stands for one.
     pub fn count_in(&self, text: &str) -> usize {
-        self.0.iter().map(String::as_str).chain([MASK]).map(|secret| text.matches(secret).count()).sum()
+        self.values.iter().map(String::as_str).chain([MASK]).map(|secret| text.matches(secret).count()).sum()
     }
 
+    /// Masks each value, its encodings, and the pieces that are left when a tool shortens it or shows a difference.
     pub fn redact(&self, text: &str) -> String {
-        let mut longest_first: Vec<&String> = self.0.iter().filter(|secret| text.contains(*secret)).collect();
-        longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let mut text = longest_first.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
-        // pytest shortens a long value to its two ends.
-        for secret in
-            self.0.iter().filter(|secret| secret.len() <= LONGEST_SHORTENED && text.contains("...")).collect::<Vec<_>>()
-        {
-            let cuts = || secret.char_indices().map(|(at, _)| secret.split_at(at));
-            let starts = cuts().rev().map(|(start, _)| (start, format!("{start}..."), format!("{MASK}...")));
-            let ends = cuts().map(|(_, end)| (end, format!("...{end}"), format!("...{MASK}")));
-            for (_, shortened, masked) in starts.chain(ends).filter(|(part, ..)| part.len() >= SHORTEST) {
-                text = text.replace(&shortened, &masked);
+        if self.values.is_empty() {
+            return text.to_owned();
+        }
+        let forms = self.values.iter().chain(&self.index().encoded);
+        let mut spans =
+            Vec::from_iter(forms.flat_map(|form| text.match_indices(form).map(|(at, own)| (at, at + own.len()))));
+        let pieces =
+            text.as_bytes().windows(SHORTEST_PIECE).enumerate().filter(|(_, own)| self.index().pieces.contains(*own));
+        spans.extend(pieces.map(|(at, _)| (at, at + SHORTEST_PIECE)));
+        for cut in ELLIPSIS.find_iter(text) {
+            let (before, after) = (&text[..cut.start()], &text[cut.end()..]);
+            for secret in self.values.iter().filter(|_| !before.ends_with('.') || !after.starts_with('.')) {
+                let cuts = || secret.char_indices().map(|(at, _)| secret.split_at(at));
+                let start =
+                    cuts().rev().map(|(start, _)| start).find(|start| start.len() > 3 && before.ends_with(start));
+                let end = cuts().map(|(_, end)| end).find(|end| end.len() > 3 && after.starts_with(end));
+                spans.extend(start.map(|start| (cut.start() - start.len(), cut.start())));
+                spans.extend(end.map(|end| (cut.end(), cut.end() + end.len())));
             }
         }
-        text
+        spans.sort_unstable();
+        let (mut redacted, mut done) = (String::new(), None::<usize>);
+        for (start, end) in spans {
+            if done.is_none_or(|done| start >= done) {
+                redacted.extend([&text[done.unwrap_or(0)..start], MASK]);
+            }
+            done = done.max(Some(end));
+        }
+        redacted + &text[done.unwrap_or(0)..]
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            // Where a value starts within a group of three bytes decides how it reads in base64.
+            let whole_groups = self.values.iter().flat_map(|value| {
+                let rests = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
+                rests.map(|rest| &rest[..rest.len() - rest.len() % 3]).filter(|groups| groups.len() >= SHORTEST)
+            });
+            let base64 =
+                whole_groups.flat_map(|groups| [STANDARD_NO_PAD.encode(groups), URL_SAFE_NO_PAD.encode(groups)]);
+            let hex = self.values.iter().map(|value| value.bytes().map(|byte| format!("{byte:02x}")).collect());
+            // Only within a word, so that the scheme and the host of an address stay readable.
+            let is_random =
+                |word: &&str| word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic);
+            let words = self
+                .values
+                .iter()
+                .flat_map(|value| value.split(|c: char| !c.is_ascii_alphanumeric()))
+                .filter(is_random);
+            let pieces = words.flat_map(|word| word.as_bytes().windows(SHORTEST_PIECE));
+            let pieces = pieces.filter(|piece| !piece.iter().all(u8::is_ascii_lowercase)).map(<[u8]>::to_vec).collect();
+            Index { encoded: base64.chain(hex).collect(), pieces }
+        })
     }
 }
 
-/// `TOKEN_COMMA = "comma"` belongs to a grammar, and `PASSWORD_FIELD = "password"` to a form.
-fn is_worth_hiding(name: &str, value: &str) -> bool {
-    const ABOUT_A_SECRET: [&str; 12] =
+/// `PASSWORD_FIELD = "password"` belongs to a form.
+fn is_about_a_secret(name: &str) -> bool {
+    const ENDINGS: [&str; 12] =
         ["url", "file", "path", "dir", "name", "field", "header", "type", "label", "regex", "pattern", "message"];
+    ENDINGS.iter().any(|end| name.to_lowercase().ends_with(end))
+}
+
+/// `TOKEN_COMMA = "comma"` belongs to a grammar.
+fn is_worth_hiding(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
     let is_a_name = value.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '.' | ' '));
     let names_its_kind = is_a_name && (name.contains("token") || PATTERNS[2].is_match(value));
     let is_plain = value.chars().all(|c| c.is_ascii_digit()) && name.contains("tokens");
-    value.len() >= SHORTEST && !names_its_kind && !is_plain && !ABOUT_A_SECRET.iter().any(|end| name.ends_with(end))
+    value.len() >= SHORTEST && !names_its_kind && !is_plain && !is_about_a_secret(&name)
 }
 
 #[cfg(test)]
@@ -158,6 +248,31 @@ mod tests {
     fn a_password_that_is_compared_or_declared_in_go_is_one() {
         for sign in ["==", "!==", ":="] {
             assert_eq!(redacted(&format!("password {sign} 's3cr3t-Pa55'")), format!("password {sign} '[REDACTED]'"));
+        }
+    }
+
+    #[test]
+    fn a_secret_is_seen_in_base64_wherever_it_starts() {
+        let mut secrets = Secrets::default();
+        secrets.learn("const signingSecret string = `q7Hd2LkP9xVb4ZtR`");
+        for user in ["a:", "ab:", "abc:"] {
+            assert!(secrets.is_in(&STANDARD_NO_PAD.encode(format!("{user}q7Hd2LkP9xVb4ZtR!"))), "{user}");
+        }
+        assert!(!secrets.is_in(&STANDARD_NO_PAD.encode("a:something else")));
+    }
+
+    #[test]
+    fn any_value_of_an_ignored_file_is_masked_even_in_pieces() {
+        let mut secrets = Secrets::default();
+        let settings =
+            [("HOOK", "https://example.com/x9Yk2LmN8pQr4StUv6Wz"), ("DB_PASS", "marmalade"), ("MODE", "production")];
+        secrets.learn_settings(settings.map(|(name, value)| Setting { name, value }));
+        for (text, expected) in [
+            ("- LmN8pQr4StUv6Wz at example.com", "- [REDACTED] at example.com"),
+            ("'marm...lade' != 'x[12 chars]v6Wz'", "'[REDACTED]...[REDACTED]' != 'x[12 chars][REDACTED]'"),
+            ("production ....F..", "production ....F.."),
+        ] {
+            assert_eq!(secrets.redact(text), expected);
         }
     }
 

@@ -169,6 +169,8 @@ pub(crate) struct Detail {
     pub(crate) unset: Vec<String>,
     /// Marks that the test needs, such as `django_db`.
     pub(crate) marks: Vec<String>,
+    /// The fixtures that keep it from touching what is not its own, such as the home folder.
+    pub(crate) redirects: Vec<String>,
 }
 
 /// Something that a test could assert.

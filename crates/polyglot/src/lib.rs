@@ -10,6 +10,7 @@ mod js;
 mod labels;
 mod model;
 mod naming;
+mod prelude;
 mod samples;
 mod scope;
 mod search;
@@ -22,6 +23,7 @@ mod units;
 mod value;
 mod writing;
 
+pub use self::prelude::{JS_PRELUDE, js_prelude, with_prelude};
 pub use faults::Fault;
 pub use instrument::{Instrumented, Probe, Reach};
 pub use js::{Habits, imported_files, specifier};

@@ -84,7 +84,7 @@ pub(crate) fn guidance(settings: &Layer) -> Guidance {
         mutation_sample: settings.mutation.sample.unwrap_or(usual.mutation_sample),
         seed: settings.seed.unwrap_or(usual.seed),
         allows_network: settings.sandbox.allow.iter().any(|entry| entry == "network"),
-        secrets: secrets(),
+        secrets: Secrets::default(),
         max_tokens: settings.max_tokens.map(NonZeroU64::get),
         max_output_tokens: settings.request.max_output_tokens.map_or(usual.max_output_tokens, NonZeroU64::get),
         max_replans: rounds.replans.map_or(usual.max_replans, usize::from),

@@ -19,7 +19,7 @@ use testcraft_domain::{
     Side, TestId, TestPlan,
 };
 
-use crate::author::{self, Configured};
+use crate::author::Configured;
 use crate::project::Project;
 use crate::settings;
 
@@ -83,7 +83,7 @@ impl Project<'_> {
             executions: settings.executions.map(Into::into),
             max_time: settings.max_time.map(|limit| limit.0),
             target_percent: settings.target,
-            guidance: author::guidance(settings),
+            guidance: self.guidance(),
             plan,
             coverage: asked.coverage.as_deref().map(|file| self.coverage_in(file)).transpose()?.unwrap_or_default(),
             runs_tests: !asked.no_tests,
@@ -101,7 +101,7 @@ impl Project<'_> {
             selection: self.selection(&asked.targets)?,
             budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
             max_time: self.settings.max_time.map(|limit| limit.0),
-            guidance: author::guidance(&self.settings),
+            guidance: self.guidance(),
             shard: asked.shard,
             is_dry_run,
         };
@@ -114,21 +114,21 @@ impl Project<'_> {
     }
 
     pub fn context(&self, target: &str) -> Result<ContextPack, Error> {
-        context::context(&self.ports(None), &self.selection(&[target.to_owned()])?, &author::guidance(&self.settings))
+        context::context(&self.ports(None), &self.selection(&[target.to_owned()])?, &self.guidance())
     }
 
     /// With `keeps`, the plan also awaits a review.
     pub fn plan(&self, target: &str, keeps: bool) -> Result<Planned, Error> {
         let (selection, author) = (self.selection(&[target.to_owned()])?, self.author()?);
         let budget = self.budget(DEFAULT_BUDGET, author.as_ref());
-        plan::plan(&self.ports(author.as_ref()), &selection, &author::guidance(&self.settings), budget, keeps)
+        plan::plan(&self.ports(author.as_ref()), &selection, &self.guidance(), budget, keeps)
     }
 
     pub fn verify(&self, files: &[String], allows_redundant: bool) -> Result<Vec<Verified>, Error> {
         let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
         verify::verify(
             &self.ports(None),
-            &verify::Request { selection, budget, jobs: self.jobs(), secrets: author::secrets() },
+            &verify::Request { selection, budget, jobs: self.jobs(), secrets: self.secrets() },
             allows_redundant,
         )
     }
@@ -140,7 +140,7 @@ impl Project<'_> {
             failure.rsplit_once(".py:").and_then(|(file, line)| Some((format!("{file}.py"), line.parse().ok()?)));
         let (target, line) = at_line.map_or((failure.to_owned(), None), |(file, line)| (file, Some(line)));
         let (selection, author) = (self.selection(&[target])?, self.author()?);
-        let (guidance, budget) = (author::guidance(&self.settings), self.budget(DEFAULT_BUDGET, author.as_ref()));
+        let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET, author.as_ref()));
         manual_fix::manual_fix(
             &self.ports(author.as_ref()),
             &manual_fix::Request { selection, line, guidance, budget, is_dry_run },
@@ -172,7 +172,7 @@ impl Project<'_> {
 
     /// The settings file, or else the prompt templates.
     pub fn init(&self, wants_prompts: bool, is_dry_run: bool) -> Result<Delivery, Error> {
-        let folder = author::guidance(&self.settings).templates;
+        let folder = self.guidance().templates;
         let files = match wants_prompts {
             true => TEMPLATES.iter().map(|(name, text)| (folder.child(name), *text)).collect(),
             false => {
@@ -214,7 +214,7 @@ impl Project<'_> {
     }
 
     fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::Request {
-        let (guidance, budget) = (author::guidance(&self.settings), self.budget(DEFAULT_BUDGET * 3, author));
+        let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET * 3, author));
         fix::Request { guidance, budget, jobs: self.jobs(), is_dry_run }
     }
 
@@ -280,7 +280,7 @@ impl Project<'_> {
             (arguments.iter().map(String::as_str).chain(arguments.is_empty().then_some(".")), &self.settings.imports);
         Ok(Selection {
             targets: named.map(target).collect::<Result<_, Error>>()?,
-            exclude: self.settings.exclude.clone().unwrap_or_default(),
+            exclude: [self.settings.exclude.clone().unwrap_or_default(), self.repository.submodules()].concat(),
             tests_dir: self.settings.tests_dir.clone(),
             imports: ImportPolicy {
                 target_first: imports.target_first == Some(true),

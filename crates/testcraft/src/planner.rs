@@ -6,7 +6,6 @@ use testcraft_application::Error;
 use testcraft_application::planner::{self, PlannedFeature, Request, Wish};
 use testcraft_domain::specification::Specification;
 
-use crate::author;
 use crate::flows::DEFAULT_BUDGET;
 use crate::project::Project;
 
@@ -27,7 +26,7 @@ impl Project<'_> {
         let request = Request {
             wish: if is_structured { Wish::Specified(read(&text)?.into()) } else { Wish::Prose(text) },
             python: self.settings.python.as_deref().map(|named| self.interpreter(named)),
-            guidance: author::guidance(&self.settings),
+            guidance: self.guidance(),
             budget: self.budget(DEFAULT_BUDGET * 3, author.as_ref()),
             is_dry_run,
         };

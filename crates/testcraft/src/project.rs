@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use etcetera::{BaseStrategy, choose_base_strategy};
 use testcraft_application::feature::Overseer;
-use testcraft_application::{Approver, CodeProposer, Error, Events, Model, Ports, Proposer};
-use testcraft_domain::{Cancel, Event, RepoPath, STATE_FOLDER};
+use testcraft_application::{Approver, CodeProposer, Error, Events, Guidance, Model, Ports, Proposer};
+use testcraft_domain::{Cancel, Event, RepoPath, STATE_FOLDER, Secrets};
 use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
-use testcraft_pytest::{Allowances, Pytest, Setup};
+use testcraft_process::Allowances;
+use testcraft_pytest::{Pytest, Setup};
 use testcraft_runners::Confined;
 use testcraft_store::SqliteSessions;
 
@@ -80,6 +81,8 @@ impl<'a> Project<'a> {
         let settings = Settings::load(&user_file, folders, &root, flags)?;
         let is_trusted = is_trusted(host, &settings, &home.data_dir().join("testcraft"), &root)?;
         let merged = settings.merged(is_trusted);
+        let allowances = allowances(&merged.sandbox.allow, &location.project);
+        let repository = repository.allowing(allowances.paths.clone());
         let pytest = Pytest::new(Setup {
             root: root.clone(),
             temp: run_folder.path().to_owned(),
@@ -88,7 +91,7 @@ impl<'a> Project<'a> {
                 .python
                 .clone()
                 .map(|python| Some(start.join(&python)).filter(|path| path.exists()).unwrap_or(python)),
-            allowances: allowances(&merged.sandbox.allow, &location.project),
+            allowances,
             cancel: cancel.clone(),
         });
         let git = Git::new(&root, run_folder.path(), cancel.clone());
@@ -153,14 +156,23 @@ impl<'a> Project<'a> {
             repository: self.root().to_owned(),
             run_folder: self.run_folder.path().to_owned(),
             allowed_paths: allowances(&self.settings.sandbox.allow, &self.location.project).paths,
-            secrets: author::secrets(),
+            secrets: self.secrets(),
             cancel: self.cancel.clone(),
         })
     }
 
+    /// Those of the environment, and of the git-ignored settings.
+    pub(crate) fn secrets(&self) -> Secrets {
+        self.repository.with_secrets(author::secrets())
+    }
+
+    pub(crate) fn guidance(&self) -> Guidance {
+        Guidance { secrets: self.secrets(), ..author::guidance(&self.settings) }
+    }
+
     pub(crate) fn workshop(&self) -> Confined<'_> {
-        let Allowances { paths, network, .. } = allowances(&self.settings.sandbox.allow, &self.location.project);
-        Confined::new(self.root(), self.run_folder.path(), &self.settings.qa.commands.0, paths, network, &self.cancel)
+        let allowances = allowances(&self.settings.sandbox.allow, &self.location.project);
+        Confined::new(self.root(), self.run_folder.path(), &self.settings.qa.commands.0, allowances, &self.cancel)
     }
 
     pub(crate) fn ports<'b>(&'b self, author: Option<&'b Configured>) -> Ports<'b> {

@@ -9,7 +9,6 @@ use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
 use testcraft_runners::Runners;
 
-use crate::author;
 use crate::project::Project;
 
 const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0 };
@@ -73,7 +72,7 @@ impl Project<'_> {
             backoff: settings.backoff.map_or(BACKOFF, |period| period.0),
             quarantines: settings.quarantine == Some(true),
             limit: settings.timeout.map_or(TIMEOUT, |period| period.0),
-            secrets: author::secrets(),
+            secrets: self.secrets(),
         };
         let runners = Runners {
             root: self.root(),

@@ -4,7 +4,6 @@ use testcraft_application::review::{self, Choice, Decision, Editable, Judged, Pe
 use testcraft_application::{Error, Workspace};
 use testcraft_domain::{RepoPath, SessionId, digest};
 
-use crate::author;
 use crate::flows::DEFAULT_BUDGET;
 use crate::project::Project;
 
@@ -63,7 +62,7 @@ impl Project<'_> {
             ports: &self.ports(None),
             workshop: &self.workshop(),
             selection: &self.selection(&[])?,
-            guidance: &author::guidance(&self.settings),
+            guidance: &self.guidance(),
             budget: self.budget(DEFAULT_BUDGET * 3, None),
             jobs: self.jobs(),
         })

@@ -39,8 +39,8 @@ fn fakes_what_is_injected_or_outside_and_sets_the_surroundings() {
         "delenv(\"RECORDS_MODE\"",
         "with notebook(tmp_path / ",
         "assert stored_rows(",
-        "asyncio.run(collected(countdown(",
-        "asyncio.run(entered(",
+        "run_async(collected(countdown(",
+        "run_async(entered(",
     ];
     assert_covers(&ran, &project, "records", &records);
     assert_covers(&ran, &project, "tool", &["[\"count\", str(path)]", "[\"greet\", \"--times\", \"21\"]"]);

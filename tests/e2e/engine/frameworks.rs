@@ -48,7 +48,7 @@ fn django_is_explored_on_its_test_database() {
     let project = with_frameworks("library_site");
     let ran = project.run(&["generate", "--executions", "600", "--json"]).exits(0);
     assert_covers(&ran, &project, "library.models", &["@pytest.mark.django_db", "unsaved_fields(book) == []"]);
-    assert_covers(&ran, &project, "library.views", &["Book.objects.create(", ".get(\"/books/1/\")"]);
+    assert_covers(&ran, &project, "library.views", &["Book.objects.create(", "id=3)", ".get(\"/books/3/\")"]);
     assert_ruff_accepts(&project);
     pytest(&project).exits(0);
     assert!(!project.root.join("precious.db").exists());

@@ -33,13 +33,7 @@ const PENDING: &str = "
     INSERT INTO files VALUES (1, 'run.sh', 'run', NULL), (1, 'app/a.py', 'A = 1', 'A = 2'), (1, 'new/b.py', NULL, 'B = 1');
     INSERT INTO new_folders VALUES (1, 'new');";
 
-static SHIM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("faults.so");
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("e2e/faults/shim.c");
-    let mut cc = Command::new("cc");
-    Ran::from(cc.args(["-shared", "-fPIC", "-o"]).args([&library, &source]).arg("-ldl").output().unwrap()).exits(0);
-    library
-});
+static SHIM: LazyLock<PathBuf> = LazyLock::new(|| crate::project::preloadable("faults/shim.c"));
 
 /// The user's files and folders, with their modes.
 type Files = BTreeMap<String, (u32, Option<Vec<u8>>)>;

@@ -15,7 +15,7 @@ use crate::operation::Operation;
 use crate::request::{Body, FORM, Request, Step};
 
 const IMPORTS: [&str; 7] = ["encoding/json", "fmt", "net/http", "net/http/httptest", "reflect", "strings", "testing"];
-const PROBE_IMPORTS: [&str; 6] = ["errors", "io/fs", "os", "path/filepath", "sync/atomic", "time"];
+const PROBE_IMPORTS: [&str; 4] = ["os", "runtime", "syscall", "time"];
 
 pub(super) fn variables(entry: &GoEntry, harness: &Harness, purpose: Purpose) -> Value {
     let further = PROBE_IMPORTS.into_iter().filter(|_| is_probe(purpose));

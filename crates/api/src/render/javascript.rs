@@ -60,7 +60,7 @@ fn body(test: &Test, purpose: Purpose) -> String {
     };
     let mut text: String = case.given.iter().map(step).chain(case.given.first().map(|_| "\n".into())).collect();
     if is_probe(purpose) {
-        return text
+        return format!("    serving({});\n{text}", test.number)
             + &JavaScript.lines(
                 &call(&case.request, &saved).after(&format!("await record({}, () => ", test.number)),
                 2,

@@ -8,8 +8,10 @@ mod python;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde_json::{Value, json};
+use testcraft_domain::Mark;
 
 pub use self::javascript::JsSetting;
+pub use self::python::Redirects;
 use crate::answer::{Expected, State, distorted};
 use crate::apps::Entry;
 use crate::judge::Test;
@@ -33,6 +35,8 @@ pub struct Harness {
     pub entry: Entry,
     /// For Python: what each test must start afresh.
     pub state: Vec<State>,
+    /// For Python: the folders that each test points at `tmp_path`.
+    pub redirects: Redirects,
     pub js: JsSetting,
     /// For Go: the package's other files, whose names are taken.
     pub neighbours: String,
@@ -41,22 +45,18 @@ pub struct Harness {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose<'a> {
+pub enum Purpose {
     Tests,
     /// Each test is handed an answer that is wrong in one place, and should fail.
     Distorted,
-    /// Nothing is asserted, and each answer is added to the file `record`. `copy` is the repository's root.
-    Probe {
-        copy: &'a str,
-        record: &'a str,
-        allows_network: bool,
-    },
+    /// Nothing is asserted, and each answer is added to the file that `TESTCRAFT_ANSWERS` names.
+    Probe,
 }
 
 impl Harness {
     pub fn new(entry: Entry, kept: Option<&str>) -> Self {
-        let (state, js, neighbours) = Default::default();
-        Self { entry, state, js, neighbours, kept: kept.map(str::to_owned) }
+        let (state, redirects, js, neighbours) = Default::default();
+        Self { entry, state, redirects, js, neighbours, kept: kept.map(str::to_owned) }
     }
 
     /// The tests go in the order given.
@@ -75,15 +75,15 @@ impl Harness {
     /// What comes before the tests.
     pub fn preamble(&self, purpose: Purpose) -> Result<String, RenderError> {
         let (template, mut variables) = match &self.entry {
-            Entry::Python(entry) => ("python", python::variables(entry, &self.state)),
+            Entry::Python(entry) => ("python", python::variables(entry, &self.state, self.redirects)),
             Entry::Go(entry) => ("go", go::variables(entry, self, purpose)),
             Entry::JavaScript(entry) => ("javascript", javascript::variables(entry, &self.js)),
         };
         variables["is_distorted"] = (purpose == Purpose::Distorted).into();
         variables["probe"] = match purpose {
-            Purpose::Probe { copy, record, allows_network } => {
-                let [copy, record] = [copy, record].map(|path| self.syntax().string(path));
-                json!({ "copy": copy, "record": record, "allows_network": allows_network })
+            // A case's mark has the next number after its own.
+            Purpose::Probe => {
+                json!({ "start": Mark::Import(1).process_id(), "request": Mark::Test(1).process_id(), "step": Mark::STEP })
             }
             _ => Value::Null,
         };
@@ -135,14 +135,6 @@ impl Harness {
             }
         }
     }
-
-    fn syntax(&self) -> literals::Syntax {
-        match self.entry {
-            Entry::Python(_) => literals::Syntax::Python,
-            Entry::Go(_) => literals::Syntax::Go,
-            Entry::JavaScript(_) => literals::Syntax::JavaScript,
-        }
-    }
 }
 
 /// A status and a body, which stands for the location too. The body is what is wrong wherever one is asserted, since a status is easy to check.
@@ -162,5 +154,5 @@ fn index_in(key: &str) -> Option<usize> {
 }
 
 fn is_probe(purpose: Purpose) -> bool {
-    matches!(purpose, Purpose::Probe { .. })
+    purpose == Purpose::Probe
 }

@@ -18,7 +18,27 @@ use crate::spec::entries;
 /// What the file itself means by these.
 const TAKEN: [&str; 8] = ["client", "containers", "copy", "itertools", "monkeypatch", "originals", "pytest", "refill"];
 
-pub(super) fn variables(entry: &PythonEntry, state: &[State]) -> Value {
+/// The folders outside the project that an application may use.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct Redirects {
+    home: bool,
+    temp: bool,
+    media: bool,
+}
+
+impl Redirects {
+    pub fn for_sources<'a>(sources: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let mentions = |words: &[&str]| sources.clone().any(|text| words.iter().any(|word| text.contains(word)));
+        Self {
+            home: mentions(&["expanduser(", "Path.home(", "XDG_", "platformdirs"]),
+            temp: mentions(&["gettempdir("]),
+            media: mentions(&["default_storage", "FileField(", "ImageField(", "settings.MEDIA_ROOT"]),
+        }
+    }
+}
+
+pub(super) fn variables(entry: &PythonEntry, state: &[State], mut redirects: Redirects) -> Value {
+    redirects.media &= entry.kind == PythonKind::Django;
     let makes_a_client = entry.client_fixture.is_none() && entry.kind != PythonKind::Django;
     let mut imports: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     if makes_a_client && entry.app_fixture.is_none() {
@@ -54,6 +74,7 @@ pub(super) fn variables(entry: &PythonEntry, state: &[State]) -> Value {
     let has_containers = containers().next().is_some();
     json!({
         "kind": entry.kind,
+        "redirects": redirects,
         "module": entry.module,
         "makes_a_client": makes_a_client,
         "client_fixture": entry.client_fixture.as_ref().filter(|name| *name != "client"),

@@ -30,6 +30,7 @@ use self::verifying::Verifier;
 use crate::context::Library;
 use crate::counsel::Counsel;
 use crate::deliver::Courier;
+use crate::edits::SourceDigests;
 use crate::survey::Survey;
 use crate::{Error, Guidance, Ports, ProposeError, Selection, Workshop};
 
@@ -51,6 +52,7 @@ struct Run<'a> {
     request: &'a Request,
     counsel: Option<&'a Counsel<'a>>,
     files: Files<'a>,
+    sources: &'a SourceDigests,
     verified: Vec<FileChange>,
     proofs: Vec<Proof>,
 }
@@ -61,6 +63,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
         return Err(Error::NeedsAuthor("--no-engine"));
     }
     let survey = Survey::take(ports)?;
+    let sources = &SourceDigests::take(ports, &survey);
     let found = discovery::services(ports, &survey, request)?.into_iter().enumerate();
     let own = found.filter(|(place, _)| request.shard.is_none_or(|shard| shard.takes(*place)));
     let library = Library::new(ports, &survey, &request.guidance.secrets);
@@ -71,7 +74,8 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     let unchanged =
         |service: &Service| ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::Unchanged));
     let mut report = Report::new(at_rest.iter().map(unchanged).collect(), Standing::Verified, Default::default());
-    let mut run = Run { ports, request, counsel: counsel.as_ref(), files, verified: Vec::new(), proofs: Vec::new() };
+    let mut run =
+        Run { ports, request, counsel: counsel.as_ref(), files, sources, verified: Vec::new(), proofs: Vec::new() };
     ports.events.emit(Event::Planned { modules: services.len() });
     services.sort_by(|a, b| a.project.cmp(&b.project));
     for services in services.chunk_by_mut(|a, b| a.project == b.project) {
@@ -80,7 +84,9 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
         for service in services {
             let mut module = ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
             let is_late = request.max_time.is_some_and(|limit| started.elapsed() > limit);
-            let obstacle = service.obstacle.clone().or(is_late.then_some(Obstacle::NotStarted));
+            let is_unseen = project.runner != RunnerKind::Pytest && !ports.runner.confinement().watching;
+            let obstacle = (service.obstacle.clone().or(is_late.then_some(Obstacle::NotStarted)))
+                .or(is_unseen.then(|| Obstacle::Unwatchable(format!("under {}", project.runner.name()))));
             if obstacle.is_none() && stack.is_none() {
                 stack = Some(match project.runner {
                     RunnerKind::Pytest => Box::new(PythonStack::new(ports, &survey, &modules, &request.selection)?),
@@ -155,6 +161,11 @@ impl Run<'_> {
             contribution.rounds.push(Round { proposed, accepted, percent: None });
             contribution
         });
+        if let Some(obstacle) =
+            self.sources.edits(ports).obstacle(|path| service.sources.iter().any(|(own, _)| own == path))
+        {
+            return Err(obstacle.into());
+        }
         let Some(file) = judged.file else {
             return if known.is_empty() { Err(nothing_verified(report).into()) } else { Ok(()) };
         };

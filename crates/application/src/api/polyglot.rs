@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use testcraft_api::{Harness, JsSetting};
 use testcraft_domain::{
-    Event, FileChange, Language, Obstacle, Outcome, QaProject, QaTest, RepoPath, Report, RunnerKind, SuiteRun, Verdict,
+    Event, FileChange, Language, Machine, Mark, Obstacle, Outcome, QaProject, QaTest, RepoPath, Report, RunnerKind,
+    SuiteRun, Verdict,
 };
+
+use testcraft_polyglot::{Dialect, JS_PRELUDE, js_prelude, with_prelude};
 
 use super::discovery::Service;
 use super::stack::{Ran, Results, Stack, time_for};
@@ -14,8 +17,7 @@ use crate::bench::SUITE_LIMIT;
 use crate::packages::TEST_FOLDERS;
 use crate::placement::numbered;
 use crate::survey::Survey;
-use crate::workshop::ZONES;
-use crate::{Errand, Error, Ports, Scratch, Workplace, Workshop};
+use crate::{Errand, Error, Logged, Ports, Scratch, Workplace, Workshop, elsewhere};
 
 /// What the checks of a test say when they fail, in Go, jest and vitest.
 const COMPLAINTS: [&str; 3] = [", want ", "expect(", "AssertionError"];
@@ -51,11 +53,35 @@ impl<'a> PolyglotStack<'a> {
     }
 
     fn place<'b>(&'b self, scratch: &'b dyn Scratch) -> Workplace<'b> {
-        Workplace { copy: scratch.path(), project: &self.project }
+        Workplace::of(scratch, &self.project)
     }
 
     fn is_go(&self) -> bool {
         self.project.runner == RunnerKind::Go
+    }
+
+    /// Go's compiler may refuse, and then has the word.
+    fn run_in(
+        &self,
+        place: &Workplace,
+        file: &RepoPath,
+        names: &[String],
+        machine: Option<&'static Machine>,
+    ) -> Result<Result<Logged, String>, Error> {
+        let errand = Errand::judged(time_for(names), machine);
+        let Some(dialect) = Dialect::of(file).filter(|_| !self.is_go()) else {
+            let functions: BTreeSet<&str> = names.iter().filter_map(|name| name.split('/').next()).collect();
+            return match self.workshop.compile(place, &file.parent(), machine)? {
+                Ok(program) => program.run(&format!("^({})$", Vec::from_iter(functions).join("|")), &errand).map(Ok),
+                Err(words) => Ok(Err(words)),
+            };
+        };
+        let (source, prelude) = (self.scratch.text(file)?, file.parent().child(JS_PRELUDE));
+        self.scratch.put(file, Some(&with_prelude(dialect, &source)))?;
+        self.scratch.put(&prelude, Some(&js_prelude(machine)))?;
+        let logged = self.workshop.run(place, std::slice::from_ref(file), &errand)?;
+        self.scratch.put(file, Some(&source))?;
+        self.scratch.put(&prelude, None).map(|()| Ok(logged))
     }
 
     /// In a copy of its own, since the existing tests may write to it.
@@ -139,26 +165,23 @@ impl Stack for PolyglotStack<'_> {
         if let Some(what) = &self.baseline.lacks {
             return Ok(Results { obstacle: Some(Obstacle::NoToolchain(what.clone())), ..Results::default() });
         }
-        let (place, errand) = (self.place(&*self.scratch), Errand::within(time_for(names)));
-        let errand = rerun.into_iter().fold(errand, |errand, index| errand.with("TZ", ZONES[index]));
-        let logged = match self.is_go() {
-            false => self.workshop.run(&place, std::slice::from_ref(file), &errand)?,
-            true => match self.workshop.compile(&place, &file.parent())? {
-                Ok(program) => {
-                    let functions: BTreeSet<&str> = names.iter().filter_map(|name| name.split('/').next()).collect();
-                    program.run(&format!("^({})$", Vec::from_iter(functions).join("|")), &errand)?
-                }
+        let (place, machine) = (self.place(&*self.scratch), rerun.map(|index| Machine::OTHERS[index]));
+        let run = |place: &Workplace| self.run_in(place, file, names, machine);
+        let in_twin = |settings| run(&place.in_twin(self.workshop, &*self.scratch, settings)?);
+        // A test starts the application before it does anything else.
+        let has_started = |own: &Result<Logged, String>| {
+            own.as_ref()
+                .is_ok_and(|own| own.run.tests.iter().any(|test| test.outcome == Outcome::Passed || is_complaint(test)))
+        };
+        let logged =
+            match machine.map_or_else(|| run(&place), |machine| elsewhere::on(machine, in_twin, has_started))? {
+                Ok(logged) => logged,
                 Err(words) => {
                     let first = words.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
-                    return Ok(Results {
-                        obstacle: Some(Obstacle::DoesNotRun(format!(
-                            "its package does not compile with the tests: {first}"
-                        ))),
-                        ..Results::default()
-                    });
+                    let reason = format!("its package does not compile with the tests: {first}");
+                    return Ok(Results { obstacle: Some(Obstacle::DoesNotRun(reason)), ..Results::default() });
                 }
-            },
-        };
+            };
         tracing::debug!("{}", logged.lines.join("\n"));
         let silent = || {
             format!(
@@ -172,7 +195,15 @@ impl Stack for PolyglotStack<'_> {
             .tests
             .is_empty()
             .then(|| Obstacle::DoesNotRun(logged.run.problem.clone().unwrap_or_else(silent)));
-        Ok(Results { obstacle, tests: logged.run.tests.iter().map(result).collect() })
+        let mut violations = logged.violations;
+        let obstacle = violations.remove(&Mark::FILE).map(super::probing::blocked).or(obstacle);
+        let by_case = violations.into_iter().map(|(number, violation)| (number as usize - 1, violation)).collect();
+        Ok(Results {
+            obstacle,
+            tests: logged.run.tests.iter().map(result).collect(),
+            violations: by_case,
+            answers: logged.answers,
+        })
     }
 
     fn format(&self, _: &Service, file: &RepoPath, source: &str) -> Result<String, Error> {
@@ -204,7 +235,7 @@ impl Stack for PolyglotStack<'_> {
             .min_by_key(|unit| unit.len());
         let tests =
             run.tests.iter().filter(|test| test.unit == unit.unwrap_or(file.path.as_str())).map(result).collect();
-        Ok((Results { obstacle: None, tests }, lost.or(run.problem.filter(|_| self.baseline.problem.is_none()))))
+        Ok((Results { tests, ..Results::default() }, lost.or(run.problem.filter(|_| self.baseline.problem.is_none()))))
     }
 
     fn bootstrap(&self) -> Option<FileChange> {
@@ -217,12 +248,16 @@ impl Stack for PolyglotStack<'_> {
     }
 }
 
+fn is_complaint(test: &QaTest) -> bool {
+    COMPLAINTS.iter().any(|words| test.message.contains(words))
+}
+
 fn result(test: &QaTest) -> (String, Ran) {
     let ran = match test.outcome {
         Outcome::Passed => Ran::Passed,
         _ => Ran::Failed {
             message: test.message.lines().next().unwrap_or("it does not pass").chars().take(300).collect(),
-            by_assertion: COMPLAINTS.iter().any(|words| test.message.contains(words)),
+            by_assertion: is_complaint(test),
         },
     };
     (test.id.strip_prefix(&format!("{}::", test.unit)).unwrap_or(&test.id).to_owned(), ran)

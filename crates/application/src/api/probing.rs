@@ -14,7 +14,6 @@ use super::stack::{Ran, Stack};
 use crate::counsel::{Counsel, Inquiry};
 use crate::{AskError, Error, Ports, ProposeError};
 
-const RECORD: &str = ".testcraft-answers";
 const REPLY_KEYS: [&str; 2] = ["requests", "credentials"];
 
 pub(super) struct Prober<'a> {
@@ -116,16 +115,10 @@ impl Prober<'_> {
         recording: &mut Recording,
         source: &dyn Fn(Purpose) -> Result<String, testcraft_api::RenderError>,
     ) -> Result<Vec<Option<Ran>>, ProposeError> {
-        let (scratch, record) = (self.stack.scratch(), RepoPath::root().child(RECORD));
-        let [copy, path] =
-            [scratch.path(), &record.under(scratch.path())].map(|path| path.to_string_lossy().into_owned());
-        let purpose =
-            Purpose::Probe { copy: &copy, record: &path, allows_network: self.request.guidance.allows_network };
-        scratch.put(&record, Some(""))?;
-        let results = self.stack.try_out(self.file, &source(purpose).map_err(Error::from)?, names, rerun)?;
-        let lines = scratch.text(&record)?;
-        scratch.put(&record, None)?;
-        recording.read(&lines);
+        let results = self.stack.try_out(self.file, &source(Purpose::Probe).map_err(Error::from)?, names, rerun)?;
+        let lines = &results.answers;
+        recording.read(lines);
+        results.violations.iter().for_each(|(number, violation)| recording.block(*number, violation.clone()));
         let ran: Vec<Option<Ran>> = names.iter().map(|name| results.tests.get(name).cloned()).collect();
         let unstarted = ran.iter().flatten().filter(|_| lines.is_empty()).find_map(|ran| match ran {
             Ran::Blocked(violation) => Some(blocked(violation.clone())),
@@ -170,7 +163,7 @@ impl Prober<'_> {
     }
 }
 
-fn blocked(violation: testcraft_domain::Violation) -> Obstacle {
+pub(super) fn blocked(violation: testcraft_domain::Violation) -> Obstacle {
     match violation.allow {
         Some(_) => Obstacle::Blocked(violation),
         None => Obstacle::Api {

@@ -1,6 +1,6 @@
 //! A Python project, tested with pytest.
 
-use testcraft_api::{Entry, Harness};
+use testcraft_api::{Entry, Harness, Redirects};
 use testcraft_domain::{FileChange, Module, Obstacle, Outcome, RepoPath, Report, TestRun, Verdict};
 
 use super::discovery::Service;
@@ -60,7 +60,8 @@ impl Stack for PythonStack<'_> {
             }
             entry => entry.clone(),
         };
-        Ok(Harness::new(entry, kept))
+        let redirects = Redirects::for_sources(service.sources.iter().map(|(_, text)| text.as_str()));
+        Ok(Harness { redirects, ..Harness::new(entry, kept) })
     }
 
     fn run(&self, file: &RepoPath, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
@@ -70,12 +71,13 @@ impl Stack for PythonStack<'_> {
         // The file has its tests in the order that is wanted.
         let condition = rerun.map_or(FIRST, |index| Condition { order: Order::AsWritten, ..RERUNS[index] });
         let (site, deadline) = (self.bench.site(&*self.scratch), std::time::Instant::now() + time_for(names));
-        let trial = Trial::new(self.ports.runner, &site, file, file, 1, deadline);
+        let trial = Trial::new(self.ports.runner, &*self.scratch, &site, file, file, 1, deadline);
         let run = trial.run_past_crashes(RunRequest { measured: Vec::new(), ..trial.request(condition) })?;
         let strays = (!run.strays.is_empty()).then(|| Obstacle::Shadowed(run.strays.join(", ")));
         let uncollected = run.failure_to_collect(file).filter(|_| run.tests.is_empty()).map(Obstacle::ImportFailed);
         Ok(Results {
             obstacle: run.import_violation.clone().map(Obstacle::Blocked).or(uncollected).or(strays),
+            answers: run.answers.clone(),
             ..results(&run, file)
         })
     }
@@ -138,5 +140,5 @@ fn results(run: &TestRun, file: &RepoPath) -> Results {
         };
         (test.id.function().to_owned(), ran)
     });
-    Results { obstacle: None, tests: tests.collect() }
+    Results { tests: tests.collect(), ..Results::default() }
 }

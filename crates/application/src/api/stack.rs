@@ -18,7 +18,7 @@ pub(super) trait Stack {
     fn path(&self, service: &Service, attempt: usize) -> RepoPath;
     /// For tests in `file`, which holds `kept` already.
     fn harness(&self, service: &Service, file: &RepoPath, kept: Option<&str>) -> Result<Harness, Error>;
-    /// Runs the tests of `file`, which is in the copy. Each of two reruns has a time zone of its own.
+    /// Runs the tests of `file`, which is in the copy. Each of two reruns has a machine of its own.
     fn run(&self, file: &RepoPath, names: &[String], rerun: Option<usize>) -> Result<Results, Error>;
     fn format(&self, service: &Service, file: &RepoPath, source: &str) -> Result<String, Error>;
     fn imports(&self, service: &Service, source: &str) -> Verdict;
@@ -44,6 +44,10 @@ pub(super) struct Results {
     pub(super) obstacle: Option<Obstacle>,
     /// By name, without the file or the package.
     pub(super) tests: BTreeMap<String, Ran>,
+    /// What a probe has recorded, one answer a line.
+    pub(super) answers: String,
+    /// What a probe in Go or JS/TS was seen to try, by the number of the case.
+    pub(super) violations: BTreeMap<usize, Violation>,
 }
 
 #[derive(Clone)]

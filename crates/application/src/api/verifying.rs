@@ -96,7 +96,7 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Outside Python, it is the probe that has seen whether a request stays contained.
+    /// Outside Python, it is the probe that has seen which request does not stay contained. Here, one costs the file.
     fn first_run(&self, judged: &mut Judged) -> Result<(), Error> {
         let tests = judged.tests();
         let source = self.stack.format(
@@ -127,9 +127,13 @@ impl Verifier<'_> {
         let shuffled = self.run(&tests, Purpose::Tests, Some(0))?;
         tests.reverse();
         let reversed = self.run(&tests, Purpose::Tests, Some(1))?;
+        let obstacle = shuffled.obstacle.as_ref().or(reversed.obstacle.as_ref());
         judged.record(Gate::Stable, |test| match (self.ran(&shuffled, test), self.ran(&reversed, test)) {
+            _ if let Some(obstacle) = obstacle => Verdict::Failed(format!("on another machine, {obstacle}")),
             (Some(one), Some(other)) => Verdict::unless(
-                one.complaint().or(other.complaint()).map(|own| format!("in another order or time zone: {own}")),
+                one.complaint()
+                    .or(other.complaint())
+                    .map(|own| format!("in another order, or on another machine: {own}")),
             ),
             _ => Verdict::NotMeasured,
         });

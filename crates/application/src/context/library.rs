@@ -18,6 +18,7 @@ pub(crate) struct Library<'a> {
     by_import: HashMap<&'a str, Vec<&'a Module>>,
     files: Mutex<BTreeMap<String, Arc<File>>>,
     secrets: Mutex<Secrets>,
+    private_values: Secrets,
 }
 
 pub(crate) struct File {
@@ -37,7 +38,14 @@ impl<'a> Library<'a> {
     pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey, secrets: &Secrets) -> Self {
         let mut by_import: HashMap<&str, Vec<&Module>> = HashMap::new();
         survey.map.modules.iter().for_each(|module| by_import.entry(&module.import).or_default().push(module));
-        Self { ports, survey, by_import, files: Mutex::default(), secrets: Mutex::new(secrets.clone()) }
+        Self {
+            ports,
+            survey,
+            by_import,
+            files: Mutex::default(),
+            secrets: Mutex::new(secrets.clone()),
+            private_values: secrets.clone(),
+        }
     }
 
     /// One that cannot be read is empty.
@@ -57,7 +65,12 @@ impl<'a> Library<'a> {
         self.secrets.lock().unwrap_or_else(PoisonError::into_inner).learn(source);
     }
 
-    /// Those of the environment, and of every file read so far.
+    /// Those of the environment and of the git-ignored settings.
+    pub(crate) fn private_values(&self) -> &Secrets {
+        &self.private_values
+    }
+
+    /// The private values, and the secrets of every file read so far.
     pub(crate) fn secrets(&self) -> Secrets {
         self.secrets.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

@@ -34,6 +34,7 @@ pub(super) fn changed_by(
         scratch.put(&file, Some(PLACEHOLDER))?;
         let assignment = Assignment {
             site: &site,
+            scratch: &*scratch,
             module,
             placeholder: &file,
             symbols: &edited_symbols(mender, &module.path, edits),

@@ -1,10 +1,13 @@
 //! Failures that no change to the project should cure.
 
+use std::path::Path;
+
 use testcraft_domain::{Confinement, ErrorDetails, Violation};
 use testcraft_repair::{Codebase, environment_fault, unset_variable};
 
 use super::suite::Snapshot;
 use super::triage::Group;
+use crate::Runner;
 
 pub(super) struct Lack {
     pub(super) reason: String,
@@ -13,8 +16,8 @@ pub(super) struct Lack {
     pub(super) is_certain: bool,
 }
 
-pub(super) fn lack(group: &Group, run: &Snapshot, code: &Codebase, sandbox: Confinement) -> Option<Lack> {
-    let error = group.first();
+pub(super) fn lack(group: &Group, run: &Snapshot, code: &Codebase, runner: &dyn Runner) -> Option<Lack> {
+    let (error, sandbox) = (group.first(), runner.confinement());
     let mut chain = std::iter::successors(Some(&error.details), |details| details.cause.as_deref());
     let lacking = || {
         let reason = environment_fault(error, code)?;
@@ -38,19 +41,19 @@ pub(super) fn lack(group: &Group, run: &Snapshot, code: &Codebase, sandbox: Conf
             .filter(|test| tests.contains(&test.id))
             .find_map(|test| stopped(test.violation.as_ref()?, sandbox))
     };
-    let certain = chain.find_map(|details| confined(details, sandbox)).or_else(lacking);
+    let certain = chain.find_map(|details| confined(details, runner)).or_else(lacking);
     let is_certain = certain.is_some();
     certain.or_else(unset).or_else(tried).map(|(reason, hint)| Lack { reason, hint, is_certain })
 }
 
-fn confined(details: &ErrorDetails, sandbox: Confinement) -> Option<(String, String)> {
+fn confined(details: &ErrorDetails, runner: &dyn Runner) -> Option<(String, String)> {
     if details.message.to_lowercase().contains("not a git repository") || details.name == "InvalidGitRepositoryError" {
         return Some(("it needs a git repository".to_owned(), "name the other tests, to leave these out".to_owned()));
     }
     // A path within the copy has been made relative.
     let path = details.message.strip_prefix("[Errno 13] Permission denied: '/")?.split('\'').next()?;
-    let folder = format!("/{}", path.rsplit_once('/').map_or(path, |(folder, _)| folder));
-    stopped(&Violation { what: format!("writes /{path}"), allow: Some(folder), place: None }, sandbox)
+    let allow = runner.allowance_for(&Path::new("/").join(path));
+    stopped(&Violation { what: format!("writes /{path}"), allow, place: None }, runner.confinement())
 }
 
 fn stopped(Violation { what, allow, .. }: &Violation, sandbox: Confinement) -> Option<(String, String)> {

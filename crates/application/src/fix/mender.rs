@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, Secrets, Side,
-    TestError, TestId,
+    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, RepoPath,
+    Secrets, Side, TestError, TestId,
 };
 use testcraft_repair::{Codebase, Suspect, Weakening, weakenings};
 
@@ -15,6 +15,7 @@ use super::suite::{CRASH, Snapshot, Suite};
 use super::triage::{self, Group, Unsteady};
 use super::{Job, codebase, environment, goal, judge, trial};
 use crate::Error;
+use crate::deliver::submodule_of;
 use crate::patched::put;
 
 pub(super) struct Mender<'a, 'r> {
@@ -108,7 +109,7 @@ impl<'a, 'r> Mender<'a, 'r> {
     }
 
     pub(super) fn lack(&self, group: &Group) -> Option<Lack> {
-        environment::lack(group, &self.now, &self.code, self.job.ports.runner.confinement())
+        environment::lack(group, &self.now, &self.code, self.job.ports.runner)
     }
 
     /// The groups that repairs of this kind may yet cure, while there is time.
@@ -235,6 +236,11 @@ impl<'a, 'r> Mender<'a, 'r> {
             let reason = format!("it would write a secret into {}", leak.path);
             attempt.changes.patch = Patch::default();
             return refused(reason);
+        }
+        let is_unasked = |folder: &RepoPath| !goal.tests.iter().any(|test| test.is_within(&TestId(folder.to_string())));
+        let mut submodules = patch.changes.iter().filter_map(|file| submodule_of(self.job.ports.workspace, &file.path));
+        if let Some(folder) = submodules.find(is_unasked) {
+            return refused(format!("it would change the submodule {folder}, which was not named"));
         }
         for weakening in weakenings(patch, &group.borrowed(), &self.code) {
             match weakening {

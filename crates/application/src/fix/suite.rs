@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Ending, ErrorDetails, ErrorKind, Event, FixSession, Frame, LineRuns, Module, Outcome, Patch, Phase, PytestSettings,
-    PythonError, RepoPath, TestError, TestId, TestResult, TestRun, is_default_target,
+    Ending, ErrorDetails, ErrorKind, Event, FixSession, Frame, LineRuns, LocalSettings, Module, Outcome, Patch, Phase,
+    PytestSettings, PythonError, RepoPath, TestError, TestId, TestResult, TestRun, is_default_target,
 };
 
 use super::{Job, goal};
@@ -57,11 +57,10 @@ impl<'a> Suite<'a> {
         let packages = modules.iter().filter(|module| module.is_importable()).map(|module| module.package().to_owned());
         let scratch = copy_with(ports, patch)?;
         let site = Site {
-            copy: scratch.path().to_owned(),
             member: member.clone(),
             folder: member.clone(),
-            extra_roots: Vec::new(),
             packages: Vec::from_iter(packages.collect::<BTreeSet<_>>()),
+            ..Site::of(&*scratch)
         };
         let patience = (request.budget / PATIENCE).max(LEAST_PATIENCE);
         let (files, crashers, note) = Default::default();
@@ -168,7 +167,7 @@ impl<'a> Suite<'a> {
 
 /// Tests may ask git about the repository. They get to see it where the system keeps them from writing to it.
 fn copy_with(ports: &Ports, patch: &Patch) -> Result<Box<dyn Scratch>, Error> {
-    let scratch = ports.workspace.scratch()?;
+    let scratch = ports.workspace.scratch_with(LocalSettings::Real)?;
     if let Some(pointer) = ports.versions.pointer().filter(|_| ports.runner.confinement().writes) {
         scratch.put(&RepoPath::root().child(".git"), Some(&pointer))?;
     }

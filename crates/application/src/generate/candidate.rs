@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Marker, ModuleOutcome, ModuleReport, Obstacle, Proof,
-    Rejection, TestRun, Verdict, Written,
+    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Marker, Module, ModuleOutcome, ModuleReport, Obstacle,
+    Proof, Rejection, TestRun, Verdict, Written,
 };
 
 use super::batch::Batch;
@@ -39,6 +39,15 @@ impl<'a> Candidate<'a> {
 
     pub(super) fn bench(&self) -> &Bench {
         self.job.bench
+    }
+
+    pub(super) fn module(&self) -> &'a Module {
+        &self.job.subject.module
+    }
+
+    /// Gives up all of its new tests.
+    pub(super) fn abandon(&mut self, obstacle: Obstacle) {
+        (self.batches, self.hindrance) = (Vec::new(), Some(obstacle));
     }
 
     pub(super) fn has_tests(&self) -> bool {
@@ -82,9 +91,7 @@ impl<'a> Candidate<'a> {
         let trial = &Trial { undivided: &undivided.collect::<Vec<_>>(), explains: is_authored, ..*trial };
         self.batches.push(batch);
         self.assemble(trial.site)?;
-        if is_authored {
-            self.refuse_secrets(trial.site)?;
-        }
+        self.refuse_secrets(trial.site, is_authored)?;
         while let Some(batch) = self.batches.last().filter(|batch| batch.has_tests()) {
             scratch.put(&self.file.path, self.file.after.as_deref())?;
             let evidence = trial.judge(&batch.draft.tests, &self.import_verdict(), &covered)?;
@@ -224,8 +231,10 @@ impl<'a> Candidate<'a> {
         })
     }
 
-    fn refuse_secrets(&mut self, site: &Site) -> Result<(), Error> {
-        let (facts, secrets) = (self.library.ports.parser.facts(self.source()), self.library.secrets());
+    /// The engine keeps a module's own secrets out by itself, and may well pass `password="secret"`.
+    fn refuse_secrets(&mut self, site: &Site, is_authored: bool) -> Result<(), Error> {
+        let secrets = if is_authored { self.library.secrets() } else { self.library.private_values().clone() };
+        let facts = self.library.ports.parser.facts(self.source());
         let telling = (1..).zip(self.source().lines()).filter(|(_, line)| secrets.is_in(line));
         let tests = telling.flat_map(|(line, _)| tests_that_need(&facts, line, None)).collect();
         self.refuse(&tests, Gate::Contained, "it spells out a secret", site).map(drop)

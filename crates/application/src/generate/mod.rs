@@ -20,13 +20,14 @@ use testcraft_domain::{
 
 use self::candidate::Candidate;
 use self::module::{Job, Worked};
-use self::polyglot::Produced;
 pub(crate) use self::polyglot::judge_file;
+use self::polyglot::{Pending, Produced};
 use self::rounds::Bug;
 use crate::bench::{self, Bench};
 use crate::context::Library;
 use crate::counsel::Counsel;
 use crate::deliver::Courier;
+use crate::edits::SourceDigests;
 use crate::placement::Placer;
 use crate::survey::{Subject, Survey};
 use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel, proof};
@@ -102,6 +103,7 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
         return Err(Error::NeedsAuthor(flag));
     }
     let survey = Survey::take(ports)?;
+    let sources = SourceDigests::take(ports, &survey);
     let (subjects, others) = select(ports, &survey, request)?;
     let library = Library::new(ports, &survey, &request.guidance.secrets);
     let counsel = Counsel::new(&library, &request.guidance)?;
@@ -111,11 +113,12 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     let already_failing = std::mem::take(&mut others.already_failing);
     let mut report = match &counsel {
         Some(counsel) if !request.runs_tests => {
-            let (modules, change) = untried::propose(counsel, &subjects, request)?;
+            let ((modules, change), others) =
+                (untried::propose(counsel, &subjects, request)?, others.finish(&sources.edits(ports))?);
             let delivery = Courier::new(ports).offer("generate", &others.joined(Some(change)), request.is_dry_run)?;
             Report::new([modules, others.modules].concat(), Standing::Unverified, delivery)
         }
-        _ => verified(shift, &subjects, others)?,
+        _ => verified(shift, &subjects, others, &sources)?,
     };
     report.already_failing.extend(already_failing);
     (report.assistance, report.elapsed) = (counsel.as_ref().map(Counsel::assistance), started.elapsed());
@@ -144,11 +147,11 @@ fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subj
     Ok((subjects, others))
 }
 
-fn verified(shift: Shift, subjects: &[Subject], others: Produced) -> Result<Report, Error> {
+fn verified(shift: Shift, subjects: &[Subject], others: Pending, sources: &SourceDigests) -> Result<Report, Error> {
     let Shift { library, request, run_deadline: deadline, .. } = shift;
     let ports = library.ports;
     let mut placer = Placer::new(ports, library.survey)?;
-    let deliver = |python: Option<Change>| {
+    let deliver = |others: &Produced, python: Option<Change>| {
         ports.stop_if_cancelled()?;
         let change = others.joined(python);
         let standing = if change.patch().is_empty() { Standing::Verified } else { change.standing() };
@@ -156,7 +159,8 @@ fn verified(shift: Shift, subjects: &[Subject], others: Produced) -> Result<Repo
     };
     if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports).or(subjects.is_empty().then(Vec::new))
     {
-        let (standing, delivery) = deliver(None)?;
+        let others = others.finish(&sources.edits(ports))?;
+        let (standing, delivery) = deliver(&others, None)?;
         return Ok(Report::new([modules, others.modules].concat(), standing, delivery));
     }
     let mut benches = bench::prepare_all(ports, library.survey, subjects, &request.selection, deadline)?;
@@ -185,7 +189,15 @@ fn verified(shift: Shift, subjects: &[Subject], others: Produced) -> Result<Repo
         let own = candidates.iter_mut().filter(|candidate| candidate.bench().member == bench.member);
         suite::judge(ports, bench, own.collect(), deadline)?;
     }
-    let (standing, delivery) = deliver(Some(assemble(&benches, &candidates)?))?;
+    let edits = sources.edits(ports);
+    for candidate in &mut candidates {
+        let module = candidate.module();
+        if let Some(obstacle) = edits.obstacle(|path| library.survey.leads_to(ports, module, path)) {
+            candidate.abandon(obstacle);
+        }
+    }
+    let others = others.finish(&edits)?;
+    let (standing, delivery) = deliver(&others, Some(assemble(&benches, &candidates)?))?;
     for (candidate, bugs) in candidates.iter_mut().zip(bugs) {
         hold(ports, candidate, bugs, request.is_dry_run)?;
     }

@@ -99,8 +99,15 @@ impl<'a> Job<'a> {
         announce(Stage::Verifying);
         let grace = budget.min(share).mul_f64(GRACE_SHARE).max(self.bench.start_time * VERIFYING_STARTS * 2);
         let site = self.bench.site(scratch);
-        let trial =
-            &Trial::new(ports.runner, &site, &self.placement.path, &module.path, lanes, started + budget + grace);
+        let trial = &Trial::new(
+            ports.runner,
+            scratch,
+            &site,
+            &self.placement.path,
+            &module.path,
+            lanes,
+            started + budget + grace,
+        );
         let mut candidate = Candidate::new(library, self, baseline, budget < wanted);
         if let Some(proposal) = proposal {
             candidate.try_out(Batch::new(proposal, false), trial, scratch)?;
@@ -150,6 +157,7 @@ impl<'a> Job<'a> {
         self.bench.with_placeholder(scratch, |placeholder| {
             let assignment = Assignment {
                 site: &self.bench.site(scratch),
+                scratch,
                 module,
                 placeholder,
                 symbols: &self.subject.symbols,

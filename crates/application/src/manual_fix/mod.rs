@@ -136,6 +136,7 @@ fn of_engine<'a>(reproducer: &Reproducer, module: &'a Module, request: &Request)
     let proposed = bench.with_placeholder(scratch, |placeholder| {
         engine.propose(&Assignment {
             site: &bench.site(scratch),
+            scratch,
             module,
             placeholder,
             symbols: &subject.symbols,

@@ -12,7 +12,7 @@ use crate::bench::Bench;
 use crate::context::{Context, Found, Library};
 use crate::counsel::{Briefing, Counsel, Question};
 use crate::facts::{head, tail};
-use crate::trial::{FIRST, RERUNS};
+use crate::trial::{FIRST, RERUNS, Trial};
 use crate::{AskError, Condition, Error, Guidance, Reply, RunRequest, Scratch, adoption, gates};
 
 const RUN_LIMIT: Duration = Duration::from_secs(120);
@@ -139,7 +139,9 @@ impl Reproducer<'_> {
             limit: RUN_LIMIT,
             ..RunRequest::default()
         };
-        let run = self.library.ports.runner.run(&self.bench.lenient_site(self.scratch), &request)?;
+        let (runner, site) = (self.library.ports.runner, self.bench.lenient_site(self.scratch));
+        let run = Trial::new(runner, self.scratch, &site, path, path, 1, std::time::Instant::now() + RUN_LIMIT)
+            .run(&request)?;
         self.scratch.put(path, None)?;
         let verdict = gates::reproduces(&run, reason);
         if let Verdict::Failed(why) = &verdict {

@@ -85,10 +85,10 @@ fn formatted(reviewer: Reviewer, path: &RepoPath, text: &str) -> Result<String, 
         let survey = Survey::take(ports)?;
         let members = survey.map.modules.iter().map(|module| &module.member).filter(|member| path.is_within(member));
         let member = members.max_by_key(|member| member.as_str().len()).cloned().unwrap_or_default();
-        return ports.runner.format(&Site { copy: scratch.path().to_owned(), member, ..Site::default() }, path, text);
+        return ports.runner.format(&Site { member, ..Site::of(&*scratch) }, path, text);
     }
     let project = Packages::default().around(ports, path)?.ok_or_else(|| Error::NoRunner(path.clone()))?;
-    let place = Workplace { copy: scratch.path(), project: &project };
+    let place = Workplace::of(&*scratch, &project);
     reviewer.workshop.equip(&place)?;
     reviewer.workshop.format(&place, path, text)
 }

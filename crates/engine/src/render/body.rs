@@ -52,7 +52,7 @@ impl<'a> Body<'a> {
             contexts: Vec::new(),
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
-            fixtures: [&program.fixtures[..], &catalog.standing_fixtures].concat(),
+            fixtures: [&program.fixtures[..], &catalog.standing_fixtures, &keeper.detail.redirects].concat(),
             patches: Vec::new(),
             hints: program.hints,
         };
@@ -158,9 +158,9 @@ impl<'a> Body<'a> {
                 None => lazy,
                 Some(Drive::List) => builtin("list", lazy),
                 Some(Drive::Take) => builtin("list", symbol("itertools", "islice").call(vec![lazy, text(FIRST_FEW)])),
-                Some(Drive::Await) => symbol("asyncio", "run").call(vec![lazy]),
-                Some(Drive::Collect) => symbol("asyncio", "run").call(vec![symbol("", "collected").call(vec![lazy])]),
-                Some(Drive::Visit) => symbol("asyncio", "run").call(vec![symbol("", "entered").call(vec![lazy])]),
+                Some(Drive::Await) => symbol("", "run_async").call(vec![lazy]),
+                Some(Drive::Collect) => symbol("", "run_async").call(vec![symbol("", "collected").call(vec![lazy])]),
+                Some(Drive::Visit) => symbol("", "run_async").call(vec![symbol("", "entered").call(vec![lazy])]),
             };
         }
     }

@@ -86,7 +86,14 @@ fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
         ("seeded_random", detail.uses_random),
     ];
     let patches = body.patches.iter().map(|name| (name.as_str(), !body.uses(name)));
-    needs.into_iter().chain(patches).filter(|(_, is_needed)| *is_needed).map(|(name, _)| name).collect()
+    let redirects = detail.redirects.iter().map(|name| (name.as_str(), true));
+    needs
+        .into_iter()
+        .chain(patches)
+        .chain(redirects)
+        .filter(|(_, is_needed)| *is_needed)
+        .map(|(name, _)| name)
+        .collect()
 }
 
 pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use testcraft_application::Error;
 use testcraft_domain::{FileChange, Patch, RepoPath, STATE_FOLDER};
 
-use crate::{read, refuse_link, refuse_unsafe_target};
+use crate::{OWNER_ONLY, read, refuse_link, refuse_unsafe_target};
 
 const JOURNAL: &str = "journal.json";
 pub(crate) const STAGED: &str = ".testcraft-staged";
@@ -33,7 +33,7 @@ struct JournalFile {
     mode: Option<u32>,
 }
 
-/// Makes testcraft's own folder, which ignores itself in git.
+/// Makes testcraft's own folder, which ignores itself in git and is closed to other users.
 pub fn state_folder(root: &Path) -> io::Result<PathBuf> {
     let folder = root.join(STATE_FOLDER);
     if folder.is_symlink() {
@@ -44,6 +44,10 @@ pub fn state_folder(root: &Path) -> io::Result<PathBuf> {
     if !rules.symlink_metadata().is_ok_and(|own| own.len() > 0) {
         fs_err::create_dir_all(&folder)?;
         fs_err::write(rules, "*\n")?;
+    }
+    if folder.metadata()?.permissions().mode() & 0o777 & !OWNER_ONLY != 0 {
+        // Some file systems have no modes, and only the owner may change one.
+        let _ = fs_err::set_permissions(&folder, Permissions::from_mode(OWNER_ONLY));
     }
     Ok(folder)
 }

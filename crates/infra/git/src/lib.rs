@@ -3,6 +3,7 @@
 
 mod changes;
 mod diff;
+mod ignored;
 mod journal;
 mod listing;
 mod revisions;
@@ -14,9 +15,12 @@ use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use testcraft_application::{Error, Scratch, Workspace};
-use testcraft_domain::{Patch, PatchRefusal, RepoPath, STATE_FOLDER};
+use testcraft_domain::{LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
+
+use self::ignored::Ignored;
 
 pub use diff::unified_diff;
 pub use journal::state_folder;
@@ -25,16 +29,42 @@ pub use versions::Git;
 
 /// About what a new session store takes.
 const PROBE: usize = 32 << 10;
+/// For the folders that hold copies of the user's files, and what their tests have printed.
+const OWNER_ONLY: u32 = 0o700;
 
 pub struct Repository {
     root: PathBuf,
     copies: PathBuf,
+    allowed: Vec<PathBuf>,
+    ignored: OnceLock<Arc<Ignored>>,
 }
 
 impl Repository {
     /// Scratch copies are made under `copies`.
     pub fn new(root: &Path, copies: &Path) -> Self {
-        Self { root: root.to_owned(), copies: copies.to_owned() }
+        Self { root: root.to_owned(), copies: copies.to_owned(), allowed: Vec::new(), ignored: OnceLock::new() }
+    }
+
+    /// Git-ignored files at or below these paths are copied as they are.
+    pub fn allowing(self, allowed: Vec<PathBuf>) -> Self {
+        Self { allowed, ..self }
+    }
+
+    /// With the private values of the git-ignored settings.
+    pub fn with_secrets(&self, mut secrets: Secrets) -> Secrets {
+        self.ignored().add_secrets_to(&mut secrets);
+        secrets
+    }
+
+    /// The folders that are repositories of their own.
+    pub fn submodules(&self) -> Vec<RepoPath> {
+        let folders =
+            listing::Listing::of(&self.root).folders.into_iter().filter_map(|folder| listing::repo_path(&folder));
+        folders.filter(|folder| !folder.is_root() && self.exists(&folder.child(".git"))).collect()
+    }
+
+    fn ignored(&self) -> &Arc<Ignored> {
+        self.ignored.get_or_init(|| Arc::new(Ignored::survey(&self.root, &self.allowed, &self.copies)))
     }
 
     /// Writes a report at a path that the user has chosen, or with `None` removes it. A link in the repository must
@@ -93,8 +123,9 @@ impl Workspace for Repository {
         Ok(read(&path.under(&self.root))?)
     }
 
-    fn scratch(&self) -> Result<Box<dyn Scratch>, Error> {
-        Ok(Box::new(scratch::Copy::of(&self.root, &self.copies).map_err(Error::NoTemporaryFiles)?))
+    fn scratch_with(&self, settings: LocalSettings) -> Result<Box<dyn Scratch>, Error> {
+        let copy = scratch::Copy::of(&self.root, &self.copies, Arc::clone(self.ignored()), settings);
+        Ok(Box::new(copy.map_err(Error::NoTemporaryFiles)?))
     }
 
     fn check(&self, patch: &Patch) -> Result<(), Error> {

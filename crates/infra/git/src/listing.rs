@@ -1,8 +1,13 @@
-use std::path::Path;
+//! Lists the files that git tracks or would add.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use ignore::{WalkBuilder, WalkState};
-use testcraft_domain::{RepoPath, STATE_FOLDER};
+use testcraft_domain::{Cancel, RepoPath, STATE_FOLDER};
+
+use crate::Git;
 
 const NEVER_THE_PROJECTS: [&str; 12] = [
     ".git",
@@ -19,18 +24,86 @@ const NEVER_THE_PROJECTS: [&str; 12] = [
     ".direnv",
 ];
 
+/// Private unless they are tracked, even where no rule ignores them yet.
+const LOCAL_DOTENV: [&str; 2] = [".env", ".env.local"];
+
+/// What a clone would have if all that git does not ignore were committed. Paths start at the root, and need not be text.
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub(crate) files: BTreeSet<PathBuf>,
+    pub(crate) links: BTreeSet<PathBuf>,
+    /// With the root itself.
+    pub(crate) folders: BTreeSet<PathBuf>,
+}
+
+impl Listing {
+    pub(crate) fn of(root: &Path) -> Self {
+        let mut listing = Self::default();
+        let tracked = std::thread::scope(|scope| {
+            let tracked = scope.spawn(|| tracked(root));
+            for entry in visible(root).filter(|entry| LOCAL_DOTENV.iter().all(|name| entry.file_name() != *name)) {
+                entry
+                    .path()
+                    .strip_prefix(root)
+                    .ok()
+                    .zip(entry.file_type())
+                    .into_iter()
+                    .for_each(|(path, kind)| listing.add(path, kind));
+            }
+            tracked.join().unwrap_or_default()
+        });
+        // git never ignores a file that it tracks.
+        for path in tracked.split_terminator('\0').map(Path::new) {
+            let is_foreign = || path.ancestors().any(|own| !own.as_os_str().is_empty() && is_foreign(&root.join(own)));
+            if let Some(found) = (!listing.files.contains(path) && !is_foreign())
+                .then(|| root.join(path).symlink_metadata().ok())
+                .flatten()
+            {
+                listing.add(path, found.file_type());
+                listing.folders.extend(path.ancestors().skip(1).map(Path::to_owned));
+            }
+        }
+        listing
+    }
+
+    pub(crate) fn has(&self, path: &Path) -> bool {
+        [&self.files, &self.links, &self.folders].iter().any(|paths| paths.contains(path))
+    }
+
+    fn add(&mut self, path: &Path, kind: std::fs::FileType) {
+        let kinds = [
+            (kind.is_file(), &mut self.files),
+            (kind.is_symlink(), &mut self.links),
+            (kind.is_dir(), &mut self.folders),
+        ];
+        kinds
+            .into_iter()
+            .filter(|(is_its_kind, _)| *is_its_kind)
+            .for_each(|(_, paths)| _ = paths.insert(path.to_owned()));
+    }
+}
+
 pub(crate) fn files(root: &Path) -> Vec<RepoPath> {
-    let files = visible(root).filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    let mut paths: Vec<RepoPath> =
-        files.filter_map(|file| RepoPath::new(file.path().strip_prefix(root).ok()?.to_str()?).ok()).collect();
+    let mut paths = Vec::from_iter(Listing::of(root).files.iter().filter_map(|path| repo_path(path)));
     paths.sort();
     paths
 }
 
+pub(crate) fn repo_path(path: &Path) -> Option<RepoPath> {
+    RepoPath::new(path.to_str()?).ok()
+}
+
+/// Each name ends in a zero byte. A folder without git has none.
+fn tracked(root: &Path) -> String {
+    let ask = || Git::new(root, root, Cancel::default()).ask(&["ls-files", "-z", "--recurse-submodules"]).ok();
+    root.join(".git").exists().then(ask).flatten().unwrap_or_default()
+}
+
 /// What git would not ignore, in no order. What cannot be read is left out.
-pub(crate) fn visible(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
+fn visible(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
     let (mut walk, (sender, found)) = (WalkBuilder::new(root), mpsc::channel());
-    walk.standard_filters(false).git_ignore(true).git_exclude(true).require_git(false);
+    walk.standard_filters(false).git_ignore(true).git_exclude(true).git_global(true).require_git(false);
+    walk.current_dir(root);
     walk.filter_entry(|entry| match entry.file_type().is_some_and(|kind| kind.is_file()) {
         true => !has_foreign_name(entry.path()),
         false => !is_foreign(entry.path()),

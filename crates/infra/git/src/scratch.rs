@@ -1,25 +1,27 @@
 //! Temporary folders: one for a run, and in it the copies in which everything is tried.
 
-use std::collections::BTreeSet;
-use std::fs::File;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 use testcraft_application::{Error, Scratch};
-use testcraft_domain::RepoPath;
+use testcraft_domain::{LocalSettings, RepoPath};
 
-use crate::listing::{files, is_foreign, visible};
-use crate::{read, refuse_link};
+use crate::ignored::Ignored;
+use crate::listing::{Listing, files};
+use crate::{OWNER_ONLY, read, refuse_link};
 
 const PREFIX: &str = "testcraft-run-";
 const IN_USE: &str = "in-use";
 /// Larger files are data. They are linked, and the sandbox keeps the original from being written.
 const LARGEST_COPIED: u64 = 64 << 20;
-const MOST_IGNORED_FILES: usize = 2000;
-const BUILD_OUTPUT: [&str; 3] = ["build", "dist", "target"];
+/// A colleague need not call the folder of their clone as the user does.
+const TWINS_NAME: &str = "clone";
 
 /// Everything temporary of one run. If the run is killed, the next one clears it away.
 pub struct RunFolder {
@@ -37,7 +39,8 @@ impl RunFolder {
                 let _ = fs_err::remove_dir_all(entry.path());
             }
         }
-        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(OWNER_ONLY)).tempdir()?;
         let path = fs_err::canonicalize(folder.path())?;
         // Locked before it has the name that others look for.
         let lock = tempfile::NamedTempFile::new_in(&path)?;
@@ -51,27 +54,81 @@ impl RunFolder {
 }
 
 pub(crate) struct Copy {
-    _folder: TempDir,
+    folder: TempDir,
     original: PathBuf,
     path: PathBuf,
-    writes: AtomicU64,
+    ignored: Arc<Ignored>,
+    settings: LocalSettings,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    writes: u64,
+    /// What a new twin must catch up with.
+    written: BTreeMap<RepoPath, Option<Vec<u8>>>,
+    twins: BTreeMap<LocalSettings, PathBuf>,
 }
 
 impl Copy {
-    pub(crate) fn of(root: &Path, within: &Path) -> io::Result<Self> {
+    pub(crate) fn of(root: &Path, within: &Path, ignored: Arc<Ignored>, settings: LocalSettings) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("copy-").tempdir_in(within)?;
         // Under its own name, which tests and version tools sometimes look at.
         let path = folder.path().join(root.file_name().unwrap_or("project".as_ref()));
-        let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
-        let folders: BTreeSet<PathBuf> = visible(root).filter(is_folder).map(ignore::DirEntry::into_path).collect();
-        Copier { root, folders: &folders, skipped: within }.copy_folder(root, &path, false)?;
-        Ok(Self { _folder: folder, original: root.to_owned(), path, writes: AtomicU64::new(0) })
+        let copy = Self { folder, original: root.to_owned(), path, ignored, settings, state: Mutex::default() };
+        let listing = copy.fill(&copy.path, settings)?;
+        listing.folders.iter().try_for_each(|empty| fs_err::create_dir_all(copy.path.join(empty)))?;
+        Ok(copy)
+    }
+
+    /// As a clone would, this leaves out the folders that hold no file.
+    fn fill(&self, to: &Path, settings: LocalSettings) -> io::Result<Listing> {
+        let (mut listing, mut made) = (Listing::of(&self.original), BTreeSet::new());
+        // The temporary folder may lie in the repository.
+        let runs = self.folder.path().parent().and_then(|folder| folder.strip_prefix(&self.original).ok());
+        for paths in [&mut listing.files, &mut listing.links, &mut listing.folders] {
+            paths.retain(|path| runs.is_none_or(|folder| !path.starts_with(folder)));
+        }
+        let mut prepare = |target: PathBuf| {
+            let folder = target.parent().filter(|folder| made.insert(folder.to_path_buf()));
+            folder.map_or(Ok(()), fs_err::create_dir_all).map(|()| target)
+        };
+        fs_err::create_dir_all(to)?;
+        for path in listing.files.iter().chain(&listing.links).chain(&self.ignored.copied(settings)) {
+            copy_file(&self.original, path, &prepare(to.join(path))?)?;
+        }
+        for (path, text) in self.ignored.stand_ins(settings) {
+            fs_err::write(prepare(path.under(to))?, text)?;
+        }
+        Ok(listing)
     }
 }
 
 impl Scratch for Copy {
     fn path(&self) -> &Path {
         &self.path
+    }
+
+    fn settings(&self) -> LocalSettings {
+        self.settings
+    }
+
+    fn stand_ins(&self) -> Vec<RepoPath> {
+        self.ignored.settings_files()
+    }
+
+    fn twin(&self, settings: LocalSettings) -> Result<PathBuf, Error> {
+        let has_files = settings != LocalSettings::Nothing && !self.stand_ins().is_empty();
+        let settings = if has_files { settings } else { LocalSettings::NoFiles };
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = state.twins.get(&settings) {
+            return Ok(known.clone());
+        }
+        let twin = self.folder.path().join(format!("twin-{}", state.twins.len())).join(TWINS_NAME);
+        self.fill(&twin, settings).map_err(Error::NoTemporaryFiles)?;
+        state.written.iter().try_for_each(|(path, content)| write(&twin, path, content.as_deref(), state.writes))?;
+        state.twins.insert(settings, twin.clone());
+        Ok(twin)
     }
 
     fn put(&self, path: &RepoPath, text: Option<&str>) -> Result<(), Error> {
@@ -85,8 +142,8 @@ impl Scratch for Copy {
 
     fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error> {
         let paths: BTreeSet<RepoPath> = [&self.original, &self.path].into_iter().flat_map(|root| files(root)).collect();
-        let mut found = Vec::new();
-        for path in paths {
+        let (stand_ins, mut found) = (self.stand_ins(), Vec::new());
+        for path in paths.into_iter().filter(|path| !stand_ins.contains(path)) {
             let (own, original) = (path.under(&self.path), path.under(&self.original));
             let size = |file: &Path| file.metadata().map(|metadata| metadata.len()).ok();
             if size(&own).is_some_and(|length| length > LARGEST_COPIED) {
@@ -109,70 +166,51 @@ impl Scratch for Copy {
 
 impl Copy {
     fn write(&self, path: &RepoPath, content: Option<&[u8]>) -> Result<(), Error> {
-        let (folder, file) = (path.parent().under(&self.path), path.under(&self.path));
-        refuse_link(&self.path, path)?;
-        match content {
-            None if file.exists() => fs_err::remove_file(file)?,
-            None => {}
-            Some(content) => {
-                fs_err::create_dir_all(folder)?;
-                fs_err::write(&file, content)?;
-                // Python trusts bytecode whose source has the same size and second, so no two writes share one.
-                let age = Duration::from_secs(2 + 2 * self.writes.fetch_add(1, Ordering::Relaxed));
-                File::open(file)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000) + age)?;
-            }
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.writes += 1;
+        state.written.insert(path.clone(), content.map(<[u8]>::to_vec));
+        [&self.path]
+            .into_iter()
+            .chain(state.twins.values())
+            .try_for_each(|copy| write(copy, path, content, state.writes))
+    }
+}
+
+fn write(copy: &Path, path: &RepoPath, content: Option<&[u8]>, count: u64) -> Result<(), Error> {
+    let (folder, file) = (path.parent().under(copy), path.under(copy));
+    refuse_link(copy, path)?;
+    match content {
+        None if file.exists() => fs_err::remove_file(file)?,
+        None => {}
+        Some(content) => {
+            fs_err::create_dir_all(folder)?;
+            fs_err::write(&file, content)?;
+            // Python trusts bytecode whose source has the same size and second, so no two writes share one.
+            File::open(file)?.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000 + 2 * count))?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
-struct Copier<'a> {
-    root: &'a Path,
-    /// Those that git does not ignore.
-    folders: &'a BTreeSet<PathBuf>,
-    skipped: &'a Path,
+/// A file that is gone by now, or cannot be read, is left out.
+fn copy_file(root: &Path, path: &Path, target: &Path) -> io::Result<()> {
+    let source = root.join(path);
+    let Ok(found) = source.symlink_metadata() else { return Ok(()) };
+    let copied = match found.len() {
+        _ if found.is_symlink() => fs_err::os::unix::fs::symlink(link_target(root, path)?, target),
+        _ if !found.is_file() => Ok(()),
+        length if length > LARGEST_COPIED => fs_err::os::unix::fs::symlink(source, target),
+        _ => fs_err::copy(source, target).map(drop),
+    };
+    copied.or_else(|error| match error.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::AlreadyExists => Ok(()),
+        _ => Err(error),
+    })
 }
 
-impl Copier<'_> {
-    /// Ignored files come along, since builds generate some; ignored folders if small or part of a package.
-    fn copy_folder(&self, from: &Path, to: &Path, takes_all: bool) -> io::Result<()> {
-        fs_err::create_dir(to)?;
-        let takes_all = takes_all || (from != self.root && from.join("__init__.py").exists());
-        for entry in fs_err::read_dir(from).into_iter().flatten().flatten() {
-            let (source, target, kind) = (entry.path(), to.join(entry.file_name()), entry.file_type()?);
-            if is_foreign(&source) || source == self.skipped {
-                continue;
-            } else if kind.is_symlink() {
-                fs_err::os::unix::fs::symlink(self.link_target(&source)?, target)?;
-            } else if kind.is_dir() && (takes_all || self.folders.contains(&source) || is_small_data(&source)) {
-                self.copy_folder(&source, &target, takes_all)?;
-            } else if kind.is_file() && entry.metadata()?.len() > LARGEST_COPIED {
-                fs_err::os::unix::fs::symlink(source, target)?;
-            } else if kind.is_file() {
-                match fs_err::copy(source, target) {
-                    Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A link into the repository leads into the copy; any other leads where it did.
-    fn link_target(&self, link: &Path) -> io::Result<PathBuf> {
-        let Ok(real) = link.canonicalize() else { return fs_err::read_link(link) };
-        let (Ok(inside), Ok(own)) = (real.strip_prefix(self.root), link.strip_prefix(self.root)) else {
-            return Ok(real);
-        };
-        Ok(own.components().skip(1).map(|_| Path::new("..")).chain([inside]).collect())
-    }
-}
-
-/// Tests may read an ignored folder, but it may as well hold gigabytes, or a build's stale copy of the source.
-fn is_small_data(folder: &Path) -> bool {
-    let mut walk = ignore::WalkBuilder::new(folder);
-    let entries = walk.standard_filters(false).build().flatten().take(MOST_IGNORED_FILES);
-    let sizes: Vec<u64> = entries.map(|entry| entry.metadata().map_or(0, |metadata| metadata.len())).collect();
-    let is_output = BUILD_OUTPUT.iter().any(|name| folder.ends_with(name));
-    !is_output && sizes.len() < MOST_IGNORED_FILES && sizes.iter().sum::<u64>() < LARGEST_COPIED
+/// A link into the repository leads into the copy; any other leads where it did.
+fn link_target(root: &Path, link: &Path) -> io::Result<PathBuf> {
+    let Ok(real) = root.join(link).canonicalize() else { return fs_err::read_link(root.join(link)) };
+    let Ok(inside) = real.strip_prefix(root) else { return Ok(real) };
+    Ok(link.components().skip(1).map(|_| Path::new("..")).chain([inside]).collect())
 }

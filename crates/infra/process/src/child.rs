@@ -38,7 +38,8 @@ pub struct Child {
     lifeline: Option<PipeWriter>,
     stdout: File,
     stderr: File,
-    is_sandboxed: bool,
+    /// Lasts as long as the process, whose watched calls would fail without it.
+    sandbox: Option<sandbox::Watcher>,
 }
 
 /// How testcraft talks to a child while it runs.
@@ -139,7 +140,7 @@ impl Child {
             process.current_dir(folder);
         }
         for (name, _) in std::env::vars_os().filter(|_| command.sandbox.is_some() && !command.keeps_keys) {
-            if MODEL_KEYS.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+            if is_model_key(name.as_encoded_bytes()) {
                 process.env_remove(name);
             }
         }
@@ -149,7 +150,8 @@ impl Child {
                 None => process.env_remove(name),
             };
         }
-        let prepared = command.sandbox.as_ref().map(sandbox::Prepared::new).transpose()?;
+        let prepared = command.sandbox.as_ref().map(|policy| sandbox::Prepared::new(policy, &command.program));
+        let (prepared, sandbox) = prepared.transpose()?.unzip();
         let pulse = command.pulse.as_ref().map(|path| CString::new(path.as_os_str().as_bytes())).transpose()?;
         let (watched, lifeline) = io::pipe()?;
         let (watched_fd, channel_fd) = (watched.as_raw_fd(), channel.map(AsRawFd::as_raw_fd));
@@ -164,7 +166,7 @@ impl Child {
         let supervisor = process.spawn().map_err(|error| {
             io::Error::new(error.kind(), format!("cannot run {}: {error}", command.program.display()))
         })?;
-        Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr, is_sandboxed: command.sandbox.is_some() })
+        Ok(Self { supervisor, lifeline: Some(lifeline), stdout, stderr, sandbox })
     }
 
     /// Waits for the process to end by itself, and ends it at the limit.
@@ -189,14 +191,16 @@ impl Child {
                 None => std::thread::sleep(POLL),
             }
         };
+        let is_sandboxed = self.sandbox.is_some();
         self.stop();
-        if self.is_sandboxed { require_room().map(|()| exit) } else { Ok(exit) }
+        if is_sandboxed { require_room().map(|()| exit) } else { Ok(exit) }
     }
 
     fn stop(&mut self) {
         self.lifeline = None;
         // It can only fail if the supervisor is gone already, which is what we wait for.
         let _ = self.supervisor.wait();
+        self.sandbox = None;
     }
 }
 
@@ -204,6 +208,10 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+pub(crate) fn is_model_key(name: &[u8]) -> bool {
+    MODEL_KEYS.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
 /// Sandboxed code writes only to the temporary folder. If that is full, its failures say nothing about it.

@@ -4,18 +4,25 @@
 
 mod child;
 mod foreground;
+mod isolation;
 #[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_sandbox.rs"]
 mod sandbox;
 mod supervisor;
+#[cfg(target_os = "linux")]
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use testcraft_domain::Machine;
 
 pub use child::{Child, Exit, Output, run, stream};
 pub use foreground::in_foreground;
+pub use isolation::{Allowances, Bounds, Isolation, Lookups, Subject, allowance_for};
 pub use sandbox::confinement;
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +46,10 @@ pub struct Command {
 pub struct Policy {
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// For a new test, whose every system call is watched.
+    pub bounds: Option<Arc<Bounds>>,
+    /// What the process is to take for its machine.
+    pub machine: Option<&'static Machine>,
 }
 
 impl Command {

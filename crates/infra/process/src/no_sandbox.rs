@@ -1,6 +1,7 @@
 //! Outside Linux the system enforces nothing, and only the layers inside Python apply.
 
 use std::io;
+use std::path::Path;
 
 use testcraft_domain::Confinement;
 
@@ -12,9 +13,11 @@ pub fn confinement() -> Confinement {
 
 pub(crate) struct Prepared;
 
+pub(crate) struct Watcher;
+
 impl Prepared {
-    pub(crate) fn new(_: &Policy) -> io::Result<Self> {
-        Ok(Self)
+    pub(crate) fn new(_: &Policy, _: &Path) -> io::Result<(Self, Watcher)> {
+        Ok((Self, Watcher))
     }
 
     pub(crate) fn enter(&self) -> io::Result<()> {

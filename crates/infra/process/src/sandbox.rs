@@ -1,8 +1,11 @@
-//! Landlock confines writes, signals and other programs' sockets; a network namespace cuts the network.
+//! Landlock confines writes, signals and other programs' sockets; a network namespace cuts the network. The watcher
+//! stops what those two cannot on this machine.
 
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use landlock::{
@@ -13,52 +16,95 @@ use testcraft_domain::Confinement;
 
 use crate::Policy;
 use crate::supervisor::check;
+pub(crate) use crate::watch::Watcher;
+use crate::watch::{self, Filter, Gaps};
 
 /// `/dev/shm` holds the semaphores of `multiprocessing`.
-const ALWAYS_WRITABLE: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts"];
+pub(crate) const ALWAYS_WRITABLE: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts"];
 const LARGEST_FILE: libc::rlim_t = 2 << 30;
+/// The user and group `nobody`, which have a name on every system.
+const NOBODY: u32 = 65534;
 
 /// What this kernel enforces, found by trying it.
 pub fn confinement() -> Confinement {
-    static FOUND: OnceLock<Confinement> = OnceLock::new();
-    let handles = |access: AccessFs| {
+    let (gaps, watching) = (gaps(), watch::is_possible());
+    Confinement {
+        writes: watching || !gaps.writes,
+        network: watching || !gaps.network,
+        sockets: watching || !gaps.sockets,
+        watching,
+    }
+}
+
+fn gaps() -> Gaps {
+    static FOUND: OnceLock<Gaps> = OnceLock::new();
+    let lacks = |access: AccessFs| {
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        strict.handle_access(access).and_then(Ruleset::create).is_ok()
+        strict.handle_access(access).and_then(Ruleset::create).is_err()
     };
-    *FOUND.get_or_init(|| Confinement {
-        writes: handles(AccessFs::WriteFile),
-        network: Identity::current().can_leave_network(),
-        sockets: handles(AccessFs::ResolveUnix),
+    *FOUND.get_or_init(|| Gaps {
+        writes: lacks(AccessFs::WriteFile),
+        moves: !lacks(AccessFs::WriteFile) && lacks(AccessFs::Refer),
+        network: !succeeds_in_fork(&Identity::current(), Identity::leave_network),
+        sockets: lacks(AccessFs::ResolveUnix),
     })
+}
+
+fn can_change_user() -> bool {
+    static FOUND: OnceLock<bool> = OnceLock::new();
+    *FOUND.get_or_init(|| {
+        succeeds_in_fork(&Identity::nobody(), |nobody| nobody.assume().and_then(|()| nobody.leave_network()))
+    })
+}
+
+/// Under another user's name, root could no longer reach what other users keep to themselves.
+fn needs_no_privilege(program: &Path) -> bool {
+    // SAFETY: this call cannot fail.
+    let user = unsafe { libc::geteuid() };
+    let is_open = |path: &Path| path.metadata().is_ok_and(|own| own.uid() == user || own.mode() & 0o001 != 0);
+    program.canonicalize().is_ok_and(|real| real.ancestors().chain(program.ancestors()).all(is_open))
 }
 
 /// A policy made ready to be entered between fork and exec, where nothing may allocate.
 pub(crate) struct Prepared {
     ruleset: Option<OwnedFd>,
     without_network: Option<Identity>,
+    other_user: Option<Identity>,
+    umask: Option<libc::mode_t>,
+    filter: Option<Filter>,
 }
 
 impl Prepared {
-    pub(crate) fn new(policy: &Policy) -> io::Result<Self> {
-        Ok(Self {
+    pub(crate) fn new(policy: &Policy, program: &Path) -> io::Result<(Self, Watcher)> {
+        let (filter, watcher) = Watcher::start(policy, gaps())?;
+        let changes_user =
+            policy.machine.is_some() && !policy.network && can_change_user() && needs_no_privilege(program);
+        let prepared = Self {
             ruleset: ruleset(policy).map_err(io::Error::other)?,
-            without_network: (!policy.network && confinement().network).then(Identity::current),
-        })
+            without_network: (!policy.network && !gaps().network).then(Identity::current),
+            other_user: changes_user.then(Identity::nobody),
+            umask: policy.machine.map(|machine| machine.umask.into()),
+            filter,
+        };
+        Ok((prepared, watcher))
     }
 
     pub(crate) fn enter(&self) -> io::Result<()> {
+        self.other_user.iter().try_for_each(Identity::assume)?;
         self.without_network.iter().try_for_each(Identity::leave_network)?;
         // SAFETY: plain system calls, with pointers to locals.
         unsafe {
             // Failing means that the limit is lower already.
             libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: LARGEST_FILE, rlim_max: LARGEST_FILE });
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+            self.umask.into_iter().for_each(|mask| _ = libc::umask(mask));
+            check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
             if let Some(ruleset) = &self.ruleset {
-                check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
                 check(libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0))?;
             }
         }
-        Ok(())
+        self.filter.iter().try_for_each(Filter::install)
     }
 }
 
@@ -72,7 +118,7 @@ fn ruleset(policy: &Policy) -> Result<Option<OwnedFd>, RulesetError> {
     Ok(with_devices.add_rules(path_beneath_rules(&policy.writable, handled))?.into())
 }
 
-/// The lines that keep our user and group in a new user namespace.
+/// The lines that name our user and group in a new user namespace.
 struct Identity {
     user: String,
     group: String,
@@ -80,21 +126,26 @@ struct Identity {
 
 impl Identity {
     fn current() -> Self {
-        // SAFETY: these calls cannot fail.
-        let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
-        Self { user: format!("{user} {user} 1"), group: format!("{group} {group} 1") }
+        Self::named(None)
     }
 
-    fn can_leave_network(&self) -> bool {
-        // SAFETY: the forked child makes only system calls, and then exits.
-        unsafe {
-            let child = libc::fork();
-            if child == 0 {
-                libc::_exit(i32::from(self.leave_network().is_err()));
-            }
-            let mut status = 1;
-            child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0
-        }
+    fn nobody() -> Self {
+        Self::named(Some(NOBODY))
+    }
+
+    fn named(id: Option<u32>) -> Self {
+        // SAFETY: these calls cannot fail.
+        let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
+        let line = |own: u32| format!("{} {own} 1", id.unwrap_or(own));
+        Self { user: line(user), group: line(group) }
+    }
+
+    fn assume(&self) -> io::Result<()> {
+        // SAFETY: a plain system call.
+        check(unsafe { libc::unshare(libc::CLONE_NEWUSER) })?;
+        write_to(c"/proc/self/setgroups", "deny")?;
+        write_to(c"/proc/self/uid_map", &self.user)?;
+        write_to(c"/proc/self/gid_map", &self.group)
     }
 
     /// Moves to a network of our own, in which only a private loopback exists.
@@ -102,10 +153,8 @@ impl Identity {
         // SAFETY: plain system calls, with pointers to locals.
         unsafe {
             if libc::unshare(libc::CLONE_NEWNET) != 0 {
-                check(libc::unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNET))?;
-                write_to(c"/proc/self/setgroups", "deny")?;
-                write_to(c"/proc/self/uid_map", &self.user)?;
-                write_to(c"/proc/self/gid_map", &self.group)?;
+                self.assume()?;
+                check(libc::unshare(libc::CLONE_NEWNET))?;
             }
             let socket = libc::socket(libc::AF_INET, libc::SOCK_DGRAM | libc::SOCK_CLOEXEC, 0);
             let mut loopback: libc::ifreq = std::mem::zeroed();
@@ -113,6 +162,18 @@ impl Identity {
             loopback.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_LOOPBACK | libc::IFF_RUNNING) as libc::c_short;
             check(libc::ioctl(socket, libc::SIOCSIFFLAGS as _, &loopback))
         }
+    }
+}
+
+fn succeeds_in_fork(identity: &Identity, attempt: fn(&Identity) -> io::Result<()>) -> bool {
+    // SAFETY: the forked child makes only system calls, and then exits.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::_exit(i32::from(attempt(identity).is_err()));
+        }
+        let mut status = 1;
+        child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0
     }
 }
 
@@ -143,7 +204,7 @@ mod tests {
     #[test]
     fn writes_are_confined_exactly_where_that_is_claimed() {
         let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let policy = Policy { writable: vec![inside.path().into()], network: false };
+        let policy = Policy { writable: vec![inside.path().into()], ..Policy::default() };
         let writes = |folder: &std::path::Path| {
             python_succeeds(&format!("open({:?}, 'w')", folder.join("new")), Some(policy.clone()))
         };

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import site
 import sys
 from importlib.util import find_spec
 
@@ -11,6 +12,8 @@ json.dump(
         "implementation": platform.python_implementation(),
         "executable": sys.executable,
         "missing": [name for name in ("pytest", "coverage") if find_spec(name) is None],
+        "installed": [sys.prefix, sys.base_prefix] + sys.path[1:],
+        "user_base": site.getuserbase(),
     },
     sys.stdout,
 )

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use testcraft_application::{Assignment, Condition, Limit, Order, Proposal, ProposeError, Proposer, parallel};
-use testcraft_domain::{Draft, Findings, Obstacle};
+use testcraft_application::{Assignment, Condition, Error, Limit, Order, Proposal, ProposeError, Proposer, parallel};
+use testcraft_domain::{Draft, Findings, LocalSettings, Machine, Obstacle};
 use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
 
 use crate::Pytest;
 use crate::worker::Worker;
 
-const ELSEWHERE: Condition =
-    Condition { hash_seed: 6, order: Order::AsWritten, hours_later: 24 * 590 + 9, zone: Some("HST10") };
+const MACHINE: &Machine = Machine::OTHERS[0];
+const ELSEWHERE: Condition = Condition { hash_seed: 6, order: Order::AsWritten, machine: Some(MACHINE) };
 const LONGEST_IMPORT: Duration = Duration::from_secs(30);
 const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
 const USUAL_START: Duration = Duration::from_secs(1);
@@ -25,6 +25,8 @@ struct Workers<'a> {
     lanes: Vec<Worker<'a>>,
     /// Left out where starting it would take too much of the time. The gates make the same check.
     witness: Option<Worker<'a>>,
+    /// The witnesses to try next, in case the project does not start with this one's settings.
+    spare_witnesses: Box<dyn Iterator<Item = Result<Worker<'a>, Error>> + 'a>,
     limit: Limit,
     started: Instant,
     failure: Option<ProposeError>,
@@ -38,20 +40,25 @@ impl Proposer for Pytest {
             Limit::Until(end) => end.saturating_duration_since(Instant::now()).clamp(SHORTEST_IMPORT, LONGEST_IMPORT),
             Limit::Executions(_) => LONGEST_IMPORT,
         };
-        let worker = |condition| Worker::new(self, assignment, condition, import_limit);
+        let worker = move |site, condition| Worker::new(self, assignment, site, condition, import_limit);
         let count = if let Limit::Until(_) = assignment.limit {
             assignment.lanes.clamp(1, MOST_WORKERS)
         } else {
             STEADY_WORKERS
         };
-        let mut lanes: Vec<Worker> = (0..count).map(|_| worker(Condition::default())).collect();
+        let mut lanes: Vec<Worker> =
+            (0..count).map(|_| worker(assignment.site.clone(), Condition::default())).collect();
         let launched = Instant::now();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
         let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
-        let mut witness = (!is_slow_to_start).then(|| worker(ELSEWHERE));
+        let in_twin = move |settings: &LocalSettings| {
+            Ok(worker(assignment.site.in_twin(assignment.scratch, *settings)?, ELSEWHERE))
+        };
+        let mut spare_witnesses = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
+        let mut witness = spare_witnesses.next().transpose()?;
         witness.iter_mut().try_for_each(Worker::start)?;
-        let mut workers = Workers { lanes, witness, limit, started: Instant::now(), failure: None };
+        let mut workers = Workers { lanes, witness, spare_witnesses, limit, started: Instant::now(), failure: None };
         let brief = Brief {
             import: &assignment.module.import,
             path: &assignment.module.path,
@@ -101,6 +108,18 @@ impl Workers<'_> {
         })
     }
 
+    /// If none starts, the gates will say why.
+    fn start_witness(&mut self) -> Result<(), ProposeError> {
+        while let Some(witness) = self.witness.as_mut().filter(|witness| !witness.is_ready()) {
+            match witness.wait_until_ready() {
+                Ok(_) => {}
+                Err(ProposeError::Obstacle(_)) => self.witness = self.spare_witnesses.next().transpose()?,
+                Err(fatal) => return Err(fatal),
+            }
+        }
+        Ok(())
+    }
+
     fn or_halt<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Halt> {
         result.map_err(|failure| {
             self.failure = Some(failure);
@@ -119,6 +138,8 @@ impl Executor for Workers<'_> {
     }
 
     fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
+        let started = self.start_witness();
+        self.or_halt(started)?;
         let end = self.end_of(batch);
         let Some(witness) = &mut self.witness else {
             return Ok(batch.requests.iter().map(|_| Observation::default()).collect());

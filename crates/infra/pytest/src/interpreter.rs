@@ -21,6 +21,10 @@ const LIMIT: Duration = Duration::from_secs(60);
 pub(crate) struct Interpreter {
     pub(crate) environment: Environment,
     pub(crate) tools: Tools,
+    /// Its prefixes, and its search path.
+    pub(crate) installed: Vec<PathBuf>,
+    /// Where packages that were installed with `--user` lie.
+    pub(crate) user_base: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -29,6 +33,8 @@ struct Description {
     implementation: String,
     executable: PathBuf,
     missing: Vec<String>,
+    installed: Vec<PathBuf>,
+    user_base: PathBuf,
 }
 
 pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<Interpreter, Error> {
@@ -45,13 +51,13 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     (command.folder, command.sandbox) = (Some(member.under(&setup.root)), Some(Policy::default()));
     let output = setup.run(&command, LIMIT)?;
     let described = output.stdout.lines().next_back().and_then(|line| serde_json::from_str::<Description>(line).ok());
-    let Description { version, implementation, executable, missing } =
+    let Description { version, implementation, executable, missing, installed, user_base } =
         described.ok_or_else(|| unusable(last_words(&output)))?;
     if implementation != "CPython" || !SUPPORTED.contains(&version) {
         return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
     }
     let environment = Environment { executable, version, origin, borrowed: missing };
-    Ok(Interpreter { tools: Tools::fetch(setup, &environment)?, environment })
+    Ok(Interpreter { tools: Tools::fetch(setup, &environment)?, environment, installed, user_base })
 }
 
 /// The program, and how it was found.

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use tempfile::TempDir;
 use testcraft_application::{Condition, Error, Order, Site};
-use testcraft_domain::{RepoPath, TestId};
-use testcraft_process::{Command, Policy};
+use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
+use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
 
 use crate::Pytest;
 
 /// Each gives numerical libraries one thread, since the work is spread over processes already.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
 
-/// With no host, these clients use a socket in the file system, which only newer kernels let us cut.
+/// With no host, these clients use a socket in the file system, which not every system lets us cut.
 const LOCAL_DATABASES: [(&str, &str); 2] =
     [("PGHOST", "/nonexistent/postgresql"), ("MYSQL_UNIX_PORT", "/nonexistent/mysql")];
+
+/// What plugins keep in the working folder as a test runs.
+const PLUGINS_FOLDERS: [&str; 2] = [".hypothesis", ".pytest_cache"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +39,7 @@ pub(crate) struct Job {
     #[serde(skip)]
     pub(crate) condition: Condition,
     pub(crate) judged: Vec<RepoPath>,
+    pub(crate) watched: Vec<RepoPath>,
     pub(crate) only: Option<Vec<TestId>>,
     pub(crate) skipped: Vec<TestId>,
     pub(crate) undivided: Vec<String>,
@@ -63,17 +67,18 @@ struct JobFile<'a> {
     extra_paths: Vec<PathBuf>,
     tools: Vec<PathBuf>,
     order: &'static str,
-    hours_later: u32,
-    allowed_paths: &'a [PathBuf],
+    machine: Option<&'static Machine>,
+    settings: LocalSettings,
+    bounds: &'a Bounds,
     allow_network: bool,
-    allow_processes: bool,
-    is_exposed: bool,
+    is_watched: bool,
 }
 
 /// A command, and the temporary folder that it may write to and reports in.
 pub(crate) struct Launch {
     pub(crate) command: Command,
     pub(crate) report: PathBuf,
+    pub(crate) isolation: Isolation,
     _folder: TempDir,
 }
 
@@ -111,10 +116,43 @@ impl Launch {
         let bytecode = setup.temp.join("bytecode");
         fs_err::create_dir_all(&bytecode)?;
         fs_err::create_dir(&temp)?;
-        let enforced = testcraft_process::confinement();
+        let (enforced, tools) =
+            (testcraft_process::confinement(), interpreter.tools.folders(job.traces_lines || !job.measured.is_empty()));
+        // Tests that are the user's own keep the user's home folder and environment.
+        let is_new = job.task == Task::Serve || !job.judged.is_empty();
+        let is_enclosed = is_new || !job.watched.is_empty();
+        // An editable install puts a folder of the repository on the search path.
+        let is_installed = |path: &&PathBuf| {
+            !path.starts_with(&setup.root)
+                || !path.strip_prefix(&setup.root).is_ok_and(|inside| site.copy.join(inside).exists())
+        };
+        let of_plugins = [&site.folder, &site.member]
+            .into_iter()
+            .flat_map(|own| PLUGINS_FOLDERS.map(|name| own.under(&site.copy).join(name)));
+        let subject = Subject {
+            original: &setup.root,
+            copy: &site.copy,
+            stand_ins: &site.stand_ins,
+            settings: site.settings,
+            machine: job.condition.machine,
+            allowances: &setup.allowances,
+            installed: interpreter
+                .installed
+                .iter()
+                .filter(is_installed)
+                .chain(&tools)
+                .cloned()
+                .chain([pytest.runtime()])
+                .collect(),
+            runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone()]).collect(),
+            first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
+            lists_to_import: true,
+        };
+        let (isolation, mut args) = (Isolation::new(&setup.temp, subject)?, job.pytest_args(site));
+        args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());
         let described = JobFile {
             job: &job,
-            args: job.pytest_args(site),
+            args,
             original: &setup.root,
             copy: &site.copy,
             temp: &temp,
@@ -122,35 +160,42 @@ impl Launch {
             report: &report,
             packages: &site.packages,
             extra_paths: site.extra_roots.iter().map(|root| root.under(&site.copy)).collect(),
-            tools: interpreter.tools.folders(job.traces_lines || !job.measured.is_empty()),
+            tools,
             order: match job.condition.order {
                 Order::AsWritten => "as_written",
                 Order::Reversed => "reversed",
                 Order::Shuffled => "shuffled",
             },
-            hours_later: job.condition.hours_later,
-            allowed_paths: &setup.allowances.paths,
+            machine: job.condition.machine,
+            settings: site.settings,
+            bounds: isolation.bounds(),
             allow_network: setup.allowances.network,
-            allow_processes: setup.allowances.processes,
-            is_exposed: !enforced.network && !setup.allowances.network,
+            is_watched: enforced.watching,
         };
         fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
         let launcher = pytest.runtime().join("launch.py");
         let mut command =
             Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
         command.folder = Some(site.folder.under(&site.copy));
-        command.set("TMPDIR", &temp);
+        if is_new {
+            isolation.apply(&mut command);
+            command.set("TESTCRAFT_COPY", &site.copy);
+            command.set("PYTHONUSERBASE", &interpreter.user_base);
+        } else if is_enclosed {
+            isolation.enclose(&mut command);
+        } else {
+            let writable =
+                [&[folder.path().to_owned(), site.copy.clone(), bytecode][..], &setup.allowances.paths].concat();
+            command.sandbox = Some(Policy { writable, network: setup.allowances.network, ..Policy::default() });
+            command.set("TMPDIR", &temp);
+        }
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
         // The newer core cannot tell one test's lines from another's.
         command.set("COVERAGE_CORE", "ctrace");
-        job.condition.zone.into_iter().for_each(|zone| command.set("TZ", zone));
         THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));
         if !enforced.sockets && !setup.allowances.network {
             LOCAL_DATABASES.into_iter().for_each(|(name, nowhere)| command.set(name, nowhere));
         }
-        let own = [folder.path().to_owned(), site.copy.clone(), bytecode];
-        command.sandbox =
-            Some(Policy { writable: [&own[..], &setup.allowances.paths].concat(), network: setup.allowances.network });
-        Ok(Self { command, report, _folder: folder })
+        Ok(Self { command, report, isolation, _folder: folder })
     }
 }

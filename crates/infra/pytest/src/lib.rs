@@ -18,7 +18,7 @@ use include_dir::{Dir, include_dir};
 use serde_json::json;
 use testcraft_application::{Error, FaultRequest, RunRequest, Runner, ScreenRequest, ScreenedEdit, Site, Survivor};
 use testcraft_domain::{Cancel, Confinement, Environment, FaultTrial, RepoPath, TestRun};
-use testcraft_process::{Command, Exit, Output};
+use testcraft_process::{Allowances, Command, Exit, Output};
 
 use self::interpreter::Interpreter;
 use self::launch::{Job, Launch, Task};
@@ -28,14 +28,6 @@ static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
 const FAULT_TRIAL_SLACK: Duration = Duration::from_secs(8);
 const SCREEN_SLACK: Duration = Duration::from_secs(3);
 const INTERNAL_ERROR: i32 = 3;
-
-/// What the sandbox lets through besides temporary folders.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Allowances {
-    pub paths: Vec<PathBuf>,
-    pub network: bool,
-    pub processes: bool,
-}
 
 pub struct Setup {
     pub root: PathBuf,
@@ -110,9 +102,14 @@ impl Runner for Pytest {
         Confinement { network: enforced.network && is_cut, sockets: enforced.sockets && is_cut, ..enforced }
     }
 
+    fn allowance_for(&self, path: &Path) -> Option<String> {
+        testcraft_process::allowance_for(path)
+    }
+
     fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error> {
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
+            watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
             only: request.only.clone(),
             skipped: request.skipped.clone(),
             undivided: request.undivided.clone(),

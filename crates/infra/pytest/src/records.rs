@@ -1,5 +1,6 @@
 //! Reads the report that the plugins keep, one record a line, into evidence.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
@@ -28,6 +29,15 @@ enum Record {
         row: Option<usize>,
     },
     Test(TestResult),
+    /// The latest test got past its fixtures.
+    Called(()),
+    /// The number under which the watcher knows the latest test.
+    Marked(u32),
+    /// What the test with that number turned out to have left, as the interpreter was ending.
+    Leftover {
+        mark: u32,
+        what: String,
+    },
     Uncollected {
         path: RepoPath,
         error: PythonError,
@@ -87,8 +97,17 @@ fn records(launch: &Launch) -> impl Iterator<Item = Record> {
 pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Error> {
     let mut run = TestRun::default();
     let (mut running, mut startup_error, mut is_finished) = (None, None, false);
+    let mut by_mark = BTreeMap::new();
     for record in records(launch) {
         match record {
+            Record::Called(()) => run.has_called_a_test = true,
+            Record::Marked(mark) => _ = by_mark.insert(mark, run.tests.len()),
+            Record::Leftover { mark, what } => {
+                by_mark
+                    .get(&mark)
+                    .and_then(|index| run.tests.get_mut(*index))
+                    .map(|test| test.leftover.get_or_insert(what));
+            }
             Record::Settings(settings) => run.settings = Some(settings),
             Record::StartupError(error) => startup_error = Some(error),
             Record::Started { id, row } => running = Some((id, row)),
@@ -118,6 +137,15 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             | Record::Untried { .. } => {}
         }
     }
+    // Python's own hooks know the line, so their word comes first.
+    for (mark, violation) in launch.isolation.violations() {
+        let known = match by_mark.get(&mark) {
+            Some(index) => run.tests.get_mut(*index).map(|test| &mut test.violation),
+            None => Some(&mut run.import_violation),
+        };
+        known.map(|known| known.get_or_insert(violation));
+    }
+    run.answers = launch.isolation.answers();
     run.ending = match (output.exit, startup_error, running) {
         _ if is_finished => Ending::Finished,
         (Exit::TimedOut, ..) => Ending::OutOfTime,

@@ -52,7 +52,8 @@ fn private_copy(setup: &Setup, environment: &Environment, package: &str) -> Resu
             }
             command.set("TMPDIR", staging.path());
             command.set("PIP_REQUIRE_VIRTUALENV", "0");
-            command.sandbox = Some(Policy { writable: vec![staging.path().to_owned()], network: true });
+            command.sandbox =
+                Some(Policy { writable: vec![staging.path().to_owned()], network: true, ..Policy::default() });
             let output = setup.run(&command, LIMIT)?;
             if !output.succeeded() {
                 reason = last_words(&output);

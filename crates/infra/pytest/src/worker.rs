@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use testcraft_application::{Assignment, Condition, Error, ProposeError};
+use testcraft_application::{Assignment, Condition, Error, ProposeError, Site};
 use testcraft_domain::{Ending, ErrorKind, Obstacle, PythonError, Violation};
 use testcraft_engine::{Catalog, Observation, Request};
 use testcraft_process::Child;
@@ -49,7 +49,7 @@ pub(crate) struct Ready {
 #[serde(rename_all = "snake_case")]
 enum Refusal {
     Blocked(Violation),
-    NeedsConsent(String),
+    Unwatchable(String),
     Error(PythonError),
     ShadowedBy(String),
 }
@@ -58,6 +58,7 @@ enum Refusal {
 pub(crate) struct Worker<'a> {
     pytest: &'a Pytest,
     assignment: &'a Assignment<'a>,
+    site: Site,
     condition: Condition,
     import_limit: Duration,
     process: Option<Process>,
@@ -74,21 +75,22 @@ impl<'a> Worker<'a> {
     pub(crate) fn new(
         pytest: &'a Pytest,
         assignment: &'a Assignment<'a>,
+        site: Site,
         condition: Condition,
         import_limit: Duration,
     ) -> Self {
-        Self { pytest, assignment, condition, import_limit, process: None }
+        Self { pytest, assignment, site, condition, import_limit, process: None }
     }
 
     /// Starts the process without waiting for it.
     pub(crate) fn start(&mut self) -> Result<(), Error> {
-        let Assignment { site, module, placeholder, .. } = *self.assignment;
+        let Assignment { module, placeholder, .. } = *self.assignment;
         let job = Job {
             target: Some(module.path.clone()),
             seconds: Some(self.import_limit.as_secs_f64()),
             ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
         };
-        let launch = Launch::new(self.pytest, site, job)?;
+        let launch = Launch::new(self.pytest, &self.site, job)?;
         let (child, mut channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
         // If it has ended already, reading will say why.
@@ -109,13 +111,19 @@ impl<'a> Worker<'a> {
                 return Ok(*ready);
             }
             Some(Message::Refused(Refusal::Blocked(violation))) => Obstacle::Blocked(violation),
-            Some(Message::Refused(Refusal::NeedsConsent(driver))) => Obstacle::NeedsConsent(driver),
+            Some(Message::Refused(Refusal::Unwatchable(module))) => {
+                Obstacle::Unwatchable(format!("the native code of {module}"))
+            }
             Some(Message::Refused(Refusal::Error(error))) => Obstacle::ImportFailed(error),
             Some(Message::Refused(Refusal::ShadowedBy(other))) => Obstacle::Shadowed(other),
             _ if started.elapsed() >= limit => Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Hang)),
             _ => self.explain_silence()?,
         }
         .into())
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.is_ready)
     }
 
     /// One observation for each request. Those that would start after `end` are not run.
@@ -127,7 +135,7 @@ impl<'a> Worker<'a> {
     ) -> Result<Vec<Observation>, ProposeError> {
         let mut seen = Vec::with_capacity(requests.len());
         while seen.len() < requests.len() && end.is_none_or(|end| Instant::now() < end) {
-            if !self.process.as_ref().is_some_and(|process| process.is_ready) {
+            if !self.is_ready() {
                 self.wait_until_ready()?;
             }
             let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());

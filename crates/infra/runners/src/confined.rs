@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use testcraft_application::{Compiled, Errand, Error, Logged, SuiteOrder, Workplace, Workshop};
-use testcraft_domain::{Cancel, RepoPath, RunnerKind, SuiteRun};
-use testcraft_process::{Command, Exit, Policy};
+use testcraft_domain::{Cancel, LocalSettings, Machine, Mark, RepoPath, RunnerKind, SuiteRun};
+use testcraft_process::{Allowances, Command, Exit, Isolation, Policy, Subject};
 
-use crate::{Launch, go, javascript, program_in};
+use crate::{Launch, go, go_clock, javascript, program_in};
 
 /// For tools that run none of the project's code. The first build on a machine compiles Go's whole library.
 const TOOL_LIMIT: Duration = Duration::from_secs(600);
@@ -22,17 +22,40 @@ pub struct Confined<'a> {
     root: &'a Path,
     temp: &'a Path,
     commands: &'a BTreeMap<String, Vec<String>>,
-    allowed: Policy,
+    allowances: Allowances,
     cancel: &'a Cancel,
-    go_cache: OnceLock<Option<PathBuf>>,
+    go: OnceLock<Option<GoFolders>>,
+    node: OnceLock<Option<PathBuf>>,
+}
+
+struct GoFolders {
+    root: PathBuf,
+    /// The user's own, without which every run would compile Go's library anew.
+    cache: Option<PathBuf>,
+    modules: PathBuf,
 }
 
 /// A Go package's tests, as a program.
 struct TestProgram<'a> {
     confined: &'a Confined<'a>,
     home: TempDir,
-    copy: PathBuf,
+    copy: Copy,
     folder: PathBuf,
+}
+
+/// What the sandbox needs to know of a [`Workplace`].
+struct Copy {
+    path: PathBuf,
+    settings: LocalSettings,
+    stand_ins: Vec<RepoPath>,
+    is_go: bool,
+}
+
+impl Copy {
+    fn of(place: &Workplace) -> Self {
+        let (path, stand_ins) = (place.copy.clone(), place.stand_ins.clone());
+        Self { path, settings: place.settings, stand_ins, is_go: place.project.runner == RunnerKind::Go }
+    }
 }
 
 impl<'a> Confined<'a> {
@@ -40,35 +63,92 @@ impl<'a> Confined<'a> {
         root: &'a Path,
         temp: &'a Path,
         commands: &'a BTreeMap<String, Vec<String>>,
-        writable: Vec<PathBuf>,
-        network: bool,
+        allowances: Allowances,
         cancel: &'a Cancel,
     ) -> Self {
-        Self { root, temp, commands, allowed: Policy { writable, network }, cancel, go_cache: OnceLock::new() }
+        Self { root, temp, commands, allowances, cancel, go: OnceLock::new(), node: OnceLock::new() }
     }
 
-    /// What every command in the copy has in common.
-    fn base(&self, copy: &Path, errand: &Errand) -> Result<Command, Error> {
-        // Shared by the copies, so that jest's cache of transformed files is too.
-        let temp = self.temp.join("tools");
-        fs_err::create_dir_all(&temp)?;
-        let mut policy = self.allowed.clone();
-        policy.writable.extend([copy.to_owned(), temp.clone()]);
-        let mut command = Command { sandbox: Some(policy), input: errand.input.clone().into(), ..Command::default() };
-        command.set("TMPDIR", temp);
+    /// Shared by the copies, so that the runners' caches are too.
+    fn tools_folder(&self) -> Result<PathBuf, Error> {
+        let folder = self.temp.join("tools");
+        Ok(fs_err::create_dir_all(&folder).map(|()| folder)?)
+    }
+
+    /// What every command in the copy has in common. For new tests, the isolation must outlast the command.
+    fn base(&self, copy: &Copy, errand: &Errand) -> Result<(Command, Option<Isolation>), Error> {
+        let (tools, mut command) =
+            (self.tools_folder()?, Command { input: errand.input.clone().into(), ..Command::default() });
+        let isolation = errand.is_judged.then(|| self.isolation(copy, errand.machine, &tools)).transpose()?;
+        match &isolation {
+            Some(isolation) => isolation.apply(&mut command),
+            None => {
+                let writable = [&self.allowances.paths[..], &[copy.path.clone(), tools.clone()]].concat();
+                command.sandbox = Some(Policy { writable, network: self.allowances.network, ..Policy::default() });
+                command.set("TMPDIR", tools);
+            }
+        }
+        // A version manager's shim would look for Node.js in the home folder, which a new test does not get.
+        if let Some(folder) = (errand.is_judged && !copy.is_go).then(|| self.node()).flatten().and_then(Path::parent) {
+            let inherited = std::env::var_os("PATH").unwrap_or_default();
+            let path = std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&inherited)));
+            command.set("PATH", path.unwrap_or(inherited));
+        }
         command.set("GOPROXY", "off");
         errand.variables.iter().for_each(|(name, value)| command.set(name, value));
-        Ok(command)
+        Ok((command, isolation))
     }
 
-    /// The user's own cache, without which every run would compile Go's library anew.
-    fn with_go_cache(&self, mut command: Command, place: &Workplace) -> Command {
-        let ask = || {
-            let go = Command::new(program_in("go", place.copy, &place.project.folder)?, ["env", "GOCACHE"]);
-            let folder = PathBuf::from(testcraft_process::run(&go, TOOL_LIMIT, self.cancel).ok()?.stdout.trim());
-            (folder.is_absolute() && fs_err::create_dir_all(&folder).is_ok()).then_some(folder)
+    fn isolation(&self, copy: &Copy, machine: Option<&'static Machine>, tools: &Path) -> Result<Isolation, Error> {
+        let installed = match copy.is_go {
+            true => self.go.get().into_iter().flatten().flat_map(|go| [go.root.clone(), go.modules.clone()]).collect(),
+            false => Vec::from_iter(self.node().and_then(|node| node.ancestors().nth(2)).map(Path::to_owned)),
         };
-        command.sandbox.get_or_insert_default().writable.extend(self.go_cache.get_or_init(ask).clone());
+        let subject = Subject {
+            original: self.root,
+            copy: &copy.path,
+            stand_ins: &copy.stand_ins,
+            settings: copy.settings,
+            machine,
+            allowances: &self.allowances,
+            installed,
+            runners_files: vec![tools.to_owned()],
+            // A Go program is the project's from its first instruction. A JS/TS file says when its turn has come.
+            first_mark: if copy.is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
+            lists_to_import: false,
+        };
+        Ok(Isolation::new(self.temp, subject)?)
+    }
+
+    fn ask(&self, program: PathBuf, args: &[&str]) -> Option<String> {
+        let command = Command { folder: Some(self.root.to_owned()), ..Command::new(program, args) };
+        testcraft_process::run(&command, TOOL_LIMIT, self.cancel)
+            .ok()
+            .filter(|own| own.succeeded())
+            .map(|own| own.stdout)
+    }
+
+    fn node(&self) -> Option<&Path> {
+        let ask = || Some(self.ask(which::which("node").ok()?, &["--print", "process.execPath"])?.trim().into());
+        self.node.get_or_init(ask).as_deref()
+    }
+
+    fn go_folders(&self, place: &Workplace) -> Option<&GoFolders> {
+        let ask = || {
+            let answer = self.ask(
+                program_in("go", &place.copy, &place.project.folder)?,
+                &["env", "GOROOT", "GOCACHE", "GOMODCACHE"],
+            )?;
+            let [root, cache, modules] =
+                <[PathBuf; 3]>::try_from(Vec::from_iter(answer.lines().map(PathBuf::from))).ok()?;
+            let cache = (cache.is_absolute() && fs_err::create_dir_all(&cache).is_ok()).then_some(cache);
+            Some(GoFolders { root, cache, modules })
+        };
+        self.go.get_or_init(ask).as_ref()
+    }
+
+    fn with_go_cache(&self, mut command: Command, place: &Workplace) -> Command {
+        command.sandbox.get_or_insert_default().writable.extend(self.go_folders(place).and_then(|go| go.cache.clone()));
         command
     }
 
@@ -84,7 +164,7 @@ impl<'a> Confined<'a> {
 impl Workshop for Confined<'_> {
     fn equip(&self, place: &Workplace) -> Result<(), Error> {
         for folder in place.project.folder.ancestors() {
-            let [installed, own] = [self.root, place.copy].map(|root| folder.under(root).join("node_modules"));
+            let [installed, own] = [self.root, &place.copy].map(|root| folder.under(root).join("node_modules"));
             if installed.is_dir() && !own.exists() {
                 fs_err::create_dir(&own)?;
                 for entry in fs_err::read_dir(installed)? {
@@ -100,9 +180,9 @@ impl Workshop for Confined<'_> {
 
     fn run(&self, place: &Workplace, units: &[RepoPath], errand: &Errand) -> Result<Logged, Error> {
         let (project, is_go) = (place.project, place.project.runner == RunnerKind::Go);
-        let base = self.base(place.copy, errand)?;
+        let (base, isolation) = self.base(&Copy::of(place), errand)?;
         let base = if is_go { self.with_go_cache(base, place) } else { base };
-        let out = tempfile::tempdir_in(self.temp.join("tools"))?;
+        let (out, cache) = (tempfile::tempdir_in(self.tools_folder()?)?, self.tools_folder()?.join("jest"));
         let name = |unit: &RepoPath| match unit.below(&project.folder) {
             Some(package) if is_go => format!("./{package}"),
             _ => unit.to_string(),
@@ -110,33 +190,49 @@ impl Workshop for Confined<'_> {
         let units: Vec<String> = units.iter().map(name).collect();
         let order = SuiteOrder { project, roots: &[], nested: &[], units: &units, shard: None, limit: errand.limit };
         let launch = Launch {
-            root: place.copy,
+            root: &place.copy,
             commands: self.commands,
             cancel: self.cancel,
             locator: None,
             base,
             order: &order,
             out: out.path(),
+            cache: Some(&cache),
         };
         let (started, mut lines) = (std::time::Instant::now(), Vec::new());
         let log = &mut |line: &str| keep(&mut lines, line);
         let run = if is_go { go::run(&launch, log)? } else { javascript::run(&launch, log)? };
         let ran_out_of_time = started.elapsed() >= errand.limit;
         let problem = ran_out_of_time.then(|| format!("it did not finish in {} s", errand.limit.as_secs()));
-        Ok(Logged { run: SuiteRun { problem: problem.or(run.problem), ..run }, lines, ran_out_of_time })
+        Ok(logged(SuiteRun { problem: problem.or(run.problem), ..run }, lines, ran_out_of_time, isolation))
     }
 
-    fn compile(&self, place: &Workplace, package: &RepoPath) -> Result<Result<Box<dyn Compiled + '_>, String>, Error> {
-        let Some(program) = program_in("go", place.copy, package) else { return Ok(Err("go is not installed".into())) };
-        let base = self.with_go_cache(self.base(place.copy, &Errand::default())?, place);
-        let (home, folder) = (tempfile::tempdir_in(self.temp.join("tools"))?, package.under(place.copy));
+    fn compile(
+        &self,
+        place: &Workplace,
+        package: &RepoPath,
+        machine: Option<&Machine>,
+    ) -> Result<Result<Box<dyn Compiled + '_>, String>, Error> {
+        let Some(program) = program_in("go", &place.copy, package) else {
+            return Ok(Err("go is not installed".into()));
+        };
+        let copy = Copy::of(place);
+        let base = self.with_go_cache(self.base(&copy, &Errand::default())?.0, place);
+        let (home, folder) = (tempfile::tempdir_in(self.tools_folder()?)?, package.under(&place.copy));
         let mut args =
             Vec::from(["test", "-c", "-vet=off", "-gcflags=-e -N -l", "-ldflags=-s -w", "-o"].map(Into::into));
         args.push(home.path().join("tests").into());
+        let go = self
+            .go_folders(place)
+            .filter(|_| machine.is_some() && go_clock::is_read_in(&place.project.folder.under(&place.copy)));
+        // Go refuses to overlay a toolchain that it has downloaded.
+        if let Some(go) = go.filter(|go| !go.root.starts_with(&go.modules)) {
+            args.extend(go_clock::overlay(&go.root, home.path())?);
+        }
         let (exit, lines) =
             self.execute(&Command { program, args, folder: Some(folder.clone()), ..base }, TOOL_LIMIT)?;
         Ok(match exit == Exit::Status(0) && home.path().join("tests").exists() {
-            true => Ok(Box::new(TestProgram { confined: self, home, copy: place.copy.to_owned(), folder })),
+            true => Ok(Box::new(TestProgram { confined: self, home, copy, folder })),
             false => Err(lines.join("\n")),
         })
     }
@@ -144,15 +240,15 @@ impl Workshop for Confined<'_> {
     fn format(&self, place: &Workplace, file: &RepoPath, source: &str) -> Result<String, Error> {
         let (name, args) = match place.project.runner {
             RunnerKind::Go => ("gofmt", Vec::new()),
-            _ => ("prettier", vec!["--stdin-filepath".into(), file.under(place.copy).into()]),
+            _ => ("prettier", vec!["--stdin-filepath".into(), file.under(&place.copy).into()]),
         };
         // One that merely happens to be on this machine is not the project's.
-        let is_meant = |program: &PathBuf| name == "gofmt" || program.starts_with(place.copy);
-        let Some(program) = program_in(name, place.copy, &place.project.folder).filter(is_meant) else {
+        let is_meant = |program: &PathBuf| name == "gofmt" || program.starts_with(&place.copy);
+        let Some(program) = program_in(name, &place.copy, &place.project.folder).filter(is_meant) else {
             return Ok(source.to_owned());
         };
-        let base = self.base(place.copy, &Errand { input: source.to_owned(), ..Errand::default() })?;
-        let command = Command { program, args, folder: Some(place.project.folder.under(place.copy)), ..base };
+        let (base, _) = self.base(&Copy::of(place), &Errand { input: source.to_owned(), ..Errand::default() })?;
+        let command = Command { program, args, folder: Some(place.project.folder.under(&place.copy)), ..base };
         let output = testcraft_process::run(&command, TOOL_LIMIT, self.cancel)?;
         Ok(if output.succeeded() && !output.stdout.is_empty() { output.stdout } else { source.to_owned() })
     }
@@ -160,16 +256,23 @@ impl Workshop for Confined<'_> {
 
 impl Compiled for TestProgram<'_> {
     fn run(&self, pattern: &str, errand: &Errand) -> Result<Logged, Error> {
+        let (mut base, isolation) = self.confined.base(&self.copy, errand)?;
+        errand.machine.iter().for_each(|machine| base.set(go_clock::HOURS_LATER, machine.hours_later.to_string()));
         let command = Command {
             program: self.home.path().join("tests"),
             args: vec!["-test.v".into(), format!("-test.run={pattern}").into()],
             folder: Some(self.folder.clone()),
-            ..self.confined.base(&self.copy, errand)?
+            ..base
         };
         let (exit, lines) = self.confined.execute(&command, errand.limit)?;
         let run = SuiteRun { tests: go::verbose_results(&lines), ..SuiteRun::default() };
-        Ok(Logged { run, lines, ran_out_of_time: exit == Exit::TimedOut })
+        Ok(logged(run, lines, exit == Exit::TimedOut, isolation))
     }
+}
+
+fn logged(run: SuiteRun, lines: Vec<String>, ran_out_of_time: bool, isolation: Option<Isolation>) -> Logged {
+    let (answers, violations) = isolation.map(|own| (own.answers(), own.violations())).unwrap_or_default();
+    Logged { run, lines, ran_out_of_time, answers, violations }
 }
 
 fn keep(lines: &mut Vec<String>, line: &str) {

@@ -11,6 +11,10 @@ use testcraft_process::Exit;
 
 use crate::{Launch, lacking, read_json};
 
+/// How vitest says that a threshold is missed. No flag can waive one that is set for a glob.
+const BELOW_THRESHOLD: [&str; 2] = ["ERROR: Coverage for", "ERROR: Uncovered"];
+/// The other reason for which it fails a run without failing a test.
+const UNHANDLED: &str = "Unhandled Error";
 const SCRIPT_REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
 /// vitest says this, and runs no test, if the package that measures coverage is not installed.
 const NO_PROVIDER: &str = "Cannot find dependency '@vitest/coverage-";
@@ -67,15 +71,14 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         }
         (false, false) => vec!["--coverage.enabled=false".into()],
     };
-    // A shard sees too little for the project's own thresholds.
-    let waived = match is_jest {
-        true => vec!["--coverageThreshold={}".to_owned()],
-        false => ["lines", "branches", "functions", "statements"]
-            .map(|kind| format!("--coverage.thresholds.{kind}=0"))
-            .into(),
+    // A shard sees too little for the project's own thresholds, and no run may rewrite them.
+    let thresholds = match (is_jest, order.shard) {
+        (true, None) => None,
+        (true, Some(_)) => Some("--coverageThreshold={}".to_owned()),
+        (false, _) => Some("--coverage.thresholds.autoUpdate=false".to_owned()),
     };
-    let sharding =
-        order.shard.into_iter().flat_map(|shard| [vec![format!("--shard={shard}")], waived.clone()].concat());
+    let cache = launch.cache.filter(|_| is_jest).map(|folder| format!("--cacheDirectory={}", folder.display()));
+    let sharding = order.shard.map(|shard| format!("--shard={shard}")).into_iter().chain(thresholds).chain(cache);
     variables.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| command.set(name, value));
     command.args.extend(
         reporting.into_iter().chain(sharding).chain(["--passWithNoTests".into()]).chain(measuring).map(Into::into),
@@ -83,12 +86,18 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     command.args.extend(launch.files());
     // Otherwise a snapshot that is missing is written, and passes.
     command.set("CI", "true");
-    command.set("NO_COLOR", "1");
-    let mut cannot_measure = false;
+    if command.sandbox.as_ref().is_none_or(|policy| policy.machine.is_none()) {
+        command.set("NO_COLOR", "1");
+    }
+    let (mut cannot_measure, mut is_below_threshold, mut has_unhandled) = (false, false, false);
     let exit = launch.execute(&command, &mut |line| {
         cannot_measure |= line.contains(NO_PROVIDER);
-        log(line);
+        is_below_threshold |= BELOW_THRESHOLD.iter().any(|start| line.starts_with(start));
+        has_unhandled |= line.contains(UNHANDLED);
+        log(&plain(line));
     })?;
+    let is_waived = exit == Exit::Status(1) && order.shard.is_some() && is_below_threshold && !has_unhandled;
+    let exit = if is_waived { Exit::Status(0) } else { exit };
     if cannot_measure && launch.locator.is_some() {
         log("-- again, without coverage");
         return run(&Launch { locator: None, base: launch.base.clone(), ..*launch }, log);
@@ -99,6 +108,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     {
         let unit = launch.relative(&name);
         if status == "failed" && assertion_results.iter().all(|test| test.status != "failed") {
+            let message = plain(&message);
             let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('●'));
             run.problem
                 .get_or_insert(format!("{unit} fails outside its tests: {}", lines.next().unwrap_or("see its log")));
@@ -112,10 +122,15 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
                 _ => Outcome::Skipped,
             },
             seconds: test.duration.unwrap_or(0.0) / 1000.0,
-            message: test.failure_messages.unwrap_or_default().join("\n"),
+            message: plain(&test.failure_messages.unwrap_or_default().join("\n")),
         }));
     }
     Ok(launch.finish(run, exit, &out.join("lcov.info"), "lcov", log))
+}
+
+/// Without colours.
+fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
 /// What the `test` script sets before the runner's name, and its options but those that we give ourselves.
@@ -126,8 +141,9 @@ fn script_of(launch: &Launch) -> (Vec<String>, Vec<String>) {
     let mut parts = words.splitn(2, |word| word == launch.order.project.runner.name()).map(<[String]>::to_vec);
     let (variables, mut options) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     options.retain(|word| {
-        !["run", "watch", "--run", "--watch", "--watchAll", "--coverage", "--ci", "--passWithNoTests"]
-            .contains(&&**word)
+        let is_ours = ["run", "watch", "--run", "--watch", "--watchAll", "--coverage", "--ci", "--passWithNoTests"];
+        let rewrites_snapshots = ["-u", "--update", "--updateSnapshot"];
+        !is_ours.contains(&&**word) && !rewrites_snapshots.contains(&&**word)
     });
     (variables, options)
 }

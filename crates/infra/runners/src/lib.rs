@@ -3,6 +3,7 @@
 
 mod confined;
 mod go;
+mod go_clock;
 mod javascript;
 mod pytest;
 
@@ -41,6 +42,8 @@ struct Launch<'a> {
     order: &'a SuiteOrder<'a>,
     /// For what the tool reports.
     out: &'a Path,
+    /// Where jest keeps its transformed files, if not where it likes.
+    cache: Option<&'a Path>,
 }
 
 impl Toolchains for Runners<'_> {
@@ -48,7 +51,8 @@ impl Toolchains for Runners<'_> {
         let out = tempfile::tempdir_in(self.temp)?;
         let Self { root, commands, cancel, .. } = *self;
         let locator = order.units.is_empty().then_some(self.locator);
-        let launch = Launch { root, commands, cancel, locator, base: Command::default(), order, out: out.path() };
+        let launch =
+            Launch { root, commands, cancel, locator, base: Command::default(), order, out: out.path(), cache: None };
         match order.project.runner {
             RunnerKind::Pytest => pytest::run(&launch, self.python, log),
             RunnerKind::Go => go::run(&launch, log),

@@ -311,7 +311,7 @@ fn environment(environment: &Environment) -> Value {
 }
 
 fn sandbox(confinement: Confinement) -> Value {
-    json!({ "writes": confinement.writes, "network": confinement.network, "sockets": confinement.sockets })
+    json!({ "writes": confinement.writes, "network": confinement.network, "sockets": confinement.sockets, "watching": confinement.watching })
 }
 
 fn problem(obstacle: &Obstacle) -> Value {

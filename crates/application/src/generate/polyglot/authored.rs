@@ -143,7 +143,7 @@ impl Asking<'_> {
             Some(seat) => seat,
             None => {
                 let scratch = shift.library.ports.workspace.scratch()?;
-                shift.workshop.equip(&Workplace { copy: scratch.path(), project: &self.job.subject.project })?;
+                shift.workshop.equip(&Workplace::of(&*scratch, &self.job.subject.project))?;
                 seat.insert((self.counsel.start(agent, scratch.path(), shift.request.runs_tests, deadline)?, scratch))
             }
         };

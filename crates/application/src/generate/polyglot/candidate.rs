@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{
-    Gain, Gate, JudgedSource, Judgement, Merit, Proof, Rejection, RepoPath, Secrets, TestProof, Verdict,
-};
+use testcraft_domain::{Gain, Gate, JudgedSource, Judgement, Merit, Proof, Rejection, Secrets, TestProof, Verdict};
 use testcraft_polyglot::{Reach, TestFile};
 
 use super::lab::{Baseline, Examined, Lab, Seen};
@@ -13,9 +11,7 @@ use crate::proof::Credit;
 
 /// Each complaint of a compiler costs another try.
 const MOST_TRIALS: usize = 5;
-/// A program that a test starts is out of sight, and would run unconfined for the user.
-const STARTERS: [&str; 7] =
-    ["exec.Command", "syscall.", "os.StartProcess", "os/exec", "child_process", "execa", "shelljs"];
+const UNWATCHED: &str = "this system offers no way to watch what it does";
 
 pub(super) struct Candidate<'a> {
     lab: &'a Lab<'a>,
@@ -81,12 +77,24 @@ impl<'a> Candidate<'a> {
         self.try_file(self.file.joined(code), secrets)
     }
 
-    pub(super) fn try_file(&mut self, mut file: TestFile, secrets: &Secrets) -> Result<Tried, Error> {
+    /// The engine calls only functions that it can read to be harmless, so its tests need no watcher.
+    pub(super) fn try_engines(&mut self, code: &str, secrets: &Secrets) -> Result<Tried, Error> {
+        self.try_units(self.file.joined(code), secrets)
+    }
+
+    pub(super) fn try_file(&mut self, file: TestFile, secrets: &Secrets) -> Result<Tried, Error> {
+        if self.lab.can_watch {
+            return self.try_units(file, secrets);
+        }
         let mut tried = Tried { proposed: file.open_units().len(), ..Tried::default() };
-        let refusal = |text: &str| match STARTERS.iter().find(|sign| text.contains(*sign)) {
-            Some(sign) => Some(format!("it may start a program, through {}", sign.trim_end_matches(['.', '(']))),
-            None => secrets.is_in(text).then(|| "it holds a secret".to_owned()),
-        };
+        let unseen = file.open_units().map(|unit| (unit, (Gate::Contained, UNWATCHED.to_owned()))).collect();
+        self.withdraw(file, &unseen, &mut tried);
+        Ok(tried)
+    }
+
+    fn try_units(&mut self, mut file: TestFile, secrets: &Secrets) -> Result<Tried, Error> {
+        let mut tried = Tried { proposed: file.open_units().len(), ..Tried::default() };
+        let refusal = |text: &str| secrets.is_in(text).then(|| "it holds a secret".to_owned());
         // First the tests that say so themselves, then all, if it is their helpers or imports that do.
         for is_whole in [false, true] {
             let all = refusal(&file.text()).filter(|_| is_whole && refusal(&self.file.text()).is_none());
@@ -98,8 +106,7 @@ impl<'a> Candidate<'a> {
             if file.open_units().is_empty() {
                 break;
             }
-            let untouched = self.lab.scratch.differences()?;
-            match self.lab.examine(&file, self.before)? {
+            match self.lab.examine(&file, self.baseline, self.before)? {
                 Examined::Broken(words, blamed) => {
                     let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MOST_TRIALS || blamed.contains(unit);
                     let fallen =
@@ -109,7 +116,7 @@ impl<'a> Candidate<'a> {
                 }
                 Examined::Tried { units, failing } => {
                     let harmed = failing.iter().find(|id| !self.baseline.failing.contains(id));
-                    let harm = self.litter(&untouched)?.or(harmed.map(|id| format!("with it, {id} no longer passes")));
+                    let harm = harmed.map(|id| format!("with it, {id} no longer passes"));
                     let fallen = self.judge(&file, units, harm, &mut tried);
                     self.file = self.withdraw(file, &fallen, &mut tried).settle();
                     break;
@@ -131,20 +138,26 @@ impl<'a> Candidate<'a> {
         let mut units = Vec::from_iter(units);
         // One that does little would otherwise lose its place to one that does the same and more, only by coming later.
         units.sort_by_key(|(_, seen)| seen.reach.hits.len() + seen.reach.catches.len());
-        for (unit, Seen { first, again, reach, objects }) in units {
+        for (unit, Seen { first, again, violation, reach, objects }) in units {
             let unless = |fails: bool, reason: &str| Verdict::unless(fails.then(|| reason.to_owned()));
             let again = match again {
-                Verdict::Failed(reason) => Verdict::Failed(format!("in another order or time zone: {reason}")),
+                Verdict::Failed(reason) => {
+                    Verdict::Failed(format!("in another order, or on another machine: {reason}"))
+                }
                 other => other,
             };
             let verdicts = [
                 (
                     Gate::CanonicalImport,
-                    unless(first == Verdict::Passed && reach.hits.is_empty(), "it runs none of the file's code"),
+                    unless(
+                        first == Verdict::Passed && violation.is_none() && reach.hits.is_empty(),
+                        "it runs none of the file's code",
+                    ),
                 ),
                 (Gate::Compiles, Verdict::Passed),
-                (Gate::Passes, first),
-                (Gate::Contained, Verdict::unless(harm.clone())),
+                // What the sandbox stopped makes the test fail too, but is the truer reason.
+                (Gate::Passes, if violation.is_some() { Verdict::NotMeasured } else { first }),
+                (Gate::Contained, Verdict::unless(violation.map(|own| format!("it {}", own.what)).or(harm.clone()))),
                 (Gate::Stable, again),
                 (Gate::RealAssertion, unless(!objects, "no assertion of it fails under any planted fault")),
                 (
@@ -181,18 +194,5 @@ impl<'a> Candidate<'a> {
             tried.rejected.push((rejection, file.text_of(*unit).to_owned()));
         }
         if fallen.is_empty() { file } else { file.without(&fallen.keys().copied().collect::<BTreeSet<_>>()) }
-    }
-
-    /// Undoes what a trial has changed in the copy, and says what that was.
-    fn litter(&self, untouched: &[(RepoPath, Option<String>)]) -> Result<Option<String>, Error> {
-        let mut changed = self.lab.scratch.differences()?;
-        changed.retain(|own| !untouched.contains(own));
-        for (path, _) in &changed {
-            match untouched.iter().find(|(own, _)| own == path) {
-                Some((_, text)) => self.lab.scratch.put(path, text.as_deref())?,
-                None => self.lab.scratch.restore(path)?,
-            }
-        }
-        Ok(changed.first().map(|(path, _)| format!("it or a test proposed with it writes {path}")))
     }
 }

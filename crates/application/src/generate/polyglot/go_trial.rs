@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Outcome, QaTest, Verdict};
+use testcraft_domain::{Machine, Mark, Outcome, QaTest, Verdict};
 use testcraft_polyglot::{Dialect, Instrumented, Reach, TestFile, Turns, units_at};
 
 use super::lab::{Baseline, Examined, Lab, Seen, lines_named, passes, unusable};
-use crate::workshop::ZONES;
-use crate::{Errand, Error, Logged, ProposeError, Scratch, Workplace, Workshop};
+use crate::{Errand, Error, Logged, ProposeError, Scratch, Workplace, Workshop, elsewhere};
 
 const FAULT: &str = "PLANTED_FAULT";
+const NO_TEST: &str = "^$";
 const HIT: &str = "@@testcraft hit ";
 const TEST_LIMIT: Duration = Duration::from_secs(10);
 const SUITE_LIMIT: Duration = Duration::from_secs(300);
@@ -31,7 +31,7 @@ pub(super) fn plant(
     let mut complaint = None;
     for _ in 0..MOST_COMPILATIONS {
         code.files().iter().try_for_each(|(path, text)| scratch.put(path, Some(text)))?;
-        complaint = workshop.compile(place, &path.parent())?.err();
+        complaint = workshop.compile(place, &path.parent(), None)?.err();
         if complaint.as_ref().is_none_or(|words| !code.discard_faults_at(&lines_named(words, path))) {
             break;
         }
@@ -39,22 +39,23 @@ pub(super) fn plant(
     // The compiler's words should be about the user's own lines.
     if complaint.is_some() {
         scratch.restore(path)?;
-        complaint = workshop.compile(place, &path.parent())?.err().or(complaint);
+        complaint = workshop.compile(place, &path.parent(), None)?.err().or(complaint);
     }
     scratch.put(&stand_in, None)?;
     complaint.map_or(Ok(()), |words| Err(unusable(&words).into()))
 }
 
 pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeError> {
-    let program = lab.workshop.compile(&lab.place, &lab.path.parent())?.map_err(|words| unusable(&words))?;
+    let program = lab.workshop.compile(&lab.place, &lab.path.parent(), None)?.map_err(|words| unusable(&words))?;
     let started = Instant::now();
     let first = program.run(".", &Errand::within(SUITE_LIMIT))?;
     let (patience, end) = (started.elapsed() * 3 + Duration::from_secs(1), Instant::now() + limit);
     let passing = |logged: &Logged| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
     let failed = first.run.tests.iter().filter(|test| test.outcome == Outcome::Failed && !test.id.contains('/'));
     let failing = failed.map(|test| format!("{}::{}", lab.path.parent(), test.id)).collect();
-    let mut baseline =
-        Baseline { reach: Reach { hits: hits(&first), ..Reach::default() }, failing, ..Baseline::default() };
+    let on_start = program.run(NO_TEST, &Errand::judged(TEST_LIMIT, None))?.violations.into_values().next();
+    let reach = Reach { hits: hits(&first), ..Reach::default() };
+    let mut baseline = Baseline { reach, failing, on_start, ..Baseline::default() };
     for fault in lab.code.faults_within(&baseline.reach.hits) {
         if Instant::now() >= end {
             baseline.unmeasured.insert(fault);
@@ -65,26 +66,27 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
     Ok(baseline)
 }
 
-pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
+pub(super) fn examine(lab: &Lab, file: &TestFile, baseline: &Baseline) -> Result<Examined, Error> {
     let turns: Turns = file.open_units().map(|unit| (unit, Vec::new())).collect();
-    let (mut programs, names) =
-        (Vec::new(), BTreeMap::from_iter(file.open_units().map(|unit| (unit, file.go_result(unit)))));
-    for seed in [lab.seed, lab.seed.wrapping_add(1)] {
-        let text = file.on_trial(&turns, false, Some(seed));
-        lab.scratch.put(lab.path, Some(&text))?;
-        match lab.workshop.compile(&lab.place, &lab.path.parent())? {
-            Ok(program) => programs.push(program),
-            Err(words) => {
-                let blamed = lines_named(&words, lab.path)
-                    .into_iter()
-                    .flat_map(|line| units_at(Dialect::Go, &text, line as usize));
-                return Ok(Examined::Broken(
-                    Vec::from_iter(words.lines().filter(|line| !line.starts_with('#')).take(3)).join("; "),
-                    blamed.collect(),
-                ));
-            }
+    let names = BTreeMap::from_iter(file.open_units().map(|unit| (unit, file.go_result(unit))));
+    let text = file.on_trial(&turns, false, Some(lab.seed));
+    lab.scratch.put(lab.path, Some(&text))?;
+    let program = match lab.workshop.compile(&lab.place, &lab.path.parent(), None)? {
+        Ok(program) => program,
+        Err(words) => {
+            let blamed =
+                lines_named(&words, lab.path).into_iter().flat_map(|line| units_at(Dialect::Go, &text, line as usize));
+            let complaints = words.lines().filter(|line| !line.starts_with('#')).take(3);
+            return Ok(Examined::Broken(Vec::from_iter(complaints).join("; "), blamed.collect()));
         }
-    }
+    };
+    let violation = |logged: &Logged| {
+        logged
+            .violations
+            .iter()
+            .find(|(number, own)| **number != Mark::FILE || Some(*own) != baseline.on_start.as_ref())
+            .map(|(_, own)| own.clone())
+    };
     let result = |logged: &Logged, unit: usize| {
         logged.run.tests.iter().find(|test| test.id == names[&unit].0).map(|own| with_subtests(own, logged))
     };
@@ -92,18 +94,39 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let pattern = |units: &[usize]| Vec::from_iter(units.iter().map(|unit| names[unit].1.as_str())).join("|");
     let mut units: BTreeMap<usize, Seen> = BTreeMap::new();
     for unit in file.open_units() {
-        let alone = programs[0].run(&names[&unit].1, &Errand::within(TEST_LIMIT))?;
-        let reach = Reach { hits: hits(&alone), ..Reach::default() };
-        units.insert(unit, Seen { first: verdict(&alone, unit), again: Verdict::Passed, reach, objects: false });
+        let alone = program.run(&names[&unit].1, &Errand::judged(TEST_LIMIT, None))?;
+        let (first, reach) = (verdict(&alone, unit), Reach { hits: hits(&alone), ..Reach::default() });
+        units.insert(unit, Seen { first, again: Verdict::Passed, violation: violation(&alone), reach, objects: false });
     }
-    let sound: Vec<usize> =
-        units.iter().filter(|(_, seen)| seen.first == Verdict::Passed).map(|(unit, _)| *unit).collect();
-    for (program, zone) in
-        programs.iter().flat_map(|program| ZONES.map(|zone| (program, zone))).filter(|_| !sound.is_empty())
-    {
-        let together = program.run(&pattern(&sound), &Errand::within(TEST_LIMIT * 3).with("TZ", zone))?;
-        for (unit, seen) in units.iter_mut().filter(|(_, seen)| seen.again == Verdict::Passed) {
-            seen.again = verdict(&together, *unit);
+    let is_sound = |seen: &Seen| seen.first == Verdict::Passed && seen.violation.is_none();
+    let sound: Vec<usize> = units.iter().filter(|(_, seen)| is_sound(seen)).map(|(unit, _)| *unit).collect();
+    for (turn, machine) in (1..).zip(Machine::OTHERS).filter(|_| !sound.is_empty()) {
+        lab.scratch.put(lab.path, Some(&file.on_trial(&turns, false, Some(lab.seed.wrapping_add(turn)))))?;
+        let errand = Errand::judged(TEST_LIMIT * 3, Some(machine));
+        let start = |settings| {
+            let twin = lab.place.in_twin(lab.workshop, lab.scratch, settings)?;
+            let Ok(program) = lab.workshop.compile(&twin, &lab.path.parent(), Some(machine))? else { return Ok(None) };
+            program
+                .run(&pattern(&sound), &errand)
+                .map(|logged| Some((program, logged)).filter(|(_, own)| !own.run.tests.is_empty()))
+        };
+        let Some((there, first)) = elsewhere::on(machine, start, Option::is_some)? else {
+            units.values_mut().for_each(|seen| seen.again = Verdict::Failed("its package does not start".into()));
+            continue;
+        };
+        // Twice, since the order of a map is random.
+        for together in [&first, &there.run(&pattern(&sound), &errand)?] {
+            for (unit, seen) in units.iter_mut().filter(|(_, seen)| is_sound(seen) && seen.again == Verdict::Passed) {
+                seen.again = verdict(together, *unit);
+            }
+        }
+        if let Some(tried) = violation(&first) {
+            let mut is_explained = false;
+            for (unit, seen) in units.iter_mut().filter(|(unit, _)| sound.contains(unit)) {
+                let own = violation(&there.run(&names[unit].1, &errand)?);
+                (is_explained, seen.violation) = (is_explained || own.is_some(), seen.violation.take().or(own));
+            }
+            units.values_mut().filter(|_| !is_explained).for_each(|seen| seen.violation = Some(tried.clone()));
         }
     }
     for (fault, planted) in lab.code.numbered() {
@@ -112,7 +135,7 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
         // A panic ends the program, so those behind it are run again.
         while !open.is_empty() {
             let (logged, before) =
-                (programs[0].run(&pattern(&open), &Errand::within(TEST_LIMIT).with(FAULT, fault))?, open.len());
+                (program.run(&pattern(&open), &Errand::judged(TEST_LIMIT, None).with(FAULT, fault))?, open.len());
             open.retain(|unit| {
                 let Some(own) = result(&logged, *unit) else { return true };
                 let is_crash = logged.ran_out_of_time

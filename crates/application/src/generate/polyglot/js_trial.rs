@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use testcraft_domain::{Outcome, QaTest, RepoPath, Verdict};
-use testcraft_polyglot::{Dialect, Reach, TestFile, Turns, shortened, tag_in, units_at};
+use testcraft_domain::{Machine, Mark, Outcome, QaTest, RepoPath, Verdict, Violation};
+use testcraft_polyglot::{
+    Dialect, JS_PRELUDE, Reach, TestFile, Turns, js_prelude, shortened, tag_in, units_at, with_prelude,
+};
 
 use super::lab::{Baseline, Examined, Lab, SKIPPED, Seen, lines_named, passes};
-use crate::workshop::ZONES;
-use crate::{Errand, Error, Logged};
+use crate::{Errand, Error, Logged, elsewhere};
 
 const REACHED: &str = "@@testcraft unit ";
 const RUN_LIMIT: Duration = Duration::from_secs(90);
@@ -51,9 +52,16 @@ pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duratio
 pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let run = |turns: &Turns, turn: usize| {
         let text = file.on_trial(turns, lab.layout.habits.is_vitest, Some(lab.seed.wrapping_add(turn as u64)));
+        let (machine, prelude) = (Machine::OTHERS[turn], lab.path.parent().child(JS_PRELUDE));
+        let text = with_prelude(file.dialect, &text);
         lab.scratch.put(lab.path, Some(&text))?;
-        let errand = Errand::within(RUN_LIMIT).with("TZ", ZONES[turn]);
-        lab.workshop.run(&lab.place, std::slice::from_ref(lab.path), &errand).map(|logged| (text, logged))
+        lab.scratch.put(&prelude, Some(&js_prelude(Some(machine))))?;
+        let start = |settings| {
+            let twin = lab.place.in_twin(lab.workshop, lab.scratch, settings)?;
+            lab.workshop.run(&twin, std::slice::from_ref(lab.path), &Errand::judged(RUN_LIMIT, Some(machine)))
+        };
+        let logged = elsewhere::on(machine, start, |own| own.ran_out_of_time || !own.run.tests.is_empty())?;
+        lab.scratch.put(&prelude, None).map(|()| (text, logged))
     };
     let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0, 0])).collect(), 0)?;
     if let Some(problem) = first
@@ -86,9 +94,15 @@ fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
         let hits = lines.flat_map(str::split_whitespace).filter_map(|probe| probe.parse().ok()).collect();
         let first =
             passes(logged.run.tests.iter().filter(|test| tag_in(&test.id) == Some((unit, 0))), logged.ran_out_of_time);
-        (unit, Seen { first, again: Verdict::NotMeasured, objects: false, reach: Reach { hits, ..Reach::default() } })
+        let (violation, reach) = (violation_of(logged, unit), Reach { hits, ..Reach::default() });
+        (unit, Seen { first, again: Verdict::NotMeasured, violation, objects: false, reach })
     };
     file.open_units().map(seen).collect()
+}
+
+/// `trial.js` gives each unit the next number after its own.
+fn violation_of(logged: &Logged, unit: usize) -> Option<Violation> {
+    logged.violations.get(&(unit as u32 + 1)).or(logged.violations.get(&Mark::FILE)).cloned()
 }
 
 /// Each unit runs without a fault before and after those that it reaches. Also gives the faults that some unit has no
@@ -115,6 +129,7 @@ fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged) {
     for (unit, seen) in units {
         let own = || tagged.iter().filter(|((own, _), _)| own == unit).map(|((_, fault), test)| (*fault, *test));
         seen.again = passes(own().filter(|(fault, _)| *fault == 0).map(|(_, test)| test), logged.ran_out_of_time);
+        seen.violation = seen.violation.take().or_else(|| violation_of(logged, *unit));
         let caught =
             Vec::from_iter(own().filter(|(_, test)| test.outcome == Outcome::Failed && seen.again == Verdict::Passed));
         seen.reach.catches = caught.iter().map(|(fault, _)| *fault).collect();

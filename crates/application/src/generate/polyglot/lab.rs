@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Obstacle, Outcome, QaTest, RepoPath, Verdict};
+use testcraft_domain::{Obstacle, Outcome, QaTest, RepoPath, Verdict, Violation};
 use testcraft_polyglot::{Dialect, Instrumented, Reach, Search, TestFile, shortened};
 
 use super::habits::Layout;
@@ -25,6 +25,7 @@ pub(super) struct Lab<'a> {
     /// Where the new tests are tried.
     pub(super) path: &'a RepoPath,
     pub(super) seed: u64,
+    pub(super) can_watch: bool,
 }
 
 /// What the existing tests do for the file.
@@ -34,6 +35,8 @@ pub(super) struct Baseline {
     /// Faults that they may catch, for all that was measured.
     pub(super) unmeasured: BTreeSet<usize>,
     pub(super) failing: Vec<String>,
+    /// What a Go package with tests does as it starts, and so does for the user already.
+    pub(super) on_start: Option<Violation>,
 }
 
 pub(super) enum Examined {
@@ -46,10 +49,12 @@ pub(super) enum Examined {
     },
 }
 
-/// One unit, in one zone and order and then in others.
+/// One unit, in one order and then in others, on other machines.
 pub(super) struct Seen {
     pub(super) first: Verdict,
     pub(super) again: Verdict,
+    /// What it tried in any run, or its file did as it was loaded.
+    pub(super) violation: Option<Violation>,
     pub(super) reach: Reach,
     /// Under some fault it was an assertion that failed, and not just the code.
     pub(super) objects: bool,
@@ -69,8 +74,14 @@ impl Lab<'_> {
     }
 
     /// Afterwards the file holds `restored` again.
-    pub(super) fn examine(&self, file: &TestFile, restored: Option<&str>) -> Result<Examined, Error> {
-        let examined = if self.is_go() { go_trial::examine(self, file) } else { js_trial::examine(self, file) }?;
+    pub(super) fn examine(
+        &self,
+        file: &TestFile,
+        baseline: &Baseline,
+        restored: Option<&str>,
+    ) -> Result<Examined, Error> {
+        let examined =
+            if self.is_go() { go_trial::examine(self, file, baseline) } else { js_trial::examine(self, file) }?;
         self.scratch.put(self.path, restored).map(|()| examined)
     }
 
@@ -104,13 +115,15 @@ impl Lab<'_> {
                 self.scratch.put(path, Some(&search.probe(empty, &round)))?;
             }
             if program.is_none() && self.is_go() {
-                program = Some(self.workshop.compile(&self.place, &path.parent())?.map_err(|words| unusable(&words))?);
+                program =
+                    Some(self.workshop.compile(&self.place, &path.parent(), None)?.map_err(|words| unusable(&words))?);
             }
             let logged = match &program {
-                Some(program) => {
-                    program.run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::within(ROUND_LIMIT) })?
+                Some(program) => program
+                    .run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::judged(ROUND_LIMIT, None) })?,
+                None => {
+                    self.workshop.run(&self.place, std::slice::from_ref(path), &Errand::judged(ROUND_LIMIT, None))?
                 }
-                None => self.workshop.run(&self.place, std::slice::from_ref(path), &Errand::within(ROUND_LIMIT))?,
             };
             has_answered |= search.record(&logged.lines);
             match (logged.run.lacks, logged.run.problem) {

@@ -46,7 +46,7 @@ pub(super) fn record_all(shift: Shift, all: &mut [Worked]) -> Result<(), Error> 
         return Ok(());
     }
     let (scratch, is_go) = (ports.workspace.scratch()?, project.runner == RunnerKind::Go);
-    let place = Workplace { copy: scratch.path(), project: &project };
+    let place = Workplace::of(&*scratch, &project);
     shift.workshop.equip(&place)?;
     // A Go test can only touch its own package.
     let units =

@@ -60,6 +60,7 @@ impl Lane {
         let mut worked = Worked {
             project: subject.project.clone(),
             report,
+            depends_on: vec![subject.path.clone()],
             tests: None,
             unverified: None,
             already_failing: Vec::new(),
@@ -70,6 +71,18 @@ impl Lane {
         let read =
             |path: &RepoPath| self.written.get(path).cloned().unwrap_or_else(|| ports.text(path).unwrap_or_default());
         let repository = Repository { files: &files, read: &read };
+        worked.depends_on.extend(match subject.dialect {
+            Dialect::Go => files
+                .iter()
+                .filter(|file| {
+                    file.parent() == subject.path.parent()
+                        && file.name().ends_with(".go")
+                        && !file.name().ends_with("_test.go")
+                })
+                .cloned()
+                .collect(),
+            _ => Vec::from_iter(imported_files(&subject.path, repository)),
+        });
         let attempt = Source::read(&subject.path, subject.dialect, &subject.project.folder, repository)
             .map_err(ProposeError::from)
             .and_then(|source| {
@@ -141,13 +154,14 @@ impl Job<'_> {
             Some(scratch) => &**scratch,
             None => &**scratch.insert(library.ports.workspace.scratch()?),
         };
-        let place = Workplace { copy: scratch.path(), project: &self.subject.project };
+        let place = Workplace::of(scratch, &self.subject.project);
         workshop.equip(&place)?;
         match self.subject.dialect {
             Dialect::Go => go_trial::plant(&mut code, workshop, &place, scratch)?,
             _ => code.files().iter().try_for_each(|(path, text)| scratch.put(path, Some(text)))?,
         }
-        work(&Lab { workshop, scratch, place, layout: self.layout, code: &code, path, seed: request.guidance.seed })
+        let (seed, can_watch) = (request.guidance.seed, library.ports.runner.confinement().watching);
+        work(&Lab { workshop, scratch, place, layout: self.layout, code: &code, path, seed, can_watch })
     }
 
     fn test(&self, lab: &Lab, placement: &Placement, worked: &mut Worked) -> Result<ModuleOutcome, ProposeError> {
@@ -166,7 +180,6 @@ impl Job<'_> {
         let file = self.file_at(&placement.path, &placement.body);
         let (mut candidate, mut is_finished) =
             (Candidate::new(lab, &baseline, file, placement.before.as_deref()), true);
-        library.learn_secrets(self.source.text());
         if library.ports.proposer.is_some() {
             self.announce(Stage::Exploring);
             let (known, path) = (candidate.settled(), self.placer.free_path(MarkerKind::Tests));
@@ -184,7 +197,7 @@ impl Job<'_> {
                 .suspicions
                 .retain(|own| !library.secrets().is_in(&format!("{} {}", own.reproduction, own.symptom)));
             self.announce(Stage::Verifying);
-            candidate.try_out(&search.tests(&self.layout.habits), &library.secrets())?;
+            candidate.try_engines(&search.tests(&self.layout.habits), &library.secrets())?;
         }
         if let Some(proposer) = library.ports.code_proposer {
             let (module, coverage) = (&self.subject.module(), &lab.code.coverage(&candidate.reach.hits));

@@ -4,6 +4,7 @@
 mod launch;
 mod wire;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ const NEEDS_SIGN_IN: i64 = -32000;
 const NO_SUCH_METHOD: i64 = -32601;
 const START_LIMIT: Duration = Duration::from_secs(60);
 const CANCEL_LIMIT: Duration = Duration::from_secs(3);
+/// The kinds of tool call that are no command. An unknown one may be.
+const RUNS_NOTHING: [&str; 7] = ["read", "edit", "delete", "move", "search", "think", "fetch"];
 const LONGEST_TEXT: usize = 4 << 20;
 
 pub struct AgentSetup {
@@ -45,6 +48,8 @@ struct Session {
     /// The turn is being cancelled, so nothing more is permitted.
     is_closing: bool,
     said: String,
+    /// Of each tool call so far, since a request for permission need not say it again.
+    kinds: HashMap<String, String>,
     secrets: Secrets,
     cancel: Cancel,
     _temp: TempDir,
@@ -66,6 +71,7 @@ impl Agent for AcpAgent {
             may_run,
             is_closing: false,
             said: String::new(),
+            kinds: HashMap::new(),
             secrets,
             cancel,
             _temp: temp,
@@ -86,7 +92,7 @@ impl AcpAgent {
         let mut writable = command.writable(std::env::home_dir().as_deref(), &[repository, run_folder]);
         writable.extend([folder, temp].map(Path::to_owned).into_iter().chain(allowed_paths.clone()));
         (process.folder, process.keeps_keys) = (Some(folder.to_owned()), true);
-        process.sandbox = Some(Policy { writable, network: true });
+        process.sandbox = Some(Policy { writable, network: true, ..Policy::default() });
         process.set("TMPDIR", temp);
         process.set("PWD", folder);
         process
@@ -109,15 +115,16 @@ impl Session {
             .into());
         }
         let new_session = json!({ "cwd": folder.to_string_lossy(), "mcpServers": [] });
-        let mut response = self.call("session/new", &new_session, deadline)?;
-        // Those for a terminal need a person.
-        for method in
-            agent["authMethods"].as_array().into_iter().flatten().filter(|method| method["type"] != "terminal")
-        {
-            if response["error"]["code"] == NEEDS_SIGN_IN {
-                self.call("authenticate", &json!({ "methodId": method["id"] }), deadline)?;
-                response = self.call("session/new", &new_session, deadline)?;
-            }
+        let response = self.call("session/new", &new_session, deadline)?;
+        // Never `authenticate`: an agent may answer so after any hiccup, and another method replaces the stored sign-in.
+        if response["error"]["code"] == NEEDS_SIGN_IN {
+            let ways =
+                agent["authMethods"].as_array().into_iter().flatten().filter_map(|method| method["name"].as_str());
+            let ways = Some(gist(&Vec::from_iter(ways).join(", "))).filter(|ways| !ways.is_empty());
+            let offered = ways.map(|ways| format!("; it offers: {ways}")).unwrap_or_default();
+            return Err(
+                Trouble::Agent(format!("is not signed in: {}{offered}", self.said_in(&response["error"]))).into()
+            );
         }
         self.id = self.result_of(response)?["sessionId"].clone();
         Ok(())
@@ -140,6 +147,10 @@ impl Session {
                 {
                     self.said += update["content"]["text"].as_str().unwrap_or_default();
                 }
+                (Some("session/update"), _) => {
+                    let known = update["toolCallId"].as_str().zip(update["kind"].as_str());
+                    self.kinds.extend(known.map(|(call, kind)| (call.to_owned(), kind.to_owned())));
+                }
                 (Some("session/request_permission"), id) => {
                     self.wire.send(json!({ "id": id, "result": { "outcome": self.decide(&message["params"]) } }));
                 }
@@ -154,7 +165,9 @@ impl Session {
 
     /// Never "always", which the agent would keep in its settings.
     fn decide(&self, request: &Value) -> Value {
-        let is_allowed = self.may_run || request["toolCall"]["kind"] != "execute";
+        let call = &request["toolCall"];
+        let kind = call["kind"].as_str().or_else(|| self.kinds.get(call["toolCallId"].as_str()?).map(String::as_str));
+        let is_allowed = self.may_run || kind.is_some_and(|kind| RUNS_NOTHING.contains(&kind));
         let options = request["options"].as_array().into_iter().flatten().filter(|_| !self.is_closing);
         let of_kind = |kind: &str| options.clone().find(|option| option["kind"] == kind);
         match of_kind("allow_once").filter(|_| is_allowed).or(of_kind("reject_once")) {
@@ -163,13 +176,16 @@ impl Session {
         }
     }
 
-    fn result_of(&self, mut response: Value) -> Result<Value, AskError> {
-        let error = &response["error"];
-        let said = self.secrets.redact(&gist(&format!(
+    fn said_in(&self, error: &Value) -> String {
+        self.secrets.redact(&gist(&format!(
             "{} {}",
             error["message"].as_str().unwrap_or_default(),
             error["data"].as_object().map(|data| json!(data).to_string()).unwrap_or_default()
-        )));
+        )))
+    }
+
+    fn result_of(&self, mut response: Value) -> Result<Value, AskError> {
+        let (error, said) = (&response["error"], self.said_in(&response["error"]));
         match error["code"].as_i64() {
             Some(NEEDS_SIGN_IN) => Err(Trouble::Agent(format!("is not signed in: {said}")).into()),
             _ if !error.is_null() => Err(Trouble::Agent(format!("failed: {said}")).into()),

@@ -156,12 +156,11 @@ def _state(way: _Way, *, is_container: bool = False, initial: str | None = None)
 
 
 @pytest.fixture(autouse=True)
-def recorder(request: pytest.FixtureRequest) -> Iterator[Recorder]:
-    """The probe's module says where the copy is, and which file the answers go to."""
-    recording = Recorder(request.module.COPY)
+def recorder() -> Iterator[Recorder]:
+    recording = Recorder(os.environ["TESTCRAFT_COPY"])
     snapshot = _Snapshot(recording)
     yield recording
     changed = list(snapshot.restore())
     for answer in recording.answers:
-        with open(request.module.RECORD, "a", encoding="utf-8") as record:
+        with open(os.environ["TESTCRAFT_ANSWERS"], "a", encoding="utf-8") as record:
             record.write(json.dumps({**answer, "state": changed}) + "\n")

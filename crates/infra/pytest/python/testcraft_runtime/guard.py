@@ -1,7 +1,7 @@
-"""Stops, and names, what a test must never do on the user's machine.
+"""Stops, and names, what Python code tries that a test must never do on the user's machine.
 
-The operating system's sandbox is what confines. This layer sees the attempt, so that a case
-which made one is never written as a test.
+The watcher of system calls has the last word on that. This layer knows the line of the attempt, and is cheap enough to
+see every case of the search, which then looks for another.
 """
 
 from __future__ import annotations
@@ -13,14 +13,13 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Collection, Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
+from testcraft_runtime import watch
 from testcraft_runtime.job import Json
-from testcraft_runtime.project import RUNTIME, Project, is_stdlib, is_within
+from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within
 
-# These connect from native code, which raises no audit event.
-DATABASE_DRIVERS = {"psycopg", "psycopg2", "MySQLdb", "mariadb", "pyodbc", "pymssql", "cx_Oracle", "oracledb"}
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 # For each event, the positions of the paths that it changes, each with that of its `dir_fd`.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
@@ -48,6 +47,17 @@ _LOOPBACK = (None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 # Modules through which the project's code looks at files, as opposed to a library doing so for itself.
 _FILE_HELPERS = ("os", "genericpath", "posixpath", "pathlib", "shutil", "glob", "codecs", "contextlib")
 _DESTRUCTIVE = {"remove", "unlink", "rmtree", "rmdir", "rename", "move", "truncate", "write_text", "system", "kill"}
+# These list and search a project's folders for its code.
+_IMPORTERS = (
+    "importlib",
+    "_frozen_importlib",
+    "_frozen_importlib_external",
+    "pkgutil",
+    "inspect",
+    "linecache",
+    "_pytest",
+)
+_SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/dev", "/proc", "/sys", "/etc", "/nix")
 _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")
 
 
@@ -59,9 +69,10 @@ class Guard:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._job = project.job
-        original, allowed = self._job.original, self._job.allowed_paths
-        in_copy = [self._job.copy + path[len(original) :] for path in allowed if is_within(path, original)]
-        self._writable = [self._job.temp, self._job.bytecode, os.devnull, *allowed, *in_copy]
+        self._bounds = self._job.bounds
+        self._writable = [*self._bounds.own, os.devnull]
+        self._claimed: set[str] = set()  # by `tempfile`, under new names in the shared temporary folder
+        self._own_native_code = set() if self._job.is_watched else set(_native_modules())
         self._ports: set[object] = set()
         self._importing = False
         self._rules: dict[str, Callable[[str, tuple[Any, ...]], None]] = {
@@ -69,6 +80,8 @@ class Guard:
             "import": self._import,
             "sqlite3.connect": self._database,
             "socket.bind": self._bind,
+            **dict.fromkeys(("tempfile.mkdtemp", "tempfile.mkstemp"), self._claim),
+            "ctypes.dlopen": self._load_library,
             **dict.fromkeys(_CHANGES, self._change),
             **dict.fromkeys(_SPAWNS, self._spawn),
             **dict.fromkeys(("os.kill", "os.killpg"), self._signal),
@@ -104,22 +117,44 @@ class Guard:
 
     def tolerates(self, path: str) -> bool:
         """Whether a test may leave the path behind."""
-        return self._is_flasks_instance_folder(path) or any(is_within(path, folder) for folder in self._writable)
+        return self._is_flasks_instance_folder(path) or self._is_own(path)
+
+    def unseen_code(self) -> str | None:
+        """Where system calls cannot be watched, a loaded module that raises no audit events."""
+        return None if self._job.is_watched else min(set(_native_modules()) - self._own_native_code, default=None)
+
+    def _is_own(self, path: str) -> bool:
+        if is_within(path, self._bounds.shared_temp):
+            first = path[len(self._bounds.shared_temp) :].lstrip(os.sep).partition(os.sep)[0]
+            if first in self._claimed:
+                return True
+        return any(is_within(path, folder) for folder in self._writable)
+
+    def _is_new_name(self, path: object) -> bool:
+        """Told without a look at the disk, which the watcher would hold against the test."""
+        folder, name = os.path.split(path) if isinstance(path, str) else ("", "")
+        return folder == self._bounds.shared_temp and name in self._claimed
+
+    def _claim(self, event: str, args: tuple[Any, ...]) -> None:
+        folder, name = os.path.split(os.fsdecode(args[0]))
+        self._claimed.update([name] if folder == self._bounds.shared_temp else [])
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._active and event in self._rules and not getattr(self._checking, "now", False):
+        is_wanted = self._active or event.startswith("tempfile.")
+        if is_wanted and event in self._rules and not getattr(self._checking, "now", False):
             self._checking.now = True
             try:
                 self._rules[event](event, args)
             finally:
                 self._checking.now = False
 
-    def _refuse(self, what: str, allow: str | None) -> None:
+    def _refuse(self, what: str, allow: str | None, path: str | None = None) -> None:
+        """`path` tells the worker what it would have to redirect."""
         frame = sys._getframe(1)
         if self._is_foreign_import(frame) or self._is_exempt(frame):
             return
         if self.violation is None:
-            self.violation = {"what": what, "allow": allow, "place": self._project.place(frame)}
+            self.violation = {"what": what, "allow": allow, "place": self._project.place(frame), "path": path}
         raise Blocked(f"testcraft's sandbox: the code {what}")
 
     def _is_exempt(self, frame: FrameType) -> bool:
@@ -140,49 +175,109 @@ class Guard:
 
     def _write(self, path: object, dir_fd: object = None, kind: str = "") -> None:
         resolved = _resolve(path, dir_fd)
-        if not resolved or any(is_within(resolved, folder) for folder in self._writable):
+        if not resolved or self._is_own(resolved):
             return
         what = "writes outside a temporary folder"
         if not is_within(resolved, self._job.copy):
-            self._refuse(what, os.path.dirname(resolved))
+            self._refuse(what, self._allowance_for(resolved), resolved)
         elif self._job.task == "serve" and not self._importing and not str(path).startswith(os.sep):
             self._refuse(what, None)  # the name may well be one that the engine has made up
         else:
-            self._refuse(f"{what}, to {kind}{self._project.relative(resolved)}", None)
+            self._refuse(f"{what}, to {kind}{self._project.relative(resolved)}", None, resolved)
+
+    def _allowance_for(self, path: str) -> str | None:
+        """As `allowance_for` in testcraft-process, for the path as the user knows it."""
+        bounds, home = self._bounds, self._bounds.real_home or "~"
+        for private, real in ((bounds.home, home), (bounds.shared_temp, bounds.real_temp)):
+            path = real + path[len(private) :] if is_within(path, private) else path
+        for folder in (os.path.dirname(path), path):
+            if folder.count(os.sep) > 1 and not any(is_within(shared, folder) for shared in bounds.shared_folders):
+                return "~" + folder[len(home) :] if is_within(folder, home) else folder
+        return None
 
     def _open(self, event: str, args: tuple[Any, ...]) -> None:
         if isinstance(args[0], int):
-            if self._caller_in_project():
+            caller = _caller()
+            if caller is not None and self._project.is_source(caller.f_code.co_filename):
                 self._refuse("opens a file descriptor by number", None)
+        elif args[0] == self._bounds.shared_temp:
+            return  # `tempfile` makes a file without a name
         elif args[2] & _WRITE_FLAGS:
-            self._write(args[0])
+            if args[2] & os.O_EXCL and sys._getframe(2).f_globals.get("__name__") == "tempfile":
+                self._claim(event, args)
+            if not self._is_new_name(args[0]):
+                self._write(args[0])
         else:
             self._look(event, args)
 
     def _look(self, event: str, args: tuple[Any, ...]) -> None:
         """Code that looks at this machine's files may delete on the user's what it did not find here."""
-        caller = self._caller_in_project()
+        caller = _caller()
+        if _is_emptying_a_folder():
+            return
+        if caller is None or not self._project.is_source(caller.f_code.co_filename):
+            if caller is not None and not self._importing and self._job.has_only_new_tests:
+                self._look_for_library(event, args[0], caller)
+            return
         # Many modules look for their settings when imported, which is harmless unless they also clean up.
-        if caller is None or (self._importing and _DESTRUCTIVE.isdisjoint(caller.co_names)):
+        if self._importing and not self._may_clean_up(caller):
             return
         path = _resolve(args[0] if args[0] is not None else ".", None)
-        if not path or any(is_within(path, folder) for folder in (*self._writable, "/dev")):
+        if not path or self._is_own(path) or is_within(path, "/dev") or self._is_made_anyway(event, path):
             return
-        shipped = is_within(path, self._job.copy) and event in ("open", "os.stat") and os.path.exists(path)
+        is_there = event in ("open", "os.stat") and os.path.exists(path)
+        if is_there and path in (self._bounds.home, self._bounds.shared_temp):
+            return
         by_folder = not os.path.isabs(os.fsdecode(args[0] or "."))
-        if by_folder or not shipped or os.path.basename(path).startswith(".env"):
-            self._refuse("depends on files outside a temporary folder", None)
+        if by_folder or not (is_there and is_within(path, self._job.copy)) or self._is_local(path):
+            is_made_up = by_folder and not self._is_local(path)
+            self._refuse("depends on files outside a temporary folder", None, None if is_made_up else path)
 
-    def _caller_in_project(self) -> CodeType | None:
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
-            module = str(frame.f_globals.get("__name__")).partition(".")[0]
-            if module not in _FILE_HELPERS and not frame.f_code.co_filename.startswith(RUNTIME):
-                return frame.f_code if self._project.is_source(frame.f_code.co_filename) else None
-            frame = frame.f_back
-        return None
+    def _look_for_library(self, event: str, name: Any, caller: FrameType) -> None:
+        """A library may search the project for code and templates. What else is missing from the copy may be data."""
+        if isinstance(name, int) or str(caller.f_globals.get("__name__")).partition(".")[0] in _IMPORTERS:
+            return
+        try:
+            path = os.path.abspath(os.fsdecode("." if name is None else name))
+        except (TypeError, ValueError):
+            return
+        bounds, is_listing = self._bounds, event in ("os.listdir", "os.scandir")
+        if any(is_within(path, folder) for folder in (*bounds.installed, *_SYSTEM)) or self._is_own(path):
+            return
+        if self._is_made_anyway(event, path):
+            return
+        if is_within(path, bounds.copy):
+            inside = self._project.relative(path)
+            is_lookup = not set(bounds.lookups["folders"]).isdisjoint(inside.split(os.sep))
+            is_lookup |= inside.rpartition(".")[2] in (*bounds.lookups["endings"], "html") or "<" in inside
+            is_allowed = is_lookup or path in bounds.stand_ins or os.path.exists(path)
+            # Which folders may be listed is left to the watcher, where there is one.
+            is_allowed &= is_lookup or not is_listing or self._job.is_watched
+        else:
+            is_on_the_way = any(is_within(known, path) for known in (bounds.copy, bounds.home, bounds.shared_temp))
+            is_private = is_within(path, bounds.home) or is_within(path, bounds.shared_temp)
+            is_allowed = (is_on_the_way and not is_listing) or (self._job.is_watched and not is_private)
+        if not is_allowed:
+            self._refuse("depends on files outside a temporary folder", None, path)
+
+    def _is_made_anyway(self, event: str, path: str) -> bool:
+        return event == "os.stat" and self._is_flasks_instance_folder(path)
+
+    def _is_local(self, path: str) -> bool:
+        return path in self._bounds.stand_ins or os.path.basename(path).startswith(".env")
+
+    def _may_clean_up(self, caller: FrameType) -> bool:
+        """Whether the function that looks, or one that it looks for, names a way to destroy what is found."""
+        frames = [
+            frame for frame, _ in traceback.walk_stack(caller) if self._project.is_source(frame.f_code.co_filename)
+        ]
+        is_inner = [frame.f_code.co_name != "<module>" for frame in frames]
+        reach = is_inner.index(False) + 1 if False in is_inner else len(frames)
+        return any(not _DESTRUCTIVE.isdisjoint(frame.f_code.co_names) for frame in frames[:reach])
 
     def _change(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "os.mkdir" and self._is_new_name(args[0]):
+            return
         if event == "os.mkdir" and (os.path.isdir(args[0]) or self._is_flasks_instance_folder(args[0])):
             return
         for path, dir_fd in _CHANGES[event]:
@@ -194,8 +289,16 @@ class Guard:
         return is_named_so and "flask" in sys.modules and is_within(_resolve(path, None) or "", self._job.copy)
 
     def _import(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._job.is_exposed and not self._importing and args[0] in DATABASE_DRIVERS:
-            self._refuse("loads a database driver", "network")
+        if not self._job.is_watched and self._job.has_only_new_tests and _is_native(args[1], args[0]):
+            self._refuse_unseen(args[0])
+
+    def _load_library(self, event: str, args: tuple[Any, ...]) -> None:
+        if not self._job.is_watched and self._job.has_only_new_tests and args[0]:
+            self._refuse_unseen(os.path.basename(str(args[0])))
+
+    def _refuse_unseen(self, name: str) -> None:
+        self.violation = self.violation or {**unseen(name), "place": self._project.place(sys._getframe())}
+        raise Blocked(f"testcraft's sandbox: the code {self.violation['what']}")
 
     def _database(self, event: str, args: tuple[Any, ...]) -> None:
         name = os.fsdecode(args[0])
@@ -205,11 +308,15 @@ class Guard:
             )
 
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
-        if not self._job.allow_processes and not _only_asks(sys._getframe(1), self._importing):
+        if self._bounds.allows_processes:
+            return
+        if _only_asks(sys._getframe(1), self._importing):
+            watch.send(watch.Stage.HARMLESS_PROGRAM)
+        else:
             self._refuse("starts another program", "processes")
 
     def _signal(self, event: str, args: tuple[Any, ...]) -> None:
-        if not self._job.allow_processes:
+        if not self._bounds.allows_processes and args[0] < watch.FIRST_MARK:
             self._refuse("signals a process", "processes")
 
     def _bind(self, event: str, args: tuple[Any, ...]) -> None:
@@ -229,6 +336,39 @@ class Guard:
     def _lookup(self, event: str, args: tuple[Any, ...]) -> None:
         if args[0] not in _LOOPBACK and not self._job.allow_network:
             self._refuse("uses the network", "network")
+
+
+def unseen(name: str) -> Json:
+    what = f"runs the native code of {name}, and this system offers no way to watch that"
+    return {"what": what, "allow": None, "place": None, "unseen": name}
+
+
+def _is_native(filename: object, name: str) -> bool:
+    is_compiled = isinstance(filename, str) and filename.endswith((".so", ".pyd", ".dylib")) and not is_stdlib(filename)
+    return is_compiled and not name.startswith("coverage.")
+
+
+def _native_modules() -> Iterator[str]:
+    return (name for name, module in list(sys.modules.items()) if _is_native(file_of(module), name))
+
+
+def _is_emptying_a_folder() -> bool:
+    """`rmtree` names files from the folder that it is in. Its own event has named that folder."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(RUNTIME):
+        frame = frame.f_back
+    return frame.f_code.co_name.startswith("_rmtree")
+
+
+def _caller() -> FrameType | None:
+    """Whoever asks about a file, through whichever helpers."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if module not in _FILE_HELPERS and not frame.f_code.co_filename.startswith(RUNTIME):
+            return frame
+        frame = frame.f_back
+    return None
 
 
 def _announce(owner: object, name: str, event: str) -> None:

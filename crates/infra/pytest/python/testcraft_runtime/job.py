@@ -11,6 +11,42 @@ Json = Any
 
 
 @dataclass(frozen=True)
+class Machine:
+    """A colleague's machine on another day."""
+
+    hours_later: int
+    zone: str
+    zone_rule: str
+    user: str
+    host: str
+    cores: int
+    umask: int
+    locale: str
+    columns: int
+    has_colour: bool
+    earlier_rows: int
+    settings: list[str]
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a new test may touch."""
+
+    original: str
+    copy: str
+    home: str  # stands for the user's, and so is not the test's own
+    shared_temp: str
+    own: list[str]
+    installed: list[str]
+    stand_ins: list[str]
+    lookups: dict[str, list[str]]
+    real_home: str | None
+    real_temp: str
+    shared_folders: list[str]
+    allows_processes: bool
+
+
+@dataclass(frozen=True)
 class Job:
     task: str  # "run", "faults", "locate", "screen" or "serve"
     args: list[str]
@@ -23,6 +59,7 @@ class Job:
     extra_paths: list[str]
     tools: list[str]  # a private pytest and coverage.py, where the environment has none
     judged: list[str]  # test files that nobody has run before
+    watched: list[str]  # test files whose system calls count: those, or the new ones in a run of the whole suite
     only: list[str] | None
     skipped: list[str]
     undivided: list[str]  # judged test functions whose rows count as one test
@@ -31,20 +68,26 @@ class Job:
     patience: float | None  # seconds for an existing test
     screening: Json
     order: str
-    hours_later: int
+    machine: Machine | None  # None is the user's own
+    settings: str  # what the copy has in place of the git-ignored settings
     measured: list[str]  # source files whose coverage is wanted
     target: str | None
     settled: list[int]  # faults that need no catching
     seconds: float | None
-    allowed_paths: list[str]
+    bounds: Bounds
     allow_network: bool
-    allow_processes: bool
-    is_exposed: bool  # the network is neither cut nor allowed
+    is_watched: bool  # testcraft sees the system calls, those of native code too
 
     @staticmethod
     def read(path: str) -> Job:
         with open(path, encoding="utf-8") as handle:
-            return Job(**json.load(handle))
+            fields = json.load(handle)
+        machine = fields["machine"] and Machine(**fields["machine"])
+        return Job(**{**fields, "machine": machine, "bounds": Bounds(**fields["bounds"])})
+
+    @property
+    def has_only_new_tests(self) -> bool:
+        return self.task == "serve" or bool(self.judged)
 
 
 class Report:

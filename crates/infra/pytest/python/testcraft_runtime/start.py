@@ -6,7 +6,6 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from testcraft_runtime import clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Job, Report
 from testcraft_runtime.project import Project
@@ -28,12 +27,22 @@ def main(job_file: str) -> None:
     from testcraft_runtime.plugin.garbage import Garbage
     from testcraft_runtime.plugin.session import Session
 
-    if job.hours_later:
-        clock.shift(job.hours_later)
+    plugins: list[object] = [Session(project, report), Garbage(has_only_new_tests=bool(job.judged))]
+    if job.machine:
+        from testcraft_runtime import machine
+
+        machine.become(job.machine, project)
+    if job.machine or job.task == "serve":
+        from testcraft_runtime.plugin.sequences import Sequences
+
+        plugins.append(Sequences(job.machine))
+    if job.watched:
+        from testcraft_runtime.plugin.marks import Marks
+
+        plugins.append(Marks(project, report))
     # Code may read the command line, which must then differ between runs as the date does.
-    sys.argv = ["py.test", "--strict-markers", "tests"] if job.hours_later else ["pytest"]
-    garbage = Garbage(has_only_new_tests=bool(job.judged))
-    plugins = [Session(project, report), garbage, *_plugins_for_task(project, report, target)]
+    sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
+    plugins += _plugins_for_task(project, report, target)
     status = int(pytest.main(job.args, plugins))
     report.send("finished", {"status": status, "strays": project.strays()})
     sys.stdout.flush()

@@ -15,7 +15,6 @@ import signal
 import socket
 import struct
 import sys
-import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -23,11 +22,11 @@ from importlib.machinery import SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any
 
-from testcraft_runtime.project import Project, file_of
+from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime.threads import Threads
 
 _DEPTH = 4
 _LARGEST = 2000
-_SECONDS_TO_STOP = 0.15
 # The wrappers in `signal` and `locale` take several times as long, and every case pays for them.
 _raw_signal: Any = __import__("_signal")
 _set_locale = functools.partial(__import__("_locale").setlocale, locale.LC_ALL)
@@ -91,8 +90,7 @@ class ProcessState:
         self._variables: Any = getattr(os.environ, "_data")  # noqa: B009
         self._saved_variables = dict(self._variables)
         self._search_path = list(sys.path)
-        self._threads = threading.active_count()
-        self._has_waited = False
+        self._threads = Threads(project)
         self._seen: set[int] = set()
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
@@ -118,14 +116,7 @@ class ProcessState:
             cached.cache_clear()
 
     def leaves_threads(self) -> bool:
-        if threading.active_count() <= self._threads:
-            return False
-        if not self._has_waited:
-            # One that was told to stop, as a closed database's is, needs a moment to do so.
-            with contextlib.suppress(RuntimeError, AssertionError):  # it is not Python's, or is this one
-                threading.enumerate()[-1].join(_SECONDS_TO_STOP)
-            self._has_waited = threading.active_count() > self._threads
-        return threading.active_count() > self._threads
+        return self._threads.any_left_running()
 
     def restore(self, *, keep_caches: bool = False) -> str | None:
         """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
@@ -133,16 +124,17 @@ class ProcessState:
         for index, (name, live, saved) in enumerate(self._containers):
             if _same(live, saved):
                 continue
-            if not _is_filled_cache(name, live, saved):
+            is_a_librarys = _only_grew(live, saved) and self._is_a_librarys(name.rpartition(".")[2])
+            if not is_a_librarys and not _is_filled_cache(name, live, saved):
                 changed = f"leaves {name} changed"
-            elif keep_caches:
+            elif keep_caches or is_a_librarys:
                 self._containers[index] = (name, live, live.copy())
                 continue
             live.clear()
             (live.extend if isinstance(live, (list, deque)) else live.update)(saved)
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
-                changed = _restore_namespace(name, owner, live, saved) or changed
+                changed = self._restore_namespace(name, owner, live, saved, keep_caches) or changed
         if not _same([read() for read in self._readers], self._readings):
             changed = self._restore_gauges() or changed
         if self._variables != self._saved_variables and self._restore_variables():
@@ -154,6 +146,38 @@ class ProcessState:
             os.chdir(self._folder)
             changed = "leaves the working folder changed"
         return changed
+
+    def _restore_namespace(
+        self, name: str, owner: Any, live: Any, saved: dict[str, Any], keep_caches: bool
+    ) -> str | None:
+        changed = None
+        for attribute in sorted({*live, *saved}):
+            now, before = live.get(attribute, _MISSING), saved.get(attribute, _MISSING)
+            if now is before or _same(now, before):
+                continue
+            is_first_use = (before is _MISSING or before is None) and now is not _MISSING
+            is_cached = before is _MISSING and _is_computed_once(owner, attribute)
+            is_lazy = is_first_use and (self._is_a_librarys(attribute) or self._is_installed_by_library(owner, now))
+            if is_lazy or (is_cached and keep_caches) or (_is_bookkeeping(attribute, now) and now is not _MISSING):
+                saved[attribute] = now  # so that another change does count
+                continue
+            changed = changed if is_cached else f"leaves {name}.{attribute} changed"
+            _put_back(owner, live, attribute, before)
+        return changed
+
+    def _is_a_librarys(self, attribute: str) -> bool:
+        """A private name that the project never spells, so that none of its code can tell what it holds."""
+        if not attribute.startswith("_"):
+            return False
+        files = (file_of(module) for module in list(sys.modules.values()))
+        spelling = attribute.rpartition("__")[2] or attribute  # Python adds the class to `__name`
+        return not any(spelling in _text_of(file) for file in files if self._project.owns(file))
+
+    def _is_installed_by_library(self, owner: object, value: object) -> bool:
+        """A descriptor that a library's metaclass adds to a class of the project's, as a mapper does."""
+        homes = [file_of(sys.modules.get(type(each).__module__)) for each in (owner, value)]
+        is_foreign = all(home and not is_stdlib(home) and not self._project.owns(home) for home in homes)
+        return isinstance(owner, type) and is_foreign and hasattr(type(value), "__get__")
 
     def _restore_gauges(self) -> str | None:
         changed = None
@@ -250,12 +274,15 @@ def _is_filled_cache(name: str, live: Any, saved: Any) -> bool:
     Its name must say so, and unless it is private it must hold compiled things and not the user's data.
     """
     own_name = name.rpartition(".")[2].lower()
-    if isinstance(live, dict):
-        only_grew, entries = all(key in live and live[key] is value for key, value in saved.items()), live.values()
-    else:
-        only_grew, entries = not saved, live
+    entries = live.values() if isinstance(live, dict) else live
     is_internal = own_name.startswith("_") or all(map(_is_compiled, entries))
-    return ("cache" in own_name or "memo" in own_name) and only_grew and is_internal
+    return ("cache" in own_name or "memo" in own_name) and _only_grew(live, saved) and is_internal
+
+
+def _only_grew(live: Any, saved: Any) -> bool:
+    if isinstance(live, dict):
+        return all(key in live and live[key] is value for key, value in saved.items())
+    return not saved
 
 
 def _is_compiled(value: object) -> bool:
@@ -268,25 +295,30 @@ def _is_bookkeeping(name: object, value: object) -> bool:
     return issubclass(type(value), ModuleType) or (str(name).startswith("__") and str(name).endswith("__"))
 
 
-def _restore_namespace(name: str, owner: Any, live: Any, saved: dict[str, Any]) -> str | None:
-    changed = None
-    for attribute in sorted({*live, *saved}):
-        now, before = live.get(attribute, _MISSING), saved.get(attribute, _MISSING)
-        if now is before or _same(now, before):
-            continue
-        if _is_bookkeeping(attribute, now) and now is not _MISSING:
-            saved[attribute] = now
-            continue
-        changed = f"leaves {name}.{attribute} changed"
-        if isinstance(owner, type) and before is _MISSING:
-            type.__delattr__(owner, attribute)
-        elif isinstance(owner, type):
-            type.__setattr__(owner, attribute, before)
-        elif before is _MISSING:
-            del live[attribute]
-        else:
-            live[attribute] = before
-    return changed
+def _is_computed_once(owner: object, attribute: str) -> bool:
+    """As `cached_property` does, a descriptor of its class has stored the value."""
+    kinds = (type(vars(base)[attribute]) for base in type(owner).__mro__ if attribute in vars(base))
+    kind = next(kinds, object)
+    is_method = kind in (FunctionType, staticmethod, classmethod)
+    return hasattr(kind, "__get__") and not hasattr(kind, "__set__") and not is_method
+
+
+def _put_back(owner: Any, live: Any, attribute: str, before: object) -> None:
+    if isinstance(owner, type) and before is _MISSING:
+        type.__delattr__(owner, attribute)
+    elif isinstance(owner, type):
+        type.__setattr__(owner, attribute, before)
+    elif before is _MISSING:
+        del live[attribute]
+    else:
+        live[attribute] = before
+
+
+@functools.cache
+def _text_of(filename: str) -> str:
+    with contextlib.suppress(OSError), open(filename, encoding="latin-1") as handle:
+        return handle.read()
+    return ""
 
 
 def _working_folder() -> str | None:

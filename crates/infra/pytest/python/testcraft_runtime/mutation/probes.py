@@ -9,6 +9,7 @@ import enum
 import itertools
 import operator
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _NUMBERS = frozenset({int, float, Decimal})
 _ORDERED = _NUMBERS | {datetime.timedelta, datetime.datetime, datetime.date, datetime.time}
 _TURNS_WATCHED = 300
+_MOST_CAUGHT = 8
 _CONTAINERS = (dict, set, frozenset, list, tuple, range)
 
 
@@ -41,6 +43,7 @@ class Setting(NamedTuple):
 
 
 hits: set[int] = set()
+caught: list[BaseException] = []
 # For each site: a relation ("equal", "member", "affix" or "pattern") and its two sides.
 operands: dict[int, tuple[str, Any, Any]] = {}
 # For each site of a comparison: its operator, the goals at and beside its boundary, and which side that is.
@@ -67,6 +70,7 @@ def start(setting: Setting) -> None:
     global _setting, _wanted, _turns
     hits.clear()
     operands.clear()
+    caught.clear()
     _setting, _wanted, _turns, _names["_tc_fault"] = setting, setting.wanted, 0, setting.fault
 
 
@@ -198,11 +202,19 @@ def _reversed_in_place(step: tuple[str, list[str], list[str]]) -> object:
     return step
 
 
+def _catch(goal: int) -> None:
+    hits.add(goal)
+    error = sys.exc_info()[1]
+    if error is not None and _setting is not _IDLE and _setting.fault < 0 and len(caught) < _MOST_CAUGHT:
+        caught.append(error)
+
+
 def install() -> None:
     _names.update(
         _tc_fault=-1,
         _tc_hit=hits.add,
         _tc_turn=_turn,
+        _tc_catch=_catch,
         _tc_after=_after,
         _tc_truth=_truth,
         _tc_compare=_compare,

@@ -154,7 +154,7 @@ class _Rewriter:
         node.body = self._block(node.body, self._goal)
         for handler in node.handlers:
             goal = self._new_goal("block", handler.body[0].lineno, labels.of_handler(handler.type))
-            handler.body = self._block(handler.body, goal)
+            handler.body = self._block(handler.body, goal, "catch")
         for part in ("orelse", "finalbody"):
             body = getattr(node, part)
             if body:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import time
 from collections.abc import Generator
@@ -10,8 +11,8 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors, limits
-from testcraft_runtime.guard import Guard
+from testcraft_runtime import errors, event_loop, limits
+from testcraft_runtime.guard import Guard, unseen
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
@@ -90,6 +91,18 @@ class Outcomes:
         )
 
     @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+        if not self._guard:
+            yield
+            return
+        self._report.send("called", None)
+        loop = event_loop.current()
+        yield
+        # The loop of an asynchronous test is its plugin's affair.
+        if not inspect.iscoroutinefunction(getattr(item, "obj", None)):
+            self._leftover = self._leftover or event_loop.restore(loop)
+
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         yield
         # What a wider fixture sets up is meant to outlast the test that first asked for it.
@@ -120,7 +133,8 @@ class Outcomes:
         # Native code writes without an audit event.
         elif not all(guard.tolerates(os.path.abspath(name)) for name in _working_folder_entries() ^ entries):
             leftover = "leaves a file in the working folder"
-        return {"violation": guard.violation, "leftover": leftover}
+        native = guard.unseen_code()
+        return {"violation": guard.violation or (native and unseen(native)), "leftover": leftover}
 
     def _patiently(self, function: str, seconds: float) -> Generator[None, Any, Json]:
         """Once one row of a table has hung, the others are not waited for as long."""

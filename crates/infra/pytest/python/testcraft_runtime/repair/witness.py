@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from testcraft_runtime.guard import Guard
 
-_ALWAYS_LET_THROUGH = (None, "processes", "/dev", "/dev/shm")
+_ALWAYS_LET_THROUGH = (None, "processes")
 
 
 class Witness(Guard):
     """Stops nothing itself, since these tests are the user's own."""
 
-    def _refuse(self, what: str, allow: str | None) -> None:
-        if self.violation is None and allow not in _ALWAYS_LET_THROUGH and not what.startswith("listens"):
+    def _refuse(self, what: str, allow: str | None, path: str | None = None) -> None:
+        is_device = path is not None and path.startswith("/dev/")
+        if (
+            self.violation is None
+            and allow not in _ALWAYS_LET_THROUGH
+            and not (what.startswith("listens") or is_device)
+        ):
             self.violation = {"what": what, "allow": allow, "place": None}
 
     def _look(self, event: str, args: tuple[object, ...]) -> None:

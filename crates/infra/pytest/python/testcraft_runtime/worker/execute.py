@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from testcraft_runtime import errors, limits
+from testcraft_runtime import errors, event_loop, limits
 from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json
@@ -127,6 +127,7 @@ class Executor:
         self.clock.reset()
         self.dice.before()
         self.clock.running, fakes.Usage.has_improvised, fakes.Usage.results = True, False, []
+        loop = event_loop.current()
         self._guard.start()
         probes.start(setting)
         try:
@@ -148,6 +149,7 @@ class Executor:
         has_threads = self.state.leaves_threads()
         run.starts_a_thread, self.has_threads = has_threads and not self.has_threads, has_threads
         leftover = "leaves a thread running" if has_threads else self.state.restore()
+        leftover = event_loop.restore(loop) or leftover
         run.blocked = self._guard.violation or run.blocked
         if leftover and not run.blocked:
             run.blocked = {"what": leftover, "allow": None, "place": None}
@@ -226,7 +228,7 @@ class Executor:
                 raise
             if is_watched and inherited.get(name) == value:
                 what = f"depends on the environment variable {name}"
-                self._run.blocked = {"what": what, "allow": None, "place": project.place(frame)}
+                self._run.blocked = {"what": what, "allow": None, "place": project.place(frame), "path": value}
             return value
 
         environ.__getitem__ = watched

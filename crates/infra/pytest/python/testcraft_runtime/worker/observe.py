@@ -18,6 +18,7 @@ from testcraft_runtime.worker.checks import Check, Snapshot, equal_to
 from testcraft_runtime.worker.execute import SECONDS, Executor, Program
 from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.operands import Operands
+from testcraft_runtime.worker.redirects import Redirects
 from testcraft_runtime.worker.run import Run
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
@@ -38,13 +39,16 @@ class _Sight:
 
 
 class Observer:
-    def __init__(self, executor: Executor, module: Instrumented, types: Types, strict_warnings: bool) -> None:
+    def __init__(
+        self, executor: Executor, module: Instrumented, types: Types, redirects: Redirects, strict_warnings: bool
+    ) -> None:
         self.fatal_faults = FatalFaults(len(module.chart().faults))
         self._executor = executor
         self._literals = executor.literals
         self._module = module
         self._faults = module.chart().faults
         self._types = types
+        self._redirects = redirects
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
         self._seconds = SECONDS
@@ -57,6 +61,7 @@ class Observer:
 
         def look(run: Run) -> None:
             sight.operands = self._operand_reader.read() if probes.operands else []
+            self._literals.private.borrowed = verdicts.borrowed_wording(probes.caught, self._literals.project)
             sight.outcome = self._outcome(run, request["result"])
             sight.reached = [fault for fault in request["faults"] if self._faults[fault].goal in run.goals]
             if (sight.reached or request["depth"] != "search") and _is_testable(sight.outcome):
@@ -65,7 +70,12 @@ class Observer:
 
         self._executor.dice.is_in_use |= is_fresh
         setting = probes.Setting(_PATIENT_TURNS if is_fresh else self._turns, -1, False, wanted)
-        run = self._executor.run(program, setting, look, self._seconds if is_timed and not is_fresh else SECONDS)
+        patience = self._seconds if is_timed and not is_fresh else SECONDS
+        run, redirects = self._executor.run(program, setting, look, patience), []
+        while run.blocked and (fixture := self._redirects.fixture_for(run.blocked)) and fixture not in program.fixtures:
+            redirects.append(fixture)
+            program, sight.checks = program._replace(fixtures=[fixture, *program.fixtures]), None
+            run = self._executor.run(program, setting, look, patience)
         patches = sorted(self._executor.clock.patches)
         outcome = self._overruled(run) or sight.outcome
         self._adjust_patience(run, outcome)
@@ -80,6 +90,7 @@ class Observer:
             if detail:
                 detail.update(locals=sight.locals, drives=run.drives, patches=patches, act_goals=sorted(run.act_goals))
                 detail.update(escapes=run.escapes, unset=sorted(run.unset), marks=sorted(run.marks))
+                detail.update(redirects=sorted(redirects))
         seen["runs"] = self._executor.runs - runs_before
         return seen
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import html
 import os
 import re
@@ -13,12 +14,15 @@ from urllib.parse import unquote, unquote_plus
 
 from testcraft_runtime.project import Project
 
-_SECRET_NAME = re.compile(r"secret|passw|token|api_?key|private_?key|access_?key|credential|dsn", re.I)
+_SECRET_NAME = re.compile(
+    r"secret|passw|token|api_?key|private_?key|access_?key|credential|dsn|signing_?key|_pass$", re.I
+)
 _SECRET_SHAPE = r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
 _ADDRESS = r"\b0x[0-9a-f]{8,}"
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|&#?\w+;")
 _SHORTEST_SECRET = 6
 _SHORTEST_VARIABLE = 8
+_DEPTH = 4
 
 
 class PrivateText:
@@ -32,16 +36,25 @@ class PrivateText:
             is_secret = _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
             if is_secret or (len(value) >= _SHORTEST_VARIABLE and not value.isalpha()):
                 texts.add(value)
+        secrets = _secrets_in(_dotenv_values(job.copy), 1)
         for module in project.modules():
-            texts.update(_secrets_in(vars(module), 0))
-        texts.update(_secrets_in(_dotenv_values(job.copy), 1))
+            secrets |= _secrets_in(vars(module), 0)
+        texts.update(secrets)
         literal = [re.escape(text) for text in sorted(texts) if len(text) > 2]
-        self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS]))
+        # The group before may hold the secret's first characters.
+        literal += [rf"\S{{0,4}}{re.escape(form)}" for secret in sorted(secrets) for form in sorted(_encodings(secret))]
+        major, minor = map(int, sys.version_info[:2])
+        # "3.12" by itself may well be a price.
+        version = rf"(?i:py|python|cp)[ /-]?{major}\.?{minor}"
+        self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS, version]))
         self._texts = sorted(text for text in texts if len(text) >= _SHORTEST_SECRET)
+        self.borrowed: list[str] = []  # how the standard library's messages start, in the latest case
 
     def find(self, text: str) -> int | None:
         """Where the first private part of `text` starts."""
         found = self._pattern.search(text)
+        if borrowed := [text.index(start) for start in self.borrowed if start in text]:
+            return min(*borrowed, found.start() if found else len(text))
         if found is None and _ESCAPE.search(text):
             forms = (unquote(text), unquote_plus(text), html.unescape(text))
             # A place in the decoded text is never later than in the text itself.
@@ -59,13 +72,24 @@ def _secrets_in(names: object, depth: int) -> set[str]:
             is_word = text.replace("_", "").isalpha() and "token" in name.lower()
             if len(text) >= _SHORTEST_SECRET and not is_word:
                 found.add(text)
-        elif depth == 0 and type(value) is dict and name != "__builtins__":
-            found |= _secrets_in(value, 1)
+        elif depth < _DEPTH and type(value) is dict and name != "__builtins__":
+            found |= _secrets_in(value, depth + 1)
         elif depth == 0 and type(value) is type:
             found |= _secrets_in(dict(vars(value)), 1)
         elif depth == 0 and not isinstance(value, (type, ModuleType)):
             found |= _secrets_in(_fields_of(value), 1)
     return found
+
+
+def _encodings(secret: str) -> set[str]:
+    """In hex, and as it reads inside a longer text in base64, wherever it starts there."""
+    data = secret.encode("utf-8", "replace")
+    groups = [rest[: len(rest) - len(rest) % 3] for rest in (data, data[1:], data[2:])]
+    encoders = (base64.b64encode, base64.urlsafe_b64encode)
+    return {
+        data.hex(),
+        *(encode(each).decode() for each in groups for encode in encoders if len(each) >= _SHORTEST_SECRET),
+    }
 
 
 def _fields_of(settings: object) -> object:

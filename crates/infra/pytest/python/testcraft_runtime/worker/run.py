@@ -16,8 +16,14 @@ from testcraft_runtime.worker.recipes import Recipe
 _MOST_ITEMS = 100
 _FIRST_FEW = 5  # what a test takes from an endless iterator
 _READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
-# What turns other asynchronous things into coroutines.
+# What runs a coroutine, and what turns other asynchronous things into one.
 HELPERS = {
+    "run_async": '''
+        def {name}(coroutine):
+            """Unlike asyncio.run, this leaves the thread's event loop alone."""
+            with {contextlib@closing}({asyncio@new_event_loop}()) as loop:
+                return loop.run_until_complete(coroutine)
+    ''',
     "collected": """
         async def {name}(items):
             return [item async for item in items]
@@ -72,10 +78,8 @@ class Run:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
         if kind in _ASYNCHRONOUS:
-            import asyncio  # slow to import, and most modules never need it
-
             self.drives[name], helper = _ASYNCHRONOUS[kind]
-            return asyncio.run(self.names["S"][helper](value) if helper else value)
+            return self.names["S"][":run_async"](self.names["S"][helper](value) if helper else value)
         self.is_unfit |= any(recipe.hides_accident(value) for recipe in self._recipes)
         return value
 

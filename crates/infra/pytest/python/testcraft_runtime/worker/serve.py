@@ -22,7 +22,7 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.clock import Clock
-from testcraft_runtime.guard import DATABASE_DRIVERS, Guard
+from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Json, Report
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.project import Project, file_of
@@ -36,6 +36,7 @@ from testcraft_runtime.worker.helpers import Helpers
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.observe import Observer
+from testcraft_runtime.worker.redirects import Redirects
 from testcraft_runtime.worker.sources import reclaim_definitions
 
 _now = time.perf_counter  # before the clock is stopped
@@ -69,15 +70,15 @@ class Serve:
                 self._module = importlib.import_module(self._greeting["module"])
         except BaseException as raised:
             error = raised
+        # Before any of the project's fixtures and factories is tried.
+        if native := (self._guard.violation or {}).get("unseen") or self._guard.unseen_code():
+            self._refuse({"unwatchable": native})
         if self._guard.violation:
             self._refuse({"blocked": self._guard.violation})
         if error is not None:
             self._refuse({"error": errors.describe(self._project, error)})
         if file_of(self._module) != self._instrumented.path:
             self._refuse({"shadowed_by": file_of(self._module) or "a built-in module"})
-        # Before any of the project's fixtures and factories is tried.
-        for driver in sorted(DATABASE_DRIVERS & sys.modules.keys()) if self._project.job.is_exposed else ():
-            self._refuse({"needs_consent": driver})
         for item in session.items:
             for recipe in recipes.loaded():
                 recipe.prepare(item)
@@ -119,6 +120,7 @@ class Serve:
         kit = Kit(module, self._instrumented.chart(), types, helpers, own_fixtures)
         with self._guard.watching(importing=True):
             types.recipes = [recipe(kit) for recipe in recipes.loaded()]
+            redirects = Redirects(kit)
             catalog = describe(kit, self._instrumented.chart())
         self._clock.install_late()
         self._clock.relays = {name for recipe in types.recipes for name in recipe.clock_relays}
@@ -130,7 +132,7 @@ class Serve:
         self._executor = Executor(
             kit, {**own_fixtures, **kit.helpers.fixtures}, self._guard, self._clock, self._nearby_state
         )
-        return Observer(self._executor, self._instrumented, types, strict_warnings)
+        return Observer(self._executor, self._instrumented, types, redirects, strict_warnings)
 
     def _serve_until_spoiled(self, observer: Observer, *, can_be_replaced: bool) -> NoReturn:
         """One process serves many batches, which keeps imports and caches warm. If it ends, the engine

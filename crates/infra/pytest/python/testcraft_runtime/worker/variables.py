@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import itertools
+import os
 import re
 import sys
 from collections import defaultdict, deque
@@ -13,9 +15,11 @@ from typing import Any
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.project import file_of
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import Function
+from testcraft_runtime.worker.sources import parse_file
 
 _CHANGING = r"append|appendleft|add|update|pop\w*|clear|remove|discard|setdefault|extend|insert|sort"
 _CHANGES = rf"\b{{0}}(\[[^=\n]*\])+ *[-+|]?= |\bdel {{0}}\[|\b{{0}}(\[[^=\n]*\])*\.({_CHANGING})\(|\bnext\({{0}}\b"
@@ -30,6 +34,7 @@ _SHARED_FIXTURE = """
     @pytest.fixture(autouse=True)
     def {name}(monkeypatch):
     {patches}"""
+_READS_A_VARIABLE = re.compile(r"(?:environ\.get|getenv)\('(\w+)'")
 _CONTAINERS = (dict, list, set, deque, defaultdict)
 _MOST_VARIABLES = 8
 
@@ -67,7 +72,26 @@ def add_fixtures(kit: Kit) -> list[str]:
         _mark_users(kit, variable)
     if shared:
         fixtures.append(kit.helpers.define("fresh_state", _SHARED_FIXTURE, patches=shared).__name__)
+    if defaults := [_patch(target, value) for target, value in _defaults_of_variables(kit)]:
+        fixtures.append(kit.helpers.define("default_settings", _SHARED_FIXTURE, patches=defaults).__name__)
     return fixtures
+
+
+def _defaults_of_variables(kit: Kit) -> Iterator[tuple[str, object]]:
+    """The constants that were read from variables which are not set here, and that a colleague may have set."""
+    words = {word for function in kit.near.own for other in kit.near.reach(function) for word in other.words}
+    for module in kit.near.modules if kit.near.mentions("environ|getenv") else ():
+        for node in parse_file(file_of(module)).body:
+            target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
+            read = _READS_A_VARIABLE.findall(ast.unparse(node)) if isinstance(target, ast.Name) else []
+            name = getattr(target, "id", "")
+            value = vars(module).get(name, kit)
+            is_plain = type(value) in (str, int, bool, float, type(None)) and kit.literals.try_write(value, 60)
+            if read and name in words and is_plain and not any(variable in os.environ for variable in read):
+                users = [other for other in kit.near.modules if vars(other).get(name, kit) is value]
+                yield from (
+                    (f"{each.__name__}.{name}", value if type(value) is str else Code(repr(value))) for each in users
+                )
 
 
 def _changed_variables(kit: Kit) -> Iterator[_Variable]:

@@ -10,7 +10,7 @@ from types import TracebackType
 
 from testcraft_runtime import errors
 from testcraft_runtime.job import Json
-from testcraft_runtime.project import RUNTIME
+from testcraft_runtime.project import RUNTIME, Project, is_stdlib
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
@@ -25,6 +25,7 @@ _BY_PROTOCOL = {
 }
 _NEVER_MEANT = (AssertionError, NameError, RecursionError, Warning)
 _LONGEST_MESSAGE = 56
+_SHORTEST_WORDING = 14
 
 
 def judge(error: BaseException, literals: Literals, target: str) -> Json:
@@ -62,6 +63,17 @@ def own_message(error: BaseException, literals: Literals, longest: int = _LONGES
     if unordered or end is not None:
         text = text.rstrip("'\"([: ")
     return text.rstrip() if text.strip() and literals.try_write(text) else None
+
+
+def borrowed_wording(caught: list[BaseException], project: Project) -> list[str]:
+    """The messages of those errors that the interpreter or its library has worded, and may word anew."""
+    found = []
+    for error in (error for error in caught if error.__traceback__ and not isinstance(error, KeyError)):
+        last = errors.tracebacks(error)[-1]
+        home = last.tb_frame.f_code.co_filename
+        is_standard = (is_stdlib(home) and "unittest" not in home) or (project.owns(home) and not _is_raise(last))
+        found += [errors.message_of(error)[:_SHORTEST_WORDING]] if is_standard else []
+    return [start for start in found if len(start) == _SHORTEST_WORDING]
 
 
 def is_argparse_speaking(error: BaseException | None) -> bool:

@@ -102,7 +102,10 @@ class Django(Recipe):
             params = [self._param(field) for field in kind._meta.fields if field.editable and not field.auto_created]
             managers = sorted(kind._meta.managers, key=lambda each: type(each).__name__ != "Manager")
             create = {**symbol, "path": f"{symbol['path']}.{managers[0].name}.create"}
-            created = kit.add(f"{kind.__name__}.create", {"function": create}, params, returns=kit.instance(kind))
+            has_counter = kind._meta.pk.auto_created and not kind._meta.pk.is_relation
+            own_id = spelling.param("id", spelling.one_of(1, 2, 3), required=False, usual=kit.near.mentions("request"))
+            given = [*params, own_id] if has_counter else params
+            created = kit.add(f"{kind.__name__}.create", {"function": create}, given, returns=kit.instance(kind))
             kit.add(kind.__name__, {"construct": symbol}, params, returns=kit.instance(kind))
             for param in params[:_MOST_SETTERS]:
                 given = [{**param, "kind": "positional_only", "is_required": True}]

@@ -40,15 +40,16 @@ _ASYNC_SESSION = """
             await session.close()
             await engine.dispose()
 
-        {asyncio@run}(set_up())
+        {run}(set_up())
         yield session
-        {asyncio@run}(tear_down())
+        {run}(tear_down())
 """
 _ROW_COUNT = """
     def {name}(session, model):
         query = {sqlalchemy@select}({sqlalchemy@func}.count()).select_from(model)
         return {start}session.scalar(query){end}
 """
+_RUN = {"module": "", "path": "run_async"}
 _BASE = "class {name}({sqlalchemy.orm@DeclarativeBase}):\n    pass\n"
 # A test client serves each request on another thread.
 _FOR_ANY_THREAD = [
@@ -123,7 +124,7 @@ class Sqlalchemy(Recipe):
         source, wanted = (_ASYNC_SESSION, "async_session") if is_async else (_SESSION, "session")
         return str(
             helpers.define(
-                wanted, source, model=self.kit.literals.symbol(self._models[0]), arguments=arguments
+                wanted, source, model=self.kit.literals.symbol(self._models[0]), arguments=arguments, run=_RUN
             ).__name__
         )
 
@@ -141,7 +142,7 @@ class Sqlalchemy(Recipe):
         if name is None:
             return False
         kit.add(name, {"fixture": name}, returns=kit.instance(kind))
-        start, end = ([{"module": "asyncio", "path": "run"}, Code("(")], Code(")")) if is_async else ([], [])
+        start, end = ([_RUN, Code("(")], Code(")")) if is_async else ([], [])
         self._row_count = kit.helpers.define("row_count", _ROW_COUNT, start=start, end=end)
         for model in self._models:
             params = [spelling.param("session", kit.instance(kind)), spelling.param("row", kit.instance(model))]

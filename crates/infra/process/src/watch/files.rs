@@ -1,0 +1,281 @@
+//! The rule for files: a test may read what is tracked, installed or the system's, and change only what is its own.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use testcraft_domain::Violation;
+
+use super::calls::Access;
+use super::fence::is_open_stream;
+use crate::{Bounds, allowance_for};
+
+const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/ptmx /dev/pts";
+/// What every machine has, much the same. All entries count by how they start.
+const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /usr/local/lib /usr/local/share/ \
+    /usr/local/bin/ /usr/local/ssl /lib /bin/ /sbin/ /nix/store/ /gnu/store/ /snap/ /var/cache/fontconfig /etc/ld.so. \
+    /etc/localtime /etc/timezone /etc/ssl/cert /etc/ssl/openssl /etc/pki/ /etc/ca-certificates /etc/crypto-policies \
+    /etc/mime.types /etc/httpd/mime.types /etc/httpd/conf/mime.types /etc/apache/mime.types /etc/apache2/mime.types \
+    /usr/local/etc/ /etc/nsswitch.conf /etc/passwd /etc/group /etc/hosts /etc/host.conf /etc/gai.conf /etc/resolv.conf \
+    /run/systemd/ /etc/services /etc/protocols /etc/locale /etc/fonts /etc/python /etc/alternatives /etc/terminfo \
+    /etc/inputrc /etc/zoneinfo /proc/self /proc/sys/net/ /proc/sys/vm/ /proc/sys/crypto/ /sys/kernel/mm/ /sys/fs/cgroup \
+    /sys/devices/system/cpu /sys/devices/system/node";
+/// What describes this machine. Runtimes and libraries read it as they start.
+const FACTS: &str = "/proc /sys /etc/os-release /etc/lsb-release /etc/debian_version /etc/hostname /etc/machine-id";
+const TOOL_SETTINGS: [&str; 6] = ["babel", "browserslist", "tsconfig", "jsconfig", ".swcrc", ".pnp."];
+/// Where a workspace's other packages keep what they have built.
+const BUILD_OUTPUT: [&str; 4] = ["dist", "build", "lib", "out"];
+
+/// What is running, as far as the rule cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    SetUp,
+    Import,
+    Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Ruling {
+    Allowed,
+    /// The process is told that there is no such file, and nobody is blamed.
+    Hidden,
+    Refused(Violation),
+}
+
+pub(super) struct Files {
+    bounds: Arc<Bounds>,
+    is_disguised: bool,
+    /// What the processes have made under fresh names in the shared temporary folder.
+    claimed: HashSet<PathBuf>,
+    /// The folders of packages that were imported from outside the search path, as editable ones are.
+    packages: Vec<PathBuf>,
+    /// The stand-ins that the project looked for as it started.
+    needed: HashSet<PathBuf>,
+}
+
+impl Files {
+    pub(super) fn new(bounds: Arc<Bounds>, is_disguised: bool) -> Self {
+        Self { bounds, is_disguised, claimed: HashSet::new(), packages: Vec::new(), needed: HashSet::new() }
+    }
+
+    /// Whether the path is a new name right in a folder that all programs share.
+    pub(super) fn is_claimable(&self, path: &Path) -> bool {
+        let shared = [&self.bounds.shared_temp, Path::new("/tmp"), Path::new("/dev/shm")];
+        path.parent().is_some_and(|folder| shared.contains(&folder)) && !self.claimed.contains(path)
+    }
+
+    pub(super) fn claim(&mut self, path: &Path) {
+        self.claimed.insert(path.to_owned());
+    }
+
+    pub(super) fn is_own(&self, real: &Path) -> bool {
+        // The C library names the semaphores and the shared memory of `multiprocessing`.
+        let is_shared_memory = ["/dev/shm/sem.", "/dev/shm/psm_"].iter().any(|start| starts_with(real, start));
+        is_shared_memory
+            || self.bounds.own.iter().any(|folder| real.starts_with(folder))
+            || DEVICES.split(' ').any(|device| real.starts_with(device))
+            || real.ancestors().any(|folder| self.claimed.contains(folder))
+    }
+
+    pub(super) fn judge(&mut self, stage: Stage, access: Access, path: &Path) -> Ruling {
+        let is_plain = || !path.as_os_str().as_encoded_bytes().windows(3).any(|part| part == b"/..");
+        let is_free = match access {
+            // Nearly all calls end here, before any link is followed.
+            Access::Look if stage == Stage::SetUp && self.bounds.stand_ins.is_empty() => true,
+            Access::Look | Access::Read | Access::List => {
+                is_plain() && (self.is_installed(path) || is_among(SYSTEM, path))
+            }
+            _ => false,
+        };
+        if is_free || is_open_stream(path) {
+            return Ruling::Allowed;
+        }
+        let real = access.resolve(path);
+        match access {
+            _ if self.is_own(&real) => Ruling::Allowed,
+            // To open a folder tells no more than to look at it.
+            Access::Read if real.is_dir() => self.judge_reading(stage, Access::Look, &real),
+            Access::Look | Access::Read | Access::List => self.judge_reading(stage, access, &real),
+            _ if stage == Stage::SetUp => Ruling::Allowed,
+            Access::MakeFolder | Access::Claim if self.is_always_there(&real) => Ruling::Allowed,
+            Access::Unnamed if real == self.bounds.shared_temp => Ruling::Allowed,
+            _ => Ruling::Refused(self.violation("writes outside a temporary folder", "to", &real)),
+        }
+    }
+
+    fn judge_reading(&mut self, stage: Stage, access: Access, real: &Path) -> Ruling {
+        let Bounds { copy, original, stand_ins, lists_to_import, .. } = &*self.bounds;
+        let is_stand_in = stand_ins.iter().any(|own| own == real);
+        if is_stand_in && stage != Stage::Test {
+            self.needed.insert(real.to_owned());
+        }
+        let is_allowed = match (real.strip_prefix(copy), real.strip_prefix(original)) {
+            _ if self.is_installed(real) || is_among(SYSTEM, real) || is_of_a_process(real) => true,
+            _ if self.is_search_for_tool_settings(real) => true,
+            // Libraries try the names that other systems give their settings.
+            _ if real.starts_with("/etc") && !real.exists() => true,
+            // A dotenv file only sets variables, and the confirming runs give those other values.
+            _ if is_stand_in => self.needed.contains(real) || name_of(real).contains(".env"),
+            (Ok(inside), _) => stage == Stage::SetUp || self.may_read_in_copy(access, inside),
+            (_, Ok(inside)) => self.may_read_in_original(access, inside),
+            _ if access == Access::Look && self.leads_to_bounds(real) => true,
+            // Node.js looks for packages in every folder above the project.
+            _ if real.iter().any(|part| part == "node_modules" || part == "package.json") => true,
+            // A package may be installed anywhere, by a finder of its own.
+            _ if stage == Stage::SetUp && self.is_code(real) => {
+                self.packages.extend(real.parent().filter(|_| name_of(real) == "__init__.py").map(Path::to_owned));
+                true
+            }
+            _ if stage != Stage::Test && FACTS.split(' ').any(|folder| real.starts_with(folder)) => {
+                return if stage == Stage::Import && self.is_disguised { Ruling::Hidden } else { Ruling::Allowed };
+            }
+            _ => stage == Stage::SetUp && real.starts_with("/opt") && name_of(real).contains(".so"),
+        };
+        let is_excused = stage == Stage::SetUp || stage == Stage::Import && *lists_to_import;
+        match access {
+            _ if is_allowed => Ruling::Allowed,
+            Access::Read if is_excused && real.is_file() && self.bounds.is_apart() => Ruling::Hidden,
+            _ if is_excused => Ruling::Allowed,
+            _ => Ruling::Refused(self.violation("depends on files outside a temporary folder", "such as", real)),
+        }
+    }
+
+    /// The copy lacks what git ignores. So what is missing here, or is found by listing, may be data of the user's.
+    fn may_read_in_copy(&self, access: Access, inside: &Path) -> bool {
+        let Bounds { copy, original, lists_to_import, .. } = &*self.bounds;
+        let (path, is_lookup) = (copy.join(inside), self.has_folder_of_lookups(inside));
+        match path.metadata() {
+            Ok(_) if access == Access::List => is_lookup || *lists_to_import && holds_modules(&path, 1),
+            Ok(_) => true,
+            Err(_) if access == Access::Look && self.is_always_there(&path) => true,
+            Err(_) if inside.iter().any(|part| part == "__pycache__" || part == "node_modules") => true,
+            Err(_) if original.join(inside).is_file() => false,
+            Err(_) => {
+                // Python also looks for the source of `<string>`.
+                let is_page = access == Access::Read && inside.extension().is_some_and(|ending| ending == "html");
+                is_lookup
+                    || is_page
+                    || name_of(inside).starts_with('<')
+                    || self.is_code(inside)
+                    || self.names_a_module(&path)
+            }
+        }
+    }
+
+    /// Links lead there: to large files, and from `node_modules` to the workspace's other packages.
+    fn may_read_in_original(&self, access: Access, inside: &Path) -> bool {
+        let Bounds { copy, original, stand_ins, .. } = &*self.bounds;
+        let is_built = self.is_code(inside) && inside.iter().any(|part| BUILD_OUTPUT.iter().any(|name| part == *name));
+        let is_folder = access == Access::Look && original.join(inside).is_dir();
+        let is_package = inside.iter().any(|part| part == "node_modules");
+        is_package
+            || is_built
+            || is_folder
+            || !stand_ins.contains(&copy.join(inside)) && self.may_read_in_copy(access, inside)
+    }
+
+    /// jest compiles each module as it is first loaded, and its compiler looks for settings from there upwards.
+    fn is_search_for_tool_settings(&self, real: &Path) -> bool {
+        let (Bounds { copy, original, lists_to_import, .. }, name) = (&*self.bounds, name_of(real));
+        let is_named_so = TOOL_SETTINGS.iter().any(|part| name.contains(part));
+        let is_near =
+            |folder: &Path| [copy, original].iter().any(|root| root.starts_with(folder) || folder.starts_with(root));
+        !lists_to_import && is_named_so && real.parent().is_some_and(is_near) && !real.exists()
+    }
+
+    /// An import names `cart` or `cart.json`, and means `cart.ts`.
+    fn names_a_module(&self, path: &Path) -> bool {
+        let stem = if path.extension().is_some_and(|ending| ending == "json") {
+            path.with_extension("")
+        } else {
+            path.to_owned()
+        };
+        let is_module = |ending: &&str| stem.with_added_extension(ending).is_file();
+        !self.bounds.lists_to_import
+            && (self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir())
+    }
+
+    fn is_installed(&self, path: &Path) -> bool {
+        self.bounds.installed.iter().chain(&self.packages).any(|folder| is_within(path, folder))
+    }
+
+    fn is_code(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|own| self.bounds.lookups.endings.iter().any(|ending| own == *ending))
+    }
+
+    fn has_folder_of_lookups(&self, path: &Path) -> bool {
+        path.iter().any(|part| self.bounds.lookups.folders.iter().any(|name| part == *name))
+    }
+
+    /// Whoever resolves a path looks at each folder on the way.
+    fn leads_to_bounds(&self, real: &Path) -> bool {
+        let Bounds { original, copy, home, shared_temp, own, installed, .. } = &*self.bounds;
+        let is_above_system =
+            SYSTEM.split(' ').chain(DEVICES.split(' ')).any(|known| Path::new(known).starts_with(real));
+        is_above_system
+            || [original, copy, home, shared_temp]
+                .into_iter()
+                .chain(own)
+                .chain(installed)
+                .any(|known| known.starts_with(real))
+    }
+
+    /// Making such a folder changes nothing, for the user either.
+    fn is_always_there(&self, real: &Path) -> bool {
+        let is_in_project = real.starts_with(&self.bounds.copy);
+        // The usual Flask factory makes this one, empty, whenever it is called.
+        let is_flasks = is_in_project && self.bounds.lists_to_import && name_of(real) == "instance";
+        is_flasks || real.is_dir() && (is_in_project || self.leads_to_bounds(real))
+    }
+
+    /// Names the path as the user knows it.
+    fn violation(&self, deed: &str, link: &str, real: &Path) -> Violation {
+        let Bounds { copy, original, home, shared_temp, real_home, real_temp, .. } = &*self.bounds;
+        let below = |folder: &Path| real.strip_prefix(folder).ok();
+        let (shown, allow) = match (below(copy).or(below(original)), below(home), below(shared_temp)) {
+            (Some(inside), ..) if inside.as_os_str().is_empty() => ("the project's folder".to_owned(), None),
+            (Some(inside), ..) => (inside.display().to_string(), None),
+            (_, Some(inside), _) => (
+                Path::new("~").join(inside).display().to_string(),
+                real_home.as_ref().and_then(|home| allowance_for(&home.join(inside))),
+            ),
+            (.., Some(inside)) => {
+                (real_temp.join(inside).display().to_string(), allowance_for(&real_temp.join(inside)))
+            }
+            _ => (real.display().to_string(), allowance_for(real)),
+        };
+        Violation { what: format!("{deed}, {link} {shown}"), allow, place: None }
+    }
+}
+
+fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+fn starts_with(path: &Path, start: &str) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes())
+}
+
+/// As `Path::starts_with`, which is too slow for every call of an import.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
+    rest.is_some_and(|rest| rest.first().is_none_or(|next| *next == b'/'))
+}
+
+fn is_among(starts: &str, path: &Path) -> bool {
+    starts.split(' ').any(|start| starts_with(path, start))
+}
+
+fn is_of_a_process(path: &Path) -> bool {
+    let first = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next()?.to_str());
+    first.is_some_and(|name| name.parse::<u32>().is_ok())
+}
+
+/// Whether Python's import system has a reason to list the folder.
+fn holds_modules(folder: &Path, depth: usize) -> bool {
+    let mut entries = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.any(|path| {
+        path.extension().is_some_and(|ending| ending == "py") || depth > 0 && holds_modules(&path, depth - 1)
+    })
+}

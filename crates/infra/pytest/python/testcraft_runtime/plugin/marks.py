@@ -1,0 +1,133 @@
+"""Says which new test is running, so that its system calls are held against it, and those of fixtures are not."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import limits, watch
+from testcraft_runtime.job import Report
+from testcraft_runtime.plugin.session import path_of
+from testcraft_runtime.project import Project
+from testcraft_runtime.watch import Now, Stage
+
+_SECONDS_TO_EXIT = 1
+# The fixtures through which pytest calls `setup_method`, `setUpClass` and their kind.
+_CALLS_THE_FILE = ("_xunit_", "_unittest_")
+
+
+class Marks:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+        self._files = {os.path.join(project.job.copy, path) for path in project.job.watched}
+        self._numbers = itertools.count(watch.FILE + 1)
+        self._exit_handlers: list[tuple[int, Callable[..., object], Callable[[], object]]] = []
+        self._threads: dict[threading.Thread, int] = {}
+        self._stage_after_teardown = Stage.SET_UP
+        Now.stage = Stage.SET_UP if project.job.has_only_new_tests else Stage.RUNNER
+        watch.follow_imports(project)
+        self._keep_exit_handlers()
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        is_new = isinstance(collector, pytest.File) and self._is_new(collector)
+        with self._numbered(watch.FILE) if is_new else contextlib.nullcontext():
+            yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        if not self._is_new(item):
+            yield
+            return
+        number = next(self._numbers)
+        self._report.send("marked", number)
+        with self._numbered(number):
+            yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        with self._during(Stage.TEST):
+            yield
+
+    pytest_runtest_teardown = pytest_runtest_call
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        home = getattr(getattr(fixturedef.func, "__code__", None), "co_filename", "")
+        is_new = home in self._files or fixturedef.argname.startswith(_CALLS_THE_FILE)
+        stage = Stage.TEST if is_new else Stage.SET_UP
+        with self._during(stage):
+            yield
+        # The last to be added runs first, just before the fixture's own teardown.
+        fixturedef.addfinalizer(functools.partial(self._start_teardown, stage))
+
+    def pytest_fixture_post_finalizer(self) -> None:
+        if Now.number is not None:
+            watch.enter(self._stage_after_teardown)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        """testcraft ends the process at once. The user's pytest would do all of this first."""
+        limits.arm()
+        for number, _, handler in reversed(self._exit_handlers[:]):
+            with self._numbered(number), self._during(Stage.TEST):
+                _attempt(handler)
+        waited_for = {thread: number for thread, number in self._threads.items() if not thread.daemon}
+        if any(thread.is_alive() for thread in waited_for):
+            for stop_pool in getattr(threading, "_threading_atexits", ()):
+                _attempt(stop_pool)
+        for thread, number in waited_for.items():
+            thread.join(_SECONDS_TO_EXIT / len(waited_for))
+            if thread.is_alive():
+                self._report.send("leftover", {"mark": number, "what": "leaves a thread running"})
+
+    def _is_new(self, node: pytest.Item | pytest.Collector) -> bool:
+        return path_of(self._project, node) in self._project.job.watched
+
+    @contextlib.contextmanager
+    def _numbered(self, number: int) -> Iterator[None]:
+        threads, Now.number = set(threading.enumerate()), number
+        try:
+            with watch.during(Stage.SET_UP):
+                yield
+        finally:
+            Now.number = None
+            if number != watch.FILE and self._project.job.judged:
+                self._threads.update(dict.fromkeys(set(threading.enumerate()) - threads, number))
+
+    def _during(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext() if Now.number is None else watch.during(stage)
+
+    def _start_teardown(self, stage: Stage) -> None:
+        if Now.number is not None:
+            self._stage_after_teardown = Now.stage
+            watch.enter(stage)
+
+    def _keep_exit_handlers(self) -> None:
+        module: Any = atexit
+        register, unregister = atexit.register, atexit.unregister
+
+        def keep(function: Callable[..., object], *args: object, **kwargs: object) -> object:
+            if Now.number is not None and Now.stage is not Stage.SET_UP:
+                self._exit_handlers.append((Now.number, function, functools.partial(function, *args, **kwargs)))
+            return register(function, *args, **kwargs)
+
+        def forget(function: Callable[..., object]) -> None:
+            self._exit_handlers[:] = [entry for entry in self._exit_handlers if entry[1] != function]
+            unregister(function)
+
+        module.register, module.unregister = keep, forget
+
+
+def _attempt(work: Callable[[], object]) -> None:
+    with contextlib.suppress(BaseException), limits.within(_SECONDS_TO_EXIT, fatal=False):
+        work()

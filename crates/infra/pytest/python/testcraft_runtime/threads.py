@@ -1,0 +1,70 @@
+"""Tells a thread that a test leaves running from a library's pool, which only waits for more work."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+import time
+import traceback
+import weakref
+from typing import Any
+
+from testcraft_runtime.project import Project
+
+_SECONDS_TO_SETTLE = 0.15
+# More than any pool holds: something starts one with each call.
+_MOST_IDLE = 64
+_now, _sleep = time.perf_counter, time.sleep  # before the clock is stopped
+_started_by_the_project: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+class Threads:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._harmless = set(threading.enumerate())
+        self._most = len(self._harmless) + _MOST_IDLE
+        self._has_waited = False
+        _note_starters(project)
+
+    def any_left_running(self) -> bool:
+        if self._harmless.issuperset(threading.enumerate()):
+            return False
+        # One that was told to stop, as a closed database's is, needs a moment to do so.
+        deadline = _now() + _SECONDS_TO_SETTLE * (not self._has_waited)
+        while (is_left := self._has_busy_thread()) and _now() < deadline:
+            _sleep(0.001)
+        self._has_waited = is_left
+        return is_left
+
+    def _has_busy_thread(self) -> bool:
+        alive = set(threading.enumerate())
+        self._harmless &= alive
+        self._harmless.update(filter(self._is_idle_worker, alive - self._harmless) if len(alive) <= self._most else ())
+        return bool(alive - self._harmless)
+
+    def _is_idle_worker(self, thread: threading.Thread) -> bool:
+        """A timer or a scheduler waits too, but for the time to run the project's code."""
+        top = sys._current_frames().get(thread.ident or 0)
+        if top is None or thread in _started_by_the_project:
+            return False
+        frames = [frame for frame, _ in traceback.walk_stack(top)]
+        waits_for_work = any(frame.f_globals.get("__name__") == "queue" for frame in frames)
+        waits_for_work |= ".get(" in (traceback.extract_stack(top, 1)[0].line or "")  # on a queue that is written in C
+        return waits_for_work and not any(self._project.owns(frame.f_code.co_filename) for frame in frames)
+
+
+@functools.cache
+def _note_starters(project: Project) -> None:
+    kind: Any = threading.Thread
+    start = kind.start
+
+    @functools.wraps(start)
+    def noted_start(thread: threading.Thread) -> None:
+        if project.owns(sys._getframe(1).f_code.co_filename):
+            with contextlib.suppress(TypeError):  # its class is not hashable
+                _started_by_the_project.add(thread)
+        start(thread)
+
+    kind.start = noted_start

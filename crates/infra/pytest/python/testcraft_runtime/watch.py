@@ -1,0 +1,78 @@
+"""Tells testcraft's watcher of system calls what is running, so that it knows whom to blame."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from testcraft_runtime.project import Project
+
+# As `Mark` in testcraft-domain has them. No process has such an id, so the signal goes nowhere.
+FIRST_MARK = 1 << 30
+_STEP = 8
+FILE = 0
+_kill = os.kill
+
+
+class Stage(enum.IntEnum):
+    RUNNER = 0
+    SET_UP = 1
+    IMPORT = 2
+    TEST = 3
+    HARMLESS_PROGRAM = 4
+
+
+class Now:
+    stage = Stage.RUNNER
+    number: int | None = None  # of the new test, while one runs or its file is imported
+
+
+def send(stage: Stage) -> None:
+    with contextlib.suppress(OSError):
+        _kill(FIRST_MARK + (Now.number or 0) * _STEP + stage, 0)
+
+
+def enter(stage: Stage) -> None:
+    if stage is not Now.stage:
+        Now.stage = stage
+        send(stage)
+
+
+@contextlib.contextmanager
+def during(stage: Stage) -> Iterator[None]:
+    before = Now.stage
+    enter(stage)
+    try:
+        yield
+    finally:
+        enter(before)
+
+
+def follow_imports(project: Project) -> None:
+    """What a library does as it is imported is no doing of the test that first needed it. What the project does, is."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    find_and_load = machinery._find_and_load
+
+    def load(name: str, import_: object) -> object:
+        if Now.number is None:
+            return find_and_load(name, import_)
+        before = Now.stage
+        enter(Stage.SET_UP)
+        try:
+            return find_and_load(name, import_)
+        finally:
+            enter(before)
+
+    def notice_module(event: str, args: tuple[Any, ...]) -> None:
+        is_module = event == "exec" and Now.number is not None and getattr(args[0], "co_name", "") == "<module>"
+        if is_module and Now.stage is Stage.SET_UP and project.owns(args[0].co_filename):
+            enter(Stage.IMPORT)
+
+    # Warnings and tracebacks skip frames with this name.
+    load.__code__ = load.__code__.replace(co_filename=find_and_load.__code__.co_filename)
+    machinery._find_and_load = load
+    sys.addaudithook(notice_module)

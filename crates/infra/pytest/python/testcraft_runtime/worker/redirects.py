@@ -1,0 +1,137 @@
+"""Fixtures that point what a case may not touch at its temporary folder, so that the case can still become a test.
+
+A case is first run without any. If it is stopped at a path, it is run again with the fixture for the setting, the
+variable or the folder that the path came from, and its test asks for that fixture by name.
+"""
+
+from __future__ import annotations
+
+import os
+import pathlib
+import re
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from testcraft_runtime import event_loop
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation.labels import snake
+from testcraft_runtime.project import is_within
+from testcraft_runtime.worker.helpers import Code
+from testcraft_runtime.worker.kit import Kit
+
+_HOME = """
+    @pytest.fixture
+    def {name}(monkeypatch, tmp_path):
+        monkeypatch.setenv("HOME", str(tmp_path))
+        for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
+            monkeypatch.delenv(f"XDG_{{kind}}_HOME", raising=False)
+"""
+_TEMP = """
+    @pytest.fixture
+    def {name}(monkeypatch, tmp_path):
+        monkeypatch.setenv("TMPDIR", str(tmp_path))
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+"""
+_WORKING_FOLDER = """
+    @pytest.fixture
+    def {name}(monkeypatch, tmp_path):
+        monkeypatch.chdir(tmp_path)
+"""
+_EVENT_LOOP = '''
+    @pytest.fixture
+    def {name}(monkeypatch):
+        """Keeps asyncio.run from taking the thread's event loop from later tests."""
+        monkeypatch.setattr("asyncio.events.set_event_loop", lambda loop: None)
+'''
+_ATTRIBUTES = """
+    @pytest.fixture
+    def {name}(monkeypatch, tmp_path):
+    {patches}"""
+_DJANGO_SETTING = """
+    @pytest.fixture
+    def {name}(tmp_path):
+        with {django.test@override_settings}({setting}={value}):
+            yield
+"""
+_NAMES_A_PATH = re.compile(r"(?:.*_)?(?:path|file|dir|directory|folder|root|home|db|database)", re.I)
+_MOST_PATHS = 40
+_MOST_ATTRIBUTES = 400
+
+
+class Redirects:
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        bounds = kit.literals.project.job.bounds
+        self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
+        self._by_path = {
+            bounds.home: self._define("temporary_home", _HOME),
+            bounds.shared_temp: self._define("own_temp_folder", _TEMP),
+            os.getcwd(): self._define("in_tmp_path", _WORKING_FOLDER),
+        }
+        self._add_attributes()
+        self._add_django_settings()
+
+    def fixture_for(self, violation: Json) -> str | None:
+        if violation["what"] == event_loop.LOST:
+            return self._event_loop
+        known = [folder for folder in self._by_path if is_within(violation.get("path") or "", folder)]
+        return self._by_path[max(known, key=len)] if known else None
+
+    def _define(self, name: str, source: str, **holes: object) -> str:
+        return str(self._kit.helpers.define(name, source, **holes).__name__)
+
+    def _add_attributes(self) -> None:
+        """Constants of modules, and the attributes of their classes and settings objects."""
+        holders: dict[str, list[tuple[str, object]]] = {}
+        for module in self._kit.near.modules:
+            for target, value in self._attributes_of(module):
+                if path := self._path_in(target.rpartition(".")[2], value):
+                    holders.setdefault(path, []).append((target, value))
+        for path, found in list(holders.items())[:_MOST_PATHS]:
+            patches = [
+                [Code("    monkeypatch.setattr("), target, Code(", "), _moved(value), Code(")\n")]
+                for target, value in found
+            ]
+            name = f"temporary_{snake(found[0][0].rpartition('.')[2]).strip('_')}"
+            while name in self._by_path.values():
+                name = f"other_{name}"
+            self._by_path.setdefault(path, self._define(name, _ATTRIBUTES, patches=patches))
+
+    def _attributes_of(self, module: ModuleType) -> Iterator[tuple[str, object]]:
+        for name, value in list(vars(module).items()):
+            yield f"{module.__name__}.{name}", value
+            is_own = self._kit.literals.is_own(value if issubclass(type(value), type) else type(value))
+            fields = list(getattr(value, "__dict__", {}).items()) if is_own else []
+            yield from ((f"{module.__name__}.{name}.{field}", own) for field, own in fields[:_MOST_ATTRIBUTES])
+
+    def _add_django_settings(self) -> None:
+        settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
+        for name in dir(settings) if settings is not None and settings.configured else ():
+            value = getattr(settings._wrapped, name, None) if name.isupper() else None
+            # Without one, uploads go to the working folder.
+            is_unset_media = name == "MEDIA_ROOT" and not value
+            if path := os.getcwd() if is_unset_media else self._path_in(name, value):
+                fixture = self._define(
+                    f"temporary_{name.lower()}", _DJANGO_SETTING, setting=Code(name), value=_moved(value)
+                )
+                # The project's own folder also leads to its templates, so it comes last.
+                if name == "MEDIA_ROOT" or path not in self._by_path:
+                    self._by_path[path] = fixture
+
+    def _path_in(self, name: str, value: object) -> str | None:
+        is_named_so = type(value) is str and _NAMES_A_PATH.fullmatch(name) and re.fullmatch(r"[^\n\0:]+", value)
+        if name.startswith("__") or not name.isidentifier():
+            return None
+        if issubclass(type(value), pathlib.Path) or is_named_so:
+            path = os.path.realpath(str(value))
+            return path if path != os.sep else None
+        return None
+
+
+def _moved(value: Any) -> list[object]:
+    """`tmp_path` in place of a folder, and a file of the same name in it in place of a file."""
+    name = os.path.basename(value or "")
+    place: list[object] = [Code("tmp_path / "), name] if os.path.splitext(name)[1] else [Code("tmp_path")]
+    return place if isinstance(value, pathlib.Path) else [Code("str("), *place, Code(")")]

@@ -1,0 +1,37 @@
+//! The script that a JS/TS test file on trial loads first, so that all of its imports are watched and see another date.
+
+use testcraft_domain::{Machine, Mark};
+
+use crate::syntax::{Dialect, Parsed};
+
+/// The script's name, beside the test file.
+pub const JS_PRELUDE: &str = "testcraft-prelude.js";
+
+pub fn js_prelude(machine: Option<&Machine>) -> String {
+    let holes = [
+        ("__HOURS_LATER__", machine.map_or(0, |machine| machine.hours_later)),
+        ("__RUNNER__", Mark::Runner.process_id()),
+        ("__IMPORT__", Mark::Import(Mark::FILE).process_id()),
+        ("__TEST__", Mark::Test(Mark::FILE).process_id()),
+        ("__STEP__", Mark::STEP),
+    ];
+    holes
+        .iter()
+        .fold(include_str!("js/prelude.js").to_owned(), |text, (hole, number)| text.replace(hole, &number.to_string()))
+}
+
+/// The file with the script as its first import, and with each line where it was.
+pub fn with_prelude(dialect: Dialect, file: &str) -> String {
+    let parsed = Parsed::new(dialect, file);
+    let statements = parsed.top_level();
+    let is_module = dialect != Dialect::JavaScript
+        || statements.iter().any(|own| ["import_statement", "export_statement"].contains(&own.kind()));
+    let loading =
+        if is_module { format!("import \"./{JS_PRELUDE}\"; ") } else { format!("require(\"./{JS_PRELUDE}\"); ") };
+    // A comment at the top may choose the environment.
+    let is_preamble = |own: &&tree_sitter::Node| {
+        own.kind() == "comment" || parsed.of(**own).contains("use strict") && own.byte_range().len() < 16
+    };
+    let at = statements.iter().find(|own| !is_preamble(own)).map_or(file.len(), |own| own.start_byte());
+    [&file[..at], &loading, &file[at..]].concat()
+}
