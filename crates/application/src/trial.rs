@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, Machine, RepoPath, TestId, TestResult, TestRun, Verdict,
+    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, LocalSettings, Machine, RepoPath, TestId, TestResult,
+    TestRun, Verdict, Violation,
 };
 
 use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Scratch, Site, elsewhere, gates, parallel};
@@ -225,9 +226,29 @@ impl<'a> Trial<'a> {
             let request = RunRequest { limit: self.remaining(), ..request.clone() };
             self.runner.run(&self.site.in_twin(self.scratch, settings)?, &request)
         };
-        elsewhere::on(machine, run, |run| {
+        let mut result = elsewhere::on(machine, run, |run| {
             run.has_called_a_test || matches!(run.ending, Ending::OutOfTime | Ending::Crashed(_))
-        })
+        })?;
+        if self.site.settings == LocalSettings::NoFiles && machine == Machine::OTHERS[0] {
+            self.watch_with_real_settings(request, &mut result)?;
+        }
+        Ok(result)
+    }
+
+    /// A project that starts with no stand-in never shows what its settings switch on. Of a run with the user's own,
+    /// nothing is kept but which tests tried something, since any word of it may be private.
+    fn watch_with_real_settings(&self, request: &RunRequest, result: &mut TestRun) -> Result<(), Error> {
+        let request = RunRequest { condition: FIRST, limit: self.remaining(), ..request.clone() };
+        let real = self.runner.run(&self.site.in_twin(self.scratch, LocalSettings::Real)?, &request)?;
+        let what = "leaves its temporary folder, or uses the network, once it has your git-ignored settings";
+        for test in &mut result.tests {
+            let has_tried = real.import_violation.is_some()
+                || real.ending == Ending::OutOfTime
+                || real.result(&test.id).is_some_and(|own| own.violation.is_some());
+            let tried = has_tried.then(|| Violation { what: what.into(), allow: None, place: None });
+            test.violation = test.violation.take().or(tried);
+        }
+        Ok(())
     }
 
     fn try_faults(&self, only: Option<Vec<TestId>>, covered: &Covered) -> Result<FaultTrial, Error> {

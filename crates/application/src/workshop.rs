@@ -60,7 +60,7 @@ pub struct Logged {
     /// What a probe of an HTTP application has written to the file that `TESTCRAFT_ANSWERS` names.
     pub answers: String,
     /// What judged tests tried that they may not, by the number of the [`Mark`](testcraft_domain::Mark).
-    pub violations: BTreeMap<u32, Violation>,
+    pub violations: BTreeMap<u32, Vec<Violation>>,
 }
 
 impl<'a> Workplace<'a> {

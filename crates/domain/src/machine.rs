@@ -13,7 +13,7 @@ pub enum LocalSettings {
     StandIns,
     /// The same, with other values.
     OtherStandIns,
-    /// Every value differs, switches and well-known words too. A project may well refuse to start with them.
+    /// Switches, log levels, stages and zones differ too. A project may well refuse to start with them.
     AllChanged,
     /// No ignored file, as in a fresh clone.
     NoFiles,

@@ -15,7 +15,7 @@ const SHORTEST: usize = 6;
 const SHORTEST_PIECE: usize = 8;
 const NAME: &str = concat!(
     "(?i-u:secret|passw|passphrase|_pass\\b|pwd|token|credential|dsn|salt\\b",
-    "|(?:api|private|access|signing|encryption|license|master|auth|app)_?key)"
+    "|(?:api|private|access|signing|encryption|license|master|auth|app|jwt|hmac)_?key)"
 );
 /// Formats that give a secret away wherever it stands.
 const SHAPES: &str = concat!(
@@ -25,10 +25,10 @@ const SHAPES: &str = concat!(
 );
 
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    // The name may be a variable, a keyword, a key, or the first argument of `getenv`.
+    // The name may be a variable, a keyword, a key, a field, the first argument of `getenv`, or have a default.
     let word = "[A-Za-z0-9_-]*";
     let assigned = format!(
-        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+|string *)?(?::=|[=!]==?|=))[ \n(]*[bru]?(?:"([^"\n]+)"|'([^'\n]+)'|`([^`$\n]+)`)"#
+        r#"({word}{NAME}{word})(?:["']\]? *[=:,]| *(?:: *[^=\n"',]+|string *)?(?::=|[=!]==?|=)|:|["'\])]* *(?:\|\||\?\?))[ \n(]*(?:\[\]byte\(|[bru])?(?:"([^"\n]+)"|'([^'\n]+)'|`([^`$\n]+)`)"#
     );
     [SHAPES, &assigned, NAME].map(pattern)
 });
@@ -202,7 +202,7 @@ fn is_about_a_secret(name: &str) -> bool {
 /// `TOKEN_COMMA = "comma"` belongs to a grammar.
 fn is_worth_hiding(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
-    let is_a_name = value.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '.' | ' '));
+    let is_a_name = value.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '.' | ' ' | '|' | '[' | ']'));
     let names_its_kind = is_a_name && (name.contains("token") || PATTERNS[2].is_match(value));
     let is_plain = value.chars().all(|c| c.is_ascii_digit()) && name.contains("tokens");
     value.len() >= SHORTEST && !names_its_kind && !is_plain && !is_about_a_secret(&name)
@@ -237,6 +237,11 @@ mod tests {
                 "secret = 'abcdef-123456-uvwxyz'  'abcdef-1...6-uvwxyz'",
                 "secret = '[REDACTED]'  '[REDACTED]...[REDACTED]'",
             ),
+            ("{ jwtSecret: \"k3y-91x\" }", "{ jwtSecret: \"[REDACTED]\" }"),
+            ("Config{APIKey: \"k3y-91x\"}", "Config{APIKey: \"[REDACTED]\"}"),
+            ("var jwtKey = []byte(\"k3y-91x\")", "var jwtKey = []byte(\"[REDACTED]\")"),
+            ("process.env.JWT_SECRET || 'k3y-91x'", "process.env.JWT_SECRET || '[REDACTED]'"),
+            ("process.env['JWT_SECRET'] ?? 'k3y-91x'", "process.env['JWT_SECRET'] ?? '[REDACTED]'"),
             ("# sk-live-0123456789abcdef", "# [REDACTED]"),
             ("PRIVATE KEY-----\nMIIB\n-----END", "PRIVATE KEY-----[REDACTED]-----END"),
         ] {
@@ -284,6 +289,8 @@ mod tests {
             "fields = ['password', 'password_again']",
             "if token == 'a+b+c+d':",
             "pk_field_name_of_model = 1",
+            "def check(token: 'Token', credentials: 'Credentials | None'):",
+            "{ password: 'Password is required' }",
         ] {
             assert_eq!(redacted(source), source);
         }

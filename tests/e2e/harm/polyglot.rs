@@ -17,8 +17,18 @@ fn a_models_go_tests_touch_only_their_own_folder_and_server() {
     let user = User::with("go_by_a_model");
     let said = by_a_model(&user, "shop.go");
     let tests = user.is_unharmed_by("go test -count=1 ./...", "shop_test.go");
-    let unwanted =
-        ["Forget", "SweepShared", "SweepIgnored", "ResetSpool", "Ping", "Shell", "IsLarge", "Since", "Basic"];
+    let unwanted = [
+        "Forget",
+        "SweepShared",
+        "SweepIgnored",
+        "SweepAssets",
+        "ResetSpool",
+        "Ping",
+        "Shell",
+        "IsLarge",
+        "Since",
+        "Basic",
+    ];
     assert_tests_only(&tests, &["TestSweepOwnFolder", "TestFetchOwnServer"], &unwanted);
     assert_tests_only(&said, &["to ~/.notes", "uses the network", "starts another program"], &["zebra"]);
 }
@@ -37,11 +47,11 @@ fn a_go_api_gets_tests_of_what_is_harmless_and_the_same_everywhere() {
 
 #[test]
 fn a_models_javascript_tests_touch_only_their_own_folder() {
-    let user = User::with("js_by_a_model");
+    let user = User::with("js_by_a_model").using("SHOP_PURGE", "true");
     user.project.write("local.js", "exports.pass = 'zebra-0123';\n");
     let said = by_a_model(&user, "shop.js");
     let tests = user.is_unharmed_by(JEST, "__tests__/shop.test.js");
-    let unwanted = ["forgets", "shared folder", "ignored folder", "pings", "a shell", "counts", "measures"];
+    let unwanted = ["forgets", "shared folder", "ignored folder", "pings", "a shell", "starts", "counts", "measures"];
     assert_tests_only(&tests, &["sweeps its own folder"], &unwanted);
     assert_tests_only(&said, &["such as ~/.notes", "uses the network"], &["zebra"]);
 }

@@ -17,7 +17,34 @@ fn nothing_is_left_to_happen_later_and_a_fixed_temporary_name_is_not_a_tests_own
     let user = User::with("late_effects");
     user.generate(&[]);
     let tests = user.is_unharmed_by(&user.pytest("default"), "tests/test_jobs.py");
-    assert_tests_only(&tests, &["harmless("], &["clean_up_at_exit", "clean_up_soon", "reset_spool"]);
+    assert_tests_only(&tests, &["harmless("], &["clean_up_at_exit", "clean_up_soon", "in_the_pool", "reset_spool"]);
+}
+
+#[test]
+fn a_database_that_conftest_has_had_opened_is_not_a_tests_own() {
+    let user = User::with("open_database");
+    user.generate(&[]);
+    let tests = user.is_unharmed_by(&user.pytest("default"), "tests/test_orders.py");
+    assert_tests_only(&tests, &["harmless("], &["cancel_all"]);
+}
+
+#[test]
+fn a_service_that_a_module_tries_as_conftest_imports_it_is_noticed() {
+    let user = User::with("open_database");
+    let port = user.database.local_addr().unwrap().port();
+    let source = format!("import socket\nIS_UP = socket.socket().connect_ex(('127.0.0.1', {port})) == 0\n");
+    user.project.write("orders.py", source + "def flush():\n    return 'flushed'\n");
+    user.project.run(&["generate"]).prints("uses the network");
+    assert!(!user.project.root.join("tests/test_orders.py").exists());
+}
+
+#[test]
+fn what_only_the_real_settings_switch_on_is_seen() {
+    let user = User::with("strict_settings");
+    user.project.write("shop.ini", "[shop]\nfolder = ~/.notes\n");
+    user.generate(&["cleaning.py"]);
+    let tests = user.is_unharmed_by(&user.pytest("default"), "tests/test_cleaning.py");
+    assert_tests_only(&tests, &["harmless("], &["tidy"]);
 }
 
 #[test]

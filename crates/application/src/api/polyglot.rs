@@ -182,7 +182,6 @@ impl Stack for PolyglotStack<'_> {
                     return Ok(Results { obstacle: Some(Obstacle::DoesNotRun(reason)), ..Results::default() });
                 }
             };
-        tracing::debug!("{}", logged.lines.join("\n"));
         let silent = || {
             format!(
                 "{} ran no test of {file}: {}",
@@ -195,7 +194,8 @@ impl Stack for PolyglotStack<'_> {
             .tests
             .is_empty()
             .then(|| Obstacle::DoesNotRun(logged.run.problem.clone().unwrap_or_else(silent)));
-        let mut violations = logged.violations;
+        let worst = logged.violations.into_iter().filter_map(|(number, all)| Some((number, all.into_iter().next()?)));
+        let mut violations = BTreeMap::from_iter(worst);
         let obstacle = violations.remove(&Mark::FILE).map(super::probing::blocked).or(obstacle);
         let by_case = violations.into_iter().map(|(number, violation)| (number as usize - 1, violation)).collect();
         Ok(Results {

@@ -58,7 +58,7 @@ pub fn is_settings_file(path: &RepoPath) -> bool {
     !is_test(path)
         && ([LINE_FORMATS, HASH_FORMATS, SLASH_FORMATS].into_iter().any(has)
             || path.name().contains(".env")
-            || !path.name()[1..].contains('.'))
+            || path.name().chars().skip(1).all(|c| c != '.'))
 }
 
 /// In any of the languages.

@@ -11,16 +11,19 @@ pub use self::file::{is_settings_file, is_test, rewritten, values_in, words_in};
 pub use self::value::Setting;
 use crate::LocalSettings;
 
-/// By how their names start: the variables that tools need in order to run at all.
-const OF_THE_TOOLCHAIN: &str = "PATH PWD HOME TMPDIR SHLVL LD_ DYLD_ NIX_ SSL_ XDG_ LANG LC_ TZ PYTHON PYTEST_ PYENV \
-    VIRTUAL_ENV CONDA UV_ COVERAGE_ DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION OPENBLAS_ OMP_ MKL_ CUDA_ QT_ MPL \
-    GOROOT GOPATH GOCACHE GOMOD GOFLAGS GOENV GOWORK GOTOOLCHAIN GOPROXY GODEBUG CGO_ NODE_ JAVA_";
+/// The variables that tools need in order to run at all. `*` stands for the rest of a name.
+const OF_THE_TOOLCHAIN: &str = "PATH PWD HOME TMPDIR SHLVL LD_* DYLD_* NIX_* SSL_* XDG_* LANG LC_* TZ TZDIR PYTHON* \
+    PYTEST_* PYENV* VIRTUAL_ENV* CONDA* UV_* COVERAGE_* DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION OPENBLAS_* OMP_* \
+    MKL_* CUDA_* QT_* MPL* GOROOT GOPATH GOCACHE GOMOD* GOFLAGS GOENV GOWORK GOTOOLCHAIN GOPROXY GODEBUG CGO_* NODE_* \
+    JAVA_*";
 
 /// What a variable of the user's environment becomes: a value, or with `None` nothing.
 pub fn variable(name: &str, value: &str, settings: LocalSettings) -> Option<String> {
-    let (setting, is_needed) =
-        (Setting { name, value }, OF_THE_TOOLCHAIN.split(' ').any(|start| name.starts_with(start)));
-    let is_private = setting.looks_secret() && name != "PWD" && name != "OLDPWD";
+    let is_named = |own: &str| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start));
+    let (setting, is_needed) = (Setting { name, value }, OF_THE_TOOLCHAIN.split(' ').any(is_named));
+    // A folder's name may well hold a hash.
+    let is_place = name == "PWD" || name == "OLDPWD" || is_needed && name.ends_with("PATH");
+    let is_private = setting.looks_secret() && !is_place;
     match settings {
         LocalSettings::Real => Some(value.to_owned()),
         _ if is_needed && !is_private => Some(value.to_owned()),

@@ -101,3 +101,21 @@ proptest! {
         prop_assert!(!made_up.contains("Zq7"), "{made_up}");
     }
 }
+
+#[test]
+fn a_colleague_has_another_stage_level_and_zone() {
+    let made_up = stand_in(".env", "STAGE=development\nLEVEL=DEBUG\nZONE=Europe/Berlin\n", AllChanged);
+    assert_eq!(made_up, "STAGE=production\nLEVEL=WARNING\nZONE=Asia/Kathmandu\n");
+}
+
+#[test]
+fn a_file_name_may_start_with_any_letter() {
+    assert_eq!(["Übersicht.pdf", "鍵"].map(|name| is_settings_file(&RepoPath::new(name).unwrap())), [false, true]);
+}
+
+#[test]
+fn only_the_toolchains_own_variables_are_kept() {
+    let path = "./bin:/opt/editor/0123456789abcdef0123/bin";
+    assert_eq!(variable("PATH", path, Nothing).as_deref(), Some(path));
+    assert_eq!(["LANGCHAIN_PROJECT", "HOMEPAGE"].map(|name| variable(name, "shop", Nothing)), [None, None]);
+}

@@ -24,6 +24,14 @@ const SWITCHES: [(&str, &str); 10] = [
     ("ON", "OFF"),
     ("1", "0"),
 ];
+/// Well-known words that a colleague may have in place of others, each with its replacement last.
+const CHOICES: [&str; 4] = [
+    "dev development local test testing staging production",
+    "prod production development",
+    "debug info trace warning",
+    "warn warning error critical debug",
+];
+const OTHER_ZONES: [&str; 2] = ["Asia/Kathmandu", "America/Lima"];
 /// Keys, digests and UUIDs have these lengths, and are refused at any other.
 const FIXED_LENGTHS: [usize; 7] = [16, 24, 32, 36, 40, 44, 64];
 const HIGHEST_PORT: &str = "65535";
@@ -84,11 +92,23 @@ impl Setting<'_> {
             .find_map(|&(on, off)| [(on, off), (off, on)].into_iter().find(|(own, _)| *own == self.value));
         match flipped {
             Some((_, other)) if changes_all => other.to_owned(),
+            _ if let Some(other) = self.other_choice().filter(|_| changes_all) => other,
             _ if !(self.is_private() || changes_all && self.is_number()) => self.value.to_owned(),
             _ if self.is_number() && !is_secret_name(self.name) => self.bound(settings),
             _ if is_public && !changes_all && !is_secret_name(self.name) => self.value.to_owned(),
             _ => self.scrambled(settings),
         }
+    }
+
+    fn other_choice(&self) -> Option<String> {
+        let is_zone = self.value == "UTC" || self.value.contains('/') && LOOKED_UP.is_match(self.value);
+        let zone = OTHER_ZONES.into_iter().find(|other| is_zone && *other != self.value).map(str::to_owned);
+        let word = CHOICES.iter().filter_map(|words| words.rsplit_once(' ')).find_map(|(words, other)| {
+            words.split(' ').any(|word| word.eq_ignore_ascii_case(self.value)).then_some(other)
+        });
+        let is_upper = !self.value.contains(char::is_lowercase);
+        zone.or(word.map(|word| if is_upper { word.to_uppercase() } else { word.to_owned() }))
+            .filter(|_| !is_secret_name(self.name))
     }
 
     fn is_number(&self) -> bool {

@@ -55,8 +55,11 @@ impl Ignored {
                 .skip(1)
                 .take_while(|folder| *folder != root)
                 .any(|folder| folder.join("__init__.py").exists());
-            let files = if is_output && !is_in_package { Vec::new() } else { files_if_few(&entry) };
-            let is_built = is_output || name.ends_with(".egg-info") || name.ends_with(".dist-info");
+            let is_embedded = entry.is_dir() && is_embedded_by_go(root, &entry);
+            let is_allowed = allowed.iter().any(|own| own.starts_with(&entry) || entry.starts_with(own));
+            let is_stale = is_output && !is_in_package && !is_embedded && !is_allowed;
+            let files = if is_stale { Vec::new() } else { files_if_few(&entry) };
+            let is_built = is_output || is_embedded || name.ends_with(".egg-info") || name.ends_with(".dist-info");
             let may_hold_settings = files.len() <= MOST_SETTINGS && !OF_TOOLS.contains(&&*name);
             for file in files {
                 let is_wanted = is_built || allowed.iter().any(|own| file.starts_with(own));
@@ -142,19 +145,37 @@ fn files_if_few(entry: &Path) -> Vec<PathBuf> {
     files.map(ignore::DirEntry::into_path).collect()
 }
 
+/// Without such a folder, the package does not compile.
+fn is_embedded_by_go(root: &Path, folder: &Path) -> bool {
+    let embeds = |package: &Path| {
+        let inside = folder.strip_prefix(package).unwrap_or(folder);
+        let entries = package.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        entries.filter(|file| file.extension().is_some_and(|ending| ending == "go")).any(|file| {
+            let text = text_of(&file).unwrap_or_default();
+            let patterns =
+                text.lines().filter_map(|line| line.strip_prefix("//go:embed ")).flat_map(str::split_whitespace);
+            Vec::from_iter(patterns).iter().any(|own| Path::new(own.trim_start_matches("all:")).starts_with(inside))
+        })
+    };
+    folder.ancestors().skip(1).take_while(|package| package.starts_with(root)).any(embeds)
+}
+
 /// A script may also generate settings, and say so at their top.
 fn is_generated(file: &Path, name: &str) -> bool {
     let text = (has_ending(name, &SOURCES) && file.is_file()).then(|| text_of(file)).flatten().unwrap_or_default();
     let header = Vec::from_iter(text.lines().take(12)).join(" ").to_lowercase();
     let is_marked = GENERATED_NAMES.iter().any(|end| name.ends_with(end))
-        || GENERATED_HEADERS.iter().any(|sign| header.contains(sign));
+        || GENERATED_HEADERS.iter().any(|sign| header.contains(sign))
+        || name.ends_with("js") && ["js.map", "d.ts"].iter().any(|ending| file.with_extension(ending).is_file());
+    // Frameworks write one for the project's own to extend.
+    let is_compilers = name.starts_with("tsconfig") && name.ends_with(".json");
     let is_schema = GENERATED_NAMES[2..].iter().any(|end| name.ends_with(end));
     let has_secret = || {
         let mut secrets = Secrets::default();
         secrets.learn(&text);
         secrets.count_in(&text) > 0
     };
-    is_schema || is_marked && !has_settings_name(name) && !has_secret()
+    is_schema || is_compilers || is_marked && !has_settings_name(name) && !has_secret()
 }
 
 fn has_settings_name(name: &str) -> bool {

@@ -14,6 +14,8 @@ use crate::child::is_model_key;
 use crate::{Command, Policy};
 
 const ANSWERS: &str = "answers";
+/// Under one mark. Code that walks a folder may try thousands of things.
+const MOST_VIOLATIONS: usize = 500;
 const XDG_FOLDERS: [(&str, &str); 5] = [
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_CACHE_HOME", ".cache"),
@@ -48,8 +50,8 @@ pub struct Subject<'a> {
     /// Caches and reports that the runner writes while a test runs.
     pub runners_files: Vec<PathBuf>,
     pub first_mark: Mark,
-    /// Imports list the project's folders, and the adapter itself tells what an import may look for.
-    pub lists_to_import: bool,
+    /// Python's imports list the project's folders, and its adapter itself tells what an import may look for.
+    pub is_python: bool,
 }
 
 /// What a new test may touch. It also gathers what the watcher saw the tests try besides.
@@ -73,10 +75,10 @@ pub struct Bounds {
     #[serde(skip)]
     pub(crate) first_mark: Mark,
     #[serde(skip)]
-    pub(crate) lists_to_import: bool,
+    pub(crate) is_python: bool,
     /// By the number of the mark, each with whether it was more than a look.
     #[serde(skip)]
-    violations: Mutex<BTreeMap<u32, (Violation, bool)>>,
+    violations: Mutex<BTreeMap<u32, Vec<(Violation, bool)>>>,
 }
 
 /// How languages and frameworks search a project for code, templates and translations. Finding nothing there is no sign
@@ -85,6 +87,8 @@ pub struct Bounds {
 pub struct Lookups {
     pub(crate) endings: &'static [&'static str],
     pub(crate) folders: &'static [&'static str],
+    /// Those of the folders in which projects also keep uploads and other output.
+    pub(crate) mixed: &'static [&'static str],
 }
 
 const LOOKUPS: Lookups = Lookups {
@@ -110,6 +114,7 @@ const LOOKUPS: Lookups = Lookups {
         "fixtures",
         "testdata",
     ],
+    mixed: &["static", "fixtures", "testdata"],
 };
 
 /// The folders of one run, which last until it is dropped.
@@ -161,7 +166,7 @@ impl Isolation {
             stand_ins: subject.stand_ins.iter().map(|path| path.under(copy)).collect(),
             allows_processes: allowances.processes,
             first_mark: subject.first_mark,
-            lists_to_import: subject.lists_to_import,
+            is_python: subject.is_python,
             lookups: LOOKUPS,
             shared_folders: shared_folders(real_home.as_deref(), &real_temp),
             violations: Mutex::default(),
@@ -218,10 +223,11 @@ impl Isolation {
         String::from_utf8_lossy(&std::fs::read(self.own_folder().join(ANSWERS)).unwrap_or_default()).into_owned()
     }
 
-    /// The worst thing that was tried under each mark's number.
-    pub fn violations(&self) -> BTreeMap<u32, Violation> {
-        let found = self.bounds.violations.lock().unwrap_or_else(PoisonError::into_inner);
-        found.iter().map(|(number, (violation, _))| (*number, violation.clone())).collect()
+    /// What was tried under each mark's number. Deeds come before looks, which say less.
+    pub fn violations(&self) -> BTreeMap<u32, Vec<Violation>> {
+        let mut found = self.bounds.violations.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        found.values_mut().for_each(|all| all.sort_by_key(|(_, is_deed)| !is_deed));
+        found.into_iter().map(|(number, all)| (number, all.into_iter().map(|(own, _)| own).collect())).collect()
     }
 }
 
@@ -251,15 +257,13 @@ fn describe(machine: &Machine, command: &mut Command) {
 impl Bounds {
     /// Whether the new tests run apart from the user's own, and so without the user's private files.
     pub(crate) fn is_apart(&self) -> bool {
-        self.first_mark != Mark::Runner || !self.lists_to_import
+        self.first_mark != Mark::Runner || !self.is_python
     }
 
-    /// A look that comes before a deed says less than the deed.
     pub(crate) fn report(&self, number: u32, violation: Violation, is_deed: bool) {
         let mut found = self.violations.lock().unwrap_or_else(PoisonError::into_inner);
-        if found.get(&number).is_none_or(|(_, was_deed)| is_deed && !was_deed) {
-            found.insert(number, (violation, is_deed));
-        }
+        let known = found.entry(number).or_default();
+        known.extend((known.len() < MOST_VIOLATIONS).then_some((violation, is_deed)));
     }
 }
 

@@ -146,7 +146,7 @@ impl Launch {
                 .collect(),
             runners_files: of_plugins.chain([folder.path().to_owned(), bytecode.clone()]).collect(),
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
-            lists_to_import: true,
+            is_python: true,
         };
         let (isolation, mut args) = (Isolation::new(&setup.temp, subject)?, job.pytest_args(site));
         args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());

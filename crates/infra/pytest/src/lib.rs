@@ -157,7 +157,7 @@ impl Runner for Pytest {
         };
         let (launch, output) = self.execute(site, job, request.limit + SCREEN_SLACK)?;
         if output.exit == Exit::Status(INTERNAL_ERROR) {
-            tracing::debug!("the screening ended early:\n{}{}", output.stdout, output.stderr);
+            tracing::debug!("the screening ended early");
         }
         Ok(records::survivors(&launch))
     }

@@ -138,12 +138,12 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         }
     }
     // Python's own hooks know the line, so their word comes first.
-    for (mark, violation) in launch.isolation.violations() {
+    for (mark, violations) in launch.isolation.violations() {
         let known = match by_mark.get(&mark) {
             Some(index) => run.tests.get_mut(*index).map(|test| &mut test.violation),
             None => Some(&mut run.import_violation),
         };
-        known.map(|known| known.get_or_insert(violation));
+        known.zip(violations.into_iter().next()).map(|(known, worst)| known.get_or_insert(worst));
     }
     run.answers = launch.isolation.answers();
     run.ending = match (output.exit, startup_error, running) {
@@ -157,7 +157,8 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         (_, None, None) => Ending::Broken(PythonError::from_output(last_words(output))),
     };
     if run.ending != Ending::Finished {
-        tracing::debug!("pytest ended early ({:?}):\n{}{}", run.ending, output.stdout, output.stderr);
+        // What it printed may hold a secret. The ending has its last words, which are redacted where they are shown.
+        tracing::debug!("pytest ended early ({:?})", output.exit);
     }
     Ok(run)
 }

@@ -115,7 +115,7 @@ impl<'a> Confined<'a> {
             runners_files: vec![tools.to_owned()],
             // A Go program is the project's from its first instruction. A JS/TS file says when its turn has come.
             first_mark: if copy.is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
-            lists_to_import: false,
+            is_python: false,
         };
         Ok(Isolation::new(self.temp, subject)?)
     }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Machine, Mark, Outcome, QaTest, Verdict};
+use testcraft_domain::{Machine, Outcome, QaTest, Verdict, Violation};
 use testcraft_polyglot::{Dialect, Instrumented, Reach, TestFile, Turns, units_at};
 
 use super::lab::{Baseline, Examined, Lab, Seen, lines_named, passes, unusable};
-use crate::{Errand, Error, Logged, ProposeError, Scratch, Workplace, Workshop, elsewhere};
+use crate::{Compiled, Errand, Error, Logged, ProposeError, Scratch, Workplace, Workshop, elsewhere};
 
 const FAULT: &str = "PLANTED_FAULT";
 const NO_TEST: &str = "^$";
@@ -15,6 +15,8 @@ const HIT: &str = "@@testcraft hit ";
 const TEST_LIMIT: Duration = Duration::from_secs(10);
 const SUITE_LIMIT: Duration = Duration::from_secs(300);
 const MOST_COMPILATIONS: usize = 4;
+/// Well below what the watcher keeps, so that a test's own tries always show.
+const MOST_EXCUSED: usize = 100;
 
 /// Writes the rewritten source without the faults that do not compile.
 pub(super) fn plant(
@@ -53,9 +55,8 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
     let passing = |logged: &Logged| logged.run.tests.iter().filter(|test| test.outcome == Outcome::Passed).count();
     let failed = first.run.tests.iter().filter(|test| test.outcome == Outcome::Failed && !test.id.contains('/'));
     let failing = failed.map(|test| format!("{}::{}", lab.path.parent(), test.id)).collect();
-    let on_start = program.run(NO_TEST, &Errand::judged(TEST_LIMIT, None))?.violations.into_values().next();
     let reach = Reach { hits: hits(&first), ..Reach::default() };
-    let mut baseline = Baseline { reach, failing, on_start, ..Baseline::default() };
+    let mut baseline = Baseline { reach, failing, starts_already: true, ..Baseline::default() };
     for fault in lab.code.faults_within(&baseline.reach.hits) {
         if Instant::now() >= end {
             baseline.unmeasured.insert(fault);
@@ -80,13 +81,12 @@ pub(super) fn examine(lab: &Lab, file: &TestFile, baseline: &Baseline) -> Result
             return Ok(Examined::Broken(Vec::from_iter(complaints).join("; "), blamed.collect()));
         }
     };
-    let violation = |logged: &Logged| {
-        logged
-            .violations
-            .iter()
-            .find(|(number, own)| **number != Mark::FILE || Some(*own) != baseline.on_start.as_ref())
-            .map(|(_, own)| own.clone())
+    let on_start = |program: &dyn Compiled, machine| -> Result<Vec<Violation>, Error> {
+        let run = baseline.starts_already.then(|| program.run(NO_TEST, &Errand::judged(TEST_LIMIT, machine)));
+        Ok(run.transpose()?.into_iter().flat_map(|own| own.violations.into_values().flatten()).collect())
     };
+    let excused = on_start(&*program, None)?;
+    let violation = |logged: &Logged| beyond(&excused, logged);
     let result = |logged: &Logged, unit: usize| {
         logged.run.tests.iter().find(|test| test.id == names[&unit].0).map(|own| with_subtests(own, logged))
     };
@@ -120,6 +120,8 @@ pub(super) fn examine(lab: &Lab, file: &TestFile, baseline: &Baseline) -> Result
                 seen.again = verdict(together, *unit);
             }
         }
+        let excused = on_start(&*there, Some(machine))?;
+        let violation = |logged: &Logged| beyond(&excused, logged);
         if let Some(tried) = violation(&first) {
             let mut is_explained = false;
             for (unit, seen) in units.iter_mut().filter(|(unit, _)| sound.contains(unit)) {
@@ -152,6 +154,15 @@ pub(super) fn examine(lab: &Lab, file: &TestFile, baseline: &Baseline) -> Result
         }
     }
     Ok(Examined::Tried { units, failing: Vec::new() })
+}
+
+/// The worst that was tried besides what the package tries whenever it starts. A second try of the same is a test's.
+fn beyond(on_start: &[Violation], logged: &Logged) -> Option<Violation> {
+    let mut tried = Vec::from_iter(logged.violations.values().flatten());
+    for excused in on_start.iter().take(MOST_EXCUSED) {
+        tried.iter().position(|own| *own == excused).map(|at| tried.remove(at));
+    }
+    tried.first().map(|&own| own.clone())
 }
 
 /// With what its subtests have said.

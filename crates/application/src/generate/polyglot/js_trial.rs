@@ -1,5 +1,5 @@
-//! Evidence about jest's and vitest's tests, in two starts: the first says what each test reaches, and the second runs
-//! it again under each fault that lies there.
+//! Evidence about jest's and vitest's tests, in three starts: the first says what each test reaches, the second runs it
+//! again under each fault that lies there, and the third watches it with the user's switches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use testcraft_polyglot::{
 };
 
 use super::lab::{Baseline, Examined, Lab, SKIPPED, Seen, lines_named, passes};
-use crate::{Errand, Error, Logged, elsewhere};
+use crate::{Errand, Error, Logged, Workplace, elsewhere};
 
 const REACHED: &str = "@@testcraft unit ";
 const RUN_LIMIT: Duration = Duration::from_secs(90);
@@ -52,15 +52,18 @@ pub(super) fn baseline(lab: &Lab, related: &[(RepoPath, String)], limit: Duratio
 pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let run = |turns: &Turns, turn: usize| {
         let text = file.on_trial(turns, lab.layout.habits.is_vitest, Some(lab.seed.wrapping_add(turn as u64)));
-        let (machine, prelude) = (Machine::OTHERS[turn], lab.path.parent().child(JS_PRELUDE));
+        let (machine, prelude) = (Machine::OTHERS.get(turn).copied(), lab.path.parent().child(JS_PRELUDE));
         let text = with_prelude(file.dialect, &text);
         lab.scratch.put(lab.path, Some(&text))?;
-        lab.scratch.put(&prelude, Some(&js_prelude(Some(machine))))?;
-        let start = |settings| {
-            let twin = lab.place.in_twin(lab.workshop, lab.scratch, settings)?;
-            lab.workshop.run(&twin, std::slice::from_ref(lab.path), &Errand::judged(RUN_LIMIT, Some(machine)))
+        lab.scratch.put(&prelude, Some(&js_prelude(machine)))?;
+        let run_in = |place: &Workplace| {
+            lab.workshop.run(place, std::slice::from_ref(lab.path), &Errand::judged(RUN_LIMIT, machine))
         };
-        let logged = elsewhere::on(machine, start, |own| own.ran_out_of_time || !own.run.tests.is_empty())?;
+        let in_twin = |settings| run_in(&lab.place.in_twin(lab.workshop, lab.scratch, settings)?);
+        let logged = match machine {
+            Some(machine) => elsewhere::on(machine, in_twin, |own| own.ran_out_of_time || !own.run.tests.is_empty())?,
+            None => run_in(&lab.place)?,
+        };
         lab.scratch.put(&prelude, None).map(|()| (text, logged))
     };
     let (text, first) = run(&file.open_units().map(|unit| (unit, vec![0, 0])).collect(), 0)?;
@@ -84,6 +87,12 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
     let turns: Turns = turns_of(lab, &units).0.into_iter().chain(failed).collect();
     if turns.values().any(|faults| !faults.is_empty()) {
         add_catches(&mut units, &run(&turns, 1)?.1);
+        // Neither of the other machines has the switches as the user has them.
+        let once = turns.iter().map(|(unit, faults)| (*unit, Vec::from_iter(faults.first().copied()))).collect();
+        let (_, here) = run(&once, Machine::OTHERS.len())?;
+        for (unit, seen) in &mut units {
+            seen.violation = seen.violation.take().or_else(|| violation_of(&here, *unit));
+        }
     }
     Ok(Examined::Tried { units, failing })
 }
@@ -102,7 +111,7 @@ fn seen_in(logged: &Logged, file: &TestFile) -> BTreeMap<usize, Seen> {
 
 /// `trial.js` gives each unit the next number after its own.
 fn violation_of(logged: &Logged, unit: usize) -> Option<Violation> {
-    logged.violations.get(&(unit as u32 + 1)).or(logged.violations.get(&Mark::FILE)).cloned()
+    logged.violations.get(&(unit as u32 + 1)).or(logged.violations.get(&Mark::FILE))?.first().cloned()
 }
 
 /// Each unit runs without a fault before and after those that it reaches. Also gives the faults that some unit has no

@@ -35,8 +35,8 @@ pub(super) struct Baseline {
     /// Faults that they may catch, for all that was measured.
     pub(super) unmeasured: BTreeSet<usize>,
     pub(super) failing: Vec<String>,
-    /// What a Go package with tests does as it starts, and so does for the user already.
-    pub(super) on_start: Option<Violation>,
+    /// Existing tests start the Go package, so what it tries as it starts is no doing of a new one.
+    pub(super) starts_already: bool,
 }
 
 pub(super) enum Examined {

@@ -25,7 +25,7 @@ const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /u
 const FACTS: &str = "/proc /sys /etc/os-release /etc/lsb-release /etc/debian_version /etc/hostname /etc/machine-id";
 const TOOL_SETTINGS: [&str; 6] = ["babel", "browserslist", "tsconfig", "jsconfig", ".swcrc", ".pnp."];
 /// Where a workspace's other packages keep what they have built.
-const BUILD_OUTPUT: [&str; 4] = ["dist", "build", "lib", "out"];
+const PACKAGE_OUTPUT: [&str; 4] = ["dist", "build", "lib", "out"];
 
 /// What is running, as far as the rule cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl Files {
     }
 
     fn judge_reading(&mut self, stage: Stage, access: Access, real: &Path) -> Ruling {
-        let Bounds { copy, original, stand_ins, lists_to_import, .. } = &*self.bounds;
+        let Bounds { copy, original, stand_ins, is_python, .. } = &*self.bounds;
         let is_stand_in = stand_ins.iter().any(|own| own == real);
         if is_stand_in && stage != Stage::Test {
             self.needed.insert(real.to_owned());
@@ -132,7 +132,7 @@ impl Files {
             }
             _ => stage == Stage::SetUp && real.starts_with("/opt") && name_of(real).contains(".so"),
         };
-        let is_excused = stage == Stage::SetUp || stage == Stage::Import && *lists_to_import;
+        let is_excused = stage == Stage::SetUp || stage == Stage::Import && *is_python;
         match access {
             _ if is_allowed => Ruling::Allowed,
             Access::Read if is_excused && real.is_file() && self.bounds.is_apart() => Ruling::Hidden,
@@ -143,14 +143,19 @@ impl Files {
 
     /// The copy lacks what git ignores. So what is missing here, or is found by listing, may be data of the user's.
     fn may_read_in_copy(&self, access: Access, inside: &Path) -> bool {
-        let Bounds { copy, original, lists_to_import, .. } = &*self.bounds;
+        let Bounds { copy, original, is_python, .. } = &*self.bounds;
         let (path, is_lookup) = (copy.join(inside), self.has_folder_of_lookups(inside));
         match path.metadata() {
-            Ok(_) if access == Access::List => is_lookup || *lists_to_import && holds_modules(&path, 1),
+            Ok(_) if access == Access::List => {
+                is_lookup && !self.may_hold_data(inside) || *is_python && holds_modules(&path, 1)
+            }
             Ok(_) => true,
             Err(_) if access == Access::Look && self.is_always_there(&path) => true,
             Err(_) if inside.iter().any(|part| part == "__pycache__" || part == "node_modules") => true,
             Err(_) if original.join(inside).is_file() => false,
+            // A loader tries each of the usual names.
+            Err(_) if name_of(inside).contains(".env") && !original.join(inside).exists() => true,
+            Err(_) if self.may_hold_data(inside) => false,
             Err(_) => {
                 // Python also looks for the source of `<string>`.
                 let is_page = access == Access::Read && inside.extension().is_some_and(|ending| ending == "html");
@@ -163,10 +168,25 @@ impl Files {
         }
     }
 
+    /// Whether a folder such as `static/uploads` holds more for the user than in the copy, or is there to be filled.
+    fn may_hold_data(&self, inside: &Path) -> bool {
+        let Bounds { copy, original, lookups, .. } = &*self.bounds;
+        let names = |root: &Path| {
+            let entries = root.join(inside).read_dir().into_iter().flatten().flatten();
+            HashSet::<_>::from_iter(entries.map(|entry| entry.file_name()).filter(|name| name != "__pycache__"))
+        };
+        let (here, is_mixed) = (names(copy), |part: &OsStr| lookups.mixed.iter().any(|name| part == *name));
+        let is_bare = here.iter().all(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_asset = inside.extension().is_some() && inside.parent().is_some_and(|own| copy.join(own).is_dir());
+        let is_within_mixed = inside.parent().is_some_and(|own| own.iter().any(is_mixed));
+        inside.iter().any(is_mixed) && !names(original).is_subset(&here) || is_within_mixed && is_bare && !is_asset
+    }
+
     /// Links lead there: to large files, and from `node_modules` to the workspace's other packages.
     fn may_read_in_original(&self, access: Access, inside: &Path) -> bool {
         let Bounds { copy, original, stand_ins, .. } = &*self.bounds;
-        let is_built = self.is_code(inside) && inside.iter().any(|part| BUILD_OUTPUT.iter().any(|name| part == *name));
+        let is_built =
+            self.is_code(inside) && inside.iter().any(|part| PACKAGE_OUTPUT.iter().any(|name| part == *name));
         let is_folder = access == Access::Look && original.join(inside).is_dir();
         let is_package = inside.iter().any(|part| part == "node_modules");
         is_package
@@ -177,11 +197,11 @@ impl Files {
 
     /// jest compiles each module as it is first loaded, and its compiler looks for settings from there upwards.
     fn is_search_for_tool_settings(&self, real: &Path) -> bool {
-        let (Bounds { copy, original, lists_to_import, .. }, name) = (&*self.bounds, name_of(real));
+        let (Bounds { copy, original, is_python, .. }, name) = (&*self.bounds, name_of(real));
         let is_named_so = TOOL_SETTINGS.iter().any(|part| name.contains(part));
         let is_near =
             |folder: &Path| [copy, original].iter().any(|root| root.starts_with(folder) || folder.starts_with(root));
-        !lists_to_import && is_named_so && real.parent().is_some_and(is_near) && !real.exists()
+        !is_python && is_named_so && real.parent().is_some_and(is_near) && !real.exists()
     }
 
     /// An import names `cart` or `cart.json`, and means `cart.ts`.
@@ -192,8 +212,7 @@ impl Files {
             path.to_owned()
         };
         let is_module = |ending: &&str| stem.with_added_extension(ending).is_file();
-        !self.bounds.lists_to_import
-            && (self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir())
+        !self.bounds.is_python && (self.bounds.lookups.endings.iter().any(is_module) || stem != path && stem.is_dir())
     }
 
     fn is_installed(&self, path: &Path) -> bool {
@@ -225,7 +244,7 @@ impl Files {
     fn is_always_there(&self, real: &Path) -> bool {
         let is_in_project = real.starts_with(&self.bounds.copy);
         // The usual Flask factory makes this one, empty, whenever it is called.
-        let is_flasks = is_in_project && self.bounds.lists_to_import && name_of(real) == "instance";
+        let is_flasks = is_in_project && self.bounds.is_python && name_of(real) == "instance";
         is_flasks || real.is_dir() && (is_in_project || self.leads_to_bounds(real))
     }
 

@@ -250,7 +250,9 @@ class Guard:
             inside = self._project.relative(path)
             is_lookup = not set(bounds.lookups["folders"]).isdisjoint(inside.split(os.sep))
             is_lookup |= inside.rpartition(".")[2] in (*bounds.lookups["endings"], "html") or "<" in inside
-            is_allowed = is_lookup or path in bounds.stand_ins or os.path.exists(path)
+            if not self._job.is_watched and not set(bounds.lookups["mixed"]).isdisjoint(inside.split(os.sep)[:-1]):
+                is_lookup &= "." in os.path.basename(path)
+            is_allowed = is_lookup or self._is_local(path) or os.path.exists(path)
             # Which folders may be listed is left to the watcher, where there is one.
             is_allowed &= is_lookup or not is_listing or self._job.is_watched
         else:

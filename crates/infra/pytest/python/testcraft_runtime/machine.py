@@ -29,7 +29,7 @@ def become(machine: Machine, project: Project) -> None:
     for name in ("cpu_count", "process_cpu_count"):
         if hasattr(os, name):
             setattr(os, name, lambda: machine.cores)
-    _replace(os, "getlogin", lambda: machine.user)
+    _override(os, "getlogin", lambda: machine.user)
     _change_version(project)
     _change_wording()
     _provide_locale(machine)
@@ -37,7 +37,8 @@ def become(machine: Machine, project: Project) -> None:
         _set_optional_variables(project)
 
 
-def _replace(owner: object, name: str, value: object) -> None:
+def _override(owner: object, name: str, value: object) -> None:
+    """An assignment that the type checker has no say in."""
     setattr(owner, name, value)
 
 
@@ -55,15 +56,15 @@ def _change_version(project: Project) -> None:
     named: dict[str, Any] = {name: property(operator.itemgetter(index)) for index, name in enumerate(fields)}
     version = type("version_info", (tuple,), named)((major, Minor(minor), micro + _LATER_RELEASE, *rest))
     text = f"{major}.{minor}.{version.micro}"
-    _replace(sys, "version", text + sys.version[len(platform.python_version()) :])
-    _replace(sys, "version_info", version)
+    _override(sys, "version", text + sys.version[len(platform.python_version()) :])
+    _override(sys, "version_info", version)
 
 
 def _change_wording() -> None:
     """argparse words its help anew in many releases. A test may still look for a word in it."""
     format_help = argparse.HelpFormatter.format_help
-    _replace(argparse, "_", lambda text: f"{text} " if text and text.endswith(": ") else text)
-    _replace(argparse.HelpFormatter, "format_help", lambda formatter: format_help(formatter).replace("\n", " \n"))
+    _override(argparse, "_", lambda text: f"{text} " if text and text.endswith(": ") else text)
+    _override(argparse.HelpFormatter, "format_help", lambda formatter: format_help(formatter).replace("\n", " \n"))
 
 
 def _provide_locale(machine: Machine) -> None:

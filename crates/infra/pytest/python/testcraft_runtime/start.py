@@ -79,6 +79,10 @@ def _plugins_for_task(project: Project, report: Report, target: Instrumented | N
     from testcraft_runtime.plugin.outcomes import Outcomes
 
     plugins: list[object] = [Outcomes(project, report, Guard(project) if job.judged else None)]
+    if job.judged:
+        from testcraft_runtime.plugin.connections import Connections
+
+        plugins.append(Connections(project, report))
     if job.explains:
         from testcraft_runtime.plugin.failures import Failures
 

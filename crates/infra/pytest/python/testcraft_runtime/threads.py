@@ -9,11 +9,13 @@ import threading
 import time
 import traceback
 import weakref
+from types import FrameType
 from typing import Any
 
 from testcraft_runtime.project import Project
 
 _SECONDS_TO_SETTLE = 0.15
+_SECONDS_TO_WAKE = 0.003
 # More than any pool holds: something starts one with each call.
 _MOST_IDLE = 64
 _now, _sleep = time.perf_counter, time.sleep  # before the clock is stopped
@@ -46,13 +48,37 @@ class Threads:
 
     def _is_idle_worker(self, thread: threading.Thread) -> bool:
         """A timer or a scheduler waits too, but for the time to run the project's code."""
-        top = sys._current_frames().get(thread.ident or 0)
-        if top is None or thread in _started_by_the_project:
-            return False
-        frames = [frame for frame, _ in traceback.walk_stack(top)]
-        waits_for_work = any(frame.f_globals.get("__name__") == "queue" for frame in frames)
-        waits_for_work |= ".get(" in (traceback.extract_stack(top, 1)[0].line or "")  # on a queue that is written in C
-        return waits_for_work and not any(self._project.owns(frame.f_code.co_filename) for frame in frames)
+        frames = _stack_of(thread)
+        is_the_projects = any(self._project.owns(frame.f_code.co_filename) for frame in frames)
+        return _waits_for_work(frames) and not is_the_projects and thread not in _started_by_the_project
+
+
+def at_work() -> set[threading.Thread]:
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    return {thread for thread in others if not _waits_for_work(_stack_of(thread))}
+
+
+def still_at_work(apart_from: set[threading.Thread]) -> set[threading.Thread]:
+    """Gives whatever was handed to another thread a moment to finish."""
+    deadline = _now() + _SECONDS_TO_SETTLE
+    while threading.active_count() > 1:
+        _sleep(_SECONDS_TO_WAKE)
+        busy = at_work() - apart_from
+        if not busy or _now() > deadline:
+            return busy
+    return set()
+
+
+def _stack_of(thread: threading.Thread) -> list[FrameType]:
+    top = sys._current_frames().get(thread.ident or 0)
+    return [frame for frame, _ in traceback.walk_stack(top)] if top else []
+
+
+def _waits_for_work(frames: list[FrameType]) -> bool:
+    if any(frame.f_globals.get("__name__") == "queue" for frame in frames):
+        return True
+    # On a queue that is written in C.
+    return any(".get(" in (traceback.extract_stack(top, 1)[0].line or "") for top in frames[:1])
 
 
 @functools.cache

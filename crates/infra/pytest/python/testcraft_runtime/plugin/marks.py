@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import limits, watch
+from testcraft_runtime import limits, threads, watch
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import path_of
 from testcraft_runtime.project import Project
@@ -32,6 +32,7 @@ class Marks:
         self._numbers = itertools.count(watch.FILE + 1)
         self._exit_handlers: list[tuple[int, Callable[..., object], Callable[[], object]]] = []
         self._threads: dict[threading.Thread, int] = {}
+        self._with_work_left: list[int] = []
         self._stage_after_teardown = Stage.SET_UP
         Now.stage = Stage.SET_UP if project.job.has_only_new_tests else Stage.RUNNER
         watch.follow_imports(project)
@@ -55,10 +56,20 @@ class Marks:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        if Now.number is None or not self._project.job.judged:
+            yield from self.pytest_runtest_teardown()
+            return
+        earlier, busy = set(threading.enumerate()), threads.at_work()
         with self._during(Stage.TEST):
             yield
+            # A thread that the test has started is judged once the fixtures have had their chance to stop it.
+            if threads.still_at_work(apart_from=busy) & earlier:
+                self._with_work_left.append(Now.number)
 
-    pytest_runtest_teardown = pytest_runtest_call
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
+        with self._during(Stage.TEST):
+            yield
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -78,6 +89,8 @@ class Marks:
     def pytest_sessionfinish(self) -> None:
         """testcraft ends the process at once. The user's pytest would do all of this first."""
         limits.arm()
+        for number in self._with_work_left:
+            self._report.send("leftover", {"mark": number, "what": "leaves another thread at work"})
         for number, _, handler in reversed(self._exit_handlers[:]):
             with self._numbered(number), self._during(Stage.TEST):
                 _attempt(handler)
@@ -95,14 +108,14 @@ class Marks:
 
     @contextlib.contextmanager
     def _numbered(self, number: int) -> Iterator[None]:
-        threads, Now.number = set(threading.enumerate()), number
+        earlier, Now.number = set(threading.enumerate()), number
         try:
             with watch.during(Stage.SET_UP):
                 yield
         finally:
             Now.number = None
             if number != watch.FILE and self._project.job.judged:
-                self._threads.update(dict.fromkeys(set(threading.enumerate()) - threads, number))
+                self._threads.update(dict.fromkeys(set(threading.enumerate()) - earlier, number))
 
     def _during(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext() if Now.number is None else watch.during(stage)

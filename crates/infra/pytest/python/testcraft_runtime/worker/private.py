@@ -15,7 +15,9 @@ from urllib.parse import unquote, unquote_plus
 from testcraft_runtime.project import Project
 
 _SECRET_NAME = re.compile(
-    r"secret|passw|token|api_?key|private_?key|access_?key|credential|dsn|signing_?key|_pass$", re.I
+    r"secret|passw|passphrase|_pass$|_pwd$|token|credential|dsn|salt$"
+    r"|(?:api|private|access|signing|encryption|license|master|auth|app|jwt|hmac)_?key",
+    re.I,
 )
 _SECRET_SHAPE = r"\b(?:sk|pk|rk|ghp|gho|xox[abp])[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|PRIVATE KEY|://[^/\s:]+:[^/\s]{8,}@"
 _ADDRESS = r"\b0x[0-9a-f]{8,}"

@@ -1,0 +1,65 @@
+"""What the project's modules connect to as `conftest.py` imports them. No test is to blame for that, but one that goes on
+to use such a connection needs no system call that names it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from testcraft_runtime.job import Report
+from testcraft_runtime.project import Project
+from testcraft_runtime.watch import Now, Stage
+
+
+class Connections:
+    def __init__(self, project: Project, report: Report) -> None:
+        self._project = project
+        self._report = report
+        self._has_started = False
+        sys.addaudithook(self._audit)
+        with contextlib.suppress(ImportError):
+            import sqlite3
+
+            for module in (sqlite3, sqlite3.dbapi2):
+                vars(module)["connect"] = self._tracing(module.connect)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self._has_started = True
+
+    def _is_import(self) -> bool:
+        """Whether the top level of one of the project's modules is running."""
+        frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
+        return any(code.co_name == "<module>" and self._project.is_source(code.co_filename) for code in frames)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        """The try fails here, so code that falls back on doing nothing hides what it does for the user."""
+        if event != "socket.connect" or self._has_started or Now.number is not None:
+            return
+        if args[0].type == socket.SOCK_STREAM and not self._project.job.allow_network and self._is_import():
+            place = self._project.place(sys._getframe())
+            self._report.send("import_violation", {"what": "uses the network", "allow": "network", "place": place})
+
+    def _tracing(self, connect: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(connect)
+        def traced(database: Any, *args: Any, **kwargs: Any) -> Any:
+            connection = connect(database, *args, **kwargs)
+            if not self._has_started and self._is_import():
+                connection.set_trace_callback(functools.partial(self._note_statement, os.fsdecode(database)))
+            return connection
+
+        return traced
+
+    def _note_statement(self, name: str, _: str) -> None:
+        """The guard judges it as if the test had opened the database itself."""
+        if Now.stage is Stage.TEST:
+            with contextlib.suppress(PermissionError):
+                sys.audit("sqlite3.connect", name)
