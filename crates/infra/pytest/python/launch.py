@@ -10,7 +10,7 @@ from typing import Any
 def keep_bytecode_in(folder: str) -> None:
     """Reuses bytecode that is already there, and writes new bytecode only to `folder`."""
     machinery: Any = importlib.import_module("importlib._bootstrap_external")
-    locate = machinery.cache_from_source
+    locate, write = machinery.cache_from_source, machinery.SourceFileLoader.set_data
 
     def cache_from_source(path: str, *args: Any, **kwargs: Any) -> str:
         sys.pycache_prefix = None
@@ -18,7 +18,13 @@ def keep_bytecode_in(folder: str) -> None:
         sys.pycache_prefix = folder
         return beside_source if os.path.exists(beside_source) else str(locate(path, *args, **kwargs))
 
+    def set_data(loader: object, path: str, *args: Any, **kwargs: Any) -> None:
+        # Bytecode beside a library may be stale, and Python would then replace it.
+        if path.startswith(folder):
+            write(loader, path, *args, **kwargs)
+
     machinery.cache_from_source = cache_from_source
+    machinery.SourceFileLoader.set_data = set_data
     sys.pycache_prefix = folder
     sys.dont_write_bytecode = False
 

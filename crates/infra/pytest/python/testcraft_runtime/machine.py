@@ -18,6 +18,7 @@ from testcraft_runtime.job import Machine
 from testcraft_runtime.project import Project
 
 _LATER_RELEASE = 70
+_ORDERS = ("__lt__", "__le__", "__gt__", "__ge__")
 _OPPOSITES = {"true": "false", "false": "true", "1": "0", "0": "1", "yes": "no", "no": "yes", "on": "off", "off": "on"}
 
 
@@ -52,9 +53,11 @@ def _change_version(project: Project) -> None:
 
         __str__ = __repr__ = __format__
 
+    # Libraries work around the faults of single releases, so this one sorts as the real one does.
+    Micro = type("Micro", (int,), {order: staticmethod(getattr(micro, order)) for order in _ORDERS})
     fields = ("major", "minor", "micro", "releaselevel", "serial")
     named: dict[str, Any] = {name: property(operator.itemgetter(index)) for index, name in enumerate(fields)}
-    version = type("version_info", (tuple,), named)((major, Minor(minor), micro + _LATER_RELEASE, *rest))
+    version = type("version_info", (tuple,), named)((major, Minor(minor), Micro(micro + _LATER_RELEASE), *rest))
     text = f"{major}.{minor}.{version.micro}"
     _override(sys, "version", text + sys.version[len(platform.python_version()) :])
     _override(sys, "version_info", version)
