@@ -31,10 +31,12 @@ impl User {
             (Project::fixture(&format!("harm/{fixture}")), TcpListener::bind("127.0.0.1:0").unwrap());
         let (home, temp) = (project.outside("home"), project.outside("tmp"));
         let year = Ran::from(project.command("date").arg("+%Y").output().unwrap()).stdout;
+        let memory = fs::read_to_string("/proc/meminfo").unwrap();
         let holes = [
             ("@HOME@", home.display().to_string()),
             ("@PORT@", database.local_addr().unwrap().port().to_string()),
             ("@YEAR@", year),
+            ("@MEMORY@", format!("{} * 1024", memory.split_whitespace().nth(1).unwrap())),
         ];
         for (path, content) in project.tree() {
             let text = content.map(|bytes| String::from_utf8(bytes).unwrap());

@@ -1,5 +1,5 @@
 //! Evidence about jest's and vitest's tests, in three starts: the first says what each test reaches, the second runs it
-//! again under each fault that lies there, and the third watches it with the user's switches.
+//! again under each fault that lies there, and the third runs it on this machine, with the user's switches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -90,8 +90,11 @@ pub(super) fn examine(lab: &Lab, file: &TestFile) -> Result<Examined, Error> {
         // Neither of the other machines has the switches as the user has them.
         let once = turns.iter().map(|(unit, faults)| (*unit, Vec::from_iter(faults.first().copied()))).collect();
         let (_, here) = run(&once, Machine::OTHERS.len())?;
-        for (unit, seen) in &mut units {
-            seen.violation = seen.violation.take().or_else(|| violation_of(&here, *unit));
+        for (seen, here) in units.values_mut().zip(seen_in(&here, file).into_values()) {
+            seen.violation = seen.violation.take().or(here.violation);
+            if seen.again == Verdict::Passed {
+                seen.again = here.first;
+            }
         }
     }
     Ok(Examined::Tried { units, failing })

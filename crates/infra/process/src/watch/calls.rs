@@ -53,6 +53,7 @@ pub(super) enum Shape {
     Signal,
     Administer,
     Uname,
+    Sysinfo,
     Affinity,
 }
 
@@ -92,6 +93,7 @@ pub(super) static CALLS: LazyLock<Vec<(c_long, Shape)>> = LazyLock::new(|| {
         &[SYS_ptrace, SYS_msgget, SYS_semget, SYS_shmget, SYS_mq_open, SYS_mq_unlink, SYS_add_key, SYS_keyctl],
     );
     add(Uname, &[SYS_uname]);
+    add(Sysinfo, &[SYS_sysinfo]);
     add(Affinity, &[SYS_sched_getaffinity]);
     #[cfg(target_arch = "x86_64")]
     {
@@ -129,6 +131,7 @@ pub(super) enum Call {
     Administer,
     /// With where the answer goes.
     Uname(u64),
+    Sysinfo(u64),
     Affinity {
         length: usize,
         answer: u64,
@@ -195,6 +198,7 @@ pub(super) fn decode(thread: Thread, number: c_long, args: [u64; 6]) -> Option<C
         Shape::Start => Some(Call::Start),
         Shape::Signal => Some(Mark::from_process_id(args[0] as i32).map_or(Call::Signal(args[0] as i32), Call::Mark)),
         Shape::Administer => Some(Call::Administer),
+        Shape::Sysinfo => Some(Call::Sysinfo(args[0])),
         Shape::Uname => Some(Call::Uname(args[0])),
         Shape::Affinity => Some(Call::Affinity { length: args[1] as u32 as usize, answer: args[2] }),
     }

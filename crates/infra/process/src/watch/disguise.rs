@@ -1,4 +1,4 @@
-//! Answers a process's questions about its host and its cores as another machine would.
+//! Answers a process's questions about its host, its memory and its cores as another machine would.
 
 use testcraft_domain::Machine;
 
@@ -27,6 +27,15 @@ pub(super) fn answer(machine: &Machine, thread: Thread, call: &Call) -> Option<R
                 names[field].iter_mut().take(FIELD - 1).zip(text.bytes()).for_each(|(own, byte)| *own = byte);
             }
             thread.write(answer, names.as_flattened()).map(|()| Reply::Return(0))
+        }
+        Call::Sysinfo(answer) => {
+            let mut bytes = [0u8; size_of::<libc::sysinfo>()];
+            // SAFETY: the kernel fills in that many bytes, and needs no alignment.
+            unsafe { libc::syscall(libc::SYS_sysinfo, bytes.as_mut_ptr()) };
+            // Never less than there is, since runtimes size their heaps by it.
+            let unit = &mut bytes[std::mem::offset_of!(libc::sysinfo, mem_unit)..][..size_of::<u32>()];
+            unit.copy_from_slice(&(u32::from(machine.cores) + 1).to_ne_bytes());
+            thread.write(answer, &bytes).map(|()| Reply::Return(0))
         }
         Call::Affinity { length, answer } => {
             let mask = (u64::MAX >> (64 - machine.cores.clamp(1, 64))).to_ne_bytes();

@@ -23,6 +23,8 @@ const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /u
     /sys/devices/system/cpu /sys/devices/system/node";
 /// What describes this machine. Runtimes and libraries read it as they start.
 const FACTS: &str = "/proc /sys /etc/os-release /etc/lsb-release /etc/debian_version /etc/hostname /etc/machine-id";
+/// Node.js also reads this one whenever it starts a worker.
+const MEMORY: &str = "/proc/meminfo";
 const TOOL_SETTINGS: [&str; 6] = ["babel", "browserslist", "tsconfig", "jsconfig", ".swcrc", ".pnp."];
 /// Where a workspace's other packages keep what they have built.
 const PACKAGE_OUTPUT: [&str; 4] = ["dist", "build", "lib", "out"];
@@ -127,8 +129,8 @@ impl Files {
                 self.packages.extend(real.parent().filter(|_| name_of(real) == "__init__.py").map(Path::to_owned));
                 true
             }
-            _ if stage != Stage::Test && FACTS.split(' ').any(|folder| real.starts_with(folder)) => {
-                return if stage == Stage::Import && self.is_disguised { Ruling::Hidden } else { Ruling::Allowed };
+            _ if stage != Stage::Test && FACTS.split(' ').any(|folder| real.starts_with(folder)) || real == MEMORY => {
+                return if stage != Stage::SetUp && self.is_disguised { Ruling::Hidden } else { Ruling::Allowed };
             }
             _ => stage == Stage::SetUp && real.starts_with("/opt") && name_of(real).contains(".so"),
         };
@@ -157,13 +159,8 @@ impl Files {
             Err(_) if name_of(inside).contains(".env") && !original.join(inside).exists() => true,
             Err(_) if self.may_hold_data(inside) => false,
             Err(_) => {
-                // Python also looks for the source of `<string>`.
                 let is_page = access == Access::Read && inside.extension().is_some_and(|ending| ending == "html");
-                is_lookup
-                    || is_page
-                    || name_of(inside).starts_with('<')
-                    || self.is_code(inside)
-                    || self.names_a_module(&path)
+                is_lookup || is_page || names_a_frame(inside) || self.is_code(inside) || self.names_a_module(&path)
             }
         }
     }
@@ -266,6 +263,12 @@ impl Files {
         };
         Violation { what: format!("{deed}, {link} {shown}"), allow, place: None }
     }
+}
+
+/// Whoever prints a stack looks for the source of each frame, such as `<string>` or `node:timers`.
+fn names_a_frame(path: &Path) -> bool {
+    let is_scheme = |part: &OsStr| ["node:", "file:", "wasm:"].iter().any(|start| starts_with(Path::new(part), start));
+    name_of(path).contains('<') || path.iter().any(is_scheme)
 }
 
 fn name_of(path: &Path) -> &str {

@@ -71,7 +71,9 @@ impl Judge {
                 return [from, to].into_iter().find_map(|path| self.judge_file(mark, Access::Replace, path));
             }
             Call::Bind(_, Address::File(path)) => return self.judge_file(mark, Access::Replace, path),
-            Call::Uname(_) | Call::Affinity { .. } => return disguise::answer(self.machine?, thread, call),
+            Call::Uname(_) | Call::Sysinfo(_) | Call::Affinity { .. } => {
+                return disguise::answer(self.machine?, thread, call);
+            }
             _ if stage == Stage::SetUp => return None,
             Call::Connect(address) if !self.allows_network && !is_name_service(address) => {
                 let is_own = sockets.is_own(thread, address, &|path| self.files.is_own(&Access::Write.resolve(path)));

@@ -231,7 +231,7 @@ class Guard:
         by_folder = not os.path.isabs(os.fsdecode(args[0] or "."))
         if by_folder or not (is_there and is_within(path, self._job.copy)) or self._is_local(path):
             is_made_up = by_folder and not self._is_local(path)
-            self._refuse("depends on files outside a temporary folder", None, None if is_made_up else path)
+            self._refuse(self._dependence_on(path), None, None if is_made_up else path)
 
     def _look_for_library(self, event: str, name: Any, caller: FrameType) -> None:
         """A library may search the project for code and templates. What else is missing from the copy may be data."""
@@ -260,7 +260,15 @@ class Guard:
             is_private = is_within(path, bounds.home) or is_within(path, bounds.shared_temp)
             is_allowed = (is_on_the_way and not is_listing) or (self._job.is_watched and not is_private)
         if not is_allowed:
-            self._refuse("depends on files outside a temporary folder", None, path)
+            self._refuse(self._dependence_on(path), None, path)
+
+    def _dependence_on(self, path: str) -> str:
+        """In the search, the name may be one that the engine has made up."""
+        what = "depends on files outside a temporary folder"
+        for folder, shown in ((self._job.copy, ""), (self._bounds.home, "~/")):
+            if self._job.task != "serve" and path != folder and is_within(path, folder):
+                return f"{what}, such as {shown}{os.path.relpath(path, folder)}"
+        return what
 
     def _is_made_anyway(self, event: str, path: str) -> bool:
         return event == "os.stat" and self._is_flasks_instance_folder(path)
