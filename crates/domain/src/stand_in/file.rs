@@ -145,7 +145,7 @@ fn tokens_of_source<'a>(syntax: &Regex, text: &'a str) -> Vec<Token<'a>> {
 
 fn tokens_of_lines(text: &str, is_dotenv: bool) -> Vec<Token<'_>> {
     let (mut tokens, mut start, mut last_name) = (Vec::new(), 0, "");
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         let within = |range: Range<usize>| start + range.start..start + range.end;
         let Some(found) = LINE.captures(line.trim_end()) else {
             tokens.push(Token { span: within(0..line.len()), role: Role::Comment, name: "" });

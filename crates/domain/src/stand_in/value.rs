@@ -95,7 +95,7 @@ impl Setting<'_> {
             _ if let Some(other) = self.other_choice().filter(|_| changes_all) => other,
             _ if !(self.is_private() || changes_all && self.is_number()) => self.value.to_owned(),
             _ if self.is_number() && !is_secret_name(self.name) => self.bound(settings),
-            _ if is_public && !changes_all && !is_secret_name(self.name) => self.value.to_owned(),
+            _ if is_public && !changes_all && !self.looks_secret() => self.value.to_owned(),
             _ => self.scrambled(settings),
         }
     }

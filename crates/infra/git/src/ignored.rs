@@ -95,8 +95,11 @@ impl Ignored {
         for (path, text) in &self.settings {
             // Other files, such as a report, are full of text that logs must go on showing.
             let is_meant = has_settings_name(path.name()) || has_ending(path.name(), &SETTINGS_FORMATS);
-            let values = stand_in::values_in(path, text).into_iter().filter(|own| !self.public.contains(own.value));
-            secrets.learn_settings(values.filter(|own| is_meant || own.looks_secret()));
+            // A key that has strayed into another file is still a key.
+            let values = stand_in::values_in(path, text).into_iter();
+            secrets.learn_settings(
+                values.filter(|own| own.looks_secret() || is_meant && !self.public.contains(own.value)),
+            );
         }
     }
 

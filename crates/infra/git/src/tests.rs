@@ -130,6 +130,15 @@ fn a_copy_has_what_the_compilers_need_of_the_ignored_files() {
 }
 
 #[test]
+fn a_key_stays_private_with_any_line_ends_and_even_if_another_file_has_it() {
+    let key = "Qp3zebra0up7zebra9x";
+    let (_folder, repository) = repository(&[(".env", &format!("# local\rMAIL={key}\r")), ("notes.txt", key)]);
+    assert_eq!(repository.with_secrets(testcraft_domain::Secrets::default()).redact(key), "[REDACTED]");
+    assert!(repository.scratch().unwrap().text(&path(".env")).unwrap().starts_with("\rMAIL="));
+    assert!(!repository.scratch().unwrap().text(&path(".env")).unwrap().contains(key));
+}
+
+#[test]
 fn a_twin_gets_what_is_put_into_its_copy_before_and_after_it_is_made() {
     let (_folder, repository) = repository(&[("gone.py", "")]);
     let scratch = repository.scratch().unwrap();
