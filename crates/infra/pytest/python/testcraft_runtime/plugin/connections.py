@@ -1,5 +1,7 @@
-"""What the project's modules connect to as `conftest.py` imports them. No test is to blame for that, but one that goes on
-to use such a connection needs no system call that names it."""
+"""Notices what the project's modules connect to as `conftest.py` imports them.
+
+No test is to blame for that, but one that goes on to use such a connection makes no system call that names it.
+"""
 
 from __future__ import annotations
 
