@@ -138,11 +138,8 @@ impl Bench {
         module: &Module,
     ) -> Result<Option<Obstacle>, Error> {
         let file = self.test_folder.child(PLACEHOLDER_NAME);
-        scratch.put(&file, Some(&format!("import {}\n{PLACEHOLDER}", module.import)))?;
-        let request =
-            RunRequest { files: vec![file.clone()], is_judged: true, limit: START_LIMIT, ..RunRequest::default() };
-        let run = ports.runner.run(&self.site(scratch), &request)?;
-        scratch.put(&file, None)?;
+        let source = format!("import {}\n{PLACEHOLDER}", module.import);
+        let run = try_imports(ports, scratch, &self.site(scratch), &file, &source)?;
         let blocked = run.import_violation.clone().map(Obstacle::Blocked);
         Ok(blocked.or_else(|| run.failure_to_collect(&file).map(Obstacle::ImportFailed)))
     }
@@ -207,11 +204,8 @@ impl Bench {
             |(number, module): (usize, &&&Module)| format!("def test_{number}():\n    import {}\n", module.import);
         let source: String = importable.iter().enumerate().map(test).collect();
         let imported = |scratch: &dyn Scratch| -> Result<usize, Error> {
-            let request =
-                RunRequest { files: vec![file.clone()], is_judged: true, limit: START_LIMIT, ..RunRequest::default() };
-            scratch.put(&file, Some(&source))?;
-            let run = ports.runner.run(&self.lenient_site(scratch), &request)?;
-            scratch.put(&file, None).map(|()| run.with_outcome(Outcome::Passed).count())
+            let run = try_imports(ports, scratch, &self.lenient_site(scratch), &file, &source)?;
+            Ok(run.with_outcome(Outcome::Passed).count())
         };
         let count = imported(&*with_stand_ins)?;
         if count < importable.len() {
@@ -316,4 +310,19 @@ fn broken(ending: &Ending) -> Obstacle {
 
 fn unique<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Runs `source` as a new test file, which is gone again afterwards.
+fn try_imports(
+    ports: &Ports,
+    scratch: &dyn Scratch,
+    site: &Site,
+    file: &RepoPath,
+    source: &str,
+) -> Result<TestRun, Error> {
+    scratch.put(file, Some(source))?;
+    let request =
+        RunRequest { files: vec![file.clone()], is_judged: true, limit: START_LIMIT, ..RunRequest::default() };
+    let run = ports.runner.run(site, &request)?;
+    scratch.put(file, None).map(|()| run)
 }

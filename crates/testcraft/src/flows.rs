@@ -172,7 +172,7 @@ impl Project<'_> {
 
     /// The settings file, or else the prompt templates.
     pub fn init(&self, wants_prompts: bool, is_dry_run: bool) -> Result<Delivery, Error> {
-        let folder = self.guidance().templates;
+        let folder = crate::author::guidance(&self.settings).templates;
         let files = match wants_prompts {
             true => TEMPLATES.iter().map(|(name, text)| (folder.child(name), *text)).collect(),
             false => {
