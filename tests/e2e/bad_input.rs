@@ -39,15 +39,15 @@ fn an_import_that_hangs_is_named() {
     project
         .run(&["generate", "--budget", "3s"])
         .exits(1)
-        .prints("hangs.py: cannot be imported: it does not finish (hangs.py:");
+        .prints("hangs.py: its import was stopped, since it takes longer than 4 s (hangs.py:");
 }
 
 #[test]
 fn a_cause_that_stops_every_module_is_not_repeated_for_each() {
     let project = Project::new(&[("pytest.ini", "[pytest]\naddopts = --no-such-flag\n")]);
     (1..=8).for_each(|number| project.write(&format!("part{number}.py"), SIGN));
-    let ran = project.generate(&[]).exits(1).prints("  and 3 more\n");
-    assert_eq!(ran.stdout.matches("--no-such-flag").count(), 5, "{}", ran.stdout);
+    let ran = project.generate(&[]).exits(1).prints("part3.py and 5 more: pytest cannot start");
+    assert_eq!(ran.stdout.matches("--no-such-flag").count(), 1, "{}", ran.stdout);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn no_interpreter_is_status_3() {
         .warns("no Python interpreter was found at /no/such/python");
     let mut bare = project.testcraft(&["generate"]);
     bare.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env("PATH", project.outside("bin"));
-    Ran::from(bare.output().unwrap()).exits(3).warns("hint: name CPython 3.9 to 3.14 with --python");
+    Ran::from(bare.output().unwrap()).exits(3).warns("hint: name CPython 3.9 or later with --python");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The text about models and agents, and that of `plan`, `verify` and `manual-fix`.
 
-use testcraft::internal::{Planned, Shown, Verified, unified_diff};
+use testcraft::internal::{Planned, Shown, unified_diff};
 use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan, count};
 
 use crate::summary::{pending, section, table};
@@ -82,15 +82,6 @@ pub(crate) fn kept_plan(planned: &Planned, path: &str) -> String {
         "A plan of {} is pending in {path}.\nhint: edit or accept it in `testcraft review`\n",
         count(planned.plan.steps().len(), "test")
     )
-}
-
-pub(crate) fn verified(tests: &[Verified]) -> String {
-    let lines = tests.iter().map(|test| {
-        let reasons: String = test.rejections.iter().map(|own| format!("           {own}\n")).collect();
-        format!("{}   {}\n{reasons}", if reasons.is_empty() { "accepted" } else { "rejected" }, test.id)
-    });
-    let accepted = tests.iter().filter(|test| test.rejections.is_empty()).count();
-    format!("{}\n{accepted} of {} accepted.\n", lines.collect::<String>(), count(tests.len(), "test"))
 }
 
 pub(crate) fn shown(shown: &Shown) -> String {

@@ -13,6 +13,7 @@ mod qa;
 mod review;
 mod summary;
 mod terminal;
+mod verified;
 
 use std::process::ExitCode;
 
@@ -119,7 +120,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
         Command::Verify { files, allow_redundant, .. } => {
             let tests = project.verify(files, *allow_redundant)?;
             let status = status::of_verified(&tests);
-            console.result(&documents::verified(&tests, status), || assisted::verified(&tests));
+            console.result(&documents::verified(&tests, status), || verified::text(&tests));
             status
         }
         Command::ManualFix { from_failure, .. } => {

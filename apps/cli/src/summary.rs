@@ -12,6 +12,7 @@ use testcraft_domain::{
 use crate::assisted;
 
 const MOST_LISTED: usize = 5;
+const MOST_IN_A_LINE: usize = 3;
 const UNCOUNTED: &str = "-: your own tests could not all be tried against the faults; a larger --budget may allow it\n";
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
@@ -25,11 +26,15 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
     let notes = [
         section(
             "Suspicious, so not recorded as correct:",
-            suspicions.map(|s| [s.place.to_string(), format!("{} {}", s.reproduction, s.symptom)]),
+            by_cause(suspicions.map(|found| ((&found.place, &found.symptom), &found.reproduction)))
+                .into_iter()
+                .map(|((place, symptom), calls)| [place.to_string(), format!("{} {symptom}", calls[0])]),
         ),
         section(
             "Not reached:",
-            unreached.clone().map(|u| [u.place.to_string(), format!("{}{}", u.reason, allowing(&u.allow))]),
+            by_cause(unreached.clone().map(|gap| (format!("{}{}", gap.reason, allowing(&gap.allow)), &gap.place)))
+                .into_iter()
+                .map(|(reason, places)| [listed(&places), reason]),
         ) + if is_for_an_author {
             "    hint: a model or an agent takes on what is left; see --model and --agent\n"
         } else {
@@ -161,22 +166,60 @@ pub(crate) fn already_failing(tests: &[String]) -> String {
     )
 }
 
-/// One line for each module, but only for the first few with the same cause. Those that share a hint share its line.
+/// One line for each cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
-    let mut failed: Vec<_> = modules
-        .iter()
-        .filter_map(|module| Some((module.obstacle()?.hint(), module.obstacle()?, &module.module.path)))
-        .collect();
-    failed.sort_by(|a, b| a.0.cmp(&b.0));
-    let groups = failed.chunk_by(|a, b| a.0 == b.0).map(|group| {
-        let mut lines = String::new();
-        for alike in group.chunk_by(|a, b| a.1 == b.1) {
-            lines.extend(alike.iter().take(MOST_LISTED).map(|(_, obstacle, path)| format!("  {path}: {obstacle}\n")));
-            lines.extend((alike.len() > MOST_LISTED).then(|| format!("  and {} more\n", alike.len() - MOST_LISTED)));
+    let causes = by_cause(modules.iter().filter_map(|module| Some((module.obstacle()?, &module.module.path))));
+    let lines = causes.iter().map(|(obstacle, paths)| (obstacle.hint(), format!("  {}: {obstacle}\n", listed(paths))));
+    let groups = by_cause(lines).into_iter().map(|(hint, lines)| format!("{}    hint: {hint}\n", lines.concat()));
+    if causes.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
+}
+
+/// In the order in which the causes first appear.
+pub(crate) fn by_cause<Cause: PartialEq, T>(items: impl Iterator<Item = (Cause, T)>) -> Vec<(Cause, Vec<T>)> {
+    let mut groups: Vec<(Cause, Vec<T>)> = Vec::new();
+    for (cause, item) in items {
+        match groups.iter_mut().find(|(known, _)| *known == cause) {
+            Some((_, alike)) => alike.push(item),
+            None => groups.push((cause, vec![item])),
         }
-        format!("{lines}    hint: {}\n", group[0].0)
-    });
-    if failed.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
+    }
+    groups
+}
+
+fn listed(items: &[impl ToString]) -> String {
+    let first = Vec::from_iter(items.iter().take(MOST_IN_A_LINE).map(ToString::to_string)).join(", ");
+    match items.len().saturating_sub(MOST_IN_A_LINE) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
+/// For a run that wrote nothing, and in which no module failed.
+fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
+    let is_idle =
+        |module: &ModuleReport, idle| matches!(module.outcome, ModuleOutcome::NothingToAdd(why) if why == idle);
+    let searched = || modules.iter().filter(|module| is_idle(module, Idle::NothingLeft));
+    let coverage = || searched().filter_map(|module| module.before.as_ref());
+    let uncaught = searched().filter_map(|module| module.faults).map(|faults| faults.total - faults.covered);
+    let left = [
+        (coverage().map(|file| file.missing_lines.len()).sum(), "uncovered line", "uncovered lines"),
+        (coverage().map(|file| file.missing_branches.len()).sum(), "uncovered branch", "uncovered branches"),
+        (uncaught.sum(), "uncaught fault", "uncaught faults"),
+    ];
+    let words = |(number, one, many): (usize, &str, &str)| format!("{number} {}", if number == 1 { one } else { many });
+    let left = Vec::from_iter(left.into_iter().filter(|(number, ..)| *number > 0).map(words));
+    let rejected: usize = searched().map(|module| module.rejections.len()).sum();
+    let is_done = |module: &ModuleReport| {
+        is_idle(module, Idle::NoLogic) || is_idle(module, Idle::NothingLeft) && module.faults.is_some()
+    };
+    let mut text = match modules {
+        [] => return "Nothing left to add: no function or class is among the changes, or in this shard.".to_owned(),
+        _ if !left.is_empty() => format!("No test was added. What is left: {}.", left.join(", ")),
+        _ if rejected == 0 && modules.iter().all(is_done) => "Nothing left to add.".to_owned(),
+        _ => "No test was added.".to_owned(),
+    };
+    text.extend((rejected > 0).then(|| format!(" The gates rejected {}; -v shows why.", count(rejected, "test"))));
+    text
 }
 
 fn conclusion(report: &Report, target: Option<f64>) -> String {
@@ -201,16 +244,10 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
     );
     lines.extend(delivery.pending.iter().map(|(id, patch)| pending(*id, patch)));
     if lines.is_empty() {
-        lines.push(
-            if report.modules.iter().any(|module| module.obstacle().is_some()) {
-                "Nothing was written."
-            } else if report.modules.is_empty() {
-                "Nothing left to add: no function or class is among the changes, or in this shard."
-            } else {
-                "Nothing left to add."
-            }
-            .to_owned(),
-        );
+        lines.push(match report.modules.iter().any(|module| module.obstacle().is_some()) {
+            true => "Nothing was written.".to_owned(),
+            false => why_nothing_was_added(&report.modules),
+        });
     }
     lines.extend(report.unittest_runner.iter().map(|file| {
         format!("note: {file} runs unittest, which finds none of these tests; pytest runs them, and yours too.")

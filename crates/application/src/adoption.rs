@@ -7,10 +7,18 @@ use testcraft_domain::DefinitionKind;
 
 use crate::context::{File, Library};
 use crate::facts::head;
+use crate::test_names::TestNames;
 use crate::{Adopted, Binding, Facts, Surroundings};
 
 /// `code` is about `target`, and is to join `file`. The tests of `known` files are not new.
-pub(crate) fn adopt(library: &Library, target: &Arc<File>, code: &str, file: &str, known: &[String]) -> Adopted {
+pub(crate) fn adopt(
+    library: &Library,
+    target: &Arc<File>,
+    code: &str,
+    file: &str,
+    known: &[String],
+    names: &TestNames,
+) -> Adopted {
     let (module, facts) = (&target.module, &target.facts);
     let code_of_its_own = facts.top_level().filter(|symbol| symbol.kind != DefinitionKind::Const);
     let defined: Vec<String> = code_of_its_own.map(|symbol| symbol.name.clone()).collect();
@@ -26,10 +34,11 @@ pub(crate) fn adopt(library: &Library, target: &Arc<File>, code: &str, file: &st
         defined: &defined,
         importable: &importable,
         packages: &library.packages(),
-        file,
-        known,
+        file: &names.source_as_usual(file),
+        known: &Vec::from_iter(known.iter().map(|source| names.source_as_usual(source))),
     };
-    library.ports.parser.adopt(code, &surroundings)
+    let adopted = library.ports.parser.adopt(&names.source_as_usual(code), &surroundings);
+    Adopted { proposal: names.proposal_for_project(adopted.proposal), ..adopted }
 }
 
 /// The tests of a file that hold a line, or need what it defines. Of a line of imports, `name` narrows it to one.

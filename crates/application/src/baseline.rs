@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testcraft_domain::{Covered, Fault, Gain, Merit, Module, Outcome, Ratio, RepoPath, TestId};
+use testcraft_domain::{Covered, Fault, FaultTrial, Gain, Merit, Outcome, Ratio, RepoPath, TestId};
 
 use crate::bench::Bench;
-use crate::trial::Evidence;
+use crate::trial::{self, Evidence};
 use crate::{Error, FaultRequest, Ports, Scratch};
 
 #[derive(Clone, Default)]
@@ -15,44 +15,66 @@ pub(crate) struct Baseline {
     /// Empty until some test has been tried against them.
     pub(crate) faults: Vec<Fault>,
     /// The settled faults that were seen to be caught.
-    caught: BTreeSet<usize>,
-    /// Others are settled only because they could not be tried.
+    pub(crate) caught: BTreeSet<usize>,
+    /// Others are settled only because the existing tests could not be tried against them.
     has_gaps: bool,
     is_measured: bool,
 }
 
+/// The existing tests that reach a module, and how they fared against its faults.
+pub(crate) struct ExistingTests {
+    ids: Vec<TestId>,
+    pub(crate) trial: FaultTrial,
+}
+
+impl ExistingTests {
+    /// Runs them quickest first. `request` names the module and what is wanted.
+    pub(crate) fn try_faults(
+        ports: &Ports,
+        bench: &Bench,
+        scratch: &dyn Scratch,
+        request: FaultRequest,
+    ) -> Result<Self, Error> {
+        let reaching: BTreeSet<_> = bench.baseline.reached_by.get(&request.target).into_iter().flatten().collect();
+        let mut passing: Vec<_> =
+            bench.baseline.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
+        passing.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let ids: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
+        let request = FaultRequest { files: trial::files_of(&ids), only: Some(ids.clone()), ..request };
+        let run = || ports.runner.try_faults(&bench.lenient_site(scratch), &request);
+        Ok(Self { trial: (!ids.is_empty()).then(run).transpose()?.unwrap_or_default(), ids })
+    }
+
+    /// Whether one of them may catch the fault, though none was seen to.
+    pub(crate) fn may_catch(&self, fault: usize) -> bool {
+        let mut unfinished = self.ids.iter().filter(|id| !self.trial.tried.contains(id));
+        self.trial.pending.contains(&fault)
+            || unfinished.any(|id| self.trial.alone.get(id).is_none_or(|alone| alone.reached.contains(&fault)))
+    }
+}
+
 impl Baseline {
-    /// Runs the existing tests that reach the module against its faults, quickest first.
+    /// Runs the existing tests that reach the module against its faults.
     pub(crate) fn measure(
         ports: &Ports,
         bench: &Bench,
-        module: &Module,
+        target: &RepoPath,
         scratch: &dyn Scratch,
         limit: Duration,
     ) -> Result<Self, Error> {
-        let (suite, target) = (&bench.baseline, &module.path);
-        let coverage = suite.coverage.get(target).cloned().unwrap_or_default();
-        let reaching: BTreeSet<_> = suite.reached_by.get(target).into_iter().flatten().collect();
-        let mut passing: Vec<_> =
-            suite.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
-        if passing.is_empty() {
-            return Ok(Self { covered: Covered { coverage, ..Covered::default() }, ..Self::default() });
-        }
-        passing.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let tests: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
-        let files: BTreeSet<RepoPath> = tests.iter().filter_map(|test| RepoPath::new(test.path()).ok()).collect();
-        let (files, only) = (Vec::from_iter(files), Some(tests.clone()));
-        let request = FaultRequest { target: target.clone(), files, only, limit, ..FaultRequest::default() };
-        let trial = ports.runner.try_faults(&bench.lenient_site(scratch), &request)?;
-        let caught: BTreeSet<usize> = trial.catches.values().flatten().map(|catch| catch.fault).collect();
-        let mut covered = Covered { coverage, settled_faults: &caught | &trial.untried };
-        if tests.iter().any(|test| !trial.tried.contains(test)) {
-            // Not known to survive, so not worth a test that may be a duplicate.
-            let reached = (0..).zip(&trial.faults).filter(|(_, fault)| covered.coverage.runs(fault.line));
-            covered.settled_faults.extend(reached.map(|(number, _)| number));
-        }
-        let has_gaps = covered.settled_faults != caught || trial.alone.is_empty();
-        Ok(Self { covered, faults: trial.faults, caught, has_gaps, is_measured: true })
+        let coverage = bench.baseline.coverage.get(target).cloned().unwrap_or_default();
+        let request = FaultRequest { target: target.clone(), limit, ..FaultRequest::default() };
+        let existing = ExistingTests::try_faults(ports, bench, scratch, request)?;
+        let (trial, caught) = (&existing.trial, existing.trial.caught());
+        // Not known to survive, so not worth a test that may be a duplicate.
+        let is_open = |(number, fault): &(usize, &Fault)| {
+            fault.is_counted && !caught.contains(number) && coverage.runs(fault.line) && existing.may_catch(*number)
+        };
+        let unknown: BTreeSet<usize> = (0..).zip(&trial.faults).filter(is_open).map(|(number, _)| number).collect();
+        let is_measured = !existing.ids.is_empty();
+        let has_gaps = is_measured && (!unknown.is_subset(&trial.pending) || trial.alone.is_empty());
+        let covered = Covered { coverage, settled_faults: &caught | &unknown };
+        Ok(Self { covered, faults: existing.trial.faults, caught, has_gaps, is_measured })
     }
 
     /// Adds what these tests of a trial did for the module at `target`.
@@ -68,15 +90,20 @@ impl Baseline {
             return;
         }
         // What runs on import belongs to no one test.
-        let of_tests: BTreeSet<u32> = measured.executed.values().flat_map(|e| e.lines.iter().copied()).collect();
+        let of_tests: BTreeSet<u32> = measured
+            .executed
+            .values()
+            .filter_map(|files| files.get(target))
+            .flat_map(|ran| ran.lines.iter().copied())
+            .collect();
         if let Some(whole) = measured.coverage.get(target) {
             let lines: Vec<u32> = whole.covered_lines.difference(&of_tests).copied().collect();
             let starts_there = |(from, _): &(i32, i32)| u32::try_from(*from).is_ok_and(|line| lines.contains(&line));
             coverage.cover(&lines, &whole.covered_branches.iter().copied().filter(starts_there).collect::<Vec<_>>());
         }
         for id in tests {
-            measured.executed.get(id).map(|executed| coverage.cover(&executed.lines, &executed.branches));
-            self.caught.extend(evidence.faults.catches.get(id).into_iter().flatten().map(|catch| catch.fault));
+            measured.executed_by(id, target).map(|executed| coverage.cover(&executed.lines, &executed.branches));
+            self.caught.extend(evidence.faults.caught_by(id));
         }
         self.covered.settled_faults.extend(&self.caught);
         self.faults.clone_from(&evidence.faults.faults);
@@ -84,10 +111,11 @@ impl Baseline {
     }
 
     /// What these tests of a trial would add to it.
-    pub(crate) fn merit_of(&self, evidence: &Evidence, tests: &[&TestId]) -> Merit {
-        let branches = tests.iter().filter_map(|id| evidence.measured.executed.get(id)).flat_map(|own| &own.branches);
+    pub(crate) fn merit_of(&self, evidence: &Evidence, tests: &[&TestId], target: &RepoPath) -> Merit {
+        let branches =
+            tests.iter().filter_map(|id| evidence.measured.executed_by(id, target)).flat_map(|own| &own.branches);
         let branches = branches.filter(|branch| self.covered.coverage.missing_branches.contains(branch));
-        let faults = tests.iter().filter_map(|id| evidence.faults.catches.get(id)).flatten().map(|catch| catch.fault);
+        let faults = tests.iter().flat_map(|id| evidence.faults.caught_by(id));
         let faults = faults.filter(|fault| !self.covered.settled_faults.contains(fault));
         Merit { branches: branches.collect::<BTreeSet<_>>().len(), faults: faults.collect::<BTreeSet<_>>().len() }
     }
@@ -99,6 +127,7 @@ impl Baseline {
     }
 
     pub(crate) fn faults_caught(&self) -> Option<Ratio> {
-        (self.is_measured && !self.has_gaps).then_some(Ratio { covered: self.caught.len(), total: self.faults.len() })
+        let total = self.faults.iter().filter(|fault| fault.is_counted).count();
+        (self.is_measured && !self.has_gaps).then_some(Ratio { covered: self.caught.len(), total })
     }
 }

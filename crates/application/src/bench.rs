@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 
 use testcraft_domain::{
     Ending, Environment, Event, FileChange, FileCoverage, LocalSettings, Module, Obstacle, Outcome, PythonError,
-    RepoPath, Report, TestId, TestRun,
+    RepoPath, Report, TestId, TestRun, is_test_path,
 };
 
 use crate::survey::{Subject, Survey};
+use crate::test_names::TestNames;
 use crate::{Error, Ports, RunRequest, Scratch, Selection, Site, bootstrap, placement};
 
 pub(crate) const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
-pub(crate) const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n";
+/// `__test__` has it collected whatever `python_functions` says.
+pub(crate) const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n\n\ntest_placeholder.__test__ = True\n";
 const MOST_CRASHES: usize = 5;
 pub(crate) const SUITE_LIMIT: Duration = Duration::from_secs(3600);
 const START_LIMIT: Duration = Duration::from_secs(60);
@@ -33,6 +35,8 @@ pub(crate) struct Bench {
     /// What it takes to start pytest and collect one empty test.
     pub(crate) start_time: Duration,
     pub(crate) starts_from_repository_root: bool,
+    /// Once the test folder exists, bare `pytest` no longer runs what it does today.
+    pub(crate) narrows_collection: bool,
     /// Why no test can run here, if so.
     pub(crate) obstacle: Option<Obstacle>,
     packages: Vec<String>,
@@ -98,6 +102,7 @@ impl Bench {
             bootstrap: None,
             start_time: Duration::ZERO,
             starts_from_repository_root: false,
+            narrows_collection: false,
             obstacle: None,
             packages: unique(packages),
             roots: unique(needed.iter().map(|module| module.root.clone())),
@@ -106,7 +111,11 @@ impl Bench {
         };
         let scratch = bench.choose_settings(ports, modules)?;
         bench.measure_baseline(ports, &*scratch, modules, baseline)?;
-        bench.test_folder = placement::test_folder(&bench.member, &bench.baseline, selection);
+        // To make the folder would hide the test files that pytest finds without it.
+        let has_test_files =
+            bench.baseline.tests.iter().any(|test| RepoPath::new(test.id.path()).is_ok_and(|path| is_test_path(&path)));
+        let test_paths = if has_test_files && bench.looks_everywhere(ports) { &[] } else { bench.test_paths() };
+        bench.test_folder = placement::test_folder(&bench.member, &bench.baseline, test_paths, selection);
         if bench.obstacle.is_none() {
             let homes = needed.iter().map(|module| module.package_home()).collect();
             bench.find_bootstrap(ports, &*scratch, &homes)?;
@@ -141,7 +150,7 @@ impl Bench {
         let source = format!("import {}\n{PLACEHOLDER}", module.import);
         let run = try_imports(ports, scratch, &self.site(scratch), &file, &source)?;
         let blocked = run.import_violation.clone().map(Obstacle::Blocked);
-        Ok(blocked.or_else(|| run.failure_to_collect(&file).map(Obstacle::ImportFailed)))
+        Ok(blocked.or_else(|| run.failure_to_collect(&file).map(Obstacle::of_import)))
     }
 
     /// As bare `pytest` would start, or as near to that as this project allows.
@@ -182,6 +191,36 @@ impl Bench {
         Ok(result)
     }
 
+    pub(crate) fn test_names(&self) -> TestNames {
+        TestNames::new(self.baseline.settings.as_ref().map_or(&[], |settings| &settings.function_patterns))
+    }
+
+    /// While no folder of `testpaths` exists, pytest looks everywhere. The first new test ends that, so what it finds
+    /// only then, such as doctests, is no part of the suite that the new tests join.
+    pub(crate) fn expect_test_folder(&mut self, ports: &Ports, modules: &[&Module]) -> Result<(), Error> {
+        let is_first = self.test_paths().iter().any(|path| self.test_folder.is_within(path));
+        if is_first && self.looks_everywhere(ports) && !self.baseline.tests.is_empty() {
+            let scratch = ports.workspace.scratch_with(self.settings)?;
+            scratch.put(&self.test_folder.child(".keep"), Some(""))?;
+            self.measure_baseline(
+                ports,
+                &*scratch,
+                modules,
+                RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() },
+            )?;
+            self.narrows_collection = true;
+        }
+        Ok(())
+    }
+
+    fn test_paths(&self) -> &[RepoPath] {
+        self.baseline.settings.as_ref().map_or(&[], |settings| &settings.test_paths)
+    }
+
+    fn looks_everywhere(&self, ports: &Ports) -> bool {
+        self.test_paths().iter().all(|path| !path.as_str().contains('*') && !ports.workspace.exists(path))
+    }
+
     /// Whether any existing test runs the module's code.
     pub(crate) fn has_tests_of(&self, module: &Module) -> bool {
         self.baseline.reached_by.get(&module.path).is_some_and(|tests| !tests.is_empty())
@@ -200,8 +239,9 @@ impl Bench {
         }
         let file = self.member.child(PLACEHOLDER_NAME);
         let importable = Vec::from_iter(modules.iter().filter(|module| module.is_importable()));
-        let test =
-            |(number, module): (usize, &&&Module)| format!("def test_{number}():\n    import {}\n", module.import);
+        let test = |(number, module): (usize, &&&Module)| {
+            format!("def test_{number}():\n    import {}\ntest_{number}.__test__ = True\n", module.import)
+        };
         let source: String = importable.iter().enumerate().map(test).collect();
         let imported = |scratch: &dyn Scratch| -> Result<usize, Error> {
             let run = try_imports(ports, scratch, &self.lenient_site(scratch), &file, &source)?;
@@ -233,8 +273,7 @@ impl Bench {
             let started = Instant::now();
             self.baseline = ports.runner.run(&self.lenient_site(scratch), &request)?;
             self.suite_time = started.elapsed();
-            let test_paths = self.baseline.settings.iter().flat_map(|settings| &settings.test_paths);
-            let missing: Vec<_> = test_paths.filter(|path| !ports.workspace.exists(path)).collect();
+            let missing: Vec<_> = self.test_paths().iter().filter(|path| !ports.workspace.exists(path)).collect();
             self.obstacle = match &self.baseline.ending {
                 Ending::Finished => None,
                 // Under `filterwarnings = error`, pytest stops at a test folder that does not exist yet.
@@ -303,7 +342,7 @@ fn broken(ending: &Ending) -> Obstacle {
     Obstacle::PytestBroken(match ending {
         Ending::Broken(error) => error.clone(),
         Ending::Crashed(place) => PythonError::from_output(format!("the process ends in {place}")),
-        Ending::OutOfTime => PythonError::from_output("it does not finish".into()),
+        Ending::OutOfTime => PythonError::from_output("it does not finish in time".into()),
         Ending::Finished => PythonError::from_output("its settings collect no test from a new file".into()),
     })
 }

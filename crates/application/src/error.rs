@@ -262,7 +262,7 @@ impl Error {
                 "name a Python, Go or JS/TS file that is no test and that git does not ignore, or a folder"
             }
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
-            Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 to 3.14 with --python",
+            Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 or later with --python",
             Self::ToolsUnavailable { .. } => "install pytest and coverage into the project's environment",
             Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
             Self::Refused(PatchRefusal::Stale(_)) => {

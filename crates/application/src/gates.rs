@@ -32,11 +32,11 @@ pub(crate) fn imports_of_any_test(
         Err(obstacle) => return Ok(Verdict::Failed(obstacle.to_string())),
     };
     let is_source = |name: &String| sources.iter().any(|module| module.import == *name);
-    let relative = ports.parser.skim_imports(&source).into_iter().filter(|name| name.starts_with('.'));
+    let mut relative = ports.parser.skim_imports(&source).into_iter().filter(|name| name.starts_with('.'));
+    // Within its own package, a relative import loads a module under its canonical name.
     let leaves_its_package =
         |name: &String| name.len() - name.trim_start_matches('.').len() >= file.import.split('.').count();
-    outline.has_relative_import &=
-        relative.into_iter().any(|name| is_source(&file.absolute(&name)) || leaves_its_package(&name));
+    outline.has_relative_import &= relative.any(|name| leaves_its_package(&name));
     let is_late = policy.target_first && !outline.imports.iter().take(2).any(is_source);
     Ok(Verdict::unless(
         stray_import(&outline, map, policy)
@@ -126,6 +126,10 @@ pub(crate) fn passes(result: &TestResult) -> Verdict {
 
 /// `reruns` are fresh processes under other conditions; the fault trial adds a run of the test alone.
 pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Verdict {
+    let is_clean_in = |run: &TestRun| {
+        if run.ending == Ending::Finished { run.result_or_its_table(id) } else { run.result(id) }
+            .is_some_and(TestResult::is_clean)
+    };
     match faults.alone.get(id) {
         Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
         Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
@@ -137,33 +141,57 @@ pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Ve
         {
             Verdict::Failed(format!("on another machine or with other local settings, it cannot start: {error}"))
         }
-        Some(_) if reruns.iter().all(|run| run.result(id).is_some_and(TestResult::is_clean)) => Verdict::Passed,
+        Some(_) if reruns.iter().all(is_clean_in) => Verdict::Passed,
         _ => Verdict::NotMeasured,
     }
 }
 
-/// Some change to the module's behaviour makes the test's own check fail.
+/// Some change to the module's behaviour makes the test's own check fail, and what it checks is no hidden bug.
 pub(crate) fn real_assertion(id: &TestId, faults: &FaultTrial) -> Verdict {
-    match faults.catches.get(id) {
-        Some(catches) if catches.iter().any(|catch| catch.by_assertion) => Verdict::Passed,
-        _ if faults.tried.contains(id) => Verdict::Failed("no fault in the module makes its assertions fail".into()),
-        _ => Verdict::NotMeasured,
+    match (faults.alone.get(id).and_then(|alone| alone.hides.as_ref()), faults.asserts.get(id)) {
+        (Some(error), _) => Verdict::Failed(format!("it records a suspected bug that a handler hides: {error}")),
+        (None, Some(true)) => Verdict::Passed,
+        (None, Some(false)) => Verdict::Failed("no fault in the module makes its assertions fail".into()),
+        (None, None) => Verdict::NotMeasured,
     }
 }
 
-/// The test adds a line, a branch or a caught fault to `covered`, which then includes them.
-pub(crate) fn adds_value(id: &TestId, run: &TestRun, faults: &FaultTrial, covered: &mut Covered) -> Verdict {
-    let Some(executed) = run.executed.get(id) else { return Verdict::NotMeasured };
-    let mut adds = covered.coverage.cover(&executed.lines, &executed.branches);
-    for catch in faults.catches.get(id).into_iter().flatten() {
-        adds |= covered.settled_faults.insert(catch.fault);
+/// The test adds a line or a branch of `target`, or a caught fault, to `covered`, which then includes them.
+pub(crate) fn adds_value(
+    id: &TestId,
+    target: &RepoPath,
+    run: &TestRun,
+    faults: &FaultTrial,
+    covered: &mut Covered,
+) -> Verdict {
+    if !run.coverage.contains_key(target) {
+        return Verdict::NotMeasured;
     }
-    Verdict::unless((!adds).then(|| "it covers and catches nothing that other tests do not".into()))
+    let mut adds = run.executed_by(id, target).is_some_and(|ran| covered.coverage.cover(&ran.lines, &ran.branches));
+    faults.caught_by(id).for_each(|fault| adds |= covered.settled_faults.insert(fault));
+    match adds {
+        true => Verdict::Passed,
+        false if !faults.tried.contains(id) || faults.reached_by(id).any(|fault| faults.pending.contains(&fault)) => {
+            Verdict::NotMeasured
+        }
+        false => adds_nothing_to(&[]),
+    }
+}
+
+/// `others` are the tests that supersede it, if they are known.
+pub(crate) fn adds_nothing_to(others: &[TestId]) -> Verdict {
+    let who = match others {
+        [] => "other tests do".to_owned(),
+        [only] => format!("{only} does"),
+        [first, second] => format!("{first} and {second} do"),
+        [first, second, rest @ ..] => format!("{first}, {second} and {} more do", rest.len()),
+    };
+    Verdict::Failed(format!("it covers and catches nothing that {who} not"))
 }
 
 #[cfg(test)]
 mod tests {
-    use testcraft_domain::{Alone, Catch, Executed};
+    use testcraft_domain::{Alone, Executed, PythonError};
 
     use super::*;
 
@@ -210,28 +238,37 @@ mod tests {
     }
 
     #[test]
-    fn missing_coverage_is_not_measured() {
-        let (mut run, mut covered) = (TestRun::default(), Covered::default());
+    fn a_test_is_redundant_only_once_it_has_met_every_fault_that_it_reaches() {
+        let target = RepoPath::new("a.py").unwrap();
+        let (mut run, mut faults, mut covered) = (TestRun::default(), FaultTrial::default(), Covered::default());
         covered.coverage.missing_lines.insert(3);
-        assert_eq!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::NotMeasured);
-        run.executed.insert(id(), Executed { lines: vec![3], branches: vec![] });
-        assert_eq!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::Passed);
-        assert!(matches!(adds_value(&id(), &run, &FaultTrial::default(), &mut covered), Verdict::Failed(_)));
+        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
+        run.coverage.insert(target.clone(), Default::default());
+        run.executed.insert(id(), [(target.clone(), Executed { lines: vec![3], branches: vec![] })].into());
+        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::Passed);
+        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
+        faults.tried.insert(id());
+        faults.pending.insert(7);
+        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), adds_nothing_to(&[]));
+        faults.alone.insert(id(), Alone { reached: [7].into(), ..Alone::default() });
+        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
     }
 
     #[test]
-    fn a_fault_that_merely_crashes_proves_no_assertion() {
+    fn neither_a_crash_nor_a_hidden_bug_makes_a_real_assertion() {
         let mut faults = FaultTrial::default();
-        faults.catches.insert(id(), vec![Catch { fault: 0, by_assertion: false }]);
+        faults.catches.insert(id(), [0].into());
         assert_eq!(real_assertion(&id(), &faults), Verdict::NotMeasured);
-        faults.tried.insert(id());
-        assert!(matches!(real_assertion(&id(), &faults), Verdict::Failed(_)));
+        faults.asserts.insert(id(), true);
+        assert_eq!(real_assertion(&id(), &faults), Verdict::Passed);
+        faults.alone.insert(id(), Alone { hides: Some(PythonError::from_output("typo".into())), ..Alone::default() });
+        assert!(real_assertion(&id(), &faults).reason().ends_with("hides: typo"));
     }
 
     #[test]
     fn a_rerun_that_never_reached_the_test_proves_no_stability() {
         let mut faults = FaultTrial::default();
-        faults.alone.insert(id(), Alone { passes: true, needs_set_order: false });
+        faults.alone.insert(id(), Alone { passes: true, ..Alone::default() });
         let passed = TestRun { tests: vec![result(Outcome::Passed)], ..TestRun::default() };
         assert_eq!(stable(&id(), std::slice::from_ref(&passed), &faults), Verdict::Passed);
         assert_eq!(stable(&id(), &[passed, TestRun::default()], &faults), Verdict::NotMeasured);

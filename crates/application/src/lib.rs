@@ -23,6 +23,7 @@ mod proof;
 mod sources;
 mod survey;
 mod test_files;
+mod test_names;
 mod trial;
 mod whole_suite;
 mod workshop;
@@ -52,8 +53,8 @@ pub use error::{Blame, Error, StoreFault};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};
 pub use ports::{
-    Adopted, Approver, Assignment, CodeProposer, Commission, Condition, Definition, Events, FaultRequest, Head, Limit,
-    Order, Outline, Parser, Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest,
+    Adopted, Aim, Approver, Assignment, CodeProposer, Commission, Condition, Definition, Events, FaultRequest, Head,
+    Limit, Order, Outline, Parser, Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest,
     ScreenedEdit, Sessions, Site, Surroundings, Survivor, Versions, Workspace,
 };
 pub use qa::{SuiteOrder, Toolchains};

@@ -23,12 +23,16 @@ pub(crate) struct Placer<'a> {
     taken: BTreeSet<String>,
 }
 
-pub(crate) fn test_folder(member: &RepoPath, baseline: &TestRun, selection: &Selection) -> RepoPath {
+pub(crate) fn test_folder(
+    member: &RepoPath,
+    baseline: &TestRun,
+    test_paths: &[RepoPath],
+    selection: &Selection,
+) -> RepoPath {
     if let Some(chosen) = selection.tests_dir.as_ref().and_then(|folder| member.join(folder.as_str()).ok()) {
         return chosen;
     }
     let is_for_tests = |folder: &RepoPath| folder.name().contains("test") && !folder.name().ends_with(".py");
-    let test_paths = baseline.settings.as_ref().map_or(&[][..], |settings| &settings.test_paths);
     let is_collected =
         |folder: &RepoPath| test_paths.is_empty() || test_paths.iter().any(|path| folder.is_within(path));
     let mut counts: BTreeMap<RepoPath, usize> = BTreeMap::new();

@@ -234,8 +234,24 @@ pub enum Order {
     Shuffled,
 }
 
+/// What tests are run against faults for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aim {
+    /// The first test to catch each counted fault, and whether each new test's assertion is real.
+    #[default]
+    Count,
+    /// Only whether each test's assertion is real.
+    Assertion,
+    /// The first test to catch each fault, counted or not.
+    Value,
+    /// Every test that catches each fault.
+    Everything,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct FaultRequest {
+    pub aim: Aim,
     pub target: RepoPath,
     pub files: Vec<RepoPath>,
     /// Just these, in this order.

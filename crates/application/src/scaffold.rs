@@ -59,7 +59,8 @@ fn scaffold_module<'a>(
         return Ok(ModuleOutcome::NothingToAdd(Idle::NoLogic));
     }
     let placement = placer.place(module, bench);
-    let source = ports.runner.format(&bench.site(scratch), &placement.path, &source)?;
+    let source =
+        ports.runner.format(&bench.site(scratch), &placement.path, &bench.test_names().source_for_project(&source))?;
     let marker =
         Marker { kind: MarkerKind::Skeleton, module: module.import.clone(), origin: "-".into(), syntax: String::new() };
     let change = placement.change(ports.parser, &marker, &source);

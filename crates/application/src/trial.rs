@@ -1,14 +1,16 @@
 //! Runs one proposed file in a scratch copy and judges each of its tests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, LocalSettings, Machine, RepoPath, TestId, TestResult,
-    TestRun, Verdict, Violation,
+    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, LocalSettings, Machine, Outcome, RepoPath, TestId,
+    TestResult, TestRun, Verdict, Violation,
 };
 
-use crate::{Condition, Error, FaultRequest, Order, RunRequest, Runner, Scratch, Site, elsewhere, gates, parallel};
+use crate::{
+    Aim, Condition, Error, FaultRequest, Order, RunRequest, Runner, Scratch, Site, elsewhere, gates, parallel,
+};
 
 pub(crate) const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, machine: None };
 pub(crate) const RERUNS: [Condition; 2] = [
@@ -40,8 +42,15 @@ pub(crate) struct Trial<'a> {
 pub(crate) struct Evidence {
     pub(crate) measured: TestRun,
     pub(crate) faults: FaultTrial,
-    /// By the key of each test.
-    pub(crate) judged: BTreeMap<usize, (TestId, Judgement)>,
+    pub(crate) judged: Judged,
+}
+
+/// By the key of each test.
+pub(crate) type Judged = BTreeMap<usize, (TestId, Judgement)>;
+
+/// It has got through its runs, and is yet to meet the faults.
+pub(crate) fn is_alive(judgement: &Judgement) -> bool {
+    judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
 }
 
 /// The result that belongs to a test of a draft.
@@ -71,7 +80,7 @@ impl<'a> Trial<'a> {
         let jobs = [None, Some(FIRST), Some(RERUNS[0]), Some(RERUNS[1])];
         let done = parallel::map(&jobs[usize::from(!are_faults_early)..], self.lanes, |job| match job {
             Some(condition) => Ok((Some(self.run_past_crashes(self.request(*condition))?), None)),
-            None => Ok((None, Some(self.try_faults(None, covered)?))),
+            None => Ok((None, Some(self.try_faults(Aim::Count, None, &covered.settled_faults)?))),
         })?;
         let (runs, faults): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         let (mut reruns, early_faults) =
@@ -85,17 +94,15 @@ impl<'a> Trial<'a> {
             let unknown = || TestId(format!("{}::{}", self.file, test.function));
             judged.insert(test.key, (result.map_or_else(unknown, |result| result.id.clone()), judgement));
         }
-        for (rerun, condition) in reruns.iter_mut().zip(RERUNS) {
-            self.set_aside_unstable(rerun, condition, &mut judged)?;
-        }
-        let is_alive = |judgement: &Judgement| {
-            judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
-        };
+        self.set_aside_all_unstable(&mut reruns, &mut judged)?;
         let alive: Vec<usize> = tests.iter().map(|test| test.key).filter(|key| is_alive(&judged[key].1)).collect();
         let faults = match early_faults {
             _ if alive.is_empty() => FaultTrial::default(),
             Some(faults) if alive.len() == tests.len() => faults,
-            _ => self.try_faults(Some(alive.iter().map(|key| judged[key].0.clone()).collect()), covered)?,
+            _ => {
+                let ids = alive.iter().map(|key| judged[key].0.clone()).collect();
+                self.try_faults(Aim::Count, Some(ids), &covered.settled_faults)?
+            }
         };
         let mut covered = covered.clone();
         for key in &alive {
@@ -103,10 +110,24 @@ impl<'a> Trial<'a> {
             judgement.record(Gate::Stable, gates::stable(id, &reruns, &faults));
             judgement.record(Gate::RealAssertion, gates::real_assertion(id, &faults));
             if judgement.obstacle(Gate::RealAssertion).is_none() {
-                judgement.record(Gate::AddsValue, gates::adds_value(id, &measured, &faults, &mut covered));
+                judgement.record(Gate::AddsValue, gates::adds_value(id, self.target, &measured, &faults, &mut covered));
             }
         }
         Ok(Evidence { measured, faults, judged })
+    }
+
+    /// Runs the file on the other machines, and fails the tests that are to blame for what goes wrong there.
+    pub(crate) fn rerun(&self, judged: &mut Judged) -> Result<Vec<TestRun>, Error> {
+        let mut reruns =
+            parallel::map(&RERUNS, self.lanes, |condition| self.run_past_crashes(self.request(*condition)))?;
+        self.set_aside_all_unstable(&mut reruns, judged).map(|()| reruns)
+    }
+
+    fn set_aside_all_unstable(&self, reruns: &mut [TestRun], judged: &mut Judged) -> Result<(), Error> {
+        reruns
+            .iter_mut()
+            .zip(RERUNS)
+            .try_for_each(|(rerun, condition)| self.set_aside_unstable(rerun, condition, judged))
     }
 
     /// Runs the file as it stands after some tests were taken out.
@@ -149,12 +170,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Fails whichever test is to blame for each failure in `rerun`, and reruns without the polluters.
-    fn set_aside_unstable(
-        &self,
-        rerun: &mut TestRun,
-        condition: Condition,
-        judged: &mut BTreeMap<usize, (TestId, Judgement)>,
-    ) -> Result<(), Error> {
+    fn set_aside_unstable(&self, rerun: &mut TestRun, condition: Condition, judged: &mut Judged) -> Result<(), Error> {
         let mut order: Vec<TestId> = rerun.tests.iter().map(|test| test.id.clone()).collect();
         loop {
             let is_open = |id: &TestId| {
@@ -162,7 +178,7 @@ impl<'a> Trial<'a> {
                     own == id && judgement.obstacle(Gate::Stable) == Some((Gate::Stable, &Verdict::NotMeasured))
                 })
             };
-            let failed = rerun.tests.iter().filter(|test| !test.is_clean() && is_open(&test.id));
+            let failed = unclean(rerun).filter(|test| is_open(&test.id));
             let failed: Vec<TestId> = failed.map(|test| test.id.clone()).collect();
             if failed.is_empty() {
                 return Ok(());
@@ -193,10 +209,13 @@ impl<'a> Trial<'a> {
         let apart = self.run_only(failed.to_vec(), condition)?;
         let reason = |test: &TestResult| match &test.violation {
             Some(violation) => format!("on another machine, it {}", violation.what),
+            None if let Some(leftover) = &test.leftover => {
+                format!("in another order or on another machine, it {leftover}")
+            }
+            None if test.outcome == Outcome::Skipped => "it is skipped on another machine".to_owned(),
             None => "it fails on another machine, on another day or with other local settings".to_owned(),
         };
-        let unstable: BTreeMap<_, _> =
-            apart.tests.iter().filter(|t| !t.is_clean()).map(|t| (t.id.clone(), reason(t))).collect();
+        let unstable: BTreeMap<_, _> = unclean(&apart).map(|test| (test.id.clone(), reason(test))).collect();
         let Some(victim) = failed.first().filter(|_| unstable.is_empty() && apart.ending == Ending::Finished) else {
             return Ok(unstable);
         };
@@ -251,17 +270,33 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    fn try_faults(&self, only: Option<Vec<TestId>>, covered: &Covered) -> Result<FaultTrial, Error> {
+    pub(crate) fn try_faults(
+        &self,
+        aim: Aim,
+        only: Option<Vec<TestId>>,
+        settled: &BTreeSet<usize>,
+    ) -> Result<FaultTrial, Error> {
         let request = FaultRequest {
+            aim,
             target: self.target.clone(),
-            files: vec![self.file.clone()],
+            files: only.as_deref().filter(|tests| !tests.is_empty()).map_or(vec![self.file.clone()], files_of),
             only,
             is_judged: true,
             undivided: self.undivided.to_vec(),
-            settled: covered.settled_faults.clone(),
-            hash_seed: FAULT_HASH_SEED,
+            settled: settled.clone(),
+            // A person's table may be a set, whose rows keep their ids only under the same seed.
+            hash_seed: if aim == Aim::Count { FAULT_HASH_SEED } else { FIRST.hash_seed },
             limit: self.remaining(),
         };
         self.runner.try_faults(self.site, &request)
     }
+}
+
+pub(crate) fn files_of(tests: &[TestId]) -> Vec<RepoPath> {
+    Vec::from_iter(BTreeSet::from_iter(tests.iter().filter_map(|test| RepoPath::new(test.path()).ok())))
+}
+
+/// A variant that is skipped is not held against one that passes.
+fn unclean(run: &TestRun) -> impl Iterator<Item = &TestResult> {
+    run.tests.iter().filter(|test| !test.is_clean() && run.result(&test.id).is_some_and(|worst| !worst.is_clean()))
 }

@@ -32,6 +32,10 @@ impl FileCoverage {
         if self.branches().total == 0 { self.lines().percent() } else { self.branches().percent() }
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.missing_lines.is_empty() && self.missing_branches.is_empty()
+    }
+
     /// Whether the statement that a line belongs to is covered.
     pub fn runs(&self, line: u32) -> bool {
         self.covered_lines.range(..=line).next_back() > self.missing_lines.range(..=line).next_back()

@@ -31,7 +31,8 @@ pub struct TestRun {
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
     /// For each measured file, the tests that ran any of its lines.
     pub reached_by: BTreeMap<RepoPath, Vec<TestId>>,
-    pub executed: BTreeMap<TestId, Executed>,
+    /// What each judged test ran of each measured file.
+    pub executed: BTreeMap<TestId, BTreeMap<RepoPath, Executed>>,
     /// What a probe of an HTTP application has written to the file that `TESTCRAFT_ANSWERS` names.
     pub answers: String,
     /// Project modules that were imported from the user's repository instead of the copy.
@@ -55,6 +56,7 @@ pub enum Ending {
 pub struct PytestSettings {
     pub test_paths: Vec<RepoPath>,
     pub file_patterns: Vec<String>,
+    pub function_patterns: Vec<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -136,11 +138,14 @@ pub struct FaultTrial {
     /// By their numbers. Empty if the trial never got that far.
     pub faults: Vec<Fault>,
     pub alone: BTreeMap<TestId, Alone>,
-    pub catches: BTreeMap<TestId, Vec<Catch>>,
-    /// The tests that met every fault that they needed to.
+    /// Each was confirmed: the test passes without the fault in the same state, and fails with it again.
+    pub catches: BTreeMap<TestId, BTreeSet<usize>>,
+    /// Whether some fault makes the test's own check fail, where that was found out.
+    pub asserts: BTreeMap<TestId, bool>,
+    /// The tests that met every fault that they needed to, apart from the pending ones.
     pub tried: BTreeSet<TestId>,
-    /// Faults reached by existing tests that cannot safely be run against them.
-    pub untried: BTreeSet<usize>,
+    /// Faults that take effect on import, and that there was no time for.
+    pub pending: BTreeSet<usize>,
 }
 
 /// A small change planted in a module, which a good test notices.
@@ -149,20 +154,33 @@ pub struct Fault {
     pub line: u32,
     pub before: String,
     pub after: String,
+    /// No test is owed to one that is not, such as a dropped line of the log. It only shows what a test checks.
+    pub is_counted: bool,
 }
 
 /// How a test fared by itself, with no fault switched on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Alone {
     pub passes: bool,
     pub needs_set_order: bool,
+    /// A programming error that a broad handler swallowed on the way.
+    pub hides: Option<PythonError>,
+    /// The faults in the code that it ran.
+    pub reached: BTreeSet<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Catch {
-    pub fault: usize,
-    /// The test's own check failed; otherwise the faulty code crashed.
-    pub by_assertion: bool,
+impl FaultTrial {
+    pub fn caught_by(&self, id: &TestId) -> impl Iterator<Item = usize> {
+        self.catches.get(id).into_iter().flatten().copied()
+    }
+
+    pub fn reached_by(&self, id: &TestId) -> impl Iterator<Item = usize> {
+        self.alone.get(id).into_iter().flat_map(|alone| &alone.reached).copied()
+    }
+
+    pub fn caught(&self) -> BTreeSet<usize> {
+        self.catches.values().flatten().copied().collect()
+    }
 }
 
 impl TestId {
@@ -200,9 +218,21 @@ impl TestRun {
         self.worst(|test| test.id == *id)
     }
 
-    /// A parametrised fixture gives one test several results, and it is only as good as the worst.
+    /// The ids of a table that is a set differ between runs. Its worst row then stands for the one that is not found.
+    pub fn result_or_its_table(&self, id: &TestId) -> Option<&TestResult> {
+        self.result(id).or_else(|| self.worst(|test| test.id.family() == id.family()))
+    }
+
+    /// A parametrised fixture gives one test several results, and it is only as good as the worst that ran.
     pub fn worst(&self, is_wanted: impl Fn(&TestResult) -> bool) -> Option<&TestResult> {
-        self.tests.iter().filter(|test| is_wanted(test)).min_by_key(|test| test.is_clean())
+        self.tests
+            .iter()
+            .filter(|test| is_wanted(test))
+            .min_by_key(|test| (test.outcome == Outcome::Skipped, test.is_clean()))
+    }
+
+    pub fn executed_by(&self, id: &TestId, file: &RepoPath) -> Option<&Executed> {
+        self.executed.get(id)?.get(file)
     }
 
     pub fn failure_to_collect(&self, file: &RepoPath) -> Option<PythonError> {
@@ -250,7 +280,8 @@ impl fmt::Display for Place {
 impl fmt::Display for PythonError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.kind, self.name.as_str(), self.message.as_str()) {
-            (ErrorKind::Hang, ..) => f.write_str("it does not finish")?,
+            (ErrorKind::Hang, _, "") => f.write_str("it does not finish in time")?,
+            (ErrorKind::Hang, _, message) => f.write_str(message)?,
             (ErrorKind::Exit, ..) => f.write_str("it ends the process")?,
             (_, "", only) | (_, only, "") => f.write_str(only)?,
             (_, name, message) => write!(f, "{name}: {message}")?,

@@ -46,8 +46,8 @@ pub use context::{
 pub use coverage::{Branch, FileCoverage, Ratio};
 pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
-    Alone, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, Place, PytestSettings,
-    PythonError, TestId, TestResult, TestRun, Violation,
+    Alone, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, Place, PytestSettings, PythonError,
+    TestId, TestResult, TestRun, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
 pub use fix::{

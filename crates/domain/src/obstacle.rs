@@ -13,6 +13,8 @@ pub enum Obstacle {
     NotImportable,
     #[error("cannot be imported: {0}")]
     ImportFailed(PythonError),
+    #[error("its import was stopped, since {0}")]
+    SlowImport(PythonError),
     #[error("importing it {}{}", .0.what, .0.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default())]
     Blocked(Violation),
     #[error("its name imports something else: {0}")]
@@ -47,6 +49,11 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
+    /// An import that ran out of time is not known to fail.
+    pub fn of_import(error: PythonError) -> Self {
+        if error.kind == ErrorKind::Hang { Self::SlowImport(error) } else { Self::ImportFailed(error) }
+    }
+
     pub fn hint(&self) -> String {
         let text = match self {
             Self::TooLarge { .. } | Self::TooDeep { .. } => "split it, or list it under `exclude` if a tool writes it",
@@ -57,15 +64,16 @@ impl Obstacle {
             }
             Self::ImportFailed(error) => match error.kind {
                 ErrorKind::Syntax => "mend the syntax, or name a newer interpreter with --python",
-                ErrorKind::Hang | ErrorKind::Exit => {
-                    "move the work it does on import under `if __name__ == \"__main__\":`"
-                }
+                ErrorKind::Exit => "move the work it does on import under `if __name__ == \"__main__\":`",
                 _ if error.message.contains("circular import") => "break the cycle; `testcraft map` lists the cycles",
                 _ if ["ImproperlyConfigured", "AppRegistryNotReady"].contains(&error.name.as_str()) => {
                     "install pytest-django, and set DJANGO_SETTINGS_MODULE in pytest's settings"
                 }
                 _ => "if it reads a variable or a file as it loads, provide that in conftest.py",
             },
+            Self::SlowImport(_) => {
+                "raise --budget; if it serves or loops as it loads, move that under `if __name__ == \"__main__\":`"
+            }
             Self::Blocked(Violation { allow: Some(entry), .. }) => {
                 return format!("a test would do the same; if that is harmless, add {entry:?} to `sandbox.allow`");
             }

@@ -118,6 +118,9 @@ pub(crate) struct Accident {
     pub(crate) place: Option<Place>,
     /// Not inside a library that the project called.
     pub(crate) in_own_code: bool,
+    /// A handler of every error swallowed or wrapped it.
+    #[serde(default)]
+    pub(crate) is_hidden: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

@@ -48,7 +48,7 @@ pub mod internal {
     pub use testcraft_application::plan::Planned;
     pub use testcraft_application::planner::PlannedFeature;
     pub use testcraft_application::review::{Aged, Choice, Decision, Editable, Judged, Matter, Pending, editable};
-    pub use testcraft_application::verify::Verified;
+    pub use testcraft_application::verify::{Finding, Verified};
     pub use testcraft_application::{Approver, Error, Events};
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};

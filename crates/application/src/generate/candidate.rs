@@ -67,7 +67,7 @@ impl<'a> Candidate<'a> {
         let (branches, faults) = self.standing().gains_since(&self.baseline);
         let of_batch = |batch: &Batch| {
             proof::by_function(batch.judged().map(|(id, own)| (id, own)), |ids| {
-                Some(self.baseline.merit_of(&batch.evidence, ids))
+                Some(self.baseline.merit_of(&batch.evidence, ids, &self.module().path))
             })
         };
         let subject = Some(self.library.ports.judged_source(&self.job.subject.module.path)?);
@@ -149,6 +149,7 @@ impl<'a> Candidate<'a> {
 
     pub(super) fn report(&self) -> ModuleReport {
         let standing = self.standing();
+        tracing::debug!("killed mutants of {}: {:?}", self.module().path, Vec::from_iter(&standing.caught));
         ModuleReport {
             findings: self.findings(),
             rejections: self.rejections().cloned().collect(),
@@ -173,17 +174,21 @@ impl<'a> Candidate<'a> {
     fn outcome(&self) -> ModuleOutcome {
         let telling = self.rejections().find(|rejection| rejection.gate != Gate::AddsValue);
         let is_untested = !self.job.bench.has_tests_of(&self.job.subject.module);
+        let has_gaps = is_untested || !self.baseline.covered.coverage.is_complete();
         let (findings, asked) = (self.findings(), self.contribution.as_ref().and_then(|asked| asked.ending.clone()));
         if self.has_tests() {
             let drafts = self.batches.iter().map(|batch| &batch.draft);
-            let notes = drafts.clone().flat_map(|draft| draft.notes.clone()).collect();
+            let bench = self.job.bench;
+            let narrowing =
+                bench.narrows_collection.then(|| format!("bare pytest now looks only in {}", bench.test_folder));
+            let notes = drafts.clone().flat_map(|draft| draft.notes.clone()).chain(narrowing).collect();
             let tests = drafts.map(|draft| draft.tests.len()).sum();
             ModuleOutcome::Written(Written { file: self.file.path.clone(), tests, notes })
         } else if let Some(obstacle) = &self.hindrance {
             ModuleOutcome::Failed(obstacle.clone())
         } else if self.ran_out_of_time() {
             ModuleOutcome::Failed(Obstacle::OutOfTime)
-        } else if let Some(rejection) = telling.filter(|rejection| is_untested || rejection.gate >= Gate::Collected) {
+        } else if let Some(rejection) = telling.filter(|rejection| has_gaps || rejection.gate >= Gate::Collected) {
             ModuleOutcome::Failed(Obstacle::NothingVerified(format!("{} ({})", rejection.reason, rejection.gate)))
         } else if is_untested && (findings.has_work_left || asked.is_some()) {
             let unreached = findings.unreached.first().map(|unreached| format!("the code {}", unreached.reason));

@@ -28,7 +28,7 @@ impl Gaps {
         let is_wanted = |line: u32| symbols.is_empty() || symbols.iter().any(|symbol| symbol.lines.contains(&line));
         let mut open: Vec<_> =
             (0..).zip(&standing.faults).filter(|(n, _)| !standing.covered.settled_faults.contains(n)).collect();
-        open.retain(|(_, fault)| coverage.runs(fault.line) && is_wanted(fault.line));
+        open.retain(|(_, fault)| fault.is_counted && coverage.runs(fault.line) && is_wanted(fault.line));
         let sampled = open
             .iter()
             .step_by(open.len().div_ceil(guidance.mutation_sample.max(1)).max(1))

@@ -164,7 +164,11 @@ fn verified(shift: Shift, subjects: &[Subject], others: Pending, sources: &Sourc
         return Ok(Report::new([modules, others.modules].concat(), standing, delivery));
     }
     let mut benches = bench::prepare_all(ports, library.survey, subjects, &request.selection, deadline)?;
-    benches.values_mut().for_each(|bench| bench.credit(&request.coverage));
+    for bench in benches.values_mut() {
+        let modules = subjects.iter().map(|subject| &subject.module).filter(|module| module.member == bench.member);
+        bench.expect_test_folder(ports, &Vec::from_iter(modules))?;
+        bench.credit(&request.coverage);
+    }
     let (mut jobs, mut modules) = (Vec::new(), Vec::new());
     for subject in subjects {
         match Job::plan(subject, benches.get(&subject.module.member), &mut placer, request, ports) {

@@ -89,7 +89,7 @@ impl<'a> Job<'a> {
             return failed(Obstacle::NotStarted, &unmeasured);
         }
         announce(Stage::Measuring);
-        let baseline = Baseline::measure(ports, self.bench, module, scratch, budget.mul_f64(MEASURING_SHARE))?;
+        let baseline = Baseline::measure(ports, self.bench, &module.path, scratch, budget.mul_f64(MEASURING_SHARE))?;
         announce(Stage::Exploring);
         let proposal = match self.search(shift, scratch, &baseline, started, budget) {
             Ok(proposal) => proposal,
@@ -116,8 +116,14 @@ impl<'a> Job<'a> {
             let (target, coverage) = (library.file(module), &candidate.standing().covered.coverage);
             let code =
                 proposer.propose(&Commission { module, source: &target.source, test_file: trial.file, coverage })?;
-            let adopted =
-                adoption::adopt(library, &target, &code, candidate.source(), &[candidate.source().to_owned()]);
+            let adopted = adoption::adopt(
+                library,
+                &target,
+                &code,
+                candidate.source(),
+                &[candidate.source().to_owned()],
+                &self.bench.test_names(),
+            );
             let trial = &Trial { deadline: Instant::now() + grace.max(LEAST_GRACE), ..*trial };
             candidate.try_out(Batch::new(adopted.proposal, true), trial, scratch)?;
         }
@@ -153,7 +159,12 @@ impl<'a> Job<'a> {
         let verifying =
             (self.bench.start_time * VERIFYING_STARTS + budget.mul_f64(VERIFYING_SHARE)).min(budget.mul_f64(0.6));
         let kept = self.placement.kept_source().and_then(|source| ports.parser.outline(source.as_bytes()).ok());
-        let taken_names: Vec<String> = kept.into_iter().flat_map(|file| file.definitions).map(|d| d.name).collect();
+        let names = self.bench.test_names();
+        let taken_names: Vec<String> = kept
+            .into_iter()
+            .flat_map(|file| file.definitions)
+            .map(|definition| names.as_usual(&definition.name))
+            .collect();
         self.bench.with_placeholder(scratch, |placeholder| {
             let assignment = Assignment {
                 site: &self.bench.site(scratch),
@@ -167,7 +178,7 @@ impl<'a> Job<'a> {
                 limit: shift.request.executions.map_or(Limit::Until(started + budget - verifying), Limit::Executions),
                 lanes: shift.lanes,
             };
-            engine.propose(&assignment).map(Some)
+            engine.propose(&assignment).map(|proposal| Some(names.proposal_for_project(proposal)))
         })?
     }
 

@@ -44,6 +44,7 @@ struct Progress {
 impl Rounds<'_> {
     pub(super) fn run(&self, candidate: &mut Candidate, deadline: Instant) -> Result<Vec<Bug>, Error> {
         let mut writer = Writer::new(self.counsel, self.job.subject, self.request, &self.job.placement.path, deadline);
+        writer.names = self.job.bench.test_names();
         let mut progress = Progress::default();
         match self.ask_until_done(candidate, &mut writer, &mut progress) {
             Ok(ending) => progress.contribution.ending = ending,

@@ -11,6 +11,7 @@ use super::gaps::Gaps;
 use crate::context::{Context, File};
 use crate::counsel::{Briefing, Counsel, Question};
 use crate::survey::Subject;
+use crate::test_names::TestNames;
 use crate::{Adopted, AskError, Author, Conversation, Error, Reply, Scratch, adoption, plan, scaffold};
 
 pub(super) struct Writer<'a> {
@@ -27,6 +28,7 @@ pub(super) struct Writer<'a> {
     plan: Option<Vec<String>>,
     desk: Option<Desk>,
     pub(super) ignored: BTreeSet<RepoPath>,
+    pub(super) names: TestNames,
 }
 
 /// An agent, and the copy that it works in.
@@ -66,6 +68,7 @@ impl<'a> Writer<'a> {
             asked_for,
             plan,
             desk: None,
+            names: TestNames::default(),
             ignored: BTreeSet::new(),
         }
     }
@@ -122,7 +125,7 @@ impl<'a> Writer<'a> {
                 (reply.clone(), reply.code(), vec![file.to_owned()])
             }
         };
-        let adopted = adoption::adopt(library, &self.target, &code, file, &known);
+        let adopted = adoption::adopt(library, &self.target, &code, file, &known, &self.names);
         let has_tests = !adopted.proposal.draft(&BTreeSet::new()).tests.is_empty();
         Ok(match &adopted.unreadable[..] {
             _ if has_tests => Answer::Tests(adopted),
@@ -184,7 +187,7 @@ impl<'a> Writer<'a> {
                 None => desk.scratch.restore(&path),
             };
         }
-        let code = if code.contains("def test") { code } else { reply.code() };
+        let code = if self.names.source_as_usual(&code).contains("def test") { code } else { reply.code() };
         Ok((reply, code, known))
     }
 

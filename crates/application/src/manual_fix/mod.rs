@@ -162,7 +162,14 @@ fn of_engine<'a>(reproducer: &Reproducer, module: &'a Module, request: &Request)
         )));
     }
     let failure = |suspicion: &Suspicion| {
-        let adopted = adoption::adopt(library, &library.file(module), &test_of(library, module, suspicion), "", &[]);
+        let adopted = adoption::adopt(
+            library,
+            &library.file(module),
+            &test_of(library, module, suspicion),
+            "",
+            &[],
+            &bench.test_names(),
+        );
         let source = adopted.proposal.draft(&Default::default()).source;
         Failure { source, folder: bench.test_folder.clone(), error: None, module: Some(module) }
     };

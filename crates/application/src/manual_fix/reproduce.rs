@@ -58,7 +58,9 @@ impl Reproducer<'_> {
         let names = std::slice::from_ref(&culprit.symbol.name);
         let context = Context::gather(self.library, &culprit.file.module, names, &failure.folder, self.guidance)?;
         let reply = self.ask(&context, failure, &seen)?;
-        let authored = reply.as_ref().map(|reply| adoption::adopt(self.library, &culprit.file, &reply.code(), "", &[]));
+        let authored = reply.as_ref().map(|reply| {
+            adoption::adopt(self.library, &culprit.file, &reply.code(), "", &[], &self.bench.test_names())
+        });
         let authored =
             authored.map(|adopted| adopted.proposal.draft(&Default::default())).filter(|draft| !draft.tests.is_empty());
         let (path, note_path) = self.free_paths(&failure.folder, &culprit, &seen);

@@ -6,11 +6,18 @@ use testcraft_polyglot::{Dialect, TestFile};
 use super::{NewTest, Reviewer, text_of};
 use crate::packages::Packages;
 use crate::survey::Survey;
-use crate::{Error, Ports, Site, Workplace, marked};
+use crate::{Error, Ports, Site, Symbol, Workplace, marked};
 
 pub(super) fn tests_in(ports: &Ports, path: &RepoPath, text: &str) -> Vec<NewTest> {
     let Some(dialect) = Dialect::of(path) else {
-        let tests = ports.parser.facts(text).symbols.into_iter().filter(|symbol| symbol.is_test());
+        let facts = ports.parser.facts(text);
+        // Under `python_functions` a test may have any name. It is a function that checks, and that nothing calls.
+        let is_test = |symbol: &&Symbol| {
+            let is_called = facts.symbols.iter().any(|other| other.uses.contains(&symbol.name));
+            symbol.is_test()
+                || symbol.owner().is_none() && !is_called && symbol.statements.iter().any(|step| step.is_assertion)
+        };
+        let tests = facts.symbols.iter().filter(is_test).cloned();
         let tests = tests.filter(|own| own.decorators.iter().all(|decorator| !decorator.ends_with("fixture")));
         return tests.map(|own| NewTest { name: own.name.replace('.', "::"), lines: own.lines }).collect();
     };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::aims::Aims;
 use super::runner::Runner;
+use super::suspects::Suspects;
 use crate::Halt;
 use crate::case::{Case, Value};
 use crate::catalog::{Catalog, FaultId, GoalId};
@@ -201,7 +202,12 @@ pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [Specimen], u
 }
 
 /// Runs each chosen case afresh, and again elsewhere. Others from the pool stand in for those that fail.
-pub(super) fn confirm(runner: &mut Runner, aims: &Aims, mut pool: Vec<Specimen>) -> Result<Vec<Keeper>, Halt> {
+pub(super) fn confirm(
+    runner: &mut Runner,
+    aims: &Aims,
+    mut pool: Vec<Specimen>,
+    suspects: &mut Suspects,
+) -> Result<Vec<Keeper>, Halt> {
     let catalog = runner.catalog;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
     for _ in 0..3 {
@@ -233,6 +239,8 @@ pub(super) fn confirm(runner: &mut Runner, aims: &Aims, mut pool: Vec<Specimen>)
         let elsewhere =
             runner.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
+            // Only a fresh run sees what is hidden outside the module.
+            suspects.note_accident(catalog, &pool[index].case, pool[index].cost, &here.outcome);
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
             let again = Specimen::new(pool[index].case.clone(), pool[index].cost, here);

@@ -53,7 +53,7 @@ pub(crate) fn run(
         tidy(&mut runner, &aims, &mut pool, explorer.take_specimens())?;
     }
     let mut suspects = explorer.into_suspects();
-    let keepers = choose::confirm(&mut runner, &aims, pool)?;
+    let keepers = choose::confirm(&mut runner, &aims, pool, &mut suspects)?;
     suspects.shrink(&mut runner)?;
     runner.log("confirmed");
     let is_open = |goal: usize| aims.counts_goal(goal) && !keepers.iter().any(|keeper| keeper.goals.contains(&goal));

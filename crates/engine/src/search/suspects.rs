@@ -14,6 +14,7 @@ use crate::slots::slots;
 use crate::{Brief, Halt, render};
 
 const MOST_SUSPICIONS: usize = 8;
+const HIDES: &str = "hides";
 const MODEST_NUMBER: i64 = 1000;
 
 #[derive(Default)]
@@ -34,13 +35,16 @@ impl Suspects {
                 _ = self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone());
             }
             Outcome::Died => _ = self.blocked.insert((op, died.what.clone()), died),
-            _ => {
-                let Some(key) = symptom(catalog, case, outcome).filter(|_| cost.misfits == 0) else { return };
-                let is_cheapest = self.accidents.get(&key).is_none_or(|(known, _)| cost.total < *known);
-                if is_cheapest && render::fits_one_line(catalog, case) {
-                    self.accidents.insert(key, (cost.total, case.clone()));
-                }
-            }
+            _ if cost.misfits == 0 => self.note_accident(catalog, case, cost.total, outcome),
+            _ => {}
+        }
+    }
+
+    pub(super) fn note_accident(&mut self, catalog: &Catalog, case: &Case, cost: u32, outcome: &Outcome) {
+        let Some(key) = symptom(catalog, case, outcome) else { return };
+        let is_cheapest = self.accidents.get(&key).is_none_or(|(known, _)| cost < *known);
+        if is_cheapest && render::fits_one_line(catalog, case) {
+            self.accidents.insert(key, (cost, case.clone()));
         }
     }
 
@@ -48,7 +52,9 @@ impl Suspects {
     pub(super) fn shrink(&mut self, runner: &mut Runner) -> Result<(), Halt> {
         // A function that never worked was more likely misunderstood than broken.
         let is_understood = |case: &Case| case.op().is_some_and(|op| self.has_worked.contains(&op));
-        self.accidents.retain(|(_, symptom), (_, case)| is_understood(case) || symptom.contains("NameError"));
+        self.accidents.retain(|(_, symptom), (_, case)| {
+            is_understood(case) || symptom.contains("NameError") || symptom.starts_with(HIDES)
+        });
         let mut costs: Vec<u32> = self.accidents.values().map(|(cost, _)| *cost).collect();
         costs.sort_unstable();
         self.accidents.retain(|_, (cost, _)| costs.get(MOST_SUSPICIONS).is_none_or(|limit| *cost < *limit));
@@ -80,7 +86,10 @@ impl Suspects {
     }
 
     pub(super) fn suspicions(&self, catalog: &Catalog, brief: &Brief) -> Vec<Suspicion> {
-        let own = self.accidents.iter().filter(|((place, _), _)| place.path == *brief.path);
+        let own = self
+            .accidents
+            .iter()
+            .filter(|((place, symptom), _)| place.path == *brief.path || symptom.starts_with(HIDES));
         let described = own.map(|((place, symptom), (_, case))| Suspicion {
             place: place.clone(),
             reproduction: render::one_line(catalog, case),
@@ -149,7 +158,11 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
                     accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations() && !has_outside_data()
                 }
             };
-            Some((accident.place.clone().filter(|_| is_suspect)?, format!("raises {}", accident.name)))
+            let symptom = match accident.is_hidden {
+                true => format!("{HIDES} its {} in a broad handler", accident.name),
+                false => format!("raises {}", accident.name),
+            };
+            Some((accident.place.clone().filter(|_| is_suspect)?, symptom))
         }
         Outcome::Hang(place) => {
             let is_modest =

@@ -1,7 +1,6 @@
 //! Finds the interpreter that the user runs the project with.
 
 use std::env;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +12,8 @@ use testcraft_process::{Command, Policy};
 use crate::tools::Tools;
 use crate::{Setup, last_words, python_in};
 
-const SUPPORTED: RangeInclusive<(u8, u8)> = (3, 9)..=(3, 14);
+/// A release that is newer than those tested gets a try.
+const OLDEST: (u8, u8) = (3, 9);
 const ENVIRONMENT_FOLDERS: [&str; 3] = [".venv", "venv", "env"];
 const LIMIT: Duration = Duration::from_secs(60);
 
@@ -53,7 +53,7 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     let described = output.stdout.lines().next_back().and_then(|line| serde_json::from_str::<Description>(line).ok());
     let Description { version, implementation, executable, missing, installed, user_base } =
         described.ok_or_else(|| unusable(last_words(&output)))?;
-    if implementation != "CPython" || !SUPPORTED.contains(&version) {
+    if implementation != "CPython" || version < OLDEST {
         return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
     }
     let environment = Environment { executable, version, origin, borrowed: missing };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_application::{Condition, Error, Order, Site};
+use testcraft_application::{Aim, Condition, Error, Order, Site};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
 
@@ -49,6 +49,7 @@ pub(crate) struct Job {
     pub(crate) screening: serde_json::Value,
     pub(crate) measured: Vec<RepoPath>,
     pub(crate) target: Option<RepoPath>,
+    pub(crate) aim: Aim,
     pub(crate) settled: Vec<usize>,
     pub(crate) seconds: Option<f64>,
 }
@@ -97,7 +98,7 @@ impl Job {
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run => &[],
         };
-        let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors", "-p", "no:randomly"];
+        let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
         common
             .iter()
             .chain(own)

@@ -136,6 +136,7 @@ impl Runner for Pytest {
             only: request.only.clone(),
             undivided: request.undivided.clone(),
             target: Some(request.target.clone()),
+            aim: request.aim,
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),
             ..Job::new(Task::Faults, request.files.clone(), condition)

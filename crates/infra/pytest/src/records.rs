@@ -1,14 +1,14 @@
 //! Reads the report that the plugins keep, one record a line, into evidence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use testcraft_application::{Error, Survivor};
 use testcraft_domain::{
-    Alone, Branch, Catch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, PytestSettings,
-    PythonError, RepoPath, TestError, TestId, TestResult, TestRun, Violation,
+    Alone, Branch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, PytestSettings, PythonError,
+    RepoPath, TestError, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
 
@@ -56,6 +56,7 @@ enum Record {
     },
     Executed {
         id: TestId,
+        path: RepoPath,
         lines: Vec<u32>,
         arcs: Vec<Branch>,
     },
@@ -69,19 +70,20 @@ enum Record {
     Faults(Vec<Fault>),
     Alone {
         id: TestId,
-        passes: bool,
-        needs_set_order: bool,
+        variant: TestId,
+        alone: Alone,
     },
     Caught {
         id: TestId,
         fault: usize,
-        by_assertion: bool,
+    },
+    Asserts {
+        id: TestId,
+        asserts: bool,
     },
     Tried(TestId),
-    Untried {
-        id: TestId,
-        faults: Vec<usize>,
-    },
+    Pending(BTreeSet<usize>),
+    NoLongerPending(usize),
 }
 
 /// A line that a crash cut short is no record.
@@ -121,7 +123,9 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             Record::ImportViolation(violation) => run.import_violation = Some(violation),
             Record::Importable(found) => run.importable = Some(found),
             Record::ReachedBy { path, tests } => _ = run.reached_by.insert(path, tests),
-            Record::Executed { id, lines, arcs } => _ = run.executed.insert(id, Executed { lines, branches: arcs }),
+            Record::Executed { id, path, lines, arcs } => {
+                run.executed.entry(id).or_default().insert(path, Executed { lines, branches: arcs });
+            }
             Record::Coverage { report } => {
                 run.coverage = testcraft_coverage::from_coverage_py(&fs_err::read(report)?, &RepoPath::root())
                     .map_err(io::Error::other)?;
@@ -134,7 +138,9 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             | Record::Alone { .. }
             | Record::Caught { .. }
             | Record::Tried(_)
-            | Record::Untried { .. } => {}
+            | Record::Asserts { .. }
+            | Record::Pending(_)
+            | Record::NoLongerPending(_) => {}
         }
     }
     // Python's own hooks know the line, so their word comes first.
@@ -185,26 +191,29 @@ pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {
     records(launch).filter_map(survivor).collect()
 }
 
+/// The variants of a test share its id. It passes and is tried if all of them are, and asserts if any does.
 pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
-    let mut trial = FaultTrial::default();
+    let (mut trial, mut unfinished) = (FaultTrial::default(), BTreeMap::new());
     for record in records(launch) {
         match record {
             Record::Faults(faults) => trial.faults = faults,
-            Record::Alone { id, passes, needs_set_order } => {
-                let alone = trial.alone.entry(id).or_insert(Alone { passes, needs_set_order });
-                alone.passes &= passes;
-                alone.needs_set_order |= needs_set_order;
+            Record::Alone { id, variant, alone } => {
+                unfinished.insert(variant, id.clone());
+                let all = trial.alone.entry(id).or_insert_with(|| alone.clone());
+                all.passes &= alone.passes;
+                all.needs_set_order |= alone.needs_set_order;
+                all.hides = all.hides.take().or(alone.hides);
+                all.reached.extend(alone.reached);
             }
-            Record::Untried { id, faults } => {
-                trial.tried.insert(id);
-                trial.untried.extend(faults);
-            }
-            Record::Caught { id, fault, by_assertion } => {
-                trial.catches.entry(id).or_default().push(Catch { fault, by_assertion })
-            }
-            Record::Tried(id) => _ = trial.tried.insert(id),
+            Record::Caught { id, fault } => _ = trial.catches.entry(id).or_default().insert(fault),
+            Record::Asserts { id, asserts } => *trial.asserts.entry(id).or_default() |= asserts,
+            Record::Tried(variant) => _ = unfinished.remove(&variant),
+            Record::Pending(faults) => trial.pending = faults,
+            Record::NoLongerPending(fault) => _ = trial.pending.remove(&fault),
             _ => {}
         }
     }
+    let unfinished: BTreeSet<TestId> = unfinished.into_values().collect();
+    trial.tried = trial.alone.keys().filter(|id| !unfinished.contains(id)).cloned().collect();
     trial
 }

@@ -17,6 +17,8 @@ use crate::{Pytest, records};
 const POLL: Duration = Duration::from_millis(50);
 /// The worker's own limits end a case long before this.
 const SILENCE: Duration = Duration::from_secs(15);
+/// What `limits.py` adds to an import's limit while modules go on being loaded.
+const LOADING: Duration = Duration::from_secs(40);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,7 +106,7 @@ impl<'a> Worker<'a> {
             self.start()?;
         }
         let started = Instant::now();
-        let limit = self.import_limit + SILENCE;
+        let limit = self.import_limit + LOADING + SILENCE;
         Err(match self.receive(limit)? {
             Some(Message::Ready(ready)) => {
                 self.process.iter_mut().for_each(|process| process.is_ready = true);
@@ -114,9 +116,9 @@ impl<'a> Worker<'a> {
             Some(Message::Refused(Refusal::Unwatchable(module))) => {
                 Obstacle::Unwatchable(format!("the native code of {module}"))
             }
-            Some(Message::Refused(Refusal::Error(error))) => Obstacle::ImportFailed(error),
+            Some(Message::Refused(Refusal::Error(error))) => Obstacle::of_import(error),
             Some(Message::Refused(Refusal::ShadowedBy(other))) => Obstacle::Shadowed(other),
-            _ if started.elapsed() >= limit => Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Hang)),
+            _ if started.elapsed() >= limit => Obstacle::SlowImport(PythonError::of_kind(ErrorKind::Hang)),
             _ => self.explain_silence()?,
         }
         .into())

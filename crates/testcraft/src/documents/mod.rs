@@ -52,7 +52,13 @@ pub fn report(command: &str, report: &Report, status: Status) -> Value {
 pub fn verified(tests: &[Verified], status: Status) -> Value {
     let test = |test: &Verified| {
         let reasons: Value = test.rejections.iter().map(ToString::to_string).collect();
-        json!({ "id": test.id, "accepted": test.rejections.is_empty(), "reasons": reasons })
+        json!({
+            "id": test.id,
+            "accepted": test.rejections.is_empty(),
+            "verdict": test.finding.to_string().replace(' ', "_"),
+            "reasons": reasons,
+            "superseded_by": test.superseded_by,
+        })
     };
     json!({ "version": VERSION, "command": "verify", "status": status as u8, "tests": tests.iter().map(test).collect::<Value>() })
 }

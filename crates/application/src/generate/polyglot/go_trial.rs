@@ -57,10 +57,16 @@ pub(super) fn baseline(lab: &Lab, limit: Duration) -> Result<Baseline, ProposeEr
     let failing = failed.map(|test| format!("{}::{}", lab.path.parent(), test.id)).collect();
     let reach = Reach { hits: hits(&first), ..Reach::default() };
     let mut baseline = Baseline { reach, failing, starts_already: true, ..Baseline::default() };
+    let fails = |errand: Errand| program.run(".", &errand).map(|logged| passing(&logged) < passing(&first));
     for fault in lab.code.faults_within(&baseline.reach.hits) {
-        if Instant::now() >= end {
+        let is_in_time = Instant::now() < end;
+        if is_in_time && !fails(Errand::within(patience).with(FAULT, fault))? {
+            continue;
+        }
+        // A file that an earlier fault left, a flaky test or a busy machine would fail the run too.
+        if !is_in_time || fails(Errand::within(patience * 2))? {
             baseline.unmeasured.insert(fault);
-        } else if passing(&program.run(".", &Errand::within(patience).with(FAULT, fault))?) < passing(&first) {
+        } else if fails(Errand::within(patience * 2).with(FAULT, fault))? {
             baseline.reach.catches.insert(fault);
         }
     }

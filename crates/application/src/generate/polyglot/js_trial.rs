@@ -117,8 +117,8 @@ fn violation_of(logged: &Logged, unit: usize) -> Option<Violation> {
     logged.violations.get(&(unit as u32 + 1)).or(logged.violations.get(&Mark::FILE))?.first().cloned()
 }
 
-/// Each unit runs without a fault before and after those that it reaches. Also gives the faults that some unit has no
-/// turn left for.
+/// Each unit runs without a fault before each that it reaches, and after the last. Also gives the faults that some unit
+/// has no turn left for.
 fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>) {
     let (share, mut untried, mut tries) =
         (MOST_TURNS / units.len().max(1), BTreeSet::new(), BTreeMap::<usize, usize>::new());
@@ -128,7 +128,8 @@ fn turns_of(lab: &Lab, units: &BTreeMap<usize, Seen>) -> (Turns, BTreeSet<usize>
         faults.sort_by_key(|fault| tries.get(fault).copied());
         untried.extend(faults.split_off(share.min(faults.len())));
         faults.iter().for_each(|fault| *tries.entry(*fault).or_default() += 1);
-        turns.insert(*unit, [vec![0], faults, vec![0]].concat());
+        turns
+            .insert(*unit, [0].into_iter().chain(faults.into_iter().flat_map(|fault| [0, fault])).chain([0]).collect());
     }
     (turns, untried)
 }
@@ -139,11 +140,19 @@ fn add_catches(units: &mut BTreeMap<usize, Seen>, logged: &Logged) {
     let tagged: Vec<((usize, usize), &QaTest)> =
         logged.run.tests.iter().filter_map(|test| Some((tag_in(&test.id)?, test))).collect();
     for (unit, seen) in units {
-        let own = || tagged.iter().filter(|((own, _), _)| own == unit).map(|((_, fault), test)| (*fault, *test));
-        seen.again = passes(own().filter(|(fault, _)| *fault == 0).map(|(_, test)| test), logged.ran_out_of_time);
+        let runs =
+            Vec::from_iter(tagged.iter().filter(|((tag, _), _)| tag == unit).map(|((_, fault), test)| (*fault, *test)));
+        // A table has several results for each turn.
+        let turns = Vec::from_iter(runs.chunk_by(|a, b| a.0 == b.0));
+        let ends = turns.first().into_iter().chain(turns.last()).copied().flatten();
+        seen.again = passes(ends.filter(|(fault, _)| *fault == 0).map(|(_, test)| *test), logged.ran_out_of_time);
         seen.violation = seen.violation.take().or_else(|| violation_of(logged, *unit));
-        let caught =
-            Vec::from_iter(own().filter(|(_, test)| test.outcome == Outcome::Failed && seen.again == Verdict::Passed));
+        let follows_a_pass = |pair: &&[&[(usize, &QaTest)]]| {
+            seen.again == Verdict::Passed
+                && pair[0].iter().all(|(fault, test)| *fault == 0 && test.outcome == Outcome::Passed)
+        };
+        let under_a_fault = turns.windows(2).filter(follows_a_pass).flat_map(|pair| pair[1]);
+        let caught = Vec::from_iter(under_a_fault.filter(|(_, test)| test.outcome == Outcome::Failed).copied());
         seen.reach.catches = caught.iter().map(|(fault, _)| *fault).collect();
         seen.objects = caught.iter().any(|(_, test)| is_objection(test));
     }

@@ -159,7 +159,7 @@ pub(super) fn passes<'a>(results: impl IntoIterator<Item = &'a QaTest>, ran_out_
     }
     Verdict::unless(results.find(|test| test.outcome != Outcome::Passed).map(|test| match test.outcome {
         Outcome::Skipped => SKIPPED.to_owned(),
-        _ if ran_out_of_time => "it does not end".to_owned(),
+        _ if ran_out_of_time => "it does not end in time".to_owned(),
         _ => {
             let lines = test
                 .message

@@ -224,9 +224,8 @@ impl Job<'_> {
             .iter()
             .find(|own| own.gate != Gate::AddsValue)
             .map(|own| format!("{}: {}", own.gate, own.reason));
-        let reason = reason
-            .filter(|_| baseline.reach.hits.is_empty())
-            .or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
+        let is_all_rejected = reason.is_some() && report.before.as_ref().is_some_and(|before| !before.is_complete());
+        let reason = reason.or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
         (report.rejections, report.faults) = (rejections, caught(reach.catches.len()));
         report.after = worked.tests.as_ref().map(|_| lab.code.coverage(&reach.hits));
         report.findings.unreached = self.unreached(lab, &reach);
@@ -237,7 +236,9 @@ impl Job<'_> {
                 notes: Vec::new(),
             })),
             (None, Some(obstacle), _) => Err(obstacle.into()),
-            (None, None, Some(reason)) if baseline.reach.hits.is_empty() => Err(Obstacle::NeedsWriting(reason).into()),
+            (None, None, Some(reason)) if is_all_rejected || baseline.reach.hits.is_empty() => {
+                Err(Obstacle::NeedsWriting(reason).into())
+            }
             _ => Ok(ModuleOutcome::NothingToAdd(Idle::NothingLeft)),
         }
     }

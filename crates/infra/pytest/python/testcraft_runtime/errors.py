@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import dis
 from types import TracebackType
 
 from testcraft_runtime.job import Json
 from testcraft_runtime.limits import OutOfTime
 from testcraft_runtime.project import Project
+
+_RAISING = {dis.opmap[name] for name in ("RAISE_VARARGS", "RERAISE") if name in dis.opmap}
 
 
 def tracebacks(error: BaseException) -> list[TracebackType]:
@@ -17,6 +20,11 @@ def tracebacks(error: BaseException) -> list[TracebackType]:
         found.append(entry)
         entry = entry.tb_next
     return found
+
+
+def is_raise(entry: TracebackType) -> bool:
+    """Whether the frame stopped at a `raise` or an `assert` of its own."""
+    return entry.tb_frame.f_code.co_code[entry.tb_lasti] in _RAISING
 
 
 def message_of(error: BaseException) -> str:

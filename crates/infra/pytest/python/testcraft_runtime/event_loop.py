@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import glob
+import os
 import sys
 from typing import Any
+
+from testcraft_runtime.project import text_of
 
 LOST = "leaves the thread without its event loop"
 
@@ -28,3 +33,10 @@ def restore(saved: tuple[Any, bool]) -> str | None:
 def _holder() -> Any:
     # The public way to ask makes a loop, or warns.
     return getattr(getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None), "_local", None)
+
+
+@functools.cache
+def is_asked_for(project_folder: str) -> bool:
+    """Whether any code of the project could notice that the thread has no loop."""
+    files = glob.iglob(os.path.join(glob.escape(project_folder), "**", "*.py"), recursive=True)
+    return any("get_event_loop(" in text_of(file) for file in files)

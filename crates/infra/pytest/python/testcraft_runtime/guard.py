@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 from typing import Any
 
-from testcraft_runtime import watch
+from testcraft_runtime import children, watch
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within
 
@@ -93,6 +93,7 @@ class Guard:
         self._only_for: Collection[str] = ()
         self._checking = threading.local()
         self.violation: Json = None
+        self.on_violation: Callable[[], None] = lambda: None
         for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (pathlib.Path, "stat")):
             _announce(owner, name, "os.stat")
         _announce(os, "mkfifo", "os.mkfifo")
@@ -155,6 +156,7 @@ class Guard:
             return
         if self.violation is None:
             self.violation = {"what": what, "allow": allow, "place": self._project.place(frame), "path": path}
+            self.on_violation()
         raise Blocked(f"testcraft's sandbox: the code {what}")
 
     def _is_exempt(self, frame: FrameType) -> bool:
@@ -318,7 +320,7 @@ class Guard:
             )
 
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
-        if self._bounds.allows_processes:
+        if self._bounds.allows_processes or children.Starting.now:
             return
         if _only_asks(sys._getframe(1), self._importing):
             watch.send(watch.Stage.HARMLESS_PROGRAM)
@@ -326,7 +328,7 @@ class Guard:
             self._refuse("starts another program", "processes")
 
     def _signal(self, event: str, args: tuple[Any, ...]) -> None:
-        if not self._bounds.allows_processes and args[0] < watch.FIRST_MARK:
+        if not self._bounds.allows_processes and args[0] < watch.FIRST_MARK and not children.is_started(args[0]):
             self._refuse("signals a process", "processes")
 
     def _bind(self, event: str, args: tuple[Any, ...]) -> None:

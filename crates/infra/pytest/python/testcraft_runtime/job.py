@@ -72,6 +72,7 @@ class Job:
     settings: str  # what the copy has in place of the git-ignored settings
     measured: list[str]  # source files whose coverage is wanted
     target: str | None
+    aim: str  # what the faults are tried for
     settled: list[int]  # faults that need no catching
     seconds: float | None
     bounds: Bounds

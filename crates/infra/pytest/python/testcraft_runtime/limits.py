@@ -5,23 +5,78 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import pickle
 import resource
 import signal
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _MOST_RINGS = 2
 _SPARE_MEMORY = 1 << 30
+_NOTABLE_WAIT = 0.1
+_SECONDS_TO_LOAD = 40.0
+_IMPORTERS = {"importlib", "_frozen_importlib"}
+_COMPILERS = {"numba", "llvmlite", "jax", "pyximport"}
 _is_paused: bool | None = None
+_open, _read, _close = os.open, os.read, os.close  # before a test patches them
+
+
+class _Limit:
+    """The one in force."""
+
+    seconds = 0.0
+    is_fatal = False
+    waited: float | None = None  # for a core, up to when it was set; not known for the cases of a search
+    modules = 0  # how many were loaded by then
+    spare = 0.0  # the seconds that loading may still add
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that the code under test does not swallow it."""
 
 
-def _ring(*_: object) -> None:
-    if not _is_paused:
-        raise OutOfTime
+def _ring(_: int, frame: FrameType | None) -> None:
+    if not _is_paused and not _was_kept_waiting() and not _is_loading(frame):
+        raise OutOfTime(f"it takes longer than {round(_Limit.seconds, 1):g} s")
+
+
+def _was_kept_waiting() -> bool:
+    """Time spent waiting for a core is not the code's, so a busy machine makes no hang."""
+    if _Limit.waited is None or (waited := _seconds_waited()) - _Limit.waited < _Limit.seconds * _NOTABLE_WAIT:
+        return False
+    signal.setitimer(signal.ITIMER_REAL, waited - _Limit.waited, _Limit.seconds)
+    _Limit.waited = waited
+    return True
+
+
+def _is_loading(frame: FrameType | None) -> bool:
+    """Imports that are getting on, or a compiler at work on first use, are slow only once."""
+    packages = {str(each.f_globals.get("__name__")).partition(".")[0] for each, _ in traceback.walk_stack(frame)}
+    is_importing = len(sys.modules) != _Limit.modules and not packages.isdisjoint(_IMPORTERS)
+    if _Limit.spare <= 0 or not (is_importing or not packages.isdisjoint(_COMPILERS)):
+        return False
+    more = max(_Limit.seconds, 1.0)
+    _Limit.modules, _Limit.spare = len(sys.modules), _Limit.spare - more
+    signal.setitimer(signal.ITIMER_REAL, more, _Limit.seconds)
+    signal.setitimer(signal.ITIMER_PROF, (more + 1) * _Limit.is_fatal)
+    return True
+
+
+def _seconds_waited() -> float:
+    try:
+        descriptor = _open("/proc/self/schedstat", os.O_RDONLY)
+    except OSError:
+        return 0.0
+    try:
+        return int(_read(descriptor, 100).split()[1]) / 1e9
+    finally:
+        _close(descriptor)
 
 
 def arm() -> None:
@@ -45,6 +100,8 @@ def arm_firmly() -> None:
 @contextlib.contextmanager
 def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
     """Raises OutOfTime after `seconds`. If `fatal`, code that ignores it loses the process."""
+    _Limit.seconds, _Limit.is_fatal, _Limit.waited = seconds, fatal, _seconds_waited()
+    _Limit.modules, _Limit.spare = len(sys.modules), _SECONDS_TO_LOAD
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     if fatal:
         signal.setitimer(signal.ITIMER_PROF, seconds + 1)
@@ -53,13 +110,20 @@ def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.setitimer(signal.ITIMER_PROF, 0)
+        _Limit.waited = None
 
 
 def start(seconds: float) -> None:
     """As `within`, for a process that runs one case after another: the timers are moved and never cleared."""
     global _is_paused
+    _Limit.seconds, _Limit.is_fatal, _Limit.modules, _Limit.spare = (
+        seconds,
+        True,
+        len(sys.modules),
+        _SECONDS_TO_LOAD / 4,
+    )
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
-    if _is_paused is not False:
+    if _is_paused is not False or seconds > 1:
         signal.setitimer(signal.ITIMER_PROF, seconds + 1)
     _is_paused = False
 
@@ -80,16 +144,26 @@ def cap_memory() -> None:
 
 def in_fork(work: Callable[[int], object]) -> bytes:
     """What `work` writes to the descriptor that it is given, in a fork where a crash costs nothing else."""
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            cap_memory()
-            work(writer)
-        finally:
-            os._exit(0)
-    os.close(writer)
-    os.waitpid(child, 0)
-    os.set_blocking(reader, False)
-    with open(reader, "rb") as written:
-        return written.read() or b""
+    with tempfile.TemporaryFile() as written:
+        child = os.fork()
+        if child == 0:
+            try:
+                cap_memory()
+                work(written.fileno())
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        written.seek(0)
+        return written.read()
+
+
+def result_in_fork(work: Callable[[], Result]) -> Result | None:
+    """None if the fork ends first."""
+
+    def answer(descriptor: int) -> None:
+        arm()
+        os.write(descriptor, pickle.dumps(work()))
+
+    written = in_fork(answer)
+    result: Result | None = pickle.loads(written) if written else None
+    return result

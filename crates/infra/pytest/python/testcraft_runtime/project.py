@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +28,7 @@ def is_stdlib(filename: str) -> bool:
 class Project:
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.test_files = set(job.judged)  # whatever they are called
         self._prefix = job.copy + os.sep
 
     def owns(self, filename: str) -> bool:
@@ -36,6 +39,13 @@ class Project:
         name = os.path.basename(filename)
         is_test = name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py"
         return self.owns(filename) and not is_test
+
+    def is_test_code(self, filename: str) -> bool:
+        """A test file, or a helper in a folder of tests."""
+        path = self.relative(filename)
+        is_helper = not {"tests", "test"}.isdisjoint(path.split(os.sep)[:-1]) or path.endswith("tests.py")
+        is_named_so = not self.is_source(filename) or is_helper or path in self.test_files
+        return self.owns(filename) and is_named_so and path != self.job.target
 
     def relative(self, filename: str) -> str:
         return filename[len(self._prefix) :]
@@ -104,3 +114,11 @@ def locate(name: str) -> str | None:
     if spec is None:
         return None
     return next(iter(spec.submodule_search_locations or ()), spec.origin)
+
+
+@functools.cache
+def text_of(filename: str) -> str:
+    """Enough to look for a name in."""
+    with contextlib.suppress(OSError), open(filename, encoding="utf-8", errors="replace") as handle:
+        return handle.read()
+    return ""

@@ -6,6 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from testcraft_runtime import children
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Job, Report
 from testcraft_runtime.project import Project
@@ -40,6 +41,8 @@ def main(job_file: str) -> None:
         from testcraft_runtime.plugin.marks import Marks
 
         plugins.append(Marks(project, report))
+    if job.is_watched and (job.watched or job.task == "faults"):
+        children.follow(project, job_file)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
     plugins += _plugins_for_task(project, report, target)
@@ -66,7 +69,8 @@ def _plugins_for_task(project: Project, report: Report, target: Instrumented | N
     if target and job.task == "faults":
         from testcraft_runtime.plugin.faults import Faults
 
-        return [Faults(project, report, Guard(project), target)]
+        faults = Faults(project, report, Guard(project), target)
+        return [faults, faults.on_import]
     if job.task == "screen":
         from testcraft_runtime.repair.screen import Screen
 

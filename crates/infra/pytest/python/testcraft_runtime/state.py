@@ -22,7 +22,8 @@ from importlib.machinery import SourceFileLoader
 from types import FunctionType, ModuleType
 from typing import Any
 
-from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime import memo
+from testcraft_runtime.project import Project, file_of, is_stdlib, text_of
 from testcraft_runtime.threads import Threads
 
 _DEPTH = 4
@@ -118,14 +119,17 @@ class ProcessState:
     def leaves_threads(self) -> bool:
         return self._threads.any_left_running()
 
-    def restore(self, *, keep_caches: bool = False) -> str | None:
-        """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
+    def has_changed_modules(self) -> bool:
+        return not all(_same(*entry[-2:]) for entry in (*self._containers, *self._namespaces))
+
+    def restore_modules(self, *, keep_caches: bool = False) -> str | None:
+        """As `restore`, for only what the modules hold."""
         changed = None
         for index, (name, live, saved) in enumerate(self._containers):
             if _same(live, saved):
                 continue
             is_a_librarys = _only_grew(live, saved) and self._is_a_librarys(name.rpartition(".")[2])
-            if not is_a_librarys and not _is_filled_cache(name, live, saved):
+            if not is_a_librarys and not self._is_filled_cache(name, live, saved, keep_caches):
                 changed = f"leaves {name} changed"
             elif keep_caches or is_a_librarys:
                 self._containers[index] = (name, live, live.copy())
@@ -135,13 +139,19 @@ class ProcessState:
         for name, owner, live, saved in self._namespaces:
             if not _same(live, saved):
                 changed = self._restore_namespace(name, owner, live, saved, keep_caches) or changed
+        return changed
+
+    def restore(self, *, keep_caches: bool = False) -> str | None:
+        """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
+        changed = self.restore_modules(keep_caches=keep_caches)
         if not _same([read() for read in self._readers], self._readings):
             changed = self._restore_gauges() or changed
         if self._variables != self._saved_variables and self._restore_variables():
             changed = "leaves the environment changed"
         if sys.path != self._search_path:
+            # pytest puts a package's folder first once more as it sets that up.
+            changed = changed if set(sys.path) == set(self._search_path) else "leaves sys.path changed"
             sys.path[:] = self._search_path
-            changed = "leaves sys.path changed"
         if _working_folder() != self._folder:
             os.chdir(self._folder)
             changed = "leaves the working folder changed"
@@ -157,6 +167,8 @@ class ProcessState:
                 continue
             is_first_use = (before is _MISSING or before is None) and now is not _MISSING
             is_cached = before is _MISSING and _is_computed_once(owner, attribute)
+            if before is None and is_first_use and (keep_caches or memo.is_immutable(now)):
+                is_cached = memo.is_set_on_first_use(attribute, self._files_naming(attribute))
             is_lazy = is_first_use and (self._is_a_librarys(attribute) or self._is_installed_by_library(owner, now))
             if is_lazy or (is_cached and keep_caches) or (_is_bookkeeping(attribute, now) and now is not _MISSING):
                 saved[attribute] = now  # so that another change does count
@@ -165,13 +177,30 @@ class ProcessState:
             _put_back(owner, live, attribute, before)
         return changed
 
+    def _is_filled_cache(self, name: str, live: Any, saved: Any, is_kept: bool) -> bool:
+        """A table of memoised results that only grew is no more a change than an `lru_cache` is.
+
+        Its name or its use must say so. Only a cache that is kept shows whether a test changes what it holds.
+        """
+        own_name, entries = name.rpartition(".")[2], live.values() if isinstance(live, dict) else live
+        if not _only_grew(live, saved):
+            return False
+        is_named_so = "cache" in own_name.lower() or "memo" in own_name.lower()
+        if is_named_so and (own_name.startswith("_") or all(map(_is_compiled, entries))):
+            return True
+        is_safe = isinstance(live, dict) and (is_kept or all(map(memo.is_immutable, entries)))
+        return is_safe and memo.is_memo_table(own_name, self._files_naming(own_name), is_kept)
+
+    def _files_naming(self, name: str) -> tuple[str, ...]:
+        return tuple(file for file in map(file_of, self._project.modules()) if name in text_of(file))
+
     def _is_a_librarys(self, attribute: str) -> bool:
         """A private name that the project never spells, so that none of its code can tell what it holds."""
         if not attribute.startswith("_"):
             return False
         files = (file_of(module) for module in list(sys.modules.values()))
         spelling = attribute.rpartition("__")[2] or attribute  # Python adds the class to `__name`
-        return not any(spelling in _text_of(file) for file in files if self._project.owns(file))
+        return not any(spelling in text_of(file) for file in files if self._project.owns(file))
 
     def _is_installed_by_library(self, owner: object, value: object) -> bool:
         """A descriptor that a library's metaclass adds to a class of the project's, as a mapper does."""
@@ -210,10 +239,12 @@ class ProcessState:
         elif kind.__module__ in ("builtins", "collections") and issubclass(kind, (dict, list, set, deque)):
             self._keep_container(name, value, depth)
         elif isinstance(value, FunctionType):
-            for default in value.__defaults__ or ():
-                self._keep(f"a default of {name}", default, depth + 1)
-            for cell in (value.__closure__ or ()) if self._project.is_source(value.__code__.co_filename) else ():
-                self._keep_cell(name, cell, depth)
+            code = value.__code__
+            for parameter, default in zip(code.co_varnames[: code.co_argcount][::-1], (value.__defaults__ or ())[::-1]):
+                self._keep(f"{name}.{parameter}", default, depth + 1)
+            cells = (value.__closure__ or ()) if self._project.is_source(code.co_filename) else ()
+            for variable, cell in zip(code.co_freevars, cells):
+                self._keep_cell(f"{name}.{variable}", cell, depth)
         elif kind is itertools.count:
             self._keep_gauge(name, value.__repr__)
         elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
@@ -229,8 +260,8 @@ class ProcessState:
     def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
         with contextlib.suppress(ValueError):  # an empty cell
             write = functools.partial(setattr, cell, "cell_contents")
-            self._keep_gauge(f"a variable of {name}", lambda: cell.cell_contents, write)
-            self._keep(f"a variable of {name}", cell.cell_contents, depth + 1)
+            self._keep_gauge(name, lambda: cell.cell_contents, write)
+            self._keep(name, cell.cell_contents, depth + 1)
 
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
         if len(container) > _LARGEST:
@@ -268,17 +299,6 @@ def _same(live: Any, saved: Any) -> bool:
         return False
 
 
-def _is_filled_cache(name: str, live: Any, saved: Any) -> bool:
-    """A table of memoised results that only grew is no more a change than an `lru_cache` is.
-
-    Its name must say so, and unless it is private it must hold compiled things and not the user's data.
-    """
-    own_name = name.rpartition(".")[2].lower()
-    entries = live.values() if isinstance(live, dict) else live
-    is_internal = own_name.startswith("_") or all(map(_is_compiled, entries))
-    return ("cache" in own_name or "memo" in own_name) and _only_grew(live, saved) and is_internal
-
-
 def _only_grew(live: Any, saved: Any) -> bool:
     if isinstance(live, dict):
         return all(key in live and live[key] is value for key, value in saved.items())
@@ -312,13 +332,6 @@ def _put_back(owner: Any, live: Any, attribute: str, before: object) -> None:
         del live[attribute]
     else:
         live[attribute] = before
-
-
-@functools.cache
-def _text_of(filename: str) -> str:
-    with contextlib.suppress(OSError), open(filename, encoding="latin-1") as handle:
-        return handle.read()
-    return ""
 
 
 def _working_folder() -> str | None:

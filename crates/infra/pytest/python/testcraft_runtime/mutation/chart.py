@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
+from typing import Union
+
+Located = Union[ast.stmt, ast.expr, ast.ExceptHandler]
 
 
 @dataclass
@@ -28,16 +31,26 @@ class Site:
 
 @dataclass
 class Fault:
-    goal: int  # reaching this goal reaches the fault
+    """A mutant. The engine searches for those that are counted and lie in a function."""
+
+    goal: int | None  # reaching this goal reaches the fault; None if it takes effect on import
     line: int
-    decides_outcome: bool  # it removes a `return` or a `raise`
+    decides_outcome: bool = False  # it changes a `return` or a `raise`
+    is_counted: bool = True  # or else it only shows what a test checks
+    drops_result: bool = False  # any use of the result notices that, so it proves no assertion
+    raises: bool = False  # it lets an error through that the code handles
+    names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
+
+    @property
+    def is_searched(self) -> bool:
+        return self.is_counted and self.goal is not None
 
 
 @dataclass
 class Swap:
     """What a fault changes, for telling a person or a model about it."""
 
-    original: ast.stmt | ast.expr  # only its position is still as in the source
+    original: Located  # only its position is still as in the source
     faulty: ast.AST
 
 
@@ -55,3 +68,26 @@ class Chart:
     faults: list[Fault] = field(default_factory=list)
     swaps: list[Swap] = field(default_factory=list)  # one for each fault
     functions: list[Function] = field(default_factory=list)
+    _unsearched: list[tuple[Fault, Swap, ast.Constant]] = field(default_factory=list)
+
+    def add(self, fault: Fault, swap: Swap) -> ast.Constant:
+        """The fault's number, which is final only after `finish`."""
+        number = ast.Constant(len(self.faults))
+        if fault.is_searched:
+            self.faults.append(fault)
+            self.swaps.append(swap)
+        else:
+            self._unsearched.append((fault, swap, number))
+        return number
+
+    def switch(self, fault: Fault, swap: Swap) -> ast.expr:
+        """Adds the fault, and gives the condition that holds while it is on."""
+        return ast.Compare(ast.Name("_tc_fault", ast.Load()), [ast.Eq()], [self.add(fault, swap)])
+
+    def finish(self) -> None:
+        """The engine's faults come first, so that their numbers are the same with and without the others."""
+        for fault, swap, number in self._unsearched:
+            number.value = len(self.faults)
+            self.faults.append(fault)
+            self.swaps.append(swap)
+        self._unsearched.clear()

@@ -6,17 +6,22 @@ import ast
 from importlib.util import decode_source
 
 from testcraft_runtime.job import Json
-from testcraft_runtime.mutation.chart import Swap
+from testcraft_runtime.mutation.chart import Chart, Swap
 
 _LONGEST_TEXT = 120
 
 
-def describe(path: str, swaps: list[Swap]) -> list[Json]:
+def describe(path: str, chart: Chart) -> list[Json]:
     with open(path, "rb") as handle:
         lines = decode_source(handle.read()).encode().split(b"\n")  # columns count bytes
     return [
-        {"line": swap.original.lineno, "before": _short(_original(swap, lines)), "after": _short(_faulty(swap))}
-        for swap in swaps
+        {
+            "line": swap.original.lineno,
+            "before": _short(_original(swap, lines)),
+            "after": _short(_faulty(swap)),
+            "is_counted": fault.is_counted,
+        }
+        for fault, swap in zip(chart.faults, chart.swaps)
     ]
 
 

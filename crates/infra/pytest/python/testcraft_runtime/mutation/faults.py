@@ -37,6 +37,8 @@ _ARITHMETIC: dict[type[ast.operator], type[ast.operator]] = {
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 _NORMALISERS = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize"}
+_MAX_COUNTED = 12
+_LARGEST_FAULTY_COPY = 200
 _LOG_LEVELS = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
 
 
@@ -104,6 +106,10 @@ def _of_call(node: ast.Call) -> Iterator[ast.expr]:
         yield changed(node, func=ast.Name(_OPPOSITES[callee.id], ast.Load()))
     elif isinstance(callee, ast.Attribute) and callee.attr in _NORMALISERS:
         yield clone(callee.value)
+    for index, keyword in enumerate(node.keywords):
+        # A number or a switch has a fault of its own.
+        if not isinstance(getattr(keyword.value, "value", None), (int, float, str, bytes)):
+            yield changed(node, keywords=clone(node.keywords[:index] + node.keywords[index + 1 :]))
 
 
 def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
@@ -132,6 +138,17 @@ def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
         yield from (changed(node, exc=call) for call in _with_another_status(node.exc))
 
 
+def drops_result(faulty: ast.AST) -> bool:
+    if isinstance(faulty, ast.Return):
+        return isinstance(faulty.value, ast.Subscript)
+    return isinstance(faulty, ast.Yield)
+
+
+def counted_among(total: int) -> range:
+    """The faults of one table or pattern that count. All of a long one's would outweigh the module's logic."""
+    return range(0, total, -(-total // _MAX_COUNTED) or 1)
+
+
 def _with_another_status(call: ast.Call) -> Iterator[ast.Call]:
     twin: ast.Call = clone(call)
     named = [keyword for keyword in twin.keywords if keyword.arg in ("status_code", "status", "code")]
@@ -154,3 +171,11 @@ def is_logging(node: ast.stmt) -> bool:
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
         return False
     return call.func.attr in _LOG_LEVELS and "log" in ast.unparse(call.func.value).lower()
+
+
+def is_formatted(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or type(node).__name__ == "TemplateStr"
+
+
+def is_small(node: ast.expr) -> bool:
+    return all(count <= _LARGEST_FAULTY_COPY for count, _ in enumerate(ast.walk(node)))

@@ -6,6 +6,7 @@ import ast
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
@@ -21,15 +22,24 @@ _DEEP_TREES = 20_000
 class Instrumented:
     def __init__(self, project: Project) -> None:
         self.path = os.path.join(project.job.copy, project.job.target or "")
+        self.is_loaded = False
+        self.before_loading: Callable[[], None] | None = None
+        self._is_for_search = project.job.task == "serve"
         self._compiled: tuple[CodeType, Chart] | None = None
-        probes.install()
+        probes.install(lambda filename: project.owns(filename) and not project.is_test_code(filename))
         loader: Any = SourceFileLoader
         get_code = loader.get_code
 
         def get_instrumented_code(instance: SourceFileLoader, name: str) -> Any:
-            return self._compile()[0] if instance.path == self.path else get_code(instance, name)
+            return self.load() if instance.path == self.path else get_code(instance, name)
 
         loader.get_code = get_instrumented_code
+
+    def load(self) -> CodeType:
+        code, is_first, self.is_loaded = self._compile()[0], not self.is_loaded, True
+        if is_first and self.before_loading:
+            self.before_loading()
+        return code
 
     def chart(self) -> Chart:
         return self._compile()[1]
@@ -43,7 +53,7 @@ class Instrumented:
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")
-                    tree, chart = instrument(ast.parse(source, self.path))
+                    tree, chart = instrument(ast.parse(source, self.path), is_for_search=self._is_for_search)
                     self._compiled = compile(tree, self.path, "exec", dont_inherit=True), chart
             finally:
                 sys.setrecursionlimit(limit)

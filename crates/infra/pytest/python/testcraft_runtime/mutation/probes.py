@@ -6,6 +6,7 @@ import builtins
 import contextlib
 import datetime
 import enum
+import functools
 import itertools
 import operator
 import re
@@ -13,6 +14,8 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
+
+from testcraft_runtime.mutation import results
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Eq": operator.eq,
@@ -77,6 +80,16 @@ def start(setting: Setting) -> None:
 def stop() -> None:
     global _setting, _wanted
     _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
+
+
+def allow_more_turns() -> None:
+    """For tearing down after a run that has used them up."""
+    global _setting
+    _setting = _setting._replace(turns=_turns + _setting.turns)
+
+
+def current() -> Setting:
+    return _setting
 
 
 def turns_taken() -> int:
@@ -209,12 +222,23 @@ def _catch(goal: int) -> None:
         caught.append(error)
 
 
-def install() -> None:
+def _result(is_product: Callable[[str], bool], goal: int, first_fault: int, value: object) -> object:
+    """Only a result that leaves the project's code is changed. Within it, another one would mostly crash."""
+    caller = sys._getframe(1).f_back
+    if caller is not None and is_product(caller.f_code.co_filename):
+        return value
+    hits.add(goal)
+    way = _setting.fault - first_fault
+    return results.other(value, way) if 0 <= way < results.COUNT else value
+
+
+def install(is_product: Callable[[str], bool]) -> None:
     _names.update(
         _tc_fault=-1,
         _tc_hit=hits.add,
         _tc_turn=_turn,
         _tc_catch=_catch,
+        _tc_result=functools.partial(_result, functools.cache(is_product)),
         _tc_after=_after,
         _tc_truth=_truth,
         _tc_compare=_compare,

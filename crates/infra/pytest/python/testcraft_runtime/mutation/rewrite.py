@@ -7,10 +7,11 @@ arm is a plain copy with no probes, and the tree does not grow exponentially.
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 from typing import Any
 
-from testcraft_runtime.mutation import faults, labels, probes
-from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Site, Swap
+from testcraft_runtime.mutation import faults, labels, probes, regexes, results, static
+from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Located, Site, Swap
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
@@ -22,12 +23,15 @@ _KEEPING_ORDER = {"list", "tuple", "iter", "enumerate", "zip", "map", "filter", 
 _LISTING = {"listdir", "glob", "iglob", "rglob", "iterdir", "walk"}
 # Which neighbour of the boundary gives the other answer.
 _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
-_LARGEST_FAULTY_COPY = 200
 
 
-def instrument(tree: ast.Module) -> tuple[ast.Module, Chart]:
-    rewriter = _Rewriter()
+def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, Chart]:
+    """The engine's search gets only the faults that it aims at."""
+    rewriter = _Rewriter(is_for_search)
     rewriter.find_functions(tree)
+    if not is_for_search:
+        static.instrument(tree, rewriter.chart)
+    rewriter.chart.finish()
     return ast.fix_missing_locations(tree), rewriter.chart
 
 
@@ -37,11 +41,13 @@ def _call(helper: str, *args: object) -> ast.Call:
 
 
 class _Rewriter:
-    def __init__(self) -> None:
+    def __init__(self, is_for_search: bool) -> None:
         self.chart = Chart()
+        self._is_for_search = is_for_search
         self._function = -1
         self._goal = -1
-        self._mutating = True
+        self._is_counting = True
+        self._patterns: dict[ast.expr, list[ast.expr]] = {}
         self._steered: list[int] = []  # the goals that the current statement decides between
 
     def find_functions(self, node: ast.AST) -> None:
@@ -77,11 +83,10 @@ class _Rewriter:
         self.chart.sites.append(Site(self._function, self._steered))
         return len(self.chart.sites) - 1
 
-    def _switch(self, original: ast.stmt | ast.expr, faulty: ast.AST) -> ast.expr:
-        self.chart.faults.append(Fault(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise))))
-        self.chart.swaps.append(Swap(original, faulty))
-        number = ast.Constant(len(self.chart.faults) - 1)
-        return ast.Compare(ast.Name("_tc_fault", ast.Load()), [ast.Eq()], [number])
+    def _switch(self, original: Located, faulty: ast.AST, *, is_counted: bool = True) -> ast.expr:
+        fault = Fault(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise)), is_counted)
+        fault.drops_result, fault.raises = faults.drops_result(faulty), isinstance(original, ast.ExceptHandler)
+        return self.chart.switch(fault, Swap(original, faulty))
 
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
@@ -125,7 +130,9 @@ class _Rewriter:
             node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno))
         elif hasattr(node, "cases"):
             self._match(node)
-        elif not faults.is_logging(node) and not isinstance(node, ast.Assert):
+        elif faults.is_logging(node):
+            return self._log(node)
+        elif not isinstance(node, ast.Assert):
             return self._simple(node)
         statement: ast.stmt = node
         return statement
@@ -155,6 +162,11 @@ class _Rewriter:
         for handler in node.handlers:
             goal = self._new_goal("block", handler.body[0].lineno, labels.of_handler(handler.type))
             handler.body = self._block(handler.body, goal, "catch")
+            if not self._is_for_search:
+                outer, self._goal = self._goal, goal
+                switch = self._switch(handler, ast.Raise(), is_counted=False)
+                handler.body.insert(1, ast.copy_location(ast.If(switch, [ast.Raise()], []), handler))
+                self._goal = outer
         for part in ("orelse", "finalbody"):
             body = getattr(node, part)
             if body:
@@ -169,34 +181,57 @@ class _Rewriter:
             case.body = self._block(case.body, goal)
         node.subject = self._expression(node.subject)
 
+    def _log(self, node: ast.stmt) -> ast.stmt:
+        """No test is owed to a line of the log, but a test may check one."""
+        if self._is_for_search:
+            return node
+        return ast.copy_location(ast.If(self._switch(node, ast.Pass(), is_counted=False), [ast.Pass()], [node]), node)
+
     def _simple(self, node: ast.stmt) -> ast.stmt:
         faulty = list(faults.of_statement(node))
         # The wording of an error is asserted, but not worth a test for each of its parts.
-        self._mutating = not isinstance(node, ast.Raise)
+        self._is_counting = not isinstance(node, ast.Raise)
         is_inert = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if not is_inert and type(node).__name__ != "TypeAlias":
             self._children(node)
-        self._mutating = True
+        self._is_counting = True
+        if isinstance(node, ast.Return):
+            self._vary_result(node)
         rewritten = node
         for version in faulty:
             switch = self._switch(node, version)
             rewritten = ast.copy_location(ast.If(switch, [version], [rewritten]), node)
         return rewritten
 
+    def _vary_result(self, node: ast.Return | ast.Yield) -> None:
+        if node.value and not self._is_for_search:
+            goal, swap = self._new_goal("block", node.lineno), Swap(node, ast.Name("another result"))
+            numbers = [self.chart.add(Fault(goal, node.lineno, True, False), swap) for _ in range(results.COUNT)]
+            node.value = _call("result", goal, numbers[0], node.value)
+
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
         """An expression of which only the truth matters."""
         faulty = list(faults.of_condition(node)) if negatable else []
         return self._with_faults(self._expression(node, as_truth=True), faulty, node)
 
-    def _with_faults(self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr) -> ast.expr:
-        for version in faulty if self._mutating else ():
-            rewritten = ast.IfExp(self._switch(original, version), version, rewritten)
+    def _with_faults(
+        self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr, counted: Container[int] | None = None
+    ) -> ast.expr:
+        for index, version in enumerate(faulty):
+            is_counted = self._is_counting and (counted is None or index in counted)
+            if is_counted or not self._is_for_search:
+                rewritten = ast.IfExp(self._switch(original, version, is_counted=is_counted), version, rewritten)
         return ast.copy_location(rewritten, original)
 
     def _expression(self, node: ast.expr, *, as_truth: bool = False) -> ast.expr:
-        if isinstance(node, ast.JoinedStr) or type(node).__name__ == "TemplateStr":
+        if faults.is_formatted(node):
             return self._formatted(node)
-        faulty = list(faults.of_expression(node)) if _is_small(node) else []
+        faulty = list(faults.of_expression(node)) if faults.is_small(node) else []
+        if node in self._patterns:
+            faulty += self._patterns.pop(node)
+            return self._with_faults(node, faulty, node, faults.counted_among(len(faulty)))
+        if pattern := regexes.pattern_of(node):
+            self._patterns[pattern] = regexes.variants(pattern.value, verbose=regexes.is_verbose(node))
         rewritten: ast.expr = node
         if isinstance(node, ast.BoolOp):
             self._operands(node, as_truth)
@@ -216,12 +251,13 @@ class _Rewriter:
         return self._with_faults(rewritten, faulty, node)
 
     def _formatted(self, node: Any) -> ast.expr:
-        """The fixed text of an f-string has no faults; what it formats has."""
+        """The fixed text of an f-string has no fault that counts; what it formats has."""
+        fields = [faults.clone(part) for part in node.values if not isinstance(part, ast.Constant)]
+        has_text = len(fields) < len(node.values) and isinstance(node, ast.JoinedStr)
         for part in node.values:
             if not isinstance(part, ast.Constant):
                 part.value = self._expression(part.value)
-        formatted: ast.expr = node
-        return formatted
+        return self._with_faults(node, [ast.JoinedStr(fields)] if has_text else [], node, counted=())
 
     def _children(self, node: ast.AST) -> None:
         for name, value in ast.iter_fields(node):
@@ -240,7 +276,9 @@ class _Rewriter:
         return node
 
     def _observed(self, node: ast.expr) -> ast.expr:
-        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+        if isinstance(node, ast.Yield):
+            self._vary_result(node)
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             if not isinstance(node.slice, (ast.Slice, ast.Tuple, ast.Starred)):
                 return _call("item", self._new_site(), node.value, node.slice)
         elif isinstance(node, ast.Call):
@@ -322,7 +360,3 @@ class _Rewriter:
             if hasattr(node, part):
                 setattr(node, part, self._expression(getattr(node, part)))
         self._goal = outer
-
-
-def _is_small(node: ast.expr) -> bool:
-    return all(count <= _LARGEST_FAULTY_COPY for count, _ in enumerate(ast.walk(node)))

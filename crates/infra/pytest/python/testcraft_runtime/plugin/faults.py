@@ -1,30 +1,39 @@
-"""Runs each test against the faults compiled into one module, and reports which it catches."""
+"""Runs tests against the mutants of one module, and reports which they kill.
+
+A kill counts only if the test fails with the mutant, passes without it in the same state, and fails with it again. Most
+mutants are switched on in a process that goes on to the next. One that spoils that process, or that a shared fixture
+reaches, gets processes of its own. One that takes effect on import is left to `import_faults`.
+"""
 
 from __future__ import annotations
 
-import ast
-import functools
+import contextlib
 import gc
 import os
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors, limits
+from testcraft_runtime import errors, limits, slips
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
 from testcraft_runtime.mutation.fatal import FatalFaults
 from testcraft_runtime.mutation.loader import Instrumented
-from testcraft_runtime.plugin.session import id_of, path_of
+from testcraft_runtime.plugin import assertions
+from testcraft_runtime.plugin.import_faults import ImportFaults
+from testcraft_runtime.plugin.rerun import Rerun, make_repeatable
+from testcraft_runtime.plugin.session import id_of, path_of, variant_of
+from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project
-from testcraft_runtime.state import ProcessState, copy_of_containers
+from testcraft_runtime.state import ProcessState
 
-_SECONDS_FOR_A_TEST = 5.0
-_SPARE_FAULTS = 200
+_now = time.perf_counter  # before a test stops the clock
+_SECONDS_FOR_A_TEST = 20.0
+_ALL_TURNS = 10**8
 _SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
@@ -34,150 +43,153 @@ class Faults:
         self._report = report
         self._guard = guard
         self._module = target
-        self._settled = set(project.job.settled)
-        self._deadline = time.perf_counter() + (project.job.seconds or 1e9)
+        self._deadline = _now() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
+        self.on_import = ImportFaults(project, guard, target)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
         yield
-        self._report.send("faults", describe(self._module.path, self._module.chart().swaps))
+        if not self.on_import.is_restarted:
+            self._report.send("faults", describe(self._module.path, self._module.chart()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._state = ProcessState(self._project, self._project.modules())
+        self._rerun = Rerun(self._project, self._guard, ProcessState(self._project, self._project.modules()))
+        session.config.pluginmanager.register(self._rerun)
+        for item in session.items:
+            make_repeatable(item)
+        self._project.test_files.update(path_of(self._project, item) for item in session.items)
+        self._was_loaded = self._module.is_loaded
+        self.on_import.begin(session, self._rerun)
+        self._tally = Tally(self._project.job, self._report, self._module.chart().faults, set(probes.hits))
         self._fatal = FatalFaults(len(self._module.chart().faults))
         for path in self._project.job.judged:
-            _checking_lines(os.path.join(self._project.job.copy, path))  # once, and not in every fork
+            assertions.lines_of(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
-        wanted_end = (time.perf_counter() + self._deadline) / 2
-        for done, item in enumerate(session.items):
-            now = time.perf_counter()
-            if now > self._deadline:
-                break
-            self._share_ends = now + (wanted_end - now) * min(1, _SHARES / (len(session.items) - done))
-            self._try_alone(item)
-            while self._fatal.take_blame():
-                self._try_alone(item)
+        aim = self._project.job.aim
+        wanted_end = (_now() + self._deadline) / 2
+        tests = [(item, self._progress_of(item)) for item in session.items]
+        for done, (item, progress) in enumerate(tests):
+            self._share_ends = _now() + (wanted_end - _now()) * min(1, _SHARES / (len(tests) - done))
+            self._try(item, progress)
+        self._share_ends = self._deadline
+        for item, progress in tests if aim == "assertion" else ():
+            self._try(item, progress)
+        passing = [progress for _, progress in tests if progress.passes]
+        is_hurried = aim == "count" and bool(self._project.job.judged)
+        self.on_import.try_all(self._tally, passing, wanted_end if is_hurried else self._deadline, self._deadline)
         return True
 
-    def _try_alone(self, item: pytest.Item) -> None:
+    def _progress_of(self, item: pytest.Item) -> Progress:
+        is_judged = path_of(self._project, item) in self._project.job.judged
+        variant = variant_of(self._project, item, item.nodeid)
+        return Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
+
+    def _try(self, item: pytest.Item, progress: Progress) -> None:
         """Each test starts from a fork of the untouched process, where a crash costs only itself."""
-        self._settled.update(map(int, limits.in_fork(functools.partial(self._try, item)).split()))
-
-    def _try(self, item: pytest.Item, caught_so_far: int) -> None:
-        limits.arm()
-        test = id_of(self._project, item)
-        judged = path_of(self._project, item) in self._project.job.judged
-        started = time.perf_counter()
-        passes = self._run(item, judged, _SECONDS_FOR_A_TEST, probes.Setting(turns=10**7)) is None
-        passes = passes and self._guard.violation is None
-        seconds = min(_SECONDS_FOR_A_TEST, 0.25 + 10 * (time.perf_counter() - started))
-        turns = 2000 + 20 * probes.turns_taken()
-        reached = [n for n, fault in enumerate(self._module.chart().faults) if fault.goal in probes.hits]
-        contrary = probes.Setting(turns=turns, contrary=True)
-        ordered = judged and passes and self._run(item, judged, seconds, contrary) is not None
-        if passes and not judged:
-            # A test that cannot run twice in one process would seem to catch everything.
-            passes = self._run(item, judged, seconds, probes.Setting(turns=turns)) is None
-        self._report.send("alone", {"id": test, "passes": passes, "needs_set_order": ordered})
-        if not passes and not judged:
-            self._report.send("untried", {"id": test, "faults": reached})
-        if not passes or ordered:
-            return
-        has_asserted, is_worth_keeping = not judged, False
-        fresh = [fault for fault in reached if fault not in self._settled]
-        for fault in fresh + self._spares(reached):
-            # Once a new test has proved itself, it must not use up the time in which the others could.
-            end = self._share_ends if judged and has_asserted and is_worth_keeping else self._deadline
-            if time.perf_counter() > end or (has_asserted and fault in self._settled):
-                break
-            if fault in self._fatal:
+        while not progress.is_finished and not self._is_out_of_time(progress):
+            answer = limits.result_in_fork(lambda: (self._try_together(item, progress), progress, self._tally.settled))
+            if self._fatal.take_blame():
                 continue
+            if answer is None:
+                return
+            is_spoiled, updated, self._tally.settled = answer
+            vars(progress).update(vars(updated))
+            if not is_spoiled:
+                break
+        if progress.passes and not progress.is_finished and self._try_apart(item, progress):
+            self._tally.finish(progress)
+
+    def _is_out_of_time(self, progress: Progress) -> bool:
+        """A test must not use up the time in which the others could prove themselves."""
+        has_proved_itself = progress.is_judged and progress.has_asserted and progress.has_killed
+        aim = self._project.job.aim
+        is_sharing = (aim == "assertion" and progress.passes) or (aim == "count" and has_proved_itself)
+        return _now() > (self._share_ends if is_sharing else self._deadline)
+
+    def _open_faults(self, progress: Progress) -> Iterator[int]:
+        for fault in self._tally.open_for(progress):
+            if self._is_out_of_time(progress):
+                return
+            if fault in self._fatal:
+                progress.tried.add(fault)
+            else:
+                yield fault
+
+    def _try_together(self, item: pytest.Item, progress: Progress) -> bool:
+        """Returns whether it stopped because the process is spoiled."""
+        if progress.passes:
+            self._passes(item, _SECONDS_FOR_A_TEST)  # for the fixtures that outlast a run
+        elif not self._measure(item, progress):
+            return False
+        for fault in (fault for fault in self._open_faults(progress) if fault not in progress.apart):
             self._fatal.note(fault)
-            error = self._run(item, judged, seconds, probes.Setting(fault=fault, turns=turns))
+            is_sound = self._kill(item, progress, probes.Setting(progress.turns, fault))
             self._fatal.note()
-            # The user's own run has no guard to trip over.
-            if error is not None and self._guard.violation is None:
-                asserted = _is_assertion(error, item)
-                has_asserted, is_worth_keeping = has_asserted or asserted, True
-                self._report.send("caught", {"id": test, "fault": fault, "by_assertion": asserted})
-                os.write(caught_so_far, b"%d " % fault)
-        if time.perf_counter() <= self._deadline:
-            self._report.send("tried", test)
-
-    def _spares(self, reached: list[int]) -> list[int]:
-        """Faults that are caught already, but could show that this test's assertion is real."""
-        faults = self._module.chart().faults
-        spares = [fault for fault in reached if fault in self._settled]
-        return sorted(spares, key=lambda fault: not faults[fault].decides_outcome)[:_SPARE_FAULTS]
-
-    def _run(self, item: Any, judged: bool, seconds: float, setting: probes.Setting) -> BaseException | None:
-        """Set-up, call and teardown, without the cost of pytest's reports."""
-        setup_state = item.session._setupstate
-        self._state.clear_caches()
-        if getattr(item, "_request", None) is False:
-            item._initrequest()
-        _refresh_inputs(item)
-        failure = None
-        try:
-            with limits.within(seconds), probes.observing(setting):
-                if judged:  # the project's fixtures may do what a new test may not
-                    item.ihook.pytest_runtest_setup(item=item)
-                with self._guard.watching():
-                    if not judged:
-                        item.ihook.pytest_runtest_setup(item=item)
-                    item.ihook.pytest_runtest_call(item=item)
-                failure = next((info.value for info in getattr(item, "_excinfo", None) or ()), None)
-        except BaseException as error:
-            failure = error
-        if "tmp_path" in getattr(item, "fixturenames", ()):  # its teardown reads what the report hook stores
-            item.ihook.pytest_runtest_makereport(item=item, call=pytest.CallInfo.from_call(lambda: None, "teardown"))
-        try:
-            with limits.within(_SECONDS_FOR_A_TEST):
-                setup_state.teardown_exact(item.parent)
-        except BaseException as error:
-            failure = failure or error
-        if hasattr(item, "_request"):
-            item._request = False
-            item.__dict__.pop("_excinfo", None)
-        if judged:
-            self._state.restore()
-        return failure
-
-
-def _refresh_inputs(item: Any) -> None:
-    """A run may have used up a table's lists, or a doctest's namespace."""
-    inputs = item.callspec.params if hasattr(item, "callspec") else getattr(getattr(item, "dtest", None), "globs", {})
-    pristine = item.__dict__.setdefault("_testcraft_inputs", dict(inputs))
-    inputs.update(copy_of_containers(pristine) if hasattr(item, "callspec") else pristine)
-
-
-def _is_assertion(error: BaseException, item: pytest.Item) -> bool:
-    """Whether the test's own check failed, as opposed to the faulty code crashing."""
-    filename = str(getattr(item, "path", ""))
-    entries = errors.tracebacks(error)
-    own = [entry for entry in entries if entry.tb_frame.f_code.co_filename == filename]
-    if not own or isinstance(error, limits.OutOfTime):
+            if not is_sound:
+                progress.apart.add(fault)
+                return True
         return False
-    asserting, expecting_errors = _checking_lines(filename)
-    if isinstance(error, pytest.fail.Exception) or own[-1].tb_lineno in expecting_errors:
+
+    def _measure(self, item: pytest.Item, progress: Progress) -> bool:
+        """Runs the test with no mutant, and says whether it is fit to meet them."""
+        started, faults = _now(), self._module.chart().faults
+        noticed: list[BaseException] = []
+        with slips.noticing(self._project, noticed) if progress.is_judged else contextlib.nullcontext():
+            failure = self._rerun.run(item, _SECONDS_FOR_A_TEST, probes.Setting(_ALL_TURNS))
+        is_unknown = self._rerun.was_skipped or isinstance(failure, (limits.OutOfTime, probes.TooManyTurns))
+        passes = failure is None and not is_unknown and self._guard.violation is None
+        progress.seconds, progress.turns = _now() - started, 2000 + 20 * probes.turns_taken()
+        progress.reached = [number for number, fault in enumerate(faults) if fault.goal in probes.hits]
+        slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
+        hidden = errors.describe(self._project, slip) if slip else None
+        runs_again = passes and self._module.is_loaded == self._was_loaded and self._passes(item, progress.patience)
+        shared = self._rerun.shared_goals
+        progress.apart = {fault for fault in progress.reached if not runs_again or faults[fault].goal in shared}
+        needs_order = False
+        if passes and progress.is_judged and runs_again:
+            contrary = probes.Setting(_ALL_TURNS, contrary=True)
+            needs_order = all(
+                self._rerun.run(item, progress.patience, contrary) and self._passes(item, progress.patience)
+                for _ in range(2)
+            )
+        progress.passes, progress.is_finished = passes and not needs_order, not passes or needs_order
+        if not is_unknown:
+            alone = {"passes": passes, "needs_set_order": needs_order, "hides": hidden, "reached": progress.reached}
+            self._report.send("alone", {"id": progress.test, "variant": progress.variant, "alone": alone})
+        return progress.passes
+
+    def _passes(self, item: pytest.Item, seconds: float) -> bool:
+        return self._rerun.run(item, seconds, probes.Setting(_ALL_TURNS)) is None and not self._rerun.was_skipped
+
+    def _kill(self, item: pytest.Item, progress: Progress, setting: probes.Setting) -> bool:
+        """Returns False if the test no longer passes without the mutant, so that nothing is known."""
+        failure = self._failure(item, 0.25 + 10 * progress.seconds, setting)
+        if failure is not None and self._tally.would_count(progress, setting.fault, failure):
+            if not self._passes(item, progress.patience):
+                return False
+            # A mutant may only be slow, so this run gets far longer.
+            failure = self._failure(item, progress.patience, setting._replace(turns=progress.patient_turns))
+        self._tally.record(progress, setting.fault, failure)
         return True
-    if own[-1] is entries[-1]:  # an assertion also fails when the result lacks the part that it looks at
-        return own[-1].tb_lineno in asserting or isinstance(error, AssertionError)
-    origin = str(entries[-1].tb_frame.f_globals.get("__name__"))
-    return isinstance(error, AssertionError) and origin.startswith(("unittest", "_pytest", "numpy", "pandas"))
 
+    def _failure(self, item: pytest.Item, seconds: float, setting: probes.Setting) -> bool | None:
+        """None if the test passes, and otherwise whether its own check failed."""
+        error = self._rerun.run(item, seconds, setting)
+        # The user's own run has no guard to trip over.
+        if error is None or self._guard.violation is not None:
+            return None
+        raises = self._module.chart().faults[setting.fault].raises
+        return assertions.is_own_check(error, self._project, is_let_through=raises)
 
-@functools.cache
-def _checking_lines(filename: str) -> tuple[set[int], set[int]]:
-    """The lines of `assert` statements, and those inside `pytest.raises`."""
-
-    def lines(statements: list[Any]) -> set[int]:
-        return {line for node in statements for line in range(node.lineno, node.end_lineno + 1)}
-
-    with open(filename, "rb") as handle:
-        nodes = list(ast.walk(ast.parse(handle.read())))
-    blocks = [node for node in nodes if isinstance(node, ast.With)]
-    expecting = [node for node in blocks if "raises" in ast.unparse(node.items[0].context_expr).lower()]
-    return lines([node for node in nodes if isinstance(node, ast.Assert)]), lines(expecting)
+    def _try_apart(self, item: pytest.Item, progress: Progress) -> bool:
+        """Returns whether the test has now met every mutant that it needs to."""
+        seconds = progress.patience
+        for fault in self._open_faults(progress):
+            setting = probes.Setting(progress.patient_turns, fault)
+            failure = limits.result_in_fork(lambda: self._failure(item, seconds, setting))  # noqa: B023
+            if failure is not None and not limits.result_in_fork(lambda: self._passes(item, seconds)):
+                return False
+            self._tally.record(progress, fault, failure)
+        return next(self._tally.open_for(progress), None) is None

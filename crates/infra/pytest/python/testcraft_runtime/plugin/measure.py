@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
-from importlib.util import find_spec
 from typing import Any
 
 import coverage
@@ -12,23 +11,11 @@ import coverage.files
 import pytest
 from coverage.python import PythonFileReporter
 
-from testcraft_runtime.job import Report
+from testcraft_runtime import children
+from testcraft_runtime.job import Json, Report
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
-
-
-def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
-    tracer = coverage.Coverage(
-        data_file=None,
-        branch=branch,
-        config_file=False,
-        include=[os.path.join(project.job.copy, "*")],
-        concurrency=["thread", "greenlet"] if find_spec("greenlet") else None,
-    )
-    # Under `filterwarnings = error`, a warning of ours would fail the user's test.
-    tracer.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "couldnt-parse", "trace-changed"])
-    tracer.start()
-    return tracer
+from testcraft_runtime.tracer import start_coverage
 
 
 class Measure:
@@ -37,6 +24,7 @@ class Measure:
         self._report = report
         self._files = [os.path.join(project.job.copy, path) for path in project.job.measured]
         self._judged_tests: list[str] = []
+        self._of_children: list[tuple[str, Json]] = []
         self._coverage = start_coverage(project, branch=True)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -47,16 +35,21 @@ class Measure:
         self._coverage.switch_context(test)
         yield
         self._coverage.switch_context("")
+        self._of_children += [(test, child.get("arcs", {})) for child in children.reports()]
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         self._coverage.stop()
         data = self._coverage.get_data()
+        for test, arcs in self._of_children:
+            data.set_context(test)
+            data.add_arcs({file: list(map(tuple, pairs)) for file, pairs in arcs.items()})
+        data.set_context("")
         executed = [file for file in self._files if file in data.measured_files()]
-        for file in executed:
-            tests = set().union(*data.contexts_by_lineno(file).values()) - {""}
+        reached_by = {file: set().union(*data.contexts_by_lineno(file).values()) - {""} for file in executed}
+        for file, tests in reached_by.items():
             self._report.send("reached_by", {"path": self._project.relative(file), "tests": sorted(tests)})
-        self._report_judged_tests(data, executed)
+        self._report_judged_tests(data, reached_by)
         data.add_arcs({file: [] for file in self._files})
         output = os.path.join(self._project.job.temp, "coverage.json")
         # The report names files from the folder that coverage.py was last told of.
@@ -68,12 +61,13 @@ class Measure:
             return  # none of the files could be parsed, which each module's own import will explain
         self._report.send("coverage", {"report": output})
 
-    def _report_judged_tests(self, data: coverage.CoverageData, files: list[str]) -> None:
+    def _report_judged_tests(self, data: coverage.CoverageData, files: dict[str, set[str]]) -> None:
         reporters = {file: PythonFileReporter(file, self._coverage) for file in files if self._judged_tests}
-        for test in self._judged_tests:
+        for test in dict.fromkeys(self._judged_tests):
             data.set_query_context(test)
-            for file, reporter in reporters.items():
+            for file, reporter in (entry for entry in reporters.items() if test in files[entry[0]]):
                 lines = sorted(reporter.translate_lines(data.lines(file) or []))
                 arcs = sorted(reporter.translate_arcs(data.arcs(file) or []))
-                self._report.send("executed", {"id": test, "lines": lines, "arcs": arcs})
+                executed = {"id": test, "path": self._project.relative(file), "lines": lines, "arcs": arcs}
+                self._report.send("executed", executed)
         data.set_query_contexts(None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import os
 import time
@@ -11,9 +12,10 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors, event_loop, limits
+from testcraft_runtime import children, errors, event_loop, limits
 from testcraft_runtime.guard import Guard, unseen
 from testcraft_runtime.job import Json, Report
+from testcraft_runtime.plugin.rerun import Rerun
 from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.repair.witness import Witness
@@ -48,7 +50,9 @@ class Outcomes:
         limits.arm()
         watching = guard.watching(importing=True) if guard else contextlib.nullcontext()
         with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False), watching:
-            yield
+            outcome = yield
+        if guard and not outcome.excinfo and outcome.get_result().skipped:
+            self._report.send("test", {"id": path, "variant": path, "row": 0, "outcome": "skipped", "seconds": 0})
         if guard and guard.violation:
             self._report.send("import_violation", guard.violation)
 
@@ -70,6 +74,7 @@ class Outcomes:
         started = time.perf_counter()
         misdeeds: Json = {"violation": None, "leftover": None}
         limits.arm()
+        children.forget()
         if self._guard and path in self._project.job.judged:
             misdeeds = yield from self._watched(self._guard)
         elif self._project.job.patience:
@@ -99,8 +104,8 @@ class Outcomes:
         loop = event_loop.current()
         yield
         # The loop of an asynchronous test is its plugin's affair.
-        if not inspect.iscoroutinefunction(getattr(item, "obj", None)):
-            self._leftover = self._leftover or event_loop.restore(loop)
+        if not inspect.iscoroutinefunction(getattr(item, "obj", None)) and (lost := event_loop.restore(loop)):
+            self._leftover = self._leftover or (lost if event_loop.is_asked_for(self._project.job.copy) else None)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -109,6 +114,22 @@ class Outcomes:
         if fixturedef.scope != "function" and self._state is not None:
             self._state = ProcessState(self._project, self._project.modules())
             fixturedef.addfinalizer(self._note_leftover)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> None:
+        finalizers = item.session._setupstate.stack.get(item, [None])[0]
+        if self._guard and self._state and finalizers is not None and self._outcome == "passed":
+            finalizers.insert(0, functools.partial(self._excuse_what_set_up_resets, item, self._guard, self._state))
+
+    def _excuse_what_set_up_resets(self, item: pytest.Item, guard: Guard, state: ProcessState) -> None:
+        """Tests that each start by clearing a registry do not mind what the one before left in it."""
+
+        def is_reset() -> bool:
+            failure = Rerun(self._project, guard, state).run_set_up(item, _SECONDS_FOR_A_JUDGED_TEST)
+            return failure is None and not state.restore_modules(keep_caches=True)
+
+        if state is self._state and state.has_changed_modules() and limits.result_in_fork(is_reset):
+            state.restore_modules(keep_caches=True)
 
     def _note_leftover(self) -> None:
         """Just before a wider fixture is torn down, which is no doing of the last test."""
@@ -134,7 +155,9 @@ class Outcomes:
         elif not all(guard.tolerates(os.path.abspath(name)) for name in _working_folder_entries() ^ entries):
             leftover = "leaves a file in the working folder"
         native = guard.unseen_code()
-        return {"violation": guard.violation or (native and unseen(native)), "leftover": leftover}
+        tried, running = children.misdeeds()
+        tried = None if self._project.job.bounds.allows_processes and tried and tried["allow"] == "processes" else tried
+        return {"violation": guard.violation or tried or (native and unseen(native)), "leftover": leftover or running}
 
     def _patiently(self, function: str, seconds: float) -> Generator[None, Any, Json]:
         """Once one row of a table has hung, the others are not waited for as long."""
@@ -148,7 +171,8 @@ class Outcomes:
         return self._witness.violation
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed:
+        # A plugin runs a test that is marked as flaky again, which must not hide that a new one failed.
+        if report.failed or (self._guard and str(report.outcome) == "rerun"):
             self._outcome = "failed"
         elif report.when == "call" and self._outcome != "failed":
             self._outcome = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"

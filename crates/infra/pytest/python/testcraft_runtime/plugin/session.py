@@ -69,6 +69,7 @@ class Session:
         overrides: dict[str, object] = {"numprocesses": 0, "dist": "no", "tx": [], "cov_source": [], "maxfail": 0}
         overrides.update(usepdb=False, looponfail=False, stepwise=False, lf=False, reruns=0)
         overrides.update({"forked": False, "json_report": False, "no-testmon": True})
+        overrides.update(randomly_reorganize=False, random_order_bucket="none", reverse=False)
         if self._project.job.task == "serve":
             overrides["timeout"] = 0
         for name, value in overrides.items():
@@ -104,4 +105,5 @@ class Session:
         return {
             "test_paths": [self._project.relative(f) for f in folders if self._project.owns(f + os.sep)],
             "file_patterns": list(config.getini("python_files")),
+            "function_patterns": list(config.getini("python_functions")),
         }

@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 
 from testcraft_runtime.job import Report
-from testcraft_runtime.plugin.measure import start_coverage
 from testcraft_runtime.plugin.session import id_of
 from testcraft_runtime.project import Project
+from testcraft_runtime.tracer import start_coverage
 
 
 class Spectrum:

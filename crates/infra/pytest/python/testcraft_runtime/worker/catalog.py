@@ -45,7 +45,7 @@ def describe(kit: Kit, chart: Chart) -> Json:
         "functions": [{**vars(f), **_facts(kit, sources[f.line])} for f in chart.functions],
         "goals": [vars(goal) for goal in chart.goals],
         "sites": [vars(site) for site in chart.sites],
-        "faults": [vars(fault) for fault in chart.faults],
+        "faults": [{"goal": f.goal, "line": f.line, "decides_outcome": f.decides_outcome} for f in chart.faults],
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
         "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],

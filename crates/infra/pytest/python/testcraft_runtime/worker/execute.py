@@ -177,7 +177,7 @@ class Executor:
                 for name in program.fixtures:
                     fixtures.provide(name, self._makers, names, stack)
             self.literals.temp_folder = names.get("tmp_path")
-            if seconds < SECONDS:
+            if seconds != SECONDS:
                 limits.start(seconds)
             if program.setup:
                 exec(program.setup, names)
@@ -192,7 +192,7 @@ class Executor:
                 setup = [e for e in errors.tracebacks(error) if e.tb_frame.f_code is program.setup]
                 run.failed_line = setup[0].tb_lineno - 1 if setup else 0
         run.in_act, run.seconds = False, _now() - started
-        if seconds < SECONDS or run.seconds > SECONDS / 2:
+        if seconds != SECONDS or run.seconds > SECONDS / 2:
             limits.start(SECONDS)  # for looking at the results, and tearing down
         run.is_unfit |= fakes.Usage.has_improvised or any(map(fakes.contradicts_itself, fakes.Usage.results))
         run.act_goals = set(hits)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import linecache
 import re
 
-from testcraft_runtime import errors, limits
+from testcraft_runtime import errors, limits, slips
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.fatal import FatalFaults
@@ -24,6 +25,7 @@ from testcraft_runtime.worker.run import Run
 # A hang is first given many turns, and less each time, since all of them are wasted.
 _FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
 _FEWEST_SECONDS = 0.06
+_SECONDS_FOR_A_LONG_LOOP = 4.0
 _WHOLE_MESSAGE = 100
 
 
@@ -58,11 +60,12 @@ class Observer:
     def observe(self, request: Json, wanted: frozenset[int], *, is_timed: bool) -> Json:
         program, is_fresh, runs_before = Program.of(request), request["depth"] == "fresh", self._executor.runs
         sight = _Sight({"hang": None}, [], [])
+        noticed: list[BaseException] = []
 
         def look(run: Run) -> None:
             sight.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.borrowed = verdicts.borrowed_wording(probes.caught, self._literals.project)
-            sight.outcome = self._outcome(run, request["result"])
+            sight.outcome = self._outcome(run, request["result"], [*probes.caught, *noticed])
             sight.reached = [fault for fault in request["faults"] if self._faults[fault].goal in run.goals]
             if (sight.reached or request["depth"] != "search") and _is_testable(sight.outcome):
                 sight.locals = self._locals(run, request["roots"])
@@ -71,13 +74,16 @@ class Observer:
         self._executor.dice.is_in_use |= is_fresh
         setting = probes.Setting(_PATIENT_TURNS if is_fresh else self._turns, -1, False, wanted)
         patience = self._seconds if is_timed and not is_fresh else SECONDS
-        run, redirects = self._executor.run(program, setting, look, patience), []
+        with slips.noticing(self._literals.project, noticed) if is_fresh else contextlib.nullcontext():
+            run, redirects = self._executor.run(program, setting, look, patience), []
+        if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _FEWEST_TURNS:
+            run = self._executor.run(program, setting, look, _SECONDS_FOR_A_LONG_LOOP)
         while run.blocked and (fixture := self._redirects.fixture_for(run.blocked)) and fixture not in program.fixtures:
             redirects.append(fixture)
             program, sight.checks = program._replace(fixtures=[fixture, *program.fixtures]), None
             run = self._executor.run(program, setting, look, patience)
         patches = sorted(self._executor.clock.patches)
-        outcome = self._overruled(run) or sight.outcome
+        outcome = self._overruled(run, is_fresh) or sight.outcome
         self._adjust_patience(run, outcome)
         seen = {"goals": sorted(run.goals), "outcome": outcome, "operands": sight.operands, "turns": run.turns}
         seen["seconds"] = round(run.seconds, 4) if is_timed else 0
@@ -164,11 +170,13 @@ class Observer:
             self._executor.run(program._replace(act=None), probes.Setting(_PATIENT_TURNS, fault), look, SECONDS)
         return held
 
-    def _outcome(self, run: Run, result: str | None) -> Json:
+    def _outcome(self, run: Run, result: str | None, handled: list[BaseException]) -> Json:
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
             return {"hang": None}
         if run.failed_line is not None:
             return {"setup_failed": run.failed_line}
+        if handled and (slip := slips.hidden_among(handled, self._literals.project)):
+            return verdicts.of_hidden(slip, self._literals.project)
         if run.is_unfit:
             return "unfit"
         if run.error is not None and run.error is run.thrown:
@@ -178,7 +186,7 @@ class Observer:
             return next(filter(None, known), None) or verdicts.judge(run.error, self._literals, self._module.path)
         return {"returned": self._types.of_value(run.names.get(result or ""))}
 
-    def _overruled(self, run: Run) -> Json:
+    def _overruled(self, run: Run, is_fresh: bool) -> Json:
         """What makes a case unfit to be a test, however it ended."""
         if not (run.error or run.blocked or run.warned or run.fails_to_close):
             return None
@@ -188,7 +196,9 @@ class Observer:
         if isinstance(run.error, MemoryError):
             return {"blocked": {"what": "needs more than 1 GB of memory", "allow": None, "place": place}}
         if isinstance(run.error, (limits.OutOfTime, probes.TooManyTurns)):
-            return {"hang": place if run.failed_line is None else None}
+            # The clock may only show a slow machine, so in the end the count of turns must say so.
+            is_endless = run.failed_line is None and (not is_fresh or isinstance(run.error, probes.TooManyTurns))
+            return {"hang": place if is_endless else None}
         if run.fails_to_close:
             return "unfit"
         if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import dis
 import inspect
 import linecache
 import re
 from types import TracebackType
 
-from testcraft_runtime import errors
+from testcraft_runtime import errors, slips
 from testcraft_runtime.job import Json
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
 
-_RAISING = {dis.opmap[name] for name in ("RAISE_VARARGS", "RERAISE") if name in dis.opmap}
 _REFUSED_OPERAND = re.compile(r"unsupported operand|not supported between|can't multiply|can only concatenate")
 # What these methods are there to raise.
 _BY_PROTOCOL = {
@@ -38,13 +36,19 @@ def judge(error: BaseException, literals: Literals, target: str) -> Json:
     if errors.tracebacks(error)[-1].tb_frame.f_code is fakes.RAISING:
         return {"raised": raised}  # the case asked a fake to raise it, and the code lets it through
     if not isinstance(error, _NEVER_MEANT):
-        if own and own[-1] is entries[-1] and _is_raise(own[-1]):
+        if own and own[-1] is entries[-1] and errors.is_raise(own[-1]):
             return {"raised": {**raised, "message": own_message(error, literals)}}
         is_declared = bool(own) and (literals.is_own(type(error)) or _is_promised(error, own))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
     accident = {"name": type(error).__name__, "kind": _kind(error), "place": errors.place_of(project, error)}
     return {"accident": {**accident, "in_own_code": bool(own) and _is_direct(entries, own[-1])}}
+
+
+def of_hidden(error: BaseException, project: Project) -> Json:
+    kind = "slip" if slips.is_whatever_the_input(error) else "misfit"
+    accident = {"name": type(error).__name__, "kind": kind, "place": errors.place_of(project, error)}
+    return {"accident": {**accident, "in_own_code": True, "is_hidden": True}}
 
 
 def own_message(error: BaseException, literals: Literals, longest: int = _LONGEST_MESSAGE) -> str | None:
@@ -71,7 +75,7 @@ def borrowed_wording(caught: list[BaseException], project: Project) -> list[str]
     for error in (error for error in caught if error.__traceback__ and not isinstance(error, KeyError)):
         last = errors.tracebacks(error)[-1]
         home = last.tb_frame.f_code.co_filename
-        is_standard = (is_stdlib(home) and "unittest" not in home) or (project.owns(home) and not _is_raise(last))
+        is_standard = (is_stdlib(home) and "unittest" not in home) or (project.owns(home) and not errors.is_raise(last))
         found += [errors.message_of(error)[:_SHORTEST_WORDING]] if is_standard else []
     return [start for start in found if len(start) == _SHORTEST_WORDING]
 
@@ -81,10 +85,6 @@ def is_argparse_speaking(error: BaseException | None) -> bool:
     return (
         isinstance(error, SystemExit) and errors.tracebacks(error)[-1].tb_frame.f_globals.get("__name__") == "argparse"
     )
-
-
-def _is_raise(entry: TracebackType) -> bool:
-    return entry.tb_frame.f_code.co_code[entry.tb_lasti] in _RAISING
 
 
 def _is_promised(error: BaseException, own: list[TracebackType]) -> bool:

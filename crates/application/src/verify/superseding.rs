@@ -1,0 +1,112 @@
+//! Names the fewest tests that cover and catch all that a redundant test does.
+//!
+//! The trials so far know only the first test to catch each fault. So a redundant test and those most like it meet all
+//! the faults once more. Where the time for that runs out, the answer is as true, and only longer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{FaultTrial, TestId};
+
+use super::Judge;
+use super::value::ModuleTrials;
+use crate::{Aim, Error, FaultRequest, trial};
+
+const MAX_ALIKE: usize = 4;
+
+/// What a test does for a fault of the module with that index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Deed {
+    Reaches(usize, usize),
+    Catches(usize, usize),
+}
+
+type Deeds = BTreeMap<TestId, BTreeSet<Deed>>;
+
+pub(super) fn find(
+    judge: &Judge,
+    trials: &[ModuleTrials],
+    redundant: &[TestId],
+    accepted: &BTreeSet<TestId>,
+) -> Result<BTreeMap<TestId, Vec<TestId>>, Error> {
+    let (mut of_keepers, mut of_redundant) = (Deeds::new(), Deeds::new());
+    for (index, ModuleTrials { module, new, existing }) in trials.iter().enumerate() {
+        let own = new.alone.keys().filter(|id| accepted.contains(id)).map(|id| (id, new));
+        let keepers = Vec::from_iter(own.chain(existing.alone.keys().map(|id| (id, existing))));
+        let tests = Vec::from_iter(redundant.iter().filter(|id| new.alone.contains_key(id)));
+        if tests.is_empty() {
+            continue;
+        }
+        let caught = new.caught();
+        let mut seen = BTreeSet::new();
+        let pairs = tests.iter().flat_map(|id| [*id].into_iter().chain(most_alike(id, new, &keepers)));
+        let only = Vec::from_iter(pairs.filter(|id| seen.insert(*id)).cloned());
+        let request = FaultRequest {
+            aim: Aim::Everything,
+            target: module.clone(),
+            files: trial::files_of(&only),
+            only: Some(only),
+            settled: (0..new.faults.len()).filter(|fault| !caught.contains(fault)).collect(),
+            limit: judge.limit() / 2,
+            ..FaultRequest::default()
+        };
+        let full = judge.ports.runner.try_faults(judge.site, &request)?;
+        for (id, earlier) in keepers {
+            let deeds = deeds(index, earlier.reached_by(id), earlier.caught_by(id).chain(full.caught_by(id)));
+            of_keepers.entry(id.clone()).or_default().extend(deeds);
+        }
+        for id in tests {
+            let unknown = new.reached_by(id).filter(|_| !full.tried.contains(id)).chain(full.pending.iter().copied());
+            let catches = full.caught_by(id).chain(unknown.filter(|fault| caught.contains(fault)));
+            of_redundant.entry(id.clone()).or_default().extend(deeds(index, new.reached_by(id), catches));
+        }
+    }
+    let fewest_for = |id: &TestId| fewest(of_redundant.remove(id).unwrap_or_default(), &of_keepers);
+    Ok(redundant.iter().cloned().zip(redundant.iter().map(fewest_for)).collect())
+}
+
+fn deeds(
+    module: usize,
+    reached: impl Iterator<Item = usize>,
+    caught: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = Deed> {
+    let reached = reached.map(move |fault| Deed::Reaches(module, fault));
+    reached.chain(caught.map(move |fault| Deed::Catches(module, fault)))
+}
+
+/// Those that run all that the test runs, and the least besides.
+fn most_alike<'a>(test: &TestId, trial: &FaultTrial, keepers: &[(&'a TestId, &FaultTrial)]) -> Vec<&'a TestId> {
+    let reached: BTreeSet<usize> = trial.reached_by(test).collect();
+    let reach = keepers.iter().filter_map(|(id, trial)| Some((*id, &trial.alone.get(id)?.reached)));
+    let mut alike = Vec::from_iter(reach.filter(|(_, theirs)| reached.is_subset(theirs)));
+    alike.sort_by_key(|(id, theirs)| (theirs.len(), id.family() != test.family()));
+    alike.into_iter().take(MAX_ALIKE).map(|(id, _)| id).collect()
+}
+
+/// A greedy cover. Of two that do as much of it, the one that does less besides is the nearer.
+fn fewest(mut wanted: BTreeSet<Deed>, keepers: &Deeds) -> Vec<TestId> {
+    let mut chosen = Vec::new();
+    loop {
+        let useful = keepers.iter().rev().filter(|(_, deeds)| !deeds.is_disjoint(&wanted));
+        let best =
+            useful.max_by_key(|(_, deeds)| (deeds.intersection(&wanted).count(), std::cmp::Reverse(deeds.len())));
+        let Some((id, deeds)) = best else { return chosen };
+        wanted.retain(|deed| !deeds.contains(deed));
+        chosen.push(id.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_test_is_named_where_one_does_it_all_and_otherwise_the_fewest() {
+        let catching = |faults: &[usize]| BTreeSet::from_iter(faults.iter().map(|fault| Deed::Catches(0, *fault)));
+        let keepers: [(&str, &[usize]); 4] =
+            [("all", &[1, 2, 3, 4]), ("half", &[1]), ("near", &[1, 2]), ("other", &[5])];
+        let keepers = keepers.map(|(name, faults)| (TestId(name.into()), catching(faults))).into();
+        let names = |faults| Vec::from_iter(fewest(catching(faults), &keepers).into_iter().map(|id| id.0));
+        assert_eq!(names(&[1, 2]), ["near"]);
+        assert_eq!(names(&[1, 3, 5]), ["all", "other"]);
+    }
+}

@@ -1,0 +1,80 @@
+"""Runs first in a Python program that a test has started. `testcraft_runtime.children` is the other side."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import importlib
+import json
+import os
+import sys
+from typing import Any
+
+_HERE = os.path.dirname(__file__)
+_target: Any = None
+
+
+def _follow(order: Any) -> None:
+    global _target
+    from launch import keep_bytecode_in
+
+    from testcraft_runtime import children, machine, watch
+    from testcraft_runtime.guard import Guard
+    from testcraft_runtime.job import Job, Report
+    from testcraft_runtime.mutation import probes
+    from testcraft_runtime.project import Project
+
+    project = Project(Job.read(order["job"]))
+    job, report = project.job, Report(os.open(order["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+    keep_bytecode_in(job.bytecode)
+    project.redirect_imports()
+    children.follow(project, order["job"])
+    if job.machine:
+        machine.become(job.machine, project)
+    if job.target:
+        from testcraft_runtime.mutation.loader import Instrumented
+
+        _target = Instrumented(project)
+        probes.start(probes.Setting(*order["setting"]))
+        atexit.register(lambda: report.send("hits", sorted(probes.hits)))
+    if job.measured:
+        from testcraft_runtime.tracer import arcs_of, start_coverage
+
+        tracer = start_coverage(project, branch=True)
+        atexit.register(lambda: report.send("arcs", arcs_of(tracer)))
+    if job.judged:
+        guard = Guard(project)
+        guard.on_violation = lambda: report.send("violation", guard.violation)
+        guard.start(importing=True)
+    report.send("is_followed", True)
+    if order["mark"] is not None:
+        watch.Now.number = order["mark"]
+        watch.follow_imports(project)
+        watch.enter(watch.Stage.TEST)
+
+
+def run_target() -> None:
+    """As `python SCRIPT` would, but with the mutants compiled in."""
+    del sys.argv[0]
+    sys.path[0] = os.path.dirname(_target.path)
+    names = vars(sys.modules["__main__"])
+    names["__file__"] = _target.path
+    exec(_target.load(), names)
+
+
+def _run_the_hidden_one() -> None:
+    """The environment may have a `sitecustomize` of its own."""
+    own = sys.modules.pop(__name__)
+    with contextlib.suppress(ImportError):
+        importlib.import_module(__name__)
+    sys.modules[__name__] = own
+
+
+sys.dont_write_bytecode = True
+sys.path.remove(_HERE)
+_run_the_hidden_one()
+if "TESTCRAFT_CHILD" in os.environ:
+    sys.path.insert(0, os.path.dirname(_HERE))
+    _follow(json.loads(os.environ.pop("TESTCRAFT_CHILD")))
+    sys.path.remove(os.path.dirname(_HERE))
+    del sys.modules["launch"]

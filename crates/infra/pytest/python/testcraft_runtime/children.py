@@ -1,0 +1,117 @@
+"""Follows a test into the Python programs that it starts, such as the project's own command.
+
+They are watched, measured and mutated as the test's own process is. Any other program stays forbidden.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from typing import Any
+
+from testcraft_runtime import watch
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.project import RUNTIME, Project
+
+VARIABLE = "TESTCRAFT_CHILD"
+_HOOKS = os.path.join(os.path.dirname(RUNTIME[:-1]), "child")
+_RUN_TARGET = "import sitecustomize; sitecustomize.run_target()"
+_SECONDS_TO_END = 0.2
+_numbers = itertools.count()
+_started: list[tuple[subprocess.Popen[Any], str]] = []  # by the latest test, each with its report
+
+
+class Starting:
+    now = False
+
+
+def follow(project: Project, job_file: str) -> None:
+    popen: Any = subprocess.Popen
+    execute = popen._execute_child
+
+    def execute_followed(process: Any, *given: Any) -> None:
+        args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
+        words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
+        program = None if shell or not words else _own_program(executable or words[0], env)
+        if program is None or (watch.Now.number is None and project.job.task != "faults"):
+            execute(process, *given)
+            return
+        report = os.path.join(project.job.temp, f"child-{os.getpid()}-{next(_numbers)}")
+        if len(words) > 1 and _is_target(project, words[1], cwd):
+            words[1:1] = ["-c", _RUN_TARGET]
+        env = _environment(os.environ if env is None else env, job_file, report)
+        watch.send(watch.Stage.HARMLESS_PROGRAM)  # until it has started, and marks itself
+        Starting.now = True
+        try:
+            execute(
+                process, words, program, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest
+            )
+        finally:
+            Starting.now = False
+        _started.append((process, report))
+
+    popen._execute_child = execute_followed
+
+
+def _own_program(name: Any, env: Any) -> str | None:
+    """The interpreter that runs the tests, or a script of its environment."""
+    folder = os.path.dirname(sys.executable)
+    found = shutil.which(os.fsdecode(name), path=os.pathsep.join(os.get_exec_path(env)))
+    if found is None or os.path.dirname(found) != folder:
+        return None
+    if os.path.realpath(found) == os.path.realpath(sys.executable):
+        return found
+    with open(found, "rb") as script:
+        start = script.read(1024)
+    return found if start.startswith(b"#!") and os.fsencode(os.path.join(folder, "python")) in start else None
+
+
+def _is_target(project: Project, script: Any, folder: Any) -> bool:
+    """Python reads a script by itself, past the loader that would mutate it."""
+    path = os.path.abspath(os.path.join(os.fsdecode(folder or ""), os.fsdecode(script)))
+    return project.job.task == "faults" and path == os.path.join(project.job.copy, project.job.target or "")
+
+
+def _environment(given: Any, job_file: str, report: str) -> dict[str, str]:
+    env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+    setting = probes.current()
+    order = {"job": job_file, "report": report, "mark": watch.Now.number, "setting": [setting.turns, setting.fault]}
+    search_path = os.pathsep.join(filter(None, [_HOOKS, env.get("PYTHONPATH")]))
+    return {**env, VARIABLE: json.dumps(order), "PYTHONPATH": search_path, "COVERAGE_CORE": "ctrace"}
+
+
+def is_started(process_id: int) -> bool:
+    return any(process.pid == process_id for process, _ in _started)
+
+
+def forget() -> None:
+    _started.clear()
+
+
+def reports() -> list[Json]:
+    """What each program of the latest test has said. One that was not followed has said nothing."""
+    found = []
+    for process, report in _started:
+        said: Json = {}
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_END)
+        with contextlib.suppress(OSError, ValueError), open(report, encoding="utf-8") as lines:
+            for line in lines:
+                said.update(json.loads(line))
+        found.append({**said, "is_running": process.returncode is None})
+    return found
+
+
+def misdeeds() -> tuple[Json, str | None]:
+    """What one of them tried that is blocked, and what is left of them."""
+    all_said = reports()
+    unfollowed = {"what": "starts another program", "allow": "processes", "place": None}
+    tried = (said.get("violation") if "is_followed" in said else unfollowed for said in all_said)
+    is_running = any(said["is_running"] for said in all_said)
+    return next(filter(None, tried), None), "leaves a program running" if is_running else None

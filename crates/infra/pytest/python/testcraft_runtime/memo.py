@@ -1,0 +1,102 @@
+"""Tells from the source whether a variable only remembers what a function would work out again."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import functools
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from types import FunctionType
+
+from testcraft_runtime.project import text_of
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_IMMUTABLE = (type(None), int, float, str, bytes, Decimal, re.Pattern, type, FunctionType, enum.Enum)
+
+
+def is_immutable(value: object) -> bool:
+    return all(map(is_immutable, value)) if isinstance(value, (tuple, frozenset)) else isinstance(value, _IMMUTABLE)
+
+
+@functools.cache
+def is_memo_table(name: str, files: tuple[str, ...], may_have_readers: bool) -> bool:
+    """Each function that fills the table looks a key up in it, and stores there what it has worked out.
+
+    Other functions may look keys up in a private one only if `may_have_readers`, since they could tell what it holds.
+    """
+    uses = [_uses_of(name, function) for function in _functions_in(files)]
+    harmless = [set(), {"looks"}] if may_have_readers and name.startswith("_") else [set()]
+    uses = [found for found in uses if found not in harmless]
+    return bool(uses) and all(found == {"looks", "stores"} for found in uses)
+
+
+@functools.cache
+def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
+    """Functions give the variable a value only where they have found it or a private one None, and not one that they were given."""
+    guarded: set[ast.AST] = set()
+    stores: set[ast.AST] = set()
+    for function in _functions_in(files):
+        for node in ast.walk(function):
+            if isinstance(node, ast.If) and re.fullmatch(
+                rf"not (\w+\.)?{name}|(\w+\.)?(_\w+|{name}) is None", ast.unparse(node.test)
+            ):
+                guarded.update(inner for statement in node.body for inner in ast.walk(statement))
+            if isinstance(node, ast.Assign) and any(_is_named(target, name) for target in node.targets):
+                if ast.unparse(node.value) in _parameters(function):
+                    return False
+                stores.update([] if ast.unparse(node.value) == "None" else [node])
+    return bool(stores) and stores <= guarded
+
+
+def _uses_of(name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+    nodes, found = list(_own_nodes(function)), set()
+    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    for node in (node for node in nodes if _is_named(node, name) and isinstance(getattr(node, "ctx", None), ast.Load)):
+        use = parents[node]
+        method, outer = getattr(use, "attr", None), parents.get(use)
+        if isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Store):
+            is_result = isinstance(outer, ast.Assign) and _is_worked_out(outer.value, name, function)
+            found.add("stores" if is_result else "other")
+        elif method == "setdefault" and isinstance(outer, ast.Call):
+            found.update({"looks", "stores"} if _is_worked_out(outer.args[-1], name, function) else {"other"})
+        elif isinstance(use, (ast.Subscript, ast.Compare)) or method == "get":
+            found.add("looks")
+        elif method != "clear" and ast.unparse(getattr(use, "func", use)) not in ("len", function.name):
+            found.add("other")
+    return found
+
+
+def _is_worked_out(value: ast.expr, name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """A flag, a counter, an empty container or an argument is state, and no result."""
+    callees = {node.func for node in ast.walk(value) if isinstance(node, ast.Call)}
+    inputs = [node for node in ast.walk(value) if isinstance(node, (ast.Name, ast.Attribute)) and node not in callees]
+    is_recursive = any(ast.unparse(callee) == function.name for callee in callees)
+    counts_itself = not is_recursive and any(_is_named(node, name) for node in inputs)
+    return bool(inputs) and not counts_itself and ast.unparse(value) not in _parameters(function)
+
+
+def _functions_in(files: tuple[str, ...]) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
+    for file in files:
+        try:
+            tree = ast.parse(text_of(file).lstrip("\ufeff"))
+        except (SyntaxError, ValueError):
+            continue
+        yield from (node for node in ast.walk(tree) if isinstance(node, _FUNCTIONS))
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Without those of the functions inside it."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, _FUNCTIONS):
+            yield from _own_nodes(child)
+
+
+def _parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+    return {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+
+
+def _is_named(node: ast.AST, name: str) -> bool:
+    return name in (getattr(node, "id", None), getattr(node, "attr", None))

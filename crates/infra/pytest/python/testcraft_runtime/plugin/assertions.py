@@ -1,0 +1,105 @@
+"""Tells a failure of a test's own check from a crash of the mutated code."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import doctest
+import functools
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import errors, limits
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.project import Project
+
+_CHECKS = re.compile(r"^_?assert|^fail$")
+_EXPECTS_AN_ERROR = re.compile(r"raises", re.IGNORECASE)
+# As `ast.unparse` spells them.
+_ALWAYS_TRUE = re.compile(
+    r"True|.* or True|len\(.*\) (>= 0|> -1)|0 <= len\(.*\)|.* in [(\[{](True, False|False, True)[)\]}]"
+    r"|isinstance\(.*, object\)"
+)
+
+
+@dataclass
+class _Lines:
+    checking: set[int]
+    expecting_an_error: set[int]
+    always_true: set[int]
+    only_calling: set[int]  # in a statement that ignores the result, or a function that checks nothing
+
+
+def is_own_check(error: BaseException, project: Project, *, is_let_through: bool = False) -> bool:
+    """`is_let_through` says that the mutant no longer handles an error."""
+    if isinstance(error, (limits.OutOfTime, probes.TooManyTurns)):
+        return False
+    if isinstance(error, doctest.DocTestFailure) or type(error).__name__ == "MultipleDoctestFailures":
+        return True
+    parts = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
+    if any(is_own_check(part, project) for part in parts):
+        return True
+    entries = [entry for entry in errors.tracebacks(error) if project.owns(entry.tb_frame.f_code.co_filename)]
+    of_tests = [entry for entry in entries if project.is_test_code(entry.tb_frame.f_code.co_filename)]
+    if not of_tests:
+        return isinstance(error, pytest.fail.Exception)
+
+    def is_in(kind: str, places: list[Any]) -> bool:
+        return any(at.tb_lineno in getattr(lines_of(at.tb_frame.f_code.co_filename), kind) for at in places)
+
+    if is_in("expecting_an_error", of_tests):
+        return True
+    if entries[-1] is not of_tests[-1]:
+        # A test that only calls checks that the code does not refuse.
+        is_innermost = errors.tracebacks(error)[-1] is entries[-1]
+        is_refusal = is_let_through or (is_innermost and (errors.is_raise(entries[-1]) or isinstance(error, Warning)))
+        return is_refusal and is_in("only_calling", of_tests[:1])
+    # A check also fails when the result lacks the part that it looks at.
+    has_failed = isinstance(error, (AssertionError, pytest.fail.Exception)) or is_in("checking", of_tests)
+    return has_failed and not is_in("always_true", of_tests[-1:])
+
+
+def has_checks(item: pytest.Item) -> bool:
+    if not isinstance(item, pytest.Function) or not hasattr(inspect.unwrap(item.function), "__code__"):
+        return True
+    code = inspect.unwrap(item.function).__code__
+    body = {line for _, line in dis.findlinestarts(code) if line}
+    lines = lines_of(code.co_filename)
+    return not body.isdisjoint((lines.checking - lines.always_true) | lines.expecting_an_error)
+
+
+@functools.cache
+def lines_of(filename: str) -> _Lines:
+    try:
+        with open(filename, "rb") as handle:
+            nodes = list(ast.walk(ast.parse(handle.read())))
+    except (OSError, SyntaxError, ValueError):
+        nodes = []
+    asserts = [node for node in nodes if isinstance(node, ast.Assert)]
+    blocks = [node for node in nodes if isinstance(node, (ast.With, ast.AsyncWith))]
+    expecting = [node for node in blocks if any(_calls(item.context_expr, _EXPECTS_AN_ERROR) for item in node.items)]
+    functions = [node for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
+    bare = [node for node in nodes if isinstance(node, ast.Expr) and not _is_check(node.value)]
+    return _Lines(
+        checking=_lines(filter(_is_check, nodes)),
+        expecting_an_error=_lines([*expecting, *(node for node in nodes if _calls(node, _EXPECTS_AN_ERROR))]),
+        always_true=_lines(node for node in asserts if _ALWAYS_TRUE.fullmatch(ast.unparse(node.test))),
+        only_calling=_lines([*bare, *(node for node in functions if not any(map(_is_check, ast.walk(node))))]),
+    )
+
+
+def _is_check(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assert) or _calls(node, _CHECKS)
+
+
+def _calls(node: ast.AST, name: re.Pattern[str]) -> bool:
+    callee = node.func if isinstance(node, ast.Call) else None
+    return bool(name.search(getattr(callee, "attr", None) or getattr(callee, "id", "")))
+
+
+def _lines(nodes: Any) -> set[int]:
+    return {line for node in nodes for line in range(node.lineno, node.end_lineno + 1)}

@@ -1,0 +1,137 @@
+"""Tries the mutants that take effect as the module is imported, each in a run that has it on from the start."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import NoReturn
+
+import pytest
+
+from testcraft_runtime import limits
+from testcraft_runtime.guard import Guard
+from testcraft_runtime.job import Json
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.plugin import assertions
+from testcraft_runtime.plugin.rerun import Rerun
+from testcraft_runtime.plugin.restart import Restart
+from testcraft_runtime.plugin.session import path_of, variant_of
+from testcraft_runtime.plugin.tally import Progress, Tally
+from testcraft_runtime.project import Project, text_of
+
+_now = time.perf_counter  # before a test stops the clock
+_NO_FAULT = -1
+# How pytest ends when a `conftest.py` cannot be imported.
+_USAGE_ERROR = int(pytest.ExitCode.USAGE_ERROR)
+
+
+class ImportFaults:
+    def __init__(self, project: Project, guard: Guard, target: Instrumented) -> None:
+        self._project = project
+        self._guard = guard
+        self._restart = Restart(target)
+        self._uncollected: set[str] = set()
+        self._started = _now()
+
+    @property
+    def is_restarted(self) -> bool:
+        return self._restart.order is not None
+
+    def pytest_exception_interact(self, node: pytest.Item | pytest.Collector) -> None:
+        self._uncollected.add(path_of(self._project, node))
+
+    def begin(self, session: pytest.Session, rerun: Rerun) -> None:
+        """Once the tests are collected. In a restarted process, it carries out the order and never returns."""
+        self._seconds_to_start, self._turns_to_start = _now() - self._started, probes.turns_taken()
+        self._restart.fork_here()  # if only the tests themselves import the module
+        if self.is_restarted:
+            self._carry_out(self._restart.order, session, rerun)
+
+    def _carry_out(self, order: Json, session: pytest.Session, rerun: Rerun) -> NoReturn:
+        limits.arm()
+        items = {variant_of(self._project, item, item.nodeid): item for item in session.items}
+
+        def failure_of(test: str, seconds: float, turns: int) -> bool | None:
+            if test not in items:  # or else its id has come from the mutated value
+                return False if test.partition("::")[0] in self._uncollected else None
+            error = rerun.run(items[test], seconds, probes.Setting(turns, order["fault"]))
+            is_failure = error is not None and self._guard.violation is None
+            return assertions.is_own_check(error, self._project) if error and is_failure else None
+
+        failures = {}
+        for test, seconds, turns in order["tests"]:
+            # After one failure the state may be spoiled.
+            if order["wants_all"]:
+                failure = limits.result_in_fork(lambda: failure_of(test, seconds, turns))  # noqa: B023
+            else:
+                failure = failure_of(test, seconds, turns)
+            if failure is not None:
+                failures[test] = failure
+                if not order["wants_all"]:
+                    break
+        self._restart.answer(failures)
+
+    def try_all(self, tally: Tally, tests: list[Progress], wanted_end: float, deadline: float) -> None:
+        """Mutants in functions may go on to the deadline, since a test may have been written for one."""
+        unproven = [test for test in tests if test.is_finished and tally.needs_proof(test)]
+        named = self._named_faults(tally) if any(test.has_checks for test in unproven) else []
+        for test in unproven:
+            if not named or not test.has_checks:
+                tally.give_up_proof(test)
+        unproven = [test for test in unproven if named and test.has_checks]
+        if not (named or tally.open_on_import()) or not tests or _now() > deadline:
+            return
+        controlled = self._passing(tests, deadline)
+        if not controlled:
+            return
+        is_complete = len(controlled) == len(tests)
+        for fault in tally.open_on_import():
+            end = wanted_end if tally.faults[fault].goal is None else deadline
+            if _now() < end and self._try(tally, fault, controlled, deadline, tally.wants_every_killer) and is_complete:
+                tally.finish_on_import(fault)
+        for fault in named:
+            unproven = [test for test in unproven if tally.needs_proof(test) and test in controlled]
+            if unproven and not self._try(tally, fault, unproven, deadline, wants_all=True) and _now() > deadline:
+                return
+        for test in unproven:
+            tally.give_up_proof(test)
+
+    def _named_faults(self, tally: Tally) -> list[int]:
+        """Where no call shows a test's check, it can only be of a value that its file names or an import has made."""
+        files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
+        words = {word for file in files for word in re.findall(r"\w+", text_of(file))}
+        named = [number for number, fault in enumerate(tally.faults) if not words.isdisjoint(fault.names)]
+        return named + tally.proving_on_import()
+
+    def _passing(self, tests: list[Progress], deadline: float) -> list[Progress]:
+        """Those that pass after a restart with no mutant, one after the other."""
+        while tests:
+            failures = self._run(_NO_FAULT, tests, deadline, wants_all=False)
+            if not failures:
+                return tests if failures is not None else []
+            tests = [test for test in tests if test.variant not in failures]
+        return tests
+
+    def _try(self, tally: Tally, fault: int, tests: list[Progress], deadline: float, wants_all: bool) -> bool:
+        """Returns whether the run came to an end."""
+        failures = self._run(fault, tests, deadline, wants_all=wants_all)
+        for test in tests:
+            tally.record(test, fault, (failures or {}).get(test.variant), from_import=True)
+        return failures is not None
+
+    def _run(self, fault: int, tests: list[Progress], deadline: float, *, wants_all: bool) -> dict[str, bool] | None:
+        """The tests that fail, each with whether its own check did."""
+        seconds = 5 + 10 * self._seconds_to_start + max(test.patience for test in tests)
+        seconds = min(seconds + 5 * sum(test.seconds for test in tests), deadline - _now())
+        if seconds <= 0:
+            return None
+        limited = [(test.variant, test.patience, test.patient_turns) for test in tests]
+        turns = 300_000 + 200 * self._turns_to_start
+        order = {"fault": fault, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
+        failures, status = self._restart.run(order)
+        if failures is None and status == _USAGE_ERROR and fault != _NO_FAULT:
+            return {test.variant: False for test in tests}
+        found: dict[str, bool] | None = failures
+        return found

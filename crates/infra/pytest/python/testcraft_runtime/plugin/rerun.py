@@ -1,0 +1,138 @@
+"""Runs a collected test again and again in one process, without the cost of pytest's reports."""
+
+from __future__ import annotations
+
+import inspect
+import random
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from testcraft_runtime import children, limits
+from testcraft_runtime.guard import Guard
+from testcraft_runtime.mutation import probes
+from testcraft_runtime.plugin.session import path_of
+from testcraft_runtime.project import Project
+from testcraft_runtime.state import ProcessState, copy_of_containers
+
+_SECONDS_TO_TEAR_DOWN = 5.0
+_SEED = 1
+# These end a test without failing it.
+_NO_FAILURES = (pytest.skip.Exception, pytest.xfail.Exception)
+
+
+class Rerun:
+    def __init__(self, project: Project, guard: Guard, state: ProcessState) -> None:
+        self.state = state
+        self.shared_goals: set[int] = set()  # reached by fixtures that outlast a run
+        self.was_skipped = False
+        self._project = project
+        self._guard = guard
+        self._reported: list[BaseException] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+        """A subtest's failure is reported, and not raised."""
+        self._reported += [call.excinfo.value] if call.excinfo else []
+        return pytest.TestReport(item.nodeid, item.location, {}, "passed", None, call.when)  # type: ignore[arg-type]
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        earlier = set(probes.hits)
+        probes.hits.clear()
+        yield
+        self.shared_goals |= probes.hits
+        probes.hits.update(earlier)
+        # What it has set up is meant to last. A plugin's fixture sets up nothing of the project's.
+        if fixturedef.baseid:
+            self.state = ProcessState(self._project, self._project.modules())
+
+    def run(self, item: Any, seconds: float, setting: probes.Setting) -> BaseException | None:
+        """Why the test fails, if it does. The project's state is put back afterwards."""
+        self.state.clear_caches()
+        failure = self._run(item, seconds, setting)
+        self.state.restore()
+        return failure
+
+    def run_set_up(self, item: Any, seconds: float) -> BaseException | None:
+        """All of the test but its own function."""
+
+        async def do_nothing_later(*_: object, **__: object) -> None: ...
+
+        item.obj = do_nothing_later if inspect.iscoroutinefunction(item.obj) else lambda *_, **__: None
+        return self._run(item, seconds, probes.current())
+
+    def _run(self, item: Any, seconds: float, setting: probes.Setting) -> BaseException | None:
+        is_judged = path_of(self._project, item) in self._project.job.judged
+        _reset(item)
+        self._reported = []
+        failures: list[BaseException] = []
+        with probes.observing(setting):
+            try:
+                with limits.within(seconds):
+                    if is_judged:  # the project's fixtures may do what a new test may not
+                        item.ihook.pytest_runtest_setup(item=item)
+                    with self._guard.watching():
+                        if not is_judged:
+                            item.ihook.pytest_runtest_setup(item=item)
+                        item.ihook.pytest_runtest_call(item=item)
+            except BaseException as error:
+                failures.append(error)
+            failures += [*self._reported, *(info.value for info in item.__dict__.pop("_excinfo", None) or ())]
+            probes.allow_more_turns()
+            failures += _tear_down(item)
+        probes.hits.update(goal for child in children.reports() for goal in child.get("hits", ()))
+        self.was_skipped = any(map(_is_no_failure, failures))
+        return next((failure for failure in failures if not _is_no_failure(failure)), None)
+
+
+def _reset(item: Any) -> None:
+    """A run may have used up a table's lists, or a doctest's namespace."""
+    if not getattr(item, "_request", True):
+        item._initrequest()
+    inputs = item.callspec.params if hasattr(item, "callspec") else getattr(getattr(item, "dtest", None), "globs", {})
+    pristine = item.__dict__.setdefault("_testcraft_inputs", dict(inputs))
+    inputs.update(copy_of_containers(pristine) if hasattr(item, "callspec") else pristine)
+    random.seed(_SEED)
+    children.forget()
+
+
+def _tear_down(item: Any) -> list[BaseException]:
+    try:
+        with limits.within(_SECONDS_TO_TEAR_DOWN):
+            if "tmp_path" in getattr(item, "fixturenames", ()):  # its teardown reads what the report hook stores
+                call = pytest.CallInfo.from_call(lambda: None, "teardown")
+                item.ihook.pytest_runtest_makereport(item=item, call=call)
+            item.session._setupstate.teardown_exact(item.parent)
+    except BaseException as error:
+        return [error]
+    finally:
+        if hasattr(item, "_request"):
+            item._request = False
+    return []
+
+
+def _is_no_failure(error: BaseException) -> bool:
+    return isinstance(error, _NO_FAILURES) or type(error).__name__ == "SkipTest"
+
+
+def make_repeatable(item: Any) -> None:
+    """Hypothesis is to try the same examples each time, and neither shrink nor remember a failure."""
+    function = getattr(getattr(item, "obj", None), "__func__", getattr(item, "obj", None))
+    settings = getattr(function, "_hypothesis_internal_use_settings", None)
+    if function is not None and settings is not None:
+        hypothesis = sys.modules["hypothesis"]
+        function._hypothesis_internal_use_settings = hypothesis.settings(
+            settings,
+            phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
+            database=None,
+            derandomize=True,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(hypothesis.HealthCheck),
+        )

@@ -1,0 +1,103 @@
+"""Which mutants each test has still to meet, and what it has shown so far."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from testcraft_runtime.job import Job, Report
+from testcraft_runtime.mutation.chart import Fault
+
+
+@dataclass
+class Progress:
+    """Of one test."""
+
+    test: str
+    variant: str
+    is_judged: bool
+    has_checks: bool  # or else it can only show that a call is not refused
+    passes: bool = False  # alone, with no mutant
+    seconds: float = 0.0
+    turns: int = 0
+    reached: list[int] = field(default_factory=list)
+    apart: set[int] = field(default_factory=set)  # the mutants that need a process of their own
+    tried: set[int] = field(default_factory=set)
+    has_asserted: bool = False
+    has_killed: bool = False
+    is_finished: bool = False
+
+    @property
+    def patience(self) -> float:
+        """The seconds after which a run counts as hanging."""
+        return 1.5 + 20 * self.seconds
+
+    @property
+    def patient_turns(self) -> int:
+        return 300_000 + 10 * self.turns
+
+
+class Tally:
+    """`job.aim` is as `Aim` in testcraft-application has it."""
+
+    def __init__(self, job: Job, report: Report, faults: list[Fault], goals_on_import: set[int]) -> None:
+        self.faults = faults
+        self.settled = set(job.settled)
+        self.wants_every_killer = job.aim == "everything"
+        self._aim = job.aim
+        self._report = report
+        self._on_import = {n for n, fault in enumerate(faults) if fault.goal is None or fault.goal in goals_on_import}
+        report.send("pending", self.open_on_import())
+
+    def open_for(self, progress: Progress) -> Iterator[int]:
+        """Those that could be a new kill, then those that could show that its assertion is real."""
+        yield from (fault for fault in progress.reached if fault not in progress.tried and self._is_new_kill(fault))
+        if self.needs_proof(progress):
+            proving = (fault for fault in progress.reached if not self.faults[fault].drops_result)
+            for fault in sorted(proving, key=lambda fault: not self.faults[fault].decides_outcome):
+                if self.needs_proof(progress) and fault not in progress.tried:
+                    yield fault
+
+    def open_on_import(self) -> list[int]:
+        return sorted(filter(self._is_wanted, self._on_import))
+
+    def proving_on_import(self) -> list[int]:
+        """Those in the functions that the import runs."""
+        faults = ((number, self.faults[number]) for number in sorted(self._on_import))
+        return [number for number, fault in faults if fault.goal is not None and not fault.drops_result]
+
+    def needs_proof(self, progress: Progress) -> bool:
+        return progress.is_judged and not progress.has_asserted and self._aim in ("count", "assertion")
+
+    def would_count(self, progress: Progress, fault: int, is_own_check: bool) -> bool:
+        return self._is_new_kill(fault) or (is_own_check and self.needs_proof(progress))
+
+    def record(self, progress: Progress, fault: int, failure: bool | None, *, from_import: bool = False) -> None:
+        """`failure` is None if the test passed, and otherwise whether its own check failed."""
+        progress.tried.add(fault)
+        if failure and not self.faults[fault].drops_result and self.needs_proof(progress):
+            progress.has_asserted = True
+            self._report.send("asserts", {"id": progress.test, "asserts": True})
+        if failure is not None and (self._is_wanted(fault) if from_import else self._is_new_kill(fault)):
+            progress.has_killed = True
+            self.settled.update([] if self.wants_every_killer else [fault])
+            self._report.send("caught", {"id": progress.test, "fault": fault})
+
+    def finish(self, progress: Progress) -> None:
+        progress.is_finished = True
+        self._report.send("tried", progress.variant)
+
+    def finish_on_import(self, fault: int) -> None:
+        self._report.send("no_longer_pending", fault)
+
+    def give_up_proof(self, progress: Progress) -> None:
+        if self.needs_proof(progress):
+            self._report.send("asserts", {"id": progress.test, "asserts": False})
+
+    def _is_wanted(self, fault: int) -> bool:
+        is_of_interest = self.faults[fault].is_counted if self._aim == "count" else self._aim != "assertion"
+        return is_of_interest and fault not in self.settled
+
+    def _is_new_kill(self, fault: int) -> bool:
+        """Values that were made on import came from the unmutated code, so a failure beside them proves no kill."""
+        return fault not in self._on_import and self._is_wanted(fault)

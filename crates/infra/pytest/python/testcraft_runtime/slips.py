@@ -1,0 +1,89 @@
+"""Finds the programming errors that a broad handler hides: a misspelt name, an attribute that nothing has."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import difflib
+import functools
+import linecache
+import sys
+from collections.abc import Iterable, Iterator
+from types import FrameType, ModuleType
+from typing import Any
+
+from testcraft_runtime import errors
+from testcraft_runtime.project import RUNTIME, Project
+
+_KINDS = (AttributeError, NameError)
+_BROAD = {"Exception", "BaseException"}
+_AS_ALIKE_AS_A_TYPO = 0.8
+_MAX_NOTICED = 50
+
+
+@contextlib.contextmanager
+def noticing(project: Project, noticed: list[BaseException]) -> Iterator[None]:
+    """Adds those that arise in the project's code, whoever handles them. That is too slow for every run."""
+
+    def on_call(frame: FrameType, *_: object) -> Any:
+        frame.f_trace_lines = False
+        return on_event if project.is_source(frame.f_code.co_filename) else None
+
+    def on_event(frame: FrameType, event: str, details: Any) -> Any:
+        if event == "exception" and isinstance(details[1], _KINDS) and len(noticed) < _MAX_NOTICED:
+            noticed.append(details[1])
+        return on_event
+
+    before = sys.gettrace()
+    sys.settrace(on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+
+
+def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseException | None:
+    """The first failed look-up in the project's own code that a handler of every error took."""
+    for error in handled:
+        entries = errors.tracebacks(error) if isinstance(error, _KINDS) else []
+        if not entries or not project.is_source(entries[-1].tb_frame.f_code.co_filename):
+            continue
+        handler = entries[0].tb_frame.f_code.co_filename
+        is_meant = errors.is_raise(entries[-1]) or handler.startswith(RUNTIME)
+        if not is_meant and _is_handled_broadly(handler, entries[0].tb_lineno or 0, type(error)):
+            return error
+    return None
+
+
+def is_whatever_the_input(error: BaseException) -> bool:
+    """Or else an argument of the wrong type, such as None, may be to blame."""
+    if isinstance(error, NameError):
+        return True
+    owner, name = getattr(error, "obj", None), getattr(error, "name", None)
+    if owner is None or not isinstance(name, str):
+        return False
+    is_the_codes = isinstance(owner, ModuleType) or errors.tracebacks(error)[-1].tb_frame.f_locals.get("self") is owner
+    return is_the_codes or bool(difflib.get_close_matches(name, dir(type(owner)), 1, _AS_ALIKE_AS_A_TYPO))
+
+
+@functools.cache
+def _is_handled_broadly(filename: str, line: int, kind: type) -> bool:
+    try:
+        tree = ast.parse("".join(linecache.getlines(filename)))
+    except (SyntaxError, ValueError):
+        return False
+    blocks: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "handlers") or isinstance(node, ast.With)]
+    around = [node for node in blocks if node.body[0].lineno <= line <= node.body[-1].end_lineno]
+    for handled in (names for node in reversed(around) for names in _handled_by(node)):
+        if not handled.isdisjoint(base.__name__ for base in kind.__mro__):
+            return handled.isdisjoint({base.__name__ for base in kind.__mro__} - _BROAD)
+    return False
+
+
+def _handled_by(block: Any) -> list[set[str]]:
+    """The names in each `except` clause, or in `suppress`."""
+    if isinstance(block, ast.With):
+        clauses = [item.context_expr for item in block.items if "suppress" in ast.unparse(item.context_expr)]
+    else:
+        clauses = [handler.type or ast.Name("BaseException") for handler in block.handlers]
+    return [{node.id for node in ast.walk(clause) if isinstance(node, ast.Name)} for clause in clauses]
