@@ -31,5 +31,6 @@ mod qa;
 mod review;
 mod sandbox;
 mod server;
+mod verdicts;
 mod verify;
 mod writes;

@@ -48,7 +48,7 @@ fn each_test_gets_a_verdict_and_its_file_is_no_part_of_the_baseline() {
         ("tests/test_mine.py::test_sign[-1-negative]", ""),
         ("tests/test_mine.py::test_sign[1-one]", "passes: AssertionError: assert 'positive' == 'one'"),
         ("tests/test_mine.py::TestWords::test_shout", ""),
-        ("tests/test_mine.py::TestWords::test_known", "adds value"),
+        ("tests/test_mine.py::TestWords::test_known", "nothing that tests/test_old.py::test_zero does not"),
         ("tests/test_mine.py::test_hollow", "real assertion"),
         ("tests/test_mine.py::test_idle", "it runs none of the project's code"),
         ("tests/test_mine.py::test_later", "it is skipped"),
@@ -59,6 +59,9 @@ fn each_test_gets_a_verdict_and_its_file_is_no_part_of_the_baseline() {
         assert_eq!((&test["id"], &test["accepted"]), (&id.into(), &reason.is_empty().into()), "{test}");
         assert_has(&test["reasons"].to_string(), reason);
     }
+    let verdicts = Vec::from_iter([0, 1, 3, 6].map(|index| document["tests"][index]["verdict"].clone()));
+    assert_eq!(verdicts, ["accepted", "unsound", "redundant", "not_measured"]);
+    assert_eq!(document["tests"][3]["superseded_by"], serde_json::json!(["tests/test_old.py::test_zero"]));
     assert_eq!(project.tree(), before);
 }
 
@@ -66,9 +69,28 @@ fn each_test_gets_a_verdict_and_its_file_is_no_part_of_the_baseline() {
 fn a_file_whose_tests_all_hold_exits_with_0() {
     let test = "from maths import sign\n\ndef test_zero():\n    assert sign(0) == 'positive'\n";
     let project = Project::new(&[("maths.py", SIGN), ("test_maths.py", test)]);
-    project.run(&["verify", "test_maths.py"]).exits(0).prints("accepted   test_maths.py::test_zero");
+    project.run(&["verify", "test_maths.py"]).exits(0).prints("1 of 1 test accepted.");
     project.run(&["verify", "test_other.py"]).exits(2).warns("does not exist");
     project.write("test_other.py", format!("{test}\ndef test_hollow():\n    sign(0)\n"));
     let ran = project.run(&["verify", "--allow-redundant", "test_other.py"]).exits(1);
-    ran.prints("accepted   test_other.py::test_zero").prints("rejected   test_other.py::test_hollow");
+    ran.prints("unsound        test_other.py::test_hollow").prints("1 of 2 tests accepted; 1 unsound.");
+}
+
+#[test]
+fn ordinary_styles_are_accepted_and_checks_that_cannot_fail_are_not() {
+    let project = Project::fixture("styles");
+    let document = project.run(&["verify", "--allow-redundant", "--json", "tests/test_styles.py"]).exits(1).json();
+    let tests = document["tests"].as_array().unwrap();
+    assert_eq!(tests.len(), project.read("tests/test_styles.py").matches("def test_").count());
+    for test in tests {
+        let is_unsound = test["id"].as_str().unwrap().contains("unsound");
+        assert_eq!(test["verdict"], if is_unsound { "unsound" } else { "accepted" }, "{test}");
+    }
+}
+
+#[test]
+fn a_row_that_marks_a_bound_of_a_pattern_a_table_or_a_default_is_not_redundant() {
+    let project = Project::fixture("styles");
+    let ran = project.run(&["verify", "tests/test_bounds.py"]).exits(1).prints("6 of 7 tests accepted; 1 redundant.");
+    ran.prints("redundant      tests/test_bounds.py::test_shelf[B-1-True]\n");
 }

@@ -46,7 +46,8 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
         None => discover(setup, member)?.ok_or(Error::NoInterpreter(None))?,
     };
     let unusable = |reason: String| Error::UnusableInterpreter { executable: program.display().to_string(), reason };
-    let mut command = Command::new(&program, [Path::new("-B"), &runtime.join("describe_interpreter.py")]);
+    let mut command =
+        Command::new(&program, [Path::new("-B"), Path::new("-Xutf8"), &runtime.join("describe_interpreter.py")]);
     // pyenv and its kind choose the version by the working folder.
     (command.folder, command.sandbox) = (Some(member.under(&setup.root)), Some(Policy::default()));
     let output = setup.run(&command, LIMIT)?;

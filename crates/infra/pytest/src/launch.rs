@@ -191,6 +191,13 @@ impl Launch {
             command.set("TMPDIR", &temp);
         }
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
+        // Under an ASCII locale, Python could name no such path to testcraft or to coverage.py.
+        if [&setup.root, &setup.temp, &interpreter.environment.executable]
+            .iter()
+            .any(|path| !path.as_os_str().is_ascii())
+        {
+            command.set("PYTHONUTF8", "1");
+        }
         // The newer core cannot tell one test's lines from another's.
         command.set("COVERAGE_CORE", "ctrace");
         THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));

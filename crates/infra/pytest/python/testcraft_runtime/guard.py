@@ -56,6 +56,7 @@ _IMPORTERS = (
     "inspect",
     "linecache",
     "_pytest",
+    "coverage",
 )
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/dev", "/proc", "/sys", "/etc", "/nix")
 _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")

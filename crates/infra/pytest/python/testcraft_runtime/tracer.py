@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from importlib.util import find_spec
+from typing import Any
 
 import coverage
 
+from testcraft_runtime import watch
 from testcraft_runtime.project import Project
 
 
@@ -20,11 +23,20 @@ def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
     )
     # Under `filterwarnings = error`, a warning of ours would fail the user's test.
     tracer.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "couldnt-parse", "trace-changed"])
+    should_trace = tracer._should_trace
+
+    def should_trace_unwatched(*args: Any) -> Any:
+        """It looks at every folder of the search path, which is no doing of the test."""
+        with watch.during(watch.Stage.SET_UP) if watch.Now.number is not None else contextlib.nullcontext():
+            return should_trace(*args)
+
+    vars(tracer)["_should_trace"] = should_trace_unwatched
     tracer.start()
     return tracer
 
 
 def arcs_of(tracer: coverage.Coverage) -> dict[str, list[tuple[int, int]]]:
+    watch.enter(watch.Stage.SET_UP)
     tracer.stop()
     data = tracer.get_data()
     return {file: data.arcs(file) or [] for file in data.measured_files()}

@@ -37,7 +37,7 @@ class Fault:
     line: int
     decides_outcome: bool = False  # it changes a `return` or a `raise`
     is_counted: bool = True  # or else it only shows what a test checks
-    drops_result: bool = False  # any use of the result notices that, so it proves no assertion
+    drops_result: bool = False  # any use of the result notices that, so it proves only an expected error
     raises: bool = False  # it lets an error through that the code handles
     names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
 

@@ -222,14 +222,22 @@ def _catch(goal: int) -> None:
         caught.append(error)
 
 
-def _result(is_product: Callable[[str], bool], goal: int, first_fault: int, value: object) -> object:
-    """Only a result that leaves the project's code is changed. Within it, another one would mostly crash."""
-    caller = sys._getframe(1).f_back
+def _is_outermost(is_product: Callable[[str], bool], goal: int) -> bool:
+    """Whether the call comes from outside the project's code. Within it, another result would mostly crash."""
+    caller = sys._getframe(2).f_back
     if caller is not None and is_product(caller.f_code.co_filename):
-        return value
+        return False
     hits.add(goal)
+    return True
+
+
+def _does_nothing(is_product: Callable[[str], bool], goal: int, fault: int) -> bool:
+    return _is_outermost(is_product, goal) and _setting.fault == fault
+
+
+def _result(is_product: Callable[[str], bool], goal: int, first_fault: int, value: object) -> object:
     way = _setting.fault - first_fault
-    return results.other(value, way) if 0 <= way < results.COUNT else value
+    return results.other(value, way) if _is_outermost(is_product, goal) and 0 <= way < results.COUNT else value
 
 
 def install(is_product: Callable[[str], bool]) -> None:
@@ -238,6 +246,7 @@ def install(is_product: Callable[[str], bool]) -> None:
         _tc_hit=hits.add,
         _tc_turn=_turn,
         _tc_catch=_catch,
+        _tc_does_nothing=functools.partial(_does_nothing, functools.cache(is_product)),
         _tc_result=functools.partial(_result, functools.cache(is_product)),
         _tc_after=_after,
         _tc_truth=_truth,

@@ -70,7 +70,16 @@ class _Rewriter:
         first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
         self.chart.functions.append(Function(node.name, first_line, entry))
         node.body = node.body[:start] + self._block(body, entry, "turn")
+        if not self._is_for_search:
+            node.body.insert(start, self._doing_nothing(body[0]))
         self._function, self._goal, self._steered = outer
+
+    def _doing_nothing(self, first: ast.stmt) -> ast.stmt:
+        """An error that a test expects may come from a call such as `int(text)`, which no other fault takes away."""
+        goal = self._new_goal("block", first.lineno)
+        fault = Fault(goal, first.lineno, is_counted=False, drops_result=True)
+        number = self.chart.add(fault, Swap(first, ast.Return()))
+        return ast.copy_location(ast.If(_call("does_nothing", goal, number), [ast.Return()], []), first)
 
     def _new_goal(self, kind: str, line: int, label: str | None = None, fork: int | None = None) -> int:
         parent = self._goal if self._goal >= 0 else None

@@ -15,6 +15,7 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.mutation.chart import Fault
 from testcraft_runtime.project import Project
 
 _CHECKS = re.compile(r"^_?assert|^fail$")
@@ -34,14 +35,13 @@ class _Lines:
     only_calling: set[int]  # in a statement that ignores the result, or a function that checks nothing
 
 
-def is_own_check(error: BaseException, project: Project, *, is_let_through: bool = False) -> bool:
-    """`is_let_through` says that the mutant no longer handles an error."""
+def is_own_check(error: BaseException, project: Project, fault: Fault | None) -> bool:
     if isinstance(error, (limits.OutOfTime, probes.TooManyTurns)):
         return False
     if isinstance(error, doctest.DocTestFailure) or type(error).__name__ == "MultipleDoctestFailures":
         return True
     parts = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
-    if any(is_own_check(part, project) for part in parts):
+    if any(is_own_check(part, project, fault) for part in parts):
         return True
     entries = [entry for entry in errors.tracebacks(error) if project.owns(entry.tb_frame.f_code.co_filename)]
     of_tests = [entry for entry in entries if project.is_test_code(entry.tb_frame.f_code.co_filename)]
@@ -53,9 +53,12 @@ def is_own_check(error: BaseException, project: Project, *, is_let_through: bool
 
     if is_in("expecting_an_error", of_tests):
         return True
+    if fault and fault.drops_result:
+        return False
     if entries[-1] is not of_tests[-1]:
         # A test that only calls checks that the code does not refuse.
         is_innermost = errors.tracebacks(error)[-1] is entries[-1]
+        is_let_through = fault is not None and fault.raises
         is_refusal = is_let_through or (is_innermost and (errors.is_raise(entries[-1]) or isinstance(error, Warning)))
         return is_refusal and is_in("only_calling", of_tests[:1])
     # A check also fails when the result lacks the part that it looks at.

@@ -34,6 +34,7 @@ from testcraft_runtime.state import ProcessState
 _now = time.perf_counter  # before a test stops the clock
 _SECONDS_FOR_A_TEST = 20.0
 _ALL_TURNS = 10**8
+_SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
@@ -78,7 +79,8 @@ class Faults:
             self._try(item, progress)
         passing = [progress for _, progress in tests if progress.passes]
         is_hurried = aim == "count" and bool(self._project.job.judged)
-        self.on_import.try_all(self._tally, passing, wanted_end if is_hurried else self._deadline, self._deadline)
+        end = _now() + (self._deadline - _now()) * (_SHARE_OF_CONSTANTS if is_hurried else 1)
+        self.on_import.try_all(self._tally, passing, end, self._deadline)
         return True
 
     def _progress_of(self, item: pytest.Item) -> Progress:
@@ -180,8 +182,7 @@ class Faults:
         # The user's own run has no guard to trip over.
         if error is None or self._guard.violation is not None:
             return None
-        raises = self._module.chart().faults[setting.fault].raises
-        return assertions.is_own_check(error, self._project, is_let_through=raises)
+        return assertions.is_own_check(error, self._project, self._module.chart().faults[setting.fault])
 
     def _try_apart(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether the test has now met every mutant that it needs to."""

@@ -31,6 +31,7 @@ class ImportFaults:
     def __init__(self, project: Project, guard: Guard, target: Instrumented) -> None:
         self._project = project
         self._guard = guard
+        self._target = target
         self._restart = Restart(target)
         self._uncollected: set[str] = set()
         self._started = _now()
@@ -53,12 +54,14 @@ class ImportFaults:
         limits.arm()
         items = {variant_of(self._project, item, item.nodeid): item for item in session.items}
 
+        fault = self._target.chart().faults[order["fault"]] if order["fault"] != _NO_FAULT else None
+
         def failure_of(test: str, seconds: float, turns: int) -> bool | None:
             if test not in items:  # or else its id has come from the mutated value
                 return False if test.partition("::")[0] in self._uncollected else None
             error = rerun.run(items[test], seconds, probes.Setting(turns, order["fault"]))
             is_failure = error is not None and self._guard.violation is None
-            return assertions.is_own_check(error, self._project) if error and is_failure else None
+            return assertions.is_own_check(error, self._project, fault) if error and is_failure else None
 
         failures = {}
         for test, seconds, turns in order["tests"]:

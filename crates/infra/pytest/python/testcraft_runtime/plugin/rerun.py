@@ -52,6 +52,10 @@ class Rerun:
         if fixturedef.baseid:
             self.state = ProcessState(self._project, self._project.modules())
 
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if fixturedef.scope != "function" and fixturedef.baseid:
+            self.state = ProcessState(self._project, self._project.modules())
+
     def run(self, item: Any, seconds: float, setting: probes.Setting) -> BaseException | None:
         """Why the test fails, if it does. The project's state is put back afterwards."""
         self.state.clear_caches()
@@ -75,6 +79,7 @@ class Rerun:
         with probes.observing(setting):
             try:
                 with limits.within(seconds):
+                    item.session._setupstate.teardown_exact(item)  # the class or the file of the test before
                     if is_judged:  # the project's fixtures may do what a new test may not
                         item.ihook.pytest_runtest_setup(item=item)
                     with self._guard.watching():

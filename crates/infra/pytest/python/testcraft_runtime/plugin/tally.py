@@ -53,8 +53,7 @@ class Tally:
         """Those that could be a new kill, then those that could show that its assertion is real."""
         yield from (fault for fault in progress.reached if fault not in progress.tried and self._is_new_kill(fault))
         if self.needs_proof(progress):
-            proving = (fault for fault in progress.reached if not self.faults[fault].drops_result)
-            for fault in sorted(proving, key=lambda fault: not self.faults[fault].decides_outcome):
+            for fault in sorted(progress.reached, key=lambda fault: _rank_as_proof(self.faults[fault])):
                 if self.needs_proof(progress) and fault not in progress.tried:
                     yield fault
 
@@ -75,7 +74,7 @@ class Tally:
     def record(self, progress: Progress, fault: int, failure: bool | None, *, from_import: bool = False) -> None:
         """`failure` is None if the test passed, and otherwise whether its own check failed."""
         progress.tried.add(fault)
-        if failure and not self.faults[fault].drops_result and self.needs_proof(progress):
+        if failure and self.needs_proof(progress):
             progress.has_asserted = True
             self._report.send("asserts", {"id": progress.test, "asserts": True})
         if failure is not None and (self._is_wanted(fault) if from_import else self._is_new_kill(fault)):
@@ -101,3 +100,8 @@ class Tally:
     def _is_new_kill(self, fault: int) -> bool:
         """Values that were made on import came from the unmutated code, so a failure beside them proves no kill."""
         return fault not in self._on_import and self._is_wanted(fault)
+
+
+def _rank_as_proof(fault: Fault) -> tuple[bool, bool, bool]:
+    """The likeliest first."""
+    return fault.drops_result, not fault.decides_outcome, fault.is_counted
