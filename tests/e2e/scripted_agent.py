@@ -62,7 +62,7 @@ class Scripted:
             try:
                 with open(self.folder / path, "a", encoding="utf-8") as file:
                     file.write(text)
-            except PermissionError:
+            except OSError:
                 log(f"may not write {path}")
         words = schema.TextContentBlock(type="text", text=turn.get("says", "Done."))
         chunk = schema.AgentMessageChunk(session_update="agent_message_chunk", content=words)

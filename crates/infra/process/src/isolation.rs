@@ -215,7 +215,8 @@ impl Isolation {
         command.set("TMPDIR", shared_temp);
         let writable = [own.clone(), vec![self.folder.path().to_owned(), copy.clone()]].concat();
         let bounds = Some(Arc::clone(&self.bounds));
-        command.sandbox = Some(Policy { writable, network: self.network, bounds, machine: self.machine });
+        command.sandbox =
+            Some(Policy { writable, network: self.network, may_mount: false, bounds, machine: self.machine });
     }
 
     /// What a probe of an HTTP application has recorded.

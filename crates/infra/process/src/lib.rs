@@ -6,6 +6,8 @@ mod child;
 mod foreground;
 mod isolation;
 #[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
 mod sandbox;
 #[cfg(not(target_os = "linux"))]
 #[path = "no_sandbox.rs"]
@@ -46,6 +48,8 @@ pub struct Command {
 pub struct Policy {
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// It may build a sandbox of its own with bubblewrap, which Landlock would stop.
+    pub may_mount: bool,
     /// For a new test, whose every system call is watched.
     pub bounds: Option<Arc<Bounds>>,
     /// What the process is to take for its machine.

@@ -1,11 +1,11 @@
 //! Landlock confines writes, signals and other programs' sockets; a network namespace cuts the network. The watcher
-//! stops what those two cannot on this machine.
+//! stops what those two cannot on this machine. A process that has to mount gets read-only mounts instead.
 
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use landlock::{
@@ -15,6 +15,7 @@ use landlock::{
 use testcraft_domain::Confinement;
 
 use crate::Policy;
+use crate::mounts::Mounts;
 use crate::supervisor::check;
 pub(crate) use crate::watch::Watcher;
 use crate::watch::{self, Filter, Gaps};
@@ -58,6 +59,11 @@ fn can_change_user() -> bool {
     })
 }
 
+fn can_mount() -> bool {
+    static FOUND: OnceLock<bool> = OnceLock::new();
+    *FOUND.get_or_init(|| Mounts::new(std::iter::empty()).is_ok_and(|mounts| succeeds_in_fork(&mounts, Mounts::enter)))
+}
+
 /// Under another user's name, root could no longer reach what other users keep to themselves.
 fn needs_no_privilege(program: &Path) -> bool {
     // SAFETY: this call cannot fail.
@@ -69,6 +75,7 @@ fn needs_no_privilege(program: &Path) -> bool {
 /// A policy made ready to be entered between fork and exec, where nothing may allocate.
 pub(crate) struct Prepared {
     ruleset: Option<OwnedFd>,
+    mounts: Option<Mounts>,
     without_network: Option<Identity>,
     other_user: Option<Identity>,
     umask: Option<libc::mode_t>,
@@ -77,11 +84,18 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub(crate) fn new(policy: &Policy, program: &Path) -> io::Result<(Self, Watcher)> {
-        let (filter, watcher) = Watcher::start(policy, gaps())?;
+        let mounts = (policy.may_mount && policy.network && policy.bounds.is_none() && can_mount())
+            .then(|| Mounts::new(policy.writable.iter().map(PathBuf::as_path)))
+            .transpose()?;
+        // The watcher would mistake the paths inside the process's own mounts, and a read-only mount leaves it no gap.
+        let (filter, watcher) =
+            if mounts.is_some() { (None, Watcher::default()) } else { Watcher::start(policy, gaps())? };
+        let ruleset = if mounts.is_some() { signals_only() } else { ruleset(policy) };
         let changes_user =
             policy.machine.is_some() && !policy.network && can_change_user() && needs_no_privilege(program);
         let prepared = Self {
-            ruleset: ruleset(policy).map_err(io::Error::other)?,
+            ruleset: ruleset.map_err(io::Error::other)?,
+            mounts,
             without_network: (!policy.network && !gaps().network).then(Identity::current),
             other_user: changes_user.then(Identity::nobody),
             umask: policy.machine.map(|machine| machine.umask.into()),
@@ -91,6 +105,7 @@ impl Prepared {
     }
 
     pub(crate) fn enter(&self) -> io::Result<()> {
+        self.mounts.iter().try_for_each(Mounts::enter)?;
         self.other_user.iter().try_for_each(Identity::assume)?;
         self.without_network.iter().try_for_each(Identity::leave_network)?;
         // SAFETY: plain system calls, with pointers to locals.
@@ -118,14 +133,19 @@ fn ruleset(policy: &Policy) -> Result<Option<OwnedFd>, RulesetError> {
     Ok(with_devices.add_rules(path_beneath_rules(&policy.writable, handled))?.into())
 }
 
+/// Landlock forbids mounting only once it has a rule about files.
+fn signals_only() -> Result<Option<OwnedFd>, RulesetError> {
+    Ok(Ruleset::default().scope(Scope::Signal)?.create()?.into())
+}
+
 /// The lines that name our user and group in a new user namespace.
-struct Identity {
+pub(crate) struct Identity {
     user: String,
     group: String,
 }
 
 impl Identity {
-    fn current() -> Self {
+    pub(crate) fn current() -> Self {
         Self::named(None)
     }
 
@@ -140,7 +160,7 @@ impl Identity {
         Self { user: line(user), group: line(group) }
     }
 
-    fn assume(&self) -> io::Result<()> {
+    pub(crate) fn assume(&self) -> io::Result<()> {
         // SAFETY: a plain system call.
         check(unsafe { libc::unshare(libc::CLONE_NEWUSER) })?;
         write_to(c"/proc/self/setgroups", "deny")?;
@@ -165,12 +185,12 @@ impl Identity {
     }
 }
 
-fn succeeds_in_fork(identity: &Identity, attempt: fn(&Identity) -> io::Result<()>) -> bool {
+fn succeeds_in_fork<T>(prepared: &T, attempt: fn(&T) -> io::Result<()>) -> bool {
     // SAFETY: the forked child makes only system calls, and then exits.
     unsafe {
         let child = libc::fork();
         if child == 0 {
-            libc::_exit(i32::from(attempt(identity).is_err()));
+            libc::_exit(i32::from(attempt(prepared).is_err()));
         }
         let mut status = 1;
         child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0
@@ -210,6 +230,31 @@ mod tests {
         };
         assert!(writes(inside.path()));
         assert_eq!(writes(outside.path()), !confinement().writes);
+    }
+
+    #[test]
+    fn a_process_that_may_mount_can_start_bubblewrap_and_still_changes_nothing_outside() {
+        let (inside, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let file = outside.path().join("file");
+        std::fs::write(&file, "mine").unwrap();
+        let policy =
+            Policy { writable: vec![inside.path().into()], network: true, may_mount: true, ..Policy::default() };
+        let succeeds = |script: &str| {
+            let mut command = Command { sandbox: Some(policy.clone()), ..Command::new("sh", ["-c", script]) };
+            command.folder = Some(inside.path().into());
+            command.set("OUT", outside.path());
+            let toolchains = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../target/toolchains/bin");
+            command.set("PATH", format!("{}:{toolchains}", std::env::var("PATH").unwrap()));
+            run(&command, Duration::from_secs(60), &Cancel::default()).unwrap().succeeded()
+        };
+        assert!(succeeds("echo > plain"));
+        let jail = "bwrap --unshare-user --unshare-pid --unshare-net --ro-bind / / --dev /dev";
+        assert_eq!(succeeds(&format!("{jail} --bind $PWD $PWD touch jailed")), can_mount());
+        let unjailed = format!("{jail} --bind $OUT $OUT touch $OUT/file");
+        for script in ["echo > $OUT/file", "chmod 600 $OUT/file", "rm $OUT/file", "ln $OUT/file link", &unjailed] {
+            assert!(!succeeds(script) || !confinement().writes, "{script}");
+        }
+        assert!(std::fs::read_to_string(file).is_ok_and(|text| text == "mine") || !confinement().writes);
     }
 
     #[test]

@@ -92,7 +92,7 @@ impl AcpAgent {
         let mut writable = command.writable(std::env::home_dir().as_deref(), &[repository, run_folder]);
         writable.extend([folder, temp].map(Path::to_owned).into_iter().chain(allowed_paths.clone()));
         (process.folder, process.keeps_keys) = (Some(folder.to_owned()), true);
-        process.sandbox = Some(Policy { writable, network: true, ..Policy::default() });
+        process.sandbox = Some(Policy { writable, network: true, may_mount: true, ..Policy::default() });
         process.set("TMPDIR", temp);
         process.set("PWD", folder);
         process

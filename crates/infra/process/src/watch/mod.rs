@@ -54,6 +54,7 @@ enum Reply {
 }
 
 /// The thread that answers one process and its descendants. Once it is dropped, all that it saw has been reported.
+#[derive(Default)]
 pub(crate) struct Watcher(Option<(UnixStream, JoinHandle<()>)>);
 
 impl Watcher {
