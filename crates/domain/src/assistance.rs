@@ -31,6 +31,12 @@ pub enum Trouble {
     Unreachable(String),
     #[error("the model's server refused the request: {0}")]
     Rejected(String),
+    /// For this prompt's own sake, so another may be answered.
+    #[error("the model's server refused the prompt: {0}")]
+    Declined(String),
+    /// For longer than the time that was left for this prompt.
+    #[error("the model's server is busy: {0}")]
+    Busy(String),
     #[error("the agent {0}")]
     Agent(String),
     #[error("the prompt does not fit in {0}")]
@@ -47,7 +53,7 @@ pub struct Assistance {
     pub author: String,
     pub requests: usize,
     pub usage: Usage,
-    /// What ended its part in the whole run.
+    /// What ended its part in the whole run, or kept it from ever answering.
     pub trouble: Option<Trouble>,
 }
 
@@ -81,6 +87,11 @@ impl Usage {
 
 impl Trouble {
     /// Asking again, about this module or another, would end the same way.
+    pub fn ends_the_run(&self) -> bool {
+        !matches!(self, Self::Declined(_) | Self::Busy(_) | Self::TooLarge(_) | Self::OutOfTime)
+    }
+
+    /// As opposed to one of the user's own limits.
     pub fn is_the_environments(&self) -> bool {
         !matches!(self, Self::TooLarge(_) | Self::OutOfTokens(_) | Self::OutOfTime)
     }
@@ -93,6 +104,8 @@ impl Trouble {
                 "check --base-url and any proxy; `request.timeout` and `request.retries` allow more"
             }
             Self::Rejected(_) => "check the model's name, --base-url and your quota",
+            Self::Declined(_) => "check the model's name, and what the server says of the prompt",
+            Self::Busy(_) => "raise --budget to wait longer, or lower --jobs",
             Self::Agent(_) => "run the --agent command yourself, to see that it starts and is signed in",
             Self::TooLarge(_) => "name one function or class, or set `prompt.total_tokens` to suit the model",
             Self::OutOfTokens(_) => "raise --max-tokens, or run again to go on",

@@ -12,17 +12,23 @@ const SHORTEST_ANSWER: u64 = 200;
 pub(super) struct Ledger {
     max_tokens: Option<u64>,
     state: Mutex<Assistance>,
+    /// The server's last refusal of a single prompt.
+    refusal: Mutex<Option<Trouble>>,
     /// Under a limit, requests take turns, since each may use all that is left.
     turn: Mutex<()>,
 }
 
 impl Ledger {
     pub(super) fn new(author: String, max_tokens: Option<u64>) -> Self {
-        Self { max_tokens, state: Mutex::new(Assistance { author, ..Assistance::default() }), turn: Mutex::default() }
+        let state = Mutex::new(Assistance { author, ..Assistance::default() });
+        Self { max_tokens, state, refusal: Mutex::default(), turn: Mutex::default() }
     }
 
+    /// A server that has refused every prompt was of no use, even if it refused each by itself.
     pub(super) fn assistance(&self) -> Assistance {
-        self.state().clone()
+        let so_far = self.state().clone();
+        let refusal = self.refusal.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Assistance { trouble: so_far.trouble.or(refusal.filter(|_| so_far.requests == 0)), ..so_far }
     }
 
     /// Calls `send` with the longest answer that can be afforded, and books what it cost.
@@ -33,7 +39,7 @@ impl Ledger {
         send: impl FnOnce(u64) -> Result<Reply, AskError>,
     ) -> Result<Reply, AskError> {
         let _turn = self.max_tokens.map(|_| self.turn.lock().unwrap_or_else(PoisonError::into_inner));
-        let (so_far, input_tokens) = (self.assistance(), tokens_in(prompt) as u64);
+        let (so_far, input_tokens) = (self.state().clone(), tokens_in(prompt) as u64);
         if let Some(trouble) = so_far.trouble.filter(Trouble::is_the_environments) {
             return Err(trouble.into());
         }
@@ -48,8 +54,11 @@ impl Ledger {
     /// Notes a failure that ends the author's part in the run.
     pub(super) fn note(&self, error: &AskError) {
         match error {
-            AskError::Trouble(Trouble::OutOfTime | Trouble::TooLarge(_)) | AskError::Fatal(_) => {}
-            AskError::Trouble(trouble) => self.state().trouble = Some(trouble.clone()),
+            AskError::Trouble(trouble) if trouble.ends_the_run() => self.state().trouble = Some(trouble.clone()),
+            AskError::Trouble(trouble) if trouble.is_the_environments() => {
+                *self.refusal.lock().unwrap_or_else(PoisonError::into_inner) = Some(trouble.clone());
+            }
+            AskError::Trouble(_) | AskError::Fatal(_) => {}
         }
     }
 
@@ -84,6 +93,15 @@ mod tests {
         assert!(ask(600).is_ok() && ask(500).is_ok());
         assert!(matches!(ask(0), Err(AskError::Trouble(Trouble::OutOfTokens(1000)))));
         assert_eq!((ledger.assistance().requests, ledger.assistance().usage.total()), (2, 800));
+    }
+
+    #[test]
+    fn one_refused_prompt_does_not_stop_the_next() {
+        let (ledger, declined) = (Ledger::new(String::new(), None), Trouble::Declined("flagged".into()));
+        assert!(ledger.spend("", 1, |_| Err(declined.clone().into())).is_err());
+        assert_eq!(ledger.assistance().trouble, Some(declined));
+        assert!(ledger.spend("", 1, |_| Ok(Reply::default())).is_ok());
+        assert_eq!(ledger.assistance().trouble, None);
     }
 
     #[test]

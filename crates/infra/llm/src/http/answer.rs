@@ -1,5 +1,7 @@
 //! Reads an answer, whether it comes as events, as lines of JSON, or whole.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use testcraft_application::{Reply, Stop};
 
@@ -7,10 +9,12 @@ use super::provider::Provider;
 use crate::gist;
 
 /// What a server said in place of an answer.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Complaint {
     pub(super) kind: String,
     pub(super) message: String,
+    /// How long it asks to be left alone.
+    pub(super) delay: Option<Duration>,
 }
 
 /// An answer that stops before its provider's last word is no answer, however much of it came.
@@ -19,7 +23,7 @@ pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
     let lines = body.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:").unwrap_or(line)).ok());
     let (mut reply, mut is_over) = (Reply::default(), body.lines().any(|line| line.replace(' ', "") == "data:[DONE]"));
     for event in whole.clone().into_iter().chain(lines.filter(|_| whole.is_none())) {
-        if !event["error"].is_null() {
+        if !error_in(&event).is_null() {
             return Err(complaint_in(&event));
         }
         let stop = match provider {
@@ -29,7 +33,7 @@ pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
         };
         is_over |= stop.is_some();
         reply.stop = match stop {
-            Some("length" | "max_tokens" | "model_context_window_exceeded") => Stop::Truncated,
+            Some("length" | "max_tokens" | "model_length" | "model_context_window_exceeded") => Stop::Truncated,
             Some("refusal" | "content_filter") => Stop::Refused,
             _ => reply.stop,
         };
@@ -41,24 +45,50 @@ pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
     if is_over || (whole.is_some() && !reply.text.is_empty() && provider != Provider::Ollama) {
         Ok(reply)
     } else {
-        Err(Complaint { kind: String::new(), message })
+        Err(Complaint { message, ..Complaint::default() })
     }
 }
 
 /// From the body of a response that is an error.
 pub(super) fn complaint(body: &str) -> Complaint {
     serde_json::from_str(body)
-        .map_or(Complaint { kind: String::new(), message: gist(body) }, |event| complaint_in(&event))
+        .map_or(Complaint { message: gist(body), ..Complaint::default() }, |event| complaint_in(&event))
+}
+
+/// Gemini puts the whole body in a list.
+fn error_in(event: &Value) -> &Value {
+    &event.get(0).unwrap_or(event)["error"]
 }
 
 fn complaint_in(event: &Value) -> Complaint {
-    let error = &event["error"];
-    let message = error["message"].as_str().or(error.as_str()).map_or_else(|| gist(&event.to_string()), gist);
-    Complaint { kind: format!("{} {}", text(&error["type"]), text(&error["code"])), message }
+    // Mistral and vLLM have the error's fields at the top.
+    let error = Some(error_in(event)).filter(|error| !error.is_null()).unwrap_or(event);
+    let message = error["message"].as_str().or(error.as_str()).map_or_else(|| event.to_string(), str::to_owned);
+    let mut details = error["details"].as_array().into_iter().flatten();
+    let delay = details.find_map(|detail| duration(text(&detail["retryDelay"]))).or_else(|| delay_in(&message));
+    Complaint { kind: format!("{} {}", text(&error["type"]), text(&error["code"])), message: gist(&message), delay }
+}
+
+/// From words such as "Please try again in 1m30.5s." or "retry after 6 seconds".
+fn delay_in(message: &str) -> Option<Duration> {
+    let message = message.to_lowercase();
+    let (_, rest) = ["try again in ", "retry in ", "retry after "].iter().find_map(|sign| message.split_once(sign))?;
+    let words = Vec::from_iter(rest.split_whitespace().take(2).map(|word| word.trim_end_matches(['.', ','])));
+    duration(words.first()?).or_else(|| duration(&words.concat()))
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    humantime::parse_duration(text).ok()
 }
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The text of a list of blocks, without the model's thinking.
+fn text_blocks<'a>(blocks: impl IntoIterator<Item = &'a Value>) -> String {
+    let texts = blocks.into_iter().filter(|block| matches!(text(&block["type"]), "text" | "text_delta"));
+    texts.map(|block| text(&block["text"])).collect()
 }
 
 /// Counts are running totals.
@@ -70,7 +100,7 @@ fn count(total: &mut u64, value: &Value) {
 fn open_ai<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
     let choice = &event["choices"][0];
     for part in [&choice["delta"], &choice["message"]] {
-        reply.text += text(&part["content"]);
+        reply.text += &part["content"].as_array().map_or_else(|| text(&part["content"]).to_owned(), text_blocks);
         reply.stop = if text(&part["refusal"]).is_empty() { reply.stop } else { Stop::Refused };
     }
     count(&mut reply.usage.input_tokens, &event["usage"]["prompt_tokens"]);
@@ -80,9 +110,7 @@ fn open_ai<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
 
 fn anthropic<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
     let blocks = event["content"].as_array().into_iter().flatten().chain([&event["content_block"], &event["delta"]]);
-    reply.text.extend(
-        blocks.filter(|block| matches!(text(&block["type"]), "text" | "text_delta")).map(|block| text(&block["text"])),
-    );
+    reply.text += &text_blocks(blocks);
     for usage in [&event["usage"], &event["message"]["usage"]] {
         let parts = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
         let input = parts.iter().filter_map(|part| usage[part].as_u64()).fold(0, u64::saturating_add);
@@ -130,6 +158,29 @@ data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"o
         ] {
             let expected = Reply { text: "é".into(), stop, usage: Usage { input_tokens: 7, output_tokens: 2 } };
             assert_eq!(read(provider, body), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn content_may_be_a_list_of_blocks() {
+        let content =
+            r#"[{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "text", "text": "é"}]"#;
+        for part in ["message", "delta"] {
+            let body = format!(r#"{{"choices": [{{"{part}": {{"content": {content}}}, "finish_reason": "stop"}}]}}"#);
+            assert_eq!(read(Provider::OpenAi, &body).unwrap().text, "é");
+        }
+    }
+
+    #[test]
+    fn a_delay_is_read_from_the_body() {
+        for (body, milliseconds) in [
+            (r#"[{"error": {"message": "Slow down", "details": [{}, {"retryDelay": "7.25s"}]}}]"#, Some(7250)),
+            (r#"{"error": {"message": "Quota exceeded. Please retry in 34.074824224s."}}"#, Some(34_074)),
+            (r#"{"error": {"message": "Please try again in 1m30.5s. Visit us."}}"#, Some(90_500)),
+            (r#"{"message": "Please retry after 6 seconds."}"#, Some(6000)),
+            (r#"{"error": {"message": "Try again in a while"}}"#, None),
+        ] {
+            assert_eq!(complaint(body).delay.map(|delay| delay.as_millis()), milliseconds, "{body}");
         }
     }
 

@@ -1,4 +1,5 @@
-//! OpenAI-compatible, Anthropic and Ollama servers. Answers are streamed, so that a stall shows as silence.
+//! OpenAI-compatible, Anthropic and Ollama servers. Answers are streamed where that is allowed, so that a stall shows
+//! as silence.
 
 mod answer;
 mod provider;
@@ -57,10 +58,11 @@ impl HttpModel {
         let (endpoint, known) = (self.endpoint(model)?, || self.quirks.lock().unwrap_or_else(PoisonError::into_inner));
         let client = self.client(&endpoint).map_err(|error| Trouble::Unreachable(described(error)))?;
         let (mut quirks, mut failures) = (known().get(&model.to_string()).copied().unwrap_or_default(), 0);
+        let (started, mut lasting) = (Instant::now(), quirks);
         loop {
             let mut failure = match self.send(&client, model, &endpoint, prompt, quirks).await {
                 Ok(reply) => {
-                    known().insert(model.to_string(), quirks);
+                    known().insert(model.to_string(), lasting);
                     return Ok(reply);
                 }
                 Err(failure) => failure,
@@ -68,16 +70,17 @@ impl HttpModel {
             // Servers quote the key that they refuse.
             let keys = Secrets::of_variables(endpoint.key.iter().map(|(name, key)| ((*name).to_owned(), key.clone())));
             failure.complaint.message = keys.redact(&failure.complaint.message);
-            if let Some(other) = quirks.after(model.provider, failure.status, &failure.complaint.message, &endpoint) {
-                quirks = other;
+            if let Some(other) = quirks.after(model.provider, &failure, &endpoint) {
+                // What one long prompt needed says nothing about the next.
+                (quirks, lasting) = (other, if failure.is_too_large() { lasting } else { other });
                 continue;
             }
             let left = prompt.deadline.saturating_duration_since(Instant::now());
-            let Some(pause) = failure.pause(failures).filter(|pause| failures < self.setup.retries && *pause < left)
-            else {
-                return Err(failure.trouble());
+            let trouble = failure.trouble(started.elapsed());
+            let Some(pause) = failure.pause(failures, self.setup.retries).filter(|pause| *pause < left) else {
+                return Err(trouble);
             };
-            tracing::warn!("{model}: {}; trying again in {:.1} s", failure.trouble(), pause.as_secs_f64());
+            tracing::warn!("{model}: {trouble}; trying again in {:.1} s", pause.as_secs_f64());
             tokio::time::sleep(pause).await;
             failures += 1;
         }
@@ -90,7 +93,7 @@ impl HttpModel {
         // A redirect would take the key along.
         let builder = Client::builder().redirect(reqwest::redirect::Policy::none());
         let builder = builder.user_agent(concat!("testcraft/", env!("CARGO_PKG_VERSION")));
-        let is_local = matches!(endpoint.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        let is_local = matches!(endpoint.url.host_str(), Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]"));
         let builder = if is_local { builder.no_proxy() } else { builder };
         builder.connect_timeout(CONNECT_LIMIT).read_timeout(self.setup.timeout).build()
     }

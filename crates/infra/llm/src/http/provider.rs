@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use testcraft_application::Prompt;
 use testcraft_domain::{Trouble, tokens_in};
 
+use super::retry::Failure;
+
 /// Ollama reloads the model when its context changes, so that grows in few steps.
 const SMALLEST_CONTEXT: u64 = 8192;
 const USUAL_ANSWER: u64 = 4096;
@@ -33,11 +35,14 @@ pub struct BaseUrl(Url);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Quirks {
     no_temperature: bool,
+    no_stream: bool,
     no_stream_options: bool,
     swaps_limit_name: bool,
     swaps_key_header: bool,
     /// How often the limit on the answer has been halved.
     halvings: u32,
+    /// Ollama counts more tokens in the prompt than were reckoned.
+    doubles_context: bool,
 }
 
 pub(super) struct Endpoint {
@@ -66,7 +71,7 @@ impl ModelName {
         let named =
             variable(url_variable).map(|host| match host.contains("://") || self.provider != Provider::Ollama {
                 true => host,
-                false => format!("http://{host}{}", if host.contains(':') { "" } else { ":11434" }),
+                false => ollama_url(&host),
             });
         let parsed = || {
             named
@@ -113,7 +118,7 @@ impl ModelName {
         let (system, user) =
             (json!({ "role": "system", "content": prompt.system }), json!({ "role": "user", "content": prompt.user }));
         let longest = (prompt.max_output_tokens >> quirks.halvings).max(1);
-        let mut body = json!({ "model": self.name, "stream": true, "messages": [system, user] });
+        let mut body = json!({ "model": self.name, "stream": !quirks.no_stream, "messages": [system, user] });
         let settings = match self.provider {
             Provider::OpenAi => {
                 // OpenAI refuses the old name for some models; other servers ignore the new one.
@@ -122,7 +127,7 @@ impl ModelName {
                 } else {
                     "max_tokens"
                 }] = json!(longest);
-                if !quirks.no_stream_options {
+                if !quirks.no_stream && !quirks.no_stream_options {
                     body["stream_options"] = json!({ "include_usage": true });
                 }
                 &mut body
@@ -134,10 +139,10 @@ impl ModelName {
             }
             Provider::Ollama => {
                 let needed = (tokens_in(&prompt.system) + tokens_in(&prompt.user)) as u64 + longest.min(USUAL_ANSWER);
-                // Otherwise it cuts a long prompt without a word.
-                body["truncate"] = json!(false);
-                body["options"] =
-                    json!({ "num_predict": longest, "num_ctx": needed.next_power_of_two().max(SMALLEST_CONTEXT) });
+                let context = needed.next_power_of_two().max(SMALLEST_CONTEXT) << u32::from(quirks.doubles_context);
+                // Otherwise it cuts a long prompt without a word, and lets a long reply push the prompt out.
+                (body["truncate"], body["shift"]) = (json!(false), json!(false));
+                body["options"] = json!({ "num_predict": longest, "num_ctx": context });
                 &mut body["options"]
             }
         };
@@ -148,18 +153,31 @@ impl ModelName {
     }
 }
 
+/// `OLLAMA_HOST` without a scheme may lack its host or its port as well.
+fn ollama_url(host: &str) -> String {
+    let (address, path) = host.split_once('/').unwrap_or((host, ""));
+    let has_port = address.rsplit(']').next().is_some_and(|end| end.contains(':'));
+    let (name, port) = address.rsplit_once(':').filter(|_| has_port).unwrap_or((address, "11434"));
+    format!("http://{}:{port}/{path}", if name.is_empty() { "127.0.0.1" } else { name })
+}
+
 impl Quirks {
     /// What to try after a refusal, if it names something that can be left out or said another way.
-    pub(super) fn after(self, provider: Provider, status: u16, message: &str, endpoint: &Endpoint) -> Option<Self> {
-        let says = |words: &[&str]| words.iter().any(|word| message.to_lowercase().contains(word));
+    pub(super) fn after(self, provider: Provider, failure: &Failure, endpoint: &Endpoint) -> Option<Self> {
+        let message = failure.complaint.message.to_lowercase();
+        let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
+        // As a word, since gateways speak of their upstream.
+        let is_about_stream = message.split(|c: char| !c.is_alphabetic()).any(|word| word.starts_with("stream"));
         let is_about_limit = says(&["max_tokens", "max_completion_tokens", "in the completion"]);
         let is_unknown = says(&["unsupported", "not supported", "unrecognized", "unknown", "not permitted"]);
-        let next = match status {
+        let next = match failure.status {
             401 | 403 if provider == Provider::Anthropic && !endpoint.is_hosted => {
                 Self { swaps_key_header: endpoint.key.is_some(), ..self }
             }
             400 | 422 if says(&["temperature"]) => Self { no_temperature: true, ..self },
             400 | 422 if says(&["stream_options"]) => Self { no_stream_options: true, ..self },
+            400 | 422 if is_about_stream => Self { no_stream: true, ..self },
+            _ if provider == Provider::Ollama && failure.is_too_large() => Self { doubles_context: true, ..self },
             400 | 422 if is_about_limit && is_unknown => Self { swaps_limit_name: true, ..self },
             400 | 422 if is_about_limit => Self { halvings: (self.halvings + 1).min(3), ..self },
             _ => self,
@@ -223,7 +241,43 @@ mod tests {
         ] {
             assert_eq!(endpoint(model, Some(base), &[]).unwrap(), expected);
         }
-        assert_eq!(endpoint("ollama:a", None, &[("OLLAMA_HOST", "box")]).unwrap(), "http://box:11434/api/chat");
+    }
+
+    #[test]
+    fn ollamas_host_may_lack_any_part() {
+        for (host, base) in
+            [("box", "box:11434"), (":8080", "127.0.0.1:8080"), ("[::1]", "[::1]:11434"), ("box:1/a", "box:1/a")]
+        {
+            assert_eq!(
+                endpoint("ollama:a", None, &[("OLLAMA_HOST", host)]).unwrap(),
+                format!("http://{base}/api/chat")
+            );
+        }
+    }
+
+    /// The body that follows a 400 with this message, if the request is made again.
+    fn body_after(model: &str, message: &str) -> Option<Value> {
+        let model: ModelName = model.parse().unwrap();
+        let endpoint = model.endpoint(Some(&"http://h".parse().unwrap()), &|_| None).unwrap();
+        let failure = Failure { status: 400, ..Failure::of_connection(message.into()) };
+        let (system, user, deadline) = (String::new(), String::new(), std::time::Instant::now());
+        let step = testcraft_domain::Step::Plan;
+        let prompt = Prompt { step, system, user, max_output_tokens: 100, temperature: None, deadline };
+        Some(model.body(&prompt, &endpoint, Quirks::default().after(model.provider, &failure, &endpoint)?))
+    }
+
+    #[test]
+    fn an_account_that_may_not_stream_is_asked_for_whole_answers() {
+        let body = body_after("openai:a", "Your organization must be verified to stream this model.").unwrap();
+        assert_eq!((&body["stream"], body.get("stream_options")), (&json!(false), None));
+        assert_eq!(body_after("openai:a", "The upstream server refused."), None);
+    }
+
+    #[test]
+    fn ollama_may_drop_nothing_of_the_prompt_and_gets_more_room_if_it_needs_it() {
+        let body = body_after("ollama:a", "the input length exceeds the context length").unwrap();
+        assert_eq!([&body["truncate"], &body["shift"]], [false, false]);
+        assert_eq!(body["options"]["num_ctx"], 2 * SMALLEST_CONTEXT);
     }
 
     #[test]

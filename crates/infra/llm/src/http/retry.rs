@@ -8,7 +8,17 @@ use testcraft_domain::Trouble;
 use super::answer::Complaint;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(16);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// A limit that lasts longer is no limit a minute, and the next module would wait in vain too.
+const LONGEST_RUSH: Duration = Duration::from_secs(120);
+const TOO_LARGE: [&str; 6] = [
+    "context length",
+    "context window",
+    "context size",
+    "prompt is too long",
+    "request too large",
+    "input token count",
+];
 
 pub(super) struct Failure {
     /// 200 for an error inside an answer, and 0 for no answer at all.
@@ -19,52 +29,72 @@ pub(super) struct Failure {
 
 impl Failure {
     pub(super) fn of_connection(message: String) -> Self {
-        Self { status: 0, headers: HeaderMap::new(), complaint: Complaint { kind: String::new(), message } }
+        Self { status: 0, headers: HeaderMap::new(), complaint: Complaint { message, ..Complaint::default() } }
     }
 
-    /// None if it would only fail again.
-    pub(super) fn pause(&self, failures_before: u32) -> Option<Duration> {
-        let header = |name: &str| self.headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
+    /// None if it would only fail again, or if `retries` are used up. A busy server gets any number of them, but zero.
+    pub(super) fn pause(&self, failures_before: u32, retries: u32) -> Option<Duration> {
         let is_passing = matches!(self.status, 0 | 200 | 408 | 409 | 429 | 500..)
-            && !self.complaint.kind.contains("invalid_request");
-        let is_final = self.complaint.kind.contains("insufficient_quota") || self.is_too_large();
-        if is_final || !header("x-should-retry").and_then(|value| value.parse().ok()).unwrap_or(is_passing) {
+            && (self.status == 429 || !self.complaint.kind.contains("invalid_request"));
+        let is_final = self.says(&["insufficient quota"]) || self.is_too_large();
+        if is_final || !self.header("x-should-retry").and_then(|value| value.parse().ok()).unwrap_or(is_passing) {
             return None;
         }
-        let seconds =
-            |name: &str, scale: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * scale).ok();
-        let date = || {
-            Some(
-                httpdate::parse_http_date(header("retry-after")?)
-                    .ok()?
-                    .duration_since(SystemTime::now())
-                    .unwrap_or_default(),
-            )
-        };
         // Modules that failed together should not all come back together.
         let jitter = 0.75
             + fastrand::Rng::with_seed(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos().into()))
                 .f64()
                 / 4.0;
         let growing = (FIRST_PAUSE * (1 << failures_before.min(8))).min(LONGEST_PAUSE).mul_f64(jitter);
-        Some(seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date).unwrap_or(growing))
+        match failures_before < retries {
+            true => Some(self.delay().unwrap_or(growing)),
+            // Its own word has been too hopeful so far.
+            false => (self.is_busy() && retries > 0).then(|| self.delay().unwrap_or_default().max(growing)),
+        }
     }
 
-    pub(super) fn trouble(self) -> Trouble {
+    /// `waited` is the time since the prompt was first sent.
+    pub(super) fn trouble(&self, waited: Duration) -> Trouble {
         let message = &self.complaint.message;
         let said = if self.status > 200 { format!("{message} (HTTP {})", self.status) } else { message.clone() };
+        let is_about_the_account = self.says(&["insufficient quota", "api key", "credit balance", "billing account"]);
+        let is_brief = waited.saturating_add(self.delay().unwrap_or_default()) < LONGEST_RUSH;
         match self.status {
             _ if self.is_too_large() => Trouble::TooLarge(format!("the model's context: {said}")),
             401 | 403 => Trouble::Unauthorised(said),
+            _ if self.is_busy() && is_brief && !self.says(&["insufficient quota"]) => Trouble::Busy(said),
+            400 | 422 if !is_about_the_account => Trouble::Declined(said),
             300..500 if self.status != 408 => Trouble::Rejected(said),
             _ => Trouble::Unreachable(said),
         }
     }
 
-    fn is_too_large(&self) -> bool {
+    pub(super) fn is_too_large(&self) -> bool {
+        self.status == 413 || self.says(&TOO_LARGE)
+    }
+
+    /// It works, but has no room for us now.
+    fn is_busy(&self) -> bool {
+        matches!(self.status, 429 | 529) || self.says(&["overloaded", "rate limit", "high demand"])
+    }
+
+    fn delay(&self) -> Option<Duration> {
+        let seconds =
+            |name: &str, scale: f64| Duration::try_from_secs_f64(self.header(name)?.parse::<f64>().ok()? * scale).ok();
+        let date = || {
+            let date = httpdate::parse_http_date(self.header("retry-after")?).ok()?;
+            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+        };
+        seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date).or(self.complaint.delay)
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim)
+    }
+
+    fn says(&self, signs: &[&str]) -> bool {
         let words = format!("{} {}", self.complaint.kind, self.complaint.message).to_lowercase().replace('_', " ");
-        self.status == 413
-            || ["context length", "context window", "prompt is too long"].iter().any(|sign| words.contains(sign))
+        signs.iter().any(|sign| words.contains(sign))
     }
 }
 
@@ -74,7 +104,36 @@ mod tests {
 
     fn pause(status: u16, kind: &str, headers: &[(&'static str, &str)]) -> Option<Duration> {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        Failure { status, headers, complaint: Complaint { kind: kind.into(), message: String::new() } }.pause(0)
+        Failure { headers, ..failure(status, kind, None) }.pause(0, 3)
+    }
+
+    fn failure(status: u16, kind: &str, seconds: Option<u64>) -> Failure {
+        let complaint =
+            Complaint { kind: kind.into(), message: String::new(), delay: seconds.map(Duration::from_secs) };
+        Failure { status, headers: HeaderMap::new(), complaint }
+    }
+
+    #[test]
+    fn only_a_busy_server_is_waited_for_past_the_retries() {
+        assert_eq!(failure(429, "", Some(40)).pause(9, 3), Some(Duration::from_secs(40)));
+        assert!(failure(429, "", Some(0)).pause(9, 3).is_some_and(|pause| pause > LONGEST_PAUSE / 2));
+        assert!(failure(200, "overloaded_error", None).pause(9, 3).is_some());
+        assert_eq!([failure(500, "", None).pause(3, 3), failure(429, "", None).pause(0, 0)], [None, None]);
+    }
+
+    #[test]
+    fn what_concerns_one_prompt_does_not_end_the_run() {
+        for (failure, ends_the_run) in [
+            (failure(400, "content_filter", None), false),
+            (failure(400, "exceed_context_size_error", None), false),
+            (failure(429, "", Some(30)), false),
+            (failure(429, "", Some(3600)), true),
+            (failure(429, "insufficient_quota", None), true),
+            (failure(400, "API_KEY_INVALID", None), true),
+            (failure(404, "", None), true),
+        ] {
+            assert_eq!(failure.trouble(Duration::ZERO).ends_the_run(), ends_the_run, "{:?}", failure.complaint);
+        }
     }
 
     #[test]
