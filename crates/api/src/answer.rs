@@ -122,6 +122,14 @@ impl Answer {
         self.status / 100 == 2
     }
 
+    pub(crate) fn redirects_to(&self, target: &str) -> bool {
+        self.status / 100 == 3 && self.location.split('?').next() == target.split('?').next()
+    }
+
+    pub(crate) fn redirects_like(&self, other: &Self) -> bool {
+        self.status / 100 == 3 && other.redirects_to(&self.location)
+    }
+
     pub(crate) fn is_a_page(&self) -> bool {
         self.media_type.contains("html") && self.text.contains("</")
     }

@@ -10,9 +10,11 @@ use crate::answer::{Answer, Doubts, Expected, Recording};
 use crate::cases::{Case, Kind};
 use crate::names::pattern;
 use crate::operation::{Api, Operation, Origin};
-use crate::page::{refuses, shows_the_form_again};
+use crate::page::{is_turned_away, lacks_a_token, leads_back, refuses, shows_the_form_again};
 use crate::request::{Body, shortened};
 use crate::schema::Direction;
+
+const NEEDS_A_TOKEN: &str = "needs a CSRF token, which no test could read off its page";
 
 /// A case, and what is to be asserted of its answer.
 #[derive(Clone, Debug)]
@@ -87,9 +89,14 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
             Fate::Kept => {
                 let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers, blank);
                 let mut case = case.clone();
-                if case.kind == Kind::Plain && shows_the_form_again(&case.request, &answers[0]) {
-                    case.title = "shows the form again".into();
-                    case.kind = if refuses(&case.request, &answers[0], blank) { Kind::Invalid } else { Kind::Plain };
+                if case.kind == Kind::Plain {
+                    rename_for_its_answer(&mut case, &answers[0], blank);
+                }
+                if lacks_a_token(&case.request, &answers[0], blank)
+                    && said.insert((case.operation, NEEDS_A_TOKEN.into()))
+                {
+                    let reason = format!("{} {NEEDS_A_TOKEN}", operation.heading());
+                    sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow: None });
                 }
                 sifted.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
@@ -116,6 +123,21 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
     }
     sifted.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
     sifted
+}
+
+/// Only a request that was plainly accepted is called valid.
+fn rename_for_its_answer(case: &mut Case, answer: &Answer, blank: Option<&Answer>) {
+    let title = match &case.request {
+        request if lacks_a_token(request, answer, blank) => "without a CSRF token",
+        request if shows_the_form_again(request, answer) => "shows the form again",
+        request if leads_back(request, answer) => "leads back to the form",
+        request if is_turned_away(request, answer, blank) => "is redirected",
+        _ => return,
+    };
+    case.title = title.into();
+    if refuses(&case.request, answer, blank) {
+        case.kind = Kind::Invalid;
+    }
 }
 
 /// `plain` is the answer to the operation's plain request, which the others are measured against, and `blank` the page

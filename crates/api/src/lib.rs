@@ -3,6 +3,7 @@
 mod answer;
 mod apps;
 mod cases;
+mod form;
 mod judge;
 mod names;
 mod operation;

@@ -58,6 +58,8 @@ pub(crate) struct Parameter {
     pub(crate) example: Option<Value>,
     /// What stands between the items of a list; with none, the parameter is repeated.
     pub(crate) separator: Option<char>,
+    /// The fields of an object travel as `name[field]`.
+    pub(crate) is_deep: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,9 +97,7 @@ impl Api {
     pub(crate) fn new(origin: Origin, mut operations: Vec<Operation>, documents: Documents) -> Self {
         let mut taken = BTreeSet::new();
         for operation in &mut operations {
-            let path = if operation.path == "/" { "root".into() } else { operation.path.replace('{', " by ") };
-            let name = names::words(&format!("{} {path}", operation.method.to_lowercase()));
-            operation.name = names::unique(&name, '_', &mut taken);
+            operation.name = names::unique(&operation.plain_name(), '_', &mut taken);
             // A document may forget to declare a parameter of the path.
             for name in path_parameters(&operation.path) {
                 if !operation.parameters.iter().any(|own| own.location == Location::Path && own.name == name) {
@@ -106,6 +106,13 @@ impl Api {
             }
         }
         Self { origin, base: String::new(), operations, documents, gaps: Vec::new() }
+    }
+
+    /// The others keep their places and their names.
+    pub(crate) fn add(&mut self, operation: Operation) {
+        let mut taken = BTreeSet::new();
+        self.operations.iter().for_each(|known| _ = names::unique(&known.name, '_', &mut taken));
+        self.operations.push(Operation { name: names::unique(&operation.plain_name(), '_', &mut taken), ..operation });
     }
 
     pub fn operation_count(&self) -> usize {
@@ -129,6 +136,11 @@ impl Api {
 }
 
 impl Operation {
+    fn plain_name(&self) -> String {
+        let path = if self.path == "/" { "root".into() } else { self.path.replace('{', " by ") };
+        names::words(&format!("{} {path}", self.method.to_lowercase()))
+    }
+
     fn is_served_by(&self, endpoint: &Endpoint) -> bool {
         [self.method.as_str(), ANY_METHOD].contains(&endpoint.method.as_str())
             && outline(&endpoint.path).ends_with(&outline(&self.path))
@@ -148,7 +160,7 @@ impl Operation {
 
 impl Parameter {
     pub(crate) fn plain(name: &str, location: Location, is_required: bool, schema: Value) -> Self {
-        Self { name: name.to_owned(), location, is_required, schema, example: None, separator: None }
+        Self { name: name.to_owned(), location, is_required, schema, example: None, separator: None, is_deep: false }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::answer::Answer;
+use crate::form::{Form, forms};
 use crate::names::pattern;
 use crate::request::{Body, Request};
 
@@ -20,22 +21,64 @@ pub(crate) fn news<'a>(page: &'a str, other: &str) -> impl Iterator<Item = &'a s
     texts(&TEXT, page).filter(|text| !other.contains(text))
 }
 
-/// A page refuses a form by showing it again with a complaint, which `blank` lacks, and a status of 200.
+/// A page refuses a form by showing it again, with a status of 200: with a complaint that `blank` lacks, with a token
+/// that the request lacked, or with nothing new at all. Some redirect instead.
 pub(crate) fn refuses(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)\b(incorrect|invalid|wrong|required|errors?|failed|must|no|not|cannot|already|denied|missing|please)\b",
+            r"(?i)\b(incorrect|invalid|wrong|required|errors?|failed|must|no|not|cannot|already|denied|missing|please|enter a)\b",
         )
     });
-    let mut news = news(&answer.text, blank.map_or("", |blank| &blank.text));
-    shows_the_form_again(request, answer) && news.any(|text| COMPLAINT.is_match(text))
+    // Whatever the language, frameworks mark a field that they refuse.
+    static MARK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?i)aria-invalid=["']?true|class=["'][^"'>]*(error|invalid|danger)"#));
+    let blank_text = blank.map_or("", |blank| &blank.text);
+    let news = Vec::from_iter(news(&answer.text, blank_text));
+    let is_marked = MARK.find_iter(&answer.text).count() > MARK.find_iter(blank_text).count() && blank.is_some();
+    let complains = is_marked || news.iter().any(|text| COMPLAINT.is_match(text));
+    // Whoever has signed in is not sent back to sign in.
+    let has_a_password = matches!(&request.body, Some(Body::Form(fields)) if fields.keys().any(|name| name.to_lowercase().contains("password")));
+    lacks_a_token(request, answer, blank)
+        || is_turned_away(request, answer, blank)
+        || has_a_password && leads_back(request, answer)
+        || shows_the_form_again(request, answer) && (complains || news.is_empty())
 }
 
 pub(crate) fn shows_the_form_again(request: &Request, answer: &Answer) -> bool {
-    let Some(Body::Form(fields)) = &request.body else { return false };
     let has_field =
         |name: &String| ['"', '\''].iter().any(|quote| answer.text.contains(&format!("name={quote}{name}{quote}")));
-    answer.status == 200 && answer.is_a_page() && fields.keys().any(has_field)
+    let has_a_sent_field = matches!(&request.body, Some(Body::Form(fields)) if fields.keys().any(has_field));
+    is_a_page_for_a_post(request, answer) && (has_a_sent_field || own_forms(request, answer).next().is_some())
+}
+
+/// Whether the request has no token against forgery, and the answer is a form that wants one or a complaint about it.
+pub(crate) fn lacks_a_token(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
+    let is_sent = |name: &String| matches!(&request.body, Some(Body::Form(fields)) if fields.contains_key(name));
+    let mut news = news(&answer.text, blank.map_or("", |blank| &blank.text));
+    is_a_page_for_a_post(request, answer)
+        && match own_forms(request, answer).find_map(|form| form.token) {
+            Some(name) => !is_sent(&name),
+            None => news.any(|text| text.to_lowercase().contains("csrf")),
+        }
+}
+
+/// Whether the answer redirects to the form's own page, as it may after a refusal and after a success alike.
+pub(crate) fn leads_back(request: &Request, answer: &Answer) -> bool {
+    matches!(request.body, Some(Body::Form(_))) && answer.redirects_to(&request.target)
+}
+
+/// Whether a request with a guessed, empty body is redirected just as a visit is, and so may not have been looked at.
+pub(crate) fn is_turned_away(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
+    matches!(&request.body, Some(Body::Json(body)) if body.as_object().is_some_and(|fields| fields.is_empty()))
+        && blank.is_some_and(|blank| blank.redirects_like(answer))
+}
+
+fn is_a_page_for_a_post(request: &Request, answer: &Answer) -> bool {
+    request.method == "POST" && answer.status == 200 && answer.is_a_page()
+}
+
+fn own_forms(request: &Request, answer: &Answer) -> impl Iterator<Item = Form> {
+    forms(&answer.text).into_iter().filter(|form| form.posts_to(&request.target, &request.target))
 }
 
 fn texts<'a>(between_tags: &'static Regex, page: &'a str) -> impl Iterator<Item = &'a str> {
@@ -50,7 +93,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_form_that_comes_back_is_refused_only_with_a_new_complaint() {
+    fn a_form_that_comes_back_is_refused_unless_it_has_good_news() {
         let page = |said: &str| -> Answer {
             let text = format!("<a>Not a member?</a><p>{said}</p><form><input name='word'></form>");
             serde_json::from_value(json!({ "status": 200, "media_type": "text/html", "text": text })).unwrap()
@@ -58,6 +101,9 @@ mod tests {
         let body = Some(Body::Form([("word".to_owned(), json!("x"))].into_iter().collect()));
         let request = Request { method: "POST".into(), target: "/".into(), headers: Vec::new(), body };
         let is_refused = |said| refuses(&request, &page(said), Some(&page("")));
-        assert_eq!(["A word is required.", "Its length is 1."].map(is_refused), [true, false]);
+        assert_eq!(
+            ["A word is required.", "", "<b class='error'>Falsch</b>", "Its length is 1."].map(is_refused),
+            [true, true, true, false]
+        );
     }
 }

@@ -11,7 +11,7 @@ const IN_A_PATH: &AsciiSet = &IN_A_VALUE.remove(b'/').remove(b':').remove(b'@').
 const IN_A_TARGET: &AsciiSet = &IN_A_PATH.remove(b'?').remove(b'&').remove(b'%').remove(b'+').remove(b'{').remove(b'}');
 const LONGEST_SHOWN: usize = 70;
 
-/// In its target and its headers, `{name}` stands for what an earlier step saved under that name.
+/// In its target, its headers and its form, `{name}` stands for what an earlier step saved under that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Request {
     pub(crate) method: String,
@@ -34,6 +34,8 @@ pub(crate) struct Step {
     pub(crate) request: Request,
     /// A name in snake case, and the keys that lead to its value in the answer.
     pub(crate) saves: Option<(String, Vec<String>)>,
+    /// Where the answer is a page, the value stands between this text and the next quote. Only Python's tests read those.
+    pub(crate) text_before: Option<String>,
 }
 
 impl Request {

@@ -191,6 +191,101 @@ fn a_models_request_must_be_to_an_operation_of_the_application() {
     assert_eq!(requests(&plan)[1..], ["of mine: POST /pets?a=b%20c"]);
 }
 
+#[test]
+fn an_object_in_the_query_is_spelled_in_its_style() {
+    let schema = "{type: object, properties: {size: {type: object, properties: {min: {type: integer}}}}}";
+    let target = |style: &str, schema: &str| {
+        let text = format!(
+            "{HEAD}      parameters: [{{name: filter, in: query, required: true, {style}, schema: {schema}}}]\n"
+        );
+        requests(&Plan::new(read_with(&text, &[]).unwrap())).remove(0)
+    };
+    assert_eq!(target("style: deepObject", schema), "valid: POST /pets?filter%5Bsize%5D%5Bmin%5D=1");
+    assert_eq!(target("explode: false", "{properties: {age: {type: integer}}}"), "valid: POST /pets?filter=age,1");
+}
+
+#[test]
+fn a_field_that_goes_one_way_may_be_required_in_another_part() {
+    let fields = json!({ "password": { "type": "string", "writeOnly": true }, "id": { "readOnly": true } });
+    let plan = plan_for(json!({ "allOf": [{ "properties": fields }, { "required": ["password", "id"] }] }));
+    assert_eq!(requests(&plan)[0], r#"valid: POST /pets {"password":"Example-pass-1"}"#);
+    let judged = |body: Value| {
+        sifted(&plan, |case, _| if case.title == "valid" { (201, body.clone()) } else { (400, json!({})) })
+    };
+    assert_eq!(symptoms(&judged(json!({ "id": 1 }))), [""; 0]);
+    assert_eq!(symptoms(&judged(json!({}))), ["answers 201, but body lacks id"]);
+}
+
+/// A route that shows `blank`, and gives `answer` to what is posted to it. Each test's title and request.
+fn form_tests(blank: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, Sifted) {
+    let mut api = read_with("openapi: 3.1.0\npaths: {/join: {get: {}}}", &[]).unwrap();
+    api.origin = Origin::Routes;
+    let record = |cases: &[Case]| {
+        let mut recording = Recording::default();
+        for (number, case) in cases.iter().enumerate().flat_map(|case| [case, case]) {
+            let mut said = case.request.body.as_ref().map_or_else(|| page(blank), |body| answer(&body.encoded()));
+            said["number"] = number.into();
+            recording.read(&said.to_string());
+        }
+        recording
+    };
+    let mut plan = Plan::new(api);
+    plan.learn(&plan.scouts(), &record(&plan.scouts()));
+    assert!(plan.read_forms(true));
+    let cases = plan.cases(true).0;
+    let sifted = sift(&plan.api, &cases, &record(&cases), &Secrets::default());
+    let shown = sifted.tests.iter().skip(1).map(|test| format!("{}: {}", test.case.title, test.case.request));
+    (shown.collect(), sifted)
+}
+
+fn page(text: &str) -> Value {
+    json!({ "status": 200, "media_type": "text/html", "text": text })
+}
+
+#[test]
+fn a_form_is_read_off_its_page_and_sent_filled() {
+    let blank = "<form><input name=q></form><form method=POST><input name=to type=email required><input type=submit name=go>\
+                 <select name=plan><option value=''>-</option><option value=pro>Pro</option></select></form>";
+    let (tests, _) = form_tests(blank, |sent| match sent.contains("to=") {
+        true => json!({ "status": 302, "location": "/welcome" }),
+        false => page(&format!("<p>This field is required.</p>{blank}")),
+    });
+    assert_eq!(tests, ["valid: POST /join plan=pro&to=ada@example.com", "without to: POST /join plan=pro"]);
+}
+
+#[test]
+fn a_token_is_taken_off_the_page_first() {
+    let blank = r#"<form method="post"><input name="csrf_token" type="hidden" value="a1"><input name="nick"></form>"#;
+    let (tests, sifted) = form_tests(blank, |_| json!({ "status": 302, "location": "/welcome" }));
+    assert_eq!(tests, ["valid: POST /join csrf_token=%7Bcsrf_token%7D&nick=example"]);
+    let visit = &sifted.tests[1].case.given[0];
+    assert_eq!(visit.text_before.as_deref(), Some(r#"name="csrf_token" type="hidden" value=""#));
+}
+
+#[test]
+fn a_sign_in_that_leads_back_to_its_form_is_not_accepted() {
+    let blank = "<form method=post><input name=password type=password></form>";
+    let (tests, sifted) = form_tests(blank, |_| json!({ "status": 302, "location": "/join" }));
+    assert_eq!(tests, ["leads back to the form: POST /join password=Example-pass-1"]);
+    assert!(!sifted.tests[1].is_accepted());
+}
+
+#[test]
+fn a_form_that_is_refused_is_never_called_valid() {
+    let plain = "<form method=post><input name=nick></form>";
+    let guarded = plain.replace("<input", "<input type=hidden name=csrf_token value=a1><input");
+    for (blank, answer, title) in [
+        (plain, format!("<p>That name is not free.</p>{plain}"), "shows the form again"),
+        (plain, "<p>The CSRF token is missing.</p>".to_owned(), "without a CSRF token"),
+        (&guarded, guarded.clone(), "without a CSRF token"),
+    ] {
+        let (tests, sifted) = form_tests(blank, |_| page(&answer));
+        assert_eq!(tests, [format!("{title}: POST /join nick=example")]);
+        assert!(!sifted.tests[1].is_accepted());
+        assert_eq!(sifted.findings.unreached.len(), usize::from(title.contains("CSRF")));
+    }
+}
+
 fn any_schema() -> impl Strategy<Value = Value> {
     let keys = "type|properties|items|required|enum|allOf|oneOf|minimum|maximum|minLength|maxItems|minItems|multipleOf|pattern|example|a";
     let leaves = json!([null, true, 0, -3, 2.5, 1e300, "", "object", "array", "integer", "string", "a", "(a*)*$", { "$ref": "#/components/schemas/Pet" }]);

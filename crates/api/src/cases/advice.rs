@@ -113,7 +113,7 @@ fn steps(asked: &Value, mut given: Vec<Step>, usual: &[(String, String)], rename
             renamed.insert(0, (name.clone(), variable.clone()));
             (variable, as_text(keys).split('.').map(str::to_owned).collect())
         });
-        given.push(Step { request, saves });
+        given.push(Step { request, saves, text_before: None });
     }
     Some(given)
 }

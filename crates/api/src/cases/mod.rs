@@ -1,6 +1,7 @@
 //! Which requests to make. One plain request to each operation goes first, and the rest are built on its answer.
 
 mod advice;
+mod forms;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use serde_json::Value;
 use testcraft_domain::Unreached;
 
 pub use self::advice::Advice;
+use self::forms::Token;
 use self::values::{Footing, Values};
 use crate::answer::{Answer, Recording};
 use crate::names;
@@ -53,12 +55,14 @@ pub struct Plan {
     /// What each operation said to its plain request.
     scouted: BTreeMap<usize, Answer>,
     locked: BTreeSet<usize>,
+    tokens: BTreeMap<usize, Token>,
     authored: Vec<Case>,
 }
 
 impl Plan {
     pub fn new(api: Api) -> Self {
-        Self { api, credentials: None, scouted: BTreeMap::new(), locked: BTreeSet::new(), authored: Vec::new() }
+        let (scouted, locked, tokens, authored) = Default::default();
+        Self { api, credentials: None, scouted, locked, tokens, authored }
     }
 
     /// Those that read come first and those that create last, in case they all share one store.
@@ -156,9 +160,14 @@ impl Plan {
             let Ok(values) = Values::plain(&self.api, &self.api.operations[maker]) else { continue };
             let place = path_parameters(&operation.path).iter().position(|own| *own == name).unwrap_or_default();
             let variable = variable_for(name, &footing.given);
-            footing.given.push(Step { request: values.request(&footing), saves: Some((variable.clone(), keys)) });
+            footing.given.push(Step {
+                request: values.request(&footing),
+                saves: Some((variable.clone(), keys)),
+                text_before: None,
+            });
             footing.made.insert(place, variable);
         }
+        self.fetch_token(index, &mut footing);
         footing
     }
 
@@ -200,7 +209,7 @@ impl Plan {
             .operation_at("POST", &operation.path)
             .filter(|own| self.scouted.get(own).is_some_and(Answer::is_success))?;
         let Case { mut given, request, .. } = self.plain(maker, &self.footing(maker, true)).ok()?;
-        given.push(Step { request, saves: None });
+        given.push(Step { request, saves: None, text_before: None });
         let is_ready = plain.given.iter().all(|step| given.contains(step));
         is_ready.then(|| Case { kind: Kind::Fuller, title: "after a POST".into(), given, ..plain.clone() })
     }

@@ -16,6 +16,7 @@ const MOST_WRONG_TYPES: usize = 3;
 const MOST_EDGES: usize = 8;
 /// Servers refuse a long address for its own sake.
 const LONGEST_PARAMETER: usize = 1000;
+const DEEPEST_PARAMETER: usize = 3;
 
 /// What a request stands on.
 #[derive(Clone, Default)]
@@ -24,6 +25,8 @@ pub(super) struct Footing {
     pub(super) headers: Vec<(String, String)>,
     /// For a parameter of the path, by its place there, the name under which a step saved its value.
     pub(super) made: BTreeMap<usize, String>,
+    /// The form's field for a token, and the name under which a step saved that.
+    pub(super) token: Option<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -57,8 +60,13 @@ impl<'a> Values<'a> {
                 .then_some(value)
                 .ok_or_else(|| format!("needs an example of {name}: none could be made from its schema"))
         };
-        let required =
-            |own: &Parameter| own.is_required.then(|| valid(&own.schema, &own.example, &own.name)).transpose();
+        let required = |parameter: &Parameter| {
+            let value = || valid(&parameter.schema, &parameter.example, &parameter.name);
+            parameter
+                .is_required
+                .then(|| Ok::<_, String>(with_a_field(api, &parameter.schema, value()?, 0)))
+                .transpose()
+        };
         let parameters = operation.parameters.iter().map(required).collect::<Result<_, _>>()?;
         let body = match &operation.body {
             Some(body) if is_json(&body.media_type) || body.media_type.starts_with(FORM) => {
@@ -163,8 +171,11 @@ impl<'a> Values<'a> {
         headers.extend(media_type.filter(|own| own.contains("+json")).map(|own| ("Content-Type".into(), own.clone())));
         headers.retain(|(name, _)| footing.headers.iter().all(|(own, _)| !own.eq_ignore_ascii_case(name)));
         headers.extend(footing.headers.iter().cloned());
-        let body =
+        let mut body =
             self.body.as_ref().map(|body| if self.is_form() { Body::form(body) } else { Body::Json(body.clone()) });
+        if let (Some(Body::Form(fields)), Some((field, saved))) = (&mut body, &footing.token) {
+            fields.insert(field.clone(), format!("{{{saved}}}").into());
+        }
         Request { method: self.operation.method.clone(), target, headers, body }
     }
 
@@ -180,7 +191,7 @@ impl<'a> Values<'a> {
             schema: &own.schema,
             is_required: own.is_required,
             usual: (self.parameters[index].clone().or(own.example.clone()))
-                .unwrap_or_else(|| documents.example(&own.schema, &own.name)),
+                .unwrap_or_else(|| with_a_field(self.api, &own.schema, documents.example(&own.schema, &own.name), 0)),
         });
         let sent = self.body.as_ref().and_then(Value::as_object);
         let fields = body.properties().filter(|(_, schema)| !documents.flat(schema).is_read_only());
@@ -228,14 +239,39 @@ impl<'a> Values<'a> {
     }
 }
 
+/// An empty object leaves no trace in a request, so a parameter that is one gets its first field, and so on down.
+fn with_a_field(api: &Api, schema: &Value, value: Value, depth: usize) -> Value {
+    let (documents, is_empty) = (&api.documents, value.as_object().is_some_and(|fields| fields.is_empty()));
+    let flat = documents.flat(schema);
+    let filled = flat.properties().next().filter(|_| is_empty && depth < DEEPEST_PARAMETER).map(|(name, field)| {
+        Value::from_iter([(name, with_a_field(api, field, documents.example(field, name), depth + 1))])
+    });
+    filled.filter(|filled| documents.allows(schema, filled)).unwrap_or(value)
+}
+
+fn deep_pairs(name: String, value: &Value) -> Vec<(String, String)> {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, inner)| deep_pairs(format!("{name}[{key}]"), inner)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(|item| deep_pairs(name.clone(), item)).collect(),
+        _ => vec![(name, as_text(value))],
+    }
+}
+
 fn pairs(parameter: &Parameter, value: &Value) -> Vec<(String, String)> {
     let named = |text: String| (parameter.name.clone(), text);
     match (value, parameter.separator) {
+        _ if parameter.is_deep => deep_pairs(parameter.name.clone(), value),
         (Value::Array(items), None) => items.iter().map(as_text).map(named).collect(),
         (Value::Array(items), Some(mark)) => {
             vec![named(items.iter().map(as_text).collect::<Vec<_>>().join(&mark.to_string()))]
         }
         (Value::Object(fields), None) => fields.iter().map(|(name, value)| (name.clone(), as_text(value))).collect(),
+        (Value::Object(fields), Some(mark)) => {
+            let parts = fields.iter().flat_map(|(name, value)| [name.clone(), as_text(value)]);
+            vec![named(Vec::from_iter(parts).join(&mark.to_string()))]
+        }
         _ => vec![named(as_text(value))],
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn function(harness: &Harness, operation: &Operation) -> String {
 pub(super) fn table(harness: &Harness, operation: &Operation, tests: &[Test], purpose: Purpose) -> String {
     let n = suffix(harness);
     let row = |test: &Test| {
-        let step = |Step { request: own, saves }: &Step| {
+        let step = |Step { request: own, saves, .. }: &Step| {
             let saving = saves
                 .iter()
                 .map(|(name, keys)| format!(", saves: {}, from: {}", Go.string(name), Go.string(&keys.join("."))));

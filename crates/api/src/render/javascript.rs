@@ -46,7 +46,7 @@ pub(super) fn group(operation: &Operation, tests: &[Test], purpose: Purpose) -> 
 fn body(test: &Test, purpose: Purpose) -> String {
     let (case, saved) = (&test.case, test.case.saved());
     let statement = |prefix: &str, request: &Request| JavaScript.lines(&call(request, &saved).after(prefix), 2, ";");
-    let step = |Step { request, saves }: &Step| {
+    let step = |Step { request, saves, .. }: &Step| {
         let Some((name, keys)) = saves else { return statement("await ", request) };
         let access = |key: &String| match index_in(key) {
             Some(index) => format!("[{index}]"),

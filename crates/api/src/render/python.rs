@@ -95,14 +95,18 @@ pub(super) fn name(operation: &Operation, title: &str) -> String {
 pub(super) fn test(entry: &PythonEntry, operation: &Operation, test: &Test, purpose: Purpose) -> String {
     let (case, kind, saved) = (&test.case, entry.kind, test.case.saved());
     let json = if kind == PythonKind::Flask { "get_json()" } else { "json()" };
-    let step = |Step { request, saves }: &Step| match saves {
-        Some((name, keys)) => {
+    let step = |Step { request, saves, text_before }: &Step| match (saves, text_before) {
+        (Some((name, _)), Some(before)) => {
+            Python.lines(&call(kind, request, &saved).after("page = "), 1, "")
+                + &format!("    {name} = page.text.split({})[1].split('\"')[0]\n", Python.string(before))
+        }
+        (Some((name, keys)), None) => {
             let keys: String =
                 keys.iter().map(|key| index_in(key).map_or(subscript(key), |index| format!("[{index}]"))).collect();
             Python.lines(&call(kind, request, &saved).after("created = "), 1, "")
                 + &format!("    {name} = created.{json}{keys}\n")
         }
-        None => Python.lines(&call(kind, request, &saved), 1, ""),
+        (None, _) => Python.lines(&call(kind, request, &saved), 1, ""),
     };
     let given: String = case.given.iter().map(step).chain(case.given.first().map(|_| "\n".into())).collect();
     let (name, call) = (name(operation, &case.title), call(kind, &case.request, &saved));
@@ -148,7 +152,14 @@ fn call(kind: PythonKind, request: &Request, saved: &[&str]) -> Doc {
             arguments.extend([Doc::Atom(Python.text(&body.encoded())), typed(usual)]);
         }
         Some(Body::Json(body)) => arguments.push(Python.value(body).after("json=")),
-        Some(Body::Form(fields)) => arguments.push(Python.value(&fields.clone().into()).after("data=")),
+        Some(Body::Form(fields)) => {
+            let value = |value: &Value| {
+                let variable = saved.iter().find(|name| *value == format!("{{{name}}}"));
+                variable.map_or_else(|| Python.value(value), |name| Doc::Atom((*name).to_owned()))
+            };
+            arguments
+                .push(Python.object(fields.iter().map(|(name, field)| (name.as_str(), value(field)))).after("data="));
+        }
         None => {}
     }
     if !headers.is_empty() {

@@ -28,7 +28,7 @@ struct Checker<'a> {
 impl Documents {
     /// Such as "body.price is a string, not a number". It quotes nothing of the value.
     pub(crate) fn violation(&self, schema: &Value, value: &Value, direction: Direction) -> Option<String> {
-        Checker { documents: self, direction, steps: Cell::new(0) }.check(schema, value, "body", 0)
+        Checker { documents: self, direction, steps: Cell::new(0) }.check(&[schema], value, "body", 0)
     }
 
     pub(crate) fn allows(&self, schema: &Value, value: &Value) -> bool {
@@ -37,12 +37,14 @@ impl Documents {
 }
 
 impl Checker<'_> {
-    fn check(&self, schema: &Value, value: &Value, at: &str, depth: usize) -> Option<String> {
+    /// The last of `schemas` is checked. Those before it are for the same value, and have it as a part.
+    fn check(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
+        let schema = *schemas.last()?;
         let is_nullable = schema["nullable"] == true || schema["x-nullable"] == true;
         if self.steps.replace(self.steps.get() + 1) > MOST_STEPS || depth > DEEPEST || value.is_null() && is_nullable {
             return None;
         }
-        let against = |part: &Value| self.check(part, value, at, depth + 1);
+        let against = |part: &Value| self.check(&[schemas, &[part]].concat(), value, at, depth + 1);
         // Alternatives often overlap, so a value that fits several of a `oneOf` is let through.
         let choice = |key: &str| {
             let faults: Option<Vec<String>> = items(&schema[key]).map(against).collect();
@@ -52,23 +54,27 @@ impl Checker<'_> {
         (own_fault(schema, value).map(|fault| format!("{at} {fault}")))
             .or_else(|| referred.into_iter().chain(items(&schema["allOf"])).find_map(against))
             .or_else(|| choice("anyOf").or_else(|| choice("oneOf")))
-            .or_else(|| self.inner_fault(schema, value, at, depth + 1))
+            .or_else(|| self.inner_fault(schemas, value, at, depth + 1))
     }
 
-    fn inner_fault(&self, schema: &Value, value: &Value, at: &str, depth: usize) -> Option<String> {
+    fn inner_fault(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
+        let (schema, documents) = (*schemas.last()?, self.documents);
         let one_way = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
-        let is_excused = |name: &str| self.documents.flat(&schema["properties"][name]).0[one_way] == true;
+        // One part of an `allOf` may require what another describes.
+        let is_excused = |name: &str| {
+            schemas.iter().any(|whole| documents.flat(&documents.flat(whole).0["properties"][name]).0[one_way] == true)
+        };
         let mut required = items(&schema["required"]).filter_map(Value::as_str).filter(|_| value.is_object());
         if let Some(name) = required.find(|name| value.get(name).is_none() && !is_excused(name)) {
             return Some(format!("{at} lacks {name}"));
         }
         let others = schema.get("additionalProperties").filter(|_| schema.get("patternProperties").is_none());
         let field = |(name, inner): (&String, &Value)| {
-            self.check(schema["properties"].get(name).or(others)?, inner, &format!("{at}.{name}"), depth)
+            self.check(&[schema["properties"].get(name).or(others)?], inner, &format!("{at}.{name}"), depth)
         };
         let item = |(index, inner): (usize, &Value)| {
             let own = schema["prefixItems"].get(index).or(schema.get("items"))?;
-            self.check(own, inner, &format!("{at}[{index}]"), depth)
+            self.check(&[own], inner, &format!("{at}[{index}]"), depth)
         };
         entries(value).find_map(field).or_else(|| items(value).enumerate().find_map(item))
     }

@@ -140,6 +140,7 @@ impl Reader<'_> {
             schema: if is_swagger { declared.clone() } else { declared["schema"].clone() },
             example: self.example(declared),
             separator,
+            is_deep: declared["style"] == "deepObject",
         })
     }
 

@@ -44,6 +44,9 @@ impl Prober<'_> {
             plan.api.base.clear();
             self.scout(&mut plan)?;
         }
+        if plan.read_forms(matches!(self.harness.entry, Entry::Python(_))) {
+            self.scout(&mut plan)?;
+        }
         let advice = self.counsel.map(|counsel| self.ask(counsel, &mut plan)).transpose()?;
         let (cases, mut unreached) = plan.cases(self.ports.proposer.is_some());
         let (mut recording, mut tests) = (Recording::default(), Test::unanswered(&cases));
