@@ -232,7 +232,7 @@ pub(crate) struct Fix {
     /// Folders, files, or tests as pytest names them [default: the project's whole suite]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
-    /// Write the repairs to your files [default: leave them pending]
+    /// Write the repairs to your files; a plausible edit to source also needs a yes [default: leave them pending]
     #[arg(long)]
     apply: bool,
     /// Commit each repair to a new branch, and leave your own branch and files alone
@@ -373,6 +373,7 @@ impl Fix {
             log: self.from_log.clone(),
             side: self.side.as_ref().map(|side| if side == "source" { Side::Source } else { Side::Tests }),
             accepts_new_behavior: self.accept_new_behavior,
+            accepts_plausible: false,
             handover: match (self.apply, self.branch) {
                 (true, _) => Handover::Apply,
                 (_, true) => Handover::Branch,

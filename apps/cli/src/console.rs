@@ -6,10 +6,10 @@ use serde::Serialize;
 use testcraft::Status;
 use testcraft::internal::{Approver, Checked, Events, Host, Overseer, Trust, documents, unified_diff};
 use testcraft_domain::feature::{Check, Task};
-use testcraft_domain::{Event, Patch, RepoPath, TestPlan};
+use testcraft_domain::{Event, FixSession, Patch, RepoPath, TestPlan};
 
 use crate::arguments::Arguments;
-use crate::{assisted, feature};
+use crate::{assisted, feature, fixed};
 
 /// Where a console's words go.
 pub(crate) trait Surface: Sync {
@@ -107,6 +107,10 @@ impl Events for Console<'_> {
 impl Approver for Console<'_> {
     fn approves(&self, patch: &Patch) -> bool {
         !self.leaves_pending && (self.says_yes || self.agrees(&format!("{}\nApply this change?", unified_diff(patch))))
+    }
+
+    fn approves_repairs(&self, repairs: &FixSession) -> bool {
+        self.says_yes || self.agrees(&fixed::question(repairs))
     }
 
     fn is_asked_about_new_files(&self) -> bool {

@@ -1,15 +1,18 @@
 //! The text of `fix`, and of its sessions.
 
 use testcraft::internal::{Fixed, unified_diff};
-use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepairKind, SessionState, TestId, Unfixed, count};
+use testcraft_domain::{
+    AttemptOutcome, FixAttempt, FixSession, RepairKind, SessionState, TestId, Unfixed, UnfixedKind, count,
+};
 
 use crate::assisted::cost;
 use crate::summary::{how_to_apply, interpreter, sandbox, table};
 
 const MOST_TESTS: usize = 3;
+const CAUTION: &str = "A plausible repair passes the tests, which does not prove it right: read it.\n";
 
 pub(crate) fn report(fixed: &Fixed) -> String {
-    let (fix, patch) = (&fixed.fix, fixed.fix.patch());
+    let (fix, patch) = (&fixed.fix, fixed.parts().1.patch());
     let is_unwritten = fixed.session.is_none_or(|(_, state)| state == SessionState::Pending);
     let mut header: Vec<String> = fixed.environments.iter().map(interpreter).collect();
     header.dedup();
@@ -18,6 +21,13 @@ pub(crate) fn report(fixed: &Fixed) -> String {
     let diff = if is_unwritten { unified_diff(&patch) } else { String::new() };
     let parts = [diff, header.join(" · "), outcome(fix), notes.collect(), conclusion(fixed)];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Asked under `--apply`, before a plausible edit to the source is written.
+pub(crate) fn question(fix: &FixSession) -> String {
+    let (_, waiting) = fix.split_at(fix.first_needing_consent().unwrap_or(0));
+    let waiting = FixSession { unfixed: Vec::new(), ..waiting };
+    format!("{}\n{}\n{CAUTION}Apply this change?", unified_diff(&waiting.patch()), outcome(&waiting))
 }
 
 /// For `sessions show`: what failed, all that was tried, and what came of it.
@@ -50,8 +60,9 @@ fn repair(attempt: &FixAttempt) -> (&'static str, String) {
     };
     let author = if changes.kind == RepairKind::Authored { format!(" ({by})") } else { String::new() };
     let values: String = attempt.new_values.iter().map(|value| format!("\n{value}")).collect();
-    let label = if changes.kind.is_only_plausible() { "plausible" } else { "fixed" };
-    (label, format!("{gain}: {}{author}{values}", changes.explanation))
+    let caveats: String = changes.caveats.iter().map(|caveat| format!("\n  but {caveat}")).collect();
+    let label = if changes.is_only_plausible() { "plausible" } else { "fixed" };
+    (label, format!("{gain}: {}{author}{values}{caveats}", changes.explanation))
 }
 
 fn unfixed(left: &Unfixed) -> (&'static str, String) {
@@ -71,14 +82,20 @@ fn unfixed(left: &Unfixed) -> (&'static str, String) {
 
 fn conclusion(fixed: &Fixed) -> String {
     let (fix, passing) = (&fixed.fix, count(fixed.passing, "test"));
-    let (changed, seconds) = (fix.patch().in_words(), fixed.elapsed.as_secs_f64().ceil());
-    let caution = match fix.repairs().any(|repair| repair.changes.kind.is_only_plausible()) {
-        true => "A plausible repair passes the tests, which does not prove it right: read it.\n",
+    let (proven, rest) = fixed.parts();
+    let written = fixed
+        .written
+        .map(|(id, _)| format!("Changed {} with the proven repairs, as session {id}.\n", proven.patch().in_words()));
+    let (changed, seconds) = (rest.patch().in_words(), fixed.elapsed.as_secs_f64().ceil());
+    let caution = match fix.repairs().any(|repair| repair.changes.is_only_plausible()) {
+        true => CAUTION,
         false => "",
     };
     let end = match fixed.session {
         None if fix.goal.tests.is_empty() => "The log holds no failures, so there is nothing to fix.".to_owned(),
-        None if fix.errors.is_empty() => format!("With {passing} passing, there is nothing to fix."),
+        None if fix.errors.is_empty() && fix.unfixed.iter().all(|left| left.kind == UnfixedKind::NotReproduced) => {
+            format!("With {passing} passing, there is nothing to fix.")
+        }
         _ if fix.patch().is_empty() => "Nothing was repaired, and nothing was changed.".to_owned(),
         None => format!("Would change {changed}, for {passing} passing. Nothing was changed."),
         Some((id, SessionState::Applied)) => format!(
@@ -87,7 +104,7 @@ fn conclusion(fixed: &Fixed) -> String {
         Some((_, SessionState::Committed)) => committed(fixed),
         Some((id, _)) => format!("A change to {changed} is pending, for {passing} passing.\n{}", how_to_apply(id)),
     };
-    format!("{caution}{end}\n")
+    format!("{caution}{}{end}\n", written.unwrap_or_default())
 }
 
 fn committed(fixed: &Fixed) -> String {

@@ -210,6 +210,8 @@ pub struct RunRequest {
     pub explains: bool,
     /// Which tests run each line is wanted.
     pub traces_lines: bool,
+    /// The project's own pytest-cov runs, so that its `fail_under` can fail the run.
+    pub keeps_pytest_cov: bool,
     /// How long an existing test may take before it counts as hanging, if not the usual.
     pub patience: Option<Duration>,
     pub measured: Vec<RepoPath>,
@@ -366,6 +368,10 @@ pub trait Sessions: Sync {
 pub trait Approver: Sync {
     /// Asked before a file that exists is changed, or a test that nobody has run is written.
     fn approves(&self, patch: &Patch) -> bool;
+    /// Asked before a plausible edit to the source is written.
+    fn approves_repairs(&self, repairs: &testcraft_domain::FixSession) -> bool {
+        self.approves(&repairs.patch())
+    }
     /// Asked before tokens are spent on a plan.
     fn approves_plan(&self, plan: &TestPlan) -> bool;
     fn is_asked_about_new_files(&self) -> bool {

@@ -15,6 +15,8 @@ pub struct TestId(pub String);
 pub struct TestRun {
     pub ending: Ending,
     pub settings: Option<PytestSettings>,
+    /// The last lines that pytest printed, if its exit status says that the run failed. They may hold a secret.
+    pub complaint: Option<Vec<String>>,
     /// In the order in which they ran.
     pub tests: Vec<TestResult>,
     /// Some test got past its fixtures, so the project does start.
@@ -57,6 +59,7 @@ pub struct PytestSettings {
     pub test_paths: Vec<RepoPath>,
     pub file_patterns: Vec<String>,
     pub function_patterns: Vec<String>,
+    pub uses_pytest_cov: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -26,6 +26,8 @@ pub struct FixGoal {
     /// The only side that may be changed.
     pub side: Option<Side>,
     pub accepts_new_behavior: bool,
+    /// Plausible edits to the source may be written without a question.
+    pub accepts_plausible: bool,
     pub handover: Handover,
 }
 
@@ -51,6 +53,8 @@ pub struct FixAttempt {
     pub proposer: String,
     pub temperature: Option<f64>,
     pub changes: CodeChanges,
+    /// As opposed to only tests and their settings.
+    pub changes_source: bool,
     pub new_values: Vec<NewValue>,
     pub outcome: AttemptOutcome,
 }
@@ -60,6 +64,8 @@ pub struct CodeChanges {
     pub kind: RepairKind,
     /// One line.
     pub explanation: String,
+    /// How a rule's new code may differ from the old, on inputs that the tests do not try.
+    pub caveats: Vec<String>,
     pub patch: Patch,
 }
 
@@ -109,7 +115,7 @@ pub struct Unfixed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnfixedKind {
-    /// It takes a new expected value.
+    /// A person must say whether the test or the code is right.
     Review,
     NotFixed,
     Flaky,
@@ -125,10 +131,22 @@ impl FixSession {
 
     /// The first of the last attempts that rest on a repair which needs proof, and has made no test pass yet.
     pub fn first_unproven(&self) -> Option<usize> {
-        let has_gain = |attempt: &FixAttempt| matches!(attempt.outcome, AttemptOutcome::Accepted { gained: 1.. });
-        let start = self.attempts.iter().rposition(has_gain).map_or(0, |last| last + 1);
+        let start = self.attempts.iter().rposition(FixAttempt::has_gain).map_or(0, |last| last + 1);
         (start..self.attempts.len())
             .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_proof())
+    }
+
+    /// The first attempt that may not be written without a yes, or that makes no test pass without one that may not.
+    pub fn first_needing_consent(&self) -> Option<usize> {
+        let first = self.attempts.iter().position(FixAttempt::needs_consent)?;
+        Some(self.attempts[..first].iter().rposition(FixAttempt::has_gain).map_or(0, |last| last + 1))
+    }
+
+    /// The attempts before this one, and the others with all that is left unfixed.
+    pub fn split_at(&self, attempt: usize) -> (Self, Self) {
+        let mut earlier = Self { unfixed: Vec::new(), ..self.clone() };
+        let later = Self { attempts: earlier.attempts.split_off(attempt), ..self.clone() };
+        (earlier, later)
     }
 
     /// How many more tests pass with the repairs.
@@ -147,6 +165,25 @@ impl FixAttempt {
     pub fn is_accepted(&self) -> bool {
         matches!(self.outcome, AttemptOutcome::Accepted { .. })
     }
+
+    fn has_gain(&self) -> bool {
+        matches!(self.outcome, AttemptOutcome::Accepted { gained: 1.. })
+    }
+
+    fn needs_consent(&self) -> bool {
+        self.is_accepted() && self.changes_source && self.changes.is_only_plausible()
+    }
+}
+
+impl CodeChanges {
+    pub fn new(kind: RepairKind, explanation: impl Into<String>, patch: Patch) -> Self {
+        Self { kind, explanation: explanation.into(), caveats: Vec::new(), patch }
+    }
+
+    /// The tests pass with it, but they may be too few to show that it is wrong.
+    pub fn is_only_plausible(&self) -> bool {
+        self.kind.is_a_guess() || !self.caveats.is_empty()
+    }
 }
 
 impl UnfixedKind {
@@ -162,8 +199,8 @@ impl UnfixedKind {
 }
 
 impl RepairKind {
-    /// Nothing but the tests speaks for it, and they may be too few.
-    pub fn is_only_plausible(self) -> bool {
+    /// Nothing but the tests speaks for it.
+    pub fn is_a_guess(self) -> bool {
         matches!(self, Self::Guess | Self::Bug | Self::Authored)
     }
 
@@ -187,5 +224,37 @@ impl fmt::Display for AttemptOutcome {
 impl fmt::Display for NewValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} expects {}, gets {}", self.place, self.old, self.new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn accepted(kind: RepairKind, changes_source: bool, gained: usize) -> FixAttempt {
+        FixAttempt {
+            cause: String::new(),
+            proposer: String::new(),
+            temperature: None,
+            changes: CodeChanges::new(kind, "", Patch::default()),
+            changes_source,
+            new_values: Vec::new(),
+            outcome: AttemptOutcome::Accepted { gained },
+        }
+    }
+
+    #[test]
+    fn consent_is_needed_from_the_first_plausible_edit_to_the_source() {
+        let first = |attempts: &[&FixAttempt]| {
+            FixSession { attempts: attempts.iter().copied().cloned().collect(), ..FixSession::default() }
+                .first_needing_consent()
+        };
+        let (exact, bug) = (accepted(RepairKind::Rot, true, 1), accepted(RepairKind::Bug, true, 1));
+        let mut inexact = exact.clone();
+        inexact.changes.caveats.push("it rounds".into());
+        assert_eq!(first(&[&exact, &accepted(RepairKind::Guess, false, 1)]), None);
+        assert_eq!(first(&[&exact, &inexact, &exact]), Some(1));
+        // The second repair has only the later edit to show for itself.
+        assert_eq!(first(&[&exact, &accepted(RepairKind::Rot, true, 0), &bug]), Some(1));
     }
 }

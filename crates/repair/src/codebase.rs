@@ -25,6 +25,8 @@ pub struct Codebase {
 /// What one commit did to the `.py` files. A change need hold only the lines that differ.
 #[derive(Clone, Debug, Default)]
 pub struct Revision {
+    /// Its short hash and its subject; none for what is not committed.
+    pub commit: Option<String>,
     pub renames: Vec<(RepoPath, RepoPath)>,
     pub changes: Vec<FileChange>,
 }
@@ -125,7 +127,7 @@ impl<'a> Project<'a> {
         explanation: &str,
         mend: impl Fn(&'p File) -> Vec<Splice>,
     ) -> Option<Repair> {
-        let (mut changes, mut lines) = (Vec::new(), 0);
+        let (mut changes, mut lines, mut caveats) = (Vec::new(), 0, BTreeSet::new());
         for file in self.mentioning(word) {
             let (before, splices) = (self.code.files.get(&file.path)?, mend(file));
             let after = apply(before, &splices);
@@ -134,10 +136,12 @@ impl<'a> Project<'a> {
                 let line =
                     |splice: &Splice| file.tree.text.bytes().take(splice.range.start).filter(|b| *b == b'\n').count();
                 lines += splices.iter().map(line).collect::<BTreeSet<_>>().len();
+                caveats.extend(splices.iter().filter_map(|splice| splice.caveat).map(str::to_owned));
                 changes.push(FileChange { path: file.path.clone(), before: Some(before.clone()), after: Some(after) });
             }
         }
         let explanation = format!("{explanation} ({lines} {})", if lines == 1 { "place" } else { "places" });
-        (!changes.is_empty()).then_some(Repair { kind, explanation, patch: Patch { changes } })
+        let caveats = Vec::from_iter(caveats);
+        (!changes.is_empty()).then_some(Repair { kind, explanation, caveats, patch: Patch { changes } })
     }
 }

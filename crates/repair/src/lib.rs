@@ -11,6 +11,7 @@ mod log;
 mod names;
 mod python;
 mod relocate;
+mod reversals;
 mod rot;
 mod splice;
 mod support;
@@ -25,6 +26,8 @@ pub use cause::{cause_of, environment_fault, unset_variable};
 pub use codebase::{Codebase, Repair, Revision};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};
+pub use reversals::{Reversal, is_an_accident, reversal_in, reversals};
+pub use rot::{changed_result, hidden_repairs};
 use testcraft_domain::{RepairKind, TestError};
 pub use weakening::{Weakening, weakenings};
 

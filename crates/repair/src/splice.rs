@@ -9,21 +9,31 @@ use crate::syntax::{Node, Tree};
 pub(crate) struct Splice {
     pub range: Range<usize>,
     pub text: String,
+    /// How the new code may behave otherwise than the old did.
+    pub caveat: Option<&'static str>,
 }
 
 impl Splice {
     pub(crate) fn new(range: Range<usize>, text: impl Into<String>) -> Self {
-        Self { range, text: text.into() }
+        Self { range, text: text.into(), caveat: None }
     }
 
     pub(crate) fn insert(at: usize, text: impl Into<String>) -> Self {
         Self::new(at..at, text)
     }
 
+    pub(crate) fn with_caveat(self, caveat: &'static str) -> Self {
+        self.with_caveat_if(true, caveat)
+    }
+
+    pub(crate) fn with_caveat_if(self, applies: bool, caveat: &'static str) -> Self {
+        Self { caveat: applies.then_some(caveat).or(self.caveat), ..self }
+    }
+
     /// The same edit for a file with a byte order mark or `\r\n`.
     pub(crate) fn as_saved(&self, saved: &str) -> Self {
         if !saved.contains('\r') && !saved.starts_with('\u{feff}') {
-            return self.clone();
+            return Self::new(self.range.clone(), &self.text);
         }
         let offset = |clean: usize| {
             let mut at = clean + if saved.starts_with('\u{feff}') { 3 } else { 0 };
@@ -37,7 +47,7 @@ impl Splice {
         };
         let is_crlf = saved.matches("\r\n").count() * 2 > saved.matches('\n').count();
         let text = if is_crlf { self.text.replace('\n', "\r\n") } else { self.text.clone() };
-        Self { range: offset(self.range.start)..offset(self.range.end), text }
+        Self::new(offset(self.range.start)..offset(self.range.end), text)
     }
 }
 

@@ -50,6 +50,7 @@ pub struct Fixing {
     pub log: Option<PathBuf>,
     pub side: Option<Side>,
     pub accepts_new_behavior: bool,
+    pub accepts_plausible: bool,
     pub handover: Handover,
 }
 
@@ -161,8 +162,15 @@ impl Project<'_> {
             }
             None => self.selection(&asked.tests)?.targets.iter().map(named).collect(),
         };
-        let Fixing { side, accepts_new_behavior, handover, .. } = *asked;
-        let goal = FixGoal { tests, is_from_log: asked.log.is_some(), side, accepts_new_behavior, handover };
+        let Fixing { side, accepts_new_behavior, accepts_plausible, handover, .. } = *asked;
+        let goal = FixGoal {
+            tests,
+            is_from_log: asked.log.is_some(),
+            side,
+            accepts_new_behavior,
+            accepts_plausible,
+            handover,
+        };
         fix::fix(&ports, goal, &self.fix_request(author.as_ref(), is_dry_run))
     }
 

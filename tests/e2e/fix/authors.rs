@@ -47,8 +47,17 @@ fn edit(path: &str, old: &str, new: &str) -> Turn {
 
 fn ask(project: &Project, script: Vec<Turn>, status: i32) -> (Value, Server) {
     let server = Server::new(script);
-    let ran =
-        project.run(&["fix", "--apply", "--no-engine", "--json", "--model", "openai:m", "--base-url", &server.url]);
+    let ran = project.run(&[
+        "fix",
+        "--apply",
+        "--yes",
+        "--no-engine",
+        "--json",
+        "--model",
+        "openai:m",
+        "--base-url",
+        &server.url,
+    ]);
     assert_lacks(&(ran.stdout.replace("API_KEY = 'zebra", "") + &ran.stderr + &server.prompts().concat()), "zebra");
     (ran.exits(status).json(), server)
 }
@@ -144,7 +153,7 @@ fn an_agent_may_change_the_source_but_not_weaken_a_test() {
         { "appends": { "test_stats.py": "\n\ndef test_mean():\n    pass\n" } },
         { "appends": { "stats.py": honest, "notes.md": "mine" }, "says": "The divisor was too large." },
     ]);
-    let (ran, told) = with_agent(&project, &turns, &["fix", "--apply", "--no-engine"]);
+    let (ran, told) = with_agent(&project, &turns, &["fix", "--apply", "--yes", "--no-engine"]);
     ran.exits(0).prints("1 test: The divisor was too large");
     assert_has(&told, "Result: refused");
     assert_eq!((project.read("stats.py"), project.read("test_stats.py")), (format!("{SOURCE}{honest}"), TESTS.into()));

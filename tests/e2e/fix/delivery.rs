@@ -26,6 +26,22 @@ fn a_repair_is_pending_until_it_is_applied_and_can_be_undone() {
 }
 
 #[test]
+fn apply_writes_what_is_proven_and_a_plausible_edit_waits_for_a_yes() {
+    let (project, clock) = (rotten(), "import time\n\n\ndef now():\n    return time.clock()\n");
+    project.write("clock.py", clock);
+    project.write(
+        "test_clock.py",
+        "import clock\n\nSTART = clock.now()\n\n\ndef test_now():\n    assert clock.now() >= START\n",
+    );
+    let ran = project.run(&["fix", "--apply"]).exits(1).prints("but perf_counter counts time spent waiting");
+    ran.prints("Changed tables.py with the proven repairs").prints("A change to clock.py is pending");
+    assert_eq!(project.read("clock.py"), clock);
+    project.run(&["resume", "--yes"]).exits(0);
+    project.run(&["undo"]).exits(0);
+    assert_eq!((project.read("clock.py"), project.read("tables.py") == ROTTEN), (clock.to_owned(), false));
+}
+
+#[test]
 fn a_branch_gets_a_commit_for_each_repair_and_none_of_the_users_work() {
     let project = rotten();
     project.run(&["fix", "--branch"]).exits(2).warns("no git repository");

@@ -125,3 +125,10 @@ fn a_suite_that_is_red_only_in_the_copy_is_not_repaired() {
         ran.prints("which the sandbox stops");
     }
 }
+
+#[test]
+fn a_run_that_fails_without_a_failing_test_is_not_green() {
+    let hook = "def pytest_sessionfinish(session):\n    print('\\n2 snapshots unused')\n    session.exitstatus = 1\n";
+    let project = Project::new(&[("conftest.py", hook), ("test_a.py", "def test_a():\n    pass\n")]);
+    project.run(&["fix", "--apply"]).exits(1).prints("no test fails, but the run").prints("2 snapshots unused");
+}

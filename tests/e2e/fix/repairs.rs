@@ -62,7 +62,7 @@ fn drift_is_followed_through_the_history() {
 #[test]
 fn a_slip_gets_the_edit_that_changes_least_and_is_called_plausible() {
     let project = Project::new(&[("fees.py", FEES), ("test_fees.py", &FEE_TESTS.replace("(51, 0)", "(50, 0)"))]);
-    let ran = project.run(&["fix", "--apply", "-vv"]).exits(0).prints("plausible").prints("fees.py:9");
+    let ran = project.run(&["fix", "--apply", "--yes", "-vv"]).exits(0).prints("plausible").prints("fees.py:9");
     // With no test above 50, `==` passes as well.
     ran.warns("becomes `self.total == 50`: clears");
     let mended = project.read("fees.py");
@@ -81,10 +81,10 @@ fn edits_reach_constants_closures_and_loops_that_never_end() {
     let source = format!("{source}\n\ndef first(text):\n    return NUMBER.search(text).group()\n");
     let project = Project::new(&[("bits.py", &source), ("test_bits.py", tests)]);
     project.write("test_bits.py", tests.replace("def test_steps", "def later"));
-    project.run(&["fix", "--apply", "--budget", "10m"]).exits(0);
+    project.run(&["fix", "--apply", "--yes", "--budget", "10m"]).exits(0);
     assert_has(&project.read("bits.py"), "DIGITS = '[0-9]+'");
     project.write("test_bits.py", tests);
-    project.run(&["fix", "--apply", "--budget", "16s"]).exits(0);
+    project.run(&["fix", "--apply", "--yes", "--budget", "16s"]).exits(0);
     project.pytest().exits(0);
 }
 
@@ -97,6 +97,30 @@ fn a_new_expected_value_waits_for_consent() {
     assert_eq!(project.read("test_fees.py"), tests);
     project.run(&["fix", "--apply", "--accept-new-behavior"]).exits(0).prints("expects 4.90, gets 7.25");
     assert_eq!(project.read("test_fees.py"), tests.replace("4.90", "7.25"));
+}
+
+#[test]
+fn what_a_commit_meant_is_not_undone_in_other_words_either() {
+    let rule = "def may_refund(role, amount):\n    return amount < 100\n";
+    let tests = "from rules import may_refund\n\n\ndef test_clerk():\n    assert may_refund('clerk', 10)\n";
+    let project = Project::new(&[("rules.py", rule), ("test_rules.py", tests)]);
+    project.commit();
+    project.replace("rules.py", "return", "return role == 'manager' and");
+    project.commit();
+    let ran = project.run(&["fix", "--apply", "--yes"]).exits(1).prints("review").prints("Nothing was repaired");
+    ran.prints("- return amount < 100").prints("+ return role == 'manager' and").prints("if that change is meant");
+}
+
+#[test]
+fn a_result_that_a_removed_name_broke_is_repaired_and_never_accepted() {
+    let source = "import collections\n\n\ndef kind(value):\n    try:\n        return 'table' * isinstance(value, collections.Mapping)\n    \
+                  except Exception:\n        return 'unknown'\n";
+    let tests = "from kinds import kind\n\n\ndef test_dict():\n    assert kind({}) == 'table'\n";
+    let project = Project::new(&[("kinds.py", source), ("test_kinds.py", tests)]);
+    let ran = project.run(&["fix", "--in", "tests"]).exits(1).prints("a change outside the project");
+    assert_lacks(&ran.stdout, "--accept-new-behavior");
+    project.run(&["fix", "--apply", "--accept-new-behavior"]).exits(0).prints("moved to collections.abc");
+    assert_eq!(project.read("test_kinds.py"), tests);
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
             lines.push(verdict(" · it did not pass when it was last judged; v says why"));
         }
         (Matter::Fix(fix), _) => {
-            let caution = fix.repairs().any(|repair| repair.changes.kind.is_only_plausible());
+            let caution = fix.repairs().any(|repair| repair.changes.is_only_plausible());
             let caution = if caution { " · plausible, not proven: read it" } else { "" };
             lines.push(verdict(&format!(" · {} passing{caution}", count(fix.gained(), "more test"))));
             lines.push(passed(&["the failure is gone", "no passing test is lost", "no test is weaker"]));
@@ -144,6 +144,7 @@ fn repairs(fix: &FixSession) -> Lines {
         lines.push(styled(&format!("{} ({gain}, by {})", repair.changes.explanation, repair.proposer), Look::Title));
         lines.push(styled(&format!("  cause: {}", repair.cause), Look::Plain));
         lines.extend(repair.new_values.iter().map(|value| styled(&format!("  {value}"), Look::Warning)));
+        lines.extend(repair.changes.caveats.iter().map(|caveat| styled(&format!("  but {caveat}"), Look::Warning)));
     }
     let left =
         fix.unfixed.iter().map(|own| format!("still failing, {}: {}", count(own.tests.len(), "test"), own.reason));

@@ -23,7 +23,7 @@ pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
         match ask_about(mender, counsel, &group) {
             Ok(true) => return Ok(true),
             Err(AskError::Fatal(error)) => return Err(error),
-            Err(AskError::Trouble(_)) if counsel.assistance().trouble.is_some() => break,
+            Err(AskError::Trouble(trouble)) if trouble.ends_the_run() => break,
             Err(AskError::Trouble(trouble)) => {
                 mender.refuse(&group, &trouble.to_string(), (&counsel.author.name(), None))?
             }
@@ -62,6 +62,9 @@ fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bo
     let made = own().filter(|attempt| attempt.cause == cause).count().max(mender.unproven_steps());
     let (mut briefing, most) = (Briefing::default(), counsel.guidance.max_repairs);
     for retry in made..most {
+        if mender.awaits_review(group, RepairKind::Authored) {
+            break;
+        }
         let rise = (HOTTEST - FIRST_TEMPERATURE) * retry as f64 / (most - 1).max(1) as f64;
         let temperature = desk.is_none().then_some(((FIRST_TEMPERATURE + rise) * 100.0).round() / 100.0);
         briefing.fix = Some(FixBriefing::new(mender, group, &suspects));
@@ -73,8 +76,7 @@ fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bo
         match patch.and_then(|patch| if patch.is_empty() { Err(reply.problem("change")) } else { Ok(patch) }) {
             Err(problem) => mender.refuse(group, &problem, (&name, temperature))?,
             Ok(patch) => {
-                let changes =
-                    CodeChanges { kind: RepairKind::Authored, explanation: explanation(&reply, &patch), patch };
+                let changes = CodeChanges::new(RepairKind::Authored, explanation(&reply, &patch), patch);
                 if let Some(proven) = mender.try_out(group, changes, (&name, temperature))? {
                     return Ok(mender.accept(proven).map(|()| true)?);
                 }

@@ -8,6 +8,8 @@ use super::{Job, Request, goal};
 use crate::survey::Survey;
 use crate::{Error, Ports};
 
+pub(super) const PROPOSER: &str = "review";
+
 /// A session whose one attempt is `patch`, and what speaks against it. Nothing is stored.
 pub(crate) fn judge_edit(
     ports: &Ports,
@@ -27,9 +29,9 @@ pub(crate) fn judge_edit(
         let groups = mender.groups();
         let cause = Vec::from_iter(groups.iter().map(|group| group.cause.as_str())).join("; ");
         let all = Group { cause, errors: groups.into_iter().flat_map(|group| group.errors).collect() };
-        let changes = CodeChanges { kind: RepairKind::Authored, explanation: "your edit".into(), patch: patch.clone() };
+        let changes = CodeChanges::new(RepairKind::Authored, "your edit", patch.clone());
         if !all.errors.is_empty()
-            && let Some(proven) = mender.try_out(&all, changes, ("review", None))?
+            && let Some(proven) = mender.try_out(&all, changes, (PROPOSER, None))?
         {
             mender.accept(proven)?;
         }

@@ -11,7 +11,7 @@ use super::environment::Lack;
 use super::mender::Mender;
 use super::suite::{CRASH, HANG, Snapshot};
 use super::triage::Group;
-use super::{goal, rules, search};
+use super::{goal, intent, rules, search, whole_run};
 use crate::Error;
 
 const MOST_SUSPECTS: usize = 3;
@@ -40,6 +40,7 @@ pub(super) fn of(mender: &mut Mender, member: &RepoPath) -> Result<Vec<Unfixed>,
     let hint = Some("an earlier test leaves something changed");
     unfixed.extend(listed(UnfixedKind::Flaky, polluted, "fails in the suite, and passes by itself", hint));
     unfixed.extend(not_reproduced(mender.session(), &mender.first, member));
+    unfixed.extend(whole_run::failure(&mender.session().goal, &mender.suite, &mender.now, &mender.secrets)?);
     unfixed.sort_by_key(|left| left.kind);
     Ok(unfixed)
 }
@@ -76,15 +77,29 @@ fn of_group(mender: &mut Mender, group: &Group) -> Result<Unfixed, Error> {
         let repair = new_expectations(&group.borrowed(), &mender.code);
         repair.map(|repair| mender.try_out(group, repair, rules::PROPOSER)).transpose()?;
     }
+    // One change often breaks several tests, though a guess was made for only one.
+    if mender.culprits.values().any(Option::is_some) && !mender.time_left().is_zero() {
+        intent::look_for_culprit(mender, group)?;
+    }
     let suspects = search::suspects(mender, group)?.into_iter().take(MOST_SUSPECTS).map(|own| own.place).collect();
     let cause = mender.secrets.redact(&group.cause);
     let attempts: Vec<&FixAttempt> = mender.session().attempts.iter().filter(|own| own.cause == cause).collect();
-    let last =
-        attempts.iter().rfind(|attempt| !attempt.is_accepted() && attempt.changes.kind != RepairKind::NewBehavior);
+    // That a new value failed says little, but why one may not be taken does.
+    let last = attempts.iter().rfind(|attempt| match attempt.outcome {
+        AttemptOutcome::Accepted { .. } => false,
+        AttemptOutcome::Refused(_) => true,
+        _ => attempt.changes.kind != RepairKind::NewBehavior,
+    });
     let refusal = last.map(|attempt| {
         format!("the last attempt, by {}, {}", attempt.proposer, attempt.outcome).replace(", refused", ", was refused")
     });
     let held = attempts.iter().rfind(|attempt| attempt.outcome == AttemptOutcome::Held);
+    if let Some(culprit) = mender.culprit(group) {
+        let update = if held.is_some() { "run with --accept-new-behavior" } else { "update the test" };
+        let hint = format!("if that change is meant, {update}; if it is a mistake, put the old code back");
+        let reason = format!("{}\n{}", plain.reason, intent::described(culprit));
+        return Ok(Unfixed { kind: UnfixedKind::Review, reason, hint: Some(hint), ..plain });
+    }
     Ok(match (held, group.first().details.name.as_str()) {
         (Some(held), _) => {
             let values: Vec<String> = held.new_values.iter().map(ToString::to_string).collect();

@@ -7,13 +7,13 @@ use testcraft_domain::{
     AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, RepoPath,
     Secrets, Side, TestError, TestId,
 };
-use testcraft_repair::{Codebase, Suspect, Weakening, weakenings};
+use testcraft_repair::{Codebase, Reversal, Suspect, Weakening, weakenings};
 
 use super::environment::Lack;
 use super::record::Record;
 use super::suite::{CRASH, Snapshot, Suite};
 use super::triage::{self, Group, Unsteady};
-use super::{Job, codebase, environment, goal, judge, trial};
+use super::{Job, codebase, edited, environment, goal, intent, judge, trial};
 use crate::Error;
 use crate::deliver::submodule_of;
 use crate::patched::put;
@@ -30,6 +30,8 @@ pub(super) struct Mender<'a, 'r> {
     pub(super) deadline: Instant,
     /// By cause, for the code as it is now.
     pub(super) suspects: Option<BTreeMap<String, Vec<Suspect>>>,
+    /// By cause, the recent change that makes those tests fail; none where that was looked for in vain.
+    pub(super) culprits: BTreeMap<String, Option<Reversal>>,
     /// The signs of the groups on which a proposer has given up, each with its kind of repair.
     given_up: BTreeSet<(RepairKind, String)>,
     /// Attempts before this one may have failed only for another fault, which has been repaired since.
@@ -80,6 +82,7 @@ impl<'a, 'r> Mender<'a, 'r> {
             secrets,
             deadline,
             suspects,
+            culprits: BTreeMap::new(),
             given_up,
             fresh_from,
             has_news,
@@ -119,9 +122,20 @@ impl<'a, 'r> Mender<'a, 'r> {
             !self.time_left().is_zero()
                 && !self.given_up.contains(&(kind, group.sign()))
                 && group.first().details.name != CRASH
+                && !self.awaits_review(group, kind)
                 && self.unproven.first().is_none_or(is_in)
                 && self.lack(group).is_none_or(|lack| !lack.is_certain && !kind.needs_proof())
         })
+    }
+
+    pub(super) fn culprit(&self, group: &Group) -> Option<&Reversal> {
+        self.culprits.get(&group.cause)?.as_ref()
+    }
+
+    /// Once a deliberate change is known to be the cause, all that is left to try is to bring the tests up to date.
+    pub(super) fn awaits_review(&self, group: &Group, kind: RepairKind) -> bool {
+        let may_update_tests = kind == RepairKind::Authored && self.session().goal.accepts_new_behavior;
+        matches!(kind, RepairKind::Bug | RepairKind::Authored) && !may_update_tests && self.culprit(group).is_some()
     }
 
     pub(super) fn give_up(&mut self, kind: RepairKind, group: &Group) {
@@ -142,7 +156,11 @@ impl<'a, 'r> Mender<'a, 'r> {
         {
             return Ok(None);
         }
-        attempt.outcome = match self.objection(group, &mut attempt)? {
+        let objection = match self.objection(group, &mut attempt)? {
+            Some(refusal) => Some(refusal),
+            None => self.objection_to_intent(group, &attempt)?,
+        };
+        attempt.outcome = match objection {
             Some(outcome) => outcome,
             None => {
                 self.say(format!("trying: {}", attempt.changes.explanation));
@@ -158,7 +176,7 @@ impl<'a, 'r> Mender<'a, 'r> {
 
     /// Records a proposal that could not even be read as a patch.
     pub(super) fn refuse(&mut self, group: &Group, reason: &str, by: (&str, Option<f64>)) -> Result<(), Error> {
-        let nothing = CodeChanges { kind: RepairKind::Authored, explanation: String::new(), patch: Patch::default() };
+        let nothing = CodeChanges::new(RepairKind::Authored, "", Patch::default());
         let outcome = AttemptOutcome::Refused(self.secrets.redact(reason));
         self.note(FixAttempt { outcome, ..self.attempt(group, nothing, by) })
     }
@@ -216,10 +234,15 @@ impl<'a, 'r> Mender<'a, 'r> {
             cause: self.secrets.redact(&group.cause),
             proposer: proposer.to_owned(),
             temperature,
+            changes_source: changes.patch.changes.iter().any(|change| self.side_of(&change.path) == Side::Source),
             changes: CodeChanges { explanation: self.secrets.redact(&changes.explanation), ..changes },
             new_values: Vec::new(),
             outcome: AttemptOutcome::Held,
         }
+    }
+
+    fn side_of(&self, path: &RepoPath) -> Side {
+        if self.code.is_test_side(path) || !path.name().ends_with(".py") { Side::Tests } else { Side::Source }
     }
 
     fn note(&mut self, attempt: FixAttempt) -> Result<(), Error> {
@@ -229,7 +252,7 @@ impl<'a, 'r> Mender<'a, 'r> {
 
     /// Why the patch is not even run, if so. It also finds the expected values that the patch changes.
     fn objection(&self, group: &Group, attempt: &mut FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
-        let (goal, kind, patch) = (&self.session().goal, attempt.changes.kind, &attempt.changes.patch);
+        let (goal, patch) = (&self.session().goal, &attempt.changes.patch);
         let refused = |reason: String| Ok(Some(AttemptOutcome::Refused(self.secrets.redact(&reason))));
         let secrets_in = |text: &Option<String>| self.secrets.count_in(text.as_deref().unwrap_or_default());
         if let Some(leak) = patch.changes.iter().find(|file| secrets_in(&file.after) > secrets_in(&file.before)) {
@@ -252,17 +275,30 @@ impl<'a, 'r> Mender<'a, 'r> {
             }
         }
         for path in patch.changes.iter().map(|change| &change.path) {
-            let side =
-                if self.code.is_test_side(path) || !path.name().ends_with(".py") { Side::Tests } else { Side::Source };
-            if goal.side.is_some_and(|allowed| allowed != side) {
+            if goal.side.is_some_and(|allowed| allowed != self.side_of(path)) {
                 return refused(format!("it changes {path}, which --in rules out"));
             }
         }
         match self.job.ports.workspace.check(&self.session().patch().then(patch)) {
-            Err(Error::Refused(refusal)) => return refused(refusal.to_string()),
-            other => other?,
+            Err(Error::Refused(refusal)) => refused(refusal.to_string()),
+            other => other.map(|()| None),
         }
-        let needs_consent = kind == RepairKind::NewBehavior || !attempt.new_values.is_empty();
-        Ok((needs_consent && !goal.accepts_new_behavior).then_some(AttemptOutcome::Held))
+    }
+
+    /// Why a sound patch is still not what the user wants, if so. A person's own edit is taken at its word.
+    fn objection_to_intent(&mut self, group: &Group, attempt: &FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
+        let changes = &attempt.changes;
+        let changes_a_value = changes.kind == RepairKind::NewBehavior || !attempt.new_values.is_empty();
+        let mut reason = None;
+        if attempt.proposer != edited::PROPOSER {
+            if changes_a_value {
+                reason = intent::against_a_new_value(self, group)?;
+            }
+            if reason.is_none() && changes.kind.is_a_guess() && attempt.changes_source {
+                reason = intent::against_a_guess(self, group, changes)?;
+            }
+        }
+        let held = (changes_a_value && !self.session().goal.accepts_new_behavior).then_some(AttemptOutcome::Held);
+        Ok(reason.map(|reason| AttemptOutcome::Refused(self.secrets.redact(&reason))).or(held))
     }
 }

@@ -8,6 +8,7 @@ mod codebase;
 mod edited;
 mod environment;
 mod goal;
+mod intent;
 mod judge;
 mod leftovers;
 mod mender;
@@ -17,6 +18,7 @@ mod search;
 mod suite;
 mod triage;
 mod trial;
+mod whole_run;
 
 use std::time::{Duration, Instant};
 
@@ -48,6 +50,8 @@ pub struct Fixed {
     pub fix: FixSession,
     /// None if nothing was stored: nothing failed, or the run was dry.
     pub session: Option<(SessionId, SessionState)>,
+    /// Where only the last repairs wait for a yes: the session that holds the others, and its number of attempts.
+    pub written: Option<(SessionId, usize)>,
     /// How many tests pass with the repairs.
     pub passing: usize,
     /// What a branch was made from.
@@ -57,6 +61,13 @@ pub struct Fixed {
     pub confinement: Confinement,
     pub assistance: Option<Assistance>,
     pub elapsed: Duration,
+}
+
+impl Fixed {
+    /// The attempts of the session `written`, and those of `session`.
+    pub fn parts(&self) -> (FixSession, FixSession) {
+        self.fix.split_at(self.written.map_or(0, |(_, attempts)| attempts))
+    }
 }
 
 pub fn fix(ports: &Ports, goal: FixGoal, request: &Request) -> Result<Fixed, Error> {
@@ -81,6 +92,7 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
     let mut fixed = Fixed {
         fix: FixSession::default(),
         session: None,
+        written: None,
         passing: 0,
         head,
         notes: Vec::new(),
@@ -95,7 +107,7 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
     }
     fixed.session = record.hand_over()?;
     let assistance = counsel.as_ref().map(Counsel::assistance);
-    Ok(Fixed { fix: record.fix, assistance, elapsed: started.elapsed(), ..fixed })
+    Ok(Fixed { written: record.written, fix: record.fix, assistance, elapsed: started.elapsed(), ..fixed })
 }
 
 /// What stays the same for a whole session.
@@ -119,7 +131,8 @@ impl<'a> Job<'a> {
             member,
             &first,
         )));
-        if !first.errors.iter().any(|error| goal::wants(&record.fix.goal, error)) {
+        let asked = &record.fix.goal;
+        if !first.errors.iter().any(|error| goal::wants(asked, error)) && !whole_run::may_fail(asked, &first) {
             record.fix.unfixed.extend(leftovers::not_reproduced(&record.fix, &first, member));
             fixed.passing += first.passing().count();
             return Ok(());

@@ -16,19 +16,21 @@ const LONGEST_SUBJECT: usize = 72;
 pub(super) struct Record<'a> {
     ports: &'a Ports<'a>,
     pub(super) fix: FixSession,
+    /// The session that the proven repairs went to, and its number of attempts, where the others are left pending.
+    pub(super) written: Option<(SessionId, usize)>,
     id: Option<SessionId>,
     is_dry_run: bool,
 }
 
 impl<'a> Record<'a> {
     pub(super) fn new(ports: &'a Ports<'a>, goal: FixGoal, is_dry_run: bool) -> Self {
-        Self { ports, fix: FixSession { goal, ..FixSession::default() }, id: None, is_dry_run }
+        Self { ports, fix: FixSession { goal, ..FixSession::default() }, written: None, id: None, is_dry_run }
     }
 
     pub(super) fn reopen(ports: &'a Ports<'a>, session: Session, is_dry_run: bool) -> Self {
         let mut fix = FixSession { unfixed: Vec::new(), ..session.fix.unwrap_or_default() };
         fix.attempts.truncate(fix.first_unproven().unwrap_or(usize::MAX));
-        Self { ports, fix, id: Some(session.id), is_dry_run }
+        Self { ports, fix, written: None, id: Some(session.id), is_dry_run }
     }
 
     /// Adds the failures of tests that have none on record.
@@ -66,6 +68,10 @@ impl<'a> Record<'a> {
         let state = match self.fix.goal.handover {
             Handover::Pending => SessionState::Pending,
             Handover::Apply => {
+                if let Some(first) = self.fix.first_needing_consent().filter(|_| !self.has_consent()) {
+                    self.ports.stop_if_cancelled()?;
+                    return Ok(Some((self.write_before(first, id)?, SessionState::Pending)));
+                }
                 self.ports.workspace.apply(change.patch(), &[]).map_err(kept)?;
                 note_written(self.ports.sessions, id, SessionState::Applied)?;
                 SessionState::Applied
@@ -81,15 +87,40 @@ impl<'a> Record<'a> {
         Ok(Some((id, state)))
     }
 
+    fn has_consent(&self) -> bool {
+        self.fix.goal.accepts_plausible || self.ports.approver.approves_repairs(&self.fix)
+    }
+
+    /// Writes the repairs before this attempt, if there are any. Gives the session in which the others stay pending.
+    fn write_before(&mut self, attempt: usize, id: SessionId) -> Result<SessionId, Error> {
+        let (proven, plausible) = self.fix.split_at(attempt);
+        if proven.patch().is_empty() {
+            return Ok(id);
+        }
+        let heirs = [(&proven, id), (&plausible, 0)].map(|(fix, id)| self.session(id, fix, SessionState::Pending));
+        let rest = self.ports.sessions.exchange(id, &heirs)?;
+        self.ports.workspace.apply(&proven.patch(), &[]).map_err(|error| Error::StillPending(id, Box::new(error)))?;
+        note_written(self.ports.sessions, id, SessionState::Applied)?;
+        self.written = Some((id, attempt));
+        Ok(rest)
+    }
+
     /// A dry run stores nothing, and nor does one in which nothing fails.
     fn save(&mut self, state: SessionState) -> Result<(), Error> {
         if self.is_dry_run || self.fix.errors.is_empty() {
             return Ok(());
         }
-        let (patch, change) =
-            (self.fix.patch(), Change::repairs(&self.fix).filter(|_| state != SessionState::Unfinished));
-        let session = Session {
-            id: self.id.unwrap_or_default(),
+        let session = self.session(self.id.unwrap_or_default(), &self.fix, state);
+        match self.id {
+            Some(_) => self.ports.sessions.replace(&session),
+            None => self.ports.sessions.add(&session).map(|id| self.id = Some(id)),
+        }
+    }
+
+    fn session(&self, id: SessionId, fix: &FixSession, state: SessionState) -> Session {
+        let (patch, change) = (fix.patch(), Change::repairs(fix).filter(|_| state != SessionState::Unfinished));
+        Session {
+            id,
             created: SystemTime::now(),
             command: "fix".to_owned(),
             state,
@@ -97,12 +128,8 @@ impl<'a> Record<'a> {
             new_folders: new_folders(self.ports.workspace, &patch),
             patch,
             proofs: Vec::new(),
-            fix: Some(self.fix.clone()),
+            fix: Some(fix.clone()),
             feature: None,
-        };
-        match self.id {
-            Some(_) => self.ports.sessions.replace(&session),
-            None => self.ports.sessions.add(&session).map(|id| self.id = Some(id)),
         }
     }
 }
@@ -113,9 +140,10 @@ fn commit_message(repair: &FixAttempt) -> String {
         true => format!("{}...\n\n{explanation}", String::from_iter(explanation.chars().take(LONGEST_SUBJECT - 3))),
         false => explanation.clone(),
     };
-    let caution =
-        if repair.changes.kind.is_only_plausible() { "Plausible, not proven: it passes the tests.\n" } else { "" };
+    let caution = if repair.changes.is_only_plausible() { "Plausible, not proven: it passes the tests.\n" } else { "" };
     let values: String = repair.new_values.iter().map(|value| format!("{value}\n")).collect();
+    let caveats: String = repair.changes.caveats.iter().map(|caveat| format!("Caveat: {caveat}\n")).collect();
     let (cause, proposer) = (clipped(&repair.cause, 500), &repair.proposer);
-    format!("{subject}\n\nCause: {cause}\n{values}{caution}Proposed by: {proposer} (testcraft fix)\n").replace('\0', "")
+    format!("{subject}\n\nCause: {cause}\n{values}{caution}{caveats}Proposed by: {proposer} (testcraft fix)\n")
+        .replace('\0', "")
 }

@@ -94,7 +94,8 @@ fn repair_tests(mender: &mut Mender, groups: &[&Group], end: Instant) -> Result<
     for batch in BATCH_ENDS.windows(2).filter_map(|ends| edits.get(ends[0]..ends[1].min(edits.len()))) {
         // Whatever survives needs time for its trial.
         let limit = end.saturating_duration_since(Instant::now()).saturating_sub(mender.now.time.min(QUICK_SUITE) * 2);
-        if batch.is_empty() || limit.is_zero() {
+        let is_settled = groups.iter().all(|group| mender.awaits_review(group, RepairKind::Bug));
+        if batch.is_empty() || limit.is_zero() || is_settled {
             break;
         }
         mender.say(format!("screening {} small edits", batch.len()));
@@ -190,7 +191,8 @@ fn best_first<'a>(
 }
 
 fn try_in_earnest(mender: &mut Mender, group: &Group, edit: &Edit) -> Result<bool, Error> {
-    let Some(repair) = edit.repair(&mender.code) else { return Ok(false) };
+    let repair = edit.repair(&mender.code).filter(|_| !mender.awaits_review(group, RepairKind::Bug));
+    let Some(repair) = repair else { return Ok(false) };
     let proven = mender.try_out(group, repair, PROPOSER)?;
     proven.map_or(Ok(false), |proven| mender.accept(proven).map(|()| true))
 }

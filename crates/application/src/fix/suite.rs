@@ -45,6 +45,8 @@ pub(super) struct Snapshot {
     /// Modules that came from the user's repository instead of the copy.
     pub(super) strays: Vec<String>,
     pub(super) is_whole: bool,
+    /// pytest's last lines, if it says that the run failed.
+    pub(super) complaint: Option<Vec<String>>,
     pub(super) time: Duration,
 }
 
@@ -206,7 +208,8 @@ impl Snapshot {
             Ending::OutOfTime => errors.push(failure(pytest(), Phase::Startup, HANG, "")),
         }
         let is_whole = run.ending == Ending::Finished;
-        Self { tests: run.tests, errors, lines: run.lines, settings: run.settings, strays: run.strays, is_whole, time }
+        let TestRun { tests, lines, settings, strays, complaint, .. } = run;
+        Self { tests, errors, lines, settings, strays, is_whole, complaint, time }
     }
 
     pub(super) fn passing(&self) -> impl Iterator<Item = &TestResult> {
@@ -221,6 +224,11 @@ impl Snapshot {
 
     pub(super) fn has_failure_of(&self, id: &TestId) -> bool {
         self.errors.iter().any(|error| error.id == *id)
+    }
+
+    /// Whether the same test failed on the same two values.
+    pub(super) fn has_comparison_of(&self, error: &TestError) -> bool {
+        self.errors.iter().any(|other| other.id == error.id && other.details.compared == error.details.compared)
     }
 
     /// Whether any test within `named` ran, or a failure kept it from running.

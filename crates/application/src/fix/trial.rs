@@ -45,6 +45,23 @@ pub(super) fn try_repair(mender: &Mender, group: &Group, changes: &CodeChanges) 
     Ok(harm.map_or(verdict, Err))
 }
 
+/// Whether the group's own tests pass with the patch, whatever becomes of the others.
+pub(super) fn cures(mender: &Mender, group: &Group, patch: &Patch) -> Result<bool, Error> {
+    let (suite, tests) = (&mender.suite, group.tests());
+    let request = match group.is_of_tests() {
+        true => RunRequest {
+            files: files_of(tests.clone()),
+            only: Some(tests.iter().copied().cloned().collect()),
+            ..RunRequest::default()
+        },
+        false => RunRequest::default(),
+    };
+    put(&*suite.scratch, patch)?;
+    let run = suite.run(request);
+    put(&*suite.scratch, &patch.inverse())?;
+    run.map(|run| group.is_cleared_in(&run) && (!group.is_of_tests() || tests.iter().all(|id| run.passes(id))))
+}
+
 impl Trial<'_, '_, '_> {
     fn run_tests(&self, request: RunRequest) -> Result<Snapshot, Error> {
         self.mender.suite.run_at(self.site, request)

@@ -3,7 +3,7 @@
 use testcraft_application::Revision;
 use testcraft_domain::{FileChange, RepoPath};
 
-/// Begins each commit's patch.
+/// Begins each commit's patch, and is followed by a line that names the commit.
 pub(crate) const SEPARATOR: &str = "\u{1}";
 
 pub(crate) fn revisions(patches: &str) -> Vec<Revision> {
@@ -11,7 +11,8 @@ pub(crate) fn revisions(patches: &str) -> Vec<Revision> {
 }
 
 fn revision(patch: &str) -> Revision {
-    let mut revision = Revision::default();
+    let commit = patch.lines().next().filter(|line| !line.is_empty() && !line.starts_with("diff --git "));
+    let mut revision = Revision { commit: commit.map(str::to_owned), ..Revision::default() };
     for file in format!("\n{patch}").split("\ndiff --git ").skip(1) {
         let mut parts = file.split("\n@@ ");
         let header = parts.next().unwrap_or_default();

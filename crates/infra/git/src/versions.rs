@@ -69,7 +69,7 @@ impl Git {
 
 impl Versions for Git {
     fn history(&self) -> Vec<Revision> {
-        let format = format!("--format=tformat:{SEPARATOR}");
+        let format = format!("--format=tformat:{SEPARATOR}%h \"%s\"");
         // Oldest first, since it is the end of a long output that is kept.
         let commands: [&[&str]; 2] =
             [&["log", RECENT_COMMITS, "--reverse", "--no-merges", &format], &["diff-index", "HEAD"]];

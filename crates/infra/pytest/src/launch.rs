@@ -45,6 +45,7 @@ pub(crate) struct Job {
     pub(crate) undivided: Vec<String>,
     pub(crate) explains: bool,
     pub(crate) traces_lines: bool,
+    pub(crate) keeps_pytest_cov: bool,
     pub(crate) patience: Option<f64>,
     pub(crate) screening: serde_json::Value,
     pub(crate) measured: Vec<RepoPath>,

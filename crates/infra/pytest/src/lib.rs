@@ -115,6 +115,7 @@ impl Runner for Pytest {
             undivided: request.undivided.clone(),
             explains: request.explains,
             traces_lines: request.traces_lines,
+            keeps_pytest_cov: request.keeps_pytest_cov,
             patience: request.patience.map(|patience| patience.as_secs_f64()),
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)

@@ -17,6 +17,8 @@ use crate::launch::Launch;
 
 /// pytest's exit statuses for a run that got to its end: passed, failed, no tests, too many warnings.
 const RAN_TO_THE_END: [i32; 4] = [0, 1, 5, 6];
+const FAILED: [i32; 2] = [1, 6];
+const COMPLAINT_LINES: usize = 30;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -131,6 +133,9 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                     .map_err(io::Error::other)?;
             }
             Record::Finished { status, strays } => {
+                let last_lines = || output.stdout.lines().rev().take(COMPLAINT_LINES).map(str::to_owned).collect();
+                run.complaint =
+                    FAILED.contains(&status).then(last_lines).map(|lines: Vec<_>| lines.into_iter().rev().collect());
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
             Record::Faults(_)

@@ -1,5 +1,7 @@
 //! A fix session as it is stored. These names are the format, so a later version may only add to them.
 
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 use testcraft_domain::{
     AttemptOutcome, CodeChanges, ErrorDetails, FileChange, FixAttempt, FixGoal, FixSession, Handover, NewValue, Patch,
@@ -41,6 +43,8 @@ struct StoredFix {
     from_log: bool,
     side: Option<String>,
     accepts_new_behavior: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    accepts_plausible: bool,
     handover: String,
     branch: Option<String>,
     errors: Vec<StoredError>,
@@ -64,6 +68,11 @@ struct StoredAttempt {
     temperature: Option<f64>,
     kind: String,
     explanation: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    caveats: Vec<String>,
+    /// Where that was not stored, it may change the source.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    only_tests: bool,
     /// Path, before and after.
     files: Vec<(RepoPath, Option<String>, Option<String>)>,
     /// Path, line, old and new.
@@ -110,6 +119,7 @@ pub(crate) fn to_json(session: &FixSession) -> Result<String, StoreError> {
         from_log: goal.is_from_log,
         side: goal.side.map(|side| word(&SIDES, side).into()),
         accepts_new_behavior: goal.accepts_new_behavior,
+        accepts_plausible: goal.accepts_plausible,
         handover: word(&HANDOVERS, goal.handover).into(),
         branch,
         errors: errors.into_iter().map(error).collect(),
@@ -134,6 +144,7 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
             is_from_log: stored.from_log,
             side: stored.side.map(|side| meaning(&SIDES, side)).transpose()?,
             accepts_new_behavior: stored.accepts_new_behavior,
+            accepts_plausible: stored.accepts_plausible,
             handover: meaning(&HANDOVERS, stored.handover)?,
         },
         errors: stored.errors.into_iter().map(error).collect::<Result<_, StoreError>>()?,
@@ -144,13 +155,15 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
 }
 
 fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
-    let FixAttempt { cause, proposer, temperature, changes, new_values, outcome } = attempt;
+    let FixAttempt { cause, proposer, temperature, changes, changes_source, new_values, outcome } = attempt;
     StoredAttempt {
         cause,
         proposer,
         temperature,
         kind: word(&REPAIRS, changes.kind).into(),
         explanation: changes.explanation,
+        caveats: changes.caveats,
+        only_tests: !changes_source,
         files: changes.patch.changes.into_iter().map(|file| (file.path, file.before, file.after)).collect(),
         new_values: new_values.into_iter().map(|own| (own.place.path, own.place.line, own.old, own.new)).collect(),
         outcome: match outcome {
@@ -163,14 +176,26 @@ fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
 }
 
 fn attempt(stored: StoredAttempt) -> Result<FixAttempt, StoreError> {
-    let StoredAttempt { cause, proposer, temperature, kind, explanation, files, new_values, outcome } = stored;
+    let StoredAttempt {
+        cause,
+        proposer,
+        temperature,
+        kind,
+        explanation,
+        caveats,
+        only_tests,
+        files,
+        new_values,
+        outcome,
+    } = stored;
     let changes = files.into_iter().map(|(path, before, after)| FileChange { path, before, after }).collect();
     let new_value = |(path, line, old, new)| NewValue { place: Place { path, line }, old, new };
     Ok(FixAttempt {
         cause,
         proposer,
         temperature,
-        changes: CodeChanges { kind: meaning(&REPAIRS, kind)?, explanation, patch: Patch { changes } },
+        changes: CodeChanges { kind: meaning(&REPAIRS, kind)?, explanation, caveats, patch: Patch { changes } },
+        changes_source: !only_tests,
         new_values: new_values.into_iter().map(new_value).collect(),
         outcome: match outcome {
             StoredOutcome::Accepted(gained) => AttemptOutcome::Accepted { gained },

@@ -42,11 +42,7 @@ impl Edit {
         let before = code.files.get(&self.path).filter(|_| self.range.start <= self.range.end)?;
         let after = [before.get(..self.range.start)?, &self.text, before.get(self.range.end..)?].concat();
         let change = FileChange { path: self.path.clone(), before: Some(before.clone()), after: Some(after) };
-        Some(Repair {
-            kind: RepairKind::Bug,
-            explanation: self.explanation.clone(),
-            patch: Patch { changes: vec![change] },
-        })
+        Some(Repair::new(RepairKind::Bug, &self.explanation, Patch { changes: vec![change] }))
     }
 }
 
@@ -93,7 +89,7 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
     let distinct =
         scored.into_iter().filter(|(_, file, _, splice)| outcome(file, splice).is_some_and(|key| seen.insert(key)));
     let edit = |(_, file, statement, splice): (f64, &File, Node, Splice)| {
-        let Splice { range, text } = splice.as_saved(code.files.get(&file.path)?);
+        let Splice { range, text, .. } = splice.as_saved(code.files.get(&file.path)?);
         Some(Edit { path: file.path.clone(), range, text, explanation: explain(file, statement, &splice) })
     };
     distinct.filter_map(edit).take(most).collect()

@@ -6,7 +6,7 @@ use super::likely_names;
 use crate::codebase::Project;
 use crate::names::assigned;
 use crate::python::{last_part, words};
-use crate::rot::Case;
+use crate::rot::{Case, OTHER_OBJECTS};
 use crate::splice::Splice;
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
@@ -78,7 +78,9 @@ pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair>
             let is_meant = |node: &Node| !only_failing || case.fails_at(file, *node) || node.text().contains(owner);
             let mend = |node: Node| {
                 let end = node.content_range().map_or(node.end(), |content| content.end);
-                Splice::new(end - old.len()..end, new)
+                let object = node.parent().map_or("", |used| used.field_text("object"));
+                let is_sure = file.is_test_side || object == "self" || case.fails_at(file, node);
+                Splice::new(end - old.len()..end, new).with_caveat_if(!is_sure, OTHER_OBJECTS)
             };
             attributes.chain(targets).filter(is_meant).map(mend).collect()
         })

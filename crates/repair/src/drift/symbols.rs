@@ -101,8 +101,12 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
     // A name that is not the project's may as well be a package that is not installed.
     complete.retain(|module| is_ours && exists(module) || nearness(word, last_part(module)) >= 0.55);
     complete.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    let guess = |new: &str| whole(new).map(|repair| Repair { kind: RepairKind::Guess, ..repair });
+    // Modules that only pass the names on all give the same things.
+    let is_certain = is_ours && complete.iter().filter(|module| defines(module)).count() <= 1;
     if !complete.is_empty() || !is_ours {
-        return complete.into_iter().take(MOST_GUESSES).filter_map(whole).collect();
+        let repair = |new: &str| if is_certain { whole(new) } else { guess(new) };
+        return complete.into_iter().take(MOST_GUESSES).filter_map(repair).collect();
     }
     let home =
         |name: &String| Some((format!("{old}.{name}"), format!("{}:{name}", definers(case, name).first()?.module)));
@@ -111,7 +115,7 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
         split.and_then(|moves| relocate(case, word, &format!("the names of {old} moved to other modules"), moves));
     let modules = || project.code.map.modules.iter().map(|module| module.import.as_str());
     let is_near = |module: &&str| first_part(module) == first_part(old) && nearness(word, last_part(module)) >= 0.55;
-    split.into_iter().chain(modules().filter(is_near).take(MOST_GUESSES).filter_map(whole)).collect()
+    split.into_iter().chain(modules().filter(is_near).take(MOST_GUESSES).filter_map(guess)).collect()
 }
 
 pub(super) fn moved_name(case: &Case, module: &str, name: &str) -> Vec<Repair> {

@@ -6,7 +6,7 @@ mod template;
 use testcraft_domain::Frame;
 
 use self::spelling::Imports;
-pub(crate) use self::template::Template;
+pub(crate) use self::template::{Template, is_read_only_as};
 use crate::alternatives::is_spare;
 use crate::codebase::{File, Project};
 use crate::names::{Binding, assigned, origins};
@@ -102,7 +102,9 @@ impl Relocation<'_> {
             variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
         let old = binding.meaning(node);
         let successor = match self.successor(&old)? {
-            Successor::Written(template) if node.called().is_some_and(|call| template.near_will_do(call)) => {
+            Successor::Written(template)
+                if node.called().is_some_and(|call| is_read_only_as(call, &template.alike_in)) =>
+            {
                 Successor::Moved { to: template.near?, needs_fallback: template.fallback.is_some() }
             }
             other => other,

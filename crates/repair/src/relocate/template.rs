@@ -69,19 +69,19 @@ impl Template {
         Some(call.replace(fitted(filled.into_owned(), call)))
     }
 
-    pub(crate) fn near_will_do(&self, call: Node) -> bool {
-        let is_read_so = |value: Node| {
-            let access = value.parent().and_then(|whole| whole.text().strip_prefix(value.text()));
-            access.is_some_and(|access| self.alike_in.iter().any(|allowed| allowed == access))
+    /// Whether the definition has a parameter for each of the call's arguments.
+    pub(crate) fn takes(&self, call: Node) -> bool {
+        let definition = Tree::parse(&self.definition("successor", &mut |target| target.replace(':', ".")));
+        let Some(function) = definition.root().body().into_iter().find(|node| node.is("function_definition")) else {
+            return true;
         };
-        let variable = call.parent_of_kind("assignment").and_then(|assignment| assignment.field("left"));
-        match variable.filter(|variable| variable.is("identifier") && call.scope().is("function_definition")) {
-            Some(variable) => {
-                let mut uses = call.scope().all("identifier").filter(|used| used.is_variable() && !used.is_target());
-                uses.all(|used| used.text() != variable.text() || is_read_so(used))
-            }
-            None => is_read_so(call),
-        }
+        let (names, list) = (function.parameters(), function.field_text("parameters"));
+        let is_named = |keyword: &Node| list.contains("**") || names.iter().any(|name| name.text() == keyword.name());
+        let arguments = call.arguments();
+        pattern!(r"[( ]\*\w").is_match(list)
+            || call.positional().len() <= names.len()
+                && !arguments.iter().any(|argument| argument.kind().ends_with("_splat"))
+                && arguments.iter().filter(|argument| argument.is("keyword_argument")).all(is_named)
     }
 
     pub(crate) fn definition(&self, name: &str, spell: Spell) -> String {
@@ -93,6 +93,22 @@ impl Template {
             (None, Some(list)) => format!("def $NAME({list}):\n    return {inline}"),
         };
         expand(&code, spell).replace("$NAME", name)
+    }
+}
+
+/// Whether the call's result is read only in these ways, such as `.args`.
+pub(crate) fn is_read_only_as(call: Node, ways: &[String]) -> bool {
+    let is_read_so = |value: Node| {
+        let access = value.parent().and_then(|whole| whole.text().strip_prefix(value.text()));
+        access.is_some_and(|access| ways.iter().any(|allowed| allowed == access))
+    };
+    let variable = call.parent_of_kind("assignment").and_then(|assignment| assignment.field("left"));
+    match variable.filter(|variable| variable.is("identifier") && call.scope().is("function_definition")) {
+        Some(variable) => {
+            let mut uses = call.scope().all("identifier").filter(|used| used.is_variable() && !used.is_target());
+            uses.all(|used| used.text() != variable.text() || is_read_so(used))
+        }
+        None => is_read_so(call),
     }
 }
 

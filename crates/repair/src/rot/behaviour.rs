@@ -64,7 +64,9 @@ fn may_be_float(argument: Node) -> bool {
 }
 
 fn as_integer(argument: Node) -> Splice {
-    argument.replace(format!("int({})", argument.unwrapped().text()))
+    argument
+        .replace(format!("int({})", argument.unwrapped().text()))
+        .with_caveat("int() drops a fraction that was refused or used before")
 }
 
 fn floats_as_integers(case: &Case, file: &File) -> Vec<Splice> {
@@ -101,17 +103,19 @@ fn waited_coroutines(case: &Case, file: &File) -> Vec<Splice> {
 fn hashed_seeds(case: &Case, file: &File) -> Vec<Splice> {
     let calls =
         file.tree.all("call").filter(|call| matches!(call.callee(), "seed" | "Random") && case.fails_at(file, *call));
-    calls.flat_map(Node::positional).map(|seed| seed.replace(format!("hash({})", seed.text()))).collect()
+    let caveat = "a seed that is None or text, or has a negative hash, now gives other numbers";
+    let hashed = |seed: Node| seed.replace(format!("hash({})", seed.text())).with_caveat(caveat);
+    calls.flat_map(Node::positional).map(hashed).collect()
 }
 
 fn universal_newlines(_: &Case, file: &File) -> Vec<Splice> {
     let mend = |string: Node| {
         let mode = string.content().filter(|mode| pattern!("^[rbt]{0,2}U[rbt]{0,2}$").is_match(mode))?;
-        let opens = mode.contains('r') || string.inside("call").is_some_and(|call| call.callee().ends_with("open"));
-        opens.then_some(Splice::new(
-            string.content_range()?,
-            mode.replace('U', if mode.contains('r') { "" } else { "r" }),
-        ))
+        let opens = string.inside("call").is_some_and(|call| call.callee().ends_with("open"));
+        let new = mode.replace('U', if mode.contains('r') { "" } else { "r" });
+        let splice = Splice::new(string.content_range()?, new);
+        (opens || mode.contains('r'))
+            .then(|| splice.with_caveat_if(!opens, "a text that only looks like a file's mode may have changed too"))
     };
     file.tree.all("string").filter_map(mend).collect()
 }

@@ -73,7 +73,9 @@ fn keyword(file: &File, word: &str) -> Vec<Splice> {
     let tokens = file.tree.root().walk().filter(|node| node.text() == word && node.parts().next().is_none());
     let rename = |token: Node| match text[..token.start()].ends_with("asyncio.") {
         true => token.replace("ensure_future"),
-        false => token.replace(format!("{word}_")),
+        false => token
+            .replace(format!("{word}_"))
+            .with_caveat_if(!file.is_test_side, "callers elsewhere, and code that has the name as text, must follow"),
     };
     let mut splices: Vec<Splice> =
         tokens.filter(|token| !token.is("string_content")).filter(is_a_name).map(rename).collect();
@@ -122,8 +124,9 @@ fn identity_with_literals(_: &Case, file: &File) -> Vec<Splice> {
     let mend = |comparison: Node| {
         let (left, operator, right) = comparison.comparison().filter(|(_, operator, _)| operator.starts_with("is"))?;
         let is_value = |side: Node| side.is_literal() && !side.is_any(&["true", "false", "none"]);
+        let splice = Splice::new(left.end()..right.start(), if operator == "is" { " == " } else { " != " });
         (is_value(left) || is_value(right))
-            .then(|| Splice::new(left.end()..right.start(), if operator == "is" { " == " } else { " != " }))
+            .then(|| splice.with_caveat("`==` also holds for equal values of other types, such as 0 and False"))
     };
     file.tree.all("comparison_operator").filter_map(mend).collect()
 }
@@ -146,7 +149,13 @@ fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
         };
         let raises: Vec<Node> =
             function.own("raise_statement").filter(stops).filter(|raise| !is_caught(raise)).collect();
-        splices.extend(raises.iter().map(|raise| raise.replace("return")));
+        // Whoever delegates to the generator gets that value.
+        let returned =
+            |raise: &Node| match raise.children().next().and_then(|raised| raised.positional().first().copied()) {
+                Some(value) => raise.replace(format!("return {}", value.operand())),
+                None => raise.replace("return"),
+            };
+        splices.extend(raises.iter().map(returned));
         let advances = |call: &Node| {
             matches!((call.callee(), call.arguments().len()), ("next", 0 | 1) | ("__next__", 0))
                 || case.frames.iter().any(|frame| frame.path == file.path && frame.line == call.line())
@@ -180,7 +189,8 @@ fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
         else {
             continue;
         };
-        splices.extend(decorator.parent().map(Node::delete));
+        let caveat = "a plain generator can no longer `yield from` it, and an awaitable that it returns is not awaited";
+        splices.extend(decorator.parent().map(|line| line.delete().with_caveat(caveat)));
         splices.extend((!function.text().starts_with("async")).then(|| Splice::insert(function.start(), "async ")));
         for delegation in function.own("yield").filter(|node| node.parts().any(|part| part.kind() == "from")) {
             let lock = delegation
@@ -224,7 +234,8 @@ fn mutable_defaults(case: &Case, file: &File) -> Vec<Splice> {
         )
     };
     let fields = file.tree.all("class_definition").filter(is_dataclass).flat_map(|class| class.own("assignment"));
-    fields.filter_map(mend).flatten().collect()
+    let caveat = "each instance now gets a default of its own, where all shared one";
+    fields.filter_map(mend).flatten().map(|splice| splice.with_caveat(caveat)).collect()
 }
 
 fn literal_nodes(case: &Case, file: &File) -> Vec<Splice> {
@@ -242,7 +253,8 @@ fn literal_nodes(case: &Case, file: &File) -> Vec<Splice> {
         if let Some(call) = used.called() {
             let value =
                 call.arguments().first().map_or("Ellipsis", |given| given.field("value").unwrap_or(*given).text());
-            return Some(call.replace(format!("{constant}({value})")));
+            let splice = call.replace(format!("{constant}({value})"));
+            return Some(splice.with_caveat_if(call.arguments().len() > 1, "a new node keeps only its first argument"));
         }
         let test = used.parent()?.parent().filter(|call| resolve_call(*call, &bindings) == "isinstance")?;
         let node = test.positional().first()?.operand();

@@ -11,13 +11,15 @@ use crate::splice::{Splice, import};
 use crate::symptom::Missing;
 use crate::syntax::Node;
 
+pub(crate) const OTHER_OBJECTS: &str = "it also changes uses that did not fail, whose objects may be of other classes";
+
 pub(super) fn repairs(case: &Case) -> Vec<Repair> {
     let members = TABLE.members.iter().flat_map(|group| member_repairs(case, group));
     members.chain(TABLE.parameters.iter().filter_map(|parameter| parameter_repair(case, parameter))).collect()
 }
 
 /// Types are unknown, so the first repair takes every use of the name, and the second only those that failed.
-fn member_repairs(case: &Case, group: &Members) -> Vec<Repair> {
+fn member_repairs(case: &Case, group: &'static Members) -> Vec<Repair> {
     let all = || group.renamed.keys().chain(group.written.keys());
     let is_hit = |old: &&String| {
         let is_owner = |owner: &String| group.owners.is_empty() || group.owners.contains(owner);
@@ -44,13 +46,16 @@ fn member_repairs(case: &Case, group: &Members) -> Vec<Repair> {
             let (bindings, mut splices) = (file.bindings(), Vec::new());
             let uses: Vec<Node> = file.tree.all("attribute").filter(|node| olds.contains(&node.last_name())).collect();
             for used in uses.into_iter().rev().filter(|used| !is_spare(*used, &file.path, &case.frames)) {
-                let is_of_a_module =
-                    used.head().is_some_and(|head| !origins(head, &bindings).is_empty()) && !group.owners.is_empty();
-                if !is_of_a_module && telling.contains(&used.last_name())
-                    || case.fails_at(file, used) && used.last_name() == hit
-                {
-                    let mended = mend_member(case, group, file, used, &splices);
-                    splices.extend(mended.into_iter().flatten());
+                let old = used.last_name();
+                // A module's function of that name is another one, unless it was renamed along with the method.
+                let is_of_a_module = used.head().is_some_and(|head| !origins(head, &bindings).is_empty())
+                    && (!group.owners.is_empty() || group.written.contains_key(old));
+                let has_failed = case.fails_at(file, used) && old == hit;
+                if has_failed || !is_of_a_module && telling.contains(&old) {
+                    let unsure = (!has_failed && !group.is_unambiguous).then_some(OTHER_OBJECTS);
+                    let caveat = group.differs.get(old).map(String::as_str).or(unsure);
+                    let mended = mend_member(case, group, file, used, &splices).into_iter().flatten();
+                    splices.extend(mended.map(|splice| Splice { caveat, ..splice }));
                 }
             }
             splices
@@ -111,7 +116,7 @@ pub(super) fn spell(file: &File, target: &str) -> (String, Option<Splice>) {
     }
 }
 
-fn parameter_repair(case: &Case, rule: &Parameter) -> Option<Repair> {
+fn parameter_repair(case: &Case, rule: &'static Parameter) -> Option<Repair> {
     let is_named =
         |missing: &Missing| matches!(missing, Missing::Keyword { name, .. } if Some(name) == rule.old.as_ref());
     if !case.missing.iter().any(is_named) && rule.when.as_ref().and_then(|when| case.says(when)).is_none() {
@@ -132,16 +137,22 @@ fn parameter_repair(case: &Case, rule: &Parameter) -> Option<Repair> {
         let mend = |call: Node| match (rule.old.as_deref(), rule.new.as_deref()) {
             (Some(old), None) => Some(vec![call.keyword(old)?.delete_item()]),
             (Some(old), Some("")) => {
-                call.keyword(old).map(|keyword| vec![keyword.replace(keyword.field_text("value"))])
+                // No positional argument may follow a keyword.
+                let keyword = call.keyword(old).filter(|keyword| call.arguments().first() == Some(keyword))?;
+                Some(vec![keyword.replace(keyword.field_text("value"))])
             }
             (Some(old), Some(new)) => Some(vec![call.keyword(old)?.field("name")?.replace(new)]),
             (None, new) => {
                 let (new, (value, import)) = (new?, spell(file, rule.value.trim_start_matches('@')));
+                let is_spread = call.arguments().iter().any(|argument| argument.kind().ends_with("_splat"));
                 let is_absent = call.keyword(new).is_none() && call.positional().len() <= rule.position;
+                if is_spread && !case.fails_at(file, call) {
+                    return None;
+                }
                 is_absent.then(|| import.into_iter().chain([call.append_argument(&format!("{new}={value}"))]).collect())
             }
         };
         let calls = file.tree.all("call").filter(is_listed).filter(|call| !is_spare(*call, &file.path, &case.frames));
-        calls.filter_map(mend).flatten().collect()
+        calls.filter_map(mend).flatten().map(|splice| Splice { caveat: rule.differs.as_deref(), ..splice }).collect()
     })
 }

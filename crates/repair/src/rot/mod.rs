@@ -1,6 +1,8 @@
 //! Repairs for what Python, pytest and libraries have removed or changed.
 
 mod behaviour;
+mod caveats;
+mod hidden;
 mod language;
 mod members;
 mod nose;
@@ -12,6 +14,8 @@ mod wording;
 
 use testcraft_domain::{ErrorDetails, Frame, TestError};
 
+pub use self::hidden::{changed_result, hidden_repairs};
+pub(crate) use self::members::OTHER_OBJECTS;
 pub(crate) use self::nose::successor as set_up_successor;
 use self::table::Names;
 pub(crate) use self::table::TABLE;
@@ -136,7 +140,9 @@ fn relocations(case: &Case) -> Vec<Repair> {
         let packages = || relocation.successors.iter().map(|(old, _)| first_part(old));
         let word = packages().next().filter(|first| packages().all(|package| package == *first)).unwrap_or("import");
         if !case.project.owns(word) {
-            repairs.extend(case.mend(word, explanation, |file| relocation.mend(file, case.project)));
+            let repair = case.mend(word, explanation, |file| relocation.mend(file, case.project));
+            let caveats = |repair: &Repair| caveats::of_relocation(&relocation, &repair.patch, case.project);
+            repairs.extend(repair.map(|repair| Repair { caveats: caveats(&repair), ..repair }));
         }
     };
     for group in &TABLE.names {

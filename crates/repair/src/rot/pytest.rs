@@ -66,7 +66,9 @@ fn yield_tests(_: &Case, file: &File) -> Vec<Splice> {
         Some(statement.replace(indented(&code, statement.indent(), &file.tree)))
     };
     let is_test = |function: &Node| file.is_test_side && function.name().starts_with("test") && !function.is_fixture();
-    file.tree.all("function_definition").filter(is_test).flat_map(|test| test.own("yield")).filter_map(mend).collect()
+    let yields = file.tree.all("function_definition").filter(is_test).flat_map(|test| test.own("yield"));
+    let caveat = "a test's checks now share one set-up, and stop at the first that fails";
+    yields.filter_map(mend).map(|splice| splice.with_caveat(caveat)).collect()
 }
 
 /// The function stays callable, and a fixture of its name calls it.
@@ -196,6 +198,6 @@ fn settings_section(case: &Case) -> Option<Repair> {
         after: Some(text.replace("[pytest]", "[tool:pytest]")),
     };
     let patch = Patch { changes: files.map(change).collect() };
-    let explanation = "pytest's section of setup.cfg is now [tool:pytest]".into();
-    (!patch.is_empty()).then_some(Repair { kind: RepairKind::Rot, explanation, patch })
+    let explanation = "pytest's section of setup.cfg is now [tool:pytest]";
+    (!patch.is_empty()).then(|| Repair::new(RepairKind::Rot, explanation, patch))
 }

@@ -42,7 +42,7 @@ fn flag_groups(file: &File) -> Vec<(Node<'_>, std::ops::Range<usize>)> {
 }
 
 fn late_flags(_: &Case, file: &File) -> Vec<Splice> {
-    let mut splices = Vec::new();
+    let (bindings, mut splices) = (file.bindings(), Vec::new());
     for (string, group) in flag_groups(file) {
         let joins = |node: &Node| {
             node.is_any(&["concatenated_string", "parenthesized_expression"]) || node.field_text("operator") == "+"
@@ -61,7 +61,12 @@ fn late_flags(_: &Case, file: &File) -> Vec<Splice> {
                 format!("\"{flags}\" + "),
             ),
         };
-        splices.extend([moved, Splice::new(group, "")]);
+        let call = whole.parent().and_then(Node::parent);
+        let is_for_re = call.is_some_and(|call| {
+            resolve_call(call, &bindings).starts_with("re.") && call.positional().first() == Some(&whole)
+        });
+        let caveat = "a text that is no whole pattern for re may have changed too";
+        splices.extend([moved.with_caveat_if(!is_for_re, caveat), Splice::new(group, "")]);
     }
     splices
 }
@@ -77,7 +82,9 @@ fn scoped_flags(case: &Case, file: &File) -> Vec<Splice> {
         } else {
             ")"
         };
-        (!is_compiled_alone).then(|| [Splice::new(group.end - 1..group.end, ":"), Splice::insert(content.end, end)])
+        let opening = Splice::new(group.end - 1..group.end, ":")
+            .with_caveat("the flags now hold for their own part, where they held for the whole joined pattern");
+        (!is_compiled_alone).then(|| [opening, Splice::insert(content.end, end)])
     };
     flag_groups(file).into_iter().filter_map(mend).flatten().collect()
 }
@@ -128,7 +135,9 @@ fn literal_replacement(case: &Case, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
     let mend = |call: Node| {
         let replacement = *call.positional().get(usize::from(resolve_call(call, &bindings).starts_with("re.")))?;
-        (!replacement.is_scalar()).then(|| replacement.replace(format!("lambda _: {}", replacement.text())))
+        let caveat = "references to groups and escapes in the replacement are no longer expanded";
+        (!replacement.is_scalar())
+            .then(|| replacement.replace(format!("lambda _: {}", replacement.text())).with_caveat(caveat))
     };
     let calls =
         file.tree.all("call").filter(|call| matches!(call.callee(), "sub" | "subn") && case.fails_at(file, *call));
@@ -148,5 +157,6 @@ fn locale_flag(_: &Case, file: &File) -> Vec<Splice> {
     };
     let flags =
         file.tree.all("attribute").filter(|flag| matches!(resolve(*flag, &bindings).as_str(), "re.L" | "re.LOCALE"));
-    flags.filter(is_for_text).map(mend).collect()
+    let caveat = "words and case now follow Unicode, or ASCII in bytes, and not the locale";
+    flags.filter(is_for_text).map(|flag| mend(flag).with_caveat(caveat)).collect()
 }

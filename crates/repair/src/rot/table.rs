@@ -1,4 +1,7 @@
 //! The embedded tables of what was removed or changed.
+//!
+//! A successor is exact if it does the same for every input on which the old name worked. Any other needs a `differs`,
+//! which says how, and makes its repair only plausible.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -31,6 +34,7 @@ pub(crate) struct Table {
     pub members: Vec<Members>,
     pub parameters: Vec<Parameter>,
     pub wordings: Vec<Wording>,
+    pub results: Vec<ChangedResult>,
     pub assertions: BTreeMap<String, Assertion>,
 }
 
@@ -49,6 +53,10 @@ pub(crate) struct Names {
     /// To `module` or `module:name`.
     pub moved: BTreeMap<String, String>,
     pub written: BTreeMap<String, Template>,
+    /// By old name.
+    pub differs: BTreeMap<String, String>,
+    /// By old name, the ways to read its result, such as `.version`, in which that difference does not show.
+    pub alike_in: BTreeMap<String, Vec<String>>,
     /// Short for entries of `moved` whose last name stays.
     same: Vec<String>,
     from: String,
@@ -66,6 +74,10 @@ pub(crate) struct Members {
     pub renamed: BTreeMap<String, String>,
     /// `$self` is the object.
     pub written: BTreeMap<String, Template>,
+    /// By old name.
+    pub differs: BTreeMap<String, String>,
+    /// No class that still has one of these names means something else by it.
+    pub is_unambiguous: bool,
 }
 
 /// A parameter that was removed (`old`), renamed (`old` and `new`, where an empty `new` means positional), or
@@ -80,6 +92,16 @@ pub(crate) struct Parameter {
     pub value: String,
     pub position: usize,
     pub when: Option<String>,
+    pub differs: Option<String>,
+}
+
+/// A result that a library now gives, and that no test should come to expect.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ChangedResult {
+    /// A regular expression that only one side of the failed comparison matches.
+    pub shows: String,
+    pub says: String,
 }
 
 /// Text that the standard library words differently from one version on.

@@ -57,7 +57,7 @@ fn is_misordered(node: Node, bindings: &[Binding], follows_names: bool) -> bool 
 }
 
 fn comparison(node: Node, bindings: &[Binding]) -> Option<[Splice; 2]> {
-    let (left, _, right) = node.comparison().filter(|(_, operator, _)| operator.starts_with(['<', '>']))?;
+    let (left, operator, right) = node.comparison().filter(|(_, operator, _)| operator.starts_with(['<', '>']))?;
     let (version, bound) = if right.is_literal() { (left, right) } else { (right, left) };
     let numbers: Vec<&str> = pattern!(r"\d+").find_iter(bound.text()).map(|number| number.as_str()).collect();
     if !bound.is_literal() || numbers.len() < 2 || numbers[0] != "3" || !is_misordered(version, bindings, true) {
@@ -69,5 +69,9 @@ fn comparison(node: Node, bindings: &[Binding]) -> Option<[Splice; 2]> {
     } else {
         format!("sys.version_info[:{}]", numbers.len())
     };
-    Some([version.replace(own), bound.replace(format!("({})", numbers.join(", ")))])
+    // Of two values that start alike the longer is the greater, and the old one may have had another length.
+    let is_at_least = matches!((operator, version == left), ("<" | ">=", true) | (">" | "<=", false));
+    let is_exact = is_at_least || resolve(version, bindings) == "sys.version";
+    let caveat = "the very version that it names may now take the other branch";
+    Some([version.replace(own).with_caveat_if(!is_exact, caveat), bound.replace(format!("({})", numbers.join(", ")))])
 }

@@ -80,7 +80,9 @@ fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
             _ => Some(whole.replace(format!("{}.replace({old}, {choice})", whole.operand()))),
         }
     };
-    with_import(&file.tree, "sys", file.tree.all("string").filter_map(mend))
+    let caveat = "a text of the project's own that has the same words changes too";
+    let splices = file.tree.all("string").filter_map(mend);
+    with_import(&file.tree, "sys", splices.map(|splice| splice.with_caveat_if(!file.is_test_side, caveat)))
 }
 
 fn exception_repr(_: &Case, text: &str) -> Option<String> {

@@ -51,7 +51,7 @@ fn a_moved_module() {
 
 #[test]
 fn history_knows_what_no_likeness_tells() {
-    let moved = Revision { renames: vec![(path("shop/post.py"), path("shop/mail.py"))], changes: Vec::new() };
+    let moved = Revision { renames: vec![(path("shop/post.py"), path("shop/mail.py"))], ..Revision::default() };
     check(
         "ModuleNotFoundError: No module named 'shop.post'",
         &[moved],
@@ -63,7 +63,7 @@ fn history_knows_what_no_likeness_tells() {
         before: Some(PRICING.replace("tally", "count")),
         after: Some(PRICING.into()),
     };
-    let renamed = Revision { renames: Vec::new(), changes: vec![change] };
+    let renamed = Revision { changes: vec![change], ..Revision::default() };
     check(
         "AttributeError: 'Cart' object has no attribute 'count'",
         &[renamed],

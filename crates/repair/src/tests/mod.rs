@@ -2,9 +2,11 @@
 
 mod bugs;
 mod causes;
+mod caveats;
 mod drift;
 mod expectations;
 mod log;
+mod reversals;
 mod robustness;
 mod rot;
 mod weakening;

@@ -224,9 +224,9 @@ impl Fix<'_> {
         self
     }
 
-    /// Writes the repairs to the user's files, without a question.
+    /// Writes the repairs to the user's files without a question, plausible ones too.
     pub fn apply(mut self) -> Self {
-        self.1.handover = Handover::Apply;
+        (self.1.handover, self.1.accepts_plausible) = (Handover::Apply, true);
         self
     }
 
@@ -322,7 +322,11 @@ fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Re
 }
 
 fn of_fix<Details>(fixed: &Fixed, details: Details) -> Report<Details> {
-    let (status, repairs) = (status::of_fix(fixed), domain::Change::repairs(&fixed.fix));
-    let change = repairs.map(|own| Change::new(fixed.session, own.standing(), own.patch()));
-    Report::new(status, &documents::fixed(fixed, status), Vec::from_iter(change), details)
+    let (status, (written, rest)) = (status::of_fix(fixed), fixed.parts());
+    let change = |(fix, session): (domain::FixSession, _)| {
+        domain::Change::repairs(&fix).map(|repairs| Change::new(session, repairs.standing(), repairs.patch()))
+    };
+    let applied = fixed.written.map(|(id, _)| (id, domain::SessionState::Applied));
+    let changes = [(written, applied), (rest, fixed.session)].into_iter().filter_map(change).collect();
+    Report::new(status, &documents::fixed(fixed, status), changes, details)
 }

@@ -283,7 +283,7 @@ impl Repairs {
         });
         Self {
             explanations: fix.repairs().map(|repair| repair.changes.explanation.clone()).collect(),
-            is_only_plausible: fix.repairs().any(|repair| repair.changes.kind.is_only_plausible()),
+            is_only_plausible: fix.repairs().any(|repair| repair.changes.is_only_plausible()),
             passing: *passing,
             unfixed: unfixed.collect(),
         }

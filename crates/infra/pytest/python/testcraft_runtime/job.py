@@ -65,6 +65,7 @@ class Job:
     undivided: list[str]  # judged test functions whose rows count as one test
     explains: bool  # whether failures are wanted in full
     traces_lines: bool
+    keeps_pytest_cov: bool
     patience: float | None  # seconds for an existing test
     screening: Json
     order: str

@@ -55,9 +55,10 @@ class Session:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
-        # pytest-cov would take the tracer from our own measurement, and its `fail_under` is no test.
-        early_config.known_args_namespace.cov_source = []
         self._report.send("settings", self._settings(early_config))
+        # pytest-cov would take the tracer from our own measurement, and its `fail_under` is no test.
+        if not self._project.job.keeps_pytest_cov:
+            early_config.known_args_namespace.cov_source = []
         limits.arm()
         with limits.within(_SECONDS_TO_START, fatal=False):
             outcome = yield
@@ -70,6 +71,8 @@ class Session:
         overrides.update(usepdb=False, looponfail=False, stepwise=False, lf=False, reruns=0)
         overrides.update({"forked": False, "json_report": False, "no-testmon": True})
         overrides.update(randomly_reorganize=False, random_order_bucket="none", reverse=False)
+        if self._project.job.keeps_pytest_cov:
+            del overrides["cov_source"]
         if self._project.job.task == "serve":
             overrides["timeout"] = 0
         for name, value in overrides.items():
@@ -106,4 +109,5 @@ class Session:
             "test_paths": [self._project.relative(f) for f in folders if self._project.owns(f + os.sep)],
             "file_patterns": list(config.getini("python_files")),
             "function_patterns": list(config.getini("python_functions")),
+            "uses_pytest_cov": bool(getattr(config.known_args_namespace, "cov_source", None)),
         }

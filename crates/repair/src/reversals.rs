@@ -1,0 +1,162 @@
+//! What it would take to undo a recent change, so that no repair does so unasked.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{FileChange, Patch, Place, TestError};
+
+use crate::codebase::{File, Project};
+use crate::splice::{Splice, apply};
+use crate::{Codebase, Revision, Suspect};
+
+/// Of the revisions that changed Python files.
+const RECENT: usize = 20;
+/// So many are suspected even if the failing tests ran none of their lines.
+const LATEST: usize = 2;
+
+/// A change to some lines, as one of the two readings of a failure: it is a mistake, or the test is out of date.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reversal {
+    /// None for work that is not committed.
+    pub commit: Option<String>,
+    /// The first of the lines.
+    pub place: Place,
+    pub old: String,
+    pub new: String,
+    /// What undoes it.
+    pub patch: Patch,
+}
+
+/// What undoes each recent change, newest first: on the lines that the failing tests ran, and then in all the source.
+/// The latter also finds what acts from afar, such as a new decorator.
+pub fn reversals(suspects: &[Suspect], code: &Codebase) -> Vec<Reversal> {
+    let (project, ran) = (Project::new(code), BTreeSet::from_iter(suspects.iter().map(|suspect| &suspect.place)));
+    let mut found = Vec::new();
+    for (age, revision) in code.history.iter().take(RECENT).enumerate() {
+        let narrow = reversal_of(revision, &project, &|place| ran.contains(place));
+        let whole = (narrow.is_some() || age < LATEST).then(|| reversal_of(revision, &project, &|_| true)).flatten();
+        found.extend(narrow.into_iter().chain(whole));
+    }
+    found.dedup_by(|a, b| a.patch == b.patch);
+    found
+}
+
+/// Takes back the revision's hunks that are still in the source, and have a line that `is_wanted`.
+fn reversal_of(revision: &Revision, project: &Project, is_wanted: &dyn Fn(&Place) -> bool) -> Option<Reversal> {
+    let (mut undone, mut changes) = (Vec::new(), Vec::new());
+    for path in BTreeSet::from_iter(revision.changes.iter().map(|hunk| &hunk.path)) {
+        let Some((saved, file)) = project.code.files.get(path).zip(project.file(path)) else { continue };
+        let (place, mut splices) = (|line: u32| Place { path: path.clone(), line }, Vec::new());
+        for hunk in revision.changes.iter().filter(|hunk| hunk.path == *path && !file.is_test_side) {
+            let (old, new) = (text_of(&hunk.before), text_of(&hunk.after));
+            for (start, line) in occurrences(new, file) {
+                let mut lines = (line..).take(new.lines().count());
+                if lines.any(|line| is_wanted(&place(line))) && is_on_purpose(revision, file, line) {
+                    let end = (start + new.len() + usize::from(old.is_empty())).min(file.tree.text.len());
+                    splices.push(Splice::new(start..end, old));
+                    undone.push((place(line), old, new));
+                }
+            }
+        }
+        let after = apply(saved, &splices);
+        if after != *saved {
+            changes.push(FileChange { path: path.clone(), before: Some(saved.clone()), after: Some(after) });
+        }
+    }
+    // An import only serves the change that is worth showing.
+    let (place, old, new) = undone.into_iter().min_by_key(|(.., new)| new.contains("import "))?;
+    Some(Reversal {
+        commit: revision.commit.clone(),
+        place,
+        old: old.into(),
+        new: new.into(),
+        patch: Patch { changes },
+    })
+}
+
+/// The recent change to the source that the patch undoes, wholly or in one line.
+pub fn reversal_in(patch: &Patch, code: &Codebase) -> Option<Reversal> {
+    let project = Project::new(code);
+    patch.changes.iter().filter(|change| !code.is_test_side(&change.path)).find_map(|change| {
+        let (file, patched) = (project.file(&change.path)?, Difference::of(change));
+        let pairs = text_of(&change.before).lines().zip(text_of(&change.after).lines());
+        let line = pairs.take_while(|(before, after)| before == after).count() as u32 + 1;
+        let mut revisions = code.history.iter().take(RECENT).filter(|revision| is_on_purpose(revision, file, line));
+        revisions.find_map(|revision| {
+            let mut hunks = revision.changes.iter().filter(|hunk| hunk.path == change.path);
+            let hunk = hunks.find(|hunk| patched.undoes(&Difference::of(hunk)))?;
+            Some(Reversal {
+                commit: revision.commit.clone(),
+                place: Place { path: change.path.clone(), line },
+                old: text_of(&hunk.before).into(),
+                new: text_of(&hunk.after).into(),
+                patch: patch.clone(),
+            })
+        })
+    })
+}
+
+/// Whether the source crashed, as opposed to giving another result or raising an error of its own.
+pub fn is_an_accident(error: &TestError, code: &Codebase) -> bool {
+    let project = Project::new(code);
+    let statement = error.details.frames.last().and_then(|frame| project.statement(frame));
+    statement.is_some_and(|(file, node)| !file.is_test_side && !node.is_any(&["raise_statement", "assert_statement"]))
+}
+
+/// The lines that a change takes away and those that it brings, without their spaces.
+struct Difference {
+    removed: Vec<String>,
+    added: Vec<String>,
+}
+
+impl Difference {
+    fn of(change: &FileChange) -> Self {
+        let lines = |text| text_of(text).lines().map(|line| line.split_whitespace().collect::<String>());
+        let (mut removed, mut added) = (Vec::from_iter(lines(&change.before)), Vec::new());
+        for line in lines(&change.after) {
+            match removed.iter().position(|other| *other == line) {
+                Some(index) => _ = removed.remove(index),
+                None => added.push(line),
+            }
+        }
+        [&mut removed, &mut added].into_iter().for_each(|lines| lines.retain(|line| !line.is_empty()));
+        Self { removed, added }
+    }
+
+    /// It brings back a line in the place of its successor, or it brings back or takes away a whole block.
+    fn undoes(&self, earlier: &Self) -> bool {
+        let restores = self.added.iter().any(|line| earlier.removed.contains(line));
+        let takes_away = self.removed.iter().any(|line| earlier.added.contains(line));
+        let takes_all = earlier.added.iter().all(|line| line.starts_with('#') || self.removed.contains(line));
+        restores && (takes_away || earlier.added.is_empty()) || takes_away && takes_all && self.added.is_empty()
+    }
+}
+
+fn text_of(side: &Option<String>) -> &str {
+    side.as_deref().unwrap_or_default()
+}
+
+/// The offset and the number of each line at which the file has these whole lines.
+fn occurrences<'a>(lines: &'a str, file: &'a File) -> impl Iterator<Item = (usize, u32)> {
+    let text = &file.tree.text;
+    let starts = text.match_indices(lines).map(|(start, _)| start).take_while(|_| !lines.trim().is_empty());
+    let is_whole = move |start: &usize| {
+        (*start == 0 || text[..*start].ends_with('\n'))
+            && text[start + lines.len()..].chars().next().is_none_or(|c| c == '\n')
+    };
+    starts.filter(is_whole).map(|start| (start, text[..start].matches('\n').count() as u32 + 1))
+}
+
+/// A commit is meant. Work in progress may be a slip, unless the function's comments or docstring changed with it.
+fn is_on_purpose(revision: &Revision, file: &File, line: u32) -> bool {
+    let is_explained = || {
+        let scope = file.tree.statement_at(line)?.scope();
+        let prose = Vec::from_iter(scope.walk().filter(|node| node.is("comment") || node.is_docstring()));
+        let prose = Vec::from_iter(prose.iter().flat_map(|node| node.text().lines()).map(str::trim));
+        let is_new_in = |hunk: &FileChange, words: &str| {
+            text_of(&hunk.after).contains(words) && !text_of(&hunk.before).contains(words)
+        };
+        let mut hunks = revision.changes.iter().filter(|hunk| hunk.path == file.path);
+        Some(hunks.any(|hunk| prose.iter().any(|words| is_new_in(hunk, words))))
+    };
+    revision.commit.is_some() || is_explained() == Some(true)
+}
