@@ -63,7 +63,8 @@ pub(super) fn against_a_new_value(mender: &mut Mender, group: &Group) -> Result<
 pub(super) fn hidden_cure(mender: &mut Mender, group: &Group) -> Result<Option<CodeChanges>, Error> {
     let errors = group.borrowed();
     // Most projects use no removed name, and are spared the run that finds the lines.
-    if !group.is_of_tests() || hidden_repairs(&errors, &mender.code, &|_| true).is_empty() {
+    let has_any = || !hidden_repairs(&[], &mender.code, &|_| true).is_empty();
+    if !group.is_of_tests() || !*mender.uses_removed_names.get_or_init(has_any) {
         return Ok(None);
     }
     let ran: BTreeSet<Place> = search::suspects(mender, group)?.into_iter().map(|suspect| suspect.place).collect();

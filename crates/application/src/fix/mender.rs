@@ -1,5 +1,6 @@
 //! The one way in for a repair, from any proposer: refuse, try, judge, accept, record.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,7 @@ pub(super) struct Mender<'a, 'r> {
     pub(super) suspects: Option<BTreeMap<String, Vec<Suspect>>>,
     /// By cause, the recent change that makes those tests fail; none where that was looked for in vain.
     pub(super) culprits: BTreeMap<String, Option<Reversal>>,
+    pub(super) uses_removed_names: OnceCell<bool>,
     /// The signs of the groups on which a proposer has given up, each with its kind of repair.
     given_up: BTreeSet<(RepairKind, String)>,
     /// Attempts before this one may have failed only for another fault, which has been repaired since.
@@ -83,6 +85,7 @@ impl<'a, 'r> Mender<'a, 'r> {
             deadline,
             suspects,
             culprits: BTreeMap::new(),
+            uses_removed_names: OnceCell::new(),
             given_up,
             fresh_from,
             has_news,

@@ -1,6 +1,6 @@
 //! Changes in Python or a library that show only as a wrong result, and not as an error of their own.
 
-use testcraft_domain::{Place, TestError};
+use testcraft_domain::{Place, RepoPath, TestError};
 
 use super::caveats::uses_of_imports;
 use super::{Case, TABLE, members, relocations};
@@ -14,7 +14,10 @@ use crate::{Codebase, Repair};
 pub fn hidden_repairs(errors: &[&TestError], code: &Codebase, ran: &dyn Fn(&Place) -> bool) -> Vec<Repair> {
     let project = Project::new(code);
     let mut missing = Vec::new();
-    for file in project.mentioning("").into_iter().filter(|file| !file.is_test_side) {
+    let was_entered = |(path, text): &(&RepoPath, &String)| {
+        !code.is_test_side(path) && (1..).zip(text.lines()).any(|(line, _)| ran(&Place { path: (*path).clone(), line }))
+    };
+    for file in code.files.iter().filter(was_entered).filter_map(|(path, _)| project.file(path)) {
         let has_run = |node: Node| {
             node.inside("function_definition").is_some() && ran(&Place { path: file.path.clone(), line: node.line() })
         };
