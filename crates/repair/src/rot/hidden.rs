@@ -47,5 +47,9 @@ pub fn changed_result(errors: &[&TestError]) -> Option<&'static str> {
         let marks = regex::Regex::new(shows);
         marks.is_ok_and(|marks| sides().any(|(left, right)| marks.is_match(left) != marks.is_match(right)))
     };
-    TABLE.results.iter().find(|result| is_shown(&result.shows)).map(|result| result.says.as_str())
+    let is_mentioned = |text: &String| errors.iter().any(|error| error.details.message.contains(text));
+    let mut results = TABLE.results.iter();
+    results
+        .find(|result| is_shown(&result.shows) || result.mentions.iter().any(is_mentioned))
+        .map(|result| &*result.says)
 }

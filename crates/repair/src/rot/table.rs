@@ -101,6 +101,8 @@ pub(crate) struct Parameter {
 pub(crate) struct ChangedResult {
     /// A regular expression that only one side of the failed comparison matches.
     pub shows: String,
+    /// A text in the failure's message that is as good a sign.
+    pub mentions: Option<String>,
     pub says: String,
 }
 

@@ -98,5 +98,9 @@ fn a_result_with_the_marks_of_a_library_change_is_known() {
     };
     assert!(is_known("'mean: [np.float64(1.5)]'", "'mean: [1.5]'"));
     assert!(is_known("\"module 'time' has no attribute 'clock'\"", "'ok'"));
+    assert!(is_known("'<title>415 Unsupported Media Type</title>'", "'saved'"));
+    let status =
+        error("AssertionError: where 415 = <Response [415 UNSUPPORTED MEDIA TYPE]>.status_code", super::TEST, 1);
+    assert!(changed_result(&[&status]).is_some());
     assert!(!is_known("np.float64(1.5)", "2.5") && !is_known("'np.int64(1)'", "'np.int64(2)'"));
 }
