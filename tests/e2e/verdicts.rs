@@ -26,9 +26,10 @@ fn a_fault_that_spoils_a_fixture_kills_no_later_one() {
 }
 
 #[test]
-fn a_fault_that_changes_both_sides_on_import_or_only_skips_the_test_is_not_caught() {
-    let source = "def _key():\n    return 'a'\n\n\ndef _is_ready():\n    return True\n";
-    let tests = "import pytest, stock\n\nKEY = stock._key()\n\ndef test_key():\n    assert stock._key() == KEY\n\n\
+fn a_fault_that_changes_both_sides_or_only_skips_the_test_is_not_caught() {
+    let source = "def _key():\n    return 'a'\n\n\ndef _size():\n    return 2\n\n\ndef _is_ready():\n    return True\n";
+    let tests = "import functools, pytest, stock\n\nKEY = stock._key()\nremembered = functools.cache(stock._size)\n\n\
+                 def test_size():\n    assert stock._size() == remembered()\n\ndef test_key():\n    assert stock._key() == KEY\n\n\
                  def test_ready():\n    if not stock._is_ready():\n        pytest.skip()\n";
     assert_eq!(caught_by_existing_tests(source, tests), 0);
 }

@@ -94,3 +94,17 @@ fn a_row_that_marks_a_bound_of_a_pattern_a_table_or_a_default_is_not_redundant()
     let ran = project.run(&["verify", "tests/test_bounds.py"]).exits(1).prints("6 of 7 tests accepted; 1 redundant.");
     ran.prints("redundant      tests/test_bounds.py::test_shelf[B-1-True]\n");
 }
+
+#[test]
+fn a_skip_excuses_no_deed_and_state_that_is_cleared_must_harm_no_earlier_test() {
+    let shop = "import os\n\nITEMS = []\n\ndef add(item):\n    ITEMS.append(item)\n    return len(ITEMS)\n\n\
+                def save(folder):\n    open(os.path.expanduser(f'{folder}/note'), 'w').close()\n    return 1\n";
+    let saving = "import pytest, shop\n\n@pytest.fixture(params=['own', '~'])\ndef folder(request, tmp_path):\n    \
+                  return tmp_path if request.param == 'own' else '~'\n\ndef test_save(folder):\n    try:\n        \
+                  assert shop.save(folder) == 1\n    except OSError:\n        pytest.skip()\n";
+    let adding = "import shop\n\ndef setup_function():\n    shop.ITEMS.clear()\n\ndef test_add():\n    assert shop.add('a') == 1\n";
+    let earlier = "import shop\n\ndef test_empty():\n    assert not shop.ITEMS\n";
+    let files = [("shop.py", shop), ("test_a.py", earlier), ("test_y.py", saving), ("test_z.py", adding)];
+    let ran = Project::new(&files).run(&["verify", "--allow-redundant", "test_y.py", "test_z.py"]).exits(1);
+    ran.prints("0 of 3 tests accepted").prints("writes outside").prints("test_a.py::test_empty no longer passes");
+}

@@ -234,6 +234,8 @@ pub enum Order {
     AsWritten,
     Reversed,
     Shuffled,
+    /// The watched files, and then the others.
+    WatchedFirst,
 }
 
 /// What tests are run against faults for.

@@ -58,9 +58,13 @@ impl TestNames {
         let Some(function) = self.0.as_ref().and_then(|_| Regex::new(r"(?m)^((?:async )?def )(\w+)").ok()) else {
             return source.to_owned();
         };
-        function
-            .replace_all(source, |found: &Captures| format!("{}{}", &found[1], rename(self, &found[2])))
-            .into_owned()
+        // A function that something names is a fixture or a helper.
+        let words = || source.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let renamed = |found: &Captures| match words().filter(|word| *word == &found[2]).count() {
+            1 => format!("{}{}", &found[1], rename(self, &found[2])),
+            _ => found[0].to_owned(),
+        };
+        function.replace_all(source, renamed).into_owned()
     }
 }
 
@@ -83,7 +87,7 @@ mod tests {
 
     #[test]
     fn tests_get_a_name_that_the_project_collects_and_can_be_read_back() {
-        let source = "def helper():\n    pass\n\nasync def test_loud():\n    assert 'def test_x'\n";
+        let source = "def test_client():\n    pass\n\nasync def test_loud(test_client):\n    assert 'def test_x'\n";
         for (patterns, name) in [
             (&["test"][..], "test_loud"),
             (&["check_*", "test_*"], "test_loud"),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use testcraft_domain::{Ending, FileChange, Outcome, RepoPath, TestId, TestRun};
 
 use crate::bench::Bench;
-use crate::{Error, Ports, RunRequest, Scratch, Site};
+use crate::{Error, Order, Ports, RunRequest, Scratch, Site};
 
 const SPARE_TIME: Duration = Duration::from_secs(300);
 
@@ -18,11 +18,13 @@ pub(crate) struct WholeSuite<'a> {
     expected: BTreeMap<String, usize>,
     /// Tests of the new files that are not to run.
     pub(crate) rejected: Vec<TestId>,
+    /// The new tests leave state that they do not mind, so every other test must also pass after them.
+    pub(crate) leaves_state: bool,
 }
 
 impl<'a> WholeSuite<'a> {
     pub(crate) fn new(ports: &'a Ports<'a>, bench: &'a Bench) -> Self {
-        Self { ports, bench, expected: passing_counts(&bench.baseline), rejected: Vec::new() }
+        Self { ports, bench, expected: passing_counts(&bench.baseline), rejected: Vec::new(), leaves_state: false }
     }
 
     pub(crate) fn run_with(&self, files: &[&FileChange]) -> Result<(Box<dyn Scratch>, TestRun), Error> {
@@ -83,7 +85,15 @@ impl<'a> WholeSuite<'a> {
             .iter()
             .filter(|file| file.after != file.before)
             .try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
-        let mut run = self.ports.runner.run(&self.bench.lenient_site(&*scratch), &self.request(files))?;
+        let (site, mut request) = (self.bench.lenient_site(&*scratch), self.request(files));
+        let mut run = self.ports.runner.run(&site, &request)?;
+        if self.leaves_state && !files.is_empty() && !self.expected.is_empty() && self.lost_in(&run).is_none() {
+            request.condition.order = Order::WatchedFirst;
+            let after_them = self.ports.runner.run(&site, &request)?;
+            if self.lost_in(&after_them).is_some() {
+                run = after_them;
+            }
+        }
         // Here new tests meet the user's real environment and home folder, and a message may be derived from those.
         run.tests.iter_mut().filter_map(|test| test.error.as_mut()).for_each(|error| error.message.clear());
         Ok((scratch, run))

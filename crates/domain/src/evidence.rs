@@ -21,6 +21,8 @@ pub struct TestRun {
     pub tests: Vec<TestResult>,
     /// Some test got past its fixtures, so the project does start.
     pub has_called_a_test: bool,
+    /// Some judged test leaves state that its own set-up would clear, and that other tests may not.
+    pub leaves_state: bool,
     /// The test in which the process ended, as a failure.
     pub crasher: Option<TestResult>,
     /// What the sandbox stopped while a judged file was imported.
@@ -210,6 +212,10 @@ impl TestId {
 }
 
 impl TestResult {
+    pub fn is_only_skipped(&self) -> bool {
+        self.outcome == Outcome::Skipped && self.violation.is_none() && self.leftover.is_none()
+    }
+
     /// It passed, tried nothing that is blocked and left nothing behind.
     pub fn is_clean(&self) -> bool {
         self.outcome == Outcome::Passed && self.violation.is_none() && self.leftover.is_none()
@@ -228,10 +234,7 @@ impl TestRun {
 
     /// A parametrised fixture gives one test several results, and it is only as good as the worst that ran.
     pub fn worst(&self, is_wanted: impl Fn(&TestResult) -> bool) -> Option<&TestResult> {
-        self.tests
-            .iter()
-            .filter(|test| is_wanted(test))
-            .min_by_key(|test| (test.outcome == Outcome::Skipped, test.is_clean()))
+        self.tests.iter().filter(|test| is_wanted(test)).min_by_key(|test| (test.is_only_skipped(), test.is_clean()))
     }
 
     pub fn executed_by(&self, id: &TestId, file: &RepoPath) -> Option<&Executed> {

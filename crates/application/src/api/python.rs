@@ -8,6 +8,7 @@ use super::python_apps;
 use super::stack::{Ran, Results, Stack, time_for};
 use crate::bench::{Bench, SUITE_LIMIT};
 use crate::survey::Survey;
+use crate::test_names::TestNames;
 use crate::trial::{FIRST, RERUNS, Trial};
 use crate::whole_suite::WholeSuite;
 use crate::{Condition, Error, ImportPolicy, Order, Ports, RunRequest, Scratch, Selection, gates, placement};
@@ -61,7 +62,14 @@ impl Stack for PythonStack<'_> {
             entry => entry.clone(),
         };
         let redirects = Redirects::for_sources(service.sources.iter().map(|(_, text)| text.as_str()));
-        Ok(Harness { redirects, ..Harness::new(entry, kept) })
+        Ok(Harness {
+            redirects,
+            ..Harness::new(entry, kept.map(|kept| self.bench.test_names().source_as_usual(kept)).as_deref())
+        })
+    }
+
+    fn with_project_names(&self, source: &str) -> String {
+        self.bench.test_names().source_for_project(source)
     }
 
     fn run(&self, file: &RepoPath, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
@@ -78,14 +86,18 @@ impl Stack for PythonStack<'_> {
         Ok(Results {
             obstacle: run.import_violation.clone().map(Obstacle::Blocked).or(uncollected).or(strays),
             answers: run.answers.clone(),
-            ..results(&run, file)
+            ..results(&run, file, &self.bench.test_names())
         })
     }
 
     fn format(&self, service: &Service, file: &RepoPath, source: &str) -> Result<String, Error> {
         let site = self.bench.site(&*self.scratch);
         let first = self.policy.target_first.then_some(service.module.import.as_str());
-        self.ports.runner.format(&site, file, &self.ports.parser.arrange_imports(source, &site.packages, first))
+        self.ports.runner.format(
+            &site,
+            file,
+            &self.ports.parser.arrange_imports(&self.with_project_names(source), &site.packages, first),
+        )
     }
 
     /// A test that gets its client from a fixture need not import the application at all.
@@ -107,9 +119,9 @@ impl Stack for PythonStack<'_> {
             Some(_) => suite.find_culprits(&files)?.map(|(_, lost)| lost),
             None => None,
         };
-        let mut own = results(&run, &file.path);
+        let mut own = results(&run, &file.path, &self.bench.test_names());
         if let Some(from_root) = suite.run_from_repository_root(&self.bench.site(&*scratch), &[file])? {
-            let from_root = results(&from_root, &file.path).tests;
+            let from_root = results(&from_root, &file.path, &self.bench.test_names()).tests;
             own.tests.retain(|name, _| matches!(from_root.get(name), Some(Ran::Passed)));
         }
         Ok((own, lost))
@@ -125,7 +137,7 @@ impl Stack for PythonStack<'_> {
     }
 }
 
-fn results(run: &TestRun, file: &RepoPath) -> Results {
+fn results(run: &TestRun, file: &RepoPath, names: &TestNames) -> Results {
     let own = run.tests.iter().filter(|test| test.id.path() == file.as_str());
     let worst = own.filter_map(|test| run.worst(|other| other.id.family() == test.id.family()));
     let tests = worst.map(|test| {
@@ -138,7 +150,7 @@ fn results(run: &TestRun, file: &RepoPath) -> Results {
                 by_assertion: test.error.as_ref().is_some_and(|error| error.name == "AssertionError"),
             },
         };
-        (test.id.function().to_owned(), ran)
+        (names.as_usual(test.id.function()), ran)
     });
     Results { tests: tests.collect(), ..Results::default() }
 }

@@ -28,10 +28,15 @@ pub(super) trait Stack {
     fn bootstrap(&self) -> Option<FileChange>;
     fn describe(&self, report: &mut Report);
 
+    /// With its tests named as the project's runner wants them.
+    fn with_project_names(&self, source: &str) -> String {
+        source.to_owned()
+    }
+
     /// `run`, with the file in the copy for just that long.
     fn try_out(&self, file: &RepoPath, source: &str, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
         tracing::debug!("trying {file}:\n{source}");
-        self.scratch().put(file, Some(source))?;
+        self.scratch().put(file, Some(&self.with_project_names(source)))?;
         let results = self.run(file, names, rerun)?;
         self.scratch().restore(file)?;
         Ok(results)

@@ -20,6 +20,8 @@ pub(super) fn judge(
     deadline: Option<Instant>,
 ) -> Result<(), Error> {
     let mut suite = WholeSuite::new(ports, bench);
+    let mut batches = candidates.iter().flat_map(|candidate| &candidate.batches);
+    suite.leaves_state = batches.any(|batch| batch.evidence.measured.leaves_state);
     let mut unexplained = 0;
     loop {
         candidates.retain(|candidate| candidate.has_tests());

@@ -40,6 +40,14 @@ impl TestFile {
         self.evidence.judged.values().filter(move |(_, judgement)| judgement.obstacle(last).is_none()).map(|(id, _)| id)
     }
 
+    /// The tests that have passed every gate but that of value.
+    pub(super) fn sound(&self) -> impl Iterator<Item = &TestId> {
+        let is_sound = |judgement: &Judgement| {
+            Gate::ALL.into_iter().all(|gate| gate == Gate::AddsValue || *judgement.verdict(gate) == Verdict::Passed)
+        };
+        self.evidence.judged.values().filter(move |(_, judgement)| is_sound(judgement)).map(|(id, _)| id)
+    }
+
     /// Those that its tests run, the most used first, then those that it only names.
     pub(super) fn modules(&self) -> Vec<RepoPath> {
         let mut run = Vec::from_iter(self.evidence.measured.reached_by.iter().filter(|(_, tests)| !tests.is_empty()));
@@ -60,7 +68,7 @@ impl TestFile {
     pub(super) fn record_suite(&mut self, run: &TestRun) {
         let Evidence { measured, judged, .. } = &mut self.evidence;
         for (id, judgement) in
-            judged.values_mut().filter(|(_, judgement)| judgement.obstacle(Gate::AddsValue).is_none())
+            judged.values_mut().filter(|(_, judgement)| judgement.obstacle(Gate::RealAssertion).is_none())
         {
             let variants = measured.with_outcome(Outcome::Passed).filter(|test| test.id == *id);
             let uncollected = || Verdict::Failed("`pytest` with no arguments does not collect it".into());
@@ -80,9 +88,9 @@ impl TestFile {
         for (id, judgement) in self.evidence.judged.values() {
             let variants = Vec::from_iter(self.results().filter(|test| test.id == *id));
             all.extend(variants.is_empty().then(|| self.described(id, id, judgement)));
-            all.extend(variants.into_iter().map(|test| match test.outcome {
-                Outcome::Skipped if test.violation.is_none() => skipped(test),
-                _ => self.described(id, &test.variant, judgement),
+            all.extend(variants.into_iter().map(|test| match test.is_only_skipped() {
+                true => skipped(test),
+                false => self.described(id, &test.variant, judgement),
             }));
         }
         all

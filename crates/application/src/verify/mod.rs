@@ -106,11 +106,12 @@ fn judge_all(ports: &Ports, request: &Request, credit: &Credit, wants_merits: bo
         let judge = Judge { ports, survey: &survey, request, credit, bench, scratch, site, sources: &sources };
         let lanes = (request.jobs / modules.len()).max(1);
         let mut files = parallel::map(&modules, request.jobs, |file| soundness::judge(&judge, file, lanes))?;
+        // Before their value, so that no test is said to repeat one that is rejected.
+        judge.as_a_suite(&mut files)?;
         value::judge(&judge, &mut files)?;
         for file in files.iter_mut().filter(|_| wants_merits) {
             file.merits = merit::measure(&judge, file)?;
         }
-        judge.as_a_suite(&mut files)?;
         all.append(&mut files);
     }
     let mut secrets = request.secrets.clone();
@@ -135,10 +136,11 @@ impl Judge<'_> {
     /// The last two gates, with the rejected tests left out.
     fn as_a_suite(&self, files: &mut [TestFile]) -> Result<(), Error> {
         let mut suite = WholeSuite::new(self.ports, self.bench);
+        suite.leaves_state = files.iter().any(|file| file.evidence.measured.leaves_state);
         let mut open: Vec<&mut TestFile> =
-            files.iter_mut().filter(|file| file.passing(Gate::AddsValue).next().is_some()).collect();
+            files.iter_mut().filter(|file| file.passing(Gate::RealAssertion).next().is_some()).collect();
         for file in &open {
-            let standing: BTreeSet<&TestId> = file.passing(Gate::AddsValue).collect();
+            let standing: BTreeSet<&TestId> = file.passing(Gate::RealAssertion).collect();
             suite
                 .rejected
                 .extend(file.results().filter(|test| !standing.contains(&test.id)).map(|test| test.variant.clone()));
@@ -156,7 +158,7 @@ impl Judge<'_> {
             };
             let verdict = Verdict::Failed(format!("with its file, {lost}"));
             for (_, judgement) in open.drain(culprits).flat_map(|file| file.evidence.judged.values_mut()) {
-                if judgement.obstacle(Gate::AddsValue).is_none() {
+                if judgement.obstacle(Gate::RealAssertion).is_none() {
                     judgement.record(Gate::HarmsNoTest, verdict.clone());
                 }
             }

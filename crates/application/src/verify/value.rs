@@ -23,9 +23,8 @@ pub(super) struct ModuleTrials {
 }
 
 pub(super) fn judge(judge: &Judge, files: &mut [TestFile]) -> Result<(), Error> {
-    let sound =
-        Vec::from_iter(files.iter().flat_map(|file| file.passing(Gate::RealAssertion).map(move |id| (file, id))));
-    let mut accepted = BTreeSet::from_iter(files.iter().flat_map(|file| file.passing(Gate::AddsValue)).cloned());
+    let sound = Vec::from_iter(files.iter().flat_map(|file| file.sound().map(move |id| (file, id))));
+    let mut accepted = BTreeSet::from_iter(files.iter().flat_map(|file| file.passing(Gate::HarmsNoTest)).cloned());
     accept_by_coverage(judge, &sound, &mut accepted);
     let (mut trials, mut unmeasured) = (Vec::<ModuleTrials>::new(), BTreeSet::new());
     for module in files.iter().flat_map(TestFile::modules) {

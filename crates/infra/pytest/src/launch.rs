@@ -167,6 +167,7 @@ impl Launch {
                 Order::AsWritten => "as_written",
                 Order::Reversed => "reversed",
                 Order::Shuffled => "shuffled",
+                Order::WatchedFirst => "watched_first",
             },
             machine: job.condition.machine,
             settings: site.settings,

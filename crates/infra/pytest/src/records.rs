@@ -33,6 +33,7 @@ enum Record {
     Test(TestResult),
     /// The latest test got past its fixtures.
     Called(()),
+    LeavesState(()),
     /// The number under which the watcher knows the latest test.
     Marked(u32),
     /// What the test with that number turned out to have left, as the interpreter was ending.
@@ -105,6 +106,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
     for record in records(launch) {
         match record {
             Record::Called(()) => run.has_called_a_test = true,
+            Record::LeavesState(()) => run.leaves_state = true,
             Record::Marked(mark) => _ = by_mark.insert(mark, run.tests.len()),
             Record::Leftover { mark, what } => {
                 by_mark

@@ -7,18 +7,21 @@ import contextlib
 import importlib
 import json
 import os
+import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 _HERE = os.path.dirname(__file__)
 _target: Any = None
+_at_end: list[Callable[[], None]] = []
 
 
 def _follow(order: Any) -> None:
     global _target
     from launch import keep_bytecode_in
 
-    from testcraft_runtime import children, machine, watch
+    from testcraft_runtime import machine, watch
     from testcraft_runtime.guard import Guard
     from testcraft_runtime.job import Job, Report
     from testcraft_runtime.mutation import probes
@@ -28,7 +31,6 @@ def _follow(order: Any) -> None:
     job, report = project.job, Report(os.open(order["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
     keep_bytecode_in(job.bytecode)
     project.redirect_imports()
-    children.follow(project, order["job"])
     if job.machine:
         machine.become(job.machine, project)
     if job.target:
@@ -36,21 +38,36 @@ def _follow(order: Any) -> None:
 
         _target = Instrumented(project)
         probes.start(probes.Setting(*order["setting"]))
-        atexit.register(lambda: report.send("hits", sorted(probes.hits)))
+        _at_end.append(lambda: report.send("hits", sorted(probes.hits)))
+        _at_end.append(lambda: report.send("turns", probes.turns_taken()))
     if job.measured:
         from testcraft_runtime.tracer import arcs_of, start_coverage
 
         tracer = start_coverage(project, branch=True)
-        atexit.register(lambda: report.send("arcs", arcs_of(tracer)))
+        _at_end.append(lambda: report.send("arcs", arcs_of(tracer)))
     if job.judged:
         guard = Guard(project)
         guard.on_violation = lambda: report.send("violation", guard.violation)
         guard.start(importing=True)
+    atexit.register(_report_at_end)
+    signal.signal(signal.SIGTERM, _terminate)
     report.send("is_followed", True)
     if order["mark"] is not None:
         watch.Now.number = order["mark"]
         watch.follow_imports(project)
         watch.enter(watch.Stage.TEST)
+
+
+def _report_at_end() -> None:
+    while _at_end:
+        _at_end.pop()()
+
+
+def _terminate(number: int, _: object) -> None:
+    """A test stops its server this way, which would skip the exit handlers."""
+    _report_at_end()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def run_target() -> None:

@@ -1,6 +1,7 @@
 """Follows a test into the Python programs that it starts, such as the project's own command.
 
-They are watched, measured and mutated as the test's own process is. Any other program stays forbidden.
+They are watched, measured and mutated as the test's own process is. Any other program stays forbidden, as does one
+that they start in turn.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +40,7 @@ def follow(project: Project, job_file: str) -> None:
     def execute_followed(process: Any, *given: Any) -> None:
         args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
-        program = None if shell or not words else _own_program(executable or words[0], env)
+        program = None if shell or not words or _skips_start_up(words) else _own_program(executable or words[0], env)
         if program is None or (watch.Now.number is None and project.job.task != "faults"):
             execute(process, *given)
             return
@@ -70,6 +72,15 @@ def _own_program(name: Any, env: Any) -> str | None:
     with open(found, "rb") as script:
         start = script.read(1024)
     return found if start.startswith(b"#!") and os.fsencode(os.path.join(folder, "python")) in start else None
+
+
+def _skips_start_up(words: list[Any]) -> bool:
+    """With these options Python would not run our `sitecustomize`."""
+    options = itertools.takewhile(
+        lambda word: word.startswith("-") and word not in ("-c", "-m"), map(os.fsdecode, words[1:])
+    )
+    is_python = os.path.basename(os.fsdecode(words[0])).startswith("python")
+    return is_python and any(re.match(r"-[a-zA-VY]*[EIS]", option) for option in options)
 
 
 def _is_target(project: Project, script: Any, folder: Any) -> bool:

@@ -61,6 +61,8 @@ def _uses_of(name: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> set
             found.add("stores" if is_result else "other")
         elif method == "setdefault" and isinstance(outer, ast.Call):
             found.update({"looks", "stores"} if _is_worked_out(outer.args[-1], name, function) else {"other"})
+        elif isinstance(use, ast.Compare) and isinstance(outer, ast.If) and isinstance(outer.body[-1], ast.Raise):
+            found.add("other")  # a registry, which refuses a key
         elif isinstance(use, (ast.Subscript, ast.Compare)) or method == "get":
             found.add("looks")
         elif method != "clear" and ast.unparse(getattr(use, "func", use)) not in ("len", function.name):

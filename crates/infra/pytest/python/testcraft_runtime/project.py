@@ -50,10 +50,11 @@ class Project:
     def relative(self, filename: str) -> str:
         return filename[len(self._prefix) :]
 
-    def modules(self) -> list[ModuleType]:
+    def modules(self, *, with_tests: bool = False) -> list[ModuleType]:
         """The source modules that are loaded, by name."""
         loaded = sorted(sys.modules.items(), key=lambda item: item[0])
-        return [module for _, module in loaded if self.is_source(file_of(module))]
+        is_wanted = self.owns if with_tests else self.is_source
+        return [module for _, module in loaded if is_wanted(file_of(module))]
 
     def place(self, frame: FrameType | None) -> dict[str, object] | None:
         """The innermost line of the project's source on the stack."""

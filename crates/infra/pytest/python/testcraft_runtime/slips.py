@@ -62,7 +62,9 @@ def is_whatever_the_input(error: BaseException) -> bool:
     owner, name = getattr(error, "obj", None), getattr(error, "name", None)
     if owner is None or not isinstance(name, str):
         return False
-    is_the_codes = isinstance(owner, ModuleType) or errors.tracebacks(error)[-1].tb_frame.f_locals.get("self") is owner
+    if isinstance(owner, ModuleType):
+        return name not in vars(owner)  # or else a test had taken it away
+    is_the_codes = errors.tracebacks(error)[-1].tb_frame.f_locals.get("self") is owner
     return is_the_codes or bool(difflib.get_close_matches(name, dir(type(owner)), 1, _AS_ALIKE_AS_A_TYPO))
 
 

@@ -38,6 +38,7 @@ class Fault:
     decides_outcome: bool = False  # it changes a `return` or a `raise`
     is_counted: bool = True  # or else it only shows what a test checks
     drops_result: bool = False  # any use of the result notices that, so it proves only an expected error
+    varies_result: bool = False  # to another of its type, or to None where no other is known
     raises: bool = False  # it lets an error through that the code handles
     names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
 

@@ -16,6 +16,7 @@ _OTHERS = {
     "+?": ["+"], "*?": ["*"], r"\d": [r"\w"], r"\w": [r"\d"], r"\s": [r"\S"], r"\S": ["."], r"\.": ["."],
     "|": ["(?!)|", "|(?!)"],
 }  # fmt: skip
+_MAX_VARIANTS = 100  # each costs a reading of the whole pattern
 _parse: Any = (sys.modules.get("re._parser") or sys.modules["sre_parse"]).parse
 
 
@@ -38,10 +39,10 @@ def variants(pattern: Any, *, verbose: bool = False) -> list[ast.expr]:
     text = pattern.decode("latin-1") if is_bytes else pattern
     original = _meaning(text, verbose)
     found: dict[str | None, str] = {}
-    for token in _TOKEN.finditer(text) if original else ():
-        for other in _instead_of(token.group()):
-            variant = text[: token.start()] + other + text[token.end() :]
-            found.setdefault(_meaning(variant, verbose), variant)
+    edits = [(token, other) for token in _TOKEN.finditer(text) for other in _instead_of(token.group())]
+    for token, other in edits[:: len(edits) // _MAX_VARIANTS + 1] if original else ():
+        variant = text[: token.start()] + other + text[token.end() :]
+        found.setdefault(_meaning(variant, verbose), variant)
     texts = [variant for meaning, variant in found.items() if meaning not in (None, original)]
     return [ast.Constant(variant.encode("latin-1") if is_bytes else variant) for variant in texts]
 

@@ -215,7 +215,8 @@ class _Rewriter:
     def _vary_result(self, node: ast.Return | ast.Yield) -> None:
         if node.value and not self._is_for_search:
             goal, swap = self._new_goal("block", node.lineno), Swap(node, ast.Name("another result"))
-            numbers = [self.chart.add(Fault(goal, node.lineno, True, False), swap) for _ in range(results.COUNT)]
+            fault = Fault(goal, node.lineno, decides_outcome=True, is_counted=False, varies_result=True)
+            numbers = [self.chart.add(fault, swap) for _ in range(results.COUNT)]
             node.value = _call("result", goal, numbers[0], node.value)
 
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:

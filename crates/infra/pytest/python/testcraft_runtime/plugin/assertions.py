@@ -20,11 +20,9 @@ from testcraft_runtime.project import Project
 
 _CHECKS = re.compile(r"^_?assert|^fail$")
 _EXPECTS_AN_ERROR = re.compile(r"raises", re.IGNORECASE)
-# As `ast.unparse` spells them.
-_ALWAYS_TRUE = re.compile(
-    r"True|.* or True|len\(.*\) (>= 0|> -1)|0 <= len\(.*\)|.* in [(\[{](True, False|False, True)[)\]}]"
-    r"|isinstance\(.*, object\)"
-)
+# As `ast.unparse` spells what follows the value.
+_TRUE_OF_ANY_LENGTH = {" >= 0", " > -1"}
+_TRUE_OF_ANY_SWITCH = re.compile(r" in [(\[{](True, False|False, True)[)\]}]")
 
 
 @dataclass
@@ -32,6 +30,7 @@ class _Lines:
     checking: set[int]
     expecting_an_error: set[int]
     always_true: set[int]
+    only_not_none: set[int]
     only_calling: set[int]  # in a statement that ignores the result, or a function that checks nothing
 
 
@@ -63,7 +62,8 @@ def is_own_check(error: BaseException, project: Project, fault: Fault | None) ->
         return is_refusal and is_in("only_calling", of_tests[:1])
     # A check also fails when the result lacks the part that it looks at.
     has_failed = isinstance(error, (AssertionError, pytest.fail.Exception)) or is_in("checking", of_tests)
-    return has_failed and not is_in("always_true", of_tests[-1:])
+    is_weak = fault is not None and fault.varies_result and is_in("only_not_none", of_tests[-1:])
+    return has_failed and not is_weak and not is_in("always_true", of_tests[-1:])
 
 
 def has_checks(item: pytest.Item) -> bool:
@@ -90,9 +90,26 @@ def lines_of(filename: str) -> _Lines:
     return _Lines(
         checking=_lines(filter(_is_check, nodes)),
         expecting_an_error=_lines([*expecting, *(node for node in nodes if _calls(node, _EXPECTS_AN_ERROR))]),
-        always_true=_lines(node for node in asserts if _ALWAYS_TRUE.fullmatch(ast.unparse(node.test))),
+        always_true=_lines(node for node in asserts if _is_always_true(node.test)),
+        only_not_none=_lines(filter(_is_check_for_none, nodes)),
         only_calling=_lines([*bare, *(node for node in functions if not any(map(_is_check, ast.walk(node))))]),
     )
+
+
+def _is_always_true(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp):
+        return (any if isinstance(test.op, ast.Or) else all)(map(_is_always_true, test.values))
+    if not isinstance(test, ast.Compare) or len(test.ops) > 1:
+        return isinstance(test, ast.Constant) and bool(test.value)
+    rest = ast.unparse(ast.Compare(ast.Name("", ast.Load()), test.ops, test.comparators))
+    is_length = isinstance(test.left, ast.Call) and getattr(test.left.func, "id", None) == "len"
+    return (is_length and rest in _TRUE_OF_ANY_LENGTH) or bool(_TRUE_OF_ANY_SWITCH.fullmatch(rest))
+
+
+def _is_check_for_none(node: ast.AST) -> bool:
+    if isinstance(node, ast.Assert) and isinstance(node.test, ast.Compare):
+        return ast.unparse(node.test).endswith((" is not None", " != None"))
+    return _calls(node, re.compile("^assertIsNotNone$"))
 
 
 def _is_check(node: ast.AST) -> bool:

@@ -8,6 +8,7 @@ reaches, gets processes of its own. One that takes effect on import is left to `
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import os
 import time
@@ -56,7 +57,9 @@ class Faults:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._rerun = Rerun(self._project, self._guard, ProcessState(self._project, self._project.modules()))
+        self._rerun = Rerun(
+            self._project, self._guard, ProcessState(self._project, self._project.modules(with_tests=True))
+        )
         session.config.pluginmanager.register(self._rerun)
         for item in session.items:
             make_repeatable(item)
@@ -142,7 +145,7 @@ class Faults:
             failure = self._rerun.run(item, _SECONDS_FOR_A_TEST, probes.Setting(_ALL_TURNS))
         is_unknown = self._rerun.was_skipped or isinstance(failure, (limits.OutOfTime, probes.TooManyTurns))
         passes = failure is None and not is_unknown and self._guard.violation is None
-        progress.seconds, progress.turns = _now() - started, 2000 + 20 * probes.turns_taken()
+        progress.seconds, progress.turns = _now() - started, 2000 + 20 * self._rerun.turns
         progress.reached = [number for number, fault in enumerate(faults) if fault.goal in probes.hits]
         slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
         hidden = errors.describe(self._project, slip) if slip else None
@@ -188,9 +191,11 @@ class Faults:
         """Returns whether the test has now met every mutant that it needs to."""
         seconds = progress.patience
         for fault in self._open_faults(progress):
-            setting = probes.Setting(progress.patient_turns, fault)
-            failure = limits.result_in_fork(lambda: self._failure(item, seconds, setting))  # noqa: B023
-            if failure is not None and not limits.result_in_fork(lambda: self._passes(item, seconds)):
-                return False
+            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.patient_turns, fault))
+            failure = limits.result_in_fork(run)
+            if failure is not None:
+                if not limits.result_in_fork(lambda: self._passes(item, seconds)):
+                    return False
+                failure = limits.result_in_fork(run)
             self._tally.record(progress, fault, failure)
         return next(self._tally.open_for(progress), None) is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -59,7 +60,10 @@ class ImportFaults:
         def failure_of(test: str, seconds: float, turns: int) -> bool | None:
             if test not in items:  # or else its id has come from the mutated value
                 return False if test.partition("::")[0] in self._uncollected else None
-            error = rerun.run(items[test], seconds, probes.Setting(turns, order["fault"]))
+            run = functools.partial(rerun.run, items[test], seconds, probes.Setting(turns, order["fault"]))
+            error = run()
+            if error is not None and fault is not None:
+                error = run()
             is_failure = error is not None and self._guard.violation is None
             return assertions.is_own_check(error, self._project, fault) if error and is_failure else None
 

@@ -128,8 +128,9 @@ class Outcomes:
             failure = Rerun(self._project, guard, state).run_set_up(item, _SECONDS_FOR_A_JUDGED_TEST)
             return failure is None and not state.restore_modules(keep_caches=True)
 
-        if state is self._state and state.has_changed_modules() and limits.result_in_fork(is_reset):
-            state.restore_modules(keep_caches=True)
+        is_excused = state is self._state and state.has_changed_modules() and limits.result_in_fork(is_reset)
+        if is_excused and state.restore_modules(keep_caches=True):
+            self._report.send("leaves_state", None)
 
     def _note_leftover(self) -> None:
         """Just before a wider fixture is torn down, which is no doing of the last test."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import inspect
 import random
 import sys
+import time
 from collections.abc import Generator
 from typing import Any
 
 import pytest
+from _pytest.warnings import catch_warnings_for_item
 
 from testcraft_runtime import children, limits
 from testcraft_runtime.guard import Guard
@@ -19,6 +21,7 @@ from testcraft_runtime.state import ProcessState, copy_of_containers
 
 _SECONDS_TO_TEAR_DOWN = 5.0
 _SEED = 1
+_cpu_time = time.process_time  # before a test stops the clock
 # These end a test without failing it.
 _NO_FAILURES = (pytest.skip.Exception, pytest.xfail.Exception)
 
@@ -28,6 +31,7 @@ class Rerun:
         self.state = state
         self.shared_goals: set[int] = set()  # reached by fixtures that outlast a run
         self.was_skipped = False
+        self.turns = 0  # of the latest run, with those of the programs that it started
         self._project = project
         self._guard = guard
         self._reported: list[BaseException] = []
@@ -50,24 +54,28 @@ class Rerun:
         probes.hits.update(earlier)
         # What it has set up is meant to last. A plugin's fixture sets up nothing of the project's.
         if fixturedef.baseid:
-            self.state = ProcessState(self._project, self._project.modules())
+            self.state = ProcessState(self._project, self._project.modules(with_tests=True))
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if fixturedef.scope != "function" and fixturedef.baseid:
-            self.state = ProcessState(self._project, self._project.modules())
+            self.state = ProcessState(self._project, self._project.modules(with_tests=True))
 
     def run(self, item: Any, seconds: float, setting: probes.Setting) -> BaseException | None:
         """Why the test fails, if it does. The project's state is put back afterwards."""
         self.state.clear_caches()
+        started = _cpu_time()
         failure = self._run(item, seconds, setting)
         self.state.restore()
-        return failure
+        # A mutant that waits may only have made a delay longer, so it is not known to fail the test.
+        was_waiting = isinstance(failure, limits.OutOfTime) and _cpu_time() - started < seconds / 2
+        return None if was_waiting and setting.fault >= 0 else failure
 
     def run_set_up(self, item: Any, seconds: float) -> BaseException | None:
         """All of the test but its own function."""
 
         async def do_nothing_later(*_: object, **__: object) -> None: ...
 
+        item._request = False  # so that its fixtures are set up again
         item.obj = do_nothing_later if inspect.iscoroutinefunction(item.obj) else lambda *_, **__: None
         return self._run(item, seconds, probes.current())
 
@@ -76,7 +84,7 @@ class Rerun:
         _reset(item)
         self._reported = []
         failures: list[BaseException] = []
-        with probes.observing(setting):
+        with probes.observing(setting), catch_warnings_for_item(item.config, item.ihook, "runtest", item):
             try:
                 with limits.within(seconds):
                     item.session._setupstate.teardown_exact(item)  # the class or the file of the test before
@@ -91,7 +99,9 @@ class Rerun:
             failures += [*self._reported, *(info.value for info in item.__dict__.pop("_excinfo", None) or ())]
             probes.allow_more_turns()
             failures += _tear_down(item)
-        probes.hits.update(goal for child in children.reports() for goal in child.get("hits", ()))
+        started = children.reports()
+        probes.hits.update(goal for child in started for goal in child.get("hits", ()))
+        self.turns = probes.turns_taken() + sum(child.get("turns", 0) for child in started)
         self.was_skipped = any(map(_is_no_failure, failures))
         return next((failure for failure in failures if not _is_no_failure(failure)), None)
 

@@ -95,6 +95,8 @@ class Session:
             items.reverse()
         elif job.order == "shuffled":
             random.Random(len(items)).shuffle(items)
+        elif job.order == "watched_first":
+            items.sort(key=lambda item: path_of(self._project, item) not in job.watched)
         skipped = set(job.skipped)
         items[:] = [item for item in items if id_of(self._project, item) not in skipped]
         if job.only is not None:
