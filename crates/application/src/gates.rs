@@ -119,7 +119,7 @@ fn misdeed(result: &TestResult, on_import: Option<&Violation>) -> Option<String>
 pub(crate) fn passes(result: &TestResult) -> Verdict {
     Verdict::unless(match result.outcome {
         Outcome::Passed => misdeed(result, None),
-        Outcome::Skipped => Some("it is skipped".into()),
+        Outcome::Skipped => Some("it is skipped, or expected to fail".into()),
         Outcome::Failed => Some(result.error.as_ref().map_or("it fails".into(), ToString::to_string)),
     })
 }
@@ -225,7 +225,7 @@ mod tests {
         let crashed = TestRun { ending: Ending::Crashed("other".into()), ..TestRun::default() };
         assert_eq!(first_obstacle(Some(result(Outcome::Passed)), &finished), None);
         let skipped = first_obstacle(Some(result(Outcome::Skipped)), &finished);
-        assert_eq!(skipped, Some((Gate::Passes, Verdict::Failed("it is skipped".into()))));
+        assert_eq!(skipped, Some((Gate::Passes, Verdict::Failed("it is skipped, or expected to fail".into()))));
         assert_eq!(first_obstacle(None, &finished), Some((Gate::Compiles, Verdict::NotMeasured)));
         assert_eq!(first_obstacle(None, &crashed), Some((Gate::Compiles, Verdict::NotMeasured)));
     }

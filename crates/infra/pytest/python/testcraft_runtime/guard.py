@@ -229,9 +229,13 @@ class Guard:
         if not path or self._is_own(path) or is_within(path, "/dev") or self._is_made_anyway(event, path):
             return
         is_there = event in ("open", "os.stat") and os.path.exists(path)
-        if is_there and path in (self._bounds.home, self._bounds.shared_temp):
-            return
         by_folder = not os.path.isabs(os.fsdecode(args[0] or "."))
+        # Whoever resolves a path looks at each folder on the way.
+        places = (self._bounds.home, self._bounds.shared_temp, self._job.copy, *self._bounds.own)
+        if is_there and not by_folder and any(is_within(known, path) for known in places):
+            return
+        # The engine's own names are made up. A person may well name a tracked file from the working folder.
+        by_folder &= self._job.task == "serve"
         if by_folder or not (is_there and is_within(path, self._job.copy)) or self._is_local(path):
             is_made_up = by_folder and not self._is_local(path)
             self._refuse(self._dependence_on(path), None, None if is_made_up else path)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-COUNT = 3
+COUNT = 4
 _MAX_DEPTH = 4
 _CONTAINERS = (list, tuple, set, frozenset)
 
 
 def other(value: Any, way: int) -> object:
-    """A near one, the empty one, or a far one. Of any other type than the plain ones, only None is known."""
+    """A near one, the empty one, one whose parts are empty, or a far one. Of any other type than the plain ones, only None is known."""
     kind = type(value)
     if value is None:
         return True
@@ -23,6 +23,8 @@ def other(value: Any, way: int) -> object:
         return _near(value, _MAX_DEPTH)
     if way == 1:
         return kind()
+    if way == 2:
+        return _hollow(value, _MAX_DEPTH)
     if kind in (int, float):
         return -abs(value) - 1
     if kind in (str, bytes, list, tuple):
@@ -43,3 +45,12 @@ def _near(value: Any, depth: int) -> object:
     if kind in _CONTAINERS and depth:
         return kind([_near(item, depth - 1) for item in value] or ["~"])
     return "~" if value is None else None
+
+
+def _hollow(value: Any, depth: int) -> object:
+    kind = type(value)
+    if kind is dict and depth:
+        return {key: _hollow(item, depth - 1) for key, item in value.items()}
+    if kind in _CONTAINERS and depth:
+        return kind(_hollow(item, depth - 1) for item in value)
+    return kind() if kind in (bool, int, float, str, bytes) else value
