@@ -97,6 +97,7 @@ fn only_the_git_crate_writes_the_users_files() {
         "infra/process/src/isolation.rs",
         "infra/runners/src/confined.rs",
         "infra/runners/src/go_clock.rs",
+        "infra/runners/src/javascript.rs",
         "infra/runners/src/pytest.rs",
         "testcraft/src/trust.rs",
     ];

@@ -42,6 +42,8 @@ pub enum Error {
     CannotBranch(String),
     #[error("{0}")]
     Git(String),
+    #[error("git refuses the repository at {0} for its dubious ownership: it belongs to another user")]
+    DubiousOwnership(String),
     #[error("{1}; the change is kept as session {0}")]
     StillPending(SessionId, Box<Error>),
     #[error("interrupted; session {0} is kept")]
@@ -161,6 +163,7 @@ impl Error {
             | Self::DamagedRecord(_)
             | Self::NoTemporaryFiles(_)
             | Self::Git(_)
+            | Self::DubiousOwnership(_)
             | Self::Shallow
             | Self::Editor { .. }
             | Self::Proposer { .. }
@@ -216,6 +219,10 @@ impl Error {
             }
             Self::FixInterrupted(id) | Self::PlanInterrupted(id) => {
                 return Some(format!("go on with `testcraft resume {id}`"));
+            }
+            Self::DubiousOwnership(folder) => {
+                let quoted = folder.replace('\'', r"'\''");
+                return Some(format!("if you trust it, run `git config --global --add safe.directory '{quoted}'`"));
             }
             Self::NoSuchProject { known, .. } => return Some(format!("the projects are {}", known.join(", "))),
             Self::PlanStuck(id, _) => return Some(format!("mend that, and then run `testcraft undo {id}`")),

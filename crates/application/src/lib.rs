@@ -7,6 +7,7 @@ mod bench;
 mod bootstrap;
 mod changes;
 mod counsel;
+mod declarations;
 mod deliver;
 mod edits;
 mod elsewhere;
@@ -47,8 +48,9 @@ pub mod scaffold;
 pub mod verify;
 
 pub use author::{Agent, AskError, Author, Conversation, Model, Prompt, Reply, Stop};
-pub use changes::{ChangedLines, Changes};
+pub use changes::{ChangedLines, Changes, CodeToken, Hunk};
 pub use counsel::TEMPLATES;
+pub use declarations::Declarations;
 pub use error::{Blame, Error, StoreFault};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};

@@ -12,7 +12,7 @@ use testcraft_domain::{
 };
 use testcraft_repair::{Edit, Revision};
 
-use crate::{Author, Binding, Changes, Error, Facts};
+use crate::{Author, Binding, Changes, CodeToken, Declarations, Error, Facts};
 
 #[derive(Clone, Copy)]
 pub struct Ports<'a> {
@@ -119,6 +119,12 @@ pub trait Parser: Sync {
     fn merge(&self, existing: &str, addition: &str) -> String;
     /// The import roots that a packaging file names, relative to it.
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String>;
+    /// What a manifest or a workspace's settings name as the project's own.
+    fn declarations(&self, file_name: &str, source: &str) -> Declarations;
+    /// Python, Go or JS/TS without its layout and comments. None for other files, and for broken ones.
+    fn code_tokens(&self, path: &RepoPath, source: &str) -> Option<Vec<CodeToken>>;
+    /// What a coverage tool would say of a Python, Go or JS/TS file that never ran.
+    fn uncovered(&self, path: &RepoPath, source: &str) -> testcraft_domain::FileTally;
     fn for_map(&self) -> &dyn testcraft_map::Reader;
 }
 

@@ -1,51 +1,38 @@
-//! Tells a project's source from its tests, its tools and what it has vendored.
+//! The source files within a folder, less those that the settings exclude.
 
-use testcraft_domain::{Language, Module, RepoPath, is_default_target, is_test_path};
+use testcraft_domain::{Language, LeftOut, Omission, RepoPath};
 
-use crate::Workspace;
-
-const NOT_THE_PROJECTS: [&str; 7] =
-    ["vendor", "testdata", "third_party", "fixtures", "__fixtures__", "examples", "docs"];
-const TEST_FOLDERS: [&str; 5] = ["__tests__", "__mocks__", "test", "tests", "e2e"];
-const NOT_SOURCES: [&str; 6] = [".test.", ".spec.", ".config.", ".d.", ".min.", ".stories."];
+use crate::survey::Survey;
 
 pub(crate) struct Sources<'a> {
-    pub(crate) workspace: &'a dyn Workspace,
+    pub(crate) survey: &'a Survey,
     pub(crate) scope: &'a RepoPath,
     pub(crate) exclude: &'a [RepoPath],
 }
 
 impl Sources<'_> {
-    pub(crate) fn is_in_scope(&self, path: &RepoPath) -> bool {
-        path.is_within(self.scope) && !self.exclude.iter().any(|excluded| path.is_within(excluded))
-    }
-
-    pub(crate) fn is_the_projects(&self, path: &RepoPath) -> bool {
-        let folder = path.parent();
-        let mut below = folder.below(self.scope).unwrap_or_default().split('/');
-        self.is_in_scope(path) && !below.any(|part| NOT_THE_PROJECTS.contains(&part) || part.starts_with('.'))
-    }
-
     /// Whether tests should cover the file.
     pub(crate) fn has(&self, path: &RepoPath) -> bool {
-        let name = path.name();
-        self.is_the_projects(path)
-            && match Language::of(path) {
-                Language::Python => {
-                    let has = |name: &str| self.workspace.exists(&path.parent().child(name));
-                    let is_at_the_top = (has("pyproject.toml") || has("setup.py")) && !has("__init__.py");
-                    let ((import, root), member) =
-                        (Default::default(), if is_at_the_top { path.parent() } else { RepoPath::root() });
-                    !is_test_path(path)
-                        && is_default_target(&Module { path: path.clone(), import, root, member }, self.scope)
-                }
-                Language::Go => !name.ends_with("_test.go"),
-                Language::JavaScript => {
-                    !name.starts_with('.')
-                        && !NOT_SOURCES.iter().any(|part| name.contains(part))
-                        && !path.parent().parts().any(|folder| TEST_FOLDERS.contains(&folder))
-                }
-                Language::Other => false,
-            }
+        path.is_within(self.scope) && Language::of(path) != Language::Other && self.left_out(path).is_none()
+    }
+
+    /// Why a file within the scope is no source.
+    pub(crate) fn left_out(&self, path: &RepoPath) -> Option<LeftOut> {
+        let by_layout = self.survey.tree.left_out(path, self.survey.map.module(path), self.scope);
+        let excluded = self.excluded(path).map(|place| LeftOut { place: place.clone(), reason: Omission::Excluded });
+        excluded.or(by_layout)
+    }
+
+    pub(crate) fn is_in_scope(&self, path: &RepoPath) -> bool {
+        path.is_within(self.scope) && self.excluded(path).is_none()
+    }
+
+    /// Whether a manifest or a test file belongs to the project, and not to a sample or to vendored code.
+    pub(crate) fn is_the_projects(&self, path: &RepoPath, language: Language) -> bool {
+        self.is_in_scope(path) && !self.survey.tree.is_foreign(path, language, self.survey.map.module(path), self.scope)
+    }
+
+    fn excluded(&self, path: &RepoPath) -> Option<&RepoPath> {
+        self.exclude.iter().find(|excluded| path.is_within(excluded))
     }
 }

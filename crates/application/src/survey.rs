@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
-use testcraft_domain::{ImportMap, Language, Manifest, Module, Obstacle, RepoPath, is_default_target, is_test_file};
+use testcraft_domain::{
+    ImportMap, Language, Manifest, Module, Obstacle, RepoPath, SourceTree, is_default_target, is_test_file,
+};
 
-use crate::{Definition, Error, Outline, Ports, parallel};
+use crate::{Definition, Error, Outline, Ports, declarations, parallel};
 
 const READERS: usize = 4;
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];
@@ -53,6 +55,7 @@ impl std::fmt::Display for Target {
 pub(crate) struct Survey {
     pub(crate) files: Vec<RepoPath>,
     pub(crate) map: ImportMap,
+    pub(crate) tree: SourceTree,
     /// What each Python file imports, read when first asked for.
     imports: OnceLock<HashMap<RepoPath, Vec<String>>>,
 }
@@ -81,9 +84,15 @@ impl Survey {
                 .extend(named.iter().filter_map(|root| path.parent().join(root).ok()));
         }
         let manifests: Vec<Manifest> = roots.into_iter().map(|(folder, roots)| Manifest { folder, roots }).collect();
-        let unmapped = Self { files, map: ImportMap::default(), imports: OnceLock::new() };
-        let map = ImportMap::new(&unmapped.files, &manifests, &|path| unmapped.imports_of(ports, path).to_vec());
-        Ok(Self { map, ..unmapped })
+        let tree = SourceTree::new(&files);
+        let mut survey = Self { files, map: ImportMap::default(), tree, imports: OnceLock::new() };
+        survey.map = ImportMap::new(&survey.files, &manifests, &|path| survey.imports_of(ports, path).to_vec());
+        declarations::in_manifests(ports, &survey, &manifests)
+            .into_iter()
+            .for_each(|folder| survey.tree.declare(folder));
+        declarations::in_code(ports, &survey).into_iter().for_each(|folder| survey.tree.declare(folder));
+        survey.map.set_aside(&survey.tree);
+        Ok(survey)
     }
 
     /// For the flows that know no other language. `named` are the files and folders that they were given.

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::RepoPath;
+use crate::{RepoPath, SourceTree};
 
 /// Folders that hold packages and are not packages themselves.
 const CONTAINERS: [&str; 9] = ["src", "lib", "libs", "python", "source", "backend", "server", "scripts", "packages"];
@@ -20,7 +20,7 @@ pub struct Manifest {
     pub roots: Vec<RepoPath>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
     pub path: RepoPath,
     /// The canonical dotted name.
@@ -29,6 +29,8 @@ pub struct Module {
     pub root: RepoPath,
     /// The project that it belongs to: the repository, or one member of a monorepo.
     pub member: RepoPath,
+    /// The innermost folder, or the file itself, that makes it no source of the project.
+    pub set_aside: Option<RepoPath>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,9 +67,14 @@ impl ImportMap {
                 let root = roots.entry(path.parent());
                 root.or_insert_with_key(|folder| guess_root(folder, &member, &is_package, &is_imported_from)).clone()
             });
-            Module { path: path.clone(), import: dotted(path, &root), root, member }
+            Module { path: path.clone(), import: dotted(path, &root), root, member, set_aside: None }
         });
         Self { modules: modules.collect() }
+    }
+
+    /// Notes which modules are no source.
+    pub fn set_aside(&mut self, tree: &SourceTree) {
+        self.modules.iter_mut().for_each(|module| module.set_aside = tree.set_aside(module));
     }
 
     pub fn module(&self, path: &RepoPath) -> Option<&Module> {

@@ -69,10 +69,14 @@ pub use proof::{Gain, JudgedSource, Merit, Proof, TestProof};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use qa::{
     FlakyTest, GateReport, GateStatus, Measured, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
+    TestCounts,
 };
 pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
 pub use secrets::Secrets;
 pub use session::{Session, SessionId, SessionState};
 pub use source::{LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string};
 pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
-pub use targets::{is_default_target, is_test_file, is_test_path};
+pub use targets::{
+    LeftOut, Omission, SourceTree, has_test_name, is_default_target, is_generated, is_test_file, is_test_path,
+    manifest_language,
+};

@@ -1,10 +1,11 @@
 //! What `qa` runs, and what it finds.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use crate::{Language, Outcome, RepoPath, Tallies};
+use crate::{Language, LeftOut, Omission, Outcome, RepoPath, Tallies};
 
 /// A folder with a suite of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +33,12 @@ pub struct Shard {
 #[derive(Clone, Debug, Default)]
 pub struct SuiteRun {
     pub tests: Vec<QaTest>,
+    /// What a script has printed. Its `tests` are then only the script as a whole.
+    pub counts: Option<TestCounts>,
+    /// How often each test failed before the runner's own retry passed it.
+    pub retried: BTreeMap<String, usize>,
+    /// Source files that the project's own settings keep out of its coverage.
+    pub omitted: BTreeMap<RepoPath, Omission>,
     /// What went wrong apart from failing tests, such as a build.
     pub problem: Option<String>,
     /// The toolchain is not there.
@@ -39,6 +46,13 @@ pub struct SuiteRun {
     pub coverage: Option<Measured>,
     /// The tool's own report: the ending of its name, and its text.
     pub report: Option<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TestCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
 }
 
 /// What a coverage report says of this repository.
@@ -101,6 +115,10 @@ pub struct QaReport {
     pub coverage: Measured,
     /// With `--changed`: the merge base, and the coverage of the changed statements, which is what is gated.
     pub changed: Option<(String, Tallies)>,
+    /// The files of code that no figure counts, apart from tests. With `--changed`, only those that have changed.
+    pub left_out: BTreeMap<RepoPath, LeftOut>,
+    /// The source files that no report mentions, which count as uncovered. With `--changed`, likewise.
+    pub unreported: Vec<RepoPath>,
     pub gates: Vec<GateReport>,
     pub is_quarantining: bool,
     pub shard: Option<Shard>,
@@ -121,6 +139,17 @@ impl QaReport {
 impl SuiteReport {
     pub fn is_flaky(&self, test: &QaTest) -> bool {
         self.flaky.iter().any(|flaky| flaky.id == test.id)
+    }
+
+    /// Flaky tests are in none of the three.
+    pub fn counts(&self) -> TestCounts {
+        let [passed, failed, skipped] =
+            [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|outcome| self.steady(outcome).count());
+        match self.run.counts {
+            Some(counts) if self.flaky.is_empty() => counts,
+            Some(counts) => TestCounts { failed: 0, ..counts },
+            None => TestCounts { passed, failed, skipped },
+        }
     }
 
     /// Those that ended so, and not now and then otherwise.

@@ -70,6 +70,8 @@ impl<'a> Project<'a> {
         })?;
         let location = root::locate(&start);
         let (root, run_folder) = (location.root.clone(), RunFolder::new().map_err(Error::from)?);
+        let git = Git::new(&root, run_folder.path(), cancel.clone());
+        git.check_ownership()?;
         let repository = Repository::new(&root, run_folder.path());
         let restored = repository.recover()?;
         if !restored.is_empty() {
@@ -94,7 +96,6 @@ impl<'a> Project<'a> {
             allowances,
             cancel: cancel.clone(),
         });
-        let git = Git::new(&root, run_folder.path(), cancel.clone());
         let store = root.join(STATE_FOLDER).join("sessions.db");
         let sessions = SqliteSessions::new(store, Box::new(move || testcraft_git::state_folder(&root).map(drop)));
         Ok(Self {

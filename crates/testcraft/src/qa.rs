@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testcraft_application::qa::{self, Thresholds};
+use testcraft_application::qa::{self, ShardResult, Thresholds};
 use testcraft_application::{Error, Workspace, parallel};
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
 use testcraft_runners::Runners;
 
+use crate::documents::{is_shard_result, read_shard_result};
 use crate::project::Project;
 
 const USUAL: Thresholds = Thresholds { lines: 80.0, branches: 75.0 };
@@ -41,7 +42,7 @@ impl Project<'_> {
         };
         let (read, changes) =
             parallel::both(read, || asked.changed.as_ref().map(|since| versions.changes(since.as_deref())));
-        let ((reported, locator), changes) = (read?, changes.transpose()?);
+        let (((reported, shards), locator), changes) = (read?, changes.transpose()?);
         let none = Default::default();
         let own = [
             (Language::Python, &settings.python),
@@ -64,6 +65,7 @@ impl Project<'_> {
             exclude: self.settings.exclude.clone().unwrap_or_default(),
             runs_tests: !asked.no_tests,
             reported,
+            shards,
             changes,
             shard: asked.shard,
             commanded: settings.commands.0.keys().cloned().collect(),
@@ -104,20 +106,24 @@ impl Project<'_> {
         self.repository.publish(path, None)
     }
 
-    fn reported(&self, named: &[PathBuf], locator: &Locator) -> Result<Measured, Error> {
-        let mut reported = Measured::default();
+    fn reported(&self, named: &[PathBuf], locator: &Locator) -> Result<(Measured, Vec<ShardResult>), Error> {
+        let (mut reported, mut shards) = (Measured::default(), Vec::new());
         for file in named.iter().map(|named| self.reports_at(named)).collect::<Result<Vec<_>, _>>()?.concat() {
             let path = self.start.join(&file);
             let refusal = |reason: String| Error::BadFile { path: file.display().to_string(), reason };
             if path.metadata()?.len() > LARGEST_REPORT {
                 return Err(refusal(format!("it is larger than the limit of {} MB", LARGEST_REPORT >> 20)));
             }
+            if is_shard_result(&path) {
+                shards.push(read_shard_result(&fs_err::read_to_string(&path)?).map_err(refusal)?);
+                continue;
+            }
             let locator = locator.for_report(&path.canonicalize().unwrap_or(path.clone()));
             let mut measured = read_report(&path, &locator).map_err(|error| refusal(error.to_string()))?;
             merge_tallies(&mut reported.files, measured.files);
             reported.unmatched.append(&mut measured.unmatched);
         }
-        Ok(reported)
+        Ok((reported, shards))
     }
 
     /// The file, or every file below the folder.

@@ -5,7 +5,7 @@ mod text;
 
 use std::path::Path;
 
-use testcraft::internal::documents::{QaDocument, log_name};
+use testcraft::internal::documents::{QaDocument, log_name, shard_result};
 use testcraft::internal::{Error, Project};
 use testcraft_domain::QaReport;
 
@@ -18,7 +18,7 @@ pub(crate) fn retract(project: &Project, json: &Path) -> Result<(), Error> {
         .try_for_each(|file| project.retract(file))
 }
 
-/// Writes the JSON report, and beside it the Markdown, the JUnit XML, the logs and a shard's coverage.
+/// Writes the JSON report, and beside it the Markdown, the JUnit XML, the logs and a shard's coverage and result.
 pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, document: &QaDocument) -> Result<(), Error> {
     let beside = |name: &str| json.with_file_name(name);
     project.publish(json, &(serde_json::to_string_pretty(document).map_err(std::io::Error::from)? + "\n"))?;
@@ -32,7 +32,7 @@ pub(crate) fn publish(project: &Project, json: &Path, report: &QaReport, documen
             project.publish(&beside(&format!("coverage/{folder}/{runner}-{}.{ending}", shard.index)), text)?;
         }
     }
-    Ok(())
+    shard_result(report).map_or(Ok(()), |(name, text)| project.publish(&beside(&name), &text))
 }
 
 pub(crate) fn whereabouts(project: &Project, json: &Path) -> String {

@@ -1,10 +1,13 @@
 //! The console's table, and the same in Markdown for a pull request.
 
-use testcraft_domain::{FileTally, Outcome, QaReport};
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{FileTally, Omission, Outcome, QaReport, RepoPath, count};
 
 use crate::summary::{section, table};
 
 const MOST_ROWS: usize = 10;
+const MAX_PLACES: usize = 4;
 const MOST_STRETCHES: usize = 6;
 const LONGEST_MESSAGE: usize = 120;
 
@@ -40,7 +43,7 @@ fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
         .map(|own| [own.status.to_string(), own.gate.to_owned(), own.scope.clone(), first_line(&own.reason, 300)])
 }
 
-fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 4] {
+fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 6] {
     let failed = report.suites.iter().flat_map(|suite| suite.steady(Outcome::Failed));
     let flaky = report.suites.iter().flat_map(|suite| &suite.flaky);
     let missed = |tally: &FileTally| tally.counts().lines.total - tally.counts().lines.covered;
@@ -59,11 +62,37 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 4] {
                 gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MOST_STRETCHES)]),
             ),
         ),
+        ("In no coverage report, so counted as uncovered", unreported(report)),
+        ("Left out", left_out(report)),
         (
             "In a report, but not in this repository",
             shortened(report.coverage.unmatched.iter().map(|name| [name.clone(), String::new()])),
         ),
     ]
+}
+
+/// The figures exceed the total of the project's own tool by these.
+fn unreported(report: &QaReport) -> Vec<[String; 2]> {
+    let files = report.unreported.iter().filter(|_| report.shard.is_none());
+    let lines = |path| report.gated().get(path).map_or(0, |tally| tally.counts().lines.total);
+    shortened(files.map(|path| [path.to_string(), format!("about {}", count(lines(path), "line"))]))
+}
+
+/// A row for each reason, with the folders and files that it is about.
+fn left_out(report: &QaReport) -> Vec<[String; 2]> {
+    let mut reasons: BTreeMap<Omission, BTreeSet<(&RepoPath, bool)>> = BTreeMap::new();
+    for (path, left_out) in report.left_out.iter().filter(|_| report.shard.is_none()) {
+        reasons.entry(left_out.reason).or_default().insert((&left_out.place, left_out.place != *path));
+    }
+    let rows = reasons.into_iter().map(|(reason, places)| {
+        let named = places
+            .iter()
+            .take(MAX_PLACES)
+            .map(|(place, is_folder)| format!("{place}{}", if *is_folder { "/" } else { "" }));
+        let more = (places.len() > MAX_PLACES).then(|| format!("and {} more", places.len() - MAX_PLACES));
+        [reason.explanation().to_owned(), Vec::from_iter(named.chain(more)).join(", ")]
+    });
+    rows.collect()
 }
 
 fn shortened(mut rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {

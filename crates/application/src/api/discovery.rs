@@ -50,7 +50,7 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
     let (named, places): (Vec<&RepoPath>, Vec<&RepoPath>) =
         targets.iter().partition(|path| specifications::may_be_one(path));
     let scopes: Vec<RepoPath> = targets.iter().flat_map(|target| target.ancestors()).collect();
-    let sources = |scope| Sources { workspace: ports.workspace, scope, exclude: &request.selection.exclude };
+    let sources = |scope| Sources { survey, scope, exclude: &request.selection.exclude };
     if let Some(target) = request.selection.targets.iter().find(|target| target.symbol.is_some()) {
         return Err(Error::BadFile {
             path: target.to_string(),
@@ -188,8 +188,13 @@ fn service(
     endpoints: Vec<Endpoint>,
 ) -> Service {
     let (path, folder) = (&app.place.path, &project.folder);
-    let unnamed =
-        || Module { path: path.clone(), import: path.to_string(), root: folder.clone(), member: folder.clone() };
+    let unnamed = || Module {
+        path: path.clone(),
+        import: path.to_string(),
+        root: folder.clone(),
+        member: folder.clone(),
+        set_aside: None,
+    };
     let mut secrets = request.guidance.secrets.clone();
     texts.iter().for_each(|(_, text)| secrets.learn(text));
     let obstacle = |reason: &str, hint| Some(Obstacle::Api { reason: reason.into(), hint });

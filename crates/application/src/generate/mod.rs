@@ -131,6 +131,7 @@ fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subj
         return Ok((vec![survey.only_subject(ports, &request.selection)?], Vec::new()));
     }
     let changes = request.changed_since.as_ref().map(|since| ports.versions.changes(since.as_deref())).transpose()?;
+    let changes = changes.map(|changes| changes.without_reformatting(ports, &|_| true)).transpose()?;
     let (mut others, mut selection) = polyglot::select(ports, survey, &request.selection, changes.as_ref())?;
     if let Some(changes) = &changes {
         selection.targets = changes::targets(ports, survey, &selection, changes)?;

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RepoPath, RunnerKind, SuiteReport,
+    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RunnerKind, Shard, SuiteReport,
+    TestCounts,
 };
 
-use super::Request;
+use super::projects::owner;
+use super::{Request, ShardResult};
 
 type Verdict = (GateStatus, String);
 
@@ -18,9 +20,13 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
     for suite in &report.suites {
         add("tests", &suite.project.to_string(), tests(suite, report));
     }
-    match request.runs_tests {
-        true => add("flakiness", "all", flakiness(report, request)),
-        false => add("tests", "all", (GateStatus::NotApplicable, "--no-tests runs none".into())),
+    if !request.shards.is_empty() {
+        add("tests", "shards", shards(&request.shards));
+    }
+    if request.runs_tests {
+        add("flakiness", "all", flakiness(report, request));
+    } else if request.shards.is_empty() {
+        add("tests", "all", (GateStatus::NotApplicable, "--no-tests runs none".into()));
     }
     let of_suites =
         report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
@@ -48,22 +54,8 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
         let files =
             || report.gated().iter().filter(|(path, _)| Language::of(path) == *language).map(|(_, tally)| tally);
         let counts: Counts = files().map(FileTally::counts).sum();
-        let mut suites = report.suites.iter().filter(|suite| suite.project.runner.language() == *language);
         // Changed files that no report mentions are uncovered already.
-        let unmeasured = suites.find(|suite| {
-            let folders = report
-                .suites
-                .iter()
-                .filter(|own| own.project.runner.language() == *language)
-                .map(|own| &own.project.folder);
-            let owner = |path: &RepoPath| folders.clone().filter(|folder| path.is_within(folder)).max();
-            let is_reported = report
-                .coverage
-                .files
-                .keys()
-                .any(|path| Language::of(path) == *language && owner(path) == Some(&suite.project.folder));
-            report.changed.is_none() && !is_reported
-        });
+        let unmeasured = unmeasured_suite(report, *language).filter(|_| report.changed.is_none());
         let gap = unmeasured.map(|suite| match suite.project.runner {
             RunnerKind::Npm => format!("{} gave no coverage; have its script write coverage/lcov.info", suite.project),
             RunnerKind::Vitest => format!("{} gave no coverage; it needs @vitest/coverage-v8", suite.project),
@@ -81,13 +73,51 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
     gates
 }
 
+/// One that gave no coverage, and whose files no other report makes up for.
+fn unmeasured_suite(report: &QaReport, language: Language) -> Option<&SuiteReport> {
+    let suites = || report.suites.iter().filter(|suite| suite.project.runner.language() == language);
+    suites().filter(|suite| suite.run.coverage.is_none()).find(|suite| {
+        let files = report.coverage.files.keys();
+        let owned =
+            files.filter(|path| owner(&report.suites, path).is_some_and(|owner| owner.project == suite.project));
+        let (unreported, reported): (Vec<_>, Vec<_>) =
+            owned.partition(|path| report.unreported.binary_search(path).is_ok());
+        // The root of a workspace may have no source of its own.
+        let has_members = || {
+            suites()
+                .any(|other| other.project != suite.project && other.project.folder.is_within(&suite.project.folder))
+        };
+        reported.is_empty() && (!unreported.is_empty() || !has_members())
+    })
+}
+
+/// Coverage from shards means nothing unless all of them have run, and passed.
+fn shards(results: &[ShardResult]) -> Verdict {
+    let count = results.iter().map(|result| result.shard.count).max().unwrap_or(0);
+    let failure =
+        results.iter().find_map(|result| Some(format!("shard {}: {}", result.shard, result.failure.as_ref()?)));
+    let missing = (1..=count)
+        .map(|index| Shard { index, count })
+        .find(|shard| results.iter().all(|result| result.shard != *shard));
+    match (failure, missing, results.iter().map(|result| result.passed_tests).sum::<usize>()) {
+        (Some(failure), ..) => (GateStatus::Failed, failure),
+        (_, Some(shard), _) => (GateStatus::NotMeasured, format!("shard {shard} has left no result")),
+        (.., 0) => (GateStatus::Failed, "no test passed in any shard".into()),
+        (.., passed) => (GateStatus::Passed, format!("{passed} passed")),
+    }
+}
+
 fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {
-    let (passed, failed) = (suite.steady(Outcome::Passed).count(), suite.steady(Outcome::Failed).count());
+    let TestCounts { passed, failed, skipped } = suite.counts();
+    let skipped = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
     match (&suite.run.lacks, &suite.run.problem) {
         (Some(lack), _) => (GateStatus::NotMeasured, lack.clone()),
         (_, Some(problem)) => (GateStatus::Failed, problem.clone()),
-        _ if failed > 0 => (GateStatus::Failed, format!("{failed} failed, {passed} passed")),
-        _ if passed > 0 => (GateStatus::Passed, format!("{passed} passed")),
+        _ if failed > 0 => (GateStatus::Failed, format!("{failed} failed, {passed} passed{skipped}")),
+        _ if suite.steady(Outcome::Failed).next().is_some() => {
+            (GateStatus::Failed, "its script fails, though no test is known to; see its log".into())
+        }
+        _ if passed > 0 => (GateStatus::Passed, format!("{passed} passed{skipped}")),
         _ if report.shard.is_some() => (GateStatus::NotApplicable, "none of its tests ran in this shard".into()),
         _ if suite.run.tests.is_empty() => (GateStatus::Failed, "no test is known to have run".into()),
         _ => (GateStatus::Failed, "each of its tests is skipped or flaky".into()),
@@ -96,7 +126,7 @@ fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {
 
 fn flakiness(report: &QaReport, request: &Request) -> Verdict {
     match report.suites.iter().map(|suite| suite.flaky.len()).sum() {
-        _ if request.reruns == 0 => (GateStatus::NotApplicable, "`qa.reruns` is 0".into()),
+        0 if request.reruns == 0 => (GateStatus::NotApplicable, "`qa.reruns` is 0".into()),
         0 => (GateStatus::Passed, "no failed or generated test changed its outcome".into()),
         count if request.quarantines => (GateStatus::NotApplicable, format!("{count} flaky, and quarantined")),
         count => (GateStatus::Failed, format!("{count} flaky")),
@@ -121,6 +151,20 @@ fn threshold(ratio: Ratio, least: f64, unit: &str, gap: Option<String>) -> Verdi
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn merged_shards_pass_only_if_each_is_there_and_has_passed() {
+        let result = |index, failure: Option<&str>| ShardResult {
+            shard: Shard { index, count: 2 },
+            failure: failure.map(Into::into),
+            passed_tests: 3,
+            omitted: Default::default(),
+        };
+        assert_eq!(shards(&[result(1, None), result(2, None)]), (GateStatus::Passed, "6 passed".into()));
+        assert_eq!(shards(&[result(2, None)]), (GateStatus::NotMeasured, "shard 1/2 has left no result".into()));
+        let failed = shards(&[result(1, None), result(2, Some("1 flaky"))]);
+        assert_eq!(failed, (GateStatus::Failed, "shard 2/2: 1 flaky".into()));
+    }
 
     #[test]
     fn a_threshold_is_met_exactly_and_missed_by_any_amount() {

@@ -1,6 +1,7 @@
 //! `qa`: runs every suite of a repository, merges their coverage, and gives one verdict.
 
 mod changed;
+mod counting;
 mod gates;
 mod projects;
 mod reruns;
@@ -9,9 +10,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, Language, Measured, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun, merge_tallies,
+    Event, Language, Measured, Module, Omission, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun,
+    merge_tallies,
 };
 
+use self::counting::Counter;
 use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::{Changes, Error, Ports};
@@ -30,8 +33,10 @@ type Log<'a> = &'a mut dyn FnMut(&str);
 #[derive(Clone, Copy)]
 pub struct SuiteOrder<'a> {
     pub project: &'a QaProject,
-    /// For Python, its folder and its import roots.
-    pub roots: &'a [RepoPath],
+    /// The source files to measure, whether or not a test loads them.
+    pub sources: &'a [&'a RepoPath],
+    /// For Python, those files' modules.
+    pub modules: &'a [&'a Module],
     /// The folders inside it of other projects with the same runner.
     pub nested: &'a [RepoPath],
     /// Files or packages to run again, with no coverage. None is the whole suite.
@@ -47,6 +52,8 @@ pub struct Request {
     pub runs_tests: bool,
     /// From the user's own reports.
     pub reported: Measured,
+    /// The shards that those reports come from, if they do.
+    pub shards: Vec<ShardResult>,
     /// With `--changed`.
     pub changes: Option<Changes>,
     pub shard: Option<Shard>,
@@ -61,6 +68,16 @@ pub struct Request {
     pub secrets: Secrets,
 }
 
+/// What a shard has left beside its coverage, for the job that merges them.
+pub struct ShardResult {
+    pub shard: Shard,
+    /// The reason of a gate that it did not pass.
+    pub failure: Option<String>,
+    pub passed_tests: usize,
+    /// As in [`SuiteRun::omitted`].
+    pub omitted: BTreeMap<RepoPath, Omission>,
+}
+
 /// In percent.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
@@ -69,34 +86,47 @@ pub struct Thresholds {
 }
 
 pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: Request) -> Result<QaReport, Error> {
-    let (started, mut coverage) = (Instant::now(), std::mem::take(&mut request.reported));
-    let changes = request.changes.take();
-    let (sources, mut suites) =
-        (Sources { workspace: ports.workspace, scope: &request.scope, exclude: &request.exclude }, Vec::new());
-    if request.runs_tests {
-        let survey = Survey::take(ports)?;
-        let found = projects::find(ports, &survey, &sources, &request.commanded)?;
-        for project in &found {
-            let (roots, nested) = (projects::roots(project, &survey), projects::nested(project, &found));
-            let (shard, limit) = (request.shard, request.limit);
-            let order = SuiteOrder { project, roots: &roots, nested: &nested, units: &[], shard, limit };
-            let mut suite = run_suite(ports, toolchains, order, &request)?;
-            let Measured { mut files, mut unmatched } =
-                suite.run.coverage.as_mut().map(std::mem::take).unwrap_or_default();
-            files.retain(|path, _| sources.has(path));
-            merge_tallies(&mut coverage.files, files);
-            coverage.unmatched.append(&mut unmatched);
-            suites.push(suite);
+    let (started, reported, changes) = (Instant::now(), std::mem::take(&mut request.reported), request.changes.take());
+    let survey = Survey::take(ports)?;
+    let sources = Sources { survey: &survey, scope: &request.scope, exclude: &request.exclude };
+    let is_whole = request.runs_tests || !request.shards.is_empty();
+    let found = is_whole.then(|| projects::find(ports, &sources, &request.commanded)).transpose()?;
+    let counter = Counter::new(ports, &sources, found.as_deref());
+    let (mut suites, mut measured) = (Vec::new(), Measured::default());
+    let to_run = found.as_deref().filter(|_| request.runs_tests).unwrap_or_default();
+    for project in to_run {
+        if projects::has_run(project, &suites, &survey) {
+            continue;
         }
+        let nested = projects::nested(project, to_run);
+        let files = counter.sources_in(project, &nested);
+        let modules = Vec::from_iter(files.iter().filter_map(|path| survey.map.module(path)));
+        let (shard, limit) = (request.shard, request.limit);
+        let order =
+            SuiteOrder { project, sources: &files, modules: &modules, nested: &nested, units: &[], shard, limit };
+        let mut suite = run_suite(ports, toolchains, order, &request)?;
+        let is_suite = request.shard.is_some() || !projects::is_tested_from_outside(&suite, &measured.files);
+        add(&mut measured, suite.run.coverage.as_mut().map(std::mem::take).unwrap_or_default());
+        suites.extend(is_suite.then_some(suite));
     }
-    coverage.files.retain(|path, _| sources.is_in_scope(path));
-    let changed = changes.map(|changes| {
-        changed::coverage(ports, &coverage.files, &changes, &sources).map(|files| (changes.base, files))
-    });
-    let (changed, is_quarantining, shard) = (changed.transpose()?, request.quarantines, request.shard);
-    let mut report = QaReport { suites, coverage, changed, is_quarantining, shard, ..QaReport::default() };
+    let mut report =
+        QaReport { suites, is_quarantining: request.quarantines, shard: request.shard, ..QaReport::default() };
+    // The shards' reports count as those of suites do, and the user's own count whole.
+    match request.shards.is_empty() {
+        true => report.coverage = reported,
+        false => add(&mut measured, reported),
+    }
+    counter.count(&mut report, measured, &request.shards, changes.as_ref())?;
+    if let Some(changes) = changes {
+        changed::narrow(ports, &mut report, changes)?;
+    }
     (report.gates, report.elapsed) = (gates::judge(&report, &request), started.elapsed());
     Ok(report)
+}
+
+fn add(all: &mut Measured, mut more: Measured) {
+    merge_tallies(&mut all.files, more.files);
+    all.unmatched.append(&mut more.unmatched);
 }
 
 fn run_suite(

@@ -2,54 +2,54 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{Language, QaProject, RepoPath, RunnerKind};
+use serde_json::Value;
+use testcraft_domain::{FileTally, Language, QaProject, RepoPath, RunnerKind, SuiteReport, Tallies};
 
 use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::test_files::test_modules;
 use crate::{Error, Ports, packages};
 
-/// `commanded` are the names that the settings give a command, each of which must mean something.
-pub(super) fn find(
-    ports: &Ports,
-    survey: &Survey,
-    sources: &Sources,
-    commanded: &[String],
-) -> Result<Vec<QaProject>, Error> {
-    let (mut found, mut workspaces) = (BTreeSet::new(), Vec::new());
+/// Beside source, these make a project even without a test file, which may then have doctests.
+const PYTHON_PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "pytest.ini", "pytest.toml"];
+/// The words with which a script runs those of a workspace's members.
+const DELEGATIONS: [&str; 9] =
+    ["--workspaces", "--workspace", "-ws", "--ws", "workspaces", "turbo", "lerna", "nx", "rush"];
+const MAX_SCRIPT_DEPTH: usize = 4;
+
+/// `commanded` are the names that the settings give a command, each of which must mean something. An outer project
+/// comes before those inside it.
+pub(super) fn find(ports: &Ports, sources: &Sources, commanded: &[String]) -> Result<Vec<QaProject>, Error> {
+    let (survey, mut found, mut javascript) = (sources.survey, BTreeSet::new(), Vec::new());
     let tests: BTreeSet<&RepoPath> = test_modules(ports, survey).into_iter().map(|module| &module.path).collect();
-    for module in survey.map.modules.iter().filter(|module| sources.is_the_projects(&module.path)) {
+    for module in survey.map.modules.iter().filter(|module| sources.is_the_projects(&module.path, Language::Python)) {
+        let project = QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest };
         // A stray script beside other code is no project, but a package without tests is one that fails.
-        let is_packaged =
-            ["pyproject.toml", "setup.py"].iter().any(|name| ports.workspace.exists(&module.member.child(name)));
-        if tests.contains(&module.path) || is_packaged && sources.has(&module.path) {
-            found.insert(QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest });
+        let is_packaged = || PYTHON_PROJECT_FILES.iter().any(|name| ports.workspace.exists(&module.member.child(name)));
+        if !found.contains(&project) && (tests.contains(&module.path) || sources.has(&module.path) && is_packaged()) {
+            found.insert(project);
         }
     }
-    for file in survey.files.iter().filter(|file| sources.is_the_projects(file)) {
-        let runner = match file.name() {
-            "go.mod" => Some(RunnerKind::Go),
-            "package.json" => {
-                let package = packages::manifest(ports, file)?;
-                workspaces.extend(
-                    package.get("workspaces").map(|_| QaProject { folder: file.parent(), runner: RunnerKind::Npm }),
-                );
-                packages::runner_of(&package)
-            }
-            _ => None,
-        };
-        found.extend(runner.map(|runner| QaProject { folder: file.parent(), runner }));
-    }
-    for root in workspaces {
-        // Where its members have scripts, its own only starts those.
-        let is_member = |other: &QaProject| {
-            other.runner.language() == Language::JavaScript
-                && other.folder != root.folder
-                && other.folder.is_within(&root.folder)
-        };
-        if found.iter().any(is_member) {
-            found.remove(&root);
+    for file in &survey.files {
+        if file.name() == "go.mod" && sources.is_the_projects(file, Language::Go) {
+            found.insert(QaProject { folder: file.parent(), runner: RunnerKind::Go });
+        } else if file.name() == "package.json" && sources.is_the_projects(file, Language::JavaScript) {
+            let package = packages::manifest(ports, file)?;
+            javascript.extend(
+                packages::runner_of(&package).map(|runner| (QaProject { folder: file.parent(), runner }, package)),
+            );
         }
+    }
+    for (project, package) in &javascript {
+        let folders = javascript.iter().map(|(other, _)| &other.folder).filter(|folder| **folder != project.folder);
+        let members = Vec::from_iter(folders.filter(|folder| folder.is_within(&project.folder)));
+        let has_own_tests =
+            || tests_in(project, survey).any(|file| members.iter().all(|member| !file.is_within(member)));
+        let is_left_to_members = !members.is_empty()
+            && package["scripts"]["test"]
+                .as_str()
+                .map_or_else(|| !has_own_tests(), |script| only_delegates(script, package, 0));
+        found.extend((!is_left_to_members).then(|| project.clone()));
     }
     let names: Vec<String> = found.iter().map(ToString::to_string).collect();
     let is_known = |name: &&String| names.contains(name) || RunnerKind::ALL.iter().any(|runner| runner.name() == *name);
@@ -65,7 +65,79 @@ pub(super) fn nested(project: &QaProject, all: &[QaProject]) -> Vec<RepoPath> {
     others.map(|other| other.folder.clone()).filter(|folder| folder.is_within(&project.folder)).collect()
 }
 
-pub(super) fn roots(project: &QaProject, survey: &Survey) -> Vec<RepoPath> {
-    let roots = survey.sources_of(&project.folder).into_iter().map(|module| module.root.clone());
-    Vec::from_iter(roots.chain([project.folder.clone()]).collect::<BTreeSet<_>>())
+/// Whether the jest or vitest of a workspace's root has already run each test file of this member.
+pub(super) fn has_run(project: &QaProject, suites: &[SuiteReport], survey: &Survey) -> bool {
+    let outer = suites.iter().filter(|suite| suite.project.runner == project.runner);
+    let ran = BTreeSet::from_iter(outer.flat_map(|suite| &suite.run.tests).map(|test| test.unit.as_str()));
+    let mut tests = tests_in(project, survey).peekable();
+    tests.peek().is_some() && tests.all(|file| ran.contains(file.as_str()))
+}
+
+/// Whether it is a member without tests of its own, whose code the earlier suites have run.
+pub(super) fn is_tested_from_outside(suite: &SuiteReport, measured: &Tallies) -> bool {
+    let is_run = |(path, tally): (&RepoPath, &FileTally)| {
+        path.is_within(&suite.project.folder)
+            && Language::of(path) == suite.project.runner.language()
+            && tally.counts().lines.covered > 0
+    };
+    let has_no_tests = suite.run.tests.is_empty() && suite.run.problem.is_none() && suite.run.lacks.is_none();
+    has_no_tests && suite.project.runner != RunnerKind::Npm && measured.iter().any(is_run)
+}
+
+/// The innermost suite of the file's language that lies around it.
+pub(super) fn owner<'a>(suites: &'a [SuiteReport], path: &RepoPath) -> Option<&'a SuiteReport> {
+    let of_language = suites.iter().filter(|suite| suite.project.runner.language() == Language::of(path));
+    of_language.filter(|suite| path.is_within(&suite.project.folder)).max_by_key(|suite| &suite.project.folder)
+}
+
+/// The files that jest or vitest takes for tests unless it is told otherwise.
+fn tests_in<'a>(project: &'a QaProject, survey: &'a Survey) -> impl Iterator<Item = &'a RepoPath> {
+    let is_run = |file: &&RepoPath| {
+        let is_named = [".test.", ".spec."].iter().any(|infix| file.name().contains(infix));
+        is_named || project.runner == RunnerKind::Jest && file.parts().any(|folder| folder == "__tests__")
+    };
+    let inside = survey.files.iter().filter(|file| file.is_within(&project.folder));
+    inside.filter(|file| Language::of(file) == Language::JavaScript).filter(is_run)
+}
+
+/// Whether each step of the script only starts the members' own tests. Any other step may fail, and so must be run.
+fn only_delegates(script: &str, package: &Value, depth: usize) -> bool {
+    script.split(['&', ';', '|']).filter(|step| !step.trim().is_empty()).all(|step| {
+        let words = Vec::from_iter(step.split(|c: char| c.is_whitespace() || c == '=').filter(|word| !word.is_empty()));
+        let has = |wanted: &str| words.contains(&wanted);
+        let delegates = DELEGATIONS.into_iter().any(has)
+            || has("pnpm") && ["-r", "--recursive", "-F", "--filter"].into_iter().any(has)
+            || has("npm") && has("-w");
+        match words[..] {
+            _ if delegates => has("test") || has("t"),
+            ["npm" | "pnpm" | "yarn", "run", name] | ["pnpm" | "yarn", name] if depth < MAX_SCRIPT_DEPTH => {
+                package["scripts"][name].as_str().is_some_and(|script| only_delegates(script, package, depth + 1))
+            }
+            _ => false,
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspaces_script_is_run_unless_it_only_starts_the_members_tests() {
+        let package = serde_json::json!({ "scripts": { "unit": "turbo run test", "again": "npm run again" } });
+        let delegates = |script| only_delegates(script, &package, 0);
+        assert!(
+            ["npm test --workspaces", "pnpm -r test", "npm run unit", "npm t -w a && npm t -w b"]
+                .into_iter()
+                .all(delegates)
+        );
+        let others = [
+            "node --test",
+            "mocha --recursive test",
+            "eslint . && pnpm -r test",
+            "pnpm -r build && pnpm -r test",
+            "npm run again",
+        ];
+        assert!(!others.into_iter().any(delegates));
+    }
 }

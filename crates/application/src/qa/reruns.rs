@@ -37,7 +37,7 @@ pub(super) fn find_flaky(
     let units: BTreeSet<&str> = first.tests.iter().map(|test| test.unit.as_str()).collect();
     let units: Vec<String> =
         units.into_iter().filter(|unit| failing.contains(unit) || is_generated(unit)).map(Into::into).collect();
-    let mut runs = vec![failures(&first.tests)];
+    let (mut runs, mut retried) = (vec![failures(&first.tests)], first.retried.clone());
     let mut pause = if failing.is_empty() { Duration::ZERO } else { request.backoff };
     for number in (1..=request.reruns).filter(|_| !units.is_empty()) {
         log(&format!("{HEADING} {number} of {}", request.reruns));
@@ -51,6 +51,7 @@ pub(super) fn find_flaky(
         // A test that ended the process may have kept others from starting.
         let known: BTreeSet<String> = first.tests.iter().map(|test| test.id.clone()).collect();
         runs.push(failures(&again.tests));
+        again.retried.into_iter().for_each(|(id, failures)| *retried.entry(id).or_default() += failures);
         first.tests.extend(
             again.tests.into_iter().filter(|test| !known.contains(&test.id) && test.outcome == Outcome::Failed),
         );
@@ -58,11 +59,12 @@ pub(super) fn find_flaky(
     }
     let of_test = |id: &String| {
         let outcomes: Vec<bool> = runs.iter().filter_map(|run| run.get(id).copied()).collect();
-        let (id, failures) = (request.secrets.redact(id), outcomes.iter().filter(|has_failed| **has_failed).count());
-        FlakyTest { id, runs: outcomes.len(), failures }
+        let retries = retried.get(id).copied().unwrap_or(0);
+        let failures = outcomes.iter().filter(|has_failed| **has_failed).count() + retries;
+        FlakyTest { id: request.secrets.redact(id), runs: outcomes.len() + retries, failures }
     };
-    let ever_failed: BTreeSet<&String> =
-        runs.iter().flatten().filter(|(_, has_failed)| **has_failed).map(|(id, _)| id).collect();
+    let failed = runs.iter().flatten().filter(|(_, has_failed)| **has_failed).map(|(id, _)| id);
+    let ever_failed: BTreeSet<&String> = failed.chain(retried.keys()).collect();
     Ok(ever_failed.into_iter().map(of_test).filter(|test| test.failures < test.runs).collect())
 }
 

@@ -1,13 +1,14 @@
 //! The lines that differ from a merge base, committed or not.
 
-use testcraft_application::{ChangedLines, Changes, Error, parallel};
-use testcraft_domain::RepoPath;
+use testcraft_application::{ChangedLines, Changes, Error, Hunk, parallel};
+use testcraft_domain::{Language, RepoPath};
 
 use crate::Git;
 
 const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 /// Often most of a change, and slow to compare.
-const NEVER_CODE: [&str; 7] = [":!*.po", ":!*.mo", ":!*.json", ":!*.lock", ":!*.svg", ":!*.md", ":!*.txt"];
+const NEVER_CODE: &str =
+    "po mo json lock svg md txt png jpg jpeg gif webp ico pdf mp4 ttf woff woff2 zip gz jar so wasm";
 
 impl Git {
     pub(crate) fn changes_since(&self, reference: Option<&str>) -> Result<Changes, Error> {
@@ -16,7 +17,7 @@ impl Git {
             || self.ask(&["ls-files", "--others", "--exclude-standard", "-z"]),
         );
         let (mut changes, untracked) = (changes?, untracked?);
-        let whole = || ChangedLines { written: vec![1..=u32::MAX], cuts: Vec::new() };
+        let whole = || ChangedLines { written: vec![1..=u32::MAX], ..ChangedLines::default() };
         let listed = untracked.split('\0').filter_map(|path| RepoPath::new(path).ok()).filter(|path| !path.is_root());
         // An environment or node_modules that nobody has ignored is no change.
         let is_foreign = |path: &RepoPath| {
@@ -32,9 +33,12 @@ impl Git {
         let base = self.merge_base(reference)?;
         let patch = tempfile::NamedTempFile::new_in(&self.temp)?;
         let output = format!("--output={}", patch.path().display());
+        // Without --text, a file that `.gitattributes` marks `-diff` or `binary` would show no lines.
         let options =
-            ["--patch", "--unified=0", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"];
-        self.ask(&[&["diff-index"][..], &options, &["--dst-prefix=b/", &output, &base, "--"], &NEVER_CODE].concat())?;
+            "diff-index --patch --text --unified=0 --find-renames --no-ext-diff --no-textconv --ignore-cr-at-eol";
+        let skipped = Vec::from_iter(NEVER_CODE.split(' ').map(|ending| format!(":!*.{ending}")));
+        let args = options.split(' ').chain(["--dst-prefix=b/", &output, &base, "--"]);
+        self.ask(&Vec::from_iter(args.chain(skipped.iter().map(String::as_str))))?;
         Ok(Changes { base, files: changed_lines(&String::from_utf8_lossy(&fs_err::read(patch.path())?)).collect() })
     }
 
@@ -67,15 +71,21 @@ fn changed_lines(patch: &str) -> impl Iterator<Item = (RepoPath, ChangedLines)> 
         let name = parts.next()?.lines().find_map(|line| line.strip_prefix("+++ "))?.trim_end_matches('\t');
         // git quotes a name that holds a quote or a backslash, much as JSON does.
         let name = serde_json::from_str::<String>(name).unwrap_or_else(|_| name.to_owned());
-        let mut lines = ChangedLines::default();
+        let (path, mut lines) = (RepoPath::new(name.strip_prefix("b/")?).ok()?, ChangedLines::default());
         for hunk in parts {
             let range = hunk.split(' ').nth(1)?.strip_prefix('+')?;
             let (start, count) = range.split_once(',').unwrap_or((range, "1"));
-            match (start.parse::<u32>().ok()?, count.parse::<u32>().ok()?) {
-                (after, 0) => lines.cuts.push(after),
-                (start, count) => lines.written.push(start..=start + count - 1),
+            let (start, added) = (start.parse::<u32>().ok()?, count.parse::<u32>().ok()?);
+            match added {
+                0 => lines.cuts.push(start),
+                _ => lines.written.push(start..=start + added - 1),
+            }
+            if Language::of(&path) != Language::Other {
+                let removed = hunk.lines().skip(1).filter_map(|line| line.strip_prefix('-')).map(str::to_owned);
+                let after = start.saturating_sub(added.min(1));
+                lines.hunks.push(Hunk { after, added, removed: removed.collect() });
             }
         }
-        Some((RepoPath::new(name.strip_prefix("b/")?).ok()?, lines))
+        Some((path, lines))
     })
 }

@@ -42,6 +42,14 @@ impl Git {
         Self { root: root.to_owned(), temp: temp.to_owned(), cancel }
     }
 
+    /// Without git's answers, tracked files that match an ignore rule and the whole history would silently be missing.
+    pub fn check_ownership(&self) -> Result<(), Error> {
+        match self.root.join(".git").exists().then(|| self.ask(&["rev-parse", "--git-dir"])) {
+            Some(Err(refusal @ Error::DubiousOwnership(_))) => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+
     fn command(&self, args: &[&str]) -> Command {
         let mut command =
             Command::new("git", ["-c", "core.quotePath=false", "-c", "core.hooksPath=/dev/null"].iter().chain(args));
@@ -58,6 +66,10 @@ impl Git {
         match output.exit {
             Exit::Status(0) => Ok(output.stdout),
             Exit::Cancelled => Err(Error::Interrupted),
+            // The name of the setting is the same in every language that git speaks.
+            _ if output.stderr.contains("--add safe.directory") => {
+                Err(Error::DubiousOwnership(self.root.display().to_string()))
+            }
             _ => Err(Error::Git(output.stderr.lines().last().unwrap_or("git failed").to_owned())),
         }
     }

@@ -2,6 +2,8 @@
 
 mod authored;
 mod blocks;
+mod code_tokens;
+mod declarations;
 mod digest;
 mod facts;
 mod highlight;
@@ -12,11 +14,12 @@ mod names;
 mod outline;
 mod packaging;
 mod statements;
+mod uncovered;
 
 use std::ops::Range;
 
-use testcraft_application::{Adopted, Facts, Outline, Parser, Surroundings};
-use testcraft_domain::Obstacle;
+use testcraft_application::{Adopted, CodeToken, Declarations, Facts, Outline, Parser, Surroundings};
+use testcraft_domain::{FileTally, Obstacle, RepoPath};
 use tree_sitter::{Language, Node, Tree};
 
 pub use self::highlight::{Token, tokens};
@@ -68,6 +71,18 @@ impl Parser for TreeSitter {
         packaging::import_roots(file_name, &decoded(source))
     }
 
+    fn declarations(&self, file_name: &str, source: &str) -> Declarations {
+        declarations::declarations(file_name, source)
+    }
+
+    fn code_tokens(&self, path: &RepoPath, source: &str) -> Option<Vec<CodeToken>> {
+        code_tokens::code_tokens(path, source)
+    }
+
+    fn uncovered(&self, path: &RepoPath, source: &str) -> FileTally {
+        uncovered::uncovered(path, source)
+    }
+
     fn for_map(&self) -> &dyn testcraft_map::Reader {
         &lower::Lowerings
     }
@@ -83,6 +98,18 @@ fn with_line_ends_of(original: &str, text: String) -> String {
 
 fn parse(source: &str) -> Option<Tree> {
     parse_as(&tree_sitter_python::LANGUAGE.into(), source)
+}
+
+/// By the grammar that the file's name calls for.
+fn parse_file(path: &RepoPath, source: &str) -> Option<Tree> {
+    let language = match path.name().rsplit_once('.')?.1 {
+        "py" => tree_sitter_python::LANGUAGE,
+        "go" => tree_sitter_go::LANGUAGE,
+        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        "js" | "jsx" | "mjs" | "cjs" | "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
+        _ => return None,
+    };
+    parse_as(&language.into(), source)
 }
 
 fn parse_as(language: &Language, source: &str) -> Option<Tree> {

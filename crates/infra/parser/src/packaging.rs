@@ -50,14 +50,18 @@ fn from_pyproject(project: &Value) -> Vec<String> {
     roots
 }
 
-fn from_setup_cfg(source: &str) -> Vec<String> {
+pub(crate) fn read_setup_cfg(source: &str) -> Option<Ini> {
     let options = ParseOption {
         enabled_quote: false,
         enabled_escape: false,
         enabled_indented_mutiline_value: true,
         ..ParseOption::default()
     };
-    let Ok(settings) = Ini::load_from_str_opt(&source.replace("\r\n", "\n"), options) else { return Vec::new() };
+    Ini::load_from_str_opt(&source.replace("\r\n", "\n"), options).ok()
+}
+
+fn from_setup_cfg(source: &str) -> Vec<String> {
+    let Some(settings) = read_setup_cfg(source) else { return Vec::new() };
     let mappings = settings.get_from(Some("options"), "package_dir").unwrap_or_default().lines();
     let mapped = mappings
         .filter_map(|line| line.split_once('='))

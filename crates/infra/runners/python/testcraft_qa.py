@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import os
+from collections import Counter
 from collections.abc import Generator
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-# Taken out of the environment, so that a test which starts pytest itself does not inherit it.
-_ORDER: Any = json.loads(os.environ.pop("TESTCRAFT_QA_ORDER"))
+if TYPE_CHECKING:
+    from testcraft_qa_coverage import Measurement
+
+_FOLDER = Path(__file__).parent
+_ORDER: Any = json.loads((_FOLDER / "order.json").read_bytes())
 _LONGEST_MESSAGE = 4000
-_NOT_SOURCE = ("tests/*", "*/conftest.py", "setup.py")
+# The outcomes that plugins give to a failure which they are going to retry.
+_RETRIED = ("rerun", "retried")
 _tests: dict[str, dict[str, Any]] = {}
-_uncollected: list[str] = []
+_problems: list[str] = []
 _files: dict[str, str] = {}
+_test_files: set[str] = set()
+_failures: Counter[str] = Counter()
+_retries: Counter[str] = Counter()
+_measurement: Measurement | None = None
+_root = Path()
 
 
-def _start_coverage() -> Any:
-    """On import, which is before any conftest's. The project's own settings apply."""
-    import coverage
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """The first hook of all, which is before any conftest or installed plugin imports the project."""
+    global _measurement, _root
+    config: Any = pluginmanager.get_plugin("pytestconfig")
+    _root = config.rootpath
+    if _ORDER["measures"] and not _measurement:
+        from testcraft_qa_coverage import Measurement
 
-    configured = coverage.Coverage(data_file=None).get_option
-    names_its_source = configured("run:source") or configured("run:include") or configured("run:source_pkgs")
-    measurement = coverage.Coverage(data_file=None, branch=True, source=None if names_its_source else _ORDER["roots"])
-    measurement.set_option("run:disable_warnings", ["no-data-collected", "module-not-imported", "module-not-measured"])
-    measurement.start()
-    return measurement
-
-
-_coverage = _start_coverage() if _ORDER["coverage"] else None
+        modules = {os.fsdecode(path.encode()): name for path, name in _ORDER["modules"].items()}
+        _measurement = Measurement(config, modules, _FOLDER)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -50,26 +57,44 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     yield
 
 
+def pytest_itemcollected(item: pytest.Item) -> None:
+    # A module with doctests is still source.
+    if isinstance(item, pytest.Function):
+        _test_files.add(str(item.path))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     _files.update({item.nodeid: str(item.path) for item in items})
     if _ORDER["shard"]:
         index, count = _ORDER["shard"]
-        own = set(sorted(set(_files.values()))[index - 1 :: count])
-        items[:] = [item for item in items if str(item.path) in own]
+        dealt = set(sorted(set(_files.values()))[index - 1 :: count])
+        items[:] = [item for item in items if str(item.path) in dealt]
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if report.failed:
         cause = report.longreprtext.strip().rpartition("\n")[2].removeprefix("E ").strip()
-        _uncollected.append(f"{report.nodeid} cannot be collected: {cause}")
+        _problems.append(f"{report.nodeid} cannot be collected: {cause}")
+    elif report.skipped and (_ORDER["shard"] or [1])[0] == 1:
+        # pytest counts a whole module that is skipped as one test.
+        _files[report.nodeid] = str(_root / report.nodeid.partition("::")[0])
+        _test(report.nodeid)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport() -> Generator[None, Any, None]:
+    """Sees each try of a test that is marked as flaky, also those that its plugin never reports."""
+    report = (yield).get_result()
+    _failures[report.nodeid] += report.failed
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    test = _tests.setdefault(report.nodeid, {"outcome": "skipped", "seconds": 0.0, "message": ""})
-    test.update(file=_files.get(report.nodeid, ""), name=report.nodeid.partition("::")[2])
+    test = _test(report.nodeid)
     test["seconds"] += report.duration
-    if test["outcome"] != "failed" and report.failed:
+    if report.outcome in _RETRIED:
+        _retries[report.nodeid] += 1
+    elif test["outcome"] != "failed" and report.failed:
         crash = getattr(report.longrepr, "reprcrash", None)
         test.update(outcome="failed", message=(crash.message if crash else report.longreprtext)[:_LONGEST_MESSAGE])
     elif test["outcome"] != "failed" and report.when == "call":
@@ -78,19 +103,26 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish() -> None:
-    with open(_ORDER["results"], "w", encoding="utf-8", errors="replace") as results:
-        json.dump({"tests": list(_tests.values()), "uncollected": _uncollected}, results, ensure_ascii=False)
-    if _coverage:
-        from coverage import CoverageException
+    omitted: list[str] = []
+    if _measurement:
+        omitted = _measurement.report(_test_files, is_partial=bool(_ORDER["shard"]))
+        _problems.extend(_measurement.problems)
+    for nodeid, test in _tests.items():
+        test["failed_tries"] = max(_failures[nodeid], _retries[nodeid])
+    results = {
+        "tests": list(_tests.values()),
+        "problems": _problems,
+        "omitted": [_as_text(path) for path in omitted],
+        "test_files": [_as_text(path) for path in _test_files],
+    }
+    (_FOLDER / "results.json").write_bytes(json.dumps(results, ensure_ascii=False).encode(errors="replace"))
 
-        _coverage.stop()
-        try:
-            _coverage.get_data()  # otherwise a project's `[paths]` are applied before anything has been collected
-            omitted = [
-                *(_coverage.get_option("report:omit") or ()),
-                *_NOT_SOURCE,
-                *map(glob.escape, set(_files.values())),
-            ]
-            _coverage.json_report(outfile=_ORDER["coverage"], omit=omitted, ignore_errors=True)
-        except CoverageException as error:
-            print(f"\nno coverage: {error}")
+
+def _test(nodeid: str) -> dict[str, Any]:
+    file, name = _as_text(_files.get(nodeid, "")), nodeid.partition("::")[2]
+    return _tests.setdefault(nodeid, {"file": file, "name": name, "outcome": "skipped", "seconds": 0.0, "message": ""})
+
+
+def _as_text(path: str) -> str:
+    """In an ASCII locale, Python holds a name's other bytes as surrogates."""
+    return os.fsencode(path).decode(errors="replace")

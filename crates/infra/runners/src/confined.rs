@@ -188,7 +188,15 @@ impl Workshop for Confined<'_> {
             _ => unit.to_string(),
         };
         let units: Vec<String> = units.iter().map(name).collect();
-        let order = SuiteOrder { project, roots: &[], nested: &[], units: &units, shard: None, limit: errand.limit };
+        let order = SuiteOrder {
+            project,
+            sources: &[],
+            modules: &[],
+            nested: &[],
+            units: &units,
+            shard: None,
+            limit: errand.limit,
+        };
         let launch = Launch {
             root: &place.copy,
             commands: self.commands,

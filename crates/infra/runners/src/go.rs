@@ -60,6 +60,10 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         return Ok(SuiteRun::default());
     }
     command.args.extend(["-json", "-count=1"].map(Into::into));
+    let names_its_packages = command.args.iter().any(|word| word.to_string_lossy().contains("-coverpkg"))
+        || std::env::var("GOFLAGS").is_ok_and(|flags| flags.contains("-coverpkg"));
+    // Otherwise Go credits a package only with its own tests.
+    command.args.extend(launch.locator.filter(|_| !names_its_packages).map(|_| "-coverpkg=./...".into()));
     command.args.extend(launch.locator.map(|_| format!("-coverprofile={}", report.display()).into()));
     command.args.extend(packages.into_iter().map(Into::into));
     let mut results = Results::default();

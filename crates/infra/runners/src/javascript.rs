@@ -1,21 +1,18 @@
-//! jest and vitest, which report alike, and whatever else `npm test` starts.
-
-use std::path::Path;
-use std::time::{Instant, SystemTime};
+//! jest and vitest, which report alike.
 
 use serde::Deserialize;
-use serde_json::Value;
 use testcraft_application::Error;
 use testcraft_domain::{Outcome, QaTest, RunnerKind, SuiteRun};
-use testcraft_process::Exit;
+use testcraft_process::{Command, Exit};
 
-use crate::{Launch, lacking, read_json};
+use crate::coverage_settings::CoverageSettings;
+use crate::{Launch, lacking, plain, read_json};
 
 /// How vitest says that a threshold is missed. No flag can waive one that is set for a glob.
 const BELOW_THRESHOLD: [&str; 2] = ["ERROR: Coverage for", "ERROR: Uncovered"];
 /// The other reason for which it fails a run without failing a test.
 const UNHANDLED: &str = "Unhandled Error";
-const SCRIPT_REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
+const SETTINGS_REPORTER: &str = include_str!("../javascript/coverage_settings.mjs");
 /// vitest says this, and runs no test, if the package that measures coverage is not installed.
 const NO_PROVIDER: &str = "Cannot find dependency '@vitest/coverage-";
 
@@ -42,6 +39,8 @@ struct Test {
     status: String,
     duration: Option<f64>,
     failure_messages: Option<Vec<String>>,
+    /// jest's count of tries.
+    invocations: Option<usize>,
 }
 
 pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
@@ -54,6 +53,14 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         Ok(command) => command,
         Err(what) => return Ok(lacking(format!("{what}; run `npm ci` in {}", order.project.folder))),
     };
+    variables.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| command.set(name, value));
+    let bare = command.clone();
+    if !is_jest && launch.locator.is_some() {
+        let reporter = launch.out.join("coverage_settings.mjs");
+        fs_err::write(&reporter, SETTINGS_REPORTER)?;
+        command.args.push(format!("--reporter={}", reporter.display()).into());
+        command.set("TESTCRAFT_QA_SETTINGS", launch.out.join("settings.json"));
+    }
     let (file, folder) = (results.display(), out.display());
     let reporting = match is_jest {
         true => vec!["--ci".into(), "--json".into(), format!("--outputFile={file}")],
@@ -79,7 +86,6 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     };
     let cache = launch.cache.filter(|_| is_jest).map(|folder| format!("--cacheDirectory={}", folder.display()));
     let sharding = order.shard.map(|shard| format!("--shard={shard}")).into_iter().chain(thresholds).chain(cache);
-    variables.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| command.set(name, value));
     command.args.extend(
         reporting.into_iter().chain(sharding).chain(["--passWithNoTests".into()]).chain(measuring).map(Into::into),
     );
@@ -113,8 +119,12 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
             run.problem
                 .get_or_insert(format!("{unit} fails outside its tests: {}", lines.next().unwrap_or("see its log")));
         }
+        let id = |test: &Test| format!("{unit}::{}", test.full_name.trim());
+        run.retried.extend(
+            assertion_results.iter().map(|test| (id(test), test.failed_tries())).filter(|(_, tries)| *tries > 0),
+        );
         run.tests.extend(assertion_results.into_iter().map(|test| QaTest {
-            id: format!("{unit}::{}", test.full_name.trim()),
+            id: id(&test),
             unit: unit.clone(),
             outcome: match test.status.as_str() {
                 "passed" => Outcome::Passed,
@@ -125,19 +135,37 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
             message: plain(&test.failure_messages.unwrap_or_default().join("\n")),
         }));
     }
-    Ok(launch.finish(run, exit, &out.join("lcov.info"), "lcov", log))
+    let mut run = launch.finish(run, exit, &out.join("lcov.info"), "lcov", log);
+    if !launch.unreported(&run).is_empty() {
+        let settings =
+            if is_jest { jests_settings(launch, bare)? } else { read_json(&launch.out.join("settings.json")) };
+        let read = if is_jest { CoverageSettings::of_jest } else { CoverageSettings::of_vitest };
+        run.omitted = settings.map(|settings| read(&settings).omitted(launch, &run)).unwrap_or_default();
+    }
+    Ok(run)
 }
 
-/// Without colours.
-fn plain(text: &str) -> String {
-    anstream::adapter::strip_str(text).to_string()
+impl Test {
+    /// Before a retry passed it. vitest keeps only their messages.
+    fn failed_tries(&self) -> usize {
+        let messages = self.failure_messages.as_ref().map_or(0, Vec::len);
+        let tries = self.invocations.map_or(messages, |invocations| invocations.saturating_sub(1));
+        if self.status == "passed" { tries } else { 0 }
+    }
+}
+
+/// jest is asked, since its settings may be a program.
+fn jests_settings(launch: &Launch, mut command: Command) -> Result<Option<serde_json::Value>, Error> {
+    command.args.push("--showConfig".into());
+    let printed = testcraft_process::run(&command, launch.order.limit, launch.cancel)?.stdout;
+    // The settings themselves may print something first.
+    let start = if printed.starts_with("{\n") { Some(0) } else { printed.find("\n{\n") };
+    Ok(start.and_then(|start| serde_json::from_str(&printed[start..]).ok()))
 }
 
 /// What the `test` script sets before the runner's name, and its options but those that we give ourselves.
 fn script_of(launch: &Launch) -> (Vec<String>, Vec<String>) {
-    let text = fs_err::read_to_string(launch.folder().join("package.json")).unwrap_or_default();
-    let package: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
-    let words = package["scripts"]["test"].as_str().and_then(shlex::split).unwrap_or_default();
+    let words = launch.package()["scripts"]["test"].as_str().and_then(shlex::split).unwrap_or_default();
     let mut parts = words.splitn(2, |word| word == launch.order.project.runner.name()).map(<[String]>::to_vec);
     let (variables, mut options) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     options.retain(|word| {
@@ -146,48 +174,4 @@ fn script_of(launch: &Launch) -> (Vec<String>, Vec<String>) {
         !is_ours.contains(&&**word) && !rewrites_snapshots.contains(&&**word)
     });
     (variables, options)
-}
-
-/// The whole script is one test. An exit status alone proves nothing, so it must also say that some test passed.
-pub(crate) fn run_script(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
-    if launch.order.shard.is_some_and(|shard| shard.index > 1) {
-        return Ok(SuiteRun::default());
-    }
-    let mut command = match launch.command(&["npm", "test"]) {
-        Ok(command) => command,
-        Err(what) => return Ok(lacking(what)),
-    };
-    command.set("NO_COLOR", "1");
-    let written = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
-    let reports = SCRIPT_REPORTS.map(|name| launch.folder().join(name));
-    let before: [Option<SystemTime>; 2] = reports.each_ref().map(|file| written(file));
-    let (started, mut counts_a_pass) = (Instant::now(), false);
-    let exit = launch.execute(&command, &mut |line| {
-        counts_a_pass |= is_count_of_passes(line);
-        log(line);
-    })?;
-    let (unit, seconds) = (launch.order.project.folder.to_string(), started.elapsed().as_secs_f64());
-    let outcome = if exit == Exit::Status(0) { Outcome::Passed } else { Outcome::Failed };
-    let message = if outcome == Outcome::Failed { "the script fails; see its log".to_owned() } else { String::new() };
-    let whole = QaTest { id: format!("{unit}::npm test"), unit, outcome, seconds, message };
-    let tests = Vec::from_iter((counts_a_pass || outcome == Outcome::Failed).then_some(whole));
-    let fresh = reports.iter().zip(before).find(|(file, before)| written(file) != *before).map(|(file, _)| file);
-    Ok(launch.finish(
-        SuiteRun { tests, ..SuiteRun::default() },
-        exit,
-        fresh.unwrap_or(&launch.out.join("none")),
-        "lcov",
-        log,
-    ))
-}
-
-/// As node's own runner, tap, mocha, ava, jest and jasmine put it.
-fn is_count_of_passes(line: &str) -> bool {
-    let words: Vec<&str> =
-        line.split([' ', ',']).filter(|word| !word.is_empty() && !word.starts_with("test")).collect();
-    let is_count = |word: &str| word.parse::<u32>().is_ok_and(|count| count > 0);
-    words.windows(2).any(|pair| {
-        pair[0] == "pass" && is_count(pair[1])
-            || is_count(pair[0]) && ["passing", "passed", "specs", "spec"].contains(&pair[1])
-    })
 }

@@ -2,10 +2,13 @@
 //! tests in a sandboxed copy.
 
 mod confined;
+mod coverage_settings;
 mod go;
 mod go_clock;
 mod javascript;
 mod pytest;
+mod script;
+mod summaries;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -56,8 +59,8 @@ impl Toolchains for Runners<'_> {
         match order.project.runner {
             RunnerKind::Pytest => pytest::run(&launch, self.python, log),
             RunnerKind::Go => go::run(&launch, log),
-            RunnerKind::Jest | RunnerKind::Vitest => javascript::run(&launch, log),
-            RunnerKind::Npm => javascript::run_script(&launch, log),
+            RunnerKind::Jest | RunnerKind::Vitest => script::between_hooks(&launch, log, javascript::run),
+            RunnerKind::Npm => script::run(&launch, log),
         }
     }
 }
@@ -65,6 +68,11 @@ impl Toolchains for Runners<'_> {
 impl Launch<'_> {
     fn folder(&self) -> PathBuf {
         self.order.project.folder.under(self.root)
+    }
+
+    /// Its `package.json`; null if that cannot be read.
+    fn package(&self) -> serde_json::Value {
+        read_json(&self.folder().join("package.json")).unwrap_or_default()
     }
 
     fn own_command(&self) -> Option<Vec<String>> {
@@ -101,6 +109,13 @@ impl Launch<'_> {
     /// The files to run again, as the tool can find them.
     fn files(&self) -> impl Iterator<Item = std::ffi::OsString> {
         self.order.units.iter().map(|unit| self.root.join(unit).into())
+    }
+
+    /// The source files that the run's coverage, if it has any, does not mention.
+    fn unreported(&self, run: &SuiteRun) -> Vec<&RepoPath> {
+        let is_missing =
+            |path: &&RepoPath| run.coverage.as_ref().is_some_and(|coverage| !coverage.files.contains_key(*path));
+        self.order.sources.iter().copied().filter(is_missing).collect()
     }
 
     /// Adds the coverage, and whatever the exit says that the tests do not.
@@ -140,10 +155,15 @@ fn program_in(name: &str, root: &Path, folder: &RepoPath) -> Option<PathBuf> {
     which::which_in(name, path, folder.under(root)).ok()
 }
 
+/// Without colours.
+fn plain(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
+}
+
 fn lacking(what: String) -> SuiteRun {
     SuiteRun { lacks: Some(what), ..SuiteRun::default() }
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_slice(&fs_err::read(file).ok()?).ok()
+    serde_json::from_str(fs_err::read_to_string(file).ok()?.trim_start_matches('\u{feff}')).ok()
 }

@@ -1,20 +1,28 @@
+use std::collections::BTreeMap;
 use std::env;
 
 use serde::Deserialize;
 use serde_json::json;
 use testcraft_application::Error;
-use testcraft_domain::{Outcome, QaTest, SuiteRun};
+use testcraft_domain::{Omission, Outcome, QaTest, RepoPath, SuiteRun};
 use testcraft_process::Exit;
 
-use crate::{FindPython, Launch, lacking, read_json};
+use crate::{FindPython, Launch, lacking, plain, read_json};
 
-const PLUGIN: &str = include_str!("../python/testcraft_qa.py");
+const PLUGIN: [(&str, &str); 2] = [
+    ("testcraft_qa.py", include_str!("../python/testcraft_qa.py")),
+    ("testcraft_qa_coverage.py", include_str!("../python/testcraft_qa_coverage.py")),
+];
 const NO_TESTS: Exit = Exit::Status(5);
 
 #[derive(Deserialize)]
 struct Results {
     tests: Vec<Test>,
-    uncollected: Vec<String>,
+    problems: Vec<String>,
+    /// The source files that the project's coverage settings leave out.
+    omitted: Vec<String>,
+    /// The files in which pytest has found test functions.
+    test_files: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +32,7 @@ struct Test {
     outcome: Outcome,
     seconds: f64,
     message: String,
+    failed_tries: usize,
 }
 
 pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
@@ -38,34 +47,56 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
         Err(what) => return Ok(lacking(what)),
     };
     let (results, report) = (launch.out.join("results.json"), launch.out.join("coverage.json"));
-    fs_err::write(launch.out.join("testcraft_qa.py"), PLUGIN)?;
+    PLUGIN.iter().try_for_each(|(name, text)| fs_err::write(launch.out.join(name), text))?;
     let inherited = env::var_os("PYTHONPATH").map(|paths| env::split_paths(&paths).collect::<Vec<_>>());
     let paths = inherited.unwrap_or_default().into_iter().chain([launch.out.to_owned()]).chain(tools);
     command.set("PYTHONPATH", env::join_paths(paths).map_err(std::io::Error::other)?);
+    let modules = order.modules.iter().map(|module| (module.path.under(root).display().to_string(), &module.import));
     let described = json!({
-        "results": results.to_string_lossy(),
-        "coverage": order.units.is_empty().then(|| report.to_string_lossy()),
-        "roots": Vec::from_iter(order.roots.iter().map(|folder| folder.under(root).display().to_string())),
+        "measures": order.units.is_empty(),
+        "modules": BTreeMap::from_iter(modules),
         "shard": order.shard.map(|shard| [shard.index, shard.count]),
     });
-    command.set("TESTCRAFT_QA_ORDER", described.to_string());
+    // The plugin reads this beside itself, and writes its results there.
+    fs_err::write(launch.out.join("order.json"), described.to_string())?;
     command.args.extend(["-p", "testcraft_qa", "--continue-on-collection-errors"].map(Into::into));
     command.args.extend(order.nested.iter().map(|folder| format!("--ignore={}", folder.under(root).display()).into()));
     command.args.extend(launch.files());
-    let exit = launch.execute(&command, log)?;
-    let run = match read_json::<Results>(&results) {
-        None => SuiteRun { problem: Some("pytest did not get to its end; see its log".into()), ..SuiteRun::default() },
-        Some(Results { tests, uncollected }) => {
-            let test = |Test { file, name, outcome, seconds, message }| {
-                let unit = launch.relative(&file);
-                QaTest { id: format!("{unit}::{name}"), unit, outcome, seconds, message }
-            };
-            SuiteRun {
-                tests: tests.into_iter().map(test).collect(),
-                problem: uncollected.into_iter().next(),
-                ..SuiteRun::default()
-            }
+    let mut last_error = None;
+    let exit = launch.execute(&command, &mut |line| {
+        last_error = Some(plain(line)).filter(|line| is_error(line)).or(last_error.take());
+        log(line);
+    })?;
+    let run = read_json::<Results>(&results).map_or_else(
+        || {
+            let cause = last_error.map_or("; see its log".to_owned(), |error| format!(": {}", error.trim()));
+            SuiteRun { problem: Some(format!("pytest did not get to its end{cause}")), ..SuiteRun::default() }
+        },
+        |results| results.into_run(launch),
+    );
+    let exit = if exit == NO_TESTS && run.tests.is_empty() { Exit::Status(0) } else { exit };
+    Ok(launch.finish(run, exit, &report, "json", log))
+}
+
+/// The last line of a traceback, or a complaint about the command line.
+fn is_error(line: &str) -> bool {
+    let name = line.split_once(": ").map_or("", |(name, _)| name.trim_start_matches("E "));
+    line.contains(": error: ") || ["Error", "Warning", "ERROR"].iter().any(|ending| name.ends_with(ending))
+}
+
+impl Results {
+    fn into_run(self, launch: &Launch) -> SuiteRun {
+        let mut run = SuiteRun { problem: self.problems.into_iter().next(), ..SuiteRun::default() };
+        for Test { file, name, outcome, seconds, message, failed_tries } in self.tests {
+            let unit = launch.relative(&file);
+            let id = format!("{unit}::{name}");
+            run.retried.extend((outcome == Outcome::Passed && failed_tries > 0).then(|| (id.clone(), failed_tries)));
+            run.tests.push(QaTest { id, unit, outcome, seconds, message });
         }
-    };
-    Ok(launch.finish(run, if exit == NO_TESTS { Exit::Status(0) } else { exit }, &report, "json", log))
+        for (files, reason) in [(self.omitted, Omission::CoverageSettings), (self.test_files, Omission::TestSupport)] {
+            let paths = files.iter().filter_map(|file| RepoPath::new(&launch.relative(file)).ok());
+            run.omitted.extend(paths.map(|path| (path, reason)));
+        }
+        run
+    }
 }

@@ -3,6 +3,7 @@
 mod feature;
 mod map;
 mod qa;
+mod shard;
 
 use serde_json::{Value, json};
 use testcraft_application::doctor::Diagnosis;
@@ -20,6 +21,8 @@ use testcraft_git::unified_diff;
 pub use self::feature::{applied, checked, state_of};
 pub use self::map::Document as MapDocument;
 pub use self::qa::{Document as QaDocument, log_name};
+pub use self::shard::shard_result;
+pub(crate) use self::shard::{is_shard_result, read_shard_result};
 use crate::flows::Undone;
 use crate::status::Status;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use testcraft_domain::{Counts, FileTally, Language, Outcome, QaReport, Ratio, SuiteReport, Tallies};
+use testcraft_domain::{Counts, FileTally, Language, Outcome, QaReport, Ratio, SuiteReport, Tallies, TestCounts};
 
 use crate::status::Status;
 
@@ -27,15 +27,29 @@ pub struct Document {
     coverage: Coverage,
     /// Names in the reports that match no file of the repository.
     unmatched: Vec<String>,
+    /// The files of code, apart from tests, that no figure counts. With --changed, only those that have changed.
+    #[schemars(default)]
+    left_out: Vec<LeftOut>,
+    /// The source files that no report mentions. They count as uncovered, by an estimate of their statements.
+    #[schemars(default)]
+    unreported: Vec<String>,
     /// With --changed: the changed statements, which are then what is gated.
     changed: Option<Changed>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LeftOut {
+    path: String,
+    /// excluded, test_support, hidden, vendored, auxiliary, migration, tooling, generated, other_platform,
+    /// coverage_settings, no_project or no_report.
+    reason: &'static str,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct Gate {
     /// tests, flakiness, lines or branches.
     gate: &'static str,
-    /// A project, a language, or "all".
+    /// A project, a language, "shards" or "all".
     scope: String,
     /// passed, failed, not_applicable or not_measured.
     status: String,
@@ -141,6 +155,10 @@ impl Document {
             flaky: flaky.collect(),
             coverage: coverage(&report.coverage.files),
             unmatched: report.coverage.unmatched.clone(),
+            left_out: (report.left_out.iter())
+                .map(|(path, left_out)| LeftOut { path: path.to_string(), reason: left_out.reason.name() })
+                .collect(),
+            unreported: report.unreported.iter().map(ToString::to_string).collect(),
             changed: report
                 .changed
                 .as_ref()
@@ -152,13 +170,14 @@ impl Document {
 fn suite(suite: &SuiteReport) -> Suite {
     let failures =
         suite.steady(Outcome::Failed).map(|test| Failure { id: test.id.clone(), message: test.message.clone() });
+    let TestCounts { passed, failed, skipped } = suite.counts();
     Suite {
         folder: suite.project.folder.to_string(),
         runner: suite.project.runner.name(),
         language: suite.project.runner.language().name(),
-        passed: suite.steady(Outcome::Passed).count(),
-        failed: suite.steady(Outcome::Failed).count(),
-        skipped: suite.steady(Outcome::Skipped).count(),
+        passed,
+        failed,
+        skipped,
         failures: failures.collect(),
         problem: suite.run.lacks.clone().or(suite.run.problem.clone()),
         seconds: suite.time.as_millis() as f64 / 1000.0,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{Module, QaProject, RepoPath, RunnerKind, is_default_target};
+use testcraft_domain::{Module, QaProject, RepoPath, RunnerKind, is_default_target, is_generated};
 use testcraft_polyglot::Dialect;
 
 use crate::packages::Packages;
@@ -34,7 +34,7 @@ pub(in crate::generate) fn select(
         let is_named = Dialect::of(&target.path).is_some() && survey.files.contains(&target.path);
         let (scope, mut has_any) = (if is_named { target.path.parent() } else { target.path.clone() }, false);
         let exclude = Vec::from_iter(selection.exclude.iter().filter(|out| !target.path.is_within(out)).cloned());
-        let sources = Sources { workspace: ports.workspace, scope: &scope, exclude: &exclude };
+        let sources = Sources { survey, scope: &scope, exclude: &exclude };
         for path in
             survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none()))
         {
@@ -71,7 +71,13 @@ pub(in crate::generate) fn select(
 impl Subject {
     pub(super) fn module(&self) -> Module {
         let folder = self.project.folder.clone();
-        Module { path: self.path.clone(), import: self.path.to_string(), root: folder.clone(), member: folder }
+        Module {
+            path: self.path.clone(),
+            import: self.path.to_string(),
+            root: folder.clone(),
+            member: folder,
+            set_aside: None,
+        }
     }
 
     /// The files of a Go package share their names, so they are worked on in turn, and by one shard.
@@ -89,8 +95,5 @@ impl Subject {
 
 /// A file that a tool wrote, or that Go never builds.
 fn is_generated_or_ignored(text: &str) -> bool {
-    let is_sign = |line: &str| {
-        line.starts_with("//go:build ignore") || line.contains("DO NOT EDIT") || line.contains("@generated")
-    };
-    text.lines().take(12).any(is_sign)
+    is_generated(text) || text.lines().take(12).any(|line| line.starts_with("//go:build ignore"))
 }

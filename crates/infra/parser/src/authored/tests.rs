@@ -14,8 +14,13 @@ fn adopted(code: &str) -> Adopted {
 
 fn adopted_into(file: &str, code: &str) -> Adopted {
     let path = |text| RepoPath::new(text).unwrap();
-    let target =
-        Module { path: path("src/shop/cart.py"), import: "shop.cart".into(), root: path("src"), member: path("") };
+    let target = Module {
+        path: path("src/shop/cart.py"),
+        import: "shop.cart".into(),
+        root: path("src"),
+        member: path(""),
+        set_aside: None,
+    };
     let surroundings = Surroundings {
         target: &target,
         target_source: "def total(): ...",

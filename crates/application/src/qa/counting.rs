@@ -1,0 +1,171 @@
+//! Gives each file of code its part in the figures, or the reason why it has none. It starts from the repository's
+//! files and not from the reports, which know only what a test has loaded.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{
+    FileTally, Language, LeftOut, Measured, Omission, QaProject, QaReport, RepoPath, RunnerKind, is_generated,
+};
+
+use super::ShardResult;
+use super::projects::owner;
+use crate::sources::Sources;
+use crate::test_files::test_modules;
+use crate::{Changes, Error, Ports, parallel};
+
+/// How istanbul, c8, vitest and Node.js are told to pass over a whole file.
+const IGNORE_HINTS: [&str; 5] =
+    ["istanbul ignore file", "v8 ignore file", "c8 ignore start", "v8 ignore start", "node:coverage disable"];
+/// Go builds a file whose name ends in one of these only there.
+const GO_PLATFORMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd openbsd plan9 \
+    solaris wasip1 windows zos 386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le riscv64 s390x wasm";
+
+pub(super) struct Counter<'a> {
+    ports: &'a Ports<'a>,
+    sources: &'a Sources<'a>,
+    /// None if only the user's own reports are judged.
+    projects: Option<&'a [QaProject]>,
+    /// With the reason that their paths give, if they are no source.
+    files: Vec<(&'a RepoPath, Option<LeftOut>)>,
+}
+
+enum Part {
+    Measured,
+    Unreported(FileTally),
+    LeftOut(LeftOut),
+}
+
+impl<'a> Counter<'a> {
+    pub(super) fn new(ports: &'a Ports<'a>, sources: &'a Sources<'a>, projects: Option<&'a [QaProject]>) -> Self {
+        let tests = BTreeSet::from_iter(test_modules(ports, sources.survey).into_iter().map(|module| &module.path));
+        let code = sources.survey.files.iter().filter(|path| Language::of(path) != Language::Other);
+        let files = code.filter(|path| path.is_within(sources.scope)).map(|path| {
+            let test = tests.contains(path).then(|| LeftOut { place: path.clone(), reason: Omission::Test });
+            (path, test.or_else(|| sources.left_out(path)))
+        });
+        Self { ports, sources, projects, files: files.collect() }
+    }
+
+    pub(super) fn sources_in(&self, project: &QaProject, nested: &[RepoPath]) -> Vec<&'a RepoPath> {
+        // Only pytest is kept out of the nested projects.
+        let is_nested = |path: &RepoPath| {
+            project.runner == RunnerKind::Pytest && nested.iter().any(|folder| path.is_within(folder))
+        };
+        let sources = self.files.iter().filter(|(_, left_out)| left_out.is_none()).map(|(path, _)| *path);
+        let of_language = sources.filter(|path| Language::of(path) == project.runner.language());
+        of_language.filter(|path| path.is_within(&project.folder) && !is_nested(path)).collect()
+    }
+
+    /// Adds what the suites have measured to the user's own reports, which `report` has, and then what nobody has.
+    pub(super) fn count(
+        &self,
+        report: &mut QaReport,
+        mut measured: Measured,
+        shards: &[ShardResult],
+        changes: Option<&Changes>,
+    ) -> Result<(), Error> {
+        report.coverage.files.retain(|path, _| self.sources.is_in_scope(path));
+        report.coverage.unmatched.append(&mut measured.unmatched);
+        let given = &report.coverage.files;
+        let languages = BTreeSet::from_iter(given.keys().map(Language::of));
+        let mut omitted = BTreeMap::from_iter(shards.iter().flat_map(|shard| &shard.omitted));
+        for suite in &report.suites {
+            let is_its_own =
+                |path: &RepoPath| owner(&report.suites, path).is_some_and(|owner| owner.project == suite.project);
+            omitted.extend(suite.run.omitted.iter().filter(|(path, _)| is_its_own(path)));
+        }
+        let parts = parallel::map(&self.files, parallel::cores(), |(path, by_path)| {
+            let (is_given, language) = (given.contains_key(*path), Language::of(path));
+            let left_out = |reason| Ok(Part::LeftOut(LeftOut { place: (*path).clone(), reason }));
+            match by_path {
+                _ if is_given && language != Language::Go => return Ok(Part::Measured),
+                Some(by_path) if !is_given => return Ok(Part::LeftOut(by_path.clone())),
+                _ => {}
+            }
+            let text = self.ports.text(path)?;
+            if omitted.get(path) == Some(&&Omission::TestSupport) {
+                return left_out(Omission::TestSupport);
+            } else if is_generated(&text) {
+                return left_out(Omission::Generated);
+            } else if is_given || measured.files.contains_key(*path) {
+                return Ok(Part::Measured);
+            } else if let Some(reason) = omitted.get(path).map(|reason| **reason).or_else(|| unmeasurable(path, &text))
+            {
+                return left_out(reason);
+            }
+            let tally = self.ports.parser.uncovered(path, &text);
+            let is_changed = changes.is_some_and(|changes| changes.files.contains_key(*path));
+            match self.projects {
+                // It has nothing to cover, such as a file of types.
+                _ if tally.blocks.is_empty() => Ok(Part::Measured),
+                _ if is_changed => Ok(Part::Unreported(tally)),
+                None if !languages.contains(&language) => left_out(Omission::NoReport),
+                Some(projects) if !self.is_in_a_project(path, projects) => left_out(Omission::NoProject),
+                _ => Ok(Part::Unreported(tally)),
+            }
+        })?;
+        for ((path, by_path), part) in self.files.iter().zip(parts) {
+            let tally = match part {
+                Part::Measured => measured.files.remove(*path).filter(|_| by_path.is_none()),
+                Part::Unreported(tally) => {
+                    report.unreported.push((*path).clone());
+                    Some(tally)
+                }
+                Part::LeftOut(left_out) => {
+                    report.coverage.files.remove(*path);
+                    report.left_out.extend((left_out.reason != Omission::Test).then(|| ((*path).clone(), left_out)));
+                    None
+                }
+            };
+            tally.into_iter().for_each(|tally| report.coverage.files.entry((*path).clone()).or_default().merge(tally));
+        }
+        Ok(())
+    }
+
+    fn is_in_a_project(&self, path: &RepoPath, projects: &[QaProject]) -> bool {
+        let language = Language::of(path);
+        projects.iter().any(|project| project.runner.language() == language && path.is_within(&project.folder))
+            || path.ancestors().any(|folder| self.sources.survey.tree.is_project(&folder, language))
+    }
+}
+
+/// Why a file that no report mentions is yet not untested, if its own text says so.
+fn unmeasurable(path: &RepoPath, text: &str) -> Option<Omission> {
+    match Language::of(path) {
+        Language::Go => {
+            let suffix = path.stem().rsplit_once('_').map(|(_, suffix)| suffix);
+            let is_constraint =
+                |line: &str| ["//go:build ", "// +build ", "import \"C\""].iter().any(|start| line.starts_with(start));
+            let is_constrained = GO_PLATFORMS.split_whitespace().any(|platform| Some(platform) == suffix)
+                || text.lines().any(is_constraint);
+            is_constrained.then_some(Omission::OtherPlatform)
+        }
+        Language::JavaScript => {
+            let is_comment =
+                |line: &&str| line.is_empty() || ["//", "/*", "*", "#!"].iter().any(|start| line.starts_with(start));
+            let mut header = text.lines().map(str::trim).take_while(is_comment);
+            let is_resumed = text.contains("ignore stop") || text.contains("node:coverage enable");
+            let is_ignored = !is_resumed && header.any(|line| IGNORE_HINTS.iter().any(|hint| line.contains(hint)));
+            is_ignored.then_some(Omission::CoverageSettings)
+        }
+        Language::Python | Language::Other => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_say_why_no_report_has_it() {
+        for (name, text, expected) in [
+            ("a_windows.go", "package a\n", Some(Omission::OtherPlatform)),
+            ("a.go", "//go:build darwin\r\n\r\npackage a\r\n", Some(Omission::OtherPlatform)),
+            ("windows.go", "package a\n", None),
+            ("a.js", "/* istanbul ignore file */\na();\n", Some(Omission::CoverageSettings)),
+            ("a.js", "/* c8 ignore start */\na();\n/* c8 ignore stop */\nb();\n", None),
+        ] {
+            assert_eq!(unmeasurable(&RepoPath::new(name).unwrap(), text), expected, "{name}: {text}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What `npm test` does: a script that is run as it is, and the scripts before and after it.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use testcraft_application::Error;
+use testcraft_domain::{Outcome, QaTest, SuiteRun, TestCounts};
+use testcraft_process::Exit;
+
+use crate::coverage_settings::CoverageSettings;
+use crate::{Launch, lacking, plain, summaries};
+
+const REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
+/// Where each tool leaves what it has measured, whichever reports it was asked for.
+const RAW_COVERAGE: [(&str, &str); 2] = [(".nyc_output", "nyc"), ("coverage/tmp", "c8")];
+
+type Log<'a> = &'a mut dyn FnMut(&str);
+
+/// Single tests cannot be told apart, so the whole script stands for them. An exit status alone proves nothing: the
+/// script must also say that some test passed.
+pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
+    if launch.order.shard.is_some_and(|shard| shard.index > 1) {
+        return Ok(SuiteRun::default());
+    }
+    let mut command = match launch.command(&["npm", "test"]) {
+        Ok(command) => command,
+        Err(what) => return Ok(lacking(what)),
+    };
+    command.set("NO_COLOR", "1");
+    let folder = launch.folder();
+    let written = |name: &str| folder.join(name).metadata().and_then(|metadata| metadata.modified()).ok();
+    let before =
+        Vec::from_iter(REPORTS.into_iter().chain(RAW_COVERAGE.map(|(name, _)| name)).map(|name| (name, written(name))));
+    let (started, mut counts) = (Instant::now(), TestCounts::default());
+    let exit = launch.execute(&command, &mut |line| {
+        summaries::add_line(&mut counts, &plain(line));
+        log(line);
+    })?;
+    let (unit, seconds) = (launch.order.project.folder.to_string(), started.elapsed().as_secs_f64());
+    let outcome = if exit == Exit::Status(0) && counts.failed == 0 { Outcome::Passed } else { Outcome::Failed };
+    let message = if outcome == Outcome::Failed { "the script fails; see its log".to_owned() } else { String::new() };
+    let whole = QaTest { id: format!("{unit}::npm test"), unit, outcome, seconds, message };
+    let tests = Vec::from_iter((counts.passed > 0 || outcome == Outcome::Failed).then_some(whole));
+    let is_fresh = |name: &str| written(name).is_some() && !before.contains(&(name, written(name)));
+    let report = match REPORTS.into_iter().find(|name| is_fresh(name)) {
+        Some(name) => folder.join(name),
+        None => {
+            lcov_from(RAW_COVERAGE.into_iter().find(|(name, _)| is_fresh(name)).map(|(_, tool)| tool), launch, log)?
+        }
+    };
+    let mut run =
+        launch.finish(SuiteRun { tests, counts: Some(counts), ..SuiteRun::default() }, exit, &report, "lcov", log);
+    run.omitted = CoverageSettings::of_script(&folder, &launch.package()).omitted(launch, &run);
+    Ok(run)
+}
+
+/// Runs `pretest` and `posttest` around a runner that is started directly. A rerun needs neither, and a command from
+/// the settings stands for all three.
+pub(crate) fn between_hooks(
+    launch: &Launch,
+    log: Log,
+    runner: fn(&Launch, Log) -> Result<SuiteRun, Error>,
+) -> Result<SuiteRun, Error> {
+    let (package, is_whole) = (launch.package(), launch.order.units.is_empty() && launch.own_command().is_none());
+    let has = |hook: &str| is_whole && package["scripts"]["test"].is_string() && package["scripts"][hook].is_string();
+    if has("pretest")
+        && let Some(failed) = run_hook("pretest", launch, log)?
+    {
+        return Ok(failed);
+    }
+    let mut run = runner(launch, log)?;
+    let has_passed =
+        run.lacks.is_none() && run.problem.is_none() && run.tests.iter().all(|test| test.outcome != Outcome::Failed);
+    if has("posttest")
+        && has_passed
+        && let Some(failed) = run_hook("posttest", launch, log)?
+    {
+        (run.problem, run.lacks) = (failed.problem, failed.lacks);
+    }
+    Ok(run)
+}
+
+/// What is wrong, unless it succeeds.
+fn run_hook(hook: &str, launch: &Launch, log: Log) -> Result<Option<SuiteRun>, Error> {
+    let command = match launch.found(&["npm", "run", hook].map(String::from)) {
+        Ok(command) => command,
+        Err(what) => return Ok(Some(lacking(what))),
+    };
+    let problem = match launch.execute(&command, &mut |line| log(&plain(line)))? {
+        Exit::Status(0) => return Ok(None),
+        Exit::TimedOut => format!("its `{hook}` script did not finish in time; `qa.timeout` allows more"),
+        _ => format!("its `{hook}` script fails; see its log"),
+    };
+    Ok(Some(SuiteRun { problem: Some(problem), ..SuiteRun::default() }))
+}
+
+/// Has nyc or c8 report again what it has just measured. Gives the file, which is missing if that fails.
+fn lcov_from(tool: Option<&str>, launch: &Launch, log: Log) -> Result<PathBuf, Error> {
+    let folder = launch.out;
+    if let Some(tool) = tool.filter(|_| launch.locator.is_some()) {
+        let mut words = Vec::from([tool, "report", "--reporter=lcovonly", "--check-coverage=false"].map(String::from));
+        words.push(format!("--report-dir={}", folder.display()));
+        // c8 would look for its data beside the new report.
+        words.extend((tool == "c8").then(|| "--temp-directory=coverage/tmp".to_owned()));
+        if let Ok(command) = launch.found(&words) {
+            launch.execute(&command, log)?;
+        }
+    }
+    Ok(folder.join("lcov.info"))
+}

@@ -1,0 +1,62 @@
+//! What a shard of `qa` leaves beside its coverage, so that the job which merges them knows how each has ended.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use testcraft_application::qa::ShardResult;
+use testcraft_domain::{GateStatus, Omission, QaReport, RepoPath};
+
+const VERSION: u32 = 1;
+const ENDING: &str = ".shard.json";
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    version: u32,
+    /// Such as "2/4".
+    shard: String,
+    failure: Option<String>,
+    passed_tests: usize,
+    /// What the project's coverage settings leave out.
+    omitted: Vec<RepoPath>,
+    /// What the runner takes for tests, whatever it is called.
+    test_files: Vec<RepoPath>,
+}
+
+/// Its name from the JSON report's folder, and its text; none if the report is no shard's.
+pub fn shard_result(report: &QaReport) -> Option<(String, String)> {
+    let shard = report.shard?;
+    let failed = report.gates.iter().find(|gate| matches!(gate.status, GateStatus::Failed | GateStatus::NotMeasured));
+    let left_out =
+        |reason| report.left_out.iter().filter(|(_, out)| out.reason == reason).map(|(path, _)| path.clone()).collect();
+    let document = Document {
+        version: VERSION,
+        shard: shard.to_string(),
+        failure: failed.map(|gate| format!("{} of {}: {}", gate.gate, gate.scope, gate.reason)),
+        passed_tests: report.suites.iter().map(|suite| suite.counts().passed).sum(),
+        omitted: left_out(Omission::CoverageSettings),
+        test_files: left_out(Omission::TestSupport),
+    };
+    // Members that are sharded apart must not overwrite each other's.
+    let folder = &report.suites.first()?.project.folder;
+    Some((format!("coverage/{folder}/{}{ENDING}", shard.index), serde_json::to_string_pretty(&document).ok()? + "\n"))
+}
+
+pub(crate) fn is_shard_result(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(ENDING)
+}
+
+pub(crate) fn read_shard_result(text: &str) -> Result<ShardResult, String> {
+    let document: Document =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+    if document.version != VERSION {
+        return Err("it is from another version of testcraft".into());
+    }
+    let omitted = document.omitted.into_iter().map(|path| (path, Omission::CoverageSettings));
+    let tests = document.test_files.into_iter().map(|path| (path, Omission::TestSupport));
+    Ok(ShardResult {
+        shard: document.shard.parse()?,
+        failure: document.failure,
+        passed_tests: document.passed_tests,
+        omitted: omitted.chain(tests).collect(),
+    })
+}
