@@ -50,6 +50,7 @@ pub struct Fork {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BranchOrder {
     CoveragePy,
+    Istanbul,
     Lcov,
 }
 

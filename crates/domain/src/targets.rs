@@ -56,7 +56,11 @@ pub enum Omission {
     Tooling,
     Generated,
     OtherPlatform,
+    /// They name it.
     CoverageSettings,
+    /// They name other files as those to measure.
+    NotIncluded,
+    NoCoverage,
     NoProject,
     NoReport,
 }
@@ -315,6 +319,11 @@ impl Omission {
         self.words().0
     }
 
+    /// Only the reasons that a runner gives, which cannot be worked out again from the files.
+    pub fn of_runner(name: &str) -> Option<Self> {
+        [Self::TestSupport, Self::CoverageSettings, Self::NotIncluded].into_iter().find(|reason| reason.name() == name)
+    }
+
     pub fn explanation(self) -> &'static str {
         self.words().1
     }
@@ -331,7 +340,9 @@ impl Omission {
             Self::Tooling => ("tooling", "a tool's settings or script"),
             Self::Generated => ("generated", "generated"),
             Self::OtherPlatform => ("other_platform", "built only for other platforms or tags"),
-            Self::CoverageSettings => ("coverage_settings", "the project's coverage settings leave it out"),
+            Self::CoverageSettings => ("coverage_settings", "omitted by the project's coverage settings"),
+            Self::NotIncluded => ("not_included", "outside what the project's coverage settings measure"),
+            Self::NoCoverage => ("no_coverage", "its suite gave no coverage"),
             Self::NoProject => ("no_project", "in no project of its language"),
             Self::NoReport => ("no_report", "no report is about its language"),
         }

@@ -83,24 +83,32 @@ impl<'a> Counter<'a> {
                 _ => {}
             }
             let text = self.ports.text(path)?;
-            if omitted.get(path) == Some(&&Omission::TestSupport) {
+            let by_runner = omitted.get(path).map(|reason| **reason);
+            if by_runner == Some(Omission::TestSupport) {
                 return left_out(Omission::TestSupport);
             } else if is_generated(&text) {
                 return left_out(Omission::Generated);
             } else if is_given || measured.files.contains_key(*path) {
                 return Ok(Part::Measured);
-            } else if let Some(reason) = omitted.get(path).map(|reason| **reason).or_else(|| unmeasurable(path, &text))
+            } else if let Some(reason) =
+                unmeasurable(path, &text).or(by_runner.filter(|reason| *reason == Omission::CoverageSettings))
             {
                 return left_out(reason);
             }
             let tally = self.ports.parser.uncovered(path, &text);
             let is_changed = changes.is_some_and(|changes| changes.files.contains_key(*path));
-            match self.projects {
+            let without_coverage = owner(&report.suites, path).filter(|suite| suite.run.coverage.is_none());
+            match (self.projects, without_coverage) {
                 // It has nothing to cover, such as a file of types.
                 _ if tally.blocks.is_empty() => Ok(Part::Measured),
+                // Nobody has said that it needs no test, so a change must not pass unseen.
                 _ if is_changed => Ok(Part::Unreported(tally)),
-                None if !languages.contains(&language) => left_out(Omission::NoReport),
-                Some(projects) if !self.is_in_a_project(path, projects) => left_out(Omission::NoProject),
+                (_, Some(suite)) => {
+                    Ok(Part::LeftOut(LeftOut { place: suite.project.folder.clone(), reason: Omission::NoCoverage }))
+                }
+                _ if by_runner.is_some() => left_out(Omission::NotIncluded),
+                (None, _) if !languages.contains(&language) => left_out(Omission::NoReport),
+                (Some(projects), _) if !self.is_in_a_project(path, projects) => left_out(Omission::NoProject),
                 _ => Ok(Part::Unreported(tally)),
             }
         })?;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Counts, FileTally, GateReport, GateStatus, Language, Outcome, QaReport, Ratio, RunnerKind, Shard, SuiteReport,
-    TestCounts,
+    Counts, FileTally, GateReport, GateStatus, Language, Omission, Outcome, QaReport, Ratio, RepoPath, RunnerKind,
+    Shard, SuiteReport, TestCounts,
 };
 
 use super::projects::owner;
@@ -57,6 +57,7 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
         // Changed files that no report mentions are uncovered already.
         let unmeasured = unmeasured_suite(report, *language).filter(|_| report.changed.is_none());
         let gap = unmeasured.map(|suite| match suite.project.runner {
+            _ if suite.run.coverage.is_some() => format!("{} measures no source file", suite.project),
             RunnerKind::Npm => format!("{} gave no coverage; have its script write coverage/lcov.info", suite.project),
             RunnerKind::Vitest => format!("{} gave no coverage; it needs @vitest/coverage-v8", suite.project),
             _ => format!("{} gave no coverage", suite.project),
@@ -73,21 +74,16 @@ pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
     gates
 }
 
-/// One that gave no coverage, and whose files no other report makes up for.
+/// A suite whose source is missing from the figures. One that has no source, such as a workspace's root, is none,
+/// unless the language has no figures at all.
 fn unmeasured_suite(report: &QaReport, language: Language) -> Option<&SuiteReport> {
-    let suites = || report.suites.iter().filter(|suite| suite.project.runner.language() == language);
-    suites().filter(|suite| suite.run.coverage.is_none()).find(|suite| {
-        let files = report.coverage.files.keys();
-        let owned =
-            files.filter(|path| owner(&report.suites, path).is_some_and(|owner| owner.project == suite.project));
-        let (unreported, reported): (Vec<_>, Vec<_>) =
-            owned.partition(|path| report.unreported.binary_search(path).is_ok());
-        // The root of a workspace may have no source of its own.
-        let has_members = || {
-            suites()
-                .any(|other| other.project != suite.project && other.project.folder.is_within(&suite.project.folder))
-        };
-        reported.is_empty() && (!unreported.is_empty() || !has_members())
+    let has_figures = report.coverage.files.keys().any(|path| Language::of(path) == language);
+    report.suites.iter().filter(|suite| suite.project.runner.language() == language).find(|suite| {
+        let owns = |path: &RepoPath| owner(&report.suites, path).is_some_and(|owner| owner.project == suite.project);
+        let lacks = |reason| report.left_out.iter().any(|(path, left_out)| left_out.reason == reason && owns(path));
+        !has_figures
+            || lacks(Omission::NoCoverage)
+            || lacks(Omission::NotIncluded) && !report.coverage.files.keys().any(owns)
     })
 }
 

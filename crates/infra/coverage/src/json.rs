@@ -53,13 +53,8 @@ struct Summary {
 pub(crate) fn read(mut input: impl BufRead, sink: Sink) -> Result<bool, ReportError> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).map_err(|error| ReportError::at(1, error))?;
-    let report: JsonReport = serde_json::from_slice(&bytes).map_err(|error| {
-        let problem = error.to_string();
-        ReportError::at(
-            error.line(),
-            format!("it is not coverage.py's JSON: {}", problem.split(" at line ").next().unwrap_or_default()),
-        )
-    })?;
+    let report: JsonReport =
+        serde_json::from_slice(&bytes).map_err(|error| ReportError::of_json(&error, "coverage.py's"))?;
     let has_branches = |file: &JsonFile| !file.executed_branches.is_empty() || !file.missing_branches.is_empty();
     let has_branch_data = report.meta.branch_coverage || report.files.values().any(has_branches);
     report.files.into_iter().for_each(|(name, file)| sink(&[name], file.tally()));

@@ -2,6 +2,7 @@
 
 mod cobertura;
 mod go;
+mod istanbul;
 mod json;
 mod lcov;
 mod locator;

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use testcraft_domain::{FileTally, Measured};
 
-use crate::{Locator, cobertura, go, json, lcov};
+use crate::{Locator, cobertura, go, istanbul, json, lcov};
 
-const FORMATS: &str = "this is not coverage.py's JSON, Cobertura XML, LCOV or a Go profile";
+const FORMATS: &str = "this is not coverage.py's JSON, Istanbul's, Cobertura XML, LCOV or a Go profile";
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +45,9 @@ fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportEr
     let has_branch_data = match input.fill_buf().map_err(unreadable)?.trim_ascii_start() {
         [] => Err(ReportError::at(1, "it is empty")),
         [0xff, 0xfe, ..] => Err(ReportError::at(1, "it is UTF-16, as PowerShell's `>` writes; save it as UTF-8")),
+        start @ [b'{', ..] if start.windows(istanbul::SIGN.len()).any(|part| part == istanbul::SIGN) => {
+            istanbul::read(input, sink)
+        }
         [b'{', ..] => json::read(input, sink),
         [b'<', ..] => cobertura::read(input, sink),
         start if start.starts_with(b"mode:") => go::read(input, sink),
@@ -90,6 +93,14 @@ pub(crate) fn is_hit(count: &str) -> Option<bool> {
 }
 
 impl ReportError {
+    pub(crate) fn of_json(error: &serde_json::Error, format: &str) -> Self {
+        let problem = error.to_string();
+        Self::at(
+            error.line(),
+            format!("it is not {format} JSON: {}", problem.split(" at line ").next().unwrap_or_default()),
+        )
+    }
+
     pub(crate) fn at(line: usize, problem: impl ToString) -> Self {
         Self { line, problem: problem.to_string() }
     }
@@ -110,6 +121,9 @@ mod tests {
 </lines></class></classes></package></packages></coverage>"#;
     const JSON: &str = r#"{"meta": {"branch_coverage": true}, "files": {"/ci/src/a.js": {"executed_lines": [1, 3], "missing_lines": [2],
 "executed_branches": [[1, -1]], "missing_branches": [[1, 2]], "functions": {"f": {"executed_lines": [1], "missing_lines": [2]}}}}}"#;
+    const ISTANBUL: &str = r#"{"/ci/src/a.js": {"statementMap": {"0": {"start": {"line": 1}}, "1": {"start": {"line": 1}},
+"2": {"start": {"line": 2}}, "3": {"start": {"line": 3}}}, "s": {"0": 0, "1": 2, "2": 0, "3": 1}, "f": {"0": 1}, "b": {"0": [1, 0]},
+"fnMap": {"0": {"name": "f", "loc": {"start": {"line": 1}}}}, "branchMap": {"0": {"loc": {"start": {"line": 1}}}}}}"#;
     const GO: &str =
         "mode: set\nexample.org/m/a.go:3.1,5.2 2 0\nexample.org/m/a.go:5.2,6.2 1 0\nexample.org/m/a.go:3.1,5.2 2 1\n";
 
@@ -124,7 +138,7 @@ mod tests {
     fn every_format_gives_the_same_counts_however_it_is_saved() {
         let ratio = |covered, total| Ratio { covered, total };
         let expected = Counts { lines: ratio(2, 3), branches: ratio(1, 2), functions: ratio(1, 1) };
-        for report in [LCOV, COBERTURA, JSON] {
+        for report in [LCOV, COBERTURA, JSON, ISTANBUL] {
             assert_eq!(counts(report), Ok(expected), "{report}");
             assert_eq!(counts(&format!("\u{feff}{}", report.replace('\n', "\r\n"))), Ok(expected));
         }
@@ -174,7 +188,7 @@ mod tests {
 
     #[test]
     fn a_damaged_report_never_covers_more_than_it_has() {
-        testcraft_damage::check(&[LCOV, COBERTURA, JSON, GO], 500, |report| match counts(report) {
+        testcraft_damage::check(&[LCOV, COBERTURA, JSON, ISTANBUL, GO], 500, |report| match counts(report) {
             Ok(Counts { lines, branches, functions }) => {
                 assert!([lines, branches, functions].iter().all(|ratio| ratio.covered <= ratio.total))
             }

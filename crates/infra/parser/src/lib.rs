@@ -100,10 +100,9 @@ fn parse(source: &str) -> Option<Tree> {
     parse_as(&tree_sitter_python::LANGUAGE.into(), source)
 }
 
-/// By the grammar that the file's name calls for.
+/// Go or JS/TS, by the grammar that the file's name calls for.
 fn parse_file(path: &RepoPath, source: &str) -> Option<Tree> {
     let language = match path.name().rsplit_once('.')?.1 {
-        "py" => tree_sitter_python::LANGUAGE,
         "go" => tree_sitter_go::LANGUAGE,
         "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
         "js" | "jsx" | "mjs" | "cjs" | "tsx" => tree_sitter_typescript::LANGUAGE_TSX,

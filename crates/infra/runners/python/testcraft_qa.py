@@ -103,17 +103,17 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish() -> None:
-    omitted: list[str] = []
+    omitted: dict[str, str] = {}
     if _measurement:
         omitted = _measurement.report(_test_files, is_partial=bool(_ORDER["shard"]))
         _problems.extend(_measurement.problems)
+    omitted.update(dict.fromkeys(_test_files, "test_support"))
     for nodeid, test in _tests.items():
         test["failed_tries"] = max(_failures[nodeid], _retries[nodeid])
     results = {
         "tests": list(_tests.values()),
         "problems": _problems,
-        "omitted": [_as_text(path) for path in omitted],
-        "test_files": [_as_text(path) for path in _test_files],
+        "omitted": {_as_text(path): reason for path, reason in omitted.items()},
     }
     (_FOLDER / "results.json").write_bytes(json.dumps(results, ensure_ascii=False).encode(errors="replace"))
 

@@ -8,12 +8,14 @@ import glob
 import json
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import coverage
+import coverage.files
 import pytest
+from coverage.exceptions import ConfigError
 
 # The settings that decide what each process records.
 _RUN_OPTIONS = (
@@ -67,28 +69,32 @@ class Measurement:
         self._recorder = coverage.Coverage(config_file=settings)
         self._recorder.start()
 
-    def report(self, test_files: Iterable[str], is_partial: bool) -> list[str]:
-        """Writes `coverage.json`, and returns the source files that the project's settings leave out of it."""
+    def report(self, test_files: Iterable[str], is_partial: bool) -> dict[str, str]:
+        """Writes `coverage.json`. Returns the source files that the project's settings leave out, with the reasons."""
         self._recorder.stop()
         self._recorder.save()
         os.chdir(self._home)
         least = None if is_partial else self._least_total()
         omit = [*(self._option("run:omit") or ()), *(self._option("report:omit") or ())]
+        is_omitted = _matcher(omit)
         # The project's own total may count its tests.
         omit += [] if least else [*_NOT_SOURCE, *map(glob.escape, test_files)]
+        include = self._option("report:include") or self._included
+        is_included = _matcher(include or ["*"])
         report = self._folder / "coverage.json"
         try:
             added = self._gather()
-            include = self._option("report:include") or self._included
             self._reporter.json_report(outfile=str(report), omit=omit, include=include, ignore_errors=True)
-        except (coverage.CoverageException, UnicodeError) as error:
+        except (coverage.CoverageException, ConfigError, UnicodeError) as error:
             print(f"\nno coverage: {error!a}")
             report.unlink(missing_ok=True)
-            return []
-        files = {os.path.abspath(name): file for name, file in json.loads(report.read_bytes())["files"].items()}
+            return {}
         if least:
-            self._check_total([file for path, file in files.items() if path not in added], least)
-        return [path for path in self._modules if path not in files and self._is_left_out(path)]
+            files = json.loads(report.read_bytes())["files"]
+            self._check_total([file for name, file in files.items() if os.path.abspath(name) not in added], least)
+        outside = [path for path in self._modules if not (self._is_within_source(path) and is_included(path))]
+        omitted = filter(is_omitted, self._modules)
+        return {**dict.fromkeys(outside, "not_included"), **dict.fromkeys(omitted, "coverage_settings")}
 
     def _gather(self) -> set[str]:
         """Combines the processes' data, and adds the source files that it lacks, which are returned."""
@@ -119,15 +125,6 @@ class Measurement:
 
         return not self._sources or any(map(holds, self._sources))
 
-    def _is_left_out(self, path: str) -> bool:
-        """A file is also missing from the report if it cannot be parsed."""
-        try:
-            if self._is_within_source(path):
-                self._reporter.analysis2(path)
-        except (coverage.CoverageException, SyntaxError, UnicodeError):
-            return False
-        return True
-
     def _least_total(self) -> float | None:
         """What pytest-cov, which is switched off here, would have failed the run for."""
         if not self._options.cov or self._options.no_cov:
@@ -150,7 +147,7 @@ class Measurement:
     def _option(self, name: str) -> Any:
         try:
             return self._reporter.get_option(name)
-        except coverage.CoverageException:  # an older coverage.py does not know it
+        except ConfigError:  # an older coverage.py does not know it
             return None
 
     def _write_settings(self, run: dict[str, Any]) -> str:
@@ -162,6 +159,13 @@ class Measurement:
         with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
             settings.write(file)
         return str(path)
+
+
+def _matcher(patterns: list[str]) -> Callable[[str], bool]:
+    """As coverage.py matches them. Its class had another name before version 7."""
+    files: Any = coverage.files
+    matcher = (getattr(files, "GlobMatcher", None) or files.FnmatchMatcher)(files.prep_patterns(patterns))
+    return lambda path: bool(patterns and matcher.match(path))
 
 
 def _as_setting(value: object) -> str:

@@ -1,6 +1,6 @@
 //! Which files a JavaScript project keeps out of its coverage on purpose, as against those that no test loads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -46,14 +46,19 @@ impl CoverageSettings {
         Self { root: saved["root"].as_str().map(Into::into), ..Self::of_table(saved) }
     }
 
-    /// From the settings of nyc or c8, and from their options or those of Node.js in the package's test scripts.
-    pub(crate) fn of_script(folder: &Path, package: &Value) -> Self {
+    /// From the settings of nyc or c8, and from their options or those of Node.js in the scripts that `command` runs.
+    pub(crate) fn of_script(folder: &Path, package: &Value, command: Vec<String>) -> Self {
         let read = |name: &&str| serde_saphyr::from_str::<Value>(&fs_err::read_to_string(folder.join(name)).ok()?).ok();
         let table = SETTINGS_FILES.iter().find_map(read).or_else(|| package.get("c8").or(package.get("nyc")).cloned());
         let mut settings = Self::of_table(&table.unwrap_or_default());
-        let scripts = package["scripts"].as_object().into_iter().flatten();
-        for script in scripts.filter(|(name, _)| name.starts_with("test")).filter_map(|(_, script)| script.as_str()) {
-            settings.add_options(&shlex::split(script).unwrap_or_default());
+        let (mut commands, mut seen) = (vec![command], BTreeSet::new());
+        while let Some(words) = commands.pop() {
+            settings.add_options(&words);
+            let names = words.windows(2).filter(|pair| ["npm", "pnpm", "yarn", "run"].contains(&&*pair[0]));
+            let scripts = names
+                .filter(|pair| seen.insert(pair[1].clone()))
+                .filter_map(|pair| package["scripts"][&pair[1]].as_str());
+            commands.extend(scripts.filter_map(shlex::split));
         }
         settings
     }
@@ -61,8 +66,11 @@ impl CoverageSettings {
     /// Of the source files that the run's coverage does not mention.
     pub(crate) fn omitted(&self, launch: &Launch, run: &SuiteRun) -> BTreeMap<RepoPath, Omission> {
         let omits = self.matcher(launch.folder());
-        let files = launch.unreported(run).into_iter().filter(|path| omits(&path.under(launch.root)));
-        files.map(|path| (path.clone(), Omission::CoverageSettings)).collect()
+        launch
+            .unreported(run)
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), omits(&path.under(launch.root))?)))
+            .collect()
     }
 
     fn of_table(table: &Value) -> Self {
@@ -89,7 +97,7 @@ impl CoverageSettings {
         }
     }
 
-    fn matcher(&self, folder: PathBuf) -> impl Fn(&Path) -> bool {
+    fn matcher(&self, folder: PathBuf) -> impl Fn(&Path) -> Option<Omission> {
         let root = self.root.clone().unwrap_or(folder);
         let compile = |globs: &[String], negated: bool| {
             let chosen = globs.iter().filter(|glob| glob.starts_with('!') == negated);
@@ -99,13 +107,15 @@ impl CoverageSettings {
         let excluded = [compile(&self.exclude, false), compile(&self.include, true)].concat();
         let ignored = Vec::from_iter(self.ignored.iter().filter_map(|pattern| Regex::new(pattern).ok()));
         move |file| {
-            let Ok(inside) = file.strip_prefix(&root) else { return false };
+            let inside = file.strip_prefix(&root).ok()?;
             // A glob that names a folder stands for all in it.
             let fits = |glob: &GlobMatcher| inside.ancestors().any(|path| glob.is_match(path));
             let may_fit = |glob: &Option<GlobMatcher>| glob.as_ref().is_none_or(fits);
-            !included.is_empty() && !included.iter().any(may_fit)
-                || excluded.iter().flatten().any(|glob| fits_exactly(glob, inside)) && !kept.iter().any(may_fit)
-                || ignored.iter().any(|pattern| pattern.is_match(&file.to_string_lossy()))
+            let is_named = excluded.iter().flatten().any(|glob| fits_exactly(glob, inside))
+                && !kept.iter().any(may_fit)
+                || ignored.iter().any(|pattern| pattern.is_match(&file.to_string_lossy()));
+            let is_outside = !included.is_empty() && !included.iter().any(may_fit);
+            is_named.then_some(Omission::CoverageSettings).or(is_outside.then_some(Omission::NotIncluded))
         }
     }
 }
@@ -139,7 +149,7 @@ mod tests {
     fn omitted(settings: CoverageSettings) -> Vec<&'static str> {
         let omits = settings.matcher("/a b".into());
         let files = ["main.js", "src/a.ts", "src/old/b.js"];
-        files.into_iter().filter(|file| omits(&Path::new("/a b").join(file))).collect()
+        files.into_iter().filter(|file| omits(&Path::new("/a b").join(file)).is_some()).collect()
     }
 
     #[test]
@@ -155,8 +165,12 @@ mod tests {
         let vitest = |saved| omitted(CoverageSettings::of_vitest(&saved));
         assert_eq!(vitest(json!({ "include": ["./src"], "exclude": ["**/*.@(ts|tsx)"] })), ["main.js", "src/a.ts"]);
         assert_eq!(vitest(json!({ "include": ["!(x)/*.js", "src/!(x).ts"], "exclude": ["*"] })), ["main.js"]);
-        let script = |package| omitted(CoverageSettings::of_script(Path::new("/nowhere"), &package));
+        let script = |package| {
+            omitted(CoverageSettings::of_script(Path::new("/nowhere"), &package, vec!["npm".into(), "test".into()]))
+        };
         assert_eq!(script(json!({ "nyc": { "exclude": ["src", "!src/a.ts"] } })), ["src/old/b.js"]);
-        assert_eq!(script(json!({ "scripts": { "test": "c8 -x main.js mocha --exclude src" } })), ["main.js"]);
+        let scripts =
+            json!({ "test": "npm run unit", "unit": "c8 -x main.js mocha --exclude src", "other": "c8 -x src" });
+        assert_eq!(script(json!({ "scripts": scripts })), ["main.js"]);
     }
 }

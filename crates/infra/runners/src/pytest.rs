@@ -13,16 +13,15 @@ const PLUGIN: [(&str, &str); 2] = [
     ("testcraft_qa.py", include_str!("../python/testcraft_qa.py")),
     ("testcraft_qa_coverage.py", include_str!("../python/testcraft_qa_coverage.py")),
 ];
+const START_UP: &str = include_str!("../python/sitecustomize.py");
 const NO_TESTS: Exit = Exit::Status(5);
 
 #[derive(Deserialize)]
 struct Results {
     tests: Vec<Test>,
     problems: Vec<String>,
-    /// The source files that the project's coverage settings leave out.
-    omitted: Vec<String>,
-    /// The files in which pytest has found test functions.
-    test_files: Vec<String>,
+    /// The files that are not to be measured, each with the reason's name.
+    omitted: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -48,6 +47,9 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
     };
     let (results, report) = (launch.out.join("results.json"), launch.out.join("coverage.json"));
     PLUGIN.iter().try_for_each(|(name, text)| fs_err::write(launch.out.join(name), text))?;
+    if tools.iter().any(|folder| folder.join("coverage").is_dir()) {
+        fs_err::write(launch.out.join("sitecustomize.py"), START_UP)?;
+    }
     let inherited = env::var_os("PYTHONPATH").map(|paths| env::split_paths(&paths).collect::<Vec<_>>());
     let paths = inherited.unwrap_or_default().into_iter().chain([launch.out.to_owned()]).chain(tools);
     command.set("PYTHONPATH", env::join_paths(paths).map_err(std::io::Error::other)?);
@@ -93,10 +95,10 @@ impl Results {
             run.retried.extend((outcome == Outcome::Passed && failed_tries > 0).then(|| (id.clone(), failed_tries)));
             run.tests.push(QaTest { id, unit, outcome, seconds, message });
         }
-        for (files, reason) in [(self.omitted, Omission::CoverageSettings), (self.test_files, Omission::TestSupport)] {
-            let paths = files.iter().filter_map(|file| RepoPath::new(&launch.relative(file)).ok());
-            run.omitted.extend(paths.map(|path| (path, reason)));
-        }
+        let omission = |(file, reason): (&String, &String)| {
+            RepoPath::new(&launch.relative(file)).ok().zip(Omission::of_runner(reason))
+        };
+        run.omitted = self.omitted.iter().filter_map(omission).collect();
         run
     }
 }

@@ -10,7 +10,8 @@ use testcraft_process::Exit;
 use crate::coverage_settings::CoverageSettings;
 use crate::{Launch, lacking, plain, summaries};
 
-const REPORTS: [&str; 2] = ["coverage/lcov.info", "lcov.info"];
+const USUAL: [&str; 2] = ["npm", "test"];
+const REPORTS: [&str; 3] = ["coverage/lcov.info", "lcov.info", "coverage/coverage-final.json"];
 /// Where each tool leaves what it has measured, whichever reports it was asked for.
 const RAW_COVERAGE: [(&str, &str); 2] = [(".nyc_output", "nyc"), ("coverage/tmp", "c8")];
 
@@ -22,7 +23,7 @@ pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
     if launch.order.shard.is_some_and(|shard| shard.index > 1) {
         return Ok(SuiteRun::default());
     }
-    let mut command = match launch.command(&["npm", "test"]) {
+    let mut command = match launch.command(&USUAL) {
         Ok(command) => command,
         Err(what) => return Ok(lacking(what)),
     };
@@ -48,9 +49,11 @@ pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
             lcov_from(RAW_COVERAGE.into_iter().find(|(name, _)| is_fresh(name)).map(|(_, tool)| tool), launch, log)?
         }
     };
+    let ending = if report.extension().is_some_and(|ending| ending == "json") { "json" } else { "lcov" };
     let mut run =
-        launch.finish(SuiteRun { tests, counts: Some(counts), ..SuiteRun::default() }, exit, &report, "lcov", log);
-    run.omitted = CoverageSettings::of_script(&folder, &launch.package()).omitted(launch, &run);
+        launch.finish(SuiteRun { tests, counts: Some(counts), ..SuiteRun::default() }, exit, &report, ending, log);
+    let words = launch.own_command().unwrap_or_else(|| USUAL.map(String::from).into());
+    run.omitted = CoverageSettings::of_script(&folder, &launch.package(), words).omitted(launch, &run);
     Ok(run)
 }
 

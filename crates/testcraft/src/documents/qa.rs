@@ -41,7 +41,7 @@ pub struct Document {
 struct LeftOut {
     path: String,
     /// excluded, test_support, hidden, vendored, auxiliary, migration, tooling, generated, other_platform,
-    /// coverage_settings, no_project or no_report.
+    /// coverage_settings, not_included, no_coverage, no_project or no_report.
     reason: &'static str,
 }
 

@@ -1,5 +1,6 @@
 //! What a shard of `qa` leaves beside its coverage, so that the job which merges them knows how each has ended.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -16,25 +17,21 @@ struct Document {
     shard: String,
     failure: Option<String>,
     passed_tests: usize,
-    /// What the project's coverage settings leave out.
-    omitted: Vec<RepoPath>,
-    /// What the runner takes for tests, whatever it is called.
-    test_files: Vec<RepoPath>,
+    /// The files that only the runner knows to leave out, each with the reason's name.
+    omitted: BTreeMap<RepoPath, String>,
 }
 
 /// Its name from the JSON report's folder, and its text; none if the report is no shard's.
 pub fn shard_result(report: &QaReport) -> Option<(String, String)> {
     let shard = report.shard?;
     let failed = report.gates.iter().find(|gate| matches!(gate.status, GateStatus::Failed | GateStatus::NotMeasured));
-    let left_out =
-        |reason| report.left_out.iter().filter(|(_, out)| out.reason == reason).map(|(path, _)| path.clone()).collect();
+    let omitted = report.left_out.iter().filter(|(_, left_out)| Omission::of_runner(left_out.reason.name()).is_some());
     let document = Document {
         version: VERSION,
         shard: shard.to_string(),
         failure: failed.map(|gate| format!("{} of {}: {}", gate.gate, gate.scope, gate.reason)),
         passed_tests: report.suites.iter().map(|suite| suite.counts().passed).sum(),
-        omitted: left_out(Omission::CoverageSettings),
-        test_files: left_out(Omission::TestSupport),
+        omitted: omitted.map(|(path, left_out)| (path.clone(), left_out.reason.name().to_owned())).collect(),
     };
     // Members that are sharded apart must not overwrite each other's.
     let folder = &report.suites.first()?.project.folder;
@@ -51,12 +48,11 @@ pub(crate) fn read_shard_result(text: &str) -> Result<ShardResult, String> {
     if document.version != VERSION {
         return Err("it is from another version of testcraft".into());
     }
-    let omitted = document.omitted.into_iter().map(|path| (path, Omission::CoverageSettings));
-    let tests = document.test_files.into_iter().map(|path| (path, Omission::TestSupport));
+    let omitted = document.omitted.into_iter().filter_map(|(path, name)| Some((path, Omission::of_runner(&name)?)));
     Ok(ShardResult {
         shard: document.shard.parse()?,
         failure: document.failure,
         passed_tests: document.passed_tests,
-        omitted: omitted.chain(tests).collect(),
+        omitted: omitted.collect(),
     })
 }

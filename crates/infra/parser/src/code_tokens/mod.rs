@@ -1,24 +1,23 @@
 //! Python, Go and JS/TS as a row of tokens that reformatting leaves alone.
 
+mod python;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use testcraft_application::CodeToken;
-use testcraft_domain::RepoPath;
+use testcraft_domain::{Language, RepoPath};
 use tree_sitter::Node;
 
 use crate::{line, parse_file, text, walk};
 
 /// What formatters add and remove at will. What it groups still shows in each token's depth.
-const PUNCTUATION: [&str; 10] = ["(", ")", ",", ";", "\n", "\0", "\"", "'", "string_end", "line_continuation"];
-const GROUPS: [&str; 5] = [
-    "parenthesized_expression",
-    "parenthesized_type",
-    "formal_parameters",
-    "required_parameter",
-    "concatenated_string",
-];
+const PUNCTUATION: [&str; 7] = ["(", ")", ",", ";", "\n", "\0", "comment"];
+const GROUPS: [&str; 4] = ["parenthesized_expression", "parenthesized_type", "formal_parameters", "required_parameter"];
 
 pub(crate) fn code_tokens(path: &RepoPath, source: &str) -> Option<Vec<CodeToken>> {
+    if Language::of(path) == Language::Python {
+        return python::code_tokens(source);
+    }
     let tree = parse_file(path, source).filter(|tree| !tree.root_node().has_error())?;
     // The nodes around the current one, each with the depth of its children.
     let (mut tokens, mut around) = (Vec::new(), Vec::<(Node, usize)>::new());
@@ -30,52 +29,42 @@ pub(crate) fn code_tokens(path: &RepoPath, source: &str) -> Option<Vec<CodeToken
             return false;
         }
         around.push((node, depth + usize::from(!is_group)));
-        let is_leaf = node.child_count() == 0 || kind == "string_content" || is_plain_string(node);
+        let is_leaf = node.child_count() == 0 || kind == "string";
         if !is_group {
-            let mut hasher = DefaultHasher::new();
-            depth.hash(&mut hasher);
-            match kind {
-                _ if is_leaf => spelling(node, parent, text(node, source)).hash(&mut hasher),
-                "tuple" | "expression_list" | "tuple_pattern" | "pattern_list" => "tuple".hash(&mut hasher),
-                _ => kind.hash(&mut hasher),
-            }
+            let word = if is_leaf { spelling(node, parent, text(node, source)) } else { kind.to_owned() };
             let last = if is_leaf { node.end_position().row as u32 + 1 } else { line(node) };
-            tokens.push(CodeToken { hash: hasher.finish(), lines: line(node)..=last });
+            tokens.push(CodeToken { hash: hash_of((depth, is_leaf, word)), lines: line(node)..=last });
         }
         !is_leaf
     });
     Some(tokens)
 }
 
+fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
 fn is_layout(node: Node, parent: Node) -> bool {
     match node.kind() {
-        "comment" => true,
-        // In `a[1,]` and `[, b]` a comma has a meaning.
-        "," if parent.kind() == "subscript" => node.next_sibling().is_some_and(|next| next.kind() != "]"),
+        // In `[, b]` a comma has a meaning.
         "," if matches!(parent.kind(), "array" | "array_pattern") => {
             node.prev_sibling().is_some_and(|before| before.is_named())
         }
-        "argument_list" => parent.kind() == "class_definition" && node.named_child_count() == 0,
         kind => PUNCTUATION.contains(&kind),
     }
 }
 
-/// JavaScript's, which has no code inside.
-fn is_plain_string(node: Node) -> bool {
-    node.kind() == "string" && node.child(0).is_some_and(|quote| !quote.is_named())
-}
-
 fn spelling(leaf: Node, parent: Node, text: &str) -> String {
-    let unescaped = |text: &str| text.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n");
     match leaf.kind() {
         "string" => {
             let is_key = parent.kind() == "pair" && parent.child(0) == Some(leaf);
-            let content = unescaped(text.get(1..text.len().saturating_sub(1)).unwrap_or_default());
+            let content =
+                text.get(1..text.len().saturating_sub(1)).unwrap_or_default().replace("\\'", "'").replace("\\\"", "\"");
             if is_key { content } else { format!("\"{content}") }
         }
-        "string_content" => unescaped(text),
-        "string_start" => text.trim_end_matches(['"', '\'']).to_lowercase().replace('u', ""),
-        "integer" | "float" | "number" | "int_literal" | "float_literal" => text.to_lowercase(),
+        "number" | "int_literal" | "float_literal" => text.to_lowercase(),
         "jsx_text" => Vec::from_iter(text.split_whitespace()).join(" "),
         _ => text.replace("\r\n", "\n"),
     }
@@ -123,6 +112,10 @@ mod tests {
             ("a.py", "x[1,]\n", "x[1]\n"),
             ("a.py", "x = 'a b'\n", "x = 'a  b'\n"),
             ("a.py", "x = f'{a}'\n", "x = '{a}'\n"),
+            ("a.py", "x = f'a{b}'\n", "x = f'c{b}'\n"),
+            ("a.py", "x = f'a' 'b'\n", "x = f'a' 'c'\n"),
+            ("a.py", "x = b'a'\n", "x = b'b'\n"),
+            ("a.js", "f(`a ${b}`);\n", "f(`a  ${b}`);\n"),
             ("a.js", "const [, b] = x;\n", "const [b] = x;\n"),
             ("a.js", "f('a');\n", "f(a);\n"),
             ("a.js", "function f() { return a; }\n", "function f() { return\na; }\n"),
