@@ -15,7 +15,7 @@ const WORKSPACE_FILES: [&str; 3] = ["pnpm-workspace.yaml", "lerna.json", "go.wor
 pub struct Declarations {
     /// Globs of a workspace's members. One that starts with `!` takes some back.
     pub members: Vec<String>,
-    /// The folders of its packages and entry points.
+    /// The folders of its packages and entry points, or the entry points themselves at its top.
     pub folders: Vec<String>,
 }
 

@@ -16,6 +16,11 @@ impl Sources<'_> {
         path.is_within(self.scope) && Language::of(path) != Language::Other && self.left_out(path).is_none()
     }
 
+    /// Whether the user can make the file a target by naming it.
+    pub(crate) fn may_be_named(&self, path: &RepoPath) -> bool {
+        self.left_out(path).is_none_or(|left_out| !left_out.reason.is_obvious())
+    }
+
     /// Why a file within the scope is no source.
     pub(crate) fn left_out(&self, path: &RepoPath) -> Option<LeftOut> {
         let by_layout = self.survey.tree.left_out(path, self.survey.map.module(path), self.scope);

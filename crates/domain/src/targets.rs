@@ -49,6 +49,8 @@ pub enum Omission {
     Test,
     /// In a folder with a name for tests, which may yet hold something else.
     TestSupport,
+    /// TypeScript's declarations, which hold nothing that runs.
+    Types,
     Hidden,
     Vendored,
     Auxiliary,
@@ -77,7 +79,7 @@ pub struct LeftOut {
 pub struct SourceTree {
     /// The folders with a manifest.
     projects: BTreeSet<(RepoPath, Language)>,
-    /// Workspace members, and the folders that a manifest or the code names as the project's.
+    /// Workspace members, and the folders and files that a manifest or the code names as the project's.
     declared: BTreeSet<RepoPath>,
     with_tests: BTreeSet<RepoPath>,
     with_python_package: BTreeSet<RepoPath>,
@@ -100,12 +102,7 @@ pub fn has_test_name(path: &RepoPath) -> bool {
     match Language::of(path) {
         Language::Python => is_test_file(path),
         Language::Go => path.name().ends_with("_test.go"),
-        Language::JavaScript => {
-            let stem = path.stem();
-            stem.split('.').skip(1).any(|part| JS_TEST_INFIXES.contains(&part))
-                || matches!(stem, "test" | "tests")
-                || stem.ends_with("_test")
-        }
+        Language::JavaScript => path.stem().split('.').skip(1).any(|part| JS_TEST_INFIXES.contains(&part)),
         Language::Other => false,
     }
 }
@@ -299,7 +296,18 @@ impl SourceTree {
                 let is_settings = infixes.iter().any(|part| matches!(*part, "config" | "conf" | "setup" | "workspace"))
                     && !path.parts().any(|folder| matches!(folder, "src" | "lib" | "app"));
                 let is_script = JS_TOOLING.contains(&first) && (self.is_at_the_top(path) || first == "setupTests");
-                (first.is_empty() || is_settings || is_script).then_some(Omission::Tooling)
+                // The runners know these names, but `commands/test.js` may be a part of the product.
+                let is_like_a_test = first == "test"
+                    || first.starts_with("test-")
+                    || first.ends_with("-test")
+                    || first.ends_with("_test");
+                match first {
+                    _ if infixes.contains(&"d") => Some(Omission::Types),
+                    _ if self.declared.contains(path) => None,
+                    "test" | "tests" if self.is_at_the_top(path) => Some(Omission::Test),
+                    _ if is_like_a_test => Some(Omission::TestSupport),
+                    _ => (first.is_empty() || is_settings || is_script).then_some(Omission::Tooling),
+                }
             }
             Language::Other => None,
         }
@@ -319,6 +327,11 @@ impl Omission {
         self.words().0
     }
 
+    /// Nobody would expect such a file in the figures, so it is not listed.
+    pub fn is_obvious(self) -> bool {
+        matches!(self, Self::Test | Self::Types)
+    }
+
     /// Only the reasons that a runner gives, which cannot be worked out again from the files.
     pub fn of_runner(name: &str) -> Option<Self> {
         [Self::TestSupport, Self::CoverageSettings, Self::NotIncluded].into_iter().find(|reason| reason.name() == name)
@@ -333,6 +346,7 @@ impl Omission {
             Self::Excluded => ("excluded", "listed in `exclude`"),
             Self::Test => ("test", "tests"),
             Self::TestSupport => ("test_support", "taken for test code"),
+            Self::Types => ("types", "declarations of types"),
             Self::Hidden => ("hidden", "hidden from the tools by its name"),
             Self::Vendored => ("vendored", "vendored"),
             Self::Auxiliary => ("auxiliary", "docs, samples or tools that no manifest declares"),
@@ -400,6 +414,7 @@ mod tests {
         check(&["shop/vendor/license.py", "shop/__init__.py"], None);
         check(&["shop/__main__.py"], None);
         check(&["src/app.config.ts"], None);
+        check(&["benchmark.js", "benchmark.js/"], None);
         check(&["bin/cli.js", "package.json"], None);
         check(&["packages/test/src/a.ts", "packages/test/package.json"], None);
     }
@@ -421,6 +436,8 @@ mod tests {
         check(&["tests/helpers.py"], Some(Test));
         check(&["test.js"], Some(Test));
         check(&["src/e2e/keys.ts"], Some(TestSupport));
+        check(&["src/commands/test.ts"], Some(TestSupport));
+        check(&["src/cart.d.ts"], Some(Types));
     }
 
     #[test]

@@ -39,9 +39,20 @@ impl<'a> Counter<'a> {
     pub(super) fn new(ports: &'a Ports<'a>, sources: &'a Sources<'a>, projects: Option<&'a [QaProject]>) -> Self {
         let tests = BTreeSet::from_iter(test_modules(ports, sources.survey).into_iter().map(|module| &module.path));
         let code = sources.survey.files.iter().filter(|path| Language::of(path) != Language::Other);
+        // A submodule without a suite is a dependency. git tracks none of its files.
+        let folders = BTreeSet::from_iter(code.clone().map(RepoPath::parent));
+        let folders = BTreeSet::from_iter(folders.iter().flat_map(RepoPath::ancestors));
+        let has_suite =
+            |folder: &RepoPath| projects.unwrap_or_default().iter().any(|project| project.folder.is_within(folder));
+        let is_dependency = |folder: &RepoPath| {
+            !sources.scope.is_within(folder) && ports.workspace.exists(&folder.child(".git")) && !has_suite(folder)
+        };
+        let dependencies = Vec::from_iter(folders.into_iter().filter(is_dependency));
         let files = code.filter(|path| path.is_within(sources.scope)).map(|path| {
             let test = tests.contains(path).then(|| LeftOut { place: path.clone(), reason: Omission::Test });
-            (path, test.or_else(|| sources.left_out(path)))
+            let dependency = dependencies.iter().find(|folder| path.is_within(folder));
+            let vendored = dependency.map(|folder| LeftOut { place: folder.clone(), reason: Omission::Vendored });
+            (path, test.or_else(|| sources.left_out(path)).or(vendored))
         });
         Self { ports, sources, projects, files: files.collect() }
     }
@@ -103,10 +114,10 @@ impl<'a> Counter<'a> {
                 _ if tally.blocks.is_empty() => Ok(Part::Measured),
                 // Nobody has said that it needs no test, so a change must not pass unseen.
                 _ if is_changed => Ok(Part::Unreported(tally)),
+                _ if by_runner.is_some() => left_out(Omission::NotIncluded),
                 (_, Some(suite)) => {
                     Ok(Part::LeftOut(LeftOut { place: suite.project.folder.clone(), reason: Omission::NoCoverage }))
                 }
-                _ if by_runner.is_some() => left_out(Omission::NotIncluded),
                 (None, _) if !languages.contains(&language) => left_out(Omission::NoReport),
                 (Some(projects), _) if !self.is_in_a_project(path, projects) => left_out(Omission::NoProject),
                 _ => Ok(Part::Unreported(tally)),
@@ -121,7 +132,7 @@ impl<'a> Counter<'a> {
                 }
                 Part::LeftOut(left_out) => {
                     report.coverage.files.remove(*path);
-                    report.left_out.extend((left_out.reason != Omission::Test).then(|| ((*path).clone(), left_out)));
+                    report.left_out.extend((!left_out.reason.is_obvious()).then(|| ((*path).clone(), left_out)));
                     None
                 }
             };

@@ -15,6 +15,8 @@ const PYTHON_PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "pytest.i
 /// The words with which a script runs those of a workspace's members.
 const DELEGATIONS: [&str; 9] =
     ["--workspaces", "--workspace", "-ws", "--ws", "workspaces", "turbo", "lerna", "nx", "rush"];
+/// As in `turbo run lint test`.
+const OTHER_TASKS: [&str; 5] = ["lint", "build", "check", "typecheck", "format"];
 const MAX_SCRIPT_DEPTH: usize = 4;
 
 /// `commanded` are the names that the settings give a command, each of which must mean something. An outer project
@@ -45,7 +47,9 @@ pub(super) fn find(ports: &Ports, sources: &Sources, commanded: &[String]) -> Re
         let members = Vec::from_iter(folders.filter(|folder| folder.is_within(&project.folder)));
         let has_own_tests =
             || tests_in(project, survey).any(|file| members.iter().all(|member| !file.is_within(member)));
+        let has_hooks = ["pretest", "posttest"].iter().any(|hook| package["scripts"][hook].is_string());
         let is_left_to_members = !members.is_empty()
+            && !has_hooks
             && package["scripts"]["test"]
                 .as_str()
                 .map_or_else(|| !has_own_tests(), |script| only_delegates(script, package, 0));
@@ -109,7 +113,7 @@ fn only_delegates(script: &str, package: &Value, depth: usize) -> bool {
             || has("pnpm") && ["-r", "--recursive", "-F", "--filter"].into_iter().any(has)
             || has("npm") && has("-w");
         match words[..] {
-            _ if delegates => has("test") || has("t"),
+            _ if delegates => (has("test") || has("t")) && !OTHER_TASKS.into_iter().any(has),
             ["npm" | "pnpm" | "yarn", "run", name] | ["pnpm" | "yarn", name] if depth < MAX_SCRIPT_DEPTH => {
                 package["scripts"][name].as_str().is_some_and(|script| only_delegates(script, package, depth + 1))
             }
@@ -137,6 +141,7 @@ mod tests {
             "eslint . && pnpm -r test",
             "pnpm -r build && pnpm -r test",
             "npm run again",
+            "turbo run lint test",
         ];
         assert!(!others.into_iter().any(delegates));
     }

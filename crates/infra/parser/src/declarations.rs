@@ -29,7 +29,7 @@ pub(crate) fn declarations(file_name: &str, source: &str) -> Declarations {
             let package = json();
             let entries = ["/main", "/bin", "/exports"].into_iter().flat_map(|pointer| at(&package, pointer));
             let folders =
-                entries.filter_map(|entry| Some(entry.trim_start_matches("./").split_once('/')?.0.to_owned()));
+                entries.filter_map(|entry| Some(entry.trim_start_matches("./").split('/').next()?.to_owned()));
             let members = package["workspaces"].get("packages").unwrap_or(&package["workspaces"]);
             (strings(members), folders.filter(|folder| !BUILD_OUTPUT.contains(&&**folder)).collect())
         }

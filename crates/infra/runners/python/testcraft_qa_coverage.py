@@ -88,8 +88,7 @@ class Measurement:
         except (coverage.CoverageException, ConfigError, UnicodeError) as error:
             print(f"\nno coverage: {error!a}")
             report.unlink(missing_ok=True)
-            return {}
-        if least:
+        if least and report.exists():
             files = json.loads(report.read_bytes())["files"]
             self._check_total([file for name, file in files.items() if os.path.abspath(name) not in added], least)
         outside = [path for path in self._modules if not (self._is_within_source(path) and is_included(path))]

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use testcraft_application::Error;
-use testcraft_domain::{Outcome, QaTest, RunnerKind, SuiteRun};
+use testcraft_domain::{Omission, Outcome, QaTest, RepoPath, RunnerKind, SuiteRun};
 use testcraft_process::{Command, Exit};
 
 use crate::coverage_settings::CoverageSettings;
@@ -142,6 +142,10 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         let read = if is_jest { CoverageSettings::of_jest } else { CoverageSettings::of_vitest };
         run.omitted = settings.map(|settings| read(&settings).omitted(launch, &run)).unwrap_or_default();
     }
+    // The settings may give tests any name. A source file with tests of its own is in the report.
+    let holds_tests = |path: &&RepoPath| run.tests.iter().any(|test| test.unit == path.as_str());
+    let test_files = Vec::from_iter(launch.unreported(&run).into_iter().filter(holds_tests).cloned());
+    run.omitted.extend(test_files.into_iter().map(|path| (path, Omission::TestSupport)));
     Ok(run)
 }
 

@@ -10,8 +10,6 @@ use crate::sources::Sources;
 use crate::survey::Survey;
 use crate::{ChangedLines, Changes, Error, Ports, Selection};
 
-const BUILD_OUTPUT: [&str; 5] = ["dist", "build", "coverage", "scripts", "migrations"];
-
 pub(in crate::generate) struct Subject {
     pub(super) path: RepoPath,
     pub(super) dialect: Dialect,
@@ -38,20 +36,18 @@ pub(in crate::generate) fn select(
         for path in
             survey.files.iter().filter(|file| file.is_within(&target.path) && (is_named || target.symbol.is_none()))
         {
-            let Some(dialect) = Dialect::of(path).filter(|_| sources.has(path)) else { continue };
+            let Some(dialect) =
+                Dialect::of(path).filter(|_| sources.has(path) || is_named && sources.may_be_named(path))
+            else {
+                continue;
+            };
             let Some(project) = packages.around(ports, path)?.filter(|own| own.runner != RunnerKind::Npm) else {
                 match is_named {
                     true => return Err(Error::NoRunner(path.clone())),
                     false => continue,
                 }
             };
-            let is_aside = |folder: RepoPath| {
-                folder.parent() == project.folder && BUILD_OUTPUT.contains(&folder.name()) && !scope.is_within(&folder)
-            };
-            if !is_named
-                && (dialect != Dialect::Go && path.ancestors().any(is_aside)
-                    || is_generated_or_ignored(&ports.text(path)?))
-            {
+            if !is_named && is_generated_or_ignored(&ports.text(path)?) {
                 continue;
             }
             has_any = true;
