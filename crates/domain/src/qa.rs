@@ -39,6 +39,8 @@ pub struct SuiteRun {
     pub retried: BTreeMap<String, usize>,
     /// Source files that the project's own settings keep out of its coverage.
     pub omitted: BTreeMap<RepoPath, Omission>,
+    /// How it was measured, if its tool would by default give another figure.
+    pub note: Option<&'static str>,
     /// What went wrong apart from failing tests, such as a build.
     pub problem: Option<String>,
     /// The toolchain is not there.
@@ -117,6 +119,8 @@ pub struct QaReport {
     pub changed: Option<(String, Tallies)>,
     /// The files of code that no figure counts, apart from tests. With `--changed`, only those that have changed.
     pub left_out: BTreeMap<RepoPath, LeftOut>,
+    /// How many files are tests.
+    pub test_files: usize,
     /// The source files that no report mentions, which count as uncovered. With `--changed`, likewise.
     pub unreported: Vec<RepoPath>,
     pub gates: Vec<GateReport>,

@@ -193,7 +193,8 @@ impl SourceTree {
     /// Whether a manifest or a test file lies where it is only a sample, or somebody else's.
     pub fn is_foreign(&self, path: &RepoPath, language: Language, module: Option<&Module>, scope: &RepoPath) -> bool {
         let is_of_tests = |out: &LeftOut| matches!(out.reason, Omission::Test | Omission::TestSupport);
-        self.folders_left_out(path, language, module, scope).any(|out| !is_of_tests(&out))
+        let is_of_tools = |out: &LeftOut| TOOLS.contains(&out.place.name()) || PYTHON_TOOLS.contains(&out.place.name());
+        self.folders_left_out(path, language, module, scope).any(|out| !is_of_tests(&out) && !is_of_tools(&out))
     }
 
     /// From the innermost.
@@ -448,6 +449,7 @@ mod tests {
         let tree = SourceTree::new(&files);
         let foreign = files.map(|file| tree.is_foreign(&file, Language::JavaScript, None, &path("")));
         assert_eq!(foreign, [false, true, true, false]);
+        assert!(!tree.is_foreign(&path("testing/test_a.py"), Language::Python, None, &path("")));
     }
 
     #[test]

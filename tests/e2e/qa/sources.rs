@@ -96,6 +96,24 @@ fn a_workspace_counts_every_member_and_the_files_that_no_test_loads() {
 }
 
 #[test]
+fn a_member_that_the_root_tests_is_no_suite_of_its_own() {
+    let project = equipped(Project::new(&[
+        ("pyproject.toml", "[tool.pytest.ini_options]\npythonpath = ['libs/core']\n"),
+        ("libs/core/pyproject.toml", ""),
+        ("libs/core/money.py", "CENTS = 100\n"),
+        ("tests/test_money.py", "import money\n\n\ndef test_cents():\n    assert money.CENTS == 100\n"),
+        ("package.json", r#"{"scripts": {"test": "jest"}}"#),
+        ("web/package.json", r#"{"name": "web", "devDependencies": {"jest": "*"}}"#),
+        ("web/a.js", "exports.a = 1;\n"),
+        ("web/a.test.js", "test('a', () => expect(require('./a').a).toBe(1));\n"),
+    ]));
+    let document = project.run(&["qa", "--json"]).exits(0).json();
+    let folders = Vec::from_iter(document["projects"].as_array().unwrap().iter().map(|suite| &suite["folder"]));
+    assert_eq!(folders, [".", "."]);
+    assert_eq!(counted(&document["coverage"]), ["libs/core/money.py", "web/a.js"]);
+}
+
+#[test]
 fn go_is_credited_with_other_packages_tests_and_a_failed_shard_fails_the_merge() {
     let function = |package: &str, name: &str| format!("package {package}\n\nfunc {name}() int {{ return 1 }}\n");
     let test = "package it\n\nimport (\n\t\"m/docs\"\n\t\"testing\"\n)\n\nfunc TestA(t *testing.T) { docs.A() }\n";

@@ -43,9 +43,10 @@ fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
         .map(|own| [own.status.to_string(), own.gate.to_owned(), own.scope.clone(), first_line(&own.reason, 300)])
 }
 
-fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 6] {
+fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
     let failed = report.suites.iter().flat_map(|suite| suite.steady(Outcome::Failed));
     let flaky = report.suites.iter().flat_map(|suite| &suite.flaky);
+    let notes = report.suites.iter().filter(|_| report.shard.is_none());
     let missed = |tally: &FileTally| tally.counts().lines.total - tally.counts().lines.covered;
     let is_shown = report.shard.is_none() && (report.changed.is_some() || !report.passes());
     let mut gaps: Vec<_> = report.gated().iter().filter(|(_, tally)| is_shown && missed(tally) > 0).collect();
@@ -64,6 +65,10 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 6] {
         ),
         ("In no coverage report, so counted as uncovered", unreported(report)),
         ("Left out", left_out(report)),
+        (
+            "Measured",
+            shortened(notes.filter_map(|suite| Some([suite.project.to_string(), suite.run.note?.to_owned()]))),
+        ),
         (
             "In a report, but not in this repository",
             shortened(report.coverage.unmatched.iter().map(|name| [name.clone(), String::new()])),
@@ -92,7 +97,10 @@ fn left_out(report: &QaReport) -> Vec<[String; 2]> {
         let more = (places.len() > MAX_PLACES).then(|| format!("and {} more", places.len() - MAX_PLACES));
         [reason.explanation().to_owned(), Vec::from_iter(named.chain(more)).join(", ")]
     });
-    rows.collect()
+    // Some tools count the tests too, and so print a larger total.
+    let shows_tests = report.test_files > 0 && report.shard.is_none() && report.changed.is_none();
+    rows.chain(shows_tests.then(|| [Omission::Test.explanation().to_owned(), count(report.test_files, "file")]))
+        .collect()
 }
 
 fn shortened(mut rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {

@@ -79,6 +79,9 @@ impl<'a> Counter<'a> {
         report.coverage.unmatched.append(&mut measured.unmatched);
         let given = &report.coverage.files;
         let languages = BTreeSet::from_iter(given.keys().map(Language::of));
+        let mut reported = given.iter().chain(&measured.files);
+        let has_javascript_branches =
+            reported.any(|(path, tally)| Language::of(path) == Language::JavaScript && tally.has_branch_data);
         let mut omitted = BTreeMap::from_iter(shards.iter().flat_map(|shard| &shard.omitted));
         for suite in &report.suites {
             let is_its_own =
@@ -106,7 +109,9 @@ impl<'a> Counter<'a> {
             {
                 return left_out(reason);
             }
-            let tally = self.ports.parser.uncovered(path, &text);
+            // Branches are estimated only for JS/TS, and count only beside some that were measured.
+            let has_branch_data = language == Language::JavaScript && has_javascript_branches;
+            let tally = FileTally { has_branch_data, ..self.ports.parser.uncovered(path, &text) };
             let is_changed = changes.is_some_and(|changes| changes.files.contains_key(*path));
             let without_coverage = owner(&report.suites, path).filter(|suite| suite.run.coverage.is_none());
             match (self.projects, without_coverage) {
@@ -132,6 +137,7 @@ impl<'a> Counter<'a> {
                 }
                 Part::LeftOut(left_out) => {
                     report.coverage.files.remove(*path);
+                    report.test_files += usize::from(left_out.reason == Omission::Test);
                     report.left_out.extend((!left_out.reason.is_obvious()).then(|| ((*path).clone(), left_out)));
                     None
                 }

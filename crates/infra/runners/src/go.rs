@@ -1,13 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use testcraft_application::Error;
-use testcraft_domain::{Outcome, QaTest, SuiteRun};
+use testcraft_domain::{Outcome, QaTest, RepoPath, SuiteRun};
 use testcraft_process::{Command, Exit};
 
 use crate::{Launch, lacking};
 
 const LONGEST_MESSAGE: usize = 4000;
+const ACROSS_PACKAGES: &str = "with -coverpkg=./..., so a test counts for every package that it runs";
 
 /// One line of `go test -json`. A failure to build has no package.
 #[derive(Default, Deserialize)]
@@ -73,7 +74,11 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         event.output.lines().filter(|line| !line.starts_with("=== ")).for_each(&mut *log);
         results.take(event);
     })?;
-    Ok(launch.finish(results.into_run(), exit, &report, "out", log))
+    let mut run = launch.finish(results.into_run(), exit, &report, "out", log);
+    let measured = run.coverage.iter().flat_map(|coverage| coverage.files.keys());
+    let has_several_packages = BTreeSet::from_iter(measured.map(RepoPath::parent)).len() > 1;
+    run.note = (has_several_packages && !names_its_packages).then_some(ACROSS_PACKAGES);
+    Ok(run)
 }
 
 /// What a test program prints under `-test.v`. A test that started and did not end has ended the process.
