@@ -77,6 +77,6 @@ pub use session::{Session, SessionId, SessionState};
 pub use source::{LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string};
 pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
 pub use targets::{
-    LeftOut, Omission, SourceTree, has_test_name, is_default_target, is_generated, is_test_file, is_test_path,
+    LeftOut, Omission, SourceTree, header_comments, is_default_target, is_generated, is_test_file, is_test_path,
     manifest_language,
 };

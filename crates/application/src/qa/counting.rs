@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{
-    FileTally, Language, LeftOut, Measured, Omission, QaProject, QaReport, RepoPath, RunnerKind, is_generated,
+    FileTally, Language, LeftOut, Measured, Omission, QaProject, QaReport, RepoPath, RunnerKind, header_comments,
+    is_generated,
 };
 
 use super::ShardResult;
@@ -166,11 +167,9 @@ fn unmeasurable(path: &RepoPath, text: &str) -> Option<Omission> {
             is_constrained.then_some(Omission::OtherPlatform)
         }
         Language::JavaScript => {
-            let is_comment =
-                |line: &&str| line.is_empty() || ["//", "/*", "*", "#!"].iter().any(|start| line.starts_with(start));
-            let mut header = text.lines().map(str::trim).take_while(is_comment);
             let is_resumed = text.contains("ignore stop") || text.contains("node:coverage enable");
-            let is_ignored = !is_resumed && header.any(|line| IGNORE_HINTS.iter().any(|hint| line.contains(hint)));
+            let is_ignored =
+                !is_resumed && header_comments(text).any(|line| IGNORE_HINTS.iter().any(|hint| line.contains(hint)));
             is_ignored.then_some(Omission::CoverageSettings)
         }
         Language::Python | Language::Other => None,
