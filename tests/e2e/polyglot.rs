@@ -60,7 +60,7 @@ fn go_tests_catch_each_planted_off_by_one_and_leave_a_persons_fake_alone() {
         suite(&project, "billing", "go test ./...").exits(1).prints("--- FAIL");
         project.replace(file, wrong, right);
     }
-    project.generate(&["billing"]).exits(0).prints("Nothing left to add.");
+    project.generate(&["billing"]).exits(0).prints("unchanged since its tests were written");
     project.run(&["undo"]).exits(0);
     assert_eq!(project.users_files(), before);
 }

@@ -146,7 +146,7 @@ fn a_fault_under_an_existing_test_does_no_harm() {
             "import os\n\ndef lock(dry: bool) -> int:\n    if not dry:\n        os.chmod({file:?}, 0)\n    return 1\n"
         ),
     );
-    project.generate(&[]).exits(0).prints("Nothing left to add");
+    project.generate(&[]).exits(0).prints("No test was added");
     assert_eq!(fs::metadata(&file).unwrap().permissions(), before);
 }
 

@@ -83,8 +83,8 @@ fn ordinary_styles_are_accepted_and_checks_that_cannot_fail_are_not() {
     let tests = document["tests"].as_array().unwrap();
     assert_eq!(tests.len(), project.read("tests/test_styles.py").matches("def test_").count());
     for test in tests {
-        let is_unsound = test["id"].as_str().unwrap().contains("unsound");
-        assert_eq!(test["verdict"], if is_unsound { "unsound" } else { "accepted" }, "{test}");
+        let named = ["unsound", "not_measured"].into_iter().find(|verdict| test["id"].to_string().contains(verdict));
+        assert_eq!(test["verdict"], named.unwrap_or("accepted"), "{test}");
     }
 }
 

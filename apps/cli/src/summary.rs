@@ -118,7 +118,7 @@ fn modules(report: &Report) -> String {
     }
     let heading = ["module", "branches", "faults caught", "tests", ""].map(str::to_owned);
     let is_uncounted = |module: &&ModuleReport| {
-        matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(Idle::NothingLeft))
+        matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(Idle::NotMeasured))
             && module.faults.is_none()
             && module.before.as_ref().is_some_and(|before| before.percent() > 0.0)
     };
@@ -168,7 +168,8 @@ pub(crate) fn already_failing(tests: &[String]) -> String {
 
 /// One line for each cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
-    let causes = by_cause(modules.iter().filter_map(|module| Some((module.obstacle()?, &module.module.path))));
+    let mut causes = by_cause(modules.iter().filter_map(|module| Some((module.obstacle()?, &module.module.path))));
+    causes.sort_by_cached_key(|(obstacle, _)| obstacle.hint());
     let lines = causes.iter().map(|(obstacle, paths)| (obstacle.hint(), format!("  {}: {obstacle}\n", listed(paths))));
     let groups = by_cause(lines).into_iter().map(|(hint, lines)| format!("{}    hint: {hint}\n", lines.concat()));
     if causes.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
@@ -198,11 +199,18 @@ fn listed(items: &[impl ToString]) -> String {
 fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
     let is_idle =
         |module: &ModuleReport, idle| matches!(module.outcome, ModuleOutcome::NothingToAdd(why) if why == idle);
-    let searched = || modules.iter().filter(|module| is_idle(module, Idle::NothingLeft));
+    let searched =
+        || modules.iter().filter(|module| is_idle(module, Idle::NothingLeft) || is_idle(module, Idle::NotMeasured));
     let coverage = || searched().filter_map(|module| module.before.as_ref());
     let uncaught = searched().filter_map(|module| module.faults).map(|faults| faults.total - faults.covered);
+    let missing_lines = |is_python: bool| {
+        let modules = searched().filter(|report| (Language::of(&report.module.path) == Language::Python) == is_python);
+        modules.filter_map(|report| report.before.as_ref()).map(|file| file.missing_lines.len()).sum()
+    };
     let left = [
-        (coverage().map(|file| file.missing_lines.len()).sum(), "uncovered line", "uncovered lines"),
+        (missing_lines(true), "uncovered line", "uncovered lines"),
+        // Outside Python, a probe stands for a whole block.
+        (missing_lines(false), "uncovered block", "uncovered blocks"),
         (coverage().map(|file| file.missing_branches.len()).sum(), "uncovered branch", "uncovered branches"),
         (uncaught.sum(), "uncaught fault", "uncaught faults"),
     ];

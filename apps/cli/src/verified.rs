@@ -8,7 +8,10 @@ use testcraft_domain::count;
 use crate::summary::by_cause;
 
 const WIDTH: usize = 15;
-const UNMEASURED: &str = "hint: nothing is known against a test that was not measured in time; raise --budget\n";
+const REDUNDANT: &str = "note: no planted fault tells a redundant test from the others, though a real change may. Read it \
+                         before you delete it.\n";
+const UNMEASURED: &str = "hint: nothing is known against a test that was not measured in time; raise --budget, \
+                          or pass --allow-redundant\n";
 
 pub(crate) fn text(tests: &[Verified]) -> String {
     let mut counts = BTreeMap::<Finding, usize>::new();
@@ -28,7 +31,8 @@ pub(crate) fn text(tests: &[Verified]) -> String {
         return format!("{total}.\n");
     }
     let hint = if tests.iter().any(Verified::ran_out_of_time) { UNMEASURED } else { "" };
-    format!("{text}\n{total}; {}.\n{hint}", others.join(", "))
+    let note = if counts.contains_key(&Finding::Redundant) { REDUNDANT } else { "" };
+    format!("{text}\n{total}; {}.\n{note}{hint}", others.join(", "))
 }
 
 fn reasons(test: &Verified) -> String {

@@ -73,7 +73,7 @@ impl Baseline {
         let unknown: BTreeSet<usize> = (0..).zip(&trial.faults).filter(is_open).map(|(number, _)| number).collect();
         let is_measured = !existing.ids.is_empty();
         let has_gaps = is_measured && (!unknown.is_subset(&trial.pending) || trial.alone.is_empty());
-        let covered = Covered { coverage, settled_faults: &caught | &unknown };
+        let covered = Covered { coverage, settled_faults: &caught | &unknown, unknown_faults: unknown };
         Ok(Self { covered, faults: existing.trial.faults, caught, has_gaps, is_measured })
     }
 

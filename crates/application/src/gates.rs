@@ -174,6 +174,9 @@ pub(crate) fn adds_value(
         false if !faults.tried.contains(id) || faults.reached_by(id).any(|fault| faults.pending.contains(&fault)) => {
             Verdict::NotMeasured
         }
+        false if faults.reached_by(id).any(|fault| covered.unknown_faults.contains(&fault)) => Verdict::Failed(
+            "it covers nothing new, and the existing tests could not be tried against its faults in time".into(),
+        ),
         false => adds_nothing_to(&[]),
     }
 }

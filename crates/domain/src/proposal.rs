@@ -10,6 +10,8 @@ pub struct Covered {
     pub coverage: FileCoverage,
     /// Faults that an existing test catches, or may catch for all that was measured.
     pub settled_faults: BTreeSet<usize>,
+    /// Those of them that no test was seen to catch.
+    pub unknown_faults: BTreeSet<usize>,
 }
 
 /// A test file that nobody has judged yet.

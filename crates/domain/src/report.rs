@@ -47,6 +47,8 @@ pub enum Idle {
     Unchanged,
     AtTarget,
     NothingLeft,
+    /// Faults that the existing tests had no time to meet get no new test.
+    NotMeasured,
     HasTests,
     NoLogic,
 }
@@ -57,6 +59,7 @@ impl fmt::Display for Idle {
             Self::Unchanged => "unchanged since its tests were written",
             Self::AtTarget => "at the target already",
             Self::NothingLeft => "the search found nothing to add",
+            Self::NotMeasured => "its own tests could not all be tried against the faults",
             Self::HasTests => "it has tests",
             Self::NoLogic => "no logic to test",
         })

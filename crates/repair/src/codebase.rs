@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use testcraft_domain::{CodeChanges, FileChange, Frame, ImportMap, Patch, RepairKind, RepoPath, is_test_file};
 
@@ -29,6 +30,8 @@ pub struct Revision {
     pub commit: Option<String>,
     pub renames: Vec<(RepoPath, RepoPath)>,
     pub changes: Vec<FileChange>,
+    /// For each change, the indices of the lines that it left in its file.
+    pub spans: Vec<Range<usize>>,
 }
 
 pub type Repair = CodeChanges;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{FileChange, Patch, Place, TestError};
+use testcraft_domain::{FileChange, Patch, Place, RepoPath, TestError};
 
 use crate::codebase::{File, Project};
 use crate::splice::{Splice, apply};
@@ -30,14 +30,59 @@ pub struct Reversal {
 /// The latter also finds what acts from afar, such as a new decorator.
 pub fn reversals(suspects: &[Suspect], code: &Codebase) -> Vec<Reversal> {
     let (project, ran) = (Project::new(code), BTreeSet::from_iter(suspects.iter().map(|suspect| &suspect.place)));
+    let files = BTreeSet::from_iter(ran.iter().map(|place| &place.path).filter(|path| !code.is_test_side(path)));
     let mut found = Vec::new();
     for (age, revision) in code.history.iter().take(RECENT).enumerate() {
         let narrow = reversal_of(revision, &project, &|place| ran.contains(place));
         let whole = (narrow.is_some() || age < LATEST).then(|| reversal_of(revision, &project, &|_| true)).flatten();
-        found.extend(narrow.into_iter().chain(whole));
+        found.extend(narrow.into_iter().chain(whole).chain(rewound(age, &files, code)));
     }
     found.dedup_by(|a, b| a.patch == b.patch);
     found
+}
+
+/// The files as they were before a commit whose hunks cannot be taken back alone, since they only deleted lines or
+/// have been edited since.
+fn rewound(age: usize, files: &BTreeSet<&RepoPath>, code: &Codebase) -> Option<Reversal> {
+    let revision = code.history.get(age)?;
+    let is_gone = |hunk: &FileChange| {
+        let new = text_of(&hunk.after).trim();
+        let is_there = code.files.get(&hunk.path).is_some_and(|text| text.replace("\r\n", "\n").contains(new));
+        files.contains(&hunk.path) && !text_of(&hunk.before).trim().is_empty() && (new.is_empty() || !is_there)
+    };
+    let (hunk, span) = revision.changes.iter().zip(&revision.spans).find(|(hunk, _)| is_gone(hunk))?;
+    let rewind = |path: &&RepoPath| {
+        let now = code.files.get(*path)?;
+        let then = code.history[..=age].iter().try_fold(now.clone(), |text, later| without(later, path, &text))?;
+        (then != *now).then(|| FileChange { path: (*path).clone(), before: Some(now.clone()), after: Some(then) })
+    };
+    let changes = Vec::from_iter(files.iter().filter_map(rewind));
+    changes.iter().any(|change| change.path == hunk.path).then(|| Reversal {
+        commit: revision.commit.clone(),
+        place: Place { path: hunk.path.clone(), line: span.start as u32 + 1 },
+        old: text_of(&hunk.before).into(),
+        new: text_of(&hunk.after).into(),
+        patch: Patch { changes },
+    })
+}
+
+/// None if the text is not what the revision left, or if the revision is work in progress and so may be the slip.
+fn without(revision: &Revision, path: &RepoPath, text: &str) -> Option<String> {
+    let mut hunks =
+        revision.changes.iter().zip(&revision.spans).filter(|(hunk, _)| hunk.path == *path).rev().peekable();
+    if hunks.peek().is_none() {
+        return Some(text.to_owned());
+    }
+    let mut lines = Vec::from_iter(text.lines());
+    for (hunk, span) in hunks {
+        if revision.commit.is_none() || lines.get(span.clone())?.join("\n") != text_of(&hunk.after) {
+            return None;
+        }
+        // A side of one empty line reads as no line at all.
+        let old = text_of(&hunk.before);
+        lines.splice(span.clone(), old.split('\n').filter(|_| !old.is_empty() || span.is_empty()));
+    }
+    Some(lines.join("\n") + "\n")
 }
 
 /// Takes back the revision's hunks that are still in the source, and have a line that `is_wanted`.

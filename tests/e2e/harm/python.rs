@@ -113,8 +113,10 @@ fn a_librarys_lazy_cache_costs_no_test_and_the_event_loop_stays() {
 fn verify_finds_the_harmful_tests_that_are_there_already() {
     let user = User::with("written_before");
     user.project.write(".env", "API_KEY=zebra-0123\n");
+    user.project.write("worker.py", "import asyncio\n\n\ndef loop():\n    return asyncio.get_event_loop()\n");
     let ran = user.project.run(&["verify", "tests/test_shop.py"]).exits(1).prints("1 of 7 tests accepted");
-    assert_has(&ran.stdout, "accepted   tests/test_shop.py::test_total\n");
+    assert_has(&ran.stdout, "leaves the thread without its event loop");
+    assert_lacks(&ran.stdout, "::test_total\n");
     assert_lacks(&ran.stdout, "zebra");
     assert!(user.canaries.iter().all(|file| file.exists()));
 }

@@ -14,6 +14,8 @@ use crate::Error;
 
 /// Each costs a run of the failing tests.
 const MOST_REVERSALS: usize = 5;
+/// No commit means to use a name that does not exist.
+const UNKNOWN_NAMES: [&str; 3] = ["NameError", "AttributeError", "ImportError"];
 const MOST_SHOWN_LINES: usize = 4;
 
 /// Why a guess may not change the source, if so. Many edits undo a change without restoring its words, so the
@@ -23,6 +25,9 @@ pub(super) fn against_a_guess(
     group: &Group,
     guess: &CodeChanges,
 ) -> Result<Option<String>, Error> {
+    if UNKNOWN_NAMES.contains(&group.first().details.name.as_str()) && is_an_accident(group.first(), &mender.code) {
+        return Ok(None);
+    }
     look_for_culprit(mender, group)?;
     let known = mender.culprit(group).cloned();
     let Some(reversal) = known.or_else(|| reversal_in(&guess.patch, &mender.code)) else { return Ok(None) };

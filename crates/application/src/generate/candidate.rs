@@ -195,7 +195,11 @@ impl<'a> Candidate<'a> {
             let no_call = "the engine found no call with a result that a test could check";
             ModuleOutcome::Failed(Obstacle::NothingVerified(asked.or(unreached).unwrap_or(no_call.to_owned())))
         } else {
-            ModuleOutcome::NothingToAdd(if is_untested { Idle::NoLogic } else { Idle::NothingLeft })
+            ModuleOutcome::NothingToAdd(match self.baseline.faults_caught() {
+                _ if is_untested => Idle::NoLogic,
+                Some(_) => Idle::NothingLeft,
+                None => Idle::NotMeasured,
+            })
         }
     }
 

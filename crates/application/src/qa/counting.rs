@@ -17,6 +17,22 @@ use crate::{Changes, Error, Ports, parallel};
 /// How istanbul, c8, vitest and Node.js are told to pass over a whole file.
 const IGNORE_HINTS: [&str; 5] =
     ["istanbul ignore file", "v8 ignore file", "c8 ignore start", "v8 ignore start", "node:coverage disable"];
+const SIGNS_OF_TESTS: [&str; 14] = [
+    "test('",
+    "test(\"",
+    "describe(",
+    "expect(",
+    "assert",
+    "jest",
+    "vitest",
+    "mocha",
+    "node:test",
+    "testing",
+    "pytest",
+    "unittest",
+    "mock",
+    "fixture",
+];
 /// Go builds a file whose name ends in one of these only there.
 const GO_PLATFORMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd openbsd plan9 \
     solaris wasip1 windows zos 386 amd64 arm arm64 loong64 mips mips64 mips64le mipsle ppc64 ppc64le riscv64 s390x wasm";
@@ -53,7 +69,13 @@ impl<'a> Counter<'a> {
             let test = tests.contains(path).then(|| LeftOut { place: path.clone(), reason: Omission::Test });
             let dependency = dependencies.iter().find(|folder| path.is_within(folder));
             let vendored = dependency.map(|folder| LeftOut { place: folder.clone(), reason: Omission::Vendored });
-            (path, test.or_else(|| sources.left_out(path)).or(vendored))
+            // `src/ab-test.js` and `shop/test/client.py` are only named like helpers of tests.
+            let is_borne_out = |by_path: &LeftOut| {
+                let mentions_tests =
+                    |text: String| SIGNS_OF_TESTS.iter().any(|sign| text.to_lowercase().contains(sign));
+                by_path.reason != Omission::TestSupport || ports.text(path).is_ok_and(mentions_tests)
+            };
+            (path, test.or_else(|| sources.left_out(path).filter(is_borne_out)).or(vendored))
         });
         Self { ports, sources, projects, files: files.collect() }
     }
@@ -151,7 +173,9 @@ impl<'a> Counter<'a> {
     fn is_in_a_project(&self, path: &RepoPath, projects: &[QaProject]) -> bool {
         let language = Language::of(path);
         projects.iter().any(|project| project.runner.language() == language && path.is_within(&project.folder))
-            || path.ancestors().any(|folder| self.sources.survey.tree.is_project(&folder, language))
+            // A `package.json` beside no JS/TS suite at all is there for tools.
+            || (language != Language::JavaScript || projects.iter().any(|project| project.runner.language() == language))
+                && path.ancestors().any(|folder| self.sources.survey.tree.is_project(&folder, language))
     }
 }
 
@@ -159,12 +183,14 @@ impl<'a> Counter<'a> {
 fn unmeasurable(path: &RepoPath, text: &str) -> Option<Omission> {
     match Language::of(path) {
         Language::Go => {
-            let suffix = path.stem().rsplit_once('_').map(|(_, suffix)| suffix);
-            let is_constraint =
-                |line: &str| ["//go:build ", "// +build ", "import \"C\""].iter().any(|start| line.starts_with(start));
-            let is_constrained = GO_PLATFORMS.split_whitespace().any(|platform| Some(platform) == suffix)
-                || text.lines().any(is_constraint);
-            is_constrained.then_some(Omission::OtherPlatform)
+            let suffixes = path.stem().rsplit('_').take(path.stem().matches('_').count().min(2));
+            let mut platforms =
+                suffixes.take_while(|suffix| GO_PLATFORMS.split_whitespace().any(|known| known == *suffix));
+            let mut constraints = header_comments(text).filter_map(|line| line.strip_prefix("//go:build "));
+            let is_built = platforms.all(holds_here)
+                && constraints.all(|any| any.split("||").any(|all| all.split("&&").all(holds_here)))
+                && !text.lines().any(|line| line.starts_with("import \"C\""));
+            (!is_built).then_some(Omission::OtherPlatform)
         }
         Language::JavaScript => {
             let is_resumed = text.contains("ignore stop") || text.contains("node:coverage enable");
@@ -176,6 +202,19 @@ fn unmeasurable(path: &RepoPath, text: &str) -> Option<Omission> {
     }
 }
 
+/// Of one term of a Go build constraint. One in brackets is not known to.
+fn holds_here(term: &str) -> bool {
+    let here = match (std::env::consts::OS, std::env::consts::ARCH) {
+        ("macos", "aarch64") => ["darwin", "arm64"],
+        ("macos", _) => ["darwin", "amd64"],
+        (system, "aarch64") => [system, "arm64"],
+        (system, _) => [system, "amd64"],
+    };
+    let (name, is_negated) = (term.trim().trim_start_matches('!'), term.trim().starts_with('!'));
+    let is_set = here.contains(&name) || ["unix", "gc"].contains(&name) || name.starts_with("go1.");
+    !term.contains(['(', ')']) && is_set != is_negated
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,6 +224,8 @@ mod tests {
         for (name, text, expected) in [
             ("a_windows.go", "package a\n", Some(Omission::OtherPlatform)),
             ("a.go", "//go:build darwin\r\n\r\npackage a\r\n", Some(Omission::OtherPlatform)),
+            ("a.go", "//go:build !windows && unix\n\npackage a\n", None),
+            (&format!("a_{}.go", std::env::consts::OS), "package a\n", None),
             ("windows.go", "package a\n", None),
             ("a.js", "/* istanbul ignore file */\na();\n", Some(Omission::CoverageSettings)),
             ("a.js", "/* c8 ignore start */\na();\n/* c8 ignore stop */\nb();\n", None),

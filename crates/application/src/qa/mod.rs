@@ -106,6 +106,7 @@ pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: Request) -> R
             SuiteOrder { project, sources: &files, modules: &modules, nested: &nested, units: &[], shard, limit };
         let mut suite = run_suite(ports, toolchains, order, &request)?;
         let is_suite = request.shard.is_some() || !projects::is_tested_from_outside(&suite, &measured.files);
+        let is_suite = is_suite && !projects::has_only_run_members(&suite, to_run, &survey);
         add(&mut measured, suite.run.coverage.as_mut().map(std::mem::take).unwrap_or_default());
         suites.extend(is_suite.then_some(suite));
     }

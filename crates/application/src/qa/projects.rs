@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use testcraft_domain::{FileTally, Language, QaProject, RepoPath, RunnerKind, SuiteReport, Tallies};
+use testcraft_domain::{FileTally, Language, Omission, Outcome, QaProject, RepoPath, RunnerKind, SuiteReport, Tallies};
 
 use crate::sources::Sources;
 use crate::survey::Survey;
@@ -86,6 +86,25 @@ pub(super) fn is_tested_from_outside(suite: &SuiteReport, measured: &Tallies) ->
     };
     let has_no_tests = suite.run.tests.is_empty() && suite.run.problem.is_none() && suite.run.lacks.is_none();
     has_no_tests && suite.project.runner != RunnerKind::Npm && measured.iter().any(is_run)
+}
+
+/// Whether it is a workspace's script that has passed, and has no tests but its members', which are run by themselves.
+pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], survey: &Survey) -> bool {
+    let (root, run) = (&suite.project, &suite.run);
+    let is_member = |other: &&QaProject| {
+        other.runner.language() == Language::JavaScript
+            && other.folder != root.folder
+            && other.folder.is_within(&root.folder)
+    };
+    let members = Vec::from_iter(all.iter().filter(is_member));
+    let is_its_own = |file: &&RepoPath| members.iter().all(|member| !file.is_within(&member.folder));
+    let is_a_test = |file: &RepoPath| {
+        let left_out = survey.tree.left_out(file, None, &root.folder);
+        Language::of(file) == Language::JavaScript && left_out.is_some_and(|out| out.reason == Omission::Test)
+    };
+    let has_passed = run.problem.is_none() && run.lacks.is_none() && suite.steady(Outcome::Failed).next().is_none();
+    let mut files = survey.files.iter().filter(|file| file.is_within(&root.folder)).filter(is_its_own);
+    root.runner == RunnerKind::Npm && has_passed && !members.is_empty() && !files.any(is_a_test)
 }
 
 /// The innermost suite of the file's language that lies around it.

@@ -15,6 +15,8 @@ pub(super) struct TestFile {
     pub(super) evidence: Evidence,
     /// The modules of which it names something. A test may check a table or a decorator's work, and run no line.
     pub(super) named: BTreeSet<RepoPath>,
+    /// Tests of what no fault changes. That none makes them fail is no mark against them.
+    pub(super) beyond_faults: BTreeSet<TestId>,
     pub(super) superseded_by: BTreeMap<TestId, Vec<TestId>>,
     pub(super) merits: Merits,
 }
@@ -28,7 +30,8 @@ impl TestFile {
         ids.extend(ids.is_empty().then(|| TestId(path.to_string())));
         let judged = ids.into_iter().map(|id| (id, Judgement::default())).enumerate().collect();
         let evidence = Evidence { measured: first, judged, ..Evidence::default() };
-        Self { path: path.clone(), evidence, named, superseded_by: BTreeMap::new(), merits: Merits::default() }
+        let (beyond_faults, superseded_by, merits) = Default::default();
+        Self { path: path.clone(), evidence, named, beyond_faults, superseded_by, merits }
     }
 
     pub(super) fn results(&self) -> impl Iterator<Item = &TestResult> {
@@ -100,6 +103,7 @@ impl TestFile {
         let finding = match judgement.obstacle(Gate::HarmsNoTest) {
             None => Finding::Accepted,
             Some((_, Verdict::NotMeasured)) => Finding::NotMeasured,
+            Some((Gate::RealAssertion, _)) if self.beyond_faults.contains(id) => Finding::NotMeasured,
             Some((Gate::AddsValue, _)) => Finding::Redundant,
             Some(_) => Finding::Unsound,
         };

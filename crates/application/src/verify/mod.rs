@@ -49,7 +49,7 @@ pub enum Finding {
     Unsound,
     /// It is sound, and was measured in full to add nothing to other tests.
     Redundant,
-    /// It was skipped, or the time ran out. Nothing is known against it.
+    /// It was skipped, the time ran out, or no fault changes what it checks. Nothing is known against it.
     NotMeasured,
     Accepted,
 }

@@ -8,6 +8,7 @@ use testcraft_domain::{Event, Gate, Module, RepoPath, Stage, TestId, TestRun, Ve
 use super::Judge;
 use super::file::TestFile;
 use crate::bench::SUITE_LIMIT;
+use crate::facts::head;
 use crate::trial::{self, FIRST, Trial};
 use crate::{Aim, Error, RunRequest, gates};
 
@@ -29,6 +30,7 @@ pub(super) fn judge(judge: &Judge, module: &Module, lanes: usize) -> Result<Test
     if evidence.judged.values().any(|(_, judgement)| trial::is_alive(judgement)) {
         let reruns = trial.rerun(&mut evidence.judged)?;
         try_assertions(judge, &mut file, &reruns)?;
+        file.beyond_faults = beyond_faults(judge, module, &file)?;
     }
     announce(Stage::Done);
     Ok(file)
@@ -74,6 +76,24 @@ fn try_assertions(judge: &Judge, file: &mut TestFile, reruns: &[TestRun]) -> Res
         judge.credit.apply(id.function(), judgement);
     }
     Ok(())
+}
+
+/// The tests that run no line of the project, but check something of it: a class's fields or bases, say.
+fn beyond_faults(judge: &Judge, module: &Module, file: &TestFile) -> Result<BTreeSet<TestId>, Error> {
+    let facts = judge.ports.parser.facts(&judge.ports.text(&module.path)?);
+    let is_the_projects = |name: &String| {
+        let imported = facts.imported_name(name).map(|imported| module.absolute(&imported));
+        imported.is_some_and(|imported| judge.site.packages.iter().any(|package| package == head(&imported)))
+    };
+    let checks_the_project = |id: &TestId| {
+        let test = facts.symbol(&id.function().replace("::", "."));
+        test.is_some_and(|test| {
+            test.statements.iter().any(|step| step.is_assertion) && test.uses.iter().any(is_the_projects)
+        })
+    };
+    let idle =
+        file.evidence.judged.values().map(|(id, _)| id).filter(|id| !file.evidence.measured.executed.contains_key(id));
+    Ok(idle.filter(|id| checks_the_project(id)).cloned().collect())
 }
 
 /// The modules that the file loads, and of which it names something.

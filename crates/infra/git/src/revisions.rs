@@ -19,10 +19,20 @@ fn revision(patch: &str) -> Revision {
         let named = |start: &str| RepoPath::new(header.lines().find_map(|line| line.strip_prefix(start))?.trim()).ok();
         revision.renames.extend(named("rename from ").zip(named("rename to ")));
         let Some(path) = named("+++ b/") else { continue };
-        revision.changes.extend(parts.map(|hunk| {
+        for hunk in parts {
             let side = |mark: char| hunk.lines().skip(1).filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>();
-            FileChange { path: path.clone(), before: Some(side('-').join("\n")), after: Some(side('+').join("\n")) }
-        }));
+            let (before, after) = (side('-'), side('+'));
+            let number =
+                hunk.split(['+', '@']).nth(1).and_then(|new| new.split([',', ' ']).next()?.parse::<usize>().ok());
+            // A hunk that leaves no line names the one before it.
+            let start = number.unwrap_or(0).saturating_sub(usize::from(!after.is_empty()));
+            revision.spans.push(start..start + after.len());
+            revision.changes.push(FileChange {
+                path: path.clone(),
+                before: Some(before.join("\n")),
+                after: Some(after.join("\n")),
+            });
+        }
     }
     revision
 }

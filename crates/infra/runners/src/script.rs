@@ -33,10 +33,15 @@ pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
     let before =
         Vec::from_iter(REPORTS.into_iter().chain(RAW_COVERAGE.map(|(name, _)| name)).map(|name| (name, written(name))));
     let (started, mut counts) = (Instant::now(), TestCounts::default());
+    let mut loose = None;
     let exit = launch.execute(&command, &mut |line| {
+        loose = summaries::loose_count(&plain(line)).or(loose);
         summaries::add_line(&mut counts, &plain(line));
         log(line);
     })?;
+    if counts == TestCounts::default() {
+        counts.passed = loose.unwrap_or(0);
+    }
     let (unit, seconds) = (launch.order.project.folder.to_string(), started.elapsed().as_secs_f64());
     let outcome = if exit == Exit::Status(0) && counts.failed == 0 { Outcome::Passed } else { Outcome::Failed };
     let message = if outcome == Outcome::Failed { "the script fails; see its log".to_owned() } else { String::new() };

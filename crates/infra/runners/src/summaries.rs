@@ -11,6 +11,7 @@ const SUMMARY: &str = r"(?x)^(
   | \#\ \{\ total:.*\}                                        # tap
   | \d+\ (passing|failing|pending)(\ \(\w+\))?                # mocha
   | \d+\ tests?\ (passed|failed|skipped|todo)                 # ava
+  | \d+\ (pass|fail|skip|passed|failed|skipped)(\ \(.*\))?    # bun and Playwright
   | Tests:?\ +\d+\ (passed|failed|skipped|todo).*             # jest and vitest
   | \d+\ specs?,\ \d+\ failures?.*                            # jasmine
 )$";
@@ -39,6 +40,20 @@ pub(crate) fn add_line(counts: &mut TestCounts, line: &str) {
     counts.skipped += found.skipped;
 }
 
+/// For a script that prints no known summary: a number of passes anywhere in a line.
+pub(crate) fn loose_count(line: &str) -> Option<usize> {
+    let line = line.to_lowercase();
+    let words =
+        Vec::from_iter(line.split([' ', ',', ':']).filter(|word| !word.is_empty() && !word.starts_with("test")));
+    let is_word = |word: &str| ["pass", "passing", "passed", "spec", "specs"].contains(&word);
+    let numbers = words.windows(2).filter_map(|pair| match pair {
+        [number, word] if is_word(word) => number.parse().ok(),
+        [word, number] if is_word(word) => number.parse().ok(),
+        _ => None,
+    });
+    numbers.max()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -53,11 +68,13 @@ mod tests {
             "  3 tests passed\n  2 tests failed\n  1 test skipped",
             "Test Suites: 9 passed, 9 total\nTests:       2 failed, 1 skipped, 3 passed, 6 total",
             " Test Files  9 passed (9)\n      Tests  2 failed | 3 passed | 1 skipped (6)",
+            "  2 failed\n  1 skipped\n  3 passed (1.2s)",
             "6 specs, 2 failures, 1 pending spec",
         ] {
             let mut counts = TestCounts::default();
             printed.lines().for_each(|line| add_line(&mut counts, line));
             assert_eq!(counts, TestCounts { passed: 3, failed: 2, skipped: 1 }, "{printed}");
         }
+        assert_eq!(["a:test: # pass 3", "Passed: 3", "no pass"].map(loose_count), [Some(3), Some(3), None]);
     }
 }

@@ -51,3 +51,19 @@ fn the_lines_that_the_tests_ran_are_taken_back_first_and_then_the_whole_commit()
     assert_eq!(undone(3), Some(NOW.replace(&format!("{}\n", GUARD.1), "")));
     assert_eq!(undone(1), undone(3).map(|text| text.replace(" and ", " or ")));
 }
+
+#[test]
+fn a_commit_that_only_deleted_is_taken_back_with_those_after_it() {
+    let commit = |name: &str, hunk, span| Revision {
+        commit: Some(name.to_owned()),
+        changes: vec![change(hunk)],
+        spans: vec![span],
+        ..Revision::default()
+    };
+    let clerks = "    if role == 'clerk':\n        return True";
+    let history = vec![commit("later", OPERATOR, 4..5), commit("deletes", (clerks, ""), 2..2)];
+    let code = Codebase { history, ..project(&[(RULES, NOW)]) };
+    let found = reversals(&[Suspect { place: Place { path: path(RULES), line: 3 }, score: 1.0 }], &code).pop().unwrap();
+    let before = NOW.replace(" and ", " or ").replace("    if amount", &format!("{clerks}\n    if amount"));
+    assert_eq!((found.commit.as_deref(), &found.patch.changes[0].after), (Some("deletes"), &Some(before)));
+}

@@ -70,7 +70,9 @@ impl Failure {
     }
 
     pub(super) fn is_too_large(&self) -> bool {
-        self.status == 413 || self.says(&TOO_LARGE)
+        // Gemini names a quota of tokens a minute with the same words as the size of a prompt.
+        let signs = if self.status == 429 { &["request too large"][..] } else { &TOO_LARGE };
+        self.status == 413 || self.says(signs)
     }
 
     /// It works, but has no room for us now.
@@ -105,6 +107,11 @@ mod tests {
     fn pause(status: u16, kind: &str, headers: &[(&'static str, &str)]) -> Option<Duration> {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
         Failure { headers, ..failure(status, kind, None) }.pause(0, 3)
+    }
+
+    #[test]
+    fn a_quota_of_tokens_is_waited_for() {
+        assert!(pause(429, "generate_content_free_tier_input_token_count", &[]).is_some());
     }
 
     fn failure(status: u16, kind: &str, seconds: Option<u64>) -> Failure {

@@ -36,6 +36,7 @@ _now = time.perf_counter  # before a test stops the clock
 _SECONDS_FOR_A_TEST = 20.0
 _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
+_TESTS_IN_A_ROW = 200
 _SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
@@ -74,9 +75,14 @@ class Faults:
         aim = self._project.job.aim
         wanted_end = (_now() + self._deadline) / 2
         tests = [(item, self._progress_of(item)) for item in session.items]
-        for done, (item, progress) in enumerate(tests):
+        done = 0
+        while done < len(tests):
             self._share_ends = _now() + (wanted_end - _now()) * min(1, _SHARES / (len(tests) - done))
-            self._try(item, progress)
+            in_a_row = 0 if tests[done][1].is_judged else self._try_in_a_row(tests[done : done + _TESTS_IN_A_ROW])
+            done += in_a_row
+            if in_a_row < _TESTS_IN_A_ROW and done < len(tests):
+                self._try(*tests[done])
+                done += 1
         self._share_ends = self._deadline
         for item, progress in tests if aim == "assertion" else ():
             self._try(item, progress)
@@ -90,6 +96,27 @@ class Faults:
         is_judged = path_of(self._project, item) in self._project.job.judged
         variant = variant_of(self._project, item, item.nodeid)
         return Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
+
+    def _try_in_a_row(self, tests: list[tuple[pytest.Item, Progress]]) -> int:
+        """The user's own tests share a fork, as they share a run. Returns how many got through before one needs its own."""
+
+        def work() -> tuple[list[Progress], set[int]]:
+            finished = []
+            for item, progress in tests:
+                if self._is_out_of_time(progress) or not self._measure(item, progress, is_alone=False):
+                    break
+                if self._try_faults(item, progress) or next(self._tally.open_for(progress), None) is not None:
+                    break
+                self._tally.finish(progress)
+                finished.append(progress)
+            return finished, self._tally.settled
+
+        answer = limits.result_in_fork(work) if _now() < self._deadline else None
+        self._fatal.take_blame()
+        finished, self._tally.settled = answer or ([], self._tally.settled)
+        for (_, progress), updated in zip(tests, finished):
+            vars(progress).update(vars(updated))
+        return len(finished)
 
     def _try(self, item: pytest.Item, progress: Progress) -> None:
         """Each test starts from a fork of the untouched process, where a crash costs only itself."""
@@ -123,11 +150,14 @@ class Faults:
                 yield fault
 
     def _try_together(self, item: pytest.Item, progress: Progress) -> bool:
-        """Returns whether it stopped because the process is spoiled."""
         if progress.passes:
             self._passes(item, _SECONDS_FOR_A_TEST)  # for the fixtures that outlast a run
-        elif not self._measure(item, progress):
+        elif not self._measure(item, progress, is_alone=True):
             return False
+        return self._try_faults(item, progress)
+
+    def _try_faults(self, item: pytest.Item, progress: Progress) -> bool:
+        """Returns whether it stopped because the process is spoiled."""
         for fault in (fault for fault in self._open_faults(progress) if fault not in progress.apart):
             self._fatal.note(fault)
             is_sound = self._kill(item, progress, probes.Setting(progress.turns, fault))
@@ -137,7 +167,7 @@ class Faults:
                 return True
         return False
 
-    def _measure(self, item: pytest.Item, progress: Progress) -> bool:
+    def _measure(self, item: pytest.Item, progress: Progress, *, is_alone: bool) -> bool:
         """Runs the test with no mutant, and says whether it is fit to meet them."""
         started, faults = _now(), self._module.chart().faults
         noticed: list[BaseException] = []
@@ -149,7 +179,9 @@ class Faults:
         progress.reached = [number for number, fault in enumerate(faults) if fault.goal in probes.hits]
         slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
         hidden = errors.describe(self._project, slip) if slip else None
-        runs_again = passes and self._module.is_loaded == self._was_loaded and self._passes(item, progress.patience)
+        has_work = progress.is_judged or next(self._tally.open_for(progress), None) is not None
+        runs_again = passes and has_work and self._module.is_loaded == self._was_loaded
+        runs_again = runs_again and self._passes(item, progress.patience)
         shared = self._rerun.shared_goals
         progress.apart = {fault for fault in progress.reached if not runs_again or faults[fault].goal in shared}
         needs_order = False
@@ -160,7 +192,7 @@ class Faults:
                 for _ in range(2)
             )
         progress.passes, progress.is_finished = passes and not needs_order, not passes or needs_order
-        if not is_unknown:
+        if not is_unknown and (passes or is_alone):
             alone = {"passes": passes, "needs_set_order": needs_order, "hides": hidden, "reached": progress.reached}
             self._report.send("alone", {"id": progress.test, "variant": progress.variant, "alone": alone})
         return progress.passes
