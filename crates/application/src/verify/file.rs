@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{Gate, Judgement, Outcome, Rejection, RepoPath, TestId, TestResult, TestRun, Verdict};
+use testcraft_domain::{
+    ErrorKind, Gate, Judgement, Outcome, Rejection, RepoPath, TestId, TestResult, TestRun, Verdict,
+};
 
 use super::merit::Merits;
 use super::{Finding, Verified};
@@ -99,11 +101,18 @@ impl TestFile {
         all
     }
 
+    /// Measuring slows a test down, so one that ran out of time is not known to hang.
+    fn was_stopped(&self, id: &TestId) -> bool {
+        let error = self.evidence.measured.result(id).and_then(|test| test.error.as_ref());
+        error.is_some_and(|error| error.kind == ErrorKind::Hang)
+    }
+
     fn described(&self, id: &TestId, variant: &TestId, judgement: &Judgement) -> Verified {
         let finding = match judgement.obstacle(Gate::HarmsNoTest) {
             None => Finding::Accepted,
             Some((_, Verdict::NotMeasured)) => Finding::NotMeasured,
             Some((Gate::RealAssertion, _)) if self.beyond_faults.contains(id) => Finding::NotMeasured,
+            Some((Gate::Passes, _)) if self.was_stopped(id) => Finding::NotMeasured,
             Some((Gate::AddsValue, _)) => Finding::Redundant,
             Some(_) => Finding::Unsound,
         };

@@ -37,6 +37,7 @@ _SECONDS_FOR_A_TEST = 20.0
 _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _TESTS_IN_A_ROW = 200
+_LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
 _SHARES = 3  # of the time that is left, since early tests meet the most faults
 
 
@@ -137,7 +138,9 @@ class Faults:
         """A test must not use up the time in which the others could prove themselves."""
         has_proved_itself = progress.is_judged and progress.has_asserted and progress.has_killed
         aim = self._project.job.aim
-        is_sharing = (aim == "assertion" and progress.passes) or (aim == "count" and has_proved_itself)
+        is_sharing = (aim == "assertion" and len(progress.tried) >= _LIKELY_PROOFS) or (
+            aim == "count" and has_proved_itself
+        )
         return _now() > (self._share_ends if is_sharing else self._deadline)
 
     def _open_faults(self, progress: Progress) -> Iterator[int]:
@@ -202,7 +205,7 @@ class Faults:
 
     def _kill(self, item: pytest.Item, progress: Progress, setting: probes.Setting) -> bool:
         """Returns False if the test no longer passes without the mutant, so that nothing is known."""
-        failure = self._failure(item, 0.25 + 10 * progress.seconds, setting)
+        failure = self._failure(item, 0.25 + 3 * progress.seconds, setting)
         if failure is not None and self._tally.would_count(progress, setting.fault, failure):
             if not self._passes(item, progress.patience):
                 return False

@@ -21,6 +21,7 @@ from testcraft_runtime.state import ProcessState, copy_of_containers
 
 _SECONDS_TO_TEAR_DOWN = 5.0
 _SEED = 1
+_MAX_EXAMPLES = 25
 _cpu_time = time.process_time  # before a test stops the clock
 # These end a test without failing it.
 _NO_FAILURES = (pytest.skip.Exception, pytest.xfail.Exception)
@@ -137,7 +138,7 @@ def _is_no_failure(error: BaseException) -> bool:
 
 
 def make_repeatable(item: Any) -> None:
-    """Hypothesis is to try the same examples each time, and neither shrink nor remember a failure."""
+    """Hypothesis is to try the same few examples each time, and neither shrink nor remember a failure."""
     function = getattr(getattr(item, "obj", None), "__func__", getattr(item, "obj", None))
     settings = getattr(function, "_hypothesis_internal_use_settings", None)
     if function is not None and settings is not None:
@@ -145,6 +146,7 @@ def make_repeatable(item: Any) -> None:
         function._hypothesis_internal_use_settings = hypothesis.settings(
             settings,
             phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
+            max_examples=min(settings.max_examples, _MAX_EXAMPLES),
             database=None,
             derandomize=True,
             deadline=None,
