@@ -83,6 +83,7 @@ class Faults:
             done += in_a_row
             if in_a_row < _TESTS_IN_A_ROW and done < len(tests):
                 self._try(*tests[done])
+                self._share_proof(tests[done][1], tests)
                 done += 1
         self._share_ends = self._deadline
         for item, progress in tests if aim == "assertion" else ():
@@ -97,6 +98,11 @@ class Faults:
         is_judged = path_of(self._project, item) in self._project.job.judged
         variant = variant_of(self._project, item, item.nodeid)
         return Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
+
+    def _share_proof(self, progress: Progress, tests: list[tuple[pytest.Item, Progress]]) -> None:
+        """The variants of a test stand or fall together, so one of them shows the assertion for all."""
+        for _, other in tests if progress.has_asserted else ():
+            other.has_asserted |= other.test == progress.test
 
     def _try_in_a_row(self, tests: list[tuple[pytest.Item, Progress]]) -> int:
         """The user's own tests share a fork, as they share a run. Returns how many got through before one needs its own."""
@@ -182,13 +188,13 @@ class Faults:
         progress.reached = [number for number, fault in enumerate(faults) if fault.goal in probes.hits]
         slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
         hidden = errors.describe(self._project, slip) if slip else None
-        has_work = progress.is_judged or next(self._tally.open_for(progress), None) is not None
+        has_work = self._tally.needs_proof(progress) or next(self._tally.open_for(progress), None) is not None
         runs_again = passes and has_work and self._module.is_loaded == self._was_loaded
         runs_again = runs_again and self._passes(item, progress.patience)
         shared = self._rerun.shared_goals
         progress.apart = {fault for fault in progress.reached if not runs_again or faults[fault].goal in shared}
         needs_order = False
-        if passes and progress.is_judged and runs_again:
+        if passes and progress.is_judged and self._project.job.aim != "value":
             contrary = probes.Setting(_ALL_TURNS, contrary=True)
             needs_order = all(
                 self._rerun.run(item, progress.patience, contrary) and self._passes(item, progress.patience)
