@@ -34,7 +34,7 @@ def is_memo_table(name: str, files: tuple[str, ...], may_have_readers: bool) -> 
 
 @functools.cache
 def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
-    """Functions give the variable a value only where they have found it or a private one None, and not one that they were given."""
+    """Functions set the variable only where they find it, or a private one, None, and never to an argument."""
     guarded: set[ast.AST] = set()
     stores: set[ast.AST] = set()
     for function in _functions_in(files):

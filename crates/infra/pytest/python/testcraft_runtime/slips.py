@@ -50,7 +50,8 @@ def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseExce
             continue
         handler = entries[0].tb_frame.f_code.co_filename
         is_meant = errors.is_raise(entries[-1]) or handler.startswith(RUNTIME)
-        if not is_meant and _is_handled_broadly(handler, entries[0].tb_lineno or 0, type(error)):
+        kinds = frozenset(base.__name__ for base in type(error).__mro__)
+        if not is_meant and _is_handled_broadly(handler, entries[0].tb_lineno or 0, kinds):
             return error
     return None
 
@@ -69,7 +70,7 @@ def is_whatever_the_input(error: BaseException) -> bool:
 
 
 @functools.cache
-def _is_handled_broadly(filename: str, line: int, kind: type) -> bool:
+def _is_handled_broadly(filename: str, line: int, kinds: frozenset[str]) -> bool:
     try:
         tree = ast.parse("".join(linecache.getlines(filename)))
     except (SyntaxError, ValueError):
@@ -77,8 +78,8 @@ def _is_handled_broadly(filename: str, line: int, kind: type) -> bool:
     blocks: list[Any] = [node for node in ast.walk(tree) if hasattr(node, "handlers") or isinstance(node, ast.With)]
     around = [node for node in blocks if node.body[0].lineno <= line <= node.body[-1].end_lineno]
     for handled in (names for node in reversed(around) for names in _handled_by(node)):
-        if not handled.isdisjoint(base.__name__ for base in kind.__mro__):
-            return handled.isdisjoint({base.__name__ for base in kind.__mro__} - _BROAD)
+        if not handled.isdisjoint(kinds):
+            return handled.isdisjoint(kinds - _BROAD)
     return False
 
 

@@ -11,7 +11,7 @@ _CONTAINERS = (list, tuple, set, frozenset)
 
 
 def other(value: Any, way: int) -> object:
-    """A near one, the empty one, one whose parts are empty, or a far one. Of any other type than the plain ones, only None is known."""
+    """A near one, the empty one, one whose parts are empty, or a far one. For other types, None."""
     kind = type(value)
     if value is None:
         return True

@@ -105,7 +105,7 @@ class Faults:
             other.has_asserted |= other.test == progress.test
 
     def _try_in_a_row(self, tests: list[tuple[pytest.Item, Progress]]) -> int:
-        """The user's own tests share a fork, as they share a run. Returns how many got through before one needs its own."""
+        """The user's own tests share a fork. Returns how many got through before one needs its own."""
 
         def work() -> tuple[list[Progress], set[int]]:
             finished = []
