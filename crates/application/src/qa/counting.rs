@@ -204,12 +204,8 @@ fn unmeasurable(path: &RepoPath, text: &str) -> Option<Omission> {
 
 /// Of one term of a Go build constraint. One in brackets is not known to.
 fn holds_here(term: &str) -> bool {
-    let here = match (std::env::consts::OS, std::env::consts::ARCH) {
-        ("macos", "aarch64") => ["darwin", "arm64"],
-        ("macos", _) => ["darwin", "amd64"],
-        (system, "aarch64") => [system, "arm64"],
-        (system, _) => [system, "amd64"],
-    };
+    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let here = [system, if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" }];
     let (name, is_negated) = (term.trim().trim_start_matches('!'), term.trim().starts_with('!'));
     let is_set = here.contains(&name) || ["unix", "gc"].contains(&name) || name.starts_with("go1.");
     !term.contains(['(', ')']) && is_set != is_negated
@@ -225,7 +221,7 @@ mod tests {
             ("a_windows.go", "package a\n", Some(Omission::OtherPlatform)),
             ("a.go", "//go:build darwin\r\n\r\npackage a\r\n", Some(Omission::OtherPlatform)),
             ("a.go", "//go:build !windows && unix\n\npackage a\n", None),
-            (&format!("a_{}.go", std::env::consts::OS), "package a\n", None),
+            (if cfg!(target_os = "macos") { "a_darwin.go" } else { "a_linux.go" }, "package a\n", None),
             ("windows.go", "package a\n", None),
             ("a.js", "/* istanbul ignore file */\na();\n", Some(Omission::CoverageSettings)),
             ("a.js", "/* c8 ignore start */\na();\n/* c8 ignore stop */\nb();\n", None),

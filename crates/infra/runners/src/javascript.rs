@@ -56,7 +56,9 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     variables.iter().filter_map(|word| word.split_once('=')).for_each(|(name, value)| command.set(name, value));
     let bare = command.clone();
     if !is_jest && launch.locator.is_some() {
-        let reporter = launch.out.join("coverage_settings.mjs");
+        // Vite 6 loads a file from outside the project only if it lies in a folder of this name.
+        let reporter = launch.out.join("node_modules/coverage_settings.mjs");
+        fs_err::create_dir_all(launch.out.join("node_modules"))?;
         fs_err::write(&reporter, SETTINGS_REPORTER)?;
         command.args.push(format!("--reporter={}", reporter.display()).into());
         command.set("TESTCRAFT_QA_SETTINGS", launch.out.join("settings.json"));
