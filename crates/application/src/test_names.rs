@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use regex::{Captures, Regex};
 use testcraft_domain::{Draft, Findings};
+use testcraft_repair::words;
 
 use crate::Proposal;
 
@@ -59,8 +60,7 @@ impl TestNames {
             return source.to_owned();
         };
         // A function that something names is a fixture or a helper.
-        let words = || source.split(|c: char| !c.is_alphanumeric() && c != '_');
-        let renamed = |found: &Captures| match words().filter(|word| *word == &found[2]).count() {
+        let renamed = |found: &Captures| match words(source).filter(|word| *word == &found[2]).count() {
             1 => format!("{}{}", &found[1], rename(self, &found[2])),
             _ => found[0].to_owned(),
         };

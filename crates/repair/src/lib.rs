@@ -26,6 +26,7 @@ pub use cause::{cause_of, environment_fault, unset_variable};
 pub use codebase::{Codebase, Repair, Revision};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};
+pub use python::words;
 pub use reversals::{Reversal, is_an_accident, reversal_in, reversals};
 pub use rot::{changed_result, hidden_repairs};
 use testcraft_domain::{RepairKind, TestError};

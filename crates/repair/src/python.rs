@@ -21,7 +21,8 @@ pub(crate) fn below<'a>(dotted: &'a str, prefix: &str) -> Option<&'a str> {
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
 }
 
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+/// The runs of letters, digits and `_`.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 

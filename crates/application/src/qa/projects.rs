@@ -43,8 +43,7 @@ pub(super) fn find(ports: &Ports, sources: &Sources, commanded: &[String]) -> Re
         }
     }
     for (project, package) in &javascript {
-        let folders = javascript.iter().map(|(other, _)| &other.folder).filter(|folder| **folder != project.folder);
-        let members = Vec::from_iter(folders.filter(|folder| folder.is_within(&project.folder)));
+        let members = members_of(project, javascript.iter().map(|(other, _)| other));
         let has_own_tests =
             || tests_in(project, survey).any(|file| members.iter().all(|member| !file.is_within(member)));
         let has_hooks = ["pretest", "posttest"].iter().any(|hook| package["scripts"][hook].is_string());
@@ -91,13 +90,8 @@ pub(super) fn is_tested_from_outside(suite: &SuiteReport, measured: &Tallies) ->
 /// Whether it is a workspace's script that has passed, and has no tests but its members', which are run by themselves.
 pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], survey: &Survey) -> bool {
     let (root, run) = (&suite.project, &suite.run);
-    let is_member = |other: &&QaProject| {
-        other.runner.language() == Language::JavaScript
-            && other.folder != root.folder
-            && other.folder.is_within(&root.folder)
-    };
-    let members = Vec::from_iter(all.iter().filter(is_member));
-    let is_its_own = |file: &&RepoPath| members.iter().all(|member| !file.is_within(&member.folder));
+    let members = members_of(root, all);
+    let is_its_own = |file: &&RepoPath| members.iter().all(|member| !file.is_within(member));
     let is_a_test = |file: &RepoPath| {
         let left_out = survey.tree.left_out(file, None, &root.folder);
         Language::of(file) == Language::JavaScript && left_out.is_some_and(|out| out.reason == Omission::Test)
@@ -111,6 +105,13 @@ pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], surve
 pub(super) fn owner<'a>(suites: &'a [SuiteReport], path: &RepoPath) -> Option<&'a SuiteReport> {
     let of_language = suites.iter().filter(|suite| suite.project.runner.language() == Language::of(path));
     of_language.filter(|suite| path.is_within(&suite.project.folder)).max_by_key(|suite| &suite.project.folder)
+}
+
+/// The folders of the JS/TS projects inside `root`.
+fn members_of<'a>(root: &QaProject, all: impl IntoIterator<Item = &'a QaProject>) -> Vec<&'a RepoPath> {
+    let javascript = all.into_iter().filter(|other| other.runner.language() == Language::JavaScript);
+    let folders = javascript.map(|other| &other.folder);
+    folders.filter(|folder| **folder != root.folder && folder.is_within(&root.folder)).collect()
 }
 
 /// The files that jest or vitest takes for tests unless it is told otherwise.

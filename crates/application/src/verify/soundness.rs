@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use testcraft_domain::{Event, Gate, Module, RepoPath, Stage, TestId, TestRun, Verdict};
+use testcraft_repair::words;
 
 use super::Judge;
 use super::file::TestFile;
@@ -99,10 +100,10 @@ fn beyond_faults(judge: &Judge, module: &Module, file: &TestFile) -> Result<BTre
 /// The modules that the file loads, and of which it names something.
 fn named_modules(judge: &Judge, file: &Module, run: &TestRun) -> Result<BTreeSet<RepoPath>, Error> {
     let text = judge.ports.text(&file.path)?;
-    let words: BTreeSet<&str> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let names = BTreeSet::from_iter(words(&text));
     let is_named = |path: &&RepoPath| {
         let facts = judge.ports.parser.facts(&judge.ports.text(path).unwrap_or_default());
-        facts.top_level().any(|symbol| words.contains(symbol.name.as_str()))
+        facts.top_level().any(|symbol| names.contains(symbol.name.as_str()))
     };
     let loaded = run.coverage.iter().filter(|(_, coverage)| !coverage.covered_lines.is_empty());
     Ok(loaded.map(|(path, _)| path).filter(is_named).cloned().collect())
