@@ -262,6 +262,8 @@ mod tests {
         let mut faults = FaultTrial::default();
         faults.catches.insert(id(), [0].into());
         assert_eq!(real_assertion(&id(), &faults), Verdict::NotMeasured);
+        faults.asserts.insert(id(), false);
+        assert!(matches!(real_assertion(&id(), &faults), Verdict::Failed(_)));
         faults.asserts.insert(id(), true);
         assert_eq!(real_assertion(&id(), &faults), Verdict::Passed);
         faults.alone.insert(id(), Alone { hides: Some(PythonError::from_output("typo".into())), ..Alone::default() });
