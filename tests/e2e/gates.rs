@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use testcraft_application::generate::{Request, generate};
+use testcraft_application::generate::{GenerateRequest, generate};
 use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, ProposeError, Proposer, Selection, Target};
 use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath, TestPlan};
 use testcraft_git::{Git, Repository, RunFolder};
@@ -112,7 +112,7 @@ fn judge(
         events: &Nobody,
         cancel: &cancel,
     };
-    let request = Request {
+    let request = GenerateRequest {
         selection: Selection { targets: vec![Target { path: RepoPath::root(), symbol: None }], ..Selection::default() },
         budget: Duration::from_secs(600),
         executions: None,

@@ -26,8 +26,8 @@ class Replace(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST:
         if place_of(node) != place_of(swap.original):
             return self.generic_visit(node)
-        print(f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(ast.fix_missing_locations(swap.faulty))}")
-        return swap.faulty
+        print(f"line {node.lineno}: {ast.unparse(node)} -> {ast.unparse(ast.fix_missing_locations(swap.mutated))}")
+        return swap.mutated
 
 
 module.write_text(ast.unparse(ast.fix_missing_locations(Replace().visit(ast.parse(source)))), encoding="utf-8")

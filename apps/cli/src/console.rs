@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use testcraft::Status;
-use testcraft::internal::{Approver, Checked, Events, Host, Overseer, Trust, documents, unified_diff};
-use testcraft_domain::feature::{Check, Task};
+use testcraft::internal::{Approver, Checked, Events, Host, PlanApprover, Trust, documents, unified_diff};
 use testcraft_domain::{Event, FixSession, Patch, RepoPath, TestPlan};
+use testcraft_feature::{Check, Task};
 
 use crate::arguments::Arguments;
 use crate::{assisted, feature, fixed};
@@ -122,7 +122,7 @@ impl Approver for Console<'_> {
     }
 }
 
-impl Overseer for Console<'_> {
+impl PlanApprover for Console<'_> {
     fn approves_feature(&self, checked: &Checked) -> Option<bool> {
         if self.says_yes {
             self.aside(&feature::preview(checked));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft::internal::{Diagnosis, ProjectDiagnosis};
-use testcraft_domain::{Obstacle, RepoPath, count};
+use testcraft_domain::{ModuleError, RepoPath, count};
 
 use crate::summary::{already_failing, interpreter, table};
 
@@ -60,6 +60,6 @@ fn project(project: &ProjectDiagnosis) -> String {
     format!("project {}\n{rows}{}{obstacle}", project.folder, already_failing(&project.failing))
 }
 
-fn problem(subject: &str, obstacle: &Obstacle) -> String {
+fn problem(subject: &str, obstacle: &ModuleError) -> String {
     format!("{subject}: {obstacle}\nhint: {}\n", obstacle.hint())
 }

@@ -1,14 +1,12 @@
 //! The text of `fix`, and of its sessions.
 
-use testcraft::internal::{Fixed, unified_diff};
-use testcraft_domain::{
-    AttemptOutcome, FixAttempt, FixSession, RepairKind, SessionState, TestId, Unfixed, UnfixedKind, count,
-};
+use testcraft::internal::{Fixed, SessionState, unified_diff};
+use testcraft_domain::{AttemptOutcome, FixAttempt, FixSession, RepairKind, TestId, Unfixed, UnfixedKind, count};
 
 use crate::assisted::cost;
 use crate::summary::{how_to_apply, interpreter, sandbox, table};
 
-const MOST_TESTS: usize = 3;
+const MAX_TESTS: usize = 3;
 const CAUTION: &str = "A plausible repair passes the tests, which does not prove it right: read it.\n";
 
 pub(crate) fn report(fixed: &Fixed) -> String {
@@ -66,9 +64,9 @@ fn repair(attempt: &FixAttempt) -> (&'static str, String) {
 }
 
 fn unfixed(left: &Unfixed) -> (&'static str, String) {
-    let more = (left.tests.len() > MOST_TESTS).then(|| format!("and {} more", left.tests.len() - MOST_TESTS));
+    let more = (left.tests.len() > MAX_TESTS).then(|| format!("and {} more", left.tests.len() - MAX_TESTS));
     let name = |id: &TestId| if id.0.is_empty() { "the start of pytest".to_owned() } else { id.to_string() };
-    let tests = left.tests.iter().take(MOST_TESTS).map(name).chain(more);
+    let tests = left.tests.iter().take(MAX_TESTS).map(name).chain(more);
     let suspects: Vec<String> = left.suspects.iter().map(ToString::to_string).collect();
     let suspects = (!suspects.is_empty()).then(|| format!("most suspicious: {}", suspects.join(", ")));
     let details = left

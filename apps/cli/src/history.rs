@@ -1,8 +1,8 @@
 //! The text of `sessions`, `undo`, `resume` and `init`.
 
 use testcraft::internal::documents::created;
-use testcraft::internal::unified_diff;
-use testcraft_domain::{Delivery, Session, SessionState};
+use testcraft::internal::{Session, SessionState, unified_diff};
+use testcraft_domain::Delivery;
 
 use crate::summary::table;
 

@@ -21,8 +21,10 @@ use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use testcraft::Status;
 use testcraft::internal::documents::{self, MapDocument, QaDocument};
-use testcraft::internal::{Applying, Error, Fixed, OpenError, Project, Resumed, Undone, status, unified_diff};
-use testcraft_domain::{Cancel, ContextPack, Report, Session};
+use testcraft::internal::{
+    ApplyRequest, Error, Fixed, OpenError, Project, Resumed, Session, Undone, status, unified_diff,
+};
+use testcraft_domain::{Cancel, ContextPack, Report};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
 use self::console::Console;
@@ -199,7 +201,7 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
                 &session,
                 project,
                 console,
-                Applying { allows_data_loss: *allow_data_loss, is_dry_run },
+                ApplyRequest { allows_data_loss: *allow_data_loss, is_dry_run },
             )?,
             Resumed::Unfinished(fixed) => show_fixed(&fixed),
             Resumed::Pending(session) => {

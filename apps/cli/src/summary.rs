@@ -11,9 +11,10 @@ use testcraft_domain::{
 
 use crate::assisted;
 
-const MOST_LISTED: usize = 5;
-const MOST_IN_A_LINE: usize = 3;
-const UNCOUNTED: &str = "-: your own tests could not all be tried against the faults; a larger --budget may allow it\n";
+const MAX_LISTED: usize = 5;
+const MAX_IN_A_LINE: usize = 3;
+const UNCOUNTED: &str =
+    "-: your own tests could not all be tried against the mutants; a larger --budget may allow it\n";
 
 pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> String {
     let suspicions = report.modules.iter().flat_map(|module| &module.findings.suspicions);
@@ -116,10 +117,10 @@ fn modules(report: &Report) -> String {
     if report.standing == Standing::Unverified {
         return table("", listed.iter().map(|module| [module.module.import.clone(), skeleton(module)]));
     }
-    let heading = ["module", "branches", "faults caught", "tests", ""].map(str::to_owned);
+    let heading = ["module", "branches", "mutants killed", "tests", ""].map(str::to_owned);
     let is_uncounted = |module: &&ModuleReport| {
         matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(Idle::NotMeasured))
-            && module.faults.is_none()
+            && module.mutants.is_none()
             && module.before.as_ref().is_some_and(|before| before.percent() > 0.0)
     };
     let footnote = if listed.iter().any(is_uncounted) { UNCOUNTED } else { "" };
@@ -145,12 +146,12 @@ fn row(module: &ModuleReport) -> [String; 5] {
         (Some(before), None) => format!("{before:>9}%"),
         (None, None) => "-".to_owned(),
     };
-    let faults = module.faults.map_or("-".to_owned(), |faults| format!("{}/{}", faults.covered, faults.total));
+    let mutants = module.mutants.map_or("-".to_owned(), |mutants| format!("{}/{}", mutants.covered, mutants.total));
     let (tests, notes) = match &module.outcome {
         ModuleOutcome::Written(written) => (written.tests, written.notes.join(", ")),
         _ => (0, skeleton(module)),
     };
-    [module.module.import.clone(), branches, faults, tests.to_string(), notes]
+    [module.module.import.clone(), branches, mutants, tests.to_string(), notes]
 }
 
 pub(crate) fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> String {
@@ -159,10 +160,10 @@ pub(crate) fn section(title: &str, rows: impl Iterator<Item = [String; 2]>) -> S
 }
 
 pub(crate) fn already_failing(tests: &[String]) -> String {
-    let more = (tests.len() > MOST_LISTED).then(|| format!("and {} more", tests.len() - MOST_LISTED));
+    let more = (tests.len() > MAX_LISTED).then(|| format!("and {} more", tests.len() - MAX_LISTED));
     section(
         "Already failing in the sandboxed copy, and left alone:",
-        tests.iter().take(MOST_LISTED).cloned().chain(more).map(|test| [test, String::new()]),
+        tests.iter().take(MAX_LISTED).cloned().chain(more).map(|test| [test, String::new()]),
     )
 }
 
@@ -188,8 +189,8 @@ pub(crate) fn by_cause<Cause: PartialEq, T>(items: impl Iterator<Item = (Cause, 
 }
 
 fn listed(items: &[impl ToString]) -> String {
-    let first = Vec::from_iter(items.iter().take(MOST_IN_A_LINE).map(ToString::to_string)).join(", ");
-    match items.len().saturating_sub(MOST_IN_A_LINE) {
+    let first = Vec::from_iter(items.iter().take(MAX_IN_A_LINE).map(ToString::to_string)).join(", ");
+    match items.len().saturating_sub(MAX_IN_A_LINE) {
         0 => first,
         more => format!("{first} and {more} more"),
     }
@@ -202,7 +203,7 @@ fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
     let searched =
         || modules.iter().filter(|module| is_idle(module, Idle::NothingLeft) || is_idle(module, Idle::NotMeasured));
     let coverage = || searched().filter_map(|module| module.before.as_ref());
-    let uncaught = searched().filter_map(|module| module.faults).map(|faults| faults.total - faults.covered);
+    let surviving = searched().filter_map(|module| module.mutants).map(|mutants| mutants.total - mutants.covered);
     let missing_lines = |is_python: bool| {
         let modules = searched().filter(|report| (Language::of(&report.module.path) == Language::Python) == is_python);
         modules.filter_map(|report| report.before.as_ref()).map(|file| file.missing_lines.len()).sum()
@@ -212,13 +213,13 @@ fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
         // Outside Python, a probe stands for a whole block.
         (missing_lines(false), "uncovered block", "uncovered blocks"),
         (coverage().map(|file| file.missing_branches.len()).sum(), "uncovered branch", "uncovered branches"),
-        (uncaught.sum(), "uncaught fault", "uncaught faults"),
+        (surviving.sum(), "surviving mutant", "surviving mutants"),
     ];
     let words = |(number, one, many): (usize, &str, &str)| format!("{number} {}", if number == 1 { one } else { many });
     let left = Vec::from_iter(left.into_iter().filter(|(number, ..)| *number > 0).map(words));
     let rejected: usize = searched().map(|module| module.rejections.len()).sum();
     let is_done = |module: &ModuleReport| {
-        is_idle(module, Idle::NoLogic) || is_idle(module, Idle::NothingLeft) && module.faults.is_some()
+        is_idle(module, Idle::NoLogic) || is_idle(module, Idle::NothingLeft) && module.mutants.is_some()
     };
     let mut text = match modules {
         [] => return "Nothing left to add: no function or class is among the changes, or in this shard.".to_owned(),

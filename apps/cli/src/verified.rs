@@ -8,7 +8,7 @@ use testcraft_domain::count;
 use crate::summary::by_cause;
 
 const WIDTH: usize = 15;
-const REDUNDANT: &str = "note: no planted fault tells a redundant test from the others, though a real change may. Read it \
+const REDUNDANT: &str = "note: no mutant tells a redundant test from the others, though a real change may. Read it \
                          before you delete it.\n";
 const UNMEASURED: &str = "hint: nothing is known against a test that was not measured in time; raise --budget, \
                           or pass --allow-redundant\n";

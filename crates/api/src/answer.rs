@@ -15,8 +15,8 @@ use crate::spec::{entries, is_json, items};
 /// In characters of JSON. A larger body is asserted in part.
 const LARGEST_WHOLE: usize = 500;
 const LONGEST_TEXT: usize = 160;
-const MOST_FIELDS: usize = 8;
-const MOST_ITEMS: usize = 3;
+const MAX_FIELDS: usize = 8;
+const MAX_ITEMS: usize = 3;
 /// A number this large is as likely to be the time as anything.
 const SMALLEST_TIME: f64 = 1e9;
 
@@ -253,9 +253,9 @@ fn trimmed(value: &Value, depth: usize) -> Option<Value> {
         Value::Object(_) | Value::Array(_) if depth > 3 => None,
         Value::Object(fields) => {
             let kept = fields.iter().filter_map(|(key, inner)| Some((key.clone(), trimmed(inner, depth + 1)?)));
-            Some(kept.filter(|(_, inner)| has_leaf(inner)).take(MOST_FIELDS >> depth.min(1)).collect())
+            Some(kept.filter(|(_, inner)| has_leaf(inner)).take(MAX_FIELDS >> depth.min(1)).collect())
         }
-        Value::Array(own) if own.len() > MOST_ITEMS => None,
+        Value::Array(own) if own.len() > MAX_ITEMS => None,
         Value::Array(own) => own.iter().map(|item| trimmed(item, depth + 1)).collect(),
         Value::String(text) if text.len() > LONGEST_TEXT => None,
         other => Some(other.clone()),

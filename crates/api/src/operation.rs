@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use testcraft_domain::map::{ANY_METHOD, Endpoint};
 use testcraft_domain::{Place, Unreached};
+use testcraft_map::model::{ANY_METHOD, Endpoint};
 
 use crate::names;
 use crate::spec::Documents;

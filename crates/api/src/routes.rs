@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use testcraft_domain::map::{ANY_METHOD, Endpoint, Field, FieldKind, Spot};
 use testcraft_domain::{Place, RepoPath, Unreached};
+use testcraft_map::model::{ANY_METHOD, Endpoint, Field, FieldKind, Spot};
 
 use crate::names::pattern;
 use crate::operation::{Api, Guard, Location, METHODS, Operation, Origin, Parameter, Payload};

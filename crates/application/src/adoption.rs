@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use testcraft_domain::DefinitionKind;
 
-use crate::context::{File, Library};
+use crate::context::{File, SourceCache};
 use crate::facts::head;
 use crate::test_names::TestNames;
 use crate::{Adopted, Binding, Facts, Surroundings};
 
 /// `code` is about `target`, and is to join `file`. The tests of `known` files are not new.
 pub(crate) fn adopt(
-    library: &Library,
+    library: &SourceCache,
     target: &Arc<File>,
     code: &str,
     file: &str,

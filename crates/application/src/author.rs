@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::Instant;
 
-use testcraft_domain::{Step, Trouble, Usage};
+use testcraft_domain::{LlmError, Step, Usage};
 
 use crate::Error;
 
 /// Who is asked about what the built-in proposers leave.
 #[derive(Clone, Copy)]
-pub enum Author<'a> {
+pub enum LlmBackend<'a> {
     Model(&'a dyn Model),
     Agent(&'a dyn Agent),
 }
@@ -62,12 +62,12 @@ pub enum Stop {
 #[derive(Debug, thiserror::Error)]
 pub enum AskError {
     #[error(transparent)]
-    Trouble(#[from] Trouble),
+    LlmError(#[from] LlmError),
     #[error(transparent)]
     Fatal(#[from] Error),
 }
 
-impl Author<'_> {
+impl LlmBackend<'_> {
     pub fn name(self) -> String {
         match self {
             Self::Model(model) => model.name(),

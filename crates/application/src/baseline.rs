@@ -1,80 +1,80 @@
-//! What the tests so far do for one module: the lines that they run, and the faults that they catch.
+//! What the tests so far do for one module: the lines that they run, and the mutants that they kill.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use testcraft_domain::{Covered, Fault, FaultTrial, Gain, Merit, Outcome, Ratio, RepoPath, TestId};
+use testcraft_domain::{CoverageGain, Covered, Gain, Mutant, MutantTrial, Outcome, Ratio, RepoPath, TestId};
 
-use crate::bench::Bench;
+use crate::bench::TestEnvironment;
 use crate::trial::{self, Evidence};
-use crate::{Error, FaultRequest, Ports, Scratch};
+use crate::{Error, MutantRequest, Ports, Scratch};
 
 #[derive(Clone, Default)]
 pub(crate) struct Baseline {
     pub(crate) covered: Covered,
     /// Empty until some test has been tried against them.
-    pub(crate) faults: Vec<Fault>,
-    /// The settled faults that were seen to be caught.
-    pub(crate) caught: BTreeSet<usize>,
+    pub(crate) mutants: Vec<Mutant>,
+    /// The settled mutants that were seen to be killed.
+    pub(crate) killed: BTreeSet<usize>,
     /// Others are settled only because the existing tests could not be tried against them.
     has_gaps: bool,
     is_measured: bool,
 }
 
-/// The existing tests that reach a module, and how they fared against its faults.
+/// The existing tests that reach a module, and how they fared against its mutants.
 pub(crate) struct ExistingTests {
     ids: Vec<TestId>,
-    pub(crate) trial: FaultTrial,
+    pub(crate) trial: MutantTrial,
 }
 
 impl ExistingTests {
     /// Runs them quickest first. `request` names the module and what is wanted.
-    pub(crate) fn try_faults(
+    pub(crate) fn try_mutants(
         ports: &Ports,
-        bench: &Bench,
+        bench: &TestEnvironment,
         scratch: &dyn Scratch,
-        request: FaultRequest,
+        request: MutantRequest,
     ) -> Result<Self, Error> {
         let reaching: BTreeSet<_> = bench.baseline.reached_by.get(&request.target).into_iter().flatten().collect();
         let mut passing: Vec<_> =
             bench.baseline.with_outcome(Outcome::Passed).filter(|test| reaching.contains(&test.id)).collect();
         passing.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let ids: Vec<_> = passing.iter().map(|test| test.id.clone()).collect();
-        let request = FaultRequest { files: trial::files_of(&ids), only: Some(ids.clone()), ..request };
-        let run = || ports.runner.try_faults(&bench.lenient_site(scratch), &request);
+        let request = MutantRequest { files: trial::files_of(&ids), only: Some(ids.clone()), ..request };
+        let run = || ports.runner.try_mutants(&bench.lenient_site(scratch), &request);
         Ok(Self { trial: (!ids.is_empty()).then(run).transpose()?.unwrap_or_default(), ids })
     }
 
-    /// Whether one of them may catch the fault, though none was seen to.
-    pub(crate) fn may_catch(&self, fault: usize) -> bool {
+    /// Whether one of them may kill the mutant, though none was seen to.
+    pub(crate) fn may_kill(&self, mutant: usize) -> bool {
         let mut unfinished = self.ids.iter().filter(|id| !self.trial.tried.contains(id));
-        self.trial.pending.contains(&fault)
-            || unfinished.any(|id| self.trial.alone.get(id).is_none_or(|alone| alone.reached.contains(&fault)))
+        self.trial.pending.contains(&mutant)
+            || unfinished.any(|id| self.trial.alone.get(id).is_none_or(|alone| alone.reached.contains(&mutant)))
     }
 }
 
 impl Baseline {
-    /// Runs the existing tests that reach the module against its faults.
+    /// Runs the existing tests that reach the module against its mutants.
     pub(crate) fn measure(
         ports: &Ports,
-        bench: &Bench,
+        bench: &TestEnvironment,
         target: &RepoPath,
         scratch: &dyn Scratch,
         limit: Duration,
     ) -> Result<Self, Error> {
         let coverage = bench.baseline.coverage.get(target).cloned().unwrap_or_default();
-        let request = FaultRequest { target: target.clone(), limit, ..FaultRequest::default() };
-        let existing = ExistingTests::try_faults(ports, bench, scratch, request)?;
-        let (trial, caught) = (&existing.trial, existing.trial.caught());
+        let request = MutantRequest { target: target.clone(), limit, ..MutantRequest::default() };
+        let existing = ExistingTests::try_mutants(ports, bench, scratch, request)?;
+        let (trial, killed) = (&existing.trial, existing.trial.killed());
         // Not known to survive, so not worth a test that may be a duplicate.
-        let is_open = |(number, fault): &(usize, &Fault)| {
-            fault.is_counted && !caught.contains(number) && coverage.runs(fault.line) && existing.may_catch(*number)
+        let is_open = |(number, mutant): &(usize, &Mutant)| {
+            mutant.is_counted && !killed.contains(number) && coverage.runs(mutant.line) && existing.may_kill(*number)
         };
-        let unknown: BTreeSet<usize> = (0..).zip(&trial.faults).filter(is_open).map(|(number, _)| number).collect();
+        let unknown: BTreeSet<usize> = (0..).zip(&trial.mutants).filter(is_open).map(|(number, _)| number).collect();
         let is_measured = !existing.ids.is_empty();
         let has_gaps = is_measured && (!unknown.is_subset(&trial.pending) || trial.alone.is_empty());
-        let covered = Covered { coverage, settled_faults: &caught | &unknown, unknown_faults: unknown };
-        Ok(Self { covered, faults: existing.trial.faults, caught, has_gaps, is_measured })
+        let covered = Covered { coverage, settled_mutants: &killed | &unknown, unknown_mutants: unknown };
+        Ok(Self { covered, mutants: existing.trial.mutants, killed, has_gaps, is_measured })
     }
 
     /// Adds what these tests of a trial did for the module at `target`.
@@ -103,31 +103,34 @@ impl Baseline {
         }
         for id in tests {
             measured.executed_by(id, target).map(|executed| coverage.cover(&executed.lines, &executed.branches));
-            self.caught.extend(evidence.faults.caught_by(id));
+            self.killed.extend(evidence.mutants.killed_by(id));
         }
-        self.covered.settled_faults.extend(&self.caught);
-        self.faults.clone_from(&evidence.faults.faults);
+        self.covered.settled_mutants.extend(&self.killed);
+        self.mutants.clone_from(&evidence.mutants.mutants);
         self.is_measured = true;
     }
 
     /// What these tests of a trial would add to it.
-    pub(crate) fn merit_of(&self, evidence: &Evidence, tests: &[&TestId], target: &RepoPath) -> Merit {
+    pub(crate) fn merit_of(&self, evidence: &Evidence, tests: &[&TestId], target: &RepoPath) -> CoverageGain {
         let branches =
             tests.iter().filter_map(|id| evidence.measured.executed_by(id, target)).flat_map(|own| &own.branches);
         let branches = branches.filter(|branch| self.covered.coverage.missing_branches.contains(branch));
-        let faults = tests.iter().flat_map(|id| evidence.faults.caught_by(id));
-        let faults = faults.filter(|fault| !self.covered.settled_faults.contains(fault));
-        Merit { branches: branches.collect::<BTreeSet<_>>().len(), faults: faults.collect::<BTreeSet<_>>().len() }
+        let mutants = tests.iter().flat_map(|id| evidence.mutants.killed_by(id));
+        let mutants = mutants.filter(|mutant| !self.covered.settled_mutants.contains(mutant));
+        CoverageGain {
+            branches: branches.collect::<BTreeSet<_>>().len(),
+            mutants: mutants.collect::<BTreeSet<_>>().len(),
+        }
     }
 
-    /// In branches and in faults.
+    /// In branches and in mutants.
     pub(crate) fn gains_since(&self, before: &Self) -> (Option<Gain>, Option<Gain>) {
-        let faults = |caught: Ratio| Gain { before: before.caught.len(), after: caught.covered, total: caught.total };
-        (Some(Gain::in_branches(&before.covered.coverage, &self.covered.coverage)), self.faults_caught().map(faults))
+        let mutants = |killed: Ratio| Gain { before: before.killed.len(), after: killed.covered, total: killed.total };
+        (Some(Gain::in_branches(&before.covered.coverage, &self.covered.coverage)), self.mutants_killed().map(mutants))
     }
 
-    pub(crate) fn faults_caught(&self) -> Option<Ratio> {
-        let total = self.faults.iter().filter(|fault| fault.is_counted).count();
-        (self.is_measured && !self.has_gaps).then_some(Ratio { covered: self.caught.len(), total })
+    pub(crate) fn mutants_killed(&self) -> Option<Ratio> {
+        let total = self.mutants.iter().filter(|mutant| mutant.is_counted).count();
+        (self.is_measured && !self.has_gaps).then_some(Ratio { covered: self.killed.len(), total })
     }
 }

@@ -4,22 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Ending, Environment, Event, FileChange, FileCoverage, LocalSettings, Module, Obstacle, Outcome, PythonError,
+    Ending, Environment, Event, FileChange, FileCoverage, LocalSettings, Module, ModuleError, Outcome, PythonError,
     RepoPath, Report, TestId, TestRun, is_test_path,
 };
 
-use crate::survey::{Subject, Survey};
+use crate::survey::{ProjectIndex, Subject};
 use crate::test_names::TestNames;
-use crate::{Error, Ports, RunRequest, Scratch, Selection, Site, bootstrap, placement};
+use crate::{Error, Ports, PytestInvocation, RunRequest, Scratch, Selection, bootstrap, placement};
 
 pub(crate) const PLACEHOLDER_NAME: &str = "test_testcraft_placeholder.py";
 /// `__test__` has it collected whatever `python_functions` says.
 pub(crate) const PLACEHOLDER: &str = "def test_placeholder():\n    pass\n\n\ntest_placeholder.__test__ = True\n";
-const MOST_CRASHES: usize = 5;
+const MAX_CRASHES: usize = 5;
 pub(crate) const SUITE_LIMIT: Duration = Duration::from_secs(3600);
 const START_LIMIT: Duration = Duration::from_secs(60);
 
-pub(crate) struct Bench {
+pub(crate) struct TestEnvironment {
     pub(crate) member: RepoPath,
     pub(crate) environment: Environment,
     /// What its copies have in place of the git-ignored settings.
@@ -38,7 +38,7 @@ pub(crate) struct Bench {
     /// Once the test folder exists, bare `pytest` no longer runs what it does today.
     pub(crate) narrows_collection: bool,
     /// Why no test can run here, if so.
-    pub(crate) obstacle: Option<Obstacle>,
+    pub(crate) obstacle: Option<ModuleError>,
     packages: Vec<String>,
     roots: Vec<RepoPath>,
     extra_roots: Vec<RepoPath>,
@@ -47,11 +47,11 @@ pub(crate) struct Bench {
 /// Prepares each member that has a subject fit to be worked on.
 pub(crate) fn prepare_all(
     ports: &Ports,
-    survey: &Survey,
+    survey: &ProjectIndex,
     subjects: &[Subject],
     selection: &Selection,
     deadline: Option<Instant>,
-) -> Result<BTreeMap<RepoPath, Bench>, Error> {
+) -> Result<BTreeMap<RepoPath, TestEnvironment>, Error> {
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for subject in subjects.iter().filter(|subject| subject.outline.is_ok()) {
         by_member.entry(&subject.module.member).or_default().push(&subject.module);
@@ -60,27 +60,34 @@ pub(crate) fn prepare_all(
         let limit = deadline.map_or(SUITE_LIMIT, |end| end.saturating_duration_since(Instant::now()));
         Ok((
             member.clone(),
-            Bench::prepare(ports, survey, member, &modules, selection, RunRequest { limit, ..RunRequest::default() })?,
+            TestEnvironment::prepare(
+                ports,
+                survey,
+                member,
+                &modules,
+                selection,
+                RunRequest { limit, ..RunRequest::default() },
+            )?,
         ))
     });
     benches.collect()
 }
 
 /// The report, with where its tests ran.
-pub(crate) fn described(report: Report, ports: &Ports, benches: &BTreeMap<RepoPath, Bench>) -> Report {
+pub(crate) fn described(report: Report, ports: &Ports, benches: &BTreeMap<RepoPath, TestEnvironment>) -> Report {
     Report {
         environments: benches.values().map(|bench| (bench.member.clone(), bench.environment.clone())).collect(),
         confinement: ports.runner.confinement(),
-        already_failing: benches.values().flat_map(Bench::already_failing).collect(),
+        already_failing: benches.values().flat_map(TestEnvironment::already_failing).collect(),
         ..report
     }
 }
 
-impl Bench {
+impl TestEnvironment {
     /// `baseline` says which of the existing tests to run, while `modules` are measured.
     pub(crate) fn prepare(
         ports: &Ports,
-        survey: &Survey,
+        survey: &ProjectIndex,
         member: &RepoPath,
         modules: &[&Module],
         selection: &Selection,
@@ -145,28 +152,28 @@ impl Bench {
         ports: &Ports,
         scratch: &dyn Scratch,
         module: &Module,
-    ) -> Result<Option<Obstacle>, Error> {
+    ) -> Result<Option<ModuleError>, Error> {
         let file = self.test_folder.child(PLACEHOLDER_NAME);
         let source = format!("import {}\n{PLACEHOLDER}", module.import);
         let run = try_imports(ports, scratch, &self.site(scratch), &file, &source)?;
-        let blocked = run.import_violation.clone().map(Obstacle::Blocked);
-        Ok(blocked.or_else(|| run.failure_to_collect(&file).map(Obstacle::of_import)))
+        let blocked = run.import_violation.clone().map(ModuleError::Blocked);
+        Ok(blocked.or_else(|| run.failure_to_collect(&file).map(ModuleError::of_import)))
     }
 
     /// As bare `pytest` would start, or as near to that as this project allows.
-    pub(crate) fn site(&self, scratch: &dyn Scratch) -> Site {
-        Site {
+    pub(crate) fn site(&self, scratch: &dyn Scratch) -> PytestInvocation {
+        PytestInvocation {
             member: self.member.clone(),
             folder: self.member.clone(),
             extra_roots: self.extra_roots.clone(),
             packages: self.packages.clone(),
-            ..Site::of(scratch)
+            ..PytestInvocation::of(scratch)
         }
     }
 
     /// For the existing suite, which the user may start in any way that finds the project.
-    pub(crate) fn lenient_site(&self, scratch: &dyn Scratch) -> Site {
-        Site { extra_roots: unique(self.roots.iter().chain([&self.member]).cloned()), ..self.site(scratch) }
+    pub(crate) fn lenient_site(&self, scratch: &dyn Scratch) -> PytestInvocation {
+        PytestInvocation { extra_roots: unique(self.roots.iter().chain([&self.member]).cloned()), ..self.site(scratch) }
     }
 
     /// A copy of the repository with the bootstrap in place.
@@ -282,12 +289,12 @@ impl Bench {
                     made_test_paths = true;
                     continue;
                 }
-                Ending::Crashed(test) if self.crashers.len() < MOST_CRASHES => {
+                Ending::Crashed(test) if self.crashers.len() < MAX_CRASHES => {
                     self.crashers.push(TestId(test.clone()));
                     request.skipped.push(TestId(test.clone()));
                     continue;
                 }
-                Ending::OutOfTime => Some(Obstacle::NotStarted),
+                Ending::OutOfTime => Some(ModuleError::NotStarted),
                 ending => Some(broken(ending)),
             };
             return Ok(());
@@ -301,10 +308,11 @@ impl Bench {
         scratch: &dyn Scratch,
         homes: &BTreeSet<RepoPath>,
     ) -> Result<(), Error> {
-        let locate =
-            |site: &Site| self.with_placeholder(scratch, |file| ports.runner.locate(site, file, START_LIMIT))?;
+        let locate = |site: &PytestInvocation| {
+            self.with_placeholder(scratch, |file| ports.runner.locate(site, file, START_LIMIT))?
+        };
         let bare = self.site(scratch);
-        let as_module = Site { extra_roots: vec![self.member.clone()], ..bare.clone() };
+        let as_module = PytestInvocation { extra_roots: vec![self.member.clone()], ..bare.clone() };
         let mut ending = Ending::OutOfTime;
         for site in [bare, as_module, self.lenient_site(scratch)] {
             let started = Instant::now();
@@ -314,8 +322,8 @@ impl Bench {
                 ending = run.uncollected.into_values().next().map_or(run.ending, Ending::Broken);
                 continue;
             };
-            let from_root =
-                (!self.member.is_root()).then(|| locate(&Site { folder: RepoPath::root(), ..site.clone() }));
+            let from_root = (!self.member.is_root())
+                .then(|| locate(&PytestInvocation { folder: RepoPath::root(), ..site.clone() }));
             let from_root = from_root.transpose()?.and_then(|run| run.importable);
             let lacks_any = |found: &Vec<RepoPath>| homes.iter().any(|home| !found.contains(home));
             let at_the_top = self.member.child("conftest.py");
@@ -338,8 +346,8 @@ impl Bench {
     }
 }
 
-fn broken(ending: &Ending) -> Obstacle {
-    Obstacle::PytestBroken(match ending {
+fn broken(ending: &Ending) -> ModuleError {
+    ModuleError::PytestBroken(match ending {
         Ending::Broken(error) => error.clone(),
         Ending::Crashed(place) => PythonError::from_output(format!("the process ends in {place}")),
         Ending::OutOfTime => PythonError::from_output("it does not finish in time".into()),
@@ -355,7 +363,7 @@ fn unique<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
 fn try_imports(
     ports: &Ports,
     scratch: &dyn Scratch,
-    site: &Site,
+    site: &PytestInvocation,
     file: &RepoPath,
     source: &str,
 ) -> Result<TestRun, Error> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use testcraft_domain::{RepoPath, is_default_target};
 
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports, Selection, Target, parallel};
 
 /// For comparing one file's tokens. After it, more of them count as changed than need to.
@@ -137,7 +137,7 @@ fn tokens_on(tokens: &[CodeToken], after: u32, count: u32) -> &[CodeToken] {
 /// The changed functions and classes within the selection: the innermost that hold each change.
 pub(crate) fn targets(
     ports: &Ports,
-    survey: &Survey,
+    survey: &ProjectIndex,
     selection: &Selection,
     changes: &Changes,
 ) -> Result<Vec<Target>, Error> {

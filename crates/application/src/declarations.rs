@@ -6,7 +6,7 @@ use globset::GlobBuilder;
 use testcraft_domain::{Language, Manifest, Module, Omission, RepoPath, manifest_language};
 
 use crate::Ports;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 
 const WORKSPACE_FILES: [&str; 3] = ["pnpm-workspace.yaml", "lerna.json", "go.work"];
 
@@ -19,7 +19,7 @@ pub struct Declarations {
     pub folders: Vec<String>,
 }
 
-pub(crate) fn in_manifests(ports: &Ports, survey: &Survey, python: &[Manifest]) -> Vec<RepoPath> {
+pub(crate) fn in_manifests(ports: &Ports, survey: &ProjectIndex, python: &[Manifest]) -> Vec<RepoPath> {
     let manifests = Vec::from_iter(survey.files.iter().filter(|file| manifest_language(file.name()).is_some()));
     let workspaces = survey.files.iter().filter(|file| WORKSPACE_FILES.contains(&file.name()));
     let mut declared = Vec::from_iter(python.iter().flat_map(|manifest| manifest.roots.iter().cloned()));
@@ -45,7 +45,7 @@ pub(crate) fn in_manifests(ports: &Ports, survey: &Survey, python: &[Manifest]) 
 }
 
 /// The side folders that the code shows to be a part of the product.
-pub(crate) fn in_code(ports: &Ports, survey: &Survey) -> BTreeSet<RepoPath> {
+pub(crate) fn in_code(ports: &Ports, survey: &ProjectIndex) -> BTreeSet<RepoPath> {
     let root = RepoPath::root();
     let left_out = |path: &RepoPath| survey.tree.left_out(path, survey.map.module(path), &root);
     let mut aside: BTreeMap<RepoPath, Vec<&RepoPath>> = BTreeMap::new();

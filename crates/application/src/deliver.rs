@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use testcraft_domain::{
-    Cancel, Change, Delivery, FileChange, Patch, PatchRefusal, RepoPath, Session, SessionId, SessionState,
-};
+use testcraft_domain::{Cancel, Change, Delivery, FileChange, Patch, PatchRefusal, RepoPath, SessionId};
 
-use crate::{Approver, Error, Ports, Sessions, Workspace};
+use crate::{Approver, Error, Ports, Session, SessionState, Sessions, Workspace};
 
-pub(crate) struct Courier<'a> {
+pub(crate) struct Applier<'a> {
     workspace: &'a dyn Workspace,
     sessions: &'a dyn Sessions,
     approver: &'a dyn Approver,
     cancel: &'a Cancel,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Applier<'a> {
     pub(crate) fn new(ports: &Ports<'a>) -> Self {
         Self { workspace: ports.workspace, sessions: ports.sessions, approver: ports.approver, cancel: ports.cancel }
     }
@@ -181,7 +179,7 @@ mod tests {
             approver.expect_approves().withf(|patch| patch.changes.len() == 1).once().return_const(approves);
         }
         let courier =
-            Courier { workspace: &workspace, sessions: &sessions, approver: &approver, cancel: &Cancel::default() };
+            Applier { workspace: &workspace, sessions: &sessions, approver: &approver, cancel: &Cancel::default() };
         let change = Change::unverified(Patch { changes: vec![new, edit] });
         let delivery = courier.deliver("generate", &change, is_dry_run).unwrap();
         let paths = |part: Option<(SessionId, Patch)>| {

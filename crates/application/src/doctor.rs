@@ -1,15 +1,15 @@
 //! `doctor`: what `generate` would find here, without writing anything.
 
-use testcraft_domain::{Confinement, Environment, Module, Obstacle, Outcome, RepoPath};
+use testcraft_domain::{Confinement, Environment, Module, ModuleError, Outcome, RepoPath};
 
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports, Selection, bench};
 
 pub struct Diagnosis {
     pub confinement: Confinement,
     pub projects: Vec<ProjectDiagnosis>,
     /// Modules that are refused before anything runs.
-    pub refused: Vec<(Module, Obstacle)>,
+    pub refused: Vec<(Module, ModuleError)>,
 }
 
 pub struct ProjectDiagnosis {
@@ -21,11 +21,11 @@ pub struct ProjectDiagnosis {
     pub bootstrap: Option<RepoPath>,
     pub passing: usize,
     pub failing: Vec<String>,
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<ModuleError>,
 }
 
 pub fn diagnose(ports: &Ports, selection: &Selection) -> Result<Diagnosis, Error> {
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("doctor", &selection.paths())?;
     let subjects = survey.subjects(ports, selection)?;
     let projects = bench::prepare_all(ports, &survey, &subjects, selection, None)?.into_values().map(|bench| {

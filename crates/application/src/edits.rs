@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{Language, Obstacle, RepoPath, digest, is_test_path};
+use testcraft_domain::{Language, ModuleError, RepoPath, digest, is_test_path};
 
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports};
 
 /// A digest of each source file, from before the first copy was made.
@@ -14,7 +14,7 @@ pub(crate) struct SourceDigests(BTreeMap<RepoPath, String>);
 pub(crate) struct Edits(Vec<RepoPath>);
 
 impl SourceDigests {
-    pub(crate) fn take(ports: &Ports, survey: &Survey) -> Self {
+    pub(crate) fn take(ports: &Ports, survey: &ProjectIndex) -> Self {
         let sources = survey.files.iter().filter(|path| Language::of(path) != Language::Other && !is_test_path(path));
         Self(sources.map(|path| (path.clone(), digest_of(ports, path).unwrap_or_default())).collect())
     }
@@ -27,8 +27,8 @@ impl SourceDigests {
 
 impl Edits {
     /// Why tests that rest on the files for which `matters` holds cannot be called verified.
-    pub(crate) fn obstacle(&self, matters: impl Fn(&RepoPath) -> bool) -> Option<Obstacle> {
-        self.0.iter().find(|path| matters(path)).cloned().map(Obstacle::Edited)
+    pub(crate) fn obstacle(&self, matters: impl Fn(&RepoPath) -> bool) -> Option<ModuleError> {
+        self.0.iter().find(|path| matters(path)).cloned().map(ModuleError::Edited)
     }
 }
 

@@ -1,9 +1,9 @@
 use std::io;
 
-use testcraft_domain::feature::PlanProblems;
-use testcraft_domain::{Obstacle, PatchRefusal, RepoPath, SessionId, Trouble};
+use testcraft_domain::{LlmError, ModuleError, PatchRefusal, RepoPath, SessionId};
+use testcraft_feature::PlanProblems;
 
-/// What ends a whole command. What stops only one module is an `Obstacle`.
+/// What ends a whole command. What stops only one module is an `ModuleError`.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0} does not exist")]
@@ -55,7 +55,7 @@ pub enum Error {
     #[error("no test of its own fails in the way that {0} does, so nothing was written")]
     NotReproduced(String),
     #[error("{0}: {1}")]
-    Blocked(RepoPath, Box<Obstacle>),
+    Blocked(RepoPath, Box<ModuleError>),
     #[error("{0} needs a model or an agent")]
     NeedsAuthor(&'static str),
     #[error("only the engine finds suspected bugs in a source file, and --no-engine turns it off")]
@@ -87,7 +87,7 @@ pub enum Error {
     #[error("a prompt template cannot be used: {0}")]
     Template(String),
     #[error(transparent)]
-    Unanswered(Trouble),
+    Unanswered(LlmError),
     #[error("no Python interpreter was found{}", .0.as_ref().map(|path| format!(" at {path}")).unwrap_or_default())]
     NoInterpreter(Option<String>),
     #[error("{executable} cannot be used: {reason}")]
@@ -113,7 +113,7 @@ pub enum Error {
     #[error(transparent)]
     Refused(#[from] PatchRefusal),
     #[error("the session store {path} cannot be used: {reason}")]
-    Store { path: String, reason: String, fault: StoreFault },
+    Store { path: String, reason: String, fault: StoreProblem },
     #[error("your files were changed as asked, but {0}")]
     Unrecorded(Box<Error>),
     #[error("{path} cannot be written: {cause}; none of your files was changed")]
@@ -133,7 +133,7 @@ pub enum Error {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StoreFault {
+pub enum StoreProblem {
     Damaged,
     Newer,
     Locked,
@@ -279,10 +279,12 @@ impl Error {
                 "name one in VISUAL or EDITOR, with the flag that makes it wait, as in `code --wait`"
             }
             Self::Store { fault, .. } => match fault {
-                StoreFault::Damaged => "move that file aside to start a new history; your own files do not need it",
-                StoreFault::Newer => "upgrade testcraft, or move that file aside to start a new history",
-                StoreFault::Locked => "another program has it open; close that, and try again",
-                StoreFault::Unwritable => "see that its disk has room, and that you may write the file and its folder",
+                StoreProblem::Damaged => "move that file aside to start a new history; your own files do not need it",
+                StoreProblem::Newer => "upgrade testcraft, or move that file aside to start a new history",
+                StoreProblem::Locked => "another program has it open; close that, and try again",
+                StoreProblem::Unwritable => {
+                    "see that its disk has room, and that you may write the file and its folder"
+                }
             },
             Self::HalfWritten(_) => "mend that, and any testcraft command will roll it back",
             Self::DamagedRecord(_) => {

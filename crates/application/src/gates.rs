@@ -1,7 +1,7 @@
 //! The gates: plain functions from evidence to verdicts, the same for every proposer.
 
 use testcraft_domain::{
-    Covered, Ending, ErrorDetails, ErrorKind, FaultTrial, Gate, ImportMap, Judgement, Module, Outcome, RepoPath,
+    Covered, Ending, ErrorDetails, ErrorKind, Gate, ImportMap, Judgement, Module, MutantTrial, Outcome, RepoPath,
     TestId, TestResult, TestRun, Verdict, Violation, is_test_path,
 };
 
@@ -124,13 +124,13 @@ pub(crate) fn passes(result: &TestResult) -> Verdict {
     })
 }
 
-/// `reruns` are fresh processes under other conditions; the fault trial adds a run of the test alone.
-pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Verdict {
+/// `reruns` are fresh processes under other conditions; the mutant trial adds a run of the test alone.
+pub(crate) fn stable(id: &TestId, reruns: &[TestRun], mutants: &MutantTrial) -> Verdict {
     let is_clean_in = |run: &TestRun| {
         if run.ending == Ending::Finished { run.result_or_its_table(id) } else { run.result(id) }
             .is_some_and(TestResult::is_clean)
     };
-    match faults.alone.get(id) {
+    match mutants.alone.get(id) {
         Some(alone) if !alone.passes => Verdict::Failed("it fails when run alone".into()),
         Some(alone) if alone.needs_set_order => Verdict::Failed("it depends on the order of a set".into()),
         _ if let Some(violation) = reruns.iter().find_map(|run| run.import_violation.as_ref()) => {
@@ -147,35 +147,38 @@ pub(crate) fn stable(id: &TestId, reruns: &[TestRun], faults: &FaultTrial) -> Ve
 }
 
 /// Some change to the module's behaviour makes the test's own check fail, and what it checks is no hidden bug.
-pub(crate) fn real_assertion(id: &TestId, faults: &FaultTrial) -> Verdict {
-    match (faults.alone.get(id).and_then(|alone| alone.hides.as_ref()), faults.asserts.get(id)) {
+pub(crate) fn real_assertion(id: &TestId, mutants: &MutantTrial) -> Verdict {
+    match (mutants.alone.get(id).and_then(|alone| alone.hides.as_ref()), mutants.asserts.get(id)) {
         (Some(error), _) => Verdict::Failed(format!("it records a suspected bug that a handler hides: {error}")),
         (None, Some(true)) => Verdict::Passed,
-        (None, Some(false)) => Verdict::Failed("no fault in the module makes its assertions fail".into()),
+        (None, Some(false)) => Verdict::Failed("no mutant in the module makes its assertions fail".into()),
         (None, None) => Verdict::NotMeasured,
     }
 }
 
-/// The test adds a line or a branch of `target`, or a caught fault, to `covered`, which then includes them.
+/// The test adds a line or a branch of `target`, or a killed mutant, to `covered`, which then includes them.
 pub(crate) fn adds_value(
     id: &TestId,
     target: &RepoPath,
     run: &TestRun,
-    faults: &FaultTrial,
+    mutants: &MutantTrial,
     covered: &mut Covered,
 ) -> Verdict {
     if !run.coverage.contains_key(target) {
         return Verdict::NotMeasured;
     }
     let mut adds = run.executed_by(id, target).is_some_and(|ran| covered.coverage.cover(&ran.lines, &ran.branches));
-    faults.caught_by(id).for_each(|fault| adds |= covered.settled_faults.insert(fault));
+    mutants.killed_by(id).for_each(|mutant| adds |= covered.settled_mutants.insert(mutant));
     match adds {
         true => Verdict::Passed,
-        false if !faults.tried.contains(id) || faults.reached_by(id).any(|fault| faults.pending.contains(&fault)) => {
+        false
+            if !mutants.tried.contains(id)
+                || mutants.reached_by(id).any(|mutant| mutants.pending.contains(&mutant)) =>
+        {
             Verdict::NotMeasured
         }
-        false if faults.reached_by(id).any(|fault| covered.unknown_faults.contains(&fault)) => Verdict::Failed(
-            "it covers nothing new, and the existing tests could not be tried against its faults in time".into(),
+        false if mutants.reached_by(id).any(|mutant| covered.unknown_mutants.contains(&mutant)) => Verdict::Failed(
+            "it covers nothing new, and the existing tests could not be tried against its mutants in time".into(),
         ),
         false => adds_nothing_to(&[]),
     }
@@ -189,7 +192,7 @@ pub(crate) fn adds_nothing_to(others: &[TestId]) -> Verdict {
         [first, second] => format!("{first} and {second} do"),
         [first, second, rest @ ..] => format!("{first}, {second} and {} more do", rest.len()),
     };
-    Verdict::Failed(format!("it covers and catches nothing that {who} not"))
+    Verdict::Failed(format!("it covers and kills nothing that {who} not"))
 }
 
 #[cfg(test)]
@@ -241,42 +244,42 @@ mod tests {
     }
 
     #[test]
-    fn a_test_is_redundant_only_once_it_has_met_every_fault_that_it_reaches() {
+    fn a_test_is_redundant_only_once_it_has_met_every_mutant_that_it_reaches() {
         let target = RepoPath::new("a.py").unwrap();
-        let (mut run, mut faults, mut covered) = (TestRun::default(), FaultTrial::default(), Covered::default());
+        let (mut run, mut mutants, mut covered) = (TestRun::default(), MutantTrial::default(), Covered::default());
         covered.coverage.missing_lines.insert(3);
-        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
+        assert_eq!(adds_value(&id(), &target, &run, &mutants, &mut covered), Verdict::NotMeasured);
         run.coverage.insert(target.clone(), Default::default());
         run.executed.insert(id(), [(target.clone(), Executed { lines: vec![3], branches: vec![] })].into());
-        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::Passed);
-        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
-        faults.tried.insert(id());
-        faults.pending.insert(7);
-        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), adds_nothing_to(&[]));
-        faults.alone.insert(id(), Alone { reached: [7].into(), ..Alone::default() });
-        assert_eq!(adds_value(&id(), &target, &run, &faults, &mut covered), Verdict::NotMeasured);
+        assert_eq!(adds_value(&id(), &target, &run, &mutants, &mut covered), Verdict::Passed);
+        assert_eq!(adds_value(&id(), &target, &run, &mutants, &mut covered), Verdict::NotMeasured);
+        mutants.tried.insert(id());
+        mutants.pending.insert(7);
+        assert_eq!(adds_value(&id(), &target, &run, &mutants, &mut covered), adds_nothing_to(&[]));
+        mutants.alone.insert(id(), Alone { reached: [7].into(), ..Alone::default() });
+        assert_eq!(adds_value(&id(), &target, &run, &mutants, &mut covered), Verdict::NotMeasured);
     }
 
     #[test]
     fn neither_a_crash_nor_a_hidden_bug_makes_a_real_assertion() {
-        let mut faults = FaultTrial::default();
-        faults.catches.insert(id(), [0].into());
-        assert_eq!(real_assertion(&id(), &faults), Verdict::NotMeasured);
-        faults.asserts.insert(id(), false);
-        assert!(matches!(real_assertion(&id(), &faults), Verdict::Failed(_)));
-        faults.asserts.insert(id(), true);
-        assert_eq!(real_assertion(&id(), &faults), Verdict::Passed);
-        faults.alone.insert(id(), Alone { hides: Some(PythonError::from_output("typo".into())), ..Alone::default() });
-        assert!(real_assertion(&id(), &faults).reason().ends_with("hides: typo"));
+        let mut mutants = MutantTrial::default();
+        mutants.kills.insert(id(), [0].into());
+        assert_eq!(real_assertion(&id(), &mutants), Verdict::NotMeasured);
+        mutants.asserts.insert(id(), false);
+        assert!(matches!(real_assertion(&id(), &mutants), Verdict::Failed(_)));
+        mutants.asserts.insert(id(), true);
+        assert_eq!(real_assertion(&id(), &mutants), Verdict::Passed);
+        mutants.alone.insert(id(), Alone { hides: Some(PythonError::from_output("typo".into())), ..Alone::default() });
+        assert!(real_assertion(&id(), &mutants).reason().ends_with("hides: typo"));
     }
 
     #[test]
     fn a_rerun_that_never_reached_the_test_proves_no_stability() {
-        let mut faults = FaultTrial::default();
-        faults.alone.insert(id(), Alone { passes: true, ..Alone::default() });
+        let mut mutants = MutantTrial::default();
+        mutants.alone.insert(id(), Alone { passes: true, ..Alone::default() });
         let passed = TestRun { tests: vec![result(Outcome::Passed)], ..TestRun::default() };
-        assert_eq!(stable(&id(), std::slice::from_ref(&passed), &faults), Verdict::Passed);
-        assert_eq!(stable(&id(), &[passed, TestRun::default()], &faults), Verdict::NotMeasured);
+        assert_eq!(stable(&id(), std::slice::from_ref(&passed), &mutants), Verdict::Passed);
+        assert_eq!(stable(&id(), &[passed, TestRun::default()], &mutants), Verdict::NotMeasured);
     }
 
     #[test]

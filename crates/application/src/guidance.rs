@@ -10,7 +10,7 @@ pub struct Guidance {
     /// The folder of the project's own prompt templates.
     pub templates: RepoPath,
     pub enrichment: Enrichment,
-    /// How many surviving faults one prompt asks about.
+    /// How many surviving mutants one prompt asks about.
     pub mutation_sample: usize,
     pub seed: u64,
     pub allows_network: bool,

@@ -1,9 +1,9 @@
 //! `sessions`, `undo` and `resume`.
 
-use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing, is_test_file};
+use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing, is_test_file};
 
 use crate::deliver::{is_bootstrap, is_done, new_folders, note_written};
-use crate::{Error, Ports};
+use crate::{Error, Ports, Session, SessionState};
 
 /// Newest first.
 pub fn sessions(ports: &Ports) -> Result<Vec<Session>, Error> {

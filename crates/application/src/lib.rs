@@ -21,6 +21,7 @@ mod patched;
 mod placement;
 mod ports;
 mod proof;
+mod session;
 mod sources;
 mod survey;
 mod test_files;
@@ -47,19 +48,20 @@ pub mod review;
 pub mod scaffold;
 pub mod verify;
 
-pub use author::{Agent, AskError, Author, Conversation, Model, Prompt, Reply, Stop};
+pub use author::{Agent, AskError, Conversation, LlmBackend, Model, Prompt, Reply, Stop};
 pub use changes::{ChangedLines, Changes, CodeToken, Hunk};
 pub use counsel::TEMPLATES;
 pub use declarations::Declarations;
-pub use error::{Blame, Error, StoreFault};
+pub use error::{Blame, Error, StoreProblem};
 pub use facts::{Binding, Facts, Statement, Symbol};
 pub use guidance::{Enrichment, Guidance};
 pub use ports::{
-    Adopted, Aim, Approver, Assignment, CodeProposer, Commission, Condition, Definition, Events, FaultRequest, Head,
-    Limit, Order, Outline, Parser, Ports, Proposal, ProposeError, Proposer, RunRequest, Runner, Scratch, ScreenRequest,
-    ScreenedEdit, Sessions, Site, Surroundings, Survivor, Versions, Workspace,
+    Adopted, Aim, Approver, Assignment, CodeProposer, Commission, Condition, Definition, Events, Head, Limit,
+    MutantRequest, Order, Outline, Parser, Ports, Proposal, ProposeError, Proposer, PytestInvocation, RunRequest,
+    Runner, Scratch, ScreenRequest, ScreenedEdit, Sessions, Surroundings, Survivor, Versions, Workspace,
 };
 pub use qa::{SuiteOrder, Toolchains};
+pub use session::{Session, SessionState};
 pub use survey::{ImportPolicy, Selection, Target};
 pub use testcraft_repair::Revision;
-pub use workshop::{Compiled, Errand, Logged, Workplace, Workshop};
+pub use workshop::{Compiled, Logged, ProjectCopy, RunOptions, Workshop};

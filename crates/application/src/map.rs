@@ -1,13 +1,13 @@
 //! Reads the project for its map, and for the check of a plan against it.
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::Played;
-use testcraft_domain::map::{IntegrationReport, ProjectMap};
+use testcraft_feature::Played;
+use testcraft_map::model::{IntegrationReport, ProjectMap};
 use testcraft_map::{Codebase, Disk, File};
 
 use crate::{Error, Ports, parallel};
 
-const MOST_READERS: usize = 8;
+const MAX_READERS: usize = 8;
 
 pub fn map(ports: &Ports) -> Result<ProjectMap, Error> {
     Ok(testcraft_map::map(&read(ports)?))
@@ -39,7 +39,7 @@ fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
             Some(Ok(None)) | None => File::listed(path.clone()),
         })
     };
-    Ok(Codebase::new(parallel::map(paths, parallel::cores().min(MOST_READERS), one)?))
+    Ok(Codebase::new(parallel::map(paths, parallel::cores().min(MAX_READERS), one)?))
 }
 
 impl Disk for Ports<'_> {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{FileChange, Marker, MarkerKind, Module, RepoPath, TestRun, is_default_target};
 
-use crate::bench::Bench;
+use crate::bench::TestEnvironment;
 use crate::marked::{self, MarkedFile};
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Parser, Ports, Selection};
 
 pub(crate) struct Placement {
@@ -17,7 +17,7 @@ pub(crate) struct Placement {
 
 pub(crate) struct Placer<'a> {
     ports: &'a Ports<'a>,
-    survey: &'a Survey,
+    survey: &'a ProjectIndex,
     marked: Vec<MarkedFile>,
     /// pytest refuses two test files of one name outside packages, in whichever folders.
     taken: BTreeSet<String>,
@@ -68,7 +68,7 @@ pub(crate) fn numbered(attempt: usize) -> String {
 }
 
 impl<'a> Placer<'a> {
-    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey) -> Result<Self, Error> {
+    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a ProjectIndex) -> Result<Self, Error> {
         let paths = survey.map.modules.iter().map(|module| &module.path);
         let marked = marked::among(ports, paths.filter(|path| path.as_str().contains("test")))?;
         let taken = survey.files.iter().map(|path| path.name().to_lowercase()).collect();
@@ -82,7 +82,7 @@ impl<'a> Placer<'a> {
             .filter(move |file| file.marker.module == module.import && member_of(file) == Some(&module.member))
     }
 
-    pub(crate) fn place(&mut self, module: &'a Module, bench: &Bench) -> Placement {
+    pub(crate) fn place(&mut self, module: &'a Module, bench: &TestEnvironment) -> Placement {
         let is_usable = |file: &&MarkedFile| !file.is_edited && file.path.is_within(&bench.test_folder);
         if let Some(existing) = self.files_for(module).find(is_usable) {
             return Placement { path: existing.path.clone(), existing: Some(existing.clone()) };

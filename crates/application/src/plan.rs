@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use testcraft_domain::{Assistance, DefinitionKind, RepoPath, Step, TestPlan};
 
-use crate::context::{Context, Library, likely_test_folder};
-use crate::counsel::{Briefing, Counsel, Question};
+use crate::context::{Context, SourceCache, likely_test_folder};
+use crate::counsel::{LlmSession, PromptFeedback, Question};
 use crate::facts::tail;
-use crate::survey::{Subject, Survey};
+use crate::survey::{ProjectIndex, Subject};
 use crate::{AskError, Error, Guidance, Ports, Selection};
 
 pub struct Planned {
@@ -27,23 +27,23 @@ pub fn plan(
     budget: Duration,
     keeps: bool,
 ) -> Result<Planned, Error> {
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("plan", &selection.paths())?;
     let subject = survey.only_subject(ports, selection)?;
-    let library = Library::new(ports, &survey, &guidance.secrets);
+    let library = SourceCache::new(ports, &survey, &guidance.secrets);
     let folder = likely_test_folder(&library, &subject.module, selection);
     let mut context = Context::gather(&library, &subject.module, &subject.names(), &folder, guidance)?;
-    let (counsel, target) = (Counsel::new(&library, guidance)?, subject.as_argument());
+    let (counsel, target) = (LlmSession::new(&library, guidance)?, subject.as_argument());
     let (plan, problem) = match &counsel {
         None => (from_source(&library, &context, target), None),
-        Some(counsel) => ask(counsel, &mut context, &mut Briefing::default(), target, Instant::now() + budget)
+        Some(counsel) => ask(counsel, &mut context, &mut PromptFeedback::default(), target, Instant::now() + budget)
             .map_err(|error| match error {
-                AskError::Trouble(trouble) => Error::Unanswered(trouble),
+                AskError::LlmError(trouble) => Error::Unanswered(trouble),
                 AskError::Fatal(error) => error,
             })?,
     };
     let kept = keeps.then(|| keep(&library, &subject, &plan)).transpose()?;
-    Ok(Planned { plan, assistance: counsel.as_ref().map(Counsel::assistance), problem, kept })
+    Ok(Planned { plan, assistance: counsel.as_ref().map(LlmSession::assistance), problem, kept })
 }
 
 /// Where plans await their review, within the state folder.
@@ -52,7 +52,7 @@ pub(crate) fn folder() -> RepoPath {
 }
 
 /// Leaves the plan for a review, and says where.
-pub(crate) fn keep(library: &Library, subject: &Subject, plan: &TestPlan) -> Result<RepoPath, Error> {
+pub(crate) fn keep(library: &SourceCache, subject: &Subject, plan: &TestPlan) -> Result<RepoPath, Error> {
     let text = library.secrets().redact(&serde_json::to_string_pretty(plan).map_err(std::io::Error::from)?) + "\n";
     library.ports.workspace.keep(&folder().child(&format!("{}.json", subject.record_name())), &text, false)
 }
@@ -60,9 +60,9 @@ pub(crate) fn keep(library: &Library, subject: &Subject, plan: &TestPlan) -> Res
 /// Asks again when definitions are missing or the answer is no plan. If no answer ever is one, the source gives
 /// the plan, and the problem comes with it.
 pub(crate) fn ask(
-    counsel: &Counsel,
+    counsel: &LlmSession,
     context: &mut Context,
-    briefing: &mut Briefing,
+    briefing: &mut PromptFeedback,
     target: String,
     deadline: Instant,
 ) -> Result<(TestPlan, Option<String>), AskError> {
@@ -99,7 +99,7 @@ pub(crate) fn ask(
 }
 
 /// A test for each public function, and one for each way through it.
-fn from_source(library: &Library, context: &Context, target: String) -> TestPlan {
+fn from_source(library: &SourceCache, context: &Context, target: String) -> TestPlan {
     let symbols =
         context.focal.iter().flat_map(|own| context.file.facts.members(Some(&own.symbol.name)).chain([&own.symbol]));
     let is_public = |name: &str| context.focal.len() == 1 || !name.starts_with('_') || name == "__init__";

@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Cancel, Confinement, Covered, Draft, Environment, Event, FaultTrial, FileCoverage, Findings, JudgedSource,
-    LocalSettings, Machine, Module, Obstacle, Patch, RepoPath, Session, SessionId, SessionState, TestId, TestPlan,
-    TestRun,
+    Cancel, Confinement, Covered, Draft, Environment, Event, FileCoverage, Findings, JudgedSource, LocalSettings,
+    Machine, Module, ModuleError, MutantTrial, Patch, RepoPath, SessionId, TestId, TestPlan, TestRun,
 };
 use testcraft_repair::{Edit, Revision};
 
-use crate::{Author, Binding, Changes, CodeToken, Declarations, Error, Facts};
+use crate::{Binding, Changes, CodeToken, Declarations, Error, Facts, LlmBackend, Session, SessionState};
 
 #[derive(Clone, Copy)]
 pub struct Ports<'a> {
@@ -23,7 +22,7 @@ pub struct Ports<'a> {
     pub proposer: Option<&'a dyn Proposer>,
     /// That of a program which embeds testcraft. It goes after the engine, and before the author.
     pub code_proposer: Option<&'a dyn CodeProposer>,
-    pub author: Option<Author<'a>>,
+    pub author: Option<LlmBackend<'a>>,
     pub sessions: &'a dyn Sessions,
     pub versions: &'a dyn Versions,
     pub approver: &'a dyn Approver,
@@ -99,7 +98,7 @@ pub trait Scratch: Send + Sync {
 
 pub trait Parser: Sync {
     /// Broken source gives what could be read. Only source past the limits is refused.
-    fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle>;
+    fn outline(&self, source: &[u8]) -> Result<Outline, ModuleError>;
     fn facts(&self, source: &str) -> Facts;
     /// The lines of each statement that runs, without any block that it holds.
     fn statement_lines(&self, source: &str) -> Vec<RangeInclusive<u32>>;
@@ -170,7 +169,7 @@ pub struct Adopted {
 
 /// Where and how pytest is started.
 #[derive(Clone, Debug, Default)]
-pub struct Site {
+pub struct PytestInvocation {
     pub copy: PathBuf,
     pub settings: LocalSettings,
     pub stand_ins: Vec<RepoPath>,
@@ -189,14 +188,14 @@ pub trait Runner: Sync {
     fn confinement(&self) -> Confinement;
     /// The `sandbox.allow` entry that would let a test use the path, if one can be recommended.
     fn allowance_for(&self, path: &Path) -> Option<String>;
-    fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error>;
+    fn run(&self, site: &PytestInvocation, request: &RunRequest) -> Result<TestRun, Error>;
     /// Collects `file` and reports what it could import.
-    fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
-    fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error>;
+    fn locate(&self, site: &PytestInvocation, file: &RepoPath, limit: Duration) -> Result<TestRun, Error>;
+    fn try_mutants(&self, site: &PytestInvocation, request: &MutantRequest) -> Result<MutantTrial, Error>;
     /// Tries many edits quickly and not exactly, to find the few that deserve a real run.
-    fn screen(&self, site: &Site, request: &ScreenRequest) -> Result<Vec<Survivor>, Error>;
+    fn screen(&self, site: &PytestInvocation, request: &ScreenRequest) -> Result<Vec<Survivor>, Error>;
     /// As the project's formatter would leave it; unchanged if the project has none.
-    fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error>;
+    fn format(&self, site: &PytestInvocation, file: &RepoPath, source: &str) -> Result<String, Error>;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -244,23 +243,23 @@ pub enum Order {
     WatchedFirst,
 }
 
-/// What tests are run against faults for.
+/// What tests are run against mutants for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Aim {
-    /// The first test to catch each counted fault, and whether each new test's assertion is real.
+    /// The first test to kill each counted mutant, and whether each new test's assertion is real.
     #[default]
     Count,
     /// Only whether each test's assertion is real.
     Assertion,
-    /// The first test to catch each fault, counted or not.
+    /// The first test to kill each mutant, counted or not.
     Value,
-    /// Every test that catches each fault.
+    /// Every test that kills each mutant.
     Everything,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct FaultRequest {
+pub struct MutantRequest {
     pub aim: Aim,
     pub target: RepoPath,
     pub files: Vec<RepoPath>,
@@ -268,7 +267,7 @@ pub struct FaultRequest {
     pub only: Option<Vec<TestId>>,
     pub is_judged: bool,
     pub undivided: Vec<String>,
-    /// Faults that need no catching.
+    /// Mutants that need no killing.
     pub settled: BTreeSet<usize>,
     pub hash_seed: u32,
     pub limit: Duration,
@@ -321,7 +320,7 @@ pub struct Commission<'a> {
 }
 
 pub struct Assignment<'a> {
-    pub site: &'a Site,
+    pub site: &'a PytestInvocation,
     /// The copy that `site` is in.
     pub scratch: &'a dyn Scratch,
     pub module: &'a Module,
@@ -353,7 +352,7 @@ pub trait Proposal: Send {
 #[derive(Debug, thiserror::Error)]
 pub enum ProposeError {
     #[error(transparent)]
-    Obstacle(#[from] Obstacle),
+    ModuleError(#[from] ModuleError),
     #[error(transparent)]
     Fatal(#[from] Error),
 }
@@ -391,7 +390,7 @@ pub trait Events: Sync {
     fn emit(&self, event: Event);
 }
 
-impl Site {
+impl PytestInvocation {
     /// In the copy's root.
     pub(crate) fn of(scratch: &dyn Scratch) -> Self {
         Self {

@@ -1,12 +1,12 @@
 //! The evidence that a session keeps, from the verdicts on pytest's nodes.
 
-use testcraft_domain::{Change, Gate, Judgement, Merit, Patch, Proof, TestId, TestProof, Verdict};
+use testcraft_domain::{Change, CoverageGain, Gate, GateReport, Judgement, Patch, TestId, TestVerdicts, Verdict};
 
 use crate::Error;
 
 /// The verdicts that carry over when a file is judged again.
 #[derive(Default)]
-pub(crate) struct Credit<'a> {
+pub(crate) struct CarriedVerdicts<'a> {
     /// They are the user's already, and need only go on passing.
     pub(crate) earlier_tests: Vec<String>,
     /// They have passed a flow's own gate of real assertion, and have not been edited since.
@@ -15,7 +15,7 @@ pub(crate) struct Credit<'a> {
     pub(crate) gates: &'a [Gate],
 }
 
-impl Credit<'_> {
+impl CarriedVerdicts<'_> {
     pub(crate) fn is_earlier(&self, test: &str) -> bool {
         self.earlier_tests.iter().any(|own| own == test)
     }
@@ -28,7 +28,7 @@ impl Credit<'_> {
 }
 
 /// A flow that has found no tests has nothing to prove.
-pub(crate) fn verified(patch: Patch, proofs: Vec<Proof>) -> Result<Change, Error> {
+pub(crate) fn verified(patch: Patch, proofs: Vec<GateReport>) -> Result<Change, Error> {
     if patch.is_empty() {
         Ok(Change::unverified(patch))
     } else {
@@ -39,8 +39,8 @@ pub(crate) fn verified(patch: Patch, proofs: Vec<Proof>) -> Result<Change, Error
 /// The rows of a function stand or fall together, since that is how a person takes them.
 pub(crate) fn by_function<'a>(
     judged: impl Iterator<Item = (&'a TestId, &'a Judgement)>,
-    merit: impl Fn(&[&TestId]) -> Option<Merit>,
-) -> Vec<TestProof> {
+    merit: impl Fn(&[&TestId]) -> Option<CoverageGain>,
+) -> Vec<TestVerdicts> {
     let mut functions: Vec<(Vec<&TestId>, Judgement)> = Vec::new();
     for (id, judgement) in judged {
         match functions.iter_mut().find(|(rows, _)| rows[0].function() == id.function()) {
@@ -51,7 +51,7 @@ pub(crate) fn by_function<'a>(
             None => functions.push((vec![id], judgement.clone())),
         }
     }
-    let proof = |(rows, judgement): (Vec<&TestId>, _)| TestProof {
+    let proof = |(rows, judgement): (Vec<&TestId>, _)| TestVerdicts {
         name: rows[0].function().to_owned(),
         judgement,
         merit: merit(&rows),

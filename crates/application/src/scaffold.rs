@@ -7,15 +7,15 @@ use testcraft_domain::{
     Change, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Patch, Report, Standing, Written, snake_case,
 };
 
-use crate::bench::{self, Bench};
-use crate::deliver::Courier;
+use crate::bench::{self, TestEnvironment};
+use crate::deliver::Applier;
 use crate::placement::Placer;
-use crate::survey::{Subject, Survey};
+use crate::survey::{ProjectIndex, Subject};
 use crate::{Definition, Error, Ports, Scratch, Selection};
 
 pub fn scaffold(ports: &Ports, selection: &Selection, is_dry_run: bool) -> Result<Report, Error> {
     let started = Instant::now();
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("scaffold", &selection.paths())?;
     let subjects = survey.subjects(ports, selection)?;
     let benches = bench::prepare_all(ports, &survey, &subjects, selection, None)?;
@@ -34,14 +34,14 @@ pub fn scaffold(ports: &Ports, selection: &Selection, is_dry_run: bool) -> Resul
         }
         patch.changes.extend(bench.bootstrap.clone().filter(|_| patch.changes.len() > written_before));
     }
-    let delivery = Courier::new(ports).deliver("scaffold", &Change::unverified(patch), is_dry_run)?;
+    let delivery = Applier::new(ports).deliver("scaffold", &Change::unverified(patch), is_dry_run)?;
     let report = Report { elapsed: started.elapsed(), ..Report::new(modules, Standing::Unverified, delivery) };
     Ok(bench::described(report, ports, &benches))
 }
 
 fn scaffold_module<'a>(
     ports: &Ports,
-    bench: &Bench,
+    bench: &TestEnvironment,
     scratch: &dyn Scratch,
     placer: &mut Placer<'a>,
     subject: &'a Subject,

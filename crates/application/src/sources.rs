@@ -2,10 +2,10 @@
 
 use testcraft_domain::{Language, LeftOut, Omission, RepoPath};
 
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 
 pub(crate) struct Sources<'a> {
-    pub(crate) survey: &'a Survey,
+    pub(crate) survey: &'a ProjectIndex,
     pub(crate) scope: &'a RepoPath,
     pub(crate) exclude: &'a [RepoPath],
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use testcraft_domain::{
-    ImportMap, Language, Manifest, Module, Obstacle, RepoPath, SourceTree, is_default_target, is_test_file,
+    ImportMap, Language, Manifest, Module, ModuleError, RepoPath, SourceTree, is_default_target, is_test_file,
 };
 
 use crate::{Definition, Error, Outline, Ports, declarations, parallel};
@@ -52,7 +52,7 @@ impl std::fmt::Display for Target {
     }
 }
 
-pub(crate) struct Survey {
+pub(crate) struct ProjectIndex {
     pub(crate) files: Vec<RepoPath>,
     pub(crate) map: ImportMap,
     pub(crate) tree: SourceTree,
@@ -63,12 +63,12 @@ pub(crate) struct Survey {
 pub(crate) struct Subject {
     pub(crate) module: Module,
     pub(crate) source: Vec<u8>,
-    pub(crate) outline: Result<Outline, Obstacle>,
+    pub(crate) outline: Result<Outline, ModuleError>,
     /// Empty for the whole module.
     pub(crate) symbols: Vec<Definition>,
 }
 
-impl Survey {
+impl ProjectIndex {
     pub(crate) fn take(ports: &Ports) -> Result<Self, Error> {
         let files = ports.workspace.files()?;
         let mut roots: BTreeMap<RepoPath, Vec<RepoPath>> = BTreeMap::new();
@@ -266,7 +266,8 @@ impl Subject {
 
     fn read(ports: &Ports, module: &Module) -> Result<Self, Error> {
         let source = ports.workspace.read(&module.path)?.ok_or_else(|| Error::NoSuchPath(module.path.to_string()))?;
-        let outline = if module.is_importable() { ports.parser.outline(&source) } else { Err(Obstacle::NotImportable) };
+        let outline =
+            if module.is_importable() { ports.parser.outline(&source) } else { Err(ModuleError::NotImportable) };
         Ok(Self { module: module.clone(), source, outline, symbols: Vec::new() })
     }
 

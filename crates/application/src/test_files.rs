@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::{Module, RepoPath, is_test_file, is_test_path};
 
 use crate::Ports;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 
 /// In the order in which pytest looks for them.
 pub(crate) const PYTEST_SETTINGS: [&str; 7] =
     ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 /// Those with the usual names, and those that `python_files` names in their member's settings or above.
-pub(crate) fn test_modules<'a>(ports: &Ports, survey: &'a Survey) -> Vec<&'a Module> {
+pub(crate) fn test_modules<'a>(ports: &Ports, survey: &'a ProjectIndex) -> Vec<&'a Module> {
     let mut patterns: BTreeMap<RepoPath, Vec<String>> = BTreeMap::new();
     for file in survey.files.iter().filter(|file| PYTEST_SETTINGS.contains(&file.name())) {
         // A file that cannot be read says nothing.
@@ -30,7 +30,7 @@ pub(crate) fn test_modules<'a>(ports: &Ports, survey: &'a Survey) -> Vec<&'a Mod
     survey.map.modules.iter().filter(|module| is_test_file(&module.path) || is_named(module)).collect()
 }
 
-pub(crate) fn tested_members<'a>(ports: &Ports, survey: &'a Survey) -> BTreeSet<&'a RepoPath> {
+pub(crate) fn tested_members<'a>(ports: &Ports, survey: &'a ProjectIndex) -> BTreeSet<&'a RepoPath> {
     test_modules(ports, survey).into_iter().map(|module| &module.member).collect()
 }
 

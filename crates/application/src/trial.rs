@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Covered, DraftTest, Ending, FaultTrial, Gate, Judgement, LocalSettings, Machine, Outcome, RepoPath, TestId,
+    Covered, DraftTest, Ending, Gate, Judgement, LocalSettings, Machine, MutantTrial, Outcome, RepoPath, TestId,
     TestResult, TestRun, Verdict, Violation,
 };
 
 use crate::{
-    Aim, Condition, Error, FaultRequest, Order, RunRequest, Runner, Scratch, Site, elsewhere, gates, parallel,
+    Aim, Condition, Error, MutantRequest, Order, PytestInvocation, RunRequest, Runner, Scratch, elsewhere, gates,
+    parallel,
 };
 
 pub(crate) const FIRST: Condition = Condition { hash_seed: 1, order: Order::AsWritten, machine: None };
@@ -17,16 +18,16 @@ pub(crate) const RERUNS: [Condition; 2] = [
     Condition { hash_seed: 2, order: Order::Reversed, machine: Some(Machine::OTHERS[0]) },
     Condition { hash_seed: 3, order: Order::Shuffled, machine: Some(Machine::OTHERS[1]) },
 ];
-const FAULT_HASH_SEED: u32 = 4;
+const MUTANT_HASH_SEED: u32 = 4;
 const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
 /// Every test that is left has passed all else by then, and would be lost with this run.
-const LEAST_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
+const MIN_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Trial<'a> {
     pub(crate) runner: &'a dyn Runner,
     pub(crate) scratch: &'a dyn Scratch,
-    pub(crate) site: &'a Site,
+    pub(crate) site: &'a PytestInvocation,
     pub(crate) file: &'a RepoPath,
     pub(crate) target: &'a RepoPath,
     pub(crate) lanes: usize,
@@ -41,14 +42,14 @@ pub(crate) struct Trial<'a> {
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub(crate) measured: TestRun,
-    pub(crate) faults: FaultTrial,
+    pub(crate) mutants: MutantTrial,
     pub(crate) judged: Judged,
 }
 
 /// By the key of each test.
 pub(crate) type Judged = BTreeMap<usize, (TestId, Judgement)>;
 
-/// It has got through its runs, and is yet to meet the faults.
+/// It has got through its runs, and is yet to meet the mutants.
 pub(crate) fn is_alive(judgement: &Judgement) -> bool {
     judgement.obstacle(Gate::Contained).is_none() && *judgement.verdict(Gate::Stable) == Verdict::NotMeasured
 }
@@ -64,7 +65,7 @@ impl<'a> Trial<'a> {
     pub(crate) fn new(
         runner: &'a dyn Runner,
         scratch: &'a dyn Scratch,
-        site: &'a Site,
+        site: &'a PytestInvocation,
         file: &'a RepoPath,
         target: &'a RepoPath,
         lanes: usize,
@@ -75,16 +76,16 @@ impl<'a> Trial<'a> {
 
     /// Judges `tests`, which the file in the scratch copy holds, by every gate up to `AddsValue`.
     pub(crate) fn judge(&self, tests: &[DraftTest], import: &Verdict, covered: &Covered) -> Result<Evidence, Error> {
-        // With a core to spare, the faults are tried at once, in the hope that every test will get that far.
-        let are_faults_early = self.lanes > 1 && !self.explains;
+        // With a core to spare, the mutants are tried at once, in the hope that every test will get that far.
+        let are_mutants_early = self.lanes > 1 && !self.explains;
         let jobs = [None, Some(FIRST), Some(RERUNS[0]), Some(RERUNS[1])];
-        let done = parallel::map(&jobs[usize::from(!are_faults_early)..], self.lanes, |job| match job {
+        let done = parallel::map(&jobs[usize::from(!are_mutants_early)..], self.lanes, |job| match job {
             Some(condition) => Ok((Some(self.run_past_crashes(self.request(*condition))?), None)),
-            None => Ok((None, Some(self.try_faults(Aim::Count, None, &covered.settled_faults)?))),
+            None => Ok((None, Some(self.try_mutants(Aim::Count, None, &covered.settled_mutants)?))),
         })?;
-        let (runs, faults): (Vec<_>, Vec<_>) = done.into_iter().unzip();
-        let (mut reruns, early_faults) =
-            (Vec::from_iter(runs.into_iter().flatten()), faults.into_iter().flatten().next());
+        let (runs, mutants): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+        let (mut reruns, early_mutants) =
+            (Vec::from_iter(runs.into_iter().flatten()), mutants.into_iter().flatten().next());
         let measured = reruns.remove(0);
         let mut judged = BTreeMap::new();
         for test in tests {
@@ -96,24 +97,25 @@ impl<'a> Trial<'a> {
         }
         self.set_aside_all_unstable(&mut reruns, &mut judged)?;
         let alive: Vec<usize> = tests.iter().map(|test| test.key).filter(|key| is_alive(&judged[key].1)).collect();
-        let faults = match early_faults {
-            _ if alive.is_empty() => FaultTrial::default(),
-            Some(faults) if alive.len() == tests.len() => faults,
+        let mutants = match early_mutants {
+            _ if alive.is_empty() => MutantTrial::default(),
+            Some(mutants) if alive.len() == tests.len() => mutants,
             _ => {
                 let ids = alive.iter().map(|key| judged[key].0.clone()).collect();
-                self.try_faults(Aim::Count, Some(ids), &covered.settled_faults)?
+                self.try_mutants(Aim::Count, Some(ids), &covered.settled_mutants)?
             }
         };
         let mut covered = covered.clone();
         for key in &alive {
             let Some((id, judgement)) = judged.get_mut(key) else { continue };
-            judgement.record(Gate::Stable, gates::stable(id, &reruns, &faults));
-            judgement.record(Gate::RealAssertion, gates::real_assertion(id, &faults));
+            judgement.record(Gate::Stable, gates::stable(id, &reruns, &mutants));
+            judgement.record(Gate::RealAssertion, gates::real_assertion(id, &mutants));
             if judgement.obstacle(Gate::RealAssertion).is_none() {
-                judgement.record(Gate::AddsValue, gates::adds_value(id, self.target, &measured, &faults, &mut covered));
+                judgement
+                    .record(Gate::AddsValue, gates::adds_value(id, self.target, &measured, &mutants, &mut covered));
             }
         }
-        Ok(Evidence { measured, faults, judged })
+        Ok(Evidence { measured, mutants, judged })
     }
 
     /// Runs the file on the other machines, and fails the tests that are to blame for what goes wrong there.
@@ -132,7 +134,7 @@ impl<'a> Trial<'a> {
 
     /// Runs the file as it stands after some tests were taken out.
     pub(crate) fn run_assembled(&self) -> Result<TestRun, Error> {
-        let deadline = self.deadline.max(Instant::now() + LEAST_TIME_WHEN_ASSEMBLED);
+        let deadline = self.deadline.max(Instant::now() + MIN_TIME_WHEN_ASSEMBLED);
         Self { deadline, ..*self }.run_past_crashes(self.request(ASSEMBLED))
     }
 
@@ -270,13 +272,13 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    pub(crate) fn try_faults(
+    pub(crate) fn try_mutants(
         &self,
         aim: Aim,
         only: Option<Vec<TestId>>,
         settled: &BTreeSet<usize>,
-    ) -> Result<FaultTrial, Error> {
-        let request = FaultRequest {
+    ) -> Result<MutantTrial, Error> {
+        let request = MutantRequest {
             aim,
             target: self.target.clone(),
             files: only.as_deref().filter(|tests| !tests.is_empty()).map_or(vec![self.file.clone()], files_of),
@@ -285,10 +287,10 @@ impl<'a> Trial<'a> {
             undivided: self.undivided.to_vec(),
             settled: settled.clone(),
             // A person's table may be a set, whose rows keep their ids only under the same seed.
-            hash_seed: if aim == Aim::Count { FAULT_HASH_SEED } else { FIRST.hash_seed },
+            hash_seed: if aim == Aim::Count { MUTANT_HASH_SEED } else { FIRST.hash_seed },
             limit: self.remaining(),
         };
-        self.runner.try_faults(self.site, &request)
+        self.runner.try_mutants(self.site, &request)
     }
 }
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use testcraft_domain::{Ending, FileChange, Outcome, RepoPath, TestId, TestRun};
 
-use crate::bench::Bench;
-use crate::{Error, Order, Ports, RunRequest, Scratch, Site};
+use crate::bench::TestEnvironment;
+use crate::{Error, Order, Ports, PytestInvocation, RunRequest, Scratch};
 
 const SPARE_TIME: Duration = Duration::from_secs(300);
 
 pub(crate) struct WholeSuite<'a> {
     ports: &'a Ports<'a>,
-    bench: &'a Bench,
+    bench: &'a TestEnvironment,
     /// How many rows of each existing test must pass. Rows are counted, since their ids may vary.
     expected: BTreeMap<String, usize>,
     /// Tests of the new files that are not to run.
@@ -23,7 +23,7 @@ pub(crate) struct WholeSuite<'a> {
 }
 
 impl<'a> WholeSuite<'a> {
-    pub(crate) fn new(ports: &'a Ports<'a>, bench: &'a Bench) -> Self {
+    pub(crate) fn new(ports: &'a Ports<'a>, bench: &'a TestEnvironment) -> Self {
         Self { ports, bench, expected: passing_counts(&bench.baseline), rejected: Vec::new(), leaves_state: false }
     }
 
@@ -33,11 +33,11 @@ impl<'a> WholeSuite<'a> {
 
     pub(crate) fn run_from_repository_root(
         &self,
-        site: &Site,
+        site: &PytestInvocation,
         files: &[&FileChange],
     ) -> Result<Option<TestRun>, Error> {
         let request = RunRequest { files: files.iter().map(|file| file.path.clone()).collect(), ..self.request(files) };
-        let run = || self.ports.runner.run(&Site { folder: RepoPath::root(), ..site.clone() }, &request);
+        let run = || self.ports.runner.run(&PytestInvocation { folder: RepoPath::root(), ..site.clone() }, &request);
         self.bench.starts_from_repository_root.then(run).transpose()
     }
 

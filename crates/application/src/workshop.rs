@@ -11,29 +11,29 @@ use crate::{Error, Scratch};
 /// Everything runs in a scratch copy, and in the sandbox.
 pub trait Workshop: Sync {
     /// Gives the copy what was installed for the project, without letting it change that.
-    fn equip(&self, place: &Workplace) -> Result<(), Error>;
+    fn equip(&self, place: &ProjectCopy) -> Result<(), Error>;
     /// With the project's own runner. `units` are test files, or the folders of Go packages; none means all. A Go test
     /// is named `PACKAGE::TestName`, and any other `FILE::its titles`.
-    fn run(&self, place: &Workplace, units: &[RepoPath], order: &Errand) -> Result<Logged, Error>;
+    fn run(&self, place: &ProjectCopy, units: &[RepoPath], order: &RunOptions) -> Result<Logged, Error>;
     /// Compiles a Go package with its tests, so that they can be run many times. It fails with the compiler's words.
     /// The program has the date of `machine`.
     fn compile(
         &self,
-        place: &Workplace,
+        place: &ProjectCopy,
         package: &RepoPath,
         machine: Option<&Machine>,
     ) -> Result<Result<Box<dyn Compiled + '_>, String>, Error>;
     /// As gofmt or the project's Prettier would leave it; unchanged if there is neither.
-    fn format(&self, place: &Workplace, file: &RepoPath, source: &str) -> Result<String, Error>;
+    fn format(&self, place: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error>;
 }
 
 pub trait Compiled {
     /// `pattern` is that of `go test -run`. Each subtest has a result of its own, named `TestName/subtest`.
-    fn run(&self, pattern: &str, order: &Errand) -> Result<Logged, Error>;
+    fn run(&self, pattern: &str, order: &RunOptions) -> Result<Logged, Error>;
 }
 
 #[derive(Clone, Debug)]
-pub struct Workplace<'a> {
+pub struct ProjectCopy<'a> {
     pub copy: PathBuf,
     pub settings: LocalSettings,
     pub stand_ins: Vec<RepoPath>,
@@ -41,7 +41,7 @@ pub struct Workplace<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Errand {
+pub struct RunOptions {
     pub variables: Vec<(&'static str, String)>,
     pub input: String,
     pub limit: Duration,
@@ -63,7 +63,7 @@ pub struct Logged {
     pub violations: BTreeMap<u32, Vec<Violation>>,
 }
 
-impl<'a> Workplace<'a> {
+impl<'a> ProjectCopy<'a> {
     pub(crate) fn of(scratch: &dyn Scratch, project: &'a QaProject) -> Self {
         Self { copy: scratch.path().to_owned(), settings: scratch.settings(), stand_ins: scratch.stand_ins(), project }
     }
@@ -80,7 +80,7 @@ impl<'a> Workplace<'a> {
     }
 }
 
-impl Errand {
+impl RunOptions {
     pub(crate) fn within(limit: Duration) -> Self {
         Self { limit, ..Self::default() }
     }

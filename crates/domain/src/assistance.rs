@@ -22,7 +22,7 @@ pub struct Usage {
 
 /// Why a model or an agent gave no answer. What was verified until then is kept.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Trouble {
+pub enum LlmError {
     #[error("{0} is not set")]
     NoKey(&'static str),
     #[error("the model's server refused the key: {0}")]
@@ -54,7 +54,7 @@ pub struct Assistance {
     pub requests: usize,
     pub usage: Usage,
     /// What ended its part in the whole run, or kept it from ever answering.
-    pub trouble: Option<Trouble>,
+    pub trouble: Option<LlmError>,
 }
 
 /// What a model or an agent did for one module.
@@ -85,7 +85,7 @@ impl Usage {
     }
 }
 
-impl Trouble {
+impl LlmError {
     /// Asking again, about this module or another, would end the same way.
     pub fn ends_the_run(&self) -> bool {
         !matches!(self, Self::Declined(_) | Self::Busy(_) | Self::TooLarge(_) | Self::OutOfTime)

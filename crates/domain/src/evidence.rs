@@ -137,25 +137,25 @@ pub struct Violation {
     pub place: Option<Place>,
 }
 
-/// Tests run against the faults compiled into one module.
+/// Tests run against the mutants compiled into one module.
 #[derive(Clone, Debug, Default)]
-pub struct FaultTrial {
+pub struct MutantTrial {
     /// By their numbers. Empty if the trial never got that far.
-    pub faults: Vec<Fault>,
+    pub mutants: Vec<Mutant>,
     pub alone: BTreeMap<TestId, Alone>,
-    /// Each was confirmed: the test passes without the fault in the same state, and fails with it again.
-    pub catches: BTreeMap<TestId, BTreeSet<usize>>,
-    /// Whether some fault makes the test's own check fail, where that was found out.
+    /// Each was confirmed: the test passes without the mutant in the same state, and fails with it again.
+    pub kills: BTreeMap<TestId, BTreeSet<usize>>,
+    /// Whether some mutant makes the test's own check fail, where that was found out.
     pub asserts: BTreeMap<TestId, bool>,
-    /// The tests that met every fault that they needed to, apart from the pending ones.
+    /// The tests that met every mutant that they needed to, apart from the pending ones.
     pub tried: BTreeSet<TestId>,
-    /// Faults that take effect on import, and that there was no time for.
+    /// Mutants that take effect on import, and that there was no time for.
     pub pending: BTreeSet<usize>,
 }
 
 /// A small change planted in a module, which a good test notices.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct Fault {
+pub struct Mutant {
     pub line: u32,
     pub before: String,
     pub after: String,
@@ -163,28 +163,28 @@ pub struct Fault {
     pub is_counted: bool,
 }
 
-/// How a test fared by itself, with no fault switched on.
+/// How a test fared by itself, with no mutant switched on.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Alone {
     pub passes: bool,
     pub needs_set_order: bool,
     /// A programming error that a broad handler swallowed on the way.
     pub hides: Option<PythonError>,
-    /// The faults in the code that it ran.
+    /// The mutants in the code that it ran.
     pub reached: BTreeSet<usize>,
 }
 
-impl FaultTrial {
-    pub fn caught_by(&self, id: &TestId) -> impl Iterator<Item = usize> {
-        self.catches.get(id).into_iter().flatten().copied()
+impl MutantTrial {
+    pub fn killed_by(&self, id: &TestId) -> impl Iterator<Item = usize> {
+        self.kills.get(id).into_iter().flatten().copied()
     }
 
     pub fn reached_by(&self, id: &TestId) -> impl Iterator<Item = usize> {
         self.alone.get(id).into_iter().flat_map(|alone| &alone.reached).copied()
     }
 
-    pub fn caught(&self) -> BTreeSet<usize> {
-        self.catches.values().flatten().copied().collect()
+    pub fn killed(&self) -> BTreeSet<usize> {
+        self.kills.values().flatten().copied().collect()
     }
 }
 

@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::feature::Progress;
-use crate::{FixSession, Patch, Proof};
+use crate::{FixSession, GateReport, Patch};
 
 /// What a written test must get through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +41,7 @@ pub enum Standing {
 pub struct Change {
     patch: Patch,
     standing: Standing,
-    proofs: Vec<Proof>,
+    proofs: Vec<GateReport>,
 }
 
 impl Gate {
@@ -115,7 +114,7 @@ impl Judgement {
 
 impl Change {
     /// The only way to a verified change: at least one test, and every gate satisfied for each.
-    pub fn verified(patch: Patch, proofs: Vec<Proof>) -> Option<Self> {
+    pub fn verified(patch: Patch, proofs: Vec<GateReport>) -> Option<Self> {
         let tests = || proofs.iter().flat_map(|proof| &proof.tests);
         let holds = tests().next().is_some() && tests().all(|test| test.obstacle().is_none());
         holds.then_some(Self { patch, standing: Standing::Verified, proofs })
@@ -135,8 +134,8 @@ impl Change {
     }
 
     /// The only way to a verified feature: its plan has run to the end, and its checks hold.
-    pub fn feature(patch: Patch, progress: &Progress) -> Self {
-        let standing = if progress.is_proven() { Standing::Verified } else { Standing::Unverified };
+    pub fn feature(patch: Patch, is_proven: bool) -> Self {
+        let standing = if is_proven { Standing::Verified } else { Standing::Unverified };
         Self { standing, ..Self::unverified(patch) }
     }
 
@@ -169,7 +168,7 @@ impl Change {
         self.standing
     }
 
-    pub fn proofs(&self) -> &[Proof] {
+    pub fn proofs(&self) -> &[GateReport] {
         &self.proofs
     }
 }
@@ -209,8 +208,8 @@ mod tests {
     }
 
     fn verified(judgements: &[Judgement]) -> Option<Change> {
-        let tests = judgements.iter().map(|own| crate::TestProof { judgement: own.clone(), ..Default::default() });
-        Change::verified(Patch::default(), vec![Proof { tests: tests.collect(), ..Proof::default() }])
+        let tests = judgements.iter().map(|own| crate::TestVerdicts { judgement: own.clone(), ..Default::default() });
+        Change::verified(Patch::default(), vec![GateReport { tests: tests.collect(), ..GateReport::default() }])
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod bug_note;
 mod cancel;
 mod context;
 mod coverage;
+mod document;
 mod event;
 mod evidence;
 mod failure;
@@ -25,17 +26,13 @@ mod proposal;
 mod qa;
 mod report;
 mod secrets;
-mod session;
 mod source;
 mod tally;
 mod targets;
 
-pub mod feature;
-pub mod map;
-pub mod specification;
 pub mod stand_in;
 
-pub use assistance::{Assistance, Contribution, Round, Step, Trouble, Usage};
+pub use assistance::{Assistance, Contribution, LlmError, Round, Step, Usage};
 pub use bug_note::BugNote;
 pub use cancel::Cancel;
 pub use context::{
@@ -44,9 +41,10 @@ pub use context::{
     Survivor, TestBundle, TokenBudget, clipped, tokens_in,
 };
 pub use coverage::{Branch, FileCoverage, Ratio};
+pub use document::{DocumentError, read_document};
 pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
-    Alone, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, Place, PytestSettings, PythonError,
+    Alone, Ending, ErrorKind, Executed, LineRuns, Mutant, MutantTrial, Outcome, Place, PytestSettings, PythonError,
     TestId, TestResult, TestRun, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
@@ -59,21 +57,20 @@ pub use layout::{ImportMap, Manifest, Module, is_identifier};
 pub use machine::{LocalSettings, Machine, Mark};
 pub use marker::{Marker, MarkerKind, digest};
 pub use names::{camel_case, count, pascal_case, snake_case, upper_first};
-pub use obstacle::Obstacle;
+pub use obstacle::ModuleError;
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use pattern::{Choices, TextPattern};
 pub use plan::{PlanError, TestPlan, in_words};
 pub use printable::{commands_a_terminal, printable};
-pub use proof::{Gain, JudgedSource, Merit, Proof, TestProof};
+pub use proof::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use qa::{
-    FlakyTest, GateReport, GateStatus, Measured, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
+    FlakyTest, GateStatus, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
     TestCounts,
 };
-pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, Written};
+pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, SessionId, Written};
 pub use secrets::Secrets;
-pub use session::{Session, SessionId, SessionState};
 pub use source::{LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string};
 pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
 pub use targets::{

@@ -1,8 +1,8 @@
-use crate::{ErrorKind, PythonError, RepoPath, Trouble, Violation};
+use crate::{ErrorKind, LlmError, PythonError, RepoPath, Violation};
 
 /// Why one module got no tests. The other modules go on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Obstacle {
+pub enum ModuleError {
     #[error("the file is larger than the limit of {} MB", .limit >> 20)]
     TooLarge { limit: usize },
     #[error("the code nests deeper than the limit of {limit} levels (line {line})")]
@@ -43,12 +43,12 @@ pub enum Obstacle {
     #[error("{reason}")]
     Api { reason: String, hint: &'static str },
     #[error(transparent)]
-    Unanswered(Trouble),
+    Unanswered(LlmError),
     #[error("its test plan awaits approval")]
     PlanPending,
 }
 
-impl Obstacle {
+impl ModuleError {
     /// An import that ran out of time is not known to fail.
     pub fn of_import(error: PythonError) -> Self {
         if error.kind == ErrorKind::Hang { Self::SlowImport(error) } else { Self::ImportFailed(error) }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::feature::{Misread, read_document};
+use crate::{DocumentError, read_document};
 
 const VERSION: u32 = 1;
 
@@ -26,7 +26,7 @@ pub struct TestPlan {
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(transparent)]
-    Malformed(#[from] Misread),
+    Malformed(#[from] DocumentError),
     #[error("it has version {0}, and this testcraft reads version {VERSION}")]
     Version(u32),
     #[error("its `plan` lists no test")]

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use crate::{FileCoverage, Gate, Judgement, RepoPath, Verdict, digest};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Proof {
+pub struct GateReport {
     pub file: RepoPath,
     pub subject: Option<JudgedSource>,
     pub branches: Option<Gain>,
-    pub faults: Option<Gain>,
+    pub mutants: Option<Gain>,
     /// Those that the change adds.
-    pub tests: Vec<TestProof>,
+    pub tests: Vec<TestVerdicts>,
 }
 
 /// The source file that the tests were judged against.
@@ -22,7 +22,7 @@ pub struct JudgedSource {
     pub digest: String,
 }
 
-/// How many the tests cover or catch without the file, and with it.
+/// How many the tests cover or kill without the file, and with it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gain {
     pub before: usize,
@@ -31,29 +31,29 @@ pub struct Gain {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct TestProof {
+pub struct TestVerdicts {
     /// A Python function with all of its rows, a Go function or one row of it, or a JS/TS test.
     pub name: String,
     pub judgement: Judgement,
-    pub merit: Option<Merit>,
+    pub merit: Option<CoverageGain>,
 }
 
 /// What one test does that the existing ones do not. Two new tests may share some of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Merit {
+pub struct CoverageGain {
     pub branches: usize,
-    pub faults: usize,
+    pub mutants: usize,
 }
 
-impl Proof {
-    pub fn test(&self, name: &str) -> Option<&TestProof> {
+impl GateReport {
+    pub fn test(&self, name: &str) -> Option<&TestVerdicts> {
         self.tests.iter().find(|test| test.name == name)
     }
 
     /// Takes in the proof of tests that come before these in the file.
     pub fn start_with(&mut self, earlier: &Self) {
         let since = |own: Option<Gain>, first: Option<Gain>| Some(Gain { before: first?.before, ..own? });
-        (self.branches, self.faults) = (since(self.branches, earlier.branches), since(self.faults, earlier.faults));
+        (self.branches, self.mutants) = (since(self.branches, earlier.branches), since(self.mutants, earlier.mutants));
         self.tests.splice(..0, earlier.tests.iter().cloned());
     }
 
@@ -75,7 +75,7 @@ impl Proof {
     }
 }
 
-impl TestProof {
+impl TestVerdicts {
     pub fn failing(name: &str, gate: Gate, reason: &str) -> Self {
         let mut judgement = Judgement::default();
         judgement.record(gate, Verdict::Failed(reason.to_owned()));

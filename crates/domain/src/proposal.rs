@@ -8,10 +8,10 @@ use crate::{FileCoverage, Place};
 #[derive(Clone, Debug, Default)]
 pub struct Covered {
     pub coverage: FileCoverage,
-    /// Faults that an existing test catches, or may catch for all that was measured.
-    pub settled_faults: BTreeSet<usize>,
-    /// Those of them that no test was seen to catch.
-    pub unknown_faults: BTreeSet<usize>,
+    /// Mutants that an existing test kills, or may kill for all that was measured.
+    pub settled_mutants: BTreeSet<usize>,
+    /// Those of them that no test was seen to kill.
+    pub unknown_mutants: BTreeSet<usize>,
 }
 
 /// A test file that nobody has judged yet.

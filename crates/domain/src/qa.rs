@@ -94,7 +94,7 @@ pub struct SuiteReport {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GateReport {
+pub struct QaGate {
     /// "tests", "flakiness", "lines" or "branches".
     pub gate: &'static str,
     /// A project or a language.
@@ -123,7 +123,7 @@ pub struct QaReport {
     pub test_files: usize,
     /// The source files that no report mentions, which count as uncovered. With `--changed`, likewise.
     pub unreported: Vec<RepoPath>,
-    pub gates: Vec<GateReport>,
+    pub gates: Vec<QaGate>,
     pub is_quarantining: bool,
     pub shard: Option<Shard>,
     pub elapsed: Duration,

@@ -1,8 +1,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Assistance, Contribution, SessionId, Standing};
-use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, Obstacle, Patch, Ratio, RepoPath};
+use crate::{Assistance, Contribution, Standing};
+
+/// The number under which a change is recorded.
+pub type SessionId = i64;
+use crate::{Confinement, Environment, FileCoverage, Findings, Gate, Module, ModuleError, Patch, Ratio, RepoPath};
 
 /// The result of `generate` or `scaffold`.
 #[derive(Clone, Debug)]
@@ -26,7 +29,7 @@ pub struct ModuleReport {
     pub outcome: ModuleOutcome,
     pub before: Option<FileCoverage>,
     pub after: Option<FileCoverage>,
-    pub faults: Option<Ratio>,
+    pub mutants: Option<Ratio>,
     pub findings: Findings,
     pub rejections: Vec<Rejection>,
     pub contribution: Option<Contribution>,
@@ -38,7 +41,7 @@ pub struct ModuleReport {
 pub enum ModuleOutcome {
     Written(Written),
     NothingToAdd(Idle),
-    Failed(Obstacle),
+    Failed(ModuleError),
 }
 
 /// Why a module needs no new tests.
@@ -47,7 +50,7 @@ pub enum Idle {
     Unchanged,
     AtTarget,
     NothingLeft,
-    /// Faults that the existing tests had no time to meet get no new test.
+    /// Mutants that the existing tests had no time to meet get no new test.
     NotMeasured,
     HasTests,
     NoLogic,
@@ -59,7 +62,7 @@ impl fmt::Display for Idle {
             Self::Unchanged => "unchanged since its tests were written",
             Self::AtTarget => "at the target already",
             Self::NothingLeft => "the search found nothing to add",
-            Self::NotMeasured => "its own tests could not all be tried against the faults",
+            Self::NotMeasured => "its own tests could not all be tried against the mutants",
             Self::HasTests => "it has tests",
             Self::NoLogic => "no logic to test",
         })
@@ -122,7 +125,7 @@ impl ModuleReport {
             outcome,
             before: None,
             after: None,
-            faults: None,
+            mutants: None,
             findings: Findings::default(),
             rejections: Vec::new(),
             contribution: None,
@@ -130,7 +133,7 @@ impl ModuleReport {
         }
     }
 
-    pub fn obstacle(&self) -> Option<&Obstacle> {
+    pub fn obstacle(&self) -> Option<&ModuleError> {
         match &self.outcome {
             ModuleOutcome::Failed(obstacle) => Some(obstacle),
             _ => None,

@@ -12,7 +12,7 @@ pub(crate) type StepId = u8;
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
 pub(crate) struct Case {
     pub(crate) steps: Vec<Step>,
-    /// That the set-up goes through is part of what it shows, so a fault that stops the set-up is caught.
+    /// That the set-up goes through is part of what it shows, so a mutant that stops the set-up is killed.
     #[serde(default)]
     pub(crate) tests_setup: bool,
 }

@@ -8,7 +8,7 @@ use crate::recipe::{Fake, Helper, Template};
 
 pub(crate) type OpId = usize;
 pub(crate) type GoalId = usize;
-pub(crate) type FaultId = usize;
+pub(crate) type MutantId = usize;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Catalog {
@@ -17,12 +17,12 @@ pub struct Catalog {
     pub(crate) functions: Vec<Function>,
     pub(crate) goals: Vec<Goal>,
     pub(crate) sites: Vec<Site>,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) mutants: Vec<Mutant>,
     pub(crate) constants: Vec<Value>,
     pub(crate) patterns: Vec<Pattern>,
     /// Files that the module could read, each with its name and text.
     pub(crate) documents: Vec<(String, String)>,
-    /// Errors of the kinds that the module catches.
+    /// Errors of the kinds that the module kills.
     pub(crate) errors: Vec<Value>,
     /// Its moments have a time zone.
     pub(crate) uses_zones: bool,
@@ -231,15 +231,15 @@ pub(crate) struct Site {
 }
 
 #[derive(Debug, Deserialize)]
-pub(crate) struct Fault {
+pub(crate) struct Mutant {
     pub(crate) goal: GoalId,
     pub(crate) line: u32,
     pub(crate) decides_outcome: bool,
 }
 
 impl Catalog {
-    pub(crate) fn function_of(&self, fault: FaultId) -> usize {
-        self.goals[self.faults[fault].goal].function
+    pub(crate) fn function_of(&self, mutant: MutantId) -> usize {
+        self.goals[self.mutants[mutant].goal].function
     }
 
     /// `start`, and the functions of the module that it calls by name, directly or not.

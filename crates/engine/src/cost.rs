@@ -11,10 +11,10 @@ const NESTED_CALL: u32 = 5;
 const FAKE: u32 = 10;
 /// For a type other than the one that the code seems to expect.
 pub(crate) const MISFIT: u32 = 14;
-/// 0, 1 and emptiness hide arithmetic faults, and tell a reader nothing.
+/// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
 const DULL: u32 = 4;
-const MOST_STEPS: usize = 9;
-const MOST_VALUES: usize = 90;
+const MAX_STEPS: usize = 9;
+const MAX_VALUES: usize = 90;
 const LONGEST_TEXT: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub(crate) struct Cost {
 /// `None` for a case that is malformed or too large, or that contradicts an annotation.
 pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     let slots = slots(catalog, case);
-    if !case.is_well_formed() || case.steps.len() > MOST_STEPS || slots.len() > MOST_VALUES {
+    if !case.is_well_formed() || case.steps.len() > MAX_STEPS || slots.len() > MAX_VALUES {
         return None;
     }
     let mut cost = Cost { total: 0, misfits: 0 };

@@ -1,5 +1,5 @@
 //! The built-in test writer. It finds inputs that reach each branch of a module and tell it from its
-//! faults, then writes the few that matter as tests. It does no I/O: an [`Executor`] runs its cases.
+//! mutants, then writes the few that matter as tests. It does no I/O: an [`Executor`] runs its cases.
 
 mod case;
 mod catalog;

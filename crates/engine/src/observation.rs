@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use testcraft_domain::{Place, Violation};
 
 use crate::case::{Symbol, Value};
-use crate::catalog::{FaultId, GoalId, Type};
+use crate::catalog::{GoalId, MutantId, Type};
 use crate::inputs::Pattern;
 
 pub trait Executor {
@@ -47,7 +47,7 @@ pub struct Request {
     pub(crate) roots: Vec<String>,
     pub(crate) fixtures: Vec<String>,
     pub(crate) tests_setup: bool,
-    pub(crate) faults: Vec<FaultId>,
+    pub(crate) mutants: Vec<MutantId>,
     pub(crate) depth: Depth,
 }
 
@@ -62,10 +62,10 @@ pub(crate) enum Constant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Depth {
-    /// Details only if a fault is caught.
+    /// Details only if a mutant is killed.
     Search,
     /// Details only if all of them are, so that the first which is not ends the work.
-    EveryFault,
+    EveryMutant,
     Checks,
     /// With details, in a process that the search has not used, and with all of the project's state watched.
     Fresh,
@@ -98,7 +98,7 @@ pub(crate) enum Outcome {
     Blocked(Violation),
     Hang(Option<Place>),
     Died,
-    /// No fault of the code's, but no test either: a fake was asked what it had no answer to, say.
+    /// No mutant of the code's, but no test either: a fake was asked what it had no answer to, say.
     Unfit,
     #[default]
     NotRun,
@@ -185,7 +185,7 @@ pub(crate) struct Check {
     pub(crate) test: Test,
     /// It did not hold before the act.
     pub(crate) changed: bool,
-    /// A reader expects it even where it catches no fault: a status code, a mail that was sent.
+    /// A reader expects it even where it kills no mutant: a status code, a mail that was sent.
     pub(crate) is_essential: bool,
 }
 
@@ -232,7 +232,7 @@ pub(crate) struct Arguments {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Kill {
-    pub(crate) fault: FaultId,
+    pub(crate) mutant: MutantId,
     /// The checks that notice it. None: the case ends differently altogether.
     pub(crate) checks: Vec<usize>,
 }

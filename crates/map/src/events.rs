@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::{EventChannel, EventSite, Integration, ProjectMap, Shape};
+use crate::model::{EventChannel, EventSite, Integration, ProjectMap, Shape};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};

@@ -12,8 +12,10 @@ mod react;
 mod syntax;
 mod values;
 
+pub mod model;
+
+use crate::model::ProjectMap;
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::ProjectMap;
 
 pub use check::{Disk, check};
 pub use codebase::{Codebase, Dialect, File, Reader};

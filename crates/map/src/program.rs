@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
-use testcraft_domain::map::{Integration, Spot, Unknown};
+use crate::model::{Integration, Spot, Unknown};
 
 use crate::check::Fault;
 use crate::codebase::{Codebase, File};

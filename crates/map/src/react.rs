@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::map::{Component, ComponentUse, Context, Named, ProjectMap, Shape};
+use crate::model::{Component, ComponentUse, Context, Named, ProjectMap, Shape};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};

@@ -15,7 +15,7 @@ pub(crate) struct Chosen<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Goal {
     Branch(usize),
-    Fault(usize),
+    Mutant(usize),
 }
 
 impl Search<'_> {
@@ -100,20 +100,20 @@ impl Search<'_> {
             Goal::Branch(probe) => {
                 !self.known.hits.contains(&probe) && self.code.probes.get(probe).is_some_and(|own| own.is_wanted)
             }
-            Goal::Fault(number) => !self.known.catches.contains(&number),
+            Goal::Mutant(number) => !self.known.kills.contains(&number),
         }
     }
 
     fn place_of(&self, goal: Goal) -> Option<(u32, &Option<String>)> {
         match goal {
             Goal::Branch(probe) => self.code.probes.get(probe).map(|own| (own.line, &own.label)),
-            Goal::Fault(number) => self.code.faults.get(number.checked_sub(1)?).map(|own| (own.line, &own.label)),
+            Goal::Mutant(number) => self.code.mutants.get(number.checked_sub(1)?).map(|own| (own.line, &own.label)),
         }
     }
 }
 
 impl Outcome {
     fn reaches(&self) -> impl Iterator<Item = Goal> {
-        self.hits.iter().copied().map(Goal::Branch).chain(self.catches.iter().copied().map(Goal::Fault))
+        self.hits.iter().copied().map(Goal::Branch).chain(self.kills.iter().copied().map(Goal::Mutant))
     }
 }

@@ -1,6 +1,6 @@
-//! Rewrites a source file with a probe in each branch, and each fault behind a switch.
+//! Rewrites a source file with a probe in each branch, and each mutant behind a switch.
 //!
-//! A fault is a whole copy of its function's body. It so needs no knowledge of types, and a compiler's complaint
+//! A mutant is a whole copy of its function's body. It so needs no knowledge of types, and a compiler's complaint
 //! names just one.
 
 use std::collections::BTreeSet;
@@ -9,8 +9,8 @@ use std::ops::{Range, RangeInclusive};
 use testcraft_domain::{FileCoverage, RepoPath};
 use tree_sitter::Node;
 
-use crate::faults::{self, Fault};
 use crate::model::{Home, Source};
+use crate::mutants::{self, Mutant};
 use crate::syntax::{Dialect, Splice, ancestors, descendants, has_token, line_of, spliced};
 use crate::{go, labels};
 
@@ -27,8 +27,8 @@ const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement"
 const CASES: [&str; 6] =
     ["expression_case", "type_case", "default_case", "communication_case", "switch_case", "switch_default"];
 /// Of all the copies together.
-const MOST_BYTES: usize = 1 << 20;
-const MOST_FAULTS_IN_A_FUNCTION: usize = 48;
+const MAX_BYTES: usize = 1 << 20;
+const MAX_MUTANTS_IN_A_FUNCTION: usize = 48;
 /// Only counts against the fuel.
 const TICK: i32 = -1;
 
@@ -36,7 +36,7 @@ pub struct Instrumented<'a> {
     pub source: &'a Source,
     pub probes: Vec<Probe>,
     /// The first is number 1, since 0 stands for none.
-    pub faults: Vec<Fault>,
+    pub mutants: Vec<Mutant>,
     bodies: Vec<Body>,
     edits: Edits,
 }
@@ -52,11 +52,11 @@ pub struct Probe {
     region: Range<usize>,
 }
 
-/// Numbers of probes, and of faults.
+/// Numbers of probes, and of mutants.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     pub hits: BTreeSet<usize>,
-    pub catches: BTreeSet<usize>,
+    pub kills: BTreeSet<usize>,
 }
 
 /// Of a function that lies in no other.
@@ -76,10 +76,10 @@ struct Edits {
 }
 
 impl<'a> Instrumented<'a> {
-    /// Faults go only into the functions that touch `wanted`.
+    /// Mutants go only into the functions that touch `wanted`.
     pub fn new(source: &'a Source, wanted: &[RangeInclusive<u32>]) -> Self {
-        let (probes, faults, bodies, edits) = Default::default();
-        let (mut own, mut candidates) = (Self { source, probes, faults, bodies, edits }, Vec::new());
+        let (probes, mutants, bodies, edits) = Default::default();
+        let (mut own, mut candidates) = (Self { source, probes, mutants, bodies, edits }, Vec::new());
         let is_function = |node: &Node| match source.dialect {
             Dialect::Go => matches!(node.kind(), "function_declaration" | "method_declaration"),
             _ => JS_FUNCTIONS.contains(&node.kind()),
@@ -93,19 +93,19 @@ impl<'a> Instrumented<'a> {
             let is_wanted = wanted.iter().any(|lines| *lines.start() <= last && first <= *lines.end());
             own.add(function, body, is_wanted);
             if is_wanted {
-                let found = faults::within(source, function, body).into_iter().take(MOST_FAULTS_IN_A_FUNCTION);
-                candidates.extend(found.enumerate().map(|(rank, fault)| (rank, body.byte_range().len(), fault)));
+                let found = mutants::within(source, function, body).into_iter().take(MAX_MUTANTS_IN_A_FUNCTION);
+                candidates.extend(found.enumerate().map(|(rank, mutant)| (rank, body.byte_range().len(), mutant)));
             }
         }
         candidates.sort_by_key(|(rank, ..)| *rank);
         let mut bytes = 0;
-        for (_, size, mut fault) in candidates {
+        for (_, size, mut mutant) in candidates {
             bytes += size;
-            let holds = |probe: &Probe| probe.region.start <= fault.span.start && fault.span.end <= probe.region.end;
-            fault.probe = own.probes.iter().rposition(holds).unwrap_or(0);
-            own.faults.extend((bytes <= MOST_BYTES).then_some(fault));
+            let holds = |probe: &Probe| probe.region.start <= mutant.span.start && mutant.span.end <= probe.region.end;
+            mutant.probe = own.probes.iter().rposition(holds).unwrap_or(0);
+            own.mutants.extend((bytes <= MAX_BYTES).then_some(mutant));
         }
-        own.faults.sort_by_key(|fault| fault.span.start);
+        own.mutants.sort_by_key(|mutant| mutant.span.start);
         own
     }
 
@@ -114,8 +114,8 @@ impl<'a> Instrumented<'a> {
         let text = self.source.text();
         let mut splices: Vec<Splice> = self.edits.closers.iter().rev().cloned().collect();
         for body in &self.bodies {
-            let own = self.numbered().filter(|(_, fault)| body.span.contains(&fault.span.start));
-            let copies: String = own.map(|(number, fault)| self.copy(body, number, fault)).collect();
+            let own = self.numbered().filter(|(_, mutant)| body.span.contains(&mutant.span.start));
+            let copies: String = own.map(|(number, mutant)| self.copy(body, number, mutant)).collect();
             let start = format!("{}\n{copies}/*@@end*/", self.hit(body.probe as i32));
             if body.is_expression {
                 splices.push((at(body.span.start), format!("{{ {start} return (")));
@@ -142,8 +142,8 @@ impl<'a> Instrumented<'a> {
         }
     }
 
-    /// Takes out the faults whose copies hold these lines of the rewritten file, and says whether there were any.
-    pub fn discard_faults_at(&mut self, lines: &[u32]) -> bool {
+    /// Takes out the mutants whose copies hold these lines of the rewritten file, and says whether there were any.
+    pub fn discard_mutants_at(&mut self, lines: &[u32]) -> bool {
         let rewritten = self.files().swap_remove(0).1;
         let (mut open, mut discarded) = (None, BTreeSet::new());
         for (number, line) in (1..).zip(rewritten.lines()) {
@@ -153,23 +153,23 @@ impl<'a> Instrumented<'a> {
             discarded.extend(open.filter(|_| lines.contains(&number)));
         }
         let mut numbers = 1..;
-        self.faults.retain(|_| numbers.next().is_some_and(|number| !discarded.contains(&number)));
+        self.mutants.retain(|_| numbers.next().is_some_and(|number| !discarded.contains(&number)));
         !discarded.is_empty()
     }
 
-    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Fault)> {
-        (1..).zip(&self.faults)
+    pub fn numbered(&self) -> impl Iterator<Item = (usize, &Mutant)> {
+        (1..).zip(&self.mutants)
     }
 
-    /// The faults that lie where these probes are.
-    pub fn faults_within(&self, hits: &BTreeSet<usize>) -> Vec<usize> {
-        self.numbered().filter(|(_, fault)| hits.contains(&fault.probe)).map(|(number, _)| number).collect()
+    /// The mutants that lie where these probes are.
+    pub fn mutants_within(&self, hits: &BTreeSet<usize>) -> Vec<usize> {
+        self.numbered().filter(|(_, mutant)| hits.contains(&mutant.probe)).map(|(number, _)| number).collect()
     }
 
     /// Whether `more` has something that was asked for, and that `known` lacks.
     pub fn adds(&self, more: &Reach, known: &Reach) -> bool {
         let is_wanted = |probe: &usize| self.probes.get(*probe).is_some_and(|probe| probe.is_wanted);
-        more.hits.difference(&known.hits).any(is_wanted) || !more.catches.is_subset(&known.catches)
+        more.hits.difference(&known.hits).any(is_wanted) || !more.kills.is_subset(&known.kills)
     }
 
     /// A function's entry counts as a line, and every other probe as a branch.
@@ -257,13 +257,13 @@ impl<'a> Instrumented<'a> {
         });
     }
 
-    fn copy(&self, body: &Body, number: usize, fault: &Fault) -> String {
-        let splices = body.ticks.iter().cloned().chain([(fault.span.clone(), fault.replacement.clone())]);
+    fn copy(&self, body: &Body, number: usize, mutant: &Mutant) -> String {
+        let splices = body.ticks.iter().cloned().chain([(mutant.span.clone(), mutant.replacement.clone())]);
         let (copy, tick) = (spliced(self.source.text(), body.span.clone(), splices.collect()), self.hit(TICK));
         let switched = match (self.source.dialect, body.results.as_str()) {
-            (Dialect::Go, "") => format!("if testcraftprobe.Fault == {number} {{ {tick} func() {copy}(); return }}"),
+            (Dialect::Go, "") => format!("if testcraftprobe.Mutant == {number} {{ {tick} func() {copy}(); return }}"),
             (Dialect::Go, results) => {
-                format!("if testcraftprobe.Fault == {number} {{ {tick} return func() {results} {copy}() }}")
+                format!("if testcraftprobe.Mutant == {number} {{ {tick} return func() {results} {copy}() }}")
             }
             _ if body.is_expression => format!("if (__testcraftIs({number})) return __testcraftAny({copy});"),
             _ => format!("if (__testcraftIs({number})) {{ {copy} return __testcraftAny(); }}"),
@@ -279,7 +279,7 @@ impl<'a> Instrumented<'a> {
 impl Reach {
     pub fn join(&mut self, other: &Self) {
         self.hits.extend(&other.hits);
-        self.catches.extend(&other.catches);
+        self.kills.extend(&other.kills);
     }
 }
 

@@ -1,7 +1,6 @@
-//! Reads Go and JS/TS, plants faults in them, and writes their tests. It does no I/O.
+//! Reads Go and JS/TS, plants mutants in them, and writes their tests. It does no I/O.
 
 mod cover;
-mod faults;
 mod fold;
 mod go;
 mod inputs;
@@ -9,6 +8,7 @@ mod instrument;
 mod js;
 mod labels;
 mod model;
+mod mutants;
 mod naming;
 mod prelude;
 mod samples;
@@ -24,10 +24,10 @@ mod value;
 mod writing;
 
 pub use self::prelude::{JS_PRELUDE, js_prelude, with_prelude};
-pub use faults::Fault;
 pub use instrument::{Instrumented, Probe, Reach};
 pub use js::{Habits, imported_files, specifier};
 pub use model::{Function, Repository, Source};
+pub use mutants::Mutant;
 pub use search::Search;
 pub use syntax::{Dialect, shortened, syntax_digest};
 pub use tagging::{Turns, tag_in, units_at};

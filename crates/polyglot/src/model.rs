@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use testcraft_domain::{Obstacle, RepoPath, TextPattern};
+use testcraft_domain::{ModuleError, RepoPath, TextPattern};
 
 use crate::syntax::{Dialect, Parsed};
 use crate::value::Value;
@@ -50,7 +50,7 @@ pub struct Function {
     pub(crate) is_async: bool,
     /// In JavaScript, it returns no value anywhere.
     pub(crate) is_void: bool,
-    /// Some type is only a guess, so a crash may be the caller's fault.
+    /// Some type is only a guess, so a crash may be the caller's mutant.
     pub(crate) is_guessed: bool,
 }
 
@@ -112,7 +112,7 @@ impl Source {
         dialect: Dialect,
         project: &RepoPath,
         repository: Repository,
-    ) -> Result<Self, Obstacle> {
+    ) -> Result<Self, ModuleError> {
         let parsed = Parsed::within_limits(dialect, &(repository.read)(path))?;
         let (functions, home) = match dialect {
             Dialect::Go => go::read(path, &parsed, project, repository),

@@ -9,20 +9,20 @@ use crate::model::{Function, Repository, Source};
 use crate::syntax::{Dialect, Parsed, line_of, unquoted};
 
 const LONGEST: usize = 40;
-const MOST_NEIGHBOURS: usize = 8;
-const MOST_PATTERNS: usize = 40;
+const MAX_NEIGHBOURS: usize = 8;
+const MAX_PATTERNS: usize = 40;
 const TRIES: usize = 24;
 
 /// The regular expressions of a file and of its neighbours, each with its line if it is the file's own.
 pub(crate) fn patterns(source: &Source, repository: Repository) -> Vec<(Option<u32>, TextPattern)> {
     let read = |path: &RepoPath| Parsed::within_limits(Dialect::of(path)?, &(repository.read)(path)).ok();
-    let neighbours = source.neighbours().iter().take(MOST_NEIGHBOURS).filter_map(read);
+    let neighbours = source.neighbours().iter().take(MAX_NEIGHBOURS).filter_map(read);
     let borrowed = neighbours.flat_map(|parsed| patterns_in(&parsed)).map(|(_, pattern)| (None, pattern));
     patterns_in(&source.parsed)
         .into_iter()
         .map(|(line, pattern)| (Some(line), pattern))
         .chain(borrowed)
-        .take(MOST_PATTERNS)
+        .take(MAX_PATTERNS)
         .collect()
 }
 

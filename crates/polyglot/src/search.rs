@@ -1,4 +1,4 @@
-//! Looks for the few plain calls that reach each branch and catch each fault. Whoever drives it runs the calls.
+//! Looks for the few plain calls that reach each branch and kill each mutant. Whoever drives it runs the calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,8 +14,8 @@ use crate::syntax::{Dialect, shortened};
 use crate::value::Value;
 
 const ANSWER: &str = "@@testcraft case ";
-const MOST_CASES_OF_A_FUNCTION: usize = 500;
-const MOST_CASES: usize = 5000;
+const MAX_CASES_OF_A_FUNCTION: usize = 500;
+const MAX_CASES: usize = 5000;
 const LONGEST_RESULT: usize = 400;
 /// What a test costs before it has any value in it.
 const COST_OF_A_TEST: usize = 25;
@@ -60,8 +60,8 @@ pub(crate) struct Outcome {
     pub(crate) error: String,
     pub(crate) effects: Vec<Effect>,
     pub(crate) hits: Vec<usize>,
-    pub(crate) catches: Vec<usize>,
-    /// Under some fault, it would be an assertion that fails.
+    pub(crate) kills: Vec<usize>,
+    /// Under some mutant, it would be an assertion that fails.
     pub(crate) objects: bool,
 }
 
@@ -105,7 +105,7 @@ impl<'a> Search<'a> {
         let open = |at: &usize| self.functions()[*at].obstacle.is_none() && !self.shunned.contains(at);
         let functions: Vec<usize> = (0..self.functions().len()).filter(open).collect();
         let chosen: Vec<Case> = self.cover().into_iter().map(|tried| tried.case.clone()).collect();
-        let share = (MOST_CASES / functions.len().max(1)).clamp(20, MOST_CASES_OF_A_FUNCTION);
+        let share = (MAX_CASES / functions.len().max(1)).clamp(20, MAX_CASES_OF_A_FUNCTION);
         self.asked.clear();
         // A text that gets deep into one function is often what its neighbours need too.
         let found = Vec::from_iter(chosen.iter().flat_map(|case| &case.args).flat_map(Value::parts));
@@ -146,8 +146,8 @@ impl<'a> Search<'a> {
             }
         }
         let case = |own: &Case| json!([own.function, Vec::from_iter(own.args.iter().map(Value::to_json))]);
-        let open = self.code.numbered().map(|(number, fault)| [number, fault.probe]);
-        let round = json!({ "faults": Vec::from_iter(open), "cases": Vec::from_iter(self.asked.iter().map(case)) });
+        let open = self.code.numbered().map(|(number, mutant)| [number, mutant.probe]);
+        let round = json!({ "mutants": Vec::from_iter(open), "cases": Vec::from_iter(self.asked.iter().map(case)) });
         (!self.asked.is_empty()).then(|| round.to_string())
     }
 

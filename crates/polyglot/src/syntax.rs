@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use testcraft_domain::{Language, Obstacle, RepoPath, digest};
+use testcraft_domain::{Language, ModuleError, RepoPath, digest};
 use tree_sitter::{Node, Parser, Tree};
 
 const LARGEST_SOURCE: usize = 1 << 20;
@@ -63,14 +63,14 @@ impl Parsed {
         Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
     }
 
-    pub(crate) fn within_limits(dialect: Dialect, text: &str) -> Result<Self, Obstacle> {
+    pub(crate) fn within_limits(dialect: Dialect, text: &str) -> Result<Self, ModuleError> {
         if text.len() > LARGEST_SOURCE {
-            return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
+            return Err(ModuleError::TooLarge { limit: LARGEST_SOURCE });
         }
         let parsed = Self::new(dialect, text);
         parsed
             .too_deep(DEEPEST_NESTING)
-            .map_or(Ok(()), |line| Err(Obstacle::TooDeep { limit: DEEPEST_NESTING, line }))?;
+            .map_or(Ok(()), |line| Err(ModuleError::TooDeep { limit: DEEPEST_NESTING, line }))?;
         Ok(parsed)
     }
 

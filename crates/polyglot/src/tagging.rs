@@ -11,7 +11,7 @@ const JS_TRIAL: &str = include_str!("js/trial.js");
 const OPENS: &str = "/*@@unit ";
 const CLOSES: &str = "/*@@end*/";
 
-/// For each unit on trial, the faults that a JavaScript test runs under, in turn. 0 is none.
+/// For each unit on trial, the mutants that a JavaScript test runs under, in turn. 0 is none.
 pub type Turns = BTreeMap<usize, Vec<usize>>;
 
 impl TestFile {
@@ -67,11 +67,11 @@ impl TestFile {
     }
 }
 
-/// The unit and the fault in the name of a JavaScript test on trial.
+/// The unit and the mutant in the name of a JavaScript test on trial.
 pub fn tag_in(name: &str) -> Option<(usize, usize)> {
     name.split("@@").skip(1).find_map(|tag| {
-        let (unit, fault) = tag.split_once('/')?;
-        Some((unit.parse().ok()?, fault.parse().ok()?))
+        let (unit, mutant) = tag.split_once('/')?;
+        Some((unit.parse().ok()?, mutant.parse().ok()?))
     })
 }
 

@@ -100,7 +100,7 @@ fn rewritten_source_still_parses() {
             let code = Instrumented::new(&source, &[1..=99]);
             let rewritten = crate::syntax::Parsed::new(source.dialect, &code.files()[0].1);
             assert!(
-                code.faults.len() > 10 && !rewritten.top_level().iter().any(|own| own.has_error()),
+                code.mutants.len() > 10 && !rewritten.top_level().iter().any(|own| own.has_error()),
                 "{}",
                 rewritten.text
             );

@@ -33,7 +33,7 @@ use testcraft_domain::{RepairKind, TestError};
 pub use weakening::{Weakening, weakenings};
 
 /// Each repair costs a run of the suite.
-const MOST_REPAIRS: usize = 6;
+const MAX_REPAIRS: usize = 6;
 
 /// The repairs of rot and drift for the errors of one cause, best first.
 pub fn known_repairs(errors: &[&TestError], code: &Codebase) -> Vec<Repair> {
@@ -41,7 +41,7 @@ pub fn known_repairs(errors: &[&TestError], code: &Codebase) -> Vec<Repair> {
     let case = rot::Case::new(errors, &project);
     let mut repairs: Vec<Repair> = Vec::new();
     for repair in [rot::named_repairs, drift::repairs, rot::silent_repairs].iter().flat_map(|find| find(&case)) {
-        if repairs.len() < MOST_REPAIRS && repairs.iter().all(|other| other.patch != repair.patch) {
+        if repairs.len() < MAX_REPAIRS && repairs.iter().all(|other| other.patch != repair.patch) {
             repairs.push(repair);
         }
     }

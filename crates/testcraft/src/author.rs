@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
-use testcraft_application::{Author, Enrichment, Error, Guidance, Model};
+use testcraft_application::{Enrichment, Error, Guidance, LlmBackend, Model};
 use testcraft_domain::{Cancel, Secrets, Step};
 use testcraft_llm::{AcpAgent, AgentCommand, AgentSetup, HttpModel, ModelSetup};
 
@@ -52,10 +52,10 @@ impl Configured {
         Ok(Some(Self::Model(Arc::new(model.map_err(Error::Unanswered)?))))
     }
 
-    pub(crate) fn author(&self) -> Author<'_> {
+    pub(crate) fn author(&self) -> LlmBackend<'_> {
         match self {
-            Self::Model(model) => Author::Model(&**model),
-            Self::Agent(agent) => Author::Agent(agent),
+            Self::Model(model) => LlmBackend::Model(&**model),
+            Self::Agent(agent) => LlmBackend::Agent(agent),
         }
     }
 }

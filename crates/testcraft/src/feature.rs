@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use testcraft_application::Error;
-use testcraft_application::feature::{self, Applied, Checked, Outcome, Request, Surroundings};
-use testcraft_domain::Session;
-use testcraft_domain::feature::{Plan, Task};
+use testcraft_application::feature::{self, Applied, ApplyRequest, Checked, Outcome, Surroundings};
+use testcraft_application::{Error, Session};
+use testcraft_feature::{Plan, Task};
 use testcraft_probes::LocalMachine;
 
 use crate::project::Project;
@@ -22,7 +21,7 @@ impl Project<'_> {
         feature::check(&self.ports(None), plan)
     }
 
-    pub fn apply_feature<'p>(&self, plan: &'p Plan, request: Request) -> Result<Applied<'p>, Error> {
+    pub fn apply_feature<'p>(&self, plan: &'p Plan, request: ApplyRequest) -> Result<Applied<'p>, Error> {
         self.with_surroundings(Some(plan), |around| feature::apply(&self.ports(None), around, plan, request))
     }
 
@@ -30,7 +29,7 @@ impl Project<'_> {
     pub fn resume_feature<'p>(
         &self,
         session: &'p Session,
-        request: Request,
+        request: ApplyRequest,
     ) -> Result<(Option<Checked<'p>>, Outcome), Error> {
         self.with_surroundings(session.plan(), |around| feature::resume(&self.ports(None), around, session, request))
     }

@@ -12,11 +12,11 @@ use testcraft_application::manual_fix::{self, Shown};
 use testcraft_application::plan::{self, Planned};
 use testcraft_application::verify::{self, Verified};
 use testcraft_application::{
-    Error, ImportPolicy, Selection, TEMPLATES, Target, api, context, generate, history, init, scaffold,
+    Error, ImportPolicy, Selection, Session, SessionState, TEMPLATES, Target, api, context, generate, history, init,
+    scaffold,
 };
 use testcraft_domain::{
-    ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, Session, SessionId, SessionState, Shard,
-    Side, TestId, TestPlan,
+    ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, SessionId, Shard, Side, TestId, TestPlan,
 };
 
 use crate::author::Configured;
@@ -78,7 +78,7 @@ impl Project<'_> {
             Some(target) => self.selection_from(self.root(), &[target])?,
             None => self.selection(&asked.targets)?,
         };
-        let request = generate::Request {
+        let request = generate::GenerateRequest {
             selection,
             budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
             executions: settings.executions.map(Into::into),
@@ -98,7 +98,7 @@ impl Project<'_> {
 
     fn generate_api(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
         let author = self.author()?;
-        let request = api::Request {
+        let request = api::ApiRequest {
             selection: self.selection(&asked.targets)?,
             budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
             max_time: self.settings.max_time.map(|limit| limit.0),
@@ -129,7 +129,7 @@ impl Project<'_> {
         let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
         verify::verify(
             &self.ports(None),
-            &verify::Request { selection, budget, jobs: self.jobs(), secrets: self.secrets() },
+            &verify::VerifyRequest { selection, budget, jobs: self.jobs(), secrets: self.secrets() },
             allows_redundant,
         )
     }
@@ -144,7 +144,7 @@ impl Project<'_> {
         let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET, author.as_ref()));
         manual_fix::manual_fix(
             &self.ports(author.as_ref()),
-            &manual_fix::Request { selection, line, guidance, budget, is_dry_run },
+            &manual_fix::ManualFixRequest { selection, line, guidance, budget, is_dry_run },
         )
     }
 
@@ -221,16 +221,16 @@ impl Project<'_> {
         fix::resume(&self.ports(author.as_ref()), session, &request).map(Resumed::Unfinished)
     }
 
-    fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::Request {
+    fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::FixRequest {
         let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET * 3, author));
-        fix::Request { guidance, budget, jobs: self.jobs(), is_dry_run }
+        fix::FixRequest { guidance, budget, jobs: self.jobs(), is_dry_run }
     }
 
     pub(crate) fn budget(&self, usual: Duration, author: Option<&Configured>) -> Duration {
         self.settings.budget.map_or(usual * author.map_or(1, |_| SLOWER_WITH_AN_AUTHOR), |budget| budget.0)
     }
 
-    pub fn map(&self) -> Result<testcraft_domain::map::ProjectMap, Error> {
+    pub fn map(&self) -> Result<testcraft_map::model::ProjectMap, Error> {
         testcraft_application::map::map(&self.ports(None))
     }
 

@@ -41,7 +41,7 @@ pub use self::status::Status;
 #[doc(hidden)]
 pub mod internal {
     pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
-    pub use testcraft_application::feature::{Applied, Checked, Outcome, Overseer, Request as Applying};
+    pub use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome, PlanApprover};
     pub use testcraft_application::fix::Fixed;
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::manual_fix::Shown;
@@ -49,7 +49,7 @@ pub mod internal {
     pub use testcraft_application::planner::PlannedFeature;
     pub use testcraft_application::review::{Aged, Choice, Decision, Editable, Judged, Matter, Pending, editable};
     pub use testcraft_application::verify::{Finding, Verified};
-    pub use testcraft_application::{Approver, Error, Events};
+    pub use testcraft_application::{Approver, Error, Events, Session, SessionState};
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
     pub use testcraft_parser::{Token, tokens};

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use testcraft_application::Error;
-use testcraft_application::planner::{self, PlannedFeature, Request, Wish};
-use testcraft_domain::specification::Specification;
+use testcraft_application::planner::{self, FeaturePlanRequest, PlannedFeature, Wish};
+use testcraft_feature::specification::Specification;
 
 use crate::flows::DEFAULT_BUDGET;
 use crate::project::Project;
@@ -23,7 +23,7 @@ impl Project<'_> {
         };
         let read =
             |text: &str| Specification::read(text).map_err(|problems| Error::BadSpecification(problems.to_string()));
-        let request = Request {
+        let request = FeaturePlanRequest {
             wish: if is_structured { Wish::Specified(read(&text)?.into()) } else { Wish::Prose(text) },
             python: self.settings.python.as_deref().map(|named| self.interpreter(named)),
             guidance: self.guidance(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use etcetera::{BaseStrategy, choose_base_strategy};
-use testcraft_application::feature::Overseer;
+use testcraft_application::feature::PlanApprover;
 use testcraft_application::{Approver, CodeProposer, Error, Events, Guidance, Model, Ports, Proposer};
 use testcraft_domain::{Cancel, Event, RepoPath, STATE_FOLDER, Secrets};
 use testcraft_git::{Git, Repository, RunFolder};
@@ -22,7 +22,7 @@ use crate::settings::{self, Layer, Settings, SettingsError};
 use crate::trust::Consent;
 
 /// The app that testcraft runs in.
-pub trait Host: Approver + Events + Overseer {
+pub trait Host: Approver + Events + PlanApprover {
     /// Whether the repository's own settings may do what `request` says.
     fn trusts(&self, request: &str) -> Trust;
     /// Whether `-` may stand for the standard input.

@@ -60,7 +60,7 @@ impl Project<'_> {
                 },
             )
         });
-        let request = qa::Request {
+        let request = qa::QaRequest {
             scope: self.repo_path(&self.location.project, ".")?,
             exclude: self.settings.exclude.clone().unwrap_or_default(),
             runs_tests: !asked.no_tests,

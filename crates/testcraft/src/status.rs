@@ -1,6 +1,5 @@
 //! What each result comes to, for a script or a program.
 
-use testcraft_application::Blame;
 use testcraft_application::doctor::Diagnosis;
 use testcraft_application::feature::Outcome;
 use testcraft_application::fix::Fixed;
@@ -8,10 +7,9 @@ use testcraft_application::generate::meets_target;
 use testcraft_application::manual_fix::Shown;
 use testcraft_application::planner::PlannedFeature;
 use testcraft_application::verify::Verified;
-use testcraft_domain::feature::{Retreat, Severity};
-use testcraft_domain::{
-    Assistance, Idle, ModuleOutcome, ModuleReport, Obstacle, QaReport, Report, Session, SessionState, UnfixedKind,
-};
+use testcraft_application::{Blame, Session, SessionState};
+use testcraft_domain::{Assistance, Idle, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, UnfixedKind};
+use testcraft_feature::{Retreat, Severity};
 
 use crate::flows::Undone;
 use crate::project::OpenError;
@@ -79,11 +77,11 @@ pub fn of_report(report: &Report, target: Option<f64>) -> Status {
     let has_tests = |module: &ModuleReport| {
         !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic))
     };
-    let obstacles: Vec<&Obstacle> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
+    let obstacles: Vec<&ModuleError> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
     if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
         return if obstacles
             .iter()
-            .all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, Obstacle::NoToolchain(_)))
+            .all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, ModuleError::NoToolchain(_)))
         {
             Status::Environment
         } else {

@@ -93,7 +93,7 @@ fn the_published_schema_is_current_and_tells_good_plans_from_bad() {
     let (project, published) = (Project::fixture("migrated"), checkout().join("docs/feature-plan.schema.json"));
     let schema = project.run(&["feature", "check", "--schema"]).exits(0).stdout;
     assert_eq!(schema, std::fs::read_to_string(&published).unwrap());
-    let plan = testcraft_domain::feature::Plan::read(&project.read("plan.yaml")).unwrap();
+    let plan = testcraft_feature::Plan::read(&project.read("plan.yaml")).unwrap();
     let mut plan = serde_json::to_value(plan).unwrap();
     let validate = |plan: &Value| -> Ran {
         project.write("plan.json", plan.to_string());

@@ -17,9 +17,9 @@ fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
     assert_eq!(project.users_files(), before);
 
     let mut terminal = Terminal::open(&project, &[]);
-    terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("branches 0 → 2 of 2 · faults caught 0 →");
+    terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("branches 0 → 2 of 2 · mutants killed 0 →");
     terminal.sees("✓ harms no test").sees("a accept r reject s skip").sees("q quit");
-    terminal.press("\t").sees("test_area").sees("faults +").press("a").sees("test 2 of").sees("test_check");
+    terminal.press("\t").sees("test_area").sees("mutants +").press("a").sees("test 2 of").sees("test_check");
     terminal.press("r").sees("test 3 of").sees("Enter writes 1, drops 1 and leaves 1 pending.");
     terminal.press("q").sees("Leave, and forget the marks?").press("n\r").sees("Wrote 1 test to tests/test_shapes.py");
     let written = project.read("tests/test_shapes.py");

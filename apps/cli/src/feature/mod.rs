@@ -8,9 +8,8 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use testcraft::Status;
-use testcraft::internal::{Applied, Applying, Checked, Error, Outcome, Project, documents, status};
-use testcraft_domain::Session;
-use testcraft_domain::feature::Plan;
+use testcraft::internal::{Applied, ApplyRequest, Checked, Error, Outcome, Project, Session, documents, status};
+use testcraft_feature::Plan;
 
 pub(crate) use self::preview::{data_loss_question, preview};
 pub(crate) use self::text::{history, session, would_undo};
@@ -61,7 +60,7 @@ pub(crate) fn run(
         }
         FeatureCommand::Apply { plan, allow_data_loss } => {
             let plan = project.feature_plan_in(plan)?;
-            let request = Applying { allows_data_loss: *allow_data_loss, is_dry_run };
+            let request = ApplyRequest { allows_data_loss: *allow_data_loss, is_dry_run };
             let Applied { checked, outcome } = project.apply_feature(&plan, request)?;
             show("feature apply", Some(&checked), &outcome, console, is_dry_run)
         }
@@ -72,7 +71,7 @@ pub(crate) fn resume(
     session: &Session,
     project: &Project,
     console: &Console,
-    request: Applying,
+    request: ApplyRequest,
 ) -> Result<Status, Error> {
     let (checked, outcome) = project.resume_feature(session, request)?;
     Ok(show("resume", checked.as_ref(), &outcome, console, request.is_dry_run))

@@ -6,7 +6,7 @@ use clap::Args;
 use testcraft::Status;
 use testcraft::internal::{Error, PlannedFeature, Project, status};
 use testcraft_domain::count;
-use testcraft_domain::specification::Specification;
+use testcraft_feature::specification::Specification;
 
 use super::text::{findings, paragraphs, work_left};
 use crate::arguments::Asking;

@@ -1,7 +1,7 @@
 //! All that a plan would write and run, for the person who has to agree to it.
 
 use testcraft::internal::{Checked, unified_diff};
-use testcraft_domain::feature::{Check, Command, Played, Probe, Task};
+use testcraft_feature::{Check, Command, Played, Probe, Task};
 
 use super::text;
 

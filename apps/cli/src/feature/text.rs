@@ -1,14 +1,14 @@
 //! What became of a plan, in words.
 
 use testcraft::internal::documents::state_of;
-use testcraft::internal::{Checked, Outcome, unified_diff};
-use testcraft_domain::feature::{Finding, Plan, Progress, Severity, TaskRun, TaskState};
-use testcraft_domain::{Session, SessionState, Standing, count};
+use testcraft::internal::{Checked, Outcome, Session, SessionState, unified_diff};
+use testcraft_domain::{Standing, count};
+use testcraft_feature::{Finding, Plan, Progress, Severity, TaskRun, TaskState};
 
 use super::preview;
 use crate::summary::table;
 
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 pub(super) fn checked(checked: &Checked) -> String {
     let (plan, report) = (checked.plan, &checked.report);
@@ -187,8 +187,8 @@ fn left_behind(progress: &Progress) -> String {
 }
 
 fn list(title: &str, mut lines: Vec<String>) -> String {
-    if lines.len() > MOST_NAMED {
-        let more = lines.drain(MOST_NAMED - 1..).count();
+    if lines.len() > MAX_NAMED {
+        let more = lines.drain(MAX_NAMED - 1..).count();
         lines.push(format!("and {more} more; --json lists all"));
     }
     titled(title, lines.iter().map(|line| format!("  {line}\n")).collect())

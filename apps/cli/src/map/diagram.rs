@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::ProjectMap;
+use testcraft_map::model::ProjectMap;
 
-const MOST_EDGES: usize = 400;
+const MAX_EDGES: usize = 400;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
@@ -22,13 +22,13 @@ pub(crate) fn diagram(map: &ProjectMap, shows_all: bool) -> String {
     let deepest = map.files.keys().map(|path| path.parts().count()).max().unwrap_or_default();
     let (mut depth, mut edges) = (usize::MAX, edges(map, usize::MAX));
     for shallower in (1..deepest).rev().filter(|_| !shows_all) {
-        if edges.len() > MOST_EDGES {
+        if edges.len() > MAX_EDGES {
             (depth, edges) = (shallower, self::edges(map, shallower));
         }
     }
-    let is_crowded = edges.len() > MOST_EDGES && !shows_all;
+    let is_crowded = edges.len() > MAX_EDGES && !shows_all;
     edges.retain(|(from, _, to)| !is_crowded || matches!((from, to), (Part::Code(_), Part::Code(_))));
-    let alone = map.files.keys().map(|path| code(path, depth)).filter(|_| map.files.len() <= MOST_EDGES);
+    let alone = map.files.keys().map(|path| code(path, depth)).filter(|_| map.files.len() <= MAX_EDGES);
     let parts: BTreeSet<Part> =
         edges.iter().flat_map(|(from, _, to)| [from.clone(), to.clone()]).chain(alone).collect();
     let numbers: BTreeMap<&Part, usize> = parts.iter().zip(0..).collect();

@@ -1,23 +1,23 @@
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::{ApiCall, Endpoint, ImportTarget, ProjectMap, Reach, Table};
 use testcraft_domain::{Language, RepoPath, count};
+use testcraft_map::model::{ApiCall, Endpoint, ImportTarget, ProjectMap, Reach, Table};
 
 use crate::summary::table;
 
-const MOST_ROWS: usize = 20;
-const MOST_OF_A_CYCLE: usize = 5;
+const MAX_ROWS: usize = 20;
+const MAX_OF_A_CYCLE: usize = 5;
 
 pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
     if map.files.is_empty() && map.tables.is_empty() {
         return "There is no Python, JavaScript, TypeScript or Go here.\n".into();
     }
-    let most = if shows_all { usize::MAX } else { MOST_ROWS };
+    let most = if shows_all { usize::MAX } else { MAX_ROWS };
     let (callers, mut queries) = (map.callers(), map.queries_by_table());
     let strays = queries.pop().unwrap_or_default();
     let cycle = |files: &Vec<RepoPath>| {
         let shown: Vec<&str> =
-            files.iter().take(if shows_all { usize::MAX } else { MOST_OF_A_CYCLE }).map(RepoPath::as_str).collect();
+            files.iter().take(if shows_all { usize::MAX } else { MAX_OF_A_CYCLE }).map(RepoPath::as_str).collect();
         [shown.join(", ")
             + &if shown.len() < files.len() {
                 format!(" and {} more", files.len() - shown.len())

@@ -6,9 +6,9 @@ use testcraft_domain::{FileTally, Omission, Outcome, QaReport, RepoPath, count};
 
 use crate::summary::{section, table};
 
-const MOST_ROWS: usize = 10;
+const MAX_ROWS: usize = 10;
 const MAX_PLACES: usize = 4;
-const MOST_STRETCHES: usize = 6;
+const MAX_STRETCHES: usize = 6;
 const LONGEST_MESSAGE: usize = 120;
 
 pub(crate) fn console(report: &QaReport) -> String {
@@ -60,7 +60,7 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
         (
             "Uncovered lines",
             shortened(
-                gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MOST_STRETCHES)]),
+                gaps.into_iter().map(|(path, tally)| [path.to_string(), tally.uncovered_in_words(MAX_STRETCHES)]),
             ),
         ),
         ("In no coverage report, so counted as uncovered", unreported(report)),
@@ -104,7 +104,7 @@ fn left_out(report: &QaReport) -> Vec<[String; 2]> {
 }
 
 fn shortened(mut rows: impl Iterator<Item = [String; 2]>) -> Vec<[String; 2]> {
-    let mut shown: Vec<_> = rows.by_ref().take(MOST_ROWS).collect();
+    let mut shown: Vec<_> = rows.by_ref().take(MAX_ROWS).collect();
     shown.extend(Some(rows.count()).filter(|more| *more > 0).map(|more| [format!("and {more} more"), String::new()]));
     shown
 }

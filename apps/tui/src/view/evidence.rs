@@ -2,8 +2,8 @@
 
 use ratatui::text::Line;
 use testcraft::internal::{Aged, Choice, Matter, Pending};
-use testcraft_domain::feature::{Progress, Severity};
-use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, Proof, Standing, TestProof, Verdict, count};
+use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, GateReport, Standing, TestVerdicts, Verdict, count};
+use testcraft_feature::{Progress, Severity};
 
 use super::text::styled;
 use super::theme::Look;
@@ -25,14 +25,14 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
     match (&change.matter, focus.and_then(|at| Some((at, change.tests().get(at)?)))) {
         (Matter::Tests { proof, tests }, Some((at, test))) => {
             // An API's test in Go is one function, whose subtests were judged.
-            let is_its = |own: &&TestProof| {
+            let is_its = |own: &&TestVerdicts| {
                 own.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            let own: Vec<&TestProof> = proof.tests.iter().filter(is_its).collect();
+            let own: Vec<&TestVerdicts> = proof.tests.iter().filter(is_its).collect();
             let merit = own
                 .first()
                 .and_then(|own| own.merit)
-                .map(|merit| format!(" · branches +{}, faults +{}", merit.branches, merit.faults));
+                .map(|merit| format!(" · branches +{}, mutants +{}", merit.branches, merit.mutants));
             let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Look::Plain);
             line.extend(
                 styled(&test.name, Look::Title).into_iter().chain(styled(&merit.unwrap_or_default(), Look::Plain)),
@@ -97,15 +97,15 @@ pub(super) fn in_full(change: &Pending) -> Lines {
     }
 }
 
-fn gains(proof: &Proof) -> String {
+fn gains(proof: &GateReport) -> String {
     let gain = |(name, gain): (&str, Option<Gain>)| {
         gain.filter(|own| own.total > 0).map(|own| format!(" · {name} {} → {} of {}", own.before, own.after, own.total))
     };
-    [("branches", proof.branches), ("faults caught", proof.faults)].into_iter().filter_map(gain).collect()
+    [("branches", proof.branches), ("mutants killed", proof.mutants)].into_iter().filter_map(gain).collect()
 }
 
 /// Each gate with the worst of its verdicts on these tests.
-fn gates(tests: &[&TestProof]) -> Option<Line<'static>> {
+fn gates(tests: &[&TestVerdicts]) -> Option<Line<'static>> {
     let worst = tests.iter().map(|test| test.judgement.clone()).reduce(|all, next| all.and(&next))?;
     let gate = |gate: Gate| match worst.verdict(gate) {
         Verdict::Passed => check("✓", &gate.to_string(), Look::Good),

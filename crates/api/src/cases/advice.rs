@@ -10,8 +10,8 @@ use crate::operation::{METHODS, Operation};
 use crate::request::{Body, Request, Step, as_text, encoded_target, shortened};
 use crate::spec::{entries, items};
 
-const MOST_REQUESTS: usize = 100;
-const MOST_STEPS: usize = 6;
+const MAX_REQUESTS: usize = 100;
+const MAX_STEPS: usize = 6;
 
 /// What came of a reply.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Plan {
         let signed = Request { method: String::new(), target: "/".into(), headers: headers.clone(), body: None };
         self.credentials = (given.filter(|given| signed.is_sendable() && given.len() + headers.len() > 0))
             .map(|given| Credentials { given, headers });
-        let asked = || items(&reply["requests"]).take(MOST_REQUESTS);
+        let asked = || items(&reply["requests"]).take(MAX_REQUESTS);
         self.authored = asked().filter_map(|asked| self.authored_case(asked, renamed.clone())).collect();
         Advice { requests: asked().count(), has_credentials: self.credentials.is_some() }
     }
@@ -105,7 +105,7 @@ impl Plan {
 }
 
 fn steps(asked: &Value, mut given: Vec<Step>, usual: &[(String, String)], renamed: &mut Renamed) -> Option<Vec<Step>> {
-    for step in items(asked).take(MOST_STEPS) {
+    for step in items(asked).take(MAX_STEPS) {
         let step = Asked::deserialize(step).ok()?;
         let request = request(&step, usual, renamed, &given)?;
         let saves = step.save.iter().next().map(|(name, keys)| {

@@ -11,9 +11,9 @@ use crate::schema::Edge;
 use crate::spec::{entries, is_json};
 
 /// For each operation, of each sort. Past these a file is no longer read.
-const MOST_MISSING: usize = 4;
-const MOST_WRONG_TYPES: usize = 3;
-const MOST_EDGES: usize = 8;
+const MAX_MISSING: usize = 4;
+const MAX_WRONG_TYPES: usize = 3;
+const MAX_EDGES: usize = 8;
 /// Servers refuse a long address for its own sake.
 const LONGEST_PARAMETER: usize = 1000;
 const DEEPEST_PARAMETER: usize = 3;
@@ -128,11 +128,11 @@ impl<'a> Values<'a> {
         let full = self.with_all(|slot| self.location(slot).is_none_or(|location| location == Location::Query));
         let is_fuller = full.parameters != self.parameters || full.body != self.body;
         let all = (is_fuller.then(|| (Kind::Fuller, "with every option".to_owned(), full)).into_iter())
-            .chain(allowed.into_iter().take(MOST_EDGES))
+            .chain(allowed.into_iter().take(MAX_EDGES))
             .chain(unknown)
-            .chain(missing.take(MOST_MISSING))
-            .chain(past.into_iter().take(MOST_EDGES))
-            .chain(wrong.take(MOST_WRONG_TYPES));
+            .chain(missing.take(MAX_MISSING))
+            .chain(past.into_iter().take(MAX_EDGES))
+            .chain(wrong.take(MAX_WRONG_TYPES));
         // A field's own schema is not the last word, since the body may have alternatives.
         all.filter(|(kind, _, values)| values.is_valid() != (*kind == Kind::Invalid)).collect()
     }

@@ -9,7 +9,7 @@ use super::{bounds, number, types};
 use crate::spec::{Documents, entries, items};
 
 /// Schemas that refer to one another can branch without end.
-const MOST_STEPS: usize = 100_000;
+const MAX_STEPS: usize = 100_000;
 const DEEPEST: usize = 100;
 const LARGEST_PATTERN: usize = 1 << 20;
 
@@ -41,7 +41,7 @@ impl Checker<'_> {
     fn check(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
         let schema = *schemas.last()?;
         let is_nullable = schema["nullable"] == true || schema["x-nullable"] == true;
-        if self.steps.replace(self.steps.get() + 1) > MOST_STEPS || depth > DEEPEST || value.is_null() && is_nullable {
+        if self.steps.replace(self.steps.get() + 1) > MAX_STEPS || depth > DEEPEST || value.is_null() && is_nullable {
             return None;
         }
         let against = |part: &Value| self.check(&[schemas, &[part]].concat(), value, at, depth + 1);

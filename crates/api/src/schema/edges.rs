@@ -8,7 +8,7 @@ use crate::spec::{Documents, items};
 
 /// Past this, JavaScript cannot tell a number from the next.
 const LARGEST_NUMBER: f64 = 1e15;
-const MOST_CHOICES: usize = 3;
+const MAX_CHOICES: usize = 3;
 
 pub(crate) struct Edge {
     /// What follows the field's name in a title.
@@ -55,7 +55,7 @@ impl Documents {
         ] {
             count.and_then(sized).into_iter().for_each(|value| add(phrase, value, is_allowed));
         }
-        for choice in items(&flat.0["enum"]).filter(|choice| !choice.is_null() && *choice != usual).take(MOST_CHOICES) {
+        for choice in items(&flat.0["enum"]).filter(|choice| !choice.is_null() && *choice != usual).take(MAX_CHOICES) {
             add(&format!("set to {choice}"), choice.clone(), true);
         }
         if flat.0.get("enum").is_some() {

@@ -7,7 +7,7 @@ use crate::names::words;
 use crate::spec::{Documents, items};
 
 /// For one value. A schema that requires itself has no value at all.
-const MOST_PARTS: usize = 500;
+const MAX_PARTS: usize = 500;
 const DEEPEST: usize = 12;
 pub(super) const LONGEST_TEXT: usize = 10_000;
 pub(super) const LONGEST_LIST: usize = 20;
@@ -34,7 +34,7 @@ const NUMERIC: [&str; 15] = [
 impl Documents {
     /// An object gets only what it requires. The value may yet break the schema, as when that contradicts itself.
     pub(crate) fn example(&self, schema: &Value, name: &str) -> Value {
-        self.part(schema, name, 0, &mut { MOST_PARTS })
+        self.part(schema, name, 0, &mut { MAX_PARTS })
     }
 
     fn part(&self, schema: &Value, name: &str, depth: usize, left: &mut usize) -> Value {

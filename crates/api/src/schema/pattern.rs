@@ -4,7 +4,7 @@ use testcraft_domain::{Choices, TextPattern};
 
 use super::example::LONGEST_TEXT;
 
-const MOST_EXTRA_TURNS: u32 = 64;
+const MAX_EXTRA_TURNS: u32 = 64;
 
 struct Plainest {
     extra_turns: u32,
@@ -23,5 +23,5 @@ impl Choices for Plainest {
 pub(super) fn matching(pattern: &str, least: usize) -> Option<String> {
     let pattern = TextPattern::new(pattern)?;
     let text = |extra_turns| pattern.text(&mut Plainest { extra_turns }, LONGEST_TEXT);
-    (0..=MOST_EXTRA_TURNS).map(text).find(|text| text.chars().count() >= least.max(1))
+    (0..=MAX_EXTRA_TURNS).map(text).find(|text| text.chars().count() >= least.max(1))
 }

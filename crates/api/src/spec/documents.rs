@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use testcraft_domain::feature::read_document;
+use testcraft_domain::read_document;
 use testcraft_domain::{Place, RepoPath, Unreached};
 
 use super::{BadSpecification, LARGEST_SPECIFICATION, Load, line_at};
 
-const MOST_FILES: usize = 2000;
-const MOST_HOPS: usize = 64;
+const MAX_FILES: usize = 2000;
+const MAX_HOPS: usize = 64;
 /// Maps whose keys are the user's names, and so mean nothing to OpenAPI.
 const NAMED: [&str; 7] = ["properties", "schemas", "definitions", "$defs", "headers", "parameters", "responses"];
 
@@ -45,8 +45,8 @@ impl Documents {
             };
             let Some(bytes) = load(&file) else { continue };
             size += bytes.len();
-            if size > LARGEST_SPECIFICATION || documents.files.len() >= MOST_FILES {
-                let limit = format!("{} MB or {MOST_FILES} files", LARGEST_SPECIFICATION >> 20);
+            if size > LARGEST_SPECIFICATION || documents.files.len() >= MAX_FILES {
+                let limit = format!("{} MB or {MAX_FILES} files", LARGEST_SPECIFICATION >> 20);
                 let reason = format!("with {file}, which it refers to, it is past the limit of {limit}");
                 return Err(BadSpecification { file: first.clone(), reason });
             }
@@ -66,7 +66,7 @@ impl Documents {
                 Some((_, pointer)) if !pointer.is_empty() && !pointer.starts_with('/') => continue,
                 Some((file, pointer)) => match documents.target(&format!("{file}#{pointer}")) {
                     None => "points at nothing",
-                    Some(value) if documents.chain(value).count() == MOST_HOPS => "leads only back to itself",
+                    Some(value) if documents.chain(value).count() == MAX_HOPS => "leads only back to itself",
                     Some(_) => continue,
                 },
             };
@@ -104,7 +104,7 @@ impl Documents {
     }
 
     fn chain<'a>(&'a self, value: &'a Value) -> impl Iterator<Item = &'a Value> {
-        std::iter::successors(Some(value), |value| self.target(value["$ref"].as_str()?)).take(MOST_HOPS)
+        std::iter::successors(Some(value), |value| self.target(value["$ref"].as_str()?)).take(MAX_HOPS)
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {

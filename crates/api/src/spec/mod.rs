@@ -18,7 +18,7 @@ use crate::request::FORM;
 
 pub const NO_OPERATIONS: &str = "it has no operations under `paths`";
 const LARGEST_SPECIFICATION: usize = 8 << 20;
-const MOST_VARIABLES: usize = 16;
+const MAX_VARIABLES: usize = 16;
 const FORGED: &str = "not-a-real-key";
 
 /// Gives a file of the repository, if it is there.
@@ -232,7 +232,7 @@ fn base_path(root: &Value) -> String {
     let url = root["basePath"].as_str().or(server["url"].as_str()).unwrap_or_default();
     // In one pass, so that a default which names another variable stays as it is.
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([^{}]*)\}"));
-    let url = VARIABLE.replacen(url, MOST_VARIABLES, |found: &regex::Captures| {
+    let url = VARIABLE.replacen(url, MAX_VARIABLES, |found: &regex::Captures| {
         let variable = server["variables"].get(&found[1]);
         variable.map_or(&found[0], |variable| variable["default"].as_str().unwrap_or_default()).to_owned()
     });

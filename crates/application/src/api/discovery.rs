@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use testcraft_api::{Api, App, Entry, Origin, PythonKind, go_apps, js_app, plain_js_app};
-use testcraft_domain::map::{Endpoint, Framework, ProjectMap};
-use testcraft_domain::{Language, Module, Obstacle, QaProject, RepoPath, RunnerKind, Secrets, digest};
+use testcraft_domain::{Language, Module, ModuleError, QaProject, RepoPath, RunnerKind, Secrets, digest};
+use testcraft_map::model::{Endpoint, Framework, ProjectMap};
 
-use super::{Request, python_apps, specifications};
+use super::{ApiRequest, python_apps, specifications};
 use crate::packages::Packages;
 use crate::sources::Sources;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports};
 
 pub(super) struct Service {
@@ -25,7 +25,7 @@ pub(super) struct Service {
     /// A digest of all that its tests are made from.
     pub(super) origin: String,
     pub(super) secrets: Secrets,
-    pub(super) obstacle: Option<Obstacle>,
+    pub(super) obstacle: Option<ModuleError>,
 }
 
 type Texts = Vec<(RepoPath, String)>;
@@ -45,7 +45,7 @@ impl Service {
     }
 }
 
-pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Result<Vec<Service>, Error> {
+pub(super) fn services(ports: &Ports, survey: &ProjectIndex, request: &ApiRequest) -> Result<Vec<Service>, Error> {
     let targets: Vec<&RepoPath> = request.selection.targets.iter().map(|target| &target.path).collect();
     let (named, places): (Vec<&RepoPath>, Vec<&RepoPath>) =
         targets.iter().partition(|path| specifications::may_be_one(path));
@@ -139,7 +139,7 @@ pub(super) fn services(ports: &Ports, survey: &Survey, request: &Request) -> Res
 
 fn apps_in(
     ports: &Ports,
-    survey: &Survey,
+    survey: &ProjectIndex,
     project: &QaProject,
     texts: &Texts,
     map: &ProjectMap,
@@ -180,8 +180,8 @@ fn routes_of(app: &App, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<End
 }
 
 fn service(
-    survey: &Survey,
-    request: &Request,
+    survey: &ProjectIndex,
+    request: &ApiRequest,
     project: &QaProject,
     texts: &Texts,
     app: &App,
@@ -197,7 +197,7 @@ fn service(
     };
     let mut secrets = request.guidance.secrets.clone();
     texts.iter().for_each(|(_, text)| secrets.learn(text));
-    let obstacle = |reason: &str, hint| Some(Obstacle::Api { reason: reason.into(), hint });
+    let obstacle = |reason: &str, hint| Some(ModuleError::Api { reason: reason.into(), hint });
     let obstacle = match &app.entry {
         Entry::JavaScript(entry) if entry.listens => obstacle(
             "it starts to listen as soon as it is imported",

@@ -8,7 +8,7 @@ use testcraft_domain::{FileChange, Language, Marker, MarkerKind, RepoPath, diges
 use super::discovery::Service;
 use super::stack::Stack;
 use crate::marked::{self, MarkedFile};
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports};
 
 /// Sets the markers of these tests apart from those of a module's own.
@@ -32,7 +32,7 @@ pub(super) struct Placed<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(ports: &'a Ports<'a>, survey: &Survey) -> Result<Self, Error> {
+    pub(super) fn new(ports: &'a Ports<'a>, survey: &ProjectIndex) -> Result<Self, Error> {
         let is_of_tests = |file: &&RepoPath| ["test", "spec"].iter().any(|word| file.as_str().contains(word));
         let tests = survey.files.iter().filter(is_of_tests).filter(|file| Language::of(file) != Language::Other);
         let python = survey.files.iter().filter(|file| Language::of(file) == Language::Python);

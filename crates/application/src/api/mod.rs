@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 
 use testcraft_api::Test;
 use testcraft_domain::{
-    Event, FileChange, Idle, ModuleOutcome, ModuleReport, Obstacle, Patch, Proof, Rejection, Report, Round, RunnerKind,
-    Shard, Stage, Standing, TestProof, Written,
+    Event, FileChange, GateReport, Idle, ModuleError, ModuleOutcome, ModuleReport, Patch, Rejection, Report, Round,
+    RunnerKind, Shard, Stage, Standing, TestVerdicts, Written,
 };
 
 use self::discovery::Service;
@@ -27,15 +27,15 @@ use self::probing::{Prober, Recorded};
 use self::python::PythonStack;
 use self::stack::Stack;
 use self::verifying::Verifier;
-use crate::context::Library;
-use crate::counsel::Counsel;
-use crate::deliver::Courier;
+use crate::context::SourceCache;
+use crate::counsel::LlmSession;
+use crate::deliver::Applier;
 use crate::edits::SourceDigests;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Guidance, Ports, ProposeError, Selection, Workshop};
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct ApiRequest {
     /// Folders, applications' files, or specifications.
     pub selection: Selection,
     /// How long a model or an agent may take over one application.
@@ -49,25 +49,25 @@ pub struct Request {
 /// One run of the command, and what it has verified so far.
 struct Run<'a> {
     ports: &'a Ports<'a>,
-    request: &'a Request,
-    counsel: Option<&'a Counsel<'a>>,
+    request: &'a ApiRequest,
+    counsel: Option<&'a LlmSession<'a>>,
     files: Files<'a>,
     sources: &'a SourceDigests,
     verified: Vec<FileChange>,
-    proofs: Vec<Proof>,
+    proofs: Vec<GateReport>,
 }
 
-pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
+pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &ApiRequest) -> Result<Report, Error> {
     let started = Instant::now();
     if ports.proposer.is_none() && ports.author.is_none() {
         return Err(Error::NeedsAuthor("--no-engine"));
     }
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     let sources = &SourceDigests::take(ports, &survey);
     let found = discovery::services(ports, &survey, request)?.into_iter().enumerate();
     let own = found.filter(|(place, _)| request.shard.is_none_or(|shard| shard.takes(*place)));
-    let library = Library::new(ports, &survey, &request.guidance.secrets);
-    let counsel = Counsel::new(&library, &request.guidance)?;
+    let library = SourceCache::new(ports, &survey, &request.guidance.secrets);
+    let counsel = LlmSession::new(&library, &request.guidance)?;
     let files = Files::new(ports, &survey)?;
     let (at_rest, mut services): (Vec<Service>, Vec<Service>) =
         own.map(|(_, service)| service).partition(|service| files.are_current(service));
@@ -85,8 +85,8 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
             let mut module = ModuleReport::new(&service.module, ModuleOutcome::NothingToAdd(Idle::NothingLeft));
             let is_late = request.max_time.is_some_and(|limit| started.elapsed() > limit);
             let is_unseen = project.runner != RunnerKind::Pytest && !ports.runner.confinement().watching;
-            let obstacle = (service.obstacle.clone().or(is_late.then_some(Obstacle::NotStarted)))
-                .or(is_unseen.then(|| Obstacle::Unwatchable(format!("under {}", project.runner.name()))));
+            let obstacle = (service.obstacle.clone().or(is_late.then_some(ModuleError::NotStarted)))
+                .or(is_unseen.then(|| ModuleError::Unwatchable(format!("under {}", project.runner.name()))));
             if obstacle.is_none() && stack.is_none() {
                 stack = Some(match project.runner {
                     RunnerKind::Pytest => Box::new(PythonStack::new(ports, &survey, &modules, &request.selection)?),
@@ -95,11 +95,11 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
             }
             let served = match (obstacle, &stack) {
                 (None, Some(stack)) => run.serve(&**stack, service, &mut module),
-                (obstacle, _) => Err(obstacle.unwrap_or(Obstacle::NotStarted).into()),
+                (obstacle, _) => Err(obstacle.unwrap_or(ModuleError::NotStarted).into()),
             };
             match served {
                 Ok(()) => {}
-                Err(ProposeError::Obstacle(obstacle)) => module.outcome = ModuleOutcome::Failed(obstacle),
+                Err(ProposeError::ModuleError(obstacle)) => module.outcome = ModuleOutcome::Failed(obstacle),
                 Err(ProposeError::Fatal(error)) => return Err(error),
             }
             ports.events.emit(Event::Module { import: service.module.import.clone(), stage: Stage::Done });
@@ -109,10 +109,10 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     }
     let change = crate::proof::verified(Patch { changes: run.verified }, run.proofs)?;
     ports.stop_if_cancelled()?;
-    report.delivery = Courier::new(ports).deliver("generate", &change, request.is_dry_run)?;
+    report.delivery = Applier::new(ports).deliver("generate", &change, request.is_dry_run)?;
     report.modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
     (report.confinement, report.elapsed) = (ports.runner.confinement(), started.elapsed());
-    Ok(Report { assistance: counsel.as_ref().map(Counsel::assistance), ..report })
+    Ok(Report { assistance: counsel.as_ref().map(LlmSession::assistance), ..report })
 }
 
 impl Run<'_> {
@@ -192,25 +192,25 @@ impl Run<'_> {
             let mut name = placed.harness.name_of(&api, &test);
             // A review takes a Go function with all of its cases.
             name.truncate(name.find('/').filter(|_| is_go).unwrap_or(name.len()));
-            TestProof { name, judgement, merit: None }
+            TestVerdicts { name, judgement, merit: None }
         };
         let mut tests = Vec::from_iter(judged.accepted.into_iter().map(proof));
         tests.dedup_by(|a, b| a.name == b.name);
-        self.proofs.push(Proof {
+        self.proofs.push(GateReport {
             file: file.path.clone(),
             subject: Some(ports.judged_source(&service.app.place.path)?),
             tests,
-            ..Proof::default()
+            ..GateReport::default()
         });
         self.verified.extend(stack.bootstrap().filter(|own| !self.verified.contains(own)).into_iter().chain([file]));
         Ok(())
     }
 }
 
-fn nothing_verified(report: &ModuleReport) -> Obstacle {
+fn nothing_verified(report: &ModuleReport) -> ModuleError {
     let reason = match report.rejections.last() {
         Some(last) => format!("no test of it could be verified ({}: {})", last.gate, last.reason),
         None => "none of its answers can be recorded as correct".into(),
     };
-    Obstacle::Api { reason, hint: "-v shows each rejection; a model or an agent may find requests that it accepts" }
+    ModuleError::Api { reason, hint: "-v shows each rejection; a model or an agent may find requests that it accepts" }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use testcraft_api::{Harness, JsSetting};
 use testcraft_domain::{
-    Event, FileChange, Language, Machine, Mark, Obstacle, Outcome, QaProject, QaTest, RepoPath, Report, RunnerKind,
+    Event, FileChange, Language, Machine, Mark, ModuleError, Outcome, QaProject, QaTest, RepoPath, Report, RunnerKind,
     SuiteRun, Verdict,
 };
 
@@ -16,8 +16,8 @@ use super::stack::{Ran, Results, Stack, time_for};
 use crate::bench::SUITE_LIMIT;
 use crate::packages::TEST_FOLDERS;
 use crate::placement::numbered;
-use crate::survey::Survey;
-use crate::{Errand, Error, Logged, Ports, Scratch, Workplace, Workshop, elsewhere};
+use crate::survey::ProjectIndex;
+use crate::{Error, Logged, Ports, ProjectCopy, RunOptions, Scratch, Workshop, elsewhere};
 
 /// What the checks of a test say when they fail, in Go, jest and vitest.
 const COMPLAINTS: [&str; 3] = [", want ", "expect(", "AssertionError"];
@@ -25,7 +25,7 @@ const COMPLAINTS: [&str; 3] = [", want ", "expect(", "AssertionError"];
 pub(super) struct PolyglotStack<'a> {
     ports: &'a Ports<'a>,
     workshop: &'a dyn Workshop,
-    survey: &'a Survey,
+    survey: &'a ProjectIndex,
     project: QaProject,
     scratch: Box<dyn Scratch>,
     baseline: SuiteRun,
@@ -35,7 +35,7 @@ impl<'a> PolyglotStack<'a> {
     pub(super) fn new(
         ports: &'a Ports<'a>,
         workshop: &'a dyn Workshop,
-        survey: &'a Survey,
+        survey: &'a ProjectIndex,
         project: QaProject,
     ) -> Result<Self, Error> {
         ports.events.emit(Event::RunningSuite { member: project.folder.clone(), is_baseline: true });
@@ -52,8 +52,8 @@ impl<'a> PolyglotStack<'a> {
         Ok(Self { baseline, ..stack })
     }
 
-    fn place<'b>(&'b self, scratch: &'b dyn Scratch) -> Workplace<'b> {
-        Workplace::of(scratch, &self.project)
+    fn place<'b>(&'b self, scratch: &'b dyn Scratch) -> ProjectCopy<'b> {
+        ProjectCopy::of(scratch, &self.project)
     }
 
     fn is_go(&self) -> bool {
@@ -63,12 +63,12 @@ impl<'a> PolyglotStack<'a> {
     /// Go's compiler may refuse, and then has the word.
     fn run_in(
         &self,
-        place: &Workplace,
+        place: &ProjectCopy,
         file: &RepoPath,
         names: &[String],
         machine: Option<&'static Machine>,
     ) -> Result<Result<Logged, String>, Error> {
-        let errand = Errand::judged(time_for(names), machine);
+        let errand = RunOptions::judged(time_for(names), machine);
         let Some(dialect) = Dialect::of(file).filter(|_| !self.is_go()) else {
             let functions: BTreeSet<&str> = names.iter().filter_map(|name| name.split('/').next()).collect();
             return match self.workshop.compile(place, &file.parent(), machine)? {
@@ -89,7 +89,7 @@ impl<'a> PolyglotStack<'a> {
         let scratch = self.ports.workspace.scratch()?;
         self.workshop.equip(&self.place(&*scratch))?;
         files.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
-        Ok(self.workshop.run(&self.place(&*scratch), &[], &Errand::within(limit))?.run)
+        Ok(self.workshop.run(&self.place(&*scratch), &[], &RunOptions::within(limit))?.run)
     }
 
     /// The folder that most of the package's tests are in, unless they lie beside their sources; and `test` or `spec`.
@@ -163,10 +163,10 @@ impl Stack for PolyglotStack<'_> {
 
     fn run(&self, file: &RepoPath, names: &[String], rerun: Option<usize>) -> Result<Results, Error> {
         if let Some(what) = &self.baseline.lacks {
-            return Ok(Results { obstacle: Some(Obstacle::NoToolchain(what.clone())), ..Results::default() });
+            return Ok(Results { obstacle: Some(ModuleError::NoToolchain(what.clone())), ..Results::default() });
         }
         let (place, machine) = (self.place(&*self.scratch), rerun.map(|index| Machine::OTHERS[index]));
-        let run = |place: &Workplace| self.run_in(place, file, names, machine);
+        let run = |place: &ProjectCopy| self.run_in(place, file, names, machine);
         let in_twin = |settings| run(&place.in_twin(self.workshop, &*self.scratch, settings)?);
         // A test starts the application before it does anything else.
         let has_started = |own: &Result<Logged, String>| {
@@ -179,7 +179,7 @@ impl Stack for PolyglotStack<'_> {
                 Err(words) => {
                     let first = words.lines().find(|line| !line.starts_with('#')).unwrap_or_default();
                     let reason = format!("its package does not compile with the tests: {first}");
-                    return Ok(Results { obstacle: Some(Obstacle::DoesNotRun(reason)), ..Results::default() });
+                    return Ok(Results { obstacle: Some(ModuleError::DoesNotRun(reason)), ..Results::default() });
                 }
             };
         let silent = || {
@@ -193,7 +193,7 @@ impl Stack for PolyglotStack<'_> {
             .run
             .tests
             .is_empty()
-            .then(|| Obstacle::DoesNotRun(logged.run.problem.clone().unwrap_or_else(silent)));
+            .then(|| ModuleError::DoesNotRun(logged.run.problem.clone().unwrap_or_else(silent)));
         let worst = logged.violations.into_iter().filter_map(|(number, all)| Some((number, all.into_iter().next()?)));
         let mut violations = BTreeMap::from_iter(worst);
         let obstacle = violations.remove(&Mark::FILE).map(super::probing::blocked).or(obstacle);

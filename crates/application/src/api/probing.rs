@@ -6,20 +6,20 @@ use serde_json::{Value, json};
 use testcraft_api::{
     Api, Case, Entry, Harness, Origin, Plan, Purpose, PythonKind, Recording, Sifted, State, Test, sift,
 };
-use testcraft_domain::{Contribution, Event, Obstacle, RepoPath, Stage, Step, tokens_in};
+use testcraft_domain::{Contribution, Event, ModuleError, RepoPath, Stage, Step, tokens_in};
 
-use super::Request;
+use super::ApiRequest;
 use super::discovery::Service;
 use super::stack::{Ran, Stack};
-use crate::counsel::{Counsel, Inquiry};
+use crate::counsel::{LlmRequest, LlmSession};
 use crate::{AskError, Error, Ports, ProposeError};
 
 const REPLY_KEYS: [&str; 2] = ["requests", "credentials"];
 
 pub(super) struct Prober<'a> {
     pub(super) ports: &'a Ports<'a>,
-    pub(super) request: &'a Request,
-    pub(super) counsel: Option<&'a Counsel<'a>>,
+    pub(super) request: &'a ApiRequest,
+    pub(super) counsel: Option<&'a LlmSession<'a>>,
     pub(super) stack: &'a dyn Stack,
     pub(super) service: &'a Service,
     /// Where the probe stands, as the tests will.
@@ -76,7 +76,7 @@ impl Prober<'_> {
         let api = Api::of_routes(&routes, &service.sources);
         let reason = "it has no OpenAPI file, and none of its routes can be read off the source".into();
         let hint = "add an openapi.yaml or name one; `testcraft map` shows the routes that are seen";
-        if api.operation_count() == 0 { Err(Obstacle::Api { reason, hint }.into()) } else { Ok(api) }
+        if api.operation_count() == 0 { Err(ModuleError::Api { reason, hint }.into()) } else { Ok(api) }
     }
 
     fn scout(&self, plan: &mut Plan) -> Result<(), ProposeError> {
@@ -125,7 +125,7 @@ impl Prober<'_> {
         let ran: Vec<Option<Ran>> = names.iter().map(|name| results.tests.get(name).cloned()).collect();
         let unstarted = ran.iter().flatten().filter(|_| lines.is_empty()).find_map(|ran| match ran {
             Ran::Blocked(violation) => Some(blocked(violation.clone())),
-            _ => Some(Obstacle::Api {
+            _ => Some(ModuleError::Api {
                 reason: format!("a test cannot start it: {}", self.service.secrets.redact(&ran.complaint()?)),
                 hint: "install what its test client needs, and set the variables that it reads; in Python, a `client` or `app` fixture of yours is used",
             }),
@@ -133,7 +133,7 @@ impl Prober<'_> {
         results.obstacle.or(unstarted).map_or(Ok(ran), |obstacle| Err(obstacle.into()))
     }
 
-    fn ask(&self, counsel: &Counsel, plan: &mut Plan) -> Result<(usize, Contribution), ProposeError> {
+    fn ask(&self, counsel: &LlmSession, plan: &mut Plan) -> Result<(usize, Contribution), ProposeError> {
         self.ports.events.emit(Event::Module { import: self.service.module.import.clone(), stage: Stage::Asking });
         let (mut secrets, mut room) = (self.service.secrets.clone(), self.request.guidance.total_tokens * 3 / 4);
         plan.api.texts().for_each(|text| secrets.learn(text));
@@ -145,10 +145,11 @@ impl Prober<'_> {
         for _ in 0..2 {
             let variables = json!({ "operations": operations, "problem": problem });
             let reply =
-                match counsel.inquire(Inquiry { step: Step::Generate, template: "api", deadline }, &variables, None) {
+                match counsel.inquire(LlmRequest { step: Step::Generate, template: "api", deadline }, &variables, None)
+                {
                     Ok(reply) => reply,
                     Err(AskError::Fatal(error)) => return Err(error.into()),
-                    Err(AskError::Trouble(trouble)) => {
+                    Err(AskError::LlmError(trouble)) => {
                         return Ok((0, Contribution { ending: Some(trouble.to_string()), ..Default::default() }));
                     }
                 };
@@ -166,10 +167,10 @@ impl Prober<'_> {
     }
 }
 
-pub(super) fn blocked(violation: testcraft_domain::Violation) -> Obstacle {
+pub(super) fn blocked(violation: testcraft_domain::Violation) -> ModuleError {
     match violation.allow {
-        Some(_) => Obstacle::Blocked(violation),
-        None => Obstacle::Api {
+        Some(_) => ModuleError::Blocked(violation),
+        None => ModuleError::Api {
             reason: format!("as it starts, it {}", violation.what),
             hint: "a test would do the same; give it memory or a temporary folder for its data, as an `app` or `client` fixture can in Python",
         },

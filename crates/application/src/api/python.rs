@@ -1,13 +1,13 @@
 //! A Python project, tested with pytest.
 
 use testcraft_api::{Entry, Harness, Redirects};
-use testcraft_domain::{FileChange, Module, Obstacle, Outcome, RepoPath, Report, TestRun, Verdict};
+use testcraft_domain::{FileChange, Module, ModuleError, Outcome, RepoPath, Report, TestRun, Verdict};
 
 use super::discovery::Service;
 use super::python_apps;
 use super::stack::{Ran, Results, Stack, time_for};
-use crate::bench::{Bench, SUITE_LIMIT};
-use crate::survey::Survey;
+use crate::bench::{SUITE_LIMIT, TestEnvironment};
+use crate::survey::ProjectIndex;
 use crate::test_names::TestNames;
 use crate::trial::{FIRST, RERUNS, Trial};
 use crate::whole_suite::WholeSuite;
@@ -15,8 +15,8 @@ use crate::{Condition, Error, ImportPolicy, Order, Ports, RunRequest, Scratch, S
 
 pub(super) struct PythonStack<'a> {
     ports: &'a Ports<'a>,
-    survey: &'a Survey,
-    bench: Bench,
+    survey: &'a ProjectIndex,
+    bench: TestEnvironment,
     scratch: Box<dyn Scratch>,
     policy: ImportPolicy,
     has_one_app: bool,
@@ -25,12 +25,12 @@ pub(super) struct PythonStack<'a> {
 impl<'a> PythonStack<'a> {
     pub(super) fn new(
         ports: &'a Ports<'a>,
-        survey: &'a Survey,
+        survey: &'a ProjectIndex,
         apps: &[Module],
         selection: &Selection,
     ) -> Result<Self, Error> {
         let (modules, baseline) = (Vec::from_iter(apps), RunRequest { limit: SUITE_LIMIT, ..RunRequest::default() });
-        let bench = Bench::prepare(ports, survey, &apps[0].member, &modules, selection, baseline)?;
+        let bench = TestEnvironment::prepare(ports, survey, &apps[0].member, &modules, selection, baseline)?;
         Ok(Self {
             ports,
             survey,
@@ -81,10 +81,10 @@ impl Stack for PythonStack<'_> {
         let (site, deadline) = (self.bench.site(&*self.scratch), std::time::Instant::now() + time_for(names));
         let trial = Trial::new(self.ports.runner, &*self.scratch, &site, file, file, 1, deadline);
         let run = trial.run_past_crashes(RunRequest { measured: Vec::new(), ..trial.request(condition) })?;
-        let strays = (!run.strays.is_empty()).then(|| Obstacle::Shadowed(run.strays.join(", ")));
-        let uncollected = run.failure_to_collect(file).filter(|_| run.tests.is_empty()).map(Obstacle::ImportFailed);
+        let strays = (!run.strays.is_empty()).then(|| ModuleError::Shadowed(run.strays.join(", ")));
+        let uncollected = run.failure_to_collect(file).filter(|_| run.tests.is_empty()).map(ModuleError::ImportFailed);
         Ok(Results {
-            obstacle: run.import_violation.clone().map(Obstacle::Blocked).or(uncollected).or(strays),
+            obstacle: run.import_violation.clone().map(ModuleError::Blocked).or(uncollected).or(strays),
             answers: run.answers.clone(),
             ..results(&run, file, &self.bench.test_names())
         })

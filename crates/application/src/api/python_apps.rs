@@ -4,7 +4,7 @@ use testcraft_api::{App, Entry, PythonEntry, PythonKind};
 use testcraft_domain::{DefinitionKind, Module, Place, RepoPath};
 
 use crate::facts::{head, tail};
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Error, Facts, Ports, Symbol};
 
 const CLASSES: [(&str, PythonKind); 4] = [
@@ -16,7 +16,7 @@ const CLASSES: [(&str, PythonKind); 4] = [
 /// A fixture that mentions one of these may give a client that is signed in already.
 const SIGNING_IN: [&str; 5] = ["auth", "token", "login", "header", "cookie"];
 
-pub(super) fn find(ports: &Ports, survey: &Survey, texts: &[(RepoPath, String)]) -> Result<Vec<App>, Error> {
+pub(super) fn find(ports: &Ports, survey: &ProjectIndex, texts: &[(RepoPath, String)]) -> Result<Vec<App>, Error> {
     let modules = || {
         texts.iter().filter_map(|(file, text)| Some((survey.map.module(file).filter(|own| own.is_importable())?, text)))
     };

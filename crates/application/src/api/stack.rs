@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use testcraft_api::Harness;
-use testcraft_domain::{FileChange, Obstacle, RepoPath, Report, Verdict, Violation};
+use testcraft_domain::{FileChange, ModuleError, RepoPath, Report, Verdict, Violation};
 
 use super::discovery::Service;
 use crate::{Error, Scratch};
@@ -46,7 +46,7 @@ pub(super) trait Stack {
 #[derive(Default)]
 pub(super) struct Results {
     /// Why no test of the file could run.
-    pub(super) obstacle: Option<Obstacle>,
+    pub(super) obstacle: Option<ModuleError>,
     /// By name, without the file or the package.
     pub(super) tests: BTreeMap<String, Ran>,
     /// What a probe has recorded, one answer a line.

@@ -9,7 +9,7 @@ use super::stack::{Ran, Results, Stack};
 use crate::Error;
 
 /// Taking a test out may unsettle those that are left, so they are judged again, but not for ever.
-const MOST_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 4;
 
 pub(super) struct Verifier<'a> {
     pub(super) stack: &'a dyn Stack,
@@ -82,7 +82,7 @@ impl Verifier<'_> {
         gate: Gate,
         round: fn(&Self, &mut Judged) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             if judged.accepted.is_empty() {
                 return Ok(());
             }

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::{DefinitionKind, ResolvedDef, clipped};
 
-use super::library::{Found, Library};
+use super::library::{Found, SourceCache};
 use crate::Symbol;
 use crate::facts::{head, tail};
 
-const MOST_DEFINITIONS: usize = 60;
+const MAX_DEFINITIONS: usize = 60;
 /// Beside more than these, what they need in turn would not fit in its section.
 const FEW_DEFINITIONS: usize = 20;
 const LONGEST_DOC: usize = 400;
 
 /// What the focal code names itself, then what it takes to build those things. Each comes with its distance.
-pub(super) fn needed_by(library: &Library, focal: &[Found]) -> Vec<(Found, usize)> {
+pub(super) fn needed_by(library: &SourceCache, focal: &[Found]) -> Vec<(Found, usize)> {
     let is_focal = |found: &Found| {
         focal.iter().any(|own| {
             let is_within = found.symbol.name.strip_prefix(&own.symbol.name).is_some_and(|rest| head(rest).is_empty());
@@ -27,7 +27,7 @@ pub(super) fn needed_by(library: &Library, focal: &[Found]) -> Vec<(Found, usize
     };
     let around = focal.iter().flat_map(|own| own.class().into_iter().chain(named_in(library, own, &own.symbol.takes)));
     let mut near = fresh(around.chain(focal.iter().flat_map(|own| named_in(library, own, &own.symbol.uses))).collect());
-    near.truncate(MOST_DEFINITIONS);
+    near.truncate(MAX_DEFINITIONS);
     let further = near.iter().filter(|_| near.len() <= FEW_DEFINITIONS).flat_map(|found| {
         let fields = found.file.facts.members(Some(&found.symbol.name)).filter(|member| {
             found.symbol.is_class() && (member.kind == DefinitionKind::Const || tail(&member.name) == "__init__")
@@ -35,11 +35,11 @@ pub(super) fn needed_by(library: &Library, focal: &[Found]) -> Vec<(Found, usize
         let of_fields = fields.flat_map(|field| if field.takes.is_empty() { &field.uses } else { &field.takes });
         named_in(library, found, &found.symbol.takes.iter().chain(of_fields).cloned().collect::<Vec<_>>())
     });
-    let far = fresh(further.take(MOST_DEFINITIONS).collect());
+    let far = fresh(further.take(MAX_DEFINITIONS).collect());
     near.into_iter().map(|found| (found, 1)).chain(far.into_iter().map(|found| (found, 2))).collect()
 }
 
-fn named_in(library: &Library, user: &Found, names: &[String]) -> Vec<Found> {
+fn named_in(library: &SourceCache, user: &Found, names: &[String]) -> Vec<Found> {
     let class = user.class().or_else(|| user.symbol.is_class().then(|| user.clone()));
     let resolve = |name: &String| match name.strip_prefix("self.").or(name.strip_prefix("cls.")) {
         Some(member) => library.member(class.as_ref()?, head(member)),

@@ -8,19 +8,19 @@ use testcraft_domain::{
     DefinitionKind, GwtSnippets, Module, RepoPath, TestBundle, clipped, is_test_file, is_test_path,
 };
 
-use super::library::{File, Found, Library};
+use super::library::{File, Found, SourceCache};
 use crate::facts::{head, tail};
 use crate::{Error, Statement, Symbol, parallel};
 
-const MOST_FILES: usize = 4;
+const MAX_FILES: usize = 4;
 /// Parsing takes most of the time, and so much text holds more examples than a prompt can.
 const ENOUGH_BYTES: usize = 60_000;
-const MOST_TESTS: usize = 8;
+const MAX_TESTS: usize = 8;
 const LANES: usize = 4;
 const SET_UP: [&str; 5] = ["setUp", "setUpClass", "setUpTestData", "setup_method", "setup_class"];
 
 /// The test files that import the module, or one of `names` from it, the most pertinent first.
-pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) -> Result<Vec<Arc<File>>, Error> {
+pub(super) fn files_about(library: &SourceCache, module: &Module, names: &[&str]) -> Result<Vec<Arc<File>>, Error> {
     let is_test = |own: &&Module| is_test_path(&own.path) && own.path.name() != "conftest.py";
     let tests: Vec<&Module> = library.survey.map.modules.iter().filter(is_test).collect();
     let scores = parallel::map(&tests, LANES, |test| {
@@ -40,7 +40,7 @@ pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) ->
     })?;
     let mut scored: Vec<(usize, &Module)> = scores.into_iter().zip(tests).filter(|(score, _)| *score > 0).collect();
     scored.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-    scored.truncate(MOST_FILES);
+    scored.truncate(MAX_FILES);
     let mut read = 0;
     scored.retain(|(_, test)| {
         let has_room = read < ENOUGH_BYTES;
@@ -51,7 +51,7 @@ pub(super) fn files_about(library: &Library, module: &Module, names: &[&str]) ->
 }
 
 /// Any test file of the member, to show its habits.
-pub(super) fn any_file(library: &Library, module: &Module) -> Option<Arc<File>> {
+pub(super) fn any_file(library: &SourceCache, module: &Module) -> Option<Arc<File>> {
     let mut tests = library.survey.map.modules.iter().filter(|own| own.member == module.member);
     tests.find(|own| is_test_file(&own.path)).map(|test| library.file(test))
 }
@@ -62,7 +62,7 @@ fn is_above(package: &str, module: &Module) -> bool {
 }
 
 /// Each `conftest.py` that a test in `folder` is served by, the nearest first.
-pub(super) fn conftests(library: &Library, folder: &RepoPath) -> Vec<Arc<File>> {
+pub(super) fn conftests(library: &SourceCache, folder: &RepoPath) -> Vec<Arc<File>> {
     let modules = folder.ancestors().filter_map(|folder| library.survey.map.module(&folder.child("conftest.py")));
     modules.map(|module| library.file(module)).collect()
 }
@@ -85,7 +85,7 @@ pub(super) fn tests_using(files: &[Arc<File>], focal: &[&str], related: &[&str])
         }
     }
     found.sort_by_key(|(rank, test)| (*rank, test.symbol.statements.len() / 4));
-    found.into_iter().map(|(_, test)| test).take(MOST_TESTS).collect()
+    found.into_iter().map(|(_, test)| test).take(MAX_TESTS).collect()
 }
 
 fn mentions(uses: &[String], names: &[&str]) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use testcraft_domain::{Conventions, Determinism, IoPolicy, Module, RepoPath, is_standard_module, is_test_file};
 
-use super::library::{File, Found, Library};
+use super::library::{File, Found, SourceCache};
 use crate::facts::{head, tail};
 use crate::test_files::PYTEST_SETTINGS;
 use crate::{Guidance, Selection};
@@ -71,7 +71,7 @@ pub(super) fn side_effects(focal: &[Found]) -> Vec<String> {
 
 /// `files` are the module, and tests and conftests of its project.
 pub(super) fn conventions(
-    library: &Library,
+    library: &SourceCache,
     files: &[Arc<File>],
     effects: &[String],
     guidance: &Guidance,
@@ -104,7 +104,7 @@ pub(super) fn conventions(
 }
 
 /// Where new tests would go, without asking pytest.
-pub(crate) fn likely_test_folder(library: &Library, module: &Module, selection: &Selection) -> RepoPath {
+pub(crate) fn likely_test_folder(library: &SourceCache, module: &Module, selection: &Selection) -> RepoPath {
     let chosen = selection.tests_dir.as_ref().and_then(|folder| module.member.join(folder.as_str()).ok());
     let mut usual = ["tests", "test", "testing"].into_iter().map(|name| module.member.child(name));
     chosen
@@ -114,7 +114,7 @@ pub(crate) fn likely_test_folder(library: &Library, module: &Module, selection: 
 
 /// Whether nothing in pytest's settings or a conftest puts the module's root on the path.
 pub(super) fn seems_to_need_bootstrap(
-    library: &Library,
+    library: &SourceCache,
     module: &Module,
     folder: &RepoPath,
     conftests: &[Arc<File>],

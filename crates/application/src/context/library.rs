@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use testcraft_domain::{Module, Secrets, is_identifier, is_test_path};
 
 use crate::facts::{head, tail};
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Facts, Ports, Symbol};
 
 /// Of re-exports and base classes, which may go in a circle.
-const MOST_HOPS: usize = 8;
+const MAX_HOPS: usize = 8;
 
-pub(crate) struct Library<'a> {
+pub(crate) struct SourceCache<'a> {
     pub(crate) ports: &'a Ports<'a>,
-    pub(crate) survey: &'a Survey,
+    pub(crate) survey: &'a ProjectIndex,
     by_import: HashMap<&'a str, Vec<&'a Module>>,
     files: Mutex<BTreeMap<String, Arc<File>>>,
     secrets: Mutex<Secrets>,
@@ -34,8 +34,8 @@ pub(crate) struct Found {
     pub(crate) symbol: Symbol,
 }
 
-impl<'a> Library<'a> {
-    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a Survey, secrets: &Secrets) -> Self {
+impl<'a> SourceCache<'a> {
+    pub(crate) fn new(ports: &'a Ports<'a>, survey: &'a ProjectIndex, secrets: &Secrets) -> Self {
         let mut by_import: HashMap<&str, Vec<&Module>> = HashMap::new();
         survey.map.modules.iter().for_each(|module| by_import.entry(&module.import).or_default().push(module));
         Self {
@@ -91,11 +91,11 @@ impl<'a> Library<'a> {
 
     /// What a dotted name means in a file.
     pub(crate) fn resolve(&self, file: &Arc<File>, dotted: &str) -> Option<Found> {
-        self.follow(file, dotted, MOST_HOPS)
+        self.follow(file, dotted, MAX_HOPS)
     }
 
     pub(crate) fn resolve_absolute(&self, asker: &Module, dotted: &str) -> Option<Found> {
-        self.absolute(asker, dotted, MOST_HOPS)
+        self.absolute(asker, dotted, MAX_HOPS)
     }
 
     /// A name that a model asks for: as the file knows it, in full, or wherever it is defined.
@@ -135,7 +135,7 @@ impl<'a> Library<'a> {
     /// A member of a class, or of its bases.
     pub(crate) fn member(&self, class: &Found, name: &str) -> Option<Found> {
         let mut lineage = vec![class.clone()];
-        for index in 0..MOST_HOPS {
+        for index in 0..MAX_HOPS {
             let class = lineage.get(index)?.clone();
             if let Some(symbol) = class.file.facts.symbol(&format!("{}.{name}", class.symbol.name)) {
                 return Some(Found { symbol: symbol.clone(), file: class.file });

@@ -17,9 +17,9 @@ use testcraft_domain::{
 use self::fit::Part;
 pub(crate) use self::fit::json;
 pub(crate) use self::habits::likely_test_folder;
-pub(crate) use self::library::{File, Found, Library};
+pub(crate) use self::library::{File, Found, SourceCache};
 use crate::facts::{head, tail};
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Binding, Error, Guidance, Ports, Selection, bootstrap, parallel};
 
 /// How useful the first of each kind of part is. Each later one is worth a point less.
@@ -32,17 +32,17 @@ const SNIPPET: i32 = 66;
 const METHOD: i32 = 64;
 
 pub fn context(ports: &Ports, selection: &Selection, guidance: &Guidance) -> Result<ContextPack, Error> {
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("context", &selection.paths())?;
     let subject = survey.only_subject(ports, selection)?;
-    let library = Library::new(ports, &survey, &guidance.secrets);
+    let library = SourceCache::new(ports, &survey, &guidance.secrets);
     let folder = likely_test_folder(&library, &subject.module, selection);
     Ok(Context::gather(&library, &subject.module, &subject.names(), &folder, guidance)?.pack(guidance.total_tokens))
 }
 
 /// All that was found about the focal code, before it is fitted to a budget.
 pub(crate) struct Context<'a> {
-    library: &'a Library<'a>,
+    library: &'a SourceCache<'a>,
     guidance: &'a Guidance,
     pub(crate) file: Arc<File>,
     pub(crate) focal: Vec<Found>,
@@ -54,7 +54,7 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     /// With no `names`, the whole module is focal. Its tests are to go in `folder`.
     pub(crate) fn gather(
-        library: &'a Library<'a>,
+        library: &'a SourceCache<'a>,
         module: &Module,
         names: &[String],
         folder: &RepoPath,

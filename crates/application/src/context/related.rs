@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use testcraft_domain::{DefinitionKind, Level, RankedMethod, Relation};
 
-use super::library::{Found, Library};
+use super::library::{Found, SourceCache};
 use crate::Symbol;
 use crate::facts::{head, tail};
 
-const MOST_METHODS: usize = 25;
+const MAX_METHODS: usize = 25;
 
 /// Those of the same class first; within each level, those that are complete before the rest.
-pub(super) fn ranked(library: &Library, focal: &[Found]) -> Vec<RankedMethod> {
+pub(super) fn ranked(library: &SourceCache, focal: &[Found]) -> Vec<RankedMethod> {
     let functions = focal.iter().flat_map(|own| {
         let members = own.file.facts.members(Some(&own.symbol.name)).map(|member| own.beside(member));
         members.chain([own.clone()]).filter(|found| found.symbol.kind == DefinitionKind::Func)
@@ -27,11 +27,11 @@ pub(super) fn ranked(library: &Library, focal: &[Found]) -> Vec<RankedMethod> {
     }
     found.sort_by_key(|method| (method.level, method.relation));
     found.retain(|method| seen.insert(method.qualname.clone()));
-    found.truncate(MOST_METHODS);
+    found.truncate(MAX_METHODS);
     found
 }
 
-fn neighbours(library: &Library, own: &Found) -> Vec<(Found, Level)> {
+fn neighbours(library: &SourceCache, own: &Found) -> Vec<(Found, Level)> {
     let is_function = |symbol: &&Symbol| symbol.kind == DefinitionKind::Func;
     let may_relate = |other: &&Symbol| relation(&own.symbol, other, level(&own.symbol, other)).is_some();
     let in_file = own.file.facts.symbols.iter().filter(is_function).filter(may_relate);

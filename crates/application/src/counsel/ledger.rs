@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use testcraft_domain::{Assistance, Trouble, Usage, tokens_in};
+use testcraft_domain::{Assistance, LlmError, Usage, tokens_in};
 
 use crate::{AskError, Reply};
 
@@ -13,7 +13,7 @@ pub(super) struct Ledger {
     max_tokens: Option<u64>,
     state: Mutex<Assistance>,
     /// The server's last refusal of a single prompt.
-    refusal: Mutex<Option<Trouble>>,
+    refusal: Mutex<Option<LlmError>>,
     /// Under a limit, requests take turns, since each may use all that is left.
     turn: Mutex<()>,
 }
@@ -40,12 +40,12 @@ impl Ledger {
     ) -> Result<Reply, AskError> {
         let _turn = self.max_tokens.map(|_| self.turn.lock().unwrap_or_else(PoisonError::into_inner));
         let (so_far, input_tokens) = (self.state().clone(), tokens_in(prompt) as u64);
-        if let Some(trouble) = so_far.trouble.filter(Trouble::is_the_environments) {
+        if let Some(trouble) = so_far.trouble.filter(LlmError::is_the_environments) {
             return Err(trouble.into());
         }
         let left = self.max_tokens.map(|limit| limit.saturating_sub(so_far.usage.total().saturating_add(input_tokens)));
         let result = match self.max_tokens.zip(left) {
-            Some((limit, left)) if left < SHORTEST_ANSWER => Err(Trouble::OutOfTokens(limit).into()),
+            Some((limit, left)) if left < SHORTEST_ANSWER => Err(LlmError::OutOfTokens(limit).into()),
             _ => send(left.map_or(longest_answer, |left| left.min(longest_answer))),
         };
         self.book(result, input_tokens)
@@ -54,11 +54,11 @@ impl Ledger {
     /// Notes a failure that ends the author's part in the run.
     pub(super) fn note(&self, error: &AskError) {
         match error {
-            AskError::Trouble(trouble) if trouble.ends_the_run() => self.state().trouble = Some(trouble.clone()),
-            AskError::Trouble(trouble) if trouble.is_the_environments() => {
+            AskError::LlmError(trouble) if trouble.ends_the_run() => self.state().trouble = Some(trouble.clone()),
+            AskError::LlmError(trouble) if trouble.is_the_environments() => {
                 *self.refusal.lock().unwrap_or_else(PoisonError::into_inner) = Some(trouble.clone());
             }
-            AskError::Trouble(_) | AskError::Fatal(_) => {}
+            AskError::LlmError(_) | AskError::Fatal(_) => {}
         }
     }
 
@@ -91,13 +91,13 @@ mod tests {
             })
         };
         assert!(ask(600).is_ok() && ask(500).is_ok());
-        assert!(matches!(ask(0), Err(AskError::Trouble(Trouble::OutOfTokens(1000)))));
+        assert!(matches!(ask(0), Err(AskError::LlmError(LlmError::OutOfTokens(1000)))));
         assert_eq!((ledger.assistance().requests, ledger.assistance().usage.total()), (2, 800));
     }
 
     #[test]
     fn one_refused_prompt_does_not_stop_the_next() {
-        let (ledger, declined) = (Ledger::new(String::new(), None), Trouble::Declined("flagged".into()));
+        let (ledger, declined) = (Ledger::new(String::new(), None), LlmError::Declined("flagged".into()));
         assert!(ledger.spend("", 1, |_| Err(declined.clone().into())).is_err());
         assert_eq!(ledger.assistance().trouble, Some(declined));
         assert!(ledger.spend("", 1, |_| Ok(Reply::default())).is_ok());
@@ -107,7 +107,7 @@ mod tests {
     #[test]
     fn a_refused_key_is_not_tried_again() {
         let ledger = Ledger::new(String::new(), None);
-        assert!(ledger.spend("", 1, |_| Err(Trouble::Unauthorised("no".into()).into())).is_err());
+        assert!(ledger.spend("", 1, |_| Err(LlmError::Unauthorised("no".into()).into())).is_err());
         assert!(ledger.spend("", 1, |_| panic!("asked again")).is_err());
     }
 }

@@ -7,20 +7,20 @@ mod reply;
 use std::path::Path;
 use std::time::Instant;
 
-use testcraft_domain::{Assistance, Step, Trouble, tokens_in};
+use testcraft_domain::{Assistance, LlmError, Step, tokens_in};
 
 use self::ledger::Ledger;
 pub use self::prompts::TEMPLATES;
-pub(crate) use self::prompts::{Briefing, cause_of};
+pub(crate) use self::prompts::{PromptFeedback, cause_of};
 use self::prompts::{Prompts, Variables};
-use crate::context::{Context, Library, json};
-use crate::{Agent, AskError, Author, Conversation, Error, Guidance, Prompt, Reply};
+use crate::context::{Context, SourceCache, json};
+use crate::{Agent, AskError, Conversation, Error, Guidance, LlmBackend, Prompt, Reply};
 
-const MOST_FITTINGS: usize = 4;
+const MAX_FITTINGS: usize = 4;
 
-pub(crate) struct Counsel<'a> {
-    pub(crate) author: Author<'a>,
-    pub(crate) library: &'a Library<'a>,
+pub(crate) struct LlmSession<'a> {
+    pub(crate) author: LlmBackend<'a>,
+    pub(crate) library: &'a SourceCache<'a>,
     pub(crate) guidance: &'a Guidance,
     prompts: Prompts,
     ledger: Ledger,
@@ -31,14 +31,14 @@ pub(crate) struct Counsel<'a> {
 pub(crate) struct Question<'a> {
     pub(crate) step: Step,
     pub(crate) context: &'a Context<'a>,
-    pub(crate) briefing: &'a Briefing,
+    pub(crate) briefing: &'a PromptFeedback,
     pub(crate) temperature: Option<f64>,
     pub(crate) deadline: Instant,
 }
 
 /// A request that needs no Python context. The first paragraphs of its template, up to a heading, are the system's.
 #[derive(Clone, Copy)]
-pub(crate) struct Inquiry<'a> {
+pub(crate) struct LlmRequest<'a> {
     pub(crate) step: Step,
     pub(crate) template: &'a str,
     pub(crate) deadline: Instant,
@@ -54,9 +54,9 @@ struct Message {
     deadline: Instant,
 }
 
-impl<'a> Counsel<'a> {
+impl<'a> LlmSession<'a> {
     /// None if there is nobody to ask.
-    pub(crate) fn new(library: &'a Library<'a>, guidance: &'a Guidance) -> Result<Option<Self>, Error> {
+    pub(crate) fn new(library: &'a SourceCache<'a>, guidance: &'a Guidance) -> Result<Option<Self>, Error> {
         let Some(author) = library.ports.author else { return Ok(None) };
         let prompts = Prompts::load(library.ports, &library.survey.files, &guidance.templates)?;
         Ok(Some(Self { author, library, guidance, prompts, ledger: Ledger::new(author.name(), guidance.max_tokens) }))
@@ -97,7 +97,7 @@ impl<'a> Counsel<'a> {
     /// An agent answers in `conversation`, or without one in a copy that is then thrown away.
     pub(crate) fn inquire(
         &self,
-        Inquiry { step, template, deadline }: Inquiry,
+        LlmRequest { step, template, deadline }: LlmRequest,
         variables: &impl serde::Serialize,
         conversation: Option<&mut dyn Conversation>,
     ) -> Result<Reply, AskError> {
@@ -105,9 +105,9 @@ impl<'a> Counsel<'a> {
         let (text, total) =
             (self.library.secrets().redact(&self.prompts.render(template, variables)?), self.guidance.total_tokens);
         if Instant::now() >= deadline {
-            return Err(Trouble::OutOfTime.into());
+            return Err(LlmError::OutOfTime.into());
         } else if tokens_in(&text) > total {
-            return Err(Trouble::TooLarge(format!("{total} tokens")).into());
+            return Err(LlmError::TooLarge(format!("{total} tokens")).into());
         }
         tracing::debug!("{template} prompt:\n{text}");
         let system_length = text.find("\n#").unwrap_or(0);
@@ -121,11 +121,11 @@ impl<'a> Counsel<'a> {
     ) -> Result<Reply, AskError> {
         let send = |max_output_tokens| match (self.author, conversation) {
             (_, Some(conversation)) => conversation.say(&text, deadline),
-            (Author::Agent(agent), None) => {
+            (LlmBackend::Agent(agent), None) => {
                 let scratch = self.library.ports.workspace.scratch()?;
                 agent.start(scratch.path(), false, deadline)?.say(&text, deadline)
             }
-            (Author::Model(model), None) => {
+            (LlmBackend::Model(model), None) => {
                 let (system, user) = text.split_at(system_length);
                 let (system, user) = (system.trim().to_owned(), user.trim().to_owned());
                 model.complete(&Prompt { step, system, user, max_output_tokens, temperature, deadline })
@@ -144,10 +144,10 @@ impl<'a> Counsel<'a> {
     ) -> Result<Message, AskError> {
         self.library.ports.stop_if_cancelled()?;
         if Instant::now() >= deadline {
-            return Err(Trouble::OutOfTime.into());
+            return Err(LlmError::OutOfTime.into());
         }
         let (total, mut allowance) = (self.guidance.total_tokens, self.guidance.total_tokens);
-        for _ in 0..MOST_FITTINGS {
+        for _ in 0..MAX_FITTINGS {
             let pack = context.pack(allowance);
             let is_whole_module = pack.target.object == context.file.module.import;
             let variables = Variables {
@@ -169,6 +169,6 @@ impl<'a> Counsel<'a> {
             }
             allowance = tokens_in(&variables.context_json).saturating_sub(excess * 3 / 2);
         }
-        Err(Trouble::TooLarge(format!("{total} tokens")).into())
+        Err(LlmError::TooLarge(format!("{total} tokens")).into())
     }
 }

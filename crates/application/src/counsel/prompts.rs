@@ -5,7 +5,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior};
 use serde::Serialize;
 use testcraft_domain::{ContextPack, ExecutionFeedback, RepoPath, fenced};
 
-use crate::fix::FixBriefing;
+use crate::fix::FixFeedback;
 use crate::{Error, Ports};
 
 macro_rules! embedded {
@@ -38,7 +38,7 @@ pub(super) struct Prompts(Environment<'static>);
 
 /// What a template may use beside the context. These names are documented, so they stay.
 #[derive(Clone, Default, Serialize)]
-pub(crate) struct Briefing {
+pub(crate) struct PromptFeedback {
     pub(crate) gaps: Vec<String>,
     pub(crate) plan: Vec<String>,
     pub(crate) feedback: Option<ExecutionFeedback>,
@@ -52,13 +52,13 @@ pub(crate) struct Briefing {
     /// For an agent: the file to write in, and the interpreter if it may run one.
     pub(crate) file: String,
     pub(crate) python: String,
-    pub(crate) fix: Option<FixBriefing>,
+    pub(crate) fix: Option<FixFeedback>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Variables<'a> {
     #[serde(flatten)]
-    pub(super) briefing: &'a Briefing,
+    pub(super) briefing: &'a PromptFeedback,
     pub(super) pack: &'a ContextPack,
     pub(super) context_as_json: bool,
     pub(super) context_json: String,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::{Reply, Stop};
 
 /// Where an object may start. Trying each is quadratic, so there is a limit.
-const MOST_BRACES: usize = 200;
+const MAX_BRACES: usize = 200;
 
 impl Reply {
     /// Its Python blocks as one module, or all of it if it has no block. A block that was cut off loses its last
@@ -58,7 +58,7 @@ impl Reply {
         let text = self.answer();
         let starts = text.match_indices('{').filter(|(at, _)| text[at + 1..].trim_start().starts_with('"'));
         let objects = starts
-            .take(MOST_BRACES)
+            .take(MAX_BRACES)
             .filter_map(|(at, _)| serde_json::Deserializer::from_str(&text[at..]).into_iter().next()?.ok());
         objects.into_iter().find(|object: &Map<String, Value>| keys.iter().any(|key| object.contains_key(*key)))
     }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use testcraft_domain::feature::{Plan, Progress, Retreat, TaskState};
-use testcraft_domain::{PatchRefusal, RepoPath, Session, SessionId, SessionState, Standing};
+use testcraft_domain::{PatchRefusal, RepoPath, SessionId, Standing};
+use testcraft_feature::{Plan, Progress, Retreat, TaskState};
 
 use super::run::Run;
 use super::{Checked, Surroundings, check};
-use crate::{Error, Ports, history};
+use crate::{Error, Ports, Session, SessionState, history};
 
 const COMMAND: &str = "feature apply";
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Request {
+pub struct ApplyRequest {
     pub allows_data_loss: bool,
     pub is_dry_run: bool,
 }
@@ -31,7 +31,12 @@ pub enum Outcome {
     Recorded(Box<Session>),
 }
 
-pub fn apply<'a>(ports: &Ports, around: Surroundings, plan: &'a Plan, request: Request) -> Result<Applied<'a>, Error> {
+pub fn apply<'a>(
+    ports: &Ports,
+    around: Surroundings,
+    plan: &'a Plan,
+    request: ApplyRequest,
+) -> Result<Applied<'a>, Error> {
     offer(ports, around, plan, None, request)
 }
 
@@ -41,7 +46,7 @@ fn offer<'a>(
     around: Surroundings,
     plan: &'a Plan,
     pending: Option<SessionId>,
-    request: Request,
+    request: ApplyRequest,
 ) -> Result<Applied<'a>, Error> {
     refuse_if_under_way(ports, plan)?;
     let checked = check(ports, plan)?;
@@ -87,7 +92,7 @@ pub fn resume<'a>(
     ports: &Ports,
     around: Surroundings,
     session: &'a Session,
-    request: Request,
+    request: ApplyRequest,
 ) -> Result<(Option<Checked<'a>>, Outcome), Error> {
     let plan = session.plan().ok_or(Error::NothingTo("resume"))?;
     if session.state == SessionState::Pending {
@@ -119,7 +124,7 @@ pub fn undo(ports: &Ports, around: Surroundings, id: SessionId, is_dry_run: bool
     let _lock = around.trails.lock()?;
     // As it is now that no other run can change it.
     let session = history::to_undo(ports, Some(id))?;
-    let mut run = Run::open(ports, around, session, Request::default())?;
+    let mut run = Run::open(ports, around, session, ApplyRequest::default())?;
     spare_later_edits(&mut run, 0)?;
     refuse_if_migrated_since(&run, 0)?;
     if is_dry_run { Ok(run.into_session()) } else { run.retreat(Retreat::Undo) }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::feature::{Finding, Plan, Played, Severity, Task, rehearse};
-use testcraft_domain::map::IntegrationReport;
 use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath, Secrets};
+use testcraft_feature::{Finding, Plan, Played, Severity, Task, rehearse};
+use testcraft_map::model::IntegrationReport;
 
 use crate::{Error, Ports};
 

@@ -7,6 +7,6 @@ mod probe;
 mod retreat;
 mod run;
 
-pub use apply::{Applied, Outcome, Request, apply, resume, undo};
+pub use apply::{Applied, ApplyRequest, Outcome, apply, resume, undo};
 pub use check::{Checked, check};
-pub use ports::{Answer, Ended, Machine, Overseer, Ran, Surroundings, Trail, Trails, Unmeasured};
+pub use ports::{Answer, Ended, Machine, PlanApprover, Ran, Surroundings, UndoLog, UndoLogs, Unmeasured};

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testcraft_domain::feature::{Catalog, Check, Command, HttpCheck, Plan, Played, Task};
 use testcraft_domain::{Secrets, SessionId};
+use testcraft_feature::{Catalog, Check, Command, HttpCheck, Plan, Played, Task};
 
 use super::Checked;
 use crate::Error;
@@ -12,8 +12,8 @@ use crate::Error;
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub machine: &'a dyn Machine,
-    pub trails: &'a dyn Trails,
-    pub overseer: &'a dyn Overseer,
+    pub trails: &'a dyn UndoLogs,
+    pub overseer: &'a dyn PlanApprover,
 }
 
 /// The user's shell, servers and databases, without a sandbox. `pulse` is the trail's.
@@ -58,15 +58,15 @@ pub enum Unmeasured {
     Interrupted,
 }
 
-pub trait Trails {
+pub trait UndoLogs {
     /// Keeps other plans from running until it is dropped. Refuses if one is.
     fn lock(&self) -> Result<Box<dyn Send>, Error>;
     /// A watch that a kill left open is settled.
-    fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn Trail>, Error>;
+    fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn UndoLog>, Error>;
 }
 
 /// What each step of one plan did to the files.
-pub trait Trail {
+pub trait UndoLog {
     /// From now on, changes are this step's: those to the files that the plan names, or to all that git does not ignore.
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error>;
     fn write(&mut self, played: &Played) -> Result<(), Error>;
@@ -84,7 +84,7 @@ pub trait Trail {
 }
 
 /// The person who answers for a plan.
-pub trait Overseer: Sync {
+pub trait PlanApprover: Sync {
     /// `None` if there is nobody to ask.
     fn approves_feature(&self, checked: &Checked) -> Option<bool>;
     /// Approving the plan, or `--yes`, never answers this.

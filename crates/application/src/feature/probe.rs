@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::Event;
-use testcraft_domain::feature::{Check, Command, Finding, Observed, Probe, Severity, Task, pattern};
+use testcraft_feature::{Check, Command, Finding, Observed, Probe, Severity, Task, pattern};
 
 use super::{Ended, Machine, Ran, Unmeasured};
 use crate::{Error, Ports};

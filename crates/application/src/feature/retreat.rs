@@ -1,10 +1,9 @@
 //! Takes tasks back, the newest first: for each, its rollback commands and then its files.
 
-use testcraft_domain::feature::{Command, Evidence, Finding, Need, Retreat, Severity, Task, TaskState};
-use testcraft_domain::{Session, SessionState};
+use testcraft_feature::{Command, Evidence, Finding, Need, Retreat, Severity, Task, TaskState};
 
 use super::run::Run;
-use crate::Error;
+use crate::{Error, Session, SessionState};
 
 impl Run<'_> {
     pub(super) fn retreat(self, reason: Retreat) -> Result<Session, Error> {

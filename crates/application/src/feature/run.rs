@@ -1,13 +1,13 @@
 //! Runs a plan task by task. Each step is stored before it is taken, so that a kill loses none.
 
-use testcraft_domain::feature::{
+use testcraft_domain::{Change, Event, digest};
+use testcraft_feature::{
     Check, Command, DatabaseState, Finding, Plan, Progress, Retreat, Severity, Task, TaskRun, TaskState, play,
 };
-use testcraft_domain::{Change, Event, Session, SessionState, digest};
 
 use super::probe::{Failure, Prober};
-use super::{Request, Surroundings, Trail, Unmeasured, check};
-use crate::{Error, Ports};
+use super::{ApplyRequest, Surroundings, UndoLog, Unmeasured, check};
+use crate::{Error, Ports, Session, SessionState};
 
 const UNSEEN_DATABASE: &str = "database_unseen";
 
@@ -17,7 +17,7 @@ pub(super) struct Run<'a> {
     allows_data_loss: bool,
     pub(super) session: Session,
     pub(super) progress: Progress,
-    pub(super) trail: Box<dyn Trail>,
+    pub(super) trail: Box<dyn UndoLog>,
 }
 
 /// Why a task cannot go on.
@@ -31,7 +31,7 @@ impl<'a> Run<'a> {
         ports: &'a Ports<'a>,
         around: Surroundings<'a>,
         mut session: Session,
-        request: Request,
+        request: ApplyRequest,
     ) -> Result<Self, Error> {
         let progress = *session.feature.take().ok_or(Error::NoSuchSession(session.id))?;
         let trail = around.trails.open(session.id, &progress.plan, session.state == SessionState::Pending)?;
@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         let is_named =
             |name: &String| plan.tasks.iter().flat_map(|task| task.files.paths()).any(|path| path.as_str() == name);
         self.progress.side_effects = self.trail.changed().into_iter().filter(|name| !is_named(name)).collect();
-        self.session.standing = Change::feature(Default::default(), &self.progress).standing();
+        self.session.standing = Change::feature(Default::default(), self.progress.is_proven()).standing();
         self.finish(SessionState::Applied)
     }
 

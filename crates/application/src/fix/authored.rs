@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 
 use testcraft_domain::{CodeChanges, FileChange, Patch, Place, RepairKind, RepoPath, Step};
 
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::triage::Group;
-use super::{FixBriefing, blocks, goal, search};
-use crate::context::{Context, Library};
-use crate::counsel::{Briefing, Counsel, Question};
+use super::{FixFeedback, blocks, goal, search};
+use crate::context::{Context, SourceCache};
+use crate::counsel::{LlmSession, PromptFeedback, Question};
 use crate::patched::Patched;
-use crate::{AskError, Author, Conversation, Error, Ports, Reply, Scratch};
+use crate::{AskError, Conversation, Error, LlmBackend, Ports, Reply, Scratch};
 
 const FIRST_TEMPERATURE: f64 = 0.2;
 const HOTTEST: f64 = 1.0;
 const LONGEST_EXPLANATION: usize = 160;
 
 /// Whether it has repaired anything.
-pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
+pub(super) fn repair(mender: &mut RepairSession) -> Result<bool, Error> {
     let Some(counsel) = mender.job.counsel else { return Ok(false) };
     while let Some(group) = { mender.open_to(RepairKind::Authored).next() } {
         match ask_about(mender, counsel, &group) {
             Ok(true) => return Ok(true),
             Err(AskError::Fatal(error)) => return Err(error),
-            Err(AskError::Trouble(trouble)) if trouble.ends_the_run() => break,
-            Err(AskError::Trouble(trouble)) => {
+            Err(AskError::LlmError(trouble)) if trouble.ends_the_run() => break,
+            Err(AskError::LlmError(trouble)) => {
                 mender.refuse(&group, &trouble.to_string(), (&counsel.author.name(), None))?
             }
             Ok(false) => {}
@@ -34,11 +34,11 @@ pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
     Ok(false)
 }
 
-fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bool, AskError> {
+fn ask_about(mender: &mut RepairSession, counsel: &LlmSession, group: &Group) -> Result<bool, AskError> {
     let (job, name, suspects) = (mender.job, counsel.author.name(), search::suspects(mender, group)?);
     let repaired = Patched::new(job.ports.workspace, mender.session().patch());
     let ports = Ports { workspace: &repaired, ..*job.ports };
-    let library = Library::new(&ports, job.survey, &mender.secrets);
+    let library = SourceCache::new(&ports, job.survey, &mender.secrets);
     let traced = group.first().details.frames.iter().rev().map(|at| Place { path: at.path.clone(), line: at.line });
     let test = Place { path: goal::path_of(&group.first().id), line: 0 };
     let mut places = suspects.iter().map(|suspect| suspect.place.clone()).chain(traced).chain([test.clone()]);
@@ -50,8 +50,8 @@ fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bo
         Vec::from_iter(outline.definitions.iter().rfind(|own| own.lines.contains(&line)).map(|own| own.name.clone()));
     let mut context = Context::gather(&library, module, &focus, &test.path.parent(), counsel.guidance)?;
     let mut desk = match counsel.author {
-        Author::Model(_) => None,
-        Author::Agent(agent) => {
+        LlmBackend::Model(_) => None,
+        LlmBackend::Agent(agent) => {
             let scratch = ports.workspace.scratch()?;
             Some((counsel.start(agent, scratch.path(), true, mender.deadline)?, scratch))
         }
@@ -60,14 +60,14 @@ fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bo
     let own = || mender.session().attempts.iter().filter(|attempt| attempt.proposer == name);
     let cause = mender.secrets.redact(&group.cause);
     let made = own().filter(|attempt| attempt.cause == cause).count().max(mender.unproven_steps());
-    let (mut briefing, most) = (Briefing::default(), counsel.guidance.max_repairs);
+    let (mut briefing, most) = (PromptFeedback::default(), counsel.guidance.max_repairs);
     for retry in made..most {
         if mender.awaits_review(group, RepairKind::Authored) {
             break;
         }
         let rise = (HOTTEST - FIRST_TEMPERATURE) * retry as f64 / (most - 1).max(1) as f64;
         let temperature = desk.is_none().then_some(((FIRST_TEMPERATURE + rise) * 100.0).round() / 100.0);
-        briefing.fix = Some(FixBriefing::new(mender, group, &suspects));
+        briefing.fix = Some(FixFeedback::new(mender, group, &suspects));
         mender.say(format!("asking {name} about {}", group.first().id));
         let (reply, patch) = match &mut desk {
             Some((agent, scratch)) => agents_patch(mender, counsel, &context, &mut briefing, &mut **agent, &**scratch)?,
@@ -87,10 +87,10 @@ fn ask_about(mender: &mut Mender, counsel: &Counsel, group: &Group) -> Result<bo
 }
 
 fn models_patch(
-    mender: &Mender,
-    counsel: &Counsel,
+    mender: &RepairSession,
+    counsel: &LlmSession,
     context: &mut Context,
-    briefing: &mut Briefing,
+    briefing: &mut PromptFeedback,
     temperature: Option<f64>,
 ) -> Result<(Reply, Result<Patch, String>), AskError> {
     let mut replans = 0..counsel.guidance.max_replans;
@@ -107,10 +107,10 @@ fn models_patch(
 
 /// What the agent changed in its copy, which is then made as it was. Only Python files are taken.
 fn agents_patch(
-    mender: &Mender,
-    counsel: &Counsel,
+    mender: &RepairSession,
+    counsel: &LlmSession,
     context: &Context,
-    briefing: &mut Briefing,
+    briefing: &mut PromptFeedback,
     agent: &mut dyn Conversation,
     scratch: &dyn Scratch,
 ) -> Result<(Reply, Result<Patch, String>), AskError> {
@@ -139,7 +139,7 @@ fn agents_patch(
 }
 
 /// A file that may be changed, or none for one that may be made: beside the project's own, and nowhere else.
-fn text_of(mender: &Mender, path: &RepoPath) -> Result<Option<String>, String> {
+fn text_of(mender: &RepairSession, path: &RepoPath) -> Result<Option<String>, String> {
     let (files, workspace) = (&mender.job.survey.files, mender.job.ports.workspace);
     match mender.code.files.get(path).cloned() {
         _ if !path.name().ends_with(".py") => {

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 use testcraft_domain::{Covered, RepoPath};
 
 use super::goal::path_of;
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::triage::Group;
 use crate::bench::{PLACEHOLDER, PLACEHOLDER_NAME};
 use crate::{Assignment, Definition, Error, Limit, ProposeError, ScreenRequest, ScreenedEdit};
 
 const EXPLORING: Duration = Duration::from_secs(3);
-const MOST_MODULES: usize = 2;
+const MAX_MODULES: usize = 2;
 
 /// For each edit's number, how many of the engine's cases it fails. Empty if there is no time to tell.
 pub(super) fn changed_by(
-    mender: &Mender,
+    mender: &RepairSession,
     group: &Group,
     edits: &[&ScreenedEdit],
 ) -> Result<BTreeMap<usize, usize>, Error> {
@@ -26,7 +26,7 @@ pub(super) fn changed_by(
     // Beside the failing tests, so that their conftest applies.
     let file = path_of(&group.first().id).parent().child(PLACEHOLDER_NAME);
     let paths: BTreeSet<&RepoPath> = edits.iter().map(|own| &own.edit.path).collect();
-    for module in paths.into_iter().filter_map(|path| mender.code.map.module(path)).take(MOST_MODULES) {
+    for module in paths.into_iter().filter_map(|path| mender.code.map.module(path)).take(MAX_MODULES) {
         if mender.time_left() < EXPLORING * 2 {
             break;
         }
@@ -46,7 +46,7 @@ pub(super) fn changed_by(
         };
         let draft = match engine.propose(&assignment) {
             Ok(proposal) => proposal.draft(&BTreeSet::new()),
-            Err(ProposeError::Obstacle(_)) => continue,
+            Err(ProposeError::ModuleError(_)) => continue,
             Err(ProposeError::Fatal(error)) => return Err(error),
         };
         scratch.put(&file, Some(&draft.source))?;
@@ -63,7 +63,7 @@ pub(super) fn changed_by(
 }
 
 /// The functions that the edits lie in; or none, for the whole module, if one is private or lies in no function.
-fn edited_symbols(mender: &Mender, path: &RepoPath, edits: &[&ScreenedEdit]) -> Vec<Definition> {
+fn edited_symbols(mender: &RepairSession, path: &RepoPath, edits: &[&ScreenedEdit]) -> Vec<Definition> {
     let source = mender.code.files.get(path).map_or("", String::as_str);
     let outline = mender.job.ports.parser.outline(source.as_bytes()).unwrap_or_default();
     let around = |own: &&ScreenedEdit| {

@@ -7,20 +7,20 @@ use similar::TextDiff;
 use testcraft_domain::{FixAttempt, Place, RepoPath, Side, clipped};
 use testcraft_repair::Suspect;
 
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::triage::Group;
 
-const MOST_TESTS: usize = 10;
-const MOST_TRACES: usize = 2;
-const MOST_SUSPECTS: usize = 8;
-const MOST_FRAMES: usize = 6;
-const MOST_ATTEMPTS: usize = 5;
+const MAX_TESTS: usize = 10;
+const MAX_TRACES: usize = 2;
+const MAX_SUSPECTS: usize = 8;
+const MAX_FRAMES: usize = 6;
+const MAX_ATTEMPTS: usize = 5;
 const LONGEST_DEFINITION: u32 = 70;
 const LINES_AROUND: u32 = 12;
 
 /// A template knows it as `fix`. These names are documented, so they stay.
 #[derive(Clone, Serialize)]
-pub(crate) struct FixBriefing {
+pub(crate) struct FixFeedback {
     tests: Vec<String>,
     traces: String,
     suspects: Vec<String>,
@@ -43,12 +43,12 @@ struct Earlier {
     outcome: String,
 }
 
-impl FixBriefing {
-    pub(super) fn new(mender: &Mender, group: &Group, suspects: &[Suspect]) -> Self {
+impl FixFeedback {
+    pub(super) fn new(mender: &RepairSession, group: &Group, suspects: &[Suspect]) -> Self {
         let (session, guidance) = (mender.session(), &mender.job.request.guidance);
         let traces =
-            group.errors.iter().take(MOST_TRACES).map(|error| clipped(&error.details.trace, 2 * guidance.item_chars));
-        let suspects: Vec<&Place> = suspects.iter().take(MOST_SUSPECTS).map(|suspect| &suspect.place).collect();
+            group.errors.iter().take(MAX_TRACES).map(|error| clipped(&error.details.trace, 2 * guidance.item_chars));
+        let suspects: Vec<&Place> = suspects.iter().take(MAX_SUSPECTS).map(|suspect| &suspect.place).collect();
         let line =
             |place: &Place| mender.code.files.get(&place.path)?.lines().nth((place.line as usize).checked_sub(1)?);
         let cause = mender.secrets.redact(&group.cause);
@@ -58,11 +58,11 @@ impl FixBriefing {
             outcome: attempt.outcome.to_string(),
         };
         Self {
-            tests: group.tests().into_iter().take(MOST_TESTS).map(ToString::to_string).collect(),
+            tests: group.tests().into_iter().take(MAX_TESTS).map(ToString::to_string).collect(),
             traces: traces.collect::<Vec<_>>().join("\n\n"),
             suspects: suspects.iter().map(|at| format!("{at}: {}", line(at).unwrap_or_default().trim())).collect(),
             excerpts: excerpts(mender, group, &suspects),
-            attempts: attempts[attempts.len().saturating_sub(MOST_ATTEMPTS)..].iter().map(earlier).collect(),
+            attempts: attempts[attempts.len().saturating_sub(MAX_ATTEMPTS)..].iter().map(earlier).collect(),
             side: session.goal.side.map(|side| if side == Side::Source { "source" } else { "tests" }),
             accepts_new_behavior: session.goal.accepts_new_behavior,
         }
@@ -70,9 +70,9 @@ impl FixBriefing {
 }
 
 /// The code around the trace's lines and the suspects, with each file's imports.
-fn excerpts(mender: &Mender, group: &Group, suspects: &[&Place]) -> Vec<Excerpt> {
+fn excerpts(mender: &RepairSession, group: &Group, suspects: &[&Place]) -> Vec<Excerpt> {
     let frames = &group.first().details.frames;
-    let traced = frames.iter().take(1).chain(frames.iter().rev().take(MOST_FRAMES)).map(|at| (&at.path, at.line));
+    let traced = frames.iter().take(1).chain(frames.iter().rev().take(MAX_FRAMES)).map(|at| (&at.path, at.line));
     let mut wanted: BTreeMap<&RepoPath, Vec<u32>> = BTreeMap::new();
     for (path, line) in traced.chain(suspects.iter().map(|at| (&at.path, at.line))) {
         wanted.entry(path).or_default().push(line);

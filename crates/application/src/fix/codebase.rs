@@ -7,7 +7,7 @@ use testcraft_repair::Codebase;
 
 use super::goal::path_of;
 use super::suite::Snapshot;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::test_files::{PYTEST_SETTINGS, matches};
 use crate::{Error, Ports};
 
@@ -15,7 +15,7 @@ use crate::{Error, Ports};
 const LARGEST_FILE: usize = 2 << 20;
 
 /// The member's files, and the modules of other members that it imports.
-pub(super) fn read(ports: &Ports, survey: &Survey, member: &RepoPath, run: &Snapshot) -> Result<Codebase, Error> {
+pub(super) fn read(ports: &Ports, survey: &ProjectIndex, member: &RepoPath, run: &Snapshot) -> Result<Codebase, Error> {
     let imported = survey.with_dependencies(ports, &survey.sources_of(member));
     let imported: BTreeSet<&RepoPath> = imported.into_iter().map(|module| &module.path).collect();
     let is_wanted = |path: &RepoPath| match PYTEST_SETTINGS.contains(&path.name()) {

@@ -4,8 +4,8 @@ use testcraft_domain::{AttemptOutcome, CodeChanges, FixGoal, FixSession, Handove
 
 use super::record::Record;
 use super::triage::Group;
-use super::{Job, Request, goal};
-use crate::survey::Survey;
+use super::{FixRequest, Job, goal};
+use crate::survey::ProjectIndex;
 use crate::{Error, Ports};
 
 pub(super) const PROPOSER: &str = "review";
@@ -15,9 +15,9 @@ pub(crate) fn judge_edit(
     ports: &Ports,
     earlier: &FixSession,
     patch: &Patch,
-    request: &Request,
+    request: &FixRequest,
 ) -> Result<(FixSession, Vec<String>), Error> {
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     let job = Job { ports, survey: &survey, request, counsel: None };
     let mut record = Record::new(ports, FixGoal { handover: Handover::Pending, ..earlier.goal.clone() }, true);
     for member in goal::members(ports, &earlier.goal, &survey) {

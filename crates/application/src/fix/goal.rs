@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use testcraft_domain::{FixGoal, Phase, RepoPath, TestError, TestId};
 
 use super::suite::Snapshot;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::test_files::tested_members;
 use crate::{Error, Ports};
 
@@ -44,7 +44,7 @@ pub(super) fn wants(goal: &FixGoal, error: &TestError) -> bool {
 }
 
 /// The projects whose suites hold those tests. One with tests of its own stands for those nested in it.
-pub(super) fn members(ports: &Ports, goal: &FixGoal, survey: &Survey) -> Vec<RepoPath> {
+pub(super) fn members(ports: &Ports, goal: &FixGoal, survey: &ProjectIndex) -> Vec<RepoPath> {
     let members: BTreeSet<&RepoPath> = survey.map.modules.iter().map(|module| &module.member).collect();
     let tested = tested_members(ports, survey);
     let of_path = |path: RepoPath| {
@@ -59,7 +59,7 @@ pub(super) fn members(ports: &Ports, goal: &FixGoal, survey: &Survey) -> Vec<Rep
 pub(super) fn passed_over(
     ports: &Ports,
     goal: &FixGoal,
-    survey: &Survey,
+    survey: &ProjectIndex,
     member: &RepoPath,
     run: &Snapshot,
 ) -> Option<String> {

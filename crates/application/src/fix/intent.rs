@@ -7,21 +7,21 @@ use testcraft_repair::{
     Reversal, changed_result, hidden_repairs, is_an_accident, known_repairs, reversal_in, reversals,
 };
 
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::triage::Group;
 use super::{goal, search, trial};
 use crate::Error;
 
 /// Each costs a run of the failing tests.
-const MOST_REVERSALS: usize = 5;
+const MAX_REVERSALS: usize = 5;
 /// No commit means to use a name that does not exist.
 const UNKNOWN_NAMES: [&str; 3] = ["NameError", "AttributeError", "ImportError"];
-const MOST_SHOWN_LINES: usize = 4;
+const MAX_SHOWN_LINES: usize = 4;
 
 /// Why a guess may not change the source, if so. Many edits undo a change without restoring its words, so the
 /// question is whether the tests pass without that change. A crash is nobody's purpose, and may be cured another way.
 pub(super) fn against_a_guess(
-    mender: &mut Mender,
+    mender: &mut RepairSession,
     group: &Group,
     guess: &CodeChanges,
 ) -> Result<Option<String>, Error> {
@@ -39,7 +39,7 @@ pub(super) fn against_a_guess(
 }
 
 /// Why the code's new result may not become the expected one, if so.
-pub(super) fn against_a_new_value(mender: &mut Mender, group: &Group) -> Result<Option<String>, Error> {
+pub(super) fn against_a_new_value(mender: &mut RepairSession, group: &Group) -> Result<Option<String>, Error> {
     let broken = |change: &str| Ok(Some(format!("the result comes from a change outside the project: {change}")));
     if let Some(change) = changed_result(&group.borrowed()) {
         return broken(change);
@@ -65,7 +65,7 @@ pub(super) fn against_a_new_value(mender: &mut Mender, group: &Group) -> Result<
 }
 
 /// The rule that makes the tests pass although their failure does not name it.
-pub(super) fn hidden_cure(mender: &mut Mender, group: &Group) -> Result<Option<CodeChanges>, Error> {
+pub(super) fn hidden_cure(mender: &mut RepairSession, group: &Group) -> Result<Option<CodeChanges>, Error> {
     let errors = group.borrowed();
     // Most projects use no removed name, and are spared the run that finds the lines.
     let has_any = || !hidden_repairs(&[], &mender.code, &|_| true).is_empty();
@@ -85,7 +85,7 @@ pub(super) fn hidden_cure(mender: &mut Mender, group: &Group) -> Result<Option<C
 pub(super) fn described(reversal: &Reversal) -> String {
     let side = |label: &str, text: &str| {
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        lines.take(MOST_SHOWN_LINES).map(|line| format!("\n{label} {line}")).collect::<String>()
+        lines.take(MAX_SHOWN_LINES).map(|line| format!("\n{label} {line}")).collect::<String>()
     };
     let (old, new) = (side("-", &reversal.old), side("+", &reversal.new));
     format!("it passes without what {} did at {}:{old}{new}", author(reversal), reversal.place)
@@ -96,7 +96,7 @@ fn author(reversal: &Reversal) -> String {
 }
 
 /// Notes the recent change without which the group's tests pass, once for each cause.
-pub(super) fn look_for_culprit(mender: &mut Mender, group: &Group) -> Result<(), Error> {
+pub(super) fn look_for_culprit(mender: &mut RepairSession, group: &Group) -> Result<(), Error> {
     if !mender.culprits.contains_key(&group.cause) {
         let culprit = find_culprit(mender, group)?;
         mender.culprits.insert(group.cause.clone(), culprit);
@@ -104,11 +104,11 @@ pub(super) fn look_for_culprit(mender: &mut Mender, group: &Group) -> Result<(),
     Ok(())
 }
 
-fn find_culprit(mender: &mut Mender, group: &Group) -> Result<Option<Reversal>, Error> {
+fn find_culprit(mender: &mut RepairSession, group: &Group) -> Result<Option<Reversal>, Error> {
     if mender.code.history.is_empty() || is_an_accident(group.first(), &mender.code) {
         return Ok(None);
     }
-    for reversal in reversals(&search::suspects(mender, group)?, &mender.code).into_iter().take(MOST_REVERSALS) {
+    for reversal in reversals(&search::suspects(mender, group)?, &mender.code).into_iter().take(MAX_REVERSALS) {
         if trial::cures(mender, group, &reversal.patch)? {
             return Ok(Some(reversal));
         }

@@ -8,15 +8,15 @@ use testcraft_domain::{
 use testcraft_repair::new_expectations;
 
 use super::environment::Lack;
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::suite::{CRASH, HANG, Snapshot};
 use super::triage::Group;
 use super::{goal, intent, rules, search, whole_run};
 use crate::Error;
 
-const MOST_SUSPECTS: usize = 3;
+const MAX_SUSPECTS: usize = 3;
 
-pub(super) fn of(mender: &mut Mender, member: &RepoPath) -> Result<Vec<Unfixed>, Error> {
+pub(super) fn of(mender: &mut RepairSession, member: &RepoPath) -> Result<Vec<Unfixed>, Error> {
     let mut unfixed = Vec::new();
     for group in mender.groups() {
         let mut left = of_group(mender, &group)?;
@@ -65,7 +65,7 @@ fn listed<'a>(
     (!tests.is_empty()).then(|| Unfixed { kind, tests, reason: reason.to_owned(), hint, suspects: Vec::new() })
 }
 
-fn of_group(mender: &mut Mender, group: &Group) -> Result<Unfixed, Error> {
+fn of_group(mender: &mut RepairSession, group: &Group) -> Result<Unfixed, Error> {
     let tests = group.tests().into_iter().cloned().collect();
     let plain =
         Unfixed { kind: UnfixedKind::NotFixed, tests, reason: group.first().summary(), hint: None, suspects: vec![] };
@@ -81,7 +81,7 @@ fn of_group(mender: &mut Mender, group: &Group) -> Result<Unfixed, Error> {
     if mender.culprits.values().any(Option::is_some) && !mender.time_left().is_zero() {
         intent::look_for_culprit(mender, group)?;
     }
-    let suspects = search::suspects(mender, group)?.into_iter().take(MOST_SUSPECTS).map(|own| own.place).collect();
+    let suspects = search::suspects(mender, group)?.into_iter().take(MAX_SUSPECTS).map(|own| own.place).collect();
     let cause = mender.secrets.redact(&group.cause);
     let attempts: Vec<&FixAttempt> = mender.session().attempts.iter().filter(|own| own.cause == cause).collect();
     // That a new value failed says little, but why one may not be taken does.

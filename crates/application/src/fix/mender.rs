@@ -19,7 +19,7 @@ use crate::Error;
 use crate::deliver::submodule_of;
 use crate::patched::put;
 
-pub(super) struct Mender<'a, 'r> {
+pub(super) struct RepairSession<'a, 'r> {
     pub(super) job: Job<'a>,
     pub(super) suite: Suite<'a>,
     /// With the repairs so far, as the scratch copy is.
@@ -58,7 +58,7 @@ struct Step {
     scopes: Vec<TestId>,
 }
 
-impl<'a, 'r> Mender<'a, 'r> {
+impl<'a, 'r> RepairSession<'a, 'r> {
     pub(super) fn new(
         job: Job<'a>,
         suite: Suite<'a>,

@@ -22,23 +22,21 @@ mod whole_run;
 
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{
-    Assistance, Confinement, Environment, FixGoal, FixSession, Handover, RepoPath, Session, SessionId, SessionState,
-};
+use testcraft_domain::{Assistance, Confinement, Environment, FixGoal, FixSession, Handover, RepoPath, SessionId};
 
-pub(crate) use self::briefing::FixBriefing;
+pub(crate) use self::briefing::FixFeedback;
 pub(crate) use self::edited::judge_edit;
 pub use self::goal::tests_in_log;
-use self::mender::Mender;
+use self::mender::RepairSession;
 use self::record::Record;
 use self::suite::{Snapshot, Suite};
-use crate::context::Library;
-use crate::counsel::Counsel;
+use crate::context::SourceCache;
+use crate::counsel::LlmSession;
 use crate::patched::Patched;
-use crate::survey::Survey;
-use crate::{Error, Guidance, Head, Ports};
+use crate::survey::ProjectIndex;
+use crate::{Error, Guidance, Head, Ports, Session, SessionState};
 
-pub struct Request {
+pub struct FixRequest {
     pub guidance: Guidance,
     /// It starts once the suite has run for the first time.
     pub budget: Duration,
@@ -70,24 +68,24 @@ impl Fixed {
     }
 }
 
-pub fn fix(ports: &Ports, goal: FixGoal, request: &Request) -> Result<Fixed, Error> {
+pub fn fix(ports: &Ports, goal: FixGoal, request: &FixRequest) -> Result<Fixed, Error> {
     work_on(ports, Record::new(ports, goal, request.is_dry_run), request)
 }
 
 /// Goes on from the repairs that an unfinished session had accepted.
-pub fn resume(ports: &Ports, session: Session, request: &Request) -> Result<Fixed, Error> {
+pub fn resume(ports: &Ports, session: Session, request: &FixRequest) -> Result<Fixed, Error> {
     let record = Record::reopen(ports, session, request.is_dry_run);
     ports.workspace.check(&record.fix.patch())?;
     work_on(ports, record, request)
 }
 
-fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Error> {
+fn work_on(ports: &Ports, record: Record, request: &FixRequest) -> Result<Fixed, Error> {
     let started = Instant::now();
     let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("fix", &Vec::from_iter(record.fix.goal.tests.iter().map(goal::path_of)))?;
-    let library = Library::new(ports, &survey, &request.guidance.secrets);
-    let counsel = Counsel::new(&library, &request.guidance)?;
+    let library = SourceCache::new(ports, &survey, &request.guidance.secrets);
+    let counsel = LlmSession::new(&library, &request.guidance)?;
     let mut record: Record<'_> = record;
     let mut fixed = Fixed {
         fix: FixSession::default(),
@@ -106,7 +104,7 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
         job.mend(&member, &mut record, &mut fixed).map_err(|error| record.explain(error))?;
     }
     fixed.session = record.hand_over()?;
-    let assistance = counsel.as_ref().map(Counsel::assistance);
+    let assistance = counsel.as_ref().map(LlmSession::assistance);
     Ok(Fixed { written: record.written, fix: record.fix, assistance, elapsed: started.elapsed(), ..fixed })
 }
 
@@ -114,9 +112,9 @@ fn work_on(ports: &Ports, record: Record, request: &Request) -> Result<Fixed, Er
 #[derive(Clone, Copy)]
 struct Job<'a> {
     ports: &'a Ports<'a>,
-    survey: &'a Survey,
-    request: &'a Request,
-    counsel: Option<&'a Counsel<'a>>,
+    survey: &'a ProjectIndex,
+    request: &'a FixRequest,
+    counsel: Option<&'a LlmSession<'a>>,
 }
 
 impl<'a> Job<'a> {
@@ -157,9 +155,9 @@ impl<'a> Job<'a> {
         suite: Suite<'a>,
         first: Snapshot,
         record: &'r mut Record<'a>,
-    ) -> Result<Mender<'a, 'r>, Error> {
+    ) -> Result<RepairSession<'a, 'r>, Error> {
         let repaired = Patched::new(self.ports.workspace, record.fix.patch());
         let code = codebase::read(&Ports { workspace: &repaired, ..*self.ports }, self.survey, member, &first)?;
-        Mender::new(self, suite, code, first, record)
+        RepairSession::new(self, suite, code, first, record)
     }
 }

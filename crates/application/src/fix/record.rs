@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use testcraft_domain::{
-    Change, ErrorDetails, FixAttempt, FixGoal, FixSession, Handover, Secrets, Session, SessionId, SessionState,
-    Standing, TestError, clipped,
+    Change, ErrorDetails, FixAttempt, FixGoal, FixSession, Handover, Secrets, SessionId, Standing, TestError, clipped,
 };
 
 use crate::deliver::{new_folders, note_written};
-use crate::{Error, Ports};
+use crate::{Error, Ports, Session, SessionState};
 
 const LONGEST_SUBJECT: usize = 72;
 

@@ -4,20 +4,20 @@ use testcraft_domain::{CodeChanges, RepairKind};
 use testcraft_repair::{known_repairs, new_expectations};
 
 use super::intent;
-use super::mender::{Mender, Proven};
+use super::mender::{Proven, RepairSession};
 use super::triage::Group;
 use crate::Error;
 
 pub(super) const PROPOSER: (&str, Option<f64>) = ("rules", None);
 
 /// Whether it has repaired anything.
-pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
+pub(super) fn repair(mender: &mut RepairSession) -> Result<bool, Error> {
     Ok(mender.job.ports.proposer.is_some()
         && (repair_named(mender)? || repair_hidden(mender)? || update_values(mender)?))
 }
 
 /// Exact repairs go first, since whatever rests on a plausible one has to wait for a yes with it.
-fn repair_named(mender: &mut Mender) -> Result<bool, Error> {
+fn repair_named(mender: &mut RepairSession) -> Result<bool, Error> {
     let mut plausible = Vec::new();
     for group in Vec::from_iter(mender.open_to(RepairKind::Rot)) {
         if mender.time_left().is_zero() {
@@ -39,7 +39,7 @@ fn repair_named(mender: &mut Mender) -> Result<bool, Error> {
 }
 
 /// That a removed name hides behind a failure is a guess, until its tests pass with the rule.
-fn repair_hidden(mender: &mut Mender) -> Result<bool, Error> {
+fn repair_hidden(mender: &mut RepairSession) -> Result<bool, Error> {
     while let Some(group) = { mender.open_to(RepairKind::Guess).next() } {
         let repairs = Vec::from_iter(intent::hidden_cure(mender, &group)?);
         if accept_best(mender, &group, RepairKind::Guess, repairs)? {
@@ -49,7 +49,7 @@ fn repair_hidden(mender: &mut Mender) -> Result<bool, Error> {
     Ok(false)
 }
 
-fn update_values(mender: &mut Mender) -> Result<bool, Error> {
+fn update_values(mender: &mut RepairSession) -> Result<bool, Error> {
     let is_wanted = mender.session().goal.accepts_new_behavior;
     while let Some(group) = { mender.open_to(RepairKind::NewBehavior).next().filter(|_| is_wanted) } {
         let repairs = Vec::from_iter(new_expectations(&group.borrowed(), &mender.code));
@@ -61,7 +61,12 @@ fn update_values(mender: &mut Mender) -> Result<bool, Error> {
 }
 
 /// If none will do, repairs of this kind give up on the group.
-fn accept_best(mender: &mut Mender, group: &Group, kind: RepairKind, repairs: Vec<CodeChanges>) -> Result<bool, Error> {
+fn accept_best(
+    mender: &mut RepairSession,
+    group: &Group,
+    kind: RepairKind,
+    repairs: Vec<CodeChanges>,
+) -> Result<bool, Error> {
     let Some(proven) = best_of(mender, group, repairs)? else {
         mender.give_up(kind, group);
         return Ok(false);
@@ -70,7 +75,7 @@ fn accept_best(mender: &mut Mender, group: &Group, kind: RepairKind, repairs: Ve
 }
 
 /// The first that clears the group; failing that, the one that gets furthest.
-fn best_of(mender: &mut Mender, group: &Group, repairs: Vec<CodeChanges>) -> Result<Option<Proven>, Error> {
+fn best_of(mender: &mut RepairSession, group: &Group, repairs: Vec<CodeChanges>) -> Result<Option<Proven>, Error> {
     let progress = |proven: &Proven| (proven.after.passing().count(), proven.after.tests.len());
     let mut best: Option<Proven> = None;
     for repair in repairs {

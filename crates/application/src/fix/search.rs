@@ -7,7 +7,7 @@ use testcraft_domain::{Outcome, RepairKind, Side, TestId};
 use testcraft_repair::{Edit, Spectrum, Suspect, rank_lines, small_edits};
 
 use super::behaviour;
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::suite::{HANG, Snapshot, files_of};
 use super::triage::Group;
 use crate::{Error, RunRequest, ScreenRequest, ScreenedEdit, Survivor, parallel};
@@ -18,14 +18,14 @@ const BATCH_ENDS: [usize; 4] = [0, 600, 2000, 6000];
 const GROUPS_AT_ONCE: usize = 8;
 /// Code that fails on import cannot be screened, so each of its edits costs a run.
 const EDITS_OF_IMPORTS: usize = 15;
-const MOST_COUNTED_TESTS: usize = 200;
-const MOST_TRIALS: usize = 6;
+const MAX_COUNTED_TESTS: usize = 200;
+const MAX_TRIALS: usize = 6;
 const QUICK_SUITE: Duration = Duration::from_secs(8);
 /// With a model or an agent to come, the search gets this share of the time that is left.
 const SHARE_BEFORE_AN_AUTHOR: u32 = 8;
 
 /// Whether it has repaired anything.
-pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
+pub(super) fn repair(mender: &mut RepairSession) -> Result<bool, Error> {
     if mender.job.ports.proposer.is_none() || mender.session().goal.side == Some(Side::Tests) {
         return Ok(false);
     }
@@ -46,7 +46,7 @@ pub(super) fn repair(mender: &mut Mender) -> Result<bool, Error> {
 }
 
 /// The source's lines that may be to blame for the group, most suspicious first.
-pub(super) fn suspects(mender: &mut Mender, group: &Group) -> Result<Vec<Suspect>, Error> {
+pub(super) fn suspects(mender: &mut RepairSession, group: &Group) -> Result<Vec<Suspect>, Error> {
     if mender.suspects.is_none() {
         let groups = mender.groups();
         let tests: Vec<&TestId> = groups.iter().filter(|own| own.is_of_tests()).flat_map(Group::tests).collect();
@@ -71,7 +71,7 @@ fn spectrum(run: &Snapshot, group: &Group) -> Spectrum {
     Spectrum { failing: own.len(), passing: run.passing().count(), lines: lines.collect() }
 }
 
-fn repair_imports(mender: &mut Mender, groups: &[&Group], end: Instant) -> Result<bool, Error> {
+fn repair_imports(mender: &mut RepairSession, groups: &[&Group], end: Instant) -> Result<bool, Error> {
     for group in groups {
         let edits = small_edits(&suspects(mender, group)?, &group.borrowed(), &mender.code, EDITS_OF_IMPORTS);
         for edit in edits.iter().take_while(|_| Instant::now() < end) {
@@ -83,7 +83,7 @@ fn repair_imports(mender: &mut Mender, groups: &[&Group], end: Instant) -> Resul
     Ok(false)
 }
 
-fn repair_tests(mender: &mut Mender, groups: &[&Group], end: Instant) -> Result<bool, Error> {
+fn repair_tests(mender: &mut RepairSession, groups: &[&Group], end: Instant) -> Result<bool, Error> {
     let edits = edits_for(mender, groups)?;
     if edits.is_empty() {
         return Ok(false);
@@ -104,7 +104,7 @@ fn repair_tests(mender: &mut Mender, groups: &[&Group], end: Instant) -> Result<
             let edits = batch.iter().skip(*lane).step_by(lanes.len()).cloned().collect();
             runner.screen(site, &ScreenRequest { edits, limit, ..request.clone() })
         })?;
-        for (group, edit) in best_first(mender, groups, &edits, survivors.concat())?.into_iter().take(MOST_TRIALS) {
+        for (group, edit) in best_first(mender, groups, &edits, survivors.concat())?.into_iter().take(MAX_TRIALS) {
             if try_in_earnest(mender, group, &edit.edit)? {
                 return Ok(true);
             }
@@ -114,7 +114,7 @@ fn repair_tests(mender: &mut Mender, groups: &[&Group], end: Instant) -> Result<
 }
 
 /// Each group's edits in turn. An edit is probed with the quickest test of each group that calls for it.
-fn edits_for(mender: &mut Mender, groups: &[&Group]) -> Result<Vec<ScreenedEdit>, Error> {
+fn edits_for(mender: &mut RepairSession, groups: &[&Group]) -> Result<Vec<ScreenedEdit>, Error> {
     let mut ranked = Vec::new();
     for group in groups {
         let tests = group.tests();
@@ -142,8 +142,8 @@ fn edits_for(mender: &mut Mender, groups: &[&Group]) -> Result<Vec<ScreenedEdit>
 }
 
 /// All of a request but its edits. The passing tests beside the failing ones are the likeliest to object.
-fn screening(mender: &Mender, groups: &[&Group]) -> ScreenRequest {
-    let share = MOST_COUNTED_TESTS / groups.len().max(1);
+fn screening(mender: &RepairSession, groups: &[&Group]) -> ScreenRequest {
+    let share = MAX_COUNTED_TESTS / groups.len().max(1);
     let near = files_of(groups.iter().flat_map(|group| group.tests()));
     let is_near = |id: &TestId| near.iter().any(|file| file.as_str() == id.path());
     let passing = mender.now.passing().map(|test| test.id.clone()).filter(|id| !mender.unsteady.has(id));
@@ -163,12 +163,12 @@ fn screening(mender: &Mender, groups: &[&Group]) -> ScreenRequest {
 
 /// The survivors that clear a group, each with that group: those that clear most, then those that change least else.
 fn best_first<'a>(
-    mender: &Mender,
+    mender: &RepairSession,
     groups: &[&'a Group],
     edits: &'a [ScreenedEdit],
     survivors: Vec<Survivor>,
 ) -> Result<Vec<(&'a Group, &'a ScreenedEdit)>, Error> {
-    let share = MOST_COUNTED_TESTS / groups.len().max(1);
+    let share = MAX_COUNTED_TESTS / groups.len().max(1);
     let clearing = survivors.iter().filter_map(|Survivor { number, passing }| {
         let is_cleared = |group: &&&Group| {
             let tests = group.tests();
@@ -190,7 +190,7 @@ fn best_first<'a>(
     Ok(clearing.into_iter().map(|(_, group, edit)| (group, edit)).collect())
 }
 
-fn try_in_earnest(mender: &mut Mender, group: &Group, edit: &Edit) -> Result<bool, Error> {
+fn try_in_earnest(mender: &mut RepairSession, group: &Group, edit: &Edit) -> Result<bool, Error> {
     let repair = edit.repair(&mender.code).filter(|_| !mender.awaits_review(group, RepairKind::Bug));
     let Some(repair) = repair else { return Ok(false) };
     let proven = mender.try_out(group, repair, PROPOSER)?;

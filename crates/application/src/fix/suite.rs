@@ -11,20 +11,20 @@ use testcraft_domain::{
 use super::{Job, goal};
 use crate::bench::SUITE_LIMIT;
 use crate::patched::put;
-use crate::{Error, Ports, RunRequest, Scratch, Site};
+use crate::{Error, Ports, PytestInvocation, RunRequest, Scratch};
 
 /// What the plugin calls the exception with which it stops a test.
 pub(super) const HANG: &str = "OutOfTime";
 pub(super) const CRASH: &str = "Crash";
-const MOST_CRASHES: usize = 20;
+const MAX_CRASHES: usize = 20;
 /// The share of the budget that one test may take before it counts as hanging.
 const PATIENCE: u32 = 4;
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+const MIN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Suite<'a> {
     ports: &'a Ports<'a>,
     pub(super) scratch: Box<dyn Scratch>,
-    pub(super) site: Site,
+    pub(super) site: PytestInvocation,
     /// What pytest is told to collect. Empty unless the user named tests that it does not find by itself.
     files: Vec<RepoPath>,
     pub(super) patience: Duration,
@@ -58,13 +58,13 @@ impl<'a> Suite<'a> {
         let modules = survey.with_dependencies(ports, &survey.sources_of(member));
         let packages = modules.iter().filter(|module| module.is_importable()).map(|module| module.package().to_owned());
         let scratch = copy_with(ports, patch)?;
-        let site = Site {
+        let site = PytestInvocation {
             member: member.clone(),
             folder: member.clone(),
             packages: Vec::from_iter(packages.collect::<BTreeSet<_>>()),
-            ..Site::of(&*scratch)
+            ..PytestInvocation::of(&*scratch)
         };
-        let patience = (request.budget / PATIENCE).max(LEAST_PATIENCE);
+        let patience = (request.budget / PATIENCE).max(MIN_PATIENCE);
         let (files, crashers, note) = Default::default();
         let mut suite = Self { ports, scratch, site, files, patience, limit: SUITE_LIMIT, crashers, note };
         let first = suite.run_finding_the_project(&survey.map.modules)?;
@@ -100,7 +100,7 @@ impl<'a> Suite<'a> {
             let slowest = Duration::from_secs_f64(ended.iter().map(|test| test.seconds).fold(0.0, f64::max));
             self.limit = first.time * 10 + self.patience * 8 + Duration::from_secs(30);
             self.patience =
-                if hanging.is_empty() { self.patience } else { self.patience.min(LEAST_PATIENCE + slowest * 5) };
+                if hanging.is_empty() { self.patience } else { self.patience.min(MIN_PATIENCE + slowest * 5) };
         }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Suite<'a> {
     }
 
     /// A test that ends the process fails, and costs only itself.
-    pub(super) fn run_at(&self, site: &Site, request: RunRequest) -> Result<Snapshot, Error> {
+    pub(super) fn run_at(&self, site: &PytestInvocation, request: RunRequest) -> Result<Snapshot, Error> {
         let files = if request.files.is_empty() { self.files.clone() } else { request.files.clone() };
         let mut request =
             RunRequest { files, explains: true, patience: Some(self.patience), limit: self.limit, ..request };
@@ -149,7 +149,7 @@ impl<'a> Suite<'a> {
             request.skipped = crashers.iter().map(|error| error.id.clone()).collect();
             let run = self.ports.runner.run(site, &request)?;
             match &run.ending {
-                Ending::Crashed(id) if crashers.len() < MOST_CRASHES && request.skipped.iter().all(|s| s.0 != *id) => {
+                Ending::Crashed(id) if crashers.len() < MAX_CRASHES && request.skipped.iter().all(|s| s.0 != *id) => {
                     let phase = if run.crasher.is_some() { Phase::Call } else { Phase::Collection };
                     let message = "it ends the process, or hangs where it cannot be stopped";
                     crashers.push(failure(TestId(id.clone()), phase, CRASH, message));
@@ -160,9 +160,9 @@ impl<'a> Suite<'a> {
     }
 
     /// Another copy of the repository, with `patch` in it, and how to start pytest there.
-    pub(super) fn twin(&self, patch: &Patch) -> Result<(Box<dyn Scratch>, Site), Error> {
+    pub(super) fn twin(&self, patch: &Patch) -> Result<(Box<dyn Scratch>, PytestInvocation), Error> {
         let scratch = copy_with(self.ports, patch)?;
-        let site = Site { copy: scratch.path().to_owned(), ..self.site.clone() };
+        let site = PytestInvocation { copy: scratch.path().to_owned(), ..self.site.clone() };
         Ok((scratch, site))
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use testcraft_domain::{CodeChanges, Outcome, Patch, Phase, RepoPath, TestId};
 
 use super::judge;
-use super::mender::Mender;
+use super::mender::RepairSession;
 use super::suite::{Snapshot, Suite, files_of};
 use super::triage::Group;
 use crate::patched::put;
 use crate::test_files::tested_members;
-use crate::{Condition, Error, RunRequest, Scratch, Site};
+use crate::{Condition, Error, PytestInvocation, RunRequest, Scratch};
 
 /// Where the whole suite takes longer, a repair must first prove itself on its own tests.
 const QUICK_SUITE: Duration = Duration::from_secs(3);
@@ -19,14 +19,14 @@ const QUICK_SUITE: Duration = Duration::from_secs(3);
 pub(super) type Verdict = Result<Snapshot, String>;
 
 struct Trial<'a, 'm, 'r> {
-    mender: &'a Mender<'m, 'r>,
+    mender: &'a RepairSession<'m, 'r>,
     group: &'a Group,
     changes: &'a CodeChanges,
-    site: &'a Site,
+    site: &'a PytestInvocation,
 }
 
 /// What is only a guess gets a copy of its own, so that nothing which an earlier run left can help it.
-pub(super) fn try_repair(mender: &Mender, group: &Group, changes: &CodeChanges) -> Result<Verdict, Error> {
+pub(super) fn try_repair(mender: &RepairSession, group: &Group, changes: &CodeChanges) -> Result<Verdict, Error> {
     let (suite, patch) = (&mender.suite, &changes.patch);
     let verdict = if changes.kind.needs_proof() {
         let (scratch, site) = suite.twin(&mender.session().patch().then(patch))?;
@@ -46,7 +46,7 @@ pub(super) fn try_repair(mender: &Mender, group: &Group, changes: &CodeChanges) 
 }
 
 /// Whether the group's own tests pass with the patch, whatever becomes of the others.
-pub(super) fn cures(mender: &Mender, group: &Group, patch: &Patch) -> Result<bool, Error> {
+pub(super) fn cures(mender: &RepairSession, group: &Group, patch: &Patch) -> Result<bool, Error> {
     let (suite, tests) = (&mender.suite, group.tests());
     let request = match group.is_of_tests() {
         true => RunRequest {
@@ -144,7 +144,7 @@ impl Trial<'_, '_, '_> {
 }
 
 /// In a monorepo, the suites of the other members that own or import a changed file must lose nothing.
-fn harm_to_other_members(mender: &Mender, patch: &Patch) -> Result<Option<String>, Error> {
+fn harm_to_other_members(mender: &RepairSession, patch: &Patch) -> Result<Option<String>, Error> {
     let (job, changed) = (mender.job, patch.paths());
     for member in
         tested_members(job.ports, job.survey).into_iter().filter(|member| **member != mender.suite.site.member)

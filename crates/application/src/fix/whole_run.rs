@@ -5,7 +5,7 @@ use testcraft_domain::{FixGoal, Secrets, TestId, Unfixed, UnfixedKind};
 use super::suite::{Snapshot, Suite};
 use crate::{Error, RunRequest};
 
-const MOST_LINES: usize = 3;
+const MAX_LINES: usize = 3;
 const LONGEST_LINE: usize = 200;
 const SIGNS: [&str; 6] = ["fail", "error", "unused", "too many", "exceed", "not reached"];
 
@@ -50,7 +50,7 @@ fn gist(lines: &[String]) -> String {
     if said.iter().any(is_complaint) {
         said.retain(is_complaint);
     }
-    let last = said.iter().skip(said.len().saturating_sub(MOST_LINES));
+    let last = said.iter().skip(said.len().saturating_sub(MAX_LINES));
     last.map(|line| format!("\n{}", String::from_iter(line.chars().take(LONGEST_LINE)))).collect()
 }
 

@@ -3,41 +3,41 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Contribution, ErrorKind, FileChange, Findings, Gate, Idle, Marker, Module, ModuleOutcome, ModuleReport, Obstacle,
-    Proof, Rejection, TestRun, Verdict, Written,
+    Contribution, ErrorKind, FileChange, Findings, Gate, GateReport, Idle, Marker, Module, ModuleError, ModuleOutcome,
+    ModuleReport, Rejection, TestRun, Verdict, Written,
 };
 
 use super::batch::Batch;
 use super::module::Job;
 use crate::adoption::tests_that_need;
 use crate::baseline::Baseline;
-use crate::bench::Bench;
-use crate::context::Library;
+use crate::bench::TestEnvironment;
+use crate::context::SourceCache;
 use crate::trial::Trial;
-use crate::{Error, Scratch, Site, gates, proof};
+use crate::{Error, PytestInvocation, Scratch, gates, proof};
 
 /// The origin of a file whose search or trial was cut short, so that the next run goes on with it.
 const UNFINISHED: &str = "-";
 
 pub(super) struct Candidate<'a> {
-    library: &'a Library<'a>,
+    library: &'a SourceCache<'a>,
     job: &'a Job<'a>,
     baseline: Baseline,
     pub(super) batches: Vec<Batch>,
     pub(super) contribution: Option<Contribution>,
     /// What kept a model or an agent from adding more.
-    pub(super) hindrance: Option<Obstacle>,
+    pub(super) hindrance: Option<ModuleError>,
     was_cut_short: bool,
     file: FileChange,
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn new(library: &'a Library, job: &'a Job, baseline: Baseline, was_cut_short: bool) -> Self {
+    pub(super) fn new(library: &'a SourceCache, job: &'a Job, baseline: Baseline, was_cut_short: bool) -> Self {
         let file = job.placement.unchanged();
         Self { library, job, baseline, batches: Vec::new(), contribution: None, hindrance: None, was_cut_short, file }
     }
 
-    pub(super) fn bench(&self) -> &Bench {
+    pub(super) fn bench(&self) -> &TestEnvironment {
         self.job.bench
     }
 
@@ -46,7 +46,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Gives up all of its new tests.
-    pub(super) fn abandon(&mut self, obstacle: Obstacle) {
+    pub(super) fn abandon(&mut self, obstacle: ModuleError) {
         (self.batches, self.hindrance) = (Vec::new(), Some(obstacle));
     }
 
@@ -63,8 +63,8 @@ impl<'a> Candidate<'a> {
         self.file.after.as_deref().filter(|_| self.has_tests()).or(self.job.placement.kept_source()).unwrap_or_default()
     }
 
-    pub(super) fn proof(&self) -> Result<Proof, Error> {
-        let (branches, faults) = self.standing().gains_since(&self.baseline);
+    pub(super) fn proof(&self) -> Result<GateReport, Error> {
+        let (branches, mutants) = self.standing().gains_since(&self.baseline);
         let of_batch = |batch: &Batch| {
             proof::by_function(batch.judged().map(|(id, own)| (id, own)), |ids| {
                 Some(self.baseline.merit_of(&batch.evidence, ids, &self.module().path))
@@ -72,7 +72,7 @@ impl<'a> Candidate<'a> {
         };
         let subject = Some(self.library.ports.judged_source(&self.job.subject.module.path)?);
         let tests = self.batches.iter().flat_map(of_batch).collect();
-        Ok(Proof { file: self.file.path.clone(), subject, branches, faults, tests })
+        Ok(GateReport { file: self.file.path.clone(), subject, branches, mutants, tests })
     }
 
     /// What the existing tests and the accepted ones do together.
@@ -122,12 +122,12 @@ impl<'a> Candidate<'a> {
     }
 
     /// Takes out the tests that a gate up to `last` stands in the way of, and says whether there were any.
-    pub(super) fn withdraw_rejected(&mut self, last: Gate, site: &Site) -> Result<bool, Error> {
+    pub(super) fn withdraw_rejected(&mut self, last: Gate, site: &PytestInvocation) -> Result<bool, Error> {
         self.withdrawing(site, |batch| batch.withdraw_rejected(last))
     }
 
     /// Writes the file anew from the tests that are left.
-    pub(super) fn assemble(&mut self, site: &Site) -> Result<(), Error> {
+    pub(super) fn assemble(&mut self, site: &PytestInvocation) -> Result<(), Error> {
         let (ports, job) = (self.library.ports, self.job);
         let mut drafts = self.batches.iter().filter(|batch| batch.has_tests()).peekable();
         let Some(first) = drafts.peek() else { return Ok(()) };
@@ -149,7 +149,7 @@ impl<'a> Candidate<'a> {
 
     pub(super) fn report(&self) -> ModuleReport {
         let standing = self.standing();
-        tracing::debug!("killed mutants of {}: {:?}", self.module().path, Vec::from_iter(&standing.caught));
+        tracing::debug!("killed mutants of {}: {:?}", self.module().path, Vec::from_iter(&standing.killed));
         ModuleReport {
             findings: self.findings(),
             rejections: self.rejections().cloned().collect(),
@@ -187,15 +187,15 @@ impl<'a> Candidate<'a> {
         } else if let Some(obstacle) = &self.hindrance {
             ModuleOutcome::Failed(obstacle.clone())
         } else if self.ran_out_of_time() {
-            ModuleOutcome::Failed(Obstacle::OutOfTime)
+            ModuleOutcome::Failed(ModuleError::OutOfTime)
         } else if let Some(rejection) = telling.filter(|rejection| has_gaps || rejection.gate >= Gate::Collected) {
-            ModuleOutcome::Failed(Obstacle::NothingVerified(format!("{} ({})", rejection.reason, rejection.gate)))
+            ModuleOutcome::Failed(ModuleError::NothingVerified(format!("{} ({})", rejection.reason, rejection.gate)))
         } else if is_untested && (findings.has_work_left || asked.is_some()) {
             let unreached = findings.unreached.first().map(|unreached| format!("the code {}", unreached.reason));
             let no_call = "the engine found no call with a result that a test could check";
-            ModuleOutcome::Failed(Obstacle::NothingVerified(asked.or(unreached).unwrap_or(no_call.to_owned())))
+            ModuleOutcome::Failed(ModuleError::NothingVerified(asked.or(unreached).unwrap_or(no_call.to_owned())))
         } else {
-            ModuleOutcome::NothingToAdd(match self.baseline.faults_caught() {
+            ModuleOutcome::NothingToAdd(match self.baseline.mutants_killed() {
                 _ if is_untested => Idle::NoLogic,
                 Some(_) => Idle::NothingLeft,
                 None => Idle::NotMeasured,
@@ -216,7 +216,11 @@ impl<'a> Candidate<'a> {
         self.batches.last_mut().map(change);
     }
 
-    fn withdrawing(&mut self, site: &Site, mut withdraw: impl FnMut(&mut Batch) -> usize) -> Result<bool, Error> {
+    fn withdrawing(
+        &mut self,
+        site: &PytestInvocation,
+        mut withdraw: impl FnMut(&mut Batch) -> usize,
+    ) -> Result<bool, Error> {
         let mut has_changed = false;
         for batch in &mut self.batches {
             let count = withdraw(batch);
@@ -232,7 +236,13 @@ impl<'a> Candidate<'a> {
     }
 
     /// Refuses those of the newest tests that are named.
-    fn refuse(&mut self, tests: &BTreeSet<String>, gate: Gate, reason: &str, site: &Site) -> Result<bool, Error> {
+    fn refuse(
+        &mut self,
+        tests: &BTreeSet<String>,
+        gate: Gate,
+        reason: &str,
+        site: &PytestInvocation,
+    ) -> Result<bool, Error> {
         let (file, mut to_go) = (self.file.path.clone(), self.batches.len());
         self.withdrawing(site, |batch| {
             to_go -= 1;
@@ -241,7 +251,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// The engine keeps a module's own secrets out by itself, and may well pass `password="secret"`.
-    fn refuse_secrets(&mut self, site: &Site, is_authored: bool) -> Result<(), Error> {
+    fn refuse_secrets(&mut self, site: &PytestInvocation, is_authored: bool) -> Result<(), Error> {
         let secrets = if is_authored { self.library.secrets() } else { self.library.private_values().clone() };
         let facts = self.library.ports.parser.facts(self.source());
         let telling = (1..).zip(self.source().lines()).filter(|(_, line)| secrets.is_in(line));
@@ -250,7 +260,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// A bad import or a line that is not Python fails the whole file, but should cost only the tests that need it.
-    fn refuse_what_breaks_the_file(&mut self, site: &Site) -> Result<bool, Error> {
+    fn refuse_what_breaks_the_file(&mut self, site: &PytestInvocation) -> Result<bool, Error> {
         let Some(run) = self.batches.last().map(|batch| &batch.evidence.measured) else { return Ok(false) };
         let frame =
             run.errors.iter().flat_map(|error| &error.details.frames).find(|frame| frame.path == self.file.path);

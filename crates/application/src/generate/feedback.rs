@@ -8,9 +8,9 @@ use super::batch::{Batch, Rejected};
 use super::gaps::Gaps;
 use crate::Guidance;
 use crate::context::File;
-use crate::counsel::Briefing;
+use crate::counsel::PromptFeedback;
 
-const MOST_TRACES: usize = 8;
+const MAX_TRACES: usize = 8;
 /// No input excuses these, unless the code raises them on purpose.
 const ACCIDENTS: [&str; 5] =
     ["NameError", "UnboundLocalError", "ZeroDivisionError", "DivisionByZero", "RecursionError"];
@@ -23,7 +23,7 @@ pub(super) fn briefing(
     handed_over: &BTreeSet<usize>,
     gaps: &Gaps,
     guidance: &Guidance,
-) -> Briefing {
+) -> PromptFeedback {
     let open = || batch.rejections.iter().filter(|rejected| !handed_over.contains(&rejected.key));
     let fell_at = |gates: &[Gate]| open().any(|rejected| gates.contains(&rejected.rejection.gate));
     let result = match () {
@@ -43,7 +43,7 @@ pub(super) fn briefing(
         let names: Vec<&str> = alike.iter().map(|own| name_of(own)).collect();
         notes.push(format!("- Rejected {}: {}", names.join(", "), alike[0].rejection.reason));
     }
-    let errors = open().filter_map(|rejected| error_of(batch, rejected)).take(MOST_TRACES);
+    let errors = open().filter_map(|rejected| error_of(batch, rejected)).take(MAX_TRACES);
     let traces: Vec<String> = errors.map(|error| clipped(&error.details.trace, guidance.item_chars)).collect();
     let curable: BTreeSet<usize> =
         open().filter(|own| own.rejection.gate != Gate::AddsValue).map(|own| own.key).collect();
@@ -56,7 +56,7 @@ pub(super) fn briefing(
         mutants_survived: gaps.survivors.clone(),
     };
     let previous = if curable.is_empty() { String::new() } else { clipped(&batch.source_of(&curable), room) };
-    Briefing { feedback: Some(feedback), previous, ..Briefing::default() }
+    PromptFeedback { feedback: Some(feedback), previous, ..PromptFeedback::default() }
 }
 
 /// The failures that look like the code's: an accident in it, one that the author calls a bug, or an expectation

@@ -27,13 +27,13 @@ impl Gaps {
         };
         let is_wanted = |line: u32| symbols.is_empty() || symbols.iter().any(|symbol| symbol.lines.contains(&line));
         let mut open: Vec<_> =
-            (0..).zip(&standing.faults).filter(|(n, _)| !standing.covered.settled_faults.contains(n)).collect();
-        open.retain(|(_, fault)| fault.is_counted && coverage.runs(fault.line) && is_wanted(fault.line));
+            (0..).zip(&standing.mutants).filter(|(n, _)| !standing.covered.settled_mutants.contains(n)).collect();
+        open.retain(|(_, mutant)| mutant.is_counted && coverage.runs(mutant.line) && is_wanted(mutant.line));
         let sampled = open
             .iter()
             .step_by(open.len().div_ceil(guidance.mutation_sample.max(1)).max(1))
             .take(guidance.mutation_sample);
-        let faults: Vec<_> = sampled.map(|(_, fault)| *fault).collect();
+        let mutants: Vec<_> = sampled.map(|(_, mutant)| *mutant).collect();
         let mut gaps = Self::default();
         gaps.coverage.file = file.module.path.to_string();
         for function in
@@ -59,17 +59,17 @@ impl Gaps {
                     }
                 }
             }
-            for fault in faults.iter().filter(|fault| body.contains(&fault.line)) {
-                let (op, hint) = (format!("`{}` becomes `{}`", fault.before, fault.after), quoted(fault.line));
+            for mutant in mutants.iter().filter(|mutant| body.contains(&mutant.line)) {
+                let (op, hint) = (format!("`{}` becomes `{}`", mutant.before, mutant.after), quoted(mutant.line));
                 say(
-                    fault.line,
-                    if hint == fault.before {
+                    mutant.line,
+                    if hint == mutant.before {
                         format!("no test fails if {op}")
                     } else {
                         format!("no test fails if, in `{hint}`, {op}")
                     },
                 );
-                gaps.survivors.push(Survivor { op, location: format!("{}:{}", file.module.path, fault.line), hint });
+                gaps.survivors.push(Survivor { op, location: format!("{}:{}", file.module.path, mutant.line), hint });
             }
             gaps.coverage.uncovered_lines.extend(missing);
             gaps.coverage.missing_branches.extend(branches);

@@ -23,19 +23,19 @@ use self::module::{Job, Worked};
 pub(crate) use self::polyglot::judge_file;
 use self::polyglot::{Pending, Produced};
 use self::rounds::Bug;
-use crate::bench::{self, Bench};
-use crate::context::Library;
-use crate::counsel::Counsel;
-use crate::deliver::Courier;
+use crate::bench::{self, TestEnvironment};
+use crate::context::SourceCache;
+use crate::counsel::LlmSession;
+use crate::deliver::Applier;
 use crate::edits::SourceDigests;
 use crate::placement::Placer;
-use crate::survey::{Subject, Survey};
+use crate::survey::{ProjectIndex, Subject};
 use crate::{Error, Guidance, Ports, Scratch, Selection, Workshop, changes, parallel, proof};
 
 const TEST_STARTERS: [&str; 6] = ["tox.ini", "Makefile", "justfile", "pyproject.toml", ".gitlab-ci.yml", ".travis.yml"];
 
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct GenerateRequest {
     pub selection: Selection,
     /// Wall-clock time for one module, verification included.
     pub budget: Duration,
@@ -60,17 +60,17 @@ pub struct Request {
 
 /// What every module of one run shares.
 #[derive(Clone, Copy)]
-struct Shift<'a> {
-    library: &'a Library<'a>,
-    counsel: Option<&'a Counsel<'a>>,
+struct RunContext<'a> {
+    library: &'a SourceCache<'a>,
+    counsel: Option<&'a LlmSession<'a>>,
     workshop: &'a dyn Workshop,
-    request: &'a Request,
+    request: &'a GenerateRequest,
     /// How many cores one module may keep busy.
     lanes: usize,
     run_deadline: Option<Instant>,
 }
 
-impl Request {
+impl GenerateRequest {
     /// A plain run over the selection.
     pub fn new(selection: Selection, guidance: Guidance, budget: Duration, jobs: usize) -> Self {
         let (executions, max_time, target_percent, plan, coverage, changed_since, shard) = Default::default();
@@ -92,7 +92,7 @@ impl Request {
     }
 }
 
-pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Result<Report, Error> {
+pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &GenerateRequest) -> Result<Report, Error> {
     let started = Instant::now();
     let needs = [
         (!request.runs_tests, "--no-tests"),
@@ -102,31 +102,35 @@ pub fn generate(ports: &Ports, workshop: &dyn Workshop, request: &Request) -> Re
     if let Some((_, flag)) = needs.into_iter().find(|(is_given, _)| *is_given && ports.author.is_none()) {
         return Err(Error::NeedsAuthor(flag));
     }
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     let sources = SourceDigests::take(ports, &survey);
     let (subjects, others) = select(ports, &survey, request)?;
-    let library = Library::new(ports, &survey, &request.guidance.secrets);
-    let counsel = Counsel::new(&library, &request.guidance)?;
+    let library = SourceCache::new(ports, &survey, &request.guidance.secrets);
+    let counsel = LlmSession::new(&library, &request.guidance)?;
     let run_deadline = request.max_time.map(|limit| started + limit);
-    let shift = Shift { library: &library, counsel: counsel.as_ref(), workshop, request, lanes: 1, run_deadline };
+    let shift = RunContext { library: &library, counsel: counsel.as_ref(), workshop, request, lanes: 1, run_deadline };
     let mut others = polyglot::generate(shift, &others)?;
     let already_failing = std::mem::take(&mut others.already_failing);
     let mut report = match &counsel {
         Some(counsel) if !request.runs_tests => {
             let ((modules, change), others) =
                 (untried::propose(counsel, &subjects, request)?, others.finish(&sources.edits(ports))?);
-            let delivery = Courier::new(ports).offer("generate", &others.joined(Some(change)), request.is_dry_run)?;
+            let delivery = Applier::new(ports).offer("generate", &others.joined(Some(change)), request.is_dry_run)?;
             Report::new([modules, others.modules].concat(), Standing::Unverified, delivery)
         }
         _ => verified(shift, &subjects, others, &sources)?,
     };
     report.already_failing.extend(already_failing);
-    (report.assistance, report.elapsed) = (counsel.as_ref().map(Counsel::assistance), started.elapsed());
+    (report.assistance, report.elapsed) = (counsel.as_ref().map(LlmSession::assistance), started.elapsed());
     Ok(report)
 }
 
 /// This shard's Python modules, and its Go and JS/TS files.
-fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subject>, Vec<polyglot::Subject>), Error> {
+fn select(
+    ports: &Ports,
+    survey: &ProjectIndex,
+    request: &GenerateRequest,
+) -> Result<(Vec<Subject>, Vec<polyglot::Subject>), Error> {
     if request.plan.is_some() {
         return Ok((vec![survey.only_subject(ports, &request.selection)?], Vec::new()));
     }
@@ -148,15 +152,20 @@ fn select(ports: &Ports, survey: &Survey, request: &Request) -> Result<(Vec<Subj
     Ok((subjects, others))
 }
 
-fn verified(shift: Shift, subjects: &[Subject], others: Pending, sources: &SourceDigests) -> Result<Report, Error> {
-    let Shift { library, request, run_deadline: deadline, .. } = shift;
+fn verified(
+    shift: RunContext,
+    subjects: &[Subject],
+    others: Pending,
+    sources: &SourceDigests,
+) -> Result<Report, Error> {
+    let RunContext { library, request, run_deadline: deadline, .. } = shift;
     let ports = library.ports;
     let mut placer = Placer::new(ports, library.survey)?;
     let deliver = |others: &Produced, python: Option<Change>| {
         ports.stop_if_cancelled()?;
         let change = others.joined(python);
         let standing = if change.patch().is_empty() { Standing::Verified } else { change.standing() };
-        Courier::new(ports).deliver("generate", &change, request.is_dry_run).map(|delivery| (standing, delivery))
+        Applier::new(ports).deliver("generate", &change, request.is_dry_run).map(|delivery| (standing, delivery))
     };
     if let Some(modules) = module::all_at_rest(subjects, &placer, request, ports).or(subjects.is_empty().then(Vec::new))
     {
@@ -181,7 +190,7 @@ fn verified(shift: Shift, subjects: &[Subject], others: Pending, sources: &Sourc
     let run_deadline = deadline.map(|end| end.checked_sub(closing_time).unwrap_or_else(Instant::now));
     let lanes = (request.jobs / jobs.len().max(1)).max(1);
     let (mut candidates, mut bugs) = (Vec::new(), Vec::new());
-    for worked in work_on(Shift { lanes, run_deadline, ..shift }, &jobs)? {
+    for worked in work_on(RunContext { lanes, run_deadline, ..shift }, &jobs)? {
         match worked {
             Worked::Settled(report) => modules.push(*report),
             Worked::Proposed(candidate, found) => {
@@ -211,7 +220,7 @@ fn verified(shift: Shift, subjects: &[Subject], others: Pending, sources: &Sourc
     Ok(bench::described(Report { unittest_runner, ..Report::new(modules, standing, delivery) }, ports, &benches))
 }
 
-fn unittest_runner(library: &Library) -> Option<RepoPath> {
+fn unittest_runner(library: &SourceCache) -> Option<RepoPath> {
     let starts_tests =
         |path: &&RepoPath| TEST_STARTERS.contains(&path.name()) || path.as_str().starts_with(".github/workflows/");
     let files = library.survey.files.iter().filter(starts_tests);
@@ -225,7 +234,7 @@ fn hold(ports: &Ports, candidate: &mut Candidate, bugs: Vec<Bug>, is_dry_run: bo
     let bootstrap = candidate.bench().bootstrap.clone().filter(|file| !ports.workspace.exists(&file.path));
     for (title, change) in bugs {
         let change = change.with(Patch { changes: Vec::from_iter(bootstrap.clone()) });
-        let session = Courier::new(ports).hold("manual-fix", &change, is_dry_run)?;
+        let session = Applier::new(ports).hold("manual-fix", &change, is_dry_run)?;
         candidate.contribution.get_or_insert_default().held_bugs.push((title, session, change.patch().clone()));
     }
     Ok(())
@@ -239,7 +248,7 @@ pub fn meets_target(modules: &[ModuleReport], percent: f64) -> bool {
     })
 }
 
-fn work_on<'a>(shift: Shift<'a>, jobs: &'a [Job<'a>]) -> Result<Vec<Worked<'a>>, Error> {
+fn work_on<'a>(shift: RunContext<'a>, jobs: &'a [Job<'a>]) -> Result<Vec<Worked<'a>>, Error> {
     let (ports, request) = (shift.library.ports, shift.request);
     ports.events.emit(Event::Planned { modules: jobs.len() });
     // The largest first, so that no core waits long for the last.
@@ -257,7 +266,7 @@ fn work_on<'a>(shift: Shift<'a>, jobs: &'a [Job<'a>]) -> Result<Vec<Worked<'a>>,
     })
 }
 
-fn assemble(benches: &BTreeMap<RepoPath, Bench>, candidates: &[Candidate]) -> Result<Change, Error> {
+fn assemble(benches: &BTreeMap<RepoPath, TestEnvironment>, candidates: &[Candidate]) -> Result<Change, Error> {
     let verified: Vec<&Candidate> = candidates.iter().filter(|candidate| candidate.has_tests()).collect();
     let in_use = benches.values().filter(|bench| verified.iter().any(|c| c.bench().member == bench.member));
     let mut changes: Vec<_> = in_use.filter_map(|bench| bench.bootstrap.clone()).collect();

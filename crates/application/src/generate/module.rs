@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, FileCoverage, Idle, Marker, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Stage, digest,
+    Event, FileCoverage, Idle, Marker, MarkerKind, ModuleError, ModuleOutcome, ModuleReport, Stage, digest,
 };
 
 use super::batch::Batch;
 use super::candidate::Candidate;
 use super::rounds::{Bug, Rounds};
-use super::{Request, Shift};
+use super::{GenerateRequest, RunContext};
 use crate::baseline::Baseline;
-use crate::bench::Bench;
+use crate::bench::TestEnvironment;
 use crate::placement::{Placement, Placer};
 use crate::survey::Subject;
 use crate::trial::Trial;
@@ -19,7 +19,7 @@ use crate::{Assignment, Commission, Error, ImportPolicy, Limit, Ports, Proposal,
 
 /// Beside a model or an agent, the engine gets a tenth of the budget, but not less than this or half of it.
 const SHORTEST_SEARCH: Duration = Duration::from_secs(20);
-/// The share of the budget for finding out which faults the existing tests catch.
+/// The share of the budget for finding out which mutants the existing tests kill.
 const MEASURING_SHARE: f64 = 0.25;
 /// Verification takes about this many starts of pytest, and this share of the budget besides.
 const VERIFYING_STARTS: u32 = 7;
@@ -27,13 +27,13 @@ const VERIFYING_SHARE: f64 = 0.2;
 /// On a busy machine verification may run over by this share, rather than lose all that was found.
 const GRACE_SHARE: f64 = 0.5;
 /// For tests that tokens were spent on, of which one may hang in each run.
-const LEAST_GRACE: Duration = Duration::from_secs(45);
+const MIN_GRACE: Duration = Duration::from_secs(45);
 /// With `--executions` nothing may depend on the clock, so limits only guard against hangs.
 const UNHURRIED: Duration = Duration::from_secs(1800);
 
 pub(super) struct Job<'a> {
     pub(super) subject: &'a Subject,
-    pub(super) bench: &'a Bench,
+    pub(super) bench: &'a TestEnvironment,
     pub(super) placement: Placement,
     pub(super) marker: Marker,
     pub(super) imports: ImportPolicy,
@@ -48,9 +48,9 @@ impl<'a> Job<'a> {
     /// The job for a module, or the report of why it needs none.
     pub(super) fn plan(
         subject: &'a Subject,
-        bench: Option<&'a Bench>,
+        bench: Option<&'a TestEnvironment>,
         placer: &mut Placer<'a>,
-        request: &Request,
+        request: &GenerateRequest,
         ports: &Ports,
     ) -> Result<Self, Box<ModuleReport>> {
         let module = &subject.module;
@@ -59,7 +59,7 @@ impl<'a> Job<'a> {
             |outcome| Box::new(ModuleReport { before: before.cloned(), ..ModuleReport::new(module, outcome) });
         let refusal = subject.outline.as_ref().err().or(bench.and_then(|bench| bench.obstacle.as_ref()));
         let (Some(bench), None) = (bench, refusal) else {
-            return Err(settled(ModuleOutcome::Failed(refusal.cloned().unwrap_or(Obstacle::NotStarted))));
+            return Err(settled(ModuleOutcome::Failed(refusal.cloned().unwrap_or(ModuleError::NotStarted))));
         };
         if request.target_percent.zip(before).is_some_and(|(target, before)| before.percent() >= target) {
             return Err(settled(ModuleOutcome::NothingToAdd(Idle::AtTarget)));
@@ -72,8 +72,8 @@ impl<'a> Job<'a> {
         Ok(Self { subject, bench, placement: placer.place(module, bench), marker, imports: request.selection.imports })
     }
 
-    pub(super) fn work(&'a self, shift: Shift<'a>, scratch: &dyn Scratch) -> Result<Worked<'a>, Error> {
-        let Shift { library, counsel, request, lanes, run_deadline, .. } = shift;
+    pub(super) fn work(&'a self, shift: RunContext<'a>, scratch: &dyn Scratch) -> Result<Worked<'a>, Error> {
+        let RunContext { library, counsel, request, lanes, run_deadline, .. } = shift;
         let (ports, started, module) = (library.ports, Instant::now(), &self.subject.module);
         let announce = |stage| ports.events.emit(Event::Module { import: module.import.clone(), stage });
         let failed =
@@ -86,14 +86,14 @@ impl<'a> Job<'a> {
         let budget = within_run(wanted);
         let unmeasured = Baseline::default();
         if budget < wanted.min(self.bench.start_time * (VERIFYING_STARTS + 2)) {
-            return failed(Obstacle::NotStarted, &unmeasured);
+            return failed(ModuleError::NotStarted, &unmeasured);
         }
         announce(Stage::Measuring);
         let baseline = Baseline::measure(ports, self.bench, &module.path, scratch, budget.mul_f64(MEASURING_SHARE))?;
         announce(Stage::Exploring);
         let proposal = match self.search(shift, scratch, &baseline, started, budget) {
             Ok(proposal) => proposal,
-            Err(ProposeError::Obstacle(obstacle)) => return failed(obstacle, &baseline),
+            Err(ProposeError::ModuleError(obstacle)) => return failed(obstacle, &baseline),
             Err(ProposeError::Fatal(error)) => return Err(error),
         };
         announce(Stage::Verifying);
@@ -124,17 +124,11 @@ impl<'a> Job<'a> {
                 &[candidate.source().to_owned()],
                 &self.bench.test_names(),
             );
-            let trial = &Trial { deadline: Instant::now() + grace.max(LEAST_GRACE), ..*trial };
+            let trial = &Trial { deadline: Instant::now() + grace.max(MIN_GRACE), ..*trial };
             candidate.try_out(Batch::new(adopted.proposal, true), trial, scratch)?;
         }
-        let rounds = counsel.map(|counsel| Rounds {
-            counsel,
-            job: self,
-            request,
-            trial,
-            scratch,
-            grace: grace.max(LEAST_GRACE),
-        });
+        let rounds =
+            counsel.map(|counsel| Rounds { counsel, job: self, request, trial, scratch, grace: grace.max(MIN_GRACE) });
         let bugs = rounds.map(|rounds| rounds.run(&mut candidate, started + within_run(request.budget))).transpose()?;
         Ok(Worked::Proposed(Box::new(candidate), bugs.unwrap_or_default()))
     }
@@ -143,7 +137,7 @@ impl<'a> Job<'a> {
     /// could import.
     fn search(
         &self,
-        shift: Shift,
+        shift: RunContext,
         scratch: &dyn Scratch,
         baseline: &Baseline,
         started: Instant,
@@ -185,7 +179,7 @@ impl<'a> Job<'a> {
     pub(super) fn report(&self, outcome: ModuleOutcome, baseline: &Baseline) -> ModuleReport {
         ModuleReport {
             before: self.coverage_before().cloned(),
-            faults: baseline.faults_caught(),
+            mutants: baseline.mutants_killed(),
             ..ModuleReport::new(&self.subject.module, outcome)
         }
     }
@@ -199,7 +193,7 @@ impl<'a> Job<'a> {
 pub(super) fn all_at_rest(
     subjects: &[Subject],
     placer: &Placer,
-    request: &Request,
+    request: &GenerateRequest,
     ports: &Ports,
 ) -> Option<Vec<ModuleReport>> {
     let idle = |subject: &Subject| match &subject.outline {
@@ -214,13 +208,13 @@ pub(super) fn all_at_rest(
     can_rest.then(|| subjects.iter().zip(reasons).map(report).collect())
 }
 
-fn is_unchanged(subject: &Subject, placer: &Placer, request: &Request, ports: &Ports) -> bool {
+fn is_unchanged(subject: &Subject, placer: &Placer, request: &GenerateRequest, ports: &Ports) -> bool {
     let origin = origin(subject, request, ports);
     request.plan.is_none() && placer.files_for(&subject.module).any(|file| file.marker.origin == origin)
 }
 
 /// The same source, searched in the same way, would give nothing new.
-fn origin(subject: &Subject, request: &Request, ports: &Ports) -> String {
+fn origin(subject: &Subject, request: &GenerateRequest, ports: &Ports) -> String {
     let symbols: Vec<&str> = subject.symbols.iter().map(|symbol| symbol.name.as_str()).collect();
     let effort = request.executions.map_or(format!("{}ms", request.budget.as_millis()), |count| count.to_string());
     let author =

@@ -4,26 +4,26 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::json;
-use testcraft_domain::{Change, Contribution, Event, Gate, Obstacle, RepoPath, Round, Stage, TestError};
+use testcraft_domain::{Change, Contribution, Event, Gate, ModuleError, RepoPath, Round, Stage, TestError};
 
-use super::Request;
+use super::GenerateRequest;
 use super::batch::Batch;
 use super::candidate::Candidate;
 use super::feedback;
 use super::gaps::Gaps;
 use super::module::Job;
 use super::writer::{Answer, Writer};
-use crate::counsel::{Briefing, Counsel};
+use crate::counsel::{LlmSession, PromptFeedback};
 use crate::manual_fix::{Failure, Reproducer};
 use crate::trial::Trial;
 use crate::{AskError, Error, Scratch};
 
-const MOST_BUGS: usize = 3;
+const MAX_BUGS: usize = 3;
 
 pub(super) struct Rounds<'a> {
-    pub(super) counsel: &'a Counsel<'a>,
+    pub(super) counsel: &'a LlmSession<'a>,
     pub(super) job: &'a Job<'a>,
-    pub(super) request: &'a Request,
+    pub(super) request: &'a GenerateRequest,
     pub(super) trial: &'a Trial<'a>,
     pub(super) scratch: &'a dyn Scratch,
     /// What a trial may take beyond the deadline, since its tokens are spent by then.
@@ -48,9 +48,9 @@ impl Rounds<'_> {
         let mut progress = Progress::default();
         match self.ask_until_done(candidate, &mut writer, &mut progress) {
             Ok(ending) => progress.contribution.ending = ending,
-            Err(AskError::Trouble(trouble)) => {
+            Err(AskError::LlmError(trouble)) => {
                 progress.contribution.ending = Some(trouble.to_string());
-                candidate.hindrance = Some(Obstacle::Unanswered(trouble));
+                candidate.hindrance = Some(ModuleError::Unanswered(trouble));
             }
             Err(AskError::Fatal(error)) => return Err(error),
         }
@@ -74,14 +74,14 @@ impl Rounds<'_> {
             return Ok(None);
         }
         writer.seat(|| self.job.bench.scratch(ports))?;
-        let (mut briefing, mut last_failure) = (Briefing::default(), None);
+        let (mut briefing, mut last_failure) = (PromptFeedback::default(), None);
         for _ in 0..writer.rounds() {
             announce(Stage::Asking);
             let adopted = match writer.write(&gaps, briefing.clone(), candidate.source())? {
                 Answer::Tests(adopted) => adopted,
                 Answer::PlanPending(path) => {
-                    (progress.contribution.pending_plan, candidate.hindrance) = (path, Some(Obstacle::PlanPending));
-                    return Ok(Some(Obstacle::PlanPending.to_string()));
+                    (progress.contribution.pending_plan, candidate.hindrance) = (path, Some(ModuleError::PlanPending));
+                    return Ok(Some(ModuleError::PlanPending.to_string()));
                 }
                 Answer::Useless(problem) => {
                     self.record(candidate, &gaps, 0, 0, progress)?;
@@ -140,7 +140,7 @@ impl Rounds<'_> {
     ) -> Result<(), Error> {
         let own = error.details.frames.last().filter(|frame| frame.path != *self.trial.file);
         let cause = own.map_or(error.id.function().to_owned(), |frame| format!("{}:{}", frame.path, frame.line));
-        if progress.bugs.len() >= MOST_BUGS || !progress.handed_over.insert(cause) {
+        if progress.bugs.len() >= MAX_BUGS || !progress.handed_over.insert(cause) {
             return Ok(());
         }
         let (counsel, bench, scratch) = (Some(self.counsel), self.job.bench, self.scratch);

@@ -5,17 +5,17 @@ use std::time::Instant;
 use testcraft_domain::{Event, FileChange, Gate, TestRun, Verdict};
 
 use super::candidate::Candidate;
-use crate::bench::Bench;
+use crate::bench::TestEnvironment;
 use crate::whole_suite::WholeSuite;
-use crate::{Error, Ports, Site};
+use crate::{Error, Ports, PytestInvocation};
 
-const MOST_UNEXPLAINED_LOSSES: usize = 4;
+const MAX_UNEXPLAINED_LOSSES: usize = 4;
 
 /// Afterwards every test that a candidate still has is verified. The first round is run whatever the
 /// deadline, since all that was found depends on it.
 pub(super) fn judge(
     ports: &Ports,
-    bench: &Bench,
+    bench: &TestEnvironment,
     mut candidates: Vec<&mut Candidate>,
     deadline: Option<Instant>,
 ) -> Result<(), Error> {
@@ -43,7 +43,7 @@ pub(super) fn judge(
             true => (0..all.len(), Verdict::NotMeasured),
             false => match suite.find_culprits(&all)? {
                 Some((culprits, lost)) => (culprits, Verdict::Failed(format!("with it, {lost}"))),
-                None if unexplained < MOST_UNEXPLAINED_LOSSES => {
+                None if unexplained < MAX_UNEXPLAINED_LOSSES => {
                     unexplained += 1;
                     continue;
                 }
@@ -61,7 +61,7 @@ pub(super) fn judge(
 fn withdraw_uncollected(
     candidates: &mut [&mut Candidate],
     runs: [Option<&TestRun>; 2],
-    site: &Site,
+    site: &PytestInvocation,
 ) -> Result<bool, Error> {
     let mut has_withdrawn = false;
     for candidate in candidates {

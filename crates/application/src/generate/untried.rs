@@ -4,25 +4,25 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use testcraft_domain::{
-    Change, Contribution, Event, FileChange, Idle, ModuleOutcome, ModuleReport, Obstacle, Patch, RepoPath, Round,
+    Change, Contribution, Event, FileChange, Idle, ModuleError, ModuleOutcome, ModuleReport, Patch, RepoPath, Round,
     Stage, Written,
 };
 
-use super::Request;
+use super::GenerateRequest;
 use super::gaps::Gaps;
 use super::writer::{Answer, Writer};
 use crate::baseline::Baseline;
 use crate::context::{Context, likely_test_folder};
-use crate::counsel::{Briefing, Counsel};
+use crate::counsel::{LlmSession, PromptFeedback};
 use crate::placement::Placer;
 use crate::survey::Subject;
 use crate::{AskError, Error};
 
 /// The files carry no marker, so that verified tests are never added to them.
 pub(super) fn propose<'a>(
-    counsel: &'a Counsel,
+    counsel: &'a LlmSession,
     subjects: &'a [Subject],
-    request: &Request,
+    request: &GenerateRequest,
 ) -> Result<(Vec<ModuleReport>, Change), Error> {
     let (library, ports) = (counsel.library, counsel.library.ports);
     let (mut placer, mut reports, mut patch) = (Placer::new(ports, library.survey)?, Vec::new(), Patch::default());
@@ -46,7 +46,7 @@ pub(super) fn propose<'a>(
                 let asked = ask(counsel, &mut writer, subject, request, &path, &mut contribution, &mut patch);
                 contribution.ignored = writer.ignored.into_iter().collect();
                 asked.or_else(|error| match error {
-                    AskError::Trouble(trouble) => Ok(ModuleOutcome::Failed(Obstacle::Unanswered(trouble))),
+                    AskError::LlmError(trouble) => Ok(ModuleOutcome::Failed(ModuleError::Unanswered(trouble))),
                     AskError::Fatal(error) => Err(error),
                 })?
             }
@@ -62,10 +62,10 @@ pub(super) fn propose<'a>(
 }
 
 fn ask(
-    counsel: &Counsel,
+    counsel: &LlmSession,
     writer: &mut Writer,
     subject: &Subject,
-    request: &Request,
+    request: &GenerateRequest,
     path: &RepoPath,
     contribution: &mut Contribution,
     patch: &mut Patch,
@@ -78,7 +78,7 @@ fn ask(
         return Ok(ModuleOutcome::NothingToAdd(Idle::HasTests));
     }
     writer.seat(|| library.ports.workspace.scratch())?;
-    let mut briefing = Briefing::default();
+    let mut briefing = PromptFeedback::default();
     for _ in 0..writer.rounds().min(2) {
         let draft = match writer.write(&gaps, briefing.clone(), "")? {
             Answer::Tests(adopted) => adopted.proposal.draft(&BTreeSet::new()),
@@ -88,7 +88,7 @@ fn ask(
             }
             Answer::PlanPending(kept) => {
                 contribution.pending_plan = kept;
-                return Ok(ModuleOutcome::Failed(Obstacle::PlanPending));
+                return Ok(ModuleOutcome::Failed(ModuleError::PlanPending));
             }
         };
         let header = format!("\"\"\"Tests for {}. Unverified: nobody has run them.\"\"\"", module.import);
@@ -102,5 +102,8 @@ fn ask(
         contribution.rounds.push(Round { proposed: draft.tests.len(), accepted: 0, percent: None });
         return Ok(ModuleOutcome::Written(Written { file: path.clone(), tests: draft.tests.len(), notes: Vec::new() }));
     }
-    Ok(ModuleOutcome::Failed(Obstacle::NothingVerified(format!("the answer could not be used: {}", briefing.problem))))
+    Ok(ModuleOutcome::Failed(ModuleError::NothingVerified(format!(
+        "the answer could not be used: {}",
+        briefing.problem
+    ))))
 }

@@ -6,18 +6,18 @@ use std::time::Instant;
 
 use testcraft_domain::{RepoPath, Step, TestPlan, is_test_path};
 
-use super::Request;
+use super::GenerateRequest;
 use super::gaps::Gaps;
 use crate::context::{Context, File};
-use crate::counsel::{Briefing, Counsel, Question};
+use crate::counsel::{LlmSession, PromptFeedback, Question};
 use crate::survey::Subject;
 use crate::test_names::TestNames;
-use crate::{Adopted, AskError, Author, Conversation, Error, Reply, Scratch, adoption, plan, scaffold};
+use crate::{Adopted, AskError, Conversation, Error, LlmBackend, Reply, Scratch, adoption, plan, scaffold};
 
 pub(super) struct Writer<'a> {
-    counsel: &'a Counsel<'a>,
+    counsel: &'a LlmSession<'a>,
     subject: &'a Subject,
-    request: &'a Request,
+    request: &'a GenerateRequest,
     /// The file that the tests are for.
     path: &'a RepoPath,
     pub(super) target: Arc<File>,
@@ -26,13 +26,13 @@ pub(super) struct Writer<'a> {
     /// What has been asked for stays in the context from then on.
     asked_for: Vec<String>,
     plan: Option<Vec<String>>,
-    desk: Option<Desk>,
+    desk: Option<AgentWorkspace>,
     pub(super) ignored: BTreeSet<RepoPath>,
     pub(super) names: TestNames,
 }
 
 /// An agent, and the copy that it works in.
-struct Desk {
+struct AgentWorkspace {
     agent: Box<dyn Conversation>,
     scratch: Box<dyn Scratch>,
     /// The files that testcraft put there, as it put them.
@@ -49,9 +49,9 @@ pub(super) enum Answer {
 
 impl<'a> Writer<'a> {
     pub(super) fn new(
-        counsel: &'a Counsel,
+        counsel: &'a LlmSession,
         subject: &'a Subject,
-        request: &'a Request,
+        request: &'a GenerateRequest,
         path: &'a RepoPath,
         deadline: Instant,
     ) -> Self {
@@ -76,23 +76,23 @@ impl<'a> Writer<'a> {
     /// How many rounds there may be.
     pub(super) fn rounds(&self) -> usize {
         match self.counsel.author {
-            Author::Model(_) => 1 + self.counsel.guidance.max_refinements,
-            Author::Agent(_) => self.counsel.guidance.max_iterations,
+            LlmBackend::Model(_) => 1 + self.counsel.guidance.max_refinements,
+            LlmBackend::Agent(_) => self.counsel.guidance.max_iterations,
         }
     }
 
     /// Starts the agent, if there is one, in a copy that `prepare` makes. With `python`, it may run tests.
     pub(super) fn seat(&mut self, prepare: impl FnOnce() -> Result<Box<dyn Scratch>, Error>) -> Result<(), AskError> {
-        if let Author::Agent(agent) = self.counsel.author {
+        if let LlmBackend::Agent(agent) = self.counsel.author {
             let scratch = prepare()?;
             let agent = self.counsel.start(agent, scratch.path(), self.request.runs_tests, self.deadline)?;
-            self.desk = Some(Desk { agent, given: scratch.differences()?, scratch });
+            self.desk = Some(AgentWorkspace { agent, given: scratch.differences()?, scratch });
         }
         Ok(())
     }
 
     /// `file` is what the test file holds by now. Without feedback in the briefing, this is the first round.
-    pub(super) fn write(&mut self, gaps: &Gaps, mut briefing: Briefing, file: &str) -> Result<Answer, AskError> {
+    pub(super) fn write(&mut self, gaps: &Gaps, mut briefing: PromptFeedback, file: &str) -> Result<Answer, AskError> {
         let (library, guidance) = (self.counsel.library, self.counsel.guidance);
         let focus = gaps.focus(&self.target, &self.subject.symbols, guidance);
         let mut context = Context::gather(library, &self.subject.module, &focus, &self.path.parent(), guidance)?;
@@ -134,7 +134,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn ask_model(&mut self, context: &mut Context, mut briefing: Briefing) -> Result<Reply, AskError> {
+    fn ask_model(&mut self, context: &mut Context, mut briefing: PromptFeedback) -> Result<Reply, AskError> {
         let step = if briefing.feedback.is_some() { Step::Refine } else { Step::Generate };
         let mut replans = 0..self.counsel.guidance.max_replans;
         loop {
@@ -153,9 +153,9 @@ impl<'a> Writer<'a> {
     /// The agent's last words, the test code that it left, and the files as they were before.
     fn take_turn(
         &mut self,
-        desk: &mut Desk,
+        desk: &mut AgentWorkspace,
         context: &Context,
-        mut briefing: Briefing,
+        mut briefing: PromptFeedback,
         file: &str,
     ) -> Result<(Reply, String, Vec<String>), AskError> {
         let ports = self.counsel.library.ports;

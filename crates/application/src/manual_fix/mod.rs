@@ -11,19 +11,19 @@ use testcraft_domain::{
 };
 
 pub(crate) use self::reproduce::{Failure, Reproducer, Reproduction};
-use crate::bench::{Bench, SUITE_LIMIT};
-use crate::context::Library;
-use crate::counsel::Counsel;
-use crate::deliver::Courier;
+use crate::bench::{SUITE_LIMIT, TestEnvironment};
+use crate::context::SourceCache;
+use crate::counsel::LlmSession;
+use crate::deliver::Applier;
 use crate::review::Reviewer;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Assignment, Error, Guidance, Limit, Ports, ProposeError, RunRequest, Selection, Target, adoption};
 
 /// The fixtures that a reproduction by the engine may use.
 const FIXTURES: [&str; 3] = ["tmp_path", "monkeypatch", "capsys"];
 const SEARCH_TIME: Duration = Duration::from_secs(12);
 
-pub struct Request {
+pub struct ManualFixRequest {
     /// Its one target is a failing test or its file; or a source file, for the bugs that the engine suspects in it.
     pub selection: Selection,
     /// Narrows a source file to the suspicion at this line.
@@ -40,11 +40,11 @@ pub struct Shown {
     pub delivery: Delivery,
 }
 
-pub fn manual_fix(ports: &Ports, request: &Request) -> Result<Shown, Error> {
-    let survey = Survey::take(ports)?;
+pub fn manual_fix(ports: &Ports, request: &ManualFixRequest) -> Result<Shown, Error> {
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("manual-fix", &request.selection.paths())?;
-    let library = Library::new(ports, &survey, &request.guidance.secrets);
-    let counsel = Counsel::new(&library, &request.guidance)?;
+    let library = SourceCache::new(ports, &survey, &request.guidance.secrets);
+    let counsel = LlmSession::new(&library, &request.guidance)?;
     let target = request.selection.targets.first().ok_or(Error::NothingTo("reproduce"))?;
     let file = survey.map.module(&target.path).ok_or_else(|| Error::NoSuchTest(target.path.to_string()))?;
     let is_test = is_test_path(&file.path)
@@ -56,7 +56,8 @@ pub fn manual_fix(ports: &Ports, request: &Request) -> Result<Shown, Error> {
         false => RunRequest { only: Some(Vec::new()), limit: SUITE_LIMIT, ..RunRequest::default() },
     };
     let modules = if is_test { survey.sources_of(&file.member) } else { vec![file] };
-    let bench = Bench::prepare(ports, &survey, &file.member, &modules, &request.selection, baseline)?.ready()?;
+    let bench =
+        TestEnvironment::prepare(ports, &survey, &file.member, &modules, &request.selection, baseline)?.ready()?;
     let (scratch, deadline) = (bench.scratch(ports)?, Instant::now() + request.budget);
     let reproducer = Reproducer {
         library: &library,
@@ -76,9 +77,9 @@ pub fn manual_fix(ports: &Ports, request: &Request) -> Result<Shown, Error> {
         Change::joined(shown.iter().map(|own| &own.change)).ok_or_else(|| Error::NotReproduced(target.to_string()))?;
     let change = change.with(Patch { changes: Vec::from_iter(bench.bootstrap.clone().filter(|_| !is_test)) });
     Ok(Shown {
-        delivery: Courier::new(ports).deliver("manual-fix", &change, request.is_dry_run)?,
+        delivery: Applier::new(ports).deliver("manual-fix", &change, request.is_dry_run)?,
         bugs: shown.into_iter().map(|own| (own.path, own.note)).collect(),
-        assistance: counsel.as_ref().map(Counsel::assistance),
+        assistance: counsel.as_ref().map(LlmSession::assistance),
     })
 }
 
@@ -90,19 +91,20 @@ pub(crate) fn judge_edit(
     note: &str,
 ) -> Result<Vec<Verdict>, Error> {
     let Reviewer { ports, selection, guidance, budget, .. } = reviewer;
-    let survey = Survey::take(ports)?;
-    let library = &Library::new(ports, &survey, &guidance.secrets);
+    let survey = ProjectIndex::take(ports)?;
+    let library = &SourceCache::new(ports, &survey, &guidance.secrets);
     let member = &survey.map.module(&test.path).ok_or_else(|| Error::NoSuchTest(test.path.to_string()))?.member;
     let skipped = vec![TestId(test.path.to_string())];
     let baseline = RunRequest { only: Some(Vec::new()), skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
-    let bench = &Bench::prepare(ports, &survey, member, &survey.sources_of(member), selection, baseline)?.ready()?;
+    let bench =
+        &TestEnvironment::prepare(ports, &survey, member, &survey.sources_of(member), selection, baseline)?.ready()?;
     let (scratch, deadline) = (&*bench.scratch(ports)?, Instant::now() + budget);
     let reproducer = Reproducer { library, guidance, counsel: None, bench, scratch, deadline };
     reproducer.still_fails(&test.path, test.after.as_deref().unwrap_or_default(), earlier, note)
 }
 
 /// The first failure of the named test.
-fn of_test<'a>(library: &Library, bench: &'a Bench, target: &Target) -> Result<Failure<'a>, Error> {
+fn of_test<'a>(library: &SourceCache, bench: &'a TestEnvironment, target: &Target) -> Result<Failure<'a>, Error> {
     let (run, name) = (&bench.baseline, target.to_string());
     let is_named =
         |id: &TestId| id.0.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '[']));
@@ -129,7 +131,11 @@ fn of_test<'a>(library: &Library, bench: &'a Bench, target: &Target) -> Result<F
 }
 
 /// Searches the module as `generate` would, for the calls that end in an accident.
-fn of_engine<'a>(reproducer: &Reproducer, module: &'a Module, request: &Request) -> Result<Vec<Failure<'a>>, Error> {
+fn of_engine<'a>(
+    reproducer: &Reproducer,
+    module: &'a Module,
+    request: &ManualFixRequest,
+) -> Result<Vec<Failure<'a>>, Error> {
     let Reproducer { library, bench, scratch, .. } = *reproducer;
     let subject = library.survey.only_subject(library.ports, &request.selection)?;
     let engine = library.ports.proposer.ok_or(Error::NeedsEngine)?;
@@ -149,7 +155,9 @@ fn of_engine<'a>(reproducer: &Reproducer, module: &'a Module, request: &Request)
     })?;
     let mut suspicions = match proposed {
         Ok(proposal) => proposal.findings().suspicions,
-        Err(ProposeError::Obstacle(obstacle)) => return Err(Error::Blocked(module.path.clone(), Box::new(obstacle))),
+        Err(ProposeError::ModuleError(obstacle)) => {
+            return Err(Error::Blocked(module.path.clone(), Box::new(obstacle)));
+        }
         Err(ProposeError::Fatal(error)) => return Err(error),
     };
     // A test that never ends would stop the user's whole suite.
@@ -176,7 +184,7 @@ fn of_engine<'a>(reproducer: &Reproducer, module: &'a Module, request: &Request)
     Ok(suspicions.iter().map(failure).collect())
 }
 
-fn test_of(library: &Library, module: &Module, suspicion: &Suspicion) -> String {
+fn test_of(library: &SourceCache, module: &Module, suspicion: &Suspicion) -> String {
     let one_line = library.ports.parser.facts(&format!("def test():\n    {}\n", suspicion.reproduction));
     let mut statements: Vec<String> =
         one_line.symbols.iter().flat_map(|test| &test.statements).map(|own| own.source.clone()).collect();

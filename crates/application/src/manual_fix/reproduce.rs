@@ -8,9 +8,9 @@ use testcraft_domain::{
 };
 
 use super::note;
-use crate::bench::Bench;
-use crate::context::{Context, Found, Library};
-use crate::counsel::{Briefing, Counsel, Question};
+use crate::bench::TestEnvironment;
+use crate::context::{Context, Found, SourceCache};
+use crate::counsel::{LlmSession, PromptFeedback, Question};
 use crate::facts::{head, tail};
 use crate::trial::{FIRST, RERUNS, Trial};
 use crate::{AskError, Condition, Error, Guidance, Reply, RunRequest, Scratch, adoption, gates};
@@ -37,10 +37,10 @@ pub(crate) struct Reproduction {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Reproducer<'a> {
-    pub(crate) library: &'a Library<'a>,
+    pub(crate) library: &'a SourceCache<'a>,
     pub(crate) guidance: &'a Guidance,
-    pub(crate) counsel: Option<&'a Counsel<'a>>,
-    pub(crate) bench: &'a Bench,
+    pub(crate) counsel: Option<&'a LlmSession<'a>>,
+    pub(crate) bench: &'a TestEnvironment,
     pub(crate) scratch: &'a dyn Scratch,
     pub(crate) deadline: Instant,
 }
@@ -195,7 +195,8 @@ impl Reproducer<'_> {
         let Some(counsel) = self.counsel else { return Ok(None) };
         let feedback =
             ExecutionFeedback { result: RunResult::Fail, trace_excerpt: details.trace.clone(), ..Default::default() };
-        let briefing = &Briefing { feedback: Some(feedback), previous: failure.source.clone(), ..Briefing::default() };
+        let briefing =
+            &PromptFeedback { feedback: Some(feedback), previous: failure.source.clone(), ..PromptFeedback::default() };
         match counsel.ask(Question {
             step: Step::ManualFix,
             context,
@@ -204,7 +205,7 @@ impl Reproducer<'_> {
             deadline: self.deadline,
         }) {
             Ok(reply) => Ok(Some(reply)),
-            Err(AskError::Trouble(_)) => Ok(None),
+            Err(AskError::LlmError(_)) => Ok(None),
             Err(AskError::Fatal(error)) => Err(error),
         }
     }

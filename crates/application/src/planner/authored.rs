@@ -4,24 +4,24 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use testcraft_domain::feature::{Finding, Severity};
-use testcraft_domain::specification::Specification;
-use testcraft_domain::{Step, Trouble};
+use testcraft_domain::{LlmError, Step};
+use testcraft_feature::specification::Specification;
+use testcraft_feature::{Finding, Severity};
 
 use super::client::Client;
 use super::project::Project;
 use super::server::Server;
 use super::side::Side;
 use super::{PlannedFeature, Wish, checked};
-use crate::counsel::{Counsel, Inquiry};
+use crate::counsel::{LlmRequest, LlmSession};
 use crate::{AskError, Error, Reply, Stop};
 
-const MOST_LISTED: usize = 60;
+const MAX_LISTED: usize = 60;
 const MASK: &str = "[REDACTED]";
 
 pub(super) struct Authoring<'a> {
     pub(super) project: &'a Project<'a>,
-    pub(super) counsel: &'a Counsel<'a>,
+    pub(super) counsel: &'a LlmSession<'a>,
     pub(super) deadline: Instant,
 }
 
@@ -68,7 +68,7 @@ impl Authoring<'_> {
                 variables,
                 &planned,
             ) {
-                Err(AskError::Trouble(trouble)) => {
+                Err(AskError::LlmError(trouble)) => {
                     planned.notes.extend(
                         self.counsel.assistance().trouble.is_none().then(|| format!("No more was asked: {trouble}.")),
                     );
@@ -96,7 +96,7 @@ impl Authoring<'_> {
         for _ in 0..=self.counsel.guidance.max_replans {
             let variables = json!({ "project": project, "prose": prose, "problem": problem, "previous": previous });
             let reply = self.ask(Step::Plan, &variables).map_err(|error| match error {
-                AskError::Trouble(trouble) => Error::Unanswered(trouble),
+                AskError::LlmError(trouble) => Error::Unanswered(trouble),
                 AskError::Fatal(error) => error,
             })?;
             let blocks = blocks(&reply);
@@ -133,13 +133,13 @@ impl Authoring<'_> {
             self.ask(step, &variables)
         };
         match ask(true) {
-            Err(AskError::Trouble(Trouble::TooLarge(_))) => ask(false),
+            Err(AskError::LlmError(LlmError::TooLarge(_))) => ask(false),
             other => other,
         }
     }
 
     fn ask(&self, step: Step, variables: &Value) -> Result<Reply, AskError> {
-        self.counsel.inquire(Inquiry { step, template: "feature", deadline: self.deadline }, variables, None)
+        self.counsel.inquire(LlmRequest { step, template: "feature", deadline: self.deadline }, variables, None)
     }
 
     fn overview(&self, specification: &Specification) -> Result<Value, Error> {
@@ -148,12 +148,12 @@ impl Authoring<'_> {
             (Err(refusal), Err(_)) => return Err(Error::BadSpecification(refusal.0)),
             (server, client) => (server.ok(), client.ok()),
         };
-        let side = |side: &Side| json!({ "is_typed": side.dialect().is_typed, "packages": side.tools.declared.iter().take(MOST_LISTED).collect::<Vec<_>>() });
-        let endpoints = server.iter().flat_map(|server| server.endpoints(project)).take(MOST_LISTED).map(|own| {
+        let side = |side: &Side| json!({ "is_typed": side.dialect().is_typed, "packages": side.tools.declared.iter().take(MAX_LISTED).collect::<Vec<_>>() });
+        let endpoints = server.iter().flat_map(|server| server.endpoints(project)).take(MAX_LISTED).map(|own| {
             let guard = own.authentication.as_ref().map(|name| format!(", behind {name}")).unwrap_or_default();
             format!("{} {} in {}{guard}", own.method, own.path, own.at.file)
         });
-        let tables = map.tables.iter().take(MOST_LISTED).map(|table| {
+        let tables = map.tables.iter().take(MAX_LISTED).map(|table| {
             let columns: Vec<String> =
                 table.columns.iter().map(|own| format!("{} {}", own.name, own.kind.name())).collect();
             format!("{}({})", table.name, columns.join(", "))

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::Category;
-use testcraft_domain::specification::{Function, Named};
+use testcraft_feature::Category;
+use testcraft_feature::specification::{Function, Named};
 
 use super::draft::{Draft, Drafts, Tier, Visibility};
 use super::fastify::service_class;

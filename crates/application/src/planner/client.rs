@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{ExportKind, Spot};
-use testcraft_domain::specification::Specification;
+use testcraft_feature::specification::Specification;
+use testcraft_map::model::{ExportKind, Spot};
 
 use super::Refusal;
 use super::editor::Change;

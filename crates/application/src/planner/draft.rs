@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{
-    Category, Check, Dependency, Estimate, ExportCheck, NewFile, Plan, Probe, Task, WorkLeft,
-};
+use testcraft_feature::{Category, Check, Dependency, Estimate, ExportCheck, NewFile, Plan, Probe, Task, WorkLeft};
 
 use super::Refusal;
 use super::client::Client;

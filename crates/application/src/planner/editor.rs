@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{FileEdit, Operation};
+use testcraft_feature::{FileEdit, Operation};
 
 use super::dialect::Dialect;
 use super::folding::folded;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use testcraft_domain::feature::{Category, IntegrationKind, IntegrationPoint};
-use testcraft_domain::map::ExportKind;
-use testcraft_domain::specification::{Endpoint, Module};
+use testcraft_feature::specification::{Endpoint, Module};
+use testcraft_feature::{Category, IntegrationKind, IntegrationPoint};
+use testcraft_map::model::ExportKind;
 
 use super::backend::{AFTER_THE_TABLES, middleware_of};
 use super::draft::{Draft, Drafts, Tier, Visibility};

@@ -1,6 +1,6 @@
 //! The service, the endpoints and the components that one resource stands for.
 
-use testcraft_domain::specification::{
+use testcraft_feature::specification::{
     Body, Component, Endpoint, Field, Fields, Form, Function, Kind, Method, Module, Named, Payload, Resource, Scalar,
     Service,
 };

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::json;
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{ExportKind, Framework, Router};
-use testcraft_domain::specification::Specification;
+use testcraft_feature::specification::Specification;
+use testcraft_map::model::{ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::{Dialect, shell_word};

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Export, ExportKind, Framework, Router};
-use testcraft_domain::specification::Specification;
+use testcraft_feature::specification::Specification;
+use testcraft_map::model::{Export, ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::shell_word;

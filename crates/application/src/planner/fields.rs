@@ -1,7 +1,7 @@
 //! Fields as the templates see them, with values for tests.
 
 use serde_json::{Value, json};
-use testcraft_domain::specification::{Field, Fields, Kind, Scalar};
+use testcraft_feature::specification::{Field, Fields, Kind, Scalar};
 
 use super::Refusal;
 use super::words::{is_among, kebab, words};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use testcraft_domain::feature::{Check, Command, FileCheck, Probe};
 use testcraft_domain::{RepoPath, digest};
+use testcraft_feature::{Check, Command, FileCheck, Probe};
 
 use super::dialect::{Dialect, shell_word};
 use super::imports::Symbol;

@@ -39,15 +39,15 @@ mod words;
 
 use std::time::{Duration, Instant};
 
-use testcraft_domain::feature::{Finding, Plan, Severity};
-use testcraft_domain::specification::Specification;
 use testcraft_domain::{Assistance, RepoPath};
+use testcraft_feature::specification::Specification;
+use testcraft_feature::{Finding, Plan, Severity};
 
 use self::authored::Authoring;
 use self::project::Project;
-use crate::context::Library;
-use crate::counsel::Counsel;
-use crate::survey::Survey;
+use crate::context::SourceCache;
+use crate::counsel::LlmSession;
+use crate::survey::ProjectIndex;
 use crate::{Error, Guidance, Ports};
 
 pub enum Wish {
@@ -55,7 +55,7 @@ pub enum Wish {
     Prose(String),
 }
 
-pub struct Request {
+pub struct FeaturePlanRequest {
     pub wish: Wish,
     /// The interpreter for the plan's commands, if the user named one.
     pub python: Option<String>,
@@ -78,8 +78,8 @@ pub struct PlannedFeature {
 #[derive(Clone, Debug)]
 struct Refusal(String);
 
-pub fn plan(ports: &Ports, request: Request) -> Result<PlannedFeature, Error> {
-    let Request { wish, python, mut guidance, budget, is_dry_run } = request;
+pub fn plan(ports: &Ports, request: FeaturePlanRequest) -> Result<PlannedFeature, Error> {
+    let FeaturePlanRequest { wish, python, mut guidance, budget, is_dry_run } = request;
     let wish = match wish {
         Wish::Specified(own) if own.is_only_words() => Wish::Prose(own.to_yaml().map_err(Error::BadSpecification)?),
         other => other,
@@ -95,9 +95,9 @@ pub fn plan(ports: &Ports, request: Request) -> Result<PlannedFeature, Error> {
         Wish::Prose(prose) => prose.clone(),
         Wish::Specified(own) => own.to_yaml().unwrap_or_default(),
     });
-    let survey = Survey::take(ports)?;
-    let library = Library::new(ports, &survey, &guidance.secrets);
-    let counsel = Counsel::new(&library, &guidance)?.ok_or(Error::OnlyWords)?;
+    let survey = ProjectIndex::take(ports)?;
+    let library = SourceCache::new(ports, &survey, &guidance.secrets);
+    let counsel = LlmSession::new(&library, &guidance)?.ok_or(Error::OnlyWords)?;
     let (specification, mut planned) =
         Authoring { project: &project, counsel: &counsel, deadline: Instant::now() + budget }.complete(wish)?;
     if counsel.assistance().requests > 0 && !is_dry_run {

@@ -1,7 +1,7 @@
 //! Where new routes join the application, and how middleware gets in front of those that it has.
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Mount, Router, Spot, UNKNOWN_PART};
+use testcraft_map::model::{Mount, Router, Spot, UNKNOWN_PART};
 
 use super::Refusal;
 use super::editor::Change;

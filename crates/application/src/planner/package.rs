@@ -12,7 +12,7 @@ use super::side::Tools;
 use super::source::{found, indentation, pattern};
 
 const USUAL_WIDTH: usize = 100;
-const MOST_SAMPLES: usize = 40;
+const MAX_SAMPLES: usize = 40;
 
 pub(super) struct Package<'a> {
     pub(super) folder: RepoPath,
@@ -54,13 +54,13 @@ impl<'a> Package<'a> {
     /// As `example` is written, and the files around it.
     pub(super) fn dialect(&self, project: &Project, example: &RepoPath) -> Dialect {
         let others = self.sources.iter().copied().filter(|path| !is_test(path) && path.is_within(&example.parent()));
-        let samples: Vec<&RepoPath> = [example].into_iter().chain(others).take(MOST_SAMPLES).collect();
+        let samples: Vec<&RepoPath> = [example].into_iter().chain(others).take(MAX_SAMPLES).collect();
         let text: String = samples.iter().map(|path| project.text(path)).collect();
         let import = pattern(r#"(?:from |require\()(['"])([^'"\n]+)['"]\)?(;?)"#);
         // Migrations often import nothing.
         let text = match import.is_match(&text) {
             true => text,
-            false => self.sources.iter().take(MOST_SAMPLES).map(|path| project.text(path)).collect(),
+            false => self.sources.iter().take(MAX_SAMPLES).map(|path| project.text(path)).collect(),
         };
         let imports: Vec<_> = import.captures_iter(&text).map(|found| found.extract::<3>().1).collect();
         let extension = example.name().rsplit('.').next().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! The rows that a test must make before it can make one of its own, because foreign keys require them.
 
 use serde_json::{Value, json};
-use testcraft_domain::specification::{Field, Fields};
+use testcraft_feature::specification::{Field, Fields};
 
 use super::fields::{sample, view};
 use super::project::Project;

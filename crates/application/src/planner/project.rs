@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::{Export, ExportKind, ProjectMap, Spot};
 use testcraft_domain::{RepoPath, is_test_path};
+use testcraft_map::model::{Export, ExportKind, ProjectMap, Spot};
 
 use super::imports::{Form, Symbol};
 use super::source::last_line;

@@ -1,7 +1,7 @@
 //! A resource is short for a table, a service, endpoints, components and tests, with bodies that templates can write.
 
 use serde_json::{Value, json};
-use testcraft_domain::specification::{Named, Resource, Specification, Table};
+use testcraft_feature::specification::{Named, Resource, Specification, Table};
 
 use super::Refusal;
 use super::draft::Drafts;

@@ -1,8 +1,8 @@
 //! The context and component templates, and the functions through which they call the new endpoints.
 
 use serde_json::{Value, json};
-use testcraft_domain::feature::Category;
-use testcraft_domain::specification::Component;
+use testcraft_feature::Category;
+use testcraft_feature::specification::Component;
 
 use super::Refusal;
 use super::backend::functions;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Endpoint, Framework, Router};
-use testcraft_domain::specification::Specification;
+use testcraft_feature::specification::Specification;
+use testcraft_map::model::{Endpoint, Framework, Router};
 
 use super::layout::{Examples, Layout};
 use super::migrations::Migrations;

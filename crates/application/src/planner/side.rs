@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::Command;
+use testcraft_feature::Command;
 
 use super::dialect::{Dialect, shell_word};
 use super::imports::Symbol;

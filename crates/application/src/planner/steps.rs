@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe};
+use testcraft_feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe};
 
 use super::Refusal;
 use super::backend;

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Category, Command};
-use testcraft_domain::specification::{Body, Named};
+use testcraft_feature::specification::{Body, Named};
+use testcraft_feature::{Category, Command};
 
 use super::Refusal;
 use super::draft::{Draft, Drafts, Tier, Visibility};

@@ -2,11 +2,9 @@
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{
-    Category, Check, ColumnCheck, ConstraintCheck, ConstraintKind, IndexCheck, Probe, TableCheck,
-};
-use testcraft_domain::map::{self, FieldKind};
-use testcraft_domain::specification::{Field, Fields, Key, Kind, Named, Table};
+use testcraft_feature::specification::{Field, Fields, Key, Kind, Named, Table};
+use testcraft_feature::{Category, Check, ColumnCheck, ConstraintCheck, ConstraintKind, IndexCheck, Probe, TableCheck};
+use testcraft_map::model::{self as map, FieldKind};
 
 use super::Refusal;
 use super::draft::{Draft, Drafts, Tier, Visibility};

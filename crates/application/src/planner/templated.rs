@@ -1,7 +1,7 @@
 //! From a specification to a plan, with no model.
 
-use testcraft_domain::feature::Plan;
-use testcraft_domain::specification::Specification;
+use testcraft_feature::Plan;
+use testcraft_feature::specification::Specification;
 
 use super::client::Client;
 use super::draft::Drafts;

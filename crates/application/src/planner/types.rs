@@ -1,6 +1,6 @@
 //! The types that a specification names.
 
-use testcraft_domain::specification::{Field, Kind, Payload};
+use testcraft_feature::specification::{Field, Kind, Payload};
 
 use super::Refusal;
 use super::draft::{Drafts, Tier};

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Counts, FileTally, GateReport, GateStatus, Language, Omission, Outcome, QaReport, Ratio, RepoPath, RunnerKind,
-    Shard, SuiteReport, TestCounts,
+    Counts, FileTally, GateStatus, Language, Omission, Outcome, QaGate, QaReport, Ratio, RepoPath, RunnerKind, Shard,
+    SuiteReport, TestCounts,
 };
 
 use super::projects::owner;
-use super::{Request, ShardResult};
+use super::{QaRequest, ShardResult};
 
 type Verdict = (GateStatus, String);
 
-pub(super) fn judge(report: &QaReport, request: &Request) -> Vec<GateReport> {
+pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
     let mut gates = Vec::new();
     let mut add = |gate, scope: &str, (status, reason): Verdict| {
-        gates.push(GateReport { gate, scope: scope.to_owned(), status, reason })
+        gates.push(QaGate { gate, scope: scope.to_owned(), status, reason })
     };
     for suite in &report.suites {
         add("tests", &suite.project.to_string(), tests(suite, report));
@@ -120,7 +120,7 @@ fn tests(suite: &SuiteReport, report: &QaReport) -> Verdict {
     }
 }
 
-fn flakiness(report: &QaReport, request: &Request) -> Verdict {
+fn flakiness(report: &QaReport, request: &QaRequest) -> Verdict {
     match report.suites.iter().map(|suite| suite.flaky.len()).sum() {
         0 if request.reruns == 0 => (GateStatus::NotApplicable, "`qa.reruns` is 0".into()),
         0 => (GateStatus::Passed, "no failed or generated test changed its outcome".into()),

@@ -16,7 +16,7 @@ use testcraft_domain::{
 
 use self::counting::Counter;
 use crate::sources::Sources;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{Changes, Error, Ports};
 
 /// A log that is longer loses its middle.
@@ -45,7 +45,7 @@ pub struct SuiteOrder<'a> {
     pub limit: Duration,
 }
 
-pub struct Request {
+pub struct QaRequest {
     /// Only projects and changes in this folder count.
     pub scope: RepoPath,
     pub exclude: Vec<RepoPath>,
@@ -85,9 +85,9 @@ pub struct Thresholds {
     pub branches: f64,
 }
 
-pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: Request) -> Result<QaReport, Error> {
+pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: QaRequest) -> Result<QaReport, Error> {
     let (started, reported, changes) = (Instant::now(), std::mem::take(&mut request.reported), request.changes.take());
-    let survey = Survey::take(ports)?;
+    let survey = ProjectIndex::take(ports)?;
     let sources = Sources { survey: &survey, scope: &request.scope, exclude: &request.exclude };
     let is_whole = request.runs_tests || !request.shards.is_empty();
     let found = is_whole.then(|| projects::find(ports, &sources, &request.commanded)).transpose()?;
@@ -134,7 +134,7 @@ fn run_suite(
     ports: &Ports,
     toolchains: &dyn Toolchains,
     order: SuiteOrder,
-    request: &Request,
+    request: &QaRequest,
 ) -> Result<SuiteReport, Error> {
     let (started, project, mut text) = (Instant::now(), order.project, String::new());
     let mut note = |line: &str| {

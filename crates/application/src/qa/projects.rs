@@ -6,7 +6,7 @@ use serde_json::Value;
 use testcraft_domain::{FileTally, Language, Omission, Outcome, QaProject, RepoPath, RunnerKind, SuiteReport, Tallies};
 
 use crate::sources::Sources;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::test_files::test_modules;
 use crate::{Error, Ports, packages};
 
@@ -69,7 +69,7 @@ pub(super) fn nested(project: &QaProject, all: &[QaProject]) -> Vec<RepoPath> {
 }
 
 /// Whether the jest or vitest of a workspace's root has already run each test file of this member.
-pub(super) fn has_run(project: &QaProject, suites: &[SuiteReport], survey: &Survey) -> bool {
+pub(super) fn has_run(project: &QaProject, suites: &[SuiteReport], survey: &ProjectIndex) -> bool {
     let outer = suites.iter().filter(|suite| suite.project.runner == project.runner);
     let ran = BTreeSet::from_iter(outer.flat_map(|suite| &suite.run.tests).map(|test| test.unit.as_str()));
     let mut tests = tests_in(project, survey).peekable();
@@ -88,7 +88,7 @@ pub(super) fn is_tested_from_outside(suite: &SuiteReport, measured: &Tallies) ->
 }
 
 /// Whether it is a workspace's script that has passed, and has no tests but its members', which are run by themselves.
-pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], survey: &Survey) -> bool {
+pub(super) fn has_only_run_members(suite: &SuiteReport, all: &[QaProject], survey: &ProjectIndex) -> bool {
     let (root, run) = (&suite.project, &suite.run);
     let members = members_of(root, all);
     let is_its_own = |file: &&RepoPath| members.iter().all(|member| !file.is_within(member));
@@ -115,7 +115,7 @@ fn members_of<'a>(root: &QaProject, all: impl IntoIterator<Item = &'a QaProject>
 }
 
 /// The files that jest or vitest takes for tests unless it is told otherwise.
-fn tests_in<'a>(project: &'a QaProject, survey: &'a Survey) -> impl Iterator<Item = &'a RepoPath> {
+fn tests_in<'a>(project: &'a QaProject, survey: &'a ProjectIndex) -> impl Iterator<Item = &'a RepoPath> {
     let is_run = |file: &&RepoPath| {
         let is_named = [".test.", ".spec."].iter().any(|infix| file.name().contains(infix));
         is_named || project.runner == RunnerKind::Jest && file.parts().any(|folder| folder == "__tests__")

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, RunnerKind, SuiteRun, go_module};
 
-use super::{Log, Request, SuiteOrder, Toolchains};
+use super::{Log, QaRequest, SuiteOrder, Toolchains};
 use crate::{Error, Ports};
 
 pub(super) const HEADING: &str = "-- rerun";
@@ -17,7 +17,7 @@ pub(super) fn find_flaky(
     toolchains: &dyn Toolchains,
     order: SuiteOrder,
     first: &mut SuiteRun,
-    request: &Request,
+    request: &QaRequest,
     log: Log,
 ) -> Result<Vec<FlakyTest>, Error> {
     let failing: BTreeSet<&str> =

@@ -112,7 +112,8 @@ fn after(ports: &Ports, first: &Pending, whole: Pending) -> Pending {
     let (tests, mut proof) = (test_file::new_tests(ports, &file), proof.clone());
     if let Matter::Tests { proof: reached, .. } = &first.matter {
         let from = |gain: Option<Gain>, reached: Option<Gain>| Some(Gain { before: reached?.after, ..gain? });
-        (proof.branches, proof.faults) = (from(proof.branches, reached.branches), from(proof.faults, reached.faults));
+        (proof.branches, proof.mutants) =
+            (from(proof.branches, reached.branches), from(proof.mutants, reached.mutants));
     }
     proof.tests.retain(|own| first.tests().iter().all(|test| test.name != own.name));
     Pending { matter: Matter::Tests { proof, tests }, patch: Patch { changes: vec![file] }, ..whole }

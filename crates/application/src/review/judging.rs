@@ -1,14 +1,14 @@
 //! A change that a person has edited goes through the gates of its own flow again. Nothing is stored here.
 
-use testcraft_domain::feature::{Plan, Progress, Severity};
 use testcraft_domain::{
-    Change, FileChange, FixSession, Gate, Marker, Patch, Proof, RepoPath, Standing, TestProof, Verdict,
+    Change, FileChange, FixSession, Gate, GateReport, Marker, Patch, RepoPath, Standing, TestVerdicts, Verdict,
 };
+use testcraft_feature::{Plan, Progress, Severity};
 use testcraft_polyglot::Dialect;
 
 use super::{Matter, Pending, Reviewer, listing, test_file, text_of};
 use crate::patched::Patched;
-use crate::proof::Credit;
+use crate::proof::CarriedVerdicts;
 use crate::{Error, Ports, Selection, Target, api, feature, fix, generate, manual_fix, marked, verify};
 
 /// What a person gets to edit.
@@ -77,8 +77,8 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
     let since = FileChange { before: whole.file().and_then(|own| own.after.clone()), ..file.clone() };
     let mut asserting = test_file::untouched_tests(ports, &since);
     let may_carry_over = application.is_some() && test_file::has_the_same_helpers(ports, &since);
-    asserting.retain(|name| may_carry_over && earlier.test(name).is_some_and(TestProof::asserts));
-    let credit = Credit { earlier_tests: test_file::untouched_tests(ports, file), asserting, gates };
+    asserting.retain(|name| may_carry_over && earlier.test(name).is_some_and(TestVerdicts::asserts));
+    let credit = CarriedVerdicts { earlier_tests: test_file::untouched_tests(ports, file), asserting, gates };
     let measured = match Dialect::of(&file.path) {
         None => of_python(reviewer, &change.patch, credit)?,
         Some(_) => {
@@ -89,15 +89,18 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
     };
     let tests = test_file::new_tests(ports, file);
     // What the runner never came to has no verdicts, and so is not verified.
-    let unjudged = |name: &String| TestProof { name: name.clone(), ..measured.test("").cloned().unwrap_or_default() };
+    let unjudged =
+        |name: &String| TestVerdicts { name: name.clone(), ..measured.test("").cloned().unwrap_or_default() };
     let new = tests.iter().map(|test| measured.test(&test.name).cloned().unwrap_or_else(|| unjudged(&test.name)));
-    let is_other = |own: &&TestProof| !own.name.is_empty() && tests.iter().all(|test| test.name != own.name);
+    let is_other = |own: &&TestVerdicts| !own.name.is_empty() && tests.iter().all(|test| test.name != own.name);
     let harmed = measured.tests.iter().filter(is_other).filter(|own| own.obstacle().is_some()).cloned();
-    let mut proof =
-        Proof { tests: lost_tests(ports, file).into_iter().chain(new).chain(harmed).collect(), ..measured.clone() };
+    let mut proof = GateReport {
+        tests: lost_tests(ports, file).into_iter().chain(new).chain(harmed).collect(),
+        ..measured.clone()
+    };
     // The figures of any one of an application's files would mislead.
     if let Some(path) = &application {
-        (proof.subject, proof.branches, proof.faults) = (Some(ports.judged_source(path)?), None, None);
+        (proof.subject, proof.branches, proof.mutants) = (Some(ports.judged_source(path)?), None, None);
         proof.tests.iter_mut().for_each(|test| test.merit = None);
     }
     let standing = Change::verified(change.patch.clone(), vec![proof.clone()]).map(|own| own.standing());
@@ -108,19 +111,20 @@ pub(super) fn of_tests(reviewer: Reviewer, change: Pending, whole: &Pending, is_
 }
 
 /// No run shows a test that an edit has deleted, or that a second function of its name hides.
-fn lost_tests(ports: &Ports, file: &FileChange) -> Vec<TestProof> {
+fn lost_tests(ports: &Ports, file: &FileChange) -> Vec<TestVerdicts> {
     let now = test_file::tests_in(ports, &file.path, text_of(file));
     let named = |name: &str| now.iter().filter(|test| test.name == name).count();
     let gone = test_file::earlier_tests(ports, file).into_iter().filter(|old| named(&old.name) == 0);
     let hidden = now.iter().filter(|test| Dialect::of(&file.path).is_none() && named(&test.name) > 1);
-    let gone = gone.map(|old| TestProof::failing(&old.name, Gate::HarmsNoTest, "the edit deletes it"));
-    gone.chain(hidden.map(|own| TestProof::failing(&own.name, Gate::Collected, "two tests have this name"))).collect()
+    let gone = gone.map(|old| TestVerdicts::failing(&old.name, Gate::HarmsNoTest, "the edit deletes it"));
+    gone.chain(hidden.map(|own| TestVerdicts::failing(&own.name, Gate::Collected, "two tests have this name")))
+        .collect()
 }
 
-fn of_python(reviewer: Reviewer, patch: &Patch, credit: Credit) -> Result<Proof, Error> {
+fn of_python(reviewer: Reviewer, patch: &Patch, credit: CarriedVerdicts) -> Result<GateReport, Error> {
     let patched = Patched::new(reviewer.ports.workspace, patch.clone());
     let targets = Vec::from_iter(patch.changes.first().map(|file| Target { path: file.path.clone(), symbol: None }));
-    let request = verify::Request {
+    let request = verify::VerifyRequest {
         selection: Selection { targets, ..reviewer.selection.clone() },
         budget: reviewer.budget,
         jobs: reviewer.jobs,
@@ -135,7 +139,7 @@ fn of_fix(reviewer: Reviewer, mut change: Pending, earlier: &FixSession) -> Resu
         return Ok(refused("it no longer changes anything".into()));
     }
     let Reviewer { ports, guidance, budget, jobs, .. } = reviewer;
-    let request = fix::Request { guidance: guidance.clone(), budget, jobs, is_dry_run: true };
+    let request = fix::FixRequest { guidance: guidance.clone(), budget, jobs, is_dry_run: true };
     let (fix, objections) = fix::judge_edit(ports, earlier, &change.patch, &request)?;
     let standing = Change::repairs(&fix).filter(|_| objections.is_empty()).map(|own| own.standing());
     // The earlier record explains a patch that is still its own, and sets the bar for the next edit after one that fails.

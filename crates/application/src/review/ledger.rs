@@ -1,10 +1,10 @@
 //! Records a person's word in the sessions. Each change gets a session of its own, so that `undo` takes back just that.
 
-use testcraft_domain::{FileChange, Session, SessionId, SessionState, Standing};
+use testcraft_domain::{FileChange, SessionId, Standing};
 
 use super::{Matter, Pending, text_of};
 use crate::deliver::{is_bootstrap, new_folders};
-use crate::{Error, Ports, history, plan};
+use crate::{Error, Ports, Session, SessionState, history, plan};
 
 /// Drops the change. A test plan is only moved aside, as it is once its tests are written.
 pub(super) fn reject(ports: &Ports, change: &Pending) -> Result<(), Error> {

@@ -1,12 +1,10 @@
 //! Takes the pending sessions apart into changes that a person can judge one at a time.
 
-use testcraft_domain::{
-    FileChange, JudgedSource, Marker, MarkerKind, Patch, Proof, RepoPath, Session, SessionState, Standing, TestPlan,
-};
+use testcraft_domain::{FileChange, GateReport, JudgedSource, Marker, MarkerKind, Patch, RepoPath, Standing, TestPlan};
 
 use super::{Aged, Matter, Pending, test_file, text_of};
 use crate::deliver::is_bootstrap;
-use crate::{Error, Ports, history, plan};
+use crate::{Error, Ports, Session, SessionState, history, plan};
 
 /// Oldest first, and then the test plans.
 pub fn pending(ports: &Ports) -> Result<Vec<Pending>, Error> {
@@ -59,7 +57,7 @@ fn changes_of(ports: &Ports, session: &Session, all: &[Session]) -> Vec<Pending>
                 change(Matter::Files, changes, Standing::Unverified)
             }
             _ => {
-                let proof = proof.unwrap_or(Proof { file: file.path.clone(), ..Proof::default() });
+                let proof = proof.unwrap_or(GateReport { file: file.path.clone(), ..GateReport::default() });
                 change(Matter::Tests { proof, tests: test_file::new_tests(ports, file) }, changes, session.standing)
             }
         }
@@ -86,7 +84,7 @@ pub(super) fn aged(ports: &Ports, change: &Pending) -> Result<Option<Aged>, Erro
     match (ports.workspace.check(&change.patch), &change.matter) {
         (Err(Error::Refused(refusal)), _) => Ok(Some(Aged::Refused(refusal.cause()))),
         (Err(error), _) => Ok(Some(Aged::Refused(error.to_string()))),
-        (_, Matter::Tests { proof: Proof { subject: Some(judged @ JudgedSource { path, .. }), .. }, .. }) => {
+        (_, Matter::Tests { proof: GateReport { subject: Some(judged @ JudgedSource { path, .. }), .. }, .. }) => {
             Ok((ports.judged_source(path)? != *judged).then(|| Aged::SourceChanged(path.clone())))
         }
         _ => Ok(None),

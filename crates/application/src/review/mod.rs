@@ -9,8 +9,8 @@ mod test_file;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use testcraft_domain::feature::Progress;
-use testcraft_domain::{FileChange, FixSession, Patch, Proof, RepoPath, SessionId, Standing, TestPlan};
+use testcraft_domain::{FileChange, FixSession, GateReport, Patch, RepoPath, SessionId, Standing, TestPlan};
+use testcraft_feature::Progress;
 
 pub use self::decision::{Choice, Decision, carry_out, decide};
 pub use self::judging::{Editable, Judged, editable, judge_edit};
@@ -32,7 +32,7 @@ pub struct Pending {
 pub enum Matter {
     /// One test file, and the tests that it gains.
     Tests {
-        proof: Proof,
+        proof: GateReport,
         tests: Vec<NewTest>,
     },
     Fix(Box<FixSession>),

@@ -5,8 +5,8 @@ use testcraft_polyglot::{Dialect, TestFile};
 
 use super::{NewTest, Reviewer, text_of};
 use crate::packages::Packages;
-use crate::survey::Survey;
-use crate::{Error, Ports, Site, Symbol, Workplace, marked};
+use crate::survey::ProjectIndex;
+use crate::{Error, Ports, ProjectCopy, PytestInvocation, Symbol, marked};
 
 pub(super) fn tests_in(ports: &Ports, path: &RepoPath, text: &str) -> Vec<NewTest> {
     let Some(dialect) = Dialect::of(path) else {
@@ -89,13 +89,13 @@ pub(super) fn without(reviewer: Reviewer, file: &FileChange, names: &[&str]) -> 
 fn formatted(reviewer: Reviewer, path: &RepoPath, text: &str) -> Result<String, Error> {
     let (ports, scratch) = (reviewer.ports, reviewer.ports.workspace.scratch()?);
     if Dialect::of(path).is_none() {
-        let survey = Survey::take(ports)?;
+        let survey = ProjectIndex::take(ports)?;
         let members = survey.map.modules.iter().map(|module| &module.member).filter(|member| path.is_within(member));
         let member = members.max_by_key(|member| member.as_str().len()).cloned().unwrap_or_default();
-        return ports.runner.format(&Site { member, ..Site::of(&*scratch) }, path, text);
+        return ports.runner.format(&PytestInvocation { member, ..PytestInvocation::of(&*scratch) }, path, text);
     }
     let project = Packages::default().around(ports, path)?.ok_or_else(|| Error::NoRunner(path.clone()))?;
-    let place = Workplace::of(&*scratch, &project);
+    let place = ProjectCopy::of(&*scratch, &project);
     reviewer.workshop.equip(&place)?;
     reviewer.workshop.format(&place, path, text)
 }

@@ -6,7 +6,7 @@ use testcraft_domain::{
     ErrorKind, Gate, Judgement, Outcome, Rejection, RepoPath, TestId, TestResult, TestRun, Verdict,
 };
 
-use super::merit::Merits;
+use super::merit::CoverageGains;
 use super::{Finding, Verified};
 use crate::gates;
 use crate::trial::Evidence;
@@ -17,10 +17,10 @@ pub(super) struct TestFile {
     pub(super) evidence: Evidence,
     /// The modules of which it names something. A test may check a table or a decorator's work, and run no line.
     pub(super) named: BTreeSet<RepoPath>,
-    /// Tests of what no fault changes. That none makes them fail is no mark against them.
-    pub(super) beyond_faults: BTreeSet<TestId>,
+    /// Tests of what no mutant changes. That none makes them fail is no mark against them.
+    pub(super) beyond_mutants: BTreeSet<TestId>,
     pub(super) superseded_by: BTreeMap<TestId, Vec<TestId>>,
-    pub(super) merits: Merits,
+    pub(super) merits: CoverageGains,
 }
 
 impl TestFile {
@@ -32,8 +32,8 @@ impl TestFile {
         ids.extend(ids.is_empty().then(|| TestId(path.to_string())));
         let judged = ids.into_iter().map(|id| (id, Judgement::default())).enumerate().collect();
         let evidence = Evidence { measured: first, judged, ..Evidence::default() };
-        let (beyond_faults, superseded_by, merits) = Default::default();
-        Self { path: path.clone(), evidence, named, beyond_faults, superseded_by, merits }
+        let (beyond_mutants, superseded_by, merits) = Default::default();
+        Self { path: path.clone(), evidence, named, beyond_mutants, superseded_by, merits }
     }
 
     pub(super) fn results(&self) -> impl Iterator<Item = &TestResult> {
@@ -65,7 +65,7 @@ impl TestFile {
         self.evidence.measured.executed_by(test, module).is_some()
     }
 
-    /// Whether a fault in the module could make the test fail.
+    /// Whether a mutant in the module could make the test fail.
     pub(super) fn may_check(&self, test: &TestId, module: &RepoPath) -> bool {
         self.runs(test, module) || self.named.contains(module)
     }
@@ -111,7 +111,7 @@ impl TestFile {
         let finding = match judgement.obstacle(Gate::HarmsNoTest) {
             None => Finding::Accepted,
             Some((_, Verdict::NotMeasured)) => Finding::NotMeasured,
-            Some((Gate::RealAssertion, _)) if self.beyond_faults.contains(id) => Finding::NotMeasured,
+            Some((Gate::RealAssertion, _)) if self.beyond_mutants.contains(id) => Finding::NotMeasured,
             Some((Gate::Passes, _)) if self.was_stopped(id) => Finding::NotMeasured,
             Some((Gate::AddsValue, _)) => Finding::Redundant,
             Some(_) => Finding::Unsound,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{Gain, Gate, Merit, RepoPath, TestId};
+use testcraft_domain::{CoverageGain, Gain, Gate, RepoPath, TestId};
 
 use super::Judge;
 use super::file::TestFile;
@@ -11,17 +11,17 @@ use crate::trial::Evidence;
 use crate::{Aim, Error};
 
 #[derive(Default)]
-pub(super) struct Merits {
+pub(super) struct CoverageGains {
     /// The module that most of the tests run, and what they add to it.
     pub(super) subject: Option<RepoPath>,
     pub(super) branches: Option<Gain>,
-    pub(super) faults: Option<Gain>,
-    pub(super) by_function: BTreeMap<String, Merit>,
+    pub(super) mutants: Option<Gain>,
+    pub(super) by_function: BTreeMap<String, CoverageGain>,
 }
 
 /// Each test is measured against the most used module that it runs.
-pub(super) fn measure(judge: &Judge, file: &TestFile) -> Result<Merits, Error> {
-    let (mut merits, mut seen) = (Merits::default(), BTreeSet::new());
+pub(super) fn measure(judge: &Judge, file: &TestFile) -> Result<CoverageGains, Error> {
+    let (mut merits, mut seen) = (CoverageGains::default(), BTreeSet::new());
     for module in file.modules() {
         let tests =
             Vec::from_iter(file.passing(Gate::AddsValue).filter(|id| file.runs(id, &module) && seen.insert(*id)));
@@ -32,21 +32,21 @@ pub(super) fn measure(judge: &Judge, file: &TestFile) -> Result<Merits, Error> {
             tests.into_iter().partition(|id| judge.credit.is_earlier(id.function()));
         let mut baseline = Baseline::measure(judge.ports, judge.bench, &module, judge.scratch, judge.limit())?;
         let in_order = Vec::from_iter(earlier.iter().chain(&new).map(|id| (*id).clone()));
-        let settled = &baseline.covered.settled_faults;
-        let faults = judge.trial(&file.path, &module).try_faults(Aim::Count, Some(in_order), settled);
-        let evidence = Evidence { measured: file.evidence.measured.clone(), faults: faults?, ..Evidence::default() };
+        let settled = &baseline.covered.settled_mutants;
+        let mutants = judge.trial(&file.path, &module).try_mutants(Aim::Count, Some(in_order), settled);
+        let evidence = Evidence { measured: file.evidence.measured.clone(), mutants: mutants?, ..Evidence::default() };
         baseline.credit(&evidence, earlier.into_iter(), &module);
         for rows in new.chunk_by(|a, b| a.function() == b.function()) {
             let (merit, more) = (
                 merits.by_function.entry(rows[0].function().into()).or_default(),
                 baseline.merit_of(&evidence, rows, &module),
             );
-            *merit = Merit { branches: merit.branches + more.branches, faults: merit.faults + more.faults };
+            *merit = CoverageGain { branches: merit.branches + more.branches, mutants: merit.mutants + more.mutants };
         }
         if merits.subject.is_none() {
             let before = baseline.clone();
             baseline.credit(&evidence, new.into_iter(), &module);
-            (merits.branches, merits.faults) = baseline.gains_since(&before);
+            (merits.branches, merits.mutants) = baseline.gains_since(&before);
             merits.subject = Some(module);
         }
     }

@@ -10,23 +10,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Event, FileChange, Gate, Module, Proof, Rejection, RepoPath, Secrets, TestId, Verdict};
+use testcraft_domain::{Event, FileChange, Gate, GateReport, Module, Rejection, RepoPath, Secrets, TestId, Verdict};
 
 use self::file::TestFile;
-use crate::bench::{Bench, SUITE_LIMIT};
-use crate::proof::{self, Credit};
-use crate::survey::Survey;
+use crate::bench::{SUITE_LIMIT, TestEnvironment};
+use crate::proof::{self, CarriedVerdicts};
+use crate::survey::ProjectIndex;
 use crate::trial::Trial;
 use crate::whole_suite::WholeSuite;
-use crate::{Error, Ports, RunRequest, Scratch, Selection, Site, parallel};
+use crate::{Error, Ports, PytestInvocation, RunRequest, Scratch, Selection, parallel};
 
-/// A trial against faults may take this many starts of pytest beyond the budget.
+/// A trial against mutants may take this many starts of pytest beyond the budget.
 const SPARE_STARTS: u32 = 4;
 
-pub struct Request {
+pub struct VerifyRequest {
     /// Its targets are the test files.
     pub selection: Selection,
-    /// For each trial against the faults of one module.
+    /// For each trial against the mutants of one module.
     pub budget: Duration,
     pub jobs: usize,
     /// Those of the environment.
@@ -38,7 +38,7 @@ pub struct Verified {
     pub id: TestId,
     pub finding: Finding,
     pub rejections: Vec<Rejection>,
-    /// For a redundant test, those that together cover and catch all that it does.
+    /// For a redundant test, those that together cover and kill all that it does.
     pub superseded_by: Vec<TestId>,
 }
 
@@ -49,7 +49,7 @@ pub enum Finding {
     Unsound,
     /// It is sound, and was measured in full to add nothing to other tests.
     Redundant,
-    /// It was skipped, the time ran out, or no fault changes what it checks. Nothing is known against it.
+    /// It was skipped, the time ran out, or no mutant changes what it checks. Nothing is known against it.
     NotMeasured,
     Accepted,
 }
@@ -57,37 +57,45 @@ pub enum Finding {
 /// What the stages share, for the files of one project.
 struct Judge<'a> {
     ports: &'a Ports<'a>,
-    survey: &'a Survey,
-    request: &'a Request,
-    credit: &'a Credit<'a>,
-    bench: &'a Bench,
+    survey: &'a ProjectIndex,
+    request: &'a VerifyRequest,
+    credit: &'a CarriedVerdicts<'a>,
+    bench: &'a TestEnvironment,
     scratch: &'a dyn Scratch,
-    site: &'a Site,
+    site: &'a PytestInvocation,
     sources: &'a [&'a Module],
 }
 
 /// A test that only repeats what others do is rejected, unless `allows_redundant`.
-pub fn verify(ports: &Ports, request: &Request, allows_redundant: bool) -> Result<Vec<Verified>, Error> {
-    let credit = Credit { gates: if allows_redundant { &[Gate::AddsValue] } else { &[] }, ..Credit::default() };
+pub fn verify(ports: &Ports, request: &VerifyRequest, allows_redundant: bool) -> Result<Vec<Verified>, Error> {
+    let credit = CarriedVerdicts {
+        gates: if allows_redundant { &[Gate::AddsValue] } else { &[] },
+        ..CarriedVerdicts::default()
+    };
     Ok(judge_all(ports, request, &credit, false)?.iter().flat_map(TestFile::verified).collect())
 }
 
 /// For one file. What stands in the way of all of it is held against a test without a name.
-pub(crate) fn prove(ports: &Ports, request: &Request, credit: &Credit) -> Result<Proof, Error> {
+pub(crate) fn prove(ports: &Ports, request: &VerifyRequest, credit: &CarriedVerdicts) -> Result<GateReport, Error> {
     let file = judge_all(ports, request, credit, true)?.pop().ok_or(Error::NothingTo("judge"))?;
-    let merit::Merits { subject, branches, faults, by_function } = file.merits;
+    let merit::CoverageGains { subject, branches, mutants, by_function } = file.merits;
     let judged = file.evidence.judged.values().map(|(id, judgement)| (id, judgement));
-    Ok(Proof {
+    Ok(GateReport {
         file: file.path,
         subject: subject.map(|path| ports.judged_source(&path)).transpose()?,
         branches,
-        faults,
+        mutants,
         tests: proof::by_function(judged, |rows| by_function.get(rows[0].function()).copied()),
     })
 }
 
-fn judge_all(ports: &Ports, request: &Request, credit: &Credit, wants_merits: bool) -> Result<Vec<TestFile>, Error> {
-    let survey = Survey::take(ports)?;
+fn judge_all(
+    ports: &Ports,
+    request: &VerifyRequest,
+    credit: &CarriedVerdicts,
+    wants_merits: bool,
+) -> Result<Vec<TestFile>, Error> {
+    let survey = ProjectIndex::take(ports)?;
     survey.expect_python("verify", &request.selection.paths())?;
     let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
     for file in survey.test_files(&request.selection)? {
@@ -100,7 +108,8 @@ fn judge_all(ports: &Ports, request: &Request, credit: &Credit, wants_merits: bo
         sources.retain(|module| !modules.contains(module));
         let skipped = modules.iter().map(|file| TestId(file.path.to_string())).collect();
         let baseline = RunRequest { skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
-        let bench = &Bench::prepare(ports, &survey, member, &sources, &request.selection, baseline)?.ready()?;
+        let bench =
+            &TestEnvironment::prepare(ports, &survey, member, &sources, &request.selection, baseline)?.ready()?;
         let scratch = &*bench.scratch(ports)?;
         let site = &bench.lenient_site(scratch);
         let judge = Judge { ports, survey: &survey, request, credit, bench, scratch, site, sources: &sources };
@@ -123,7 +132,7 @@ fn judge_all(ports: &Ports, request: &Request, credit: &Credit, wants_merits: bo
 }
 
 impl Judge<'_> {
-    /// Of `file` against the faults of `target`, with a budget that starts now.
+    /// Of `file` against the mutants of `target`, with a budget that starts now.
     fn trial<'a>(&'a self, file: &'a RepoPath, target: &'a RepoPath) -> Trial<'a> {
         let deadline = Instant::now() + self.limit();
         Trial::new(self.ports.runner, self.scratch, self.site, file, target, 1, deadline)

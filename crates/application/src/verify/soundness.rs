@@ -31,7 +31,7 @@ pub(super) fn judge(judge: &Judge, module: &Module, lanes: usize) -> Result<Test
     if evidence.judged.values().any(|(_, judgement)| trial::is_alive(judgement)) {
         let reruns = trial.rerun(&mut evidence.judged)?;
         try_assertions(judge, &mut file, &reruns)?;
-        file.beyond_faults = beyond_faults(judge, module, &file)?;
+        file.beyond_mutants = beyond_mutants(judge, module, &file)?;
     }
     announce(Stage::Done);
     Ok(file)
@@ -48,11 +48,11 @@ fn try_assertions(judge: &Judge, file: &mut TestFile, reruns: &[TestRun]) -> Res
             continue;
         }
         let ids = tests.iter().map(|key| open[key].clone()).collect();
-        let faults = judge.trial(&file.path, &module).try_faults(Aim::Assertion, Some(ids), &BTreeSet::new())?;
+        let mutants = judge.trial(&file.path, &module).try_mutants(Aim::Assertion, Some(ids), &BTreeSet::new())?;
         for key in tests {
             let Some((id, judgement)) = file.evidence.judged.get_mut(&key) else { continue };
-            let (stable, asserts) = (gates::stable(id, reruns, &faults), gates::real_assertion(id, &faults));
-            let hides_a_bug = faults.alone.get(id).is_some_and(|alone| alone.hides.is_some());
+            let (stable, asserts) = (gates::stable(id, reruns, &mutants), gates::real_assertion(id, &mutants));
+            let hides_a_bug = mutants.alone.get(id).is_some_and(|alone| alone.hides.is_some());
             let is_unstable = matches!(stable, Verdict::Failed(_));
             unmeasured.extend((asserts == Verdict::NotMeasured).then_some(key));
             if stable != Verdict::NotMeasured {
@@ -69,7 +69,7 @@ fn try_assertions(judge: &Judge, file: &mut TestFile, reruns: &[TestRun]) -> Res
     }
     for (key, id) in open.iter().filter(|(key, _)| !unmeasured.contains(key)) {
         let reason = match file.evidence.measured.executed.contains_key(id) {
-            true => "no fault in the code that it runs makes its assertions fail",
+            true => "no mutant in the code that it runs makes its assertions fail",
             false => "it runs none of the project's code",
         };
         let Some((_, judgement)) = file.evidence.judged.get_mut(key) else { continue };
@@ -80,7 +80,7 @@ fn try_assertions(judge: &Judge, file: &mut TestFile, reruns: &[TestRun]) -> Res
 }
 
 /// The tests that run no line of the project, but check something of it: a class's fields or bases, say.
-fn beyond_faults(judge: &Judge, module: &Module, file: &TestFile) -> Result<BTreeSet<TestId>, Error> {
+fn beyond_mutants(judge: &Judge, module: &Module, file: &TestFile) -> Result<BTreeSet<TestId>, Error> {
     let facts = judge.ports.parser.facts(&judge.ports.text(&module.path)?);
     let is_the_projects = |name: &String| {
         let imported = facts.imported_name(name).map(|imported| module.absolute(&imported));

@@ -1,23 +1,23 @@
-//! Names the fewest tests that cover and catch all that a redundant test does.
+//! Names the fewest tests that cover and kill all that a redundant test does.
 //!
-//! The trials so far know only the first test to catch each fault. So a redundant test and those most like it meet all
-//! the faults once more. Where the time for that runs out, the answer is as true, and only longer.
+//! The trials so far know only the first test to kill each mutant. So a redundant test and those most like it meet all
+//! the mutants once more. Where the time for that runs out, the answer is as true, and only longer.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{FaultTrial, TestId};
+use testcraft_domain::{MutantTrial, TestId};
 
 use super::Judge;
 use super::value::ModuleTrials;
-use crate::{Aim, Error, FaultRequest, trial};
+use crate::{Aim, Error, MutantRequest, trial};
 
 const MAX_ALIKE: usize = 4;
 
-/// What a test does for a fault of the module with that index.
+/// What a test does for a mutant of the module with that index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Deed {
     Reaches(usize, usize),
-    Catches(usize, usize),
+    Kills(usize, usize),
 }
 
 type Deeds = BTreeMap<TestId, BTreeSet<Deed>>;
@@ -36,28 +36,28 @@ pub(super) fn find(
         if tests.is_empty() {
             continue;
         }
-        let caught = new.caught();
+        let killed = new.killed();
         let mut seen = BTreeSet::new();
         let pairs = tests.iter().flat_map(|id| [*id].into_iter().chain(most_alike(id, new, &keepers)));
         let only = Vec::from_iter(pairs.filter(|id| seen.insert(*id)).cloned());
-        let request = FaultRequest {
+        let request = MutantRequest {
             aim: Aim::Everything,
             target: module.clone(),
             files: trial::files_of(&only),
             only: Some(only),
-            settled: (0..new.faults.len()).filter(|fault| !caught.contains(fault)).collect(),
+            settled: (0..new.mutants.len()).filter(|mutant| !killed.contains(mutant)).collect(),
             limit: judge.limit() / 2,
-            ..FaultRequest::default()
+            ..MutantRequest::default()
         };
-        let full = judge.ports.runner.try_faults(judge.site, &request)?;
+        let full = judge.ports.runner.try_mutants(judge.site, &request)?;
         for (id, earlier) in keepers {
-            let deeds = deeds(index, earlier.reached_by(id), earlier.caught_by(id).chain(full.caught_by(id)));
+            let deeds = deeds(index, earlier.reached_by(id), earlier.killed_by(id).chain(full.killed_by(id)));
             of_keepers.entry(id.clone()).or_default().extend(deeds);
         }
         for id in tests {
             let unknown = new.reached_by(id).filter(|_| !full.tried.contains(id)).chain(full.pending.iter().copied());
-            let catches = full.caught_by(id).chain(unknown.filter(|fault| caught.contains(fault)));
-            of_redundant.entry(id.clone()).or_default().extend(deeds(index, new.reached_by(id), catches));
+            let kills = full.killed_by(id).chain(unknown.filter(|mutant| killed.contains(mutant)));
+            of_redundant.entry(id.clone()).or_default().extend(deeds(index, new.reached_by(id), kills));
         }
     }
     let fewest_for = |id: &TestId| fewest(of_redundant.remove(id).unwrap_or_default(), &of_keepers);
@@ -67,14 +67,14 @@ pub(super) fn find(
 fn deeds(
     module: usize,
     reached: impl Iterator<Item = usize>,
-    caught: impl Iterator<Item = usize>,
+    killed: impl Iterator<Item = usize>,
 ) -> impl Iterator<Item = Deed> {
-    let reached = reached.map(move |fault| Deed::Reaches(module, fault));
-    reached.chain(caught.map(move |fault| Deed::Catches(module, fault)))
+    let reached = reached.map(move |mutant| Deed::Reaches(module, mutant));
+    reached.chain(killed.map(move |mutant| Deed::Kills(module, mutant)))
 }
 
 /// Those that run all that the test runs, and the least besides.
-fn most_alike<'a>(test: &TestId, trial: &FaultTrial, keepers: &[(&'a TestId, &FaultTrial)]) -> Vec<&'a TestId> {
+fn most_alike<'a>(test: &TestId, trial: &MutantTrial, keepers: &[(&'a TestId, &MutantTrial)]) -> Vec<&'a TestId> {
     let reached: BTreeSet<usize> = trial.reached_by(test).collect();
     let reach = keepers.iter().filter_map(|(id, trial)| Some((*id, &trial.alone.get(id)?.reached)));
     let mut alike = Vec::from_iter(reach.filter(|(_, theirs)| reached.is_subset(theirs)));
@@ -101,11 +101,11 @@ mod tests {
 
     #[test]
     fn one_test_is_named_where_one_does_it_all_and_otherwise_the_fewest() {
-        let catching = |faults: &[usize]| BTreeSet::from_iter(faults.iter().map(|fault| Deed::Catches(0, *fault)));
+        let killing = |mutants: &[usize]| BTreeSet::from_iter(mutants.iter().map(|mutant| Deed::Kills(0, *mutant)));
         let keepers: [(&str, &[usize]); 4] =
             [("all", &[1, 2, 3, 4]), ("half", &[1]), ("near", &[1, 2]), ("other", &[5])];
-        let keepers = keepers.map(|(name, faults)| (TestId(name.into()), catching(faults))).into();
-        let names = |faults| Vec::from_iter(fewest(catching(faults), &keepers).into_iter().map(|id| id.0));
+        let keepers = keepers.map(|(name, mutants)| (TestId(name.into()), killing(mutants))).into();
+        let names = |mutants| Vec::from_iter(fewest(killing(mutants), &keepers).into_iter().map(|id| id.0));
         assert_eq!(names(&[1, 2]), ["near"]);
         assert_eq!(names(&[1, 3, 5]), ["all", "other"]);
     }

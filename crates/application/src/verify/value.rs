@@ -1,16 +1,16 @@
 //! Whether each sound test adds anything to the rest of the suite and to the tests before it.
 //!
-//! Coverage settles most of them. The others meet every fault of every module that they may check, after the accepted
-//! tests have. The existing suite then meets only the faults that one of them was the first to catch.
+//! Coverage settles most of them. The others meet every mutant of every module that they may check, after the accepted
+//! tests have. The existing suite then meets only the mutants that one of them was the first to kill.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{FaultTrial, Gate, RepoPath, TestId, Verdict};
+use testcraft_domain::{Gate, MutantTrial, RepoPath, TestId, Verdict};
 
 use super::file::TestFile;
 use super::{Judge, superseding};
 use crate::baseline::ExistingTests;
-use crate::{Aim, Error, FaultRequest, gates};
+use crate::{Aim, Error, MutantRequest, gates};
 
 /// A sound test, and its file.
 type Test<'a> = (&'a TestFile, &'a TestId);
@@ -18,8 +18,8 @@ type Test<'a> = (&'a TestFile, &'a TestId);
 /// What the trials against one module showed.
 pub(super) struct ModuleTrials {
     pub(super) module: RepoPath,
-    pub(super) new: FaultTrial,
-    pub(super) existing: FaultTrial,
+    pub(super) new: MutantTrial,
+    pub(super) existing: MutantTrial,
 }
 
 pub(super) fn judge(judge: &Judge, files: &mut [TestFile]) -> Result<(), Error> {
@@ -34,12 +34,12 @@ pub(super) fn judge(judge: &Judge, files: &mut [TestFile]) -> Result<(), Error> 
             continue;
         }
         let in_order = [earlier, open.clone()].concat();
-        let new = judge.trial(&module, &module).try_faults(Aim::Value, Some(in_order), &BTreeSet::new())?;
-        let wanted: BTreeSet<usize> = open.iter().flat_map(|id| new.caught_by(id)).collect();
-        let settled = (0..new.faults.len()).filter(|fault| !wanted.contains(fault)).collect();
+        let new = judge.trial(&module, &module).try_mutants(Aim::Value, Some(in_order), &BTreeSet::new())?;
+        let wanted: BTreeSet<usize> = open.iter().flat_map(|id| new.killed_by(id)).collect();
+        let settled = (0..new.mutants.len()).filter(|mutant| !wanted.contains(mutant)).collect();
         let (target, limit) = (module.clone(), judge.limit());
-        let request = FaultRequest { aim: Aim::Value, target, settled, limit, ..FaultRequest::default() };
-        let existing = ExistingTests::try_faults(judge.ports, judge.bench, judge.scratch, request)?;
+        let request = MutantRequest { aim: Aim::Value, target, settled, limit, ..MutantRequest::default() };
+        let existing = ExistingTests::try_mutants(judge.ports, judge.bench, judge.scratch, request)?;
         for id in open {
             match verdict_in_module(&id, &new, &existing) {
                 Verdict::Passed => _ = accepted.insert(id),
@@ -70,10 +70,10 @@ fn accept_by_coverage(judge: &Judge, sound: &[Test], accepted: &mut BTreeSet<Tes
     }
 }
 
-fn verdict_in_module(id: &TestId, new: &FaultTrial, existing: &ExistingTests) -> Verdict {
-    let known = existing.trial.caught();
-    let own = Vec::from_iter(new.caught_by(id).filter(|fault| !known.contains(fault)));
-    if own.iter().any(|fault| !existing.may_catch(*fault)) {
+fn verdict_in_module(id: &TestId, new: &MutantTrial, existing: &ExistingTests) -> Verdict {
+    let known = existing.trial.killed();
+    let own = Vec::from_iter(new.killed_by(id).filter(|mutant| !known.contains(mutant)));
+    if own.iter().any(|mutant| !existing.may_kill(*mutant)) {
         Verdict::Passed
     } else if own.is_empty() && new.tried.contains(id) && new.pending.is_empty() {
         gates::adds_nothing_to(&[])

@@ -7,7 +7,7 @@ use crate::case::{Case, Value};
 use crate::observation::{Operand, OtherSide};
 use crate::slots::{Role, Slot, slots};
 
-const MOST_STEPS: u8 = 5;
+const MAX_STEPS: u8 = 5;
 const LONGEST_LIST: usize = 13;
 const LONGEST_TEXT: usize = 300;
 
@@ -135,7 +135,7 @@ fn follow(case: &Case, lead: &Lead, operand: &Operand) -> Vec<Candidate> {
     };
     // No response may mean that the number is divided down, so take a far longer step.
     let aim = if slope.is_normal() { input - distance / slope } else { input + stride * 30.0 };
-    moved(case, &lead.slot, aim, Some(next)).filter(|_| lead.steps < MOST_STEPS).into_iter().collect()
+    moved(case, &lead.slot, aim, Some(next)).filter(|_| lead.steps < MAX_STEPS).into_iter().collect()
 }
 
 struct Editor<'a, 'g> {

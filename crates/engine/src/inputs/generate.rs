@@ -11,7 +11,7 @@ use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
 use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
 const REMEMBERED: usize = 12;
-const MOST_CONSTANTS: usize = 120;
+const MAX_CONSTANTS: usize = 120;
 
 pub(crate) struct Generator<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -63,7 +63,7 @@ impl<'a> Generator<'a> {
             .map(|operation| catalog.reachable_from(operation.function.as_slice(), false))
             .collect();
         let constants = reach.iter().map(|reached| {
-            reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MOST_CONSTANTS).collect()
+            reached.iter().flat_map(|f| catalog.functions[*f].constants.iter().cloned()).take(MAX_CONSTANTS).collect()
         });
         Self {
             catalog,
@@ -126,7 +126,7 @@ impl<'a> Generator<'a> {
 
     pub(super) fn note_constant(&mut self, op: OpId, value: &Value) {
         let known = &mut self.constants[op];
-        if known.len() < 2 * MOST_CONSTANTS && !known.contains(value) {
+        if known.len() < 2 * MAX_CONSTANTS && !known.contains(value) {
             known.push(value.clone());
         }
     }

@@ -9,7 +9,7 @@ use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Form, OpId, Operation, Param, Type};
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
-const MOST_WORD_SETS: usize = 24;
+const MAX_WORD_SETS: usize = 24;
 
 impl Generator<'_> {
     pub(super) fn named_values(&self, case: &Case) -> Rc<[(String, Value)]> {
@@ -112,7 +112,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn note_kindred_words(&mut self, options: &[Value]) {
-        if options.len() > 1 && self.kindred_words.len() < MOST_WORD_SETS {
+        if options.len() > 1 && self.kindred_words.len() < MAX_WORD_SETS {
             let words: Vec<String> =
                 options.iter().filter_map(Value::as_text).filter(|word| !word.is_empty()).collect();
             let is_known = |word: &String| self.kindred_words.iter().any(|known| known.contains(word));

@@ -6,12 +6,12 @@ use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
 use super::lower::literal;
 use crate::case::Value;
 use crate::observation::{Access, Arguments, Check, Test};
-use crate::search::Keeper;
+use crate::search::SelectedCase;
 
-const MOST_ESSENTIALS: usize = 4;
+const MAX_ESSENTIALS: usize = 4;
 
-/// The result, what changed, and whatever else it takes to catch the test's faults.
-pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool) -> Vec<&'a Check> {
+/// The result, what changed, and whatever else it takes to kill the test's mutants.
+pub(super) fn choose<'a>(keeper: &'a SelectedCase, result: Option<&str>, is_void: bool) -> Vec<&'a Check> {
     let checks = &keeper.detail.checks;
     let is_result = |index: &usize| Some(checks[*index].root.as_str()) == result;
     let is_usable = |index: &usize| !(is_void && is_result(index) && checks[*index].test == Test::Is(Value::None));
@@ -20,15 +20,15 @@ pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool
     let mut chosen: BTreeSet<usize> =
         ranked.iter().copied().filter(|i| is_result(i) && is_whole(&checks[*i])).take(1).collect();
     let is_essential = |index: &usize| checks[*index].is_essential && checks[*index].changed;
-    chosen.extend(ranked.iter().copied().filter(is_essential).take(MOST_ESSENTIALS));
+    chosen.extend(ranked.iter().copied().filter(is_essential).take(MAX_ESSENTIALS));
     let mut duties: Vec<&Vec<usize>> = (keeper.detail.kills.iter())
-        .filter(|kill| keeper.duties.contains(&kill.fault) && !kill.checks.is_empty())
+        .filter(|kill| keeper.duties.contains(&kill.mutant) && !kill.checks.is_empty())
         .map(|kill| &kill.checks)
         .collect();
     loop {
-        duties.retain(|catchers| !catchers.iter().any(|index| chosen.contains(index)));
-        let caught = |index: &usize| duties.iter().filter(|catchers| catchers.contains(index)).count();
-        let Some(best) = ranked.iter().copied().rev().max_by_key(caught).filter(|best| caught(best) > 0) else { break };
+        duties.retain(|killers| !killers.iter().any(|index| chosen.contains(index)));
+        let killed = |index: &usize| duties.iter().filter(|killers| killers.contains(index)).count();
+        let Some(best) = ranked.iter().copied().rev().max_by_key(killed).filter(|best| killed(best) > 0) else { break };
         chosen.insert(best);
     }
     if keeper.raised.is_none() {
@@ -39,9 +39,9 @@ pub(super) fn choose<'a>(keeper: &'a Keeper, result: Option<&str>, is_void: bool
         let has_change = chosen.iter().any(|index| !is_result(index) && checks[*index].changed);
         chosen.extend(of_result);
         chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_telling));
-        let catches = |index: &usize| keeper.detail.kills.iter().any(|kill| kill.checks.contains(index));
-        if !chosen.iter().any(catches) {
-            chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(catches));
+        let kills = |index: &usize| keeper.detail.kills.iter().any(|kill| kill.checks.contains(index));
+        if !chosen.iter().any(kills) {
+            chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(kills));
         }
     }
     chosen.into_iter().map(|index| &checks[index]).collect()

@@ -11,7 +11,7 @@ use super::lower::{Hint, Purpose, Statement, lower};
 use super::variables;
 use crate::catalog::{Catalog, Form, OpId};
 use crate::observation::{Check, Drive, Raised, Test};
-use crate::search::Keeper;
+use crate::search::SelectedCase;
 
 const FIRST_FEW: &str = "5";
 
@@ -19,7 +19,7 @@ const FIRST_FEW: &str = "5";
 pub(super) struct Body<'a> {
     pub(super) key: usize,
     pub(super) op: OpId,
-    pub(super) keeper: &'a Keeper,
+    pub(super) keeper: &'a SelectedCase,
     pub(super) checks: Vec<&'a Check>,
     /// The last is the act.
     pub(super) statements: Vec<Statement>,
@@ -36,7 +36,7 @@ pub(super) struct Body<'a> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(catalog: &Catalog, key: usize, keeper: &'a Keeper) -> Option<Self> {
+    pub(super) fn new(catalog: &Catalog, key: usize, keeper: &'a SelectedCase) -> Option<Self> {
         let (op, program) = (keeper.case.op()?, lower(catalog, &keeper.case));
         let operation = &catalog.operations[op];
         let is_void = operation.is_void && !matches!(operation.form, Form::Construct(_));

@@ -14,7 +14,7 @@ use super::names::TestName;
 use super::variables;
 use super::wrap;
 
-const MOST_COLUMNS: usize = 5;
+const MAX_COLUMNS: usize = 5;
 const FIXTURES: [&str; 4] = ["tmp_path", "monkeypatch", "capsys", "clock"];
 /// What is left of a line for the act, after `    result = `.
 const ACT_WIDTH: usize = 64;
@@ -25,7 +25,7 @@ pub(super) fn group<'a, 'b>(bodies: &'b [Body<'a>]) -> Vec<Group<'a, 'b>> {
     let mut groups: Vec<(String, Group)> = Vec::new();
     for body in bodies {
         let shape = shape(body);
-        let has_room = |group: &Group| varying(&[&group[..], &[body]].concat()).len() <= MOST_COLUMNS;
+        let has_room = |group: &Group| varying(&[&group[..], &[body]].concat()).len() <= MAX_COLUMNS;
         match groups.iter_mut().find(|(other, group)| *other == shape && has_room(group)) {
             Some((_, group)) if varying(&[group[0], body]).is_empty() => {}
             Some((_, group)) => group.push(body),

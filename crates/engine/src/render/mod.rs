@@ -27,14 +27,14 @@ use self::imports::Imports;
 use self::lower::{Purpose, Statement, lower};
 use crate::Brief;
 use crate::case::{Case, Symbol};
-use crate::catalog::{Catalog, FaultId};
+use crate::catalog::{Catalog, MutantId};
 use crate::observation::{Depth, Request};
-use crate::search::Keeper;
+use crate::search::SelectedCase;
 
 /// The tests that the engine proposes for one module.
 pub struct Suite {
     catalog: Catalog,
-    keepers: Vec<Keeper>,
+    keepers: Vec<SelectedCase>,
     findings: Findings,
     import: String,
     taken_names: Vec<String>,
@@ -43,7 +43,7 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub(crate) fn new(catalog: Catalog, keepers: Vec<Keeper>, findings: Findings, brief: &Brief) -> Self {
+    pub(crate) fn new(catalog: Catalog, keepers: Vec<SelectedCase>, findings: Findings, brief: &Brief) -> Self {
         let (import, taken_names) = (brief.import.to_owned(), brief.taken_names.to_vec());
         let mut suite = Self { catalog, keepers, findings, import, taken_names, unwritten: BTreeSet::new() };
         loop {
@@ -98,7 +98,7 @@ impl Suite {
     }
 }
 
-pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, depth: Depth) -> Request {
+pub(crate) fn request(catalog: &Catalog, case: &Case, mutants: Vec<MutantId>, depth: Depth) -> Request {
     let program = lower(catalog, case);
     let mut constants = Vec::new();
     let mut line = |statement: &Statement| {
@@ -121,7 +121,7 @@ pub(crate) fn request(catalog: &Catalog, case: &Case, faults: Vec<FaultId>, dept
         roots: [&program.roots[..], &catalog.standing_fixtures].concat(),
         fixtures: [&catalog.standing_fixtures[..], &program.fixtures].concat(),
         tests_setup: case.tests_setup,
-        faults,
+        mutants,
         depth,
     }
 }
@@ -178,7 +178,7 @@ mod tests {
             let mut case = Case::default();
             case.push(Action::Call(Call { op: 0, receiver: None, args: Vec::new() }));
             let raised = Some(Raised { class: Symbol::new("builtins", "ValueError"), message: None, line: None });
-            Keeper { case, goals: Vec::new(), raised, detail: Detail::default(), duties: Vec::new() }
+            SelectedCase { case, goals: Vec::new(), raised, detail: Detail::default(), duties: Vec::new() }
         };
         let (path, covered) = (RepoPath::new("subject.py").unwrap(), Covered::default());
         let brief =

@@ -131,7 +131,7 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
         .filter(|name| !params.contains(name));
     let omitted: Vec<String> = omitted.collect();
     let is_table_of_errors = group.len() > 1 && raise_line.is_some();
-    let is_duty = |line: u32| first.keeper.duties.iter().any(|fault| catalog.faults[*fault].line == line);
+    let is_duty = |line: u32| first.keeper.duties.iter().any(|mutant| catalog.mutants[*mutant].line == line);
     let shared =
         first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
     let mut ranked: Vec<_> = shared

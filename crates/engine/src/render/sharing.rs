@@ -8,7 +8,7 @@ use super::imports::Imports;
 use super::lower::{Purpose, Statement};
 use super::wrap;
 
-const FEWEST_USERS: usize = 3;
+const MIN_USERS: usize = 3;
 /// Anything shorter reads better where it is used.
 const SHORTEST: usize = 30;
 
@@ -65,7 +65,7 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
     let is_worth_it = |(statement, users): &(&Statement, Vec<usize>)| match statement.purpose {
         Purpose::MakesFake => users.len() > 1,
         _ => {
-            users.len() >= FEWEST_USERS
+            users.len() >= MIN_USERS
                 && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty())
                 && !is_one_table(bodies, users)
         }

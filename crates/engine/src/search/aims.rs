@@ -1,16 +1,16 @@
 //! What is left to do for a module, given the existing tests and the symbols that were asked for.
 
 use crate::Brief;
-use crate::catalog::{Catalog, FaultId, GoalId, GoalKind, OpId};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
 
 pub(super) struct Aims {
     /// The operations that a test may end in.
     pub(super) acts: Vec<OpId>,
-    /// Worth reaching, for its own sake or for the faults behind it.
+    /// Worth reaching, for its own sake or for the mutants behind it.
     sought: Vec<bool>,
     /// Worth a test by itself, as a line or branch that no test covers.
     counted: Vec<bool>,
-    open_faults: Vec<bool>,
+    open_mutants: Vec<bool>,
 }
 
 impl Aims {
@@ -29,18 +29,18 @@ impl Aims {
                 goal.kind == GoalKind::Block && is_new && functions.contains(&goal.function)
             })
             .collect();
-        let open_faults: Vec<bool> = (0..catalog.faults.len())
-            .map(|fault| {
-                functions.contains(&catalog.function_of(fault)) && !brief.covered.settled_faults.contains(&fault)
+        let open_mutants: Vec<bool> = (0..catalog.mutants.len())
+            .map(|mutant| {
+                functions.contains(&catalog.function_of(mutant)) && !brief.covered.settled_mutants.contains(&mutant)
             })
             .collect();
         let mut has_work = vec![false; catalog.functions.len()];
         (0..counted.len()).filter(|goal| counted[*goal]).for_each(|goal| has_work[catalog.goals[goal].function] = true);
-        (0..open_faults.len())
-            .filter(|fault| open_faults[*fault])
-            .for_each(|fault| has_work[catalog.function_of(fault)] = true);
+        (0..open_mutants.len())
+            .filter(|mutant| open_mutants[*mutant])
+            .for_each(|mutant| has_work[catalog.function_of(mutant)] = true);
         let sought = catalog.goals.iter().map(|goal| has_work[goal.function]).collect();
-        Self { acts: acts(catalog, brief), sought, counted, open_faults }
+        Self { acts: acts(catalog, brief), sought, counted, open_mutants }
     }
 
     pub(super) fn seeks_goal(&self, goal: GoalId) -> bool {
@@ -51,8 +51,8 @@ impl Aims {
         self.counted[goal]
     }
 
-    pub(super) fn counts_fault(&self, fault: FaultId) -> bool {
-        self.open_faults[fault]
+    pub(super) fn counts_mutant(&self, mutant: MutantId) -> bool {
+        self.open_mutants[mutant]
     }
 }
 

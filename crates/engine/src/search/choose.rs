@@ -7,11 +7,11 @@ use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::Halt;
 use crate::case::{Case, Value};
-use crate::catalog::{Catalog, FaultId, GoalId};
+use crate::catalog::{Catalog, GoalId, MutantId};
 use crate::observation::{Check, Depth, Detail, Observation, Outcome, Raised, Test};
 
-const FAULTS_TO_COMPARE: usize = 40;
-const SPARE_FAULTS: usize = 8;
+const MUTANTS_TO_COMPARE: usize = 40;
+const SPARE_MUTANTS: usize = 8;
 /// What any test costs a reader, however simple.
 const OVERHEAD: u32 = 6;
 /// Confirming is never skipped for lack of time, short of this share of the allowance.
@@ -19,14 +19,14 @@ const LAST_CALL: f64 = 1.3;
 
 /// A case that could be a test.
 #[derive(Clone)]
-pub(super) struct Specimen {
+pub(super) struct ObservedCase {
     pub(super) case: Case,
     pub(super) cost: u32,
     pub(super) goals: Vec<GoalId>,
     pub(super) act_goals: Vec<GoalId>,
     pub(super) raised: Option<Raised>,
-    /// The faults that it catches, each with whether an assertion does.
-    pub(super) kills: BTreeMap<FaultId, bool>,
+    /// The mutants that it kills, each with whether an assertion does.
+    pub(super) kills: BTreeMap<MutantId, bool>,
     pub(super) has_something_to_assert: bool,
     pub(super) polish: Polish,
 }
@@ -40,28 +40,28 @@ pub(super) enum Polish {
 }
 
 /// A case that will be written.
-pub(crate) struct Keeper {
+pub(crate) struct SelectedCase {
     pub(crate) case: Case,
     pub(crate) goals: Vec<GoalId>,
     pub(crate) raised: Option<Raised>,
     pub(crate) detail: Detail,
-    /// The faults that its assertions must catch, since no other test is counted on to.
-    pub(crate) duties: Vec<FaultId>,
+    /// The mutants that its assertions must kill, since no other test is counted on to.
+    pub(crate) duties: Vec<MutantId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
     Goal(GoalId),
-    Fault(FaultId),
+    Mutant(MutantId),
 }
 
-impl Specimen {
+impl ObservedCase {
     pub(super) fn new(case: Case, cost: u32, seen: Observation) -> Option<Self> {
         let (detail, raised) = (seen.detail?, seen.outcome.raised().cloned());
         let is_telling =
             |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
         let kills: BTreeMap<_, _> =
-            detail.kills.iter().map(|kill| (kill.fault, raised.is_some() || !kill.checks.is_empty())).collect();
+            detail.kills.iter().map(|kill| (kill.mutant, raised.is_some() || !kill.checks.is_empty())).collect();
         let has_something_to_assert = raised.is_some()
             || detail.checks.iter().any(|check| {
                 is_telling(check) || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check))
@@ -78,7 +78,7 @@ impl Specimen {
         })
     }
 
-    pub(super) fn catches_by_assertion(&self) -> bool {
+    pub(super) fn kills_by_assertion(&self) -> bool {
         self.kills.values().any(|by_check| *by_check)
     }
 
@@ -93,35 +93,35 @@ impl Specimen {
         };
         let goals = self.goals.iter().filter(counts).map(|goal| Item::Goal(*goal));
         goals
-            .chain(self.kills.keys().filter(|fault| aims.counts_fault(**fault)).map(|fault| Item::Fault(*fault)))
+            .chain(self.kills.keys().filter(|mutant| aims.counts_mutant(**mutant)).map(|mutant| Item::Mutant(*mutant)))
             .collect()
     }
 
-    /// Faults, caught by others or not, that could show that the case's assertions are real.
-    pub(super) fn spare_faults(&self, catalog: &Catalog) -> Vec<FaultId> {
+    /// Mutants, killed by others or not, that could show that the case's assertions are real.
+    pub(super) fn spare_mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
         let own = self.case.op().and_then(|op| catalog.operations[op].function);
-        let mut spares: Vec<FaultId> =
-            (0..catalog.faults.len()).filter(|fault| self.reaches(catalog, *fault)).collect();
-        spares.sort_by_key(|fault| {
-            let is_known = self.kills.get(fault) == Some(&true);
+        let mut spares: Vec<MutantId> =
+            (0..catalog.mutants.len()).filter(|mutant| self.reaches(catalog, *mutant)).collect();
+        spares.sort_by_key(|mutant| {
+            let is_known = self.kills.get(mutant) == Some(&true);
             (
                 !is_known,
-                Some(catalog.function_of(*fault)) != own,
-                !catalog.faults[*fault].decides_outcome,
-                usize::MAX - fault,
+                Some(catalog.function_of(*mutant)) != own,
+                !catalog.mutants[*mutant].decides_outcome,
+                usize::MAX - mutant,
             )
         });
-        spares.truncate(if self.catches_by_assertion() { 2 } else { SPARE_FAULTS });
+        spares.truncate(if self.kills_by_assertion() { 2 } else { SPARE_MUTANTS });
         spares
     }
 
-    fn reaches(&self, catalog: &Catalog, fault: FaultId) -> bool {
-        self.goals.binary_search(&catalog.faults[fault].goal).is_ok()
+    fn reaches(&self, catalog: &Catalog, mutant: MutantId) -> bool {
+        self.goals.binary_search(&catalog.mutants[mutant].goal).is_ok()
     }
 }
 
 /// A greedy set cover: indices into `pool`, each with the items that it is counted on for.
-pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(usize, Vec<Item>)> {
+pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
     let acted = pool
         .iter()
         .filter(|specimen| specimen.has_something_to_assert)
@@ -133,7 +133,7 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
     let worth = |index: usize, item: &Item| {
         let function = match item {
             Item::Goal(goal) => catalog.goals[*goal].function,
-            Item::Fault(fault) => catalog.function_of(*fault),
+            Item::Mutant(mutant) => catalog.function_of(*mutant),
         };
         if pool[index].case.op().and_then(|op| catalog.operations[op].function) == Some(function) { 1.0 } else { 0.4 }
     };
@@ -173,28 +173,29 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[Specimen]) -> Vec<(u
         .collect()
 }
 
-pub(super) fn faults_among(items: &[Item]) -> Vec<FaultId> {
-    items.iter().filter_map(|item| if let Item::Fault(fault) = item { Some(*fault) } else { None }).collect()
+pub(super) fn mutants_among(items: &[Item]) -> Vec<MutantId> {
+    items.iter().filter_map(|item| if let Item::Mutant(mutant) = item { Some(*mutant) } else { None }).collect()
 }
 
-/// The search stops trying a fault once it is caught. Trying the chosen cases against each other's faults
+/// The search stops trying a mutant once it is killed. Trying the chosen cases against each other's mutants
 /// shows which of them are not needed.
-pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [Specimen], until: f64) -> Result<(), Halt> {
+pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [ObservedCase], until: f64) -> Result<(), Halt> {
     let catalog = runner.catalog;
     let mut chosen = cover(catalog, aims, pool);
     chosen.sort_by_key(|(_, duties)| duties.len());
-    let by_scarcity: Vec<FaultId> = chosen.iter().flat_map(|(_, duties)| faults_among(duties)).collect();
+    let by_scarcity: Vec<MutantId> = chosen.iter().flat_map(|(_, duties)| mutants_among(duties)).collect();
     chosen.reverse();
     for chunk in chosen.chunks(32) {
         if !runner.has_time(until) {
             break;
         }
         let probes = chunk.iter().map(|(index, _)| &pool[*index]).map(|specimen| {
-            let is_untried = |fault: &FaultId| specimen.reaches(catalog, *fault) && !specimen.kills.contains_key(fault);
-            (&specimen.case, by_scarcity.iter().copied().filter(is_untried).take(FAULTS_TO_COMPARE).collect())
+            let is_untried =
+                |mutant: &MutantId| specimen.reaches(catalog, *mutant) && !specimen.kills.contains_key(mutant);
+            (&specimen.case, by_scarcity.iter().copied().filter(is_untried).take(MUTANTS_TO_COMPARE).collect())
         });
         for ((index, _), seen) in chunk.iter().zip(runner.run(probes.collect(), Depth::Search, &[], until)?) {
-            let kills = Specimen::new(Case::default(), 0, seen).map(|again| again.kills);
+            let kills = ObservedCase::new(Case::default(), 0, seen).map(|again| again.kills);
             pool[*index].kills.extend(kills.unwrap_or_default());
         }
     }
@@ -205,33 +206,33 @@ pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [Specimen], u
 pub(super) fn confirm(
     runner: &mut Runner,
     aims: &Aims,
-    mut pool: Vec<Specimen>,
+    mut pool: Vec<ObservedCase>,
     suspects: &mut Suspects,
-) -> Result<Vec<Keeper>, Halt> {
+) -> Result<Vec<SelectedCase>, Halt> {
     let catalog = runner.catalog;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
     for _ in 0..3 {
         let mut chosen = cover(catalog, aims, &pool);
         let is_known = |index: &usize, duties: &[Item]| {
             confirmed.get(index).is_some_and(|detail| {
-                faults_among(duties).iter().all(|f| detail.kills.iter().any(|kill| kill.fault == *f))
+                mutants_among(duties).iter().all(|f| detail.kills.iter().any(|kill| kill.mutant == *f))
             })
         };
         chosen.retain(|(index, duties)| !is_known(index, duties));
         if chosen.is_empty() {
             break;
         }
-        let faults_for = |specimen: &Specimen| {
+        let mutants_for = |specimen: &ObservedCase| {
             let all = specimen
                 .kills
                 .keys()
                 .copied()
-                .filter(|fault| aims.counts_fault(*fault))
-                .chain(specimen.spare_faults(catalog));
+                .filter(|mutant| aims.counts_mutant(*mutant))
+                .chain(specimen.spare_mutants(catalog));
             all.collect::<BTreeSet<_>>().into_iter().collect()
         };
         let here = runner.run(
-            chosen.iter().map(|(i, _)| (&pool[*i].case, faults_for(&pool[*i]))).collect(),
+            chosen.iter().map(|(i, _)| (&pool[*i].case, mutants_for(&pool[*i]))).collect(),
             Depth::Fresh,
             &[],
             LAST_CALL,
@@ -243,10 +244,10 @@ pub(super) fn confirm(
             suspects.note_accident(catalog, &pool[index].case, pool[index].cost, &here.outcome);
             here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
-            let again = Specimen::new(pool[index].case.clone(), pool[index].cost, here);
-            match again.zip(detail).filter(|(again, _)| again.catches_by_assertion()) {
+            let again = ObservedCase::new(pool[index].case.clone(), pool[index].cost, here);
+            match again.zip(detail).filter(|(again, _)| again.kills_by_assertion()) {
                 Some((again, detail)) => {
-                    pool[index] = Specimen { polish: pool[index].polish, ..again };
+                    pool[index] = ObservedCase { polish: pool[index].polish, ..again };
                     confirmed.insert(index, detail);
                 }
                 None => pool[index].has_something_to_assert = false,
@@ -257,8 +258,8 @@ pub(super) fn confirm(
         .filter(|index| !confirmed.contains_key(index))
         .for_each(|index| pool[index].has_something_to_assert = false);
     let keepers = cover(catalog, aims, &pool).into_iter().filter_map(|(index, duties)| {
-        let Specimen { case, goals, raised, .. } = pool[index].clone();
-        Some(Keeper { case, goals, raised, detail: confirmed.remove(&index)?, duties: faults_among(&duties) })
+        let ObservedCase { case, goals, raised, .. } = pool[index].clone();
+        Some(SelectedCase { case, goals, raised, detail: confirmed.remove(&index)?, duties: mutants_among(&duties) })
     });
     Ok(keepers.collect())
 }

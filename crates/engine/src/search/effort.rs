@@ -62,7 +62,7 @@ impl Effort {
         is_safe && is_hopeful && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
     }
 
-    /// What a case's slowness adds to its cost, since it will be run against every fault, twice.
+    /// What a case's slowness adds to its cost, since it will be run against every mutant, twice.
     pub(super) fn penalty(&self, seen: &Observation) -> u32 {
         let by_time = (seen.seconds / self.affordable() - 1.0).clamp(0.0, 50.0);
         (seen.turns / 200).min(100) as u32 + 2 * by_time as u32

@@ -1,16 +1,16 @@
-//! The search itself: first for goals, then for each fault that survives.
+//! The search itself: first for goals, then for each mutant that survives.
 
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::aims::Aims;
 use super::archive::{Archive, Entry};
-use super::choose::Specimen;
+use super::choose::ObservedCase;
 use super::effort::Effort;
 use super::runner::Runner;
 use super::suspects::Suspects;
 use crate::case::Case;
-use crate::catalog::{Catalog, FaultId, GoalId, GoalKind, Type};
+use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, Type};
 use crate::cost::{Cost, cost};
 use crate::inputs::{Candidate, Dice, Feedback, Generator};
 use crate::observation::{Depth, Observation, Outcome};
@@ -20,11 +20,11 @@ const BATCH: usize = 160;
 const SMALLEST_BATCH: usize = 24;
 const INSPECTION_BATCH: usize = 32;
 const LONGEST_QUEUE: usize = 1500;
-const FAULTS_TO_INSPECT: usize = 48;
-const FAULTS_TO_HUNT: usize = 6;
-/// How many fruitless cases each open goal or fault is worth, before the search gives up early.
+const MUTANTS_TO_INSPECT: usize = 48;
+const MUTANTS_TO_HUNT: usize = 6;
+/// How many fruitless cases each open goal or mutant is worth, before the search gives up early.
 const PATIENCE: usize = 260;
-const LEAST_PATIENCE: usize = 500;
+const MIN_PATIENCE: usize = 500;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
 const UNCALLED_FUNCTION: u32 = 40;
 
@@ -35,16 +35,16 @@ pub(super) struct Explorer<'a> {
     feedback: Feedback,
     archive: Archive<'a>,
     suspects: Suspects,
-    pool: Vec<Specimen>,
+    pool: Vec<ObservedCase>,
     queue: VecDeque<Candidate>,
     tried: HashSet<u64>,
     /// Cases that did what no test may, which can cost a process each time.
     forbidden: HashSet<u64>,
     inspected: HashSet<u64>,
-    is_caught: Vec<bool>,
-    /// Faults that stop a case which has nothing to assert.
-    felt_only: HashSet<FaultId>,
-    fault_tries: Vec<u32>,
+    is_killed: Vec<bool>,
+    /// Mutants that stop a case which has nothing to assert.
+    felt_only: HashSet<MutantId>,
+    mutant_tries: Vec<u32>,
     effort: Effort,
     /// Cases since the last that found anything.
     fruitless: usize,
@@ -54,7 +54,7 @@ pub(super) struct Explorer<'a> {
 struct Attempt {
     candidate: Candidate,
     cost: Cost,
-    faults: Vec<FaultId>,
+    mutants: Vec<MutantId>,
 }
 
 impl<'a> Explorer<'a> {
@@ -75,16 +75,16 @@ impl<'a> Explorer<'a> {
             tried: HashSet::new(),
             forbidden: HashSet::new(),
             inspected: HashSet::new(),
-            is_caught: (0..catalog.faults.len()).map(|fault| !aims.counts_fault(fault)).collect(),
+            is_killed: (0..catalog.mutants.len()).map(|mutant| !aims.counts_mutant(mutant)).collect(),
             felt_only: HashSet::new(),
-            fault_tries: vec![0; catalog.faults.len()],
+            mutant_tries: vec![0; catalog.mutants.len()],
             effort: Effort::new(catalog),
             fruitless: 0,
         }
     }
 
     /// Those found since the last call.
-    pub(super) fn take_specimens(&mut self) -> Vec<Specimen> {
+    pub(super) fn take_specimens(&mut self) -> Vec<ObservedCase> {
         std::mem::take(&mut self.pool)
     }
 
@@ -114,16 +114,16 @@ impl<'a> Explorer<'a> {
         self.inspect_archive(runner, until + 0.15)?;
         while runner.has_time(until) {
             let open = self.open_goals();
-            let is_reached = |fault: &FaultId| self.archive.best(self.catalog.faults[*fault].goal).is_some();
-            let live: Vec<FaultId> =
-                (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
+            let is_reached = |mutant: &MutantId| self.archive.best(self.catalog.mutants[*mutant].goal).is_some();
+            let live: Vec<MutantId> =
+                (0..self.is_killed.len()).filter(|mutant| !self.is_killed[*mutant]).filter(is_reached).collect();
             if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
-            let size = batch_size(runner, until, FAULTS_TO_HUNT / 2);
+            let size = batch_size(runner, until, MUTANTS_TO_HUNT / 2);
             self.generator.is_tame = true;
             let mut attempts =
-                self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_fault(&live));
+                self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_mutant(&live));
             self.generator.is_tame = false;
             attempts.extend(
                 self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
@@ -144,29 +144,29 @@ impl<'a> Explorer<'a> {
             .collect()
     }
 
-    fn patience(&self, open: &[GoalId], live_faults: usize) -> usize {
+    fn patience(&self, open: &[GoalId], live_mutants: usize) -> usize {
         let branches = open.iter().filter(|goal| self.catalog.goals[**goal].kind == GoalKind::Block).count();
-        LEAST_PATIENCE + PATIENCE * (2 * branches + live_faults) + PATIENCE / 4 * (open.len() - branches)
+        MIN_PATIENCE + PATIENCE * (2 * branches + live_mutants) + PATIENCE / 4 * (open.len() - branches)
     }
 
     /// Up to `count` cases that are sound and new.
     fn attempts(
         &mut self,
         count: usize,
-        mut next: impl FnMut(&mut Self) -> Option<(Candidate, Vec<FaultId>)>,
+        mut next: impl FnMut(&mut Self) -> Option<(Candidate, Vec<MutantId>)>,
     ) -> Vec<Attempt> {
         let mut attempts = Vec::new();
         for _ in 0..count * 4 {
-            let Some((candidate, faults)) = next(self) else { continue };
+            let Some((candidate, mutants)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
             let is_act = candidate
                 .case
                 .op()
                 .is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
             let fingerprint = candidate.case.fingerprint();
-            let key = fingerprint ^ faults.first().map_or(0, |fault| *fault as u64 + 1);
+            let key = fingerprint ^ mutants.first().map_or(0, |mutant| *mutant as u64 + 1);
             if is_act && !self.forbidden.contains(&fingerprint) && self.tried.insert(key) {
-                attempts.push(Attempt { candidate, cost, faults });
+                attempts.push(Attempt { candidate, cost, mutants });
             }
             if attempts.len() == count {
                 break;
@@ -177,7 +177,7 @@ impl<'a> Explorer<'a> {
         attempts
     }
 
-    fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<FaultId>)> {
+    fn seek_goal(&mut self, open: &[GoalId]) -> Option<(Candidate, Vec<MutantId>)> {
         let rng = &mut self.generator.rng;
         if let Some(queued) = rng.percent(50).then(|| self.queue.pop_front()).flatten() {
             return Some((queued, Vec::new()));
@@ -219,12 +219,12 @@ impl<'a> Explorer<'a> {
         self.generator.case(op)
     }
 
-    fn seek_fault(&mut self, live: &[FaultId]) -> Option<(Candidate, Vec<FaultId>)> {
+    fn seek_mutant(&mut self, live: &[MutantId]) -> Option<(Candidate, Vec<MutantId>)> {
         let rng = &mut self.generator.rng;
-        let fault =
-            [rng.pick(live)?, rng.pick(live)?].into_iter().copied().min_by_key(|fault| self.fault_tries[*fault])?;
-        self.fault_tries[fault] += 1;
-        let goal = self.catalog.faults[fault].goal;
+        let mutant =
+            [rng.pick(live)?, rng.pick(live)?].into_iter().copied().min_by_key(|mutant| self.mutant_tries[*mutant])?;
+        self.mutant_tries[mutant] += 1;
+        let goal = self.catalog.mutants[mutant].goal;
         let reaches = |entry: &Rc<Entry>| entry.goals.binary_search(&goal).is_ok();
         let beside =
             self.archive.neighbour(goal, rng).and_then(|other| self.archive.any_for(other, rng)).filter(reaches);
@@ -234,14 +234,14 @@ impl<'a> Explorer<'a> {
             1 => self.fresh_for(goal)?,
             _ => self.vary(&base),
         };
-        let function = self.catalog.function_of(fault);
-        let mut others: Vec<FaultId> = live
+        let function = self.catalog.function_of(mutant);
+        let mut others: Vec<MutantId> = live
             .iter()
             .copied()
-            .filter(|other| *other != fault && self.catalog.function_of(*other) == function)
+            .filter(|other| *other != mutant && self.catalog.function_of(*other) == function)
             .collect();
         self.generator.rng.shuffle(&mut others);
-        Some((case.into(), std::iter::once(fault).chain(others).take(FAULTS_TO_HUNT).collect()))
+        Some((case.into(), std::iter::once(mutant).chain(others).take(MUTANTS_TO_HUNT).collect()))
     }
 
     /// Says whether any goal was reached for the first time.
@@ -254,7 +254,7 @@ impl<'a> Explorer<'a> {
                     && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
         };
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
-        let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.faults.clone())).collect();
+        let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.mutants.clone())).collect();
         let seen = runner.run(probes, Depth::Search, &wanted, until)?;
         let mut is_news = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
@@ -328,25 +328,25 @@ impl<'a> Explorer<'a> {
         }
     }
 
-    /// Adds the case to the pool if it is the first to catch some fault, or in any case.
+    /// Adds the case to the pool if it is the first to kill some mutant, or in any case.
     fn keep(&mut self, case: &Case, cost: u32, seen: Observation, is_wanted_anyway: bool) {
-        let Some(specimen) = Specimen::new(case.clone(), cost, seen) else { return };
+        let Some(specimen) = ObservedCase::new(case.clone(), cost, seen) else { return };
         let mut is_news = false;
-        for fault in specimen.kills.keys().filter(|_| specimen.has_something_to_assert) {
-            is_news |= !std::mem::replace(&mut self.is_caught[*fault], true);
+        for mutant in specimen.kills.keys().filter(|_| specimen.has_something_to_assert) {
+            is_news |= !std::mem::replace(&mut self.is_killed[*mutant], true);
         }
         if is_news {
             self.fruitless = 0;
         }
-        for fault in specimen.kills.keys().filter(|fault| !self.is_caught[**fault]) {
-            is_news |= self.felt_only.insert(*fault);
+        for mutant in specimen.kills.keys().filter(|mutant| !self.is_killed[**mutant]) {
+            is_news |= self.felt_only.insert(*mutant);
         }
         if is_news || is_wanted_anyway {
             self.pool.push(specimen);
         }
     }
 
-    /// Tries the best case for each goal against the live faults that it reaches, cheapest first.
+    /// Tries the best case for each goal against the live mutants that it reaches, cheapest first.
     fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Halt> {
         let sought = (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal));
         let best = sought.filter_map(|goal| self.archive.best(goal));
@@ -354,7 +354,7 @@ impl<'a> Explorer<'a> {
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
         for chunk in entries.chunks(INSPECTION_BATCH) {
-            let probes = chunk.iter().map(|entry| (&entry.case, self.faults_for(entry))).collect();
+            let probes = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
             for (entry, seen) in chunk.iter().zip(runner.run(probes, Depth::Checks, &[], until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
             }
@@ -362,14 +362,14 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    fn faults_for(&mut self, entry: &Entry) -> Vec<FaultId> {
-        let is_reached = |fault: &FaultId| entry.goals.binary_search(&self.catalog.faults[*fault].goal).is_ok();
-        let mut faults: Vec<FaultId> =
-            (0..self.is_caught.len()).filter(|fault| !self.is_caught[*fault]).filter(is_reached).collect();
-        faults.sort_by_key(|fault| self.fault_tries[*fault]);
-        faults.truncate(FAULTS_TO_INSPECT);
-        faults.iter().for_each(|fault| self.fault_tries[*fault] += 1);
-        faults
+    fn mutants_for(&mut self, entry: &Entry) -> Vec<MutantId> {
+        let is_reached = |mutant: &MutantId| entry.goals.binary_search(&self.catalog.mutants[*mutant].goal).is_ok();
+        let mut mutants: Vec<MutantId> =
+            (0..self.is_killed.len()).filter(|mutant| !self.is_killed[*mutant]).filter(is_reached).collect();
+        mutants.sort_by_key(|mutant| self.mutant_tries[*mutant]);
+        mutants.truncate(MUTANTS_TO_INSPECT);
+        mutants.iter().for_each(|mutant| self.mutant_tries[*mutant] += 1);
+        mutants
     }
 }
 

@@ -1,4 +1,4 @@
-//! Reach the goals, catch the faults, then keep the few simplest cases that do both.
+//! Reach the goals, catch the mutants, then keep the few simplest cases that do both.
 
 mod aims;
 mod archive;
@@ -12,10 +12,10 @@ mod suspects;
 
 use testcraft_domain::Findings;
 
-pub(crate) use choose::Keeper;
+pub(crate) use choose::SelectedCase;
 
 use self::aims::Aims;
-use self::choose::Specimen;
+use self::choose::ObservedCase;
 use self::explorer::Explorer;
 use self::runner::Runner;
 use crate::{Brief, Catalog, Executor, Halt};
@@ -36,7 +36,7 @@ pub(crate) fn run(
     catalog: &Catalog,
     executor: &mut dyn Executor,
     brief: &Brief,
-) -> Result<(Vec<Keeper>, Findings), Halt> {
+) -> Result<(Vec<SelectedCase>, Findings), Halt> {
     let aims = Aims::new(catalog, brief);
     let mut runner = Runner::new(catalog, executor);
     let mut explorer = Explorer::new(catalog, &aims, brief.seed);
@@ -60,14 +60,14 @@ pub(crate) fn run(
     let findings = Findings {
         suspicions: suspects.suspicions(catalog, brief),
         unreached: suspects.unreached(catalog, brief, &is_open),
-        has_work_left: !catalog.faults.is_empty() && !aims.acts.is_empty() && (0..catalog.goals.len()).any(is_open),
+        has_work_left: !catalog.mutants.is_empty() && !aims.acts.is_empty() && (0..catalog.goals.len()).any(is_open),
         executions: runner.executions,
     };
     Ok((keepers, findings))
 }
 
 /// Adds `found` to the pool, the best of it shrunk, and returns the share of the allowance that this took.
-fn tidy(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>, found: Vec<Specimen>) -> Result<f64, Halt> {
+fn tidy(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCase>, found: Vec<ObservedCase>) -> Result<f64, Halt> {
     runner.log("hunted");
     let started = runner.spent();
     pool.extend(found);

@@ -1,7 +1,7 @@
 //! Runs cases through the executor and keeps count.
 
 use crate::case::Case;
-use crate::catalog::{Catalog, FaultId};
+use crate::catalog::{Catalog, MutantId};
 use crate::observation::{Depth, Observation};
 use crate::{Batch, Executor, Halt, render};
 
@@ -11,8 +11,8 @@ pub(super) struct Runner<'a> {
     pub(super) executions: u64,
 }
 
-/// A case, and the faults to try it against.
-pub(super) type Probe<'a> = (&'a Case, Vec<FaultId>);
+/// A case, and the mutants to try it against.
+pub(super) type Probe<'a> = (&'a Case, Vec<MutantId>);
 
 impl<'a> Runner<'a> {
     pub(super) fn new(catalog: &'a Catalog, executor: &'a mut dyn Executor) -> Self {
@@ -60,7 +60,7 @@ impl<'a> Runner<'a> {
     }
 
     fn batch(&self, probes: Vec<Probe>, depth: Depth, wanted: &[usize], until: f64) -> Batch {
-        let requests = probes.into_iter().map(|(case, faults)| render::request(self.catalog, case, faults, depth));
+        let requests = probes.into_iter().map(|(case, mutants)| render::request(self.catalog, case, mutants, depth));
         Batch { requests: requests.collect(), wanted: wanted.to_vec(), until, may_be_cut: depth == Depth::Search }
     }
 }

@@ -3,25 +3,25 @@
 use std::collections::HashSet;
 
 use super::aims::Aims;
-use super::choose::{Item, Polish, Specimen, cover, faults_among};
+use super::choose::{Item, ObservedCase, Polish, cover, mutants_among};
 use super::runner::Runner;
 use crate::Halt;
 use crate::case::Case;
-use crate::catalog::{Catalog, FaultId, GoalId};
+use crate::catalog::{Catalog, GoalId, MutantId};
 use crate::cost::cost;
 use crate::inputs::{combined, simpler_cases};
 use crate::observation::Depth;
 
 const CANDIDATES: usize = 12;
-/// Of the candidates that still reach everything, so many meet the faults, which costs far more.
+/// Of the candidates that still reach everything, so many meet the mutants, which costs far more.
 const FINALISTS: usize = 3;
-const FEWEST_CANDIDATES: usize = 4;
+const MIN_CANDIDATES: usize = 4;
 /// With its share of the finalists, and of the rounds to come.
 const RUNS_FOR_A_CANDIDATE: usize = 6;
 const GROUP: usize = 24;
 
 struct Shrinking {
-    best: Specimen,
+    best: ObservedCase,
     duties: Vec<Item>,
     tried: HashSet<u64>,
     /// What is left to try on `best`, the cheapest first.
@@ -29,7 +29,7 @@ struct Shrinking {
 }
 
 /// Afterwards the pool also holds the shrunk cases.
-pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>, until: f64) -> Result<(), Halt> {
+pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCase>, until: f64) -> Result<(), Halt> {
     let chosen = cover(runner.catalog, aims, pool);
     let start = |(index, duties): (usize, Vec<Item>)| Shrinking {
         best: pool[index].clone(),
@@ -52,7 +52,7 @@ pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<Specimen>,
         round(runner, &mut open, until)?;
     }
     pool.iter_mut().for_each(|specimen| specimen.polish = Polish::StandIn);
-    pool.extend(all.into_iter().map(|shrinking| Specimen { polish: Polish::Shrunk, ..shrinking.best }));
+    pool.extend(all.into_iter().map(|shrinking| ObservedCase { polish: Polish::Shrunk, ..shrinking.best }));
     Ok(())
 }
 
@@ -74,7 +74,7 @@ type Contender = (usize, u32, Case);
 fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
     let catalog = runner.catalog;
     // Where cases are slow, a few small rounds gain more than a large one that is never finished.
-    let breadth = (runner.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(FEWEST_CANDIDATES, CANDIDATES);
+    let breadth = (runner.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(MIN_CANDIDATES, CANDIDATES);
     let viable = still_reaching(runner, group, breadth, until)?;
     let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
         shrinking
@@ -83,19 +83,19 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
             .map(move |(cost, case)| (index, cost, case))
     });
     let finalists: Vec<Contender> = finalists.collect();
-    let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.catches_by_assertion());
-    for (finalists, depth) in [(sure, Depth::EveryFault), (unsure, Depth::Search)] {
+    let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.kills_by_assertion());
+    for (finalists, depth) in [(sure, Depth::EveryMutant), (unsure, Depth::Search)] {
         let finalists: Vec<Contender> = finalists;
-        let probes = finalists.iter().map(|(index, _, case)| (case, group[*index].faults(catalog))).collect();
+        let probes = finalists.iter().map(|(index, _, case)| (case, group[*index].mutants(catalog))).collect();
         let seen = runner.run(probes, depth, &[], until)?;
         for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
             let shrinking = &mut *group[index];
-            let Some(simpler) = Specimen::new(case, cost, seen) else { continue };
-            let does_duties = faults_among(&shrinking.duties).iter().all(|fault| simpler.kills.contains_key(fault));
+            let Some(simpler) = ObservedCase::new(case, cost, seen) else { continue };
+            let does_duties = mutants_among(&shrinking.duties).iter().all(|mutant| simpler.kills.contains_key(mutant));
             let is_best = shrinking.best.polish != Polish::Shrunk || cost < shrinking.best.cost;
-            if does_duties && simpler.catches_by_assertion() && is_best {
+            if does_duties && simpler.kills_by_assertion() && is_best {
                 shrinking.untried = candidates(catalog, &simpler.case, &shrinking.tried);
-                shrinking.best = Specimen { polish: Polish::Shrunk, ..simpler };
+                shrinking.best = ObservedCase { polish: Polish::Shrunk, ..simpler };
             }
         }
     }
@@ -115,7 +115,7 @@ fn still_reaching(
     let mut all: Vec<Contender> = Vec::new();
     for (index, shrinking) in group.iter().enumerate() {
         // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
-        let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(FEWEST_CANDIDATES));
+        let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(MIN_CANDIDATES));
         let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / breadth).clamp(1, 4))).take(breadth);
         all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
     }
@@ -126,7 +126,7 @@ fn still_reaching(
         let needs = |item: &Item| -> GoalId {
             match item {
                 Item::Goal(goal) => *goal,
-                Item::Fault(fault) => runner.catalog.faults[*fault].goal,
+                Item::Mutant(mutant) => runner.catalog.mutants[*mutant].goal,
             }
         };
         let ends_alike =
@@ -159,12 +159,12 @@ impl Shrinking {
     }
 
     /// Its duties, and enough besides to show that its assertions are real.
-    fn faults(&self, catalog: &Catalog) -> Vec<FaultId> {
-        let mut faults = faults_among(&self.duties);
-        if !faults.iter().any(|fault| self.best.kills.get(fault) == Some(&true)) {
-            let enough = if self.best.catches_by_assertion() { 1 } else { usize::MAX };
-            faults.extend(self.best.spare_faults(catalog).into_iter().take(enough));
+    fn mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
+        let mut mutants = mutants_among(&self.duties);
+        if !mutants.iter().any(|mutant| self.best.kills.get(mutant) == Some(&true)) {
+            let enough = if self.best.kills_by_assertion() { 1 } else { usize::MAX };
+            mutants.extend(self.best.spare_mutants(catalog).into_iter().take(enough));
         }
-        faults
+        mutants
     }
 }

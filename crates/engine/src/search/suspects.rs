@@ -13,7 +13,7 @@ use crate::observation::{AccidentKind, Depth, Outcome};
 use crate::slots::slots;
 use crate::{Brief, Halt, render};
 
-const MOST_SUSPICIONS: usize = 8;
+const MAX_SUSPICIONS: usize = 8;
 const HIDES: &str = "hides";
 const MODEST_NUMBER: i64 = 1000;
 
@@ -57,7 +57,7 @@ impl Suspects {
         });
         let mut costs: Vec<u32> = self.accidents.values().map(|(cost, _)| *cost).collect();
         costs.sort_unstable();
-        self.accidents.retain(|_, (cost, _)| costs.get(MOST_SUSPICIONS).is_none_or(|limit| *cost < *limit));
+        self.accidents.retain(|_, (cost, _)| costs.get(MAX_SUSPICIONS).is_none_or(|limit| *cost < *limit));
         for _ in 0..4 {
             let simpler = self
                 .accidents

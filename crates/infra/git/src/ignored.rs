@@ -9,10 +9,10 @@ use testcraft_domain::{LocalSettings, RepoPath, Secrets, stand_in};
 use crate::listing::{Listing, is_foreign, repo_path};
 
 /// An ignored folder that is larger is not looked into. It may as well hold gigabytes of uploads.
-const MOST_ENTRIES: usize = 2000;
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_ENTRIES: usize = 2000;
+const MAX_BYTES: u64 = 64 << 20;
 /// A folder with more entries holds data, not settings.
-const MOST_SETTINGS: usize = 40;
+const MAX_SETTINGS: usize = 40;
 const LARGEST_SETTINGS: u64 = 64 << 10;
 const LARGEST_SEARCHED: u64 = 1 << 20;
 /// Outside a package, these hold a stale copy of the source.
@@ -60,7 +60,7 @@ impl Ignored {
             let is_stale = is_output && !is_in_package && !is_embedded && !is_allowed;
             let files = if is_stale { Vec::new() } else { files_if_few(&entry) };
             let is_built = is_output || is_embedded || name.ends_with(".egg-info") || name.ends_with(".dist-info");
-            let may_hold_settings = files.len() <= MOST_SETTINGS && !OF_TOOLS.contains(&&*name);
+            let may_hold_settings = files.len() <= MAX_SETTINGS && !OF_TOOLS.contains(&&*name);
             for file in files {
                 let is_wanted = is_built || allowed.iter().any(|own| file.starts_with(own));
                 ignored.add(&file, file.strip_prefix(root).unwrap_or(path), is_wanted, may_hold_settings);
@@ -141,9 +141,9 @@ fn files_if_few(entry: &Path) -> Vec<PathBuf> {
     }
     let mut walk = ignore::WalkBuilder::new(entry);
     walk.standard_filters(false).filter_entry(|entry| !is_foreign(entry.path()));
-    let entries = Vec::from_iter(walk.build().flatten().take(MOST_ENTRIES));
+    let entries = Vec::from_iter(walk.build().flatten().take(MAX_ENTRIES));
     let bytes: u64 = entries.iter().map(|entry| entry.metadata().map_or(0, |own| own.len())).sum();
-    let is_small = entries.len() < MOST_ENTRIES && bytes < MOST_BYTES;
+    let is_small = entries.len() < MAX_ENTRIES && bytes < MAX_BYTES;
     let files = entries.into_iter().filter(|entry| is_small && entry.file_type().is_some_and(|kind| !kind.is_dir()));
     files.map(ignore::DirEntry::into_path).collect()
 }

@@ -19,7 +19,7 @@ mod uncovered;
 use std::ops::Range;
 
 use testcraft_application::{Adopted, CodeToken, Declarations, Facts, Outline, Parser, Surroundings};
-use testcraft_domain::{FileTally, Obstacle, RepoPath};
+use testcraft_domain::{FileTally, ModuleError, RepoPath};
 use tree_sitter::{Language, Node, Tree};
 
 pub use self::highlight::{Token, tokens};
@@ -27,7 +27,7 @@ pub use self::highlight::{Token, tokens};
 pub struct TreeSitter;
 
 impl Parser for TreeSitter {
-    fn outline(&self, source: &[u8]) -> Result<Outline, Obstacle> {
+    fn outline(&self, source: &[u8]) -> Result<Outline, ModuleError> {
         outline::outline(source)
     }
 

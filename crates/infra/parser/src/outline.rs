@@ -1,5 +1,5 @@
 use testcraft_application::{Definition, Outline};
-use testcraft_domain::Obstacle;
+use testcraft_domain::ModuleError;
 use tree_sitter::Node;
 
 use crate::{children, decoded, from_import, line, parse, text, walk};
@@ -8,13 +8,13 @@ pub(crate) const LARGEST_SOURCE: usize = 2 << 20;
 /// Levels of the syntax tree. A sum of many terms nests one level a term.
 pub(crate) const DEEPEST_TREE: usize = 400;
 
-pub(crate) fn outline(source: &[u8]) -> Result<Outline, Obstacle> {
+pub(crate) fn outline(source: &[u8]) -> Result<Outline, ModuleError> {
     if source.len() > LARGEST_SOURCE {
-        return Err(Obstacle::TooLarge { limit: LARGEST_SOURCE });
+        return Err(ModuleError::TooLarge { limit: LARGEST_SOURCE });
     }
     // Python would take them for line ends, and tree-sitter does not.
     if source.trim_ascii().contains(&b'\r') && !source.trim_ascii().contains(&b'\n') {
-        return Err(Obstacle::OldLineEnds);
+        return Err(ModuleError::OldLineEnds);
     }
     let (source, mut outline) = (decoded(source), Outline::default());
     let Some(tree) = parse(&source) else { return Ok(outline) };
@@ -25,7 +25,7 @@ pub(crate) fn outline(source: &[u8]) -> Result<Outline, Obstacle> {
         too_deep.is_none()
     });
     if let Some(line) = too_deep {
-        return Err(Obstacle::TooDeep { limit: DEEPEST_TREE, line });
+        return Err(ModuleError::TooDeep { limit: DEEPEST_TREE, line });
     }
     outline.is_broken = tree.root_node().has_error();
     note_definitions(tree.root_node(), "", &source, &mut outline.definitions);
@@ -104,14 +104,14 @@ mod tests {
 
     #[test]
     fn refuses_what_is_past_the_limits() {
-        assert_eq!(outline(&vec![b'#'; LARGEST_SOURCE + 1]), Err(Obstacle::TooLarge { limit: LARGEST_SOURCE }));
+        assert_eq!(outline(&vec![b'#'; LARGEST_SOURCE + 1]), Err(ModuleError::TooLarge { limit: LARGEST_SOURCE }));
         let nested = format!("\nx = {}{}", "[".repeat(50_000), "]".repeat(50_000));
-        assert_eq!(outline(nested.as_bytes()), Err(Obstacle::TooDeep { limit: DEEPEST_TREE, line: 2 }));
+        assert_eq!(outline(nested.as_bytes()), Err(ModuleError::TooDeep { limit: DEEPEST_TREE, line: 2 }));
     }
 
     #[test]
     fn names_line_ends_that_it_would_misread() {
-        assert_eq!(outline(b"# one\rdef f():\r    pass\r\n"), Err(Obstacle::OldLineEnds));
+        assert_eq!(outline(b"# one\rdef f():\r    pass\r\n"), Err(ModuleError::OldLineEnds));
         assert_eq!(outline(b"def f(): pass\r\n").unwrap().definitions.len(), 1);
     }
 

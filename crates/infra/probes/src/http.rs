@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::{Client, Method, RequestBuilder, Url};
 use testcraft_application::feature::{Answer, Unmeasured};
-use testcraft_domain::feature::HttpCheck;
+use testcraft_feature::HttpCheck;
 use testcraft_process::Child;
 
 use crate::variables::Variables;

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use testcraft_application::feature::{Answer, Ended, Machine, Ran, Unmeasured};
-use testcraft_domain::feature::{Catalog, Command, HttpCheck};
 use testcraft_domain::{Cancel, Secrets};
+use testcraft_feature::{Catalog, Command, HttpCheck};
 use testcraft_process::{Exit, Output};
 
 use self::address::Address;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use rustls_platform_verifier::ConfigVerifierExt;
 use testcraft_application::feature::Unmeasured;
-use testcraft_domain::feature::Catalog;
+use testcraft_feature::Catalog;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;

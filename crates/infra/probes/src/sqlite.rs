@@ -7,7 +7,7 @@ use regex::Regex;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
 use testcraft_application::feature::Unmeasured;
-use testcraft_domain::feature::{Catalog, ConstraintKind, LiveConstraint, LiveIndex, LiveTable};
+use testcraft_feature::{Catalog, ConstraintKind, LiveConstraint, LiveIndex, LiveTable};
 
 use crate::{out_of_reach, quoted};
 

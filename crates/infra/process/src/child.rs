@@ -15,7 +15,7 @@ use crate::{Command, sandbox, supervisor};
 const POLL: Duration = Duration::from_millis(3);
 const LONGEST_LINE: u64 = 1 << 20;
 const KEPT_OUTPUT: u64 = 8 << 20;
-const LEAST_ROOM: usize = 256 << 10;
+const MIN_ROOM: usize = 256 << 10;
 /// Variables that hold keys to model providers, which sandboxed code has no use for.
 const MODEL_KEYS: [&str; 12] = [
     "OPENAI_",
@@ -216,7 +216,7 @@ pub(crate) fn is_model_key(name: &[u8]) -> bool {
 
 /// Sandboxed code writes only to the temporary folder. If that is full, its failures say nothing about it.
 fn require_room() -> io::Result<()> {
-    temporary(&vec![0; LEAST_ROOM]).map(drop)
+    temporary(&vec![0; MIN_ROOM]).map(drop)
 }
 
 fn temporary(content: &[u8]) -> io::Result<File> {

@@ -15,7 +15,7 @@ use crate::{Command, Policy};
 
 const ANSWERS: &str = "answers";
 /// Under one mark. Code that walks a folder may try thousands of things.
-const MOST_VIOLATIONS: usize = 500;
+const MAX_VIOLATIONS: usize = 500;
 const XDG_FOLDERS: [(&str, &str); 5] = [
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_CACHE_HOME", ".cache"),
@@ -264,7 +264,7 @@ impl Bounds {
     pub(crate) fn report(&self, number: u32, violation: Violation, is_deed: bool) {
         let mut found = self.violations.lock().unwrap_or_else(PoisonError::into_inner);
         let known = found.entry(number).or_default();
-        known.extend((known.len() < MOST_VIOLATIONS).then_some((violation, is_deed)));
+        known.extend((known.len() < MAX_VIOLATIONS).then_some((violation, is_deed)));
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_application::{Assignment, Condition, Error, Limit, Order, Proposal, ProposeError, Proposer, parallel};
-use testcraft_domain::{Draft, Findings, LocalSettings, Machine, Obstacle};
+use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError};
 use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
 
 use crate::Pytest;
@@ -17,7 +17,7 @@ const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
 const USUAL_START: Duration = Duration::from_secs(1);
 /// With `--executions` there are always this many workers, so that the results do not depend on `--jobs`.
 const STEADY_WORKERS: usize = 2;
-const MOST_WORKERS: usize = 4;
+const MAX_WORKERS: usize = 4;
 /// No batch holds up the search for longer than this share of its time.
 const LONGEST_BATCH: f64 = 0.12;
 
@@ -42,7 +42,7 @@ impl Proposer for Pytest {
         };
         let worker = move |site, condition| Worker::new(self, assignment, site, condition, import_limit);
         let count = if let Limit::Until(_) = assignment.limit {
-            assignment.lanes.clamp(1, MOST_WORKERS)
+            assignment.lanes.clamp(1, MAX_WORKERS)
         } else {
             STEADY_WORKERS
         };
@@ -73,7 +73,7 @@ impl Proposer for Pytest {
                 tracing::debug!("the engine made {} executions in {seconds:.3} s", suite.findings().executions);
                 Ok(Box::new(EngineProposal(suite)))
             }
-            Err(Halt) => Err(workers.failure.take().unwrap_or(Obstacle::OutOfTime.into())),
+            Err(Halt) => Err(workers.failure.take().unwrap_or(ModuleError::OutOfTime.into())),
         }
     }
 }
@@ -113,7 +113,7 @@ impl Workers<'_> {
         while let Some(witness) = self.witness.as_mut().filter(|witness| !witness.is_ready()) {
             match witness.wait_until_ready() {
                 Ok(_) => {}
-                Err(ProposeError::Obstacle(_)) => self.witness = self.spare_witnesses.next().transpose()?,
+                Err(ProposeError::ModuleError(_)) => self.witness = self.spare_witnesses.next().transpose()?,
                 Err(fatal) => return Err(fatal),
             }
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use testcraft_application::{Error, Site};
+use testcraft_application::{Error, PytestInvocation};
 use testcraft_domain::RepoPath;
 use testcraft_process::{Command, Policy};
 
@@ -16,7 +16,7 @@ const SETTINGS: [&str; 4] = ["pyproject.toml", ".pre-commit-config.yaml", "ruff.
 pub(crate) fn format(
     setup: &Setup,
     interpreter: &Interpreter,
-    site: &Site,
+    site: &PytestInvocation,
     file: &RepoPath,
     source: &str,
 ) -> Result<String, Error> {

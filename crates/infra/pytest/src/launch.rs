@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_application::{Aim, Condition, Error, Order, Site};
+use testcraft_application::{Aim, Condition, Error, Order, PytestInvocation};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
 
@@ -25,7 +25,7 @@ const PLUGINS_FOLDERS: [&str; 2] = [".hypothesis", ".pytest_cache"];
 pub(crate) enum Task {
     #[default]
     Run,
-    Faults,
+    Mutants,
     Screen,
     Locate,
     Serve,
@@ -89,13 +89,13 @@ impl Job {
         Self { task, files, condition, ..Self::default() }
     }
 
-    fn pytest_args(&self, site: &Site) -> Vec<PathBuf> {
+    fn pytest_args(&self, site: &PytestInvocation) -> Vec<PathBuf> {
         let own: &[&str] = match self.task {
             // A module whose assertions pytest rewrites, as a plugin's are, would be loaded without the probes.
             Task::Serve => &["--capture=no", "--assert=plain"],
             Task::Locate => &["--collect-only"],
             // Rewriting assertions serves only their messages, and takes longer than the tests.
-            Task::Faults | Task::Screen => &["--assert=plain"],
+            Task::Mutants | Task::Screen => &["--assert=plain"],
             Task::Run if !self.judged.is_empty() && !self.explains => &["--assert=plain"],
             Task::Run => &[],
         };
@@ -110,7 +110,7 @@ impl Job {
 }
 
 impl Launch {
-    pub(crate) fn new(pytest: &Pytest, site: &Site, job: Job) -> Result<Self, Error> {
+    pub(crate) fn new(pytest: &Pytest, site: &PytestInvocation, job: Job) -> Result<Self, Error> {
         let (setup, interpreter) = (&pytest.setup, pytest.interpreter(&site.member)?);
         let folder = tempfile::Builder::new().prefix("job-").tempdir_in(&setup.temp)?;
         let (temp, report, job_file) =

@@ -16,16 +16,18 @@ use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
 use serde_json::json;
-use testcraft_application::{Error, FaultRequest, RunRequest, Runner, ScreenRequest, ScreenedEdit, Site, Survivor};
-use testcraft_domain::{Cancel, Confinement, Environment, FaultTrial, RepoPath, TestRun};
+use testcraft_application::{
+    Error, MutantRequest, PytestInvocation, RunRequest, Runner, ScreenRequest, ScreenedEdit, Survivor,
+};
+use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, RepoPath, TestRun};
 use testcraft_process::{Allowances, Command, Exit, Output};
 
 use self::interpreter::Interpreter;
 use self::launch::{Job, Launch, Task};
 
 static RUNTIME: Dir = include_dir!("$CARGO_MANIFEST_DIR/python");
-/// What a fault trial gets beyond its own limit, to start and to finish the test in hand.
-const FAULT_TRIAL_SLACK: Duration = Duration::from_secs(8);
+/// What a mutant trial gets beyond its own limit, to start and to finish the test in hand.
+const MUTANT_TRIAL_SLACK: Duration = Duration::from_secs(8);
 const SCREEN_SLACK: Duration = Duration::from_secs(3);
 const INTERNAL_ERROR: i32 = 3;
 
@@ -71,7 +73,7 @@ impl Pytest {
         Ok(interpreter)
     }
 
-    fn execute(&self, site: &Site, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
+    fn execute(&self, site: &PytestInvocation, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
         let (task, started) = (job.task, Instant::now());
         let launch = Launch::new(self, site, job)?;
         let output = self.setup.run(&launch.command, limit)?;
@@ -106,7 +108,7 @@ impl Runner for Pytest {
         testcraft_process::allowance_for(path)
     }
 
-    fn run(&self, site: &Site, request: &RunRequest) -> Result<TestRun, Error> {
+    fn run(&self, site: &PytestInvocation, request: &RunRequest) -> Result<TestRun, Error> {
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
             watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
@@ -124,13 +126,13 @@ impl Runner for Pytest {
         records::test_run(&launch, &output)
     }
 
-    fn locate(&self, site: &Site, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
+    fn locate(&self, site: &PytestInvocation, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
         let (launch, output) =
             self.execute(site, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
         records::test_run(&launch, &output)
     }
 
-    fn try_faults(&self, site: &Site, request: &FaultRequest) -> Result<FaultTrial, Error> {
+    fn try_mutants(&self, site: &PytestInvocation, request: &MutantRequest) -> Result<MutantTrial, Error> {
         let condition = testcraft_application::Condition { hash_seed: request.hash_seed, ..Default::default() };
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
@@ -140,13 +142,13 @@ impl Runner for Pytest {
             aim: request.aim,
             settled: request.settled.iter().copied().collect(),
             seconds: Some(request.limit.as_secs_f64()),
-            ..Job::new(Task::Faults, request.files.clone(), condition)
+            ..Job::new(Task::Mutants, request.files.clone(), condition)
         };
-        let (launch, _) = self.execute(site, job, request.limit + FAULT_TRIAL_SLACK)?;
-        Ok(records::fault_trial(&launch))
+        let (launch, _) = self.execute(site, job, request.limit + MUTANT_TRIAL_SLACK)?;
+        Ok(records::mutant_trial(&launch))
     }
 
-    fn screen(&self, site: &Site, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
+    fn screen(&self, site: &PytestInvocation, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
         let edits = request.edits.iter().map(|ScreenedEdit { number, edit, probes }| {
             let Range { start, end } = edit.range;
             json!({ "number": number, "path": edit.path, "start": start, "end": end, "text": edit.text, "probes": probes })
@@ -164,7 +166,7 @@ impl Runner for Pytest {
         Ok(records::survivors(&launch))
     }
 
-    fn format(&self, site: &Site, file: &RepoPath, source: &str) -> Result<String, Error> {
+    fn format(&self, site: &PytestInvocation, file: &RepoPath, source: &str) -> Result<String, Error> {
         formatter::format(&self.setup, &self.interpreter(&site.member)?, site, file, source)
     }
 }

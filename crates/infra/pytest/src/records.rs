@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use testcraft_application::{Error, Survivor};
 use testcraft_domain::{
-    Alone, Branch, Ending, ErrorKind, Executed, Fault, FaultTrial, LineRuns, Outcome, PytestSettings, PythonError,
+    Alone, Branch, Ending, ErrorKind, Executed, LineRuns, Mutant, MutantTrial, Outcome, PytestSettings, PythonError,
     RepoPath, TestError, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
@@ -70,15 +70,15 @@ enum Record {
         status: i32,
         strays: Vec<String>,
     },
-    Faults(Vec<Fault>),
+    Mutants(Vec<Mutant>),
     Alone {
         id: TestId,
         variant: TestId,
         alone: Alone,
     },
-    Caught {
+    Killed {
         id: TestId,
-        fault: usize,
+        mutant: usize,
     },
     Asserts {
         id: TestId,
@@ -140,10 +140,10 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
                     FAILED.contains(&status).then(last_lines).map(|lines: Vec<_>| lines.into_iter().rev().collect());
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
-            Record::Faults(_)
+            Record::Mutants(_)
             | Record::Screened { .. }
             | Record::Alone { .. }
-            | Record::Caught { .. }
+            | Record::Killed { .. }
             | Record::Tried(_)
             | Record::Asserts { .. }
             | Record::Pending(_)
@@ -199,11 +199,11 @@ pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {
 }
 
 /// The variants of a test share its id. It passes and is tried if all of them are, and asserts if any does.
-pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
-    let (mut trial, mut unfinished) = (FaultTrial::default(), BTreeMap::new());
+pub(crate) fn mutant_trial(launch: &Launch) -> MutantTrial {
+    let (mut trial, mut unfinished) = (MutantTrial::default(), BTreeMap::new());
     for record in records(launch) {
         match record {
-            Record::Faults(faults) => trial.faults = faults,
+            Record::Mutants(mutants) => trial.mutants = mutants,
             Record::Alone { id, variant, alone } => {
                 unfinished.insert(variant, id.clone());
                 let all = trial.alone.entry(id).or_insert_with(|| alone.clone());
@@ -212,11 +212,11 @@ pub(crate) fn fault_trial(launch: &Launch) -> FaultTrial {
                 all.hides = all.hides.take().or(alone.hides);
                 all.reached.extend(alone.reached);
             }
-            Record::Caught { id, fault } => _ = trial.catches.entry(id).or_default().insert(fault),
+            Record::Killed { id, mutant } => _ = trial.kills.entry(id).or_default().insert(mutant),
             Record::Asserts { id, asserts } => *trial.asserts.entry(id).or_default() |= asserts,
             Record::Tried(variant) => _ = unfinished.remove(&variant),
-            Record::Pending(faults) => trial.pending = faults,
-            Record::NoLongerPending(fault) => _ = trial.pending.remove(&fault),
+            Record::Pending(mutants) => trial.pending = mutants,
+            Record::NoLongerPending(mutant) => _ = trial.pending.remove(&mutant),
             _ => {}
         }
     }

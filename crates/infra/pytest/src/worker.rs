@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use testcraft_application::{Assignment, Condition, Error, ProposeError, Site};
-use testcraft_domain::{Ending, ErrorKind, Obstacle, PythonError, Violation};
+use testcraft_application::{Assignment, Condition, Error, ProposeError, PytestInvocation};
+use testcraft_domain::{Ending, ErrorKind, ModuleError, PythonError, Violation};
 use testcraft_engine::{Catalog, Observation, Request};
 use testcraft_process::Child;
 
@@ -28,7 +28,7 @@ enum Message {
     Seen(Box<Observation>),
     /// The running case ended the fork, and a new one waits for the rest of the batch.
     Died(()),
-    /// The same, through no fault of a case that is still unanswered.
+    /// The same, through no mutant of a case that is still unanswered.
     Replaced(()),
     /// A worker that cannot fork has ended itself.
     Retired(()),
@@ -60,7 +60,7 @@ enum Refusal {
 pub(crate) struct Worker<'a> {
     pytest: &'a Pytest,
     assignment: &'a Assignment<'a>,
-    site: Site,
+    site: PytestInvocation,
     condition: Condition,
     import_limit: Duration,
     process: Option<Process>,
@@ -77,7 +77,7 @@ impl<'a> Worker<'a> {
     pub(crate) fn new(
         pytest: &'a Pytest,
         assignment: &'a Assignment<'a>,
-        site: Site,
+        site: PytestInvocation,
         condition: Condition,
         import_limit: Duration,
     ) -> Self {
@@ -112,13 +112,13 @@ impl<'a> Worker<'a> {
                 self.process.iter_mut().for_each(|process| process.is_ready = true);
                 return Ok(*ready);
             }
-            Some(Message::Refused(Refusal::Blocked(violation))) => Obstacle::Blocked(violation),
+            Some(Message::Refused(Refusal::Blocked(violation))) => ModuleError::Blocked(violation),
             Some(Message::Refused(Refusal::Unwatchable(module))) => {
-                Obstacle::Unwatchable(format!("the native code of {module}"))
+                ModuleError::Unwatchable(format!("the native code of {module}"))
             }
-            Some(Message::Refused(Refusal::Error(error))) => Obstacle::of_import(error),
-            Some(Message::Refused(Refusal::ShadowedBy(other))) => Obstacle::Shadowed(other),
-            _ if started.elapsed() >= limit => Obstacle::SlowImport(PythonError::of_kind(ErrorKind::Hang)),
+            Some(Message::Refused(Refusal::Error(error))) => ModuleError::of_import(error),
+            Some(Message::Refused(Refusal::ShadowedBy(other))) => ModuleError::Shadowed(other),
+            _ if started.elapsed() >= limit => ModuleError::SlowImport(PythonError::of_kind(ErrorKind::Hang)),
             _ => self.explain_silence()?,
         }
         .into())
@@ -181,16 +181,16 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn explain_silence(&mut self) -> Result<Obstacle, Error> {
-        let exits = Obstacle::ImportFailed(PythonError::of_kind(ErrorKind::Exit));
+    fn explain_silence(&mut self) -> Result<ModuleError, Error> {
+        let exits = ModuleError::ImportFailed(PythonError::of_kind(ErrorKind::Exit));
         let Some(Process { channel, child, launch, .. }) = self.process.take() else { return Ok(exits) };
         drop(channel);
         let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;
         // The worker reports whatever the module raises, so a traceback is pytest's own or a plugin's.
         let has_traceback = output.stderr.contains("Traceback (most") || output.stdout.contains("INTERNALERROR>");
         Ok(match records::test_run(&launch, &output)?.ending {
-            Ending::Broken(error) if error.kind == ErrorKind::Internal => Obstacle::Internal(error),
-            Ending::Broken(error) if has_traceback || !error.name.is_empty() => Obstacle::PytestBroken(error),
+            Ending::Broken(error) if error.kind == ErrorKind::Internal => ModuleError::Internal(error),
+            Ending::Broken(error) if has_traceback || !error.name.is_empty() => ModuleError::PytestBroken(error),
             _ => exits,
         })
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use testcraft_application::{Compiled, Errand, Error, Logged, SuiteOrder, Workplace, Workshop};
+use testcraft_application::{Compiled, Error, Logged, ProjectCopy, RunOptions, SuiteOrder, Workshop};
 use testcraft_domain::{Cancel, LocalSettings, Machine, Mark, RepoPath, RunnerKind, SuiteRun};
 use testcraft_process::{Allowances, Command, Exit, Isolation, Policy, Subject};
 
@@ -14,7 +14,7 @@ use crate::{Launch, go, go_clock, javascript, program_in};
 
 /// For tools that run none of the project's code. The first build on a machine compiles Go's whole library.
 const TOOL_LIMIT: Duration = Duration::from_secs(600);
-const MOST_LINES: usize = 200_000;
+const MAX_LINES: usize = 200_000;
 /// What tools write into `node_modules`. Each copy gets its own.
 const CACHES: [&str; 4] = [".cache", ".vite", ".vite-temp", ".vitest"];
 
@@ -43,7 +43,7 @@ struct TestProgram<'a> {
     folder: PathBuf,
 }
 
-/// What the sandbox needs to know of a [`Workplace`].
+/// What the sandbox needs to know of a [`ProjectCopy`].
 struct Copy {
     path: PathBuf,
     settings: LocalSettings,
@@ -52,7 +52,7 @@ struct Copy {
 }
 
 impl Copy {
-    fn of(place: &Workplace) -> Self {
+    fn of(place: &ProjectCopy) -> Self {
         let (path, stand_ins) = (place.copy.clone(), place.stand_ins.clone());
         Self { path, settings: place.settings, stand_ins, is_go: place.project.runner == RunnerKind::Go }
     }
@@ -76,7 +76,7 @@ impl<'a> Confined<'a> {
     }
 
     /// What every command in the copy has in common. For new tests, the isolation must outlast the command.
-    fn base(&self, copy: &Copy, errand: &Errand) -> Result<(Command, Option<Isolation>), Error> {
+    fn base(&self, copy: &Copy, errand: &RunOptions) -> Result<(Command, Option<Isolation>), Error> {
         let (tools, mut command) =
             (self.tools_folder()?, Command { input: errand.input.clone().into(), ..Command::default() });
         let isolation = errand.is_judged.then(|| self.isolation(copy, errand.machine, &tools)).transpose()?;
@@ -133,7 +133,7 @@ impl<'a> Confined<'a> {
         self.node.get_or_init(ask).as_deref()
     }
 
-    fn go_folders(&self, place: &Workplace) -> Option<&GoFolders> {
+    fn go_folders(&self, place: &ProjectCopy) -> Option<&GoFolders> {
         let ask = || {
             let answer = self.ask(
                 program_in("go", &place.copy, &place.project.folder)?,
@@ -147,7 +147,7 @@ impl<'a> Confined<'a> {
         self.go.get_or_init(ask).as_ref()
     }
 
-    fn with_go_cache(&self, mut command: Command, place: &Workplace) -> Command {
+    fn with_go_cache(&self, mut command: Command, place: &ProjectCopy) -> Command {
         command.sandbox.get_or_insert_default().writable.extend(self.go_folders(place).and_then(|go| go.cache.clone()));
         command
     }
@@ -162,7 +162,7 @@ impl<'a> Confined<'a> {
 }
 
 impl Workshop for Confined<'_> {
-    fn equip(&self, place: &Workplace) -> Result<(), Error> {
+    fn equip(&self, place: &ProjectCopy) -> Result<(), Error> {
         for folder in place.project.folder.ancestors() {
             let [installed, own] = [self.root, &place.copy].map(|root| folder.under(root).join("node_modules"));
             if installed.is_dir() && !own.exists() {
@@ -178,7 +178,7 @@ impl Workshop for Confined<'_> {
         Ok(())
     }
 
-    fn run(&self, place: &Workplace, units: &[RepoPath], errand: &Errand) -> Result<Logged, Error> {
+    fn run(&self, place: &ProjectCopy, units: &[RepoPath], errand: &RunOptions) -> Result<Logged, Error> {
         let (project, is_go) = (place.project, place.project.runner == RunnerKind::Go);
         let (base, isolation) = self.base(&Copy::of(place), errand)?;
         let base = if is_go { self.with_go_cache(base, place) } else { base };
@@ -217,7 +217,7 @@ impl Workshop for Confined<'_> {
 
     fn compile(
         &self,
-        place: &Workplace,
+        place: &ProjectCopy,
         package: &RepoPath,
         machine: Option<&Machine>,
     ) -> Result<Result<Box<dyn Compiled + '_>, String>, Error> {
@@ -225,7 +225,7 @@ impl Workshop for Confined<'_> {
             return Ok(Err("go is not installed".into()));
         };
         let copy = Copy::of(place);
-        let base = self.with_go_cache(self.base(&copy, &Errand::default())?.0, place);
+        let base = self.with_go_cache(self.base(&copy, &RunOptions::default())?.0, place);
         let (home, folder) = (tempfile::tempdir_in(self.tools_folder()?)?, package.under(&place.copy));
         let mut args =
             Vec::from(["test", "-c", "-vet=off", "-gcflags=-e -N -l", "-ldflags=-s -w", "-o"].map(Into::into));
@@ -245,7 +245,7 @@ impl Workshop for Confined<'_> {
         })
     }
 
-    fn format(&self, place: &Workplace, file: &RepoPath, source: &str) -> Result<String, Error> {
+    fn format(&self, place: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
         let (name, args) = match place.project.runner {
             RunnerKind::Go => ("gofmt", Vec::new()),
             _ => ("prettier", vec!["--stdin-filepath".into(), file.under(&place.copy).into()]),
@@ -255,7 +255,8 @@ impl Workshop for Confined<'_> {
         let Some(program) = program_in(name, &place.copy, &place.project.folder).filter(is_meant) else {
             return Ok(source.to_owned());
         };
-        let (base, _) = self.base(&Copy::of(place), &Errand { input: source.to_owned(), ..Errand::default() })?;
+        let (base, _) =
+            self.base(&Copy::of(place), &RunOptions { input: source.to_owned(), ..RunOptions::default() })?;
         let command = Command { program, args, folder: Some(place.project.folder.under(&place.copy)), ..base };
         let output = testcraft_process::run(&command, TOOL_LIMIT, self.cancel)?;
         Ok(if output.succeeded() && !output.stdout.is_empty() { output.stdout } else { source.to_owned() })
@@ -263,7 +264,7 @@ impl Workshop for Confined<'_> {
 }
 
 impl Compiled for TestProgram<'_> {
-    fn run(&self, pattern: &str, errand: &Errand) -> Result<Logged, Error> {
+    fn run(&self, pattern: &str, errand: &RunOptions) -> Result<Logged, Error> {
         let (mut base, isolation) = self.confined.base(&self.copy, errand)?;
         errand.machine.iter().for_each(|machine| base.set(go_clock::HOURS_LATER, machine.hours_later.to_string()));
         let command = Command {
@@ -284,7 +285,7 @@ fn logged(run: SuiteRun, lines: Vec<String>, ran_out_of_time: bool, isolation: O
 }
 
 fn keep(lines: &mut Vec<String>, line: &str) {
-    if lines.len() < MOST_LINES {
+    if lines.len() < MAX_LINES {
         lines.push(line.to_owned());
     }
 }

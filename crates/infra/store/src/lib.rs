@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, TransactionBehavior, params};
-use testcraft_application::{Error, Sessions, StoreFault};
-use testcraft_domain::{FileChange, Patch, RepoPath, Session, SessionId, SessionState, Standing};
+use testcraft_application::{Error, Session, SessionState, Sessions, StoreProblem};
+use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing};
 
 /// One for each version of the schema. A released entry is never changed; a new one follows it.
 const MIGRATIONS: [&str; 4] = [
@@ -67,16 +67,18 @@ enum StoreError {
 }
 
 impl StoreError {
-    fn fault(&self) -> StoreFault {
+    fn fault(&self) -> StoreProblem {
         match self {
-            Self::Newer | Self::Unknown(_) => StoreFault::Newer,
-            Self::Json(_) | Self::Damaged => StoreFault::Damaged,
-            Self::ReadOnly => StoreFault::Unwritable,
+            Self::Newer | Self::Unknown(_) => StoreProblem::Newer,
+            Self::Json(_) | Self::Damaged => StoreProblem::Damaged,
+            Self::ReadOnly => StoreProblem::Unwritable,
             Self::Sqlite(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreFault::Locked,
-                Some(ErrorCode::DiskFull | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => StoreFault::Unwritable,
-                Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => StoreFault::Unwritable,
-                _ => StoreFault::Damaged,
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreProblem::Locked,
+                Some(ErrorCode::DiskFull | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+                    StoreProblem::Unwritable
+                }
+                Some(ErrorCode::CannotOpen | ErrorCode::SystemIoFailure) => StoreProblem::Unwritable,
+                _ => StoreProblem::Damaged,
             },
         }
     }
@@ -118,7 +120,9 @@ impl SqliteSessions {
         attempt().map_err(|error: StoreError| Error::Store {
             path: self.path.display().to_string(),
             reason: match (&error, error.fault()) {
-                (StoreError::Sqlite(_) | StoreError::Json(_), StoreFault::Damaged) => format!("it is damaged: {error}"),
+                (StoreError::Sqlite(_) | StoreError::Json(_), StoreProblem::Damaged) => {
+                    format!("it is damaged: {error}")
+                }
                 _ => error.to_string(),
             },
             fault: error.fault(),

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use testcraft_domain::{Gain, Gate, JudgedSource, Judgement, Merit, Proof, RepoPath, TestProof, Verdict};
+use testcraft_domain::{
+    CoverageGain, Gain, Gate, GateReport, JudgedSource, Judgement, RepoPath, TestVerdicts, Verdict,
+};
 
 use crate::{StoreError, meaning};
 
@@ -39,45 +41,45 @@ struct StoredTest {
     merit: Option<[usize; 2]>,
 }
 
-pub(crate) fn to_json(proofs: &[Proof]) -> Result<String, StoreError> {
+pub(crate) fn to_json(proofs: &[GateReport]) -> Result<String, StoreError> {
     let gain = |Gain { before, after, total }| [before, after, total];
-    let stored = proofs.iter().cloned().map(|Proof { file, subject, branches, faults, tests }| StoredProof {
+    let stored = proofs.iter().cloned().map(|GateReport { file, subject, branches, mutants, tests }| StoredProof {
         file,
         subject: subject.map(|own| (own.path, own.digest)),
         branches: branches.map(gain),
-        faults: faults.map(gain),
+        faults: mutants.map(gain),
         tests: tests.into_iter().map(stored_test).collect(),
     });
     Ok(serde_json::to_string(&stored.collect::<Vec<_>>())?)
 }
 
-pub(crate) fn from_json(text: &str) -> Result<Vec<Proof>, StoreError> {
+pub(crate) fn from_json(text: &str) -> Result<Vec<GateReport>, StoreError> {
     let gain = |[before, after, total]: [usize; 3]| Gain { before, after, total };
     let proof = |StoredProof { file, subject, branches, faults, tests }| {
-        Ok(Proof {
+        Ok(GateReport {
             file,
             subject: subject.map(|(path, digest)| JudgedSource { path, digest }),
             branches: branches.map(gain),
-            faults: faults.map(gain),
+            mutants: faults.map(gain),
             tests: tests.into_iter().map(test).collect::<Result<_, _>>()?,
         })
     };
     serde_json::from_str::<Vec<StoredProof>>(text)?.into_iter().map(proof).collect()
 }
 
-fn stored_test(TestProof { name, judgement, merit }: TestProof) -> StoredTest {
+fn stored_test(TestVerdicts { name, judgement, merit }: TestVerdicts) -> StoredTest {
     let gates = GATES.into_iter().filter_map(|(gate, word)| match judgement.verdict(gate) {
         Verdict::Passed => Some((word.to_owned(), None)),
         Verdict::Failed(reason) => Some((word.to_owned(), Some(reason.clone()))),
         Verdict::NotMeasured => None,
     });
-    StoredTest { name, gates: gates.collect(), merit: merit.map(|own| [own.branches, own.faults]) }
+    StoredTest { name, gates: gates.collect(), merit: merit.map(|own| [own.branches, own.mutants]) }
 }
 
-fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestProof, StoreError> {
+fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestVerdicts, StoreError> {
     let mut judgement = Judgement::default();
     for (word, failure) in gates {
         judgement.record(meaning(&GATES, word)?, Verdict::unless(failure));
     }
-    Ok(TestProof { name, judgement, merit: merit.map(|[branches, faults]| Merit { branches, faults }) })
+    Ok(TestVerdicts { name, judgement, merit: merit.map(|[branches, mutants]| CoverageGain { branches, mutants }) })
 }

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::model::{Integration, Problem, ProjectMap, Weight};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Finding, Played, Severity};
-use testcraft_domain::map::{Integration, Problem, ProjectMap, Weight};
+use testcraft_feature::{Finding, Played, Severity};
 
 use super::fault::{Fault, Key};
 use super::{Texts, modules};

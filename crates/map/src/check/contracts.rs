@@ -1,9 +1,7 @@
 //! Requests and their endpoints, queries and their tables, events and their listeners, components and their uses.
 
-use testcraft_domain::map::Integration::{Api, Component, Database, Event};
-use testcraft_domain::map::{
-    ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight,
-};
+use crate::model::Integration::{Api, Component, Database, Event};
+use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
 
 use super::fault::{Fault, weight};
 use crate::codebase::is_test;
@@ -164,7 +162,7 @@ fn clashes(wanted: FieldKind, given: FieldKind) -> bool {
 
 fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool) -> Vec<Fault> {
     // A migration meets the schema as it was then, and a test may make tables of its own.
-    if is_migration(&query.at.file) || testcraft_domain::feature::is_a_ledger(&query.table) {
+    if is_migration(&query.at.file) || testcraft_feature::is_a_ledger(&query.table) {
         return Vec::new();
     }
     let is_certain = is_literal && !is_test(&query.at.file);

@@ -1,7 +1,7 @@
 //! The integration points that a task says it has.
 
-use testcraft_domain::feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
-use testcraft_domain::map::{ANY_METHOD, EventChannel, ProjectMap};
+use crate::model::{ANY_METHOD, EventChannel, ProjectMap};
+use testcraft_feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
 
 use crate::http::{matches, normalised};
 use crate::program::Program;

@@ -1,7 +1,7 @@
+use crate::model::{Integration, Spot, Weight};
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Integration, Spot, Weight};
 
-const LEAST_LIKENESS: f64 = 0.82;
+const MIN_LIKENESS: f64 = 0.82;
 
 /// A place where two parts do not meet.
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl Fault {
             .filter(|own| *own != name)
             .map(|own| (likeness(own), own))
             .max_by(|a, b| a.0.total_cmp(&b.0));
-        match best.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS) {
+        match best.filter(|(likeness, _)| *likeness >= MIN_LIKENESS) {
             Some((_, own)) => self.hint(format!("did you mean {own}?")),
             None => self,
         }

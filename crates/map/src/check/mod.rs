@@ -9,9 +9,9 @@ mod names;
 
 use std::collections::BTreeMap;
 
+use crate::model::{IntegrationReport, ProjectMap, Spot};
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::Played;
-use testcraft_domain::map::{IntegrationReport, ProjectMap, Spot};
+use testcraft_feature::Played;
 
 use self::blame::Ledger;
 pub(crate) use self::fault::Fault;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use testcraft_domain::map::Integration::{Export, File, Import};
-use testcraft_domain::map::{Loading, ProjectMap, Spot, Weight};
+use crate::model::Integration::{Export, File, Import};
+use crate::model::{Loading, ProjectMap, Spot, Weight};
 use testcraft_domain::{Language, RepoPath};
 
 use super::fault::{Fault, weight};

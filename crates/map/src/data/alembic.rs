@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::model::{Column, Integration, Weight};
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Column, Integration, Weight};
 
 use super::{Change, Step, column, unqualified};
 use crate::check::Fault;

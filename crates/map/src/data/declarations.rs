@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use testcraft_domain::map::Spot;
+use crate::model::Spot;
 
 use super::{Change, Step, column};
 use crate::codebase::File;

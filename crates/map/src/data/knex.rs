@@ -1,6 +1,6 @@
 //! Knex's schema builder and its query builder.
 
-use testcraft_domain::map::{Column, Operation, Query};
+use crate::model::{Column, Operation, Query};
 
 use super::{Change, Step, column, unqualified};
 use crate::program::Program;

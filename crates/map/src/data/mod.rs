@@ -11,8 +11,8 @@ mod sql_schema;
 
 use std::collections::HashSet;
 
+use crate::model::{Column, Integration, ProjectMap, Spot};
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{Column, Integration, ProjectMap, Spot};
 
 use crate::codebase::{File, ending, is_test};
 use crate::program::Program;

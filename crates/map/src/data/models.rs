@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use testcraft_domain::map::{Column, Integration, Operation, Query, Table, Weight};
+use crate::model::{Column, Integration, Operation, Query, Table, Weight};
 use testcraft_domain::snake_case;
 
 use super::alembic::{listed_columns, sqlalchemy_column, table_of};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::{Column, Integration, Spot, Table, Weight};
+use crate::model::{Column, Integration, Spot, Table, Weight};
 
 use super::{Change, Step, is_migration};
 use crate::check::Fault;

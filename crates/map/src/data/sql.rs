@@ -1,6 +1,6 @@
 //! SQL as words. The statements come in any dialect and with holes, so a strict parser would refuse too many.
 
-use testcraft_domain::map::{Query, Spot, UNKNOWN_PART};
+use crate::model::{Query, Spot, UNKNOWN_PART};
 
 use super::{Change, sql_queries, sql_schema};
 

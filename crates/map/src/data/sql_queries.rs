@@ -1,6 +1,6 @@
 //! The tables that a statement uses, and those columns that certainly are theirs.
 
-use testcraft_domain::map::{Operation, Query, Spot};
+use crate::model::{Operation, Query, Spot};
 
 use super::sql::{Class, Token, bracketed, items, name, skip};
 use crate::values::is_known;

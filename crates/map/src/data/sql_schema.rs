@@ -1,6 +1,6 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use testcraft_domain::map::{Column, Spot};
+use crate::model::{Column, Spot};
 
 use super::sql::{Token, bracketed, items, name, skip};
 use super::{Change, Step, column};

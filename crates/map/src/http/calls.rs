@@ -1,6 +1,6 @@
 //! The requests that the code makes, followed out through the project's own wrappers.
 
-use testcraft_domain::map::{ApiCall, Reach, Shape, UNKNOWN_PART};
+use crate::model::{ApiCall, Reach, Shape, UNKNOWN_PART};
 
 use super::routers::Routers;
 use super::{VERBS, paths};

@@ -1,6 +1,6 @@
 //! What an endpoint takes, what it answers, and what guards it.
 
-use testcraft_domain::map::{Endpoint, FieldKind, Framework, Shape};
+use crate::model::{Endpoint, FieldKind, Framework, Shape};
 
 use super::Route;
 use crate::program::Program;

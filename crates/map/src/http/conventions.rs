@@ -1,6 +1,6 @@
 //! Routes that no call adds: NestJS's controllers, and the files of Next.js.
 
-use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework};
+use crate::model::{ANY_METHOD, Endpoint, Framework};
 
 use super::contract::guard;
 use super::{Route, VERBS, Way, paths};

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework, Router};
+use crate::model::{ANY_METHOD, Endpoint, Framework, Router};
 
 use super::contract::guard;
-use super::{MOST_WAYS, Route, VERBS, Way, paths};
+use super::{MAX_WAYS, Route, VERBS, Way, paths};
 use crate::codebase::File;
 use crate::imports::Located;
 use crate::program::Program;
@@ -119,7 +119,7 @@ impl<'a> Patterns<'_, 'a> {
             let text = if pattern.word() == "path" { text } else { from_regex(&text) };
             let includers = pattern.around().find_map(|outer| self.includers.get(&outer));
             let mut ways: Vec<Way> =
-                includers.into_iter().flatten().flat_map(|outer| self.ways(*outer)).take(MOST_WAYS).collect();
+                includers.into_iter().flatten().flat_map(|outer| self.ways(*outer)).take(MAX_WAYS).collect();
             if ways.is_empty() {
                 let is_application = self.roots.is_empty() || self.roots.contains(&pattern.file.root()?);
                 let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).spot(), "urlpatterns".to_owned());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::Framework;
+use crate::model::Framework;
 
 use super::contract::guard;
 use crate::program::Program;

@@ -11,7 +11,7 @@ mod routers;
 mod routes;
 mod unseen;
 
-use testcraft_domain::map::{Endpoint, Framework, ProjectMap, Router};
+use crate::model::{Endpoint, Framework, ProjectMap, Router};
 
 pub(crate) use self::paths::{matches, normalised};
 pub(crate) use self::routers::MOUNTS;
@@ -19,7 +19,7 @@ use crate::program::Program;
 use crate::syntax::Node;
 
 /// To one route, through routers that are mounted more than once.
-const MOST_WAYS: usize = 64;
+const MAX_WAYS: usize = 64;
 const VERBS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "options"];
 
 /// An endpoint as it is written.

@@ -1,6 +1,6 @@
 //! One spelling for the paths of every framework, and whether a request's path fits one.
 
-use testcraft_domain::map::{Endpoint, Field, FieldKind, UNKNOWN_PART};
+use crate::model::{Endpoint, Field, FieldKind, UNKNOWN_PART};
 
 use crate::values::kind_named;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use testcraft_domain::map::{ANY_METHOD, ApiCall, Endpoint, Integration, ProjectMap, Reach, UNKNOWN_PART};
+use crate::model::{ANY_METHOD, ApiCall, Endpoint, Integration, ProjectMap, Reach, UNKNOWN_PART};
 
 use super::paths::{fits, parts};
 use crate::codebase::is_test;

@@ -1,6 +1,6 @@
 //! The routes that are added to routers, by a call or a decorator.
 
-use testcraft_domain::map::{ANY_METHOD, Endpoint, Framework};
+use crate::model::{ANY_METHOD, Endpoint, Framework};
 
 use super::contract::guard;
 use super::routers::Routers;

@@ -1,6 +1,6 @@
 //! Where the project may serve more than the map shows.
 
-use testcraft_domain::map::{Integration, Spot};
+use crate::model::{Integration, Spot};
 
 use super::paths::parts;
 use crate::codebase::is_test;

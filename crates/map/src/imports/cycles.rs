@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use crate::model::{Loading, SourceFile};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use testcraft_domain::map::{Loading, SourceFile};
 use testcraft_domain::{Language, RepoPath};
 
 pub(super) fn of_files(files: &BTreeMap<RepoPath, SourceFile>) -> Vec<Vec<RepoPath>> {

@@ -7,9 +7,7 @@ mod script;
 
 use std::collections::{BTreeMap, HashSet};
 
-use testcraft_domain::map::{
-    Export, ExportKind, Import, ImportTarget, Integration, Loading, ProjectMap, SourceFile, Spot,
-};
+use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, ProjectMap, SourceFile, Spot};
 
 pub(crate) use self::cycles::{knots, way_round};
 pub(crate) use self::locator::{Located, Locator, below, joined};

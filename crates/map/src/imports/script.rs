@@ -23,7 +23,7 @@ const DEPENDENCIES: [&str; 4] = ["dependencies", "devDependencies", "peerDepende
 const NODE_MODULES: &str = "assert async_hooks buffer child_process cluster console constants crypto dgram \
     diagnostics_channel dns domain events fs http http2 https inspector module net os path perf_hooks process punycode \
     querystring readline repl stream string_decoder timers tls tty url util v8 vm wasi worker_threads zlib";
-const MOST_SETTINGS_FOLLOWED: usize = 16;
+const MAX_SETTINGS_FOLLOWED: usize = 16;
 
 pub(super) struct Packages<'a> {
     /// Each `package.json` by its folder.
@@ -69,7 +69,7 @@ impl<'a> Packages<'a> {
     /// Its own, or else those that it extends, or else those of the projects that it refers to.
     fn aliases_of(&self, path: &str, settings: &HashMap<&str, (&File, Value)>) -> Aliases {
         let (mut aliases, mut waiting) = (Aliases::default(), vec![path.to_owned()]);
-        for _ in 0..MOST_SETTINGS_FOLLOWED {
+        for _ in 0..MAX_SETTINGS_FOLLOWED {
             let Some(path) = waiting.pop() else { break };
             let found = ["", ".json", "/tsconfig.json"]
                 .iter()

@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-use testcraft_domain::map::{Named, Spot};
+use crate::model::{Named, Spot};
 
 use super::{Kind, Mark};
 use crate::codebase::File;

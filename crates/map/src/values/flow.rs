@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
-const MOST_PLACES: usize = 200;
+const MAX_PLACES: usize = 200;
 
 impl<'a> Program<'a> {
     pub(crate) fn callers(&self, function: Node<'a>) -> Vec<Node<'a>> {
@@ -37,7 +37,7 @@ impl<'a> Program<'a> {
 /// The expressions and patterns that hold the same value, through variables and `then`.
 pub(crate) fn flows(start: Node<'_>) -> Vec<Node<'_>> {
     let (mut all, mut next) = (vec![start], 0);
-    while let Some(node) = all.get(next).copied().filter(|_| next < MOST_PLACES) {
+    while let Some(node) = all.get(next).copied().filter(|_| next < MAX_PLACES) {
         next += 1;
         let Some(holder) = node.parent() else { continue };
         let is_then = |call: &Node| call.is(Kind::Call) && call.word() == "then";

@@ -1,6 +1,6 @@
 //! The fields of a value, and those that a type or a schema asks for.
 
-use testcraft_domain::map::{Field, FieldKind, Shape};
+use crate::model::{Field, FieldKind, Shape};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};

@@ -1,6 +1,6 @@
 //! Texts, with `UNKNOWN_PART` for whatever only running the code would tell.
 
-use testcraft_domain::map::UNKNOWN_PART;
+use crate::model::UNKNOWN_PART;
 use testcraft_domain::snake_case;
 
 use crate::program::Program;

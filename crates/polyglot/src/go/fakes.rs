@@ -9,7 +9,7 @@ use crate::model::{Type, lower_first};
 use crate::syntax::{Parsed, fields, parts};
 use crate::value::Value;
 
-const MOST_METHODS: usize = 16;
+const MAX_METHODS: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct Fake {
@@ -31,7 +31,7 @@ impl Types<'_> {
     }
 
     fn new_fake(&self, interface: &str) -> Option<Fake> {
-        let methods = self.methods_of(interface, 0).filter(|all| (1..=MOST_METHODS).contains(&all.len()))?;
+        let methods = self.methods_of(interface, 0).filter(|all| (1..=MAX_METHODS).contains(&all.len()))?;
         // A person's own fake keeps its name.
         let usual = ["fake", "stub", "spy"].map(|word| format!("{word}{}", upper_first(interface)));
         let numbered = (2..).map(|number| format!("fake{}{number}", upper_first(interface)));

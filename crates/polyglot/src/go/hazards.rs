@@ -26,7 +26,7 @@ const HARMLESS_PARTS: &str =
 /// The methods that the standard library calls without being told their names.
 const IMPLICIT: &str = "String Error Format GoString Read Write Close Len Less Swap Is Unwrap MarshalJSON UnmarshalJSON \
     MarshalText UnmarshalText";
-const MOST_HOPS: usize = 4;
+const MAX_HOPS: usize = 4;
 
 pub(super) struct Hazards<'a> {
     entries: Vec<Entry<'a>>,
@@ -154,7 +154,7 @@ impl Others<'_> {
         }
         if !self.judged.contains_key(path) {
             let folder =
-                self.project.join(path[self.module.len()..].trim_start_matches('/')).ok().filter(|_| hops < MOST_HOPS);
+                self.project.join(path[self.module.len()..].trim_start_matches('/')).ok().filter(|_| hops < MAX_HOPS);
             let package = folder.map(|folder| Package::in_folder(&folder, self.repository));
             let is_harmless = package
                 .is_some_and(|own| Hazards::with(&own, self, hops + 1).entries.iter().all(|own| own.hazard.is_none()));

@@ -1,5 +1,5 @@
 // Package testcraftprobe is linked into a rewritten package in a scratch copy. It says which branches run, switches
-// faults on, and runs the engine's cases. It keeps to what old versions of Go can compile.
+// mutants on, and runs the engine's cases. It keeps to what old versions of Go can compile.
 package testcraftprobe
 
 import (
@@ -27,10 +27,10 @@ const (
 	deepest      = 8
 )
 
-// Fault is the number of the fault that is switched on, or 0.
-var Fault, _ = strconv.Atoi(os.Getenv("PLANTED_FAULT"))
+// Mutant is the number of the mutant that is switched on, or 0.
+var Mutant, _ = strconv.Atoi(os.Getenv("PLANTED_MUTANT"))
 
-// ErrOther is what a fault returns in place of no error.
+// ErrOther is what a mutant returns in place of no error.
 var ErrOther = errors.New("other")
 
 // Named is a constant or an error that a test writes by its name.
@@ -58,7 +58,7 @@ type outcome struct {
 	Error   string   `json:"error"`
 	Effects []effect `json:"effects,omitempty"`
 	Hits    []int    `json:"hits,omitempty"`
-	Catches []int    `json:"catches,omitempty"`
+	Kills []int    `json:"kills,omitempty"`
 	Objects bool     `json:"objects"`
 }
 
@@ -89,7 +89,7 @@ func Hit(probe int) {
 	if (exploring || probe < 0) && atomic.AddInt64(&fuel, -1) < 0 {
 		panic(endless{})
 	}
-	if probe < 0 || Fault != 0 {
+	if probe < 0 || Mutant != 0 {
 		return
 	}
 	if exploring {
@@ -100,10 +100,10 @@ func Hit(probe int) {
 	}
 }
 
-// Explore runs the cases on standard input, each also under the faults that it reaches.
+// Explore runs the cases on standard input, each also under the mutants that it reaches.
 func Explore(entries []interface{}, values []Named, here interface{}) {
 	var round struct {
-		Faults [][2]int
+		Mutants [][2]int
 		Cases  [][2]interface{}
 	}
 	if err := json.NewDecoder(os.Stdin).Decode(&round); err != nil {
@@ -113,19 +113,19 @@ func Explore(entries []interface{}, values []Named, here interface{}) {
 	hangs := map[int]int{}
 	for number, given := range round.Cases {
 		entry, args := reflect.ValueOf(entries[int(given[0].(float64))]), given[1].([]interface{})
-		Fault, hits = 0, map[int]bool{}
+		Mutant, hits = 0, map[int]bool{}
 		first := call(entry, args)
 		// Twice more, since the order of a map is random.
 		if !reflect.DeepEqual(first, call(entry, args)) || !reflect.DeepEqual(first, call(entry, args)) {
 			first.Ending = "unusable"
 		}
 		found := first
-		for _, fault := range round.Faults {
-			if Fault = fault[0]; hits[fault[1]] && first.Ending != "unusable" && first.Ending != "crashes" && hangs[Fault] < 5 {
+		for _, mutant := range round.Mutants {
+			if Mutant = mutant[0]; hits[mutant[1]] && first.Ending != "unusable" && first.Ending != "crashes" && hangs[Mutant] < 5 {
 				if other := call(entry, args); fuel < 0 {
-					hangs[Fault]++
+					hangs[Mutant]++
 				} else if !reflect.DeepEqual(first, other) && (first.Ending != "throws" || first.Message != other.Message) {
-					found.Catches = append(found.Catches, Fault)
+					found.Kills = append(found.Kills, Mutant)
 					// A panic that escapes a test is no assertion's doing.
 					found.Objects = found.Objects || first.Ending == "throws" || other.Ending != "crashes" && other.Ending != "throws"
 				}

@@ -24,7 +24,7 @@ const MUTATORS: &str = "push pop shift unshift splice set add delete clear";
 const DANGEROUS: &str = "fs fs-extra child_process execa shelljs rimraf net http https dgram tls cluster worker_threads \
     axios node-fetch fetch setInterval";
 const READERS: [&str; 5] = ["read", "exists", "stat", "createServer", "Agent"];
-const MOST_HOPS: usize = 4;
+const MAX_HOPS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Concern {
@@ -140,7 +140,7 @@ fn imported(module: &Module, from: &str, name: &str, concern: Concern, hops: usi
         }
         _ => other.exports.values().find_map(|local| reached_from(other, local, concern, hops + 1)),
     };
-    let visited = (hops < MOST_HOPS).then(|| module.visit(from, there)).flatten();
+    let visited = (hops < MAX_HOPS).then(|| module.visit(from, there)).flatten();
     visited.unwrap_or_else(|| (concern == Concern::Any || has(DANGEROUS, package)).then(|| format!("it uses {from}")))
 }
 

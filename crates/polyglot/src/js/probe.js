@@ -1,4 +1,4 @@
-// Appended to the test that runs the engine's cases, each also under the faults that it reaches.
+// Appended to the test that runs the engine's cases, each also under the mutants that it reaches.
 
 async function __testcraftExplore(entries, spelled, round) {
   const FUEL = 20000;
@@ -44,8 +44,8 @@ async function __testcraftExplore(entries, spelled, round) {
     return fields.length ? `{ ${fields.map(([name, own]) => `${key(name)}: ${spell(own, depth + 1)}`).join(", ")} }` : "{}";
   }
 
-  async function call([isAsync, entry], given, fault) {
-    const state = { fault, fuel: FUEL, hits: new Set() };
+  async function call([isAsync, entry], given, mutant) {
+    const state = { mutant, fuel: FUEL, hits: new Set() };
     const outcome = { ending: "returns", results: [], effects: [] };
     const mocks = given.map(() => []);
     const args = given.map((own, at) => build(own, mocks[at], ""));
@@ -93,14 +93,14 @@ async function __testcraftExplore(entries, spelled, round) {
   for (const name of ["log", "info", "warn", "error", "debug"]) console[name] = () => {};
   for (const [number, [entry, given]] of round.cases.entries()) {
     const first = await call(entries[entry], given, 0);
-    const found = { ...first.outcome, case: number, hits: [...first.state.hits].sort((a, b) => a - b), catches: [] };
+    const found = { ...first.outcome, case: number, hits: [...first.state.hits].sort((a, b) => a - b), kills: [] };
     if ((await call(entries[entry], given, 0)).text !== first.text) found.ending = "unusable";
-    for (const [fault, probe] of found.ending === "returns" || found.ending === "throws" ? round.faults : []) {
-      if (!first.state.hits.has(probe) || hangs[fault] >= 5) continue;
-      const other = await call(entries[entry], given, fault);
+    for (const [mutant, probe] of found.ending === "returns" || found.ending === "throws" ? round.mutants : []) {
+      if (!first.state.hits.has(probe) || hangs[mutant] >= 5) continue;
+      const other = await call(entries[entry], given, mutant);
       const objects = wouldObject(first.outcome, other.outcome);
-      if (other.state.fuel < 0) hangs[fault] = (hangs[fault] || 0) + 1;
-      else if (objects || (found.ending === "returns" && other.outcome.message !== undefined)) found.catches.push(fault);
+      if (other.state.fuel < 0) hangs[mutant] = (hangs[mutant] || 0) + 1;
+      else if (objects || (found.ending === "returns" && other.outcome.message !== undefined)) found.kills.push(mutant);
       found.objects = found.objects || (objects && other.state.fuel >= 0);
     }
     lines += `@@testcraft case ${JSON.stringify(found)}\n`;

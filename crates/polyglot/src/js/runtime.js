@@ -7,8 +7,8 @@ function __testcraftHit(probe) {
   if (--state.fuel < 0) throw new RangeError("testcraft: this does not end");
 }
 
-function __testcraftIs(fault) {
-  return Boolean(globalThis.__testcraft) && globalThis.__testcraft.fault === fault;
+function __testcraftIs(mutant) {
+  return Boolean(globalThis.__testcraft) && globalThis.__testcraft.mutant === mutant;
 }
 
 function __testcraftMeant(error) {
@@ -16,7 +16,7 @@ function __testcraftMeant(error) {
   return error;
 }
 
-// TypeScript takes its result for `any`, so that no fault makes a caller's types wrong.
+// TypeScript takes its result for `any`, so that no mutant makes a caller's types wrong.
 function __testcraftAny(value) {
   return value;
 }

@@ -16,7 +16,7 @@ use crate::rot::Case;
 use crate::symptom::Missing;
 use crate::{Codebase, Repair, RepairKind};
 
-const MOST_GUESSES: usize = 3;
+const MAX_GUESSES: usize = 3;
 
 pub(crate) fn repairs(case: &Case) -> Vec<Repair> {
     let repairs = |missing: &Missing| match missing {
@@ -33,7 +33,7 @@ pub(crate) fn repairs(case: &Case) -> Vec<Repair> {
     let all = case
         .missing
         .iter()
-        .take(MOST_GUESSES)
+        .take(MAX_GUESSES)
         .flat_map(|missing| repairs(missing).into_iter().map(move |own| (own, missing)));
     all.filter_map(|(repair, missing)| weighed(repair, missing, case.project.code)).collect()
 }
@@ -88,7 +88,7 @@ fn likely_names<'a>(old: &str, present: impl IntoIterator<Item = &'a str>, code:
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup();
     let is_recorded = scored.first().is_some_and(|(score, _)| *score > 1.0);
-    scored.into_iter().take(if is_recorded { 1 } else { MOST_GUESSES }).map(|(_, name)| name).collect()
+    scored.into_iter().take(if is_recorded { 1 } else { MAX_GUESSES }).map(|(_, name)| name).collect()
 }
 
 /// From 0 to 1, by shared words or by spelling.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{MOST_GUESSES, history, likely_names, nearness, offered};
+use super::{MAX_GUESSES, history, likely_names, nearness, offered};
 use crate::codebase::File;
 use crate::names::{assigned, origins, resolve};
 use crate::python::{IMPORTS, below, first_part, last_part};
@@ -106,7 +106,7 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
     let is_certain = is_ours && complete.iter().filter(|module| defines(module)).count() <= 1;
     if !complete.is_empty() || !is_ours {
         let repair = |new: &str| if is_certain { whole(new) } else { guess(new) };
-        return complete.into_iter().take(MOST_GUESSES).filter_map(repair).collect();
+        return complete.into_iter().take(MAX_GUESSES).filter_map(repair).collect();
     }
     let home =
         |name: &String| Some((format!("{old}.{name}"), format!("{}:{name}", definers(case, name).first()?.module)));
@@ -115,7 +115,7 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
         split.and_then(|moves| relocate(case, word, &format!("the names of {old} moved to other modules"), moves));
     let modules = || project.code.map.modules.iter().map(|module| module.import.as_str());
     let is_near = |module: &&str| first_part(module) == first_part(old) && nearness(word, last_part(module)) >= 0.55;
-    split.into_iter().chain(modules().filter(is_near).take(MOST_GUESSES).filter_map(guess)).collect()
+    split.into_iter().chain(modules().filter(is_near).take(MAX_GUESSES).filter_map(guess)).collect()
 }
 
 pub(super) fn moved_name(case: &Case, module: &str, name: &str) -> Vec<Repair> {
@@ -160,7 +160,7 @@ pub(super) fn moved_name(case: &Case, module: &str, name: &str) -> Vec<Repair> {
         };
         relocate(case, name, &explanation, vec![(old, to)])
     };
-    moves.into_iter().filter_map(repair).take(MOST_GUESSES + 1).collect()
+    moves.into_iter().filter_map(repair).take(MAX_GUESSES + 1).collect()
 }
 
 /// A variable that its module no longer defines or imports.

@@ -30,7 +30,7 @@ use crate::syntax::Node;
 use crate::{Repair, RepairKind};
 
 /// A recursion that overflows has a thousand.
-const MOST_FRAMES: usize = 20;
+const MAX_FRAMES: usize = 20;
 
 /// The failures of one cause, in their project.
 pub(crate) struct Case<'a> {
@@ -91,7 +91,7 @@ impl<'a> Case<'a> {
 
     /// Whether the project fell back on its own version of a name, and that failed.
     fn fails_in_stand_in(&self, old: &str) -> bool {
-        self.frames.iter().take(MOST_FRAMES).any(|frame| {
+        self.frames.iter().take(MAX_FRAMES).any(|frame| {
             let Some((file, statement)) = self.project.statement(frame) else { return false };
             let mut attempts = statement
                 .ancestors()

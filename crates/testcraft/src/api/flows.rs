@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use testcraft_application::feature::{Applied, Checked, Outcome, Request as Applying};
+use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome};
 use testcraft_application::fix::Fixed;
 use testcraft_domain::{self as domain, Handover, Standing};
 
@@ -157,8 +157,8 @@ impl Testcraft {
         Ok(Report::new(status, &documents::undone(&undone, self.is_dry_run, status), vec![Change::of_session(own)], ()))
     }
 
-    fn applying(&self) -> Applying {
-        Applying { allows_data_loss: false, is_dry_run: self.is_dry_run }
+    fn applying(&self) -> ApplyRequest {
+        ApplyRequest { allows_data_loss: false, is_dry_run: self.is_dry_run }
     }
 
     fn of_feature(&self, command: &str, checked: Option<&Checked>, outcome: &Outcome) -> Report {
@@ -311,7 +311,7 @@ fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Re
         (status::of_report(report, target), Change::of_delivery(&report.delivery, report.standing));
     let bugs = report.modules.iter().flat_map(|module| &module.contribution).flat_map(|own| &own.held_bugs);
     changes.extend(bugs.map(|(_, id, patch)| {
-        Change::new(id.map(|id| (id, domain::SessionState::Pending)), Standing::Reproduces, patch)
+        Change::new(id.map(|id| (id, testcraft_application::SessionState::Pending)), Standing::Reproduces, patch)
     }));
     Report::new(
         status,
@@ -326,7 +326,7 @@ fn of_fix<Details>(fixed: &Fixed, details: Details) -> Report<Details> {
     let change = |(fix, session): (domain::FixSession, _)| {
         domain::Change::repairs(&fix).map(|repairs| Change::new(session, repairs.standing(), repairs.patch()))
     };
-    let applied = fixed.written.map(|(id, _)| (id, domain::SessionState::Applied));
+    let applied = fixed.written.map(|(id, _)| (id, testcraft_application::SessionState::Applied));
     let changes = [(written, applied), (rest, fixed.session)].into_iter().filter_map(change).collect();
     Report::new(status, &documents::fixed(fixed, status), changes, details)
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use testcraft_application::feature::{Checked, Overseer};
+use testcraft_application::feature::{Checked, PlanApprover};
 use testcraft_application::{self as application, AskError, CodeProposer, Commission, Error, Stop};
-use testcraft_domain::feature::{Check, Task};
-use testcraft_domain::{self as domain, Activity, Patch, TestPlan, Trouble, Usage};
+use testcraft_domain::{self as domain, Activity, LlmError, Patch, TestPlan, Usage};
+use testcraft_feature::{Check, Task};
 use testcraft_git::unified_diff;
 
 use super::report::paths;
@@ -48,7 +48,7 @@ impl application::Approver for Embedder<'_> {
     }
 }
 
-impl Overseer for Embedder<'_> {
+impl PlanApprover for Embedder<'_> {
     fn approves_feature(&self, checked: &Checked) -> Option<bool> {
         let commands = checked.played.iter().flat_map(|played| played.task.all_commands()).map(ToString::to_string);
         self.ask(Question::Feature { diff: unified_diff(&checked.patch()), commands: commands.collect() })
@@ -94,7 +94,7 @@ impl application::Model for GivenModel {
     fn complete(&self, prompt: &application::Prompt) -> Result<application::Reply, AskError> {
         let application::Prompt { system, user, max_output_tokens, temperature, deadline, .. } = prompt.clone();
         let reply = self.0.complete(&Prompt { system, user, max_output_tokens, temperature, deadline });
-        let reply = reply.map_err(|error| Trouble::Unreachable(author::secrets().redact(&error.to_string())))?;
+        let reply = reply.map_err(|error| LlmError::Unreachable(author::secrets().redact(&error.to_string())))?;
         Ok(application::Reply {
             text: reply.text,
             stop: if reply.is_truncated { Stop::Truncated } else { Stop::Finished },

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use testcraft_application::fix::Fixed;
 use testcraft_application::verify::Verified;
+use testcraft_application::{Session, SessionState};
 use testcraft_domain::{
-    self as domain, Delivery, FileCoverage, GateReport, GateStatus, ModuleOutcome, ModuleReport, Patch, Ratio,
-    RepoPath, Session, SessionState,
+    self as domain, Delivery, FileCoverage, GateStatus, ModuleOutcome, ModuleReport, Patch, QaGate, Ratio, RepoPath,
 };
 use testcraft_git::unified_diff;
 
@@ -129,7 +129,7 @@ pub struct Module {
     pub tests: usize,
     /// Those that its tests take, new and old.
     pub branches: Option<Share>,
-    /// The planted faults that they catch.
+    /// The mutants that they kill.
     pub faults: Option<Share>,
     /// Proposed tests that a gate turned away.
     pub rejected: Vec<Test>,
@@ -261,7 +261,7 @@ impl Module {
             test_file: written.map(|own| own.file.as_str().into()),
             tests: written.map_or(0, |own| own.tests),
             branches: report.after.as_ref().or(report.before.as_ref()).map(FileCoverage::branches).map(share),
-            faults: report.faults.map(share),
+            faults: report.mutants.map(share),
             rejected: rejected.collect(),
             problem: report.obstacle().map(ToString::to_string),
         }
@@ -291,7 +291,7 @@ impl Repairs {
 }
 
 impl Gate {
-    pub(super) fn of(GateReport { gate, scope, status, reason }: &GateReport) -> Self {
+    pub(super) fn of(QaGate { gate, scope, status, reason }: &QaGate) -> Self {
         let state = match status {
             GateStatus::Passed => GateState::Passed,
             GateStatus::Failed => GateState::Failed,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use testcraft_application::feature::{Checked, Outcome};
-use testcraft_domain::feature::{Finding, Plan, Progress, Task, TaskState};
+use testcraft_feature::{Finding, Plan, Progress, Task, TaskState};
 use testcraft_git::unified_diff;
 
 use super::{VERSION, session};

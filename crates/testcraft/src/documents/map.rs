@@ -3,7 +3,7 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 use testcraft_domain::Language;
-use testcraft_domain::map::{
+use testcraft_map::model::{
     ApiCall, Column, Component, Context, Endpoint, EventChannel, EventSite, Export, ExportKind, Field, Import,
     ImportTarget, Loading, Named, ProjectMap, Query, Reach, Shape, SourceFile, Spot, Table,
 };

@@ -6,14 +6,14 @@ mod qa;
 mod shard;
 
 use serde_json::{Value, json};
+use testcraft_application::Session;
 use testcraft_application::doctor::Diagnosis;
 use testcraft_application::fix::Fixed;
 use testcraft_application::manual_fix::Shown;
 use testcraft_application::verify::Verified;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
-    Module, ModuleOutcome, ModuleReport, Obstacle, Patch, Phase, Ratio, RepairKind, Report, Session, SessionId,
-    TestError,
+    Module, ModuleError, ModuleOutcome, ModuleReport, Patch, Phase, Ratio, RepairKind, Report, SessionId, TestError,
 };
 
 use testcraft_git::unified_diff;
@@ -254,7 +254,7 @@ fn module_report(report: &ModuleReport) -> Value {
         "skeleton": report.skeleton.as_ref().map(|own| json!({ "file": own.file, "tests": own.tests })),
         "before": report.before.as_ref().map(coverage),
         "after": report.after.as_ref().or(report.before.as_ref()).map(coverage),
-        "faults": report.faults.map(|faults| json!({ "caught": faults.covered, "total": faults.total })),
+        "faults": report.mutants.map(|mutants| json!({ "caught": mutants.covered, "total": mutants.total })),
         "executions": findings.executions,
         "suspected_bugs": suspicions.collect::<Value>(),
         "not_reached": unreached.collect::<Value>(),
@@ -325,6 +325,6 @@ fn sandbox(confinement: Confinement) -> Value {
     json!({ "writes": confinement.writes, "network": confinement.network, "sockets": confinement.sockets, "watching": confinement.watching })
 }
 
-fn problem(obstacle: &Obstacle) -> Value {
+fn problem(obstacle: &ModuleError) -> Value {
     json!({ "message": obstacle.to_string(), "hint": obstacle.hint() })
 }

@@ -100,7 +100,7 @@ fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
     let text = text.trim_start_matches('\u{feff}');
     let whole: toml::Value = text.parse().map_err(|error: toml::de::Error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        let problem = unseen_fault(text, line).map_or_else(|| error.message().replace('\n', ": "), str::to_owned);
+        let problem = unseen_mutant(text, line).map_or_else(|| error.message().replace('\n', ": "), str::to_owned);
         SettingsError::new(&format!("{place}:{line}"), problem)
     })?;
     let own = table.iter().try_fold(&whole, |outer, key| outer.get(key));
@@ -108,16 +108,16 @@ fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
 }
 
 /// What pasting leaves, and the parser's own words do not give away.
-fn unseen_fault(text: &str, line: usize) -> Option<&'static str> {
+fn unseen_mutant(text: &str, line: usize) -> Option<&'static str> {
     let own = text.lines().nth(line - 1)?;
     let outside_strings: String = own.split(['"', '\'', '#']).step_by(2).collect();
-    let faults = [
+    let mutants = [
         (own.starts_with("```"), "this is a Markdown fence; remove the lines with ```"),
         (own.contains('\r'), "its lines end in carriage returns alone; save it with line feeds"),
         (outside_strings.contains('\u{a0}'), "this line has a no-break space; type a plain one"),
         (outside_strings.contains(['“', '‘']), "this line has curly quotes; type plain ones"),
     ];
-    faults.into_iter().find_map(|(is_there, fault)| is_there.then_some(fault))
+    mutants.into_iter().find_map(|(is_there, mutant)| is_there.then_some(mutant))
 }
 
 /// Other programs may use the prefix too, so only a name that is nearly one of ours is taken for a slip.

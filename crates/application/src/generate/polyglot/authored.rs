@@ -4,22 +4,23 @@ use std::time::Instant;
 
 use serde::Serialize;
 use testcraft_domain::{
-    Contribution, FileChange, Gate, ModuleOutcome, Obstacle, RepoPath, Round, Stage, Step, Trouble, Written, clipped,
+    Contribution, FileChange, Gate, LlmError, ModuleError, ModuleOutcome, RepoPath, Round, Stage, Step, Written,
+    clipped,
 };
 use testcraft_polyglot::{Dialect, Instrumented, Reach, TestFile, specifier};
 
 use super::Worked;
 use super::candidate::{Candidate, Tried};
 use super::work::Job;
-use crate::counsel::{Counsel, Inquiry};
-use crate::{AskError, Author, Conversation, Error, ProposeError, Scratch, Workplace};
+use crate::counsel::{LlmRequest, LlmSession};
+use crate::{AskError, Conversation, Error, LlmBackend, ProjectCopy, ProposeError, Scratch};
 
-const MOST_NEIGHBOURS: usize = 6;
-const MOST_REJECTIONS: usize = 12;
+const MAX_NEIGHBOURS: usize = 6;
+const MAX_REJECTIONS: usize = 12;
 
 pub(super) struct Asking<'a> {
     pub(super) job: &'a Job<'a>,
-    pub(super) counsel: &'a Counsel<'a>,
+    pub(super) counsel: &'a LlmSession<'a>,
     pub(super) code: &'a Instrumented<'a>,
     /// The file that the tests are for.
     pub(super) path: &'a RepoPath,
@@ -58,9 +59,9 @@ impl Asking<'_> {
         &self,
         candidate: &mut Candidate,
         end: Instant,
-    ) -> Result<(Contribution, Option<Trouble>), Error> {
+    ) -> Result<(Contribution, Option<LlmError>), Error> {
         let (guidance, target) = (self.counsel.guidance, self.job.shift.request.target_percent);
-        let most = if matches!(self.counsel.author, Author::Agent(_)) {
+        let most = if matches!(self.counsel.author, LlmBackend::Agent(_)) {
             guidance.max_iterations
         } else {
             1 + guidance.max_refinements
@@ -73,7 +74,7 @@ impl Asking<'_> {
             if gaps.is_empty() || target.is_some_and(|target| percent >= target) {
                 return Ok((contribution, None));
             }
-            let rejected = last.rejected.iter().filter(|(own, _)| own.gate != Gate::AddsValue).take(MOST_REJECTIONS);
+            let rejected = last.rejected.iter().filter(|(own, _)| own.gate != Gate::AddsValue).take(MAX_REJECTIONS);
             let rejected =
                 rejected.map(|(own, text)| Shown { name: format!("{}: {}", own.gate, own.reason), text: text.clone() });
             let variables =
@@ -81,7 +82,7 @@ impl Asking<'_> {
             let step = if round == 0 { Step::Generate } else { Step::Refine };
             let (code, why_not) = match self.answer(step, variables, &mut seat, &mut contribution, end) {
                 Ok(answer) => answer,
-                Err(AskError::Trouble(trouble)) => {
+                Err(AskError::LlmError(trouble)) => {
                     return Ok((Contribution { ending: Some(trouble.to_string()), ..contribution }, Some(trouble)));
                 }
                 Err(AskError::Fatal(error)) => return Err(error),
@@ -107,13 +108,13 @@ impl Asking<'_> {
         let contribution = worked.report.contribution.insert(Contribution::default());
         let (code, why_not) =
             self.answer(Step::Generate, variables, &mut None, contribution, end).map_err(|error| match error {
-                AskError::Trouble(trouble) => ProposeError::from(Obstacle::Unanswered(trouble)),
+                AskError::LlmError(trouble) => ProposeError::from(ModuleError::Unanswered(trouble)),
                 AskError::Fatal(error) => error.into(),
             })?;
         let (file, secrets) = (empty.joined(&code), self.counsel.library.secrets());
         contribution.rounds.push(Round { proposed: file.units.len(), accepted: 0, percent: None });
         if file.units.is_empty() {
-            return Err(Obstacle::NeedsWriting(format!("the answer could not be used, since {why_not}")).into());
+            return Err(ModuleError::NeedsWriting(format!("the answer could not be used, since {why_not}")).into());
         }
         worked.unverified = Some(FileChange::create(self.path.clone(), secrets.redact(&file.text())));
         Ok(ModuleOutcome::Written(Written { file: self.path.clone(), tests: file.units.len(), notes: Vec::new() }))
@@ -128,14 +129,14 @@ impl Asking<'_> {
         contribution: &mut Contribution,
         deadline: Instant,
     ) -> Result<(String, String), AskError> {
-        let (shift, inquiry) = (self.job.shift, Inquiry { step, template: "polyglot", deadline });
+        let (shift, inquiry) = (self.job.shift, LlmRequest { step, template: "polyglot", deadline });
         self.job.announce(Stage::Asking);
         let languages: &[&str] = if self.job.subject.dialect == Dialect::Go {
             &["go", "golang"]
         } else {
             &["js", "javascript", "jsx", "ts", "typescript", "tsx"]
         };
-        let Author::Agent(agent) = self.counsel.author else {
+        let LlmBackend::Agent(agent) = self.counsel.author else {
             let reply = self.counsel.inquire(inquiry, &variables, None)?;
             return Ok((reply.code_in(languages), reply.problem("new test")));
         };
@@ -143,7 +144,7 @@ impl Asking<'_> {
             Some(seat) => seat,
             None => {
                 let scratch = shift.library.ports.workspace.scratch()?;
-                shift.workshop.equip(&Workplace::of(&*scratch, &self.job.subject.project))?;
+                shift.workshop.equip(&ProjectCopy::of(&*scratch, &self.job.subject.project))?;
                 seat.insert((self.counsel.start(agent, scratch.path(), shift.request.runs_tests, deadline)?, scratch))
             }
         };
@@ -174,7 +175,7 @@ impl Asking<'_> {
         let mut neighbours: Vec<(&RepoPath, String)> =
             source.neighbours().iter().map(|path| (path, (repository.read)(path))).collect();
         neighbours.sort_by_key(|(_, text)| text.len());
-        let neighbours = neighbours.iter().take(MOST_NEIGHBOURS).filter(|_| guidance.enrichment.definitions);
+        let neighbours = neighbours.iter().take(MAX_NEIGHBOURS).filter(|_| guidance.enrichment.definitions);
         let neighbours = neighbours.filter_map(|(path, text)| shown(path, text)).collect();
         let example =
             self.job.related().into_iter().find(|(path, _)| path != self.path).filter(|_| guidance.enrichment.examples);
@@ -191,7 +192,7 @@ impl Asking<'_> {
             file: Shown { name: self.path.to_string(), text: file.text().trim_start().to_owned() },
             import_path: specifier(&self.path.parent(), &subject.path),
             gaps,
-            is_agent: matches!(self.counsel.author, Author::Agent(_)),
+            is_agent: matches!(self.counsel.author, LlmBackend::Agent(_)),
             may_run: self.job.shift.request.runs_tests,
             ..Variables::default()
         }
@@ -218,7 +219,7 @@ impl Asking<'_> {
         let surviving = self
             .code
             .numbered()
-            .filter(|(number, own)| reach.hits.contains(&own.probe) && !reach.catches.contains(number));
+            .filter(|(number, own)| reach.hits.contains(&own.probe) && !reach.kills.contains(number));
         let surviving = surviving.map(|(_, own)| format!("line {}: no test notices if {}", own.line, own.description));
         gaps.extend(surviving.take(self.counsel.guidance.mutation_sample));
         gaps

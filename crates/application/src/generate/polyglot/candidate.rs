@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{Gain, Gate, JudgedSource, Judgement, Merit, Proof, Rejection, Secrets, TestProof, Verdict};
+use testcraft_domain::{
+    CoverageGain, Gain, Gate, GateReport, JudgedSource, Judgement, Rejection, Secrets, TestVerdicts, Verdict,
+};
 use testcraft_polyglot::{Reach, TestFile};
 
-use super::lab::{Baseline, Examined, Lab, Seen};
+use super::lab::{Baseline, Examined, InstrumentedCopy, Seen};
 use crate::Error;
-use crate::proof::Credit;
+use crate::proof::CarriedVerdicts;
 
 /// Each complaint of a compiler costs another try.
-const MOST_TRIALS: usize = 5;
+const MAX_TRIALS: usize = 5;
 const UNWATCHED: &str = "this system offers no way to watch what it does";
 
 pub(super) struct Candidate<'a> {
-    lab: &'a Lab<'a>,
+    lab: &'a InstrumentedCopy<'a>,
     baseline: &'a Baseline,
     /// What the file holds in the user's project.
     before: Option<&'a str>,
@@ -22,9 +24,9 @@ pub(super) struct Candidate<'a> {
     /// With the existing tests'.
     pub(super) reach: Reach,
     /// The new tests that are left.
-    pub(super) judged: Vec<TestProof>,
+    pub(super) judged: Vec<TestVerdicts>,
     pub(super) rejections: Vec<Rejection>,
-    pub(super) credit: Option<&'a Credit<'a>>,
+    pub(super) credit: Option<&'a CarriedVerdicts<'a>>,
 }
 
 /// What became of one proposal.
@@ -37,7 +39,12 @@ pub(super) struct Tried {
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn new(lab: &'a Lab<'a>, baseline: &'a Baseline, file: TestFile, before: Option<&'a str>) -> Self {
+    pub(super) fn new(
+        lab: &'a InstrumentedCopy<'a>,
+        baseline: &'a Baseline,
+        file: TestFile,
+        before: Option<&'a str>,
+    ) -> Self {
         Self {
             lab,
             baseline,
@@ -52,25 +59,25 @@ impl<'a> Candidate<'a> {
 
     /// What needs no further test.
     pub(super) fn settled(&self) -> Reach {
-        Reach { hits: self.reach.hits.clone(), catches: &self.reach.catches | &self.baseline.unmeasured }
+        Reach { hits: self.reach.hits.clone(), kills: &self.reach.kills | &self.baseline.unmeasured }
     }
 
-    pub(super) fn proof(&self) -> Proof {
+    pub(super) fn proof(&self) -> GateReport {
         let (code, before, after) = (self.lab.code, &self.baseline.reach, &self.reach);
-        let faults = Gain { before: before.catches.len(), after: after.catches.len(), total: code.faults.len() };
-        Proof {
+        let mutants = Gain { before: before.kills.len(), after: after.kills.len(), total: code.mutants.len() };
+        GateReport {
             file: self.lab.path.clone(),
             subject: Some(JudgedSource::new(&code.source.path, code.source.text())),
             branches: Some(Gain::in_branches(&code.coverage(&before.hits), &code.coverage(&after.hits))),
-            faults: Some(faults),
+            mutants: Some(mutants),
             tests: self.judged.clone(),
         }
     }
 
-    fn merit_of(&self, reach: &Reach) -> Merit {
+    fn merit_of(&self, reach: &Reach) -> CoverageGain {
         let known = &self.baseline.reach;
         let branches = self.lab.code.coverage(&(&reach.hits - &known.hits)).branches().covered;
-        Merit { branches, faults: reach.catches.difference(&known.catches).count() }
+        CoverageGain { branches, mutants: reach.kills.difference(&known.kills).count() }
     }
 
     pub(super) fn try_out(&mut self, code: &str, secrets: &Secrets) -> Result<Tried, Error> {
@@ -102,13 +109,13 @@ impl<'a> Candidate<'a> {
             let refused = file.open_units().filter_map(|unit| Some((unit, (Gate::Contained, reason(unit)?)))).collect();
             file = self.withdraw(file, &refused, &mut tried);
         }
-        for attempt in 1..=MOST_TRIALS {
+        for attempt in 1..=MAX_TRIALS {
             if file.open_units().is_empty() {
                 break;
             }
             match self.lab.examine(&file, self.baseline, self.before)? {
                 Examined::Broken(words, blamed) => {
-                    let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MOST_TRIALS || blamed.contains(unit);
+                    let is_blamed = |unit: &usize| blamed.is_empty() || attempt == MAX_TRIALS || blamed.contains(unit);
                     let fallen =
                         file.open_units().filter(is_blamed).map(|unit| (unit, (Gate::Compiles, words.clone())));
                     let fallen = fallen.collect();
@@ -137,7 +144,7 @@ impl<'a> Candidate<'a> {
         let (mut fallen, mut accepted) = (BTreeMap::new(), BTreeMap::new());
         let mut units = Vec::from_iter(units);
         // One that does little would otherwise lose its place to one that does the same and more, only by coming later.
-        units.sort_by_key(|(_, seen)| seen.reach.hits.len() + seen.reach.catches.len());
+        units.sort_by_key(|(_, seen)| seen.reach.hits.len() + seen.reach.kills.len());
         for (unit, Seen { first, again, violation, reach, objects }) in units {
             let unless = |fails: bool, reason: &str| Verdict::unless(fails.then(|| reason.to_owned()));
             let again = match again {
@@ -159,12 +166,12 @@ impl<'a> Candidate<'a> {
                 (Gate::Passes, if violation.is_some() { Verdict::NotMeasured } else { first }),
                 (Gate::Contained, Verdict::unless(violation.map(|own| format!("it {}", own.what)).or(harm.clone()))),
                 (Gate::Stable, again),
-                (Gate::RealAssertion, unless(!objects, "no assertion of it fails under any planted fault")),
+                (Gate::RealAssertion, unless(!objects, "no assertion of it fails under any mutant")),
                 (
                     Gate::AddsValue,
                     unless(
                         !self.lab.code.adds(&reach, &self.settled()),
-                        "it reaches no new branch and catches no new fault",
+                        "it reaches no new branch and kills no new mutant",
                     ),
                 ),
             ];
@@ -176,7 +183,7 @@ impl<'a> Candidate<'a> {
                 None => {
                     self.reach.join(&reach);
                     let (name, merit) = (file.units[unit].name.clone(), Some(self.merit_of(&reach)));
-                    accepted.insert(unit, TestProof { name, judgement, merit });
+                    accepted.insert(unit, TestVerdicts { name, judgement, merit });
                 }
             }
         }

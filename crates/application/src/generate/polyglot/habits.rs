@@ -7,7 +7,7 @@ use testcraft_polyglot::{Dialect, Habits, Repository};
 use super::Subject;
 use crate::packages::TEST_FOLDERS;
 
-const MOST_READ: usize = 20;
+const MAX_READ: usize = 20;
 /// Go builds a file whose name ends in one of these only there, and so its tests' names must end alike.
 const PLATFORMS: &str = "aix android darwin dragonfly freebsd illumos ios js linux netbsd openbsd plan9 solaris wasip1 \
     windows 386 amd64 arm arm64 loong64 mips mips64 ppc64 ppc64le riscv64 s390x wasm";
@@ -68,7 +68,7 @@ impl Layout {
         };
         let package: Value = serde_json::from_str(&(repository.read)(&home.child("package.json"))).unwrap_or_default();
         let (is_vitest, is_module) = (subject.project.runner == RunnerKind::Vitest, package["type"] == "module");
-        let imports = |from: &str| tests.iter().take(MOST_READ).any(|test| (repository.read)(test).contains(from));
+        let imports = |from: &str| tests.iter().take(MAX_READ).any(|test| (repository.read)(test).contains(from));
         let lacks_globals = subject.dialect.is_typescript()
             && tests.is_empty()
             && package["devDependencies"].get("@types/jest").is_none();

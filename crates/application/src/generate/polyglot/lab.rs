@@ -1,14 +1,14 @@
-//! A scratch copy in which one source file has its probes and faults, and what can be found out there.
+//! A scratch copy in which one source file has its probes and mutants, and what can be found out there.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Obstacle, Outcome, QaTest, RepoPath, Verdict, Violation};
+use testcraft_domain::{ModuleError, Outcome, QaTest, RepoPath, Verdict, Violation};
 use testcraft_polyglot::{Dialect, Instrumented, Reach, Search, TestFile, shortened};
 
 use super::habits::Layout;
 use super::{go_trial, js_trial};
-use crate::{Errand, Error, ProposeError, Scratch, Workplace, Workshop};
+use crate::{Error, ProjectCopy, ProposeError, RunOptions, Scratch, Workshop};
 
 /// A round costs Go milliseconds, and JavaScript a start of its runner.
 const GO_ROUNDS: usize = 16;
@@ -16,10 +16,10 @@ const JS_ROUNDS: usize = 4;
 pub(super) const SKIPPED: &str = "it is skipped";
 const ROUND_LIMIT: Duration = Duration::from_secs(30);
 
-pub(super) struct Lab<'a> {
+pub(super) struct InstrumentedCopy<'a> {
     pub(super) workshop: &'a dyn Workshop,
     pub(super) scratch: &'a dyn Scratch,
-    pub(super) place: Workplace<'a>,
+    pub(super) place: ProjectCopy<'a>,
     pub(super) layout: &'a Layout,
     pub(super) code: &'a Instrumented<'a>,
     /// Where the new tests are tried.
@@ -32,7 +32,7 @@ pub(super) struct Lab<'a> {
 #[derive(Default)]
 pub(super) struct Baseline {
     pub(super) reach: Reach,
-    /// Faults that they may catch, for all that was measured.
+    /// Mutants that they may kill, for all that was measured.
     pub(super) unmeasured: BTreeSet<usize>,
     pub(super) failing: Vec<String>,
     /// Existing tests start the Go package, so what it tries as it starts is no doing of a new one.
@@ -56,11 +56,11 @@ pub(super) struct Seen {
     /// What it tried in any run, or its file did as it was loaded.
     pub(super) violation: Option<Violation>,
     pub(super) reach: Reach,
-    /// Under some fault it was an assertion that failed, and not just the code.
+    /// Under some mutant it was an assertion that failed, and not just the code.
     pub(super) objects: bool,
 }
 
-impl Lab<'_> {
+impl InstrumentedCopy<'_> {
     pub(super) fn is_go(&self) -> bool {
         self.code.source.dialect == Dialect::Go
     }
@@ -119,15 +119,19 @@ impl Lab<'_> {
                     Some(self.workshop.compile(&self.place, &path.parent(), None)?.map_err(|words| unusable(&words))?);
             }
             let logged = match &program {
-                Some(program) => program
-                    .run("^TestTestcraftProbe$", &Errand { input: round, ..Errand::judged(ROUND_LIMIT, None) })?,
-                None => {
-                    self.workshop.run(&self.place, std::slice::from_ref(path), &Errand::judged(ROUND_LIMIT, None))?
-                }
+                Some(program) => program.run(
+                    "^TestTestcraftProbe$",
+                    &RunOptions { input: round, ..RunOptions::judged(ROUND_LIMIT, None) },
+                )?,
+                None => self.workshop.run(
+                    &self.place,
+                    std::slice::from_ref(path),
+                    &RunOptions::judged(ROUND_LIMIT, None),
+                )?,
             };
             has_answered |= search.record(&logged.lines);
             match (logged.run.lacks, logged.run.problem) {
-                (Some(what), _) => return Err(Obstacle::NoToolchain(what).into()),
+                (Some(what), _) => return Err(ModuleError::NoToolchain(what).into()),
                 (_, Some(problem)) if !has_answered && !logged.ran_out_of_time => return Err(unusable(&problem).into()),
                 (_, None) if !has_answered && logged.run.tests.is_empty() && !logged.ran_out_of_time => {
                     let silence = format!("{} does not run a test at {path}", self.place.project.runner.name());
@@ -143,11 +147,11 @@ impl Lab<'_> {
 }
 
 /// From a tool's own words.
-pub(super) fn unusable(words: &str) -> Obstacle {
+pub(super) fn unusable(words: &str) -> ModuleError {
     let complaint = words.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty()).unwrap_or(words);
     match complaint.ends_with("is not installed") {
-        true => Obstacle::NoToolchain(complaint.to_owned()),
-        false => Obstacle::DoesNotRun(shortened(complaint, 300)),
+        true => ModuleError::NoToolchain(complaint.to_owned()),
+        false => ModuleError::DoesNotRun(shortened(complaint, 300)),
     }
 }
 

@@ -16,14 +16,14 @@ mod work;
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{
-    Change, Event, FileChange, ModuleOutcome, ModuleReport, Patch, Proof, QaProject, RepoPath, Stage, is_test_path,
+    Change, Event, FileChange, GateReport, ModuleOutcome, ModuleReport, Patch, QaProject, RepoPath, Stage, is_test_path,
 };
 use testcraft_polyglot::Dialect;
 
 pub(crate) use self::handed_in::judge_file;
 pub(super) use self::select::{Subject, select};
 use self::work::Lane;
-use super::Shift;
+use super::RunContext;
 use crate::edits::Edits;
 use crate::{Error, parallel, proof};
 
@@ -55,10 +55,10 @@ struct Worked {
 
 struct NewTests {
     file: FileChange,
-    proof: Proof,
+    proof: GateReport,
 }
 
-pub(super) fn generate(shift: Shift, subjects: &[Subject]) -> Result<Pending, Error> {
+pub(super) fn generate(shift: RunContext, subjects: &[Subject]) -> Result<Pending, Error> {
     let ports = shift.library.ports;
     if subjects.is_empty() {
         return Ok(Pending::default());

@@ -7,7 +7,7 @@ use testcraft_polyglot::Dialect;
 
 use crate::packages::Packages;
 use crate::sources::Sources;
-use crate::survey::Survey;
+use crate::survey::ProjectIndex;
 use crate::{ChangedLines, Changes, Error, Ports, Selection};
 
 pub(in crate::generate) struct Subject {
@@ -22,7 +22,7 @@ pub(in crate::generate) struct Subject {
 /// And the selection that is left for Python.
 pub(in crate::generate) fn select(
     ports: &Ports,
-    survey: &Survey,
+    survey: &ProjectIndex,
     selection: &Selection,
     changes: Option<&Changes>,
 ) -> Result<(Vec<Subject>, Selection), Error> {

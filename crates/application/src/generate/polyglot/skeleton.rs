@@ -4,14 +4,14 @@ use testcraft_domain::{FileChange, MarkerKind, RepoPath, Written};
 use testcraft_polyglot::{Function, Reach, Repository, TestFile, syntax_digest};
 
 use super::Worked;
-use super::lab::Lab;
+use super::lab::InstrumentedCopy;
 use super::work::Job;
 use crate::Error;
 
 /// Gives each such function with the reason. The skeleton stays as it is if it says the same, or is a person's by now.
 pub(super) fn write<'a>(
     job: &'a Job,
-    lab: &Lab,
+    lab: &InstrumentedCopy,
     reach: &Reach,
     is_finished: bool,
     worked: &mut Worked,

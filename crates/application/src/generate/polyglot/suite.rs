@@ -3,21 +3,21 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Event, FileChange, Gate, ModuleOutcome, Obstacle, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun, TestProof,
-    Verdict,
+    Event, FileChange, Gate, ModuleError, ModuleOutcome, Outcome, Rejection, RepoPath, RunnerKind, SuiteRun,
+    TestVerdicts, Verdict,
 };
 use testcraft_polyglot::shortened;
 
-use super::{NewTests, Shift, Worked};
+use super::{NewTests, RunContext, Worked};
 use crate::bench::SUITE_LIMIT;
-use crate::{Errand, Error, Workplace};
+use crate::{Error, ProjectCopy, RunOptions};
 
 /// `all` are of one project. A file stands or falls whole.
-pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
+pub(super) fn judge(shift: RunContext, all: &mut [Worked]) -> Result<(), Error> {
     record_all(shift, all)?;
     for worked in all {
         let Some(tests) = &worked.tests else { continue };
-        let obstacle = |test: &TestProof| {
+        let obstacle = |test: &TestVerdicts| {
             let (gate, verdict) = test.obstacle()?;
             Some(Rejection {
                 test: format!("{}::{}", tests.file.path, test.name),
@@ -27,8 +27,8 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
         };
         let rejections: Vec<Rejection> = tests.proof.tests.iter().filter_map(obstacle).collect();
         if let Some(first) = rejections.first() {
-            worked.report.outcome = ModuleOutcome::Failed(Obstacle::DoesNotRun(first.reason.clone()));
-            (worked.tests, worked.report.after, worked.report.faults) = (None, None, None);
+            worked.report.outcome = ModuleOutcome::Failed(ModuleError::DoesNotRun(first.reason.clone()));
+            (worked.tests, worked.report.after, worked.report.mutants) = (None, None, None);
             worked.report.rejections.extend(rejections);
         }
     }
@@ -36,7 +36,7 @@ pub(super) fn judge(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
 }
 
 /// Here the source is the user's own again, and the files are as they will be written.
-pub(super) fn record_all(shift: Shift, all: &mut [Worked]) -> Result<(), Error> {
+pub(super) fn record_all(shift: RunContext, all: &mut [Worked]) -> Result<(), Error> {
     let (ports, project) = (shift.library.ports, all[0].project.clone());
     let files = |worked: &Worked| {
         Vec::from_iter(worked.tests.iter().map(|own| own.file.clone()).chain(worked.unverified.clone()))
@@ -46,7 +46,7 @@ pub(super) fn record_all(shift: Shift, all: &mut [Worked]) -> Result<(), Error> 
         return Ok(());
     }
     let (scratch, is_go) = (ports.workspace.scratch()?, project.runner == RunnerKind::Go);
-    let place = Workplace::of(&*scratch, &project);
+    let place = ProjectCopy::of(&*scratch, &project);
     shift.workshop.equip(&place)?;
     // A Go test can only touch its own package.
     let units =
@@ -54,7 +54,7 @@ pub(super) fn record_all(shift: Shift, all: &mut [Worked]) -> Result<(), Error> 
     let run_with = |files: &[FileChange]| {
         ports.events.emit(Event::RunningSuite { member: project.folder.clone(), is_baseline: files.is_empty() });
         files.iter().try_for_each(|file| scratch.put(&file.path, file.after.as_deref()))?;
-        let logged = shift.workshop.run(&place, &units, &Errand::within(SUITE_LIMIT))?;
+        let logged = shift.workshop.run(&place, &units, &RunOptions::within(SUITE_LIMIT))?;
         files.iter().try_for_each(|file| scratch.restore(&file.path)).map(|()| logged.run)
     };
     let mut run = run_with(&written)?;
@@ -106,7 +106,7 @@ fn record(tests: &mut NewTests, run: &SuiteRun, harm: Option<String>, is_go: boo
     let passing = || run.tests.iter().filter(|test| test.outcome == Outcome::Passed);
     let (in_file, count) =
         (passing().filter(|test| test.unit == tests.file.path.as_str()).count(), tests.proof.tests.len());
-    for TestProof { name, judgement, .. } in &mut tests.proof.tests {
+    for TestVerdicts { name, judgement, .. } in &mut tests.proof.tests {
         let function = name.split('/').next().unwrap_or_default();
         let is_collected =
             if is_go { passing().any(|test| test.id.ends_with(&format!("::{function}"))) } else { in_file >= count };

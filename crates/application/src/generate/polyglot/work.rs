@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, Gate, Idle, MarkerKind, ModuleOutcome, ModuleReport, Obstacle, Place, Ratio, RepoPath, Stage, Unreached,
+    Event, Gate, Idle, MarkerKind, ModuleError, ModuleOutcome, ModuleReport, Place, Ratio, RepoPath, Stage, Unreached,
     Written, digest,
 };
 use testcraft_polyglot::{
@@ -15,17 +15,17 @@ use testcraft_polyglot::{
 use super::authored::Asking;
 use super::candidate::Candidate;
 use super::habits::Layout;
-use super::lab::Lab;
+use super::lab::InstrumentedCopy;
 use super::placement::{Placement, Placer};
-use super::{NewTests, Shift, Subject, Worked, go_trial, skeleton};
-use crate::{Commission, Error, ProposeError, Scratch, Workplace};
+use super::{NewTests, RunContext, Subject, Worked, go_trial, skeleton};
+use crate::{Commission, Error, ProjectCopy, ProposeError, Scratch};
 
 const MEASURING_SHARE: f64 = 0.25;
 const SEARCHING_SHARE: f64 = 0.5;
 /// With `--executions` nothing may depend on the clock, so limits only guard against hangs.
 const UNHURRIED: Duration = Duration::from_secs(1800);
 /// Each costs JavaScript two starts of its runner.
-const MOST_RELATED: usize = 3;
+const MAX_RELATED: usize = 3;
 
 /// What one thread keeps from one source to the next.
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) struct Lane {
 
 /// What is known of a subject before anything runs.
 pub(super) struct Job<'a> {
-    pub(super) shift: Shift<'a>,
+    pub(super) shift: RunContext<'a>,
     pub(super) subject: &'a Subject,
     pub(super) source: &'a Source,
     pub(super) layout: &'a Layout,
@@ -51,7 +51,7 @@ pub(super) struct Job<'a> {
 impl Lane {
     pub(super) fn work(
         &mut self,
-        shift: Shift,
+        shift: RunContext,
         subject: &Subject,
         run: impl FnOnce(&Job, &mut Option<Box<dyn Scratch>>, &mut Worked) -> Result<ModuleOutcome, ProposeError>,
     ) -> Result<Worked, Error> {
@@ -94,7 +94,7 @@ impl Lane {
             });
         match attempt {
             Ok(outcome) => worked.report.outcome = outcome,
-            Err(ProposeError::Obstacle(obstacle)) => worked.report.outcome = ModuleOutcome::Failed(obstacle),
+            Err(ProposeError::ModuleError(obstacle)) => worked.report.outcome = ModuleOutcome::Failed(obstacle),
             Err(ProposeError::Fatal(error)) => return Err(error),
         }
         let Some(scratch) = &self.scratch else { return Ok(worked) };
@@ -119,13 +119,13 @@ impl Job<'_> {
         scratch: &mut Option<Box<dyn Scratch>>,
         worked: &mut Worked,
     ) -> Result<ModuleOutcome, ProposeError> {
-        let Shift { request, run_deadline, .. } = self.shift;
+        let RunContext { request, run_deadline, .. } = self.shift;
         if self.wanted.is_empty() {
             return Ok(ModuleOutcome::NothingToAdd(Idle::NoLogic));
         } else if self.placer.has(&self.origin) && request.target_percent.is_none() {
             return Ok(ModuleOutcome::NothingToAdd(Idle::Unchanged));
         } else if run_deadline.is_some_and(|end| Instant::now() >= end) {
-            return Err(Obstacle::NotStarted.into());
+            return Err(ModuleError::NotStarted.into());
         }
         if let Some(counsel) = self.shift.counsel.filter(|_| !request.runs_tests) {
             let path = self.placer.free_path(MarkerKind::Tests);
@@ -141,39 +141,44 @@ impl Job<'_> {
         Instrumented::new(self.source, &lines)
     }
 
-    /// Plants the probes and faults, for tests that are to be tried at `path`.
+    /// Plants the probes and mutants, for tests that are to be tried at `path`.
     pub(super) fn in_lab(
         &self,
         scratch: &mut Option<Box<dyn Scratch>>,
         path: &RepoPath,
-        work: impl FnOnce(&Lab) -> Result<ModuleOutcome, ProposeError>,
+        work: impl FnOnce(&InstrumentedCopy) -> Result<ModuleOutcome, ProposeError>,
     ) -> Result<ModuleOutcome, ProposeError> {
-        let (Shift { library, workshop, request, .. }, mut code) = (self.shift, self.instrumented());
+        let (RunContext { library, workshop, request, .. }, mut code) = (self.shift, self.instrumented());
         self.announce(Stage::Measuring);
         let scratch = match scratch {
             Some(scratch) => &**scratch,
             None => &**scratch.insert(library.ports.workspace.scratch()?),
         };
-        let place = Workplace::of(scratch, &self.subject.project);
+        let place = ProjectCopy::of(scratch, &self.subject.project);
         workshop.equip(&place)?;
         match self.subject.dialect {
             Dialect::Go => go_trial::plant(&mut code, workshop, &place, scratch)?,
             _ => code.files().iter().try_for_each(|(path, text)| scratch.put(path, Some(text)))?,
         }
         let (seed, can_watch) = (request.guidance.seed, library.ports.runner.confinement().watching);
-        work(&Lab { workshop, scratch, place, layout: self.layout, code: &code, path, seed, can_watch })
+        work(&InstrumentedCopy { workshop, scratch, place, layout: self.layout, code: &code, path, seed, can_watch })
     }
 
-    fn test(&self, lab: &Lab, placement: &Placement, worked: &mut Worked) -> Result<ModuleOutcome, ProposeError> {
-        let (Shift { library, counsel, request, run_deadline, .. }, started) = (self.shift, Instant::now());
+    fn test(
+        &self,
+        lab: &InstrumentedCopy,
+        placement: &Placement,
+        worked: &mut Worked,
+    ) -> Result<ModuleOutcome, ProposeError> {
+        let (RunContext { library, counsel, request, run_deadline, .. }, started) = (self.shift, Instant::now());
         let end = run_deadline.map_or(started + request.budget, |end| end.min(started + request.budget));
         let budget = if request.executions.is_some() { UNHURRIED } else { end.saturating_duration_since(started) };
         let baseline = lab.baseline(&self.related(), budget.mul_f64(MEASURING_SHARE))?;
         worked.already_failing.clone_from(&baseline.failing);
-        let caught = |catches: usize| Some(Ratio { covered: catches, total: lab.code.faults.len() });
+        let killed = |kills: usize| Some(Ratio { covered: kills, total: lab.code.mutants.len() });
         let (report, before) = (&mut worked.report, lab.code.coverage(&baseline.reach.hits));
         let is_at_target = request.target_percent.is_some_and(|target| before.percent() >= target);
-        (report.before, report.faults) = (Some(before), caught(baseline.reach.catches.len()));
+        (report.before, report.mutants) = (Some(before), killed(baseline.reach.kills.len()));
         if is_at_target {
             return Ok(ModuleOutcome::NothingToAdd(Idle::AtTarget));
         }
@@ -209,7 +214,7 @@ impl Job<'_> {
         if let Some(counsel) = counsel {
             let (contribution, trouble) =
                 Asking { job: self, counsel, code: lab.code, path: lab.path }.rounds(&mut candidate, end)?;
-            (report.contribution, hindrance) = (Some(contribution), trouble.map(Obstacle::Unanswered));
+            (report.contribution, hindrance) = (Some(contribution), trouble.map(ModuleError::Unanswered));
         }
         is_finished &= hindrance.is_none();
         let format = |path: &RepoPath, text: &str| lab.workshop.format(&lab.place, path, text);
@@ -226,7 +231,7 @@ impl Job<'_> {
             .map(|own| format!("{}: {}", own.gate, own.reason));
         let is_all_rejected = reason.is_some() && report.before.as_ref().is_some_and(|before| !before.is_complete());
         let reason = reason.or(untested.first().map(|(function, reason)| format!("{}: {reason}", function.name)));
-        (report.rejections, report.faults) = (rejections, caught(reach.catches.len()));
+        (report.rejections, report.mutants) = (rejections, killed(reach.kills.len()));
         report.after = worked.tests.as_ref().map(|_| lab.code.coverage(&reach.hits));
         report.findings.unreached = self.unreached(lab, &reach);
         match (&worked.tests, hindrance, reason) {
@@ -237,14 +242,14 @@ impl Job<'_> {
             })),
             (None, Some(obstacle), _) => Err(obstacle.into()),
             (None, None, Some(reason)) if is_all_rejected || baseline.reach.hits.is_empty() => {
-                Err(Obstacle::NeedsWriting(reason).into())
+                Err(ModuleError::NeedsWriting(reason).into())
             }
             _ => Ok(ModuleOutcome::NothingToAdd(Idle::NothingLeft)),
         }
     }
 
     /// The branches that are left in functions which some test enters. The others have a skeleton, or are private.
-    fn unreached(&self, lab: &Lab, reach: &Reach) -> Vec<Unreached> {
+    fn unreached(&self, lab: &InstrumentedCopy, reach: &Reach) -> Vec<Unreached> {
         let missing = lab.code.coverage(&reach.hits).missing_branches;
         let entered = self.wanted.iter().filter(|function| lab.code.enters(&reach.hits, &function.lines));
         let gap = |function: &&Function| {
@@ -279,7 +284,7 @@ impl Job<'_> {
             }
         };
         related.sort_by_key(|(test, _)| !has_its_name(test));
-        related.truncate(MOST_RELATED);
+        related.truncate(MAX_RELATED);
         related
     }
 
@@ -310,7 +315,7 @@ fn wanted<'a>(subject: &Subject, source: &'a Source) -> Result<Vec<&'a Function>
 }
 
 /// The same source, searched in the same way, would give nothing new.
-fn origin(shift: Shift, source: &Source, wanted: &[&Function]) -> String {
+fn origin(shift: RunContext, source: &Source, wanted: &[&Function]) -> String {
     let (ports, request) = (shift.library.ports, shift.request);
     let names = Vec::from_iter(wanted.iter().map(|function| function.name.as_str())).join(" ");
     let author = ports.author.map(|author| author.name());

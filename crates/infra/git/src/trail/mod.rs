@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use testcraft_application::feature::{Trail, Trails};
+use testcraft_application::feature::{UndoLog, UndoLogs};
 use testcraft_application::{Error, Workspace};
-use testcraft_domain::feature::{Plan, Played};
 use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
+use testcraft_feature::{Plan, Played};
 
 use self::rules::Rules;
 use self::survey::{Entry, Name, Surveyor};
@@ -51,7 +51,7 @@ struct Watch {
     pulse_inode: u64,
 }
 
-struct FileTrail {
+struct FileUndoLog {
     root: PathBuf,
     folder: PathBuf,
     /// The paths that the plan names, and their folders. They count even if git ignores them.
@@ -60,12 +60,12 @@ struct FileTrail {
     surveyor: Surveyor,
 }
 
-impl Trails for Git {
+impl UndoLogs for Git {
     fn lock(&self) -> Result<Box<dyn Send>, Error> {
         Ok(Box::new(try_lock(&own_folder(&self.root)?, Error::PlanRunning)?))
     }
 
-    fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn Trail>, Error> {
+    fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn UndoLog>, Error> {
         let folder = own_folder(&self.root)?.join(session.to_string());
         let ledger = if is_new {
             // A history that was started afresh uses the old numbers again.
@@ -85,13 +85,13 @@ impl Trails for Git {
         let named = plan.tasks.iter().flat_map(|task| task.files.paths()).flat_map(RepoPath::ancestors);
         let named = named.filter(|path| !path.is_root()).map(|path| Name(path.as_str().into())).collect();
         let surveyor = Surveyor::new(&self.root, folder.join(CONTENTS));
-        let mut trail = FileTrail { root: self.root.clone(), folder, named, ledger, surveyor };
+        let mut trail = FileUndoLog { root: self.root.clone(), folder, named, ledger, surveyor };
         trail.record(trail.last_sign_of_life())?;
         Ok(Box::new(trail))
     }
 }
 
-impl Trail for FileTrail {
+impl UndoLog for FileUndoLog {
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error> {
         let files = self.survey(sees_everything, true)?;
         self.beat(true)?;
@@ -166,7 +166,7 @@ impl Trail for FileTrail {
     }
 }
 
-impl FileTrail {
+impl FileUndoLog {
     fn survey(&mut self, sees_everything: bool, keeps: bool) -> io::Result<BTreeMap<Name, Entry>> {
         self.surveyor.survey(self.ledger.rules.as_ref().filter(|_| sees_everything), &self.named, keeps)
     }

@@ -13,7 +13,7 @@ use testcraft_domain::STATE_FOLDER;
 use super::survey::Name;
 use crate::Git;
 
-const MOST_BYTES: u64 = 4 << 30;
+const MAX_BYTES: u64 = 4 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Rules {
@@ -34,8 +34,8 @@ impl Rules {
             Some(both)
         };
         walk(&git.root, &mut rules_in, &mut |_, found| size += found.len());
-        if size > MOST_BYTES {
-            return Err(Error::TooMuchToKeep { gigabytes: MOST_BYTES >> 30 });
+        if size > MAX_BYTES {
+            return Err(Error::TooMuchToKeep { gigabytes: MAX_BYTES >> 30 });
         }
         // A folder without git has none.
         let tracked = git.ask(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).unwrap_or_default();

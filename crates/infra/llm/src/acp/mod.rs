@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use testcraft_application::{Agent, AskError, Conversation, Error, Reply, Stop};
-use testcraft_domain::{Cancel, Secrets, Trouble, Usage};
+use testcraft_domain::{Cancel, LlmError, Secrets, Usage};
 use testcraft_process::{Command, Policy};
 
 pub use self::launch::AgentCommand;
@@ -63,7 +63,7 @@ impl Agent for AcpAgent {
     fn start(&self, folder: &Path, may_run: bool, deadline: Instant) -> Result<Box<dyn Conversation>, AskError> {
         let temp = tempfile::Builder::new().prefix("agent-").tempdir_in(&self.0.run_folder).map_err(Error::from)?;
         let wire = Wire::open(&self.command(folder, temp.path()));
-        let wire = wire.map_err(|error| Trouble::Agent(format!("did not start: {error}")))?;
+        let wire = wire.map_err(|error| LlmError::Agent(format!("did not start: {error}")))?;
         let (secrets, cancel) = (self.0.secrets.clone(), self.0.cancel.clone());
         let mut session = Session {
             wire,
@@ -108,7 +108,7 @@ impl Session {
         });
         let agent = self.call("initialize", &hello, deadline).and_then(|response| self.result_of(response))?;
         if agent["protocolVersion"] != PROTOCOL_VERSION {
-            return Err(Trouble::Agent(format!(
+            return Err(LlmError::Agent(format!(
                 "speaks version {} of the protocol, not {PROTOCOL_VERSION}",
                 agent["protocolVersion"]
             ))
@@ -123,7 +123,7 @@ impl Session {
             let ways = Some(gist(&Vec::from_iter(ways).join(", "))).filter(|ways| !ways.is_empty());
             let offered = ways.map(|ways| format!("; it offers: {ways}")).unwrap_or_default();
             return Err(
-                Trouble::Agent(format!("is not signed in: {}{offered}", self.said_in(&response["error"]))).into()
+                LlmError::Agent(format!("is not signed in: {}{offered}", self.said_in(&response["error"]))).into()
             );
         }
         self.id = self.result_of(response)?["sessionId"].clone();
@@ -187,8 +187,8 @@ impl Session {
     fn result_of(&self, mut response: Value) -> Result<Value, AskError> {
         let (error, said) = (&response["error"], self.said_in(&response["error"]));
         match error["code"].as_i64() {
-            Some(NEEDS_SIGN_IN) => Err(Trouble::Agent(format!("is not signed in: {said}")).into()),
-            _ if !error.is_null() => Err(Trouble::Agent(format!("failed: {said}")).into()),
+            Some(NEEDS_SIGN_IN) => Err(LlmError::Agent(format!("is not signed in: {said}")).into()),
+            _ if !error.is_null() => Err(LlmError::Agent(format!("failed: {said}")).into()),
             _ => Ok(response["result"].take()),
         }
     }
@@ -196,10 +196,10 @@ impl Session {
     fn explained(&self, silence: Silence, method: &str) -> AskError {
         match silence {
             Silence::Cancelled => Error::Interrupted.into(),
-            Silence::TimedOut if method == "session/prompt" => Trouble::OutOfTime.into(),
-            Silence::TimedOut => Trouble::Agent(format!("did not answer `{method}` in time")).into(),
+            Silence::TimedOut if method == "session/prompt" => LlmError::OutOfTime.into(),
+            Silence::TimedOut => LlmError::Agent(format!("did not answer `{method}` in time")).into(),
             Silence::Ended(cause) => {
-                Trouble::Agent(format!("ended during `{method}`{}", self.secrets.redact(&cause))).into()
+                LlmError::Agent(format!("ended during `{method}`{}", self.secrets.redact(&cause))).into()
             }
         }
     }

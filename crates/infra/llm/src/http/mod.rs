@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::Client;
 use testcraft_application::{AskError, Error, Model, Prompt, Reply};
-use testcraft_domain::{Cancel, Secrets, Step, Trouble};
+use testcraft_domain::{Cancel, LlmError, Secrets, Step};
 
 pub use self::provider::{BaseUrl, ModelName};
 use self::provider::{Endpoint, Quirks};
@@ -40,23 +40,23 @@ pub struct HttpModel {
 
 impl HttpModel {
     /// Fails at once if a key is missing, before any work is done.
-    pub fn new(setup: ModelSetup) -> Result<Self, Trouble> {
+    pub fn new(setup: ModelSetup) -> Result<Self, LlmError> {
         let model = Self { setup, quirks: Mutex::default() };
         model.setup.by_step.values().chain([&model.setup.model]).try_for_each(|name| model.endpoint(name).map(drop))?;
         Ok(model)
     }
 
-    fn endpoint(&self, model: &ModelName) -> Result<Endpoint, Trouble> {
+    fn endpoint(&self, model: &ModelName) -> Result<Endpoint, LlmError> {
         // Another provider's key must not be sent to this server.
         let base = self.setup.base_url.as_ref().filter(|_| model.provider == self.setup.model.provider);
         model
             .endpoint(base, &|name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty()))
     }
 
-    async fn with_retries(&self, prompt: &Prompt) -> Result<Reply, Trouble> {
+    async fn with_retries(&self, prompt: &Prompt) -> Result<Reply, LlmError> {
         let model = self.setup.by_step.get(&prompt.step).unwrap_or(&self.setup.model);
         let (endpoint, known) = (self.endpoint(model)?, || self.quirks.lock().unwrap_or_else(PoisonError::into_inner));
-        let client = self.client(&endpoint).map_err(|error| Trouble::Unreachable(described(error)))?;
+        let client = self.client(&endpoint).map_err(|error| LlmError::Unreachable(described(error)))?;
         let (mut quirks, mut failures) = (known().get(&model.to_string()).copied().unwrap_or_default(), 0);
         let (started, mut lasting) = (Instant::now(), quirks);
         loop {
@@ -128,7 +128,7 @@ impl HttpModel {
     async fn stop_signal(&self, deadline: Instant) -> AskError {
         while !self.setup.cancel.is_requested() {
             if Instant::now() >= deadline {
-                return Trouble::OutOfTime.into();
+                return LlmError::OutOfTime.into();
             }
             tokio::time::sleep(TICK).await;
         }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use reqwest::Url;
 use serde_json::{Value, json};
 use testcraft_application::Prompt;
-use testcraft_domain::{Trouble, tokens_in};
+use testcraft_domain::{LlmError, tokens_in};
 
 use super::retry::Failure;
 
@@ -60,7 +60,7 @@ impl ModelName {
         &self,
         base: Option<&BaseUrl>,
         variable: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Endpoint, Trouble> {
+    ) -> Result<Endpoint, LlmError> {
         let (url_variable, usual, key_variables): (_, _, &[&'static str]) = match self.provider {
             Provider::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com", &["OPENAI_API_KEY"]),
             Provider::Anthropic => {
@@ -78,14 +78,14 @@ impl ModelName {
                 .as_deref()
                 .unwrap_or(usual)
                 .parse()
-                .map_err(|why| Trouble::Unreachable(format!("{url_variable} {why}")))
+                .map_err(|why| LlmError::Unreachable(format!("{url_variable} {why}")))
         };
         let BaseUrl(mut url) = base.cloned().map_or_else(parsed, Ok)?;
         let is_hosted =
             self.provider != Provider::Ollama && usual.ends_with(&format!("//{}", url.host_str().unwrap_or_default()));
         let key = key_variables.iter().find_map(|name| Some((*name, variable(name)?)));
         if is_hosted && key.is_none() {
-            return Err(Trouble::NoKey(key_variables[0]));
+            return Err(LlmError::NoKey(key_variables[0]));
         }
         // People give the base with or without `/v1`, as each provider's own client wants it.
         let path = url.path().trim_end_matches('/').to_owned();
@@ -224,7 +224,7 @@ impl fmt::Display for BaseUrl {
 mod tests {
     use super::*;
 
-    fn endpoint(model: &str, base: Option<&str>, variables: &[(&str, &str)]) -> Result<String, Trouble> {
+    fn endpoint(model: &str, base: Option<&str>, variables: &[(&str, &str)]) -> Result<String, LlmError> {
         let variable =
             |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).to_owned());
         let base = base.map(|base| base.parse().unwrap());
@@ -282,7 +282,7 @@ mod tests {
 
     #[test]
     fn only_a_hosted_provider_must_have_a_key() {
-        assert_eq!(endpoint("openai:a", None, &[]), Err(Trouble::NoKey("OPENAI_API_KEY")));
+        assert_eq!(endpoint("openai:a", None, &[]), Err(LlmError::NoKey("OPENAI_API_KEY")));
         assert!(endpoint("anthropic:a", None, &[("ANTHROPIC_AUTH_TOKEN", "t")]).is_ok());
         assert!(endpoint("ollama:a", None, &[]).is_ok());
     }

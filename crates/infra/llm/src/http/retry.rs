@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
-use testcraft_domain::Trouble;
+use testcraft_domain::LlmError;
 
 use super::answer::Complaint;
 
@@ -54,18 +54,18 @@ impl Failure {
     }
 
     /// `waited` is the time since the prompt was first sent.
-    pub(super) fn trouble(&self, waited: Duration) -> Trouble {
+    pub(super) fn trouble(&self, waited: Duration) -> LlmError {
         let message = &self.complaint.message;
         let said = if self.status > 200 { format!("{message} (HTTP {})", self.status) } else { message.clone() };
         let is_about_the_account = self.says(&["insufficient quota", "api key", "credit balance", "billing account"]);
         let is_brief = waited.saturating_add(self.delay().unwrap_or_default()) < LONGEST_RUSH;
         match self.status {
-            _ if self.is_too_large() => Trouble::TooLarge(format!("the model's context: {said}")),
-            401 | 403 => Trouble::Unauthorised(said),
-            _ if self.is_busy() && is_brief && !self.says(&["insufficient quota"]) => Trouble::Busy(said),
-            400 | 422 if !is_about_the_account => Trouble::Declined(said),
-            300..500 if self.status != 408 => Trouble::Rejected(said),
-            _ => Trouble::Unreachable(said),
+            _ if self.is_too_large() => LlmError::TooLarge(format!("the model's context: {said}")),
+            401 | 403 => LlmError::Unauthorised(said),
+            _ if self.is_busy() && is_brief && !self.says(&["insufficient quota"]) => LlmError::Busy(said),
+            400 | 422 if !is_about_the_account => LlmError::Declined(said),
+            300..500 if self.status != 408 => LlmError::Rejected(said),
+            _ => LlmError::Unreachable(said),
         }
     }
 

@@ -41,7 +41,7 @@ def follow(project: Project, job_file: str) -> None:
         args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
         program = None if shell or not words or _skips_start_up(words) else _own_program(executable or words[0], env)
-        if program is None or (watch.Now.number is None and project.job.task != "faults"):
+        if program is None or (watch.Now.number is None and project.job.task != "mutants"):
             execute(process, *given)
             return
         report = os.path.join(project.job.temp, f"child-{os.getpid()}-{next(_numbers)}")
@@ -86,13 +86,13 @@ def _skips_start_up(words: list[Any]) -> bool:
 def _is_target(project: Project, script: Any, folder: Any) -> bool:
     """Python reads a script by itself, past the loader that would mutate it."""
     path = os.path.abspath(os.path.join(os.fsdecode(folder or ""), os.fsdecode(script)))
-    return project.job.task == "faults" and path == os.path.join(project.job.copy, project.job.target or "")
+    return project.job.task == "mutants" and path == os.path.join(project.job.copy, project.job.target or "")
 
 
 def _environment(given: Any, job_file: str, report: str) -> dict[str, str]:
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
     setting = probes.current()
-    order = {"job": job_file, "report": report, "mark": watch.Now.number, "setting": [setting.turns, setting.fault]}
+    order = {"job": job_file, "report": report, "mark": watch.Now.number, "setting": [setting.turns, setting.mutant]}
     search_path = os.pathsep.join(filter(None, [_HOOKS, env.get("PYTHONPATH")]))
     return {**env, VARIABLE: json.dumps(order), "PYTHONPATH": search_path, "COVERAGE_CORE": "ctrace"}
 

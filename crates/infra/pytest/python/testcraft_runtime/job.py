@@ -48,7 +48,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Job:
-    task: str  # "run", "faults", "locate", "screen" or "serve"
+    task: str  # "run", "mutants", "locate", "screen" or "serve"
     args: list[str]
     original: str  # the user's repository
     copy: str  # the scratch copy of it
@@ -73,8 +73,8 @@ class Job:
     settings: str  # what the copy has in place of the git-ignored settings
     measured: list[str]  # source files whose coverage is wanted
     target: str | None
-    aim: str  # what the faults are tried for
-    settled: list[int]  # faults that need no catching
+    aim: str  # what the mutants are tried for
+    settled: list[int]  # mutants that need no killing
     seconds: float | None
     bounds: Bounds
     allow_network: bool

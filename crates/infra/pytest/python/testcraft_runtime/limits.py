@@ -17,7 +17,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-_MOST_RINGS = 2
+_MAX_RINGS = 2
 _SPARE_MEMORY = 1 << 30
 _NOTABLE_WAIT = 0.1
 _SECONDS_TO_LOAD = 40.0
@@ -89,7 +89,7 @@ def arm_firmly() -> None:
     rings = itertools.count(1)
 
     def ring(*_: object) -> None:
-        if next(rings) > _MOST_RINGS:
+        if next(rings) > _MAX_RINGS:
             os._exit(1)
         raise OutOfTime
 

@@ -53,7 +53,7 @@ def _change_version(project: Project) -> None:
 
         __str__ = __repr__ = __format__
 
-    # Libraries work around the faults of single releases, so this one sorts as the real one does.
+    # Libraries work around the mutants of single releases, so this one sorts as the real one does.
     Micro = type("Micro", (int,), {order: staticmethod(getattr(micro, order)) for order in _ORDERS})
     fields = ("major", "minor", "micro", "releaselevel", "serial")
     named: dict[str, Any] = {name: property(operator.itemgetter(index)) for index, name in enumerate(fields)}

@@ -41,7 +41,7 @@ def main(job_file: str) -> None:
         from testcraft_runtime.plugin.marks import Marks
 
         plugins.append(Marks(project, report))
-    if job.is_watched and (job.watched or job.task == "faults"):
+    if job.is_watched and (job.watched or job.task == "mutants"):
         children.follow(project, job_file)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
@@ -66,11 +66,11 @@ def _plugins_for_task(project: Project, report: Report, target: Instrumented | N
         from testcraft_runtime.worker.serve import Serve, SetupErrors
 
         return [Serve(project, Guard(project), target), SetupErrors(project, report)]
-    if target and job.task == "faults":
-        from testcraft_runtime.plugin.faults import Faults
+    if target and job.task == "mutants":
+        from testcraft_runtime.plugin.mutants import Mutants
 
-        faults = Faults(project, report, Guard(project), target)
-        return [faults, faults.on_import]
+        mutants = Mutants(project, report, Guard(project), target)
+        return [mutants, mutants.on_import]
     if job.task == "screen":
         from testcraft_runtime.repair.screen import Screen
 

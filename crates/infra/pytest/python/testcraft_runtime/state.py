@@ -112,7 +112,7 @@ class ProcessState:
             self._keep_namespace(module.__name__, module, 0)
 
     def clear_caches(self) -> None:
-        """A memoised result would hide a fault, or carry one into the next run."""
+        """A memoised result would hide a mutant, or carry one into the next run."""
         for cached in self._caches:
             cached.cache_clear()
 

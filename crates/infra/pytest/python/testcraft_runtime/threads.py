@@ -17,7 +17,7 @@ from testcraft_runtime.project import Project
 _SECONDS_TO_SETTLE = 0.15
 _SECONDS_TO_WAKE = 0.003
 # More than any pool holds: something starts one with each call.
-_MOST_IDLE = 64
+_MAX_IDLE = 64
 _now, _sleep = time.perf_counter, time.sleep  # before the clock is stopped
 _started_by_the_project: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
@@ -26,7 +26,7 @@ class Threads:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._harmless = set(threading.enumerate())
-        self._most = len(self._harmless) + _MOST_IDLE
+        self._most = len(self._harmless) + _MAX_IDLE
         self._has_waited = False
         _note_starters(project)
 

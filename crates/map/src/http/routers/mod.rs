@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::map::{Framework, Mount, Router};
+use crate::model::{Framework, Mount, Router};
 
 use super::makers::{self, Own};
-use super::{MOST_WAYS, VERBS, Way, paths};
+use super::{MAX_WAYS, VERBS, Way, paths};
 use crate::codebase::is_test;
 use crate::imports::below;
 use crate::program::Program;
@@ -96,7 +96,7 @@ impl<'p, 'a> Routers<'p, 'a> {
                         root: way.root,
                     },
                 ));
-                ways.truncate(MOST_WAYS);
+                ways.truncate(MAX_WAYS);
             }
             if ways.is_empty() {
                 ways.push(Way { prefix: own.prefix.clone(), guard, root: self.described(router) });

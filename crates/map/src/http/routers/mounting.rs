@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use testcraft_domain::map::Framework;
+use crate::model::Framework;
 
 use super::{Link, Routers};
 use crate::codebase::is_test;

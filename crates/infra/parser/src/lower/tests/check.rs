@@ -1,9 +1,9 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::feature::{Command, IntegrationKind, IntegrationPoint, NewFile, Plan, Severity, Task, rehearse};
-use testcraft_domain::map::IntegrationReport;
+use testcraft_feature::{Command, IntegrationKind, IntegrationPoint, NewFile, Plan, Severity, Task, rehearse};
 use testcraft_map::Disk;
+use testcraft_map::model::IntegrationReport;
 
 use super::{Lowerings, codebase, files, same};
 
@@ -69,7 +69,7 @@ fn report(tasks: Vec<Task>) -> IntegrationReport {
 /// A blocker has a `!`.
 #[track_caller]
 fn finds(tasks: Vec<Task>, expected: &[&str]) {
-    let line = |own: testcraft_domain::feature::Finding| {
+    let line = |own: testcraft_feature::Finding| {
         let place = own.path.zip(own.line).map(|(path, line)| format!("{path}:{line}")).unwrap_or_default();
         format!("{} {}{} {place}", own.task, own.kind, if own.severity == Severity::Blocker { "!" } else { "" })
     };

@@ -1,4 +1,4 @@
-use testcraft_domain::map::{Column, ProjectMap};
+use testcraft_map::model::{Column, ProjectMap};
 
 use super::{map, same, unknowns};
 
@@ -14,7 +14,7 @@ fn tables(map: &ProjectMap) -> Vec<String> {
             own.references.as_ref().map(|table| format!(">{table}")).unwrap_or_default()
         )
     };
-    let line = |own: &testcraft_domain::map::Table| {
+    let line = |own: &testcraft_map::model::Table| {
         format!(
             "{}: {}{}",
             own.name,

@@ -1,9 +1,9 @@
-use testcraft_domain::map::{ProjectMap, Reach};
+use testcraft_map::model::{ProjectMap, Reach};
 
 use super::{map, same, shape, unknowns};
 
 fn endpoints(map: &ProjectMap) -> Vec<String> {
-    let line = |own: &testcraft_domain::map::Endpoint| {
+    let line = |own: &testcraft_map::model::Endpoint| {
         let (guard, unserved) =
             (own.authentication.as_deref().unwrap_or_default(), if own.is_served() { "" } else { "unserved" });
         format!("{} {} {} {} {guard} {unserved}", own.method, own.path, shape(&own.body), shape(&own.response))
@@ -12,7 +12,7 @@ fn endpoints(map: &ProjectMap) -> Vec<String> {
 }
 
 fn calls(map: &ProjectMap) -> Vec<String> {
-    let line = |own: &testcraft_domain::map::ApiCall| {
+    let line = |own: &testcraft_map::model::ApiCall| {
         let reach = match &own.reach {
             Reach::Endpoints(found) => {
                 found.iter().map(|at| map.endpoints[*at].path.as_str()).collect::<Vec<_>>().join(" ")

@@ -1,10 +1,10 @@
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{ImportTarget, Loading, ProjectMap};
+use testcraft_map::model::{ImportTarget, Loading, ProjectMap};
 
 use super::{codebase, files, map, same, unknowns};
 
 fn imports(map: &ProjectMap, path: &str) -> Vec<String> {
-    let line = |own: &testcraft_domain::map::Import| {
+    let line = |own: &testcraft_map::model::Import| {
         let target = match &own.target {
             ImportTarget::Files(files) => files.iter().map(RepoPath::as_str).collect::<Vec<_>>().join(","),
             other => format!("{other:?}"),

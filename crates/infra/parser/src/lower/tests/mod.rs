@@ -8,7 +8,7 @@ mod robustness;
 mod signals;
 
 use testcraft_domain::RepoPath;
-use testcraft_domain::map::{ProjectMap, Shape};
+use testcraft_map::model::{ProjectMap, Shape};
 use testcraft_map::{Codebase, File};
 
 use super::Lowerings;

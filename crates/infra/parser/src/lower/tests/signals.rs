@@ -1,4 +1,4 @@
-use testcraft_domain::map::{EventSite, Named};
+use testcraft_map::model::{EventSite, Named};
 
 use super::{map, same, shape, unknowns};
 

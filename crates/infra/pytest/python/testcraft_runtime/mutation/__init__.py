@@ -1,1 +1,1 @@
-"""Rewrites one module so that it reports its branches and can switch faults on."""
+"""Rewrites one module so that it reports its branches and can switch mutants on."""

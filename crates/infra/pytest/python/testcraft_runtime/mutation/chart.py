@@ -1,4 +1,4 @@
-"""The numbered goals, comparison sites and faults of one module."""
+"""The numbered goals, comparison sites and mutants of one module."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ class Site:
 
 
 @dataclass
-class Fault:
+class Mutant:
     """A mutant. The engine searches for those that are counted and lie in a function."""
 
-    goal: int | None  # reaching this goal reaches the fault; None if it takes effect on import
+    goal: int | None  # reaching this goal reaches the mutant; None if it takes effect on import
     line: int
     decides_outcome: bool = False  # it changes a `return` or a `raise`
     is_counted: bool = True  # or else it only shows what a test checks
@@ -49,10 +49,10 @@ class Fault:
 
 @dataclass
 class Swap:
-    """What a fault changes, for telling a person or a model about it."""
+    """What a mutant changes, for telling a person or a model about it."""
 
     original: Located  # only its position is still as in the source
-    faulty: ast.AST
+    mutated: ast.AST
 
 
 @dataclass
@@ -66,29 +66,29 @@ class Function:
 class Chart:
     goals: list[Goal] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
-    swaps: list[Swap] = field(default_factory=list)  # one for each fault
+    mutants: list[Mutant] = field(default_factory=list)
+    swaps: list[Swap] = field(default_factory=list)  # one for each mutant
     functions: list[Function] = field(default_factory=list)
-    _unsearched: list[tuple[Fault, Swap, ast.Constant]] = field(default_factory=list)
+    _unsearched: list[tuple[Mutant, Swap, ast.Constant]] = field(default_factory=list)
 
-    def add(self, fault: Fault, swap: Swap) -> ast.Constant:
-        """The fault's number, which is final only after `finish`."""
-        number = ast.Constant(len(self.faults))
-        if fault.is_searched:
-            self.faults.append(fault)
+    def add(self, mutant: Mutant, swap: Swap) -> ast.Constant:
+        """The mutant's number, which is final only after `finish`."""
+        number = ast.Constant(len(self.mutants))
+        if mutant.is_searched:
+            self.mutants.append(mutant)
             self.swaps.append(swap)
         else:
-            self._unsearched.append((fault, swap, number))
+            self._unsearched.append((mutant, swap, number))
         return number
 
-    def switch(self, fault: Fault, swap: Swap) -> ast.expr:
-        """Adds the fault, and gives the condition that holds while it is on."""
-        return ast.Compare(ast.Name("_tc_fault", ast.Load()), [ast.Eq()], [self.add(fault, swap)])
+    def switch(self, mutant: Mutant, swap: Swap) -> ast.expr:
+        """Adds the mutant, and gives the condition that holds while it is on."""
+        return ast.Compare(ast.Name("_tc_mutant", ast.Load()), [ast.Eq()], [self.add(mutant, swap)])
 
     def finish(self) -> None:
-        """The engine's faults come first, so that their numbers are the same with and without the others."""
-        for fault, swap, number in self._unsearched:
-            number.value = len(self.faults)
-            self.faults.append(fault)
+        """The engine's mutants come first, so that their numbers are the same with and without the others."""
+        for mutant, swap, number in self._unsearched:
+            number.value = len(self.mutants)
+            self.mutants.append(mutant)
             self.swaps.append(swap)
         self._unsearched.clear()

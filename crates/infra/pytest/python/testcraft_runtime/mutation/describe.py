@@ -1,4 +1,4 @@
-"""Puts faults into words."""
+"""Puts mutants into words."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ def describe(path: str, chart: Chart) -> list[Json]:
         {
             "line": swap.original.lineno,
             "before": _short(_original(swap, lines)),
-            "after": _short(_faulty(swap)),
-            "is_counted": fault.is_counted,
+            "after": _short(_mutated(swap)),
+            "is_counted": mutant.is_counted,
         }
-        for fault, swap in zip(chart.faults, chart.swaps)
+        for mutant, swap in zip(chart.mutants, chart.swaps)
     ]
 
 
@@ -32,12 +32,12 @@ def _original(swap: Swap, lines: list[bytes]) -> str:
     return b" ".join(spanned)[node.col_offset :].decode(errors="replace")
 
 
-def _faulty(swap: Swap) -> str:
-    result = getattr(swap.faulty, "value", None) if isinstance(swap.faulty, ast.Return) else None
+def _mutated(swap: Swap) -> str:
+    result = getattr(swap.mutated, "value", None) if isinstance(swap.mutated, ast.Return) else None
     if isinstance(result, ast.Subscript):  # it does the work, and then drops the result
         return "return None"
     try:
-        return ast.unparse(swap.faulty)
+        return ast.unparse(swap.mutated)
     except (RecursionError, ValueError):
         return "something else"
 

@@ -1,4 +1,4 @@
-"""Learns which faults cost a process, such as one that leads into a native crash, so that each does so once."""
+"""Learns which mutants cost a process, such as one that leads into a native crash, so that each does so once."""
 
 from __future__ import annotations
 
@@ -9,23 +9,23 @@ _SLOT = struct.Struct("i")
 _NONE = -1
 
 
-class FatalFaults:
-    """Made before forking, in memory that the forks share: the fault that is on, then a byte for each."""
+class FatalMutants:
+    """Made before forking, in memory that the forks share: the mutant that is on, then a byte for each."""
 
     def __init__(self, count: int) -> None:
         self._shared = mmap.mmap(-1, _SLOT.size + count)
         self.note(_NONE)
 
-    def __contains__(self, fault: int) -> bool:
-        return fault != _NONE and bool(self._shared[_SLOT.size + fault])
+    def __contains__(self, mutant: int) -> bool:
+        return mutant != _NONE and bool(self._shared[_SLOT.size + mutant])
 
-    def note(self, fault: int = _NONE) -> None:
-        _SLOT.pack_into(self._shared, 0, fault)
+    def note(self, mutant: int = _NONE) -> None:
+        _SLOT.pack_into(self._shared, 0, mutant)
 
     def take_blame(self) -> bool:
-        """Counts the fault that is on as fatal, and says whether there was one."""
-        (fault,) = _SLOT.unpack_from(self._shared)
+        """Counts the mutant that is on as fatal, and says whether there was one."""
+        (mutant,) = _SLOT.unpack_from(self._shared)
         self.note()
-        if fault != _NONE:
-            self._shared[_SLOT.size + fault] = 1
-        return bool(fault != _NONE)
+        if mutant != _NONE:
+            self._shared[_SLOT.size + mutant] = 1
+        return bool(mutant != _NONE)

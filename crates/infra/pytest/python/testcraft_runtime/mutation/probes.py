@@ -30,7 +30,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _NUMBERS = frozenset({int, float, Decimal})
 _ORDERED = _NUMBERS | {datetime.timedelta, datetime.datetime, datetime.date, datetime.time}
 _TURNS_WATCHED = 300
-_MOST_CAUGHT = 8
+_MAX_CAUGHT = 8
 _CONTAINERS = (dict, set, frozenset, list, tuple, range)
 
 
@@ -40,7 +40,7 @@ class TooManyTurns(BaseException):
 
 class Setting(NamedTuple):
     turns: int
-    fault: int = -1
+    mutant: int = -1
     contrary: bool = False  # iterate sets and folders backwards, as another hash seed or disk might
     wanted: Collection[int] = ()  # the sites whose operands the engine wants to see
 
@@ -74,12 +74,12 @@ def start(setting: Setting) -> None:
     hits.clear()
     operands.clear()
     caught.clear()
-    _setting, _wanted, _turns, _names["_tc_fault"] = setting, setting.wanted, 0, setting.fault
+    _setting, _wanted, _turns, _names["_tc_mutant"] = setting, setting.wanted, 0, setting.mutant
 
 
 def stop() -> None:
     global _setting, _wanted
-    _setting, _wanted, _names["_tc_fault"] = _IDLE, (), -1
+    _setting, _wanted, _names["_tc_mutant"] = _IDLE, (), -1
 
 
 def allow_more_turns() -> None:
@@ -218,7 +218,7 @@ def _reversed_in_place(step: tuple[str, list[str], list[str]]) -> object:
 def _catch(goal: int) -> None:
     hits.add(goal)
     error = sys.exc_info()[1]
-    if error is not None and _setting is not _IDLE and _setting.fault < 0 and len(caught) < _MOST_CAUGHT:
+    if error is not None and _setting is not _IDLE and _setting.mutant < 0 and len(caught) < _MAX_CAUGHT:
         caught.append(error)
 
 
@@ -231,18 +231,18 @@ def _is_outermost(is_product: Callable[[str], bool], goal: int) -> bool:
     return True
 
 
-def _does_nothing(is_product: Callable[[str], bool], goal: int, fault: int) -> bool:
-    return _is_outermost(is_product, goal) and _setting.fault == fault
+def _does_nothing(is_product: Callable[[str], bool], goal: int, mutant: int) -> bool:
+    return _is_outermost(is_product, goal) and _setting.mutant == mutant
 
 
-def _result(is_product: Callable[[str], bool], goal: int, first_fault: int, value: object) -> object:
-    way = _setting.fault - first_fault
+def _result(is_product: Callable[[str], bool], goal: int, first_mutant: int, value: object) -> object:
+    way = _setting.mutant - first_mutant
     return results.other(value, way) if _is_outermost(is_product, goal) and 0 <= way < results.COUNT else value
 
 
 def install(is_product: Callable[[str], bool]) -> None:
     _names.update(
-        _tc_fault=-1,
+        _tc_mutant=-1,
         _tc_hit=hits.add,
         _tc_turn=_turn,
         _tc_catch=_catch,

@@ -1,6 +1,6 @@
-"""Adds probes and switchable faults to the function bodies of a syntax tree.
+"""Adds probes and switchable mutants to the function bodies of a syntax tree.
 
-A fault is compiled in as `faulty if _tc_fault == n else original`. Only one is ever on, so the faulty
+A mutant is compiled in as `mutated if _tc_mutant == n else original`. Only one is ever on, so the mutated
 arm is a plain copy with no probes, and the tree does not grow exponentially.
 """
 
@@ -10,8 +10,8 @@ import ast
 from collections.abc import Container
 from typing import Any
 
-from testcraft_runtime.mutation import faults, labels, probes, regexes, results, static
-from testcraft_runtime.mutation.chart import Chart, Fault, Function, Goal, Located, Site, Swap
+from testcraft_runtime.mutation import labels, mutants, probes, regexes, results, static
+from testcraft_runtime.mutation.chart import Chart, Function, Goal, Located, Mutant, Site, Swap
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
@@ -26,7 +26,7 @@ _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
 
 
 def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, Chart]:
-    """The engine's search gets only the faults that it aims at."""
+    """The engine's search gets only the mutants that it aims at."""
     rewriter = _Rewriter(is_for_search)
     rewriter.find_functions(tree)
     if not is_for_search:
@@ -75,10 +75,10 @@ class _Rewriter:
         self._function, self._goal, self._steered = outer
 
     def _doing_nothing(self, first: ast.stmt) -> ast.stmt:
-        """An error that a test expects may come from a call such as `int(text)`, which no other fault takes away."""
+        """An error that a test expects may come from a call such as `int(text)`, which no other mutant takes away."""
         goal = self._new_goal("block", first.lineno)
-        fault = Fault(goal, first.lineno, is_counted=False, drops_result=True)
-        number = self.chart.add(fault, Swap(first, ast.Return()))
+        mutant = Mutant(goal, first.lineno, is_counted=False, drops_result=True)
+        number = self.chart.add(mutant, Swap(first, ast.Return()))
         return ast.copy_location(ast.If(_call("does_nothing", goal, number), [ast.Return()], []), first)
 
     def _new_goal(self, kind: str, line: int, label: str | None = None, fork: int | None = None) -> int:
@@ -92,10 +92,10 @@ class _Rewriter:
         self.chart.sites.append(Site(self._function, self._steered))
         return len(self.chart.sites) - 1
 
-    def _switch(self, original: Located, faulty: ast.AST, *, is_counted: bool = True) -> ast.expr:
-        fault = Fault(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise)), is_counted)
-        fault.drops_result, fault.raises = faults.drops_result(faulty), isinstance(original, ast.ExceptHandler)
-        return self.chart.switch(fault, Swap(original, faulty))
+    def _switch(self, original: Located, mutated: ast.AST, *, is_counted: bool = True) -> ast.expr:
+        mutant = Mutant(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise)), is_counted)
+        mutant.drops_result, mutant.raises = mutants.drops_result(mutated), isinstance(original, ast.ExceptHandler)
+        return self.chart.switch(mutant, Swap(original, mutated))
 
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
@@ -139,7 +139,7 @@ class _Rewriter:
             node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno))
         elif hasattr(node, "cases"):
             self._match(node)
-        elif faults.is_logging(node):
+        elif mutants.is_logging(node):
             return self._log(node)
         elif not isinstance(node, ast.Assert):
             return self._simple(node)
@@ -197,7 +197,7 @@ class _Rewriter:
         return ast.copy_location(ast.If(self._switch(node, ast.Pass(), is_counted=False), [ast.Pass()], [node]), node)
 
     def _simple(self, node: ast.stmt) -> ast.stmt:
-        faulty = list(faults.of_statement(node))
+        mutated = list(mutants.of_statement(node))
         # The wording of an error is asserted, but not worth a test for each of its parts.
         self._is_counting = not isinstance(node, ast.Raise)
         is_inert = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -207,7 +207,7 @@ class _Rewriter:
         if isinstance(node, ast.Return):
             self._vary_result(node)
         rewritten = node
-        for version in faulty:
+        for version in mutated:
             switch = self._switch(node, version)
             rewritten = ast.copy_location(ast.If(switch, [version], [rewritten]), node)
         return rewritten
@@ -215,31 +215,31 @@ class _Rewriter:
     def _vary_result(self, node: ast.Return | ast.Yield) -> None:
         if node.value and not self._is_for_search:
             goal, swap = self._new_goal("block", node.lineno), Swap(node, ast.Name("another result"))
-            fault = Fault(goal, node.lineno, decides_outcome=True, is_counted=False, varies_result=True)
-            numbers = [self.chart.add(fault, swap) for _ in range(results.COUNT)]
+            mutant = Mutant(goal, node.lineno, decides_outcome=True, is_counted=False, varies_result=True)
+            numbers = [self.chart.add(mutant, swap) for _ in range(results.COUNT)]
             node.value = _call("result", goal, numbers[0], node.value)
 
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
         """An expression of which only the truth matters."""
-        faulty = list(faults.of_condition(node)) if negatable else []
-        return self._with_faults(self._expression(node, as_truth=True), faulty, node)
+        mutated = list(mutants.of_condition(node)) if negatable else []
+        return self._with_mutants(self._expression(node, as_truth=True), mutated, node)
 
-    def _with_faults(
-        self, rewritten: ast.expr, faulty: list[ast.expr], original: ast.expr, counted: Container[int] | None = None
+    def _with_mutants(
+        self, rewritten: ast.expr, mutated: list[ast.expr], original: ast.expr, counted: Container[int] | None = None
     ) -> ast.expr:
-        for index, version in enumerate(faulty):
+        for index, version in enumerate(mutated):
             is_counted = self._is_counting and (counted is None or index in counted)
             if is_counted or not self._is_for_search:
                 rewritten = ast.IfExp(self._switch(original, version, is_counted=is_counted), version, rewritten)
         return ast.copy_location(rewritten, original)
 
     def _expression(self, node: ast.expr, *, as_truth: bool = False) -> ast.expr:
-        if faults.is_formatted(node):
+        if mutants.is_formatted(node):
             return self._formatted(node)
-        faulty = list(faults.of_expression(node)) if faults.is_small(node) else []
+        mutated = list(mutants.of_expression(node)) if mutants.is_small(node) else []
         if node in self._patterns:
-            faulty += self._patterns.pop(node)
-            return self._with_faults(node, faulty, node, faults.counted_among(len(faulty)))
+            mutated += self._patterns.pop(node)
+            return self._with_mutants(node, mutated, node, mutants.counted_among(len(mutated)))
         if pattern := regexes.pattern_of(node):
             self._patterns[pattern] = regexes.variants(pattern.value, verbose=regexes.is_verbose(node))
         rewritten: ast.expr = node
@@ -258,16 +258,16 @@ class _Rewriter:
         else:
             self._children(node)
             rewritten = self._observed(node)
-        return self._with_faults(rewritten, faulty, node)
+        return self._with_mutants(rewritten, mutated, node)
 
     def _formatted(self, node: Any) -> ast.expr:
-        """The fixed text of an f-string has no fault that counts; what it formats has."""
-        fields = [faults.clone(part) for part in node.values if not isinstance(part, ast.Constant)]
+        """The fixed text of an f-string has no mutant that counts; what it formats has."""
+        fields = [mutants.clone(part) for part in node.values if not isinstance(part, ast.Constant)]
         has_text = len(fields) < len(node.values) and isinstance(node, ast.JoinedStr)
         for part in node.values:
             if not isinstance(part, ast.Constant):
                 part.value = self._expression(part.value)
-        return self._with_faults(node, [ast.JoinedStr(fields)] if has_text else [], node, counted=())
+        return self._with_mutants(node, [ast.JoinedStr(fields)] if has_text else [], node, counted=())
 
     def _children(self, node: ast.AST) -> None:
         for name, value in ast.iter_fields(node):

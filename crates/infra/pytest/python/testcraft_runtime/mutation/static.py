@@ -1,4 +1,4 @@
-"""Adds switchable faults to what a module evaluates as it is imported: constants, tables, patterns and defaults."""
+"""Adds switchable mutants to what a module evaluates as it is imported: constants, tables, patterns and defaults."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import ast
 import re
 from typing import Any
 
-from testcraft_runtime.mutation import faults, regexes
-from testcraft_runtime.mutation.chart import Chart, Fault, Swap
+from testcraft_runtime.mutation import mutants, regexes
+from testcraft_runtime.mutation.chart import Chart, Mutant, Swap
 
 _NAMES_A_PATTERN = re.compile(r"(^|_)(re|regex|regexp|pattern)$", re.IGNORECASE)
 # Their arguments are names for tools and people, and decide nothing.
@@ -53,7 +53,7 @@ def _definition(node: Any, chart: Chart, owners: tuple[str, ...], is_counted: bo
 
 
 class _Expression:
-    """The faults of one whole expression."""
+    """The mutants of one whole expression."""
 
     def __init__(self, chart: Chart, names: tuple[str, ...], is_counted: bool) -> None:
         self._chart = chart
@@ -66,21 +66,21 @@ class _Expression:
         patterns = regexes.variants(getattr(node, "value", "")) if is_pattern else []
         rewritten: ast.expr = self._visit(node, self._is_counted, patterns)
         eligible = [choice for choice, _, is_counted in self._found if is_counted]
-        counted = {eligible[index] for index in faults.counted_among(len(eligible))}
+        counted = {eligible[index] for index in mutants.counted_among(len(eligible))}
         for choice, swap, _ in self._found:
-            fault = Fault(None, swap.original.lineno, is_counted=choice in counted, names=self._names)
-            choice.test = self._chart.switch(fault, swap)
+            mutant = Mutant(None, swap.original.lineno, is_counted=choice in counted, names=self._names)
+            choice.test = self._chart.switch(mutant, swap)
         return rewritten
 
     def _visit(self, node: Any, is_counted: bool, more: list[ast.expr]) -> Any:
         callee = getattr(node, "func", node.value if isinstance(node, ast.Subscript) else None)
-        if getattr(callee, "attr", getattr(callee, "id", None)) in _DECLARATIONS or faults.is_formatted(node):
+        if getattr(callee, "attr", getattr(callee, "id", None)) in _DECLARATIONS or mutants.is_formatted(node):
             return node
         is_counted = is_counted and getattr(node, "arg", None) not in _DESCRIPTIONS
-        faulty = [*faults.of_expression(node), *more] if isinstance(node, ast.expr) and faults.is_small(node) else []
+        mutated = [*mutants.of_expression(node), *more] if isinstance(node, ast.expr) and mutants.is_small(node) else []
         is_read = not isinstance(getattr(node, "ctx", None), ast.Store)
-        is_table = isinstance(node, (ast.List, ast.Tuple, ast.Set)) and len(node.elts) > 1 and faults.is_small(node)
-        shorter = [faults.changed(node, elts=faults.clone(node.elts[:-1]))] if is_table and is_read else []
+        is_table = isinstance(node, (ast.List, ast.Tuple, ast.Set)) and len(node.elts) > 1 and mutants.is_small(node)
+        shorter = [mutants.changed(node, elts=mutants.clone(node.elts[:-1]))] if is_table and is_read else []
         pattern = regexes.pattern_of(node)
         patterns = regexes.variants(pattern.value, verbose=regexes.is_verbose(node)) if pattern else []
 
@@ -91,7 +91,7 @@ class _Expression:
         for name, value in ast.iter_fields(node):
             setattr(node, name, list(map(visit, value)) if isinstance(value, list) else visit(value))
         rewritten = node
-        for version in faulty + shorter:
+        for version in mutated + shorter:
             rewritten = ast.copy_location(ast.IfExp(ast.Constant(False), version, rewritten), node)
             self._found.append((rewritten, Swap(node, version), is_counted and version not in shorter))
         return rewritten

@@ -15,7 +15,7 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.chart import Fault
+from testcraft_runtime.mutation.chart import Mutant
 from testcraft_runtime.project import Project
 
 _CHECKS = re.compile(r"^_?assert|^fail$")
@@ -34,13 +34,13 @@ class _Lines:
     only_calling: set[int]  # in a statement that ignores the result, or a function that checks nothing
 
 
-def is_own_check(error: BaseException, project: Project, fault: Fault | None) -> bool:
+def is_own_check(error: BaseException, project: Project, mutant: Mutant | None) -> bool:
     if isinstance(error, (limits.OutOfTime, probes.TooManyTurns)):
         return False
     if isinstance(error, doctest.DocTestFailure) or type(error).__name__ == "MultipleDoctestFailures":
         return True
     parts = getattr(error, "exceptions", ()) if type(error).__name__.endswith("ExceptionGroup") else ()
-    if any(is_own_check(part, project, fault) for part in parts):
+    if any(is_own_check(part, project, mutant) for part in parts):
         return True
     entries = [entry for entry in errors.tracebacks(error) if project.owns(entry.tb_frame.f_code.co_filename)]
     of_tests = [entry for entry in entries if project.is_test_code(entry.tb_frame.f_code.co_filename)]
@@ -52,17 +52,17 @@ def is_own_check(error: BaseException, project: Project, fault: Fault | None) ->
 
     if is_in("expecting_an_error", of_tests):
         return True
-    if fault and fault.drops_result:
+    if mutant and mutant.drops_result:
         return False
     if entries[-1] is not of_tests[-1]:
         # A test that only calls checks that the code does not refuse.
         is_innermost = errors.tracebacks(error)[-1] is entries[-1]
-        is_let_through = fault is not None and fault.raises
+        is_let_through = mutant is not None and mutant.raises
         is_refusal = is_let_through or (is_innermost and (errors.is_raise(entries[-1]) or isinstance(error, Warning)))
         return is_refusal and is_in("only_calling", of_tests[:1])
     # A check also fails when the result lacks the part that it looks at.
     has_failed = isinstance(error, (AssertionError, pytest.fail.Exception)) or is_in("checking", of_tests)
-    is_weak = fault is not None and fault.varies_result and is_in("only_not_none", of_tests[-1:])
+    is_weak = mutant is not None and mutant.varies_result and is_in("only_not_none", of_tests[-1:])
     return has_failed and not is_weak and not is_in("always_true", of_tests[-1:])
 
 

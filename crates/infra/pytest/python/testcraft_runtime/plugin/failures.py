@@ -15,8 +15,8 @@ from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
 
 _LONGEST_TEXT = 4000
-_MOST_FRAMES = 40
-_MOST_CAUSES = 3
+_MAX_FRAMES = 40
+_MAX_CAUSES = 3
 _EQUALITY_CHECKS = {"assertEqual", "assertEquals", "assertMultiLineEqual", "_baseAssertEqual"}
 
 
@@ -54,7 +54,7 @@ class Failures:
         self._send(id_of(self._project, node), phase, error)
 
     def _send(self, test: str, phase: str, error: BaseException) -> None:
-        details = self._details(errors.unwrapped(error), _MOST_CAUSES)
+        details = self._details(errors.unwrapped(error), _MAX_CAUSES)
         self._report.send("failure", {"id": test, "phase": phase, "details": details})
 
     def _details(self, error: BaseException, causes: int) -> Json:
@@ -64,7 +64,7 @@ class Failures:
         ]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0, "<module>"))
-        own = [place for place in places if self._project.owns(place[0])][-_MOST_FRAMES:]
+        own = [place for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
         is_foreign = bool(entries) and not self._project.owns(places[-1][0])
         cause = error.__cause__ or error.__context__
         message = self._plain(_message(error))

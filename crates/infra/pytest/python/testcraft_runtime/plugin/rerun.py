@@ -69,7 +69,7 @@ class Rerun:
         self.state.restore()
         # A mutant that waits may only have made a delay longer, so it is not known to fail the test.
         was_waiting = isinstance(failure, limits.OutOfTime) and _cpu_time() - started < seconds / 2
-        return None if was_waiting and setting.fault >= 0 else failure
+        return None if was_waiting and setting.mutant >= 0 else failure
 
     def run_set_up(self, item: Any, seconds: float) -> BaseException | None:
         """All of the test but its own function."""

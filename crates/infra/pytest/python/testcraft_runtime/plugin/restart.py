@@ -41,7 +41,7 @@ class Restart:
                 self.order = json.loads(line)["order"]
                 if self._start():
                     limits.cap_memory()
-                    probes.start(probes.Setting(self.order["turns"], self.order["fault"]))
+                    probes.start(probes.Setting(self.order["turns"], self.order["mutant"]))
                     return
         os._exit(0)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from testcraft_runtime.job import Job, Report
-from testcraft_runtime.mutation.chart import Fault
+from testcraft_runtime.mutation.chart import Mutant
 
 
 @dataclass
@@ -40,68 +40,70 @@ class Progress:
 class Tally:
     """`job.aim` is as `Aim` in testcraft-application has it."""
 
-    def __init__(self, job: Job, report: Report, faults: list[Fault], goals_on_import: set[int]) -> None:
-        self.faults = faults
+    def __init__(self, job: Job, report: Report, mutants: list[Mutant], goals_on_import: set[int]) -> None:
+        self.mutants = mutants
         self.settled = set(job.settled)
         self.wants_every_killer = job.aim == "everything"
         self._aim = job.aim
         self._report = report
-        self._on_import = {n for n, fault in enumerate(faults) if fault.goal is None or fault.goal in goals_on_import}
+        self._on_import = {
+            n for n, mutant in enumerate(mutants) if mutant.goal is None or mutant.goal in goals_on_import
+        }
         report.send("pending", self.open_on_import())
 
     def open_for(self, progress: Progress) -> Iterator[int]:
         """Those that could be a new kill, then those that could show that its assertion is real."""
-        yield from (fault for fault in progress.reached if fault not in progress.tried and self._is_new_kill(fault))
+        yield from (mutant for mutant in progress.reached if mutant not in progress.tried and self._is_new_kill(mutant))
         if self.needs_proof(progress):
-            for fault in sorted(progress.reached, key=lambda fault: _rank_as_proof(self.faults[fault])):
-                if self.needs_proof(progress) and fault not in progress.tried:
-                    yield fault
+            for mutant in sorted(progress.reached, key=lambda mutant: _rank_as_proof(self.mutants[mutant])):
+                if self.needs_proof(progress) and mutant not in progress.tried:
+                    yield mutant
 
     def open_on_import(self) -> list[int]:
         return sorted(filter(self._is_wanted, self._on_import))
 
     def proving_on_import(self) -> list[int]:
         """Those in the functions that the import runs."""
-        faults = ((number, self.faults[number]) for number in sorted(self._on_import))
-        return [number for number, fault in faults if fault.goal is not None and not fault.drops_result]
+        mutants = ((number, self.mutants[number]) for number in sorted(self._on_import))
+        return [number for number, mutant in mutants if mutant.goal is not None and not mutant.drops_result]
 
     def needs_proof(self, progress: Progress) -> bool:
         return progress.is_judged and not progress.has_asserted and self._aim in ("count", "assertion")
 
-    def would_count(self, progress: Progress, fault: int, is_own_check: bool) -> bool:
-        return self._is_new_kill(fault) or (is_own_check and self.needs_proof(progress))
+    def would_count(self, progress: Progress, mutant: int, is_own_check: bool) -> bool:
+        return self._is_new_kill(mutant) or (is_own_check and self.needs_proof(progress))
 
-    def record(self, progress: Progress, fault: int, failure: bool | None, *, from_import: bool = False) -> None:
+    def record(self, progress: Progress, mutant: int, failure: bool | None, *, from_import: bool = False) -> None:
         """`failure` is None if the test passed, and otherwise whether its own check failed."""
-        progress.tried.add(fault)
+        progress.tried.add(mutant)
         if failure and self.needs_proof(progress):
             progress.has_asserted = True
             self._report.send("asserts", {"id": progress.test, "asserts": True})
-        if failure is not None and (self._is_wanted(fault) if from_import else self._is_new_kill(fault)):
+        if failure is not None and (self._is_wanted(mutant) if from_import else self._is_new_kill(mutant)):
             progress.has_killed = True
-            self.settled.update([] if self.wants_every_killer else [fault])
-            self._report.send("caught", {"id": progress.test, "fault": fault})
+            self.settled.update([] if self.wants_every_killer else [mutant])
+            self._report.send("killed", {"id": progress.test, "mutant": mutant})
 
     def finish(self, progress: Progress) -> None:
         progress.is_finished = True
         self._report.send("tried", progress.variant)
 
-    def finish_on_import(self, fault: int) -> None:
-        self._report.send("no_longer_pending", fault)
+    def finish_on_import(self, mutant: int) -> None:
+        self._report.send("no_longer_pending", mutant)
 
     def give_up_proof(self, progress: Progress) -> None:
         if self.needs_proof(progress):
             self._report.send("asserts", {"id": progress.test, "asserts": False})
 
-    def _is_wanted(self, fault: int) -> bool:
-        is_of_interest = self.faults[fault].is_counted if self._aim == "count" else self._aim != "assertion"
-        return is_of_interest and fault not in self.settled
+    def _is_wanted(self, mutant: int) -> bool:
+        is_of_interest = self.mutants[mutant].is_counted if self._aim == "count" else self._aim != "assertion"
+        return is_of_interest and mutant not in self.settled
 
-    def _is_new_kill(self, fault: int) -> bool:
+    def _is_new_kill(self, mutant: int) -> bool:
         """Values that were made on import came from the unmutated code, so a failure beside them proves no kill."""
-        return fault not in self._on_import and self._is_wanted(fault)
+        return mutant not in self._on_import and self._is_wanted(mutant)
 
 
-def _rank_as_proof(fault: Fault) -> tuple[bool, bool, bool]:
+def _rank_as_proof(mutant: Mutant) -> tuple[bool, bool, bool]:
     """The likeliest first."""
-    return fault.drops_result, not fault.decides_outcome, fault.is_counted
+    return mutant.drops_result, not mutant.decides_outcome, mutant.is_counted

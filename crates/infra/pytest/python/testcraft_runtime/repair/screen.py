@@ -21,7 +21,7 @@ _CONTROL_RUNS = 4
 _SHORTEST_PATIENCE = 0.3
 _SECONDS_TO_GRAFT = 2.0
 _SECONDS_FOR_KEPT_TESTS = 1.5
-_MOST_SURVIVORS = 12
+_MAX_SURVIVORS = 12
 _SMALLEST_PIPE = 8192
 
 
@@ -51,7 +51,7 @@ class Screen:
         self._kept = [test for test, mark in zip(self._kept, _in_fork(self._try_kept)) if mark == "+"]
         survivors = 0
         for edit in edits:
-            if time.perf_counter() > self._deadline or survivors == _MOST_SURVIVORS:
+            if time.perf_counter() > self._deadline or survivors == _MAX_SURVIVORS:
                 break
             verdict = _in_fork(lambda: self._try(edit))  # noqa: B023
             survivors += verdict == "survived" and bool(edit["probes"])

@@ -50,7 +50,7 @@ _ITERATORS = (abc.Iterator, abc.Generator)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
 _NAMES_A_FUNCTION = re.compile(r"(\w*_)?(f|fn|fun|func|function|method|view|callback|handler|wrapped)")
-_MOST_CLASSES = 80
+_MAX_CLASSES = 80
 _DEPTH = 6
 
 
@@ -88,7 +88,7 @@ class Types:
 
     def class_id(self, kind: type) -> int | None:
         if kind not in self.classes:
-            if self.is_closed or len(self.classes) >= _MOST_CLASSES and kind.__module__ != self._target.__name__:
+            if self.is_closed or len(self.classes) >= _MAX_CLASSES and kind.__module__ != self._target.__name__:
                 return None
             self.classes.append(kind)
         return self.classes.index(kind)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from testcraft_runtime.worker.checks import Spot
 
 _QUESTION = re.compile(r"(get|find|load|fetch|list|read|is|has|count|exists|available|json|raise_for)(_|$)")
-_MOST_CALLS = 3
+_MAX_CALLS = 3
 
 
 def look_at(spot: Spot, watched: list[str]) -> None:
@@ -34,8 +34,8 @@ def look_at(spot: Spot, watched: list[str]) -> None:
 
 def _look_at_calls(method: Spot, is_effect: bool) -> None:
     calls = list(method.value.call_args_list)
-    written = [_written(method, call) for call in calls[:_MOST_CALLS]]
-    if len(calls) > _MOST_CALLS or None in written:
+    written = [_written(method, call) for call in calls[:_MAX_CALLS]]
+    if len(calls) > _MAX_CALLS or None in written:
         dataclasses.replace(method, depth=0).attribute("call_count").visit(essential=is_effect)
         last = dataclasses.replace(method.attribute("call_args"), depth=-1)
         for index in range(len(calls[-1].args)):

@@ -19,7 +19,7 @@ from testcraft_runtime.worker.neighbourhood import Function, source_of
 from testcraft_runtime.worker.operations import Operations, implements
 from testcraft_runtime.worker.seeds import Harvest
 
-_MOST_CONSTANTS = 300
+_MAX_CONSTANTS = 300
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
 _CONVERTIBLE = {"int": "42", "float": "2.5", "Decimal": "19.99", "json.loads": '{"name": "apple"}'}
 _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
@@ -45,7 +45,7 @@ def describe(kit: Kit, chart: Chart) -> Json:
         "functions": [{**vars(f), **_facts(kit, sources[f.line])} for f in chart.functions],
         "goals": [vars(goal) for goal in chart.goals],
         "sites": [vars(site) for site in chart.sites],
-        "faults": [{"goal": f.goal, "line": f.line, "decides_outcome": f.decides_outcome} for f in chart.faults],
+        "mutants": [{"goal": f.goal, "line": f.line, "decides_outcome": f.decides_outcome} for f in chart.mutants],
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
         "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],
@@ -139,4 +139,4 @@ def _written(values: list[Any], types: Types) -> list[Json]:
         written = None if isinstance(value, bool) or value is None else types.literals.try_write(value, 60)
         if written is not None:
             found[repr(written)] = written
-    return list(found.values())[:_MOST_CONSTANTS]
+    return list(found.values())[:_MAX_CONSTANTS]

@@ -24,7 +24,7 @@ from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.literals import Literals, Unwritable
 from testcraft_runtime.worker.sources import function_node
 
-_MOST_CHECKS = 60
+_MAX_CHECKS = 60
 _DEPTH = 4
 _ITEMS = 4
 _LONGEST_REPR = 100
@@ -128,7 +128,7 @@ class Spot:
     def visit(self, *, essential: bool = False) -> None:
         """Lists all that could be asserted here. If `essential`, the first of it belongs in any test."""
         checks, before = self.snapshot.checks, len(self.snapshot.checks)
-        if self.value is not _MISSING and before < _MOST_CHECKS:
+        if self.value is not _MISSING and before < _MAX_CHECKS:
             self.snapshot.visit(self)
         if essential and len(checks) > before:
             checks[before].is_essential = True

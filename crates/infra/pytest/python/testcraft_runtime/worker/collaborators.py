@@ -19,7 +19,7 @@ from testcraft_runtime.worker.kit import Kit
 from testcraft_runtime.worker.neighbourhood import source_of
 from testcraft_runtime.worker.sources import function_node, plain_function
 
-_MOST_MEMBERS = 10
+_MAX_MEMBERS = 10
 _TALKS_TO_THE_OUTSIDE = re.compile(
     r"^\s*(import|from) (requests|httpx|aiohttp|urllib\.request|smtplib|socket|subprocess|boto3|redis|psycopg|pymongo)",
     re.M,
@@ -65,14 +65,14 @@ def add_fake(kit: Kit, kind: type) -> None:
     members = [n for n in kit.near.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
     stubs: dict[str, Json] = {}
     methods = [name for name in members if inspect.isroutine(getattr(kind, name, None)) and kit.near.calls_of(name)]
-    for name in methods[:_MOST_MEMBERS]:
+    for name in methods[:_MAX_MEMBERS]:
         stubs.update(_method_stubs(kit, kind, name))
-    for name in [name for name in members if not inspect.isroutine(getattr(kind, name, None))][:_MOST_MEMBERS]:
+    for name in [name for name in members if not inspect.isroutine(getattr(kind, name, None))][:_MAX_MEMBERS]:
         getter = plain_function(getattr(getattr(kind, name, None), "fget", None))
         hint = annotations_of(getter).get("return", declared.get(name, Any))
         stubs[name] = _answer(name, kit.types.of_annotation(hint, kind.__module__, kind))
     fakes.Usage.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
-    kit.types.watched[kind] = methods[:_MOST_MEMBERS]
+    kit.types.watched[kind] = methods[:_MAX_MEMBERS]
     autospec = spelling.symbol("unittest.mock", "create_autospec")
     maker = spelling.call(autospec, spelling.value({"name": symbol}), instance=spelling.value({"bool": True}))
     # A class of its own, so that no test is ever a test of the fake.

@@ -10,15 +10,15 @@ from typing import Any
 from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
 
-_MOST_DOCUMENTS = 24
-_MOST_KEYS = 8
+_MAX_DOCUMENTS = 24
+_MAX_KEYS = 8
 
 
 def documents(near: Neighbourhood) -> list[tuple[str, str]]:
     if not near.mentions(r"\b(json|yaml|tomllib|tomli|toml|csv|configparser)\b"):
         return []
     reached = dict.fromkeys(other for function in near.own for other in near.reach(function))
-    return list(dict.fromkeys(found for function in reached for found in _read_by(function)))[:_MOST_DOCUMENTS]
+    return list(dict.fromkeys(found for function in reached for found in _read_by(function)))[:_MAX_DOCUMENTS]
 
 
 def _read_by(function: Function) -> Iterator[tuple[str, str]]:
@@ -58,7 +58,7 @@ def _keys_in(function: Function) -> list[str]:
         is_getter = isinstance(node, ast.Call) and shapes.callee_name(node).startswith("get")
         given = [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "args", [])[:2] if is_getter else []
         keys += [key.value for key in given if isinstance(key, ast.Constant) and isinstance(key.value, str)]
-    return [key for key in dict.fromkeys(keys) if key.isprintable()][:_MOST_KEYS]
+    return [key for key in dict.fromkeys(keys) if key.isprintable()][:_MAX_KEYS]
 
 
 def _cell(key: str) -> str:

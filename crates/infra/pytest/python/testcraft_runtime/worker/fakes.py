@@ -164,7 +164,7 @@ def _improvising(answer: Any, *, whole_too: bool) -> Any:
     return method
 
 
-# What a `MagicMock` answers to each, which is what a test would see if a fault led the code there.
+# What a `MagicMock` answers to each, which is what a test would see if a mutant led the code there.
 for _names, _answer in (
     ("bool", lambda: True), ("str repr format", lambda: "<MagicMock>"), ("len", int), ("int index", lambda: 1),
     ("float", lambda: 1.0), ("iter", lambda: iter(())), ("contains", bool), ("lt le gt ge", lambda: NotImplemented),

@@ -36,7 +36,7 @@ _SUFFIX = re.compile(r"(?:\*\*/)?\*?(\.[a-z]{2,4})")
 _NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
 _PATH_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+_(?:PATH|FILE|DIR|FOLDER|HOME))['"]""")
 _ANY_FILES = ("notes.txt", ".hidden", "docs/guide.md")
-_MOST_FILES = 7
+_MAX_FILES = 7
 _TEMPORARY: Json = {"temp": {"name": "", "content": None}}
 
 
@@ -82,7 +82,7 @@ def _file_names(function: Function) -> Iterator[str]:
 
 def _add_files(kit: Kit, names: list[str], users: set[Function]) -> None:
     known, fields = documents(kit.near), []
-    for name in list(dict.fromkeys(names))[:_MOST_FILES]:
+    for name in list(dict.fromkeys(names))[:_MAX_FILES]:
         fitting = [text for other, text in known if os.path.splitext(other)[1] == os.path.splitext(name)[1]]
         fitting = [text for text in fitting if kit.literals.try_write(text, 400)]
         fields.append(

@@ -22,7 +22,7 @@ from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
 from testcraft_runtime.worker.sources import plain_function
 
 _SECONDS_FOR_AN_ATTEMPT = 3
-_MOST_FIXTURES = 20
+_MAX_FIXTURES = 20
 # Errors whose constructors take more than a message.
 _ERROR_ARGUMENTS: dict[str, tuple[object, ...]] = {
     "CalledProcessError": (1, "command"),
@@ -104,7 +104,7 @@ class Kit:
             with contextlib.ExitStack() as stack:
                 return type(fixtures.provide(name, self.own_fixtures, {}, stack))
 
-        names = list(self.own_fixtures)[:_MOST_FIXTURES]
+        names = list(self.own_fixtures)[:_MAX_FIXTURES]
         return {name: made for name in names if (made := self.attempt(functools.partial(class_of, name)))}
 
     def fixture_of(self, kind: type) -> str | None:

@@ -17,8 +17,8 @@ from testcraft_runtime.worker.annotations import names_in
 from testcraft_runtime.worker.shapes import callee_name, parents_in
 from testcraft_runtime.worker.sources import FunctionNode, function_node, functions_in
 
-_MOST_MODULES = 12
-_MOST_FUNCTIONS = 40
+_MAX_MODULES = 12
+_MAX_FUNCTIONS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Neighbourhood:
                 is_defined = issubclass(type(value), type) or type(value).__name__ == "function"
                 home = sys.modules.get(str(value.__module__)) if is_defined else value
                 is_own = type(home) is ModuleType and project.is_source(file_of(home))
-                if is_own and home not in self.modules and len(self.modules) < _MOST_MODULES:
+                if is_own and home not in self.modules and len(self.modules) < _MAX_MODULES:
                     self.modules.append(home)  # type: ignore[arg-type]
         self.own = _functions_of(target)
         self._reached: dict[Function, list[Function]] = {}
@@ -104,7 +104,7 @@ class Neighbourhood:
             groups = re.findall(r"@(\w+)\.(?:command|group)\b", function.source) if function.node.decorator_list else []
             for name in dict.fromkeys([*groups, *map(callee_name, function.calls)]):
                 reached += [f for f in self._by_name.get(name, ()) if f not in reached]
-            del reached[_MOST_FUNCTIONS:]
+            del reached[_MAX_FUNCTIONS:]
         return reached
 
     @functools.cached_property
@@ -148,7 +148,7 @@ class Neighbourhood:
     def caught_around(self, name: str, depth: int = 1) -> list[type[BaseException]]:
         """The exceptions that the code is ready for when it calls `name`."""
         found = []
-        for function, call in self.calls_of(name)[:_MOST_FUNCTIONS]:
+        for function, call in self.calls_of(name)[:_MAX_FUNCTIONS]:
             parents, node = parents_in(function.node), call
             while node in parents:
                 if node in getattr(parents[node], "body", ()) if hasattr(parents[node], "handlers") else False:

@@ -11,7 +11,7 @@ import re
 from testcraft_runtime import errors, limits, slips
 from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.fatal import FatalFaults
+from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.worker import verdicts
 from testcraft_runtime.worker.annotations import Types
@@ -23,8 +23,8 @@ from testcraft_runtime.worker.redirects import Redirects
 from testcraft_runtime.worker.run import Run
 
 # A hang is first given many turns, and less each time, since all of them are wasted.
-_FIRST_TURNS, _FEWEST_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
-_FEWEST_SECONDS = 0.06
+_FIRST_TURNS, _MIN_TURNS, _PATIENT_TURNS = 64_000, 4000, 500_000
+_MIN_SECONDS = 0.06
 _SECONDS_FOR_A_LONG_LOOP = 4.0
 _WHOLE_MESSAGE = 100
 
@@ -44,17 +44,17 @@ class Observer:
     def __init__(
         self, executor: Executor, module: Instrumented, types: Types, redirects: Redirects, strict_warnings: bool
     ) -> None:
-        self.fatal_faults = FatalFaults(len(module.chart().faults))
+        self.fatal_mutants = FatalMutants(len(module.chart().mutants))
         self._executor = executor
         self._literals = executor.literals
         self._module = module
-        self._faults = module.chart().faults
+        self._mutants = module.chart().mutants
         self._types = types
         self._redirects = redirects
         self._strict_warnings = strict_warnings
         self._turns = _FIRST_TURNS
         self._seconds = SECONDS
-        self._quickest = _FEWEST_SECONDS / 4
+        self._quickest = _MIN_SECONDS / 4
         self._operand_reader = Operands(executor.literals)
 
     def observe(self, request: Json, wanted: frozenset[int], *, is_timed: bool) -> Json:
@@ -66,7 +66,7 @@ class Observer:
             sight.operands = self._operand_reader.read() if probes.operands else []
             self._literals.private.borrowed = verdicts.borrowed_wording(probes.caught, self._literals.project)
             sight.outcome = self._outcome(run, request["result"], [*probes.caught, *noticed])
-            sight.reached = [fault for fault in request["faults"] if self._faults[fault].goal in run.goals]
+            sight.reached = [mutant for mutant in request["mutants"] if self._mutants[mutant].goal in run.goals]
             if (sight.reached or request["depth"] != "search") and _is_testable(sight.outcome):
                 sight.locals = self._locals(run, request["roots"])
                 sight.checks = self._checks(run, request, sight.outcome)
@@ -76,7 +76,7 @@ class Observer:
         patience = self._seconds if is_timed and not is_fresh else SECONDS
         with slips.noticing(self._literals.project, noticed) if is_fresh else contextlib.nullcontext():
             run, redirects = self._executor.run(program, setting, look, patience), []
-        if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _FEWEST_TURNS:
+        if is_fresh and isinstance(run.error, limits.OutOfTime) and run.turns > _MIN_TURNS:
             run = self._executor.run(program, setting, look, _SECONDS_FOR_A_LONG_LOOP)
         while run.blocked and (fixture := self._redirects.fixture_for(run.blocked)) and fixture not in program.fixtures:
             redirects.append(fixture)
@@ -102,17 +102,17 @@ class Observer:
 
     def _adjust_patience(self, run: Run, outcome: Json) -> None:
         if "hang" in outcome:
-            self._turns = max(self._turns * 3 // 4, _FEWEST_TURNS)
-            self._seconds = max(self._seconds * 0.6, _FEWEST_SECONDS, 20 * self._quickest)
+            self._turns = max(self._turns * 3 // 4, _MIN_TURNS)
+            self._seconds = max(self._seconds * 0.6, _MIN_SECONDS, 20 * self._quickest)
         elif "returned" in outcome and run.seconds < self._quickest:
             self._quickest = run.seconds
 
-    def _detail(self, program: Program, expectation: _Expectation, faults: list[int], depth: str) -> Json:
+    def _detail(self, program: Program, expectation: _Expectation, mutants: list[int], depth: str) -> Json:
         turns = 2000 + 20 * expectation.run.turns
         failures = {}
-        for fault in faults:
-            failures[fault] = self._failures(program, probes.Setting(turns, fault), expectation)
-            if depth == "every_fault" and failures[fault] == []:
+        for mutant in mutants:
+            failures[mutant] = self._failures(program, probes.Setting(turns, mutant), expectation)
+            if depth == "every_mutant" and failures[mutant] == []:
                 return None
         if depth == "search" and all(failed == [] for failed in failures.values()):
             return None
@@ -123,14 +123,14 @@ class Observer:
         position = {index: place for place, index in enumerate(kept)}
         before = self._true_before(program, expectation.checks)
         kills = []
-        for fault, failed in failures.items():
+        for mutant, failed in failures.items():
             by_checks = [index for index in failed or () if index in position]
             if any(before[index] for index in by_checks):
                 # What is wrong already before the act is for another test to notice.
-                despite_fault = self._true_before(program, expectation.checks, fault)
-                by_checks = [index for index in by_checks if despite_fault[index] or not before[index]]
+                despite_mutant = self._true_before(program, expectation.checks, mutant)
+                by_checks = [index for index in by_checks if despite_mutant[index] or not before[index]]
             if failed is None or by_checks:
-                kills.append({"fault": fault, "checks": [position[index] for index in by_checks]})
+                kills.append({"mutant": mutant, "checks": [position[index] for index in by_checks]})
         return {
             "checks": [{**expectation.checks[index].to_json(), "changed": not before[index]} for index in kept],
             "kills": kills,
@@ -144,30 +144,30 @@ class Observer:
 
         def look(run: Run) -> None:
             nonlocal failed
-            if run.failed_line is not None and setting.fault >= 0:
+            if run.failed_line is not None and setting.mutant >= 0:
                 failed = None if program.tests_setup else []
             elif expectation.is_met_by(run):
                 failed = [index for index, check in enumerate(expectation.checks) if not check.holds(run.names)]
 
-        if setting.fault in self.fatal_faults:
+        if setting.mutant in self.fatal_mutants:
             return []
-        self.fatal_faults.note(setting.fault)
-        run = self._executor.run(program, setting, look, expectation.seconds if setting.fault >= 0 else SECONDS)
+        self.fatal_mutants.note(setting.mutant)
+        run = self._executor.run(program, setting, look, expectation.seconds if setting.mutant >= 0 else SECONDS)
         if run.starts_a_thread:
-            self.fatal_faults.take_blame()
-        self.fatal_faults.note()
-        if isinstance(run.error, limits.OutOfTime) and setting.fault >= 0 and expectation.seconds < SECONDS:
+            self.fatal_mutants.take_blame()
+        self.fatal_mutants.note()
+        if isinstance(run.error, limits.OutOfTime) and setting.mutant >= 0 and expectation.seconds < SECONDS:
             return []  # on a busy machine a short time-out proves nothing
         return None if run.fails_to_close else failed
 
-    def _true_before(self, program: Program, checks: list[Check], fault: int = -1) -> list[bool]:
+    def _true_before(self, program: Program, checks: list[Check], mutant: int = -1) -> list[bool]:
         held = [False] * len(checks)
 
         def look(run: Run) -> None:
             held[:] = [check.holds(run.names) for check in checks]
 
         if program.setup or program.fixtures or any(check.root == "clock" for check in checks):
-            self._executor.run(program._replace(act=None), probes.Setting(_PATIENT_TURNS, fault), look, SECONDS)
+            self._executor.run(program._replace(act=None), probes.Setting(_PATIENT_TURNS, mutant), look, SECONDS)
         return held
 
     def _outcome(self, run: Run, result: str | None, handled: list[BaseException]) -> Json:
@@ -269,7 +269,7 @@ class _Expectation:
     outcome: Json
     warning: Warning | None
     checks: list[Check]
-    seconds: float  # for a run with a fault
+    seconds: float  # for a run with a mutant
 
     def is_met_by(self, other: Run) -> bool:
         if other.failed_line is not None or other.escapes != self.run.escapes:

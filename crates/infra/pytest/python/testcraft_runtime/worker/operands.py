@@ -9,7 +9,7 @@ from testcraft_runtime.mutation import probes
 from testcraft_runtime.worker import patterns
 from testcraft_runtime.worker.literals import Literals
 
-_MOST_OPERANDS = 12
+_MAX_OPERANDS = 12
 
 
 class Operands:
@@ -19,7 +19,7 @@ class Operands:
 
     def read(self) -> list[Json]:
         found = []
-        for site, (relation, left, right) in list(probes.operands.items())[-_MOST_OPERANDS:]:
+        for site, (relation, left, right) in list(probes.operands.items())[-_MAX_OPERANDS:]:
             subject = self._literals.try_write(left, 400)
             other = self._other_side(relation, right) if subject is not None else None
             if other is not None:

@@ -41,7 +41,7 @@ _SPECIAL: dict[str, Json] = {
 _FOR_SETTING_UP = ("__setitem__", "__call__", "__enter__")
 # Of what `collections.abc` lends a class, the methods that lead into its own code in new ways.
 _MIXED_IN = ("get", "pop", "clear", "append")
-_MOST_PARAMS = 30
+_MAX_PARAMS = 30
 
 
 class Operations:
@@ -193,7 +193,7 @@ class Operations:
         owner: type | None,
         receiver: type | None,
     ) -> None:
-        if signature is None or len(signature.parameters) > _MOST_PARAMS:
+        if signature is None or len(signature.parameters) > _MAX_PARAMS:
             return
         node = function_node(function)
         is_target = self._kit.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__

@@ -56,8 +56,8 @@ _DJANGO_SETTING = """
             yield
 """
 _NAMES_A_PATH = re.compile(r"(?:.*_)?(?:path|file|dir|directory|folder|root|home|db|database)", re.I)
-_MOST_PATHS = 40
-_MOST_ATTRIBUTES = 400
+_MAX_PATHS = 40
+_MAX_ATTRIBUTES = 400
 
 
 class Redirects:
@@ -89,7 +89,7 @@ class Redirects:
             for target, value in self._attributes_of(module):
                 if path := self._path_in(target.rpartition(".")[2], value):
                     holders.setdefault(path, []).append((target, value))
-        for path, found in list(holders.items())[:_MOST_PATHS]:
+        for path, found in list(holders.items())[:_MAX_PATHS]:
             patches = [
                 [Code("    monkeypatch.setattr("), target, Code(", "), _moved(value), Code(")\n")]
                 for target, value in found
@@ -104,7 +104,7 @@ class Redirects:
             yield f"{module.__name__}.{name}", value
             is_own = self._kit.literals.is_own(value if issubclass(type(value), type) else type(value))
             fields = list(getattr(value, "__dict__", {}).items()) if is_own else []
-            yield from ((f"{module.__name__}.{name}.{field}", own) for field, own in fields[:_MOST_ATTRIBUTES])
+            yield from ((f"{module.__name__}.{name}.{field}", own) for field, own in fields[:_MAX_ATTRIBUTES])
 
     def _add_django_settings(self) -> None:
         settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)

@@ -24,7 +24,7 @@ _SEGMENTS: dict[str, Json] = {"int": "int", "float": "float", "uuid": "uuid"}
 _ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
 _INVALID_INPUT = 422
 _LONGEST_SNIPPET = 120
-_MOST_WORDINGS = 20
+_MAX_WORDINGS = 20
 
 
 @dataclass
@@ -171,7 +171,7 @@ def _is_a_page(body: str | bytes) -> bool:
 def _look_at_page(kit: Kit, page: Spot) -> None:
     """Its words, the module's own first. Its length and its markup change with any edit of a template."""
     found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", _as_text(page.value))]
-    texts = [text for text in dict.fromkeys(found) if "\n" not in text][:_MOST_WORDINGS]
+    texts = [text for text in dict.fromkeys(found) if "\n" not in text][:_MAX_WORDINGS]
     texts.sort(key=lambda text: not any(quote + text + quote in source_of(kit.module) for quote in "'\""))
     for text in texts:
         part = text if isinstance(page.value, str) else text.encode("latin-1")

@@ -13,7 +13,7 @@ import pytest
 from testcraft_runtime.job import Json
 from testcraft_runtime.worker.recipes import Recipe
 
-_MOST_ITEMS = 100
+_MAX_ITEMS = 100
 _FIRST_FEW = 5  # what a test takes from an endless iterator
 _READY = frozenset({type(None), bool, int, float, str, bytes, list, tuple, dict, set})
 # What runs a coroutine, and what turns other asynchronous things into one.
@@ -73,8 +73,8 @@ class Run:
             return value
         if kind.__module__ in ("builtins", "itertools") and isinstance(value, Iterator):
             self.drives[name] = "list"
-            items = list(itertools.islice(value, _MOST_ITEMS + 1))
-            if len(items) > _MOST_ITEMS:
+            items = list(itertools.islice(value, _MAX_ITEMS + 1))
+            if len(items) > _MAX_ITEMS:
                 self.drives[name], items = "take", items[:_FIRST_FEW]
             return items
         if kind in _ASYNCHRONOUS:

@@ -19,11 +19,11 @@ from testcraft_runtime.worker.annotations import Types, names_in
 from testcraft_runtime.worker.kit import Operation
 from testcraft_runtime.worker.sources import parse, parse_file
 
-_MOST_FILES = 60
+_MAX_FILES = 60
 _LARGEST_FILE = 200_000
-_MOST_SEEDS = 400
-_MOST_STEPS = 5
-_MOST_HINTS = 24
+_MAX_SEEDS = 400
+_MAX_STEPS = 5
+_MAX_HINTS = 24
 _CODE_BLOCK = re.compile(r"```(?:python|py)?\n(.*?)```|::(?: python)?\n\n((?:[ \t][^\n]*\n|\n)+)", re.S)
 _SAFE_TO_BUILD = ("datetime", "decimal", "fractions", "uuid", "collections")
 _SAFE_BUILTINS = ("range", "dict", "list", "set", "tuple", "frozenset", "float", "bytes")
@@ -51,7 +51,7 @@ class Harvest:
             self._values, self._steps = {}, []
             for statement in script:
                 self._statement(statement)
-        return self.seeds[:_MOST_SEEDS]
+        return self.seeds[:_MAX_SEEDS]
 
     def _scripts(self) -> Iterator[list[ast.stmt]]:
         yield from _scripts_in_code(parse_file(file_of(self._module)))
@@ -64,7 +64,7 @@ class Harvest:
             if path != file_of(self._module) and mention.search(text) and "# testcraft:" not in text:
                 yield from _scripts_in_code(parse(text)) if path.endswith(".py") else _scripts_in_prose(text)
                 found += 1
-            if found >= _MOST_FILES:
+            if found >= _MAX_FILES:
                 return
 
     def _statement(self, statement: ast.stmt) -> None:
@@ -93,7 +93,7 @@ class Harvest:
         seed = {"steps": [*self._steps, step]}
         if self._operations[call["op"]]["is_target"] and seed not in self.seeds[-50:]:
             self.seeds.append(seed)
-        if keep and len(self._steps) >= 4 * _MOST_STEPS:
+        if keep and len(self._steps) >= 4 * _MAX_STEPS:
             raise _NotPlain
         if keep:
             self._steps.append(step)
@@ -108,7 +108,7 @@ class Harvest:
                 hints = params[position]["hints"]
                 with contextlib.suppress(_NotPlain):
                     value = self._value(argument)
-                    if "local" not in repr(value) and value not in ("none", *hints) and len(hints) < _MOST_HINTS:
+                    if "local" not in repr(value) and value not in ("none", *hints) and len(hints) < _MAX_HINTS:
                         params[position]["hints"] = [*hints, value]
 
     def _call(self, node: ast.Call) -> Json:

@@ -103,7 +103,7 @@ class Serve:
             if status == _HUNG_UP << 8:
                 os._exit(0)
             self._answers.flush()
-            is_blameless = observer.fatal_faults.take_blame() or status == _SPOILED << 8
+            is_blameless = observer.fatal_mutants.take_blame() or status == _SPOILED << 8
             self._channel.send("replaced" if is_blameless else "died", None)
         self._serve_until_spoiled(observer, can_be_replaced=False)
 

@@ -36,7 +36,7 @@ _SHARED_FIXTURE = """
     {patches}"""
 _READS_A_VARIABLE = re.compile(r"(?:environ\.get|getenv)\('(\w+)'")
 _CONTAINERS = (dict, list, set, deque, defaultdict)
-_MOST_VARIABLES = 8
+_MAX_VARIABLES = 8
 
 
 @dataclass
@@ -54,7 +54,7 @@ class _Variable:
 def add_fixtures(kit: Kit) -> list[str]:
     """Returns the names of the fixtures, and marks the operations that use what they reset."""
     fixtures, shared = [], []
-    for variable in itertools.islice(_changed_variables(kit), _MOST_VARIABLES):
+    for variable in itertools.islice(_changed_variables(kit), _MAX_VARIABLES):
         first_value = _first_value(kit, variable)
         if first_value is None:
             continue

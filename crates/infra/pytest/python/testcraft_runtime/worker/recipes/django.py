@@ -36,7 +36,7 @@ _FIELD_TYPES: list[tuple[str, Json]] = [
     ("Date", "date"), ("Time", "time"), ("Duration", "timedelta"), ("UUID", "uuid"), ("Binary", "bytes"),
     ("JSON", {"dict": ["str", "int"]}), ("", "str"),
 ]  # fmt: skip
-_MOST_SETTERS = 6
+_MAX_SETTERS = 6
 _NO_DATABASE = "needs Django's test database, which is used only with pytest-django and on SQLite in memory"
 
 
@@ -107,7 +107,7 @@ class Django(Recipe):
             given = [*params, own_id] if has_counter else params
             created = kit.add(f"{kind.__name__}.create", {"function": create}, given, returns=kit.instance(kind))
             kit.add(kind.__name__, {"construct": symbol}, params, returns=kit.instance(kind))
-            for param in params[:_MOST_SETTERS]:
+            for param in params[:_MAX_SETTERS]:
                 given = [{**param, "kind": "positional_only", "is_required": True}]
                 kit.add(
                     param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True

@@ -14,7 +14,7 @@ from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.usage import Usage
 
 _NAN: Json = {"name": symbol_named("numpy", "nan")}
-_MOST_ELEMENTS = 16
+_MAX_ELEMENTS = 16
 _TOLERANCE = 1e-9  # on top of `assert_allclose`'s relative one, for results that are zero but for rounding
 _ONLY_OF_ARRAYS = {"shape", "ndim", "dtype", "T", "astype", "reshape", "mean", "std", "sum", "size", "cumsum", "any"}
 
@@ -80,7 +80,7 @@ def look_at_values(spot: Spot) -> None:
     expected = numpy.array(spot.value)
     if expected.dtype.kind != "f":
         (spot if hasattr(spot.value, "tolist") else spot.method("to_numpy")).method("tolist").visit()
-    elif expected.size > _MOST_ELEMENTS:
+    elif expected.size > _MAX_ELEMENTS:
         spot.through(numpy.nansum).visit()
     elif expected.size:
 

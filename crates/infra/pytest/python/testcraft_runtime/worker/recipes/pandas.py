@@ -28,7 +28,7 @@ _DAYS = [
 _DATES = spelling.call(
     spelling.symbol("pandas", "date_range"), spelling.text("2023-12-30"), periods=spelling.value({"int": 4})
 )
-_MOST_COLUMNS = 6
+_MAX_COLUMNS = 6
 
 
 class Pandas(Recipe):
@@ -108,7 +108,7 @@ def _classes() -> tuple[Any, Any]:
 def _columns_read_in(code: str) -> list[str]:
     named = [name for listed in _COLUMNS.findall(code) for name in re.findall(r"""['"]([\w ]+)['"]""", listed)]
     first_uses = {name: re.search(rf"""['"]{name}['"](\] = )?""", code) for name in named}
-    return [name for name, use in first_uses.items() if use and not use.group(1)][:_MOST_COLUMNS]
+    return [name for name, use in first_uses.items() if use and not use.group(1)][:_MAX_COLUMNS]
 
 
 def _column_type(column: str, code: str) -> Json:

@@ -57,7 +57,7 @@ _FOR_ANY_THREAD = [
     {"module": "sqlalchemy.pool", "path": "StaticPool"},
     Code("\n    "),
 ]
-_MOST_MODELS = 8
+_MAX_MODELS = 8
 
 
 class Sqlalchemy(Recipe):
@@ -72,7 +72,7 @@ class Sqlalchemy(Recipe):
         ]
         models = mapped or self.kit.attempt(self._map_mixins) or []
         self.kit.attempt(library("sqlalchemy.orm").configure_mappers)
-        return models[:_MOST_MODELS]
+        return models[:_MAX_MODELS]
 
     def _map_mixins(self) -> list[type]:
         """A library offers tables as mixins, which its users put on a base of their own."""

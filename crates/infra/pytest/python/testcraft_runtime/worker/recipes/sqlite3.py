@@ -32,7 +32,7 @@ _STORED_ROWS = """
             return connection.execute(query).fetchall()
 """
 _CREATES = re.compile(r"\s*create\s+table\s+(?:if\s+not\s+exists\s+)?(\w+)\s*\(.*\)\s*;?\s*$", re.I | re.S)
-_MOST_TABLES = 3
+_MAX_TABLES = 3
 
 
 class Sqlite(Recipe):
@@ -115,4 +115,4 @@ def _queries(connection: sqlite3.Connection) -> list[str]:
     except sqlite3.Error:  # it is closed, or locked
         return []
     names = [next(iter(row.values())) if isinstance(row, dict) else row[0] for row in tables]
-    return [f"SELECT * FROM {name}" for name in names if re.fullmatch(r"(?!sqlite_)\w+", name)][:_MOST_TABLES]
+    return [f"SELECT * FROM {name}" for name in names if re.fullmatch(r"(?!sqlite_)\w+", name)][:_MAX_TABLES]

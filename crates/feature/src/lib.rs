@@ -1,10 +1,9 @@
-//! Feature plans: their format, their order, and what their edits do to a set of files.
+//! The formats of `testcraft feature`: specifications, plans and their progress, and what a plan's edits do to files.
 
 mod catalog;
 mod check;
 mod command;
 mod describe;
-mod document;
 mod edit;
 mod finding;
 mod plan;
@@ -12,13 +11,14 @@ mod play;
 mod progress;
 mod review;
 
+pub mod specification;
+
 pub use catalog::{Catalog, LiveColumn, LiveConstraint, LiveIndex, LiveTable, is_a_ledger};
 pub use check::{
     Check, ColumnCheck, ConstraintCheck, ConstraintKind, ExportCheck, FileCheck, HttpCheck, IndexCheck, Probe, Repair,
     Severity, TableCheck, Validation,
 };
 pub use command::Command;
-pub use document::{Misread, read_document};
 pub use edit::{FileEdit, Files, NewFile, Operation};
 pub use finding::{Finding, Observed};
 pub use plan::{Category, Dependency, Estimate, IntegrationKind, IntegrationPoint, Plan, Rollback, Task, WorkLeft};

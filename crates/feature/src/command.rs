@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_RETRY_DELAY: Duration = Duration::from_secs(1);

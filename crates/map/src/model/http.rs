@@ -1,5 +1,5 @@
 use super::{Field, Named, Shape, Spot};
-use crate::{Language, RepoPath};
+use testcraft_domain::{Language, RepoPath};
 
 /// Stands in a path for what could not be worked out.
 pub const UNKNOWN_PART: &str = "{?}";

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::describe::listed;
 use super::{ColumnCheck, ConstraintCheck, ConstraintKind, DatabaseState, IndexCheck, Observed, Probe};
-use crate::digest;
+use testcraft_domain::digest;
 
 /// Where migration tools keep their records, besides the names that end in `migrations`.
 const LEDGERS: [&str; 5] =
@@ -27,7 +27,7 @@ const SAME_TYPES: [&[&str]; 13] = [
     &["time", "time without time zone"],
     &["bytea", "blob"],
 ];
-const MOST_TABLES_NAMED: usize = 20;
+const MAX_TABLES_NAMED: usize = 20;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Catalog {
@@ -81,9 +81,8 @@ impl Catalog {
         let of = |name: &str, judge: &dyn Fn(&LiveTable) -> Observed| match self.table(name) {
             Some(table) => judge(table),
             None => {
-                let names = self.tables.iter().take(MOST_TABLES_NAMED + 1).enumerate();
-                let names =
-                    names.map(|(n, table)| if n < MOST_TABLES_NAMED { table.full_name() } else { "...".into() });
+                let names = self.tables.iter().take(MAX_TABLES_NAMED + 1).enumerate();
+                let names = names.map(|(n, table)| if n < MAX_TABLES_NAMED { table.full_name() } else { "...".into() });
                 Observed::that(false, format!("there is no table {name}; the database has {}", or_none(names)))
             }
         };

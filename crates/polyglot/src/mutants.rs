@@ -1,4 +1,4 @@
-//! The small faults that a function's tests should notice.
+//! The small mutants that a function's tests should notice.
 
 use std::ops::Range;
 
@@ -31,7 +31,7 @@ const POLISHERS: &str = "trim trimspace tolower toupper tolowercase touppercase 
 const LOGGERS: [&str; 5] = ["console.", "log.", "slog.", "logger.", "fmt.Print"];
 
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct Mutant {
     pub line: u32,
     /// Such as "`a < b` becomes `a <= b`".
     pub description: String,
@@ -44,7 +44,7 @@ pub struct Fault {
 }
 
 /// Those that matter most come first: boundaries, then results, then the rest.
-pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> {
+pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant> {
     let (parsed, is_go) = (&source.parsed, source.dialect == Dialect::Go);
     let is_log = |node: Node| {
         node.kind() == "call_expression" && LOGGERS.iter().any(|name| parsed.field(node, "function").starts_with(name))
@@ -54,19 +54,19 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
             |outer: Node| is_log(outer) || outer.kind().ends_with("_type") || outer.kind() == "type_annotation";
         node.is_named() && !ancestors(*node).any(is_beside) && !node.named_child(0).is_some_and(is_log)
     };
-    let mut found: Vec<(u8, Fault)> = Vec::new();
+    let mut found: Vec<(u8, Mutant)> = Vec::new();
     if !body.kind().ends_with("block") {
         found.push((1, replaced(parsed, body, "undefined")));
     }
     for node in descendants(body).filter(is_code) {
         let text = parsed.of(node);
-        let dropped = || Fault {
+        let dropped = || Mutant {
             description: format!("`{}` is left out", brief(text)),
             ..replaced(parsed, node, &if is_go { format!("if false {{ {text} }}") } else { "{}".to_owned() })
         };
         found.extend(of_operator(parsed, node));
         let is_statement = node.parent().is_some_and(|outer| matches!(outer.kind(), "statement_list" | "block"));
-        let fault = match node.kind() {
+        let mutant = match node.kind() {
             "return_statement" if is_go => {
                 // A text that is mostly empty is not noticed by being emptied.
                 let (zero, other) = (go_return(parsed, function, node, false), go_return(parsed, function, node, true));
@@ -76,9 +76,9 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
                             zero.as_ref().is_some_and(|zero| zero.replacement != other.replacement)
                                 && !text.contains('"')
                         })
-                        .map(|fault| (2, fault)),
+                        .map(|mutant| (2, mutant)),
                 );
-                zero.map(|fault| (1, fault))
+                zero.map(|mutant| (1, mutant))
             }
             "return_statement" => parts(node).pop().map(|value| {
                 (1, replaced(parsed, value, if parsed.of(value) == "undefined" { "null" } else { "undefined" }))
@@ -102,28 +102,28 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Fault> 
             }
             _ => None,
         };
-        found.extend(fault);
+        found.extend(mutant);
     }
     found.sort_by_key(|(rank, _)| *rank);
-    found.into_iter().map(|(_, fault)| fault).collect()
+    found.into_iter().map(|(_, mutant)| mutant).collect()
 }
 
-fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Fault)> {
+fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Mutant)> {
     let operator = node.child_by_field_name("operator").filter(|_| node.child_by_field_name("left").is_some())?;
     let swap =
         |table: &[(&str, &'static str)]| table.iter().find(|(own, _)| *own == parsed.of(operator)).map(|own| own.1);
     let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
-    let fault = |other: &str| Fault {
+    let mutant = |other: &str| Mutant {
         description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(&format!("{left} {other} {right}"))),
         ..replaced(parsed, operator, other)
     };
     if let Some(other) = swap(&BOUNDARIES) {
         let is_a_loops = ancestors(node).take(2).any(|outer| outer.kind().starts_with("for_"));
         let label = labels::comparison(parsed, node, "is exactly").filter(|_| !is_a_loops);
-        return Some((0, Fault { label, ..fault(other) }));
+        return Some((0, Mutant { label, ..mutant(other) }));
     }
     let joins_text = parsed.of(operator).starts_with('+') && parsed.of(node).contains(['"', '\'', '`']);
-    swap(&SWAPS).filter(|_| !joins_text).map(|other| (2, fault(other)))
+    swap(&SWAPS).filter(|_| !joins_text).map(|other| (2, mutant(other)))
 }
 
 /// What a call only trims, rounds or puts in one case.
@@ -139,7 +139,7 @@ fn polished<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
 }
 
 /// Zero values in place of the results; and in place of a literal zero, something else.
-fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool) -> Option<Fault> {
+fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool) -> Option<Mutant> {
     let owner = ancestors(statement).find(|outer| outer.kind() == "func_literal").unwrap_or(function);
     let result = owner.child_by_field_name("result")?;
     let types: Vec<&str> = match result.kind() {
@@ -160,15 +160,15 @@ fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool
         _ => format!("*new({kind})"),
     };
     let (others, text) = (Vec::from_iter(types.iter().enumerate().map(other)).join(", "), parsed.of(statement));
-    Some(Fault {
+    Some(Mutant {
         description: format!("`{}` returns something else", brief(text)),
         // The statement stays, so that its variables are still used.
         ..replaced(parsed, statement, &format!("{{ if true {{ return {others} }}; {text} }}"))
     })
 }
 
-fn replaced(parsed: &Parsed, node: Node, replacement: &str) -> Fault {
-    Fault {
+fn replaced(parsed: &Parsed, node: Node, replacement: &str) -> Mutant {
+    Mutant {
         line: line_of(node),
         description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(replacement)),
         label: None,

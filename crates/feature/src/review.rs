@@ -5,10 +5,11 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::{Check, Command, FileEdit, Misread, Operation, Plan, Probe, Task, pattern, read_document};
-use crate::FileChange;
+use super::{Check, Command, FileEdit, Operation, Plan, Probe, Task, pattern};
+use testcraft_domain::FileChange;
+use testcraft_domain::{DocumentError, read_document};
 
-const MOST_TASKS: usize = 1000;
+const MAX_TASKS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlanProblem {
@@ -48,7 +49,7 @@ impl Plan {
     /// The tasks in the order of running, if the plan is well formed.
     pub fn ordered(&self) -> Result<Vec<&Task>, PlanProblems> {
         let too_long =
-            (self.tasks.len() > MOST_TASKS).then(|| format!("it has more than the limit of {MOST_TASKS} tasks"));
+            (self.tasks.len() > MAX_TASKS).then(|| format!("it has more than the limit of {MAX_TASKS} tasks"));
         if let Some(message) = wrong_version(self.version).or(too_long) {
             return Err(PlanProblems(vec![PlanProblem { task: None, message }]));
         }
@@ -91,7 +92,7 @@ fn wrong_version(version: u32) -> Option<String> {
     (version != Plan::VERSION).then(|| format!("its version is {version}, and this testcraft reads version 1"))
 }
 
-fn explained(text: &str, mut misread: Misread) -> PlanProblem {
+fn explained(text: &str, mut misread: DocumentError) -> PlanProblem {
     let sketch = read_document::<Sketch>(text).ok();
     if let Some(message) = sketch.as_ref().and_then(|sketch| wrong_version(sketch.version?)) {
         return PlanProblem { task: None, message };
@@ -105,7 +106,8 @@ fn explained(text: &str, mut misread: Misread) -> PlanProblem {
 }
 
 fn faults(task: &Task) -> impl Iterator<Item = String> {
-    let is_protected = |path: &&crate::RepoPath| FileChange::create((*path).clone(), String::new()).is_protected();
+    let is_protected =
+        |path: &&testcraft_domain::RepoPath| FileChange::create((*path).clone(), String::new()).is_protected();
     let protected = task.files.paths().filter(is_protected).map(|path| match path.is_root() {
         true => "a file has no path".to_owned(),
         false => format!("{path} belongs to git or to testcraft"),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Plan, PlanProblem, PlanProblems, Task};
-use crate::{FileChange, Patch, RepoPath};
+use testcraft_domain::{FileChange, Patch, RepoPath};
 
 /// A file's bytes, `None` if there is no such file, or why the path cannot be used.
 pub type ReadFile<'a> = &'a dyn Fn(&RepoPath) -> Result<Option<Vec<u8>>, String>;

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use crate::{Language, RepoPath};
+use testcraft_domain::{Language, RepoPath};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Endpoint, Field, Fields, Function, Kind, Method, Named, OnDelete, Payload, Scalar, Specification};
-use crate::feature::read_document;
-use crate::snake_case;
+use testcraft_domain::read_document;
+use testcraft_domain::snake_case;
 
-const MOST_PARTS: usize = 100;
+const MAX_PARTS: usize = 100;
 /// PostgreSQL shortens longer names.
 const LONGEST_NAME: usize = 63;
 const LONGEST_STRING: u32 = 65_535;
@@ -33,9 +33,9 @@ impl Specification {
         review.holds(self.version.is_none_or(|own| own == 1), "version", "this testcraft reads version 1");
         review.holds(!snake_case(&self.name).is_empty(), "name", "it needs a letter or a digit");
         review.holds(
-            self.part_count() <= MOST_PARTS,
+            self.part_count() <= MAX_PARTS,
             "name",
-            format!("it has more than the limit of {MOST_PARTS} parts"),
+            format!("it has more than the limit of {MAX_PARTS} parts"),
         );
         for package in self.packages.server.iter().chain(&self.packages.client) {
             let is_plain =

@@ -15,7 +15,7 @@ pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, U
 pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
 pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
 
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProjectMap {

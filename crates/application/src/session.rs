@@ -1,9 +1,7 @@
 use std::time::SystemTime;
 
-use crate::feature::{Plan, Progress};
-use crate::{FixSession, Patch, Proof, RepoPath, Standing};
-
-pub type SessionId = i64;
+use testcraft_domain::{FixSession, GateReport, Patch, RepoPath, SessionId, Standing};
+use testcraft_feature::{Plan, Progress};
 
 /// A change that testcraft made, or holds until somebody agrees to it.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,7 +15,7 @@ pub struct Session {
     /// The folders that applying the patch makes, and undoing it removes.
     pub new_folders: Vec<RepoPath>,
     /// For its test files.
-    pub proofs: Vec<Proof>,
+    pub proofs: Vec<GateReport>,
     pub fix: Option<FixSession>,
     pub feature: Option<Box<Progress>>,
 }

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{is_default, pattern};
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 const BOM: char = '\u{feff}';
-const MOST_LINES_NAMED: usize = 5;
+const MAX_LINES_NAMED: usize = 5;
 
 /// Deleted, then created, then modified. Paths are from the repository's root.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -128,7 +128,7 @@ impl FileEdit {
             };
             (found.start(), at..at)
         };
-        let places: Vec<_> = expression.find_iter(text).take(MOST_LINES_NAMED).map(place).collect();
+        let places: Vec<_> = expression.find_iter(text).take(MAX_LINES_NAMED).map(place).collect();
         let shown = format!("{anchor:.200}");
         match places.as_slice() {
             [] => Err(format!("the anchor {shown:?} is not in {}", self.path)),

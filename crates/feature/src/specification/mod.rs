@@ -16,8 +16,8 @@ pub use self::parts::{
     Component, Context, Endpoint, Form, Function, Key, Method, Middleware, Module, Resource, Service, Table,
 };
 pub use self::review::{SpecificationProblems, path_parameters};
-use crate::RepoPath;
-use crate::feature::FileEdit;
+use crate::FileEdit;
+use testcraft_domain::RepoPath;
 
 /// Statements in the project's language, which may start with imports. None is work left.
 pub type Body = Option<String>;

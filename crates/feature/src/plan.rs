@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Command, Files, Validation, is_default};
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 /// A change across a project's layers, as tasks for `testcraft feature apply`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

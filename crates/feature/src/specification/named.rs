@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-const MOST_ENTRIES: usize = 200;
+const MAX_ENTRIES: usize = 200;
 
 /// A mapping that keeps the order in which it was written. A name with nothing after it has the default.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,8 +81,8 @@ impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for Entries<T> {
             if !seen.insert(name.clone()) {
                 return Err(A::Error::custom(format!("{name:?} is repeated")));
             }
-            if entries.len() == MOST_ENTRIES {
-                return Err(A::Error::custom(format!("it has more than the limit of {MOST_ENTRIES} entries")));
+            if entries.len() == MAX_ENTRIES {
+                return Err(A::Error::custom(format!("it has more than the limit of {MAX_ENTRIES} entries")));
             }
             entries.push((name, value.unwrap_or_default()));
         }

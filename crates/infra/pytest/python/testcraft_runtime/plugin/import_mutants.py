@@ -23,12 +23,12 @@ from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project, text_of
 
 _now = time.perf_counter  # before a test stops the clock
-_NO_FAULT = -1
+_NO_MUTANT = -1
 # How pytest ends when a `conftest.py` cannot be imported.
 _USAGE_ERROR = int(pytest.ExitCode.USAGE_ERROR)
 
 
-class ImportFaults:
+class ImportMutants:
     def __init__(self, project: Project, guard: Guard, target: Instrumented) -> None:
         self._project = project
         self._guard = guard
@@ -55,17 +55,17 @@ class ImportFaults:
         limits.arm()
         items = {variant_of(self._project, item, item.nodeid): item for item in session.items}
 
-        fault = self._target.chart().faults[order["fault"]] if order["fault"] != _NO_FAULT else None
+        mutant = self._target.chart().mutants[order["mutant"]] if order["mutant"] != _NO_MUTANT else None
 
         def failure_of(test: str, seconds: float, turns: int) -> bool | None:
             if test not in items:  # or else its id has come from the mutated value
                 return False if test.partition("::")[0] in self._uncollected else None
-            run = functools.partial(rerun.run, items[test], seconds, probes.Setting(turns, order["fault"]))
+            run = functools.partial(rerun.run, items[test], seconds, probes.Setting(turns, order["mutant"]))
             error = run()
-            if error is not None and fault is not None:
+            if error is not None and mutant is not None:
                 error = run()
             is_failure = error is not None and self._guard.violation is None
-            return assertions.is_own_check(error, self._project, fault) if error and is_failure else None
+            return assertions.is_own_check(error, self._project, mutant) if error and is_failure else None
 
         failures = {}
         for test, seconds, turns in order["tests"]:
@@ -83,7 +83,7 @@ class ImportFaults:
     def try_all(self, tally: Tally, tests: list[Progress], wanted_end: float, deadline: float) -> None:
         """Mutants in functions may go on to the deadline, since a test may have been written for one."""
         unproven = [test for test in tests if test.is_finished and tally.needs_proof(test)]
-        named = self._named_faults(tally) if any(test.has_checks for test in unproven) else []
+        named = self._named_mutants(tally) if any(test.has_checks for test in unproven) else []
         for test in unproven:
             if not named or not test.has_checks:
                 tally.give_up_proof(test)
@@ -94,41 +94,45 @@ class ImportFaults:
         if not controlled:
             return
         is_complete = len(controlled) == len(tests)
-        for fault in tally.open_on_import():
-            end = wanted_end if tally.faults[fault].goal is None else deadline
-            if _now() < end and self._try(tally, fault, controlled, deadline, tally.wants_every_killer) and is_complete:
-                tally.finish_on_import(fault)
-        for fault in named:
+        for mutant in tally.open_on_import():
+            end = wanted_end if tally.mutants[mutant].goal is None else deadline
+            if (
+                _now() < end
+                and self._try(tally, mutant, controlled, deadline, tally.wants_every_killer)
+                and is_complete
+            ):
+                tally.finish_on_import(mutant)
+        for mutant in named:
             unproven = [test for test in unproven if tally.needs_proof(test) and test in controlled]
-            if unproven and not self._try(tally, fault, unproven, deadline, wants_all=True) and _now() > deadline:
+            if unproven and not self._try(tally, mutant, unproven, deadline, wants_all=True) and _now() > deadline:
                 return
         for test in unproven:
             tally.give_up_proof(test)
 
-    def _named_faults(self, tally: Tally) -> list[int]:
+    def _named_mutants(self, tally: Tally) -> list[int]:
         """Where no call shows a test's check, it can only be of a value that its file names or an import has made."""
         files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
         words = {word for file in files for word in re.findall(r"\w+", text_of(file))}
-        named = [number for number, fault in enumerate(tally.faults) if not words.isdisjoint(fault.names)]
+        named = [number for number, mutant in enumerate(tally.mutants) if not words.isdisjoint(mutant.names)]
         return named + tally.proving_on_import()
 
     def _passing(self, tests: list[Progress], deadline: float) -> list[Progress]:
         """Those that pass after a restart with no mutant, one after the other."""
         while tests:
-            failures = self._run(_NO_FAULT, tests, deadline, wants_all=False)
+            failures = self._run(_NO_MUTANT, tests, deadline, wants_all=False)
             if not failures:
                 return tests if failures is not None else []
             tests = [test for test in tests if test.variant not in failures]
         return tests
 
-    def _try(self, tally: Tally, fault: int, tests: list[Progress], deadline: float, wants_all: bool) -> bool:
+    def _try(self, tally: Tally, mutant: int, tests: list[Progress], deadline: float, wants_all: bool) -> bool:
         """Returns whether the run came to an end."""
-        failures = self._run(fault, tests, deadline, wants_all=wants_all)
+        failures = self._run(mutant, tests, deadline, wants_all=wants_all)
         for test in tests:
-            tally.record(test, fault, (failures or {}).get(test.variant), from_import=True)
+            tally.record(test, mutant, (failures or {}).get(test.variant), from_import=True)
         return failures is not None
 
-    def _run(self, fault: int, tests: list[Progress], deadline: float, *, wants_all: bool) -> dict[str, bool] | None:
+    def _run(self, mutant: int, tests: list[Progress], deadline: float, *, wants_all: bool) -> dict[str, bool] | None:
         """The tests that fail, each with whether its own check did."""
         seconds = 5 + 10 * self._seconds_to_start + max(test.patience for test in tests)
         seconds = min(seconds + 5 * sum(test.seconds for test in tests), deadline - _now())
@@ -136,9 +140,9 @@ class ImportFaults:
             return None
         limited = [(test.variant, test.patience, test.patient_turns) for test in tests]
         turns = 300_000 + 200 * self._turns_to_start
-        order = {"fault": fault, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
+        order = {"mutant": mutant, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
         failures, status = self._restart.run(order)
-        if failures is None and status == _USAGE_ERROR and fault != _NO_FAULT:
+        if failures is None and status == _USAGE_ERROR and mutant != _NO_MUTANT:
             return {test.variant: False for test in tests}
         found: dict[str, bool] | None = failures
         return found

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 fn edited(text: &str, operation: Operation, anchor: Option<&str>, content: &str) -> Result<String, String> {
     FileEdit::new(RepoPath::new("a").unwrap(), operation, anchor.map(Into::into), content).applied_to(text)
@@ -82,7 +82,7 @@ fn a_migration_is_taken_back_only_if_it_took_place() {
 
 #[test]
 fn a_damaged_plan_is_refused_or_can_be_played_and_written_again() {
-    let yaml = include_str!("../../../../fixtures/migrated/plan.yaml");
+    let yaml = include_str!("../../../fixtures/migrated/plan.yaml");
     let json = serde_json::to_string_pretty(&Plan::read(yaml).unwrap()).unwrap();
     testcraft_damage::check(&[yaml, &json], 150, |text| {
         let Ok(plan) = Plan::read(text) else { return };

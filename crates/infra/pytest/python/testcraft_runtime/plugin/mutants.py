@@ -2,7 +2,7 @@
 
 A kill counts only if the test fails with the mutant, passes without it in the same state, and fails with it again. Most
 mutants are switched on in a process that goes on to the next. One that spoils that process, or that a shared fixture
-reaches, gets processes of its own. One that takes effect on import is left to `import_faults`.
+reaches, gets processes of its own. One that takes effect on import is left to `import_mutants`.
 """
 
 from __future__ import annotations
@@ -22,10 +22,10 @@ from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
-from testcraft_runtime.mutation.fatal import FatalFaults
+from testcraft_runtime.mutation.fatal import FatalMutants
 from testcraft_runtime.mutation.loader import Instrumented
 from testcraft_runtime.plugin import assertions
-from testcraft_runtime.plugin.import_faults import ImportFaults
+from testcraft_runtime.plugin.import_mutants import ImportMutants
 from testcraft_runtime.plugin.rerun import Rerun, make_repeatable
 from testcraft_runtime.plugin.session import id_of, path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
@@ -38,10 +38,10 @@ _ALL_TURNS = 10**8
 _SHARE_OF_CONSTANTS = 0.25  # of the time that is left for new tests, since none was written for those mutants
 _TESTS_IN_A_ROW = 200
 _LIKELY_PROOFS = 4  # the first mutants of a test, one of which mostly shows its assertion
-_SHARES = 3  # of the time that is left, since early tests meet the most faults
+_SHARES = 3  # of the time that is left, since early tests meet the most mutants
 
 
-class Faults:
+class Mutants:
     def __init__(self, project: Project, report: Report, guard: Guard, target: Instrumented) -> None:
         self._project = project
         self._report = report
@@ -49,13 +49,13 @@ class Faults:
         self._module = target
         self._deadline = _now() + (project.job.seconds or 1e9)
         self._share_ends = self._deadline
-        self.on_import = ImportFaults(project, guard, target)
+        self.on_import = ImportMutants(project, guard, target)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
         yield
         if not self.on_import.is_restarted:
-            self._report.send("faults", describe(self._module.path, self._module.chart()))
+            self._report.send("mutants", describe(self._module.path, self._module.chart()))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -68,8 +68,8 @@ class Faults:
         self._project.test_files.update(path_of(self._project, item) for item in session.items)
         self._was_loaded = self._module.is_loaded
         self.on_import.begin(session, self._rerun)
-        self._tally = Tally(self._project.job, self._report, self._module.chart().faults, set(probes.hits))
-        self._fatal = FatalFaults(len(self._module.chart().faults))
+        self._tally = Tally(self._project.job, self._report, self._module.chart().mutants, set(probes.hits))
+        self._fatal = FatalMutants(len(self._module.chart().mutants))
         for path in self._project.job.judged:
             assertions.lines_of(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
@@ -112,7 +112,7 @@ class Faults:
             for item, progress in tests:
                 if self._is_out_of_time(progress) or not self._measure(item, progress, is_alone=False):
                     break
-                if self._try_faults(item, progress) or next(self._tally.open_for(progress), None) is not None:
+                if self._try_mutants(item, progress) or next(self._tally.open_for(progress), None) is not None:
                     break
                 self._tally.finish(progress)
                 finished.append(progress)
@@ -149,50 +149,50 @@ class Faults:
         )
         return _now() > (self._share_ends if is_sharing else self._deadline)
 
-    def _open_faults(self, progress: Progress) -> Iterator[int]:
-        for fault in self._tally.open_for(progress):
+    def _open_mutants(self, progress: Progress) -> Iterator[int]:
+        for mutant in self._tally.open_for(progress):
             if self._is_out_of_time(progress):
                 return
-            if fault in self._fatal:
-                progress.tried.add(fault)
+            if mutant in self._fatal:
+                progress.tried.add(mutant)
             else:
-                yield fault
+                yield mutant
 
     def _try_together(self, item: pytest.Item, progress: Progress) -> bool:
         if progress.passes:
             self._passes(item, _SECONDS_FOR_A_TEST)  # for the fixtures that outlast a run
         elif not self._measure(item, progress, is_alone=True):
             return False
-        return self._try_faults(item, progress)
+        return self._try_mutants(item, progress)
 
-    def _try_faults(self, item: pytest.Item, progress: Progress) -> bool:
+    def _try_mutants(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether it stopped because the process is spoiled."""
-        for fault in (fault for fault in self._open_faults(progress) if fault not in progress.apart):
-            self._fatal.note(fault)
-            is_sound = self._kill(item, progress, probes.Setting(progress.turns, fault))
+        for mutant in (mutant for mutant in self._open_mutants(progress) if mutant not in progress.apart):
+            self._fatal.note(mutant)
+            is_sound = self._kill(item, progress, probes.Setting(progress.turns, mutant))
             self._fatal.note()
             if not is_sound:
-                progress.apart.add(fault)
+                progress.apart.add(mutant)
                 return True
         return False
 
     def _measure(self, item: pytest.Item, progress: Progress, *, is_alone: bool) -> bool:
         """Runs the test with no mutant, and says whether it is fit to meet them."""
-        started, faults = _now(), self._module.chart().faults
+        started, mutants = _now(), self._module.chart().mutants
         noticed: list[BaseException] = []
         with slips.noticing(self._project, noticed) if progress.is_judged else contextlib.nullcontext():
             failure = self._rerun.run(item, _SECONDS_FOR_A_TEST, probes.Setting(_ALL_TURNS))
         is_unknown = self._rerun.was_skipped or isinstance(failure, (limits.OutOfTime, probes.TooManyTurns))
         passes = failure is None and not is_unknown and self._guard.violation is None
         progress.seconds, progress.turns = _now() - started, 2000 + 20 * self._rerun.turns
-        progress.reached = [number for number, fault in enumerate(faults) if fault.goal in probes.hits]
+        progress.reached = [number for number, mutant in enumerate(mutants) if mutant.goal in probes.hits]
         slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
         hidden = errors.describe(self._project, slip) if slip else None
         has_work = self._tally.needs_proof(progress) or next(self._tally.open_for(progress), None) is not None
         runs_again = passes and has_work and self._module.is_loaded == self._was_loaded
         runs_again = runs_again and self._passes(item, progress.patience)
         shared = self._rerun.shared_goals
-        progress.apart = {fault for fault in progress.reached if not runs_again or faults[fault].goal in shared}
+        progress.apart = {mutant for mutant in progress.reached if not runs_again or mutants[mutant].goal in shared}
         needs_order = False
         if passes and progress.is_judged and self._project.job.aim != "value":
             contrary = probes.Setting(_ALL_TURNS, contrary=True)
@@ -212,12 +212,12 @@ class Faults:
     def _kill(self, item: pytest.Item, progress: Progress, setting: probes.Setting) -> bool:
         """Returns False if the test no longer passes without the mutant, so that nothing is known."""
         failure = self._failure(item, 0.25 + 3 * progress.seconds, setting)
-        if failure is not None and self._tally.would_count(progress, setting.fault, failure):
+        if failure is not None and self._tally.would_count(progress, setting.mutant, failure):
             if not self._passes(item, progress.patience):
                 return False
             # A mutant may only be slow, so this run gets far longer.
             failure = self._failure(item, progress.patience, setting._replace(turns=progress.patient_turns))
-        self._tally.record(progress, setting.fault, failure)
+        self._tally.record(progress, setting.mutant, failure)
         return True
 
     def _failure(self, item: pytest.Item, seconds: float, setting: probes.Setting) -> bool | None:
@@ -226,17 +226,17 @@ class Faults:
         # The user's own run has no guard to trip over.
         if error is None or self._guard.violation is not None:
             return None
-        return assertions.is_own_check(error, self._project, self._module.chart().faults[setting.fault])
+        return assertions.is_own_check(error, self._project, self._module.chart().mutants[setting.mutant])
 
     def _try_apart(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether the test has now met every mutant that it needs to."""
         seconds = progress.patience
-        for fault in self._open_faults(progress):
-            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.patient_turns, fault))
+        for mutant in self._open_mutants(progress):
+            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.patient_turns, mutant))
             failure = limits.result_in_fork(run)
             if failure is not None:
                 if not limits.result_in_fork(lambda: self._passes(item, seconds)):
                     return False
                 failure = limits.result_in_fork(run)
-            self._tally.record(progress, fault, failure)
+            self._tally.record(progress, mutant, failure)
         return next(self._tally.open_for(progress), None) is None

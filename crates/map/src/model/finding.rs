@@ -1,7 +1,7 @@
 //! What playing a plan over the map shows.
 
 use super::Spot;
-use crate::feature::Finding;
+use testcraft_feature::Finding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Integration {

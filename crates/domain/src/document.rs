@@ -5,7 +5,7 @@ use serde_path_to_error::Segment;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{message}", if field.is_empty() { String::new() } else { format!("{}: ", field.join(".")) })]
-pub struct Misread {
+pub struct DocumentError {
     /// The keys and indexes that lead to the fault.
     pub field: Vec<String>,
     /// With the line.
@@ -13,7 +13,7 @@ pub struct Misread {
 }
 
 /// JSON if it starts as JSON does, and otherwise YAML.
-pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
+pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError> {
     let text = text.trim_start_matches('\u{feff}');
     let unfit = match text.trim_start() {
         "" => Some("it is empty"),
@@ -24,7 +24,7 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
         _ => None,
     };
     if let Some(message) = unfit {
-        return Err(Misread { field: Vec::new(), message: message.into() });
+        return Err(DocumentError { field: Vec::new(), message: message.into() });
     }
     let mut track = serde_path_to_error::Track::new();
     let read = if text.trim_start().starts_with('{') {
@@ -45,7 +45,7 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Misread> {
             Segment::Seq { index } => index.to_string(),
             other => other.to_string(),
         };
-        Misread { field: known.map(name).collect(), message: reworded(message, text) }
+        DocumentError { field: known.map(name).collect(), message: reworded(message, text) }
     })
 }
 

@@ -38,7 +38,7 @@ _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _OPPOSITES = {"min": "max", "max": "min", "any": "all", "all": "any"}
 _NORMALISERS = {"strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "capitalize"}
 _MAX_COUNTED = 12
-_LARGEST_FAULTY_COPY = 200
+_LARGEST_MUTATED_COPY = 200
 _LOG_LEVELS = {"debug", "info", "warning", "warn", "error", "exception", "critical", "log"}
 
 
@@ -60,7 +60,7 @@ def changed(node: Node, **fields: object) -> Node:
 
 
 def of_expression(node: ast.expr) -> Iterator[ast.expr]:
-    """Faulty versions of the node itself; its children have their own."""
+    """Mutated versions of the node itself; its children have their own."""
     if isinstance(node, ast.Compare):
         for index, op in enumerate(node.ops):
             yield changed(node, ops=[*node.ops[:index], _COMPARISONS[type(op)](), *node.ops[index + 1 :]])
@@ -80,7 +80,7 @@ def of_expression(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def of_condition(node: ast.expr) -> Iterator[ast.expr]:
-    """Beyond the faults that it has as an expression."""
+    """Beyond the mutants that it has as an expression."""
     is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
     if isinstance(getattr(node, "operand", node), (ast.Name, ast.Attribute)):
         # An option that is ignored, either way.
@@ -107,7 +107,7 @@ def _of_call(node: ast.Call) -> Iterator[ast.expr]:
     elif isinstance(callee, ast.Attribute) and callee.attr in _NORMALISERS:
         yield clone(callee.value)
     for index, keyword in enumerate(node.keywords):
-        # A number or a switch has a fault of its own.
+        # A number or a switch has a mutant of its own.
         if not isinstance(getattr(keyword.value, "value", None), (int, float, str, bytes)):
             yield changed(node, keywords=clone(node.keywords[:index] + node.keywords[index + 1 :]))
 
@@ -138,14 +138,14 @@ def of_statement(node: ast.stmt) -> Iterator[ast.stmt]:
         yield from (changed(node, exc=call) for call in _with_another_status(node.exc))
 
 
-def drops_result(faulty: ast.AST) -> bool:
-    if isinstance(faulty, ast.Return):
-        return isinstance(faulty.value, ast.Subscript)
-    return isinstance(faulty, ast.Yield)
+def drops_result(mutated: ast.AST) -> bool:
+    if isinstance(mutated, ast.Return):
+        return isinstance(mutated.value, ast.Subscript)
+    return isinstance(mutated, ast.Yield)
 
 
 def counted_among(total: int) -> range:
-    """The faults of one table or pattern that count. All of a long one's would outweigh the module's logic."""
+    """The mutants of one table or pattern that count. All of a long one's would outweigh the module's logic."""
     return range(0, total, -(-total // _MAX_COUNTED) or 1)
 
 
@@ -178,4 +178,4 @@ def is_formatted(node: ast.AST) -> bool:
 
 
 def is_small(node: ast.expr) -> bool:
-    return all(count <= _LARGEST_FAULTY_COPY for count, _ in enumerate(ast.walk(node)))
+    return all(count <= _LARGEST_MUTATED_COPY for count, _ in enumerate(ast.walk(node)))

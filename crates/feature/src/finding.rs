@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Severity;
-use crate::RepoPath;
+use testcraft_domain::RepoPath;
 
 /// Something wrong with a plan that is well formed, found by playing it or by running it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,1 @@
+//! Writes tests as source code.
