@@ -1,1 +1,3 @@
 //! Writes tests as source code.
+
+pub mod layout;
