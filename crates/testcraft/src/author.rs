@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use testcraft_application::{Enrichment, Error, Guidance, LlmBackend, Model};
-use testcraft_domain::{Cancel, Secrets, Step};
+use testcraft_domain::{Secrets, Step};
 use testcraft_llm::{AcpAgent, AgentCommand, AgentSetup, HttpModel, ModelSetup};
 
 use crate::settings::Layer;
@@ -23,7 +23,6 @@ pub(crate) enum Configured {
 impl Configured {
     pub(crate) fn new(
         settings: &Layer,
-        cancel: &Cancel,
         for_agent: impl FnOnce(AgentCommand) -> AgentSetup,
     ) -> Result<Option<Self>, Error> {
         if let Some(agent) = &settings.agent {
@@ -47,7 +46,6 @@ impl Configured {
             timeout: request.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
             retries: request.retries.unwrap_or(DEFAULT_RETRIES),
             anthropic_version: request.anthropic_version.clone().unwrap_or(ANTHROPIC_VERSION.to_owned()),
-            cancel: cancel.clone(),
         });
         Ok(Some(Self::Model(Arc::new(model.map_err(Error::Unanswered)?))))
     }

@@ -151,14 +151,13 @@ impl<'a> Project<'a> {
         if let Some(model) = &self.given_model {
             return Ok(Some(Configured::Model(Arc::clone(model))));
         }
-        Configured::new(&self.settings, &self.cancel, |command| AgentSetup {
+        Configured::new(&self.settings, |command| AgentSetup {
             command,
             start: self.start.clone(),
             repository: self.root().to_owned(),
             run_folder: self.run_folder.path().to_owned(),
             allowed_paths: allowances(&self.settings.sandbox.allow, &self.location.project).paths,
             secrets: self.secrets(),
-            cancel: self.cancel.clone(),
         })
     }
 

@@ -5,18 +5,21 @@ mod prompts;
 mod reply;
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use testcraft_domain::{Assistance, LlmError, Step, tokens_in};
+use testcraft_domain::{Assistance, Cancel, LlmError, Step, tokens_in};
 
 use self::ledger::Ledger;
 pub use self::prompts::TEMPLATES;
 pub(crate) use self::prompts::{PromptFeedback, cause_of};
 use self::prompts::{Prompts, Variables};
+use crate::author::wait_for;
 use crate::context::{Context, SourceCache, json};
 use crate::{Agent, AskError, Conversation, Error, Guidance, LlmBackend, Prompt, Reply};
 
 const MAX_FITTINGS: usize = 4;
+/// How long an agent gets to end a turn that was cancelled.
+const CANCEL_GRACE: Duration = Duration::from_secs(3);
 
 pub(crate) struct LlmSession<'a> {
     pub(crate) author: LlmBackend<'a>,
@@ -80,7 +83,7 @@ impl<'a> LlmSession<'a> {
     ) -> Result<Box<dyn Conversation>, AskError> {
         match self.assistance().trouble {
             Some(trouble) => Err(trouble.into()),
-            None => agent.start(folder, may_run, deadline).inspect_err(|error| self.ledger.note(error)),
+            None => self.wait(agent.start(folder, may_run), deadline).inspect_err(|error| self.ledger.note(error)),
         }
     }
 
@@ -119,21 +122,48 @@ impl<'a> LlmSession<'a> {
         Message { step, text, system_length, temperature, deadline }: Message,
         conversation: Option<&mut dyn Conversation>,
     ) -> Result<Reply, AskError> {
-        let send = |max_output_tokens| match (self.author, conversation) {
-            (_, Some(conversation)) => conversation.say(&text, deadline),
+        // An agent obeys no limit on its answer, so it may use all the tokens that are left.
+        let is_agent = matches!(self.author, LlmBackend::Agent(_));
+        let max_output_tokens = if is_agent { u64::MAX } else { self.guidance.max_output_tokens };
+        let reservation = self.wait(self.ledger.reserve(&text, max_output_tokens), deadline)?;
+        let result = match (self.author, conversation) {
+            (_, Some(conversation)) => self.take_turn(conversation, &text, deadline),
             (LlmBackend::Agent(agent), None) => {
                 let scratch = self.library.ports.workspace.scratch()?;
-                agent.start(scratch.path(), false, deadline)?.say(&text, deadline)
+                let conversation = self.wait(agent.start(scratch.path(), false), deadline);
+                conversation.and_then(|mut conversation| self.take_turn(&mut *conversation, &text, deadline))
             }
             (LlmBackend::Model(model), None) => {
                 let (system, user) = text.split_at(system_length);
                 let (system, user) = (system.trim().to_owned(), user.trim().to_owned());
-                model.complete(&Prompt { step, system, user, max_output_tokens, temperature, deadline })
+                let max_output_tokens = reservation.max_output_tokens;
+                let prompt = Prompt { step, system, user, max_output_tokens, temperature, deadline };
+                self.wait(model.complete(&prompt), deadline)
             }
         };
-        let reply = self.ledger.spend(&text, self.guidance.max_output_tokens, send)?;
+        let reply = reservation.book(result)?;
         tracing::debug!("{step} answered:\n{}", self.library.secrets().redact(&reply.text));
         Ok(reply)
+    }
+
+    fn take_turn(&self, conversation: &mut dyn Conversation, text: &str, deadline: Instant) -> Result<Reply, AskError> {
+        self.wait(conversation.say(text), deadline).inspect_err(|_| {
+            let ended = async {
+                conversation.cancel_turn().await;
+                Ok(())
+            };
+            // The turn is over whether or not the agent confirms it.
+            let _ = wait_for(ended, Instant::now() + CANCEL_GRACE, &Cancel::default());
+        })
+    }
+
+    /// Every wait for a model, an agent or the ledger goes through here.
+    fn wait<T: Send>(
+        &self,
+        request: impl Future<Output = Result<T, LlmError>> + Send,
+        deadline: Instant,
+    ) -> Result<T, AskError> {
+        wait_for(request, deadline, self.library.ports.cancel)
     }
 
     /// The context gives way until the whole message fits.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use testcraft_application::feature::{Checked, PlanApprover};
-use testcraft_application::{self as application, AskError, CodeProposer, Commission, Error, Stop};
+use testcraft_application::{self as application, CodeProposer, Commission, Error, Stop};
 use testcraft_domain::{self as domain, Activity, LlmError, Patch, TestPlan, Usage};
 use testcraft_feature::{Check, Task};
 use testcraft_git::unified_diff;
@@ -86,14 +86,18 @@ impl Host for Embedder<'_> {
     }
 }
 
+#[async_trait::async_trait]
 impl application::Model for GivenModel {
     fn name(&self) -> String {
         self.0.name()
     }
 
-    fn complete(&self, prompt: &application::Prompt) -> Result<application::Reply, AskError> {
+    async fn complete(&self, prompt: &application::Prompt) -> Result<application::Reply, LlmError> {
         let application::Prompt { system, user, max_output_tokens, temperature, deadline, .. } = prompt.clone();
-        let reply = self.0.complete(&Prompt { system, user, max_output_tokens, temperature, deadline });
+        let (model, prompt) = (Arc::clone(&self.0), Prompt { system, user, max_output_tokens, temperature, deadline });
+        let reply = tokio::task::spawn_blocking(move || model.complete(&prompt)).await;
+        // Nothing aborts the task, so it can only have panicked.
+        let reply = reply.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let reply = reply.map_err(|error| LlmError::Unreachable(author::secrets().redact(&error.to_string())))?;
         Ok(application::Reply {
             text: reply.text,

@@ -35,6 +35,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Model: Send + Sync {
     /// For reports. A module that a model of this name has worked on is left alone until it changes.
     fn name(&self) -> String;
+    /// Called on a thread of its own, so it may block.
     /// After an error it is not asked again in this flow, and what was verified until then is kept.
     fn complete(&self, prompt: &Prompt) -> Result<Reply, BoxError>;
 }
@@ -51,7 +52,7 @@ pub struct Prompt {
     pub max_output_tokens: u64,
     /// `None` leaves it to the model.
     pub temperature: Option<f64>,
-    /// When the budget ends. The call is never broken off, so it should give up by then.
+    /// When the budget ends. The flow then stops waiting, but cannot break off the call, which should give up too.
     pub deadline: Instant,
 }
 

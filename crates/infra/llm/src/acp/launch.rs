@@ -16,7 +16,7 @@ const KNOWN: [(&str, &str); 5] = [
 const SETTINGS_FOLDERS: [&str; 5] = ["", ".config", ".local/share", ".local/state", "Library/Application Support"];
 const CACHES: [&str; 2] = [".cache", ".npm"];
 
-/// Split as a shell would, but never given to one.
+/// The command that starts an agent. It is split as a shell would split it, but never given to one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AgentCommand {
     pub(super) program: String,
@@ -44,18 +44,18 @@ impl fmt::Display for AgentCommand {
 }
 
 impl AgentCommand {
-    /// Without its folder or its arguments, which may hold a key.
+    /// The program's name, without its folder or its arguments, which may hold a key.
     pub(super) fn name(&self) -> String {
         self.program.rsplit('/').next().unwrap_or_default().to_owned()
     }
 
-    /// Its own settings, the caches and the temporary folder, but nothing of `closed`.
+    /// The paths that the agent may write: its own settings, the caches and the temporary folder, but nothing in `closed`.
     pub(super) fn writable(&self, home: Option<&Path>, closed: &[&Path]) -> Vec<PathBuf> {
         let (command, name) = (self.to_string(), self.name());
-        let own_word = name.split(['-', '_', '.']).next().filter(|word| word.len() > 2);
+        let program_word = name.split(['-', '_', '.']).next().filter(|word| word.len() > 2);
         let words: Vec<&str> =
-            KNOWN.iter().map(|(name, _)| *name).filter(|name| command.contains(name)).chain(own_word).collect();
-        let is_its_own = |path: &PathBuf| {
+            KNOWN.iter().map(|(name, _)| *name).filter(|name| command.contains(name)).chain(program_word).collect();
+        let is_the_agents = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
             (path.parent() != home || name.starts_with('.')) && words.iter().any(|word| name.contains(word))
         };
@@ -64,7 +64,8 @@ impl AgentCommand {
             .flat_map(|home| SETTINGS_FOLDERS.map(|folder| home.join(folder)))
             .flat_map(|folder| entries(&folder));
         let caches = home.iter().flat_map(|home| CACHES.map(|folder| home.join(folder)));
-        let mut open: Vec<PathBuf> = settings.filter(is_its_own).chain(caches).chain([std::env::temp_dir()]).collect();
+        let mut open: Vec<PathBuf> =
+            settings.filter(is_the_agents).chain(caches).chain([std::env::temp_dir()]).collect();
         let mut writable = Vec::new();
         while let Some(path) = open.pop() {
             let Ok(real) = path.canonicalize() else { continue };

@@ -10,21 +10,21 @@ use crate::gist;
 
 /// What a server said in place of an answer.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Complaint {
+pub(super) struct ApiError {
     pub(super) kind: String,
     pub(super) message: String,
-    /// How long it asks to be left alone.
+    /// How long the server asks us to wait.
     pub(super) delay: Option<Duration>,
 }
 
-/// An answer that stops before its provider's last word is no answer, however much of it came.
-pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
+/// Reads a successful response. A stream without the provider's closing event is an error, however much of it came.
+pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, ApiError> {
     let whole = serde_json::from_str::<Value>(body).ok();
     let lines = body.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:").unwrap_or(line)).ok());
     let (mut reply, mut is_over) = (Reply::default(), body.lines().any(|line| line.replace(' ', "") == "data:[DONE]"));
     for event in whole.clone().into_iter().chain(lines.filter(|_| whole.is_none())) {
         if !error_in(&event).is_null() {
-            return Err(complaint_in(&event));
+            return Err(api_error_in(&event));
         }
         let stop = match provider {
             Provider::OpenAi => open_ai(&event, &mut reply),
@@ -39,20 +39,20 @@ pub(super) fn read(provider: Provider, body: &str) -> Result<Reply, Complaint> {
         };
     }
     let message = format!(
-        "the answer broke off, or is not in the provider's format: {}",
+        "the answer connection_failure off, or is not in the provider's format: {}",
         gist(&reply.text.chars().chain(body.chars()).take(80).collect::<String>())
     );
     if is_over || (whole.is_some() && !reply.text.is_empty() && provider != Provider::Ollama) {
         Ok(reply)
     } else {
-        Err(Complaint { message, ..Complaint::default() })
+        Err(ApiError { message, ..ApiError::default() })
     }
 }
 
-/// From the body of a response that is an error.
-pub(super) fn complaint(body: &str) -> Complaint {
+/// Reads the body of an error response.
+pub(super) fn api_error(body: &str) -> ApiError {
     serde_json::from_str(body)
-        .map_or(Complaint { message: gist(body), ..Complaint::default() }, |event| complaint_in(&event))
+        .map_or(ApiError { message: gist(body), ..ApiError::default() }, |event| api_error_in(&event))
 }
 
 /// Gemini puts the whole body in a list.
@@ -60,16 +60,16 @@ fn error_in(event: &Value) -> &Value {
     &event.get(0).unwrap_or(event)["error"]
 }
 
-fn complaint_in(event: &Value) -> Complaint {
+fn api_error_in(event: &Value) -> ApiError {
     // Mistral and vLLM have the error's fields at the top.
     let error = Some(error_in(event)).filter(|error| !error.is_null()).unwrap_or(event);
     let message = error["message"].as_str().or(error.as_str()).map_or_else(|| event.to_string(), str::to_owned);
     let mut details = error["details"].as_array().into_iter().flatten();
     let delay = details.find_map(|detail| duration(text(&detail["retryDelay"]))).or_else(|| delay_in(&message));
-    Complaint { kind: format!("{} {}", text(&error["type"]), text(&error["code"])), message: gist(&message), delay }
+    ApiError { kind: format!("{} {}", text(&error["type"]), text(&error["code"])), message: gist(&message), delay }
 }
 
-/// From words such as "Please try again in 1m30.5s." or "retry after 6 seconds".
+/// Finds the delay in words such as "Please try again in 1m30.5s." or "retry after 6 seconds".
 fn delay_in(message: &str) -> Option<Duration> {
     let message = message.to_lowercase();
     let (_, rest) = ["try again in ", "retry in ", "retry after "].iter().find_map(|sign| message.split_once(sign))?;
@@ -117,8 +117,8 @@ fn anthropic<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
         count(&mut reply.usage.input_tokens, &input.into());
         count(&mut reply.usage.output_tokens, &usage["output_tokens"]);
     }
-    let last_word = (event["type"] == "message_stop").then_some("");
-    event["stop_reason"].as_str().or(event["delta"]["stop_reason"].as_str()).or(last_word)
+    let end_of_message = (event["type"] == "message_stop").then_some("");
+    event["stop_reason"].as_str().or(event["delta"]["stop_reason"].as_str()).or(end_of_message)
 }
 
 fn ollama<'a>(event: &'a Value, reply: &mut Reply) -> Option<&'a str> {
@@ -180,7 +180,7 @@ data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"o
             (r#"{"message": "Please retry after 6 seconds."}"#, Some(6000)),
             (r#"{"error": {"message": "Try again in a while"}}"#, None),
         ] {
-            assert_eq!(complaint(body).delay.map(|delay| delay.as_millis()), milliseconds, "{body}");
+            assert_eq!(api_error(body).delay.map(|delay| delay.as_millis()), milliseconds, "{body}");
         }
     }
 
@@ -199,7 +199,7 @@ data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"o
     }
 
     #[test]
-    fn a_damaged_answer_is_a_short_complaint_or_no_longer_than_it_was() {
+    fn a_damaged_answer_is_a_short_error_or_no_longer_than_it_was() {
         let samples = [
             ANTHROPIC,
             "data: {\"choices\":[{\"delta\":{\"content\":\"é\"},\"finish_reason\":\"length\"}]}\n\ndata: [DONE]\n",
@@ -210,7 +210,7 @@ data: {"type":"message_delta","delta":{"stop_reason":"a_new_reason"},"usage":{"o
             for provider in [Provider::OpenAi, Provider::Anthropic, Provider::Ollama] {
                 match read(provider, body) {
                     Ok(reply) => assert!(reply.text.len() <= body.len()),
-                    Err(complaint) => assert!(complaint.message.chars().count() < 1000),
+                    Err(api_error) => assert!(api_error.message.chars().count() < 1000),
                 }
             }
         });

@@ -1,4 +1,4 @@
-//! Where each provider is, how it knows its user, and how a request to it is spelled.
+//! Builds each provider's requests: the address, the key's header and the body.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use testcraft_application::Prompt;
 use testcraft_domain::{LlmError, tokens_in};
 
-use super::retry::Failure;
+use super::retry::RequestFailure;
 
 /// Ollama reloads the model when its context changes, so that grows in few steps.
-const SMALLEST_CONTEXT: u64 = 8192;
-const USUAL_ANSWER: u64 = 4096;
+const MIN_CONTEXT_TOKENS: u64 = 8192;
+const USUAL_ANSWER_TOKENS: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Provider {
@@ -21,19 +21,20 @@ pub(super) enum Provider {
     Ollama,
 }
 
-/// Such as `openai:gpt-5`.
+/// A provider and one of its models, such as `openai:gpt-5`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ModelName {
     pub(super) provider: Provider,
     name: String,
 }
 
+/// The address of a model's server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BaseUrl(Url);
 
-/// What a server has been found not to take. Each is tried once, and then remembered.
+/// Changes to a request that a server turned out to need. Each is tried once, and remembered if it helps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Quirks {
+pub(super) struct Workarounds {
     no_temperature: bool,
     no_stream: bool,
     no_stream_options: bool,
@@ -41,7 +42,7 @@ pub(super) struct Quirks {
     swaps_key_header: bool,
     /// How often the limit on the answer has been halved.
     halvings: u32,
-    /// Ollama counts more tokens in the prompt than were reckoned.
+    /// Ollama counts more tokens in the prompt than we estimated.
     doubles_context: bool,
 }
 
@@ -100,12 +101,12 @@ impl ModelName {
     pub(super) fn headers(
         &self,
         endpoint: &Endpoint,
-        quirks: Quirks,
+        workarounds: Workarounds,
         anthropic_version: &str,
     ) -> Vec<(&'static str, String)> {
         let is_anthropic = self.provider == Provider::Anthropic;
         let key = endpoint.key.as_ref().map(|(variable, key)| {
-            match is_anthropic && variable.ends_with("KEY") != quirks.swaps_key_header {
+            match is_anthropic && variable.ends_with("KEY") != workarounds.swaps_key_header {
                 true => ("x-api-key", key.clone()),
                 false => ("authorization", format!("Bearer {key}")),
             }
@@ -114,20 +115,20 @@ impl ModelName {
         [("content-type", "application/json".to_owned())].into_iter().chain(key).chain(version).collect()
     }
 
-    pub(super) fn body(&self, prompt: &Prompt, endpoint: &Endpoint, quirks: Quirks) -> Value {
+    pub(super) fn body(&self, prompt: &Prompt, endpoint: &Endpoint, workarounds: Workarounds) -> Value {
         let (system, user) =
             (json!({ "role": "system", "content": prompt.system }), json!({ "role": "user", "content": prompt.user }));
-        let longest = (prompt.max_output_tokens >> quirks.halvings).max(1);
-        let mut body = json!({ "model": self.name, "stream": !quirks.no_stream, "messages": [system, user] });
+        let longest = (prompt.max_output_tokens >> workarounds.halvings).max(1);
+        let mut body = json!({ "model": self.name, "stream": !workarounds.no_stream, "messages": [system, user] });
         let settings = match self.provider {
             Provider::OpenAi => {
                 // OpenAI refuses the old name for some models; other servers ignore the new one.
-                body[if endpoint.is_hosted != quirks.swaps_limit_name {
+                body[if endpoint.is_hosted != workarounds.swaps_limit_name {
                     "max_completion_tokens"
                 } else {
                     "max_tokens"
                 }] = json!(longest);
-                if !quirks.no_stream && !quirks.no_stream_options {
+                if !workarounds.no_stream && !workarounds.no_stream_options {
                     body["stream_options"] = json!({ "include_usage": true });
                 }
                 &mut body
@@ -138,15 +139,17 @@ impl ModelName {
                 &mut body
             }
             Provider::Ollama => {
-                let needed = (tokens_in(&prompt.system) + tokens_in(&prompt.user)) as u64 + longest.min(USUAL_ANSWER);
-                let context = needed.next_power_of_two().max(SMALLEST_CONTEXT) << u32::from(quirks.doubles_context);
+                let needed =
+                    (tokens_in(&prompt.system) + tokens_in(&prompt.user)) as u64 + longest.min(USUAL_ANSWER_TOKENS);
+                let context =
+                    needed.next_power_of_two().max(MIN_CONTEXT_TOKENS) << u32::from(workarounds.doubles_context);
                 // Otherwise it cuts a long prompt without a word, and lets a long reply push the prompt out.
                 (body["truncate"], body["shift"]) = (json!(false), json!(false));
                 body["options"] = json!({ "num_predict": longest, "num_ctx": context });
                 &mut body["options"]
             }
         };
-        if let Some(temperature) = prompt.temperature.filter(|_| !quirks.no_temperature) {
+        if let Some(temperature) = prompt.temperature.filter(|_| !workarounds.no_temperature) {
             settings["temperature"] = json!(temperature);
         }
         body
@@ -161,10 +164,10 @@ fn ollama_url(host: &str) -> String {
     format!("http://{}:{port}/{path}", if name.is_empty() { "127.0.0.1" } else { name })
 }
 
-impl Quirks {
+impl Workarounds {
     /// What to try after a refusal, if it names something that can be left out or said another way.
-    pub(super) fn after(self, provider: Provider, failure: &Failure, endpoint: &Endpoint) -> Option<Self> {
-        let message = failure.complaint.message.to_lowercase();
+    pub(super) fn after(self, provider: Provider, failure: &RequestFailure, endpoint: &Endpoint) -> Option<Self> {
+        let message = failure.api_error.message.to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
         // As a word, since gateways speak of their upstream.
         let is_about_stream = message.split(|c: char| !c.is_alphabetic()).any(|word| word.starts_with("stream"));
@@ -213,7 +216,7 @@ impl FromStr for BaseUrl {
     }
 }
 
-/// Without the password or the query, which may hold a key.
+/// Leaves out the password or the query, which may hold a key.
 impl fmt::Display for BaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.0.origin().ascii_serialization(), self.0.path())
@@ -226,7 +229,7 @@ mod tests {
 
     fn endpoint(model: &str, base: Option<&str>, variables: &[(&str, &str)]) -> Result<String, LlmError> {
         let variable =
-            |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| (*value).to_owned());
+            |name: &str| variables.iter().find(|(variable, _)| *variable == name).map(|(_, value)| (*value).to_owned());
         let base = base.map(|base| base.parse().unwrap());
         model.parse::<ModelName>().unwrap().endpoint(base.as_ref(), &variable).map(|endpoint| endpoint.url.to_string())
     }
@@ -259,11 +262,11 @@ mod tests {
     fn body_after(model: &str, message: &str) -> Option<Value> {
         let model: ModelName = model.parse().unwrap();
         let endpoint = model.endpoint(Some(&"http://h".parse().unwrap()), &|_| None).unwrap();
-        let failure = Failure { status: 400, ..Failure::of_connection(message.into()) };
+        let failure = RequestFailure { status: 400, ..RequestFailure::of_connection(message.into()) };
         let (system, user, deadline) = (String::new(), String::new(), std::time::Instant::now());
         let step = testcraft_domain::Step::Plan;
         let prompt = Prompt { step, system, user, max_output_tokens: 100, temperature: None, deadline };
-        Some(model.body(&prompt, &endpoint, Quirks::default().after(model.provider, &failure, &endpoint)?))
+        Some(model.body(&prompt, &endpoint, Workarounds::default().after(model.provider, &failure, &endpoint)?))
     }
 
     #[test]
@@ -277,7 +280,7 @@ mod tests {
     fn ollama_may_drop_nothing_of_the_prompt_and_gets_more_room_if_it_needs_it() {
         let body = body_after("ollama:a", "the input length exceeds the context length").unwrap();
         assert_eq!([&body["truncate"], &body["shift"]], [false, false]);
-        assert_eq!(body["options"]["num_ctx"], 2 * SMALLEST_CONTEXT);
+        assert_eq!(body["options"]["num_ctx"], 2 * MIN_CONTEXT_TOKENS);
     }
 
     #[test]

@@ -1,16 +1,18 @@
-//! Whether a failed request is worth another try, and when.
+//! Decides whether and when a failed request is tried again.
+//!
+//! Providers share no error codes, so this is the one place where the words of a message decide.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 use testcraft_domain::LlmError;
 
-use super::answer::Complaint;
+use super::answer::ApiError;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A limit that lasts longer is no limit a minute, and the next module would wait in vain too.
-const LONGEST_RUSH: Duration = Duration::from_secs(120);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// A longer wait means a daily quota, not a rate limit, so the next module would wait in vain too.
+const MAX_BUSY_TIME: Duration = Duration::from_secs(120);
 const TOO_LARGE: [&str; 6] = [
     "context length",
     "context window",
@@ -20,24 +22,26 @@ const TOO_LARGE: [&str; 6] = [
     "input token count",
 ];
 
-pub(super) struct Failure {
+/// One attempt that gave no answer.
+pub(super) struct RequestFailure {
     /// 200 for an error inside an answer, and 0 for no answer at all.
     pub(super) status: u16,
     pub(super) headers: HeaderMap,
-    pub(super) complaint: Complaint,
+    pub(super) api_error: ApiError,
 }
 
-impl Failure {
+impl RequestFailure {
     pub(super) fn of_connection(message: String) -> Self {
-        Self { status: 0, headers: HeaderMap::new(), complaint: Complaint { message, ..Complaint::default() } }
+        Self { status: 0, headers: HeaderMap::new(), api_error: ApiError { message, ..ApiError::default() } }
     }
 
-    /// None if it would only fail again, or if `retries` are used up. A busy server gets any number of them, but zero.
+    /// The pause before the next attempt, or `None` to give up. A busy server is retried without limit, unless
+    /// `retries` is zero.
     pub(super) fn pause(&self, failures_before: u32, retries: u32) -> Option<Duration> {
-        let is_passing = matches!(self.status, 0 | 200 | 408 | 409 | 429 | 500..)
-            && (self.status == 429 || !self.complaint.kind.contains("invalid_request"));
+        let is_transient = matches!(self.status, 0 | 200 | 408 | 409 | 429 | 500..)
+            && (self.status == 429 || !self.api_error.kind.contains("invalid_request"));
         let is_final = self.says(&["insufficient quota"]) || self.is_too_large();
-        if is_final || !self.header("x-should-retry").and_then(|value| value.parse().ok()).unwrap_or(is_passing) {
+        if is_final || !self.header("x-should-retry").and_then(|value| value.parse().ok()).unwrap_or(is_transient) {
             return None;
         }
         // Modules that failed together should not all come back together.
@@ -45,20 +49,20 @@ impl Failure {
             + fastrand::Rng::with_seed(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.subsec_nanos().into()))
                 .f64()
                 / 4.0;
-        let growing = (FIRST_PAUSE * (1 << failures_before.min(8))).min(LONGEST_PAUSE).mul_f64(jitter);
+        let growing = (FIRST_PAUSE * (1 << failures_before.min(8))).min(MAX_PAUSE).mul_f64(jitter);
         match failures_before < retries {
             true => Some(self.delay().unwrap_or(growing)),
-            // Its own word has been too hopeful so far.
+            // The server's own delay has proved too short.
             false => (self.is_busy() && retries > 0).then(|| self.delay().unwrap_or_default().max(growing)),
         }
     }
 
     /// `waited` is the time since the prompt was first sent.
-    pub(super) fn trouble(&self, waited: Duration) -> LlmError {
-        let message = &self.complaint.message;
+    pub(super) fn to_llm_error(&self, waited: Duration) -> LlmError {
+        let message = &self.api_error.message;
         let said = if self.status > 200 { format!("{message} (HTTP {})", self.status) } else { message.clone() };
         let is_about_the_account = self.says(&["insufficient quota", "api key", "credit balance", "billing account"]);
-        let is_brief = waited.saturating_add(self.delay().unwrap_or_default()) < LONGEST_RUSH;
+        let is_brief = waited.saturating_add(self.delay().unwrap_or_default()) < MAX_BUSY_TIME;
         match self.status {
             _ if self.is_too_large() => LlmError::TooLarge(format!("the model's context: {said}")),
             401 | 403 => LlmError::Unauthorised(said),
@@ -75,7 +79,7 @@ impl Failure {
         self.status == 413 || self.says(signs)
     }
 
-    /// It works, but has no room for us now.
+    /// The server works, but is overloaded or limits our rate.
     fn is_busy(&self) -> bool {
         matches!(self.status, 429 | 529) || self.says(&["overloaded", "rate limit", "high demand"])
     }
@@ -87,7 +91,7 @@ impl Failure {
             let date = httpdate::parse_http_date(self.header("retry-after")?).ok()?;
             Some(date.duration_since(SystemTime::now()).unwrap_or_default())
         };
-        seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date).or(self.complaint.delay)
+        seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date).or(self.api_error.delay)
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -95,7 +99,7 @@ impl Failure {
     }
 
     fn says(&self, signs: &[&str]) -> bool {
-        let words = format!("{} {}", self.complaint.kind, self.complaint.message).to_lowercase().replace('_', " ");
+        let words = format!("{} {}", self.api_error.kind, self.api_error.message).to_lowercase().replace('_', " ");
         signs.iter().any(|sign| words.contains(sign))
     }
 }
@@ -106,7 +110,7 @@ mod tests {
 
     fn pause(status: u16, kind: &str, headers: &[(&'static str, &str)]) -> Option<Duration> {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        Failure { headers, ..failure(status, kind, None) }.pause(0, 3)
+        RequestFailure { headers, ..failure(status, kind, None) }.pause(0, 3)
     }
 
     #[test]
@@ -114,16 +118,15 @@ mod tests {
         assert!(pause(429, "generate_content_free_tier_input_token_count", &[]).is_some());
     }
 
-    fn failure(status: u16, kind: &str, seconds: Option<u64>) -> Failure {
-        let complaint =
-            Complaint { kind: kind.into(), message: String::new(), delay: seconds.map(Duration::from_secs) };
-        Failure { status, headers: HeaderMap::new(), complaint }
+    fn failure(status: u16, kind: &str, seconds: Option<u64>) -> RequestFailure {
+        let api_error = ApiError { kind: kind.into(), message: String::new(), delay: seconds.map(Duration::from_secs) };
+        RequestFailure { status, headers: HeaderMap::new(), api_error }
     }
 
     #[test]
     fn only_a_busy_server_is_waited_for_past_the_retries() {
         assert_eq!(failure(429, "", Some(40)).pause(9, 3), Some(Duration::from_secs(40)));
-        assert!(failure(429, "", Some(0)).pause(9, 3).is_some_and(|pause| pause > LONGEST_PAUSE / 2));
+        assert!(failure(429, "", Some(0)).pause(9, 3).is_some_and(|pause| pause > MAX_PAUSE / 2));
         assert!(failure(200, "overloaded_error", None).pause(9, 3).is_some());
         assert_eq!([failure(500, "", None).pause(3, 3), failure(429, "", None).pause(0, 0)], [None, None]);
     }
@@ -139,7 +142,7 @@ mod tests {
             (failure(400, "API_KEY_INVALID", None), true),
             (failure(404, "", None), true),
         ] {
-            assert_eq!(failure.trouble(Duration::ZERO).ends_the_run(), ends_the_run, "{:?}", failure.complaint);
+            assert_eq!(failure.to_llm_error(Duration::ZERO).ends_the_run(), ends_the_run, "{:?}", failure.api_error);
         }
     }
 
