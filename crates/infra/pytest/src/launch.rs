@@ -1,6 +1,7 @@
 //! The job file and the sandboxed command for one pytest process. `job.py` reads the same fields.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 use tempfile::TempDir;
@@ -9,6 +10,9 @@ use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
 
 use crate::Pytest;
+
+/// What imports that are still making progress may add to a time limit.
+pub(crate) const LOADING: Duration = Duration::from_secs(40);
 
 /// Each gives numerical libraries one thread, since the work is spread over processes already.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
@@ -74,6 +78,7 @@ struct JobFile<'a> {
     bounds: &'a Bounds,
     allow_network: bool,
     is_watched: bool,
+    seconds_to_load: f64,
 }
 
 /// A command, and the temporary folder that it may write to and reports in.
@@ -174,6 +179,7 @@ impl Launch {
             bounds: isolation.bounds(),
             allow_network: setup.allowances.network,
             is_watched: enforced.watching,
+            seconds_to_load: LOADING.as_secs_f64(),
         };
         fs_err::write(&job_file, serde_json::to_vec(&described).map_err(std::io::Error::from)?)?;
         let launcher = pytest.runtime().join("launch.py");

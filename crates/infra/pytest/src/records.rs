@@ -1,4 +1,4 @@
-//! Reads the report that the plugins keep, one record a line, into evidence.
+//! Reads the report that the plugins keep, one record a line, into evidence. `protocol.py` has the same types.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, BufReader};
@@ -20,12 +20,13 @@ const RAN_TO_THE_END: [i32; 4] = [0, 1, 5, 6];
 const FAILED: [i32; 2] = [1, 6];
 const COMPLAINT_LINES: usize = 30;
 
+/// One line of the report.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Record {
     Settings(PytestSettings),
     StartupError(PythonError),
-    /// A test, or with no row the collection of a file.
+    /// A test has started. Without a row, the collection of a file has.
     Started {
         id: TestId,
         row: Option<usize>,
@@ -36,7 +37,7 @@ enum Record {
     LeavesState(()),
     /// The number under which the watcher knows the latest test.
     Marked(u32),
-    /// What the test with that number turned out to have left, as the interpreter was ending.
+    /// Something that the test with that number left behind, found as the interpreter was ending.
     Leftover {
         mark: u32,
         what: String,
@@ -89,7 +90,7 @@ enum Record {
     NoLongerPending(usize),
 }
 
-/// A line that a crash cut short is no record.
+/// Skips a line that a crash cut short.
 fn records(launch: &Launch) -> impl Iterator<Item = Record> {
     let lines = std::fs::File::open(&launch.report)
         .into_iter()
@@ -150,7 +151,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             | Record::NoLongerPending(_) => {}
         }
     }
-    // Python's own hooks know the line, so their word comes first.
+    // A violation from Python's own hooks takes precedence, because it names the line.
     for (mark, violations) in launch.isolation.violations() {
         let known = match by_mark.get(&mark) {
             Some(index) => run.tests.get_mut(*index).map(|test| &mut test.violation),
@@ -170,7 +171,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
         (_, None, None) => Ending::Broken(PythonError::from_output(last_words(output))),
     };
     if run.ending != Ending::Finished {
-        // What it printed may hold a secret. The ending has its last words, which are redacted where they are shown.
+        // The output may hold a secret, so it is not logged. The ending quotes it, and is redacted when shown.
         tracing::debug!("pytest ended early ({:?})", output.exit);
     }
     Ok(run)
@@ -198,7 +199,7 @@ pub(crate) fn survivors(launch: &Launch) -> Vec<Survivor> {
     records(launch).filter_map(survivor).collect()
 }
 
-/// The variants of a test share its id. It passes and is tried if all of them are, and asserts if any does.
+/// The variants of a test share its id. The test passes, or is fully tried, if all of them are. It asserts if any does.
 pub(crate) fn mutant_trial(launch: &Launch) -> MutantTrial {
     let (mut trial, mut unfinished) = (MutantTrial::default(), BTreeMap::new());
     for record in records(launch) {
@@ -223,4 +224,31 @@ pub(crate) fn mutant_trial(launch: &Launch) -> MutantTrial {
     let unfinished: BTreeSet<TestId> = unfinished.into_values().collect();
     trial.tried = trial.alone.keys().filter(|id| !unfinished.contains(id)).cloned().collect();
     trial
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde::de::DeserializeOwned;
+
+    use super::Record;
+
+    /// The fields of a violation that only the Python side reads.
+    const PYTHON_ONLY: [&str; 2] = ["path", "unseen"];
+
+    /// Each line must parse, and hold no field that `T` would drop.
+    pub(crate) fn assert_reads<T: DeserializeOwned>(examples: &str) {
+        for line in examples.lines() {
+            let mut dropped = Vec::new();
+            let note = |field: serde_ignored::Path| dropped.push(field.to_string());
+            let read: Result<T, _> = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(line), note);
+            read.unwrap_or_else(|error| panic!("{error} in {line}"));
+            dropped.retain(|field| !PYTHON_ONLY.iter().any(|name| field.ends_with(name)));
+            assert!(dropped.is_empty(), "{dropped:?} dropped from {line}");
+        }
+    }
+
+    #[test]
+    fn reads_every_record_that_python_declares() {
+        assert_reads::<Record>(include_str!("../tests/protocol/records.jsonl"));
+    }
 }

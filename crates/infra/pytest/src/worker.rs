@@ -1,25 +1,23 @@
-//! One worker process, and the lines of JSON that pass between it and the engine.
+//! One worker process, and the lines of JSON that pass between it and the engine. `protocol.py` has the same types.
 
 use std::io::{self, BufRead, BufReader, ErrorKind as IoKind, Write};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use testcraft_application::{Assignment, Condition, Error, ProposeError, PytestInvocation};
 use testcraft_domain::{Ending, ErrorKind, ModuleError, PythonError, Violation};
 use testcraft_engine::{Catalog, Observation, Request};
 use testcraft_process::Child;
 
-use crate::launch::{Job, Launch, Task};
+use crate::launch::{Job, LOADING, Launch, Task};
 use crate::{Pytest, records};
 
 const POLL: Duration = Duration::from_millis(50);
 /// The worker's own limits end a case long before this.
-const SILENCE: Duration = Duration::from_secs(15);
-/// What `limits.py` adds to an import's limit while modules go on being loaded.
-const LOADING: Duration = Duration::from_secs(40);
+const ANSWER_LIMIT: Duration = Duration::from_secs(15);
 
+/// One line from the worker.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Message {
@@ -28,25 +26,36 @@ enum Message {
     Seen(Box<Observation>),
     /// The running case ended the fork, and a new one waits for the rest of the batch.
     Died(()),
-    /// The same, through no mutant of a case that is still unanswered.
+    /// The fork was replaced for a reason other than the running case, which must be sent again.
     Replaced(()),
     /// A worker that cannot fork has ended itself.
     Retired(()),
 }
 
+/// The first line to the worker.
+#[derive(Serialize)]
+struct Greeting<'a> {
+    /// The name that imports the module under test.
+    module: &'a str,
+}
+
+/// Each later line to the worker: a batch of cases to run.
 #[derive(Serialize)]
 struct Order<'a> {
     cases: &'a [Request],
+    /// The sites whose operands the engine wants to see.
     wanted: &'a [usize],
     /// Cases that would start later than this are not run.
     seconds: Option<f64>,
 }
 
+/// The worker has imported the module, and waits for orders.
 #[derive(Deserialize)]
 pub(crate) struct Ready {
     pub(crate) catalog: Catalog,
 }
 
+/// Why the worker cannot test the module.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Refusal {
@@ -56,7 +65,7 @@ enum Refusal {
     ShadowedBy(String),
 }
 
-/// Starts its process when it is first needed, and again if a case ends it.
+/// The engine's handle on a worker. It starts the process when it is first needed, and again if a case ends it.
 pub(crate) struct Worker<'a> {
     pytest: &'a Pytest,
     assignment: &'a Assignment<'a>,
@@ -93,12 +102,10 @@ impl<'a> Worker<'a> {
             ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
         };
         let launch = Launch::new(self.pytest, &self.site, job)?;
-        let (child, mut channel) = Child::with_channel(&launch.command)?;
+        let (child, channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
-        // If it has ended already, reading will say why.
-        let _ = writeln!(channel, "{}", json!({ "module": module.import }));
         self.process = Some(Process { channel: BufReader::new(channel), child, launch, is_ready: false });
-        Ok(())
+        Ok(self.send(&Greeting { module: &module.import })?)
     }
 
     pub(crate) fn wait_until_ready(&mut self) -> Result<Ready, ProposeError> {
@@ -106,7 +113,7 @@ impl<'a> Worker<'a> {
             self.start()?;
         }
         let started = Instant::now();
-        let limit = self.import_limit + LOADING + SILENCE;
+        let limit = self.import_limit + LOADING + ANSWER_LIMIT;
         Err(match self.receive(limit)? {
             Some(Message::Ready(ready)) => {
                 self.process.iter_mut().for_each(|process| process.is_ready = true);
@@ -119,7 +126,7 @@ impl<'a> Worker<'a> {
             Some(Message::Refused(Refusal::Error(error))) => ModuleError::of_import(error),
             Some(Message::Refused(Refusal::ShadowedBy(other))) => ModuleError::Shadowed(other),
             _ if started.elapsed() >= limit => ModuleError::SlowImport(PythonError::of_kind(ErrorKind::Hang)),
-            _ => self.explain_silence()?,
+            _ => self.explain_early_exit()?,
         }
         .into())
     }
@@ -141,18 +148,15 @@ impl<'a> Worker<'a> {
                 self.wait_until_ready()?;
             }
             let seconds = end.map(|end| end.saturating_duration_since(Instant::now()).as_secs_f64());
-            let order = Order { cases: &requests[seen.len()..], wanted, seconds };
-            let batch = serde_json::to_string(&order).map_err(|error| Error::from(io::Error::from(error)))? + "\n";
-            // If it has ended, reading will show that.
-            let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(batch.as_bytes()));
+            self.send(&Order { cases: &requests[seen.len()..], wanted, seconds }).map_err(Error::from)?;
             while seen.len() < requests.len() {
-                let message = self.receive(SILENCE)?;
+                let message = self.receive(ANSWER_LIMIT)?;
                 if let Some(Message::Seen(observation)) = message {
                     seen.push(*observation);
                     continue;
                 }
-                let is_owned_by_case = !matches!(message, Some(Message::Replaced(()) | Message::Retired(())));
-                seen.extend(is_owned_by_case.then(Observation::died));
+                let is_caused_by_case = !matches!(message, Some(Message::Replaced(()) | Message::Retired(())));
+                seen.extend(is_caused_by_case.then(Observation::died));
                 self.process.take_if(|_| !matches!(message, Some(Message::Replaced(()) | Message::Died(()))));
                 break;
             }
@@ -161,7 +165,14 @@ impl<'a> Worker<'a> {
         Ok(seen)
     }
 
-    /// `None` if the worker ends, stays silent or talks nonsense.
+    fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        let line = serde_json::to_string(message)? + "\n";
+        // If the worker has ended, the next read reports it.
+        let _ = self.process.as_mut().map(|process| process.channel.get_mut().write_all(line.as_bytes()));
+        Ok(())
+    }
+
+    /// `None` if the worker ends, sends nothing within `limit`, or sends a line that is not a message.
     fn receive(&mut self, limit: Duration) -> Result<Option<Message>, Error> {
         let Some(process) = &mut self.process else { return Ok(None) };
         let (started, mut line) = (Instant::now(), Vec::new());
@@ -172,7 +183,7 @@ impl<'a> Worker<'a> {
             match process.channel.read_until(b'\n', &mut line) {
                 Ok(_) => {
                     return Ok(serde_json::from_slice(&line)
-                        .inspect_err(|error| tracing::debug!("worker: {error}"))
+                        .inspect_err(|error| tracing::debug!("cannot read a message from the worker: {error}"))
                         .ok());
                 }
                 Err(error) if is_timeout(&error) && started.elapsed() < limit => {}
@@ -181,7 +192,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn explain_silence(&mut self) -> Result<ModuleError, Error> {
+    fn explain_early_exit(&mut self) -> Result<ModuleError, Error> {
         let exits = ModuleError::ImportFailed(PythonError::of_kind(ErrorKind::Exit));
         let Some(Process { channel, child, launch, .. }) = self.process.take() else { return Ok(exits) };
         drop(channel);
@@ -198,4 +209,22 @@ impl<'a> Worker<'a> {
 
 fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), IoKind::WouldBlock | IoKind::TimedOut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::tests::assert_reads;
+
+    #[test]
+    fn reads_every_message_that_python_declares() {
+        assert_reads::<Message>(include_str!("../tests/protocol/messages.jsonl"));
+    }
+
+    #[test]
+    fn writes_the_lines_that_python_accepts() {
+        let greeting = serde_json::to_string(&Greeting { module: "shop" }).unwrap();
+        let order = serde_json::to_string(&Order { cases: &[], wanted: &[2], seconds: Some(1.5) }).unwrap();
+        assert_eq!(format!("{greeting}\n{order}\n"), include_str!("../tests/protocol/orders.jsonl"));
+    }
 }

@@ -10,50 +10,55 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from testcraft_runtime.children import ChildOrder, ChildReport
+
 
 _HERE = os.path.dirname(__file__)
 _target: Any = None
 _at_end: list[Callable[[], None]] = []
 
 
-def _follow(order: Any) -> None:
+def _follow(order: ChildOrder) -> None:
     global _target
     from launch import keep_bytecode_in
 
     from testcraft_runtime import machine, watch
     from testcraft_runtime.guard import Guard
-    from testcraft_runtime.job import Job, Report
+    from testcraft_runtime.job import Channel, Job
     from testcraft_runtime.mutation import probes
     from testcraft_runtime.project import Project
 
     project = Project(Job.read(order["job"]))
-    job, report = project.job, Report(os.open(order["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+    job = project.job
+    report: Channel[ChildReport] = Channel(os.open(order["report"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
     keep_bytecode_in(job.bytecode)
     project.redirect_imports()
     if job.machine:
-        machine.become(job.machine, project)
+        machine.imitate(job.machine, project)
     if job.target:
-        from testcraft_runtime.mutation.loader import Instrumented
+        from testcraft_runtime.mutation.loader import InstrumentedModule
 
-        _target = Instrumented(project)
+        _target = InstrumentedModule(project)
         probes.start(probes.Setting(*order["setting"]))
-        _at_end.append(lambda: report.send("hits", sorted(probes.hits)))
-        _at_end.append(lambda: report.send("turns", probes.turns_taken()))
+        _at_end.append(lambda: report.send({"hits": sorted(probes.hits)}))
+        _at_end.append(lambda: report.send({"turns": probes.turns_taken()}))
     if job.measured:
         from testcraft_runtime.tracer import arcs_of, start_coverage
 
         tracer = start_coverage(project, branch=True)
-        _at_end.append(lambda: report.send("arcs", arcs_of(tracer)))
+        _at_end.append(lambda: report.send({"arcs": arcs_of(tracer)}))
     if job.judged:
         guard = Guard(project)
-        guard.on_violation = lambda: report.send("violation", guard.violation)
+        guard.on_violation = lambda: report.send({"violation": guard.violation})
         guard.start(importing=True)
     atexit.register(_report_at_end)
     signal.signal(signal.SIGTERM, _terminate)
-    report.send("is_followed", True)
+    report.send({"is_followed": True})
     if order["mark"] is not None:
-        watch.Now.number = order["mark"]
+        watch.Current.number = order["mark"]
         watch.follow_imports(project)
         watch.enter(watch.Stage.TEST)
 
@@ -79,7 +84,7 @@ def run_target() -> None:
     exec(_target.load(), names)
 
 
-def _run_the_hidden_one() -> None:
+def _run_shadowed_sitecustomize() -> None:
     """The environment may have a `sitecustomize` of its own."""
     own = sys.modules.pop(__name__)
     with contextlib.suppress(ImportError):
@@ -89,7 +94,7 @@ def _run_the_hidden_one() -> None:
 
 sys.dont_write_bytecode = True
 sys.path.remove(_HERE)
-_run_the_hidden_one()
+_run_shadowed_sitecustomize()
 if "TESTCRAFT_CHILD" in os.environ:
     sys.path.insert(0, os.path.dirname(_HERE))
     _follow(json.loads(os.environ.pop("TESTCRAFT_CHILD")))

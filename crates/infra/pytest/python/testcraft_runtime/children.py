@@ -14,12 +14,12 @@ import re
 import shutil
 import subprocess
 import sys
-from typing import Any
+from typing import Any, TypedDict
 
 from testcraft_runtime import watch
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.project import RUNTIME, Project
+from testcraft_runtime.protocol import Violation
 
 VARIABLE = "TESTCRAFT_CHILD"
 _HOOKS = os.path.join(os.path.dirname(RUNTIME[:-1]), "child")
@@ -29,7 +29,29 @@ _numbers = itertools.count()
 _started: list[tuple[subprocess.Popen[Any], str]] = []  # by the latest test, each with its report
 
 
+class ChildOrder(TypedDict):
+    """What a child process is told, in the variable `VARIABLE`."""
+
+    job: str
+    report: str
+    mark: int | None
+    setting: tuple[int, int]  # the limit of turns, and the mutant
+
+
+class ChildReport(TypedDict, total=False):
+    """What is known of a child process. It writes one key a line."""
+
+    is_followed: bool
+    is_running: bool
+    hits: list[int]
+    turns: int
+    arcs: dict[str, list[tuple[int, int]]]
+    violation: Violation | None
+
+
 class Starting:
+    """Tells the guard that a followed program is being started, which it must let through."""
+
     now = False
 
 
@@ -41,7 +63,7 @@ def follow(project: Project, job_file: str) -> None:
         args, executable, preexec_fn, close_fds, pass_fds, cwd, env, startupinfo, flags, shell, *rest = given
         words = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args)
         program = None if shell or not words or _skips_start_up(words) else _own_program(executable or words[0], env)
-        if program is None or (watch.Now.number is None and project.job.task != "mutants"):
+        if program is None or (watch.Current.number is None and project.job.task != "mutants"):
             execute(process, *given)
             return
         report = os.path.join(project.job.temp, f"child-{os.getpid()}-{next(_numbers)}")
@@ -92,7 +114,12 @@ def _is_target(project: Project, script: Any, folder: Any) -> bool:
 def _environment(given: Any, job_file: str, report: str) -> dict[str, str]:
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
     setting = probes.current()
-    order = {"job": job_file, "report": report, "mark": watch.Now.number, "setting": [setting.turns, setting.mutant]}
+    order: ChildOrder = {
+        "job": job_file,
+        "report": report,
+        "mark": watch.Current.number,
+        "setting": (setting.turns, setting.mutant),
+    }
     search_path = os.pathsep.join(filter(None, [_HOOKS, env.get("PYTHONPATH")]))
     return {**env, VARIABLE: json.dumps(order), "PYTHONPATH": search_path, "COVERAGE_CORE": "ctrace"}
 
@@ -105,24 +132,24 @@ def forget() -> None:
     _started.clear()
 
 
-def reports() -> list[Json]:
-    """What each program of the latest test has said. One that was not followed has said nothing."""
-    found = []
+def reports() -> list[ChildReport]:
+    """The report of each program that the latest test started. It is empty if the program was not followed."""
+    found: list[ChildReport] = []
     for process, report in _started:
-        said: Json = {}
+        child: ChildReport = {}
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_SECONDS_TO_END)
         with contextlib.suppress(OSError, ValueError), open(report, encoding="utf-8") as lines:
             for line in lines:
-                said.update(json.loads(line))
-        found.append({**said, "is_running": process.returncode is None})
+                child.update(json.loads(line))
+        found.append({**child, "is_running": process.returncode is None})
     return found
 
 
-def misdeeds() -> tuple[Json, str | None]:
-    """What one of them tried that is blocked, and what is left of them."""
-    all_said = reports()
-    unfollowed = {"what": "starts another program", "allow": "processes", "place": None}
-    tried = (said.get("violation") if "is_followed" in said else unfollowed for said in all_said)
-    is_running = any(said["is_running"] for said in all_said)
+def violation_and_leftover() -> tuple[Violation | None, str | None]:
+    """The first violation by a started program, and a leftover if one is still running."""
+    found = reports()
+    unfollowed: Violation = {"what": "starts another program", "allow": "processes", "place": None}
+    tried = (child.get("violation") if "is_followed" in child else unfollowed for child in found)
+    is_running = any(child["is_running"] for child in found)
     return next(filter(None, tried), None), "leaves a program running" if is_running else None

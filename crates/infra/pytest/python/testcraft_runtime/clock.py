@@ -46,14 +46,14 @@ def shift(hours: int) -> None:
 
 
 class Clock:
-    """Stands still for the project's code, numbers its UUIDs, and notes what a test must patch to get the same."""
+    """A frozen clock and numbered UUIDs for the project's code. It notes what a test must patch to get them."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self.now = START
         self._uuids = 0
         self.running = False
-        self.relays: set[str] = set()  # libraries' modules through which projects ask the time
+        self.wrappers: set[str] = set()  # libraries' modules through which projects ask the time
         self.patches: set[tuple[str, str]] = set()
 
     def time(self) -> float:
@@ -130,7 +130,7 @@ class Clock:
 
     def _is_stopped_for(self, caller: FrameType, name: str, source: object, everywhere: str, kind: str) -> bool:
         names = caller.f_globals
-        is_asked_for = self.running and names.get("__name__") in self.relays
+        is_asked_for = self.running and names.get("__name__") in self.wrappers
         if not is_asked_for and not (self.running and self._project.is_source(caller.f_code.co_filename)):
             return False
         alias = next((each for each in caller.f_code.co_names if names.get(each) is source), None)

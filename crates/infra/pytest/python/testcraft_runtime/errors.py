@@ -5,9 +5,9 @@ from __future__ import annotations
 import dis
 from types import TracebackType
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.limits import OutOfTime
 from testcraft_runtime.project import Project
+from testcraft_runtime.protocol import ErrorKind, Place, PythonError
 
 _RAISING = {dis.opmap[name] for name in ("RAISE_VARARGS", "RERAISE") if name in dis.opmap}
 
@@ -34,7 +34,7 @@ def message_of(error: BaseException) -> str:
         return ""
 
 
-def place_of(project: Project, error: BaseException) -> Json:
+def place_of(project: Project, error: BaseException) -> Place | None:
     if isinstance(error, SyntaxError) and project.owns(error.filename or ""):
         return {"path": project.relative(error.filename or ""), "line": error.lineno or 0}
     for entry in reversed(tracebacks(error)):
@@ -51,10 +51,10 @@ def unwrapped(error: BaseException) -> BaseException:
     return error
 
 
-def describe(project: Project, error: BaseException) -> Json:
+def describe(project: Project, error: BaseException) -> PythonError:
     error = unwrapped(error)
     text = error.msg if isinstance(error, SyntaxError) else message_of(error)
-    kind = "other"
+    kind: ErrorKind = "other"
     if isinstance(error, SyntaxError):
         kind = "syntax"
     elif isinstance(error, ModuleNotFoundError):

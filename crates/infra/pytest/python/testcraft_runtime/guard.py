@@ -1,7 +1,7 @@
 """Stops, and names, what Python code tries that a test must never do on the user's machine.
 
-The watcher of system calls has the last word on that. This layer knows the line of the attempt, and is cheap enough to
-see every case of the search, which then looks for another.
+The watcher of system calls makes the final decision. This layer adds the line of the attempt, and is cheap enough to
+run on every case of the search, so that the search can move on to another case.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ from types import FrameType
 from typing import Any
 
 from testcraft_runtime import children, watch
-from testcraft_runtime.job import Json
 from testcraft_runtime.project import RUNTIME, Project, file_of, is_stdlib, is_within
+from testcraft_runtime.protocol import Violation
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
 # For each event, the positions of the paths that it changes, each with that of its `dir_fd`.
@@ -63,10 +63,12 @@ _READING_GIT = ("describe", "rev-parse", "rev-list", "show", "log")
 
 
 class Blocked(PermissionError):
-    pass
+    """Raised inside the code under test, in place of the call that the guard refuses."""
 
 
 class Guard:
+    """An audit hook with one rule for each event. It keeps the first violation since it was started."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._job = project.job
@@ -93,12 +95,12 @@ class Guard:
         self._active = False
         self._only_for: Collection[str] = ()
         self._checking = threading.local()
-        self.violation: Json = None
+        self.violation: Violation | None = None
         self.on_violation: Callable[[], None] = lambda: None
         for owner, name in ((os, "stat"), (os, "lstat"), (os, "access"), (pathlib.Path, "stat")):
-            _announce(owner, name, "os.stat")
-        _announce(os, "mkfifo", "os.mkfifo")
-        _announce(__import__("_posixsubprocess"), "fork_exec", "_posixsubprocess.fork_exec")
+            _add_audit_event(owner, name, "os.stat")
+        _add_audit_event(os, "mkfifo", "os.mkfifo")
+        _add_audit_event(__import__("_posixsubprocess"), "fork_exec", "_posixsubprocess.fork_exec")
         sys.addaudithook(self._audit)
 
     @contextlib.contextmanager
@@ -133,7 +135,7 @@ class Guard:
         return any(is_within(path, folder) for folder in self._writable)
 
     def _is_new_name(self, path: object) -> bool:
-        """Told without a look at the disk, which the watcher would hold against the test."""
+        """Whether `tempfile` made up the name. A look at the disk would count against the test."""
         folder, name = os.path.split(path) if isinstance(path, str) else ("", "")
         return folder == self._bounds.shared_temp and name in self._claimed
 
@@ -214,7 +216,7 @@ class Guard:
             self._look(event, args)
 
     def _look(self, event: str, args: tuple[Any, ...]) -> None:
-        """Code that looks at this machine's files may delete on the user's what it did not find here."""
+        """Even a look is refused: code that finds nothing here may find, and delete, files on the user's machine."""
         caller = _caller()
         if _is_emptying_a_folder():
             return
@@ -270,7 +272,7 @@ class Guard:
             self._refuse(self._dependence_on(path), None, path)
 
     def _dependence_on(self, path: str) -> str:
-        """In the search, the name may be one that the engine has made up."""
+        """The message. It names no file during the search, where the engine may have made the name up."""
         what = "depends on files outside a temporary folder"
         for folder, shown in ((self._job.copy, ""), (self._bounds.home, "~/")):
             if self._job.task != "serve" and path != folder and is_within(path, folder):
@@ -327,7 +329,7 @@ class Guard:
     def _spawn(self, event: str, args: tuple[Any, ...]) -> None:
         if self._bounds.allows_processes or children.Starting.now:
             return
-        if _only_asks(sys._getframe(1), self._importing):
+        if _is_harmless_query(sys._getframe(1), self._importing):
             watch.send(watch.Stage.HARMLESS_PROGRAM)
         else:
             self._refuse("starts another program", "processes")
@@ -355,7 +357,7 @@ class Guard:
             self._refuse("uses the network", "network")
 
 
-def unseen(name: str) -> Json:
+def unseen(name: str) -> Violation:
     what = f"runs the native code of {name}, and this system offers no way to watch that"
     return {"what": what, "allow": None, "place": None, "unseen": name}
 
@@ -378,7 +380,7 @@ def _is_emptying_a_folder() -> bool:
 
 
 def _caller() -> FrameType | None:
-    """Whoever asks about a file, through whichever helpers."""
+    """The frame that asks about a file, skipping `os`, `pathlib` and the like."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         module = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -388,18 +390,18 @@ def _caller() -> FrameType | None:
     return None
 
 
-def _announce(owner: object, name: str, event: str) -> None:
+def _add_audit_event(owner: object, name: str, event: str) -> None:
     """Gives an audit event to a call that has none."""
     original = getattr(owner, name)
 
-    def announced(*args: Any, **kwargs: Any) -> Any:
+    def audited(*args: Any, **kwargs: Any) -> Any:
         sys.audit(event, args[0] if args else kwargs.get("path"))
         return original(*args, **kwargs)
 
-    setattr(owner, name, announced)
+    setattr(owner, name, audited)
     for supported in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
         if original in supported:
-            supported.add(announced)
+            supported.add(audited)
 
 
 def _resolve(path: Any, dir_fd: object) -> str | None:
@@ -424,8 +426,8 @@ def _listens_on(opened: Any, address: Any) -> bool:
     return bool(own == address)
 
 
-def _only_asks(frame: FrameType | None, importing: bool) -> bool:
-    """The standard library asking about the platform, or a package asking git for its version."""
+def _is_harmless_query(frame: FrameType | None, importing: bool) -> bool:
+    """Whether the standard library asks about the platform, or a package asks git for its version."""
     while frame is not None and (is_stdlib(frame.f_code.co_filename) or RUNTIME in frame.f_code.co_filename):
         if frame.f_globals.get("__name__") in ("platform", "ctypes.util", "uuid"):
             return True

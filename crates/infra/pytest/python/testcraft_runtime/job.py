@@ -5,9 +5,13 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, Literal, TypeVar
 
-Json = Any
+from testcraft_runtime.protocol import Record, Screening
+
+Sent = TypeVar("Sent")
+Task = Literal["run", "mutants", "locate", "screen", "serve"]
+Aim = Literal["count", "assertion", "value", "everything"]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,9 @@ class Bounds:
 
 @dataclass(frozen=True)
 class Job:
-    task: str  # "run", "mutants", "locate", "screen" or "serve"
+    """The job file that `launch.rs` writes for one pytest process."""
+
+    task: Task
     args: list[str]
     original: str  # the user's repository
     copy: str  # the scratch copy of it
@@ -59,7 +65,7 @@ class Job:
     extra_paths: list[str]
     tools: list[str]  # a private pytest and coverage.py, where the environment has none
     judged: list[str]  # test files that nobody has run before
-    watched: list[str]  # test files whose system calls count: those, or the new ones in a run of the whole suite
+    watched: list[str]  # test files whose system calls count: the judged ones, or the new ones in the whole suite
     only: list[str] | None
     skipped: list[str]
     undivided: list[str]  # judged test functions whose rows count as one test
@@ -67,15 +73,16 @@ class Job:
     traces_lines: bool
     keeps_pytest_cov: bool
     patience: float | None  # seconds for an existing test
-    screening: Json
-    order: str
+    screening: Screening | None
+    order: Literal["as_written", "reversed", "shuffled", "watched_first"]
     machine: Machine | None  # None is the user's own
     settings: str  # what the copy has in place of the git-ignored settings
     measured: list[str]  # source files whose coverage is wanted
     target: str | None
-    aim: str  # what the mutants are tried for
+    aim: Aim  # what the mutants are tried for, as `Aim` in Rust explains
     settled: list[int]  # mutants that need no killing
     seconds: float | None
+    seconds_to_load: float  # what slow imports may add to a time limit
     bounds: Bounds
     allow_network: bool
     is_watched: bool  # testcraft sees the system calls, those of native code too
@@ -92,14 +99,17 @@ class Job:
         return self.task == "serve" or bool(self.judged)
 
 
-class Report:
-    """One JSON object a line, written at once, so that a crash loses nothing and has an owner."""
+class Channel(Generic[Sent]):
+    """Writes one JSON object a line, unbuffered, so that a crash loses nothing and the last line shows its cause."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
 
-    def send(self, kind: str, content: Json) -> None:
-        text = json.dumps({kind: content}, ensure_ascii=False, separators=(",", ":"))
+    def send(self, message: Sent) -> None:
+        text = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
         data = (text + "\n").encode("utf-8", "replace")
         while data:
             data = data[os.write(self.descriptor, data) :]
+
+
+Report = Channel[Record]

@@ -17,10 +17,9 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-_MAX_RINGS = 2
+_MAX_ALARMS = 2
 _SPARE_MEMORY = 1 << 30
 _NOTABLE_WAIT = 0.1
-_SECONDS_TO_LOAD = 40.0
 _IMPORTERS = {"importlib", "_frozen_importlib"}
 _COMPILERS = {"numba", "llvmlite", "jax", "pyximport"}
 _is_paused: bool | None = None
@@ -28,26 +27,27 @@ _open, _read, _close = os.open, os.read, os.close  # before a test patches them
 
 
 class _Limit:
-    """The one in force."""
+    """The time limit that is in force."""
 
     seconds = 0.0
     is_fatal = False
-    waited: float | None = None  # for a core, up to when it was set; not known for the cases of a search
+    waited: float | None = None  # seconds spent waiting for a core before the limit was set; None in a search
     modules = 0  # how many were loaded by then
     spare = 0.0  # the seconds that loading may still add
+    seconds_to_load = 0.0  # what `spare` starts from
 
 
 class OutOfTime(BaseException):
     """Not an Exception, so that the code under test does not swallow it."""
 
 
-def _ring(_: int, frame: FrameType | None) -> None:
+def _on_alarm(_: int, frame: FrameType | None) -> None:
     if not _is_paused and not _was_kept_waiting() and not _is_loading(frame):
         raise OutOfTime(f"it takes longer than {round(_Limit.seconds, 1):g} s")
 
 
 def _was_kept_waiting() -> bool:
-    """Time spent waiting for a core is not the code's, so a busy machine makes no hang."""
+    """Extends the limit by the time spent waiting for a core, so that a busy machine is not taken for a hang."""
     if _Limit.waited is None or (waited := _seconds_waited()) - _Limit.waited < _Limit.seconds * _NOTABLE_WAIT:
         return False
     signal.setitimer(signal.ITIMER_REAL, waited - _Limit.waited, _Limit.seconds)
@@ -56,7 +56,7 @@ def _was_kept_waiting() -> bool:
 
 
 def _is_loading(frame: FrameType | None) -> bool:
-    """Imports that are getting on, or a compiler at work on first use, are slow only once."""
+    """Extends the limit while imports make progress or a just-in-time compiler works. Both are slow only once."""
     packages = {str(each.f_globals.get("__name__")).partition(".")[0] for each, _ in traceback.walk_stack(frame)}
     is_importing = len(sys.modules) != _Limit.modules and not packages.isdisjoint(_IMPORTERS)
     if _Limit.spare <= 0 or not (is_importing or not packages.isdisjoint(_COMPILERS)):
@@ -79,21 +79,26 @@ def _seconds_waited() -> float:
         _close(descriptor)
 
 
-def arm() -> None:
-    signal.signal(signal.SIGALRM, _ring)
+def allow_for_loading(seconds: float) -> None:
+    """Lets imports that are still making progress extend each limit by up to `seconds`."""
+    _Limit.seconds_to_load = seconds
+
+
+def install_alarm() -> None:
+    signal.signal(signal.SIGALRM, _on_alarm)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
 
 
-def arm_firmly() -> None:
-    """As `arm`, but code that swallows the alarm again and again loses the process."""
-    rings = itertools.count(1)
+def install_strict_alarm() -> None:
+    """As `install_alarm`, but code that swallows the alarm again and again loses the process."""
+    alarms = itertools.count(1)
 
-    def ring(*_: object) -> None:
-        if next(rings) > _MAX_RINGS:
+    def on_alarm(*_: object) -> None:
+        if next(alarms) > _MAX_ALARMS:
             os._exit(1)
         raise OutOfTime
 
-    signal.signal(signal.SIGALRM, ring)
+    signal.signal(signal.SIGALRM, on_alarm)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
 
 
@@ -101,7 +106,7 @@ def arm_firmly() -> None:
 def within(seconds: float, *, fatal: bool = True) -> Iterator[None]:
     """Raises OutOfTime after `seconds`. If `fatal`, code that ignores it loses the process."""
     _Limit.seconds, _Limit.is_fatal, _Limit.waited = seconds, fatal, _seconds_waited()
-    _Limit.modules, _Limit.spare = len(sys.modules), _SECONDS_TO_LOAD
+    _Limit.modules, _Limit.spare = len(sys.modules), _Limit.seconds_to_load
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     if fatal:
         signal.setitimer(signal.ITIMER_PROF, seconds + 1)
@@ -120,7 +125,7 @@ def start(seconds: float) -> None:
         seconds,
         True,
         len(sys.modules),
-        _SECONDS_TO_LOAD / 4,
+        _Limit.seconds_to_load / 4,
     )
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
     if _is_paused is not False or seconds > 1:
@@ -161,7 +166,7 @@ def result_in_fork(work: Callable[[], Result]) -> Result | None:
     """None if the fork ends first."""
 
     def answer(descriptor: int) -> None:
-        arm()
+        install_alarm()
         os.write(descriptor, pickle.dumps(work()))
 
     written = in_fork(answer)

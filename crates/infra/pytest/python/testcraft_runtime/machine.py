@@ -1,4 +1,4 @@
-"""Makes the interpreter seem to be a colleague's, in all that neither a variable nor a system call decides."""
+"""Makes the interpreter look like a colleague's. The sandbox handles variables and system calls, and this the rest."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _ORDERS = ("__lt__", "__le__", "__gt__", "__ge__")
 _OPPOSITES = {"true": "false", "false": "true", "1": "0", "0": "1", "yes": "no", "no": "yes", "on": "off", "off": "on"}
 
 
-def become(machine: Machine, project: Project) -> None:
+def imitate(machine: Machine, project: Project) -> None:
     if not os.path.exists(os.path.join("/usr/share/zoneinfo", machine.zone)):
         os.putenv("TZ", machine.zone_rule)
         time.tzset()
@@ -39,7 +39,7 @@ def become(machine: Machine, project: Project) -> None:
 
 
 def _override(owner: object, name: str, value: object) -> None:
-    """An assignment that the type checker has no say in."""
+    """An assignment that the type checker would refuse."""
     setattr(owner, name, value)
 
 
@@ -53,7 +53,7 @@ def _change_version(project: Project) -> None:
 
         __str__ = __repr__ = __format__
 
-    # Libraries work around the mutants of single releases, so this one sorts as the real one does.
+    # Libraries work around the bugs of single releases, so this one sorts as the real one does.
     Micro = type("Micro", (int,), {order: staticmethod(getattr(micro, order)) for order in _ORDERS})
     fields = ("major", "minor", "micro", "releaselevel", "serial")
     named: dict[str, Any] = {name: property(operator.itemgetter(index)) for index, name in enumerate(fields)}

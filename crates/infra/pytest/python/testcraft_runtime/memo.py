@@ -1,4 +1,4 @@
-"""Tells from the source whether a variable only remembers what a function would work out again."""
+"""Tells from the source whether a variable is only a cache of results that could be computed again."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def is_memo_table(name: str, files: tuple[str, ...], may_have_readers: bool) -> 
 
 @functools.cache
 def is_set_on_first_use(name: str, files: tuple[str, ...]) -> bool:
-    """Functions set the variable only where they find it, or a private one, None, and never to an argument."""
+    """Whether it is assigned only after a test that it, or a private variable, is None, and never from an argument."""
     guarded: set[ast.AST] = set()
     stores: set[ast.AST] = set()
     for function in _functions_in(files):

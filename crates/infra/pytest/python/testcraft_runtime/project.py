@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from types import FrameType, ModuleType
 
 from testcraft_runtime.job import Job
+from testcraft_runtime.protocol import Place
 
 RUNTIME = os.path.dirname(__file__) + os.sep
 STDLIB = os.path.dirname(os.__file__) + os.sep
@@ -26,6 +27,8 @@ def is_stdlib(filename: str) -> bool:
 
 
 class Project:
+    """The scratch copy of the user's project, as a job describes it."""
+
     def __init__(self, job: Job) -> None:
         self.job = job
         self.test_files = set(job.judged)  # whatever they are called
@@ -56,7 +59,7 @@ class Project:
         is_wanted = self.owns if with_tests else self.is_source
         return [module for _, module in loaded if is_wanted(file_of(module))]
 
-    def place(self, frame: FrameType | None) -> dict[str, object] | None:
+    def place(self, frame: FrameType | None) -> Place | None:
         """The innermost line of the project's source on the stack."""
         while frame is not None:
             if self.is_source(frame.f_code.co_filename):
@@ -85,8 +88,8 @@ class Project:
         path = os.path.realpath(path)
         if not is_within(path, self.job.original) or is_within(path, self.job.copy):
             return None
-        twin = os.path.normpath(os.path.join(self.job.copy, os.path.relpath(path, self.job.original)))
-        return twin if os.path.exists(twin) else None
+        copied = os.path.normpath(os.path.join(self.job.copy, os.path.relpath(path, self.job.original)))
+        return copied if os.path.exists(copied) else None
 
 
 class _CopyFinder:

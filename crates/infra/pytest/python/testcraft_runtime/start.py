@@ -6,18 +6,19 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from testcraft_runtime import children
+from testcraft_runtime import children, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Job, Report
 from testcraft_runtime.project import Project
 
 if TYPE_CHECKING:
-    from testcraft_runtime.mutation.loader import Instrumented
+    from testcraft_runtime.mutation.loader import InstrumentedModule
 
 
 def main(job_file: str) -> None:
     job = Job.read(job_file)
     report = Report(os.open(job.report, os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+    limits.allow_for_loading(job.seconds_to_load)
     project = Project(job)
     project.redirect_imports()
     # Before pytest, which may itself import the target, as it does iniconfig and Pygments.
@@ -25,47 +26,47 @@ def main(job_file: str) -> None:
 
     import pytest
 
-    from testcraft_runtime.plugin.garbage import Garbage
+    from testcraft_runtime.plugin.garbage import GarbageCollection
     from testcraft_runtime.plugin.session import Session
 
-    plugins: list[object] = [Session(project, report), Garbage(has_only_new_tests=bool(job.judged))]
+    plugins: list[object] = [Session(project, report), GarbageCollection(has_only_new_tests=bool(job.judged))]
     if job.machine:
         from testcraft_runtime import machine
 
-        machine.become(job.machine, project)
+        machine.imitate(job.machine, project)
     if job.machine or job.task == "serve":
-        from testcraft_runtime.plugin.sequences import Sequences
+        from testcraft_runtime.plugin.sequences import DatabaseSequences
 
-        plugins.append(Sequences(job.machine))
+        plugins.append(DatabaseSequences(job.machine))
     if job.watched:
-        from testcraft_runtime.plugin.marks import Marks
+        from testcraft_runtime.plugin.marks import WatcherMarks
 
-        plugins.append(Marks(project, report))
+        plugins.append(WatcherMarks(project, report))
     if job.is_watched and (job.watched or job.task == "mutants"):
         children.follow(project, job_file)
     # Code may read the command line, which must then differ between runs as the date does.
     sys.argv = ["py.test", "--strict-markers", "tests"] if job.machine else ["pytest"]
     plugins += _plugins_for_task(project, report, target)
     status = int(pytest.main(job.args, plugins))
-    report.send("finished", {"status": status, "strays": project.strays()})
+    report.send({"finished": {"status": status, "strays": project.strays()}})
     sys.stdout.flush()
     sys.stderr.flush()
     # A thread that a test left running would keep the interpreter from ending.
     os._exit(status)
 
 
-def _instrument(project: Project) -> Instrumented:
-    from testcraft_runtime.mutation.loader import Instrumented
+def _instrument(project: Project) -> InstrumentedModule:
+    from testcraft_runtime.mutation.loader import InstrumentedModule
 
-    return Instrumented(project)
+    return InstrumentedModule(project)
 
 
-def _plugins_for_task(project: Project, report: Report, target: Instrumented | None) -> list[object]:
+def _plugins_for_task(project: Project, report: Report, target: InstrumentedModule | None) -> list[object]:
     job = project.job
     if target and job.task == "serve":
-        from testcraft_runtime.worker.serve import Serve, SetupErrors
+        from testcraft_runtime.worker.serve import SetupErrors, Worker
 
-        return [Serve(project, Guard(project), target), SetupErrors(project, report)]
+        return [Worker(project, Guard(project), target), SetupErrors(project, report)]
     if target and job.task == "mutants":
         from testcraft_runtime.plugin.mutants import Mutants
 
@@ -96,7 +97,7 @@ def _plugins_for_task(project: Project, report: Report, target: Instrumented | N
 
         plugins.append(Spectrum(project, report))
     if job.measured:
-        from testcraft_runtime.plugin.measure import Measure
+        from testcraft_runtime.plugin.measure import MeasureCoverage
 
-        plugins.append(Measure(project, report))
+        plugins.append(MeasureCoverage(project, report))
     return plugins

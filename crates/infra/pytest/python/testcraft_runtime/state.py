@@ -96,11 +96,11 @@ class ProcessState:
         self._containers: list[tuple[str, Any, Any]] = []
         self._namespaces: list[tuple[str, Any, Any, dict[str, Any]]] = []
         self._caches: list[Any] = []
-        self._gauges: list[tuple[str, Callable[[Any], object] | None]] = []  # each with how it is put back
+        self._tracked_values: list[tuple[str, Callable[[Any], object] | None]] = []  # each with how it is put back
         self._readers: list[Callable[[], object]] = []
         self._readings: list[object] = []
         for name, read, write in _SETTINGS:
-            self._keep_gauge(name, read, write)
+            self._keep_tracked_value(name, read, write)
         for module in modules:
             self._keep_namespace(module.__name__, module, 0)
         _watching.add(self)
@@ -145,7 +145,7 @@ class ProcessState:
         """Puts everything back, and says what had changed. Caches that are kept show what they do to later tests."""
         changed = self.restore_modules(keep_caches=keep_caches)
         if not _same([read() for read in self._readers], self._readings):
-            changed = self._restore_gauges() or changed
+            changed = self._restore_tracked_values() or changed
         if self._variables != self._saved_variables and self._restore_variables():
             changed = "leaves the environment changed"
         if sys.path != self._search_path:
@@ -208,9 +208,9 @@ class ProcessState:
         is_foreign = all(home and not is_stdlib(home) and not self._project.owns(home) for home in homes)
         return isinstance(owner, type) and is_foreign and hasattr(type(value), "__get__")
 
-    def _restore_gauges(self) -> str | None:
+    def _restore_tracked_values(self) -> str | None:
         changed = None
-        for index, ((name, write), read) in enumerate(zip(self._gauges, self._readers)):
+        for index, ((name, write), read) in enumerate(zip(self._tracked_values, self._readers)):
             if not _same([read()], [self._readings[index]]):
                 changed = f"leaves {name} changed"
                 if write:
@@ -246,26 +246,28 @@ class ProcessState:
             for variable, cell in zip(code.co_freevars, cells):
                 self._keep_cell(f"{name}.{variable}", cell, depth)
         elif kind is itertools.count:
-            self._keep_gauge(name, value.__repr__)
+            self._keep_tracked_value(name, value.__repr__)
         elif not issubclass(kind, (enum.Enum, enum.EnumMeta, ModuleType)):
             home = sys.modules.get(getattr(value, "__module__", "") if issubclass(kind, type) else kind.__module__)
             if self._project.is_source(file_of(home)):
                 self._keep_namespace(name, value, depth)
 
-    def _keep_gauge(self, name: str, read: Callable[[], object], write: Callable[[Any], object] | None = None) -> None:
+    def _keep_tracked_value(
+        self, name: str, read: Callable[[], object], write: Callable[[Any], object] | None = None
+    ) -> None:
         self._readings.append(read())
         self._readers.append(read)
-        self._gauges.append((name, write))
+        self._tracked_values.append((name, write))
 
     def _keep_cell(self, name: str, cell: Any, depth: int) -> None:
         with contextlib.suppress(ValueError):  # an empty cell
             write = functools.partial(setattr, cell, "cell_contents")
-            self._keep_gauge(name, lambda: cell.cell_contents, write)
+            self._keep_tracked_value(name, lambda: cell.cell_contents, write)
             self._keep(name, cell.cell_contents, depth + 1)
 
     def _keep_container(self, name: str, container: Any, depth: int) -> None:
         if len(container) > _LARGEST:
-            self._keep_gauge(name, container.__len__)
+            self._keep_tracked_value(name, container.__len__)
         else:
             self._containers.append((name, container, container.copy()))
             for item in list(container.values() if isinstance(container, dict) else container):

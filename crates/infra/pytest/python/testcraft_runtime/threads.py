@@ -23,6 +23,8 @@ _started_by_the_project: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
 class Threads:
+    """Remembers which threads were alive when it was made, to find those that are added."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._harmless = set(threading.enumerate())

@@ -27,7 +27,7 @@ def start_coverage(project: Project, *, branch: bool) -> coverage.Coverage:
 
     def should_trace_unwatched(*args: Any) -> Any:
         """It looks at every folder of the search path, which is no doing of the test."""
-        with watch.during(watch.Stage.SET_UP) if watch.Now.number is not None else contextlib.nullcontext():
+        with watch.during(watch.Stage.SET_UP) if watch.Current.number is not None else contextlib.nullcontext():
             return should_trace(*args)
 
     vars(tracer)["_should_trace"] = should_trace_unwatched

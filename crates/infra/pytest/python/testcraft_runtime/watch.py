@@ -19,6 +19,8 @@ _kill = os.kill
 
 
 class Stage(enum.IntEnum):
+    """What the process is doing, which decides what its system calls may touch."""
+
     RUNNER = 0
     SET_UP = 1
     IMPORT = 2
@@ -26,25 +28,27 @@ class Stage(enum.IntEnum):
     HARMLESS_PROGRAM = 4
 
 
-class Now:
+class Current:
+    """The stage and the test that the watcher was last told of."""
+
     stage = Stage.RUNNER
     number: int | None = None  # of the new test, while one runs or its file is imported
 
 
 def send(stage: Stage) -> None:
     with contextlib.suppress(OSError):
-        _kill(FIRST_MARK + (Now.number or 0) * _STEP + stage, 0)
+        _kill(FIRST_MARK + (Current.number or 0) * _STEP + stage, 0)
 
 
 def enter(stage: Stage) -> None:
-    if stage is not Now.stage:
-        Now.stage = stage
+    if stage is not Current.stage:
+        Current.stage = stage
         send(stage)
 
 
 @contextlib.contextmanager
 def during(stage: Stage) -> Iterator[None]:
-    before = Now.stage
+    before = Current.stage
     enter(stage)
     try:
         yield
@@ -58,9 +62,9 @@ def follow_imports(project: Project) -> None:
     find_and_load = machinery._find_and_load
 
     def load(name: str, import_: object) -> object:
-        if Now.number is None:
+        if Current.number is None:
             return find_and_load(name, import_)
-        before = Now.stage
+        before = Current.stage
         enter(Stage.SET_UP)
         try:
             return find_and_load(name, import_)
@@ -68,8 +72,8 @@ def follow_imports(project: Project) -> None:
             enter(before)
 
     def notice_module(event: str, args: tuple[Any, ...]) -> None:
-        is_module = event == "exec" and Now.number is not None and getattr(args[0], "co_name", "") == "<module>"
-        if is_module and Now.stage is Stage.SET_UP and project.owns(args[0].co_filename):
+        is_module = event == "exec" and Current.number is not None and getattr(args[0], "co_name", "") == "<module>"
+        if is_module and Current.stage is Stage.SET_UP and project.owns(args[0].co_filename):
             enter(Stage.IMPORT)
 
     # Warnings and tracebacks skip frames with this name.

@@ -1,4 +1,4 @@
-"""Learns which mutants cost a process, such as one that leads into a native crash, so that each does so once."""
+"""Remembers which mutants end the process, by a native crash for example, so that each is run only once."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _NONE = -1
 
 
 class FatalMutants:
-    """Made before forking, in memory that the forks share: the mutant that is on, then a byte for each."""
+    """Memory that forks share with their parent. It holds the active mutant, then a flag for each mutant."""
 
     def __init__(self, count: int) -> None:
         self._shared = mmap.mmap(-1, _SLOT.size + count)
@@ -22,7 +22,7 @@ class FatalMutants:
     def note(self, mutant: int = _NONE) -> None:
         _SLOT.pack_into(self._shared, 0, mutant)
 
-    def take_blame(self) -> bool:
+    def blame_current(self) -> bool:
         """Counts the mutant that is on as fatal, and says whether there was one."""
         (mutant,) = _SLOT.unpack_from(self._shared)
         self.note()

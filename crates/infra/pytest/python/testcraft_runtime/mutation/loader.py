@@ -12,20 +12,22 @@ from types import CodeType
 from typing import Any
 
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.chart import Chart
+from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.mutation.rewrite import instrument
 from testcraft_runtime.project import Project
 
 _DEEP_TREES = 20_000
 
 
-class Instrumented:
+class InstrumentedModule:
+    """The target module, compiled once with its probes and mutants, whenever it is first needed."""
+
     def __init__(self, project: Project) -> None:
         self.path = os.path.join(project.job.copy, project.job.target or "")
         self.is_loaded = False
         self.before_loading: Callable[[], None] | None = None
         self._is_for_search = project.job.task == "serve"
-        self._compiled: tuple[CodeType, Chart] | None = None
+        self._compiled: tuple[CodeType, Inventory] | None = None
         probes.install(lambda filename: project.owns(filename) and not project.is_test_code(filename))
         loader: Any = SourceFileLoader
         get_code = loader.get_code
@@ -41,10 +43,10 @@ class Instrumented:
             self.before_loading()
         return code
 
-    def chart(self) -> Chart:
+    def inventory(self) -> Inventory:
         return self._compile()[1]
 
-    def _compile(self) -> tuple[CodeType, Chart]:
+    def _compile(self) -> tuple[CodeType, Inventory]:
         if self._compiled is None:
             with open(self.path, "rb") as handle:
                 source = handle.read()
@@ -53,8 +55,8 @@ class Instrumented:
             try:
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore")
-                    tree, chart = instrument(ast.parse(source, self.path), is_for_search=self._is_for_search)
-                    self._compiled = compile(tree, self.path, "exec", dont_inherit=True), chart
+                    tree, inventory = instrument(ast.parse(source, self.path), is_for_search=self._is_for_search)
+                    self._compiled = compile(tree, self.path, "exec", dont_inherit=True), inventory
             finally:
                 sys.setrecursionlimit(limit)
         return self._compiled

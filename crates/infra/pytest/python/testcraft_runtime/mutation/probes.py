@@ -1,4 +1,4 @@
-"""What instrumented code calls while it runs. The names live in `builtins`, out of the module's sight."""
+"""What instrumented code calls while it runs. The names live in `builtins`, so the module's globals stay clean."""
 
 from __future__ import annotations
 
@@ -35,13 +35,15 @@ _CONTAINERS = (dict, set, frozenset, list, tuple, range)
 
 
 class TooManyTurns(BaseException):
-    """Loops and calls ran past their allowance: a hang, found in microseconds and the same way each time."""
+    """The code made too many turns (loop iterations and calls). Unlike a time limit, this is repeatable."""
 
 
 class Setting(NamedTuple):
+    """How one run is instrumented."""
+
     turns: int
     mutant: int = -1
-    contrary: bool = False  # iterate sets and folders backwards, as another hash seed or disk might
+    reverses_order: bool = False  # iterate sets and folders backwards, as another hash seed or disk might
     wanted: Collection[int] = ()  # the sites whose operands the engine wants to see
 
 
@@ -192,14 +194,14 @@ def _spy(site: int, method: Any) -> Any:
 
 
 def _in_order(iterable: Any) -> Any:
-    if _setting.contrary and type(iterable) in (set, frozenset):
+    if _setting.reverses_order and type(iterable) in (set, frozenset):
         return list(iterable)[::-1]
     return iterable
 
 
 def _listed(entries: Any) -> Any:
     """Another file system would list a folder in another order."""
-    if not _setting.contrary:
+    if not _setting.reverses_order:
         return entries
     if type(entries) is list:
         return entries[::-1] if all(isinstance(entry, (str, bytes)) for entry in entries) else entries

@@ -1,4 +1,4 @@
-"""The slips in a regular expression: a bound that is off by one, a lost anchor, a range that is too wide."""
+"""The mutants of a regular expression: a bound that is off by one, a lost anchor, a range that is too wide."""
 
 from __future__ import annotations
 

@@ -24,7 +24,7 @@ def other(value: Any, way: int) -> object:
     if way == 1:
         return kind()
     if way == 2:
-        return _hollow(value, _MAX_DEPTH)
+        return _emptied(value, _MAX_DEPTH)
     if kind in (int, float):
         return -abs(value) - 1
     if kind in (str, bytes, list, tuple):
@@ -47,10 +47,10 @@ def _near(value: Any, depth: int) -> object:
     return "~" if value is None else None
 
 
-def _hollow(value: Any, depth: int) -> object:
+def _emptied(value: Any, depth: int) -> object:
     kind = type(value)
     if kind is dict and depth:
-        return {key: _hollow(item, depth - 1) for key, item in value.items()}
+        return {key: _emptied(item, depth - 1) for key, item in value.items()}
     if kind in _CONTAINERS and depth:
-        return kind(_hollow(item, depth - 1) for item in value)
+        return kind(_emptied(item, depth - 1) for item in value)
     return kind() if kind in (bool, int, float, str, bytes) else value

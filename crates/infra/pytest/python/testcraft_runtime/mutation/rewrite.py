@@ -10,8 +10,9 @@ import ast
 from collections.abc import Container
 from typing import Any
 
-from testcraft_runtime.mutation import labels, mutants, probes, regexes, results, static
-from testcraft_runtime.mutation.chart import Chart, Function, Goal, Located, Mutant, Site, Swap
+from testcraft_runtime.mutation import import_time, labels, operators, probes, regexes, results
+from testcraft_runtime.mutation.inventory import Function, Inventory, Located, Mutant, Replacement
+from testcraft_runtime.protocol import GoalKind
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPILING_DECORATORS = {"jit", "njit", "vectorize", "guvectorize", "script", "kernel", "overload"}
@@ -25,14 +26,14 @@ _LISTING = {"listdir", "glob", "iglob", "rglob", "iterdir", "walk"}
 _OTHER_SIDE = {ast.Lt: -1, ast.GtE: -1, ast.LtE: 1, ast.Gt: 1}
 
 
-def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, Chart]:
+def instrument(tree: ast.Module, *, is_for_search: bool) -> tuple[ast.Module, Inventory]:
     """The engine's search gets only the mutants that it aims at."""
     rewriter = _Rewriter(is_for_search)
     rewriter.find_functions(tree)
     if not is_for_search:
-        static.instrument(tree, rewriter.chart)
-    rewriter.chart.finish()
-    return ast.fix_missing_locations(tree), rewriter.chart
+        import_time.instrument(tree, rewriter.inventory)
+    rewriter.inventory.finish()
+    return ast.fix_missing_locations(tree), rewriter.inventory
 
 
 def _call(helper: str, *args: object) -> ast.Call:
@@ -42,7 +43,7 @@ def _call(helper: str, *args: object) -> ast.Call:
 
 class _Rewriter:
     def __init__(self, is_for_search: bool) -> None:
-        self.chart = Chart()
+        self.inventory = Inventory()
         self._is_for_search = is_for_search
         self._function = -1
         self._goal = -1
@@ -65,37 +66,39 @@ class _Rewriter:
         if names & _COMPILING_DECORATORS or is_stub:
             return
         outer = self._function, self._goal, self._steered
-        self._function = len(self.chart.functions)
+        self._function = len(self.inventory.functions)
         entry = self._new_goal("block", body[0].lineno)
         first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
-        self.chart.functions.append(Function(node.name, first_line, entry))
+        self.inventory.functions.append(Function(node.name, first_line, entry))
         node.body = node.body[:start] + self._block(body, entry, "turn")
         if not self._is_for_search:
             node.body.insert(start, self._doing_nothing(body[0]))
         self._function, self._goal, self._steered = outer
 
     def _doing_nothing(self, first: ast.stmt) -> ast.stmt:
-        """An error that a test expects may come from a call such as `int(text)`, which no other mutant takes away."""
+        """A mutant that returns at once. Only it removes an expected error that comes from `int(text)` or the like."""
         goal = self._new_goal("block", first.lineno)
         mutant = Mutant(goal, first.lineno, is_counted=False, drops_result=True)
-        number = self.chart.add(mutant, Swap(first, ast.Return()))
+        number = self.inventory.add(mutant, Replacement(first, ast.Return()))
         return ast.copy_location(ast.If(_call("does_nothing", goal, number), [ast.Return()], []), first)
 
-    def _new_goal(self, kind: str, line: int, label: str | None = None, fork: int | None = None) -> int:
+    def _new_goal(self, kind: GoalKind, line: int, label: str | None = None, fork: int | None = None) -> int:
         parent = self._goal if self._goal >= 0 else None
-        self.chart.goals.append(Goal(kind, self._function, parent, line, fork, label))
+        self.inventory.goals.append(
+            {"kind": kind, "function": self._function, "parent": parent, "line": line, "fork": fork, "label": label}
+        )
         if kind != "block" or fork is not None:
-            self._steered.append(len(self.chart.goals) - 1)
-        return len(self.chart.goals) - 1
+            self._steered.append(len(self.inventory.goals) - 1)
+        return len(self.inventory.goals) - 1
 
     def _new_site(self) -> int:
-        self.chart.sites.append(Site(self._function, self._steered))
-        return len(self.chart.sites) - 1
+        self.inventory.sites.append({"function": self._function, "goals": self._steered})
+        return len(self.inventory.sites) - 1
 
     def _switch(self, original: Located, mutated: ast.AST, *, is_counted: bool = True) -> ast.expr:
         mutant = Mutant(self._goal, original.lineno, isinstance(original, (ast.Return, ast.Raise)), is_counted)
-        mutant.drops_result, mutant.raises = mutants.drops_result(mutated), isinstance(original, ast.ExceptHandler)
-        return self.chart.switch(mutant, Swap(original, mutated))
+        mutant.drops_result, mutant.raises = operators.drops_result(mutated), isinstance(original, ast.ExceptHandler)
+        return self.inventory.switch(mutant, Replacement(original, mutated))
 
     def _block(self, body: list[ast.stmt], goal: int, probe: str = "hit") -> list[ast.stmt]:
         outer, self._goal = self._goal, goal
@@ -116,7 +119,7 @@ class _Rewriter:
         return rewritten
 
     def _completing(self, node: ast.Return) -> ast.stmt:
-        """To enter a block is not to get through it, so that is a goal of its own."""
+        """A call before the `return` may raise, so returning is a goal of its own."""
         rewritten = self._statement(node)
         node.value = _call("after", self._new_goal("block", node.lineno), node.value)
         return rewritten
@@ -139,7 +142,7 @@ class _Rewriter:
             node.body = self._block(node.body, self._new_goal("block", node.body[0].lineno))
         elif hasattr(node, "cases"):
             self._match(node)
-        elif mutants.is_logging(node):
+        elif operators.is_logging(node):
             return self._log(node)
         elif not isinstance(node, ast.Assert):
             return self._simple(node)
@@ -191,13 +194,13 @@ class _Rewriter:
         node.subject = self._expression(node.subject)
 
     def _log(self, node: ast.stmt) -> ast.stmt:
-        """No test is owed to a line of the log, but a test may check one."""
+        """Dropping a log call is an uncounted mutant: no test needs to kill it, but a test may check the log."""
         if self._is_for_search:
             return node
         return ast.copy_location(ast.If(self._switch(node, ast.Pass(), is_counted=False), [ast.Pass()], [node]), node)
 
     def _simple(self, node: ast.stmt) -> ast.stmt:
-        mutated = list(mutants.of_statement(node))
+        mutated = list(operators.of_statement(node))
         # The wording of an error is asserted, but not worth a test for each of its parts.
         self._is_counting = not isinstance(node, ast.Raise)
         is_inert = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -214,14 +217,14 @@ class _Rewriter:
 
     def _vary_result(self, node: ast.Return | ast.Yield) -> None:
         if node.value and not self._is_for_search:
-            goal, swap = self._new_goal("block", node.lineno), Swap(node, ast.Name("another result"))
+            goal, replacement = self._new_goal("block", node.lineno), Replacement(node, ast.Name("another result"))
             mutant = Mutant(goal, node.lineno, decides_outcome=True, is_counted=False, varies_result=True)
-            numbers = [self.chart.add(mutant, swap) for _ in range(results.COUNT)]
+            numbers = [self.inventory.add(mutant, replacement) for _ in range(results.COUNT)]
             node.value = _call("result", goal, numbers[0], node.value)
 
     def _test(self, node: ast.expr, *, negatable: bool) -> ast.expr:
         """An expression of which only the truth matters."""
-        mutated = list(mutants.of_condition(node)) if negatable else []
+        mutated = list(operators.of_condition(node)) if negatable else []
         return self._with_mutants(self._expression(node, as_truth=True), mutated, node)
 
     def _with_mutants(
@@ -234,12 +237,12 @@ class _Rewriter:
         return ast.copy_location(rewritten, original)
 
     def _expression(self, node: ast.expr, *, as_truth: bool = False) -> ast.expr:
-        if mutants.is_formatted(node):
+        if operators.is_formatted(node):
             return self._formatted(node)
-        mutated = list(mutants.of_expression(node)) if mutants.is_small(node) else []
+        mutated = list(operators.of_expression(node)) if operators.is_small(node) else []
         if node in self._patterns:
             mutated += self._patterns.pop(node)
-            return self._with_mutants(node, mutated, node, mutants.counted_among(len(mutated)))
+            return self._with_mutants(node, mutated, node, operators.counted_among(len(mutated)))
         if pattern := regexes.pattern_of(node):
             self._patterns[pattern] = regexes.variants(pattern.value, verbose=regexes.is_verbose(node))
         rewritten: ast.expr = node
@@ -262,7 +265,7 @@ class _Rewriter:
 
     def _formatted(self, node: Any) -> ast.expr:
         """The fixed text of an f-string has no mutant that counts; what it formats has."""
-        fields = [mutants.clone(part) for part in node.values if not isinstance(part, ast.Constant)]
+        fields = [operators.clone(part) for part in node.values if not isinstance(part, ast.Constant)]
         has_text = len(fields) < len(node.values) and isinstance(node, ast.JoinedStr)
         for part in node.values:
             if not isinstance(part, ast.Constant):

@@ -15,7 +15,7 @@ import pytest
 
 from testcraft_runtime import errors, limits
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.chart import Mutant
+from testcraft_runtime.mutation.inventory import Mutant
 from testcraft_runtime.project import Project
 
 _CHECKS = re.compile(r"^_?assert|^fail$")

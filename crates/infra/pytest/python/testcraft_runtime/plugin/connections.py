@@ -18,10 +18,12 @@ import pytest
 
 from testcraft_runtime.job import Report
 from testcraft_runtime.project import Project
-from testcraft_runtime.watch import Now, Stage
+from testcraft_runtime.watch import Current, Stage
 
 
 class Connections:
+    """A plugin that reports the connections which are opened on import and used by a new test."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
@@ -44,11 +46,11 @@ class Connections:
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         """The try fails here, so code that falls back on doing nothing hides what it does for the user."""
-        if event != "socket.connect" or self._has_started or Now.number is not None:
+        if event != "socket.connect" or self._has_started or Current.number is not None:
             return
         if args[0].type == socket.SOCK_STREAM and not self._project.job.allow_network and self._is_import():
             place = self._project.place(sys._getframe())
-            self._report.send("import_violation", {"what": "uses the network", "allow": "network", "place": place})
+            self._report.send({"import_violation": {"what": "uses the network", "allow": "network", "place": place}})
 
     def _tracing(self, connect: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(connect)
@@ -62,6 +64,6 @@ class Connections:
 
     def _note_statement(self, name: str, _: str) -> None:
         """The guard judges it as if the test had opened the database itself."""
-        if Now.stage is Stage.TEST:
+        if Current.stage is Stage.TEST:
             with contextlib.suppress(PermissionError):
                 sys.audit("sqlite3.connect", name)

@@ -5,14 +5,15 @@ from __future__ import annotations
 import doctest
 import traceback
 from collections.abc import Generator
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
 from testcraft_runtime import errors
-from testcraft_runtime.job import Json, Report
+from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
+from testcraft_runtime.protocol import ErrorDetails, Phase
 
 _LONGEST_TEXT = 4000
 _MAX_FRAMES = 40
@@ -21,10 +22,12 @@ _EQUALITY_CHECKS = {"assertEqual", "assertEquals", "assertMultiLineEqual", "_bas
 
 
 class Failures:
+    """A plugin that sends a `failure` record for each error of a test, a collection or the start-up."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
-        self._compared: list[str] | None = None
+        self._compared: tuple[str, str] | None = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
@@ -45,7 +48,7 @@ class Failures:
         if not isinstance(node, pytest.Item):
             self._send(path_of(self._project, node), "collection", call.excinfo.value)
             return
-        phase = "subtest" if hasattr(report, "context") else str(call.when)
+        phase = cast(Phase, "subtest" if hasattr(report, "context") else call.when)
         error: Any = call.excinfo.value
         if type(error).__name__ == "MultipleDoctestFailures":
             error = error.failures[0]
@@ -53,11 +56,11 @@ class Failures:
             error = error.exc_info[1]
         self._send(id_of(self._project, node), phase, error)
 
-    def _send(self, test: str, phase: str, error: BaseException) -> None:
+    def _send(self, test: str, phase: Phase, error: BaseException) -> None:
         details = self._details(errors.unwrapped(error), _MAX_CAUSES)
-        self._report.send("failure", {"id": test, "phase": phase, "details": details})
+        self._report.send({"failure": {"id": test, "phase": phase, "details": details}})
 
-    def _details(self, error: BaseException, causes: int) -> Json:
+    def _details(self, error: BaseException, causes: int) -> ErrorDetails:
         entries = errors.tracebacks(error)
         places = [
             (entry.tb_frame.f_code.co_filename, entry.tb_lineno, entry.tb_frame.f_code.co_name) for entry in entries
@@ -84,7 +87,7 @@ class Failures:
     def _step(self, frame: traceback.FrameSummary) -> str:
         return f"{self._project.relative(frame.filename)}:{frame.lineno}: in {frame.name}\n    {frame.line}\n"
 
-    def _sides(self, error: BaseException) -> list[str] | None:
+    def _sides(self, error: BaseException) -> tuple[str, str] | None:
         if not isinstance(error, AssertionError):
             return None
         frames = [entry.tb_frame for entry in errors.tracebacks(error)]
@@ -110,9 +113,9 @@ def _marked(name: str, message: str) -> str:
     return "\n".join(f"E   {line}" for line in f"{name}: {message}".splitlines())
 
 
-def _shown(left: object, right: object) -> list[str] | None:
+def _shown(left: object, right: object) -> tuple[str, str] | None:
     try:
-        sides = [repr(left), repr(right)]
+        sides = repr(left), repr(right)
     except Exception:
         return None
     return sides if max(map(len, sides)) <= _LONGEST_TEXT else None

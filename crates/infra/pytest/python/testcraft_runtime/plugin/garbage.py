@@ -1,4 +1,4 @@
-"""Keeps the garbage collector from going over and over what is being imported, a tenth or more of a short run."""
+"""Pauses garbage collection during imports, where it takes a tenth or more of a short run."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import pytest
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-class Garbage:
+class GarbageCollection:
     """The launcher turns the collector off. The project's code finds it on, and its tests find it as usual."""
 
     def __init__(self, *, has_only_new_tests: bool) -> None:

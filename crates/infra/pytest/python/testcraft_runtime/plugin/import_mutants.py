@@ -12,12 +12,11 @@ import pytest
 
 from testcraft_runtime import limits
 from testcraft_runtime.guard import Guard
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.plugin import assertions
-from testcraft_runtime.plugin.rerun import Rerun
-from testcraft_runtime.plugin.restart import Restart
+from testcraft_runtime.plugin.fork_server import ForkServer, Trial
+from testcraft_runtime.plugin.rerun import Rerunner
 from testcraft_runtime.plugin.session import path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project, text_of
@@ -29,33 +28,35 @@ _USAGE_ERROR = int(pytest.ExitCode.USAGE_ERROR)
 
 
 class ImportMutants:
-    def __init__(self, project: Project, guard: Guard, target: Instrumented) -> None:
+    """A plugin that orders one restarted run for each such mutant, and carries out the order in that run."""
+
+    def __init__(self, project: Project, guard: Guard, target: InstrumentedModule) -> None:
         self._project = project
         self._guard = guard
         self._target = target
-        self._restart = Restart(target)
+        self._fork_server = ForkServer(target)
         self._uncollected: set[str] = set()
         self._started = _now()
 
     @property
     def is_restarted(self) -> bool:
-        return self._restart.order is not None
+        return self._fork_server.order is not None
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector) -> None:
         self._uncollected.add(path_of(self._project, node))
 
-    def begin(self, session: pytest.Session, rerun: Rerun) -> None:
+    def begin(self, session: pytest.Session, rerun: Rerunner) -> None:
         """Once the tests are collected. In a restarted process, it carries out the order and never returns."""
         self._seconds_to_start, self._turns_to_start = _now() - self._started, probes.turns_taken()
-        self._restart.fork_here()  # if only the tests themselves import the module
-        if self.is_restarted:
-            self._carry_out(self._restart.order, session, rerun)
+        self._fork_server.fork_here()  # if only the tests themselves import the module
+        if self._fork_server.order is not None:
+            self._carry_out(self._fork_server.order, session, rerun)
 
-    def _carry_out(self, order: Json, session: pytest.Session, rerun: Rerun) -> NoReturn:
-        limits.arm()
+    def _carry_out(self, order: Trial, session: pytest.Session, rerun: Rerunner) -> NoReturn:
+        limits.install_alarm()
         items = {variant_of(self._project, item, item.nodeid): item for item in session.items}
 
-        mutant = self._target.chart().mutants[order["mutant"]] if order["mutant"] != _NO_MUTANT else None
+        mutant = self._target.inventory().mutants[order["mutant"]] if order["mutant"] != _NO_MUTANT else None
 
         def failure_of(test: str, seconds: float, turns: int) -> bool | None:
             if test not in items:  # or else its id has come from the mutated value
@@ -69,7 +70,7 @@ class ImportMutants:
 
         failures = {}
         for test, seconds, turns in order["tests"]:
-            # After one failure the state may be spoiled.
+            # After one failure the state may be tainted.
             if order["wants_all"]:
                 failure = limits.result_in_fork(lambda: failure_of(test, seconds, turns))  # noqa: B023
             else:
@@ -78,7 +79,7 @@ class ImportMutants:
                 failures[test] = failure
                 if not order["wants_all"]:
                     break
-        self._restart.answer(failures)
+        self._fork_server.answer(failures)
 
     def try_all(self, tally: Tally, tests: list[Progress], wanted_end: float, deadline: float) -> None:
         """Mutants in functions may go on to the deadline, since a test may have been written for one."""
@@ -110,7 +111,7 @@ class ImportMutants:
             tally.give_up_proof(test)
 
     def _named_mutants(self, tally: Tally) -> list[int]:
-        """Where no call shows a test's check, it can only be of a value that its file names or an import has made."""
+        """The mutants that a new test could notice: those of names in its file, and of code run on import."""
         files = [os.path.join(self._project.job.copy, path) for path in self._project.job.judged]
         words = {word for file in files for word in re.findall(r"\w+", text_of(file))}
         named = [number for number, mutant in enumerate(tally.mutants) if not words.isdisjoint(mutant.names)]
@@ -134,15 +135,14 @@ class ImportMutants:
 
     def _run(self, mutant: int, tests: list[Progress], deadline: float, *, wants_all: bool) -> dict[str, bool] | None:
         """The tests that fail, each with whether its own check did."""
-        seconds = 5 + 10 * self._seconds_to_start + max(test.patience for test in tests)
+        seconds = 5 + 10 * self._seconds_to_start + max(test.timeout for test in tests)
         seconds = min(seconds + 5 * sum(test.seconds for test in tests), deadline - _now())
         if seconds <= 0:
             return None
-        limited = [(test.variant, test.patience, test.patient_turns) for test in tests]
+        limited = [(test.variant, test.timeout, test.turn_limit) for test in tests]
         turns = 300_000 + 200 * self._turns_to_start
-        order = {"mutant": mutant, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
-        failures, status = self._restart.run(order)
+        order: Trial = {"mutant": mutant, "turns": turns, "seconds": seconds, "tests": limited, "wants_all": wants_all}
+        failures, status = self._fork_server.run(order)
         if failures is None and status == _USAGE_ERROR and mutant != _NO_MUTANT:
             return {test.variant: False for test in tests}
-        found: dict[str, bool] | None = failures
-        return found
+        return failures

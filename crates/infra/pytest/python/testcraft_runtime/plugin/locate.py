@@ -9,6 +9,8 @@ from testcraft_runtime.project import Project, locate
 
 
 class Locate:
+    """A plugin that sends the `importable` record once the tests are collected."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
@@ -17,4 +19,4 @@ class Locate:
         if session.items:
             homes = {name: locate(name) or "" for name in self._project.job.packages}
             found = [self._project.relative(home) for home in homes.values() if self._project.owns(home)]
-            self._report.send("importable", found)
+            self._report.send({"importable": found})

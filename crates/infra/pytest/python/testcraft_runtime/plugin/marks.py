@@ -17,14 +17,16 @@ from testcraft_runtime import limits, threads, watch
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import path_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.watch import Now, Stage
+from testcraft_runtime.watch import Current, Stage
 
 _SECONDS_TO_EXIT = 1
 # The fixtures through which pytest calls `setup_method`, `setUpClass` and their kind.
 _CALLS_THE_FILE = ("_xunit_", "_unittest_")
 
 
-class Marks:
+class WatcherMarks:
+    """A plugin that numbers the new tests and tells the watcher each stage that they enter."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
@@ -34,7 +36,7 @@ class Marks:
         self._threads: dict[threading.Thread, int] = {}
         self._with_work_left: list[int] = []
         self._stage_after_teardown = Stage.SET_UP
-        Now.stage = Stage.SET_UP if project.job.has_only_new_tests else Stage.RUNNER
+        Current.stage = Stage.SET_UP if project.job.has_only_new_tests else Stage.RUNNER
         watch.follow_imports(project)
         self._keep_exit_handlers()
 
@@ -50,13 +52,13 @@ class Marks:
             yield
             return
         number = next(self._numbers)
-        self._report.send("marked", number)
+        self._report.send({"marked": number})
         with self._numbered(number):
             yield
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
-        if Now.number is None or not self._project.job.judged:
+        if Current.number is None or not self._project.job.judged:
             yield from self.pytest_runtest_teardown()
             return
         earlier, busy = set(threading.enumerate()), threads.at_work()
@@ -64,7 +66,7 @@ class Marks:
             yield
             # A thread that the test has started is judged once the fixtures have had their chance to stop it.
             if threads.still_at_work(apart_from=busy) & earlier:
-                self._with_work_left.append(Now.number)
+                self._with_work_left.append(Current.number)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
@@ -82,15 +84,15 @@ class Marks:
         fixturedef.addfinalizer(functools.partial(self._start_teardown, stage))
 
     def pytest_fixture_post_finalizer(self) -> None:
-        if Now.number is not None:
+        if Current.number is not None:
             watch.enter(self._stage_after_teardown)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         """testcraft ends the process at once. The user's pytest would do all of this first."""
-        limits.arm()
+        limits.install_alarm()
         for number in self._with_work_left:
-            self._report.send("leftover", {"mark": number, "what": "leaves another thread at work"})
+            self._report.send({"leftover": {"mark": number, "what": "leaves another thread at work"}})
         for number, _, handler in reversed(self._exit_handlers[:]):
             with self._numbered(number), self._during(Stage.TEST):
                 _attempt(handler)
@@ -101,28 +103,28 @@ class Marks:
         for thread, number in waited_for.items():
             thread.join(_SECONDS_TO_EXIT / len(waited_for))
             if thread.is_alive():
-                self._report.send("leftover", {"mark": number, "what": "leaves a thread running"})
+                self._report.send({"leftover": {"mark": number, "what": "leaves a thread running"}})
 
     def _is_new(self, node: pytest.Item | pytest.Collector) -> bool:
         return path_of(self._project, node) in self._project.job.watched
 
     @contextlib.contextmanager
     def _numbered(self, number: int) -> Iterator[None]:
-        earlier, Now.number = set(threading.enumerate()), number
+        earlier, Current.number = set(threading.enumerate()), number
         try:
             with watch.during(Stage.SET_UP):
                 yield
         finally:
-            Now.number = None
+            Current.number = None
             if number != watch.FILE and self._project.job.judged:
                 self._threads.update(dict.fromkeys(set(threading.enumerate()) - earlier, number))
 
     def _during(self, stage: Stage) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext() if Now.number is None else watch.during(stage)
+        return contextlib.nullcontext() if Current.number is None else watch.during(stage)
 
     def _start_teardown(self, stage: Stage) -> None:
-        if Now.number is not None:
-            self._stage_after_teardown = Now.stage
+        if Current.number is not None:
+            self._stage_after_teardown = Current.stage
             watch.enter(stage)
 
     def _keep_exit_handlers(self) -> None:
@@ -130,8 +132,8 @@ class Marks:
         register, unregister = atexit.register, atexit.unregister
 
         def keep(function: Callable[..., object], *args: object, **kwargs: object) -> object:
-            if Now.number is not None and Now.stage is not Stage.SET_UP:
-                self._exit_handlers.append((Now.number, function, functools.partial(function, *args, **kwargs)))
+            if Current.number is not None and Current.stage is not Stage.SET_UP:
+                self._exit_handlers.append((Current.number, function, functools.partial(function, *args, **kwargs)))
             return register(function, *args, **kwargs)
 
         def forget(function: Callable[..., object]) -> None:

@@ -12,19 +12,21 @@ import pytest
 from coverage.python import PythonFileReporter
 
 from testcraft_runtime import children
-from testcraft_runtime.job import Json, Report
+from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import id_of, path_of
 from testcraft_runtime.project import Project
 from testcraft_runtime.tracer import start_coverage
 
 
-class Measure:
+class MeasureCoverage:
+    """A plugin that traces the run and reports its coverage when the session ends."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
         self._files = [os.path.join(project.job.copy, path) for path in project.job.measured]
         self._judged_tests: list[str] = []
-        self._of_children: list[tuple[str, Json]] = []
+        self._of_children: list[tuple[str, dict[str, list[tuple[int, int]]]]] = []
         self._coverage = start_coverage(project, branch=True)
 
     @pytest.hookimpl(hookwrapper=True)
@@ -43,12 +45,12 @@ class Measure:
         data = self._coverage.get_data()
         for test, arcs in self._of_children:
             data.set_context(test)
-            data.add_arcs({file: list(map(tuple, pairs)) for file, pairs in arcs.items()})
+            data.add_arcs({file: [(start, end) for start, end in pairs] for file, pairs in arcs.items()})
         data.set_context("")
         executed = [file for file in self._files if file in data.measured_files()]
         reached_by = {file: set().union(*data.contexts_by_lineno(file).values()) - {""} for file in executed}
         for file, tests in reached_by.items():
-            self._report.send("reached_by", {"path": self._project.relative(file), "tests": sorted(tests)})
+            self._report.send({"reached_by": {"path": self._project.relative(file), "tests": sorted(tests)}})
         self._report_judged_tests(data, reached_by)
         data.add_arcs({file: [] for file in self._files})
         output = os.path.join(self._project.job.temp, "coverage.json")
@@ -59,7 +61,7 @@ class Measure:
             self._coverage.json_report(morfs=self._files, outfile=output, ignore_errors=True)
         except coverage.CoverageException:
             return  # none of the files could be parsed, which each module's own import will explain
-        self._report.send("coverage", {"report": output})
+        self._report.send({"coverage": {"report": output}})
 
     def _report_judged_tests(self, data: coverage.CoverageData, files: dict[str, set[str]]) -> None:
         reporters = {file: PythonFileReporter(file, self._coverage) for file in files if self._judged_tests}
@@ -68,6 +70,6 @@ class Measure:
             for file, reporter in (entry for entry in reporters.items() if test in files[entry[0]]):
                 lines = sorted(reporter.translate_lines(data.lines(file) or []))
                 arcs = sorted(reporter.translate_arcs(data.arcs(file) or []))
-                executed = {"id": test, "path": self._project.relative(file), "lines": lines, "arcs": arcs}
-                self._report.send("executed", executed)
+                path = self._project.relative(file)
+                self._report.send({"executed": {"id": test, "path": path, "lines": lines, "arcs": arcs}})
         data.set_query_contexts(None)

@@ -1,7 +1,7 @@
 """Runs tests against the mutants of one module, and reports which they kill.
 
 A kill counts only if the test fails with the mutant, passes without it in the same state, and fails with it again. Most
-mutants are switched on in a process that goes on to the next. One that spoils that process, or that a shared fixture
+mutants are switched on in a process that goes on to the next. One that taints that process, or that a shared fixture
 reaches, gets processes of its own. One that takes effect on import is left to `import_mutants`.
 """
 
@@ -17,19 +17,20 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime import errors, limits, slips
+from testcraft_runtime import errors, hidden_errors, limits
 from testcraft_runtime.guard import Guard
 from testcraft_runtime.job import Report
 from testcraft_runtime.mutation import probes
 from testcraft_runtime.mutation.describe import describe
 from testcraft_runtime.mutation.fatal import FatalMutants
-from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.mutation.loader import InstrumentedModule
 from testcraft_runtime.plugin import assertions
 from testcraft_runtime.plugin.import_mutants import ImportMutants
-from testcraft_runtime.plugin.rerun import Rerun, make_repeatable
+from testcraft_runtime.plugin.rerun import Rerunner, make_repeatable
 from testcraft_runtime.plugin.session import id_of, path_of, variant_of
 from testcraft_runtime.plugin.tally import Progress, Tally
 from testcraft_runtime.project import Project
+from testcraft_runtime.protocol import Alone
 from testcraft_runtime.state import ProcessState
 
 _now = time.perf_counter  # before a test stops the clock
@@ -42,7 +43,9 @@ _SHARES = 3  # of the time that is left, since early tests meet the most mutants
 
 
 class Mutants:
-    def __init__(self, project: Project, report: Report, guard: Guard, target: Instrumented) -> None:
+    """A plugin that replaces pytest's loop over the tests with one over tests and mutants."""
+
+    def __init__(self, project: Project, report: Report, guard: Guard, target: InstrumentedModule) -> None:
         self._project = project
         self._report = report
         self._guard = guard
@@ -55,11 +58,11 @@ class Mutants:
     def pytest_collection(self) -> Generator[None, Any, None]:
         yield
         if not self.on_import.is_restarted:
-            self._report.send("mutants", describe(self._module.path, self._module.chart()))
+            self._report.send({"mutants": describe(self._module.path, self._module.inventory())})
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._rerun = Rerun(
+        self._rerun = Rerunner(
             self._project, self._guard, ProcessState(self._project, self._project.modules(with_tests=True))
         )
         session.config.pluginmanager.register(self._rerun)
@@ -68,8 +71,8 @@ class Mutants:
         self._project.test_files.update(path_of(self._project, item) for item in session.items)
         self._was_loaded = self._module.is_loaded
         self.on_import.begin(session, self._rerun)
-        self._tally = Tally(self._project.job, self._report, self._module.chart().mutants, set(probes.hits))
-        self._fatal = FatalMutants(len(self._module.chart().mutants))
+        self._tally = Tally(self._project.job, self._report, self._module.inventory().mutants, set(probes.hits))
+        self._fatal = FatalMutants(len(self._module.inventory().mutants))
         for path in self._project.job.judged:
             assertions.lines_of(os.path.join(self._project.job.copy, path))  # once, and not in every fork
         gc.freeze()
@@ -100,7 +103,7 @@ class Mutants:
         return Progress(id_of(self._project, item), variant, is_judged, is_judged and assertions.has_checks(item))
 
     def _share_proof(self, progress: Progress, tests: list[tuple[pytest.Item, Progress]]) -> None:
-        """The variants of a test stand or fall together, so one of them shows the assertion for all."""
+        """If one variant of a test has a real assertion, all of them count as having one."""
         for _, other in tests if progress.has_asserted else ():
             other.has_asserted |= other.test == progress.test
 
@@ -119,7 +122,7 @@ class Mutants:
             return finished, self._tally.settled
 
         answer = limits.result_in_fork(work) if _now() < self._deadline else None
-        self._fatal.take_blame()
+        self._fatal.blame_current()
         finished, self._tally.settled = answer or ([], self._tally.settled)
         for (_, progress), updated in zip(tests, finished):
             vars(progress).update(vars(updated))
@@ -129,15 +132,15 @@ class Mutants:
         """Each test starts from a fork of the untouched process, where a crash costs only itself."""
         while not progress.is_finished and not self._is_out_of_time(progress):
             answer = limits.result_in_fork(lambda: (self._try_together(item, progress), progress, self._tally.settled))
-            if self._fatal.take_blame():
+            if self._fatal.blame_current():
                 continue
             if answer is None:
                 return
-            is_spoiled, updated, self._tally.settled = answer
+            is_tainted, updated, self._tally.settled = answer
             vars(progress).update(vars(updated))
-            if not is_spoiled:
+            if not is_tainted:
                 break
-        if progress.passes and not progress.is_finished and self._try_apart(item, progress):
+        if progress.passes and not progress.is_finished and self._try_isolated(item, progress):
             self._tally.finish(progress)
 
     def _is_out_of_time(self, progress: Progress) -> bool:
@@ -166,44 +169,49 @@ class Mutants:
         return self._try_mutants(item, progress)
 
     def _try_mutants(self, item: pytest.Item, progress: Progress) -> bool:
-        """Returns whether it stopped because the process is spoiled."""
-        for mutant in (mutant for mutant in self._open_mutants(progress) if mutant not in progress.apart):
+        """Returns whether it stopped because the process is tainted."""
+        for mutant in (mutant for mutant in self._open_mutants(progress) if mutant not in progress.isolated):
             self._fatal.note(mutant)
             is_sound = self._kill(item, progress, probes.Setting(progress.turns, mutant))
             self._fatal.note()
             if not is_sound:
-                progress.apart.add(mutant)
+                progress.isolated.add(mutant)
                 return True
         return False
 
     def _measure(self, item: pytest.Item, progress: Progress, *, is_alone: bool) -> bool:
-        """Runs the test with no mutant, and says whether it is fit to meet them."""
-        started, mutants = _now(), self._module.chart().mutants
+        """Runs the test with no mutant, and says whether it passes reliably enough to be run with them."""
+        started, mutants = _now(), self._module.inventory().mutants
         noticed: list[BaseException] = []
-        with slips.noticing(self._project, noticed) if progress.is_judged else contextlib.nullcontext():
+        with hidden_errors.recording(self._project, noticed) if progress.is_judged else contextlib.nullcontext():
             failure = self._rerun.run(item, _SECONDS_FOR_A_TEST, probes.Setting(_ALL_TURNS))
         is_unknown = self._rerun.was_skipped or isinstance(failure, (limits.OutOfTime, probes.TooManyTurns))
         passes = failure is None and not is_unknown and self._guard.violation is None
         progress.seconds, progress.turns = _now() - started, 2000 + 20 * self._rerun.turns
         progress.reached = [number for number, mutant in enumerate(mutants) if mutant.goal in probes.hits]
-        slip = slips.hidden_among(filter(slips.is_whatever_the_input, noticed), self._project)
-        hidden = errors.describe(self._project, slip) if slip else None
+        swallowed = hidden_errors.hidden_among(filter(hidden_errors.is_independent_of_input, noticed), self._project)
+        hidden = errors.describe(self._project, swallowed) if swallowed else None
         has_work = self._tally.needs_proof(progress) or next(self._tally.open_for(progress), None) is not None
         runs_again = passes and has_work and self._module.is_loaded == self._was_loaded
-        runs_again = runs_again and self._passes(item, progress.patience)
+        runs_again = runs_again and self._passes(item, progress.timeout)
         shared = self._rerun.shared_goals
-        progress.apart = {mutant for mutant in progress.reached if not runs_again or mutants[mutant].goal in shared}
+        progress.isolated = {mutant for mutant in progress.reached if not runs_again or mutants[mutant].goal in shared}
         needs_order = False
         if passes and progress.is_judged and self._project.job.aim != "value":
-            contrary = probes.Setting(_ALL_TURNS, contrary=True)
+            reordered = probes.Setting(_ALL_TURNS, reverses_order=True)
             needs_order = all(
-                self._rerun.run(item, progress.patience, contrary) and self._passes(item, progress.patience)
+                self._rerun.run(item, progress.timeout, reordered) and self._passes(item, progress.timeout)
                 for _ in range(2)
             )
         progress.passes, progress.is_finished = passes and not needs_order, not passes or needs_order
         if not is_unknown and (passes or is_alone):
-            alone = {"passes": passes, "needs_set_order": needs_order, "hides": hidden, "reached": progress.reached}
-            self._report.send("alone", {"id": progress.test, "variant": progress.variant, "alone": alone})
+            alone: Alone = {
+                "passes": passes,
+                "needs_set_order": needs_order,
+                "hides": hidden,
+                "reached": progress.reached,
+            }
+            self._report.send({"alone": {"id": progress.test, "variant": progress.variant, "alone": alone}})
         return progress.passes
 
     def _passes(self, item: pytest.Item, seconds: float) -> bool:
@@ -213,10 +221,10 @@ class Mutants:
         """Returns False if the test no longer passes without the mutant, so that nothing is known."""
         failure = self._failure(item, 0.25 + 3 * progress.seconds, setting)
         if failure is not None and self._tally.would_count(progress, setting.mutant, failure):
-            if not self._passes(item, progress.patience):
+            if not self._passes(item, progress.timeout):
                 return False
             # A mutant may only be slow, so this run gets far longer.
-            failure = self._failure(item, progress.patience, setting._replace(turns=progress.patient_turns))
+            failure = self._failure(item, progress.timeout, setting._replace(turns=progress.turn_limit))
         self._tally.record(progress, setting.mutant, failure)
         return True
 
@@ -226,13 +234,13 @@ class Mutants:
         # The user's own run has no guard to trip over.
         if error is None or self._guard.violation is not None:
             return None
-        return assertions.is_own_check(error, self._project, self._module.chart().mutants[setting.mutant])
+        return assertions.is_own_check(error, self._project, self._module.inventory().mutants[setting.mutant])
 
-    def _try_apart(self, item: pytest.Item, progress: Progress) -> bool:
+    def _try_isolated(self, item: pytest.Item, progress: Progress) -> bool:
         """Returns whether the test has now met every mutant that it needs to."""
-        seconds = progress.patience
+        seconds = progress.timeout
         for mutant in self._open_mutants(progress):
-            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.patient_turns, mutant))
+            run = functools.partial(self._failure, item, seconds, probes.Setting(progress.turn_limit, mutant))
             failure = limits.result_in_fork(run)
             if failure is not None:
                 if not limits.result_in_fork(lambda: self._passes(item, seconds)):

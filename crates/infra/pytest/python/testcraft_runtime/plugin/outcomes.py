@@ -14,11 +14,12 @@ import pytest
 
 from testcraft_runtime import children, errors, event_loop, limits
 from testcraft_runtime.guard import Guard, unseen
-from testcraft_runtime.job import Json, Report
-from testcraft_runtime.plugin.rerun import Rerun
+from testcraft_runtime.job import Report
+from testcraft_runtime.plugin.rerun import Rerunner
 from testcraft_runtime.plugin.session import id_of, path_of, row_of, variant_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.repair.witness import Witness
+from testcraft_runtime.protocol import PythonError, TestOutcome, TestResult, Violation
+from testcraft_runtime.repair.passive_guard import PassiveGuard
 from testcraft_runtime.state import ProcessState
 
 _SECONDS_FOR_A_JUDGED_TEST = 10
@@ -28,14 +29,16 @@ _SECONDS_AFTER_A_HANG = 1
 
 
 class Outcomes:
+    """A plugin that runs each test under a time limit and sends its result."""
+
     def __init__(self, project: Project, report: Report, guard: Guard | None) -> None:
         self._project = project
         self._report = report
         self._guard = guard
         self._hanging: set[str] = set()
-        self._witness: Witness | None = None
-        self._outcome = "skipped"
-        self._error: Json = None
+        self._passive_guard: PassiveGuard | None = None
+        self._outcome: TestOutcome = "skipped"
+        self._error: PythonError | None = None
         self._state: ProcessState | None = None
         self._leftover: str | None = None
 
@@ -45,16 +48,16 @@ class Outcomes:
             yield
             return
         path = path_of(self._project, collector)
-        self._report.send("started", {"id": path, "row": None})
+        self._report.send({"started": {"id": path, "row": None}})
         guard = self._guard if path in self._project.job.judged else None
-        limits.arm()
+        limits.install_alarm()
         watching = guard.watching(importing=True) if guard else contextlib.nullcontext()
         with limits.within(_SECONDS_FOR_AN_IMPORT, fatal=False), watching:
             outcome = yield
         if guard and not outcome.excinfo and outcome.get_result().skipped:
-            self._report.send("test", {"id": path, "variant": path, "row": 0, "outcome": "skipped", "seconds": 0})
+            self._report.send({"test": _skipped_file(path)})
         if guard and guard.violation:
-            self._report.send("import_violation", guard.violation)
+            self._report.send({"import_violation": guard.violation})
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo is None:
@@ -63,36 +66,38 @@ class Outcomes:
         if isinstance(node, pytest.Item):
             self._error = self._error or error
         else:
-            self._report.send("uncollected", {"path": path_of(self._project, node), "error": error})
+            self._report.send({"uncollected": {"path": path_of(self._project, node), "error": error}})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test, path = id_of(self._project, item), path_of(self._project, item)
         row = row_of(self._project, item)
-        self._report.send("started", {"id": test, "row": row})
+        self._report.send({"started": {"id": test, "row": row}})
         self._outcome, self._error = "skipped", None
         started = time.perf_counter()
-        misdeeds: Json = {"violation": None, "leftover": None}
-        limits.arm()
+        violation, leftover = None, None
+        limits.install_alarm()
         children.forget()
         if self._guard and path in self._project.job.judged:
-            misdeeds = yield from self._watched(self._guard)
+            violation, leftover = yield from self._watched(self._guard)
         elif self._project.job.patience:
-            misdeeds["violation"] = yield from self._patiently(test.partition("[")[0], self._project.job.patience)
+            violation = yield from self._with_timeout(test.partition("[")[0], self._project.job.patience)
         else:
             with limits.within(_SECONDS_FOR_AN_EXISTING_TEST, fatal=False):
                 yield
         self._report.send(
-            "test",
             {
-                "id": test,
-                "variant": variant_of(self._project, item, item.nodeid),
-                "row": row,
-                "outcome": self._outcome,
-                "error": self._error,
-                "seconds": time.perf_counter() - started,
-                **misdeeds,
-            },
+                "test": {
+                    "id": test,
+                    "variant": variant_of(self._project, item, item.nodeid),
+                    "row": row,
+                    "outcome": self._outcome,
+                    "error": self._error,
+                    "seconds": time.perf_counter() - started,
+                    "violation": violation,
+                    "leftover": leftover,
+                }
+            }
         )
 
     @pytest.hookimpl(hookwrapper=True)
@@ -100,7 +105,7 @@ class Outcomes:
         if not self._guard:
             yield
             return
-        self._report.send("called", None)
+        self._report.send({"called": None})
         loop = event_loop.current()
         yield
         # The loop of an asynchronous test is its plugin's affair.
@@ -125,12 +130,12 @@ class Outcomes:
         """Tests that each start by clearing a registry do not mind what the one before left in it."""
 
         def is_reset() -> bool:
-            failure = Rerun(self._project, guard, state).run_set_up(item, _SECONDS_FOR_A_JUDGED_TEST)
+            failure = Rerunner(self._project, guard, state).run_set_up(item, _SECONDS_FOR_A_JUDGED_TEST)
             return failure is None and not state.restore_modules(keep_caches=True)
 
         is_excused = state is self._state and state.has_changed_modules() and limits.result_in_fork(is_reset)
         if is_excused and state.restore_modules(keep_caches=True):
-            self._report.send("leaves_state", None)
+            self._report.send({"leaves_state": None})
 
     def _note_leftover(self) -> None:
         """Just before a wider fixture is torn down, which is no doing of the last test."""
@@ -141,7 +146,7 @@ class Outcomes:
         if fixturedef.scope != "function" and self._state is not None:
             self._state = ProcessState(self._project, self._project.modules())
 
-    def _watched(self, guard: Guard) -> Generator[None, Any, Json]:
+    def _watched(self, guard: Guard) -> Generator[None, Any, tuple[Violation | None, str | None]]:
         if self._state is None:
             self._state = ProcessState(self._project, self._project.modules())
             limits.cap_memory()
@@ -156,20 +161,20 @@ class Outcomes:
         elif not all(guard.tolerates(os.path.abspath(name)) for name in _working_folder_entries() ^ entries):
             leftover = "leaves a file in the working folder"
         native = guard.unseen_code()
-        tried, running = children.misdeeds()
+        tried, running = children.violation_and_leftover()
         tried = None if self._project.job.bounds.allows_processes and tried and tried["allow"] == "processes" else tried
-        return {"violation": guard.violation or tried or (native and unseen(native)), "leftover": leftover or running}
+        return guard.violation or tried or (unseen(native) if native else None), leftover or running
 
-    def _patiently(self, function: str, seconds: float) -> Generator[None, Any, Json]:
+    def _with_timeout(self, function: str, seconds: float) -> Generator[None, Any, Violation | None]:
         """Once one row of a table has hung, the others are not waited for as long."""
-        limits.arm_firmly()
-        self._witness = self._witness or Witness(self._project)
+        limits.install_strict_alarm()
+        self._passive_guard = self._passive_guard or PassiveGuard(self._project)
         seconds = min(seconds, _SECONDS_AFTER_A_HANG) if function in self._hanging else seconds
-        with limits.within(seconds), self._witness.watching():
+        with limits.within(seconds), self._passive_guard.watching():
             yield
         if self._error and self._error["kind"] == "hang":
             self._hanging.add(function)
-        return self._witness.violation
+        return self._passive_guard.violation
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A plugin runs a test that is marked as flaky again, which must not hide that a new one failed.
@@ -177,6 +182,13 @@ class Outcomes:
             self._outcome = "failed"
         elif report.when == "call" and self._outcome != "failed":
             self._outcome = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
+
+
+def _skipped_file(path: str) -> TestResult:
+    return {
+        "id": path, "variant": path, "row": 0, "outcome": "skipped", "error": None, "seconds": 0, "violation": None,
+        "leftover": None,
+    }  # fmt: skip
 
 
 def _working_folder_entries() -> set[str]:

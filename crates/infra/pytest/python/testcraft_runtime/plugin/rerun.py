@@ -27,7 +27,9 @@ _cpu_time = time.process_time  # before a test stops the clock
 _NO_FAILURES = (pytest.skip.Exception, pytest.xfail.Exception)
 
 
-class Rerun:
+class Rerunner:
+    """Runs a test with one setting of the probes, and restores the project's state afterwards."""
+
     def __init__(self, project: Project, guard: Guard, state: ProcessState) -> None:
         self.state = state
         self.shared_goals: set[int] = set()  # reached by fixtures that outlast a run

@@ -14,7 +14,9 @@ from testcraft_runtime.job import Machine
 _ROWS_BEFORE_THE_SEARCH = 7300
 
 
-class Sequences:
+class DatabaseSequences:
+    """A plugin that advances SQLite's counters once the test database is set up."""
+
     def __init__(self, machine: Machine | None) -> None:
         self._rows = machine.earlier_rows if machine else _ROWS_BEFORE_THE_SEARCH
 

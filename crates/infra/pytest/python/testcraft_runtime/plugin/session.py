@@ -12,8 +12,9 @@ from typing import Any
 import pytest
 
 from testcraft_runtime import errors, limits
-from testcraft_runtime.job import Json, Report
+from testcraft_runtime.job import Report
 from testcraft_runtime.project import Project
+from testcraft_runtime.protocol import PytestSettings
 
 _SECONDS_TO_START = 45
 _FIRST_VARIANT = pytest.StashKey[str]()
@@ -49,21 +50,23 @@ def row_of(project: Project, item: Any) -> int:
 
 
 class Session:
+    """A plugin that overrides conflicting options, and selects and orders the tests."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
-        self._report.send("settings", self._settings(early_config))
+        self._report.send({"settings": self._settings(early_config)})
         # pytest-cov would take the tracer from our own measurement, and its `fail_under` is no test.
         if not self._project.job.keeps_pytest_cov:
             early_config.known_args_namespace.cov_source = []
-        limits.arm()
+        limits.install_alarm()
         with limits.within(_SECONDS_TO_START, fatal=False):
             outcome = yield
         if outcome.excinfo:
-            self._report.send("startup_error", errors.describe(self._project, outcome.excinfo[1]))
+            self._report.send({"startup_error": errors.describe(self._project, outcome.excinfo[1])})
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -104,7 +107,7 @@ class Session:
             wanted = [item for item in items if id_of(self._project, item) in place]
             items[:] = sorted(wanted, key=lambda item: place[id_of(self._project, item)])
 
-    def _settings(self, config: pytest.Config) -> Json:
+    def _settings(self, config: pytest.Config) -> PytestSettings:
         root = str(config.rootpath)
         folders = [os.path.normpath(os.path.join(root, path)) for path in config.getini("testpaths")]
         return {

@@ -1,4 +1,7 @@
-"""Which mutants each test has still to meet, and what it has shown so far."""
+"""Keeps track of the mutants that each test must still be run with, and reports the kills.
+
+A new test also needs proof that its assertion is real: a mutant under which one of its own checks fails.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from testcraft_runtime.job import Job, Report
-from testcraft_runtime.mutation.chart import Mutant
+from testcraft_runtime.mutation.inventory import Mutant
 
 
 @dataclass
 class Progress:
-    """Of one test."""
+    """What is known of one test so far."""
 
     test: str
     variant: str
@@ -21,24 +24,24 @@ class Progress:
     seconds: float = 0.0
     turns: int = 0
     reached: list[int] = field(default_factory=list)
-    apart: set[int] = field(default_factory=set)  # the mutants that need a process of their own
+    isolated: set[int] = field(default_factory=set)  # the mutants that need a process of their own
     tried: set[int] = field(default_factory=set)
     has_asserted: bool = False
     has_killed: bool = False
     is_finished: bool = False
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         """The seconds after which a run counts as hanging."""
         return 1.5 + 20 * self.seconds
 
     @property
-    def patient_turns(self) -> int:
+    def turn_limit(self) -> int:
         return 300_000 + 10 * self.turns
 
 
 class Tally:
-    """`job.aim` is as `Aim` in testcraft-application has it."""
+    """Decides which mutants are still worth a run, given the job's aim."""
 
     def __init__(self, job: Job, report: Report, mutants: list[Mutant], goals_on_import: set[int]) -> None:
         self.mutants = mutants
@@ -49,10 +52,10 @@ class Tally:
         self._on_import = {
             n for n, mutant in enumerate(mutants) if mutant.goal is None or mutant.goal in goals_on_import
         }
-        report.send("pending", self.open_on_import())
+        report.send({"pending": self.open_on_import()})
 
     def open_for(self, progress: Progress) -> Iterator[int]:
-        """Those that could be a new kill, then those that could show that its assertion is real."""
+        """The mutants that the test could be the first to kill, then those that could prove its assertion."""
         yield from (mutant for mutant in progress.reached if mutant not in progress.tried and self._is_new_kill(mutant))
         if self.needs_proof(progress):
             for mutant in sorted(progress.reached, key=lambda mutant: _rank_as_proof(self.mutants[mutant])):
@@ -63,7 +66,7 @@ class Tally:
         return sorted(filter(self._is_wanted, self._on_import))
 
     def proving_on_import(self) -> list[int]:
-        """Those in the functions that the import runs."""
+        """The mutants in functions that the import runs."""
         mutants = ((number, self.mutants[number]) for number in sorted(self._on_import))
         return [number for number, mutant in mutants if mutant.goal is not None and not mutant.drops_result]
 
@@ -78,22 +81,22 @@ class Tally:
         progress.tried.add(mutant)
         if failure and self.needs_proof(progress):
             progress.has_asserted = True
-            self._report.send("asserts", {"id": progress.test, "asserts": True})
+            self._report.send({"asserts": {"id": progress.test, "asserts": True}})
         if failure is not None and (self._is_wanted(mutant) if from_import else self._is_new_kill(mutant)):
             progress.has_killed = True
             self.settled.update([] if self.wants_every_killer else [mutant])
-            self._report.send("killed", {"id": progress.test, "mutant": mutant})
+            self._report.send({"killed": {"id": progress.test, "mutant": mutant}})
 
     def finish(self, progress: Progress) -> None:
         progress.is_finished = True
-        self._report.send("tried", progress.variant)
+        self._report.send({"tried": progress.variant})
 
     def finish_on_import(self, mutant: int) -> None:
-        self._report.send("no_longer_pending", mutant)
+        self._report.send({"no_longer_pending": mutant})
 
     def give_up_proof(self, progress: Progress) -> None:
         if self.needs_proof(progress):
-            self._report.send("asserts", {"id": progress.test, "asserts": False})
+            self._report.send({"asserts": {"id": progress.test, "asserts": False}})
 
     def _is_wanted(self, mutant: int) -> bool:
         is_of_interest = self.mutants[mutant].is_counted if self._aim == "count" else self._aim != "assertion"

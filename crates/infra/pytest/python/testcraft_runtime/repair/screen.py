@@ -12,24 +12,27 @@ from typing import Any
 import pytest
 
 from testcraft_runtime import limits
-from testcraft_runtime.job import Json, Report
+from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import id_of
 from testcraft_runtime.project import Project
-from testcraft_runtime.repair.graft import Graftable
+from testcraft_runtime.protocol import ScreenedEdit, Screening
+from testcraft_runtime.repair.hot_patch import LoadedFile
 
 _CONTROL_RUNS = 4
-_SHORTEST_PATIENCE = 0.3
-_SECONDS_TO_GRAFT = 2.0
+_MIN_TIMEOUT = 0.3
+_SECONDS_TO_APPLY = 2.0
 _SECONDS_FOR_KEPT_TESTS = 1.5
 _MAX_SURVIVORS = 12
 _SMALLEST_PIPE = 8192
 
 
 class Screen:
+    """A plugin that replaces pytest's loop over the tests with one over the edits."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
-        self._order: Json = project.job.screening
+        self._order: Screening = project.job.screening or {"edits": [], "kept": [], "seconds": {}}
         self._deadline = time.perf_counter() + (project.job.seconds or 0)
         self._has_failed = False
 
@@ -42,12 +45,12 @@ class Screen:
         self._kept = [test for test in self._order["kept"] if test in self._items]
         self._counted = sorted(self._items.keys() - set(self._kept))
         edits = self._order["edits"]
-        self._files = {path: Graftable(self._project, path) for path in {edit["path"] for edit in edits}}
+        self._files = {path: LoadedFile(self._project, path) for path in {edit["path"] for edit in edits}}
         gc.freeze()
-        # A probe that can pass with no edit would vouch for any.
+        # A failing test that sometimes passes with no edit would make any edit look like a fix.
         probes = {test for edit in edits for test in edit["probes"] if test in self._items}
         self._probes = {test for test in probes if not self._passes_unedited(test)}
-        # Nor does a test speak against an edit if it cannot pass here at all.
+        # A test that fails here even with no edit says nothing against one.
         self._kept = [test for test, mark in zip(self._kept, _in_fork(self._try_kept)) if mark == "+"]
         survivors = 0
         for edit in edits:
@@ -63,15 +66,15 @@ class Screen:
         return any(_in_fork(lambda: "passed" * self._passes(test)) for _ in range(_CONTROL_RUNS))
 
     def _try_kept(self) -> str:
-        """A mark for each test, for as many as each edit can afford."""
+        """A "+" or "-" for each test that must keep passing, for as many as there is time for with each edit."""
         enough = time.perf_counter() + _SECONDS_FOR_KEPT_TESTS
         return "".join("-+"[self._passes(test)] for test in self._kept if time.perf_counter() < enough)
 
-    def _try(self, edit: Json) -> str:
+    def _try(self, edit: ScreenedEdit) -> str:
         """Says "survived", or names the test that was lost, or nothing."""
-        with limits.within(_SECONDS_TO_GRAFT), warnings.catch_warnings():
+        with limits.within(_SECONDS_TO_APPLY), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            self._files[edit["path"]].graft(edit["start"], edit["end"], edit["text"])
+            self._files[edit["path"]].apply_edit(edit["start"], edit["end"], edit["text"])
         probed = {test: self._passes(test) for test in edit["probes"] if test in self._probes}
         if edit["probes"] and not any(probed.values()):
             return ""
@@ -79,15 +82,15 @@ class Screen:
             if not self._passes(test):
                 return str(test)
         passing = [test for test in self._counted if (probed[test] if test in probed else self._passes(test))]
-        self._report.send("screened", {"edit": edit["number"], "passing": passing})
+        self._report.send({"screened": {"edit": edit["number"], "passing": passing}})
         return "survived"
 
     def _passes(self, test: str) -> bool:
         """Set-up, call and teardown, without the cost of pytest's reports."""
         item: Any = self._items[test]
-        seconds = _SHORTEST_PATIENCE + 10 * self._order["seconds"].get(test, 0)
+        seconds = _MIN_TIMEOUT + 10 * self._order["seconds"].get(test, 0)
         self._has_failed = False
-        limits.arm_firmly()
+        limits.install_strict_alarm()
         for step in (item.ihook.pytest_runtest_setup, item.ihook.pytest_runtest_call, _tear_down):
             try:
                 with limits.within(seconds):
@@ -107,7 +110,7 @@ def _in_fork(work: Callable[[], str]) -> str:
     """What `work` says; nothing if it raises, hangs or ends the process."""
 
     def say(pipe: int) -> None:
-        limits.arm_firmly()
+        limits.install_strict_alarm()
         os.write(pipe, work().encode("utf-8", "replace")[:_SMALLEST_PIPE])
 
     return limits.in_fork(say).decode("utf-8", "replace")

@@ -10,10 +10,13 @@ import pytest
 from testcraft_runtime.job import Report
 from testcraft_runtime.plugin.session import id_of
 from testcraft_runtime.project import Project
+from testcraft_runtime.protocol import Place
 from testcraft_runtime.tracer import start_coverage
 
 
 class Spectrum:
+    """A plugin that gathers the data for spectrum-based fault localization."""
+
     def __init__(self, project: Project, report: Report) -> None:
         self._project = project
         self._report = report
@@ -41,8 +44,8 @@ class Spectrum:
             for line, contexts in sorted(data.contexts_by_lineno(file).items()):
                 failing = self._failing.intersection(contexts)
                 if failing:
-                    place = {"path": self._project.relative(file), "line": line}
+                    place: Place = {"path": self._project.relative(file), "line": line}
                     passing = len(set(contexts) - failing - {""})
                     self._report.send(
-                        "line", {"place": place, "failing": sorted(map(int, failing)), "passing": passing}
+                        {"line": {"place": place, "failing": sorted(map(int, failing)), "passing": passing}}
                     )

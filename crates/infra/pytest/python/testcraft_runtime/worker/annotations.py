@@ -24,16 +24,16 @@ import typing
 import uuid
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker import spelling
+from testcraft_runtime.protocol import Type, data_of
+from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.literals import Literals, make
 from testcraft_runtime.worker.sources import parse, parse_file
 
 if TYPE_CHECKING:
     from testcraft_runtime.worker.recipes import Recipe
 
-_SIMPLE: dict[object, Json] = {
+_SIMPLE: dict[object, Type] = {
     type(None): "none", bool: "bool", int: "int", float: "float", complex: "float", str: "str", bytes: "bytes",
     bytearray: "bytes", object: "any", Any: "any", decimal.Decimal: "decimal", datetime.date: "date",
     datetime.datetime: "date_time", datetime.time: "time", datetime.timedelta: "timedelta",
@@ -54,8 +54,8 @@ _MAX_CLASSES = 80
 _DEPTH = 6
 
 
-def union(options: list[Json]) -> Json:
-    flat: list[Json] = []
+def union(options: list[Type]) -> Type:
+    flat: list[Type] = []
     for option in options:
         for part in options_of(option):
             if part not in flat:
@@ -63,11 +63,16 @@ def union(options: list[Json]) -> Json:
     return flat[0] if len(flat) == 1 else {"union": flat} if flat else "any"
 
 
-def options_of(kind: Json) -> list[Json]:
+def options_of(kind: Type) -> list[Type]:
     return list(kind["union"]) if isinstance(kind, dict) and "union" in kind else [kind]
 
 
-def function_type(params: int | None, returns: Json = "any") -> Json:
+def class_ids(kind: Type) -> list[int]:
+    """The classes among its options."""
+    return [option["instance"] for option in map(data_of, options_of(kind)) if "instance" in option]
+
+
+def function_type(params: int | None, returns: Type = "any") -> Type:
     return {"callable": {"params": params, "returns": returns}}
 
 
@@ -76,6 +81,8 @@ class AsyncCallback:
 
 
 class Types:
+    """Translates types for one module. A class's position in `classes` is its id for the engine."""
+
     def __init__(self, literals: Literals, target: types.ModuleType) -> None:
         self.literals = literals
         self.classes: list[type] = []
@@ -84,7 +91,7 @@ class Types:
         self.watched: dict[type, list[str]] = {}  # for each class that is faked, the methods that the code calls
         self._target = target
         self._admits_foreign = False
-        self._known: dict[type, Json] = {}
+        self._known: dict[type, Type] = {}
 
     def class_id(self, kind: type) -> int | None:
         if kind not in self.classes:
@@ -93,14 +100,14 @@ class Types:
             self.classes.append(kind)
         return self.classes.index(kind)
 
-    def of_value(self, value: object) -> Json:
+    def of_value(self, value: object) -> Type:
         kind = type(value)
         if kind in self._known:
             return self._known[kind]
         if kind in (list, set, tuple):
             items: Any = value
             element = union([self.of_value(item) for item in list(items)[:3]])
-            return {{list: "list", set: "set", tuple: "many"}[kind]: element}
+            return {"list": element} if kind is list else {"set": element} if kind is set else {"many": element}
         if self._is_function(value):
             return function_type(None, function_type(None) if _is_decorator(value) else "any")
         found = self.of_class(kind)
@@ -116,7 +123,7 @@ class Types:
             is_wrapper and callable(value) and type(value) not in self.classes and not isinstance(value, type)
         )
 
-    def of_collaborator(self, hint: object, module: str, owner: type | None) -> Json:
+    def of_collaborator(self, hint: object, module: str, owner: type | None) -> Type:
         """As `of_annotation`, but other people's classes count too, since they can be faked."""
         self._admits_foreign = True
         try:
@@ -128,10 +135,10 @@ class Types:
         is_declared_so = inspect.isabstract(kind) or getattr(kind, "_is_protocol", False)
         return is_declared_so or any(recipe.is_abstract(kind) for recipe in self.recipes)
 
-    def of_class(self, kind: type) -> Json:
+    def of_class(self, kind: type) -> Type:
         for recipe in self.recipes:
-            if found := recipe.type_of(kind):
-                return found
+            if known := recipe.type_of(kind):
+                return known
         if issubclass(kind, enum.Enum):
             return self._one_of(list(kind)[:40])
         if typing_dict_fields(kind):
@@ -140,10 +147,10 @@ class Types:
                 key: self.of_annotation(hint, kind.__module__, None, 3)
                 for key, hint in typing_dict_fields(kind).items()
             }
-            return {"record": [spelling.field(key, each, required=key in required) for key, each in fields.items()]}
+            return {"record": [templates.field(key, each, required=key in required) for key, each in fields.items()]}
         if self.literals.is_own(kind):
             found = self.class_id(kind)
-            instance: Json = "unbuildable" if found is None else {"instance": found}
+            instance: Type = "unbuildable" if found is None else {"instance": found}
             call = vars(kind).get("__call__") if getattr(kind, "_is_protocol", False) else None
             if isinstance(call, types.FunctionType):  # any function will do
                 returns = self.of_annotation(annotations_of(call).get("return", Any), kind.__module__, None, _DEPTH)
@@ -155,8 +162,8 @@ class Types:
         found = self.class_id(kind) if self._admits_foreign or kind in self.classes else None
         return "unbuildable" if found is None else {"instance": found}
 
-    def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Json:
-        def inner(part: object) -> Json:
+    def of_annotation(self, hint: Any, module: str, owner: type | None, depth: int = 0) -> Type:
+        def inner(part: object) -> Type:
             return self.of_annotation(part, module, owner, depth + 1)
 
         if depth > _DEPTH:
@@ -180,7 +187,7 @@ class Types:
             return self.of_class(hint) if isinstance(hint, type) else "any"
         return self._subscripted(origin, args, inner)
 
-    def _subscripted(self, origin: Any, args: tuple[Any, ...], inner: abc.Callable[[object], Json]) -> Json:
+    def _subscripted(self, origin: Any, args: tuple[Any, ...], inner: abc.Callable[[object], Type]) -> Type:
         form = getattr(origin, "_name", None) or getattr(origin, "__name__", "")
         if form in ("Union", "UnionType"):
             options = [inner(arg) for arg in args]
@@ -194,8 +201,8 @@ class Types:
         generic = self._generic(origin, args, inner)
         return generic or (self.of_class(origin) if isinstance(origin, type) else "any")
 
-    def _generic(self, origin: object, args: tuple[Any, ...], inner: abc.Callable[[object], Json]) -> Json:
-        def arg(index: int) -> Json:
+    def _generic(self, origin: object, args: tuple[Any, ...], inner: abc.Callable[[object], Type]) -> Type | None:
+        def arg(index: int) -> Type:
             return inner(args[index]) if index < len(args) else "any"
 
         if origin in _LISTS:
@@ -205,7 +212,7 @@ class Types:
         if origin in _SETS:
             return {"set": arg(0)}
         if origin in _DICTS:
-            return {"dict": [arg(0), arg(1)]}
+            return {"dict": (arg(0), arg(1))}
         if origin is tuple:
             return {"many": arg(0)} if not args or args[-1] is ... else {"tuple": [inner(a) for a in args]}
         if origin is abc.Callable and args and typing.get_origin(args[-1]) in (abc.Awaitable, abc.Coroutine):
@@ -217,16 +224,16 @@ class Types:
             return self._subclasses(args[0] if args else None, inner)
         return None
 
-    def _subclasses(self, base: object, inner: abc.Callable[[object], Json]) -> Json:
+    def _subclasses(self, base: object, inner: abc.Callable[[object], Type]) -> Type:
         kind = inner(base) if base is not None else "any"
-        bases = [self.classes[each["instance"]] for each in options_of(kind) if "instance" in each]
+        bases = [self.classes[index] for index in class_ids(kind)]
         if bases:
             return self._one_of(
                 [member for base in bases for member in family_of(base) if not self.is_abstract(member)]
             )
         return self._one_of([ValueError, KeyError] if kind == "error" else [dict, list, str, int])
 
-    def _one_of(self, values: list[Any]) -> Json:
+    def _one_of(self, values: list[Any]) -> Type:
         written = list(filter(None, map(self.literals.try_write, values)))
         return {"one_of": written} if written else "unbuildable"
 

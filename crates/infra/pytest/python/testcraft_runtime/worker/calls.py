@@ -7,35 +7,35 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Arguments, Test, Value
 from testcraft_runtime.state import copy_of_containers
 from testcraft_runtime.worker import literals
 from testcraft_runtime.worker.fakes import Call
 
 if TYPE_CHECKING:
-    from testcraft_runtime.worker.checks import Spot
+    from testcraft_runtime.worker.checks import ObservedValue
 
 _QUESTION = re.compile(r"(get|find|load|fetch|list|read|is|has|count|exists|available|json|raise_for)(_|$)")
 _MAX_CALLS = 3
 
 
-def look_at(spot: Spot, watched: list[str]) -> None:
-    """`watched` are the methods whose silence is worth asserting."""
-    called = [path for path in dict.fromkeys(spot.value.called_paths) if not path.endswith("__")]
+def add_checks(observed: ObservedValue, watched: list[str]) -> None:
+    """`watched` are the methods for which `assert_not_called` is worth adding."""
+    called = [path for path in dict.fromkeys(observed.value.called_paths) if not path.endswith("__")]
     for path in called:
         names = path.split(".")[1:]
         is_effect = not names or not _QUESTION.match(names[-1])
-        _look_at_calls(functools.reduce(lambda at, name: at.attribute(name), names, spot), is_effect)
-    silent = [spot.attribute(name) for name in watched if f".{name}" not in called]
-    for method in silent if watched or called else [spot]:
-        shown = {"by_method": ["assert_not_called", {"args": [], "keywords": []}]}
+        _add_call_checks(functools.reduce(lambda at, name: at.attribute(name), names, observed), is_effect)
+    silent = [observed.attribute(name) for name in watched if f".{name}" not in called]
+    for method in silent if watched or called else [observed]:
+        shown: Test = {"by_method": ("assert_not_called", {"args": [], "keywords": []})}
         method.expect(shown, lambda fake, _: not fake.call_count)
 
 
-def _look_at_calls(method: Spot, is_effect: bool) -> None:
+def _add_call_checks(method: ObservedValue, is_effect: bool) -> None:
     calls = list(method.value.call_args_list)
-    written = [_written(method, call) for call in calls[:_MAX_CALLS]]
-    if len(calls) > _MAX_CALLS or None in written:
+    written = [given for call in calls[:_MAX_CALLS] if (given := _written(method, call))]
+    if len(written) < len(calls):
         dataclasses.replace(method, depth=0).attribute("call_count").visit(essential=is_effect)
         last = dataclasses.replace(method.attribute("call_args"), depth=-1)
         for index in range(len(calls[-1].args)):
@@ -43,16 +43,21 @@ def _look_at_calls(method: Spot, is_effect: bool) -> None:
         for name in calls[-1].kwargs:
             last.attribute("kwargs").item(name).visit()
         return
-    expected = [Call(_frozen(method, call.args), _frozen(method, call.kwargs)) for call in calls]
+    expected = [
+        Call(_with_variable_names(method, call.args), _with_variable_names(method, call.kwargs)) for call in calls
+    ]
 
     def is_same(seen: list[Call], names: dict[str, Any]) -> bool:
-        return seen == [Call(_thawed(call.args, names), _thawed(call.kwargs, names)) for call in expected]
+        return seen == [
+            Call(_with_variable_values(call.args, names), _with_variable_values(call.kwargs, names))
+            for call in expected
+        ]
 
     if len(calls) == 1:
-        shown = {"by_method": ["assert_called_once_with", written[0]]}
+        shown: Test = {"by_method": ("assert_called_once_with", written[0])}
         method.expect(shown, lambda fake, names: is_same(fake.call_args_list, names), essential=is_effect)
     else:
-        each = [{"make": {"callee": literals.name("unittest.mock", "call"), **given}} for given in written]
+        each: list[Value] = [{"make": {"callee": literals.name("unittest.mock", "call"), **given}} for given in written]
         method.attribute("call_args_list").expect({"equals": {"list": each}}, is_same, essential=is_effect)
 
 
@@ -60,25 +65,26 @@ class _Variable(str):
     """Stands for whatever object that variable holds in another run."""
 
 
-def _written(method: Spot, call: Call) -> Json:
-    def write(given: object) -> Json:
-        variable = method.snapshot.variable_of(given)
-        return {"variable": variable} if variable else method.snapshot.literals.try_write(given)
+def _written(method: ObservedValue, call: Call) -> Arguments | None:
+    def write(given: object) -> Value | None:
+        variable = method.collector.variable_of(given)
+        return {"variable": variable} if variable else method.collector.literals.try_write(given)
 
-    args, keywords = list(map(write, call.args)), [[name, write(given)] for name, given in call.kwargs.items()]
-    is_whole = None not in args and all(given is not None and name.isidentifier() for name, given in keywords)
+    args = [value for given in call.args if (value := write(given))]
+    keywords = [(name, value) for name, given in call.kwargs.items() if name.isidentifier() and (value := write(given))]
+    is_whole = len(args) == len(call.args) and len(keywords) == len(call.kwargs)
     return {"args": args, "keywords": keywords} if is_whole else None
 
 
-def _frozen(method: Spot, given: Any) -> Any:
+def _with_variable_names(method: ObservedValue, given: Any) -> Any:
     def freeze(each: object) -> object:
-        variable = method.snapshot.variable_of(each)
+        variable = method.collector.variable_of(each)
         return _Variable(variable) if variable else copy_of_containers(each)
 
     return {name: freeze(each) for name, each in given.items()} if type(given) is dict else tuple(map(freeze, given))
 
 
-def _thawed(given: Any, names: dict[str, Any]) -> Any:
+def _with_variable_values(given: Any, names: dict[str, Any]) -> Any:
     def thaw(each: object) -> object:
         return names[each] if type(each) is _Variable else each
 

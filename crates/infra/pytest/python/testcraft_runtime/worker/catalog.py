@@ -9,15 +9,16 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.mutation.chart import Chart
+from testcraft_runtime import protocol
+from testcraft_runtime.mutation.inventory import Inventory
+from testcraft_runtime.protocol import Catalog, Class, Value
 from testcraft_runtime.worker import attributes, literals, patterns, variables
 from testcraft_runtime.worker.annotations import Types
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
-from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function, source_of
 from testcraft_runtime.worker.operations import Operations, implements
-from testcraft_runtime.worker.seeds import Harvest
+from testcraft_runtime.worker.related import Function, source_of
+from testcraft_runtime.worker.seeds import SeedCollector
 
 _MAX_CONSTANTS = 300
 _PROMPTS = re.compile(r"input|sys\.stdin.*|(click|typer)\.(prompt|confirm)|\w*(Prompt|Confirm)\.ask")
@@ -26,34 +27,38 @@ _QUOTED = re.compile(r"""(?:``|["'])([^\s"'`][^"'`\n]{0,28})(?:``|["'])""")
 _READS_A_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()\s*(?:['"](\w+)['"]|(\w+))""")
 
 
-def describe(kit: Kit, chart: Chart) -> Json:
-    module, types, near = kit.module, kit.types, kit.near
-    Operations(kit).collect()
-    _add_fixtures(kit)
-    attributes.add_getters(kit)
-    standing_fixtures = variables.add_fixtures(kit)
+def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
+    module, types, related = builder.module, builder.types, builder.related
+    Operations(builder).collect()
+    _add_fixtures(builder)
+    attributes.add_getters(builder)
+    standing_fixtures = variables.add_fixtures(builder)
     types.is_closed = True
-    seeds = Harvest(module, kit.operations, types).collect()
-    sources = {function.line: function for function in near.own}
+    seeds = SeedCollector(module, builder.operations, types).collect()
+    sources = {function.line: function for function in related.in_target}
     values = list(_values_in(vars(module), types, 0))
     project = types.literals.project
     own = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
     loaded = {name.partition(".")[0] for name in sys.modules} - own
     return {
-        "operations": [operation.described for operation in kit.operations],
+        "operations": [operation.described for operation in builder.operations],
         "classes": [_class(kind, types) for kind in types.classes],
-        "functions": [{**vars(f), **_facts(kit, sources[f.line])} for f in chart.functions],
-        "goals": [vars(goal) for goal in chart.goals],
-        "sites": [vars(site) for site in chart.sites],
-        "mutants": [{"goal": f.goal, "line": f.line, "decides_outcome": f.decides_outcome} for f in chart.mutants],
+        "functions": [_function(builder, sources[each.line], each.entry) for each in inventory.functions],
+        "goals": inventory.goals,
+        "sites": inventory.sites,
+        "mutants": [
+            {"goal": mutant.goal, "line": mutant.line, "decides_outcome": mutant.decides_outcome}
+            for mutant in inventory.mutants
+            if mutant.goal is not None
+        ],
         "constants": _written(values, types),
         "patterns": [patterns.tree_of(value) for value in values if isinstance(value, re.Pattern)][:30],
-        "documents": [each for each in documents(near) if kit.literals.try_write(each[1], 400)],
-        "errors": kit.errors(near.expected_errors),
+        "documents": [each for each in documents(related) if builder.literals.try_write(each[1], 400)],
+        "errors": builder.errors(related.expected_errors),
         "uses_zones": bool(re.search(r"now\((tz=)?[\w.]+\)", source_of(module))),
-        "checks_for_dates": near.mentions(r"isinstance\([^:]*\bdate|case date"),
-        "helpers": kit.helpers.described,
-        "fixtures": sorted({*kit.helpers.fixtures, *kit.own_fixtures}),
+        "checks_for_dates": related.mentions(r"isinstance\([^:]*\bdate|case date"),
+        "helpers": builder.helpers.described,
+        "fixtures": sorted({*builder.helpers.fixtures, *builder.own_fixtures}),
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
@@ -61,15 +66,15 @@ def describe(kit: Kit, chart: Chart) -> Json:
     }
 
 
-def _add_fixtures(kit: Kit) -> None:
+def _add_fixtures(builder: CatalogBuilder) -> None:
     """Those of the project's that give an object which the module takes."""
-    for name, made in kit.fixture_classes.items() if kit.types.classes else ():
-        kind = next((base for base in made.__mro__ if base in kit.types.classes), None)
+    for name, made in builder.fixture_classes.items() if builder.types.classes else ():
+        kind = next((base for base in made.__mro__ if base in builder.types.classes), None)
         if kind:
-            kit.add(name, {"fixture": name}, returns=kit.instance(kind))
+            builder.add(name, {"fixture": name}, returns=builder.instance(kind))
 
 
-def _class(kind: type, types: Types) -> Json:
+def _class(kind: type, types: Types) -> Class:
     members = list(kind)[:40] if issubclass(kind, enum.Enum) else []
     return {
         "name": kind.__name__,
@@ -78,9 +83,9 @@ def _class(kind: type, types: Types) -> Json:
     }
 
 
-def _facts(kit: Kit, function: Function) -> Json:
-    node, types = function.node, kit.types
-    reached = kit.near.reach(function) if kit.near.mentions("environ|getenv") else []
+def _function(builder: CatalogBuilder, function: Function, entry: int) -> protocol.Function:
+    node, types = function.node, builder.types
+    reached = builder.related.reachable_from(function) if builder.related.mentions("environ|getenv") else []
     docstring = ast.get_docstring(node)
     inside = [child for statement in node.body[docstring is not None :] for child in _outside_errors(statement)]
     constants: list[Any] = [c.value for c in inside if isinstance(c, ast.Constant) and c.value not in (None, "")]
@@ -91,13 +96,16 @@ def _facts(kit: Kit, function: Function) -> Json:
     calls = {ast.unparse(child.func) for child in inside if isinstance(child, ast.Call)}
     constants += [sample for converter, sample in _CONVERTIBLE.items() if converter in calls]
     return {
+        "name": node.name,
+        "line": function.line,
+        "entry": entry,
         "constants": _written([*constants, *filter(str.isprintable, _QUOTED.findall(docstring or ""))], types),
         "calls": sorted({call.rpartition(".")[2] for call in calls if len(call) < 80}),
         "reads_arguments": any(re.search(r"parse_(known_)?args$", call) for call in calls)
         or "sys.argv" in ast.unparse(node),
         "reads_input": any(map(_PROMPTS.fullmatch, calls)),
         "variables": sorted({name for other in reached for name in _variables_read_by(other)}),
-        "preparations": kit.preparations.get(function.line, []),
+        "preparations": builder.preparations.get(function.line, []),
     }
 
 
@@ -133,8 +141,8 @@ def _values_in(names: Any, types: Types, depth: int) -> Iterator[object]:
             yield value
 
 
-def _written(values: list[Any], types: Types) -> list[Json]:
-    found: dict[str, Json] = {}
+def _written(values: list[Any], types: Types) -> list[Value]:
+    found: dict[str, Value] = {}
     for value in values:
         written = None if isinstance(value, bool) or value is None else types.literals.try_write(value, 60)
         if written is not None:

@@ -16,7 +16,8 @@ import types
 from collections.abc import Callable, Collection, Iterator, Mapping, MappingView, Sequence
 from typing import Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime import protocol
+from testcraft_runtime.protocol import Access, Test, View
 from testcraft_runtime.state import copy_of_containers
 from testcraft_runtime.worker import calls
 from testcraft_runtime.worker.annotations import Types
@@ -28,11 +29,11 @@ _MAX_CHECKS = 60
 _DEPTH = 4
 _ITEMS = 4
 _LONGEST_REPR = 100
-_EDGE = 40  # of a text that cannot be written whole
+_AFFIX_LENGTH = 40  # of a text that cannot be written whole
 _SET_IN_TEXT = re.compile(r"\{b?'[^':{}]*', b?'")
 _PLAIN = (type(None), bool, int, float, str, bytes, tuple, frozenset, type)
 _MISSING = object()
-_VIEWS: dict[str, Callable[[Any], object]] = {
+_VIEWS: dict[View, Callable[[Any], object]] = {
     "len": len,
     "list": list,
     "dict": dict,
@@ -40,16 +41,18 @@ _VIEWS: dict[str, Callable[[Any], object]] = {
     "read_text": lambda path: path.read_text(encoding="utf-8"),
 }
 # Each step is how the engine spells it, and how it is taken here.
-Step = tuple[Json, Callable[[Any], object]]
+Step = tuple[Access, Callable[[Any], object]]
 # Takes the value, and the variables of its run.
 Predicate = Callable[[Any, dict[str, Any]], object]
 
 
 @dataclasses.dataclass
 class Check:
+    """One possible assertion, in the engine's form and as a predicate that another run can be held to."""
+
     root: str
     path: tuple[Step, ...]
-    test: Json
+    test: Test
     passes: Predicate
     is_essential: bool = False
 
@@ -62,9 +65,15 @@ class Check:
         except Exception:
             return False
 
-    def to_json(self) -> Json:
+    def to_json(self, *, changed: bool) -> protocol.Check:
         path = [shown for shown, _ in self.path]
-        return {"root": self.root, "path": path, "test": self.test, "is_essential": self.is_essential}
+        return {
+            "root": self.root,
+            "path": path,
+            "test": self.test,
+            "changed": changed,
+            "is_essential": self.is_essential,
+        }
 
 
 def equal_to(expected: object) -> Predicate:
@@ -76,65 +85,67 @@ def containing(part: object) -> Predicate:
 
 
 @dataclasses.dataclass
-class Spot:
-    """A value, and the way to it from one of the test's variables. A step that fails leads nowhere."""
+class ObservedValue:
+    """A value, and the path to it from one of the test's variables. After a step that fails, no check is added."""
 
-    snapshot: Snapshot
+    collector: CheckCollector
     root: str
     path: tuple[Step, ...]
     value: Any
     depth: int
 
-    def attribute(self, name: str) -> Spot:
+    def attribute(self, name: str) -> ObservedValue:
         return self._go({"attribute": name}, operator.attrgetter(name), 1)
 
-    def item(self, key: object) -> Spot:
-        shown = self.snapshot.literals.try_write(key, 60)
-        return self._go({"item": shown}, operator.itemgetter(key if shown else _MISSING), 1)
+    def item(self, key: object) -> ObservedValue:
+        shown = self.collector.literals.try_write(key, 60)
+        return self._go({"item": shown or "none"}, operator.itemgetter(key if shown else _MISSING), 1)
 
-    def child(self, name: str) -> Spot:
+    def child(self, name: str) -> ObservedValue:
         return self._go({"child": name}, lambda folder: folder / name, 0)
 
-    def view(self, name: str) -> Spot:
+    def view(self, name: View) -> ObservedValue:
         return self._go(name, _VIEWS[name], 0)
 
-    def method(self, name: str, *args: object) -> Spot:
-        shown = [name, [self.snapshot.literals.write(arg, 1000) for arg in args]]
+    def method(self, name: str, *args: object) -> ObservedValue:
+        shown = name, [self.collector.literals.write(arg, 1000) for arg in args]
         return self._go({"method": shown}, operator.methodcaller(name, *args), 0)
 
-    def through(self, function: Any, *args: object) -> Spot:
-        literals = self.snapshot.literals
-        shown = [literals.symbol(function), [literals.write(arg) for arg in args]]
+    def through(self, function: Any, *args: object) -> ObservedValue:
+        literals = self.collector.literals
+        shown = literals.symbol_of_known(function), [literals.write(arg) for arg in args]
         return self._go({"through": shown}, lambda value: function(value, *args), 0)
 
-    def _go(self, shown: Json, take: Callable[[Any], object], deeper: int) -> Spot:
+    def _go(self, shown: Access, take: Callable[[Any], object], deeper: int) -> ObservedValue:
         try:
             value = _MISSING if self.value is _MISSING else take(self.value)
         except Exception:
             value = _MISSING
-        self.snapshot.keep_alive(value)
-        return Spot(self.snapshot, self.root, (*self.path, (shown, take)), value, self.depth + deeper)
+        self.collector.keep_alive(value)
+        return ObservedValue(self.collector, self.root, (*self.path, (shown, take)), value, self.depth + deeper)
 
-    def expect(self, test: Json, passes: Predicate, *, essential: bool = False) -> None:
+    def expect(self, test: Test, passes: Predicate, *, essential: bool = False) -> None:
         if self.value is not _MISSING:
-            self.snapshot.checks.append(Check(self.root, self.path, test, passes, essential))
+            self.collector.checks.append(Check(self.root, self.path, test, passes, essential))
 
     def expect_class(self) -> None:
         kind = type(self.value)
-        symbol = self.snapshot.literals.symbol(kind)
+        symbol = self.collector.literals.symbol(kind)
         if symbol and kind is not object and not symbol["path"].startswith("_"):
             self.expect({"instance": symbol}, lambda value, _: isinstance(value, kind))
 
     def visit(self, *, essential: bool = False) -> None:
         """Lists all that could be asserted here. If `essential`, the first of it belongs in any test."""
-        checks, before = self.snapshot.checks, len(self.snapshot.checks)
+        checks, before = self.collector.checks, len(self.collector.checks)
         if self.value is not _MISSING and before < _MAX_CHECKS:
-            self.snapshot.visit(self)
+            self.collector.visit(self)
         if essential and len(checks) > before:
             checks[before].is_essential = True
 
 
-class Snapshot:
+class CheckCollector:
+    """Walks the values of a finished run and collects the checks that hold for them."""
+
     def __init__(self, known: Types, names: dict[str, Any], roots: list[str]) -> None:
         self.checks: list[Check] = []
         self.literals = known.literals
@@ -145,21 +156,21 @@ class Snapshot:
         self._files: set[pathlib.Path] = set()
         self._kept: list[object] = []
 
-    def at(self, root: str, depth: int = 0) -> Spot:
-        return Spot(self, root, (), self._names[root], depth)
+    def at(self, root: str, depth: int = 0) -> ObservedValue:
+        return ObservedValue(self, root, (), self._names[root], depth)
 
     def of_root(self, root: str, *, is_result: bool = False) -> None:
         """A new record is compared whole, and one that the test has built itself by what has changed."""
-        spot = self.at(root)
-        if not dataclasses.is_dataclass(type(spot.value)) or type(spot.value) is Fake:
-            spot.visit()
-        elif self.variable_of(spot.value) != root:
-            self._is_variable(spot)
+        observed = self.at(root)
+        if not dataclasses.is_dataclass(type(observed.value)) or type(observed.value) is Fake:
+            observed.visit()
+        elif self.variable_of(observed.value) != root:
+            self._is_variable(observed)
         else:
             if is_result:
-                self._literal(spot)
-            self._visited.add(id(spot.value))
-            self._object(spot)
+                self._literal(observed)
+            self._visited.add(id(observed.value))
+            self._object(observed)
 
     def of_error(self, error: BaseException) -> None:
         """The fields that the project's own exceptions carry."""
@@ -183,56 +194,56 @@ class Snapshot:
         """Visits are remembered by address, which must not be reused meanwhile."""
         self._kept.append(value)
 
-    def visit(self, spot: Spot) -> None:
-        value, owner = spot.value, self.variable_of(spot.value)
-        if self._is_variable(spot) and (spot.path or not self.literals.try_write(value)):
+    def visit(self, observed: ObservedValue) -> None:
+        value, owner = observed.value, self.variable_of(observed.value)
+        if self._is_variable(observed) and (observed.path or not self.literals.try_write(value)):
             return
         if type(value) is Fake:
-            if owner == spot.root and not spot.path and not Fake.is_invented(value):
-                calls.look_at(spot, self._known.watched.get(value.__class__, []))
+            if owner == observed.root and not observed.path and not Fake.is_invented(value):
+                calls.add_checks(observed, self._known.watched.get(value.__class__, []))
             return
-        if isinstance(value, pathlib.Path) and not spot.path:
-            self._file(spot)
-        if self._literal(spot) or spot.depth >= _DEPTH or id(value) in self._visited:
+        if isinstance(value, pathlib.Path) and not observed.path:
+            self._file(observed)
+        if self._literal(observed) or observed.depth >= _DEPTH or id(value) in self._visited:
             return
         self._visited.add(id(value))
         if isinstance(value, float):
-            spot.expect("nan", lambda seen, _: math.isnan(seen))
+            observed.expect("nan", lambda seen, _: math.isnan(seen))
         elif isinstance(value, (str, bytes)):
-            self._long_text(spot)
-        elif any(recipe.look_at(spot) for recipe in self._known.recipes):
+            self._long_text(observed)
+        elif any(recipe.add_checks(observed) for recipe in self._known.recipes):
             return
         elif isinstance(value, (io.StringIO, io.BytesIO)):
-            spot.method("getvalue").visit()
+            observed.method("getvalue").visit()
         elif isinstance(value, (list, tuple, dict, set, frozenset)) and not self.literals.is_own(type(value)):
-            self._items(spot)
+            self._items(observed)
         elif isinstance(value, re.Pattern):
-            spot.attribute("pattern").visit()
+            observed.attribute("pattern").visit()
         elif inspect.isfunction(value):
-            self._wrapper(spot)
+            self._wrapper(observed)
         elif not inspect.isroutine(value):
-            self._object(spot)
+            self._object(observed)
 
-    def _is_variable(self, spot: Spot) -> bool:
-        owner = self.variable_of(spot.value)
-        if owner is None or owner == spot.root:
+    def _is_variable(self, observed: ObservedValue) -> bool:
+        owner = self.variable_of(observed.value)
+        if owner is None or owner == observed.root:
             return False
-        spot.expect({"same": owner}, lambda seen, names: seen is names[owner])
+        observed.expect({"same": owner}, lambda seen, names: seen is names[owner])
         return True
 
-    def _wrapper(self, spot: Spot) -> None:
+    def _wrapper(self, observed: ObservedValue) -> None:
         """What a decorator has put on the function that it returns, such as `cache_info`."""
-        borrowed = getattr(vars(spot.value).get("__wrapped__"), "__dict__", ())
-        for name, member in list(vars(spot.value).items()):
+        borrowed = getattr(vars(observed.value).get("__wrapped__"), "__dict__", ())
+        for name, member in list(vars(observed.value).items()):
             if name.startswith("_") or name in borrowed:
                 continue
             if not inspect.isfunction(member):
-                spot.attribute(name).visit()
-            elif not member.__code__.co_argcount and _only_answers(member):
-                spot.method(name).visit()
+                observed.attribute(name).visit()
+            elif not member.__code__.co_argcount and _is_pure_function(member):
+                observed.method(name).visit()
 
-    def _literal(self, spot: Spot) -> bool:
-        value = spot.value
+    def _literal(self, observed: ObservedValue) -> bool:
+        value = observed.value
         try:
             shown = self.literals.write(value)
         except Unwritable:
@@ -243,84 +254,84 @@ class Snapshot:
         if self.literals.has_float:
             if not _is_flat_numbers(value):
                 return False
-            spot.expect({"approx": shown}, lambda seen, _: _is_close(seen, expected))
+            observed.expect({"approx": shown}, lambda seen, _: _is_close(seen, expected))
         elif value is None or isinstance(value, bool) or "name" in shown:
-            spot.expect({"is": shown}, lambda seen, _: seen is value)
+            observed.expect({"is": shown}, lambda seen, _: seen is value)
         else:
-            spot.expect({"equals": shown}, equal_to(expected))
+            observed.expect({"equals": shown}, equal_to(expected))
         return True
 
-    def _file(self, spot: Spot) -> None:
-        folder, path = self.literals.temp_folder, spot.value
+    def _file(self, observed: ObservedValue) -> None:
+        folder, path = self.literals.temp_folder, observed.value
         if not folder or not path.is_relative_to(folder) or path in self._files:
             return
         self._files.add(path)
-        if path.is_file() and not any(recipe.look_at(spot) for recipe in self._known.recipes):
-            spot.view("read_text").visit(essential=True)
+        if path.is_file() and not any(recipe.add_checks(observed) for recipe in self._known.recipes):
+            observed.view("read_text").visit(essential=True)
         elif not path.is_file():
-            spot.method("exists").visit()
+            observed.method("exists").visit()
 
-    def _long_text(self, spot: Spot) -> None:
-        text = spot.value
+    def _long_text(self, observed: ObservedValue) -> None:
+        text = observed.value
         private = self.literals.private.find(text if isinstance(text, str) else text.decode("latin-1"))
         if private is None:
-            spot.view("len").visit()
-        start, end = text[: _EDGE if private is None else min(private, _EDGE)], text[-_EDGE:]
+            observed.view("len").visit()
+        start, end = text[: _AFFIX_LENGTH if private is None else min(private, _AFFIX_LENGTH)], text[-_AFFIX_LENGTH:]
         if len(start) > 2 and (shown := self.literals.try_write(start)):
-            spot.expect({"starts_with": shown}, lambda seen, _: seen.startswith(start))
+            observed.expect({"starts_with": shown}, lambda seen, _: seen.startswith(start))
         if private is None and (shown := self.literals.try_write(end)):
-            spot.expect({"ends_with": shown}, lambda seen, _: seen.endswith(end))
+            observed.expect({"ends_with": shown}, lambda seen, _: seen.endswith(end))
 
-    def _items(self, spot: Spot) -> None:
-        value = spot.value
-        spot.view("len").visit()
+    def _items(self, observed: ObservedValue) -> None:
+        value = observed.value
+        observed.view("len").visit()
         if isinstance(value, (set, frozenset)):
             return
         keys = list(value)[:_ITEMS] if isinstance(value, dict) else list(range(min(len(value), _ITEMS)))
         if not isinstance(value, dict) and len(value) > _ITEMS:
             keys.append(-1)
         for key in keys:
-            spot.item(key).visit()
+            observed.item(key).visit()
 
-    def _object(self, spot: Spot) -> None:
-        value, kind = spot.value, type(spot.value)
-        spot.expect_class()
+    def _object(self, observed: ObservedValue) -> None:
+        value, kind = observed.value, type(observed.value)
+        observed.expect_class()
         is_own = self.literals.is_own(kind)
         if is_own and any("__str__" in vars(base) for base in kind.__mro__ if self.literals.is_own(base)):
-            text = spot.view("str")
+            text = observed.view("str")
             if len(str(text.value)) <= _LONGEST_REPR:
                 text.visit()
         if isinstance(value, Mapping):
-            spot.view("dict").visit()
+            observed.view("dict").visit()
         elif isinstance(value, (Sequence, MappingView)) or (is_own and isinstance(value, Collection)):
-            spot.view("list").visit()
+            observed.view("list").visit()
         if is_own or isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
-            self._attributes(spot)
+            self._attributes(observed)
 
-    def _attributes(self, spot: Spot) -> None:
-        stored = [name for name in getattr(spot.value, "__dict__", ()) if isinstance(name, str)]
-        kind: Any = type(spot.value)
+    def _attributes(self, observed: ObservedValue) -> None:
+        stored = [name for name in getattr(observed.value, "__dict__", ()) if isinstance(name, str)]
+        kind: Any = type(observed.value)
         for name in dict.fromkeys([*stored, *_readable(kind, self.literals)]):
             if name.isidentifier() and not name.startswith("_"):
-                found = spot.attribute(name)
+                found = observed.attribute(name)
                 if not isinstance(found.value, Iterator):
                     found.visit()
 
 
 @functools.cache
 def _readable(kind: type, literals: Literals) -> list[str]:
-    """Slots, fields, and the properties that only look."""
+    """Slots, fields, and the properties that have no side effect."""
     names = list(getattr(kind, "_fields", ())) if issubclass(kind, tuple) else []
     for base in filter(literals.is_own, kind.__mro__):
         for name, member in vars(base).items():
             getter = member.fget if isinstance(member, property) else getattr(member, "func", None)
             is_property = isinstance(member, (property, functools.cached_property))
-            if isinstance(member, types.MemberDescriptorType) or (is_property and _only_looks(getter)):
+            if isinstance(member, types.MemberDescriptorType) or (is_property and _is_pure_getter(getter)):
                 names.append(name)
     return names
 
 
-def _only_looks(getter: object) -> bool:
+def _is_pure_getter(getter: object) -> bool:
     node = function_node(getter)
     for child in ast.walk(node) if node else ():
         if isinstance(child, ast.Attribute) and isinstance(child.ctx, ast.Store) and child.attr[0] != "_":
@@ -332,7 +343,7 @@ def _only_looks(getter: object) -> bool:
     return True
 
 
-def _only_answers(function: Any) -> bool:
+def _is_pure_function(function: Any) -> bool:
     node = function_node(function)
     if node is None:
         return bool(function.__name__ == "<lambda>")

@@ -10,13 +10,13 @@ import keyword
 import re
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.worker import fakes, outbound, shapes, spelling
-from testcraft_runtime.worker.annotations import annotations_of, function_type
+from testcraft_runtime.protocol import Param, Type, data_of
+from testcraft_runtime.worker import fakes, outbound, shapes, templates
+from testcraft_runtime.worker.annotations import annotations_of, function_type, options_of
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
-from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import source_of
+from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.sources import function_node, plain_function
 
 _MAX_MEMBERS = 10
@@ -28,18 +28,18 @@ _SAMPLES = {"int": "3", "float": "2.5", "str": '"apple"', "bool": "True", "bytes
 _EMPTY = {"list": "[]", "dict": "{}", "set": "set()", "many": "()", "iterator": "iter([])"}
 
 
-def deserves_fake(kit: Kit, kind: type) -> bool:
+def deserves_fake(builder: CatalogBuilder, kind: type) -> bool:
     """Plain objects are always built for real."""
     if getattr(kind, "_is_protocol", False):
         return "__call__" not in vars(kind)
-    if kit.literals.is_own(kind) and _is_only_an_interface(kind):
+    if builder.literals.is_own(kind) and _is_only_an_interface(kind):
         return True
-    if kind.__module__ == kit.module.__name__ or inspect.isabstract(kind):
+    if kind.__module__ == builder.module.__name__ or inspect.isabstract(kind):
         return inspect.isabstract(kind)
     if dataclasses.is_dataclass(kind) or issubclass(kind, (BaseException, enum.Enum, tuple)):
         return False
     home = inspect.getmodule(kind)
-    return not kit.literals.is_own(kind) or bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
+    return not builder.literals.is_own(kind) or bool(home and _TALKS_TO_THE_OUTSIDE.search(source_of(home)))
 
 
 def _is_only_an_interface(kind: type) -> bool:
@@ -57,97 +57,102 @@ def _does_nothing(statement: ast.stmt) -> bool:
     )
 
 
-def add_fake(kit: Kit, kind: type) -> None:
-    symbol = kit.literals.symbol(kind)
+def add_fake(builder: CatalogBuilder, kind: type) -> None:
+    symbol = builder.literals.symbol(kind)
     if symbol is None:
         return
     declared = {name: hint for base in kind.__mro__ for name, hint in annotations_of(base).items()}
-    members = [n for n in kit.near.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
-    stubs: dict[str, Json] = {}
-    methods = [name for name in members if inspect.isroutine(getattr(kind, name, None)) and kit.near.calls_of(name)]
+    members = [n for n in builder.related.attributes if not n.startswith("_") and (hasattr(kind, n) or n in declared)]
+    stubs: dict[str, Param] = {}
+    methods = [
+        name for name in members if inspect.isroutine(getattr(kind, name, None)) and builder.related.calls_of(name)
+    ]
     for name in methods[:_MAX_MEMBERS]:
-        stubs.update(_method_stubs(kit, kind, name))
+        stubs.update(_method_stubs(builder, kind, name))
     for name in [name for name in members if not inspect.isroutine(getattr(kind, name, None))][:_MAX_MEMBERS]:
         getter = plain_function(getattr(getattr(kind, name, None), "fget", None))
         hint = annotations_of(getter).get("return", declared.get(name, Any))
-        stubs[name] = _answer(name, kit.types.of_annotation(hint, kind.__module__, kind))
-    fakes.Usage.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
-    kit.types.watched[kind] = methods[:_MAX_MEMBERS]
-    autospec = spelling.symbol("unittest.mock", "create_autospec")
-    maker = spelling.call(autospec, spelling.value({"name": symbol}), instance=spelling.value({"bool": True}))
+        stubs[name] = _answer(name, builder.types.of_annotation(hint, kind.__module__, kind))
+    fakes.Shared.answered[kind] = {name for name in methods if f"{name}.return_value" in stubs}
+    builder.types.watched[kind] = methods[:_MAX_MEMBERS]
+    autospec = templates.symbol("unittest.mock", "create_autospec")
+    maker = templates.call(autospec, templates.value({"name": symbol}), instance=templates.value({"bool": True}))
     # A class of its own, so that no test is ever a test of the fake.
-    stand_in = kit.instance(type(kind.__name__, (), {"stands_for": kind}))
-    outbound.add_fake(kit, None, maker, stubs, returns=stand_in, name=kind.__name__)
+    stand_in = builder.instance(type(kind.__name__, (), {"stands_for": kind}))
+    outbound.add_fake(builder, None, maker, stubs, returns=stand_in, name=kind.__name__)
 
 
-def add_callback(kit: Kit) -> None:
+def add_callback(builder: CatalogBuilder) -> None:
     """A mock for wherever a function is passed: it can fail, and its calls can be asserted."""
-    params = [param for operation in kit.operations for param in operation.described["params"]]
-    if any("callable" in repr(param["type"]) for param in params) or kit.near.mentions(r"\bwraps\("):
+    params = [param for operation in builder.operations for param in operation.described["params"]]
+    if any("callable" in repr(param["type"]) for param in params) or builder.related.mentions(r"\bwraps\("):
         stubs = {"return_value": _answer("answer", {"union": ["str", "int", "bool", "none"]})}
-        errors = {"one_of": kit.errors(kit.near.expected_errors)}
-        if errors["one_of"]:
-            kind = {"union": [errors, {"tuple": [errors, "str"]}]}
-            stubs["side_effect"] = spelling.param("error", kind, required=False)
-        maker = spelling.call(spelling.symbol("unittest.mock", "MagicMock"))
-        outbound.add_fake(kit, None, maker, stubs, returns=function_type(None), name="callback")
+        if errors := builder.errors(builder.related.expected_errors):
+            kind: Type = {"union": [{"one_of": errors}, {"tuple": [{"one_of": errors}, "str"]}]}
+            stubs["side_effect"] = templates.param("error", kind, required=False)
+        maker = templates.call(templates.symbol("unittest.mock", "MagicMock"))
+        outbound.add_fake(builder, None, maker, stubs, returns=function_type(None), name="callback")
 
 
-def _method_stubs(kit: Kit, kind: type, name: str) -> dict[str, Json]:
+def _method_stubs(builder: CatalogBuilder, kind: type, name: str) -> dict[str, Param]:
     if kind.__module__.partition(".")[0] in ("requests", "httpx") and name in outbound.HTTP_VERBS:
         is_async = inspect.iscoroutinefunction(getattr(kind, name))
-        return (outbound.awaited_response_stubs if is_async else outbound.response_stubs)(kit, name, f"{name}.")
+        return (outbound.awaited_response_stubs if is_async else outbound.response_stubs)(builder, name, f"{name}.")
     function = plain_function(getattr(kind, name))
     hint = annotations_of(function).get("return", Any)
-    returns = kit.types.of_annotation(hint, getattr(function, "__module__", kind.__module__), kind)
-    stubs: dict[str, Json] = {}
-    if returns != "none" and kit.near.uses_result_of(name):
-        stubs[f"{name}.return_value"] = _answer(name, _refined(kit, name, returns))
+    returns = builder.types.of_annotation(hint, getattr(function, "__module__", kind.__module__), kind)
+    stubs: dict[str, Param] = {}
+    if returns != "none" and builder.related.uses_result_of(name):
+        stubs[f"{name}.return_value"] = _answer(name, _refined(builder, name, returns))
     answer = stubs[f"{name}.return_value"]["type"] if stubs else "none"
-    return {**stubs, **outbound.error_stub(kit, name, f"{name}.", answer)}
+    return {**stubs, **outbound.error_stub(builder, name, f"{name}.", answer)}
 
 
-def _refined(kit: Kit, name: str, returns: Json) -> Json:
+def _refined(builder: CatalogBuilder, name: str, returns: Type) -> Type:
     """A vague result takes the shape that its callers expect."""
     if returns == "any" and shapes.by_name(name) == "bool":
         return "bool"
     if returns != "any" and "'dict'" not in repr(returns)[:30]:
         return returns
-    seen = [shapes.shape_of(function.node, shapes.is_call_of(name)) for function, _ in kit.near.calls_of(name)[:5]]
+    seen = [
+        shapes.shape_of(function.node, shapes.is_call_of(name)) for function, _ in builder.related.calls_of(name)[:5]
+    ]
     shape = next((shape for shape in seen if shape != "any"), None)
-    may_be_none = returns == "any" or "none" in returns.get("union", ())
-    return returns if shape is None else {"union": [shape, *["none"] * may_be_none]}
+    may_be_none = returns == "any" or "none" in data_of(returns).get("union", ())
+    return returns if shape is None else {"union": [shape, "none"] if may_be_none else [shape]}
 
 
-def _answer(name: str, kind: Json) -> Json:
-    return spelling.param(name, kind, required=False, usual=True)
+def _answer(name: str, kind: Type) -> Param:
+    return templates.param(name, kind, required=False, usual=True)
 
 
-def duck_type(kit: Kit, name: str, attributes: set[str]) -> Json:
+def duck_type(builder: CatalogBuilder, name: str, attributes: set[str]) -> Type:
     """For an unannotated parameter whose methods no known class has."""
-    methods = sorted(each for each in attributes if kit.near.calls_of(each) and not each.startswith("_"))
+    methods = sorted(each for each in attributes if builder.related.calls_of(each) and not each.startswith("_"))
     title = "".join(word.title() for word in snake(name).split("_"))
     if not methods or not title.isidentifier() or keyword.iskeyword(title):
         return "unbuildable"
-    lines = [f"    {each} = None\n" for each in sorted(attributes) if not kit.near.calls_of(each)]
-    lines += [f"    {'async ' * kit.near.awaits(each)}def {each}(self, *args, **kwargs): ...\n" for each in methods]
+    lines = [f"    {each} = None\n" for each in sorted(attributes) if not builder.related.calls_of(each)]
+    lines += [
+        f"    {'async ' * builder.related.awaits(each)}def {each}(self, *args, **kwargs): ...\n" for each in methods
+    ]
     source = 'class {name}({typing@Protocol}):\n    """What the code under test asks of it."""\n\n{members}'
-    known = kit.helpers.define(title, source, members=Code("".join(lines)))
+    known = builder.helpers.define(title, source, members=Code("".join(lines)))
     if not all(hasattr(known, each) for each in methods):
-        known = kit.helpers.define(
+        known = builder.helpers.define(
             f"{title}With{methods[0].title().replace('_', '')}", source, members=Code("".join(lines))
         )
-    return kit.instance(known)
+    return builder.instance(known)
 
 
-def add_subclass(kit: Kit, kind: type) -> None:
+def add_subclass(builder: CatalogBuilder, kind: type) -> None:
     """The least that makes an abstract class usable, so that its concrete methods can be tested."""
-    symbol, lines = kit.literals.symbol(kind), []
+    symbol, lines = builder.literals.symbol(kind), []
     for name in sorted(getattr(kind, "__abstractmethods__", ())):
         member = inspect.getattr_static(kind, name)
         function = plain_function(getattr(member, "fget", member))
-        returns = kit.types.of_annotation(annotations_of(function).get("return", int), kind.__module__, kind)
-        first = returns["union"][0] if "union" in returns else returns
+        returns = builder.types.of_annotation(annotations_of(function).get("return", int), kind.__module__, kind)
+        first = options_of(returns)[0]
         answer = _SAMPLES.get(first, "3") if isinstance(first, str) else _EMPTY.get(next(iter(first)), "None")
         decorators = [each.__name__ for each in (property, staticmethod, classmethod) if isinstance(member, each)]
         code = function.__code__ if function else None
@@ -161,6 +166,8 @@ def add_subclass(kit: Kit, kind: type) -> None:
     if symbol and lines:
         source = "class {name}({base}):\n{members}"
         name = f"Concrete{kind.__name__.lstrip('_')}"
-        made = kit.attempt(lambda: kit.helpers.define(name, source, base=symbol, members=Code("\n".join(lines))))
+        made = builder.attempt(
+            lambda: builder.helpers.define(name, source, base=symbol, members=Code("\n".join(lines)))
+        )
         if made:
-            kit.types.class_id(made)
+            builder.types.class_id(made)

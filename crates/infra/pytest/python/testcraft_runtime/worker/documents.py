@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from testcraft_runtime.worker import shapes
-from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
+from testcraft_runtime.worker.related import Function, RelatedCode
 
 _MAX_DOCUMENTS = 24
 _MAX_KEYS = 8
 
 
-def documents(near: Neighbourhood) -> list[tuple[str, str]]:
-    if not near.mentions(r"\b(json|yaml|tomllib|tomli|toml|csv|configparser)\b"):
+def documents(related: RelatedCode) -> list[tuple[str, str]]:
+    if not related.mentions(r"\b(json|yaml|tomllib|tomli|toml|csv|configparser)\b"):
         return []
-    reached = dict.fromkeys(other for function in near.own for other in near.reach(function))
+    reached = dict.fromkeys(other for function in related.in_target for other in related.reachable_from(function))
     return list(dict.fromkeys(found for function in reached for found in _read_by(function)))[:_MAX_DOCUMENTS]
 
 

@@ -1,4 +1,4 @@
-"""Runs one case once, with its surroundings held still. Every line here is paid for by every case."""
+"""Runs one case once, in controlled surroundings. Every case runs this code, so it must be fast."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 from testcraft_runtime import errors, event_loop, limits
 from testcraft_runtime.clock import Clock
 from testcraft_runtime.guard import Guard
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation import probes
+from testcraft_runtime.protocol import Request
 from testcraft_runtime.state import ProcessState
 from testcraft_runtime.worker import fakes, fixtures, literals
-from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.recipes import Recipe
 from testcraft_runtime.worker.run import Run
 
@@ -31,14 +31,16 @@ _now = time.perf_counter  # before the clock is stopped
 
 
 class Program(NamedTuple):
+    """A compiled case."""
+
     setup: CodeType | None
     act: CodeType | None
     fixtures: list[str]
-    constants: list[object]
+    constants: list[int | float | str]
     tests_setup: bool
 
     @staticmethod
-    def of(request: Json) -> Program:
+    def of(request: Request) -> Program:
         setup, act, needed = _compile(request["setup"], request["act"])
         return Program(setup, act, needed + request["fixtures"], request["constants"], request["tests_setup"])
 
@@ -74,39 +76,43 @@ class _CommandLine(list[str]):
         return super().__getitem__(index)
 
 
-class _Dice:
+class _RandomUse:
     """Notices a draw from `random`. Seeding is slow, so it is left out until some case has drawn."""
 
     def __init__(self) -> None:
         self.is_in_use = False
-        self._twin = random.Random(SEED)
+        self._reference = random.Random(SEED)
         self._first = random.Random(SEED).random()
 
     def forked(self) -> None:
         """`random` seeds itself anew in a fork."""
         random.seed(SEED)
-        self._twin.seed(SEED)
+        self._reference.seed(SEED)
 
     def before(self) -> None:
         if self.is_in_use:
             random.seed(SEED)
 
     def was_drawn(self) -> bool:
-        was_drawn = random.random() != (self._first if self.is_in_use else self._twin.random())
+        was_drawn = random.random() != (self._first if self.is_in_use else self._reference.random())
         self.is_in_use |= was_drawn
         return was_drawn
 
 
 class Executor:
-    def __init__(self, kit: Kit, makers: dict[str, Any], guard: Guard, clock: Clock, state: ProcessState) -> None:
-        self.literals = kit.literals
+    """Runs programs under the guard, with the streams, the clock and `random` under its control."""
+
+    def __init__(
+        self, builder: CatalogBuilder, makers: dict[str, Any], guard: Guard, clock: Clock, state: ProcessState
+    ) -> None:
+        self.literals = builder.literals
         self.clock = clock
         self.state = state
-        self.dice = _Dice()
+        self.random_use = _RandomUse()
         self.runs = 0
         self.has_threads = False
         self._makers = makers
-        self._recipes = kit.types.recipes
+        self._recipes = builder.types.recipes
         self._wrapping = [r for r in self._recipes if type(r).around_case is not Recipe.around_case]
         self._guard = guard
         self._symbols = literals.Symbols(fakes.STAND_INS)
@@ -115,8 +121,8 @@ class Executor:
         self._watch_environment()
         sys.argv = _CommandLine(sys.argv, self._note_command_line)
 
-    def run(self, program: Program, setting: probes.Setting, look: Callable[[Run], None], seconds: float) -> Run:
-        """Calls `look` with the finished run while its surroundings still stand, unless time runs out."""
+    def run(self, program: Program, setting: probes.Setting, inspect_run: Callable[[Run], None], seconds: float) -> Run:
+        """Calls `inspect_run` with the finished run before its fixtures are torn down, unless time runs out."""
         self.runs += 1
         run = self._run = Run(self._recipes)
         run.names.update(S=self._symbols, K=program.constants, D=run.drive, E=run.enter, L=run.leave, clock=self.clock)
@@ -125,15 +131,15 @@ class Executor:
         warnings.showwarning = self._note_warning
         self.state.clear_caches()
         self.clock.reset()
-        self.dice.before()
-        self.clock.running, fakes.Usage.has_improvised, fakes.Usage.results = True, False, []
+        self.random_use.before()
+        self.clock.running, fakes.Shared.has_invented_answer, fakes.Shared.results = True, False, []
         loop = event_loop.current()
         self._guard.start()
         probes.start(setting)
         try:
             try:
                 limits.start(SECONDS)
-                self._run_in_surroundings(program, run, look, seconds)
+                self._run_in_surroundings(program, run, inspect_run, seconds)
             finally:
                 limits.stop()
         except (limits.OutOfTime, probes.TooManyTurns, MemoryError) as error:
@@ -145,7 +151,7 @@ class Executor:
             sys.stdin, sys.stdout, sys.stderr = streams
         if not all(map(_is_untouched, self._streams)):
             self._streams = _NoInput(), _capture(), _capture()
-        run.uses_random = self.dice.was_drawn()
+        run.uses_random = self.random_use.was_drawn()
         has_threads = self.state.leaves_threads()
         run.starts_a_thread, self.has_threads = has_threads and not self.has_threads, has_threads
         leftover = "leaves a thread running" if has_threads else self.state.restore()
@@ -155,11 +161,13 @@ class Executor:
             run.blocked = {"what": leftover, "allow": None, "place": None}
         return run
 
-    def _run_in_surroundings(self, program: Program, run: Run, look: Callable[[Run], None], seconds: float) -> None:
+    def _run_in_surroundings(
+        self, program: Program, run: Run, inspect_run: Callable[[Run], None], seconds: float
+    ) -> None:
         stack = contextlib.ExitStack() if program.fixtures or self._wrapping else None
         try:
             self._execute(program, run, stack, seconds)
-            look(run)
+            inspect_run(run)
         finally:
             run.close()
             try:
@@ -194,7 +202,7 @@ class Executor:
         run.in_act, run.seconds = False, _now() - started
         if seconds != SECONDS or run.seconds > SECONDS / 2:
             limits.start(SECONDS)  # for looking at the results, and tearing down
-        run.is_unfit |= fakes.Usage.has_improvised or any(map(fakes.contradicts_itself, fakes.Usage.results))
+        run.is_unfit |= fakes.Shared.has_invented_answer or any(map(fakes.contradicts_itself, fakes.Shared.results))
         run.act_goals = set(hits)
         run.goals |= hits
         run.turns = probes.turns_taken()

@@ -1,6 +1,6 @@
 """What the worker uses for `unittest.mock`, whose autospecs take a hundred times longer to make.
 
-It also notices when the code leans on an answer that nobody gave, which a real mock would invent.
+It also notices when the code depends on a result that the case did not set, which a real mock would invent.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 _UNSET: Any = object()
 
 
-class Usage:
-    """Shared by all fakes."""
+class Shared:
+    """The state that all fakes share."""
 
-    has_improvised = False
+    has_invented_answer = False
     # For each class that is faked, the methods whose results the code uses.
     answered: dict[type, set[str]] = {}
     # The attributes of outbound calls' results that a case is to set, such as `.return_value.stdout`.
@@ -27,6 +27,8 @@ class Usage:
 
 
 class Call(NamedTuple):
+    """The arguments of one call of a fake."""
+
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
@@ -36,6 +38,8 @@ def create_autospec(spec: type, *, instance: bool) -> Fake:
 
 
 class Fake:
+    """A fast imitation of `MagicMock`, and of an autospec if it is given a class."""
+
     side_effect: Any = None
     _answer: Any = _UNSET
     _signature: inspect.Signature | None = None
@@ -73,10 +77,10 @@ class Fake:
     @property
     def return_value(self) -> Any:
         if self._answer is _UNSET:
-            Usage.has_improvised |= f"{self._path}.return_value" in Usage.answer_paths
+            Shared.has_invented_answer |= f"{self._path}.return_value" in Shared.answer_paths
             self._answer = Fake(None, self._root, f"{self._path}.return_value")
             self._answer._is_async = self._is_async
-            Usage.results.append(self._answer)
+            Shared.results.append(self._answer)
         return self._answer
 
     @return_value.setter
@@ -91,12 +95,12 @@ class Fake:
     def _child(self, name: str) -> Fake:
         child = vars(self).get(name)
         if child is None:
-            Usage.has_improvised |= f"{self._path}.{name}" in Usage.answer_paths
+            Shared.has_invented_answer |= f"{self._path}.{name}" in Shared.answer_paths
             child = vars(self)[name] = Fake(None, self._root, f"{self._path}.{name}")
             child._is_async = self._is_async or name == "__aenter__"
             if self._spec is not None:
                 child._signature, child._is_async = _method(self._spec, name)
-                child._must_answer = name in Usage.answered.get(self._spec, ())
+                child._must_answer = name in Shared.answered.get(self._spec, ())
         return child
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -112,17 +116,17 @@ class Fake:
     def _respond(self) -> object:
         effect = self.side_effect
         if effect is None:
-            Usage.has_improvised |= self._must_answer
+            Shared.has_invented_answer |= self._must_answer
             return self.return_value
         if isinstance(effect, tuple):
-            Usage.has_improvised |= self.call_count > len(effect)
+            Shared.has_invented_answer |= self.call_count > len(effect)
             effect = effect[self.call_count - 1] if self.call_count <= len(effect) else StopIteration
         if isinstance(effect, BaseException) or (isinstance(effect, type) and issubclass(effect, BaseException)):
             raise effect
         return effect
 
     def __eq__(self, other: object) -> bool:
-        Usage.has_improvised |= self._root is not self
+        Shared.has_invented_answer |= self._root is not self
         return self is other
 
     __hash__ = object.__hash__
@@ -150,15 +154,15 @@ def contradicts_itself(response: Fake) -> bool:
         said["raises"] = check.side_effect is not None
 
     def fits(status: int) -> bool:
-        real = {"ok": status < 400, "is_success": 200 <= status < 300, "raises": status >= Usage.lowest_error}
+        real = {"ok": status < 400, "is_success": 200 <= status < 300, "raises": status >= Shared.lowest_error}
         return said.items() <= {"status_code": status, **real}.items()
 
     return len(said) > 1 and not any(map(fits, [said["status_code"]] if "status_code" in said else [200, 304, 500]))
 
 
-def _improvising(answer: Any, *, whole_too: bool) -> Any:
+def _inventing(answer: Any, *, whole_too: bool) -> Any:
     def method(fake: Fake, *_: object) -> object:
-        Usage.has_improvised |= whole_too or fake._root is not fake
+        Shared.has_invented_answer |= whole_too or fake._root is not fake
         return answer()
 
     return method
@@ -171,7 +175,7 @@ for _names, _answer in (
     ("getitem setitem add sub mul truediv radd rsub rmul rtruediv neg", Fake),
 ):  # fmt: skip
     for _name in _names.split():
-        setattr(Fake, f"__{_name}__", _improvising(_answer, whole_too=_name != "bool"))
+        setattr(Fake, f"__{_name}__", _inventing(_answer, whole_too=_name != "bool"))
 
 RAISING = Fake._respond.__code__
 STAND_INS: dict[str, object] = {

@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import spelling
+from testcraft_runtime.protocol import Form, Param, Template, Type, Value
+from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.documents import documents
-from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function
+from testcraft_runtime.worker.related import Function
 
 _WRITE_FILES = """
     def {name}(folder, files):
@@ -30,39 +30,43 @@ _USES_FILES = re.compile(
 _ASKS_FOR_HOME = re.compile(r"\bexpanduser\(|\bPath\.home\(")
 _ASKS_FOR_FOLDER = re.compile(r"\b(getcwd|cwd|abspath)\(")
 _FILE_NAME = re.compile(r"(?:~/)?((?:\.?\w[\w-]*/)*[\w-]*\.[a-z]{2,7})")
-# Of a view, a template, a logger or a module, which only looks like a file's.
+# These take the name of a view, a template, a logger or a module, which only looks like a file name.
 _TAKES_A_NAME = re.compile(r"\b(url_for|reverse|render|render_template|get_template|getLogger|import_module)$")
 _SUFFIX = re.compile(r"(?:\*\*/)?\*?(\.[a-z]{2,4})")
 _NAMES_A_PATH = re.compile(r"(.*_)?(PATH|FILE|DIR|FOLDER|DB|DATABASE)")
 _PATH_VARIABLE = re.compile(r"""(?:environ(?:\.get\(|\[)|getenv\()['"](\w+_(?:PATH|FILE|DIR|FOLDER|HOME))['"]""")
 _ANY_FILES = ("notes.txt", ".hidden", "docs/guide.md")
 _MAX_FILES = 7
-_TEMPORARY: Json = {"temp": {"name": "", "content": None}}
+_TEMPORARY: Value = {"temp": {"name": "", "content": None}}
 
 
-def add_preparations(kit: Kit) -> None:
-    if not kit.near.mentions(f"{_USES_FILES.pattern}|{_ASKS_FOR_HOME.pattern}|{_ASKS_FOR_FOLDER.pattern}"):
+def add_preparations(builder: CatalogBuilder) -> None:
+    if not builder.related.mentions(f"{_USES_FILES.pattern}|{_ASKS_FOR_HOME.pattern}|{_ASKS_FOR_FOLDER.pattern}"):
         return
-    reached = list(dict.fromkeys(other for function in kit.near.own for other in kit.near.reach(function)))
-    names = {f: found for f in reached if (found := list(_file_names(f))) and _uses_files(kit, f)}
-    _add_files(kit, [name for found in names.values() for name in found], {*names})
-    folder = spelling.value(_TEMPORARY)
-    _add(kit, "chdir", [folder], [], {*names, *(f for f in reached if _ASKS_FOR_FOLDER.search(f.source))})
-    home = [spelling.text("HOME"), spelling.call(spelling.symbol("builtins", "str"), folder)]
-    _add(kit, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
+    reached = list(
+        dict.fromkeys(
+            other for function in builder.related.in_target for other in builder.related.reachable_from(function)
+        )
+    )
+    names = {f: found for f in reached if (found := list(_file_names(f))) and _uses_files(builder, f)}
+    _add_files(builder, [name for found in names.values() for name in found], {*names})
+    folder = templates.value(_TEMPORARY)
+    _add(builder, "chdir", [folder], [], {*names, *(f for f in reached if _ASKS_FOR_FOLDER.search(f.source))})
+    home = [templates.text("HOME"), templates.call(templates.symbol("builtins", "str"), folder)]
+    _add(builder, "setenv", home, [], {f for f in reached if _ASKS_FOR_HOME.search(f.source)})
     for name in dict.fromkeys(name for function in reached for name in _PATH_VARIABLE.findall(function.source)):
         users = {function for function in reached if name in function.words}
-        _add_setting(kit, "setenv", name, "data.txt", users)
-    for module in kit.near.modules:
+        _add_setting(builder, "setenv", name, "data.txt", users)
+    for module in builder.related.modules:
         for name, value in list(vars(module).items()):
             is_path = issubclass(type(value), pathlib.Path) or (type(value) is str and os.path.isabs(value))
             if is_path and _NAMES_A_PATH.fullmatch(name):
                 users = {f for f in reached if f.module is module and name in f.words}
-                _add_setting(kit, "setattr", f"{module.__name__}.{name}", value, users)
+                _add_setting(builder, "setattr", f"{module.__name__}.{name}", value, users)
 
 
-def _uses_files(kit: Kit, function: Function) -> bool:
-    return any(_USES_FILES.search(other.source) for other in kit.near.reach(function))
+def _uses_files(builder: CatalogBuilder, function: Function) -> bool:
+    return any(_USES_FILES.search(other.source) for other in builder.related.reachable_from(function))
 
 
 def _file_names(function: Function) -> Iterator[str]:
@@ -80,33 +84,38 @@ def _file_names(function: Function) -> Iterator[str]:
     yield from _ANY_FILES if _LISTS.search(function.source) else ()
 
 
-def _add_files(kit: Kit, names: list[str], users: set[Function]) -> None:
-    known, fields = documents(kit.near), []
+def _add_files(builder: CatalogBuilder, names: list[str], users: set[Function]) -> None:
+    known, fields = documents(builder.related), []
     for name in list(dict.fromkeys(names))[:_MAX_FILES]:
         fitting = [text for other, text in known if os.path.splitext(other)[1] == os.path.splitext(name)[1]]
-        fitting = [text for text in fitting if kit.literals.try_write(text, 400)]
+        fitting = [text for text in fitting if builder.literals.try_write(text, 400)]
         fields.append(
-            spelling.field(name, union([spelling.one_of(*fitting), "str"]) if fitting else "str", required=False)
+            templates.field(name, union([templates.one_of(*fitting), "str"]) if fitting else "str", required=False)
         )
     if fields:
-        helper = spelling.value({"name": kit.literals.symbol(kit.helpers.define("write_files", _WRITE_FILES))})
-        call = spelling.call(helper, spelling.value(_TEMPORARY), spelling.argument(0))
-        params = [spelling.param("files", {"record": fields})]
-        kit.prepare(kit.add("write_files", {"template": call}, params, returns="none"), users.__contains__)
+        helper = templates.value(
+            {"name": builder.literals.symbol_of_known(builder.helpers.define("write_files", _WRITE_FILES))}
+        )
+        call = templates.call(helper, templates.value(_TEMPORARY), templates.argument(0))
+        params = [templates.param("files", {"record": fields})]
+        builder.prepare(builder.add("write_files", {"template": call}, params, returns="none"), users.__contains__)
 
 
-def _add_setting(kit: Kit, method: str, target: str, value: str | pathlib.Path, users: set[Function]) -> None:
+def _add_setting(
+    builder: CatalogBuilder, method: str, target: str, value: str | pathlib.Path, users: set[Function]
+) -> None:
     is_folder = target.endswith(("DIR", "FOLDER", "HOME"))
-    own = {"temp": {"name": os.path.basename(value), "content": None}}
-    is_nameable = not is_folder and kit.literals.try_write(os.path.basename(value))
-    kind = union([{"one_of": [own if is_nameable else _TEMPORARY]}, *["path"] * (not is_folder)])
-    given = spelling.argument(0)
+    own: Value = {"temp": {"name": os.path.basename(value), "content": None}}
+    is_nameable = not is_folder and builder.literals.try_write(os.path.basename(value))
+    usual: Type = {"one_of": [own if is_nameable else _TEMPORARY]}
+    kind = usual if is_folder else union([usual, "path"])
+    given = templates.argument(0)
     if isinstance(value, str):
-        given = spelling.call(spelling.symbol("builtins", "str"), given)
-    _add(kit, method, [spelling.text(target), given], [spelling.param("path", kind)], users)
+        given = templates.call(templates.symbol("builtins", "str"), given)
+    _add(builder, method, [templates.text(target), given], [templates.param("path", kind)], users)
 
 
-def _add(kit: Kit, method: str, args: list[Json], params: list[Json], users: set[Function]) -> None:
+def _add(builder: CatalogBuilder, method: str, args: list[Template], params: list[Param], users: set[Function]) -> None:
     if users:
-        form = {"template": spelling.monkeypatch(method, *args)}
-        kit.prepare(kit.add(method, form, params, returns="none"), users.__contains__)
+        form: Form = {"template": templates.monkeypatch(method, *args)}
+        builder.prepare(builder.add(method, form, params, returns="none"), users.__contains__)

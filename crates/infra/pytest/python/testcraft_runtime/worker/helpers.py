@@ -10,9 +10,9 @@ import sys
 import textwrap
 import types
 from collections.abc import Collection
-from typing import Any
+from typing import Any, cast
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Helper, Piece, Symbol
 from testcraft_runtime.worker import literals, run
 
 _FIXTURE = re.compile(r"\A@pytest\.fixture.*\n")
@@ -23,8 +23,10 @@ class Code(str):
 
 
 class Helpers:
+    """Defines helpers in a module that stands for the test file, and keeps their source for the engine."""
+
     def __init__(self, taken: Collection[str]) -> None:
-        self.described: list[Json] = []
+        self.described: list[Helper] = []
         self.fixtures: dict[str, Any] = {}
         self._taken: Collection[str] = ()
         self._defined: dict[str, Any] = {}
@@ -34,16 +36,18 @@ class Helpers:
             self.define(name, source)
         self._taken = taken
 
-    def define(self, wanted_name: str, source: str, **holes: object) -> Any:
+    def define(self, wanted_name: str, source: str, **placeholders: object) -> Any:
         """Returns the class or function. In `source`, `{name}` is its name, `{module@path}` an import,
-        and any other hole is filled from `holes` with a symbol, a string, code or a list of those."""
+        and any other placeholder is filled from `placeholders` with a symbol, a string, code or a list of those."""
         if wanted_name in self._defined:
             return self._defined[wanted_name]
         name = self.free_name(wanted_name)
-        pieces = []
-        for code, hole, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip().rstrip(" ")):
-            module, _, path = (hole or "").partition("@")
-            filling = literals.name(module, path) if path else {**holes, "name": Code(name), "": []}[hole or ""]
+        pieces: list[Piece] = []
+        for code, placeholder, _, _ in string.Formatter().parse(textwrap.dedent(source).lstrip().rstrip(" ")):
+            module, _, path = (placeholder or "").partition("@")
+            filling = (
+                literals.name(module, path) if path else {**placeholders, "name": Code(name), "": []}[placeholder or ""]
+            )
             pieces += [{"code": code}, *_pieces(filling)]
         runnable = "".join(map(_for_worker, pieces))
         exec(compile(_FIXTURE.sub("", runnable), "<helper>", "exec", dont_inherit=True), vars(self._module))
@@ -72,13 +76,15 @@ class Helpers:
         symbols[key] = make_once
 
 
-def _pieces(filling: object) -> list[Json]:
+def _pieces(filling: object) -> list[Piece]:
     if isinstance(filling, list):
         return [piece for part in filling for piece in _pieces(part)]
-    return [{"code" if isinstance(filling, Code) else "str" if isinstance(filling, str) else "name": filling}]
+    if isinstance(filling, str):
+        return [{"code": filling} if isinstance(filling, Code) else {"str": filling}]
+    return [{"name": cast(Symbol, filling)}]
 
 
-def _for_worker(piece: Json) -> str:
+def _for_worker(piece: Piece) -> str:
     if "name" not in piece:
         return str(piece["code"] if "code" in piece else repr(piece["str"]))
     imported, dot, rest = piece["name"]["path"].partition(".")

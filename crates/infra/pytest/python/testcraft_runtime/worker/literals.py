@@ -16,28 +16,30 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.project import Project, file_of, is_stdlib
+from testcraft_runtime.protocol import Symbol, Value
 from testcraft_runtime.worker.fakes import Fake
 from testcraft_runtime.worker.private import PrivateText
 
 HELPERS = "testcraft_helpers"  # the module that stands for the test file; to the engine it has no name
-_ROOM = 320  # about this many characters of source
+_MAX_SOURCE_LENGTH = 320  # about this many characters of source
 
 
 class Unwritable(Exception):
     """The value has no short, faithful spelling."""
 
 
-def name(module: str, path: str) -> Json:
+def name(module: str, path: str) -> Symbol:
     return {"module": module, "path": path}
 
 
-def make(module: str, path: str, *args: Json, **keywords: Json) -> Json:
+def make(module: str, path: str, *args: Value, **keywords: Value) -> Value:
     return {"make": {"callee": name(module, path), "args": args, "keywords": list(keywords.items())}}
 
 
 class Literals:
+    """Writes values for one module. It refuses those that are long, private or impossible to import."""
+
     def __init__(self, project: Project, target: types.ModuleType) -> None:
         self.project = project
         self.private = PrivateText(project)
@@ -45,32 +47,39 @@ class Literals:
         self.has_float = False
         self._target = target
         self._room = 0
-        self._symbols: dict[int, tuple[object, Json]] = {}
+        self._symbols: dict[int, tuple[object, Symbol | None]] = {}
 
-    def write(self, value: object, room: int = _ROOM) -> Json:
+    def write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value:
         self._room, self.has_float = room, False
         if type(value) is int and -1_000_000 < value < 1_000_000:
             return {"int": value}
         return self._write(value)
 
-    def try_write(self, value: object, room: int = _ROOM) -> Json:
+    def try_write(self, value: object, room: int = _MAX_SOURCE_LENGTH) -> Value | None:
         try:
             return self.write(value, room)
         except Unwritable:
             return None
 
-    def symbol(self, value: Any) -> Json:
+    def symbol(self, value: Any) -> Symbol | None:
         """How a class or function is imported, or None."""
         if id(value) not in self._symbols:
             self._symbols[id(value)] = value, self._find_symbol(value)
         return self._symbols[id(value)][1]
+
+    def symbol_of_known(self, value: object) -> Symbol:
+        """As `symbol`, for a helper or a library's public name, which can always be imported."""
+        symbol = self.symbol(value)
+        if symbol is None:
+            raise Unwritable
+        return symbol
 
     def is_own(self, value: object) -> bool:
         """Whether the project defines this class or function."""
         home = getattr(value, "__module__", None)
         return home == HELPERS or self.project.is_source(file_of(sys.modules.get(home or "")))
 
-    def _find_symbol(self, value: Any) -> Json:
+    def _find_symbol(self, value: Any) -> Symbol | None:
         home, path = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
         if not isinstance(home, str) or not isinstance(path, str):
             return None
@@ -98,7 +107,7 @@ class Literals:
         if self._room < 0:
             raise Unwritable
 
-    def _write(self, value: Any) -> Json:
+    def _write(self, value: Any) -> Value:
         self._spend(4)
         kind = type(value)
         if value is None:
@@ -126,20 +135,18 @@ class Literals:
     def _has_own_equality(self, kind: type) -> bool:
         return self.is_own(kind) and isinstance(kind.__eq__, types.FunctionType)
 
-    def _symbol_or_fail(self, value: object) -> Json:
-        symbol = self.symbol(value)
-        if symbol is None:
-            raise Unwritable
+    def _symbol_or_fail(self, value: object) -> Symbol:
+        symbol = self.symbol_of_known(value)
         self._spend(len(symbol["path"]))
         return symbol
 
-    def _member(self, member: enum.Enum) -> Json:
+    def _member(self, member: enum.Enum) -> Value:
         symbol = self._symbol_or_fail(type(member))
         if not (member.name or "").isidentifier():
             return make(symbol["module"], symbol["path"], self._write(member.value))
         return {"name": name(symbol["module"], f"{symbol['path']}.{member.name}")}
 
-    def _number(self, value: float) -> Json:
+    def _number(self, value: float) -> Value:
         if isinstance(value, int):
             self._spend(value.bit_length() // 3)
             return {"int": int(value)} if value.bit_length() < 63 else {"code": str(int(value))}
@@ -150,7 +157,7 @@ class Literals:
         self.has_float = self.has_float or (len(repr(float(value))) > 10 and not _is_whole(value))
         return {"float": float(value)}
 
-    def _text(self, value: str | bytes | bytearray) -> Json:
+    def _text(self, value: str | bytes | bytearray) -> Value:
         self._spend(len(value))
         text = str.__str__(value) if isinstance(value, str) else value.decode("latin-1")
         if self.private.find(text) is not None:
@@ -161,15 +168,15 @@ class Literals:
             raise Unwritable
         return {"str": text}
 
-    def _container(self, value: Any) -> Json:
+    def _container(self, value: Any) -> Value:
         if isinstance(value, dict):
-            return {"dict": [[self._write(key), self._write(item)] for key, item in dict.items(value)]}
+            return {"dict": [(self._write(key), self._write(item)) for key, item in dict.items(value)]}
         items = [self._write(item) for item in value]
         if isinstance(value, (set, frozenset)):
             return {"set": sorted(items, key=repr)}
-        return {"list" if isinstance(value, list) else "tuple": items}
+        return {"list": items} if isinstance(value, list) else {"tuple": items}
 
-    def _dataclass(self, value: Any) -> Json:
+    def _dataclass(self, value: Any) -> Value:
         fields = dataclasses.fields(value)
         if not value.__dataclass_params__.eq or any(not f.init or f.name.startswith("_") for f in fields):
             raise Unwritable
@@ -178,13 +185,13 @@ class Literals:
         given = {f.name: getattr(value, f.name) for f in fields if not _is_default(f, getattr(value, f.name))}
         return self._construction(type(value), given)
 
-    def _construction(self, kind: type, fields: dict[str, object]) -> Json:
+    def _construction(self, kind: type, fields: dict[str, object]) -> Value:
         symbol = self._symbol_or_fail(kind)
         self._spend(sum(map(len, fields)))
-        keywords = [[field, self._write(value)] for field, value in fields.items()]
+        keywords = [(field, self._write(value)) for field, value in fields.items()]
         return {"make": {"callee": symbol, "args": [], "keywords": keywords}}
 
-    def _standard(self, value: Any) -> Json:
+    def _standard(self, value: Any) -> Value:
         kind = type(value)
         self._spend(16)
         if kind is Decimal and value.is_finite():
@@ -198,7 +205,7 @@ class Literals:
         if kind in (datetime.datetime, datetime.time):
             return self._moment(value)
         if kind is datetime.timezone:
-            utc = {"name": name("datetime", "timezone.utc")}
+            utc: Value = {"name": name("datetime", "timezone.utc")}
             return make("datetime", "timezone", _duration(value.utcoffset(None))) if value.utcoffset(None) else utc
         if kind is uuid.UUID:
             return make("uuid", "UUID", {"str": str(value)})
@@ -212,7 +219,7 @@ class Literals:
             return self._path(value)
         raise Unwritable
 
-    def _moment(self, value: Any) -> Json:
+    def _moment(self, value: Any) -> Value:
         clock = [value.hour, value.minute, value.second, value.microsecond]
         is_date = isinstance(value, datetime.datetime)
         while len(clock) > 2 and not clock[-1]:
@@ -221,7 +228,7 @@ class Literals:
         zone = {"tzinfo": self._write(value.tzinfo)} if value.tzinfo else {}
         return make("datetime", type(value).__name__, *_ints(*numbers), **zone)
 
-    def _path(self, path: pathlib.Path) -> Json:
+    def _path(self, path: pathlib.Path) -> Value:
         if self.temp_folder and path.is_relative_to(self.temp_folder):
             relative = path.relative_to(self.temp_folder).as_posix()
             return {"temp": {"name": "" if relative == "." else relative, "content": None}}
@@ -250,11 +257,11 @@ def _is_whole(number: float) -> bool:
     return float(number).is_integer() and 1e8 < number < 1e11
 
 
-def _ints(*numbers: int) -> list[Json]:
+def _ints(*numbers: int) -> list[Value]:
     return [{"int": number} for number in numbers]
 
 
-def _duration(value: datetime.timedelta) -> Json:
+def _duration(value: datetime.timedelta) -> Value:
     sign, size = (-1, -value) if value.days < 0 else (1, value)
     parts = {
         "days": size.days,
@@ -263,7 +270,7 @@ def _duration(value: datetime.timedelta) -> Json:
         "seconds": size.seconds % 60,
         "microseconds": size.microseconds,
     }
-    keywords = {unit: {"int": sign * count} for unit, count in parts.items() if count}
+    keywords: dict[str, Value] = {unit: {"int": sign * count} for unit, count in parts.items() if count}
     return make("datetime", "timedelta", **keywords) if keywords else make("datetime", "timedelta", {"int": 0})
 
 

@@ -10,11 +10,11 @@ import keyword
 import traceback
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker import collaborators, folders, literals, outbound, spelling
+from testcraft_runtime.protocol import Form, Manner, Param, Symbol, Type, data_of
+from testcraft_runtime.worker import collaborators, folders, literals, outbound, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, family_of, typing_dict_fields, union
-from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.parameters import Parameters
 from testcraft_runtime.worker.sources import FunctionNode, function_node, own_nodes, parse_file, plain_function
 
@@ -25,7 +25,7 @@ _BINARY = {
 _COMPARING = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _BUILTINS = ("len", "str", "repr", "bool", "int", "float", "bytes", "abs", "round", "next", "reversed", "iter")
 # How a person spells each special method.
-_SPECIAL: dict[str, Json] = {
+_SPECIAL: dict[str, Form] = {
     **{f"__{name}__": {"binary": sign} for name, sign in {**_BINARY, **_COMPARING}.items()},
     **{f"__r{name}__": {"reflected": sign} for name, sign in _BINARY.items()},
     **{f"__i{name}__": {"in_place": sign} for name, sign in _BINARY.items()},
@@ -33,27 +33,29 @@ _SPECIAL: dict[str, Json] = {
     "__neg__": {"unary": "-"}, "__pos__": {"unary": "+"}, "__invert__": {"unary": "~"},
     "__contains__": {"reflected": "in"}, "__getitem__": "get_item", "__setitem__": "set_item",
     "__delitem__": "del_item", "__call__": "invoke", "__hash__": "hash", "__enter__": "enter",
-    "__aenter__": {"template": spelling.call(spelling.symbol("", "entered"), spelling.RECEIVER)},
-    "__aiter__": {"template": spelling.call(spelling.symbol("", "collected"), spelling.RECEIVER)},
+    "__aenter__": {"template": templates.call(templates.symbol("", "entered"), templates.RECEIVER)},
+    "__aiter__": {"template": templates.call(templates.symbol("", "collected"), templates.RECEIVER)},
     "__copy__": {"copy": "copy"},
     **{name: {"copy": "deepcopy"} for name in ("__deepcopy__", "__setstate__", "__getstate__", "__reduce__")},
 }  # fmt: skip
 _FOR_SETTING_UP = ("__setitem__", "__call__", "__enter__")
-# Of what `collections.abc` lends a class, the methods that lead into its own code in new ways.
+# The mixin methods of `collections.abc` that call a class's own code in ways that a test otherwise would not.
 _MIXED_IN = ("get", "pop", "clear", "append")
 _MAX_PARAMS = 30
 
 
 class Operations:
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
-        self._module = kit.module
-        self._types = kit.types
-        self._literals = kit.literals
-        self._params = Parameters(kit)
+    """Adds the operations of a module, and of the classes that they need, to the catalog."""
+
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self._builder = builder
+        self._module = builder.module
+        self._types = builder.types
+        self._literals = builder.literals
+        self._params = Parameters(builder)
 
     def collect(self) -> None:
-        outbound.import_libraries(self._kit)
+        outbound.import_libraries(self._builder)
         for name, value in list(vars(self._module).items()):
             if getattr(value, "__module__", None) != self._module.__name__ or not self._is_offered(name, value):
                 continue
@@ -66,13 +68,13 @@ class Operations:
                 recipe.add_entry_points()
             except Exception:  # a use of the library that the recipe does not know leaves the plain calls
                 traceback.print_exc()
-        outbound.add_patches(self._kit)
-        folders.add_preparations(self._kit)
+        outbound.add_patches(self._builder)
+        folders.add_preparations(self._builder)
         done = 0
         while done < len(self._types.classes):  # describing one class can bring up others
             self._add_class(self._types.classes[done])
             done += 1
-        collaborators.add_callback(self._kit)
+        collaborators.add_callback(self._builder)
 
     def _is_offered(self, name: str, value: object) -> bool:
         """Public names, and private ones that nothing in the module leads to."""
@@ -89,7 +91,7 @@ class Operations:
     def _used_names(self) -> set[str]:
         return _names_read_in(file_of(self._module))
 
-    def _add_function(self, symbol: Json, value: object, owner: type | None = None) -> None:
+    def _add_function(self, symbol: Symbol, value: object, owner: type | None = None) -> None:
         function = plain_function(value)
         self._add(symbol["path"], {"function": symbol}, function, _signature(value), owner, None)
 
@@ -102,13 +104,13 @@ class Operations:
         if self._literals.is_own(kind) and (is_abstract or not is_target):
             self._add_implementations(kind)
         if kind is AsyncCallback:
-            maker = spelling.call(spelling.symbol("unittest.mock", "AsyncMock"))
-            outbound.add_fake(self._kit, None, maker, {}, returns=self._kit.instance(kind), name="callback")
+            maker = templates.call(templates.symbol("unittest.mock", "AsyncMock"))
+            outbound.add_fake(self._builder, None, maker, {}, returns=self._builder.instance(kind), name="callback")
         elif (kind.__module__, kind.__name__) == ("httpx", "Response"):
-            outbound.add_response(self._kit, kind)
+            outbound.add_response(self._builder, kind)
         elif not any(recipe.add_builders(kind) for recipe in self._types.recipes):
-            if collaborators.deserves_fake(self._kit, kind):
-                collaborators.add_fake(self._kit, kind)
+            if collaborators.deserves_fake(self._builder, kind):
+                collaborators.add_fake(self._builder, kind)
             if symbol and not is_abstract and self._is_buildable(kind, is_target):
                 self._add_constructor(kind, symbol)
                 self._add_factories(kind)
@@ -138,7 +140,7 @@ class Operations:
         for kind in candidates[: 2 if any(recipe.is_abstract(base) for recipe in self._types.recipes) else 6]:
             self._types.class_id(kind)
         if base.__module__ == self._module.__name__ and all(map(inspect.isabstract, [base, *candidates])):
-            collaborators.add_subclass(self._kit, base)
+            collaborators.add_subclass(self._builder, base)
 
     def _add_factories(self, kind: type) -> None:
         """The functions beside a class of another module that say they make one."""
@@ -148,7 +150,7 @@ class Operations:
             if is_public and annotations_of(value).get("return") in (kind, kind.__name__):
                 self._add_function(literals.name(kind.__module__, name), value)
 
-    def _add_constructor(self, kind: type, symbol: Json) -> None:
+    def _add_constructor(self, kind: type, symbol: Symbol) -> None:
         initialisers = [vars(base)[n] for base in kind.__mro__ for n in ("__init__", "__new__") if n in vars(base)]
         function = plain_function(initialisers[0])
         signature = _signature(kind)
@@ -159,7 +161,7 @@ class Operations:
             signature = inspect.signature((lambda value=None, /: None) if takes_one else lambda: None)
         self._add(symbol["path"], {"construct": symbol}, function, signature, kind, None)
 
-    def _add_member(self, kind: type, symbol: Json, name: str, member: Any, *, is_inherited: bool) -> None:
+    def _add_member(self, kind: type, symbol: Symbol | None, name: str, member: Any, *, is_inherited: bool) -> None:
         is_public = name.isidentifier() and not name.startswith("_") and not keyword.iskeyword(name)
         named = kind.__mro__[1] if kind.__module__ == literals.HELPERS else kind
         is_target, title = named.__module__ == self._module.__name__, f"{named.__qualname__}.{name}"
@@ -187,7 +189,7 @@ class Operations:
     def _add(
         self,
         title: str,
-        form: Json,
+        form: Form,
         function: Any,
         signature: inspect.Signature | None,
         owner: type | None,
@@ -196,10 +198,10 @@ class Operations:
         if signature is None or len(signature.parameters) > _MAX_PARAMS:
             return
         node = function_node(function)
-        is_target = self._kit.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__
+        is_target = self._builder.is_in_target(function) or getattr(owner, "__module__", None) == self._module.__name__
         nodes = own_nodes(node) if node else []
-        manner = "entered" if form == "enter" or _is_context_manager(node) else "direct"
-        index = self._kit.add(
+        manner: Manner = "entered" if form == "enter" or _is_context_manager(node) else "direct"
+        index = self._builder.add(
             title,
             form,
             self._adjusted(form, self._params.describe(signature, function, owner, is_target), receiver),
@@ -212,12 +214,12 @@ class Operations:
             is_inert="construct" in form and node is not None and not any(isinstance(n, ast.Call) for n in nodes),
             manner="awaited" if inspect.iscoroutinefunction(function) else manner,
         )
-        operation = self._kit.operations[index]
+        operation = self._builder.operations[index]
         operation.owner = owner
         if not all(recipe.revise(operation) for recipe in self._types.recipes):
-            self._kit.operations.pop()
+            self._builder.operations.pop()
 
-    def _adjusted(self, form: Json, params: list[Json], receiver: type | None) -> list[Json]:
+    def _adjusted(self, form: Form, params: list[Param], receiver: type | None) -> list[Param]:
         """Special methods take what their syntax can pass, and operators most often their own kind."""
         if receiver is None or isinstance(form, dict) and ("method" in form or "setter" in form) or form == "invoke":
             return params
@@ -234,7 +236,7 @@ class Operations:
             params[0]["is_guarded"] = True
         return params
 
-    def _returns(self, form: Json, function: Any, owner: type | None, signature: inspect.Signature) -> Json:
+    def _returns(self, form: Form, function: Any, owner: type | None, signature: inspect.Signature) -> Type:
         if "construct" in form and owner:
             return self._types.of_class(owner)
         hint = annotations_of(function).get("return", signature.return_annotation)
@@ -243,10 +245,10 @@ class Operations:
             gives_itself = form == "enter" and node is not None and "return self\n" in ast.unparse(node) + "\n"
             return self._types.of_class(owner) if owner and gives_itself else "any"
         returns = self._types.of_annotation(hint, function.__module__, owner)
-        return returns["iterator"] if _is_context_manager(node) and "iterator" in returns else returns
+        return data_of(returns).get("iterator", returns) if _is_context_manager(node) else returns
 
 
-_BLANK_PARAM: Json = {**spelling.param("value", "any"), "kind": "positional_only", "is_declared": False}
+_BLANK_PARAM: Param = {**templates.param("value", "any"), "kind": "positional_only", "is_declared": False}
 
 
 def implements(kind: type, base: type) -> bool:

@@ -7,43 +7,45 @@ import datetime
 import inspect
 import keyword
 import re
-from typing import Any
+from typing import Any, cast
 
 from testcraft_runtime import clock
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Param, ParamKind, Type, data_of
 from testcraft_runtime.worker import shapes
 from testcraft_runtime.worker.annotations import function_type, options_of, typing_dict_fields, union
-from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.sources import function_node
 from testcraft_runtime.worker.usage import Usage, UsageReader
 
-_VARIADIC_BY_NAME: list[tuple[str, Json]] = [
-    (r"dicts|mappings|maps", {"dict": ["any", "any"]}),
+_VARIADIC_BY_NAME: list[tuple[str, Type]] = [
+    (r"dicts|mappings|maps", {"dict": ("any", "any")}),
     (r"seqs|iterables|lists", {"list": "any"}),
     (r"func|fns|callbacks", function_type(1)),
 ]
 
 
 class Parameters:
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
-        self._types = kit.types
-        self._literals = kit.literals
-        self._usage = UsageReader(kit)
-        classes = [kind for kind in kit.near.classes if kind.__module__ == kit.module.__name__]
+    """Turns signatures into the engine's parameters."""
+
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self._builder = builder
+        self._types = builder.types
+        self._literals = builder.literals
+        self._usage = UsageReader(builder)
+        classes = [kind for kind in builder.related.classes if kind.__module__ == builder.module.__name__]
         self._own_dictionaries = [k for k in classes if issubclass(k, dict) and not typing_dict_fields(k)][:2]
 
-    def describe(self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool) -> list[Json]:
+    def describe(self, signature: inspect.Signature, function: Any, owner: type | None, is_target: bool) -> list[Param]:
         params = list(signature.parameters.values())
         if params and params[-1].kind == params[-1].VAR_KEYWORD:
             hidden = [name for name in _keys_read(function, params[-1].name) if name not in signature.parameters]
             params[-1:-1] = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in hidden]
         return [self._param(param, function, owner, is_target) for param in params]
 
-    def _param(self, param: inspect.Parameter, function: Any, owner: type | None, is_target: bool) -> Json:
+    def _param(self, param: inspect.Parameter, function: Any, owner: type | None, is_target: bool) -> Param:
         home = function if function and self._literals.is_own(function) else owner
         usage = self._usage.read(function, owner, param.name) if function and is_target else Usage()
-        declared = self._declared(param, getattr(home, "__module__", self._kit.module.__name__), owner, usage)
+        declared = self._declared(param, getattr(home, "__module__", self._builder.module.__name__), owner, usage)
         is_variadic = param.kind in (param.VAR_POSITIONAL, param.VAR_KEYWORD)
         kind = declared
         if clock.is_timer(param.default):
@@ -64,7 +66,7 @@ class Parameters:
         default = None if param.default is param.empty else self._literals.try_write(param.default, 80)
         return {
             "name": param.name,
-            "kind": param.kind.name.lower(),
+            "kind": cast(ParamKind, param.kind.name.lower()),
             "type": _with_keys(kind, function, param.name) if is_target and not is_variadic else kind,
             "is_declared": declared != "any",
             "is_required": (param.default is param.empty and not is_variadic)
@@ -78,18 +80,18 @@ class Parameters:
             "hints": list(filter(None, [self._literals.try_write(value, 80) for value in usage.compared])),
         }
 
-    def _declared(self, param: inspect.Parameter, module: str, owner: type | None, usage: Usage) -> Json:
+    def _declared(self, param: inspect.Parameter, module: str, owner: type | None, usage: Usage) -> Type:
         if param.annotation is param.empty:
             return "any"
         hint = param.annotation.type if type(param.annotation).__name__ == "InitVar" else param.annotation
         declared = self._types.of_annotation(hint, module, owner)
         is_collaborator = declared in ("unbuildable", "none") and (
-            any(map(self._kit.near.calls_of, usage.attributes)) or param.default is param.empty
+            any(map(self._builder.related.calls_of, usage.attributes)) or param.default is param.empty
         )
         return self._types.of_collaborator(hint, module, owner) if is_collaborator else declared
 
 
-def _with_keys(kind: Json, function: Any, name: str) -> Json:
+def _with_keys(kind: Type, function: Any, name: str) -> Type:
     """A dictionary, or a list of them, with the keys that the function takes from it."""
     node = function_node(function)
     if node is None or not re.search(r"any|dict", repr(kind)) or "record" in repr(kind):
@@ -97,13 +99,13 @@ def _with_keys(kind: Json, function: Any, name: str) -> Json:
     shape = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name)
     outer = "dict" if "record" in shape else "list"
     fits = any(option == "any" or outer in option for option in options_of(kind))
-    has_typed_values = re.search(r"'dict': \['\w+', (?!'any')", repr(kind))
+    has_typed_values = re.search(r"'dict': \('\w+', (?!'any')", repr(kind))
     return union([shape, kind]) if "record" in repr(shape) and fits and not has_typed_values else kind
 
 
 def _keys_read(function: Any, name: str) -> list[str]:
     """The options that hide in `**kwargs`."""
     node = function_node(function)
-    shape: Json = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
-    keys = [field["name"] for field in shape["record"]] if "record" in shape else []
+    shape: Type = shapes.shape_of(node, lambda each: isinstance(each, ast.Name) and each.id == name) if node else "any"
+    keys = [field["name"] for field in data_of(shape).get("record", ())]
     return [key for key in keys if key.isidentifier() and not keyword.iskeyword(key) and not key.startswith("_")]

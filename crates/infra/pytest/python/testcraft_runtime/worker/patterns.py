@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Pattern
 
 _parser: Any = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 # In the order that a reader would rather see them.
@@ -15,18 +15,18 @@ _ALPHABET = "abcdefxyz1234567890ABCDEFXYZ -_.,:;/@+#!?=*()[]<>&'\"\n\té"
 _CATEGORIES = {
     "DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w", "NOT_WORD": r"\W",
 }  # fmt: skip
-_NOTHING: Json = {"sequence": []}
+_NOTHING: Pattern = {"sequence": []}
 
 
-def tree_of(pattern: re.Pattern[Any]) -> Json:
+def tree_of(pattern: re.Pattern[Any]) -> Pattern:
     return _sequence(_parser.parse(pattern.pattern, pattern.flags))
 
 
-def _sequence(items: Any) -> Json:
+def _sequence(items: Any) -> Pattern:
     return {"sequence": [_item(str(op), argument) for op, argument in items]}
 
 
-def _item(op: str, argument: Any) -> Json:
+def _item(op: str, argument: Any) -> Pattern:
     if op == "LITERAL":
         return {"one_of": _printable(chr(argument))}
     if op == "NOT_LITERAL":
@@ -70,12 +70,12 @@ def samples_of(pattern: re.Pattern[str]) -> list[str]:
     return list(dict.fromkeys(_sample(tree_of(pattern), variant) for variant in range(3)))
 
 
-def _sample(tree: Json, variant: int) -> str:
-    ((kind, parts),) = tree.items()
-    if kind == "repeat":
-        count = max(parts["least"], min(parts["most"], 3))
-        return "".join(_sample(parts["item"], variant + turn) for turn in range(count))
-    if kind == "sequence" or not parts:
-        return "".join(_sample(part, variant) for part in parts)
-    chosen = parts[variant % len(parts)]
-    return str(chosen) if kind == "one_of" else _sample(chosen, variant)
+def _sample(tree: Pattern, variant: int) -> str:
+    if repeat := tree.get("repeat"):
+        count = max(repeat["least"], min(repeat["most"], 3))
+        return "".join(_sample(repeat["item"], variant + turn) for turn in range(count))
+    if characters := tree.get("one_of"):
+        return characters[variant % len(characters)]
+    if choices := tree.get("choice"):
+        return _sample(choices[variant % len(choices)], variant)
+    return "".join(_sample(part, variant) for part in tree.get("sequence", ()))

@@ -28,6 +28,8 @@ _DEPTH = 4
 
 
 class PrivateText:
+    """Knows the project's secrets and this machine's paths and variables, and finds them in text."""
+
     def __init__(self, project: Project) -> None:
         job = project.job
         texts = {job.original, job.copy, job.temp, sys.prefix, os.path.expanduser("~") + os.sep}
@@ -50,17 +52,17 @@ class PrivateText:
         version = rf"(?i:py|python|cp)[ /-]?{major}\.?{minor}"
         self._pattern = re.compile("|".join([*literal, _SECRET_SHAPE, _ADDRESS, version]))
         self._texts = sorted(text for text in texts if len(text) >= _SHORTEST_SECRET)
-        self.borrowed: list[str] = []  # how the standard library's messages start, in the latest case
+        self.standard_messages: list[str] = []  # how the standard library's messages start, in the latest case
 
     def find(self, text: str) -> int | None:
         """Where the first private part of `text` starts."""
         found = self._pattern.search(text)
-        if borrowed := [text.index(start) for start in self.borrowed if start in text]:
+        if borrowed := [text.index(start) for start in self.standard_messages if start in text]:
             return min(*borrowed, found.start() if found else len(text))
         if found is None and _ESCAPE.search(text):
             forms = (unquote(text), unquote_plus(text), html.unescape(text))
             # A place in the decoded text is never later than in the text itself.
-            starts = [form.find(own) for form in forms for own in self._texts if own in form]
+            starts = [form.find(private) for form in forms for private in self._texts if private in form]
             return min(starts, default=None)
         return found.start() if found else None
 

@@ -15,11 +15,11 @@ from types import ModuleType
 from typing import Any
 
 from testcraft_runtime import event_loop
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import is_within
+from testcraft_runtime.protocol import Violation
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
-from testcraft_runtime.worker.kit import Kit
 
 _HOME = """
     @pytest.fixture
@@ -61,9 +61,11 @@ _MAX_ATTRIBUTES = 400
 
 
 class Redirects:
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
-        bounds = kit.literals.project.job.bounds
+    """Defines the redirecting fixtures, and finds the one that answers a violation."""
+
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self._builder = builder
+        bounds = builder.literals.project.job.bounds
         self._event_loop = self._define("own_event_loop", _EVENT_LOOP)
         self._by_path = {
             bounds.home: self._define("temporary_home", _HOME),
@@ -73,19 +75,19 @@ class Redirects:
         self._add_attributes()
         self._add_django_settings()
 
-    def fixture_for(self, violation: Json) -> str | None:
+    def fixture_for(self, violation: Violation) -> str | None:
         if violation["what"] == event_loop.LOST:
             return self._event_loop
         known = [folder for folder in self._by_path if is_within(violation.get("path") or "", folder)]
         return self._by_path[max(known, key=len)] if known else None
 
-    def _define(self, name: str, source: str, **holes: object) -> str:
-        return str(self._kit.helpers.define(name, source, **holes).__name__)
+    def _define(self, name: str, source: str, **placeholders: object) -> str:
+        return str(self._builder.helpers.define(name, source, **placeholders).__name__)
 
     def _add_attributes(self) -> None:
         """Constants of modules, and the attributes of their classes and settings objects."""
         holders: dict[str, list[tuple[str, object]]] = {}
-        for module in self._kit.near.modules:
+        for module in self._builder.related.modules:
             for target, value in self._attributes_of(module):
                 if path := self._path_in(target.rpartition(".")[2], value):
                     holders.setdefault(path, []).append((target, value))
@@ -102,9 +104,9 @@ class Redirects:
     def _attributes_of(self, module: ModuleType) -> Iterator[tuple[str, object]]:
         for name, value in list(vars(module).items()):
             yield f"{module.__name__}.{name}", value
-            is_own = self._kit.literals.is_own(value if issubclass(type(value), type) else type(value))
+            is_own = self._builder.literals.is_own(value if issubclass(type(value), type) else type(value))
             fields = list(getattr(value, "__dict__", {}).items()) if is_own else []
-            yield from ((f"{module.__name__}.{name}.{field}", own) for field, own in fields[:_MAX_ATTRIBUTES])
+            yield from ((f"{module.__name__}.{name}.{field}", held) for field, held in fields[:_MAX_ATTRIBUTES])
 
     def _add_django_settings(self) -> None:
         settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)

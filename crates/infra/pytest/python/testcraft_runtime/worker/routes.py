@@ -8,19 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
-from testcraft_runtime.worker import fakes, shapes, spelling
-from testcraft_runtime.worker.checks import Spot, containing
-from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function, source_of
+from testcraft_runtime.protocol import Param, Template, Type
+from testcraft_runtime.worker import fakes, shapes, templates
+from testcraft_runtime.worker.builder import CatalogBuilder
+from testcraft_runtime.worker.checks import ObservedValue, containing
+from testcraft_runtime.worker.related import Function, source_of
 from testcraft_runtime.worker.sources import plain_function
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _READS = (
     r"""\w*(?:{0})(?:\.get(?:list)?\(|\[)\s*['"]([\w-]+)['"](?!\] = )|['"]([\w-]+)['"] (?:not )?in [\w.]*(?:{0})\b"""
 )
-_SEGMENTS: dict[str, Json] = {"int": "int", "float": "float", "uuid": "uuid"}
+_SEGMENTS: dict[str, Type] = {"int": "int", "float": "float", "uuid": "uuid"}
 _ROUTINE_HEADERS = {"content-length", "content-type", "date", "server"}
 _INVALID_INPUT = 422
 _LONGEST_SNIPPET = 120
@@ -29,78 +29,82 @@ _MAX_WORDINGS = 20
 
 @dataclass
 class Route:
+    """One method on one path, and the view that serves it."""
+
     method: str
     path: str  # with `{name}` or `{name:int}` for each variable part
     view: Any
     # What the framework itself knows of the request; the rest is read from the code.
-    segments: dict[str, Json] = field(default_factory=dict)
-    query: list[Json] = field(default_factory=list)
-    headers: list[Json] = field(default_factory=list)
-    body: Json = None
+    segments: dict[str, Type] = field(default_factory=dict)
+    query: list[Param] = field(default_factory=list)
+    headers: list[Param] = field(default_factory=list)
+    body: Type | None = None
     has_dependencies: bool = False
 
 
 @dataclass(frozen=True)
 class Client:
+    """A framework's test client, and how its methods take a query and a JSON body."""
+
     kind: type
     query_keyword: str
     json_as_data: bool = False
 
 
-def apps_in(kit: Kit, kinds: tuple[type, ...]) -> Iterable[tuple[str | None, Any]]:
+def apps_in(builder: CatalogBuilder, kinds: tuple[type, ...]) -> Iterable[tuple[str | None, Any]]:
     """The module's applications with their names, and those that its factories make, which have none."""
     pattern = re.compile(rf"\b({'|'.join(kind.__name__ for kind in kinds)}|FastAPI)\(")
-    for name, value in list(vars(kit.module).items()):
-        source = kit.source_of(value)
+    for name, value in list(vars(builder.module).items()):
+        source = builder.source_of(value)
         if issubclass(type(value), kinds) and not name.startswith("_"):
             yield name, value
         elif source and pattern.search(source.source):
             required = len(source.node.args.args) - len(source.node.args.defaults)
-            made = kit.attempt(lambda: value(*(fakes.Fake() for _ in range(required))))  # noqa: B023
+            made = builder.attempt(lambda: value(*(fakes.Fake() for _ in range(required))))  # noqa: B023
             if isinstance(made, kinds):
-                for operation in (each.described for each in kit.operations if each.function is value):
-                    operation["returns"] = kit.instance(kinds[0])
+                for operation in (each.described for each in builder.operations if each.function is value):
+                    operation["returns"] = builder.instance(kinds[0])
                 yield None, made
 
 
-def add_route(kit: Kit, client: Client, route: Route, views: list[Any]) -> None:
+def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list[Any]) -> None:
     """`views` are all the application's views: what any other function reads of a request, it may read of this."""
-    own = kit.source_of(route.view)
-    others = {kit.source_of(view) for view in views}
-    readers = [f for f in kit.near.own if f is own or not any(o and o.source in f.source for o in others)]
-    params: list[Json] = []
-    _revise_direct_call(kit, route)
+    own = builder.source_of(route.view)
+    others = {builder.source_of(view) for view in views}
+    readers = [f for f in builder.related.in_target if f is own or not any(o and o.source in f.source for o in others)]
+    params: list[Param] = []
+    _revise_direct_call(builder, route)
 
-    def given(param: Json) -> Json:
+    def given(param: Param) -> Template:
         params.append(param)
-        return spelling.argument(len(params) - 1)
+        return templates.argument(len(params) - 1)
 
-    def entries(declared: list[Json], names: str) -> Json:
+    def entries(declared: list[Param], names: str) -> Template:
         found = keys_read(readers, names)
-        read = [spelling.param(name, "str", required=False, usual=len(found) < 3) for name in found]
+        read = [templates.param(name, "str", required=False, usual=len(found) < 3) for name in found]
         return {
-            "dict": [[each["name"], given(each)] for each in {p["name"].lower(): p for p in read + declared}.values()]
+            "dict": [(each["name"], given(each)) for each in {p["name"].lower(): p for p in read + declared}.values()]
         }
 
     path = []
     for text, name, converter in re.findall(r"([^{]+)|\{(\w+):?(\w*)\}", route.path):
         kind = route.segments.get(name) or _SEGMENTS.get(converter, "str")
-        path.append(spelling.text(text) if text else given(spelling.param(name, kind)))
+        path.append(templates.text(text) if text else given(templates.param(name, kind)))
     keywords = {
         client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"),
         "headers": entries(route.headers, "headers"),
     }
-    body = (route.body or _body_read_by(kit, own)) if own and route.method in ("POST", "PUT", "PATCH") else None
+    body = (route.body or _body_read_by(builder, own)) if own and route.method in ("POST", "PUT", "PATCH") else None
     if body and client.json_as_data:
-        keywords.update(data=given(spelling.param("body", body)), content_type=spelling.text("application/json"))
+        keywords.update(data=given(templates.param("body", body)), content_type=templates.text("application/json"))
     elif body:
-        keywords["json"] = given(spelling.param("body", body))
+        keywords["json"] = given(templates.param("body", body))
     elif route.method != "GET" and re.search(r"\.form|\.POST", own.source if own else ""):
         keywords["data"] = entries([], r"\.form|\.POST")
-    send = spelling.attribute(spelling.RECEIVER, route.method.lower())
-    request = spelling.call(send, {"text": ["path", path]}, **keywords)
+    send = templates.attribute(templates.RECEIVER, route.method.lower())
+    request = templates.call(send, {"text": ("path", path)}, **keywords)
     title = snake(f"{route.method} {re.sub(r':[a-z]+', '', route.path)}")
-    kit.add(
+    builder.add(
         title, {"template": request}, params, receiver=client.kind, runs=route.view, changes_state=route.method != "GET"
     )
 
@@ -111,18 +115,18 @@ def keys_read(functions: list[Function], names: str) -> list[str]:
     return list(dict.fromkeys(name for pair in pairs for name in pair if name))
 
 
-def _revise_direct_call(kit: Kit, route: Route) -> None:
+def _revise_direct_call(builder: CatalogBuilder, route: Route) -> None:
     """A view is called as a function only to get round what the framework would inject, such as a real database."""
-    for operation in kit.operations:
+    for operation in builder.operations:
         if operation.function is plain_function(route.view) and "function" in operation.described["form"]:
             operation.described["is_target"] = route.has_dependencies
             for param in (param for param in operation.described["params"] if param["default"] is None):
                 param["is_required"] = not param["kind"].startswith("var")
 
 
-def _body_read_by(kit: Kit, view: Function) -> Json:
+def _body_read_by(builder: CatalogBuilder, view: Function) -> Type | None:
     named = [view.resolve(node) for node in ast.walk(view.node) if isinstance(node, ast.Name)]
-    models = [json_type(kit, kind) for kind in named if isinstance(kind, type)]
+    models = [json_type(builder, kind) for kind in named if isinstance(kind, type)]
     if not re.search(r"json|request\.data", view.source):
         return None
 
@@ -133,15 +137,15 @@ def _body_read_by(kit: Kit, view: Function) -> Json:
     shape = shapes.shape_of(view.node, is_body)
     is_read = any(map(is_body, ast.walk(view.node)))
     return next(filter(None, models), None) or (
-        shape if shape != "any" else {"dict": ["str", "any"]} if is_read else None
+        shape if shape != "any" else {"dict": ("str", "any")} if is_read else None
     )
 
 
-def json_type(kit: Kit, kind: type) -> Json:
-    return next(filter(None, (recipe.json_type(kind) for recipe in kit.types.recipes)), None)
+def json_type(builder: CatalogBuilder, kind: type) -> Type | None:
+    return next(filter(None, (recipe.json_type(kind) for recipe in builder.types.recipes)), None)
 
 
-def look_at(kit: Kit, response: Spot, json: Spot, text: Spot) -> None:
+def add_checks(builder: CatalogBuilder, response: ObservedValue, json: ObservedValue, text: ObservedValue) -> None:
     status = response.attribute("status_code")
     status.visit(essential=True)
     if status.value == _INVALID_INPUT and isinstance(json.value, dict):
@@ -149,13 +153,13 @@ def look_at(kit: Kit, response: Spot, json: Spot, text: Spot) -> None:
     elif isinstance(json.value, (dict, list)):
         json.visit(essential=True)
     elif isinstance(text.value, (str, bytes)) and status.value < 300 and _is_a_page(text.value):
-        _look_at_page(kit, text)
-    elif isinstance(text.value, (str, bytes)) and (status.value < 300 or _is_own_wording(kit, text.value)):
+        _add_page_checks(builder, text)
+    elif isinstance(text.value, (str, bytes)) and (status.value < 300 or _is_own_wording(builder, text.value)):
         text.visit(essential=bool(text.value))
     headers = response.attribute("headers")
     for name in [name for name, _ in headers.value.items() if name.lower() not in _ROUTINE_HEADERS][:12]:
         headers.item(name).visit(essential=name.lower() == "location")
-    written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(kit.module))
+    written = re.findall(r"""headers\[['"]([\w-]+)['"]\] = """, source_of(builder.module))
     for name in [name for name in dict.fromkeys(written) if name not in headers.value][:6]:
         headers.method("get", name).visit()
 
@@ -168,20 +172,20 @@ def _is_a_page(body: str | bytes) -> bool:
     return len(body) > _LONGEST_SNIPPET and "</" in _as_text(body)
 
 
-def _look_at_page(kit: Kit, page: Spot) -> None:
+def _add_page_checks(builder: CatalogBuilder, page: ObservedValue) -> None:
     """Its words, the module's own first. Its length and its markup change with any edit of a template."""
     found = [text.strip() for text in re.findall(r">([^<>{}]*[A-Za-z][^<>{}]*)</", _as_text(page.value))]
     texts = [text for text in dict.fromkeys(found) if "\n" not in text][:_MAX_WORDINGS]
-    texts.sort(key=lambda text: not any(quote + text + quote in source_of(kit.module) for quote in "'\""))
+    texts.sort(key=lambda text: not any(quote + text + quote in source_of(builder.module) for quote in "'\""))
     for text in texts:
         part = text if isinstance(page.value, str) else text.encode("latin-1")
-        if shown := kit.literals.try_write(part, _LONGEST_SNIPPET):
+        if shown := builder.literals.try_write(part, _LONGEST_SNIPPET):
             page.expect({"contains": shown}, containing(part), essential=text == texts[0])
 
 
-def _is_own_wording(kit: Kit, body: str | bytes) -> bool:
+def _is_own_wording(builder: CatalogBuilder, body: str | bytes) -> bool:
     start = _as_text(body)[:12]
-    return "<" not in start and kit.near.mentions(re.escape(start))
+    return "<" not in start and builder.related.mentions(re.escape(start))
 
 
 def takes_asgi(function: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Drive, Violation
 from testcraft_runtime.worker.recipes import Recipe
 
 _MAX_ITEMS = 100
@@ -34,7 +34,7 @@ HELPERS = {
                 return value
     """,
 }
-_ASYNCHRONOUS: dict[type, tuple[str, str | None]] = {
+_ASYNCHRONOUS: dict[type, tuple[Drive, str | None]] = {
     CoroutineType: ("await", None),
     AsyncGeneratorType: ("collect", ":collected"),
     contextlib._AsyncGeneratorContextManager: ("visit", ":entered"),
@@ -42,10 +42,12 @@ _ASYNCHRONOUS: dict[type, tuple[str, str | None]] = {
 
 
 class Run:
+    """The variables and the results of one run of a case."""
+
     failed_line: int | None = None
     error: BaseException | None = None
     thrown: BaseException | None = None  # into a `with` block, by the case itself
-    blocked: Json = None
+    blocked: Violation | None = None
     turns = 0
     seconds = 0.0
     uses_random = False
@@ -56,7 +58,7 @@ class Run:
 
     def __init__(self, recipes: list[Recipe]) -> None:
         self.names: dict[str, Any] = {"pytest": pytest}
-        self.drives: dict[str, str] = {}
+        self.drives: dict[str, Drive] = {}
         self.goals: set[int] = set()
         self.act_goals: set[int] = set()
         self.warned: list[tuple[Warning, str, bool]] = []  # with the file, and whether in the act

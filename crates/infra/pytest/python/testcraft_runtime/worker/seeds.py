@@ -1,4 +1,4 @@
-"""Harvests starting cases from doctests, the README, the docs, existing tests and call sites."""
+"""Collects starting cases from doctests, the README, the docs, existing tests and call sites."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime import protocol
 from testcraft_runtime.project import file_of
+from testcraft_runtime.protocol import Case, Param, Step, Value, data_of
 from testcraft_runtime.worker.annotations import Types, names_in
-from testcraft_runtime.worker.kit import Operation
+from testcraft_runtime.worker.builder import Operation
 from testcraft_runtime.worker.sources import parse, parse_file
 
 _MAX_FILES = 60
@@ -33,9 +34,11 @@ class _NotPlain(Exception):
     """An expression that the engine's cases cannot hold."""
 
 
-class Harvest:
+class SeedCollector:
+    """Reads example code statement by statement, and turns the calls of the target into cases."""
+
     def __init__(self, module: ModuleType, operations: list[Operation], types: Types) -> None:
-        self.seeds: list[Json] = []
+        self.seeds: list[Case] = []
         self._module = module
         self._types = types
         self._operations = [operation.described for operation in operations]
@@ -43,10 +46,10 @@ class Harvest:
         for index, operation in enumerate(self._operations):
             if not {"fake", "fixture", "template"} & set(operation["form"]):  # an example spells those otherwise
                 self._by_name.setdefault(operation["name"].rpartition(".")[2], []).append(index)
-        self._values: dict[str, Json] = {}
-        self._steps: list[Json] = []
+        self._values: dict[str, Value] = {}
+        self._steps: list[Step] = []
 
-    def collect(self) -> list[Json]:
+    def collect(self) -> list[Case]:
         for script in self._scripts():
             self._values, self._steps = {}, []
             for statement in script:
@@ -73,7 +76,8 @@ class Harvest:
             self._values.pop(target.id, None)
             with contextlib.suppress(_NotPlain):
                 value = self._value(statement.value)
-                self._values[target.id] = self._record(value["call"], keep=True) if "call" in value else value
+                call = data_of(value).get("call")
+                self._values[target.id] = self._record(call, keep=True) if call else value
                 return
         if isinstance(statement, ast.Assign) and isinstance(target, ast.Subscript):
             method = ast.Attribute(target.value, "__setitem__", ast.Load())
@@ -88,9 +92,9 @@ class Harvest:
                     changes = call["receiver"] is not None and self._operations[call["op"]]["changes_state"]
                     self._record(call, keep=changes and getattr(statement, "value", None) is node)
 
-    def _record(self, call: Json, *, keep: bool) -> Json:
-        step = {"id": len(self._steps), "action": {"call": call}}
-        seed = {"steps": [*self._steps, step]}
+    def _record(self, call: protocol.Call, *, keep: bool) -> Value:
+        step: Step = {"id": len(self._steps), "action": {"call": call}}
+        seed: Case = {"steps": [*self._steps, step]}
         if self._operations[call["op"]]["is_target"] and seed not in self.seeds[-50:]:
             self.seeds.append(seed)
         if keep and len(self._steps) >= 4 * _MAX_STEPS:
@@ -111,7 +115,7 @@ class Harvest:
                     if "local" not in repr(value) and value not in ("none", *hints) and len(hints) < _MAX_HINTS:
                         params[position]["hints"] = [*hints, value]
 
-    def _call(self, node: ast.Call) -> Json:
+    def _call(self, node: ast.Call) -> protocol.Call:
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         receiver = None
         if isinstance(node.func, ast.Attribute) and name in self._by_name:
@@ -123,21 +127,22 @@ class Harvest:
         bound = _bind(params, node)
         if len(bound) != len(node.args) + len(node.keywords):
             raise _NotPlain
-        args: dict[int, Json] = {}
+        args: dict[int, Value] = {}
         for position, argument in bound:
             value = self._value(argument)
             if params[position]["kind"] == "var_positional":
-                args.setdefault(position, {"list": []})["list"].append(value)
+                data_of(args.setdefault(position, {"list": []}))["list"].append(value)
             elif params[position]["kind"] == "var_keyword":
                 key = next(keyword.arg for keyword in node.keywords if keyword.value is argument)
-                args.setdefault(position, {"dict": []})["dict"].append([{"str": key}, value])
+                data_of(args.setdefault(position, {"dict": []}))["dict"].append(({"str": str(key)}, value))
             else:
                 args[position] = value
         return {"op": index, "receiver": receiver, "args": sorted(args.items())}
 
-    def _operation(self, name: str, receiver: Json) -> int:
-        made = self._steps[receiver["local"]]["action"] if receiver and "local" in receiver else receiver
-        made_type = self._operations[made["call"]["op"]]["returns"] if made else None
+    def _operation(self, name: str, receiver: Value | None) -> int:
+        given = data_of(receiver)
+        made = self._steps[given["local"]]["action"]["call"] if "local" in given else given.get("call")
+        made_type = self._operations[made["op"]]["returns"] if made else None
         candidates = [
             index
             for index in self._by_name.get(name, ())
@@ -148,13 +153,14 @@ class Harvest:
             raise _NotPlain
         return (exact or candidates)[0]
 
-    def _value(self, node: ast.expr) -> Json:
+    def _value(self, node: ast.expr) -> Value:
         if isinstance(node, ast.Name) and node.id in self._values:
             return self._values[node.id]
         if isinstance(node, (ast.List, ast.Tuple)):
-            return {type(node).__name__.lower(): [self._value(item) for item in node.elts]}
+            items = [self._value(item) for item in node.elts]
+            return {"list": items} if isinstance(node, ast.List) else {"tuple": items}
         if isinstance(node, ast.Dict) and all(node.keys):
-            return {"dict": [[self._value(k), self._value(v)] for k, v in zip(node.keys, node.values) if k]}
+            return {"dict": [(self._value(k), self._value(v)) for k, v in zip(node.keys, node.values) if k]}
         if isinstance(node, ast.Lambda):
             return self._lambda(node)
         if isinstance(node, ast.Call):
@@ -165,7 +171,7 @@ class Harvest:
             raise _NotPlain
         return written
 
-    def _lambda(self, node: ast.Lambda) -> Json:
+    def _lambda(self, node: ast.Lambda) -> Value:
         own = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
         free = {name.id for name in ast.walk(node.body) if isinstance(name, ast.Name)} - own
         text = ast.unparse(node)
@@ -199,7 +205,7 @@ def _is_plain_constructor(node: ast.expr, names: dict[str, Any]) -> bool:
     return isinstance(callee, type) and (callee.__module__ in _SAFE_TO_BUILD or callee.__name__ in _SAFE_BUILTINS)
 
 
-def _bind(params: list[Json], call: ast.Call) -> list[tuple[int, ast.expr]]:
+def _bind(params: list[Param], call: ast.Call) -> list[tuple[int, ast.expr]]:
     """Each argument that fits, with the position of its parameter."""
     kinds = [param["kind"] for param in params]
     positional = [index for index, kind in enumerate(kinds) if kind.startswith("positional")]

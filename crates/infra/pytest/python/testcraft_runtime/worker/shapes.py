@@ -7,16 +7,17 @@ import functools
 import re
 from collections.abc import Callable
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import spelling
+from testcraft_runtime.protocol import SimpleType, Type
+from testcraft_runtime.worker import templates
 
 _DEPTH = 5
 _NUMERIC = re.compile(r"(.*_)?(id|count|size|quantity|qty|amount|price|total|age|limit|port|level|stock|score|year)s?")
 _FLAG = re.compile(r"(is|has)_.*|ok|active|enabled|debug|success")
+_SCALARS: dict[str, SimpleType] = {"int": "int", "float": "float", "str": "str", "bool": "bool"}
 _TEXT_METHODS = {"strip", "lower", "upper", "split", "startswith", "endswith", "replace", "title", "encode", "isdigit"}
 
 
-def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool], name: str = "") -> Json:
+def shape_of(function: ast.AST, is_it: Callable[[ast.AST], bool], name: str = "") -> Type:
     """The type of whatever the matching expressions give; "any" if nothing shows."""
     return _shape(function, [node for node in ast.walk(function) if is_it(node)], name, 0)
 
@@ -29,11 +30,11 @@ def callee_name(node: ast.Call) -> str:
     return str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
 
 
-def by_name(name: str) -> Json:
+def by_name(name: str) -> SimpleType:
     return "int" if _NUMERIC.fullmatch(name) else "bool" if _FLAG.fullmatch(name) else "str"
 
 
-def sample(shape: Json, *, whole: bool = True) -> object:
+def sample(shape: Type | str, *, whole: bool = True) -> object:
     """A plain value of the shape, with or without its optional keys."""
     if isinstance(shape, str):
         return {"int": 3, "float": 2.5, "bool": True}.get(shape, "apple")
@@ -52,13 +53,13 @@ def _loads(function: ast.AST, target: object) -> list[ast.AST]:
     return [node for node in names if node.id == getattr(target, "id", None)]
 
 
-def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Json:
+def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Type:
     parents = parents_in(function)
     keys: dict[str, list[ast.AST]] = {}
     required: set[str] = set()
     optional: set[str] = set()
     items: list[ast.AST] = []
-    scalars: list[str] = []
+    scalars: list[SimpleType] = []
     for use in uses:  # which grows as the value is given other names
         parent = parents.get(use)
         key, taken = _key_taken(use, parent, parents)
@@ -79,7 +80,7 @@ def _shape(function: ast.AST, uses: list[ast.AST], name: str, depth: int) -> Jso
     if keys and depth < _DEPTH:
         shapes = {key: _shape(function, taken, key, depth + 1) for key, taken in keys.items()}
         return {
-            "record": [spelling.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]
+            "record": [templates.field(key, kind, required=key in required - optional) for key, kind in shapes.items()]
         }
     if items and depth < _DEPTH:
         return {"list": _shape(function, items, name.removesuffix("s") or "item", depth + 1)}
@@ -103,14 +104,14 @@ def _text(key: object) -> str | None:
     return key if isinstance(key, str) and key.isprintable() else None
 
 
-def _scalar(parent: object) -> list[str]:
+def _scalar(parent: object) -> list[SimpleType]:
     if isinstance(parent, ast.Attribute) and parent.attr in _TEXT_METHODS:
         return ["str"]
     if isinstance(parent, ast.Call) and callee_name(parent) in ("int", "float"):
-        return [callee_name(parent)]
+        return ["int" if callee_name(parent) == "int" else "float"]
     if isinstance(parent, (ast.BinOp, ast.Compare)):
         kinds = [type(node.value).__name__ for node in ast.iter_child_nodes(parent) if isinstance(node, ast.Constant)]
         is_arithmetic = isinstance(getattr(parent, "op", None), (ast.Sub, ast.Mult, ast.Div))
         is_arithmetic |= any(isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE)) for op in getattr(parent, "ops", ()))
-        return [kind for kind in kinds if kind in ("int", "float", "str", "bool")] or ["int"] * is_arithmetic
+        return [_SCALARS[kind] for kind in kinds if kind in _SCALARS] or (["int"] if is_arithmetic else [])
     return []

@@ -13,18 +13,19 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Type
 from testcraft_runtime.worker import collaborators
 from testcraft_runtime.worker.annotations import Types, annotations_of, evaluate, function_type, names_in, union
-from testcraft_runtime.worker.kit import Kit
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.sources import function_node, plain_function
 
-_LIST, _DICT = {"list": "any"}, {"dict": ["any", "any"]}
+_LIST: Type = {"list": "any"}
+_DICT: Type = {"dict": ("any", "any")}
 _WITH_ATTRIBUTES = (
     str, dict, list, set, datetime.date, datetime.datetime, datetime.timedelta, datetime.time, decimal.Decimal,
     pathlib.Path, bytes, io.StringIO, re.Pattern, float,
 )  # fmt: skip
-_BY_CALLEE: list[tuple[str, Json]] = [
+_BY_CALLEE: list[tuple[str, Type]] = [
     (r"range|chr|divmod|round|abs|int|hex|timedelta|sleep|islice", "int"),
     (r"float|sqrt|floor|ceil|log|exp|isfinite|isnan", "float"),
     (r"connect", {"union": [{"one_of": [{"temp": {"name": "data.db", "content": None}}]}, "path"]}),
@@ -34,7 +35,7 @@ _BY_CALLEE: list[tuple[str, Json]] = [
     (r"len|list|tuple|set|frozenset|iter|next|sorted|reversed|enumerate|zip|sum|any|all|deque|extend|chain", _LIST),
     (r"join", {"list": "str"}),
 ]
-_BY_NAME: list[tuple[str, Json]] = [
+_BY_NAME: list[tuple[str, Type]] = [
     (r"(is|has|use|allow|with|keep|skip|ignore|include)_.*|strict|verbose|force|reverse|enabled|debug", "bool"),
     (
         r"(.*_)?(func|fn|function|view|callback|predicate|pred|handler|hook|op|binop|cond|condition)",
@@ -60,8 +61,10 @@ _DEPTH = 2
 
 @dataclass
 class Usage:
-    checked: list[Json] = field(default_factory=list)  # by `isinstance`
-    guesses: list[Json] = field(default_factory=list)
+    """What the code shows about one parameter."""
+
+    checked: list[Type] = field(default_factory=list)  # by `isinstance`
+    guesses: list[Type] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     compared: list[object] = field(default_factory=list)
     libraries: set[str] = field(default_factory=set)  # whose functions it is passed to
@@ -69,17 +72,21 @@ class Usage:
 
 
 class UsageReader:
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
-        self._types = kit.types
-        self._own_classes = [v for v in vars(kit.module).values() if isinstance(v, type) and kit.literals.is_own(v)]
+    """Follows a parameter through a function, the functions that it calls and the methods that use it."""
+
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self._builder = builder
+        self._types = builder.types
+        self._own_classes = [
+            v for v in vars(builder.module).values() if isinstance(v, type) and builder.literals.is_own(v)
+        ]
 
     def read(self, function: Any, owner: type | None, name: str) -> Usage:
         usage = Usage()
         self._follow(function, owner, name, usage, 0)
         return usage
 
-    def guess(self, function: Any, owner: type | None, name: str, usage: Usage, default: object) -> Json:
+    def guess(self, function: Any, owner: type | None, name: str, usage: Usage, default: object) -> Type:
         """The likeliest types first."""
         has_default = default is not None and default is not inspect.Parameter.empty
         from_default = self._types.of_value(default) if has_default else "unbuildable"
@@ -106,7 +113,7 @@ class UsageReader:
             options += [guess for guess in usage.guesses if guess == "float"]
         return union(options)
 
-    def _documented(self, function: Any, name: str) -> Json:
+    def _documented(self, function: Any, name: str) -> Type:
         found = re.search(_DOCUMENTED.format(re.escape(name)), function.__doc__ or "", re.M)
         if not found:
             return "any"
@@ -114,7 +121,7 @@ class UsageReader:
         text = re.sub("|".join(words), lambda word: words[word.group()], found.group(1))
         return self._types.of_annotation(evaluate(text, function.__module__), function.__module__, None)
 
-    def _with_attributes(self, usage: Usage, name: str) -> list[Json]:
+    def _with_attributes(self, usage: Usage, name: str) -> list[Type]:
         attributes = usage.attributes
         if not attributes:
             return []
@@ -122,8 +129,8 @@ class UsageReader:
         own = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
         own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
         found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
-        found = found or [kind for kind in self._kit.near.classes if attributes <= attributes_of(kind)][:2]
-        duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._kit, name, attributes)
+        found = found or [kind for kind in self._builder.related.classes if attributes <= attributes_of(kind)][:2]
+        duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._builder, name, attributes)
         if not found:  # the code takes several types, each by a different route
             every = [*self._own_classes, *_WITH_ATTRIBUTES]
             found = sorted(every, key=lambda kind: -len(attributes & attributes_of(kind)))[:3]
@@ -196,10 +203,11 @@ class _Reader:
     def _operation(self, node: ast.AST) -> None:
         guesses = self.usage.guesses
         if isinstance(node, (ast.For, ast.comprehension)) and self._is_it(node.iter):
-            pair = isinstance(node.target, ast.Tuple) and {
-                "tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]
-            }
-            guesses += [{"list": pair or "any"}] * (4 if pair else 1)
+            if isinstance(node.target, ast.Tuple):
+                pair: Type = {"list": {"tuple": [_by_name(getattr(part, "id", "")) for part in node.target.elts]}}
+                guesses += [pair] * 4
+            else:
+                guesses.append(_LIST)
         elif isinstance(node, (ast.Starred, ast.YieldFrom)) and self._is_it(node.value):
             guesses.append(_LIST)
         elif isinstance(node, ast.Subscript) and self._is_it(node.value):
@@ -292,6 +300,6 @@ def attributes_of(kind: type) -> set[str]:
     return names | {node.attr for node in stores if isinstance(node.ctx, ast.Store)}
 
 
-def _by_name(name: str) -> Json:
-    kind = next((kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)), "any")
+def _by_name(name: str) -> Type:
+    kind: Type = next((kind for pattern, kind in _BY_NAME if re.fullmatch(pattern, name)), "any")
     return kind if kind in ("int", "str", "float") and len(name) > 3 else "any"

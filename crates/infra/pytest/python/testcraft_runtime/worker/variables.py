@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.mutation.labels import snake
 from testcraft_runtime.project import file_of
+from testcraft_runtime.protocol import Symbol
+from testcraft_runtime.worker.builder import CatalogBuilder
 from testcraft_runtime.worker.helpers import Code
-from testcraft_runtime.worker.kit import Kit
-from testcraft_runtime.worker.neighbourhood import Function
+from testcraft_runtime.worker.related import Function
 from testcraft_runtime.worker.sources import parse_file
 
 _CHANGING = r"append|appendleft|add|update|pop\w*|clear|remove|discard|setdefault|extend|insert|sort"
@@ -51,63 +51,74 @@ class _Variable:
         return self.path.rpartition(".")[2]
 
 
-def add_fixtures(kit: Kit) -> list[str]:
+def add_fixtures(builder: CatalogBuilder) -> list[str]:
     """Returns the names of the fixtures, and marks the operations that use what they reset."""
     fixtures, shared = [], []
-    for variable in itertools.islice(_changed_variables(kit), _MAX_VARIABLES):
-        first_value = _first_value(kit, variable)
+    for variable in itertools.islice(_changed_variables(builder), _MAX_VARIABLES):
+        first_value = _first_value(builder, variable)
         if first_value is None:
             continue
-        targets = _names_of(kit, variable)
+        targets = _names_of(builder, variable)
         # What is changed in place, and is public, is there for tests to look at.
-        if _is_mutable(kit, variable.value) and (len(targets) > 1 or not variable.name.startswith("_")):
+        if _is_mutable(builder, variable.value) and (len(targets) > 1 or not variable.name.startswith("_")):
             name = snake(variable.name)
             # The test file may import a module of that name, or the variable itself in order to copy it.
             is_taken = name in sys.modules or (name == variable.name and len(first_value) > 2)
-            name = kit.helpers.free_name(f"fresh_{name}" if is_taken or not name.isidentifier() else name)
+            name = builder.helpers.free_name(f"fresh_{name}" if is_taken or not name.isidentifier() else name)
             patches = [_patch(target, Code(name)) for target in targets]
-            fixtures.append(kit.helpers.define(name, _OWN_FIXTURE, first_value=first_value, patches=patches).__name__)
+            fixtures.append(
+                builder.helpers.define(name, _OWN_FIXTURE, first_value=first_value, patches=patches).__name__
+            )
         else:
             shared += [_patch(target, first_value) for target in targets]
-        _mark_users(kit, variable)
+        _mark_users(builder, variable)
     if shared:
-        fixtures.append(kit.helpers.define("fresh_state", _SHARED_FIXTURE, patches=shared).__name__)
-    if defaults := [_patch(target, value) for target, value in _defaults_of_variables(kit)]:
-        fixtures.append(kit.helpers.define("default_settings", _SHARED_FIXTURE, patches=defaults).__name__)
+        fixtures.append(builder.helpers.define("fresh_state", _SHARED_FIXTURE, patches=shared).__name__)
+    if defaults := [_patch(target, value) for target, value in _defaults_of_variables(builder)]:
+        fixtures.append(builder.helpers.define("default_settings", _SHARED_FIXTURE, patches=defaults).__name__)
     return fixtures
 
 
-def _defaults_of_variables(kit: Kit) -> Iterator[tuple[str, object]]:
+def _defaults_of_variables(builder: CatalogBuilder) -> Iterator[tuple[str, object]]:
     """The constants that were read from variables which are not set here, and that a colleague may have set."""
-    words = {word for function in kit.near.own for other in kit.near.reach(function) for word in other.words}
-    for module in kit.near.modules if kit.near.mentions("environ|getenv") else ():
+    words = {
+        word
+        for function in builder.related.in_target
+        for other in builder.related.reachable_from(function)
+        for word in other.words
+    }
+    for module in builder.related.modules if builder.related.mentions("environ|getenv") else ():
         for node in parse_file(file_of(module)).body:
             target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
             read = _READS_A_VARIABLE.findall(ast.unparse(node)) if isinstance(target, ast.Name) else []
             name = getattr(target, "id", "")
-            value = vars(module).get(name, kit)
-            is_plain = type(value) in (str, int, bool, float, type(None)) and kit.literals.try_write(value, 60)
+            value = vars(module).get(name, builder)
+            is_plain = type(value) in (str, int, bool, float, type(None)) and builder.literals.try_write(value, 60)
             if read and name in words and is_plain and not any(variable in os.environ for variable in read):
-                users = [other for other in kit.near.modules if vars(other).get(name, kit) is value]
+                users = [other for other in builder.related.modules if vars(other).get(name, builder) is value]
                 yield from (
                     (f"{each.__name__}.{name}", value if type(value) is str else Code(repr(value))) for each in users
                 )
 
 
-def _changed_variables(kit: Kit) -> Iterator[_Variable]:
-    reached = list(dict.fromkeys(other for function in kit.near.own for other in kit.near.reach(function)))
+def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
+    reached = list(
+        dict.fromkeys(
+            other for function in builder.related.in_target for other in builder.related.reachable_from(function)
+        )
+    )
     words = {word for function in reached for word in function.words}
     seen: set[int] = set()
-    for module in kit.near.modules:
+    for module in builder.related.modules:
         own = [function for function in reached if function.module is module]
         for name, value in list(vars(module).items()):
             if name in words and id(value) not in seen and not _is_cache(name):
-                writers = [f for f in own if name in f.words and _changes_global(kit, f, name, value)]
-                seen.update([id(value)] if writers and _is_mutable(kit, value) else [])
+                writers = [f for f in own if name in f.words and _changes_global(builder, f, name, value)]
+                seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
-    for kind in kit.near.classes:
+    for kind in builder.related.classes:
         for name, value in list(vars(kind).items()):
-            if name in words and "__" not in name and not _is_cache(name) and kit.literals.symbol(kind):
+            if name in words and "__" not in name and not _is_cache(name) and builder.literals.symbol(kind):
                 writers = [f for f in reached if name in f.words and _changes_attribute(f, kind, name)]
                 yield from [_Variable(kind.__module__, f"{kind.__name__}.{name}", value, writers)] if writers else []
 
@@ -117,20 +128,21 @@ def _is_cache(name: str) -> bool:
     return name.startswith("_") and ("cache" in name.lower() or "memo" in name.lower())
 
 
-def _is_mutable(kit: Kit, value: object) -> bool:
-    return type(value) in _CONTAINERS or (kit.literals.is_own(type(value)) and not isinstance(value, type))
+def _is_mutable(builder: CatalogBuilder, value: object) -> bool:
+    return type(value) in _CONTAINERS or (builder.literals.is_own(type(value)) and not isinstance(value, type))
 
 
-def _changes_global(kit: Kit, function: Function, name: str, value: object) -> bool:
+def _changes_global(builder: CatalogBuilder, function: Function, name: str, value: object) -> bool:
     if re.search(rf"\bglobal [\w, ]*\b{name}\b", function.source):
         return True
     if type(value) in (*_CONTAINERS, itertools.count):
         is_hidden = re.search(_ASSIGNS.format(rf"(?<!\.){name}"), function.source)
         return not is_hidden and re.search(_CHANGES.format(rf"(?<!\.){name}"), function.source) is not None
-    if not _is_mutable(kit, value):
+    if not _is_mutable(builder, value):
         return False
     methods = [
-        kit.near.of(getattr(type(value), each, None)) for each in re.findall(rf"\b{name}\.(\w+)\(", function.source)
+        builder.related.of(getattr(type(value), each, None))
+        for each in re.findall(rf"\b{name}\.(\w+)\(", function.source)
     ]
     places = [(function, name), *((method, "self") for method in methods if method)]
     return any(re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"{owner}\.\w+"), f.source) for f, owner in places)
@@ -140,7 +152,7 @@ def _changes_attribute(function: Function, kind: type, name: str) -> bool:
     return re.search(f"{_CHANGES}|{_ASSIGNS}".format(rf"(cls|{kind.__name__})\.{name}"), function.source) is not None
 
 
-def _first_value(kit: Kit, variable: _Variable) -> list[object] | None:
+def _first_value(builder: CatalogBuilder, variable: _Variable) -> list[object] | None:
     """Spelled out where that is short, since a copy would also copy what other tests have left in it."""
     value = variable.value
     if value is None or type(value) in (bool, int) or (type(value) in (dict, list, set, float) and not value):
@@ -152,16 +164,16 @@ def _first_value(kit: Kit, variable: _Variable) -> list[object] | None:
         ]
     if type(value) is itertools.count:
         return [{"module": "itertools", "path": "count"}, Code(repr(value).removeprefix("count"))]
-    original: Json = {"module": variable.module, "path": variable.path}
-    if not _is_mutable(kit, value):
+    original: Symbol = {"module": variable.module, "path": variable.path}
+    if not _is_mutable(builder, value):
         return [original]
-    can_be_copied = kit.attempt(lambda: copy.deepcopy(value) is not value)
+    can_be_copied = builder.attempt(lambda: copy.deepcopy(value) is not value)
     return [{"module": "copy", "path": "deepcopy"}, Code("("), original, Code(")")] if can_be_copied else None
 
 
-def _names_of(kit: Kit, variable: _Variable) -> list[str]:
+def _names_of(builder: CatalogBuilder, variable: _Variable) -> list[str]:
     """Its own, and those under which other modules have imported the same object."""
-    modules = kit.near.modules if _is_mutable(kit, variable.value) else []
+    modules = builder.related.modules if _is_mutable(builder, variable.value) else []
     others = [f"{m.__name__}.{name}" for m in modules for name, value in vars(m).items() if value is variable.value]
     return list(dict.fromkeys([f"{variable.module}.{variable.path}", *others]))
 
@@ -170,9 +182,9 @@ def _patch(target: str, value: object) -> list[object]:
     return [Code("    monkeypatch.setattr("), target, Code(", "), value, Code(")\n")]
 
 
-def _mark_users(kit: Kit, variable: _Variable) -> None:
-    for operation in kit.operations:
-        source = kit.near.of(operation.function)
-        reached = kit.near.reach(source) if source else []
+def _mark_users(builder: CatalogBuilder, variable: _Variable) -> None:
+    for operation in builder.operations:
+        source = builder.related.of(operation.function)
+        reached = builder.related.reachable_from(source) if source else []
         operation.described["uses_globals"] |= any(variable.name in function.words for function in reached)
         operation.described["changes_state"] |= any(function in variable.writers for function in reached)

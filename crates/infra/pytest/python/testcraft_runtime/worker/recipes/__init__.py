@@ -12,24 +12,24 @@ import pkgutil
 import sys
 from typing import TYPE_CHECKING, Any
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Outcome, Type
 
 if TYPE_CHECKING:
-    from testcraft_runtime.worker.checks import Spot
-    from testcraft_runtime.worker.kit import Kit, Operation
+    from testcraft_runtime.worker.builder import CatalogBuilder, Operation
+    from testcraft_runtime.worker.checks import ObservedValue
     from testcraft_runtime.worker.usage import Usage
 
 
 class Recipe:
-    """Every hook is optional."""
+    """Teaches the worker one library. Every hook is optional."""
 
     # What a test calls a variable that holds one of the library's classes.
     nouns: dict[str, str] = {}
-    # Modules of the library's through which projects ask the time, and whose clock tests therefore stop.
-    clock_relays: tuple[str, ...] = ()
+    # The library's modules through which projects ask the time. A test must freeze the clock there too.
+    clock_wrappers: tuple[str, ...] = ()
 
-    def __init__(self, kit: Kit) -> None:
-        self.kit = kit
+    def __init__(self, builder: CatalogBuilder) -> None:
+        self.builder = builder
 
     @staticmethod
     def prepare(item: Any) -> None:
@@ -40,14 +40,17 @@ class Recipe:
     def add_entry_points(self) -> None:
         """Adds the ways in that are no plain calls: routes, commands."""
 
-    def type_of(self, kind: type) -> Json:
+    def type_of(self, kind: type) -> Type | None:
         """For a class of the library's that a parameter asks for: what can stand there."""
+        return None
 
-    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         """The same for a parameter with no annotation."""
+        return None
 
-    def json_type(self, kind: type) -> Json:
+    def json_type(self, kind: type) -> Type | None:
         """The JSON that the class is read from."""
+        return None
 
     def is_abstract(self, kind: type) -> bool:
         return False
@@ -74,11 +77,12 @@ class Recipe:
         """Whether the library caught a crash and made this result of it."""
         return False
 
-    def judge(self, error: BaseException) -> Json:
-        """The outcome, for an error of the library's."""
+    def classify(self, error: BaseException) -> Outcome | None:
+        """The outcome of a case that ends in one of the library's errors."""
+        return None
 
-    def look_at(self, spot: Spot) -> bool:
-        """Lists what could be asserted about the value, and says whether that is all."""
+    def add_checks(self, observed: ObservedValue) -> bool:
+        """Adds the checks of a value that the library made, and says whether the value needs no others."""
         return False
 
 

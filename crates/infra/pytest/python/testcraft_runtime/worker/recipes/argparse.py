@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 
 import pytest
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import commands, spelling
+from testcraft_runtime.protocol import Template, Type, data_of
+from testcraft_runtime.worker import commands, templates
+from testcraft_runtime.worker.builder import Operation
 from testcraft_runtime.worker.commands import CommandLine
-from testcraft_runtime.worker.kit import Operation
 from testcraft_runtime.worker.recipes import Recipe
 
-_TYPES = {"int": "int", "float": "float", "Path": "path", "FileType": "path"}
+_TYPES: dict[str, Type] = {"int": "int", "float": "float", "Path": "path", "FileType": "path"}
 
 
 class _Parsing(BaseException):
@@ -22,15 +22,18 @@ class _Parsing(BaseException):
 
 
 class Argparse(Recipe):
+    """Finds each function's parser by running the function until it starts to parse."""
+
     def add_entry_points(self) -> None:
-        for operation in list(self.kit.operations) if self.kit.near.mentions(r"parse_(known_)?args") else ():
-            source = self.kit.source_of(operation.function)
+        for operation in list(self.builder.operations) if self.builder.related.mentions(r"parse_(known_)?args") else ():
+            source = self.builder.source_of(operation.function)
             if "function" not in operation.described["form"] or source is None:
                 continue
             params = list(inspect.signature(operation.function).parameters)
             takes_line = params[:1] in (["argv"], ["args"], ["arguments"])
             parses = any(
-                "parse_args" in f.source or "parse_known_args" in f.source for f in self.kit.near.reach(source)
+                "parse_args" in f.source or "parse_known_args" in f.source
+                for f in self.builder.related.reachable_from(source)
             )
             parser = self._parser_of(operation.function, takes_line) if parses else None
             if parser is not None:
@@ -49,7 +52,7 @@ class Argparse(Recipe):
                     return parsing.args[0]
             return None
 
-        return self.kit.attempt(run)
+        return self.builder.attempt(run)
 
     def _add_parser(self, entry: Operation, takes_line: bool, parser: Any, line: CommandLine, name: str) -> None:
         subcommands = {}
@@ -64,17 +67,17 @@ class Argparse(Recipe):
                 )
         for word, inner in subcommands.items():
             self._add_parser(entry, takes_line, inner, line.then(word), f"{name}.{word}")
-        function = spelling.value({"name": entry.described["form"]["function"]})
-        call = spelling.call(function, {"list": line.words})
+        function = templates.value({"name": data_of(entry.described["form"])["function"]})
+        call = templates.call(function, {"list": line.words})
         if not takes_line:
-            words = {"list": [spelling.text("program"), *line.words]}
+            words: Template = {"list": [templates.text("program"), *line.words]}
             call = {
-                "after": [spelling.monkeypatch("setattr", spelling.text("sys.argv"), words), spelling.call(function)]
+                "after": (templates.monkeypatch("setattr", templates.text("sys.argv"), words), templates.call(function))
             }
-        self.kit.add(name, {"template": call}, line.params, runs=entry.function, is_void=entry.described["is_void"])
+        self.builder.add(name, {"template": call}, line.params, runs=entry.function, is_void=entry.described["is_void"])
 
 
-def _type_of(action: argparse.Action) -> Json:
+def _type_of(action: argparse.Action) -> Type:
     if action.nargs == 0:
         return "bool"
     if action.choices:

@@ -12,10 +12,10 @@ from typing import Any
 import pytest
 
 from testcraft_runtime import errors
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import fixtures, routes, spelling
-from testcraft_runtime.worker.checks import Spot
-from testcraft_runtime.worker.kit import Kit, Operation
+from testcraft_runtime.protocol import Outcome, Param, Symbol, Type, Value
+from testcraft_runtime.worker import fixtures, routes, templates
+from testcraft_runtime.worker.builder import CatalogBuilder, Operation
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.usage import Usage
@@ -31,24 +31,26 @@ _ROW_COUNT = """
     def {name}(instance):
         return type(instance)._base_manager.count()
 """
-_FIELD_TYPES: list[tuple[str, Json]] = [
+_FIELD_TYPES: list[tuple[str, Type]] = [
     ("Boolean", "bool"), ("Integer", "int"), ("Float", "float"), ("Decimal", "decimal"), ("DateTime", "date_time"),
     ("Date", "date"), ("Time", "time"), ("Duration", "timedelta"), ("UUID", "uuid"), ("Binary", "bytes"),
-    ("JSON", {"dict": ["str", "int"]}), ("", "str"),
+    ("JSON", {"dict": ("str", "int")}), ("", "str"),
 ]  # fmt: skip
 _MAX_SETTERS = 6
 _NO_DATABASE = "needs Django's test database, which is used only with pytest-django and on SQLite in memory"
 
 
 class Django(Recipe):
+    """Builds models and requests, and runs each case in a transaction that is rolled back."""
+
     nouns = {"Client": "client", "HttpResponse": "response", "JsonResponse": "response"}
-    clock_relays = ("django.utils.timezone",)
+    clock_wrappers = ("django.utils.timezone",)
     _has_database = False
 
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
-        self._unsaved_fields = kit.helpers.define("unsaved_fields", _UNSAVED_FIELDS)
-        self._row_count = kit.helpers.define("row_count_of", _ROW_COUNT)
+    def __init__(self, builder: CatalogBuilder) -> None:
+        super().__init__(builder)
+        self._unsaved_fields = builder.helpers.define("unsaved_fields", _UNSAVED_FIELDS)
+        self._row_count = builder.helpers.define("row_count_of", _ROW_COUNT)
 
     @staticmethod
     def prepare(item: Any) -> None:
@@ -68,11 +70,16 @@ class Django(Recipe):
             Django._has_database = True
 
     def add_entry_points(self) -> None:
-        for model in filter(_is_concrete, list(vars(self.kit.module).values())):
-            self.kit.types.class_id(model)
+        for model in filter(_is_concrete, list(vars(self.builder.module).values())):
+            self.builder.types.class_id(model)
         conf = getattr(sys.modules.get("django.conf"), "settings", None)
-        if conf and conf.configured and getattr(conf, "ROOT_URLCONF", None) and self.kit.near.mentions("request"):
-            found = self.kit.attempt(lambda: list(_routes_in(library("django.urls").get_resolver(), "/"))) or []
+        if (
+            conf
+            and conf.configured
+            and getattr(conf, "ROOT_URLCONF", None)
+            and self.builder.related.mentions("request")
+        ):
+            found = self.builder.attempt(lambda: list(_routes_in(library("django.urls").get_resolver(), "/"))) or []
             self._add_routes(found)
 
     def _add_routes(self, found: list[tuple[str, Any]]) -> None:
@@ -81,51 +88,61 @@ class Django(Recipe):
             owner = getattr(callback, "view_class", None)
             for method in routes.METHODS[:-1]:
                 view = getattr(owner, method.lower(), None) if owner else callback
-                source = self.kit.source_of(view)
+                source = self.builder.source_of(view)
                 if source and (owner or method == "GET" or method in source.source):
-                    routes.add_route(self.kit, client, routes.Route(method, path, view), [each for _, each in found])
+                    routes.add_route(
+                        self.builder, client, routes.Route(method, path, view), [each for _, each in found]
+                    )
 
     def is_abstract(self, kind: type) -> bool:
         return _is_model(kind) and not _is_concrete(kind)
 
-    def guess(self, name: str, usage: Usage, owner: Any) -> Json:
+    def guess(self, name: str, usage: Usage, owner: Any) -> Type | None:
         if name.endswith("fields") and _is_model(owner):
-            return {"list": spelling.one_of(*(field.name for field in owner._meta.fields if not field.primary_key))}
+            return {"list": templates.one_of(*(field.name for field in owner._meta.fields if not field.primary_key))}
         return None
 
     def add_builders(self, kind: Any) -> bool:
-        kit, symbol = self.kit, self.kit.literals.symbol(kind)
-        if (kind.__module__, kind.__name__) == ("django.test.client", "Client"):
-            kit.add("Client", {"construct": symbol}, returns=kit.instance(kind), is_inert=True)
+        builder, symbol = self.builder, self.builder.literals.symbol(kind)
+        if (kind.__module__, kind.__name__) == ("django.test.client", "Client") and symbol:
+            builder.add("Client", {"construct": symbol}, returns=builder.instance(kind), is_inert=True)
             return True
         if _is_concrete(kind) and symbol:
             params = [self._param(field) for field in kind._meta.fields if field.editable and not field.auto_created]
             managers = sorted(kind._meta.managers, key=lambda each: type(each).__name__ != "Manager")
-            create = {**symbol, "path": f"{symbol['path']}.{managers[0].name}.create"}
+            create: Symbol = {**symbol, "path": f"{symbol['path']}.{managers[0].name}.create"}
             has_counter = kind._meta.pk.auto_created and not kind._meta.pk.is_relation
-            own_id = spelling.param("id", spelling.one_of(1, 2, 3), required=False, usual=kit.near.mentions("request"))
+            own_id = templates.param(
+                "id", templates.one_of(1, 2, 3), required=False, usual=builder.related.mentions("request")
+            )
             given = [*params, own_id] if has_counter else params
-            created = kit.add(f"{kind.__name__}.create", {"function": create}, given, returns=kit.instance(kind))
-            kit.add(kind.__name__, {"construct": symbol}, params, returns=kit.instance(kind))
+            created = builder.add(
+                f"{kind.__name__}.create", {"function": create}, given, returns=builder.instance(kind)
+            )
+            builder.add(kind.__name__, {"construct": symbol}, params, returns=builder.instance(kind))
             for param in params[:_MAX_SETTERS]:
                 given = [{**param, "kind": "positional_only", "is_required": True}]
-                kit.add(
+                builder.add(
                     param["name"], {"setter": param["name"]}, given, returns="none", receiver=kind, changes_state=True
                 )
-            kit.prepare(created, lambda function: re.search(rf"\b{kind.__name__}(\.|,)", function.source) is not None)
+            builder.prepare(
+                created, lambda function: re.search(rf"\b{kind.__name__}(\.|,)", function.source) is not None
+            )
         return _is_model(kind)
 
-    def _param(self, field: Any) -> Json:
+    def _param(self, field: Any) -> Param:
         kind = next(kind for part, kind in _FIELD_TYPES if part in field.get_internal_type())
         if field.is_relation:
-            kind = self.kit.instance(field.related_model)
+            kind = self.builder.instance(field.related_model)
         elif field.choices:
-            kind = {"one_of": list(filter(None, (self.kit.literals.try_write(each) for each, _ in field.flatchoices)))}
+            kind = {
+                "one_of": list(filter(None, (self.builder.literals.try_write(each) for each, _ in field.flatchoices)))
+            }
         elif kind == "date_time" and library("django.conf").settings.USE_TZ:
-            zone = {"name": {"module": "datetime", "path": "timezone.utc"}}
-            days = [[{"int": part} for part in day] for day in ((2020, 1, 15), (2100, 1, 15))]
+            zone: Value = {"name": {"module": "datetime", "path": "timezone.utc"}}
+            days: list[list[Value]] = [[{"int": part} for part in day] for day in ((2020, 1, 15), (2100, 1, 15))]
             kind = {"one_of": [make("datetime", "datetime", *day, tzinfo=zone) for day in days]}
-        return spelling.param(field.name, kind, required=not (field.has_default() or field.null or field.blank))
+        return templates.param(field.name, kind, required=not (field.has_default() or field.null or field.blank))
 
     def revise(self, operation: Operation) -> bool:
         """What a model's method hands on to Django is not the project's to test."""
@@ -142,26 +159,26 @@ class Django(Recipe):
     def hides_accident(self, result: object) -> bool:
         return _is_response(result) and getattr(result, "status_code", 0) == 500
 
-    def judge(self, error: BaseException) -> Json:
+    def classify(self, error: BaseException) -> Outcome | None:
         if isinstance(error, RuntimeError) and "Database access not allowed" in errors.message_of(error):
             return {"blocked": {"what": _NO_DATABASE, "allow": None, "place": None}}
         return None
 
-    def look_at(self, spot: Spot) -> bool:
-        if _is_response(spot.value):
-            routes.look_at(self.kit, spot, spot.method("json"), spot.attribute("content"))
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if _is_response(observed.value):
+            routes.add_checks(self.builder, observed, observed.method("json"), observed.attribute("content"))
             return True
-        if isinstance(spot.value, getattr(sys.modules.get("django.db.models"), "QuerySet", ())):
-            spot.view("list").visit()
+        if isinstance(observed.value, getattr(sys.modules.get("django.db.models"), "QuerySet", ())):
+            observed.view("list").visit()
             return True
-        if not _is_concrete(type(spot.value)):
+        if not _is_concrete(type(observed.value)):
             return False
-        spot.expect_class()
-        for field in (field for field in spot.value._meta.concrete_fields if not field.auto_created):
-            spot.attribute(field.attname).visit()
-        if not spot.path and self._has_database:
-            spot.through(self._unsaved_fields).visit(essential=True)
-            spot.through(self._row_count).visit()
+        observed.expect_class()
+        for field in (field for field in observed.value._meta.concrete_fields if not field.auto_created):
+            observed.attribute(field.attname).visit()
+        if not observed.path and self._has_database:
+            observed.through(self._unsaved_fields).visit(essential=True)
+            observed.through(self._row_count).visit()
         return True
 
 

@@ -5,95 +5,96 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import spelling
+from testcraft_runtime.protocol import Arguments, Type, Value
+from testcraft_runtime.worker import templates
 from testcraft_runtime.worker.annotations import union
-from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.literals import name as symbol_named
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.usage import Usage
 
-_NAN: Json = {"name": symbol_named("numpy", "nan")}
+_NAN: Value = {"name": symbol_named("numpy", "nan")}
+_SCALARS: dict[str, Type] = {"floating": "float", "float64": "float", "int64": "int"}
 _MAX_ELEMENTS = 16
 _TOLERANCE = 1e-9  # on top of `assert_allclose`'s relative one, for results that are zero but for rounding
 _ONLY_OF_ARRAYS = {"shape", "ndim", "dtype", "T", "astype", "reshape", "mean", "std", "sum", "size", "cumsum", "any"}
 
 
-def listed(*numbers: float) -> Json:
+def listed(*numbers: float) -> Value:
     return {"list": [_NAN if math.isnan(number) else {"float": number} for number in numbers]}
 
 
 # Of one length, so that they fit each other.
 COLUMNS = [listed(0.1, -0.05, 0.2, 0.03), listed(0.02, -0.1, 0.05, -0.3), listed(1.5, 2.0, 4.0, 3.0)]
 _ODD = [listed(), listed(0.1), listed(0.1, -0.2), listed(0.1, -0.05, 0.2), listed(0.1, math.nan, -0.2, 0.3)]
-NUMBERS: Json = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
-_MATRICES = [
-    {"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]},
-    {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]},
-    {"list": [listed(0.1, -0.2)]},
-]
+NUMBERS: Type = {"union": [{"one_of": COLUMNS}, {"one_of": _ODD}, {"list": "float"}]}
+_MATRICES: Type = {
+    "one_of": [
+        {"list": [listed(0.1, 0.02), listed(-0.05, -0.1), listed(0.2, 0.05), listed(0.03, 0.3)]},
+        {"list": [listed(1.5, 2.0), listed(4.0, 3.0)]},
+        {"list": [listed(0.1, -0.2)]},
+    ]
+}
 
 
 class Numpy(Recipe):
-    def type_of(self, kind: type) -> Json:
-        if kind is library("numpy").ndarray:
-            return self.kit.instance(kind)
-        return (
-            {"floating": "float", "float64": "float", "int64": "int"}.get(kind.__name__)
-            if kind.__module__ == "numpy"
-            else None
-        )
+    """Builds arrays, and compares them within a tolerance."""
 
-    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+    def type_of(self, kind: type) -> Type | None:
+        if kind is library("numpy").ndarray:
+            return self.builder.instance(kind)
+        return _SCALARS.get(kind.__name__) if kind.__module__ == "numpy" else None
+
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         array = library("numpy").ndarray
         is_array = usage.attributes & _ONLY_OF_ARRAYS and all(hasattr(array, each) for each in usage.attributes)
-        if not self.kit.near.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
+        if not self.builder.related.mentions(r"\bnumpy\b") or not (is_array or usage.libraries & {"numpy", "scipy"}):
             return None
         is_sequence = (
             is_array or usage.attributes or name.endswith("s") or any("list" in each for each in usage.guesses)
         )
-        return self.type_of(array) if is_sequence else union(["float", self.type_of(array)])
+        return self.builder.instance(array) if is_sequence else union(["float", self.builder.instance(array)])
 
     def add_builders(self, kind: type) -> bool:
         if kind is library("numpy").ndarray:
-            array = spelling.call(spelling.symbol("numpy", "array"), spelling.argument(0))
-            for values in (NUMBERS, {"one_of": _MATRICES}):
-                params = [spelling.param("values", values)]
-                self.kit.add("array", {"template": array}, params, returns=self.kit.instance(kind))
-            counts = spelling.param("values", {"one_of": [{"list": [{"int": each} for each in (3, 1, 2, 5)]}]})
-            self.kit.add("array", {"template": array}, [counts], returns=self.kit.instance(kind))
+            array = templates.call(templates.symbol("numpy", "array"), templates.argument(0))
+            for values in (NUMBERS, _MATRICES):
+                params = [templates.param("values", values)]
+                self.builder.add("array", {"template": array}, params, returns=self.builder.instance(kind))
+            counts = templates.param("values", {"one_of": [{"list": [{"int": each} for each in (3, 1, 2, 5)]}]})
+            self.builder.add("array", {"template": array}, [counts], returns=self.builder.instance(kind))
         return kind is library("numpy").ndarray
 
-    def look_at(self, spot: Spot) -> bool:
+    def add_checks(self, observed: ObservedValue) -> bool:
         numpy = library("numpy")
-        if isinstance(spot.value, numpy.generic):
-            spot.method("item").visit()
-        elif isinstance(spot.value, numpy.ndarray):
-            look_at_values(spot)
-            spot.attribute("shape").visit()
-        return isinstance(spot.value, (numpy.generic, numpy.ndarray))
+        if isinstance(observed.value, numpy.generic):
+            observed.method("item").visit()
+        elif isinstance(observed.value, numpy.ndarray):
+            add_array_checks(observed)
+            observed.attribute("shape").visit()
+        return isinstance(observed.value, (numpy.generic, numpy.ndarray))
 
 
-def look_at_values(spot: Spot) -> None:
+def add_array_checks(observed: ObservedValue) -> None:
     """For an array, or anything that converts to one."""
     numpy = library("numpy")
-    expected = numpy.array(spot.value)
+    expected = numpy.array(observed.value)
     if expected.dtype.kind != "f":
-        (spot if hasattr(spot.value, "tolist") else spot.method("to_numpy")).method("tolist").visit()
+        (observed if hasattr(observed.value, "tolist") else observed.method("to_numpy")).method("tolist").visit()
     elif expected.size > _MAX_ELEMENTS:
-        spot.through(numpy.nansum).visit()
+        observed.through(numpy.nansum).visit()
     elif expected.size:
 
         def is_close(seen: Any, _: object) -> bool:
             seen = numpy.asarray(seen, dtype=float)
             return seen.shape in (expected.shape, ()) and numpy.allclose(seen, expected, 1e-6, _TOLERANCE, True)
 
-        tolerance = [["atol", {"float": _TOLERANCE}]] if (abs(expected) < 1e-3).any() else []
-        given = {"args": [_written(expected.tolist())], "keywords": tolerance}
-        spot.expect({"by_function": [symbol_named("numpy.testing", "assert_allclose"), given]}, is_close)
+        tolerance: list[tuple[str, Value]] = [("atol", {"float": _TOLERANCE})] if (abs(expected) < 1e-3).any() else []
+        given: Arguments = {"args": [_written(expected.tolist())], "keywords": tolerance}
+        observed.expect({"by_function": (symbol_named("numpy.testing", "assert_allclose"), given)}, is_close)
 
 
-def _written(value: Any) -> Json:
+def _written(value: Any) -> Value:
     if isinstance(value, list):
         return {"list": [_written(item) for item in value]}
     if math.isinf(value):

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, cast
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import shapes, spelling
+from testcraft_runtime.protocol import Template, Type, Value
+from testcraft_runtime.worker import shapes, templates
 from testcraft_runtime.worker.annotations import options_of, union
-from testcraft_runtime.worker.checks import Spot
-from testcraft_runtime.worker.kit import Operation
+from testcraft_runtime.worker.builder import Operation
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
-from testcraft_runtime.worker.recipes.numpy import COLUMNS, NUMBERS, look_at_values
+from testcraft_runtime.worker.recipes.numpy import COLUMNS, NUMBERS, add_array_checks
 from testcraft_runtime.worker.usage import Usage
 
 _COLUMNS = re.compile(
@@ -25,18 +25,20 @@ _DAYS = [
     ("2024-01-15", "2024-01-15", "2024-02-03", "2023-12-31"),
     ("2024-01-20", "2024-01-16", "2024-02-03", "2024-03-01"),
 ]
-_DATES = spelling.call(
-    spelling.symbol("pandas", "date_range"), spelling.text("2023-12-30"), periods=spelling.value({"int": 4})
+_DATES = templates.call(
+    templates.symbol("pandas", "date_range"), templates.text("2023-12-30"), periods=templates.value({"int": 4})
 )
 _MAX_COLUMNS = 6
 
 
 class Pandas(Recipe):
-    def type_of(self, kind: type) -> Json:
-        return self.kit.instance(kind) if kind in _classes() else None
+    """Builds series and frames, and checks their values and labels."""
 
-    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
-        if not self.kit.near.mentions(r"\bpandas\b"):
+    def type_of(self, kind: type) -> Type | None:
+        return self.builder.instance(kind) if kind in _classes() else None
+
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
+        if not self.builder.related.mentions(r"\bpandas\b"):
             return None
         series, frame = _classes()
         if re.fullmatch(r"(.*_)?(df|frame|dataframe)", name):
@@ -44,60 +46,60 @@ class Pandas(Recipe):
         telling = {each for each in usage.attributes if not any(hasattr(plain, each) for plain in (dict, list, str))}
         fitting = [kind for kind in (series, frame) if all(hasattr(kind, each) for each in usage.attributes)]
         is_passed_on = usage.libraries & {"pandas", "numpy"} and name.endswith("s")
-        return {"union": list(map(self.type_of, fitting))} if fitting and (telling or is_passed_on) else None
+        return {"union": list(map(self.builder.instance, fitting))} if fitting and (telling or is_passed_on) else None
 
     def add_builders(self, kind: type) -> bool:
         series, frame = _classes()
-        maker, returns = spelling.symbol("pandas", kind.__name__), self.kit.instance(kind)
+        maker, returns = templates.symbol("pandas", kind.__name__), self.builder.instance(kind)
         if kind is series:
             plain, dated = (
-                spelling.call(maker, spelling.argument(0)),
-                spelling.call(maker, spelling.argument(0), index=_DATES),
+                templates.call(maker, templates.argument(0)),
+                templates.call(maker, templates.argument(0), index=_DATES),
             )
-            self.kit.add("Series", {"template": plain}, [spelling.param("values", NUMBERS)], returns=returns)
-            self.kit.add(
-                "Series", {"template": dated}, [spelling.param("values", {"one_of": COLUMNS})], returns=returns
+            self.builder.add("Series", {"template": plain}, [templates.param("values", NUMBERS)], returns=returns)
+            self.builder.add(
+                "Series", {"template": dated}, [templates.param("values", {"one_of": COLUMNS})], returns=returns
             )
         elif kind is frame:
             self._add_frame({name: {"one_of": COLUMNS} for name in ("first", "second")}, returns)
-            self.kit.add("DataFrame", {"template": spelling.call(maker)}, returns=returns)
+            self.builder.add("DataFrame", {"template": templates.call(maker)}, returns=returns)
         return kind in (series, frame)
 
     def revise(self, operation: Operation) -> bool:
         """A function that names columns is given frames that have them."""
-        frame, source = _classes()[1], self.kit.source_of(operation.function)
-        if source is None or frame not in self.kit.types.classes:
+        frame, source = _classes()[1], self.builder.source_of(operation.function)
+        if source is None or frame not in self.builder.types.classes:
             return True
-        general = self.kit.instance(frame)
+        general = self.builder.instance(frame)
         params = [param for param in operation.described["params"] if general in options_of(param["type"])]
-        code = "".join(function.source for function in self.kit.near.reach(source)) if params else ""
+        code = "".join(function.source for function in self.builder.related.reachable_from(source)) if params else ""
         if columns := _columns_read_in(code):
-            own = self.kit.instance(type("DataFrame", (), {"stands_for": frame}))
+            own = self.builder.instance(type("DataFrame", (), {"stands_for": frame}))
             self._add_frame({column: _column_type(column, code) for column in columns}, own)
             for param in params:
                 param["type"] = union([own, param["type"]])
         return True
 
-    def _add_frame(self, columns: dict[str, Json], returns: Json) -> None:
-        table = {"dict": [[column, spelling.argument(index)] for index, column in enumerate(columns)]}
-        params = [spelling.param(column, kind) for column, kind in columns.items()]
-        self.kit.add(
+    def _add_frame(self, columns: dict[str, Type], returns: Type) -> None:
+        table: Template = {"dict": [(column, templates.argument(index)) for index, column in enumerate(columns)]}
+        params = [templates.param(column, kind) for column, kind in columns.items()]
+        self.builder.add(
             "DataFrame",
-            {"template": spelling.call(spelling.symbol("pandas", "DataFrame"), table)},
+            {"template": templates.call(templates.symbol("pandas", "DataFrame"), table)},
             params,
             returns=returns,
         )
 
-    def look_at(self, spot: Spot) -> bool:
-        if not isinstance(spot.value, _classes()):
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if not isinstance(observed.value, _classes()):
             return False
-        if spot.value.ndim == 1 or all(kind.kind == "f" for kind in spot.value.dtypes):
-            look_at_values(spot)
+        if observed.value.ndim == 1 or all(kind.kind == "f" for kind in observed.value.dtypes):
+            add_array_checks(observed)
         else:
-            spot.method("to_dict", "list").visit()
-        spot.expect_class()
-        for axis in ("index", "columns")[: spot.value.ndim]:
-            spot.attribute(axis).method("tolist").visit()
+            observed.method("to_dict", "list").visit()
+        observed.expect_class()
+        for axis in ("index", "columns")[: observed.value.ndim]:
+            observed.attribute(axis).method("tolist").visit()
         return True
 
 
@@ -111,7 +113,7 @@ def _columns_read_in(code: str) -> list[str]:
     return [name for name, use in first_uses.items() if use and not use.group(1)][:_MAX_COLUMNS]
 
 
-def _column_type(column: str, code: str) -> Json:
+def _column_type(column: str, code: str) -> Type:
     """Samples of four rows, which hold what the code compares the column with."""
     words = re.findall(rf"""['"]{column}['"]\] [!=]= ['"]([\w ]+)['"]""", code)
     if (
@@ -129,5 +131,5 @@ def _column_type(column: str, code: str) -> Json:
     return {"one_of": [*counts, *COLUMNS] if shapes.by_name(column) == "int" else [*COLUMNS, *counts]}
 
 
-def _listed(kind: str, *values: object) -> Json:
-    return {"list": [{kind: value} for value in values]}
+def _listed(kind: str, *values: object) -> Value:
+    return {"list": [cast(Value, {kind: value}) for value in values]}

@@ -7,21 +7,21 @@ import re
 import typing
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import patterns, spelling, verdicts
+from testcraft_runtime.protocol import Outcome, Type, Value, data_of
+from testcraft_runtime.worker import exceptions, patterns, templates
 from testcraft_runtime.worker.annotations import union
-from testcraft_runtime.worker.kit import Kit, Operation
+from testcraft_runtime.worker.builder import CatalogBuilder, Operation
 from testcraft_runtime.worker.literals import make
 from testcraft_runtime.worker.recipes import Recipe, library
 
 _DEPTH = 3
 _VALIDATORS = ("field_validators", "model_validators")
-_AS_JSON: dict[str, Json] = {
-    "decimal": spelling.one_of("10.00", "2.50", "19.99", "100.00"),
-    "date": spelling.one_of("2024-01-15", "2023-12-31"),
-    "date_time": spelling.one_of("2024-01-15T12:00:00Z", "2023-12-31T23:59:59Z"),
-    "time": spelling.one_of("10:30:00"),
-    "uuid": spelling.one_of("12345678-1234-5678-1234-567812345678"),
+_AS_JSON: dict[str, Type] = {
+    "decimal": templates.one_of("10.00", "2.50", "19.99", "100.00"),
+    "date": templates.one_of("2024-01-15", "2023-12-31"),
+    "date_time": templates.one_of("2024-01-15T12:00:00Z", "2023-12-31T23:59:59Z"),
+    "time": templates.one_of("10:30:00"),
+    "uuid": templates.one_of("12345678-1234-5678-1234-567812345678"),
     "timedelta": "int",
     "bytes": "str",
     "path": "str",
@@ -30,54 +30,61 @@ _BY_CLASS_NAME = {"EmailStr": "ada@example.com", "Url": "https://example.com/doc
 
 
 class Pydantic(Recipe):
+    """Builds models, and tells a validator's own error from pydantic's."""
+
     def add_builders(self, kind: Any) -> bool:
-        symbol = self.kit.literals.symbol(kind)
+        symbol = self.builder.literals.symbol(kind)
         if not _is_model(kind) or not symbol:
             return False
         fields = {field.alias or name: field for name, field in kind.model_fields.items()}
         params = [
-            spelling.param(name, field_type(self.kit, field), required=field.is_required())
+            templates.param(name, field_type(self.builder, field), required=field.is_required())
             for name, field in fields.items()
             if name.isidentifier()
         ]
-        is_target = kind.__module__ == self.kit.module.__name__
+        is_target = kind.__module__ == self.builder.module.__name__
         hooks = [each.func for group in _VALIDATORS for each in getattr(kind.__pydantic_decorators__, group).values()]
-        runs, returns = next(filter(self.kit.is_in_target, hooks), None), self.kit.instance(kind)
-        self.kit.add(symbol["path"], {"construct": symbol}, params, returns=returns, runs=runs, is_target=is_target)
+        runs, returns = next(filter(self.builder.is_in_target, hooks), None), self.builder.instance(kind)
+        self.builder.add(symbol["path"], {"construct": symbol}, params, returns=returns, runs=runs, is_target=is_target)
         return True
 
-    def json_type(self, kind: type) -> Json:
-        return _record(self.kit, kind, 0) if _is_model(kind) else None
+    def json_type(self, kind: type) -> Type | None:
+        return _record(self.builder, kind, 0) if _is_model(kind) else None
 
     def revise(self, operation: Operation) -> bool:
         hooks = getattr(operation.owner, "__pydantic_decorators__", None)
         name = operation.described["name"].rpartition(".")[2]
         return name != "model_post_init" and not any(name in getattr(hooks, group, ()) for group in _VALIDATORS)
 
-    def judge(self, error: Any) -> Json:
+    def classify(self, error: Any) -> Outcome | None:
         if type(error) is not getattr(library("pydantic"), "ValidationError", None):
             return None
         causes = [each.get("ctx", {}).get("error") for each in error.errors()]
-        judged = [verdicts.judge(cause, self.kit.literals, "") for cause in causes if isinstance(cause, Exception)]
-        if len(judged) != len(causes) or "raised" not in judged[0]:
+        outcomes = [
+            exceptions.classify(cause, self.builder.literals, "") for cause in causes if isinstance(cause, Exception)
+        ]
+        if len(outcomes) != len(causes) or "raised" not in outcomes[0]:
             return "unfit"  # pydantic itself refused the input, or a validator crashed on it
-        line = verdicts.judge(causes[0], self.kit.literals, self.kit.module.__file__ or "")["raised"]["line"]
+        line = data_of(exceptions.classify(causes[0], self.builder.literals, self.builder.module.__file__ or ""))[
+            "raised"
+        ]["line"]
+        message = data_of(outcomes[0])["raised"]["message"]
         return {
-            "raised": {**judged[0]["raised"], "class": {"module": "pydantic", "path": "ValidationError"}, "line": line}
+            "raised": {"class": {"module": "pydantic", "path": "ValidationError"}, "message": message, "line": line}
         }
 
 
-def field_type(kit: Kit, field: Any, *, as_json: bool = False, depth: int = 0) -> Json:
+def field_type(builder: CatalogBuilder, field: Any, *, as_json: bool = False, depth: int = 0) -> Type:
     """The declared type, led by values that meet the field's constraints."""
-    kind = _plain_type(kit, field.annotation, as_json, depth)
+    kind = _plain_type(builder, field.annotation, as_json, depth)
     names = ("pattern", "ge", "gt", "le", "lt", "min_length")
     limits = {
         name: getattr(each, name) for each in field.metadata for name in names if getattr(each, name, None) is not None
     }
     if "pattern" in limits:
-        return union([spelling.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
+        return union([templates.one_of(*patterns.samples_of(re.compile(limits["pattern"]))), kind])
     if kind == "str" and limits.get("min_length", 0) > 4:
-        return union([spelling.one_of(("apple" * 100)[: limits["min_length"]]), kind])
+        return union([templates.one_of(("apple" * 100)[: limits["min_length"]]), kind])
     low: Any = limits.get("ge", limits.get("gt"))
     high: Any = limits.get("le", limits.get("lt"))
     if kind in ("int", "float", "decimal") and ((low or 0) > 1 or (high is not None and high < 3)):
@@ -86,33 +93,33 @@ def field_type(kit: Kit, field: Any, *, as_json: bool = False, depth: int = 0) -
             if low is not None and high is not None
             else float(low + 1 if high is None else high - 1)
         )
-        valid = {"int": {"int": int(middle)}, "float": {"float": middle}}.get(kind)
-        return union([{"one_of": [valid or make("decimal", "Decimal", {"str": str(middle)})]}, kind])
+        valid: dict[object, Value] = {"int": {"int": int(middle)}, "float": {"float": middle}}
+        return union([{"one_of": [valid.get(kind) or make("decimal", "Decimal", {"str": str(middle)})]}, kind])
     return kind
 
 
-def _plain_type(kit: Kit, hint: Any, as_json: bool, depth: int) -> Json:
+def _plain_type(builder: CatalogBuilder, hint: Any, as_json: bool, depth: int) -> Type:
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     for suffix, sample in _BY_CLASS_NAME.items():
         if getattr(hint, "__name__", "").endswith(suffix):
-            return spelling.one_of(sample)
+            return templates.one_of(sample)
     if as_json and _is_model(hint):
-        return _record(kit, hint, depth + 1)
+        return _record(builder, hint, depth + 1)
     if as_json and isinstance(hint, enum.EnumMeta):
         members: list[Any] = list(hint)
-        return {"one_of": list(filter(None, (kit.literals.try_write(member.value) for member in members)))}
+        return {"one_of": list(filter(None, (builder.literals.try_write(member.value) for member in members)))}
     if "Union" in str(getattr(origin, "__name__", origin)):
-        return union([_plain_type(kit, arg, as_json, depth) for arg in args])
+        return union([_plain_type(builder, arg, as_json, depth) for arg in args])
     if origin is list or (as_json and origin in (set, tuple)):
-        return {"list": _plain_type(kit, args[0] if args else Any, as_json, depth)}
-    kind = kit.types.of_annotation(hint, kit.module.__name__, None)
+        return {"list": _plain_type(builder, args[0] if args else Any, as_json, depth)}
+    kind = builder.types.of_annotation(hint, builder.module.__name__, None)
     return _AS_JSON.get(kind, kind) if as_json and isinstance(kind, str) else kind
 
 
-def _record(kit: Kit, model: Any, depth: int) -> Json:
+def _record(builder: CatalogBuilder, model: Any, depth: int) -> Type:
     fields = [
-        spelling.field(
-            field.alias or name, field_type(kit, field, as_json=True, depth=depth), required=field.is_required()
+        templates.field(
+            field.alias or name, field_type(builder, field, as_json=True, depth=depth), required=field.is_required()
         )
         for name, field in (model.model_fields.items() if depth <= _DEPTH else ())
     ]

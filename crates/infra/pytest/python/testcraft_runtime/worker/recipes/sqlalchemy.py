@@ -8,12 +8,11 @@ import re
 import sys
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import spelling
-from testcraft_runtime.worker.annotations import annotations_of, union
-from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.protocol import Field, Param, Type
+from testcraft_runtime.worker import templates
+from testcraft_runtime.worker.annotations import union
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code
-from testcraft_runtime.worker.kit import Operation
 from testcraft_runtime.worker.recipes import Recipe, library
 from testcraft_runtime.worker.usage import Usage
 
@@ -50,7 +49,7 @@ _ROW_COUNT = """
         return {start}session.scalar(query){end}
 """
 _RUN = {"module": "", "path": "run_async"}
-_BASE = "class {name}({sqlalchemy.orm@DeclarativeBase}):\n    pass\n"
+
 # A test client serves each request on another thread.
 _FOR_ANY_THREAD = [
     Code('\n        "sqlite://", connect_args={"check_same_thread": False}, poolclass='),
@@ -61,48 +60,26 @@ _MAX_MODELS = 8
 
 
 class Sqlalchemy(Recipe):
+    """Builds sessions and rows, and checks what a session holds."""
+
     _row_count: Any = None
 
     @functools.cached_property
     def _models(self) -> list[Any]:
-        if "sqlalchemy.orm" not in sys.modules or not self.kit.near.mentions("sqlalchemy|sqlmodel"):
+        if "sqlalchemy.orm" not in sys.modules or not self.builder.related.mentions("sqlalchemy|sqlmodel"):
             return []
         mapped = [
-            kind for kind in self.kit.near.classes if "__mapper__" in vars(kind) and self.kit.literals.symbol(kind)
+            kind
+            for kind in self.builder.related.classes
+            if "__mapper__" in vars(kind) and self.builder.literals.symbol(kind)
         ]
-        models = mapped or self.kit.attempt(self._map_mixins) or []
-        self.kit.attempt(library("sqlalchemy.orm").configure_mappers)
-        return models[:_MAX_MODELS]
+        self.builder.attempt(library("sqlalchemy.orm").configure_mappers)
+        return mapped[:_MAX_MODELS]
 
-    def _map_mixins(self) -> list[type]:
-        """A library offers tables as mixins, which its users put on a base of their own."""
-        mixins = {kind.__tablename__: kind for kind in self.kit.near.classes if _is_mixin(kind)}  # type: ignore[attr-defined]
-        if not mixins:
-            return []
-        helpers, symbol = self.kit.helpers, self.kit.literals.symbol
-        base = helpers.define("Base", _BASE)
-        made: dict[str, type] = {}
-        for table, mixin in reversed(mixins.items()):
-            children = [name for name, child in made.items() if _refers_to(child, table)]
-            link, options = {"module": "sqlalchemy.orm", "path": "relationship"}, Code(', lazy="selectin")\n')
-            lines = [[Code(f"    {name}s = "), link, Code("("), symbol(made[name]), options] for name in children]
-            name, source = table.title().replace("_", ""), "class {name}({mixin}, {base}):\n{body}"
-            made[table] = helpers.define(
-                name, source, mixin=symbol(mixin), base=symbol(base), body=lines or Code("    pass\n")
-            )
-        return list(reversed(made.values()))
+    def type_of(self, kind: type) -> Type | None:
+        return self.builder.instance(kind) if _is_session(kind) and self._models else None
 
-    def is_abstract(self, kind: type) -> bool:
-        return _is_mixin(kind)
-
-    def type_of(self, kind: type) -> Json:
-        if _is_session(kind) and self._models:
-            return self.kit.instance(kind)
-        wanted = annotations_of(kind) if getattr(kind, "_is_protocol", False) else ()
-        fitting = [m for m in self._models if all(hasattr(m, name) for name in wanted)] if wanted else []
-        return union(list(map(self.kit.instance, fitting))) if fitting else None
-
-    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         if (
             usage.attributes & {"query", "commit", "add", "scalars", "scalar"}
             and name in ("session", "db")
@@ -113,107 +90,89 @@ class Sqlalchemy(Recipe):
         return next(known, None)
 
     def fixture_for(self, kind: type) -> str | None:
-        is_async, helpers = kind.__name__ == "AsyncSession", self.kit.helpers
+        is_async, helpers = kind.__name__ == "AsyncSession", self.builder.helpers
         if not (_is_session(kind) and self._models) or (is_async and not importlib.util.find_spec("aiosqlite")):
             return None
         # An engine keeps its compiled statements, while disposing of it still empties the database.
         helpers.keep_result_of(
             *(("sqlalchemy.ext.asyncio", "create_async_engine") if is_async else ("sqlalchemy", "create_engine"))
         )
-        arguments = _FOR_ANY_THREAD if self.kit.near.mentions("fastapi|starlette") else ["sqlite://"]
+        arguments = _FOR_ANY_THREAD if self.builder.related.mentions("fastapi|starlette") else ["sqlite://"]
         source, wanted = (_ASYNC_SESSION, "async_session") if is_async else (_SESSION, "session")
         return str(
             helpers.define(
-                wanted, source, model=self.kit.literals.symbol(self._models[0]), arguments=arguments, run=_RUN
+                wanted, source, model=self.builder.literals.symbol(self._models[0]), arguments=arguments, run=_RUN
             ).__name__
         )
 
     def add_builders(self, kind: type) -> bool:
-        kit = self.kit
+        builder = self.builder
         if kind in self._models:
             keys = [column.key for column in kind.__mapper__.primary_key]  # type: ignore[attr-defined]
             params = [
-                spelling.param(f["name"], f["type"], required=f["is_required"], usual=f["name"] in keys)
+                templates.param(f["name"], f["type"], required=f["is_required"], usual=f["name"] in keys)
                 for f in self._fields(kind)
             ]
-            kit.add(kind.__name__, {"construct": kit.literals.symbol(kind)}, params, returns=kit.instance(kind))
+            builder.add(
+                kind.__name__,
+                {"construct": builder.literals.symbol_of_known(kind)},
+                params,
+                returns=builder.instance(kind),
+            )
             return True
         is_async, name = kind.__name__ == "AsyncSession", self.fixture_for(kind)
         if name is None:
             return False
-        kit.add(name, {"fixture": name}, returns=kit.instance(kind))
+        builder.add(name, {"fixture": name}, returns=builder.instance(kind))
         start, end = ([_RUN, Code("(")], Code(")")) if is_async else ([], [])
-        self._row_count = kit.helpers.define("row_count", _ROW_COUNT, start=start, end=end)
+        self._row_count = builder.helpers.define("row_count", _ROW_COUNT, start=start, end=end)
         for model in self._models:
-            params = [spelling.param("session", kit.instance(kind)), spelling.param("row", kit.instance(model))]
-            add = spelling.call(spelling.attribute(spelling.argument(0), "add"), spelling.argument(1))
-            # Code that is handed its model names none.
-            named = rf"\b{model.__name__}\b(?!\()" + r"|\bselect\(self\." * (model is self._models[0])
-            queried = re.compile(named).search
-            kit.prepare(kit.add("add", {"template": add}, params, returns="none"), lambda f: bool(queried(f.source)))  # noqa: B023
-        row = {**spelling.param("row", union(list(map(kit.instance, self._models)))), "kind": "positional_only"}
-        kit.add("add", {"method": "add"}, [row], returns="none", receiver=kind, changes_state=True)
+            params = [
+                templates.param("session", builder.instance(kind)),
+                templates.param("row", builder.instance(model)),
+            ]
+            add = templates.call(templates.attribute(templates.argument(0), "add"), templates.argument(1))
+            queried = re.compile(rf"\b{model.__name__}\b(?!\()").search
+            stored = builder.add("add", {"template": add}, params, returns="none")
+            builder.prepare(stored, lambda function: bool(queried(function.source)))  # noqa: B023
+        row: Param = {
+            **templates.param("row", union(list(map(builder.instance, self._models)))),
+            "kind": "positional_only",
+        }
+        builder.add("add", {"method": "add"}, [row], returns="none", receiver=kind, changes_state=True)
         return True
 
-    def _fields(self, model: Any, *, required: bool = True) -> list[Json]:
+    def _fields(self, model: Any) -> list[Field]:
         fields = []
         for name, column in model.__mapper__.columns.items():
             is_filled = column.nullable or column.default is not None or column.server_default is not None
             is_counted = column is getattr(column.table, "autoincrement_column", None)
-            is_needed = required and not (is_filled or is_counted)
-            fields.append(spelling.field(name, self._column_type(column), required=is_needed))
+            fields.append(templates.field(name, self._column_type(column), required=not (is_filled or is_counted)))
         return fields
 
-    def _column_type(self, column: Any) -> Json:
+    def _column_type(self, column: Any) -> Type:
         if re.search("[UG]UID", type(column.type).__name__):
             return "uuid"
         try:
-            return self.kit.types.of_class(column.type.python_type)
+            return self.builder.types.of_class(column.type.python_type)
         except NotImplementedError:
             return "str"
 
-    def revise(self, operation: Operation) -> bool:
-        """A loose dictionary that is to be stored most likely holds a table's columns."""
-        title = operation.described["name"].rpartition(".")[2]
-        for param in operation.described["params"]:
-            is_stored = re.search("create|add|insert|save|update|change", f"{title} {param['name']}")
-            if param["type"] == {"dict": ["str", "any"]} and self._models and is_stored:
-                named = [model for model in self._models if getattr(model, "__tablename__", "") in title]
-                is_change = "update" in param["name"] or "change" in param["name"]
-                records = [self._fields(model, required=not is_change) for model in named or self._models[:1]]
-                # A link to another table is set through its relationship.
-                linked = {key.parent.name for model in self._models for key in model.__table__.foreign_keys}
-                param["type"] = union(
-                    [{"record": [f for f in fields if f["name"] not in linked]} for fields in records]
-                )
-        return True
-
-    def look_at(self, spot: Spot) -> bool:
-        if type(spot.value) in self._models:
-            spot.expect_class()
-            for name in spot.value.__mapper__.attrs.keys():  # noqa: SIM118 - it iterates over its values
-                spot.attribute(name).visit()
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if type(observed.value) in self._models:
+            observed.expect_class()
+            for name in observed.value.__mapper__.attrs.keys():  # noqa: SIM118 - it iterates over its values
+                observed.attribute(name).visit()
             return True
-        if not _is_session(type(spot.value)) or self._row_count is None:
+        if not _is_session(type(observed.value)) or self._row_count is None:
             return False
-        if not spot.path:  # in this order, since counting flushes
+        if not observed.path:  # in this order, since counting flushes
             for pending in ("new", "dirty", "deleted"):
-                spot.attribute(pending).view("len").visit()
+                observed.attribute(pending).view("len").visit()
             for model in self._models[:3]:
-                spot.through(self._row_count, model).visit()
+                observed.through(self._row_count, model).visit()
         return True
 
 
 def _is_session(kind: type) -> bool:
     return kind.__name__ in ("Session", "AsyncSession") and kind.__module__.startswith(("sqlalchemy", "sqlmodel"))
-
-
-def _is_mixin(kind: type) -> bool:
-    names = {name for base in kind.__mro__ for name in vars(base)}
-    return (
-        "__tablename__" in names and "__mapper__" not in names and isinstance(getattr(kind, "__tablename__", None), str)
-    )
-
-
-def _refers_to(model: Any, table: str) -> bool:
-    return any(key.target_fullname.startswith(f"{table}.") for key in model.__table__.foreign_keys)

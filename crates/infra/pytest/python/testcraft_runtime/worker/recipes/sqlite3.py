@@ -10,9 +10,9 @@ import re
 import sqlite3
 from typing import Any
 
-from testcraft_runtime.job import Json
 from testcraft_runtime.project import file_of
-from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.protocol import Type
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.execute import SECONDS
 from testcraft_runtime.worker.helpers import Code
 from testcraft_runtime.worker.recipes import Recipe
@@ -36,17 +36,19 @@ _MAX_TABLES = 3
 
 
 class Sqlite(Recipe):
+    """Builds connections, and checks the rows of a connection or a database file."""
+
     nouns = {"Connection": "connection"}
     _stored_rows: Any = None
 
     def add_entry_points(self) -> None:
-        if self.kit.near.mentions(r"\bsqlite3\b"):
-            self._stored_rows = self.kit.helpers.define("stored_rows", _STORED_ROWS)
+        if self.builder.related.mentions(r"\bsqlite3\b"):
+            self._stored_rows = self.builder.helpers.define("stored_rows", _STORED_ROWS)
             self._shorten_waits()
 
     def _shorten_waits(self) -> None:
-        """Every database here is thrown away, so no commit need reach the disk. And no alarm ends the wait for a
-        lock, so a case that locks itself out waits only long enough to count as hanging."""
+        """Every database here is thrown away, so no commit need reach the disk. An alarm cannot interrupt the wait
+        for a lock, so that wait is cut to just over the time after which a case counts as hanging."""
         real, execute = sqlite3.connect, sqlite3.Connection.execute
 
         @functools.wraps(real)
@@ -58,28 +60,30 @@ class Sqlite(Recipe):
                 execute(connection, "PRAGMA synchronous = OFF")
             return connection
 
-        for names in map(vars, [sqlite3, *self.kit.near.modules]):
+        for names in map(vars, [sqlite3, *self.builder.related.modules]):
             names.update({alias: connect for alias, value in names.items() if value is real})
 
-    def type_of(self, kind: type) -> Json:
-        return self.kit.instance(kind) if kind is sqlite3.Connection else None
+    def type_of(self, kind: type) -> Type | None:
+        return self.builder.instance(kind) if kind is sqlite3.Connection else None
 
-    def guess(self, name: str, usage: Usage, owner: type | None) -> Json:
+    def guess(self, name: str, usage: Usage, owner: type | None) -> Type | None:
         is_connection = usage.attributes and all(hasattr(sqlite3.Connection, each) for each in usage.attributes)
-        has_queries = usage.attributes & {"execute", "executemany", "cursor"} and self.kit.near.mentions(r"\bsqlite3\b")
+        has_queries = usage.attributes & {"execute", "executemany", "cursor"} and self.builder.related.mentions(
+            r"\bsqlite3\b"
+        )
         return self.type_of(sqlite3.Connection) if is_connection and has_queries else None
 
     def add_builders(self, kind: type) -> bool:
         if kind is sqlite3.Connection:
             lines = [[Code("    connection.executescript("), each, Code(")\n")] for each in self._schema()]
-            name = self.kit.helpers.define("connection", _CONNECTION, schema=lines).__name__
-            self.kit.add(name, {"fixture": name}, returns=self.kit.instance(kind))
+            name = self.builder.helpers.define("connection", _CONNECTION, schema=lines).__name__
+            self.builder.add(name, {"fixture": name}, returns=self.builder.instance(kind))
         return kind is sqlite3.Connection
 
     def _schema(self) -> list[object]:
         """The statements that create tables: by the name of a public constant, or else as text."""
         found: dict[str, object] = {}
-        for module in self.kit.near.modules:
+        for module in self.builder.related.modules:
             named = {
                 text: name for name, text in vars(module).items() if type(text) is str and not name.startswith("_")
             }
@@ -90,17 +94,17 @@ class Sqlite(Recipe):
                     found.setdefault(creates.group(1), constant or " ".join(re.sub(r"--.*", "", text).split()))
         return list(found.values())
 
-    def look_at(self, spot: Spot) -> bool:
-        if isinstance(spot.value, sqlite3.Connection):
-            spot.expect_class()
-            for query in _queries(spot.value):
-                spot.method("execute", query).method("fetchall").visit()
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if isinstance(observed.value, sqlite3.Connection):
+            observed.expect_class()
+            for query in _queries(observed.value):
+                observed.method("execute", query).method("fetchall").visit()
             return True
-        if self._stored_rows and isinstance(spot.value, pathlib.Path) and _is_database(spot.value):
-            with contextlib.closing(sqlite3.connect(spot.value, timeout=0)) as connection:
+        if self._stored_rows and isinstance(observed.value, pathlib.Path) and _is_database(observed.value):
+            with contextlib.closing(sqlite3.connect(observed.value, timeout=0)) as connection:
                 queries = _queries(connection)
             for query in queries:
-                spot.through(self._stored_rows, query).visit()
+                observed.through(self._stored_rows, query).visit()
             return True
         return False
 

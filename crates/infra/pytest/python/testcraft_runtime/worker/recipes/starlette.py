@@ -8,14 +8,14 @@ import sys
 import typing
 from typing import Any
 
-from testcraft_runtime.job import Json
-from testcraft_runtime.worker import routes, spelling
+from testcraft_runtime.protocol import Form, Param
+from testcraft_runtime.worker import routes, templates
 from testcraft_runtime.worker.annotations import AsyncCallback, annotations_of, evaluate
-from testcraft_runtime.worker.checks import Spot
+from testcraft_runtime.worker.builder import CatalogBuilder, Operation
+from testcraft_runtime.worker.checks import ObservedValue
 from testcraft_runtime.worker.helpers import Code
-from testcraft_runtime.worker.kit import Kit, Operation
-from testcraft_runtime.worker.neighbourhood import source_of
 from testcraft_runtime.worker.recipes import Recipe, library
+from testcraft_runtime.worker.related import source_of
 from testcraft_runtime.worker.sources import plain_function
 
 _HTTPX = ("httpx", "httpx2")
@@ -37,34 +37,40 @@ _CLIENT = """
 
 
 class Starlette(Recipe):
+    """Adds a request for each route, and replaces dependencies that give a database session."""
+
     nouns = {"FastAPI": "app", "Starlette": "app", "TestClient": "client", "Response": "response"}
 
-    def __init__(self, kit: Kit) -> None:
-        super().__init__(kit)
+    def __init__(self, builder: CatalogBuilder) -> None:
+        super().__init__(builder)
         self._apps: list[type] = []
         self._overrides: dict[Any, str] = {}  # for each dependency that is replaced, the fixture in its place
         self._app: list[object] = []  # how the first application is spelled, and whether that makes a new one
 
     def add_entry_points(self) -> None:
-        kit = self.kit
-        if not kit.near.mentions("starlette|fastapi") or not any(map(importlib.util.find_spec, _HTTPX)):
+        builder = self.builder
+        if not builder.related.mentions("starlette|fastapi") or not any(map(importlib.util.find_spec, _HTTPX)):
             return
         base = library("starlette.applications").Starlette
         apps = []
-        for name, app in routes.apps_in(kit, (base,)):
+        for name, app in routes.apps_in(builder, (base,)):
             apps.append(app)
             if name:
-                kit.add(name, {"template": spelling.symbol(kit.module.__name__, name)}, returns=kit.instance(base))
-                self._app = self._app or [{"module": kit.module.__name__, "path": name}]
-        for name, value in list(vars(kit.module).items()):
-            if type(value).__name__ == "APIRouter" and not apps:
-                host = kit.helpers.define(
-                    f"app_with_{name}", _HOST, router={"module": kit.module.__name__, "path": name}
+                builder.add(
+                    name, {"template": templates.symbol(builder.module.__name__, name)}, returns=builder.instance(base)
                 )
-                kit.add(host.__name__, {"function": kit.literals.symbol(host)}, returns=kit.instance(base))
-                apps += filter(None, [kit.attempt(host)])
-                self._app = [kit.literals.symbol(host), Code("()")]
-            elif isinstance(value, type) and value.__module__ == kit.module.__name__ and _is_middleware(value):
+                self._app = self._app or [{"module": builder.module.__name__, "path": name}]
+        for name, value in list(vars(builder.module).items()):
+            if type(value).__name__ == "APIRouter" and not apps:
+                host = builder.helpers.define(
+                    f"app_with_{name}", _HOST, router={"module": builder.module.__name__, "path": name}
+                )
+                builder.add(
+                    host.__name__, {"function": builder.literals.symbol_of_known(host)}, returns=builder.instance(base)
+                )
+                apps += filter(None, [builder.attempt(host)])
+                self._app = [builder.literals.symbol(host), Code("()")]
+            elif isinstance(value, type) and value.__module__ == builder.module.__name__ and _is_middleware(value):
                 self._add_middleware(value)
         self._apps += [base] if apps else []
         for app in apps:
@@ -75,21 +81,21 @@ class Starlette(Recipe):
 
     def _add_middleware(self, kind: Any) -> None:
         self._apps.append(kind)
-        view = next(filter(self.kit.is_in_target, [kind.__call__, getattr(kind, "dispatch", None)]), None)
-        named = re.findall(r"""== ['"]([A-Z]+)['"]""", source_of(self.kit.module))
+        view = next(filter(self.builder.is_in_target, [kind.__call__, getattr(kind, "dispatch", None)]), None)
+        named = re.findall(r"""== ['"]([A-Z]+)['"]""", source_of(self.builder.module))
         for method in (method for method in routes.METHODS if view and method in ["GET", *named]):
-            routes.add_route(self.kit, self._client(), routes.Route(method, "/", view), [])
-            self.kit.operations[-1].described["name"] = f"{kind.__name__}.{method.lower()}"
+            routes.add_route(self.builder, self._client(), routes.Route(method, "/", view), [])
+            self.builder.operations[-1].described["name"] = f"{kind.__name__}.{method.lower()}"
 
     def _add_routes(self, app: Any) -> None:
         # Newer versions of FastAPI keep an included router's routes to themselves.
         unfolded = getattr(sys.modules.get("fastapi.routing"), "iter_route_contexts", iter)(app.routes)
-        served = [each for each in unfolded if self.kit.is_in_target(getattr(each, "endpoint", None))]
+        served = [each for each in unfolded if self.builder.is_in_target(getattr(each, "endpoint", None))]
         for each in served:
             for method in (method for method in routes.METHODS if method in (getattr(each, "methods", None) or ())):
                 route = routes.Route(method, each.path, each.endpoint)
                 self._declare(route, getattr(each, "dependant", None))
-                routes.add_route(self.kit, self._client(), route, [each.endpoint for each in served])
+                routes.add_route(self.builder, self._client(), route, [each.endpoint for each in served])
 
     def _declare(self, route: routes.Route, dependant: Any) -> None:
         """Adds what FastAPI reads from the signatures of a view and its dependencies."""
@@ -97,14 +103,14 @@ class Starlette(Recipe):
             return
         from testcraft_runtime.worker.recipes.pydantic import field_type
 
-        def described(field: Any, *, as_text: bool = False) -> Json:
-            kind = "str" if as_text else field_type(self.kit, field.field_info, as_json=True)
-            return spelling.param(field.alias, kind, required=field.field_info.is_required(), usual=as_text)
+        def described(field: Any, *, as_text: bool = False) -> Param:
+            kind = "str" if as_text else field_type(self.builder, field.field_info, as_json=True)
+            return templates.param(field.alias, kind, required=field.field_info.is_required(), usual=as_text)
 
         route.segments.update({field.name: described(field)["type"] for field in dependant.path_params})
         route.query += map(described, dependant.query_params)
         route.headers += [described(field, as_text=True) for field in dependant.header_params]
-        parts = [spelling.field(field.alias, described(field)["type"]) for field in dependant.body_params]
+        parts = [templates.field(field.alias, described(field)["type"]) for field in dependant.body_params]
         route.body = route.body or (parts[0]["type"] if len(parts) == 1 else {"record": parts} if parts else None)
         for inner in dependant.dependencies:
             if not self._override(dependant, inner):
@@ -117,11 +123,11 @@ class Starlette(Recipe):
         hint = annotations_of(function).get(dependency.name or "")
         hint = evaluate(hint, function.__module__) if isinstance(hint, str) else hint
         kind: Any = typing.get_args(hint)[0] if typing.get_origin(hint) is typing.Annotated else hint
-        can_be_named = self._app and isinstance(kind, type) and self.kit.literals.symbol(dependency.call)
-        found = [recipe.fixture_for(kind) for recipe in self.kit.types.recipes] if can_be_named else []
+        can_be_named = self._app and isinstance(kind, type) and self.builder.literals.symbol(dependency.call)
+        found = [recipe.fixture_for(kind) for recipe in self.builder.types.recipes] if can_be_named else []
         for fixture in filter(None, found):
             self._overrides[dependency.call] = fixture
-            self.kit.instance(kind)
+            self.builder.instance(kind)
         return any(found)
 
     def _add_client_fixture(self, kind: type) -> None:
@@ -132,29 +138,31 @@ class Starlette(Recipe):
                 Code("    monkeypatch.setitem("),
                 app,
                 Code(".dependency_overrides, "),
-                self.kit.literals.symbol(call),
+                self.builder.literals.symbol(call),
                 Code(f", lambda: {fixture})\n"),
             ]
             for call, fixture in self._overrides.items()
         ]
         setup = [Code("    app = "), self._app, Code("\n")] if is_made else []
         fixtures = Code(", ".join(sorted(set(self._overrides.values()))))
-        name = self.kit.helpers.define(
+        name = self.builder.helpers.define(
             "client", _CLIENT, fixtures=fixtures, setup=setup, overrides=overrides, app=app
         ).__name__
-        self.kit.add(name, {"fixture": name}, returns=self.kit.instance(kind))
+        self.builder.add(name, {"fixture": name}, returns=self.builder.instance(kind))
 
     def add_builders(self, kind: type) -> bool:
         if kind.__name__ == "TestClient" and self._overrides:
             self._add_client_fixture(kind)
             return True
         if kind.__name__ == "TestClient" and self._apps:
-            app = spelling.param("app", {"union": [self.kit.instance(each) for each in self._apps]})
-            home = "fastapi" if self.kit.near.mentions(r"(from|import) fastapi\b") else "starlette"
-            form = {"construct": {"module": f"{home}.testclient", "path": "TestClient"}}
-            self.kit.add("TestClient", form, [{**app, "kind": "positional_only"}], returns=self.kit.instance(kind))
+            app = templates.param("app", {"union": [self.builder.instance(each) for each in self._apps]})
+            home = "fastapi" if self.builder.related.mentions(r"(from|import) fastapi\b") else "starlette"
+            form: Form = {"construct": {"module": f"{home}.testclient", "path": "TestClient"}}
+            self.builder.add(
+                "TestClient", form, [{**app, "kind": "positional_only"}], returns=self.builder.instance(kind)
+            )
             return True
-        return kind in self._apps and not self.kit.literals.is_own(kind)
+        return kind in self._apps and not self.builder.literals.is_own(kind)
 
     def revise(self, operation: Operation) -> bool:
         """Middleware wraps a small real application, and is reached by requests and not by raw messages."""
@@ -162,17 +170,17 @@ class Starlette(Recipe):
         if owner is None or not _is_middleware(owner):
             return True
         for param in (param for param in described["params"] if param["name"] == "app"):
-            inner = self.kit.literals.symbol(self.kit.helpers.define("hello_app", _INNER_APP))
-            param.update(type={"one_of": [{"name": inner}]}, is_declared=True, is_guarded=False, hints=[])
-        callback = self.kit.instance(AsyncCallback)
+            inner = self.builder.literals.symbol_of_known(self.builder.helpers.define("hello_app", _INNER_APP))
+            param.update({"type": {"one_of": [{"name": inner}]}, "is_declared": True, "is_guarded": False, "hints": []})
+        callback = self.builder.instance(AsyncCallback)
         is_raw = any(param["type"] == callback or param["name"] == "send" for param in described["params"])
         return not (is_raw and "construct" not in described["form"] and owner in self._apps)
 
-    def look_at(self, spot: Spot) -> bool:
-        if type(spot.value).__module__ in _HTTPX and type(spot.value).__name__ == "Response":
-            routes.look_at(self.kit, spot, spot.method("json"), spot.attribute("text"))
-        elif isinstance(spot.value, getattr(sys.modules.get("starlette.responses"), "Response", ())):
-            routes.look_at(self.kit, spot, spot.attribute("json"), spot.attribute("body"))
+    def add_checks(self, observed: ObservedValue) -> bool:
+        if type(observed.value).__module__ in _HTTPX and type(observed.value).__name__ == "Response":
+            routes.add_checks(self.builder, observed, observed.method("json"), observed.attribute("text"))
+        elif isinstance(observed.value, getattr(sys.modules.get("starlette.responses"), "Response", ())):
+            routes.add_checks(self.builder, observed, observed.attribute("json"), observed.attribute("body"))
         else:
             return False
         return True

@@ -17,13 +17,13 @@ from testcraft_runtime.project import RUNTIME, Project
 
 _KINDS = (AttributeError, NameError)
 _BROAD = {"Exception", "BaseException"}
-_AS_ALIKE_AS_A_TYPO = 0.8
+_TYPO_SIMILARITY = 0.8
 _MAX_NOTICED = 50
 
 
 @contextlib.contextmanager
-def noticing(project: Project, noticed: list[BaseException]) -> Iterator[None]:
-    """Adds those that arise in the project's code, whoever handles them. That is too slow for every run."""
+def recording(project: Project, noticed: list[BaseException]) -> Iterator[None]:
+    """Adds each such error in the project's code to `noticed`, even if it is handled. Too slow for every run."""
 
     def on_call(frame: FrameType, *_: object) -> Any:
         frame.f_trace_lines = False
@@ -56,8 +56,8 @@ def hidden_among(handled: Iterable[BaseException], project: Project) -> BaseExce
     return None
 
 
-def is_whatever_the_input(error: BaseException) -> bool:
-    """Or else an argument of the wrong type, such as None, may be to blame."""
+def is_independent_of_input(error: BaseException) -> bool:
+    """False if an argument of the wrong type, such as None, may have caused the error."""
     if isinstance(error, NameError):
         return True
     owner, name = getattr(error, "obj", None), getattr(error, "name", None)
@@ -66,7 +66,7 @@ def is_whatever_the_input(error: BaseException) -> bool:
     if isinstance(owner, ModuleType):
         return name not in vars(owner)  # or else a test had taken it away
     is_the_codes = errors.tracebacks(error)[-1].tb_frame.f_locals.get("self") is owner
-    return is_the_codes or bool(difflib.get_close_matches(name, dir(type(owner)), 1, _AS_ALIKE_AS_A_TYPO))
+    return is_the_codes or bool(difflib.get_close_matches(name, dir(type(owner)), 1, _TYPO_SIMILARITY))
 
 
 @functools.cache

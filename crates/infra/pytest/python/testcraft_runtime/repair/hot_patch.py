@@ -1,4 +1,4 @@
-"""Puts a small edit into modules that are already imported, which costs far less than importing them again.
+"""Applies a small edit to modules that are already imported, which costs far less than importing them again.
 
 Only the edited function or statement is compiled. That is close to what a fresh process would see, and not the
 same, so it may only choose the edits that get a real run.
@@ -21,7 +21,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 
 
-class Graftable:
+class LoadedFile:
     """One source file, as it is loaded."""
 
     def __init__(self, project: Project, path: str) -> None:
@@ -38,7 +38,7 @@ class Graftable:
             if type(found) is FunctionType and found.__code__.co_filename == self._file:
                 self._functions.setdefault(_key(found.__code__), []).append(found)
 
-    def graft(self, start: int, end: int, text: str) -> None:
+    def apply_edit(self, start: int, end: int, text: str) -> None:
         """Replaces these bytes of the file. It raises whatever the edited code does."""
         if self._module is None:  # the tests import it only as they run
             self._load_edited(self._source[:start] + text.encode() + self._source[end:])

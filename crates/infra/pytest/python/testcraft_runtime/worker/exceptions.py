@@ -7,9 +7,9 @@ import linecache
 import re
 from types import TracebackType
 
-from testcraft_runtime import errors, slips
-from testcraft_runtime.job import Json
+from testcraft_runtime import errors, hidden_errors
 from testcraft_runtime.project import RUNTIME, Project, is_stdlib
+from testcraft_runtime.protocol import AccidentKind, Outcome, Raised
 from testcraft_runtime.worker import fakes
 from testcraft_runtime.worker.literals import Literals
 from testcraft_runtime.worker.sources import functions_in
@@ -26,29 +26,38 @@ _LONGEST_MESSAGE = 56
 _SHORTEST_WORDING = 14
 
 
-def judge(error: BaseException, literals: Literals, target: str) -> Json:
+def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
     project = literals.project
     entries = [e for e in errors.tracebacks(error) if not e.tb_frame.f_code.co_filename.startswith(RUNTIME)]
     own = [entry for entry in entries if project.is_source(entry.tb_frame.f_code.co_filename)]
     in_target = [entry for entry in own if entry.tb_frame.f_code.co_filename == target]
     symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
-    raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
+    raised: Raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
     if errors.tracebacks(error)[-1].tb_frame.f_code is fakes.RAISING:
         return {"raised": raised}  # the case asked a fake to raise it, and the code lets it through
     if not isinstance(error, _NEVER_MEANT):
         if own and own[-1] is entries[-1] and errors.is_raise(own[-1]):
             return {"raised": {**raised, "message": own_message(error, literals)}}
-        is_declared = bool(own) and (literals.is_own(type(error)) or _is_promised(error, own))
+        is_declared = bool(own) and (literals.is_own(type(error)) or _is_documented(error, own))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
-    accident = {"name": type(error).__name__, "kind": _kind(error), "place": errors.place_of(project, error)}
-    return {"accident": {**accident, "in_own_code": bool(own) and _is_direct(entries, own[-1])}}
+    return _accident(
+        error, project, _kind(error), in_own_code=bool(own) and _is_direct(entries, own[-1]), is_hidden=False
+    )
 
 
-def of_hidden(error: BaseException, project: Project) -> Json:
-    kind = "slip" if slips.is_whatever_the_input(error) else "misfit"
-    accident = {"name": type(error).__name__, "kind": kind, "place": errors.place_of(project, error)}
-    return {"accident": {**accident, "in_own_code": True, "is_hidden": True}}
+def of_hidden(error: BaseException, project: Project) -> Outcome:
+    kind: AccidentKind = "slip" if hidden_errors.is_independent_of_input(error) else "misfit"
+    return _accident(error, project, kind, in_own_code=True, is_hidden=True)
+
+
+def _accident(
+    error: BaseException, project: Project, kind: AccidentKind, *, in_own_code: bool, is_hidden: bool
+) -> Outcome:
+    name, place = type(error).__name__, errors.place_of(project, error)
+    return {
+        "accident": {"name": name, "kind": kind, "place": place, "in_own_code": in_own_code, "is_hidden": is_hidden}
+    }
 
 
 def own_message(error: BaseException, literals: Literals, longest: int = _LONGEST_MESSAGE) -> str | None:
@@ -69,8 +78,8 @@ def own_message(error: BaseException, literals: Literals, longest: int = _LONGES
     return text.rstrip() if text.strip() and literals.try_write(text) else None
 
 
-def borrowed_wording(caught: list[BaseException], project: Project) -> list[str]:
-    """The messages of those errors that the interpreter or its library has worded, and may word anew."""
+def standard_messages(caught: list[BaseException], project: Project) -> list[str]:
+    """The starts of the messages that come from Python itself, which another version may word differently."""
     found = []
     for error in (error for error in caught if error.__traceback__ and not isinstance(error, KeyError)):
         last = errors.tracebacks(error)[-1]
@@ -80,14 +89,14 @@ def borrowed_wording(caught: list[BaseException], project: Project) -> list[str]
     return [start for start in found if len(start) == _SHORTEST_WORDING]
 
 
-def is_argparse_speaking(error: BaseException | None) -> bool:
-    """Its wording differs between versions of Python."""
+def is_argparse_exit(error: BaseException | None) -> bool:
+    """Whether argparse ended the program. Its messages differ between versions of Python."""
     return (
         isinstance(error, SystemExit) and errors.tracebacks(error)[-1].tb_frame.f_globals.get("__name__") == "argparse"
     )
 
 
-def _is_promised(error: BaseException, own: list[TracebackType]) -> bool:
+def _is_documented(error: BaseException, own: list[TracebackType]) -> bool:
     code = own[0].tb_frame.f_code
     if isinstance(error, _BY_PROTOCOL.get(code.co_name, ())) and len(own) <= 2:
         return True
@@ -109,7 +118,7 @@ def _is_direct(entries: list[TracebackType], last_own: TracebackType) -> bool:
     return last_own is entries[-1] and not line.lstrip().startswith("assert")
 
 
-def _kind(error: BaseException) -> str:
+def _kind(error: BaseException) -> AccidentKind:
     if isinstance(error, (NameError, ZeroDivisionError, IndexError, RecursionError)):
         return "slip"
     if "offset-naive" in errors.message_of(error):  # an annotation cannot say which kind of moment is meant

@@ -6,8 +6,8 @@ import ast
 import re
 from typing import Any
 
-from testcraft_runtime.mutation import mutants, regexes
-from testcraft_runtime.mutation.chart import Chart, Mutant, Swap
+from testcraft_runtime.mutation import operators, regexes
+from testcraft_runtime.mutation.inventory import Inventory, Mutant, Replacement
 
 _NAMES_A_PATTERN = re.compile(r"(^|_)(re|regex|regexp|pattern)$", re.IGNORECASE)
 # Their arguments are names for tools and people, and decide nothing.
@@ -15,72 +15,76 @@ _DECLARATIONS = {"TypeVar", "ParamSpec", "NewType", "getLogger", "get_logger", "
 _DESCRIPTIONS = {"help", "help_text", "description", "doc", "verbose_name", "title", "label"}
 
 
-def instrument(tree: ast.Module, chart: Chart) -> None:
+def instrument(tree: ast.Module, inventory: Inventory) -> None:
     for statement in tree.body:
-        _statement(statement, chart, (), is_counted=True)
+        _statement(statement, inventory, (), is_counted=True)
 
 
-def _statement(node: Any, chart: Chart, owners: tuple[str, ...], *, is_counted: bool) -> None:
+def _statement(node: Any, inventory: Inventory, owners: tuple[str, ...], *, is_counted: bool) -> None:
     if isinstance(node, (ast.Assign, ast.AnnAssign, ast.AugAssign)) and node.value:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         names = tuple(name for target in targets for name in re.findall(r"\w+", ast.unparse(target)))
         is_counted = is_counted and not any(name.startswith("__") for name in names)
-        rewriter = _Expression(chart, (*owners, *names), is_counted)
+        rewriter = _Expression(inventory, (*owners, *names), is_counted)
         node.value = rewriter.rewrite(node.value, is_pattern=bool(names and _NAMES_A_PATTERN.search(names[-1])))
     elif isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant):
-        node.value = _Expression(chart, (*owners, *re.findall(r"\w+", ast.unparse(node))), False).rewrite(node.value)
+        node.value = _Expression(inventory, (*owners, *re.findall(r"\w+", ast.unparse(node))), False).rewrite(
+            node.value
+        )
     elif hasattr(node, "decorator_list"):
-        _definition(node, chart, (*owners, node.name), is_counted)
+        _definition(node, inventory, (*owners, node.name), is_counted)
     elif isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
         return
     else:
         # Which branch runs may depend on the platform, so none of them counts.
         for child in ast.iter_child_nodes(node):
             if isinstance(child, (ast.stmt, ast.ExceptHandler)):
-                _statement(child, chart, owners, is_counted=False)
+                _statement(child, inventory, owners, is_counted=False)
 
 
-def _definition(node: Any, chart: Chart, owners: tuple[str, ...], is_counted: bool) -> None:
+def _definition(node: Any, inventory: Inventory, owners: tuple[str, ...], is_counted: bool) -> None:
     if any(ast.unparse(decorator).endswith("overload") for decorator in node.decorator_list):
         return
-    node.decorator_list = [_Expression(chart, owners, False).rewrite(each) for each in node.decorator_list]
+    node.decorator_list = [_Expression(inventory, owners, False).rewrite(each) for each in node.decorator_list]
     if isinstance(node, ast.ClassDef):
         for statement in node.body:
-            _statement(statement, chart, owners, is_counted=is_counted)
+            _statement(statement, inventory, owners, is_counted=is_counted)
         return
     for defaults in (node.args.defaults, node.args.kw_defaults):
-        defaults[:] = [each and _Expression(chart, owners, is_counted).rewrite(each) for each in defaults]
+        defaults[:] = [each and _Expression(inventory, owners, is_counted).rewrite(each) for each in defaults]
 
 
 class _Expression:
     """The mutants of one whole expression."""
 
-    def __init__(self, chart: Chart, names: tuple[str, ...], is_counted: bool) -> None:
-        self._chart = chart
+    def __init__(self, inventory: Inventory, names: tuple[str, ...], is_counted: bool) -> None:
+        self._inventory = inventory
         self._names = names
         self._is_counted = is_counted
-        self._found: list[tuple[ast.IfExp, Swap, bool]] = []
+        self._found: list[tuple[ast.IfExp, Replacement, bool]] = []
 
     def rewrite(self, node: ast.expr, *, is_pattern: bool = False) -> ast.expr:
         is_pattern = is_pattern and isinstance(node, ast.Constant) and isinstance(node.value, (str, bytes))
         patterns = regexes.variants(getattr(node, "value", "")) if is_pattern else []
         rewritten: ast.expr = self._visit(node, self._is_counted, patterns)
         eligible = [choice for choice, _, is_counted in self._found if is_counted]
-        counted = {eligible[index] for index in mutants.counted_among(len(eligible))}
-        for choice, swap, _ in self._found:
-            mutant = Mutant(None, swap.original.lineno, is_counted=choice in counted, names=self._names)
-            choice.test = self._chart.switch(mutant, swap)
+        counted = {eligible[index] for index in operators.counted_among(len(eligible))}
+        for choice, replacement, _ in self._found:
+            mutant = Mutant(None, replacement.original.lineno, is_counted=choice in counted, names=self._names)
+            choice.test = self._inventory.switch(mutant, replacement)
         return rewritten
 
     def _visit(self, node: Any, is_counted: bool, more: list[ast.expr]) -> Any:
         callee = getattr(node, "func", node.value if isinstance(node, ast.Subscript) else None)
-        if getattr(callee, "attr", getattr(callee, "id", None)) in _DECLARATIONS or mutants.is_formatted(node):
+        if getattr(callee, "attr", getattr(callee, "id", None)) in _DECLARATIONS or operators.is_formatted(node):
             return node
         is_counted = is_counted and getattr(node, "arg", None) not in _DESCRIPTIONS
-        mutated = [*mutants.of_expression(node), *more] if isinstance(node, ast.expr) and mutants.is_small(node) else []
+        mutated = (
+            [*operators.of_expression(node), *more] if isinstance(node, ast.expr) and operators.is_small(node) else []
+        )
         is_read = not isinstance(getattr(node, "ctx", None), ast.Store)
-        is_table = isinstance(node, (ast.List, ast.Tuple, ast.Set)) and len(node.elts) > 1 and mutants.is_small(node)
-        shorter = [mutants.changed(node, elts=mutants.clone(node.elts[:-1]))] if is_table and is_read else []
+        is_table = isinstance(node, (ast.List, ast.Tuple, ast.Set)) and len(node.elts) > 1 and operators.is_small(node)
+        shorter = [operators.changed(node, elts=operators.clone(node.elts[:-1]))] if is_table and is_read else []
         pattern = regexes.pattern_of(node)
         patterns = regexes.variants(pattern.value, verbose=regexes.is_verbose(node)) if pattern else []
 
@@ -93,5 +97,5 @@ class _Expression:
         rewritten = node
         for version in mutated + shorter:
             rewritten = ast.copy_location(ast.IfExp(ast.Constant(False), version, rewritten), node)
-            self._found.append((rewritten, Swap(node, version), is_counted and version not in shorter))
+            self._found.append((rewritten, Replacement(node, version), is_counted and version not in shorter))
         return rewritten

@@ -1,4 +1,4 @@
-"""The target and the project's modules that it leads into, read as source."""
+"""Reads the source of the target, and of the project's modules that it imports."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _MAX_FUNCTIONS = 40
 
 @dataclass(frozen=True, eq=False)
 class Function:
+    """A function of the project, as source."""
+
     module: ModuleType
     line: int
     node: FunctionNode
@@ -47,7 +49,9 @@ class Function:
         return names_in(self.module.__name__).get(node.id) if isinstance(node, ast.Name) else None
 
 
-class Neighbourhood:
+class RelatedCode:
+    """Answers questions about the source of the target and of the modules that it imports."""
+
     def __init__(self, project: Project, target: ModuleType) -> None:
         self.modules = [target]
         for module in self.modules:
@@ -57,7 +61,7 @@ class Neighbourhood:
                 is_own = type(home) is ModuleType and project.is_source(file_of(home))
                 if is_own and home not in self.modules and len(self.modules) < _MAX_MODULES:
                     self.modules.append(home)  # type: ignore[arg-type]
-        self.own = _functions_of(target)
+        self.in_target = _functions_of(target)
         self._reached: dict[Function, list[Function]] = {}
 
     def mentions(self, pattern: str) -> bool:
@@ -65,7 +69,7 @@ class Neighbourhood:
 
     @functools.cached_property
     def functions(self) -> list[Function]:
-        return [*self.own, *(function for module in self.modules[1:] for function in _functions_of(module))]
+        return [*self.in_target, *(function for module in self.modules[1:] for function in _functions_of(module))]
 
     @functools.cached_property
     def classes(self) -> list[type]:
@@ -94,7 +98,7 @@ class Neighbourhood:
         node = function_node(value)
         return next((function for function in self.functions if function.node is node), None) if node else None
 
-    def reach(self, start: Function) -> list[Function]:
+    def reachable_from(self, start: Function) -> list[Function]:
         """The function and those that it may call, going by their names."""
         if start in self._reached:
             return self._reached[start]
@@ -134,7 +138,7 @@ class Neighbourhood:
     def expected_errors(self) -> list[type[BaseException]]:
         """Those that the target catches, or names in a default such as `retry_on=(OSError,)`."""
         found: list[Any] = []
-        for function in self.own:
+        for function in self.in_target:
             found += [
                 kind
                 for node in ast.walk(function.node)

@@ -1,4 +1,4 @@
-"""The slips that a test should notice: off by one, the wrong operator, a forgotten step."""
+"""The mutation operators: off by one, the wrong operator, a forgotten step."""
 
 from __future__ import annotations
 
@@ -48,15 +48,15 @@ def clone(node: Any) -> Any:
         return [clone(item) for item in node]
     if not isinstance(node, ast.AST):
         return node
-    twin = type(node)(**{name: clone(getattr(node, name, None)) for name in node._fields})
-    return ast.copy_location(twin, node)
+    copied = type(node)(**{name: clone(getattr(node, name, None)) for name in node._fields})
+    return ast.copy_location(copied, node)
 
 
 def changed(node: Node, **fields: object) -> Node:
-    twin: Node = clone(node)
+    copied: Node = clone(node)
     for name, value in fields.items():
-        setattr(twin, name, value)
-    return twin
+        setattr(copied, name, value)
+    return copied
 
 
 def of_expression(node: ast.expr) -> Iterator[ast.expr]:
@@ -80,7 +80,7 @@ def of_expression(node: ast.expr) -> Iterator[ast.expr]:
 
 
 def of_condition(node: ast.expr) -> Iterator[ast.expr]:
-    """Beyond the mutants that it has as an expression."""
+    """The mutants that a condition has in addition to those of any expression."""
     is_negation = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
     if isinstance(getattr(node, "operand", node), (ast.Name, ast.Attribute)):
         # An option that is ignored, either way.
@@ -150,14 +150,14 @@ def counted_among(total: int) -> range:
 
 
 def _with_another_status(call: ast.Call) -> Iterator[ast.Call]:
-    twin: ast.Call = clone(call)
-    named = [keyword for keyword in twin.keywords if keyword.arg in ("status_code", "status", "code")]
-    if twin.args and ast.unparse(twin.func).endswith("HTTPException"):
-        twin.args[0] = ast.BinOp(twin.args[0], ast.Add(), ast.Constant(1))
-        yield twin
+    copied: ast.Call = clone(call)
+    named = [keyword for keyword in copied.keywords if keyword.arg in ("status_code", "status", "code")]
+    if copied.args and ast.unparse(copied.func).endswith("HTTPException"):
+        copied.args[0] = ast.BinOp(copied.args[0], ast.Add(), ast.Constant(1))
+        yield copied
     elif named and not isinstance(getattr(named[0].value, "value", None), str):
         named[0].value = ast.BinOp(named[0].value, ast.Add(), ast.Constant(1))
-        yield twin
+        yield copied
 
 
 def _is_for_effect(node: ast.stmt) -> bool:

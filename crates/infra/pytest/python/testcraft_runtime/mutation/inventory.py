@@ -6,27 +6,9 @@ import ast
 from dataclasses import dataclass, field
 from typing import Union
 
+from testcraft_runtime.protocol import Goal, Site
+
 Located = Union[ast.stmt, ast.expr, ast.ExceptHandler]
-
-
-@dataclass
-class Goal:
-    """A place or an outcome that a case can reach."""
-
-    kind: str  # "block" (a line or branch), "condition" or "boundary"
-    function: int
-    parent: int | None  # the goal that must be reached first
-    line: int
-    fork: int | None  # the line that branches, if this is one of its ways out
-    label: str | None  # words for a test's name, such as `coupon_is_none`
-
-
-@dataclass
-class Site:
-    """A comparison or look-up whose operands can steer the search towards `goals`."""
-
-    function: int
-    goals: list[int]
 
 
 @dataclass
@@ -36,8 +18,8 @@ class Mutant:
     goal: int | None  # reaching this goal reaches the mutant; None if it takes effect on import
     line: int
     decides_outcome: bool = False  # it changes a `return` or a `raise`
-    is_counted: bool = True  # or else it only shows what a test checks
-    drops_result: bool = False  # any use of the result notices that, so it proves only an expected error
+    is_counted: bool = True  # in the mutation score; the others only show whether a test asserts anything
+    drops_result: bool = False  # any use of the result kills it, so only an expected error counts as a check
     varies_result: bool = False  # to another of its type, or to None where no other is known
     raises: bool = False  # it lets an error through that the code handles
     names: tuple[str, ...] = ()  # the constant, class or function that it changes on import
@@ -48,7 +30,7 @@ class Mutant:
 
 
 @dataclass
-class Swap:
+class Replacement:
     """What a mutant changes, for telling a person or a model about it."""
 
     original: Located  # only its position is still as in the source
@@ -57,38 +39,42 @@ class Swap:
 
 @dataclass
 class Function:
+    """An instrumented function, and the goal that a call of it reaches."""
+
     name: str
     line: int  # of the first decorator, as in `co_firstlineno`
     entry: int
 
 
 @dataclass
-class Chart:
+class Inventory:
+    """The goals, sites, mutants and functions of a module. A position in a list is the item's number."""
+
     goals: list[Goal] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
     mutants: list[Mutant] = field(default_factory=list)
-    swaps: list[Swap] = field(default_factory=list)  # one for each mutant
+    replacements: list[Replacement] = field(default_factory=list)  # one for each mutant
     functions: list[Function] = field(default_factory=list)
-    _unsearched: list[tuple[Mutant, Swap, ast.Constant]] = field(default_factory=list)
+    _unsearched: list[tuple[Mutant, Replacement, ast.Constant]] = field(default_factory=list)
 
-    def add(self, mutant: Mutant, swap: Swap) -> ast.Constant:
+    def add(self, mutant: Mutant, replacement: Replacement) -> ast.Constant:
         """The mutant's number, which is final only after `finish`."""
         number = ast.Constant(len(self.mutants))
         if mutant.is_searched:
             self.mutants.append(mutant)
-            self.swaps.append(swap)
+            self.replacements.append(replacement)
         else:
-            self._unsearched.append((mutant, swap, number))
+            self._unsearched.append((mutant, replacement, number))
         return number
 
-    def switch(self, mutant: Mutant, swap: Swap) -> ast.expr:
+    def switch(self, mutant: Mutant, replacement: Replacement) -> ast.expr:
         """Adds the mutant, and gives the condition that holds while it is on."""
-        return ast.Compare(ast.Name("_tc_mutant", ast.Load()), [ast.Eq()], [self.add(mutant, swap)])
+        return ast.Compare(ast.Name("_tc_mutant", ast.Load()), [ast.Eq()], [self.add(mutant, replacement)])
 
     def finish(self) -> None:
         """The engine's mutants come first, so that their numbers are the same with and without the others."""
-        for mutant, swap, number in self._unsearched:
+        for mutant, replacement, number in self._unsearched:
             number.value = len(self.mutants)
             self.mutants.append(mutant)
-            self.swaps.append(swap)
+            self.replacements.append(replacement)
         self._unsearched.clear()

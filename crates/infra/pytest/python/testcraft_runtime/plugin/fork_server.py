@@ -7,19 +7,34 @@ import json
 import os
 import select
 import signal
-from typing import NoReturn
+from typing import NoReturn, TypedDict
 
 from testcraft_runtime import limits
-from testcraft_runtime.job import Json, Report
+from testcraft_runtime.job import Channel
 from testcraft_runtime.mutation import probes
-from testcraft_runtime.mutation.loader import Instrumented
+from testcraft_runtime.mutation.loader import InstrumentedModule
 
 
-class Restart:
+class Trial(TypedDict):
+    """An order to run some tests with one mutant switched on from the import."""
+
+    mutant: int
+    turns: int
+    seconds: float
+    tests: list[tuple[str, float, int]]  # each with its limits of seconds and of turns
+    wants_all: bool
+
+
+class _Reply(TypedDict, total=False):
+    answer: dict[str, bool]
+    ended: int
+
+
+class ForkServer:
     """A fork waits at the import. For each order it forks again, and that process goes on into pytest."""
 
-    def __init__(self, target: Instrumented) -> None:
-        self.order: Json = None  # in a process that was started for one
+    def __init__(self, target: InstrumentedModule) -> None:
+        self.order: Trial | None = None  # in a process that was started for one
         self._has_forked = False
         target.before_loading = self.fork_here
 
@@ -31,45 +46,46 @@ class Restart:
         if os.fork():
             os.close(orders)
             os.close(to_parent)
-            self._orders, self._answers = Report(to_fork), open(answers, "rb")  # noqa: SIM115 - open to the end
+            self._orders, self._answers = Channel[Trial](to_fork), open(answers, "rb")  # noqa: SIM115 - open to the end
             return
         os.close(to_fork)
         os.close(answers)
-        self._parent = Report(to_parent)
+        self._parent = Channel[_Reply](to_parent)
         with open(orders, "rb") as lines:
             for line in lines:
-                self.order = json.loads(line)["order"]
-                if self._start():
+                order: Trial = json.loads(line)
+                self.order = order
+                if self._start(order["seconds"]):
                     limits.cap_memory()
-                    probes.start(probes.Setting(self.order["turns"], self.order["mutant"]))
+                    probes.start(probes.Setting(order["turns"], order["mutant"]))
                     return
         os._exit(0)
 
-    def _start(self) -> bool:
+    def _start(self, seconds: float) -> bool:
         """True in the new process."""
         ended, alive = os.pipe()
         child = os.fork()
         if child == 0:
             return True
         os.close(alive)
-        if not select.select([ended], [], [], self.order["seconds"])[0]:
+        if not select.select([ended], [], [], seconds)[0]:
             os.kill(child, signal.SIGKILL)
         os.close(ended)
-        self._parent.send("ended", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        self._parent.send({"ended": os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])})
         return False
 
-    def run(self, order: Json) -> tuple[Json, int]:
+    def run(self, order: Trial) -> tuple[dict[str, bool] | None, int]:
         """The answer, if the process got as far as giving one, and its exit status."""
         answer = None
         with contextlib.suppress(BrokenPipeError):
-            self._orders.send("order", order)
+            self._orders.send(order)
         for line in self._answers:
-            message = json.loads(line)
+            message: _Reply = json.loads(line)
             if "ended" in message:
                 return answer, message["ended"]
             answer = message["answer"]
         return None, -signal.SIGKILL
 
-    def answer(self, answer: Json) -> NoReturn:
-        self._parent.send("answer", answer)
+    def answer(self, answer: dict[str, bool]) -> NoReturn:
+        self._parent.send({"answer": answer})
         os._exit(0)

@@ -1,4 +1,4 @@
-"""Sees a test try what the system's sandbox stops, even where the code catches the error."""
+"""Notices when a test tries something that the system's sandbox stops, even if the code catches the error."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from testcraft_runtime.guard import Guard
 _ALWAYS_LET_THROUGH = (None, "processes")
 
 
-class Witness(Guard):
-    """Stops nothing itself, since these tests are the user's own."""
+class PassiveGuard(Guard):
+    """A guard that records a violation and blocks nothing, since these tests are the user's own."""
 
     def _refuse(self, what: str, allow: str | None, path: str | None = None) -> None:
         is_device = path is not None and path.startswith("/dev/")

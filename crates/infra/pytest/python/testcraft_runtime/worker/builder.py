@@ -1,4 +1,4 @@
-"""What recipes and fakes build operations with."""
+"""Collects the operations of a module's catalog."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from testcraft_runtime import limits
-from testcraft_runtime.job import Json
-from testcraft_runtime.mutation.chart import Chart
+from testcraft_runtime import limits, protocol
+from testcraft_runtime.mutation.inventory import Inventory
 from testcraft_runtime.project import file_of
+from testcraft_runtime.protocol import Form, Manner, Param, Type, Value
 from testcraft_runtime.state import ProcessState
 from testcraft_runtime.worker import fixtures
 from testcraft_runtime.worker.annotations import Types
 from testcraft_runtime.worker.helpers import Helpers
-from testcraft_runtime.worker.neighbourhood import Function, Neighbourhood
+from testcraft_runtime.worker.literals import make
+from testcraft_runtime.worker.related import Function, RelatedCode
 from testcraft_runtime.worker.sources import plain_function
 
 _SECONDS_FOR_AN_ATTEMPT = 3
@@ -35,51 +36,60 @@ _ERROR_ARGUMENTS: dict[str, tuple[object, ...]] = {
 
 @dataclass
 class Operation:
-    described: Json
+    """An operation as the engine gets it, with the live objects behind it."""
+
+    described: protocol.Operation
     function: Any  # where its code is, if it has any
     owner: type | None
 
 
-class Kit:
-    def __init__(self, module: ModuleType, chart: Chart, types: Types, helpers: Helpers, own_fixtures: Json) -> None:
+class CatalogBuilder:
+    """The operations found so far, and what recipes and fakes need in order to add more."""
+
+    def __init__(
+        self, module: ModuleType, inventory: Inventory, types: Types, helpers: Helpers, own_fixtures: dict[str, Any]
+    ) -> None:
         self.module = module
         self.types = types
         self.literals = types.literals
         self.helpers = helpers
-        self.own_fixtures: dict[str, Any] = own_fixtures
-        self.near = Neighbourhood(types.literals.project, module)
+        self.own_fixtures = own_fixtures
+        self.related = RelatedCode(types.literals.project, module)
         self.operations: list[Operation] = []
         # By the line of a function of the target, the operations that should come before it.
         self.preparations: dict[int, list[int]] = {}
-        self._indices = {function.line: index for index, function in enumerate(chart.functions)}
+        self._indices = {function.line: index for index, function in enumerate(inventory.functions)}
 
     def add(
         self,
         name: str,
-        form: Json,
-        params: Sequence[Json] = (),
+        form: Form,
+        params: Sequence[Param] = (),
         *,
-        returns: Json = "any",
+        returns: Type = "any",
         receiver: type | None = None,
         runs: object = None,
-        **facts: object,
+        is_target: bool | None = None,
+        is_void: bool = False,
+        changes_state: bool = False,
+        is_inert: bool = False,
+        manner: Manner = "direct",
     ) -> int:
         """Adds an operation, which is a target if the function that it `runs` is the module's."""
         function = plain_function(runs)
-        described = {
+        described: protocol.Operation = {
             "name": name,
             "form": form,
             "receiver": self.types.class_id(receiver) if receiver else None,
             "params": list(params),
             "returns": returns,
             "function": self._indices.get(function.__code__.co_firstlineno) if self.is_in_target(function) else None,
-            "is_target": self.is_in_target(function),
-            "is_void": False,
-            "changes_state": False,
+            "is_target": self.is_in_target(function) if is_target is None else is_target,
+            "is_void": is_void,
+            "changes_state": changes_state,
             "uses_globals": False,
-            "is_inert": False,
-            "manner": "direct",
-            **facts,
+            "is_inert": is_inert,
+            "manner": manner,
         }
         self.operations.append(Operation(described, function, receiver))
         return len(self.operations) - 1
@@ -90,9 +100,9 @@ class Kit:
 
     def source_of(self, value: object) -> Function | None:
         line = plain_function(value).__code__.co_firstlineno if self.is_in_target(value) else None
-        return next((function for function in self.near.own if function.line == line), None)
+        return next((function for function in self.related.in_target if function.line == line), None)
 
-    def instance(self, kind: type) -> Json:
+    def instance(self, kind: type) -> Type:
         found = self.types.class_id(kind)
         return "unbuildable" if found is None else {"instance": found}
 
@@ -111,8 +121,8 @@ class Kit:
         return next((name for name, made in self.fixture_classes.items() if issubclass(made, kind)), None)
 
     def prepare(self, operation: int, needs_it: Callable[[Function], bool]) -> None:
-        for function in self.near.own:
-            if any(map(needs_it, self.near.reach(function))):
+        for function in self.related.in_target:
+            if any(map(needs_it, self.related.reachable_from(function))):
                 self.preparations.setdefault(function.line, []).append(operation)
 
     def attempt(self, work: Callable[[], Any]) -> Any:
@@ -127,15 +137,14 @@ class Kit:
         finally:
             state.restore()
 
-    def errors(self, kinds: Sequence[type[BaseException]]) -> list[Json]:
+    def errors(self, kinds: Sequence[type[BaseException]]) -> list[Value]:
         """For each class that a test can import and build, one error."""
-        found = []
+        found: list[Value] = []
         for kind in kinds:
-            symbol = self.literals.symbol(kind)
-            for args in [("something happened",), _ERROR_ARGUMENTS.get(kind.__name__, ())] if symbol else ():
+            for args in [("something happened",), _ERROR_ARGUMENTS.get(kind.__name__, ())]:
                 with contextlib.suppress(Exception):
+                    symbol = self.literals.symbol_of_known(kind)
                     kind(*args)
-                    written = [self.literals.write(arg) for arg in args]
-                    found.append({"make": {"callee": symbol, "args": written, "keywords": []}})
+                    found.append(make(symbol["module"], symbol["path"], *map(self.literals.write, args)))
                     break
         return found

@@ -1,4 +1,4 @@
-"""Sends answers in bulk, without losing those that came before a crash."""
+"""Sends observations in bulk, without losing those that came before a crash."""
 
 from __future__ import annotations
 
@@ -8,28 +8,29 @@ import os
 import struct
 import time
 
-from testcraft_runtime.job import Json
+from testcraft_runtime.protocol import Message, Observation
 
-_ROOM = 1 << 16
+_CAPACITY = 1 << 16
 _LENGTH = struct.Struct("I")
 _LONGEST_WAIT = 0.5  # the engine takes a long silence for a hang
 _now = time.perf_counter
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
-class Answers:
+class ObservationBuffer:
     """Unsent lines wait in memory that a fork shares with its parent, which sends them if the fork dies."""
 
-    def __init__(self, descriptor: int, *, has_heir: bool) -> None:
+    def __init__(self, descriptor: int, *, is_forked: bool) -> None:
         self._descriptor = descriptor
-        self._has_heir = has_heir
-        self._shared = mmap.mmap(-1, _ROOM)
+        self._is_forked = is_forked
+        self._shared = mmap.mmap(-1, _CAPACITY)
         self._due = 0.0
 
-    def add(self, kind: str, content: Json) -> None:
-        line = (_encode({kind: content}) + "\n").encode("utf-8", "replace")
+    def add(self, observation: Observation) -> None:
+        message: Message = {"seen": observation}
+        line = (_encode(message) + "\n").encode("utf-8", "replace")
         start = _LENGTH.size + _LENGTH.unpack_from(self._shared)[0]
-        if self._has_heir and start + len(line) <= _ROOM and _now() < self._due:
+        if self._is_forked and start + len(line) <= _CAPACITY and _now() < self._due:
             self._shared[start : start + len(line)] = line
             _LENGTH.pack_into(self._shared, 0, start + len(line) - _LENGTH.size)
         else:

@@ -1,0 +1,1 @@
+"""What the tests share: scratch projects, a client of the worker, and readable forms of its messages."""

@@ -1,0 +1,90 @@
+"""Plays the engine's part against a real worker process. Every message is checked against the protocol."""
+
+import ast
+import json
+import re
+import socket
+
+from harness import show
+from harness.schema import assert_conforms
+from harness.scratch import SECONDS_TO_WAIT
+from testcraft_runtime import protocol
+
+
+class Worker:
+    def __init__(self, scratch, module, variables):
+        self.scratch, self._module = scratch, module
+        (scratch.copy / "test_placeholder.py").write_text("def test_placeholder():\n    pass\n")
+        target, packages = module.replace(".", "/") + ".py", [module.partition(".")[0]]
+        job_file = scratch.write_job(["test_placeholder.py"], task="serve", target=target, packages=packages)
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.settimeout(SECONDS_TO_WAIT)
+            self._process = scratch.start(job_file, variables, theirs)
+            self._channel = ours.makefile("rw", encoding="utf-8")
+        self._send({"module": module}, protocol.Greeting)
+        self.first_message = self.receive()
+
+    def close(self):
+        self._channel.close()
+        self._process.wait(SECONDS_TO_WAIT)
+
+    def _send(self, message, kind):
+        assert_conforms(message, kind)
+        print(json.dumps(message), file=self._channel, flush=True)
+
+    def receive(self):
+        message = json.loads(self._channel.readline())
+        assert_conforms(message, protocol.Message)
+        return message
+
+    @property
+    def catalog(self):
+        return self.first_message["ready"]["catalog"]
+
+    @property
+    def operations(self):
+        classes = [kind["name"] for kind in self.catalog["classes"]]
+        return [show.operation(operation, classes) for operation in self.catalog["operations"]]
+
+    def operation(self, name):
+        return next(operation for operation in self.catalog["operations"] if operation["name"] == name)
+
+    def helper(self, name):
+        return show.helper(next(helper for helper in self.catalog["helpers"] if helper["name"] == name))
+
+    def request(self, case, **fields):
+        """The last statement of `case` is the act. It sees the module's names, and asks for the fixtures it names."""
+        *setup, act = statements = ast.parse(case).body
+        stored = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        fixtures = [name for name in self.catalog["fixtures"] if re.search(rf"(?<![\w.]){name}\b(?! =)", case)]
+        roots = [*fixtures, *dict.fromkeys(node.id for node in stored if isinstance(node.ctx, ast.Store))]
+        has_result = isinstance(act, ast.Expr)
+        return {
+            "setup": "\n".join([f"from {self._module} import *", *map(ast.unparse, setup)]),
+            "act": f"result = D('result', {ast.unparse(act)})" if has_result else ast.unparse(act),
+            "constants": [], "result": "result" if has_result else None, "roots": roots + ["result"] * has_result,
+            "fixtures": [*self.catalog["standing_fixtures"], *fixtures], "tests_setup": False, "mutants": [],
+            "depth": "checks", **fields,
+        }  # fmt: skip
+
+    def order(self, requests, wanted=(), seconds=None):
+        self._send({"cases": requests, "wanted": list(wanted), "seconds": seconds}, protocol.Order)
+
+    def observe(self, case, wanted=(), **fields):
+        self.order([self.request(case, **fields)], wanted)
+        return self.receive()["seen"]
+
+    def facts(self, case, **fields):
+        facts = show.facts(self.observe(case, **fields))
+        # The first run of a case may pass the worker's half second on a busy machine, as a library warms up.
+        return show.facts(self.observe(case, **fields)) if facts == ["hang"] else facts
+
+    def check(self, case, *expected):
+        """Each expectation is one of the case's facts. One that starts with `no ` is text that none of them holds."""
+        facts = self.facts(case)
+        for fact in expected:
+            if fact.startswith("no "):
+                assert not [found for found in facts if fact.removeprefix("no ") in found], facts
+            else:
+                assert fact in facts, facts
