@@ -1,5 +1,7 @@
 //! From a specification's text to requests, and from answers to verdicts.
 
+mod written;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};

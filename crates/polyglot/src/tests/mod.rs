@@ -1,5 +1,7 @@
 //! What the engine may call, from whole small projects.
 
+mod written;
+
 use testcraft_domain::RepoPath;
 
 use crate::{Dialect, Instrumented, Repository, Source, samples};
@@ -113,8 +115,8 @@ proptest::proptest! {
     #[test]
     fn any_part_of_a_file_is_read_or_joined_without_a_panic(start in 0..1200_usize, length in 0..1200_usize, is_go: bool) {
         let (name, whole) = match is_go {
-            true => ("a.go", include_str!("../../../fixtures/untested/billing/price.go")),
-            false => ("a.ts", include_str!("../../../fixtures/untested/store/src/shipping.ts")),
+            true => ("a.go", include_str!("../../../../fixtures/untested/billing/price.go")),
+            false => ("a.ts", include_str!("../../../../fixtures/untested/store/src/shipping.ts")),
         };
         let text: String = whole.chars().take(start).chain(['é']).chain(whole.chars().skip(start + length)).collect();
         read(&[(name, &text)], |source| {
