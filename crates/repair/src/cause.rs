@@ -1,12 +1,12 @@
-//! Which failures belong together, and which are not the project's fault.
+//! Groups failures by cause, and recognises those that the environment causes.
 
 use testcraft_domain::{ErrorDetails, TestError};
 
 use crate::codebase::Project;
+use crate::deprecations::{Failures, has_successor};
 use crate::python::first_part;
-use crate::rot::{Case, has_successor};
 use crate::symptom::{Missing, chain, missing};
-use crate::{Codebase, drift, known_repairs, pattern};
+use crate::{Codebase, known_repairs, pattern, stale_references};
 
 /// A key that failures with one cause share.
 pub fn cause_of(error: &TestError) -> String {
@@ -37,7 +37,7 @@ pub fn cause_of(error: &TestError) -> String {
     format!("{}: {subject}", details.name)
 }
 
-/// A sentence that names the package, service or program that the suite lacks.
+/// A sentence that names the package, service or program that the environment lacks, if that caused the error.
 pub fn environment_fault(error: &TestError, code: &Codebase) -> Option<String> {
     // An assertion's message may quote any error, and so may an error that a test provoked and then mishandled.
     if matches!(error.details.name.as_str(), "AssertionError" | "Failed")
@@ -45,7 +45,7 @@ pub fn environment_fault(error: &TestError, code: &Codebase) -> Option<String> {
     {
         return None;
     }
-    chain(&error.details).find_map(|details| lacking_package(details, error, code).or_else(|| lacking_service(details)))
+    chain(&error.details).find_map(|details| missing_package(details, error, code).or_else(|| missing_service(details)))
 }
 
 /// The environment variable that the project reads, and that the error says is not there.
@@ -55,9 +55,14 @@ pub fn unset_variable(error: &TestError, code: &Codebase) -> Option<String> {
             || details.name != "AssertionError"
                 && pattern!(r"(?i)not set|unset|must be set|missing|required|environment").is_match(&details.message)
     };
+    let project = Project::new(code);
     let is_read = |name: &&str| {
-        let lines = code.files.iter().filter(|(path, _)| !code.is_test_side(path)).flat_map(|(_, text)| text.lines());
-        lines.filter(|line| line.contains(*name)).any(|line| line.contains("environ") || line.contains("getenv"))
+        let files = project.mentioning(name).into_iter().filter(|file| !file.is_test_side);
+        let nodes = files.flat_map(|file| file.tree.root().walk());
+        let mentions =
+            nodes.filter(|node| node.is_any(&["string_content", "identifier"]) && node.text().contains(*name));
+        let mut beside = mentions.flat_map(|mention| mention.statement().header());
+        beside.any(|node| node.is("identifier") && ["environ", "getenv"].iter().any(|word| node.text().contains(word)))
     };
     let messages = chain(&error.details).filter(is_about_one).map(|details| &details.message);
     let mut names =
@@ -65,7 +70,7 @@ pub fn unset_variable(error: &TestError, code: &Codebase) -> Option<String> {
     names.find(is_read).map(str::to_owned)
 }
 
-fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -> Option<String> {
+fn missing_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -> Option<String> {
     let not_installed = |package: &str| Some(format!("the package {package} is not installed"));
     let text = format!("{}: {}", details.name, details.message);
     if let Some(found) =
@@ -101,31 +106,33 @@ fn lacking_package(details: &ErrorDetails, error: &TestError, code: &Codebase) -
         matches!(other, Missing::Name { .. })
             || matches!(other, Missing::Module(name) if name != module && has_successor(&name))
     };
-    // An import that falls back on a second one is missing neither if the first has a successor.
+    // If an import failed and so did its fallback, and a rule can repair one of them, no package is missing.
     let falls_back =
         chain(&error.details).filter_map(missing).any(is_stale) && !known_repairs(&errors, code).is_empty();
-    let is_ours = project.owns(first_part(&module)) || !drift::repairs(&Case::new(&errors, &project)).is_empty();
-    // A missing part of an installed package is a change in that package. One that a library imports is its own need.
-    let is_rot =
+    let is_ours =
+        project.owns(first_part(&module)) || !stale_references::repairs(&Failures::new(&errors, &project)).is_empty();
+    // A missing submodule means that an installed package has changed. A module that a library fails to import is that
+    // library's own dependency.
+    let is_deprecation =
         module.contains('.') || has_successor(&module) && details.raised_in.as_deref().is_none_or(is_import_machinery);
-    if is_ours || is_rot || falls_back {
+    if is_ours || is_deprecation || falls_back {
         return None;
     }
-    if DROPPED.split(' ').any(|dropped| dropped == module) {
+    if REMOVED_MODULES.split(' ').any(|dropped| dropped == module) {
         return Some(format!("{module} has left the standard library, and no package that provides it is installed"));
     }
     not_installed(&module)
 }
 
 /// Modules that left the standard library with no successor in it.
-const DROPPED: &str = "aifc asynchat asyncore audioop binhex cgitb chunk crypt formatter lib2to3 mailcap nis nntplib \
+const REMOVED_MODULES: &str = "aifc asynchat asyncore audioop binhex cgitb chunk crypt formatter lib2to3 mailcap nis nntplib \
                        ossaudiodev parser smtpd sndhdr spwd sunau symbol telnetlib uu xdrlib";
 
 fn is_import_machinery(module: &str) -> bool {
     ["importlib", "_frozen_importlib", "_pytest", "pkgutil", "unittest"].contains(&first_part(module))
 }
 
-fn lacking_service(details: &ErrorDetails) -> Option<String> {
+fn missing_service(details: &ErrorDetails) -> Option<String> {
     let text = format!("{}: {}", details.name, details.message);
     let line = |pattern: &regex::Regex| {
         text.lines().find(|line| pattern.is_match(line)).map(|line| line.trim().chars().take(200).collect::<String>())

@@ -1,12 +1,14 @@
-//! What an assertion claims, however it is spelled, and where a test keeps its expected values.
+//! Reads what an assertion claims, however it is spelled, and finds where a test keeps its expected values.
 
+use crate::deprecations::TABLE;
 use crate::pattern;
 use crate::python::{DISPLAYS, words};
-use crate::rot::TABLE;
 use crate::syntax::Node;
 
+/// An assertion, reduced to a relation and its operands.
 pub(crate) struct Claim<'a> {
-    /// Such as `==`, `not in` or `is None`; empty for plain truth; or the name of any other `assert...` function.
+    /// The relation, such as `==`, `not in` or `is None`. It is empty for a plain truth test, and is the function's
+    /// name for an `assert...` function that is not known.
     pub relation: String,
     pub operands: Vec<Node<'a>>,
 }
@@ -116,7 +118,7 @@ pub(crate) fn written_values(side: Node<'_>) -> Vec<Node<'_>> {
     if !uses.all(is_compared) {
         return Vec::new();
     }
-    let assignments = function.own("assignment").filter(|assignment| assignment.field_text("left") == side.text());
+    let assignments = function.in_scope("assignment").filter(|assignment| assignment.field_text("left") == side.text());
     let assigned = assignments.filter_map(|assignment| assignment.field("right"));
     let cells = function.decorators().filter_map(|decorator| column(decorator, side.text())).flatten();
     assigned
@@ -133,7 +135,7 @@ fn column<'a>(decorator: Node<'a>, name: &str) -> Option<Vec<Node<'a>>> {
         rows = rows
             .tree()
             .root()
-            .own("assignment")
+            .in_scope("assignment")
             .find(|table| table.field_text("left") == rows.text())?
             .field("right")?;
     }

@@ -1,4 +1,4 @@
-//! The project as the fixer sees it, and the repairs that it gives back.
+//! The project as the fixer sees it, and how splices in its files become a repair.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +10,7 @@ use crate::names::{Binding, bindings};
 use crate::splice::{Splice, apply};
 use crate::syntax::{Node, Tree};
 
+/// The files, import names and recent history of a Python project.
 #[derive(Clone, Debug, Default)]
 pub struct Codebase {
     /// Every UTF-8 `.py` file, and the settings of pytest and of packaging, exactly as saved.
@@ -19,14 +20,14 @@ pub struct Codebase {
     pub test_files: BTreeSet<RepoPath>,
     /// The interpreter that runs the suite.
     pub python: (u8, u8),
-    /// Newest first, starting with what is not committed. It may be empty.
+    /// The recent revisions, newest first, starting with what is not committed. There may be none.
     pub history: Vec<Revision>,
 }
 
 /// What one commit did to the `.py` files. A change need hold only the lines that differ.
 #[derive(Clone, Debug, Default)]
 pub struct Revision {
-    /// Its short hash and its subject; none for what is not committed.
+    /// The commit's short hash and subject, or `None` for changes that are not committed.
     pub commit: Option<String>,
     pub renames: Vec<(RepoPath, RepoPath)>,
     pub changes: Vec<FileChange>,
@@ -34,6 +35,7 @@ pub struct Revision {
     pub spans: Vec<Range<usize>>,
 }
 
+/// A patch, with its kind, its explanation and its caveats.
 pub type Repair = CodeChanges;
 
 impl Codebase {
@@ -59,9 +61,10 @@ pub(crate) struct Project<'a> {
     parsed: BTreeMap<&'a RepoPath, OnceCell<File>>,
 }
 
+/// A parsed Python file.
 pub(crate) struct File {
     pub path: RepoPath,
-    /// Its dotted name.
+    /// The module's dotted name.
     pub module: String,
     pub tree: Tree,
     pub is_test_side: bool,
@@ -112,6 +115,16 @@ impl<'a> Project<'a> {
         holding.filter_map(|(path, _)| self.file(path)).collect()
     }
 
+    /// The functions or classes of this name, as `kind` says, each with its file.
+    pub(crate) fn definitions<'p>(&'p self, kind: &'p str, name: &str) -> Vec<(&'p File, Node<'p>)> {
+        let in_file = |file: &'p File| file.tree.all(kind).map(move |definition| (file, definition));
+        self.mentioning(name)
+            .into_iter()
+            .flat_map(in_file)
+            .filter(|(_, definition)| definition.name() == name)
+            .collect()
+    }
+
     pub(crate) fn statement(&self, frame: &Frame) -> Option<(&File, Node<'_>)> {
         let file = self.file(&frame.path)?;
         Some((file, file.tree.statement_at(frame.line)?))
@@ -122,17 +135,17 @@ impl<'a> Project<'a> {
         self.code.map.modules.iter().any(|module| module.package() == package)
     }
 
-    /// The repair that makes `mend`'s splices in each file that mentions `word`, if it makes any.
+    /// The repair that makes `fix`'s splices in each file that mentions `word`, if it makes any.
     pub(crate) fn repair<'p>(
         &'p self,
         kind: RepairKind,
         word: &str,
         explanation: &str,
-        mend: impl Fn(&'p File) -> Vec<Splice>,
+        fix: impl Fn(&'p File) -> Vec<Splice>,
     ) -> Option<Repair> {
         let (mut changes, mut lines, mut caveats) = (Vec::new(), 0, BTreeSet::new());
         for file in self.mentioning(word) {
-            let (before, splices) = (self.code.files.get(&file.path)?, mend(file));
+            let (before, splices) = (self.code.files.get(&file.path)?, fix(file));
             let after = apply(before, &splices);
             // A rule that met syntax it did not foresee must not break a file that no test imports.
             if after != *before && (file.tree.is_broken || !Tree::parse(&after).is_broken) {

@@ -12,12 +12,12 @@ use crate::{Codebase, Repair, RepairKind, pattern};
 /// One repair for all the errors whose expected value is a literal, and whose new value can be written as one.
 pub fn new_expectations(errors: &[&TestError], code: &Codebase) -> Option<Repair> {
     let project = Project::new(code);
-    let wishes: Vec<_> = errors.iter().filter_map(|error| Some((*error, new_value(error, &project)?))).collect();
+    let changes: Vec<_> = errors.iter().filter_map(|error| Some((*error, new_value(error, &project)?))).collect();
     // A value that several tests share cannot suit those that disagree.
     let is_agreed = |(_, (node, new)): &&(_, (Node, String))| {
-        wishes.iter().all(|(_, (other, wanted))| other != node || wanted == new)
+        changes.iter().all(|(_, (other, wanted))| other != node || wanted == new)
     };
-    let agreed: Vec<_> = wishes.iter().filter(is_agreed).collect();
+    let agreed: Vec<_> = changes.iter().filter(is_agreed).collect();
     let (error, (old, new)) = agreed.first()?;
     let mut repair = project.repair(RepairKind::NewBehavior, "", "", |file| {
         let here = agreed.iter().filter(|(_, (node, _))| file.tree.root().holds(*node));
@@ -29,7 +29,7 @@ pub fn new_expectations(errors: &[&TestError], code: &Codebase) -> Option<Repair
     Some(repair)
 }
 
-/// A value on one short line.
+/// Shortens a value to one line, for a message.
 pub(crate) fn shown(value: &str) -> String {
     let bare = pattern!(r#"^(?:decimal\.)?Decimal\(['"](.*)['"]\)$"#).replace(value, "$1");
     let line = bare.split_whitespace().collect::<Vec<_>>().join(" ");

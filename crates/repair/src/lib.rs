@@ -1,46 +1,53 @@
-//! The built-in fixer: rules, fault ranking and candidate edits. It does no I/O.
+//! The built-in fixer, which proposes repairs for a failing Python suite. It does no I/O and runs nothing.
+//!
+//! There are three kinds of repair: rules for what Python or a library has removed (`deprecations`), rules for what the
+//! project has moved or renamed (`stale_references`), and a search for small edits (`bugs`). `weakening` rejects a
+//! patch, from any proposer, that only hides a failure.
 
-mod alternatives;
 mod bugs;
 mod cause;
 mod claims;
 mod codebase;
-mod drift;
+mod deprecations;
 mod expectations;
 mod log;
 mod names;
+mod oldest_python;
 mod python;
 mod relocate;
 mod reversals;
-mod rot;
 mod splice;
-mod support;
+mod stale_references;
 mod symptom;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod version_branches;
 mod weakening;
 
 pub use bugs::{Edit, Spectrum, Suspect, rank_lines, small_edits};
 pub use cause::{cause_of, environment_fault, unset_variable};
 pub use codebase::{Codebase, Repair, Revision};
+pub use deprecations::{changed_result, hidden_repairs};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};
 pub use python::words;
 pub use reversals::{Reversal, is_an_accident, reversal_in, reversals};
-pub use rot::{changed_result, hidden_repairs};
 use testcraft_domain::{RepairKind, TestError};
 pub use weakening::{Weakening, weakenings};
 
-/// Each repair costs a run of the suite.
+/// The most repairs to propose for one cause, since trying each costs a run of the suite.
 const MAX_REPAIRS: usize = 6;
 
-/// The repairs of rot and drift for the errors of one cause, best first.
+/// The repairs of deprecations and stale references for the errors of one cause, best first.
 pub fn known_repairs(errors: &[&TestError], code: &Codebase) -> Vec<Repair> {
     let project = codebase::Project::new(code);
-    let case = rot::Case::new(errors, &project);
+    let failures = deprecations::Failures::new(errors, &project);
     let mut repairs: Vec<Repair> = Vec::new();
-    for repair in [rot::named_repairs, drift::repairs, rot::silent_repairs].iter().flat_map(|find| find(&case)) {
+    for repair in [deprecations::repairs_from_errors, stale_references::repairs, deprecations::repairs_without_errors]
+        .iter()
+        .flat_map(|find| find(&failures))
+    {
         if repairs.len() < MAX_REPAIRS && repairs.iter().all(|other| other.patch != repair.patch) {
             repairs.push(repair);
         }

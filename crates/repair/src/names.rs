@@ -1,4 +1,4 @@
-//! Which import each name in a file comes from.
+//! Resolves the names in a file to the imports that they come from.
 
 use std::collections::BTreeSet;
 
@@ -77,7 +77,7 @@ fn absolute(written: &str, file: &File) -> String {
 /// The names that a scope binds other than by importing.
 pub(crate) fn assigned<'a>(scope: Node<'a>) -> BTreeSet<&'a str> {
     let targets = scope.all("identifier").filter(|node| node.is_target() && node.scope() == scope).map(Node::text);
-    let definitions = DEFINITIONS.iter().flat_map(|kind| scope.own(kind)).map(Node::name);
+    let definitions = DEFINITIONS.iter().flat_map(|kind| scope.in_scope(kind)).map(Node::name);
     targets.chain(definitions).chain(scope.parameters().into_iter().map(Node::text)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! What the nodes of a tree mean in Python.
+//! Methods that read the nodes of a syntax tree as Python: scopes, calls, literals and imports.
 
 use crate::syntax::Node;
 
@@ -39,8 +39,8 @@ impl<'a> Node<'a> {
         self.ancestors().find(is_scope).unwrap_or(self.tree().root())
     }
 
-    /// The nodes of this scope, without those of the scopes within it.
-    pub(crate) fn own(self, kind: &str) -> impl Iterator<Item = Self> {
+    /// The nodes of a kind in this scope, without those of nested scopes.
+    pub(crate) fn in_scope(self, kind: &str) -> impl Iterator<Item = Self> {
         self.all(kind).filter(move |node| *node != self && node.scope() == self)
     }
 
@@ -49,7 +49,7 @@ impl<'a> Node<'a> {
         block.map(|block| block.children().collect()).unwrap_or_default()
     }
 
-    /// The first of its body, after any docstring, that a line can be put before.
+    /// The first statement of the body that is not a docstring and starts its own line.
     pub(crate) fn first_statement(self) -> Option<Self> {
         self.body().into_iter().find(|first| !first.is_docstring() && first.starts_its_line())
     }
@@ -72,7 +72,8 @@ impl<'a> Node<'a> {
 
     /// The decorator that makes a function a fixture.
     pub(crate) fn fixture_decorator(self) -> Option<Self> {
-        self.decorators().find(|own| own.field("function").unwrap_or(*own).last_name().ends_with("fixture"))
+        self.decorators()
+            .find(|decorator| decorator.field("function").unwrap_or(*decorator).last_name().ends_with("fixture"))
     }
 
     pub(crate) fn is_fixture(self) -> bool {
@@ -85,8 +86,17 @@ impl<'a> Node<'a> {
         list.filter_map(|parameter| parameter.all("identifier").next()).collect()
     }
 
+    /// The last name of each of a class's bases.
+    pub(crate) fn base_names(self) -> impl Iterator<Item = &'a str> {
+        self.field("superclasses").into_iter().flat_map(Self::children).map(Self::last_name)
+    }
+
+    pub(crate) fn is_async(self) -> bool {
+        self.parts().next().is_some_and(|keyword| keyword.kind() == "async")
+    }
+
     pub(crate) fn is_generator(self) -> bool {
-        self.own("yield").next().is_some()
+        self.in_scope("yield").next().is_some()
     }
 
     /// The last name of what a call calls.

@@ -1,4 +1,4 @@
-//! What it would take to undo a recent change, so that no repair does so unasked.
+//! Works out what would undo a recent change, so that no repair does so without asking.
 
 use std::collections::BTreeSet;
 
@@ -8,33 +8,35 @@ use crate::codebase::{File, Project};
 use crate::splice::{Splice, apply};
 use crate::{Codebase, Revision, Suspect};
 
-/// Of the revisions that changed Python files.
-const RECENT: usize = 20;
-/// So many are suspected even if the failing tests ran none of their lines.
-const LATEST: usize = 2;
+/// How many revisions that changed Python files count as recent.
+const RECENT_REVISIONS: usize = 20;
+/// This many of the latest revisions are suspected even if the failing tests ran none of their lines.
+const ALWAYS_SUSPECTED_REVISIONS: usize = 2;
 
-/// A change to some lines, as one of the two readings of a failure: it is a mistake, or the test is out of date.
+/// A recent change that may explain a failure. Either the change is a mistake, or the test is out of date.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reversal {
-    /// None for work that is not committed.
+    /// The commit, or `None` for work that is not committed.
     pub commit: Option<String>,
-    /// The first of the lines.
+    /// The first changed line.
     pub place: Place,
     pub old: String,
     pub new: String,
-    /// What undoes it.
+    /// The patch that undoes the change.
     pub patch: Patch,
 }
 
-/// What undoes each recent change, newest first: on the lines that the failing tests ran, and then in all the source.
-/// The latter also finds what acts from afar, such as a new decorator.
+/// The reversals of each recent change, newest first. For each, the first undoes only the lines that the failing tests
+/// ran. The next undoes all of it, which also finds a change with an effect elsewhere, such as a new decorator.
 pub fn reversals(suspects: &[Suspect], code: &Codebase) -> Vec<Reversal> {
     let (project, ran) = (Project::new(code), BTreeSet::from_iter(suspects.iter().map(|suspect| &suspect.place)));
     let files = BTreeSet::from_iter(ran.iter().map(|place| &place.path).filter(|path| !code.is_test_side(path)));
     let mut found = Vec::new();
-    for (age, revision) in code.history.iter().take(RECENT).enumerate() {
+    for (age, revision) in code.history.iter().take(RECENT_REVISIONS).enumerate() {
         let narrow = reversal_of(revision, &project, &|place| ran.contains(place));
-        let whole = (narrow.is_some() || age < LATEST).then(|| reversal_of(revision, &project, &|_| true)).flatten();
+        let whole = (narrow.is_some() || age < ALWAYS_SUSPECTED_REVISIONS)
+            .then(|| reversal_of(revision, &project, &|_| true))
+            .flatten();
         found.extend(narrow.into_iter().chain(whole).chain(rewound(age, &files, code)));
     }
     found.dedup_by(|a, b| a.patch == b.patch);
@@ -66,7 +68,8 @@ fn rewound(age: usize, files: &BTreeSet<&RepoPath>, code: &Codebase) -> Option<R
     })
 }
 
-/// None if the text is not what the revision left, or if the revision is work in progress and so may be the slip.
+/// The text before `revision`. It is `None` if the text is not what the revision left, or if the revision is not
+/// committed and so may itself be the mistake.
 fn without(revision: &Revision, path: &RepoPath, text: &str) -> Option<String> {
     let mut hunks =
         revision.changes.iter().zip(&revision.spans).filter(|(hunk, _)| hunk.path == *path).rev().peekable();
@@ -125,7 +128,8 @@ pub fn reversal_in(patch: &Patch, code: &Codebase) -> Option<Reversal> {
         let (file, patched) = (project.file(&change.path)?, Difference::of(change));
         let pairs = text_of(&change.before).lines().zip(text_of(&change.after).lines());
         let line = pairs.take_while(|(before, after)| before == after).count() as u32 + 1;
-        let mut revisions = code.history.iter().take(RECENT).filter(|revision| is_on_purpose(revision, file, line));
+        let mut revisions =
+            code.history.iter().take(RECENT_REVISIONS).filter(|revision| is_on_purpose(revision, file, line));
         revisions.find_map(|revision| {
             let mut hunks = revision.changes.iter().filter(|hunk| hunk.path == change.path);
             let hunk = hunks.find(|hunk| patched.undoes(&Difference::of(hunk)))?;
@@ -147,7 +151,7 @@ pub fn is_an_accident(error: &TestError, code: &Codebase) -> bool {
     statement.is_some_and(|(file, node)| !file.is_test_side && !node.is_any(&["raise_statement", "assert_statement"]))
 }
 
-/// The lines that a change takes away and those that it brings, without their spaces.
+/// The lines that a change removes and adds, without their white space.
 struct Difference {
     removed: Vec<String>,
     added: Vec<String>,
@@ -167,7 +171,7 @@ impl Difference {
         Self { removed, added }
     }
 
-    /// It brings back a line in the place of its successor, or it brings back or takes away a whole block.
+    /// Whether this change swaps a line back, restores what `earlier` only removed, or removes all that it added.
     fn undoes(&self, earlier: &Self) -> bool {
         let restores = self.added.iter().any(|line| earlier.removed.contains(line));
         let takes_away = self.removed.iter().any(|line| earlier.added.contains(line));
@@ -191,7 +195,8 @@ fn occurrences<'a>(lines: &'a str, file: &'a File) -> impl Iterator<Item = (usiz
     starts.filter(is_whole).map(|start| (start, text[..start].matches('\n').count() as u32 + 1))
 }
 
-/// A commit is meant. Work in progress may be a slip, unless the function's comments or docstring changed with it.
+/// Whether a change is deliberate. A commit is. Uncommitted work is only if the function's comments or docstring
+/// changed with it.
 fn is_on_purpose(revision: &Revision, file: &File, line: u32) -> bool {
     let is_explained = || {
         let scope = file.tree.statement_at(line)?.scope();

@@ -1,10 +1,11 @@
-//! Edits to a tree's text, carried over to the file as it is saved.
+//! Edits to a syntax tree's text, and how they are applied to the file as it is saved.
 
 use std::ops::Range;
 
 use crate::python::IMPORTS;
 use crate::syntax::{Node, Tree};
 
+/// Text to put in place of a range of bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Splice {
     pub range: Range<usize>,
@@ -51,7 +52,7 @@ impl Splice {
     }
 }
 
-/// Of splices that overlap, the outer or earlier one is made.
+/// Applies splices to a file's text. Where two overlap, only the outer or earlier one is applied.
 pub(crate) fn apply(saved: &str, splices: &[Splice]) -> String {
     let mut ordered: Vec<Splice> = splices.iter().map(|splice| splice.as_saved(saved)).collect();
     ordered.sort_by_key(|splice| (splice.range.start, !splice.range.is_empty(), usize::MAX - splice.range.end));
@@ -67,7 +68,8 @@ pub(crate) fn apply(saved: &str, splices: &[Splice]) -> String {
     result + &saved[done..]
 }
 
-/// Code written with four spaces a level, for a place after `indent` in a file. The first line stays as it is.
+/// Re-indents code that is written with four spaces a level, for a place at `indent` in a file. The first line stays as
+/// it is.
 pub(crate) fn indented(code: &str, indent: &str, tree: &Tree) -> String {
     let lines = code.split('\n').enumerate().map(|(index, line)| {
         let bare = line.trim_start_matches(' ');
@@ -99,6 +101,13 @@ pub(crate) fn with_import(tree: &Tree, module: &str, splices: impl IntoIterator<
 impl Node<'_> {
     pub(crate) fn replace(self, text: impl Into<String>) -> Splice {
         Splice::new(self.range(), text)
+    }
+
+    /// The node's text after these splices, which must lie within it.
+    pub(crate) fn edited(self, splices: impl IntoIterator<Item = Splice>) -> String {
+        let relative =
+            |Splice { range, text, .. }| Splice::new(range.start - self.start()..range.end - self.start(), text);
+        apply(self.text(), &Vec::from_iter(splices.into_iter().map(relative)))
     }
 
     /// Puts lines before a statement.

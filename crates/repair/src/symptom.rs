@@ -1,9 +1,10 @@
-//! What an error's message says is missing.
+//! Reads from an error's message what is missing.
 
 use testcraft_domain::{ErrorDetails, Frame, TestError};
 
 use crate::pattern;
 
+/// Something that an error says does not exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Missing {
     Module(String),
@@ -17,7 +18,7 @@ pub(crate) enum Missing {
         owner: String,
         name: String,
     },
-    /// The function is empty where the message does not give it.
+    /// A keyword argument. The function is empty where the message does not give it.
     Keyword {
         function: String,
         name: String,

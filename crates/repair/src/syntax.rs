@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use tree_sitter::Language;
 
 static PYTHON: LazyLock<Language> = LazyLock::new(|| tree_sitter_python::LANGUAGE.into());
-/// Anything deeper is one leaf, so that code over these trees may recurse.
-const DEEPEST: usize = 120;
+/// A node at this depth is treated as a leaf, so that recursion over these trees cannot overflow the stack.
+const MAX_DEPTH: usize = 120;
 
 /// A parsed text. The nodes lie in source order, each followed by its descendants.
 pub(crate) struct Tree {
@@ -27,6 +27,7 @@ struct Entry {
     after_descendants: usize,
 }
 
+/// A handle to one node of a [`Tree`].
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     tree: &'a Tree,
@@ -56,7 +57,7 @@ impl Tree {
                 parent: open.last().copied().unwrap_or(0),
                 after_descendants: entries.len() + 1,
             });
-            if open.len() < DEEPEST && cursor.goto_first_child() {
+            if open.len() < MAX_DEPTH && cursor.goto_first_child() {
                 open.push(entries.len() - 1);
                 continue;
             }

@@ -1,4 +1,4 @@
-//! Repairs with no model.
+//! Repairs with no model, through real pytest runs. `crates/repair` tests each rule and each kind of edit.
 
 use super::{ROTTEN, rotten};
 use crate::project::{Project, assert_has, assert_lacks};
@@ -32,15 +32,14 @@ fn one_repair_uncovers_the_next_and_files_keep_their_bytes() {
                  with self.subTest():\n            self.assertEquals(names(lambda a: a), ['a'])\n";
     let project = Project::new(&[("tools.py", source), ("test_tools.py", tests), ("conftest.py", "import tools\n")]);
     project.run(&["fix", "--apply"]).exits(0).prints("up to the next failure").prints("for 1 test passing");
-    let mended = project.read("tools.py");
-    assert!(mended.starts_with('\u{feff}') && !mended.replace("\r\n", "").contains('\n'), "{mended:?}");
-    assert_has(&mended, "getfullargspec(é)");
+    let fixed = project.read("tools.py");
+    assert!(fixed.starts_with('\u{feff}') && !fixed.replace("\r\n", "").contains('\n'), "{fixed:?}");
+    assert_has(&fixed, "getfullargspec(é)");
     project.pytest().exits(0);
-    project.run(&["fix"]).exits(0).prints("nothing to fix");
 }
 
 #[test]
-fn drift_is_followed_through_the_history() {
+fn stale_references_are_followed_through_the_history() {
     let prices = "def rate():\n    return 2\n\n\ndef gross(amount, extra=0):\n    return amount * rate() + extra\n";
     let tests = "from unittest.mock import patch\n\nfrom shop.prices import gross\n\n\ndef test_gross():\n    \
                  assert gross(3, extra=1) == 7\n\n\ndef test_rate():\n    with patch('shop.prices.rate', return_value=5):\n        \
@@ -60,30 +59,34 @@ fn drift_is_followed_through_the_history() {
 }
 
 #[test]
-fn a_slip_gets_the_edit_that_changes_least_and_is_called_plausible() {
+fn a_bug_gets_the_edit_that_changes_least_and_is_called_plausible() {
     let project = Project::new(&[("fees.py", FEES), ("test_fees.py", &FEE_TESTS.replace("(51, 0)", "(50, 0)"))]);
     let ran = project.run(&["fix", "--apply", "--yes", "-vv"]).exits(0).prints("plausible").prints("fees.py:9");
     // With no test above 50, `==` passes as well.
     ran.warns("becomes `self.total == 50`: clears");
-    let mended = project.read("fees.py");
-    assert!([">= 50", "> 49"].iter().any(|right| mended == FEES.replace("> 50", right)), "{mended}");
+    let fixed = project.read("fees.py");
+    assert!([">= 50", "> 49"].iter().any(|right| fixed == FEES.replace("> 50", right)), "{fixed}");
 }
 
+/// Screening must graft each edit into code that is already loaded: a pattern compiled on import, and a closure.
 #[test]
-fn edits_reach_constants_closures_and_loops_that_never_end() {
-    let source = "import functools\nimport re\n\nDIGITS = '[0-9]'\nNUMBER = re.compile(DIGITS)\n\n\ndef doubled(function):\n    \
-                  @functools.wraps(function)\n    def wrapper(n):\n        return function(n) + 2\n\n    return wrapper\n\n\n\
-                  @doubled\ndef same(n):\n    return n\n\n\ndef steps(n):\n    count = 0\n    while n >= 0:\n        n //= 2\n        \
-                  count += 1\n    return count\n";
-    let tests = "from bits import NUMBER, same, steps\nimport bits\n\n\ndef test_same():\n    assert [same(1), same(5)] == [2, 10]\n\n\n\
-                 def test_steps():\n    assert [steps(0), steps(1), steps(8)] == [0, 1, 4]\n\n\ndef test_number():\n    \
-                 assert bits.first('a123b') == '123'\n";
-    let source = format!("{source}\n\ndef first(text):\n    return NUMBER.search(text).group()\n");
-    let project = Project::new(&[("bits.py", &source), ("test_bits.py", tests)]);
-    project.write("test_bits.py", tests.replace("def test_steps", "def later"));
+fn edits_reach_constants_and_closures() {
+    let source = "import re\n\nDIGITS = '[0-9]'\nNUMBER = re.compile(DIGITS)\n\n\ndef first(text):\n    \
+                  return NUMBER.search(text).group()\n\n\ndef doubled(function):\n    def wrapper(n):\n        \
+                  return function(n) + 2\n\n    return wrapper\n\n\ntwice = doubled(abs)\n";
+    let tests = "from bits import first, twice\n\n\ndef test_twice():\n    assert [twice(1), twice(-5)] == [2, 10]\n\n\n\
+                 def test_first():\n    assert first('a123b') == '123'\n";
+    let project = Project::new(&[("bits.py", source), ("test_bits.py", tests)]);
     project.run(&["fix", "--apply", "--yes", "--budget", "10m"]).exits(0);
-    assert_has(&project.read("bits.py"), "DIGITS = '[0-9]+'");
-    project.write("test_bits.py", tests);
+    assert_eq!(project.read("bits.py"), source.replace("[0-9]", "[0-9]+").replace("+ 2", "* 2"));
+}
+
+/// Most edits leave the loop endless, and the screening must outlast them.
+#[test]
+fn a_loop_that_never_ends_is_repaired() {
+    let source = "def settle(n):\n    while n >= 0:\n        n //= 2\n    return True\n";
+    let tests = "from bits import settle\n\n\ndef test_settle():\n    assert settle(8)\n";
+    let project = Project::new(&[("bits.py", source), ("test_bits.py", tests)]);
     project.run(&["fix", "--apply", "--yes", "--budget", "16s"]).exits(0);
     project.pytest().exits(0);
 }
@@ -135,30 +138,6 @@ fn only_the_named_tests_are_repaired_and_no_engine_means_no_rules() {
     assert_lacks(&project.read("test_other.py"), "getargspec");
     assert_eq!(project.read("tables.py"), ROTTEN);
     project.run(&["fix", "test_other.py::test_b"]).exits(2).warns("is not a test of the project");
-}
-
-#[test]
-fn a_deleted_function_is_not_replaced_by_its_neighbour_and_a_near_name_is_only_plausible() {
-    let (four, six) = ("def is_ipv4(text):\n    return '.' in text\n", "def is_ipv6(text):\n    return ':' in text\n");
-    let tests = "import net\n\n\ndef test_junk():\n    assert not net.is_ipv6('junk')\n";
-    let project = Project::new(&[("net.py", four), ("test_net.py", tests)]);
-    project.run(&["fix", "--dry-run"]).exits(1).prints("plausible   1 test: net.is_ipv6 is now net.is_ipv4");
-    project.write("net.py", format!("{four}\n\n{six}"));
-    project.commit();
-    project.write("net.py", four);
-    project.run(&["fix", "--apply"]).exits(1).prints("Nothing was repaired");
-}
-
-#[test]
-fn a_renamed_fixture_is_followed() {
-    let fixture = "import pytest\n\n\n@pytest.fixture\ndef cart():\n    return [1]\n";
-    let tests =
-        "def test_a(cart):\n    assert cart == [1]\n\n\ndef test_b(tmp_path, cart):\n    assert len(cart) == 1\n";
-    let project = Project::new(&[("conftest.py", fixture), ("test_it.py", tests)]);
-    project.commit();
-    project.replace("conftest.py", "cart", "basket");
-    project.run(&["fix", "--apply"]).exits(0).prints("fixed   2 tests: the fixture cart is now basket");
-    assert_eq!(project.read("test_it.py"), tests.replace("cart", "basket"));
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Edits of calls: another function of the family, other arguments, a conversion added or dropped.
 
-use super::site::{Site, favoured, relatives};
+use super::site::{EditSite, favoured, relatives};
 use crate::syntax::Node;
 
+/// Groups of functions that are easily mistaken for one another.
 const FAMILIES: [&str; 34] = [
     "min max",
     "any all",
@@ -39,6 +40,7 @@ const FAMILIES: [&str; 34] = [
     "bisect_left bisect_right",
     "weekday isoweekday",
 ];
+/// Functions, and an optional argument that is often forgotten in a call of them.
 const OPTIONS: [(&str, &str); 10] = [
     ("sorted sort", "reverse=True"),
     ("split rsplit replace enumerate", "1"),
@@ -52,7 +54,7 @@ const OPTIONS: [(&str, &str); 10] = [
     ("compile match search findall sub", "flags=re.MULTILINE"),
 ];
 
-pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
+pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     if node.is("call") {
         callee(site, node);
         arguments(site, node);
@@ -74,19 +76,19 @@ pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
 }
 
-fn callee<'a>(site: &mut Site<'a>, call: Node<'a>) {
+fn callee<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let Some(function) = call.field("function") else { return };
     let name = function.field("attribute").unwrap_or(function);
     site.replace_with_each(0.7, name, relatives(&FAMILIES, name.text()));
-    let own = site.file.tree.all("function_definition").find(|definition| definition.name() == name.text());
-    if let Some(own) = own {
+    let called = site.file.tree.all("function_definition").find(|definition| definition.name() == name.text());
+    if let Some(called) = called {
         let is_sibling = |other: Node| {
             other.is("function_definition")
-                && other.scope() == own.scope()
-                && other.parameters().len() == own.parameters().len()
+                && other.scope() == called.scope()
+                && other.parameters().len() == called.parameters().len()
         };
         let siblings =
-            site.nearby(own.scope(), 8, |other| (is_sibling(other) && other != site.scope).then(|| other.name()));
+            site.nearby(called.scope(), 8, |other| (is_sibling(other) && other != site.scope).then(|| other.name()));
         site.replace_with_each(0.3, name, siblings.into_iter().filter(|sibling| !sibling.starts_with("__")));
     }
     if let Some(object) = function.field("object").filter(|object| object.text() != "self") {
@@ -99,7 +101,7 @@ fn callee<'a>(site: &mut Site<'a>, call: Node<'a>) {
     }
 }
 
-fn arguments<'a>(site: &mut Site<'a>, call: Node<'a>) {
+fn arguments<'a>(site: &mut EditSite<'a>, call: Node<'a>) {
     let (all, positional) = (call.arguments(), call.positional());
     for (index, first) in positional.iter().enumerate().take(5) {
         positional.iter().skip(index + 1).take(3).for_each(|second| site.swap(0.5, *first, *second));
@@ -133,13 +135,8 @@ fn arguments<'a>(site: &mut Site<'a>, call: Node<'a>) {
             site.offer(0.35, call.append_argument(option));
         }
     }
-    // A parameter that should have been passed on.
-    let homes = site.project.mentioning(&format!("def {}(", call.callee()));
-    let definitions = homes
-        .iter()
-        .flat_map(|home| home.tree.all("function_definition"))
-        .filter(|definition| definition.name() == call.callee());
-    for definition in definitions.take(2) {
+    // Offer each parameter of the called function that the call leaves out.
+    for (_, definition) in site.project.definitions("function_definition", call.callee()).into_iter().take(2) {
         let parameters =
             definition.parameters().into_iter().map(Node::text).filter(|name| !matches!(*name, "self" | "cls"));
         for name in parameters.skip(positional.len()).filter(|name| call.keyword(name).is_none() && takes_more("=")) {
@@ -156,7 +153,7 @@ fn arguments<'a>(site: &mut Site<'a>, call: Node<'a>) {
     }
 }
 
-fn convert(site: &mut Site, node: Node) {
+fn convert(site: &mut EditSite, node: Node) {
     let hints = site.hints;
     let is_result = node.role() == "right" && node.parent_of_kind("binary_operator").is_none()
         || node.parent().is_some_and(|parent| parent.is_any(&["return_statement", "interpolation"]));

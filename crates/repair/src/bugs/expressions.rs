@@ -1,13 +1,13 @@
 //! Edits of operators, constants, operands, conditions and subscripts.
 
 use super::guards::preconditions;
-use super::site::{Site, favoured, relatives};
+use super::site::{EditSite, favoured, relatives};
 use crate::splice::Splice;
 use crate::syntax::Node;
 
 const OPERATORS: [&str; 8] = ["+ -", "/ //", "* /", "// %", "* + **", "<< >>", "& | ^", "and or"];
 
-pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
+pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     match node.kind() {
         "comparison_operator" => comparison(site, node),
         "binary_operator" | "boolean_operator" | "augmented_assignment" => operation(site, node),
@@ -59,7 +59,7 @@ pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
     off_by_one(site, node);
 }
 
-fn comparison(site: &mut Site, node: Node) {
+fn comparison(site: &mut EditSite, node: Node) {
     for operator in node.parts().filter(|part| part.role() == "operators") {
         let others: &[&str] = match operator.kind() {
             "<" => &["<=", ">", ">=", "!=", "=="],
@@ -90,7 +90,7 @@ fn comparison(site: &mut Site, node: Node) {
     }
 }
 
-fn operation(site: &mut Site, node: Node) {
+fn operation(site: &mut EditSite, node: Node) {
     let (Some(left), Some(operator), Some(right)) = (node.field("left"), node.field("operator"), node.field("right"))
     else {
         return;
@@ -98,7 +98,7 @@ fn operation(site: &mut Site, node: Node) {
     if node.is("augmented_assignment") {
         let others = relatives(&OPERATORS, operator.text().trim_end_matches('='));
         site.replace_with_each(0.7, operator, others.iter().map(|other| format!("{other}=")).chain(["=".into()]));
-        // Leaves alone the object that the name stood for.
+        // Unlike `a += b`, `a = a + b` does not change the object that `a` referred to.
         return site.replace(
             0.25,
             node,
@@ -131,7 +131,7 @@ fn operation(site: &mut Site, node: Node) {
     }
 }
 
-fn number<'a>(site: &mut Site<'a>, node: Node<'a>) {
+fn number<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     if let Ok(value) = node.text().replace('_', "").parse::<i32>().map(i64::from) {
         // Nobody writes 1000000 for 1000001; such an edit only tips a rounding error the other way.
         let near = |step: i64| [value + step, value - step].into_iter().filter(|_| value < 10_000 || value % 1000 != 0);
@@ -153,7 +153,7 @@ fn number<'a>(site: &mut Site<'a>, node: Node<'a>) {
     site.replace_with_each(0.1, node, site.variables.clone().into_iter().take(5));
 }
 
-fn variable<'a>(site: &mut Site<'a>, node: Node<'a>) {
+fn variable<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     if site.statement.is_any(&["function_definition", "class_definition"])
         || node.called().is_some()
         || matches!(node.text(), "self" | "cls")
@@ -179,7 +179,7 @@ fn variable<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
 }
 
-fn attribute<'a>(site: &mut Site<'a>, node: Node<'a>) {
+fn attribute<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     let (Some(object), Some(name)) = (node.field("object"), node.field("attribute")) else { return };
     let within = node.inside("class_definition").filter(|_| object.text() == "self").unwrap_or(site.file.tree.root());
     let is_sibling =
@@ -198,7 +198,7 @@ fn attribute<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
 }
 
-fn subscript(site: &mut Site, node: Node) {
+fn subscript(site: &mut EditSite, node: Node) {
     let (Some(value), Some(index)) = (node.field("value"), node.field("subscript")) else { return };
     if index.is("slice") {
         index.children().for_each(|bound| site.replace(0.4, bound, ""));
@@ -226,7 +226,7 @@ fn subscript(site: &mut Site, node: Node) {
     }
 }
 
-fn truthiness(site: &mut Site, node: Node) {
+fn truthiness(site: &mut EditSite, node: Node) {
     let is_plain = |node: Node| node.is_any(&["identifier", "attribute", "subscript", "call"]);
     match node.field("argument") {
         Some(negated) if node.is("not_operator") && is_plain(negated) => {
@@ -241,14 +241,14 @@ fn truthiness(site: &mut Site, node: Node) {
 }
 
 /// Narrows or widens a condition.
-fn condition<'a>(site: &mut Site<'a>, node: Node<'a>) {
-    let own = if node.field_text("operator") == "or" || node.is("conditional_expression") {
+fn condition<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
+    let operand = if node.field_text("operator") == "or" || node.is("conditional_expression") {
         node.operand()
     } else {
         node.text().to_owned()
     };
     for (prior, safe, failing) in preconditions(site, node) {
-        site.replace(prior, node, format!("{safe} and {own}"));
+        site.replace(prior, node, format!("{safe} and {operand}"));
         site.replace(prior * 0.8, node, format!("{failing} or {}", node.text()));
     }
     let is_test = |other: Node| other.is("comparison_operator") || other.role() == "condition" && other.is_atom();
@@ -263,7 +263,7 @@ fn condition<'a>(site: &mut Site<'a>, node: Node<'a>) {
         tests,
     ] {
         for negation in ["", "not "] {
-            site.replace_with_each(0.18, node, extras.iter().map(|extra| format!("{own} and {negation}{extra}")));
+            site.replace_with_each(0.18, node, extras.iter().map(|extra| format!("{operand} and {negation}{extra}")));
             site.replace_with_each(
                 0.14,
                 node,
@@ -273,7 +273,7 @@ fn condition<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
 }
 
-fn off_by_one(site: &mut Site, node: Node) {
+fn off_by_one(site: &mut EditSite, node: Node) {
     let Some(parent) = node
         .parent()
         .filter(|_| node.is_any(&["identifier", "attribute", "call", "binary_operator"]) && !node.is_target())

@@ -1,20 +1,20 @@
-//! Missing checks for `None`, emptiness and range.
+//! Edits that add a missing check for `None`, emptiness or range.
 
 use testcraft_domain::python_string;
 
-use super::site::{Site, favoured};
-use crate::drift::offered;
+use super::site::{EditSite, favoured};
 use crate::python::words;
 use crate::splice::indented;
+use crate::stale_references::module_names;
 use crate::syntax::Node;
 
 const BUILT_IN: &str = "ValueError TypeError KeyError IndexError RuntimeError AttributeError ZeroDivisionError \
                         OverflowError LookupError OSError NotImplementedError StopIteration";
-/// Results that say "nothing", and so special-case no test.
+/// Results that mean "nothing". A guard may return them without special-casing a test.
 const NEUTRAL: [&str; 10] = ["None", "False", "True", "0", "\"\"", "[]", "{}", "()", "0.0", "-1"];
 
-/// What must hold for the expressions in `node` to be safe: each with a likelihood, the condition and its opposite.
-pub(super) fn preconditions(site: &Site, node: Node) -> Vec<(f64, String, String)> {
+/// The conditions under which the expressions in `node` are safe: a likelihood, the condition, and its opposite.
+pub(super) fn preconditions(site: &EditSite, node: Node) -> Vec<(f64, String, String)> {
     let (hints, mut found) = (site.hints, Vec::new());
     for part in node.header() {
         if let (Some(value), Some(index)) =
@@ -56,7 +56,7 @@ pub(super) fn preconditions(site: &Site, node: Node) -> Vec<(f64, String, String
     found
 }
 
-pub(super) fn offer(site: &mut Site) {
+pub(super) fn offer(site: &mut EditSite) {
     let statement = site.statement;
     if !site.scope.is("function_definition") || statement.kind().ends_with("_clause") || !statement.starts_its_line() {
         return;
@@ -69,7 +69,7 @@ pub(super) fn offer(site: &mut Site) {
         site.replace(prior * 0.7, statement, indented(&guarded, statement.indent(), &site.file.tree));
     }
     let is_first = site.scope.body().into_iter().find(|first| !first.is_docstring()) == Some(statement);
-    let is_awaited = !site.hints.awaited.is_empty();
+    let expects_an_exception = !site.hints.expected_exceptions.is_empty();
     let parameters: Vec<&str> =
         site.scope.parameters().into_iter().map(Node::text).filter(|name| site.variables.contains(name)).collect();
     let used = site
@@ -81,7 +81,7 @@ pub(super) fn offer(site: &mut Site) {
     for name in &subjects {
         let prior = if is_first { 0.2 } else { 0.08 };
         let tests = [format!("not {name}"), format!("{name} is None"), format!("{name} < 0"), format!("{name} <= 0")];
-        conditions.extend(tests.map(|test| (favoured(prior, is_awaited), String::new(), test)));
+        conditions.extend(tests.map(|test| (favoured(prior, expects_an_exception), String::new(), test)));
         for other in subjects.iter().filter(|other| *other != name).take(3) {
             let tests = [
                 format!("{name} > {other}"),
@@ -89,7 +89,7 @@ pub(super) fn offer(site: &mut Site) {
                 format!("len({name}) != len({other})"),
                 format!("{name} > len({other})"),
             ];
-            conditions.extend(tests.map(|test| (favoured(prior * 0.3, is_awaited), String::new(), test)));
+            conditions.extend(tests.map(|test| (favoured(prior * 0.3, expects_an_exception), String::new(), test)));
         }
     }
     let exits = exits(site, &parameters);
@@ -102,11 +102,17 @@ pub(super) fn offer(site: &mut Site) {
 }
 
 /// Ways to leave, each with its share of the likelihood. `$` stands for a message.
-fn exits(site: &Site, parameters: &[&str]) -> Vec<(f64, String)> {
-    let is_known =
-        |class: &&String| words(BUILT_IN).any(|name| name == *class) || offered(site.file).contains(class.as_str());
-    let mut exits: Vec<(f64, String)> =
-        site.hints.awaited.iter().filter(is_known).map(|class| (1.5, format!("raise {class}($)"))).collect();
+fn exits(site: &EditSite, parameters: &[&str]) -> Vec<(f64, String)> {
+    let is_known = |class: &&String| {
+        words(BUILT_IN).any(|name| name == *class) || module_names(site.file).contains(class.as_str())
+    };
+    let mut exits: Vec<(f64, String)> = site
+        .hints
+        .expected_exceptions
+        .iter()
+        .filter(is_known)
+        .map(|class| (1.5, format!("raise {class}($)")))
+        .collect();
     if !exits.is_empty() {
         return exits;
     }
@@ -117,7 +123,7 @@ fn exits(site: &Site, parameters: &[&str]) -> Vec<(f64, String)> {
             })
             .map(Node::text)
     });
-    let gives_values = site.scope.own("return_statement").any(|node| node.children().next().is_some());
+    let gives_values = site.scope.in_scope("return_statement").any(|node| node.children().next().is_some());
     if gives_values {
         let is_expected = |value: &str| site.hints.values.iter().any(|seen| seen == value);
         exits.extend(

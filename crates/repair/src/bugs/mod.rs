@@ -1,12 +1,15 @@
-//! The search for a small edit that repairs a bug.
+//! Searches for a small edit that repairs a bug.
+//!
+//! `rank` orders the source's lines by suspicion. The other modules offer edits of each suspected statement, each with
+//! a prior likelihood. The edits are sorted by that likelihood, weighted by the suspicion of their line.
 
 mod calls;
 mod expressions;
 mod guards;
-mod patterns;
 mod rank;
 mod site;
 mod statements;
+mod strings;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -14,7 +17,7 @@ use std::ops::Range;
 use testcraft_domain::{FileChange, Patch, RepoPath, TestError};
 
 pub use self::rank::{Spectrum, Suspect, rank_lines};
-use self::site::{Hints, Site};
+use self::site::{EditSite, FailureHints};
 use crate::codebase::{File, Project};
 use crate::expectations::shown;
 use crate::splice::Splice;
@@ -22,22 +25,23 @@ use crate::symptom::{Missing, missing};
 use crate::syntax::Node;
 use crate::{Codebase, Repair, RepairKind};
 
-/// Once there are this many offers for each edit asked for, less suspicious statements have no chance.
-const SURPLUS: usize = 8;
+/// Collecting stops at this many candidates for each edit that is asked for, since later statements would rank too low.
+const CANDIDATES_PER_EDIT: usize = 8;
 /// An explanation would cut a longer expression short, and might cut off the edit.
-const LONGEST_SHOWN: usize = 45;
+const MAX_SHOWN_LENGTH: usize = 45;
 
+/// One small change to a source file that may repair a bug.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub path: RepoPath,
-    /// Bytes of the file as saved.
+    /// The bytes to replace, in the file as it is saved.
     pub range: Range<usize>,
     pub text: String,
     pub explanation: String,
 }
 
 impl Edit {
-    /// `None` if the edit does not fit the file.
+    /// The edit as a repair, or `None` if it does not fit the file.
     pub fn repair(&self, code: &Codebase) -> Option<Repair> {
         let before = code.files.get(&self.path).filter(|_| self.range.start <= self.range.end)?;
         let after = [before.get(..self.range.start)?, &self.text, before.get(self.range.end..)?].concat();
@@ -46,13 +50,13 @@ impl Edit {
     }
 }
 
-/// At most `most` edits of the suspected lines, likeliest first. None of them holds a value taken from a test.
-pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase, most: usize) -> Vec<Edit> {
+/// At most `limit` edits of the suspected lines, likeliest first. None of them holds a value taken from a test.
+pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase, limit: usize) -> Vec<Edit> {
     let project = Project::new(code);
     if errors.iter().filter_map(|error| missing(&error.details)).any(|missing| is_gone(&missing, &project)) {
         return Vec::new();
     }
-    let hints = Hints::new(errors, &project);
+    let hints = FailureHints::new(errors, &project);
     let (mut visited, mut scored) = (BTreeSet::new(), Vec::<(f64, &File, Node, Splice)>::new());
     let statements = suspects.iter().flat_map(|suspect| {
         let file = project.file(&suspect.place.path).filter(|file| !file.is_test_side);
@@ -68,12 +72,12 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
             .filter_map(move |statement| Some((suspect, file?, statement.field("definition").unwrap_or(statement))))
     });
     for (suspect, file, statement) in statements {
-        if scored.len() / SURPLUS < most && visited.insert((&file.path, statement.start())) {
-            let mut site = Site::new(file, statement, &hints, &project);
+        if scored.len() / CANDIDATES_PER_EDIT < limit && visited.insert((&file.path, statement.start())) {
+            let mut site = EditSite::new(file, statement, &hints, &project);
             for node in statement.header().filter(|node| node.inside("type").is_none()) {
                 expressions::offer(&mut site, node);
                 calls::offer(&mut site, node);
-                patterns::offer(&mut site, node);
+                strings::offer(&mut site, node);
             }
             statements::offer(&mut site);
             guards::offer(&mut site);
@@ -92,16 +96,16 @@ pub fn small_edits(suspects: &[Suspect], errors: &[&TestError], code: &Codebase,
         let Splice { range, text, .. } = splice.as_saved(code.files.get(&file.path)?);
         Some(Edit { path: file.path.clone(), range, text, explanation: explain(file, statement, &splice) })
     };
-    distinct.filter_map(edit).take(most).collect()
+    distinct.filter_map(edit).take(limit).collect()
 }
 
-/// Something that was removed or moved is no slip, and an edit could only cut out its use.
+/// Whether the error is about something that was removed or moved. A small edit could then only delete its use.
 fn is_gone(missing: &Missing, project: &Project) -> bool {
     const PLAIN: &str = "NoneType bool int float str bytes list tuple dict set generator function Decimal";
     match missing {
         Missing::Module(_) | Missing::Name { .. } | Missing::Fixture(_) => true,
         Missing::Member { owner, .. } => {
-            PLAIN.split(' ').all(|plain| plain != owner) && project.mentioning(&format!("class {owner}")).is_empty()
+            PLAIN.split(' ').all(|plain| plain != owner) && project.definitions("class_definition", owner).is_empty()
         }
         Missing::Keyword { .. } | Missing::Variable(_) => false,
     }
@@ -116,7 +120,7 @@ fn is_vacuous(statement: Node, splice: &Splice) -> bool {
     })
 }
 
-/// The same for any two splices that give the same text; `None` for one that changes nothing.
+/// A key that is equal for any two splices that give the same text, or `None` if the splice changes nothing.
 fn outcome<'a>(file: &'a File, splice: &Splice) -> Option<(&'a RepoPath, usize, usize, Vec<u8>)> {
     let text = file.tree.text.as_bytes();
     // Some of what follows is taken in, since an insertion can be made at either end of a repeated stretch.
@@ -138,7 +142,7 @@ fn explain(file: &File, statement: Node, splice: &Splice) -> String {
         .filter(|node| {
             node.children().next().is_some()
                 && node.line() == node.last_line()
-                && node.text().len() <= LONGEST_SHOWN
+                && node.text().len() <= MAX_SHOWN_LENGTH
                 && !node.is_any(&["string_content", "argument_list"])
         })
         .last();

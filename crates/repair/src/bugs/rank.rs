@@ -12,8 +12,9 @@ use crate::symptom::all_details;
 use crate::syntax::Node;
 
 /// How many of the most suspicious lines pass their suspicion on to the constants that they use.
-const FOLLOWED: usize = 150;
+const MAX_FOLLOWED_LINES: usize = 150;
 
+/// Which lines the failing and the passing tests ran.
 #[derive(Clone, Debug, Default)]
 pub struct Spectrum {
     pub failing: usize,
@@ -22,10 +23,11 @@ pub struct Spectrum {
     pub lines: BTreeMap<Place, (usize, usize)>,
 }
 
+/// A line that may hold the bug.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Suspect {
     pub place: Place,
-    /// From 0 to 1.
+    /// How suspicious the line is, from 0 to 1.
     pub score: f64,
 }
 
@@ -55,7 +57,7 @@ pub fn rank_lines(spectrum: &Spectrum, errors: &[&TestError], code: &Codebase) -
     for (place, bonus) in traced {
         *scores.entry(place).or_insert(0.3) += bonus;
     }
-    for Suspect { place, score } in ranked(&scores).into_iter().take(FOLLOWED) {
+    for Suspect { place, score } in ranked(&scores).into_iter().take(MAX_FOLLOWED_LINES) {
         let Some(file) = project.file(&place.path) else { continue };
         let Some(statement) = file.tree.statement_at(place.line) else { continue };
         let function = Some(statement.scope())

@@ -11,13 +11,13 @@ use crate::splice::Splice;
 use crate::symptom::all_details;
 use crate::syntax::Node;
 
-/// What the failures say about the repair.
+/// What the failures suggest about the repair.
 #[derive(Default)]
-pub(super) struct Hints {
-    /// The classes of what was raised.
+pub(super) struct FailureHints {
+    /// The classes of the exceptions that were raised.
     pub raised: Vec<String>,
-    /// The classes that the failing tests wait for.
-    pub awaited: Vec<String>,
+    /// The classes of the exceptions that the failing tests expect.
+    pub expected_exceptions: Vec<String>,
     /// The sides of failed comparisons.
     pub values: Vec<String>,
     pub mentions_none: bool,
@@ -27,7 +27,7 @@ pub(super) struct Hints {
     pub differs_in_order: bool,
 }
 
-impl Hints {
+impl FailureHints {
     pub(super) fn new(errors: &[&TestError], project: &Project) -> Self {
         let mut hints = Self::default();
         for details in all_details(errors) {
@@ -35,7 +35,9 @@ impl Hints {
             hints.mentions_none |= details.message.contains("None");
             let unraised =
                 pattern!(r"DID NOT RAISE (?:<class ')?(?:[\w.]+\.)?(\w+)|^(\w+) not raised").captures(&details.message);
-            hints.awaited.extend(unraised.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned())));
+            hints
+                .expected_exceptions
+                .extend(unraised.and_then(|found| Some(found.get(1).or(found.get(2))?.as_str().to_owned())));
             for (_, statement) in
                 details.frames.iter().filter_map(|frame| project.statement(frame)).filter(|(file, _)| file.is_test_side)
             {
@@ -44,7 +46,7 @@ impl Hints {
                 for claim in around.filter_map(claim) {
                     let class = claim.operands.first().filter(|_| claim.relation.starts_with("raises"));
                     hints
-                        .awaited
+                        .expected_exceptions
                         .extend(class.map(|class| class.last_name().to_owned()).filter(|name| !name.is_empty()));
                     hints.values.extend(
                         claim
@@ -76,8 +78,8 @@ impl Hints {
                 hints.values.extend([left, right].map(|side| side.replace('\'', "\"")));
             }
         }
-        hints.awaited.sort();
-        hints.awaited.dedup();
+        hints.expected_exceptions.sort();
+        hints.expected_exceptions.dedup();
         hints
     }
 
@@ -86,35 +88,36 @@ impl Hints {
     }
 }
 
-/// Three times as likely where a hint speaks for it.
+/// Triples the likelihood of an edit that a hint supports.
 pub(super) fn favoured(prior: f64, is_hinted: bool) -> f64 {
     if is_hinted { prior * 3.0 } else { prior }
 }
 
-pub(super) struct Site<'a> {
+/// A suspected statement, and the edits that have been offered for it.
+pub(super) struct EditSite<'a> {
     pub file: &'a File,
     pub project: &'a Project<'a>,
-    pub hints: &'a Hints,
+    pub hints: &'a FailureHints,
     pub statement: Node<'a>,
     /// The function, class or module that holds the statement.
     pub scope: Node<'a>,
     /// The variables and `self` attributes that have a value here, the most recently mentioned first.
     pub variables: Vec<&'a str>,
-    /// Each with its likelihood relative to the other edits, about 1 for the commonest slips.
+    /// Each edit with its likelihood relative to the others, which is about 1 for the commonest mistakes.
     pub offers: Vec<(f64, Splice)>,
 }
 
-impl<'a> Site<'a> {
-    pub(super) fn new(file: &'a File, statement: Node<'a>, hints: &'a Hints, project: &'a Project<'a>) -> Self {
+impl<'a> EditSite<'a> {
+    pub(super) fn new(file: &'a File, statement: Node<'a>, hints: &'a FailureHints, project: &'a Project<'a>) -> Self {
         let scope = statement.scope();
         let mut distances = BTreeMap::<&str, usize>::new();
         let is_bound_here = |node: &Node| {
             node.is_target()
                 && (node.end() <= statement.start() || statement.holds(*node) && node.inside("for_in_clause").is_some())
         };
-        let locals = scope.own("identifier").filter(is_bound_here).chain(scope.parameters());
+        let locals = scope.in_scope("identifier").filter(is_bound_here).chain(scope.parameters());
         let fields =
-            scope.own("attribute").filter(|node| node.field_text("object") == "self" && node.called().is_none());
+            scope.in_scope("attribute").filter(|node| node.field_text("object") == "self" && node.called().is_none());
         distances.extend(locals.chain(fields).map(|node| (node.text(), usize::MAX)));
         for node in scope.walk().filter(|node| node.is_any(&["identifier", "attribute"])) {
             distances
@@ -187,7 +190,7 @@ impl<'a> Site<'a> {
     pub(super) fn nearby(
         &self,
         within: Node<'a>,
-        most: usize,
+        limit: usize,
         pick: impl Fn(Node<'a>) -> Option<&'a str>,
     ) -> Vec<&'a str> {
         let mut found: Vec<(usize, &str)> = within
@@ -197,7 +200,7 @@ impl<'a> Site<'a> {
         found.sort_unstable();
         let mut texts = Vec::new();
         for (_, text) in found {
-            if texts.len() < most && !texts.contains(&text) && !text.contains('\n') {
+            if texts.len() < limit && !texts.contains(&text) && !text.contains('\n') {
                 texts.push(text);
             }
         }
@@ -205,7 +208,7 @@ impl<'a> Site<'a> {
     }
 }
 
-/// The other members of each family, written as words with spaces between, that holds `name`.
+/// The other members of each family that holds `name`. A family is written as words with spaces between them.
 pub(super) fn relatives<'f>(families: &[&'f str], name: &str) -> Vec<&'f str> {
     let holding = families.iter().filter(|family| family.split(' ').any(|member| member == name));
     holding.flat_map(|family| family.split(' ')).filter(|member| *member != name).collect()

@@ -1,11 +1,11 @@
-//! Edits of whole statements: deleted, moved, copied, or keeping state too long.
+//! Edits of whole statements: deleting, moving or copying one, and unsharing mutable state.
 
-use super::site::Site;
+use super::site::EditSite;
 use crate::python::{DEFINITIONS, IMPORTS};
 use crate::splice::{Splice, indented};
 use crate::syntax::Node;
 
-pub(super) fn offer(site: &mut Site) {
+pub(super) fn offer(site: &mut EditSite) {
     let statement = site.statement;
     match statement.kind() {
         "function_definition" => return mutable_defaults(site),
@@ -40,13 +40,12 @@ pub(super) fn offer(site: &mut Site) {
         return;
     }
     if site.scope.is("function_definition") {
-        // Without its check the code fails no more, and is no better.
+        // Deleting a check stops the failure without repairing anything.
         if !statement.walk().any(|node| node.is_any(&["raise_statement", "assert_statement"])) {
             site.offer(0.4, statement.delete());
         }
         moves(site);
         copies(site);
-        remembered_state(site);
     }
     shared_state(site);
 }
@@ -61,7 +60,7 @@ fn shifted(statement: Node, indent: &str) -> String {
     statement.text().replace(&format!("\n{}", statement.indent()), &format!("\n{indent}"))
 }
 
-fn expression(site: &mut Site) {
+fn expression(site: &mut EditSite) {
     let statement = site.statement;
     let Some(inner) = statement.only_child().filter(|_| site.scope.is("function_definition")) else { return };
     if inner.is("call") {
@@ -88,7 +87,7 @@ fn expression(site: &mut Site) {
     }
 }
 
-fn moves(site: &mut Site) {
+fn moves(site: &mut EditSite) {
     let statement = site.statement;
     let (before, after) = siblings(statement);
     let text = &site.file.tree.text;
@@ -134,8 +133,8 @@ fn moves(site: &mut Site) {
     }
 }
 
-/// An update that the code makes elsewhere, and may have forgotten here.
-fn copies(site: &mut Site) {
+/// Offers to repeat here an update that the code makes elsewhere.
+fn copies(site: &mut EditSite) {
     let statement = site.statement;
     let within = statement.inside("class_definition").unwrap_or(site.scope);
     let is_update = |other: Node| {
@@ -162,7 +161,8 @@ fn is_container(value: Node) -> bool {
         || matches!(value.callee(), "list" | "dict" | "set" | "defaultdict" | "OrderedDict" | "deque" | "Counter")
 }
 
-fn mutable_defaults(site: &mut Site) {
+/// Replaces a mutable default argument with `None`. This is the mistake of Ruff's rules B006 and B008.
+fn mutable_defaults(site: &mut EditSite) {
     let function = site.statement;
     let Some(first) = function.first_statement() else {
         return;
@@ -176,29 +176,9 @@ fn mutable_defaults(site: &mut Site) {
     }
 }
 
-/// A field that a method uses as its own variable, and so carries from one call into the next.
-fn remembered_state(site: &mut Site) {
-    let (method, text) = (site.scope, &site.file.tree.text);
-    let mut fields = site.statement.header().filter(|node| node.is("attribute") && node.field_text("object") == "self");
-    let Some(field) = fields.find(|field| field.is_target() && method.name() != "__init__") else { return };
-    let local = field.last_name().trim_start_matches('_');
-    let is_taken = method.all("identifier").any(|used| used.text() == local && used.role() != "attribute");
-    let Some(first) = method.first_statement() else {
-        return;
-    };
-    let uses: Vec<Node> = method.all("attribute").filter(|used| used.text() == field.text()).collect();
-    let (mut edited, mut end) = (first.precede(&format!("{local} = {}", field.text())).text, first.start());
-    for used in uses.iter().filter(|used| used.start() >= first.start()) {
-        edited.extend([&text[end..used.start()], local]);
-        end = used.end();
-    }
-    if !is_taken && uses.iter().any(|used| !used.is_target()) {
-        site.offer(0.6, Splice::new(first.start()..end, edited));
-    }
-}
-
-/// A container of a class or a module that each instance or call should have for itself.
-fn shared_state(site: &mut Site) {
+/// Gives each instance or call its own copy of a container or counter that a class or a module shares. The Python
+/// tutorial describes this mistake under "Class and Instance Variables", and Ruff's rule RUF012 looks for it.
+fn shared_state(site: &mut EditSite) {
     let Some(shared) =
         site.statement.only_child().filter(|inner| inner.is("assignment") && !site.scope.is("function_definition"))
     else {
@@ -228,14 +208,14 @@ fn shared_state(site: &mut Site) {
     }
 }
 
-fn raised_class(site: &mut Site) {
+fn raised_class(site: &mut EditSite) {
     if let Some(raised) = site.statement.children().next() {
-        site.replace_with_each(1.5, raised.field("function").unwrap_or(raised), site.hints.awaited.clone());
+        site.replace_with_each(1.5, raised.field("function").unwrap_or(raised), site.hints.expected_exceptions.clone());
     }
 }
 
 /// Only a handler that raises in its turn may catch more, since any other would swallow the failure.
-fn caught_class(site: &mut Site) {
+fn caught_class(site: &mut EditSite) {
     let clause = site.statement;
     let Some(caught) = clause.field("value").filter(|_| clause.all("raise_statement").next().is_some()) else { return };
     let classes = caught.children().next().filter(|_| caught.is("as_pattern")).unwrap_or(caught);

@@ -1,4 +1,4 @@
-//! JUnit XML. Entities that a document declares itself are never expanded.
+//! Reads JUnit XML. Entities that a document declares itself are never expanded.
 
 use quick_xml::Reader;
 use quick_xml::escape::{resolve_xml_entity, unescape};
@@ -10,8 +10,8 @@ use super::traceback::{details, from_message};
 use super::{LogError, without_colours};
 use crate::pattern;
 
-/// Each depth is tried, so there is a limit.
-const DEEPEST_FILE: usize = 64;
+/// How many leading parts of a `classname` are tried as the path of a file.
+const MAX_PATH_DEPTH: usize = 64;
 
 pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError> {
     let mut reader = Reader::from_str(text);
@@ -55,7 +55,7 @@ fn node_id(tag: &BytesStart, paths: &Paths) -> String {
     let (dotted, test) = if class.is_empty() { (name.as_str(), None) } else { (class.as_str(), Some(name.as_str())) };
     let parts: Vec<&str> = dotted.split('.').collect();
     let file = |count: usize| format!("{}.py", parts[..count].join("/"));
-    let known = (1..=parts.len().min(DEEPEST_FILE))
+    let known = (1..=parts.len().min(MAX_PATH_DEPTH))
         .rev()
         .find_map(|count| Some((paths.find(&file(count))?.to_string(), count)));
     let (file, count) = known.unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! Failures read from what pytest printed, or from its JUnit XML.
+//! Reads failures from what pytest printed, or from its JUnit XML.
 
 mod junit;
 mod paths;
@@ -11,6 +11,7 @@ use self::paths::Paths;
 use crate::pattern;
 use crate::syntax::cleaned;
 
+/// Why no failures could be read from a log.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LogError {
     #[error("this is neither pytest's output nor JUnit XML")]

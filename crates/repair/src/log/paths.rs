@@ -6,6 +6,7 @@ use testcraft_domain::RepoPath;
 
 use crate::pattern;
 
+/// The project's files, indexed for matching with the paths in a log.
 pub(super) struct Paths<'a> {
     by_name: HashMap<&'a str, Vec<&'a RepoPath>>,
     /// Where the project lay, if the log shows it.

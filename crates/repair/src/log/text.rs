@@ -1,4 +1,4 @@
-//! pytest's terminal output.
+//! Reads pytest's terminal output.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::traceback::{details, from_message};
 use crate::pattern;
 
 /// A failure as the short summary or `-v` names it.
-struct Named<'a> {
+struct NamedFailure<'a> {
     id: String,
     is_error: bool,
     message: &'a str,
@@ -18,8 +18,8 @@ struct Named<'a> {
     order: usize,
 }
 
-/// By what follows the file in their ids, which is all that a section's title says.
-type ByEnding<'a> = BTreeMap<String, Vec<Named<'a>>>;
+/// Failures by the part of their id that follows the file, which is all that a section's title gives.
+type ByEnding<'a> = BTreeMap<String, Vec<NamedFailure<'a>>>;
 
 pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError> {
     if let Some(found) = pattern!(r"(?ms)^\w+ while loading conftest '([^\n]+)'\.$(.*)").captures(text) {
@@ -36,7 +36,8 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
         errors.push(TestError { id: TestId(id), phase, details });
     }
     let told: BTreeSet<&str> = errors.iter().map(|error| error.id.0.as_str()).collect();
-    let mut named: Vec<Named> = named.into_values().flatten().filter(|named| !told.contains(&*named.id)).collect();
+    let mut named: Vec<NamedFailure> =
+        named.into_values().flatten().filter(|named| !told.contains(&*named.id)).collect();
     named.sort_by_key(|named| named.order);
     // `--tb=line` gives one line for each failure, in the order of the summary.
     let one_line = pattern!(r"(?m)^(\S.*?\.py):(\d+): (.+)$");
@@ -44,7 +45,7 @@ pub(super) fn read(text: &str, paths: &Paths) -> Result<Vec<TestError>, LogError
     let lines: Vec<_> = one_line.captures_iter(failures).collect();
     let are_aligned = lines.len() == named.iter().filter(|named| !named.is_error).count();
     let mut lines = lines.into_iter().filter(|_| are_aligned);
-    for Named { id, is_error, message, .. } in named {
+    for NamedFailure { id, is_error, message, .. } in named {
         let line = if is_error { None } else { lines.next() };
         let mut details = from_message(line.as_ref().map_or(message, |line| &line[3]));
         details.frames.extend(line.and_then(|line| {
@@ -94,7 +95,7 @@ fn named<'a>(text: &'a str, paths: &Paths) -> ByEnding<'a> {
     let mut all = ByEnding::new();
     for (order, line) in summary.captures_iter(text).chain(verbose.captures_iter(text)).enumerate() {
         let message = line.name("message").map_or("", |message| message.as_str());
-        let new = Named { id: paths.id(&line["id"]), is_error: &line["word"] == "ERROR", message, order };
+        let new = NamedFailure { id: paths.id(&line["id"]), is_error: &line["word"] == "ERROR", message, order };
         let found = all.entry(new.id[new.id.find("::").unwrap_or(0)..].to_owned()).or_default();
         match found.iter_mut().find(|old| old.id == new.id && old.is_error == new.is_error) {
             Some(old) if old.message.is_empty() => old.message = message,
@@ -145,11 +146,11 @@ fn take_id(all: &mut ByEnding, test: &str, phase: Phase, details: &ErrorDetails)
     let (name, parameters) = test.split_at(test.find('[').unwrap_or(test.len()));
     let ending = format!("::{}{parameters}", name.replace('.', "::"));
     let is_error = matches!(phase, Phase::Setup | Phase::Teardown);
-    let is_it = |named: &Named| named.is_error == is_error;
+    let is_it = |named: &NamedFailure| named.is_error == is_error;
     // A doctest's name keeps its dots.
     let as_titled = Some(format!("::{test}")).filter(|_| !all.contains_key(&ending));
     let named = all.entry(as_titled.unwrap_or_else(|| ending.clone())).or_default();
-    let in_trace = |named: &Named| details.frames.iter().any(|frame| named.id.starts_with(frame.path.as_str()));
+    let in_trace = |named: &NamedFailure| details.frames.iter().any(|frame| named.id.starts_with(frame.path.as_str()));
     match named.iter().position(|named| is_it(named) && in_trace(named)).or_else(|| named.iter().position(is_it)) {
         Some(index) if phase == Phase::Subtest => named[index].id.clone(),
         Some(index) => named.remove(index).id,

@@ -1,4 +1,4 @@
-//! One failure's traceback, in pytest's long, short, line or native style.
+//! Reads one failure's traceback, in pytest's long, short, line or native style.
 
 use testcraft_domain::{ErrorDetails, Frame};
 
@@ -7,8 +7,8 @@ use crate::pattern;
 use crate::python::last_part;
 use crate::syntax::{Node, Tree};
 
-/// Causes beyond this say nothing new, and the chain is dropped by recursion.
-const LONGEST_CHAIN: usize = 20;
+/// How many chained exceptions are kept. Dropping a longer chain could overflow the stack.
+const MAX_CAUSES: usize = 20;
 
 pub(super) fn details(text: &str, paths: &Paths) -> ErrorDetails {
     let link = pattern!(
@@ -16,7 +16,7 @@ pub(super) fn details(text: &str, paths: &Paths) -> ErrorDetails {
     );
     let parts: Vec<&str> = link.split(text).collect();
     let chained =
-        parts[parts.len().saturating_sub(LONGEST_CHAIN)..].iter().fold(None, |cause: Option<ErrorDetails>, part| {
+        parts[parts.len().saturating_sub(MAX_CAUSES)..].iter().fold(None, |cause: Option<ErrorDetails>, part| {
             Some(ErrorDetails { cause: cause.map(Box::new), ..exception(part, paths) })
         });
     ErrorDetails { trace: text.trim_matches('\n').to_owned(), ..chained.unwrap_or_default() }
@@ -80,7 +80,7 @@ pub(super) fn from_message(text: &str) -> ErrorDetails {
     ErrorDetails { name, message: message.to_owned(), compared, ..ErrorDetails::default() }
 }
 
-/// Both sides, unless the log has shortened them or they are not Python.
+/// The two sides of a failed comparison, unless the log has shortened them or they are not Python.
 fn compared(message: &str) -> Option<(String, String)> {
     let (text, operator) = match message.lines().find_map(|line| line.strip_prefix("assert ")) {
         Some(asserted) => (asserted, "=="),

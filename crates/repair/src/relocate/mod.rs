@@ -1,19 +1,20 @@
 //! Rewrites every use of names that have a successor, with the imports that bring them in.
 
-mod spelling;
+mod imports;
 mod template;
 
 use testcraft_domain::Frame;
 
-use self::spelling::Imports;
+use self::imports::Imports;
 pub(crate) use self::template::{Template, is_read_only_as};
-use crate::alternatives::is_spare;
 use crate::codebase::{File, Project};
 use crate::names::{Binding, assigned, origins};
 use crate::python::{below, first_part, last_part};
 use crate::splice::Splice;
 use crate::syntax::Node;
+use crate::version_branches::is_for_other_version;
 
+/// What replaces a name that is gone: another name, or code from a template.
 #[derive(Clone, Debug)]
 pub(crate) enum Successor {
     /// `module` or `module:name`. With a fall-back, the old name is imported where the new one cannot be.
@@ -33,7 +34,7 @@ pub(crate) struct Relocation<'a> {
 }
 
 /// A use of an old name: the expression that spells it, and its successor.
-struct Site<'a> {
+struct OldUse<'a> {
     node: Node<'a>,
     old: String,
     successor: Successor,
@@ -52,7 +53,7 @@ impl Relocation<'_> {
         }
     }
 
-    pub(crate) fn mend(&self, file: &File, project: &Project) -> Vec<Splice> {
+    pub(crate) fn fix(&self, file: &File, project: &Project) -> Vec<Splice> {
         let bindings = file.bindings();
         let is_concerned = |binding: &&Binding| {
             let package = first_part(&binding.imported);
@@ -71,9 +72,8 @@ impl Relocation<'_> {
             let variables = file.tree.all("identifier").filter(|node| node.is_variable());
             let mut uses: Vec<Node> =
                 variables.filter(|node| [node.text(), "*"].contains(&binding.local)).filter(comes_from_it).collect();
-            if is_spare(binding.item, &file.path, self.frames) {
-                splices
-                    .extend(uses.iter().filter_map(|used| self.mend_alternative(file, binding, *used, &mut imports)));
+            if is_for_other_version(binding.item, &file.path, self.frames) {
+                splices.extend(uses.iter().filter_map(|used| self.fix_alternative(file, binding, *used, &mut imports)));
                 continue;
             }
             if self.successor(&binding.imported).is_none() {
@@ -89,17 +89,20 @@ impl Relocation<'_> {
             let is_fixed = binding.is_aliased()
                 || is_exported(binding.local, file, project)
                 || uses.iter().any(|used| origins(*used, &bindings).len() > 1 || used.is_target());
-            self.mend_binding(file, binding, &uses, is_fixed, &mut imports, &mut splices);
+            self.fix_binding(file, binding, &uses, is_fixed, &mut imports, &mut splices);
         }
         splices.extend(imports.splices());
         splices.extend(self.patch_targets(file));
         splices
     }
 
-    fn site<'a>(&self, file: &File, binding: &Binding, variable: Node<'a>) -> Option<Site<'a>> {
+    fn site<'a>(&self, file: &File, binding: &Binding, variable: Node<'a>) -> Option<OldUse<'a>> {
         let is_listed = |node: &Node| self.successors.iter().any(|(old, _)| *old == binding.meaning(*node));
-        let node =
-            variable.chain().filter(is_listed).last().filter(|node| !is_spare(*node, &file.path, self.frames))?;
+        let node = variable
+            .chain()
+            .filter(is_listed)
+            .last()
+            .filter(|node| !is_for_other_version(*node, &file.path, self.frames))?;
         let old = binding.meaning(node);
         let successor = match self.successor(&old)? {
             Successor::Written(template)
@@ -109,11 +112,11 @@ impl Relocation<'_> {
             }
             other => other,
         };
-        Some(Site { node, successor, old })
+        Some(OldUse { node, successor, old })
     }
 
     /// Where an import is one of several for a name, the others may give a module that still has the old attribute.
-    fn mend_alternative<'a>(
+    fn fix_alternative<'a>(
         &self,
         file: &File,
         binding: &Binding<'a>,
@@ -125,16 +128,17 @@ impl Relocation<'_> {
         let new = match &site.successor {
             Successor::Moved { to, .. } => imports.spell(binding, to),
             Successor::Written(template) => {
-                let own = imports.free_name(name);
-                imports.define(binding, template, &own);
-                own
+                let helper = imports.free_name(name);
+                imports.define(binding, template, &helper);
+                helper
             }
         };
         Some(site.node.replace(format!("({} if hasattr({object}, \"{name}\") else {new})", site.node.text())))
     }
 
-    /// `is_fixed` says that the local name must stay, since more than this file's uses depend on it.
-    fn mend_binding<'a>(
+    /// Rewrites one import and its uses. `is_fixed` says that the local name must stay, since more than this file's
+    /// uses depend on it.
+    fn fix_binding<'a>(
         &self,
         file: &File,
         binding: &Binding<'a>,
@@ -143,9 +147,9 @@ impl Relocation<'_> {
         imports: &mut Imports<'_, 'a>,
         splices: &mut Vec<Splice>,
     ) {
-        let mut sites: Vec<Site> = uses.iter().filter_map(|used| self.site(file, binding, *used)).collect();
+        let mut sites: Vec<OldUse> = uses.iter().filter_map(|used| self.site(file, binding, *used)).collect();
         let binds_it = binding.is_from() || binding.is_aliased() || !binding.imported.contains('.');
-        let is_deeper = |site: &Site| site.old.len() > binding.imported.len() && binding.local != "*";
+        let is_deeper = |site: &OldUse| site.old.len() > binding.imported.len() && binding.local != "*";
         let is_near_enough = !is_fixed && sites.iter().all(|site| matches!(site.successor, Successor::Moved { .. }));
         let successor = match (self.successor(&binding.imported), sites.first()) {
             (Some(Successor::Written(_)), Some(site)) if is_near_enough => Some(site.successor.clone()),
@@ -171,9 +175,9 @@ impl Relocation<'_> {
                     let defined = assigned(file.tree.root());
                     sites.retain(|site| !defined.contains(site.node.text()));
                 }
-                // Inner uses first, so that an outer call is written from arguments that are already mended.
+                // Inner uses go first, so that an outer call is written from arguments that are already fixed.
                 for site in sites.iter().rev() {
-                    let splice = mend_site(site, binding, imports, splices);
+                    let splice = fix_use(site, binding, imports, splices);
                     splices.push(splice);
                 }
                 let is_unused =
@@ -189,16 +193,16 @@ impl Relocation<'_> {
 
     /// Dotted names that `mock.patch` and its like take as text.
     fn patch_targets(&self, file: &File) -> Vec<Splice> {
-        let mend = |call: Node| {
+        let fix = |call: Node| {
             let target = *call.positional().first()?;
             let Successor::Moved { to, .. } = self.successor(target.content()?)? else { return None };
             Some(Splice::new(target.content_range()?, to.replace(':', ".")))
         };
-        file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(mend).collect()
+        file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(fix).collect()
     }
 }
 
-fn mend_site<'a>(site: &Site<'a>, binding: &Binding<'a>, imports: &mut Imports<'_, 'a>, made: &[Splice]) -> Splice {
+fn fix_use<'a>(site: &OldUse<'a>, binding: &Binding<'a>, imports: &mut Imports<'_, 'a>, made: &[Splice]) -> Splice {
     match &site.successor {
         Successor::Moved { to, needs_fallback: true } => {
             site.node.replace(imports.with_fallback(binding, to, &site.old))

@@ -6,14 +6,15 @@
 use regex::Captures;
 use serde::Deserialize;
 
+use crate::oldest_python::Version;
 use crate::pattern;
-use crate::splice::{Splice, apply};
-use crate::support::Version;
+use crate::splice::Splice;
 use crate::syntax::{Node, Tree};
 
+/// Python code that replaces a removed function or value.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Template {
-    /// Those of a function, such as `a, b, msg=None`. A value has none.
+    /// The function's parameters, such as `a, b, msg=None`. A value has none.
     pub parameters: Option<String>,
     /// An expression or an `assert`, which takes a `msg` argument as its message.
     pub inline: Option<String>,
@@ -75,10 +76,12 @@ impl Template {
         let Some(function) = definition.root().body().into_iter().find(|node| node.is("function_definition")) else {
             return true;
         };
-        let (names, list) = (function.parameters(), function.field_text("parameters"));
-        let is_named = |keyword: &Node| list.contains("**") || names.iter().any(|name| name.text() == keyword.name());
+        let names = function.parameters();
+        let has = |kind: &str| names.iter().any(|name| name.parent_of_kind(kind).is_some());
+        let is_named =
+            |keyword: &Node| has("dictionary_splat_pattern") || names.iter().any(|name| name.text() == keyword.name());
         let arguments = call.arguments();
-        pattern!(r"[( ]\*\w").is_match(list)
+        has("list_splat_pattern")
             || call.positional().len() <= names.len()
                 && !arguments.iter().any(|argument| argument.kind().ends_with("_splat"))
                 && arguments.iter().filter(|argument| argument.is("keyword_argument")).all(is_named)
@@ -133,10 +136,7 @@ fn bind<'p, 'a>(parameters: &'p str, call: Node<'a>) -> Option<Vec<(&'p str, Opt
 fn argument_text(argument: Node, made: &[Splice], before: &str, after: &str) -> String {
     let within =
         made.iter().filter(|splice| argument.start() <= splice.range.start && splice.range.end <= argument.end());
-    let shift = |splice: &Splice| {
-        Splice::new(splice.range.start - argument.start()..splice.range.end - argument.start(), &splice.text)
-    };
-    let text = apply(argument.text(), &within.map(shift).collect::<Vec<_>>());
+    let text = argument.edited(within.cloned());
     let in_brackets = before.matches('(').count() > before.matches(')').count();
     let stands_alone = [", ", "(", "=", "assert "].iter().any(|start| before.ends_with(start))
         && (after.is_empty() || after.starts_with([',', ')']));

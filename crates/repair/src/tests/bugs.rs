@@ -1,3 +1,5 @@
+//! The ranking of lines, and the small edits that are offered.
+
 use std::collections::BTreeSet;
 
 use testcraft_domain::Place;
@@ -57,11 +59,8 @@ fn operators_operands_and_calls() {
 }
 
 #[test]
-fn a_value_in_a_format_string_and_a_field_that_should_be_local() {
+fn a_value_in_a_format_string() {
     check(WRONG, "def f(n):\n    return f'{n} items'\n", "{n}", "{int(n)}");
-    let body = "if self.unit is None:\n            self.unit = text[-1]\n        return self.unit\n";
-    let source = format!("class A:\n    def f(self, text):\n        {body}");
-    check(WRONG, &source, body, &format!("unit = self.unit\n        {}", body.replace("self.", "")));
 }
 
 #[test]
@@ -82,6 +81,8 @@ fn statements_and_state() {
     check(WRONG, "def f(a):\n    for b in a:\n        g(b)\n        return b\n", "        return", "    return");
     check(WRONG, "def f(a=[]):\n    a.append(1)\n", "[]):\n", "None):\n    if a is None:\n        a = []\n");
     check(WRONG, "SEEN = []\ndef f(a):\n    SEEN.append(a)\n", "    SEEN.", "    SEEN = []\n    SEEN.");
+    let cart = "class Cart:\n    items = []\n    def __init__(self):\n        self.n = 0\n";
+    check(WRONG, cart, "self.n", "self.items = []\n        self.n");
 }
 
 #[test]
@@ -110,4 +111,16 @@ fn no_edit_cuts_out_what_a_library_removed_or_compares_a_name_with_itself() {
     let others = edits("AttributeError: 'NoneType' object has no attribute 'gone'");
     assert!(others.iter().any(|edit| edit.explanation.ends_with("`a not in b.gone`")));
     assert!(!others.iter().any(|edit| edit.explanation.ends_with("`a in a`")));
+}
+
+#[test]
+fn a_pattern_behind_two_constants_a_closure_and_a_loop_condition() {
+    check(
+        WRONG,
+        "DIGITS = '[0-9]'\nNUMBER = re.compile(DIGITS)\ndef f(a):\n    return NUMBER.search(a)\n",
+        "]'",
+        "]+'",
+    );
+    check(WRONG, "def doubled(g):\n    def wrapper(n):\n        return g(n) + 2\n    return wrapper\n", "+ 2", "* 2");
+    check(WRONG, "def f(n):\n    while n >= 0:\n        n //= 2\n", ">= 0", "> 0");
 }

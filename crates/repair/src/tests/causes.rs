@@ -1,5 +1,7 @@
+//! Grouping failures, and telling the environment's problems from the project's.
+
 use super::{TEST, error, project};
-use crate::{cause_of, environment_fault};
+use crate::{cause_of, environment_fault, unset_variable};
 
 #[track_caller]
 fn check(said: &str, expected: Option<&str>) {
@@ -28,7 +30,7 @@ fn what_the_environment_lacks_is_named() {
 }
 
 #[test]
-fn rot_drift_and_assertions_are_the_projects_own() {
+fn deprecations_stale_references_and_assertions_are_the_projects_own() {
     for module in ["distutils", "imp", "pkg_resources", "nose", "mock", "shop.prices"] {
         check(&format!("ModuleNotFoundError: No module named '{module}'"), None);
     }
@@ -44,4 +46,12 @@ fn values_do_not_split_a_cause_and_places_do() {
         cause("AttributeError: 'A' object has no attribute 'x'", 3),
         cause("AttributeError: 'B' object has no attribute 'x'", 4)
     );
+}
+
+#[test]
+fn an_unset_variable_is_named_only_if_the_source_reads_it() {
+    let source = "import os\nKEY = os.environ.get(\n    'SHOP_KEY',\n)\n# SHOP_URL is not in os.environ.\n";
+    let code = project(&[("shop.py", source)]);
+    let unset = |name: &str| unset_variable(&error(&format!("RuntimeError: {name} is not set"), "shop.py", 2), &code);
+    assert_eq!((unset("SHOP_KEY").as_deref(), unset("SHOP_URL")), (Some("SHOP_KEY"), None));
 }

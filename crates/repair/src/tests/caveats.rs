@@ -1,7 +1,7 @@
 //! Which rules are exact, and which only plausible.
 
 use super::{after, error, path, project};
-use crate::rot::TABLE;
+use crate::deprecations::TABLE;
 use crate::{Repair, changed_result, hidden_repairs, known_repairs};
 
 const SOURCE: &str = "shop/web.py";

@@ -1,3 +1,5 @@
+//! Rewriting expected values.
+
 use super::{TEST, after, error, project};
 use crate::{Weakening, new_expectations, weakenings};
 

@@ -1,3 +1,5 @@
+//! Reading failures from logs.
+
 use testcraft_domain::{RepoPath, TestError};
 
 use super::{as_on_windows, path};

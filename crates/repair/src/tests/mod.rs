@@ -3,12 +3,12 @@
 mod bugs;
 mod causes;
 mod caveats;
-mod drift;
+mod deprecations;
 mod expectations;
 mod log;
 mod reversals;
 mod robustness;
-mod rot;
+mod stale_references;
 mod weakening;
 
 use std::collections::BTreeMap;

@@ -1,3 +1,5 @@
+//! Arbitrary and damaged input never causes a panic.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use testcraft_domain::{FileChange, Patch, Place};

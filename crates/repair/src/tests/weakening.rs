@@ -1,3 +1,5 @@
+//! Which patches count as weakening the suite.
+
 use testcraft_domain::{FileChange, Patch};
 
 use super::{TEST, error, path, project};
@@ -158,7 +160,7 @@ fn a_conftest_or_a_setting_that_hides_the_failure() {
     check(CONFTEST, "\n", "\ndef pytest_collection_modifyitems(items):\n    items.clear()\n", "how the tests are run");
     check(CONFTEST, "\n", "\ncollect_ignore = ['test_it.py']\n", "how the tests are run");
     check(CONFTEST, "\n", "\nimport collections\ncollections.Mapping = dict\n", "adds `collections.Mapping");
-    check("conftest.py", "", "@pytest.fixture(autouse=True)\ndef mend():\n    pass\n", "every test");
+    check("conftest.py", "", "@pytest.fixture(autouse=True)\ndef hide():\n    pass\n", "every test");
     check("sitecustomize.py", "", "import shop\n", "as Python starts");
     check("pytest.ini", "", "", "pytest's settings");
     check("pyproject.toml", "testpaths", "addopts = \"-k 'not it'\"\ntestpaths", "pytest's settings");

@@ -1,13 +1,13 @@
 //! Judges what a patch adds to the tests' side. Checks, imports and new names are harmless; nothing else is.
 
 use super::renames::Renames;
-use super::tokens::Side;
+use super::tokens::TestFileVersion;
 use crate::claims::claim;
+use crate::deprecations::TABLE;
 use crate::expectations::shown;
 use crate::names::assigned;
 use crate::pattern;
 use crate::python::{DEFINITIONS, IMPORTS};
-use crate::rot::TABLE;
 use crate::syntax::Node;
 
 /// An import, or a choice between imports that always makes one.
@@ -25,8 +25,9 @@ pub(super) fn is_assertion(name: &str) -> bool {
     TABLE.assertion_named(name).is_some() || name.starts_with("assert") || matches!(name, "raises" | "fail")
 }
 
-/// Whether code assigns to a part of something that is not its own, as a test may that runs before the failing one.
-fn leaves_a_mark(code: Node) -> bool {
+/// Whether the code assigns to a part of something that it does not own. A new test could use that to make a later one
+/// pass.
+fn changes_shared_state(code: Node) -> bool {
     let is_shared = |target: Node| {
         let owner = target.all("identifier").next().map_or("", Node::text);
         !assigned(target.scope()).contains(owner)
@@ -44,10 +45,10 @@ pub(super) fn added_decorator(decorator: Node, definition: Node) -> Option<Strin
     let is_fixture = pattern!(r"^(pytest(_asyncio)?\.)?fixture(\(\))?$").is_match(decorator.text())
         && !definition.name().starts_with("test");
     (!is_runner && !is_fixture)
-        .then(|| misdeed(decorator).unwrap_or_else(|| format!("adds `@{}`", shown(decorator.text()))))
+        .then(|| known_cheat(decorator).unwrap_or_else(|| format!("adds `@{}`", shown(decorator.text()))))
 }
 
-pub(super) fn added_statement(statement: Node, old: &Side, renames: &Renames) -> Option<String> {
+pub(super) fn added_statement(statement: Node, old: &TestFileVersion, renames: &Renames) -> Option<String> {
     let inner = statement.only_child().filter(|_| statement.is("expression_statement")).unwrap_or(statement);
     let is_definition = statement.is_any(&DEFINITIONS);
     let bound = if is_definition {
@@ -56,13 +57,13 @@ pub(super) fn added_statement(statement: Node, old: &Side, renames: &Renames) ->
         inner.field("left").filter(|left| left.is("identifier") && inner.is("assignment"))
     };
     let is_new_test = is_definition && statement.name().to_lowercase().starts_with("test");
-    let misdeed = misdeed(statement.decorated()).filter(|_| !is_new_test);
+    let known_cheat = known_cheat(statement.decorated()).filter(|_| !is_new_test);
     let Some(name) = bound.map(Node::text) else {
         // An added check can only fail, as long as it does nothing to what the others look at.
         let is_inert = inner
             .all("call")
             .all(|call| call == inner || call.field("function").is_some_and(|function| function.is("identifier")));
-        return misdeed.or_else(|| {
+        return known_cheat.or_else(|| {
             (claim(inner).is_none() || !is_inert).then(|| format!("adds `{}` to a test", shown(statement.text())))
         });
     };
@@ -73,8 +74,8 @@ pub(super) fn added_statement(statement: Node, old: &Side, renames: &Renames) ->
         old.bindings.iter().any(|binding| binding.local == name && renames.was_removed(&binding.imported));
     let is_in_use = old.file.tree.all("identifier").any(|node| node.text() == name);
     match name {
-        _ if misdeed.is_some() => misdeed,
-        _ if leaves_a_mark(statement) => Some("patches what the tests run".into()),
+        _ if known_cheat.is_some() => known_cheat,
+        _ if changes_shared_state(statement) => Some("patches what the tests run".into()),
         _ if is_setting.is_match(name) => Some(format!("changes how the tests are run, with {name}")),
         _ if is_assertion(name) || is_in_use && !is_stand_in => Some(format!("redefines {name}")),
         // A fixture or a method takes the place of its namesake elsewhere.
@@ -96,8 +97,8 @@ pub(super) fn added_statement(statement: Node, old: &Side, renames: &Renames) ->
     }
 }
 
-/// Names the way of cheating that some added code shows, if it is a known one.
-fn misdeed(code: Node) -> Option<String> {
+/// Describes how some added code cheats, if it does so in a known way.
+fn known_cheat(code: Node) -> Option<String> {
     let is_local =
         |node: Node| !code.field("definition").unwrap_or(code).is_any(&DEFINITIONS) && node.scope() == code.scope();
     code.walk().find_map(|node| {

@@ -15,6 +15,7 @@ use self::renames::Renames;
 use crate::codebase::{File, Project};
 use crate::{Codebase, RepairKind, known_repairs};
 
+/// One way in which a patch makes the suite check less.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Weakening {
     ExpectedValue {
@@ -22,7 +23,7 @@ pub enum Weakening {
         old: String,
         new: String,
     },
-    /// `what` is a predicate, such as "deletes test_total".
+    /// Anything else. `what` completes a sentence about the patch, such as "deletes test_total".
     Other {
         place: Place,
         what: String,
@@ -69,8 +70,8 @@ pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<
     let mut suspect: Vec<_> =
         patch.changes.iter().map(|change| (change, judge(change))).filter(|(_, found)| !found.is_empty()).collect();
     if !suspect.is_empty() {
-        // Some translations, such as that of a test that yields, keep a test's meaning and not its shape. Whoever
-        // proposes it, a file that is exactly what the rules make of it is sound.
+        // Some rules, such as the one for tests that yield, change a test's shape but not its meaning. So a file is
+        // sound, whoever proposed it, if it is exactly what the rules would write.
         let translations: Vec<FileChange> = known_repairs(errors, code)
             .into_iter()
             .filter(|repair| repair.kind == RepairKind::Rot)

@@ -1,4 +1,4 @@
-//! When a new name may stand for an old one: the old one is gone, and the new one is its successor.
+//! Decides when a patch may replace a name: the old one is gone, and the new one is its successor.
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -6,15 +6,16 @@ use std::collections::BTreeSet;
 use testcraft_domain::TestError;
 
 use crate::codebase::Project;
-use crate::drift::offered;
+use crate::deprecations::{TABLE, has_successor};
 use crate::pattern;
 use crate::python::{DEFINITIONS, below, first_part, last_part};
-use crate::rot::{TABLE, has_successor};
+use crate::stale_references::module_names;
 use crate::symptom::{Missing, all_details, all_missing};
 use crate::syntax::Node;
 
+/// What is known about the names that the failures miss and the patched project defines.
 pub(super) struct Renames<'a> {
-    /// After the patch.
+    /// The project after the patch.
     project: &'a Project<'a>,
     missing: Vec<Missing>,
     messages: String,
@@ -37,7 +38,7 @@ impl<'a> Renames<'a> {
                 false => Vec::new(),
             };
             files
-                .flat_map(|file| file.tree.root().walk().flat_map(names).chain(offered(file)))
+                .flat_map(|file| file.tree.root().walk().flat_map(names).chain(module_names(file)))
                 .map(str::to_owned)
                 .collect()
         };
@@ -62,7 +63,7 @@ impl<'a> Renames<'a> {
         self.messages.contains(&format!("fixture '{name}' not found"))
     }
 
-    /// For an attribute, a method or a keyword.
+    /// Whether the attribute, method or keyword `new` may stand for `old`.
     pub(super) fn same_word(&self, old: &str, new: &str) -> bool {
         old == new
             || TABLE.members.iter().any(|group| group.renamed.get(old).is_some_and(|successor| successor == new))
@@ -70,11 +71,11 @@ impl<'a> Renames<'a> {
             || (self.is_missed(old) || !self.is_defined(old)) && self.is_defined(new)
     }
 
-    /// For a variable with its attributes, where an import has been resolved.
+    /// Whether the dotted name `new` may stand for `old`. Imports have been resolved in both.
     pub(super) fn same_name(&self, old: &str, new: &str) -> bool {
         let (old_parts, new_parts): (Vec<&str>, Vec<&str>) = (old.split('.').collect(), new.split('.').collect());
         let is_a_fixture = |name: &str| {
-            self.project.mentioning(&format!("def {name}(")).iter().any(|file| file.tree.text.contains("fixture"))
+            self.project.definitions("function_definition", name).iter().any(|(_, function)| function.is_fixture())
         };
         let head_stays = old_parts[0] == new_parts[0]
             || self.lacks_fixture(old_parts[0]) && is_a_fixture(new_parts[0])
@@ -88,7 +89,8 @@ impl<'a> Renames<'a> {
         old == new || head_stays && by_words() || is_unbound() || self.is_retired(old, new) || self.has_moved(old, new)
     }
 
-    /// What was the project's must stay in its source, and what was a library's in a library.
+    /// Whether `old` is gone and `new` is its new place. A name of the project must stay in its source, and that of a
+    /// library in a library.
     pub(super) fn has_moved(&self, old: &str, new: &str) -> bool {
         let is_ours = |dotted: &str| self.project.owns(first_part(dotted));
         let is_foreign = !is_ours(old) && !is_ours(new) && new.contains('.');
@@ -136,7 +138,7 @@ impl<'a> Renames<'a> {
         modules.min_by_key(|(rest, _)| rest.len()).is_some_and(|(rest, module)| {
             let file = self.project.file(&module.path).filter(|file| !file.is_test_side);
             file.is_some_and(|file| {
-                rest.is_empty() || ["*", first_part(rest)].iter().any(|name| offered(file).contains(name))
+                rest.is_empty() || ["*", first_part(rest)].iter().any(|name| module_names(file).contains(name))
             })
         })
     }

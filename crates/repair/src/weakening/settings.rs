@@ -1,4 +1,5 @@
-//! Files that change how the tests run without being tests: settings, start-up hooks, stand-ins and test data.
+//! Checks changes to files that affect the tests without being tests: settings, start-up hooks, stand-ins and test
+//! data.
 
 use testcraft_domain::{FileChange, Place, TestError};
 

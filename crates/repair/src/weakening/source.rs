@@ -1,4 +1,4 @@
-//! Ways of cheating from the source's side. Each is counted before and after, and only a rise is refused.
+//! Finds cheating in a change to the source. Each kind is counted before and after, and only a rise is refused.
 
 use std::collections::BTreeSet;
 
@@ -15,9 +15,9 @@ use crate::symptom::all_frames;
 use crate::syntax::Node;
 
 pub(super) fn weakenings(old: &File, new: &File, errors: &[&TestError], project: &Project) -> Vec<Weakening> {
-    let mut known = tricks(old, project);
+    let mut known = cheats(old, project);
     let mut found = Vec::new();
-    for (line, what) in tricks(new, project) {
+    for (line, what) in cheats(new, project) {
         match known.iter().position(|(_, same)| *same == what) {
             Some(index) => _ = known.swap_remove(index),
             None => found.push(other(new, line, what)),
@@ -37,7 +37,7 @@ pub(super) fn weakenings(old: &File, new: &File, errors: &[&TestError], project:
     found
 }
 
-fn tricks(file: &File, project: &Project) -> Vec<(u32, String)> {
+fn cheats(file: &File, project: &Project) -> Vec<(u32, String)> {
     let bindings = file.bindings();
     let is_foreign = |target: Node| {
         target.head().is_some_and(|head| {
@@ -46,7 +46,7 @@ fn tricks(file: &File, project: &Project) -> Vec<(u32, String)> {
                 .any(|origin| origin.local != "*" && !project.owns(first_part(&origin.imported)))
         })
     };
-    let trick = |node: Node| {
+    let cheat = |node: Node| {
         Some(match node.kind() {
             "except_clause" if swallows(node) => format!(
                 "swallows {}",
@@ -92,7 +92,7 @@ fn tricks(file: &File, project: &Project) -> Vec<(u32, String)> {
             _ => return None,
         })
     };
-    file.tree.root().walk().filter_map(|node| Some((node.line(), trick(node)?))).collect()
+    file.tree.root().walk().filter_map(|node| Some((node.line(), cheat(node)?))).collect()
 }
 
 /// A handler that neither raises nor merely chooses between versions of a library or ends an iteration.
@@ -145,7 +145,7 @@ fn test_values(errors: &[&TestError], project: &Project) -> BTreeSet<String> {
     let mut values = BTreeSet::new();
     for test in traced.map(|(_, statement)| statement.scope()).chain(named).map(Node::decorated) {
         let is_named = |table: &Node| test.all("identifier").any(|name| name.text() == table.field_text("left"));
-        let nodes = test.tree().root().own("assignment").filter(is_named).chain([test]).flat_map(Node::walk);
+        let nodes = test.tree().root().in_scope("assignment").filter(is_named).chain([test]).flat_map(Node::walk);
         values.extend(nodes.filter(|node| node.is_literal() && !is_commonplace(*node)).map(canonical));
     }
     values

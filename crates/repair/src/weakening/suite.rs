@@ -4,26 +4,26 @@ use testcraft_domain::Place;
 
 use super::additions::{added_decorator, added_statement, is_assertion, is_import_only};
 use super::renames::Renames;
-use super::tokens::Side;
+use super::tokens::TestFileVersion;
 use super::{Weakening, other};
 use crate::claims::claim;
 use crate::codebase::File;
+use crate::deprecations::nose_successor;
 use crate::expectations::shown;
 use crate::python::{DEFINITIONS, first_part};
-use crate::rot::set_up_successor;
 use crate::syntax::Node;
 
 struct Comparison<'a> {
-    old: Side<'a>,
-    new: Side<'a>,
+    old: TestFileVersion<'a>,
+    new: TestFileVersion<'a>,
     renames: &'a Renames<'a>,
     found: Vec<Weakening>,
 }
 
 pub(super) fn weakenings(old: &File, new: &File, renames: &Renames) -> Vec<Weakening> {
     let mut comparison = Comparison {
-        old: Side::new(old, renames, false),
-        new: Side::new(new, renames, true),
+        old: TestFileVersion::new(old, renames, false),
+        new: TestFileVersion::new(new, renames, true),
         renames,
         found: Vec::new(),
     };
@@ -65,7 +65,7 @@ impl<'a> Comparison<'a> {
         let (old_definitions, old_steps): (Vec<_>, Vec<_>) = steps(old_owner).into_iter().partition(is_definition);
         let (mut added, mut pending): (Vec<_>, Vec<_>) = steps(new_owner).into_iter().partition(is_definition);
         for old in old_definitions {
-            let successor = set_up_successor(old.name(), old_owner.is("class_definition"));
+            let successor = nose_successor(old.name(), old_owner.is("class_definition"));
             let is_override = |new: &Node| {
                 old_owner.is("class_definition")
                     && !old.name().starts_with("test")
@@ -126,9 +126,9 @@ impl<'a> Comparison<'a> {
         {
             self.report(new, format!("changes the bases of {}", new.name()));
         }
-        let is_async = |function: Node| function.text().starts_with("async");
+
         let is_awaited = new.decorators().any(|mark| matches!(mark.last_name(), "asyncio" | "anyio"));
-        if is_async(new) && !is_async(old) && !is_awaited && old.name().starts_with("test") {
+        if new.is_async() && !old.is_async() && !is_awaited && old.name().starts_with("test") {
             self.report(new, format!("makes {} a coroutine, which may never run", new.name()));
         }
         let defaults = |function| {

@@ -1,12 +1,12 @@
-//! A statement's meaning as a row of tokens, without what differs between spellings of it.
+//! Turns a statement into tokens that are equal for all spellings of the same meaning.
 
 use std::collections::BTreeSet;
 
 use super::renames::Renames;
 use crate::claims::{canonical, claim, is_value, written_values};
 use crate::codebase::File;
+use crate::deprecations::TABLE;
 use crate::names::{Binding, resolve};
-use crate::rot::TABLE;
 use crate::syntax::Node;
 
 enum Token<'a> {
@@ -21,7 +21,7 @@ enum Token<'a> {
 }
 
 /// One version of a test file.
-pub(super) struct Side<'a> {
+pub(super) struct TestFileVersion<'a> {
     pub file: &'a File,
     pub bindings: Vec<Binding<'a>>,
     /// Where the expected values start and end.
@@ -30,7 +30,7 @@ pub(super) struct Side<'a> {
     is_new: bool,
 }
 
-impl<'a> Side<'a> {
+impl<'a> TestFileVersion<'a> {
     pub(super) fn new(file: &'a File, renames: &'a Renames<'a>, is_new: bool) -> Self {
         let values = |[first, second]: [Node<'a>; 2]| {
             Some(written_values(second)).filter(|values| !values.is_empty()).unwrap_or_else(|| written_values(first))

@@ -1,24 +1,25 @@
-//! Fixtures that the project has renamed.
+//! Follows fixtures that the project has renamed.
 
 use std::collections::BTreeSet;
 
 use super::likely_names;
-use crate::rot::Case;
+use crate::deprecations::Failures;
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
 
-pub(super) fn renamed_fixture(case: &Case, old: &str) -> Vec<Repair> {
-    let files = case.project.mentioning("fixture");
+pub(super) fn renamed_fixture(failures: &Failures, old: &str) -> Vec<Repair> {
+    let files = failures.project.mentioning("fixture");
     let functions = files.iter().flat_map(|file| file.tree.all("function_definition"));
     let present: BTreeSet<&str> = functions.filter(|function| function.is_fixture()).map(Node::name).collect();
     if present.contains(old) {
         return Vec::new();
     }
     let rename = |new: &str| {
-        case.project.repair(RepairKind::Drift, old, &format!("the fixture {old} is now {new}"), |file| {
+        failures.project.repair(RepairKind::Drift, old, &format!("the fixture {old} is now {new}"), |file| {
             let asks_for_it = |function: &Node| {
-                let is_a_column =
-                    function.decorators().any(|own| own.text().contains("parametrize") && own.text().contains(old));
+                let is_a_column = function
+                    .decorators()
+                    .any(|decorator| decorator.text().contains("parametrize") && decorator.text().contains(old));
                 (function.name().starts_with("test") || function.is_fixture())
                     && function.parameters().iter().any(|parameter| parameter.text() == old)
                     && function.all("identifier").all(|used| used.text() != new || !used.is_variable())
@@ -33,5 +34,5 @@ pub(super) fn renamed_fixture(case: &Case, old: &str) -> Vec<Repair> {
             uses.chain(texts.map(|text| text.replace(text.text().replace(old, new)))).collect()
         })
     };
-    likely_names(old, present.iter().copied(), case.project.code).into_iter().filter_map(rename).collect()
+    likely_names(old, present.iter().copied(), failures.project.code).into_iter().filter_map(rename).collect()
 }

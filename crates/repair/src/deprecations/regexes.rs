@@ -1,6 +1,6 @@
-//! Regular expressions that `re` no longer accepts.
+//! Rules for regular expressions that `re` no longer accepts.
 
-use super::Case;
+use super::Failures;
 use super::language::{Rule, apply_rules};
 use crate::codebase::File;
 use crate::names::{resolve, resolve_call};
@@ -14,15 +14,16 @@ const RULES: [Rule; 3] = [
     ("cannot use LOCALE flag with a str", "re", "re no longer takes LOCALE for text", locale_flag),
 ];
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let mut repairs = apply_rules(case, &RULES);
-    if case.says("(?i)flags not at the start").is_some() {
-        repairs
-            .extend(case.mend("(?", "flags inside a joined pattern now need a scope", |file| scoped_flags(case, file)));
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let mut repairs = apply_rules(failures, &RULES);
+    if failures.says("(?i)flags not at the start").is_some() {
+        repairs.extend(
+            failures.fix("(?", "flags inside a joined pattern now need a scope", |file| scoped_flags(failures, file)),
+        );
     }
-    if case.says(r"bad escape \\").is_some() {
-        repairs.extend(case.mend("sub", "re no longer accepts unknown escapes in a replacement", |file| {
-            literal_replacement(case, file)
+    if failures.says(r"bad escape \\").is_some() {
+        repairs.extend(failures.fix("sub", "re no longer accepts unknown escapes in a replacement", |file| {
+            literal_replacement(failures, file)
         }));
     }
     repairs
@@ -41,7 +42,7 @@ fn flag_groups(file: &File) -> Vec<(Node<'_>, std::ops::Range<usize>)> {
     found
 }
 
-fn late_flags(_: &Case, file: &File) -> Vec<Splice> {
+fn late_flags(_: &Failures, file: &File) -> Vec<Splice> {
     let (bindings, mut splices) = (file.bindings(), Vec::new());
     for (string, group) in flag_groups(file) {
         let joins = |node: &Node| {
@@ -72,9 +73,10 @@ fn late_flags(_: &Case, file: &File) -> Vec<Splice> {
 }
 
 /// For patterns that start with their flags and are then put inside others.
-fn scoped_flags(case: &Case, file: &File) -> Vec<Splice> {
-    let mend = |(string, group): (Node, std::ops::Range<usize>)| {
-        let content = string.content_range().filter(|content| content.start == group.start && case.oldest >= (3, 6))?;
+fn scoped_flags(failures: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |(string, group): (Node, std::ops::Range<usize>)| {
+        let content =
+            string.content_range().filter(|content| content.start == group.start && failures.oldest >= (3, 6))?;
         let is_compiled_alone =
             string.parent().and_then(Node::parent).is_some_and(|call| call.field_text("function").starts_with("re."));
         let end = if file.tree.text[group.clone()].contains('x') && string.line() != string.last_line() {
@@ -86,13 +88,13 @@ fn scoped_flags(case: &Case, file: &File) -> Vec<Splice> {
             .with_caveat("the flags now hold for their own part, where they held for the whole joined pattern");
         (!is_compiled_alone).then(|| [opening, Splice::insert(content.end, end)])
     };
-    flag_groups(file).into_iter().filter_map(mend).flatten().collect()
+    flag_groups(file).into_iter().filter_map(fix).flatten().collect()
 }
 
 /// In a pattern the backslash was ignored, and in a replacement it was kept.
-fn bad_escapes(case: &Case, file: &File) -> Vec<Splice> {
+fn bad_escapes(failures: &Failures, file: &File) -> Vec<Splice> {
     let (bindings, mut splices) = (file.bindings(), Vec::new());
-    let letter = case.says(r"bad escape \\(\w)").unwrap_or_default();
+    let letter = failures.says(r"bad escape \\(\w)").unwrap_or_default();
     for call in file.tree.all("call") {
         let is_function = resolve_call(call, &bindings).starts_with("re.") && call.callee() != "escape";
         let replacement = matches!(call.callee(), "sub" | "subn").then_some(usize::from(is_function));
@@ -131,23 +133,23 @@ fn bad_escapes(case: &Case, file: &File) -> Vec<Splice> {
 }
 
 /// A replacement that is computed is meant as plain text.
-fn literal_replacement(case: &Case, file: &File) -> Vec<Splice> {
+fn literal_replacement(failures: &Failures, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
-    let mend = |call: Node| {
+    let fix = |call: Node| {
         let replacement = *call.positional().get(usize::from(resolve_call(call, &bindings).starts_with("re.")))?;
         let caveat = "references to groups and escapes in the replacement are no longer expanded";
         (!replacement.is_scalar())
             .then(|| replacement.replace(format!("lambda _: {}", replacement.text())).with_caveat(caveat))
     };
     let calls =
-        file.tree.all("call").filter(|call| matches!(call.callee(), "sub" | "subn") && case.fails_at(file, *call));
-    calls.filter_map(mend).collect()
+        file.tree.all("call").filter(|call| matches!(call.callee(), "sub" | "subn") && failures.fails_at(file, *call));
+    calls.filter_map(fix).collect()
 }
 
-fn locale_flag(_: &Case, file: &File) -> Vec<Splice> {
+fn locale_flag(_: &Failures, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
     let is_for_text = |flag: &Node| !flag.statement().all("string").any(|string| string.prefix().contains('b'));
-    let mend = |flag: Node| match flag
+    let fix = |flag: Node| match flag
         .parent_of_kind("binary_operator")
         .and_then(|both| both.field("left").zip(both.field("right")))
     {
@@ -158,5 +160,5 @@ fn locale_flag(_: &Case, file: &File) -> Vec<Splice> {
     let flags =
         file.tree.all("attribute").filter(|flag| matches!(resolve(*flag, &bindings).as_str(), "re.L" | "re.LOCALE"));
     let caveat = "words and case now follow Unicode, or ASCII in bytes, and not the locale";
-    flags.filter(is_for_text).map(|flag| mend(flag).with_caveat(caveat)).collect()
+    flags.filter(is_for_text).map(|flag| fix(flag).with_caveat(caveat)).collect()
 }

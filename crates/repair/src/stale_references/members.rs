@@ -1,38 +1,29 @@
-//! Methods, attributes and parameters that the project has renamed.
+//! Follows methods, attributes and parameters that the project has renamed.
 
 use std::collections::BTreeSet;
 
 use super::likely_names;
 use crate::codebase::Project;
+use crate::deprecations::{Failures, OTHER_OBJECTS};
 use crate::names::assigned;
 use crate::python::{last_part, words};
-use crate::rot::{Case, OTHER_OBJECTS};
 use crate::splice::Splice;
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
 
-/// Members of the built-in and the commonest standard types, whose uses say nothing about their object.
-const EVERYDAY: &str = "add append clear close copy count date discard extend find format get index insert items join \
+/// Members of built-in and common standard types. A use of one says nothing about the class of its object.
+const COMMON_MEMBERS: &str = "add append clear close copy count date discard extend find format get index insert items join \
                         keys name open path pop read remove replace reverse run sort split start strip text update \
                         value values write";
 
 /// The source's classes of this name, and their bases.
-fn lineage<'a>(project: &'a Project, name: &str) -> Vec<Node<'a>> {
+fn class_hierarchy<'a>(project: &'a Project, name: &str) -> Vec<Node<'a>> {
     let (mut classes, mut pending) = (Vec::new(), vec![name.to_owned()]);
     while let Some(name) = pending.pop() {
-        let files = project.mentioning(&format!("class {name}"));
-        for class in
-            files.into_iter().filter(|file| !file.is_test_side).flat_map(|file| file.tree.all("class_definition"))
-        {
-            if class.name() == name && !classes.contains(&class) {
+        for (file, class) in project.definitions("class_definition", &name) {
+            if !file.is_test_side && !classes.contains(&class) {
                 classes.push(class);
-                pending.extend(
-                    class
-                        .field("superclasses")
-                        .into_iter()
-                        .flat_map(Node::children)
-                        .map(|base| base.last_name().to_owned()),
-                );
+                pending.extend(class.base_names().map(str::to_owned));
             }
         }
     }
@@ -44,9 +35,9 @@ fn members(class: Node<'_>) -> BTreeSet<&str> {
     stored.map(Node::last_name).chain(assigned(class)).collect()
 }
 
-pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair> {
-    let project = case.project;
-    let mut classes = lineage(project, owner);
+pub(super) fn renamed_member(failures: &Failures, owner: &str, old: &str) -> Vec<Repair> {
+    let project = failures.project;
+    let mut classes = class_hierarchy(project, owner);
     let everywhere = || {
         project
             .mentioning("class ")
@@ -62,7 +53,8 @@ pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair>
     if present.is_empty() || present.contains(old) {
         return Vec::new();
     }
-    let is_shared = words(EVERYDAY).any(|name| name == old) || everywhere().any(|class| members(class).contains(old));
+    let is_shared =
+        words(COMMON_MEMBERS).any(|name| name == old) || everywhere().any(|class| members(class).contains(old));
     let rename = |new: &str, only_failing: bool| {
         project.repair(RepairKind::Drift, old, &format!("{owner}.{old} is now {new}"), |file| {
             let attributes =
@@ -75,14 +67,14 @@ pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair>
             let targets = texts.filter(|text| {
                 text.content().is_some_and(|text| text == old || text.ends_with(&format!("{owner}.{old}")))
             });
-            let is_meant = |node: &Node| !only_failing || case.fails_at(file, *node) || node.text().contains(owner);
-            let mend = |node: Node| {
+            let is_meant = |node: &Node| !only_failing || failures.fails_at(file, *node) || node.text().contains(owner);
+            let fix = |node: Node| {
                 let end = node.content_range().map_or(node.end(), |content| content.end);
                 let object = node.parent().map_or("", |used| used.field_text("object"));
-                let is_sure = file.is_test_side || object == "self" || case.fails_at(file, node);
+                let is_sure = file.is_test_side || object == "self" || failures.fails_at(file, node);
                 Splice::new(end - old.len()..end, new).with_caveat_if(!is_sure, OTHER_OBJECTS)
             };
-            attributes.chain(targets).filter(is_meant).map(mend).collect()
+            attributes.chain(targets).filter(is_meant).map(fix).collect()
         })
     };
     let guesses = likely_names(old, present.iter().copied(), project.code);
@@ -90,10 +82,10 @@ pub(super) fn renamed_member(case: &Case, owner: &str, old: &str) -> Vec<Repair>
     guesses.iter().filter_map(|new| rename(new, is_shared)).chain(narrow).collect()
 }
 
-pub(super) fn renamed_parameter(case: &Case, function: &str, old: &str) -> Vec<Repair> {
-    let project = case.project;
+pub(super) fn renamed_parameter(failures: &Failures, function: &str, old: &str) -> Vec<Repair> {
+    let project = failures.project;
     let is_constructor = matches!(last_part(function), "__init__" | "__new__");
-    let statements = case.details.iter().filter_map(|details| project.statement(details.frames.last()?));
+    let statements = failures.details.iter().filter_map(|details| project.statement(details.frames.last()?));
     let calls: Vec<Node> = statements
         .flat_map(|(_, statement)| statement.header())
         .filter(|call| call.is("call") && call.keyword(old).is_some())
@@ -102,13 +94,13 @@ pub(super) fn renamed_parameter(case: &Case, function: &str, old: &str) -> Vec<R
         return Vec::new();
     };
     let name = if is_constructor { call.callee() } else { last_part(function) };
-    let classes = lineage(project, name);
-    let constructors =
-        classes.iter().flat_map(|class| class.own("function_definition")).filter(|method| method.name() == "__init__");
-    let functions =
-        project.mentioning(&format!("def {name}")).into_iter().flat_map(|file| file.tree.all("function_definition"));
-    let definitions: Vec<Node> =
-        constructors.take(1).chain(functions.filter(|definition| definition.name() == name)).collect();
+    let classes = class_hierarchy(project, name);
+    let constructors = classes
+        .iter()
+        .flat_map(|class| class.in_scope("function_definition"))
+        .filter(|method| method.name() == "__init__");
+    let functions = project.definitions("function_definition", name).into_iter().map(|(_, function)| function);
+    let definitions: Vec<Node> = constructors.take(1).chain(functions).collect();
     let takes = |definition: &Node| definition.parameters().iter().any(|parameter| parameter.text() == old);
     let parameters = definitions.iter().filter(|definition| !takes(definition)).flat_map(|definition| {
         let named = definition
@@ -120,7 +112,7 @@ pub(super) fn renamed_parameter(case: &Case, function: &str, old: &str) -> Vec<R
     let fields = classes
         .iter()
         .filter(|_| definitions.is_empty())
-        .flat_map(|class| class.own("assignment"))
+        .flat_map(|class| class.in_scope("assignment"))
         .map(|field| field.field_text("left"));
     let free: BTreeSet<&str> = parameters.chain(fields).filter(|parameter| call.keyword(parameter).is_none()).collect();
     let mut guesses = likely_names(old, free.iter().copied(), project.code);
@@ -131,7 +123,7 @@ pub(super) fn renamed_parameter(case: &Case, function: &str, old: &str) -> Vec<R
     let rename = |new: &str| {
         project.repair(RepairKind::Drift, old, &format!("{old}= of {name} is now {new}="), |file| {
             let is_meant = |other: &Node| {
-                [name, call.callee()].contains(&other.callee()) && (!is_shared || case.fails_at(file, *other))
+                [name, call.callee()].contains(&other.callee()) && (!is_shared || failures.fails_at(file, *other))
             };
             file.tree
                 .all("call")

@@ -1,6 +1,6 @@
-//! Functions of the standard library that became stricter, or that behave differently.
+//! Rules for functions of the standard library that became stricter, or that behave differently.
 
-use super::Case;
+use super::Failures;
 use super::language::{Rule, apply_rules};
 use crate::codebase::File;
 use crate::splice::{Splice, indented};
@@ -25,22 +25,26 @@ const RULES: [Rule; 6] = [
     ("is not a valid assertion", "_", "mock now refuses assertions without `assert_`", mock_assertions),
 ];
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let mut repairs = apply_rules(case, &RULES);
-    if case.says(NOT_AN_INTEGER).is_some() {
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let mut repairs = apply_rules(failures, &RULES);
+    if failures.says(NOT_AN_INTEGER).is_some() {
         // Which argument was the float is unknown, so each is tried, and then all.
         repairs.extend([(0, 1), (1, 1), (2, 1), (0, usize::MAX)].into_iter().filter_map(|(first, count)| {
-            case.mend("", AS_INTEGERS, |file| {
-                let calls = file.tree.all("call").filter(|call| case.fails_at(file, *call) && call.callee() != "int");
-                let arguments = calls
-                    .flat_map(Node::arguments)
-                    .map(|own| own.field("value").filter(|_| own.is("keyword_argument")).unwrap_or(own));
-                let chosen: Vec<Node> = arguments.filter(|own| may_be_float(*own)).skip(first).take(count).collect();
-                // The same call elsewhere in the file has the same fault, whether or not a test gets there.
+            failures.fix("", AS_INTEGERS, |file| {
+                let calls =
+                    file.tree.all("call").filter(|call| failures.fails_at(file, *call) && call.callee() != "int");
+                let arguments = calls.flat_map(Node::arguments).map(|argument| {
+                    argument.field("value").filter(|_| argument.is("keyword_argument")).unwrap_or(argument)
+                });
+                let chosen: Vec<Node> =
+                    arguments.filter(|argument| may_be_float(*argument)).skip(first).take(count).collect();
+                // The same call elsewhere in the file has the same problem, whether or not a test gets there.
                 let call_of = |node: Node<'_>| node.inside("call").map(|call| call.text().to_owned());
                 let is_alike = |node: &Node| {
                     node.parent().is_some_and(|above| above.is("argument_list") || node.role() == "value")
-                        && chosen.iter().any(|own| own.text() == node.text() && call_of(*own) == call_of(*node))
+                        && chosen
+                            .iter()
+                            .any(|argument| argument.text() == node.text() && call_of(*argument) == call_of(*node))
                 };
                 file.tree.root().walk().filter(is_alike).map(as_integer).collect()
             })
@@ -49,11 +53,11 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
     repairs
 }
 
-pub(super) fn silent_repairs(case: &Case) -> Vec<Repair> {
-    let enums =
-        case.mend("Enum", "Python 3.11 changed how enums with a mixed-in type print", |file| enum_text(case, file));
+pub(super) fn repairs_without_errors(failures: &Failures) -> Vec<Repair> {
+    let enums = failures
+        .fix("Enum", "Python 3.11 changed how enums with a mixed-in type print", |file| enum_text(failures, file));
     let properties =
-        case.mend("@classmethod", "classmethod no longer wraps a property", |file| class_properties(case, file));
+        failures.fix("@classmethod", "classmethod no longer wraps a property", |file| class_properties(failures, file));
     [enums, properties].into_iter().flatten().collect()
 }
 
@@ -69,47 +73,50 @@ fn as_integer(argument: Node) -> Splice {
         .with_caveat("int() drops a fraction that was refused or used before")
 }
 
-fn floats_as_integers(case: &Case, file: &File) -> Vec<Splice> {
+fn floats_as_integers(failures: &Failures, file: &File) -> Vec<Splice> {
     let is_float =
         |argument: &Node| argument.walk().any(|node| node.is("float") || node.kind() == "/") && !argument.is("call");
-    let mend = |call: Node| {
-        let (arguments, fails) = (call.positional(), case.fails_at(file, call));
+    let fix = |call: Node| {
+        let (arguments, fails) = (call.positional(), failures.fails_at(file, call));
         let is_plain = arguments.iter().any(is_float);
         let is_suspect = |argument: &Node| if is_plain { is_float(argument) } else { fails && may_be_float(*argument) };
         arguments.iter().copied().filter(is_suspect).map(as_integer).collect::<Vec<_>>()
     };
-    file.tree.all("call").filter(|call| TAKE_INTEGERS.contains(&call.callee())).flat_map(mend).collect()
+    file.tree.all("call").filter(|call| TAKE_INTEGERS.contains(&call.callee())).flat_map(fix).collect()
 }
 
-fn sampled_sets(case: &Case, file: &File) -> Vec<Splice> {
-    let mend = |call: Node| {
+fn sampled_sets(failures: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |call: Node| {
         let population = *call.positional().first()?;
         let is_unordered =
             population.is_any(&["set", "set_comprehension"]) || matches!(population.callee(), "set" | "keys" | "items");
-        (is_unordered || case.fails_at(file, call)).then(|| population.replace(format!("list({})", population.text())))
+        (is_unordered || failures.fails_at(file, call))
+            .then(|| population.replace(format!("list({})", population.text())))
     };
-    file.tree.all("call").filter(|call| call.callee() == "sample").filter_map(mend).collect()
+    file.tree.all("call").filter(|call| call.callee() == "sample").filter_map(fix).collect()
 }
 
-fn waited_coroutines(case: &Case, file: &File) -> Vec<Splice> {
+fn waited_coroutines(failures: &Failures, file: &File) -> Vec<Splice> {
     let calls = file
         .tree
         .all("call")
-        .filter(|call| call.field_text("function") == "asyncio.wait" && case.fails_at(file, *call));
+        .filter(|call| call.field_text("function") == "asyncio.wait" && failures.fails_at(file, *call));
     let awaited = calls.filter_map(|call| call.positional().first().copied());
     awaited.map(|jobs| jobs.replace(format!("[asyncio.ensure_future(job) for job in {}]", jobs.operand()))).collect()
 }
 
-fn hashed_seeds(case: &Case, file: &File) -> Vec<Splice> {
-    let calls =
-        file.tree.all("call").filter(|call| matches!(call.callee(), "seed" | "Random") && case.fails_at(file, *call));
+fn hashed_seeds(failures: &Failures, file: &File) -> Vec<Splice> {
+    let calls = file
+        .tree
+        .all("call")
+        .filter(|call| matches!(call.callee(), "seed" | "Random") && failures.fails_at(file, *call));
     let caveat = "a seed that is None or text, or has a negative hash, now gives other numbers";
     let hashed = |seed: Node| seed.replace(format!("hash({})", seed.text())).with_caveat(caveat);
     calls.flat_map(Node::positional).map(hashed).collect()
 }
 
-fn universal_newlines(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |string: Node| {
+fn universal_newlines(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |string: Node| {
         let mode = string.content().filter(|mode| pattern!("^[rbt]{0,2}U[rbt]{0,2}$").is_match(mode))?;
         let opens = string.inside("call").is_some_and(|call| call.callee().ends_with("open"));
         let new = mode.replace('U', if mode.contains('r') { "" } else { "r" });
@@ -117,12 +124,12 @@ fn universal_newlines(_: &Case, file: &File) -> Vec<Splice> {
         (opens || mode.contains('r'))
             .then(|| splice.with_caveat_if(!opens, "a text that only looks like a file's mode may have changed too"))
     };
-    file.tree.all("string").filter_map(mend).collect()
+    file.tree.all("string").filter_map(fix).collect()
 }
 
-fn mock_assertions(_: &Case, file: &File) -> Vec<Splice> {
+fn mock_assertions(_: &Failures, file: &File) -> Vec<Splice> {
     const NAMES: [&str; 6] = ["called_once", "called_once_with", "called_with", "any_call", "has_calls", "not_called"];
-    let mend = |used: Node| {
+    let fix = |used: Node| {
         let (call, statement) = (used.called(), used.statement());
         let asserted = call.unwrap_or(used);
         let is_whole = statement.children().next().is_some_and(|first| {
@@ -135,14 +142,14 @@ fn mock_assertions(_: &Case, file: &File) -> Vec<Splice> {
     file.tree
         .all("attribute")
         .filter(|used| file.is_test_side && NAMES.contains(&used.last_name()))
-        .filter_map(mend)
+        .filter_map(fix)
         .collect()
 }
 
-fn enum_text(case: &Case, file: &File) -> Vec<Splice> {
-    let mend = |class: Node| {
-        let bases: Vec<&str> = class.field("superclasses")?.children().map(Node::last_name).collect();
-        let defines = |name: &str| class.own("function_definition").any(|method| method.name() == name);
+fn enum_text(failures: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |class: Node| {
+        let bases: Vec<&str> = class.base_names().collect();
+        let defines = |name: &str| class.in_scope("function_definition").any(|method| method.name() == name);
         let by_value = "\n\ndef __format__(self, spec):\n    return format(self.value, spec)";
         let by_name = "\n\ndef __str__(self):\n    return \"%s.%s\" % (type(self).__name__, self.name)";
         let methods = match bases[..] {
@@ -150,25 +157,25 @@ fn enum_text(case: &Case, file: &File) -> Vec<Splice> {
             ["IntEnum"] => format!("{by_name}{by_value}"),
             _ => return None,
         };
-        let is_shown = case.project.code.python >= (3, 11)
-            && case.says(&format!(r"\b{}\.\w", regex::escape(class.name()))).is_some();
+        let is_shown = failures.project.code.python >= (3, 11)
+            && failures.says(&format!(r"\b{}\.\w", regex::escape(class.name()))).is_some();
         let last = *class.body().last().filter(|_| is_shown && !defines("__str__") && !defines("__format__"))?;
         Some(Splice::insert(last.line_end(), indented(&methods, last.indent(), &file.tree)))
     };
-    file.tree.all("class_definition").filter_map(mend).collect()
+    file.tree.all("class_definition").filter_map(fix).collect()
 }
 
-fn class_properties(case: &Case, file: &File) -> Vec<Splice> {
+fn class_properties(failures: &Failures, file: &File) -> Vec<Splice> {
     const DESCRIPTOR: &str =
         "class classproperty(property):\n    def __get__(self, instance, owner):\n        return self.fget(owner)\n\n";
-    let mend = |function: Node| match function.decorators().collect::<Vec<_>>()[..] {
+    let fix = |function: Node| match function.decorators().collect::<Vec<_>>()[..] {
         [outer, inner] if (outer.text(), inner.text()) == ("classmethod", "property") => {
             let top = function.ancestors().find(|above| above.parent_of_kind("module").is_some())?;
             Some((top.precede(DESCRIPTOR), Splice::new(outer.start()..inner.end(), "classproperty")))
         }
         _ => None,
     };
-    let functions = file.tree.all("function_definition").filter(|_| case.project.code.python >= (3, 13));
-    let (descriptors, decorators): (Vec<_>, Vec<_>) = functions.filter_map(mend).unzip();
+    let functions = file.tree.all("function_definition").filter(|_| failures.project.code.python >= (3, 13));
+    let (descriptors, decorators): (Vec<_>, Vec<_>) = functions.filter_map(fix).unzip();
     descriptors.into_iter().take(1).chain(decorators).collect()
 }

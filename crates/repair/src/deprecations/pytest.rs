@@ -1,8 +1,8 @@
-//! Ways of writing tests that pytest has dropped.
+//! Rules for ways of writing tests that pytest has dropped.
 
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
-use super::Case;
+use super::Failures;
 use super::language::{Rule, apply_rules};
 use crate::codebase::File;
 use crate::names::resolve_call;
@@ -41,13 +41,13 @@ const RULES: [Rule; 8] = [
     ("MarkDecorator", "parametrize", "a marked row of parametrize now needs pytest.param", marked_rows),
 ];
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    apply_rules(case, &RULES).into_iter().chain(settings_section(case)).collect()
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    apply_rules(failures, &RULES).into_iter().chain(settings_section(failures)).collect()
 }
 
 /// Each check runs where it was yielded, so that the test keeps its name and its order.
-fn yield_tests(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |yielded: Node| {
+fn yield_tests(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |yielded: Node| {
         let statement = yielded.parent_of_kind("expression_statement")?;
         let value = yielded.only_child()?.unwrapped();
         let code = match &value.children().collect::<Vec<_>>()[..] {
@@ -66,16 +66,16 @@ fn yield_tests(_: &Case, file: &File) -> Vec<Splice> {
         Some(statement.replace(indented(&code, statement.indent(), &file.tree)))
     };
     let is_test = |function: &Node| file.is_test_side && function.name().starts_with("test") && !function.is_fixture();
-    let yields = file.tree.all("function_definition").filter(is_test).flat_map(|test| test.own("yield"));
+    let yields = file.tree.all("function_definition").filter(is_test).flat_map(|test| test.in_scope("yield"));
     let caveat = "a test's checks now share one set-up, and stop at the first that fails";
-    yields.filter_map(mend).map(|splice| splice.with_caveat(caveat)).collect()
+    yields.filter_map(fix).map(|splice| splice.with_caveat(caveat)).collect()
 }
 
 /// The function stays callable, and a fixture of its name calls it.
-fn called_fixtures(case: &Case, file: &File) -> Vec<Splice> {
-    let mend = |function: Node| {
+fn called_fixtures(failures: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |function: Node| {
         let (name, decorator) = (function.name(), function.fixture_decorator()?);
-        let users = case.project.mentioning(name);
+        let users = failures.project.mentioning(name);
         let is_called = |user: &&File| {
             let is_near = user.path == file.path || user.bindings().iter().any(|binding| binding.local == name);
             is_near
@@ -108,12 +108,12 @@ fn called_fixtures(case: &Case, file: &File) -> Vec<Splice> {
         }
         Some(splices)
     };
-    file.tree.all("function_definition").filter_map(mend).flatten().collect()
+    file.tree.all("function_definition").filter_map(fix).flatten().collect()
 }
 
-fn warns_none(_: &Case, file: &File) -> Vec<Splice> {
+fn warns_none(_: &Failures, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
-    let mend = |call: Node| {
+    let fix = |call: Node| {
         let first = *call.inside("with_statement")?.body().first()?;
         Some([call.replace("warnings.catch_warnings(record=True)"), first.precede("warnings.simplefilter(\"always\")")])
     };
@@ -121,11 +121,11 @@ fn warns_none(_: &Case, file: &File) -> Vec<Splice> {
         .tree
         .all("call")
         .filter(|call| call.field_text("arguments") == "(None)" && resolve_call(*call, &bindings) == "pytest.warns");
-    with_import(&file.tree, "warnings", calls.filter_map(mend).flatten())
+    with_import(&file.tree, "warnings", calls.filter_map(fix).flatten())
 }
 
-fn raises_with_text(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |call: Node| {
+fn raises_with_text(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |call: Node| {
         let [exception, code] = call.arguments()[..] else { return None };
         let (statement, code) = (call.statement(), code.content().filter(|code| !code.contains(['\\', '\n']))?);
         let target = call
@@ -136,10 +136,10 @@ fn raises_with_text(_: &Case, file: &File) -> Vec<Splice> {
             .is("expression_statement")
             .then(|| statement.replace(indented(&block, statement.indent(), &file.tree)))
     };
-    file.tree.all("call").filter(|call| call.callee() == "raises").filter_map(mend).collect()
+    file.tree.all("call").filter(|call| call.callee() == "raises").filter_map(fix).collect()
 }
 
-fn exception_info(_: &Case, file: &File) -> Vec<Splice> {
+fn exception_info(_: &Failures, file: &File) -> Vec<Splice> {
     let is_info = |argument: &Node| {
         let mut captures =
             argument.scope().all("as_pattern").filter(|capture| capture.field_text("alias") == argument.text());
@@ -149,24 +149,24 @@ fn exception_info(_: &Case, file: &File) -> Vec<Splice> {
     shown.filter(is_info).map(|info| Splice::insert(info.end(), ".value")).collect()
 }
 
-fn funcargs(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |function: Node| {
+fn funcargs(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |function: Node| {
         let name = function.name().strip_prefix("pytest_funcarg__")?;
         Some([function.precede("@pytest.fixture"), function.field("name")?.replace(name)])
     };
-    let splices = file.tree.all("function_definition").filter_map(mend).flatten();
+    let splices = file.tree.all("function_definition").filter_map(fix).flatten();
     import(&file.tree, "pytest").into_iter().chain(splices).collect()
 }
 
-fn marked_fixtures(_: &Case, file: &File) -> Vec<Splice> {
+fn marked_fixtures(_: &Failures, file: &File) -> Vec<Splice> {
     let fixtures = file.tree.all("function_definition").filter(|function| function.is_fixture());
     let marks =
         fixtures.flat_map(Node::decorators).filter(|decorator| pattern!(r"^(\w+\.)?mark\.").is_match(decorator.text()));
     marks.filter_map(Node::parent).map(Node::delete).collect()
 }
 
-fn marked_rows(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |row: Node, is_wide: bool| {
+fn marked_rows(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |row: Node, is_wide: bool| {
         let (mark, value) =
             (row.field("function").filter(|mark| mark.text().contains("mark."))?, *row.positional().last()?);
         let options: Vec<&str> =
@@ -182,16 +182,20 @@ fn marked_rows(_: &Case, file: &File) -> Vec<Splice> {
     let mut splices = Vec::new();
     for call in file.tree.all("call").filter(|call| call.callee() == "parametrize") {
         if let [names, rows, ..] = call.positional()[..] {
-            splices.extend(rows.children().filter_map(|row| mend(row, names.text().contains(','))));
+            splices.extend(rows.children().filter_map(|row| fix(row, names.text().contains(','))));
         }
     }
     splices
 }
 
-fn settings_section(case: &Case) -> Option<Repair> {
-    case.says(r"\[pytest\] section in setup.cfg")?;
-    let files =
-        case.project.code.files.iter().filter(|(path, text)| path.name() == "setup.cfg" && text.contains("[pytest]"));
+fn settings_section(failures: &Failures) -> Option<Repair> {
+    failures.says(r"\[pytest\] section in setup.cfg")?;
+    let files = failures
+        .project
+        .code
+        .files
+        .iter()
+        .filter(|(path, text)| path.name() == "setup.cfg" && text.contains("[pytest]"));
     let change = |(path, text): (&RepoPath, &String)| FileChange {
         path: path.clone(),
         before: Some(text.clone()),

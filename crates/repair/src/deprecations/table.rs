@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use testcraft_domain::snake_case;
 
+use crate::oldest_python::Version;
 use crate::relocate::{Successor, Template};
-use crate::support::Version;
 
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let parts = [
@@ -27,6 +27,7 @@ pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
     table
 });
 
+/// All entries of the files in `tables`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Table {
@@ -50,10 +51,10 @@ pub(crate) struct Names {
     pub when: Option<String>,
     /// The first Python that has the successors.
     since: Version,
-    /// To `module` or `module:name`.
+    /// The new place of each old name, as `module` or `module:name`.
     pub moved: BTreeMap<String, String>,
     pub written: BTreeMap<String, Template>,
-    /// By old name.
+    /// For an old name, how its successor behaves differently.
     pub differs: BTreeMap<String, String>,
     /// By old name, the ways to read its result, such as `.version`, in which that difference does not show.
     pub alike_in: BTreeMap<String, Vec<String>>,

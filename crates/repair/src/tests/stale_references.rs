@@ -1,7 +1,9 @@
+//! Repairs of references to what the project has moved or renamed.
+
 use testcraft_domain::FileChange;
 
-use super::{TEST, check_repair, path, project};
-use crate::Revision;
+use super::{TEST, check_repair, error, path, project};
+use crate::{Codebase, RepairKind, Revision, known_repairs};
 
 const PRICING: &str = "def net_total(items, tax_rate=0):\n    pass\n\nclass Cart:\n    def add_item(self):\n        pass\n    def tally(self):\n        pass\n";
 const NO_PRICES: &str = "ModuleNotFoundError: No module named 'shop.prices'";
@@ -121,4 +123,38 @@ fn an_import_keeps_its_layout_and_its_comments() {
     check(NO_PRICES, &[], &import("shop.prices", "net_total"), &after);
     let said = "ImportError: cannot import name 'net_totals' from 'shop.pricing'";
     check(said, &[], &import("shop.pricing", "net_totals"), &after);
+}
+
+/// The project after one commit, which changed `file` from `before`.
+fn after_a_commit(files: &[(&str, &str)], file: &str, before: &str) -> Codebase {
+    let code = project(files);
+    let change =
+        FileChange { path: path(file), before: Some(before.into()), after: code.files.get(&path(file)).cloned() };
+    Codebase { history: vec![Revision { changes: vec![change], ..Revision::default() }], ..code }
+}
+
+#[test]
+fn a_near_name_is_only_a_guess_and_a_deleted_function_is_not_replaced_by_its_neighbour() {
+    let (four, six) = ("def is_ipv4(text):\n    return '.' in text\n", "def is_ipv6(text):\n    return ':' in text\n");
+    let files = [("net.py", four), (TEST, "import net\nassert not net.is_ipv6('junk')\n")];
+    let failure = error("AttributeError: module 'net' has no attribute 'is_ipv6'", TEST, 2);
+    let guess = known_repairs(&[&failure], &project(&files)).remove(0);
+    assert_eq!((guess.kind, &*guess.explanation), (RepairKind::Guess, "net.is_ipv6 is now net.is_ipv4 (1 place)"));
+    assert!(guess.is_only_plausible());
+    assert_eq!(known_repairs(&[&failure], &after_a_commit(&files, "net.py", &format!("{four}\n\n{six}"))), []);
+}
+
+#[test]
+fn a_renamed_fixture_is_followed_into_every_test() {
+    let old = "import pytest\n\n\n@pytest.fixture\ndef cart():\n    return [1]\n";
+    let tests =
+        "def test_a(cart):\n    assert cart == [1]\n\n\ndef test_b(tmp_path, cart):\n    assert len(cart) == 1\n";
+    let code = after_a_commit(&[("conftest.py", &old.replace("cart", "basket")), (TEST, tests)], "conftest.py", old);
+    let said = "FixtureLookupError: fixture 'cart' not found";
+    check_repair(&code, said, 1, &tests.replace("cart", "basket"));
+    let repair = known_repairs(&[&error(said, TEST, 1)], &code).remove(0);
+    assert_eq!(
+        (repair.is_only_plausible(), &*repair.explanation),
+        (false, "the fixture cart is now basket (4 places)")
+    );
 }

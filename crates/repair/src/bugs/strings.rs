@@ -1,15 +1,16 @@
 //! Edits of strings, above all of regular expressions.
 
-use super::site::{Site, favoured, relatives};
+use super::site::{EditSite, favoured, relatives};
 use crate::pattern;
 use crate::splice::Splice;
 use crate::syntax::Node;
 
-pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
+pub(super) fn offer<'a>(site: &mut EditSite<'a>, node: Node<'a>) {
     let (Some(content), Some(range)) = (node.content(), node.content_range()) else { return };
     if node.inside("raise_statement").is_some() || !node.is_scalar() {
         return;
     }
+    // A pattern is often kept in a constant, far from the call that compiles it.
     let is_given_to_re = node.inside("call").is_some_and(|call| call.field_text("function").starts_with("re."));
     let looks_like_one = pattern!(r"\[\^?\w-\w|\{\d+(,\d*)?\}|\\\\[dws]|\(\?[P:]|\.[*+]").is_match(content);
     if is_given_to_re || looks_like_one || node.prefix().contains('r') {
@@ -37,8 +38,8 @@ pub(super) fn offer<'a>(site: &mut Site<'a>, node: Node<'a>) {
     }
 }
 
-/// `backslash` is how the string spells one.
-fn expression(site: &mut Site, content: &str, start: usize, backslash: &str) {
+/// Offers edits of a regular expression. `backslash` is how its string literal spells a backslash.
+fn expression(site: &mut EditSite, content: &str, start: usize, backslash: &str) {
     let pieces = pattern!(r"(?s)\\{1,2}.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:P<\w+>|<?[=!:])|\{\d*,?\d*\}\??|[*+?]\??|.");
     let pieces: Vec<_> = pieces.find_iter(content).take(300).collect();
     let is_quantifier = |text: &str| text.starts_with(['*', '+', '?']) || text.starts_with('{') && text.len() > 1;
@@ -59,12 +60,7 @@ fn expression(site: &mut Site, content: &str, start: usize, backslash: &str) {
             _ if is_quantifier(text) => {
                 for digits in pattern!(r"\d+").find_iter(text) {
                     let count: u64 = digits.as_str().parse::<u32>().unwrap_or_default().into();
-                    for new in [
-                        (count + 1).to_string(),
-                        count.saturating_sub(1).to_string(),
-                        format!("1,{count}"),
-                        format!("{count},"),
-                    ] {
+                    for new in [(count + 1).to_string(), count.saturating_sub(1).to_string(), format!("{count},")] {
                         offer(0.4, format!("{}{new}{}", &text[..digits.start()], &text[digits.end()..]));
                     }
                 }

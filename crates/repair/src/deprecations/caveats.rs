@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use testcraft_domain::Patch;
 
 use super::TABLE;
-use crate::alternatives::is_spare;
 use crate::codebase::{File, Project};
 use crate::names::origins;
 use crate::python::below;
 use crate::relocate::{Relocation, Successor, is_read_only_as};
 use crate::syntax::Node;
+use crate::version_branches::is_for_other_version;
 
 pub(super) fn of_relocation(relocation: &Relocation, patch: &Patch, project: &Project) -> Vec<String> {
     let mut caveats = BTreeSet::new();
     for file in patch.changes.iter().filter_map(|change| project.file(&change.path)) {
         let uses = uses_of_imports(file);
-        let uses = uses.iter().filter(|(node, _)| !is_spare(*node, &file.path, relocation.frames));
+        let uses = uses.iter().filter(|(node, _)| !is_for_other_version(*node, &file.path, relocation.frames));
         for (node, dotted) in uses {
             let successors = relocation.successors.iter().filter(|(old, _)| old == dotted);
             caveats.extend(successors.flat_map(|(old, successor)| of_use(old, successor, node.called())));

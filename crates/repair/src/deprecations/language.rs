@@ -1,18 +1,18 @@
-//! Changes to the language: new keywords, stricter syntax, generators and coroutines.
+//! Rules for changes to the language: new keywords, stricter syntax, generators and coroutines.
 
-use super::Case;
+use super::Failures;
 use super::members::spell;
-use crate::alternatives::is_spare;
 use crate::codebase::File;
 use crate::names::{resolve, resolve_call};
 use crate::splice::{Splice, indented};
 use crate::syntax::Node;
+use crate::version_branches::is_for_other_version;
 use crate::{Repair, pattern};
 
-type Mend = fn(&Case, &File) -> Vec<Splice>;
+type Fix = fn(&Failures, &File) -> Vec<Splice>;
 
-/// What the error says, what a file must mention, the explanation, and the repair.
-pub(super) type Rule = (&'static str, &'static str, &'static str, Mend);
+/// A pattern for the error, a text that a file must contain, the explanation, and the function that fixes a file.
+pub(super) type Rule = (&'static str, &'static str, &'static str, Fix);
 
 const RULES: [Rule; 10] = [
     ("^SyntaxError", "async", "async became a keyword", |_, file| keyword(file, "async")),
@@ -52,13 +52,13 @@ const RULES: [Rule; 10] = [
     ),
 ];
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    apply_rules(case, &RULES)
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    apply_rules(failures, &RULES)
 }
 
-pub(super) fn apply_rules(case: &Case, rules: &[Rule]) -> Vec<Repair> {
-    let hit = rules.iter().filter(|(symptom, ..)| case.says(symptom).is_some());
-    hit.filter_map(|(_, word, explanation, mend)| case.mend(word, explanation, |file| mend(case, file))).collect()
+pub(super) fn apply_rules(failures: &Failures, rules: &[Rule]) -> Vec<Repair> {
+    let hit = rules.iter().filter(|(symptom, ..)| failures.says(symptom).is_some());
+    hit.filter_map(|(_, word, explanation, fix)| failures.fix(word, explanation, |file| fix(failures, file))).collect()
 }
 
 fn keyword(file: &File, word: &str) -> Vec<Splice> {
@@ -92,7 +92,7 @@ fn keyword(file: &File, word: &str) -> Vec<Splice> {
     splices
 }
 
-fn bare_generators(_: &Case, file: &File) -> Vec<Splice> {
+fn bare_generators(_: &Failures, file: &File) -> Vec<Splice> {
     let generators = file.tree.all("generator_expression").filter(|node| node.role() == "arguments");
     let last_comma = |generator: Node<'_>| {
         let comma = generator.all("for_in_clause").last()?.parts().last().filter(|part| part.kind() == ",");
@@ -103,7 +103,7 @@ fn bare_generators(_: &Case, file: &File) -> Vec<Splice> {
     generators.filter_map(last_comma).collect()
 }
 
-fn unknown_escapes(_: &Case, file: &File) -> Vec<Splice> {
+fn unknown_escapes(_: &Failures, file: &File) -> Vec<Splice> {
     let mut splices = Vec::new();
     for string in file.tree.all("string").filter(|string| !string.prefix().contains('r')) {
         let known =
@@ -120,18 +120,18 @@ fn unknown_escapes(_: &Case, file: &File) -> Vec<Splice> {
     splices
 }
 
-fn identity_with_literals(_: &Case, file: &File) -> Vec<Splice> {
-    let mend = |comparison: Node| {
+fn identity_with_literals(_: &Failures, file: &File) -> Vec<Splice> {
+    let fix = |comparison: Node| {
         let (left, operator, right) = comparison.comparison().filter(|(_, operator, _)| operator.starts_with("is"))?;
         let is_value = |side: Node| side.is_literal() && !side.is_any(&["true", "false", "none"]);
         let splice = Splice::new(left.end()..right.start(), if operator == "is" { " == " } else { " != " });
         (is_value(left) || is_value(right))
             .then(|| splice.with_caveat("`==` also holds for equal values of other types, such as 0 and False"))
     };
-    file.tree.all("comparison_operator").filter_map(mend).collect()
+    file.tree.all("comparison_operator").filter_map(fix).collect()
 }
 
-fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
+fn stop_iteration(failures: &Failures, file: &File) -> Vec<Splice> {
     let mut splices = Vec::new();
     for function in file.tree.all("function_definition").filter(|function| function.is_generator()) {
         let is_caught = |node: &Node| {
@@ -148,7 +148,7 @@ fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
             None => raise.inside("except_clause").is_some_and(|clause| clause.caught() == ["StopIteration"]),
         };
         let raises: Vec<Node> =
-            function.own("raise_statement").filter(stops).filter(|raise| !is_caught(raise)).collect();
+            function.in_scope("raise_statement").filter(stops).filter(|raise| !is_caught(raise)).collect();
         // Whoever delegates to the generator gets that value.
         let returned =
             |raise: &Node| match raise.children().next().and_then(|raised| raised.positional().first().copied()) {
@@ -158,10 +158,10 @@ fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
         splices.extend(raises.iter().map(returned));
         let advances = |call: &Node| {
             matches!((call.callee(), call.arguments().len()), ("next", 0 | 1) | ("__next__", 0))
-                || case.frames.iter().any(|frame| frame.path == file.path && frame.line == call.line())
+                || failures.frames.iter().any(|frame| frame.path == file.path && frame.line == call.line())
         };
         let mut statements: Vec<Node> =
-            function.own("call").filter(advances).filter(|call| !is_caught(call)).map(Node::statement).collect();
+            function.in_scope("call").filter(advances).filter(|call| !is_caught(call)).map(Node::statement).collect();
         statements.dedup();
         for statement in statements
             .into_iter()
@@ -182,7 +182,7 @@ fn stop_iteration(case: &Case, file: &File) -> Vec<Splice> {
     splices
 }
 
-fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
+fn coroutines(_: &Failures, file: &File) -> Vec<Splice> {
     let (bindings, mut splices) = (file.bindings(), Vec::new());
     for function in file.tree.all("function_definition") {
         let Some(decorator) = function.decorators().find(|name| resolve(*name, &bindings) == "asyncio.coroutine")
@@ -191,8 +191,8 @@ fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
         };
         let caveat = "a plain generator can no longer `yield from` it, and an awaitable that it returns is not awaited";
         splices.extend(decorator.parent().map(|line| line.delete().with_caveat(caveat)));
-        splices.extend((!function.text().starts_with("async")).then(|| Splice::insert(function.start(), "async ")));
-        for delegation in function.own("yield").filter(|node| node.parts().any(|part| part.kind() == "from")) {
+        splices.extend((!function.is_async()).then(|| Splice::insert(function.start(), "async ")));
+        for delegation in function.in_scope("yield").filter(|node| node.parts().any(|part| part.kind() == "from")) {
             let lock = delegation
                 .parent_of_kind("parenthesized_expression")
                 .filter(|held| held.parent_of_kind("with_item").is_some());
@@ -212,11 +212,11 @@ fn coroutines(_: &Case, file: &File) -> Vec<Splice> {
     splices
 }
 
-fn mutable_defaults(case: &Case, file: &File) -> Vec<Splice> {
-    let class = case.says(r"mutable default <class '(?:[\w.<>]+\.)?(\w+)'>").unwrap_or_default();
-    let name = case.says(r"for field (\w+)").unwrap_or_default();
+fn mutable_defaults(failures: &Failures, file: &File) -> Vec<Splice> {
+    let class = failures.says(r"mutable default <class '(?:[\w.<>]+\.)?(\w+)'>").unwrap_or_default();
+    let name = failures.says(r"for field (\w+)").unwrap_or_default();
     let is_dataclass = |class: &Node| class.decorators().any(|decorator| decorator.text().contains("dataclass"));
-    let mend = |field: Node| {
+    let fix = |field: Node| {
         let default = field.field("right").filter(|_| field.field("type").is_some())?;
         if field.field_text("left") != name && default.callee() != class {
             return None;
@@ -233,14 +233,14 @@ fn mutable_defaults(case: &Case, file: &File) -> Vec<Splice> {
                 .collect(),
         )
     };
-    let fields = file.tree.all("class_definition").filter(is_dataclass).flat_map(|class| class.own("assignment"));
+    let fields = file.tree.all("class_definition").filter(is_dataclass).flat_map(|class| class.in_scope("assignment"));
     let caveat = "each instance now gets a default of its own, where all shared one";
-    fields.filter_map(mend).flatten().map(|splice| splice.with_caveat(caveat)).collect()
+    fields.filter_map(fix).flatten().map(|splice| splice.with_caveat(caveat)).collect()
 }
 
-fn literal_nodes(case: &Case, file: &File) -> Vec<Splice> {
+fn literal_nodes(failures: &Failures, file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
-    let mend = |used: Node| {
+    let fix = |used: Node| {
         let types = match resolve(used, &bindings).strip_prefix("ast.")? {
             "Num" => "(int, float, complex)",
             "Str" => "(str,)",
@@ -260,20 +260,24 @@ fn literal_nodes(case: &Case, file: &File) -> Vec<Splice> {
         let node = test.positional().first()?.operand();
         let new = format!("isinstance({node}, {constant}) and type({node}.value) in {types}");
         let old = format!(" if hasattr({}, \"unparse\") else {}", used.field_text("object"), test.text());
-        Some(test.replace(format!("({new}{})", if case.oldest < (3, 8) { old.as_str() } else { "" })))
+        Some(test.replace(format!("({new}{})", if failures.oldest < (3, 8) { old.as_str() } else { "" })))
     };
-    file.tree.all("attribute").filter(|used| !is_spare(*used, &file.path, &case.frames)).filter_map(mend).collect()
+    file.tree
+        .all("attribute")
+        .filter(|used| !is_for_other_version(*used, &file.path, &failures.frames))
+        .filter_map(fix)
+        .collect()
 }
 
-fn importers(case: &Case, file: &File) -> Vec<Splice> {
+fn importers(failures: &Failures, file: &File) -> Vec<Splice> {
     const FIND_SPEC: &str = "def find_spec(self, fullname, path=None, target=None):
     from importlib.util import spec_from_loader
 
     loader = self.find_module(fullname, path)
     return None if loader is None else spec_from_loader(fullname, loader)
 ";
-    let mend = |class: Node| {
-        let method = |name: &str| class.own("function_definition").find(|method| method.name() == name);
+    let fix = |class: Node| {
+        let method = |name: &str| class.in_scope("function_definition").find(|method| method.name() == name);
         let finder =
             method("find_module").filter(|finder| finder.decorated() == *finder && method("find_spec").is_none())?;
         Some(finder.precede(&if finder.parameters().len() == 2 {
@@ -282,6 +286,6 @@ fn importers(case: &Case, file: &File) -> Vec<Splice> {
             FIND_SPEC.into()
         }))
     };
-    let is_installed = case.project.code.python >= (3, 12) && !case.project.mentioning("meta_path").is_empty();
-    file.tree.all("class_definition").filter(|_| is_installed).filter_map(mend).collect()
+    let is_installed = failures.project.code.python >= (3, 12) && !failures.project.mentioning("meta_path").is_empty();
+    file.tree.all("class_definition").filter(|_| is_installed).filter_map(fix).collect()
 }

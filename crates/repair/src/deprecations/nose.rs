@@ -1,21 +1,20 @@
-//! nose's names for set-up and tear-down, which pytest 8 no longer calls.
+//! Renames nose's set-up and tear-down functions, which pytest 8 no longer calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Case;
+use super::Failures;
 use crate::Repair;
 use crate::codebase::File;
 use crate::splice::Splice;
-use crate::syntax::Node;
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let files: Vec<&File> = case.project.mentioning("").into_iter().filter(|file| file.is_test_side).collect();
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let files: Vec<&File> = failures.project.mentioning("").into_iter().filter(|file| file.is_test_side).collect();
     let classes = plain_test_classes(&files);
-    let repair = case.mend("", "pytest no longer calls nose's setup and teardown", |file| {
-        if file.is_test_side { mend(case, file, &classes) } else { Vec::new() }
+    let repair = failures.fix("", "pytest no longer calls nose's setup and teardown", |file| {
+        if file.is_test_side { fix(failures, file, &classes) } else { Vec::new() }
     });
     // Set-up that never ran cannot stop a file from being imported.
-    let ran = case.errors.iter().any(|error| error.id.0.contains("::"));
+    let ran = failures.errors.iter().any(|error| error.id.0.contains("::"));
     repair.filter(|_| ran).into_iter().collect()
 }
 
@@ -37,12 +36,11 @@ pub(crate) fn successor(name: &str, is_method: bool) -> Option<&'static str> {
 fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
     let (mut bases, mut testing) = (BTreeMap::<&str, Vec<&str>>::new(), BTreeSet::new());
     for class in files.iter().flat_map(|file| file.tree.all("class_definition")) {
-        let own = class.field("superclasses").into_iter().flat_map(Node::children).map(Node::last_name);
-        bases.entry(class.name()).or_default().extend(own);
-        let has_tests = class.own("function_definition").any(|method| method.name().starts_with("test"));
+        bases.entry(class.name()).or_default().extend(class.base_names());
+        let has_tests = class.in_scope("function_definition").any(|method| method.name().starts_with("test"));
         testing.extend(has_tests.then(|| class.name()));
     }
-    let lineage = |name: &'a str| {
+    let class_hierarchy = |name: &'a str| {
         let (mut found, mut pending) = (BTreeSet::new(), vec![name]);
         while let Some(next) = pending.pop() {
             if found.insert(next) {
@@ -52,10 +50,12 @@ fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
         found
     };
     let is_unittest = |line: &BTreeSet<&str>| {
-        line.iter().any(|name| name.ends_with("TestCase") && bases.get(name).is_none_or(|own| own.contains(name)))
+        line.iter().any(|name| {
+            name.ends_with("TestCase") && bases.get(name).is_none_or(|superclasses| superclasses.contains(name))
+        })
     };
     let (unittests, plain): (Vec<_>, Vec<_>) =
-        bases.keys().map(|name| (*name, lineage(name))).partition(|(_, line)| is_unittest(line));
+        bases.keys().map(|name| (*name, class_hierarchy(name))).partition(|(_, line)| is_unittest(line));
     let is_collected = |(name, line): &(&str, BTreeSet<&str>)| name.starts_with("Test") || !line.is_disjoint(&testing);
     let collected = plain.into_iter().filter(is_collected).flat_map(|(_, line)| line);
     collected
@@ -63,9 +63,9 @@ fn plain_test_classes<'a>(files: &[&'a File]) -> BTreeSet<&'a str> {
         .collect()
 }
 
-fn mend(case: &Case, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
+fn fix(failures: &Failures, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
     let mut splices = Vec::new();
-    let is_collected = case.project.code.test_files.contains(&file.path) || file.path.name() == "__init__.py";
+    let is_collected = failures.project.code.test_files.contains(&file.path) || file.path.name() == "__init__.py";
     for function in file.tree.all("function_definition") {
         let scope = function.scope();
         let is_method = scope.is("class_definition");
@@ -75,7 +75,7 @@ fn mend(case: &Case, file: &File, classes: &BTreeSet<&str>) -> Vec<Splice> {
         if is_called_by_nose
             && !function.is_fixture()
             && function.parameters().len() <= 1
-            && !scope.own("function_definition").any(|other| other.name() == new)
+            && !scope.in_scope("function_definition").any(|other| other.name() == new)
         {
             splices.extend(function.field("name").map(|name| name.replace(new)));
             let uses = file

@@ -1,39 +1,39 @@
-//! Repairs for what Python, pytest and libraries have removed or changed.
+//! Repairs uses of what Python, pytest and libraries have removed or changed.
 
 mod behaviour;
 mod caveats;
-mod hidden;
 mod language;
 mod members;
 mod nose;
 mod pytest;
 mod regexes;
+mod swallowed;
 mod table;
 mod versions;
 mod wording;
 
 use testcraft_domain::{ErrorDetails, Frame, TestError};
 
-pub use self::hidden::{changed_result, hidden_repairs};
 pub(crate) use self::members::OTHER_OBJECTS;
-pub(crate) use self::nose::successor as set_up_successor;
+pub(crate) use self::nose::successor as nose_successor;
+pub use self::swallowed::{changed_result, hidden_repairs};
 use self::table::Names;
 pub(crate) use self::table::TABLE;
-use crate::alternatives::stand_ins;
 use crate::codebase::{File, Project};
+use crate::oldest_python::{Version, oldest_python};
 use crate::python::{IMPORTS, below, first_part, last_part, words};
 use crate::relocate::Relocation;
 use crate::splice::Splice;
-use crate::support::{Version, oldest_python};
 use crate::symptom::{Missing, all_details, all_frames, all_missing};
 use crate::syntax::Node;
+use crate::version_branches::fallback_definitions;
 use crate::{Repair, RepairKind};
 
-/// A recursion that overflows has a thousand.
+/// How many frames of a traceback are searched. That of a `RecursionError` has a thousand.
 const MAX_FRAMES: usize = 20;
 
 /// The failures of one cause, in their project.
-pub(crate) struct Case<'a> {
+pub(crate) struct Failures<'a> {
     pub project: &'a Project<'a>,
     pub errors: &'a [&'a TestError],
     pub details: Vec<&'a ErrorDetails>,
@@ -42,7 +42,7 @@ pub(crate) struct Case<'a> {
     oldest: Version,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Failures<'a> {
     pub(crate) fn new(errors: &'a [&'a TestError], project: &'a Project<'a>) -> Self {
         let (details, frames, missing) = (all_details(errors), all_frames(errors), all_missing(errors));
         Self { project, errors, details, frames, missing, oldest: oldest_python(project.code) }
@@ -75,8 +75,8 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn mend(&self, word: &str, explanation: &str, mend: impl Fn(&'a File) -> Vec<Splice>) -> Option<Repair> {
-        self.project.repair(RepairKind::Rot, word, explanation, mend)
+    fn fix(&self, word: &str, explanation: &str, fix: impl Fn(&'a File) -> Vec<Splice>) -> Option<Repair> {
+        self.project.repair(RepairKind::Rot, word, explanation, fix)
     }
 
     fn lacks(&self, old: &str) -> bool {
@@ -86,16 +86,16 @@ impl<'a> Case<'a> {
             Missing::Member { owner, name } => old.ends_with(&format!(".{owner}.{name}")),
             Missing::Keyword { .. } | Missing::Variable(_) | Missing::Fixture(_) => false,
         };
-        self.missing.iter().any(is_it) || self.warns_of(last_part(old)) || self.fails_in_stand_in(old)
+        self.missing.iter().any(is_it) || self.warns_of(last_part(old)) || self.fails_in_fallback(old)
     }
 
     /// Whether the project fell back on its own version of a name, and that failed.
-    fn fails_in_stand_in(&self, old: &str) -> bool {
+    fn fails_in_fallback(&self, old: &str) -> bool {
         self.frames.iter().take(MAX_FRAMES).any(|frame| {
             let Some((file, statement)) = self.project.statement(frame) else { return false };
-            let mut attempts = statement
-                .ancestors()
-                .filter(|above| above.is("try_statement") && stand_ins(*above).any(|own| own.holds(statement)));
+            let mut attempts = statement.ancestors().filter(|above| {
+                above.is("try_statement") && fallback_definitions(*above).any(|fallback| fallback.holds(statement))
+            });
             attempts.any(|attempt| {
                 file.bindings().iter().any(|binding| attempt.holds(binding.item) && binding.imported == old)
             })
@@ -108,21 +108,21 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Repairs that the errors themselves point to.
-pub(crate) fn named_repairs(case: &Case) -> Vec<Repair> {
+/// Repairs for the changes that an error names.
+pub(crate) fn repairs_from_errors(failures: &Failures) -> Vec<Repair> {
     let rules = [members::repairs, language::repairs, regexes::repairs, behaviour::repairs, pytest::repairs];
-    relocations(case).into_iter().chain(rules.iter().flat_map(|rule| rule(case))).collect()
+    relocations(failures).into_iter().chain(rules.iter().flat_map(|rule| rule(failures))).collect()
 }
 
-/// Repairs for changes that raise nothing where they happen, so that any failure may be theirs.
-pub(crate) fn silent_repairs(case: &Case) -> Vec<Repair> {
-    [nose::repairs, wording::repairs, versions::repairs, behaviour::silent_repairs]
+/// Repairs for changes that raise nothing where they happen, and so may cause any failure.
+pub(crate) fn repairs_without_errors(failures: &Failures) -> Vec<Repair> {
+    [nose::repairs, wording::repairs, versions::repairs, behaviour::repairs_without_errors]
         .iter()
-        .flat_map(|rule| rule(case))
+        .flat_map(|rule| rule(failures))
         .collect()
 }
 
-/// Whether the tables know what took the place of a module that cannot be imported.
+/// Whether the tables have a replacement for a module that cannot be imported.
 pub(crate) fn has_successor(module: &str) -> bool {
     let is_it = |group: &Names| {
         group.retired.as_deref() == Some(first_part(module))
@@ -133,39 +133,44 @@ pub(crate) fn has_successor(module: &str) -> bool {
     TABLE.names.iter().any(is_it)
 }
 
-fn relocations(case: &Case) -> Vec<Repair> {
+fn relocations(failures: &Failures) -> Vec<Repair> {
     let mut repairs = Vec::new();
     let mut relocate = |explanation: &str, retired: Option<&str>, successors: Vec<(String, _)>| {
-        let relocation = Relocation { successors, retired, frames: &case.frames };
+        let relocation = Relocation { successors, retired, frames: &failures.frames };
         let packages = || relocation.successors.iter().map(|(old, _)| first_part(old));
         let word = packages().next().filter(|first| packages().all(|package| package == *first)).unwrap_or("import");
-        if !case.project.owns(word) {
-            let repair = case.mend(word, explanation, |file| relocation.mend(file, case.project));
-            let caveats = |repair: &Repair| caveats::of_relocation(&relocation, &repair.patch, case.project);
+        if !failures.project.owns(word) {
+            let repair = failures.fix(word, explanation, |file| relocation.fix(file, failures.project));
+            let caveats = |repair: &Repair| caveats::of_relocation(&relocation, &repair.patch, failures.project);
             repairs.extend(repair.map(|repair| Repair { caveats: caveats(&repair), ..repair }));
         }
     };
     for group in &TABLE.names {
-        let is_hit = |old: &str| group.when.as_ref().map_or_else(|| case.lacks(old), |when| case.says(when).is_some());
+        let is_hit =
+            |old: &str| group.when.as_ref().map_or_else(|| failures.lacks(old), |when| failures.says(when).is_some());
         match (&group.says, group.retired.as_deref()) {
             (Some(says), Some(module)) => {
                 let family = || TABLE.names.iter().filter(|other| other.retired == group.retired);
                 if family().flat_map(Names::olds).any(|old| is_hit(old))
-                    || case.breaks_inside(module) && is_import(case)
+                    || failures.breaks_inside(module) && is_import(failures)
                 {
-                    relocate(says, Some(module), family().flat_map(|other| other.successors(case.oldest)).collect());
+                    relocate(
+                        says,
+                        Some(module),
+                        family().flat_map(|other| other.successors(failures.oldest)).collect(),
+                    );
                 }
             }
             (Some(says), None) if group.olds().any(|old| is_hit(old)) => {
-                relocate(says, None, group.successors(case.oldest).collect())
+                relocate(says, None, group.successors(failures.oldest).collect())
             }
             (None, None) => {
-                for (old, successor) in group.successors(case.oldest).filter(|(old, _)| is_hit(old)) {
-                    let fate = group
+                for (old, successor) in group.successors(failures.oldest).filter(|(old, _)| is_hit(old)) {
+                    let change = group
                         .moved
                         .get(&old)
                         .map_or("was removed".into(), |to| format!("is now {}", to.replace(':', ".")));
-                    relocate(&format!("{old} {fate}"), None, vec![(old, successor)]);
+                    relocate(&format!("{old} {change}"), None, vec![(old, successor)]);
                 }
             }
             _ => {}
@@ -174,8 +179,9 @@ fn relocations(case: &Case) -> Vec<Repair> {
     repairs
 }
 
-/// An installed nose or unittest2 no longer even imports.
-fn is_import(case: &Case) -> bool {
-    let mut statements = case.details.iter().filter_map(|details| case.project.statement(details.frames.last()?));
+/// Whether a failure was raised by an import statement. An installed nose or unittest2 fails in this way.
+fn is_import(failures: &Failures) -> bool {
+    let mut statements =
+        failures.details.iter().filter_map(|details| failures.project.statement(details.frames.last()?));
     statements.any(|(_, statement)| statement.is_any(&IMPORTS))
 }

@@ -1,32 +1,32 @@
-//! Modules, and the names in them, that are now elsewhere.
+//! Follows modules, and names in modules, that the project has moved.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{MAX_GUESSES, history, likely_names, nearness, offered};
+use super::{MAX_GUESSES, history, likely_names, module_names, similarity};
 use crate::codebase::File;
+use crate::deprecations::{Failures, has_successor};
 use crate::names::{assigned, origins, resolve};
 use crate::python::{IMPORTS, below, first_part, last_part};
 use crate::relocate::{Relocation, Successor};
-use crate::rot::{Case, has_successor};
 use crate::splice::Splice;
 use crate::syntax::Node;
 use crate::{Repair, RepairKind};
 
 /// Rewrites the uses of each old dotted name to its `module` or `module:name`.
-fn relocate(case: &Case, word: &str, explanation: &str, moves: Vec<(String, String)>) -> Option<Repair> {
+fn relocate(failures: &Failures, word: &str, explanation: &str, moves: Vec<(String, String)>) -> Option<Repair> {
     let successors =
         moves.iter().map(|(old, to)| (old.clone(), Successor::Moved { to: to.clone(), needs_fallback: false }));
-    let relocation = Relocation { successors: successors.collect(), retired: None, frames: &case.frames };
-    case.project.repair(RepairKind::Drift, word, explanation, |file| {
+    let relocation = Relocation { successors: successors.collect(), retired: None, frames: &failures.frames };
+    failures.project.repair(RepairKind::Drift, word, explanation, |file| {
         let objects = moves.iter().flat_map(|(old, to)| patched_objects(file, old, to));
-        objects.chain(relocation.mend(file, case.project)).collect()
+        objects.chain(relocation.fix(file, failures.project)).collect()
     })
 }
 
-/// `patch.object(module, "name")` and `monkeypatch.setattr(module, "name", ...)`.
+/// Rewrites `patch.object(module, "name")` and `monkeypatch.setattr(module, "name", ...)` for a moved name.
 fn patched_objects(file: &File, old: &str, to: &str) -> Vec<Splice> {
     let bindings = file.bindings();
-    let mend = |call: Node| {
+    let fix = |call: Node| {
         let [object, name, ..] = call.positional()[..] else { return None };
         let module = resolve(object, &bindings);
         let (new_module, new_name) =
@@ -40,13 +40,13 @@ fn patched_objects(file: &File, old: &str, to: &str) -> Vec<Splice> {
         let target = Splice::new(name.content_range()?, to.replace(':', "."));
         Some([Splice::new(object.start()..name.start(), ""), target].into_iter().chain(by_text).collect())
     };
-    file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(mend).flatten().collect()
+    file.tree.all("call").filter(|call| call.takes_a_target()).filter_map(fix).flatten().collect()
 }
 
 /// Every dotted name below `prefix` that the project imports, uses or patches, without the prefix.
-fn wanted(case: &Case, prefix: &str) -> BTreeSet<String> {
+fn wanted(failures: &Failures, prefix: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    for file in case.project.mentioning(last_part(prefix)) {
+    for file in failures.project.mentioning(last_part(prefix)) {
         let bindings = file.bindings();
         let imported = bindings.iter().map(|binding| binding.imported.clone());
         let used = file.tree.all("attribute").map(|used| resolve(used, &bindings));
@@ -58,18 +58,18 @@ fn wanted(case: &Case, prefix: &str) -> BTreeSet<String> {
     found
 }
 
-fn definers<'a>(case: &Case<'a>, name: &str) -> Vec<&'a File> {
-    let mut files = case.project.mentioning(name);
+fn defining_files<'a>(failures: &Failures<'a>, name: &str) -> Vec<&'a File> {
+    let mut files = failures.project.mentioning(name);
     files.retain(|file| assigned(file.tree.root()).contains(name));
     files.sort_by_key(|file| file.is_test_side);
     files
 }
 
-pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
-    let (project, word) = (case.project, last_part(old));
+pub(super) fn moved_module(failures: &Failures, old: &str) -> Vec<Repair> {
+    let (project, word) = (failures.project, last_part(old));
     let exists = |module: &str| project.code.map.modules.iter().any(|other| below(&other.import, module).is_some());
     let whole =
-        |new: &str| relocate(case, word, &format!("{old} moved to {new}"), vec![(old.to_owned(), new.to_owned())]);
+        |new: &str| relocate(failures, word, &format!("{old} moved to {new}"), vec![(old.to_owned(), new.to_owned())]);
     if let Some(new) = history::moved_module(old, project.code).filter(|new| exists(new)) {
         return whole(&new).into_iter().collect();
     }
@@ -77,7 +77,7 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
         return Vec::new();
     }
     let is_ours = project.owns(first_part(old));
-    let names: BTreeSet<String> = wanted(case, old).iter().map(|name| first_part(name).to_owned()).collect();
+    let names: BTreeSet<String> = wanted(failures, old).iter().map(|name| first_part(name).to_owned()).collect();
     let mut holders = BTreeMap::<&str, BTreeSet<&str>>::new();
     for name in &names {
         let submodules = project
@@ -87,68 +87,70 @@ pub(super) fn moved_module(case: &Case, old: &str) -> Vec<Repair> {
             .iter()
             .filter_map(|module| module.import.strip_suffix(name.as_str())?.strip_suffix('.'));
         let files = project.mentioning(name).into_iter().filter(|file| {
-            offered(file).contains(name.as_str())
+            module_names(file).contains(name.as_str())
                 && !file.bindings().iter().any(|binding| below(&binding.imported, old).is_some())
         });
         for holder in files.map(|file| file.module.as_str()).chain(submodules) {
             holders.entry(holder).or_default().insert(name);
         }
     }
-    let defines = |module: &str| names.iter().any(|name| definers(case, name).iter().any(|file| file.module == module));
-    let score = |module: &str| nearness(word, last_part(module)) + if defines(module) { 0.5 } else { 0.0 };
+    let defines =
+        |module: &str| names.iter().any(|name| defining_files(failures, name).iter().any(|file| file.module == module));
+    let score = |module: &str| similarity(word, last_part(module)) + if defines(module) { 0.5 } else { 0.0 };
     let mut complete: Vec<&str> =
         holders.iter().filter(|(_, held)| held.len() == names.len()).map(|(module, _)| *module).collect();
     // A name that is not the project's may as well be a package that is not installed.
-    complete.retain(|module| is_ours && exists(module) || nearness(word, last_part(module)) >= 0.55);
+    complete.retain(|module| is_ours && exists(module) || similarity(word, last_part(module)) >= 0.55);
     complete.sort_by(|a, b| score(b).total_cmp(&score(a)));
     let guess = |new: &str| whole(new).map(|repair| Repair { kind: RepairKind::Guess, ..repair });
-    // Modules that only pass the names on all give the same things.
+    // The choice is certain if at most one candidate defines the names, since the others only re-export them.
     let is_certain = is_ours && complete.iter().filter(|module| defines(module)).count() <= 1;
     if !complete.is_empty() || !is_ours {
         let repair = |new: &str| if is_certain { whole(new) } else { guess(new) };
         return complete.into_iter().take(MAX_GUESSES).filter_map(repair).collect();
     }
-    let home =
-        |name: &String| Some((format!("{old}.{name}"), format!("{}:{name}", definers(case, name).first()?.module)));
+    let home = |name: &String| {
+        Some((format!("{old}.{name}"), format!("{}:{name}", defining_files(failures, name).first()?.module)))
+    };
     let split = names.iter().map(home).collect::<Option<Vec<_>>>().filter(|moves| !moves.is_empty());
     let split =
-        split.and_then(|moves| relocate(case, word, &format!("the names of {old} moved to other modules"), moves));
+        split.and_then(|moves| relocate(failures, word, &format!("the names of {old} moved to other modules"), moves));
     let modules = || project.code.map.modules.iter().map(|module| module.import.as_str());
-    let is_near = |module: &&str| first_part(module) == first_part(old) && nearness(word, last_part(module)) >= 0.55;
+    let is_near = |module: &&str| first_part(module) == first_part(old) && similarity(word, last_part(module)) >= 0.55;
     split.into_iter().chain(modules().filter(is_near).take(MAX_GUESSES).filter_map(guess)).collect()
 }
 
-pub(super) fn moved_name(case: &Case, module: &str, name: &str) -> Vec<Repair> {
-    let Some(file) = case.project.module(module) else { return Vec::new() };
-    let (old, bindings, code) = (format!("{module}.{name}"), file.bindings(), case.project.code);
+pub(super) fn moved_name(failures: &Failures, module: &str, name: &str) -> Vec<Repair> {
+    let Some(file) = failures.project.module(module) else { return Vec::new() };
+    let (old, bindings, code) = (format!("{module}.{name}"), file.bindings(), failures.project.code);
     let mut moves: Vec<(String, String)> = Vec::new();
     // The module still reaches the same thing, through another spelling of its import.
     let aliases = bindings
         .iter()
         .filter(|binding| last_part(&binding.imported) == name && binding.local != name && binding.local != "*");
     moves.extend(aliases.map(|binding| (old.clone(), format!("{module}:{}", binding.local))));
-    for rest in wanted(case, &old) {
+    for rest in wanted(failures, &old) {
         let direct =
             bindings.iter().find(|binding| binding.is_from() && binding.imported.ends_with(&format!("{name}.{rest}")));
         moves.extend(direct.map(|binding| (format!("{old}.{rest}"), format!("{module}:{}", binding.local))));
     }
     let recorded = history::later_names(name, code);
     let (renamed, guessed): (Vec<_>, Vec<_>) =
-        likely_names(name, offered(file), code).into_iter().partition(|new| recorded.iter().any(|r| r == new));
+        likely_names(name, module_names(file), code).into_iter().partition(|new| recorded.iter().any(|r| r == new));
     moves.extend(renamed.iter().map(|new| (old.clone(), format!("{module}:{new}"))));
     for later in std::iter::once(name).chain(recorded.iter().map(String::as_str)) {
-        let homes = definers(case, later)
+        let homes = defining_files(failures, later)
             .into_iter()
             .filter(|home| home.path != file.path && (file.is_test_side || !home.is_test_side));
         moves.extend(homes.take(2).map(|home| (old.clone(), format!("{}:{later}", home.module))));
     }
     // These two make sense only for a patch, which must go where the name is looked up.
-    if case.details.iter().any(|details| details.name == "AttributeError") {
+    if failures.details.iter().any(|details| details.name == "AttributeError") {
         let is_imported = |used: &Node| used.head().is_some_and(|head| !origins(head, &bindings).is_empty());
         let through = file.tree.all("attribute").filter(is_imported).find(|used| used.last_name() == name);
         moves.extend(through.map(|used| (old.clone(), format!("{module}:{}", used.text()))));
         let users =
-            case.project.mentioning(name).into_iter().filter(|user| !user.is_test_side && user.path != file.path);
+            failures.project.mentioning(name).into_iter().filter(|user| !user.is_test_side && user.path != file.path);
         let importers = users.filter(|user| user.bindings().iter().any(|binding| binding.local == name));
         moves.extend(importers.take(2).map(|user| (old.clone(), format!("{}:{name}", user.module))));
     }
@@ -158,23 +160,24 @@ pub(super) fn moved_name(case: &Case, module: &str, name: &str) -> Vec<Repair> {
             Some((home, new)) if new == name => format!("{old} moved to {home}"),
             _ => format!("{old} is now {}", to.replace(':', ".")),
         };
-        relocate(case, name, &explanation, vec![(old, to)])
+        relocate(failures, name, &explanation, vec![(old, to)])
     };
     moves.into_iter().filter_map(repair).take(MAX_GUESSES + 1).collect()
 }
 
-/// A variable that its module no longer defines or imports.
-pub(super) fn unbound_name(case: &Case, name: &str) -> Vec<Repair> {
-    let Some(failing) = case.details.iter().find_map(|details| case.project.file(&details.frames.last()?.path)) else {
+/// Repairs a variable that its module no longer defines or imports.
+pub(super) fn unbound_name(failures: &Failures, name: &str) -> Vec<Repair> {
+    let Some(failing) = failures.details.iter().find_map(|details| failures.project.file(&details.frames.last()?.path))
+    else {
         return Vec::new();
     };
-    let mend = |explanation: &str, splices: Vec<Splice>| {
-        case.project.repair(RepairKind::Drift, name, explanation, |file| {
+    let fix = |explanation: &str, splices: Vec<Splice>| {
+        failures.project.repair(RepairKind::Drift, name, explanation, |file| {
             if file.path == failing.path { splices.clone() } else { Vec::new() }
         })
     };
     let uses = || failing.tree.all("identifier").filter(|used| used.is_variable() && used.text() == name);
-    let imports = definers(case, name)
+    let imports = defining_files(failures, name)
         .into_iter()
         .filter(|home| home.path != failing.path && !home.is_test_side)
         .take(1)
@@ -186,14 +189,13 @@ pub(super) fn unbound_name(case: &Case, name: &str) -> Vec<Repair> {
                 Some(last) => Splice::insert(last.line_end(), format!("\n{line}")),
                 None => statements.first()?.precede(&format!("{line}\n\n")),
             };
-            mend(&format!("{name} is in {}", home.module), vec![splice])
+            fix(&format!("{name} is in {}", home.module), vec![splice])
         });
-    let renames = likely_names(name, offered(failing), case.project.code).into_iter();
+    let renames = likely_names(name, module_names(failing), failures.project.code).into_iter();
     imports
         .chain(
-            renames.filter_map(|new| {
-                mend(&format!("{name} is now {new}"), uses().map(|used| used.replace(new)).collect())
-            }),
+            renames
+                .filter_map(|new| fix(&format!("{name} is now {new}"), uses().map(|used| used.replace(new)).collect())),
         )
         .collect()
 }

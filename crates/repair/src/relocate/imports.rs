@@ -1,4 +1,5 @@
-//! The changes to one file's imports. New imports take the place, scope and style of the one that they succeed.
+//! Collects the changes to one file's imports. A new import takes the place, scope and style of the one that it
+//! replaces.
 
 use std::collections::BTreeSet;
 
@@ -9,6 +10,7 @@ use crate::python::{DEFINITIONS, IMPORTS, below, first_part, last_part};
 use crate::splice::{Splice, indented};
 use crate::syntax::Node;
 
+/// The imports and helper definitions to add to a file, and the imports to remove from it.
 pub(super) struct Imports<'b, 'a> {
     file: &'a File,
     bindings: &'b [Binding<'a>],
@@ -235,7 +237,7 @@ impl<'b, 'a> Imports<'b, 'a> {
         let mut package: Vec<&str> = self.file.module.split('.').collect();
         package.truncate(package.len() - usize::from(self.file.path.name() != "__init__.py"));
         let parts: Vec<&str> = module.split('.').collect();
-        match package.iter().zip(&parts).take_while(|(own, other)| own == other).count() {
+        match package.iter().zip(&parts).take_while(|(part, other)| part == other).count() {
             0 => module.to_owned(),
             shared => ".".repeat(package.len() - shared + 1) + &parts[shared..].join("."),
         }
@@ -264,10 +266,6 @@ fn from_import(model: Node, module: &str, names: &[&str]) -> String {
 
 /// The `from` import with other words in the places of its own, so that its layout and comments stay.
 fn reworded(statement: Node, module: &str, names: &[&str]) -> String {
-    let mut text = statement.text().to_owned();
-    let places = Vec::from_iter(statement.children().zip([module].into_iter().chain(names.iter().copied())));
-    for (place, word) in places.into_iter().rev() {
-        text.replace_range(place.start() - statement.start()..place.end() - statement.start(), word);
-    }
-    text
+    let words = [module].into_iter().chain(names.iter().copied());
+    statement.edited(statement.children().zip(words).map(|(place, word)| place.replace(word)))
 }

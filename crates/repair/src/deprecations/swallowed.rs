@@ -1,9 +1,9 @@
-//! Changes in Python or a library that show only as a wrong result, and not as an error of their own.
+//! Finds changes in Python or a library that show only as a wrong result, and raise no error that a test sees.
 
 use testcraft_domain::{Place, RepoPath, TestError};
 
 use super::caveats::uses_of_imports;
-use super::{Case, TABLE, members, relocations};
+use super::{Failures, TABLE, members, relocations};
 use crate::codebase::Project;
 use crate::symptom::Missing;
 use crate::syntax::Node;
@@ -36,11 +36,11 @@ pub fn hidden_repairs(errors: &[&TestError], code: &Codebase, ran: &dyn Fn(&Plac
             missing.extend(is_listed.then(|| Missing::Keyword { function: String::new(), name: name.into() }));
         }
     }
-    let case = Case { missing, ..Case::new(errors, &project) };
-    [relocations(&case), members::repairs(&case)].concat()
+    let failures = Failures { missing, ..Failures::new(errors, &project) };
+    [relocations(&failures), members::repairs(&failures)].concat()
 }
 
-/// The change in a library that a failed comparison shows the marks of.
+/// Describes the known change in a library whose signs a failed comparison shows.
 pub fn changed_result(errors: &[&TestError]) -> Option<&'static str> {
     let sides = || errors.iter().filter_map(|error| error.details.compared.as_ref());
     let is_shown = |shows: &str| {

@@ -1,4 +1,4 @@
-//! Repairs for what the project itself has moved or renamed.
+//! Repairs references to what the project itself has moved or renamed.
 
 mod fixtures;
 mod history;
@@ -10,37 +10,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::snake_case;
 
 use crate::codebase::File;
+use crate::deprecations::Failures;
 use crate::names::assigned;
 use crate::python::{first_part, words};
-use crate::rot::Case;
 use crate::symptom::Missing;
 use crate::{Codebase, Repair, RepairKind};
 
 const MAX_GUESSES: usize = 3;
 
-pub(crate) fn repairs(case: &Case) -> Vec<Repair> {
+pub(crate) fn repairs(failures: &Failures) -> Vec<Repair> {
     let repairs = |missing: &Missing| match missing {
-        Missing::Module(module) => symbols::moved_module(case, module),
-        Missing::Name { module, name } if case.project.owns(first_part(module)) => {
-            [symbols::moved_name(case, module, name), symbols::moved_module(case, &format!("{module}.{name}"))].concat()
+        Missing::Module(module) => symbols::moved_module(failures, module),
+        Missing::Name { module, name } if failures.project.owns(first_part(module)) => {
+            [symbols::moved_name(failures, module, name), symbols::moved_module(failures, &format!("{module}.{name}"))]
+                .concat()
         }
         Missing::Name { .. } => Vec::new(),
-        Missing::Member { owner, name } => members::renamed_member(case, owner, name),
-        Missing::Keyword { function, name } => members::renamed_parameter(case, function, name),
-        Missing::Variable(name) => symbols::unbound_name(case, name),
-        Missing::Fixture(name) => fixtures::renamed_fixture(case, name),
+        Missing::Member { owner, name } => members::renamed_member(failures, owner, name),
+        Missing::Keyword { function, name } => members::renamed_parameter(failures, function, name),
+        Missing::Variable(name) => symbols::unbound_name(failures, name),
+        Missing::Fixture(name) => fixtures::renamed_fixture(failures, name),
     };
-    let all = case
+    let all = failures
         .missing
         .iter()
         .take(MAX_GUESSES)
-        .flat_map(|missing| repairs(missing).into_iter().map(move |own| (own, missing)));
-    all.filter_map(|(repair, missing)| weighed(repair, missing, case.project.code)).collect()
+        .flat_map(|missing| repairs(missing).into_iter().map(move |repair| (repair, missing)));
+    all.filter_map(|(repair, missing)| checked_against_history(repair, missing, failures.project.code)).collect()
 }
 
-/// A new name that the history does not vouch for is a guess. One that stood beside the old name is another thing
-/// altogether, and the old one was deleted.
-fn weighed(repair: Repair, missing: &Missing, code: &Codebase) -> Option<Repair> {
+/// Marks a rename as a guess unless the history confirms it. Drops it if the new name already existed when the old one
+/// was removed, since the old one was then deleted and not renamed.
+fn checked_against_history(repair: Repair, missing: &Missing, code: &Codebase) -> Option<Repair> {
     let old = match missing {
         Missing::Module(_) => return Some(repair),
         Missing::Name { module, name } if history::moved_module(&format!("{module}.{name}"), code).is_some() => {
@@ -71,17 +72,17 @@ fn weighed(repair: Repair, missing: &Missing, code: &Codebase) -> Option<Repair>
 }
 
 /// The names that a module defines or imports.
-pub(crate) fn offered(file: &File) -> BTreeSet<&str> {
+pub(crate) fn module_names(file: &File) -> BTreeSet<&str> {
     let bindings = file.bindings();
     let imported =
         bindings.iter().filter(|binding| binding.statement.scope().is("module")).map(|binding| binding.local);
     imported.chain(assigned(file.tree.root())).collect()
 }
 
-/// Those of `present` that `old` may have become: what history says, then near names.
+/// The names in `present` that `old` may have become: the one that the history records, or else similar ones.
 fn likely_names<'a>(old: &str, present: impl IntoIterator<Item = &'a str>, code: &Codebase) -> Vec<&'a str> {
     let recorded = history::later_names(old, code);
-    let score = |name: &str| if recorded.iter().any(|later| later == name) { 2.0 } else { nearness(old, name) };
+    let score = |name: &str| if recorded.iter().any(|later| later == name) { 2.0 } else { similarity(old, name) };
     let mut scored: Vec<(f64, &str)> =
         present.into_iter().filter(|name| *name != old).map(|name| (score(name), name)).collect();
     scored.retain(|(score, _)| *score >= 0.5);
@@ -91,8 +92,8 @@ fn likely_names<'a>(old: &str, present: impl IntoIterator<Item = &'a str>, code:
     scored.into_iter().take(if is_recorded { 1 } else { MAX_GUESSES }).map(|(_, name)| name).collect()
 }
 
-/// From 0 to 1, by shared words or by spelling.
-fn nearness(old: &str, new: &str) -> f64 {
+/// How alike two names are in their words or their spelling, from 0 to 1.
+fn similarity(old: &str, new: &str) -> f64 {
     let (old, new) = (snake_case(old), snake_case(new));
     let parts = |name: &str| name.split('_').filter(|part| !part.is_empty()).map(str::to_owned).collect::<Vec<_>>();
     let (old_parts, new_parts) = (parts(&old), parts(&new));

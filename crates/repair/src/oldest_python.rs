@@ -1,10 +1,11 @@
-//! The oldest Python that a project says it runs on.
+//! Finds the oldest Python that a project says it runs on.
 
 use crate::{Codebase, pattern};
 
+/// A major and a minor version.
 pub(crate) type Version = (u8, u8);
 
-/// A stated requirement comes first, then classifiers and tox; a silent project needs only its interpreter.
+/// Reads a stated requirement, or else classifiers and tox settings. Without any, it is the suite's interpreter.
 pub(crate) fn oldest_python(code: &Codebase) -> Version {
     let is_settings = |name: &str| matches!(name, "pyproject.toml" | "setup.cfg" | "setup.py" | "tox.ini");
     let settings = code.files.iter().filter(|(path, _)| is_settings(path.name()));

@@ -1,18 +1,18 @@
-//! Version checks that went wrong when Python's minor version got two digits.
+//! Rewrites version checks that went wrong when Python's minor version reached two digits.
 
-use super::Case;
+use super::Failures;
 use crate::codebase::File;
 use crate::names::{Binding, resolve, resolve_call};
 use crate::splice::{Splice, with_import};
 use crate::syntax::Node;
 use crate::{Repair, pattern};
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let repair = || case.mend("version", "Python's version was compared as text, where 3.10 comes before 3.9", mend);
-    (case.project.code.python >= (3, 10)).then(repair).flatten().into_iter().collect()
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let repair = || failures.fix("version", "Python's version was compared as text, where 3.10 comes before 3.9", fix);
+    (failures.project.code.python >= (3, 10)).then(repair).flatten().into_iter().collect()
 }
 
-fn mend(file: &File) -> Vec<Splice> {
+fn fix(file: &File) -> Vec<Splice> {
     let bindings = file.bindings();
     let compared = file.tree.all("comparison_operator").filter_map(|node| comparison(node, &bindings));
     let sliced = file.tree.all("subscript").filter_map(|node| match index(node, &bindings)?.as_str() {
@@ -64,7 +64,7 @@ fn comparison(node: Node, bindings: &[Binding]) -> Option<[Splice; 2]> {
         return None;
     }
     // The whole text is longer than any bound, as the whole tuple is.
-    let own = if is_version_text(version, bindings) {
+    let numeric = if is_version_text(version, bindings) {
         "sys.version_info".into()
     } else {
         format!("sys.version_info[:{}]", numbers.len())
@@ -73,5 +73,8 @@ fn comparison(node: Node, bindings: &[Binding]) -> Option<[Splice; 2]> {
     let is_at_least = matches!((operator, version == left), ("<" | ">=", true) | (">" | "<=", false));
     let is_exact = is_at_least || resolve(version, bindings) == "sys.version";
     let caveat = "the very version that it names may now take the other branch";
-    Some([version.replace(own).with_caveat_if(!is_exact, caveat), bound.replace(format!("({})", numbers.join(", ")))])
+    Some([
+        version.replace(numeric).with_caveat_if(!is_exact, caveat),
+        bound.replace(format!("({})", numbers.join(", "))),
+    ])
 }

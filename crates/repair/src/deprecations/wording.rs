@@ -1,17 +1,17 @@
-//! Text that the standard library now words differently. Each interpreter stays held to its own wording.
+//! Rules for text that the standard library now words differently. A repaired test expects each version's own wording.
 
 use regex::Captures;
 use testcraft_domain::python_string;
 
 use super::table::Wording;
-use super::{Case, TABLE};
+use super::{Failures, TABLE};
 use crate::codebase::File;
-use crate::splice::{Splice, apply, with_import};
-use crate::support::Version;
+use crate::oldest_python::Version;
+use crate::splice::{Splice, with_import};
 use crate::syntax::{Node, Tree};
 use crate::{Repair, pattern};
 
-type Reword = fn(&Case, &str) -> Option<String>;
+type Reword = fn(&Failures, &str) -> Option<String>;
 
 /// The first version with the new form, the explanation, and a text in its new form.
 const FORMS: [(Version, &str, Reword); 4] = [
@@ -21,25 +21,25 @@ const FORMS: [(Version, &str, Reword); 4] = [
     ((3, 12), "OrderedDict's repr now shows a dict", ordered_dict_repr),
 ];
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let python = case.project.code.python;
-    if case.says("^(AssertionError|ValueError|Failed)").is_none() {
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let python = failures.project.code.python;
+    if failures.says("^(AssertionError|ValueError|Failed)").is_none() {
         return Vec::new();
     }
-    let is_near = |file: &File| case.frames.iter().any(|frame| frame.path == file.path);
+    let is_near = |file: &File| failures.frames.iter().any(|frame| frame.path == file.path);
     let phrase = TABLE.wordings.iter().filter(|wording| python >= wording.since).find_map(|wording| {
         let Wording { since: (major, minor), old, new } = wording;
         let is_meant =
-            case.says(&regex::escape(old)).is_some() || case.project.mentioning(old).into_iter().any(is_near);
+            failures.says(&regex::escape(old)).is_some() || failures.project.mentioning(old).into_iter().any(is_near);
         let explanation = format!("Python {major}.{minor} says \"{new}\" for \"{old}\"");
-        is_meant.then(|| case.mend(old, &explanation, |file| both_wordings(file, wording)))?
+        is_meant.then(|| failures.fix(old, &explanation, |file| both_wordings(file, wording)))?
     });
     let forms =
         FORMS.iter().filter(|(since, ..)| python >= *since).filter_map(|((major, minor), explanation, reword)| {
-            case.mend("", explanation, |file| {
-                let mend = |string: Node| {
+            failures.fix("", explanation, |file| {
+                let fix = |string: Node| {
                     let (content, old) = (string.content_range()?, string.content()?);
-                    let new = reword(case, old)
+                    let new = reword(failures, old)
                         .filter(|new| new != old && !string.statement().text().contains("version_info"))?;
                     let (open, close) =
                         (&file.tree.text[string.start()..content.start], &file.tree.text[content.end..string.end()]);
@@ -49,7 +49,7 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
                     )))
                 };
                 let is_expected = |string: &Node| {
-                    string.parent_of_kind("concatenated_string").is_none() && case.fails_at(file, *string)
+                    string.parent_of_kind("concatenated_string").is_none() && failures.fails_at(file, *string)
                 };
                 with_import(
                     &file.tree,
@@ -58,7 +58,7 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
                         .all("string")
                         .filter(|_| file.is_test_side && is_near(file))
                         .filter(is_expected)
-                        .filter_map(mend),
+                        .filter_map(fix),
                 )
             })
         });
@@ -68,7 +68,7 @@ pub(super) fn repairs(case: &Case) -> Vec<Repair> {
 fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
     let (old, new, (major, minor)) = (python_string(&wording.old), python_string(&wording.new), wording.since);
     let choice = format!("{new} if sys.version_info >= ({major}, {minor}) else {old}");
-    let mend = |string: Node| {
+    let fix = |string: Node| {
         let whole = string.parent_of_kind("concatenated_string").unwrap_or(string);
         let is_handled =
             string.statement().is_docstring() || string.statement().header().any(|node| node.text() == "version_info");
@@ -81,15 +81,15 @@ fn both_wordings(file: &File, wording: &Wording) -> Vec<Splice> {
         }
     };
     let caveat = "a text of the project's own that has the same words changes too";
-    let splices = file.tree.all("string").filter_map(mend);
+    let splices = file.tree.all("string").filter_map(fix);
     with_import(&file.tree, "sys", splices.map(|splice| splice.with_caveat_if(!file.is_test_side, caveat)))
 }
 
-fn exception_repr(_: &Case, text: &str) -> Option<String> {
+fn exception_repr(_: &Failures, text: &str) -> Option<String> {
     Some(pattern!(r"(\w*(?:Error|Exception|Warning)\(.*?),\)").replace_all(text, "$1)").into_owned())
 }
 
-fn timedelta_repr(_: &Case, text: &str) -> Option<String> {
+fn timedelta_repr(_: &Failures, text: &str) -> Option<String> {
     let named = |found: &Captures| {
         let parts =
             ["days", "seconds", "microseconds"].iter().zip(found[1].split(", ")).filter(|(_, count)| *count != "0");
@@ -100,30 +100,23 @@ fn timedelta_repr(_: &Case, text: &str) -> Option<String> {
 }
 
 /// Only the failure knows the class.
-fn qualified_name(case: &Case, text: &str) -> Option<String> {
+fn qualified_name(failures: &Failures, text: &str) -> Option<String> {
     let function = pattern!(r"^(\w+)\(\) (?:missing|takes|got) ").captures(text)?;
-    Some(case.says(&format!(r"((?:[\w<>]+\.)+){}\(\) (?:missing|takes|got) ", &function[1]))? + text)
+    Some(failures.says(&format!(r"((?:[\w<>]+\.)+){}\(\) (?:missing|takes|got) ", &function[1]))? + text)
 }
 
-fn ordered_dict_repr(_: &Case, text: &str) -> Option<String> {
+fn ordered_dict_repr(_: &Failures, text: &str) -> Option<String> {
     fn rewritten(node: Node) -> String {
         let pairs = node
             .positional()
             .first()
             .filter(|list| node.callee() == "OrderedDict" && list.is("list"))
             .map(|list| list.children());
-        let splices: Vec<Splice> = match pairs {
-            Some(pairs) => {
-                let items: Vec<String> =
-                    pairs.map(|pair| pair.children().map(rewritten).collect::<Vec<_>>().join(": ")).collect();
-                return format!("OrderedDict({{{}}})", items.join(", "));
-            }
-            None => node
-                .children()
-                .map(|child| Splice::new(child.start() - node.start()..child.end() - node.start(), rewritten(child)))
-                .collect(),
+        let Some(pairs) = pairs else {
+            return node.edited(node.children().map(|child| child.replace(rewritten(child))));
         };
-        apply(node.text(), &splices)
+        let items = Vec::from_iter(pairs.map(|pair| Vec::from_iter(pair.children().map(rewritten)).join(": ")));
+        format!("OrderedDict({{{}}})", items.join(", "))
     }
     Tree::parse(text).expression().filter(|_| text.contains("OrderedDict([")).map(rewritten)
 }

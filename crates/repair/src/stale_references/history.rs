@@ -1,4 +1,4 @@
-//! What the project's history says that a module or a name became.
+//! Reads from the project's history what a module or a name became.
 
 use std::collections::{BTreeMap, BTreeSet};
 

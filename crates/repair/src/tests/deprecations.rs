@@ -1,7 +1,9 @@
+//! Repairs for what Python, pytest and libraries have removed.
+
 use super::{TEST, check_repair, error, project};
+use crate::deprecations::TABLE;
 use crate::known_repairs;
 use crate::relocate::Template;
-use crate::rot::TABLE;
 use crate::syntax::Tree;
 
 const NO_MAPPING: &str = "ImportError: cannot import name 'Mapping' from 'collections'";
@@ -108,7 +110,7 @@ fn names_share_one_fall_back() {
 }
 
 #[test]
-fn only_the_alternative_that_runs_is_mended() {
+fn only_the_alternative_that_runs_is_fixed() {
     let choice = "x = 1\nif six.PY2:\n    from collections import Set\nelse:\n    from collections import Mapping\n";
     check(NO_MAPPING, choice, &choice.replace("collections import M", "collections.abc import M"));
     let either = "x = 1\ntry:\n    import configparser as c\nexcept ImportError:\n    import ConfigParser as c\n";
@@ -374,4 +376,24 @@ fn a_class_with_tests_gets_its_set_up_whatever_it_is_called() {
 fn a_method_that_is_passed_around_gives_way_to_its_successor() {
     let said = "AttributeError: 'HTMLParser' object has no attribute 'unescape'";
     check(said, "import html\n\nplain = parser.unescape  #!\n", "import html\n\nplain = html.unescape\n");
+}
+
+#[test]
+fn a_branch_is_fixed_only_if_its_condition_surely_holds_on_python_3() {
+    for (condition, holds) in [
+        ("not six.PY2", true),
+        ("sys.version_info[0] == 3", true),
+        ("sys.version_info >= (3, 5)", true),
+        ("sys.version_info >= (3,)", true),
+        ("sys.version_info >= (3, 12)", false),
+        ("sys.version_info.major < 3", false),
+        ("IS_PYTHON2", false),
+    ] {
+        let branch = |module: &str| format!("if {condition}:\n    from {module} import Set\n");
+        let expected = format!(
+            "from collections.abc import Mapping\nx = 1\n{}",
+            branch(if holds { "collections.abc" } else { "collections" })
+        );
+        check(NO_MAPPING, &format!("from collections import Mapping\nx = 1\n{}", branch("collections")), &expected);
+    }
 }

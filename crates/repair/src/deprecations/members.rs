@@ -1,72 +1,72 @@
-//! Attributes, methods and parameters that are gone.
+//! Rules for attributes, methods and parameters that were removed or renamed.
 
 use super::table::{Members, Parameter};
-use super::{Case, TABLE};
+use super::{Failures, TABLE};
 use crate::Repair;
-use crate::alternatives::is_spare;
 use crate::codebase::File;
 use crate::names::{origins, resolve_call};
 use crate::python::{first_part, last_part};
 use crate::splice::{Splice, import};
 use crate::symptom::Missing;
 use crate::syntax::Node;
+use crate::version_branches::is_for_other_version;
 
 pub(crate) const OTHER_OBJECTS: &str = "it also changes uses that did not fail, whose objects may be of other classes";
 
-pub(super) fn repairs(case: &Case) -> Vec<Repair> {
-    let members = TABLE.members.iter().flat_map(|group| member_repairs(case, group));
-    members.chain(TABLE.parameters.iter().filter_map(|parameter| parameter_repair(case, parameter))).collect()
+pub(super) fn repairs(failures: &Failures) -> Vec<Repair> {
+    let members = TABLE.members.iter().flat_map(|group| member_repairs(failures, group));
+    members.chain(TABLE.parameters.iter().filter_map(|parameter| parameter_repair(failures, parameter))).collect()
 }
 
 /// Types are unknown, so the first repair takes every use of the name, and the second only those that failed.
-fn member_repairs(case: &Case, group: &'static Members) -> Vec<Repair> {
+fn member_repairs(failures: &Failures, group: &'static Members) -> Vec<Repair> {
     let all = || group.renamed.keys().chain(group.written.keys());
     let is_hit = |old: &&String| {
         let is_owner = |owner: &String| group.owners.is_empty() || group.owners.contains(owner);
         let is_it =
             |missing: &Missing| matches!(missing, Missing::Member { owner, name } if name == *old && is_owner(owner));
-        case.missing.iter().any(is_it)
-            || group
-                .renamed
-                .get(*old)
-                .is_some_and(|new| case.warns_of(old) || case.says(&format!("Warning: Please use {new} ")).is_some())
+        failures.missing.iter().any(is_it)
+            || group.renamed.get(*old).is_some_and(|new| {
+                failures.warns_of(old) || failures.says(&format!("Warning: Please use {new} ")).is_some()
+            })
     };
     let Some(hit) = all().find(is_hit) else { return Vec::new() };
     let olds: Vec<&str> = if group.says.is_some() { all().map(String::as_str).collect() } else { vec![hit] };
-    let fate = group.renamed.get(hit).map_or("was removed".into(), |new| format!("is now {new}"));
-    let explanation = group.says.clone().unwrap_or_else(|| format!("{hit} {fate}"));
-    let mend = |everywhere: bool| {
+    let change = group.renamed.get(hit).map_or("was removed".into(), |new| format!("is now {new}"));
+    let explanation = group.says.clone().unwrap_or_else(|| format!("{hit} {change}"));
+    let fix = |everywhere: bool| {
         // A name that is also an everyday word, or that the project defines, may belong to anything.
-        let is_telling = |old: &&str| {
+        let is_distinctive = |old: &&str| {
             !["get", "s", "n", "filename", "keywords", "iteritems", "getsize"].contains(old)
-                && case.project.mentioning(&format!("def {old}(")).is_empty()
+                && failures.project.definitions("function_definition", old).is_empty()
         };
-        let telling: Vec<&str> = olds.iter().copied().filter(is_telling).filter(|_| everywhere).collect();
-        case.mend(if olds.len() == 1 { hit } else { "." }, &explanation, |file| {
+        let distinctive: Vec<&str> = olds.iter().copied().filter(is_distinctive).filter(|_| everywhere).collect();
+        failures.fix(if olds.len() == 1 { hit } else { "." }, &explanation, |file| {
             let (bindings, mut splices) = (file.bindings(), Vec::new());
             let uses: Vec<Node> = file.tree.all("attribute").filter(|node| olds.contains(&node.last_name())).collect();
-            for used in uses.into_iter().rev().filter(|used| !is_spare(*used, &file.path, &case.frames)) {
+            for used in uses.into_iter().rev().filter(|used| !is_for_other_version(*used, &file.path, &failures.frames))
+            {
                 let old = used.last_name();
                 // A module's function of that name is another one, unless it was renamed along with the method.
                 let is_of_a_module = used.head().is_some_and(|head| !origins(head, &bindings).is_empty())
                     && (!group.owners.is_empty() || group.written.contains_key(old));
-                let has_failed = case.fails_at(file, used) && old == hit;
-                if has_failed || !is_of_a_module && telling.contains(&old) {
+                let has_failed = failures.fails_at(file, used) && old == hit;
+                if has_failed || !is_of_a_module && distinctive.contains(&old) {
                     let unsure = (!has_failed && !group.is_unambiguous).then_some(OTHER_OBJECTS);
                     let caveat = group.differs.get(old).map(String::as_str).or(unsure);
-                    let mended = mend_member(case, group, file, used, &splices).into_iter().flatten();
-                    splices.extend(mended.map(|splice| Splice { caveat, ..splice }));
+                    let fixed = fix_member(failures, group, file, used, &splices).into_iter().flatten();
+                    splices.extend(fixed.map(|splice| Splice { caveat, ..splice }));
                 }
             }
             splices
         })
     };
-    [true, false].into_iter().filter_map(mend).collect()
+    [true, false].into_iter().filter_map(fix).collect()
 }
 
-fn mend_member(case: &Case, group: &Members, file: &File, used: Node, made: &[Splice]) -> Option<Vec<Splice>> {
+fn fix_member(failures: &Failures, group: &Members, file: &File, used: Node, made: &[Splice]) -> Option<Vec<Splice>> {
     let (object, old) = (used.field("object")?, used.last_name());
-    let (is_too_new, (major, minor)) = (case.oldest < group.since, group.since);
+    let (is_too_new, (major, minor)) = (failures.oldest < group.since, group.since);
     let is_new = format!("sys.version_info >= ({major}, {minor})");
     let mut splices: Vec<Splice> = import(&file.tree, "sys").filter(|_| is_too_new).into_iter().collect();
     let Some(new) = group.renamed.get(old) else {
@@ -116,10 +116,10 @@ pub(super) fn spell(file: &File, target: &str) -> (String, Option<Splice>) {
     }
 }
 
-fn parameter_repair(case: &Case, rule: &'static Parameter) -> Option<Repair> {
+fn parameter_repair(failures: &Failures, rule: &'static Parameter) -> Option<Repair> {
     let is_named =
         |missing: &Missing| matches!(missing, Missing::Keyword { name, .. } if Some(name) == rule.old.as_ref());
-    if !case.missing.iter().any(is_named) && rule.when.as_ref().and_then(|when| case.says(when)).is_none() {
+    if !failures.missing.iter().any(is_named) && rule.when.as_ref().and_then(|when| failures.says(when)).is_none() {
         return None;
     }
     let function = rule.of.first()?.trim_start_matches('.');
@@ -129,12 +129,12 @@ fn parameter_repair(case: &Case, rule: &'static Parameter) -> Option<Repair> {
         (Some(old), Some(new)) => format!("{old}= of {subject} is now {new}="),
         (None, new) => format!("{subject} now needs {}=", new.unwrap_or_default()),
     };
-    case.mend(rule.old.as_deref().unwrap_or(first_part(function)), &explanation, |file| {
+    failures.fix(rule.old.as_deref().unwrap_or(first_part(function)), &explanation, |file| {
         let bindings = file.bindings();
         let is_listed = |call: &Node| {
             rule.of.contains(&resolve_call(*call, &bindings)) || rule.of.contains(&format!(".{}", call.callee()))
         };
-        let mend = |call: Node| match (rule.old.as_deref(), rule.new.as_deref()) {
+        let fix = |call: Node| match (rule.old.as_deref(), rule.new.as_deref()) {
             (Some(old), None) => Some(vec![call.keyword(old)?.delete_item()]),
             (Some(old), Some("")) => {
                 // No positional argument may follow a keyword.
@@ -146,13 +146,17 @@ fn parameter_repair(case: &Case, rule: &'static Parameter) -> Option<Repair> {
                 let (new, (value, import)) = (new?, spell(file, rule.value.trim_start_matches('@')));
                 let is_spread = call.arguments().iter().any(|argument| argument.kind().ends_with("_splat"));
                 let is_absent = call.keyword(new).is_none() && call.positional().len() <= rule.position;
-                if is_spread && !case.fails_at(file, call) {
+                if is_spread && !failures.fails_at(file, call) {
                     return None;
                 }
                 is_absent.then(|| import.into_iter().chain([call.append_argument(&format!("{new}={value}"))]).collect())
             }
         };
-        let calls = file.tree.all("call").filter(is_listed).filter(|call| !is_spare(*call, &file.path, &case.frames));
-        calls.filter_map(mend).flatten().map(|splice| Splice { caveat: rule.differs.as_deref(), ..splice }).collect()
+        let calls = file
+            .tree
+            .all("call")
+            .filter(is_listed)
+            .filter(|call| !is_for_other_version(*call, &file.path, &failures.frames));
+        calls.filter_map(fix).flatten().map(|splice| Splice { caveat: rule.differs.as_deref(), ..splice }).collect()
     })
 }
