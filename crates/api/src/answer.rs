@@ -1,4 +1,4 @@
-//! What the application answered, and how much of that a test may rely on.
+//! The application's answers, and the parts of them that a test can rely on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -12,26 +12,26 @@ use crate::names::{pattern, words};
 use crate::page;
 use crate::spec::{entries, is_json, items};
 
-/// In characters of JSON. A larger body is asserted in part.
-const LARGEST_WHOLE: usize = 500;
-const LONGEST_TEXT: usize = 160;
+/// The longest body, in characters of JSON, that is asserted whole. A longer one is asserted in part.
+const MAX_WHOLE_BODY: usize = 500;
+const MAX_TEXT_LENGTH: usize = 160;
 const MAX_FIELDS: usize = 8;
 const MAX_ITEMS: usize = 3;
-/// A number this large is as likely to be the time as anything.
-const SMALLEST_TIME: f64 = 1e9;
+/// A number that is at least this large may be a Unix time.
+const MIN_TIMESTAMP: f64 = 1e9;
 
-/// One line of what a probe writes.
+/// The response to one request, as a probe recorded it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Answer {
     number: usize,
     pub(crate) status: u16,
     media_type: String,
-    /// Of a redirect.
+    /// The `Location` header of a redirect.
     location: String,
     pub text: String,
     pub(crate) is_cut_short: bool,
-    /// In place of a response, such as "raises KeyError: 'id'".
+    /// What happened in place of a response, such as "raises KeyError: 'id'".
     pub(crate) error: Option<String>,
     pub(crate) place: Option<Place>,
     /// What the request made the application do that no test may.
@@ -39,15 +39,15 @@ pub struct Answer {
     state: Vec<State>,
 }
 
-/// Something in a Python module that a request changed.
+/// A value in a Python module that a request changed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct State {
     pub(crate) module: String,
-    /// The attributes that lead to it.
+    /// The attributes that lead from the module to the value.
     pub(crate) path: Vec<String>,
-    /// A container, changed in place. Otherwise the name was bound anew.
+    /// Whether it is a container that was changed in place. Otherwise the name was bound to another value.
     pub(crate) is_container: bool,
-    /// Python for what it was at first, if that can be spelled.
+    /// Python source for its first value, if that can be written as a literal.
     pub(crate) initial: Option<String>,
 }
 
@@ -55,23 +55,24 @@ pub struct State {
 #[derive(Debug, Default)]
 pub struct Recording(BTreeMap<usize, Vec<Answer>>);
 
+/// What a test asserts about a response, besides its status.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Expected {
     Nothing,
     Whole(Value),
-    /// Each object may have further fields.
+    /// The JSON body has these fields, and each object may have more.
     Part(Value),
-    /// A list of so many items.
+    /// The body is a list of this many items.
     Length(usize),
     Text(String),
-    /// Somewhere in a page.
+    /// The page has this text somewhere.
     Words(String),
     Location(String),
 }
 
-/// What makes a value unfit to assert, beside two answers that differ.
-pub(crate) struct Doubts<'a> {
-    /// What was sent. A value from there is the test's own.
+/// Chooses the parts of an answer that are the same in every run and hold no secret.
+pub(crate) struct AssertionFilter<'a> {
+    /// The text of the requests. A value that comes from there is the test's own.
     pub(crate) sent: &'a str,
     /// The names of fields that were seen to vary in any answer.
     pub(crate) varying: &'a BTreeSet<String>,
@@ -79,7 +80,7 @@ pub(crate) struct Doubts<'a> {
 }
 
 impl Recording {
-    /// A line that a crash cut short is no answer.
+    /// Adds the answers that a probe wrote, one on each line. A line that a crash cut short is skipped.
     pub fn read(&mut self, lines: &str) {
         for answer in lines.lines().filter_map(|line| serde_json::from_str::<Answer>(line).ok()) {
             self.0.entry(answer.number).or_default().push(answer);
@@ -105,7 +106,8 @@ impl Recording {
         all
     }
 
-    /// An id that counts up may be the same in two orders by chance, but not in every case.
+    /// The names of the fields that differed between two runs of any case. A counter may be equal in two runs of one
+    /// case by chance, so one difference counts for all cases.
     pub(crate) fn varying(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for pair in
@@ -134,7 +136,7 @@ impl Answer {
         self.media_type.contains("html") && self.text.contains("</")
     }
 
-    /// Go calls JSON plain text unless it is told otherwise, so what looks like JSON counts too.
+    /// The body as JSON. Go labels JSON as plain text by default, so a body that looks like JSON counts too.
     pub(crate) fn json(&self) -> Option<Value> {
         serde_json::from_str(&self.text).ok().filter(|_| self.says_json() || self.text.starts_with(['{', '[']))
     }
@@ -144,39 +146,43 @@ impl Answer {
     }
 }
 
-impl Doubts<'_> {
-    /// `blank` is the page that a form was sent from.
-    pub(crate) fn expected(&self, answers: &[Answer], blank: Option<&Answer>) -> Expected {
-        let is_firm = |text: &str| (1..LONGEST_TEXT).contains(&text.len()) && !self.doubts("", &text.into());
+impl AssertionFilter<'_> {
+    /// What to assert about these answers to one case. `form_page` is the page that a form was sent from.
+    pub(crate) fn expected(&self, answers: &[Answer], form_page: Option<&Answer>) -> Expected {
+        let is_reliable =
+            |text: &str| (1..MAX_TEXT_LENGTH).contains(&text.len()) && !self.is_unreliable("", &text.into());
         match answers.first() {
             Some(Answer { status: 300..=399, location, .. }) if !location.is_empty() => {
-                let is_agreed = is_firm(location) && answers.iter().all(|own| own.location == *location);
+                let is_agreed = is_reliable(location) && answers.iter().all(|answer| answer.location == *location);
                 let has_key = location
                     .split(['?', '&', '#'])
-                    .any(|own| own.split_once('=').is_some_and(|own| is_secret_name(own.0)));
+                    .any(|pair| pair.split_once('=').is_some_and(|pair| is_secret_name(pair.0)));
                 if is_agreed && !has_key { Expected::Location(location.clone()) } else { Expected::Nothing }
             }
             Some(first) if first.is_success() && first.is_a_page() => {
-                let news = blank.into_iter().flat_map(|blank| page::news(&first.text, &blank.text));
-                let is_agreed = |words: &&str| is_firm(words) && answers.iter().all(|own| own.text.contains(words));
-                let words = news.chain(page::headings(&first.text)).find(is_agreed);
+                let new_texts =
+                    form_page.into_iter().flat_map(|form_page| page::new_texts(&first.text, &form_page.text));
+                let is_agreed =
+                    |words: &&str| is_reliable(words) && answers.iter().all(|answer| answer.text.contains(words));
+                let words = new_texts.chain(page::headings(&first.text)).find(is_agreed);
                 words.map_or(Expected::Nothing, |words| Expected::Words(words.into()))
             }
-            _ => self.of_data(answers),
+            _ => self.expected_body(answers),
         }
     }
 
-    fn of_data(&self, answers: &[Answer]) -> Expected {
+    fn expected_body(&self, answers: &[Answer]) -> Expected {
         let Some(bodies) = answers.iter().map(Answer::json).collect::<Option<Vec<Value>>>() else {
             let text = answers.first().map_or("", |answer| answer.text.trim());
-            let is_plain = (1..LONGEST_TEXT).contains(&text.len()) && !text.contains(['<', '\n', '\u{fffd}']);
-            let is_firm = answers.iter().all(|own| own.text.trim() == text) && !self.doubts("", &text.into());
-            return if is_plain && is_firm { Expected::Text(text.into()) } else { Expected::Nothing };
+            let is_plain = (1..MAX_TEXT_LENGTH).contains(&text.len()) && !text.contains(['<', '\n', '\u{fffd}']);
+            let is_reliable =
+                answers.iter().all(|answer| answer.text.trim() == text) && !self.is_unreliable("", &text.into());
+            return if is_plain && is_reliable { Expected::Text(text.into()) } else { Expected::Nothing };
         };
         let bodies: Vec<&Value> = bodies.iter().collect();
         let length = |body: &&Value| body.as_array().map(Vec::len);
         match self.agreed("", &bodies) {
-            Some(agreed) if agreed == *bodies[0] && agreed.to_string().len() <= LARGEST_WHOLE => {
+            Some(agreed) if agreed == *bodies[0] && agreed.to_string().len() <= MAX_WHOLE_BODY => {
                 Expected::Whole(agreed)
             }
             agreed => match agreed.and_then(|agreed| trimmed(&agreed, 0)).filter(has_leaf) {
@@ -191,10 +197,10 @@ impl Doubts<'_> {
 
     fn agreed(&self, key: &str, values: &[&Value]) -> Option<Value> {
         match values.first()? {
-            // The wording of a validator's complaints changes with its version, and where they point does not.
+            // The wording of a validation error changes with the library's version, but its location does not.
             Value::Object(first) if values.iter().all(|value| value.is_object()) => {
-                let is_complaint = ["loc", "msg", "type"].iter().all(|key| first.contains_key(*key));
-                let keys = first.keys().filter(|key| !is_complaint || *key == "loc");
+                let is_validation_error = ["loc", "msg", "type"].iter().all(|key| first.contains_key(*key));
+                let keys = first.keys().filter(|key| !is_validation_error || *key == "loc");
                 let field = |key: &String| {
                     let inner: Option<Vec<&Value>> = values.iter().map(|value| value.get(key)).collect();
                     Some((key.clone(), self.agreed(key, &inner?)?))
@@ -205,25 +211,27 @@ impl Doubts<'_> {
                 let item = |index| self.agreed(key, &values.iter().map(|value| &value[index]).collect::<Vec<_>>());
                 (0..first.len()).map(item).collect()
             }
-            first => (values.iter().all(|value| value == first) && !self.doubts(key, first)).then(|| (*first).clone()),
+            first => {
+                (values.iter().all(|value| value == first) && !self.is_unreliable(key, first)).then(|| (*first).clone())
+            }
         }
     }
 
-    fn doubts(&self, key: &str, value: &Value) -> bool {
-        static OF_THIS_RUN: LazyLock<Regex> = LazyLock::new(|| {
+    fn is_unreliable(&self, key: &str, value: &Value) -> bool {
+        static RUN_SPECIFIC: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|\d+/\d+/\d{4}|\d{10}|testcraft-run-|eyJ[\w-]+\.")
         });
         let is_ours = |text: &str| self.sent.contains(text);
         self.varying.contains(key)
             || match value {
                 Value::String(text) => {
-                    self.secrets.is_in(text) || is_secret_name(key) || OF_THIS_RUN.is_match(text) && !is_ours(text)
+                    self.secrets.is_in(text) || is_secret_name(key) || RUN_SPECIFIC.is_match(text) && !is_ours(text)
                 }
                 Value::Number(number) => {
                     let is_measured = ["uptime", "elapsed", "took", "duration", "ms"]
                         .iter()
                         .any(|end| words(key).split('_').any(|word| word == *end));
-                    (is_measured || number.as_f64().is_some_and(|own| own.abs() >= SMALLEST_TIME))
+                    (is_measured || number.as_f64().is_some_and(|number| number.abs() >= MIN_TIMESTAMP))
                         && !is_ours(&format!(":{number}"))
                 }
                 _ => false,
@@ -239,15 +247,15 @@ pub(crate) fn is_secret_name(key: &str) -> bool {
 }
 
 fn note_varying(a: &Value, b: &Value, names: &mut BTreeSet<String>) {
-    for (key, own) in entries(a).filter(|(key, own)| b.get(key).is_some_and(|other| other != *own)) {
-        match own {
-            Value::Object(_) => note_varying(own, &b[key], names),
+    for (key, field) in entries(a).filter(|(key, field)| b.get(key).is_some_and(|other| other != *field)) {
+        match field {
+            Value::Object(_) => note_varying(field, &b[key], names),
             _ => _ = names.insert(key.clone()),
         }
     }
 }
 
-/// As much as a reader would check.
+/// The value cut down to as much as a reader would check.
 fn trimmed(value: &Value, depth: usize) -> Option<Value> {
     match value {
         Value::Object(_) | Value::Array(_) if depth > 3 => None,
@@ -255,9 +263,9 @@ fn trimmed(value: &Value, depth: usize) -> Option<Value> {
             let kept = fields.iter().filter_map(|(key, inner)| Some((key.clone(), trimmed(inner, depth + 1)?)));
             Some(kept.filter(|(_, inner)| has_leaf(inner)).take(MAX_FIELDS >> depth.min(1)).collect())
         }
-        Value::Array(own) if own.len() > MAX_ITEMS => None,
-        Value::Array(own) => own.iter().map(|item| trimmed(item, depth + 1)).collect(),
-        Value::String(text) if text.len() > LONGEST_TEXT => None,
+        Value::Array(list) if list.len() > MAX_ITEMS => None,
+        Value::Array(list) => list.iter().map(|item| trimmed(item, depth + 1)).collect(),
+        Value::String(text) if text.len() > MAX_TEXT_LENGTH => None,
         other => Some(other.clone()),
     }
 }
@@ -265,7 +273,7 @@ fn trimmed(value: &Value, depth: usize) -> Option<Value> {
 fn has_leaf(value: &Value) -> bool {
     match value {
         Value::Object(fields) => fields.values().any(has_leaf),
-        Value::Array(own) => own.is_empty() || items(value).any(has_leaf),
+        Value::Array(list) => list.is_empty() || items(value).any(has_leaf),
         _ => true,
     }
 }
@@ -275,14 +283,14 @@ pub(crate) fn distorted(value: &Value) -> Value {
     let mut changed = value.clone();
     let inner = match &mut changed {
         Value::Object(fields) => fields.values_mut().rfind(|inner| has_leaf(inner)),
-        Value::Array(own) => own.iter_mut().rfind(|inner| has_leaf(inner)),
+        Value::Array(list) => list.iter_mut().rfind(|inner| has_leaf(inner)),
         _ => None,
     };
     match (inner, value) {
         (Some(inner), _) => *inner = distorted(inner),
-        (None, Value::Bool(own)) => changed = (!own).into(),
-        (None, Value::Number(own)) => changed = (own.as_f64().unwrap_or_default().abs() * 2.0 + 1.0).into(),
-        (None, Value::String(own)) => changed = format!("{own}!").into(),
+        (None, Value::Bool(flag)) => changed = (!flag).into(),
+        (None, Value::Number(number)) => changed = (number.as_f64().unwrap_or_default().abs() * 2.0 + 1.0).into(),
+        (None, Value::String(text)) => changed = format!("{text}!").into(),
         (None, Value::Object(_)) => changed["distorted"] = true.into(),
         (None, Value::Array(_) | Value::Null) => changed = vec![0].into(),
     }

@@ -1,31 +1,31 @@
-//! The forms of an HTML page, as bodies that could be sent.
+//! Reads the forms of an HTML page as request bodies.
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use serde_json::{Map, Value, json};
 
-use crate::operation::Payload;
+use crate::operation::BodySpec;
 use crate::request::FORM;
 use crate::spec::Documents;
 
-/// In the names of hidden fields that are made anew for each visitor.
+/// Parts of the names of hidden fields that hold a CSRF token.
 const TOKEN_NAMES: [&str; 4] = ["csrf", "xsrf", "_token", "verificationtoken"];
 
-/// One that is posted.
+/// A form whose method is POST.
 #[derive(Default)]
 pub(crate) struct Form {
-    /// The path that it is sent to; empty for that of its own page.
+    /// The path that it is sent to, which is empty for its own page.
     pub(crate) action: String,
     /// The schema of each field that a person or the page fills in.
     pub(crate) fields: Map<String, Value>,
     required: Vec<String>,
-    /// The field that holds its token against forged requests.
+    /// The name of the field that holds its CSRF token.
     pub(crate) token: Option<String>,
     needs_a_file: bool,
 }
 
 pub(crate) fn forms(page: &str) -> Vec<Form> {
     let mut emitter = DefaultEmitter::default();
-    // So that what stands in a script is not taken for tags.
+    // Otherwise the text of a script would be read as tags.
     emitter.naively_switch_states(true);
     let (mut forms, mut open, mut select) = (Vec::new(), None::<Form>, String::new());
     for token in Tokenizer::new_with_emitter(page, emitter).flatten() {
@@ -64,12 +64,12 @@ impl Form {
         Some(&tag[..tag.find(VALUE)? + VALUE.len()])
     }
 
-    /// Its example has every field, since a server may require more than its page says.
-    pub(crate) fn payload(&self, documents: &Documents) -> Payload {
+    /// The form as a body. The example has every field, since a server may require more than its page says.
+    pub(crate) fn payload(&self, documents: &Documents) -> BodySpec {
         let example = self.fields.iter().map(|(name, schema)| (name, documents.example(schema, name)));
         let all = Vec::from_iter(self.fields.keys().cloned());
         let required = if self.required.is_empty() { &all } else { &self.required };
-        Payload {
+        BodySpec {
             media_type: if self.needs_a_file { "multipart/form-data" } else { FORM }.to_owned(),
             is_required: true,
             schema: json!({ "type": "object", "properties": self.fields, "required": required }),
@@ -99,7 +99,7 @@ impl Form {
         }
     }
 
-    /// An empty value stands for no choice.
+    /// Adds an option's value to its field. An empty value means that nothing is chosen, and is skipped.
     fn add_choice(&mut self, name: &str, tag: &StartTag<()>) {
         let value = attribute(tag, "value").filter(|value| !value.is_empty());
         if let Some((schema, value)) = self.fields.get_mut(name).zip(value) {

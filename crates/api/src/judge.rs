@@ -1,4 +1,4 @@
-//! Sorts the answered cases: tests, suspected bugs, and what could not be reached.
+//! Judges the answered cases, and sorts them into tests, suspected bugs and what could not be reached.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testcraft_domain::{Findings, Gate, Secrets, Suspicion, Unreached};
 
-use crate::answer::{Answer, Doubts, Expected, Recording};
-use crate::cases::{Case, Kind};
+use crate::answer::{Answer, AssertionFilter, Expected, Recording};
+use crate::cases::{Case, CaseKind};
 use crate::names::pattern;
 use crate::operation::{Api, Operation, Origin};
-use crate::page::{is_turned_away, lacks_a_token, leads_back, refuses, shows_the_form_again};
+use crate::page::{is_redirected_like_a_visit, lacks_a_token, redirects_to_form, refuses, shows_the_form_again};
 use crate::request::{Body, shortened};
 use crate::schema::Direction;
 
@@ -26,6 +26,7 @@ pub struct Test {
     pub(crate) body: Expected,
 }
 
+/// The cases after judging: tests, findings to report, and rejected cases with the gate that each failed.
 #[derive(Default)]
 pub struct Sifted {
     pub tests: Vec<Test>,
@@ -33,15 +34,18 @@ pub struct Sifted {
     pub rejected: Vec<(Test, Gate, String)>,
 }
 
-enum Fate {
+/// What becomes of one case.
+enum Verdict {
     Kept,
+    /// The index of the answer that shows a bug, and the symptom.
     Suspicious(usize, String),
+    /// The reason, and the `sandbox.allow` entry that would help.
     Unreached(String, Option<String>),
     Rejected(Gate, &'static str),
 }
 
 impl Test {
-    /// For probes, which assert nothing.
+    /// The cases as tests that assert nothing, for a probe.
     pub fn unanswered(cases: &[Case]) -> Vec<Self> {
         let test =
             |(number, case): (usize, &Case)| Self { case: case.clone(), number, status: 0, body: Expected::Nothing };
@@ -53,57 +57,62 @@ impl Test {
     }
 
     pub fn is_accepted(&self) -> bool {
-        self.status < 400 && !matches!(self.case.kind, Kind::Unauthenticated | Kind::Invalid)
+        self.status < 400 && !matches!(self.case.kind, CaseKind::Unauthenticated | CaseKind::Invalid)
     }
 
-    /// Its place among the API's operations.
+    /// The index of its operation in the API.
     pub fn operation(&self) -> usize {
         self.case.operation
     }
 }
 
-/// `recording` holds the answers to `cases` from two runs.
+/// Judges each case. `recording` holds the answers to `cases` from two runs.
 pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> Sifted {
-    let (mut sifted, varying, mut said) = (Sifted::default(), recording.varying(), BTreeSet::new());
+    let (mut sifted, varying, mut reported) = (Sifted::default(), recording.varying(), BTreeSet::new());
     let mut plain = None;
     for test in Test::unanswered(cases) {
         let (case, answers) = (&test.case, recording.of(test.number));
         let (operation, sent) = (&api.operations[case.operation], case.text());
         plain = plain.filter(|(operation, _)| *operation == case.operation);
         let repeats = |earlier: &Test| earlier.case.request == case.request && earlier.case.given == case.given;
-        let is_its_page = |own: &Case| own.request.method == "GET" && own.request.target == case.request.target;
-        let blank = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
-        let fate = match fate(api, case, answers, plain.map(|(_, answer)| answer), blank) {
-            Fate::Kept if secrets.is_in(&sent) => Fate::Unreached("would put a secret into a test".into(), None),
-            Fate::Kept
-                if sifted.tests.iter().rev().take_while(|own| own.operation() == case.operation).any(repeats) =>
+        let is_its_page = |other: &Case| other.request.method == "GET" && other.request.target == case.request.target;
+        let form_page = cases.iter().position(is_its_page).and_then(|number| recording.first(number));
+        let verdict = match verdict(api, case, answers, plain.map(|(_, answer)| answer), form_page) {
+            Verdict::Kept if secrets.is_in(&sent) => Verdict::Unreached("would put a secret into a test".into(), None),
+            Verdict::Kept
+                if sifted
+                    .tests
+                    .iter()
+                    .rev()
+                    .take_while(|earlier| earlier.operation() == case.operation)
+                    .any(repeats) =>
             {
-                Fate::Rejected(Gate::AddsValue, "an earlier test makes the same request")
+                Verdict::Rejected(Gate::AddsValue, "an earlier test makes the same request")
             }
-            fate => fate,
+            verdict => verdict,
         };
-        if case.kind == Kind::Plain {
+        if case.kind == CaseKind::Plain {
             plain = answers.first().map(|answer| (case.operation, answer));
         }
-        match fate {
-            Fate::Kept => {
-                let body = Doubts { sent: &sent, varying: &varying, secrets }.expected(answers, blank);
+        match verdict {
+            Verdict::Kept => {
+                let body = AssertionFilter { sent: &sent, varying: &varying, secrets }.expected(answers, form_page);
                 let mut case = case.clone();
-                if case.kind == Kind::Plain {
-                    rename_for_its_answer(&mut case, &answers[0], blank);
+                if case.kind == CaseKind::Plain {
+                    rename_for_its_answer(&mut case, &answers[0], form_page);
                 }
-                if lacks_a_token(&case.request, &answers[0], blank)
-                    && said.insert((case.operation, NEEDS_A_TOKEN.into()))
+                if lacks_a_token(&case.request, &answers[0], form_page)
+                    && reported.insert((case.operation, NEEDS_A_TOKEN.into()))
                 {
                     let reason = format!("{} {NEEDS_A_TOKEN}", operation.heading());
                     sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow: None });
                 }
                 sifted.tests.push(Test { status: answers[0].status, body, case, ..test });
             }
-            Fate::Rejected(gate, reason) => sifted.rejected.push((test, gate, reason.into())),
-            // What is raised at one place is one bug, whatever it says.
-            Fate::Suspicious(index, symptom)
-                if said.insert((
+            Verdict::Rejected(gate, reason) => sifted.rejected.push((test, gate, reason.into())),
+            // Exceptions that are raised at one place are one bug, whatever their messages.
+            Verdict::Suspicious(index, symptom)
+                if reported.insert((
                     case.operation,
                     answers[index].place.as_ref().map_or(symptom.clone(), ToString::to_string),
                 )) =>
@@ -114,82 +123,86 @@ pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets)
                     symptom: secrets.redact(&symptom),
                 });
             }
-            Fate::Unreached(reason, allow) if said.insert((case.operation, reason.clone())) => {
+            Verdict::Unreached(reason, allow) if reported.insert((case.operation, reason.clone())) => {
                 let reason = secrets.redact(&format!("{} {reason}", operation.heading()));
                 sifted.findings.unreached.push(Unreached { place: operation.place.clone(), reason, allow });
             }
-            Fate::Suspicious(..) | Fate::Unreached(..) => {}
+            Verdict::Suspicious(..) | Verdict::Unreached(..) => {}
         }
     }
     sifted.findings.executions = (0..cases.len()).map(|number| recording.of(number).len() as u64).sum();
     sifted
 }
 
-/// Only a request that was plainly accepted is called valid.
-fn rename_for_its_answer(case: &mut Case, answer: &Answer, blank: Option<&Answer>) {
+/// Retitles a plain request that was not clearly accepted, so that its test is not called "valid".
+fn rename_for_its_answer(case: &mut Case, answer: &Answer, form_page: Option<&Answer>) {
     let title = match &case.request {
-        request if lacks_a_token(request, answer, blank) => "without a CSRF token",
+        request if lacks_a_token(request, answer, form_page) => "without a CSRF token",
         request if shows_the_form_again(request, answer) => "shows the form again",
-        request if leads_back(request, answer) => "leads back to the form",
-        request if is_turned_away(request, answer, blank) => "is redirected",
+        request if redirects_to_form(request, answer) => "leads back to the form",
+        request if is_redirected_like_a_visit(request, answer, form_page) => "is redirected",
         _ => return,
     };
     case.title = title.into();
-    if refuses(&case.request, answer, blank) {
-        case.kind = Kind::Invalid;
+    if refuses(&case.request, answer, form_page) {
+        case.kind = CaseKind::Invalid;
     }
 }
 
-/// `plain` is the answer to the operation's plain request, which the others are measured against, and `blank` the page
-/// that a form is sent from.
-fn fate(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, blank: Option<&Answer>) -> Fate {
+/// Judges one case. `plain` is the answer to the operation's plain request, and `form_page` the page that a form is
+/// sent from.
+fn verdict(api: &Api, case: &Case, answers: &[Answer], plain: Option<&Answer>, form_page: Option<&Answer>) -> Verdict {
     if let Some((what, allow)) = answers.iter().find_map(blocked) {
-        return Fate::Unreached(what, allow);
+        return Verdict::Unreached(what, allow);
     }
     let mut contradictions = answers.iter().map(|answer| contradiction(api, case, answer, plain)).enumerate();
     if let Some((index, symptom)) = contradictions.find_map(|(index, symptom)| Some((index, symptom?))) {
-        return Fate::Suspicious(index, symptom);
+        return Verdict::Suspicious(index, symptom);
     }
     let [first, _, ..] = answers else {
         return match case.kind {
-            Kind::Plain => Fate::Unreached("gave no answer, or a request that goes before it failed".into(), None),
-            _ => Fate::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
+            CaseKind::Plain => {
+                Verdict::Unreached("gave no answer, or a request that goes before it failed".into(), None)
+            }
+            _ => Verdict::Rejected(Gate::Passes, "it got no answer, or a request that goes before it failed"),
         };
     };
-    let is_a_refusal = |answer: &Answer| answer.status >= 400 || refuses(&case.request, answer, blank);
-    // That a form comes back is worth a test even of the plain request, as a sign-in's is.
-    let is_refused = if case.kind == Kind::Plain { first.status >= 400 } else { is_a_refusal(first) };
-    let is_like_the_plain = is_refused && plain.is_some_and(|own| own.status == first.status && is_a_refusal(own));
+    let is_a_refusal = |answer: &Answer| answer.status >= 400 || refuses(&case.request, answer, form_page);
+    // A plain request is worth a test even if its form comes back, as a sign-in's does.
+    let is_refused = if case.kind == CaseKind::Plain { first.status >= 400 } else { is_a_refusal(first) };
+    let is_like_the_plain =
+        is_refused && plain.is_some_and(|answer| answer.status == first.status && is_a_refusal(answer));
     match case.kind {
         _ if answers.iter().any(|answer| answer.status != first.status) => {
-            Fate::Rejected(Gate::Stable, "its status depends on the requests that go before it")
+            Verdict::Rejected(Gate::Stable, "its status depends on the requests that go before it")
         }
-        Kind::Plain if is_refused => {
+        CaseKind::Plain if is_refused => {
             let words =
                 Some(shortened(first.text.trim())).filter(|text| !text.contains(['<', '\n'])).unwrap_or_default();
-            Fate::Unreached(
+            Verdict::Unreached(
                 format!("refuses the valid request that was made for it: {} {words}", first.status).trim_end().into(),
                 None,
             )
         }
-        Kind::Fuller | Kind::Edge if is_refused => {
-            Fate::Rejected(Gate::AddsValue, "it is meant to be accepted, and is not")
+        CaseKind::Extended | CaseKind::Boundary if is_refused => {
+            Verdict::Rejected(Gate::AddsValue, "it is meant to be accepted, and is not")
         }
-        Kind::Invalid if !is_refused => {
-            Fate::Rejected(Gate::AddsValue, "it is accepted, and no specification says whether that is right")
+        CaseKind::Invalid if !is_refused => {
+            Verdict::Rejected(Gate::AddsValue, "it is accepted, and no specification says whether that is right")
         }
-        Kind::UnknownId if first.status == 404 => Fate::Kept,
-        Kind::Invalid | Kind::UnknownId if is_like_the_plain => {
-            Fate::Rejected(Gate::AddsValue, "the valid request is refused in the same way")
+        CaseKind::UnknownId if first.status == 404 => Verdict::Kept,
+        CaseKind::Invalid | CaseKind::UnknownId if is_like_the_plain => {
+            Verdict::Rejected(Gate::AddsValue, "the valid request is refused in the same way")
         }
-        Kind::Unauthenticated if !matches!(first.status, 300..=399 | 401 | 403) => {
-            Fate::Rejected(Gate::AddsValue, "it is refused for something other than its credentials")
+        CaseKind::Unauthenticated if !matches!(first.status, 300..=399 | 401 | 403) => {
+            Verdict::Rejected(Gate::AddsValue, "it is refused for something other than its credentials")
         }
-        _ => Fate::Kept,
+        _ => Verdict::Kept,
     }
 }
 
-/// What the sandbox stopped. Outside Python, that may show only as the application's own error.
+/// What the sandbox stopped, and the setting that would allow it. Outside Python, that may show only as the
+/// application's own error.
 fn blocked(answer: &Answer) -> Option<(String, Option<String>)> {
     static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
         pattern("(?i)ECONNREFUSED|ENETUNREACH|ENOTFOUND|EAI_AGAIN|connection refused|network is unreachable|dial tcp")
@@ -205,32 +218,33 @@ fn blocked(answer: &Answer) -> Option<(String, Option<String>)> {
     }
 }
 
+/// How the answer contradicts the specification, or shows a crash.
 fn contradiction(api: &Api, case: &Case, answer: &Answer, plain: Option<&Answer>) -> Option<String> {
     let (operation, status, is_written) =
         (&api.operations[case.operation], answer.status, api.origin == Origin::Written);
     if answer.error.is_some() || status >= 500 {
         return answer.error.clone().or(Some(format!("answers {status}")));
     }
-    let breach = match (&case.request.body, &operation.body) {
-        (Some(Body::Json(sent)), Some(body)) => api.documents.violation(&body.schema, sent, Direction::Request),
+    let violation = match (&case.request.body, &operation.body) {
+        (Some(Body::Json(sent)), Some(body)) => api.documents.violation(&body.schema, sent, Direction::ToServer),
         _ => None,
     };
-    let is_binding = api.origin != Origin::Routes && answer.is_success();
+    let is_specified = api.origin != Origin::Routes && answer.is_success();
     match case.kind {
-        Kind::Invalid | Kind::Authored if is_binding && breach.is_some() => {
-            Some(format!("is accepted, though {}", breach?))
+        CaseKind::Invalid | CaseKind::Authored if is_specified && violation.is_some() => {
+            Some(format!("is accepted, though {}", violation?))
         }
-        Kind::Invalid if is_binding => Some(format!("is accepted {}", case.title)),
-        Kind::Unauthenticated if is_binding && !operation.guards.is_empty() => {
+        CaseKind::Invalid if is_specified => Some(format!("is accepted {}", case.title)),
+        CaseKind::Unauthenticated if is_specified && !operation.security.is_empty() => {
             Some(format!("is accepted {}", case.title))
         }
-        Kind::Edge if is_written && matches!(status, 400 | 422) && plain.is_some_and(Answer::is_success) => {
+        CaseKind::Boundary if is_written && matches!(status, 400 | 422) && plain.is_some_and(Answer::is_success) => {
             Some(format!("answers {status} {}, which the specification allows", case.title))
         }
         _ if is_written && !operation.responses.is_empty() && operation.documented(status).is_none() => {
             Some(format!("answers {status}, which the specification does not list"))
         }
-        _ if is_written || is_binding => against_the_schema(api, operation, answer),
+        _ if is_written || is_specified => against_the_schema(api, operation, answer),
         _ => None,
     }
 }
@@ -241,7 +255,7 @@ fn against_the_schema(api: &Api, operation: &Operation, answer: &Answer) -> Opti
     let is_excused = documented.has_other_types || api.origin != Origin::Written || answer.is_cut_short;
     match answer.json() {
         Some(body) => {
-            Some(format!("answers {status}, but {}", api.documents.violation(schema, &body, Direction::Response)?))
+            Some(format!("answers {status}, but {}", api.documents.violation(schema, &body, Direction::ToClient)?))
         }
         None => (!is_excused).then(|| format!("answers {status} without the JSON that the specification promises")),
     }

@@ -1,4 +1,8 @@
-//! Tests of an HTTP API: which requests to make, what to think of the answers, and how to write both down.
+//! Tests of an HTTP API: which requests to make, how to judge the answers, and how to write both as tests.
+//!
+//! An [`Api`] comes from an OpenAPI document or from an application's routes. A [`Plan`] derives [`Case`]s from it. The
+//! caller runs them in a probe, which is a test file that records answers and asserts nothing. [`sift`] turns the
+//! [`Recording`] into tests and suspected bugs, and a [`Harness`] writes the files. This crate does no I/O.
 
 mod answer;
 mod apps;

@@ -1,22 +1,24 @@
-//! Names and titles made of a specification's words, which may hold anything.
+//! Makes names and titles from the words of a specification, which may hold any characters.
 
 use std::collections::BTreeSet;
 
 use regex::Regex;
 use testcraft_domain::snake_case;
 
-const LONGEST: usize = 80;
+const MAX_NAME_LENGTH: usize = 80;
 
-/// In ASCII and snake case. It may be empty, or start with a digit.
+/// The text in ASCII and snake case. The result may be empty, or start with a digit.
 pub(crate) fn words(text: &str) -> String {
-    snake_case(&text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").chars().take(2 * LONGEST).collect::<String>())
+    snake_case(
+        &text.replace(|c: char| !c.is_ascii_alphanumeric(), " ").chars().take(2 * MAX_NAME_LENGTH).collect::<String>(),
+    )
 }
 
 /// Text that needs no escape in any language's quotes. Beside letters and digits it keeps `marks`.
 pub(crate) fn title(text: &str, marks: &str) -> String {
     let plain = text.replace(|c: char| !c.is_alphanumeric() && !marks.contains(c), " ");
     let whole = plain.split_whitespace().collect::<Vec<_>>().join(" ");
-    whole.chars().take(LONGEST).collect::<String>().trim_end().to_owned()
+    whole.chars().take(MAX_NAME_LENGTH).collect::<String>().trim_end().to_owned()
 }
 
 /// `name`, with a number after `separator` if one that reads alike is taken.

@@ -1,4 +1,4 @@
-//! What an API promises, whoever says so.
+//! The operations of an API, in one form whether they come from a specification or from routes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,44 +11,47 @@ use crate::spec::Documents;
 
 pub(crate) const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
+/// The operations of one application, with the documents that their schemas refer to.
 #[derive(Clone, Debug)]
 pub struct Api {
     pub origin: Origin,
-    /// What goes before each path. It is empty or starts with a slash.
+    /// The prefix of every path. It is empty or starts with a slash.
     pub base: String,
     pub(crate) operations: Vec<Operation>,
     pub(crate) documents: Documents,
-    /// What was left unread.
+    /// The parts of the API that could not be read.
     pub(crate) gaps: Vec<Unreached>,
 }
 
-/// The firmer the source, the more answers can contradict it.
+/// Where the description of an API comes from. The more reliable it is, the more answers count as contradicting it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     /// A file, which is meant to list every status.
     Written,
     /// The document that a framework makes of its routes, which knows nothing of the errors that they raise.
     Served,
-    /// Read off the source, and so a guess.
+    /// The routes in the source, from which the parameters and bodies are only guessed.
     Routes,
 }
 
+/// One method on one path.
 #[derive(Clone, Debug)]
 pub(crate) struct Operation {
     pub(crate) method: String,
     pub(crate) path: String,
-    /// For naming tests. No two operations share one.
+    /// A unique name in snake case, for naming tests.
     pub(crate) name: String,
     pub(crate) place: Place,
     pub(crate) summary: String,
     pub(crate) parameters: Vec<Parameter>,
-    pub(crate) body: Option<Payload>,
-    /// By status, `4XX` or `DEFAULT`.
-    pub(crate) responses: BTreeMap<String, Documented>,
-    /// Any one of these lets a request in. With none, the operation is open.
-    pub(crate) guards: Vec<Guard>,
+    pub(crate) body: Option<BodySpec>,
+    /// The documented responses, by status, `4XX` or `DEFAULT`.
+    pub(crate) responses: BTreeMap<String, ResponseSpec>,
+    /// Any one of these schemes lets a request in. With none, the operation is open.
+    pub(crate) security: Vec<SecurityScheme>,
 }
 
+/// A value that is sent in the path, the query, a header or a cookie.
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
     pub(crate) name: String,
@@ -62,6 +65,7 @@ pub(crate) struct Parameter {
     pub(crate) is_deep: bool,
 }
 
+/// The part of a request that holds a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
     Path,
@@ -70,27 +74,30 @@ pub(crate) enum Location {
     Cookie,
 }
 
+/// The body that an operation takes.
 #[derive(Clone, Debug)]
-pub(crate) struct Payload {
+pub(crate) struct BodySpec {
     pub(crate) media_type: String,
     pub(crate) is_required: bool,
     pub(crate) schema: Value,
     pub(crate) example: Option<Value>,
 }
 
+/// What the specification says about one response.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Documented {
-    /// Of a body in JSON.
+pub(crate) struct ResponseSpec {
+    /// The schema of its JSON body.
     pub(crate) schema: Option<Value>,
     pub(crate) has_other_types: bool,
 }
 
+/// One way to authenticate.
 #[derive(Clone, Debug)]
-pub(crate) struct Guard {
-    /// Such as "a bearer token".
-    pub(crate) wants: String,
-    /// A header of the right form that lets nobody in.
-    pub(crate) forged: Option<(String, String)>,
+pub(crate) struct SecurityScheme {
+    /// What it needs, in words, such as "a bearer token".
+    pub(crate) credentials: String,
+    /// A header of the right form with wrong credentials.
+    pub(crate) wrong_header: Option<(String, String)>,
 }
 
 impl Api {
@@ -100,7 +107,11 @@ impl Api {
             operation.name = names::unique(&operation.plain_name(), '_', &mut taken);
             // A document may forget to declare a parameter of the path.
             for name in path_parameters(&operation.path) {
-                if !operation.parameters.iter().any(|own| own.location == Location::Path && own.name == name) {
+                if !operation
+                    .parameters
+                    .iter()
+                    .any(|parameter| parameter.location == Location::Path && parameter.name == name)
+                {
                     operation.parameters.push(Parameter::plain(name, Location::Path, true, json!({})));
                 }
             }
@@ -108,7 +119,7 @@ impl Api {
         Self { origin, base: String::new(), operations, documents, gaps: Vec::new() }
     }
 
-    /// The others keep their places and their names.
+    /// Appends an operation. The others keep their indices and their names.
     pub(crate) fn add(&mut self, operation: Operation) {
         let mut taken = BTreeSet::new();
         self.operations.iter().for_each(|known| _ = names::unique(&known.name, '_', &mut taken));
@@ -121,10 +132,13 @@ impl Api {
 
     /// How many of the operations are among these routes, under whatever prefix.
     pub fn overlap(&self, endpoints: &[&Endpoint]) -> usize {
-        self.operations.iter().filter(|own| endpoints.iter().any(|endpoint| own.is_served_by(endpoint))).count()
+        self.operations
+            .iter()
+            .filter(|operation| endpoints.iter().any(|endpoint| operation.is_served_by(endpoint)))
+            .count()
     }
 
-    /// For a document that is in no file: each operation is where its route is, or else at `otherwise`.
+    /// Gives each operation of a document that is in no file the place of its route, or else `otherwise`.
     pub fn locate(&mut self, endpoints: &[&Endpoint], otherwise: &Place) {
         for operation in &mut self.operations {
             let routes = endpoints.iter().filter(|endpoint| operation.is_served_by(endpoint));
@@ -143,7 +157,7 @@ impl Operation {
 
     fn is_served_by(&self, endpoint: &Endpoint) -> bool {
         [self.method.as_str(), ANY_METHOD].contains(&endpoint.method.as_str())
-            && outline(&endpoint.path).ends_with(&outline(&self.path))
+            && path_shape(&endpoint.path).ends_with(&path_shape(&self.path))
             && (self.path != "/" || endpoint.path == "/")
     }
 
@@ -152,7 +166,7 @@ impl Operation {
         names::title(&format!("{} {}", self.method, self.path), "/{}-_.:")
     }
 
-    pub(crate) fn documented(&self, status: u16) -> Option<&Documented> {
+    pub(crate) fn documented(&self, status: u16) -> Option<&ResponseSpec> {
         let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
         keys.iter().find_map(|key| self.responses.get(key))
     }
@@ -169,7 +183,7 @@ pub(crate) fn path_parameters(path: &str) -> Vec<&str> {
 }
 
 /// A path without the names of its parameters, and without a slash at its end.
-pub(crate) fn outline(path: &str) -> String {
+pub(crate) fn path_shape(path: &str) -> String {
     let parts = path.trim_end_matches('/').split('/').map(|part| if part.starts_with('{') { "{}" } else { part });
     parts.collect::<Vec<_>>().join("/")
 }

@@ -1,4 +1,4 @@
-//! The little that a test can say of an HTML page.
+//! Reads HTML pages for text to assert, and for signs that a form was refused.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::answer::Answer;
 use crate::form::{Form, forms};
 use crate::names::pattern;
-use crate::request::{Body, Request};
+use crate::request::{Body, HttpRequest};
 
 /// The title, and then each main heading.
 pub(crate) fn headings(page: &str) -> impl Iterator<Item = &str> {
@@ -15,16 +15,16 @@ pub(crate) fn headings(page: &str) -> impl Iterator<Item = &str> {
     texts(&HEADING, page)
 }
 
-/// What the page says that the other does not, such as why a form was refused.
-pub(crate) fn news<'a>(page: &'a str, other: &str) -> impl Iterator<Item = &'a str> {
+/// The texts of the page that `other` lacks, such as why a form was refused.
+pub(crate) fn new_texts<'a>(page: &'a str, other: &str) -> impl Iterator<Item = &'a str> {
     static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r">([^<>{}]+)</"));
     texts(&TEXT, page).filter(|text| !other.contains(text))
 }
 
-/// A page refuses a form by showing it again, with a status of 200: with a complaint that `blank` lacks, with a token
-/// that the request lacked, or with nothing new at all. Some redirect instead.
-pub(crate) fn refuses(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
-    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+/// Whether the answer refuses a form without an error status. It may show the form again: with an error that
+/// `form_page` lacks, with a token that the request lacked, or with nothing new. Or it may redirect.
+pub(crate) fn refuses(request: &HttpRequest, answer: &Answer, form_page: Option<&Answer>) -> bool {
+    static ERROR_WORDS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?i)\b(incorrect|invalid|wrong|required|errors?|failed|must|no|not|cannot|already|denied|missing|please|enter a)\b",
         )
@@ -32,57 +32,58 @@ pub(crate) fn refuses(request: &Request, answer: &Answer, blank: Option<&Answer>
     // Whatever the language, frameworks mark a field that they refuse.
     static MARK: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?i)aria-invalid=["']?true|class=["'][^"'>]*(error|invalid|danger)"#));
-    let blank_text = blank.map_or("", |blank| &blank.text);
-    let news = Vec::from_iter(news(&answer.text, blank_text));
-    let is_marked = MARK.find_iter(&answer.text).count() > MARK.find_iter(blank_text).count() && blank.is_some();
-    let complains = is_marked || news.iter().any(|text| COMPLAINT.is_match(text));
+    let form_page_text = form_page.map_or("", |form_page| &form_page.text);
+    let new_texts = Vec::from_iter(new_texts(&answer.text, form_page_text));
+    let is_marked =
+        MARK.find_iter(&answer.text).count() > MARK.find_iter(form_page_text).count() && form_page.is_some();
+    let shows_an_error = is_marked || new_texts.iter().any(|text| ERROR_WORDS.is_match(text));
     // Whoever has signed in is not sent back to sign in.
     let has_a_password = matches!(&request.body, Some(Body::Form(fields)) if fields.keys().any(|name| name.to_lowercase().contains("password")));
-    lacks_a_token(request, answer, blank)
-        || is_turned_away(request, answer, blank)
-        || has_a_password && leads_back(request, answer)
-        || shows_the_form_again(request, answer) && (complains || news.is_empty())
+    lacks_a_token(request, answer, form_page)
+        || is_redirected_like_a_visit(request, answer, form_page)
+        || has_a_password && redirects_to_form(request, answer)
+        || shows_the_form_again(request, answer) && (shows_an_error || new_texts.is_empty())
 }
 
-pub(crate) fn shows_the_form_again(request: &Request, answer: &Answer) -> bool {
+pub(crate) fn shows_the_form_again(request: &HttpRequest, answer: &Answer) -> bool {
     let has_field =
         |name: &String| ['"', '\''].iter().any(|quote| answer.text.contains(&format!("name={quote}{name}{quote}")));
     let has_a_sent_field = matches!(&request.body, Some(Body::Form(fields)) if fields.keys().any(has_field));
-    is_a_page_for_a_post(request, answer) && (has_a_sent_field || own_forms(request, answer).next().is_some())
+    is_a_page_for_a_post(request, answer) && (has_a_sent_field || forms_for_request(request, answer).next().is_some())
 }
 
 /// Whether the request has no token against forgery, and the answer is a form that wants one or a complaint about it.
-pub(crate) fn lacks_a_token(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
+pub(crate) fn lacks_a_token(request: &HttpRequest, answer: &Answer, form_page: Option<&Answer>) -> bool {
     let is_sent = |name: &String| matches!(&request.body, Some(Body::Form(fields)) if fields.contains_key(name));
-    let mut news = news(&answer.text, blank.map_or("", |blank| &blank.text));
+    let mut new_texts = new_texts(&answer.text, form_page.map_or("", |form_page| &form_page.text));
     is_a_page_for_a_post(request, answer)
-        && match own_forms(request, answer).find_map(|form| form.token) {
+        && match forms_for_request(request, answer).find_map(|form| form.token) {
             Some(name) => !is_sent(&name),
-            None => news.any(|text| text.to_lowercase().contains("csrf")),
+            None => new_texts.any(|text| text.to_lowercase().contains("csrf")),
         }
 }
 
 /// Whether the answer redirects to the form's own page, as it may after a refusal and after a success alike.
-pub(crate) fn leads_back(request: &Request, answer: &Answer) -> bool {
+pub(crate) fn redirects_to_form(request: &HttpRequest, answer: &Answer) -> bool {
     matches!(request.body, Some(Body::Form(_))) && answer.redirects_to(&request.target)
 }
 
 /// Whether a request with a guessed, empty body is redirected just as a visit is, and so may not have been looked at.
-pub(crate) fn is_turned_away(request: &Request, answer: &Answer, blank: Option<&Answer>) -> bool {
+pub(crate) fn is_redirected_like_a_visit(request: &HttpRequest, answer: &Answer, form_page: Option<&Answer>) -> bool {
     matches!(&request.body, Some(Body::Json(body)) if body.as_object().is_some_and(|fields| fields.is_empty()))
-        && blank.is_some_and(|blank| blank.redirects_like(answer))
+        && form_page.is_some_and(|form_page| form_page.redirects_like(answer))
 }
 
-fn is_a_page_for_a_post(request: &Request, answer: &Answer) -> bool {
+fn is_a_page_for_a_post(request: &HttpRequest, answer: &Answer) -> bool {
     request.method == "POST" && answer.status == 200 && answer.is_a_page()
 }
 
-fn own_forms(request: &Request, answer: &Answer) -> impl Iterator<Item = Form> {
+fn forms_for_request(request: &HttpRequest, answer: &Answer) -> impl Iterator<Item = Form> {
     forms(&answer.text).into_iter().filter(|form| form.posts_to(&request.target, &request.target))
 }
 
 fn texts<'a>(between_tags: &'static Regex, page: &'a str) -> impl Iterator<Item = &'a str> {
-    let found = between_tags.captures_iter(page).filter_map(|own| Some(own.get(1)?.as_str().trim()));
+    let found = between_tags.captures_iter(page).filter_map(|found| Some(found.get(1)?.as_str().trim()));
     found.filter(|text| text.contains(char::is_alphabetic) && !text.contains(['\n', '\u{fffd}']))
 }
 
@@ -94,13 +95,13 @@ mod tests {
 
     #[test]
     fn a_form_that_comes_back_is_refused_unless_it_has_good_news() {
-        let page = |said: &str| -> Answer {
-            let text = format!("<a>Not a member?</a><p>{said}</p><form><input name='word'></form>");
+        let page = |message: &str| -> Answer {
+            let text = format!("<a>Not a member?</a><p>{message}</p><form><input name='word'></form>");
             serde_json::from_value(json!({ "status": 200, "media_type": "text/html", "text": text })).unwrap()
         };
         let body = Some(Body::Form([("word".to_owned(), json!("x"))].into_iter().collect()));
-        let request = Request { method: "POST".into(), target: "/".into(), headers: Vec::new(), body };
-        let is_refused = |said| refuses(&request, &page(said), Some(&page("")));
+        let request = HttpRequest { method: "POST".into(), target: "/".into(), headers: Vec::new(), body };
+        let is_refused = |message| refuses(&request, &page(message), Some(&page("")));
         assert_eq!(
             ["A word is required.", "", "<b class='error'>Falsch</b>", "Its length is 1."].map(is_refused),
             [true, true, true, false]

@@ -1,4 +1,4 @@
-//! A request, in the words of no language.
+//! An HTTP request, independent of the language that sends it.
 
 use std::fmt;
 
@@ -9,11 +9,11 @@ pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
 const IN_A_VALUE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const IN_A_PATH: &AsciiSet = &IN_A_VALUE.remove(b'/').remove(b':').remove(b'@').remove(b',').remove(b'=').remove(b';');
 const IN_A_TARGET: &AsciiSet = &IN_A_PATH.remove(b'?').remove(b'&').remove(b'%').remove(b'+').remove(b'{').remove(b'}');
-const LONGEST_SHOWN: usize = 70;
+const MAX_SHOWN_LENGTH: usize = 70;
 
-/// In its target, its headers and its form, `{name}` stands for what an earlier step saved under that name.
+/// A request. In its target, its headers and its form, `{name}` stands for what an earlier step saved under that name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Request {
+pub(crate) struct HttpRequest {
     pub(crate) method: String,
     /// The path and the query, encoded.
     pub(crate) target: String,
@@ -21,35 +21,36 @@ pub(crate) struct Request {
     pub(crate) body: Option<Body>,
 }
 
+/// The body of a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Body {
     Json(Value),
-    /// Each value is a string.
+    /// A URL-encoded form, in which each value is a string.
     Form(Map<String, Value>),
 }
 
 /// A request that prepares the way for the one under test.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Step {
-    pub(crate) request: Request,
+    pub(crate) request: HttpRequest,
     /// A name in snake case, and the keys that lead to its value in the answer.
     pub(crate) saves: Option<(String, Vec<String>)>,
     /// Where the answer is a page, the value stands between this text and the next quote. Only Python's tests read those.
     pub(crate) text_before: Option<String>,
 }
 
-impl Request {
-    /// Every client would send it as it is, and to the application alone.
+impl HttpRequest {
+    /// Whether every client would send it unchanged, and only to the application.
     pub(crate) fn is_sendable(&self) -> bool {
-        let is_sound = |(name, value): &(String, String)| {
+        let is_valid = |(name, value): &(String, String)| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
                 && value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         };
-        self.target.starts_with('/') && !self.target.starts_with("//") && self.headers.iter().all(is_sound)
+        self.target.starts_with('/') && !self.target.starts_with("//") && self.headers.iter().all(is_valid)
     }
 
-    /// All that it says, for searching.
+    /// The target, the headers and the body as one text, for searching.
     pub(crate) fn text(&self) -> String {
         let body = self.body.as_ref().map(Body::encoded).unwrap_or_default();
         format!("{} {:?} {body}", self.target, self.headers)
@@ -69,7 +70,7 @@ impl Body {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for HttpRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, shortened(&self.target))?;
         self.body.iter().try_for_each(|body| write!(f, " {}", shortened(&body.encoded())))
@@ -77,7 +78,7 @@ impl fmt::Display for Request {
 }
 
 pub(crate) fn shortened(text: &str) -> String {
-    let kept: String = text.chars().take(LONGEST_SHOWN).collect();
+    let kept: String = text.chars().take(MAX_SHOWN_LENGTH).collect();
     if kept.len() < text.len() { kept + "…" } else { kept }
 }
 
@@ -94,7 +95,7 @@ pub(crate) fn encoded_path(path: &str) -> String {
     utf8_percent_encode(path, IN_A_PATH).to_string()
 }
 
-/// For a target that somebody else has put together, and may have encoded already.
+/// Encodes a target that a model has put together, and may have encoded in part.
 pub(crate) fn encoded_target(target: &str) -> String {
     utf8_percent_encode(target, IN_A_TARGET).to_string()
 }

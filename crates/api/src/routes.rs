@@ -9,14 +9,15 @@ use testcraft_domain::{Place, RepoPath, Unreached};
 use testcraft_map::model::{ANY_METHOD, Endpoint, Field, FieldKind, Spot};
 
 use crate::names::pattern;
-use crate::operation::{Api, Guard, Location, METHODS, Operation, Origin, Parameter, Payload};
+use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, SecurityScheme};
 use crate::request::FORM;
 use crate::spec::Documents;
 
-const LONGEST_HANDLER: u32 = 80;
+const MAX_HANDLER_LINES: u32 = 80;
 
 impl Api {
-    /// The map knows neither forms nor Go's bodies, so those are read off the project's `sources`.
+    /// The API of these routes. The map knows neither forms nor Go's bodies, so those are read from the project's
+    /// `sources`.
     pub fn of_routes(endpoints: &[&Endpoint], sources: &[(RepoPath, String)]) -> Self {
         let (mut operations, mut gaps) = (Vec::<Operation>::new(), Vec::new());
         for endpoint in endpoints {
@@ -35,10 +36,10 @@ impl Api {
             let methods: &[&str] = match endpoint.method.as_str() {
                 ANY_METHOD if fields.is_empty() => &["GET"],
                 ANY_METHOD => &["GET", "POST"],
-                own => &[own],
+                method => &[method],
             };
             for method in methods.iter().filter(|method| METHODS.contains(method)) {
-                if !operations.iter().any(|own| own.method == *method && own.path == endpoint.path) {
+                if !operations.iter().any(|operation| operation.method == *method && operation.path == endpoint.path) {
                     let body = matches!(*method, "POST" | "PUT" | "PATCH").then(|| payload(media_type, &fields));
                     operations.push(operation(endpoint, method, body, place.clone()));
                 }
@@ -48,12 +49,12 @@ impl Api {
     }
 }
 
-fn operation(endpoint: &Endpoint, method: &str, body: Option<Payload>, place: Place) -> Operation {
+fn operation(endpoint: &Endpoint, method: &str, body: Option<BodySpec>, place: Place) -> Operation {
     let parameter = |field: &Field, location| {
         Parameter::plain(&field.name, location, field.is_required || location == Location::Path, schema_of(field))
     };
     let in_path = endpoint.path_parameters.iter().map(|field| parameter(field, Location::Path));
-    let guard = |name: &String| Guard { wants: format!("what {name} asks for"), forged: None };
+    let scheme = |name: &String| SecurityScheme { credentials: format!("what {name} asks for"), wrong_header: None };
     Operation {
         method: method.to_owned(),
         path: format!("/{}", endpoint.path.trim_start_matches('/')),
@@ -63,17 +64,18 @@ fn operation(endpoint: &Endpoint, method: &str, body: Option<Payload>, place: Pl
         parameters: in_path.chain(endpoint.query.iter().map(|field| parameter(field, Location::Query))).collect(),
         body,
         responses: BTreeMap::new(),
-        guards: endpoint.authentication.iter().map(guard).collect(),
+        security: endpoint.authentication.iter().map(scheme).collect(),
     }
 }
 
-/// Where no field is known to be required, each is taken to be, and the answers tell.
-fn payload(media_type: &str, fields: &[Field]) -> Payload {
+/// A body with these fields. If none is known to be required, all are taken to be, and the answers show which are.
+fn payload(media_type: &str, fields: &[Field]) -> BodySpec {
     let is_known = fields.iter().any(|field| field.is_required);
-    let required: Value = fields.iter().filter(|own| own.is_required || !is_known).map(|own| &*own.name).collect();
+    let required: Value =
+        fields.iter().filter(|field| field.is_required || !is_known).map(|field| &*field.name).collect();
     let properties: Value = fields.iter().map(|field| (field.name.clone(), schema_of(field))).collect();
     let schema = json!({ "type": "object", "properties": properties, "required": required });
-    Payload { media_type: media_type.to_owned(), is_required: false, schema, example: None }
+    BodySpec { media_type: media_type.to_owned(), is_required: false, schema, example: None }
 }
 
 fn schema_of(field: &Field) -> Value {
@@ -83,12 +85,12 @@ fn schema_of(field: &Field) -> Value {
     }
 }
 
-/// A handler is taken to end where the next one starts.
+/// The source of a route's handler, which is taken to end where the next one starts.
 fn handler_source(endpoint: &Endpoint, all: &[&Endpoint], sources: &[(RepoPath, String)]) -> String {
-    let start = |own: &Endpoint| own.handler.as_ref().map_or(&own.at, |handler| &handler.at).clone();
+    let start = |endpoint: &Endpoint| endpoint.handler.as_ref().map_or(&endpoint.at, |handler| &handler.at).clone();
     let Spot { file, line } = start(endpoint);
     let later = all.iter().map(|other| start(other)).filter(|other| other.file == file && other.line > line);
-    let length = later.map(|other| other.line - line).fold(LONGEST_HANDLER, u32::min);
+    let length = later.map(|other| other.line - line).fold(MAX_HANDLER_LINES, u32::min);
     let text = sources.iter().find(|(path, _)| *path == file).map_or("", |(_, text)| text);
     text.split_inclusive('\n').skip(line.saturating_sub(1) as usize).take(length as usize).collect()
 }
@@ -97,7 +99,7 @@ fn form_fields(handler: &str) -> Vec<Field> {
     static READ: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r#"(?:request\.(?:form|POST)(?:\[|\.get\()|FormValue\(|\.PostForm\()["']([\w-]+)["']"#)
     });
-    let names: BTreeSet<&str> = READ.captures_iter(handler).filter_map(|own| Some(own.get(1)?.as_str())).collect();
+    let names: BTreeSet<&str> = READ.captures_iter(handler).filter_map(|found| Some(found.get(1)?.as_str())).collect();
     names.into_iter().map(|name| Field { name: name.to_owned(), ..Field::default() }).collect()
 }
 
@@ -122,8 +124,8 @@ fn decoded_fields(handler: &str, sources: &[(RepoPath, String)]) -> Option<Vec<F
             "time.Time" => (FieldKind::Text, Some("date-time".to_owned())),
             "bool" => (FieldKind::Boolean, None),
             "[]string" => (FieldKind::List, None),
-            own if own.starts_with("float") => (FieldKind::Number, None),
-            own if own.trim_start_matches('u').starts_with("int") => (FieldKind::Integer, None),
+            kind if kind.starts_with("float") => (FieldKind::Number, None),
+            kind if kind.trim_start_matches('u').starts_with("int") => (FieldKind::Integer, None),
             _ => return None,
         };
         Some(Field { name: found[2].to_owned(), kind, is_required: found[3].contains("required"), format })
@@ -141,7 +143,7 @@ mod tests {
                       \tAge uint8 `json:\"age\"`\n\tOwner User `json:\"owner\"`\n\tKey string `json:\"-\"`\n}";
         let fields =
             decoded_fields("var p model.Pet\nc.ShouldBindJSON(&p)", &[(RepoPath::root(), models.into())]).unwrap();
-        let found = Vec::from_iter(fields.iter().map(|own| (own.name.as_str(), own.kind, own.is_required)));
+        let found = Vec::from_iter(fields.iter().map(|field| (field.name.as_str(), field.kind, field.is_required)));
         assert_eq!(found, [("name", FieldKind::Text, true), ("age", FieldKind::Integer, false)]);
     }
 }

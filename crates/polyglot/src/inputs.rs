@@ -1,4 +1,4 @@
-//! Makes, varies and simplifies inputs, from the constants of the source and a few everyday values.
+//! Makes, varies and simplifies inputs, from the constants of the source and a few common values.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ const TEXTS: [&str; 14] = [
     "foo_bar",
     "café",
 ];
-/// By a part of the parameter's name.
+/// Realistic strings, by a part of the parameter's name.
 const NAMED_TEXTS: [(&str, &str); 13] = [
     ("mail", "ada@example.com"),
     ("url", "https://example.com/docs?page=2"),
@@ -43,27 +43,29 @@ const NAMED_TEXTS: [(&str, &str); 13] = [
     ("json", "{\"a\":1}"),
     ("host", "example.com"),
 ];
-const LONGEST_TEXT: usize = 80;
-const LONGEST_LIST: usize = 12;
-/// Larger numbers lose digits on their way.
-const LARGEST: f64 = 9e15;
-/// Where a number may become the size of something.
-const LARGEST_SIZE: f64 = 1e5;
+const MAX_TEXT_LENGTH: usize = 80;
+const MAX_LIST_LENGTH: usize = 12;
+/// Larger numbers would lose digits on their way to the probe.
+const MAX_NUMBER: f64 = 9e15;
+/// The limit in a file where a number may become the size of an allocation.
+const MAX_SIZE: f64 = 1e5;
 const ALLOCATORS: [&str; 7] = ["make(", "Repeat(", "Grow(", ".repeat(", "Array", ".padStart(", ".padEnd("];
 
-/// What one function's inputs are made of. Its own constants are in here several times.
-pub(crate) struct Pool {
+/// The numbers and strings that one function's inputs are made of. The function's own constants appear several times,
+/// so that they are chosen more often.
+pub(crate) struct InputPool {
     numbers: Vec<f64>,
     texts: Vec<String>,
-    /// The texts that its comment quotes, and those that regular expressions match.
+    /// The strings that the function's comment quotes.
     pub(crate) examples: Vec<String>,
+    /// Strings that the file's regular expressions match.
     matches: Vec<String>,
-    /// Those of the cases that have been chosen so far, for any function.
-    proven: Vec<String>,
+    /// The strings in the cases that have been selected so far, for any function.
+    successful: Vec<String>,
     largest: f64,
 }
 
-impl Pool {
+impl InputPool {
     pub(crate) fn of(source: &Source) -> Vec<Self> {
         let mut constants: Vec<(u32, Value)> = Vec::new();
         let lines: Vec<&str> = source.text().lines().collect();
@@ -71,7 +73,7 @@ impl Pool {
             lines
                 .get(line as usize - 1)
                 .into_iter()
-                .flat_map(|own| own.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
         };
         for node in source.parsed.nodes().into_iter().filter(|node| node.is_named()) {
             let (text, line) = (source.parsed.of(node), line_of(node));
@@ -80,9 +82,9 @@ impl Pool {
                 _ if outer.starts_with("import_") || outer == "field_declaration" => {}
                 "int_literal" | "float_literal" | "number" => {
                     let sign = if source.text()[..node.start_byte()].ends_with('-') { -1.0 } else { 1.0 };
-                    constants.extend(number(text).map(|own| (line, Value::Number(sign * own))));
+                    constants.extend(number(text).map(|value| (line, Value::Number(sign * value))));
                 }
-                "binary_expression" => constants.extend(folded(text).map(|own| (line, Value::Number(own)))),
+                "binary_expression" => constants.extend(constant_value(text).map(|value| (line, Value::Number(value)))),
                 "interpreted_string_literal" | "raw_string_literal" | "rune_literal" | "string" => {
                     constants.push((line, Value::Text(unquoted(text))));
                 }
@@ -90,22 +92,22 @@ impl Pool {
                 _ => {}
             }
         }
-        let largest = if ALLOCATORS.iter().any(|sign| source.text().contains(sign)) { LARGEST_SIZE } else { LARGEST };
+        let largest = if ALLOCATORS.iter().any(|sign| source.text().contains(sign)) { MAX_SIZE } else { MAX_NUMBER };
         let pool = |function: &Function| {
-            let (numbers, texts, proven) = Default::default();
+            let (numbers, texts, successful) = Default::default();
             let (examples, matches) = (samples::examples(source, function), samples::matches(source, function));
-            let mut pool = Self { numbers, texts, examples, matches, proven, largest };
+            let mut pool = Self { numbers, texts, examples, matches, successful, largest };
             let mentioned: BTreeSet<&str> = function.lines.clone().flat_map(words).collect();
             for (line, constant) in &constants {
                 let name = words(*line).find(|word| !["", "const", "export", "var", "let"].contains(word));
-                let is_shared = source.functions.iter().all(|own| !own.lines.contains(line));
+                let is_shared = source.functions.iter().all(|other| !other.lines.contains(line));
                 let is_its_own =
                     function.lines.contains(line) || is_shared && name.is_some_and(|name| mentioned.contains(name));
                 let weight = if is_its_own { 6 } else { 1 };
                 match constant {
-                    Value::Number(own) if own.abs() < largest => pool.numbers.extend(vec![*own; weight]),
-                    Value::Text(own) if own.len() <= 24 && own.matches(' ').count() < 2 && !own.contains('%') => {
-                        pool.texts.extend(vec![own.clone(); weight]);
+                    Value::Number(value) if value.abs() < largest => pool.numbers.extend(vec![*value; weight]),
+                    Value::Text(text) if text.len() <= 24 && text.matches(' ').count() < 2 && !text.contains('%') => {
+                        pool.texts.extend(vec![text.clone(); weight]);
                     }
                     _ => {}
                 }
@@ -117,7 +119,7 @@ impl Pool {
 
     pub(crate) fn learn(&mut self, values: &[&Value]) {
         let text = |value: &&Value| if let Value::Text(text) = value { Some(text.clone()) } else { None };
-        self.proven = values.iter().filter_map(text).collect();
+        self.successful = values.iter().filter_map(text).collect();
     }
 
     pub(crate) fn make(&self, kind: &Type, name: &str, rng: &mut Rng) -> Value {
@@ -127,7 +129,7 @@ impl Pool {
             Type::Text => Value::Text(self.text(name, rng)),
             Type::Rune => Value::Number(u32::from(self.text(name, rng).chars().next().unwrap_or('a')).into()),
             Type::List(of) => {
-                let length = self.length(rng).filter(|length| *length <= LONGEST_LIST).unwrap_or(rng.usize(..4));
+                let length = self.length(rng).filter(|length| *length <= MAX_LIST_LENGTH).unwrap_or(rng.usize(..4));
                 // Lists within lists would multiply.
                 let length = if matches!(**of, Type::List(_) | Type::Record(_)) { length.min(4) } else { length };
                 Value::List((0..length).map(|_| self.make(of, name, rng)).collect())
@@ -156,36 +158,37 @@ impl Pool {
         }
     }
 
-    /// One small change. `others` are the case's other values, since equal ones meet at a boundary.
+    /// Makes one small change. `others` are the case's other values, which may be copied, since equal values often meet
+    /// at a boundary.
     pub(crate) fn vary(&self, kind: &Type, name: &str, value: &mut Value, others: &[Value], rng: &mut Rng) {
         let other = rng.choice(others).cloned();
         match (kind, &mut *value) {
             (_, _) if rng.u8(..5) == 0 => *value = self.make(kind, name, rng),
-            (Type::Int { .. } | Type::Number, Value::Number(own)) => {
+            (Type::Int { .. } | Type::Number, Value::Number(number)) => {
                 let next = match (rng.u8(..7), other) {
                     (0 | 1, Some(Value::Number(other))) => other,
                     (0 | 1, Some(Value::List(items))) => items.len() as f64,
                     (0 | 1, Some(Value::Text(text))) => text.len() as f64,
                     (2, Some(Value::Number(other))) if other != 0.0 => (self.number(rng) / other).round(),
                     (3, Some(Value::Number(other))) => self.number(rng) - other,
-                    (4, _) => (*own / 2.0).round(),
-                    _ => *own + if rng.bool() { 1.0 } else { -1.0 },
+                    (4, _) => (*number / 2.0).round(),
+                    _ => *number + if rng.bool() { 1.0 } else { -1.0 },
                 };
                 *value = self.fitted(next, kind);
             }
-            (Type::Text, Value::Text(own)) => match (rng.u8(..5), other) {
-                (0, Some(Value::Text(other))) => *own = other,
-                (1 | 2, _) if own.len() < LONGEST_TEXT => {
-                    let places = own.char_indices().map(|(at, _)| at).chain([own.len(); 2]).collect::<Vec<_>>();
-                    own.insert_str(rng.choice(places).unwrap_or(0), &self.text(name, rng));
+            (Type::Text, Value::Text(text)) => match (rng.u8(..5), other) {
+                (0, Some(Value::Text(other))) => *text = other,
+                (1 | 2, _) if text.len() < MAX_TEXT_LENGTH => {
+                    let places = text.char_indices().map(|(at, _)| at).chain([text.len(); 2]).collect::<Vec<_>>();
+                    text.insert_str(rng.choice(places).unwrap_or(0), &self.text(name, rng));
                 }
-                _ => drop_a_letter(own, rng),
+                _ => drop_a_letter(text, rng),
             },
             (Type::List(of), Value::List(items)) if !items.is_empty() => {
                 let at = rng.usize(..items.len());
                 match rng.u8(..5) {
                     0 => _ = items.remove(at),
-                    1 if items.len() < LONGEST_LIST => items.push(items[at].clone()),
+                    1 if items.len() < MAX_LIST_LENGTH => items.push(items[at].clone()),
                     _ => self.vary(of, name, &mut items[at], others, rng),
                 }
             }
@@ -193,10 +196,10 @@ impl Pool {
                 let at = rng.usize(..fields.len());
                 self.vary(&kinds[at].1, &kinds[at].0, &mut fields[at].1, others, rng);
             }
-            (Type::Mock { answer: kind, .. }, Value::Mock { answer: Some(own), .. }) => {
-                self.vary(kind, name, own, others, rng);
+            (Type::Mock { answer: kind, .. }, Value::Mock { answer: Some(answer), .. }) => {
+                self.vary(kind, name, answer, others, rng);
             }
-            (Type::Either(choices), own) => match choices.iter().find(|kind| has_shape(kind, own)) {
+            (Type::Either(choices), current) => match choices.iter().find(|kind| has_shape(kind, current)) {
                 Some(fitting) => self.vary(fitting, name, value, others, rng),
                 None => *value = self.make(kind, name, rng),
             },
@@ -208,31 +211,32 @@ impl Pool {
     pub(crate) fn simplify(&self, kind: &Type, name: &str, value: &mut Value, chance: u8, rng: &mut Rng) {
         let is_due = rng.u8(..) < chance;
         match (kind, &mut *value) {
-            (Type::Int { .. } | Type::Number, Value::Number(own)) if is_due => {
-                let plainer = rng.choice([1.0, 2.0, 3.0, 5.0, 10.0, own.abs(), own.round(), (*own / 10.0).round()]);
+            (Type::Int { .. } | Type::Number, Value::Number(number)) if is_due => {
+                let plainer =
+                    rng.choice([1.0, 2.0, 3.0, 5.0, 10.0, number.abs(), number.round(), (*number / 10.0).round()]);
                 *value = self.fitted(plainer.unwrap_or(1.0), kind);
             }
-            (Type::Text, Value::Text(own)) if is_due && rng.bool() => {
+            (Type::Text, Value::Text(text)) if is_due && rng.bool() => {
                 let example = rng.choice(&self.examples).map(String::as_str);
-                *own = example.or(everyday_text(name)).unwrap_or("abc").into()
+                *text = example.or(text_for_name(name)).unwrap_or("abc").into()
             }
-            (Type::Text, Value::Text(own)) if is_due => (0..rng.u8(1..4)).for_each(|_| drop_a_letter(own, rng)),
+            (Type::Text, Value::Text(text)) if is_due => (0..rng.u8(1..4)).for_each(|_| drop_a_letter(text, rng)),
             (Type::List(of), Value::List(items)) => {
                 items.retain(|_| rng.u8(..) >= chance / 2);
                 items.iter_mut().for_each(|item| self.simplify(of, name, item, chance, rng));
             }
             (Type::Map { of, .. }, Value::Record(entries)) => {
                 entries.retain(|_| rng.u8(..) >= chance / 2);
-                entries.iter_mut().for_each(|(_, own)| self.simplify(of, name, own, chance, rng));
+                entries.iter_mut().for_each(|(_, entry)| self.simplify(of, name, entry, chance, rng));
             }
             (Type::Record(kinds), Value::Record(fields)) if kinds.len() == fields.len() => {
                 let fields = kinds.iter().zip(fields);
-                fields.for_each(|((name, kind), (_, own))| self.simplify(kind, name, own, chance, rng));
+                fields.for_each(|((name, kind), (_, field))| self.simplify(kind, name, field, chance, rng));
             }
-            (Type::Mock { answer: kind, .. }, Value::Mock { answer: Some(own), .. }) => {
-                self.simplify(kind, name, own, chance, rng);
+            (Type::Mock { answer: kind, .. }, Value::Mock { answer: Some(answer), .. }) => {
+                self.simplify(kind, name, answer, chance, rng);
             }
-            (Type::Either(choices), own) => match choices.iter().find(|kind| has_shape(kind, own)) {
+            (Type::Either(choices), current) => match choices.iter().find(|kind| has_shape(kind, current)) {
                 Some(fitting) if !is_due || rng.bool() => self.simplify(fitting, name, value, chance, rng),
                 _ if is_due => *value = self.make(kind, name, rng),
                 _ => {}
@@ -242,9 +246,9 @@ impl Pool {
     }
 
     fn number(&self, rng: &mut Rng) -> f64 {
-        let own = rng.choice(&self.numbers).copied().filter(|_| rng.bool());
-        match own {
-            Some(own) => own + rng.choice([0.0, 0.0, 1.0, -1.0]).unwrap_or(0.0),
+        let constant = rng.choice(&self.numbers).copied().filter(|_| rng.bool());
+        match constant {
+            Some(constant) => constant + rng.choice([0.0, 0.0, 1.0, -1.0]).unwrap_or(0.0),
             None if rng.u8(..12) == 0 => rng.choice(FRACTIONS).unwrap_or(0.5),
             None => rng.choice(NUMBERS).unwrap_or(1.0),
         }
@@ -260,10 +264,10 @@ impl Pool {
         }
     }
 
-    /// Sometimes, one beside a number of the source's.
+    /// Sometimes gives a length that is within one of a number in the source.
     fn length(&self, rng: &mut Rng) -> Option<usize> {
         let near = rng.choice(&self.numbers).filter(|_| rng.u8(..5) == 0)? + f64::from(rng.i8(-1..=1));
-        (0.0..=LONGEST_TEXT as f64).contains(&near).then_some(near as usize)
+        (0.0..=MAX_TEXT_LENGTH as f64).contains(&near).then_some(near as usize)
     }
 
     fn text(&self, name: &str, rng: &mut Rng) -> String {
@@ -275,27 +279,27 @@ impl Pool {
                 return sample.clone();
             }
         }
-        if let Some(proven) = rng.choice(&self.proven).filter(|_| rng.u8(..4) == 0) {
-            return proven.clone();
+        if let Some(successful) = rng.choice(&self.successful).filter(|_| rng.u8(..4) == 0) {
+            return successful.clone();
         }
         let everyday = |rng: &mut Rng| {
-            everyday_text(name).filter(|_| rng.bool()).or(rng.choice(TEXTS)).unwrap_or_default().to_owned()
+            text_for_name(name).filter(|_| rng.bool()).or(rng.choice(TEXTS)).unwrap_or_default().to_owned()
         };
         match (rng.choice(&self.texts), rng.u8(..8)) {
-            (Some(own), 0..3) => own.clone(),
-            (Some(own), 3) => format!("{}{own}{}", everyday(rng), everyday(rng)),
-            (Some(own), 4) if rng.bool() => format!("{own}{}", everyday(rng)),
-            (Some(own), 4) => format!("{}{own}", rng.u8(1..4)),
+            (Some(constant), 0..3) => constant.clone(),
+            (Some(constant), 3) => format!("{}{constant}{}", everyday(rng), everyday(rng)),
+            (Some(constant), 4) if rng.bool() => format!("{constant}{}", everyday(rng)),
+            (Some(constant), 4) => format!("{}{constant}", rng.u8(1..4)),
             _ => everyday(rng),
         }
     }
 }
 
-pub(crate) fn is_everyday(text: &str) -> bool {
-    text == "abc" || NAMED_TEXTS.iter().any(|(_, own)| *own == text)
+pub(crate) fn is_common_text(text: &str) -> bool {
+    text == "abc" || NAMED_TEXTS.iter().any(|(_, everyday)| *everyday == text)
 }
 
-fn everyday_text(name: &str) -> Option<&'static str> {
+fn text_for_name(name: &str) -> Option<&'static str> {
     let name = testcraft_domain::snake_case(name);
     let is_in_name = |part: &str| name.split('_').any(|word| word.ends_with(part) && (part.len() > 3 || word == part));
     NAMED_TEXTS.iter().find(|(part, _)| is_in_name(part)).map(|(_, text)| *text)
@@ -311,12 +315,12 @@ fn drop_a_letter(text: &mut String, rng: &mut Rng) {
 fn has_shape(kind: &Type, value: &Value) -> bool {
     match (kind, value) {
         (Type::Record(kinds), Value::Record(fields)) => {
-            let is_tagged_alike = |kind: &Type, own: &Value| !matches!(kind, Type::Exactly(tag) if tag != own);
+            let is_tagged_alike = |kind: &Type, value: &Value| !matches!(kind, Type::Exactly(tag) if tag != value);
             kinds.len() == fields.len()
                 && kinds
                     .iter()
                     .zip(fields)
-                    .all(|((name, kind), (own, value))| name == own && is_tagged_alike(kind, value))
+                    .all(|((name, kind), (field, value))| name == field && is_tagged_alike(kind, value))
         }
         (Type::Either(choices), _) => choices.iter().any(|kind| has_shape(kind, value)),
         (Type::Int { .. } | Type::Number, Value::Number(_)) | (Type::Text, Value::Text(_)) => true,
@@ -329,13 +333,13 @@ pub(crate) fn number(literal: &str) -> Option<f64> {
     let digits = literal.trim().replace('_', "").to_lowercase();
     let with_radix = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter().find(|(prefix, _)| digits.starts_with(prefix));
     match with_radix {
-        Some((prefix, radix)) => i64::from_str_radix(&digits[prefix.len()..], radix).ok().map(|own| own as f64),
-        None => digits.parse().ok().filter(|own: &f64| own.is_finite()),
+        Some((prefix, radix)) => i64::from_str_radix(&digits[prefix.len()..], radix).ok().map(|value| value as f64),
+        None => digits.parse().ok().filter(|value: &f64| value.is_finite()),
     }
 }
 
-/// The value of such as `24 * 60` and `1 << 10`.
-fn folded(expression: &str) -> Option<f64> {
+/// The value of a constant expression such as `24 * 60` or `1 << 10`.
+fn constant_value(expression: &str) -> Option<f64> {
     match expression.split_once("<<") {
         Some((base, shift)) => Some(number(base)? * number(shift)?.exp2()),
         None => expression.split('*').map(number).product(),

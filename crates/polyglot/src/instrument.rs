@@ -1,7 +1,7 @@
 //! Rewrites a source file with a probe in each branch, and each mutant behind a switch.
 //!
-//! A mutant is a whole copy of its function's body. It so needs no knowledge of types, and a compiler's complaint
-//! names just one.
+//! A mutant is a whole copy of its function's body. So it needs no knowledge of types, and a compiler's error points at
+//! just one mutant.
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
@@ -9,7 +9,7 @@ use std::ops::{Range, RangeInclusive};
 use testcraft_domain::{FileCoverage, RepoPath};
 use tree_sitter::Node;
 
-use crate::model::{Home, Source};
+use crate::model::{FileContext, Source};
 use crate::mutants::{self, Mutant};
 use crate::syntax::{Dialect, Splice, ancestors, descendants, has_token, line_of, spliced};
 use crate::{go, labels};
@@ -26,49 +26,52 @@ const JS_FUNCTIONS: [&str; 6] = [
 const LOOPS: [&str; 4] = ["for_statement", "for_in_statement", "while_statement", "do_statement"];
 const CASES: [&str; 6] =
     ["expression_case", "type_case", "default_case", "communication_case", "switch_case", "switch_default"];
-/// Of all the copies together.
+/// The limit on the size of all mutants' copies together.
 const MAX_BYTES: usize = 1 << 20;
 const MAX_MUTANTS_IN_A_FUNCTION: usize = 48;
-/// Only counts against the fuel.
+/// A probe number that records nothing. It only uses up fuel, so that an endless loop is stopped.
 const TICK: i32 = -1;
 
+/// A source file with its probes and mutants.
 pub struct Instrumented<'a> {
     pub source: &'a Source,
     pub probes: Vec<Probe>,
-    /// The first is number 1, since 0 stands for none.
+    /// The mutants. They are numbered from 1, since 0 stands for the original code.
     pub mutants: Vec<Mutant>,
     bodies: Vec<Body>,
     edits: Edits,
 }
 
+/// A marker that records that a function was entered or a branch was taken.
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub line: u32,
-    /// What holds here, such as `count > 12`.
+    /// The condition that holds here, such as `count > 12`.
     pub label: Option<String>,
-    /// It lies in a function that was asked for.
+    /// Whether it lies in a function that tests were asked for.
     pub is_wanted: bool,
     is_branch: bool,
     region: Range<usize>,
 }
 
-/// Numbers of probes, and of mutants.
+/// The numbers of the probes that some tests hit, and of the mutants that they kill.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     pub hits: BTreeSet<usize>,
     pub kills: BTreeSet<usize>,
 }
 
-/// Of a function that lies in no other.
+/// The body of a function that is not nested in another.
 struct Body {
     span: Range<usize>,
     is_expression: bool,
-    /// As Go spells them.
+    /// The function's result types, as Go spells them.
     results: String,
     probe: usize,
     ticks: Vec<Splice>,
 }
 
+/// Insertions that open and close the code around a probe.
 #[derive(Default)]
 struct Edits {
     openers: Vec<Splice>,
@@ -76,10 +79,10 @@ struct Edits {
 }
 
 impl<'a> Instrumented<'a> {
-    /// Mutants go only into the functions that touch `wanted`.
+    /// Puts probes into every function, and mutants into those that overlap the lines of `wanted`.
     pub fn new(source: &'a Source, wanted: &[RangeInclusive<u32>]) -> Self {
         let (probes, mutants, bodies, edits) = Default::default();
-        let (mut own, mut candidates) = (Self { source, probes, mutants, bodies, edits }, Vec::new());
+        let (mut code, mut candidates) = (Self { source, probes, mutants, bodies, edits }, Vec::new());
         let is_function = |node: &Node| match source.dialect {
             Dialect::Go => matches!(node.kind(), "function_declaration" | "method_declaration"),
             _ => JS_FUNCTIONS.contains(&node.kind()),
@@ -91,7 +94,7 @@ impl<'a> Instrumented<'a> {
             let Some(body) = function.child_by_field_name("body").filter(|_| !is_constructor) else { continue };
             let (first, last) = (line_of(function), body.end_position().row as u32 + 1);
             let is_wanted = wanted.iter().any(|lines| *lines.start() <= last && first <= *lines.end());
-            own.add(function, body, is_wanted);
+            code.add(function, body, is_wanted);
             if is_wanted {
                 let found = mutants::within(source, function, body).into_iter().take(MAX_MUTANTS_IN_A_FUNCTION);
                 candidates.extend(found.enumerate().map(|(rank, mutant)| (rank, body.byte_range().len(), mutant)));
@@ -102,11 +105,11 @@ impl<'a> Instrumented<'a> {
         for (_, size, mut mutant) in candidates {
             bytes += size;
             let holds = |probe: &Probe| probe.region.start <= mutant.span.start && mutant.span.end <= probe.region.end;
-            mutant.probe = own.probes.iter().rposition(holds).unwrap_or(0);
-            own.mutants.extend((bytes <= MAX_BYTES).then_some(mutant));
+            mutant.probe = code.probes.iter().rposition(holds).unwrap_or(0);
+            code.mutants.extend((bytes <= MAX_BYTES).then_some(mutant));
         }
-        own.mutants.sort_by_key(|mutant| mutant.span.start);
-        own
+        code.mutants.sort_by_key(|mutant| mutant.span.start);
+        code
     }
 
     /// The rewritten file, and whatever it imports.
@@ -114,8 +117,8 @@ impl<'a> Instrumented<'a> {
         let text = self.source.text();
         let mut splices: Vec<Splice> = self.edits.closers.iter().rev().cloned().collect();
         for body in &self.bodies {
-            let own = self.numbered().filter(|(_, mutant)| body.span.contains(&mutant.span.start));
-            let copies: String = own.map(|(number, mutant)| self.copy(body, number, mutant)).collect();
+            let mutants = self.numbered().filter(|(_, mutant)| body.span.contains(&mutant.span.start));
+            let copies: String = mutants.map(|(number, mutant)| self.copy(body, number, mutant)).collect();
             let start = format!("{}\n{copies}/*@@end*/", self.hit(body.probe as i32));
             if body.is_expression {
                 splices.push((at(body.span.start), format!("{{ {start} return (")));
@@ -125,16 +128,16 @@ impl<'a> Instrumented<'a> {
             }
         }
         splices.extend(self.edits.openers.iter().cloned());
-        match &self.source.home {
-            Home::Go(home) => {
+        match &self.source.context {
+            FileContext::Go(context) => {
                 splices.push((
-                    at(home.after_package_clause),
-                    format!("; import testcraftprobe {:?}", home.probe_import()),
+                    at(context.after_package_clause),
+                    format!("; import testcraftprobe {:?}", context.probe_import()),
                 ));
                 let rewritten = spliced(text, 0..text.len(), splices) + "\nvar _ = testcraftprobe.Hit\n";
-                vec![(self.source.path.clone(), rewritten), (home.probe_file(), go::RUNTIME.to_owned())]
+                vec![(self.source.path.clone(), rewritten), (context.probe_file(), go::RUNTIME.to_owned())]
             }
-            Home::Js(_) => {
+            FileContext::Js(_) => {
                 let rewritten = spliced(text, 0..text.len(), splices);
                 let shebang = if rewritten.starts_with("#!") { "//" } else { "" };
                 vec![(self.source.path.clone(), format!("// @ts-nocheck\n{shebang}{rewritten}\n{JS_RUNTIME}"))]
@@ -223,7 +226,8 @@ impl<'a> Instrumented<'a> {
                     }
                 }
                 ("ternary_expression", Some(then), _) => {
-                    for (side, label) in [(then, holds)].into_iter().chain(part("alternative").map(|own| (own, fails)))
+                    for (side, label) in
+                        [(then, holds)].into_iter().chain(part("alternative").map(|other| (other, fails)))
                     {
                         let hit = branch(side.byte_range(), label);
                         self.edits.surround(side, format!("({}, ", hit.trim_end_matches(';')), ")");
@@ -233,7 +237,7 @@ impl<'a> Instrumented<'a> {
                 ("throw_statement", ..) => {
                     node.named_child(0)
                         .into_iter()
-                        .for_each(|own| self.edits.surround(own, "__testcraftMeant(".into(), ")"));
+                        .for_each(|error| self.edits.surround(error, "__testcraftMeant(".into(), ")"));
                 }
                 (kind, _, Some(block)) if LOOPS.contains(&kind) => {
                     self.edits.start_with(block, &branch(block.byte_range(), None));
@@ -284,7 +288,7 @@ impl Reach {
 }
 
 impl Edits {
-    /// A statement that is no block becomes one.
+    /// Puts `code` at the start of a statement, which becomes a block if it is not one.
     fn start_with(&mut self, statement: Node, code: &str) {
         match statement.kind().ends_with("block") {
             true => self.openers.push((at(statement.start_byte() + 1), code.to_owned())),

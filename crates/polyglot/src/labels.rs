@@ -1,10 +1,10 @@
-//! What holds in a branch, in words that can name a test.
+//! Describes the condition of a branch in words that can name a test.
 
 use tree_sitter::Node;
 
 use crate::syntax::{Parsed, ancestors, descendants, one_line, unwrapped};
 
-const LONGEST: usize = 48;
+const MAX_LENGTH: usize = 48;
 const OPPOSITES: [(&str, &str); 4] = [("<", ">="), (">", "<="), ("==", "!="), ("===", "!==")];
 
 pub(crate) fn of_condition(parsed: &Parsed, condition: Node, holds: bool) -> Option<String> {
@@ -24,10 +24,10 @@ pub(crate) fn comparison(parsed: &Parsed, node: Node, operator: &str) -> Option<
     let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
     match (left, operator, right) {
         ("err", "!=", "nil") => {
-            // Every error in Go is called so, and the call that gave it says more.
+            // Nearly every error in Go is called `err`, so the label names the call that returned it.
             let check = node.parent()?;
             let statement = check.child_by_field_name("initializer").or(check.prev_named_sibling())?;
-            let call = descendants(statement).find(|own| own.kind() == "call_expression")?;
+            let call = descendants(statement).find(|node| node.kind() == "call_expression")?;
             short(&format!("{} fails", parsed.field(call, "function").rsplit('.').next()?))
         }
         ("err", _, "nil") => None,
@@ -48,5 +48,5 @@ pub(crate) fn of_case(parsed: &Parsed, case: Node) -> Option<String> {
 }
 
 fn short(text: &str) -> Option<String> {
-    Some(one_line(text).replace(['"', '`'], "'")).filter(|text| text.len() <= LONGEST)
+    Some(one_line(text).replace(['"', '`'], "'")).filter(|text| text.len() <= MAX_LENGTH)
 }

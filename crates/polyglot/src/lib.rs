@@ -1,12 +1,15 @@
-//! Reads Go and JS/TS, plants mutants in them, and writes their tests. It does no I/O.
+//! Finds and writes tests for Go, JavaScript and TypeScript. It does no I/O and runs nothing.
+//!
+//! [`Source`] reads a file's functions and their types. [`Instrumented`] rewrites the file with branch probes and
+//! mutants. [`Search`] proposes rounds of calls, which the caller runs, and selects those that become tests.
+//! [`TestFile`] merges them into a test file, and takes out those that a gate rejects.
 
-mod cover;
-mod fold;
 mod go;
 mod inputs;
 mod instrument;
 mod js;
 mod labels;
+mod literal;
 mod model;
 mod mutants;
 mod naming;
@@ -14,11 +17,12 @@ mod prelude;
 mod samples;
 mod scope;
 mod search;
+mod selection;
 mod syntax;
-mod tagging;
 mod test_file;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod units;
 mod value;
 mod writing;
@@ -30,6 +34,6 @@ pub use model::{Function, Repository, Source};
 pub use mutants::Mutant;
 pub use search::Search;
 pub use syntax::{Dialect, shortened, syntax_digest};
-pub use tagging::{Turns, tag_in, units_at};
 pub use test_file::TestFile;
+pub use trial::{Turns, tag_in, units_at};
 pub use units::Unit;

@@ -1,16 +1,18 @@
-//! A source file as the engine sees it: functions, and the types of what they take.
+//! A source file as the search sees it: functions, and the types of what they take.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use testcraft_domain::{ModuleError, RepoPath, TextPattern};
+use testcraft_render as render;
+use testcraft_render::layout::Doc;
 
 use crate::syntax::{Dialect, Parsed};
 use crate::value::Value;
 use crate::{go, js, samples};
 
-/// Of types within types, which may go in a circle.
-pub(crate) const DEEPEST_TYPE: usize = 8;
+/// How deeply types are followed into other types, which may go in a circle.
+pub(crate) const MAX_TYPE_DEPTH: usize = 8;
 
 /// The repository's files, in the order of their paths. One that cannot be read is empty.
 #[derive(Clone, Copy)]
@@ -19,46 +21,49 @@ pub struct Repository<'a> {
     pub read: &'a dyn Fn(&RepoPath) -> String,
 }
 
+/// A parsed Go, JavaScript or TypeScript file, with its functions.
 pub struct Source {
     pub path: RepoPath,
     pub dialect: Dialect,
     pub functions: Vec<Function>,
     pub(crate) parsed: Parsed,
-    pub(crate) home: Home,
+    pub(crate) context: FileContext,
     pub(crate) patterns: Vec<(Option<u32>, TextPattern)>,
 }
 
 /// What a test must know to name the file's definitions.
-pub(crate) enum Home {
-    Go(go::Home),
-    Js(js::Home),
+pub(crate) enum FileContext {
+    Go(go::PackageInfo),
+    Js(js::ModuleInfo),
 }
 
+/// A function or method that tests could call.
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// Such as `total` or `Cart.total`.
+    /// Its name, such as `total` or `Cart.total`.
     pub name: String,
     pub lines: RangeInclusive<u32>,
     pub is_public: bool,
-    /// Why the engine does not call it.
+    /// Why the search does not call it, if it does not.
     pub obstacle: Option<String>,
     pub(crate) receiver: Receiver,
-    /// Those that make the receiver come first.
+    /// The parameters. Those that make the receiver come first.
     pub(crate) params: Vec<Param>,
-    /// As Go spells them.
+    /// The result types, as Go spells them.
     pub(crate) results: Vec<String>,
     pub(crate) is_async: bool,
-    /// In JavaScript, it returns no value anywhere.
+    /// Whether it is a JavaScript function that never returns a value.
     pub(crate) is_void: bool,
-    /// Some type is only a guess, so a crash may be the caller's mutant.
+    /// Whether some type is only a guess, so that a crash may be the caller's mistake.
     pub(crate) is_guessed: bool,
 }
 
+/// How a test gets the object that a method is called on.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Receiver {
     #[default]
     None,
-    /// The first parameter.
+    /// It is the first parameter.
     Given,
     /// Made of the first `takes` parameters by `maker`, such as `NewCart` or `new Cart`.
     Made { maker: String, takes: usize },
@@ -66,15 +71,17 @@ pub(crate) enum Receiver {
     Literal { of: String, takes: usize },
 }
 
+/// One input of a function.
 #[derive(Clone, Debug)]
 pub(crate) struct Param {
     pub(crate) name: String,
     pub(crate) kind: Type,
-    /// As Go spells it in a table's row.
-    pub(crate) spelling: String,
+    /// Its type as Go spells it in a table's column.
+    pub(crate) go_type: String,
     pub(crate) is_variadic: bool,
 }
 
+/// The set of values that the search may choose for an input.
 #[derive(Clone, Debug)]
 pub(crate) enum Type {
     Bool,
@@ -82,7 +89,7 @@ pub(crate) enum Type {
         low: i64,
         high: i64,
     },
-    /// Whole or not.
+    /// A number, whole or not.
     Number,
     Text,
     Rune,
@@ -95,18 +102,19 @@ pub(crate) enum Type {
     Record(Vec<(String, Type)>),
     Exactly(Value),
     Either(Vec<Type>),
-    /// `jest.fn()` or `vi.fn()`, and what it answers.
+    /// A `jest.fn()` or `vi.fn()`, and the type of what it returns.
     Mock {
         answer: Box<Type>,
         is_async: bool,
     },
-    /// Written into the call, as `context.Background()` is.
+    /// Code that is written into the call, such as `context.Background()`.
     Fixed(&'static str),
+    /// A type for which no value can be made.
     Opaque,
 }
 
 impl Source {
-    /// `project` is the folder of its `go.mod` or `package.json`.
+    /// Reads the file at `path`. `project` is the folder of its `go.mod` or `package.json`.
     pub fn read(
         path: &RepoPath,
         dialect: Dialect,
@@ -114,24 +122,24 @@ impl Source {
         repository: Repository,
     ) -> Result<Self, ModuleError> {
         let parsed = Parsed::within_limits(dialect, &(repository.read)(path))?;
-        let (functions, home) = match dialect {
+        let (functions, context) = match dialect {
             Dialect::Go => go::read(path, &parsed, project, repository),
             _ => js::read(path, &parsed, repository),
         };
-        let source = Self { path: path.clone(), dialect, functions, parsed, home, patterns: Vec::new() };
+        let source = Self { path: path.clone(), dialect, functions, parsed, context, patterns: Vec::new() };
         Ok(Self { patterns: samples::patterns(&source, repository), ..source })
     }
 
-    /// With plain line ends.
+    /// The file's text, with `\n` for every line end.
     pub fn text(&self) -> &str {
         &self.parsed.text
     }
 
     /// The project's other files that a reader needs in order to call it.
     pub fn neighbours(&self) -> &[RepoPath] {
-        match &self.home {
-            Home::Go(home) => &home.siblings,
-            Home::Js(home) => &home.imported,
+        match &self.context {
+            FileContext::Go(context) => &context.siblings,
+            FileContext::Js(context) => &context.imported,
         }
     }
 }
@@ -143,36 +151,42 @@ impl Function {
         Self { name, lines, is_public, obstacle, receiver, params, results, is_async, is_void, is_guessed }
     }
 
-    /// Without its class or type.
-    pub(crate) fn own_name(&self) -> &str {
+    /// The name without its class or type.
+    pub(crate) fn short_name(&self) -> &str {
         self.name.rsplit('.').next().unwrap_or_default()
     }
 
-    /// The parameter that is no plain value, as an obstacle.
+    /// Names the first parameter for which no value can be made, as a reason not to call the function.
     pub(crate) fn opaque_param(&self) -> Option<String> {
         let param = self.params.iter().find(|param| !param.kind.is_plain())?;
         Some(format!("{} is no plain value", param.name))
     }
 
-    /// How to make the receiver, if it has to be made, and the call, in which that one is `object`.
-    pub(crate) fn call(&self, args: &[String], object: &str) -> (Option<String>, String) {
-        let listed = |args: &[String]| {
-            let given = args.iter().rposition(|arg| arg != "undefined").map_or(0, |last| last + 1);
-            args[..given].join(", ")
-        };
-        let method = |object: &str, from: usize| format!("{object}.{}({})", self.own_name(), listed(&args[from..]));
+    /// The expression that makes the receiver, if one has to be made.
+    pub(crate) fn make_receiver(&self, dialect: Dialect, args: &[Doc]) -> Option<Doc> {
         match &self.receiver {
-            Receiver::None => (None, format!("{}({})", self.name, listed(args))),
-            Receiver::Given => (None, method(&args[0], 1)),
-            Receiver::Made { maker, takes } => {
-                (Some(format!("{maker}({})", listed(&args[..*takes]))), method(object, *takes))
-            }
+            Receiver::None | Receiver::Given => None,
+            Receiver::Made { maker, takes } => Some(call(dialect, Doc::text(maker), &args[..*takes])),
             Receiver::Literal { of, takes } => {
-                let fields =
-                    self.params.iter().zip(&args[..*takes]).map(|(field, arg)| format!("{}: {arg}", field.name));
-                (Some(format!("&{of}{{{}}}", fields.collect::<Vec<_>>().join(", "))), method(object, *takes))
+                let names = self.params.iter().map(|field| &field.name);
+                Some(render::go::keyed_literal(&format!("&{of}"), names.zip(args[..*takes].to_vec())))
             }
         }
+    }
+
+    /// The call. Where a receiver has to be made, the variable `object` holds it. Without one it is made in place.
+    pub(crate) fn call(&self, dialect: Dialect, args: &[Doc], object: Option<&str>) -> Doc {
+        let made = || self.make_receiver(dialect, args).unwrap_or("".into());
+        let (receiver, rest) = match (&self.receiver, object) {
+            (Receiver::None, _) => return call(dialect, Doc::text(&self.name), args),
+            (Receiver::Given, _) => (args[0].clone(), &args[1..]),
+            (Receiver::Made { takes, .. } | Receiver::Literal { takes, .. }, Some(object)) => {
+                (object.into(), &args[*takes..])
+            }
+            (Receiver::Made { takes, .. }, None) => (made(), &args[*takes..]),
+            (Receiver::Literal { takes, .. }, None) => (Doc::text("(").then(made()).then(")"), &args[*takes..]),
+        };
+        call(dialect, receiver.then(format!(".{}", self.short_name())), rest)
     }
 
     /// A name for each parameter that is no other's, and none of `taken`.
@@ -193,7 +207,7 @@ impl Function {
 
 impl Param {
     pub(crate) fn new(name: &str, kind: Type) -> Self {
-        Self { name: name.to_owned(), kind, spelling: String::new(), is_variadic: false }
+        Self { name: name.to_owned(), kind, go_type: String::new(), is_variadic: false }
     }
 }
 
@@ -209,14 +223,23 @@ impl Type {
         }
     }
 
-    /// The choices that are not plain are left out.
+    /// A union of those choices for which values can be made.
     pub(crate) fn either(mut choices: Vec<Self>) -> Self {
         choices.retain(Self::is_plain);
         if choices.is_empty() { Self::Opaque } else { Self::Either(choices) }
     }
 
     pub(crate) fn spelled(text: &str) -> Self {
-        Self::Exactly(Value::Spelled(text.to_owned()))
+        Self::Exactly(Value::Code(text.to_owned()))
+    }
+}
+
+/// A call in either language. Any `undefined` at the end of the arguments is left out.
+fn call(dialect: Dialect, function: Doc, args: &[Doc]) -> Doc {
+    let given = args.iter().rposition(|arg| arg.flat() != "undefined").map_or(0, |last| last + 1);
+    match dialect {
+        Dialect::Go => render::go::call(function, args.to_vec()),
+        _ => render::js::call(function, args[..given].to_vec()),
     }
 }
 

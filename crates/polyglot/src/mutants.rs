@@ -1,4 +1,4 @@
-//! The small mutants that a function's tests should notice.
+//! Makes the small changes to a function that its tests should notice.
 
 use std::ops::Range;
 
@@ -26,24 +26,26 @@ const SWAPS: [(&str, &str); 15] = [
     ("*=", "+="),
     ("/=", "*="),
 ];
-const POLISHERS: &str = "trim trimspace tolower toupper tolowercase touppercase round floor ceil abs";
-/// Neither mutated nor asserted.
+/// Functions that only tidy a value. Leaving out a call of one is a mutant.
+const NORMALIZERS: &str = "trim trimspace tolower toupper tolowercase touppercase round floor ceil abs";
+/// The prefixes of logging calls, which are neither mutated nor asserted.
 const LOGGERS: [&str; 5] = ["console.", "log.", "slog.", "logger.", "fmt.Print"];
 
+/// One small change to a function.
 #[derive(Clone, Debug)]
 pub struct Mutant {
     pub line: u32,
-    /// Such as "`a < b` becomes `a <= b`".
+    /// The change in words, such as "`a < b` becomes `a <= b`".
     pub description: String,
-    /// For one at a boundary, what holds there.
+    /// For a change of a boundary, the condition that holds exactly at it.
     pub(crate) label: Option<String>,
-    /// That of the innermost branch around it.
+    /// The probe of the innermost branch around it.
     pub probe: usize,
     pub(crate) span: Range<usize>,
     pub(crate) replacement: String,
 }
 
-/// Those that matter most come first: boundaries, then results, then the rest.
+/// The mutants of one function. Those that matter most come first: boundaries, then results, then the rest.
 pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant> {
     let (parsed, is_go) = (&source.parsed, source.dialect == Dialect::Go);
     let is_log = |node: Node| {
@@ -68,7 +70,7 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
         let is_statement = node.parent().is_some_and(|outer| matches!(outer.kind(), "statement_list" | "block"));
         let mutant = match node.kind() {
             "return_statement" if is_go => {
-                // A text that is mostly empty is not noticed by being emptied.
+                // A string that is usually empty does not change when it is emptied, so it gets a second mutant.
                 let (zero, other) = (go_return(parsed, function, node, false), go_return(parsed, function, node, true));
                 found.extend(
                     other
@@ -94,11 +96,13 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
                     && parsed.of(condition).contains('=');
                 (!is_swapped).then(|| (2, replaced(parsed, condition, &format!("(!({}))", parsed.of(condition)))))
             }),
-            "call_expression" => polished(parsed, node).map(|rough| (2, replaced(parsed, node, &format!("({rough})")))),
+            "call_expression" => {
+                without_normalizer(parsed, node).map(|inner| (2, replaced(parsed, node, &format!("({inner})"))))
+            }
             "true" => Some((3, replaced(parsed, node, "false"))),
             "false" => Some((3, replaced(parsed, node, "true"))),
             "int_literal" | "float_literal" | "number" => {
-                crate::inputs::number(text).map(|own| (3, replaced(parsed, node, &(own + 1.0).to_string())))
+                crate::inputs::number(text).map(|number| (3, replaced(parsed, node, &(number + 1.0).to_string())))
             }
             _ => None,
         };
@@ -111,7 +115,7 @@ pub(crate) fn within(source: &Source, function: Node, body: Node) -> Vec<Mutant>
 fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Mutant)> {
     let operator = node.child_by_field_name("operator").filter(|_| node.child_by_field_name("left").is_some())?;
     let swap =
-        |table: &[(&str, &'static str)]| table.iter().find(|(own, _)| *own == parsed.of(operator)).map(|own| own.1);
+        |table: &[(&str, &'static str)]| table.iter().find(|(from, _)| *from == parsed.of(operator)).map(|pair| pair.1);
     let (left, right) = (parsed.field(node, "left"), parsed.field(node, "right"));
     let mutant = |other: &str| Mutant {
         description: format!("`{}` becomes `{}`", brief(parsed.of(node)), brief(&format!("{left} {other} {right}"))),
@@ -126,25 +130,25 @@ fn of_operator(parsed: &Parsed, node: Node) -> Option<(u8, Mutant)> {
     swap(&SWAPS).filter(|_| !joins_text).map(|other| (2, mutant(other)))
 }
 
-/// What a call only trims, rounds or puts in one case.
-fn polished<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
+/// The value that a call only trims, rounds or puts in one case.
+fn without_normalizer<'a>(parsed: &'a Parsed, call: Node) -> Option<&'a str> {
     let callee = call.child_by_field_name("function")?;
     let name = parsed.of(callee).rsplit('.').next()?.to_lowercase();
     match parts(call.child_by_field_name("arguments")?)[..] {
-        _ if !POLISHERS.split(' ').any(|own| own == name) => None,
-        [] => callee.child_by_field_name("object").map(|own| parsed.of(own)),
+        _ if !NORMALIZERS.split(' ').any(|normalizer| normalizer == name) => None,
+        [] => callee.child_by_field_name("object").map(|object| parsed.of(object)),
         [only] => Some(parsed.of(only)),
         _ => None,
     }
 }
 
-/// Zero values in place of the results; and in place of a literal zero, something else.
-fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool) -> Option<Mutant> {
+/// A mutant that returns zero values in place of the results, and something else in place of a literal zero.
+fn go_return(parsed: &Parsed, function: Node, statement: Node, changes_text: bool) -> Option<Mutant> {
     let owner = ancestors(statement).find(|outer| outer.kind() == "func_literal").unwrap_or(function);
     let result = owner.child_by_field_name("result")?;
     let types: Vec<&str> = match result.kind() {
         "parameter_list" => {
-            let each = |own: Node| vec![parsed.field(own, "type"); fields(own, "name").len().max(1)];
+            let each = |entry: Node| vec![parsed.field(entry, "type"); fields(entry, "name").len().max(1)];
             parts(result).into_iter().flat_map(each).collect()
         }
         _ => vec![parsed.of(result)],
@@ -153,7 +157,7 @@ fn go_return(parsed: &Parsed, function: Node, statement: Node, spoils_text: bool
     let other = |(at, kind): (usize, &&str)| match values.get(at).map(|value| parsed.of(*value)) {
         Some("0" | "0.0") => "1".to_owned(),
         Some("\"\"") => "\"other\"".to_owned(),
-        _ if spoils_text && *kind == "string" => "\"other\"".to_owned(),
+        _ if changes_text && *kind == "string" => "\"other\"".to_owned(),
         Some("false") => "true".to_owned(),
         Some("nil") if types == ["error"] => "testcraftprobe.ErrOther".to_owned(),
         Some("nil") if kind.starts_with("[]") => format!("make({kind}, 1)"),

@@ -1,14 +1,14 @@
-//! The names of the engine's tests.
+//! Names the tests that the search writes.
 
 use crate::model::{Function, Param, Type};
 use crate::search::Case;
 use crate::value::Value;
 
-const LONGEST: usize = 48;
+const MAX_LENGTH: usize = 48;
 
-/// One about such as `i` and `ok` says less than the inputs do. A helper's variable may have the name of a parameter,
-/// and yet another value.
-pub(crate) fn is_telling(function: &Function, line: u32, label: &str) -> bool {
+/// Whether a branch's label makes a good name for a test. One about a variable such as `i` or `ok` does not. Nor does
+/// one about a helper's variable that only has the same name as a parameter.
+pub(crate) fn is_descriptive(function: &Function, line: u32, label: &str) -> bool {
     let mut words = label.split(|c: char| !c.is_alphanumeric() && c != '_');
     let subject = words.find(|word| !word.is_empty() && *word != "len").unwrap_or_default();
     if function.params.iter().any(|param| param.name == subject) {
@@ -18,14 +18,14 @@ pub(crate) fn is_telling(function: &Function, line: u32, label: &str) -> bool {
     }
 }
 
-/// The label; or where it has none or shares it, what the inputs are. No two are alike.
+/// A unique name for each case: its label, or a description of its inputs if it has no label or shares it.
 pub(crate) fn distinct_names(cases: &[(Option<String>, String)]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for (label, inputs) in cases {
         let is_shared = cases.iter().filter(|(other, _)| other == label).count() > 1;
         let name = match label {
             Some(label) if !is_shared || inputs.is_empty() => label.clone(),
-            Some(label) if label.len() + inputs.len() <= LONGEST => format!("{label}, with {inputs}"),
+            Some(label) if label.len() + inputs.len() <= MAX_LENGTH => format!("{label}, with {inputs}"),
             _ => inputs.clone(),
         };
         let numbered = (1..).map(|count| if count == 1 { name.clone() } else { format!("{name} ({count})") });
@@ -34,7 +34,7 @@ pub(crate) fn distinct_names(cases: &[(Option<String>, String)]) -> Vec<String> 
     names
 }
 
-/// Such as `qty 3, no lines`: as many of the inputs as a name has room for.
+/// Describes as many of the inputs as a name has room for, such as `qty 3, no lines`.
 pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
     let in_words = |(param, arg): (&Param, &Value)| {
         let name = &param.name;
@@ -44,20 +44,20 @@ pub(crate) fn inputs_in_words(function: &Function, case: &Case) -> String {
             Value::List(items) if !name.ends_with('s') => Some(format!("{name} of length {}", items.len())),
             Value::List(items) if items.len() == 1 => Some(format!(
                 "one {}",
-                name.strip_suffix('s').filter(|own| !own.ends_with("ie") && !own.ends_with("se")).unwrap_or("item")
+                name.strip_suffix('s').filter(|stem| !stem.ends_with("ie") && !stem.ends_with("se")).unwrap_or("item")
             )),
             Value::List(items) => Some(format!("{} {name}", items.len())),
-            Value::Number(code @ 33.0..127.0) if matches!(&*param.spelling, "byte" | "rune") => {
+            Value::Number(code @ 33.0..127.0) if matches!(&*param.go_type, "byte" | "rune") => {
                 Some(format!("{name} '{}'", char::from(*code as u8)))
             }
             Value::Null => Some(format!("no {name}")),
             Value::Record(_) | Value::Mock { .. } => None,
             Value::Text(text) if text.is_empty() => Some(format!("empty {name}")),
             Value::Text(text) if text.len() > 16 => Some(format!("{name} of {} characters", text.chars().count())),
-            _ => Some(format!("{name} {}", arg.to_js("").replace('"', "'"))),
+            _ => Some(format!("{name} {}", arg.to_js("").flat().replace('"', "'"))),
         }
     };
-    let mut room = LONGEST;
+    let mut room = MAX_LENGTH;
     let fits = |words: &String| room.checked_sub(words.len()).map(|left| room = left).is_some();
     Vec::from_iter(function.params.iter().zip(&case.args).filter_map(in_words).filter(fits)).join(", ")
 }

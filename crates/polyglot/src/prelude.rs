@@ -7,6 +7,7 @@ use crate::syntax::{Dialect, Parsed};
 /// The script's name, beside the test file.
 pub const JS_PRELUDE: &str = "testcraft-prelude.js";
 
+/// The script's text. With a `machine`, it moves the clock to that machine's date.
 pub fn js_prelude(machine: Option<&Machine>) -> String {
     let holes = [
         ("__HOURS_LATER__", machine.map_or(0, |machine| machine.hours_later)),
@@ -25,13 +26,17 @@ pub fn with_prelude(dialect: Dialect, file: &str) -> String {
     let parsed = Parsed::new(dialect, file);
     let statements = parsed.top_level();
     let is_module = dialect != Dialect::JavaScript
-        || statements.iter().any(|own| ["import_statement", "export_statement"].contains(&own.kind()));
+        || statements.iter().any(|statement| ["import_statement", "export_statement"].contains(&statement.kind()));
     let loading =
         if is_module { format!("import \"./{JS_PRELUDE}\"; ") } else { format!("require(\"./{JS_PRELUDE}\"); ") };
     // A comment at the top may choose the environment.
-    let is_preamble = |own: &&tree_sitter::Node| {
-        own.kind() == "comment" || parsed.of(**own).contains("use strict") && own.byte_range().len() < 16
+    let is_preamble = |statement: &&tree_sitter::Node| {
+        statement.kind() == "comment"
+            || parsed.of(**statement).contains("use strict") && statement.byte_range().len() < 16
     };
-    let at = statements.iter().find(|own| !is_preamble(own)).map_or(file.len(), |own| own.start_byte());
+    let at = statements
+        .iter()
+        .find(|statement| !is_preamble(statement))
+        .map_or(file.len(), |statement| statement.start_byte());
     [&file[..at], &loading, &file[at..]].concat()
 }

@@ -1,4 +1,5 @@
-//! Texts that a function is likely to accept: the examples in its comment, and what its regular expressions match.
+//! Finds strings that a function is likely to accept: the examples in its comment, and what its regular expressions
+//! match.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,7 @@ use testcraft_domain::{Choices, RepoPath, TextPattern};
 use crate::model::{Function, Repository, Source};
 use crate::syntax::{Dialect, Parsed, line_of, unquoted};
 
-const LONGEST: usize = 40;
+const MAX_LENGTH: usize = 40;
 const MAX_NEIGHBOURS: usize = 8;
 const MAX_PATTERNS: usize = 40;
 const TRIES: usize = 24;
@@ -36,7 +37,7 @@ fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
             "regex_pattern" => parsed.of(node).replace("\\/", "/"),
             "call_expression" | "new_expression" if makes_one("function") || makes_one("constructor") => {
                 let first = node.child_by_field_name("arguments")?.named_child(0)?;
-                unquoted(parsed.of(Some(first).filter(|own| own.kind().contains("string"))?))
+                unquoted(parsed.of(Some(first).filter(|argument| argument.kind().contains("string"))?))
             }
             _ => return None,
         };
@@ -45,22 +46,23 @@ fn patterns_in(parsed: &Parsed) -> Vec<(u32, TextPattern)> {
     parsed.nodes().into_iter().filter_map(pattern).collect()
 }
 
-/// For one function. The expressions in the file's other functions may be its helpers', and count too.
+/// Strings that the file's regular expressions match. Those of other functions count too, since they may be this one's
+/// helpers.
 pub(crate) fn matches(source: &Source, function: &Function) -> Vec<String> {
-    let mut dice = Dice(Rng::with_seed(0));
+    let mut choices = RandomChoices(Rng::with_seed(0));
     let texts = source.patterns.iter().flat_map(|(line, pattern)| {
         let tries = if line.is_some_and(|line| function.lines.contains(&line)) { TRIES } else { TRIES / 2 };
-        BTreeSet::from_iter((0..tries).map(|_| pattern.text(&mut dice, LONGEST)))
+        BTreeSet::from_iter((0..tries).map(|_| pattern.text(&mut choices, MAX_LENGTH)))
     });
     texts.filter(|text| is_usable(text)).collect()
 }
 
-/// What stands in quotes in the comment that ends just above the function.
+/// The quoted strings in the comment just above the function.
 pub(crate) fn examples(source: &Source, function: &Function) -> Vec<String> {
     let above = Vec::from_iter(source.text().lines().take(*function.lines.start() as usize - 1));
     let comment = above.into_iter().rev().take_while(|line| line.trim_start().starts_with(['/', '*']));
     let quoted = |line: &str, quote: char| {
-        // An odd number of them holds an apostrophe.
+        // An odd number of quotes means that one is an apostrophe.
         let parts = line.split(quote).skip(1).step_by(2).filter(|_| line.matches(quote).count().is_multiple_of(2));
         Vec::from_iter(parts.map(str::to_owned))
     };
@@ -68,12 +70,13 @@ pub(crate) fn examples(source: &Source, function: &Function) -> Vec<String> {
 }
 
 fn is_usable(text: &str) -> bool {
-    (1..=LONGEST).contains(&text.len()) && !text.contains(char::is_control)
+    (1..=MAX_LENGTH).contains(&text.len()) && !text.contains(char::is_control)
 }
 
-struct Dice(Rng);
+/// Chooses among a pattern's alternatives at random, favouring the earlier ones.
+struct RandomChoices(Rng);
 
-impl Choices for Dice {
+impl Choices for RandomChoices {
     fn extra_turns(&mut self) -> u32 {
         u32::from(self.0.u8(..8) < 5)
     }

@@ -1,4 +1,4 @@
-//! Whether a name means something of the function around it, and so not a package, a global or a module's variable.
+//! Decides whether a name is local to a function, and so is not a package, a global or a module's variable.
 
 use tree_sitter::Node;
 
@@ -10,22 +10,24 @@ pub(crate) fn is_local_in_go(parsed: &Parsed, name: &str, place: Node) -> bool {
         let names = match node.kind() {
             "parameter_list" | "var_declaration" | "const_declaration" => {
                 let specs = descendants(node)
-                    .filter(|own| own.kind().ends_with("_spec") || own.kind().ends_with("parameter_declaration"));
-                let is_its_own = |own: &Node| ancestors(*own).take(2).any(|outer| outer == node);
-                specs.filter(is_its_own).flat_map(|own| fields(own, "name")).collect()
+                    .filter(|child| child.kind().ends_with("_spec") || child.kind().ends_with("parameter_declaration"));
+                let is_its_own = |spec: &Node| ancestors(*spec).take(2).any(|outer| outer == node);
+                specs.filter(is_its_own).flat_map(|spec| fields(spec, "name")).collect()
             }
             "short_var_declaration" | "range_clause" | "receive_statement" => {
                 fields(node, "left").into_iter().flat_map(parts).collect()
             }
-            "for_clause" => {
-                fields(node, "initializer").into_iter().flat_map(|own| fields(own, "left")).flat_map(parts).collect()
-            }
+            "for_clause" => fields(node, "initializer")
+                .into_iter()
+                .flat_map(|initializer| fields(initializer, "left"))
+                .flat_map(parts)
+                .collect(),
             _ => Vec::new(),
         };
-        names.iter().any(|own| parsed.of(*own) == name)
+        names.iter().any(|declared| parsed.of(*declared) == name)
     };
     ancestors(place).filter(|outer| outer.parent().is_some()).any(|outer| {
-        let mut earlier = parts(outer).into_iter().filter(|own| own.end_byte() <= place.start_byte());
+        let mut earlier = parts(outer).into_iter().filter(|part| part.end_byte() <= place.start_byte());
         earlier.any(declares) || parsed.field(outer, "alias") == name
     })
 }
@@ -35,16 +37,16 @@ pub(crate) fn is_local_in_js(parsed: &Parsed, name: &str, place: Node) -> bool {
     let is_in = |pattern: Node| bound_by(parsed, pattern).contains(&name);
     let declares = |statement: Node| match statement.kind() {
         "lexical_declaration" | "variable_declaration" => {
-            parts(statement).into_iter().flat_map(|own| fields(own, "name")).any(is_in)
+            parts(statement).into_iter().flat_map(|declarator| fields(declarator, "name")).any(is_in)
         }
         kind => kind.ends_with("_declaration") && parsed.field(statement, "name") == name,
     };
     let is_function = |node: &Node| {
         node.child_by_field_name("body").is_some()
-            && ["parameters", "parameter"].iter().any(|own| node.child_by_field_name(own).is_some())
+            && ["parameters", "parameter"].iter().any(|field| node.child_by_field_name(field).is_some())
     };
     ancestors(place).filter(|outer| !matches!(outer.kind(), "program" | "export_statement")).any(|outer| {
-        let is_inside = is_function(&outer) || ancestors(outer).any(|own| is_function(&own));
+        let is_inside = is_function(&outer) || ancestors(outer).any(|above| is_function(&above));
         let params =
             [fields(outer, "parameter"), fields(outer, "parameters").into_iter().flat_map(parts).collect()].concat();
         params.into_iter().any(is_in)
@@ -54,7 +56,7 @@ pub(crate) fn is_local_in_js(parsed: &Parsed, name: &str, place: Node) -> bool {
             || matches!(outer.kind(), "function_expression" | "class") && parsed.field(outer, "name") == name
             || is_inside && parts(outer).into_iter().any(declares)
             || is_function(&outer)
-                && descendants(outer).filter(|own| own.kind() == "variable_declaration").any(declares)
+                && descendants(outer).filter(|node| node.kind() == "variable_declaration").any(declares)
     })
 }
 
@@ -67,12 +69,12 @@ pub(crate) fn bound_by<'a>(parsed: &'a Parsed, pattern: Node<'a>) -> Vec<&'a str
         "pair_pattern" => fields(pattern, "value"),
         _ => parts(pattern),
     };
-    inner.into_iter().flat_map(|own| bound_by(parsed, own)).collect()
+    inner.into_iter().flat_map(|part| bound_by(parsed, part)).collect()
 }
 
 /// The name that an expression such as `a.b[0].c` starts with.
 pub(crate) fn root_of(expression: Node) -> Option<Node> {
     descendants(expression)
         .find(|node| node.is_named() && node.named_child_count() == 0)
-        .filter(|own| own.kind() == "identifier")
+        .filter(|node| node.kind() == "identifier")
 }

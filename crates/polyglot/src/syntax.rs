@@ -1,4 +1,4 @@
-//! Trees of Go and JS/TS, and edits to their text.
+//! Parses Go, JavaScript and TypeScript with tree-sitter, and edits their text.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -6,11 +6,12 @@ use std::ops::Range;
 use testcraft_domain::{Language, ModuleError, RepoPath, digest};
 use tree_sitter::{Node, Parser, Tree};
 
-const LARGEST_SOURCE: usize = 1 << 20;
-const DEEPEST_NESTING: usize = 400;
-/// What formatters add and remove at will.
+const MAX_SOURCE_SIZE: usize = 1 << 20;
+const MAX_NESTING: usize = 400;
+/// Tokens that formatters add and remove at will.
 const LAYOUT: [&str; 8] = ["(", ")", ",", ";", "\n", "\"", "'", "parenthesized_expression"];
 
+/// The language of a file, as far as it decides the grammar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Go,
@@ -22,6 +23,7 @@ pub enum Dialect {
 /// Text to put in place of a span.
 pub(crate) type Splice = (Range<usize>, String);
 
+/// A text, without a byte order mark or `\r\n`, and its syntax tree.
 pub(crate) struct Parsed {
     pub(crate) text: String,
     tree: Option<Tree>,
@@ -42,7 +44,7 @@ impl Dialect {
         matches!(self, Self::TypeScript | Self::Tsx)
     }
 
-    /// As after the backticks of a block of code.
+    /// The language's name on a Markdown code block.
     pub fn name(self) -> &'static str {
         match self {
             Self::Go => "go",
@@ -64,13 +66,11 @@ impl Parsed {
     }
 
     pub(crate) fn within_limits(dialect: Dialect, text: &str) -> Result<Self, ModuleError> {
-        if text.len() > LARGEST_SOURCE {
-            return Err(ModuleError::TooLarge { limit: LARGEST_SOURCE });
+        if text.len() > MAX_SOURCE_SIZE {
+            return Err(ModuleError::TooLarge { limit: MAX_SOURCE_SIZE });
         }
         let parsed = Self::new(dialect, text);
-        parsed
-            .too_deep(DEEPEST_NESTING)
-            .map_or(Ok(()), |line| Err(ModuleError::TooDeep { limit: DEEPEST_NESTING, line }))?;
+        parsed.too_deep(MAX_NESTING).map_or(Ok(()), |line| Err(ModuleError::TooDeep { limit: MAX_NESTING, line }))?;
         Ok(parsed)
     }
 
@@ -78,23 +78,24 @@ impl Parsed {
         self.tree.iter().flat_map(|tree| children(tree.root_node())).collect()
     }
 
-    /// In the order of the text.
+    /// All nodes, in the order of the text.
     pub(crate) fn nodes(&self) -> Vec<Node<'_>> {
         self.tree.iter().flat_map(|tree| descendants(tree.root_node())).collect()
     }
 
+    /// The node's text.
     pub(crate) fn of(&self, node: Node) -> &str {
         &self.text[node.byte_range()]
     }
 
-    /// Empty if the node has no such field.
+    /// The text of one of the node's fields, which is empty if it has no such field.
     pub(crate) fn field(&self, node: Node, name: &str) -> &str {
         node.child_by_field_name(name).map_or("", |child| self.of(child))
     }
 
     /// The names that the code within `node` mentions.
     pub(crate) fn names_in(&self, node: Node) -> BTreeSet<&str> {
-        descendants(node).filter(|own| own.kind().contains("identifier")).map(|own| self.of(own)).collect()
+        descendants(node).filter(|part| part.kind().contains("identifier")).map(|part| self.of(part)).collect()
     }
 
     /// The line of the first node that lies deeper than `limit`.
@@ -110,7 +111,7 @@ impl Parsed {
     }
 }
 
-/// The same for two files that differ only in their formatting, or in the order of their imports.
+/// A digest that is equal for two files that differ only in their formatting, or in the order of their imports.
 pub fn syntax_digest(dialect: Dialect, source: &str) -> String {
     let parsed = Parsed::new(dialect, source);
     let (mut imports, mut tokens) = (BTreeSet::new(), Vec::new());
@@ -122,7 +123,7 @@ pub fn syntax_digest(dialect: Dialect, source: &str) -> String {
     digest(&[tokens.concat().as_bytes(), Vec::from_iter(imports).concat().as_bytes()])
 }
 
-/// The named ones, comments too.
+/// The named children, including comments.
 pub(crate) fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
@@ -140,7 +141,7 @@ pub(crate) fn has_token(node: Node, token: &str) -> bool {
     node.children(&mut node.walk()).any(|child| child.kind() == token)
 }
 
-/// The node itself first, and tokens too.
+/// The node itself and then all below it, including tokens.
 pub(crate) fn descendants(node: Node) -> impl Iterator<Item = Node> {
     let mut cursor = Some(node.walk());
     std::iter::from_fn(move || {
@@ -191,15 +192,10 @@ pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// On one line, and cut after `limit` letters.
+/// The text on one line, cut after `limit` characters.
 pub fn shortened(text: &str, limit: usize) -> String {
     let line = one_line(text);
     if line.chars().count() <= limit { line } else { line.chars().take(limit).chain(['…']).collect() }
-}
-
-/// A string literal that Go and JavaScript read alike.
-pub(crate) fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace('\u{2028}', "\\u2028").replace('\u{feff}', "\\ufeff")
 }
 
 /// What a string or character literal holds, as far as JSON's escapes go.

@@ -7,93 +7,99 @@ use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use crate::js::Habits;
-use crate::model::{Home, Repository, Source};
+use crate::model::{FileContext, Repository, Source};
 use crate::syntax::{Dialect, Parsed, Splice, descendants, spliced, syntax_digest};
 use crate::units::{Unit, is_go_test, is_group, units};
 use crate::{go, js};
 
-const GO_USUAL: &str = "bytes context errors fmt io math os path/filepath reflect sort strings testing time";
+const GO_COMMON_IMPORTS: &str = "bytes context errors fmt io math os path/filepath reflect sort strings testing time";
 
+/// A Go, JavaScript or TypeScript test file, taken apart into its header and its units.
 pub struct TestFile {
     pub dialect: Dialect,
     pub units: Vec<Unit>,
-    /// The first so many are verified already, or were there before.
+    /// How many of the first units are already verified, or were there before.
     pub settled: usize,
     pub(crate) body: Parsed,
-    pub(crate) surroundings: Surroundings,
-    /// The length of the part of the body that holds those.
+    pub(crate) header: Header,
+    /// The length of the part of the body that holds the settled units.
     settled_bytes: usize,
 }
 
-/// All that goes above the body.
+/// All that goes above the body: the package clause, and the imports that the body may use.
 #[derive(Clone)]
-pub(crate) enum Surroundings {
+pub(crate) enum Header {
     Go { head: String, package: String, imports: Vec<go::Import>, taken: BTreeSet<String> },
     Js { imports: Vec<js::Import>, has_single_quotes: bool },
 }
 
 impl TestFile {
-    /// For tests of `source` at `path`, where `existing` is what the file holds already.
+    /// A file at `path` for tests of `source`. `existing` is what the file holds already.
     pub fn new(source: &Source, path: &RepoPath, existing: &str, habits: &Habits, repository: Repository) -> Self {
-        let surroundings = match &source.home {
-            Home::Go(home) => {
+        let header = match &source.context {
+            FileContext::Go(context) => {
                 let others: Vec<RepoPath> = repository.files.iter().filter(|file| *file != path).cloned().collect();
                 let taken = go::package_names(&path.parent(), Repository { files: &others, ..repository });
-                let usual = GO_USUAL.split(' ').map(go::Import::of);
-                let own = home.imports.iter().filter(|own| !matches!(own.alias.as_deref(), Some("_" | "."))).cloned();
-                let head = home.constraint.iter().map(|line| format!("{line}\n\n")).collect();
-                Surroundings::Go { head, package: home.package.clone(), imports: own.chain(usual).collect(), taken }
+                let usual = GO_COMMON_IMPORTS.split(' ').map(go::Import::of);
+                let used = context
+                    .imports
+                    .iter()
+                    .filter(|import| !matches!(import.alias.as_deref(), Some("_" | ".")))
+                    .cloned();
+                let head = context.constraint.iter().map(|line| format!("{line}\n\n")).collect();
+                Header::Go { head, package: context.package.clone(), imports: used.chain(usual).collect(), taken }
             }
-            Home::Js(home) => Surroundings::Js {
-                imports: home.imports(source, &path.parent(), habits),
+            FileContext::Js(context) => Header::Js {
+                imports: context.imports(source, &path.parent(), habits),
                 has_single_quotes: js::has_single_quotes(&source.parsed),
             },
         };
         let dialect = Dialect::of(path).unwrap_or(source.dialect);
-        let (body, surroundings) = surroundings.absorb(dialect, existing);
-        Self::of(dialect, &body, surroundings, 0).settle()
+        let (body, header) = header.take_imports(dialect, existing);
+        Self::of(dialect, &body, header, 0).settle()
     }
 
-    /// Somebody's file as it is, to find out what its tests do.
+    /// A file that somebody else wrote, kept as it is, for finding out what its tests do.
     pub fn foreign(dialect: Dialect, text: &str) -> Self {
-        Self::of(dialect, text, Surroundings::Js { imports: Vec::new(), has_single_quotes: false }, 0)
+        Self::of(dialect, text, Header::Js { imports: Vec::new(), has_single_quotes: false }, 0)
     }
 
     /// A file to take tests out of, with no imports but its own.
     pub fn standing_alone(dialect: Dialect, text: &str) -> Self {
         let parsed = Parsed::new(dialect, text);
-        let surroundings = match parsed.top_level().into_iter().find(|node| node.kind() == "package_clause") {
-            Some(clause) => Surroundings::Go {
+        let header = match parsed.top_level().into_iter().find(|node| node.kind() == "package_clause") {
+            Some(clause) => Header::Go {
                 head: text[..clause.start_byte()].trim_start().to_owned(),
                 package: parsed.of(clause).trim_start_matches("package").trim().to_owned(),
                 imports: Vec::new(),
                 taken: BTreeSet::new(),
             },
-            None => Surroundings::Js { imports: Vec::new(), has_single_quotes: js::has_single_quotes(&parsed) },
+            None => Header::Js { imports: Vec::new(), has_single_quotes: js::has_single_quotes(&parsed) },
         };
-        let (body, surroundings) = surroundings.absorb(dialect, text);
-        Self::of(dialect, &body, surroundings, 0)
+        let (body, header) = header.take_imports(dialect, text);
+        Self::of(dialect, &body, header, 0)
     }
 
-    /// All of its tests count as verified from now on.
+    /// The same file, with all of its tests counted as verified.
     pub fn settle(self) -> Self {
         Self { settled: self.units.len(), settled_bytes: self.body.text.len(), ..self }
     }
 
-    /// With the tests of `code` that it lacks, and the helpers that those need.
+    /// This file with the tests of `code` that it lacks, and the helpers that those need.
     pub fn joined(&self, code: &str) -> Self {
-        let (addition, surroundings) = self.surroundings.clone().absorb(self.dialect, code);
+        let (addition, header) = self.header.clone().take_imports(self.dialect, code);
         let addition = Parsed::new(self.dialect, &addition);
         let mut known: BTreeSet<String> =
             self.body.top_level().into_iter().flat_map(|node| self.names_of(&self.body, node)).collect();
         let mut splices: Vec<Splice> = Vec::new();
         for node in addition.top_level() {
             let (names, name) = (self.names_of(&addition, node), node.child_by_field_name("name"));
-            let is_taken = |name: &String| known.contains(name) || surroundings.has_elsewhere(name);
+            let is_taken = |name: &String| known.contains(name) || header.has_elsewhere(name);
             if let Some(name) = name.filter(|_| is_go_test(&addition, node)) {
-                let own = addition.of(name);
-                let candidates =
-                    [own.to_owned(), format!("{own}More")].into_iter().chain((2..).map(|n| format!("{own}More{n}")));
+                let stated = addition.of(name);
+                let candidates = [stated.to_owned(), format!("{stated}More")]
+                    .into_iter()
+                    .chain((2..).map(|n| format!("{stated}More{n}")));
                 let free = candidates.into_iter().find(|name| !is_taken(name)).unwrap_or_default();
                 splices.push((name.byte_range(), free.clone()));
                 known.insert(free);
@@ -106,7 +112,7 @@ impl TestFile {
         }
         let addition = spliced(&addition.text, 0..addition.text.len(), splices);
         let body = format!("{}\n\n{}\n", self.body.text.trim_end(), addition.trim());
-        let joined = Self::of(self.dialect, body.trim_start(), surroundings, self.body.text.trim_end().len());
+        let joined = Self::of(self.dialect, body.trim_start(), header, self.body.text.trim_end().len());
         let mut seen = BTreeSet::new();
         let digest = |unit: &Unit| {
             (
@@ -119,13 +125,13 @@ impl TestFile {
         joined.without(&repeated.map(|(at, _)| at).collect())
     }
 
-    /// Without these units, the groups that they leave empty, and the new helpers that nothing uses.
+    /// This file without these units, the groups that they leave empty, and the new helpers that nothing uses.
     pub fn without(&self, units: &BTreeSet<usize>) -> Self {
         let left: Vec<&Unit> =
-            self.units.iter().enumerate().filter(|(at, _)| !units.contains(at)).map(|(_, own)| own).collect();
+            self.units.iter().enumerate().filter(|(at, _)| !units.contains(at)).map(|(_, unit)| unit).collect();
         let is_emptied = |node: &Node| {
-            let is_holder = is_group(&self.body, *node) || is_go_test(&self.body, *node);
-            is_holder && left.iter().all(|unit| !node.byte_range().contains(&unit.span.start))
+            let holds_units = is_group(&self.body, *node) || is_go_test(&self.body, *node);
+            holds_units && left.iter().all(|unit| !node.byte_range().contains(&unit.span.start))
         };
         let is_removed = |node: &Node| units.iter().any(|at| self.units[*at].span == node.byte_range());
         let nodes = self
@@ -148,7 +154,7 @@ impl TestFile {
         &self.body.text[self.units[unit].span.clone()]
     }
 
-    /// In the body, which for a foreign file is all of it.
+    /// The unit's lines in the body, which for a foreign file is the whole file.
     pub fn lines_of(&self, unit: usize) -> RangeInclusive<u32> {
         let line = |offset: usize| self.body.text[..offset].matches('\n').count() as u32 + 1;
         line(self.units[unit].span.start)..=line(self.units[unit].span.end)
@@ -166,8 +172,8 @@ impl TestFile {
     /// `body` under the imports that it needs.
     pub(crate) fn around(&self, body: &str) -> String {
         let parsed = Parsed::new(self.dialect, body);
-        match &self.surroundings {
-            Surroundings::Go { head, package, imports, taken } => {
+        match &self.header {
+            Header::Go { head, package, imports, taken } => {
                 let qualifiers = parsed
                     .nodes()
                     .into_iter()
@@ -181,14 +187,18 @@ impl TestFile {
                     .filter(|name| !is_local(name))
                     .collect();
                 let used: BTreeSet<&go::Import> =
-                    imports.iter().filter(|own| own.name() == "_" || open.remove(own.name())).collect();
-                let line = |own: &&go::Import| {
-                    format!("{}{:?}\n", own.alias.iter().map(|alias| format!("{alias} ")).collect::<String>(), own.path)
+                    imports.iter().filter(|import| import.name() == "_" || open.remove(import.name())).collect();
+                let line = |import: &&go::Import| {
+                    format!(
+                        "{}{:?}\n",
+                        import.alias.iter().map(|alias| format!("{alias} ")).collect::<String>(),
+                        import.path
+                    )
                 };
                 let group = |is_standard| {
                     used.iter()
-                        .filter(|own| own.is_standard() == is_standard)
-                        .map(|own| format!("\t{}", line(own)))
+                        .filter(|import| import.is_standard() == is_standard)
+                        .map(|import| format!("\t{}", line(import)))
                         .collect::<String>()
                 };
                 let block = match Vec::from_iter(used.iter().map(line)).as_slice() {
@@ -200,8 +210,8 @@ impl TestFile {
                 };
                 format!("{head}package {package}\n\n{block}{}\n", body.trim())
             }
-            Surroundings::Js { imports, .. } if imports.is_empty() => body.to_owned(),
-            Surroundings::Js { imports, has_single_quotes } => {
+            Header::Js { imports, .. } if imports.is_empty() => body.to_owned(),
+            Header::Js { imports, has_single_quotes } => {
                 let is_name = |node: &Node| {
                     matches!(node.kind(), "identifier" | "type_identifier" | "shorthand_property_identifier")
                 };
@@ -213,14 +223,14 @@ impl TestFile {
         }
     }
 
-    fn of(dialect: Dialect, body: &str, surroundings: Surroundings, settled_bytes: usize) -> Self {
+    fn of(dialect: Dialect, body: &str, header: Header, settled_bytes: usize) -> Self {
         let body = Parsed::new(dialect, body);
         let units = units(dialect, &body);
         let settled = units.iter().filter(|unit| unit.span.start < settled_bytes).count();
-        Self { dialect, units, settled, body, surroundings, settled_bytes }
+        Self { dialect, units, settled, body, header, settled_bytes }
     }
 
-    /// Each span goes with the comma after it, and the space on one side.
+    /// Removes each span, with the comma after it and the white space on one side.
     fn cut(&self, spans: Vec<Range<usize>>) -> Self {
         let mut outermost: Vec<Range<usize>> = Vec::new();
         for span in spans {
@@ -237,10 +247,10 @@ impl TestFile {
                 before => format!("{before}{after}"),
             };
         }
-        Self::of(self.dialect, &text, self.surroundings.clone(), self.settled_bytes)
+        Self::of(self.dialect, &text, self.header.clone(), self.settled_bytes)
     }
 
-    /// A Go type's methods stay and go with it.
+    /// The spans of the new helpers that nothing uses. A Go type's methods are kept or removed with the type.
     fn unused_helpers(&self) -> Vec<Range<usize>> {
         let statements = self.body.top_level();
         let owners = |node: Node| {
@@ -267,8 +277,9 @@ impl TestFile {
         match (self.dialect, statement.kind()) {
             (Dialect::Go, _) => go::names_of(parsed, statement),
             (_, "lexical_declaration" | "variable_declaration") => {
-                let patterns =
-                    crate::syntax::parts(statement).into_iter().filter_map(|own| own.child_by_field_name("name"));
+                let patterns = crate::syntax::parts(statement)
+                    .into_iter()
+                    .filter_map(|declarator| declarator.child_by_field_name("name"));
                 patterns.flat_map(|pattern| parsed.names_in(pattern)).map(Into::into).collect()
             }
             _ => Vec::from_iter(statement.child_by_field_name("name").map(|name| parsed.of(name).to_owned())),
@@ -276,9 +287,10 @@ impl TestFile {
     }
 }
 
-impl Surroundings {
-    /// Takes a file's imports, and gives the rest of it. Ours come first where they name the code under test.
-    fn absorb(mut self, dialect: Dialect, code: &str) -> (String, Self) {
+impl Header {
+    /// Adds a file's imports to this header, and gives the rest of the file. Where names clash, the imports of the code
+    /// under test win.
+    fn take_imports(mut self, dialect: Dialect, code: &str) -> (String, Self) {
         let (parsed, mut splices) = (Parsed::new(dialect, code), Vec::<Splice>::new());
         let removed = |node: Node| (node.byte_range(), String::new());
         match &mut self {
@@ -289,7 +301,7 @@ impl Surroundings {
                 // A test from outside the package becomes one inside it.
                 let is_external = parsed.text.contains(&format!("package {package}_test"));
                 let (itself, stated): (Vec<_>, Vec<_>) =
-                    go::imports(&parsed).into_iter().partition(|own| is_external && own.name() == package);
+                    go::imports(&parsed).into_iter().partition(|import| is_external && import.name() == package);
                 let qualifiers = parsed.top_level().into_iter().flat_map(descendants).filter(|node| {
                     !itself.is_empty()
                         && matches!(node.kind(), "selector_expression" | "qualified_type")
@@ -320,12 +332,12 @@ impl Surroundings {
     }
 }
 
-/// With the comments on the lines just above it.
+/// The node's span, with the comments on the lines just above it.
 fn with_comments(node: Node) -> Range<usize> {
     let mut first = node;
     while let Some(above) = first
         .prev_named_sibling()
-        .filter(|own| own.kind() == "comment" && own.end_position().row + 1 == first.start_position().row)
+        .filter(|above| above.kind() == "comment" && above.end_position().row + 1 == first.start_position().row)
     {
         first = above;
     }

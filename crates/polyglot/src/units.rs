@@ -6,15 +6,16 @@ use tree_sitter::Node;
 
 use crate::syntax::{Dialect, Parsed, ancestors, descendants, parts, unquoted};
 
+/// A part of a test file that passes or fails on its own.
 #[derive(Clone, Debug)]
 pub struct Unit {
-    /// As its runner shows it.
+    /// Its name as the test runner shows it.
     pub name: String,
     /// The Go function that it is, or is a row of.
     pub function: String,
     pub(crate) span: Range<usize>,
-    /// Where what holds it starts.
-    pub(crate) holder: usize,
+    /// The offset of the table or group that holds it.
+    pub(crate) parent_start: usize,
     /// For a row, the literal that names it.
     pub(crate) label: Option<Range<usize>>,
 }
@@ -26,7 +27,7 @@ pub(crate) fn units(dialect: Dialect, parsed: &Parsed) -> Vec<Unit> {
             let is_test = |node: &Node| is_call_of(parsed, *node, &["it", "test"]);
             let unit = |node: Node| {
                 let groups = Vec::from_iter(ancestors(node).filter(|outer| is_group(parsed, *outer)));
-                let titles = groups.into_iter().rev().chain([node]).map(|own| title(parsed, own));
+                let titles = groups.into_iter().rev().chain([node]).map(|statement| title(parsed, statement));
                 Unit { name: Vec::from_iter(titles).join(" "), ..whole(node, "") }
             };
             parsed
@@ -57,12 +58,12 @@ fn is_call_of(parsed: &Parsed, node: Node, names: &[&str]) -> bool {
 
 fn title(parsed: &Parsed, statement: Node) -> String {
     let first = statement.named_child(0).and_then(|call| call.child_by_field_name("arguments")?.named_child(0));
-    first.map(|own| unquoted(parsed.of(own))).unwrap_or_default()
+    first.map(|title| unquoted(parsed.of(title))).unwrap_or_default()
 }
 
 fn whole(node: Node, name: &str) -> Unit {
-    let holder = node.parent().map_or(0, |outer| outer.start_byte());
-    Unit { name: name.to_owned(), function: name.to_owned(), span: node.byte_range(), holder, label: None }
+    let parent_start = node.parent().map_or(0, |outer| outer.start_byte());
+    Unit { name: name.to_owned(), function: name.to_owned(), span: node.byte_range(), parent_start, label: None }
 }
 
 fn go_units(parsed: &Parsed, function: Node) -> Vec<Unit> {
@@ -73,7 +74,7 @@ fn go_units(parsed: &Parsed, function: Node) -> Vec<Unit> {
     }
 }
 
-/// Of its one table, if each row starts with the name that `t.Run` is given.
+/// The rows of the function's only table, if each row starts with the name that `t.Run` is given.
 fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
     let is_table =
         |node: &Node| node.kind() == "composite_literal" && parsed.field(*node, "type").starts_with("[]struct");
@@ -84,7 +85,7 @@ fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
     let row = |node: Node| {
         let first = parts(node.named_child(0)?).into_iter().next()?;
         let is_the_name = first.kind() != "keyed_element" || parsed.of(first.named_child(0)?) == column;
-        let label = parts(first).pop().filter(|own| is_the_name && parsed.of(*own).starts_with('"'))?;
+        let label = parts(first).pop().filter(|literal| is_the_name && parsed.of(*literal).starts_with('"'))?;
         let name = parsed.field(function, "name");
         Some(Unit {
             name: format!("{name}/{}", unquoted(parsed.of(label))),

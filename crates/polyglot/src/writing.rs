@@ -1,32 +1,33 @@
-//! The code that the engine writes, in either language.
+//! Writes the search's probe, tests and skeletons, in the language of the source.
 
 use crate::js::Habits;
-use crate::model::{Function, Home};
+use crate::model::{FileContext, Function};
 use crate::search::Search;
-use crate::test_file::{Surroundings, TestFile};
+use crate::test_file::{Header, TestFile};
 use crate::{go, js};
 
 impl Search<'_> {
-    /// A test that runs the cases of `round`, for the place of `empty`. Go's reads them from its input.
+    /// A test file that runs the cases of `round`, to put in place of `empty`. Go's probe reads the cases from its
+    /// input.
     pub fn probe(&self, empty: &TestFile, round: &str) -> String {
         let source = self.code.source;
-        match (&source.home, &empty.surroundings) {
-            (Home::Go(home), _) => empty.around(&go::probe(source, home)).replacen(
+        match (&source.context, &empty.header) {
+            (FileContext::Go(context), _) => empty.around(&go::probe(source, context)).replacen(
                 "\n\nimport ",
-                &format!("\n\nimport testcraftprobe {:?}\nimport ", home.probe_import()),
+                &format!("\n\nimport testcraftprobe {:?}\nimport ", context.probe_import()),
                 1,
             ),
-            (_, Surroundings::Js { imports, .. }) => js::probe(source, imports, &self.asked, round),
+            (_, Header::Js { imports, .. }) => js::probe(source, imports, &self.pending, round),
             _ => String::new(),
         }
     }
 
-    /// For `TestFile::joined`.
+    /// The selected cases as tests, for [`TestFile::joined`].
     pub fn tests(&self, habits: &Habits) -> String {
         let source = self.code.source;
-        match &source.home {
-            Home::Go(home) => go::tests(source, home, &self.chosen()),
-            Home::Js(_) => js::tests(source, habits, &self.chosen()),
+        match &source.context {
+            FileContext::Go(context) => go::tests(source, context, &self.selected()),
+            FileContext::Js(_) => js::tests(source, habits, &self.selected()),
         }
     }
 }
@@ -34,9 +35,9 @@ impl Search<'_> {
 impl TestFile {
     /// In an empty file, a skipped test for each function, with the reason why it has no other.
     pub fn skeleton(&self, source: &crate::Source, functions: &[(&Function, String)]) -> String {
-        match &source.home {
-            Home::Go(home) => self.joined(&go::skeleton(home, functions)).text(),
-            Home::Js(_) => self.around(&js::skeleton(functions)),
+        match &source.context {
+            FileContext::Go(context) => self.joined(&go::skeleton(context, functions)).text(),
+            FileContext::Js(_) => self.around(&js::skeleton(functions)),
         }
     }
 }

@@ -1,3 +1,5 @@
 //! Writes tests as source code.
 
+pub mod go;
+pub mod js;
 pub mod layout;

@@ -27,42 +27,45 @@ const STANDARD: [(&str, &str, &str); 3] = [
     ("*log.Logger", "log.Default()", "log"),
     ("*slog.Logger", "slog.Default()", "log/slog"),
 ];
-const DEEPEST: usize = 3;
+const MAX_DEPTH: usize = 3;
 
 struct Function<'a> {
     place: Place,
     file: &'a str,
     receiver: Option<&'a str>,
     name: &'a str,
-    /// Their types, but for a variadic one.
+    /// The types of the parameters, without a variadic one.
     parameters: Vec<&'a str>,
     results: Vec<&'a str>,
     body: &'a str,
 }
 
-/// By folder.
+/// The functions of each package, by its folder.
 struct Packages<'a>(BTreeMap<RepoPath, Vec<Function<'a>>>);
 
-/// At most one for each package, from the sources of one module.
+/// The applications in the sources of one Go module, at most one for each package.
 pub fn go_apps(files: &[(RepoPath, String)]) -> Vec<App> {
     let mut packages = Packages(BTreeMap::new());
     files.iter().for_each(|(path, text)| packages.0.entry(path.parent()).or_default().extend(functions(path, text)));
     let builders = packages.0.values().flatten().filter(|function| packages.builds_a_handler(function));
-    let found: Vec<(&Function, GoEntry)> = builders.filter_map(|own| Some((own, packages.entry(own)?))).collect();
-    // What another of them calls is only a part of the application, unless it is that one's receiver.
-    let is_a_part = |own: &Function, entry: &GoEntry| {
+    let found: Vec<(&Function, GoEntry)> =
+        builders.filter_map(|function| Some((function, packages.entry(function)?))).collect();
+    // A builder that another one calls makes only a part of the application, and so does its receiver's.
+    let is_a_part = |function: &Function, entry: &GoEntry| {
         found.iter().any(|(other, theirs)| {
-            let is_near = other.place.path.parent() == own.place.path.parent();
-            let call = if is_near { format!("{}(", own.name) } else { format!("{}.{}(", entry.package, own.name) };
-            other.place != own.place && (other.body.contains(&call) || is_near && theirs.call.contains(&entry.call))
+            let is_near = other.place.path.parent() == function.place.path.parent();
+            let call =
+                if is_near { format!("{}(", function.name) } else { format!("{}.{}(", entry.package, function.name) };
+            other.place != function.place
+                && (other.body.contains(&call) || is_near && theirs.call.contains(&entry.call))
         })
     };
-    let mut outermost: Vec<_> = found.iter().filter(|(own, entry)| !is_a_part(own, entry)).collect();
-    outermost.sort_by_key(|(own, _)| (own.place.path.parent(), std::cmp::Reverse(own.body.len())));
-    outermost.dedup_by_key(|(own, _)| own.place.path.parent());
+    let mut outermost: Vec<_> = found.iter().filter(|(function, entry)| !is_a_part(function, entry)).collect();
+    outermost.sort_by_key(|(function, _)| (function.place.path.parent(), std::cmp::Reverse(function.body.len())));
+    outermost.dedup_by_key(|(function, _)| function.place.path.parent());
     outermost
         .into_iter()
-        .map(|(own, entry)| App { place: own.place.clone(), entry: Entry::Go(entry.clone()) })
+        .map(|(function, entry)| App { place: function.place.clone(), entry: Entry::Go(entry.clone()) })
         .collect()
 }
 
@@ -70,7 +73,7 @@ fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
     static HEAD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^func (?:\((?:\w+ )?(\*?\w+)\) )?(\w+)\(([^()]*)\) *([^{\n]*)\{"));
     let function = |head: regex::Captures<'a>| {
-        let (whole, part) = (head.get(0)?, |index| head.get(index).map(|own| own.as_str()));
+        let (whole, part) = (head.get(0)?, |index| head.get(index).map(|part| part.as_str()));
         let rest = &text[whole.end()..];
         let first_line = rest.lines().next().filter(|line| line.ends_with('}'));
         Some(Function {
@@ -78,7 +81,7 @@ fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
             file: text,
             receiver: part(1),
             name: part(2)?,
-            parameters: types(part(3)?).filter(|own| !own.starts_with("...")).collect(),
+            parameters: types(part(3)?).filter(|kind| !kind.starts_with("...")).collect(),
             results: types(part(4)?.trim().trim_matches(['(', ')'])).collect(),
             body: first_line.or(rest.split("\n}").next())?,
         })
@@ -86,7 +89,7 @@ fn functions<'a>(path: &RepoPath, text: &'a str) -> Vec<Function<'a>> {
     HEAD.captures_iter(text).filter_map(function).collect()
 }
 
-/// Of `a, b int` the first comes out as `a`, which nothing constructs.
+/// The types in a list of parameters. For `a, b int` the first comes out as `a`, for which no constructor is found.
 fn types(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').filter_map(|item| item.split_whitespace().next_back())
 }
@@ -101,11 +104,11 @@ impl Packages<'_> {
             pattern(r"\.Handle(Func)?\(|New(ServeMux|Router)\(|\b(gin|echo)\.(New|Default)\(|URL\.Path|Handler: ")
         });
         let [result, rest @ ..] = &function.results[..] else { return false };
-        let is_its_type = |own: &str| own.trim_start_matches('*') == result.trim_start_matches('*');
-        let serves = |own: &Function| own.name == "ServeHTTP" && own.receiver.is_some_and(is_its_type);
-        let is_called = |own: &&Function| function.body.contains(&format!("{}(", own.name));
+        let is_its_type = |kind: &str| kind.trim_start_matches('*') == result.trim_start_matches('*');
+        let serves = |method: &Function| method.name == "ServeHTTP" && method.receiver.is_some_and(is_its_type);
+        let is_called = |helper: &&Function| function.body.contains(&format!("{}(", helper.name));
         let mut reached = self.beside(function).iter().filter(is_called).chain([function]);
-        let has_routes = HANDLERS.contains(result) && reached.any(|own| ROUTES.is_match(own.body));
+        let has_routes = HANDLERS.contains(result) && reached.any(|helper| ROUTES.is_match(helper.body));
         matches!(rest, [] | ["error"]) && (has_routes || self.beside(function).iter().any(serves))
     }
 
@@ -122,7 +125,8 @@ impl Packages<'_> {
         Some(GoEntry { package: package.to_owned(), call, can_fail, imports: Vec::from_iter(imports) })
     }
 
-    /// `qualifier` is what the test must put before the names of the function's package.
+    /// A call of the function, with arguments. `qualifier` is what the test must put before the names of the function's
+    /// package.
     fn call(
         &self,
         function: &Function,
@@ -131,12 +135,13 @@ impl Packages<'_> {
         depth: usize,
     ) -> Option<String> {
         let mut value = |kind: &&str| self.value(kind, function, qualifier, imports, depth + 1);
-        let start = function.receiver.as_ref().map_or(Some(qualifier.to_owned()), |own| Some(value(own)? + "."))?;
+        let start =
+            function.receiver.as_ref().map_or(Some(qualifier.to_owned()), |receiver| Some(value(receiver)? + "."))?;
         let arguments: Option<Vec<String>> = function.parameters.iter().map(value).collect();
         Some(format!("{start}{}({})", function.name, arguments?.join(", ")))
     }
 
-    /// An expression of the type, as `user` spells that.
+    /// An expression of the type `kind`, which is spelled as in the function `user`.
     fn value(
         &self,
         kind: &str,
@@ -151,7 +156,7 @@ impl Packages<'_> {
         }
         let (mut needed, bare) = (BTreeSet::new(), kind.trim_start_matches('*'));
         let (functions, qualifier, name) = match bare.split_once('.') {
-            _ if depth > DEEPEST || HANDLERS.contains(&kind) => return None,
+            _ if depth > MAX_DEPTH || HANDLERS.contains(&kind) => return None,
             None => (self.beside(user), qualifier.to_owned(), bare),
             Some((package, name)) => {
                 let import = user.file.split('"').find(|path| path.ends_with(&format!("/{package}")))?;
@@ -164,22 +169,22 @@ impl Packages<'_> {
                 (&functions[..], format!("{package}."), name)
             }
         };
-        let is_interface = functions.iter().any(|own| own.file.contains(&format!("type {name} interface")));
-        let gives_it = |own: &&Function| match own.results[..] {
+        let is_interface = functions.iter().any(|candidate| candidate.file.contains(&format!("type {name} interface")));
+        let gives_it = |candidate: &&Function| match candidate.results[..] {
             [result] if is_interface => result.to_lowercase().ends_with(&name.to_lowercase()),
             [result] => result == format!("{}{name}", &kind[..kind.len() - bare.len()]),
             _ => false,
         };
-        let is_constructor = |own: &&Function| {
+        let is_constructor = |candidate: &&Function| {
             let starts: &[&str] =
                 if qualifier.is_empty() { &["New", "Default", "new", "default"] } else { &["New", "Default"] };
-            own.receiver.is_none() && starts.iter().any(|start| own.name.starts_with(start))
+            candidate.receiver.is_none() && starts.iter().any(|start| candidate.name.starts_with(start))
         };
         let mut constructors: Vec<&Function> = functions.iter().filter(is_constructor).filter(gives_it).collect();
-        constructors.sort_by_key(|own| (!own.name.contains("Mem"), own.parameters.len()));
-        let (call, needed) = constructors.into_iter().find_map(|own| {
+        constructors.sort_by_key(|constructor| (!constructor.name.contains("Mem"), constructor.parameters.len()));
+        let (call, needed) = constructors.into_iter().find_map(|constructor| {
             let mut needed = needed.clone();
-            Some((self.call(own, &qualifier, &mut needed, depth)?, needed))
+            Some((self.call(constructor, &qualifier, &mut needed, depth)?, needed))
         })?;
         imports.extend(needed);
         Some(call)

@@ -9,8 +9,8 @@ use super::{App, Entry, JsEntry, JsKind};
 use crate::names::pattern;
 use crate::spec::line_at;
 
-/// The package that a file must name, and what it calls to make an application.
-const MAKERS: [(&str, &str, JsKind); 5] = [
+/// For each framework, the package that a file must name, and a pattern for the call that makes an application.
+const FRAMEWORKS: [(&str, &str, JsKind); 5] = [
     ("fastify", r#"\b[Ff]astify(<[^(]*>)?\(|require\(["']fastify["']\)\("#, JsKind::Fastify),
     ("hono", r"\bnew \w*Hono\b", JsKind::Hono),
     ("koa", r"\bnew Koa\b", JsKind::Koa),
@@ -25,55 +25,65 @@ struct Declaration<'a> {
     /// The `export`, `module.exports =` or `exports.` before it.
     exported: &'a str,
     name: &'a str,
-    /// None if it is no function.
+    /// The parameter list, or `None` if it is not a function.
     parameters: Option<&'a str>,
     is_async: bool,
 }
 
+/// The application that the file makes with a known framework.
 pub fn js_app(path: &RepoPath, text: &str) -> Option<App> {
-    static CALLS: LazyLock<[Regex; 5]> = LazyLock::new(|| MAKERS.map(|(_, call, _)| pattern(call)));
+    static CALLS: LazyLock<[Regex; 5]> = LazyLock::new(|| FRAMEWORKS.map(|(_, call, _)| pattern(call)));
     let is_named = |package: &str| ['"', '\''].iter().any(|quote| text.contains(&format!("{package}{quote}")));
-    let (call, kind) = (MAKERS.iter().zip(&*CALLS))
+    let (call, kind) = (FRAMEWORKS.iter().zip(&*CALLS))
         .find(|((package, ..), call)| is_named(package) && call.is_match(text))
         .map(|((.., kind), call)| (call, *kind))?;
     let all = declarations(text);
-    let makers: Vec<&Declaration> = all.iter().filter(|own| call.is_match(own.text)).collect();
-    let is_usable =
-        |own: &&Declaration| own.parameters.is_none_or(|list| are_optional(list) && own.text.contains("return"));
-    // As in `export const app = build(settings)`.
-    let is_made = |own: &&Declaration| {
-        own.parameters.is_none() && makers.iter().any(|maker| own.text.contains(&format!("= {}(", maker.name)))
+    let builders: Vec<&Declaration> = all.iter().filter(|declaration| call.is_match(declaration.text)).collect();
+    let is_usable = |declaration: &&Declaration| {
+        declaration.parameters.is_none_or(|list| are_optional(list) && declaration.text.contains("return"))
     };
-    let mut candidates = makers.iter().copied().rev().filter(is_usable).chain(all.iter().filter(is_made));
-    candidates.find_map(|own| app(path, text, own, kind, own.parameters.is_some()))
+    // As in `export const app = build(settings)`.
+    let is_made = |declaration: &&Declaration| {
+        declaration.parameters.is_none()
+            && builders.iter().any(|builder| declaration.text.contains(&format!("= {}(", builder.name)))
+    };
+    let mut candidates = builders.iter().copied().rev().filter(is_usable).chain(all.iter().filter(is_made));
+    candidates.find_map(|declaration| app(path, text, declaration, kind, declaration.parameters.is_some()))
 }
 
-/// A function of a request and a response that no framework calls, or one that returns such a function.
+/// An application without a framework: a function of a request and a response, or a function that returns one.
 pub fn plain_js_app(path: &RepoPath, text: &str) -> Option<App> {
     static TAKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*req(uest)?\b[^,]*,\s*res(ponse)?\b[^,]*$"));
     static RETURNED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"return (async )?(function ?\w*)?\(req(uest)?\b[^,]*, *res(ponse)?\b[^,)]*\)"));
     let all = declarations(text);
-    all.iter().filter(|own| own.text.contains(".url")).find_map(|own| match own.parameters? {
-        list if TAKEN.is_match(list) => app(path, text, own, JsKind::Listener, false),
-        list if are_optional(list) && RETURNED.is_match(own.text) => app(path, text, own, JsKind::Listener, true),
-        _ => None,
+    all.iter().filter(|declaration| declaration.text.contains(".url")).find_map(|declaration| {
+        match declaration.parameters? {
+            list if TAKEN.is_match(list) => app(path, text, declaration, JsKind::Listener, false),
+            list if are_optional(list) && RETURNED.is_match(declaration.text) => {
+                app(path, text, declaration, JsKind::Listener, true)
+            }
+            _ => None,
+        }
     })
 }
 
-fn app(path: &RepoPath, text: &str, own: &Declaration, kind: JsKind, is_factory: bool) -> Option<App> {
+fn app(path: &RepoPath, text: &str, declaration: &Declaration, kind: JsKind, is_factory: bool) -> Option<App> {
     static MODULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(import|export)\b"));
     static LISTENS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^((export )?(const|let|var) \w+ = )?(await )?(\w+\s*\.listen|serve)\("));
     let entry = JsEntry {
         kind,
-        export: export_of(own, text)?,
+        export: export_of(declaration, text)?,
         is_factory,
-        is_async: is_factory && own.is_async,
+        is_async: is_factory && declaration.is_async,
         is_module: MODULE.is_match(text),
         listens: LISTENS.is_match(text),
     };
-    Some(App { place: Place { path: path.clone(), line: line_at(text, own.start) }, entry: Entry::JavaScript(entry) })
+    Some(App {
+        place: Place { path: path.clone(), line: line_at(text, declaration.start) },
+        entry: Entry::JavaScript(entry),
+    })
 }
 
 fn declarations(text: &str) -> Vec<Declaration<'_>> {
@@ -87,15 +97,15 @@ fn declarations(text: &str) -> Vec<Declaration<'_>> {
     });
     let starts: Vec<usize> = STATEMENT.find_iter(text).map(|found| found.start()).chain([text.len()]).collect();
     let declaration = |span: &[usize]| {
-        let own = &text[span[0]..span[1]];
-        let head = HEAD.captures(own)?;
+        let statement = &text[span[0]..span[1]];
+        let head = HEAD.captures(statement)?;
         let part = |name| head.name(name).map(|found| found.as_str());
         let (exported, name) =
             (part("exported").unwrap_or_default(), part("variable").or(part("function")).unwrap_or_default());
         let (parameters, is_async) = (part("list").or(part("arrow")), part("async").is_some());
         (exported.len() + name.len() > 0).then_some(Declaration {
             start: span[0],
-            text: own,
+            text: statement,
             exported,
             name,
             parameters,
@@ -112,22 +122,23 @@ fn are_optional(parameters: &str) -> bool {
         outside.extend((depth == 0).then_some(character));
     }
     // By custom, options may be left out.
-    let is_optional =
-        |own: &str| own.contains(['=', '?']) || ["", "opts", "options"].contains(&own) || own.starts_with("...");
+    let is_optional = |parameter: &str| {
+        parameter.contains(['=', '?']) || ["", "opts", "options"].contains(&parameter) || parameter.starts_with("...")
+    };
     outside.split(',').map(str::trim).all(is_optional)
 }
 
-/// None if it is not exported; else the name that it is exported by, unless it is the default.
-fn export_of(own: &Declaration, text: &str) -> Option<Option<String>> {
-    let name = regex::escape(own.name);
+/// `None` if the declaration is not exported. Otherwise its exported name, which is `None` for the default export.
+fn export_of(declaration: &Declaration, text: &str) -> Option<Option<String>> {
+    let name = regex::escape(declaration.name);
     let says = |statement: String| pattern(&format!("(?m)^{statement}")).is_match(text);
-    match own.exported.trim_end() {
-        "export" | "exports." | "module.exports." => Some(Some(own.name.to_owned())),
+    match declaration.exported.trim_end() {
+        "export" | "exports." | "module.exports." => Some(Some(declaration.name.to_owned())),
         "" if says(format!(r"(export default |module\.exports *= *){name} *;? *\r?$")) => Some(None),
         "" if says(format!(r"(export|module\.exports *=) *\{{([^}}]*,)?\s*{name}\s*(: *{name}\s*)?[,}}]"))
             || says(format!(r"(module\.)?exports\.{name} *= *{name}\b")) =>
         {
-            Some(Some(own.name.to_owned()))
+            Some(Some(declaration.name.to_owned()))
         }
         "" => None,
         _ => Some(None),

@@ -1,4 +1,4 @@
-//! Applications, and how a test gets hold of one.
+//! Finds web applications in source, and describes how a test gets hold of one.
 
 mod go;
 mod javascript;
@@ -8,12 +8,14 @@ use testcraft_domain::Place;
 pub use self::go::go_apps;
 pub use self::javascript::{js_app, plain_js_app};
 
+/// A web application in the project.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct App {
     pub place: Place,
     pub entry: Entry,
 }
 
+/// How a test creates an application, in each language.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
     Python(PythonEntry),
@@ -21,18 +23,21 @@ pub enum Entry {
     JavaScript(JsEntry),
 }
 
+/// Where a Python application, or its factory, is defined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PythonEntry {
     pub kind: PythonKind,
-    /// Its canonical dotted name.
+    /// The module's canonical dotted name.
     pub module: String,
     pub name: String,
     pub is_factory: bool,
-    /// A fixture of the project's own that gives a client, or else one that gives the application.
+    /// The project's own fixture that gives a test client, if it has one.
     pub client_fixture: Option<String>,
+    /// The project's own fixture that gives the application, if it has one.
     pub app_fixture: Option<String>,
 }
 
+/// A Python web framework.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PythonKind {
@@ -42,28 +47,31 @@ pub enum PythonKind {
     Django,
 }
 
+/// The expression with which a test builds a Go package's `http.Handler`.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct GoEntry {
     pub(crate) package: String,
     /// An expression that makes the handler.
     pub(crate) call: String,
     pub(crate) can_fail: bool,
-    /// The paths that the expression needs.
+    /// The import paths that the expression needs.
     pub(crate) imports: Vec<String>,
 }
 
+/// The export through which a test gets a JavaScript or TypeScript application.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct JsEntry {
     pub(crate) kind: JsKind,
-    /// None for a default export, and for `module.exports` itself.
+    /// The export's name, or `None` for a default export and for `module.exports` itself.
     pub(crate) export: Option<String>,
     pub(crate) is_factory: bool,
     pub(crate) is_async: bool,
     pub(crate) is_module: bool,
-    /// Importing the file starts a server, which no test may do.
+    /// Whether importing the file starts a server, which no test may do.
     pub listens: bool,
 }
 
+/// A JavaScript web framework, as far as it matters for sending a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum JsKind {

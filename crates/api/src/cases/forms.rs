@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::values::Footing;
+use super::values::Setup;
 use super::{Plan, variable_for};
 use crate::form::{Form, forms};
 use crate::operation::{Operation, Origin};
 use crate::request::Step;
 
-/// How to get the token that a form is sent with.
+/// Where to find the token that a form must be sent with.
 #[derive(Clone)]
-pub(super) struct Token {
+pub(super) struct CsrfToken {
     /// The operation that shows the form.
     page: usize,
     field: String,
@@ -20,11 +20,12 @@ pub(super) struct Token {
 }
 
 impl Plan {
-    /// Gives each operation that a scouted page posts a form to the fields of that form. `reads_tokens` says whether
-    /// a test can take a value off a page. Returns whether any operation has changed, and must be scouted again.
+    /// Reads the forms on the pages that the plain requests returned, and makes each form's fields the body of the
+    /// operation that it posts to. `reads_tokens` says whether a test can take a value off a page. Returns whether any
+    /// operation changed, so that the plain requests must be sent again.
     pub fn read_forms(&mut self, reads_tokens: bool) -> bool {
         let mut changed = BTreeSet::new();
-        for (page, answer) in self.scouted.clone() {
+        for (page, answer) in self.first_answers.clone() {
             let is_a_page = self.api.operations[page].method == "GET" && answer.is_success() && answer.is_a_page();
             if !is_a_page || self.api.origin != Origin::Routes {
                 continue;
@@ -38,8 +39,9 @@ impl Plan {
                 }
                 self.api.operations[post].body = Some(form.payload(&self.api.documents));
                 let text_before = form.text_before_token(&answer.text).filter(|_| reads_tokens).map(str::to_owned);
-                let token = form.token.zip(text_before).map(|(field, text_before)| Token { page, field, text_before });
-                self.tokens.extend(token.map(|token| (post, token)));
+                let token =
+                    form.token.zip(text_before).map(|(field, text_before)| CsrfToken { page, field, text_before });
+                self.csrf_tokens.extend(token.map(|token| (post, token)));
                 changed.insert(post);
             }
         }
@@ -47,20 +49,21 @@ impl Plan {
     }
 
     /// Adds the visit to the form's page that the operation needs, if it needs one.
-    pub(super) fn fetch_token(&self, operation: usize, footing: &mut Footing) {
-        let Some(Token { page, field, text_before }) = self.tokens.get(&operation).cloned() else { return };
-        let Ok(visit) = self.plain(page, &Footing { headers: footing.headers.clone(), ..Footing::default() }) else {
+    pub(super) fn fetch_token(&self, operation: usize, setup: &mut Setup) {
+        let Some(CsrfToken { page, field, text_before }) = self.csrf_tokens.get(&operation).cloned() else { return };
+        let Ok(visit) = self.plain(page, &Setup { headers: setup.headers.clone(), ..Setup::default() }) else {
             return;
         };
-        let variable = variable_for(&field, &footing.given);
+        let variable = variable_for(&field, &setup.given);
         let saves = Some((variable.clone(), Vec::new()));
-        footing.given.push(Step { request: visit.request, saves, text_before: Some(text_before) });
-        footing.token = Some((field, variable));
+        setup.given.push(Step { request: visit.request, saves, text_before: Some(text_before) });
+        setup.token = Some((field, variable));
     }
 
-    /// A route that takes any method has so far been taken for a GET, and gets its POST here.
+    /// The operation that a form posts to. A route that takes any method has only a GET so far, so its POST is added
+    /// here.
     fn receiver_of(&mut self, form: &Form, page: usize) -> Option<usize> {
-        let target = |index: usize| Some(self.plain(index, &Footing::default()).ok()?.request.target);
+        let target = |index: usize| Some(self.plain(index, &Setup::default()).ok()?.request.target);
         let (address, count) = (target(page)?, self.api.operations.len());
         let receives = |index: &usize| {
             self.api.operations[*index].method == "POST"

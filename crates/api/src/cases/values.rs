@@ -4,44 +4,45 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Kind;
+use super::CaseKind;
 use crate::operation::{Api, Location, Operation, Parameter, path_parameters};
-use crate::request::{Body, FORM, Request, Step, as_text, encoded, encoded_path, query};
-use crate::schema::Edge;
+use crate::request::{Body, FORM, HttpRequest, Step, as_text, encoded, encoded_path, query};
+use crate::schema::Boundary;
 use crate::spec::{entries, is_json};
 
-/// For each operation, of each sort. Past these a file is no longer read.
+/// These three limit the cases of each kind for one operation, so that its tests stay readable.
 const MAX_MISSING: usize = 4;
 const MAX_WRONG_TYPES: usize = 3;
-const MAX_EDGES: usize = 8;
-/// Servers refuse a long address for its own sake.
-const LONGEST_PARAMETER: usize = 1000;
-const DEEPEST_PARAMETER: usize = 3;
+const MAX_BOUNDARIES: usize = 8;
+/// Servers refuse a long URL whatever it holds, so a longer parameter would test nothing.
+const MAX_PARAMETER_LENGTH: usize = 1000;
+const MAX_PARAMETER_DEPTH: usize = 3;
 
-/// What a request stands on.
+/// The steps that go before a request, and the values that they provide for it.
 #[derive(Clone, Default)]
-pub(super) struct Footing {
+pub(super) struct Setup {
     pub(super) given: Vec<Step>,
     pub(super) headers: Vec<(String, String)>,
-    /// For a parameter of the path, by its place there, the name under which a step saved its value.
-    pub(super) made: BTreeMap<usize, String>,
+    /// The variable that fills each path parameter, by the parameter's position.
+    pub(super) path_variables: BTreeMap<usize, String>,
     /// The form's field for a token, and the name under which a step saved that.
     pub(super) token: Option<(String, String)>,
 }
 
+/// A value, or none, for each parameter of an operation and for its body.
 #[derive(Clone)]
-pub(super) struct Values<'a> {
+pub(super) struct RequestValues<'a> {
     api: &'a Api,
     operation: &'a Operation,
-    /// One for each of the operation's.
+    /// The values, in the order of the operation's parameters.
     parameters: Vec<Option<Value>>,
     body: Option<Value>,
-    /// The point of the request is a value in its path, so nothing made beforehand may replace that.
+    /// The position of the path parameter that this request varies. No step may replace its value.
     varied_in_path: Option<usize>,
 }
 
 /// A parameter, or a field at the top of the body.
-struct Slot<'a> {
+struct Input<'a> {
     name: &'a str,
     parameter: Option<usize>,
     schema: &'a Value,
@@ -49,8 +50,8 @@ struct Slot<'a> {
     usual: Value,
 }
 
-impl<'a> Values<'a> {
-    /// Only what is required. It fails with the reason that no valid request can be made.
+impl<'a> RequestValues<'a> {
+    /// The values of a request with only what is required, or the reason why none can be made.
     pub(super) fn plain(api: &'a Api, operation: &'a Operation) -> Result<Self, String> {
         let valid = |schema: &Value, example: &Option<Value>, name: &str| {
             let given = example.clone().filter(|example| api.documents.allows(schema, example));
@@ -82,128 +83,142 @@ impl<'a> Values<'a> {
         let mut values = Self { api, operation, parameters, body, varied_in_path: None };
         // Where nothing is known to be required, an empty body is the least likely to be accepted.
         if values.body.as_ref().is_some_and(|body| entries(body).next().is_none() && body.is_object()) {
-            values = values.with_all(|slot| slot.parameter.is_none());
+            values = values.with_all(|input| input.parameter.is_none());
         }
         Ok(values)
     }
 
-    pub(super) fn variations(&self) -> Vec<(Kind, String, Self)> {
+    /// Requests that each differ from this one in one way, with their kinds and titles.
+    pub(super) fn variations(&self) -> Vec<(CaseKind, String, Self)> {
         let (documents, flat) = (&self.api.documents, self.flat_body());
-        let slots = self.slots(&flat);
-        let travels_as_text = |slot: &Slot| slot.parameter.is_some() || self.is_form();
-        let is_in_path = |slot: &&Slot| self.location(slot) == Some(Location::Path);
-        let titled = |kind, phrase: &str, slot: &Slot, value| {
-            (kind, format!("with {} {phrase}", slot.name), self.with(slot, Some(value)))
+        let inputs = self.inputs(&flat);
+        let travels_as_text = |input: &Input| input.parameter.is_some() || self.is_form();
+        let is_in_path = |input: &&Input| self.location(input) == Some(Location::Path);
+        let titled = |kind, phrase: &str, input: &Input, value| {
+            (kind, format!("with {} {phrase}", input.name), self.with(input, Some(value)))
         };
         // An empty value may count as none.
-        let can_travel = |slot: &Slot, value: &Value| {
-            !travels_as_text(slot) || (1..LONGEST_PARAMETER).contains(&as_text(value).len()) && !value.is_array()
+        let can_travel = |input: &Input, value: &Value| {
+            !travels_as_text(input) || (1..MAX_PARAMETER_LENGTH).contains(&as_text(value).len()) && !value.is_array()
         };
         let (mut allowed, mut past) = (Vec::new(), Vec::new());
-        for slot in &slots {
-            for Edge { phrase, value, is_allowed } in documents.edges(slot.schema, &slot.usual) {
-                match (can_travel(slot, &value), is_allowed) {
+        for input in &inputs {
+            for Boundary { phrase, value, is_allowed } in documents.boundaries(input.schema, &input.usual) {
+                match (can_travel(input, &value), is_allowed) {
                     (false, _) => {}
-                    (true, true) => allowed.push(titled(Kind::Edge, &phrase, slot, value)),
-                    (true, false) => past.push(titled(Kind::Invalid, &phrase, slot, value)),
+                    (true, true) => allowed.push(titled(CaseKind::Boundary, &phrase, input, value)),
+                    (true, false) => past.push(titled(CaseKind::Invalid, &phrase, input, value)),
                 }
             }
         }
         // The bounds come before the choices, which are less often wrong.
         allowed.sort_by_key(|(_, title, _)| title.contains(" set to "));
-        let missing = slots.iter().filter(|slot| slot.is_required && !is_in_path(slot));
-        let missing = missing.map(|slot| (Kind::Invalid, format!("without {}", slot.name), self.with(slot, None)));
-        let wrong = slots.iter().filter_map(|slot| {
+        let missing = inputs.iter().filter(|input| input.is_required && !is_in_path(input));
+        let missing =
+            missing.map(|input| (CaseKind::Invalid, format!("without {}", input.name), self.with(input, None)));
+        let wrong = inputs.iter().filter_map(|input| {
             Some(titled(
-                Kind::Invalid,
+                CaseKind::Invalid,
                 "of the wrong type",
-                slot,
-                documents.of_wrong_type(slot.schema, travels_as_text(slot))?,
+                input,
+                documents.of_wrong_type(input.schema, travels_as_text(input))?,
             ))
         });
-        let unknown = slots.iter().rfind(is_in_path).and_then(|slot| {
-            let values = self.with(slot, Some(documents.unknown_id(slot.schema, &slot.usual)?));
-            Some((Kind::UnknownId, format!("with an unknown {}", slot.name), values))
+        let unknown = inputs.iter().rfind(is_in_path).and_then(|input| {
+            let values = self.with(input, Some(documents.unknown_id(input.schema, &input.usual)?));
+            Some((CaseKind::UnknownId, format!("with an unknown {}", input.name), values))
         });
-        let full = self.with_all(|slot| self.location(slot).is_none_or(|location| location == Location::Query));
+        let full = self.with_all(|input| self.location(input).is_none_or(|location| location == Location::Query));
         let is_fuller = full.parameters != self.parameters || full.body != self.body;
-        let all = (is_fuller.then(|| (Kind::Fuller, "with every option".to_owned(), full)).into_iter())
-            .chain(allowed.into_iter().take(MAX_EDGES))
+        let all = (is_fuller.then(|| (CaseKind::Extended, "with every option".to_owned(), full)).into_iter())
+            .chain(allowed.into_iter().take(MAX_BOUNDARIES))
             .chain(unknown)
             .chain(missing.take(MAX_MISSING))
-            .chain(past.into_iter().take(MAX_EDGES))
+            .chain(past.into_iter().take(MAX_BOUNDARIES))
             .chain(wrong.take(MAX_WRONG_TYPES));
-        // A field's own schema is not the last word, since the body may have alternatives.
-        all.filter(|(kind, _, values)| values.is_valid() != (*kind == Kind::Invalid)).collect()
+        // The whole body is checked again, since it may have alternatives that the field's schema does not show.
+        all.filter(|(kind, _, values)| values.is_valid() != (*kind == CaseKind::Invalid)).collect()
     }
 
-    /// The footing without what these values have no use for.
-    pub(super) fn within(&self, footing: &Footing) -> Footing {
-        let mut footing = footing.clone();
+    /// The set-up without the steps that these values do not need.
+    pub(super) fn within(&self, setup: &Setup) -> Setup {
+        let mut setup = setup.clone();
         if let Some(place) = self.varied_in_path {
-            let unused = footing.made.split_off(&place);
-            footing
+            let unused = setup.path_variables.split_off(&place);
+            setup
                 .given
-                .retain(|step| step.saves.as_ref().is_none_or(|(name, _)| unused.values().all(|own| own != name)));
+                .retain(|step| step.saves.as_ref().is_none_or(|(name, _)| unused.values().all(|saved| saved != name)));
         }
-        footing
+        setup
     }
 
-    pub(super) fn request(&self, footing: &Footing) -> Request {
+    pub(super) fn request(&self, setup: &Setup) -> HttpRequest {
         let all = self.operation.parameters.iter().zip(&self.parameters);
-        let given: Vec<(&Parameter, &Value)> = all.filter_map(|(own, value)| Some((own, value.as_ref()?))).collect();
+        let given: Vec<(&Parameter, &Value)> =
+            all.filter_map(|(parameter, value)| Some((parameter, value.as_ref()?))).collect();
         let pairs = |location: Location| {
-            given.iter().filter(move |(own, _)| own.location == location).flat_map(|(own, value)| pairs(own, value))
+            given
+                .iter()
+                .filter(move |(parameter, _)| parameter.location == location)
+                .flat_map(|(parameter, value)| pairs(parameter, value))
         };
         let (mut target, mut rest) = (encoded_path(&self.api.base), self.operation.path.as_str());
         for (place, name) in path_parameters(&self.operation.path).into_iter().enumerate() {
             let (before, after) = rest.split_once(&format!("{{{name}}}")).unwrap_or((rest, ""));
-            let own = || pairs(Location::Path).find(|(own, _)| own == name).map(|(_, text)| encoded(&text));
-            let value = footing.made.get(&place).map(|saved| format!("{{{saved}}}")).or_else(own);
+            let given_value =
+                || pairs(Location::Path).find(|(parameter, _)| parameter == name).map(|(_, text)| encoded(&text));
+            let value = setup.path_variables.get(&place).map(|saved| format!("{{{saved}}}")).or_else(given_value);
             (target, rest) = (target + &encoded_path(before) + &value.unwrap_or_default(), after);
         }
         target += &encoded_path(rest);
-        target.extend(Some(query(pairs(Location::Query))).filter(|own| !own.is_empty()).map(|own| format!("?{own}")));
+        target.extend(
+            Some(query(pairs(Location::Query))).filter(|query| !query.is_empty()).map(|query| format!("?{query}")),
+        );
         let cookies: Vec<String> = pairs(Location::Cookie).map(|pair| query([pair])).collect();
         let mut headers: Vec<(String, String)> = pairs(Location::Header).collect();
         headers.extend((!cookies.is_empty()).then(|| ("Cookie".into(), cookies.join("; "))));
         let media_type = self.operation.body.as_ref().map(|body| &body.media_type).filter(|_| self.body.is_some());
-        headers.extend(media_type.filter(|own| own.contains("+json")).map(|own| ("Content-Type".into(), own.clone())));
-        headers.retain(|(name, _)| footing.headers.iter().all(|(own, _)| !own.eq_ignore_ascii_case(name)));
-        headers.extend(footing.headers.iter().cloned());
+        headers.extend(
+            media_type
+                .filter(|media_type| media_type.contains("+json"))
+                .map(|media_type| ("Content-Type".into(), media_type.clone())),
+        );
+        headers.retain(|(name, _)| setup.headers.iter().all(|(header, _)| !header.eq_ignore_ascii_case(name)));
+        headers.extend(setup.headers.iter().cloned());
         let mut body =
             self.body.as_ref().map(|body| if self.is_form() { Body::form(body) } else { Body::Json(body.clone()) });
-        if let (Some(Body::Form(fields)), Some((field, saved))) = (&mut body, &footing.token) {
+        if let (Some(Body::Form(fields)), Some((field, saved))) = (&mut body, &setup.token) {
             fields.insert(field.clone(), format!("{{{saved}}}").into());
         }
-        Request { method: self.operation.method.clone(), target, headers, body }
+        HttpRequest { method: self.operation.method.clone(), target, headers, body }
     }
 
-    fn flat_body(&self) -> crate::schema::Flat {
+    fn flat_body(&self) -> crate::schema::FlatSchema {
         self.api.documents.flat(self.operation.body.as_ref().map_or(&Value::Null, |body| &body.schema))
     }
 
-    fn slots<'b>(&'b self, body: &'b crate::schema::Flat) -> Vec<Slot<'b>> {
+    fn inputs<'b>(&'b self, body: &'b crate::schema::FlatSchema) -> Vec<Input<'b>> {
         let documents = &self.api.documents;
-        let parameters = self.operation.parameters.iter().enumerate().map(|(index, own)| Slot {
-            name: &own.name,
+        let parameters = self.operation.parameters.iter().enumerate().map(|(index, parameter)| Input {
+            name: &parameter.name,
             parameter: Some(index),
-            schema: &own.schema,
-            is_required: own.is_required,
-            usual: (self.parameters[index].clone().or(own.example.clone()))
-                .unwrap_or_else(|| with_a_field(self.api, &own.schema, documents.example(&own.schema, &own.name), 0)),
+            schema: &parameter.schema,
+            is_required: parameter.is_required,
+            usual: (self.parameters[index].clone().or(parameter.example.clone())).unwrap_or_else(|| {
+                with_a_field(self.api, &parameter.schema, documents.example(&parameter.schema, &parameter.name), 0)
+            }),
         });
         let sent = self.body.as_ref().and_then(Value::as_object);
         let fields = body.properties().filter(|(_, schema)| !documents.flat(schema).is_read_only());
         let fields = fields.filter_map(|(name, schema)| {
             let usual = sent?.get(name).cloned().unwrap_or_else(|| documents.example(schema, name));
-            Some(Slot { name, parameter: None, schema, is_required: body.requires(name), usual })
+            Some(Input { name, parameter: None, schema, is_required: body.requires(name), usual })
         });
         fields.chain(parameters).collect()
     }
 
-    fn location(&self, slot: &Slot) -> Option<Location> {
-        slot.parameter.map(|index| self.operation.parameters[index].location)
+    fn location(&self, input: &Input) -> Option<Location> {
+        input.parameter.map(|index| self.operation.parameters[index].location)
     }
 
     fn is_form(&self) -> bool {
@@ -213,29 +228,31 @@ impl<'a> Values<'a> {
     fn is_valid(&self) -> bool {
         let allows = |schema, value| self.api.documents.allows(schema, value);
         let mut parameters = self.operation.parameters.iter().zip(&self.parameters);
-        parameters.all(|(own, value)| value.as_ref().map_or(!own.is_required, |value| allows(&own.schema, value)))
-            && self.operation.body.iter().zip(&self.body).all(|(own, value)| allows(&own.schema, value))
+        parameters.all(|(parameter, value)| {
+            value.as_ref().map_or(!parameter.is_required, |value| allows(&parameter.schema, value))
+        }) && self.operation.body.iter().zip(&self.body).all(|(body, value)| allows(&body.schema, value))
     }
 
-    fn with(&self, slot: &Slot, value: Option<Value>) -> Self {
+    fn with(&self, input: &Input, value: Option<Value>) -> Self {
         let mut values = self.clone();
-        if self.location(slot) == Some(Location::Path) {
-            values.varied_in_path = path_parameters(&self.operation.path).iter().position(|own| *own == slot.name);
+        if self.location(input) == Some(Location::Path) {
+            values.varied_in_path = path_parameters(&self.operation.path).iter().position(|name| *name == input.name);
         }
-        match (slot.parameter, values.body.as_mut().and_then(Value::as_object_mut), value) {
+        match (input.parameter, values.body.as_mut().and_then(Value::as_object_mut), value) {
             (Some(index), _, value) => values.parameters[index] = value,
-            (None, Some(body), Some(value)) => _ = body.insert(slot.name.to_owned(), value),
-            (None, Some(body), None) => _ = body.remove(slot.name),
+            (None, Some(body), Some(value)) => _ = body.insert(input.name.to_owned(), value),
+            (None, Some(body), None) => _ = body.remove(input.name),
             (None, None, _) => {}
         }
         values
     }
 
-    fn with_all(&self, is_wanted: impl Fn(&Slot) -> bool) -> Self {
+    fn with_all(&self, is_wanted: impl Fn(&Input) -> bool) -> Self {
         let flat = self.flat_body();
-        let slots = self.slots(&flat);
-        let wanted = slots.iter().filter(|slot| is_wanted(slot) && self.api.documents.allows(slot.schema, &slot.usual));
-        wanted.fold(self.clone(), |values, slot| values.with(slot, Some(slot.usual.clone())))
+        let inputs = self.inputs(&flat);
+        let wanted =
+            inputs.iter().filter(|input| is_wanted(input) && self.api.documents.allows(input.schema, &input.usual));
+        wanted.fold(self.clone(), |values, input| values.with(input, Some(input.usual.clone())))
     }
 }
 
@@ -243,7 +260,7 @@ impl<'a> Values<'a> {
 fn with_a_field(api: &Api, schema: &Value, value: Value, depth: usize) -> Value {
     let (documents, is_empty) = (&api.documents, value.as_object().is_some_and(|fields| fields.is_empty()));
     let flat = documents.flat(schema);
-    let filled = flat.properties().next().filter(|_| is_empty && depth < DEEPEST_PARAMETER).map(|(name, field)| {
+    let filled = flat.properties().next().filter(|_| is_empty && depth < MAX_PARAMETER_DEPTH).map(|(name, field)| {
         Value::from_iter([(name, with_a_field(api, field, documents.example(field, name), depth + 1))])
     });
     filled.filter(|filled| documents.allows(schema, filled)).unwrap_or(value)

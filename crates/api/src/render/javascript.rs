@@ -1,16 +1,18 @@
-//! jest or vitest: a group of tests for each operation, through one `send` that suits the framework.
+//! Writes jest and vitest tests: a group for each operation, through one `send` that suits the framework.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use testcraft_domain::camel_case;
+use testcraft_render::js;
+use testcraft_render::layout::Doc;
 
-use super::literals::{Doc, Syntax::JavaScript, is_js_name};
-use super::{Purpose, distortion, index_in, is_probe};
+use super::literals::{js_template, js_text, js_value};
+use super::{Purpose, distortion, index_in};
 use crate::answer::Expected;
 use crate::apps::JsEntry;
 use crate::judge::Test;
 use crate::operation::Operation;
-use crate::request::{Body, Request, Step};
+use crate::request::{Body, HttpRequest, Step};
 
 /// How the project writes its tests.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,7 +26,7 @@ pub struct JsSetting {
 
 pub(super) fn variables(entry: &JsEntry, setting: &JsSetting) -> Value {
     let imports = entry.is_module || setting.is_vitest || setting.is_typescript;
-    let specifier = JavaScript.string(&setting.specifier);
+    let specifier = js::string(&setting.specifier);
     let loading = match (&entry.export, imports) {
         (Some(name), true) => format!("const {{ {name} }} = await import({specifier});"),
         (Some(name), false) => format!("const {{ {name} }} = require({specifier});"),
@@ -35,71 +37,64 @@ pub(super) fn variables(entry: &JsEntry, setting: &JsSetting) -> Value {
     json!({ "app": entry, "project": setting, "imports": imports, "loading": loading, "made": format!("{name}{call}") })
 }
 
+/// The tests of one operation.
 pub(super) fn group(operation: &Operation, tests: &[Test], purpose: Purpose) -> String {
-    let test = |test: &Test| {
-        format!("  it({}, async () => {{\n{}  }});\n", JavaScript.string(&test.case.title), body(test, purpose))
-    };
-    let tests: Vec<String> = tests.iter().map(test).collect();
-    format!("\ndescribe({}, () => {{\n{}}});\n", JavaScript.string(&operation.heading()), tests.join("\n"))
+    let tests = tests.iter().map(|test| js::test(&test.case.title, true, &statements(test, purpose)));
+    format!("\n{}", js::describe(&operation.heading(), tests))
 }
 
-fn body(test: &Test, purpose: Purpose) -> String {
-    let (case, saved) = (&test.case, test.case.saved());
-    let statement = |prefix: &str, request: &Request| JavaScript.lines(&call(request, &saved).after(prefix), 2, ";");
-    let step = |Step { request, saves, .. }: &Step| {
-        let Some((name, keys)) = saves else { return statement("await ", request) };
-        let access = |key: &String| match index_in(key) {
-            Some(index) => format!("[{index}]"),
-            None if is_js_name(key) => format!(".{key}"),
-            None => format!("[{}]", JavaScript.string(key)),
+fn statements(test: &Test, purpose: Purpose) -> Vec<Doc> {
+    let (case, saved, is_probe) = (&test.case, test.case.saved(), purpose == Purpose::Probe);
+    let awaited = |request| Doc::text("await ").then(send(request, &saved));
+    let mut statements = Vec::from_iter(is_probe.then(|| Doc::text(format!("serving({});", test.number))));
+    for Step { request, saves, .. } in &case.given {
+        let Some((name, keys)) = saves else {
+            statements.push(awaited(request).then(";"));
+            continue;
         };
-        let (name, keys) = (camel_case(name), keys.iter().map(access).collect::<String>());
-        let check = if is_probe(purpose) { format!("    expect({name}).toBeDefined();\n") } else { String::new() };
-        statement(&format!("const {name}Answer = await "), request)
-            + &format!("    const {name} = {name}Answer.body{keys};\n{check}")
-    };
-    let mut text: String = case.given.iter().map(step).chain(case.given.first().map(|_| "\n".into())).collect();
-    if is_probe(purpose) {
-        return format!("    serving({});\n{text}", test.number)
-            + &JavaScript.lines(
-                &call(&case.request, &saved).after(&format!("await record({}, () => ", test.number)),
-                2,
-                ");",
-            );
+        let access = |key: &String| index_in(key).map_or(js::property(key), |index| format!("[{index}]"));
+        let (name, path) = (camel_case(name), keys.iter().map(access).collect::<String>());
+        statements.push(js::constant(&format!("{name}Answer"), awaited(request)));
+        statements.push(js::constant(&name, format!("{name}Answer.body{path}")));
+        statements.extend(is_probe.then(|| js::expect(name, "toBeDefined", [])));
     }
-    text += &statement("const response = await ", &case.request);
+    statements.extend(case.given.first().map(|_| Doc::text("")));
+    if is_probe {
+        statements.push(
+            Doc::text(format!("await record({}, () => ", test.number)).then(send(&case.request, &saved)).then(");"),
+        );
+        return statements;
+    }
+    statements.push(js::constant("response", awaited(&case.request)));
     if purpose == Purpose::Distorted {
         let (status, body) = distortion(test);
-        let body = JavaScript.string(&body);
-        text +=
-            &format!("    Object.assign(response, {{ status: {status}, body: parsed({body}), location: {body} }});\n");
+        let body = js::string(&body);
+        statements.push(
+            format!("Object.assign(response, {{ status: {status}, body: parsed({body}), location: {body} }});").into(),
+        );
     }
-    text += &format!("\n    expect(response.status).toBe({});\n", test.status);
-    let (matcher, value) = match &test.body {
-        Expected::Nothing => return text,
-        Expected::Whole(body) => ("toEqual", body.clone()),
-        Expected::Part(part) => ("toMatchObject", part.clone()),
-        Expected::Length(length) => ("toHaveLength", json!(length)),
-        Expected::Text(body) | Expected::Location(body) => ("toBe", json!(body)),
-        Expected::Words(words) => ("toContain", json!(words)),
+    statements.extend(["".into(), js::expect("response.status", "toBe", [test.status.to_string().into()])]);
+    let (subject, matcher, expected) = match &test.body {
+        Expected::Nothing => return statements,
+        Expected::Whole(body) => ("response.body", "toEqual", js_value(body)),
+        Expected::Part(part) => ("response.body", "toMatchObject", js_value(part)),
+        Expected::Length(length) => ("response.body", "toHaveLength", length.to_string().into()),
+        Expected::Text(text) => ("response.body", "toBe", js_text(text)),
+        Expected::Words(words) => ("response.body", "toContain", js_text(words)),
+        Expected::Location(location) => ("response.location", "toBe", js_text(location)),
     };
-    let part = if matches!(test.body, Expected::Location(_)) { "location" } else { "body" };
-    text + &JavaScript.lines(
-        &Doc::List(format!("expect(response.{part}).{matcher}("), vec![JavaScript.value(&value)], ")"),
-        2,
-        ";",
-    )
+    statements.push(js::expect(subject, matcher, [expected]));
+    statements
 }
 
-fn call(request: &Request, saved: &[&str]) -> Doc {
-    let headers =
-        request.headers.iter().map(|(name, value)| (name.as_str(), Doc::Atom(JavaScript.filled(value, saved))));
-    let headers = (!request.headers.is_empty()).then(|| ("headers", JavaScript.object(headers)));
+/// A call of the file's `send`.
+fn send(request: &HttpRequest, saved: &[&str]) -> Doc {
+    let headers = request.headers.iter().map(|(name, value)| (name.as_str(), js_template(value, saved)));
+    let headers = (!request.headers.is_empty()).then(|| ("headers", js::object(headers)));
     let body = request.body.as_ref().map(|body| match body {
-        Body::Json(value) => ("json", JavaScript.value(value)),
-        Body::Form(_) => ("form", Doc::Atom(JavaScript.text(&body.encoded()))),
+        Body::Json(value) => ("json", js_value(value)),
+        Body::Form(_) => ("form", js_text(&body.encoded())),
     });
-    let options = (headers.is_some() || body.is_some()).then(|| JavaScript.object(headers.into_iter().chain(body)));
-    let address = [JavaScript.string(&request.method), JavaScript.filled(&request.target, saved)];
-    Doc::List("send(".into(), address.into_iter().map(Doc::Atom).chain(options).collect(), ")")
+    let options = (headers.is_some() || body.is_some()).then(|| js::object(headers.into_iter().chain(body)));
+    js::call("send", [js_text(&request.method), js_template(&request.target, saved)].into_iter().chain(options))
 }

@@ -1,4 +1,4 @@
-//! Writes tests down. A probe makes its requests with the very code that the tests will have.
+//! Writes API tests. A probe makes its requests with the same code as the tests, so both send the same thing.
 
 mod go;
 mod javascript;
@@ -15,11 +15,12 @@ pub use self::python::Redirects;
 use crate::answer::{Expected, State, distorted};
 use crate::apps::Entry;
 use crate::judge::Test;
-
 use crate::operation::Api;
 
+/// A template for the head of a test file could not be rendered.
 pub type RenderError = minijinja::Error;
 
+/// The name of the test in [`Harness::document_probe`].
 pub const DOCUMENT_TEST: &str = "test_document";
 const TEMPLATES: [(&str, &str); 5] = [
     ("python", include_str!("templates/python.j2")),
@@ -29,7 +30,7 @@ const TEMPLATES: [(&str, &str); 5] = [
     ("javascript_probe", include_str!("templates/javascript_probe.j2")),
 ];
 
-/// All that a file needs besides its tests.
+/// Everything that a test file needs besides its tests: how to create the application, and how to reset it.
 #[derive(Clone, Debug)]
 pub struct Harness {
     pub entry: Entry,
@@ -44,8 +45,10 @@ pub struct Harness {
     pub kept: Option<String>,
 }
 
+/// What a file is written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
+    /// The tests that the user gets.
     Tests,
     /// Each test is handed an answer that is wrong in one place, and should fail.
     Distorted,
@@ -59,7 +62,7 @@ impl Harness {
         Self { entry, state, redirects, js, neighbours, kept: kept.map(str::to_owned) }
     }
 
-    /// The tests go in the order given.
+    /// A whole file, with the tests in the order given.
     pub fn file(&self, api: &Api, tests: &[Test], purpose: Purpose) -> Result<String, RenderError> {
         Ok(self.preamble(purpose)? + &self.tests(api, tests, purpose))
     }
@@ -109,7 +112,7 @@ impl Harness {
         tests.chunk_by(|a, b| a.case.operation == b.case.operation).map(group).collect()
     }
 
-    /// As its runner reports it, without the file or the package.
+    /// The test's name as its runner reports it, without the file or the package.
     pub fn name_of(&self, api: &Api, test: &Test) -> String {
         let (operation, title) = (&api.operations[test.case.operation], &test.case.title);
         match self.entry {
@@ -137,7 +140,8 @@ impl Harness {
     }
 }
 
-/// A status and a body, which stands for the location too. The body is what is wrong wherever one is asserted, since a status is easy to check.
+/// A status and a body of which one is wrong for the test. It is the body wherever one is asserted, since that is the
+/// harder check. The body also stands for the location of a redirect.
 fn distortion(test: &Test) -> (u16, String) {
     match &test.body {
         Expected::Nothing => (test.status + 1, String::new()),
@@ -148,11 +152,7 @@ fn distortion(test: &Test) -> (u16, String) {
     }
 }
 
-/// Keys that a model gives may be places in a list.
+/// The key as an index into a list, if it is a number.
 fn index_in(key: &str) -> Option<usize> {
     key.parse().ok()
-}
-
-fn is_probe(purpose: Purpose) -> bool {
-    purpose == Purpose::Probe
 }

@@ -1,21 +1,22 @@
-//! pytest functions, through the framework's own test client.
+//! Writes pytest functions that use the framework's own test client.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use testcraft_domain::import_from;
+use testcraft_domain::{import_from, python_string};
+use testcraft_render::layout::{Doc, List, Style};
 
-use super::literals::{Doc, Syntax::Python};
+use super::literals::{python_dict, python_template, python_text, python_value};
 use super::{Purpose, distortion, index_in};
 use crate::answer::{Expected, State};
 use crate::apps::{PythonEntry, PythonKind};
 use crate::judge::Test;
 use crate::names;
 use crate::operation::Operation;
-use crate::request::{Body, FORM, Request, Step};
+use crate::request::{Body, FORM, HttpRequest, Step};
 use crate::spec::entries;
 
-/// What the file itself means by these.
+/// Names that the test file defines or imports itself.
 const TAKEN: [&str; 8] = ["client", "containers", "copy", "itertools", "monkeypatch", "originals", "pytest", "refill"];
 
 /// The folders outside the project that an application may use.
@@ -48,7 +49,7 @@ pub(super) fn variables(entry: &PythonEntry, state: &[State], mut redirects: Red
     for State { module, .. } in state {
         let (package, name) = module.rsplit_once('.').unwrap_or(("", module));
         if !known.contains_key(module.as_str()) {
-            let is_free = !TAKEN.contains(&name) && name != entry.name && known.values().all(|own| own != name);
+            let is_free = !TAKEN.contains(&name) && name != entry.name && known.values().all(|taken| taken != name);
             let local = if is_free { name.to_owned() } else { format!("{}_module", module.replace('.', "_")) };
             imports.entry(package).or_default().push(if is_free {
                 local.clone()
@@ -62,15 +63,17 @@ pub(super) fn variables(entry: &PythonEntry, state: &[State], mut redirects: Red
         "" => names.iter().map(|name| format!("import {name}")).collect(),
         _ => vec![import_from(package, names.iter().map(String::as_str))],
     });
-    let spelled =
-        |own: &State, length: usize| [&[known[own.module.as_str()].clone()], &own.path[..length]].concat().join(".");
-    let rebound = state.iter().filter(|own| !own.is_container).filter_map(|own| {
-        let (name, owner) = own.path.split_last()?;
-        let value = own.initial.clone().unwrap_or_else(|| spelled(own, own.path.len()));
-        Some(format!("{}, {}, {value}", spelled(own, owner.len()), Python.string(name)))
+    let spelled = |state: &State, length: usize| {
+        [&[known[state.module.as_str()].clone()], &state.path[..length]].concat().join(".")
+    };
+    let rebound = state.iter().filter(|state| !state.is_container).filter_map(|state| {
+        let (name, owner) = state.path.split_last()?;
+        let value = state.initial.clone().unwrap_or_else(|| spelled(state, state.path.len()));
+        Some(format!("{}, {}, {value}", spelled(state, owner.len()), python_string(name)))
     });
-    let containers = || state.iter().filter(|own| own.is_container).map(|own| Doc::Atom(spelled(own, own.path.len())));
-    let listed = || Doc::List("[".into(), containers().collect(), "]");
+    let containers =
+        || state.iter().filter(|state| state.is_container).map(|state| Doc::text(spelled(state, state.path.len())));
+    let listed = || Doc::from(List::new("[", containers(), "]"));
     let has_containers = containers().next().is_some();
     json!({
         "kind": entry.kind,
@@ -82,9 +85,9 @@ pub(super) fn variables(entry: &PythonEntry, state: &[State], mut redirects: Red
         "app": entry.app_fixture.clone().unwrap_or(format!("{}{}", entry.name, if entry.is_factory { "()" } else { "" })),
         "imports": statements.collect::<Value>(),
         "rebound": rebound.collect::<Value>(),
-        "counts": state.iter().any(|own| own.initial.as_ref().is_some_and(|own| own.starts_with("itertools."))),
-        "initial": has_containers.then(|| Python.lines(&Doc::List("INITIAL = copy.deepcopy(".into(), vec![listed()], ")"), 0, "")),
-        "containers": Python.lines(&listed().after("containers = "), 1, ""),
+        "counts": state.iter().any(|state| state.initial.as_ref().is_some_and(|value| value.starts_with("itertools."))),
+        "initial": has_containers.then(|| statement("INITIAL = ", call("copy.deepcopy", vec![listed()]), 0)),
+        "containers": statement("containers = ", listed(), 1),
     })
 }
 
@@ -97,30 +100,30 @@ pub(super) fn test(entry: &PythonEntry, operation: &Operation, test: &Test, purp
     let json = if kind == PythonKind::Flask { "get_json()" } else { "json()" };
     let step = |Step { request, saves, text_before }: &Step| match (saves, text_before) {
         (Some((name, _)), Some(before)) => {
-            Python.lines(&call(kind, request, &saved).after("page = "), 1, "")
-                + &format!("    {name} = page.text.split({})[1].split('\"')[0]\n", Python.string(before))
+            statement("page = ", client_call(kind, request, &saved), 1)
+                + &format!("    {name} = page.text.split({})[1].split('\"')[0]\n", python_string(before))
         }
         (Some((name, keys)), None) => {
             let keys: String =
                 keys.iter().map(|key| index_in(key).map_or(subscript(key), |index| format!("[{index}]"))).collect();
-            Python.lines(&call(kind, request, &saved).after("created = "), 1, "")
+            statement("created = ", client_call(kind, request, &saved), 1)
                 + &format!("    {name} = created.{json}{keys}\n")
         }
-        (None, _) => Python.lines(&call(kind, request, &saved), 1, ""),
+        (None, _) => statement("", client_call(kind, request, &saved), 1),
     };
     let given: String = case.given.iter().map(step).chain(case.given.first().map(|_| "\n".into())).collect();
-    let (name, call) = (name(operation, &case.title), call(kind, &case.request, &saved));
-    if super::is_probe(purpose) {
-        let call = Python.lines(&call.after("recorded.response = "), 2, "");
+    let (name, call) = (name(operation, &case.title), client_call(kind, &case.request, &saved));
+    if purpose == Purpose::Probe {
+        let call = statement("recorded.response = ", call, 2);
         return format!(
             "\n\ndef {name}(client, recorder):\n{given}    with recorder.answer({}, client) as recorded:\n{call}",
             test.number
         );
     }
-    let mut text = format!("\n\ndef {name}(client):\n{given}{}", Python.lines(&call.after("response = "), 1, ""));
+    let mut text = format!("\n\ndef {name}(client):\n{given}{}", statement("response = ", call, 1));
     if purpose == Purpose::Distorted {
         let (status, body) = distortion(test);
-        text += &format!("    response = Distorted({status}, {})\n", Python.string(&body));
+        text += &format!("    response = Distorted({status}, {})\n", python_string(&body));
     }
     text += &format!("\n    assert response.status_code == {}\n", test.status);
     let read = if kind == PythonKind::Django { "content.decode()" } else { "text" };
@@ -130,57 +133,66 @@ pub(super) fn test(entry: &PythonEntry, operation: &Operation, test: &Test, purp
         Expected::Part(part) => format!("{text}    body = response.{json}\n{}", leaves("body", part)),
         Expected::Length(length) => format!("{text}    assert len(response.{json}) == {length}\n"),
         Expected::Text(body) => text + &equality(&format!("response.{read}.strip()"), &json!(body)),
-        Expected::Words(words) => format!("{text}    assert {} in response.{read}\n", Python.string(words)),
+        Expected::Words(words) => format!("{text}    assert {} in response.{read}\n", python_string(words)),
         Expected::Location(location) => text + &equality(r#"response.headers["Location"]"#, &json!(location)),
     }
 }
 
-fn call(kind: PythonKind, request: &Request, saved: &[&str]) -> Doc {
-    let (is_django, mut arguments) =
-        (kind == PythonKind::Django, vec![Doc::Atom(Python.filled(&request.target, saved))]);
+fn client_call(kind: PythonKind, request: &HttpRequest, saved: &[&str]) -> Doc {
+    let (is_django, mut arguments) = (kind == PythonKind::Django, vec![python_template(&request.target, saved)]);
     // Django's client takes the type of the body apart from the headers.
     let (types, headers): (Vec<_>, Vec<_>) =
         request.headers.iter().partition(|(name, _)| is_django && name == "Content-Type");
-    let typed =
-        |usual: &str| Doc::Atom(format!("content_type={}", Python.string(types.first().map_or(usual, |(_, own)| own))));
+    let content_type =
+        |usual: &str| Doc::text("content_type=").then(python_text(types.first().map_or(usual, |(_, value)| value)));
     match &request.body {
         Some(Body::Json(body @ (Value::Object(_) | Value::Array(_)))) if is_django => {
-            arguments.extend([Python.value(body), typed("application/json")]);
+            arguments.extend([python_value(body), content_type("application/json")]);
         }
         Some(body) if is_django => {
             let usual = if matches!(body, Body::Form(_)) { FORM } else { "application/json" };
-            arguments.extend([Doc::Atom(Python.text(&body.encoded())), typed(usual)]);
+            arguments.extend([python_text(&body.encoded()), content_type(usual)]);
         }
-        Some(Body::Json(body)) => arguments.push(Python.value(body).after("json=")),
+        Some(Body::Json(body)) => arguments.push(Doc::text("json=").then(python_value(body))),
         Some(Body::Form(fields)) => {
             let value = |value: &Value| {
                 let variable = saved.iter().find(|name| *value == format!("{{{name}}}"));
-                variable.map_or_else(|| Python.value(value), |name| Doc::Atom((*name).to_owned()))
+                variable.map_or_else(|| python_value(value), |name| Doc::text(*name))
             };
             arguments
-                .push(Python.object(fields.iter().map(|(name, field)| (name.as_str(), value(field)))).after("data="));
+                .push(Doc::text("data=").then(python_dict(fields.iter().map(|(name, field)| (name, value(field))))));
         }
         None => {}
     }
     if !headers.is_empty() {
-        let fields = headers.iter().map(|(name, value)| (name.as_str(), Doc::Atom(Python.filled(value, saved))));
-        arguments.push(Python.object(fields).after("headers="));
+        let fields = headers.iter().map(|(name, value)| (name, python_template(value, saved)));
+        arguments.push(Doc::text("headers=").then(python_dict(fields)));
     }
+    // httpx's methods for the other verbs take no body.
     let is_httpx = matches!(kind, PythonKind::FastApi | PythonKind::Starlette);
     if is_httpx && request.body.is_some() && !["POST", "PUT", "PATCH"].contains(&request.method.as_str()) {
-        arguments.insert(0, Doc::Atom(Python.string(&request.method)));
-        return Doc::List("client.request(".into(), arguments, ")");
+        arguments.insert(0, python_text(&request.method));
+        return call("client.request", arguments);
     }
-    Doc::List(format!("client.{}(", request.method.to_lowercase()), arguments, ")")
+    call(&format!("client.{}", request.method.to_lowercase()), arguments)
+}
+
+fn call(function: &str, arguments: Vec<Doc>) -> Doc {
+    Doc::text(function).then(List::new("(", arguments, ")").packed())
+}
+
+/// The lines of `value` after `start`, `depth` levels in.
+fn statement(start: &str, value: Doc, depth: usize) -> String {
+    Style::BLACK.lines(&Doc::text(start).then(value), depth)
 }
 
 fn subscript(key: &str) -> String {
-    format!("[{}]", Python.string(key))
+    format!("[{}]", python_string(key))
 }
 
 fn equality(left: &str, value: &Value) -> String {
     let operator = if value.is_null() || value.is_boolean() { "is" } else { "==" };
-    Python.lines(&Python.value(value).after(&format!("assert {left} {operator} ")), 1, "")
+    statement(&format!("assert {left} {operator} "), python_value(value), 1)
 }
 
 fn leaves(at: &str, part: &Value) -> String {

@@ -1,4 +1,8 @@
-//! Finds what a value does that its schema forbids. Where in doubt, it finds nothing.
+//! Checks a value against a schema, and reports only what is surely wrong.
+//!
+//! This is more lenient than a JSON Schema validator, because a violation is reported to the user as a bug. It takes
+//! the schemas of Swagger 2, OpenAPI 3.0 and 3.1 alike, honours `nullable`, `readOnly` and `writeOnly`, reads `oneOf`
+//! as `anyOf`, and ignores a malformed keyword or a reference that was not fetched.
 
 use std::cell::Cell;
 
@@ -8,15 +12,16 @@ use serde_json::Value;
 use super::{bounds, number, types};
 use crate::spec::{Documents, entries, items};
 
-/// Schemas that refer to one another can branch without end.
+/// Limits the work, since schemas that refer to one another can branch without end.
 const MAX_STEPS: usize = 100_000;
-const DEEPEST: usize = 100;
-const LARGEST_PATTERN: usize = 1 << 20;
+const MAX_DEPTH: usize = 100;
+const MAX_PATTERN_SIZE: usize = 1 << 20;
 
+/// Which way a value travels. A request may leave out `readOnly` fields, and a response `writeOnly` ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
-    Request,
-    Response,
+    ToServer,
+    ToClient,
 }
 
 struct Checker<'a> {
@@ -26,40 +31,40 @@ struct Checker<'a> {
 }
 
 impl Documents {
-    /// Such as "body.price is a string, not a number". It quotes nothing of the value.
+    /// The first thing that is wrong, such as "body.price is a string, not a number". It quotes nothing of the value.
     pub(crate) fn violation(&self, schema: &Value, value: &Value, direction: Direction) -> Option<String> {
         Checker { documents: self, direction, steps: Cell::new(0) }.check(&[schema], value, "body", 0)
     }
 
     pub(crate) fn allows(&self, schema: &Value, value: &Value) -> bool {
-        self.violation(schema, value, Direction::Request).is_none()
+        self.violation(schema, value, Direction::ToServer).is_none()
     }
 }
 
 impl Checker<'_> {
-    /// The last of `schemas` is checked. Those before it are for the same value, and have it as a part.
+    /// Checks the value against the last of `schemas`. The earlier ones include that one, through `$ref` or `allOf`.
     fn check(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
         let schema = *schemas.last()?;
         let is_nullable = schema["nullable"] == true || schema["x-nullable"] == true;
-        if self.steps.replace(self.steps.get() + 1) > MAX_STEPS || depth > DEEPEST || value.is_null() && is_nullable {
+        if self.steps.replace(self.steps.get() + 1) > MAX_STEPS || depth > MAX_DEPTH || value.is_null() && is_nullable {
             return None;
         }
         let against = |part: &Value| self.check(&[schemas, &[part]].concat(), value, at, depth + 1);
         // Alternatives often overlap, so a value that fits several of a `oneOf` is let through.
         let choice = |key: &str| {
-            let faults: Option<Vec<String>> = items(&schema[key]).map(against).collect();
-            faults?.into_iter().max_by_key(|fault| !fault.starts_with(&format!("{at} is ")))
+            let problems: Option<Vec<String>> = items(&schema[key]).map(against).collect();
+            problems?.into_iter().max_by_key(|problem| !problem.starts_with(&format!("{at} is ")))
         };
         let referred = schema["$ref"].as_str().and_then(|name| self.documents.target(name));
-        (own_fault(schema, value).map(|fault| format!("{at} {fault}")))
+        (keyword_problem(schema, value).map(|problem| format!("{at} {problem}")))
             .or_else(|| referred.into_iter().chain(items(&schema["allOf"])).find_map(against))
             .or_else(|| choice("anyOf").or_else(|| choice("oneOf")))
-            .or_else(|| self.inner_fault(schemas, value, at, depth + 1))
+            .or_else(|| self.nested_problem(schemas, value, at, depth + 1))
     }
 
-    fn inner_fault(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
+    fn nested_problem(&self, schemas: &[&Value], value: &Value, at: &str, depth: usize) -> Option<String> {
         let (schema, documents) = (*schemas.last()?, self.documents);
-        let one_way = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
+        let one_way = if self.direction == Direction::ToServer { "readOnly" } else { "writeOnly" };
         // One part of an `allOf` may require what another describes.
         let is_excused = |name: &str| {
             schemas.iter().any(|whole| documents.flat(&documents.flat(whole).0["properties"][name]).0[one_way] == true)
@@ -73,14 +78,14 @@ impl Checker<'_> {
             self.check(&[schema["properties"].get(name).or(others)?], inner, &format!("{at}.{name}"), depth)
         };
         let item = |(index, inner): (usize, &Value)| {
-            let own = schema["prefixItems"].get(index).or(schema.get("items"))?;
-            self.check(&[own], inner, &format!("{at}[{index}]"), depth)
+            let item_schema = schema["prefixItems"].get(index).or(schema.get("items"))?;
+            self.check(&[item_schema], inner, &format!("{at}[{index}]"), depth)
         };
         entries(value).find_map(field).or_else(|| items(value).enumerate().find_map(item))
     }
 }
 
-fn own_fault(schema: &Value, value: &Value) -> Option<String> {
+fn keyword_problem(schema: &Value, value: &Value) -> Option<String> {
     if *schema == false {
         return Some("is not allowed".into());
     }
@@ -99,24 +104,24 @@ fn own_fault(schema: &Value, value: &Value) -> Option<String> {
             .or(long.map(|most| format!("has more than {most} {unit}")))
     };
     match value {
-        Value::Number(own) => number_fault(schema, own.as_f64()?),
-        Value::Array(own) => length(own.len(), "minItems", "maxItems", "items").or_else(|| {
-            let repeats = || own.iter().enumerate().take(1000).any(|(index, item)| own[..index].contains(item));
+        Value::Number(number) => number_problem(schema, number.as_f64()?),
+        Value::Array(list) => length(list.len(), "minItems", "maxItems", "items").or_else(|| {
+            let repeats = || list.iter().enumerate().take(1000).any(|(index, item)| list[..index].contains(item));
             (schema["uniqueItems"] == true && repeats()).then(|| "repeats an item".into())
         }),
-        Value::String(own) => length(own.chars().count(), "minLength", "maxLength", "characters").or_else(|| {
-            let pattern = RegexBuilder::new(schema["pattern"].as_str()?).size_limit(LARGEST_PATTERN).build().ok()?;
-            (!pattern.is_match(own)).then(|| "does not match its pattern".into())
+        Value::String(text) => length(text.chars().count(), "minLength", "maxLength", "characters").or_else(|| {
+            let pattern = RegexBuilder::new(schema["pattern"].as_str()?).size_limit(MAX_PATTERN_SIZE).build().ok()?;
+            (!pattern.is_match(text)).then(|| "does not match its pattern".into())
         }),
         _ => None,
     }
 }
 
-fn number_fault(schema: &Value, own: f64) -> Option<String> {
+fn number_problem(schema: &Value, actual: f64) -> Option<String> {
     let [lower, upper] = bounds(schema);
-    let low = lower.filter(|bound| own < bound.value || bound.is_exclusive && own == bound.value);
-    let high = upper.filter(|bound| own > bound.value || bound.is_exclusive && own == bound.value);
-    let step = schema["multipleOf"].as_f64().filter(|step| (own / step - (own / step).round()).abs() > 1e-6);
+    let low = lower.filter(|bound| actual < bound.value || bound.is_exclusive && actual == bound.value);
+    let high = upper.filter(|bound| actual > bound.value || bound.is_exclusive && actual == bound.value);
+    let step = schema["multipleOf"].as_f64().filter(|step| (actual / step - (actual / step).round()).abs() > 1e-6);
     (low.or(high).map(|bound| format!("is past its bound of {}", number(bound.value))))
         .or(step.map(|step| format!("is no multiple of {step}")))
 }

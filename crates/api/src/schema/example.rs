@@ -1,17 +1,17 @@
-//! A plain value that a schema allows: its own example if it has one.
+//! Makes a plain value that a schema allows, using the schema's own example if it has one.
 
 use serde_json::{Value, json};
 
-use super::{Flat, bounds, number, pattern};
+use super::{FlatSchema, bounds, number, pattern};
 use crate::names::words;
 use crate::spec::{Documents, items};
 
-/// For one value. A schema that requires itself has no value at all.
+/// The most parts in one example. A schema that requires itself would never end.
 const MAX_PARTS: usize = 500;
-const DEEPEST: usize = 12;
-pub(super) const LONGEST_TEXT: usize = 10_000;
-pub(super) const LONGEST_LIST: usize = 20;
-/// By format, or by the last word of a name.
+const MAX_DEPTH: usize = 12;
+pub(super) const MAX_TEXT_LENGTH: usize = 10_000;
+pub(super) const MAX_LIST_LENGTH: usize = 20;
+/// Example strings, by format or by the last word of a field's name.
 const TEXTS: [(&[&str], &str); 11] = [
     (&["email"], "ada@example.com"),
     (&["uuid", "uuid4"], "3f2b8c1e-5d47-4a9b-8e6f-0c1d2e3f4a5b"),
@@ -32,21 +32,22 @@ const NUMERIC: [&str; 15] = [
 ];
 
 impl Documents {
-    /// An object gets only what it requires. The value may yet break the schema, as when that contradicts itself.
+    /// An example in which each object has only its required fields. It may still be invalid, as when the schema
+    /// contradicts itself.
     pub(crate) fn example(&self, schema: &Value, name: &str) -> Value {
         self.part(schema, name, 0, &mut { MAX_PARTS })
     }
 
     fn part(&self, schema: &Value, name: &str, depth: usize, left: &mut usize) -> Value {
-        if *left == 0 || depth > DEEPEST {
+        if *left == 0 || depth > MAX_DEPTH {
             return Value::Null;
         }
         *left -= 1;
         let flat = self.flat(schema);
-        let own = &flat.0;
-        let single = |key: &str| own.get(key).into_iter();
-        let mut given = (single("example").chain(items(&own["examples"])))
-            .chain(single("default").chain(single("const")).chain(items(&own["enum"])));
+        let keywords = &flat.0;
+        let single = |key: &str| keywords.get(key).into_iter();
+        let mut given = (single("example").chain(items(&keywords["examples"])))
+            .chain(single("default").chain(single("const")).chain(items(&keywords["enum"])));
         if let Some(value) = given.find(|value| !value.is_null() && self.allows(schema, value)) {
             return value.clone();
         }
@@ -54,19 +55,21 @@ impl Documents {
         let last_word = name.rsplit('_').next().unwrap_or_default();
         match flat.kind() {
             Some("object") => {
-                let names = items(&own["required"]).filter_map(Value::as_str);
-                let sent = names.filter(|name| !self.flat(&own["properties"][name]).is_read_only());
-                Value::from_iter(sent.map(|name| (name, self.part(&own["properties"][name], name, depth + 1, left))))
+                let names = items(&keywords["required"]).filter_map(Value::as_str);
+                let sent = names.filter(|name| !self.flat(&keywords["properties"][name]).is_read_only());
+                Value::from_iter(
+                    sent.map(|name| (name, self.part(&keywords["properties"][name], name, depth + 1, left))),
+                )
             }
             Some("array") => {
                 // A list of its own kind, as of a node's children, has to end somewhere.
                 let usual = usize::from(depth < 3 && flat.count("maxItems") != Some(0));
-                let count = flat.count("minItems").unwrap_or(0).max(usual).min(LONGEST_LIST);
-                let item = |index| own["prefixItems"].get(index).unwrap_or(&own["items"]);
+                let count = flat.count("minItems").unwrap_or(0).max(usual).min(MAX_LIST_LENGTH);
+                let item = |index| keywords["prefixItems"].get(index).unwrap_or(&keywords["items"]);
                 (0..count).map(|index| self.part(item(index), &name, depth + 1, left)).collect()
             }
             Some("boolean") => json!(true),
-            Some(kind @ ("integer" | "number")) => number(plain_number(own, kind == "integer")),
+            Some(kind @ ("integer" | "number")) => number(plain_number(keywords, kind == "integer")),
             None if NUMERIC.contains(&last_word) => json!(1),
             _ => json!(text(&flat, last_word)),
         }
@@ -85,9 +88,9 @@ fn plain_number(schema: &Value, is_whole: bool) -> f64 {
     step.map_or(usual, |step| (usual / step).ceil() * step)
 }
 
-fn text(flat: &Flat, last_word: &str) -> String {
-    let least = flat.count("minLength").unwrap_or(0).min(LONGEST_TEXT);
-    if let Some(matching) = flat.0["pattern"].as_str().and_then(|own| pattern::matching(own, least)) {
+fn text(flat: &FlatSchema, last_word: &str) -> String {
+    let least = flat.count("minLength").unwrap_or(0).min(MAX_TEXT_LENGTH);
+    if let Some(matching) = flat.0["pattern"].as_str().and_then(|expression| pattern::matching(expression, least)) {
         return matching;
     }
     let known = |key: &str| TEXTS.iter().find(|(keys, _)| keys.contains(&key)).map(|(_, text)| *text);

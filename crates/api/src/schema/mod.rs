@@ -1,7 +1,7 @@
-//! JSON Schema as OpenAPI uses it: checking a value, making one, and finding its edges.
+//! JSON Schema as OpenAPI uses it: checking a value, making an example, and finding boundary values.
 
+mod boundaries;
 mod check;
-mod edges;
 mod example;
 mod pattern;
 
@@ -9,14 +9,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::boundaries::Boundary;
 pub(crate) use self::check::Direction;
-pub(crate) use self::edges::Edge;
 use crate::spec::{Documents, entries, items};
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// A schema with its references followed, its `allOf` merged, and the first of any alternatives chosen.
-pub(crate) struct Flat(Value);
+pub(crate) struct FlatSchema(Value);
 
 /// One end of a range of numbers.
 #[derive(Clone, Copy)]
@@ -26,18 +26,19 @@ struct Bound {
 }
 
 impl Documents {
-    pub(crate) fn flat(&self, schema: &Value) -> Flat {
+    pub(crate) fn flat(&self, schema: &Value) -> FlatSchema {
         let mut flat = json!({ "properties": {}, "required": [] });
         self.merge(schema, &mut flat, &mut BTreeSet::new(), 0);
-        Flat(flat)
+        FlatSchema(flat)
     }
 
     fn merge<'a>(&'a self, schema: &'a Value, flat: &mut Value, seen: &mut BTreeSet<&'a str>, depth: usize) {
         for (key, value) in entries(schema) {
             match key.as_str() {
                 "properties" => entries(value).for_each(|(name, property)| {
-                    let own = &mut flat["properties"][name];
-                    *own = if own.is_null() { property.clone() } else { json!({ "allOf": [own.take(), property] }) };
+                    let merged = &mut flat["properties"][name];
+                    *merged =
+                        if merged.is_null() { property.clone() } else { json!({ "allOf": [merged.take(), property] }) };
                 }),
                 "required" => flat["required"] = items(&flat["required"]).chain(items(value)).cloned().collect(),
                 "allOf" | "oneOf" | "anyOf" | "$ref" => {}
@@ -47,14 +48,14 @@ impl Documents {
         }
         let referred = schema["$ref"].as_str().filter(|name| seen.insert(name)).and_then(|name| self.target(name));
         let chosen = items(&schema["oneOf"]).chain(items(&schema["anyOf"])).find(|choice| choice["type"] != "null");
-        for part in referred.into_iter().chain(items(&schema["allOf"])).chain(chosen).filter(|_| depth < DEEPEST) {
+        for part in referred.into_iter().chain(items(&schema["allOf"])).chain(chosen).filter(|_| depth < MAX_DEPTH) {
             self.merge(part, flat, seen, depth + 1);
         }
     }
 }
 
-impl Flat {
-    /// As stated, or as its other keywords suggest.
+impl FlatSchema {
+    /// The schema's type, as stated or as its other keywords suggest.
     pub(crate) fn kind(&self) -> Option<&str> {
         let implied = || match self.properties().next() {
             Some(_) => Some("object"),
@@ -84,11 +85,12 @@ fn types(schema: &Value) -> impl Iterator<Item = &str> {
     schema["type"].as_str().into_iter().chain(items(&schema["type"]).filter_map(Value::as_str))
 }
 
-/// The lower and the upper. OpenAPI 3.0 marks a bound as exclusive, where 3.1 gives an exclusive bound of its own.
+/// The lower and the upper bound. OpenAPI 3.0 marks a bound as exclusive, where 3.1 gives an exclusive bound of its
+/// own.
 fn bounds(schema: &Value) -> [Option<Bound>; 2] {
     [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")].map(|(plain, exclusive)| {
-        let own = schema[exclusive].as_f64().map(|value| Bound { value, is_exclusive: true });
-        own.or(schema[plain].as_f64().map(|value| Bound { value, is_exclusive: schema[exclusive] == true }))
+        let exclusive_bound = schema[exclusive].as_f64().map(|value| Bound { value, is_exclusive: true });
+        exclusive_bound.or(schema[plain].as_f64().map(|value| Bound { value, is_exclusive: schema[exclusive] == true }))
     })
 }
 

@@ -7,14 +7,15 @@ use serde_json::Value;
 use testcraft_domain::read_document;
 use testcraft_domain::{Place, RepoPath, Unreached};
 
-use super::{BadSpecification, LARGEST_SPECIFICATION, Load, line_at};
+use super::{BadSpecification, Load, MAX_SPECIFICATION_SIZE, line_at};
 
 const MAX_FILES: usize = 2000;
 const MAX_HOPS: usize = 64;
 /// Maps whose keys are the user's names, and so mean nothing to OpenAPI.
 const NAMED: [&str; 7] = ["properties", "schemas", "definitions", "$defs", "headers", "parameters", "responses"];
 
-/// Each `$ref` in them is spelled `FILE#POINTER`, from the repository's root.
+/// The text and the parsed value of each file. Every `$ref` in the values is rewritten as `FILE#POINTER`, from the
+/// repository's root.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Documents {
     files: BTreeMap<String, (String, Value)>,
@@ -23,12 +24,12 @@ pub(crate) struct Documents {
 struct Reference {
     file: RepoPath,
     written: String,
-    /// None if it leads out of the repository.
+    /// The file and the pointer, or `None` if the reference leads out of the repository.
     target: Option<(RepoPath, String)>,
 }
 
 impl Documents {
-    /// With the references that were not followed.
+    /// Reads the first file and all that it refers to. Also gives the remote references, which are not followed.
     pub(super) fn read(
         first: &RepoPath,
         bytes: Vec<u8>,
@@ -45,8 +46,8 @@ impl Documents {
             };
             let Some(bytes) = load(&file) else { continue };
             size += bytes.len();
-            if size > LARGEST_SPECIFICATION || documents.files.len() >= MAX_FILES {
-                let limit = format!("{} MB or {MAX_FILES} files", LARGEST_SPECIFICATION >> 20);
+            if size > MAX_SPECIFICATION_SIZE || documents.files.len() >= MAX_FILES {
+                let limit = format!("{} MB or {MAX_FILES} files", MAX_SPECIFICATION_SIZE >> 20);
                 let reason = format!("with {file}, which it refers to, it is past the limit of {limit}");
                 return Err(BadSpecification { file: first.clone(), reason });
             }
@@ -54,7 +55,7 @@ impl Documents {
         }
         for Reference { file, written, target } in references {
             let line = || documents.line_of_reference(&file, &written);
-            let fault = match target {
+            let problem = match target {
                 None if is_remote(&written) => {
                     let reason = format!("$ref {written} is remote and is not fetched, so anything passes for it");
                     gaps.push(Unreached { place: Place { path: file.clone(), line: line() }, reason, allow: None });
@@ -70,15 +71,15 @@ impl Documents {
                     Some(_) => continue,
                 },
             };
-            return Err(BadSpecification { reason: format!("line {}: $ref {written} {fault}", line()), file });
+            return Err(BadSpecification { reason: format!("line {}: $ref {written} {problem}", line()), file });
         }
         Ok((documents, gaps))
     }
 
     fn add(&mut self, file: &RepoPath, bytes: Vec<u8>) -> Result<Vec<Reference>, BadSpecification> {
         let bad = |reason: String| BadSpecification { file: file.clone(), reason };
-        if bytes.len() > LARGEST_SPECIFICATION {
-            return Err(bad(format!("it is larger than the limit of {} MB", LARGEST_SPECIFICATION >> 20)));
+        if bytes.len() > MAX_SPECIFICATION_SIZE {
+            return Err(bad(format!("it is larger than the limit of {} MB", MAX_SPECIFICATION_SIZE >> 20)));
         }
         let text = String::from_utf8(bytes).map_err(|error| {
             let read = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -86,7 +87,7 @@ impl Documents {
         })?;
         let mut value: Value = read_document(&text).map_err(|misread| bad(misread.message))?;
         let mut references = Vec::new();
-        respell(&mut value, file, false, &mut references);
+        make_absolute(&mut value, file, false, &mut references);
         references.sort_by(|a, b| a.written.cmp(&b.written));
         references.dedup_by(|a, b| a.written == b.written);
         self.files.insert(file.to_string(), (text, value));
@@ -98,7 +99,7 @@ impl Documents {
         self.files.get(file)?.1.pointer(pointer)
     }
 
-    /// What the value stands for; null if that was not fetched.
+    /// The value with its references followed, or null if one was not fetched.
     pub(crate) fn follow<'a>(&'a self, value: &'a Value) -> &'a Value {
         self.chain(value).last().filter(|last| !last["$ref"].is_string()).unwrap_or(&Value::Null)
     }
@@ -126,17 +127,19 @@ fn is_remote(reference: &str) -> bool {
     reference.starts_with("//") || reference.split(['/', '#']).next().is_some_and(|start| start.contains(':'))
 }
 
-fn respell(value: &mut Value, file: &RepoPath, has_names: bool, found: &mut Vec<Reference>) {
+fn make_absolute(value: &mut Value, file: &RepoPath, has_names: bool, found: &mut Vec<Reference>) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| respell(item, file, false, found)),
+        Value::Array(items) => items.iter_mut().for_each(|item| make_absolute(item, file, false, found)),
         Value::Object(fields) => {
             for (key, inner) in fields {
                 match (key.as_str(), inner) {
                     ("$ref", Value::String(written)) => found.push(reference(file, written)),
                     ("example" | "value" | "default" | "enum" | "const", _) if !has_names => {}
-                    // Something may point into an extension, but what is amiss there is its own tool's affair.
-                    (key, inner) if key.starts_with("x-") && !has_names => respell(inner, file, false, &mut Vec::new()),
-                    (key, inner) => respell(inner, file, !has_names && NAMED.contains(&key), found),
+                    // A reference may point into an extension, but broken references inside one are not reported.
+                    (key, inner) if key.starts_with("x-") && !has_names => {
+                        make_absolute(inner, file, false, &mut Vec::new())
+                    }
+                    (key, inner) => make_absolute(inner, file, !has_names && NAMED.contains(&key), found),
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Where things stand in a document's text, which its parsed value does not say.
+//! Finds the lines of paths and keys in a document's text, since its parsed value has no positions.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -7,13 +7,14 @@ use regex::Regex;
 
 use crate::names::pattern;
 
-pub(super) struct Lines<'a> {
+/// A text, with the place of each path in it.
+pub(super) struct LineIndex<'a> {
     text: &'a str,
     /// For each key that starts with a slash, its offset and its line.
     paths: BTreeMap<&'a str, (usize, u32)>,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineIndex<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         static PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[ "'](/[^ \r\n"']*)["']? *:"#));
         let (mut paths, mut offset, mut line) = (BTreeMap::new(), 0, 1);
@@ -24,7 +25,8 @@ impl<'a> Lines<'a> {
         Self { text, paths }
     }
 
-    /// Of the first `key` after `path`, or in the whole text; of the path itself if there is no such key.
+    /// The line of the first `key` after `path`, or of the path itself if there is none. An unknown path means the
+    /// whole text.
     pub(super) fn of(&self, path: &str, key: &str) -> u32 {
         let (offset, line) = self.paths.get(path).copied().unwrap_or((0, 1));
         let rest = &self.text[offset..];

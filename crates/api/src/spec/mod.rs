@@ -1,4 +1,7 @@
 //! Reads OpenAPI 3 and Swagger 2, in JSON or YAML.
+//!
+//! The reader works on untyped JSON, so that one pass serves all three versions, a `$ref` may point anywhere in any
+//! file, and a flaw in a part that no test needs does not reject the document.
 
 mod documents;
 mod lines;
@@ -10,27 +13,29 @@ use serde_json::{Map, Value, json};
 use testcraft_domain::{Place, RepoPath};
 
 pub(crate) use self::documents::Documents;
-use self::lines::Lines;
+use self::lines::LineIndex;
 pub(crate) use self::lines::line_at;
 use crate::names::pattern;
-use crate::operation::{Api, Documented, Guard, Location, METHODS, Operation, Origin, Parameter, Payload};
+use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, ResponseSpec, SecurityScheme};
 use crate::request::FORM;
 
+/// The reason that is given for a document without operations.
 pub const NO_OPERATIONS: &str = "it has no operations under `paths`";
-const LARGEST_SPECIFICATION: usize = 8 << 20;
+const MAX_SPECIFICATION_SIZE: usize = 8 << 20;
 const MAX_VARIABLES: usize = 16;
-const FORGED: &str = "not-a-real-key";
+const WRONG_KEY: &str = "not-a-real-key";
 
 /// Gives a file of the repository, if it is there.
 type Load<'a> = &'a dyn Fn(&RepoPath) -> Option<Vec<u8>>;
 
+/// A file that cannot be read as a specification. The reason names the line where that is known.
 #[derive(Debug, PartialEq, Eq)]
 pub struct BadSpecification {
     pub file: RepoPath,
     pub reason: String,
 }
 
-/// Whether a file that nobody has named says that it is one.
+/// Whether the text declares itself to be OpenAPI 3 or Swagger 2.
 pub fn is_specification(text: &str) -> bool {
     static VERSION: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?m)(^["']?|")(openapi|swagger)["']? *: *["']?[23]\.[0-9]"#));
@@ -38,12 +43,15 @@ pub fn is_specification(text: &str) -> bool {
 }
 
 impl Api {
+    /// Reads a specification and the files that it refers to. A remote `$ref` is never fetched.
     pub fn read(file: &RepoPath, bytes: Vec<u8>, origin: Origin, load: Load) -> Result<Self, BadSpecification> {
         let (documents, gaps) = Documents::read(file, bytes, load)?;
         let root = documents.target(&format!("{file}#")).unwrap_or(&Value::Null);
-        let lines = Lines::new(documents.text(file));
-        let bad =
-            |line: u32, fault: &str| BadSpecification { file: file.clone(), reason: format!("line {line}: {fault}") };
+        let lines = LineIndex::new(documents.text(file));
+        let bad = |line: u32, problem: &str| BadSpecification {
+            file: file.clone(),
+            reason: format!("line {line}: {problem}"),
+        };
         let version = |key: &str| root[key].to_string().trim_matches('"').split('.').next().map(str::to_owned);
         if version("openapi").as_deref() != Some("3") && version("swagger").as_deref() != Some("2") {
             return Err(bad(lines.of("", "openapi"), "it says neither `openapi: 3.x` nor `swagger: \"2.0\"`"));
@@ -60,7 +68,8 @@ impl Api {
                     return Err(bad(line, &format!("{key} of {path} is not an operation")));
                 }
                 let place = Place { path: file.clone(), line };
-                operations.push(reader.operation(key, path, item, operation, place).map_err(|fault| bad(line, fault))?);
+                operations
+                    .push(reader.operation(key, path, item, operation, place).map_err(|problem| bad(line, problem))?);
             }
         }
         if operations.is_empty() {
@@ -71,7 +80,7 @@ impl Api {
         Ok(Self { base, gaps, ..Self::new(origin, operations, documents) })
     }
 
-    /// Of every file that was read.
+    /// The text of every file that was read.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.documents.texts()
     }
@@ -88,11 +97,11 @@ impl Reader<'_> {
         method: &str,
         path: &str,
         item: &Value,
-        own: &Value,
+        operation: &Value,
         place: Place,
     ) -> Result<Operation, &'static str> {
         let mut declared: Vec<&Value> = Vec::new();
-        for parameter in items(&own["parameters"]).chain(items(&item["parameters"])) {
+        for parameter in items(&operation["parameters"]).chain(items(&item["parameters"])) {
             let parameter = self.documents.follow(parameter);
             let is_whole = parameter["name"].is_string() && parameter["in"].is_string();
             if !is_whole && !parameter.is_null() {
@@ -102,8 +111,9 @@ impl Reader<'_> {
                 declared.push(parameter);
             }
         }
-        let responses = entries(self.documents.follow(&own["responses"])).filter(|(key, _)| !key.starts_with("x-"));
-        let summary = own["summary"].as_str().or(own["description"].as_str()).unwrap_or_default();
+        let responses =
+            entries(self.documents.follow(&operation["responses"])).filter(|(key, _)| !key.starts_with("x-"));
+        let summary = operation["summary"].as_str().or(operation["description"].as_str()).unwrap_or_default();
         Ok(Operation {
             method: method.to_uppercase(),
             path: path.to_owned(),
@@ -111,9 +121,11 @@ impl Reader<'_> {
             place,
             summary: summary.lines().next().unwrap_or_default().to_owned(),
             parameters: declared.iter().filter_map(|parameter| self.parameter(parameter)).collect(),
-            body: self.body(own).or_else(|| swagger_body(&declared)),
-            responses: responses.map(|(key, response)| (key.to_uppercase(), self.response(own, response))).collect(),
-            guards: self.guards(own),
+            body: self.body(operation).or_else(|| swagger_body(&declared)),
+            responses: responses
+                .map(|(key, response)| (key.to_uppercase(), self.response(operation, response)))
+                .collect(),
+            security: self.security(operation),
         })
     }
 
@@ -150,11 +162,11 @@ impl Reader<'_> {
         holder.get("example").or(holder.get("x-example")).or_else(named).cloned()
     }
 
-    fn body(&self, operation: &Value) -> Option<Payload> {
+    fn body(&self, operation: &Value) -> Option<BodySpec> {
         let body = self.documents.follow(&operation["requestBody"]);
         let preference = |name: &str| (name != "application/json", !is_json(name), !name.starts_with(FORM));
         let (name, media) = entries(&body["content"]).min_by_key(|(name, _)| preference(name))?;
-        Some(Payload {
+        Some(BodySpec {
             media_type: if name.contains('*') && is_json(name) { "application/json".into() } else { name.clone() },
             is_required: body["required"] == true,
             schema: media["schema"].clone(),
@@ -162,11 +174,11 @@ impl Reader<'_> {
         })
     }
 
-    fn response(&self, operation: &Value, response: &Value) -> Documented {
+    fn response(&self, operation: &Value, response: &Value) -> ResponseSpec {
         let response = self.documents.follow(response);
         let (json, others): (Vec<_>, Vec<_>) = entries(&response["content"]).partition(|(name, _)| is_json(name));
         let mut produced = items(operation.get("produces").unwrap_or(&self.root["produces"])).filter_map(Value::as_str);
-        Documented {
+        ResponseSpec {
             schema: json.iter().find_map(|(_, media)| media.get("schema")).or(response.get("schema")).cloned(),
             has_other_types: !others.is_empty()
                 || json.iter().any(|(name, _)| *name == "*/*")
@@ -174,7 +186,7 @@ impl Reader<'_> {
         }
     }
 
-    fn guards(&self, operation: &Value) -> Vec<Guard> {
+    fn security(&self, operation: &Value) -> Vec<SecurityScheme> {
         let choices = operation.get("security").unwrap_or(&self.root["security"]);
         // An empty choice makes credentials optional.
         if items(choices).any(|choice| entries(choice).next().is_none()) {
@@ -182,16 +194,16 @@ impl Reader<'_> {
         }
         let schemes = self.root.get("securityDefinitions").unwrap_or(&self.root["components"]["securitySchemes"]);
         let names = items(choices).flat_map(entries).map(|(name, _)| name);
-        names.map(|name| guard(name, self.documents.follow(&self.documents.follow(schemes)[name]))).collect()
+        names.map(|name| security_scheme(name, self.documents.follow(&self.documents.follow(schemes)[name]))).collect()
     }
 }
 
-fn guard(name: &str, scheme: &Value) -> Guard {
+fn security_scheme(name: &str, scheme: &Value) -> SecurityScheme {
     let text = |key: &str| scheme[key].as_str().unwrap_or_default();
     let authorization = |value: &str| Some(("Authorization".to_owned(), value.to_owned()));
-    let bearer = authorization(&format!("Bearer {FORGED}"));
+    let bearer = authorization(&format!("Bearer {WRONG_KEY}"));
     let token_url = entries(&scheme["flows"]).find_map(|(_, flow)| flow["tokenUrl"].as_str());
-    let (wants, forged) = match (text("type"), &*text("scheme").to_lowercase(), text("in")) {
+    let (credentials, wrong_header) = match (text("type"), &*text("scheme").to_lowercase(), text("in")) {
         // nobody:wrong
         ("basic", ..) | ("http", "basic", _) => {
             ("a name and a password".into(), authorization("Basic bm9ib2R5Ondyb25n"))
@@ -200,25 +212,25 @@ fn guard(name: &str, scheme: &Value) -> Guard {
             (format!("a bearer token{}", token_url.map(|url| format!(" from {url}")).unwrap_or_default()), bearer)
         }
         ("apiKey", _, "header") => {
-            (format!("a key in the header {}", text("name")), Some((text("name").to_owned(), FORGED.to_owned())))
+            (format!("a key in the header {}", text("name")), Some((text("name").to_owned(), WRONG_KEY.to_owned())))
         }
         ("apiKey", _, location) => (format!("a key in the {location}, as {}", text("name")), None),
         _ => (format!("credentials for {name}"), None),
     };
-    Guard { wants, forged }
+    SecurityScheme { credentials, wrong_header }
 }
 
 /// Swagger 2 counts the body among the parameters.
-fn swagger_body(declared: &[&Value]) -> Option<Payload> {
+fn swagger_body(declared: &[&Value]) -> Option<BodySpec> {
     if let Some(body) = declared.iter().find(|parameter| parameter["in"] == "body") {
         let (is_required, schema) = (body["required"] == true, body["schema"].clone());
-        return Some(Payload { media_type: "application/json".into(), is_required, schema, example: None });
+        return Some(BodySpec { media_type: "application/json".into(), is_required, schema, example: None });
     }
     let fields = || declared.iter().filter(|parameter| parameter["in"] == "formData");
     let properties: Map<_, _> = fields().filter_map(|f| Some((f["name"].as_str()?.to_owned(), (*f).clone()))).collect();
     let required: Vec<&Value> =
         fields().filter(|field| field["required"] == true).map(|field| &field["name"]).collect();
-    (!properties.is_empty()).then(|| Payload {
+    (!properties.is_empty()).then(|| BodySpec {
         media_type: if fields().any(|field| field["type"] == "file") { "multipart/form-data" } else { FORM }.into(),
         is_required: !required.is_empty(),
         schema: json!({ "type": "object", "properties": properties, "required": required }),
@@ -245,7 +257,7 @@ pub(crate) fn is_json(media_type: &str) -> bool {
     name.ends_with("/json") || name.ends_with("+json") || name == "*/*"
 }
 
-/// Those of an object; anything else has none.
+/// The fields of an object. Any other value has none.
 pub(crate) fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }

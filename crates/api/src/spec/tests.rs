@@ -1,3 +1,5 @@
+//! Reading damaged and hostile specifications.
+
 use super::*;
 use crate::Plan;
 

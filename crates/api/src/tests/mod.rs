@@ -34,7 +34,7 @@ fn requests(plan: &Plan) -> Vec<String> {
 /// `answer` is asked twice for each case, with the number of the run.
 fn sifted(plan: &Plan, answer: impl Fn(&Case, usize) -> (u16, Value)) -> Sifted {
     let (cases, mut recording, mut secrets) = (plan.cases(true).0, Recording::default(), Secrets::default());
-    for (run, (number, case)) in (0..2).flat_map(|run| cases.iter().enumerate().map(move |own| (run, own))) {
+    for (run, (number, case)) in (0..2).flat_map(|run| cases.iter().enumerate().map(move |case| (run, case))) {
         let (status, body) = answer(case, run);
         recording.read(&json!({ "number": number, "status": status, "text": body.to_string() }).to_string());
     }
@@ -86,11 +86,12 @@ fn an_example_fits_its_pattern_format_and_step() {
 
 #[test]
 fn a_schema_may_hold_itself_and_one_that_requires_itself_is_not_reached() {
-    let own = json!({ "$ref": "#/components/schemas/Pet" });
-    let tree = plan_for(json!({ "required": ["young"], "properties": { "young": { "type": "array", "items": own } } }));
+    let itself = json!({ "$ref": "#/components/schemas/Pet" });
+    let tree =
+        plan_for(json!({ "required": ["young"], "properties": { "young": { "type": "array", "items": itself } } }));
     assert_eq!(requests(&tree)[0], r#"valid: POST /pets {"young":[{"young":[]}]}"#);
     let endless = plan_for(
-        json!({ "type": "object", "allOf": [own, own], "required": ["a", "b"], "properties": { "a": own, "b": own } }),
+        json!({ "type": "object", "allOf": [itself, itself], "required": ["a", "b"], "properties": { "a": itself, "b": itself } }),
     );
     assert_eq!(
         endless.cases(true).1[0].reason,
@@ -183,12 +184,12 @@ fn only_what_agrees_and_is_neither_a_time_nor_a_secret_is_asserted() {
 #[test]
 fn a_models_request_must_be_to_an_operation_of_the_application() {
     let mut plan = plan_for(json!({ "type": "object" }));
-    let asked = |path: &str, headers: Value| json!({ "name": "of \"mine\"", "method": "post", "path": path, "headers": headers });
+    let proposed = |path: &str, headers: Value| json!({ "name": "of \"mine\"", "method": "post", "path": path, "headers": headers });
     let paths = ["/pets?a=b c", "/other", "//host/pets", "http://host/pets", "/pets?id={unsaved}"];
     let all = paths
-        .map(|path| asked(path, json!({})))
+        .map(|path| proposed(path, json!({})))
         .into_iter()
-        .chain([asked("/pets", json!({ "A": "b\r\nC: d" })), json!(3)]);
+        .chain([proposed("/pets", json!({ "A": "b\r\nC: d" })), json!(3)]);
     assert_eq!(plan.adopt(&json!({ "requests": Value::from_iter(all) })).requests, 7);
     assert_eq!(requests(&plan)[1..], ["of mine: POST /pets?a=b%20c"]);
 }
@@ -218,16 +219,17 @@ fn a_field_that_goes_one_way_may_be_required_in_another_part() {
     assert_eq!(symptoms(&judged(json!({}))), ["answers 201, but body lacks id"]);
 }
 
-/// A route that shows `blank`, and gives `answer` to what is posted to it. Each test's title and request.
-fn form_tests(blank: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, Sifted) {
+/// A route that shows `form_page`, and gives `answer` to what is posted to it. Each test's title and request.
+fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, Sifted) {
     let mut api = read_with("openapi: 3.1.0\npaths: {/join: {get: {}}}", &[]).unwrap();
     api.origin = Origin::Routes;
     let record = |cases: &[Case]| {
         let mut recording = Recording::default();
         for (number, case) in cases.iter().enumerate().flat_map(|case| [case, case]) {
-            let mut said = case.request.body.as_ref().map_or_else(|| page(blank), |body| answer(&body.encoded()));
-            said["number"] = number.into();
-            recording.read(&said.to_string());
+            let mut answered =
+                case.request.body.as_ref().map_or_else(|| page(form_page), |body| answer(&body.encoded()));
+            answered["number"] = number.into();
+            recording.read(&answered.to_string());
         }
         recording
     };
@@ -246,19 +248,20 @@ fn page(text: &str) -> Value {
 
 #[test]
 fn a_form_is_read_off_its_page_and_sent_filled() {
-    let blank = "<form><input name=q></form><form method=POST><input name=to type=email required><input type=submit name=go>\
+    let form_page = "<form><input name=q></form><form method=POST><input name=to type=email required><input type=submit name=go>\
                  <select name=plan><option value=''>-</option><option value=pro>Pro</option></select></form>";
-    let (tests, _) = form_tests(blank, |sent| match sent.contains("to=") {
+    let (tests, _) = form_tests(form_page, |sent| match sent.contains("to=") {
         true => json!({ "status": 302, "location": "/welcome" }),
-        false => page(&format!("<p>This field is required.</p>{blank}")),
+        false => page(&format!("<p>This field is required.</p>{form_page}")),
     });
     assert_eq!(tests, ["valid: POST /join plan=pro&to=ada@example.com", "without to: POST /join plan=pro"]);
 }
 
 #[test]
 fn a_token_is_taken_off_the_page_first() {
-    let blank = r#"<form method="post"><input name="csrf_token" type="hidden" value="a1"><input name="nick"></form>"#;
-    let (tests, sifted) = form_tests(blank, |_| json!({ "status": 302, "location": "/welcome" }));
+    let form_page =
+        r#"<form method="post"><input name="csrf_token" type="hidden" value="a1"><input name="nick"></form>"#;
+    let (tests, sifted) = form_tests(form_page, |_| json!({ "status": 302, "location": "/welcome" }));
     assert_eq!(tests, ["valid: POST /join csrf_token=%7Bcsrf_token%7D&nick=example"]);
     let visit = &sifted.tests[1].case.given[0];
     assert_eq!(visit.text_before.as_deref(), Some(r#"name="csrf_token" type="hidden" value=""#));
@@ -266,8 +269,8 @@ fn a_token_is_taken_off_the_page_first() {
 
 #[test]
 fn a_sign_in_that_leads_back_to_its_form_is_not_accepted() {
-    let blank = "<form method=post><input name=password type=password></form>";
-    let (tests, sifted) = form_tests(blank, |_| json!({ "status": 302, "location": "/join" }));
+    let form_page = "<form method=post><input name=password type=password></form>";
+    let (tests, sifted) = form_tests(form_page, |_| json!({ "status": 302, "location": "/join" }));
     assert_eq!(tests, ["leads back to the form: POST /join password=Example-pass-1"]);
     assert!(!sifted.tests[1].is_accepted());
 }
@@ -276,12 +279,12 @@ fn a_sign_in_that_leads_back_to_its_form_is_not_accepted() {
 fn a_form_that_is_refused_is_never_called_valid() {
     let plain = "<form method=post><input name=nick></form>";
     let guarded = plain.replace("<input", "<input type=hidden name=csrf_token value=a1><input");
-    for (blank, answer, title) in [
+    for (form_page, answer, title) in [
         (plain, format!("<p>That name is not free.</p>{plain}"), "shows the form again"),
         (plain, "<p>The CSRF token is missing.</p>".to_owned(), "without a CSRF token"),
         (&guarded, guarded.clone(), "without a CSRF token"),
     ] {
-        let (tests, sifted) = form_tests(blank, |_| page(&answer));
+        let (tests, sifted) = form_tests(form_page, |_| page(&answer));
         assert_eq!(tests, [format!("{title}: POST /join nick=example")]);
         assert!(!sifted.tests[1].is_accepted());
         assert_eq!(sifted.findings.unreached.len(), usize::from(title.contains("CSRF")));
@@ -310,7 +313,7 @@ proptest! {
         for case in plan.cases(true).0 {
             let Some(crate::request::Body::Json(sent)) = &case.request.body else { unreachable!() };
             let is_allowed = plan.api.documents.allows(&json!({ "$ref": "api/openapi.yaml#/components/schemas/Pet" }), sent);
-            prop_assert_eq!(is_allowed, case.kind != crate::cases::Kind::Invalid);
+            prop_assert_eq!(is_allowed, case.kind != crate::cases::CaseKind::Invalid);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Structs that stand for a package's interfaces, and need no library.
+//! Writes fakes: structs that implement a package's interfaces, and need no library.
 
 use testcraft_domain::upper_first;
 use tree_sitter::Node;
@@ -11,6 +11,7 @@ use crate::value::Value;
 
 const MAX_METHODS: usize = 16;
 
+/// A fake's name and source, and the type of the results that a test can give it.
 #[derive(Clone)]
 pub(super) struct Fake {
     pub(super) name: String,
@@ -32,18 +33,18 @@ impl Types<'_> {
 
     fn new_fake(&self, interface: &str) -> Option<Fake> {
         let methods = self.methods_of(interface, 0).filter(|all| (1..=MAX_METHODS).contains(&all.len()))?;
-        // A person's own fake keeps its name.
+        // Choose a name that the package's own fakes do not have.
         let usual = ["fake", "stub", "spy"].map(|word| format!("{word}{}", upper_first(interface)));
         let numbered = (2..).map(|number| format!("fake{}{number}", upper_first(interface)));
         let name = usual.into_iter().chain(numbered).find(|name| !self.taken.contains(name))?;
-        let (mut told, mut declared, mut bodies) = (Vec::new(), String::new(), String::new());
+        let (mut results_to_give, mut declared, mut bodies) = (Vec::new(), String::new(), String::new());
         for (file, method) in methods {
-            let (own, results) = (file.field(method, "name"), result_types(method));
+            let (method_name, results) = (file.field(method, "name"), result_types(method));
             let mut returned = Vec::new();
             for result in &results {
                 let is_error = file.of(*result) == "error";
                 let kind = if is_error { self.failure() } else { self.plain(file, *result, 0) };
-                let field = format!("{}{}", lower_first(own), if is_error { "Err" } else { "Result" });
+                let field = format!("{}{}", lower_first(method_name), if is_error { "Err" } else { "Result" });
                 let field = if returned.contains(&format!("f.{field}")) {
                     format!("{field}{}", returned.len() + 1)
                 } else {
@@ -51,7 +52,7 @@ impl Types<'_> {
                 };
                 declared += &format!("\t{field} {}\n", file.of(*result));
                 returned.push(format!("f.{field}"));
-                told.push((field, kind));
+                results_to_give.push((field, kind));
             }
             let (params, record) = self.recording(file, method)?;
             let types = Vec::from_iter(results.iter().map(|result| file.of(*result))).join(", ");
@@ -63,18 +64,18 @@ impl Types<'_> {
                 ),
             };
             bodies += &format!(
-                "\nfunc (f *{name}) {own}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n"
+                "\nfunc (f *{name}) {method_name}({params}) {types}{{\n\tf.calls = append(f.calls, {record})\n{ending}}}\n"
             );
         }
         let comment = format!("// {name} stands for {interface}: it returns what it is given, and records its calls.");
         let source = format!("{comment}\ntype {name} struct {{\n{declared}\tcalls []string\n}}\n{bodies}");
-        Some(Fake { name, source, interface: interface.to_owned(), kind: Type::Record(told) })
+        Some(Fake { name, source, interface: interface.to_owned(), kind: Type::Record(results_to_give) })
     }
 
-    /// With those of the package's interfaces that it embeds.
+    /// The methods of an interface, with those of the package's interfaces that it embeds.
     fn methods_of(&self, interface: &str, depth: usize) -> Option<Vec<(&Parsed, Node<'_>)>> {
         let (file, definition) =
-            self.definition(interface).filter(|(_, own)| own.kind() == "interface_type" && depth < 4)?;
+            self.definition(interface).filter(|(_, definition)| definition.kind() == "interface_type" && depth < 4)?;
         let each = |part| match Node::kind(&part) {
             "method_elem" => Some(vec![(file, part)]),
             _ => self.methods_of(file.of(part), depth + 1),
@@ -82,7 +83,7 @@ impl Types<'_> {
         Some(parts(definition).into_iter().map(each).collect::<Option<Vec<_>>>()?.concat())
     }
 
-    /// Mostly none.
+    /// The errors that a fake may return. Most of the time it returns none.
     fn failure(&self) -> Type {
         let is_looked_for = |name: &&str| {
             let signs = [format!("err, {name})"), format!("== {name}"), format!("!= {name}")];
@@ -97,11 +98,11 @@ impl Types<'_> {
     fn recording(&self, file: &Parsed, method: Node) -> Option<(String, String)> {
         let list = method.child_by_field_name("parameters").filter(|list| !file.of(*list).contains("..."))?;
         let names: Vec<&str> =
-            parts(list).into_iter().flat_map(|own| fields(own, "name")).map(|own| file.of(own)).collect();
+            parts(list).into_iter().flat_map(|parameter| fields(parameter, "name")).map(|name| file.of(name)).collect();
         let (mut params, mut verbs, mut shown) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, kind) in types_in(list).into_iter().enumerate() {
-            let given = names.get(at).filter(|name| !["f", "_", "fmt"].contains(name));
-            let name = given.map_or_else(|| format!("arg{}", at + 1), |name| (*name).to_owned());
+        for (index, kind) in types_in(list).into_iter().enumerate() {
+            let given = names.get(index).filter(|name| !["f", "_", "fmt"].contains(name));
+            let name = given.map_or_else(|| format!("arg{}", index + 1), |name| (*name).to_owned());
             let plain = self.plain(file, kind, 0);
             if plain.is_plain() {
                 verbs.push(match plain {

@@ -1,4 +1,4 @@
-//! Go: what its functions take, which of them are safe to call, and table-driven tests of them.
+//! Reads a Go file: what its functions take, and which of them are safe to call.
 
 mod fakes;
 mod hazards;
@@ -22,7 +22,8 @@ use crate::syntax::{Parsed, fields, parts};
 pub(crate) const RUNTIME: &str = include_str!("probe.go");
 const PROBE_FOLDER: &str = "testcraftprobe";
 
-pub(crate) struct Home {
+/// What a test needs to know about the package of a Go file.
+pub(crate) struct PackageInfo {
     pub(crate) package: String,
     pub(crate) after_package_clause: usize,
     /// The file's `//go:build` line, which its tests need too.
@@ -36,7 +37,7 @@ pub(crate) struct Home {
     fakes: Vec<Fake>,
 }
 
-impl Home {
+impl PackageInfo {
     pub(crate) fn probe_import(&self) -> String {
         format!("{}/{PROBE_FOLDER}", self.module)
     }
@@ -51,7 +52,7 @@ pub(crate) fn read(
     parsed: &Parsed,
     project: &RepoPath,
     repository: Repository,
-) -> (Vec<Function>, model::Home) {
+) -> (Vec<Function>, model::FileContext) {
     let module = go_module(&(repository.read)(&project.child("go.mod"))).to_owned();
     let package = Package::in_folder(&path.parent(), repository);
     let mut types = Types::new(&package, package_names(&path.parent(), repository));
@@ -65,26 +66,26 @@ pub(crate) fn read(
         }
     }
     let clause = parsed.top_level().into_iter().find(|node| node.kind() == "package_clause");
-    let home = Home {
-        package: clause.and_then(|own| own.named_child(0)).map_or("", |name| parsed.of(name)).to_owned(),
-        after_package_clause: clause.map_or(0, |own| own.end_byte()),
+    let context = PackageInfo {
+        package: clause.and_then(|clause| clause.named_child(0)).map_or("", |name| parsed.of(name)).to_owned(),
+        after_package_clause: clause.map_or(0, |clause| clause.end_byte()),
         constraint: parsed
             .text
             .lines()
             .take_while(|line| !line.starts_with("package"))
             .find(|line| line.starts_with("//go:build"))
             .map(Into::into),
-        siblings: package.files.iter().map(|(own, _)| own.clone()).filter(|own| own != path).collect(),
+        siblings: package.files.iter().map(|(file, _)| file.clone()).filter(|file| file != path).collect(),
         imports: imports(parsed),
         module,
         project: project.clone(),
         named_values: package.named_values(),
         fakes: types.fakes,
     };
-    (functions, model::Home::Go(home))
+    (functions, model::FileContext::Go(context))
 }
 
-/// All that is declared at the top of a folder's files, its tests' too.
+/// The names that the Go files of a folder declare at the top level, including its test files.
 pub(crate) fn package_names(folder: &RepoPath, repository: Repository) -> BTreeSet<String> {
     let files = repository.files.iter().filter(|file| file.parent() == *folder && file.name().ends_with(".go"));
     files.flat_map(|file| declared_in(&Parsed::new(crate::Dialect::Go, &(repository.read)(file)))).collect()
@@ -93,14 +94,16 @@ pub(crate) fn package_names(folder: &RepoPath, repository: Repository) -> BTreeS
 pub(crate) fn declared_in(parsed: &Parsed) -> Vec<String> {
     package::declarations(parsed)
         .into_iter()
-        .filter(|own| own.receiver.is_none())
-        .map(|own| own.name.to_owned())
+        .filter(|declaration| declaration.receiver.is_none())
+        .map(|declaration| declaration.name.to_owned())
         .collect()
 }
 
-/// What the statement declares; for a method, `Type.Method`.
+/// The names that the statement declares. A method is `Type.Method`.
 pub(crate) fn names_of(parsed: &Parsed, statement: Node) -> Vec<String> {
-    let name = |own: package::Declaration| own.receiver.into_iter().chain([own.name]).collect::<Vec<_>>().join(".");
+    let name = |declaration: package::Declaration| {
+        declaration.receiver.into_iter().chain([declaration.name]).collect::<Vec<_>>().join(".")
+    };
     package::declared_by(parsed, statement).into_iter().map(name).collect()
 }
 
@@ -113,28 +116,31 @@ fn function(parsed: &Parsed, node: Node, package: &Package, types: &mut Types) -
     }
     function.params.extend(params(parsed, node, types));
     let results = result_types(node);
-    let is_failure = |at: usize, own: &Node| at + 1 == results.len() && parsed.of(*own) == "error";
-    let opaque =
-        results.iter().enumerate().find(|(at, own)| !is_failure(*at, own) && !types.is_comparable(parsed, **own));
-    function.results = results.iter().map(|own| parsed.of(*own).to_owned()).collect();
+    let is_failure = |index: usize, result: &Node| index + 1 == results.len() && parsed.of(*result) == "error";
+    let opaque = results
+        .iter()
+        .enumerate()
+        .find(|(index, result)| !is_failure(*index, result) && !types.is_comparable(parsed, **result));
+    function.results = results.iter().map(|result| parsed.of(*result).to_owned()).collect();
     let is_generic =
         node.child_by_field_name("type_parameters").is_some() || parsed.field(node, "receiver").contains('[');
     function.obstacle = (is_generic.then(|| render::GENERIC.to_owned()))
         .or(function.opaque_param())
-        .or(opaque.map(|(_, own)| format!("it returns {}, which is no plain value", parsed.of(*own))));
+        .or(opaque.map(|(_, result)| format!("it returns {}, which is no plain value", parsed.of(*result))));
     Some(function)
 }
 
-/// A constructor that takes something knows best how one is made. Else the value is given, or its fields are.
+/// Decides how a test gets a method's receiver. A constructor with parameters is preferred. Otherwise the receiver is
+/// an input, or its fields are.
 fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &Package, types: &mut Types) {
     let owner = function.name.split('.').next().unwrap_or_default().to_owned();
     let makes_one = |(file, node): &(&Parsed, Node)| matches!(&result_types(*node)[..], [only] if file.of(*only).trim_start_matches('*') == owner);
     let names = [format!("New{owner}"), format!("new{}", testcraft_domain::upper_first(&owner)), "New".to_owned()];
     let maker = names.into_iter().find_map(|name| Some((package.find(&name).filter(makes_one)?, name)));
     let made = maker.map(|((file, node), name)| (params(file, node, types), name));
-    let kind = receiver.child_by_field_name("type").map_or(Type::Opaque, |own| types.plain(parsed, own, 0));
-    let spelling = parsed.field(receiver, "type").to_owned();
-    let given = Param { spelling, ..Param::new(&lower_first(&owner), kind) };
+    let kind = receiver.child_by_field_name("type").map_or(Type::Opaque, |kind| types.plain(parsed, kind, 0));
+    let go_type = parsed.field(receiver, "type").to_owned();
+    let given = Param { go_type, ..Param::new(&lower_first(&owner), kind) };
     let collaborators = types.fields_of(&owner).filter(|fields| fields.iter().all(|field| field.kind.is_plain()));
     (function.params, function.receiver) = match (made, collaborators) {
         (Some((params, maker)), _) if !params.is_empty() || !given.kind.is_plain() => {
@@ -147,7 +153,7 @@ fn receive(function: &mut Function, parsed: &Parsed, receiver: Node, package: &P
         }
         _ => (vec![given], Receiver::Given),
     };
-    // Nothing says that the fields fit together.
+    // Without a constructor the fields may not fit together, so a crash proves no bug.
     function.is_guessed = !matches!(function.receiver, Receiver::Made { .. });
 }
 
@@ -157,15 +163,19 @@ fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
         let Some(kind) = declaration.child_by_field_name("type") else { continue };
         let names: Vec<&str> = fields(declaration, "name").into_iter().map(|name| parsed.of(name)).collect();
         for name in if names.is_empty() { vec!["_"] } else { names } {
-            let own = types.param(parsed, if name == "_" { "unused" } else { name }, kind);
+            let param = types.param(parsed, if name == "_" { "unused" } else { name }, kind);
             found.push(match declaration.kind() {
                 "variadic_parameter_declaration" => Param {
-                    kind: if own.spelling == parsed.of(kind) { Type::List(Box::new(own.kind)) } else { Type::Opaque },
-                    spelling: format!("[]{}", parsed.of(kind)),
+                    kind: if param.go_type == parsed.of(kind) {
+                        Type::List(Box::new(param.kind))
+                    } else {
+                        Type::Opaque
+                    },
+                    go_type: format!("[]{}", parsed.of(kind)),
                     is_variadic: true,
-                    name: own.name,
+                    name: param.name,
                 },
-                _ => own,
+                _ => param,
             });
         }
     }
@@ -174,10 +184,10 @@ fn params(parsed: &Parsed, function: Node, types: &mut Types) -> Vec<Param> {
 
 /// The type of each entry in a list of parameters or results.
 fn types_in(list: Node) -> Vec<Node> {
-    let each = |own: Node<'_>| fields(own, "name").len().max(1);
+    let each = |entry: Node<'_>| fields(entry, "name").len().max(1);
     parts(list)
         .into_iter()
-        .flat_map(|own| std::iter::repeat_n(own.child_by_field_name("type"), each(own)))
+        .flat_map(|entry| std::iter::repeat_n(entry.child_by_field_name("type"), each(entry)))
         .flatten()
         .collect()
 }

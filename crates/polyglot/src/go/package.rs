@@ -8,11 +8,12 @@ use crate::syntax::{Dialect, Parsed, descendants, fields, parts, unquoted};
 
 const UNITS: [&str; 4] = ["time.Millisecond", "time.Second", "time.Minute", "time.Hour"];
 
-/// Without its tests.
+/// The parsed files of a Go package, without its tests.
 pub(super) struct Package {
     pub(super) files: Vec<(RepoPath, Parsed)>,
 }
 
+/// One name that a file declares at the top level.
 pub(super) struct Declaration<'a> {
     pub(super) name: &'a str,
     /// For a method, the name of its type.
@@ -20,6 +21,7 @@ pub(super) struct Declaration<'a> {
     pub(super) node: Node<'a>,
 }
 
+/// One imported package.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Import {
     pub(crate) path: String,
@@ -36,45 +38,58 @@ impl Package {
     }
 
     pub(super) fn declarations(&self) -> impl Iterator<Item = (&Parsed, Declaration<'_>)> {
-        self.files.iter().flat_map(|(_, file)| declarations(file).into_iter().map(move |own| (file, own)))
+        self.files
+            .iter()
+            .flat_map(|(_, file)| declarations(file).into_iter().map(move |declaration| (file, declaration)))
     }
 
-    /// Not a method.
+    /// The declaration of a name, other than a method.
     pub(super) fn find(&self, name: &str) -> Option<(&Parsed, Node<'_>)> {
-        let found = self.declarations().find(|(_, own)| own.name == name && own.receiver.is_none());
-        found.map(|(file, own)| (file, own.node))
+        let found =
+            self.declarations().find(|(_, declaration)| declaration.name == name && declaration.receiver.is_none());
+        found.map(|(file, declaration)| (file, declaration.node))
     }
 
-    /// Each with the name of its type. In a group, one without a type or a value repeats the one before it.
+    /// The constants of the package's own types, each with the name of its type. In a group, a constant without a value
+    /// has the type of the one before it.
     pub(super) fn typed_constants(&self) -> Vec<(&str, &str)> {
         let (mut found, mut kind) = (Vec::new(), "");
-        for (file, own) in self.declarations().filter(|(_, own)| own.node.kind() == "const_spec") {
-            if own.node.child_by_field_name("value").is_some() {
-                kind = file.field(own.node, "type");
+        for (file, declaration) in
+            self.declarations().filter(|(_, declaration)| declaration.node.kind() == "const_spec")
+        {
+            if declaration.node.child_by_field_name("value").is_some() {
+                kind = file.field(declaration.node, "type");
             }
             let is_portable = !file.text.contains("//go:build");
-            found.extend((!kind.is_empty() && own.name != "_" && is_portable).then_some((own.name, kind)));
+            found.extend(
+                (!kind.is_empty() && declaration.name != "_" && is_portable).then_some((declaration.name, kind)),
+            );
         }
-        let types: Vec<&str> =
-            self.declarations().filter(|(_, own)| own.node.kind() == "type_spec").map(|(_, own)| own.name).collect();
+        let types: Vec<&str> = self
+            .declarations()
+            .filter(|(_, declaration)| declaration.node.kind() == "type_spec")
+            .map(|(_, declaration)| declaration.name)
+            .collect();
         found.retain(|(_, kind)| types.contains(kind));
         found
     }
 
     pub(super) fn sentinel_errors(&self) -> Vec<&str> {
-        let is_error = |(file, own): &(&Parsed, Declaration)| {
-            own.node.kind() == "var_spec"
-                && file.field(own.node, "value").starts_with("errors.New(")
+        let is_error = |(file, declaration): &(&Parsed, Declaration)| {
+            declaration.node.kind() == "var_spec"
+                && file.field(declaration.node, "value").starts_with("errors.New(")
                 && !file.text.contains("//go:build")
         };
-        self.declarations().filter(is_error).map(|(_, own)| own.name).collect()
+        self.declarations().filter(is_error).map(|(_, declaration)| declaration.name).collect()
     }
 
-    /// Everyday ones, those that the package spells out, and one beyond each of those.
+    /// Durations to try: the common units, those that the package spells out, and a second more than each of those.
     pub(super) fn durations(&self) -> Vec<String> {
         let is_duration = |text: &&str| {
             let factors = || text.split('*').map(str::trim);
-            factors().filter(|own| own.parse::<u32>().is_err()).eq(factors().find(|own| UNITS.contains(own)))
+            factors()
+                .filter(|factor| factor.parse::<u32>().is_err())
+                .eq(factors().find(|factor| UNITS.contains(factor)))
                 && text.contains("time.")
         };
         let nodes = self
@@ -82,13 +97,13 @@ impl Package {
             .iter()
             .filter(|(_, file)| file.text.contains("time.Duration"))
             .flat_map(|(_, file)| file.nodes().into_iter().map(move |node| (node, file)));
-        let own = nodes
+        let spelled = nodes
             .filter(|(node, _)| node.kind() == "binary_expression")
             .map(|(node, file)| file.of(node))
             .filter(is_duration);
-        let own = own.flat_map(|text| [text.to_owned(), format!("{text} + time.Second")]);
+        let spelled = spelled.flat_map(|text| [text.to_owned(), format!("{text} + time.Second")]);
         let is_used = self.files.iter().any(|(_, file)| file.text.contains("time.Duration"));
-        UNITS.into_iter().filter(|_| is_used).map(Into::into).chain(own).collect()
+        UNITS.into_iter().filter(|_| is_used).map(Into::into).chain(spelled).collect()
     }
 
     pub(super) fn named_values(&self) -> Vec<String> {
@@ -102,7 +117,7 @@ impl Import {
         Self { path: path.to_owned(), alias: None }
     }
 
-    /// What the code calls it, as far as its path can tell.
+    /// The name that code uses for the package, as far as its path shows.
     pub(crate) fn name(&self) -> &str {
         let is_version = |part: &&str| part.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok());
         let last = self.path.rsplit('/').find(|part| !is_version(part)).unwrap_or_default();
@@ -131,7 +146,7 @@ pub(super) fn declared_by<'a>(file: &'a Parsed, statement: Node<'a>) -> Vec<Decl
     let nodes = match statement.kind() {
         "function_declaration" | "method_declaration" => vec![statement],
         "type_declaration" | "const_declaration" | "var_declaration" => {
-            let spread = |own: Node<'a>| if own.kind() == "var_spec_list" { parts(own) } else { vec![own] };
+            let spread = |part: Node<'a>| if part.kind() == "var_spec_list" { parts(part) } else { vec![part] };
             parts(statement).into_iter().flat_map(spread).collect()
         }
         _ => Vec::new(),
@@ -139,10 +154,10 @@ pub(super) fn declared_by<'a>(file: &'a Parsed, statement: Node<'a>) -> Vec<Decl
     let declared = |node: Node<'a>| {
         let kind = node
             .child_by_field_name("receiver")
-            .and_then(|own| descendants(own).find(|part| part.kind() == "type_identifier"));
+            .and_then(|receiver| descendants(receiver).find(|part| part.kind() == "type_identifier"));
         fields(node, "name").into_iter().map(move |name| Declaration {
             name: file.of(name),
-            receiver: kind.map(|own| file.of(own)),
+            receiver: kind.map(|kind| file.of(kind)),
             node,
         })
     };

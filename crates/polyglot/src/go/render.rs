@@ -1,38 +1,25 @@
-//! Table-driven tests, skeletons of them, and the test that runs the engine's cases.
+//! Writes Go: table-driven tests, skeletons of them, and the probe that runs the search's cases.
 
 use std::collections::BTreeSet;
 
 use testcraft_domain::upper_first;
+use testcraft_render::go;
+use testcraft_render::layout::Doc;
 
-use super::Home;
-use crate::cover::Chosen;
-use crate::fold::folded;
+use super::PackageInfo;
+use crate::literal;
 use crate::model::{Function, Param, Receiver, Source, Type, lower_first};
 use crate::naming::{distinct_names, inputs_in_words};
 use crate::search::{Ending, Outcome};
-use crate::syntax::quoted;
+use crate::selection::SelectedCase;
+use crate::syntax::Dialect;
 
 pub(super) const GENERIC: &str = "it is generic";
-const WIDTH: usize = 110;
-const RESERVED: [&str; 16] = [
-    "name",
-    "type",
-    "func",
-    "range",
-    "map",
-    "case",
-    "default",
-    "go",
-    "select",
-    "var",
-    "const",
-    "package",
-    "interface",
-    "struct",
-    "switch",
-    "import",
-];
-/// Beyond these, the last digits differ from one processor to another.
+
+/// Names that a column may not have: Go's likeliest keywords, and the column that names each row.
+const RESERVED: &str =
+    "name type func range map case default go select var const package interface struct switch import";
+/// Floats are compared to this many decimals, since later digits differ from one processor to another.
 const EXACT_DECIMALS: usize = 9;
 
 /// One test function: the cases of one function that end alike.
@@ -43,79 +30,81 @@ struct Table<'a> {
     columns: Vec<String>,
 }
 
-/// Something that each row expects.
-struct Want {
+/// A column of expected values, and the expression that each is compared with.
+struct ExpectedColumn {
     column: String,
-    spelling: String,
+    go_type: String,
     got: String,
     /// How the message of a failure starts.
     subject: String,
     values: Vec<String>,
 }
 
-/// Without its imports, which follow from what it uses.
-pub(crate) fn tests(source: &Source, home: &Home, chosen: &[Chosen]) -> String {
+/// The test functions and the fakes that they use. The imports are added later, from what the code uses.
+pub(crate) fn tests(source: &Source, context: &PackageInfo, selected: &[SelectedCase]) -> String {
     let mut tables = String::new();
-    for own in chosen.chunk_by(|a, b| a.tried.case.function == b.tried.case.function) {
-        let function = &source.functions[own[0].tried.case.function];
-        for group in own.chunk_by(|a, b| a.tried.outcome.ending == b.tried.outcome.ending) {
-            let words =
-                Vec::from_iter(group.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
+    for cases in selected.chunk_by(|a, b| a.observed.case.function == b.observed.case.function) {
+        let function = &source.functions[cases[0].observed.case.function];
+        for group in cases.chunk_by(|a, b| a.observed.outcome.ending == b.observed.outcome.ending) {
+            let words = Vec::from_iter(
+                group.iter().map(|case| (case.label.clone(), inputs_in_words(function, &case.observed.case))),
+            );
             let names = distinct_names(&words).into_iter().map(|name| match name.as_str() {
                 "" => "typical values".to_owned(),
                 _ if name.starts_with(' ') => format!("typical values{name}"),
                 _ => name,
             });
-            let rows = names.zip(group.iter().map(|own| &own.tried.outcome)).collect();
-            tables += &Table::new(function, group[0].tried.outcome.ending, rows).text("");
+            let rows = names.zip(group.iter().map(|case| &case.observed.outcome)).collect();
+            tables += &Table::new(function, group[0].observed.outcome.ending, rows).text("");
         }
     }
-    let used = home.fakes.iter().filter(|fake| tables.contains(&format!("*{}\n", fake.name)));
+    let used = context.fakes.iter().filter(|fake| tables.contains(&format!("*{}\n", fake.name)));
     used.map(|fake| format!("\n{}", fake.source)).collect::<String>() + &tables
 }
 
 /// An empty table for each function, with the reason why it is empty.
-pub(crate) fn skeleton(home: &Home, functions: &[(&Function, String)]) -> String {
+pub(crate) fn skeleton(context: &PackageInfo, functions: &[(&Function, String)]) -> String {
     let test = |(function, reason): &(&Function, String)| {
-        let skip = format!("\tt.Skip({})\n", quoted(&format!("TODO: add cases. testcraft wrote none, since {reason}")));
-        let has_fake = |param: &Param| home.fakes.iter().any(|fake| param.spelling == format!("*{}", fake.name));
+        let skip =
+            format!("\tt.Skip({})\n", go::string(&format!("TODO: add cases. testcraft wrote none, since {reason}")));
+        let has_fake = |param: &Param| context.fakes.iter().any(|fake| param.go_type == format!("*{}", fake.name));
         // `go vet` objects to a function in a message.
         let returns_code =
-            function.results.iter().any(|own| own.to_lowercase().contains("func") || own.contains("Option"));
+            function.results.iter().any(|result| result.to_lowercase().contains("func") || result.contains("Option"));
         if function.obstacle.as_deref() == Some(GENERIC) || function.params.iter().any(has_fake) || returns_code {
-            return format!("\nfunc {}(t *testing.T) {{\n{skip}}}\n", test_name(function));
+            return go::test_function(&test_name(function), &skip);
         }
         Table::new(function, Ending::Returns, Vec::new()).text(&format!("{skip}\n"))
     };
     functions.iter().map(test).collect()
 }
 
-pub(crate) fn probe(source: &Source, home: &Home) -> String {
+/// A test that reads cases from its input, runs them, and prints their outcomes.
+pub(crate) fn probe(source: &Source, context: &PackageInfo) -> String {
     let entry = |function: &Function| {
         if function.obstacle.is_some() {
             return "\t\tnil,\n".to_owned();
         }
-        let names: Vec<String> = (0..function.params.len()).map(|at| format!("testcraft{at}")).collect();
-        let spelling =
-            |param: &Param| if matches!(param.kind, Type::Fixed(_)) { "bool".into() } else { param.spelling.clone() };
-        let params =
-            Vec::from_iter(function.params.iter().zip(&names).map(|(own, name)| format!("{name} {}", spelling(own))));
-        let (made, call) = function.call(&arguments(function, &names), "testcraft");
-        let (made, verb) =
-            (made.map(|own| format!("testcraft := {own}; ")), if function.results.is_empty() { "" } else { "return " });
-        format!(
-            "\t\tfunc({}) ({}) {{ {}{verb}{call} }},\n",
-            params.join(", "),
-            function.results.join(", "),
-            made.unwrap_or_default()
-        )
+        let names: Vec<String> = (0..function.params.len()).map(|index| format!("testcraft{index}")).collect();
+        let go_type =
+            |param: &Param| if matches!(param.kind, Type::Fixed(_)) { "bool".into() } else { param.go_type.clone() };
+        let params = Vec::from_iter(
+            function.params.iter().zip(&names).map(|(param, name)| format!("{name} {}", go_type(param))),
+        );
+        let arguments = arguments(function, &names);
+        // A method with a pointer receiver can be called on a variable, but not on a constructor's result.
+        let made = function.make_receiver(Dialect::Go, &arguments);
+        let made = made.map(|made| format!("testcraft := {}; ", made.flat())).unwrap_or_default();
+        let call = function.call(Dialect::Go, &arguments, Some("testcraft")).flat();
+        let verb = if function.results.is_empty() { "" } else { "return " };
+        format!("\t\tfunc({}) ({}) {{ {made}{verb}{call} }},\n", params.join(", "), function.results.join(", "))
     };
     let entries: String = source.functions.iter().map(entry).collect();
     let named: String =
-        home.named_values.iter().map(|name| format!("\t\t{{Name: {name:?}, Value: {name}}},\n")).collect();
+        context.named_values.iter().map(|name| format!("\t\t{{Name: {name:?}, Value: {name}}},\n")).collect();
     let is_used = |name: &str| entries.contains(&format!("*{name})")) || entries.contains(&format!("*{name},"));
     let fakes: String =
-        home.fakes.iter().filter(|fake| is_used(&fake.name)).map(|fake| format!("\n{}", fake.source)).collect();
+        context.fakes.iter().filter(|fake| is_used(&fake.name)).map(|fake| format!("\n{}", fake.source)).collect();
     let run = format!(
         "testcraftprobe.Explore([]interface{{}}{{\n{entries}\t}}, []testcraftprobe.Named{{\n{named}\t}}, here{{}})"
     );
@@ -124,21 +113,24 @@ pub(crate) fn probe(source: &Source, home: &Home) -> String {
 
 impl<'a> Table<'a> {
     fn new(function: &'a Function, ending: Ending, rows: Vec<(String, &'a Outcome)>) -> Self {
-        Self { function, ending, rows, columns: function.variables(&RESERVED) }
+        Self { function, ending, rows, columns: function.variables(&Vec::from_iter(RESERVED.split(' '))) }
     }
 
     fn text(&self, first_lines: &str) -> String {
         let wants = self.wants();
-        let inputs = || self.function.params.iter().enumerate().filter(|(_, own)| !matches!(own.kind, Type::Fixed(_)));
-        let declared = inputs().map(|(at, own)| (&self.columns[at], &own.spelling));
-        let declared = declared.chain(wants.iter().map(|want| (&want.column, &want.spelling)));
+        let inputs =
+            || self.function.params.iter().enumerate().filter(|(_, param)| !matches!(param.kind, Type::Fixed(_)));
+        let declared = inputs().map(|(index, param)| (&self.columns[index], &param.go_type));
+        let declared = declared.chain(wants.iter().map(|want| (&want.column, &want.go_type)));
         let columns: String = declared.map(|(name, kind)| format!("\t\t{name} {kind}\n")).collect();
         let row = |(row, (name, outcome)): (usize, &(String, &Outcome))| {
-            let given = inputs().map(|(at, own)| (&self.columns[at], readable(&outcome.args[at], &own.spelling)));
+            let given =
+                inputs().map(|(index, param)| (&self.columns[index], readable(&outcome.args[index], &param.go_type)));
             let cells = given.chain(wants.iter().map(|want| (&want.column, want.values[row].clone())));
-            let cells: String =
-                cells.filter(|(_, value)| value != "nil").map(|(name, value)| format!(", {name}: {value}")).collect();
-            folded(&format!("{{name: {}{cells}}},", quoted(name)), "\t\t", "\t", WIDTH)
+            let cells = cells.filter(|(_, value)| value != "nil");
+            let cells = cells.map(|(column, value)| (column.as_str(), literal::expression(Dialect::Go, &value)));
+            let row = go::keyed_literal("", [("name", go::string(name).into())].into_iter().chain(cells));
+            go::lines(&row.then(","), 2)
         };
         let rows: String = self.rows.iter().enumerate().map(row).collect();
         let suffix = match self.ending {
@@ -151,25 +143,28 @@ impl<'a> Table<'a> {
             .lines()
             .map(|line| if line.is_empty() { "\n".into() } else { format!("\t\t\t{line}\n") })
             .collect();
-        format!(
-            "\nfunc {}{suffix}(t *testing.T) {{\n{first_lines}\ttests := []struct {{\n\t\tname string\n{columns}\t}}{{\n{rows}\t}}\n\
-             \tfor _, tt := range tests {{\n\t\tt.Run(tt.name, func(t *testing.T) {{\n{body}\t\t}})\n\t}}\n}}\n",
-            test_name(self.function)
-        )
+        let table = format!("\ttests := []struct {{\n\t\tname string\n{columns}\t}}{{\n{rows}\t}}\n");
+        let run =
+            format!("\tfor _, tt := range tests {{\n\t\tt.Run(tt.name, func(t *testing.T) {{\n{body}\t\t}})\n\t}}\n");
+        go::test_function(&(test_name(self.function) + suffix), &format!("{first_lines}{table}{run}"))
     }
 
-    fn body(&self, wants: &[Want]) -> String {
+    fn body(&self, wants: &[ExpectedColumn]) -> String {
         let function = self.function;
         let cells: Vec<String> = self.columns.iter().map(|column| format!("tt.{column}")).collect();
         let object = lower_first(function.name.split('.').next().unwrap_or_default());
-        let object = if RESERVED.contains(&&*object) || function.name.starts_with(&object) || object.len() < 3 {
-            "subject".into()
-        } else {
-            object
-        };
-        let (made, call) = function.call(&arguments(function, &cells), &object);
-        let made = made.map(|own| format!("{object} := {own}\n\n")).unwrap_or_default();
-        let name = function.own_name();
+        let object =
+            if RESERVED.split(' ').any(|word| word == object) || function.name.starts_with(&object) || object.len() < 3
+            {
+                "subject".into()
+            } else {
+                object
+            };
+        let arguments = arguments(function, &cells);
+        let made = function.make_receiver(Dialect::Go, &arguments);
+        let made = made.map(|made| format!("{object} := {}\n\n", made.flat())).unwrap_or_default();
+        let call = function.call(Dialect::Go, &arguments, Some(&object)).flat();
+        let name = function.short_name();
         if self.ending == Ending::Throws {
             let check = format!(
                 "if got := fmt.Sprint(recover()); got != tt.wantPanic {{\n\t\tt.Errorf(\"{name}() panics with %q, want %q\", got, tt.wantPanic)\n\t}}"
@@ -182,25 +177,25 @@ impl<'a> Table<'a> {
             return format!("{made}defer func() {{\n\t{check}\n}}()\n{ignored}{call}\n");
         }
         let results = (0..self.values())
-            .map(|at| if self.ending == Ending::Fails { "_".to_owned() } else { numbered("got", at) });
+            .map(|index| if self.ending == Ending::Fails { "_".to_owned() } else { numbered("got", index) });
         let results = Vec::from_iter(results.chain(self.can_fail().then(|| "err".to_owned()))).join(", ");
-        let checks = wants.iter().map(|Want { column, spelling, got, subject, values }| {
+        let checks = wants.iter().map(|ExpectedColumn { column, go_type, got, subject, values }| {
             let want = format!("tt.{column}");
-            let is_inexact = spelling == "float64" && values.iter().any(|value| value.contains('.'));
-            let (differs, verb) = match spelling.as_str() {
+            let is_inexact = go_type == "float64" && values.iter().any(|value| value.contains('.'));
+            let (differs, verb) = match go_type.as_str() {
                 "error" if column == "wantIs" => (format!("{want} != nil && !errors.Is(err, {want})"), "%v"),
                 "error" => (format!("!errors.Is(err, {want})"), "%v"),
                 _ if got == "err" => (format!("err == nil || err.Error() != {want}"), "%q"),
                 _ if is_inexact => (format!("math.Abs({got}-{want}) > 1e-{EXACT_DECIMALS}"), "%v"),
                 "string" | "rune" => (format!("{got} != {want}"), "%q"),
                 "bool" | "byte" => (format!("{got} != {want}"), "%v"),
-                own if ["int", "uint", "float"].contains(&own.trim_end_matches(char::is_numeric)) => {
+                kind if ["int", "uint", "float"].contains(&kind.trim_end_matches(char::is_numeric)) => {
                     (format!("{got} != {want}"), "%v")
                 }
                 _ => (format!("!reflect.DeepEqual({got}, {want})"), "%+v"),
             };
-            let own = if got == "err" { "%v" } else { verb };
-            (differs, format!(" {{\n\tt.Errorf(\"{subject} = {own}, want {verb}\", {got}, {want})\n}}\n"))
+            let got_verb = if got == "err" { "%v" } else { verb };
+            (differs, format!(" {{\n\tt.Errorf(\"{subject} = {got_verb}, want {verb}\", {got}, {want})\n}}\n"))
         });
         let mut checks: Vec<(String, String)> = checks.collect();
         if self.can_fail() && self.ending == Ending::Returns {
@@ -217,26 +212,29 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn wants(&self) -> Vec<Want> {
+    fn wants(&self) -> Vec<ExpectedColumn> {
         let (function, outcomes) = (self.function, || self.rows.iter().map(|(_, outcome)| *outcome));
-        let want =
-            |column: &str, spelling: &str, got: &str, subject: String, value: &dyn Fn(&Outcome) -> String| Want {
+        let want = |column: &str, go_type: &str, got: &str, subject: String, value: &dyn Fn(&Outcome) -> String| {
+            ExpectedColumn {
                 column: column.to_owned(),
-                spelling: spelling.to_owned(),
+                go_type: go_type.to_owned(),
                 got: got.to_owned(),
                 subject,
                 values: outcomes().map(value).collect(),
-            };
-        let (call, message) = (format!("{}()", function.own_name()), |own: &Outcome| string(&own.message));
-        let mut wants: Vec<Want> = match self.ending {
+            }
+        };
+        let (call, message) =
+            (format!("{}()", function.short_name()), |outcome: &Outcome| go::string(&outcome.message));
+        let mut wants: Vec<ExpectedColumn> = match self.ending {
             Ending::Throws => return vec![want("wantPanic", "string", "", call, &message)],
-            Ending::Fails if outcomes().all(|own| !own.error.is_empty()) => {
-                vec![want("wantErr", "error", "err", format!("{call} error"), &|own| own.error.clone())]
+            Ending::Fails if outcomes().all(|outcome| !outcome.error.is_empty()) => {
+                vec![want("wantErr", "error", "err", format!("{call} error"), &|outcome| outcome.error.clone())]
             }
             Ending::Fails => {
-                let wrapped = |own: &Outcome| if own.error.is_empty() { "nil".to_owned() } else { own.error.clone() };
+                let wrapped =
+                    |outcome: &Outcome| if outcome.error.is_empty() { "nil".to_owned() } else { outcome.error.clone() };
                 let wrapped = outcomes()
-                    .any(|own| !own.error.is_empty())
+                    .any(|outcome| !outcome.error.is_empty())
                     .then(|| want("wantIs", "error", "err", format!("{call} error"), &wrapped));
                 [want("wantErr", "string", "err", format!("{call} error"), &message)]
                     .into_iter()
@@ -244,26 +242,30 @@ impl<'a> Table<'a> {
                     .collect()
             }
             _ => (function.results[..self.values()].iter().enumerate())
-                .map(|(at, kind)| {
-                    let subject = if at == 0 { call.clone() } else { format!("{call} result {}", at + 1) };
-                    want(&numbered("want", at), kind, &numbered("got", at), subject, &|own| {
-                        rounded(&readable(&own.results[at], kind), kind)
+                .map(|(index, kind)| {
+                    let subject = if index == 0 { call.clone() } else { format!("{call} result {}", index + 1) };
+                    want(&numbered("want", index), kind, &numbered("got", index), subject, &|outcome| {
+                        rounded(&readable(&outcome.results[index], kind), kind)
                     })
                 })
                 .collect(),
         };
-        for at in outcomes().flat_map(|own| &own.effects).map(|effect| effect.param).collect::<BTreeSet<_>>() {
-            let (column, effect) =
-                (&self.columns[at], |own: &Outcome| own.effects.iter().find(|own| own.param == at).cloned());
-            let path = outcomes().find_map(effect).map(|own| own.path).unwrap_or_default();
-            let value = |own: &Outcome| {
-                effect(own)
-                    .map_or_else(|| if path.is_empty() { own.args[at].clone() } else { "nil".into() }, |own| own.value)
+        for index in outcomes().flat_map(|outcome| &outcome.effects).map(|effect| effect.param).collect::<BTreeSet<_>>()
+        {
+            let (column, effect) = (&self.columns[index], |outcome: &Outcome| {
+                outcome.effects.iter().find(|effect| effect.param == index).cloned()
+            });
+            let path = outcomes().find_map(effect).map(|effect| effect.path).unwrap_or_default();
+            let value = |outcome: &Outcome| {
+                effect(outcome).map_or_else(
+                    || if path.is_empty() { outcome.args[index].clone() } else { "nil".into() },
+                    |effect| effect.value,
+                )
             };
-            let (suffix, spelling) =
-                if path.is_empty() { ("", function.params[at].spelling.as_str()) } else { ("Calls", "[]string") };
+            let (suffix, go_type) =
+                if path.is_empty() { ("", function.params[index].go_type.as_str()) } else { ("Calls", "[]string") };
             let name = format!("want{}{suffix}", upper_first(column));
-            wants.push(want(&name, spelling, &format!("tt.{column}{path}"), format!("{column}{path}"), &value));
+            wants.push(want(&name, go_type, &format!("tt.{column}{path}"), format!("{column}{path}"), &value));
         }
         wants
     }
@@ -288,29 +290,27 @@ fn test_name(function: &Function) -> String {
     )
 }
 
-fn arguments(function: &Function, names: &[String]) -> Vec<String> {
+fn arguments(function: &Function, names: &[String]) -> Vec<Doc> {
     let argument = |(param, name): (&Param, &String)| match param.kind {
         Type::Fixed(code) => code.to_owned(),
         _ if param.is_variadic => format!("{name}..."),
         _ => name.clone(),
     };
-    function.params.iter().zip(names).map(argument).collect()
+    function.params.iter().zip(names).map(argument).map(Doc::text).collect()
 }
 
-fn numbered(name: &str, at: usize) -> String {
-    if at == 0 { name.to_owned() } else { format!("{name}{}", at + 1) }
+fn numbered(name: &str, index: usize) -> String {
+    if index == 0 { name.to_owned() } else { format!("{name}{}", index + 1) }
 }
 
-fn string(text: &str) -> String {
-    let is_better_raw = text.contains('"') && !text.contains(|c: char| c == '`' || c == '\u{feff}' || c.is_control());
-    if is_better_raw { format!("`{text}`") } else { quoted(text) }
-}
-
-/// To reflection, a rune or a byte is just a number.
+/// Writes a rune or a byte as a character. The probe prints it as a number, since reflection cannot tell.
 fn readable(literal: &str, kind: &str) -> String {
-    let letter =
-        literal.parse().ok().and_then(char::from_u32).filter(|own| own.is_alphanumeric() || " .,-_/:".contains(*own));
-    letter.filter(|_| kind == "rune" || kind == "byte").map_or(literal.to_owned(), |own| format!("'{own}'"))
+    let letter = literal
+        .parse()
+        .ok()
+        .and_then(char::from_u32)
+        .filter(|letter| letter.is_alphanumeric() || " .,-_/:".contains(*letter));
+    letter.filter(|_| kind == "rune" || kind == "byte").map_or(literal.to_owned(), |letter| format!("'{letter}'"))
 }
 
 fn rounded(literal: &str, kind: &str) -> String {

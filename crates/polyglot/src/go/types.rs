@@ -1,4 +1,4 @@
-//! Go's types as the engine's.
+//! Translates Go's types into those that the search makes inputs for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,41 +6,46 @@ use tree_sitter::Node;
 
 use super::fakes::Fake;
 use super::package::Package;
-use crate::model::{DEEPEST_TYPE, Param, Type};
+use crate::model::{MAX_TYPE_DEPTH, Param, Type};
 use crate::syntax::{Parsed, fields, parts};
 use crate::value::Value;
 
-/// Their zero value is the only one that a test should give them.
-const LEFT_OUT: [&str; 3] = ["sync.Mutex", "sync.RWMutex", "sync.Once"];
+/// A test should leave a field of these types at its zero value.
+const SKIPPED_FIELD_TYPES: [&str; 3] = ["sync.Mutex", "sync.RWMutex", "sync.Once"];
 
+/// Reads the types of one package, and collects the fakes that its functions need.
 pub(super) struct Types<'a> {
     pub(super) package: &'a Package,
     pub(super) fakes: Vec<Fake>,
-    /// In the package and its tests.
+    /// The names that the package and its tests declare.
     pub(super) taken: BTreeSet<String>,
     declared: BTreeMap<&'a str, (&'a Parsed, Node<'a>)>,
     constants: Vec<(&'a str, &'a str)>,
-    /// The named types that are being read, of which one may hold itself.
+    /// The named types that are being read now, for noticing one that holds itself.
     open: std::cell::RefCell<Vec<String>>,
 }
 
 impl<'a> Types<'a> {
     pub(super) fn new(package: &'a Package, taken: BTreeSet<String>) -> Self {
-        let types = package.declarations().filter(|(_, own)| matches!(own.node.kind(), "type_spec" | "type_alias"));
-        let declared = types.filter_map(|(file, own)| Some((own.name, (file, own.node.child_by_field_name("type")?))));
+        let types = package
+            .declarations()
+            .filter(|(_, declaration)| matches!(declaration.node.kind(), "type_spec" | "type_alias"));
+        let declared = types.filter_map(|(file, declaration)| {
+            Some((declaration.name, (file, declaration.node.child_by_field_name("type")?)))
+        });
         let (fakes, open) = Default::default();
         Self { package, fakes, taken, declared: declared.collect(), constants: package.typed_constants(), open }
     }
 
     /// A parameter, or a field that stands for one. An interface of the package's gets a fake.
     pub(super) fn param(&mut self, file: &Parsed, name: &str, kind: Node) -> Param {
-        let spelling = file.of(kind).to_owned();
-        if spelling == "context.Context" {
-            return Param { spelling, ..Param::new(name, Type::Fixed("context.Background()")) };
+        let go_type = file.of(kind).to_owned();
+        if go_type == "context.Context" {
+            return Param { go_type, ..Param::new(name, Type::Fixed("context.Background()")) };
         }
-        match self.fake_of(&spelling) {
-            Some((fake, kind)) => Param { spelling: format!("*{fake}"), ..Param::new(name, kind) },
-            None => Param { spelling, ..Param::new(name, self.plain(file, kind, 0)) },
+        match self.fake_of(&go_type) {
+            Some((fake, kind)) => Param { go_type: format!("*{fake}"), ..Param::new(name, kind) },
+            None => Param { go_type, ..Param::new(name, self.plain(file, kind, 0)) },
         }
     }
 
@@ -54,17 +59,17 @@ impl<'a> Types<'a> {
     }
 
     pub(super) fn fields_of(&mut self, name: &str) -> Option<Vec<Param>> {
-        let (file, definition) = self.definition(name).filter(|(_, own)| own.kind() == "struct_type")?;
+        let (file, definition) = self.definition(name).filter(|(_, definition)| definition.kind() == "struct_type")?;
         Some(struct_fields(file, definition).into_iter().map(|(name, kind)| self.param(file, name, kind)).collect())
     }
 
     pub(super) fn plain(&self, file: &Parsed, kind: Node, depth: usize) -> Type {
         let inner = |node: Option<Node>| node.map_or(Type::Opaque, |node| self.plain(file, node, depth + 1));
         match kind.kind() {
-            _ if depth > DEEPEST_TYPE => Type::Opaque,
+            _ if depth > MAX_TYPE_DEPTH => Type::Opaque,
             "type_identifier" => self.named(file.of(kind), depth),
             "qualified_type" if file.of(kind) == "time.Duration" => {
-                Type::Either(self.package.durations().iter().map(|own| Type::spelled(own)).collect())
+                Type::Either(self.package.durations().iter().map(|duration| Type::spelled(duration)).collect())
             }
             "slice_type" => match file.field(kind, "element") {
                 "byte" | "rune" => Type::Text,
@@ -84,14 +89,17 @@ impl<'a> Types<'a> {
             }
             // Only a struct's address can be written in place.
             "pointer_type" => match inner(kind.named_child(0)) {
-                own @ Type::Record(_) => own,
+                record @ Type::Record(_) => record,
                 _ => Type::Opaque,
             },
             "struct_type" if depth > 0 => {
-                let field = |(name, own): (&str, Node)| {
-                    let is_open =
-                        self.open.borrow().iter().any(|open| file.of(own).trim_start_matches(['*', '[', ']']) == open);
-                    (name.to_owned(), if is_open { Type::Exactly(Value::Null) } else { inner(Some(own)) })
+                let field = |(name, field_type): (&str, Node)| {
+                    let is_open = self
+                        .open
+                        .borrow()
+                        .iter()
+                        .any(|open| file.of(field_type).trim_start_matches(['*', '[', ']']) == open);
+                    (name.to_owned(), if is_open { Type::Exactly(Value::Null) } else { inner(Some(field_type)) })
                 };
                 Type::Record(struct_fields(file, kind).into_iter().map(field).collect())
             }
@@ -107,12 +115,15 @@ impl<'a> Types<'a> {
         self.open.borrow_mut().push(name.to_owned());
         let underlying = self.plain(file, definition, depth + 1);
         self.open.borrow_mut().pop();
-        let own = self.constants.iter().filter(|(_, kind)| *kind == name).map(|(constant, _)| Type::spelled(constant));
-        match (Vec::from_iter(own), &underlying) {
+        let constants =
+            self.constants.iter().filter(|(_, kind)| *kind == name).map(|(constant, _)| Type::spelled(constant));
+        match (Vec::from_iter(constants), &underlying) {
             (none, _) if none.is_empty() => underlying,
-            // One that is none of the constants reaches a switch's default.
-            (own, Type::Text) => Type::Either([own, vec![Type::Exactly(Value::Text("unknown".into()))]].concat()),
-            (own, _) => Type::Either([own, vec![Type::Exactly(Value::Number(99.0))]].concat()),
+            // One value that is none of the constants is added, to reach a switch's default.
+            (constants, Type::Text) => {
+                Type::Either([constants, vec![Type::Exactly(Value::Text("unknown".into()))]].concat())
+            }
+            (constants, _) => Type::Either([constants, vec![Type::Exactly(Value::Number(99.0))]].concat()),
         }
     }
 }
@@ -137,7 +148,9 @@ fn built_in(name: &str) -> Type {
 fn struct_fields<'a>(file: &'a Parsed, definition: Node<'a>) -> Vec<(&'a str, Node<'a>)> {
     let mut found = Vec::new();
     for field in definition.named_child(0).map(parts).unwrap_or_default() {
-        let Some(kind) = field.child_by_field_name("type").filter(|own| !LEFT_OUT.contains(&file.of(*own))) else {
+        let Some(kind) =
+            field.child_by_field_name("type").filter(|kind| !SKIPPED_FIELD_TYPES.contains(&file.of(*kind)))
+        else {
             continue;
         };
         let names: Vec<&str> = fields(field, "name").into_iter().map(|name| file.of(name)).collect();

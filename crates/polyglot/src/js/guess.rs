@@ -1,4 +1,4 @@
-//! The type of a parameter that has none, from how the code uses it.
+//! Guesses the type of a parameter that has none, from how the code uses it.
 
 use std::collections::BTreeMap;
 
@@ -15,11 +15,11 @@ const OF_LISTS: &str = "map filter reduce forEach some every find findIndex find
 const OF_EITHER: &str = "length slice includes indexOf lastIndexOf concat at";
 const OF_NUMBERS: &str = "toFixed toPrecision";
 const NAMES_OF_TEXT: &str = "name text str string s word title email url path id sku key code message input line label";
-const DEEPEST: usize = 4;
+const MAX_DEPTH: usize = 4;
 
-/// What the uses of one value say of it.
+/// What the uses of one value show about its type.
 #[derive(Default)]
-struct Signs<'a> {
+struct Usage<'a> {
     stated: Vec<Type>,
     is_text: bool,
     is_number: bool,
@@ -33,29 +33,30 @@ struct Signs<'a> {
     order: Vec<&'a str>,
 }
 
-pub(super) fn of_pattern(parsed: &Parsed, pattern: Node, default: Option<Node>, scope: Node) -> Type {
+pub(super) fn type_from_pattern(parsed: &Parsed, pattern: Node, default: Option<Node>, scope: Node) -> Type {
     let uses = |name: Node| uses_of(parsed, parsed.of(name), scope);
-    match (pattern.kind(), default.map(|own| own.kind())) {
+    match (pattern.kind(), default.map(|default| default.kind())) {
         ("object_pattern", _) => {
             let field = |entry: Node| {
                 let name = entry.child_by_field_name("left").or(entry.child_by_field_name("key")).unwrap_or(entry);
                 let default = entry.child_by_field_name("right");
-                let kind = of_pattern(parsed, entry.child_by_field_name("value").unwrap_or(name), default, scope);
+                let kind =
+                    type_from_pattern(parsed, entry.child_by_field_name("value").unwrap_or(name), default, scope);
                 (parsed.of(name).to_owned(), if default.is_some() { optional(kind) } else { kind })
             };
-            Type::Record(parts(pattern).into_iter().filter(|own| own.kind() != "rest_pattern").map(field).collect())
+            Type::Record(parts(pattern).into_iter().filter(|entry| entry.kind() != "rest_pattern").map(field).collect())
         }
         ("array_pattern", _) => {
-            Type::Tuple(parts(pattern).into_iter().map(|own| of_pattern(parsed, own, None, scope)).collect())
+            Type::Tuple(parts(pattern).into_iter().map(|item| type_from_pattern(parsed, item, None, scope)).collect())
         }
         (_, Some("number")) => Type::Number,
         (_, Some("string")) => Type::Text,
         (_, Some("true" | "false")) => Type::Bool,
-        ("rest_pattern", _) => match pattern.named_child(0).map(|name| of_uses(parsed, "", uses(name), 0)) {
+        ("rest_pattern", _) => match pattern.named_child(0).map(|name| type_from_uses(parsed, "", uses(name), 0)) {
             Some(list @ Type::List(_)) => list,
             _ => Type::List(Box::new(Type::Number)),
         },
-        _ => of_uses(parsed, parsed.of(pattern), uses(pattern), 0),
+        _ => type_from_uses(parsed, parsed.of(pattern), uses(pattern), 0),
     }
 }
 
@@ -65,20 +66,20 @@ fn uses_of<'a>(parsed: &Parsed, name: &str, scope: Node<'a>) -> Vec<Node<'a>> {
         .collect()
 }
 
-fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: usize) -> Type {
-    let (mut signs, mut done) = (Signs::default(), 0);
+fn type_from_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: usize) -> Type {
+    let (mut usage, mut done) = (Usage::default(), 0);
     while let Some(node) = uses.get(done).copied().filter(|_| done < 400) {
         done += 1;
-        let aliases = signs.note(parsed, node);
+        let aliases = usage.note(parsed, node);
         uses.extend(aliases.into_iter().filter(|alias| !uses.contains(alias)).collect::<Vec<_>>());
     }
     let inner = |name: &str, uses: Vec<Node<'a>>| {
-        if depth < DEEPEST { of_uses(parsed, name, uses, depth + 1) } else { Type::Number }
+        if depth < MAX_DEPTH { type_from_uses(parsed, name, uses, depth + 1) } else { Type::Number }
     };
     let words = testcraft_domain::snake_case(name);
     let sounds_like_text = has(NAMES_OF_TEXT, words.rsplit('_').next().unwrap_or_default());
-    let kind = match signs {
-        Signs { ref calls, .. } if !calls.is_empty() => {
+    let kind = match usage {
+        Usage { ref calls, .. } if !calls.is_empty() => {
             let is_async =
                 calls.iter().any(|call| call.parent().is_some_and(|outer| outer.kind() == "await_expression"));
             let is_ignored = |call: &Node| {
@@ -89,34 +90,34 @@ fn of_uses<'a>(parsed: &'a Parsed, name: &str, mut uses: Vec<Node<'a>>, depth: u
             let answer = if calls.iter().all(is_ignored) { nothing() } else { inner(name, calls.clone()) };
             Type::Mock { answer: Box::new(answer), is_async }
         }
-        Signs { is_text: true, .. } => Type::Text,
-        Signs { ref order, ref fields, .. } if !order.is_empty() => {
+        Usage { is_text: true, .. } => Type::Text,
+        Usage { ref order, ref fields, .. } if !order.is_empty() => {
             Type::Record(order.iter().map(|name| ((*name).to_owned(), inner(name, fields[name].clone()))).collect())
         }
-        Signs { is_list: true, ref items, .. } => {
+        Usage { is_list: true, ref items, .. } => {
             Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
         }
-        Signs { has_length: true, ref items, .. } if !sounds_like_text && name.ends_with('s') => {
+        Usage { has_length: true, ref items, .. } if !sounds_like_text && name.ends_with('s') => {
             Type::List(Box::new(inner(name.trim_end_matches('s'), items.clone())))
         }
-        Signs { has_length: true, .. } => Type::Text,
-        Signs { is_number: true, .. } => Type::Number,
+        Usage { has_length: true, .. } => Type::Text,
+        Usage { is_number: true, .. } => Type::Number,
         _ if sounds_like_text => Type::Text,
-        Signs { is_tested: true, .. } => return Type::Bool,
+        Usage { is_tested: true, .. } => return Type::Bool,
         _ => Type::Number,
     };
-    let absent = signs.is_tested.then(nothing);
-    match [signs.stated, Vec::from_iter(absent)].concat() {
+    let absent = usage.is_tested.then(nothing);
+    match [usage.stated, Vec::from_iter(absent)].concat() {
         none if none.is_empty() => kind,
         others => Type::either([vec![kind.clone(), kind], others].concat()),
     }
 }
 
-impl<'a> Signs<'a> {
-    /// And gives the other expressions that hold the same value.
+impl<'a> Usage<'a> {
+    /// Notes one use of the value, and gives the other expressions that hold the same value.
     fn note(&mut self, parsed: &'a Parsed, node: Node<'a>) -> Vec<Node<'a>> {
         let Some(outer) = node.parent() else { return Vec::new() };
-        let scope = ancestors(node).filter(|own| own.kind() != "program").last().unwrap_or(outer);
+        let scope = ancestors(node).filter(|outer| outer.kind() != "program").last().unwrap_or(outer);
         let is = |field: &str| outer.child_by_field_name(field) == Some(node);
         let named = |field: &str| uses_of(parsed, parsed.field(outer, field), scope);
         match (outer.kind(), parsed.field(outer, "operator")) {
@@ -144,7 +145,7 @@ impl<'a> Signs<'a> {
                 self.is_list = true;
                 self.items.extend(uses_of(parsed, parsed.field(outer, "left"), outer));
             }
-            ("spread_element", _) => self.is_list |= outer.parent().is_some_and(|own| own.kind() != "object"),
+            ("spread_element", _) => self.is_list |= outer.parent().is_some_and(|parent| parent.kind() != "object"),
             ("unary_expression", "typeof") => self.stated.extend([Type::Number, Type::Text]),
             ("unary_expression", "!")
             | ("binary_expression", "&&" | "||")
@@ -168,7 +169,8 @@ impl<'a> Signs<'a> {
                 self.is_number |= callee.starts_with("Math.") || callee.starts_with("Number.is");
                 self.is_text |= callee.ends_with(".test") || callee.ends_with(".exec") || callee.contains("parse");
                 self.is_list |= callee == "Array.isArray";
-                return passed_on(parsed, callee, parts(outer).iter().position(|own| *own == node)).unwrap_or_default();
+                return passed_on(parsed, callee, parts(outer).iter().position(|argument| *argument == node))
+                    .unwrap_or_default();
             }
             _ => {}
         }
@@ -187,7 +189,7 @@ impl<'a> Signs<'a> {
                 && (name != "find" || parsed.of(call.unwrap_or(member)).contains("=>")) =>
             {
                 self.is_list = true;
-                let Some(callback) = call.and_then(|own| own.child_by_field_name("arguments")?.named_child(0)) else {
+                let Some(callback) = call.and_then(|call| call.child_by_field_name("arguments")?.named_child(0)) else {
                     return;
                 };
                 let item = super::parameters(callback).get(usize::from(name == "reduce")).copied();

@@ -1,5 +1,7 @@
-//! Which functions may touch the world. Node.js has no hook that would tell afterwards, and users run tests unconfined,
-//! so the engine calls only what it can see to be free of that. A name that it cannot place is not.
+//! Finds the JavaScript functions that may have side effects or vary from run to run.
+//!
+//! Users run their tests unconfined, so the search calls only what can be seen to be free of both. A name that cannot
+//! be resolved counts as a hazard.
 
 use std::collections::BTreeSet;
 
@@ -17,25 +19,28 @@ const HARMLESS_GLOBALS: &str = "undefined NaN Infinity arguments Array ArrayBuff
     structuredClone";
 const HARMLESS_PACKAGES: &str =
     "assert big.js buffer classnames clsx decimal.js lodash lodash-es path querystring ramda semver url util zod";
-/// Of those, wherever they come from.
-const CHANCE: &str = "random now sample sampleSize shuffle uniqueId debounce throttle";
+/// Functions whose results vary, even in a harmless package.
+const NONDETERMINISTIC: &str = "random now sample sampleSize shuffle uniqueId debounce throttle";
 const MUTATORS: &str = "push pop shift unshift splice set add delete clear";
-/// What may not even be used while a module is imported. Reading is harmless then, and so is a logger or a router.
+/// Modules and globals that may not even be used during an import. Reading a file is harmless then, and so is making a
+/// logger or a router.
 const DANGEROUS: &str = "fs fs-extra child_process execa shelljs rimraf net http https dgram tls cluster worker_threads \
     axios node-fetch fetch setInterval";
 const READERS: [&str; 5] = ["read", "exists", "stat", "createServer", "Agent"];
 const MAX_HOPS: usize = 4;
 
+/// Which hazards to look for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Concern {
-    /// Also what makes a result differ from run to run.
+enum HazardLevel {
+    /// Side effects, and whatever makes a result differ from run to run.
     Any,
+    /// Only the use of files, processes and the network.
     Danger,
 }
 
 /// Why the definition, or what it leads to, may not be called.
 pub(super) fn of(module: &Module, name: &str) -> Option<String> {
-    reached_from(module, name, Concern::Any, 0)
+    reached_from(module, name, HazardLevel::Any, 0)
 }
 
 /// Why the module, with those that it imports, may not even be imported.
@@ -44,8 +49,8 @@ pub(super) fn on_import(module: &Module, seen: &mut BTreeSet<String>) -> Option<
         return None;
     }
     let is_deferred = |outer: Node| {
-        let caller = ancestors(outer).find(|own| own.kind() != "parenthesized_expression");
-        let is_called_at_once = caller.is_some_and(|own| own.kind() == "call_expression");
+        let caller = ancestors(outer).find(|outer| outer.kind() != "parenthesized_expression");
+        let is_called_at_once = caller.is_some_and(|caller| caller.kind() == "call_expression");
         outer.kind() == "class_body"
             || super::FUNCTIONS.contains(&outer.kind()) && !is_called_at_once
             || outer.kind() == "method_definition"
@@ -55,33 +60,33 @@ pub(super) fn on_import(module: &Module, seen: &mut BTreeSet<String>) -> Option<
         .nodes()
         .into_iter()
         .filter(|node| node.kind() == "call_expression" && !ancestors(*node).any(is_deferred));
-    let own = calls.filter_map(|call| call.child_by_field_name("function")).find_map(|callee| {
-        let (text, root) = (module.parsed.of(callee), root_of(callee).map_or("", |own| module.parsed.of(own)));
+    let hazard = calls.filter_map(|call| call.child_by_field_name("function")).find_map(|callee| {
+        let (text, root) = (module.parsed.of(callee), root_of(callee).map_or("", |root| module.parsed.of(root)));
         let last = text.rsplit('.').next().unwrap_or_default();
         let is_harmless = text == "require" || READERS.iter().any(|start| last.starts_with(start));
-        let is_required = descendants(callee).any(|own| requires_danger(module, own));
+        let is_required = descendants(callee).any(|part| requires_danger(module, part));
         let is_dangerous = matches!(last, "listen" | "connect")
-            || !is_harmless && (is_required || reached_from(module, root, Concern::Danger, 0).is_some());
+            || !is_harmless && (is_required || reached_from(module, root, HazardLevel::Danger, 0).is_some());
         is_dangerous.then(|| format!("importing {} calls {}", module.path.name(), crate::syntax::shortened(text, 40)))
     });
-    own.or_else(|| module.specifiers.iter().find_map(|from| module.visit(from, |other| on_import(other, seen))?))
+    hazard.or_else(|| module.specifiers.iter().find_map(|from| module.visit(from, |other| on_import(other, seen))?))
 }
 
-fn reached_from(module: &Module, name: &str, concern: Concern, hops: usize) -> Option<String> {
+fn reached_from(module: &Module, name: &str, level: HazardLevel, hops: usize) -> Option<String> {
     let (parsed, mut seen, mut open) = (module.parsed, BTreeSet::from([name]), vec![name]);
     while let Some(name) = open.pop() {
         let sources = if module.bindings.contains_key(name) { Vec::new() } else { sources_of(module, name) };
         let hazard = match module.bindings.get(name) {
-            Some((from, own)) => imported(module, from, own, concern, hops),
+            Some((from, export)) => imported(module, from, export, level, hops),
             None if !sources.is_empty() => None,
-            None if concern == Concern::Danger => has(DANGEROUS, name).then(|| name.to_owned()),
+            None if level == HazardLevel::Danger => has(DANGEROUS, name).then(|| name.to_owned()),
             None => (!has(HARMLESS_GLOBALS, name) && name != "Date").then(|| format!("it uses {name}")),
         };
         if hazard.is_some() {
             return hazard;
         }
         for node in sources.into_iter().flat_map(descendants) {
-            if let Some(hazard) = unsteadiness(module, node).filter(|_| concern == Concern::Any) {
+            if let Some(hazard) = nondeterminism(module, node).filter(|_| level == HazardLevel::Any) {
                 return Some(hazard);
             }
             if requires_danger(module, node) {
@@ -89,14 +94,14 @@ fn reached_from(module: &Module, name: &str, concern: Concern, hops: usize) -> O
             }
             let is_a_use = matches!(node.kind(), "identifier" | "shorthand_property_identifier")
                 && !ancestors(node).any(|outer| outer.kind() == "type_annotation");
-            let own = parsed.of(node);
+            let used = parsed.of(node);
             if is_a_use
-                && !["module", "exports"].contains(&own)
-                && !seen.contains(own)
-                && !is_local_in_js(parsed, own, node)
+                && !["module", "exports"].contains(&used)
+                && !seen.contains(used)
+                && !is_local_in_js(parsed, used, node)
             {
-                seen.insert(own);
-                open.push(own);
+                seen.insert(used);
+                open.push(used);
             }
         }
     }
@@ -114,61 +119,62 @@ fn sources_of<'a>(module: &Module<'a>, name: &str) -> Vec<Node<'a>> {
     let gives_a_value = |node: &Node<'a>| {
         let targets = match node.kind() {
             "variable_declarator" => {
-                node.child_by_field_name("name").map(|own| bound_by(parsed, own)).unwrap_or_default()
+                node.child_by_field_name("name").map(|name| bound_by(parsed, name)).unwrap_or_default()
             }
             "assignment_expression" => {
-                Vec::from_iter(node.child_by_field_name("left").and_then(root_of).map(|own| parsed.of(own)))
+                Vec::from_iter(node.child_by_field_name("left").and_then(root_of).map(|root| parsed.of(root)))
             }
             _ => return false,
         };
         targets.contains(&name) && !is_local_in_js(parsed, name, *node)
     };
-    let statements = parsed.top_level().into_iter().filter(|own| parsed.of(*own).contains(name));
+    let statements = parsed.top_level().into_iter().filter(|statement| parsed.of(*statement).contains(name));
     statements.flat_map(descendants).filter(gives_a_value).chain(module.definition(name)).collect()
 }
 
-fn imported(module: &Module, from: &str, name: &str, concern: Concern, hops: usize) -> Option<String> {
+fn imported(module: &Module, from: &str, name: &str, level: HazardLevel, hops: usize) -> Option<String> {
     let package = from.trim_start_matches("node:").split('/').next().unwrap_or_default();
-    let is_chance = has(CHANCE, name) || has(CHANCE, from.rsplit('/').next().unwrap_or_default());
-    if name.starts_with("type ") || from.ends_with(".json") || has(HARMLESS_PACKAGES, package) && !is_chance {
+    let is_nondeterministic =
+        has(NONDETERMINISTIC, name) || has(NONDETERMINISTIC, from.rsplit('/').next().unwrap_or_default());
+    if name.starts_with("type ") || from.ends_with(".json") || has(HARMLESS_PACKAGES, package) && !is_nondeterministic {
         return None;
     }
     let there = |other: &Module| match other.exports.get(name) {
-        Some(local) if !other.is_common_js || name != "default" => reached_from(other, local, concern, hops + 1),
+        Some(local) if !other.is_common_js || name != "default" => reached_from(other, local, level, hops + 1),
         _ if other.exports.is_empty() || other.parsed.text.contains("export *") => {
-            (concern == Concern::Any).then(|| format!("it may use anything of {from}"))
+            (level == HazardLevel::Any).then(|| format!("it may use anything of {from}"))
         }
-        _ => other.exports.values().find_map(|local| reached_from(other, local, concern, hops + 1)),
+        _ => other.exports.values().find_map(|local| reached_from(other, local, level, hops + 1)),
     };
     let visited = (hops < MAX_HOPS).then(|| module.visit(from, there)).flatten();
-    visited.unwrap_or_else(|| (concern == Concern::Any || has(DANGEROUS, package)).then(|| format!("it uses {from}")))
+    visited.unwrap_or_else(|| (level == HazardLevel::Any || has(DANGEROUS, package)).then(|| format!("it uses {from}")))
 }
 
-/// The clock, chance, and a change to a variable of the module.
-fn unsteadiness(module: &Module, node: Node) -> Option<String> {
+/// Describes a use of the clock or of randomness, or a change to a variable of the module.
+fn nondeterminism(module: &Module, node: Node) -> Option<String> {
     let (parsed, outer) = (module.parsed, node.parent()?);
     let changed = |target: Option<Node>| {
         let root = root_of(target?)?;
-        let is_in_a_function =
-            ancestors(node).any(|own| super::FUNCTIONS.contains(&own.kind()) || own.kind() == "method_definition");
+        let is_in_a_function = ancestors(node)
+            .any(|outer| super::FUNCTIONS.contains(&outer.kind()) || outer.kind() == "method_definition");
         (is_in_a_function && !is_local_in_js(parsed, parsed.of(root), root))
             .then(|| format!("it changes {}", parsed.of(root)))
     };
     match node.kind() {
         "identifier" if parsed.of(node) == "Date" => {
             let is_given_a_time = outer.kind() == "new_expression"
-                && outer.child_by_field_name("arguments").is_some_and(|own| !parts(own).is_empty());
-            let is_steady = is_given_a_time
+                && outer.child_by_field_name("arguments").is_some_and(|arguments| !parts(arguments).is_empty());
+            let is_deterministic = is_given_a_time
                 || matches!(parsed.field(outer, "property"), "UTC" | "parse")
                 || outer.kind() == "binary_expression";
-            (!is_steady).then(|| "it reads the clock".to_owned())
+            (!is_deterministic).then(|| "it reads the clock".to_owned())
         }
-        "member_expression" if has(CHANCE, parsed.field(node, "property")) => {
-            let owner = node.child_by_field_name("object").filter(|own| own.kind() == "identifier")?;
+        "member_expression" if has(NONDETERMINISTIC, parsed.field(node, "property")) => {
+            let owner = node.child_by_field_name("object").filter(|owner| owner.kind() == "identifier")?;
             (!is_local_in_js(parsed, parsed.of(owner), owner)).then(|| format!("it uses {}", parsed.of(node)))
         }
         "member_expression" if has(MUTATORS, parsed.field(node, "property")) && outer.kind() == "call_expression" => {
-            changed(Some(node).filter(|own| !parsed.of(*own).contains('(')))
+            changed(Some(node).filter(|member| !parsed.of(*member).contains('(')))
         }
         "assignment_expression" | "augmented_assignment_expression" => changed(node.child_by_field_name("left")),
         "update_expression" => changed(node.child_by_field_name("argument")),

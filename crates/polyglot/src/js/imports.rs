@@ -1,16 +1,18 @@
-//! Imports, in either module system: read, joined and written again.
+//! Reads, merges and writes imports, as ES modules or as CommonJS.
 
 use std::collections::BTreeSet;
 
+use testcraft_render::js;
+use testcraft_render::layout::Doc;
 use tree_sitter::Node;
 
-use crate::fold::folded;
-use crate::syntax::{Parsed, descendants, parts, quoted, unquoted};
+use crate::syntax::{Parsed, descendants, parts, unquoted};
 
+/// The names that one statement imports from one module.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Import {
     pub(crate) from: String,
-    /// Each local name, and what it is there: a name, `default`, `*`, or for a type `type Name`.
+    /// Pairs of a local name and the export that it stands for: a name, `default`, `*`, or `type Name` for a type.
     pub(crate) names: BTreeSet<(String, String)>,
     pub(crate) is_require: bool,
 }
@@ -22,9 +24,10 @@ pub(crate) fn import_of(parsed: &Parsed, statement: Node) -> Option<Import> {
             ("identifier", "import_clause") => Some((parsed.of(node).to_owned(), "default".to_owned())),
             ("identifier", "namespace_import") => Some((parsed.of(node).to_owned(), "*".to_owned())),
             ("import_specifier", _) => {
-                let (own, is_type) = (parsed.field(node, "name"), is_of_types || parsed.of(node).starts_with("type "));
-                let local = node.child_by_field_name("alias").map_or(own, |alias| parsed.of(alias));
-                Some((local.to_owned(), format!("{}{own}", if is_type { "type " } else { "" })))
+                let (export, is_type) =
+                    (parsed.field(node, "name"), is_of_types || parsed.of(node).starts_with("type "));
+                let local = node.child_by_field_name("alias").map_or(export, |alias| parsed.of(alias));
+                Some((local.to_owned(), format!("{}{export}", if is_type { "type " } else { "" })))
             }
             _ => None,
         };
@@ -32,12 +35,12 @@ pub(crate) fn import_of(parsed: &Parsed, statement: Node) -> Option<Import> {
         return Some(Import { from, names: descendants(statement).filter_map(name).collect(), is_require: false });
     }
     let [declarator] = parts(statement)[..] else { return None };
-    let call = declarator.child_by_field_name("value").filter(|own| parsed.field(*own, "function") == "require")?;
-    let from = call.child_by_field_name("arguments")?.named_child(0).filter(|own| own.kind() == "string")?;
+    let call = declarator.child_by_field_name("value").filter(|call| parsed.field(*call, "function") == "require")?;
+    let from = call.child_by_field_name("arguments")?.named_child(0).filter(|argument| argument.kind() == "string")?;
     let name = |entry: Node| {
-        let [local, own] =
+        let [local, export] =
             ["value", "key"].map(|field| parsed.of(entry.child_by_field_name(field).unwrap_or(entry)).to_owned());
-        (local, own)
+        (local, export)
     };
     let names = match declarator.child_by_field_name("name")? {
         pattern if pattern.kind() == "object_pattern" => parts(pattern).into_iter().map(name).collect(),
@@ -46,35 +49,37 @@ pub(crate) fn import_of(parsed: &Parsed, statement: Node) -> Option<Import> {
     Some(Import { from: unquoted(parsed.of(from)), names, is_require: true })
 }
 
-/// Packages first, and each module once. Names that `is_used` does not know of are left out.
+/// The import statements, with packages first and each module once. Names that `is_used` rejects are left out.
 pub(crate) fn imports_text(imports: &[Import], is_used: &dyn Fn(&str) -> bool) -> String {
     let (mut joined, mut bound): (Vec<Import>, BTreeSet<&str>) = Default::default();
     for import in imports {
         let names = import.names.iter().filter(|(local, _)| is_used(local) && bound.insert(local)).cloned().collect();
-        match joined.iter_mut().find(|own| own.from == import.from) {
-            Some(own) => own.names.extend::<BTreeSet<_>>(names),
+        match joined.iter_mut().find(|known| known.from == import.from) {
+            Some(known) => known.names.extend::<BTreeSet<_>>(names),
             None if names.is_empty() && !import.names.is_empty() => {}
             None => joined.push(Import { names, ..import.clone() }),
         }
     }
     joined.sort_by_key(|import| import.from.starts_with('.'));
-    joined.iter().flat_map(statements).map(|line| folded(&line, "", "  ", 80)).collect()
+    joined.iter().flat_map(statements).map(|statement| js::lines(&statement, 0)).collect()
 }
 
-fn statements(import: &Import) -> Vec<String> {
-    let (whole, named): (Vec<_>, Vec<_>) = import.names.iter().partition(|(_, own)| own == "default" || own == "*");
-    let entry = |(local, own): &(String, String)| match import.is_require {
-        _ if own.trim_start_matches("type ") == local => own.clone(),
-        true => format!("{own}: {local}"),
-        false => format!("{own} as {local}"),
+fn statements(import: &Import) -> Vec<Doc> {
+    let (whole, named): (Vec<_>, Vec<_>) =
+        import.names.iter().partition(|(_, export)| export == "default" || export == "*");
+    let entry = |(local, export): &(String, String)| match import.is_require {
+        _ if export.trim_start_matches("type ") == local => export.clone(),
+        true => format!("{export}: {local}"),
+        false => format!("{export} as {local}"),
     };
-    let list =
-        (!named.is_empty()).then(|| format!("{{ {} }}", Vec::from_iter(named.into_iter().map(entry)).join(", ")));
-    let whole = whole.into_iter().map(|(local, own)| if own == "*" { format!("* as {local}") } else { local.clone() });
-    let from = quoted(&import.from);
-    let statement = |names: String| match import.is_require {
-        true => format!("const {names} = require({from});"),
-        false => format!("import {names} from {from};"),
+    let list = (!named.is_empty()).then(|| js::braces(named.into_iter().map(entry).map(Doc::text)));
+    let whole =
+        whole.into_iter().map(|(local, export)| if export == "*" { format!("* as {local}") } else { local.clone() });
+    let from = js::string(&import.from);
+    let statement = |names: Doc| match import.is_require {
+        true => Doc::text("const ").then(names).then(format!(" = require({from});")),
+        false => Doc::text("import ").then(names).then(format!(" from {from};")),
     };
-    whole.chain(list).map(statement).chain(import.names.is_empty().then(|| format!("import {from};"))).collect()
+    let for_effect = import.names.is_empty().then(|| format!("import {from};").into());
+    whole.map(Doc::text).chain(list).map(statement).chain(for_effect).collect()
 }

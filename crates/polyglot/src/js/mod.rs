@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript: what their functions take, which of them are safe to call, and tests of them.
+//! Reads a JavaScript or TypeScript file: what its functions take, and which of them are safe to call.
 
 mod guess;
 mod hazards;
@@ -10,6 +10,7 @@ mod types;
 use std::collections::BTreeMap;
 
 use testcraft_domain::RepoPath;
+use testcraft_render::js::is_identifier;
 use tree_sitter::Node;
 
 pub(crate) use self::imports::{Import, import_of, imports_text};
@@ -20,7 +21,7 @@ pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_si
 use self::types::Types;
 use crate::model::{self, Function, Param, Receiver, Repository, Type};
 use crate::syntax::{Parsed, has_token, parts};
-use crate::value::{Value, is_js_name};
+use crate::value::Value;
 
 pub(crate) const FUNCTIONS: [&str; 5] = [
     "function_declaration",
@@ -30,21 +31,23 @@ pub(crate) const FUNCTIONS: [&str; 5] = [
     "generator_function",
 ];
 
-pub(crate) struct Home {
+/// What a test needs to know to import from a JavaScript or TypeScript file.
+pub(crate) struct ModuleInfo {
     pub(crate) imported: Vec<RepoPath>,
     /// Where a test finds each name that it may use, and what it is called there. `default` is the module's own.
     pub(crate) names: BTreeMap<String, (RepoPath, String)>,
     is_common_js: bool,
-    /// Its relative imports end in `.js` or `.ts`.
+    /// The extension that its relative imports have, if it is `.js` or `.ts`.
     has_endings: Option<&'static str>,
 }
 
-pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> (Vec<Function>, model::Home) {
+pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> (Vec<Function>, model::FileContext) {
     let module = Module::new(path, parsed, repository);
     let (types, mut functions, mut names) = (Types::new(repository), Vec::new(), BTreeMap::new());
     let on_import = hazards::on_import(&module, &mut Default::default());
     for (local, node) in module.definitions() {
-        let exported = module.exports.iter().find(|(_, own)| **own == local).map(|(name, _)| name.as_str());
+        let exported =
+            module.exports.iter().find(|(_, local_name)| **local_name == local).map(|(name, _)| name.as_str());
         let name = exported.filter(|name| *name != "default").unwrap_or(&local);
         let mut found = match node.kind() {
             "class_declaration" | "class" => methods(&module, &types, name, node),
@@ -64,7 +67,7 @@ pub(crate) fn read(path: &RepoPath, parsed: &Parsed, repository: Repository) -> 
     let ends =
         |ending: &&str| module.bindings.values().any(|(from, _)| from.starts_with('.') && from.ends_with(ending));
     let (is_common_js, has_endings) = (module.is_common_js, [".js", ".ts"].into_iter().find(ends));
-    (functions, model::Home::Js(Home { imported: module.imported(), names, is_common_js, has_endings }))
+    (functions, model::FileContext::Js(ModuleInfo { imported: module.imported(), names, is_common_js, has_endings }))
 }
 
 fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Function> {
@@ -72,13 +75,14 @@ fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Funct
     let members: Vec<Node> = node.child_by_field_name("body").map(parts).unwrap_or_default();
     let members = || members.iter().copied().filter(|member| member.kind() == "method_definition");
     let constructor = members().find(|member| parsed.field(*member, "name") == "constructor");
-    let (made_of, is_guessed) = constructor.map(|own| params(module, types, own, node)).unwrap_or_default();
-    let is_hidden = |member: Node| parts(member).iter().any(|own| matches!(parsed.of(*own), "private" | "protected"));
-    let inherits = constructor.is_none() && parts(node).iter().any(|own| parsed.of(*own).starts_with("extends"));
+    let (made_of, is_guessed) =
+        constructor.map(|constructor| params(module, types, constructor, node)).unwrap_or_default();
+    let is_hidden = |member: Node| parts(member).iter().any(|part| matches!(parsed.of(*part), "private" | "protected"));
+    let inherits = constructor.is_none() && parts(node).iter().any(|part| parsed.of(*part).starts_with("extends"));
     let method = |member: Node| {
-        let (own, is_static) = (parsed.field(member, "name"), has_token(member, "static"));
+        let (name, is_static) = (parsed.field(member, "name"), has_token(member, "static"));
         let leading = if is_static { Vec::new() } else { made_of.clone() };
-        let mut function = function(module, types, format!("{class}.{own}"), member, leading);
+        let mut function = function(module, types, format!("{class}.{name}"), member, leading);
         if !is_static {
             function.receiver = Receiver::Made { maker: format!("new {class}"), takes: made_of.len() };
             function.is_guessed |= is_guessed;
@@ -86,22 +90,22 @@ fn methods(module: &Module, types: &Types, class: &str, node: Node) -> Vec<Funct
             function.obstacle =
                 function.obstacle.or(is_unknown.then(|| format!("it is unknown how to make a {class}")));
         }
-        function.is_public = is_js_name(own) && !own.starts_with('_') && !is_hidden(member);
+        function.is_public = is_identifier(name) && !name.starts_with('_') && !is_hidden(member);
         function
     };
     members()
-        .filter(|own| Some(*own) != constructor && !has_token(*own, "get") && !has_token(*own, "set"))
+        .filter(|member| Some(*member) != constructor && !has_token(*member, "get") && !has_token(*member, "set"))
         .map(method)
         .collect()
 }
 
 fn function(module: &Module, types: &Types, name: String, node: Node, leading: Vec<Param>) -> Function {
-    let (own, is_guessed) = params(module, types, node, node);
+    let (declared, is_guessed) = params(module, types, node, node);
     let is_component = crate::syntax::descendants(node).any(|part| part.kind().starts_with("jsx_"));
     let obstacle =
         (is_component.then_some("it is a component")).or(has_token(node, "*").then_some("it is a generator"));
     Function {
-        params: [leading, own].concat(),
+        params: [leading, declared].concat(),
         is_async: has_token(node, "async") || module.parsed.field(node, "return_type").contains("Promise<"),
         is_void: module.parsed.field(node, "body").starts_with('{')
             && !crate::syntax::descendants(node)
@@ -112,21 +116,23 @@ fn function(module: &Module, types: &Types, name: String, node: Node, leading: V
     }
 }
 
-/// And whether any type had to be guessed, from how the code in `scope` uses the parameter.
+/// The function's parameters, and whether any type had to be guessed from how the code in `scope` uses it.
 fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<Param>, bool) {
     let (parsed, mut found, mut is_guessed) = (module.parsed, Vec::new(), false);
     for param in parameters(function) {
         let pattern = param.child_by_field_name("pattern").unwrap_or(param);
         let name =
-            Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_js_name(name)).unwrap_or("options");
-        let (annotation, default) =
-            (param.child_by_field_name("type").and_then(|own| own.named_child(0)), param.child_by_field_name("value"));
+            Some(parsed.of(pattern).trim_start_matches('.')).filter(|name| is_identifier(name)).unwrap_or("options");
+        let (annotation, default) = (
+            param.child_by_field_name("type").and_then(|annotation| annotation.named_child(0)),
+            param.child_by_field_name("value"),
+        );
         let stated = annotation
-            .filter(|own| !matches!(parsed.of(*own), "any" | "unknown" | "any[]"))
-            .map(|own| types.of(module, own, 0));
+            .filter(|annotation| !matches!(parsed.of(*annotation), "any" | "unknown" | "any[]"))
+            .map(|annotation| types.of(module, annotation, 0));
         let stated = stated.or_else(|| types.documented(module, function, name));
         is_guessed |= stated.is_none();
-        let kind = stated.unwrap_or_else(|| guess::of_pattern(parsed, pattern, default, scope));
+        let kind = stated.unwrap_or_else(|| guess::type_from_pattern(parsed, pattern, default, scope));
         let is_optional = default.is_some() || param.kind() == "optional_parameter";
         match (pattern.kind(), kind) {
             ("this", _) => found.push(Param::new("this", Type::Opaque)),
@@ -138,7 +144,7 @@ fn params(module: &Module, types: &Types, function: Node, scope: Node) -> (Vec<P
     (found, is_guessed)
 }
 
-/// An arrow function may have one without brackets.
+/// The nodes of a function's parameters. An arrow function may have one without brackets.
 fn parameters(function: Node) -> Vec<Node> {
     let listed = function.child_by_field_name("parameters").map(parts);
     listed.unwrap_or_else(|| Vec::from_iter(function.child_by_field_name("parameter")))
@@ -149,10 +155,10 @@ fn optional(kind: Type) -> Type {
 }
 
 fn nothing() -> Type {
-    Type::Exactly(Value::Spelled("undefined".into()))
+    Type::Exactly(Value::Code("undefined".into()))
 }
 
-/// `list` is words with spaces between them.
+/// Whether the word is in `list`, which is words with spaces between them.
 fn has(list: &str, word: &str) -> bool {
-    list.split(' ').any(|own| own == word)
+    list.split(' ').any(|listed| listed == word)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::RepoPath;
+use testcraft_render::js::is_identifier;
 use tree_sitter::Node;
 
 use super::imports::import_of;
@@ -11,15 +12,16 @@ use crate::syntax::{Dialect, Parsed, has_token, parts, unquoted, unwrapped};
 
 const ENDINGS: [&str; 10] = ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", "/index.ts", "/index.js"];
 
+/// The top level of one parsed file.
 pub(super) struct Module<'a> {
     pub(super) path: &'a RepoPath,
     pub(super) parsed: &'a Parsed,
     pub(super) repository: Repository<'a>,
-    /// By the local name: the specifier, and the name there.
+    /// For each imported local name, the module's specifier and the name of the export.
     pub(super) bindings: BTreeMap<String, (String, String)>,
     /// The local name of each export.
     pub(super) exports: BTreeMap<String, String>,
-    /// Of all that it imports, requires or exports from, also for the effect alone.
+    /// The specifiers of all that it imports, requires or re-exports, even if only for the side effect.
     pub(super) specifiers: Vec<String>,
     pub(super) is_common_js: bool,
     definitions: Vec<(String, Node<'a>)>,
@@ -29,9 +31,11 @@ impl<'a> Module<'a> {
     pub(super) fn new(path: &'a RepoPath, parsed: &'a Parsed, repository: Repository<'a>) -> Self {
         let (bindings, exports, definitions) = Default::default();
         let specifier = |node: Node| match parsed.field(node, "function") {
-            "require" => node.child_by_field_name("arguments")?.named_child(0).map(|own| unquoted(parsed.of(own))),
+            "require" => {
+                node.child_by_field_name("arguments")?.named_child(0).map(|argument| unquoted(parsed.of(argument)))
+            }
             _ if parsed.of(node).starts_with("import type ") => None,
-            _ => node.child_by_field_name("source").map(|own| unquoted(parsed.of(own))),
+            _ => node.child_by_field_name("source").map(|source| unquoted(parsed.of(source))),
         };
         let specifiers = parsed.nodes().into_iter().filter_map(specifier).collect();
         let mut module =
@@ -41,7 +45,7 @@ impl<'a> Module<'a> {
                 (Some(import), _) => {
                     module
                         .bindings
-                        .extend(import.names.into_iter().map(|(local, own)| (local, (import.from.clone(), own))));
+                        .extend(import.names.into_iter().map(|(local, export)| (local, (import.from.clone(), export))));
                 }
                 (None, "export_statement") => module.export(statement),
                 (None, "expression_statement") => module.assign(statement),
@@ -51,13 +55,13 @@ impl<'a> Module<'a> {
         module
     }
 
-    /// Each with its function, class, type or value, in the order of the file.
+    /// Each defined name with its function, class, type or value, in the order of the file.
     pub(super) fn definitions(&self) -> Vec<(String, Node<'a>)> {
         self.definitions.clone()
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<Node<'a>> {
-        self.definitions.iter().find(|(own, _)| own == name).map(|(_, node)| *node)
+        self.definitions.iter().find(|(defined, _)| defined == name).map(|(_, node)| *node)
     }
 
     pub(super) fn imported(&self) -> Vec<RepoPath> {
@@ -72,7 +76,7 @@ impl<'a> Module<'a> {
         Some(visitor(&Module::new(&path, &parsed, self.repository)))
     }
 
-    /// And gives the names.
+    /// Records what the statement defines, and gives the names.
     fn define(&mut self, statement: Node<'a>) -> Vec<String> {
         let nodes = match statement.kind() {
             "lexical_declaration" | "variable_declaration" => parts(statement),
@@ -90,12 +94,14 @@ impl<'a> Module<'a> {
 
     fn export(&mut self, statement: Node<'a>) {
         let parsed = self.parsed;
-        for name in statement.child_by_field_name("declaration").map(|own| self.define(own)).unwrap_or_default() {
+        for name in
+            statement.child_by_field_name("declaration").map(|declaration| self.define(declaration)).unwrap_or_default()
+        {
             self.exports.insert(if has_token(statement, "default") { "default".into() } else { name.clone() }, name);
         }
         statement.child_by_field_name("value").into_iter().for_each(|value| self.export_value("default", value));
         let from = unquoted(parsed.field(statement, "source"));
-        for specifier in parts(statement).into_iter().filter(|own| own.kind() == "export_clause").flat_map(parts) {
+        for specifier in parts(statement).into_iter().filter(|part| part.kind() == "export_clause").flat_map(parts) {
             let local = parsed.field(specifier, "name").to_owned();
             let name = specifier.child_by_field_name("alias").map_or(local.as_str(), |alias| parsed.of(alias));
             self.exports.insert(name.to_owned(), local.clone());
@@ -103,9 +109,11 @@ impl<'a> Module<'a> {
         }
     }
 
-    /// To `module.exports` or `exports`.
+    /// Records an assignment to `module.exports` or `exports`.
     fn assign(&mut self, statement: Node<'a>) {
-        let Some(assignment) = statement.named_child(0).filter(|own| own.kind() == "assignment_expression") else {
+        let Some(assignment) =
+            statement.named_child(0).filter(|expression| expression.kind() == "assignment_expression")
+        else {
             return;
         };
         let target = self.parsed.field(assignment, "left").trim_start_matches("module.").strip_prefix("exports");
@@ -127,10 +135,10 @@ impl<'a> Module<'a> {
         let local = match self.parsed.field(value, "name") {
             _ if value.kind().contains("identifier") => self.parsed.of(value),
             "" if name == "default" => &after_the_file,
-            own if name == "default" => own,
+            defined if name == "default" => defined,
             _ => name,
         };
-        if crate::value::is_js_name(local) && crate::value::is_js_name(name) {
+        if is_identifier(local) && is_identifier(name) {
             self.definitions
                 .extend((!value.kind().contains("identifier")).then(|| (local.to_owned(), unwrapped(value))));
             self.exports.insert(name.to_owned(), local.to_owned());
@@ -156,6 +164,6 @@ pub(crate) fn resolve(importer: &RepoPath, from: &str, files: &[RepoPath]) -> Op
     let stems = [path.as_str(), path.as_str().trim_end_matches(".js")];
     let candidates = stems.into_iter().flat_map(|stem| ENDINGS.map(|ending| format!("{stem}{ending}")));
     candidates
-        .filter_map(|own| RepoPath::new(own.trim_start_matches('/')).ok())
-        .find(|own| files.binary_search(own).is_ok())
+        .filter_map(|candidate| RepoPath::new(candidate.trim_start_matches('/')).ok())
+        .find(|candidate| files.binary_search(candidate).is_ok())
 }

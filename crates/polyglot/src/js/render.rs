@@ -1,25 +1,31 @@
-//! Tests for jest and vitest, skeletons of them, and the test that runs the engine's cases.
+//! Writes JavaScript and TypeScript: tests for jest and vitest, skeletons of them, and the probe that runs the search's
+//! cases.
 
 use std::collections::BTreeSet;
 
 use testcraft_domain::RepoPath;
+use testcraft_render::js;
+use testcraft_render::layout::Doc;
 
-use super::Home;
+use super::ModuleInfo;
 use super::imports::{Import, imports_text};
 use super::module::specifier;
-use crate::cover::Chosen;
-use crate::fold::folded;
-use crate::model::{Function, Source, lower_first};
+use crate::literal;
+use crate::model::{Function, Receiver, Source, lower_first};
 use crate::naming::{distinct_names, inputs_in_words};
-use crate::search::{Case, Effect, Ending, Outcome, Tried};
-use crate::syntax::{Dialect, Parsed, quoted, shortened, spliced};
+use crate::search::{Case, Effect, Ending, Outcome};
+use crate::selection::SelectedCase;
+use crate::syntax::{Dialect, Parsed, shortened, spliced};
 use crate::value::Value;
 
 const PROBE: &str = include_str!("probe.js");
-const WIDTH: usize = 80;
-/// Beyond these, digits are noise.
+/// An argument or a call that is longer than this gets a variable of its own.
+const MAX_INLINE_LENGTH: usize = 30;
+/// The room that one line of `expect(…).toBe(…)` leaves for a call and its result.
+const MAX_ASSERTION_LENGTH: usize = 52;
+/// Numbers are compared to this many decimals, since later digits are rounding noise.
 const EXACT_DECIMALS: usize = 9;
-const CLASSES: [&str; 3] = ["RangeError", "SyntaxError", "TypeError"];
+const BUILT_IN_ERRORS: [&str; 3] = ["RangeError", "SyntaxError", "TypeError"];
 const RESERVED: [&str; 8] = ["expect", "it", "describe", "result", "vi", "jest", "this", "arguments"];
 
 /// How a project writes its tests.
@@ -28,7 +34,7 @@ pub struct Habits {
     pub is_vitest: bool,
     /// Where `describe` and the like come from, if they are not global.
     pub imports_from: Option<&'static str>,
-    /// Node.js itself resolves the imports, and so needs their endings.
+    /// Whether Node.js itself resolves the imports, and so needs their file extensions.
     pub needs_endings: bool,
 }
 
@@ -38,11 +44,11 @@ impl Habits {
     }
 }
 
-impl Home {
+impl ModuleInfo {
     /// All that a test in `folder` may need. What it does not use is left out later.
     pub(crate) fn imports(&self, source: &Source, folder: &RepoPath, habits: &Habits) -> Vec<Import> {
         let is_require = self.is_common_js && !habits.is_vitest && !source.dialect.is_typescript();
-        let own = |(local, (file, name)): (&String, &(RepoPath, String))| {
+        let import = |(local, (file, name)): (&String, &(RepoPath, String))| {
             let path = specifier(folder, file);
             let (stem, ending) = path.rsplit_once('.').unwrap_or((&path, ""));
             let ending = match ending {
@@ -60,64 +66,51 @@ impl Home {
         let names = ["afterEach", "beforeEach", "describe", "expect", "it", "test", habits.mocks()]
             .map(|name| (name.into(), name.into()));
         let runner = habits.imports_from.map(|from| Import { from: from.to_owned(), names: names.into(), is_require });
-        runner.into_iter().chain(self.names.iter().map(own)).collect()
+        runner.into_iter().chain(self.names.iter().map(import)).collect()
     }
 }
 
-/// Without the imports.
-pub(crate) fn tests(source: &Source, habits: &Habits, chosen: &[Chosen]) -> String {
-    let group = |own: &[Chosen]| {
-        let siblings = own;
-        let function = &source.functions[own[0].tried.case.function];
-        let words =
-            Vec::from_iter(own.iter().map(|own| (own.label.clone(), inputs_in_words(function, &own.tried.case))));
-        let test = |(own, name): (&Chosen, String)| {
-            let link = if own.label.as_ref().is_some_and(|label| name.starts_with(label)) {
-                " when "
-            } else if name.is_empty() || name.starts_with(' ') {
-                ""
-            } else {
-                " for "
+/// A group of tests for each function, without the imports.
+pub(crate) fn tests(source: &Source, habits: &Habits, selected: &[SelectedCase]) -> String {
+    let group = |siblings: &[SelectedCase]| {
+        let function = &source.functions[siblings[0].observed.case.function];
+        let words = siblings.iter().map(|case| (case.label.clone(), inputs_in_words(function, &case.observed.case)));
+        let test = |(case, name): (&SelectedCase, String)| {
+            let link = match &case.label {
+                Some(label) if name.starts_with(label) => " when ",
+                _ if name.is_empty() || name.starts_with(' ') => "",
+                _ => " for ",
             };
-            test(
-                source,
-                function,
-                own.tried,
-                siblings,
-                &format!("{}{link}{name}", verb(function, &own.tried.outcome)),
-                habits,
-            )
+            let title = format!("{}{link}{name}", verb(function, &case.observed.outcome));
+            js::test(&title, function.is_async, &statements(source, habits, case, siblings))
         };
-        let tests: Vec<String> = own.iter().zip(distinct_names(&words)).map(test).collect();
-        format!("describe({}, () => {{\n{}}});\n", quoted(&function.name), tests.join("\n"))
+        js::describe(&function.name, siblings.iter().zip(distinct_names(&Vec::from_iter(words))).map(test))
     };
-    Vec::from_iter(chosen.chunk_by(|a, b| a.tried.case.function == b.tried.case.function).map(group)).join("\n")
+    Vec::from_iter(selected.chunk_by(|a, b| a.observed.case.function == b.observed.case.function).map(group)).join("\n")
 }
 
+/// A test that is still to do for each function, with the reason why none was written.
 pub(crate) fn skeleton(functions: &[(&Function, String)]) -> String {
     let test = |(function, reason): &(&Function, String)| {
         let note = format!("// testcraft wrote no test, since {}.", shortened(reason, 100));
-        format!(
-            "describe({}, () => {{\n  {note}\n  it.todo(\"does what its callers expect\");\n}});\n",
-            quoted(&function.name)
-        )
+        js::describe(&function.name, [format!("  {note}\n  it.todo(\"does what its callers expect\");\n")])
     };
     Vec::from_iter(functions.iter().map(test)).join("\n")
 }
 
-/// With the cases in it.
+/// A test file that runs the cases of `round` and prints their outcomes.
 pub(crate) fn probe(source: &Source, imports: &[Import], cases: &[Case], round: &str) -> String {
     let entry = |function: &Function| {
-        let args: Vec<String> = (0..function.params.len()).map(|at| format!("args[{at}]")).collect();
-        let call = function.call(&args, &function.call(&args, "").0.unwrap_or_default()).1;
-        if function.obstacle.is_some() {
-            "null,".to_owned()
-        } else {
-            format!("[{}, (args) => {call}],", function.is_async)
+        let args = Vec::from_iter((0..function.params.len()).map(|index| Doc::text(format!("args[{index}]"))));
+        match function.obstacle {
+            Some(_) => "null,".to_owned(),
+            None => {
+                format!("[{}, (args) => {}],", function.is_async, function.call(source.dialect, &args, None).flat())
+            }
         }
     };
     let spelled = |value: &Value| {
-        if let Value::Spelled(code) = value { Some(format!("{}: () => {code},", quoted(code))) } else { None }
+        if let Value::Code(code) = value { Some(format!("{}: () => {code},", js::string(code))) } else { None }
     };
     let spelled: BTreeSet<String> =
         cases.iter().flat_map(|case| &case.args).flat_map(Value::parts).filter_map(spelled).collect();
@@ -125,117 +118,125 @@ pub(crate) fn probe(source: &Source, imports: &[Import], cases: &[Case], round: 
         (source.functions.iter().map(entry).collect(), spelled.into_iter().collect());
     let test = format!(
         "it(\"explores\", () => __testcraftExplore([{entries}], {{{spelled}}}, JSON.parse({})), 600000);",
-        quoted(round)
+        js::string(round)
     );
     format!("// @ts-nocheck\n{}{test}\n{PROBE}", imports_text(imports, &|name| test.contains(name)))
 }
 
 pub(crate) fn has_single_quotes(file: &Parsed) -> bool {
     let strings = file.nodes().into_iter().filter(|node| node.kind() == "string");
-    strings.map(|own| if file.of(own).starts_with('\'') { 1 } else { -1 }).sum::<i32>() > 0
+    strings.map(|string| if file.of(string).starts_with('\'') { 1 } else { -1 }).sum::<i32>() > 0
 }
 
-/// Wherever that takes no escapes.
+/// The text with single quotes around each string that then needs no escapes.
 pub(crate) fn with_single_quotes(dialect: Dialect, text: &str) -> String {
     let parsed = Parsed::new(dialect, text);
-    let plain =
-        parsed.nodes().into_iter().filter(|own| own.kind() == "string" && !parsed.of(*own).contains(['\'', '\\']));
+    let plain = parsed
+        .nodes()
+        .into_iter()
+        .filter(|string| string.kind() == "string" && !parsed.of(*string).contains(['\'', '\\']));
     spliced(
         &parsed.text,
         0..parsed.text.len(),
-        plain.map(|own| (own.byte_range(), parsed.of(own).replace('"', "'"))).collect(),
+        plain.map(|string| (string.byte_range(), parsed.of(string).replace('"', "'"))).collect(),
     )
 }
 
-fn test(
-    source: &Source,
-    function: &Function,
-    tried: &Tried,
-    siblings: &[Chosen],
-    title: &str,
-    habits: &Habits,
-) -> String {
-    let (outcome, mut lines) = (&tried.outcome, Vec::new());
-    let (class, mut args) = (function.name.split('.').next().unwrap_or_default(), Vec::new());
+/// The body of one test. `siblings` are all the cases of its function.
+fn statements(source: &Source, habits: &Habits, selected: &SelectedCase, siblings: &[SelectedCase]) -> Vec<Doc> {
+    let (case, outcome) = (&selected.observed.case, &selected.observed.outcome);
+    let (function, mut statements, mut args) = (&source.functions[case.function], Vec::new(), Vec::new());
+    let class = function.name.split('.').next().unwrap_or_default();
     let object = if lower_first(class) == class { "subject".to_owned() } else { lower_first(class) };
     let variables = function.variables(&[&RESERVED[..], &[class, &object]].concat());
-    for (at, (arg, name)) in tried.case.args.iter().zip(&variables).enumerate() {
-        let literal = arg.to_js(habits.mocks());
-        let is_named = outcome.effects.iter().any(|effect| effect.param == at) || literal.len() > 30;
-        // TypeScript would widen the literals in a variable, and those of a union would no longer fit.
-        let kind = match (
-            source.dialect.is_typescript()
-                && literal.contains('"')
-                && !literal.contains(".fn(")
-                && !literal.starts_with('"'),
-            &function.receiver,
-        ) {
-            (true, crate::model::Receiver::None) => format!(": Parameters<typeof {}>[{at}]", function.name),
-            _ => String::new(),
-        };
-        let is_named = is_named && (kind.is_empty() || !outcome.effects.is_empty());
-        lines.extend(is_named.then(|| format!("const {name}{kind} = {literal};")));
-        args.push(if is_named { name.clone() } else { literal });
-    }
-    let (made, call) = function.call(&args, &object);
-    lines.extend(made.map(|made| format!("const {object} = {made};")));
-    lines.extend((!lines.is_empty()).then(String::new));
-    let wait = if function.is_async { "await " } else { "" };
-    let thrown = if outcome.message.is_empty() { String::new() } else { quoted(&outcome.message) };
-    lines.push(match (outcome.ending, outcome.results.first().map_or("undefined", String::as_str)) {
-        (Ending::Throws, _) if function.is_async => format!("await expect({call}).rejects.toThrow({thrown});"),
-        (Ending::Throws, _) => format!("expect(() => {call}).toThrow({thrown});"),
-        (_, "undefined") if function.is_async => format!("await expect({call}).resolves.toBeUndefined();"),
-        (_, "undefined") if function.is_void => format!("expect(() => {call}).not.toThrow();"),
-        (_, result) if call.len() > 30 && call.len() + result.len() > 52 => {
-            format!("const result = {wait}{call};\n\nexpect(result).{};", matcher(result))
+    for (index, (arg, name)) in case.args.iter().zip(&variables).enumerate() {
+        let value = arg.to_js(habits.mocks());
+        let text = value.flat();
+        // TypeScript would widen the strings in a variable, so that they no longer fit a union of literals.
+        let needs_type = source.dialect.is_typescript()
+            && matches!(function.receiver, Receiver::None)
+            && text.contains('"')
+            && !text.contains(".fn(")
+            && !text.starts_with('"');
+        let is_worth_a_name =
+            outcome.effects.iter().any(|effect| effect.param == index) || text.len() > MAX_INLINE_LENGTH;
+        if is_worth_a_name && (!needs_type || !outcome.effects.is_empty()) {
+            let annotation =
+                if needs_type { format!(": Parameters<typeof {}>[{index}]", function.name) } else { String::new() };
+            statements.push(js::constant(&format!("{name}{annotation}"), value));
+            args.push(Doc::text(name));
+        } else {
+            args.push(value);
         }
-        (_, result) => format!("expect({wait}{call}).{};", matcher(result)),
-    });
-    let is_known = matches!(&source.home, crate::model::Home::Js(home) if home.names.contains_key(&outcome.error));
-    // A second call would be one more for the mocks.
-    if outcome.ending == Ending::Throws
-        && (is_known || CLASSES.contains(&&*outcome.error))
-        && !outcome.effects.iter().any(Effect::is_felt)
-    {
-        lines.extend(
-            lines
-                .last()
-                .map(|line| line.replace(&format!(".toThrow({thrown});"), &format!(".toThrow({});", outcome.error))),
-        );
     }
-    // That a mock was not called says something only if another case calls it.
-    let is_ever_felt = |effect: &&Effect| {
-        let mut all = siblings.iter().flat_map(|own| &own.tried.outcome.effects);
-        all.any(|other| other.is_felt() && (other.param, &other.path) == (effect.param, &effect.path))
+    statements.extend(function.make_receiver(source.dialect, &args).map(|made| js::constant(&object, made)));
+    statements.extend((!statements.is_empty()).then(|| Doc::text("")));
+    statements.extend(call_assertions(source, function, outcome, function.call(source.dialect, &args, Some(&object))));
+    // That a mock was not called is worth asserting only if another case calls it.
+    let ever_happens = |effect: &&Effect| {
+        let mut all = siblings.iter().flat_map(|sibling| &sibling.observed.outcome.effects);
+        all.any(|other| other.has_happened() && (other.param, &other.path) == (effect.param, &effect.path))
     };
-    for effect in outcome.effects.iter().filter(is_ever_felt) {
+    let has_typed_mocks = habits.imports_from == Some("@jest/globals") && source.dialect.is_typescript();
+    let values = |text: &String| literal::expressions(Dialect::JavaScript, text);
+    for effect in outcome.effects.iter().filter(ever_happens) {
         let subject = format!("{}{}", variables[effect.param], effect.path);
-        let is_strict = habits.imports_from == Some("@jest/globals") && source.dialect.is_typescript();
-        lines.push(match effect.calls.as_deref() {
-            None => format!("expect({subject}).toEqual({});", effect.value),
-            Some([]) => format!("expect({subject}).not.toHaveBeenCalled();"),
-            Some([only]) if !is_strict => format!("expect({subject}).toHaveBeenCalledWith({only});"),
-            Some(calls) => format!("expect({subject}.mock.calls).toEqual([[{}]]);", calls.join("], [")),
+        statements.push(match effect.calls.as_deref() {
+            None => js::expect(subject, "toEqual", values(&effect.value)),
+            Some([]) => js::expect(subject, "not.toHaveBeenCalled", []),
+            Some([only]) if !has_typed_mocks => js::expect(subject, "toHaveBeenCalledWith", values(only)),
+            Some(calls) => {
+                js::expect(subject + ".mock.calls", "toEqual", [js::array(calls.iter().map(values).map(js::array))])
+            }
         });
     }
-    let body: String = lines
-        .join("\n")
-        .lines()
-        .map(|line| if line.is_empty() { "\n".into() } else { folded(line, "    ", "  ", WIDTH) })
-        .collect();
-    format!("  it({}, {}() => {{\n{body}  }});\n", quoted(title), if function.is_async { "async " } else { "" })
+    statements
 }
 
-fn matcher(result: &str) -> String {
-    match result {
-        "undefined" => "toBeUndefined()".into(),
-        "null" => "toBeNull()".into(),
-        _ if result.starts_with(['[', '{']) || result.starts_with("new ") => format!("toEqual({result})"),
-        _ => inexact(result).map_or(format!("toBe({result})"), |near| format!("toBeCloseTo({near}, {EXACT_DECIMALS})")),
+/// The statements that make the call, and assert what it returns or throws.
+fn call_assertions(source: &Source, function: &Function, outcome: &Outcome, call: Doc) -> Vec<Doc> {
+    let settled = |matcher, expected| Doc::text("await ").then(js::expect(call.clone(), matcher, expected));
+    let deferred = |matcher, expected| js::expect(Doc::text("() => ").then(call.clone()), matcher, expected);
+    if outcome.ending == Ending::Throws {
+        let throws = |expected| match function.is_async {
+            true => settled("rejects.toThrow", expected),
+            false => deferred("toThrow", expected),
+        };
+        let message = (!outcome.message.is_empty()).then(|| js::string(&outcome.message).into());
+        let is_imported = matches!(&source.context, crate::model::FileContext::Js(context) if context.names.contains_key(&outcome.error));
+        // Asserting the class takes a second call, which the mocks would count.
+        let asserts_class = (is_imported || BUILT_IN_ERRORS.contains(&&*outcome.error))
+            && !outcome.effects.iter().any(Effect::has_happened);
+        let class = asserts_class.then(|| throws(Some(Doc::text(&outcome.error))));
+        return [throws(message)].into_iter().chain(class).collect();
+    }
+    let awaited = Doc::text(if function.is_async { "await " } else { "" }).then(call.clone());
+    let length = call.flat().len();
+    match outcome.results.first().map_or("undefined", String::as_str) {
+        "undefined" if function.is_async => vec![settled("resolves.toBeUndefined", None)],
+        "undefined" if function.is_void => vec![deferred("not.toThrow", None)],
+        result if length > MAX_INLINE_LENGTH && length + result.len() > MAX_ASSERTION_LENGTH => {
+            vec![js::constant("result", awaited), "".into(), equality("result".into(), result)]
+        }
+        result => vec![equality(awaited, result)],
     }
 }
 
+/// Asserts that `subject` is `result`, with the matcher that suits that value.
+fn equality(subject: Doc, result: &str) -> Doc {
+    let (matcher, expected) = match (result, inexact(result)) {
+        ("undefined", _) => ("toBeUndefined", Vec::new()),
+        ("null", _) => ("toBeNull", Vec::new()),
+        (_, Some(near)) => ("toBeCloseTo", vec![near.to_string().into(), EXACT_DECIMALS.to_string().into()]),
+        _ if result.starts_with(['[', '{']) || result.starts_with("new ") => {
+            ("toEqual", literal::expressions(Dialect::JavaScript, result))
+        }
+        _ => ("toBe", vec![result.into()]),
+    };
+    js::expect(subject, matcher, expected)
+}
+
+/// The number rounded, if it has more decimals than can be relied on.
 fn inexact(result: &str) -> Option<f64> {
     let number: f64 = result
         .parse()
@@ -244,8 +245,9 @@ fn inexact(result: &str) -> Option<f64> {
     format!("{number:.0$}", EXACT_DECIMALS + 1).parse().ok()
 }
 
+/// The start of a test's title, such as "returns 3" or "throws".
 fn verb(function: &Function, outcome: &Outcome) -> String {
-    let called = outcome.effects.iter().rfind(|effect| effect.is_felt());
+    let called = outcome.effects.iter().rfind(|effect| effect.has_happened());
     match (outcome.ending, outcome.results.first().map_or("undefined", String::as_str), called) {
         (Ending::Throws, ..) => if function.is_async { "rejects" } else { "throws" }.to_owned(),
         (_, "undefined", Some(effect)) => {

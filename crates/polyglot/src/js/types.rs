@@ -1,4 +1,4 @@
-//! TypeScript's and JSDoc's types as the engine's.
+//! Translates TypeScript's and JSDoc's types into those that the search makes inputs for.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,17 +8,18 @@ use tree_sitter::Node;
 
 use super::module::Module;
 use super::{nothing, optional};
-use crate::model::{DEEPEST_TYPE, Repository, Type};
+use crate::model::{MAX_TYPE_DEPTH, Repository, Type};
 use crate::syntax::{Dialect, Parsed, ancestors, descendants, has_token, parts, unquoted};
 use crate::value::Value;
 
 const DATES: [&str; 3] = ["2024-01-15T12:00:00Z", "2024-01-16T12:00:00Z", "2023-06-30T12:00:00Z"];
 
+/// Reads types, following them into the files that they are imported from.
 pub(super) struct Types<'a> {
     repository: Repository<'a>,
-    /// Those that were used, and their files.
+    /// The enums that were used, with their files, since a test must import them.
     pub(super) enums: RefCell<BTreeMap<String, RepoPath>>,
-    /// The named types that are being read, of which one may hold itself.
+    /// The named types that are being read now, for noticing one that holds itself.
     open: RefCell<Vec<String>>,
 }
 
@@ -27,26 +28,26 @@ impl<'a> Types<'a> {
         Self { repository, enums: RefCell::default(), open: RefCell::default() }
     }
 
-    /// From `@param {type} name` in the comment above the function.
+    /// The type from `@param {type} name` in the comment above the function.
     pub(super) fn documented(&self, module: &Module, function: Node, name: &str) -> Option<Type> {
         let is_statement =
             |node: &Node| node.parent().is_some_and(|outer| matches!(outer.kind(), "program" | "class_body"));
         let statement = std::iter::once(function).chain(ancestors(function)).find(is_statement)?;
-        let comment = module.parsed.of(statement.prev_named_sibling().filter(|own| own.kind() == "comment")?);
+        let comment = module.parsed.of(statement.prev_named_sibling().filter(|comment| comment.kind() == "comment")?);
         let mut tags = comment.split("@param {").skip(1).filter_map(|tag| tag.lines().next()?.rsplit_once("} "));
-        let (spelling, _) =
+        let (written, _) =
             tags.find(|(_, rest)| rest.trim_start_matches('[').split([' ', ']', '=']).next() == Some(name))?;
-        let parsed = Parsed::new(Dialect::TypeScript, &format!("type T = {};", spelling.replace(".<", "<")));
+        let parsed = Parsed::new(Dialect::TypeScript, &format!("type T = {};", written.replace(".<", "<")));
         let alias = parsed.top_level().pop()?.child_by_field_name("value")?;
         Some(self.of(&Module::new(module.path, &parsed, self.repository), alias, 0)).filter(Type::is_plain)
     }
 
     pub(super) fn of(&self, module: &Module, node: Node, depth: usize) -> Type {
         let (parsed, text) = (module.parsed, module.parsed.of(node));
-        let inner = |own: Option<Node>| own.map_or(Type::Opaque, |own| self.of(module, own, depth + 1));
-        let all = || parts(node).into_iter().map(|own| self.of(module, own, depth)).collect::<Vec<Type>>();
+        let inner = |child: Option<Node>| child.map_or(Type::Opaque, |child| self.of(module, child, depth + 1));
+        let all = || parts(node).into_iter().map(|part| self.of(module, part, depth)).collect::<Vec<Type>>();
         match (node.kind(), text) {
-            _ if depth > DEEPEST_TYPE => Type::Opaque,
+            _ if depth > MAX_TYPE_DEPTH => Type::Opaque,
             (_, "number") => Type::Number,
             (_, "string") => Type::Text,
             (_, "boolean") => Type::Bool,
@@ -58,7 +59,7 @@ impl<'a> Types<'a> {
             }
             ("literal_type", "true" | "false") => Type::Exactly(Value::Bool(text == "true")),
             ("literal_type", _) if text.starts_with(['"', '\'']) => Type::Exactly(Value::Text(unquoted(text))),
-            ("literal_type", _) => text.parse().map_or(Type::Opaque, |own| Type::Exactly(Value::Number(own))),
+            ("literal_type", _) => text.parse().map_or(Type::Opaque, |number| Type::Exactly(Value::Number(number))),
             ("array_type", _) => Type::List(Box::new(inner(node.named_child(0)))),
             ("readonly_type" | "parenthesized_type" | "type_annotation", _) => all().pop().unwrap_or(Type::Opaque),
             ("tuple_type", _) => Type::Tuple(all()),
@@ -70,10 +71,10 @@ impl<'a> Types<'a> {
             ("type_identifier", _) => self.named(module, text, depth),
             ("generic_type", _) => {
                 let args: Vec<Node> = node.child_by_field_name("type_arguments").map(parts).unwrap_or_default();
-                let arg = |at: usize| inner(args.get(at).copied());
+                let arg = |index: usize| inner(args.get(index).copied());
                 match (parsed.field(node, "name"), arg(0)) {
                     ("Array" | "ReadonlyArray" | "Iterable", of) => Type::List(Box::new(of)),
-                    ("Readonly" | "Required", own) => own,
+                    ("Readonly" | "Required", kind) => kind,
                     ("Partial", Type::Record(fields)) => {
                         Type::Record(fields.into_iter().map(|(name, kind)| (name, optional(kind))).collect())
                     }
@@ -88,39 +89,39 @@ impl<'a> Types<'a> {
     }
 
     fn named(&self, module: &Module, name: &str, depth: usize) -> Type {
-        if let Some((from, own)) = module.bindings.get(name) {
-            let own = own.trim_start_matches("type ");
+        if let Some((from, export)) = module.bindings.get(name) {
+            let export = export.trim_start_matches("type ");
             let there =
-                |other: &Module| self.named(other, other.exports.get(own).map_or(own, String::as_str), depth + 1);
-            return (depth < DEEPEST_TYPE).then(|| module.visit(from, there)).flatten().unwrap_or(Type::Opaque);
+                |other: &Module| self.named(other, other.exports.get(export).map_or(export, String::as_str), depth + 1);
+            return (depth < MAX_TYPE_DEPTH).then(|| module.visit(from, there)).flatten().unwrap_or(Type::Opaque);
         }
         let is_type = |node: &Node| {
             matches!(node.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration")
         };
-        let definition = module.definitions().into_iter().find(|(own, node)| own == name && is_type(node));
+        let definition = module.definitions().into_iter().find(|(defined, node)| defined == name && is_type(node));
         let Some((_, node)) = definition.filter(|_| self.open.borrow().iter().all(|open| open != name)) else {
             return Type::Opaque;
         };
         self.open.borrow_mut().push(name.to_owned());
         let body = node.child_by_field_name("body").or(node.child_by_field_name("value"));
         let kind = match node.kind() {
-            "enum_declaration" if module.exports.get(name).is_some_and(|own| own == name) => {
+            "enum_declaration" if module.exports.get(name).is_some_and(|local| local == name) => {
                 self.enums.borrow_mut().insert(name.to_owned(), module.path.clone());
-                let member = |own: Node| module.parsed.of(own.child_by_field_name("name").unwrap_or(own));
+                let member = |member: Node| module.parsed.of(member.child_by_field_name("name").unwrap_or(member));
                 Type::either(
                     body.map(parts)
                         .unwrap_or_default()
                         .into_iter()
-                        .map(|own| Type::spelled(&format!("{name}.{}", member(own))))
+                        .map(|variant| Type::spelled(&format!("{name}.{}", member(variant))))
                         .collect(),
                 )
             }
             "enum_declaration" => Type::Opaque,
             "interface_declaration" => {
-                let bases = parts(node).into_iter().filter(|own| own.kind() == "extends_type_clause").flat_map(parts);
-                joined(bases.chain(body).map(|own| self.of(module, own, depth + 1)).collect())
+                let bases = parts(node).into_iter().filter(|part| part.kind() == "extends_type_clause").flat_map(parts);
+                joined(bases.chain(body).map(|part| self.of(module, part, depth + 1)).collect())
             }
-            _ => body.map_or(Type::Opaque, |own| self.of(module, own, depth + 1)),
+            _ => body.map_or(Type::Opaque, |body| self.of(module, body, depth + 1)),
         };
         self.open.borrow_mut().pop();
         kind
@@ -129,8 +130,11 @@ impl<'a> Types<'a> {
     fn members(&self, module: &Module, body: Node, depth: usize) -> Type {
         let mut fields = Vec::new();
         for member in parts(body) {
-            let annotated =
-                || member.child_by_field_name("type").map_or(Type::Opaque, |own| self.of(module, own, depth + 1));
+            let annotated = || {
+                member
+                    .child_by_field_name("type")
+                    .map_or(Type::Opaque, |annotation| self.of(module, annotation, depth + 1))
+            };
             let kind = match member.kind() {
                 "index_signature" if parts(body).len() == 1 => {
                     return Type::Map { has_number_keys: false, of: Box::new(annotated()) };
@@ -153,17 +157,17 @@ impl<'a> Types<'a> {
 
     fn mock(&self, module: &Module, signature: Node, depth: usize) -> Type {
         let result = signature.child_by_field_name("return_type");
-        let result =
-            result.and_then(|own| if own.kind() == "type_annotation" { own.named_child(0) } else { Some(own) });
-        let promised = result.filter(|own| module.parsed.field(*own, "name") == "Promise");
-        let answer = promised.map_or(result, |own| own.child_by_field_name("type_arguments")?.named_child(0));
-        let answer = answer.map_or(nothing(), |own| self.of(module, own, depth + 1));
+        let result = result
+            .and_then(|result| if result.kind() == "type_annotation" { result.named_child(0) } else { Some(result) });
+        let promised = result.filter(|result| module.parsed.field(*result, "name") == "Promise");
+        let answer = promised.map_or(result, |promise| promise.child_by_field_name("type_arguments")?.named_child(0));
+        let answer = answer.map_or(nothing(), |answer| self.of(module, answer, depth + 1));
         Type::Mock { answer: Box::new(answer), is_async: promised.is_some() }
     }
 }
 
 fn choices(kind: Type) -> Vec<Type> {
-    if let Type::Either(own) = kind { own } else { vec![kind] }
+    if let Type::Either(choices) = kind { choices } else { vec![kind] }
 }
 
 fn joined(records: Vec<Type>) -> Type {
@@ -172,14 +176,14 @@ fn joined(records: Vec<Type>) -> Type {
         let Type::Record(fields) = record else {
             return if all.is_empty() && matches!(record, Type::Map { .. }) { record } else { Type::Opaque };
         };
-        all.retain(|(name, _)| fields.iter().all(|(own, _)| own != name));
+        all.retain(|(name, _)| fields.iter().all(|(field, _)| field != name));
         all.extend(fields);
     }
     Type::Record(all)
 }
 
-/// One that any type would do for.
+/// Whether the name is a type parameter without a constraint, for which any type will do.
 fn is_type_parameter(parsed: &Parsed, name: Node) -> bool {
     let lists = ancestors(name).filter_map(|outer| outer.child_by_field_name("type_parameters"));
-    lists.flat_map(descendants).any(|own| own.kind() == "type_parameter" && parsed.of(own) == parsed.of(name))
+    lists.flat_map(descendants).any(|node| node.kind() == "type_parameter" && parsed.of(node) == parsed.of(name))
 }

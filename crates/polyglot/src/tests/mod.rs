@@ -1,4 +1,4 @@
-//! What the engine may call, from whole small projects.
+//! Which functions the search may call, in whole small projects.
 
 mod written;
 
@@ -12,7 +12,7 @@ fn read<T>(files: &[(&str, &str)], look: impl FnOnce(Source) -> T) -> T {
     let path = paths[0].clone();
     paths.sort();
     let text = |path: &RepoPath| {
-        files.iter().find(|(own, _)| *own == path.as_str()).map_or("module m", |own| own.1).to_owned()
+        files.iter().find(|(name, _)| *name == path.as_str()).map_or("module m", |file| file.1).to_owned()
     };
     let repository = Repository { files: &paths, read: &text };
     look(Source::read(&path, Dialect::of(&path).unwrap(), &RepoPath::root(), repository).unwrap())
@@ -20,7 +20,9 @@ fn read<T>(files: &[(&str, &str)], look: impl FnOnce(Source) -> T) -> T {
 
 /// Why the function `f` or `F` is not called.
 fn obstacle(files: &[(&str, &str)]) -> Option<String> {
-    read(files, |source| source.functions.into_iter().find(|own| own.name.to_lowercase() == "f").unwrap().obstacle)
+    read(files, |source| {
+        source.functions.into_iter().find(|function| function.name.to_lowercase() == "f").unwrap().obstacle
+    })
 }
 
 #[test]
@@ -102,7 +104,7 @@ fn rewritten_source_still_parses() {
             let code = Instrumented::new(&source, &[1..=99]);
             let rewritten = crate::syntax::Parsed::new(source.dialect, &code.files()[0].1);
             assert!(
-                code.mutants.len() > 10 && !rewritten.top_level().iter().any(|own| own.has_error()),
+                code.mutants.len() > 10 && !rewritten.top_level().iter().any(|statement| statement.has_error()),
                 "{}",
                 rewritten.text
             );

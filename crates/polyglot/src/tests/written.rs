@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::read;
-use crate::cover::Chosen;
-use crate::model::Home;
-use crate::search::{Case, Tried};
+use crate::model::FileContext;
+use crate::search::{Case, ObservedCase};
+use crate::selection::SelectedCase;
 use crate::value::Value;
 use crate::{Dialect, Habits, Instrumented, Reach, Repository, Search, Source, TestFile, go, js};
 
@@ -22,15 +22,15 @@ fn empty_file(source: &Source, habits: &Habits) -> TestFile {
 /// The file for these calls. Each is a function's name, its arguments, and the probe's answer.
 fn written(file: (&str, &str), habits: &Habits, calls: Vec<(&str, Vec<Value>, serde_json::Value)>) -> String {
     read(&[file], |source| {
-        let tried = |(name, args, outcome): (&str, _, _)| {
+        let observed = |(name, args, outcome): (&str, _, _)| {
             let function = source.functions.iter().position(|function| function.name == name).unwrap();
-            Tried { case: Case { function, args }, outcome: serde_json::from_value(outcome).unwrap(), cost: 1 }
+            ObservedCase { case: Case { function, args }, outcome: serde_json::from_value(outcome).unwrap(), cost: 1 }
         };
-        let tried = Vec::from_iter(calls.into_iter().map(tried));
-        let chosen = Vec::from_iter(tried.iter().map(|tried| Chosen { tried, label: None }));
-        let tests = match &source.home {
-            Home::Go(home) => go::tests(&source, home, &chosen),
-            Home::Js(_) => js::tests(&source, habits, &chosen),
+        let observed = Vec::from_iter(calls.into_iter().map(observed));
+        let selected = Vec::from_iter(observed.iter().map(|observed| SelectedCase { observed, label: None }));
+        let tests = match &source.context {
+            FileContext::Go(context) => go::tests(&source, context, &selected),
+            FileContext::Js(_) => js::tests(&source, habits, &selected),
         };
         empty_file(&source, habits).joined(&tests).text()
     })
@@ -52,7 +52,7 @@ fn mock(answer: Option<Value>, is_async: bool) -> Value {
 fn go_tables() {
     let line = r#"{SKU: "A-100, (large", Quantity: 10, Cents: 250}"#;
     let (one, three) = (format!("[]Line{{{line}}}"), format!("[]Line{{{line}, {line}, {line}}}"));
-    let lines = |count| vec![Value::List(vec![Value::Null; count]), Value::Spelled("Gold".into())];
+    let lines = |count| vec![Value::List(vec![Value::Null; count]), Value::Code("Gold".into())];
     let calls = vec![
         ("Total", lines(1), json!({ "ending": "returns", "args": [one, "Gold"], "results": ["2125"] })),
         ("Total", lines(3), json!({ "ending": "returns", "args": [three, "Gold"], "results": ["6375"] })),
@@ -110,7 +110,7 @@ fn typescript_for_vitest() {
 #[test]
 fn common_js_for_jest() {
     let item = record(&[("price", Value::Number(2.5)), ("count", Value::Number(3.0)), ("gift-wrap", Value::Null)]);
-    let (items, nothing) = (Value::List(vec![item; 2]), Value::Spelled("undefined".into()));
+    let (items, nothing) = (Value::List(vec![item; 2]), Value::Code("undefined".into()));
     let checkout = |answer| vec![items.clone(), record(&[("charge", mock(answer, false))]), nothing.clone()];
     let receipt =
         r#"{ name: "a, (b", lines: [{ price: 2.5, count: 3 }, { price: 2.5, count: 3 }], tags: new Set(["new"]) }"#;
@@ -164,7 +164,7 @@ fn searched(source: Source) -> String {
                 (json!(number), json!([grams.to_string()]), json!(true));
             format!("@@testcraft case {outcome}")
         };
-        let answers = Vec::from_iter(search.asked.iter().enumerate().map(answer));
+        let answers = Vec::from_iter(search.pending.iter().enumerate().map(answer));
         assert!(search.record(&answers));
     }
     empty_file(&source, &VITEST).joined(&search.tests(&VITEST)).text()

@@ -1,4 +1,4 @@
-//! A test file as it goes on trial: shuffled, and with each unit under a tag by which its result is known.
+//! Prepares a test file for a trial run: its units are shuffled, and each gets a tag that identifies its result.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ const CLOSES: &str = "/*@@end*/";
 pub type Turns = BTreeMap<usize, Vec<usize>>;
 
 impl TestFile {
-    /// Without a seed, the order stays.
+    /// The file with the units of `turns` tagged. With a seed they are also shuffled.
     pub fn on_trial(&self, turns: &Turns, is_vitest: bool, seed: Option<u64>) -> String {
         let (text, mut rng) = (&self.body.text, seed.map(Rng::with_seed));
         let tagged = |at: usize| {
@@ -36,7 +36,7 @@ impl TestFile {
             format!("{OPENS}{at}*/{code}{CLOSES}")
         };
         let mut siblings: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        turns.keys().for_each(|at| siblings.entry(self.units[*at].holder).or_default().push(*at));
+        turns.keys().for_each(|at| siblings.entry(self.units[*at].parent_start).or_default().push(*at));
         let mut splices: Vec<Splice> = Vec::new();
         for places in siblings.values() {
             let mut order = places.clone();
@@ -59,10 +59,10 @@ impl TestFile {
 
     /// The name of a Go unit's result, and the pattern that runs just that unit.
     pub fn go_result(&self, unit: usize) -> (String, String) {
-        let own = &self.units[unit];
-        match own.label {
-            Some(_) => (format!("{}/unit{unit}", own.function), format!("^{}$/^unit{unit}$", own.function)),
-            None => (own.function.clone(), format!("^{}$", own.function)),
+        let tagged = &self.units[unit];
+        match tagged.label {
+            Some(_) => (format!("{}/unit{unit}", tagged.function), format!("^{}$/^unit{unit}$", tagged.function)),
+            None => (tagged.function.clone(), format!("^{}$", tagged.function)),
         }
     }
 }
@@ -91,29 +91,30 @@ pub fn units_at(dialect: Dialect, file: &str, line: usize) -> BTreeSet<usize> {
         )
     };
     let parsed = Parsed::new(dialect, file);
-    let Some(statement) = parsed.top_level().into_iter().find(|own| own.start_byte() <= end && start < own.end_byte())
+    let Some(statement) =
+        parsed.top_level().into_iter().find(|statement| statement.start_byte() <= end && start < statement.end_byte())
     else {
         return within(start, end);
     };
     let name = parsed.field(statement, "name");
-    let users = parsed.top_level().into_iter().filter(|own| parsed.names_in(*own).contains(name));
-    let users = users.flat_map(|own| within(own.start_byte(), own.end_byte())).collect();
+    let users = parsed.top_level().into_iter().filter(|statement| parsed.names_in(*statement).contains(name));
+    let users = users.flat_map(|user| within(user.start_byte(), user.end_byte())).collect();
     [within(start, end), within(statement.start_byte(), statement.end_byte()), users]
         .into_iter()
-        .find(|own| !own.is_empty())
+        .find(|units| !units.is_empty())
         .unwrap_or_default()
 }
 
-/// The statements that hold tagged units go last, since they may need any of the others.
+/// Shuffles the statements that hold tagged units. They go last, since they may need any of the others.
 fn with_groups_shuffled(dialect: Dialect, body: &str, rng: &mut Rng) -> String {
     let parsed = Parsed::new(dialect, body);
     let groups: Vec<_> = parsed
         .top_level()
         .into_iter()
-        .filter(|own| own.kind() != "comment" && parsed.of(*own).contains(OPENS))
+        .filter(|statement| statement.kind() != "comment" && parsed.of(*statement).contains(OPENS))
         .collect();
-    let mut texts: Vec<&str> = groups.iter().map(|own| parsed.of(*own)).collect();
+    let mut texts: Vec<&str> = groups.iter().map(|group| parsed.of(*group)).collect();
     rng.shuffle(&mut texts);
-    let rest = spliced(body, 0..body.len(), groups.iter().map(|own| (own.byte_range(), String::new())).collect());
+    let rest = spliced(body, 0..body.len(), groups.iter().map(|group| (group.byte_range(), String::new())).collect());
     format!("{rest}\n{}\n", texts.join("\n\n"))
 }

@@ -1,16 +1,17 @@
-//! The values on each side of what a schema allows.
+//! Finds the values on each side of a schema's limits.
 
 use serde_json::{Value, json};
 
-use super::example::{LONGEST_LIST, LONGEST_TEXT};
+use super::example::{MAX_LIST_LENGTH, MAX_TEXT_LENGTH};
 use super::{Bound, bounds, number};
 use crate::spec::{Documents, items};
 
-/// Past this, JavaScript cannot tell a number from the next.
-const LARGEST_NUMBER: f64 = 1e15;
+/// Beyond this, JavaScript cannot tell a number from the next.
+const MAX_NUMBER: f64 = 1e15;
 const MAX_CHOICES: usize = 3;
 
-pub(crate) struct Edge {
+/// A value just inside or just outside of what a schema allows.
+pub(crate) struct Boundary {
     /// What follows the field's name in a title.
     pub(crate) phrase: String,
     pub(crate) value: Value,
@@ -19,17 +20,17 @@ pub(crate) struct Edge {
 
 impl Documents {
     /// Values at each bound and just past it, the other choices, and one that is no choice.
-    pub(crate) fn edges(&self, schema: &Value, usual: &Value) -> Vec<Edge> {
-        let (flat, mut edges) = (self.flat(schema), Vec::new());
+    pub(crate) fn boundaries(&self, schema: &Value, usual: &Value) -> Vec<Boundary> {
+        let (flat, mut boundaries) = (self.flat(schema), Vec::new());
         let mut add = |phrase: &str, value: Value, is_allowed: bool| {
             if value != *usual && self.allows(schema, &value) == is_allowed {
-                edges.push(Edge { phrase: phrase.to_owned(), value, is_allowed });
+                boundaries.push(Boundary { phrase: phrase.to_owned(), value, is_allowed });
             }
         };
         let is_whole = flat.kind() == Some("integer");
         let ends = [("at its minimum", "below its minimum", -1.0), ("at its maximum", "above its maximum", 1.0)];
         for (bound, (at, past, outward)) in bounds(&flat.0).into_iter().zip(ends) {
-            let Some(Bound { value, is_exclusive }) = bound.filter(|own| own.value.abs() < LARGEST_NUMBER) else {
+            let Some(Bound { value, is_exclusive }) = bound.filter(|bound| bound.value.abs() < MAX_NUMBER) else {
                 continue;
             };
             let beside = |side: f64| if is_whole { value + side } else { ((value * 100.0).round() + side) / 100.0 };
@@ -38,8 +39,8 @@ impl Documents {
             add(past, number(outside), false);
         }
         let sized = |count: usize| match usual {
-            Value::String(_) if count <= LONGEST_TEXT => Some(json!("a".repeat(count))),
-            Value::Array(own) if count <= LONGEST_LIST => Some(own.iter().cycle().take(count).cloned().collect()),
+            Value::String(_) if count <= MAX_TEXT_LENGTH => Some(json!("a".repeat(count))),
+            Value::Array(list) if count <= MAX_LIST_LENGTH => Some(list.iter().cycle().take(count).cloned().collect()),
             _ => None,
         };
         // A run of one letter is no address and no date, whatever its length.
@@ -63,10 +64,11 @@ impl Documents {
         } else if flat.0.get("pattern").is_some() {
             add("against its pattern", json!("!".repeat(usual.as_str().map_or(1, str::len))), false);
         }
-        edges
+        boundaries
     }
 
-    /// One that no lenient framework would convert. Where values travel as text, everything is a string.
+    /// A value of the wrong type that no lenient framework would convert. In a URL or a form, anything is a valid
+    /// string.
     pub(crate) fn of_wrong_type(&self, schema: &Value, travels_as_text: bool) -> Option<Value> {
         let value = match self.flat(schema).kind()? {
             "integer" | "number" | "boolean" => json!("text"),

@@ -1,61 +1,61 @@
-//! What a model or an agent is told about the operations, and the requests that it answers with.
+//! Describes the operations to a model or an agent, and reads the requests that it proposes.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::values::{Footing, Values};
-use super::{Case, Credentials, Kind, Plan, variable_for};
+use super::values::{RequestValues, Setup};
+use super::{Case, CaseKind, Credentials, Plan, variable_for};
 use crate::answer::is_secret_name;
 use crate::operation::{METHODS, Operation};
-use crate::request::{Body, Request, Step, as_text, encoded_target, shortened};
+use crate::request::{Body, HttpRequest, Step, as_text, encoded_target, shortened};
 use crate::spec::{entries, items};
 
 const MAX_REQUESTS: usize = 100;
 const MAX_STEPS: usize = 6;
 
-/// What came of a reply.
+/// What a reply from a model or an agent contained.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Advice {
-    /// Those that could not be used are among them.
+    /// How many requests it proposed, including those that could not be used.
     pub requests: usize,
     pub has_credentials: bool,
 }
 
 #[derive(Deserialize)]
-struct Asked {
+struct ProposedRequest {
     method: String,
     path: String,
     #[serde(default)]
     headers: Map<String, Value>,
     json: Option<Value>,
     form: Option<Value>,
-    /// From a name to the dotted keys of its value in the answer.
+    /// For each name to save, the dotted keys of its value in the answer.
     #[serde(default)]
     save: Map<String, Value>,
 }
 
-/// From the names that the author chose to those that the tests will use.
+/// Pairs of a variable's name in the reply and its name in the tests.
 type Renamed = Vec<(String, String)>;
 
 impl Plan {
     /// One object for each operation, those that most need help first.
     pub fn described(&self) -> Vec<Value> {
         let mut indices: Vec<usize> = (0..self.api.operations.len()).collect();
-        indices.sort_by_key(|index| self.scouted.get(index).is_some_and(|answer| answer.is_success()));
+        indices.sort_by_key(|index| self.first_answers.get(index).is_some_and(|answer| answer.is_success()));
         indices.into_iter().map(|index| self.description(index)).collect()
     }
 
     fn description(&self, index: usize) -> Value {
         let (operation, documents) = (&self.api.operations[index], &self.api.documents);
         let field = |name: &str, schema: &Value, is_required: bool| json!({ "name": name, "type": documents.flat(schema).kind(), "required": is_required });
-        let parameters = operation.parameters.iter().map(|own| {
-            let mut described = field(&own.name, &own.schema, own.is_required);
-            described["in"] = format!("{:?}", own.location).to_lowercase().into();
+        let parameters = operation.parameters.iter().map(|parameter| {
+            let mut described = field(&parameter.name, &parameter.schema, parameter.is_required);
+            described["in"] = format!("{:?}", parameter.location).to_lowercase().into();
             described
         });
         let body = documents.flat(operation.body.as_ref().map_or(&Value::Null, |body| &body.schema));
-        let example = Values::plain(&self.api, operation).ok().map(|values| values.request(&Footing::default()));
-        let example = example.map(|Request { target, headers, body, .. }| {
+        let example = RequestValues::plain(&self.api, operation).ok().map(|values| values.request(&Setup::default()));
+        let example = example.map(|HttpRequest { target, headers, body, .. }| {
             let (key, body) = match body {
                 Some(Body::Form(fields)) => ("form", fields.into()),
                 Some(Body::Json(value)) => ("json", value),
@@ -63,50 +63,56 @@ impl Plan {
             };
             pruned(json!({ "path": target, "headers": Value::from_iter(headers), key: body }))
         });
-        let answer = self.scouted.get(&index).map(|answer| {
+        let answer = self.first_answers.get(&index).map(|answer| {
             let body = answer.json().map_or_else(|| shortened(&answer.text).into(), |body| masked(&body, 0));
             pruned(json!({ "status": answer.status, "body": body }))
         });
         pruned(json!({
             "operation": format!("{} {}{}", operation.method, self.api.base, operation.path),
             "summary": operation.summary,
-            "needs": operation.guards.iter().map(|guard| &*guard.wants).collect::<Value>(),
+            "needs": operation.security.iter().map(|scheme| &*scheme.credentials).collect::<Value>(),
             "parameters": parameters.collect::<Value>(),
-            "fields": body.properties().map(|(name, own)| field(name, own, body.requires(name))).collect::<Value>(),
+            "fields": body.properties().map(|(name, schema)| field(name, schema, body.requires(name))).collect::<Value>(),
             "statuses": operation.responses.keys().map(String::as_str).collect::<Value>(),
             "example": example,
             "answer": answer,
         }))
     }
 
-    /// Takes what can be used of a reply.
+    /// Takes the credentials and the requests of a reply, as far as they can be used.
     pub fn adopt(&mut self, reply: &Value) -> Advice {
         let mut renamed = Renamed::new();
         let given = steps(&reply["credentials"]["given"], Vec::new(), &[], &mut renamed);
         let headers = headers(entries(&reply["credentials"]["headers"]), &renamed);
-        let signed = Request { method: String::new(), target: "/".into(), headers: headers.clone(), body: None };
+        let signed = HttpRequest { method: String::new(), target: "/".into(), headers: headers.clone(), body: None };
         self.credentials = (given.filter(|given| signed.is_sendable() && given.len() + headers.len() > 0))
             .map(|given| Credentials { given, headers });
-        let asked = || items(&reply["requests"]).take(MAX_REQUESTS);
-        self.authored = asked().filter_map(|asked| self.authored_case(asked, renamed.clone())).collect();
-        Advice { requests: asked().count(), has_credentials: self.credentials.is_some() }
+        let proposed = || items(&reply["requests"]).take(MAX_REQUESTS);
+        self.authored = proposed().filter_map(|proposed| self.authored_case(proposed, renamed.clone())).collect();
+        Advice { requests: proposed().count(), has_credentials: self.credentials.is_some() }
     }
 
-    fn authored_case(&self, asked: &Value, mut renamed: Renamed) -> Option<Case> {
-        let credentials = self.credentials.clone().filter(|_| asked["signed_in"] == true).unwrap_or_default();
-        let given = steps(&asked["given"], credentials.given, &credentials.headers, &mut renamed)?;
-        let request = request(&Asked::deserialize(asked).ok()?, &credentials.headers, &renamed, &given)?;
+    fn authored_case(&self, proposed: &Value, mut renamed: Renamed) -> Option<Case> {
+        let credentials = self.credentials.clone().filter(|_| proposed["signed_in"] == true).unwrap_or_default();
+        let given = steps(&proposed["given"], credentials.given, &credentials.headers, &mut renamed)?;
+        let request = request(&ProposedRequest::deserialize(proposed).ok()?, &credentials.headers, &renamed, &given)?;
         let path = request.target.split('?').next()?.strip_prefix(&self.api.base)?;
-        let fitting = self.api.operations.iter().enumerate().filter(|(_, own)| fits(own, &request.method, path));
-        let (operation, _) = fitting.min_by_key(|(_, own)| own.path.matches('{').count())?;
-        let title = asked["name"].as_str().filter(|name| name.contains(|c: char| c.is_ascii_alphanumeric()));
-        Some(Case { operation, kind: Kind::Authored, title: title.unwrap_or("proposed").into(), given, request })
+        let fitting =
+            self.api.operations.iter().enumerate().filter(|(_, operation)| fits(operation, &request.method, path));
+        let (operation, _) = fitting.min_by_key(|(_, operation)| operation.path.matches('{').count())?;
+        let title = proposed["name"].as_str().filter(|name| name.contains(|c: char| c.is_ascii_alphanumeric()));
+        Some(Case { operation, kind: CaseKind::Authored, title: title.unwrap_or("proposed").into(), given, request })
     }
 }
 
-fn steps(asked: &Value, mut given: Vec<Step>, usual: &[(String, String)], renamed: &mut Renamed) -> Option<Vec<Step>> {
-    for step in items(asked).take(MAX_STEPS) {
-        let step = Asked::deserialize(step).ok()?;
+fn steps(
+    proposed: &Value,
+    mut given: Vec<Step>,
+    usual: &[(String, String)],
+    renamed: &mut Renamed,
+) -> Option<Vec<Step>> {
+    for step in items(proposed).take(MAX_STEPS) {
+        let step = ProposedRequest::deserialize(step).ok()?;
         let request = request(&step, usual, renamed, &given)?;
         let saves = step.save.iter().next().map(|(name, keys)| {
             let variable = variable_for(name, &given);
@@ -118,25 +124,33 @@ fn steps(asked: &Value, mut given: Vec<Step>, usual: &[(String, String)], rename
     Some(given)
 }
 
-fn request(asked: &Asked, usual: &[(String, String)], renamed: &Renamed, given: &[Step]) -> Option<Request> {
-    let mut headers = headers(&asked.headers, renamed);
-    let is_unset = |name: &String| asked.headers.keys().all(|own| !own.eq_ignore_ascii_case(name));
+fn request(
+    proposed: &ProposedRequest,
+    usual: &[(String, String)],
+    renamed: &Renamed,
+    given: &[Step],
+) -> Option<HttpRequest> {
+    let mut headers = headers(&proposed.headers, renamed);
+    let is_unset = |name: &String| proposed.headers.keys().all(|header| !header.eq_ignore_ascii_case(name));
     headers.extend(usual.iter().filter(|(name, _)| is_unset(name)).cloned());
-    let method = asked.method.to_uppercase();
-    let body = asked.json.clone().map(Body::Json).or(asked.form.as_ref().map(Body::form));
+    let method = proposed.method.to_uppercase();
+    let body = proposed.json.clone().map(Body::Json).or(proposed.form.as_ref().map(Body::form));
     let body = body.filter(|_| !matches!(method.as_str(), "GET" | "HEAD"));
-    let request = Request { method, target: encoded_target(&with_names(&asked.path, renamed)), headers, body };
+    let request = HttpRequest { method, target: encoded_target(&with_names(&proposed.path, renamed)), headers, body };
     let saved = given.iter().filter_map(|step| step.saves.as_ref());
     let unfilled = saved.fold(request.target.clone(), |target, (name, _)| target.replace(&format!("{{{name}}}"), ""));
     (METHODS.contains(&&*request.method) && request.is_sendable() && !unfilled.contains(['{', '}'])).then_some(request)
 }
 
-/// The client names the type of the body itself.
-fn headers<'a>(asked: impl IntoIterator<Item = (&'a String, &'a Value)>, renamed: &Renamed) -> Vec<(String, String)> {
-    let own = asked
+/// The proposed headers, without those that the client sets itself.
+fn headers<'a>(
+    proposed: impl IntoIterator<Item = (&'a String, &'a Value)>,
+    renamed: &Renamed,
+) -> Vec<(String, String)> {
+    let kept = proposed
         .into_iter()
         .filter(|(name, _)| !["content-type", "content-length", "host"].contains(&&*name.to_lowercase()));
-    own.map(|(name, value)| (name.clone(), with_names(&as_text(value), renamed))).collect()
+    kept.map(|(name, value)| (name.clone(), with_names(&as_text(value), renamed))).collect()
 }
 
 fn with_names(text: &str, renamed: &Renamed) -> String {
@@ -144,13 +158,14 @@ fn with_names(text: &str, renamed: &Renamed) -> String {
 }
 
 fn fits(operation: &Operation, method: &str, path: &str) -> bool {
-    let [own, asked] = [&operation.path, path].map(|path| path.trim_end_matches('/').split('/').collect::<Vec<_>>());
+    let [declared, proposed] =
+        [&operation.path, path].map(|path| path.trim_end_matches('/').split('/').collect::<Vec<_>>());
     operation.method == method
-        && own.len() == asked.len()
-        && own.iter().zip(asked).all(|(own, asked)| own.contains('{') || *own == asked)
+        && declared.len() == proposed.len()
+        && declared.iter().zip(proposed).all(|(part, proposed)| part.contains('{') || *part == proposed)
 }
 
-/// Without the fields that say nothing.
+/// The object without its empty fields.
 fn pruned(object: Value) -> Value {
     let says_something = |value: &Value| ![json!(null), json!(""), json!([]), json!({})].contains(value);
     Value::from_iter(
