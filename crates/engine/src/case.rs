@@ -1,4 +1,4 @@
-//! The one tree that is generated, mutated, shrunk, run and finally written as a test.
+//! A case: the tree of steps and values that is generated, mutated, shrunk, run and finally written as a test.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -6,29 +6,37 @@ use serde::Deserialize;
 
 use crate::catalog::OpId;
 
-pub(crate) type StepId = u8;
+/// Identifies a step within its case, wherever the step is moved.
+pub type StepId = u8;
 
-/// Steps that set the scene, then the one whose result is asserted: the act.
+/// The name by which a [`Check`](crate::observation::Check) refers to the result of a step.
+pub fn variable(id: StepId) -> String {
+    format!("v{id}")
+}
+
+/// Set-up steps, followed by the act: the step whose result is asserted.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize)]
-pub(crate) struct Case {
-    pub(crate) steps: Vec<Step>,
-    /// That the set-up goes through is part of what it shows, so a mutant that stops the set-up is killed.
+pub struct Case {
+    pub steps: Vec<Step>,
+    /// The set-up is under test too, so a mutant that makes the set-up fail is killed.
     #[serde(default)]
-    pub(crate) tests_setup: bool,
+    pub tests_setup: bool,
 }
 
+/// One statement of a case.
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
-pub(crate) struct Step {
-    pub(crate) id: StepId,
-    pub(crate) action: Action,
-    /// For a step of the set-up that is there to fail, such as a wrong password before the lock-out.
+pub struct Step {
+    pub id: StepId,
+    pub action: Action,
+    /// The error of a set-up step that is meant to fail, such as a wrong password before the lock-out.
     #[serde(default)]
-    pub(crate) raises: Option<Symbol>,
+    pub raises: Option<Symbol>,
 }
 
+/// What a step does.
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Action {
+pub enum Action {
     Call(Call),
     /// Calls what an earlier step returned, such as a decorator.
     Apply {
@@ -44,24 +52,26 @@ pub(crate) enum Action {
     SetVariable(String, Value),
     /// Sets the command line, after the program's name.
     SetArguments(Value),
-    /// Ends the innermost `with` block, which `op` opened, normally or by raising this.
+    /// Ends the innermost block, which `op` entered, normally or by raising `error`.
     Leave {
         op: OpId,
         error: Option<Value>,
     },
 }
 
+/// A use of one of the catalog's operations.
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
-pub(crate) struct Call {
-    pub(crate) op: OpId,
-    pub(crate) receiver: Option<Box<Value>>,
+pub struct Call {
+    pub op: OpId,
+    pub receiver: Option<Box<Value>>,
     /// By the position of the parameter, in order.
-    pub(crate) args: Vec<(usize, Value)>,
+    pub args: Vec<(usize, Value)>,
 }
 
+/// An argument, or an expected result.
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Value {
+pub enum Value {
     None,
     Bool(bool),
     Int(i64),
@@ -73,40 +83,44 @@ pub(crate) enum Value {
     Set(Vec<Value>),
     Dict(Vec<(Value, Value)>),
     Name(Symbol),
-    /// A call of something that is not the project's: `Decimal("1.50")`.
+    /// A value that a constructor builds, such as a date. See [`Standard`](crate::language::Standard).
     Make(Box<Make>),
-    /// Source that needs no import: a lambda, or a very long integer.
+    /// Source that needs no import: an anonymous function, or a very long integer.
     Code(String),
-    /// A function of so many parameters that always gives this.
+    /// A function with this number of parameters that always returns the value.
     Returning(Option<usize>, Box<Value>),
-    /// A path under `tmp_path`, and the file's text if it exists.
+    /// A path in the test's temporary folder, and the file's text if it exists.
     Temp {
         name: String,
         content: Option<Box<Value>>,
     },
     /// The clock's reading function.
     Timer,
+    /// The result of an earlier step.
     Local(StepId),
     /// In an expected value: the object that one of the test's variables holds.
     Variable(String),
     Call(Call),
 }
 
+/// A float that is hashed by its bits.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub(crate) struct Float(pub(crate) f64);
+pub struct Float(pub f64);
 
+/// A name that a module defines.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-pub(crate) struct Symbol {
-    pub(crate) module: String,
+pub struct Symbol {
+    pub module: String,
     /// Such as `Tier.GOLD`.
-    pub(crate) path: String,
+    pub path: String,
 }
 
+/// A call that builds a value and is not under test.
 #[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
-pub(crate) struct Make {
-    pub(crate) callee: Symbol,
-    pub(crate) args: Vec<Value>,
-    pub(crate) keywords: Vec<(String, Value)>,
+pub struct Make {
+    pub callee: Symbol,
+    pub args: Vec<Value>,
+    pub keywords: Vec<(String, Value)>,
 }
 
 impl Hash for Float {
@@ -116,17 +130,17 @@ impl Hash for Float {
 }
 
 impl Symbol {
-    pub(crate) fn new(module: &str, path: &str) -> Self {
+    pub fn new(module: &str, path: &str) -> Self {
         Self { module: module.to_owned(), path: path.to_owned() }
     }
 
-    /// Defined in the test file itself.
-    pub(crate) fn is_helper(&self) -> bool {
+    /// Whether the test file itself defines it.
+    pub fn is_helper(&self) -> bool {
         self.module.is_empty()
     }
 
     /// The name that is imported, and what follows it.
-    pub(crate) fn split(&self) -> (&str, &str) {
+    pub fn split(&self) -> (&str, &str) {
         self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
     }
 }
@@ -143,7 +157,7 @@ impl Case {
     }
 
     /// The operation that the case is a test of.
-    pub(crate) fn op(&self) -> Option<OpId> {
+    pub fn op(&self) -> Option<OpId> {
         self.op_of(self.steps.last()?)
     }
 
@@ -161,7 +175,7 @@ impl Case {
         (0..=StepId::MAX).find(|id| self.step(*id).is_none()).unwrap_or(0)
     }
 
-    pub(crate) fn push(&mut self, action: Action) -> StepId {
+    pub fn push(&mut self, action: Action) -> StepId {
         self.insert(self.steps.len(), action)
     }
 
@@ -187,7 +201,7 @@ impl Case {
         Self { steps, tests_setup: self.tests_setup }
     }
 
-    /// Only its first so many steps.
+    /// The case that consists of the first `count` steps.
     pub(crate) fn cut_to(&self, count: usize) -> Self {
         Self { steps: self.steps[..count].to_vec(), tests_setup: false }
     }
@@ -239,7 +253,7 @@ impl Case {
 }
 
 impl Action {
-    pub(crate) fn children(&self) -> Vec<&Value> {
+    pub fn children(&self) -> Vec<&Value> {
         match self {
             Self::Call(call) => call.children(),
             Self::Apply { args, .. } => args.iter().collect(),
@@ -277,7 +291,7 @@ impl Call {
         self.receiver.as_deref_mut().into_iter().chain(self.args.iter_mut().map(|(_, value)| value)).collect()
     }
 
-    pub(crate) fn get(&self, param: usize) -> Option<&Value> {
+    pub fn get(&self, param: usize) -> Option<&Value> {
         self.args.iter().find(|(position, _)| *position == param).map(|(_, value)| value)
     }
 
@@ -289,19 +303,19 @@ impl Call {
 }
 
 impl Value {
-    pub(crate) fn text(text: impl Into<String>) -> Self {
+    pub fn text(text: impl Into<String>) -> Self {
         Self::Str(text.into())
     }
 
-    pub(crate) fn float(number: f64) -> Self {
+    pub fn float(number: f64) -> Self {
         Self::Float(Float(number))
     }
 
-    pub(crate) fn make(module: &str, path: &str, args: Vec<Self>) -> Self {
+    pub fn make(module: &str, path: &str, args: Vec<Self>) -> Self {
         Self::Make(Box::new(Make { callee: Symbol::new(module, path), args, keywords: Vec::new() }))
     }
 
-    pub(crate) fn with_keyword(mut self, name: &str, value: Self) -> Self {
+    pub fn with_keyword(mut self, name: &str, value: Self) -> Self {
         if let Self::Make(make) = &mut self {
             make.keywords.retain(|(existing, _)| existing != name);
             make.keywords.push((name.to_owned(), value));
@@ -309,12 +323,8 @@ impl Value {
         self
     }
 
-    pub(crate) fn made_by(&self, callee: &str) -> Option<&Make> {
-        if let Self::Make(make) = self { (make.callee.path == callee).then_some(make) } else { None }
-    }
-
     /// A string, or bytes read as Latin-1.
-    pub(crate) fn as_text(&self) -> Option<String> {
+    pub fn as_text(&self) -> Option<String> {
         match self {
             Self::Str(text) => Some(text.clone()),
             Self::Bytes(bytes) => Some(bytes.iter().map(|byte| char::from(*byte)).collect()),
@@ -330,7 +340,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn children(&self) -> Vec<&Self> {
+    pub fn children(&self) -> Vec<&Self> {
         match self {
             Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter().collect(),
             Self::Dict(pairs) => pairs.iter().flat_map(|(key, value)| [key, value]).collect(),
@@ -341,7 +351,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn children_mut(&mut self) -> Vec<&mut Self> {
+    pub fn children_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::List(items) | Self::Tuple(items) | Self::Set(items) => items.iter_mut().collect(),
             Self::Dict(pairs) => pairs.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
@@ -352,7 +362,7 @@ impl Value {
         }
     }
 
-    pub(crate) fn descendants(&self) -> Vec<&Self> {
+    pub fn descendants(&self) -> Vec<&Self> {
         let mut found = vec![self];
         let mut next = 0;
         while let Some(value) = found.get(next).copied() {
@@ -362,17 +372,8 @@ impl Value {
         found
     }
 
-    /// Means the same in any case, since it refers to no step.
+    /// Whether it refers to no step, and so can be copied into another case.
     pub(crate) fn is_self_contained(&self) -> bool {
         !self.descendants().iter().any(|value| matches!(value, Self::Local(_)))
-    }
-
-    /// Can stand in a `parametrize` table: it runs no project code, needs no fixture and is not used up.
-    pub(crate) fn is_plain(&self) -> bool {
-        self.descendants().iter().all(|value| match value {
-            Self::Local(_) | Self::Variable(_) | Self::Call(_) | Self::Temp { .. } | Self::Timer => false,
-            Self::Make(make) => make.callee.module != "io" && make.callee.path != "iter",
-            _ => true,
-        })
     }
 }

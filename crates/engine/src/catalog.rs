@@ -1,79 +1,92 @@
-//! What the worker found out about a module.
+//! The description of a module: what a test can call, and the goals and mutants in its code.
+//!
+//! A language's adapter supplies it. Whatever a test can do is an [`Operation`], and a new kind of operation is a
+//! new [`Form`]: the search treats them all alike, and only the renderer spells them.
 
 use serde::Deserialize;
 
 use crate::case::{Case, Symbol, Value};
 use crate::inputs::Pattern;
+use crate::language::Language;
 use crate::recipe::{Fake, Helper, Template};
 
-pub(crate) type OpId = usize;
-pub(crate) type GoalId = usize;
-pub(crate) type MutantId = usize;
+/// An index into [`Catalog::operations`].
+pub type OpId = usize;
+/// An index into [`Catalog::goals`].
+pub type GoalId = usize;
+/// An index into [`Catalog::mutants`].
+pub type MutantId = usize;
 
+/// All that the engine knows of one module.
 #[derive(Debug, Default, Deserialize)]
 pub struct Catalog {
-    pub(crate) operations: Vec<Operation>,
-    pub(crate) classes: Vec<Class>,
-    pub(crate) functions: Vec<Function>,
-    pub(crate) goals: Vec<Goal>,
-    pub(crate) sites: Vec<Site>,
-    pub(crate) mutants: Vec<Mutant>,
-    pub(crate) constants: Vec<Value>,
-    pub(crate) patterns: Vec<Pattern>,
+    #[serde(skip)]
+    pub language: Language,
+    pub operations: Vec<Operation>,
+    pub classes: Vec<Class>,
+    pub functions: Vec<Function>,
+    pub goals: Vec<Goal>,
+    pub sites: Vec<Site>,
+    pub mutants: Vec<Mutant>,
+    pub constants: Vec<Value>,
+    pub patterns: Vec<Pattern>,
     /// Files that the module could read, each with its name and text.
-    pub(crate) documents: Vec<(String, String)>,
-    /// Errors of the kinds that the module kills.
-    pub(crate) errors: Vec<Value>,
-    /// Its moments have a time zone.
-    pub(crate) uses_zones: bool,
-    /// It asks whether a value is a date, which real ones must still be while the clock is frozen.
-    pub(crate) checks_for_dates: bool,
-    pub(crate) helpers: Vec<Helper>,
-    /// Those that a test may ask for, the project's and the recipes'. No variable may take their names.
-    pub(crate) fixtures: Vec<String>,
-    /// Of those, the ones that every test gets: each gives a variable of a module its first value.
-    pub(crate) standing_fixtures: Vec<String>,
-    pub(crate) seeds: Vec<Case>,
+    pub documents: Vec<(String, String)>,
+    /// Errors of the kinds that the module catches.
+    pub errors: Vec<Value>,
+    /// The module's dates and times have a time zone.
+    pub uses_zones: bool,
+    /// The module tests whether a value is a date, so real dates must pass that test while the clock is frozen.
+    pub checks_for_dates: bool,
+    pub helpers: Vec<Helper>,
+    /// The project's and the recipes' fixtures. No variable may take their names.
+    pub fixtures: Vec<String>,
+    /// The fixtures that every test gets. Each resets a global variable to its first value.
+    pub standing_fixtures: Vec<String>,
+    /// Cases to try first, such as the examples in the documentation.
+    pub seeds: Vec<Case>,
     /// Top-level import names of third parties, and of the project.
-    pub(crate) libraries: Vec<String>,
-    pub(crate) packages: Vec<String>,
+    pub libraries: Vec<String>,
+    pub packages: Vec<String>,
 }
 
 /// Something that a test can do in one expression or statement.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Operation {
-    /// Such as `total` or `Cart.__len__`.
-    pub(crate) name: String,
-    pub(crate) form: Form,
-    pub(crate) receiver: Option<usize>,
-    pub(crate) params: Vec<Param>,
-    pub(crate) returns: Type,
+pub struct Operation {
+    /// Such as `total` or `Cart.add`.
+    pub name: String,
+    pub form: Form,
+    pub receiver: Option<usize>,
+    pub params: Vec<Param>,
+    pub returns: Type,
     /// Its code, where that is in the module under test.
-    pub(crate) function: Option<usize>,
-    /// Otherwise it only serves to build arguments.
-    pub(crate) is_target: bool,
-    pub(crate) is_void: bool,
-    pub(crate) changes_state: bool,
+    pub function: Option<usize>,
+    /// It is under test. Other operations only serve to build arguments.
+    pub is_target: bool,
+    pub is_void: bool,
+    pub changes_state: bool,
     /// It reads or changes a variable of a module.
-    pub(crate) uses_globals: bool,
+    pub uses_globals: bool,
     /// A constructor that only stores its arguments.
-    pub(crate) is_inert: bool,
-    pub(crate) manner: Manner,
+    pub is_inert: bool,
+    #[serde(rename = "manner")]
+    pub call_style: CallStyle,
 }
 
-/// How a test comes by an operation's result.
+/// How a test obtains an operation's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Manner {
+pub enum CallStyle {
     Direct,
     Awaited,
-    /// By a `with` statement.
+    /// The result is entered as a block, which cleans up when it is left.
     Entered,
 }
 
+/// The syntax by which an operation is used.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Form {
+pub enum Form {
     Function(Symbol),
     Construct(Symbol),
     Method(String),
@@ -90,36 +103,39 @@ pub(crate) enum Form {
     DelItem,
     Invoke,
     Hash,
-    /// The receiver itself, as a context manager.
+    /// The receiver itself, entered as a block.
     Enter,
     Fixture(String),
     Fake(Fake),
     Template(Template),
 }
 
+/// A parameter of an operation.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Param {
-    pub(crate) name: String,
-    pub(crate) kind: ParamKind,
-    /// Of each element, for `*args` and `**kwargs`.
+pub struct Param {
+    pub name: String,
+    pub kind: ParamKind,
+    /// For a variadic parameter, the type of each element.
     #[serde(rename = "type")]
-    pub(crate) element: Type,
-    /// By an annotation; otherwise the type is a guess.
-    pub(crate) is_declared: bool,
-    pub(crate) is_required: bool,
+    pub element: Type,
+    /// The source declares the type. Otherwise the type is a guess.
+    pub is_declared: bool,
+    pub is_required: bool,
     /// Optional, but most calls that work give it.
-    pub(crate) is_usual: bool,
+    pub is_usual: bool,
     /// The code itself deals with other types.
-    pub(crate) is_guarded: bool,
-    pub(crate) checked: Vec<Type>,
-    pub(crate) default: Option<Value>,
+    pub is_guarded: bool,
+    /// The types that the code tests it for.
+    pub checked: Vec<Type>,
+    pub default: Option<Value>,
     /// Values that the code compares it with, or that examples pass.
-    pub(crate) hints: Vec<Value>,
+    pub hints: Vec<Value>,
 }
 
+/// How an argument may be passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum ParamKind {
+pub enum ParamKind {
     PositionalOnly,
     PositionalOrKeyword,
     VarPositional,
@@ -127,9 +143,10 @@ pub(crate) enum ParamKind {
     VarKeyword,
 }
 
+/// The type of a parameter or a result, as far as it says which values to try.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Type {
+pub enum Type {
     Any,
     None,
     Bool,
@@ -141,7 +158,8 @@ pub(crate) enum Type {
     Date,
     DateTime,
     Time,
-    Timedelta,
+    #[serde(rename = "timedelta")]
+    Duration,
     Zone,
     Uuid,
     Path,
@@ -172,69 +190,80 @@ pub(crate) enum Type {
     Unbuildable,
 }
 
+/// An entry of a [`Type::Record`].
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Field {
-    pub(crate) name: String,
+pub struct Field {
+    pub name: String,
     #[serde(rename = "type")]
-    pub(crate) kind: Type,
-    pub(crate) is_required: bool,
+    pub kind: Type,
+    pub is_required: bool,
 }
 
+/// A type of object that operations take or return.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Class {
-    pub(crate) name: String,
+pub struct Class {
+    pub name: String,
     /// Every class that it can stand for, itself included.
-    pub(crate) bases: Vec<usize>,
-    /// Of an enumeration.
-    pub(crate) members: Vec<Value>,
+    pub bases: Vec<usize>,
+    /// The members, if it is an enumeration.
+    pub members: Vec<Value>,
 }
 
+/// A function in the module's code, whether or not a test can call it directly.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Function {
-    pub(crate) name: String,
-    pub(crate) line: u32,
-    pub(crate) entry: GoalId,
-    pub(crate) constants: Vec<Value>,
-    pub(crate) calls: Vec<String>,
-    pub(crate) reads_input: bool,
-    pub(crate) reads_arguments: bool,
+pub struct Function {
+    pub name: String,
+    pub line: u32,
+    /// Callers outside the module are not meant to use it.
+    #[serde(default)]
+    pub is_private: bool,
+    pub entry: GoalId,
+    pub constants: Vec<Value>,
+    pub calls: Vec<String>,
+    pub reads_input: bool,
+    pub reads_arguments: bool,
     /// The environment variables that it reads, itself or through the project's other modules.
-    pub(crate) variables: Vec<String>,
+    pub variables: Vec<String>,
     /// What should come before it: fakes for its calls to the outside, rows for its queries.
-    pub(crate) preparations: Vec<OpId>,
+    pub preparations: Vec<OpId>,
 }
 
+/// Something in the code that a case can reach.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Goal {
-    pub(crate) kind: GoalKind,
-    pub(crate) function: usize,
-    pub(crate) parent: Option<GoalId>,
-    pub(crate) line: u32,
+pub struct Goal {
+    pub kind: GoalKind,
+    pub function: usize,
+    pub parent: Option<GoalId>,
+    pub line: u32,
     /// The line that branches, if this is one of its ways out.
-    pub(crate) fork: Option<u32>,
-    pub(crate) label: Option<String>,
+    pub fork: Option<u32>,
+    /// The condition in words, for the name of a test.
+    pub label: Option<String>,
 }
 
+/// What reaching a goal means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum GoalKind {
-    /// A line or branch that coverage.py counts.
+pub enum GoalKind {
+    /// A line or branch that coverage tools count.
     Block,
     Condition,
     Boundary,
 }
 
+/// A comparison whose operands the executor can report.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Site {
-    pub(crate) function: usize,
-    pub(crate) goals: Vec<GoalId>,
+pub struct Site {
+    pub function: usize,
+    pub goals: Vec<GoalId>,
 }
 
+/// A small change to the code, which a good test notices.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Mutant {
-    pub(crate) goal: GoalId,
-    pub(crate) line: u32,
-    pub(crate) decides_outcome: bool,
+pub struct Mutant {
+    pub goal: GoalId,
+    pub line: u32,
+    pub decides_outcome: bool,
 }
 
 impl Catalog {
@@ -248,7 +277,7 @@ impl Catalog {
         let mut next = 0;
         while let Some(caller) = reached.get(next).map(|index| &self.functions[*index]) {
             for (index, callee) in self.functions.iter().enumerate() {
-                let is_eligible = !only_private || callee.name.starts_with('_');
+                let is_eligible = !only_private || callee.is_private;
                 if is_eligible && caller.calls.contains(&callee.name) && !reached.contains(&index) {
                     reached.push(index);
                 }
@@ -260,21 +289,21 @@ impl Catalog {
 }
 
 impl Operation {
-    #[cfg(test)]
-    pub(crate) fn bare(form: Form) -> Self {
+    /// An operation under test that has no effects and returns a value of any type.
+    pub fn new(name: &str, form: Form, params: Vec<Param>) -> Self {
         Self {
-            name: "subject".into(),
+            name: name.to_owned(),
             form,
             receiver: None,
-            params: Vec::new(),
-            returns: Type::None,
+            params,
+            returns: Type::Any,
             function: None,
             is_target: true,
-            is_void: true,
+            is_void: false,
             changes_state: false,
             uses_globals: false,
             is_inert: false,
-            manner: Manner::Direct,
+            call_style: CallStyle::Direct,
         }
     }
 
@@ -287,7 +316,7 @@ impl Operation {
         }
     }
 
-    /// Going by its name.
+    /// Whether its name suggests that it stores something.
     pub(crate) fn seems_to_store(&self) -> bool {
         const VERBS: [&str; 12] =
             ["add", "append", "create", "insert", "new", "post", "push", "put", "register", "save", "set", "write"];
@@ -299,12 +328,28 @@ impl Operation {
         matches!((&self.form, &self.returns), (Form::Fake(_), Type::Callable { .. }))
     }
 
-    pub(crate) fn is_statement(&self) -> bool {
+    pub fn is_statement(&self) -> bool {
         matches!(self.form, Form::Setter(_) | Form::SetItem | Form::DelItem | Form::InPlace(_))
     }
 }
 
 impl Param {
+    /// A required parameter with a declared type.
+    pub fn new(name: &str, element: Type) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind: ParamKind::PositionalOrKeyword,
+            element,
+            is_declared: true,
+            is_required: true,
+            is_usual: false,
+            is_guarded: false,
+            checked: Vec::new(),
+            default: None,
+            hints: Vec::new(),
+        }
+    }
+
     /// The type of the whole argument, as a case holds it.
     pub(crate) fn whole_type(&self) -> Type {
         match self.kind {
@@ -327,11 +372,11 @@ impl Type {
         }
     }
 
-    pub(crate) fn classes(&self) -> impl Iterator<Item = usize> {
+    pub fn classes(&self) -> impl Iterator<Item = usize> {
         self.options().iter().filter_map(|option| if let Self::Instance(class) = option { Some(*class) } else { None })
     }
 
-    /// Those of the first record that it could be.
+    /// The fields of the first record that it could be.
     pub(crate) fn fields(&self) -> &[Field] {
         let mut records =
             self.options().iter().filter_map(|kind| if let Self::Record(f) = kind { Some(f) } else { None });
@@ -343,7 +388,7 @@ impl Type {
         Self::Callable { params: None, returns: Box::new(Self::Any) }
     }
 
-    /// Nothing in it is left open.
+    /// Whether no part of it is unknown.
     pub(crate) fn is_precise(&self) -> bool {
         match self {
             Self::Any | Self::Callable { .. } => false,

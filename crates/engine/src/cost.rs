@@ -1,27 +1,31 @@
-//! How much a case asks of its reader. The search keeps, and shrinking seeks, the cheapest.
+//! How hard a case is to read. The search keeps the cheapest cases, and shrinking looks for cheaper ones.
+//!
+//! The cost is a sum over the steps, the calls and the values. It is the one order on cases, so whatever should be
+//! rare in written tests is made expensive here, and whatever must never appear has no cost at all.
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, Form, ParamKind, Type};
 use crate::inputs::{numbers, text, words};
+use crate::language::Standard;
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
 const STEP: u32 = 8;
 const NESTED_CALL: u32 = 5;
-/// So that a real object wins wherever it does as much.
+/// A fake costs more than a real object, so the real one wins where both reach the same.
 const FAKE: u32 = 10;
-/// For a type other than the one that the code seems to expect.
-pub(crate) const MISFIT: u32 = 14;
+/// The cost of a type other than the one that the code seems to expect.
+pub(crate) const TYPE_MISMATCH: u32 = 14;
 /// 0, 1 and emptiness hide arithmetic mutants, and tell a reader nothing.
-const DULL: u32 = 4;
+const TRIVIAL: u32 = 4;
 const MAX_STEPS: usize = 9;
 const MAX_VALUES: usize = 90;
-const LONGEST_TEXT: usize = 400;
+const MAX_TEXT_LENGTH: usize = 400;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
     pub(crate) total: u32,
     /// How many values are not of the type that their place seems to ask for.
-    pub(crate) misfits: u32,
+    pub(crate) type_mismatches: u32,
 }
 
 /// `None` for a case that is malformed or too large, or that contradicts an annotation.
@@ -30,7 +34,7 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
     if !case.is_well_formed() || case.steps.len() > MAX_STEPS || slots.len() > MAX_VALUES {
         return None;
     }
-    let mut cost = Cost { total: 0, misfits: 0 };
+    let mut cost = Cost { total: 0, type_mismatches: 0 };
     for step in &case.steps {
         cost.total += STEP * (1 + u32::from(step.raises.is_some()))
             + match &step.action {
@@ -70,12 +74,12 @@ pub(crate) fn cost(catalog: &Catalog, case: &Case) -> Option<Cost> {
             {
                 return None;
             }
-            cost.misfits += 1;
-            // An object's place is not for a number, however much shorter that is.
+            cost.type_mismatches += 1;
+            // Where an object is expected, a number must not win merely because it is shorter.
             cost.total += if slot.kind.options().iter().all(|kind| matches!(kind, Type::Instance(_))) {
-                5 * MISFIT
+                5 * TYPE_MISMATCH
             } else {
-                MISFIT
+                TYPE_MISMATCH
             };
         }
     }
@@ -91,7 +95,7 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
         };
         return can_stand_for(catalog, returns, &slot.kind);
     }
-    let is_vouched_for = param.is_some_and(|param| {
+    let is_known_to_fit = param.is_some_and(|param| {
         let is_example = !param.is_declared && !param.is_variadic() && param.hints.contains(value);
         is_example || param.checked.iter().any(|kind| has_shape(catalog, value, kind))
     });
@@ -100,7 +104,7 @@ fn fits(catalog: &Catalog, case: &Case, slot: &Slot, value: &Value) -> bool {
             && slot.role != Role::Argument
             && param.hints.iter().any(|hint| hint.descendants().contains(&value))
     });
-    is_vouched_for || is_in_example || has_shape(catalog, value, &slot.kind)
+    is_known_to_fit || is_in_example || has_shape(catalog, value, &slot.kind)
 }
 
 fn is_listed(slot: &Slot, value: &Value) -> bool {
@@ -115,8 +119,8 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let mut total = match operation.form {
         Form::Fake(_) => FAKE,
         Form::Construct(_) => 0,
-        // An empty frame, say.
-        Form::Template(_) if operation.params.is_empty() && !operation.is_target => 3 * DULL,
+        // A recipe that takes nothing builds something empty.
+        Form::Template(_) if operation.params.is_empty() && !operation.is_target => 3 * TRIVIAL,
         _ => 2 * u32::from(!operation.is_target),
     };
     for (index, param) in operation.params.iter().enumerate() {
@@ -126,7 +130,9 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
         match (call.get(index), param.kind) {
             (None, _) if must_be_given => return None,
             (Some(Value::Dict(pairs)), ParamKind::VarKeyword) => {
-                let is_name = |key: &Value| matches!(key, Value::Str(name) if text::is_keyword_name(name) && operation.params.iter().all(|p| p.name != *name));
+                let is_free = |name: &str| operation.params.iter().all(|param| param.name != name);
+                let is_allowed = |name: &str| catalog.language.is_argument_name.is_some_and(|allows| allows(name));
+                let is_name = |key: &Value| matches!(key, Value::Str(name) if is_allowed(name) && is_free(name));
                 if pairs.is_empty() || !pairs.iter().all(|(key, _)| is_name(key)) {
                     return None;
                 }
@@ -145,73 +151,73 @@ fn of_call(catalog: &Catalog, call: &Call) -> Option<u32> {
     let is_repeated =
         |at: usize| is_single(&call.args[at].1) && call.args[..at].iter().any(|(_, other)| *other == call.args[at].1);
     total += 2 * (1..call.args.len()).filter(|at| is_repeated(*at)).count() as u32;
-    // Linters refuse `a == None` and `a != False`.
+    // Linters refuse equality with null, true or false.
     let is_equality = matches!(&operation.form, Form::Binary(sign) if sign == "==" || sign == "!=");
     if is_equality && call.args.iter().any(|(_, value)| matches!(value, Value::None | Value::Bool(_))) {
         return None;
     }
     // `a == a` says nothing.
-    let meets_itself = call
-        .receiver
-        .as_deref()
-        .is_some_and(|own| matches!(own, Value::Local(_)) && call.args.iter().any(|(_, arg)| arg == own));
+    let meets_itself = call.receiver.as_deref().is_some_and(|receiver| {
+        matches!(receiver, Value::Local(_)) && call.args.iter().any(|(_, arg)| arg == receiver)
+    });
     (call.receiver.is_some() == operation.receiver.is_some() && !meets_itself).then_some(total)
 }
 
 fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
-    let is_ingredient = slot.role == Role::Ingredient;
+    let is_component = slot.role == Role::Component;
     let is_example = || {
         slot.param(catalog).is_some_and(|p| p.hints.iter().any(|hint| hint.descendants().contains(&value)))
             || is_listed(slot, value)
     };
-    let has_twins = |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
+    let has_duplicates =
+        |items: Vec<&Value>| items.iter().enumerate().any(|(index, item)| items[..index].contains(item));
     Some(match value {
-        Value::Str(number) if is_ingredient && number.parse::<f64>().is_ok() => {
+        Value::Str(number) if is_component && number.parse::<f64>().is_ok() => {
             u32::from(number != "10.00")
                 + digits(number.trim_end_matches('0')) / 2
-                + if number.starts_with(['-', '0']) { DULL } else { 0 }
+                + if number.starts_with(['-', '0']) { TRIVIAL } else { 0 }
         }
-        Value::None if slot.kind == Type::Any => 2 * DULL,
-        Value::Call(call) if slot.kind == Type::Any => MISFIT + of_call(catalog, call)?,
-        Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * DULL,
-        Value::Int(number) if is_ingredient => u32::from(*number < 0) + digits(&number.to_string()) / 3,
-        Value::Int(0 | 1) => DULL + 1,
+        Value::None if slot.kind == Type::Any => 2 * TRIVIAL,
+        Value::Call(call) if slot.kind == Type::Any => TYPE_MISMATCH + of_call(catalog, call)?,
+        Value::Int(_) if slot.kind == Type::Any && slot.role == Role::Key => 2 * TRIVIAL,
+        Value::Int(number) if is_component => u32::from(*number < 0) + digits(&number.to_string()) / 3,
+        Value::Int(0 | 1) => TRIVIAL + 1,
         // Where any number would do, it should be the same in every test.
         Value::Int(3) => 1,
         Value::Int(2) => 2,
-        Value::Int(number) => 3 + DULL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
+        Value::Int(number) => 3 + TRIVIAL * u32::from(*number < 0) + digits(&number.to_string()) / 2,
         Value::Float(number) if !number.0.is_finite() => return None,
         Value::Float(number) => 2 + 2 * u32::from(number.0 <= 0.0) + digits(&number.0.to_string()) / 2,
         Value::Str(_) | Value::Bytes(_) => {
-            let content = value.as_text().filter(|content| content.len() <= LONGEST_TEXT)?;
+            let content = value.as_text().filter(|content| content.len() <= MAX_TEXT_LENGTH)?;
             let extra = u32::from(matches!(value, Value::Bytes(_)));
             extra
                 + match words::for_name(slot.name(catalog)).iter().position(|word| *word == content) {
                     Some(rank) => rank.min(2) as u32,
-                    None if content.is_empty() => DULL,
-                    None if is_ingredient && catalog.documents.iter().any(|(_, text)| *text == content) => {
+                    None if content.is_empty() => TRIVIAL,
+                    None if is_component && catalog.documents.iter().any(|(_, text)| *text == content) => {
                         2 + text::effort(&content) / 2
                     }
                     None if is_example() => 2 + text::effort(&content) / 4,
                     None => 2 + text::effort(&content),
                 }
         }
-        Value::Set(items) if items.is_empty() => DULL,
-        Value::Set(items) if has_twins(items.iter().collect()) => return None,
+        Value::Set(items) if items.is_empty() => TRIVIAL,
+        Value::Set(items) if has_duplicates(items.iter().collect()) => return None,
         // Its order would change with the hash seed.
         Value::Set(items) if items.len() > 1 && !items.iter().all(|item| matches!(item, Value::Int(_))) => 12,
-        Value::Dict(pairs) if has_twins(pairs.iter().map(|(key, _)| key).collect()) => return None,
-        Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => MISFIT,
+        Value::Dict(pairs) if has_duplicates(pairs.iter().map(|(key, _)| key).collect()) => return None,
+        Value::Dict(pairs) if pairs.iter().any(|(key, _)| is_stray_key(&slot.kind, key)) => TYPE_MISMATCH,
         Value::Dict(pairs) => {
             if pairs.is_empty() {
-                DULL
+                TRIVIAL
             } else {
                 1
             }
         }
         Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
             if items.is_empty() {
-                DULL
+                TRIVIAL
             } else {
                 1
             }
@@ -220,10 +226,10 @@ fn of_value(catalog: &Catalog, slot: &Slot, value: &Value) -> Option<u32> {
             let is_chained = matches!(call.receiver.as_deref(), Some(Value::Call(_)));
             NESTED_CALL * (1 + 2 * u32::from(is_chained)) + of_call(catalog, call)?
         }
-        Value::Make(make) if make.callee.module == "datetime" && make.callee.path.starts_with("date") => {
-            let usual = numbers::USUAL_MOMENT.iter().chain([&0]);
-            let unusual = make.args.iter().zip(usual).filter(|(own, usual)| **own != Value::Int(**usual)).count();
-            unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { MISFIT }
+        Value::Make(make) if matches!(catalog.language.kind_of(value), Some(Standard::Date | Standard::DateTime)) => {
+            let usual = numbers::FROZEN_TIME.iter().chain([&0]);
+            let unusual = make.args.iter().zip(usual).filter(|(part, usual)| **part != Value::Int(**usual)).count();
+            unusual as u32 + if matches!(make.args.first(), Some(Value::Int(2000..=2030))) { 2 } else { TYPE_MISMATCH }
         }
         Value::Local(_) if slot.role == Role::Receiver => 0,
         Value::Code(code) => 3 + code.len() as u32 / 12,
@@ -253,19 +259,7 @@ mod tests {
 
     #[test]
     fn nothing_is_compared_with_a_singleton_by_equality() {
-        let param = Param {
-            name: "other".into(),
-            kind: ParamKind::PositionalOnly,
-            element: Type::Any,
-            is_declared: false,
-            is_required: true,
-            is_usual: false,
-            is_guarded: true,
-            checked: Vec::new(),
-            default: None,
-            hints: Vec::new(),
-        };
-        let operation = Operation { params: vec![param], ..Operation::bare(Form::Binary("!=".into())) };
+        let operation = Operation::new("differs", Form::Binary("!=".into()), vec![Param::new("other", Type::Any)]);
         let catalog = Catalog { operations: vec![operation], ..Catalog::default() };
         let is_allowed =
             |other: Value| of_call(&catalog, &Call { op: 0, receiver: None, args: vec![(0, other)] }).is_some();

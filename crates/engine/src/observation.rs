@@ -5,144 +5,136 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use testcraft_domain::{Place, Violation};
 
-use crate::case::{Symbol, Value};
-use crate::catalog::{GoalId, MutantId, Type};
+use crate::case::{Case, Symbol, Value};
+use crate::catalog::{Catalog, GoalId, MutantId, Type};
 use crate::inputs::Pattern;
 
+/// Runs cases against the module and its mutants.
 pub trait Executor {
-    /// One observation for each request, in order.
-    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt>;
+    /// One observation for each trial, in order.
+    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped>;
     /// The same in a process with another hash seed, date and time zone.
-    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt>;
-    /// How much of the allowance is spent after so many executions: 1 is all of it.
+    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped>;
+    /// The share of the budget that is spent after this many executions: 1 is all of it.
     fn spent(&self, executions: u64) -> f64;
 }
 
-/// The executor cannot go on, and knows why.
+/// The executor cannot go on. It keeps the reason itself.
 #[derive(Debug, thiserror::Error)]
 #[error("the executor stopped")]
-pub struct Halt;
+pub struct Stopped;
 
+/// Cases to run together.
 #[derive(Debug)]
-pub struct Batch {
-    pub requests: Vec<Request>,
+pub struct Batch<'a> {
+    pub catalog: &'a Catalog,
+    pub trials: Vec<Trial<'a>>,
+    pub depth: Depth,
     /// The sites whose operands are wanted.
-    pub wanted: Vec<usize>,
-    /// Requests that would start after this share of the allowance need not run.
+    pub wanted: &'a [usize],
+    /// Trials that would start after this share of the budget need not run.
     pub until: f64,
-    /// Any of the requests may be left out if they turn out slow.
-    pub may_be_cut: bool,
 }
 
-/// A case as Python source. `S` maps `module:name` to objects, `D` drives lazy results, `E` enters a
-/// context manager and `L` leaves it.
-#[derive(Debug, Serialize)]
-pub struct Request {
-    pub(crate) setup: String,
-    pub(crate) act: String,
-    /// What `K[0]`, `K[1]` and so on stand for. Cases that differ only in these are compiled once.
-    pub(crate) constants: Vec<Constant>,
-    pub(crate) result: Option<String>,
-    /// The variables whose state may be asserted.
-    pub(crate) roots: Vec<String>,
-    pub(crate) fixtures: Vec<String>,
-    pub(crate) tests_setup: bool,
-    pub(crate) mutants: Vec<MutantId>,
-    pub(crate) depth: Depth,
-}
+/// A case, and the mutants to try it against.
+pub type Trial<'a> = (&'a Case, Vec<MutantId>);
 
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-pub(crate) enum Constant {
-    Int(i64),
-    Float(f64),
-    Str(String),
-}
-
+/// When an observation must come with its [`Detail`], which is slow to gather.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Depth {
-    /// Details only if a mutant is killed.
+pub enum Depth {
+    /// Only if a mutant is killed. Any of these trials may be left out if they turn out slow.
     Search,
-    /// Details only if all of them are, so that the first which is not ends the work.
+    /// Only if every mutant is killed, so the first survivor ends the trial.
     EveryMutant,
+    /// Always.
     Checks,
-    /// With details, in a process that the search has not used, and with all of the project's state watched.
+    /// Always, in a process that the search has not used, and with all of the project's state watched.
     Fresh,
 }
 
+/// What happened in one trial.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Observation {
     /// In rising order.
-    pub(crate) goals: Vec<GoalId>,
-    pub(crate) outcome: Outcome,
-    pub(crate) operands: Vec<Operand>,
-    pub(crate) turns: u64,
-    pub(crate) runs: u64,
-    /// What one run took. Zero where the allowance is counted in executions, so that nothing depends on it.
-    pub(crate) seconds: f64,
-    pub(crate) reads_clock: bool,
-    pub(crate) detail: Option<Detail>,
+    pub goals: Vec<GoalId>,
+    pub outcome: Outcome,
+    pub operands: Vec<Operand>,
+    /// How often its loops went round.
+    pub turns: u64,
+    /// How many executions the trial took, those under mutants included.
+    pub runs: u64,
+    /// What one run took. Zero where the budget is counted in executions, so that nothing depends on it.
+    pub seconds: f64,
+    pub reads_clock: bool,
+    pub detail: Option<Detail>,
 }
 
+/// How a case ended.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Outcome {
+pub enum Outcome {
     Returned(Type),
-    /// On purpose.
     Raised(Raised),
-    Accident(Accident),
-    /// At this line of the set-up, from 0.
+    #[serde(rename = "accident")]
+    Crash(Crash),
+    /// The step at this index failed.
     SetupFailed(usize),
     Blocked(Violation),
     Hang(Option<Place>),
     Died,
-    /// No mutant of the code's, but no test either: a fake was asked what it had no answer to, say.
+    /// The case cannot be a test, though the code did nothing wrong. For example, a fake had no answer to a call.
     Unfit,
     #[default]
     NotRun,
 }
 
+/// An error or a warning that the code raised on purpose.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Raised {
-    pub(crate) class: Symbol,
-    pub(crate) message: Option<String>,
-    pub(crate) line: Option<u32>,
+pub struct Raised {
+    pub class: Symbol,
+    pub message: Option<String>,
+    pub line: Option<u32>,
 }
 
+/// An error that the code did not mean to raise.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Accident {
-    pub(crate) name: String,
-    pub(crate) kind: AccidentKind,
-    pub(crate) place: Option<Place>,
-    /// Not inside a library that the project called.
-    pub(crate) in_own_code: bool,
+pub struct Crash {
+    pub name: String,
+    pub kind: CrashKind,
+    pub place: Option<Place>,
+    /// It arose in the project's code, not inside a library that the project called.
+    pub in_own_code: bool,
     /// A handler of every error swallowed or wrapped it.
     #[serde(default)]
-    pub(crate) is_hidden: bool,
+    pub is_hidden: bool,
 }
 
+/// What a crash says about the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum AccidentKind {
-    /// No input should lead to it: a division by zero, an unbound name.
-    Slip,
-    /// A wrong type.
-    Misfit,
+pub enum CrashKind {
+    /// No input should secant to it: a division by zero, an unbound name.
+    #[serde(rename = "slip")]
+    Bug,
+    #[serde(rename = "misfit")]
+    WrongType,
     BadValue,
 }
 
+/// The two sides of a comparison, as one run saw them.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Operand {
-    pub(crate) site: usize,
-    pub(crate) subject: Value,
-    pub(crate) other: OtherSide,
+pub struct Operand {
+    pub site: usize,
+    pub subject: Value,
+    pub other: OtherSide,
 }
 
+/// What the subject of a comparison was compared with.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum OtherSide {
+pub enum OtherSide {
     Equal(Value),
     Member(Vec<Value>),
     /// Sought inside the subject.
@@ -154,44 +146,48 @@ pub(crate) enum OtherSide {
     },
 }
 
+/// What it takes to write a case as a test.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Detail {
-    pub(crate) checks: Vec<Check>,
-    pub(crate) kills: Vec<Kill>,
-    pub(crate) uses_random: bool,
-    pub(crate) warning: Option<Raised>,
-    pub(crate) locals: BTreeMap<String, Local>,
+pub struct Detail {
+    pub checks: Vec<Check>,
+    pub kills: Vec<Kill>,
+    pub uses_random: bool,
+    pub warning: Option<Raised>,
+    pub locals: BTreeMap<String, Local>,
     /// How each lazy result was taken to its end.
-    pub(crate) drives: BTreeMap<String, Drive>,
+    #[serde(rename = "drives")]
+    pub consumed: BTreeMap<String, Consumption>,
     /// What a test must patch to stop the clock: the target, and the kind of reading.
-    pub(crate) patches: Vec<(String, String)>,
-    pub(crate) act_goals: Vec<GoalId>,
-    /// For each `with` block that the set-up leaves, whether an error came out of it.
-    pub(crate) escapes: Vec<bool>,
+    pub patches: Vec<(String, String)>,
+    /// The goals that the act reached, in rising order.
+    pub act_goals: Vec<GoalId>,
+    /// For each block that the set-up leaves, whether an error came out of it.
+    pub escapes: Vec<bool>,
     /// Environment variables that the code read and found unset.
-    pub(crate) unset: Vec<String>,
-    /// Marks that the test needs, such as `django_db`.
-    pub(crate) marks: Vec<String>,
+    pub unset: Vec<String>,
+    /// Marks that the test needs, such as one for access to the database.
+    pub marks: Vec<String>,
     /// The fixtures that keep it from touching what is not its own, such as the home folder.
-    pub(crate) redirects: Vec<String>,
+    pub redirects: Vec<String>,
 }
 
 /// Something that a test could assert.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Check {
+pub struct Check {
     /// A variable, or `error`, `stdout` or `stderr`.
-    pub(crate) root: String,
-    pub(crate) path: Vec<Access>,
-    pub(crate) test: Test,
+    pub root: String,
+    pub path: Vec<Access>,
+    pub test: Test,
     /// It did not hold before the act.
-    pub(crate) changed: bool,
+    pub changed: bool,
     /// A reader expects it even where it kills no mutant: a status code, a mail that was sent.
-    pub(crate) is_essential: bool,
+    pub is_essential: bool,
 }
 
+/// One step from a check's root towards the value that it looks at.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Access {
+pub enum Access {
     Attribute(String),
     Item(Value),
     Len,
@@ -206,9 +202,10 @@ pub(crate) enum Access {
     Through(Symbol, Vec<Value>),
 }
 
+/// What a check says about its value.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Test {
+pub enum Test {
     Equals(Value),
     Approx(Value),
     Is(Value),
@@ -224,36 +221,40 @@ pub(crate) enum Test {
     ByFunction(Symbol, Arguments),
 }
 
+/// The arguments of an assertion that a library makes.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Arguments {
-    pub(crate) args: Vec<Value>,
-    pub(crate) keywords: Vec<(String, Value)>,
+pub struct Arguments {
+    pub args: Vec<Value>,
+    pub keywords: Vec<(String, Value)>,
 }
 
+/// A mutant that the case noticed.
 #[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Kill {
-    pub(crate) mutant: MutantId,
-    /// The checks that notice it. None: the case ends differently altogether.
-    pub(crate) checks: Vec<usize>,
+pub struct Kill {
+    pub mutant: MutantId,
+    /// The checks that notice it. There are none if the case ends differently altogether.
+    pub checks: Vec<usize>,
 }
 
+/// What a variable of the case held.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct Local {
-    pub(crate) class: Option<String>,
+pub struct Local {
+    pub class: Option<String>,
     /// An earlier variable for the same object.
-    pub(crate) same_as: Option<String>,
+    pub same_as: Option<String>,
 }
 
+/// How a lazy result is taken to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Drive {
+pub enum Consumption {
     List,
     /// The first few of an endless iterator.
     Take,
     Await,
     /// All of an asynchronous generator.
     Collect,
-    /// Into an asynchronous context manager, and out again.
+    /// An asynchronous block is entered and left again.
     Visit,
 }
 
@@ -268,6 +269,13 @@ impl Observation {
     }
 }
 
+impl Check {
+    /// Whether it looks at what the case printed.
+    pub fn is_of_output(&self) -> bool {
+        matches!(self.root.as_str(), "stdout" | "stderr")
+    }
+}
+
 impl Outcome {
     pub(crate) fn is_testable(&self) -> bool {
         matches!(self, Self::Returned(_) | Self::Raised(_))
@@ -278,7 +286,7 @@ impl Outcome {
         match self {
             Self::Returned(_) => "returned".to_owned(),
             Self::Raised(raised) => format!("raised {}", raised.class.path),
-            Self::Accident(accident) => format!("accident {}", accident.name),
+            Self::Crash(crash) => format!("crashed with {}", crash.name),
             Self::SetupFailed(_) => "set-up failed".to_owned(),
             Self::Blocked(violation) => violation.what.clone(),
             Self::Hang(_) => "hang".to_owned(),

@@ -1,4 +1,4 @@
-//! What the worker's recipes hand over as data, so that the engine knows no framework by name.
+//! Calls, fakes and helpers that an adapter describes as data, so that the engine knows no framework.
 
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use crate::case::{Symbol, Value};
 /// leaves out takes its keyword, entry or option with it.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Template {
+pub enum Template {
     Value(Value),
     Receiver,
     /// By the position of the parameter.
@@ -29,28 +29,29 @@ pub(crate) enum Template {
 
 /// A stand-in for a collaborator. The operation's parameters are what it answers or raises.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub(crate) struct Fake {
-    pub(crate) maker: Template,
-    /// For its variable.
-    pub(crate) name: String,
-    /// For each parameter, the attribute that it sets, such as `charge.return_value`.
-    pub(crate) stubs: Vec<String>,
+pub struct Fake {
+    pub maker: Template,
+    /// The name of its variable.
+    pub name: String,
+    /// For each parameter, the attribute that it sets, as a dotted path.
+    pub stubs: Vec<String>,
     /// The dotted name that it replaces, if it is not passed as an argument.
-    pub(crate) patch: Option<String>,
+    pub patch: Option<String>,
 }
 
 /// A class, function or fixture that the test file defines if a test needs it.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Helper {
-    pub(crate) name: String,
-    pub(crate) source: Vec<Piece>,
-    /// Those that it asks for, if it is a fixture itself.
-    pub(crate) fixtures: Vec<String>,
+pub struct Helper {
+    pub name: String,
+    pub source: Vec<Piece>,
+    /// The fixtures that it asks for, if it is a fixture itself.
+    pub fixtures: Vec<String>,
 }
 
+/// A part of a helper's source.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Piece {
+pub enum Piece {
     Code(String),
     Name(Symbol),
     Str(String),

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Catalog, OpId, Param, Type};
+use crate::language::{Language, Standard};
 
+/// One place in a case that holds a value.
 #[derive(Clone, Debug)]
 pub(crate) struct Slot {
     /// The step's index, then the child to take at each level.
@@ -24,8 +26,8 @@ pub(crate) enum Role {
     Argument,
     Key,
     Element,
-    /// A number or string inside a recipe, such as the month of a date.
-    Ingredient,
+    /// An argument of a standard value, such as the month of a date.
+    Component,
 }
 
 impl Slot {
@@ -126,10 +128,10 @@ fn of_children(catalog: &Catalog, value: &Value, kind: &Type, param: Option<(OpI
     let element = |kind: &Type| (kind.clone(), param, Role::Element);
     match (value, chosen) {
         (Value::Call(call), _) => of_call(catalog, call),
-        (_, Type::OneOf(_)) => children.iter().map(|c| element(&Type::OneOf(vec![(*c).clone()]))).collect(),
+        (_, Type::OneOf(_)) => children.iter().map(|child| element(&Type::OneOf(vec![(*child).clone()]))).collect(),
         (Value::Make(_), Type::Iterator(item)) => vec![element(&Type::List(item.clone()))],
         (Value::Make(_) | Value::Temp { .. }, _) => {
-            children.iter().map(|c| (type_of(c), param, Role::Ingredient)).collect()
+            children.iter().map(|child| (type_of(&catalog.language, child), param, Role::Component)).collect()
         }
         (Value::Dict(pairs), _) => (pairs.iter())
             .flat_map(|(key, _)| {
@@ -163,7 +165,8 @@ pub(crate) fn entry_types(container: &Type, key: &Value) -> (Type, Type) {
     container.options().iter().find_map(of).unwrap_or((Type::Any, Type::Any))
 }
 
-pub(crate) fn type_of(value: &Value) -> Type {
+pub(crate) fn type_of(language: &Language, value: &Value) -> Type {
+    let type_of = |value: &Value| type_of(language, value);
     let first = |items: &[Value]| Box::new(items.first().map_or(Type::Any, type_of));
     match value {
         Value::None => Type::None,
@@ -181,28 +184,25 @@ pub(crate) fn type_of(value: &Value) -> Type {
         }
         Value::Temp { .. } => Type::Path,
         Value::Timer => Type::Timer,
-        Value::Name(symbol) if symbol.path == "timezone.utc" => Type::Zone,
-        Value::Name(symbol) if symbol.path == "nan" => Type::Float,
-        Value::Make(make) => match (make.callee.path.as_str(), make.args.first()) {
-            ("Decimal", _) => Type::Decimal,
-            ("date", _) => Type::Date,
-            ("datetime", _) => Type::DateTime,
-            ("time", _) => Type::Time,
-            ("timedelta", _) => Type::Timedelta,
-            ("timezone", _) => Type::Zone,
-            ("UUID", _) => Type::Uuid,
-            ("Path", _) => Type::Path,
-            ("str", Some(Value::Temp { .. })) => Type::PathText,
-            ("compile", _) => Type::Pattern,
-            ("StringIO", _) => Type::TextStream,
-            ("BytesIO", _) => Type::ByteStream,
-            ("float", _) => Type::Float,
-            ("ValueError", _) => Type::Error,
-            ("range", _) => Type::List(Box::new(Type::Int)),
-            ("iter", Some(Value::List(items))) => Type::Iterator(first(items)),
+        _ => match (language.kind_of(value), value.children().first()) {
+            (Some(Standard::Decimal), _) => Type::Decimal,
+            (Some(Standard::Date), _) => Type::Date,
+            (Some(Standard::DateTime), _) => Type::DateTime,
+            (Some(Standard::Time), _) => Type::Time,
+            (Some(Standard::Duration), _) => Type::Duration,
+            (Some(Standard::Zone | Standard::Utc), _) => Type::Zone,
+            (Some(Standard::Uuid), _) => Type::Uuid,
+            (Some(Standard::Path), _) => Type::Path,
+            (Some(Standard::ToText), Some(Value::Temp { .. })) => Type::PathText,
+            (Some(Standard::Pattern), _) => Type::Pattern,
+            (Some(Standard::TextStream), _) => Type::TextStream,
+            (Some(Standard::ByteStream), _) => Type::ByteStream,
+            (Some(Standard::Float | Standard::Nan), _) => Type::Float,
+            (Some(Standard::Error), _) => Type::Error,
+            (Some(Standard::Range), _) => Type::List(Box::new(Type::Int)),
+            (Some(Standard::Iterator), Some(Value::List(items))) => Type::Iterator(first(items)),
             _ => Type::OneOf(vec![value.clone()]),
         },
-        _ => Type::OneOf(vec![value.clone()]),
     }
 }
 
@@ -219,13 +219,17 @@ pub(crate) fn has_shape(catalog: &Catalog, value: &Value, kind: &Type) -> bool {
         {
             false
         }
-        (Value::Code(code), Type::Callable { .. }) => code.starts_with("lambda"),
-        (Value::Name(symbol), Type::Callable { .. }) => symbol.module == "builtins" || !symbol.path.contains('.'),
+        (Value::Code(code), Type::Callable { .. }) => {
+            !code.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+        }
+        (Value::Name(symbol), Type::Callable { .. }) => {
+            symbol.module == catalog.language.builtin_module || !symbol.path.contains('.')
+        }
         (Value::Returning(..) | Value::Timer, Type::Callable { .. })
         | (Value::Int(_), Type::Float)
         | (Value::Dict(_), Type::Record(_)) => true,
         (Value::Tuple(items), Type::Tuple(parts)) => items.len() == parts.len(),
-        _ => discriminant(&type_of(value)) == discriminant(kind),
+        _ => discriminant(&type_of(&catalog.language, value)) == discriminant(kind),
     }
 }
 
@@ -243,8 +247,8 @@ pub(crate) fn can_stand_for(catalog: &Catalog, given: &Type, wanted: &Type) -> b
 }
 
 /// What examples pass for an unannotated parameter says more than any guess from its use.
-pub(crate) fn learn_from_examples(param: &mut Param) {
-    let loosely = |hint: &Value| match type_of(hint) {
+pub(crate) fn learn_from_examples(language: &Language, param: &mut Param) {
+    let loosely = |hint: &Value| match type_of(language, hint) {
         Type::Dict(..) => Some(Type::Dict(Box::new(Type::Any), Box::new(Type::Any))),
         Type::OneOf(_) | Type::None => None,
         kind => Some(kind),

@@ -3,3 +3,4 @@
 pub mod go;
 pub mod js;
 pub mod layout;
+pub mod python;

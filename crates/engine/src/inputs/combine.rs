@@ -3,19 +3,20 @@
 use crate::case::{Action, Call, Case, Step, Value};
 
 pub(crate) fn combined(base: &Case, first: &Case, second: &Case) -> Case {
-    let step = |own: &Step| {
-        let action = match (&base.step(own.id)?.action, &own.action, &second.step(own.id)?.action) {
+    let merged = |step: &Step| {
+        let action = match (&base.step(step.id)?.action, &step.action, &second.step(step.id)?.action) {
             (Action::Call(base), Action::Call(first), Action::Call(second)) => Action::Call(calls(base, first, second)),
             (base, first, second) => if first == base { second } else { first }.clone(),
         };
-        Some(Step { action, ..own.clone() })
+        Some(Step { action, ..step.clone() })
     };
-    let both = Case { steps: first.steps.iter().filter_map(step).collect(), tests_setup: first.tests_setup };
+    let both = Case { steps: first.steps.iter().filter_map(merged).collect(), tests_setup: first.tests_setup };
     if both.is_well_formed() { both } else { first.clone() }
 }
 
 fn calls(base: &Call, first: &Call, second: &Call) -> Call {
-    let argument = |(param, own): &(usize, Value)| Some((*param, values(base.get(*param)?, own, second.get(*param)?)));
+    let argument =
+        |(param, value): &(usize, Value)| Some((*param, values(base.get(*param)?, value, second.get(*param)?)));
     let receiver = match (&base.receiver, &first.receiver, &second.receiver) {
         (Some(base), Some(first), Some(second)) => Some(Box::new(values(base, first, second))),
         _ => None,
@@ -36,8 +37,8 @@ fn values(base: &Value, first: &Value, second: &Value) -> Value {
         }
         _ if second != base && outline(base) == outline(first) && outline(base) == outline(second) => {
             let mut both = first.clone();
-            for ((own, base), second) in both.children_mut().into_iter().zip(base.children()).zip(second.children()) {
-                *own = values(base, own, second);
+            for ((value, base), second) in both.children_mut().into_iter().zip(base.children()).zip(second.children()) {
+                *value = values(base, value, second);
             }
             both
         }

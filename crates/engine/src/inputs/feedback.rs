@@ -1,23 +1,30 @@
-//! Puts the other side of a comparison into the input that led to it.
+//! Solves comparisons by putting their other side into the input that led to them.
+//!
+//! The executor reports both operands of the comparisons that guard open goals. Where one operand occurs in the case
+//! (as a value, a part of a string, a length or a container), it is replaced by the other, and by that one's
+//! neighbours. Where a number is only derived from the input, one number of the input is moved, and the secant method
+//! estimates from the response where the two operands meet.
 
 use std::collections::BTreeMap;
 
-use super::{Dice, Generator, Pattern, numbers};
+use super::{Generator, Pattern, RngExt};
 use crate::case::{Case, Value};
+use crate::language::Language;
 use crate::observation::{Operand, OtherSide};
 use crate::slots::{Role, Slot, slots};
 
 const MAX_STEPS: u8 = 5;
-const LONGEST_LIST: usize = 13;
-const LONGEST_TEXT: usize = 300;
+const MAX_LIST_LENGTH: usize = 13;
+const MAX_TEXT_LENGTH: usize = 300;
 
+/// A case to try, with the state of the secant method if that made it.
 pub(crate) struct Candidate {
     pub(crate) case: Case,
-    pub(crate) lead: Option<Lead>,
+    pub(crate) secant: Option<Secant>,
 }
 
 /// A number in the case was moved to see how a derived number at a site responds.
-pub(crate) struct Lead {
+pub(crate) struct Secant {
     site: usize,
     slot: Slot,
     earlier_input: f64,
@@ -34,7 +41,7 @@ pub(crate) struct Feedback {
 
 impl From<Case> for Candidate {
     fn from(case: Case) -> Self {
-        Self { case, lead: None }
+        Self { case, secant: None }
     }
 }
 
@@ -51,10 +58,10 @@ impl Feedback {
                 self.patterns.entry(source.clone()).or_insert_with(|| tree.clone());
             }
             if let OtherSide::Member(options) = &operand.other {
-                generator.note_kindred_words(options);
+                generator.note_word_set(options);
             }
-            if let Some(lead) = tried.lead.as_ref().filter(|lead| lead.site == operand.site) {
-                found.extend(follow(&tried.case, lead, operand));
+            if let Some(secant) = tried.secant.as_ref().filter(|secant| secant.site == operand.site) {
+                found.extend(follow(generator.language, &tried.case, secant, operand));
             } else if self.is_worth_acting_on(generator, operand) {
                 found.extend(self.act_on(generator, &tried.case, operand));
             }
@@ -62,10 +69,10 @@ impl Feedback {
         found
     }
 
-    /// Always when closer than ever; otherwise less often the more the site has been tried.
+    /// True if the operands are closer than ever. Otherwise the chance falls with each try at the site.
     fn is_worth_acting_on(&mut self, generator: &mut Generator, operand: &Operand) -> bool {
         let (tries, closest) = self.sites.entry(operand.site).or_insert((0, f64::INFINITY));
-        let distance = distance(operand).map_or(f64::INFINITY, f64::abs);
+        let distance = distance(generator.language, operand).map_or(f64::INFINITY, f64::abs);
         let is_worth = distance < *closest || generator.rng.u32(..=*tries) < 4;
         *closest = closest.min(distance);
         *tries += if is_worth { 4 } else { 0 };
@@ -79,7 +86,9 @@ impl Feedback {
             OtherSide::Equal(other) => {
                 let is_direct = editor.substitute(subject, other) | editor.substitute(other, subject);
                 editor.resize(subject, other);
-                if let Some(distance) = distance(operand).filter(|_| !is_direct || editor.generator.rng.percent(30)) {
+                if let Some(distance) = distance(editor.generator.language, operand)
+                    .filter(|_| !is_direct || editor.generator.rng.percent(30))
+                {
                     editor.step(operand.site, distance);
                 }
             }
@@ -108,34 +117,36 @@ impl Feedback {
     }
 }
 
-fn distance(operand: &Operand) -> Option<f64> {
+fn distance(language: &Language, operand: &Operand) -> Option<f64> {
     let OtherSide::Equal(other) = &operand.other else { return None };
-    Some(numbers::as_number(&operand.subject)? - numbers::as_number(other)?)
+    Some(language.as_number(&operand.subject)? - language.as_number(other)?)
 }
 
 /// The secant method: where the line through the last two tries meets zero, and next to that.
-fn follow(case: &Case, lead: &Lead, operand: &Operand) -> Vec<Candidate> {
-    let current = lead.slot.get(case);
-    let (Some(input), Some(distance)) = (numbers::as_number(current), distance(operand)) else { return Vec::new() };
-    let stride = input - lead.earlier_input;
-    let slope = (distance - lead.earlier_distance) / stride;
+fn follow(language: &Language, case: &Case, secant: &Secant, operand: &Operand) -> Vec<Candidate> {
+    let current = secant.slot.get(case);
+    let (Some(input), Some(distance)) = (language.as_number(current), distance(language, operand)) else {
+        return Vec::new();
+    };
+    let stride = input - secant.earlier_input;
+    let slope = (distance - secant.earlier_distance) / stride;
     if distance == 0.0 {
-        let beside = if slope.is_normal() { (1.0 / slope).abs().max(numbers::grain(current)) } else { 1.0 };
+        let beside = if slope.is_normal() { (1.0 / slope).abs().max(language.smallest_step(current)) } else { 1.0 };
         return [input + beside, input - beside]
             .into_iter()
-            .filter_map(|near| moved(case, &lead.slot, near, None))
+            .filter_map(|near| moved(language, case, &secant.slot, near, None))
             .collect();
     }
-    let next = Lead {
-        site: lead.site,
-        slot: lead.slot.clone(),
+    let next = Secant {
+        site: secant.site,
+        slot: secant.slot.clone(),
         earlier_input: input,
         earlier_distance: distance,
-        steps: lead.steps + 1,
+        steps: secant.steps + 1,
     };
     // No response may mean that the number is divided down, so take a far longer step.
     let aim = if slope.is_normal() { input - distance / slope } else { input + stride * 30.0 };
-    moved(case, &lead.slot, aim, Some(next)).filter(|_| lead.steps < MAX_STEPS).into_iter().collect()
+    moved(language, case, &secant.slot, aim, Some(next)).filter(|_| secant.steps < MAX_STEPS).into_iter().collect()
 }
 
 struct Editor<'a, 'g> {
@@ -163,15 +174,19 @@ impl Editor<'_, '_> {
         if let (Some(op), Value::Str(_) | Value::Int(_)) = (self.case.op(), to) {
             self.generator.note_constant(op, to);
         }
+        let language = self.generator.language;
         let spelled = |value: &Value| {
             value.as_text().or_else(|| if let Value::Int(n) = value { Some(n.to_string()) } else { None })
         };
-        let numbers = numbers::as_number(from).zip(numbers::as_number(to));
+        let numbers = language.as_number(from).zip(language.as_number(to));
         let texts = spelled(from).zip(spelled(to));
         self.edit(|value| match (numbers, &texts, value.as_text()) {
-            (Some((from, to)), ..) if numbers::as_number(value) == Some(from) => {
-                let grain = numbers::grain(value);
-                [to, to + grain, to - grain].into_iter().filter_map(|near| numbers::with_number(value, near)).collect()
+            (Some((from, to)), ..) if language.as_number(value) == Some(from) => {
+                let smallest_step = language.smallest_step(value);
+                [to, to + smallest_step, to - smallest_step]
+                    .into_iter()
+                    .filter_map(|near| language.with_number(value, near))
+                    .collect()
             }
             (Some((_, to)), Some((from, _)), Some(text)) if text.contains(from) => {
                 [to, to + 1.0, to - 1.0].map(|near| value.with_text(text.replacen(from, &near.to_string(), 1))).into()
@@ -184,20 +199,20 @@ impl Editor<'_, '_> {
         })
     }
 
-    /// Where the number is the length of a list or string in the input.
+    /// Where one number is the length of a list or string in the input, gives that the other as its length.
     fn resize(&mut self, one: &Value, other: &Value) {
         let (Value::Int(one), Value::Int(other)) = (one, other) else { return };
         let resized = |value: &Value, from: i64, to: i64| {
             let (from, to) = (usize::try_from(from).ok()?, usize::try_from(to).ok()?);
             match value {
-                Value::List(items) if items.len() == from && to <= LONGEST_LIST => {
+                Value::List(items) if items.len() == from && to <= MAX_LIST_LENGTH => {
                     Some(Value::List(items.iter().cycle().take(to).cloned().collect()))
                 }
-                Value::Tuple(items) if items.len() == from && to <= LONGEST_LIST => {
+                Value::Tuple(items) if items.len() == from && to <= MAX_LIST_LENGTH => {
                     Some(Value::Tuple(items.iter().cycle().take(to).cloned().collect()))
                 }
                 _ => {
-                    let text = value.as_text().filter(|text| text.chars().count() == from && to <= LONGEST_TEXT)?;
+                    let text = value.as_text().filter(|text| text.chars().count() == from && to <= MAX_TEXT_LENGTH)?;
                     Some(value.with_text(text.chars().chain("abc".chars().cycle()).take(to).collect()))
                 }
             }
@@ -209,19 +224,20 @@ impl Editor<'_, '_> {
 
     /// For a derived number: moves numbers of the input, to see which of them it follows.
     fn step(&mut self, site: usize, distance: f64) {
-        let case = self.case;
-        let is_part_of_number = |slot: &&Slot| slot.role == Role::Ingredient && slot.get(case).as_text().is_some();
+        let (case, language) = (self.case, self.generator.language);
+        let is_part_of_number = |slot: &&Slot| slot.role == Role::Component && slot.get(case).as_text().is_some();
         let mut movable: Vec<(&Slot, f64)> = self
             .slots
             .iter()
-            .filter(|s| !is_part_of_number(s))
-            .filter_map(|slot| Some((slot, numbers::as_number(slot.get(case))?)))
+            .filter(|slot| !is_part_of_number(slot))
+            .filter_map(|slot| Some((slot, language.as_number(slot.get(case))?)))
             .collect();
         self.generator.rng.shuffle(&mut movable);
         for (slot, input) in movable.into_iter().take(3) {
-            let lead = Lead { site, slot: slot.clone(), earlier_input: input, earlier_distance: distance, steps: 0 };
+            let secant =
+                Secant { site, slot: slot.clone(), earlier_input: input, earlier_distance: distance, steps: 0 };
             let aim = input - if distance == 0.0 { -1.0 } else { distance };
-            self.found.extend(moved(case, slot, aim, Some(lead)));
+            self.found.extend(moved(language, case, slot, aim, Some(secant)));
         }
     }
 
@@ -283,6 +299,6 @@ fn replace_text(text: &str, from: &str, to: &str) -> Vec<String> {
     }
 }
 
-fn moved(case: &Case, slot: &Slot, to: f64, lead: Option<Lead>) -> Option<Candidate> {
-    Some(Candidate { case: slot.replaced(case, numbers::with_number(slot.get(case), to)?), lead })
+fn moved(language: &Language, case: &Case, slot: &Slot, to: f64, secant: Option<Secant>) -> Option<Candidate> {
+    Some(Candidate { case: slot.replaced(case, language.with_number(slot.get(case), to)?), secant })
 }

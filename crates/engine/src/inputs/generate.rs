@@ -5,38 +5,41 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 
-use super::Dice;
+use super::RngExt;
 use crate::case::{Action, Call, Case, StepId, Value};
 use crate::catalog::{Catalog, Form, OpId, ParamKind, Type};
+use crate::language::Language;
 use crate::slots::{Slot, can_stand_for, has_shape, slots, type_of};
 
-const REMEMBERED: usize = 12;
+const MAX_PROVEN_VALUES: usize = 12;
 const MAX_CONSTANTS: usize = 120;
 
+/// The source of new cases. All of the search's randomness comes from its one seeded generator.
 pub(crate) struct Generator<'a> {
     pub(crate) catalog: &'a Catalog,
+    pub(super) language: &'a Language,
     pub(crate) rng: Rng,
     /// Keep to the types that the code seems to expect.
-    pub(crate) is_tame: bool,
+    pub(crate) keeps_to_types: bool,
     /// What each operation is declared to return or, failing that, was seen to.
     returns: Vec<Type>,
     /// Arguments with which a call went through, by operation and parameter.
     proven: BTreeMap<(OpId, usize), Vec<Value>>,
     /// For each operation, the arguments of the calls that got further than any before, the latest first.
-    pioneers: Vec<Vec<Vec<(usize, Value)>>>,
+    furthest_arguments: Vec<Vec<Vec<(usize, Value)>>>,
     /// For each operation, the constants of the code that it runs.
     pub(super) constants: Vec<Vec<Value>>,
     /// For each operation, the functions that it runs.
     pub(super) reach: Vec<Vec<usize>>,
-    /// Sets of words that the code looks one up in.
-    pub(super) kindred_words: Vec<Vec<String>>,
+    /// The sets of words that the code tests membership in.
+    pub(super) word_sets: Vec<Vec<String>>,
 }
 
 /// What a new value may refer to.
 #[derive(Clone, Default)]
 pub(super) struct Scope {
     pub(super) locals: Vec<(StepId, Type)>,
-    /// Values that the case holds already: reusing one is what finds put-then-get.
+    /// Values that the case holds already. Reusing one lets a step look up what an earlier step stored.
     pub(super) values: Vec<Value>,
     /// The same, each with the name of its parameter or field.
     pub(super) named: Rc<[(String, Value)]>,
@@ -47,7 +50,7 @@ pub(super) struct Scope {
 
 impl Scope {
     pub(super) fn local_of(&self, class: usize) -> Option<Value> {
-        self.locals.iter().find(|(_, given)| given.classes().any(|c| c == class)).map(|(id, _)| Value::Local(*id))
+        self.locals.iter().find(|(_, given)| given.classes().any(|held| held == class)).map(|(id, _)| Value::Local(*id))
     }
 
     pub(super) fn deeper(&self) -> Self {
@@ -67,14 +70,15 @@ impl<'a> Generator<'a> {
         });
         Self {
             catalog,
+            language: &catalog.language,
             rng: Rng::with_seed(seed),
-            is_tame: false,
+            keeps_to_types: false,
             returns: catalog.operations.iter().map(|operation| operation.returns.clone()).collect(),
             proven: BTreeMap::new(),
-            pioneers: vec![Vec::new(); catalog.operations.len()],
+            furthest_arguments: vec![Vec::new(); catalog.operations.len()],
             constants: constants.collect(),
             reach,
-            kindred_words: Vec::new(),
+            word_sets: Vec::new(),
         }
     }
 
@@ -101,25 +105,25 @@ impl<'a> Generator<'a> {
         }
         for (param, value) in act.args.iter().filter(|(_, value)| is_fitting && value.is_self_contained()) {
             let known = self.proven.entry((act.op, *param)).or_default();
-            if known.len() < REMEMBERED && !known.contains(value) {
+            if known.len() < MAX_PROVEN_VALUES && !known.contains(value) {
                 known.push(value.clone());
             } else if value.descendants().len() < 8 && !known.contains(value) {
-                known[self.rng.usize(..REMEMBERED)] = value.clone();
+                known[self.rng.usize(..MAX_PROVEN_VALUES)] = value.clone();
             }
         }
     }
 
-    /// Such a call is likely to make good set-up, since it gets past the checks that stop most others.
-    pub(crate) fn note_pioneer(&mut self, case: &Case) {
+    /// Remembers a call that reached something new. It passes checks that stop most others, so it makes good set-up.
+    pub(crate) fn note_furthest(&mut self, case: &Case) {
         let Some(Action::Call(act)) = case.steps.last().map(|step| &step.action) else { return };
         let args = act.args.iter().filter(|(_, value)| value.is_self_contained()).cloned().collect();
-        self.pioneers[act.op].insert(0, args);
+        self.furthest_arguments[act.op].insert(0, args);
     }
 
-    /// As `call`, but often as a call that is known to have an effect.
+    /// Like `call`, but it often reuses arguments that are known to have an effect.
     pub(super) fn setup_call(&mut self, op: OpId, receiver: Option<Value>, scope: &Scope) -> Option<Call> {
         let mut call = self.call(op, receiver, scope)?;
-        let known = self.rng.pick_early(&self.pioneers[op]).filter(|_| self.rng.percent(45));
+        let known = self.rng.pick_early(&self.furthest_arguments[op]).filter(|_| self.rng.percent(45));
         known.into_iter().flatten().for_each(|(param, value)| call.set(*param, value.clone()));
         Some(call)
     }
@@ -145,18 +149,18 @@ impl<'a> Generator<'a> {
         };
         let reusable =
             case.values().into_iter().filter(|value| value.is_self_contained() && value.children().len() < 4);
-        // An equal twin of an earlier object is what comparisons need.
-        let twins = case.steps[..index].iter().filter_map(|step| match &step.action {
+        // Comparisons need an equal copy of an earlier object.
+        let copies = case.steps[..index].iter().filter_map(|step| match &step.action {
             Action::Call(call) if call.receiver.is_none() && step.action.locals().is_empty() => {
                 Some(Value::Call(call.clone()))
             }
             _ => None,
         });
-        let twins =
-            twins.filter(|twin| matches!(twin, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
+        let copies =
+            copies.filter(|copy| matches!(copy, Value::Call(call) if self.returns[call.op].classes().next().is_some()));
         Scope {
             locals: case.steps[..index].iter().filter_map(|step| Some((step.id, returns(&step.action)?))).collect(),
-            values: reusable.cloned().chain(twins).collect(),
+            values: reusable.cloned().chain(copies).collect(),
             named: self.named_values(case),
             ops: case.steps.iter().rev().filter_map(|step| case.op_of(step)).collect(),
             depth: 0,
@@ -175,9 +179,13 @@ impl<'a> Generator<'a> {
 
     fn receiver(&mut self, case: &mut Case, class: usize) -> Option<Value> {
         let scope = self.scope(case, case.steps.len());
-        let own: Vec<StepId> =
-            scope.locals.iter().filter(|(_, kind)| kind.classes().any(|c| c == class)).map(|(id, _)| *id).collect();
-        if let Some(id) = self.rng.pick_early(&own).filter(|_| self.rng.percent(92)) {
+        let existing: Vec<StepId> = scope
+            .locals
+            .iter()
+            .filter(|(_, kind)| kind.classes().any(|held| held == class))
+            .map(|(id, _)| *id)
+            .collect();
+        if let Some(id) = self.rng.pick_early(&existing).filter(|_| self.rng.percent(92)) {
             return Some(Value::Local(*id));
         }
         match self.instance(class, &scope, true)? {
@@ -222,7 +230,7 @@ impl<'a> Generator<'a> {
         Some(())
     }
 
-    /// Makes an object that is built inside a call in a step of its own, where later steps can fill it.
+    /// Moves an object that is built inside a call to a step of its own, so that later steps can fill it.
     fn name_argument(&mut self, case: &mut Case) -> Option<()> {
         let can_be_filled = |class: usize| {
             self.catalog.operations.iter().any(|operation| operation.receiver == Some(class) && operation.changes_state)
@@ -274,7 +282,11 @@ impl<'a> Generator<'a> {
             return Some(value.clone());
         }
         // Another value of a type that has worked is the best guess there is.
-        let learned = self.rng.pick(proven).filter(|_| kind == Type::Any && self.rng.percent(60)).map(type_of);
+        let learned = self
+            .rng
+            .pick(proven)
+            .filter(|_| kind == Type::Any && self.rng.percent(60))
+            .map(|value| type_of(self.language, value));
         if param.is_variadic() {
             return self.value(&kind, &param.name, scope);
         }
@@ -282,7 +294,7 @@ impl<'a> Generator<'a> {
             return Some(hint.clone());
         }
         let checked = self.rng.pick(&param.checked).filter(|_| self.rng.percent(25));
-        let may_stray = param.is_guarded || (!param.is_declared && !self.is_tame);
+        let may_stray = param.is_guarded || (!param.is_declared && !self.keeps_to_types);
         let strays = may_stray && kind != Type::Timer && self.rng.percent(if proven.is_empty() { 25 } else { 8 });
         let kind = if strays { &Type::Any } else { checked.or(learned.as_ref()).unwrap_or(&kind) };
         self.value(kind, &param.name, scope)
@@ -306,7 +318,8 @@ impl<'a> Generator<'a> {
         }
         let is_alike = |value: &&Value| {
             has_shape(catalog, value, kind)
-                && (*kind != Type::Any || (value.children().is_empty() && value.is_plain() && **value != Value::None))
+                && (*kind != Type::Any
+                    || (value.children().is_empty() && catalog.language.is_plain(value) && **value != Value::None))
         };
         let alike: Vec<&Value> = scope.values.iter().filter(is_alike).collect();
         self.rng.pick(&alike).filter(|_| self.rng.percent(30)).map(|value| (*value).clone())
@@ -316,7 +329,8 @@ impl<'a> Generator<'a> {
     fn produced(&mut self, kind: &Type, scope: &Scope) -> Option<Value> {
         let owner = |class: usize| scope.local_of(class);
         let producers: Vec<(OpId, Option<Value>)> = (self.catalog.operations.iter().enumerate())
-            .filter(|(op, o)| o.is_target && o.is_nestable() && !o.params.is_empty() && scope.ops.first() != Some(op))
+            .filter(|(_, operation)| operation.is_target && operation.is_nestable() && !operation.params.is_empty())
+            .filter(|(op, _)| scope.ops.first() != Some(op))
             .filter(|(op, _)| self.returns[*op].options().contains(kind))
             .filter_map(|(op, operation)| Some((op, operation.receiver.and_then(owner).map(Some)?)))
             .collect();

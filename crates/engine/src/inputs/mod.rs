@@ -18,12 +18,12 @@ pub(crate) mod words;
 pub(crate) use combine::combined;
 pub(crate) use feedback::{Candidate, Feedback};
 pub(crate) use generate::Generator;
-pub(crate) use pattern::Pattern;
+pub use pattern::Pattern;
 pub(crate) use simplify::simpler_cases;
 
-/// Drawing from a seeded generator.
-pub(crate) trait Dice {
-    /// True so many times in a hundred.
+/// The ways in which the search draws from its seeded generator.
+pub(crate) trait RngExt {
+    /// True with a probability of `chance` in a hundred.
     fn percent(&mut self, chance: u32) -> bool;
     fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T>;
     /// Each item is about twice as likely as the next.
@@ -31,7 +31,7 @@ pub(crate) trait Dice {
     fn weighted(&mut self, weights: &[f64]) -> Option<usize>;
 }
 
-impl Dice for fastrand::Rng {
+impl RngExt for fastrand::Rng {
     fn percent(&mut self, chance: u32) -> bool {
         self.u32(0..100) < chance
     }

@@ -1,9 +1,9 @@
 //! Small random changes to a case.
 
 use super::generate::{Generator, Scope};
-use super::{Dice, numbers, text};
+use super::{RngExt, text};
 use crate::case::{Action, Call, Case, Symbol, Value};
-use crate::catalog::{Manner, OpId, Type};
+use crate::catalog::{CallStyle, OpId, Type};
 use crate::slots::{Role, Slot, element_type, entry_types, slots, type_of};
 
 impl Generator<'_> {
@@ -25,14 +25,14 @@ impl Generator<'_> {
         changed
     }
 
-    /// For an act that raises and may have changed something first: the same act again, or another, after it.
+    /// An act that raises may have changed something first. This makes it set-up for the same act or another.
     pub(crate) fn go_on_after(&mut self, case: &Case, raised: &Symbol, acts: &[OpId]) -> Option<Case> {
         let mut longer = case.cut_to(case.steps.len());
         let failing = longer.steps.last_mut()?;
         let Action::Call(call) = failing.action.clone() else { return None };
         let operation = &self.catalog.operations[call.op];
         let has_state = call.receiver.is_some() || operation.uses_globals;
-        if !has_state || !operation.changes_state || operation.manner == Manner::Entered {
+        if !has_state || !operation.changes_state || operation.call_style == CallStyle::Entered {
             return None;
         }
         failing.raises = Some(raised.clone());
@@ -71,9 +71,9 @@ impl Generator<'_> {
         let last = case.steps.len() - 1;
         let weight = |slot: &Slot| match (slot.role, slot.get(case)) {
             (Role::Receiver, _) => 0.0,
-            (Role::Ingredient, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
+            (Role::Component, Value::Str(number)) if number.parse::<f64>().is_ok() => 0.0,
             _ if matches!(&slot.kind, Type::OneOf(only) if only.len() == 1) => 0.0,
-            (Role::Ingredient, Value::Int(_)) => 0.5,
+            (Role::Component, Value::Int(_)) => 0.5,
             (_, Value::Str(text)) => 1.0 + (text.len() as f64 / 10.0).min(3.0),
             _ => 1.0,
         } * if slot.path[0] == last { 2.0 } else { 1.0 };
@@ -94,8 +94,8 @@ impl Generator<'_> {
 
     /// Where any type would do, mostly keeps the one that is there.
     fn alike(&mut self, kind: &Type, current: &Value, name: &str, scope: &Scope) -> Option<Value> {
-        let keeps_type = *kind == Type::Any && current.is_plain() && self.rng.percent(75);
-        self.value(&if keeps_type { type_of(current) } else { kind.clone() }, name, scope)
+        let keeps_type = *kind == Type::Any && self.language.is_plain(current) && self.rng.percent(75);
+        self.value(&if keeps_type { type_of(self.language, current) } else { kind.clone() }, name, scope)
     }
 
     fn vary(&mut self, slot: &Slot, value: &Value, scope: &Scope) -> Option<Value> {
@@ -103,15 +103,22 @@ impl Generator<'_> {
         if matches!(slot.kind, Type::OneOf(_)) {
             return None;
         }
-        if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
-            let grain = numbers::grain(value);
+        if let Some(number) = self.language.as_quantity(value) {
+            let smallest_step = self.language.smallest_step(value);
             let other = self.number(scope);
-            let near =
-                [number + grain, number - grain, number + other, -number, number * 2.0, number / 2.0, number * other];
-            return numbers::with_number(value, *self.rng.pick_early(&near)?);
+            let near = [
+                number + smallest_step,
+                number - smallest_step,
+                number + other,
+                -number,
+                number * 2.0,
+                number / 2.0,
+                number * other,
+            ];
+            return self.language.with_number(value, *self.rng.pick_early(&near)?);
         }
         if let Some(content) = value.as_text() {
-            if let Some(swapped) = self.rng.percent(20).then(|| self.with_kindred_word(&content)).flatten() {
+            if let Some(swapped) = self.rng.percent(20).then(|| self.with_word_from_same_set(&content)).flatten() {
                 return Some(value.with_text(swapped));
             }
             if let Some(other) = self.rng.percent(10).then(|| self.proven_text(slot)).flatten() {
@@ -226,7 +233,8 @@ impl Generator<'_> {
                 Action::Apply { callee: act.id, args: vec![self.value(&function, "value", &scope)?], decorates: true }
             }
             action => {
-                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(|(_, v)| matches!(v, Value::Code(_) | Value::Call(_))));
+                let is_function = |(_, value): &(usize, Value)| matches!(value, Value::Code(_) | Value::Call(_));
+                let may_decorate = matches!(action, Action::Call(call) if !call.args.iter().any(is_function));
                 let kind = if may_decorate && self.rng.percent(60) { &function } else { &Type::Any };
                 let (id, scope) = (act.id, self.scope(case, case.steps.len()));
                 let count = *self.rng.pick_early(&[1, 1, 0, 2])?;

@@ -1,6 +1,7 @@
-//! One view of everything that lies on a number line.
+//! Treats integers, floats, decimals, durations and times alike, as points on a number line.
 
 use crate::case::{Make, Value};
+use crate::language::{Language, Standard};
 
 const UNITS: [(&str, f64); 7] = [
     ("days", 86_400.0),
@@ -11,88 +12,93 @@ const UNITS: [(&str, f64); 7] = [
     ("weeks", 604_800.0),
     ("milliseconds", 1e-3),
 ];
-/// When the clock stands still, as the arguments of `datetime`.
-pub(crate) const USUAL_MOMENT: [i64; 5] = [2024, 1, 15, 12, 0];
-const LARGEST: f64 = 1e15;
+/// The year, month, day, hour and minute at which a frozen clock stands.
+pub(crate) const FROZEN_TIME: [i64; 5] = [2024, 1, 15, 12, 0];
+const MAX_MAGNITUDE: f64 = 1e15;
 const DAY: i64 = 86_400;
 
-/// A duration counts in seconds, and so does a moment, from 1970 by its own wall clock.
-pub(super) fn as_number(value: &Value) -> Option<f64> {
-    match value {
-        Value::Int(number) => Some(*number as f64),
-        Value::Float(number) => Some(number.0),
-        Value::Make(make) if make.callee.path == "Decimal" => make.args.first()?.as_text()?.parse().ok(),
-        Value::Make(make) if make.callee.path == "timedelta" => {
-            let days = make.args.first().map_or(Some(0.0), as_number)? * UNITS[0].1;
-            let in_seconds = |(unit, count): &(String, Value)| {
-                Some(as_number(count)? * UNITS.iter().find(|(name, _)| name == unit)?.1)
-            };
-            Some(days + make.keywords.iter().map(in_seconds).sum::<Option<f64>>()?)
-        }
-        Value::Make(make) if make.callee.path == "datetime" => {
-            let part = |index: usize| if let Some(Value::Int(part)) = make.args.get(index) { *part } else { 0 };
-            let is_sane = (0..6).all(|index| (0..10_000).contains(&part(index)));
-            is_sane.then(|| {
-                (days_since_1970(part(0), part(1), part(2)) * DAY + part(3) * 3600 + part(4) * 60 + part(5)) as f64
-            })
-        }
-        _ => None,
-    }
-}
-
-/// `number` as the same kind of value as `like`.
-pub(super) fn with_number(like: &Value, number: f64) -> Option<Value> {
-    if number.is_nan() || number.abs() > LARGEST {
-        return None;
-    }
-    match like {
-        Value::Int(_) => Some(Value::Int(number.round() as i64)),
-        Value::Float(_) => Some(Value::float((number * 1e6).round() / 1e6)),
-        _ if like.made_by("Decimal").is_some() => Some(decimal(number)),
-        Value::Make(make) if make.callee.path == "datetime" => {
-            Some(Value::Make(Box::new(Make { args: moment(number.round() as i64)?, ..(**make).clone() })))
-        }
-        _ => like.made_by("timedelta").map(|_| duration(number)),
-    }
-}
-
-/// The least difference that is worth a test.
-pub(super) fn grain(value: &Value) -> f64 {
-    match value {
-        Value::Float(_) => 0.5,
-        _ if value.made_by("Decimal").is_some() => 0.01,
-        _ => 1.0,
-    }
-}
-
-pub(super) fn decimal(number: f64) -> Value {
-    let text = if (number * 100.0 - (number * 100.0).round()).abs() < 1e-6 {
-        format!("{number:.2}")
-    } else {
-        format!("{number:.3}")
-    };
-    Value::make("decimal", "Decimal", vec![Value::text(text)])
-}
-
-pub(super) fn duration(seconds: f64) -> Value {
-    let mut left = (seconds.abs() * 1e6).round() as i128;
-    let mut value = Value::make("datetime", "timedelta", if left == 0 { vec![Value::Int(0)] } else { Vec::new() });
-    for (unit, length) in &UNITS[..5] {
-        let length = (length * 1e6).round() as i128;
-        if left >= length {
-            value = value.with_keyword(unit, Value::Int((left / length) as i64 * seconds.signum() as i64));
-            left %= length;
+impl Language {
+    /// A duration counts in seconds, and so does a time, from 1970 by its own wall clock.
+    pub(super) fn as_number(&self, value: &Value) -> Option<f64> {
+        match (value, self.kind_of(value)) {
+            (Value::Int(number), _) => Some(*number as f64),
+            (Value::Float(number), _) => Some(number.0),
+            (Value::Make(make), Some(Standard::Decimal)) => make.args.first()?.as_text()?.parse().ok(),
+            (Value::Make(make), Some(Standard::Duration)) => {
+                let days = make.args.first().map_or(Some(0.0), |days| self.as_number(days))? * UNITS[0].1;
+                let in_seconds = |(unit, count): &(String, Value)| {
+                    Some(self.as_number(count)? * UNITS.iter().find(|(name, _)| name == unit)?.1)
+                };
+                Some(days + make.keywords.iter().map(in_seconds).sum::<Option<f64>>()?)
+            }
+            (Value::Make(make), Some(Standard::DateTime)) => {
+                let part = |index: usize| if let Some(Value::Int(part)) = make.args.get(index) { *part } else { 0 };
+                let is_sane = (0..6).all(|index| (0..10_000).contains(&part(index)));
+                is_sane.then(|| {
+                    (days_since_1970(part(0), part(1), part(2)) * DAY + part(3) * 3600 + part(4) * 60 + part(5)) as f64
+                })
+            }
+            _ => None,
         }
     }
-    value
-}
 
-pub(super) fn in_unit(unit: usize, count: i64) -> Value {
-    Value::make("datetime", "timedelta", Vec::new()).with_keyword(UNITS[unit % UNITS.len()].0, Value::Int(count))
+    /// The number, unless the value is a time, which it makes no sense to negate, scale or round.
+    pub(super) fn as_quantity(&self, value: &Value) -> Option<f64> {
+        self.as_number(value).filter(|_| !self.is(Standard::DateTime, value))
+    }
+
+    /// `number` as the same kind of value as `like`.
+    pub(super) fn with_number(&self, like: &Value, number: f64) -> Option<Value> {
+        if number.is_nan() || number.abs() > MAX_MAGNITUDE {
+            return None;
+        }
+        match (like, self.kind_of(like)) {
+            (Value::Int(_), _) => Some(Value::Int(number.round() as i64)),
+            (Value::Float(_), _) => Some(Value::float((number * 1e6).round() / 1e6)),
+            (_, Some(Standard::Decimal)) => self.decimal(number),
+            (_, Some(Standard::Duration)) => self.duration(number),
+            (Value::Make(make), Some(Standard::DateTime)) => {
+                Some(Value::Make(Box::new(Make { args: time_parts(number.round() as i64)?, ..(**make).clone() })))
+            }
+            _ => None,
+        }
+    }
+
+    /// The least difference that is worth a test.
+    pub(super) fn smallest_step(&self, value: &Value) -> f64 {
+        match value {
+            Value::Float(_) => 0.5,
+            _ if self.is(Standard::Decimal, value) => 0.01,
+            _ => 1.0,
+        }
+    }
+
+    pub(super) fn decimal(&self, number: f64) -> Option<Value> {
+        let places = if (number * 100.0 - (number * 100.0).round()).abs() < 1e-6 { 2 } else { 3 };
+        self.make(Standard::Decimal, vec![Value::text(format!("{number:.places$}"))])
+    }
+
+    fn duration(&self, seconds: f64) -> Option<Value> {
+        let mut left = (seconds.abs() * 1e6).round() as i128;
+        let mut value = self.make(Standard::Duration, if left == 0 { vec![Value::Int(0)] } else { Vec::new() })?;
+        for (unit, length) in &UNITS[..5] {
+            let length = (length * 1e6).round() as i128;
+            if left >= length {
+                value = value.with_keyword(unit, Value::Int((left / length) as i64 * seconds.signum() as i64));
+                left %= length;
+            }
+        }
+        Some(value)
+    }
+
+    /// A duration in the unit at this index of [`UNITS`].
+    pub(super) fn in_unit(&self, unit: usize, count: i64) -> Option<Value> {
+        Some(self.make(Standard::Duration, Vec::new())?.with_keyword(UNITS[unit % UNITS.len()].0, Value::Int(count)))
+    }
 }
 
 /// The unit that a person would count so many seconds in, and the count.
-pub(crate) fn in_largest_unit(seconds: i64) -> (&'static str, i64) {
+pub fn in_largest_unit(seconds: i64) -> (&'static str, i64) {
     let mut units = UNITS[..3].iter().map(|(unit, length)| (*unit, *length as i64));
     let (unit, length) = units.find(|(_, length)| seconds != 0 && seconds % length == 0).unwrap_or(("seconds", 1));
     (unit, seconds / length)
@@ -112,8 +118,8 @@ fn days_in(year: i64, month: i64) -> i64 {
     }
 }
 
-/// The arguments of `datetime`, for a moment in this century or the last.
-fn moment(seconds: i64) -> Option<Vec<Value>> {
+/// The arguments of a [`Standard::DateTime`] in this century or the last.
+fn time_parts(seconds: i64) -> Option<Vec<Value>> {
     let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));
     let year =
         (1900..2101).take_while(|year| days_since_1970(*year, 1, 1) <= days).last().filter(|year| *year < 2100)?;
@@ -126,21 +132,31 @@ fn moment(seconds: i64) -> Option<Vec<Value>> {
 mod tests {
     use super::*;
 
+    fn language() -> Language {
+        let standard = &[(Standard::DateTime, "clock", "At"), (Standard::Duration, "clock", "Span")];
+        Language { standard, ..Language::default() }
+    }
+
     #[test]
-    fn a_moment_moves_across_a_leap_day_and_keeps_its_zone() {
+    fn a_time_moves_across_a_leap_day_and_keeps_its_zone() {
         let at = |parts: &[i64]| {
-            Value::make("datetime", "datetime", parts.iter().map(|part| Value::Int(*part)).collect())
-                .with_keyword("tzinfo", Value::None)
+            Value::make("clock", "At", parts.iter().map(|part| Value::Int(*part)).collect())
+                .with_keyword("zone", Value::None)
         };
         let march = at(&[2024, 3, 1, 0, 0]);
-        assert_eq!(as_number(&march), Some(1_709_251_200.0));
-        assert_eq!(with_number(&march, 1_709_251_199.0), Some(at(&[2024, 2, 29, 23, 59, 59])));
+        assert_eq!(language().as_number(&march), Some(1_709_251_200.0));
+        assert_eq!(language().with_number(&march, 1_709_251_199.0), Some(at(&[2024, 2, 29, 23, 59, 59])));
     }
 
     #[test]
     fn a_duration_keeps_its_length_in_the_units_a_person_would_use() {
-        let expected = in_unit(0, -1).with_keyword("minutes", Value::Int(-2));
-        assert_eq!(duration(-86_520.0), expected);
-        assert_eq!(as_number(&expected), Some(-86_520.0));
+        let expected = language().in_unit(0, -1).unwrap().with_keyword("minutes", Value::Int(-2));
+        assert_eq!(language().as_number(&expected), Some(-86_520.0));
+        assert_eq!(language().duration(-86_520.0), Some(expected));
+    }
+
+    #[test]
+    fn a_project_class_with_a_standard_name_is_not_a_number() {
+        assert_eq!(language().as_number(&Value::make("shop", "Span", vec![Value::Int(2)])), None);
     }
 }

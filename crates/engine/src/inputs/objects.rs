@@ -1,13 +1,13 @@
 //! Builds an object of one of the project's classes.
 
-use super::Dice;
+use super::RngExt;
 use super::generate::{Generator, Scope};
 use crate::case::Value;
 use crate::catalog::{Form, OpId, Type};
 
-const DEEPEST: usize = 4;
-/// Where objects are injected into objects, nothing shallower can be built.
-const DEEPEST_REQUIRED: usize = 12;
+const MAX_DEPTH: usize = 4;
+/// Required arguments may nest this deep, since injected dependencies leave no shallower way to build an object.
+const MAX_REQUIRED_DEPTH: usize = 12;
 
 impl Generator<'_> {
     /// A call that makes an object of the class, by its constructor or by whatever returns one.
@@ -49,8 +49,8 @@ impl Generator<'_> {
             }
         };
         let weights: Vec<f64> = (0..catalog.operations.len()).map(weight).collect();
-        let weights = if scope.depth < DEEPEST { weights } else { self.without_recursion(weights, scope) };
-        (0..if scope.depth < DEEPEST { 3 } else { usize::from(scope.depth < DEEPEST_REQUIRED) }).find_map(|_| {
+        let weights = if scope.depth < MAX_DEPTH { weights } else { self.without_recursion(weights, scope) };
+        (0..if scope.depth < MAX_DEPTH { 3 } else { usize::from(scope.depth < MAX_REQUIRED_DEPTH) }).find_map(|_| {
             let op = self.rng.weighted(&weights)?;
             let receiver = match catalog.operations[op].receiver {
                 Some(owner) => match scope.local_of(owner).filter(|_| self.rng.percent(90)) {

@@ -1,15 +1,17 @@
+//! Makes strings that match a regular expression.
+
 use fastrand::Rng;
 use serde::Deserialize;
 
-use super::Dice;
+use super::RngExt;
 
 const WORDS: [&str; 6] = ["apple", "name", "12", "ABC", "some text", "Apple"];
 
 /// A regular expression, as far as it says which characters to write.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Pattern {
-    /// The most readable first.
+pub enum Pattern {
+    /// One of these characters, the most readable first.
     OneOf(String),
     Sequence(Vec<Pattern>),
     Choice(Vec<Pattern>),
@@ -55,7 +57,7 @@ impl Pattern {
 
     fn accepts(&self, character: char) -> bool {
         match self {
-            // The worker lists only a few letters of each range.
+            // A catalog lists only a few letters of each range.
             Self::OneOf(options) if character.is_ascii_lowercase() => options.contains("abc") && options.contains('z'),
             Self::OneOf(options) => options.contains(character),
             Self::Sequence(items) => matches!(&items[..], [only] if only.accepts(character)),

@@ -4,16 +4,18 @@
 use std::rc::Rc;
 
 use super::generate::{Generator, Scope};
-use super::{Dice, text};
+use super::{RngExt, text};
 use crate::case::{Action, Call, Case, Value};
 use crate::catalog::{Form, OpId, Operation, Param, Type};
+use crate::language::{Language, Standard};
 use crate::slots::{Role, Slot, can_stand_for, has_shape, slots};
 
 const MAX_WORD_SETS: usize = 24;
 
 impl Generator<'_> {
     pub(super) fn named_values(&self, case: &Case) -> Rc<[(String, Value)]> {
-        let named = slots(self.catalog, case).into_iter().filter(|slot| is_shareable(slot, slot.get(case)));
+        let named =
+            slots(self.catalog, case).into_iter().filter(|slot| is_shareable(self.language, slot, slot.get(case)));
         named.map(|slot| (slot.name(self.catalog).to_owned(), mention_of(slot.get(case)))).collect()
     }
 
@@ -21,12 +23,13 @@ impl Generator<'_> {
     pub(super) fn related(&mut self, kind: &Type, name: &str, scope: &Scope) -> Option<Value> {
         let catalog = self.catalog;
         let attributes = catalog.operations.iter().enumerate().filter_map(|(op, operation)| {
-            let is_it =
-                !operation.is_target && matches!(&operation.form, Form::Getter(own) if are_namesakes(own, name));
+            let is_it = !operation.is_target
+                && matches!(&operation.form, Form::Getter(getter) if are_related_names(getter, name));
             let owner = scope.local_of(operation.receiver.filter(|_| is_it)?)?;
             Some(Value::Call(Call { op, receiver: Some(Box::new(owner)), args: Vec::new() }))
         });
-        let given = scope.named.iter().filter(|(other, _)| are_namesakes(other, name)).map(|(_, value)| value.clone());
+        let given =
+            scope.named.iter().filter(|(other, _)| are_related_names(other, name)).map(|(_, value)| value.clone());
         let options: Vec<Value> = attributes.chain(given).filter(|value| has_shape(catalog, value, kind)).collect();
         self.rng.pick(&options).cloned()
     }
@@ -34,7 +37,7 @@ impl Generator<'_> {
     /// Gives one value what goes by its name elsewhere in the case.
     pub(super) fn align(&mut self, case: &mut Case) -> Option<()> {
         let mut places = slots(self.catalog, case);
-        places.retain(|slot| is_shareable(slot, slot.get(case)));
+        places.retain(|slot| is_shareable(self.language, slot, slot.get(case)));
         self.rng.shuffle(&mut places);
         let (slot, related) = places.iter().take(4).find_map(|slot| {
             let mut scope = self.scope(case, slot.path[0]);
@@ -51,7 +54,7 @@ impl Generator<'_> {
         let last = case.steps.len() - 1;
         let Action::Call(mut act) = case.steps[last].action.clone() else { return None };
         let operations = &self.catalog.operations;
-        let weights: Vec<f64> = (0..operations.len()).map(|op| self.kinship(op, &act)).collect();
+        let weights: Vec<f64> = (0..operations.len()).map(|op| self.influence(op, &act)).collect();
         if self.rng.f64() > weights.iter().sum() {
             return None;
         }
@@ -60,13 +63,13 @@ impl Generator<'_> {
         let mut unshared = Vec::new();
         for (index, value) in &mut act.args {
             let param = &operations[act.op].params[*index];
-            match counterpart(&operations[op], param).filter(|_| is_place(value) || self.rng.percent(70)) {
-                Some(own) => {
+            match counterpart(&operations[op], param).filter(|_| holds_state(value) || self.rng.percent(70)) {
+                Some(position) => {
                     if matches!(value, Value::Call(call) if !matches!(operations[call.op].form, Form::Fixture(_))) {
                         let Value::Call(call) = value.clone() else { continue };
                         *value = Value::Local(case.insert(case.steps.len() - 1, Action::Call(call)));
                     }
-                    sibling.set(own, value.clone());
+                    sibling.set(position, value.clone());
                     *value = mention_of(value);
                 }
                 None => unshared.extend(self.feeds(op, param).then_some(*index)),
@@ -81,7 +84,7 @@ impl Generator<'_> {
     }
 
     /// How likely it is that calling `op` first changes what `act` does.
-    fn kinship(&self, op: OpId, act: &Call) -> f64 {
+    fn influence(&self, op: OpId, act: &Call) -> f64 {
         let (sibling, acted) = (&self.catalog.operations[op], &self.catalog.operations[act.op]);
         if !sibling.is_target
             || sibling.receiver.is_some()
@@ -92,7 +95,8 @@ impl Generator<'_> {
         let given = || act.args.iter().map(|(index, value)| (&acted.params[*index], value));
         let shared = || given().filter(|(param, _)| counterpart(sibling, param).is_some());
         let may_write = sibling.changes_state || matches!(sibling.form, Form::Template(_));
-        let shares_state = (sibling.uses_globals && acted.uses_globals) || shared().any(|(_, value)| is_place(value));
+        let shares_state =
+            (sibling.uses_globals && acted.uses_globals) || shared().any(|(_, value)| holds_state(value));
         let is_source =
             op != act.op && given().any(|(param, _)| counterpart(sibling, param).is_none() && self.feeds(op, param));
         match (may_write && shares_state, is_source) {
@@ -111,21 +115,21 @@ impl Generator<'_> {
             && can_stand_for(self.catalog, result, &param.whole_type())
     }
 
-    pub(super) fn note_kindred_words(&mut self, options: &[Value]) {
-        if options.len() > 1 && self.kindred_words.len() < MAX_WORD_SETS {
+    pub(super) fn note_word_set(&mut self, options: &[Value]) {
+        if options.len() > 1 && self.word_sets.len() < MAX_WORD_SETS {
             let words: Vec<String> =
                 options.iter().filter_map(Value::as_text).filter(|word| !word.is_empty()).collect();
-            let is_known = |word: &String| self.kindred_words.iter().any(|known| known.contains(word));
+            let is_known = |word: &String| self.word_sets.iter().any(|known| known.contains(word));
             if words.len() > 1 && !words.iter().any(is_known) {
-                self.kindred_words.push(words);
+                self.word_sets.push(words);
             }
         }
     }
 
     /// The text with one of its keywords exchanged for another of the same table.
-    pub(super) fn with_kindred_word(&mut self, content: &str) -> Option<String> {
+    pub(super) fn with_word_from_same_set(&mut self, content: &str) -> Option<String> {
         let mut parts = text::tokens(content);
-        let set_of = |part: &str| self.kindred_words.iter().find(|words| words.iter().any(|word| word == part));
+        let set_of = |part: &str| self.word_sets.iter().find(|words| words.iter().any(|word| word == part));
         let places: Vec<_> = parts.iter().enumerate().filter_map(|(at, part)| Some((at, set_of(part)?))).collect();
         let (at, words) = *self.rng.pick(&places)?;
         parts[at] = self.rng.pick(words)?;
@@ -134,7 +138,7 @@ impl Generator<'_> {
 }
 
 /// `id` goes with `order_id`, and `oauth` with `oauth_name`.
-fn are_namesakes(one: &str, other: &str) -> bool {
+fn are_related_names(one: &str, other: &str) -> bool {
     let is_part = |short: &str, long: &str| {
         long.strip_suffix(short).is_some_and(|rest| rest.ends_with('_'))
             || long.strip_prefix(short).is_some_and(|rest| matches!(rest, "_name" | "s"))
@@ -143,17 +147,17 @@ fn are_namesakes(one: &str, other: &str) -> bool {
 }
 
 fn counterpart(operation: &Operation, param: &Param) -> Option<usize> {
-    operation.params.iter().position(|own| own.name == param.name && !own.is_variadic() && !param.is_variadic())
+    operation.params.iter().position(|other| other.name == param.name && !other.is_variadic() && !param.is_variadic())
 }
 
-/// Something that one call can leave a change in for the next to find.
-fn is_place(value: &Value) -> bool {
+/// Whether one call can leave a change in the value for the next call to find.
+fn holds_state(value: &Value) -> bool {
     matches!(value, Value::Temp { .. } | Value::Call(_) | Value::Local(_))
 }
 
-fn is_shareable(slot: &Slot, value: &Value) -> bool {
+fn is_shareable(language: &Language, slot: &Slot, value: &Value) -> bool {
     let is_single =
-        matches!(value, Value::Str(_) | Value::Int(_) | Value::Temp { .. }) || value.made_by("UUID").is_some();
+        matches!(value, Value::Str(_) | Value::Int(_) | Value::Temp { .. }) || language.is(Standard::Uuid, value);
     is_single && matches!(slot.role, Role::Argument | Role::Element)
 }
 
@@ -167,14 +171,14 @@ fn mention_of(value: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::are_namesakes;
+    use super::are_related_names;
 
     #[test]
     fn names_go_together_by_whole_words() {
         for (one, other, expected) in
             [("id", "order_id", true), ("oauth_name", "oauth", true), ("id", "valid", false), ("", "", false)]
         {
-            assert_eq!(are_namesakes(one, other), expected, "{one} and {other}");
+            assert_eq!(are_related_names(one, other), expected, "{one} and {other}");
         }
     }
 }

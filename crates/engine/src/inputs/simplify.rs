@@ -3,11 +3,12 @@
 use super::{numbers, text, words};
 use crate::case::{Action, Call, Case, Make, Step, Value};
 use crate::catalog::{Catalog, Type};
+use crate::language::{Language, Standard};
 use crate::slots::{Role, Slot, slots};
 
 pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
     let mut found: Vec<Case> = (0..case.steps.len() - 1).map(|index| case.without_step(index)).collect();
-    // A `with` block goes only together with its end.
+    // A block goes only together with its end.
     let ends = (1..case.steps.len() - 1).filter(|index| matches!(case.steps[*index].action, Action::Leave { .. }));
     found.extend(ends.flat_map(|end| (0..end).map(move |start| case.without_step(end).without_step(start))));
     found.retain(|shorter| shorter.steps.last() == case.steps.last());
@@ -21,17 +22,18 @@ pub(crate) fn simpler_cases(catalog: &Catalog, case: &Case) -> Vec<Case> {
         found.extend(bypassed(case, index, call));
     }
     let slots = slots(catalog, case);
-    found.extend(moved_to_the_usual_day(case, &slots));
+    found.extend(moved_to_the_frozen_day(&catalog.language, case, &slots));
     found.push(in_plain_words(catalog, case, &slots));
     for slot in &slots {
         let value = slot.get(case);
-        let twins: Vec<&Slot> =
+        let equals: Vec<&Slot> =
             slots.iter().filter(|other| other.get(case) == value && value.children().is_empty()).collect();
         found.extend(shared_or_rounded(case, slot, value).into_iter().map(|simpler| slot.replaced(case, simpler)));
         for simpler in simpler_values(catalog, slot, value) {
             // What was put in under one key must be taken out under the same.
-            if twins.len() > 1 && twins[0].path == slot.path {
-                found.push(twins.iter().fold(case.clone(), |changed, twin| twin.replaced(&changed, simpler.clone())));
+            if equals.len() > 1 && equals[0].path == slot.path {
+                found
+                    .push(equals.iter().fold(case.clone(), |changed, equal| equal.replaced(&changed, simpler.clone())));
             }
             found.push(slot.replaced(case, simpler));
         }
@@ -47,32 +49,32 @@ fn in_plain_words(catalog: &Catalog, case: &Case, slots: &[Slot]) -> Case {
         slots.iter().filter(is_free).filter(|slot| matches!(slot.get(case), Value::Str(_))).collect();
     let mut plain = case.clone();
     for slot in &texts {
-        let first_twin = texts.iter().find(|other| other.get(case) == slot.get(case)).unwrap_or(slot);
-        *slot.get_mut(&mut plain) = Value::text(words::for_name(first_twin.name(catalog))[0]);
+        let first_equal = texts.iter().find(|other| other.get(case) == slot.get(case)).unwrap_or(slot);
+        *slot.get_mut(&mut plain) = Value::text(words::for_name(first_equal.name(catalog))[0]);
     }
     plain
 }
 
-/// All of its moments shifted alike, by which the first becomes the usual one or falls on its day.
-fn moved_to_the_usual_day(case: &Case, slots: &[Slot]) -> Vec<Case> {
-    let moments: Vec<&Slot> = slots.iter().filter(|slot| slot.get(case).made_by("datetime").is_some()).collect();
-    let usual = plainest(&Type::DateTime, "").first().and_then(numbers::as_number);
-    let Some((usual, first)) = usual.zip(moments.first().and_then(|slot| numbers::as_number(slot.get(case)))) else {
+/// Shifts all times in the case by the same amount, so that the first is the frozen time or near it.
+fn moved_to_the_frozen_day(language: &Language, case: &Case, slots: &[Slot]) -> Vec<Case> {
+    let times: Vec<&Slot> = slots.iter().filter(|slot| language.is(Standard::DateTime, slot.get(case))).collect();
+    let usual = plainest(language, &Type::DateTime, "").first().and_then(|time| language.as_number(time));
+    let Some((usual, first)) = usual.zip(times.first().and_then(|slot| language.as_number(slot.get(case)))) else {
         return Vec::new();
     };
     let shifted =
         |by: f64| {
-            moments.iter().try_fold(case.clone(), |changed, slot| {
+            times.iter().try_fold(case.clone(), |changed, slot| {
                 Some(slot.replaced(
                     &changed,
-                    numbers::with_number(slot.get(case), numbers::as_number(slot.get(case))? + by)?,
+                    language.with_number(slot.get(case), language.as_number(slot.get(case))? + by)?,
                 ))
             })
         };
     [1.0, 86_400.0, 604_800.0].into_iter().filter_map(|unit| shifted(((usual - first) / unit).round() * unit)).collect()
 }
 
-/// An object that the case has already in place of a second one, and whole hours in place of seconds.
+/// Replaces an object by one that the case has already, and a wait by whole minutes, hours or days.
 fn shared_or_rounded(case: &Case, slot: &Slot, value: &Value) -> Vec<Value> {
     match (&case.steps[slot.path[0]].action, value) {
         (Action::Advance(_), Value::Int(seconds)) => {
@@ -102,7 +104,7 @@ fn with_fewer_arguments<'a>(catalog: &'a Catalog, call: &'a Call) -> impl Iterat
     })
 }
 
-/// Without a step that derives one object from another, using the first in its place.
+/// Removes a step that derives one object from another, and uses the original object in its place.
 fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
     fn redirect(value: &mut Value, from: &Value, to: &Value) {
         if value == from {
@@ -122,16 +124,16 @@ fn bypassed(case: &Case, index: usize, call: &Call) -> Option<Case> {
 }
 
 fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
-    let mut found = Vec::new();
-    if slot.role != Role::Receiver && slot.role != Role::Ingredient {
+    let (language, mut found) = (&catalog.language, Vec::new());
+    if slot.role != Role::Receiver && slot.role != Role::Component {
         let hints = slot.param(catalog).filter(|_| slot.role == Role::Argument).map_or(&[][..], |param| &param.hints);
         found.extend(hints.iter().take(2).cloned());
-        found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(kind, slot.name(catalog))));
+        found.extend(slot.kind.options().iter().take(2).flat_map(|kind| plainest(language, kind, slot.name(catalog))));
     }
     let each_removed =
         |count: usize| (0..count).map(|index| index..index + 1).chain((count > 3).then_some(count / 2..count));
     match value {
-        Value::Str(number) if slot.role == Role::Ingredient && number.parse::<f64>().is_ok() => {}
+        Value::Str(number) if slot.role == Role::Component && number.parse::<f64>().is_ok() => {}
         Value::Str(_) | Value::Bytes(_) => {
             let content = value.as_text().unwrap_or_default();
             let samples = words::for_name(slot.name(catalog)).iter().take(3).map(|word| (*word).to_owned());
@@ -152,16 +154,18 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
             );
         }
         Value::Temp { name, content: Some(_) } => found.push(Value::Temp { name: name.clone(), content: None }),
-        Value::Make(make) if make.callee.path == "datetime" && make.args.len() > 3 => {
-            let usual = numbers::USUAL_MOMENT.map(Value::Int);
+        Value::Make(make) if language.is(Standard::DateTime, value) && make.args.len() > 3 => {
+            let usual = numbers::FROZEN_TIME.map(Value::Int);
             let (day, time) = make.args.split_at(3);
             let next_day = [2024, 1, 16].map(Value::Int);
             let versions =
                 [usual.to_vec(), [&usual[..3], time].concat(), [&next_day, time].concat(), [day, &usual[3..]].concat()];
             found.extend(versions.map(|args| Value::Make(Box::new(Make { args, ..(**make).clone() }))));
-            found.push(Value::make("datetime", "datetime", make.args.clone()));
+            found.extend(language.make(Standard::DateTime, make.args.clone()));
         }
-        Value::Make(make) if make.callee.module == "io" => found.push(Value::make("io", &make.callee.path, Vec::new())),
+        Value::Make(make) if language.is_stream(value) => {
+            found.push(Value::make(&make.callee.module, &make.callee.path, Vec::new()))
+        }
         Value::Make(make) => {
             found.extend((0..make.keywords.len()).filter(|_| make.args.len() + make.keywords.len() > 1).map(|gone| {
                 let mut shorter = make.clone();
@@ -174,16 +178,16 @@ fn simpler_values(catalog: &Catalog, slot: &Slot, value: &Value) -> Vec<Value> {
         }
         _ => {}
     }
-    if let Some(number) = numbers::as_number(value).filter(|_| value.made_by("datetime").is_none()) {
+    if let Some(number) = language.as_quantity(value) {
         let scale = 10_f64.powf(number.abs().max(1.0).log10().floor());
         let rounder =
             [3.0, 2.0, 10.0, -number, (number / scale).round() * scale, (number / 10.0).round(), number.round()];
-        found.extend(rounder.into_iter().filter_map(|simpler| numbers::with_number(value, simpler)));
+        found.extend(rounder.into_iter().filter_map(|simpler| language.with_number(value, simpler)));
     }
     found
 }
 
-fn plainest(kind: &Type, name: &str) -> Vec<Value> {
+fn plainest(language: &Language, kind: &Type, name: &str) -> Vec<Value> {
     let words = || words::for_name(name).iter().take(2).map(|word| Value::text(*word));
     match kind {
         Type::Any => words().chain([Value::Int(3), Value::Int(2)]).collect(),
@@ -191,14 +195,20 @@ fn plainest(kind: &Type, name: &str) -> Vec<Value> {
         Type::Int => vec![Value::Int(3), Value::Int(2)],
         Type::Float => vec![Value::float(2.5)],
         Type::Bool => vec![Value::Bool(true), Value::Bool(false)],
-        Type::Decimal => vec![numbers::decimal(10.0)],
-        Type::Timedelta => vec![numbers::in_unit(0, 3)],
-        Type::DateTime => vec![Value::make("datetime", "datetime", numbers::USUAL_MOMENT.map(Value::Int).into())],
-        Type::OneOf(values) => values.iter().take(1).cloned().collect(),
-        Type::List(item) => plainest(item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect(),
-        Type::Dict(_, item) => {
-            plainest(item, "").into_iter().take(1).map(|item| Value::Dict(vec![(Value::text("name"), item)])).collect()
+        Type::Decimal => Vec::from_iter(language.decimal(10.0)),
+        Type::Duration => Vec::from_iter(language.in_unit(0, 3)),
+        Type::DateTime => {
+            Vec::from_iter(language.make(Standard::DateTime, numbers::FROZEN_TIME.map(Value::Int).into()))
         }
+        Type::OneOf(values) => values.iter().take(1).cloned().collect(),
+        Type::List(item) => {
+            plainest(language, item, name).into_iter().take(1).map(|item| Value::List(vec![item])).collect()
+        }
+        Type::Dict(_, item) => plainest(language, item, "")
+            .into_iter()
+            .take(1)
+            .map(|item| Value::Dict(vec![(Value::text("name"), item)]))
+            .collect(),
         _ => Vec::new(),
     }
 }

@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
-use super::{Dice, numbers};
+use super::RngExt;
 use crate::case::{Symbol, Value};
+use crate::language::{Language, Standard};
 
 /// Around the day on which the clock stands still, then the ends of months and of leap years.
 const DAYS: &[[i64; 3]] = &[
@@ -23,61 +24,32 @@ const DAYS: &[[i64; 3]] = &[
 ];
 const TIMES: &[[i64; 3]] = &[[12, 0, 0], [10, 30, 0], [13, 0, 0], [11, 59, 30], [0, 0, 0], [23, 59, 59]];
 
-const OF_NOTHING: &[&str] = &["lambda: 3", "list", "dict", "lambda: None", "lambda: \"apple\""];
-const OF_ONE: &[&str] = &[
-    "lambda value: value",
-    "str",
-    "len",
-    "lambda value: value * 2",
-    "lambda value: value > 2",
-    "bool",
-    "sum",
-    "str.upper",
-    "lambda value: value % 2 == 0",
-    "lambda _: True",
-    "lambda _: False",
-    "min",
-    "reversed",
-    "lambda value: value[0]",
-];
-const OF_TWO: &[&str] =
-    &["lambda left, right: left + right", "max", "lambda left, right: left == right", "lambda left, right: left"];
-const OF_ANY: &[&str] =
-    &["lambda *args, **kwargs: args", "lambda *args, **kwargs: None", "lambda *args: args[-1] + 10"];
-
-pub(super) fn date(rng: &mut Rng) -> Value {
-    Value::make("datetime", "date", day(rng))
+pub(super) fn date(language: &Language, rng: &mut Rng) -> Option<Value> {
+    language.make(Standard::Date, day(rng))
 }
 
-pub(super) fn date_time(rng: &mut Rng, uses_zones: bool) -> Value {
-    let moment = Value::make("datetime", "datetime", [day(rng), clock(rng)].concat());
-    if rng.percent(if uses_zones { 65 } else { 15 }) { moment.with_keyword("tzinfo", zone(rng)) } else { moment }
+pub(super) fn date_time(language: &Language, rng: &mut Rng, uses_zones: bool) -> Option<Value> {
+    let time = language.make(Standard::DateTime, [day(rng), clock(rng)].concat())?;
+    let has_zone = rng.percent(if uses_zones { 65 } else { 15 });
+    Some(if has_zone { time.with_keyword(language.zone_argument, zone(language, rng)?) } else { time })
 }
 
-pub(super) fn time(rng: &mut Rng) -> Value {
-    Value::make("datetime", "time", clock(rng))
+pub(super) fn time(language: &Language, rng: &mut Rng) -> Option<Value> {
+    language.make(Standard::Time, clock(rng))
 }
 
-pub(super) fn zone(rng: &mut Rng) -> Value {
+pub(super) fn zone(language: &Language, rng: &mut Rng) -> Option<Value> {
     if rng.percent(70) {
-        return Value::Name(Symbol::new("datetime", "timezone.utc"));
+        return language.make(Standard::Utc, Vec::new());
     }
-    Value::make("datetime", "timezone", vec![numbers::in_unit(1, if rng.bool() { 2 } else { -5 })])
+    language.make(Standard::Zone, vec![language.in_unit(1, if rng.bool() { 2 } else { -5 })?])
 }
 
-pub(super) fn uuid() -> Value {
-    Value::make("uuid", "UUID", vec![Value::text("12345678-1234-5678-1234-567812345678")])
-}
-
-pub(super) fn function(rng: &mut Rng, params: Option<usize>) -> Value {
-    let options = match params.unwrap_or_else(|| *rng.pick_early(&[1, 0, 9, 2]).unwrap_or(&1)) {
-        0 => OF_NOTHING,
-        1 => OF_ONE,
-        2 => OF_TWO,
-        _ => OF_ANY,
-    };
-    let source = rng.pick(options).copied().unwrap_or_default();
-    if source.starts_with("lambda") { Value::Code(source.into()) } else { Value::Name(Symbol::new("builtins", source)) }
+pub(super) fn function(language: &Language, rng: &mut Rng, params: Option<usize>) -> Option<Value> {
+    let count = params.unwrap_or_else(|| *rng.pick_early(&[1, 0, 3, 2]).unwrap_or(&1));
+    let source = *rng.pick(language.functions[count.min(3)])?;
+    let is_name = !source.contains(' ');
+    Some(if is_name { Value::Name(Symbol::new(language.builtin_module, source)) } else { Value::Code(source.into()) })
 }
 
 fn day(rng: &mut Rng) -> Vec<Value> {

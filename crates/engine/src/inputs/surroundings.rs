@@ -1,17 +1,18 @@
 //! What a case sets besides its arguments: outbound calls, variables, input, the time, the end of a block.
 
-use super::Dice;
+use super::RngExt;
 use super::generate::Generator;
 use super::mutate::insert_before_act;
 use crate::case::{Action, Case, Value};
-use crate::catalog::{Function, Manner, OpId, Type};
+use crate::catalog::{CallStyle, Function, OpId, Type};
+use crate::language::Standard;
 
 const UNITS: [i64; 4] = [1, 3600, 86_400, 60];
 
 impl<'a> Generator<'a> {
-    /// For a new case: all that its code needs in place, and sometimes more.
+    /// Gives a new case the fakes and rows that its code needs, and sometimes other surroundings.
     pub(super) fn surround(&mut self, case: &mut Case) {
-        // Now and then without, in case it is the preparation that fails.
+        // Now and then they are left out, in case it is the preparation that fails.
         for _ in 0..if self.rng.percent(92) { self.unprepared(case).len() } else { 0 } {
             self.prepare(case);
         }
@@ -61,14 +62,14 @@ impl<'a> Generator<'a> {
         insert_before_act(case, Action::Advance(Value::Int(count.checked_mul(unit)?)))
     }
 
-    /// Ends a `with` block that is still open, and makes that the act.
+    /// Ends a block that is still open, and makes that the act.
     pub(super) fn leave_block(&mut self, case: &mut Case) -> Option<()> {
         let operations = &self.catalog.operations;
         let entered =
-            case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].manner == Manner::Entered);
+            case.calls().into_iter().map(|call| call.op).filter(|op| operations[*op].call_style == CallStyle::Entered);
         let left = case.steps.iter().filter(|step| matches!(step.action, Action::Leave { .. })).count();
         let op = entered.rev().nth(left)?;
-        let stock = Value::make("builtins", "RuntimeError", vec![Value::text("interrupted")]);
+        let stock = self.language.make(Standard::Interruption, vec![Value::text("interrupted")])?;
         let caught = self.rng.pick(&self.catalog.errors).filter(|_| self.rng.bool()).cloned();
         case.push(Action::Leave { op, error: self.rng.bool().then(|| caught.unwrap_or(stock)) });
         Some(())

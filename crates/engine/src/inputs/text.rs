@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 
-use super::{Dice, words};
+use super::{RngExt, words};
 
-const JOINTS: &[&str] = &["", "", " ", " ", "\n", ",", "-", "_", ".", ":", ": ", "=", "/", "\n    ", "\n\n", ", "];
+const SEPARATORS: &[&str] = &["", "", " ", " ", "\n", ",", "-", "_", ".", ":", ": ", "=", "/", "\n    ", "\n\n", ", "];
 const MARKS: &[&str] = &[
     " ", "\n", "\t", "-", "_", ".", ",", ":", ";", "=", "/", "\\", "'", "\"", "(", ")", "[", "]", "{", "}", "<", ">",
     "@", "#", "%", "&", "*", "+", "?", "!", "0", "7", "12", "é", "\r\n", "    ",
@@ -32,7 +32,7 @@ pub(crate) fn tokens(text: &str) -> Vec<&str> {
     found
 }
 
-/// What it takes to read the string.
+/// How hard the string is to read.
 pub(crate) fn effort(text: &str) -> u32 {
     let of_token = |token: &str| match token.chars().next() {
         Some(first) if first.is_alphabetic() => {
@@ -48,12 +48,8 @@ pub(crate) fn effort(text: &str) -> u32 {
     tokens(text).into_iter().map(of_token).sum()
 }
 
-pub(crate) fn is_keyword_name(name: &str) -> bool {
-    name.is_ascii() && !name.starts_with('_') && testcraft_domain::is_identifier(name)
-}
-
 pub(crate) fn joined(rng: &mut Rng, first: &str, second: &str) -> String {
-    format!("{first}{}{second}", rng.pick(JOINTS).unwrap_or(&""))
+    format!("{first}{}{second}", rng.pick(SEPARATORS).unwrap_or(&""))
 }
 
 /// One small change to `text`, which may bring in `token`.

@@ -1,9 +1,10 @@
-//! Fresh values of each type: small, realistic, and seasoned with the code's own constants.
+//! Fresh values of each type. They are small and realistic, and often come from the code's own constants.
 
 use super::generate::{Generator, Scope};
-use super::{Dice, numbers, standard, text, words};
+use super::{RngExt, standard, text, words};
 use crate::case::Value;
 use crate::catalog::{Field, OpId, Operation, Type};
+use crate::language::Standard;
 use crate::slots::type_of;
 
 const SMALL: &[i64] = &[3, 2, 5, 10, 1, 0, 4, 7, -1, 12, 100, -3];
@@ -19,6 +20,7 @@ impl Generator<'_> {
         {
             return Some(reused);
         }
+        let language = self.language;
         Some(match kind {
             Type::Any => return self.anything(name, scope),
             Type::None => Value::None,
@@ -26,29 +28,31 @@ impl Generator<'_> {
             Type::Int => Value::Int(self.integer(scope)),
             Type::Float if self.rng.percent(40) => Value::float(self.number(scope)),
             Type::Float => Value::float(*self.rng.pick_early(FRACTIONS)?),
-            Type::Decimal if self.rng.percent(40) => numbers::decimal(self.number(scope)),
-            Type::Decimal => numbers::decimal(*self.rng.pick_early(AMOUNTS)?),
+            Type::Decimal if self.rng.percent(40) => language.decimal(self.number(scope))?,
+            Type::Decimal => language.decimal(*self.rng.pick_early(AMOUNTS)?)?,
             Type::Str => Value::Str(self.string(name, scope)),
             Type::Bytes => Value::Bytes(self.string(name, scope).into_bytes()),
-            Type::Date => standard::date(&mut self.rng),
-            Type::DateTime => standard::date_time(&mut self.rng, self.catalog.uses_zones),
-            Type::Time => standard::time(&mut self.rng),
-            Type::Timedelta => numbers::in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope)),
-            Type::Zone => standard::zone(&mut self.rng),
-            Type::Uuid => standard::uuid(),
+            Type::Date => standard::date(language, &mut self.rng)?,
+            Type::DateTime => standard::date_time(language, &mut self.rng, self.catalog.uses_zones)?,
+            Type::Time => standard::time(language, &mut self.rng)?,
+            Type::Duration => language.in_unit(*self.rng.pick_early(&[0, 3, 1, 2, 4, 6])?, self.integer(scope))?,
+            Type::Zone => standard::zone(language, &mut self.rng)?,
+            Type::Uuid => language.make(Standard::Uuid, vec![Value::text(words::for_name("uuid")[0])])?,
             Type::Path => self.path(name, scope)?,
-            Type::PathText => Value::make("builtins", "str", vec![self.path(name, scope)?]),
+            Type::PathText => language.make(Standard::ToText, vec![self.path(name, scope)?])?,
             Type::Pattern => {
-                Value::make("re", "compile", vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])
+                language.make(Standard::Pattern, vec![Value::text(*self.rng.pick(words::for_name("pattern"))?)])?
             }
-            Type::TextStream => Value::make("io", "StringIO", vec![Value::Str(self.string("text", scope))]),
+            Type::TextStream => language.make(Standard::TextStream, vec![Value::Str(self.string("text", scope))])?,
             Type::ByteStream => {
-                Value::make("io", "BytesIO", vec![Value::Bytes(self.string("text", scope).into_bytes())])
+                language.make(Standard::ByteStream, vec![Value::Bytes(self.string("text", scope).into_bytes())])?
             }
-            Type::Error => Value::make("builtins", "ValueError", vec![Value::text("something happened")]),
+            Type::Error => language.make(Standard::Error, vec![Value::text("something happened")])?,
             Type::Timer => Value::Timer,
             Type::List(item) => Value::List(self.items(item, name, scope)),
-            Type::Iterator(item) => Value::make("builtins", "iter", vec![Value::List(self.items(item, name, scope))]),
+            Type::Iterator(item) => {
+                language.make(Standard::Iterator, vec![Value::List(self.items(item, name, scope))])?
+            }
             Type::Many(item) => Value::Tuple(self.items(item, name, scope)),
             Type::Set(item) => {
                 Value::Set(distinct(self.items(if **item == Type::Any { &Type::Int } else { item }, name, scope)))
@@ -80,7 +84,7 @@ impl Generator<'_> {
             Type::Callable { params, returns } if self.rng.percent(if **returns == Type::Any { 15 } else { 85 }) => {
                 Value::Returning(*params, Box::new(self.value(returns, name, &scope.deeper())?))
             }
-            Type::Callable { params, .. } => standard::function(&mut self.rng, *params),
+            Type::Callable { params, .. } => standard::function(language, &mut self.rng, *params)?,
             Type::Unbuildable => return None,
         })
     }
@@ -104,7 +108,7 @@ impl Generator<'_> {
             89..92 => Type::function(),
             92..94 => Type::Bytes,
             94..97 => {
-                self.rng.pick(&[Type::Date, Type::DateTime, Type::Timedelta, Type::Decimal, Type::Set(any())])?.clone()
+                self.rng.pick(&[Type::Date, Type::DateTime, Type::Duration, Type::Decimal, Type::Set(any())])?.clone()
             }
             _ => Type::Instance(self.rng.choice(0..self.catalog.classes.len())?),
         };
@@ -118,7 +122,8 @@ impl Generator<'_> {
             self.rng.pick_early(if scope.depth > 2 { &[1, 0, 2] } else { &[2, 1, 3, 0, 4, 6] }).copied().unwrap_or(0);
         let mut items: Vec<Value> = Vec::new();
         for _ in 0..count {
-            let like_first = items.first().filter(|first| *kind == Type::Any && first.is_plain()).map(type_of);
+            let like_first = items.first().filter(|first| *kind == Type::Any && self.language.is_plain(first));
+            let like_first = like_first.map(|first| type_of(self.language, first));
             items.extend(self.value(like_first.as_ref().unwrap_or(kind), name, &scope));
             scope.values.retain(|value| !items.contains(value));
         }
@@ -161,18 +166,20 @@ impl Generator<'_> {
     }
 
     fn constant<T>(&mut self, scope: &Scope, convert: impl Fn(&Value) -> Option<T>) -> Option<T> {
-        let own = self.rng.pick_early(&scope.ops).filter(|_| self.rng.percent(75)).map(|op| &self.constants[*op]);
-        let pools = [own.unwrap_or(&self.catalog.constants), &self.catalog.constants];
+        let nearby = self.rng.pick_early(&scope.ops).filter(|_| self.rng.percent(75)).map(|op| &self.constants[*op]);
+        let pools = [nearby.unwrap_or(&self.catalog.constants), &self.catalog.constants];
         pools.into_iter().find_map(|pool| (0..6).find_map(|_| self.rng.pick(pool).and_then(&convert)))
     }
 
     pub(super) fn number(&mut self, scope: &Scope) -> f64 {
-        let constant = self.constant(scope, |value| numbers::as_number(value).filter(|number| number.abs() < 1e12));
+        let language = self.language;
+        let as_number = |value: &Value| language.as_number(value);
+        let constant = self.constant(scope, |value| as_number(value).filter(|number| number.abs() < 1e12));
         match (constant, self.rng.u8(..20)) {
             (Some(constant), 0..4) => constant,
             (Some(constant), 4..6) => constant + if self.rng.bool() { 1.0 } else { -1.0 },
             (Some(constant), 6) => constant * f64::from(self.rng.i8(2..4)) + f64::from(self.rng.i8(0..3)),
-            (Some(constant), 7) => constant + self.constant(scope, numbers::as_number).unwrap_or(1.0),
+            (Some(constant), 7) => constant + self.constant(scope, as_number).unwrap_or(1.0),
             (_, 8) => f64::from(self.rng.i32(0..100)),
             (_, 9) => f64::from(self.rng.i32(1..10) * 10_i32.pow(self.rng.u32(2..7))),
             _ => *self.rng.pick_early(SMALL).filter(|_| self.rng.bool()).or(self.rng.pick(SMALL)).unwrap_or(&3) as f64,
@@ -187,7 +194,7 @@ impl Generator<'_> {
         let sample = self.rng.pick_early(words::for_name(name)).copied().unwrap_or_default();
         match self.rng.u8(..20) {
             // Most fields of an object are beside the point, and what is plain needs no shrinking.
-            _ if scope.depth > 0 && self.is_tame && self.rng.bool() => sample.to_owned(),
+            _ if scope.depth > 0 && self.keeps_to_types && self.rng.bool() => sample.to_owned(),
             0..9 => sample.to_owned(),
             9 => String::new(),
             10..15 => self.token(name, scope),

@@ -6,10 +6,10 @@ use fastrand::Rng;
 
 use crate::case::{Case, Symbol};
 use crate::catalog::{Catalog, GoalId};
-use crate::inputs::Dice;
+use crate::inputs::RngExt;
 
-const OTHERS: usize = 4;
-/// A case that reaches a goal and then fails is only a stepping stone.
+const MAX_ALTERNATIVES: usize = 4;
+/// Added to the rank of a case that reaches a goal and then crashes. Such a case only serves to be varied.
 const UNTESTABLE: u32 = 1000;
 
 pub(super) struct Entry {
@@ -35,7 +35,7 @@ impl<'a> Archive<'a> {
     /// Says whether the entry reaches anything for the first time.
     pub(super) fn add(&mut self, entry: &Rc<Entry>, rng: &mut Rng) -> bool {
         let catalog = self.catalog;
-        let mut is_news = false;
+        let mut is_progress = false;
         for &goal in &entry.goals {
             let kept = &mut self.by_goal[goal];
             let rank = |entry: &Entry| {
@@ -44,17 +44,17 @@ impl<'a> Archive<'a> {
                 entry.cost + detour + if entry.is_testable { 0 } else { UNTESTABLE }
             };
             let best = kept.first().map_or(u32::MAX, |best| rank(best));
-            is_news |= kept.first().is_none_or(|best| entry.is_testable && !best.is_testable);
+            is_progress |= kept.first().is_none_or(|best| entry.is_testable && !best.is_testable);
             if rank(entry) < best {
                 kept.insert(0, Rc::clone(entry));
-                kept.truncate(OTHERS + 1);
-            } else if rank(entry) < best + 45 && kept.len() <= OTHERS {
+                kept.truncate(MAX_ALTERNATIVES + 1);
+            } else if rank(entry) < best + 45 && kept.len() <= MAX_ALTERNATIVES {
                 kept.push(Rc::clone(entry));
             } else if rank(entry) < best + 45 && rng.percent(10) {
-                kept[rng.usize(1..=OTHERS)] = Rc::clone(entry);
+                kept[rng.usize(1..=MAX_ALTERNATIVES)] = Rc::clone(entry);
             }
         }
-        is_news
+        is_progress
     }
 
     pub(super) fn best(&self, goal: GoalId) -> Option<&Rc<Entry>> {

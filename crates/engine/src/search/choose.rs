@@ -1,21 +1,26 @@
-//! Picks the fewest, simplest cases that between them do all that was found, and confirms each.
+//! Selects the fewest, simplest cases that between them reach every goal and kill every mutant, and confirms each.
+//!
+//! The selection is a greedy weighted set cover. It takes the case with the best ratio of newly covered items to
+//! reading cost until nothing is left, then drops each case that the others make redundant. Every item is then assigned
+//! to one case as an obligation, which that case must still meet after it is shrunk.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::aims::Aims;
+use super::objectives::Objectives;
 use super::runner::Runner;
 use super::suspects::Suspects;
-use crate::Halt;
+use crate::Stopped;
 use crate::case::{Case, Value};
 use crate::catalog::{Catalog, GoalId, MutantId};
+use crate::model::SelectedCase;
 use crate::observation::{Check, Depth, Detail, Observation, Outcome, Raised, Test};
 
 const MUTANTS_TO_COMPARE: usize = 40;
 const SPARE_MUTANTS: usize = 8;
 /// What any test costs a reader, however simple.
 const OVERHEAD: u32 = 6;
-/// Confirming is never skipped for lack of time, short of this share of the allowance.
-const LAST_CALL: f64 = 1.3;
+/// Confirming may overrun the budget up to this share, since nothing can be written without it.
+const CONFIRMING_END: f64 = 1.3;
 
 /// A case that could be a test.
 #[derive(Clone)]
@@ -28,27 +33,18 @@ pub(super) struct ObservedCase {
     /// The mutants that it kills, each with whether an assertion does.
     pub(super) kills: BTreeMap<MutantId, bool>,
     pub(super) has_something_to_assert: bool,
-    pub(super) polish: Polish,
+    pub(super) state: ShrinkState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Polish {
+pub(super) enum ShrinkState {
     AsFound,
-    /// Was not chosen, or was improved on. It is used only if a shrunk case cannot be confirmed.
-    StandIn,
+    /// It was not selected, or was improved on. It is used only if a shrunk case cannot be confirmed.
+    Fallback,
     Shrunk,
 }
 
-/// A case that will be written.
-pub(crate) struct SelectedCase {
-    pub(crate) case: Case,
-    pub(crate) goals: Vec<GoalId>,
-    pub(crate) raised: Option<Raised>,
-    pub(crate) detail: Detail,
-    /// The mutants that its assertions must kill, since no other test is counted on to.
-    pub(crate) duties: Vec<MutantId>,
-}
-
+/// Something that the selected cases must cover between them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
     Goal(GoalId),
@@ -58,13 +54,14 @@ pub(super) enum Item {
 impl ObservedCase {
     pub(super) fn new(case: Case, cost: u32, seen: Observation) -> Option<Self> {
         let (detail, raised) = (seen.detail?, seen.outcome.raised().cloned());
-        let is_telling =
+        let is_informative =
             |check: &Check| check.changed && (check.test != Test::Is(Value::None) || !check.path.is_empty());
         let kills: BTreeMap<_, _> =
             detail.kills.iter().map(|kill| (kill.mutant, raised.is_some() || !kill.checks.is_empty())).collect();
         let has_something_to_assert = raised.is_some()
             || detail.checks.iter().any(|check| {
-                is_telling(check) || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check))
+                is_informative(check)
+                    || ((check.changed || check.is_essential) && kills.values().any(|by_check| *by_check))
             });
         Some(Self {
             case,
@@ -74,7 +71,7 @@ impl ObservedCase {
             raised,
             kills,
             has_something_to_assert,
-            polish: Polish::AsFound,
+            state: ShrinkState::AsFound,
         })
     }
 
@@ -83,30 +80,35 @@ impl ObservedCase {
     }
 
     fn price(&self) -> u32 {
-        OVERHEAD + if self.polish == Polish::StandIn { self.cost * 4 + 100 } else { self.cost }
+        OVERHEAD + if self.state == ShrinkState::Fallback { self.cost * 4 + 100 } else { self.cost }
     }
 
     /// What its set-up reaches counts only where no case's act does.
-    pub(super) fn items(&self, aims: &Aims, acted: &BTreeSet<GoalId>) -> Vec<Item> {
+    pub(super) fn items(&self, objectives: &Objectives, acted: &BTreeSet<GoalId>) -> Vec<Item> {
         let counts = |goal: &&GoalId| {
-            aims.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal))
+            objectives.counts_goal(**goal) && (self.act_goals.binary_search(goal).is_ok() || !acted.contains(goal))
         };
         let goals = self.goals.iter().filter(counts).map(|goal| Item::Goal(*goal));
         goals
-            .chain(self.kills.keys().filter(|mutant| aims.counts_mutant(**mutant)).map(|mutant| Item::Mutant(*mutant)))
+            .chain(
+                self.kills
+                    .keys()
+                    .filter(|mutant| objectives.counts_mutant(**mutant))
+                    .map(|mutant| Item::Mutant(*mutant)),
+            )
             .collect()
     }
 
     /// Mutants, killed by others or not, that could show that the case's assertions are real.
     pub(super) fn spare_mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
-        let own = self.case.op().and_then(|op| catalog.operations[op].function);
+        let acted = self.case.op().and_then(|op| catalog.operations[op].function);
         let mut spares: Vec<MutantId> =
             (0..catalog.mutants.len()).filter(|mutant| self.reaches(catalog, *mutant)).collect();
         spares.sort_by_key(|mutant| {
             let is_known = self.kills.get(mutant) == Some(&true);
             (
                 !is_known,
-                Some(catalog.function_of(*mutant)) != own,
+                Some(catalog.function_of(*mutant)) != acted,
                 !catalog.mutants[*mutant].decides_outcome,
                 usize::MAX - mutant,
             )
@@ -120,15 +122,17 @@ impl ObservedCase {
     }
 }
 
-/// A greedy set cover: indices into `pool`, each with the items that it is counted on for.
-pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
+/// The selected indices into `pool`, each with its obligations.
+pub(super) fn cover(catalog: &Catalog, objectives: &Objectives, pool: &[ObservedCase]) -> Vec<(usize, Vec<Item>)> {
     let acted = pool
         .iter()
-        .filter(|specimen| specimen.has_something_to_assert)
-        .flat_map(|s| s.act_goals.iter().copied())
+        .filter(|observed| observed.has_something_to_assert)
+        .flat_map(|observed| observed.act_goals.iter().copied())
         .collect();
-    let items: Vec<Vec<Item>> =
-        pool.iter().map(|s| if s.has_something_to_assert { s.items(aims, &acted) } else { Vec::new() }).collect();
+    let items: Vec<Vec<Item>> = pool
+        .iter()
+        .map(|observed| if observed.has_something_to_assert { observed.items(objectives, &acted) } else { Vec::new() })
+        .collect();
     // A function is best tested by calling it.
     let worth = |index: usize, item: &Item| {
         let function = match item {
@@ -160,16 +164,16 @@ pub(super) fn cover(catalog: &Catalog, aims: &Aims, pool: &[ObservedCase]) -> Ve
         is_needed
     });
     chosen.reverse();
-    let mut duties: BTreeMap<Item, usize> = BTreeMap::new();
+    let mut obligations: BTreeMap<Item, usize> = BTreeMap::new();
     for &index in &chosen {
         for item in &items[index] {
-            let owner = duties.entry(*item).or_insert(index);
+            let owner = obligations.entry(*item).or_insert(index);
             *owner = if worth(index, item) > worth(*owner, item) { index } else { *owner };
         }
     }
     chosen
         .into_iter()
-        .map(|index| (index, duties.iter().filter(|(_, owner)| **owner == index).map(|(item, _)| *item).collect()))
+        .map(|index| (index, obligations.iter().filter(|(_, owner)| **owner == index).map(|(item, _)| *item).collect()))
         .collect()
 }
 
@@ -179,22 +183,27 @@ pub(super) fn mutants_among(items: &[Item]) -> Vec<MutantId> {
 
 /// The search stops trying a mutant once it is killed. Trying the chosen cases against each other's mutants
 /// shows which of them are not needed.
-pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [ObservedCase], until: f64) -> Result<(), Halt> {
+pub(super) fn compare(
+    runner: &mut Runner,
+    objectives: &Objectives,
+    pool: &mut [ObservedCase],
+    until: f64,
+) -> Result<(), Stopped> {
     let catalog = runner.catalog;
-    let mut chosen = cover(catalog, aims, pool);
-    chosen.sort_by_key(|(_, duties)| duties.len());
-    let by_scarcity: Vec<MutantId> = chosen.iter().flat_map(|(_, duties)| mutants_among(duties)).collect();
+    let mut chosen = cover(catalog, objectives, pool);
+    chosen.sort_by_key(|(_, obligations)| obligations.len());
+    let by_scarcity: Vec<MutantId> = chosen.iter().flat_map(|(_, obligations)| mutants_among(obligations)).collect();
     chosen.reverse();
     for chunk in chosen.chunks(32) {
         if !runner.has_time(until) {
             break;
         }
-        let probes = chunk.iter().map(|(index, _)| &pool[*index]).map(|specimen| {
+        let trials = chunk.iter().map(|(index, _)| &pool[*index]).map(|observed| {
             let is_untried =
-                |mutant: &MutantId| specimen.reaches(catalog, *mutant) && !specimen.kills.contains_key(mutant);
-            (&specimen.case, by_scarcity.iter().copied().filter(is_untried).take(MUTANTS_TO_COMPARE).collect())
+                |mutant: &MutantId| observed.reaches(catalog, *mutant) && !observed.kills.contains_key(mutant);
+            (&observed.case, by_scarcity.iter().copied().filter(is_untried).take(MUTANTS_TO_COMPARE).collect())
         });
-        for ((index, _), seen) in chunk.iter().zip(runner.run(probes.collect(), Depth::Search, &[], until)?) {
+        for ((index, _), seen) in chunk.iter().zip(runner.run(trials.collect(), Depth::Search, &[], until)?) {
             let kills = ObservedCase::new(Case::default(), 0, seen).map(|again| again.kills);
             pool[*index].kills.extend(kills.unwrap_or_default());
         }
@@ -205,49 +214,49 @@ pub(super) fn compare(runner: &mut Runner, aims: &Aims, pool: &mut [ObservedCase
 /// Runs each chosen case afresh, and again elsewhere. Others from the pool stand in for those that fail.
 pub(super) fn confirm(
     runner: &mut Runner,
-    aims: &Aims,
+    objectives: &Objectives,
     mut pool: Vec<ObservedCase>,
     suspects: &mut Suspects,
-) -> Result<Vec<SelectedCase>, Halt> {
+) -> Result<Vec<SelectedCase>, Stopped> {
     let catalog = runner.catalog;
     let mut confirmed: BTreeMap<usize, Detail> = BTreeMap::new();
     for _ in 0..3 {
-        let mut chosen = cover(catalog, aims, &pool);
-        let is_known = |index: &usize, duties: &[Item]| {
+        let mut chosen = cover(catalog, objectives, &pool);
+        let is_known = |index: &usize, obligations: &[Item]| {
             confirmed.get(index).is_some_and(|detail| {
-                mutants_among(duties).iter().all(|f| detail.kills.iter().any(|kill| kill.mutant == *f))
+                mutants_among(obligations).iter().all(|mutant| detail.kills.iter().any(|kill| kill.mutant == *mutant))
             })
         };
-        chosen.retain(|(index, duties)| !is_known(index, duties));
+        chosen.retain(|(index, obligations)| !is_known(index, obligations));
         if chosen.is_empty() {
             break;
         }
-        let mutants_for = |specimen: &ObservedCase| {
-            let all = specimen
+        let mutants_for = |observed: &ObservedCase| {
+            let all = observed
                 .kills
                 .keys()
                 .copied()
-                .filter(|mutant| aims.counts_mutant(*mutant))
-                .chain(specimen.spare_mutants(catalog));
+                .filter(|mutant| objectives.counts_mutant(*mutant))
+                .chain(observed.spare_mutants(catalog));
             all.collect::<BTreeSet<_>>().into_iter().collect()
         };
         let here = runner.run(
             chosen.iter().map(|(i, _)| (&pool[*i].case, mutants_for(&pool[*i]))).collect(),
             Depth::Fresh,
             &[],
-            LAST_CALL,
+            CONFIRMING_END,
         )?;
         let elsewhere =
-            runner.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), LAST_CALL)?;
+            runner.run_elsewhere(chosen.iter().map(|(i, _)| (&pool[*i].case, Vec::new())).collect(), CONFIRMING_END)?;
         for (((index, _), mut here), elsewhere) in chosen.into_iter().zip(here).zip(elsewhere) {
-            // Only a fresh run sees what is hidden outside the module.
-            suspects.note_accident(catalog, &pool[index].case, pool[index].cost, &here.outcome);
-            here.detail = here.detail.take().and_then(|detail| steady_part(detail, &here.outcome, &elsewhere));
+            // Only a fresh run sees the errors that a handler outside the module hides.
+            suspects.note_crash(catalog, &pool[index].case, pool[index].cost, &here.outcome);
+            here.detail = here.detail.take().and_then(|detail| stable_part(detail, &here.outcome, &elsewhere));
             let detail = here.detail.clone();
             let again = ObservedCase::new(pool[index].case.clone(), pool[index].cost, here);
             match again.zip(detail).filter(|(again, _)| again.kills_by_assertion()) {
                 Some((again, detail)) => {
-                    pool[index] = ObservedCase { polish: pool[index].polish, ..again };
+                    pool[index] = ObservedCase { state: pool[index].state, ..again };
                     confirmed.insert(index, detail);
                 }
                 None => pool[index].has_something_to_assert = false,
@@ -257,24 +266,30 @@ pub(super) fn confirm(
     (0..pool.len())
         .filter(|index| !confirmed.contains_key(index))
         .for_each(|index| pool[index].has_something_to_assert = false);
-    let keepers = cover(catalog, aims, &pool).into_iter().filter_map(|(index, duties)| {
+    let selection = cover(catalog, objectives, &pool).into_iter().filter_map(|(index, obligations)| {
         let ObservedCase { case, goals, raised, .. } = pool[index].clone();
-        Some(SelectedCase { case, goals, raised, detail: confirmed.remove(&index)?, duties: mutants_among(&duties) })
+        Some(SelectedCase {
+            case,
+            goals,
+            raised,
+            detail: confirmed.remove(&index)?,
+            obligations: mutants_among(&obligations),
+        })
     });
-    Ok(keepers.collect())
+    Ok(selection.collect())
 }
 
-/// Without the checks that came out otherwise elsewhere, and the kills that rested on them.
-fn steady_part(mut detail: Detail, outcome: &Outcome, elsewhere: &Observation) -> Option<Detail> {
+/// Removes the checks that came out differently elsewhere, and the kills that rested on them.
+fn stable_part(mut detail: Detail, outcome: &Outcome, elsewhere: &Observation) -> Option<Detail> {
     if matches!(elsewhere.outcome, Outcome::NotRun) {
-        return Some(detail); // the gates will tell
+        return Some(detail); // The gates make the same comparison later.
     }
     let other = elsewhere.detail.as_ref().filter(|_| elsewhere.outcome.raised() == outcome.raised())?;
-    let is_steady = |check: &Check| {
+    let is_stable = |check: &Check| {
         other.checks.iter().any(|same| (&same.root, &same.path, &same.test) == (&check.root, &check.path, &check.test))
     };
-    let kept: Vec<usize> = (0..detail.checks.len()).filter(|index| is_steady(&detail.checks[*index])).collect();
-    detail.checks.retain(is_steady);
+    let kept: Vec<usize> = (0..detail.checks.len()).filter(|index| is_stable(&detail.checks[*index])).collect();
+    detail.checks.retain(is_stable);
     detail.kills.retain_mut(|kill| {
         let is_outright = kill.checks.is_empty();
         kill.checks = kill.checks.iter().filter_map(|check| kept.binary_search(check).ok()).collect();

@@ -8,7 +8,7 @@ use crate::catalog::{Catalog, OpId};
 use crate::observation::{Observation, Outcome};
 
 const MANY_TURNS: u64 = 5000;
-/// After so many, an operation whose set-up has always failed is tried ever less.
+/// After this many tries, an operation whose set-up has always failed is tried ever less.
 const FAIR_TRIES: u32 = 20;
 /// An operation that takes no longer than this, or than a few times the usual, is never held back.
 const QUICK_SECONDS: f64 = 0.002;
@@ -17,9 +17,9 @@ const SLOW_SECONDS: f64 = 0.03;
 #[derive(Clone, Default)]
 struct Record {
     tries: u32,
-    /// Those that cost a process or a time-out.
-    disasters: u32,
-    /// Those that got as far as the act.
+    /// Tries that ended a process or ran very long.
+    fatal_runs: u32,
+    /// Tries that got as far as the act.
     acts: u32,
     seconds: f64,
     /// Kept only for the log.
@@ -39,7 +39,7 @@ impl Effort {
     pub(super) fn note(&mut self, op: OpId, seen: &Observation) {
         let record = &mut self.records[op];
         record.tries += 1;
-        record.disasters +=
+        record.fatal_runs +=
             u32::from(seen.turns > MANY_TURNS || matches!(seen.outcome, Outcome::Hang(_) | Outcome::Died));
         record.acts += u32::from(!matches!(seen.outcome, Outcome::SetupFailed(_)));
         record.seconds += seen.seconds;
@@ -49,7 +49,7 @@ impl Effort {
     }
 
     /// Call after each batch.
-    pub(super) fn take_stock(&mut self) {
+    pub(super) fn update_usual_time(&mut self) {
         let mut means: Vec<f64> = self.records.iter().filter(|record| record.tries > 0).map(Record::mean).collect();
         means.sort_by(f64::total_cmp);
         self.usual_seconds = means.get(means.len().saturating_sub(1) / 2).copied().unwrap_or_default();
@@ -57,7 +57,7 @@ impl Effort {
 
     pub(super) fn allows(&self, op: OpId, rng: &mut Rng) -> bool {
         let record = &self.records[op];
-        let is_safe = record.disasters * 50 < record.tries || rng.u32(..=record.disasters) < 2;
+        let is_safe = record.fatal_runs * 50 < record.tries || rng.u32(..=record.fatal_runs) < 2;
         let is_hopeful = record.acts > 0 || rng.u32(..=record.tries) < FAIR_TRIES;
         is_safe && is_hopeful && (record.mean() <= self.affordable() || rng.f64() * record.mean() < self.affordable())
     }
@@ -68,7 +68,7 @@ impl Effort {
         (seen.turns / 200).min(100) as u32 + 2 * by_time as u32
     }
 
-    /// One such test could take all of the gates' time. A single slow run may be the machine's doing.
+    /// A very slow test could take all of the gates' time. One slow run is no proof, since the machine may be busy.
     pub(super) fn is_too_slow(&self, op: OpId, seen: &Observation) -> bool {
         let limit = SLOW_SECONDS.max(10.0 * self.affordable());
         seen.seconds > limit && (seen.turns > MANY_TURNS / 50 || self.records[op].seconds > 4.0 * limit)

@@ -1,28 +1,33 @@
-//! The search itself: first for goals, then for each mutant that survives.
+//! The evolutionary search: first for goals, then for each mutant that survives.
+//!
+//! Each batch is made of variations of archived cases. For an open goal, the search varies a case that reached the
+//! nearest enclosing goal, or takes a suggestion from the feedback on comparisons. For a mutant, it varies a case that
+//! reaches the mutant. A case enters the archive if it reaches a goal first or more cheaply, and enters the pool of
+//! possible tests if it is the first to kill a mutant. A stage ends early after many runs without progress.
 
 use std::collections::{HashSet, VecDeque};
 use std::rc::Rc;
 
-use super::aims::Aims;
 use super::archive::{Archive, Entry};
 use super::choose::ObservedCase;
 use super::effort::Effort;
+use super::objectives::Objectives;
 use super::runner::Runner;
 use super::suspects::Suspects;
+use crate::Stopped;
 use crate::case::Case;
 use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, Type};
 use crate::cost::{Cost, cost};
-use crate::inputs::{Candidate, Dice, Feedback, Generator};
+use crate::inputs::{Candidate, Feedback, Generator, RngExt};
 use crate::observation::{Depth, Observation, Outcome};
-use crate::{Halt, render};
 
 const BATCH: usize = 160;
-const SMALLEST_BATCH: usize = 24;
+const MIN_BATCH: usize = 24;
 const INSPECTION_BATCH: usize = 32;
-const LONGEST_QUEUE: usize = 1500;
+const MAX_QUEUE_LENGTH: usize = 1500;
 const MUTANTS_TO_INSPECT: usize = 48;
-const MUTANTS_TO_HUNT: usize = 6;
-/// How many fruitless cases each open goal or mutant is worth, before the search gives up early.
+const MUTANTS_PER_CASE: usize = 6;
+/// How many runs without progress the search allows for each open goal or mutant before it gives up.
 const PATIENCE: usize = 260;
 const MIN_PATIENCE: usize = 500;
 /// Added to the cost of a case that ends in a function, so that one which goes on to call it is preferred.
@@ -30,11 +35,11 @@ const UNCALLED_FUNCTION: u32 = 40;
 
 pub(super) struct Explorer<'a> {
     catalog: &'a Catalog,
-    aims: &'a Aims,
+    objectives: &'a Objectives,
     generator: Generator<'a>,
     feedback: Feedback,
     archive: Archive<'a>,
-    suspects: Suspects,
+    suspects: Suspects<'a>,
     pool: Vec<ObservedCase>,
     queue: VecDeque<Candidate>,
     tried: HashSet<u64>,
@@ -43,11 +48,10 @@ pub(super) struct Explorer<'a> {
     inspected: HashSet<u64>,
     is_killed: Vec<bool>,
     /// Mutants that stop a case which has nothing to assert.
-    felt_only: HashSet<MutantId>,
+    killed_without_assertion: HashSet<MutantId>,
     mutant_tries: Vec<u32>,
     effort: Effort,
-    /// Cases since the last that found anything.
-    fruitless: usize,
+    runs_without_progress: usize,
 }
 
 /// A case about to be run.
@@ -58,73 +62,74 @@ struct Attempt {
 }
 
 impl<'a> Explorer<'a> {
-    pub(super) fn new(catalog: &'a Catalog, aims: &'a Aims, seed: u64) -> Self {
+    pub(super) fn new(catalog: &'a Catalog, objectives: &'a Objectives, suspects: Suspects<'a>, seed: u64) -> Self {
         let mut generator = Generator::new(catalog, seed);
-        generator.is_tame = true;
+        generator.keeps_to_types = true;
         let seeds = catalog.seeds.iter().cloned();
-        let first_tries: Vec<Case> = (0..3).flat_map(|_| &aims.acts).filter_map(|op| generator.case(*op)).collect();
+        let first_tries: Vec<Case> =
+            (0..3).flat_map(|_| &objectives.acts).filter_map(|op| generator.case(*op)).collect();
         Self {
             catalog,
-            aims,
+            objectives,
             generator,
             feedback: Feedback::default(),
             archive: Archive::new(catalog),
-            suspects: Suspects::default(),
+            suspects,
             pool: Vec::new(),
             queue: seeds.chain(first_tries).map(Candidate::from).collect(),
             tried: HashSet::new(),
             forbidden: HashSet::new(),
             inspected: HashSet::new(),
-            is_killed: (0..catalog.mutants.len()).map(|mutant| !aims.counts_mutant(mutant)).collect(),
-            felt_only: HashSet::new(),
+            is_killed: (0..catalog.mutants.len()).map(|mutant| !objectives.counts_mutant(mutant)).collect(),
+            killed_without_assertion: HashSet::new(),
             mutant_tries: vec![0; catalog.mutants.len()],
             effort: Effort::new(catalog),
-            fruitless: 0,
+            runs_without_progress: 0,
         }
     }
 
-    /// Those found since the last call.
-    pub(super) fn take_specimens(&mut self) -> Vec<ObservedCase> {
+    /// The possible tests that were found since the last call.
+    pub(super) fn take_found(&mut self) -> Vec<ObservedCase> {
         std::mem::take(&mut self.pool)
     }
 
-    pub(super) fn into_suspects(self) -> Suspects {
+    pub(super) fn into_suspects(self) -> Suspects<'a> {
         self.effort.log(self.catalog);
         self.suspects
     }
 
-    pub(super) fn explore(&mut self, runner: &mut Runner, until: f64) -> Result<(), Halt> {
-        let has_work = (0..self.catalog.goals.len()).any(|goal| self.aims.seeks_goal(goal));
+    pub(super) fn explore(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
+        let has_work = (0..self.catalog.goals.len()).any(|goal| self.objectives.seeks_goal(goal));
         while has_work && runner.has_time(until) {
             let open = self.open_goals();
-            if self.fruitless > self.patience(&open, 0) {
+            if self.runs_without_progress > self.patience(&open, 0) {
                 break;
             }
             let attempts = self.attempts(batch_size(runner, until, 1), |explorer| explorer.seek_goal(&open));
             self.run(runner, attempts, &open, until)?;
-            self.generator.is_tame = false;
+            self.generator.keeps_to_types = false;
         }
-        self.fruitless = 0;
+        self.runs_without_progress = 0;
         Ok(())
     }
 
     /// Says whether it stopped for lack of time.
-    pub(super) fn hunt(&mut self, runner: &mut Runner, until: f64) -> Result<bool, Halt> {
-        // Whatever the time, what was reached must be looked at, or there is nothing to write.
+    pub(super) fn kill_mutants(&mut self, runner: &mut Runner, until: f64) -> Result<bool, Stopped> {
+        // Even if time is short, the archive must be inspected, or there is nothing to write.
         self.inspect_archive(runner, until + 0.15)?;
         while runner.has_time(until) {
             let open = self.open_goals();
             let is_reached = |mutant: &MutantId| self.archive.best(self.catalog.mutants[*mutant].goal).is_some();
             let live: Vec<MutantId> =
                 (0..self.is_killed.len()).filter(|mutant| !self.is_killed[*mutant]).filter(is_reached).collect();
-            if self.fruitless > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
+            if self.runs_without_progress > self.patience(&open, live.len()) || (live.is_empty() && open.is_empty()) {
                 break;
             }
-            let size = batch_size(runner, until, MUTANTS_TO_HUNT / 2);
-            self.generator.is_tame = true;
+            let size = batch_size(runner, until, MUTANTS_PER_CASE / 2);
+            self.generator.keeps_to_types = true;
             let mut attempts =
                 self.attempts(if live.is_empty() { 0 } else { size * 2 / 3 }, |explorer| explorer.seek_mutant(&live));
-            self.generator.is_tame = false;
+            self.generator.keeps_to_types = false;
             attempts.extend(
                 self.attempts(if open.is_empty() { 0 } else { size / 3 }, |explorer| explorer.seek_goal(&open)),
             );
@@ -140,7 +145,7 @@ impl<'a> Explorer<'a> {
 
     fn open_goals(&self) -> Vec<GoalId> {
         (0..self.catalog.goals.len())
-            .filter(|goal| self.aims.seeks_goal(*goal) && self.archive.best(*goal).is_none())
+            .filter(|goal| self.objectives.seeks_goal(*goal) && self.archive.best(*goal).is_none())
             .collect()
     }
 
@@ -159,10 +164,9 @@ impl<'a> Explorer<'a> {
         for _ in 0..count * 4 {
             let Some((candidate, mutants)) = next(self) else { continue };
             let Some(cost) = cost(self.catalog, &candidate.case) else { continue };
-            let is_act = candidate
-                .case
-                .op()
-                .is_some_and(|op| self.aims.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng));
+            let is_act = candidate.case.op().is_some_and(|op| {
+                self.objectives.acts.contains(&op) && self.effort.allows(op, &mut self.generator.rng)
+            });
             let fingerprint = candidate.case.fingerprint();
             let key = fingerprint ^ mutants.first().map_or(0, |mutant| *mutant as u64 + 1);
             if is_act && !self.forbidden.contains(&fingerprint) && self.tried.insert(key) {
@@ -172,8 +176,8 @@ impl<'a> Explorer<'a> {
                 break;
             }
         }
-        // Running out of new cases counts as fruitless too.
-        self.fruitless += count - attempts.len();
+        // Running out of new cases counts as a lack of progress too.
+        self.runs_without_progress += count - attempts.len();
         attempts
     }
 
@@ -194,8 +198,8 @@ impl<'a> Explorer<'a> {
 
     fn vary(&mut self, base: &Entry) -> Case {
         let raised = base.raised.as_ref().filter(|_| self.generator.rng.percent(12));
-        let again = raised.and_then(|class| self.generator.go_on_after(&base.case, class, &self.aims.acts));
-        again.unwrap_or_else(|| self.generator.mutate(&base.case, base.reads_clock, &self.aims.acts))
+        let again = raised.and_then(|class| self.generator.go_on_after(&base.case, class, &self.objectives.acts));
+        again.unwrap_or_else(|| self.generator.mutate(&base.case, base.reads_clock, &self.objectives.acts))
     }
 
     /// For a function that was never entered: a case that runs one of its callers, or any at all.
@@ -212,10 +216,15 @@ impl<'a> Explorer<'a> {
 
     fn fresh_for(&mut self, goal: GoalId) -> Option<Case> {
         let function = Some(self.catalog.goals[goal].function);
-        let own: Vec<usize> =
-            self.aims.acts.iter().copied().filter(|op| self.catalog.operations[*op].function == function).collect();
+        let direct: Vec<usize> = self
+            .objectives
+            .acts
+            .iter()
+            .copied()
+            .filter(|op| self.catalog.operations[*op].function == function)
+            .collect();
         let rng = &mut self.generator.rng;
-        let op = *rng.pick(&own).filter(|_| rng.percent(80)).or_else(|| rng.pick(&self.aims.acts))?;
+        let op = *rng.pick(&direct).filter(|_| rng.percent(80)).or_else(|| rng.pick(&self.objectives.acts))?;
         self.generator.case(op)
     }
 
@@ -241,11 +250,17 @@ impl<'a> Explorer<'a> {
             .filter(|other| *other != mutant && self.catalog.function_of(*other) == function)
             .collect();
         self.generator.rng.shuffle(&mut others);
-        Some((case.into(), std::iter::once(mutant).chain(others).take(MUTANTS_TO_HUNT).collect()))
+        Some((case.into(), std::iter::once(mutant).chain(others).take(MUTANTS_PER_CASE).collect()))
     }
 
     /// Says whether any goal was reached for the first time.
-    fn run(&mut self, runner: &mut Runner, attempts: Vec<Attempt>, open: &[GoalId], until: f64) -> Result<bool, Halt> {
+    fn run(
+        &mut self,
+        runner: &mut Runner,
+        attempts: Vec<Attempt>,
+        open: &[GoalId],
+        until: f64,
+    ) -> Result<bool, Stopped> {
         let is_wanted = |site: &usize| {
             let site = &self.catalog.sites[*site];
             let is_open = |goal: &GoalId| open.binary_search(goal).is_ok();
@@ -254,15 +269,15 @@ impl<'a> Explorer<'a> {
                     && open.iter().any(|goal| self.catalog.goals[*goal].function == site.function))
         };
         let wanted: Vec<usize> = (0..self.catalog.sites.len()).filter(is_wanted).collect();
-        let probes = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.mutants.clone())).collect();
-        let seen = runner.run(probes, Depth::Search, &wanted, until)?;
-        let mut is_news = false;
+        let trials = attempts.iter().map(|attempt| (&attempt.candidate.case, attempt.mutants.clone())).collect();
+        let seen = runner.run(trials, Depth::Search, &wanted, until)?;
+        let mut is_progress = false;
         for (attempt, observation) in attempts.into_iter().zip(seen) {
-            self.fruitless += 1;
-            is_news |= self.absorb(attempt, observation);
+            self.runs_without_progress += 1;
+            is_progress |= self.absorb(attempt, observation);
         }
-        self.effort.take_stock();
-        Ok(is_news)
+        self.effort.update_usual_time();
+        Ok(is_progress)
     }
 
     fn absorb(&mut self, attempt: Attempt, seen: Observation) -> bool {
@@ -276,25 +291,25 @@ impl<'a> Explorer<'a> {
         if self.effort.is_too_slow(op, &seen) {
             return false;
         }
-        if self.queue.len() < LONGEST_QUEUE {
+        if self.queue.len() < MAX_QUEUE_LENGTH {
             self.queue.extend(self.feedback.suggest(&mut self.generator, &candidate, &seen.operands));
         }
         let case = candidate.case;
         let mut total = cost.total + self.effort.penalty(&seen);
         match &seen.outcome {
             Outcome::Returned(returned) => {
-                self.generator.learn(&case, returned, cost.misfits == 0);
+                self.generator.learn(&case, returned, cost.type_mismatches == 0);
                 if matches!(returned, Type::Callable { .. }) {
                     self.follow_up(&case, &seen.goals);
                     total += UNCALLED_FUNCTION;
                 }
-                // Nothing to assert, unless some public state shows what happened.
+                // A call that returns nothing may leave nothing to assert.
                 total += 4 * u32::from(*returned == Type::None);
             }
-            Outcome::Raised(_) | Outcome::Accident(_) => {}
-            Outcome::SetupFailed(line) => {
+            Outcome::Raised(_) | Outcome::Crash(_) => {}
+            Outcome::SetupFailed(step) => {
                 if seen.goals.iter().any(|goal| self.archive.best(*goal).is_none()) {
-                    self.queue.push_front(case.cut_to(render::step_of_line(self.catalog, &case, *line) + 1).into());
+                    self.queue.push_front(case.cut_to(case.steps.len().min(step + 1)).into());
                 }
                 return false;
             }
@@ -307,55 +322,55 @@ impl<'a> Explorer<'a> {
         let raised = seen.outcome.raised().map(|raised| raised.class.clone());
         self.keep(&case, total, seen, false);
         let entry = Rc::new(Entry { case, goals, cost: total, is_testable, raised, reads_clock });
-        let is_news = self.archive.add(&entry, &mut self.generator.rng);
-        if is_news && is_testable && entry.raised.is_none() {
-            self.generator.note_pioneer(&entry.case);
+        let is_progress = self.archive.add(&entry, &mut self.generator.rng);
+        if is_progress && is_testable && entry.raised.is_none() {
+            self.generator.note_furthest(&entry.case);
         }
-        if is_news {
-            self.fruitless = 0;
-            // The news may be a set-up step's, which then deserves a test of its own.
+        if is_progress {
+            self.runs_without_progress = 0;
+            // A set-up step may have made the progress, and then deserves a test of its own.
             (1..entry.case.steps.len()).for_each(|end| self.queue.push_front(entry.case.cut_to(end).into()));
         }
-        is_news
+        is_progress
     }
 
     /// A function that is returned shows what it does only when it is called.
     fn follow_up(&mut self, case: &Case, goals: &[GoalId]) {
-        let is_news = goals.iter().any(|goal| self.archive.best(*goal).is_none());
-        for _ in 0..if is_news { 6 } else { usize::from(self.queue.len() < BATCH) } {
+        let is_progress = goals.iter().any(|goal| self.archive.best(*goal).is_none());
+        for _ in 0..if is_progress { 6 } else { usize::from(self.queue.len() < BATCH) } {
             let mut called = case.clone();
             self.queue.extend(self.generator.apply_result(&mut called).map(|()| called.into()));
         }
     }
 
-    /// Adds the case to the pool if it is the first to kill some mutant, or in any case.
+    /// Adds the case to the pool if it is the first to kill some mutant, or if it is wanted anyway.
     fn keep(&mut self, case: &Case, cost: u32, seen: Observation, is_wanted_anyway: bool) {
-        let Some(specimen) = ObservedCase::new(case.clone(), cost, seen) else { return };
-        let mut is_news = false;
-        for mutant in specimen.kills.keys().filter(|_| specimen.has_something_to_assert) {
-            is_news |= !std::mem::replace(&mut self.is_killed[*mutant], true);
+        let Some(observed) = ObservedCase::new(case.clone(), cost, seen) else { return };
+        let mut is_progress = false;
+        for mutant in observed.kills.keys().filter(|_| observed.has_something_to_assert) {
+            is_progress |= !std::mem::replace(&mut self.is_killed[*mutant], true);
         }
-        if is_news {
-            self.fruitless = 0;
+        if is_progress {
+            self.runs_without_progress = 0;
         }
-        for mutant in specimen.kills.keys().filter(|mutant| !self.is_killed[**mutant]) {
-            is_news |= self.felt_only.insert(*mutant);
+        for mutant in observed.kills.keys().filter(|mutant| !self.is_killed[**mutant]) {
+            is_progress |= self.killed_without_assertion.insert(*mutant);
         }
-        if is_news || is_wanted_anyway {
-            self.pool.push(specimen);
+        if is_progress || is_wanted_anyway {
+            self.pool.push(observed);
         }
     }
 
     /// Tries the best case for each goal against the live mutants that it reaches, cheapest first.
-    fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Halt> {
-        let sought = (0..self.catalog.goals.len()).filter(|goal| self.aims.seeks_goal(*goal));
+    fn inspect_archive(&mut self, runner: &mut Runner, until: f64) -> Result<(), Stopped> {
+        let sought = (0..self.catalog.goals.len()).filter(|goal| self.objectives.seeks_goal(*goal));
         let best = sought.filter_map(|goal| self.archive.best(goal));
         let mut entries: Vec<Rc<Entry>> =
             best.filter(|entry| self.inspected.insert(entry.case.fingerprint())).cloned().collect();
         entries.sort_by_key(|entry| entry.cost);
         for chunk in entries.chunks(INSPECTION_BATCH) {
-            let probes = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
-            for (entry, seen) in chunk.iter().zip(runner.run(probes, Depth::Checks, &[], until)?) {
+            let trials = chunk.iter().map(|entry| (&entry.case, self.mutants_for(entry))).collect();
+            for (entry, seen) in chunk.iter().zip(runner.run(trials, Depth::Checks, &[], until)?) {
                 self.keep(&entry.case, entry.cost, seen, true);
             }
         }
@@ -374,10 +389,6 @@ impl<'a> Explorer<'a> {
 }
 
 /// Where few executions are left, smaller batches build on each other's finds sooner, and overrun less.
-fn batch_size(runner: &Runner, until: f64, runs_for_a_case: usize) -> usize {
-    if runner.executions == 0 {
-        BATCH
-    } else {
-        (runner.room(until) / (2 * runs_for_a_case)).clamp(SMALLEST_BATCH, BATCH)
-    }
+fn batch_size(runner: &Runner, until: f64, runs_per_case: usize) -> usize {
+    if runner.executions == 0 { BATCH } else { (runner.room(until) / (2 * runs_per_case)).clamp(MIN_BATCH, BATCH) }
 }

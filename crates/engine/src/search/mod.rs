@@ -1,79 +1,96 @@
-//! Reach the goals, catch the mutants, then keep the few simplest cases that do both.
+//! The search, in stages that each end at a fixed share of the budget.
+//!
+//! 1. Explore: reach each goal, and keep the cheapest cases for it (`explorer`, `archive`).
+//! 2. Kill mutants: vary the cases that reach each surviving mutant (`explorer`).
+//! 3. Select a few cases that between them reach and kill all that was found (`pairs`, `choose`), and shrink them
+//!    (`shrink`). If that leaves time and stage 2 was cut short, stages 2 and 3 run once more.
+//! 4. Confirm each selected case in a fresh process and on another machine, and drop what is unstable (`choose`).
 
-mod aims;
 mod archive;
 mod choose;
 mod effort;
 mod explorer;
+mod objectives;
 mod pairs;
 mod runner;
 mod shrink;
 mod suspects;
+#[cfg(test)]
+mod tests;
 
 use testcraft_domain::Findings;
 
-pub(crate) use choose::SelectedCase;
-
-use self::aims::Aims;
 use self::choose::ObservedCase;
 use self::explorer::Explorer;
+use self::objectives::Objectives;
 use self::runner::Runner;
-use crate::{Brief, Catalog, Executor, Halt};
+use self::suspects::Suspects;
+use crate::model::SelectedCase;
+use crate::{Catalog, Executor, Renderer, SearchRequest, Stopped};
 
-/// When each stage must be over, as shares of the allowance.
-const EXPLORED: f64 = 0.3;
-const HUNTED: f64 = 0.55;
-/// With room for only so few executions, shrinking needs a larger share of them.
+/// When each stage must be over, as shares of the budget.
+const EXPLORING_END: f64 = 0.3;
+const MUTANTS_END: f64 = 0.55;
+/// With fewer executions left than this, shrinking needs a larger share of them.
 const FEW_EXECUTIONS: usize = 2000;
-const HUNTED_IF_SLOW: f64 = 0.45;
-const SHRUNK: f64 = 0.9;
-/// Of the time that is left after a hunt, the part for comparing cases.
-const COMPARING: f64 = 0.2;
-/// Less is not enough for a second hunt, or for shrinking what that finds.
-const SHORTEST_STAGE: f64 = 0.08;
+const MUTANTS_END_IF_SLOW: f64 = 0.45;
+const SHRINKING_END: f64 = 0.9;
+/// The part of stage 3 that goes to trying the selected cases against each other's mutants.
+const COMPARING_SHARE: f64 = 0.2;
+/// A stage with a smaller share of the budget is not worth starting.
+const MIN_STAGE_SHARE: f64 = 0.08;
 
 pub(crate) fn run(
     catalog: &Catalog,
     executor: &mut dyn Executor,
-    brief: &Brief,
-) -> Result<(Vec<SelectedCase>, Findings), Halt> {
-    let aims = Aims::new(catalog, brief);
+    renderer: &dyn Renderer,
+    request: &SearchRequest,
+) -> Result<(Vec<SelectedCase>, Findings), Stopped> {
+    let objectives = Objectives::new(catalog, request);
     let mut runner = Runner::new(catalog, executor);
-    let mut explorer = Explorer::new(catalog, &aims, brief.seed);
-    explorer.explore(&mut runner, EXPLORED)?;
+    let mut explorer = Explorer::new(catalog, &objectives, Suspects::new(renderer), request.seed);
+    explorer.explore(&mut runner, EXPLORING_END)?;
     runner.log("explored");
     let mut pool = Vec::new();
-    let hunted = if runner.room(1.0) < FEW_EXECUTIONS { HUNTED_IF_SLOW } else { HUNTED };
-    let was_cut_short = explorer.hunt(&mut runner, hunted)?;
-    let tidying = tidy(&mut runner, &aims, &mut pool, explorer.take_specimens())?;
-    // Where shrinking was quick, the time kept for it goes to the search, whose further finds will be fewer.
-    let hunted_again = SHRUNK - (tidying / 2.0).max(SHORTEST_STAGE);
-    if was_cut_short && runner.has_time(hunted_again - SHORTEST_STAGE) {
-        explorer.hunt(&mut runner, hunted_again)?;
-        tidy(&mut runner, &aims, &mut pool, explorer.take_specimens())?;
+    let mutants_end = if runner.room(1.0) < FEW_EXECUTIONS { MUTANTS_END_IF_SLOW } else { MUTANTS_END };
+    let was_cut_short = explorer.kill_mutants(&mut runner, mutants_end)?;
+    let shrinking_share = select_and_shrink(&mut runner, &objectives, &mut pool, explorer.take_found())?;
+    // If shrinking was quick, its time goes back to the search. A second pass finds less, so it needs less shrinking.
+    let second_mutants_end = SHRINKING_END - (shrinking_share / 2.0).max(MIN_STAGE_SHARE);
+    if was_cut_short && runner.has_time(second_mutants_end - MIN_STAGE_SHARE) {
+        explorer.kill_mutants(&mut runner, second_mutants_end)?;
+        select_and_shrink(&mut runner, &objectives, &mut pool, explorer.take_found())?;
     }
     let mut suspects = explorer.into_suspects();
-    let keepers = choose::confirm(&mut runner, &aims, pool, &mut suspects)?;
+    let selection = choose::confirm(&mut runner, &objectives, pool, &mut suspects)?;
     suspects.shrink(&mut runner)?;
     runner.log("confirmed");
-    let is_open = |goal: usize| aims.counts_goal(goal) && !keepers.iter().any(|keeper| keeper.goals.contains(&goal));
+    let is_open =
+        |goal: usize| objectives.counts_goal(goal) && !selection.iter().any(|selected| selected.goals.contains(&goal));
     let findings = Findings {
-        suspicions: suspects.suspicions(catalog, brief),
-        unreached: suspects.unreached(catalog, brief, &is_open),
-        has_work_left: !catalog.mutants.is_empty() && !aims.acts.is_empty() && (0..catalog.goals.len()).any(is_open),
+        suspicions: suspects.suspicions(catalog, request),
+        unreached: suspects.unreached(catalog, request, &is_open),
+        has_work_left: !catalog.mutants.is_empty()
+            && !objectives.acts.is_empty()
+            && (0..catalog.goals.len()).any(is_open),
         executions: runner.executions,
     };
-    Ok((keepers, findings))
+    Ok((selection, findings))
 }
 
-/// Adds `found` to the pool, the best of it shrunk, and returns the share of the allowance that this took.
-fn tidy(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCase>, found: Vec<ObservedCase>) -> Result<f64, Halt> {
-    runner.log("hunted");
+/// Adds `found` to the pool and shrinks the best cases. Returns the share of the budget that this took.
+fn select_and_shrink(
+    runner: &mut Runner,
+    objectives: &Objectives,
+    pool: &mut Vec<ObservedCase>,
+    found: Vec<ObservedCase>,
+) -> Result<f64, Stopped> {
+    runner.log("tried the mutants");
     let started = runner.spent();
     pool.extend(found);
-    pairs::add(runner, aims, pool, SHRUNK)?;
-    choose::compare(runner, aims, pool, started + COMPARING * (SHRUNK - started))?;
-    shrink::shrink(runner, aims, pool, SHRUNK)?;
+    pairs::add(runner, objectives, pool, SHRINKING_END)?;
+    choose::compare(runner, objectives, pool, started + COMPARING_SHARE * (SHRINKING_END - started))?;
+    shrink::shrink(runner, objectives, pool, SHRINKING_END)?;
     runner.log("shrunk");
     Ok(runner.spent() - started)
 }

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use super::aims::Aims;
 use super::choose::{Item, ObservedCase, cover};
+use super::objectives::Objectives;
 use super::runner::Runner;
-use crate::Halt;
+use crate::Stopped;
 use crate::case::Case;
 use crate::catalog::{Catalog, Form, MutantId};
 use crate::cost::cost;
@@ -14,55 +14,61 @@ use crate::observation::Depth;
 
 const MAX_PAIRS: usize = 24;
 
-pub(super) fn add(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCase>, until: f64) -> Result<(), Halt> {
+pub(super) fn add(
+    runner: &mut Runner,
+    objectives: &Objectives,
+    pool: &mut Vec<ObservedCase>,
+    until: f64,
+) -> Result<(), Stopped> {
     let catalog = runner.catalog;
-    find_out_which_are_mute(runner, aims, pool, until)?;
-    let mut done: BTreeSet<Item> = cover(catalog, aims, pool).into_iter().flat_map(|(_, duties)| duties).collect();
-    let mut mute: Vec<&ObservedCase> =
-        pool.iter().filter(|s| !s.has_something_to_assert && s.raised.is_none()).collect();
-    mute.sort_by_key(|specimen| (std::cmp::Reverse(specimen.kills.len()), specimen.cost));
+    recheck_constructors(runner, objectives, pool, until)?;
+    let mut done: BTreeSet<Item> =
+        cover(catalog, objectives, pool).into_iter().flat_map(|(_, obligations)| obligations).collect();
+    let mut without_assertion: Vec<&ObservedCase> =
+        pool.iter().filter(|observed| !observed.has_something_to_assert && observed.raised.is_none()).collect();
+    without_assertion.sort_by_key(|observed| (std::cmp::Reverse(observed.kills.len()), observed.cost));
     let mut pairs: Vec<(u32, Case, Vec<MutantId>)> = Vec::new();
-    for accepted in mute {
-        let mut own = accepted.items(aims, &BTreeSet::new());
-        own.retain(|item| !done.contains(item));
-        let Some(refused) = nearest_refusal(catalog, pool, accepted, &own) else { continue };
+    for accepted in without_assertion {
+        let mut items = accepted.items(objectives, &BTreeSet::new());
+        items.retain(|item| !done.contains(item));
+        let Some(refused) = nearest_refusal(catalog, pool, accepted, &items) else { continue };
         let pair = accepted.case.followed_by(&refused.case);
         if let Some((cost, case)) = pair.and_then(|case| Some((cost(catalog, &case)?.total, case))) {
             let mutants: BTreeSet<MutantId> = accepted.kills.keys().chain(refused.kills.keys()).copied().collect();
             pairs.push((cost, case, mutants.into_iter().chain(refused.spare_mutants(catalog)).collect()));
-            done.extend(own);
+            done.extend(items);
         }
     }
     pairs.truncate(MAX_PAIRS);
-    let probes = pairs.iter().map(|(_, case, mutants)| (case, mutants.clone())).collect();
-    let seen = runner.run(probes, Depth::Checks, &[], until)?;
+    let trials = pairs.iter().map(|(_, case, mutants)| (case, mutants.clone())).collect();
+    let seen = runner.run(trials, Depth::Checks, &[], until)?;
     pool.extend(pairs.into_iter().zip(seen).filter_map(|((cost, case, _), seen)| ObservedCase::new(case, cost, seen)));
     Ok(())
 }
 
 /// A new object has fields to assert, but if its constructor only checks them, no mutant can change them.
-fn find_out_which_are_mute(
+fn recheck_constructors(
     runner: &mut Runner,
-    aims: &Aims,
+    objectives: &Objectives,
     pool: &mut [ObservedCase],
     until: f64,
-) -> Result<(), Halt> {
+) -> Result<(), Stopped> {
     let catalog = runner.catalog;
-    let is_doubtful = |specimen: &ObservedCase| {
-        let constructs = specimen.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
-        let is_of_use = specimen.has_something_to_assert && !specimen.items(aims, &BTreeSet::new()).is_empty();
-        constructs && is_of_use && specimen.raised.is_none() && !specimen.kills_by_assertion()
+    let is_doubtful = |observed: &ObservedCase| {
+        let constructs = observed.case.op().is_some_and(|op| matches!(catalog.operations[op].form, Form::Construct(_)));
+        let is_of_use = observed.has_something_to_assert && !observed.items(objectives, &BTreeSet::new()).is_empty();
+        constructs && is_of_use && observed.raised.is_none() && !observed.kills_by_assertion()
     };
     let doubtful: Vec<usize> = (0..pool.len()).filter(|index| is_doubtful(&pool[*index])).collect();
-    let probes = doubtful.iter().map(|index| (&pool[*index].case, pool[*index].spare_mutants(catalog))).collect();
-    for (index, seen) in doubtful.iter().zip(runner.run(probes, Depth::Checks, &[], until)?) {
+    let trials = doubtful.iter().map(|index| (&pool[*index].case, pool[*index].spare_mutants(catalog))).collect();
+    for (index, seen) in doubtful.iter().zip(runner.run(trials, Depth::Checks, &[], until)?) {
         let again = ObservedCase::new(Case::default(), 0, seen);
         pool[*index].has_something_to_assert = again.is_none_or(|again| again.kills_by_assertion());
     }
     Ok(())
 }
 
-/// Of the same operation, and raised as near as can be after the lines of `items`. None if there are no items.
+/// The case of the same operation that raises nearest to the line after the last of `items`.
 fn nearest_refusal<'a>(
     catalog: &Catalog,
     pool: &'a [ObservedCase],

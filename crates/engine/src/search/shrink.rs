@@ -1,11 +1,15 @@
-//! Makes each chosen case as simple as it can be while it still does its duties.
+//! Makes each selected case as simple as it can be while it still meets its obligations.
+//!
+//! Shrinking goes in rounds over a group of cases. A round runs some candidates that are one step simpler, without
+//! mutants, and keeps those that still reach everything. The cheapest of those, and their combination, are the
+//! finalists: they run against the mutants, and the cheapest that kills them all replaces the case.
 
 use std::collections::HashSet;
 
-use super::aims::Aims;
-use super::choose::{Item, ObservedCase, Polish, cover, mutants_among};
+use super::choose::{Item, ObservedCase, ShrinkState, cover, mutants_among};
+use super::objectives::Objectives;
 use super::runner::Runner;
-use crate::Halt;
+use crate::Stopped;
 use crate::case::Case;
 use crate::catalog::{Catalog, GoalId, MutantId};
 use crate::cost::cost;
@@ -13,37 +17,42 @@ use crate::inputs::{combined, simpler_cases};
 use crate::observation::Depth;
 
 const CANDIDATES: usize = 12;
-/// Of the candidates that still reach everything, so many meet the mutants, which costs far more.
+/// How many candidates of a round run against the mutants, which costs far more than running them alone.
 const FINALISTS: usize = 3;
 const MIN_CANDIDATES: usize = 4;
-/// With its share of the finalists, and of the rounds to come.
-const RUNS_FOR_A_CANDIDATE: usize = 6;
+/// Executions to reserve for each candidate.
+const RUNS_PER_CANDIDATE: usize = 6;
 const GROUP: usize = 24;
 
 struct Shrinking {
     best: ObservedCase,
-    duties: Vec<Item>,
+    obligations: Vec<Item>,
     tried: HashSet<u64>,
     /// What is left to try on `best`, the cheapest first.
     untried: Vec<(u32, Case)>,
 }
 
 /// Afterwards the pool also holds the shrunk cases.
-pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCase>, until: f64) -> Result<(), Halt> {
-    let chosen = cover(runner.catalog, aims, pool);
-    let start = |(index, duties): (usize, Vec<Item>)| Shrinking {
+pub(super) fn shrink(
+    runner: &mut Runner,
+    objectives: &Objectives,
+    pool: &mut Vec<ObservedCase>,
+    until: f64,
+) -> Result<(), Stopped> {
+    let chosen = cover(runner.catalog, objectives, pool);
+    let start = |(index, obligations): (usize, Vec<Item>)| Shrinking {
         best: pool[index].clone(),
-        duties,
+        obligations,
         tried: HashSet::new(),
-        untried: match pool[index].polish {
-            Polish::Shrunk => Vec::new(),
+        untried: match pool[index].state {
+            ShrinkState::Shrunk => Vec::new(),
             _ => candidates(runner.catalog, &pool[index].case, &HashSet::new()),
         },
     };
     let mut all: Vec<Shrinking> = chosen.into_iter().map(start).collect();
     while runner.has_time(until) {
         let mut open: Vec<&mut Shrinking> = all.iter_mut().filter(|shrinking| !shrinking.untried.is_empty()).collect();
-        // The worst first, but not for ever if it will not give.
+        // The costliest case goes first, but each failed try lowers its priority.
         open.sort_by_key(|shrinking| shrinking.tried.len() as i64 / 2 - i64::from(shrinking.best.cost));
         open.truncate(GROUP);
         if open.is_empty() {
@@ -51,8 +60,8 @@ pub(super) fn shrink(runner: &mut Runner, aims: &Aims, pool: &mut Vec<ObservedCa
         }
         round(runner, &mut open, until)?;
     }
-    pool.iter_mut().for_each(|specimen| specimen.polish = Polish::StandIn);
-    pool.extend(all.into_iter().map(|shrinking| ObservedCase { polish: Polish::Shrunk, ..shrinking.best }));
+    pool.iter_mut().for_each(|observed| observed.state = ShrinkState::Fallback);
+    pool.extend(all.into_iter().map(|shrinking| ObservedCase { state: ShrinkState::Shrunk, ..shrinking.best }));
     Ok(())
 }
 
@@ -69,12 +78,12 @@ pub(super) fn candidates(catalog: &Catalog, case: &Case, tried: &HashSet<u64>) -
 }
 
 /// A simpler case for the member of the group at this index, and its cost.
-type Contender = (usize, u32, Case);
+type GroupCandidate = (usize, u32, Case);
 
-fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Result<(), Halt> {
+fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Result<(), Stopped> {
     let catalog = runner.catalog;
     // Where cases are slow, a few small rounds gain more than a large one that is never finished.
-    let breadth = (runner.room(until) / group.len() / RUNS_FOR_A_CANDIDATE).clamp(MIN_CANDIDATES, CANDIDATES);
+    let breadth = (runner.room(until) / group.len() / RUNS_PER_CANDIDATE).clamp(MIN_CANDIDATES, CANDIDATES);
     let viable = still_reaching(runner, group, breadth, until)?;
     let finalists = group.iter_mut().zip(viable).enumerate().flat_map(|(index, (shrinking, viable))| {
         shrinking
@@ -82,20 +91,21 @@ fn round(runner: &mut Runner, group: &mut [&mut Shrinking], until: f64) -> Resul
             .into_iter()
             .map(move |(cost, case)| (index, cost, case))
     });
-    let finalists: Vec<Contender> = finalists.collect();
+    let finalists: Vec<GroupCandidate> = finalists.collect();
     let (sure, unsure) = finalists.into_iter().partition(|(index, ..)| group[*index].best.kills_by_assertion());
     for (finalists, depth) in [(sure, Depth::EveryMutant), (unsure, Depth::Search)] {
-        let finalists: Vec<Contender> = finalists;
-        let probes = finalists.iter().map(|(index, _, case)| (case, group[*index].mutants(catalog))).collect();
-        let seen = runner.run(probes, depth, &[], until)?;
+        let finalists: Vec<GroupCandidate> = finalists;
+        let trials = finalists.iter().map(|(index, _, case)| (case, group[*index].mutants(catalog))).collect();
+        let seen = runner.run(trials, depth, &[], until)?;
         for ((index, cost, case), seen) in finalists.into_iter().zip(seen) {
             let shrinking = &mut *group[index];
             let Some(simpler) = ObservedCase::new(case, cost, seen) else { continue };
-            let does_duties = mutants_among(&shrinking.duties).iter().all(|mutant| simpler.kills.contains_key(mutant));
-            let is_best = shrinking.best.polish != Polish::Shrunk || cost < shrinking.best.cost;
-            if does_duties && simpler.kills_by_assertion() && is_best {
+            let meets_obligations =
+                mutants_among(&shrinking.obligations).iter().all(|mutant| simpler.kills.contains_key(mutant));
+            let is_best = shrinking.best.state != ShrinkState::Shrunk || cost < shrinking.best.cost;
+            if meets_obligations && simpler.kills_by_assertion() && is_best {
                 shrinking.untried = candidates(catalog, &simpler.case, &shrinking.tried);
-                shrinking.best = ObservedCase { polish: Polish::Shrunk, ..simpler };
+                shrinking.best = ObservedCase { state: ShrinkState::Shrunk, ..simpler };
             }
         }
     }
@@ -111,10 +121,10 @@ fn still_reaching(
     group: &mut [&mut Shrinking],
     breadth: usize,
     until: f64,
-) -> Result<Vec<Vec<(u32, Case)>>, Halt> {
-    let mut all: Vec<Contender> = Vec::new();
+) -> Result<Vec<Vec<(u32, Case)>>, Stopped> {
+    let mut all: Vec<GroupCandidate> = Vec::new();
     for (index, shrinking) in group.iter().enumerate() {
-        // Bold steps mostly fail and timid ones gain little, so each round tries some of both.
+        // Large steps mostly fail and small ones gain little, so each round tries some of both.
         let (bold, rest) = shrinking.untried.split_at(shrinking.untried.len().min(MIN_CANDIDATES));
         let chosen = bold.iter().chain(rest.iter().step_by((rest.len() / breadth).clamp(1, 4))).take(breadth);
         all.extend(chosen.map(|(cost, case)| (index, *cost, case.clone())));
@@ -131,7 +141,7 @@ fn still_reaching(
         };
         let ends_alike =
             seen.outcome.is_testable() && seen.outcome.raised().is_some() == shrinking.best.raised.is_some();
-        if ends_alike && shrinking.duties.iter().all(|item| seen.reaches(needs(item))) {
+        if ends_alike && shrinking.obligations.iter().all(|item| seen.reaches(needs(item))) {
             viable[index].push((cost, case));
         } else {
             shrinking.tried.insert(case.fingerprint());
@@ -141,7 +151,7 @@ fn still_reaching(
 }
 
 impl Shrinking {
-    /// Steps that do no harm one by one seldom do together, so all at once is tried beside the best alone.
+    /// Simplifications that are harmless one by one are mostly harmless together, so their combination is tried too.
     fn finalists(&mut self, catalog: &Catalog, viable: Vec<(u32, Case)>, count: usize) -> Vec<(u32, Case)> {
         let together = |skipped: usize| {
             let cases = viable.iter().skip(skipped).map(|(_, case)| case.clone());
@@ -158,9 +168,9 @@ impl Shrinking {
         all.filter(|(_, case)| self.tried.insert(case.fingerprint())).take(count).collect()
     }
 
-    /// Its duties, and enough besides to show that its assertions are real.
+    /// Its obligations, and enough besides to show that its assertions are real.
     fn mutants(&self, catalog: &Catalog) -> Vec<MutantId> {
-        let mut mutants = mutants_among(&self.duties);
+        let mut mutants = mutants_among(&self.obligations);
         if !mutants.iter().any(|mutant| self.best.kills.get(mutant) == Some(&true)) {
             let enough = if self.best.kills_by_assertion() { 1 } else { usize::MAX };
             mutants.extend(self.best.spare_mutants(catalog).into_iter().take(enough));

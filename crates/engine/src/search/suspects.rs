@@ -1,31 +1,55 @@
 //! What went wrong on the way and is worth telling the user: likely bugs, and code that no test may run.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 
 use testcraft_domain::{Place, Suspicion, Unreached, Violation};
 
 use super::runner::Runner;
 use super::shrink::candidates;
 use crate::case::{Action, Case, Value};
-use crate::catalog::{Catalog, Form, GoalId, OpId, Type};
+use crate::catalog::{Catalog, Form, GoalId, OpId, Param, Type};
 use crate::cost::Cost;
-use crate::observation::{AccidentKind, Depth, Outcome};
+use crate::language::CommonError;
+use crate::observation::{CrashKind, Depth, Outcome};
 use crate::slots::slots;
-use crate::{Brief, Halt, render};
+use crate::{Renderer, SearchRequest, Stopped};
 
 const MAX_SUSPICIONS: usize = 8;
-const HIDES: &str = "hides";
 const MODEST_NUMBER: i64 = 1000;
 
-#[derive(Default)]
-pub(super) struct Suspects {
+/// How a likely bug shows itself.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Symptom {
+    Hangs,
+    /// A handler of every error swallows or wraps the error of this name.
+    Hides(String),
+    Raises(String),
+}
+
+impl fmt::Display for Symptom {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Hangs => write!(out, "does not seem to finish"),
+            Self::Hides(error) => write!(out, "hides its {error} in a broad handler"),
+            Self::Raises(error) => write!(out, "raises {error}"),
+        }
+    }
+}
+
+pub(super) struct Suspects<'a> {
+    renderer: &'a dyn Renderer,
     /// By place and symptom, the cheapest case.
-    accidents: BTreeMap<(Place, String), (u32, Case)>,
+    crashes: BTreeMap<(Place, Symptom), (u32, Case)>,
     blocked: BTreeMap<(OpId, String), Violation>,
     has_worked: HashSet<OpId>,
 }
 
-impl Suspects {
+impl<'a> Suspects<'a> {
+    pub(super) fn new(renderer: &'a dyn Renderer) -> Self {
+        Self { renderer, crashes: BTreeMap::new(), blocked: BTreeMap::new(), has_worked: HashSet::new() }
+    }
+
     pub(super) fn note(&mut self, catalog: &Catalog, case: &Case, cost: Cost, outcome: &Outcome) {
         let Some(op) = case.op() else { return };
         let died = Violation { what: "ends the process".into(), allow: None, place: None };
@@ -35,74 +59,70 @@ impl Suspects {
                 _ = self.blocked.entry((op, violation.what.clone())).or_insert_with(|| violation.clone());
             }
             Outcome::Died => _ = self.blocked.insert((op, died.what.clone()), died),
-            _ if cost.misfits == 0 => self.note_accident(catalog, case, cost.total, outcome),
+            _ if cost.type_mismatches == 0 => self.note_crash(catalog, case, cost.total, outcome),
             _ => {}
         }
     }
 
-    pub(super) fn note_accident(&mut self, catalog: &Catalog, case: &Case, cost: u32, outcome: &Outcome) {
+    pub(super) fn note_crash(&mut self, catalog: &Catalog, case: &Case, cost: u32, outcome: &Outcome) {
         let Some(key) = symptom(catalog, case, outcome) else { return };
-        let is_cheapest = self.accidents.get(&key).is_none_or(|(known, _)| cost < *known);
-        if is_cheapest && render::fits_one_line(catalog, case) {
-            self.accidents.insert(key, (cost, case.clone()));
+        let is_cheapest = self.crashes.get(&key).is_none_or(|(known, _)| cost < *known);
+        if is_cheapest && self.renderer.one_line(catalog, case).is_some() {
+            self.crashes.insert(key, (cost, case.clone()));
         }
     }
 
-    /// Drops the doubtful, and makes each reproduction as short as it can be.
-    pub(super) fn shrink(&mut self, runner: &mut Runner) -> Result<(), Halt> {
+    /// Drops the doubtful crashes, and makes each reproduction as short as it can be.
+    pub(super) fn shrink(&mut self, runner: &mut Runner) -> Result<(), Stopped> {
         // A function that never worked was more likely misunderstood than broken.
         let is_understood = |case: &Case| case.op().is_some_and(|op| self.has_worked.contains(&op));
-        self.accidents.retain(|(_, symptom), (_, case)| {
-            is_understood(case) || symptom.contains("NameError") || symptom.starts_with(HIDES)
+        let language = &runner.catalog.language;
+        self.crashes.retain(|(_, symptom), (_, case)| match symptom {
+            Symptom::Hides(_) => true,
+            Symptom::Raises(error) if language.error_named(error) == Some(CommonError::UndefinedName) => true,
+            _ => is_understood(case),
         });
-        let mut costs: Vec<u32> = self.accidents.values().map(|(cost, _)| *cost).collect();
+        let mut costs: Vec<u32> = self.crashes.values().map(|(cost, _)| *cost).collect();
         costs.sort_unstable();
-        self.accidents.retain(|_, (cost, _)| costs.get(MAX_SUSPICIONS).is_none_or(|limit| *cost < *limit));
+        self.crashes.retain(|_, (cost, _)| costs.get(MAX_SUSPICIONS).is_none_or(|limit| *cost < *limit));
         for _ in 0..4 {
             let simpler = self
-                .accidents
+                .crashes
                 .values()
                 .flat_map(|(_, case)| candidates(runner.catalog, case, &HashSet::new()).into_iter().take(8));
             let simpler: Vec<(u32, Case)> = simpler.collect();
             let seen =
                 runner.run(simpler.iter().map(|(_, case)| (case, Vec::new())).collect(), Depth::Search, &[], 1.05)?;
             for ((cost, case), seen) in simpler.into_iter().zip(seen) {
-                let known = symptom(runner.catalog, &case, &seen.outcome).and_then(|key| self.accidents.get_mut(&key));
+                let known = symptom(runner.catalog, &case, &seen.outcome).and_then(|key| self.crashes.get_mut(&key));
                 known.filter(|known| cost < known.0).into_iter().for_each(|known| *known = (cost, case.clone()));
             }
         }
         // The search gives up on long loops early, so each must show itself once more.
-        let seen = runner.run(
-            self.accidents.values().map(|(_, case)| (case, Vec::new())).collect(),
-            Depth::Fresh,
-            &[],
-            1.3,
-        )?;
+        let seen =
+            runner.run(self.crashes.values().map(|(_, case)| (case, Vec::new())).collect(), Depth::Fresh, &[], 1.3)?;
         let mut seen = seen.iter();
-        self.accidents.retain(|key, (_, case)| {
+        self.crashes.retain(|key, (_, case)| {
             seen.next().and_then(|again| symptom(runner.catalog, case, &again.outcome)).as_ref() == Some(key)
         });
         Ok(())
     }
 
-    pub(super) fn suspicions(&self, catalog: &Catalog, brief: &Brief) -> Vec<Suspicion> {
-        let own = self
-            .accidents
-            .iter()
-            .filter(|((place, symptom), _)| place.path == *brief.path || symptom.starts_with(HIDES));
-        let described = own.map(|((place, symptom), (_, case))| Suspicion {
-            place: place.clone(),
-            reproduction: render::one_line(catalog, case),
-            symptom: symptom.clone(),
+    pub(super) fn suspicions(&self, catalog: &Catalog, request: &SearchRequest) -> Vec<Suspicion> {
+        let relevant = (self.crashes.iter())
+            .filter(|((place, symptom), _)| place.path == *request.path || matches!(symptom, Symptom::Hides(_)));
+        let described = relevant.filter_map(|((place, symptom), (_, case))| {
+            let reproduction = self.renderer.one_line(catalog, case)?;
+            Some(Suspicion { place: place.clone(), reproduction, symptom: symptom.to_string() })
         });
         described.collect()
     }
 
-    /// Only where something is still without a test.
+    /// The places where the sandbox stopped a case and a goal is still without a test.
     pub(super) fn unreached(
         &self,
         catalog: &Catalog,
-        brief: &Brief,
+        request: &SearchRequest,
         is_open: &dyn Fn(GoalId) -> bool,
     ) -> Vec<Unreached> {
         let mut found: Vec<Unreached> = Vec::new();
@@ -112,8 +132,9 @@ impl Suspects {
             let open = (0..catalog.goals.len())
                 .find(|goal| reached.contains(&catalog.goals[*goal].function) && is_open(*goal));
             let Some(open) = open else { continue };
-            let own_place = violation.place.clone().filter(|place| place.path == *brief.path);
-            let place = own_place.unwrap_or_else(|| Place { path: brief.path.clone(), line: catalog.goals[open].line });
+            let place_in_module = violation.place.clone().filter(|place| place.path == *request.path);
+            let place =
+                place_in_module.unwrap_or_else(|| Place { path: request.path.clone(), line: catalog.goals[open].line });
             if found.iter().all(|known| known.place != place) {
                 found.push(Unreached { place, reason: violation.what.clone(), allow: violation.allow.clone() });
             }
@@ -124,10 +145,9 @@ impl Suspects {
 }
 
 /// Where and how the case went wrong, if the code is more likely at fault than the input.
-fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, String)> {
+fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, Symptom)> {
     let keeps_to_annotations = || {
-        let is_vouched_for =
-            |param: &crate::catalog::Param| param.is_declared && !param.is_guarded && param.element.is_precise();
+        let is_known_to_fit = |param: &Param| param.is_declared && !param.is_guarded && param.element.is_precise();
         let is_open_ended = case
             .calls()
             .iter()
@@ -142,7 +162,7 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
         !is_open_ended
             && !calls_a_result
             && !passes_none_on
-            && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_vouched_for))
+            && slots(catalog, case).iter().all(|slot| slot.param(catalog).is_none_or(is_known_to_fit))
     };
     // No annotation says what a file or a service may hold.
     let has_outside_data = || {
@@ -150,28 +170,31 @@ fn symptom(catalog: &Catalog, case: &Case, outcome: &Outcome) -> Option<(Place, 
             || case.calls().iter().any(|call| matches!(catalog.operations[call.op].form, Form::Fake(_)))
     };
     match outcome {
-        Outcome::Accident(accident) => {
-            let is_suspect = match accident.kind {
-                AccidentKind::Slip => accident.in_own_code && (accident.name != "IndexError" || keeps_to_annotations()),
-                AccidentKind::Misfit => accident.in_own_code && keeps_to_annotations() && !has_outside_data(),
-                AccidentKind::BadValue => {
-                    accident.in_own_code && accident.name == "KeyError" && keeps_to_annotations() && !has_outside_data()
+        Outcome::Crash(crash) => {
+            let error = catalog.language.error_named(&crash.name);
+            let is_suspect = match crash.kind {
+                CrashKind::Bug => {
+                    crash.in_own_code && (error != Some(CommonError::IndexOutOfRange) || keeps_to_annotations())
+                }
+                CrashKind::WrongType => crash.in_own_code && keeps_to_annotations() && !has_outside_data(),
+                CrashKind::BadValue => {
+                    crash.in_own_code
+                        && error == Some(CommonError::MissingKey)
+                        && keeps_to_annotations()
+                        && !has_outside_data()
                 }
             };
-            let symptom = match accident.is_hidden {
-                true => format!("{HIDES} its {} in a broad handler", accident.name),
-                false => format!("raises {}", accident.name),
-            };
-            Some((accident.place.clone().filter(|_| is_suspect)?, symptom))
+            let symptom = if crash.is_hidden { Symptom::Hides } else { Symptom::Raises }(crash.name.clone());
+            Some((crash.place.clone().filter(|_| is_suspect)?, symptom))
         }
         Outcome::Hang(place) => {
             let is_modest =
                 case.values().iter().all(|value| !matches!(value, Value::Int(n) if n.saturating_abs() > MODEST_NUMBER));
-            // The line on which it was stopped is chance; the function is not.
+            // The line on which it was stopped is a matter of chance, so the start of the function is reported.
             let place = place.clone().filter(|_| is_modest)?;
             let start =
                 catalog.functions.iter().map(|function| function.line).filter(|line| *line <= place.line).max()?;
-            Some((Place { line: start, ..place }, "does not seem to finish".to_owned()))
+            Some((Place { line: start, ..place }, Symptom::Hangs))
         }
         _ => None,
     }

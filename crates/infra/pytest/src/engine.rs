@@ -1,51 +1,56 @@
-//! The built-in engine as a proposer, with workers as its executor.
+//! The built-in engine as a proposer for Python: workers run its cases, and its model is written as a pytest file.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use testcraft_application::{Assignment, Condition, Error, Limit, Order, Proposal, ProposeError, Proposer, parallel};
 use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError};
-use testcraft_engine::{Batch, Brief, Executor, Halt, Observation, Suite};
+use testcraft_engine::observation::{Depth, Trial};
+use testcraft_engine::{Batch, Executor, Observation, SearchRequest, Stopped, Suite};
+use testcraft_render::python::{self, PythonRenderer, WorkerCase};
 
 use crate::Pytest;
 use crate::worker::Worker;
 
 const MACHINE: &Machine = Machine::OTHERS[0];
 const ELSEWHERE: Condition = Condition { hash_seed: 6, order: Order::AsWritten, machine: Some(MACHINE) };
-const LONGEST_IMPORT: Duration = Duration::from_secs(30);
-const SHORTEST_IMPORT: Duration = Duration::from_secs(4);
+const MAX_IMPORT_TIME: Duration = Duration::from_secs(30);
+const MIN_IMPORT_TIME: Duration = Duration::from_secs(4);
 const USUAL_START: Duration = Duration::from_secs(1);
 /// With `--executions` there are always this many workers, so that the results do not depend on `--jobs`.
-const STEADY_WORKERS: usize = 2;
+const FIXED_WORKERS: usize = 2;
 const MAX_WORKERS: usize = 4;
 /// No batch holds up the search for longer than this share of its time.
-const LONGEST_BATCH: f64 = 0.12;
+const MAX_BATCH_SHARE: f64 = 0.12;
 
+/// The engine's executor.
 struct Workers<'a> {
+    /// The workers that share each batch.
     lanes: Vec<Worker<'a>>,
-    /// Left out where starting it would take too much of the time. The gates make the same check.
-    witness: Option<Worker<'a>>,
-    /// The witnesses to try next, in case the project does not start with this one's settings.
-    spare_witnesses: Box<dyn Iterator<Item = Result<Worker<'a>, Error>> + 'a>,
+    /// The worker that acts as another machine. It is left out if it is slow to start, since the gates make the
+    /// same check.
+    elsewhere: Option<Worker<'a>>,
+    /// The workers to try in its place, in case the project does not start with its settings.
+    other_settings: Box<dyn Iterator<Item = Result<Worker<'a>, Error>> + 'a>,
     limit: Limit,
     started: Instant,
     failure: Option<ProposeError>,
 }
 
-struct EngineProposal(Suite);
+struct EngineProposal {
+    suite: Suite,
+    findings: Findings,
+}
 
 impl Proposer for Pytest {
     fn propose(&self, assignment: &Assignment) -> Result<Box<dyn Proposal>, ProposeError> {
         let import_limit = match assignment.limit {
-            Limit::Until(end) => end.saturating_duration_since(Instant::now()).clamp(SHORTEST_IMPORT, LONGEST_IMPORT),
-            Limit::Executions(_) => LONGEST_IMPORT,
+            Limit::Until(end) => end.saturating_duration_since(Instant::now()).clamp(MIN_IMPORT_TIME, MAX_IMPORT_TIME),
+            Limit::Executions(_) => MAX_IMPORT_TIME,
         };
         let worker = move |site, condition| Worker::new(self, assignment, site, condition, import_limit);
-        let count = if let Limit::Until(_) = assignment.limit {
-            assignment.lanes.clamp(1, MAX_WORKERS)
-        } else {
-            STEADY_WORKERS
-        };
+        let count =
+            if let Limit::Until(_) = assignment.limit { assignment.lanes.clamp(1, MAX_WORKERS) } else { FIXED_WORKERS };
         let mut lanes: Vec<Worker> =
             (0..count).map(|_| worker(assignment.site.clone(), Condition::default())).collect();
         let launched = Instant::now();
@@ -55,30 +60,33 @@ impl Proposer for Pytest {
         let in_twin = move |settings: &LocalSettings| {
             Ok(worker(assignment.site.in_twin(assignment.scratch, *settings)?, ELSEWHERE))
         };
-        let mut spare_witnesses = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
-        let mut witness = spare_witnesses.next().transpose()?;
-        witness.iter_mut().try_for_each(Worker::start)?;
-        let mut workers = Workers { lanes, witness, spare_witnesses, limit, started: Instant::now(), failure: None };
-        let brief = Brief {
+        let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
+        let mut elsewhere = other_settings.next().transpose()?;
+        elsewhere.iter_mut().try_for_each(Worker::start)?;
+        let mut workers = Workers { lanes, elsewhere, other_settings, limit, started: Instant::now(), failure: None };
+        let request = SearchRequest {
             import: &assignment.module.import,
             path: &assignment.module.path,
-            symbols: assignment.symbols.iter().map(|symbol| (symbol.name.clone(), symbol.lines.clone())).collect(),
+            symbols: (assignment.symbols.iter())
+                .map(|symbol| (python::operation_name(&symbol.name).to_owned(), symbol.lines.clone()))
+                .collect(),
             covered: assignment.covered,
             taken_names: assignment.taken_names,
             seed: assignment.seed,
         };
-        match testcraft_engine::write_tests(ready.catalog, &mut workers, &brief) {
-            Ok(suite) => {
+        let catalog = python::complete_catalog(ready.catalog);
+        match testcraft_engine::find_tests(catalog, &mut workers, &PythonRenderer, &request) {
+            Ok((suite, findings)) => {
                 let seconds = workers.started.elapsed().as_secs_f64();
-                tracing::debug!("the engine made {} executions in {seconds:.3} s", suite.findings().executions);
-                Ok(Box::new(EngineProposal(suite)))
+                tracing::debug!("the engine made {} executions in {seconds:.3} s", findings.executions);
+                Ok(Box::new(EngineProposal { suite, findings }))
             }
-            Err(Halt) => Err(workers.failure.take().unwrap_or(ModuleError::OutOfTime.into())),
+            Err(Stopped) => Err(workers.failure.take().unwrap_or(ModuleError::OutOfTime.into())),
         }
     }
 }
 
-/// The gates will import the module a few more times, which the allowance does not foresee if that is slow.
+/// The gates will import the module a few more times, which the budget does not foresee if that is slow.
 fn after_import(limit: Limit, import_time: Duration) -> (Limit, bool) {
     let Limit::Until(end) = limit else { return (limit, false) };
     let left = end.saturating_duration_since(Instant::now());
@@ -88,64 +96,64 @@ fn after_import(limit: Limit, import_time: Duration) -> (Limit, bool) {
 
 impl Proposal for EngineProposal {
     fn draft(&self, without: &BTreeSet<usize>) -> Draft {
-        self.0.draft(without)
+        python::pytest_file(&self.suite.model(without))
     }
 
     fn findings(&self) -> Findings {
-        self.0.findings().clone()
+        self.findings.clone()
     }
 }
 
 impl Workers<'_> {
     fn end_of(&self, batch: &Batch) -> Option<Instant> {
         let Limit::Until(end) = self.limit else { return None };
-        let allowance = end.saturating_duration_since(self.started).max(Duration::from_millis(500));
-        let stage_end = self.started + allowance.mul_f64(batch.until);
-        Some(if batch.may_be_cut {
-            stage_end.min(Instant::now() + allowance.mul_f64(LONGEST_BATCH))
+        let budget = end.saturating_duration_since(self.started).max(Duration::from_millis(500));
+        let stage_end = self.started + budget.mul_f64(batch.until);
+        Some(if batch.depth == Depth::Search {
+            stage_end.min(Instant::now() + budget.mul_f64(MAX_BATCH_SHARE))
         } else {
             stage_end
         })
     }
 
-    /// If none starts, the gates will say why.
-    fn start_witness(&mut self) -> Result<(), ProposeError> {
-        while let Some(witness) = self.witness.as_mut().filter(|witness| !witness.is_ready()) {
-            match witness.wait_until_ready() {
+    /// Tries one set of local settings after another. If the project starts with none, the gates will say why.
+    fn start_elsewhere(&mut self) -> Result<(), ProposeError> {
+        while let Some(elsewhere) = self.elsewhere.as_mut().filter(|elsewhere| !elsewhere.is_ready()) {
+            match elsewhere.wait_until_ready() {
                 Ok(_) => {}
-                Err(ProposeError::ModuleError(_)) => self.witness = self.spare_witnesses.next().transpose()?,
+                Err(ProposeError::ModuleError(_)) => self.elsewhere = self.other_settings.next().transpose()?,
                 Err(fatal) => return Err(fatal),
             }
         }
         Ok(())
     }
 
-    fn or_halt<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Halt> {
+    fn or_stop<T>(&mut self, result: Result<T, ProposeError>) -> Result<T, Stopped> {
         result.map_err(|failure| {
             self.failure = Some(failure);
-            Halt
+            Stopped
         })
     }
 }
 
 impl Executor for Workers<'_> {
-    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
+    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
         let end = self.end_of(batch);
-        let parts = batch.requests.chunks(batch.requests.len().div_ceil(self.lanes.len()).max(1));
-        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || worker.run(part, &batch.wanted, end));
+        let parts = batch.trials.chunks(batch.trials.len().div_ceil(self.lanes.len()).max(1));
+        let jobs = self.lanes.iter_mut().zip(parts).map(|(worker, part)| move || run_on(worker, part, batch, end));
         let seen: Result<Vec<Vec<Observation>>, ProposeError> = parallel::all(jobs).into_iter().collect();
-        Ok(self.or_halt(seen)?.into_iter().flatten().collect())
+        Ok(self.or_stop(seen)?.into_iter().flatten().collect())
     }
 
-    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Halt> {
-        let started = self.start_witness();
-        self.or_halt(started)?;
+    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
+        let started = self.start_elsewhere();
+        self.or_stop(started)?;
         let end = self.end_of(batch);
-        let Some(witness) = &mut self.witness else {
-            return Ok(batch.requests.iter().map(|_| Observation::default()).collect());
+        let Some(elsewhere) = &mut self.elsewhere else {
+            return Ok(batch.trials.iter().map(|_| Observation::default()).collect());
         };
-        let seen = witness.run(&batch.requests, &batch.wanted, end);
-        self.or_halt(seen)
+        let seen = run_on(elsewhere, &batch.trials, batch, end);
+        self.or_stop(seen)
     }
 
     fn spent(&self, executions: u64) -> f64 {
@@ -157,4 +165,17 @@ impl Executor for Workers<'_> {
             }
         }
     }
+}
+
+/// Runs some of the batch's trials on one worker.
+fn run_on(
+    worker: &mut Worker,
+    trials: &[Trial],
+    batch: &Batch,
+    end: Option<Instant>,
+) -> Result<Vec<Observation>, ProposeError> {
+    let cases: Vec<WorkerCase> =
+        trials.iter().map(|trial| WorkerCase::new(batch.catalog, trial, batch.depth)).collect();
+    let seen = worker.run(&cases, batch.wanted, end)?;
+    Ok(cases.iter().zip(seen).map(|(case, observation)| case.translate(observation)).collect())
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use testcraft_application::{Assignment, Condition, Error, ProposeError, PytestInvocation};
 use testcraft_domain::{Ending, ErrorKind, ModuleError, PythonError, Violation};
-use testcraft_engine::{Catalog, Observation, Request};
+use testcraft_engine::{Catalog, Observation};
 use testcraft_process::Child;
+use testcraft_render::python::WorkerCase;
 
 use crate::launch::{Job, LOADING, Launch, Task};
 use crate::{Pytest, records};
@@ -42,7 +43,7 @@ struct Greeting<'a> {
 /// Each later line to the worker: a batch of cases to run.
 #[derive(Serialize)]
 struct Order<'a> {
-    cases: &'a [Request],
+    cases: &'a [WorkerCase],
     /// The sites whose operands the engine wants to see.
     wanted: &'a [usize],
     /// Cases that would start later than this are not run.
@@ -138,7 +139,7 @@ impl<'a> Worker<'a> {
     /// One observation for each request. Those that would start after `end` are not run.
     pub(crate) fn run(
         &mut self,
-        requests: &[Request],
+        requests: &[WorkerCase],
         wanted: &[usize],
         end: Option<Instant>,
     ) -> Result<Vec<Observation>, ProposeError> {

@@ -2,10 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
 use testcraft_domain::python_string;
 
-use crate::case::Symbol;
-use crate::observation::Constant;
+use testcraft_engine::case::Symbol;
+
+/// A literal that is sent to the worker beside the source.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(super) enum Constant {
+    Int(i64),
+    Float(f64),
+    Str(String),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Expr {
@@ -113,7 +122,7 @@ impl Expr {
         out
     }
 
-    /// With `constants`, numbers and strings are moved there.
+    /// The source for the worker. If `constants` is given, numbers and strings are moved there.
     pub(super) fn for_worker(&self, mut constants: Option<&mut Vec<Constant>>) -> String {
         let mut out = String::new();
         self.write(&mut out, &mut |part, out| {

@@ -6,14 +6,14 @@ use testcraft_domain::python_string;
 
 use super::body::Body;
 use super::imports::Imports;
-use crate::case::Symbol;
-use crate::catalog::Catalog;
-use crate::recipe::{Helper, Piece};
+use testcraft_engine::case::Symbol;
+use testcraft_engine::catalog::Catalog;
+use testcraft_engine::recipe::{Helper, Piece};
 
 pub(super) struct Helpers<'a>(Vec<&'a Helper>);
 
 impl<'a> Helpers<'a> {
-    /// Adds what they import to `symbols`.
+    /// Also adds what the helpers import to `symbols`.
     pub(super) fn needed(catalog: &'a Catalog, bodies: &[Body], symbols: &mut BTreeSet<Symbol>) -> Self {
         let asked_for = |name: &String| bodies.iter().any(|body| body.fixtures.contains(name));
         let is_used = |helper: &Helper, symbols: &BTreeSet<Symbol>| {

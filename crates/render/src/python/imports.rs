@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use testcraft_domain::import_from;
 
 use super::expr::{Expr, text};
-use crate::case::Symbol;
-use crate::catalog::Catalog;
+use testcraft_engine::case::Symbol;
+use testcraft_engine::catalog::Catalog;
 
 /// People write `re.compile`, not `compile`.
 const USED_BY_NAME: [&str; 11] =

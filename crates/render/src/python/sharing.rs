@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::body::Body;
 use super::expr::{Bracket, Expr, text};
 use super::imports::Imports;
+use super::lines;
 use super::lower::{Purpose, Statement};
-use super::wrap;
 
 const MIN_USERS: usize = 3;
 /// Anything shorter reads better where it is used.
-const SHORTEST: usize = 30;
+const MIN_SHARED_LENGTH: usize = 30;
 
 /// Takes the shared statements out of `bodies`, and returns the fixtures' source.
 pub(super) fn extract(bodies: &mut [Body], imports: &Imports, taken_names: &[String]) -> Vec<String> {
@@ -42,8 +42,8 @@ fn fixture(name: &str, value: &Expr, patch: Option<&Expr>) -> String {
             (vec![text("monkeypatch")], vec![made, patch.clone(), returning(&text(name))])
         }
     };
-    let header = wrap::lines(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
-    format!("@pytest.fixture\n{header}{}", statements.iter().map(|line| wrap::lines(line, 1)).collect::<String>())
+    let header = lines::of(&Expr::Join(vec![text(format!("def {name}")).call(needs), text(":")]), 0);
+    format!("@pytest.fixture\n{header}{}", statements.iter().map(|line| lines::of(line, 1)).collect::<String>())
 }
 
 fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, Expr, Vec<usize>)> {
@@ -66,7 +66,7 @@ fn most_repeated(bodies: &[Body], taken: &BTreeSet<String>) -> Option<(String, E
         Purpose::MakesFake => users.len() > 1,
         _ => {
             users.len() >= MIN_USERS
-                && (statement.expr.flat().len() >= SHORTEST || !needs(&statement.expr).is_empty())
+                && (statement.expr.flat().len() >= MIN_SHARED_LENGTH || !needs(&statement.expr).is_empty())
                 && !is_one_table(bodies, users)
         }
     };
@@ -101,7 +101,7 @@ fn movable<'a>(body: &'a Body) -> impl Iterator<Item = &'a Statement> {
             && match statement.purpose {
                 Purpose::MakesFake => true,
                 Purpose::Assembles => *index == 0 || calls == 1,
-                Purpose::Driven => *index == 0,
+                Purpose::MaybeLazy => *index == 0,
                 _ => false,
             }
     };

@@ -2,8 +2,8 @@
 
 use super::expr::{Bracket, Expr, builtin, keyword, text};
 use super::lower::{Lowering, Purpose, patch};
-use crate::case::{Call, Value};
-use crate::recipe::{Fake, Template};
+use testcraft_engine::case::{Call, Value};
+use testcraft_engine::recipe::{Fake, Template};
 
 impl Lowering<'_> {
     /// Makes the fake and gives it its answers. The result is its variable.

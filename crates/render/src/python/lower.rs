@@ -1,14 +1,16 @@
-//! Turns a case into statements.
+//! Turns a case into Python statements.
 
 use std::collections::BTreeMap;
 
 use testcraft_domain::python_bytes;
 
 use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
-use crate::case::{Action, Call, Case, Step, StepId, Value};
-use crate::catalog::{Catalog, Form, Manner, Operation, ParamKind};
-use crate::inputs::numbers;
+use super::language::LANGUAGE;
+use testcraft_engine::case::{Action, Call, Case, Step, StepId, Value, variable};
+use testcraft_engine::catalog::{CallStyle, Catalog, Form, Operation, ParamKind};
+use testcraft_engine::in_largest_unit;
 
+/// The statements of one case.
 pub(super) struct Program {
     pub(super) setup: Vec<Statement>,
     pub(super) act: Statement,
@@ -24,7 +26,7 @@ pub(super) struct Statement {
     pub(super) target: Option<String>,
     pub(super) expr: Expr,
     pub(super) step: usize,
-    /// Otherwise it only prepares one of the step's arguments.
+    /// It is the step itself. Other statements only prepare one of the step's arguments.
     pub(super) is_step: bool,
     /// It runs the project's code.
     pub(super) is_active: bool,
@@ -35,7 +37,7 @@ pub(super) struct Statement {
 pub(super) enum Purpose {
     Plain,
     /// Its result may be lazy, and is then taken to its end.
-    Driven,
+    MaybeLazy,
     /// A constructor that only stores its arguments.
     Assembles,
     MakesFake,
@@ -95,10 +97,6 @@ pub(super) fn literal(value: &Value) -> Expr {
     Lowering::new(&Catalog::default()).value(value)
 }
 
-pub(super) fn variable(id: StepId) -> String {
-    format!("v{id}")
-}
-
 impl Statement {
     pub(super) fn to_expr(&self) -> Expr {
         self.target.iter().fold(self.expr.clone(), |value, name| Expr::Var(name.clone()).binary("=", value))
@@ -112,7 +110,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, step: &Step) -> Option<Statement> {
-        let mut purpose = Purpose::Driven;
+        let mut purpose = Purpose::MaybeLazy;
         let (expr, has_value) = match &step.action {
             Action::Call(call) => {
                 let operation = &self.catalog.operations[call.op];
@@ -138,7 +136,7 @@ impl<'a> Lowering<'a> {
                 (Expr::Var(variable(*callee)).call(args.iter().map(|arg| self.argument(arg, "value")).collect()), true)
             }
             Action::Advance(Value::Int(seconds)) => {
-                let (unit, count) = numbers::in_largest_unit(*seconds);
+                let (unit, count) = in_largest_unit(*seconds);
                 (advance(unit, self.argument(&Value::Int(count), unit)), false)
             }
             Action::Advance(seconds) => (advance("seconds", self.argument(seconds, "seconds")), false),
@@ -157,7 +155,10 @@ impl<'a> Lowering<'a> {
                 (
                     patch(
                         "setattr",
-                        vec![Expr::Str("sys.argv".into()), if given.is_plain() { line.cell("argv") } else { line }],
+                        vec![
+                            Expr::Str("sys.argv".into()),
+                            if LANGUAGE.is_plain(given) { line.cell("argv") } else { line },
+                        ],
                     ),
                     false,
                 )
@@ -256,8 +257,7 @@ impl<'a> Lowering<'a> {
             Value::List(_) | Value::Dict(_) | Value::Set(_) | Value::Call(_) | Value::Temp { content: None, .. } => {
                 true
             }
-            Value::Make(make) => make.callee.module == "io",
-            _ => false,
+            _ => LANGUAGE.is_stream(value),
         };
         let is_active = value.descendants().iter().any(|part| matches!(part, Value::Call(_)));
         if self.is_act && self.depth == 0 && (can_change || is_active) {
@@ -272,7 +272,7 @@ impl<'a> Lowering<'a> {
         self.depth += 1;
         let expr = self.value(value);
         self.depth -= 1;
-        if value.is_plain() { expr.cell(column) } else { expr }
+        if LANGUAGE.is_plain(value) { expr.cell(column) } else { expr }
     }
 
     pub(super) fn bind(&mut self, expr: Expr, param: Option<&str>, is_active: bool, purpose: Purpose) -> Expr {
@@ -330,7 +330,7 @@ impl<'a> Lowering<'a> {
                 // An object that is put together from fakes gets a name, so that it can become a fixture.
                 let is_assembly =
                     operation.is_inert && self.statements[before..].iter().any(|s| s.purpose == Purpose::MakesFake);
-                if operation.manner == Manner::Direct && !is_assembly {
+                if operation.call_style == CallStyle::Direct && !is_assembly {
                     expr
                 } else {
                     self.bind(expr, None, true, purpose_of(operation))
@@ -356,10 +356,10 @@ impl<'a> Lowering<'a> {
 }
 
 fn purpose_of(operation: &Operation) -> Purpose {
-    match operation.manner {
-        Manner::Entered => Purpose::Opens,
+    match operation.call_style {
+        CallStyle::Entered => Purpose::Opens,
         _ if operation.is_inert => Purpose::Assembles,
-        _ => Purpose::Driven,
+        _ => Purpose::MaybeLazy,
     }
 }
 

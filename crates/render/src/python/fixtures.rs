@@ -8,8 +8,8 @@ use super::body::Body;
 use super::function::needs_clock;
 use super::imports::Imports;
 use super::lower::Purpose;
-use crate::case::Symbol;
-use crate::catalog::Catalog;
+use testcraft_engine::case::Symbol;
+use testcraft_engine::catalog::Catalog;
 
 /// The kinds of patch that are not readings of the clock.
 pub(super) const UUIDS: &str = "uuid";
@@ -53,10 +53,10 @@ impl Fixtures {
             fixtures.has_clock |= needs_clock(body);
             fixtures.reads_seconds |= mentions("clock.time");
             fixtures.moves |= mentions("clock.advance");
-            fixtures.has_random |= body.keeper.detail.uses_random;
+            fixtures.has_random |= body.selected.detail.uses_random;
             fixtures.has_fakes |= body.statements.iter().any(|statement| statement.purpose == Purpose::MakesFake);
-            fixtures.unset.extend(body.keeper.detail.unset.iter().cloned());
-            for (target, kind) in &body.keeper.detail.patches {
+            fixtures.unset.extend(body.selected.detail.unset.iter().cloned());
+            for (target, kind) in &body.selected.detail.patches {
                 fixtures.patches.entry(kind.clone()).or_default().insert(target.clone());
             }
         }

@@ -1,71 +1,64 @@
-//! Names for tests and their rows, which say what they are.
+//! Names tests and their rows after what sets them apart.
+//!
+//! A name is the operation and the outcome, and then qualifiers until it is unique: the condition that the case meets,
+//! the options that it passes, the step before the act, the error's words, the kind of input, a single argument.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use testcraft_domain::snake_case;
 
-use super::body::Body;
-use super::function::Group;
-
-use crate::case::{Action, Call, Step, Value};
+use super::{TestCase, TestModel};
+use crate::case::{Action, Call, Step, Value, variable};
 use crate::catalog::{Catalog, Form, GoalId, GoalKind};
 use crate::observation::{Access, Test};
 use crate::slots::{Role, slots};
 
-const LONGEST_NAME: usize = 80;
+const MAX_NAME_LENGTH: usize = 80;
 const AGAIN: [&str; 6] = ["", "_again", "_a_third_way", "_a_fourth_way", "_a_fifth_way", "_a_sixth_way"];
 
-pub(super) struct TestName {
-    pub(super) function: String,
-    /// The id of each row, where there is something to say.
-    pub(super) rows: Vec<Option<String>>,
-}
-
-pub(super) fn of_tests(catalog: &Catalog, groups: &[Group], taken: &[String]) -> Vec<TestName> {
-    let mut taken: BTreeSet<String> = taken.iter().cloned().collect();
+/// Fills in the names of the model's tests and the ids of their rows.
+pub(super) fn assign(model: &mut TestModel) {
+    let TestModel { catalog, taken_names, cases, tests, .. } = model;
+    let mut taken: BTreeSet<String> = taken_names.iter().cloned().collect();
+    let groups: Vec<Vec<&TestCase>> =
+        tests.iter().map(|test| test.rows.iter().map(|row| &cases[row.case]).collect()).collect();
     // Tables choose first, since they have the better claim to the plain name.
     let mut order: Vec<usize> = (0..groups.len()).collect();
     order.sort_by_key(|index| groups[*index].len() == 1);
-    let mut names = BTreeMap::new();
     for index in order {
-        let group = &groups[index];
-        let others: Vec<&Body> = groups
-            .iter()
-            .flatten()
-            .copied()
-            .filter(|b| b.op == group[0].op && group.iter().all(|own| own.key != b.key))
-            .collect();
-        let function = function_name(catalog, group, &others, &taken);
-        taken.insert(function.clone());
-        names.insert(index, TestName { rows: row_ids(catalog, group, &function), function });
+        let (group, test) = (&groups[index], &mut tests[index]);
+        let is_other = |case: &&TestCase| case.op == group[0].op && group.iter().all(|member| member.key != case.key);
+        let others: Vec<&TestCase> = groups.iter().flatten().copied().filter(is_other).collect();
+        test.name = function_name(catalog, group, &others, &taken);
+        taken.insert(test.name.clone());
+        test.rows.iter_mut().zip(row_ids(catalog, group, &test.name)).for_each(|(row, id)| row.id = id);
     }
-    names.into_values().collect()
 }
 
-fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTreeSet<String>) -> String {
+fn function_name(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase], taken: &BTreeSet<String>) -> String {
     let first = group[0];
     let operation = &catalog.operations[first.op];
     let mut subject = snake_case(&operation.name);
     subject += match operation.form {
         Form::Setter(_) => "_setter",
         Form::Construct(_) => "_init",
-        _ if matches!(first.keeper.case.steps.last(), Some(Step { action: Action::Leave { .. }, .. })) => "_exit",
+        _ if matches!(first.selected.case.steps.last(), Some(Step { action: Action::Leave { .. }, .. })) => "_exit",
         _ => "",
     };
     let mut conditions = labels(catalog, group, others);
-    // Of an error with words of its own, a condition that was merely passed on the way would read as the cause.
-    if first.keeper.raised.as_ref().is_some_and(|raised| raised.message.is_some()) && !is_guarded(catalog, first) {
+    // If the error has a message, a condition that the case merely passed would be mistaken for its cause.
+    if first.selected.raised.as_ref().is_some_and(|raised| raised.message.is_some()) && !is_guarded(catalog, first) {
         conditions.clear();
     }
     let when = |rank: usize| conditions.get(rank).map(|label| format!("when_{label}"));
-    let outcome = agreed(group.iter().map(|body| outcome(body, when(0).is_some())));
+    let outcome = agreed(group.iter().map(|test| outcome(catalog, test, when(0).is_some())));
     let mut qualifiers = [
         when(0),
         given(catalog, first, others),
         after(catalog, first),
         when(1),
-        agreed(group.iter().map(|body| gist(body))),
-        agreed(group.iter().map(|body| input(body))).filter(|kind| {
+        agreed(group.iter().map(|test| summary(test))),
+        agreed(group.iter().map(|test| input(test))).filter(|kind| {
             !matches!(operation.form, Form::Template(_))
                 && others.iter().any(|other| input(other).as_ref() != Some(kind))
         }),
@@ -73,18 +66,18 @@ fn function_name(catalog: &Catalog, group: &Group, others: &[&Body], taken: &BTr
     ];
     let names_an_option =
         |option: &String| option.split('_').skip(1).any(|word| word != "and" && conditions[0].contains(word));
-    if first.keeper.raised.is_none()
+    if first.selected.raised.is_none()
         && qualifiers[0].is_some()
         && qualifiers[1].as_ref().is_some_and(|option| !names_an_option(option))
     {
         qualifiers.swap(0, 1);
     }
     let mut name = ["test".to_owned(), subject].into_iter().chain(outcome).collect::<Vec<_>>().join("_");
-    let has_peers = others.iter().any(|other| other.keeper.raised.is_some() == first.keeper.raised.is_some());
-    let mut needs_one = (has_peers && group.len() == 1) || (first.keeper.raised.is_some() && when(0).is_some());
+    let has_peers = others.iter().any(|other| other.selected.raised.is_some() == first.selected.raised.is_some());
+    let mut needs_one = (has_peers && group.len() == 1) || (first.selected.raised.is_some() && when(0).is_some());
     for qualifier in qualifiers.into_iter().flatten() {
         let qualifier = if name.contains("_when_") { qualifier.replacen("when_", "and_", 1) } else { qualifier };
-        if (needs_one || taken.contains(&name)) && name.len() + qualifier.len() < LONGEST_NAME {
+        if (needs_one || taken.contains(&name)) && name.len() + qualifier.len() < MAX_NAME_LENGTH {
             name = format!("{name}_{qualifier}");
             needs_one = false;
         }
@@ -99,11 +92,11 @@ fn agreed(mut phrases: impl Iterator<Item = Option<String>>) -> Option<String> {
     phrases.all(|phrase| phrase.as_ref() == Some(&first)).then_some(first)
 }
 
-fn row_ids(catalog: &Catalog, group: &Group, function: &str) -> Vec<Option<String>> {
+fn row_ids(catalog: &Catalog, group: &[&TestCase], function: &str) -> Vec<Option<String>> {
     let mut taken = BTreeSet::new();
-    let ids = group.iter().map(|body| {
-        let others: Vec<&Body> = group.iter().copied().filter(|other| other.key != body.key).collect();
-        labels(catalog, &[body], &others)
+    let ids = group.iter().map(|test| {
+        let others: Vec<&TestCase> = group.iter().copied().filter(|other| other.key != test.key).collect();
+        labels(catalog, &[test], &others)
             .into_iter()
             .take(3)
             .find(|label| !function.contains(label) && taken.insert(label.clone()))
@@ -113,13 +106,13 @@ fn row_ids(catalog: &Catalog, group: &Group, function: &str) -> Vec<Option<Strin
 }
 
 /// The conditions that hold in all of `group` and set it apart from `others`, the most telling first.
-fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
-    let holds = |body: &Body, goal: GoalId| body.keeper.detail.act_goals.binary_search(&goal).is_ok();
+fn labels(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> Vec<String> {
+    let holds = |test: &TestCase, goal: GoalId| test.selected.detail.act_goals.binary_search(&goal).is_ok();
     let first = group[0];
-    let own = catalog.operations[first.op].function;
-    let raise_line = first.keeper.raised.as_ref().and_then(|raised| raised.line);
+    let acted = catalog.operations[first.op].function;
+    let raise_line = first.selected.raised.as_ref().and_then(|raised| raised.line);
     let is_request = matches!(catalog.operations[first.op].form, Form::Template(_));
-    let near = catalog.reachable_from(own.as_slice(), !is_request);
+    let near = catalog.reachable_from(acted.as_slice(), !is_request);
     let passed =
         calls(first).flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
     let params: Vec<String> = passed.map(|param| snake_case(&param.name)).collect();
@@ -131,19 +124,20 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
         .filter(|name| !params.contains(name));
     let omitted: Vec<String> = omitted.collect();
     let is_table_of_errors = group.len() > 1 && raise_line.is_some();
-    let is_duty = |line: u32| first.keeper.duties.iter().any(|mutant| catalog.mutants[*mutant].line == line);
+    let must_kill_on =
+        |line: u32| first.selected.obligations.iter().any(|mutant| catalog.mutants[*mutant].line == line);
     let shared =
-        first.keeper.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|body| holds(body, *goal)));
+        first.selected.detail.act_goals.iter().copied().filter(|goal| group.iter().all(|test| holds(test, *goal)));
     let mut ranked: Vec<_> = shared
         .filter_map(|id| {
             let (goal, label) = (&catalog.goals[id], catalog.goals[id].label.as_ref()?);
             let sharers = others.iter().filter(|other| holds(other, id)).count();
             let guards_raise =
-                goal.kind != GoalKind::Boundary && group.iter().all(|body| is_just_above_raise(body, goal.line));
-            let is_telling =
+                goal.kind != GoalKind::Boundary && group.iter().all(|test| is_just_above_raise(test, goal.line));
+            let is_informative =
                 guards_raise || (2 * sharers < others.len() && near.contains(&goal.function) && !is_table_of_errors);
             let is_about_input = params.iter().any(|param| label.contains(param.as_str()));
-            let is_edge = goal.kind == GoalKind::Boundary && is_duty(goal.line);
+            let is_edge = goal.kind == GoalKind::Boundary && must_kill_on(goal.line);
             let is_negative = label.contains("not_")
                 || label.starts_with("no_")
                 || (goal.fork == Some(goal.line) && goal.kind == GoalKind::Block);
@@ -153,7 +147,7 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
                 sharers,
                 is_idle_edge,
                 !is_about_input,
-                Some(goal.function) != own,
+                Some(goal.function) != acted,
                 !is_edge,
                 is_negative,
                 usize::MAX - id,
@@ -162,8 +156,8 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
                 !guards_raise && omitted.iter().any(|name| label.starts_with(&format!("{name}_")));
             let caught = label.strip_suffix("_occurs");
             let repeats_outcome =
-                first.keeper.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
-            (is_telling && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
+                first.selected.raised.as_ref().is_some_and(|raised| caught == Some(&snake_case(&raised.class.path)));
+            (is_informative && !is_beside_the_point && !repeats_outcome).then_some((rank, label.clone()))
         })
         .collect();
     ranked.sort();
@@ -171,35 +165,35 @@ fn labels(catalog: &Catalog, group: &[&Body], others: &[&Body]) -> Vec<String> {
     ranked.into_iter().map(|(_, label)| label).filter(|label| seen.insert(label.clone())).collect()
 }
 
-fn is_guarded(catalog: &Catalog, body: &Body) -> bool {
-    let mut goals = body.keeper.detail.act_goals.iter().map(|id| &catalog.goals[*id]);
-    goals.any(|goal| goal.label.is_some() && is_just_above_raise(body, goal.line))
+fn is_guarded(catalog: &Catalog, test: &TestCase) -> bool {
+    let mut goals = test.selected.detail.act_goals.iter().map(|id| &catalog.goals[*id]);
+    goals.any(|goal| goal.label.is_some() && is_just_above_raise(test, goal.line))
 }
 
-fn is_just_above_raise(body: &Body, line: u32) -> bool {
-    body.keeper
+fn is_just_above_raise(test: &TestCase, line: u32) -> bool {
+    test.selected
         .raised
         .as_ref()
         .and_then(|raised| raised.line)
         .is_some_and(|raise| (raise.saturating_sub(2)..=raise).contains(&line))
 }
 
-fn outcome(body: &Body, has_condition: bool) -> Option<String> {
-    if let Some(raised) = &body.keeper.raised {
+fn outcome(catalog: &Catalog, test: &TestCase, has_condition: bool) -> Option<String> {
+    if let Some(raised) = &test.selected.raised {
         let class = snake_case(raised.class.path.rsplit('.').next().unwrap_or_default());
         return Some(if has_condition { "raises".to_owned() } else { format!("raises_{class}") });
     }
-    let check = body.checks.iter().find(|check| check.changed)?;
+    let check = test.checks.iter().find(|check| check.changed)?;
     let attribute = check
         .path
         .iter()
         .find_map(|access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None });
-    let is_result = body.keeper.case.steps.last().is_some_and(|act| check.root == super::lower::variable(act.id));
+    let is_result = test.selected.case.steps.last().is_some_and(|act| check.root == variable(act.id));
     match (&check.test, attribute) {
-        _ if body.keeper.detail.warning.is_some() => Some("warns".to_owned()),
-        _ if check.root.starts_with("std") => Some("prints".to_owned()),
-        _ if check.root == "clock" => Some("waits".to_owned()),
-        _ if check.root == "tmp_path" => Some("writes".to_owned()),
+        _ if test.selected.detail.warning.is_some() => Some("warns".to_owned()),
+        _ if check.is_of_output() => Some("prints".to_owned()),
+        _ if check.root == catalog.language.clock => Some("waits".to_owned()),
+        _ if check.root == catalog.language.temp_folder => Some("writes".to_owned()),
         (Test::ByMethod(..), Some(name)) => Some(format!("calls_{name}")),
         (Test::Equals(Value::Int(code)), Some(name)) if name == "status_code" => Some(format!("gives_{code}")),
         (Test::Equals(Value::Int(1..)), Some(name)) if name == "exit_code" => Some("fails".to_owned()),
@@ -210,18 +204,18 @@ fn outcome(body: &Body, has_condition: bool) -> Option<String> {
     }
 }
 
-fn calls<'a>(body: &'a Body) -> impl DoubleEndedIterator<Item = &'a Call> {
-    body.keeper
+fn calls<'a>(test: &'a TestCase) -> impl DoubleEndedIterator<Item = &'a Call> {
+    test.selected
         .case
         .steps
         .iter()
         .filter_map(|step| if let Action::Call(call) = &step.action { Some(call) } else { None })
 }
 
-/// The optional arguments that the test passes, the act's first, and not all of the others do.
-fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
-    let options = |body: &Body| -> Vec<String> {
-        let params = calls(body)
+/// The optional arguments that this test passes and some of the others do not. The act's come first.
+fn given(catalog: &Catalog, test: &TestCase, others: &[&TestCase]) -> Option<String> {
+    let options = |test: &TestCase| -> Vec<String> {
+        let params = calls(test)
             .rev()
             .flat_map(|call| call.args.iter().map(|(index, _)| &catalog.operations[call.op].params[*index]));
         params
@@ -229,19 +223,19 @@ fn given(catalog: &Catalog, body: &Body, others: &[&Body]) -> Option<String> {
             .map(|param| snake_case(&param.name))
             .collect()
     };
-    let mut own = options(body);
-    own.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
-    own.dedup();
-    own.sort_by_key(|name| others.iter().filter(|other| options(other).contains(name)).count());
-    own.truncate(if own.iter().take(2).map(String::len).sum::<usize>() > 24 { 1 } else { 2 });
-    (!own.is_empty()).then(|| format!("with_{}", own.join("_and_")))
+    let mut passed = options(test);
+    passed.retain(|name| others.is_empty() || !others.iter().all(|other| options(other).contains(name)));
+    passed.dedup();
+    passed.sort_by_key(|name| others.iter().filter(|other| options(other).contains(name)).count());
+    passed.truncate(if passed.iter().take(2).map(String::len).sum::<usize>() > 24 { 1 } else { 2 });
+    (!passed.is_empty()).then(|| format!("with_{}", passed.join("_and_")))
 }
 
-fn after(catalog: &Catalog, body: &Body) -> Option<String> {
-    if body.keeper.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
+fn after(catalog: &Catalog, test: &TestCase) -> Option<String> {
+    if test.selected.case.steps.iter().any(|step| matches!(step.action, Action::Advance(_))) {
         return Some("after_time_passes".to_owned());
     }
-    let steps = &body.keeper.case.steps;
+    let steps = &test.selected.case.steps;
     let earlier = steps.iter().rev().skip(1).find_map(|step| {
         let Action::Call(call) = &step.action else { return None };
         let only_makes_something =
@@ -252,8 +246,8 @@ fn after(catalog: &Catalog, body: &Body) -> Option<String> {
 }
 
 /// The first words of the error, or the part of the result that the test looks at.
-fn gist(body: &Body) -> Option<String> {
-    if let Some(raised) = &body.keeper.raised {
+fn summary(test: &TestCase) -> Option<String> {
+    if let Some(raised) = &test.selected.raised {
         let unquoted = Vec::from_iter(raised.message.as_deref()?.split(['\'', '"']).step_by(2)).join(" ");
         let clauses = Vec::from_iter(unquoted.split([':', '(']).map(snake_case));
         // One word is only a heading, as in "lines: 3 is not iterable".
@@ -262,7 +256,7 @@ fn gist(body: &Body) -> Option<String> {
         return (!words.is_empty()).then(|| format!("saying_{}", words.join("_")));
     }
     let attribute = |access: &Access| if let Access::Attribute(name) = access { Some(snake_case(name)) } else { None };
-    let last = body
+    let last = test
         .checks
         .iter()
         .rfind(|check| check.changed && !check.is_essential && !matches!(check.test, Test::ByMethod(..)))?;
@@ -270,8 +264,8 @@ fn gist(body: &Body) -> Option<String> {
 }
 
 /// What kind of thing the act is given.
-fn input(body: &Body) -> Option<String> {
-    let Action::Call(act) = &body.keeper.case.steps.last()?.action else { return None };
+fn input(test: &TestCase) -> Option<String> {
+    let Action::Call(act) = &test.selected.case.steps.last()?.action else { return None };
     let kind = match &act.args.first()?.1 {
         Value::None => "none".to_owned(),
         Value::Bool(truth) => truth.to_string(),
@@ -293,9 +287,9 @@ fn input(body: &Body) -> Option<String> {
 }
 
 /// A short argument that no other test of the operation passes.
-fn difference(catalog: &Catalog, group: &Group, others: &[&Body]) -> Option<String> {
-    let phrases = |body: &Body| -> Vec<String> {
-        let (case, mut found) = (&body.keeper.case, Vec::new());
+fn difference(catalog: &Catalog, group: &[&TestCase], others: &[&TestCase]) -> Option<String> {
+    let phrases = |test: &TestCase| -> Vec<String> {
+        let (case, mut found) = (&test.selected.case, Vec::new());
         for slot in slots(catalog, case).iter().rev().filter(|slot| slot.role != Role::Key) {
             let value = match slot.get(case) {
                 Value::Int(number) => number.to_string().replace('-', "minus_"),
@@ -309,12 +303,12 @@ fn difference(catalog: &Catalog, group: &Group, others: &[&Body]) -> Option<Stri
                 _ => continue,
             };
             let name = snake_case(slot.name(catalog));
-            found.extend((!name.is_empty() && slot.role != Role::Ingredient).then(|| format!("with_{name}_{value}")));
+            found.extend((!name.is_empty() && slot.role != Role::Component).then(|| format!("with_{name}_{value}")));
         }
         found
     };
     let theirs: BTreeSet<String> = others.iter().flat_map(|other| phrases(other)).collect();
-    let is_telling =
-        |phrase: &String| !theirs.contains(phrase) && group.iter().all(|body| phrases(body).contains(phrase));
-    phrases(group[0]).into_iter().find(is_telling).filter(|_| !others.is_empty())
+    let is_informative =
+        |phrase: &String| !theirs.contains(phrase) && group.iter().all(|test| phrases(test).contains(phrase));
+    phrases(group[0]).into_iter().find(is_informative).filter(|_| !others.is_empty())
 }

@@ -51,7 +51,7 @@ pub(super) fn unique(word: &str, taken: &mut BTreeSet<String>, is_reserved: &dyn
     name
 }
 
-/// New names for those such as `other_job`, where no `job` is left to tell them from.
+/// Renames a variable such as `other_job` to `job`, if no `job` is left.
 pub(super) fn tidied(names: &[String], is_reserved: &dyn Fn(&str) -> bool) -> BTreeMap<String, String> {
     let mut taken: BTreeSet<String> = names.iter().cloned().collect();
     let renamed = names.iter().filter_map(|name| {

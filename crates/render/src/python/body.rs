@@ -9,18 +9,16 @@ use super::expr::{Expr, builtin, keyword, symbol, text};
 use super::imports::Imports;
 use super::lower::{Hint, Purpose, Statement, lower};
 use super::variables;
-use crate::catalog::{Catalog, Form, OpId};
-use crate::observation::{Check, Drive, Raised, Test};
-use crate::search::SelectedCase;
+use testcraft_engine::catalog::{Catalog, Form, OpId};
+use testcraft_engine::model::{SelectedCase, TestCase};
+use testcraft_engine::observation::{Check, Consumption, Raised, Test};
 
-const FIRST_FEW: &str = "5";
+const ITEMS_TO_TAKE: &str = "5";
 
 #[derive(Clone)]
 pub(super) struct Body<'a> {
-    pub(super) key: usize,
     pub(super) op: OpId,
-    pub(super) keeper: &'a SelectedCase,
-    pub(super) checks: Vec<&'a Check>,
+    pub(super) selected: &'a SelectedCase,
     /// The last is the act.
     pub(super) statements: Vec<Statement>,
     /// What the act runs under, such as `pytest.raises(...)`.
@@ -28,39 +26,34 @@ pub(super) struct Body<'a> {
     pub(super) conditions: Vec<Expr>,
     /// For each condition, whether it is a statement that needs no `assert`.
     pub(super) asserts_itself: Vec<bool>,
-    /// Besides pytest's own and the clock.
+    /// The fixtures that it asks for, besides pytest's own and the clock.
     pub(super) fixtures: Vec<String>,
-    /// Of those, the ones that it needs for their effect even if it does not mention them.
+    /// The fixtures that it needs for their effect even if it does not mention them.
     pub(super) patches: Vec<String>,
     hints: BTreeMap<String, Hint>,
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn new(catalog: &Catalog, key: usize, keeper: &'a SelectedCase) -> Option<Self> {
-        let (op, program) = (keeper.case.op()?, lower(catalog, &keeper.case));
-        let operation = &catalog.operations[op];
-        let is_void = operation.is_void && !matches!(operation.form, Form::Construct(_));
-        let checks = assertions::choose(keeper, program.act.target.as_deref(), is_void);
+    pub(super) fn new(catalog: &Catalog, case: &TestCase<'a>) -> Self {
+        let (selected, program) = (case.selected, lower(catalog, &case.selected.case));
         let mut statements = program.setup;
         statements.push(program.act);
         let mut body = Self {
-            key,
-            op,
-            keeper,
-            checks,
+            op: case.op,
+            selected,
             statements,
             contexts: Vec::new(),
             conditions: Vec::new(),
             asserts_itself: Vec::new(),
-            fixtures: [&program.fixtures[..], &catalog.standing_fixtures, &keeper.detail.redirects].concat(),
+            fixtures: [&program.fixtures[..], &catalog.standing_fixtures, &selected.detail.redirects].concat(),
             patches: Vec::new(),
             hints: program.hints,
         };
-        body.state_expectations();
-        body.drive_lazy_results();
+        body.state_expectations(&case.checks);
+        body.consume_lazy_results();
         body.merge_aliases();
         drop_unused_targets(&mut body.statements, &body.conditions);
-        (keeper.raised.is_some() || !body.conditions.is_empty()).then_some(body)
+        body
     }
 
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
@@ -77,7 +70,7 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn name_variables(&mut self, catalog: &Catalog, imports: &Imports) {
-        for (name, local) in &self.keeper.detail.locals {
+        for (name, local) in &self.selected.detail.locals {
             self.hints.entry(name.clone()).or_default().class.clone_from(&local.class);
         }
         let is_construction = matches!(catalog.operations[self.op].form, Form::Construct(_));
@@ -101,15 +94,14 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn state_expectations(&mut self) {
+    fn state_expectations(&mut self, checks: &[&Check]) {
         let whole_message =
-            self.checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
+            checks.iter().find(|check| assertions::is_whole_message(check)).and_then(|check| match &check.test {
                 Test::Equals(message) => message.as_text(),
                 _ => None,
             });
-        let streams =
-            ["stdout", "stderr"].map(|stream| self.checks.iter().filter(|check| check.root == stream).count());
-        for check in self.checks.iter().filter(|check| !assertions::is_whole_message(check)) {
+        let streams = ["stdout", "stderr"].map(|stream| checks.iter().filter(|check| check.root == stream).count());
+        for check in checks.iter().filter(|check| !assertions::is_whole_message(check)) {
             let captured = || Expr::Var(if streams[0] + streams[1] > 1 { "captured" } else { "capsys" }.into());
             let read = |part: &str| {
                 if streams[0] + streams[1] > 1 { captured() } else { captured().attribute("readouterr()") }
@@ -139,8 +131,8 @@ impl<'a> Body<'a> {
             self.asserts_itself.push(matches!(check.test, Test::ByMethod(..) | Test::ByFunction(..)));
         }
         self.contexts
-            .extend(self.keeper.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
-        if let Some(raised) = &self.keeper.raised {
+            .extend(self.selected.detail.warning.iter().map(|warning| expecting("warns", "warning", warning, None)));
+        if let Some(raised) = &self.selected.raised {
             let raises = expecting("raises", "message", raised, whole_message);
             self.contexts.push(if self.uses("excinfo") {
                 Expr::Join(vec![raises, text(" as excinfo")])
@@ -150,17 +142,21 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn drive_lazy_results(&mut self) {
-        for statement in self.statements.iter_mut().filter(|statement| statement.purpose == Purpose::Driven) {
-            let drive = statement.target.as_ref().and_then(|name| self.keeper.detail.drives.get(name));
+    fn consume_lazy_results(&mut self) {
+        for statement in self.statements.iter_mut().filter(|statement| statement.purpose == Purpose::MaybeLazy) {
+            let consumption = statement.target.as_ref().and_then(|name| self.selected.detail.consumed.get(name));
             let lazy = statement.expr.clone();
-            statement.expr = match drive {
+            statement.expr = match consumption {
                 None => lazy,
-                Some(Drive::List) => builtin("list", lazy),
-                Some(Drive::Take) => builtin("list", symbol("itertools", "islice").call(vec![lazy, text(FIRST_FEW)])),
-                Some(Drive::Await) => symbol("", "run_async").call(vec![lazy]),
-                Some(Drive::Collect) => symbol("", "run_async").call(vec![symbol("", "collected").call(vec![lazy])]),
-                Some(Drive::Visit) => symbol("", "run_async").call(vec![symbol("", "entered").call(vec![lazy])]),
+                Some(Consumption::List) => builtin("list", lazy),
+                Some(Consumption::Take) => {
+                    builtin("list", symbol("itertools", "islice").call(vec![lazy, text(ITEMS_TO_TAKE)]))
+                }
+                Some(Consumption::Await) => symbol("", "run_async").call(vec![lazy]),
+                Some(Consumption::Collect) => {
+                    symbol("", "run_async").call(vec![symbol("", "collected").call(vec![lazy])])
+                }
+                Some(Consumption::Visit) => symbol("", "run_async").call(vec![symbol("", "entered").call(vec![lazy])]),
             };
         }
     }
@@ -171,7 +167,7 @@ impl<'a> Body<'a> {
         while index + 1 < self.statements.len() {
             let statement = self.statements[index].clone();
             let original =
-                statement.target.as_ref().and_then(|name| self.keeper.detail.locals.get(name)?.same_as.clone());
+                statement.target.as_ref().and_then(|name| self.selected.detail.locals.get(name)?.same_as.clone());
             let original = original.filter(|_| statement.purpose != Purpose::Opens);
             let (Some(alias), Some(original)) = (&statement.target, original) else {
                 index += 1;
@@ -182,7 +178,7 @@ impl<'a> Body<'a> {
             let continues_chain = expr.uses(&original) == 1 && expr.flat().starts_with(&format!("{original}."));
             let is_chainable = previous.expr.operator().is_none() && previous.purpose != Purpose::Opens;
             if previous.target.as_ref() == Some(&original) && continues_chain && is_chainable {
-                previous.purpose = Purpose::Driven;
+                previous.purpose = Purpose::MaybeLazy;
                 previous.expr = expr.substituted(&original, &previous.expr);
                 self.statements.remove(index);
             } else {

@@ -1,38 +1,26 @@
-//! Writes test functions. Cases that differ only in their values share one, as the rows of a table.
+//! Writes test functions, with a `parametrize` table where a test has several rows.
 
 use std::collections::BTreeSet;
 
 use testcraft_domain::LINE_WIDTH;
+use testcraft_engine::model::{Outline, TestFunction};
 
 use super::blocks::{opposite, paragraphs};
 use super::body::{Body, inline};
 use super::expr::{Bracket, Expr, keyword, text};
 use super::fixtures::UUIDS;
 use super::imports::Imports;
+use super::lines;
 use super::lower::Purpose;
-use super::names::TestName;
 use super::variables;
-use super::wrap;
 
-const MAX_COLUMNS: usize = 5;
 const FIXTURES: [&str; 4] = ["tmp_path", "monkeypatch", "capsys", "clock"];
 /// What is left of a line for the act, after `    result = `.
 const ACT_WIDTH: usize = 64;
 
-pub(super) type Group<'a, 'b> = Vec<&'b Body<'a>>;
-
-pub(super) fn group<'a, 'b>(bodies: &'b [Body<'a>]) -> Vec<Group<'a, 'b>> {
-    let mut groups: Vec<(String, Group)> = Vec::new();
-    for body in bodies {
-        let shape = shape(body);
-        let has_room = |group: &Group| varying(&[&group[..], &[body]].concat()).len() <= MAX_COLUMNS;
-        match groups.iter_mut().find(|(other, group)| *other == shape && has_room(group)) {
-            Some((_, group)) if varying(&[group[0], body]).is_empty() => {}
-            Some((_, group)) => group.push(body),
-            None => groups.push((shape, vec![body])),
-        }
-    }
-    groups.into_iter().map(|(_, group)| group).collect()
+pub(super) fn outline(body: &Body) -> Outline {
+    let cells = cells(body).into_iter().map(|(column, value)| (column.to_owned(), value.for_worker(None)));
+    Outline { shape: shape(body), cells: cells.collect() }
 }
 
 /// The test with its values left blank.
@@ -43,7 +31,7 @@ pub(super) fn shape(body: &Body) -> String {
     format!(
         "{} {targets:?} {lines:?} {:?}",
         body.op,
-        (unnamed_fixtures(body), &body.fixtures, &body.keeper.detail.marks, &body.keeper.detail.escapes)
+        (unnamed_fixtures(body), &body.fixtures, &body.selected.detail.marks, &body.selected.detail.escapes)
     )
 }
 
@@ -57,29 +45,13 @@ fn cells<'a>(body: &'a Body) -> Vec<(&'a str, &'a Expr)> {
     found
 }
 
-/// The cells that differ between rows. Those that always hold the same value make one column.
-fn varying(group: &[&Body]) -> Vec<Vec<usize>> {
-    let rows: Vec<_> = group.iter().map(|body| cells(body)).collect();
-    let column = |cell: usize| rows.iter().map(|row| row[cell].1).collect::<Vec<_>>();
-    let mut columns: Vec<Vec<usize>> = Vec::new();
-    for cell in (0..rows[0].len()).filter(|cell| column(*cell).iter().any(|value| *value != rows[0][*cell].1)) {
-        let is_twin =
-            |twins: &&mut Vec<usize>| column(twins[0]) == column(cell) && rows[0][twins[0]].0 == rows[0][cell].0;
-        match columns.iter_mut().find(is_twin) {
-            Some(twins) => twins.push(cell),
-            None => columns.push(vec![cell]),
-        }
-    }
-    columns
-}
-
 pub(super) fn needs_clock(body: &Body) -> bool {
-    body.keeper.detail.patches.iter().any(|(_, kind)| kind != UUIDS) || body.uses("clock")
+    body.selected.detail.patches.iter().any(|(_, kind)| kind != UUIDS) || body.uses("clock")
 }
 
-/// Those that the test needs only for their effect.
+/// The fixtures that the test needs only for their effect.
 fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
-    let detail = &body.keeper.detail;
+    let detail = &body.selected.detail;
     let needs = [
         ("clock", needs_clock(body) && !body.uses("clock")),
         ("numbered_uuids", detail.patches.iter().any(|(_, kind)| kind == UUIDS)),
@@ -96,26 +68,26 @@ fn unnamed_fixtures<'a>(body: &'a Body) -> Vec<&'a str> {
         .collect()
 }
 
-pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String {
-    let mut body = group[0].clone();
-    let columns = varying(group);
-    let mut params = tabulate(&mut body, &columns, imports);
+pub(super) fn write(test: &TestFunction, bodies: &[Body], imports: &Imports) -> String {
+    let mut body = bodies[test.rows[0].case].clone();
+    let mut params = tabulate(&mut body, &test.columns, imports);
     body.change_expressions(|expr| imports.spelled(expr));
     fold_variables(&mut body);
     let bound: Vec<String> =
         params.iter().cloned().chain(body.statements.iter().filter_map(|s| s.target.clone())).collect();
-    let tidier = variables::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|own| own == name));
+    let tidier =
+        variables::tidied(&bound, &|name| imports.binds(name) || body.fixtures.iter().any(|fixture| fixture == name));
     body.rename(&tidier);
     params.iter_mut().for_each(|param| *param = tidier.get(param).unwrap_or(param).clone());
-    let mut out = if columns.is_empty() {
+    let mut out = if test.columns.is_empty() {
         String::new()
     } else {
-        wrap::lines(&imports.spelled(&table(group, &columns, &params, name)), 0)
+        lines::of(&imports.spelled(&table(test, bodies, &params)), 0)
     };
-    out.extend(body.keeper.detail.marks.iter().map(|mark| format!("@pytest.mark.{mark}\n")));
+    out.extend(body.selected.detail.marks.iter().map(|mark| format!("@pytest.mark.{mark}\n")));
     let unnamed: Vec<Expr> = unnamed_fixtures(&body).into_iter().map(|name| Expr::Str(name.into())).collect();
     if !unnamed.is_empty() {
-        out += &wrap::lines(&text("@pytest.mark.usefixtures").call(unnamed), 0);
+        out += &lines::of(&text("@pytest.mark.usefixtures").call(unnamed), 0);
     }
     let fixtures =
         FIXTURES.into_iter().filter(|fixture| body.uses(fixture) || (*fixture == "capsys" && body.uses("captured")));
@@ -126,26 +98,26 @@ pub(super) fn write(group: &Group, name: &TestName, imports: &Imports) -> String
         .chain(body.fixtures.iter().map(String::as_str).filter(|name| body.uses(name)))
         .map(text)
         .collect();
-    out += &wrap::lines(&Expr::Join(vec![text(format!("def {}", name.function)).call(args), text(":")]), 0);
+    out += &lines::of(&Expr::Join(vec![text(format!("def {}", test.name)).call(args), text(":")]), 0);
     out + &paragraphs(&body)
 }
 
 /// Puts a parameter in place of each varying cell, and returns the parameters' names.
 fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<String> {
-    let hints: Vec<String> = columns.iter().map(|twins| cells(body)[twins[0]].0.to_owned()).collect();
+    let hints: Vec<String> = columns.iter().map(|column| cells(body)[column[0]].0.to_owned()).collect();
     let mut taken: BTreeSet<String> = body.statements.iter().filter_map(|statement| statement.target.clone()).collect();
     taken.extend(body.fixtures.iter().cloned());
     let is_only_expectation = hints.iter().filter(|hint| hint.starts_with("expected")).count() == 1;
     let mut params = Vec::new();
-    let mut own_variables = Vec::new();
-    for (hint, twins) in hints.iter().zip(columns) {
+    let mut replaced_variables = Vec::new();
+    for (hint, column) in hints.iter().zip(columns) {
         // A variable that is bound straight to the cell gives way to the parameter.
-        let value = cells(body)[twins[0]].1;
-        let is_binding = |expr: &Expr| matches!(expr, Expr::Cell(_, own) if std::ptr::eq(&**own, value));
+        let value = cells(body)[column[0]].1;
+        let is_binding = |expr: &Expr| matches!(expr, Expr::Cell(_, cell) if std::ptr::eq(&**cell, value));
         let bound =
-            body.statements.iter().find(|s| twins.len() == 1 && is_binding(&s.expr)).and_then(|s| s.target.clone());
+            body.statements.iter().find(|s| column.len() == 1 && is_binding(&s.expr)).and_then(|s| s.target.clone());
         let hint = if is_only_expectation && hint.starts_with("expected") { "expected" } else { hint };
-        own_variables.extend(bound.clone());
+        replaced_variables.extend(bound.clone());
         params.push(bound.unwrap_or_else(|| variables::unique(hint, &mut taken, &|name| imports.binds(name))));
     }
     let mut position = 0;
@@ -153,20 +125,21 @@ fn tabulate(body: &mut Body, columns: &[Vec<usize>], imports: &Imports) -> Vec<S
         expr.map(&mut |part| {
             let Expr::Cell(_, value) = part else { return None };
             position += 1;
-            let column = columns.iter().position(|twins| twins.contains(&(position - 1)));
+            let column = columns.iter().position(|column| column.contains(&(position - 1)));
             Some(column.map_or((**value).clone(), |column| Expr::Var(params[column].clone())))
         })
     });
-    body.statements.retain(|statement| !statement.target.as_ref().is_some_and(|target| own_variables.contains(target)));
+    body.statements
+        .retain(|statement| !statement.target.as_ref().is_some_and(|target| replaced_variables.contains(target)));
     params
 }
 
-fn table(group: &Group, columns: &[Vec<usize>], params: &[String], name: &TestName) -> Expr {
+fn table(test: &TestFunction, bodies: &[Body], params: &[String]) -> Expr {
     let tuple =
         |mut items: Vec<Expr>| if items.len() == 1 { items.remove(0) } else { Expr::Group(Bracket::Tuple, items) };
-    let rows = group.iter().zip(&name.rows).map(|(body, id)| {
-        let cells = cells(body);
-        let mut values: Vec<Expr> = columns.iter().map(|twins| cells[twins[0]].1.clone()).collect();
+    let rows = test.rows.iter().map(|row| {
+        let (cells, id) = (cells(&bodies[row.case]), &row.id);
+        let mut values: Vec<Expr> = test.columns.iter().map(|column| cells[column[0]].1.clone()).collect();
         values.extend(id.iter().map(|id| keyword("id", Expr::Str(id.clone()))));
         if id.is_some() { text("pytest.param").call(values) } else { tuple(values) }
     });

@@ -1,9 +1,9 @@
 //! What is left to do for a module, given the existing tests and the symbols that were asked for.
 
-use crate::Brief;
+use crate::SearchRequest;
 use crate::catalog::{Catalog, GoalId, GoalKind, MutantId, OpId};
 
-pub(super) struct Aims {
+pub(super) struct Objectives {
     /// The operations that a test may end in.
     pub(super) acts: Vec<OpId>,
     /// Worth reaching, for its own sake or for the mutants behind it.
@@ -13,14 +13,14 @@ pub(super) struct Aims {
     open_mutants: Vec<bool>,
 }
 
-impl Aims {
-    pub(super) fn new(catalog: &Catalog, brief: &Brief) -> Self {
+impl Objectives {
+    pub(super) fn new(catalog: &Catalog, request: &SearchRequest) -> Self {
         let is_named =
-            |line: u32| brief.symbols.is_empty() || brief.symbols.iter().any(|(_, lines)| lines.contains(&line));
+            |line: u32| request.symbols.is_empty() || request.symbols.iter().any(|(_, lines)| lines.contains(&line));
         let named: Vec<usize> =
             (0..catalog.functions.len()).filter(|index| is_named(catalog.functions[*index].line)).collect();
         let functions = catalog.reachable_from(&named, false);
-        let coverage = &brief.covered.coverage;
+        let coverage = &request.covered.coverage;
         let counted: Vec<bool> = (catalog.goals.iter())
             .map(|goal| {
                 let is_missed_branch =
@@ -31,7 +31,7 @@ impl Aims {
             .collect();
         let open_mutants: Vec<bool> = (0..catalog.mutants.len())
             .map(|mutant| {
-                functions.contains(&catalog.function_of(mutant)) && !brief.covered.settled_mutants.contains(&mutant)
+                functions.contains(&catalog.function_of(mutant)) && !request.covered.settled_mutants.contains(&mutant)
             })
             .collect();
         let mut has_work = vec![false; catalog.functions.len()];
@@ -40,7 +40,7 @@ impl Aims {
             .filter(|mutant| open_mutants[*mutant])
             .for_each(|mutant| has_work[catalog.function_of(mutant)] = true);
         let sought = catalog.goals.iter().map(|goal| has_work[goal.function]).collect();
-        Self { acts: acts(catalog, brief), sought, counted, open_mutants }
+        Self { acts: acts(catalog, request), sought, counted, open_mutants }
     }
 
     pub(super) fn seeks_goal(&self, goal: GoalId) -> bool {
@@ -57,14 +57,14 @@ impl Aims {
 }
 
 /// A private symbol has no operation of its own, and is tested through whatever reaches it.
-fn acts(catalog: &Catalog, brief: &Brief) -> Vec<OpId> {
+fn acts(catalog: &Catalog, request: &SearchRequest) -> Vec<OpId> {
     let targets = || (0..catalog.operations.len()).filter(|op| catalog.operations[*op].is_target);
     let belongs = |op: OpId, symbol: &str| {
-        let (name, symbol) = (&catalog.operations[op].name, symbol.strip_suffix(".__init__").unwrap_or(symbol));
-        name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        catalog.operations[op].name.strip_prefix(symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     };
-    if brief.symbols.is_empty() || !brief.symbols.iter().all(|(symbol, _)| targets().any(|op| belongs(op, symbol))) {
+    if request.symbols.is_empty() || !request.symbols.iter().all(|(symbol, _)| targets().any(|op| belongs(op, symbol)))
+    {
         return targets().collect();
     }
-    targets().filter(|op| brief.symbols.iter().any(|(symbol, _)| belongs(*op, symbol))).collect()
+    targets().filter(|op| request.symbols.iter().any(|(symbol, _)| belongs(*op, symbol))).collect()
 }

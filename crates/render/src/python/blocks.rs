@@ -2,8 +2,8 @@
 
 use super::body::Body;
 use super::expr::{Bracket, Expr, text};
+use super::lines;
 use super::lower::{Purpose, Statement};
-use super::wrap;
 
 /// Arrange, act and assert, each left out if it is empty.
 pub(super) fn paragraphs(body: &Body) -> String {
@@ -59,7 +59,7 @@ struct Page {
 
 impl Page {
     fn line(&mut self, expr: &Expr) {
-        self.out += &wrap::lines(expr, self.depth);
+        self.out += &lines::of(expr, self.depth);
         self.is_block_empty = false;
     }
 
@@ -100,7 +100,7 @@ fn expected_on_leaving(body: &Body, opening: usize) -> Vec<Expr> {
         return body.contexts.clone();
     }
     let is_closing = |statement: &&Statement| statement.purpose == Purpose::Closes;
-    let escapes = body.keeper.detail.escapes.get(body.statements[..closing].iter().filter(is_closing).count());
+    let escapes = body.selected.detail.escapes.get(body.statements[..closing].iter().filter(is_closing).count());
     let class = match &body.statements[closing].expr {
         Expr::Join(parts) => parts.first(),
         class => Some(class),

@@ -1,0 +1,90 @@
+//! Chooses what a test asserts, out of all the checks that held.
+//!
+//! A test asserts its whole result if it can, and the checks that a reader expects. A greedy set cover then adds checks
+//! until every mutant that the case must kill is noticed. Last, a test that raises nothing gets one visible change.
+
+use std::collections::BTreeSet;
+
+use super::SelectedCase;
+use crate::case::{Value, variable};
+use crate::catalog::{Form, Operation};
+use crate::observation::{Access, Check, Test};
+
+const MAX_ESSENTIALS: usize = 4;
+
+pub(super) fn choose<'a>(selected: &'a SelectedCase, operation: &Operation) -> Vec<&'a Check> {
+    let result = selected.case.steps.last().map(|act| variable(act.id));
+    let is_void = operation.is_void && !matches!(operation.form, Form::Construct(_));
+    let checks = &selected.detail.checks;
+    let is_result = |index: &usize| Some(&checks[*index].root) == result.as_ref();
+    let is_usable = |index: &usize| !(is_void && is_result(index) && checks[*index].test == Test::Is(Value::None));
+    let mut ranked: Vec<usize> = (0..checks.len()).filter(is_usable).collect();
+    ranked.sort_by_key(|index| (!is_result(index), !checks[*index].changed, reading_cost(&checks[*index])));
+    let mut chosen: BTreeSet<usize> =
+        ranked.iter().copied().filter(|i| is_result(i) && is_whole(&checks[*i])).take(1).collect();
+    let is_essential = |index: &usize| checks[*index].is_essential && checks[*index].changed;
+    chosen.extend(ranked.iter().copied().filter(is_essential).take(MAX_ESSENTIALS));
+    let mut obligations: Vec<&Vec<usize>> = (selected.detail.kills.iter())
+        .filter(|kill| selected.obligations.contains(&kill.mutant) && !kill.checks.is_empty())
+        .map(|kill| &kill.checks)
+        .collect();
+    loop {
+        obligations.retain(|killers| !killers.iter().any(|index| chosen.contains(index)));
+        let killed = |index: &usize| obligations.iter().filter(|killers| killers.contains(index)).count();
+        let Some(best) = ranked.iter().copied().rev().max_by_key(killed).filter(|best| killed(best) > 0) else { break };
+        chosen.insert(best);
+    }
+    if selected.raised.is_none() {
+        let is_informative = |index: &usize| checks[*index].changed && !is_trivial(&checks[*index]);
+        let has_content = chosen.iter().any(|i| is_result(i) && !matches!(checks[*i].test, Test::Instance(_)));
+        let of_result: Vec<usize> = ranked
+            .iter()
+            .copied()
+            .filter(is_result)
+            .filter(is_informative)
+            .take(if has_content { 0 } else { 2 })
+            .collect();
+        let has_change = chosen.iter().any(|index| !is_result(index) && checks[*index].changed);
+        chosen.extend(of_result);
+        chosen.extend(ranked.iter().copied().filter(|index| !has_change && !is_result(index)).find(is_informative));
+        let kills = |index: &usize| selected.detail.kills.iter().any(|kill| kill.checks.contains(index));
+        if !chosen.iter().any(kills) {
+            chosen.extend(ranked.iter().copied().chain(0..checks.len()).find(kills));
+        }
+    }
+    chosen.into_iter().map(|index| &checks[index]).collect()
+}
+
+fn is_whole(check: &Check) -> bool {
+    check.path.is_empty()
+        && matches!(
+            check.test,
+            Test::Equals(_) | Test::Approx(_) | Test::Is(_) | Test::Nan | Test::Same(_) | Test::ByFunction(..)
+        )
+}
+
+fn is_trivial(check: &Check) -> bool {
+    match &check.test {
+        Test::Is(value) => matches!(value, Value::None | Value::Bool(false)),
+        Test::Equals(Value::Int(0)) => check.path.last() == Some(&Access::Len),
+        Test::Equals(value) => {
+            matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && value.children().is_empty()
+        }
+        _ => false,
+    }
+}
+
+fn reading_cost(check: &Check) -> usize {
+    let of_test = match &check.test {
+        Test::Instance(_) => 7,
+        Test::StartsWith(_) | Test::EndsWith(_) => 4,
+        Test::Equals(value) => value.descendants().len() / 8,
+        _ => 1,
+    };
+    let of_access = |access: &Access| match access {
+        Access::List | Access::Dict | Access::ReadText | Access::Child(_) | Access::Method(..) => 1,
+        Access::Attribute(_) | Access::Item(_) | Access::Str => 2,
+        Access::Len | Access::Through(..) => 3,
+    };
+    of_test + 3 * usize::from(is_trivial(check)) + check.path.iter().map(of_access).sum::<usize>()
+}

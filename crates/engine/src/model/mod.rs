@@ -1,0 +1,124 @@
+//! What to write, in no language: the tests, their steps and assertions, their tables and their names.
+
+mod assertions;
+mod names;
+mod tables;
+
+use std::collections::BTreeSet;
+
+use crate::case::Case;
+use crate::catalog::{Catalog, GoalId, MutantId, OpId};
+use crate::language::Renderer;
+use crate::observation::{Check, Detail, Raised};
+
+/// The content of one test file.
+pub struct TestModel<'a> {
+    pub catalog: &'a Catalog,
+    /// The name by which the module under test is imported.
+    pub import: &'a str,
+    /// Names that the file must not define.
+    pub taken_names: &'a [String],
+    /// In the order of the module's operations, with what works before what is refused.
+    pub cases: Vec<TestCase<'a>>,
+    pub tests: Vec<TestFunction>,
+}
+
+/// A selected case, and what is asserted after it.
+pub struct TestCase<'a> {
+    /// Stays the same when the model is made again without some other cases.
+    pub key: usize,
+    /// The operation that it tests.
+    pub op: OpId,
+    pub selected: &'a SelectedCase,
+    pub checks: Vec<&'a Check>,
+}
+
+/// One test. If it has several rows, it is written as a table.
+pub struct TestFunction {
+    /// In snake case.
+    pub name: String,
+    pub rows: Vec<Row>,
+    /// For each column, the indices of the [`Outline::cells`] that it fills.
+    pub columns: Vec<Vec<usize>>,
+}
+
+/// One case of a test.
+pub struct Row {
+    /// An index into [`TestModel::cases`].
+    pub case: usize,
+    /// What sets it apart from the other rows, if there is something to say.
+    pub id: Option<String>,
+}
+
+/// A case as its language writes it, with the values that a table could hold taken out.
+pub struct Outline {
+    /// Cases with equal shapes differ only in their cells.
+    pub shape: String,
+    /// The name that each value's column would have, and the value's source.
+    pub cells: Vec<(String, String)>,
+}
+
+/// A case that the search selected and confirmed, and how it ends.
+pub struct SelectedCase {
+    pub case: Case,
+    pub goals: Vec<GoalId>,
+    pub raised: Option<Raised>,
+    pub detail: Detail,
+    /// The mutants that its assertions must kill, since no other test is counted on to.
+    pub obligations: Vec<MutantId>,
+}
+
+/// The cases that the engine proposes for one module. The gates may reject some, so it can make a model of any subset.
+pub struct Suite {
+    catalog: Catalog,
+    selection: Vec<SelectedCase>,
+    renderer: &'static dyn Renderer,
+    import: String,
+    taken_names: Vec<String>,
+    /// The keys of cases that read the same as another. One must not appear unjudged when the other is rejected.
+    duplicates: BTreeSet<usize>,
+}
+
+impl Suite {
+    pub fn new(
+        catalog: Catalog,
+        selection: Vec<SelectedCase>,
+        renderer: &'static dyn Renderer,
+        import: &str,
+        taken_names: &[String],
+    ) -> Self {
+        let (import, taken_names) = (import.to_owned(), taken_names.to_vec());
+        let mut suite = Self { catalog, selection, renderer, import, taken_names, duplicates: BTreeSet::new() };
+        loop {
+            let model = suite.model(&BTreeSet::new());
+            let rows = model.tests.iter().flat_map(|test| &test.rows);
+            let written: BTreeSet<usize> = rows.map(|row| model.cases[row.case].key).collect();
+            if written.len() + suite.duplicates.len() == suite.selection.len() {
+                return suite;
+            }
+            suite.duplicates = (0..suite.selection.len()).filter(|key| !written.contains(key)).collect();
+        }
+    }
+
+    /// The model of the file, without the cases that have these keys.
+    pub fn model(&self, without: &BTreeSet<usize>) -> TestModel<'_> {
+        let keys = (0..self.selection.len()).filter(|key| !without.contains(key) && !self.duplicates.contains(key));
+        let mut cases: Vec<TestCase> = keys.filter_map(|key| self.test_case(key)).collect();
+        cases.sort_by_key(|TestCase { op, selected, .. }| {
+            (*op, selected.raised.is_some(), selected.case.steps.len(), selected.detail.act_goals.len())
+        });
+        let (catalog, import, taken_names) = (&self.catalog, &self.import, &self.taken_names);
+        let mut model = TestModel { catalog, import, taken_names, cases, tests: Vec::new() };
+        model.tests = tables::group(&self.renderer.outlines(&model));
+        names::assign(&mut model);
+        model
+    }
+
+    /// `None` if the case has nothing to assert.
+    fn test_case(&self, key: usize) -> Option<TestCase<'_>> {
+        let selected = &self.selection[key];
+        let op = selected.case.op()?;
+        let checks = assertions::choose(selected, &self.catalog.operations[op]);
+        (selected.raised.is_some() || !checks.is_empty()).then_some(TestCase { key, op, selected, checks })
+    }
+}

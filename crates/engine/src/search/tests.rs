@@ -1,0 +1,376 @@
+//! The whole search against a fake executor: can it find this, and does it shrink to that?
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_domain::{Covered, Findings, Place, RepoPath};
+
+use crate::case::{Action, Call, Case, StepId, Symbol, Value, variable};
+use crate::catalog::{
+    Class, Form, Function, Goal, GoalId, GoalKind, Mutant, MutantId, OpId, Operation, Param, Site, Type,
+};
+use crate::model::{Outline, TestModel};
+use crate::observation::{Check, Crash, CrashKind, Depth, Detail, Kill, Operand, OtherSide, Outcome, Test, Trial};
+use crate::{Batch, Catalog, Executor, Observation, Pattern, Renderer, SearchRequest, Stopped, find_tests};
+
+const SEEDS: [u64; 3] = [1, 2, 3];
+
+/// The code under test. It gets the operation, and the receiver followed by the arguments.
+type Code = fn(&mut Run, OpId, &[Value]) -> Value;
+
+/// A module with one function and one comparison. Goal 0 is the entry, and the other goals lie behind the comparison.
+#[derive(Clone, Copy)]
+struct Subject {
+    operations: fn() -> Vec<Operation>,
+    goals: usize,
+    /// The goal at which each mutant stands.
+    mutants: &'static [GoalId],
+    code: Code,
+    budget: u64,
+    lanes: usize,
+}
+
+const SUBJECT: Subject = Subject {
+    operations: || takes(Type::Int),
+    goals: 2,
+    mutants: &[0, 1],
+    code: |_, _, _| Value::None,
+    budget: 4000,
+    lanes: 1,
+};
+
+fn takes(kind: Type) -> Vec<Operation> {
+    vec![Operation::new("f", Form::Function(Symbol::new("subject", "f")), vec![Param::new("value", kind)])]
+}
+
+fn int(value: &Value) -> i64 {
+    let Value::Int(number) = value else { panic!("{value:?} contradicts the declared type") };
+    *number
+}
+
+/// One execution of a case.
+#[derive(Default)]
+struct Run {
+    mutant: Option<MutantId>,
+    is_elsewhere: bool,
+    goals: BTreeSet<GoalId>,
+    operands: Vec<Operand>,
+    results: BTreeMap<StepId, Value>,
+    /// Each object is one number, and goes by its index here.
+    objects: Vec<i64>,
+    crash: Option<Crash>,
+}
+
+impl Run {
+    fn compare(&mut self, subject: Value, other: OtherSide) {
+        self.operands.push(Operand { site: 0, subject, other });
+    }
+
+    /// Reaches goal 1 or stays at goal 0, and returns the goal's number. The mutant of that number returns another.
+    fn branch(&mut self, is_taken: bool) -> Value {
+        let goal = usize::from(is_taken);
+        self.goals.insert(goal);
+        Value::Int(goal as i64 + if self.mutant == Some(goal) { 10 } else { 0 })
+    }
+
+    fn call(&mut self, code: Code, call: &Call) -> Value {
+        let given = call.receiver.as_deref().into_iter().chain(call.args.iter().map(|(_, value)| value));
+        let args: Vec<Value> = given.map(|value| self.evaluate(code, value)).collect();
+        self.goals.insert(0);
+        code(self, call.op, &args)
+    }
+
+    fn evaluate(&mut self, code: Code, value: &Value) -> Value {
+        match value {
+            Value::Local(id) => self.results[id].clone(),
+            Value::Call(call) => self.call(code, call),
+            other => other.clone(),
+        }
+    }
+}
+
+struct FakeExecutor {
+    subject: Subject,
+    /// For each lane, whether it has sent the tree of a pattern. A real worker sends that only once.
+    has_sent_tree: Vec<bool>,
+    executions: u64,
+}
+
+impl FakeExecutor {
+    fn execute(&mut self, case: &Case, mutant: Option<MutantId>, is_elsewhere: bool) -> (Run, Value) {
+        self.executions += u64::from(!is_elsewhere);
+        let (mut run, mut result) = (Run { mutant, is_elsewhere, ..Run::default() }, Value::None);
+        for step in &case.steps {
+            let Action::Call(call) = &step.action else { panic!("the subject has no use for {step:?}") };
+            result = run.call(self.subject.code, call);
+            run.results.insert(step.id, result.clone());
+        }
+        (run, result)
+    }
+
+    fn observe(&mut self, batch: &Batch, (case, mutants): &Trial, lane: usize, is_elsewhere: bool) -> Observation {
+        let (mut run, result) = self.execute(case, None, is_elsewhere);
+        run.operands.retain(|operand| batch.wanted.contains(&operand.site));
+        for operand in &mut run.operands {
+            if let OtherSide::Pattern { tree, .. } = &mut operand.other {
+                tree.take_if(|_| std::mem::replace(&mut self.has_sent_tree[lane], true));
+            }
+        }
+        let goals = Vec::from_iter(run.goals);
+        let seen = Observation { goals: goals.clone(), operands: run.operands, runs: 1, ..Observation::default() };
+        if let Some(crash) = run.crash {
+            return Observation { outcome: Outcome::Crash(crash), ..seen };
+        }
+        let killed = mutants.iter().filter(|mutant| self.execute(case, Some(**mutant), false).1 != result);
+        let kills: Vec<Kill> = killed.map(|mutant| Kill { mutant: *mutant, checks: vec![0] }).collect();
+        let has_detail = match batch.depth {
+            Depth::Search => !kills.is_empty(),
+            Depth::EveryMutant => kills.len() == mutants.len(),
+            Depth::Checks | Depth::Fresh => true,
+        };
+        let root = variable(case.steps.last().unwrap().id);
+        let check = Check { root, path: Vec::new(), test: Test::Equals(result), changed: true, is_essential: false };
+        let detail = has_detail.then(|| Detail { checks: vec![check], kills, act_goals: goals, ..Detail::default() });
+        Observation { outcome: Outcome::Returned(Type::Int), runs: 1 + mutants.len() as u64, detail, ..seen }
+    }
+}
+
+impl Executor for FakeExecutor {
+    fn run(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
+        let share = batch.trials.len().div_ceil(self.subject.lanes);
+        Ok(batch
+            .trials
+            .iter()
+            .enumerate()
+            .map(|(index, trial)| self.observe(batch, trial, index / share, false))
+            .collect())
+    }
+
+    fn run_elsewhere(&mut self, batch: &Batch) -> Result<Vec<Observation>, Stopped> {
+        Ok(batch.trials.iter().map(|trial| self.observe(batch, trial, 0, true)).collect())
+    }
+
+    fn spent(&self, executions: u64) -> f64 {
+        executions as f64 / self.subject.budget as f64
+    }
+}
+
+/// Spells a case as its calls, without receivers.
+struct Calls;
+
+impl Renderer for Calls {
+    fn one_line(&self, catalog: &Catalog, case: &Case) -> Option<String> {
+        let spelled = |call: &Call| {
+            let args: Vec<String> = call.args.iter().map(|(_, value)| format!("{value:?}")).collect();
+            format!("{}({})", catalog.operations[call.op].name, args.join(", "))
+        };
+        Some(case.calls().into_iter().map(spelled).collect::<Vec<_>>().join("; "))
+    }
+
+    fn outlines(&self, model: &TestModel) -> Vec<Outline> {
+        model.cases.iter().map(|case| Outline { shape: case.key.to_string(), cells: Vec::new() }).collect()
+    }
+}
+
+fn path() -> RepoPath {
+    RepoPath::new("subject").unwrap()
+}
+
+fn catalog(subject: &Subject) -> Catalog {
+    let function = Function {
+        name: "f".into(),
+        line: 1,
+        is_private: false,
+        entry: 0,
+        constants: Vec::new(),
+        calls: Vec::new(),
+        reads_input: false,
+        reads_arguments: false,
+        variables: Vec::new(),
+        preparations: Vec::new(),
+    };
+    let goal = |id: GoalId| Goal {
+        kind: GoalKind::Block,
+        function: 0,
+        parent: (id > 0).then_some(0),
+        line: id as u32 + 1,
+        fork: None,
+        label: None,
+    };
+    Catalog {
+        operations: (subject.operations)()
+            .into_iter()
+            .map(|operation| Operation { function: Some(0), ..operation })
+            .collect(),
+        classes: vec![Class { name: "Tank".into(), bases: vec![0], members: Vec::new() }],
+        functions: vec![function],
+        goals: (0..subject.goals).map(goal).collect(),
+        sites: vec![Site { function: 0, goals: (1..subject.goals).collect() }],
+        mutants: subject
+            .mutants
+            .iter()
+            .map(|goal| Mutant { goal: *goal, line: *goal as u32 + 1, decides_outcome: true })
+            .collect(),
+        ..Catalog::default()
+    }
+}
+
+/// The calls of each test that would be written, and the findings.
+fn search(subject: Subject, seed: u64) -> (Vec<String>, Findings) {
+    let (path, covered) = (path(), Covered::default());
+    let request = SearchRequest {
+        import: "subject",
+        path: &path,
+        symbols: Vec::new(),
+        covered: &covered,
+        taken_names: &[],
+        seed,
+    };
+    let mut executor = FakeExecutor { subject, has_sent_tree: vec![false; subject.lanes], executions: 0 };
+    let (suite, findings) = find_tests(catalog(&subject), &mut executor, &Calls, &request).unwrap();
+    assert_eq!(findings.executions, executor.executions);
+    let model = suite.model(&BTreeSet::new());
+    let mut tests: Vec<String> =
+        model.cases.iter().filter_map(|case| Calls.one_line(model.catalog, &case.selected.case)).collect();
+    tests.sort();
+    (tests, findings)
+}
+
+#[track_caller]
+fn check(subject: Subject, expected: &[&str]) {
+    for seed in SEEDS {
+        assert_eq!(search(subject, seed).0, expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn finds_a_string_that_only_a_comparison_reveals() {
+    let code: Code = |run, _, args| {
+        run.compare(args[0].clone(), OtherSide::Equal(Value::text("zx-81")));
+        run.branch(args[0] == Value::text("zx-81"))
+    };
+    check(Subject { operations: || takes(Type::Str), code, ..SUBJECT }, &[r#"f(Str("apple"))"#, r#"f(Str("zx-81"))"#]);
+}
+
+#[test]
+fn solves_for_a_number_that_is_derived_from_the_input() {
+    let code: Code = |run, _, args| {
+        let derived = int(&args[0]).saturating_mul(7).saturating_add(3);
+        run.compare(Value::Int(derived), OtherSide::Equal(Value::Int(8641)));
+        run.branch(derived == 8641)
+    };
+    check(Subject { code, ..SUBJECT }, &["f(Int(1234))", "f(Int(3))"]);
+}
+
+#[test]
+fn keeps_the_boundary_only_if_a_mutant_needs_it() {
+    let code: Code = |run, _, args| {
+        run.compare(args[0].clone(), OtherSide::Equal(Value::Int(4871)));
+        run.branch(int(&args[0]) >= 4871 + i64::from(run.mutant == Some(2)))
+    };
+    check(Subject { code, mutants: &[0, 1, 0], ..SUBJECT }, &["f(Int(3))", "f(Int(4871))"]);
+    for seed in SEEDS {
+        let (tests, _) = search(Subject { code, ..SUBJECT }, seed);
+        assert!(tests.len() == 2 && !tests.contains(&"f(Int(4871))".to_owned()), "seed {seed}: {tests:?}");
+    }
+}
+
+#[test]
+fn kills_a_mutant_that_the_simplest_input_does_not_notice() {
+    let code: Code = |run, _, args| Value::Int(if run.mutant.is_some() { int(&args[0]) } else { int(&args[0]).abs() });
+    for seed in SEEDS {
+        let (tests, _) = search(Subject { code, goals: 1, mutants: &[0], ..SUBJECT }, seed);
+        assert!(matches!(&tests[..], [only] if only.starts_with("f(Int(-")), "seed {seed}: {tests:?}");
+    }
+}
+
+#[test]
+fn finds_the_shortest_sequence_of_method_calls() {
+    let operations = || {
+        let new = Operation::new("Tank", Form::Construct(Symbol::new("subject", "Tank")), Vec::new());
+        let method =
+            |name: &str| Operation { receiver: Some(0), ..Operation::new(name, Form::Method(name.into()), Vec::new()) };
+        vec![
+            Operation { returns: Type::Instance(0), is_target: false, ..new },
+            Operation { changes_state: true, returns: Type::None, is_target: false, ..method("fill") },
+            method("is_full"),
+        ]
+    };
+    let code: Code = |run, op, args| match op {
+        0 => {
+            run.objects.push(0);
+            Value::Int(run.objects.len() as i64 - 1)
+        }
+        1 => {
+            run.objects[int(&args[0]) as usize] += 1;
+            Value::None
+        }
+        _ => run.branch(run.objects[int(&args[0]) as usize] >= 3),
+    };
+    check(Subject { operations, code, ..SUBJECT }, &["Tank(); fill(); fill(); fill(); is_full()", "Tank(); is_full()"]);
+}
+
+#[test]
+fn shrinks_a_list_to_the_one_item_that_matters() {
+    let code: Code = |run, _, args| run.branch(args[0].children().into_iter().any(|item| int(item) < -1));
+    let operations = || takes(Type::List(Box::new(Type::Int)));
+    check(Subject { operations, code, ..SUBJECT }, &["f(List([Int(-3)]))", "f(List([Int(3)]))"]);
+}
+
+#[test]
+fn the_same_seed_gives_the_same_result_at_any_number_of_lanes() {
+    let code: Code = |run, _, args| {
+        let tree = Pattern::Sequence(["Q", "#", "123456789", "123456789"].map(|set| Pattern::OneOf(set.into())).into());
+        run.compare(args[0].clone(), OtherSide::Pattern { source: "Q#..".into(), tree: Some(tree) });
+        run.branch(args[0].as_text().is_some_and(|text| text.starts_with("Q#") && text.len() == 4))
+    };
+    let result = |lanes: usize, seed: u64| {
+        let (tests, findings) = search(Subject { operations: || takes(Type::Str), code, lanes, ..SUBJECT }, seed);
+        (tests, findings.executions)
+    };
+    let alone = result(1, 1);
+    assert!(alone.0.iter().any(|test| test.contains("Q#")), "{alone:?}");
+    assert_eq!([result(2, 1), result(5, 1)], [alone.clone(), alone.clone()]);
+    assert_ne!(result(1, 2), alone);
+}
+
+#[test]
+fn drops_a_case_that_ends_differently_on_another_machine() {
+    let code: Code = |run, _, args| {
+        let result = run.branch(int(&args[0]) < 0);
+        if run.is_elsewhere && int(&args[0]) < 0 { Value::None } else { result }
+    };
+    check(Subject { code, ..SUBJECT }, &["f(Int(3))"]);
+    assert!(search(Subject { code, ..SUBJECT }, 1).1.has_work_left);
+}
+
+#[test]
+fn keeps_to_the_budget_while_goals_stay_out_of_reach() {
+    let code: Code = |run, _, args| run.branch(args[0] == Value::text(""));
+    for budget in [1000, 3000] {
+        let (tests, findings) =
+            search(Subject { operations: || takes(Type::Str), code, goals: 12, budget, ..SUBJECT }, 1);
+        assert!((budget / 2..=budget).contains(&findings.executions), "{} of {budget}", findings.executions);
+        assert_eq!(tests.len(), 2);
+    }
+}
+
+#[test]
+fn a_crash_is_reported_and_not_recorded() {
+    fn crash_below_zero<const IS_HIDDEN: bool>(run: &mut Run, _: OpId, args: &[Value]) -> Value {
+        let (name, place) = ("Overflow".to_owned(), Some(Place { path: path(), line: 2 }));
+        let crash = Crash { name, kind: CrashKind::Bug, place, in_own_code: true, is_hidden: IS_HIDDEN };
+        run.crash = (int(&args[0]) < 0).then_some(crash);
+        run.branch(int(&args[0]) < 0)
+    }
+    let subjects: [(Code, &str); 2] = [
+        (crash_below_zero::<false>, "raises Overflow"),
+        (crash_below_zero::<true>, "hides its Overflow in a broad handler"),
+    ];
+    for (code, symptom) in subjects {
+        let (tests, findings) = search(Subject { code, ..SUBJECT }, 1);
+        assert_eq!(tests, ["f(Int(3))"]);
+        let [suspicion] = &findings.suspicions[..] else { panic!("{findings:?}") };
+        assert_eq!((suspicion.symptom.as_str(), suspicion.place.line), (symptom, 2));
+        assert!(suspicion.reproduction.starts_with("f(Int(-"), "{suspicion:?}");
+    }
+}
