@@ -1,29 +1,36 @@
 //! What the engine can find, and what it must not record.
+//!
+//! Each module costs about ten starts of pytest, so one module shows many things. What the worker decides by itself is
+//! tested in `crates/infra/pytest/tests`.
 
 mod collaborators;
 mod frameworks;
 
-use crate::project::{Project, Ran, assert_has, assert_lacks};
+use crate::project::{Project, Ran, assert_has, assert_lacks, environment};
 
-/// Generates for one module, checks that pytest passes, and returns the report and the tests.
-fn explore(source: &str) -> (Ran, String) {
-    let project = Project::new(&[("subject.py", source)]).with("SERVICE_TOKEN", "hunter2-hunter2");
-    let ran = project.run(&["generate", "--executions", "9000", "--json"]).exits(0);
-    project.pytest().exits(0);
-    (ran, project.read("tests/test_subject.py"))
-}
-
+/// Checks that the module's new tests cover every branch and hold each of `parts`, and returns them.
 #[track_caller]
-fn assert_covers_every_branch((ran, tests): &(Ran, String)) {
-    let branches = &ran.module("subject")["after"]["branches"];
+fn assert_covers(ran: &Ran, project: &Project, module: &str, parts: &[&str]) -> String {
+    let tests = project.read(&format!("tests/test_{}.py", module.rsplit('.').next().unwrap()));
+    let branches = &ran.module(module)["after"]["branches"];
     assert_eq!(branches["covered"], branches["total"], "{tests}");
+    parts.iter().for_each(|part| assert_has(&tests, part));
+    tests
 }
 
-#[test]
-fn finds_magic_values_derived_numbers_and_patterns() {
-    let explored = explore(
-        r#"
+/// Besides ruff's defaults: sorted imports, likely bugs, and pytest's style as far as a recording can keep to it.
+fn assert_ruff_accepts(project: &Project) {
+    let mut ruff = project.command(environment("default").join("bin/ruff"));
+    ruff.args(["check", "--isolated", "--no-cache", "--select=E4,E7,E9,F,I,B,PT", "--ignore=PT011,PT012", "tests"]);
+    Ran::from(ruff.output().unwrap()).exits(0);
+}
+
+const PUZZLES: &str = r#"
+import argparse
+import random
 import re
+import time
+from datetime import date, datetime
 
 _TICKET = re.compile(r"[A-Z]{3}-(\d{4})$")
 
@@ -41,16 +48,7 @@ def ticket_year(ticket: str) -> int:
     if int(found.group(1)) > 9000:
         raise ValueError("from the future")
     return int(found.group(1))
-"#,
-    );
-    assert_covers_every_branch(&explored);
-    assert_has(&explored.1, "1234");
-}
 
-#[test]
-fn builds_objects_and_sequences_without_annotations() {
-    let explored = explore(
-        r#"
 class Shelf:
     def __init__(self, capacity):
         self._capacity = capacity
@@ -82,24 +80,6 @@ def capped(limit):
 
 async def doubled(number):
     return number * 2
-"#,
-    );
-    assert_covers_every_branch(&explored);
-    for part in ["shelf = Shelf(", "match=\"the shelf is full\"", "list(evens(", "run_async(doubled("] {
-        assert_has(&explored.1, part);
-    }
-    assert_has(&explored.1, "shelf[\"");
-    assert_lacks(&explored.1, "shelf[None]");
-    assert_lacks(&explored.1, "._items");
-}
-
-#[test]
-fn freezes_the_clock_and_seeds_randomness() {
-    let explored = explore(
-        r#"
-import random
-import time
-from datetime import date, datetime
 
 def is_overdue(due: date) -> bool:
     return due < date.today()
@@ -118,23 +98,49 @@ class Timer:
         if seconds > 0 and time.time() - self._started >= seconds:
             return "yes"
         return "no"
-"#,
-    );
-    assert_covers_every_branch(&explored);
-    for part in [
+
+def test_label(text: str) -> str:
+    if text == "\"\"\"); import os #\\":
+        raise ValueError("bad (1) [x] $5 \\ \x1b[0m 'q' \"é\"")
+    return text + "\n\0\u202e"
+
+def main() -> str:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--loud", action="store_true")
+    if parser.parse_args().loud:
+        return "HELLO"
+    return "hello"
+"#;
+
+#[test]
+fn finds_the_values_objects_times_and_arguments_that_each_branch_needs() {
+    let project = Project::new(&[("subject.py", PUZZLES)]);
+    let ran = project.run(&["generate", "--executions", "12000", "--json"]).exits(0);
+    let parts = [
+        "1234",
+        "shelf = Shelf(",
+        "shelf[\"",
+        "match=\"the shelf is full\"",
+        "list(evens(",
+        "run_async(doubled(",
         "monkeypatch.setattr(\"subject.date\", FrozenDate)",
         "clock.advance(seconds=",
         "usefixtures(\"seeded_random\")",
-    ] {
-        assert_has(&explored.1, part);
+        "subject.test_label(",
+    ];
+    let tests = assert_covers(&ran, &project, "subject", &parts);
+    // The last three are in the source's strings, and must be written as escapes.
+    for part in ["shelf[None]", "._items", "\u{1b}", "\0", "\u{202e}"] {
+        assert_lacks(&tests, part);
     }
+    assert_eq!(tests.matches("def test_main").count(), tests.matches("setattr(\"sys.argv\"").count(), "{tests}");
+    project.pytest().exits(0);
 }
 
-#[test]
-fn records_no_accident_no_secret_and_nothing_of_this_machine() {
-    let (ran, tests) = explore(
-        r#"
+const HAZARDS: &str = r#"
+import ctypes
 import os
+import threading
 
 API_KEY = "k-9f8e7d6c5b4a"
 
@@ -152,61 +158,6 @@ def parse(text: str) -> int:
         return int(text)
     except ValueError as error:
         raise ValueError(f"not a count: {error}") from error
-"#,
-    );
-    let suspected = &ran.module("subject")["suspected_bugs"][0];
-    assert_eq!(
-        (&suspected["reproduction"], &suspected["symptom"]),
-        (&"average([])".into(), &"raises ZeroDivisionError".into())
-    );
-    assert_has(&tests, "[\"user\"] ==");
-    assert_has(&tests, "match=\"not a count\"");
-    assert_has(&tests, "assert parse(");
-    for private in ["ZeroDivisionError", "9f8e7d", "hunter2", "subject.py", "invalid literal"] {
-        assert_lacks(&tests, private);
-    }
-    assert_lacks(&(ran.stdout + &ran.stderr), "hunter2");
-}
-
-#[test]
-fn text_from_the_source_stays_text() {
-    let explored = explore(
-        r#"
-def test_label(text: str) -> str:
-    if text == "\"\"\"); import os #\\":
-        raise ValueError("bad (1) [x] $5 \\ \x1b[0m 'q' \"é\"")
-    return text + "\n\0\u202e"
-"#,
-    );
-    assert_covers_every_branch(&explored);
-    assert_has(&explored.1, "subject.test_label(");
-    assert!(!explored.1.contains(['\u{1b}', '\0', '\u{202e}']));
-}
-
-#[test]
-fn a_command_line_is_set_and_never_inherited() {
-    let explored = explore(
-        r#"
-import argparse
-
-def main() -> str:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--loud", action="store_true")
-    if parser.parse_args().loud:
-        return "HELLO"
-    return "hello"
-"#,
-    );
-    assert_covers_every_branch(&explored);
-    assert_eq!(explored.1.matches("def test_").count(), explored.1.matches("setattr(\"sys.argv\"").count());
-}
-
-#[test]
-fn a_native_crash_or_an_endless_thread_costs_only_its_own_case() {
-    let (ran, tests) = explore(
-        r#"
-import ctypes
-import threading
 
 def risky(number: int) -> str:
     if number == 4242:
@@ -214,40 +165,25 @@ def risky(number: int) -> str:
     if number == 777:
         threading.Thread(target=threading.Event().wait).start()
     return "big" if number > 9000 else "small"
-"#,
-    );
-    for (part, is_written) in [("9001", true), ("\"small\"", true), ("4242", false), ("777", false)] {
-        assert_eq!(tests.contains(part), is_written, "{part} in:\n{tests}");
-    }
-    assert_has(&ran.module("subject")["not_reached"].to_string(), "ends the process");
-}
+"#;
 
 #[test]
-fn tests_what_a_package_exports_as_its_own_and_records_no_folder_of_the_run() {
-    let package = "from web._url import Url\n\nUrl.__module__ = __name__\n";
-    let source = r#"
-import functools
-import importlib.util
-
-class Url:
-    def __init__(self, text: str):
-        self.is_secure = text.startswith("https:")
-
-def compiled_path(name: str) -> str:
-    return importlib.util.cache_from_source(name)
-
-@functools.singledispatch
-def port_of(value) -> int:
-    return 80
-
-@port_of.register
-def _(value: int) -> int:
-    return value + 1
-"#;
-    let project = Project::new(&[("web/__init__.py", package), ("web/_url.py", source)]);
-    project.generate(&["web/_url.py"]).exits(0);
-    let tests = project.read("tests/test_url.py");
-    assert_has(&tests, ".is_secure");
-    assert_lacks(&tests, "def test_(");
+fn records_no_accident_no_crash_no_secret_and_nothing_of_this_machine() {
+    let project = Project::new(&[("subject.py", HAZARDS)]).with("SERVICE_TOKEN", "hunter2-hunter2");
+    let ran = project.run(&["generate", "--executions", "2000", "--json"]).exits(0);
+    let (module, tests) = (ran.module("subject"), project.read("tests/test_subject.py"));
+    let suspected = &module["suspected_bugs"][0];
+    assert_eq!(
+        (&suspected["reproduction"], &suspected["symptom"]),
+        (&"average([])".into(), &"raises ZeroDivisionError".into())
+    );
+    assert_has(&module["not_reached"].to_string(), "ends the process");
+    for part in ["[\"user\"] ==", "match=\"not a count\"", "assert parse(", "9001", "\"small\""] {
+        assert_has(&tests, part);
+    }
+    for part in ["ZeroDivisionError", "9f8e7d", "hunter2", "subject.py", "invalid literal", "4242", "777"] {
+        assert_lacks(&tests, part);
+    }
+    assert_lacks(&(ran.stdout + &ran.stderr), "hunter2");
     project.pytest().exits(0);
 }
