@@ -36,7 +36,8 @@ fn sets_up_files_variables_databases_and_command_lines() {
         "assert stored_rows(",
         "run_async(collected(countdown(",
         "run_async(entered(",
-        "[\"greet\", \"--times\", \"21\"]",
+        "main([\"greet\", \"--times\", ",
+        "\"21\"",
     ];
     assert_covers(&ran, &project, "records", &parts);
     assert_ruff_accepts(&project);

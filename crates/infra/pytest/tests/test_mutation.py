@@ -135,7 +135,7 @@ def test_the_search_and_the_gates_number_mutants_alike():
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        ("return 0 < a.pop() < 5, a", (True, [1])),
+        ("return 0 < a.pop() < 2, a", (False, [1])),
         ("return [] or a and a[0]", 1),
         ("return [c * 2 for c in a if c > 1]", [4]),
         ("for c in a:\n    pass\nelse:\n    return c", 2),

@@ -7,19 +7,47 @@ import os
 from collections import Counter
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pytest
 
 if TYPE_CHECKING:
     from testcraft_qa_coverage import Measurement
 
+
+class Order(TypedDict):
+    """The content of `order.json`."""
+
+    measures: bool
+    modules: dict[str, str]  # the import name of each source file
+    shard: list[int] | None  # the index, from 1, and the count
+
+
+class Result(TypedDict):
+    """One test in `results.json`."""
+
+    file: str
+    name: str
+    outcome: Literal["passed", "failed", "skipped"]
+    seconds: float
+    message: str
+    failed_tries: int
+
+
+class Results(TypedDict):
+    """The content of `results.json`."""
+
+    tests: list[Result]
+    problems: list[str]
+    omitted: dict[str, str]  # the reason for each source file that coverage leaves out
+
+
 _FOLDER = Path(__file__).parent
-_ORDER: Any = json.loads((_FOLDER / "order.json").read_bytes())
+_ORDER: Order = json.loads((_FOLDER / "order.json").read_bytes())
 _LONGEST_MESSAGE = 4000
 # The outcomes that plugins give to a failure which they are going to retry.
 _RETRIED = ("rerun", "retried")
-_tests: dict[str, dict[str, Any]] = {}
+_tests: dict[str, Result] = {}
 _problems: list[str] = []
 _files: dict[str, str] = {}
 _test_files: set[str] = set()
@@ -68,8 +96,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     _files.update({item.nodeid: str(item.path) for item in items})
     if _ORDER["shard"]:
         index, count = _ORDER["shard"]
-        dealt = set(sorted(set(_files.values()))[index - 1 :: count])
-        items[:] = [item for item in items if str(item.path) in dealt]
+        in_shard = set(sorted(set(_files.values()))[index - 1 :: count])
+        items[:] = [item for item in items if str(item.path) in in_shard]
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
@@ -96,7 +124,8 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
         _retries[report.nodeid] += 1
     elif test["outcome"] != "failed" and report.failed:
         crash = getattr(report.longrepr, "reprcrash", None)
-        test.update(outcome="failed", message=(crash.message if crash else report.longreprtext)[:_LONGEST_MESSAGE])
+        test["outcome"] = "failed"
+        test["message"] = (crash.message if crash else report.longreprtext)[:_LONGEST_MESSAGE]
     elif test["outcome"] != "failed" and report.when == "call":
         test["outcome"] = "passed" if report.passed and not hasattr(report, "wasxfail") else "skipped"
 
@@ -110,7 +139,7 @@ def pytest_sessionfinish() -> None:
     omitted.update(dict.fromkeys(_test_files, "test_support"))
     for nodeid, test in _tests.items():
         test["failed_tries"] = max(_failures[nodeid], _retries[nodeid])
-    results = {
+    results: Results = {
         "tests": list(_tests.values()),
         "problems": _problems,
         "omitted": {_as_text(path): reason for path, reason in omitted.items()},
@@ -118,9 +147,10 @@ def pytest_sessionfinish() -> None:
     (_FOLDER / "results.json").write_bytes(json.dumps(results, ensure_ascii=False).encode(errors="replace"))
 
 
-def _test(nodeid: str) -> dict[str, Any]:
+def _test(nodeid: str) -> Result:
     file, name = _as_text(_files.get(nodeid, "")), nodeid.partition("::")[2]
-    return _tests.setdefault(nodeid, {"file": file, "name": name, "outcome": "skipped", "seconds": 0.0, "message": ""})
+    new: Result = {"file": file, "name": name, "outcome": "skipped", "seconds": 0.0, "message": "", "failed_tries": 0}
+    return _tests.setdefault(nodeid, new)
 
 
 def _as_text(path: str) -> str:

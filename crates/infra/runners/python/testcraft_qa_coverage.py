@@ -37,14 +37,14 @@ _NOT_SOURCE = ("tests/*", "*/conftest.py")
 
 
 class Measurement:
-    """Starts when it is made. `modules` has the path and the import name of each source file."""
+    """A measurement that starts when it is made. `modules` has the path and the import name of each source file."""
 
     def __init__(self, config: pytest.Config, modules: dict[str, str], folder: Path) -> None:
         self.problems: list[str] = []
         self._modules, self._folder, self._home = modules, folder, os.getcwd()
         self._options = _pytest_cov_options(config)
         data_file = str(folder / "data")
-        # It has the project's settings, and never measures.
+        # This one holds the project's settings and writes the report. It never measures.
         self._reporter = coverage.Coverage(data_file=data_file, config_file=self._options.cov_config)
         self._reporter.set_option("run:disable_warnings", list(_NEEDLESS_WARNINGS))
         self._reporter.load()  # plugins change the settings now
@@ -74,7 +74,7 @@ class Measurement:
         self._recorder.stop()
         self._recorder.save()
         os.chdir(self._home)
-        least = None if is_partial else self._least_total()
+        least = None if is_partial else self._fail_under()
         omit = [*(self._option("run:omit") or ()), *(self._option("report:omit") or ())]
         is_omitted = _matcher(omit)
         # The project's own total may count its tests.
@@ -124,8 +124,8 @@ class Measurement:
 
         return not self._sources or any(map(holds, self._sources))
 
-    def _least_total(self) -> float | None:
-        """What pytest-cov, which is switched off here, would have failed the run for."""
+    def _fail_under(self) -> float | None:
+        """The total below which pytest-cov, which is switched off here, would have failed the run."""
         if not self._options.cov or self._options.no_cov:
             return None
         least: float | None = self._options.cov_fail_under

@@ -86,10 +86,10 @@ def run_target() -> None:
 
 def _run_shadowed_sitecustomize() -> None:
     """The environment may have a `sitecustomize` of its own."""
-    own = sys.modules.pop(__name__)
+    this_module = sys.modules.pop(__name__)
     with contextlib.suppress(ImportError):
         importlib.import_module(__name__)
-    sys.modules[__name__] = own
+    sys.modules[__name__] = this_module
 
 
 sys.dont_write_bytecode = True

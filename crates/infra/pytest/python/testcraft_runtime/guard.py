@@ -418,12 +418,12 @@ def _resolve(path: Any, dir_fd: object) -> str | None:
 
 def _listens_on(opened: Any, address: Any) -> bool:
     try:
-        own = opened.getsockname()
+        bound = opened.getsockname()
     except OSError:
         return False
-    if isinstance(own, tuple) and isinstance(address, tuple):
-        return address[0] in _LOOPBACK and own[1] == address[1]
-    return bool(own == address)
+    if isinstance(bound, tuple) and isinstance(address, tuple):
+        return address[0] in _LOOPBACK and bound[1] == address[1]
+    return bool(bound == address)
 
 
 def _is_harmless_query(frame: FrameType | None, importing: bool) -> bool:

@@ -67,16 +67,17 @@ class Failures:
         ]
         if isinstance(error, SyntaxError):
             places.append((error.filename or "", error.lineno or 0, "<module>"))
-        own = [place for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
+        in_project = [place for place in places if self._project.owns(place[0])][-_MAX_FRAMES:]
         is_foreign = bool(entries) and not self._project.owns(places[-1][0])
         cause = error.__cause__ or error.__context__
         message = self._plain(_message(error))
-        stack = traceback.StackSummary.from_list([(file, line or 0, name, None) for file, line, name in own])
+        stack = traceback.StackSummary.from_list([(file, line or 0, name, None) for file, line, name in in_project])
         return {
             "name": type(error).__name__,
             "message": message,
             "frames": [
-                {"path": self._project.relative(file), "line": line or 0, "function": name} for file, line, name in own
+                {"path": self._project.relative(file), "line": line or 0, "function": name}
+                for file, line, name in in_project
             ],
             "raised_in": str(entries[-1].tb_frame.f_globals.get("__name__")) if is_foreign else None,
             "cause": self._details(cause, causes - 1) if cause is not None and causes else None,

@@ -92,7 +92,7 @@ class WatcherMarks:
         """testcraft ends the process at once. The user's pytest would do all of this first."""
         limits.install_alarm()
         for number in self._with_work_left:
-            self._report.send({"leftover": {"mark": number, "what": "leaves another thread at work"}})
+            self._report.send({"leftover": {"mark": number, "what": "leaves work running on another thread"}})
         for number, _, handler in reversed(self._exit_handlers[:]):
             with self._numbered(number), self._during(Stage.TEST):
                 _attempt(handler)

@@ -38,8 +38,8 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
     sources = {function.line: function for function in related.in_target}
     values = list(_values_in(vars(module), types, 0))
     project = types.literals.project
-    own = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
-    loaded = {name.partition(".")[0] for name in sys.modules} - own
+    packages = {*project.job.packages, *(module.__name__.partition(".")[0] for module in project.modules())}
+    loaded = {name.partition(".")[0] for name in sys.modules} - packages
     return {
         "operations": [operation.described for operation in builder.operations],
         "classes": [_class(kind, types) for kind in types.classes],
@@ -62,7 +62,7 @@ def describe(builder: CatalogBuilder, inventory: Inventory) -> Catalog:
         "standing_fixtures": standing_fixtures,
         "seeds": seeds,
         "libraries": sorted(name for name in loaded if literals.origin_of(project, name) == "library"),
-        "packages": sorted(own),
+        "packages": sorted(packages),
     }
 
 

@@ -29,20 +29,24 @@ _SHORTEST_WORDING = 14
 def classify(error: BaseException, literals: Literals, target: str) -> Outcome:
     project = literals.project
     entries = [e for e in errors.tracebacks(error) if not e.tb_frame.f_code.co_filename.startswith(RUNTIME)]
-    own = [entry for entry in entries if project.is_source(entry.tb_frame.f_code.co_filename)]
-    in_target = [entry for entry in own if entry.tb_frame.f_code.co_filename == target]
+    in_project = [entry for entry in entries if project.is_source(entry.tb_frame.f_code.co_filename)]
+    in_target = [entry for entry in in_project if entry.tb_frame.f_code.co_filename == target]
     symbol = next(filter(None, map(literals.symbol, type(error).__mro__)))
     raised: Raised = {"class": symbol, "message": None, "line": in_target[-1].tb_lineno if in_target else None}
     if errors.tracebacks(error)[-1].tb_frame.f_code is fakes.RAISING:
         return {"raised": raised}  # the case asked a fake to raise it, and the code lets it through
     if not isinstance(error, _NEVER_MEANT):
-        if own and own[-1] is entries[-1] and errors.is_raise(own[-1]):
+        if in_project and in_project[-1] is entries[-1] and errors.is_raise(in_project[-1]):
             return {"raised": {**raised, "message": own_message(error, literals)}}
-        is_declared = bool(own) and (literals.is_own(type(error)) or _is_documented(error, own))
+        is_declared = bool(in_project) and (literals.is_own(type(error)) or _is_documented(error, in_project))
         if is_declared or isinstance(error, SystemExit) or _is_refusal(error, entries):
             return {"raised": raised}
     return _accident(
-        error, project, _kind(error), in_own_code=bool(own) and _is_direct(entries, own[-1]), is_hidden=False
+        error,
+        project,
+        _kind(error),
+        in_own_code=bool(in_project) and _is_direct(entries, in_project[-1]),
+        is_hidden=False,
     )
 
 
@@ -96,9 +100,9 @@ def is_argparse_exit(error: BaseException | None) -> bool:
     )
 
 
-def _is_documented(error: BaseException, own: list[TracebackType]) -> bool:
-    code = own[0].tb_frame.f_code
-    if isinstance(error, _BY_PROTOCOL.get(code.co_name, ())) and len(own) <= 2:
+def _is_documented(error: BaseException, in_project: list[TracebackType]) -> bool:
+    code = in_project[0].tb_frame.f_code
+    if isinstance(error, _BY_PROTOCOL.get(code.co_name, ())) and len(in_project) <= 2:
         return True
     if isinstance(error, (TypeError, AttributeError)) or type(error) is Exception:
         return False

@@ -105,9 +105,9 @@ def _add_setting(
     builder: CatalogBuilder, method: str, target: str, value: str | pathlib.Path, users: set[Function]
 ) -> None:
     is_folder = target.endswith(("DIR", "FOLDER", "HOME"))
-    own: Value = {"temp": {"name": os.path.basename(value), "content": None}}
+    same_name: Value = {"temp": {"name": os.path.basename(value), "content": None}}
     is_nameable = not is_folder and builder.literals.try_write(os.path.basename(value))
-    usual: Type = {"one_of": [own if is_nameable else _TEMPORARY]}
+    usual: Type = {"one_of": [same_name if is_nameable else _TEMPORARY]}
     kind = usual if is_folder else union([usual, "path"])
     given = templates.argument(0)
     if isinstance(value, str):

@@ -230,7 +230,7 @@ class Observer:
         if run.fails_to_close:
             return "unfit"
         if self._strict_warnings and len(run.warned) > (self._own_warning(run) is not None):
-            what = "warns, which the project's pytest settings make an error"
+            what = "emits a warning that the project's pytest settings turn into an error"
             return {"blocked": {"what": what, "allow": None, "place": None}}
         return None
 

@@ -120,8 +120,8 @@ class Operations:
         members: dict[str, tuple[type, object]] = {}
         for base in kind.__mro__:
             if self._literals.is_own(base) or base.__module__ == "collections.abc" and is_target:
-                own = {n: (base, m) for n, m in vars(base).items() if self._literals.is_own(base) or n in _MIXED_IN}
-                members = {**own, **members}
+                of_base = {n: (base, m) for n, m in vars(base).items() if self._literals.is_own(base) or n in _MIXED_IN}
+                members = {**of_base, **members}
         for name, (base, member) in members.items():
             if not (is_abstract and inspect.isfunction(member) and not is_target):
                 self._add_member(kind, symbol, name, member, is_inherited=base is not kind)
@@ -224,15 +224,15 @@ class Operations:
         if receiver is None or isinstance(form, dict) and ("method" in form or "setter" in form) or form == "invoke":
             return params
         kind = next(iter(form)) if isinstance(form, dict) else form
-        own = self._types.of_class(receiver)
+        same_class = self._types.of_class(receiver)
         if kind == "hash":
-            return [{**_BLANK_PARAM, "name": "other", "type": own}]
+            return [{**_BLANK_PARAM, "name": "other", "type": same_class}]
         count = {"binary": 1, "reflected": 1, "in_place": 1, "get_item": 1, "del_item": 1, "set_item": 2}.get(kind, 0)
         params = [{**param, "kind": "positional_only", "is_required": True} for param in params[:count]]
         params += [{**_BLANK_PARAM, "name": "value"}] * (count - len(params))
         if kind in ("binary", "in_place", "reflected") and form != {"reflected": "in"}:
             is_vague = not params[0]["is_declared"] or params[0]["type"] == "any"
-            params[0] = {**params[0], "type": union([own, params[0]["type"]]) if is_vague else params[0]["type"]}
+            params[0] = {**params[0], "type": union([same_class, params[0]["type"]]) if is_vague else params[0]["type"]}
             params[0]["is_guarded"] = True
         return params
 

@@ -90,8 +90,8 @@ class RelatedCode:
             found.setdefault(function.node.name, []).append(function)
         for kind in self.classes:
             code = getattr(vars(kind).get("__init__"), "__code__", None)
-            own = [f for f in found.get("__init__", ()) if code and f.line == code.co_firstlineno]
-            found.setdefault(kind.__name__, []).extend(own)
+            initialisers = [f for f in found.get("__init__", ()) if code and f.line == code.co_firstlineno]
+            found.setdefault(kind.__name__, []).extend(initialisers)
         return found
 
     def of(self, value: object) -> Function | None:

@@ -69,9 +69,11 @@ def apps_in(builder: CatalogBuilder, kinds: tuple[type, ...]) -> Iterable[tuple[
 
 def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list[Any]) -> None:
     """`views` are all the application's views: what any other function reads of a request, it may read of this."""
-    own = builder.source_of(route.view)
+    view_source = builder.source_of(route.view)
     others = {builder.source_of(view) for view in views}
-    readers = [f for f in builder.related.in_target if f is own or not any(o and o.source in f.source for o in others)]
+    readers = [
+        f for f in builder.related.in_target if f is view_source or not any(o and o.source in f.source for o in others)
+    ]
     params: list[Param] = []
     _revise_direct_call(builder, route)
 
@@ -94,12 +96,16 @@ def add_route(builder: CatalogBuilder, client: Client, route: Route, views: list
         client.query_keyword: entries(route.query, r"\.args|query_params|\.GET"),
         "headers": entries(route.headers, "headers"),
     }
-    body = (route.body or _body_read_by(builder, own)) if own and route.method in ("POST", "PUT", "PATCH") else None
+    body = (
+        (route.body or _body_read_by(builder, view_source))
+        if view_source and route.method in ("POST", "PUT", "PATCH")
+        else None
+    )
     if body and client.json_as_data:
         keywords.update(data=given(templates.param("body", body)), content_type=templates.text("application/json"))
     elif body:
         keywords["json"] = given(templates.param("body", body))
-    elif route.method != "GET" and re.search(r"\.form|\.POST", own.source if own else ""):
+    elif route.method != "GET" and re.search(r"\.form|\.POST", view_source.source if view_source else ""):
         keywords["data"] = entries([], r"\.form|\.POST")
     send = templates.attribute(templates.RECEIVER, route.method.lower())
     request = templates.call(send, {"text": ("path", path)}, **keywords)

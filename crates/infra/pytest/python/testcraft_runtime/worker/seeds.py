@@ -172,8 +172,8 @@ class SeedCollector:
         return written
 
     def _lambda(self, node: ast.Lambda) -> Value:
-        own = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
-        free = {name.id for name in ast.walk(node.body) if isinstance(name, ast.Name)} - own
+        parameters = {argument.arg for argument in ast.walk(node.args) if isinstance(argument, ast.arg)}
+        free = {name.id for name in ast.walk(node.body) if isinstance(name, ast.Name)} - parameters
         text = ast.unparse(node)
         if not free <= vars(builtins).keys() or self._types.literals.try_write(text, 70) is None:
             raise _NotPlain

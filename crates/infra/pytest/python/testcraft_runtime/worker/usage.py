@@ -126,9 +126,9 @@ class UsageReader:
         if not attributes:
             return []
         standard = [kind for kind in _WITH_ATTRIBUTES if all(hasattr(kind, a) for a in attributes)]
-        own = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
-        own.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
-        found = [*standard[:2], *own[:2]] if standard[:1] != [str] else [str]
+        in_target = [kind for kind in self._own_classes if attributes <= attributes_of(kind)]
+        in_target.sort(key=lambda kind: name.replace("_", "") not in kind.__name__.lower())
+        found = [*standard[:2], *in_target[:2]] if standard[:1] != [str] else [str]
         found = found or [kind for kind in self._builder.related.classes if attributes <= attributes_of(kind)][:2]
         duck = "unbuildable" if found or usage.is_guarded else collaborators.duck_type(self._builder, name, attributes)
         if not found:  # the code takes several types, each by a different route

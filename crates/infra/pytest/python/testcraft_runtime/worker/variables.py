@@ -110,10 +110,10 @@ def _changed_variables(builder: CatalogBuilder) -> Iterator[_Variable]:
     words = {word for function in reached for word in function.words}
     seen: set[int] = set()
     for module in builder.related.modules:
-        own = [function for function in reached if function.module is module]
+        in_module = [function for function in reached if function.module is module]
         for name, value in list(vars(module).items()):
             if name in words and id(value) not in seen and not _is_cache(name):
-                writers = [f for f in own if name in f.words and _changes_global(builder, f, name, value)]
+                writers = [f for f in in_module if name in f.words and _changes_global(builder, f, name, value)]
                 seen.update([id(value)] if writers and _is_mutable(builder, value) else [])
                 yield from [_Variable(module.__name__, name, value, writers)] if writers else []
     for kind in builder.related.classes:

@@ -74,10 +74,10 @@ class Pandas(Recipe):
         params = [param for param in operation.described["params"] if general in options_of(param["type"])]
         code = "".join(function.source for function in self.builder.related.reachable_from(source)) if params else ""
         if columns := _columns_read_in(code):
-            own = self.builder.instance(type("DataFrame", (), {"stands_for": frame}))
-            self._add_frame({column: _column_type(column, code) for column in columns}, own)
+            with_columns = self.builder.instance(type("DataFrame", (), {"stands_for": frame}))
+            self._add_frame({column: _column_type(column, code) for column in columns}, with_columns)
             for param in params:
-                param["type"] = union([own, param["type"]])
+                param["type"] = union([with_columns, param["type"]])
         return True
 
     def _add_frame(self, columns: dict[str, Type], returns: Type) -> None:
