@@ -27,7 +27,7 @@ fn nothing_is_said_to_be_left_only_when_nothing_is() {
     let ran = project
         .run(&["generate", "stock.py::close", "--executions", "50"])
         .exits(0)
-        .prints("What is left: 2 uncovered lines, 1 uncovered branch, ");
+        .prints("What is left: 2 uncovered lines, 1 uncovered branch, 4 surviving mutants.");
     assert_lacks(&ran.stdout, "Nothing left");
 }
 

@@ -148,3 +148,12 @@ def test_a_mutant_that_changes_both_sides_or_only_skips_the_test_is_not_killed(n
         def test_limit(): assert stock.LIMIT == 7
     """
     assert kills(try_mutants(new_scratch, source, tests)) == ["8"]
+
+
+def test_mutants_follow_a_test_into_the_script_that_it_starts(new_scratch):
+    source = "def double(number): return number + number\nprint(double(4))"
+    tests = """
+        import subprocess, sys
+        def test_script(): assert subprocess.check_output([sys.executable, "stock.py"]) == b"8\\n"
+    """
+    assert kills(try_mutants(new_scratch, source, tests)) == ["number - number", "return None"]
