@@ -161,7 +161,7 @@ impl Operation {
             && (self.path != "/" || endpoint.path == "/")
     }
 
-    /// Such as `GET /books/{id}`, fit to stand in quotes.
+    /// The method and the path, such as `GET /books/{id}`, with nothing that needs an escape.
     pub(crate) fn heading(&self) -> String {
         names::title(&format!("{} {}", self.method, self.path), "/{}-_.:")
     }

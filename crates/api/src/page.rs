@@ -37,7 +37,7 @@ pub(crate) fn refuses(request: &HttpRequest, answer: &Answer, form_page: Option<
     let is_marked =
         MARK.find_iter(&answer.text).count() > MARK.find_iter(form_page_text).count() && form_page.is_some();
     let shows_an_error = is_marked || new_texts.iter().any(|text| ERROR_WORDS.is_match(text));
-    // Whoever has signed in is not sent back to sign in.
+    // A sign-in that redirects back to its form has failed.
     let has_a_password = matches!(&request.body, Some(Body::Form(fields)) if fields.keys().any(|name| name.to_lowercase().contains("password")));
     lacks_a_token(request, answer, form_page)
         || is_redirected_like_a_visit(request, answer, form_page)

@@ -130,7 +130,7 @@ impl InputPool {
             Type::Rune => Value::Number(u32::from(self.text(name, rng).chars().next().unwrap_or('a')).into()),
             Type::List(of) => {
                 let length = self.length(rng).filter(|length| *length <= MAX_LIST_LENGTH).unwrap_or(rng.usize(..4));
-                // Lists within lists would multiply.
+                // Nested lists are kept short, since their sizes multiply.
                 let length = if matches!(**of, Type::List(_) | Type::Record(_)) { length.min(4) } else { length };
                 Value::List((0..length).map(|_| self.make(of, name, rng)).collect())
             }

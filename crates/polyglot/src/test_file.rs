@@ -8,6 +8,7 @@ use tree_sitter::Node;
 
 use crate::js::Habits;
 use crate::model::{FileContext, Repository, Source};
+use crate::scope::is_local_in_go;
 use crate::syntax::{Dialect, Parsed, Splice, descendants, spliced, syntax_digest};
 use crate::units::{Unit, is_go_test, is_group, units};
 use crate::{go, js};
@@ -178,14 +179,14 @@ impl TestFile {
                     .nodes()
                     .into_iter()
                     .filter(|node| matches!(node.kind(), "selector_expression" | "qualified_type"));
-                let is_local = |name: &&str| {
-                    taken.contains(*name)
-                        || [" :=", ", err :="].iter().any(|sign| body.contains(&format!("\t{name}{sign}")))
+                let is_package = |owner: &Node| {
+                    let name = parsed.of(*owner);
+                    imports.iter().any(|import| import.name() == name)
+                        && !taken.contains(name)
+                        && !is_local_in_go(&parsed, name, *owner)
                 };
-                let mut open: BTreeSet<&str> = qualifiers
-                    .filter_map(|node| Some(parsed.of(node.named_child(0)?)))
-                    .filter(|name| !is_local(name))
-                    .collect();
+                let owners = qualifiers.filter_map(|node| node.named_child(0));
+                let mut open: BTreeSet<&str> = owners.filter(is_package).map(|owner| parsed.of(owner)).collect();
                 let used: BTreeSet<&go::Import> =
                     imports.iter().filter(|import| import.name() == "_" || open.remove(import.name())).collect();
                 let line = |import: &&go::Import| {

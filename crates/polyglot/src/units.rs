@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
+use crate::scope::root_of;
 use crate::syntax::{Dialect, Parsed, ancestors, descendants, parts, unquoted};
 
 /// A part of a test file that passes or fails on its own.
@@ -51,9 +52,9 @@ pub(crate) fn is_go_test(parsed: &Parsed, node: Node) -> bool {
 
 /// A statement such as `it(…)` or `it.each(…)(…)`.
 fn is_call_of(parsed: &Parsed, node: Node, names: &[&str]) -> bool {
-    node.kind() == "expression_statement"
-        && node.named_child(0).is_some_and(|call| call.kind() == "call_expression")
-        && parsed.of(node).split(['(', '.']).next().is_some_and(|name| names.contains(&name))
+    let call =
+        node.named_child(0).filter(|call| node.kind() == "expression_statement" && call.kind() == "call_expression");
+    call.and_then(root_of).is_some_and(|name| names.contains(&parsed.of(name)))
 }
 
 fn title(parsed: &Parsed, statement: Node) -> String {
@@ -80,8 +81,9 @@ fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
         |node: &Node| node.kind() == "composite_literal" && parsed.field(*node, "type").starts_with("[]struct");
     let [table] = Vec::from_iter(descendants(function).filter(is_table))[..] else { return None };
     let column = descendants(table).find(|node| node.kind() == "field_identifier").map(|node| parsed.of(node))?;
-    let runs: Vec<&str> = parsed.of(function).split("t.Run(").skip(1).collect();
-    let is_named_so = |call: &&str| call.split(',').next().is_some_and(|name| name.ends_with(&format!(".{column}")));
+    let runs = descendants(function).filter(|node| parsed.field(*node, "function").ends_with("t.Run"));
+    let [run] = Vec::from_iter(runs)[..] else { return None };
+    let subtest_name = run.child_by_field_name("arguments")?.named_child(0)?;
     let row = |node: Node| {
         let first = parts(node.named_child(0)?).into_iter().next()?;
         let is_the_name = first.kind() != "keyed_element" || parsed.of(first.named_child(0)?) == column;
@@ -94,5 +96,5 @@ fn rows(parsed: &Parsed, function: Node) -> Option<Vec<Unit>> {
         })
     };
     let rows: Vec<Unit> = parts(table.child_by_field_name("body")?).into_iter().map(row).collect::<Option<_>>()?;
-    (runs.len() == 1 && runs.iter().all(is_named_so) && !rows.is_empty()).then_some(rows)
+    (parsed.field(subtest_name, "field") == column && !rows.is_empty()).then_some(rows)
 }

@@ -81,11 +81,11 @@ fn edits_reach_constants_and_closures() {
     assert_eq!(project.read("bits.py"), source.replace("[0-9]", "[0-9]+").replace("+ 2", "* 2"));
 }
 
-/// Most edits leave the loop endless, and the screening must outlast them.
+/// Some edits leave the loop endless, and the screening must outlast them.
 #[test]
 fn a_loop_that_never_ends_is_repaired() {
-    let source = "def settle(n):\n    while n >= 0:\n        n //= 2\n    return True\n";
-    let tests = "from bits import settle\n\n\ndef test_settle():\n    assert settle(8)\n";
+    let source = "def wait(is_ready):\n    while is_ready:\n        pass\n";
+    let tests = "from bits import wait\n\n\ndef test_wait():\n    assert wait(True) is None\n";
     let project = Project::new(&[("bits.py", source), ("test_bits.py", tests)]);
     project.run(&["fix", "--apply", "--yes", "--budget", "16s"]).exits(0);
     project.pytest().exits(0);

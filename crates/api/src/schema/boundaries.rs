@@ -79,7 +79,7 @@ impl Documents {
         (!self.allows(schema, &value)).then_some(value)
     }
 
-    /// A well-formed id that is unlikely to be anything's.
+    /// A well-formed id that is unlikely to exist.
     pub(crate) fn unknown_id(&self, schema: &Value, usual: &Value) -> Option<Value> {
         let value = match usual {
             Value::Number(_) => json!(987_654),

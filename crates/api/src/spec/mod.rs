@@ -204,7 +204,7 @@ fn security_scheme(name: &str, scheme: &Value) -> SecurityScheme {
     let bearer = authorization(&format!("Bearer {WRONG_KEY}"));
     let token_url = entries(&scheme["flows"]).find_map(|(_, flow)| flow["tokenUrl"].as_str());
     let (credentials, wrong_header) = match (text("type"), &*text("scheme").to_lowercase(), text("in")) {
-        // nobody:wrong
+        // The header holds "nobody:wrong" in Base64.
         ("basic", ..) | ("http", "basic", _) => {
             ("a name and a password".into(), authorization("Basic bm9ib2R5Ondyb25n"))
         }

@@ -68,7 +68,7 @@ pub(crate) fn skeleton(context: &PackageInfo, functions: &[(&Function, String)])
         let skip =
             format!("\tt.Skip({})\n", go::string(&format!("TODO: add cases. testcraft wrote none, since {reason}")));
         let has_fake = |param: &Param| context.fakes.iter().any(|fake| param.go_type == format!("*{}", fake.name));
-        // `go vet` objects to a function in a message.
+        // `go vet` refuses a function value in a message, so a function that returns one gets no table.
         let returns_code =
             function.results.iter().any(|result| result.to_lowercase().contains("func") || result.contains("Option"));
         if function.obstacle.as_deref() == Some(GENERIC) || function.params.iter().any(has_fake) || returns_code {
@@ -274,7 +274,7 @@ impl<'a> Table<'a> {
         self.function.results.last().is_some_and(|last| last == "error")
     }
 
-    /// How many results are no error.
+    /// The number of results, without a final `error`.
     fn values(&self) -> usize {
         self.function.results.len() - usize::from(self.can_fail())
     }
@@ -282,7 +282,7 @@ impl<'a> Table<'a> {
 
 fn test_name(function: &Function) -> String {
     let separator = if matches!(function.receiver, Receiver::None) { "" } else { "_" };
-    // `TestMain` means something else.
+    // Go reserves the name `TestMain` for a package's set-up.
     format!(
         "Test{}{}",
         upper_first(&function.name).replace('.', separator),

@@ -153,3 +153,27 @@ fn another_packages_name_is_not_taken_for_the_packages_own() {
     assert_eq!(obstacle(&[("a.go", source)]), None);
     assert!(obstacle(&[("a.go", &source.replace("time.Duration(n).String()", "string(rune(Duration()))"))]).is_some());
 }
+
+#[test]
+fn a_go_package_is_imported_unless_a_variable_hides_each_use_of_it() {
+    let has_import = |tests: &str| {
+        let file = crate::TestFile::standing_alone(Dialect::Go, &format!("package a\n\nimport \"net/url\"\n\n{tests}"));
+        file.text().contains("net/url")
+    };
+    let hidden = "func TestA(t *testing.T) {\n\turl := parse()\n\tt.Log(url.Host)\n}\n";
+    assert!(!has_import(hidden));
+    assert!(has_import(&format!("{hidden}\nfunc TestB(t *testing.T) {{\n\tt.Log(url.PathEscape(\"a\"))\n}}\n")));
+}
+
+#[test]
+fn a_table_is_split_into_rows_only_if_one_subtest_is_named_after_them() {
+    let units = |run: &str| {
+        let table = "[]struct{ name string }{{\"a\"}, {name: \"b\"}}";
+        let text =
+            format!("package a\nfunc TestA(t *testing.T) {{\n\tfor _, tt := range {table} {{\n\t\t{run}\n\t}}\n}}\n");
+        Vec::from_iter(crate::TestFile::foreign(Dialect::Go, &text).units.into_iter().map(|unit| unit.name))
+    };
+    assert_eq!(units("t.Run(tt.name, check) // t.Run( is called once."), ["TestA/a", "TestA/b"]);
+    assert_eq!(units("t.Run(\"fixed\", check)"), ["TestA"]);
+    assert_eq!(units("t.Run(tt.name, check); t.Run(tt.name, again)"), ["TestA"]);
+}
