@@ -1,3 +1,5 @@
+//! The command line. The doc comments on its commands and flags are the text of `--help`.
+
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
@@ -10,7 +12,7 @@ use testcraft_domain::{Handover, SessionId, Shard, Side};
 use crate::examples;
 use crate::feature::FeatureCommand;
 
-const AUTHORS: &str = "Models and agents";
+const LLM_HEADING: &str = "Models and agents";
 
 /// Writes the tests that a project lacks and repairs those that fail, keeping only what it has run and judged.
 #[derive(Parser)]
@@ -54,7 +56,7 @@ pub(crate) enum Command {
         #[arg(long)]
         pending: bool,
         #[command(flatten)]
-        asking: Asking,
+        llm: LlmArguments,
     },
     /// Put anyone's tests through the gates, with a reason for each rejection
     #[command(after_help = examples::VERIFY)]
@@ -85,7 +87,7 @@ pub(crate) enum Command {
         #[arg(long)]
         pending: bool,
         #[command(flatten)]
-        asking: Asking,
+        llm: LlmArguments,
     },
     /// Run the Python, Go and JS/TS suites, merge their coverage, and give one verdict
     #[command(after_help = examples::QA)]
@@ -110,7 +112,7 @@ pub(crate) enum Command {
     #[command(after_help = examples::REVIEW)]
     Review {
         #[command(flatten)]
-        asking: Asking,
+        llm: LlmArguments,
     },
     /// List the changes that testcraft has made or holds
     #[command(after_help = examples::SESSIONS)]
@@ -133,7 +135,7 @@ pub(crate) enum Command {
         #[arg(long)]
         allow_data_loss: bool,
         #[command(flatten)]
-        asking: Asking,
+        llm: LlmArguments,
     },
     /// Write a testcraft.toml that lists every setting
     Init {
@@ -199,7 +201,7 @@ pub(crate) struct Generate {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    asking: Asking,
+    llm: LlmArguments,
 }
 
 #[derive(Args)]
@@ -254,28 +256,28 @@ pub(crate) struct Fix {
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
-    asking: Asking,
+    llm: LlmArguments,
 }
 
 #[derive(Args)]
-pub(crate) struct Asking {
+pub(crate) struct LlmArguments {
     /// Time for one module [default: 20s] or one fix [default: 60s]; ten times that with a model or an agent
     #[arg(long, value_name = "TIME")]
     budget: Option<Period>,
     /// openai:NAME, anthropic:NAME or ollama:NAME
-    #[arg(long, value_name = "PROVIDER:NAME", help_heading = AUTHORS)]
+    #[arg(long, value_name = "PROVIDER:NAME", help_heading = LLM_HEADING)]
     model: Option<Parsed<ModelName>>,
     /// The model's server, if not the provider's own
-    #[arg(long, value_name = "URL", help_heading = AUTHORS)]
+    #[arg(long, value_name = "URL", help_heading = LLM_HEADING)]
     base_url: Option<Parsed<BaseUrl>>,
     /// An agent that speaks ACP: claude, codex, copilot, gemini, opencode, or a command
-    #[arg(long, value_name = "COMMAND", conflicts_with = "model", help_heading = AUTHORS)]
+    #[arg(long, value_name = "COMMAND", conflicts_with = "model", help_heading = LLM_HEADING)]
     agent: Option<Parsed<AgentCommand>>,
     /// Tokens for the whole run, in and out; what is verified by then is kept
-    #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>, help_heading = AUTHORS)]
+    #[arg(long, value_name = "N", value_parser = at_least_one::<NonZeroU64>, help_heading = LLM_HEADING)]
     max_tokens: Option<NonZeroU64>,
     /// Leave everything to the model or agent
-    #[arg(long, help_heading = AUTHORS)]
+    #[arg(long, help_heading = LLM_HEADING)]
     no_engine: bool,
 }
 
@@ -319,25 +321,25 @@ impl Arguments {
     }
 
     pub(crate) fn settings(&self) -> Layer {
-        let own = match &self.command {
-            Command::Generate(Generate { target, executions, max_time, jobs, seed, asking, .. }) => Layer {
+        let of_command = match &self.command {
+            Command::Generate(Generate { target, executions, max_time, jobs, seed, llm, .. }) => Layer {
                 target: *target,
                 executions: *executions,
                 max_time: *max_time,
                 jobs: *jobs,
                 seed: *seed,
-                ..asking.settings()
+                ..llm.settings()
             },
-            Command::Plan { asking, .. }
-            | Command::ManualFix { asking, .. }
-            | Command::Resume { asking, .. }
-            | Command::Review { asking } => asking.settings(),
-            Command::Fix(Fix { jobs, seed, asking, .. }) => Layer { jobs: *jobs, seed: *seed, ..asking.settings() },
-            Command::Feature { command: FeatureCommand::Plan(asked) } => asked.asking.settings(),
+            Command::Plan { llm, .. }
+            | Command::ManualFix { llm, .. }
+            | Command::Resume { llm, .. }
+            | Command::Review { llm } => llm.settings(),
+            Command::Fix(Fix { jobs, seed, llm, .. }) => Layer { jobs: *jobs, seed: *seed, ..llm.settings() },
+            Command::Feature { command: FeatureCommand::Plan(asked) } => asked.llm.settings(),
             Command::Verify { budget, jobs, .. } => Layer { budget: *budget, jobs: *jobs, ..Layer::default() },
             _ => Layer::default(),
         };
-        Layer { python: self.common.python.clone(), ..own }
+        Layer { python: self.common.python.clone(), ..of_command }
     }
 }
 
@@ -383,7 +385,7 @@ impl Fix {
     }
 }
 
-impl Asking {
+impl LlmArguments {
     fn settings(&self) -> Layer {
         Layer {
             budget: self.budget,

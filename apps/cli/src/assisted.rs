@@ -1,4 +1,4 @@
-//! The text about models and agents, and that of `plan`, `verify` and `manual-fix`.
+//! The text about models and agents, and that of `plan` and `manual-fix`.
 
 use testcraft::internal::{Planned, Shown, unified_diff};
 use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan, count};
@@ -8,21 +8,24 @@ use crate::summary::{pending, section, table};
 /// What was asked for each module and what came of it, then what it all cost.
 pub(crate) fn contributions(report: &Report) -> String {
     let asked = || report.modules.iter().filter_map(|module| Some((module, module.contribution.as_ref()?)));
-    let pending = asked().filter_map(|(module, own)| {
+    let pending = asked().filter_map(|(module, contribution)| {
         let hint = format!(
             "read it in `testcraft review`, or run `testcraft generate --plan {}` with the same model",
-            own.pending_plan.as_ref()?
+            contribution.pending_plan.as_ref()?
         );
         Some([module.module.import.clone(), hint])
     });
-    let bugs = asked().flat_map(|(_, own)| &own.held_bugs).map(|(title, session, _)| {
+    let bugs = asked().flat_map(|(_, contribution)| &contribution.held_bugs).map(|(title, session, _)| {
         let hint =
             session.map(|id| format!("see `testcraft sessions show {id}`; `testcraft resume {id} --yes` writes it"));
         [title.clone(), hint.unwrap_or_default()]
     });
-    let ignored = asked().flat_map(|(_, own)| &own.ignored).map(|path| [path.to_string(), String::new()]);
+    let ignored =
+        asked().flat_map(|(_, contribution)| &contribution.ignored).map(|path| [path.to_string(), String::new()]);
     let Some(assistance) = &report.assistance else { return String::new() };
-    let rounds = asked().filter(|(_, own)| !own.rounds.is_empty()).map(|(module, own)| rounds(module, own));
+    let rounds = asked()
+        .filter(|(_, contribution)| !contribution.rounds.is_empty())
+        .map(|(module, contribution)| rounds(module, contribution));
     [
         cost(assistance) + &table("  ", rounds),
         section("Plans that await approval (--yes approves them in advance):", pending),
@@ -32,26 +35,30 @@ pub(crate) fn contributions(report: &Report) -> String {
     .concat()
 }
 
-fn rounds(module: &ModuleReport, own: &Contribution) -> [String; 3] {
+fn rounds(module: &ModuleReport, contribution: &Contribution) -> [String; 3] {
     let (proposed, accepted) =
-        own.rounds.iter().fold((0, 0), |sum, round| (sum.0 + round.proposed, sum.1 + round.accepted));
-    let result = match own.rounds.iter().any(|round| round.percent.is_some()) {
-        true => format!("{accepted} of {} accepted in {}", count(proposed, "test"), count(own.rounds.len(), "round")),
+        contribution.rounds.iter().fold((0, 0), |sum, round| (sum.0 + round.proposed, sum.1 + round.accepted));
+    let result = match contribution.rounds.iter().any(|round| round.percent.is_some()) {
+        true => format!(
+            "{accepted} of {} accepted in {}",
+            count(proposed, "test"),
+            count(contribution.rounds.len(), "round")
+        ),
         false => format!("{} proposed", count(proposed, "test")),
     };
-    [module.module.import.clone(), result, own.ending.clone().unwrap_or_default()]
+    [module.module.import.clone(), result, contribution.ending.clone().unwrap_or_default()]
 }
 
-pub(crate) fn cost(Assistance { author, requests, usage, trouble }: &Assistance) -> String {
-    let trouble = trouble.as_ref().map(|trouble| format!("  Stopped: {trouble}\n    hint: {}\n", trouble.hint()));
-    match (requests, &trouble) {
+pub(crate) fn cost(Assistance { author, requests, usage, trouble: error }: &Assistance) -> String {
+    let stopped = error.as_ref().map(|error| format!("  Stopped: {error}\n    hint: {}\n", error.hint()));
+    match (requests, &stopped) {
         (0, None) => format!("{author} was not asked.\n"),
         _ => format!(
             "{author}: {}, {} tokens in, {} out\n{}",
             count(*requests, "request"),
             usage.input_tokens,
             usage.output_tokens,
-            trouble.unwrap_or_default()
+            stopped.unwrap_or_default()
         ),
     }
 }

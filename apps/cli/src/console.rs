@@ -11,8 +11,8 @@ use testcraft_feature::{Check, Task};
 use crate::arguments::Arguments;
 use crate::{assisted, feature, fixed};
 
-/// Where a console's words go.
-pub(crate) trait Surface: Sync {
+/// Where output and questions go: the terminal, or the review screen.
+pub(crate) trait Frontend: Sync {
     fn result(&self, text: &str);
     /// A result that may be too large to hold twice.
     fn document(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>);
@@ -21,13 +21,14 @@ pub(crate) trait Surface: Sync {
     fn progress(&self, event: Event);
     /// `None` if there is nobody to ask.
     fn ask(&self, question: &str) -> Option<bool>;
-    fn holds_the_keyboard(&self) -> bool {
+    fn uses_stdin(&self) -> bool {
         false
     }
 }
 
+/// Applies `--json`, `--quiet`, `--yes` and `--pending` to what a command prints and asks.
 pub(crate) struct Console<'a> {
-    surface: &'a dyn Surface,
+    frontend: &'a dyn Frontend,
     is_quiet: bool,
     prints_json: bool,
     says_yes: bool,
@@ -37,10 +38,10 @@ pub(crate) struct Console<'a> {
 }
 
 impl<'a> Console<'a> {
-    pub(crate) fn new(arguments: &Arguments, surface: &'a dyn Surface) -> Self {
+    pub(crate) fn new(arguments: &Arguments, frontend: &'a dyn Frontend) -> Self {
         let options = &arguments.common;
         Self {
-            surface,
+            frontend,
             is_quiet: options.quiet,
             prints_json: options.json,
             says_yes: options.yes,
@@ -50,19 +51,19 @@ impl<'a> Console<'a> {
     }
 
     pub(crate) fn result(&self, document: &impl Serialize, text: impl FnOnce() -> String) {
-        if self.prints_json { self.json(document) } else { self.surface.result(&text()) }
+        if self.prints_json { self.json(document) } else { self.frontend.result(&text()) }
     }
 
     pub(crate) fn json(&self, document: &impl Serialize) {
-        self.surface.document(&|stream| {
+        self.frontend.document(&|stream| {
             serde_json::to_writer_pretty(&mut *stream, document)?;
             writeln!(stream)
         });
     }
 
-    /// Whether or not JSON was asked for.
+    /// Prints text, whether or not JSON was asked for.
     pub(crate) fn text(&self, text: &str) {
-        self.surface.result(text);
+        self.frontend.result(text);
     }
 
     pub(crate) fn failure(&self, message: &str, hint: Option<String>, status: Status) {
@@ -74,20 +75,20 @@ impl<'a> Console<'a> {
 
     pub(crate) fn error(&self, message: &str, hint: Option<&str>) {
         // An empty result takes the progress away.
-        self.surface.result("");
-        self.surface.note(&format!("error: {message}"));
-        hint.into_iter().for_each(|hint| self.surface.note(&format!("hint: {hint}")));
+        self.frontend.result("");
+        self.frontend.note(&format!("error: {message}"));
+        hint.into_iter().for_each(|hint| self.frontend.note(&format!("hint: {hint}")));
     }
 
-    /// Advice that is no part of the result.
+    /// Prints advice that is no part of the result, unless `--quiet` is given.
     pub(crate) fn aside(&self, text: &str) {
         if !self.is_quiet {
-            self.surface.note(text);
+            self.frontend.note(text);
         }
     }
 
     fn agrees(&self, question: &str) -> bool {
-        self.surface.ask(question) == Some(true)
+        self.frontend.ask(question) == Some(true)
     }
 }
 
@@ -96,10 +97,10 @@ impl Events for Console<'_> {
         match event {
             Event::Recovered { files } => {
                 let files: Vec<&str> = files.iter().map(RepoPath::as_str).collect();
-                self.surface.note(&format!("Rolled back a write that was cut short: {}", files.join(", ")));
+                self.frontend.note(&format!("Rolled back a write that was cut short: {}", files.join(", ")));
             }
             Event::Logged { project, line } => self.aside(&format!("{project} | {line}")),
-            progress => self.surface.progress(progress),
+            progress => self.frontend.progress(progress),
         }
     }
 }
@@ -128,7 +129,7 @@ impl PlanApprover for Console<'_> {
             self.aside(&feature::preview(checked));
             return Some(true);
         }
-        self.surface.ask(&format!("{}\nApply this plan?", feature::preview(checked)))
+        self.frontend.ask(&format!("{}\nApply this plan?", feature::preview(checked)))
     }
 
     fn allows_data_loss(&self, task: &Task, check: &Check) -> bool {
@@ -141,14 +142,75 @@ impl Host for Console<'_> {
         if let Some(is_trusted) = self.trusts_settings {
             return if is_trusted { Trust::ThisTime } else { Trust::Refused };
         }
-        let answer = self.surface.ask(&format!("{request} Allow that, now and in future?"));
+        let answer = self.frontend.ask(&format!("{request} Allow that, now and in future?"));
         if answer.is_none() {
-            self.surface.note(&format!("{request} That is ignored unless you pass --trust-settings."));
+            self.frontend.note(&format!("{request} That is ignored unless you pass --trust-settings."));
         }
         if answer == Some(true) { Trust::Always } else { Trust::Refused }
     }
 
     fn lends_stdin(&self) -> bool {
-        !self.surface.holds_the_keyboard()
+        !self.frontend.uses_stdin()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use clap::Parser;
+    use testcraft_domain::FileChange;
+
+    use super::*;
+
+    /// Records what it is told, and has nobody to ask.
+    #[derive(Default)]
+    struct Transcript(Mutex<String>);
+
+    impl Transcript {
+        fn add(&self, stream: &str, text: &str) {
+            self.0.lock().unwrap().extend(text.lines().map(|line| format!("{stream}| {line}\n")));
+        }
+    }
+
+    impl Frontend for Transcript {
+        fn result(&self, text: &str) {
+            self.add("out", text);
+        }
+
+        fn document(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
+            let mut bytes = Vec::new();
+            write(&mut bytes).unwrap();
+            self.add("out", str::from_utf8(&bytes).unwrap());
+        }
+
+        fn note(&self, line: &str) {
+            self.add("err", line);
+        }
+
+        fn progress(&self, _: Event) {}
+
+        fn ask(&self, question: &str) -> Option<bool> {
+            self.add("ask", question);
+            None
+        }
+    }
+
+    #[test]
+    fn flags_decide_what_is_printed_and_asked() {
+        let transcript = Transcript::default();
+        let patch = Patch { changes: vec![FileChange::create(RepoPath::new("a.py").unwrap(), "A = 1\n".into())] };
+        for flags in ["", "--quiet --yes --trust-settings", "--json --yes --pending"] {
+            transcript.add("\n$ ", &format!("testcraft generate {flags}"));
+            let arguments =
+                Arguments::parse_from(["testcraft", "generate"].into_iter().chain(flags.split_whitespace()));
+            let console = Console::new(&arguments, &transcript);
+            let is_trusted = !matches!(console.trusts("The settings ask for more."), Trust::Refused);
+            let is_approved = console.approves(&patch);
+            console.result(&[is_trusted, is_approved], || format!("trusted: {is_trusted}, approved: {is_approved}"));
+            console.aside("Some advice.");
+            console.failure("it broke", Some("try again".into()), Status::Environment);
+        }
+        insta::assert_snapshot!(transcript.0.into_inner().unwrap());
     }
 }

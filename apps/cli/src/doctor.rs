@@ -24,7 +24,7 @@ pub(crate) fn diagnosis(diagnosis: &Diagnosis) -> String {
         ["system calls", watching],
     ]
     .map(|row| row.map(str::to_owned));
-    let refused = diagnosis.refused.iter().map(|(module, obstacle)| problem(module.path.as_str(), obstacle));
+    let refused = diagnosis.refused.iter().map(|(module, error)| problem(module.path.as_str(), error));
     let parts =
         diagnosis.projects.iter().map(project).chain(refused).chain([format!("sandbox\n{}", table("  ", sandbox))]);
     parts.collect::<Vec<_>>().join("\n")
@@ -52,14 +52,14 @@ fn project(project: &ProjectDiagnosis) -> String {
             .map(|file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"))),
     ];
     let rows = table("  ", rows.into_iter().flatten().map(|(name, value)| [name.to_owned(), value]));
-    let obstacle = project
+    let errors = project
         .obstacle
         .iter()
-        .map(|obstacle| problem(&count(project.modules.len(), "module"), obstacle))
+        .map(|error| problem(&count(project.modules.len(), "module"), error))
         .collect::<String>();
-    format!("project {}\n{rows}{}{obstacle}", project.folder, already_failing(&project.failing))
+    format!("project {}\n{rows}{}{errors}", project.folder, already_failing(&project.failing))
 }
 
-fn problem(subject: &str, obstacle: &ModuleError) -> String {
-    format!("{subject}: {obstacle}\nhint: {}\n", obstacle.hint())
+fn problem(subject: &str, error: &ModuleError) -> String {
+    format!("{subject}: {error}\nhint: {}\n", error.hint())
 }

@@ -1,4 +1,4 @@
-//! The examples that end each `--help`. Three spaces part a command from its explanation.
+//! The examples that end each `--help`. Three spaces separate a command from its explanation.
 
 pub(crate) const ALL: &str = "Examples:
   testcraft generate                          tests for every module here
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn every_example_is_a_real_command() {
         let command = Arguments::command();
-        let helps = command.get_subcommands().chain([&command]).filter_map(|own| own.get_after_help());
+        let helps = command.get_subcommands().chain([&command]).filter_map(|command| command.get_after_help());
         let text: String = helps.map(|help| format!("{help}\n")).collect();
         let examples: Vec<&str> =
             text.lines().filter_map(|line| line.strip_prefix("  ")?.split("   ").next()).collect();

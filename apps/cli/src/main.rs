@@ -24,6 +24,7 @@ use testcraft::internal::documents::{self, MapDocument, QaDocument};
 use testcraft::internal::{
     ApplyRequest, Error, Fixed, OpenError, Project, Resumed, Session, Undone, status, unified_diff,
 };
+use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, ContextPack, Report};
 
 use self::arguments::{Arguments, Command, SessionsCommand};
@@ -40,9 +41,9 @@ fn main() -> ExitCode {
     let terminal = Terminal::new(&arguments.common, cancel.clone());
     let console = Console::new(&arguments, &terminal);
     let status = conclude(start(&arguments, &console, &terminal, cancel), &console);
-    let Some(loss) = terminal.loss() else { return ExitCode::from(status as u8) };
+    let Some(output_error) = terminal.output_error() else { return ExitCode::from(status as u8) };
     let hint = "the command itself has run; `testcraft sessions` shows what it has changed";
-    console.error(&format!("the result could not be printed: {loss}"), Some(hint));
+    console.error(&format!("the result could not be printed: {output_error}"), Some(hint));
     ExitCode::from(Status::Environment as u8)
 }
 
@@ -57,7 +58,7 @@ fn start(
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "testcraft", &mut script);
-            console.text(&String::from_utf8_lossy(&script));
+            console.text(&decode(&script));
             Status::Done
         }
         Command::Review { .. } if review::has_screen(arguments) => {
@@ -131,17 +132,17 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
             console.result(&documents::shown(&shown, status), || assisted::shown(&shown));
             status
         }
-        Command::Qa(asked) if asked.schema => {
+        Command::Qa(options) if options.schema => {
             console.json(&schemars::schema_for!(QaDocument));
             Status::Done
         }
-        Command::Qa(asked) => {
-            let json = project.qa_report_path(asked.report.as_deref());
+        Command::Qa(options) => {
+            let json = project.qa_report_path(options.report.as_deref());
             if !is_dry_run {
                 qa::retract(project, &json)?;
             }
-            let report = project.qa(&asked.gating())?;
-            let status = status::of_qa(&report, asked.soft_fail || project.qa_fails_softly());
+            let report = project.qa(&options.gating())?;
+            let status = status::of_qa(&report, options.soft_fail || project.qa_fails_softly());
             let document = QaDocument::new(&report, status);
             if !is_dry_run {
                 qa::publish(project, &json, &report, &document)?;
@@ -176,10 +177,10 @@ fn run(arguments: &Arguments, project: &Project, console: &Console) -> Result<St
         }
         Command::Sessions { command: Some(SessionsCommand::Show { id }) } => {
             let session = project.session(*id)?;
-            let story = session.fix.as_ref().map(fixed::history).or(session.feature.as_deref().map(feature::history));
-            let story = story.map(|story| story + "\n").unwrap_or_default();
+            let details = session.fix.as_ref().map(fixed::history).or(session.feature.as_deref().map(feature::history));
+            let details = details.map(|details| details + "\n").unwrap_or_default();
             let text = format!(
-                "{}\n{story}{}",
+                "{}\n{details}{}",
                 history::sessions(std::slice::from_ref(&session)),
                 unified_diff(&session.patch)
             );

@@ -6,15 +6,16 @@ use clap::Parser;
 use serde_json::{Value, json};
 use testcraft::Status;
 use testcraft::internal::{Aged, Error, Matter, Pending, Project, documents};
+use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, Event, count};
-use testcraft_tui::{Described, Review, Watcher, describe};
+use testcraft_tui::{Description, Reporter, Review, describe};
 
 use crate::arguments::Arguments;
-use crate::console::{Console, Surface};
+use crate::console::{Console, Frontend};
 use crate::summary::table;
 use crate::terminal::Terminal;
 
-/// What deals with a change, where there is no screen.
+/// The commands that deal with a change when there is no screen.
 struct Commands {
     show: String,
     /// None if the change can no longer be written.
@@ -35,12 +36,12 @@ pub(crate) fn screen(
     terminal: &Terminal,
     [stop, quit]: [Cancel; 2],
 ) -> Result<Status, Error> {
-    let (watcher, inbox) = Watcher::with_inbox();
-    terminal.divert_log(Box::new(watcher.clone()));
-    let (console, is_trusted) = (Console::new(arguments, &watcher), project.trusts_settings());
+    let (reporter, inbox) = Reporter::with_inbox();
+    terminal.divert_log(Box::new(reporter.clone()));
+    let (console, is_trusted) = (Console::new(arguments, &reporter), project.trusts_settings());
     let launch = |words: &[String]| match Arguments::try_parse_from(["testcraft".to_owned()].iter().chain(words)) {
         Ok(asked) => {
-            let mut console = Console::new(&asked, &watcher);
+            let mut console = Console::new(&asked, &reporter);
             console.trusts_settings = console.trusts_settings.or(Some(is_trusted));
             let (folder, settings) =
                 (arguments.common.folder.join(&asked.common.folder), arguments.settings().under(asked.settings()));
@@ -49,7 +50,7 @@ pub(crate) fn screen(
                 == Status::Done
         }
         Err(usage) => {
-            watcher.say(&usage.to_string());
+            reporter.say(&usage.to_string());
             false
         }
     };
@@ -73,12 +74,12 @@ pub(crate) fn list(project: &Project, console: &Console) -> Result<Status, Error
     let pending = project.pending()?;
     let commands = Vec::from_iter(pending.iter().map(|change| Commands::of(change, &pending, project)));
     let entries = pending.iter().zip(&commands).map(|(change, Commands { show, accept, reject })| {
-        let Described { kind, title, standing } = describe(change);
+        let Description { kind, title, standing } = describe(change);
         json!({
             "kind": kind.replace(' ', "_"),
             "title": title,
             "session": change.session,
-            "standing": standing.map(|own| own.to_string()),
+            "standing": standing.map(|standing| standing.to_string()),
             "files": change.patch.paths(),
             "problem": problem(change),
             "commands": { "show": show, "accept": accept, "reject": reject },
@@ -93,14 +94,14 @@ fn text(pending: &[Pending], commands: &[Commands]) -> String {
     let all = Vec::from_iter(pending.iter().zip(commands));
     let groups = all.chunk_by(|(_, a), (_, b)| a.show == b.show).map(|group| {
         let lines = group.iter().map(|(change, _)| {
-            let Described { kind, title, standing } = describe(change);
-            let facts = standing.map(|own| own.to_string()).into_iter().chain(problem(change));
+            let Description { kind, title, standing } = describe(change);
+            let facts = standing.map(|standing| standing.to_string()).into_iter().chain(problem(change));
             let facts = facts.chain((!change.tests().is_empty()).then(|| count(change.tests().len(), "test")));
             [format!("{kind}: {title}"), Vec::from_iter(facts).join(", ")]
         });
         let Commands { show, accept, reject } = group[0].1;
         let ways = [("show", Some(show)), ("accept", accept.as_ref()), ("reject", Some(reject))];
-        let ways = ways.into_iter().filter_map(|(verb, own)| Some([verb.to_owned(), own?.clone()]));
+        let ways = ways.into_iter().filter_map(|(verb, command)| Some([verb.to_owned(), command?.clone()]));
         table("", lines) + &table("  ", ways) + "\n"
     });
     match pending.len() {
@@ -123,7 +124,8 @@ impl Commands {
             let [show, accept, reject] =
                 [format!("sessions show {id}"), format!("resume {id} --yes"), format!("undo {id}")]
                     .map(|arguments| format!("testcraft {arguments}"));
-            let is_stale = |own: &Pending| own.session == change.session && matches!(own.aged, Some(Aged::Refused(_)));
+            let is_stale =
+                |other: &Pending| other.session == change.session && matches!(other.aged, Some(Aged::Refused(_)));
             return Self { show, accept: (!all.iter().any(is_stale)).then_some(accept), reject };
         }
         let path = change.file().map(|file| project.as_argument(&file.path)).unwrap_or_default();
@@ -136,7 +138,7 @@ impl Commands {
     }
 }
 
-impl Surface for Watcher {
+impl Frontend for Reporter {
     fn result(&self, text: &str) {
         self.say(&format!("\n{text}"));
     }
@@ -144,7 +146,7 @@ impl Surface for Watcher {
     fn document(&self, write: &dyn Fn(&mut dyn Write) -> io::Result<()>) {
         let mut bytes = Vec::new();
         let _ = write(&mut bytes);
-        self.say(&String::from_utf8_lossy(&bytes));
+        self.say(&decode(&bytes));
     }
 
     fn note(&self, line: &str) {
@@ -156,10 +158,10 @@ impl Surface for Watcher {
     }
 
     fn ask(&self, question: &str) -> Option<bool> {
-        Some(Watcher::ask(self, question))
+        Some(Reporter::ask(self, question))
     }
 
-    fn holds_the_keyboard(&self) -> bool {
+    fn uses_stdin(&self) -> bool {
         true
     }
 }

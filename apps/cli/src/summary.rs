@@ -22,8 +22,8 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
     let skeletons = report.modules.iter().filter_map(|module| module.skeleton.as_ref());
     let allowing =
         |entry: &Option<String>| entry.iter().map(|entry| format!(" (sandbox.allow: {entry:?})")).collect::<String>();
-    let is_for_an_author =
-        report.assistance.is_none() && unreached.clone().any(|own| Language::of(&own.place.path) != Language::Python);
+    let suggests_a_model =
+        report.assistance.is_none() && unreached.clone().any(|gap| Language::of(&gap.place.path) != Language::Python);
     let notes = [
         section(
             "Suspicious, so not recorded as correct:",
@@ -36,14 +36,14 @@ pub(crate) fn report(root: &Path, report: &Report, target: Option<f64>) -> Strin
             by_cause(unreached.clone().map(|gap| (format!("{}{}", gap.reason, allowing(&gap.allow)), &gap.place)))
                 .into_iter()
                 .map(|(reason, places)| [listed(&places), reason]),
-        ) + if is_for_an_author {
+        ) + if suggests_a_model {
             "    hint: a model or an agent takes on what is left; see --model and --agent\n"
         } else {
             ""
         },
         section(
             "Skeletons, unverified and skipped until you fill them in:",
-            skeletons.map(|own| [own.file.to_string(), count(own.tests, "function")]),
+            skeletons.map(|skeleton| [skeleton.file.to_string(), count(skeleton.tests, "function")]),
         ),
         already_failing(&report.already_failing),
         failures(&report.modules),
@@ -134,7 +134,7 @@ fn skeleton(module: &ModuleReport) -> String {
         }
         ModuleOutcome::Written(written) => format!("{} ({} to write)", written.file, count(written.tests, "test")),
         ModuleOutcome::NothingToAdd(reason) => reason.to_string(),
-        ModuleOutcome::Failed(obstacle) => obstacle.to_string(),
+        ModuleOutcome::Failed(error) => error.to_string(),
     }
 }
 
@@ -170,13 +170,13 @@ pub(crate) fn already_failing(tests: &[String]) -> String {
 /// One line for each cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
     let mut causes = by_cause(modules.iter().filter_map(|module| Some((module.obstacle()?, &module.module.path))));
-    causes.sort_by_cached_key(|(obstacle, _)| obstacle.hint());
-    let lines = causes.iter().map(|(obstacle, paths)| (obstacle.hint(), format!("  {}: {obstacle}\n", listed(paths))));
+    causes.sort_by_cached_key(|(error, _)| error.hint());
+    let lines = causes.iter().map(|(error, paths)| (error.hint(), format!("  {}: {error}\n", listed(paths))));
     let groups = by_cause(lines).into_iter().map(|(hint, lines)| format!("{}    hint: {hint}\n", lines.concat()));
     if causes.is_empty() { String::new() } else { format!("No tests for:\n{}", groups.collect::<String>()) }
 }
 
-/// In the order in which the causes first appear.
+/// Groups the items by cause, in the order in which the causes first appear.
 pub(crate) fn by_cause<Cause: PartialEq, T>(items: impl Iterator<Item = (Cause, T)>) -> Vec<(Cause, Vec<T>)> {
     let mut groups: Vec<(Cause, Vec<T>)> = Vec::new();
     for (cause, item) in items {

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use testcraft_domain::{Activity, Cancel, Event, Stage, commands_a_terminal, printable};
+use testcraft_domain::text::decode_verbatim;
+use testcraft_domain::{Activity, Cancel, Event, Stage, is_terminal_control, printable};
 use tracing::Level;
 
 use crate::arguments::Common;
-use crate::console::Surface;
+use crate::console::Frontend;
 
 const TICK: Duration = Duration::from_millis(120);
 
@@ -21,21 +22,21 @@ pub(crate) struct Terminal {
     log: Log,
     cancel: Cancel,
     /// Why some of the result did not reach stdout.
-    loss: OnceLock<io::Error>,
+    output_error: OnceLock<io::Error>,
 }
 
 /// Writes log lines above the progress bar, or to whatever has taken the terminal over.
 #[derive(Clone)]
 struct Log {
     bar: ProgressBar,
-    diverted: Arc<Mutex<Option<Box<dyn Surface + Send>>>>,
+    diverted: Arc<Mutex<Option<Box<dyn Frontend + Send>>>>,
 }
 
-/// Spells out what JSON leaves as it is, but a terminal would obey. That can only stand in strings.
+/// Escapes the characters that JSON allows raw in a string, but that a terminal would obey.
 struct SafeJson<W>(W);
 
-/// Nothing that goes to stderr is worth stopping for.
-fn tell(text: &str) {
+/// Ignores a failure, since nothing that goes to stderr is worth stopping for.
+fn write_stderr(text: &str) {
     let _ = io::stderr().write_all(printable(text).as_bytes());
 }
 
@@ -52,11 +53,11 @@ impl Terminal {
             .with_writer(move || writer.clone())
             .init();
         let is_plain = !is_animated && !options.quiet;
-        Self { bar, activity: Mutex::default(), is_plain, log, cancel, loss: OnceLock::new() }
+        Self { bar, activity: Mutex::default(), is_plain, log, cancel, output_error: OnceLock::new() }
     }
 
-    pub(crate) fn loss(&self) -> Option<&io::Error> {
-        self.loss.get()
+    pub(crate) fn output_error(&self) -> Option<&io::Error> {
+        self.output_error.get()
     }
 
     fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
@@ -64,16 +65,16 @@ impl Terminal {
         let mut stdout = io::BufWriter::new(io::stdout());
         // A closed pipe is the reader's way of saying that it has had enough.
         match write(&mut stdout).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => _ = self.loss.set(error),
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => _ = self.output_error.set(error),
             _ => {}
         }
     }
 
-    pub(crate) fn divert_log(&self, surface: Box<dyn Surface + Send>) {
-        *self.log.diverted.lock().unwrap_or_else(PoisonError::into_inner) = Some(surface);
+    pub(crate) fn divert_log(&self, frontend: Box<dyn Frontend + Send>) {
+        *self.log.diverted.lock().unwrap_or_else(PoisonError::into_inner) = Some(frontend);
     }
 
-    /// Ctrl-C, like anything but yes, is no.
+    /// Reads an answer. Ctrl-C, like anything but yes, means no.
     fn answer(&self) -> bool {
         let (sender, answers) = mpsc::channel();
         std::thread::spawn(move || sender.send(io::stdin().lines().next()));
@@ -87,7 +88,7 @@ impl Terminal {
     }
 }
 
-impl Surface for Terminal {
+impl Frontend for Terminal {
     fn result(&self, text: &str) {
         // A diff of a file with CRLF applies only with them.
         let lines: Vec<String> = text.split("\r\n").map(printable).collect();
@@ -99,7 +100,7 @@ impl Surface for Terminal {
     }
 
     fn note(&self, line: &str) {
-        self.bar.suspend(|| tell(&format!("{line}\n")));
+        self.bar.suspend(|| write_stderr(&format!("{line}\n")));
     }
 
     fn progress(&self, event: Event) {
@@ -125,7 +126,7 @@ impl Surface for Terminal {
         let _turn = self.activity.lock().unwrap_or_else(PoisonError::into_inner);
         (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
             self.bar.suspend(|| {
-                tell(&format!("{question} [y/N] "));
+                write_stderr(&format!("{question} [y/N] "));
                 self.answer()
             })
         })
@@ -134,10 +135,10 @@ impl Surface for Terminal {
 
 impl Write for Log {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let text = String::from_utf8_lossy(bytes);
+        let text = decode_verbatim(bytes);
         match &*self.diverted.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(surface) => surface.note(text.trim_end()),
-            None => self.bar.suspend(|| tell(&text)),
+            Some(frontend) => frontend.note(text.trim_end()),
+            None => self.bar.suspend(|| write_stderr(&text)),
         }
         Ok(bytes.len())
     }
@@ -153,8 +154,8 @@ impl<W: Write> Write for SafeJson<W> {
         if bytes.iter().all(|byte| *byte < 0x7f) {
             return self.0.write(bytes);
         }
-        for character in String::from_utf8_lossy(bytes).chars() {
-            match commands_a_terminal(character) {
+        for character in decode_verbatim(bytes).chars() {
+            match is_terminal_control(character) {
                 true => write!(self.0, "\\u{:04x}", u32::from(character))?,
                 false => write!(self.0, "{character}")?,
             }

@@ -3,12 +3,12 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use testcraft::internal::{Aged, Choice, Decision, Editable, Matter, Pending, editable};
 
-use crate::state::{Asks, Effect, Move, Prompt, Scroll, State};
+use crate::state::{Destination, DialogKind, Effect, Prompt, Scroll, State};
 use crate::task::Task;
 
 type Keys = Vec<(&'static str, &'static str)>;
 
-/// Each with its key, its name, its fixed arguments, and what may follow them.
+/// The commands that a key starts: the key, the name, the fixed arguments, and a hint on what may follow.
 const COMMANDS: [(&str, &str, &[&str], &str); 4] = [
     (
         "g",
@@ -39,12 +39,12 @@ q          leave; what you have skipped stays pending
 
 Nothing is written until you accept it, and `testcraft undo` takes it back.";
 
-/// In the order in which `press` asks who has the keyboard.
+/// The keys to list at the bottom. The cases are in the same order as in `press`.
 pub(crate) fn shown(state: &State) -> Keys {
     let scroll = ("↑↓", "scroll");
-    match (state.dialogs.front().map(|dialog| &dialog.asks), &state.run, &state.prompt) {
-        (Some(Asks::Nothing), ..) => vec![("enter", "go on"), scroll],
-        (Some(Asks::AboutEdit(.., kept)), ..) => {
+    match (state.dialogs.front().map(|dialog| &dialog.kind), &state.run, &state.prompt) {
+        (Some(DialogKind::Message), ..) => vec![("enter", "go on"), scroll],
+        (Some(DialogKind::FailedEdit(.., kept)), ..) => {
             let keep = kept.as_ref().map(|_| ("u", "keep it, unverified"));
             [("e", "edit again")].into_iter().chain(keep).chain([("d", "discard the edit"), scroll]).collect()
         }
@@ -98,21 +98,23 @@ pub(crate) fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
 
 fn in_dialog(state: &mut State, code: KeyCode) -> Option<Effect> {
     let dialog = state.dialogs.front_mut()?;
-    let letter = match (&dialog.asks, code) {
-        (Asks::Nothing, KeyCode::Enter | KeyCode::Esc | KeyCode::Char('q')) => 'n',
-        (Asks::AboutEdit(..), KeyCode::Char(letter @ ('e' | 'd'))) => letter,
-        (Asks::AboutEdit(.., Some(_)), KeyCode::Char('u')) => 'u',
-        (Asks::Nothing | Asks::AboutEdit(..), _) => return scroll(&mut dialog.scroll, code),
+    let letter = match (&dialog.kind, code) {
+        (DialogKind::Message, KeyCode::Enter | KeyCode::Esc | KeyCode::Char('q')) => 'n',
+        (DialogKind::FailedEdit(..), KeyCode::Char(letter @ ('e' | 'd'))) => letter,
+        (DialogKind::FailedEdit(.., Some(_)), KeyCode::Char('u')) => 'u',
+        (DialogKind::Message | DialogKind::FailedEdit(..), _) => return scroll(&mut dialog.scroll, code),
         (_, KeyCode::Char(letter @ ('y' | 'n'))) => letter,
         (_, KeyCode::Esc) => 'n',
         _ => return scroll(&mut dialog.scroll, code),
     };
-    match (state.dialogs.pop_front()?.asks, letter) {
-        (Asks::Task(answer), _) => answer.send(letter == 'y').ok().and(None),
-        (Asks::WhetherToWrite(change, decision), 'y') => start(Task::CarryOut(*change, *decision)),
-        (Asks::WhetherToLeave(way), 'y') => go(state, way),
-        (Asks::AboutEdit(change, edit, _), 'e') => Some(Effect::Edit(change, edit)),
-        (Asks::AboutEdit(change, _, Some(edited)), 'u') => start(Task::CarryOut(*change, Decision::keep(*edited))),
+    match (state.dialogs.pop_front()?.kind, letter) {
+        (DialogKind::Task(answer), _) => answer.send(letter == 'y').ok().and(None),
+        (DialogKind::ConfirmWrite(change, decision), 'y') => start(Task::CarryOut(*change, *decision)),
+        (DialogKind::ConfirmLeave(destination), 'y') => go(state, destination),
+        (DialogKind::FailedEdit(change, edit, _), 'e') => Some(Effect::Edit(change, edit)),
+        (DialogKind::FailedEdit(change, _, Some(edited)), 'u') => {
+            start(Task::CarryOut(*change, Decision::keep(*edited)))
+        }
         _ => None,
     }
 }
@@ -156,21 +158,21 @@ fn in_review(state: &mut State, code: KeyCode) -> Option<Effect> {
     }
     let (parts, is_on_a_test) = (state.parts(), state.focus.is_some() && !state.marks.is_empty());
     match code {
-        KeyCode::Char('q') => leave(state, Move::Out),
-        KeyCode::Left => leave(state, Move::To(state.at.checked_sub(1)?)),
+        KeyCode::Char('q') => leave(state, Destination::Exit),
+        KeyCode::Left => leave(state, Destination::Change(state.at.checked_sub(1)?)),
         KeyCode::Char('a') if is_on_a_test => mark(state, Choice::Accept),
         KeyCode::Char('r') if is_on_a_test => mark(state, Choice::Reject),
         KeyCode::Char('s') if is_on_a_test => mark(state, Choice::Skip),
-        KeyCode::Char('s') | KeyCode::Right => leave(state, Move::To(state.at + 1)),
+        KeyCode::Char('s') | KeyCode::Right => leave(state, Destination::Change(state.at + 1)),
         KeyCode::Char('a') => decide(state, Choice::Accept),
         KeyCode::Char('r') => decide(state, Choice::Reject),
         KeyCode::Enter if state.has_marks() => decide(state, Choice::Skip),
-        KeyCode::Tab => look_at(state, Some(state.focus.map_or(0, |at| at + 1)).filter(|at| *at < parts)),
-        KeyCode::BackTab => look_at(state, state.focus.unwrap_or(parts).checked_sub(1)),
-        KeyCode::Esc => look_at(state, None),
+        KeyCode::Tab => focus_on(state, Some(state.focus.map_or(0, |at| at + 1)).filter(|at| *at < parts)),
+        KeyCode::BackTab => focus_on(state, state.focus.unwrap_or(parts).checked_sub(1)),
+        KeyCode::Esc => focus_on(state, None),
         KeyCode::Char('e') => edit(state),
         KeyCode::Char('?') => {
-            state.ask("Keys", HELP.to_owned(), Asks::Nothing);
+            state.ask("Keys", HELP.to_owned(), DialogKind::Message);
             None
         }
         KeyCode::Char('v') => start(Task::Verify(state.change().filter(|change| can_be_run(change))?.clone())),
@@ -182,7 +184,7 @@ fn mark(state: &mut State, choice: Choice) -> Option<Effect> {
     let at = state.focus?;
     state.marks[at] = Some(choice);
     // The focus stays on the last, so that a key which is held down never comes to act on whole changes.
-    look_at(state, Some((at + 1).min(state.marks.len() - 1)))
+    focus_on(state, Some((at + 1).min(state.marks.len() - 1)))
 }
 
 /// `others` is the choice for the tests that have no mark.
@@ -190,7 +192,7 @@ fn decide(state: &mut State, others: Choice) -> Option<Effect> {
     let change = state.change()?.clone();
     let choices: Vec<Choice> = state.marks.iter().map(|mark| mark.unwrap_or(others)).collect();
     match (&change.matter, &change.aged) {
-        _ if others == Choice::Reject && choices.iter().all(|own| *own == others) => {
+        _ if others == Choice::Reject && choices.iter().all(|choice| *choice == others) => {
             start(Task::CarryOut(change, Decision::reject()))
         }
         (_, Some(Aged::Refused(reason))) => {
@@ -226,22 +228,22 @@ fn can_be_run(change: &Pending) -> bool {
     matches!(change.matter, Matter::Tests { .. } | Matter::Fix(_) | Matter::Bug)
 }
 
-fn look_at(state: &mut State, part: Option<usize>) -> Option<Effect> {
+fn focus_on(state: &mut State, part: Option<usize>) -> Option<Effect> {
     (state.focus, state.scroll.seeks_focus) = (part, true);
     None
 }
 
-fn leave(state: &mut State, way: Move) -> Option<Effect> {
+fn leave(state: &mut State, destination: Destination) -> Option<Effect> {
     if !state.has_marks() {
-        return go(state, way);
+        return go(state, destination);
     }
     let text = "The tests that you have marked are not written or dropped until you press enter.";
-    state.ask("Leave, and forget the marks?", text.to_owned(), Asks::WhetherToLeave(way));
+    state.ask("Leave, and forget the marks?", text.to_owned(), DialogKind::ConfirmLeave(destination));
     None
 }
 
-fn go(state: &mut State, way: Move) -> Option<Effect> {
-    let Move::To(at) = way else { return Some(Effect::Quit) };
+fn go(state: &mut State, destination: Destination) -> Option<Effect> {
+    let Destination::Change(at) = destination else { return Some(Effect::Quit) };
     state.go_to(at);
     None
 }

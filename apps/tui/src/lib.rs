@@ -1,12 +1,14 @@
 //! The review screen. `state` turns keys into tasks, `task` does them off the drawing thread, and `view` draws.
 
 mod keys;
+mod reporter;
 mod screen;
 mod state;
 mod task;
+#[cfg(test)]
+mod tests;
 mod view;
-mod watcher;
-mod words;
+mod wording;
 
 use std::io::{self, IsTerminal};
 use std::thread::ScopedJoinHandle;
@@ -16,17 +18,17 @@ use crossterm::event::{self, Event, KeyEventKind};
 use testcraft::internal::{Error, Project};
 use testcraft_domain::Cancel;
 
+pub use self::reporter::{Inbox, Reporter};
 use self::screen::Screen;
 use self::state::{Effect, State};
 use self::task::{Finished, Task};
-pub use self::watcher::{Inbox, Watcher};
-pub use self::words::{Described, describe};
+pub use self::wording::{Description, describe};
 
 const TICK: Duration = Duration::from_millis(80);
 
 /// What the screen works with.
 pub struct Review<'a> {
-    /// It reports to the inbox's watcher, and obeys `stop`.
+    /// It reports to the inbox's reporter, and obeys `stop`.
     pub project: &'a Project<'a>,
     /// Runs the arguments of a `testcraft` command in the same way, and says whether it met its goal.
     pub launch: &'a (dyn Fn(&[String]) -> bool + Sync),
@@ -37,21 +39,21 @@ pub struct Review<'a> {
     pub quit: Cancel,
 }
 
-/// Takes the terminal over until the user leaves, and gives what was done, a line each.
+/// Takes the terminal over until the user leaves, and returns a line for each thing that was done.
 pub fn run(review: &Review) -> Result<Vec<String>, Error> {
     let (project, launch) = (review.project, review.launch);
     let changes = project.pending()?;
     std::thread::scope(|scope| {
         // All three are dropped before the scope waits for a task, which then hears no to any question, and stops.
-        let (_ending, mut state, mut screen) = (Ending(review), State::new(changes), Screen::enter()?);
+        let (_stop, mut state, mut screen) = (StopOnDrop(review), State::new(changes), Screen::enter()?);
         drive(review, &mut state, &mut screen, &|task: Task| scope.spawn(move || task.perform(project, launch)))?;
-        Ok(state.journal)
+        Ok(state.summary)
     })
 }
 
-struct Ending<'a>(&'a Review<'a>);
+struct StopOnDrop<'a>(&'a Review<'a>);
 
-impl Drop for Ending<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.stop.request();
         self.0.inbox.close();

@@ -21,9 +21,9 @@ impl Screen {
     }
 
     /// For another program, which finds the terminal as the user's shell left it.
-    pub(crate) fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
+    pub(crate) fn lend<T>(&mut self, program: impl FnOnce() -> T) -> io::Result<T> {
         self.leave()?;
-        let result = borrower();
+        let result = program();
         enable_raw_mode()?;
         execute!(self.0.backend_mut(), EnterAlternateScreen)?;
         // As after a resize, all is drawn anew.

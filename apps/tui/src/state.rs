@@ -7,33 +7,35 @@ use std::time::{Duration, Instant};
 use testcraft::internal::{Choice, Decision, Editable, Error, Pending, editable};
 use testcraft_domain::Activity;
 
+use crate::reporter::Message;
 use crate::task::{Finished, Outcome, Task};
-use crate::view::Sheet;
-use crate::watcher::Message;
-use crate::words;
+use crate::view::ChangeView;
+use crate::wording;
 
 /// A task that is over by then never shows its own screen.
-const BRIEF: Duration = Duration::from_millis(300);
-const LONGEST_LOG: usize = 5000;
+const QUICK_TASK: Duration = Duration::from_millis(300);
+const MAX_LOG_LINES: usize = 5000;
 
+/// Everything that the screen shows.
 pub(crate) struct State {
     pub(crate) changes: Vec<Pending>,
     /// One past the last change is the page that ends the review.
     pub(crate) at: usize,
-    /// One of the change's parts; with none, keys act on all of it.
+    /// The index of the test or file in focus. Without one, keys act on the whole change.
     pub(crate) focus: Option<usize>,
     /// One for each of the change's tests.
     pub(crate) marks: Vec<Option<Choice>>,
     /// The change as it is drawn, made when it is first needed.
-    pub(crate) sheet: Option<Sheet>,
+    pub(crate) view: Option<ChangeView>,
     pub(crate) scroll: Scroll,
     pub(crate) prompt: Option<Prompt>,
     pub(crate) run: Option<Run>,
     /// The first is on the screen.
     pub(crate) dialogs: VecDeque<Dialog>,
-    /// What the last key came to.
+    /// The result of the last key.
     pub(crate) notice: String,
-    pub(crate) journal: Vec<String>,
+    /// What was done, which is printed after the screen closes.
+    pub(crate) summary: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,6 +56,7 @@ pub(crate) struct Prompt {
     pub(crate) plan: Option<Pending>,
 }
 
+/// A task that is running, or has just ended, with its output.
 pub(crate) struct Run {
     pub(crate) title: String,
     pub(crate) started: Instant,
@@ -64,27 +67,29 @@ pub(crate) struct Run {
     pub(crate) took: Option<Duration>,
 }
 
+/// A message or a question that covers the screen.
 pub(crate) struct Dialog {
     pub(crate) title: String,
     pub(crate) text: String,
     pub(crate) scroll: Scroll,
-    pub(crate) asks: Asks,
+    pub(crate) kind: DialogKind,
 }
 
-pub(crate) enum Asks {
+/// What a dialog waits for.
+pub(crate) enum DialogKind {
     /// A running task waits for yes or no.
     Task(Sender<bool>),
-    WhetherToWrite(Box<Pending>, Box<Decision>),
+    ConfirmWrite(Box<Pending>, Box<Decision>),
     /// About an edit that did not pass, and the change that it would make, if any.
-    AboutEdit(Box<Pending>, Editable, Option<Box<Pending>>),
-    WhetherToLeave(Move),
-    Nothing,
+    FailedEdit(Box<Pending>, Editable, Option<Box<Pending>>),
+    ConfirmLeave(Destination),
+    Message,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Move {
-    To(usize),
-    Out,
+pub(crate) enum Destination {
+    Change(usize),
+    Exit,
 }
 
 /// What only the main loop can do.
@@ -97,8 +102,8 @@ pub(crate) enum Effect {
 
 impl State {
     pub(crate) fn new(changes: Vec<Pending>) -> Self {
-        let (at, focus, marks, sheet, scroll, prompt, run, dialogs, notice, journal) = Default::default();
-        let mut state = Self { changes, at, focus, marks, sheet, scroll, prompt, run, dialogs, notice, journal };
+        let (at, focus, marks, view, scroll, prompt, run, dialogs, notice, summary) = Default::default();
+        let mut state = Self { changes, at, focus, marks, view, scroll, prompt, run, dialogs, notice, summary };
         state.go_to(0);
         state
     }
@@ -107,7 +112,7 @@ impl State {
         self.changes.get(self.at)
     }
 
-    /// Its tests, or else its files.
+    /// How many parts can take the focus: the change's tests, or else its files.
     pub(crate) fn parts(&self) -> usize {
         match self.change() {
             Some(change) if change.tests().is_empty() && change.patch.changes.len() > 1 => change.patch.changes.len(),
@@ -120,17 +125,17 @@ impl State {
     }
 
     pub(crate) fn go_to(&mut self, at: usize) {
-        (self.at, self.focus, self.sheet, self.scroll) = (at.min(self.changes.len()), None, None, Scroll::default());
+        (self.at, self.focus, self.view, self.scroll) = (at.min(self.changes.len()), None, None, Scroll::default());
         self.marks = vec![None; self.change().map_or(0, |change| change.tests().len())];
     }
 
     pub(crate) fn is_waiting_briefly(&self) -> bool {
         self.dialogs.is_empty()
-            && self.run.as_ref().is_some_and(|run| run.took.is_none() && run.started.elapsed() < BRIEF)
+            && self.run.as_ref().is_some_and(|run| run.took.is_none() && run.started.elapsed() < QUICK_TASK)
     }
 
-    pub(crate) fn ask(&mut self, title: &str, text: String, asks: Asks) {
-        self.dialogs.push_back(Dialog { title: title.to_owned(), text, scroll: Scroll::default(), asks });
+    pub(crate) fn ask(&mut self, title: &str, text: String, kind: DialogKind) {
+        self.dialogs.push_back(Dialog { title: title.to_owned(), text, scroll: Scroll::default(), kind });
     }
 
     pub(crate) fn begin(&mut self, task: &Task) {
@@ -146,12 +151,12 @@ impl State {
             Message::Question(text, answer) => {
                 // Its last line is the question itself, which must stay in sight.
                 let (text, question) = text.rsplit_once('\n').unwrap_or((&text, "Do you agree?"));
-                self.ask(question, text.to_owned(), Asks::Task(answer));
+                self.ask(question, text.to_owned(), DialogKind::Task(answer));
             }
             Message::Progress(event) => run.log.extend(run.activity.follow(&event)),
             Message::Text(text) => {
                 run.log.extend(text.lines().map(str::to_owned));
-                run.log.drain(..run.log.len().saturating_sub(LONGEST_LOG));
+                run.log.drain(..run.log.len().saturating_sub(MAX_LOG_LINES));
             }
         }
     }
@@ -162,28 +167,28 @@ impl State {
         match outcome {
             Ok(Outcome::Done(line)) => {
                 self.notice.clone_from(&line);
-                self.journal.push(line);
+                self.summary.push(line);
             }
             Ok(Outcome::Ran) => self.run = run.map(|run| Run { took: Some(run.started.elapsed()), ..run }),
             Ok(Outcome::Failed(objections)) => {
-                self.ask("It does not pass the gates", objections.join("\n"), Asks::Nothing)
+                self.ask("It does not pass the gates", objections.join("\n"), DialogKind::Message)
             }
-            Ok(Outcome::Doubted(change, decision)) => {
+            Ok(Outcome::NeedsConfirmation(change, decision)) => {
                 let text = decision.objections.join("\n");
                 self.ask(
                     "This is not verified. Write it anyway?",
                     text,
-                    Asks::WhetherToWrite(change.into(), decision.into()),
+                    DialogKind::ConfirmWrite(change.into(), decision.into()),
                 );
                 is_unchanged = true;
             }
             Ok(Outcome::Refused(change, edit, judged)) => {
-                let text = format!("{}\n\n{}", judged.objections.join("\n"), words::edit(&change, &edit));
-                let asks = Asks::AboutEdit(change.into(), edit, judged.change.map(Box::new));
-                self.ask("It does not pass the gates", text, asks);
+                let text = format!("{}\n\n{}", judged.objections.join("\n"), wording::edit(&change, &edit));
+                let kind = DialogKind::FailedEdit(change.into(), edit, judged.change.map(Box::new));
+                self.ask("It does not pass the gates", text, kind);
             }
             Ok(Outcome::Unjudged(change, edit, error)) => {
-                self.ask("It could not be judged", in_full(&error), Asks::AboutEdit(change.into(), edit, None));
+                self.ask("It could not be judged", in_full(&error), DialogKind::FailedEdit(change.into(), edit, None));
             }
             Err(Error::Interrupted) => (self.notice, is_unchanged) = ("Stopped; nothing was written.".to_owned(), true),
             Err(error) => self.report(&error),
@@ -195,7 +200,7 @@ impl State {
         }
     }
 
-    /// After the user's editor has ended.
+    /// Takes the result of the user's editor.
     pub(crate) fn edited(&mut self, change: Pending, ended: Result<Editable, Error>) -> Option<Effect> {
         match ended {
             Ok(edit) if editable(&change, edit.file).is_ok_and(|saved| saved.text == edit.text) => {
@@ -208,11 +213,11 @@ impl State {
     }
 
     pub(crate) fn report(&mut self, error: &Error) {
-        self.ask("That did not work", in_full(error), Asks::Nothing);
+        self.ask("That did not work", in_full(error), DialogKind::Message);
     }
 
-    /// The first change that a command has brought; or else the same one, with the marks on those of its tests that
-    /// are left; or else the one that has come to be in its place.
+    /// Replaces the list of changes and chooses which to show: the first that a command has added; or else the
+    /// same one, with the marks on its remaining tests; or else the one that has taken its place.
     fn show(&mut self, changes: Vec<Pending>, known: usize) {
         let is_new = |change: &Pending| self.changes.iter().all(|old| old.patch != change.patch);
         let brought = changes.iter().position(is_new).filter(|_| self.run.is_some() && changes.len() >= known);
@@ -229,8 +234,8 @@ impl State {
         self.marks = self
             .change()
             .iter()
-            .flat_map(|own| own.tests())
-            .map(|test| mark_of(&test.name).filter(|own| *own != Choice::Skip))
+            .flat_map(|change| change.tests())
+            .map(|test| mark_of(&test.name).filter(|mark| *mark != Choice::Skip))
             .collect();
     }
 }

@@ -1,8 +1,8 @@
-//! What the screen has a project do. Each task may take long, and ends by listing what is pending.
+//! The work that the screen starts. Each task may take long, and ends by listing what is pending.
 
 use testcraft::internal::{Choice, Decision, Editable, Error, Judged, Pending, Project, editable};
 
-use crate::words;
+use crate::wording;
 
 #[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Task {
@@ -23,11 +23,11 @@ pub(crate) struct Finished {
 }
 
 pub(crate) enum Outcome {
-    /// As this line says.
+    /// The task succeeded, as this line says.
     Done(String),
     /// It no longer passes, for these reasons.
     Failed(Vec<String>),
-    Doubted(Pending, Decision),
+    NeedsConfirmation(Pending, Decision),
     Refused(Pending, Editable, Judged),
     /// The edit could not be judged, which is no reason to lose it.
     Unjudged(Pending, Editable, Error),
@@ -38,9 +38,9 @@ impl Task {
     pub(crate) fn title(&self) -> String {
         match self {
             Self::Decide(change, _) | Self::CarryOut(change, _) | Self::Judge(change, _) | Self::Verify(change) => {
-                format!("judging {}", words::describe(change).title)
+                format!("judging {}", wording::describe(change).title)
             }
-            Self::Launch(arguments, _) => words::command(arguments),
+            Self::Launch(arguments, _) => wording::command(arguments),
         }
     }
 
@@ -52,20 +52,20 @@ impl Task {
         match self {
             Self::Decide(change, choices) => match project.decide(&change, &choices)? {
                 decision if decision.objections.is_empty() => Self::CarryOut(change, decision).outcome(project, launch),
-                decision => Ok(Outcome::Doubted(change, decision)),
+                decision => Ok(Outcome::NeedsConfirmation(change, decision)),
             },
             Self::CarryOut(change, decision) => {
-                Ok(Outcome::Done(words::decided(&change, &decision, project.carry_out(&change, &decision)?)))
+                Ok(Outcome::Done(wording::decided(&change, &decision, project.carry_out(&change, &decision)?)))
             }
             Self::Verify(change) => {
                 let Judged { change: judged, objections } = project.judge_edit(&change, &editable(&change, 0)?)?;
-                let line = judged.as_ref().map(words::judged).unwrap_or_default();
+                let line = judged.as_ref().map(wording::judged).unwrap_or_default();
                 judged.map(|judged| project.carry_out(&change, &Decision::keep(judged))).transpose()?;
                 Ok(if objections.is_empty() { Outcome::Done(line) } else { Outcome::Failed(objections) })
             }
             Self::Judge(change, edit) => Ok(match project.judge_edit(&change, &edit) {
                 Ok(Judged { change: Some(edited), objections }) if objections.is_empty() => {
-                    let line = words::judged(&edited);
+                    let line = wording::judged(&edited);
                     match project.carry_out(&change, &Decision::keep(edited)) {
                         Ok(_) => Outcome::Done(line),
                         Err(error) => Outcome::Unjudged(change, edit, error),

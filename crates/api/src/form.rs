@@ -129,5 +129,5 @@ fn schema_of(kind: &str, tag: &StartTag<()>) -> Value {
 }
 
 fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
-    tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value).into_owned())
+    tag.attributes.get(name.as_bytes()).map(|value| testcraft_domain::text::decode_verbatim(value))
 }

@@ -1,10 +1,10 @@
-//! What a model or an agent is asked, what it costs, and how it can fail.
+//! What a model or an agent is asked for, what that costs, and how it can fail.
 
 use std::fmt;
 
 use crate::{Patch, RepoPath, SessionId};
 
-/// Each has its own prompt, and may have its own model.
+/// A kind of request. Each has its own prompt, and may have its own model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Plan,
@@ -14,6 +14,7 @@ pub enum Step {
     Fix,
 }
 
+/// A number of tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub input_tokens: u64,
@@ -31,10 +32,10 @@ pub enum LlmError {
     Unreachable(String),
     #[error("the model's server refused the request: {0}")]
     Rejected(String),
-    /// For this prompt's own sake, so another may be answered.
+    /// The refusal concerns only this prompt, so another may be answered.
     #[error("the model's server refused the prompt: {0}")]
     Declined(String),
-    /// For longer than the time that was left for this prompt.
+    /// The server stayed busy for longer than this prompt could wait.
     #[error("the model's server is busy: {0}")]
     Busy(String),
     #[error("the agent {0}")]
@@ -53,7 +54,7 @@ pub struct Assistance {
     pub author: String,
     pub requests: usize,
     pub usage: Usage,
-    /// What ended its part in the whole run, or kept it from ever answering.
+    /// The error that ended its part in the run, or kept it from ever answering.
     pub trouble: Option<LlmError>,
 }
 
@@ -71,6 +72,7 @@ pub struct Contribution {
     pub held_bugs: Vec<(String, Option<SessionId>, Patch)>,
 }
 
+/// One request for tests, and what came of it.
 #[derive(Clone, Debug)]
 pub struct Round {
     pub proposed: usize,
@@ -86,12 +88,12 @@ impl Usage {
 }
 
 impl LlmError {
-    /// Asking again, about this module or another, would end the same way.
+    /// Whether asking again, about this module or another, would end the same way.
     pub fn ends_the_run(&self) -> bool {
         !matches!(self, Self::Declined(_) | Self::Busy(_) | Self::TooLarge(_) | Self::OutOfTime)
     }
 
-    /// As opposed to one of the user's own limits.
+    /// Whether the cause lies outside testcraft, and not in one of the user's own limits.
     pub fn is_the_environments(&self) -> bool {
         !matches!(self, Self::TooLarge(_) | Self::OutOfTokens(_) | Self::OutOfTime)
     }

@@ -1,8 +1,10 @@
+//! The switch that stops a run.
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-/// Asks a run to stop. Whatever waits on a process looks at it.
+/// Asks a run to stop. Its clones share one state, which every long wait polls.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     flag: Arc<AtomicBool>,
@@ -10,7 +12,7 @@ pub struct Cancel {
     leader: Option<Leader>,
 }
 
-/// Somebody else's requests, and how many of them have been withdrawn here.
+/// The requests made to a parent switch, and how many of them this switch has withdrawn.
 #[derive(Clone, Debug)]
 struct Leader {
     requests: Arc<AtomicUsize>,
@@ -18,7 +20,7 @@ struct Leader {
 }
 
 impl Cancel {
-    /// One that obeys this one's `request`, and whose withdrawal leaves this one as it is.
+    /// Makes a switch that obeys this one's `request`, but whose `withdraw` does not affect this one.
     pub fn follower(&self) -> Self {
         Self { leader: Some(Leader { requests: self.requests.clone(), withdrawn: Arc::default() }), ..Self::default() }
     }
@@ -33,7 +35,7 @@ impl Cancel {
         self.requests.fetch_add(1, Relaxed);
     }
 
-    /// Lets the clearing up run, until somebody asks again.
+    /// Clears the request so that clean-up can run, until somebody asks again.
     pub fn withdraw(&self) {
         self.flag.store(false, Relaxed);
         self.leader.iter().for_each(|leader| leader.withdrawn.store(leader.requests.load(Relaxed), Relaxed));

@@ -14,7 +14,7 @@ pub struct DocumentError {
 
 /// JSON if it starts as JSON does, and otherwise YAML.
 pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = crate::text::without_bom(text);
     let unfit = match text.trim_start() {
         "" => Some("it is empty"),
         start if start.starts_with("```") => Some("it starts with a Markdown fence; remove the lines with ```"),

@@ -31,6 +31,7 @@ mod tally;
 mod targets;
 
 pub mod stand_in;
+pub mod text;
 
 pub use assistance::{Assistance, Contribution, LlmError, Round, Step, Usage};
 pub use bug_note::BugNote;
@@ -62,7 +63,7 @@ pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use pattern::{Choices, TextPattern};
 pub use plan::{PlanError, TestPlan, in_words};
-pub use printable::{commands_a_terminal, printable};
+pub use printable::{is_terminal_control, printable};
 pub use proof::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
 pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
 pub use qa::{

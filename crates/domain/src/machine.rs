@@ -11,7 +11,7 @@ pub enum LocalSettings {
     /// Made-up values in place of the private ones. The search runs with these.
     #[default]
     StandIns,
-    /// The same, with other values.
+    /// Stand-ins with other made-up values.
     OtherStandIns,
     /// Switches, log levels, stages and zones differ too. A project may well refuse to start with them.
     AllChanged,
@@ -38,12 +38,13 @@ pub struct Machine {
     pub has_colour: bool,
     /// How many rows the test database's tables have held before.
     pub earlier_rows: u32,
-    /// The first of these with which the project starts.
+    /// The local settings to try, in order. The first with which the project starts is used.
     pub settings: &'static [LocalSettings],
 }
 
 impl Machine {
-    /// In another year, weekday and hour, on each side of the date line, and with fewer and more of everything.
+    /// Two machines that differ from the usual one in year, weekday and hour, and lie on opposite sides of it in
+    /// time zone, cores and terminal width.
     pub const OTHERS: [&'static Self; 2] = [
         &Self {
             hours_later: 24 * 1000 + 13,
@@ -123,7 +124,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_mark_is_known_again_and_no_real_process_is_one() {
+    fn a_mark_survives_its_encoding_and_no_real_process_is_one() {
         for mark in [Mark::Runner, Mark::SetUp, Mark::Import(7), Mark::Test(90_000), Mark::HarmlessProgram] {
             assert_eq!(Mark::from_process_id(mark.process_id() as i32), Some(mark));
         }

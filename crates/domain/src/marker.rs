@@ -1,6 +1,10 @@
+//! The comment line that marks a test file as written by testcraft.
+
 use std::fmt;
 
 use sha2::{Digest, Sha256};
+
+use crate::text::without_bom;
 
 const PREFIX: &str = " testcraft: v1 ";
 
@@ -16,6 +20,7 @@ pub struct Marker {
     pub syntax: String,
 }
 
+/// Whether a marked file holds tests or only skeletons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MarkerKind {
     Tests,
@@ -33,9 +38,9 @@ pub fn digest(parts: &[&[u8]]) -> String {
 }
 
 impl Marker {
-    /// A file's marker, and its text without that line.
+    /// Returns a file's marker, and its text without that line.
     pub fn split(text: &str) -> Option<(Self, String)> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = without_bom(text);
         let is_marker = |line: &&str| {
             line.strip_prefix('#').or(line.strip_prefix("//")).is_some_and(|rest| rest.starts_with(PREFIX))
         };
@@ -48,11 +53,12 @@ impl Marker {
         Some((marker, lines.concat()))
     }
 
+    /// Puts the marker above a Python file.
     pub fn stamp(&self, body: &str) -> String {
         format!("#{self}{}{body}", line_end(body))
     }
 
-    /// For Go and JS/TS. The empty line keeps it from being read as the package's documentation.
+    /// Puts the marker above a Go or JS/TS file. An empty line keeps it from being read as documentation.
     pub fn stamp_with_slashes(&self, body: &str) -> String {
         format!("//{self}{0}{0}{1}", line_end(body), body.trim_start())
     }
@@ -109,7 +115,7 @@ mod tests {
         let line = "# testcraft: v1 tests=shop.pricing from=00aa syntax=11bb\n";
         testcraft_damage::check(&[&format!("{line}x = 1\n"), &format!("x = 1  {line}{line}y = 2\n")], 300, |text| {
             let Some((marker, body)) = Marker::split(text) else { return };
-            let whole: Vec<&str> = text.trim_start_matches('\u{feff}').split_inclusive('\n').collect();
+            let whole: Vec<&str> = without_bom(text).split_inclusive('\n').collect();
             assert!(body.split_inclusive('\n').all(|line| whole.contains(&line)));
             assert_eq!(Marker::split(&marker.stamp(&body)), Some((marker, body)));
         });

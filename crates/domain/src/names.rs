@@ -1,18 +1,10 @@
-//! A name in each case that code is written in, and a noun with its number.
+//! Converts names between cases, and counts nouns.
+
+use heck::{ToLowerCamelCase, ToSnakeCase, ToUpperCamelCase};
 
 /// `HTTPServer.send_all` gives `http_server_send_all`.
 pub fn snake_case(name: &str) -> String {
-    let letters: Vec<char> = name.chars().collect();
-    let mut out = String::new();
-    for (index, letter) in letters.iter().enumerate() {
-        let follows_small = index > 0 && !letters[index - 1].is_uppercase();
-        let starts_word = index > 0 && letters.get(index + 1).is_some_and(|next| next.is_lowercase());
-        if !letter.is_alphanumeric() || (letter.is_uppercase() && (follows_small || starts_word)) {
-            out.push('_');
-        }
-        out.extend(letter.to_lowercase().filter(|c| c.is_alphanumeric()));
-    }
-    out.split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+    name.to_snake_case()
 }
 
 /// `2` and `test` give `2 tests`.
@@ -22,15 +14,15 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// `send_all` gives `SendAll`.
 pub fn pascal_case(snake: &str) -> String {
-    snake.split('_').map(upper_first).collect()
+    snake.to_upper_camel_case()
 }
 
 /// `send_all` gives `sendAll`.
 pub fn camel_case(snake: &str) -> String {
-    let (first, rest) = snake.split_once('_').unwrap_or((snake, ""));
-    first.to_owned() + &pascal_case(rest)
+    snake.to_lower_camel_case()
 }
 
+/// `send all` gives `Send all`.
 pub fn upper_first(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()

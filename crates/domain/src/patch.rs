@@ -1,3 +1,5 @@
+//! Changes to the user's files.
+
 use crate::{RepoPath, STATE_FOLDER, count};
 
 /// Whole-file changes, applied all or not at all.
@@ -14,6 +16,7 @@ pub struct FileChange {
     pub after: Option<String>,
 }
 
+/// Why a patch may not be applied.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}, so nothing was written", self.cause())]
 pub enum PatchRefusal {
@@ -49,8 +52,8 @@ impl Patch {
     /// One patch that does what this one and then `next` do.
     pub fn then(mut self, next: &Self) -> Self {
         for change in &next.changes {
-            match self.changes.iter_mut().find(|own| own.path == change.path) {
-                Some(own) => own.after.clone_from(&change.after),
+            match self.changes.iter_mut().find(|earlier| earlier.path == change.path) {
+                Some(earlier) => earlier.after.clone_from(&change.after),
                 None => self.changes.push(change.clone()),
             }
         }
@@ -62,7 +65,7 @@ impl Patch {
         self.changes.iter().map(|change| change.path.clone()).collect()
     }
 
-    /// "tests/test_a.py", or "3 files under tests/".
+    /// Names the files briefly, as in "tests/test_a.py" or "3 files under tests/".
     pub fn in_words(&self) -> String {
         let paths = self.paths();
         let folders = paths.iter().take(1).flat_map(|first| first.parent().ancestors());

@@ -1,3 +1,5 @@
+//! Paths that stay inside the repository.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +14,7 @@ pub const STATE_FOLDER: &str = ".testcraft";
 #[schemars(inline, description = "")]
 pub struct RepoPath(String);
 
+/// A path that is absolute or leads out of the repository.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0} is not a path inside the repository")]
 pub struct BadPath(pub String);
@@ -68,13 +71,13 @@ impl RepoPath {
         self.name().rsplit_once('.').map_or(self.name(), |(stem, _)| stem)
     }
 
-    /// The way here from `folder`, such as `../a/b.py`; empty if they are the same.
+    /// The relative path from `folder`, such as `../a/b.py`. It is empty if they are the same.
     pub fn seen_from(&self, folder: &Self) -> String {
-        let shared = self.parts().zip(folder.parts()).take_while(|(own, other)| own == other).count();
+        let shared = self.parts().zip(folder.parts()).take_while(|(part, other)| part == other).count();
         folder.parts().skip(shared).map(|_| "..").chain(self.parts().skip(shared)).collect::<Vec<_>>().join("/")
     }
 
-    /// The folder that holds this path; the root is its own.
+    /// The folder that holds this path. The parent of the root is the root.
     pub fn parent(&self) -> Self {
         Self(self.0.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned())
     }

@@ -1,27 +1,28 @@
-//! Short texts that a regular expression matches.
+//! Generates short texts that match a regular expression.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 /// The letters that a reader would choose first.
 const READABLE: &str = "aA12b3B0";
 
+/// A parsed regular expression.
 pub struct TextPattern(Hir);
 
-/// What a text leaves open.
+/// Makes the choices that a pattern leaves open.
 pub trait Choices {
-    /// How many more times than the least something is repeated.
+    /// How many repetitions to add to the minimum.
     fn extra_turns(&mut self) -> u32;
-    /// One of so many, of which the first is the plainest.
+    /// Picks an index below `count`. Index 0 is the simplest option.
     fn one_of(&mut self, count: usize) -> usize;
 }
 
 impl TextPattern {
-    /// None for a pattern with what only other dialects have, such as a look-ahead.
+    /// Returns `None` for syntax that only other dialects have, such as a look-ahead.
     pub fn new(pattern: &str) -> Option<Self> {
         regex_syntax::parse(pattern).ok().map(Self)
     }
 
-    /// Repetitions stop once it is longer than `longest`, and then it may not match.
+    /// Repetition stops once the text is longer than `longest`, so such a text may not match.
     pub fn text(&self, choices: &mut dyn Choices, longest: usize) -> String {
         let mut text = String::new();
         write(&self.0, choices, longest, &mut text);
@@ -31,7 +32,7 @@ impl TextPattern {
 
 fn write(tree: &Hir, choices: &mut dyn Choices, longest: usize, text: &mut String) {
     match tree.kind() {
-        HirKind::Literal(literal) => *text += &String::from_utf8_lossy(&literal.0),
+        HirKind::Literal(literal) => *text += &crate::text::decode_verbatim(&literal.0),
         HirKind::Class(Class::Unicode(class)) => {
             let has = |c: &char| class.ranges().iter().any(|range| (range.start()..=range.end()).contains(c));
             let others = ('!'..='~').chain([' ']).filter(|c| !READABLE.contains(*c));

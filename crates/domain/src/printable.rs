@@ -1,14 +1,16 @@
-/// Text from the project may hold control characters, which must not reach the terminal as such.
+//! Escapes text from the project, so that it cannot control the terminal.
+
+/// Replaces each control character with its escape sequence.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        if commands_a_terminal(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
+        if is_terminal_control(character) { shown.extend(character.escape_default()) } else { shown.push(character) }
     }
     shown
 }
 
-/// Those that reorder text count too, since they make a line read as another.
-pub fn commands_a_terminal(character: char) -> bool {
+/// Whether a terminal would obey the character. Bidirectional controls count, since they reorder a line.
+pub fn is_terminal_control(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }

@@ -10,9 +10,9 @@ use regex::Regex;
 use crate::stand_in::Setting;
 
 const MASK: &str = "[REDACTED]";
-const SHORTEST: usize = 6;
-/// A part of a secret gives some of it away from this length on, if it looks random.
-const SHORTEST_PIECE: usize = 8;
+const MIN_SECRET_LENGTH: usize = 6;
+/// A random-looking part of a secret is masked from this length on.
+const MIN_PIECE_LENGTH: usize = 8;
 const NAME: &str = concat!(
     "(?i-u:secret|passw|passphrase|_pass\\b|pwd|token|credential|dsn|salt\\b",
     "|(?:api|private|access|signing|encryption|license|master|auth|app|jwt|hmac)_?key)"
@@ -47,7 +47,7 @@ pub struct Secrets {
 
 /// The other forms in which the values may turn up.
 struct Index {
-    /// As they stand inside a longer text in base64, and in hex.
+    /// The values as they appear inside a longer text in base64, and in hex.
     encoded: BTreeSet<String>,
     pieces: HashSet<Vec<u8>>,
 }
@@ -75,7 +75,7 @@ impl Secrets {
         };
         // A log is redacted a line at a time.
         let with_lines = |(_, value): (String, String)| {
-            let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+            let lines = value.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH);
             lines.chain([value.as_str()]).map(str::to_owned).collect::<Vec<_>>()
         };
         Self { values: variables.into_iter().filter(is_secret).flat_map(with_lines).collect(), ..Self::default() }
@@ -86,15 +86,15 @@ impl Secrets {
         for setting in settings.into_iter().filter(Setting::is_private) {
             self.learn(setting.value);
             let is_word = setting.value.chars().all(char::is_alphabetic) || setting.value.parse::<f64>().is_ok();
-            let lines = setting.value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+            let lines = setting.value.lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH);
             // A short word would be masked in all sorts of code and messages.
-            let hidden = lines.filter(|line| !is_word || line.len() > SHORTEST_PIECE || setting.looks_secret());
+            let hidden = lines.filter(|line| !is_word || line.len() > MIN_PIECE_LENGTH || setting.looks_secret());
             self.values.extend(hidden.map(str::to_owned));
         }
         self.index = Arc::default();
     }
 
-    /// Remembers those that the source spells out, so that they are known when they turn up without their name.
+    /// Remembers the secrets that a source spells out, so that they are known when they turn up without their name.
     pub fn learn(&mut self, source: &str) {
         let ([shapes, assigned, _], known) = (&*PATTERNS, self.values.len());
         let shaped = shapes.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
@@ -102,7 +102,7 @@ impl Secrets {
         let is_random = |text: &&str| !text.contains('_') || text.contains(|c: char| c.is_ascii_digit());
         // An excerpt may hold only some lines of a private key.
         let parts = shaped.flat_map(|found| {
-            found.as_str().lines().map(str::trim).filter(|line| line.len() >= SHORTEST).chain([found.as_str()])
+            found.as_str().lines().map(str::trim).filter(|line| line.len() >= MIN_SECRET_LENGTH).chain([found.as_str()])
         });
         self.values.extend(parts.filter(is_random).map(str::to_owned));
         for found in assigned.captures_iter(source) {
@@ -117,19 +117,21 @@ impl Secrets {
         }
     }
 
-    /// Also encoded, or with its punctuation escaped, as a URL or a page has it.
+    /// Whether the text holds a secret, also encoded or with its punctuation escaped as in a URL or a page.
     pub fn is_in(&self, text: &str) -> bool {
         let letters = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "");
         let bare = if ESCAPE.is_match(text) { letters(&ESCAPE.replace_all(text, "")) } else { String::new() };
         let is_escaped = |secret: &str| {
-            !bare.is_empty() && Some(letters(secret)).is_some_and(|own| own.len() >= SHORTEST && bare.contains(&own))
+            !bare.is_empty()
+                && Some(letters(secret))
+                    .is_some_and(|letters| letters.len() >= MIN_SECRET_LENGTH && bare.contains(&letters))
         };
         text.contains(MASK)
             || self.values.iter().any(|secret| text.contains(secret) || is_escaped(secret))
             || self.index().encoded.iter().any(|form| text.contains(form))
     }
 
-    /// How often the text holds one, or the mask that stands for one.
+    /// Counts the secrets in the text, and the masks that stand for one.
     pub fn count_in(&self, text: &str) -> usize {
         self.values.iter().map(String::as_str).chain([MASK]).map(|secret| text.matches(secret).count()).sum()
     }
@@ -141,10 +143,13 @@ impl Secrets {
         }
         let forms = self.values.iter().chain(&self.index().encoded);
         let mut spans =
-            Vec::from_iter(forms.flat_map(|form| text.match_indices(form).map(|(at, own)| (at, at + own.len()))));
-        let pieces =
-            text.as_bytes().windows(SHORTEST_PIECE).enumerate().filter(|(_, own)| self.index().pieces.contains(*own));
-        spans.extend(pieces.map(|(at, _)| (at, at + SHORTEST_PIECE)));
+            Vec::from_iter(forms.flat_map(|form| text.match_indices(form).map(|(at, found)| (at, at + found.len()))));
+        let pieces = text
+            .as_bytes()
+            .windows(MIN_PIECE_LENGTH)
+            .enumerate()
+            .filter(|(_, piece)| self.index().pieces.contains(*piece));
+        spans.extend(pieces.map(|(at, _)| (at, at + MIN_PIECE_LENGTH)));
         for cut in ELLIPSIS.find_iter(text) {
             let (before, after) = (&text[..cut.start()], &text[cut.end()..]);
             for secret in self.values.iter().filter(|_| !before.ends_with('.') || !after.starts_with('.')) {
@@ -172,7 +177,9 @@ impl Secrets {
             // Where a value starts within a group of three bytes decides how it reads in base64.
             let whole_groups = self.values.iter().flat_map(|value| {
                 let rests = (0..3).filter_map(|skipped| value.as_bytes().get(skipped..));
-                rests.map(|rest| &rest[..rest.len() - rest.len() % 3]).filter(|groups| groups.len() >= SHORTEST)
+                rests
+                    .map(|rest| &rest[..rest.len() - rest.len() % 3])
+                    .filter(|groups| groups.len() >= MIN_SECRET_LENGTH)
             });
             let base64 =
                 whole_groups.flat_map(|groups| [STANDARD_NO_PAD.encode(groups), URL_SAFE_NO_PAD.encode(groups)]);
@@ -185,27 +192,27 @@ impl Secrets {
                 .iter()
                 .flat_map(|value| value.split(|c: char| !c.is_ascii_alphanumeric()))
                 .filter(is_random);
-            let pieces = words.flat_map(|word| word.as_bytes().windows(SHORTEST_PIECE));
+            let pieces = words.flat_map(|word| word.as_bytes().windows(MIN_PIECE_LENGTH));
             let pieces = pieces.filter(|piece| !piece.iter().all(u8::is_ascii_lowercase)).map(<[u8]>::to_vec).collect();
             Index { encoded: base64.chain(hex).collect(), pieces }
         })
     }
 }
 
-/// `PASSWORD_FIELD = "password"` belongs to a form.
+/// Whether the name only describes a secret, as in `PASSWORD_FIELD = "password"`.
 fn is_about_a_secret(name: &str) -> bool {
     const ENDINGS: [&str; 12] =
         ["url", "file", "path", "dir", "name", "field", "header", "type", "label", "regex", "pattern", "message"];
     ENDINGS.iter().any(|end| name.to_lowercase().ends_with(end))
 }
 
-/// `TOKEN_COMMA = "comma"` belongs to a grammar.
+/// Whether the value may be a real secret. That of `TOKEN_COMMA = "comma"` is not.
 fn is_worth_hiding(name: &str, value: &str) -> bool {
     let name = name.to_lowercase();
     let is_a_name = value.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '.' | ' ' | '|' | '[' | ']'));
     let names_its_kind = is_a_name && (name.contains("token") || PATTERNS[2].is_match(value));
     let is_plain = value.chars().all(|c| c.is_ascii_digit()) && name.contains("tokens");
-    value.len() >= SHORTEST && !names_its_kind && !is_plain && !is_about_a_secret(&name)
+    value.len() >= MIN_SECRET_LENGTH && !names_its_kind && !is_plain && !is_about_a_secret(&name)
 }
 
 #[cfg(test)]

@@ -1,12 +1,16 @@
-//! Small pieces of Python source. A user's text stays text in them.
+//! Writes and reads small pieces of source code, quoted so that a user's text cannot become code.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-/// As Black and Ruff have it.
+use ruff_python_stdlib::sys::is_known_standard_library;
+
+use crate::text::without_bom;
+
+/// The line width that Black and Ruff use.
 pub const LINE_WIDTH: usize = 88;
 
-/// Constants, then classes, then functions, as import sorters have it.
+/// Writes an import with the names in the order that import sorters use: constants, classes, functions.
 pub fn import_from<'a>(module: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let rank = |name: &str| {
         let name = name.split(' ').next().unwrap_or_default();
@@ -21,7 +25,8 @@ pub fn import_from<'a>(module: &str, names: impl IntoIterator<Item = &'a str>) -
 
 /// Whether a top-level name is in the standard library of any supported Python.
 pub fn is_standard_module(name: &str) -> bool {
-    include_str!("standard_modules.txt").split_whitespace().any(|known| known == name)
+    // Projects have long reused the names that only 3.9 still had: `formatter`, `parser` and `symbol`.
+    name == "__future__" || (10..=15).any(|minor| is_known_standard_library(minor, name))
 }
 
 /// A Markdown code block that nothing in `text` can close.
@@ -30,16 +35,18 @@ pub fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
+/// Writes a Python string literal.
 pub fn python_string(text: &str) -> String {
     quoted(text.chars(), text.contains('"') && !text.contains('\''), is_plain)
 }
 
+/// Writes a Python bytes literal.
 pub fn python_bytes(bytes: &[u8]) -> String {
     let prefers_single = bytes.contains(&b'"') && !bytes.contains(&b'\'');
     format!("b{}", quoted(bytes.iter().map(|byte| char::from(*byte)), prefers_single, |c| matches!(c, ' '..='~')))
 }
 
-/// Letters of any script stand as they are; marks that a reader might not see are spelled out.
+/// Letters of any script need no escape. Characters that a reader might not see do.
 fn is_plain(character: char) -> bool {
     matches!(character, ' '..='~') || character.is_alphanumeric() || "€£¥°©®…–—".contains(character)
 }
@@ -67,10 +74,8 @@ fn quoted(text: impl Iterator<Item = char>, prefers_single: bool, is_plain: fn(c
 
 /// The import path that a `go.mod` declares.
 pub fn go_module(manifest: &str) -> &str {
-    let named = manifest
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
+    let named =
+        without_bom(manifest).lines().find_map(|line| line.trim().strip_prefix("module")?.split_whitespace().next());
     named.unwrap_or_default().trim_matches('"')
 }
 
@@ -81,6 +86,12 @@ mod tests {
     #[test]
     fn names_are_sorted_and_spelled_as_python_has_them() {
         assert_eq!(import_from("m", ["run", "Job", "LIMIT", "run"]), "from m import LIMIT, Job, run");
+    }
+
+    #[test]
+    fn old_and_new_standard_modules_are_known() {
+        assert!(["__future__", "os", "distutils", "tomllib", "annotationlib"].into_iter().all(is_standard_module));
+        assert!(!["pytest", "parser", "test"].into_iter().any(is_standard_module));
     }
 
     #[test]

@@ -231,7 +231,7 @@ impl HttpCheck {
 impl FileCheck {
     /// Line ends and a byte order mark make no difference.
     pub fn accepts(&self, text: &str) -> bool {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = testcraft_domain::text::normalized(text);
         self.contains.as_deref().is_none_or(|part| text.contains(&part.replace("\r\n", "\n")))
             && self.matches.as_deref().is_none_or(|wanted| pattern(wanted).is_ok_and(|wanted| wanted.is_match(&text)))
     }

@@ -67,8 +67,12 @@ impl File {
         if bytes.len() > LARGEST_FILE {
             return Self::unreadable(path, format!("it is larger than the limit of {} MB", LARGEST_FILE >> 20));
         }
-        let (mut file, text) = (Self::listed(path), String::from_utf8_lossy(bytes));
-        let text = text.trim_start_matches('\u{feff}');
+        let decode = if path.name().ends_with(".py") {
+            testcraft_domain::text::decode_python
+        } else {
+            testcraft_domain::text::decode
+        };
+        let (mut file, text) = (Self::listed(path), &*decode(bytes));
         if MANIFESTS.contains(&file.path.name()) {
             file.import_roots = Some(reader.import_roots(file.path.name(), bytes));
         }

@@ -61,7 +61,7 @@ impl Parsed {
             Dialect::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Dialect::JavaScript | Dialect::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
         };
-        let (text, mut parser) = (text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), Parser::new());
+        let (text, mut parser) = (testcraft_domain::text::normalized(text), Parser::new());
         Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
     }
 

@@ -1,4 +1,4 @@
-//! The model or the agent that the settings name, and what it is to be told.
+//! Builds the model or the agent that the settings name, and the guidance for its prompts.
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use crate::settings::Layer;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_RETRIES: u32 = 3;
-/// The one that every gateway knows.
+/// The API version that every gateway knows.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 
+/// The model or the agent of one run.
 pub(crate) enum Configured {
     Model(Arc<dyn Model + Send>),
     Agent(AcpAgent),

@@ -271,7 +271,7 @@ impl Project<'_> {
         if text.len() as u64 > limit {
             return Err(too_large());
         }
-        Ok(text.trim_start_matches('\u{feff}').to_owned())
+        Ok(testcraft_domain::text::without_bom(&text).to_owned())
     }
 
     pub(crate) fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {

@@ -47,7 +47,9 @@ pub mod internal {
     pub use testcraft_application::manual_fix::Shown;
     pub use testcraft_application::plan::Planned;
     pub use testcraft_application::planner::PlannedFeature;
-    pub use testcraft_application::review::{Aged, Choice, Decision, Editable, Judged, Matter, Pending, editable};
+    pub use testcraft_application::review::{
+        Aged, Choice, Decision, Editable, Judged, Matter, NewTest, Pending, editable,
+    };
     pub use testcraft_application::verify::{Finding, Verified};
     pub use testcraft_application::{Approver, Error, Events, Session, SessionState};
     pub use testcraft_git::unified_diff;

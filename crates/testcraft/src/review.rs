@@ -40,7 +40,11 @@ impl Project<'_> {
         for earlier in self.repository.kept(&folder)?.into_iter().filter(|own| own.name() == editable.name) {
             let bytes = self.repository.read(&earlier)?.unwrap_or_default();
             let name = format!("{}-{}", digest(&[&bytes]), editable.name);
-            self.repository.keep(&folder.child("earlier").child(&name), &String::from_utf8_lossy(&bytes), false)?;
+            self.repository.keep(
+                &folder.child("earlier").child(&name),
+                &testcraft_domain::text::decode_verbatim(&bytes),
+                false,
+            )?;
         }
         let file = self.repository.keep(&folder.child(&editable.name), &editable.text, false)?;
         let takes_a_line = program.rsplit('/').next().is_some_and(|name| LINE_EDITORS.contains(&name));

@@ -9,7 +9,7 @@ use testcraft_domain::count;
 use testcraft_feature::specification::Specification;
 
 use super::text::{findings, paragraphs, work_left};
-use crate::arguments::Asking;
+use crate::arguments::LlmArguments;
 use crate::assisted::cost;
 use crate::console::Console;
 use crate::summary::table;
@@ -23,7 +23,7 @@ pub(crate) struct Planning {
     #[arg(long, conflicts_with = "specification")]
     schema: bool,
     #[command(flatten)]
-    pub(crate) asking: Asking,
+    pub(crate) llm: LlmArguments,
 }
 
 pub(super) fn run(asked: &Planning, project: &Project, console: &Console, is_dry_run: bool) -> Result<Status, Error> {

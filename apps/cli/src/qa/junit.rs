@@ -12,15 +12,16 @@ struct Case<'a> {
 }
 
 pub(super) fn xml(report: &QaReport) -> String {
-    let gates = report.gates.iter().map(|own| {
-        let outcome = match own.status {
+    let gates = report.gates.iter().map(|gate| {
+        let outcome = match gate.status {
             GateStatus::Passed => Outcome::Passed,
             GateStatus::NotApplicable => Outcome::Skipped,
             GateStatus::Failed | GateStatus::NotMeasured => Outcome::Failed,
         };
-        Case { class: &own.scope, name: own.gate, seconds: 0.0, outcome, message: own.reason.clone() }
+        Case { class: &gate.scope, name: gate.gate, seconds: 0.0, outcome, message: gate.reason.clone() }
     });
-    let suites = report.suites.iter().map(|own| suite(&own.project.to_string(), &cases(own, report.is_quarantining)));
+    let suites =
+        report.suites.iter().map(|tests| suite(&tests.project.to_string(), &cases(tests, report.is_quarantining)));
     let suites: String = suites.chain([suite("gates", &gates.collect::<Vec<_>>())]).collect();
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n{suites}</testsuites>\n")
 }

@@ -9,7 +9,7 @@ use crate::summary::{section, table};
 const MAX_ROWS: usize = 10;
 const MAX_PLACES: usize = 4;
 const MAX_STRETCHES: usize = 6;
-const LONGEST_MESSAGE: usize = 120;
+const MAX_MESSAGE_CHARS: usize = 120;
 
 pub(crate) fn console(report: &QaReport) -> String {
     let sections: String =
@@ -40,7 +40,7 @@ fn gate_rows(report: &QaReport) -> impl Iterator<Item = [String; 4]> {
     report
         .gates
         .iter()
-        .map(|own| [own.status.to_string(), own.gate.to_owned(), own.scope.clone(), first_line(&own.reason, 300)])
+        .map(|gate| [gate.status.to_string(), gate.gate.to_owned(), gate.scope.clone(), first_line(&gate.reason, 300)])
 }
 
 fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
@@ -52,7 +52,7 @@ fn lists(report: &QaReport) -> [(&'static str, Vec<[String; 2]>); 7] {
     let mut gaps: Vec<_> = report.gated().iter().filter(|(_, tally)| is_shown && missed(tally) > 0).collect();
     gaps.sort_by_cached_key(|(_, tally)| std::cmp::Reverse(missed(tally)));
     [
-        ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, LONGEST_MESSAGE)]))),
+        ("Failed", shortened(failed.map(|test| [test.id.clone(), first_line(&test.message, MAX_MESSAGE_CHARS)]))),
         (
             if report.is_quarantining { "Flaky, and quarantined" } else { "Flaky" },
             flaky.map(|test| [test.id.clone(), format!("failed {} of {} runs", test.failures, test.runs)]).collect(),
@@ -118,7 +118,7 @@ fn as_text(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '@' | '#' => format!("{c}&#8203;"),
         '<' | '>' | '&' | '|' | '`' | '*' | '_' | '[' | ']' | '\\' | '~' | '$' | '!' => format!("&#{};", u32::from(c)),
-        _ if c.is_control() || testcraft_domain::commands_a_terminal(c) => " ".to_owned(),
+        _ if c.is_control() || testcraft_domain::is_terminal_control(c) => " ".to_owned(),
         _ => c.to_string(),
     });
     escaped.collect()

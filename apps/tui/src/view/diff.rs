@@ -8,13 +8,14 @@ use ratatui::text::Line;
 use similar::{ChangeTag, DiffOp, TextDiff};
 use testcraft::internal::{Token, tokens};
 use testcraft_domain::FileChange;
+use testcraft_domain::text::BOM;
 
 use super::text::span;
-use super::theme::Look;
+use super::theme::Role;
 
 const CONTEXT: usize = 3;
 /// After that the diff is still right, and only longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Row {
     pub(super) tag: ChangeTag,
@@ -34,7 +35,7 @@ struct Side<'a> {
 pub(super) fn hunks(file: &FileChange) -> Vec<Vec<Row>> {
     let [old, new] = [&file.before, &file.after].map(|text| Side::new(file, text.as_deref().unwrap_or_default()));
     let [old_lines, new_lines] = [&old, &new].map(|side| Vec::from_iter(side.text.split_inclusive('\n')));
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_slices(&old_lines, &new_lines);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old_lines, &new_lines);
     let rows = |operation: &DiffOp| {
         let (removed, added) = (operation.old_range(), operation.new_range());
         if matches!(operation, DiffOp::Equal { .. }) {
@@ -59,10 +60,10 @@ impl<'a> Side<'a> {
     fn new(file: &FileChange, text: &'a str) -> Self {
         let mut start = 0;
         let lines = text.split_inclusive('\n').map(|line| {
-            let mark = if start == 0 && line.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-            let own = start + mark..start + line.trim_end_matches(['\r', '\n']).len();
+            let mark = if start == 0 && line.starts_with(BOM) { BOM.len() } else { 0 };
+            let range = start + mark..start + line.trim_end_matches(['\r', '\n']).len();
             start += line.len();
-            own
+            range
         });
         Self { text, lines: lines.collect(), tokens: tokens(&file.path, text) }
     }
@@ -73,24 +74,24 @@ impl<'a> Side<'a> {
 
     fn row(&self, tag: ChangeTag, at: usize, counterpart: Option<&str>) -> Row {
         let line = self.lines[at].clone();
-        let own = counterpart.map_or(0..0, |other| differing(self.line(at), other));
-        let changed = line.start + own.start..line.start + own.end;
+        let within_line = counterpart.map_or(0..0, |other| differing(self.line(at), other));
+        let changed = line.start + within_line.start..line.start + within_line.end;
         let tokens = &self.tokens[self.tokens.partition_point(|(range, _)| range.end <= line.start)..];
         let tokens = &tokens[..tokens.partition_point(|(range, _)| range.start < line.end)];
         let ranges = tokens.iter().map(|(range, _)| range).chain([&changed, &line]);
         let mut cuts: Vec<usize> =
-            ranges.flat_map(|own| [own.start, own.end]).map(|cut| cut.clamp(line.start, line.end)).collect();
+            ranges.flat_map(|range| [range.start, range.end]).map(|cut| cut.clamp(line.start, line.end)).collect();
         cuts.sort_unstable();
         cuts.dedup();
         let piece = |ends: &[usize]| {
             let token = tokens.get(tokens.partition_point(|(range, _)| range.end <= ends[0]));
-            let look = match token.filter(|(range, _)| range.start <= ends[0]) {
-                _ if tag == ChangeTag::Delete => Look::Bad,
-                Some((_, token)) => Look::Code(*token),
-                None => Look::Plain,
+            let style = match token.filter(|(range, _)| range.start <= ends[0]) {
+                _ if tag == ChangeTag::Delete => Role::Bad,
+                Some((_, token)) => Role::Code(*token),
+                None => Role::Plain,
             };
-            let stress = if changed.contains(&ends[0]) { Modifier::REVERSED } else { Modifier::empty() };
-            span(self.text.get(ends[0]..ends[1]).unwrap_or_default(), look.style().add_modifier(stress))
+            let emphasis = if changed.contains(&ends[0]) { Modifier::REVERSED } else { Modifier::empty() };
+            span(self.text.get(ends[0]..ends[1]).unwrap_or_default(), style.resolve().add_modifier(emphasis))
         };
         Row { tag, number: at as u32 + 1, code: cuts.windows(2).map(piece).collect() }
     }

@@ -1,4 +1,4 @@
-//! What speaks for a change and against it, in words.
+//! Describes the evidence for and against a change.
 
 use ratatui::text::Line;
 use testcraft::internal::{Aged, Choice, Matter, Pending};
@@ -6,40 +6,42 @@ use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, GateReport, Stand
 use testcraft_feature::{Progress, Severity};
 
 use super::text::styled;
-use super::theme::Look;
+use super::theme::Role;
 
 type Lines = Vec<Line<'static>>;
 
 /// The few lines that stay in sight: about the test in focus, or else the whole change.
 pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choice>]) -> Lines {
     let mut lines = Vec::from_iter(change.aged.as_ref().map(|aged| match aged {
-        Aged::Refused(reason) => styled(&format!("It can no longer be written: {reason}."), Look::Warning),
+        Aged::Refused(reason) => styled(&format!("It can no longer be written: {reason}."), Role::Warning),
         Aged::SourceChanged(path) => {
-            styled(&format!("{path} has changed, so accepting judges this again."), Look::Warning)
+            styled(&format!("{path} has changed, so accepting judges this again."), Role::Warning)
         }
     }));
     let verdict = |rest: &str| {
-        let look = if change.standing == Standing::Unverified { Look::Warning } else { Look::Good };
-        Line::from_iter(styled(&change.standing.to_string(), look).into_iter().chain(styled(rest, Look::Plain)))
+        let style = if change.standing == Standing::Unverified { Role::Warning } else { Role::Good };
+        Line::from_iter(styled(&change.standing.to_string(), style).into_iter().chain(styled(rest, Role::Plain)))
     };
     match (&change.matter, focus.and_then(|at| Some((at, change.tests().get(at)?)))) {
         (Matter::Tests { proof, tests }, Some((at, test))) => {
             // An API's test in Go is one function, whose subtests were judged.
-            let is_its = |own: &&TestVerdicts| {
-                own.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            let is_its = |judged: &&TestVerdicts| {
+                judged.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            let own: Vec<&TestVerdicts> = proof.tests.iter().filter(is_its).collect();
-            let merit = own
+            let verdicts: Vec<&TestVerdicts> = proof.tests.iter().filter(is_its).collect();
+            let merit = verdicts
                 .first()
-                .and_then(|own| own.merit)
+                .and_then(|test| test.merit)
                 .map(|merit| format!(" · branches +{}, mutants +{}", merit.branches, merit.mutants));
-            let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Look::Plain);
+            let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Role::Plain);
             line.extend(
-                styled(&test.name, Look::Title).into_iter().chain(styled(&merit.unwrap_or_default(), Look::Plain)),
+                styled(&test.name, Role::Title).into_iter().chain(styled(&merit.unwrap_or_default(), Role::Plain)),
             );
             lines.push(line);
-            lines.extend(gates(&own));
-            lines.extend(own.iter().find_map(|own| own.obstacle()).map(|(_, own)| styled(own.reason(), Look::Bad)));
+            lines.extend(gates(&verdicts));
+            lines.extend(
+                verdicts.iter().find_map(|test| test.obstacle()).map(|(_, failed)| styled(failed.reason(), Role::Bad)),
+            );
         }
         (Matter::Tests { proof, tests }, None) => {
             lines.push(verdict(&format!(" · {}{}", count(tests.len(), "new test"), gains(proof))));
@@ -55,28 +57,28 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
             lines.push(passed(&["the failure is gone", "no passing test is lost", "no test is weaker"]));
         }
         (Matter::Bug, _) => {
-            lines.push(verdict(" · this test is meant to fail, until the bug is mended"));
+            lines.push(verdict(" · this test is meant to fail, until the bug is fixed"));
             lines.push(passed(&["fails for the stated reason", "does so in another process, date and zone"]));
         }
         (Matter::Feature(progress), _) => {
-            let blockers = progress.findings.iter().filter(|own| own.severity == Severity::Blocker).count();
+            let blockers = progress.findings.iter().filter(|finding| finding.severity == Severity::Blocker).count();
             let findings = format!(
                 "{}, {}",
                 count(blockers, "blocker"),
                 count(progress.findings.len() - blockers, "other finding")
             );
-            lines.push(styled(&format!("Checked in memory, and not run: {findings}."), Look::Plain));
-            lines.push(styled("Accepting shows every command and check, and asks before it runs them.", Look::Faint));
+            lines.push(styled(&format!("Checked in memory, and not run: {findings}."), Role::Plain));
+            lines.push(styled("Accepting shows every command and check, and asks before it runs them.", Role::Faint));
         }
         (Matter::TestPlan(Ok(plan)), _) => {
             let tests = count(plan.steps().len(), "test");
             lines.push(styled(
                 &format!("Accepting has a model or an agent write {tests}, which costs tokens."),
-                Look::Plain,
+                Role::Plain,
             ));
         }
         (Matter::TestPlan(Err(problem)), _) => {
-            lines.push(styled(&format!("This is no plan: {problem}"), Look::Warning))
+            lines.push(styled(&format!("This is no plan: {problem}"), Role::Warning))
         }
         (Matter::Files, _) => lines.push(verdict(" · nothing in this has been run")),
     }
@@ -87,11 +89,11 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
 /// What goes above the diff.
 pub(super) fn in_full(change: &Pending) -> Lines {
     match &change.matter {
-        Matter::Tests { proof, .. } => proof.objections().iter().map(|line| styled(line, Look::Bad)).collect(),
+        Matter::Tests { proof, .. } => proof.objections().iter().map(|line| styled(line, Role::Bad)).collect(),
         Matter::Fix(fix) if fix.patch() == change.patch => repairs(fix),
         Matter::Feature(progress) => tasks(progress),
         Matter::TestPlan(Ok(plan)) => {
-            (1..).zip(plan.steps()).map(|(number, step)| styled(&format!("{number:>2}. {step}"), Look::Plain)).collect()
+            (1..).zip(plan.steps()).map(|(number, step)| styled(&format!("{number:>2}. {step}"), Role::Plain)).collect()
         }
         _ => Vec::new(),
     }
@@ -99,7 +101,8 @@ pub(super) fn in_full(change: &Pending) -> Lines {
 
 fn gains(proof: &GateReport) -> String {
     let gain = |(name, gain): (&str, Option<Gain>)| {
-        gain.filter(|own| own.total > 0).map(|own| format!(" · {name} {} → {} of {}", own.before, own.after, own.total))
+        gain.filter(|gain| gain.total > 0)
+            .map(|gain| format!(" · {name} {} → {} of {}", gain.before, gain.after, gain.total))
     };
     [("branches", proof.branches), ("mutants killed", proof.mutants)].into_iter().filter_map(gain).collect()
 }
@@ -108,30 +111,30 @@ fn gains(proof: &GateReport) -> String {
 fn gates(tests: &[&TestVerdicts]) -> Option<Line<'static>> {
     let worst = tests.iter().map(|test| test.judgement.clone()).reduce(|all, next| all.and(&next))?;
     let gate = |gate: Gate| match worst.verdict(gate) {
-        Verdict::Passed => check("✓", &gate.to_string(), Look::Good),
-        Verdict::Failed(_) => check("✗", &gate.to_string(), Look::Bad),
-        Verdict::NotMeasured => check("?", &gate.to_string(), Look::Faint),
+        Verdict::Passed => check("✓", &gate.to_string(), Role::Good),
+        Verdict::Failed(_) => check("✗", &gate.to_string(), Role::Bad),
+        Verdict::NotMeasured => check("?", &gate.to_string(), Role::Faint),
     };
     Some(Gate::ALL.into_iter().flat_map(gate).collect())
 }
 
 fn passed(gates: &[&str]) -> Line<'static> {
-    gates.iter().flat_map(|gate| check("✓", gate, Look::Good)).collect()
+    gates.iter().flat_map(|gate| check("✓", gate, Role::Good)).collect()
 }
 
-/// Its spaces do not break, so that a line never ends within it.
-fn check(sign: &str, name: &str, look: Look) -> Line<'static> {
+/// Writes a gate's sign and name with no-break spaces, so that a line never ends between them.
+fn check(sign: &str, name: &str, style: Role) -> Line<'static> {
     Line::from_iter(
-        styled(sign, look).into_iter().chain(styled(&(format!(" {name}").replace(' ', "\u{a0}") + "  "), Look::Plain)),
+        styled(sign, style).into_iter().chain(styled(&(format!(" {name}").replace(' ', "\u{a0}") + "  "), Role::Plain)),
     )
 }
 
 fn marked(marks: &[Option<Choice>]) -> Option<Line<'static>> {
     let [accepted, rejected] =
-        [Choice::Accept, Choice::Reject].map(|own| marks.iter().filter(|mark| **mark == Some(own)).count());
+        [Choice::Accept, Choice::Reject].map(|choice| marks.iter().filter(|mark| **mark == Some(choice)).count());
     let left = marks.len() - accepted - rejected;
     let text = format!("Enter writes {accepted}, drops {rejected} and leaves {left} pending.");
-    (accepted + rejected > 0).then(|| styled(&text, Look::Notice))
+    (accepted + rejected > 0).then(|| styled(&text, Role::Notice))
 }
 
 fn repairs(fix: &FixSession) -> Lines {
@@ -141,25 +144,27 @@ fn repairs(fix: &FixSession) -> Lines {
             AttemptOutcome::Accepted { gained: gained @ 1.. } => count(gained, "test"),
             _ => "up to the next failure".to_owned(),
         };
-        lines.push(styled(&format!("{} ({gain}, by {})", repair.changes.explanation, repair.proposer), Look::Title));
-        lines.push(styled(&format!("  cause: {}", repair.cause), Look::Plain));
-        lines.extend(repair.new_values.iter().map(|value| styled(&format!("  {value}"), Look::Warning)));
-        lines.extend(repair.changes.caveats.iter().map(|caveat| styled(&format!("  but {caveat}"), Look::Warning)));
+        lines.push(styled(&format!("{} ({gain}, by {})", repair.changes.explanation, repair.proposer), Role::Title));
+        lines.push(styled(&format!("  cause: {}", repair.cause), Role::Plain));
+        lines.extend(repair.new_values.iter().map(|value| styled(&format!("  {value}"), Role::Warning)));
+        lines.extend(repair.changes.caveats.iter().map(|caveat| styled(&format!("  but {caveat}"), Role::Warning)));
     }
-    let left =
-        fix.unfixed.iter().map(|own| format!("still failing, {}: {}", count(own.tests.len(), "test"), own.reason));
-    lines.extend(left.map(|line| styled(&line, Look::Bad)));
+    let left = fix
+        .unfixed
+        .iter()
+        .map(|unfixed| format!("still failing, {}: {}", count(unfixed.tests.len(), "test"), unfixed.reason));
+    lines.extend(left.map(|line| styled(&line, Role::Bad)));
     lines
 }
 
 fn tasks(progress: &Progress) -> Lines {
     let mut lines = Vec::new();
     for (number, task) in (1..).zip(progress.plan.ordered().unwrap_or_default()) {
-        lines.push(styled(&format!("{number}. {}: {}", task.id, task.title), Look::Title));
-        lines.extend(task.commands.iter().map(|command| styled(&format!("   $ {command}"), Look::Plain)));
+        lines.push(styled(&format!("{number}. {}: {}", task.id, task.title), Role::Title));
+        lines.extend(task.commands.iter().map(|command| styled(&format!("   $ {command}"), Role::Plain)));
         for finding in progress.findings.iter().filter(|finding| finding.task == task.id) {
-            let look = if finding.severity == Severity::Blocker { Look::Bad } else { Look::Warning };
-            lines.push(styled(&format!("   {}: {}", finding.severity, finding.message), look));
+            let style = if finding.severity == Severity::Blocker { Role::Bad } else { Role::Warning };
+            lines.push(styled(&format!("   {}: {}", finding.severity, finding.message), style));
         }
     }
     lines

@@ -1,8 +1,8 @@
 //! Draws the state. Every screen is one column: a title, what scrolls, a few fixed lines, and the keys.
 
+mod change;
 mod diff;
 mod evidence;
-mod sheet;
 mod text;
 mod theme;
 
@@ -12,30 +12,30 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 use testcraft_domain::count;
 
-pub(crate) use self::sheet::Sheet;
+pub(crate) use self::change::ChangeView;
 use self::text::{styled, wrapped};
-use self::theme::Look;
+use self::theme::Role;
 use crate::state::{Dialog, Prompt, Run, Scroll, State};
-use crate::{keys, words};
+use crate::{keys, wording};
 
-const SMALLEST: (u16, u16) = (40, 12);
+const MIN_SIZE: (u16, u16) = (40, 12);
 const SPINNER: [&str; 8] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧"];
 const BAR: usize = 20;
 
 /// The parts of a screen that do not scroll.
-struct Frames {
+struct FixedParts {
     title: Line<'static>,
     /// On the right of the title.
     corner: String,
-    foot: Vec<Line<'static>>,
+    footer: Vec<Line<'static>>,
     keys: Vec<Line<'static>>,
 }
 
 pub(crate) fn draw(frame: &mut Frame, state: &mut State) {
     let area = frame.area();
-    if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let plea = format!("testcraft needs a window of {} by {}.", SMALLEST.0, SMALLEST.1);
-        return frame.render_widget(Paragraph::new(wrapped(styled(&plea, Look::Plain), area.width.into())), area);
+    if area.width < MIN_SIZE.0 || area.height < MIN_SIZE.1 {
+        let message = format!("testcraft needs a window of {} by {}.", MIN_SIZE.0, MIN_SIZE.1);
+        return frame.render_widget(Paragraph::new(wrapped(styled(&message, Role::Plain), area.width.into())), area);
     }
     let is_brief = state.is_waiting_briefly();
     let keys = if is_brief { Vec::new() } else { key_lines(&keys::shown(state), area.width.into()) };
@@ -48,32 +48,33 @@ pub(crate) fn draw(frame: &mut Frame, state: &mut State) {
 
 fn draw_review(frame: &mut Frame, state: &mut State, keys: Vec<Line<'static>>) {
     let width = usize::from(frame.area().width);
-    let mut foot = match &state.prompt {
+    let mut footer = match &state.prompt {
         Some(prompt) => prompt_lines(prompt),
         None => state.change().map(|change| evidence::brief(change, state.focus, &state.marks)).unwrap_or_default(),
     };
-    foot.extend(state.notice.lines().map(|line| styled(line, Look::Notice)));
+    footer.extend(state.notice.lines().map(|line| styled(line, Role::Notice)));
     let Some(change) = state.changes.get(state.at) else {
-        let frames = Frames { title: styled("testcraft review", Look::Title), corner: String::new(), foot, keys };
+        let fixed = FixedParts { title: styled("testcraft review", Role::Title), corner: String::new(), footer, keys };
         let lines = closing_lines(state).into_iter().flat_map(|line| wrapped(line, width)).collect();
-        return draw_text(frame, frames, lines, &mut state.scroll);
+        return draw_text(frame, fixed, lines, &mut state.scroll);
     };
-    let described = words::describe(change);
-    let mut title = styled(&format!("{} of {} · {}: ", state.at + 1, state.changes.len(), described.kind), Look::Plain);
-    title.extend(styled(&described.title, Look::Title));
+    let description = wording::describe(change);
+    let mut title =
+        styled(&format!("{} of {} · {}: ", state.at + 1, state.changes.len(), description.kind), Role::Plain);
+    title.extend(styled(&description.title, Role::Title));
     let corner = change.session.map(|id| format!("session {id}")).unwrap_or_default();
-    let sheet = match state.sheet.take().filter(|sheet| sheet.width == width) {
-        Some(sheet) => sheet,
-        None => Sheet::new(change, width),
+    let view = match state.view.take().filter(|view| view.width == width) {
+        Some(view) => view,
+        None => ChangeView::new(change, width),
     };
     if std::mem::take(&mut state.scroll.seeks_focus) {
-        state.scroll.top = sheet.start_of(state.focus);
+        state.scroll.top = view.start_of(state.focus);
     }
-    let body = draw_frames(frame, Frames { title, corner, foot, keys });
-    let shown = state.scroll.fit(sheet.len(), body.height.into());
-    frame.render_widget(Paragraph::new(sheet.lines(shown, state.focus, &state.marks)), body);
-    draw_position(frame, body, state.scroll, sheet.len());
-    state.sheet = Some(sheet);
+    let body = draw_fixed_parts(frame, FixedParts { title, corner, footer, keys });
+    let shown = state.scroll.fit(view.len(), body.height.into());
+    frame.render_widget(Paragraph::new(view.lines(shown, state.focus, &state.marks)), body);
+    draw_position(frame, body, state.scroll, view.len());
+    state.view = Some(view);
 }
 
 fn closing_lines(state: &State) -> Vec<Line<'static>> {
@@ -90,16 +91,16 @@ fn closing_lines(state: &State) -> Vec<Line<'static>> {
         "",
         "What they find waits here until you accept it.",
     ];
-    [styled("", Look::Plain), styled(&lead, Look::Title)]
+    [styled("", Role::Plain), styled(&lead, Role::Title)]
         .into_iter()
-        .chain(advice.map(|line| styled(line, Look::Plain)))
+        .chain(advice.map(|line| styled(line, Role::Plain)))
         .collect()
 }
 
 fn prompt_lines(prompt: &Prompt) -> Vec<Line<'static>> {
-    let mut line = styled(&format!("testcraft {} ", prompt.command.join(" ")), Look::Plain);
-    line.extend(styled(&prompt.typed, Look::Title).into_iter().chain(styled(" ", Look::Key)));
-    vec![styled(prompt.hint, Look::Faint), line]
+    let mut line = styled(&format!("testcraft {} ", prompt.command.join(" ")), Role::Plain);
+    line.extend(styled(&prompt.typed, Role::Title).into_iter().chain(styled(" ", Role::Key)));
+    vec![styled(prompt.hint, Role::Faint), line]
 }
 
 fn draw_run(frame: &mut Frame, run: &mut Run, keys: Vec<Line<'static>>) {
@@ -120,33 +121,34 @@ fn draw_run(frame: &mut Frame, run: &mut Run, keys: Vec<Line<'static>>) {
         Some(_) => format!("It ended after {} s.", elapsed.as_secs()),
         None => format!("{spinner} {} s  {}{doing}", elapsed.as_secs(), bar.unwrap_or_default()),
     };
-    let (title, foot) = (styled(&run.title, Look::Title), vec![styled(&progress, Look::Notice)]);
-    let frames = Frames { title, corner: String::new(), foot, keys };
+    let (title, footer) = (styled(&run.title, Role::Title), vec![styled(&progress, Role::Notice)]);
+    let fixed = FixedParts { title, corner: String::new(), footer, keys };
     let lines = text::paragraphs(run.log.iter().map(String::as_str), frame.area().width.into());
-    draw_text(frame, frames, lines, &mut run.scroll);
+    draw_text(frame, fixed, lines, &mut run.scroll);
 }
 
 fn draw_dialog(frame: &mut Frame, dialog: &mut Dialog, keys: Vec<Line<'static>>) {
-    let frames = Frames { title: styled(&dialog.title, Look::Warning), corner: String::new(), foot: Vec::new(), keys };
+    let fixed =
+        FixedParts { title: styled(&dialog.title, Role::Warning), corner: String::new(), footer: Vec::new(), keys };
     let lines = text::paragraphs(dialog.text.lines(), frame.area().width.into());
-    draw_text(frame, frames, lines, &mut dialog.scroll);
+    draw_text(frame, fixed, lines, &mut dialog.scroll);
 }
 
-fn draw_text(frame: &mut Frame, frames: Frames, lines: Vec<Line<'static>>, scroll: &mut Scroll) {
-    let body = draw_frames(frame, frames);
+fn draw_text(frame: &mut Frame, fixed: FixedParts, lines: Vec<Line<'static>>, scroll: &mut Scroll) {
+    let body = draw_fixed_parts(frame, fixed);
     frame.render_widget(Paragraph::new(lines[scroll.fit(lines.len(), body.height.into())].to_vec()), body);
     draw_position(frame, body, *scroll, lines.len());
 }
 
-/// Gives the room that is left between them.
-fn draw_frames(frame: &mut Frame, Frames { mut title, corner, foot, keys }: Frames) -> Rect {
+/// Draws the title and the footer, and returns the area between them.
+fn draw_fixed_parts(frame: &mut Frame, FixedParts { mut title, corner, footer, keys }: FixedParts) -> Rect {
     let (area, width) = (frame.area(), usize::from(frame.area().width));
-    let mut foot: Vec<Line> = foot.into_iter().flat_map(|line| wrapped(line, width)).collect();
-    foot.truncate(usize::from(area.height / 3));
+    let mut footer: Vec<Line> = footer.into_iter().flat_map(|line| wrapped(line, width)).collect();
+    footer.truncate(usize::from(area.height / 3));
     let room = width.checked_sub(title.width() + corner.len()).filter(|room| *room > 1);
-    title.extend(room.into_iter().flat_map(|room| styled(&(" ".repeat(room) + &corner), Look::Faint)));
-    let rule = || vec![styled(&"─".repeat(width), Look::Faint)];
-    let (above, below) = ([wrapped(title, width), rule()].concat(), [rule(), foot, keys].concat());
+    title.extend(room.into_iter().flat_map(|room| styled(&(" ".repeat(room) + &corner), Role::Faint)));
+    let rule = || vec![styled(&"─".repeat(width), Role::Faint)];
+    let (above, below) = ([wrapped(title, width), rule()].concat(), [rule(), footer, keys].concat());
     let heights = [Constraint::Length(above.len() as u16), Constraint::Fill(1), Constraint::Length(below.len() as u16)];
     let [top, body, bottom] = Layout::vertical(heights).areas(area);
     frame.render_widget(Paragraph::new(above), top);
@@ -154,23 +156,23 @@ fn draw_frames(frame: &mut Frame, Frames { mut title, corner, foot, keys }: Fram
     body
 }
 
-/// On the rule below the body, so that nobody takes a part for the whole.
+/// Says on the lower rule how many lines follow, so that nobody takes a part for the whole.
 fn draw_position(frame: &mut Frame, body: Rect, scroll: Scroll, length: usize) {
     let below = length.saturating_sub(scroll.shown + usize::from(body.height));
     if below > 0 {
-        let label = styled(&format!(" ↓ {} ─", count(below, "more line")), Look::Faint).right_aligned();
+        let label = styled(&format!(" ↓ {} ─", count(below, "more line")), Role::Faint).right_aligned();
         frame.render_widget(label, Rect { y: body.bottom(), height: 1, ..body }.intersection(frame.area()));
     }
 }
 
-/// A key is never parted from its meaning.
+/// Wraps the list of keys, never between a key and its meaning.
 fn key_lines(keys: &[(&'static str, &'static str)], width: usize) -> Vec<Line<'static>> {
     let mut lines: Vec<Line> = Vec::new();
     for (key, meaning) in keys {
-        let own = Line::from(vec![Span::styled(*key, Look::Key.style()), Span::raw(format!(" {meaning}"))]);
-        match lines.last_mut().filter(|line| line.width() + 2 + own.width() <= width) {
-            Some(line) => line.extend([Span::raw("  ")].into_iter().chain(own)),
-            None => lines.push(own),
+        let entry = Line::from(vec![Span::styled(*key, Role::Key.resolve()), Span::raw(format!(" {meaning}"))]);
+        match lines.last_mut().filter(|line| line.width() + 2 + entry.width() <= width) {
+            Some(line) => line.extend([Span::raw("  ")].into_iter().chain(entry)),
+            None => lines.push(entry),
         }
     }
     lines

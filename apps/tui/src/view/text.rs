@@ -4,29 +4,29 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use testcraft_domain::printable;
 
-use super::theme::Look;
+use super::theme::Role;
 
 pub(super) fn span(text: &str, style: Style) -> Span<'static> {
     Span::styled(printable(text).replace('\t', "    ").replace('\n', " "), style)
 }
 
-pub(super) fn styled(text: &str, look: Look) -> Line<'static> {
-    span(text, look.style()).into()
+pub(super) fn styled(text: &str, style: Role) -> Line<'static> {
+    span(text, style.resolve()).into()
 }
 
-/// What a command has printed, which may hold a diff.
+/// Styles and wraps a command's output, which may hold a diff.
 pub(super) fn paragraphs<'a>(lines: impl Iterator<Item = &'a str>, width: usize) -> Vec<Line<'static>> {
-    let look = |line: &str| match line {
-        _ if line.starts_with("+++ ") || line.starts_with("--- ") => Look::Title,
-        _ if line.starts_with('+') => Look::Good,
-        _ if line.starts_with('-') || line.starts_with("error:") => Look::Bad,
-        _ if line.starts_with("@@") || line.starts_with("hint:") => Look::Faint,
-        _ => Look::Plain,
+    let style = |line: &str| match line {
+        _ if line.starts_with("+++ ") || line.starts_with("--- ") => Role::Title,
+        _ if line.starts_with('+') => Role::Good,
+        _ if line.starts_with('-') || line.starts_with("error:") => Role::Bad,
+        _ if line.starts_with("@@") || line.starts_with("hint:") => Role::Faint,
+        _ => Role::Plain,
     };
-    lines.flat_map(|line| wrapped(styled(line, look(line)), width)).collect()
+    lines.flat_map(|line| wrapped(styled(line, style(line)), width)).collect()
 }
 
-/// Broken after a space where there is one in reach.
+/// Wraps a line, after a space if there is one in its second half.
 pub(super) fn wrapped(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
     if line.width() <= width {
         return vec![line];
@@ -35,7 +35,7 @@ pub(super) fn wrapped(line: Line<'static>, width: usize) -> Vec<Line<'static>> {
     for grapheme in line.styled_graphemes(Style::new()) {
         let cell = Span::styled(grapheme.symbol.to_owned(), grapheme.style);
         if used + cell.width() > width && !open.is_empty() {
-            let space = open.iter().rposition(|own| own.content == " ").filter(|at| *at >= open.len() / 2);
+            let space = open.iter().rposition(|cell| cell.content == " ").filter(|at| *at >= open.len() / 2);
             let rest = open.split_off(space.map_or(open.len(), |at| at + 1));
             used = rest.iter().map(Span::width).sum();
             lines.push(Line::from(std::mem::replace(&mut open, rest)));
@@ -52,7 +52,7 @@ mod tests {
     use super::*;
 
     fn texts(text: &str, width: usize) -> Vec<String> {
-        wrapped(styled(text, Look::Plain), width).iter().map(ToString::to_string).collect()
+        wrapped(styled(text, Role::Plain), width).iter().map(ToString::to_string).collect()
     }
 
     #[test]

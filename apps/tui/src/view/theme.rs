@@ -7,8 +7,9 @@ use testcraft::internal::Token;
 
 static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
 
+/// The role of a piece of text, which decides its colour and weight.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Look {
+pub(super) enum Role {
     Plain,
     Title,
     Faint,
@@ -20,8 +21,8 @@ pub(super) enum Look {
     Code(Token),
 }
 
-impl Look {
-    pub(super) fn style(self) -> Style {
+impl Role {
+    pub(super) fn resolve(self) -> Style {
         let (colour, modifier) = match self {
             Self::Plain => (None, Modifier::empty()),
             Self::Title => (None, Modifier::BOLD),

@@ -61,7 +61,7 @@ pub fn is_settings_file(path: &RepoPath) -> bool {
             || path.name().chars().skip(1).all(|c| c != '.'))
 }
 
-/// In any of the languages.
+/// Whether the path names a test file in any supported language.
 pub fn is_test(path: &RepoPath) -> bool {
     is_test_file(path) || ["_test.", ".test.", ".spec."].iter().any(|sign| path.name().contains(sign))
 }
@@ -72,7 +72,7 @@ pub fn values_in<'a>(path: &RepoPath, text: &'a str) -> Vec<Setting<'a>> {
     values.map(|Token { span, name, .. }| Setting { name, value: &text[span] }).collect()
 }
 
-/// Its keys and values: all that [`rewritten`] may ask about.
+/// The file's keys and values, which are all that [`rewritten`] may ask about.
 pub fn words_in<'a>(path: &RepoPath, text: &'a str) -> Vec<&'a str> {
     tokens(path, text).into_iter().filter(|token| token.role != Role::Comment).map(|token| &text[token.span]).collect()
 }
@@ -158,8 +158,8 @@ fn tokens_of_lines(text: &str, is_dotenv: bool) -> Vec<Token<'_>> {
             .name("name")
             .filter(|name| is_constants_name(name.as_str()) || !found.name("rest").iter().any(is_padding));
         last_name = name.map_or(last_name, |name| name.as_str());
-        tokens.extend(found.name("comment").map(|own| Token {
-            span: within(own.range()),
+        tokens.extend(found.name("comment").map(|comment| Token {
+            span: within(comment.range()),
             role: Role::Comment,
             name: "",
         }));

@@ -12,15 +12,15 @@ pub use self::value::Setting;
 use crate::LocalSettings;
 
 /// The variables that tools need in order to run at all. `*` stands for the rest of a name.
-const OF_THE_TOOLCHAIN: &str = "PATH PWD HOME TMPDIR SHLVL LD_* DYLD_* NIX_* SSL_* XDG_* LANG LC_* TZ TZDIR PYTHON* \
+const TOOLCHAIN_VARIABLES: &str = "PATH PWD HOME TMPDIR SHLVL LD_* DYLD_* NIX_* SSL_* XDG_* LANG LC_* TZ TZDIR PYTHON* \
     PYTEST_* PYENV* VIRTUAL_ENV* CONDA* UV_* COVERAGE_* DJANGO_SETTINGS_MODULE DJANGO_CONFIGURATION OPENBLAS_* OMP_* \
     MKL_* CUDA_* QT_* MPL* GOROOT GOPATH GOCACHE GOMOD* GOFLAGS GOENV GOWORK GOTOOLCHAIN GOPROXY GODEBUG CGO_* NODE_* \
     JAVA_*";
 
 /// What a variable of the user's environment becomes: a value, or with `None` nothing.
 pub fn variable(name: &str, value: &str, settings: LocalSettings) -> Option<String> {
-    let is_named = |own: &str| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start));
-    let (setting, is_needed) = (Setting { name, value }, OF_THE_TOOLCHAIN.split(' ').any(is_named));
+    let is_named = |pattern: &str| pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start));
+    let (setting, is_needed) = (Setting { name, value }, TOOLCHAIN_VARIABLES.split(' ').any(is_named));
     // A folder's name may well hold a hash.
     let is_place = name == "PWD" || name == "OLDPWD" || is_needed && name.ends_with("PATH");
     let is_private = setting.looks_secret() && !is_place;

@@ -84,7 +84,7 @@ fn the_confirming_runs_get_other_values_on_the_other_side_of_a_number() {
 #[test]
 fn the_environment_loses_its_secrets_at_once_and_the_rest_elsewhere() {
     let kept = |name, value: &str| {
-        [StandIns, AllChanged, Nothing].map(|own| variable(name, value, own).map(|new| new == value))
+        [StandIns, AllChanged, Nothing].map(|settings| variable(name, value, settings).map(|new| new == value))
     };
     assert_eq!(kept("PATH", "/nix/store/0c1bqx8v3k2m9w7z5n4p6r/bin"), [Some(true); 3]);
     assert_eq!(kept("SHOP_REGION", "north"), [Some(true), Some(false), None]);

@@ -35,7 +35,7 @@ const OTHER_ZONES: [&str; 2] = ["Asia/Kathmandu", "America/Lima"];
 /// Keys, digests and UUIDs have these lengths, and are refused at any other.
 const FIXED_LENGTHS: [usize; 7] = [16, 24, 32, 36, 40, 44, 64];
 const HIGHEST_PORT: &str = "65535";
-const SHORTEST_TOKEN: usize = 16;
+const MIN_TOKEN_LENGTH: usize = 16;
 
 /// Names that a library looks up: time zones, and import paths with a telling part.
 static LOOKED_UP: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,10 +64,10 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// By its name, by a password in an address, or by a part that looks random.
+    /// Whether its name, a password in an address or a random-looking part marks it as a secret.
     pub fn looks_secret(&self) -> bool {
         let is_random = |word: &str| {
-            word.len() >= SHORTEST_TOKEN
+            word.len() >= MIN_TOKEN_LENGTH
                 && word.contains(|c: char| c.is_ascii_digit())
                 && word.contains(char::is_alphabetic)
         };
@@ -84,12 +84,12 @@ impl Setting<'_> {
         !(is_switch || is_digit || (is_well_known || LOOKED_UP.is_match(self.value)) && !is_secret_name(self.name))
     }
 
-    /// `is_public` says that a tracked file has the same text.
+    /// Makes up a replacement. `is_public` says that a tracked file has the same text.
     pub fn made_up(&self, settings: LocalSettings, is_public: bool) -> String {
         let changes_all = settings == LocalSettings::AllChanged;
         let flipped = SWITCHES
             .iter()
-            .find_map(|&(on, off)| [(on, off), (off, on)].into_iter().find(|(own, _)| *own == self.value));
+            .find_map(|&(on, off)| [(on, off), (off, on)].into_iter().find(|(switch, _)| *switch == self.value));
         match flipped {
             Some((_, other)) if changes_all => other.to_owned(),
             _ if let Some(other) = self.other_choice().filter(|_| changes_all) => other,
@@ -115,7 +115,7 @@ impl Setting<'_> {
         !self.value.is_empty() && self.value.bytes().all(|byte| byte.is_ascii_digit())
     }
 
-    /// The lowest or the highest number of its length. What holds on both sides of a limit holds for the real one too.
+    /// The lowest or the highest number of its length. What holds on both limit of a limit holds for the real one too.
     fn bound(&self, settings: LocalSettings) -> String {
         match (settings, self.value.len()) {
             (LocalSettings::StandIns, length) => format!("1{}", "0".repeat(length - 1)),
@@ -125,47 +125,47 @@ impl Setting<'_> {
     }
 
     fn scrambled(&self, settings: LocalSettings) -> String {
-        let mut dice = Dice { seed: format!("{settings:?} {}", self.name), rolls: 0 };
+        let mut random = SeededRandom { seed: format!("{settings:?} {}", self.name), draws: 0 };
         let mut made_up = PIECES
             .replace_all(self.value, |found: &Captures| {
                 let has = |group: &str| found.name(group).is_some();
                 match &found[0] {
                     kept if has("kept") => kept.to_owned(),
-                    _ if has("escape") => dice.word("aa"),
-                    _ if has("date") => format!("202{}-01-15", dice.roll(10)),
-                    _ if has("address") => format!("192.0.2.{}", 1 + dice.roll(250)),
-                    _ if has("port") => format!(":{}", 2000 + dice.roll(7000)),
+                    _ if has("escape") => random.word("aa"),
+                    _ if has("date") => format!("202{}-01-15", random.below(10)),
+                    _ if has("address") => format!("192.0.2.{}", 1 + random.below(250)),
+                    _ if has("port") => format!(":{}", 2000 + random.below(7000)),
                     // A database's number, or a version.
                     digit if digit.len() == 1 && digit.as_bytes()[0].is_ascii_digit() && !is_secret_name(self.name) => {
                         digit.to_owned()
                     }
-                    word => dice.word(word),
+                    word => random.word(word),
                 }
             })
             .into_owned();
-        // Nor may a test depend on the length.
+        // A test must not depend on the length either.
         let is_free = !FIXED_LENGTHS.contains(&made_up.len()) && !made_up.contains(['.', ':', '\\', '%']);
         if settings != LocalSettings::StandIns && is_free && made_up.ends_with(char::is_alphanumeric) {
-            made_up += &dice.word(if self.is_number() { "00" } else { "aaaa" });
+            made_up += &random.word(if self.is_number() { "00" } else { "aaaa" });
         }
         made_up
     }
 }
 
-/// Characters that depend only on the seed.
-struct Dice {
+/// Random numbers and words that depend only on the seed.
+struct SeededRandom {
     seed: String,
-    rolls: usize,
+    draws: usize,
 }
 
-impl Dice {
-    fn roll(&mut self, sides: usize) -> usize {
-        self.rolls += 1;
-        let hash = Sha256::digest(format!("{} {}", self.seed, self.rolls));
-        usize::from(u16::from_le_bytes([hash[0], hash[1]])) % sides
+impl SeededRandom {
+    fn below(&mut self, limit: usize) -> usize {
+        self.draws += 1;
+        let hash = Sha256::digest(format!("{} {}", self.seed, self.draws));
+        usize::from(u16::from_le_bytes([hash[0], hash[1]])) % limit
     }
 
-    /// Of the same length and alphabet, so that a number, hex or base64 stays one.
+    /// Makes a word of the same length and alphabet, so that a number, hex or base64 stays one.
     fn word(&mut self, like: &str) -> String {
         let alphabet: &[u8] = match like {
             _ if like.bytes().all(|byte| byte.is_ascii_digit()) => b"123456789",
@@ -173,6 +173,6 @@ impl Dice {
             _ if like.chars().all(|c| !c.is_lowercase()) => b"BCDFGHJKLMNPQRSTVWXZ",
             _ => b"bcdfghjklmnpqrstvwxz",
         };
-        like.chars().map(|_| char::from(alphabet[self.roll(alphabet.len())])).collect()
+        like.chars().map(|_| char::from(alphabet[self.below(alphabet.len())])).collect()
     }
 }

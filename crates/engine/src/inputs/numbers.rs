@@ -1,5 +1,8 @@
 //! Treats integers, floats, decimals, durations and times alike, as points on a number line.
 
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+
 use crate::case::{Make, Value};
 use crate::language::{Language, Standard};
 
@@ -15,7 +18,7 @@ const UNITS: [(&str, f64); 7] = [
 /// The year, month, day, hour and minute at which a frozen clock stands.
 pub(crate) const FROZEN_TIME: [i64; 5] = [2024, 1, 15, 12, 0];
 const MAX_MAGNITUDE: f64 = 1e15;
-const DAY: i64 = 86_400;
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 impl Language {
     /// A duration counts in seconds, and so does a time, from 1970 by its own wall clock.
@@ -33,10 +36,9 @@ impl Language {
             }
             (Value::Make(make), Some(Standard::DateTime)) => {
                 let part = |index: usize| if let Some(Value::Int(part)) = make.args.get(index) { *part } else { 0 };
-                let is_sane = (0..6).all(|index| (0..10_000).contains(&part(index)));
-                is_sane.then(|| {
-                    (days_since_1970(part(0), part(1), part(2)) * DAY + part(3) * 3600 + part(4) * 60 + part(5)) as f64
-                })
+                let [month, day, hour, minute, second] = [1, 2, 3, 4, 5].map(|index| i8::try_from(part(index)).ok());
+                let time = DateTime::new(part(0).try_into().ok()?, month?, day?, hour?, minute?, second?, 0).ok()?;
+                Some(time.duration_since(EPOCH).as_secs_f64())
             }
             _ => None,
         }
@@ -104,28 +106,13 @@ pub fn in_largest_unit(seconds: i64) -> (&'static str, i64) {
     (unit, seconds / length)
 }
 
-fn days_since_1970(year: i64, month: i64, day: i64) -> i64 {
-    let leap_days = |until: i64| until / 4 - until / 100 + until / 400;
-    let months: i64 = (1..month.min(13)).map(|earlier| days_in(year, earlier)).sum();
-    (year - 1970) * 365 + leap_days(year - 1) - leap_days(1969) + months + day - 1
-}
-
-fn days_in(year: i64, month: i64) -> i64 {
-    match month {
-        2 => 28 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
-        4 | 6 | 9 | 11 => 30,
-        _ => 31,
-    }
-}
-
 /// The arguments of a [`Standard::DateTime`] in this century or the last.
 fn time_parts(seconds: i64) -> Option<Vec<Value>> {
-    let (days, time) = (seconds.div_euclid(DAY), seconds.rem_euclid(DAY));
-    let year =
-        (1900..2101).take_while(|year| days_since_1970(*year, 1, 1) <= days).last().filter(|year| *year < 2100)?;
-    let month = (1..=12).rfind(|month| days_since_1970(year, *month, 1) <= days)?;
-    let parts = [year, month, days - days_since_1970(year, month, 1) + 1, time / 3600, time / 60 % 60, time % 60];
-    Some(parts[..if time % 60 == 0 { 5 } else { 6 }].iter().map(|part| Value::Int(*part)).collect())
+    let at =
+        EPOCH.checked_add(SignedDuration::from_secs(seconds)).ok().filter(|at| (1900..2100).contains(&at.year()))?;
+    let parts =
+        [at.month(), at.day(), at.hour(), at.minute()].into_iter().chain((at.second() != 0).then(|| at.second()));
+    Some([i64::from(at.year())].into_iter().chain(parts.map(i64::from)).map(Value::Int).collect())
 }
 
 #[cfg(test)]

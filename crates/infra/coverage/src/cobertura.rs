@@ -83,12 +83,12 @@ impl Document {
     fn add_line(&mut self, tag: &BytesStart) -> Option<()> {
         // In one pass and without copies, since a report is little else than these.
         let (mut number, mut hits, mut conditions) = (None, None, None);
-        for own in tag.attributes().with_checks(false) {
-            let own = own.ok()?;
-            match own.key.as_ref() {
-                "number" => number = Some(own.value),
-                "hits" => hits = Some(own.value),
-                "condition-coverage" => conditions = Some(own.value),
+        for attribute in tag.attributes().with_checks(false) {
+            let attribute = attribute.ok()?;
+            match attribute.key.as_ref() {
+                "number" => number = Some(attribute.value),
+                "hits" => hits = Some(attribute.value),
+                "condition-coverage" => conditions = Some(attribute.value),
                 _ => {}
             }
         }
@@ -113,7 +113,7 @@ impl Document {
         self.is_in_source = false;
         match (name, &mut self.class) {
             ("method", Some((_, tally))) => {
-                tally.functions.extend(self.method.take().filter(|own| own.line < u32::MAX))
+                tally.functions.extend(self.method.take().filter(|method| method.line < u32::MAX))
             }
             ("class", _) => {
                 let Some((file, tally)) = self.class.take() else { return };

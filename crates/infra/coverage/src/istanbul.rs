@@ -9,7 +9,7 @@ use testcraft_domain::{Block, BranchOrder, FileTally, Fork, FunctionTally};
 use crate::report::{ReportError, Sink};
 
 /// The key that only this format has.
-pub(crate) const SIGN: &[u8] = b"\"statementMap\"";
+pub(crate) const DISTINCTIVE_KEY: &[u8] = b"\"statementMap\"";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,4 +1,4 @@
-//! coverage.py's JSON.
+//! Reads coverage.py's JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
@@ -77,10 +77,11 @@ impl JsonFile {
         let excused = self.summary.covered_branches.unwrap_or(0).saturating_sub(self.executed_branches.len());
         by_line.extend((excused > 0).then(|| (0, vec![true; excused.min(u16::MAX.into())])));
         let forks = by_line.into_iter().map(|(line, taken)| Fork::new(line, BranchOrder::CoveragePy, &taken)).collect();
-        let functions = self.functions.into_iter().filter(|(name, _)| !name.is_empty()).filter_map(|(name, own)| {
-            let line = *own.executed_lines.iter().chain(&own.missing_lines).min()?;
-            Some(FunctionTally { line, name, is_covered: !own.executed_lines.is_empty() })
-        });
+        let functions =
+            self.functions.into_iter().filter(|(name, _)| !name.is_empty()).filter_map(|(name, function)| {
+                let line = *function.executed_lines.iter().chain(&function.missing_lines).min()?;
+                Some(FunctionTally { line, name, is_covered: !function.executed_lines.is_empty() })
+            });
         FileTally { blocks, forks, functions: functions.collect(), has_branch_data: false }
     }
 }

@@ -1,4 +1,4 @@
-//! LCOV. One file may have several records.
+//! Reads LCOV, in which one file may have several records.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;

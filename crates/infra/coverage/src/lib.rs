@@ -17,6 +17,7 @@ use self::json::{JsonFile, JsonReport};
 pub use self::locator::Locator;
 pub use self::report::{ReportError, read_report};
 
+/// Why coverage.py's JSON cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum CoverageError {
     #[error("it is not the JSON report of coverage.py: {0}")]

@@ -7,6 +7,7 @@ use testcraft_domain::RepoPath;
 
 use crate::matching::matching;
 
+/// Maps the file names in a report to the repository's files.
 #[derive(Clone)]
 pub struct Locator<'a> {
     root: PathBuf,
@@ -25,21 +26,21 @@ impl<'a> Locator<'a> {
         Self { root: root.to_owned(), by_name, modules, bases: vec![RepoPath::root()] }
     }
 
-    /// With the modules that the repository's `go.mod` files declare.
+    /// Makes a locator that knows the modules declared in the repository's `go.mod` files.
     pub fn of_repository(root: &Path, files: &'a [RepoPath]) -> Self {
         let declared = files.iter().filter(|file| file.name() == "go.mod").filter_map(|file| {
-            let text = std::fs::read_to_string(file.under(root)).ok()?;
+            let text = testcraft_domain::text::decode(&std::fs::read(file.under(root)).ok()?);
             Some((testcraft_domain::go_module(&text).to_owned(), file.parent())).filter(|(path, _)| !path.is_empty())
         });
         Self::new(root, files, declared.collect())
     }
 
-    /// For a report that a tool wrote while it ran in this folder.
+    /// Adapts the locator to a report that a tool wrote while it ran in this folder.
     pub fn from_folder(&self, folder: &RepoPath) -> Self {
         Self { bases: vec![folder.clone()], ..self.clone() }
     }
 
-    /// For a report at this place: in or below the project that it is about, or in a folder of the same name.
+    /// Adapts the locator to where a report lies: in or below its project, or in a folder of the same name.
     pub fn for_report(&self, report: &Path) -> Self {
         let folder = report.parent().unwrap_or(report);
         let below = folder.strip_prefix(&self.root).ok();

@@ -8,7 +8,7 @@ pub(crate) fn matching<'a>(name: &str, files: impl IntoIterator<Item = &'a RepoP
     let parts: Vec<&str> = name.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let shared = |file: &RepoPath| {
         let (count, length) =
-            (file.parts().rev().zip(&parts).take_while(|(own, other)| own == *other).count(), file.parts().count());
+            (file.parts().rev().zip(&parts).take_while(|(part, other)| part == *other).count(), file.parts().count());
         let is_whole =
             count == length && (length > 1 || parts.len() == 1 || name.starts_with('/') || name.contains(':'));
         (count > 1 || is_whole).then_some((count, is_whole))

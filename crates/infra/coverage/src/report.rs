@@ -1,16 +1,17 @@
-//! A report in any format that we know, from any machine.
+//! Recognises the format of a coverage report, and reads it.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use testcraft_domain::text::BOM;
 use testcraft_domain::{FileTally, Measured};
 
 use crate::{Locator, cobertura, go, istanbul, json, lcov};
 
 const FORMATS: &str = "this is not coverage.py's JSON, Istanbul's, Cobertura XML, LCOV or a Go profile";
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+/// Where and why a report cannot be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {problem}")]
 pub struct ReportError {
@@ -21,6 +22,7 @@ pub struct ReportError {
 /// Gets each file of a report: the names that it may have, the likeliest first, and its coverage.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[String], FileTally);
 
+/// Reads a report in any known format, which may come from another machine.
 pub fn read_report(path: &Path, locator: &Locator) -> Result<Measured, ReportError> {
     let file = File::open(path).map_err(|error| ReportError::at(1, error))?;
     read(BufReader::with_capacity(1 << 16, file), locator)
@@ -28,8 +30,8 @@ pub fn read_report(path: &Path, locator: &Locator) -> Result<Measured, ReportErr
 
 fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportError> {
     let unreadable = |error: io::Error| ReportError::at(1, error);
-    if input.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
-        input.consume(BYTE_ORDER_MARK.len());
+    if input.fill_buf().map_err(unreadable)?.starts_with(BOM.as_bytes()) {
+        input.consume(BOM.len());
     }
     let mut measured = Measured::default();
     let sink: Sink = &mut |names, tally| match locator.find(names) {
@@ -45,7 +47,9 @@ fn read(mut input: impl BufRead, locator: &Locator) -> Result<Measured, ReportEr
     let has_branch_data = match input.fill_buf().map_err(unreadable)?.trim_ascii_start() {
         [] => Err(ReportError::at(1, "it is empty")),
         [0xff, 0xfe, ..] => Err(ReportError::at(1, "it is UTF-16, as PowerShell's `>` writes; save it as UTF-8")),
-        start @ [b'{', ..] if start.windows(istanbul::SIGN.len()).any(|part| part == istanbul::SIGN) => {
+        start @ [b'{', ..]
+            if start.windows(istanbul::DISTINCTIVE_KEY.len()).any(|part| part == istanbul::DISTINCTIVE_KEY) =>
+        {
             istanbul::read(input, sink)
         }
         [b'{', ..] => json::read(input, sink),

@@ -1,12 +1,12 @@
 //! The lines that differ from a merge base, committed or not.
 
 use testcraft_application::{ChangedLines, Changes, Error, Hunk, parallel};
-use testcraft_domain::{Language, RepoPath};
+use testcraft_domain::{Language, RepoPath, text};
 
 use crate::Git;
 
 const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
-/// Often most of a change, and slow to compare.
+/// Files with these endings are skipped: they are often most of a change, and slow to compare.
 const NEVER_CODE: &str =
     "po mo json lock svg md txt png jpg jpeg gif webp ico pdf mp4 ttf woff woff2 zip gz jar so wasm";
 
@@ -39,7 +39,7 @@ impl Git {
         let skipped = Vec::from_iter(NEVER_CODE.split(' ').map(|ending| format!(":!*.{ending}")));
         let args = options.split(' ').chain(["--dst-prefix=b/", &output, &base, "--"]);
         self.ask(&Vec::from_iter(args.chain(skipped.iter().map(String::as_str))))?;
-        Ok(Changes { base, files: changed_lines(&String::from_utf8_lossy(&fs_err::read(patch.path())?)).collect() })
+        Ok(Changes { base, files: changed_lines(&text::decode(&fs_err::read(patch.path())?)).collect() })
     }
 
     fn merge_base(&self, reference: Option<&str>) -> Result<String, Error> {
@@ -47,9 +47,9 @@ impl Git {
             return Err(Error::NoBase("this folder is no git repository".into()));
         }
         let is_shallow = self.ask(&["rev-parse", "--is-shallow-repository"])? == "true";
-        let of_request =
+        let pull_request_base =
             std::env::var("GITHUB_BASE_REF").ok().filter(|name| !name.is_empty()).map(|name| format!("origin/{name}"));
-        let named = reference.map(str::to_owned).or(of_request);
+        let named = reference.map(str::to_owned).or(pull_request_base);
         // The usual names may all be the head itself in a shallow clone, and then nothing would seem to have changed.
         let usual = USUAL_BASES.into_iter().filter(|_| named.is_none() && !is_shallow);
         let commit =

@@ -1,7 +1,9 @@
+//! Writes a patch as a unified diff.
+
 use similar::TextDiff;
 use testcraft_domain::Patch;
 
-/// In the form that `git apply` takes.
+/// Returns the diff in the form that `git apply` takes.
 pub fn unified_diff(patch: &Patch) -> String {
     let files = patch.changes.iter().map(|change| {
         let name = |side: &str, text: &Option<String>| {

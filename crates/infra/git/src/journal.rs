@@ -28,7 +28,7 @@ struct JournalFile {
     path: RepoPath,
     before: Option<String>,
     after: Option<String>,
-    /// As it was before, so that a deleted file comes back with it.
+    /// The file's mode before the write, so that a deleted file comes back with it.
     #[serde(default)]
     mode: Option<u32>,
 }
@@ -41,7 +41,7 @@ pub fn state_folder(root: &Path) -> io::Result<PathBuf> {
     }
     // A kill or a full disk may have left it empty.
     let rules = folder.join(".gitignore");
-    if !rules.symlink_metadata().is_ok_and(|own| own.len() > 0) {
+    if !rules.symlink_metadata().is_ok_and(|metadata| metadata.len() > 0) {
         fs_err::create_dir_all(&folder)?;
         fs_err::write(rules, "*\n")?;
     }
@@ -59,12 +59,12 @@ pub(crate) fn lock(root: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Call with the lock held. All that takes room or permission is done before the first file is replaced, so that a
-/// full disk leaves nothing to restore.
+/// Applies the patch; call it with the lock held. Every step that needs room or permission comes before the first
+/// file is replaced, so that a full disk leaves nothing to restore.
 pub(crate) fn write(root: &Path, patch: &Patch) -> Result<(), Error> {
     let unwritten = |path: &RepoPath, cause| Error::Unwritten { path: path.clone(), cause };
-    let own = RepoPath::root().child(STATE_FOLDER).child(JOURNAL);
-    begin(root, patch).map_err(|cause| unwritten(&own, cause))?;
+    let journal = RepoPath::root().child(STATE_FOLDER).child(JOURNAL);
+    begin(root, patch).map_err(|cause| unwritten(&journal, cause))?;
     let each = |step: fn(&Path, &Path, Option<&str>) -> io::Result<()>| {
         patch.changes.iter().enumerate().try_for_each(|(index, FileChange { path, after, .. })| {
             let file = path.under(root);
@@ -73,7 +73,7 @@ pub(crate) fn write(root: &Path, patch: &Patch) -> Result<(), Error> {
     };
     let written = each(|staged, file, text| text.map_or(Ok(()), |text| stage(staged, text.as_bytes(), mode_of(file))))
         .and_then(|()| each(|staged, file, text| commit(text.map(|_| staged), file)))
-        .and_then(|()| std::fs::remove_file(own.under(root)).map_err(|cause| unwritten(&own, cause)));
+        .and_then(|()| std::fs::remove_file(journal.under(root)).map_err(|cause| unwritten(&journal, cause)));
     written.or_else(|error| roll_back(root).and(Err(error)))
 }
 
@@ -95,7 +95,7 @@ pub(crate) fn recover(root: &Path) -> Result<Vec<RepoPath>, Error> {
     roll_back(root)
 }
 
-/// Call with the lock held. If this is cut short too, it can be done again.
+/// Undoes the write in the journal; call it with the lock held. If this is cut short too, it can be done again.
 pub(crate) fn roll_back(root: &Path) -> Result<Vec<RepoPath>, Error> {
     let path = root.join(STATE_FOLDER).join(JOURNAL);
     let Some(bytes) = read(&path)? else { return Ok(Vec::new()) };
@@ -105,7 +105,7 @@ pub(crate) fn roll_back(root: &Path) -> Result<Vec<RepoPath>, Error> {
 }
 
 fn restore(root: &Path, journal: Journal) -> io::Result<Vec<RepoPath>> {
-    // First, since that makes room.
+    // Staged files go first, since that makes room.
     let files = journal.files.iter().enumerate().filter(|(_, file)| refuse_link(root, &file.path.parent()).is_ok());
     let leftovers = files.map(|(index, file)| staged(&file.path.under(root), index));
     leftovers.filter(|staged| staged.exists()).try_for_each(fs_err::remove_file)?;
@@ -127,7 +127,7 @@ fn restore(root: &Path, journal: Journal) -> io::Result<Vec<RepoPath>> {
     Ok(restored)
 }
 
-/// Only those that hold nothing, or nothing but bytecode.
+/// Removes those folders that hold nothing, or nothing but bytecode.
 pub(crate) fn remove_folders(root: &Path, folders: &[RepoPath]) {
     let deepest_first: BTreeSet<_> = folders.iter().filter(|folder| !folder.is_root()).map(std::cmp::Reverse).collect();
     for folder in deepest_first.into_iter().map(|folder| folder.0.under(root)) {
@@ -140,7 +140,7 @@ pub(crate) fn remove_folders(root: &Path, folders: &[RepoPath]) {
     }
 }
 
-/// The file is always whole: either its old content or its new. Errors do not name it.
+/// Replaces a file atomically. Errors do not name the file.
 pub(crate) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     let staged = staged(file, 0);
     stage(&staged, content, mode_of(file)).and_then(|()| commit(Some(&staged), file)).inspect_err(|_| {
@@ -149,7 +149,7 @@ pub(crate) fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     })
 }
 
-/// Beside its file, since a folder may be a mount of its own, and no rename leaves a mount.
+/// The path at which new content waits. It is beside the file, since a rename cannot cross a mount.
 pub(crate) fn staged(file: &Path, index: usize) -> PathBuf {
     file.with_file_name(format!("{STAGED}-{index}"))
 }
@@ -170,5 +170,5 @@ fn commit(staged: Option<&Path>, file: &Path) -> io::Result<()> {
 }
 
 fn mode_of(file: &Path) -> Option<u32> {
-    file.metadata().ok().filter(|own| own.is_file()).map(|own| own.permissions().mode())
+    file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.permissions().mode())
 }

@@ -27,11 +27,12 @@ pub use journal::state_folder;
 pub use scratch::RunFolder;
 pub use versions::Git;
 
-/// About what a new session store takes.
-const PROBE: usize = 32 << 10;
+/// About the size of a new session store.
+const PROBE_BYTES: usize = 32 << 10;
 /// For the folders that hold copies of the user's files, and what their tests have printed.
 const OWNER_ONLY: u32 = 0o700;
 
+/// The user's files, with or without git.
 pub struct Repository {
     root: PathBuf,
     copies: PathBuf,
@@ -50,7 +51,7 @@ impl Repository {
         Self { allowed, ..self }
     }
 
-    /// With the private values of the git-ignored settings.
+    /// Adds the private values of the git-ignored settings to `secrets`.
     pub fn with_secrets(&self, mut secrets: Secrets) -> Secrets {
         self.ignored().add_secrets_to(&mut secrets);
         secrets
@@ -96,15 +97,15 @@ impl Repository {
         journal::recover(&self.root)
     }
 
-    /// Whether a session could be recorded, as far as that shows without leaving a trace.
+    /// Checks that a session could be recorded, without leaving a trace.
     pub fn check_writable(&self) -> Result<(), Error> {
         let path = RepoPath::root().child(STATE_FOLDER);
         let folder = if self.exists(&path) { path.under(&self.root) } else { self.root.clone() };
-        let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[0; PROBE]));
+        let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&[0; PROBE_BYTES]));
         probe.map_err(|cause| Error::Unwritten { path, cause })
     }
 
-    /// Keeps other runs from undoing or resuming until it is dropped. Refuses if one is.
+    /// Keeps other runs from undoing or resuming until the file is dropped. Fails if one is doing so.
     pub fn take_turn(&self) -> Result<File, Error> {
         try_lock(&self.root, Error::HistoryInUse)
     }
@@ -124,7 +125,7 @@ impl Workspace for Repository {
     }
 
     fn scratch_with(&self, settings: LocalSettings) -> Result<Box<dyn Scratch>, Error> {
-        let copy = scratch::Copy::of(&self.root, &self.copies, Arc::clone(self.ignored()), settings);
+        let copy = scratch::ScratchCopy::of(&self.root, &self.copies, Arc::clone(self.ignored()), settings);
         Ok(Box::new(copy.map_err(Error::NoTemporaryFiles)?))
     }
 

@@ -9,7 +9,7 @@ use testcraft_domain::{Cancel, RepoPath, STATE_FOLDER};
 
 use crate::Git;
 
-const NEVER_THE_PROJECTS: [&str; 12] = [
+const TOOL_FOLDERS: [&str; 12] = [
     ".git",
     ".hg",
     STATE_FOLDER,
@@ -32,7 +32,7 @@ const LOCAL_DOTENV: [&str; 2] = [".env", ".env.local"];
 pub(crate) struct Listing {
     pub(crate) files: BTreeSet<PathBuf>,
     pub(crate) links: BTreeSet<PathBuf>,
-    /// With the root itself.
+    /// Includes the root itself.
     pub(crate) folders: BTreeSet<PathBuf>,
 }
 
@@ -54,7 +54,8 @@ impl Listing {
         });
         // git never ignores a file that it tracks.
         for path in tracked.split_terminator('\0').map(Path::new) {
-            let is_foreign = || path.ancestors().any(|own| !own.as_os_str().is_empty() && is_foreign(&root.join(own)));
+            let is_foreign =
+                || path.ancestors().any(|folder| !folder.as_os_str().is_empty() && is_foreign(&root.join(folder)));
             if let Some(found) = (!listing.files.contains(path) && !is_foreign())
                 .then(|| root.join(path).symlink_metadata().ok())
                 .flatten()
@@ -93,7 +94,7 @@ pub(crate) fn repo_path(path: &Path) -> Option<RepoPath> {
     RepoPath::new(path.to_str()?).ok()
 }
 
-/// Each name ends in a zero byte. A folder without git has none.
+/// The names of the tracked files, each ended by a zero byte. A folder without git has none.
 fn tracked(root: &Path) -> String {
     let ask = || Git::new(root, root, Cancel::default()).ask(&["ls-files", "-z", "--recurse-submodules"]).ok();
     root.join(".git").exists().then(ask).flatten().unwrap_or_default()
@@ -118,10 +119,10 @@ fn visible(root: &Path) -> impl Iterator<Item = ignore::DirEntry> {
 }
 
 fn has_foreign_name(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| NEVER_THE_PROJECTS.iter().any(|known| name == *known))
+    path.file_name().is_some_and(|name| TOOL_FOLDERS.iter().any(|known| name == *known))
 }
 
-/// A cache, or a Python environment of whatever name.
+/// Whether the path is a tool's cache, or a Python environment of whatever name.
 pub(crate) fn is_foreign(path: &Path) -> bool {
     has_foreign_name(path) || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| path.join(sign).exists())
 }

@@ -7,7 +7,11 @@ use testcraft_domain::{FileChange, RepoPath};
 pub(crate) const SEPARATOR: &str = "\u{1}";
 
 pub(crate) fn revisions(patches: &str) -> Vec<Revision> {
-    patches.split(SEPARATOR).map(revision).filter(|own| !own.renames.is_empty() || !own.changes.is_empty()).collect()
+    patches
+        .split(SEPARATOR)
+        .map(revision)
+        .filter(|revision| !revision.renames.is_empty() || !revision.changes.is_empty())
+        .collect()
 }
 
 fn revision(patch: &str) -> Revision {

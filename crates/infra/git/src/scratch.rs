@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use tempfile::TempDir;
 use testcraft_application::{Error, Scratch};
-use testcraft_domain::{LocalSettings, RepoPath};
+use testcraft_domain::{LocalSettings, RepoPath, text};
 
 use crate::ignored::Ignored;
 use crate::listing::{Listing, files};
@@ -19,11 +19,11 @@ use crate::{OWNER_ONLY, read, refuse_link};
 const PREFIX: &str = "testcraft-run-";
 const IN_USE: &str = "in-use";
 /// Larger files are data. They are linked, and the sandbox keeps the original from being written.
-const LARGEST_COPIED: u64 = 64 << 20;
+const MAX_COPIED_BYTES: u64 = 64 << 20;
 /// A colleague need not call the folder of their clone as the user does.
-const TWINS_NAME: &str = "clone";
+const TWIN_FOLDER: &str = "clone";
 
-/// Everything temporary of one run. If the run is killed, the next one clears it away.
+/// The temporary folder of one run. If the run is killed, the next one removes it.
 pub struct RunFolder {
     _folder: TempDir,
     _lock: File,
@@ -53,7 +53,8 @@ impl RunFolder {
     }
 }
 
-pub(crate) struct Copy {
+/// A copy of the user's files. Its twins are further copies, with other local settings, that get the same writes.
+pub(crate) struct ScratchCopy {
     folder: TempDir,
     original: PathBuf,
     path: PathBuf,
@@ -70,7 +71,7 @@ struct State {
     twins: BTreeMap<LocalSettings, PathBuf>,
 }
 
-impl Copy {
+impl ScratchCopy {
     pub(crate) fn of(root: &Path, within: &Path, ignored: Arc<Ignored>, settings: LocalSettings) -> io::Result<Self> {
         let folder = tempfile::Builder::new().prefix("copy-").tempdir_in(within)?;
         // Under its own name, which tests and version tools sometimes look at.
@@ -81,7 +82,7 @@ impl Copy {
         Ok(copy)
     }
 
-    /// As a clone would, this leaves out the folders that hold no file.
+    /// Copies the files. As a clone would, it leaves out the folders that hold no file.
     fn fill(&self, to: &Path, settings: LocalSettings) -> io::Result<Listing> {
         let (mut listing, mut made) = (Listing::of(&self.original), BTreeSet::new());
         // The temporary folder may lie in the repository.
@@ -104,7 +105,7 @@ impl Copy {
     }
 }
 
-impl Scratch for Copy {
+impl Scratch for ScratchCopy {
     fn path(&self) -> &Path {
         &self.path
     }
@@ -124,7 +125,7 @@ impl Scratch for Copy {
         if let Some(known) = state.twins.get(&settings) {
             return Ok(known.clone());
         }
-        let twin = self.folder.path().join(format!("twin-{}", state.twins.len())).join(TWINS_NAME);
+        let twin = self.folder.path().join(format!("twin-{}", state.twins.len())).join(TWIN_FOLDER);
         self.fill(&twin, settings).map_err(Error::NoTemporaryFiles)?;
         state.written.iter().try_for_each(|(path, content)| write(&twin, path, content.as_deref(), state.writes))?;
         state.twins.insert(settings, twin.clone());
@@ -137,23 +138,23 @@ impl Scratch for Copy {
 
     fn text(&self, path: &RepoPath) -> Result<String, Error> {
         refuse_link(&self.path, path)?;
-        Ok(String::from_utf8_lossy(&read(&path.under(&self.path))?.unwrap_or_default()).into_owned())
+        Ok(text::decode_verbatim(&read(&path.under(&self.path))?.unwrap_or_default()))
     }
 
     fn differences(&self) -> Result<Vec<(RepoPath, Option<String>)>, Error> {
         let paths: BTreeSet<RepoPath> = [&self.original, &self.path].into_iter().flat_map(|root| files(root)).collect();
         let (stand_ins, mut found) = (self.stand_ins(), Vec::new());
         for path in paths.into_iter().filter(|path| !stand_ins.contains(path)) {
-            let (own, original) = (path.under(&self.path), path.under(&self.original));
+            let (copied, original) = (path.under(&self.path), path.under(&self.original));
             let size = |file: &Path| file.metadata().map(|metadata| metadata.len()).ok();
-            if size(&own).is_some_and(|length| length > LARGEST_COPIED) {
-                found.extend((size(&own) != size(&original)).then_some((path, None)));
+            if size(&copied).is_some_and(|length| length > MAX_COPIED_BYTES) {
+                found.extend((size(&copied) != size(&original)).then_some((path, None)));
                 continue;
             }
-            let is_plain = refuse_link(&self.path, &path).is_ok() && own.is_file();
-            let content = if is_plain { read(&own)? } else { None };
+            let is_plain = refuse_link(&self.path, &path).is_ok() && copied.is_file();
+            let content = if is_plain { read(&copied)? } else { None };
             if content != read(&original).ok().flatten() {
-                found.push((path, content.and_then(|bytes| String::from_utf8(bytes).ok())));
+                found.push((path, content.and_then(text::decode_exact)));
             }
         }
         Ok(found)
@@ -164,7 +165,7 @@ impl Scratch for Copy {
     }
 }
 
-impl Copy {
+impl ScratchCopy {
     fn write(&self, path: &RepoPath, content: Option<&[u8]>) -> Result<(), Error> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         state.writes += 1;
@@ -199,7 +200,7 @@ fn copy_file(root: &Path, path: &Path, target: &Path) -> io::Result<()> {
     let copied = match found.len() {
         _ if found.is_symlink() => fs_err::os::unix::fs::symlink(link_target(root, path)?, target),
         _ if !found.is_file() => Ok(()),
-        length if length > LARGEST_COPIED => fs_err::os::unix::fs::symlink(source, target),
+        length if length > MAX_COPIED_BYTES => fs_err::os::unix::fs::symlink(source, target),
         _ => fs_err::copy(source, target).map(drop),
     };
     copied.or_else(|error| match error.kind() {

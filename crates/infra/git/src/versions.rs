@@ -9,7 +9,7 @@ use testcraft_process::{Command, Exit};
 
 use crate::revisions::{SEPARATOR, revisions};
 
-const LIMIT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const RECENT_COMMITS: &str = "--max-count=200";
 const PYTHON_PATCHES: [&str; 10] = [
     "--patch",
@@ -25,6 +25,30 @@ const PYTHON_PATCHES: [&str; 10] = [
 ];
 const PLAIN_FILE: &str = "100644";
 
+/// Why a git command gave no output.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum GitError {
+    #[error("git cannot be run: {0}")]
+    NotStarted(std::io::Error),
+    #[error("{0}")]
+    Failed(String),
+    #[error("git does not trust the owner of {0}")]
+    DubiousOwnership(PathBuf),
+    #[error("git was interrupted")]
+    Cancelled,
+}
+
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        match error {
+            GitError::Cancelled => Self::Interrupted,
+            GitError::DubiousOwnership(root) => Self::DubiousOwnership(root.display().to_string()),
+            GitError::NotStarted(_) | GitError::Failed(_) => Self::Git(error.to_string()),
+        }
+    }
+}
+
+/// Runs git commands in a repository.
 pub struct Git {
     pub(crate) root: PathBuf,
     pub(crate) temp: PathBuf,
@@ -32,7 +56,7 @@ pub struct Git {
 }
 
 /// Builds commits in an index of its own.
-struct Builder<'a> {
+struct CommitBuilder<'a> {
     git: &'a Git,
     folder: &'a Path,
 }
@@ -42,10 +66,11 @@ impl Git {
         Self { root: root.to_owned(), temp: temp.to_owned(), cancel }
     }
 
-    /// Without git's answers, tracked files that match an ignore rule and the whole history would silently be missing.
+    /// Fails if git distrusts the repository. Otherwise its history, and tracked files that match an ignore rule,
+    /// would silently be missing.
     pub fn check_ownership(&self) -> Result<(), Error> {
         match self.root.join(".git").exists().then(|| self.ask(&["rev-parse", "--git-dir"])) {
-            Some(Err(refusal @ Error::DubiousOwnership(_))) => Err(refusal),
+            Some(Err(refusal @ GitError::DubiousOwnership(_))) => Err(refusal.into()),
             _ => Ok(()),
         }
     }
@@ -60,21 +85,19 @@ impl Git {
         command
     }
 
-    fn output_of(&self, command: &Command) -> Result<String, Error> {
-        let output = testcraft_process::run(command, LIMIT, &self.cancel)
-            .map_err(|error| Error::Git(format!("git cannot be run: {error}")))?;
+    fn output_of(&self, command: &Command) -> Result<String, GitError> {
+        let output = testcraft_process::run(command, TIMEOUT, &self.cancel).map_err(GitError::NotStarted)?;
         match output.exit {
             Exit::Status(0) => Ok(output.stdout),
-            Exit::Cancelled => Err(Error::Interrupted),
-            // The name of the setting is the same in every language that git speaks.
-            _ if output.stderr.contains("--add safe.directory") => {
-                Err(Error::DubiousOwnership(self.root.display().to_string()))
-            }
-            _ => Err(Error::Git(output.stderr.lines().last().unwrap_or("git failed").to_owned())),
+            Exit::Cancelled => Err(GitError::Cancelled),
+            // git has no exit status for this, but the setting's name is the same in every translation.
+            _ if output.stderr.contains("--add safe.directory") => Err(GitError::DubiousOwnership(self.root.clone())),
+            _ => Err(GitError::Failed(output.stderr.lines().last().unwrap_or("git failed").to_owned())),
         }
     }
 
-    pub(crate) fn ask(&self, args: &[&str]) -> Result<String, Error> {
+    /// Runs git, and returns its trimmed output.
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<String, GitError> {
         self.output_of(&self.command(args)).map(|text| text.trim().to_owned())
     }
 }
@@ -112,7 +135,7 @@ impl Versions for Git {
 
     fn branch(&self, name: &str, commits: &[(String, &Patch)]) -> Result<String, Error> {
         let folder = tempfile::tempdir_in(&self.temp)?;
-        let builder = Builder { git: self, folder: folder.path() };
+        let builder = CommitBuilder { git: self, folder: folder.path() };
         let mut tip = self.ask(&["rev-parse", "--verify", "HEAD"])?;
         builder.ask(&["read-tree", &tip], "")?;
         for (message, patch) in commits {
@@ -130,14 +153,14 @@ impl Versions for Git {
     }
 }
 
-impl Builder<'_> {
+impl CommitBuilder<'_> {
     fn command(&self, args: &[&str], input: &str) -> Command {
         let mut command = Command { input: input.into(), ..self.git.command(args) };
         command.set("GIT_INDEX_FILE", self.folder.join("index"));
         command
     }
 
-    fn ask(&self, args: &[&str], input: &str) -> Result<String, Error> {
+    fn ask(&self, args: &[&str], input: &str) -> Result<String, GitError> {
         self.git.output_of(&self.command(args, input)).map(|text| text.trim().to_owned())
     }
 
@@ -150,28 +173,28 @@ impl Builder<'_> {
             _ => (PLAIN_FILE, None),
         };
         let [before, after] = [before, after].map(|text| text.as_deref().map(|text| self.blob(path, text)).transpose());
-        let entangled = || Error::CannotBranch(format!("the repair of {path} rests on work that is not committed"));
+        let not_committed = || Error::CannotBranch(format!("the repair of {path} rests on work that is not committed"));
         let blob = match (committed, before?, after?) {
             (committed, before, after) if committed == before => after,
             (Some(committed), Some(before), Some(after)) => {
-                let merged = self.merged([committed, before, after])?.ok_or_else(entangled)?;
+                let merged = self.merged([committed, before, after])?.ok_or_else(not_committed)?;
                 Some(self.ask(&["hash-object", "-w", "--stdin"], &merged)?)
             }
-            _ => return Err(entangled()),
+            _ => return Err(not_committed()),
         };
         match blob {
             Some(blob) => self.ask(&["update-index", "--add", "--cacheinfo", mode, &blob, path], ""),
             None => self.ask(&["update-index", "--force-remove", "--", path], ""),
-        }
-        .map(drop)
+        }?;
+        Ok(())
     }
 
-    /// With the line ends and filters that `git add` would apply.
-    fn blob(&self, path: &str, text: &str) -> Result<String, Error> {
+    /// Stores a blob, with the line ends and filters that `git add` would apply.
+    fn blob(&self, path: &str, text: &str) -> Result<String, GitError> {
         self.ask(&["hash-object", "-w", "--stdin", "--path", path], text)
     }
 
-    /// The first blob with the difference between the other two; none if they conflict.
+    /// Applies the difference between the last two blobs to the first. Returns `None` if they conflict.
     fn merged(&self, blobs: [String; 3]) -> Result<Option<String>, Error> {
         let mut merge = self.command(&["merge-file", "--stdout"], "");
         for blob in blobs {
@@ -179,7 +202,10 @@ impl Builder<'_> {
             fs_err::write(&file, self.git.output_of(&self.command(&["cat-file", "blob", &blob], ""))?)?;
             merge.args.push(file.into());
         }
-        Ok(self.git.output_of(&merge).ok())
+        match self.git.output_of(&merge) {
+            Err(GitError::Failed(_)) => Ok(None),
+            merged => Ok(Some(merged?)),
+        }
     }
 
     fn commit(&self, parent: &str, message: &str) -> Result<String, Error> {

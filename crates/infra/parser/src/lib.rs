@@ -68,7 +68,7 @@ impl Parser for TreeSitter {
     }
 
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
-        packaging::import_roots(file_name, &decoded(source))
+        packaging::import_roots(file_name, &testcraft_domain::text::decode(source))
     }
 
     fn declarations(&self, file_name: &str, source: &str) -> Declarations {
@@ -86,10 +86,6 @@ impl Parser for TreeSitter {
     fn for_map(&self) -> &dyn testcraft_map::Reader {
         &lower::Lowerings
     }
-}
-
-fn decoded(source: &[u8]) -> String {
-    String::from_utf8_lossy(source).trim_start_matches('\u{feff}').to_owned()
 }
 
 fn with_line_ends_of(original: &str, text: String) -> String {

@@ -2,7 +2,7 @@ use testcraft_application::{Definition, Outline};
 use testcraft_domain::ModuleError;
 use tree_sitter::Node;
 
-use crate::{children, decoded, from_import, line, parse, text, walk};
+use crate::{children, from_import, line, parse, text, walk};
 
 pub(crate) const LARGEST_SOURCE: usize = 2 << 20;
 /// Levels of the syntax tree. A sum of many terms nests one level a term.
@@ -16,7 +16,7 @@ pub(crate) fn outline(source: &[u8]) -> Result<Outline, ModuleError> {
     if source.trim_ascii().contains(&b'\r') && !source.trim_ascii().contains(&b'\n') {
         return Err(ModuleError::OldLineEnds);
     }
-    let (source, mut outline) = (decoded(source), Outline::default());
+    let (source, mut outline) = (testcraft_domain::text::decode_python(source), Outline::default());
     let Some(tree) = parse(&source) else { return Ok(outline) };
     let mut too_deep = None;
     walk(tree.root_node(), |node, depth| {

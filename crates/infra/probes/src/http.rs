@@ -86,7 +86,7 @@ async fn send(request: RequestBuilder) -> reqwest::Result<Answer> {
     while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LONGEST_BODY) {
         body.extend(chunk);
     }
-    let body = String::from_utf8_lossy(&body).into_owned();
+    let body = testcraft_domain::text::decode_verbatim(&body);
     Ok(Answer { status: response.status().as_u16(), body, elapsed: started.elapsed() })
 }
 

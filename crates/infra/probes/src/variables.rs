@@ -13,8 +13,8 @@ impl Variables {
     pub(crate) fn read(folders: &[PathBuf]) -> Self {
         let mut all = BTreeMap::new();
         for bytes in folders.iter().rev().filter_map(|folder| std::fs::read(folder.join(".env")).ok()) {
-            let text = String::from_utf8_lossy(&bytes);
-            all.extend(dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()).flatten());
+            let text = testcraft_domain::text::decode(&bytes);
+            all.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
         }
         all.extend(
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())),

@@ -1,3 +1,5 @@
+//! Starts a supervised child process, waits for it, and collects its output.
+
 use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Seek, SeekFrom};
@@ -8,14 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::{Duration, Instant};
 
-use testcraft_domain::Cancel;
+use testcraft_domain::{Cancel, text};
 
 use crate::{Command, sandbox, supervisor};
 
 const POLL: Duration = Duration::from_millis(3);
-const LONGEST_LINE: u64 = 1 << 20;
-const KEPT_OUTPUT: u64 = 8 << 20;
-const MIN_ROOM: usize = 256 << 10;
+const MAX_LINE_BYTES: u64 = 1 << 20;
+const MAX_OUTPUT_BYTES: u64 = 8 << 20;
+const MIN_FREE_BYTES: usize = 256 << 10;
 /// Variables that hold keys to model providers, which sandboxed code has no use for.
 const MODEL_KEYS: [&str; 12] = [
     "OPENAI_",
@@ -35,6 +37,7 @@ const MODEL_KEYS: [&str; 12] = [
 /// A running process. Dropping it ends the process and everything that it started.
 pub struct Child {
     supervisor: std::process::Child,
+    /// Closing this pipe tells the supervisor to kill everything.
     lifeline: Option<PipeWriter>,
     stdout: File,
     stderr: File,
@@ -49,6 +52,7 @@ enum Link<'a> {
     Pipes(PipeReader, PipeWriter),
 }
 
+/// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// 128 and up stand for a signal.
@@ -57,6 +61,7 @@ pub enum Exit {
     Cancelled,
 }
 
+/// How a process ended, and the last megabytes of what it printed.
 #[derive(Debug)]
 pub struct Output {
     pub exit: Exit,
@@ -64,11 +69,12 @@ pub struct Output {
     pub stderr: String,
 }
 
+/// Runs the command until it ends, the limit passes or the run is cancelled.
 pub fn run(command: &Command, limit: Duration, cancel: &Cancel) -> io::Result<Output> {
     Child::start(command, Link::None)?.finish(limit, cancel)
 }
 
-/// Hands over each line of either stream as it is printed.
+/// Like [`run`], but hands over each line of either stream as it is printed.
 pub fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut dyn FnMut(&str)) -> io::Result<Exit> {
     let (mut child, mut offsets) = (Child::start(command, Link::None)?, [0; 2]);
     let mut pass_on = |child: &Child, is_last: bool| {
@@ -83,13 +89,13 @@ pub fn stream(command: &Command, limit: Duration, cancel: &Cancel, on_line: &mut
 fn new_lines(file: &File, offset: &mut u64, is_last: bool, on_line: &mut dyn FnMut(&str)) -> io::Result<()> {
     let end = file.metadata()?.len();
     while *offset < end {
-        let mut bytes = vec![0; (end - *offset).min(LONGEST_LINE) as usize];
+        let mut bytes = vec![0; (end - *offset).min(MAX_LINE_BYTES) as usize];
         file.read_exact_at(&mut bytes, *offset)?;
-        let is_cut = is_last || bytes.len() as u64 == LONGEST_LINE;
+        let is_cut = is_last || bytes.len() as u64 == MAX_LINE_BYTES;
         let Some(last) = bytes.iter().rposition(|byte| *byte == b'\n').or(is_cut.then(|| bytes.len() - 1)) else {
             break;
         };
-        String::from_utf8_lossy(&bytes[..=last]).lines().for_each(&mut *on_line);
+        text::decode_verbatim(&bytes[..=last]).lines().for_each(&mut *on_line);
         *offset += last as u64 + 1;
     }
     Ok(())
@@ -124,7 +130,7 @@ impl Child {
     }
 
     fn start(command: &Command, link: Link) -> io::Result<Self> {
-        // Files, not pipes: a child that floods its output blocks nobody and fills no memory.
+        // FileRules, not pipes: a child that floods its output blocks nobody and fills no memory.
         let (input, stdout, stderr) = (temporary(&command.input)?, temporary(&[])?, temporary(&[])?);
         command.sandbox.iter().try_for_each(|_| require_room())?;
         let mut process = std::process::Command::new(&command.program);
@@ -216,7 +222,7 @@ pub(crate) fn is_model_key(name: &[u8]) -> bool {
 
 /// Sandboxed code writes only to the temporary folder. If that is full, its failures say nothing about it.
 fn require_room() -> io::Result<()> {
-    temporary(&vec![0; MIN_ROOM]).map(drop)
+    temporary(&vec![0; MIN_FREE_BYTES]).map(drop)
 }
 
 fn temporary(content: &[u8]) -> io::Result<File> {
@@ -226,10 +232,10 @@ fn temporary(content: &[u8]) -> io::Result<File> {
 }
 
 fn tail(file: &mut File) -> io::Result<String> {
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_OUTPUT)))?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(text::decode_verbatim(&bytes))
 }
 
 #[cfg(test)]

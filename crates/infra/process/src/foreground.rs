@@ -1,3 +1,5 @@
+//! Runs an interactive program of the user's, such as an editor.
+
 use std::io;
 use std::path::Path;
 

@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, Violation, stand_in};
+use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, Violation, stand_in, text};
 
 use crate::child::is_model_key;
 use crate::{Command, Policy};
 
 const ANSWERS: &str = "answers";
-/// Under one mark. Code that walks a folder may try thousands of things.
+/// The limit for one mark. Code that walks a folder may try thousands of things.
 const MAX_VIOLATIONS: usize = 500;
 const XDG_FOLDERS: [(&str, &str); 5] = [
     ("XDG_CONFIG_HOME", ".config"),
@@ -24,7 +24,7 @@ const XDG_FOLDERS: [(&str, &str); 5] = [
     ("XDG_RUNTIME_DIR", ".run"),
 ];
 /// What describes the user's terminal and session. The first runs have none of these, and other machines their own.
-const OF_THE_SESSION: &str = "COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE COLORTERM PY_COLORS LANGUAGE \
+const SESSION_VARIABLES: &str = "COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE COLORTERM PY_COLORS LANGUAGE \
     TEMP TMP SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS";
 
 /// What `sandbox.allow` lets through.
@@ -35,7 +35,7 @@ pub struct Allowances {
     pub processes: bool,
 }
 
-/// A run of new tests, as the adapter for its language knows it.
+/// What a language's adapter knows about a run of new tests.
 pub struct Subject<'a> {
     /// The user's repository.
     pub original: &'a Path,
@@ -62,11 +62,12 @@ pub struct Bounds {
     /// Empty folders in place of the user's. They are not the test's own, since the real ones are not empty.
     pub(crate) home: PathBuf,
     pub(crate) shared_temp: PathBuf,
+    /// The paths that the test may change.
     pub(crate) own: Vec<PathBuf>,
     pub(crate) installed: Vec<PathBuf>,
     pub(crate) stand_ins: Vec<PathBuf>,
     pub(crate) lookups: Lookups,
-    /// For the words of a hint.
+    /// The user's real folders, which hints name.
     pub(crate) real_home: Option<PathBuf>,
     pub(crate) real_temp: PathBuf,
     /// No hint proposes one of these, or a folder above one.
@@ -76,7 +77,7 @@ pub struct Bounds {
     pub(crate) first_mark: Mark,
     #[serde(skip)]
     pub(crate) is_python: bool,
-    /// By the number of the mark, each with whether it was more than a look.
+    /// By the number of the mark, each with whether it did more than read.
     #[serde(skip)]
     violations: Mutex<BTreeMap<u32, Vec<(Violation, bool)>>>,
 }
@@ -141,12 +142,12 @@ impl Isolation {
                 continue;
             }
             let places = real_home.iter().map(|real| (real, &home)).chain([(&real_temp, &shared_temp)]);
-            for twin in places.filter_map(|(real, private)| Some(private.join(allowed.strip_prefix(real).ok()?))) {
-                twin.parent().map_or(Ok(()), fs_err::create_dir_all)?;
-                if allowed.exists() && !twin.exists() {
-                    fs_err::os::unix::fs::symlink(allowed, &twin)?;
+            for mirror in places.filter_map(|(real, private)| Some(private.join(allowed.strip_prefix(real).ok()?))) {
+                mirror.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+                if allowed.exists() && !mirror.exists() {
+                    fs_err::os::unix::fs::symlink(allowed, &mirror)?;
                 }
-                own.push(twin);
+                own.push(mirror);
             }
         }
         let searched = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(std::env::var_os);
@@ -155,7 +156,7 @@ impl Isolation {
         installed.extend(Vec::from_iter(installed.iter().filter_map(|folder| folder.canonicalize().ok())));
         // A search path may well name the project, the home folder or all of /usr.
         let holds_more = |folder: &Path| {
-            [original, &real_temp].into_iter().chain(real_home.as_deref()).any(|own| own.starts_with(folder))
+            [original, &real_temp].into_iter().chain(real_home.as_deref()).any(|path| path.starts_with(folder))
         };
         installed.retain(|folder| folder.is_absolute() && !holds_more(folder));
         installed.sort();
@@ -190,7 +191,7 @@ impl Isolation {
         &self.bounds.own[0]
     }
 
-    /// Puts the command into these surroundings. Variables that it sets afterwards count.
+    /// Puts the command into these surroundings. Variables that are set afterwards override these.
     pub fn apply(&self, command: &mut Command) {
         let home = &self.bounds.home;
         let inherited =
@@ -201,7 +202,7 @@ impl Isolation {
             let new = stand_in::variable(&name, &value, if is_kept { LocalSettings::Real } else { self.settings });
             command.env.extend((new.as_ref() != Some(&value)).then(|| (name.into(), new.map(Into::into))));
         }
-        command.env.extend(OF_THE_SESSION.split(' ').map(|name| (name.into(), None)));
+        command.env.extend(SESSION_VARIABLES.split(' ').map(|name| (name.into(), None)));
         command.set("HOME", home);
         command.set("TESTCRAFT_ANSWERS", self.own_folder().join(ANSWERS));
         XDG_FOLDERS.into_iter().for_each(|(name, folder)| command.set(name, home.join(folder)));
@@ -221,14 +222,17 @@ impl Isolation {
 
     /// What a probe of an HTTP application has recorded.
     pub fn answers(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(self.own_folder().join(ANSWERS)).unwrap_or_default()).into_owned()
+        text::decode(&std::fs::read(self.own_folder().join(ANSWERS)).unwrap_or_default())
     }
 
-    /// What was tried under each mark's number. Deeds come before looks, which say less.
+    /// The violations under each mark's number. Actions come before reads, which say less.
     pub fn violations(&self) -> BTreeMap<u32, Vec<Violation>> {
         let mut found = self.bounds.violations.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        found.values_mut().for_each(|all| all.sort_by_key(|(_, is_deed)| !is_deed));
-        found.into_iter().map(|(number, all)| (number, all.into_iter().map(|(own, _)| own).collect())).collect()
+        found.values_mut().for_each(|all| all.sort_by_key(|(_, is_action)| !is_action));
+        found
+            .into_iter()
+            .map(|(number, all)| (number, all.into_iter().map(|(violation, _)| violation).collect()))
+            .collect()
     }
 }
 
@@ -261,10 +265,10 @@ impl Bounds {
         self.first_mark != Mark::Runner || !self.is_python
     }
 
-    pub(crate) fn report(&self, number: u32, violation: Violation, is_deed: bool) {
+    pub(crate) fn report(&self, number: u32, violation: Violation, is_action: bool) {
         let mut found = self.violations.lock().unwrap_or_else(PoisonError::into_inner);
         let known = found.entry(number).or_default();
-        known.extend((known.len() < MAX_VIOLATIONS).then_some((violation, is_deed)));
+        known.extend((known.len() < MAX_VIOLATIONS).then_some((violation, is_action)));
     }
 }
 
@@ -280,7 +284,7 @@ fn shared_folders(home: Option<&Path>, temp: &Path) -> Vec<PathBuf> {
 fn entry_for(path: &Path, home: Option<&Path>, temp: &Path) -> Option<String> {
     let shared = shared_folders(home, temp);
     let is_too_much =
-        |folder: &&Path| folder.components().count() < 3 || shared.iter().any(|own| own.starts_with(folder));
+        |folder: &&Path| folder.components().count() < 3 || shared.iter().any(|path| path.starts_with(folder));
     let folder = path.parent().into_iter().chain([path]).find(|folder| !is_too_much(folder))?;
     let below_home = home.and_then(|home| folder.strip_prefix(home).ok());
     Some(below_home.map_or(folder.to_owned(), |below| Path::new("~").join(below)).display().to_string())

@@ -27,6 +27,7 @@ pub use foreground::in_foreground;
 pub use isolation::{Allowances, Bounds, Isolation, Lookups, Subject, allowance_for};
 pub use sandbox::confinement;
 
+/// A program to start, and the conditions under which it runs.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     pub program: PathBuf,
@@ -38,8 +39,8 @@ pub struct Command {
     pub sandbox: Option<Policy>,
     /// An agent needs the keys to model providers, which are otherwise kept from sandboxed processes.
     pub keeps_keys: bool,
-    /// A file that tells, even after testcraft was killed, until when the process could change anything. It is empty
-    /// and touched again and again while the process runs, and gets one byte when it and all its own have ended.
+    /// A heartbeat file, whose time shows until when the process ran, even after testcraft was killed. It is empty
+    /// and touched repeatedly while the process runs, and gets one byte once all its descendants have ended.
     pub pulse: Option<PathBuf>,
 }
 
@@ -52,7 +53,7 @@ pub struct Policy {
     pub may_mount: bool,
     /// For a new test, whose every system call is watched.
     pub bounds: Option<Arc<Bounds>>,
-    /// What the process is to take for its machine.
+    /// The made-up machine that the process sees.
     pub machine: Option<&'static Machine>,
 }
 

@@ -18,12 +18,12 @@ use crate::Policy;
 use crate::mounts::Mounts;
 use crate::supervisor::check;
 pub(crate) use crate::watch::Watcher;
-use crate::watch::{self, Filter, Gaps};
+use crate::watch::{self, Filter, KernelGaps};
 
 /// `/dev/shm` holds the semaphores of `multiprocessing`.
 pub(crate) const ALWAYS_WRITABLE: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/shm", "/dev/ptmx", "/dev/pts"];
-const LARGEST_FILE: libc::rlim_t = 2 << 30;
+const MAX_FILE_BYTES: libc::rlim_t = 2 << 30;
 /// The user and group `nobody`, which have a name on every system.
 const NOBODY: u32 = 65534;
 
@@ -38,13 +38,13 @@ pub fn confinement() -> Confinement {
     }
 }
 
-fn gaps() -> Gaps {
-    static FOUND: OnceLock<Gaps> = OnceLock::new();
+fn gaps() -> KernelGaps {
+    static FOUND: OnceLock<KernelGaps> = OnceLock::new();
     let lacks = |access: AccessFs| {
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         strict.handle_access(access).and_then(Ruleset::create).is_err()
     };
-    *FOUND.get_or_init(|| Gaps {
+    *FOUND.get_or_init(|| KernelGaps {
         writes: lacks(AccessFs::WriteFile),
         moves: !lacks(AccessFs::WriteFile) && lacks(AccessFs::Refer),
         network: !succeeds_in_fork(&Identity::current(), Identity::leave_network),
@@ -68,7 +68,8 @@ fn can_mount() -> bool {
 fn needs_no_privilege(program: &Path) -> bool {
     // SAFETY: this call cannot fail.
     let user = unsafe { libc::geteuid() };
-    let is_open = |path: &Path| path.metadata().is_ok_and(|own| own.uid() == user || own.mode() & 0o001 != 0);
+    let is_open =
+        |path: &Path| path.metadata().is_ok_and(|metadata| metadata.uid() == user || metadata.mode() & 0o001 != 0);
     program.canonicalize().is_ok_and(|real| real.ancestors().chain(program.ancestors()).all(is_open))
 }
 
@@ -111,7 +112,7 @@ impl Prepared {
         // SAFETY: plain system calls, with pointers to locals.
         unsafe {
             // Failing means that the limit is lower already.
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: LARGEST_FILE, rlim_max: LARGEST_FILE });
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: MAX_FILE_BYTES, rlim_max: MAX_FILE_BYTES });
             libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
             self.umask.into_iter().for_each(|mask| _ = libc::umask(mask));
             check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))?;
@@ -156,7 +157,7 @@ impl Identity {
     fn named(id: Option<u32>) -> Self {
         // SAFETY: these calls cannot fail.
         let (user, group) = unsafe { (libc::geteuid(), libc::getegid()) };
-        let line = |own: u32| format!("{} {own} 1", id.unwrap_or(own));
+        let line = |real: u32| format!("{} {real} 1", id.unwrap_or(real));
         Self { user: line(user), group: line(group) }
     }
 

@@ -21,7 +21,7 @@ pub(crate) fn split(lifeline: RawFd, pulse: Option<&CStr>) -> io::Result<()> {
     unsafe {
         #[cfg(target_os = "linux")]
         check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1))?;
-        beat(pulse, Some(0));
+        touch_pulse(pulse, Some(0));
         let child = libc::fork();
         check(child)?;
         if child > 0 {
@@ -50,7 +50,7 @@ fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
         libc::prctl(libc::PR_SET_NAME, c"tc-supervisor".as_ptr());
         let mut status = 0;
         let code = loop {
-            beat(pulse, None);
+            touch_pulse(pulse, None);
             let ended = libc::waitpid(-1, &mut status, libc::WNOHANG);
             if ended == child {
                 break if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) };
@@ -64,12 +64,12 @@ fn supervise(child: libc::pid_t, lifeline: RawFd, pulse: Option<&CStr>) -> ! {
         libc::kill(-child, libc::SIGKILL);
         // Each death hands us that process's own children, so go on until there are none.
         while kill_children() && libc::waitpid(-1, &mut status, 0) > 0 {}
-        beat(pulse, Some(1));
+        touch_pulse(pulse, Some(1));
         libc::_exit(code)
     }
 }
 
-fn beat(pulse: Option<&CStr>, length: Option<libc::off_t>) {
+fn touch_pulse(pulse: Option<&CStr>, length: Option<libc::off_t>) {
     let Some(path) = pulse else { return };
     // SAFETY: plain system calls on a terminated string; no times means now.
     unsafe {

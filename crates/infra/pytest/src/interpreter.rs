@@ -110,7 +110,7 @@ fn from_conda(folders: &[PathBuf]) -> Option<PathBuf> {
     let description = files.into_iter().find_map(|file| fs_err::read_to_string(file).ok())?;
     let name = description
         .lines()
-        .find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("name:"))?
+        .find_map(|line| testcraft_domain::text::without_bom(line).strip_prefix("name:"))?
         .trim()
         .trim_matches(['"', '\'']);
     let known = fs_err::read_to_string(env::home_dir()?.join(".conda/environments.txt")).ok()?;

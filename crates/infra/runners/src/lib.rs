@@ -165,5 +165,5 @@ fn lacking(what: String) -> SuiteRun {
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_str(fs_err::read_to_string(file).ok()?.trim_start_matches('\u{feff}')).ok()
+    serde_json::from_str(&testcraft_domain::text::decode(&fs_err::read(file).ok()?)).ok()
 }

@@ -29,7 +29,7 @@ const REPAIRS: [(RepairKind, &str); 6] = [
     (RepairKind::NewBehavior, "new_behavior"),
     (RepairKind::Authored, "authored"),
 ];
-const LEFTOVERS: [(UnfixedKind, &str); 5] = [
+const UNFIXED_KINDS: [(UnfixedKind, &str); 5] = [
     (UnfixedKind::Review, "review"),
     (UnfixedKind::NotFixed, "not_fixed"),
     (UnfixedKind::Flaky, "flaky"),
@@ -70,7 +70,7 @@ struct StoredAttempt {
     explanation: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     caveats: Vec<String>,
-    /// Where that was not stored, it may change the source.
+    /// The first release did not store this, so its attempts count as changing the source.
     #[serde(default, skip_serializing_if = "Not::not")]
     only_tests: bool,
     /// Path, before and after.
@@ -108,7 +108,7 @@ pub(crate) fn to_json(session: &FixSession) -> Result<String, StoreError> {
         trace,
     };
     let left = |Unfixed { kind, tests, reason, hint, suspects }| StoredUnfixed {
-        kind: word(&LEFTOVERS, kind).into(),
+        kind: word(&UNFIXED_KINDS, kind).into(),
         tests,
         reason,
         hint,
@@ -136,7 +136,7 @@ pub(crate) fn from_json(text: &str) -> Result<FixSession, StoreError> {
     };
     let left = |StoredUnfixed { kind, tests, reason, hint, suspects }| {
         let suspects = suspects.into_iter().map(|(path, line)| Place { path, line }).collect();
-        Ok(Unfixed { kind: meaning(&LEFTOVERS, kind)?, tests, reason, hint, suspects })
+        Ok(Unfixed { kind: meaning(&UNFIXED_KINDS, kind)?, tests, reason, hint, suspects })
     };
     Ok(FixSession {
         goal: FixGoal {
@@ -165,7 +165,10 @@ fn stored_attempt(attempt: FixAttempt) -> StoredAttempt {
         caveats: changes.caveats,
         only_tests: !changes_source,
         files: changes.patch.changes.into_iter().map(|file| (file.path, file.before, file.after)).collect(),
-        new_values: new_values.into_iter().map(|own| (own.place.path, own.place.line, own.old, own.new)).collect(),
+        new_values: new_values
+            .into_iter()
+            .map(|value| (value.place.path, value.place.line, value.old, value.new))
+            .collect(),
         outcome: match outcome {
             AttemptOutcome::Accepted { gained } => StoredOutcome::Accepted(gained),
             AttemptOutcome::Held => StoredOutcome::Held,

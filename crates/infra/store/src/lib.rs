@@ -1,7 +1,7 @@
 //! Sessions in SQLite. Reading never creates the store, so a command that writes nothing leaves nothing.
 
 mod fix;
-mod proofs;
+mod gate_reports;
 
 use std::io;
 use std::path::PathBuf;
@@ -11,23 +11,8 @@ use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, TransactionBehavior, params}
 use testcraft_application::{Error, Session, SessionState, Sessions, StoreProblem};
 use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing};
 
-/// One for each version of the schema. A released entry is never changed; a new one follows it.
-const MIGRATIONS: [&str; 4] = [
-    "
-    CREATE TABLE sessions (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        created INTEGER NOT NULL,
-        command TEXT NOT NULL,
-        state TEXT NOT NULL,
-        standing TEXT NOT NULL
-    );
-    CREATE TABLE files (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL, before TEXT, after TEXT);
-    CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
-",
-    "ALTER TABLE sessions ADD COLUMN fix TEXT;",
-    "ALTER TABLE sessions ADD COLUMN feature TEXT;",
-    "ALTER TABLE sessions ADD COLUMN proofs TEXT;",
-];
+/// The `user_version` that `schema.sql` sets.
+const VERSION: u32 = 4;
 const STATES: [(SessionState, &str); 7] = [
     (SessionState::Pending, "pending"),
     (SessionState::Applied, "applied"),
@@ -41,10 +26,11 @@ const STANDINGS: [(Standing, &str); 3] =
     [(Standing::Verified, "verified"), (Standing::Reproduces, "reproduces"), (Standing::Unverified, "unverified")];
 
 /// Another run holds the store for milliseconds, and Ctrl-C cannot end this wait.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 type MakeFolder = Box<dyn Fn() -> io::Result<()> + Sync>;
 
+/// The session store in `.testcraft/sessions.db`.
 pub struct SqliteSessions {
     path: PathBuf,
     make_folder: MakeFolder,
@@ -58,6 +44,8 @@ enum StoreError {
     Json(#[from] serde_json::Error),
     #[error("a newer testcraft wrote it")]
     Newer,
+    #[error("it has format version {0}, from before the first release")]
+    Older(u32),
     #[error("it holds a value that this version does not know: {0}")]
     Unknown(String),
     #[error("it is damaged")]
@@ -67,10 +55,10 @@ enum StoreError {
 }
 
 impl StoreError {
-    fn fault(&self) -> StoreProblem {
+    fn problem(&self) -> StoreProblem {
         match self {
             Self::Newer | Self::Unknown(_) => StoreProblem::Newer,
-            Self::Json(_) | Self::Damaged => StoreProblem::Damaged,
+            Self::Json(_) | Self::Damaged | Self::Older(_) => StoreProblem::Damaged,
             Self::ReadOnly => StoreProblem::Unwritable,
             Self::Sqlite(error) => match error.sqlite_error_code() {
                 Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreProblem::Locked,
@@ -90,28 +78,31 @@ impl SqliteSessions {
         Self { path, make_folder }
     }
 
-    /// Whether the store, if there is one, could take a session.
+    /// Checks that the store, if there is one, could take a session.
     pub fn check(&self) -> Result<(), Error> {
         if !self.path.exists() {
             return Ok(());
         }
-        self.with(|store| match store.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? {
-            verdict if verdict != "ok" => Err(StoreError::Damaged),
-            _ if store.is_readonly(MAIN_DB)? => Err(StoreError::ReadOnly),
-            _ => Ok(()),
+        self.in_transaction(|store| {
+            match store.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? {
+                verdict if verdict != "ok" => Err(StoreError::Damaged),
+                _ if store.is_readonly(MAIN_DB)? => Err(StoreError::ReadOnly),
+                _ => Ok(()),
+            }
         })
     }
 
-    /// Does `work` in one transaction, on the current schema.
-    fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, Error> {
+    /// Does `work` in one transaction, after creating the schema if the store is new.
+    fn in_transaction<T>(&self, work: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, Error> {
         let attempt = || {
             let mut connection = Connection::open(&self.path)?;
-            connection.busy_timeout(LONGEST_WAIT)?;
+            connection.busy_timeout(BUSY_TIMEOUT)?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-            for (next, migration) in (version + 1..).zip(MIGRATIONS.get(version as usize..).ok_or(StoreError::Newer)?) {
-                transaction.execute_batch(migration)?;
-                transaction.pragma_update(None, "user_version", next)?;
+            match transaction.pragma_query_value(None, "user_version", |row| row.get(0))? {
+                0 => transaction.execute_batch(include_str!("schema.sql"))?,
+                VERSION => {}
+                older @ ..VERSION => return Err(StoreError::Older(older)),
+                _ => return Err(StoreError::Newer),
             }
             let result = work(&transaction)?;
             transaction.commit()?;
@@ -119,13 +110,13 @@ impl SqliteSessions {
         };
         attempt().map_err(|error: StoreError| Error::Store {
             path: self.path.display().to_string(),
-            reason: match (&error, error.fault()) {
+            reason: match (&error, error.problem()) {
                 (StoreError::Sqlite(_) | StoreError::Json(_), StoreProblem::Damaged) => {
                     format!("it is damaged: {error}")
                 }
                 _ => error.to_string(),
             },
-            fault: error.fault(),
+            fault: error.problem(),
         })
     }
 }
@@ -133,24 +124,26 @@ impl SqliteSessions {
 impl Sessions for SqliteSessions {
     fn add(&self, session: &Session) -> Result<SessionId, Error> {
         (self.make_folder)()?;
-        self.with(|store| insert(store, None, session))
+        self.in_transaction(|store| insert(store, None, session))
     }
 
-    fn exchange(&self, id: SessionId, heirs: &[Session]) -> Result<SessionId, Error> {
-        self.with(|store| {
+    fn exchange(&self, id: SessionId, replacements: &[Session]) -> Result<SessionId, Error> {
+        self.in_transaction(|store| {
             for removal in ["files WHERE session", "new_folders WHERE session", "sessions WHERE id"] {
                 store.execute(&format!("DELETE FROM {removal} = ?"), [id])?;
             }
-            heirs.iter().try_fold(id, |_, heir| insert(store, Some(id).filter(|id| *id == heir.id), heir))
+            replacements
+                .iter()
+                .try_fold(id, |_, replacement| insert(store, Some(id).filter(|id| *id == replacement.id), replacement))
         })
     }
 
     fn replace(&self, session: &Session) -> Result<(), Error> {
-        self.with(|store| write(store, session.id, session))
+        self.in_transaction(|store| write(store, session.id, session))
     }
 
     fn set_state(&self, id: SessionId, state: SessionState) -> Result<(), Error> {
-        self.with(|store| {
+        self.in_transaction(|store| {
             Ok(store
                 .execute("UPDATE sessions SET state = ? WHERE id = ?", params![word(&STATES, state), id])
                 .map(drop)?)
@@ -161,7 +154,7 @@ impl Sessions for SqliteSessions {
         if !self.path.exists() {
             return Ok(Vec::new());
         }
-        self.with(|store| {
+        self.in_transaction(|store| {
             let mut sessions = store.prepare(
                 "SELECT id, created, command, state, standing, fix, feature, proofs FROM sessions ORDER BY id DESC",
             )?;
@@ -180,14 +173,14 @@ fn insert(store: &Connection, id: Option<SessionId>, session: &Session) -> Resul
     write(store, id, session).map(|()| id)
 }
 
-/// All of a session that can change.
+/// Stores every part of a session that can change.
 fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), StoreError> {
     let (state, standing) = (word(&STATES, session.state), word(&STANDINGS, session.standing));
     let fix = session.fix.as_ref().map(fix::to_json).transpose()?;
     let feature = session.feature.as_ref().map(serde_json::to_string).transpose()?;
     store.execute(
         "UPDATE sessions SET state = ?, standing = ?, fix = ?, feature = ?, proofs = ? WHERE id = ?",
-        params![state, standing, fix, feature, proofs::to_json(&session.proofs)?, id],
+        params![state, standing, fix, feature, gate_reports::to_json(&session.proofs)?, id],
     )?;
     store.execute("DELETE FROM files WHERE session = ?", [id])?;
     store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
@@ -217,7 +210,12 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
         standing: meaning(&STANDINGS, row.get(4)?)?,
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
-        proofs: row.get::<_, Option<String>>(7)?.as_deref().map(proofs::from_json).transpose()?.unwrap_or_default(),
+        proofs: row
+            .get::<_, Option<String>>(7)?
+            .as_deref()
+            .map(gate_reports::from_json)
+            .transpose()?
+            .unwrap_or_default(),
         fix: row.get::<_, Option<String>>(5)?.as_deref().map(fix::from_json).transpose()?,
         feature: row.get::<_, Option<String>>(6)?.as_deref().map(serde_json::from_str).transpose()?,
     })
@@ -263,62 +261,45 @@ mod tests {
         assert_eq!(store(&folder).all().unwrap(), [Session { state: SessionState::Undone, ..example() }]);
     }
 
-    #[test]
-    fn a_store_of_version_1_opens() {
-        let folder = tempfile::tempdir().unwrap();
-        Connection::open(folder.path().join("sessions.db"))
-            .unwrap()
-            .execute_batch(include_str!("version_1.sql"))
-            .unwrap();
-        assert_eq!(store(&folder).all().unwrap(), [example()]);
+    fn released(folder: &tempfile::TempDir) -> Connection {
+        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
+        connection.execute_batch(include_str!("../tests/released.sql")).unwrap();
+        connection
+    }
+
+    fn texts(connection: &Connection, query: &str) -> Vec<String> {
+        connection.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
     #[test]
-    fn a_store_of_version_2_opens_and_its_fix_is_written_back_whole() {
+    fn a_store_of_the_first_release_opens_and_is_written_back_whole() {
         let folder = tempfile::tempdir().unwrap();
-        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
-        connection.execute_batch(include_str!("version_2.sql")).unwrap();
-        let stored = || {
-            let text: String = connection.query_row("SELECT fix FROM sessions", [], |row| row.get(0)).unwrap();
-            serde_json::from_str::<serde_json::Value>(&text).unwrap()
+        let connection = released(&folder);
+        let query = "SELECT json_array(state, standing, json(fix), json(feature), json(proofs)) FROM sessions";
+        let stored = || -> Vec<serde_json::Value> {
+            texts(&connection, query).iter().map(|text| serde_json::from_str(text).unwrap()).collect()
         };
-        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
-        let fix = session.fix.as_ref().unwrap();
-        assert_eq!((session.state, fix.patch()), (SessionState::Committed, session.patch.clone()));
+        let (before, sessions) = (stored(), store(&folder).all().unwrap());
+        let [planned, fixed, applied, pending] = &sessions[..] else { panic!("{sessions:?}") };
+        assert_eq!(pending.proofs[0].objections(), ["test_a (passes): it fails"]);
+        assert_eq!(*applied, Session { id: 2, ..example() });
+        let fix = fixed.fix.as_ref().unwrap();
+        assert_eq!((fixed.state, fix.patch()), (SessionState::Committed, fixed.patch.clone()));
         assert_eq!(fix.attempts[0].temperature, Some(0.2));
-        store(&folder).replace(&session).unwrap();
-        assert_eq!((stored(), store(&folder).all().unwrap()), (before, vec![session]));
+        let progress = planned.feature.as_ref().unwrap();
+        assert_eq!((planned.state, progress.steps[0].commands.begun), (SessionState::RolledBack, 1));
+
+        sessions.iter().for_each(|session| store(&folder).replace(session).unwrap());
+        assert_eq!((stored(), store(&folder).all().unwrap()), (before, sessions));
     }
 
     #[test]
-    fn a_store_of_version_3_opens_and_its_plan_is_written_back_whole() {
-        let folder = tempfile::tempdir().unwrap();
-        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
-        connection.execute_batch(include_str!("version_3.sql")).unwrap();
-        let stored = || {
-            let text: String = connection.query_row("SELECT feature FROM sessions", [], |row| row.get(0)).unwrap();
-            serde_json::from_str::<serde_json::Value>(&text).unwrap()
-        };
-        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
-        let progress = session.feature.as_ref().unwrap();
-        assert_eq!((session.state, progress.steps[0].commands.begun), (SessionState::RolledBack, 1));
-        store(&folder).replace(&session).unwrap();
-        assert_eq!(stored(), before);
-    }
-
-    #[test]
-    fn a_store_of_version_4_opens_and_its_evidence_is_written_back_whole() {
-        let folder = tempfile::tempdir().unwrap();
-        let connection = Connection::open(folder.path().join("sessions.db")).unwrap();
-        connection.execute_batch(include_str!("version_4.sql")).unwrap();
-        let stored = || {
-            let text: String = connection.query_row("SELECT proofs FROM sessions", [], |row| row.get(0)).unwrap();
-            serde_json::from_str::<serde_json::Value>(&text).unwrap()
-        };
-        let (before, session) = (stored(), store(&folder).all().unwrap().remove(0));
-        assert_eq!(session.proofs[0].objections(), ["test_a (passes): it fails"]);
-        store(&folder).replace(&session).unwrap();
-        assert_eq!(stored(), before);
+    fn a_new_store_has_the_schema_of_the_first_release() {
+        let (old, new) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        store(&new).add(&example()).unwrap();
+        let query = "SELECT sql FROM sqlite_schema UNION SELECT '' || user_version FROM pragma_user_version";
+        let created = Connection::open(new.path().join("sessions.db")).unwrap();
+        assert_eq!(texts(&created, query), texts(&released(&old), query));
     }
 
     #[test]
@@ -329,9 +310,15 @@ mod tests {
     }
 
     #[test]
-    fn a_newer_store_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        Connection::open(folder.path().join("sessions.db")).unwrap().pragma_update(None, "user_version", 99).unwrap();
-        assert!(store(&folder).add(&example()).unwrap_err().to_string().ends_with("a newer testcraft wrote it"));
+    fn a_store_of_another_version_is_refused_with_a_way_out() {
+        for (version, reason, hint) in [
+            (99, "a newer testcraft wrote it", "upgrade testcraft"),
+            (3, "it has format version 3, from before the first release", "move that file aside"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            released(&folder).pragma_update(None, "user_version", version).unwrap();
+            let error = store(&folder).add(&example()).unwrap_err();
+            assert!(error.to_string().ends_with(reason) && error.hint().unwrap().starts_with(hint), "{error}");
+        }
     }
 }

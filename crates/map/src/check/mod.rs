@@ -114,9 +114,9 @@ impl Texts<'_> {
     fn line(&self, at: &Spot) -> Option<String> {
         let nth = |text: &str| {
             Some(
-                text.lines()
+                testcraft_domain::text::without_bom(text)
+                    .lines()
                     .nth((at.line as usize).checked_sub(1)?)?
-                    .trim_start_matches('\u{feff}')
                     .trim()
                     .chars()
                     .take(200)

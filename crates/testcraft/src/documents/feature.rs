@@ -11,15 +11,15 @@ use crate::status::Status;
 pub fn checked(checked: &Checked, status: Status) -> Value {
     let report = &checked.report;
     let tasks = checked.played.iter().map(|played| {
-        let mut own = task(played.task);
-        own["meeting_points"] =
-            report.checked.iter().find(|(id, _)| *id == played.task.id).map_or(0, |own| own.1).into();
-        own
+        let mut entry = task(played.task);
+        entry["meeting_points"] =
+            report.checked.iter().find(|(id, _)| *id == played.task.id).map_or(0, |(_, points)| *points).into();
+        entry
     });
     let old = report
         .already_broken
         .iter()
-        .map(|own| json!({ "path": own.at.file, "line": own.at.line, "message": own.message }));
+        .map(|note| json!({ "path": note.at.file, "line": note.at.line, "message": note.message }));
     json!({
         "version": VERSION,
         "command": "feature check",
@@ -37,9 +37,10 @@ pub fn applied(command: &str, checked: Option<&Checked>, outcome: &Outcome, is_d
         Outcome::Blocked => ("blocked".to_owned(), None),
         Outcome::Previewed => ("previewed".to_owned(), None),
         Outcome::Refused => ("refused".to_owned(), None),
-        Outcome::Recorded(own) => (own.state.to_string(), Some(&**own)),
+        Outcome::Recorded(recorded) => (recorded.state.to_string(), Some(&**recorded)),
     };
-    let not_begun = || checked.map(|own| progress(&Progress::new(own.plan.clone(), own.report.findings.clone())));
+    let not_begun =
+        || checked.map(|checked| progress(&Progress::new(checked.plan.clone(), checked.report.findings.clone())));
     json!({
         "version": VERSION,
         "command": command,
@@ -47,17 +48,17 @@ pub fn applied(command: &str, checked: Option<&Checked>, outcome: &Outcome, is_d
         "dry_run": is_dry_run,
         "outcome": word,
         "session": recorded.map(session),
-        "diff": recorded.map(|own| own.patch.clone()).or_else(|| checked.map(Checked::patch)).as_ref().map(unified_diff),
+        "diff": recorded.map(|session| session.patch.clone()).or_else(|| checked.map(Checked::patch)).as_ref().map(unified_diff),
         "fix": null,
-        "feature": recorded.and_then(|own| own.feature.as_deref()).map(progress).or_else(not_begun),
+        "feature": recorded.and_then(|session| session.feature.as_deref()).map(progress).or_else(not_begun),
     })
 }
 
 pub(super) fn progress(progress: &Progress) -> Value {
     let tasks = progress.plan.ordered().unwrap_or_default().into_iter().map(|planned| {
-        let mut own = task(planned);
-        own["state"] = state_of(progress, &planned.id).into();
-        own
+        let mut entry = task(planned);
+        entry["state"] = state_of(progress, &planned.id).into();
+        entry
     });
     json!({
         "tasks": tasks.collect::<Value>(),
@@ -88,16 +89,16 @@ fn task(task: &Task) -> Value {
 }
 
 fn findings(findings: &[Finding]) -> Value {
-    let finding = |own: &Finding| {
+    let finding = |finding: &Finding| {
         json!({
-            "severity": own.severity.to_string(),
-            "task": Some(&own.task).filter(|task| !task.is_empty()),
-            "kind": own.kind,
-            "message": own.message,
-            "path": own.path,
-            "line": own.line,
-            "evidence": own.evidence,
-            "hint": own.hint,
+            "severity": finding.severity.to_string(),
+            "task": Some(&finding.task).filter(|task| !task.is_empty()),
+            "kind": finding.kind,
+            "message": finding.message,
+            "path": finding.path,
+            "line": finding.line,
+            "evidence": finding.evidence,
+            "hint": finding.hint,
         })
     };
     findings.iter().map(finding).collect()

@@ -10,6 +10,7 @@ use testcraft_map::model::{
 
 use super::VERSION;
 
+/// The map as `map --json` prints it.
 pub struct Document<'a>(pub &'a ProjectMap);
 
 struct List<I>(I);
@@ -24,15 +25,15 @@ impl Serialize for Document<'_> {
         out.serialize_entry("status", &0)?;
         out.serialize_entry("imports", &Keyed(map.files.iter().map(|(path, file)| (path, file.imported()))))?;
         out.serialize_entry("cycles", &map.cycles)?;
-        out.serialize_entry("files", &Keyed(map.files.iter().map(|(path, own)| (path, file(own)))))?;
+        out.serialize_entry("files", &Keyed(map.files.iter().map(|(path, source)| (path, file(source)))))?;
         out.serialize_entry(
             "endpoints",
-            &List(map.endpoints.iter().zip(&callers).map(|(own, calls)| endpoint(own, calls))),
+            &List(map.endpoints.iter().zip(&callers).map(|(route, calls)| endpoint(route, calls))),
         )?;
         out.serialize_entry("calls", &List(map.calls.iter().map(call)))?;
         out.serialize_entry(
             "tables",
-            &List(map.tables.iter().zip(&queries).map(|(own, queries)| table(own, queries))),
+            &List(map.tables.iter().zip(&queries).map(|(found, queries)| table(found, queries))),
         )?;
         out.serialize_entry("queries", &List(map.queries.iter().map(query)))?;
         out.serialize_entry("events", &List(map.events.iter().map(event)))?;
@@ -41,7 +42,7 @@ impl Serialize for Document<'_> {
         let unknowns = map
             .unknowns
             .iter()
-            .map(|own| at(&own.at, [("kind", own.integration.name().into()), ("reason", own.reason.as_str().into())]));
+            .map(|gap| at(&gap.at, [("kind", gap.integration.name().into()), ("reason", gap.reason.as_str().into())]));
         out.serialize_entry("unknown", &List(unknowns))?;
         out.end()
     }
@@ -72,8 +73,8 @@ fn place(spot: &Spot) -> Value {
     at(spot, [])
 }
 
-fn named(own: &Named) -> Value {
-    at(&own.at, [("name", own.name.as_str().into())])
+fn named(named: &Named) -> Value {
+    at(&named.at, [("name", named.name.as_str().into())])
 }
 
 fn file(file: &SourceFile) -> Value {
@@ -136,25 +137,25 @@ fn shape(shape: &Shape) -> Value {
         .into()
 }
 
-fn endpoint(own: &Endpoint, calls: &[&ApiCall]) -> Value {
+fn endpoint(endpoint: &Endpoint, calls: &[&ApiCall]) -> Value {
     let fields = [
-        ("method", own.method.as_str().into()),
-        ("path", own.path.as_str().into()),
-        ("framework", own.framework.name().into()),
-        ("handler", own.handler.as_ref().map(named).into()),
-        ("mounted", own.is_served().into()),
-        ("authentication", own.authentication.as_deref().into()),
-        ("query", own.query.iter().map(field).collect()),
-        ("body", shape(&own.body)),
-        ("response", shape(&own.response)),
-        ("status", own.status.into()),
+        ("method", endpoint.method.as_str().into()),
+        ("path", endpoint.path.as_str().into()),
+        ("framework", endpoint.framework.name().into()),
+        ("handler", endpoint.handler.as_ref().map(named).into()),
+        ("mounted", endpoint.is_served().into()),
+        ("authentication", endpoint.authentication.as_deref().into()),
+        ("query", endpoint.query.iter().map(field).collect()),
+        ("body", shape(&endpoint.body)),
+        ("response", shape(&endpoint.response)),
+        ("status", endpoint.status.into()),
         ("callers", calls.iter().map(|call| place(&call.at)).collect()),
     ];
-    at(&own.at, fields)
+    at(&endpoint.at, fields)
 }
 
-fn call(own: &ApiCall) -> Value {
-    let reaches = match own.reach {
+fn call(call: &ApiCall) -> Value {
+    let reaches = match call.reach {
         Reach::Endpoints(_) => "endpoint",
         Reach::OtherMethods(_) => "other_methods",
         Reach::Nothing => "nothing",
@@ -162,74 +163,78 @@ fn call(own: &ApiCall) -> Value {
         Reach::Unknown => "unknown",
     };
     at(
-        &own.at,
+        &call.at,
         [
-            ("method", own.method.as_deref().into()),
-            ("path", own.path.as_str().into()),
-            ("body", shape(&own.body)),
+            ("method", call.method.as_deref().into()),
+            ("path", call.path.as_str().into()),
+            ("body", shape(&call.body)),
             ("reaches", reaches.into()),
         ],
     )
 }
 
-fn table(own: &Table, queries: &[&Query]) -> Value {
-    let column = |own: &Column| {
+fn table(table: &Table, queries: &[&Query]) -> Value {
+    let column = |column: &Column| {
         at(
-            &own.at,
+            &column.at,
             [
-                ("name", own.name.as_str().into()),
-                ("type", own.kind.name().into()),
-                ("references", own.references.as_deref().into()),
+                ("name", column.name.as_str().into()),
+                ("type", column.kind.name().into()),
+                ("references", column.references.as_deref().into()),
             ],
         )
     };
     let fields = [
-        ("name", own.name.as_str().into()),
-        ("columns", own.columns.iter().map(column).collect()),
-        ("complete", own.is_complete.into()),
-        ("migrations", own.migrations.iter().map(place).collect()),
-        ("models", own.models.iter().map(named).collect()),
+        ("name", table.name.as_str().into()),
+        ("columns", table.columns.iter().map(column).collect()),
+        ("complete", table.is_complete.into()),
+        ("migrations", table.migrations.iter().map(place).collect()),
+        ("models", table.models.iter().map(named).collect()),
         ("queries", queries.iter().map(|query| place(&query.at)).collect()),
     ];
-    at(&own.at, fields)
+    at(&table.at, fields)
 }
 
-fn query(own: &Query) -> Value {
+fn query(query: &Query) -> Value {
     at(
-        &own.at,
+        &query.at,
         [
-            ("table", own.table.as_str().into()),
-            ("operation", own.operation.name().into()),
-            ("columns", own.columns.clone().into()),
+            ("table", query.table.as_str().into()),
+            ("operation", query.operation.name().into()),
+            ("columns", query.columns.clone().into()),
         ],
     )
 }
 
-fn event(own: &EventChannel) -> Value {
+fn event(event: &EventChannel) -> Value {
     let sites =
         |sites: &[EventSite]| sites.iter().map(|site| at(&site.at, [("payload", shape(&site.payload))])).collect();
     object([
-        ("name", own.name.as_str().into()),
-        ("emitters", sites(&own.emitters)),
-        ("listeners", sites(&own.listeners)),
+        ("name", event.name.as_str().into()),
+        ("emitters", sites(&event.emitters)),
+        ("listeners", sites(&event.listeners)),
     ])
 }
 
-fn component(own: &Component) -> Value {
+fn component(component: &Component) -> Value {
     at(
-        &own.at,
+        &component.at,
         [
-            ("name", own.name.as_str().into()),
-            ("props", shape(&own.props)),
-            ("uses", own.uses.iter().map(|used| place(&used.at)).collect()),
+            ("name", component.name.as_str().into()),
+            ("props", shape(&component.props)),
+            ("uses", component.uses.iter().map(|used| place(&used.at)).collect()),
         ],
     )
 }
 
-fn context(own: &Context) -> Value {
+fn context(context: &Context) -> Value {
     let all = |sites: &[Named]| sites.iter().map(named).collect();
     at(
-        &own.at,
-        [("name", own.name.as_str().into()), ("providers", all(&own.providers)), ("consumers", all(&own.consumers))],
+        &context.at,
+        [
+            ("name", context.name.as_str().into()),
+            ("providers", all(&context.providers)),
+            ("consumers", all(&context.consumers)),
+        ],
     )
 }

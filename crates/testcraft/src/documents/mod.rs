@@ -146,7 +146,7 @@ fn attempt(attempt: &FixAttempt) -> Value {
     let new_values = attempt
         .new_values
         .iter()
-        .map(|own| json!({ "path": own.place.path, "line": own.place.line, "old": own.old, "new": own.new }));
+        .map(|value| json!({ "path": value.place.path, "line": value.place.line, "old": value.old, "new": value.new }));
     json!({
         "cause": attempt.cause,
         "proposer": attempt.proposer,
@@ -211,7 +211,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
         })
     });
     let refused =
-        diagnosis.refused.iter().map(|(module, obstacle)| json!({ "path": module.path, "problem": problem(obstacle) }));
+        diagnosis.refused.iter().map(|(module, error)| json!({ "path": module.path, "problem": problem(error) }));
     json!({
         "version": VERSION,
         "command": "doctor",
@@ -251,7 +251,7 @@ fn module_report(report: &ModuleReport) -> Value {
         "problem": report.obstacle().map(problem),
         "test_file": written.map(|written| &written.file),
         "tests": written.map_or(0, |written| written.tests),
-        "skeleton": report.skeleton.as_ref().map(|own| json!({ "file": own.file, "tests": own.tests })),
+        "skeleton": report.skeleton.as_ref().map(|skeleton| json!({ "file": skeleton.file, "tests": skeleton.tests })),
         "before": report.before.as_ref().map(coverage),
         "after": report.after.as_ref().or(report.before.as_ref()).map(coverage),
         "faults": report.mutants.map(|mutants| json!({ "caught": mutants.covered, "total": mutants.total })),
@@ -269,24 +269,24 @@ fn assistance(assistance: &Assistance) -> Value {
         "requests": assistance.requests,
         "input_tokens": assistance.usage.input_tokens,
         "output_tokens": assistance.usage.output_tokens,
-        "problem": assistance.trouble.as_ref().map(|trouble| json!({ "message": trouble.to_string(), "hint": trouble.hint() })),
+        "problem": assistance.trouble.as_ref().map(|error| json!({ "message": error.to_string(), "hint": error.hint() })),
     })
 }
 
-fn contribution(own: &Contribution) -> Value {
-    let rounds = own
+fn contribution(contribution: &Contribution) -> Value {
+    let rounds = contribution
         .rounds
         .iter()
         .map(|round| json!({ "proposed": round.proposed, "accepted": round.accepted, "percent": round.percent }));
-    let bugs = own
+    let bugs = contribution
         .held_bugs
         .iter()
         .map(|(title, session, patch)| json!({ "title": title, "session": session, "files": patch.paths() }));
     json!({
         "rounds": rounds.collect::<Value>(),
-        "ending": own.ending,
-        "pending_plan": own.pending_plan,
-        "ignored": own.ignored,
+        "ending": contribution.ending,
+        "pending_plan": contribution.pending_plan,
+        "ignored": contribution.ignored,
         "pending_bugs": bugs.collect::<Value>(),
     })
 }
@@ -325,6 +325,6 @@ fn sandbox(confinement: Confinement) -> Value {
     json!({ "writes": confinement.writes, "network": confinement.network, "sockets": confinement.sockets, "watching": confinement.watching })
 }
 
-fn problem(obstacle: &ModuleError) -> Value {
-    json!({ "message": obstacle.to_string(), "hint": obstacle.hint() })
+fn problem(error: &ModuleError) -> Value {
+    json!({ "message": error.to_string(), "hint": error.hint() })
 }

@@ -130,17 +130,17 @@ struct Count {
 
 impl Document {
     pub fn new(report: &QaReport, status: Status) -> Self {
-        let gates = report.gates.iter().map(|own| Gate {
-            gate: own.gate,
-            scope: own.scope.clone(),
-            status: own.status.to_string().replace(' ', "_"),
-            reason: own.reason.clone(),
+        let gates = report.gates.iter().map(|gate| Gate {
+            gate: gate.gate,
+            scope: gate.scope.clone(),
+            status: gate.status.to_string().replace(' ', "_"),
+            reason: gate.reason.clone(),
         });
-        let flaky = report.suites.iter().flat_map(|suite| &suite.flaky).map(|own| Flaky {
-            id: own.id.clone(),
-            runs: own.runs,
-            failures: own.failures,
-            rate: own.failures as f64 / own.runs as f64,
+        let flaky = report.suites.iter().flat_map(|suite| &suite.flaky).map(|test| Flaky {
+            id: test.id.clone(),
+            runs: test.runs,
+            failures: test.failures,
+            rate: test.failures as f64 / test.runs as f64,
             quarantined: report.is_quarantining,
         });
         Self {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use testcraft_application::qa::ShardResult;
+use testcraft_domain::text::without_bom;
 use testcraft_domain::{GateStatus, Omission, QaReport, RepoPath};
 
 const VERSION: u32 = 1;
@@ -43,8 +44,7 @@ pub(crate) fn is_shard_result(path: &Path) -> bool {
 }
 
 pub(crate) fn read_shard_result(text: &str) -> Result<ShardResult, String> {
-    let document: Document =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+    let document: Document = serde_json::from_str(without_bom(text)).map_err(|error| error.to_string())?;
     if document.version != VERSION {
         return Err("it is from another version of testcraft".into());
     }

@@ -30,6 +30,7 @@ macro_rules! table {
     };
 }
 
+/// The settings from one source. Whatever it does not mention is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layer {
@@ -58,6 +59,7 @@ pub struct Layer {
     pub qa: Qa,
 }
 
+/// The `[sandbox]` table.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sandbox {
@@ -101,11 +103,12 @@ table!(Qa {
 });
 table!(Thresholds { lines: Percent, branches: Percent });
 
-/// By the name of a runner or a project.
+/// Test commands, by the name of a runner or a project.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "BTreeMap<String, String>")]
 pub struct Commands(pub BTreeMap<String, Vec<String>>);
 
+/// A number from 0 to 100.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Percent(pub f64);
@@ -114,7 +117,7 @@ pub struct Percent(pub f64);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parsed<T>(pub T);
 
-/// Such as `20s` or `5m`; a bare number is seconds.
+/// A length of time, such as `20s` or `5m`. A bare number is seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "WrittenPeriod")]
 pub struct Period(pub Duration);

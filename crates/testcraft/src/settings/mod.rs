@@ -8,12 +8,14 @@ use figment::Figment;
 use figment::error::Kind;
 use figment::providers::{Env, Serialized};
 use testcraft_domain::RepoPath;
+use testcraft_domain::text::{decode_exact, without_bom};
 
 pub use self::layer::{Layer, Parsed, Period};
 
 pub(crate) const TEMPLATE: &str = include_str!("defaults.toml");
 pub(crate) const FILE_NAME: &str = "testcraft.toml";
 
+/// A setting that cannot be used, and where it was given.
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {problem}")]
 pub struct SettingsError {
@@ -45,12 +47,12 @@ impl Settings {
 
     /// What the repository asks that needs consent: its sandbox entries, then where keys go and what is started.
     pub(crate) fn requests(&self) -> (&[String], Vec<String>) {
-        let (own, stronger) = (&self.repository, &self.stronger);
-        let url = own.base_url.as_ref().filter(|_| stronger.base_url.is_none());
-        let agent = own.agent.as_ref().filter(|_| stronger.agent.is_none() && stronger.model.is_none());
+        let (repository, stronger) = (&self.repository, &self.stronger);
+        let url = repository.base_url.as_ref().filter(|_| stronger.base_url.is_none());
+        let agent = repository.agent.as_ref().filter(|_| stronger.agent.is_none() && stronger.model.is_none());
         let url = url.map(|url| format!("send your code and your model key to {}", url.0));
         (
-            &own.sandbox.allow,
+            &repository.sandbox.allow,
             url.into_iter().chain(agent.map(|agent| format!("start the agent `{}`", agent.0))).collect(),
         )
     }
@@ -96,31 +98,33 @@ fn from_file(path: &Path, table: &[&str]) -> Result<Layer, SettingsError> {
     if !path.exists() {
         return Ok(Layer::default());
     }
-    let text = std::fs::read_to_string(path).map_err(|error| SettingsError::new(&place, error.to_string()))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let bytes = std::fs::read(path).map_err(|error| SettingsError::new(&place, error.to_string()))?;
+    let text = decode_exact(bytes).ok_or_else(|| SettingsError::new(&place, "it is not valid UTF-8".into()))?;
+    let text = without_bom(&text);
     let whole: toml::Value = text.parse().map_err(|error: toml::de::Error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        let problem = unseen_mutant(text, line).map_or_else(|| error.message().replace('\n', ": "), str::to_owned);
+        let problem = pasting_mistake(text, line).map_or_else(|| error.message().replace('\n', ": "), str::to_owned);
         SettingsError::new(&format!("{place}:{line}"), problem)
     })?;
-    let own = table.iter().try_fold(&whole, |outer, key| outer.get(key));
-    own.map_or(Ok(Layer::default()), |own| extract(&Figment::from(Serialized::defaults(own)), &place))
+    let settings = table.iter().try_fold(&whole, |outer, key| outer.get(key));
+    settings.map_or(Ok(Layer::default()), |settings| extract(&Figment::from(Serialized::defaults(settings)), &place))
 }
 
-/// What pasting leaves, and the parser's own words do not give away.
-fn unseen_mutant(text: &str, line: usize) -> Option<&'static str> {
-    let own = text.lines().nth(line - 1)?;
-    let outside_strings: String = own.split(['"', '\'', '#']).step_by(2).collect();
-    let mutants = [
-        (own.starts_with("```"), "this is a Markdown fence; remove the lines with ```"),
-        (own.contains('\r'), "its lines end in carriage returns alone; save it with line feeds"),
+/// Explains a mistake that pasting leaves, and that the parser's own message does not reveal.
+fn pasting_mistake(text: &str, line: usize) -> Option<&'static str> {
+    let content = text.lines().nth(line - 1)?;
+    let outside_strings: String = content.split(['"', '\'', '#']).step_by(2).collect();
+    let mistakes = [
+        (content.starts_with("```"), "this is a Markdown fence; remove the lines with ```"),
+        (content.contains('\r'), "its lines end in carriage returns alone; save it with line feeds"),
         (outside_strings.contains('\u{a0}'), "this line has a no-break space; type a plain one"),
         (outside_strings.contains(['“', '‘']), "this line has curly quotes; type plain ones"),
     ];
-    mutants.into_iter().find_map(|(is_there, mutant)| is_there.then_some(mutant))
+    mistakes.into_iter().find_map(|(is_there, mistake)| is_there.then_some(mistake))
 }
 
-/// Other programs may use the prefix too, so only a name that is nearly one of ours is taken for a slip.
+/// Reads `TESTCRAFT_*`. Other programs may use the prefix too, so an unknown name is an error only if it is close
+/// to one of ours.
 fn from_variables() -> Result<Layer, SettingsError> {
     let (variables, keys) = (Env::prefixed("TESTCRAFT_"), keys());
     let names: Vec<String> = keys.iter().map(|key| key.replace('.', "_")).collect();
@@ -173,7 +177,7 @@ fn extract(figment: &Figment, place: &str) -> Result<Layer, SettingsError> {
     layer?.checked(place)
 }
 
-/// The parser speaks of Rust's types.
+/// Rewords the parser's message, which names Rust's types.
 fn in_plain_words(kind: &Kind) -> String {
     let said = kind.to_string();
     match said.rsplit_once("expected ") {

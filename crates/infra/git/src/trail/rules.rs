@@ -24,7 +24,7 @@ pub(super) struct Rules {
 
 impl Rules {
     pub(super) fn of(git: &Git) -> Result<Self, Error> {
-        let text = |path: PathBuf| fs_err::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).ok();
+        let text = |path: PathBuf| fs_err::read(path).map(|bytes| testcraft_domain::text::decode_verbatim(&bytes)).ok();
         let (mut by_folder, mut size) = (BTreeMap::new(), 0);
         let mut rules_in = |folder: &Path| {
             let excluded = text(git.root.join(".git/info/exclude")).filter(|_| folder.as_os_str().is_empty());
@@ -79,7 +79,7 @@ fn matcher(folder: &Path, text: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
         // git, too, passes over a line that it cannot read.
-        let _ = builder.add_line(None, line.trim_start_matches('\u{feff}'));
+        let _ = builder.add_line(None, testcraft_domain::text::without_bom(line));
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

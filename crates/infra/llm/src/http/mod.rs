@@ -4,6 +4,8 @@
 mod answer;
 mod provider;
 mod retry;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -12,7 +14,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use reqwest::Client;
 use testcraft_application::{Model, Prompt, Reply};
-use testcraft_domain::{LlmError, Secrets, Step};
+use testcraft_domain::{LlmError, Secrets, Step, text};
 
 pub use self::provider::{BaseUrl, ModelName};
 use self::provider::{Endpoint, Workarounds};
@@ -37,6 +39,8 @@ pub struct ModelSetup {
 /// A model behind an HTTP API.
 pub struct HttpModel {
     setup: ModelSetup,
+    /// Reads a variable of the environment.
+    variable: fn(&str) -> Option<String>,
     /// What each model, by name, has needed so far.
     workarounds: Mutex<BTreeMap<String, Workarounds>>,
 }
@@ -44,7 +48,8 @@ pub struct HttpModel {
 impl HttpModel {
     /// Fails at once if a key is missing, before any work is done.
     pub fn new(setup: ModelSetup) -> Result<Self, LlmError> {
-        let model = Self { setup, workarounds: Mutex::default() };
+        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
+        let model = Self { setup, variable, workarounds: Mutex::default() };
         model.setup.by_step.values().chain([&model.setup.model]).try_for_each(|name| model.endpoint(name).map(drop))?;
         Ok(model)
     }
@@ -52,8 +57,7 @@ impl HttpModel {
     fn endpoint(&self, model: &ModelName) -> Result<Endpoint, LlmError> {
         // Another provider's key must not be sent to this server.
         let base = self.setup.base_url.as_ref().filter(|_| model.provider == self.setup.model.provider);
-        model
-            .endpoint(base, &|name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty()))
+        model.endpoint(base, &self.variable)
     }
 
     fn client(&self, endpoint: &Endpoint) -> reqwest::Result<Client> {
@@ -94,7 +98,7 @@ impl HttpModel {
         {
             body.extend(chunk);
         }
-        let (status, body) = (response.status(), String::from_utf8_lossy(&body));
+        let (status, body) = (response.status(), text::decode(&body));
         let read =
             if status.is_success() { answer::read(model.provider, &body) } else { Err(answer::api_error(&body)) };
         read.map_err(|api_error| RequestFailure {

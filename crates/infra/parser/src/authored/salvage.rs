@@ -6,7 +6,7 @@ const STARTS: [&str; 4] = ["def ", "async def ", "class ", "@"];
 
 /// The code without its broken parts, and the names of the tests among those.
 pub(super) fn readable(code: &str) -> (String, Vec<String>) {
-    let code = code.trim_start_matches('\u{feff}').replace("\r\n", "\n") + "\n";
+    let code = testcraft_domain::text::normalized(code) + "\n";
     if parses(&code) {
         return (code, Vec::new());
     }

@@ -25,6 +25,6 @@ impl Reader for Lowerings {
     }
 
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
-        crate::packaging::import_roots(file_name, &crate::decoded(source))
+        crate::packaging::import_roots(file_name, &testcraft_domain::text::decode(source))
     }
 }

@@ -141,7 +141,7 @@ pub(super) enum Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
     /// Asks whether it is there, or what it is.
-    Look,
+    Stat,
     Read,
     List,
     /// Changes what the path leads to.
@@ -167,7 +167,7 @@ pub(super) enum Address {
 
 /// None if the call names nothing, as with a bad pointer, which the kernel will refuse by itself.
 pub(super) fn decode(thread: Thread, number: c_long, args: [u64; 6]) -> Option<Call> {
-    let (_, shape) = CALLS.iter().find(|(own, _)| *own == number)?;
+    let (_, shape) = CALLS.iter().find(|(known, _)| *known == number)?;
     let path = |place: Place| match place {
         Place::Path(index) => thread.path(libc::AT_FDCWD, args[index]),
         Place::At(index) => thread.path(args[index] as i32, args[index + 1]),
@@ -176,9 +176,9 @@ pub(super) fn decode(thread: Thread, number: c_long, args: [u64; 6]) -> Option<C
     let after = |place: Place| if let Place::At(index) = place { args[index + 2] } else { args[1] };
     let file = |access, place| Some(Call::File(access, path(place)?));
     match *shape {
-        Shape::Look(place) => file(Access::Look, place),
+        Shape::Look(place) => file(Access::Stat, place),
         Shape::List => file(Access::List, Place::Descriptor),
-        Shape::Stat(_) => file(Access::Look, Place::At(0)),
+        Shape::Stat(_) => file(Access::Stat, Place::At(0)),
         Shape::Open(place, flags) => file(opening(args[flags], args[flags + 1]), place),
         Shape::OpenHow => file(opening(thread.word(args[2])?, thread.word(args[2] + 8)?), Place::At(0)),
         Shape::Write(place) => file(Access::Replace, place),
@@ -207,7 +207,7 @@ pub(super) fn decode(thread: Thread, number: c_long, args: [u64; 6]) -> Option<C
 fn opening(flags: u64, mode: u64) -> Access {
     let has = |wanted: i32| flags as i32 & wanted == wanted;
     match flags as i32 & WRITE_FLAGS {
-        _ if has(libc::O_PATH) => Access::Look,
+        _ if has(libc::O_PATH) => Access::Stat,
         _ if has(libc::O_TMPFILE) => Access::Unnamed,
         _ if has(libc::O_CREAT | libc::O_EXCL) && mode & 0o777 == 0o600 => Access::Claim,
         0 => Access::Read,
@@ -237,7 +237,7 @@ fn address(thread: Thread, pointer: u64, length: u64) -> Option<Address> {
 
 impl Access {
     pub(super) fn changes(self) -> bool {
-        !matches!(self, Self::Look | Self::Read | Self::List)
+        !matches!(self, Self::Stat | Self::Read | Self::List)
     }
 
     /// The file that the call would reach, with links followed as far as they exist.

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use testcraft_domain::Violation;
 
 use super::calls::Access;
-use super::fence::is_open_stream;
+use super::fallback::is_open_stream;
 use crate::{Bounds, allowance_for};
 
 const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/ptmx /dev/pts";
-/// What every machine has, much the same. All entries count by how they start.
+/// Prefixes of the paths that every machine has in much the same form.
 const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /usr/local/lib /usr/local/share/ \
     /usr/local/bin/ /usr/local/ssl /lib /bin/ /sbin/ /nix/store/ /gnu/store/ /snap/ /var/cache/fontconfig /etc/ld.so. \
     /etc/localtime /etc/timezone /etc/ssl/cert /etc/ssl/openssl /etc/pki/ /etc/ca-certificates /etc/crypto-policies \
@@ -22,7 +22,8 @@ const SYSTEM: &str = "/usr/lib /usr/share/ /usr/bin/ /usr/sbin/ /usr/include/ /u
     /etc/inputrc /etc/zoneinfo /proc/self /proc/sys/net/ /proc/sys/vm/ /proc/sys/crypto/ /sys/kernel/mm/ /sys/fs/cgroup \
     /sys/devices/system/cpu /sys/devices/system/node";
 /// What describes this machine. Runtimes and libraries read it as they start.
-const FACTS: &str = "/proc /sys /etc/os-release /etc/lsb-release /etc/debian_version /etc/hostname /etc/machine-id";
+const MACHINE_FACTS: &str =
+    "/proc /sys /etc/os-release /etc/lsb-release /etc/debian_version /etc/hostname /etc/machine-id";
 /// Node.js also reads this one whenever it starts a worker.
 const MEMORY: &str = "/proc/meminfo";
 const TOOL_SETTINGS: [&str; 6] = ["babel", "browserslist", "tsconfig", "jsconfig", ".swcrc", ".pnp."];
@@ -37,17 +38,19 @@ pub(super) enum Stage {
     Test,
 }
 
+/// What happens to one access.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Ruling {
+pub(super) enum Decision {
     Allowed,
     /// The process is told that there is no such file, and nobody is blamed.
     Hidden,
     Refused(Violation),
 }
 
-pub(super) struct Files {
+/// Decides each access to a file, and remembers what earlier accesses have shown.
+pub(super) struct FileRules {
     bounds: Arc<Bounds>,
-    is_disguised: bool,
+    fakes_machine: bool,
     /// What the processes have made under fresh names in the shared temporary folder.
     claimed: HashSet<PathBuf>,
     /// The folders of packages that were imported from outside the search path, as editable ones are.
@@ -56,9 +59,9 @@ pub(super) struct Files {
     needed: HashSet<PathBuf>,
 }
 
-impl Files {
-    pub(super) fn new(bounds: Arc<Bounds>, is_disguised: bool) -> Self {
-        Self { bounds, is_disguised, claimed: HashSet::new(), packages: Vec::new(), needed: HashSet::new() }
+impl FileRules {
+    pub(super) fn new(bounds: Arc<Bounds>, fakes_machine: bool) -> Self {
+        Self { bounds, fakes_machine, claimed: HashSet::new(), packages: Vec::new(), needed: HashSet::new() }
     }
 
     /// Whether the path is a new name right in a folder that all programs share.
@@ -80,35 +83,35 @@ impl Files {
             || real.ancestors().any(|folder| self.claimed.contains(folder))
     }
 
-    pub(super) fn judge(&mut self, stage: Stage, access: Access, path: &Path) -> Ruling {
+    pub(super) fn decide(&mut self, stage: Stage, access: Access, path: &Path) -> Decision {
         let is_plain = || !path.as_os_str().as_encoded_bytes().windows(3).any(|part| part == b"/..");
         let is_free = match access {
             // Nearly all calls end here, before any link is followed.
-            Access::Look if stage == Stage::SetUp && self.bounds.stand_ins.is_empty() => true,
-            Access::Look | Access::Read | Access::List => {
+            Access::Stat if stage == Stage::SetUp && self.bounds.stand_ins.is_empty() => true,
+            Access::Stat | Access::Read | Access::List => {
                 is_plain() && (self.is_installed(path) || is_among(SYSTEM, path))
             }
             _ => false,
         };
         if is_free || is_open_stream(path) {
-            return Ruling::Allowed;
+            return Decision::Allowed;
         }
         let real = access.resolve(path);
         match access {
-            _ if self.is_own(&real) => Ruling::Allowed,
+            _ if self.is_own(&real) => Decision::Allowed,
             // To open a folder tells no more than to look at it.
-            Access::Read if real.is_dir() => self.judge_reading(stage, Access::Look, &real),
-            Access::Look | Access::Read | Access::List => self.judge_reading(stage, access, &real),
-            _ if stage == Stage::SetUp => Ruling::Allowed,
-            Access::MakeFolder | Access::Claim if self.is_always_there(&real) => Ruling::Allowed,
-            Access::Unnamed if real == self.bounds.shared_temp => Ruling::Allowed,
-            _ => Ruling::Refused(self.violation("writes outside a temporary folder", "to", &real)),
+            Access::Read if real.is_dir() => self.decide_reading(stage, Access::Stat, &real),
+            Access::Stat | Access::Read | Access::List => self.decide_reading(stage, access, &real),
+            _ if stage == Stage::SetUp => Decision::Allowed,
+            Access::MakeFolder | Access::Claim if self.is_always_there(&real) => Decision::Allowed,
+            Access::Unnamed if real == self.bounds.shared_temp => Decision::Allowed,
+            _ => Decision::Refused(self.violation("writes outside a temporary folder", "to", &real)),
         }
     }
 
-    fn judge_reading(&mut self, stage: Stage, access: Access, real: &Path) -> Ruling {
+    fn decide_reading(&mut self, stage: Stage, access: Access, real: &Path) -> Decision {
         let Bounds { copy, original, stand_ins, is_python, .. } = &*self.bounds;
-        let is_stand_in = stand_ins.iter().any(|own| own == real);
+        let is_stand_in = stand_ins.iter().any(|stand_in| stand_in == real);
         if is_stand_in && stage != Stage::Test {
             self.needed.insert(real.to_owned());
         }
@@ -121,7 +124,7 @@ impl Files {
             _ if is_stand_in => self.needed.contains(real) || name_of(real).contains(".env"),
             (Ok(inside), _) => stage == Stage::SetUp || self.may_read_in_copy(access, inside),
             (_, Ok(inside)) => self.may_read_in_original(access, inside),
-            _ if access == Access::Look && self.leads_to_bounds(real) => true,
+            _ if access == Access::Stat && self.leads_to_bounds(real) => true,
             // Node.js looks for packages in every folder above the project.
             _ if real.iter().any(|part| part == "node_modules" || part == "package.json") => true,
             // A package may be installed anywhere, by a finder of its own.
@@ -129,17 +132,19 @@ impl Files {
                 self.packages.extend(real.parent().filter(|_| name_of(real) == "__init__.py").map(Path::to_owned));
                 true
             }
-            _ if stage != Stage::Test && FACTS.split(' ').any(|folder| real.starts_with(folder)) || real == MEMORY => {
-                return if stage != Stage::SetUp && self.is_disguised { Ruling::Hidden } else { Ruling::Allowed };
+            _ if stage != Stage::Test && MACHINE_FACTS.split(' ').any(|folder| real.starts_with(folder))
+                || real == MEMORY =>
+            {
+                return if stage != Stage::SetUp && self.fakes_machine { Decision::Hidden } else { Decision::Allowed };
             }
             _ => stage == Stage::SetUp && real.starts_with("/opt") && name_of(real).contains(".so"),
         };
         let is_excused = stage == Stage::SetUp || stage == Stage::Import && *is_python;
         match access {
-            _ if is_allowed => Ruling::Allowed,
-            Access::Read if is_excused && real.is_file() && self.bounds.is_apart() => Ruling::Hidden,
-            _ if is_excused => Ruling::Allowed,
-            _ => Ruling::Refused(self.violation("depends on files outside a temporary folder", "such as", real)),
+            _ if is_allowed => Decision::Allowed,
+            Access::Read if is_excused && real.is_file() && self.bounds.is_apart() => Decision::Hidden,
+            _ if is_excused => Decision::Allowed,
+            _ => Decision::Refused(self.violation("depends on files outside a temporary folder", "such as", real)),
         }
     }
 
@@ -152,7 +157,7 @@ impl Files {
                 is_lookup && !self.may_hold_data(inside) || *is_python && holds_modules(&path, 1)
             }
             Ok(_) => true,
-            Err(_) if access == Access::Look && self.is_always_there(&path) => true,
+            Err(_) if access == Access::Stat && self.is_always_there(&path) => true,
             Err(_) if inside.iter().any(|part| part == "__pycache__" || part == "node_modules") => true,
             Err(_) if original.join(inside).is_file() => false,
             // A loader tries each of the usual names.
@@ -174,17 +179,17 @@ impl Files {
         };
         let (here, is_mixed) = (names(copy), |part: &OsStr| lookups.mixed.iter().any(|name| part == *name));
         let is_bare = here.iter().all(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_asset = inside.extension().is_some() && inside.parent().is_some_and(|own| copy.join(own).is_dir());
-        let is_within_mixed = inside.parent().is_some_and(|own| own.iter().any(is_mixed));
+        let is_asset = inside.extension().is_some() && inside.parent().is_some_and(|folder| copy.join(folder).is_dir());
+        let is_within_mixed = inside.parent().is_some_and(|folder| folder.iter().any(is_mixed));
         inside.iter().any(is_mixed) && !names(original).is_subset(&here) || is_within_mixed && is_bare && !is_asset
     }
 
-    /// Links lead there: to large files, and from `node_modules` to the workspace's other packages.
+    /// Links in the copy lead to the original: to large files, and from `node_modules` to other workspace packages.
     fn may_read_in_original(&self, access: Access, inside: &Path) -> bool {
         let Bounds { copy, original, stand_ins, .. } = &*self.bounds;
         let is_built =
             self.is_code(inside) && inside.iter().any(|part| PACKAGE_OUTPUT.iter().any(|name| part == *name));
-        let is_folder = access == Access::Look && original.join(inside).is_dir();
+        let is_folder = access == Access::Stat && original.join(inside).is_dir();
         let is_package = inside.iter().any(|part| part == "node_modules");
         is_package
             || is_built
@@ -217,7 +222,7 @@ impl Files {
     }
 
     fn is_code(&self, path: &Path) -> bool {
-        path.extension().is_some_and(|own| self.bounds.lookups.endings.iter().any(|ending| own == *ending))
+        path.extension().is_some_and(|extension| self.bounds.lookups.endings.iter().any(|ending| extension == *ending))
     }
 
     fn has_folder_of_lookups(&self, path: &Path) -> bool {
@@ -246,7 +251,7 @@ impl Files {
     }
 
     /// Names the path as the user knows it.
-    fn violation(&self, deed: &str, link: &str, real: &Path) -> Violation {
+    fn violation(&self, action: &str, link: &str, real: &Path) -> Violation {
         let Bounds { copy, original, home, shared_temp, real_home, real_temp, .. } = &*self.bounds;
         let below = |folder: &Path| real.strip_prefix(folder).ok();
         let (shown, allow) = match (below(copy).or(below(original)), below(home), below(shared_temp)) {
@@ -261,7 +266,7 @@ impl Files {
             }
             _ => (real.display().to_string(), allowance_for(real)),
         };
-        Violation { what: format!("{deed}, {link} {shown}"), allow, place: None }
+        Violation { what: format!("{action}, {link} {shown}"), allow, place: None }
     }
 }
 

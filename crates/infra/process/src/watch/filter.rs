@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use libc::{c_long, sock_filter};
 
-use super::Gaps;
+use super::KernelGaps;
 use super::calls::{CALLS, Shape};
 use crate::Policy;
 use crate::supervisor::check;
@@ -30,7 +30,7 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn new(policy: &Policy, gaps: Gaps, socket: UnixStream) -> Self {
+    pub(super) fn new(policy: &Policy, gaps: KernelGaps, socket: UnixStream) -> Self {
         let sees_all = policy.bounds.is_some();
         let is_wanted = |shape: &Shape| match shape {
             _ if sees_all => true,

@@ -5,11 +5,11 @@
 //! the watcher has read it, which is why Landlock still does the blocking where it can.
 
 mod calls;
-mod disguise;
-mod fence;
+mod fake_machine;
+mod fallback;
 mod files;
 mod filter;
-mod judge;
+mod monitor;
 mod sockets;
 mod thread;
 
@@ -21,9 +21,9 @@ use std::sync::OnceLock;
 use std::thread::JoinHandle;
 
 use self::calls::Call;
-use self::fence::Fence;
+use self::fallback::Fallback;
 pub(crate) use self::filter::Filter;
-use self::judge::Judge;
+use self::monitor::TestMonitor;
 use self::sockets::Sockets;
 use self::thread::Thread;
 use crate::Policy;
@@ -37,7 +37,7 @@ const SYNC_WAKE_UP: u64 = 1;
 
 /// What Landlock and the network namespace cannot do on this machine.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Gaps {
+pub(crate) struct KernelGaps {
     pub(crate) writes: bool,
     /// Landlock is there, but cannot allow a move between two folders.
     pub(crate) moves: bool,
@@ -45,6 +45,7 @@ pub(crate) struct Gaps {
     pub(crate) sockets: bool,
 }
 
+/// What the watcher tells the kernel to do with a stopped call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Reply {
     Proceed,
@@ -58,12 +59,13 @@ enum Reply {
 pub(crate) struct Watcher(Option<(UnixStream, JoinHandle<()>)>);
 
 impl Watcher {
-    /// The process must install the filter. There is none where watching is not possible.
-    pub(crate) fn start(policy: &Policy, gaps: Gaps) -> io::Result<(Option<Filter>, Self)> {
+    /// Starts the thread, and returns the filter that the process must install, if watching is possible.
+    pub(crate) fn start(policy: &Policy, gaps: KernelGaps) -> io::Result<(Option<Filter>, Self)> {
         if !is_possible() {
             return Ok((None, Self(None)));
         }
-        let (fence, mut judge, mut sockets) = (Fence::new(policy, gaps), Judge::new(policy), Sockets::default());
+        let (fallback, mut monitor, mut sockets) =
+            (Fallback::new(policy, gaps), TestMonitor::new(policy), Sockets::default());
         let ((ours, theirs), (stopper, stop)) = (UnixStream::pair()?, UnixStream::pair()?);
         let thread = std::thread::Builder::new().name("watcher".into()).spawn(move || {
             serve(&ours, &stop, &mut |thread, call| {
@@ -72,10 +74,10 @@ impl Watcher {
                     Call::Listen(socket) => sockets.note(thread, *socket, None),
                     _ => {}
                 }
-                let judged = judge.as_mut().and_then(|judge| judge.answer(thread, call, &sockets));
-                judged.unwrap_or_else(|| fence.answer(thread, call, &sockets))
+                let checked = monitor.as_mut().and_then(|monitor| monitor.answer(thread, call, &sockets));
+                checked.unwrap_or_else(|| fallback.answer(thread, call, &sockets))
             });
-            judge.into_iter().for_each(Judge::finish);
+            monitor.into_iter().for_each(TestMonitor::finish);
         })?;
         Ok((Some(Filter::new(policy, gaps, theirs)), Self(Some((stopper, thread)))))
     }
@@ -91,13 +93,14 @@ impl Drop for Watcher {
     }
 }
 
-/// Found by trying it: a container may forbid the filter, have a watcher of its own, or keep memory from being read.
+/// Whether calls can be watched, found by trying: a container may forbid the filter, have a watcher of its own, or
+/// keep memory from being read.
 pub(crate) fn is_possible() -> bool {
-    const SIGN: i32 = libc::ENOTUNIQ;
+    const PROBE_ERROR: i32 = libc::ENOTUNIQ;
     static FOUND: OnceLock<bool> = OnceLock::new();
     let attempt = || {
         let ((ours, theirs), (stopper, stop)) = (UnixStream::pair().ok()?, UnixStream::pair().ok()?);
-        let filter = Filter::new(&Policy::default(), Gaps { writes: true, ..Gaps::default() }, theirs);
+        let filter = Filter::new(&Policy::default(), KernelGaps { writes: true, ..KernelGaps::default() }, theirs);
         // SAFETY: the forked child makes only system calls, and then exits.
         let child = unsafe {
             let child = libc::fork();
@@ -107,7 +110,7 @@ pub(crate) fn is_possible() -> bool {
                 let is_seen = is_installed
                     && libc::open(c"/dev/null".as_ptr(), libc::O_WRONLY) >= 0
                     && libc::rmdir(c".".as_ptr()) < 0
-                    && io::Error::last_os_error().raw_os_error() == Some(SIGN);
+                    && io::Error::last_os_error().raw_os_error() == Some(PROBE_ERROR);
                 libc::_exit(i32::from(!is_seen));
             }
             child
@@ -115,7 +118,11 @@ pub(crate) fn is_possible() -> bool {
         drop(filter);
         std::thread::scope(|scope| {
             let answer = |_, call: &Call| {
-                if matches!(call, Call::File(calls::Access::Replace, _)) { Reply::Fail(SIGN) } else { Reply::Proceed }
+                if matches!(call, Call::File(calls::Access::Replace, _)) {
+                    Reply::Fail(PROBE_ERROR)
+                } else {
+                    Reply::Proceed
+                }
             };
             scope.spawn(move || serve(&ours, &stop, &mut { answer }));
             let mut status = 1;
@@ -157,7 +164,7 @@ fn serve(socket: &UnixStream, stop: &UnixStream, answer: &mut dyn FnMut(Thread, 
     }
 }
 
-/// None if nothing more will come.
+/// Waits until the descriptor can be read. Returns `None` if nothing more will come.
 fn wait_for(descriptor: RawFd, stop: &UnixStream) -> Option<()> {
     let mut watched = [descriptor, stop.as_raw_fd()].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
     // SAFETY: the array is as long as the call is told.

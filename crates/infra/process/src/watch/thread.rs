@@ -35,9 +35,9 @@ impl Thread {
         let name = if name == 0 { Vec::new() } else { self.text(name)? };
         let name = Path::new(OsStr::from_bytes(&name));
         // These mean something else in testcraft's own process.
-        for (alias, own) in [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")] {
+        for (alias, entry) in [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")] {
             if let Ok(rest) = name.strip_prefix(alias) {
-                return Some(self.entry(own).join(rest));
+                return Some(self.entry(entry).join(rest));
             }
         }
         match folder {
@@ -54,7 +54,7 @@ impl Thread {
 
     /// The ids of its process and of that one's parent.
     pub(super) fn lineage(self) -> Option<(i32, i32)> {
-        let status = String::from_utf8_lossy(&std::fs::read(self.entry("status")).ok()?).into_owned();
+        let status = testcraft_domain::text::decode(&std::fs::read(self.entry("status")).ok()?);
         let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
         field("Tgid:").zip(field("PPid:"))
     }

@@ -1,14 +1,15 @@
-//! The way from a running task to the screen.
+//! The channel from a running task to the screen.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, PoisonError};
 
 use testcraft_domain::Event;
 
-/// Where a task's words go while the screen has the terminal.
+/// Sends a task's output and questions to the screen while that has the terminal.
 #[derive(Clone)]
-pub struct Watcher(Sender<Message>);
+pub struct Reporter(Sender<Message>);
 
+/// The screen's end of a [`Reporter`].
 pub struct Inbox(Mutex<Option<Receiver<Message>>>);
 
 pub(crate) enum Message {
@@ -17,7 +18,7 @@ pub(crate) enum Message {
     Question(String, Sender<bool>),
 }
 
-impl Watcher {
+impl Reporter {
     pub fn with_inbox() -> (Self, Inbox) {
         let (sender, receiver) = mpsc::channel();
         (Self(sender), Inbox(Mutex::new(Some(receiver))))

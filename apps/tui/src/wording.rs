@@ -4,7 +4,7 @@ use testcraft::internal::{Decision, Editable, Matter, Pending, editable, unified
 use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing, count};
 
 /// A pending change in a few words.
-pub struct Described {
+pub struct Description {
     /// Such as "tests" or "bug note".
     pub kind: &'static str,
     pub title: String,
@@ -12,21 +12,24 @@ pub struct Described {
     pub standing: Option<Standing>,
 }
 
-pub fn describe(change: &Pending) -> Described {
+/// Describes a change for a title or a list.
+pub fn describe(change: &Pending) -> Description {
     let first = change.file().map(|file| file.path.to_string()).unwrap_or_default();
     let (kind, title) = match &change.matter {
         Matter::Tests { .. } => ("tests", first),
         Matter::Bug => ("bug note", first),
         Matter::Fix(_) => ("fix", change.patch.in_words()),
         Matter::Files => ("files", change.patch.in_words()),
-        Matter::TestPlan(plan) => ("test plan", plan.as_ref().ok().and_then(|own| own.target.clone()).unwrap_or(first)),
+        Matter::TestPlan(plan) => {
+            ("test plan", plan.as_ref().ok().and_then(|plan| plan.target.clone()).unwrap_or(first))
+        }
         Matter::Feature(progress) => match &progress.plan.tasks[..] {
             [only] => ("feature plan", only.title.clone()),
             tasks => ("feature plan", format!("{}, {}", count(tasks.len(), "task"), change.patch.in_words())),
         },
     };
     let is_a_plan = matches!(change.matter, Matter::TestPlan(_) | Matter::Feature(_));
-    Described { kind, title, standing: Some(change.standing).filter(|_| !is_a_plan) }
+    Description { kind, title, standing: Some(change.standing).filter(|_| !is_a_plan) }
 }
 
 pub(crate) fn command(arguments: &[String]) -> String {
@@ -34,12 +37,12 @@ pub(crate) fn command(arguments: &[String]) -> String {
 }
 
 pub(crate) fn decided(change: &Pending, decision: &Decision, session: Option<SessionId>) -> String {
-    let Described { kind, title, .. } = describe(change);
-    let tests = |part: &Option<Pending>| part.as_ref().map_or(0, |own| own.tests().len());
+    let Description { kind, title, .. } = describe(change);
+    let tests = |part: &Option<Pending>| part.as_ref().map_or(0, |part| part.tests().len());
     let (now, later) = (tests(&decision.now), tests(&decision.later));
     let dropped = change.tests().len().saturating_sub(now + later);
     let rest = [(dropped, "dropped"), (later, "still pending")].into_iter().filter(|(number, _)| *number > 0);
-    let rest: String = rest.map(|(number, fate)| format!(", {number} {fate}")).collect();
+    let rest: String = rest.map(|(number, outcome)| format!(", {number} {outcome}")).collect();
     // On a line of its own, so that no terminal breaks the command in two.
     let undoing = |id| format!("\n  `testcraft undo {id}` takes that back.");
     match (session, &decision.later) {
@@ -53,15 +56,15 @@ pub(crate) fn decided(change: &Pending, decision: &Decision, session: Option<Ses
 
 pub(crate) fn judged(change: &Pending) -> String {
     match describe(change) {
-        Described { title, standing: Some(standing), .. } => format!("Judged {title} again: {standing}."),
-        Described { kind, .. } => format!("Checked the {kind} again: it is sound."),
+        Description { title, standing: Some(standing), .. } => format!("Judged {title} again: {standing}."),
+        Description { kind, .. } => format!("Checked the {kind} again: it is sound."),
     }
 }
 
-/// What the edit does to the text that the editor was given.
+/// Shows an edit as a diff against the text that the editor was given.
 pub(crate) fn edit(change: &Pending, edit: &Editable) -> String {
     let (path, after) = (RepoPath::root().child(&edit.name), Some(edit.text.clone()));
-    let before = editable(change, edit.file).ok().map(|own| own.text);
+    let before = editable(change, edit.file).ok().map(|original| original.text);
     let diff = unified_diff(&Patch { changes: vec![FileChange { path, before, after }] });
     format!("Your edit:\n{}", diff.find("\n@@").map_or("", |hunks| &diff[hunks + 1..]))
 }

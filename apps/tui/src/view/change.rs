@@ -1,4 +1,4 @@
-//! A change laid out for one width: what speaks for it, and then its diff.
+//! A change laid out for one width: its evidence, and then its diff.
 
 use std::ops::Range;
 
@@ -10,21 +10,21 @@ use testcraft::internal::{Choice, Matter, Pending};
 use super::diff::{Row, hunks};
 use super::evidence;
 use super::text::{styled, wrapped};
-use super::theme::Look;
+use super::theme::Role;
 
 /// For the bar beside the part in focus, and for a test's mark.
 const MARGIN: usize = 2;
 
-pub(crate) struct Sheet {
+pub(crate) struct ChangeView {
     pub(super) width: usize,
     /// Each with the test or the file that it belongs to.
     rows: Vec<(Option<usize>, Line<'static>)>,
 }
 
-impl Sheet {
+impl ChangeView {
     pub(super) fn new(change: &Pending, width: usize) -> Self {
-        let mut sheet = Self { width, rows: Vec::new() };
-        evidence::in_full(change).into_iter().for_each(|line| sheet.add(None, line));
+        let mut view = Self { width, rows: Vec::new() };
+        evidence::in_full(change).into_iter().for_each(|line| view.add(None, line));
         let files = if matches!(change.matter, Matter::TestPlan(Ok(_))) { &[] } else { &change.patch.changes[..] };
         for (index, file) in files.iter().enumerate() {
             let whole_file = Some(index).filter(|_| change.tests().is_empty());
@@ -32,25 +32,23 @@ impl Sheet {
                 let is_meant = index == 0 && row.tag != ChangeTag::Delete;
                 change.tests().iter().position(|test| is_meant && test.lines.contains(&row.number))
             };
-            let fate = if file.before.is_none() {
+            let suffix = if file.before.is_none() {
                 " (new)"
             } else if file.after.is_none() {
                 " (deleted)"
             } else {
                 ""
             };
-            sheet.rows.extend((!sheet.rows.is_empty()).then(|| (None, Line::default())));
-            sheet.add(whole_file, styled(&format!("{}{fate}", file.path), Look::Title));
+            view.rows.extend((!view.rows.is_empty()).then(|| (None, Line::default())));
+            view.add(whole_file, styled(&format!("{}{suffix}", file.path), Role::Title));
             let hunks = hunks(file);
             let digits = hunks.iter().flatten().map(|row| row.number).max().unwrap_or(0).to_string().len();
             for (number, hunk) in hunks.into_iter().enumerate() {
-                sheet
-                    .rows
-                    .extend((number > 0).then(|| (whole_file, styled(&format!("{:>digits$}", "⋮"), Look::Faint))));
-                hunk.into_iter().for_each(|row| sheet.add_code(whole_file.or(test_at(&row)), row, digits));
+                view.rows.extend((number > 0).then(|| (whole_file, styled(&format!("{:>digits$}", "⋮"), Role::Faint))));
+                hunk.into_iter().for_each(|row| view.add_code(whole_file.or(test_at(&row)), row, digits));
             }
         }
-        sheet
+        view
     }
 
     pub(super) fn len(&self) -> usize {
@@ -58,7 +56,7 @@ impl Sheet {
     }
 
     pub(super) fn start_of(&self, part: Option<usize>) -> usize {
-        let first = self.rows.iter().position(|(own, _)| part.is_some() && *own == part);
+        let first = self.rows.iter().position(|(row_part, _)| part.is_some() && *row_part == part);
         first.unwrap_or(0).saturating_sub(1)
     }
 
@@ -70,12 +68,12 @@ impl Sheet {
     ) -> Vec<Line<'static>> {
         let with_margin = |(part, line): &(Option<usize>, Line<'static>)| {
             let mark = part.and_then(|part| *marks.get(part)?);
-            let mut margin = styled(if part.is_some() && *part == focus { "▌" } else { " " }, Look::Notice);
+            let mut margin = styled(if part.is_some() && *part == focus { "▌" } else { " " }, Role::Notice);
             margin.extend(match mark {
-                Some(Choice::Accept) => styled("✓", Look::Good),
-                Some(Choice::Reject) => styled("✗", Look::Bad),
-                Some(Choice::Skip) => styled("·", Look::Faint),
-                None => styled(" ", Look::Plain),
+                Some(Choice::Accept) => styled("✓", Role::Good),
+                Some(Choice::Reject) => styled("✗", Role::Bad),
+                Some(Choice::Skip) => styled("·", Role::Faint),
+                None => styled(" ", Role::Plain),
             });
             let fading = if mark == Some(Choice::Reject) { Modifier::DIM } else { Modifier::empty() };
             margin.extend(line.iter().map(|span| span.clone().patch_style(fading)));
@@ -89,15 +87,15 @@ impl Sheet {
     }
 
     fn add_code(&mut self, part: Option<usize>, Row { tag, number, code }: Row, digits: usize) {
-        let (sign, look) = match tag {
-            ChangeTag::Insert => (" + ", Look::Good),
-            ChangeTag::Delete => (" - ", Look::Bad),
-            ChangeTag::Equal => ("   ", Look::Plain),
+        let (sign, style) = match tag {
+            ChangeTag::Insert => (" + ", Role::Good),
+            ChangeTag::Delete => (" - ", Role::Bad),
+            ChangeTag::Equal => ("   ", Role::Plain),
         };
         for (index, piece) in wrapped(code, self.width - MARGIN - digits - sign.len()).into_iter().enumerate() {
             let label = if index == 0 { number.to_string() } else { "↪".to_owned() };
-            let mut line = styled(&format!("{label:>digits$}"), Look::Faint);
-            line.extend(styled(sign, look).into_iter().chain(piece));
+            let mut line = styled(&format!("{label:>digits$}"), Role::Faint);
+            line.extend(styled(sign, style).into_iter().chain(piece));
             self.rows.push((part, line));
         }
     }

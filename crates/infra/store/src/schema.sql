@@ -1,4 +1,4 @@
--- A store as version 4 wrote it. Every later version must open it.
+-- Version 4, the first that was released. A later version adds a migration and leaves this file as it is.
 PRAGMA user_version = 4;
 CREATE TABLE sessions (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -12,8 +12,3 @@ CREATE TABLE sessions (
 );
 CREATE TABLE files (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL, before TEXT, after TEXT);
 CREATE TABLE new_folders (session INTEGER NOT NULL REFERENCES sessions, path TEXT NOT NULL);
-INSERT INTO sessions VALUES (1, 1800000000, 'generate', 'pending', 'unverified', NULL, NULL, '[{
-  "file": "tests/test_a.py", "subject": ["a.py", "0a1b"], "branches": [1, 3, 4], "faults": null,
-  "tests": [{"name": "test_a", "gates": {"compiles": null, "passes": "it fails"}, "merit": [2, 5]}]
-}]');
-INSERT INTO files VALUES (1, 'tests/test_a.py', NULL, 'def test_a(): ...');

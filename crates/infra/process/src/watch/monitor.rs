@@ -1,4 +1,4 @@
-//! Holds each call of a new test against its bounds, and reports what lies outside them.
+//! Checks each system call of a new test against its bounds, and reports those that lie outside.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -7,22 +7,23 @@ use std::sync::Arc;
 use testcraft_domain::{Machine, Mark, Violation};
 
 use super::calls::{Access, Address, Call};
-use super::files::{Files, Ruling, Stage};
+use super::files::{Decision, FileRules, Stage};
 use super::sockets::{Sockets, is_name_service};
 use super::thread::Thread;
-use super::{Reply, disguise};
+use super::{Reply, fake_machine};
 use crate::{Bounds, Policy};
 
-pub(super) struct Judge {
+/// Tracks which test each process is running, and applies the rules to its calls.
+pub(super) struct TestMonitor {
     bounds: Arc<Bounds>,
-    files: Files,
+    files: FileRules,
     allows_network: bool,
     machine: Option<&'static Machine>,
     /// The process of each thread that has been seen.
     threads: HashMap<Thread, i32>,
     processes: HashMap<i32, Process>,
     /// Names in the shared temporary folder that a process was told are taken, each with what was running.
-    challenges: HashMap<i32, (PathBuf, Mark)>,
+    refused_names: HashMap<i32, (PathBuf, Mark)>,
     has_started: bool,
 }
 
@@ -32,11 +33,11 @@ struct Process {
     next_program_is_harmless: bool,
 }
 
-impl Judge {
+impl TestMonitor {
     pub(super) fn new(policy: &Policy) -> Option<Self> {
         let bounds = Arc::clone(policy.bounds.as_ref()?);
-        let (threads, processes, challenges) = Default::default();
-        let files = Files::new(Arc::clone(&bounds), policy.machine.is_some());
+        let (threads, processes, refused_names) = Default::default();
+        let files = FileRules::new(Arc::clone(&bounds), policy.machine.is_some());
         Some(Self {
             bounds,
             files,
@@ -44,12 +45,12 @@ impl Judge {
             machine: policy.machine,
             threads,
             processes,
-            challenges,
+            refused_names,
             has_started: false,
         })
     }
 
-    /// None leaves the call to the fence.
+    /// Returns `None` to leave the call to the fallback.
     pub(super) fn answer(&mut self, thread: Thread, call: &Call, sockets: &Sockets) -> Option<Reply> {
         let id = self.process_of(thread)?;
         let process = self.processes.get_mut(&id)?;
@@ -59,20 +60,20 @@ impl Judge {
             _ => {}
         }
         let mark = process.mark;
-        if let Some(reply) = self.challenge(id, mark, call) {
+        if let Some(reply) = self.refuse_first_name(id, mark, call) {
             return Some(reply);
         }
         // The command itself is no test's doing.
         let is_first = *call == Call::Start && !std::mem::replace(&mut self.has_started, true);
         let (stage, _) = stage_of(mark).filter(|_| !is_first)?;
         let (violation, error) = match call {
-            Call::File(access, path) => return self.judge_file(mark, *access, path),
+            Call::File(access, path) => return self.check_file(mark, *access, path),
             Call::Move { from, to, .. } => {
-                return [from, to].into_iter().find_map(|path| self.judge_file(mark, Access::Replace, path));
+                return [from, to].into_iter().find_map(|path| self.check_file(mark, Access::Replace, path));
             }
-            Call::Bind(_, Address::File(path)) => return self.judge_file(mark, Access::Replace, path),
+            Call::Bind(_, Address::File(path)) => return self.check_file(mark, Access::Replace, path),
             Call::Uname(_) | Call::Sysinfo(_) | Call::Affinity { .. } => {
-                return disguise::answer(self.machine?, thread, call);
+                return fake_machine::answer(self.machine?, thread, call);
             }
             _ if stage == Stage::SetUp => return None,
             Call::Connect(address) if !self.allows_network && !is_name_service(address) => {
@@ -95,28 +96,28 @@ impl Judge {
         Some(Reply::Fail(error))
     }
 
-    /// A process that never tried another name had a fixed one in mind.
+    /// Reports each process that never tried a second temporary name, and so wanted a fixed one.
     pub(super) fn finish(mut self) {
-        for (path, mark) in std::mem::take(&mut self.challenges).into_values() {
-            self.judge_file(mark, Access::Write, &path);
+        for (path, mark) in std::mem::take(&mut self.refused_names).into_values() {
+            self.check_file(mark, Access::Write, &path);
         }
     }
 
     /// Tells `mkdtemp` from code that makes a folder of a fixed name, which on the user's machine may be full already.
     /// The first name is said to be taken. Only the former goes on to try another, and that one is then its own.
-    fn challenge(&mut self, process: i32, mark: Mark, call: &Call) -> Option<Reply> {
+    fn refuse_first_name(&mut self, process: i32, mark: Mark, call: &Call) -> Option<Reply> {
         let Call::File(access, path) = call else { return None };
         let is_claim = *access == Access::Claim || *access == Access::MakeFolder && mark == Mark::Runner;
         let path = is_claim.then(|| access.resolve(path)).filter(|path| self.files.is_claimable(path))?;
         let is_judged = stage_of(mark).is_some_and(|(stage, _)| stage != Stage::SetUp);
         if is_judged {
-            match self.challenges.remove(&process) {
+            match self.refused_names.remove(&process) {
                 Some((first, earlier)) if first != path && earlier == mark => {}
                 unanswered => {
                     unanswered
                         .into_iter()
-                        .for_each(|(first, earlier)| _ = self.judge_file(earlier, Access::Write, &first));
-                    self.challenges.insert(process, (path, mark));
+                        .for_each(|(first, earlier)| _ = self.check_file(earlier, Access::Write, &first));
+                    self.refused_names.insert(process, (path, mark));
                     return Some(Reply::Fail(libc::EEXIST));
                 }
             }
@@ -125,24 +126,24 @@ impl Judge {
         None
     }
 
-    fn judge_file(&mut self, mark: Mark, access: Access, path: &Path) -> Option<Reply> {
-        match self.files.judge(stage_of(mark)?.0, access, path) {
-            Ruling::Allowed => None,
-            Ruling::Hidden => Some(Reply::Fail(libc::ENOENT)),
-            Ruling::Refused(violation) => {
+    fn check_file(&mut self, mark: Mark, access: Access, path: &Path) -> Option<Reply> {
+        match self.files.decide(stage_of(mark)?.0, access, path) {
+            Decision::Allowed => None,
+            Decision::Hidden => Some(Reply::Fail(libc::ENOENT)),
+            Decision::Refused(violation) => {
                 self.report(mark, violation, access.changes());
                 Some(Reply::Fail(if access.changes() { libc::EACCES } else { libc::ENOENT }))
             }
         }
     }
 
-    fn report(&self, mark: Mark, violation: Violation, is_deed: bool) {
+    fn report(&self, mark: Mark, violation: Violation, is_action: bool) {
         if let Some((_, number)) = stage_of(mark) {
-            self.bounds.report(number, violation, is_deed);
+            self.bounds.report(number, violation, is_action);
         }
     }
 
-    /// A new process goes on with what its parent was running.
+    /// Finds the thread's process. A new process inherits its parent's mark.
     fn process_of(&mut self, thread: Thread) -> Option<i32> {
         if let Some(known) = self.threads.get(&thread) {
             return Some(*known);
@@ -165,7 +166,7 @@ impl Judge {
     }
 
     fn is_child(&self, target: i32, parent: i32) -> bool {
-        target > 0 && Thread(target).lineage().is_some_and(|(_, own)| own == parent)
+        target > 0 && Thread(target).lineage().is_some_and(|(_, its_parent)| its_parent == parent)
     }
 }
 

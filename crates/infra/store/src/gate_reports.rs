@@ -1,4 +1,4 @@
-//! A session's evidence as it is stored. These names are the format, so a later version may only add to them.
+//! A session's gate reports as they are stored. These names are the format, so a later version may only add to them.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ const GATES: [(Gate, &str); 9] = [
 ];
 
 #[derive(Serialize, Deserialize)]
-struct StoredProof {
+struct StoredReport {
     file: RepoPath,
     /// Path and digest.
     subject: Option<(RepoPath, String)>,
@@ -37,15 +37,15 @@ struct StoredTest {
     name: String,
     /// Null for a gate that passed, and the reason for one that failed. One that was not measured is absent.
     gates: BTreeMap<String, Option<String>>,
-    /// Branches and faults.
+    /// The branches and the mutants that the test adds.
     merit: Option<[usize; 2]>,
 }
 
-pub(crate) fn to_json(proofs: &[GateReport]) -> Result<String, StoreError> {
+pub(crate) fn to_json(reports: &[GateReport]) -> Result<String, StoreError> {
     let gain = |Gain { before, after, total }| [before, after, total];
-    let stored = proofs.iter().cloned().map(|GateReport { file, subject, branches, mutants, tests }| StoredProof {
+    let stored = reports.iter().cloned().map(|GateReport { file, subject, branches, mutants, tests }| StoredReport {
         file,
-        subject: subject.map(|own| (own.path, own.digest)),
+        subject: subject.map(|source| (source.path, source.digest)),
         branches: branches.map(gain),
         faults: mutants.map(gain),
         tests: tests.into_iter().map(stored_test).collect(),
@@ -55,7 +55,7 @@ pub(crate) fn to_json(proofs: &[GateReport]) -> Result<String, StoreError> {
 
 pub(crate) fn from_json(text: &str) -> Result<Vec<GateReport>, StoreError> {
     let gain = |[before, after, total]: [usize; 3]| Gain { before, after, total };
-    let proof = |StoredProof { file, subject, branches, faults, tests }| {
+    let report = |StoredReport { file, subject, branches, faults, tests }| {
         Ok(GateReport {
             file,
             subject: subject.map(|(path, digest)| JudgedSource { path, digest }),
@@ -64,7 +64,7 @@ pub(crate) fn from_json(text: &str) -> Result<Vec<GateReport>, StoreError> {
             tests: tests.into_iter().map(test).collect::<Result<_, _>>()?,
         })
     };
-    serde_json::from_str::<Vec<StoredProof>>(text)?.into_iter().map(proof).collect()
+    serde_json::from_str::<Vec<StoredReport>>(text)?.into_iter().map(report).collect()
 }
 
 fn stored_test(TestVerdicts { name, judgement, merit }: TestVerdicts) -> StoredTest {
@@ -73,7 +73,7 @@ fn stored_test(TestVerdicts { name, judgement, merit }: TestVerdicts) -> StoredT
         Verdict::Failed(reason) => Some((word.to_owned(), Some(reason.clone()))),
         Verdict::NotMeasured => None,
     });
-    StoredTest { name, gates: gates.collect(), merit: merit.map(|own| [own.branches, own.mutants]) }
+    StoredTest { name, gates: gates.collect(), merit: merit.map(|gain| [gain.branches, gain.mutants]) }
 }
 
 fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestVerdicts, StoreError> {

@@ -8,20 +8,21 @@ use std::path::{Path, PathBuf};
 use super::calls::{Access, Call};
 use super::sockets::Sockets;
 use super::thread::Thread;
-use super::{Gaps, Reply};
+use super::{KernelGaps, Reply};
 use crate::Policy;
 use crate::sandbox::ALWAYS_WRITABLE;
 use crate::supervisor::check;
 
-pub(super) struct Fence {
+/// Enforces a policy's limits on writes and connections where the kernel cannot.
+pub(super) struct Fallback {
     writable: Vec<PathBuf>,
     /// The namespace and Landlock leave some connections possible that the policy does not allow.
     guards_network: bool,
-    gaps: Gaps,
+    gaps: KernelGaps,
 }
 
-impl Fence {
-    pub(super) fn new(policy: &Policy, gaps: Gaps) -> Self {
+impl Fallback {
+    pub(super) fn new(policy: &Policy, gaps: KernelGaps) -> Self {
         let folders = policy.writable.iter().map(|folder| Access::Write.resolve(folder));
         let writable = folders.chain(ALWAYS_WRITABLE.map(PathBuf::from)).collect();
         Self { writable, guards_network: !policy.network && (gaps.network || gaps.sockets), gaps }
@@ -58,7 +59,7 @@ impl Fence {
     }
 }
 
-/// A name for what the process has open already.
+/// Whether the path is only a name for a stream that the process has open already.
 pub(super) fn is_open_stream(path: &Path) -> bool {
     ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == Path::new(name))
 }

@@ -1,12 +1,12 @@
 //! Answers a process's questions about its host, its memory and its cores as another machine would.
 
-use testcraft_domain::Machine;
+use testcraft_domain::{Machine, text};
 
 use super::Reply;
 use super::calls::Call;
 use super::thread::Thread;
 
-/// Of the fields of `struct utsname`, which are the system, the host, the release, the version and more.
+/// The length of each field of `struct utsname`: the system, the host, the release, the version and more.
 const FIELD: usize = 65;
 
 pub(super) fn answer(machine: &Machine, thread: Thread, call: &Call) -> Option<Reply> {
@@ -16,15 +16,14 @@ pub(super) fn answer(machine: &Machine, thread: Thread, call: &Call) -> Option<R
             // SAFETY: the array has the layout of the structure.
             unsafe { libc::uname(names.as_mut_ptr().cast()) };
             // Runtimes choose their system calls by the release's numbers, so those stay.
-            let release =
-                String::from_utf8_lossy(&names[2]).split(['-', '+', '\0']).next().unwrap_or_default().to_owned();
-            for (field, text) in [
+            let release = text::decode(&names[2]).split(['-', '+', '\0']).next().unwrap_or_default().to_owned();
+            for (field, value) in [
                 (1, machine.host.to_owned()),
                 (2, format!("{release}-{}", machine.host)),
                 (3, format!("#{}", machine.cores)),
             ] {
                 names[field] = [0; FIELD];
-                names[field].iter_mut().take(FIELD - 1).zip(text.bytes()).for_each(|(own, byte)| *own = byte);
+                names[field].iter_mut().take(FIELD - 1).zip(value.bytes()).for_each(|(slot, byte)| *slot = byte);
             }
             thread.write(answer, names.as_flattened()).map(|()| Reply::Return(0))
         }
