@@ -1,9 +1,12 @@
 //! The agent loop, against an agent on the official ACP SDK.
 
 use std::fs;
+use std::path::PathBuf;
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::interruption::{send_signal, wait_until};
 use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks, checkout, environment};
 
 const NEGATIVE: &str = "\n\ndef test_negative(debt):\n    assert sign(debt) == 'negative'\n";
@@ -16,13 +19,18 @@ fn project() -> Project {
         .with("OPENAI_API_KEY", "key-0123456789")
 }
 
-/// The run, and what the agent was told.
-pub(crate) fn with_agent(project: &Project, turns: &Value, args: &[&str]) -> (Ran, String) {
+/// The value of `--agent` that acts out the turns, and the file in which it logs what it is told.
+pub(crate) fn scripted_agent(project: &Project, turns: &Value) -> (String, PathBuf) {
     let (script, log) = (project.outside("tmp/agent").join("script.json"), project.outside("tmp/agent").join("log"));
     fs::write(&script, turns.to_string()).unwrap();
     let (python, agent) = (environment("default").join("bin/python"), checkout().join("tests/e2e/scripted_agent.py"));
-    let ran = project.run(&[args, &["--agent", &format!("{python:?} {agent:?} {script:?} {log:?}")]].concat());
-    (ran, fs::read_to_string(log).unwrap_or_default())
+    (format!("{python:?} {agent:?} {script:?} {log:?}"), log)
+}
+
+/// The run, and what the agent was told.
+pub(crate) fn with_agent(project: &Project, turns: &Value, args: &[&str]) -> (Ran, String) {
+    let (agent, log) = scripted_agent(project, turns);
+    (project.run(&[args, &["--agent", &agent]].concat()), fs::read_to_string(log).unwrap_or_default())
 }
 
 #[test]
@@ -65,13 +73,21 @@ fn an_agent_that_dies_is_named_and_what_was_verified_is_kept() {
 }
 
 #[test]
-fn an_agent_that_makes_no_progress_or_hangs_is_stopped() {
+fn an_agent_that_makes_no_progress_is_stopped() {
     let (ran, _) = with_agent(&project(), &json!([{}, {}, { "dies": true }]), &["generate", "--no-engine"]);
     ran.exits(1).prints("it held no new test");
-    let (ran, told) =
-        with_agent(&project(), &json!([{ "hangs": true }]), &["generate", "--no-tests", "--budget", "10s"]);
-    ran.exits(1).prints("the time ran out");
-    assert_has(&told, "cancelled");
+}
+
+#[test]
+fn ctrl_c_cancels_the_turn_of_an_agent_that_hangs() {
+    let project = project();
+    let (agent, log) = scripted_agent(&project, &json!([{ "hangs": true }]));
+    let mut generate = project.testcraft(&["generate", "--no-tests", "--agent", &agent]);
+    let child = generate.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the agent has its prompt", || log.exists());
+    send_signal("INT", &child);
+    Ran::from(child.wait_with_output().unwrap()).exits(130);
+    assert!(fs::read_to_string(log).unwrap().ends_with("\ncancelled\n"));
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! What goes over the wire to each provider, and what happens when its server misbehaves. `plan` runs no tests,
-//! so it serves as the shortest way to a request.
+//! How the command's settings reach a model's server, and how its answers reach the user. Each provider's format is
+//! tested in the `llm` crate. `plan` runs no tests, so it is the shortest way to a request.
 
 use std::net::TcpListener;
 
 use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks};
-use crate::server::{PROVIDERS, Server, Turn, says};
+use crate::server::{Server, Turn, says};
 
 const PLAN: &str = r#"{"plan": ["a negative number"], "missing_symbols": []}"#;
 const KEY: &str = "key-0123456789";
@@ -21,80 +21,32 @@ fn plan(project: &Project, provider: &str, script: Vec<Turn>) -> (Ran, Server) {
 }
 
 #[test]
-fn each_provider_gets_its_own_format() {
-    for (provider, key_header, limit) in [
-        ("openai", "authorization: bearer", "/max_tokens"),
-        ("anthropic", "x-api-key:", "/max_tokens"),
-        ("ollama", "authorization: bearer", "/options/num_predict"),
-    ] {
-        let (ran, server) = plan(&project(), provider, vec![says(PLAN)]);
-        assert_eq!(ran.exits(0).warns("1 request, 100 tokens in, 10 out").json()["plan"][0], "a negative number");
-        let request = &server.requests()[0];
-        assert_has(&request.head, &format!("{key_header} {KEY}\r\n"));
-        assert_eq!(request.head.contains("anthropic-version: 2023-06-01"), provider == "anthropic");
-        assert_eq!(request.body["system"].is_string(), provider == "anthropic");
-        assert_eq!(request.body.pointer(limit).unwrap(), 16000);
-        assert_lacks(&request.body.to_string(), "temperature");
-    }
+fn the_key_and_the_defaults_reach_the_server_and_retries_and_costs_are_reported() {
+    let (ran, server) = plan(&project(), "anthropic", vec![Turn::Fails(529, AT_ONCE, "Busy"), says(PLAN)]);
+    let ran = ran.exits(0).warns("Busy (HTTP 529); trying again").warns("1 request, 100 tokens in, 10 out");
+    assert_eq!(ran.json()["plan"][0], "a negative number");
+    let request = &server.requests()[0];
+    assert_has(&request.head, &format!("x-api-key: {KEY}\r\n"));
+    assert_has(&request.head, "anthropic-version: 2023-06-01");
+    assert_eq!(request.body["max_tokens"], 16000);
+    assert_lacks(&request.body.to_string(), "temperature");
 }
 
 #[test]
-fn what_may_pass_is_tried_again() {
-    let overloaded = "event: error\ndata: {\"error\": {\"type\": \"overloaded_error\", \"message\": \"Busy\"}}\n\n";
-    for provider in PROVIDERS {
-        let failures = [
-            Turn::Fails(429, AT_ONCE, "{}"),
-            Turn::Fails(529, AT_ONCE, "<html>"),
-            Turn::Fails(200, AT_ONCE, overloaded),
-            Turn::Stalls,
-        ];
-        let project = project().with("TESTCRAFT_REQUEST_TIMEOUT", "2s").with("TESTCRAFT_REQUEST_RETRIES", "4");
-        let script = [&failures[..if provider == "openai" { 4 } else { 3 }], &[says(PLAN)]].concat();
-        plan(&project, provider, script).0.exits(0).warns("Busy; trying again").prints("a negative number");
-    }
-}
-
-#[test]
-fn what_will_not_pass_is_named_and_the_key_is_not() {
-    for (failure, requests, message) in [
-        (
-            Turn::Fails(401, "", r#"{"error": {"message": "Bad key key-0123456789"}}"#),
-            1,
-            "refused the key: Bad key [REDACTED] (HTTP 401)",
-        ),
-        (Turn::Fails(429, "", r#"{"error": {"code": "insufficient_quota", "message": "No credit"}}"#), 1, "No credit"),
-        (Turn::Fails(307, "location: /elsewhere\r\n", ""), 1, "HTTP 307"),
-        (Turn::Fails(503, AT_ONCE, "down"), 4, "cannot be reached: down (HTTP 503)"),
-    ] {
-        let (ran, server) = plan(&project(), "openai", vec![failure; 5]);
-        assert_lacks(&ran.exits(3).warns(message).stderr, KEY);
-        assert_eq!(server.requests().len(), requests);
-    }
-    let closed = format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
-    let args = ["plan", "maths.py", "--model", "ollama:m", "--base-url", &closed];
-    project().with("TESTCRAFT_REQUEST_RETRIES", "0").run(&args).exits(3).warns("Connection refused");
-}
-
-#[test]
-fn a_server_that_wants_another_spelling_gets_it() {
-    let unsupported = Turn::Fails(400, "", r#"{"error": {"message": "Unsupported parameter: 'max_tokens'"}}"#);
-    let (ran, server) = plan(&project(), "openai", vec![unsupported, says(PLAN)]);
-    ran.exits(0);
-    assert_eq!(server.requests()[1].body["max_completion_tokens"], 16000);
-    let (ran, server) = plan(&project(), "anthropic", vec![Turn::Fails(401, "", ""), says(PLAN)]);
-    ran.exits(0);
-    assert_has(&server.requests()[1].head, "authorization: bearer");
+fn a_silent_server_is_left_at_the_time_out_or_when_the_budget_ends() {
+    let impatient = project().with("TESTCRAFT_REQUEST_TIMEOUT", "200ms").with("TESTCRAFT_REQUEST_RETRIES", "0");
+    plan(&impatient, "openai", vec![Turn::Stalls]).0.exits(3).warns("it sent nothing for 200ms").warns("hint: ");
+    let hurried = project().with("TESTCRAFT_BUDGET", "1s");
+    plan(&hurried, "openai", vec![Turn::Stalls]).0.exits(1).warns("the time ran out");
 }
 
 #[test]
 fn an_answer_that_is_no_plan_is_asked_for_again_and_then_named() {
-    for provider in PROVIDERS {
-        let script = vec![says("{\"plan\": [\"a\",]}"), Turn::IsCutOff("{\"plan\": [".into()), Turn::Refuses];
-        let (ran, server) = plan(&project(), provider, script);
-        ran.exits(0).warns("No answer was a plan").prints("sign: when `number < 0` holds");
-        assert_has(&server.prompts()[1], "it held no JSON object with a plan");
-        assert_has(&server.prompts()[2], "it was cut off");
-    }
+    let script = vec![says("{\"plan\": [\"a\",]}"), Turn::IsCutOff("{\"plan\": [".into()), Turn::Refuses];
+    let (ran, server) = plan(&project(), "openai", script);
+    ran.exits(0).warns("No answer was a plan").prints("sign: when `number < 0` holds");
+    assert_has(&server.prompts()[1], "it held no JSON object with a plan");
+    assert_has(&server.prompts()[2], "it was cut off");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_file_that_the_user_writes_meanwhile_stays_and_the_change_can_be_read() {
 
 #[test]
 fn a_session_cannot_be_dropped_while_it_is_resumed() {
-    let project = after(&pending(), &["sessions"]);
+    let project = pending();
     let resume = paused(&project, ".testcraft/.testcraft-staged", &RESUME);
     project.run(&UNDO).exits(1).warns("another run of testcraft is undoing or resuming").warns("hint: ");
     fs::remove_file(sign(&project)).unwrap();

@@ -40,7 +40,8 @@ fn undo_can_be_finished() {
 fn the_recovery_itself_can_be_killed() {
     let start = pending();
     let is_almost_written = |project: &Project| project.root.join("new/b.py").exists();
-    let killed = |step| Some(copy(&start)).filter(|own| run_with(own, "kill", &own.root, step, &RESUME).status != 0);
+    let killed =
+        |step| Some(copy(&start)).filter(|project| run_with(project, "kill", &project.root, step, &RESUME).status != 0);
     let half = (1..).map_while(killed).find(is_almost_written).unwrap();
     assert!(half.root.join(JOURNAL).exists());
     at_each_step(&half, "kill", &["sessions"], |project, _, _| {

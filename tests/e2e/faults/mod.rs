@@ -4,6 +4,7 @@ mod at_once;
 mod disks;
 mod kills;
 mod output;
+mod released;
 mod store;
 
 use std::collections::BTreeMap;
@@ -23,13 +24,9 @@ const APPLY: [&str; 4] = ["feature", "apply", "--yes", "plan.json"];
 const STORE: &str = ".testcraft/sessions.db";
 const JOURNAL: &str = ".testcraft/journal.json";
 
-/// In the oldest format, so that its migration meets the faults too.
+const SCHEMA: &str = include_str!("../../../crates/infra/store/src/schema.sql");
 const PENDING: &str = "
-    PRAGMA user_version = 1;
-    CREATE TABLE sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, created, command, state, standing);
-    CREATE TABLE files (session, path, before, after);
-    CREATE TABLE new_folders (session, path);
-    INSERT INTO sessions VALUES (1, 1800000000, 'generate', 'pending', 'verified');
+    INSERT INTO sessions VALUES (1, 1800000000, 'generate', 'pending', 'verified', NULL, NULL, '[]');
     INSERT INTO files VALUES (1, 'run.sh', 'run', NULL), (1, 'app/a.py', 'A = 1', 'A = 2'), (1, 'new/b.py', NULL, 'B = 1');
     INSERT INTO new_folders VALUES (1, 'new');";
 
@@ -39,8 +36,8 @@ static SHIM: LazyLock<PathBuf> = LazyLock::new(|| crate::project::preloadable("f
 type Files = BTreeMap<String, (u32, Option<Vec<u8>>)>;
 
 fn files(project: &Project) -> Files {
-    let own = project.tree().into_iter().filter(|(path, _)| !Path::new(path).starts_with(".testcraft"));
-    own.map(|(path, content)| (path.clone(), (project.root.join(path).metadata().unwrap().mode(), content))).collect()
+    let users = project.tree().into_iter().filter(|(path, _)| !Path::new(path).starts_with(".testcraft"));
+    users.map(|(path, content)| (path.clone(), (project.root.join(path).metadata().unwrap().mode(), content))).collect()
 }
 
 /// With a plan that deletes a script, changes a file and makes one in a new folder.
@@ -58,7 +55,7 @@ fn planned() -> Project {
 fn pending() -> Project {
     let project = planned();
     project.write(".testcraft/.gitignore", "*\n");
-    sql(&project, PENDING);
+    sql(&project, &[SCHEMA, PENDING].concat());
     project
 }
 
@@ -88,12 +85,12 @@ fn after(project: &Project, args: &[&str]) -> Project {
     copy
 }
 
-/// Exists once the fault has struck.
+/// A file that exists once the injected fault has struck.
 fn sign(project: &Project) -> PathBuf {
     project.root.with_file_name("struck")
 }
 
-/// `shim.c` says what the faults are.
+/// Injects one of the faults that `shim.c` describes.
 fn with_fault(project: &Project, fault: &str, under: &Path, step: usize, args: &[&str]) -> Command {
     let mut command = project.testcraft(args);
     command.env("LD_PRELOAD", &*SHIM).env("FAULT", fault).env("FAULT_AT", step.to_string());

@@ -20,7 +20,7 @@ fn assert_refused(project: &Project, reason: &str, hint: &str) {
 
 #[test]
 fn a_damaged_store_is_left_for_the_user_to_move_aside() {
-    let project = after(&pending(), &["sessions"]);
+    let project = pending();
     let whole = fs::read(project.root.join(STORE)).unwrap();
     let overwritten = [&whole[..4096], &vec![7; whole.len() - 4096]].concat();
     for damaged in [&whole[..5000], &overwritten, b"<<<<<<< ours\n"] {
@@ -51,7 +51,7 @@ fn a_locked_store_works_again_once_it_is_let_go() {
 
 #[test]
 fn a_read_only_store_can_be_read_and_stops_a_write_early() {
-    let project = after(&pending(), &["sessions"]);
+    let project = pending();
     let before = project.tree();
     let read_only = |args: &[&str]| run_with(&project, "denied", &project.root.join(STORE), 0, args);
     read_only(&["sessions", "show", "1"]).exits(0).prints("+A = 2");

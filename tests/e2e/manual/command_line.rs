@@ -44,10 +44,10 @@ impl Flags {
 
     /// The command that a mention such as `testcraft fix --apply` or `feature check PLAN` starts with, and the rest.
     fn split(&self, mention: &str) -> Option<(Vec<String>, Vec<String>)> {
-        let own = mention.strip_prefix("testcraft ");
-        let words: Vec<String> = own.unwrap_or(mention).split_whitespace().map(str::to_owned).collect();
+        let arguments = mention.strip_prefix("testcraft ");
+        let words: Vec<String> = arguments.unwrap_or(mention).split_whitespace().map(str::to_owned).collect();
         let length = (0..=words.len()).rfind(|length| self.0.contains_key(&words[..*length]))?;
-        let is_ours = own.is_some() || length > 0 || mention.starts_with("--");
+        let is_ours = arguments.is_some() || length > 0 || mention.starts_with("--");
         is_ours.then(|| (words[..length].to_vec(), words[length..].to_vec()))
     }
 
@@ -70,16 +70,21 @@ fn flags_in(text: &str) -> impl Iterator<Item = &str> {
 fn mentions(page: &Page) -> Vec<String> {
     let in_yaml = page.blocks_of("yaml").into_iter().flat_map(str::lines).filter_map(|line| line.split_once(": "));
     let in_yaml = in_yaml.map(|(_, value)| value.to_owned()).filter(|value| value.starts_with("testcraft "));
-    page.spans.iter().cloned().chain(page.examples().into_iter().map(|own| own.command)).chain(in_yaml).collect()
+    page.spans
+        .iter()
+        .cloned()
+        .chain(page.examples().into_iter().map(|example| example.command))
+        .chain(in_yaml)
+        .collect()
 }
 
 #[test]
 fn the_manual_and_the_parser_know_the_same_commands_and_flags() {
     let (flags, pages) = (Flags::from_help(), Page::all());
-    let (mut faults, mut named_commands, mut named_flags) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut problems, mut named_commands, mut named_flags) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for page in &pages {
         for mention in mentions(page) {
-            faults.extend(flags.unknown_in(&mention).map(|word| format!("{}: no {word} for `{mention}`", page.path)));
+            problems.extend(flags.unknown_in(&mention).map(|word| format!("{}: no {word} for `{mention}`", page.path)));
             if let Some((command, _)) = flags.split(&mention) {
                 named_commands.insert(command);
                 named_flags.extend(flags_in(&mention).map(str::to_owned));
@@ -89,8 +94,8 @@ fn the_manual_and_the_parser_know_the_same_commands_and_flags() {
     let commands = flags.0.keys().filter(|words| !named_commands.contains(*words)).map(|words| words.join(" "));
     let all_flags: BTreeSet<String> = flags.0.values().flatten().cloned().collect();
     let unnamed = commands.chain(all_flags.difference(&named_flags).cloned());
-    faults.extend(unnamed.map(|name| format!("no page names `{name}`")));
-    assert!(faults.is_empty(), "{faults:#?}");
+    problems.extend(unnamed.map(|name| format!("no page names `{name}`")));
+    assert!(problems.is_empty(), "{problems:#?}");
 }
 
 #[test]

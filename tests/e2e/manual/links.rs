@@ -11,9 +11,9 @@ fn every_relative_link_and_anchor_resolves() {
     for page in Page::all() {
         for link in page.links.iter().filter(|link| !link.contains("://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let own = Path::new(&page.path);
-            let target = if file.is_empty() { own.to_owned() } else { own.with_file_name(file) };
-            let has_anchor = || Page::read(target.to_str().unwrap()).anchors.iter().any(|own| own == anchor);
+            let source = Path::new(&page.path);
+            let target = if file.is_empty() { source.to_owned() } else { source.with_file_name(file) };
+            let has_anchor = || Page::read(target.to_str().unwrap()).anchors.iter().any(|known| known == anchor);
             if !checkout().join(&target).exists() || !(anchor.is_empty() || has_anchor()) {
                 broken.push(format!("{}: {link}", page.path));
             }

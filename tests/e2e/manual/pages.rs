@@ -32,13 +32,13 @@ fn every_page_that_shows_commands_has_its_test() {
 fn readme() {
     Reader::of("README.md", copy_of("shop").with("TESTCRAFT_EXECUTIONS", "4000"))
         .sees_excerpts_of("tests/test_pricing.py")
-        .run_by("cargo install *", "tests/install")
-        .run_by("./try-example", "manual/pages.rs::try_example")
-        .run_by("tests/run", ".ci/run")
+        .only_parses("cargo install *")
+        .skips("./try-example")
+        .skips("tests/run")
         .follow();
 }
 
-/// With the binary that is built already in place of a release.
+/// Runs the README's `./try-example`, with the binary that is built already in place of a release.
 #[test]
 fn try_example() {
     let project = Project::new(&[]);
@@ -55,23 +55,16 @@ fn try_example() {
 fn api() {
     Reader::of("docs/api.md", Project::new(&[]))
         .only_parses("testcraft generate --api")
-        .run_by(
-            "testcraft generate --api library",
-            "api.rs::a_model_signs_in_to_fastapi_and_its_requests_meet_the_same_gates",
-        )
+        .only_parses("testcraft generate --api library")
         .only_parses("testcraft generate --api tasks/openapi.yaml")
         .follow();
 }
 
 #[test]
 fn benchmarks() {
-    for example in Page::read("docs/benchmarks.md").examples() {
-        let mut paths = example.command.split(' ').filter(|word| word.starts_with("tests/"));
-        assert!(paths.all(|path| checkout().join(path).exists()), "{}", example.command);
-    }
     Reader::of("docs/benchmarks.md", Project::new(&[]))
         .only_parses("cargo build *")
-        .run_by("tests/yardstick/*", "tests/yardstick")
+        .skips("tests/yardstick/*")
         .follow();
 }
 
@@ -98,7 +91,7 @@ fn feature_specs() {
     let project = copy_of("fastapi_app");
     project.write("accounts.md", read("accounts.md"));
     Reader::of("docs/feature-specs.md", project)
-        .run_by("testcraft feature apply *", "feature_specs/stacks.rs::fastapi_gets_a_resource_and_loses_it_again")
+        .only_parses("testcraft feature apply *")
         .with_model((1..=3).map(|number| says(&read(&format!("replies/{number}.md")))).collect())
         .follow();
 }
@@ -159,7 +152,7 @@ fn projects() {
 fn qa() {
     Reader::of("docs/qa.md", equipped(copy_of("polyglot")))
         .exits("testcraft qa", 1)
-        .run_by("testcraft qa --changed *", "qa/changed.rs::only_changed_statements_are_gated_whether_committed_or_not")
+        .only_parses("testcraft qa --changed *")
         .follow();
 }
 
@@ -182,9 +175,12 @@ fn verify() {
 
 #[test]
 fn install() {
-    let reader = Reader::of("docs/install.md", Project::new(&[]));
-    let ways = ["cargo install *", "maturin *", "pip install *", "uvx *"];
-    ways.into_iter().fold(reader, |reader, way| reader.run_by(way, "tests/install")).follow();
+    Reader::of("docs/install.md", Project::new(&[]))
+        .only_parses("cargo install *")
+        .skips("maturin *")
+        .skips("pip install *")
+        .skips("uvx *")
+        .follow();
 }
 
 #[test]

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::markdown::{Example, Page};
 use super::{command_line, transcript};
-use crate::project::{Project, Ran, assert_has, checkout, environment};
+use crate::agents::scripted_agent;
+use crate::project::{Project, Ran, assert_has};
 use crate::server::{Server, Turn};
 
 /// For the commands that name no limit. Where a page's own example names one, its test sets the same.
@@ -27,8 +28,7 @@ pub(super) struct Reader {
 
 enum Exception {
     Exits(i32),
-    /// It is not run here, but another test or a script runs it.
-    RunElsewhere,
+    Skipped,
     /// It is not run, but its program must accept its arguments.
     OnlyParsed,
 }
@@ -64,16 +64,10 @@ impl Reader {
         self
     }
 
-    /// `runner` is a script, or `FILE::TEST` under tests/e2e. A command of testcraft is still parsed.
-    pub(super) fn run_by(mut self, command: &'static str, runner: &str) -> Self {
-        match runner.split_once("::") {
-            Some((file, test)) => {
-                let source = fs::read_to_string(checkout().join("tests/e2e").join(file)).unwrap();
-                assert!(source.contains(&format!("#[test]\nfn {test}()")), "there is no test {runner}");
-            }
-            None => assert!(checkout().join(runner).exists(), "there is no script {runner}"),
-        }
-        self.exceptions.insert(command, Exception::RunElsewhere);
+    /// The command is not checked at all. This is for other programs, which install, build or measure.
+    pub(super) fn skips(mut self, command: &'static str) -> Self {
+        assert!(!command.starts_with("testcraft"), "`{command}` can at least be parsed");
+        self.exceptions.insert(command, Exception::Skipped);
         self
     }
 
@@ -124,10 +118,11 @@ impl Reader {
                 Some(Exception::Exits(status)) => self.run(example, *status, &server),
                 None if is_ours => self.run(example, 0, &server),
                 None => panic!("{}: say in pages.rs how `{command}` is checked", self.page.path),
-                Some(Exception::RunElsewhere) if !is_ours => {}
-                Some(Exception::RunElsewhere | Exception::OnlyParsed) => {
+                Some(exception @ (Exception::Skipped | Exception::OnlyParsed)) => {
                     assert!(example.output.is_none(), "{}: nothing checks the output of `{command}`", self.page.path);
-                    assert_eq!(command_line::refusal(command), None, "{}: `{command}`", self.page.path);
+                    if matches!(exception, Exception::OnlyParsed) {
+                        assert_eq!(command_line::refusal(command), None, "{}: `{command}`", self.page.path);
+                    }
                 }
             }
             if let Some(file) = self.excerpted.take() {
@@ -150,13 +145,13 @@ impl Reader {
     fn run(&self, example: &Example, status: i32, server: &Server) {
         let (page, command, asked) = (&self.page.path, &example.command, server.requests().len());
         assert!(!command.contains("--base-url"), "{page}: `{command}` would pass the test's own server by");
-        let agents_log = self.project.outside("tmp/agent").join("log");
+        let (agent, agents_log) = scripted_agent(&self.project, &self.agents_turns);
         let line = Regex::new(r#"--agent[ =]("[^"]*"|'[^']*'|\S+)"#).unwrap();
         let line = line.replace(command, NoExpand("--agent \"$SCRIPTED_AGENT\""));
 
         let mut shell = self.project.command("sh");
         shell.args(["-c", &line]).env("PATH", self.search_path()).env("HOME", self.project.outside("home"));
-        shell.env("SCRIPTED_AGENT", self.scripted_agent(&agents_log));
+        shell.env("SCRIPTED_AGENT", agent);
         shell.envs(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "OLLAMA_HOST"].map(|name| (name, &server.url)));
         shell.envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"].map(|name| (name, "key-0123456789")));
         let ran = Ran::from(shell.output().unwrap());
@@ -172,18 +167,12 @@ impl Reader {
     fn search_path(&self) -> std::ffi::OsString {
         let testcraft = self.project.testcraft(&[]);
         let variable = |name: &str| {
-            let own = testcraft.get_envs().find(|(key, _)| *key == name).and_then(|(_, value)| value);
-            own.map(ToOwned::to_owned).or(std::env::var_os(name)).unwrap()
+            let set = testcraft.get_envs().find(|(key, _)| *key == name).and_then(|(_, value)| value);
+            set.map(ToOwned::to_owned).or(std::env::var_os(name)).unwrap()
         };
         let installed = PathBuf::from(testcraft.get_program()).parent().unwrap().to_owned();
         let (activated, inherited) = (PathBuf::from(variable("VIRTUAL_ENV")).join("bin"), variable("PATH"));
         std::env::join_paths([installed, activated].into_iter().chain(std::env::split_paths(&inherited))).unwrap()
-    }
-
-    fn scripted_agent(&self, log: &std::path::Path) -> String {
-        let (python, script) = (environment("default").join("bin/python"), log.with_file_name("script.json"));
-        fs::write(&script, self.agents_turns.to_string()).unwrap();
-        format!("{python:?} {:?} {script:?} {log:?}", checkout().join("tests/e2e/scripted_agent.py"))
     }
 }
 

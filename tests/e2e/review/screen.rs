@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::terminal::Terminal;
+use super::with_pending_tests;
 use crate::project::{Project, Ran, SIGN};
 
 const SLEEPER: &str = "import time\n\n\ndef test_sleeps():\n    time.sleep(600)\n";
@@ -55,19 +56,19 @@ fn it_ends_when_its_window_is_closed() {
 
 #[test]
 fn without_a_terminal_it_prints_commands_that_work() {
-    let project = with_a_plan();
-    project.run(&["generate", "--pending", "--executions=300"]).exits(0);
-    let ran = project.run(&["review"]).exits(0).prints("tests: tests/test_signs.py   verified");
-    ran.prints("accept   testcraft generate --plan .testcraft/plans/signs.json").prints("2 changes pending");
+    let project = with_pending_tests();
+    project.run(&["plan", "src/signs.py", "--pending"]).exits(0);
+    let ran = project.run(&["review"]).exits(0).prints("tests: tests/test_shapes.py   verified");
+    ran.prints("accept   testcraft generate --plan .testcraft/plans/signs.json").prints("3 changes pending");
     let pending = project.run(&["review", "--json"]).exits(0).json()["pending"].clone();
-    assert_eq!((&pending[0]["kind"], &pending[1]["kind"]), (&json!("tests"), &json!("test_plan")));
+    assert_eq!((&pending[0]["kind"], &pending[2]["kind"]), (&json!("tests"), &json!("test_plan")));
 
     let accept: Vec<&str> = pending[0]["commands"]["accept"].as_str().unwrap().split(' ').skip(1).collect();
     project.run(&accept).exits(0);
     assert!(
         project
             .command("sh")
-            .args(["-c", pending[1]["commands"]["reject"].as_str().unwrap()])
+            .args(["-c", pending[2]["commands"]["reject"].as_str().unwrap()])
             .status()
             .unwrap()
             .success()

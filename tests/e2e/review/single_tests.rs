@@ -1,21 +1,14 @@
 //! Accepting, rejecting and editing the tests of a pending file.
 
 use super::terminal::Terminal;
-use super::{will_edit, with_editor};
-use crate::project::{Project, Ran, SIGN, assert_has, assert_lacks};
+use super::{will_edit, with_editor, with_pending_tests};
+use crate::project::{Project, Ran, assert_has, assert_lacks};
 use crate::qa::equipped;
-
-const SHAPES: &str = "def area(side: int) -> int:\n    return side * side\n\n\n\
-    def check(side: int) -> None:\n    if side < 0:\n        raise ValueError('negative')\n\n\n\
-    def edge(side: int) -> int:\n    return 4 * side\n";
 
 #[test]
 fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
-    let project = Project::new(&[("src/shapes.py", SHAPES), ("src/signs.py", SIGN)]);
+    let project = with_pending_tests();
     let before = project.users_files();
-    project.run(&["generate", "--pending", "--executions=500"]).exits(0).prints("testcraft review");
-    assert_eq!(project.users_files(), before);
-
     let mut terminal = Terminal::open(&project, &[]);
     terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("branches 0 → 2 of 2 · mutants killed 0 →");
     terminal.sees("✓ harms no test").sees("a accept r reject s skip").sees("q quit");
@@ -37,7 +30,7 @@ fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
     terminal.sees("src/signs.py has changed").press("a").sees("This is not verified. Write it anyway?").sees("'minus'");
     terminal.press("nr").sees("Nothing is pending.").press("q").ends_with(0);
     project.replace("src/signs.py", "'minus'", "'negative'");
-    project.run(&["generate", "src/shapes.py", "--executions=500"]).exits(0).prints("unchanged");
+    project.run(&["generate", "src/shapes.py", "--executions=200"]).exits(0).prints("unchanged");
     project.run(&["undo"]).exits(0);
     assert_eq!(project.read("tests/test_shapes.py"), written);
     project.run(&["undo"]).exits(0);
@@ -46,42 +39,38 @@ fn each_test_goes_its_own_way_and_each_file_is_undone_by_itself() {
 
 #[test]
 fn accepted_tests_that_are_undone_rejoin_the_skipped_ones() {
-    let project = Project::new(&[("src/shapes.py", SHAPES)]);
+    let project = with_pending_tests();
     let before = project.users_files();
-    project.run(&["generate", "--pending", "--executions=200"]).exits(0);
-    let whole = project.run(&["review"]).exits(0).stdout;
     let mut terminal = Terminal::open(&project, &[]);
-    terminal.sees("1 of 1").press("?").sees("shift-tab goes back").press("\r\ta\r").sees("Wrote 1 test");
-    terminal.press("q").ends_with(0).sees("`testcraft undo 2` takes that back.");
+    terminal.sees("1 of 2").press("\ta\r").sees("Wrote 1 test");
+    terminal.press("q").ends_with(0).sees("`testcraft undo 3` takes that back.");
 
     project.run(&["undo"]).exits(0);
     assert_eq!(project.users_files(), before);
-    assert_eq!(project.run(&["review"]).exits(0).stdout, whole);
+    project.run(&["review"]).exits(0).prints("tests/test_shapes.py   verified, 3 tests").prints("resume 2 --yes");
     project.write("tests/test_shapes.py", "");
-    assert_lacks(&project.run(&["review"]).exits(0).prints("reject").stdout, "accept");
+    assert_lacks(&project.run(&["review"]).exits(0).prints("undo 2").stdout, "resume 2");
     std::fs::remove_file(project.root.join("tests/test_shapes.py")).unwrap();
-    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote 2 files");
+    project.run(&["resume", "2", "--yes"]).exits(0).prints("Wrote 2 files");
     project.pytest().exits(0);
 }
 
 #[test]
 fn a_bootstrap_that_is_edited_holds_up_no_other_file() {
-    let project = Project::new(&[("src/a.py", SIGN), ("src/b.py", SIGN)]);
-    project.run(&["generate", "--pending", "--executions=100"]).exits(0);
+    let project = with_pending_tests();
     Terminal::open(&project, &[]).sees("1 of 2").press("a").sees("1 of 1").press("q").ends_with(0);
     project.write("tests/conftest.py", project.read("tests/conftest.py") + "# Mine.\n");
     project.run(&["review"]).exits(0).prints("accept   testcraft resume 1 --yes");
-    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote tests/test_b.py.");
+    project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote tests/test_signs.py.");
     assert_has(&project.read("tests/conftest.py"), "# Mine.");
 }
 
 #[test]
 fn an_edit_is_judged_again_and_never_lost() {
-    let project = with_editor(Project::new(&[("signs.py", SIGN)]));
-    project.run(&["generate", "--pending", "--executions=500"]).exits(0);
+    let project = with_pending_tests();
     let mut terminal = Terminal::open(&project, &[]);
     will_edit(&project, "");
-    terminal.sees("verified").press("e").sees("Nothing was changed.");
+    terminal.sees("1 of 2").press("r").sees("1 of 1").sees("verified").press("e").sees("Nothing was changed.");
 
     will_edit(&project, "$a\\\n\\\n\\\ndef test_mine():\\\n    assert sign(7) == 'odd \\x1b[2J'");
     terminal.press("e").sees("It does not pass the gates").sees("test_mine (passes):").sees("+def test_mine");
@@ -125,26 +114,27 @@ fn a_go_row_and_a_javascript_test_are_rejected_and_edited_alike() {
 
 #[test]
 fn what_was_verified_is_not_taken_on_trust() {
-    let project = with_editor(Project::new(&[("src/a.py", SIGN), ("src/b.py", SHAPES), ("src/c.py", SIGN)]));
-    project.run(&["generate", "--pending", "--executions=200"]).exits(0);
+    let project = with_pending_tests();
     let mut terminal = Terminal::open(&project, &[]);
-    terminal.sees("1 of 3").press("s").sees("2 of 3 · tests: tests/test_b.py").press("\tr").sees("drops 1");
+    terminal.sees("1 of 2 · tests: tests/test_shapes.py").press("\tr").sees("drops 1");
     will_edit(&project, "s/^def test_edge/def test_area/");
     terminal.press("e").sees("two tests have this name").press("d");
-    terminal.sees("2 of 3 · tests: tests/test_b.py").sees("drops 1").press("\ta\r").sees("Wrote 1 test");
+    terminal.sees("1 of 2 · tests: tests/test_shapes.py").sees("drops 1").press("\ta\r").sees("Wrote 1 test");
 
     will_edit(&project, "s/^def test_area/def test_another/");
-    terminal
-        .press("e")
-        .sees("test_area (harms no test): the edit deletes it")
-        .press("dr")
-        .sees("tests: tests/test_c.py");
-    project.replace("src/c.py", "'negative'", "'minus'");
-    terminal.press("a").sees("Write it anyway?").press("nv").sees("It does not pass the gates");
-    terminal.press("\r").sees("2 of 2 · tests: tests/test_c.py").sees("unverified").press("q").ends_with(0);
+    terminal.press("e").sees("test_area (harms no test): the edit deletes it");
+    terminal.press("dr").sees("tests: tests/test_signs.py");
+    project.replace("src/signs.py", "'negative'", "'minus'");
+    terminal.press("v").sees("It does not pass the gates");
+    terminal.press("\r").sees("1 of 1 · tests: tests/test_signs.py").sees("unverified").press("q").ends_with(0);
+}
 
-    // The bootstrap goes with the first file, and must come back with the next.
+#[test]
+fn the_bootstrap_goes_with_the_first_file_and_comes_back_with_the_next() {
+    let project = with_pending_tests();
+    Terminal::open(&project, &[]).sees("1 of 2").press("a").sees("1 of 1").press("q").ends_with(0);
     project.run(&["undo"]).exits(0);
+    assert!(!project.root.join("tests").exists());
     project.run(&["resume", "1", "--yes"]).exits(0).prints("Wrote 2 files");
     project.pytest().exits(0);
 }

@@ -9,7 +9,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 use crate::project::Project;
 
 /// Only against a hang.
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 /// A frame may arrive in pieces.
 const QUIET: Duration = Duration::from_millis(60);
 
@@ -59,9 +59,9 @@ impl Terminal {
     /// Waits until the screen shows it, on one line or wrapped.
     #[track_caller]
     pub(crate) fn sees(&mut self, text: &str) -> &mut Self {
-        let end = Instant::now() + PATIENCE;
+        let end = Instant::now() + HANG_TIMEOUT;
         while !self.words().contains(text) {
-            let has_more = Instant::now() < end && self.receive(PATIENCE);
+            let has_more = Instant::now() < end && self.receive(HANG_TIMEOUT);
             assert!(
                 has_more,
                 "no {text:?} on the screen:
@@ -92,7 +92,7 @@ impl Terminal {
     /// The terminal is then as it was found.
     #[track_caller]
     pub(crate) fn ends_with(&mut self, status: u32) -> &mut Self {
-        while self.receive(PATIENCE) {}
+        while self.receive(HANG_TIMEOUT) {}
         assert_eq!(
             self.child.try_wait().unwrap().or_else(|| self.child.wait().ok()).unwrap().exit_code(),
             status,
@@ -109,8 +109,8 @@ impl Terminal {
         Vec::from_iter(rows.join(" ").split_whitespace()).join(" ")
     }
 
-    fn receive(&mut self, patience: Duration) -> bool {
-        let Ok(bytes) = self.output.recv_timeout(patience) else { return false };
+    fn receive(&mut self, timeout: Duration) -> bool {
+        let Ok(bytes) = self.output.recv_timeout(timeout) else { return false };
         self.emulator.process(&bytes);
         let (screen, (rows, cols)) = (self.emulator.screen(), self.emulator.screen().size());
         let mut cells = (0..rows.get()).flat_map(|row| (0..cols.get()).filter_map(move |col| screen.cell(row, col)));
