@@ -1,4 +1,7 @@
 //! Strings that a person would pass, by the name of the parameter.
+//!
+//! A row belongs here if its names are in common use and its samples are the ordinary forms of a public format. What
+//! only one library would accept does not: the search must find that in the code's constants, patterns and examples.
 
 const PLAIN: &[&str] = &["apple", "banana", "cherry", "Hello World", "42"];
 const KEYS: &[&str] = &["name", "size", "color", "city"];
@@ -7,14 +10,13 @@ const KEYS: &[&str] = &["name", "size", "color", "city"];
 const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["email", "mail", "recipient", "sender"], &["ada@example.com", "bob@example.org", "ada@localhost", "ada"]),
     (
-        &["url", "uri", "link", "href", "endpoint"],
+        &["url", "uri", "link", "href", "endpoint", "origin"],
         &["https://example.com/docs", "http://example.org:8080/a?q=1#top", "ftp://example.com", "/docs"],
     ),
-    (&["origin"], &["https://example.com", "https://example.org"]),
     (&["host", "hostname", "domain"], &["example.com", "localhost", "api.example.org"]),
     (&["ip", "addr", "address"], &["192.0.2.1", "2001:db8::1", "192.0.2.0/24"]),
     (&["path", "file", "filename", "folder", "dir", "directory"], &["notes.txt", "docs/guide.md", "data.json"]),
-    (&["version", "ver"], &["1.2.3", "2.0.0", "1.2.3-rc.1+build.5", "1.2"]),
+    (&["version", "ver"], &["1.2.3", "2.0.0", "1.2"]),
     (&["secret", "password", "salt"], &["not-a-secret", "another-phrase"]),
     (&["authorization"], &["Bearer not-a-secret", "Basic YWRhOmFwcGxl", "not-a-secret"]),
     (&["typed"], &["y", "n", "1", "apple", ""]),
@@ -25,9 +27,9 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["prefix", "suffix", "indent"], &["pre", "> ", "  ", "_"]),
     (&["char", "character", "letter"], &["a", "Z", "7", "-"]),
     (&["pattern", "regex", "regexp"], &["[a-z]+", "\\d+", "app"]),
-    (&["format", "fmt", "template"], &["%s", "{}", "%Y-%m-%d", "%0.1f", "{name}"]),
+    (&["format", "fmt", "template"], &["%s", "{}", "%Y-%m-%d", "{name}"]),
     (&["date", "day"], &["2024-01-15", "2023-12-31", "2024-02-29"]),
-    (&["time", "timestamp", "datetime"], &["10:30", "10:30:45", "2024-01-15T10:30:00", ":30"]),
+    (&["time", "timestamp", "datetime"], &["10:30", "10:30:45", "2024-01-15T10:30:00"]),
     (&["tz", "zone", "timezone"], &["UTC", "Europe/Paris"]),
     (&["country"], &["DE", "US", "FR"]),
     (&["currency"], &["EUR", "USD"]),
@@ -36,26 +38,18 @@ const BY_NAME: &[(&[&str], &[&str])] = &[
     (&["uuid", "guid"], &["12345678-1234-5678-1234-567812345678"]),
     (&["id", "sku", "code", "ref"], &["A-100", "B-200", "7"]),
     (&["method"], &["GET", "POST"]),
-    (&["header"], &["X-Custom", "Content-Type", "X-Custom, Accept"]),
+    (&["header"], &["X-Custom", "Content-Type"]),
     (&["html", "xml", "markup"], &["<p>Hello &amp; <b>welcome</b></p>", "<a href=\"/docs\">docs</a>"]),
     (&["json", "payload"], &["{\"name\": \"Ada\"}", "[1, 2]"]),
-    (&["opt", "option", "flag", "arg", "argv", "decl"], &["--name", "-n", "apple", "--name=apple", "-v"]),
+    (&["opt", "option", "flag", "arg", "argv"], &["--name", "-n", "apple", "--name=apple", "-v"]),
     (&["cmd", "command"], &["build --fast", "echo 'two words'"]),
     (&["user", "username", "author", "owner"], &["ada", "bob"]),
-    (&["key", "field", "attr", "attribute", "column", "dest"], KEYS),
+    (&["key", "field", "attr", "attribute", "column"], KEYS),
     (&["name", "title", "label", "tag"], &["alpha", "beta", "first_name", "FirstName"]),
     (&["message", "msg", "error", "reason", "description"], &["something happened", "try again"]),
     (
-        &["text", "doc", "docstring", "content", "body", "source", "line", "string", "s", "sentence"],
-        &[
-            "hello world",
-            "Hello, World!",
-            "first line\nsecond line",
-            "Summary.\n\nDetails:\n    name: some text",
-            " padded ",
-            "name,size\napple,3",
-            "café",
-        ],
+        &["text", "doc", "content", "body", "source", "line", "string", "s", "sentence"],
+        &["hello world", "Hello, World!", "first line\nsecond line", " padded ", "name,size\napple,3", "café"],
     ),
 ];
 
