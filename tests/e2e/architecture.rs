@@ -53,6 +53,8 @@ fn dependencies_point_inward() {
         let own =
             package["dependencies"].as_array().unwrap().iter().filter(|dependency| dependency["path"].is_string());
         let own = own.filter(|dependency| dependency["name"] != "testcraft-damage" || dependency["kind"] != "dev");
+        // The planner's tests need real syntax trees.
+        let own = own.filter(|dependency| package["name"] != "testcraft-planner" || dependency["kind"] != "dev");
         for used in own.map(|dependency| short(&dependency["name"])) {
             assert!(may_use(&short(&package["name"])).contains(&used.as_str()), "{} uses {used}", package["name"]);
         }

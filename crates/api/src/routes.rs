@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 use testcraft_domain::{Place, RepoPath, Unreached};
-use testcraft_map::model::{ANY_METHOD, Endpoint, Field, FieldKind, Spot};
+use testcraft_map::model::{ANY_METHOD, Endpoint, Field, FieldKind};
 
 use crate::names::pattern;
 use crate::operation::{Api, BodySpec, Location, METHODS, Operation, Origin, Parameter, SecurityScheme};
@@ -88,7 +88,7 @@ fn schema_of(field: &Field) -> Value {
 /// The source of a route's handler, which is taken to end where the next one starts.
 fn handler_source(endpoint: &Endpoint, all: &[&Endpoint], sources: &[(RepoPath, String)]) -> String {
     let start = |endpoint: &Endpoint| endpoint.handler.as_ref().map_or(&endpoint.at, |handler| &handler.at).clone();
-    let Spot { file, line } = start(endpoint);
+    let testcraft_map::model::Location { file, line } = start(endpoint);
     let later = all.iter().map(|other| start(other)).filter(|other| other.file == file && other.line > line);
     let length = later.map(|other| other.line - line).fold(MAX_HANDLER_LINES, u32::min);
     let text = sources.iter().find(|(path, _)| *path == file).map_or("", |(_, text)| text);

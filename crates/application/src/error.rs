@@ -82,7 +82,7 @@ pub enum Error {
     BadSpecification(String),
     #[error("this says what is wanted only in words, which needs a model or an agent")]
     OnlyWords,
-    #[error("no answer was a specification that can be used; the last one failed so: {0}")]
+    #[error("the model did not return a valid specification: {0}")]
     NotSpecified(String),
     #[error("a prompt template cannot be used: {0}")]
     Template(String),
@@ -231,7 +231,7 @@ impl Error {
                     "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"
                 ));
             }
-            Self::BadPlan(problems) if problems.0.iter().any(|own| own.message.ends_with("it does not exist")) => {
+            Self::BadPlan(problems) if problems.has_missing_file() => {
                 "if an earlier command makes the file, list it in that command's `expected_files`"
             }
             Self::NoDatabase(_) => "it is the plan's `database`, or else DATABASE_URL",

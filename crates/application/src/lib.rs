@@ -42,7 +42,6 @@ pub mod manual_fix;
 pub mod map;
 pub mod parallel;
 pub mod plan;
-pub mod planner;
 pub mod qa;
 pub mod review;
 pub mod scaffold;

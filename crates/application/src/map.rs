@@ -1,7 +1,7 @@
-//! Reads the project for its map, and for the check of a plan against it.
+//! Reads the project's files, to map them or to check a plan against them.
 
 use testcraft_domain::RepoPath;
-use testcraft_feature::Played;
+use testcraft_feature::SimulatedTask;
 use testcraft_map::model::{IntegrationReport, ProjectMap};
 use testcraft_map::{Codebase, Disk, File};
 
@@ -9,16 +9,17 @@ use crate::{Error, Ports, parallel};
 
 const MAX_READERS: usize = 8;
 
+/// The flow of `testcraft map`.
 pub fn map(ports: &Ports) -> Result<ProjectMap, Error> {
     Ok(testcraft_map::map(&read(ports)?))
 }
 
-/// What the played tasks would break, with nothing written and nothing run.
-pub(crate) fn integrations(ports: &Ports, played: &[Played]) -> Result<IntegrationReport, Error> {
-    testcraft_map::check(read(ports)?, played, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
+/// What the simulated tasks would break, with nothing written and nothing run.
+pub(crate) fn integrations(ports: &Ports, simulated: &[SimulatedTask]) -> Result<IntegrationReport, Error> {
+    testcraft_map::check(read(ports)?, simulated, ports.parser.for_map(), ports).ok_or(Error::Interrupted)
 }
 
-/// Whether the file on disk exports the name; none if that cannot be seen.
+/// Whether the file on disk exports the name, or `None` if only running it would tell.
 pub fn exports(ports: &Ports, path: &RepoPath, name: &str) -> Result<Option<bool>, Error> {
     let mut paths = ports.workspace.files()?;
     // A build's output is there, though git ignores it.
@@ -31,7 +32,7 @@ fn read(ports: &Ports) -> Result<Codebase, Error> {
 }
 
 fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
-    let one = |path: &RepoPath| {
+    let read_file = |path: &RepoPath| {
         ports.stop_if_cancelled()?;
         Ok(match File::is_wanted(path).then(|| ports.workspace.read(path)) {
             Some(Ok(Some(bytes))) => File::read(path.clone(), &bytes, ports.parser.for_map()),
@@ -39,7 +40,7 @@ fn read_all(ports: &Ports, paths: &[RepoPath]) -> Result<Codebase, Error> {
             Some(Ok(None)) | None => File::listed(path.clone()),
         })
     };
-    Ok(Codebase::new(parallel::map(paths, parallel::cores().min(MAX_READERS), one)?))
+    Ok(Codebase::new(parallel::map(paths, parallel::cores().min(MAX_READERS), read_file)?))
 }
 
 impl Disk for Ports<'_> {

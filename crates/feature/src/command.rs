@@ -109,6 +109,11 @@ impl Command {
     }
 }
 
+/// Whether the file lies in a folder whose name says that it holds migrations.
+pub fn is_migration_file(path: &RepoPath) -> bool {
+    ["migrat", "alembic"].iter().any(|sign| path.parent().as_str().contains(sign))
+}
+
 /// As one would type it at the repository's root.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,9 +7,9 @@ mod describe;
 mod edit;
 mod finding;
 mod plan;
-mod play;
 mod progress;
 mod review;
+mod simulate;
 
 pub mod specification;
 
@@ -18,13 +18,15 @@ pub use check::{
     Check, ColumnCheck, ConstraintCheck, ConstraintKind, ExportCheck, FileCheck, HttpCheck, IndexCheck, Probe, Repair,
     Severity, TableCheck, Validation,
 };
-pub use command::Command;
+pub use command::{Command, is_migration_file};
 pub use edit::{FileEdit, Files, NewFile, Operation};
 pub use finding::{Finding, Observed};
 pub use plan::{Category, Dependency, Estimate, IntegrationKind, IntegrationPoint, Plan, Rollback, Task, WorkLeft};
-pub use play::{Played, ReadFile, play, rehearse};
-pub use progress::{Count, DatabaseState, Evidence, Need, Progress, Retreat, TaskRun, TaskState};
-pub use review::{PlanProblem, PlanProblems};
+pub use progress::{
+    Count, DatabaseState, Progress, RollbackDecision, RollbackEvidence, RollbackReason, TaskRun, TaskState,
+};
+pub use review::{PlanProblem, PlanProblems, ProblemCause};
+pub use simulate::{ReadFile, SimulatedTask, simulate_plan, simulate_task};
 
 /// Keeps written plans short.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

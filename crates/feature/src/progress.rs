@@ -12,7 +12,8 @@ pub struct Progress {
     /// One for each task that has begun, in the order of running.
     pub steps: Vec<TaskRun>,
     /// Set before the first task is taken back for good.
-    pub retreat: Option<Retreat>,
+    #[serde(rename = "retreat")]
+    pub rollback_reason: Option<RollbackReason>,
     /// What checking and running the plan have found.
     pub findings: Vec<Finding>,
     pub database_before: Option<DatabaseState>,
@@ -29,7 +30,7 @@ pub struct Progress {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Retreat {
+pub enum RollbackReason {
     Blocker,
     /// A check could not be made.
     Environment,
@@ -83,7 +84,7 @@ pub struct DatabaseState {
 
 /// Whether to run one command of a rollback.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Need {
+pub enum RollbackDecision {
     Run,
     NothingToTakeBack,
     /// It might take back what the plan never did.
@@ -93,8 +94,19 @@ pub enum Need {
 impl Progress {
     pub fn new(plan: Plan, findings: Vec<Finding>) -> Self {
         let (steps, side_effects, remains, spared) = Default::default();
-        let (retreat, database_before, database_after, copies) = (None, None, None, None);
-        Self { plan, steps, retreat, findings, database_before, database_after, side_effects, remains, spared, copies }
+        let (rollback_reason, database_before, database_after, copies) = (None, None, None, None);
+        Self {
+            plan,
+            steps,
+            rollback_reason,
+            findings,
+            database_before,
+            database_after,
+            side_effects,
+            remains,
+            spared,
+            copies,
+        }
     }
 
     /// Every task is done, something was checked afterwards, nothing failed, and nothing is left to write.
@@ -143,12 +155,12 @@ impl TaskRun {
     }
 
     /// A migration that failed, or that is taken back already, must not cost the user the one before it.
-    pub fn need_for(&self, task: &Task, index: usize, now: Evidence) -> Need {
+    pub fn rollback_decision(&self, task: &Task, index: usize, now: RollbackEvidence) -> RollbackDecision {
         let (own, rollback) = (&task.commands, &task.rollback.commands);
-        let Some(command) = rollback.get(index) else { return Need::NothingToTakeBack };
+        let Some(command) = rollback.get(index) else { return RollbackDecision::NothingToTakeBack };
         let (steps_back, dropped) = (task.steps_back_by(command), command.dropped_tables());
         if !steps_back && !command.is_a_migration() {
-            return Need::Run;
+            return RollbackDecision::Run;
         }
         // Of several commands, none of which says what it does, any may have been the migration.
         let migration = own.iter().position(Command::is_a_migration).unwrap_or(own.len().saturating_sub(1));
@@ -156,13 +168,15 @@ impl TaskRun {
         let is_dangerous = steps_back || !dropped.is_empty();
         let Some((before, database)) = self.database_before.as_ref().zip(now.database) else {
             return if now.is_vouched_for || !is_dangerous {
-                Need::Run
+                RollbackDecision::Run
             } else if !is_certain {
-                Need::Unsafe("it is unknown whether the migration took place")
+                RollbackDecision::Unsafe("it is unknown whether the migration took place")
             } else if steps_back && self.migration_files.as_deref() != now.migration_files {
-                Need::Unsafe("the project has other migrations now, and no database says which is the latest")
+                RollbackDecision::Unsafe(
+                    "the project has other migrations now, and no database says which is the latest",
+                )
             } else {
-                Need::Run
+                RollbackDecision::Run
             };
         };
         let is_unrecorded = (before.has_ledger || database.has_ledger) && database.migrations == before.migrations;
@@ -177,23 +191,23 @@ impl TaskRun {
         if is_unrecorded && steps_back || is_untouched {
             // Commands that ended well may have changed only rows, or another database.
             match (is_certain, is_dangerous) {
-                (false, _) => Need::NothingToTakeBack,
-                (true, false) => Need::Run,
-                (true, true) => Need::Unsafe("the plan's database shows no migration by this task"),
+                (false, _) => RollbackDecision::NothingToTakeBack,
+                (true, false) => RollbackDecision::Run,
+                (true, true) => RollbackDecision::Unsafe("the plan's database shows no migration by this task"),
             }
         } else if dropped.iter().any(was_there) && !now.is_vouched_for {
-            Need::Unsafe("it drops a table that was there before the task")
+            RollbackDecision::Unsafe("it drops a table that was there before the task")
         } else if is_overtaken && steps_back && is_first_step_back {
-            Need::Unsafe("the latest migration may not be this task's")
+            RollbackDecision::Unsafe("the latest migration may not be this task's")
         } else {
-            Need::Run
+            RollbackDecision::Run
         }
     }
 }
 
 /// What is known when a rollback is about to run.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Evidence<'a> {
+pub struct RollbackEvidence<'a> {
     pub database: Option<&'a DatabaseState>,
     pub migration_files: Option<&'a str>,
     /// The rollback has conditions of its own, and they hold.

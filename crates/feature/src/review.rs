@@ -6,15 +6,24 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::{Check, Command, FileEdit, Operation, Plan, Probe, Task, pattern};
-use testcraft_domain::FileChange;
-use testcraft_domain::{DocumentError, read_document};
+use testcraft_domain::{DocumentError, FileChange, RepoPath, read_document};
 
 const MAX_TASKS: usize = 1000;
 
+/// One reason to refuse a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlanProblem {
     pub task: Option<String>,
-    pub message: String,
+    pub cause: ProblemCause,
+}
+
+/// What is wrong with a plan. Only a cause that callers treat specially has a variant to itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProblemCause {
+    #[error("{path} cannot be {action}, since it does not exist")]
+    MissingFile { path: RepoPath, action: &'static str },
+    #[error("{0}")]
+    Other(String),
 }
 
 /// Each is a reason to refuse the plan.
@@ -51,18 +60,18 @@ impl Plan {
         let too_long =
             (self.tasks.len() > MAX_TASKS).then(|| format!("it has more than the limit of {MAX_TASKS} tasks"));
         if let Some(message) = wrong_version(self.version).or(too_long) {
-            return Err(PlanProblems(vec![PlanProblem { task: None, message }]));
+            return Err(PlanProblems(vec![PlanProblem { task: None, cause: message.into() }]));
         }
         let (mut by_id, mut problems) = (BTreeMap::new(), Vec::new());
         for task in &self.tasks {
             if by_id.insert(task.id.as_str(), task).is_some() {
-                problems.push(PlanProblem::of(task, "its id is repeated".into()));
+                problems.push(PlanProblem::of(task, "its id is repeated".to_owned()));
             }
         }
         for task in &self.tasks {
             let unknown = task.dependencies.iter().filter(|needed| !by_id.contains_key(needed.task_id.as_str()));
             let unknown = unknown.map(|needed| format!("it depends on {}, which is unknown", needed.task_id));
-            problems.extend(unknown.chain(faults(task)).map(|message| PlanProblem::of(task, message)));
+            problems.extend(unknown.chain(task_problems(task)).map(|message| PlanProblem::of(task, message)));
         }
         PlanProblems(problems).or(())?;
         let (mut order, mut done) = (Vec::new(), BTreeSet::new());
@@ -95,19 +104,18 @@ fn wrong_version(version: u32) -> Option<String> {
 fn explained(text: &str, mut misread: DocumentError) -> PlanProblem {
     let sketch = read_document::<Sketch>(text).ok();
     if let Some(message) = sketch.as_ref().and_then(|sketch| wrong_version(sketch.version?)) {
-        return PlanProblem { task: None, message };
+        return PlanProblem { task: None, cause: message.into() };
     }
     let index = misread.field.get(1).filter(|_| misread.field[0] == "tasks").and_then(|index| index.parse().ok());
     let task = index.map(|index: usize| {
         misread.field.drain(..2);
         sketch.and_then(|sketch| sketch.tasks.get(index)?.id.clone()).unwrap_or_else(|| format!("number {}", index + 1))
     });
-    PlanProblem { task, message: misread.to_string() }
+    PlanProblem { task, cause: misread.to_string().into() }
 }
 
-fn faults(task: &Task) -> impl Iterator<Item = String> {
-    let is_protected =
-        |path: &&testcraft_domain::RepoPath| FileChange::create((*path).clone(), String::new()).is_protected();
+fn task_problems(task: &Task) -> impl Iterator<Item = String> {
+    let is_protected = |path: &&RepoPath| FileChange::create((*path).clone(), String::new()).is_protected();
     let protected = task.files.paths().filter(is_protected).map(|path| match path.is_root() {
         true => "a file has no path".to_owned(),
         false => format!("{path} belongs to git or to testcraft"),
@@ -126,21 +134,21 @@ fn faults(task: &Task) -> impl Iterator<Item = String> {
                 .find(|check| check.repair.is_some())
                 .map(|_| "a condition of its rollback takes no repair".into()),
         )
-        .chain(task.files.modify.iter().filter_map(edit_fault))
-        .chain(task.all_commands().filter_map(command_fault))
-        .chain(task.checks().filter_map(check_fault))
+        .chain(task.files.modify.iter().filter_map(edit_problem))
+        .chain(task.all_commands().filter_map(command_problem))
+        .chain(task.checks().filter_map(check_problem))
 }
 
-fn edit_fault(edit: &FileEdit) -> Option<String> {
+fn edit_problem(edit: &FileEdit) -> Option<String> {
     let needs_anchor = !matches!(edit.operation, Operation::Append | Operation::Prepend);
     match edit.anchor.as_deref().filter(|anchor| !anchor.is_empty()) {
         None if needs_anchor => Some(format!("its edit of {} has no anchor", edit.path)),
         Some(_) if !needs_anchor => Some(format!("its edit of {} appends or prepends, and takes no anchor", edit.path)),
-        anchor => pattern_fault(anchor.filter(|_| edit.regex)),
+        anchor => pattern_problem(anchor.filter(|_| edit.regex)),
     }
 }
 
-fn command_fault(command: &Command) -> Option<String> {
+fn command_problem(command: &Command) -> Option<String> {
     let is_unfit =
         |(name, value): (&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
     if command.command.trim().is_empty() {
@@ -148,11 +156,11 @@ fn command_fault(command: &Command) -> Option<String> {
     } else if command.command.contains('\0') || command.environment.iter().any(is_unfit) {
         Some(format!("`{}` has a NUL character, or a variable that no environment can hold", command.command))
     } else {
-        pattern_fault(command.expected_output.as_deref())
+        pattern_problem(command.expected_output.as_deref())
     }
 }
 
-fn check_fault(check: &Check) -> Option<String> {
+fn check_problem(check: &Check) -> Option<String> {
     match &check.probe {
         _ if check.repair.as_ref().is_some_and(|repair| repair.commands.is_empty()) => {
             Some("it has a repair without commands".into())
@@ -167,23 +175,34 @@ fn check_fault(check: &Check) -> Option<String> {
         }
         Probe::Command(_) | Probe::Http(_) => None,
         _ if check.within_ms.is_some() => Some("only a command or an http check takes within_ms".into()),
-        Probe::File(file) => pattern_fault(file.matches.as_deref()),
+        Probe::File(file) => pattern_problem(file.matches.as_deref()),
         _ => None,
     }
 }
 
-fn pattern_fault(text: Option<&str>) -> Option<String> {
+fn pattern_problem(text: Option<&str>) -> Option<String> {
     let error = pattern(text?).err()?.to_string();
     Some(format!("{:?} is no regular expression: {}", text?, error.rsplit("error: ").next()?))
 }
 
 impl PlanProblem {
-    pub fn of(task: &Task, message: String) -> Self {
-        Self { task: Some(task.id.clone()), message }
+    pub fn of(task: &Task, cause: impl Into<ProblemCause>) -> Self {
+        Self { task: Some(task.id.clone()), cause: cause.into() }
+    }
+}
+
+impl From<String> for ProblemCause {
+    fn from(message: String) -> Self {
+        Self::Other(message)
     }
 }
 
 impl PlanProblems {
+    /// Whether a task modifies or deletes a file that does not exist.
+    pub fn has_missing_file(&self) -> bool {
+        self.0.iter().any(|problem| matches!(problem.cause, ProblemCause::MissingFile { .. }))
+    }
+
     pub(super) fn or<T>(self, value: T) -> Result<T, Self> {
         if self.0.is_empty() { Ok(value) } else { Err(self) }
     }
@@ -192,7 +211,7 @@ impl PlanProblems {
 impl fmt::Display for PlanProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.task.iter().try_for_each(|task| write!(f, "task {task}: "))?;
-        f.write_str(&self.message)
+        self.cause.fmt(f)
     }
 }
 

@@ -59,24 +59,31 @@ fn a_migration_is_taken_back_only_if_it_took_place() {
         let step = TaskRun { commands: Count { begun: 1, done }, database_before, ..TaskRun::default() };
         let mut task = Task { commands: vec![command("migrate up")], ..Task::default() };
         task.rollback.commands.push(command(rollback));
-        step.need_for(&task, 0, Evidence { database: states.map(|[_, now]| now), ..Evidence::default() })
+        step.rollback_decision(
+            &task,
+            0,
+            RollbackEvidence { database: states.map(|[_, now]| now), ..RollbackEvidence::default() },
+        )
     };
     let (first, bare) = (state(&["a"], Some(&["1"])), state(&["a"], None));
     let (second, half) = (state(&["a"], Some(&["1", "2"])), state(&["a", "b"], Some(&["1"])));
     let third = state(&["a"], Some(&["1", "2", "3"]));
     for back in ["migrate down", "npm run db:down", "make db-down", "npm run rollback", "./back.sh"] {
-        assert_eq!(need(back, 0, Some([&first, &second])), Need::Run);
-        assert_eq!(need(back, 0, Some([&first, &half])), Need::NothingToTakeBack);
-        assert_eq!(need(back, 1, None), Need::Run);
+        assert_eq!(need(back, 0, Some([&first, &second])), RollbackDecision::Run);
+        assert_eq!(need(back, 0, Some([&first, &half])), RollbackDecision::NothingToTakeBack);
+        assert_eq!(need(back, 1, None), RollbackDecision::Run);
         for (done, states) in [(1, Some([&first, &first])), (0, Some([&first, &third])), (0, None)] {
-            assert!(matches!(need(back, done, states), Need::Unsafe(_)), "{back}");
+            assert!(matches!(need(back, done, states), RollbackDecision::Unsafe(_)), "{back}");
         }
     }
-    assert_eq!(need("migrate.py undo-b", 0, Some([&bare, &bare])), Need::NothingToTakeBack);
-    assert_eq!(need("migrate.py undo-b", 1, Some([&first, &first])), Need::Run);
-    assert_eq!(need("psql -c 'DROP TABLE b'", 0, Some([&first, &half])), Need::Run);
+    assert_eq!(need("migrate.py undo-b", 0, Some([&bare, &bare])), RollbackDecision::NothingToTakeBack);
+    assert_eq!(need("migrate.py undo-b", 1, Some([&first, &first])), RollbackDecision::Run);
+    assert_eq!(need("psql -c 'DROP TABLE b'", 0, Some([&first, &half])), RollbackDecision::Run);
     for tables in ["if exists \"A\"", "public.a", "b, a"] {
-        assert!(matches!(need(&format!("psql -c 'drop table {tables}'"), 0, Some([&first, &half])), Need::Unsafe(_)));
+        assert!(matches!(
+            need(&format!("psql -c 'drop table {tables}'"), 0, Some([&first, &half])),
+            RollbackDecision::Unsafe(_)
+        ));
     }
 }
 
@@ -88,7 +95,7 @@ fn a_damaged_plan_is_refused_or_can_be_played_and_written_again() {
         let Ok(plan) = Plan::read(text) else { return };
         let read =
             |path: &RepoPath| Ok(["app/main.py", "app/old.py"].contains(&path.as_str()).then(|| "# routes\n".into()));
-        rehearse(&plan, &read).into_iter().for_each(|played| assert_eq!(played.len(), plan.tasks.len()));
+        simulate_plan(&plan, &read).into_iter().for_each(|simulated| assert_eq!(simulated.len(), plan.tasks.len()));
         assert!(plan.tasks.iter().flat_map(Task::checks).all(|check| !check.to_string().is_empty()));
         assert_eq!(Plan::read(&plan.to_yaml().unwrap()).unwrap(), plan);
     });

@@ -57,7 +57,7 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         program.constant(first).filter(|name| !name.is_empty() && program.made(first, Kind::Number).is_none())
     else {
         let is_event = is_on_a_bus || (word == "emit" && call.file.is_script());
-        is_event.then(|| program.unknown(call.spot(), Integration::Event, "the event's name is computed"));
+        is_event.then(|| program.unknown(call.location(), Integration::Event, "the event's name is computed"));
         return None;
     };
     let payload = match (is_emitter, custom) {
@@ -72,7 +72,11 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         name,
         is_emitter,
         is_on_a_bus,
-        site: EventSite { at: call.spot(), bus: made.filter(|own| own.is(Kind::Call)).map(Node::spot), payload },
+        site: EventSite {
+            at: call.location(),
+            bus: made.filter(|own| own.is(Kind::Call)).map(Node::location),
+            payload,
+        },
     })
 }
 
@@ -129,7 +133,7 @@ fn signal<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Site>> {
     };
     let site = |own: Node<'a>| {
         let made = program.made(own, Kind::Call).filter(|own| own.word().to_lowercase().ends_with("signal"))?;
-        let site = EventSite { at: call.spot(), bus: Some(made.spot()), payload: payload.clone() };
+        let site = EventSite { at: call.location(), bus: Some(made.location()), payload: payload.clone() };
         Some(Site { name: made.name()?.to_owned(), is_emitter, is_on_a_bus: true, site })
     };
     Some(

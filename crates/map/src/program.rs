@@ -3,9 +3,9 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Integration, Spot, Unknown};
+use crate::model::{Integration, Location, Unknown};
 
-use crate::check::Fault;
+use crate::check::Problem;
 use crate::codebase::{Codebase, File};
 use crate::imports::{Located, Locator};
 use crate::syntax::Node;
@@ -32,7 +32,7 @@ pub(crate) struct Program<'a> {
     steps: Cell<u32>,
     unknowns: RefCell<BTreeSet<Unknown>>,
     /// What the recognisers see to be wrong on their way.
-    pub(crate) faults: RefCell<Vec<Fault>>,
+    pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
 impl<'a> Program<'a> {
@@ -53,7 +53,7 @@ impl<'a> Program<'a> {
             depth: Cell::new(0),
             steps: Cell::new(0),
             unknowns: RefCell::default(),
-            faults: RefCell::default(),
+            problems: RefCell::default(),
         }
     }
 
@@ -88,12 +88,12 @@ impl<'a> Program<'a> {
         answer
     }
 
-    pub(crate) fn unknown(&self, at: Spot, integration: Integration, reason: impl Into<String>) {
+    pub(crate) fn unknown(&self, at: Location, integration: Integration, reason: impl Into<String>) {
         self.unknowns.borrow_mut().insert(Unknown { at, integration, reason: reason.into() });
     }
 
-    pub(crate) fn fault(&self, fault: Fault) {
-        self.faults.borrow_mut().push(fault);
+    pub(crate) fn problem(&self, problem: Problem) {
+        self.problems.borrow_mut().push(problem);
     }
 
     pub(crate) fn unknowns(&self) -> Vec<Unknown> {

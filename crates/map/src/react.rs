@@ -19,10 +19,11 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
             components
                 .entry(used)
                 .or_default()
-                .push(ComponentUse { at: element.spot(), props: program.entries(*element) });
+                .push(ComponentUse { at: element.location(), props: program.entries(*element) });
         }
     }
-    let described = |(own, uses)| Component { name: name(own), at: Node::spot(own), props: props(program, own), uses };
+    let described =
+        |(own, uses)| Component { name: name(own), at: Node::location(own), props: props(program, own), uses };
     map.components = components.into_iter().map(described).collect();
     map.contexts = contexts(program, &elements);
 }
@@ -146,11 +147,11 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
     let named = |site: Node| {
         let owner =
             site.around().find(|own| is_component(*own)).map(name).or_else(|| Some(site.owner()?.name()?.to_owned()));
-        Named { at: site.spot(), name: owner.unwrap_or_default() }
+        Named { at: site.location(), name: owner.unwrap_or_default() }
     };
     let described = |(own, sites): (Node, [BTreeSet<Node>; 2])| {
         let [providers, consumers] = sites.map(|sites| sites.into_iter().map(named).collect());
-        Context { name: name(own), at: own.spot(), providers, consumers }
+        Context { name: name(own), at: own.location(), providers, consumers }
     };
     all.into_iter().map(described).collect()
 }

@@ -41,12 +41,12 @@ pub use self::status::Status;
 #[doc(hidden)]
 pub mod internal {
     pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
+    pub use testcraft_application::feature::PlannedFeature;
     pub use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome, PlanApprover};
     pub use testcraft_application::fix::Fixed;
     pub use testcraft_application::generate::meets_target;
     pub use testcraft_application::manual_fix::Shown;
     pub use testcraft_application::plan::Planned;
-    pub use testcraft_application::planner::PlannedFeature;
     pub use testcraft_application::review::{
         Aged, Choice, Decision, Editable, Judged, Matter, NewTest, Pending, editable,
     };

@@ -1,9 +1,9 @@
-//! From a specification's file to its plan.
+//! Reads a specification's file and runs `feature plan` on it.
 
 use std::path::Path;
 
 use testcraft_application::Error;
-use testcraft_application::planner::{self, FeaturePlanRequest, PlannedFeature, Wish};
+use testcraft_application::feature::{self, FeatureInput, FeaturePlanRequest, PlannedFeature};
 use testcraft_feature::specification::Specification;
 
 use crate::flows::DEFAULT_BUDGET;
@@ -12,28 +12,33 @@ use crate::project::Project;
 const LARGEST_SPECIFICATION: u64 = 1 << 20;
 
 impl Project<'_> {
-    /// JSON, YAML or prose; `-` is the standard input.
+    /// The file holds JSON, YAML or prose; `-` is the standard input.
     pub fn plan_feature(&self, file: &Path, is_dry_run: bool) -> Result<PlannedFeature, Error> {
         let (text, author) = (self.text_of(file, LARGEST_SPECIFICATION)?, self.author()?);
-        let is_structured = match file.extension().map(|own| own.to_string_lossy().to_lowercase()).as_deref() {
-            _ if text.trim().is_empty() => true,
-            Some("json" | "yaml" | "yml") => true,
-            Some("md" | "txt" | "rst") => false,
-            _ => text.trim_start().starts_with('{') || text.lines().any(|line| line.starts_with("name:")),
-        };
+        let is_structured =
+            match file.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+                _ if text.trim().is_empty() => true,
+                Some("json" | "yaml" | "yml") => true,
+                Some("md" | "txt" | "rst") => false,
+                _ => text.trim_start().starts_with('{') || text.lines().any(|line| line.starts_with("name:")),
+            };
         let read =
             |text: &str| Specification::read(text).map_err(|problems| Error::BadSpecification(problems.to_string()));
         let request = FeaturePlanRequest {
-            wish: if is_structured { Wish::Specified(read(&text)?.into()) } else { Wish::Prose(text) },
-            python: self.settings.python.as_deref().map(|named| self.interpreter(named)),
+            input: if is_structured {
+                FeatureInput::Specification(read(&text)?.into())
+            } else {
+                FeatureInput::Prose(text)
+            },
+            interpreter: self.settings.python.as_deref().map(|named| self.interpreter(named)),
             guidance: self.guidance(),
             budget: self.budget(DEFAULT_BUDGET * 3, author.as_ref()),
             is_dry_run,
         };
-        planner::plan(&self.ports(author.as_ref()), request)
+        feature::plan(&self.ports(author.as_ref()), request)
     }
 
-    /// As a command in any folder must name it.
+    /// The interpreter's path in a form that works from any folder.
     fn interpreter(&self, named: &Path) -> String {
         let found = Some(self.start.join(named)).filter(|path| path.exists());
         let found = found.map(|path| if path.is_dir() { path.join("bin/python") } else { path });

@@ -2,14 +2,14 @@
 
 use testcraft_application::doctor::Diagnosis;
 use testcraft_application::feature::Outcome;
+use testcraft_application::feature::PlannedFeature;
 use testcraft_application::fix::Fixed;
 use testcraft_application::generate::meets_target;
 use testcraft_application::manual_fix::Shown;
-use testcraft_application::planner::PlannedFeature;
 use testcraft_application::verify::Verified;
 use testcraft_application::{Blame, Session, SessionState};
 use testcraft_domain::{Assistance, Idle, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, UnfixedKind};
-use testcraft_feature::{Retreat, Severity};
+use testcraft_feature::{RollbackReason, Severity};
 
 use crate::flows::Undone;
 use crate::project::OpenError;
@@ -136,13 +136,13 @@ pub fn of_feature(outcome: &Outcome, is_dry_run: bool) -> Status {
 
 fn of_session(session: &Session) -> Status {
     let Some(progress) = &session.feature else { return Status::GoalNotMet };
-    match (session.state, progress.retreat) {
+    match (session.state, progress.rollback_reason) {
         (SessionState::Applied, _) => {
             Status::of_goal(progress.findings.iter().all(|own| own.severity == Severity::Warning))
         }
         (SessionState::Undone, _) => Status::of_goal(progress.remains.is_empty()),
-        (_, Some(Retreat::Interrupted)) => Status::Interrupted,
-        (_, Some(Retreat::Environment)) => Status::Environment,
+        (_, Some(RollbackReason::Interrupted)) => Status::Interrupted,
+        (_, Some(RollbackReason::Environment)) => Status::Environment,
         _ => Status::GoalNotMet,
     }
 }

@@ -65,7 +65,7 @@ fn fastapi_gets_a_resource_and_loses_it_again() {
 
 #[test]
 fn no_template_knows_about_authentication() {
-    let templates = tree(&checkout().join("crates/application/src/planner/templates"));
+    let templates = tree(&checkout().join("crates/planner/templates"));
     assert!(templates.len() > 20);
     for (path, content) in templates {
         let text = String::from_utf8(content.unwrap_or_default()).unwrap().to_lowercase();

@@ -1,15 +1,15 @@
 //! All that a plan would write and run, for the person who has to agree to it.
 
 use testcraft::internal::{Checked, unified_diff};
-use testcraft_feature::{Check, Command, Played, Probe, Task};
+use testcraft_feature::{Check, Command, Probe, SimulatedTask, Task};
 
 use super::text;
 
 pub(crate) fn preview(checked: &Checked) -> String {
-    let tasks = checked.played.iter().enumerate().map(|(index, played)| {
+    let tasks = checked.tasks.iter().enumerate().map(|(index, simulated)| {
         let lines: String =
-            steps(played).iter().map(|line| format!("     {}\n", line.replace('\n', "\n       "))).collect();
-        format!("{:>3}. {}: {}\n{lines}", index + 1, played.task.id, played.task.title)
+            steps(simulated).iter().map(|line| format!("     {}\n", line.replace('\n', "\n       "))).collect();
+        format!("{:>3}. {}: {}\n{lines}", index + 1, simulated.task.id, simulated.task.title)
     });
     let parts = [
         unified_diff(&checked.patch()),
@@ -30,8 +30,8 @@ pub(crate) fn data_loss_question(task: &Task, check: &Check) -> String {
 }
 
 /// In the order in which they are taken.
-fn steps(played: &Played) -> Vec<String> {
-    let (task, files) = (played.task, &played.task.files);
+fn steps(simulated: &SimulatedTask) -> Vec<String> {
+    let (task, files) = (simulated.task, &simulated.task.files);
     let mut lines: Vec<String> =
         task.validation.preconditions.iter().flat_map(|own| check("first check", own)).collect();
     lines.extend(files.delete.iter().map(|path| format!("delete {path}")));
@@ -43,7 +43,7 @@ fn steps(played: &Played) -> Vec<String> {
     );
     for edit in &files.modify {
         // The diff cannot show it.
-        let is_deferred = played.deferred.contains(&edit.path);
+        let is_deferred = simulated.deferred.contains(&edit.path);
         let unseen = if is_deferred {
             format!(", which a command makes, with:\n{}", edit.content.trim_end())
         } else {

@@ -12,10 +12,10 @@ const MAX_NAMED: usize = 10;
 
 pub(super) fn checked(checked: &Checked) -> String {
     let (plan, report) = (checked.plan, &checked.report);
-    let rows = checked.played.iter().map(|played| {
-        let task = played.task;
+    let rows = checked.tasks.iter().map(|simulated| {
+        let task = simulated.task;
         let points = report.checked.iter().find(|(id, _)| *id == task.id).map_or(0, |(_, points)| *points);
-        let written = played.patch.changes.len() + played.deleted_binaries.len() + played.deferred.len();
+        let written = simulated.patch.changes.len() + simulated.deleted_binaries.len() + simulated.deferred.len();
         let [written, commands, points] = [written, task.commands.len(), points].map(|number| number.to_string());
         [task.id.clone(), written, commands, points, task.title.clone()]
     });
@@ -89,7 +89,7 @@ pub(crate) fn session(session: &Session) -> String {
             format!("Rolled back {tasks} of session {id}: {restored}.\n{copies}"),
         ]),
         _ => {
-            let way = if progress.retreat.is_some() { "taking it back" } else { "applying it" };
+            let way = if progress.rollback_reason.is_some() { "taking it back" } else { "applying it" };
             paragraphs([history(progress), format!("Session {id} is unfinished. Would go on {way}.\n")])
         }
     }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use testcraft_domain::{Assistance, Cancel, LlmError, Step, tokens_in};
 
 use self::ledger::Ledger;
+pub(crate) use self::prompts::PromptFeedback;
 pub use self::prompts::TEMPLATES;
-pub(crate) use self::prompts::{PromptFeedback, cause_of};
 use self::prompts::{Prompts, Variables};
 use crate::author::wait_for;
 use crate::context::{Context, SourceCache, json};

@@ -105,7 +105,7 @@ fn failure(error: minijinja::Error) -> Error {
 }
 
 /// An error in an included template is the cause of one in the includer.
-pub(crate) fn cause_of(error: &minijinja::Error) -> String {
+fn cause_of(error: &minijinja::Error) -> String {
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }

@@ -1,49 +1,52 @@
-//! From a plan to a session: check, ask, run; and later resume or undo.
+//! Checks a plan, asks for approval and runs it as a session, which can later be resumed or undone.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use testcraft_domain::{PatchRefusal, RepoPath, SessionId, Standing};
-use testcraft_feature::{Plan, Progress, Retreat, TaskState};
+use testcraft_feature::{Plan, Progress, RollbackReason, TaskState};
 
-use super::run::Run;
-use super::{Checked, Surroundings, check};
+use super::run::PlanRun;
+use super::{Checked, PlanPorts, check};
 use crate::{Error, Ports, Session, SessionState, history};
 
 const COMMAND: &str = "feature apply";
 
+/// The flags of `feature apply`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApplyRequest {
     pub allows_data_loss: bool,
     pub is_dry_run: bool,
 }
 
+/// The result of `feature apply`.
 pub struct Applied<'a> {
     pub checked: Checked<'a>,
     pub outcome: Outcome,
 }
 
+/// What became of a plan.
 pub enum Outcome {
     Blocked,
     Previewed,
     Refused,
-    /// Pending, applied or rolled back.
+    /// It has a session, which is pending, applied or rolled back.
     Recorded(Box<Session>),
 }
 
 pub fn apply<'a>(
     ports: &Ports,
-    around: Surroundings,
+    plan_ports: PlanPorts,
     plan: &'a Plan,
     request: ApplyRequest,
 ) -> Result<Applied<'a>, Error> {
-    offer(ports, around, plan, None, request)
+    offer(ports, plan_ports, plan, None, request)
 }
 
 /// `pending` is the session that holds the plan already.
 fn offer<'a>(
     ports: &Ports,
-    around: Surroundings,
+    plan_ports: PlanPorts,
     plan: &'a Plan,
     pending: Option<SessionId>,
     request: ApplyRequest,
@@ -56,13 +59,13 @@ fn offer<'a>(
             checked,
         });
     }
-    refuse_without_database(around, plan)?;
-    let answer = if does_anything(plan) { around.overseer.approves_feature(&checked) } else { Some(true) };
+    refuse_without_database(plan_ports, plan)?;
+    let answer = if does_anything(plan) { plan_ports.approver.approves_feature(&checked) } else { Some(true) };
     ports.stop_if_cancelled()?;
     if answer == Some(false) {
         return Ok(Applied { checked, outcome: Outcome::Refused });
     }
-    let _lock = answer.map(|_| around.trails.lock()).transpose()?;
+    let _lock = answer.map(|_| plan_ports.undo_logs.lock()).transpose()?;
     let mut session = Session {
         id: 0,
         created: SystemTime::now(),
@@ -82,27 +85,28 @@ fn offer<'a>(
         (None, None) => ports.sessions.add(&session)?,
     };
     if answer.is_some() {
-        session = Run::open(ports, around, session, request)?.forward()?;
+        session = PlanRun::open(ports, plan_ports, session, request)?.forward()?;
     }
     Ok(Applied { checked, outcome: Outcome::Recorded(Box::new(session)) })
 }
 
-/// Asks about a pending plan. One that was cut short goes on, in the direction in which it was going.
+/// Asks about a pending plan. A plan that was cut short goes on running, or goes on rolling back.
 pub fn resume<'a>(
     ports: &Ports,
-    around: Surroundings,
+    plan_ports: PlanPorts,
     session: &'a Session,
     request: ApplyRequest,
 ) -> Result<(Option<Checked<'a>>, Outcome), Error> {
     let plan = session.plan().ok_or(Error::NothingTo("resume"))?;
     if session.state == SessionState::Pending {
-        return offer(ports, around, plan, Some(session.id), request).map(|own| (Some(own.checked), own.outcome));
+        return offer(ports, plan_ports, plan, Some(session.id), request)
+            .map(|applied| (Some(applied.checked), applied.outcome));
     }
-    let _lock = around.trails.lock()?;
+    let _lock = plan_ports.undo_logs.lock()?;
     let session = history::open_session(ports, Some(session.id))?;
-    let mut run = Run::open(ports, around, session, request)?;
+    let mut run = PlanRun::open(ports, plan_ports, session, request)?;
     let begun = run.progress.steps.iter().position(|step| step.state != TaskState::Done);
-    let first_to_take_back = if run.progress.retreat.is_some() { Some(0) } else { begun };
+    let first_to_take_back = if run.progress.rollback_reason.is_some() { Some(0) } else { begun };
     if let Some(first) = first_to_take_back {
         spare_later_edits(&mut run, first)?;
         refuse_if_migrated_since(&run, first)?;
@@ -110,9 +114,9 @@ pub fn resume<'a>(
     if run.progress.database_before.is_some() {
         run.require_database()?;
     }
-    let session = match (run.progress.retreat, begun) {
+    let session = match (run.progress.rollback_reason, begun) {
         _ if request.is_dry_run => run.into_session(),
-        (Some(reason), _) => run.retreat(reason)?,
+        (Some(reason), _) => run.roll_back(reason)?,
         (None, Some(step)) => run.start_over(step)?,
         (None, None) => run.forward()?,
     };
@@ -120,17 +124,17 @@ pub fn resume<'a>(
 }
 
 /// Takes back a plan that was applied, in whole or in part.
-pub fn undo(ports: &Ports, around: Surroundings, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
-    let _lock = around.trails.lock()?;
-    // As it is now that no other run can change it.
+pub fn undo(ports: &Ports, plan_ports: PlanPorts, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
+    let _lock = plan_ports.undo_logs.lock()?;
+    // The session is read again, now that no other run can change it.
     let session = history::to_undo(ports, Some(id))?;
-    let mut run = Run::open(ports, around, session, ApplyRequest::default())?;
+    let mut run = PlanRun::open(ports, plan_ports, session, ApplyRequest::default())?;
     spare_later_edits(&mut run, 0)?;
     refuse_if_migrated_since(&run, 0)?;
-    if is_dry_run { Ok(run.into_session()) } else { run.retreat(Retreat::Undo) }
+    if is_dry_run { Ok(run.into_session()) } else { run.roll_back(RollbackReason::Undo) }
 }
 
-fn refuse_if_migrated_since(run: &Run, first_step: usize) -> Result<(), Error> {
+fn refuse_if_migrated_since(run: &PlanRun, first_step: usize) -> Result<(), Error> {
     let has_migrated = run.progress.steps.iter().skip(first_step).any(|step| step.database_before.is_some());
     if has_migrated && run.require_database()?.is_some_and(|now| run.progress.is_overtaken(&now)) {
         return Err(Error::MigratedSince(run.session.id));
@@ -138,9 +142,9 @@ fn refuse_if_migrated_since(run: &Run, first_step: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// A later edit of a file that the plan names stops everything. Other files are left as their editor has them.
-fn spare_later_edits(run: &mut Run, first_step: usize) -> Result<(), Error> {
-    let edited = run.trail.edited_since(first_step)?;
+/// Refuses if a file that the plan names has been edited since. Other edited files are left as they are.
+fn spare_later_edits(run: &mut PlanRun, first_step: usize) -> Result<(), Error> {
+    let edited = run.undo_log.edited_since(first_step)?;
     let is_edited = |path: &&RepoPath| edited.iter().any(|name| name == path.as_str());
     let begun = |id: &str| run.progress.steps.iter().skip(first_step).any(|step| step.task == id);
     let tasks = run.progress.plan.tasks.iter().filter(|task| begun(&task.id));
@@ -172,12 +176,12 @@ fn refuse_if_under_way(ports: &Ports, plan: &Plan) -> Result<(), Error> {
         .map_or(Ok(()), |session| Err(Error::PlanUnfinished(session.id)))
 }
 
-/// Unless the plan itself may yet say where the database is.
-fn refuse_without_database(around: Surroundings, plan: &Plan) -> Result<(), Error> {
+/// Refuses a database address that cannot be used, unless the plan writes a `.env` that may supply it.
+fn refuse_without_database(plan_ports: PlanPorts, plan: &Plan) -> Result<(), Error> {
     let expected = plan.tasks.iter().flat_map(|task| task.all_commands()).flat_map(|command| &command.expected_files);
     let mut written = plan.tasks.iter().flat_map(|task| task.files.paths()).chain(expected);
-    match plan.database().and_then(|database| around.machine.fault_in(database)) {
-        Some(fault) if !written.any(|path| path.name() == ".env") => Err(Error::NoDatabase(fault)),
+    match plan.database().and_then(|database| plan_ports.executor.address_problem(database)) {
+        Some(problem) if !written.any(|path| path.name() == ".env") => Err(Error::NoDatabase(problem)),
         _ => Ok(()),
     }
 }

@@ -1,34 +1,35 @@
-//! Plays a plan in memory. Nothing is written and nothing is run.
+//! `feature check`: simulates a plan's edits in memory. Nothing is written and nothing is run.
 
 use std::collections::BTreeSet;
 
 use testcraft_domain::{FileChange, Patch, PatchRefusal, RepoPath, Secrets};
-use testcraft_feature::{Finding, Plan, Played, Severity, Task, rehearse};
+use testcraft_feature::{Finding, Plan, Severity, SimulatedTask, Task, simulate_plan};
 use testcraft_map::model::IntegrationReport;
 
 use crate::{Error, Ports};
 
+/// A plan, what each task would do to the files, and what that would break.
 #[derive(Debug)]
 pub struct Checked<'a> {
     pub plan: &'a Plan,
     /// In the order of running.
-    pub played: Vec<Played<'a>>,
+    pub tasks: Vec<SimulatedTask<'a>>,
     pub report: IntegrationReport,
 }
 
-/// A plan whose edits cannot be made is an error; one whose parts do not meet has findings.
+/// A plan whose edits cannot be made is an error. A plan whose parts do not fit together has findings.
 pub fn check<'a>(ports: &Ports, plan: &'a Plan) -> Result<Checked<'a>, Error> {
-    let played = rehearse(plan, &|path| read(ports, path))?;
-    let mut report = crate::map::integrations(ports, &played)?;
-    report.findings.extend(played.iter().filter_map(|played| one_way_migration(played.task)));
-    report.findings.sort_by_key(|finding| played.iter().position(|played| played.task.id == finding.task));
+    let simulated = simulate_plan(plan, &|path| read(ports, path))?;
+    let mut report = crate::map::integrations(ports, &simulated)?;
+    report.findings.extend(simulated.iter().filter_map(|simulated| one_way_migration(simulated.task)));
+    report.findings.sort_by_key(|finding| simulated.iter().position(|simulated| simulated.task.id == finding.task));
     // Evidence quotes the project's own lines.
     let mut secrets = Secrets::default();
     for line in report.findings.iter_mut().flat_map(|finding| &mut finding.evidence) {
         secrets.learn(line);
         *line = secrets.redact(line);
     }
-    Ok(Checked { plan, played, report })
+    Ok(Checked { plan, tasks: simulated, report })
 }
 
 impl Checked<'_> {
@@ -36,24 +37,24 @@ impl Checked<'_> {
         self.report.findings.iter().any(|finding| finding.severity == Severity::Blocker)
     }
 
-    /// All the edits as one change, fit to be shown and stored: of a `.env` file, only the plan's own lines show.
+    /// All the edits as one patch that is safe to show and store: in a `.env` file, only the plan's lines are unmasked.
     pub fn patch(&self) -> Patch {
-        let mut patch = self.played.iter().fold(Patch::default(), |all, played| all.then(&played.patch));
+        let mut patch = self.tasks.iter().fold(Patch::default(), |all, simulated| all.then(&simulated.patch));
         let files = self.plan.tasks.iter().map(|task| &task.files);
-        let texts = files.flat_map(|own| {
-            own.create.iter().map(|file| &file.content).chain(own.modify.iter().map(|edit| &edit.content))
+        let texts = files.flat_map(|files| {
+            files.create.iter().map(|file| &file.content).chain(files.modify.iter().map(|edit| &edit.content))
         });
-        let own_lines: BTreeSet<&str> = texts.flat_map(|text| text.lines()).collect();
+        let planned_lines: BTreeSet<&str> = texts.flat_map(|text| text.lines()).collect();
         patch
             .changes
             .iter_mut()
             .filter(|change| holds_secrets(change.path.name()))
-            .for_each(|own| mask(own, &own_lines));
+            .for_each(|change| mask(change, &planned_lines));
         patch
     }
 }
 
-/// A file that a plan may write.
+/// Reads a file that a plan may write, or says why the plan may not.
 pub(super) fn read(ports: &Ports, path: &RepoPath) -> Result<Option<Vec<u8>>, String> {
     match ports.workspace.check(&Patch { changes: vec![FileChange::create(path.clone(), String::new())] }) {
         Ok(()) => Ok(None),
@@ -70,13 +71,13 @@ fn holds_secrets(name: &str) -> bool {
     (name.starts_with(".env") || name.ends_with(".env")) && !is_a_sample
 }
 
-fn mask(change: &mut FileChange, own_lines: &BTreeSet<&str>) {
+fn mask(change: &mut FileChange, planned_lines: &BTreeSet<&str>) {
     let before = change.before.clone().unwrap_or_default();
     for text in [&mut change.before, &mut change.after].into_iter().flatten() {
         let shown = |line: &str| {
             let mask = if before.lines().any(|old| old == line) { "[REDACTED]" } else { "[REDACTED, changed]" };
             match line.split_once('=') {
-                _ if own_lines.contains(line) || line.trim().is_empty() => format!("{line}\n"),
+                _ if planned_lines.contains(line) || line.trim().is_empty() => format!("{line}\n"),
                 Some((name, value)) if !name.contains(':') && !value.trim_matches('=').is_empty() => {
                     format!("{name}={mask}\n")
                 }

@@ -1,12 +1,17 @@
-//! `feature check` and `feature apply`, and `resume` and `undo` of a plan.
+//! The flows of `feature plan`, `feature check` and `feature apply`, and of `resume` and `undo` for a plan.
 
 mod apply;
+mod ask;
 mod check;
+mod checker;
+mod plan;
 mod ports;
-mod probe;
-mod retreat;
+mod rollback;
 mod run;
 
 pub use apply::{Applied, ApplyRequest, Outcome, apply, resume, undo};
 pub use check::{Checked, check};
-pub use ports::{Answer, Ended, Machine, PlanApprover, Ran, Surroundings, UndoLog, UndoLogs, Unmeasured};
+pub use plan::{FeatureInput, FeaturePlanRequest, PlannedFeature, plan};
+pub use ports::{
+    CommandExit, CommandOutput, ExecutorError, HttpResponse, PlanApprover, PlanExecutor, PlanPorts, UndoLog, UndoLogs,
+};

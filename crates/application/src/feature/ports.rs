@@ -1,92 +1,102 @@
-//! What running a plan needs beyond the usual ports.
+//! The ports that only running a plan needs.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_domain::{Secrets, SessionId};
-use testcraft_feature::{Catalog, Check, Command, HttpCheck, Plan, Played, Task};
+use testcraft_feature::{Catalog, Check, Command, HttpCheck, Plan, SimulatedTask, Task};
 
 use super::Checked;
 use crate::Error;
 
+/// The ports that `apply`, `resume` and `undo` need besides the usual ones.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
-    pub machine: &'a dyn Machine,
-    pub trails: &'a dyn UndoLogs,
-    pub overseer: &'a dyn PlanApprover,
+pub struct PlanPorts<'a> {
+    pub executor: &'a dyn PlanExecutor,
+    pub undo_logs: &'a dyn UndoLogs,
+    pub approver: &'a dyn PlanApprover,
 }
 
-/// The user's shell, servers and databases, without a sandbox. `pulse` is the trail's.
-pub trait Machine {
-    fn run(&self, command: &Command, pulse: &Path) -> Result<Ran, Unmeasured>;
-    fn request(&self, check: &HttpCheck, pulse: &Path) -> Result<Answer, Unmeasured>;
-    /// Only reads. A SQLite file that does not exist has no tables.
-    fn catalog(&self, database: &str) -> Result<Catalog, Unmeasured>;
-    /// Why the address is of no use, as far as that shows without connecting.
-    fn fault_in(&self, database: &str) -> Option<String>;
-    /// Those in the environment and in `.env`, as they are now.
+/// Runs a plan's commands, sends its requests and reads its database, as the user and without a sandbox.
+///
+/// `heartbeat` is the file that [`UndoLog::heartbeat`] names.
+#[cfg_attr(test, mockall::automock)]
+pub trait PlanExecutor {
+    fn run(&self, command: &Command, heartbeat: &Path) -> Result<CommandOutput, ExecutorError>;
+    fn request(&self, check: &HttpCheck, heartbeat: &Path) -> Result<HttpResponse, ExecutorError>;
+    /// Reads the database's schema. A SQLite file that does not exist has no tables.
+    fn catalog(&self, database: &str) -> Result<Catalog, ExecutorError>;
+    /// What is wrong with the database's address, as far as that shows without connecting.
+    fn address_problem(&self, database: &str) -> Option<String>;
+    /// The secrets that are in the environment and in `.env` now.
     fn secrets(&self) -> Secrets;
 }
 
+/// What one run of a command gave.
 #[derive(Debug)]
-pub struct Ran {
-    pub ended: Ended,
+pub struct CommandOutput {
+    pub exit: CommandExit,
+    /// The standard output, followed by the standard error.
     pub output: String,
     pub elapsed: Duration,
 }
 
+/// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ended {
+pub enum CommandExit {
     Status(i32),
     TimedOut,
 }
 
+/// The response to the request of an HTTP check.
 #[derive(Debug)]
-pub struct Answer {
+pub struct HttpResponse {
     pub status: u16,
     pub body: String,
     pub elapsed: Duration,
 }
 
-/// Why there is no answer, either way.
+/// Why a command or a check has neither passed nor failed.
 #[derive(Debug)]
-pub enum Unmeasured {
-    /// The plan or the project is at fault, as when its server does not start.
+pub enum ExecutorError {
+    /// The cause is in the plan or the project, as when its server does not start.
     Broken(String),
-    /// The machine is, as when the database is down.
-    OutOfReach(String),
+    /// The cause is in the environment, as when the database is down.
+    Unavailable(String),
     Interrupted,
 }
 
+/// Opens the undo log of each session.
 pub trait UndoLogs {
-    /// Keeps other plans from running until it is dropped. Refuses if one is.
+    /// Keeps other plans from running until the result is dropped. Fails if one is running.
     fn lock(&self) -> Result<Box<dyn Send>, Error>;
-    /// A watch that a kill left open is settled.
+    /// If the last run was killed while it watched a step, that step's changes are recorded first.
     fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn UndoLog>, Error>;
 }
 
-/// What each step of one plan did to the files.
+/// Records what each step of one plan did to the files, so that it can be undone.
 pub trait UndoLog {
-    /// From now on, changes are this step's: those to the files that the plan names, or to all that git does not ignore.
+    /// Attributes changes to this step from now on: to the files that the plan names, or to all that git does not ignore.
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error>;
-    fn write(&mut self, played: &Played) -> Result<(), Error>;
-    /// The file by which a command shows until when it ran.
-    fn pulse(&self) -> PathBuf;
-    /// Ends the watch.
-    fn settle(&mut self) -> Result<(), Error>;
+    fn write(&mut self, edits: &SimulatedTask) -> Result<(), Error>;
+    /// The file that is touched while a command runs. After a kill, it shows when the command stopped.
+    fn heartbeat(&self) -> PathBuf;
+    /// Records the watched step's changes.
+    fn stop_watching(&mut self) -> Result<(), Error>;
+    /// The files that the recorded steps have changed.
     fn changed(&self) -> Vec<String>;
-    /// Of the files that the steps from this one on have changed, those that somebody else has changed since.
+    /// The files that `first_step` or a later step changed, and that somebody else has changed since.
     fn edited_since(&mut self, first_step: usize) -> Result<Vec<String>, Error>;
-    /// Makes the step's files as they were before it, and says why for each that it never can.
+    /// Restores the step's files, apart from `spared`. Returns a reason for each file that can never be restored.
     fn restore(&mut self, step: usize, spared: &[String]) -> Result<Vec<String>, Error>;
-    /// Drops what no `undo` will need. Says where the copies of replaced files are, if there are any.
+    /// Deletes what no `undo` will need. Returns the folder with the copies of replaced files, if there are any.
     fn close(&mut self) -> Result<Option<String>, Error>;
 }
 
-/// The person who answers for a plan.
+/// Asks the user whether a plan may run.
 pub trait PlanApprover: Sync {
-    /// `None` if there is nobody to ask.
+    /// Returns `None` if there is nobody to ask.
     fn approves_feature(&self, checked: &Checked) -> Option<bool>;
-    /// Approving the plan, or `--yes`, never answers this.
+    /// Asks about a repair that may destroy data. Neither approving the plan nor `--yes` answers this.
     fn allows_data_loss(&self, task: &Task, check: &Check) -> bool;
 }

@@ -2,40 +2,42 @@
 
 use testcraft_domain::{Change, Event, digest};
 use testcraft_feature::{
-    Check, Command, DatabaseState, Finding, Plan, Progress, Retreat, Severity, Task, TaskRun, TaskState, play,
+    Check, Command, DatabaseState, Finding, Plan, Progress, RollbackReason, Severity, Task, TaskRun, TaskState,
+    is_migration_file, simulate_task,
 };
 
-use super::probe::{Failure, Prober};
-use super::{ApplyRequest, Surroundings, UndoLog, Unmeasured, check};
+use super::checker::{Checker, Failure};
+use super::{ApplyRequest, ExecutorError, PlanPorts, UndoLog, check};
 use crate::{Error, Ports, Session, SessionState};
 
 const UNSEEN_DATABASE: &str = "database_unseen";
 
-pub(super) struct Run<'a> {
+/// One session of `feature apply` while it runs or rolls back.
+pub(super) struct PlanRun<'a> {
     pub(super) ports: &'a Ports<'a>,
-    around: Surroundings<'a>,
+    plan_ports: PlanPorts<'a>,
     allows_data_loss: bool,
     pub(super) session: Session,
     pub(super) progress: Progress,
-    pub(super) trail: Box<dyn UndoLog>,
+    pub(super) undo_log: Box<dyn UndoLog>,
 }
 
 /// Why a task cannot go on.
 pub(super) enum Stop {
-    Failed(Box<Finding>, Retreat),
+    Failed(Box<Finding>, RollbackReason),
     Error(Error),
 }
 
-impl<'a> Run<'a> {
+impl<'a> PlanRun<'a> {
     pub(super) fn open(
         ports: &'a Ports<'a>,
-        around: Surroundings<'a>,
+        plan_ports: PlanPorts<'a>,
         mut session: Session,
         request: ApplyRequest,
     ) -> Result<Self, Error> {
         let progress = *session.feature.take().ok_or(Error::NoSuchSession(session.id))?;
-        let trail = around.trails.open(session.id, &progress.plan, session.state == SessionState::Pending)?;
-        Ok(Self { ports, around, allows_data_loss: request.allows_data_loss, session, progress, trail })
+        let undo_log = plan_ports.undo_logs.open(session.id, &progress.plan, session.state == SessionState::Pending)?;
+        Ok(Self { ports, plan_ports, allows_data_loss: request.allows_data_loss, session, progress, undo_log })
     }
 
     /// Runs the tasks that are not done. Ends with all of them applied, or none.
@@ -54,19 +56,19 @@ impl<'a> Run<'a> {
                 Err(Stop::Error(error)) => {
                     let is_asked_for = matches!(error, Error::Interrupted);
                     let (kind, message, reason) = match is_asked_for {
-                        true => ("interrupted", "interrupted".to_owned(), Retreat::Interrupted),
-                        false => ("error", error.to_string(), Retreat::Environment),
+                        true => ("interrupted", "interrupted".to_owned(), RollbackReason::Interrupted),
+                        false => ("error", error.to_string(), RollbackReason::Environment),
                     };
                     (Finding::new(Severity::Blocker, &task.id, kind, message), reason)
                 }
             };
             self.progress.findings.push(finding);
-            return self.retreat(reason);
+            return self.roll_back(reason);
         }
         self.progress.database_after = self.database_if(self.progress.database_before.is_some());
         let is_named =
             |name: &String| plan.tasks.iter().flat_map(|task| task.files.paths()).any(|path| path.as_str() == name);
-        self.progress.side_effects = self.trail.changed().into_iter().filter(|name| !is_named(name)).collect();
+        self.progress.side_effects = self.undo_log.changed().into_iter().filter(|name| !is_named(name)).collect();
         self.session.standing = Change::feature(Default::default(), self.progress.is_proven()).standing();
         self.finish(SessionState::Applied)
     }
@@ -74,11 +76,11 @@ impl<'a> Run<'a> {
     fn task(&mut self, step: usize, task: &Task) -> Result<(), Stop> {
         self.ports.stop_if_cancelled()?;
         let has_commands = task.all_commands().next().is_some();
-        // A step that starts over keeps its first sight of the database, in case its rollback left something.
+        // A step that starts over keeps the first state of the database, in case its rollback left something.
         let earlier = self.progress.steps.drain(step..).next().and_then(|earlier| earlier.database_before);
         self.progress.steps.push(TaskRun { task: task.id.clone(), ..TaskRun::default() });
         self.save()?;
-        self.trail.watch(step, has_commands)?;
+        self.undo_log.watch(step, has_commands)?;
         if has_commands && self.progress.database_before.is_none() {
             self.progress.database_before = self.database_if(true);
             self.save()?;
@@ -90,12 +92,12 @@ impl<'a> Run<'a> {
         self.progress.steps[step].has_written = true;
         self.save()?;
         // Commands may have changed the files since the plan was checked.
-        let played = play(task, &|path| check::read(self.ports, path)).map_err(|problems| {
-            let messages: Vec<String> = problems.0.into_iter().map(|problem| problem.message).collect();
+        let simulated = simulate_task(task, &|path| check::read(self.ports, path)).map_err(|problems| {
+            let messages: Vec<String> = problems.0.iter().map(|problem| problem.cause.to_string()).collect();
             let finding = Finding::new(Severity::Blocker, &task.id, "edit_failed", messages.join("; "));
-            Stop::Failed(Box::new(finding), Retreat::Blocker)
+            Stop::Failed(Box::new(finding), RollbackReason::Blocker)
         })?;
-        self.trail.write(&played)?;
+        self.undo_log.write(&simulated)?;
         for command in &task.commands {
             self.command(step, task, command)?;
         }
@@ -103,18 +105,18 @@ impl<'a> Run<'a> {
             self.progress.steps[step].checks_passed += usize::from(self.require(task, check, "check")?);
         }
         self.ports.stop_if_cancelled()?;
-        self.trail.settle()?;
+        self.undo_log.stop_watching()?;
         self.progress.steps[step].state = TaskState::Done;
         Ok(self.save()?)
     }
 
     fn command(&mut self, step: usize, task: &Task, command: &Command) -> Result<(), Stop> {
         let may_migrate = command.is_a_migration() || !task.commands.iter().any(Command::is_a_migration);
-        let own = &mut self.progress.steps[step];
-        own.commands.begun += 1;
-        own.database_after.take_if(|_| may_migrate);
+        let record = &mut self.progress.steps[step];
+        record.commands.begun += 1;
+        record.database_after.take_if(|_| may_migrate);
         self.save()?;
-        let failure = self.prober().run(command)?;
+        let failure = self.checker().run(command)?;
         if task.unmigrates() {
             self.progress.steps[step].database_after = self.database_if(true);
             self.progress.steps[step].migration_files = Some(self.migration_files()?);
@@ -126,7 +128,7 @@ impl<'a> Run<'a> {
             }
             Some(failure) => {
                 let severity = if command.continue_on_error { Severity::Warning } else { Severity::Blocker };
-                self.report(failure.finding(severity, task, "command_failed"), failure.is_the_machines)?;
+                self.report(failure.finding(severity, task, "command_failed"), failure.is_environmental)?;
             }
         }
         Ok(self.save()?)
@@ -134,12 +136,12 @@ impl<'a> Run<'a> {
 
     /// Makes the check, and if it fails tries its repair. Says whether it holds in the end.
     fn require(&mut self, task: &Task, check: &Check, what: &str) -> Result<bool, Stop> {
-        let Some(mut failure) = self.prober().check(check)? else { return Ok(true) };
+        let Some(mut failure) = self.checker().check(check)? else { return Ok(true) };
         let mut hint = None;
-        // Nothing is repaired on the word of a check that could not be made.
+        // A check that could not be made is no reason to repair anything.
         if let Some(repair) = check.repair.as_ref().filter(|_| failure.is_measured) {
             let destroys = repair.needs_consent();
-            if destroys && !self.allows_data_loss && !self.around.overseer.allows_data_loss(task, check) {
+            if destroys && !self.allows_data_loss && !self.plan_ports.approver.allows_data_loss(task, check) {
                 self.ports.stop_if_cancelled()?;
                 hint = Some("its repair may destroy data, and was not run; --allow-data-loss lets it".to_owned());
             } else {
@@ -149,11 +151,11 @@ impl<'a> Run<'a> {
         }
         let verb = if failure.is_measured { "failed" } else { "could not be made" };
         failure.message = match check.error_message.as_str() {
-            own if own.is_empty() || !failure.is_measured => format!("{what} {verb}: {check}"),
-            own => format!("{own} ({what} {verb}: {check})"),
+            custom if custom.is_empty() || !failure.is_measured => format!("{what} {verb}: {check}"),
+            custom => format!("{custom} ({what} {verb}: {check})"),
         };
         let finding = Finding { hint, ..failure.finding(check.severity, task, Finding::CHECK_FAILED) };
-        self.report(finding, failure.is_the_machines).map(|()| false)
+        self.report(finding, failure.is_environmental).map(|()| false)
     }
 
     fn repair(
@@ -170,44 +172,51 @@ impl<'a> Run<'a> {
         self.progress.findings.push(Finding { evidence, ..Finding::new(Severity::Warning, &task.id, kind, message) });
         self.save()?;
         for command in commands {
-            if let Some(mut failure) = self.prober().run(command)?.filter(|_| !command.continue_on_error) {
+            if let Some(mut failure) = self.checker().run(command)?.filter(|_| !command.continue_on_error) {
                 failure.evidence.insert(0, format!("its repair failed too: {}", failure.message));
                 return Ok(Some(failure));
             }
         }
-        Ok(self.prober().check(check)?)
+        Ok(self.checker().check(check)?)
     }
 
-    fn report(&mut self, finding: Finding, is_the_machines: bool) -> Result<(), Stop> {
+    fn report(&mut self, finding: Finding, is_environmental: bool) -> Result<(), Stop> {
         if finding.severity == Severity::Blocker {
             return Err(Stop::Failed(
                 Box::new(finding),
-                if is_the_machines { Retreat::Environment } else { Retreat::Blocker },
+                if is_environmental { RollbackReason::Environment } else { RollbackReason::Blocker },
             ));
         }
         self.progress.findings.push(finding);
         Ok(())
     }
 
-    pub(super) fn prober(&self) -> Prober<'_> {
+    pub(super) fn checker(&self) -> Checker<'_> {
         let database = self.progress.plan.database().unwrap_or(Plan::USUAL_DATABASE);
-        Prober { ports: self.ports, machine: self.around.machine, database, pulse: self.trail.pulse() }
+        Checker {
+            ports: self.ports,
+            executor: self.plan_ports.executor,
+            database,
+            heartbeat: self.undo_log.heartbeat(),
+        }
     }
 
-    /// A plan that neither names a database nor migrates one has no business with it.
-    fn database(&self) -> Option<Result<DatabaseState, Unmeasured>> {
+    /// The database's state, or `None` if the plan neither names a database nor migrates one.
+    fn database(&self) -> Option<Result<DatabaseState, ExecutorError>> {
         let plan = &self.progress.plan;
         let migrates = plan.tasks.iter().any(Task::unmigrates);
         let database = plan.database().or(migrates.then_some(Plan::USUAL_DATABASE))?;
-        Some(self.around.machine.catalog(database).map(|catalog| catalog.state()))
+        Some(self.plan_ports.executor.catalog(database).map(|catalog| catalog.state()))
     }
 
-    /// Only a task whose rollback is a migration needs it, and the user is told if that has to do without.
+    /// The state before a task whose rollback is a migration. The user is warned once if it cannot be read.
     fn database_before(&mut self, task: &Task) -> Option<DatabaseState> {
         let why = match task.unmigrates().then(|| self.database()).flatten()? {
             Ok(state) => return Some(state),
-            Err(Unmeasured::Interrupted) => return None,
-            Err(Unmeasured::Broken(why) | Unmeasured::OutOfReach(why)) => self.around.machine.secrets().redact(&why),
+            Err(ExecutorError::Interrupted) => return None,
+            Err(ExecutorError::Broken(why) | ExecutorError::Unavailable(why)) => {
+                self.plan_ports.executor.secrets().redact(&why)
+            }
         };
         if self.progress.findings.iter().all(|finding| finding.kind != UNSEEN_DATABASE) {
             let message = format!("no database could be inspected, so a rollback is not checked against one: {why}");
@@ -218,11 +227,11 @@ impl<'a> Run<'a> {
         None
     }
 
+    /// A digest of the names of the project's migration files.
     pub(super) fn migration_files(&self) -> Result<String, Error> {
         let files = self.ports.workspace.files()?;
-        let is_one = |folder: &str| ["migrat", "alembic"].iter().any(|sign| folder.contains(sign));
-        let own = files.iter().filter(|path| is_one(path.parent().as_str()));
-        Ok(digest(&own.map(|path| path.as_str().as_bytes()).collect::<Vec<_>>()))
+        let migrations = files.iter().filter(|path| is_migration_file(path));
+        Ok(digest(&migrations.map(|path| path.as_str().as_bytes()).collect::<Vec<_>>()))
     }
 
     pub(super) fn database_if(&self, is_wanted: bool) -> Option<DatabaseState> {
@@ -230,9 +239,9 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn require_database(&self) -> Result<Option<DatabaseState>, Error> {
-        self.database().transpose().map_err(|unmeasured| match unmeasured {
-            Unmeasured::Interrupted => Error::Interrupted,
-            Unmeasured::Broken(why) | Unmeasured::OutOfReach(why) => Error::NoDatabase(why),
+        self.database().transpose().map_err(|error| match error {
+            ExecutorError::Interrupted => Error::Interrupted,
+            ExecutorError::Broken(why) | ExecutorError::Unavailable(why) => Error::NoDatabase(why),
         })
     }
 
@@ -245,7 +254,7 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn finish(mut self, state: SessionState) -> Result<Session, Error> {
-        (self.session.state, self.progress.copies) = (state, self.trail.close()?);
+        (self.session.state, self.progress.copies) = (state, self.undo_log.close()?);
         self.save()?;
         Ok(self.into_session())
     }

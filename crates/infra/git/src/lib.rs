@@ -8,7 +8,7 @@ mod journal;
 mod listing;
 mod revisions;
 mod scratch;
-mod trail;
+mod undo_log;
 mod versions;
 
 use std::fs::{File, Permissions, TryLockError};

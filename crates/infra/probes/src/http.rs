@@ -5,33 +5,37 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use reqwest::{Client, Method, RequestBuilder, Url};
-use testcraft_application::feature::{Answer, Unmeasured};
+use testcraft_application::feature::{ExecutorError, HttpResponse};
 use testcraft_feature::HttpCheck;
 use testcraft_process::Child;
 
 use crate::variables::Variables;
-use crate::{LocalMachine, cause, out_of_reach, printed};
+use crate::{LocalExecutor, cause, printed, unavailable};
 
 const LIMIT: Duration = Duration::from_secs(30);
 const USUAL_START: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_BODY: usize = 8 << 20;
 
-pub(crate) fn request(machine: &LocalMachine, check: &HttpCheck, pulse: &Path) -> Result<Answer, Unmeasured> {
-    let mut variables = machine.variables();
+pub(crate) fn request(
+    executor: &LocalExecutor,
+    check: &HttpCheck,
+    heartbeat: &Path,
+) -> Result<HttpResponse, ExecutorError> {
+    let mut variables = executor.variables();
     let Some(server) = &check.server else {
-        let unanswered = |error| out_of_reach(format!("nothing answers there: {}", described(error)));
-        return machine.block_on(async { send(prepared(check, &variables)?).await.map_err(unanswered) });
+        let unanswered = |error| unavailable(format!("nothing answers there: {}", described(error)));
+        return executor.block_on(async { send(prepared(check, &variables)?).await.map_err(unanswered) });
     };
-    let mut process = machine.process(server, pulse)?;
+    let mut process = executor.process(server, heartbeat)?;
     if check.url.contains("${PORT") {
         let port = server.environment.get("PORT").cloned().map_or_else(free_port, Ok)?;
         process.set("PORT", &port);
         variables.0.insert("PORT".into(), port);
     }
-    let mut child = Child::in_background(&process).map_err(out_of_reach)?;
+    let mut child = Child::in_background(&process).map_err(unavailable)?;
     let deadline = Instant::now() + server.timeout_ms.map_or(USUAL_START, |_| server.timeout());
-    let answer = machine.block_on(async {
+    let answer = executor.block_on(async {
         loop {
             let why = match send(prepared(check, &variables)?).await {
                 // Whatever answered is somebody else's.
@@ -43,20 +47,20 @@ pub(crate) fn request(machine: &LocalMachine, check: &HttpCheck, pulse: &Path) -
                 }
                 Err(error) => format!("its server does not answer: {}", described(error)),
             };
-            return Err(Unmeasured::Broken(why));
+            return Err(ExecutorError::Broken(why));
         }
     });
-    let log = printed(child.finish(Duration::ZERO, machine.cancel).map_err(out_of_reach)?);
+    let log = printed(child.finish(Duration::ZERO, executor.cancel).map_err(unavailable)?);
     answer.map_err(|unmeasured| match unmeasured {
-        Unmeasured::Broken(why) => Unmeasured::Broken(format!("{why}\n{log}")),
+        ExecutorError::Broken(why) => ExecutorError::Broken(format!("{why}\n{log}")),
         other => other,
     })
 }
 
-fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, Unmeasured> {
-    let expanded = |text: &str| variables.expand(text).map_err(Unmeasured::OutOfReach);
+fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, ExecutorError> {
+    let expanded = |text: &str| variables.expand(text).map_err(ExecutorError::Unavailable);
     let broken =
-        |what: &str, error: &dyn std::error::Error| Unmeasured::Broken(format!("its {what} is unfit: {error}"));
+        |what: &str, error: &dyn std::error::Error| ExecutorError::Broken(format!("its {what} is unfit: {error}"));
     let url = Url::parse(&expanded(&check.url)?).map_err(|error| broken("URL", &error))?;
     let method = Method::from_bytes(check.method().as_bytes()).map_err(|error| broken("method", &error))?;
     // A redirect is an answer too, and would take the headers to a place that nobody approved.
@@ -67,7 +71,7 @@ fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, 
     if url.scheme() == "http" {
         client = client.tls_certs_only([]);
     }
-    let mut request = client.build().map_err(|error| out_of_reach(described(error)))?.request(method, url);
+    let mut request = client.build().map_err(|error| unavailable(described(error)))?.request(method, url);
     for (name, value) in &check.headers {
         request = request.header(name, expanded(value)?);
     }
@@ -80,19 +84,19 @@ fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, 
     Ok(request)
 }
 
-async fn send(request: RequestBuilder) -> reqwest::Result<Answer> {
+async fn send(request: RequestBuilder) -> reqwest::Result<HttpResponse> {
     let started = Instant::now();
     let (mut response, mut body) = (request.send().await?, Vec::new());
     while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LONGEST_BODY) {
         body.extend(chunk);
     }
     let body = testcraft_domain::text::decode_verbatim(&body);
-    Ok(Answer { status: response.status().as_u16(), body, elapsed: started.elapsed() })
+    Ok(HttpResponse { status: response.status().as_u16(), body, elapsed: started.elapsed() })
 }
 
-fn free_port() -> Result<String, Unmeasured> {
+fn free_port() -> Result<String, ExecutorError> {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
-    address.map(|address| address.port().to_string()).map_err(out_of_reach)
+    address.map(|address| address.port().to_string()).map_err(unavailable)
 }
 
 /// Without the URL, which may hold a secret by now.

@@ -9,7 +9,7 @@ mod variables;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use testcraft_application::feature::{Answer, Ended, Machine, Ran, Unmeasured};
+use testcraft_application::feature::{CommandExit, CommandOutput, ExecutorError, HttpResponse, PlanExecutor};
 use testcraft_domain::{Cancel, Secrets};
 use testcraft_feature::{Catalog, Command, HttpCheck};
 use testcraft_process::{Exit, Output};
@@ -19,31 +19,31 @@ use self::variables::Variables;
 
 const TICK: Duration = Duration::from_millis(20);
 
-pub struct LocalMachine<'a> {
+pub struct LocalExecutor<'a> {
     pub root: &'a Path,
     /// Where a `.env` or a SQLite file may be, the likeliest first.
     pub folders: Vec<PathBuf>,
     pub cancel: &'a Cancel,
 }
 
-impl Machine for LocalMachine<'_> {
-    fn run(&self, command: &Command, pulse: &Path) -> Result<Ran, Unmeasured> {
-        let (process, started) = (self.process(command, pulse)?, Instant::now());
-        let output = testcraft_process::run(&process, command.timeout(), self.cancel).map_err(out_of_reach)?;
-        let ended = match output.exit {
-            Exit::Status(status) => Ended::Status(status),
-            Exit::TimedOut => Ended::TimedOut,
-            Exit::Cancelled => return Err(Unmeasured::Interrupted),
+impl PlanExecutor for LocalExecutor<'_> {
+    fn run(&self, command: &Command, heartbeat: &Path) -> Result<CommandOutput, ExecutorError> {
+        let (process, started) = (self.process(command, heartbeat)?, Instant::now());
+        let output = testcraft_process::run(&process, command.timeout(), self.cancel).map_err(unavailable)?;
+        let exit = match output.exit {
+            Exit::Status(status) => CommandExit::Status(status),
+            Exit::TimedOut => CommandExit::TimedOut,
+            Exit::Cancelled => return Err(ExecutorError::Interrupted),
         };
-        Ok(Ran { ended, elapsed: started.elapsed(), output: printed(output) })
+        Ok(CommandOutput { exit, elapsed: started.elapsed(), output: printed(output) })
     }
 
-    fn request(&self, check: &HttpCheck, pulse: &Path) -> Result<Answer, Unmeasured> {
-        http::request(self, check, pulse)
+    fn request(&self, check: &HttpCheck, heartbeat: &Path) -> Result<HttpResponse, ExecutorError> {
+        http::request(self, check, heartbeat)
     }
 
-    fn catalog(&self, database: &str) -> Result<Catalog, Unmeasured> {
-        match Address::of(database, &self.variables()).map_err(Unmeasured::OutOfReach)? {
+    fn catalog(&self, database: &str) -> Result<Catalog, ExecutorError> {
+        match Address::of(database, &self.variables()).map_err(ExecutorError::Unavailable)? {
             Address::Sqlite(path) => {
                 let file = self.folders.iter().map(|folder| folder.join(&path)).find(|file| file.exists());
                 file.map_or_else(|| Ok(Catalog::default()), |file| sqlite::catalog(&file))
@@ -52,7 +52,7 @@ impl Machine for LocalMachine<'_> {
         }
     }
 
-    fn fault_in(&self, database: &str) -> Option<String> {
+    fn address_problem(&self, database: &str) -> Option<String> {
         Address::of(database, &self.variables()).err()
     }
 
@@ -61,30 +61,30 @@ impl Machine for LocalMachine<'_> {
     }
 }
 
-impl LocalMachine<'_> {
+impl LocalExecutor<'_> {
     /// Read anew each time, since a task may write `.env`.
     fn variables(&self) -> Variables {
         Variables::read(&self.folders)
     }
 
-    fn process(&self, command: &Command, pulse: &Path) -> Result<testcraft_process::Command, Unmeasured> {
+    fn process(&self, command: &Command, heartbeat: &Path) -> Result<testcraft_process::Command, ExecutorError> {
         let folder = command.working_directory.under(self.root);
         if self.cancel.is_requested() {
-            return Err(Unmeasured::Interrupted);
+            return Err(ExecutorError::Interrupted);
         } else if !folder.is_dir() {
-            return Err(Unmeasured::Broken(format!("there is no folder {}", command.working_directory)));
+            return Err(ExecutorError::Broken(format!("there is no folder {}", command.working_directory)));
         }
         let mut process = testcraft_process::Command::new("/bin/sh", ["-c", &command.command]);
-        (process.folder, process.pulse) = (Some(folder), Some(pulse.to_owned()));
+        (process.folder, process.pulse) = (Some(folder), Some(heartbeat.to_owned()));
         command.environment.iter().for_each(|(name, value)| process.set(name, value));
         Ok(process)
     }
 
-    fn block_on<T>(&self, work: impl Future<Output = Result<T, Unmeasured>>) -> Result<T, Unmeasured> {
+    fn block_on<T>(&self, work: impl Future<Output = Result<T, ExecutorError>>) -> Result<T, ExecutorError> {
         // It fails only if it was done before.
         #[allow(deprecated, reason = "the alternative, aws-lc, would more than double the time of a clean build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(out_of_reach)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(unavailable)?;
         let interruption = async {
             while !self.cancel.is_requested() {
                 tokio::time::sleep(TICK).await;
@@ -93,7 +93,7 @@ impl LocalMachine<'_> {
         let result = runtime.block_on(async {
             tokio::select! {
                 result = work => result,
-                () = interruption => Err(Unmeasured::Interrupted),
+                () = interruption => Err(ExecutorError::Interrupted),
             }
         });
         // A name look-up that hangs must not hold up Ctrl-C.
@@ -114,8 +114,8 @@ fn cause(error: &dyn std::error::Error) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
 
-fn out_of_reach(error: impl ToString) -> Unmeasured {
-    Unmeasured::OutOfReach(error.to_string())
+fn unavailable(error: impl ToString) -> ExecutorError {
+    ExecutorError::Unavailable(error.to_string())
 }
 
 /// A name in SQL, whatever it holds.

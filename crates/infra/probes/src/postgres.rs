@@ -1,18 +1,18 @@
 use std::time::Duration;
 
 use rustls_platform_verifier::ConfigVerifierExt;
-use testcraft_application::feature::Unmeasured;
+use testcraft_application::feature::ExecutorError;
 use testcraft_feature::Catalog;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{cause, out_of_reach, quoted};
+use crate::{cause, quoted, unavailable};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const LIMIT: Duration = Duration::from_secs(60);
 
-pub(crate) async fn catalog(mut config: Config) -> Result<Catalog, Unmeasured> {
+pub(crate) async fn catalog(mut config: Config) -> Result<Catalog, ExecutorError> {
     config.connect_timeout(CONNECT_LIMIT).application_name("testcraft");
     let read = async {
         let client = connect(&config).await?;
@@ -29,7 +29,7 @@ pub(crate) async fn catalog(mut config: Config) -> Result<Catalog, Unmeasured> {
         Ok(catalog)
     };
     let result = tokio::time::timeout(LIMIT, read).await.unwrap_or_else(|_| Err("it does not answer".to_owned()));
-    result.map_err(|why: String| out_of_reach(format!("PostgreSQL cannot be read: {why}")))
+    result.map_err(|why: String| unavailable(format!("PostgreSQL cannot be read: {why}")))
 }
 
 /// Unless the URL asks for TLS, a server without it or with a certificate of its own making will do.

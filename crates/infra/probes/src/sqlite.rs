@@ -6,16 +6,16 @@ use std::time::Duration;
 use regex::Regex;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags};
-use testcraft_application::feature::Unmeasured;
+use testcraft_application::feature::ExecutorError;
 use testcraft_feature::{Catalog, ConstraintKind, LiveConstraint, LiveIndex, LiveTable};
 
-use crate::{out_of_reach, quoted};
+use crate::{quoted, unavailable};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const TOKEN: &str = r#"--.*|/\*(?s:.*?)\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\w+|\S"#;
 
-pub(crate) fn catalog(path: &Path) -> Result<Catalog, Unmeasured> {
-    read(path).map_err(|error| out_of_reach(format!("{} cannot be read: {error}", path.display())))
+pub(crate) fn catalog(path: &Path) -> Result<Catalog, ExecutorError> {
+    read(path).map_err(|error| unavailable(format!("{} cannot be read: {error}", path.display())))
 }
 
 fn read(path: &Path) -> Result<Catalog, Box<dyn Error>> {

@@ -3,7 +3,7 @@
 use crate::model::Integration::{Api, Component, Database, Event};
 use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
 
-use super::fault::{Fault, weight};
+use super::problem::{Problem, weight};
 use crate::codebase::is_test;
 use crate::data::is_migration;
 use crate::program::Program;
@@ -11,7 +11,7 @@ use crate::program::Program;
 /// What an answer holds when the request fails.
 const ERROR_FIELDS: [&str; 6] = ["error", "errors", "message", "detail", "code", "statusCode"];
 
-pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
+pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     // Where no table is defined, the schema is kept somewhere else.
     let has_schema = map.tables.iter().any(|table| !is_test(&table.at.file))
         || program.drops_tables.get()
@@ -23,23 +23,23 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
         .flat_map(|file| file.root())
         .flat_map(|root| root.all())
         .any(|own| matches!(own.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
-    let mut faults = served(map, program.sees_all_routes());
-    faults.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
-    faults.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
-    faults.extend(map.tables.iter().flat_map(|table| of_table(map, table, sees_tables)));
-    faults.extend(map.events.iter().flat_map(of_event));
-    faults.extend(of_react(map));
-    faults
+    let mut problems = served(map, program.sees_all_routes());
+    problems.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
+    problems.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
+    problems.extend(map.tables.iter().flat_map(|table| of_table(map, table, sees_tables)));
+    problems.extend(map.events.iter().flat_map(of_event));
+    problems.extend(of_react(map));
+    problems
 }
 
 fn title(endpoint: &Endpoint) -> String {
     format!("{} {}", endpoint.method, endpoint.path)
 }
 
-fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Fault> {
+fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Problem> {
     let real: Vec<&Endpoint> = map.endpoints.iter().filter(|own| !is_test(&own.at.file)).collect();
     let has_application = map.routers.iter().any(|own| own.is_application) || real.iter().any(|own| own.is_served());
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     for (position, endpoint) in real.iter().enumerate() {
         let is_twin = |other: &&&Endpoint| {
             (&other.path, &other.method, &other.root) == (&endpoint.path, &endpoint.method, &endpoint.root)
@@ -47,12 +47,12 @@ fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Fault> {
         match (&endpoint.root, real[..position].iter().find(is_twin)) {
             (Some(root), _) if !root.is_application && has_application && sees_routes => {
                 let message = format!("the routes of {} are never served: no application mounts it", root.name);
-                faults.push(Fault::new(Api, "not_mounted", Weight::Warning, root.at.clone(), &root.name, message));
+                problems.push(Problem::new(Api, "not_mounted", Weight::Warning, root.at.clone(), &root.name, message));
             }
             (_, Some(twin)) if endpoint.is_path_known() => {
                 let message = format!("{} is defined twice", title(endpoint));
-                faults.push(
-                    Fault::new(
+                problems.push(
+                    Problem::new(
                         Api,
                         "duplicate_endpoint",
                         Weight::Warning,
@@ -66,14 +66,14 @@ fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Fault> {
             _ => {}
         }
     }
-    faults
+    problems
 }
 
-fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Fault> {
+fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
     let (asked, in_test) =
         (format!("{} {}", call.method.as_deref().unwrap_or("a request to"), call.path), is_test(&call.at.file));
-    let fault = |rule, is_certain: bool, subject: &str, message| {
-        Fault::new(Api, rule, weight(is_certain && !in_test), call.at.clone(), &format!("{asked} {subject}"), message)
+    let problem = |rule, is_certain: bool, subject: &str, message| {
+        Problem::new(Api, rule, weight(is_certain && !in_test), call.at.clone(), &format!("{asked} {subject}"), message)
     };
     let at =
         |positions: &[usize]| positions.iter().filter_map(|position| map.endpoints.get(*position)).collect::<Vec<_>>();
@@ -81,7 +81,7 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Fault> {
         Reach::External => return Vec::new(),
         Reach::Unknown if in_test => return Vec::new(),
         Reach::Unknown => {
-            return vec![fault(
+            return vec![problem(
                 "unknown_endpoint",
                 false,
                 "",
@@ -89,25 +89,25 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Fault> {
             )];
         }
         Reach::Nothing => {
-            let fault = fault("missing_endpoint", true, "", format!("no endpoint serves {asked}"));
-            return vec![fault.near(&call.path, map.endpoints.iter().map(|own| own.path.as_str()))];
+            let problem = problem("missing_endpoint", true, "", format!("no endpoint serves {asked}"));
+            return vec![problem.near(&call.path, map.endpoints.iter().map(|own| own.path.as_str()))];
         }
         Reach::OtherMethods(others) => {
             let methods: Vec<&str> = at(others).iter().map(|own| own.method.as_str()).collect();
-            let fault = fault(
+            let problem = problem(
                 "wrong_method",
                 true,
                 "",
                 format!("no endpoint serves {asked}: that path takes {}", methods.join(", ")),
             );
-            return at(others).first().map(|own| fault.beside(own.at.clone())).into_iter().collect();
+            return at(others).first().map(|own| problem.beside(own.at.clone())).into_iter().collect();
         }
         Reach::Endpoints(found) => at(found),
     };
     let ([endpoint], false) = (endpoints.as_slice(), in_test) else { return Vec::new() };
-    let (name, mut faults) = (title(endpoint), Vec::new());
+    let (name, mut problems) = (title(endpoint), Vec::new());
     for field in lacking(&endpoint.body, &call.body) {
-        faults.push(fault(
+        problems.push(problem(
             "missing_field",
             true,
             &field.name,
@@ -117,36 +117,41 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Fault> {
     for sent in &call.body.fields {
         match endpoint.body.field(&sent.name) {
             None if endpoint.body.is_complete => {
-                let unknown = fault("unknown_field", false, &sent.name, format!("{name} does not take {}", sent.name));
-                faults.push(unknown.near(&sent.name, endpoint.body.fields.iter().map(|own| own.name.as_str())));
+                let unknown =
+                    problem("unknown_field", false, &sent.name, format!("{name} does not take {}", sent.name));
+                problems.push(unknown.near(&sent.name, endpoint.body.fields.iter().map(|own| own.name.as_str())));
             }
             Some(own) if clashes(own.kind, sent.kind) => {
                 let message =
                     format!("{name} takes {} as {}, and is sent {}", own.name, own.kind.name(), sent.kind.name());
-                faults.push(fault("wrong_type", false, &own.name, message));
+                problems.push(problem("wrong_type", false, &own.name, message));
             }
             _ => {}
         }
     }
     for read in call.reads.iter().filter(|read| endpoint.response.lacks(read) && !ERROR_FIELDS.contains(&read.as_str()))
     {
-        let unsent =
-            fault("missing_response_field", false, read, format!("it reads {read}, which {name} does not answer with"));
-        faults.push(unsent.near(read, endpoint.response.fields.iter().map(|own| own.name.as_str())));
+        let unsent = problem(
+            "missing_response_field",
+            false,
+            read,
+            format!("it reads {read}, which {name} does not answer with"),
+        );
+        problems.push(unsent.near(read, endpoint.response.fields.iter().map(|own| own.name.as_str())));
     }
     if let (Some(guard), Some(false)) = (&endpoint.authentication, call.sends_credentials) {
         let message = format!("{name} is guarded by {guard}, and the request sends no credentials");
-        faults.push(
-            fault("missing_credentials", false, "", message)
+        problems.push(
+            problem("missing_credentials", false, "", message)
                 .hint("unless a cookie carries them, add an Authorization header"),
         );
     }
-    let mut faults: Vec<Fault> = faults.into_iter().map(|fault| fault.beside(endpoint.at.clone())).collect();
-    faults.extend(
+    let mut problems: Vec<Problem> = problems.into_iter().map(|problem| problem.beside(endpoint.at.clone())).collect();
+    problems.extend(
         (!call.handles_errors)
-            .then(|| fault("unhandled_error", false, "", format!("nothing here notices if {asked} fails"))),
+            .then(|| problem("unhandled_error", false, "", format!("nothing here notices if {asked} fails"))),
     );
-    faults
+    problems
 }
 
 /// The fields that one side requires, and the other certainly does not give.
@@ -160,30 +165,30 @@ fn clashes(wanted: FieldKind, given: FieldKind) -> bool {
         && (wanted, given) != (FieldKind::Number, FieldKind::Integer)
 }
 
-fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool) -> Vec<Fault> {
+fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool) -> Vec<Problem> {
     // A migration meets the schema as it was then, and a test may make tables of its own.
     if is_migration(&query.at.file) || testcraft_feature::is_a_ledger(&query.table) {
         return Vec::new();
     }
     let is_certain = is_literal && !is_test(&query.at.file);
-    let fault = |rule, holds: bool, subject: &str, message| {
-        Fault::new(Database, rule, weight(holds && is_certain), query.at.clone(), subject, message)
+    let problem = |rule, holds: bool, subject: &str, message| {
+        Problem::new(Database, rule, weight(holds && is_certain), query.at.clone(), subject, message)
     };
     let Some(table) = map.table(&query.table) else {
         let message = format!("it uses the table {}, which no migration or model defines", query.table);
         return vec![
-            fault("missing_table", sees_tables, &query.table, message)
+            problem("missing_table", sees_tables, &query.table, message)
                 .near(&query.table, map.tables.iter().map(|own| own.name.as_str())),
         ];
     };
     let unknown = query.columns.iter().filter(|name| table.column(name).is_none()).map(|name| {
-        let fault = fault(
+        let problem = problem(
             "missing_column",
             table.is_complete && sees_tables,
             &format!("{}.{name}", table.name),
             format!("the table {} has no column {name}", table.name),
         );
-        fault.beside(table.at.clone()).near(name, table.columns.iter().map(|own| own.name.as_str()))
+        problem.beside(table.at.clone()).near(name, table.columns.iter().map(|own| own.name.as_str()))
     });
     let is_given = |name: &str| query.columns.iter().any(|own| own.eq_ignore_ascii_case(name));
     let left_out =
@@ -191,25 +196,32 @@ fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool
             |own| {
                 let message =
                     format!("the insert leaves out {}.{}, which is not null and has no default", table.name, own.name);
-                fault("missing_value", false, &format!("{}.{}", table.name, own.name), message).beside(own.at.clone())
+                problem("missing_value", false, &format!("{}.{}", table.name, own.name), message).beside(own.at.clone())
             },
         );
     unknown.chain(left_out).collect()
 }
 
-fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Fault> {
-    let mut faults = Vec::new();
+fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Problem> {
+    let mut problems = Vec::new();
     for column in &table.columns {
         let subject = format!("{}.{}", table.name, column.name);
         if let Some(other) = column.references.as_ref().filter(|other| map.table(other).is_none()) {
             let message = format!("{subject} refers to the table {other}, which no migration or model defines");
-            faults.push(Fault::new(Database, "missing_table", weight(sees_tables), column.at.clone(), other, message));
+            problems.push(Problem::new(
+                Database,
+                "missing_table",
+                weight(sees_tables),
+                column.at.clone(),
+                other,
+                message,
+            ));
         }
         if column.is_only_in_model {
             let message = format!("the model has the column {subject}, which no migration gives the table");
             let is_certain = table.is_complete && sees_tables && is_migration(&table.at.file);
-            faults.push(
-                Fault::new(Database, "unmigrated_column", weight(is_certain), column.at.clone(), &subject, message)
+            problems.push(
+                Problem::new(Database, "unmigrated_column", weight(is_certain), column.at.clone(), &subject, message)
                     .beside(table.at.clone()),
             );
         }
@@ -218,20 +230,27 @@ fn of_table(map: &ProjectMap, table: &Table, sees_tables: bool) -> Vec<Fault> {
         |other: &Table| !other.models.is_empty() && other.migrations.iter().any(|at| is_migration(&at.file));
     if table.migrations.is_empty() && !is_test(&table.at.file) && map.tables.iter().any(is_migrated) {
         let message = format!("no migration creates the table {}, as one does for other models", table.name);
-        faults.push(Fault::new(Database, "unmigrated_table", Weight::Warning, table.at.clone(), &table.name, message));
+        problems.push(Problem::new(
+            Database,
+            "unmigrated_table",
+            Weight::Warning,
+            table.at.clone(),
+            &table.name,
+            message,
+        ));
     }
-    faults
+    problems
 }
 
-fn of_event(channel: &EventChannel) -> Vec<Fault> {
-    let (name, mut faults) = (&channel.name, Vec::new());
-    let alone = |rule, at: &_, message| Fault::new(Event, rule, Weight::Warning, Clone::clone(at), name, message);
+fn of_event(channel: &EventChannel) -> Vec<Problem> {
+    let (name, mut problems) = (&channel.name, Vec::new());
+    let alone = |rule, at: &_, message| Problem::new(Event, rule, Weight::Warning, Clone::clone(at), name, message);
     match (channel.emitters.as_slice(), channel.listeners.as_slice()) {
         ([], sites) => {
-            faults.extend(sites.iter().map(|own| alone("never_emitted", &own.at, format!("nothing emits {name}"))))
+            problems.extend(sites.iter().map(|own| alone("never_emitted", &own.at, format!("nothing emits {name}"))))
         }
         (sites, []) => {
-            faults.extend(sites.iter().map(|own| alone("never_heard", &own.at, format!("nothing listens to {name}"))))
+            problems.extend(sites.iter().map(|own| alone("never_heard", &own.at, format!("nothing listens to {name}"))))
         }
         _ => {}
     }
@@ -244,7 +263,7 @@ fn of_event(channel: &EventChannel) -> Vec<Fault> {
             let message = format!("a listener of {name} reads {}, which this payload lacks", field.name);
             // One emitter of several may leave out what the listener can do without.
             let is_certain = is_one_bus && channel.emitters.iter().all(|own| own.payload.lacks(&field.name));
-            let fault = Fault::new(
+            let problem = Problem::new(
                 Event,
                 "missing_payload_field",
                 weight(is_certain),
@@ -252,35 +271,33 @@ fn of_event(channel: &EventChannel) -> Vec<Fault> {
                 &format!("{name} {} {}", field.name, listener.at.file),
                 message,
             );
-            faults.push(
-                fault
+            problems.push(
+                problem
                     .beside(listener.at.clone())
                     .near(&field.name, emitter.payload.fields.iter().map(|own| own.name.as_str())),
             );
         }
     }
-    faults
+    problems
 }
 
-fn of_react(map: &ProjectMap) -> Vec<Fault> {
-    let mut faults = Vec::new();
+fn of_react(map: &ProjectMap) -> Vec<Problem> {
+    let mut problems = Vec::new();
     for (component, used) in map.components.iter().flat_map(|own| own.uses.iter().map(move |used| (own, used))) {
         for prop in lacking(&component.props, &used.props) {
             let message = format!("{} requires the prop {}", component.name, prop.name);
             let is_certain = used.at.file.name().ends_with(".tsx");
-            faults.push(
-                Fault::new(Component, "missing_prop", weight(is_certain), used.at.clone(), &message.clone(), message)
+            problems.push(
+                Problem::new(Component, "missing_prop", weight(is_certain), used.at.clone(), &message.clone(), message)
                     .beside(component.at.clone()),
             );
         }
     }
     for context in map.contexts.iter().filter(|own| own.providers.is_empty()) {
         let message = format!("{} is read, and nothing provides it", context.name);
-        faults.extend(
-            context.consumers.first().map(|own| {
-                Fault::new(Component, "no_provider", Weight::Warning, own.at.clone(), &context.name, message)
-            }),
-        );
+        problems.extend(context.consumers.first().map(|own| {
+            Problem::new(Component, "no_provider", Weight::Warning, own.at.clone(), &context.name, message)
+        }));
     }
-    faults
+    problems
 }

@@ -3,18 +3,18 @@
 mod blame;
 mod contracts;
 mod declared;
-mod fault;
 mod modules;
 mod names;
+mod problem;
 
 use std::collections::BTreeMap;
 
-use crate::model::{IntegrationReport, ProjectMap, Spot};
+use crate::model::{IntegrationReport, Location, ProjectMap};
 use testcraft_domain::RepoPath;
-use testcraft_feature::Played;
+use testcraft_feature::SimulatedTask;
 
 use self::blame::Ledger;
-pub(crate) use self::fault::Fault;
+pub(crate) use self::problem::Problem;
 use crate::codebase::{Codebase, File, Reader};
 use crate::map_of;
 use crate::program::Program;
@@ -37,14 +37,14 @@ struct Texts<'a> {
 /// None if it is cancelled.
 pub fn check(
     mut codebase: Codebase,
-    played: &[Played],
+    simulated: &[SimulatedTask],
     reader: &dyn Reader,
     disk: &dyn Disk,
 ) -> Option<IntegrationReport> {
     let mut texts = Texts { disk, written: BTreeMap::new() };
-    let mut ledger = Ledger::new(played, survey(&Program::new(&codebase), &texts).1);
+    let mut ledger = Ledger::new(simulated, survey(&Program::new(&codebase), &texts).1);
     let mut checked = Vec::new();
-    for (position, step) in played.iter().enumerate() {
+    for (position, step) in simulated.iter().enumerate() {
         let mut is_changed = false;
         for change in &step.patch.changes {
             texts.written.insert(&change.path, change.after.as_deref());
@@ -61,16 +61,16 @@ pub fn check(
             codebase.put(File::unreadable(path.clone(), "a command makes it".into()));
             is_changed = true;
         }
-        let is_last = position + 1 == played.len();
+        let is_last = position + 1 == simulated.len();
         if disk.is_cancelled() {
             return None;
         } else if is_changed || is_last || !step.deleted_binaries.is_empty() || !step.task.integration_points.is_empty()
         {
             let program = Program::new(&codebase);
-            let (map, faults) = survey(&program, &texts);
-            ledger.enter(position, faults, &map, &texts);
+            let (map, problems) = survey(&program, &texts);
+            ledger.enter(position, problems, &map, &texts);
             ledger.add(position, declared::unmet(&program, &map, step.task));
-            for (position, step) in played.iter().enumerate().filter(|_| is_last) {
+            for (position, step) in simulated.iter().enumerate().filter(|_| is_last) {
                 ledger.add(position, declared::unmet_at_the_end(&program, &map, step.task));
             }
             checked.push((step.task.id.clone(), meeting_points(&map, &step.patch.paths())));
@@ -82,36 +82,36 @@ pub fn check(
     Some(IntegrationReport { findings, checked, already_broken })
 }
 
-fn survey(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Fault>) {
+fn survey(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Problem>) {
     let map = map_of(program);
-    let mut faults = program.faults.take();
-    faults.extend(modules::faults(program, &map));
-    faults.extend(contracts::faults(program, &map));
+    let mut problems = program.problems.take();
+    problems.extend(modules::problems(program, &map));
+    problems.extend(contracts::problems(program, &map));
     // What git ignores is there all the same.
     let is_ignored = |path: RepoPath| {
         !program.codebase.deleted.contains(&path)
             && !program.locator.paths.is_folder(path.as_str())
             && texts.disk.exists(&path)
     };
-    faults.retain(|fault| !fault.wanted.iter().filter_map(|path| RepoPath::new(path).ok()).any(is_ignored));
-    faults.sort_by(|a, b| (&a.at, a.rule, &a.subject).cmp(&(&b.at, b.rule, &b.subject)));
-    faults.dedup_by(|a, b| (&a.at, a.rule, &a.subject) == (&b.at, b.rule, &b.subject));
-    (map, faults)
+    problems.retain(|problem| !problem.wanted.iter().filter_map(|path| RepoPath::new(path).ok()).any(is_ignored));
+    problems.sort_by(|a, b| (&a.at, a.rule, &a.subject).cmp(&(&b.at, b.rule, &b.subject)));
+    problems.dedup_by(|a, b| (&a.at, a.rule, &a.subject) == (&b.at, b.rule, &b.subject));
+    (map, problems)
 }
 
 fn meeting_points(map: &ProjectMap, paths: &[RepoPath]) -> usize {
     let imports: usize = paths.iter().filter_map(|path| map.files.get(path)).map(|file| file.imports.len()).sum();
-    let spots = (map.endpoints.iter().map(|own| &own.at))
+    let locations = (map.endpoints.iter().map(|own| &own.at))
         .chain(map.calls.iter().map(|own| &own.at))
         .chain(map.tables.iter().flat_map(|own| &own.migrations))
         .chain(map.queries.iter().map(|own| &own.at))
         .chain(map.events.iter().flat_map(|own| own.emitters.iter().chain(&own.listeners)).map(|own| &own.at))
         .chain(map.components.iter().flat_map(|own| &own.uses).map(|own| &own.at));
-    imports + spots.filter(|at| paths.contains(&at.file)).count()
+    imports + locations.filter(|at| paths.contains(&at.file)).count()
 }
 
 impl Texts<'_> {
-    fn line(&self, at: &Spot) -> Option<String> {
+    fn line(&self, at: &Location) -> Option<String> {
         let nth = |text: &str| {
             Some(
                 testcraft_domain::text::without_bom(text)

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::model::Integration::{Export, File, Import};
-use crate::model::{Loading, ProjectMap, Spot, Weight};
+use crate::model::{Loading, Location, ProjectMap, Weight};
 use testcraft_domain::{Language, RepoPath};
 
-use super::fault::{Fault, weight};
+use super::problem::{Problem, weight};
 use crate::http::MOUNTS;
 use crate::imports::{Located, imported_names, knots, loading, split_package, way_round};
 use crate::program::Program;
@@ -14,8 +14,8 @@ use crate::react::is_intrinsic;
 use crate::syntax::{Kind, Mark, Node};
 use crate::values::{Lookup, Value};
 
-pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
-    let mut faults = cycles(program, map);
+pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
+    let mut problems = cycles(program, map);
     let targets =
         program.sources.iter().flat_map(|file| file.all(Kind::Assign)).filter_map(|own| own.first()?.of(Kind::Member));
     // Any of these may be given to a module from outside it.
@@ -25,9 +25,9 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
         .collect();
     for file in &program.sources {
         if let Some((line, reason)) = &file.tree.syntax_error {
-            let at = Spot { file: file.path.clone(), line: *line };
+            let at = Location { file: file.path.clone(), line: *line };
             // Only Python's parser is exact.
-            faults.push(Fault::new(
+            problems.push(Problem::new(
                 File,
                 "syntax_error",
                 weight(file.is_python()),
@@ -36,23 +36,23 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
                 format!("it cannot be parsed: {reason}"),
             ));
         }
-        faults.extend(file.imports().flat_map(|import| of_import(program, map, import)));
+        problems.extend(file.imports().flat_map(|import| of_import(program, map, import)));
         if file.is_python() && !program.hides_exports(file) {
-            faults.extend(super::names::unbound(program, file));
+            problems.extend(super::names::unbound(program, file));
         }
         if !file.is_go() {
-            faults.extend(
+            problems.extend(
                 file.all(Kind::Member)
                     .filter(|own| !set.contains(own.text()))
                     .filter_map(|own| of_member(program, map, own)),
             );
-            faults.extend(file.calls().filter_map(|call| of_arguments(program, call)));
+            problems.extend(file.calls().filter_map(|call| of_arguments(program, call)));
             let mounted = file.calls().filter(|call| {
                 MOUNTS.contains(&call.word())
                     && map.routers.iter().any(|own| call.receiver().is_some_and(|to| to.word() == own.name))
             });
             let tags = file.all(Kind::Element).filter_map(Node::first).filter(|tag| !is_intrinsic(*tag));
-            faults.extend(
+            problems.extend(
                 mounted
                     .flat_map(Node::arguments)
                     .filter(|own| !own.is(Kind::Call))
@@ -61,7 +61,7 @@ pub(super) fn faults(program: &Program, map: &ProjectMap) -> Vec<Fault> {
             );
         }
     }
-    faults
+    problems
 }
 
 /// Whether the code is not ready for it to fail, and runs it whatever happens.
@@ -69,11 +69,12 @@ fn is_certain(node: Node) -> bool {
     node.inside(Kind::Try).is_none() && node.around().all(|outer| !outer.is(Kind::Branch) || outer.has(Mark::Type))
 }
 
-fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> Vec<Fault> {
+fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> Vec<Problem> {
     let (specifier, located) = (import.text(), program.target(import));
     let lacking = |name: &str, wanted: &[String]| {
         let message = format!("it imports {name}, which does not exist");
-        let fault = Fault::new(Import, "missing_module", weight(is_certain(import)), import.spot(), name, message);
+        let problem =
+            Problem::new(Import, "missing_module", weight(is_certain(import)), import.location(), name, message);
         let (folder, own) = wanted
             .iter()
             .filter_map(|path| path.rsplit_once('/'))
@@ -82,7 +83,7 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
         let stem = |name: &'_ str| name.rsplit_once('.').map_or(name.len(), |(stem, _)| stem.len());
         let beside =
             program.locator.paths.files_in(folder).iter().map(|file| &file.path.name()[..stem(file.path.name())]);
-        Fault { wanted: wanted.to_vec(), ..fault }.near(&own[..stem(own)], beside)
+        Problem { wanted: wanted.to_vec(), ..problem }.near(&own[..stem(own)], beside)
     };
     let of_name = |(name, node): (&str, Node<'a>)| match (located, program.locator.paths.submodule(located, name)) {
         _ if matches!(name, "" | "*") || import.file.is_go() => None,
@@ -100,11 +101,16 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
             // CommonJS has no default export to lack, and hands out `undefined` for a name.
             let is_lenient =
                 file.is_script() && (node.is(Kind::Pair) || file.exports().any(|own| own.has(Mark::Whole)));
-            let fault =
-                absent(map, &file.path, name, node.spot(), is_certain(import) && !(is_lenient && name == "default"));
-            is_absent.then(|| Fault {
+            let problem = absent(
+                map,
+                &file.path,
+                name,
+                node.location(),
+                is_certain(import) && !(is_lenient && name == "default"),
+            );
+            is_absent.then(|| Problem {
                 wanted: if let Some(Located::Missing(wanted)) = inner { wanted } else { Vec::new() },
-                ..fault
+                ..problem
             })
         }
         _ => None,
@@ -118,15 +124,15 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
                 split_package(specifier).0
             };
             let message = format!("it imports {package}, which is neither in the project nor among its dependencies");
-            vec![Fault::new(Import, "undeclared_package", Weight::Warning, import.spot(), package, message)]
+            vec![Problem::new(Import, "undeclared_package", Weight::Warning, import.location(), package, message)]
         }
         _ => imported_names(import).into_iter().filter_map(of_name).collect(),
     }
 }
 
-fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Spot, is_certain: bool) -> Fault {
+fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Location, is_certain: bool) -> Problem {
     let what = if name == "default" { "has no default export".to_owned() } else { format!("does not export {name}") };
-    let fault = Fault::new(
+    let problem = Problem::new(
         Export,
         "missing_export",
         weight(is_certain),
@@ -134,11 +140,11 @@ fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Spot, is_certain: b
         &format!("{file}::{name}"),
         format!("{file} {what}"),
     );
-    fault.near(name, map.files.get(file).into_iter().flat_map(|own| &own.exports).map(|own| own.name.as_str()))
+    problem.near(name, map.files.get(file).into_iter().flat_map(|own| &own.exports).map(|own| own.name.as_str()))
 }
 
 /// `module.name`, of a module that was imported whole.
-fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> Option<Fault> {
+fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> Option<Problem> {
     member.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
     let Value::Module(file) = program.value(member.first()?) else { return None };
     let is_absent = matches!(program.export(file, member.text()), Lookup::Absent) && file.dialect.is_some();
@@ -148,12 +154,12 @@ fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> O
         let is_lenient =
             member.around().any(|own| own.is(Kind::Try) || (own.is(Kind::Annotation) && own.file.is_python()));
         let fails = member.file.is_python() || member.file.is_typescript() || member.called().is_some();
-        absent(map, &file.path, member.text(), member.spot(), fails && !is_lenient && !is_asked_about)
+        absent(map, &file.path, member.text(), member.location(), fails && !is_lenient && !is_asked_about)
     })
 }
 
 /// A call of another file's function, with arguments that it cannot take.
-fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Fault> {
+fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
     let callee = call.first().filter(|own| own.backwards().all(|own| !own.is(Kind::Call)))?;
     callee.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
     let function = program.made(callee, Kind::Function)?;
@@ -197,20 +203,20 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Fault> {
     };
     let is_sure = call.inside(Kind::Try).is_none() && !crate::codebase::is_test(&call.file.path);
     Some(
-        Fault::new(
+        Problem::new(
             Export,
             "wrong_arguments",
             weight(is_sure),
-            call.spot(),
+            call.location(),
             &format!("{name} {what}"),
             format!("{name} {what}"),
         )
-        .beside(function.spot()),
+        .beside(function.location()),
     )
 }
 
 /// A name that is used without being imported.
-pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Fault> {
+pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Problem> {
     let name =
         used.backwards().last()?.of(Kind::Name).filter(|own| {
             own.binding().is_none() && !matches!(own.text(), "this" | "process" | "React" | "__name__")
@@ -222,13 +228,14 @@ pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Fau
     let message = format!("{} is neither defined nor imported", name.text());
     let is_sure = is_module && name.file.tree.syntax_error.is_none();
     (!is_unseen).then(|| {
-        Fault::new(Import, "undefined_name", weight(is_sure), name.spot(), name.text(), message).hint("add its import")
+        Problem::new(Import, "undefined_name", weight(is_sure), name.location(), name.text(), message)
+            .hint("add its import")
     })
 }
 
-fn cycles(program: &Program, map: &ProjectMap) -> Vec<Fault> {
+fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     let fatal = fatal_imports(program);
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     for (knot, path) in map.cycles.iter().flat_map(|knot| knot.iter().map(move |path| (knot, path))) {
         let Some(file) = map.files.get(path) else { continue };
         for import in file.imports.iter().filter(|import| import.loading == Loading::Eager) {
@@ -236,27 +243,27 @@ fn cycles(program: &Program, map: &ProjectMap) -> Vec<Fault> {
             else {
                 continue;
             };
-            let at = Spot { file: path.clone(), line: import.line };
+            let at = Location { file: path.clone(), line: import.line };
             let is_fatal = file.language == Language::Go || fatal.contains(&at);
-            let fault = Fault::new(Import, "import_cycle", weight(is_fatal), at, other.as_str(), String::new());
-            faults.push(fault.hint("move what both need to a module of its own"));
+            let problem = Problem::new(Import, "import_cycle", weight(is_fatal), at, other.as_str(), String::new());
+            problems.push(problem.hint("move what both need to a module of its own"));
         }
     }
-    faults
+    problems
 }
 
 /// Spelled out only for those that are reported, since a large knot has thousands. Returns its files.
-pub(super) fn describe_cycle(map: &ProjectMap, fault: &mut Fault) -> BTreeSet<RepoPath> {
-    let Ok(other) = RepoPath::new(&fault.subject) else { return BTreeSet::new() };
-    let way = way_round(&map.files, &fault.at.file, &other);
-    let what = if fault.weight == Weight::Blocker { "cannot be loaded" } else { "may not load" };
+pub(super) fn describe_cycle(map: &ProjectMap, problem: &mut Problem) -> BTreeSet<RepoPath> {
+    let Ok(other) = RepoPath::new(&problem.subject) else { return BTreeSet::new() };
+    let way = way_round(&map.files, &problem.at.file, &other);
+    let what = if problem.weight == Weight::Blocker { "cannot be loaded" } else { "may not load" };
     let names = Vec::from_iter(way.iter().map(|path| path.as_str()));
-    fault.message = format!("these files import one another, and {what}: {}", names.join(" -> "));
+    problem.message = format!("these files import one another, and {what}: {}", names.join(" -> "));
     way.into_iter().cloned().collect()
 }
 
 /// Python's imports that each need a name which the next file defines only after its own import of the one after.
-fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Spot> {
+fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Location> {
     let mut by_file: BTreeMap<&RepoPath, Vec<Node>> = BTreeMap::new();
     for import in program.sources.iter().filter(|file| file.is_python()).flat_map(|file| file.imports()) {
         if is_certain(import) && loading(import) == Loading::Eager {
@@ -283,5 +290,5 @@ fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Spot> {
                 .map(|next| (*import, *next)),
         );
     }
-    knots(edges).into_iter().flatten().map(Node::spot).collect()
+    knots(edges).into_iter().flatten().map(Node::location).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::fault::Fault;
 use super::modules::undefined;
+use super::problem::Problem;
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -18,7 +18,7 @@ const BUILT_IN: &str = "BaseException BaseExceptionGroup Ellipsis Exception Exce
     sorted staticmethod str sum super tuple type vars zip";
 
 /// In calls at the top, decorators, defaults and bases.
-pub(super) fn unbound<'a>(program: &Program<'a>, file: &'a File) -> Vec<Fault> {
+pub(super) fn unbound<'a>(program: &Program<'a>, file: &'a File) -> Vec<Problem> {
     let bound: HashSet<&str> = file.all(Kind::Binding).map(Node::text).collect();
     let is_known = |name: &str| {
         bound.contains(name)

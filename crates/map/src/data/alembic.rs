@@ -6,7 +6,7 @@ use crate::model::{Column, Integration, Weight};
 use testcraft_domain::RepoPath;
 
 use super::{Change, Step, column, unqualified};
-use crate::check::Fault;
+use crate::check::Problem;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
@@ -40,7 +40,7 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
                 .map_or(Step::Relax(name.clone()), |new| Step::RenameColumn(name, program.text(new)))
         }
     };
-    Some(vec![Change { at: call.spot(), table, step }])
+    Some(vec![Change { at: call.location(), table, step }])
 }
 
 /// Those among the arguments of `Table` or `create_table`, and whether that is all of them.
@@ -81,7 +81,11 @@ pub(super) fn sqlalchemy_column<'a>(program: &Program<'a>, call: Node<'a>, attri
             && !is_filled_in
             && call.arguments().count() <= 3,
         references: key.and_then(|key| table_of(&key)),
-        ..column(name, call.spot(), call.arguments().map(Node::word).find(|word| !word.is_empty()).unwrap_or_default())
+        ..column(
+            name,
+            call.location(),
+            call.arguments().map(Node::word).find(|word| !word.is_empty()).unwrap_or_default(),
+        )
     })
 }
 
@@ -111,9 +115,10 @@ pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
     let is_head = |own: &String| !revisions.values().any(|(_, earlier)| earlier.contains(own));
     let heads: Vec<_> = revisions.iter().filter(|((_, own), _)| is_head(own)).collect();
     for ((folder, own), (down, earlier)) in &revisions {
-        let fault = |rule, weight, message| Fault::new(Integration::Database, rule, weight, down.spot(), own, message);
+        let problem =
+            |rule, weight, message| Problem::new(Integration::Database, rule, weight, down.location(), own, message);
         if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, own)| own == *name)) {
-            program.fault(fault(
+            program.problem(problem(
                 "missing_revision",
                 Weight::Blocker,
                 format!("it revises {lost}, which does not exist"),
@@ -121,13 +126,13 @@ pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
         } else if let Some((_, (other, _))) =
             heads.iter().find(|((there, other), _)| there == folder && other != own).filter(|_| is_head(own))
         {
-            program.fault(
-                fault(
+            program.problem(
+                problem(
                     "several_heads",
                     Weight::Warning,
                     "the revisions have several heads, so `upgrade head` fails".into(),
                 )
-                .beside(other.spot()),
+                .beside(other.location()),
             );
         }
     }

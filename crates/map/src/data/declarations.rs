@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::Spot;
+use crate::model::Location;
 
 use super::{Change, Step, column};
 use crate::codebase::File;
@@ -17,14 +17,14 @@ pub(super) fn drizzle<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
     let own = |pair: Node<'a>| {
         let builder = pair.first()?.backwards().filter(|own| own.is(Kind::Call)).last()?;
         let name = builder.argument(0).and_then(|own| program.constant(own));
-        Some(column(name.as_deref().unwrap_or(pair.text()), pair.spot(), builder.word()))
+        Some(column(name.as_deref().unwrap_or(pair.text()), pair.location(), builder.word()))
     };
     let step = Step::Create {
         columns: fields.each(Kind::Pair).filter_map(own).collect(),
         is_complete: fields.child(Kind::Spread).is_none(),
         may_exist: true,
     };
-    Some(vec![Change { at: call.spot(), table: program.text(call.argument(0)?), step }])
+    Some(vec![Change { at: call.location(), table: program.text(call.argument(0)?), step }])
 }
 
 pub(super) fn prisma(file: &File) -> Vec<Change> {
@@ -33,7 +33,7 @@ pub(super) fn prisma(file: &File) -> Vec<Change> {
         file.text.lines().filter_map(|line| line.strip_prefix("model ")?.split_whitespace().next()).collect();
     let (mut changes, mut open): (Vec<Change>, Option<Change>) = (Vec::new(), None);
     for (text, line) in file.text.lines().zip(1..) {
-        let (at, words) = (Spot { file: file.path.clone(), line }, text.split_whitespace().collect::<Vec<_>>());
+        let (at, words) = (Location { file: file.path.clone(), line }, text.split_whitespace().collect::<Vec<_>>());
         match (words.as_slice(), &mut open) {
             (["model", name, ..], None) => {
                 open = Some(Change {

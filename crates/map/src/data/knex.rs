@@ -64,7 +64,7 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
         "renameTable" => vec![Step::Rename(program.constant(build?)?)],
         _ => return None,
     };
-    Some(steps.into_iter().map(|step| Change { at: call.spot(), table: table.clone(), step }).collect())
+    Some(steps.into_iter().map(|step| Change { at: call.location(), table: table.clone(), step }).collect())
 }
 
 /// What a callback does with its table.
@@ -91,7 +91,7 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
                 let in_humps =
                     call.argument(2).or(program.setting(call, "useCamelCase")).is_some_and(|own| own.text() == "true");
                 let names = if in_humps { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
-                steps.extend(names.map(|name| Step::Add(column(name, call.spot(), "timestamp"))));
+                steps.extend(names.map(|name| Step::Add(column(name, call.location(), "timestamp"))));
             }
             ("dropTimestamps", _) => {
                 steps.extend(["created_at", "updated_at"].map(|name| Step::DropColumn(name.into())))
@@ -108,7 +108,7 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
             (_, name) => {
                 let is_filled_in =
                     chained("defaultTo").is_some() || word.ends_with("ncrements") || word == "specificType";
-                let own = column(name.as_deref().unwrap_or("id"), call.spot(), word);
+                let own = column(name.as_deref().unwrap_or("id"), call.location(), word);
                 steps.push(Step::Add(Column {
                     is_required: chained("notNullable").is_some() && !is_filled_in,
                     references,
@@ -197,7 +197,7 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
         columns.dedup();
         let operation = if position == 0 { operation } else { Operation::Select };
         let lists_all_columns = operation == Operation::Insert && row.as_ref().is_some_and(|row| row.is_complete);
-        Query { at: call.spot(), table: unqualified(table), operation, columns, lists_all_columns }
+        Query { at: call.location(), table: unqualified(table), operation, columns, lists_all_columns }
     };
     Some(tables.iter().enumerate().map(query).collect())
 }

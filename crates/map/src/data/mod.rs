@@ -11,7 +11,7 @@ mod sql_schema;
 
 use std::collections::HashSet;
 
-use crate::model::{Column, Integration, ProjectMap, Spot};
+use crate::model::{Column, Integration, Location, ProjectMap};
 use testcraft_domain::RepoPath;
 
 use crate::codebase::{File, ending, is_test};
@@ -40,7 +40,7 @@ const SQL_STARTS: [&str; 6] = ["SELECT ", "INSERT INTO ", "UPDATE ", "DELETE FRO
 
 /// One step of a migration.
 struct Change {
-    at: Spot,
+    at: Location,
     table: String,
     step: Step,
 }
@@ -70,7 +70,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
         let (mut own, path) = (Vec::new(), file.path.as_str());
         let is_downward = [".down.", "/down.", ".undo.", "/revert/"].iter().any(|part| path.contains(part));
         if ending(&file.path) == "sql" && !is_downward {
-            let start = Spot { file: file.path.clone(), line: 1 };
+            let start = Location { file: file.path.clone(), line: 1 };
             sql::read(sql::upward_part(&file.text), &start, true, &mut own, &mut queries);
         } else if ending(&file.path) == "prisma" {
             own.extend(declarations::prisma(file));
@@ -81,7 +81,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
                 // The lines of a text that is written elsewhere are not this file's.
                 let written = program.text(text);
                 let is_here = text.within(Kind::Text).next().is_some() && text.last_line() > text.line();
-                sql::read(&written, &text.spot(), is_here, &mut own, &mut queries);
+                sql::read(&written, &text.location(), is_here, &mut own, &mut queries);
             } else if file.is_script() {
                 own.extend(
                     knex::changes(program, site).or_else(|| declarations::drizzle(program, site)).into_iter().flatten(),
@@ -169,7 +169,7 @@ fn natural(file: &File) -> Vec<(usize, String)> {
     .collect()
 }
 
-fn column(name: &str, at: Spot, type_name: &str) -> Column {
+fn column(name: &str, at: Location, type_name: &str) -> Column {
     let kind = kind_named(type_name).unwrap_or_default().0;
     Column { name: name.to_owned(), at, kind, ..Column::default() }
 }

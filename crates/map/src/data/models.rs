@@ -7,7 +7,7 @@ use testcraft_domain::snake_case;
 
 use super::alembic::{listed_columns, sqlalchemy_column, table_of};
 use super::{column, unqualified};
-use crate::check::Fault;
+use crate::check::Problem;
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -103,7 +103,7 @@ impl<'p, 'a> Models<'p, 'a> {
         columns.sort();
         columns.dedup();
         let (table, operation) = (model.table.name.clone(), operation.unwrap_or(Operation::Select));
-        Some(Query { at: call.spot(), table, operation, columns, lists_all_columns: false })
+        Some(Query { at: call.location(), table, operation, columns, lists_all_columns: false })
     }
 
     fn note_lacking(&self, class: Node<'a>, used: Node<'a>) {
@@ -122,11 +122,17 @@ impl<'p, 'a> Models<'p, 'a> {
         {
             let subject = format!("{}.{name}", class.name().unwrap_or_default());
             let message = format!("the model {} has no column {name}", class.name().unwrap_or_default());
-            let fault =
-                Fault::new(Integration::Database, "missing_column", Weight::Blocker, used.spot(), &subject, message);
-            self.program.fault(
-                fault
-                    .beside(class.spot())
+            let problem = Problem::new(
+                Integration::Database,
+                "missing_column",
+                Weight::Blocker,
+                used.location(),
+                &subject,
+                message,
+            );
+            self.program.problem(
+                problem
+                    .beside(class.location())
                     .near(name, lineage.iter().flat_map(|own| own.all_bindings()).map(Node::text)),
             );
         }
@@ -173,7 +179,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
             Some(Column {
                 kind: program.field(attribute, annotation, false).kind,
                 references,
-                ..column(attribute, assign.spot(), "")
+                ..column(attribute, assign.location(), "")
             })
         };
         let found = match call {
@@ -194,7 +200,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
         && !lineage.iter().flat_map(|own| own.within(Kind::Pair)).any(|own| own.text() == "primary_key")
     {
         attributes.insert(0, "id");
-        columns.insert(0, column("id", class.spot(), "integer"));
+        columns.insert(0, column("id", class.location(), "integer"));
     }
     let is_complete = program
         .foreign_bases(class)
@@ -202,7 +208,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
         .all(|base| PLAIN_BASES.contains(&base.rsplit('.').next().unwrap_or_default()));
     let table = Table {
         name,
-        at: class.spot(),
+        at: class.location(),
         columns,
         is_complete,
         migrations: Vec::new(),
@@ -218,7 +224,7 @@ fn django_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: &str) -> 
     };
     Some(column(
         &call.entry("db_column").and_then(|own| program.constant(own)).unwrap_or(name),
-        call.spot(),
+        call.location(),
         call.word(),
     ))
 }
@@ -228,7 +234,7 @@ fn core_table<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Model<'a>> {
     let (columns, is_complete) = listed_columns(program, call.arguments().skip(2));
     let table = Table {
         name,
-        at: call.spot(),
+        at: call.location(),
         columns,
         is_complete,
         migrations: Vec::new(),

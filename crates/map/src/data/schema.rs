@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Column, Integration, Spot, Table, Weight};
+use crate::model::{Column, Integration, Location, Table, Weight};
 
 use super::{Change, Step, is_migration};
-use crate::check::Fault;
+use crate::check::Problem;
 use crate::codebase::is_test;
 use crate::program::Program;
 use crate::values::is_known;
@@ -29,7 +29,7 @@ impl<'p, 'a> Schema<'p, 'a> {
             return self.program.unknown(at, Integration::Database, reason);
         }
         // Only one series of migrations says anything certain about what came before.
-        let is_in_series = |earlier: &Spot| {
+        let is_in_series = |earlier: &Location| {
             lasts && at.file.name().contains(char::is_numeric) && earlier.file.parent() == at.file.parent()
         };
         let Some(table) = self.tables.get_mut(&key) else {
@@ -43,7 +43,7 @@ impl<'p, 'a> Schema<'p, 'a> {
                         Weight::Warning
                     };
                     let message = format!("it changes the table {name}, which no earlier migration creates");
-                    self.program.fault(Fault::new(
+                    self.program.problem(Problem::new(
                         Integration::Database,
                         "missing_table",
                         weight,
@@ -66,8 +66,8 @@ impl<'p, 'a> Schema<'p, 'a> {
         if table.migrations.last().is_none_or(|last| last.file != at.file) {
             table.migrations.push(at.clone());
         }
-        let twice = |what: String, earlier: &Spot| {
-            let fault = Fault::new(
+        let twice = |what: String, earlier: &Location| {
+            let problem = Problem::new(
                 Integration::Database,
                 "already_exists",
                 Weight::Blocker,
@@ -75,7 +75,7 @@ impl<'p, 'a> Schema<'p, 'a> {
                 &what,
                 format!("{what} already exists"),
             );
-            is_in_series(earlier).then(|| self.program.fault(fault.beside(earlier.clone())));
+            is_in_series(earlier).then(|| self.program.problem(problem.beside(earlier.clone())));
         };
         match step {
             Step::Create { columns, is_complete, may_exist } => {

@@ -1,6 +1,6 @@
 //! SQL as words. The statements come in any dialect and with holes, so a strict parser would refuse too many.
 
-use crate::model::{Query, Spot, UNKNOWN_PART};
+use crate::model::{Location, Query, UNKNOWN_PART};
 
 use super::{Change, sql_queries, sql_schema};
 
@@ -32,13 +32,21 @@ pub(super) fn upward_part(text: &str) -> &str {
 }
 
 /// `start` is where the text begins.
-pub(super) fn read(text: &str, start: &Spot, counts_lines: bool, changes: &mut Vec<Change>, queries: &mut Vec<Query>) {
+pub(super) fn read(
+    text: &str,
+    start: &Location,
+    counts_lines: bool,
+    changes: &mut Vec<Change>,
+    queries: &mut Vec<Query>,
+) {
     let tokens = tokens(text, start.line);
     for statement in
         tokens.split(|token| token.is(";")).filter(|own| own.first().is_some_and(|own| own.is_any(&FIRST_WORDS)))
     {
-        let at =
-            |token: &Token| Spot { file: start.file.clone(), line: if counts_lines { token.line } else { start.line } };
+        let at = |token: &Token| Location {
+            file: start.file.clone(),
+            line: if counts_lines { token.line } else { start.line },
+        };
         changes.extend(sql_schema::changes(statement, &at).into_iter().flatten());
         queries.extend(sql_queries::queries(statement, &at));
     }

@@ -1,6 +1,6 @@
 //! The tables that a statement uses, and those columns that certainly are theirs.
 
-use crate::model::{Operation, Query, Spot};
+use crate::model::{Location, Operation, Query};
 
 use super::sql::{Class, Token, bracketed, items, name, skip};
 use crate::values::is_known;
@@ -54,7 +54,7 @@ const NO_COLUMNS: [&str; 16] = [
 ];
 const COMPARISONS: [&str; 9] = ["=", "<", ">", "!", "in", "is", "like", "ilike", "between"];
 
-pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Spot) -> Vec<Query> {
+pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> Vec<Query> {
     if statement.first().is_none_or(|first| first.is_any(&["create", "alter", "drop", "begin"])) {
         return Vec::new();
     }

@@ -1,6 +1,6 @@
 //! `CREATE`, `ALTER` and `DROP`.
 
-use crate::model::{Column, Spot};
+use crate::model::{Column, Location};
 
 use super::sql::{Token, bracketed, items, name, skip};
 use super::{Change, Step, column};
@@ -20,7 +20,7 @@ const FILLED_IN: [&str; 9] = [
 ];
 const IF_EXISTS: [&str; 4] = ["if", "not", "exists", "only"];
 
-type At<'f> = &'f dyn Fn(&Token) -> Spot;
+type At<'f> = &'f dyn Fn(&Token) -> Location;
 
 pub(super) fn changes(statement: &[Token], at: At) -> Option<Vec<Change>> {
     let (verb, rest) = statement.split_first()?;

@@ -164,7 +164,7 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
         .iter()
         .any(|(name, _)| matches!(*name, "ok" | "status" | "status_code" | "statusCode" | "raise_for_status"));
     Some(ApiCall {
-        at: site.spot(),
+        at: site.location(),
         method: method.map(|method| method.to_uppercase()),
         path: base
             .filter(|_| !url.contains("://"))

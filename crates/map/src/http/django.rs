@@ -36,7 +36,7 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
             None => {
                 let prefix = call.argument(0).map(|own| program.text(own)).unwrap_or_default();
                 program.unseen_routes(
-                    call.spot(),
+                    call.location(),
                     prefix.trim_start_matches('^'),
                     "what is included here cannot be followed",
                 );
@@ -122,7 +122,7 @@ impl<'a> Patterns<'_, 'a> {
                 includers.into_iter().flatten().flat_map(|outer| self.ways(*outer)).take(MAX_WAYS).collect();
             if ways.is_empty() {
                 let is_application = self.roots.is_empty() || self.roots.contains(&pattern.file.root()?);
-                let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).spot(), "urlpatterns".to_owned());
+                let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).location(), "urlpatterns".to_owned());
                 let root = Router { at, name, function: None, framework: Framework::Django, is_application };
                 ways.push(Way { prefix: "/".into(), guard: None, root: Some(root) });
             }

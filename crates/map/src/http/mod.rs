@@ -65,7 +65,7 @@ impl<'a> Route<'a> {
             .filter(|own| !self.at.holds(*own) || self.at == *own)
             .or_else(|| program.class_of(program.value(self.handler?).node()?));
         let mut endpoint = Endpoint {
-            at: self.at.spot(),
+            at: self.at.location(),
             language: self.at.file.language(),
             framework: self.framework,
             method: String::new(),

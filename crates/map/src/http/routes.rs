@@ -119,6 +119,10 @@ fn note_stray<'a>(program: &Program<'a>, call: Node<'a>) {
         !call.file.is_python() && call.arguments().last().is_some_and(|own| program.made(own, Kind::Function).is_some())
     };
     if is_decorator || has_handler() {
-        program.unseen_routes(call.spot(), path.text(), "this looks like a route, of a router that cannot be followed");
+        program.unseen_routes(
+            call.location(),
+            path.text(),
+            "this looks like a route, of a router that cannot be followed",
+        );
     }
 }

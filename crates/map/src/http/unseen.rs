@@ -1,6 +1,6 @@
 //! Where the project may serve more than the map shows.
 
-use crate::model::{Integration, Spot};
+use crate::model::{Integration, Location};
 
 use super::paths::parts;
 use crate::codebase::is_test;
@@ -8,7 +8,7 @@ use crate::program::Program;
 
 impl Program<'_> {
     /// `prefix` is what is known of the start of their paths.
-    pub(super) fn unseen_routes(&self, at: Spot, prefix: &str, reason: &str) {
+    pub(super) fn unseen_routes(&self, at: Location, prefix: &str, reason: &str) {
         if !is_test(&at.file) {
             let known = parts(prefix).into_iter().take_while(|part| !part.contains(['{', '<', '(', ':', '*']));
             self.unseen_prefixes.borrow_mut().push(known.map(str::to_owned).collect());

@@ -7,7 +7,7 @@ mod script;
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, ProjectMap, SourceFile, Spot};
+use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, Location, ProjectMap, SourceFile};
 
 pub(crate) use self::cycles::{knots, way_round};
 pub(crate) use self::locator::{Located, Locator, below, joined};
@@ -21,7 +21,7 @@ const DEEPEST_STARS: usize = 50;
 
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     for file in program.codebase.files.values() {
-        let at = |line| Spot { file: file.path.clone(), line };
+        let at = |line| Location { file: file.path.clone(), line };
         if let Some(reason) = &file.unread {
             program.unknown(at(1), Integration::File, format!("not read: {reason}"));
         } else if let Some((line, reason)) = &file.tree.syntax_error {
@@ -79,7 +79,7 @@ fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&st
             true => "the module's name is computed".to_owned(),
             false => format!("{} is built, or is found in a way that the settings do not show", import.text()),
         };
-        program.unknown(import.spot(), Integration::Import, reason);
+        program.unknown(import.location(), Integration::Import, reason);
     }
     let (mut all, mut names) = (Vec::new(), Vec::new());
     for (name, _) in imported_names(import) {

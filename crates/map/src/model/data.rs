@@ -1,15 +1,15 @@
-use super::{FieldKind, Named, Spot};
+use super::{FieldKind, Location, Named};
 
 /// As the migrations leave it, together with what its models declare.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     pub name: String,
-    pub at: Spot,
+    pub at: Location,
     pub columns: Vec<Column>,
     /// It has no other columns.
     pub is_complete: bool,
     /// The migrations and SQL statements that create or change it, in order.
-    pub migrations: Vec<Spot>,
+    pub migrations: Vec<Location>,
     /// The classes that are mapped to it.
     pub models: Vec<Named>,
 }
@@ -17,7 +17,7 @@ pub struct Table {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
-    pub at: Spot,
+    pub at: Location,
     pub kind: FieldKind,
     /// An insert must give it: it is not null, and nothing fills it in.
     pub is_required: bool,
@@ -29,7 +29,7 @@ pub struct Column {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Query {
-    pub at: Spot,
+    pub at: Location,
     pub table: String,
     pub operation: Operation,
     /// Those that certainly belong to this table.

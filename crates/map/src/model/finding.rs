@@ -1,6 +1,6 @@
 //! What playing a plan over the map shows.
 
-use super::Spot;
+use super::Location;
 use testcraft_feature::Finding;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,10 +23,10 @@ pub enum Weight {
 
 /// A place where two parts certainly do not meet.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct ExistingProblem {
     /// Such as `missing_export`.
     pub rule: &'static str,
-    pub at: Spot,
+    pub at: Location,
     pub message: String,
 }
 
@@ -37,7 +37,7 @@ pub struct IntegrationReport {
     /// For each task's id, the number of meeting points in the files that it writes.
     pub checked: Vec<(String, usize)>,
     /// Before the plan, and after it still.
-    pub already_broken: Vec<Problem>,
+    pub already_broken: Vec<ExistingProblem>,
 }
 
 impl Integration {

@@ -1,4 +1,4 @@
-use super::{Field, Named, Shape, Spot};
+use super::{Field, Location, Named, Shape};
 use testcraft_domain::{Language, RepoPath};
 
 /// Stands in a path for what could not be worked out.
@@ -28,7 +28,7 @@ pub enum Framework {
 /// An application, a router, a blueprint or a plugin: whatever routes are added to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Router {
-    pub at: Spot,
+    pub at: Location,
     /// Its variable or parameter.
     pub name: String,
     /// The function that makes it or is handed it; none at the top of a file.
@@ -41,7 +41,7 @@ pub struct Router {
 /// A statement that adds one router to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mount {
-    pub at: Spot,
+    pub at: Location,
     pub last_line: u32,
     /// The variable that it is added to.
     pub parent: String,
@@ -52,7 +52,7 @@ pub struct Mount {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
-    pub at: Spot,
+    pub at: Location,
     pub language: Language,
     pub framework: Framework,
     /// In capitals, or `ANY_METHOD`.
@@ -76,7 +76,7 @@ pub struct Endpoint {
 /// A request that the project's code makes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApiCall {
-    pub at: Spot,
+    pub at: Location,
     /// In capitals; none if it is computed.
     pub method: Option<String>,
     /// Without host or query. It may hold `UNKNOWN_PART`.

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use data::{Column, Operation, Query, Table};
-pub use finding::{Integration, IntegrationReport, Problem, Weight};
+pub use finding::{ExistingProblem, Integration, IntegrationReport, Weight};
 pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, UNKNOWN_PART};
 pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
 pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
@@ -37,7 +37,7 @@ pub struct ProjectMap {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Spot {
+pub struct Location {
     pub file: RepoPath,
     /// From 1.
     pub line: u32,
@@ -46,14 +46,14 @@ pub struct Spot {
 /// A definition.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Named {
-    pub at: Spot,
+    pub at: Location,
     pub name: String,
 }
 
 /// Something that only running the code would tell.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unknown {
-    pub at: Spot,
+    pub at: Location,
     pub integration: Integration,
     pub reason: String,
 }
@@ -125,7 +125,7 @@ impl FieldKind {
     }
 }
 
-impl fmt::Display for Spot {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{}:{}", self.file, self.line))
     }

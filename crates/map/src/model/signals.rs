@@ -1,6 +1,6 @@
 //! Events, and React's components and contexts.
 
-use super::{Named, Shape, Spot};
+use super::{Location, Named, Shape};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct EventChannel {
@@ -11,9 +11,9 @@ pub struct EventChannel {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventSite {
-    pub at: Spot,
+    pub at: Location,
     /// Where the emitter object is made, if the project makes it.
-    pub bus: Option<Spot>,
+    pub bus: Option<Location>,
     /// What an emitter sends, or what a listener reads.
     pub payload: Shape,
 }
@@ -21,21 +21,21 @@ pub struct EventSite {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Component {
     pub name: String,
-    pub at: Spot,
+    pub at: Location,
     pub props: Shape,
     pub uses: Vec<ComponentUse>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ComponentUse {
-    pub at: Spot,
+    pub at: Location,
     pub props: Shape,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Context {
     pub name: String,
-    pub at: Spot,
+    pub at: Location,
     /// Each is named after the function that it stands in.
     pub providers: Vec<Named>,
     /// Directly, or through a hook of the project's.

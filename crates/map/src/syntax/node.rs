@@ -1,7 +1,7 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-use crate::model::{Named, Spot};
+use crate::model::{Location, Named};
 
 use super::{Kind, Mark};
 use crate::codebase::File;
@@ -81,8 +81,8 @@ impl<'a> Node<'a> {
         self.file.tree.entry(self.index).last_line
     }
 
-    pub(crate) fn spot(self) -> Spot {
-        Spot { file: self.file.path.clone(), line: self.line() }
+    pub(crate) fn location(self) -> Location {
+        Location { file: self.file.path.clone(), line: self.line() }
     }
 
     pub(crate) fn parent(self) -> Option<Self> {
@@ -222,7 +222,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn named(self) -> Option<Named> {
-        Some(Named { at: self.spot(), name: self.name()?.to_owned() })
+        Some(Named { at: self.location(), name: self.name()?.to_owned() })
     }
 
     /// The innermost function around it that is declared, or is the whole value of a variable.

@@ -50,7 +50,8 @@ impl application::Approver for Embedder<'_> {
 
 impl PlanApprover for Embedder<'_> {
     fn approves_feature(&self, checked: &Checked) -> Option<bool> {
-        let commands = checked.played.iter().flat_map(|played| played.task.all_commands()).map(ToString::to_string);
+        let commands =
+            checked.tasks.iter().flat_map(|simulated| simulated.task.all_commands()).map(ToString::to_string);
         self.ask(Question::Feature { diff: unified_diff(&checked.patch()), commands: commands.collect() })
     }
 

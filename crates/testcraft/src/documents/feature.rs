@@ -10,10 +10,10 @@ use crate::status::Status;
 
 pub fn checked(checked: &Checked, status: Status) -> Value {
     let report = &checked.report;
-    let tasks = checked.played.iter().map(|played| {
-        let mut entry = task(played.task);
+    let tasks = checked.tasks.iter().map(|simulated| {
+        let mut entry = task(simulated.task);
         entry["meeting_points"] =
-            report.checked.iter().find(|(id, _)| *id == played.task.id).map_or(0, |(_, points)| *points).into();
+            report.checked.iter().find(|(id, _)| *id == simulated.task.id).map_or(0, |(_, points)| *points).into();
         entry
     });
     let old = report

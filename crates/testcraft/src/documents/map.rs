@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use testcraft_domain::Language;
 use testcraft_map::model::{
     ApiCall, Column, Component, Context, Endpoint, EventChannel, EventSite, Export, ExportKind, Field, Import,
-    ImportTarget, Loading, Named, ProjectMap, Query, Reach, Shape, SourceFile, Spot, Table,
+    ImportTarget, Loading, Location, Named, ProjectMap, Query, Reach, Shape, SourceFile, Table,
 };
 
 use super::VERSION;
@@ -65,12 +65,12 @@ fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
     fields.into_iter().collect()
 }
 
-fn at<const N: usize>(spot: &Spot, fields: [(&str, Value); N]) -> Value {
-    [("file", spot.file.as_str().into()), ("line", spot.line.into())].into_iter().chain(fields).collect()
+fn at<const N: usize>(location: &Location, fields: [(&str, Value); N]) -> Value {
+    [("file", location.file.as_str().into()), ("line", location.line.into())].into_iter().chain(fields).collect()
 }
 
-fn place(spot: &Spot) -> Value {
-    at(spot, [])
+fn place(location: &Location) -> Value {
+    at(location, [])
 }
 
 fn named(named: &Named) -> Value {

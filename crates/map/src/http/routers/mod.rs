@@ -117,7 +117,7 @@ impl<'p, 'a> Routers<'p, 'a> {
         let mut links: Vec<&Link> = self.links.iter().filter(|link| link.at != link.child).collect();
         links.sort_by_key(|link| link.at);
         let mount = |link: &Link<'a>| Mount {
-            at: link.at.spot(),
+            at: link.at.location(),
             last_line: link.at.last_line(),
             parent: name_of(link.parent).unwrap_or_default().to_owned(),
             prefix: link.prefix.clone(),
@@ -130,7 +130,7 @@ impl<'p, 'a> Routers<'p, 'a> {
         let Own { framework, is_application, .. } = *self.all.get(&router)?;
         let function = router.inside(Kind::Function).map(|own| own.name().unwrap_or("default").to_owned());
         Some(Router {
-            at: router.spot(),
+            at: router.location(),
             name: name_of(router).unwrap_or_default().to_owned(),
             function,
             framework,

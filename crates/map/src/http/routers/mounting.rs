@@ -183,6 +183,6 @@ impl<'a> Routers<'_, 'a> {
     }
 
     fn note_unseen(&self, call: Node<'a>, prefix: &str) {
-        self.program.unseen_routes(call.spot(), prefix, "what is mounted here cannot be followed");
+        self.program.unseen_routes(call.location(), prefix, "what is mounted here cannot be followed");
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::RepoPath;
-use testcraft_feature::{Command, IntegrationKind, IntegrationPoint, NewFile, Plan, Severity, Task, rehearse};
+use testcraft_feature::{Command, IntegrationKind, IntegrationPoint, NewFile, Plan, Severity, Task, simulate_plan};
 use testcraft_map::Disk;
 use testcraft_map::model::IntegrationReport;
 
@@ -62,8 +62,8 @@ fn report(tasks: Vec<Task>) -> IntegrationReport {
     let (plan, mut all) = (Plan::new("", tasks), files(PROJECT));
     let disk = Files(all.iter().cloned().collect());
     all.retain(|(path, _)| path.as_str() != IGNORED);
-    let played = rehearse(&plan, &|path| Ok(disk.text(path).map(String::into_bytes))).unwrap();
-    testcraft_map::check(codebase(&all), &played, &Lowerings, &disk).unwrap()
+    let simulated = simulate_plan(&plan, &|path| Ok(disk.text(path).map(String::into_bytes))).unwrap();
+    testcraft_map::check(codebase(&all), &simulated, &Lowerings, &disk).unwrap()
 }
 
 /// A blocker has a `!`.

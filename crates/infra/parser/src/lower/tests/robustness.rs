@@ -86,8 +86,8 @@ proptest! {
         let text = pieces.concat();
         let files = ["a.py", "a.tsx", "a.go", "a.sql", "a.prisma", "tsconfig.json"].map(|path| (RepoPath::new(path).unwrap(), text.clone()));
         let map = testcraft_map::map(&codebase(&files));
-        let spots = map.unknowns.iter().map(|own| &own.at).chain(map.endpoints.iter().map(|own| &own.at)).chain(map.calls.iter().map(|own| &own.at));
-        for at in spots {
+        let locations = map.unknowns.iter().map(|own| &own.at).chain(map.endpoints.iter().map(|own| &own.at)).chain(map.calls.iter().map(|own| &own.at));
+        for at in locations {
             prop_assert!((1..=text.matches('\n').count() + 1).contains(&(at.line as usize)), "{at}");
         }
     }

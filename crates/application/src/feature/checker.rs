@@ -6,47 +6,48 @@ use std::time::{Duration, Instant};
 use testcraft_domain::Event;
 use testcraft_feature::{Check, Command, Finding, Observed, Probe, Severity, Task, pattern};
 
-use super::{Ended, Machine, Ran, Unmeasured};
+use super::{CommandExit, CommandOutput, ExecutorError, PlanExecutor};
 use crate::{Error, Ports};
 
 const LINES_SHOWN: usize = 30;
 const CHARACTERS_SHOWN: usize = 300;
 const TICK: Duration = Duration::from_millis(20);
 
-pub(super) struct Prober<'a> {
+/// Runs the commands and makes the checks of one plan.
+pub(super) struct Checker<'a> {
     pub(super) ports: &'a Ports<'a>,
-    pub(super) machine: &'a dyn Machine,
+    pub(super) executor: &'a dyn PlanExecutor,
     pub(super) database: &'a str,
-    pub(super) pulse: PathBuf,
+    pub(super) heartbeat: PathBuf,
 }
 
-/// It holds no secret.
+/// Why a command or a check did not pass, with secrets redacted.
 pub(super) struct Failure {
     pub(super) message: String,
     pub(super) evidence: Vec<String>,
     pub(super) is_measured: bool,
-    pub(super) is_the_machines: bool,
+    pub(super) is_environmental: bool,
 }
 
 /// How a command went, on its last attempt.
 struct Attempt {
-    ran: Ran,
-    fault: Option<String>,
+    ran: CommandOutput,
+    problem: Option<String>,
 }
 
-impl Prober<'_> {
+impl Checker<'_> {
     pub(super) fn run(&self, command: &Command) -> Result<Option<Failure>, Error> {
         match self.with_retries(command) {
-            Ok(Attempt { fault: None, .. }) => Ok(None),
-            Ok(Attempt { fault: Some(fault), ran }) => {
+            Ok(Attempt { problem: None, .. }) => Ok(None),
+            Ok(Attempt { problem: Some(problem), ran }) => {
                 let tries = if command.retries > 0 {
                     format!(", after {} attempts", u32::from(command.retries) + 1)
                 } else {
                     String::new()
                 };
-                Ok(Some(self.failure(format!("`{command}` {fault}{tries}"), &[ran.output])))
+                Ok(Some(self.failure(format!("`{command}` {problem}{tries}"), &[ran.output])))
             }
-            Err(unmeasured) => self.unmeasured(format!("`{command}` could not be run"), unmeasured).map(Some),
+            Err(error) => self.unmeasured(format!("`{command}` could not be run"), error).map(Some),
         }
     }
 
@@ -58,12 +59,12 @@ impl Prober<'_> {
                 Ok(None)
             }
             Ok(seen) => Ok(Some(self.failure(check.to_string(), &seen.evidence))),
-            Err(unmeasured) => self.unmeasured(check.to_string(), unmeasured).map(Some),
+            Err(error) => self.unmeasured(check.to_string(), error).map(Some),
         }
     }
 
-    fn observe(&self, check: &Check) -> Result<Observed, Unmeasured> {
-        let unreadable = |error: Error| Unmeasured::Broken(error.to_string());
+    fn observe(&self, check: &Check) -> Result<Observed, ExecutorError> {
+        let unreadable = |error: Error| ExecutorError::Broken(error.to_string());
         let timed = |holds: bool, elapsed: Duration, what: String, printed: String| {
             let is_late = check.within_ms.is_some_and(|ms| elapsed > Duration::from_millis(ms.into()));
             let what = if is_late { format!("{what}, after {} ms", elapsed.as_millis()) } else { what };
@@ -85,51 +86,52 @@ impl Prober<'_> {
             }
             Probe::Export(export) => {
                 let seen = crate::map::exports(self.ports, &export.path, &export.name).map_err(unreadable)?;
-                let unseen = || Unmeasured::Broken(format!("only running {} would tell what it exports", export.path));
+                let unseen =
+                    || ExecutorError::Broken(format!("only running {} would tell what it exports", export.path));
                 Observed { is_there: seen.ok_or_else(unseen)?, evidence: Vec::new() }
             }
             Probe::Command(command) => {
-                let Attempt { ran, fault } = self.with_retries(command)?;
+                let Attempt { ran, problem } = self.with_retries(command)?;
                 // A command that hangs, or is not there, has not shown that anything is absent.
-                let says_nothing = matches!(ran.ended, Ended::TimedOut | Ended::Status(126 | 127));
-                if let Some(fault) = fault.as_ref().filter(|_| check.absent && says_nothing) {
-                    return Err(Unmeasured::Broken(format!("it {fault}\n{}", ran.output)));
+                let says_nothing = matches!(ran.exit, CommandExit::TimedOut | CommandExit::Status(126 | 127));
+                if let Some(problem) = problem.as_ref().filter(|_| check.absent && says_nothing) {
+                    return Err(ExecutorError::Broken(format!("it {problem}\n{}", ran.output)));
                 }
                 timed(
-                    fault.is_none(),
+                    problem.is_none(),
                     ran.elapsed,
-                    format!("it {}", fault.as_deref().unwrap_or("succeeded")),
+                    format!("it {}", problem.as_deref().unwrap_or("succeeded")),
                     ran.output,
                 )
             }
             Probe::Http(request) => {
                 self.ports.events.emit(Event::Applying(format!("  {} {}", request.method(), request.url)));
-                let answer = self.machine.request(request, &self.pulse)?;
+                let answer = self.executor.request(request, &self.heartbeat)?;
                 let holds = request.accepts(answer.status, &answer.body);
                 timed(holds, answer.elapsed, format!("it answered {}", answer.status), answer.body)
             }
             of_the_database => {
-                let seen = self.machine.catalog(self.database)?.observe(of_the_database);
-                seen.ok_or_else(|| Unmeasured::Broken("this kind of check is unknown".into()))?
+                let seen = self.executor.catalog(self.database)?.observe(of_the_database);
+                seen.ok_or_else(|| ExecutorError::Broken("this kind of check is unknown".into()))?
             }
         })
     }
 
-    fn with_retries(&self, command: &Command) -> Result<Attempt, Unmeasured> {
+    fn with_retries(&self, command: &Command) -> Result<Attempt, ExecutorError> {
         let mut retries = 0..command.retries;
         let shown = command.to_string();
         let shown = shown.split_once('\n').map_or(shown.clone(), |(first, _)| format!("{first} ..."));
         self.ports.events.emit(Event::Applying(format!("  $ {shown}")));
         loop {
-            let ran = self.machine.run(command, &self.pulse)?;
+            let ran = self.executor.run(command, &self.heartbeat)?;
             if tracing::enabled!(tracing::Level::INFO) && !ran.output.trim().is_empty() {
-                tracing::info!("{}", self.machine.secrets().redact(ran.output.trim_end()));
+                tracing::info!("{}", self.executor.secrets().redact(ran.output.trim_end()));
             }
-            let fault = self.fault(command, &ran);
-            let Some(fault) = fault.as_ref().filter(|_| retries.next().is_some()) else {
-                return Ok(Attempt { ran, fault });
+            let problem = self.problem(command, &ran);
+            let Some(problem) = problem.as_ref().filter(|_| retries.next().is_some()) else {
+                return Ok(Attempt { ran, problem });
             };
-            self.ports.events.emit(Event::Applying(format!("  it {fault}; trying again")));
+            self.ports.events.emit(Event::Applying(format!("  it {problem}; trying again")));
             let again = Instant::now() + command.retry_delay();
             while Instant::now() < again && !self.ports.cancel.is_requested() {
                 std::thread::sleep(TICK);
@@ -137,14 +139,16 @@ impl Prober<'_> {
         }
     }
 
-    fn fault(&self, command: &Command, ran: &Ran) -> Option<String> {
+    fn problem(&self, command: &Command, ran: &CommandOutput) -> Option<String> {
         let expected = i32::from(command.expected_exit_code);
         let is_printed = |wanted: &&str| pattern(wanted).is_ok_and(|wanted| wanted.is_match(&ran.output));
-        match ran.ended {
-            Ended::TimedOut => Some(format!("ran out of its {} ms", command.timeout().as_millis())),
-            Ended::Status(status) if status != expected && expected == 0 => Some(format!("exited with {status}")),
-            Ended::Status(status) if status != expected => Some(format!("exited with {status} instead of {expected}")),
-            Ended::Status(_) => {
+        match ran.exit {
+            CommandExit::TimedOut => Some(format!("ran out of its {} ms", command.timeout().as_millis())),
+            CommandExit::Status(status) if status != expected && expected == 0 => Some(format!("exited with {status}")),
+            CommandExit::Status(status) if status != expected => {
+                Some(format!("exited with {status} instead of {expected}"))
+            }
+            CommandExit::Status(_) => {
                 let unprinted = command.expected_output.as_deref().filter(|wanted| !is_printed(wanted));
                 let unmade = command.expected_files.iter().find(|path| !self.ports.workspace.exists(path));
                 let unprinted = unprinted.map(|wanted| format!("printed nothing that matches {wanted:?}"));
@@ -153,26 +157,26 @@ impl Prober<'_> {
         }
     }
 
-    /// The end of each text is its evidence.
+    /// Keeps the last lines of each text as evidence.
     fn failure(&self, message: String, texts: &[String]) -> Failure {
-        let secrets = self.machine.secrets();
+        let secrets = self.executor.secrets();
         let ends = texts.iter().flat_map(|text| {
             let text = secrets.redact(text);
             let lines = text.lines().rev().filter(|line| !line.trim().is_empty()).take(LINES_SHOWN);
             let lines: Vec<String> = lines.map(|line| format!("{:.CHARACTERS_SHOWN$}", line.trim_end())).collect();
             lines.into_iter().rev()
         });
-        Failure { message, evidence: ends.collect(), is_measured: true, is_the_machines: false }
+        Failure { message, evidence: ends.collect(), is_measured: true, is_environmental: false }
     }
 
-    fn unmeasured(&self, message: String, unmeasured: Unmeasured) -> Result<Failure, Error> {
-        let (why, is_the_machines) = match unmeasured {
-            Unmeasured::Interrupted => return Err(Error::Interrupted),
-            Unmeasured::Broken(why) => (why, false),
-            Unmeasured::OutOfReach(why) => (why, true),
+    fn unmeasured(&self, message: String, error: ExecutorError) -> Result<Failure, Error> {
+        let (why, is_environmental) = match error {
+            ExecutorError::Interrupted => return Err(Error::Interrupted),
+            ExecutorError::Broken(why) => (why, false),
+            ExecutorError::Unavailable(why) => (why, true),
         };
         let (first, rest) = why.split_once('\n').unwrap_or((&why, ""));
-        Ok(Failure { is_measured: false, is_the_machines, ..self.failure(message, &[first.into(), rest.into()]) })
+        Ok(Failure { is_measured: false, is_environmental, ..self.failure(message, &[first.into(), rest.into()]) })
     }
 }
 

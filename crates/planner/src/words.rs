@@ -56,7 +56,7 @@ pub(super) fn kebab(name: &str) -> String {
 }
 
 /// For a title, however long it is and however its accents are encoded.
-pub(super) fn file_name(title: &str) -> String {
+pub fn file_name(title: &str) -> String {
     kebab(&title.nfc().take(60).collect::<String>())
 }
 

@@ -15,9 +15,8 @@ use super::folding::folded;
 use super::imports::{Form, Symbol, hoisted};
 use super::source::{indentation, pattern, used_names};
 use super::{Refusal, words};
-use crate::counsel::cause_of;
 
-static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/planner/templates");
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
 /// A body passes through a template as one line, so that nothing done to the template's lines touches it.
 const LINE_BREAK: &str = "\u{1}";
@@ -200,6 +199,8 @@ fn decoded(code: &str, is_ours: bool) -> String {
     if is_ours { code.replace(INNER_BREAK, LINE_BREAK) } else { code }
 }
 
-fn bug(error: minijinja::Error) -> Refusal {
-    Refusal(format!("a template failed, which is a bug in testcraft: {}", cause_of(&error)))
+pub(super) fn bug(error: minijinja::Error) -> Refusal {
+    // An error in an included template is the source of the one in the template that includes it.
+    let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+    Refusal(format!("a template failed, which is a bug in testcraft: {}", cause.unwrap_or(&error)))
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use testcraft_application::feature::{UndoLog, UndoLogs};
 use testcraft_application::{Error, Workspace};
 use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
-use testcraft_feature::{Plan, Played};
+use testcraft_feature::{Plan, SimulatedTask};
 
 use self::rules::Rules;
 use self::survey::{Entry, Name, Surveyor};
@@ -22,7 +22,7 @@ use crate::{Git, Repository, journal, try_lock};
 
 const FOLDER: &str = "features";
 const LEDGER: &str = "ledger.json";
-const PULSE: &str = "pulse";
+const HEARTBEAT: &str = "pulse";
 const CONTENTS: &str = "contents";
 const COPIES: &str = "taken-back";
 const VERSION: u32 = 1;
@@ -48,7 +48,8 @@ struct Watch {
     sees_everything: bool,
     files: BTreeMap<Name, Entry>,
     /// A copy of the project has another, and times that mean nothing.
-    pulse_inode: u64,
+    #[serde(rename = "pulse_inode")]
+    heartbeat_inode: u64,
 }
 
 struct FileUndoLog {
@@ -85,9 +86,9 @@ impl UndoLogs for Git {
         let named = plan.tasks.iter().flat_map(|task| task.files.paths()).flat_map(RepoPath::ancestors);
         let named = named.filter(|path| !path.is_root()).map(|path| Name(path.as_str().into())).collect();
         let surveyor = Surveyor::new(&self.root, folder.join(CONTENTS));
-        let mut trail = FileUndoLog { root: self.root.clone(), folder, named, ledger, surveyor };
-        trail.record(trail.last_sign_of_life())?;
-        Ok(Box::new(trail))
+        let mut undo_log = FileUndoLog { root: self.root.clone(), folder, named, ledger, surveyor };
+        undo_log.record(undo_log.last_sign_of_life())?;
+        Ok(Box::new(undo_log))
     }
 }
 
@@ -95,17 +96,18 @@ impl UndoLog for FileUndoLog {
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error> {
         let files = self.survey(sees_everything, true)?;
         self.beat(true)?;
-        self.ledger.watch = Some(Watch { step, sees_everything, files, pulse_inode: self.pulse().metadata()?.ino() });
+        self.ledger.watch =
+            Some(Watch { step, sees_everything, files, heartbeat_inode: self.heartbeat().metadata()?.ino() });
         Ok(self.save()?)
     }
 
-    fn write(&mut self, played: &Played) -> Result<(), Error> {
+    fn write(&mut self, simulated: &SimulatedTask) -> Result<(), Error> {
         self.beat(false)?;
-        for path in &played.deleted_binaries {
+        for path in &simulated.deleted_binaries {
             fs_err::remove_file(path.under(&self.root))?;
         }
-        Repository::new(&self.root, &self.folder).apply(&played.patch, &[])?;
-        for file in played.task.files.create.iter().filter(|file| file.executable) {
+        Repository::new(&self.root, &self.folder).apply(&simulated.patch, &[])?;
+        for file in simulated.task.files.create.iter().filter(|file| file.executable) {
             let path = file.path.under(&self.root);
             let mode = fs_err::metadata(&path)?.mode();
             fs_err::set_permissions(path, PermissionsExt::from_mode(mode | (mode & 0o444) >> 2))?;
@@ -113,11 +115,11 @@ impl UndoLog for FileUndoLog {
         Ok(self.beat(true)?)
     }
 
-    fn pulse(&self) -> PathBuf {
-        self.folder.join(PULSE)
+    fn heartbeat(&self) -> PathBuf {
+        self.folder.join(HEARTBEAT)
     }
 
-    fn settle(&mut self) -> Result<(), Error> {
+    fn stop_watching(&mut self) -> Result<(), Error> {
         Ok(self.record(None)?)
     }
 
@@ -191,14 +193,14 @@ impl FileUndoLog {
 
     /// When the run that left a watch open stopped changing files, if that can be told.
     fn last_sign_of_life(&self) -> Option<SystemTime> {
-        let inode = self.ledger.watch.as_ref()?.pulse_inode;
-        let pulse = self.pulse().metadata().ok().filter(|pulse| pulse.ino() == inode)?;
-        Some(pulse.modified().ok()? + if pulse.len() > 0 { Duration::ZERO } else { MISSED_BEATS })
+        let inode = self.ledger.watch.as_ref()?.heartbeat_inode;
+        let heartbeat = self.heartbeat().metadata().ok().filter(|heartbeat| heartbeat.ino() == inode)?;
+        Some(heartbeat.modified().ok()? + if heartbeat.len() > 0 { Duration::ZERO } else { MISSED_BEATS })
     }
 
     /// As a command's supervisor does.
     fn beat(&self, is_at_rest: bool) -> io::Result<()> {
-        fs_err::write(self.pulse(), if is_at_rest { "." } else { "" })
+        fs_err::write(self.heartbeat(), if is_at_rest { "." } else { "" })
     }
 
     /// Each path's states, oldest first.

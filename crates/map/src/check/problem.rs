@@ -1,34 +1,34 @@
-use crate::model::{Integration, Spot, Weight};
+use crate::model::{Integration, Location, Weight};
 use testcraft_domain::RepoPath;
 
 const MIN_LIKENESS: f64 = 0.82;
 
 /// A place where two parts do not meet.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
+pub(crate) struct Problem {
     pub(super) integration: Integration,
     /// Such as `missing_export`.
     pub(super) rule: &'static str,
     pub(super) weight: Weight,
-    pub(super) at: Spot,
+    pub(super) at: Location,
     pub(super) subject: String,
     pub(super) message: String,
     /// The other side.
-    pub(super) related: Option<Spot>,
+    pub(super) related: Option<Location>,
     pub(super) hint: Option<String>,
     /// Any of these files would mend it.
     pub(super) wanted: Vec<String>,
 }
 
-/// Names a fault wherever its line moves.
+/// Names a problem wherever its line moves.
 pub(super) type Key = (&'static str, RepoPath, String);
 
-impl Fault {
+impl Problem {
     pub(crate) fn new(
         integration: Integration,
         rule: &'static str,
         weight: Weight,
-        at: Spot,
+        at: Location,
         subject: &str,
         message: String,
     ) -> Self {
@@ -45,7 +45,7 @@ impl Fault {
         }
     }
 
-    pub(crate) fn beside(self, other: Spot) -> Self {
+    pub(crate) fn beside(self, other: Location) -> Self {
         Self { related: Some(other), ..self }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use testcraft_domain::RepoPath;
 use testcraft_feature::specification::Specification;
-use testcraft_map::model::{ExportKind, Spot};
+use testcraft_map::model::{ExportKind, Location};
 
 use super::Refusal;
 use super::editor::Change;
@@ -44,7 +44,7 @@ impl Client {
         let mut dialect = package.dialect(project, entry);
         dialect.is_commonjs = false;
         let router = ["react-router-dom", "react-router"].into_iter().find(|name| package.declared.contains(*name));
-        let mut names = include_str!("templates/react/names.txt").to_owned();
+        let mut names = include_str!("../templates/react/names.txt").to_owned();
         names.extend(
             router.map(|from| {
                 format!("import {{ Link, MemoryRouter, Navigate, useNavigate, useParams }} from '{from}';")
@@ -141,7 +141,7 @@ impl Client {
         let table = pattern(r"^\s*</Routes>|create(Browser|Hash)Router\(\[\s*$");
         let at = self.sources.iter().filter_map(|file| {
             let (line, _) = (1..).zip(project.text(file).lines()).filter(|(_, line)| table.is_match(line)).last()?;
-            Some(Spot { file: file.clone(), line })
+            Some(Location { file: file.clone(), line })
         });
         let at = at.min_by_key(|at| at.file.parts().count())?;
         let text = project.line(&at);

@@ -136,7 +136,7 @@ pub(super) fn document_and_deploy(
         "packages": packages,
         "builds": builds.iter().map(Command::to_string).collect::<Vec<_>>(),
         // The page is committed, and --python is a path on this machine.
-        "migrate": drafts.migrate.as_ref().map(|own| drafts.project.python.iter().fold(own.clone(), |own, named| own.replace(&shell_word(named), "python"))),
+        "migrate": drafts.migrate.as_ref().map(|own| drafts.project.interpreter.iter().fold(own.clone(), |own, named| own.replace(&shell_word(named), "python"))),
     });
     let mut document = Draft::new("document", "Document the feature", Category::Documentation);
     document.task.files.create.push(NewFile::new(path.clone(), renderer.text("docs/feature", &variables)?));

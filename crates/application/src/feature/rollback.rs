@@ -1,12 +1,14 @@
-//! Takes tasks back, the newest first: for each, its rollback commands and then its files.
+//! Rolls tasks back, the newest first. Each task's rollback commands run before its files are restored.
 
-use testcraft_feature::{Command, Evidence, Finding, Need, Retreat, Severity, Task, TaskState};
+use testcraft_feature::{
+    Command, Finding, RollbackDecision, RollbackEvidence, RollbackReason, Severity, Task, TaskState,
+};
 
-use super::run::Run;
+use super::run::PlanRun;
 use crate::{Error, Session, SessionState};
 
-impl Run<'_> {
-    pub(super) fn retreat(self, reason: Retreat) -> Result<Session, Error> {
+impl PlanRun<'_> {
+    pub(super) fn roll_back(self, reason: RollbackReason) -> Result<Session, Error> {
         let id = self.session.id;
         self.take_all_back(reason).map_err(|error| match error {
             Error::PlanInterrupted(_) => error,
@@ -14,12 +16,12 @@ impl Run<'_> {
         })
     }
 
-    fn take_all_back(mut self, reason: Retreat) -> Result<Session, Error> {
+    fn take_all_back(mut self, reason: RollbackReason) -> Result<Session, Error> {
         // The Ctrl-C that stopped the plan must not stop its rollback. A second one does.
         self.ports.cancel.withdraw();
-        (self.session.state, self.progress.retreat) = (SessionState::Unfinished, Some(reason));
+        (self.session.state, self.progress.rollback_reason) = (SessionState::Unfinished, Some(reason));
         self.save()?;
-        self.trail.settle()?;
+        self.undo_log.stop_watching()?;
         for step in (0..self.progress.steps.len()).rev() {
             self.take_back(step)?;
         }
@@ -27,17 +29,18 @@ impl Run<'_> {
             let left = self.progress.left_in(&now).into_iter();
             self.progress.remains.extend(left.map(|what| Finding::new(Severity::Critical, "", "database", what)));
         }
-        self.finish(if reason == Retreat::Undo { SessionState::Undone } else { SessionState::RolledBack })
+        self.finish(if reason == RollbackReason::Undo { SessionState::Undone } else { SessionState::RolledBack })
     }
 
     /// Takes back the half of a task that a kill left, and goes on from that task's start.
     pub(super) fn start_over(mut self, step: usize) -> Result<Session, Error> {
         self.take_back(step)?;
         let task = self.progress.steps[step].task.clone();
-        let of_that_attempt =
-            |own: &Finding| own.task == task && [Finding::CHECK_FAILED, "command_failed"].contains(&own.kind.as_str());
+        let of_that_attempt = |finding: &Finding| {
+            finding.task == task && [Finding::CHECK_FAILED, "command_failed"].contains(&finding.kind.as_str())
+        };
         self.progress.findings.retain(|finding| !of_that_attempt(finding));
-        // The task is about to be done again, which is what its commands must now stand.
+        // What could not be restored is only a warning here, since the task is about to run again.
         let remains = self.progress.remains.drain(..).map(|left| Finding { severity: Severity::Warning, ..left });
         self.progress.findings.extend(remains);
         self.progress.spared.clear();
@@ -45,37 +48,37 @@ impl Run<'_> {
     }
 
     fn take_back(&mut self, step: usize) -> Result<(), Error> {
-        let own = &self.progress.steps[step];
-        let task = self.progress.plan.tasks.iter().find(|task| task.id == own.task).cloned();
-        let Some(task) = task.filter(|_| own.state != TaskState::TakenBack) else { return Ok(()) };
+        let record = &self.progress.steps[step];
+        let task = self.progress.plan.tasks.iter().find(|task| task.id == record.task).cloned();
+        let Some(task) = task.filter(|_| record.state != TaskState::TakenBack) else { return Ok(()) };
         self.say(format!("taking back {}: {}", task.id, task.title));
-        if own.has_acted(&task.commands) && own.rollback.done < task.rollback.commands.len() {
-            match self.roll_back(step, &task) {
+        if record.has_acted(&task.commands) && record.rollback.done < task.rollback.commands.len() {
+            match self.watch_rollback(step, &task) {
                 Err(Error::Interrupted) => {
-                    return self.trail.settle().and(Err(Error::PlanInterrupted(self.session.id)));
+                    return self.undo_log.stop_watching().and(Err(Error::PlanInterrupted(self.session.id)));
                 }
-                // Its files stay until it has run, since it may need them.
+                // The task's files stay until its rollback commands have run, since those may need them.
                 other => other?,
             }
         }
-        for failure in self.trail.restore(step, &self.progress.spared)? {
+        for failure in self.undo_log.restore(step, &self.progress.spared)? {
             self.remain(&task, "file", failure);
         }
         self.progress.steps[step].state = TaskState::TakenBack;
         self.save()
     }
 
-    fn roll_back(&mut self, step: usize, task: &Task) -> Result<(), Error> {
-        self.trail.watch(step, true)?;
+    fn watch_rollback(&mut self, step: usize, task: &Task) -> Result<(), Error> {
+        self.undo_log.watch(step, true)?;
         self.run_rollback(step, task)?;
-        self.trail.settle()
+        self.undo_log.stop_watching()
     }
 
     fn run_rollback(&mut self, step: usize, task: &Task) -> Result<(), Error> {
         let (commands, first) = (&task.rollback.commands, self.progress.steps[step].rollback.done);
-        // Its conditions describe the state before the first of its commands.
+        // The rollback's conditions describe the state before its first command.
         for condition in task.rollback.when.iter().filter(|_| first == 0) {
-            let Some(failure) = self.prober().check(condition)? else { continue };
+            let Some(failure) = self.checker().check(condition)? else { continue };
             let why = format!("it is unknown whether {condition}: {}", failure.evidence.join(" "));
             commands.iter().filter(|_| !failure.is_measured).for_each(|command| self.withhold(task, command, &why));
             return Ok(());
@@ -83,18 +86,18 @@ impl Run<'_> {
         for (index, command) in commands.iter().enumerate().skip(first) {
             let database = self.database_if(command.is_a_migration() || task.steps_back_by(command));
             let files = task.steps_back_by(command).then(|| self.migration_files()).transpose()?;
-            let now = Evidence {
+            let now = RollbackEvidence {
                 database: database.as_ref(),
                 migration_files: files.as_deref(),
                 is_vouched_for: !task.rollback.when.is_empty(),
             };
-            match self.progress.steps[step].need_for(task, index, now) {
-                Need::NothingToTakeBack => tracing::info!("`{command}` has nothing to take back"),
-                Need::Unsafe(why) => self.withhold(task, command, why),
-                Need::Run => {
+            match self.progress.steps[step].rollback_decision(task, index, now) {
+                RollbackDecision::NothingToTakeBack => tracing::info!("`{command}` has nothing to take back"),
+                RollbackDecision::Unsafe(why) => self.withhold(task, command, why),
+                RollbackDecision::Run => {
                     self.progress.steps[step].rollback.begun = index + 1;
                     self.save()?;
-                    if let Some(failure) = self.prober().run(command)?.filter(|_| !command.continue_on_error) {
+                    if let Some(failure) = self.checker().run(command)?.filter(|_| !command.continue_on_error) {
                         self.progress.remains.push(failure.finding(Severity::Critical, task, "rollback_failed"));
                     }
                 }

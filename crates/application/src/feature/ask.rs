@@ -1,4 +1,4 @@
-//! A model writes the specification and the bodies that are missing, and corrects what the check finds in them.
+//! Asks a model for the specification and the missing bodies, and has it correct what the check finds in them.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -7,21 +7,19 @@ use serde_json::{Value, json};
 use testcraft_domain::{LlmError, Step};
 use testcraft_feature::specification::Specification;
 use testcraft_feature::{Finding, Severity};
+use testcraft_planner::{Project, overview};
 
-use super::client::Client;
-use super::project::Project;
-use super::server::Server;
-use super::side::Side;
-use super::{PlannedFeature, Wish, checked};
+use super::plan::{FeatureInput, PlannedFeature, plan_and_check};
 use crate::counsel::{LlmRequest, LlmSession};
-use crate::{AskError, Error, Reply, Stop};
+use crate::{AskError, Error, Ports, Reply, Stop};
 
-const MAX_LISTED: usize = 60;
 const MASK: &str = "[REDACTED]";
 
-pub(super) struct Authoring<'a> {
+/// The requests to a model that one run of `feature plan` makes.
+pub(super) struct ModelPlanning<'a> {
+    pub(super) ports: &'a Ports<'a>,
     pub(super) project: &'a Project<'a>,
-    pub(super) counsel: &'a LlmSession<'a>,
+    pub(super) llm: &'a LlmSession<'a>,
     pub(super) deadline: Instant,
 }
 
@@ -32,30 +30,33 @@ struct Block {
     text: String,
 }
 
-impl Authoring<'_> {
-    pub(super) fn complete(&self, wish: Wish) -> Result<(Specification, PlannedFeature), Error> {
-        let (mut specification, mut planned, prose) = match wish {
-            Wish::Prose(prose) => {
+impl ModelPlanning<'_> {
+    pub(super) fn complete(&self, input: FeatureInput) -> Result<(Specification, PlannedFeature), Error> {
+        let (mut specification, mut planned, prose) = match input {
+            FeatureInput::Prose(prose) => {
                 self.specify(&prose).map(|(specification, planned)| (specification, planned, Some(prose)))?
             }
-            Wish::Specified(own) => ((*own).clone(), checked(self.project, &own)?, None),
+            FeatureInput::Specification(given) => {
+                ((*given).clone(), plan_and_check(self.ports, self.project, &given)?, None)
+            }
         };
-        // What the user wrote is not the model's to change, and it is not blamed for what was found before any body of its own.
-        let users = if prose.is_none() { addresses(&mut specification, true) } else { BTreeSet::new() };
+        // The model may not change the user's bodies, and is not asked to correct what was wrong before it wrote any.
+        let user_bodies = if prose.is_none() { addresses(&mut specification, true) } else { BTreeSet::new() };
         let mut known = planned.findings.clone();
         known.retain(|finding| prose.is_none() || finding.severity == Severity::Warning);
         let mut problem = String::new();
-        for round in 0..=self.counsel.guidance.max_refinements {
-            let is_known = |own: &&Finding| known.iter().any(|old| old.task == own.task && old.message == own.message);
-            let findings: Vec<Value> = planned.findings.iter().filter(|own| !is_known(own)).map(described).collect();
+        for round in 0..=self.llm.guidance.max_refinements {
+            let is_known = |new: &&Finding| known.iter().any(|old| old.task == new.task && old.message == new.message);
+            let findings: Vec<Value> =
+                planned.findings.iter().filter(|finding| !is_known(finding)).map(described).collect();
             let missing: Vec<String> =
                 specification.bodies().into_iter().filter(|(_, body)| body.is_none()).map(|(at, _)| at).collect();
             if missing.is_empty() && findings.is_empty() {
                 break;
             }
-            let open: Vec<String> = addresses(&mut specification, false).difference(&users).cloned().collect();
+            let open: Vec<String> = addresses(&mut specification, false).difference(&user_bodies).cloned().collect();
             let variables = json!({
-                "project": self.overview(&specification)?,
+                "project": overview(self.project, &specification)?,
                 "prose": prose,
                 "specification": specification.to_yaml().map_err(Error::BadSpecification)?,
                 "missing": missing,
@@ -68,17 +69,17 @@ impl Authoring<'_> {
                 variables,
                 &planned,
             ) {
-                Err(AskError::LlmError(trouble)) => {
+                Err(AskError::LlmError(error)) => {
                     planned.notes.extend(
-                        self.counsel.assistance().trouble.is_none().then(|| format!("No more was asked: {trouble}.")),
+                        self.llm.assistance().trouble.is_none().then(|| format!("No more was asked: {error}.")),
                     );
                     break;
                 }
                 Err(AskError::Fatal(error)) => return Err(error),
                 Ok(reply) => reply,
             };
-            match amended(&specification, &reply, &users, prose.is_some())
-                .and_then(|next| Ok((checked(self.project, &next)?, next)))
+            match amended(&specification, &reply, &user_bodies, prose.is_some())
+                .and_then(|next| Ok((plan_and_check(self.ports, self.project, &next)?, next)))
             {
                 Ok((_, next)) if next == specification => break,
                 Ok(next) => (planned, specification, problem) = (next.0, next.1, String::new()),
@@ -92,11 +93,11 @@ impl Authoring<'_> {
 
     fn specify(&self, prose: &str) -> Result<(Specification, PlannedFeature), Error> {
         let (mut problem, mut previous, project) =
-            (String::new(), String::new(), self.overview(&Specification::default())?);
-        for _ in 0..=self.counsel.guidance.max_replans {
+            (String::new(), String::new(), overview(self.project, &Specification::default())?);
+        for _ in 0..=self.llm.guidance.max_replans {
             let variables = json!({ "project": project, "prose": prose, "problem": problem, "previous": previous });
             let reply = self.ask(Step::Plan, &variables).map_err(|error| match error {
-                AskError::LlmError(trouble) => Error::Unanswered(trouble),
+                AskError::LlmError(error) => Error::Unanswered(error),
                 AskError::Fatal(error) => error,
             })?;
             let blocks = blocks(&reply);
@@ -109,7 +110,7 @@ impl Authoring<'_> {
                 true => Err(Error::BadSpecification(reply.problem("```yaml block"))),
                 false => specification_in(&previous),
             };
-            match read.and_then(|own| Ok((checked(self.project, &own)?, own))) {
+            match read.and_then(|written| Ok((plan_and_check(self.ports, self.project, &written)?, written))) {
                 Ok((planned, specification)) => return Ok((specification, planned)),
                 Err(Error::BadSpecification(why)) => problem = why,
                 Err(error) => return Err(error),
@@ -118,15 +119,15 @@ impl Authoring<'_> {
         Err(Error::NotSpecified(problem))
     }
 
-    /// With all the new code if that fits, and else with the files that need work.
+    /// Shows the model all the new code if that fits, and otherwise only the files that need work.
     fn ask_for_bodies(&self, step: Step, mut variables: Value, planned: &PlannedFeature) -> Result<Reply, AskError> {
-        let troubled = planned.findings.iter().filter_map(|own| own.path.as_ref());
-        let needy: Vec<_> =
-            planned.plan.work_left().filter_map(|(_, left)| left.path.as_ref()).chain(troubled).collect();
+        let with_findings = planned.findings.iter().filter_map(|finding| finding.path.as_ref());
+        let unfinished: Vec<_> =
+            planned.plan.work_left().filter_map(|(_, left)| left.path.as_ref()).chain(with_findings).collect();
         let mut ask = |wants_all: bool| {
             let files = planned.plan.tasks.iter().flat_map(|task| &task.files.create);
             let files = files.filter(|file| {
-                needy.contains(&&file.path)
+                unfinished.contains(&&file.path)
                     || wants_all && !file.content.is_empty() && !file.path.name().ends_with(".md")
             });
             variables["files"] = files.map(|file| json!({ "path": file.path, "text": file.content })).collect();
@@ -139,32 +140,7 @@ impl Authoring<'_> {
     }
 
     fn ask(&self, step: Step, variables: &Value) -> Result<Reply, AskError> {
-        self.counsel.inquire(LlmRequest { step, template: "feature", deadline: self.deadline }, variables, None)
-    }
-
-    fn overview(&self, specification: &Specification) -> Result<Value, Error> {
-        let (project, map) = (self.project, &self.project.map);
-        let (server, client) = match (Server::find(project, specification), Client::find(project, specification)) {
-            (Err(refusal), Err(_)) => return Err(Error::BadSpecification(refusal.0)),
-            (server, client) => (server.ok(), client.ok()),
-        };
-        let side = |side: &Side| json!({ "is_typed": side.dialect().is_typed, "packages": side.tools.declared.iter().take(MAX_LISTED).collect::<Vec<_>>() });
-        let endpoints = server.iter().flat_map(|server| server.endpoints(project)).take(MAX_LISTED).map(|own| {
-            let guard = own.authentication.as_ref().map(|name| format!(", behind {name}")).unwrap_or_default();
-            format!("{} {} in {}{guard}", own.method, own.path, own.at.file)
-        });
-        let tables = map.tables.iter().take(MAX_LISTED).map(|table| {
-            let columns: Vec<String> =
-                table.columns.iter().map(|own| format!("{} {}", own.name, own.kind.name())).collect();
-            format!("{}({})", table.name, columns.join(", "))
-        });
-        Ok(json!({
-            "stack": server.as_ref().map(|server| server.framework.name()),
-            "server": server.as_ref().map(|server| side(&server.side)),
-            "client": client.as_ref().map(|client| side(&client.side)),
-            "endpoints": endpoints.collect::<Vec<_>>(),
-            "tables": tables.collect::<Vec<_>>(),
-        }))
+        self.llm.inquire(LlmRequest { step, template: "feature", deadline: self.deadline }, variables, None)
     }
 }
 
@@ -175,7 +151,7 @@ impl Block {
     }
 }
 
-/// Of the bodies and helpers: all, or those that are written.
+/// The addresses of all bodies and helpers, or only of those that are written.
 fn addresses(specification: &mut Specification, only_written: bool) -> BTreeSet<String> {
     let wanted = |(at, body): (String, &mut Option<String>)| (body.is_some() || !only_written).then_some(at);
     let bodies: Vec<String> = specification.bodies().into_iter().filter_map(wanted).collect();
@@ -185,16 +161,18 @@ fn addresses(specification: &mut Specification, only_written: bool) -> BTreeSet<
 fn specification_in(text: &str) -> Result<Specification, Error> {
     match Specification::read(text) {
         Ok(_) if text.contains(MASK) => Err(Error::BadSpecification(format!("it holds {MASK}"))),
-        Ok(own) if own.is_only_words() => Err(Error::BadSpecification("it names no part to build".into())),
+        Ok(specification) if specification.is_only_words() => {
+            Err(Error::BadSpecification("it names no part to build".into()))
+        }
         other => other.map_err(|problems| Error::BadSpecification(problems.to_string())),
     }
 }
 
-/// With the reply's bodies, and in its new form if it may give one and does.
+/// Puts the reply's bodies into the specification. With `may_respecify`, the reply may also replace the specification.
 fn amended(
     before: &Specification,
     reply: &Reply,
-    users: &BTreeSet<String>,
+    user_bodies: &BTreeSet<String>,
     may_respecify: bool,
 ) -> Result<Specification, Error> {
     let (documents, bodies): (Vec<Block>, Vec<Block>) = blocks(reply).into_iter().partition(Block::is_a_document);
@@ -204,7 +182,7 @@ fn amended(
         let mut kept: Vec<_> = earlier.bodies().into_iter().map(|(at, body)| (at, body.take())).collect();
         kept.extend(earlier.helpers().into_iter().map(|(at, body)| (at, body.take())));
         let keep = |(at, body): (String, &mut Option<String>)| {
-            *body = body.take().or_else(|| kept.iter().find(|(own, _)| *own == at)?.1.clone())
+            *body = body.take().or_else(|| kept.iter().find(|(address, _)| *address == at)?.1.clone())
         };
         after.bodies().into_iter().for_each(keep);
         after.helpers().into_iter().for_each(keep);
@@ -212,7 +190,7 @@ fn amended(
     let mut taken = 0;
     let mut take = |(at, body): (String, &mut Option<String>)| {
         if let Some(block) =
-            bodies.iter().rfind(|block| block.heading == at && !users.contains(&at) && !block.text.contains(MASK))
+            bodies.iter().rfind(|block| block.heading == at && !user_bodies.contains(&at) && !block.text.contains(MASK))
         {
             (*body, taken) = (Some(block.text.clone()), taken + 1);
         }
@@ -227,7 +205,7 @@ fn amended(
     Ok(after)
 }
 
-/// A block that was cut off is left out.
+/// The reply's fenced blocks, without one that was cut off.
 fn blocks(reply: &Reply) -> Vec<Block> {
     let (mut found, mut heading, mut open) = (Vec::new(), String::new(), None::<(&str, Block)>);
     for line in reply.answer().lines() {

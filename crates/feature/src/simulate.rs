@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Plan, PlanProblem, PlanProblems, Task};
+use super::{Plan, PlanProblem, PlanProblems, ProblemCause, Task};
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
 /// A file's bytes, `None` if there is no such file, or why the path cannot be used.
@@ -10,7 +10,7 @@ pub type ReadFile<'a> = &'a dyn Fn(&RepoPath) -> Result<Option<Vec<u8>>, String>
 
 /// What one task's edits do to the files as the tasks before it leave them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Played<'a> {
+pub struct SimulatedTask<'a> {
     pub task: &'a Task,
     pub patch: Patch,
     /// Deleted files that are not text, which a patch cannot hold.
@@ -19,47 +19,50 @@ pub struct Played<'a> {
     pub deferred: BTreeSet<RepoPath>,
 }
 
-/// Every task in the order of running. If the plan is at fault, all that is wrong with it.
-pub fn rehearse<'a>(plan: &'a Plan, read: ReadFile) -> Result<Vec<Played<'a>>, PlanProblems> {
+/// Every task in the order of running. If the plan is at problem, all that is wrong with it.
+pub fn simulate_plan<'a>(plan: &'a Plan, read: ReadFile) -> Result<Vec<SimulatedTask<'a>>, PlanProblems> {
     let (mut written, mut promised) = (BTreeMap::<RepoPath, Option<String>>::new(), BTreeSet::new());
-    let (mut played, mut problems) = (Vec::new(), Vec::new());
+    let (mut simulated, mut problems) = (Vec::new(), Vec::new());
     for task in plan.ordered()? {
         let read = |path: &RepoPath| match written.get(path) {
             Some(text) => Ok(text.clone().map(String::into_bytes)),
             None => clash(path, &written).map_or_else(|| read(path), Err),
         };
-        let own = play_what_can_be(task, &read, &promised, &mut problems);
+        let own = simulate_edits(task, &read, &promised, &mut problems);
         written.extend(own.patch.changes.iter().map(|change| (change.path.clone(), change.after.clone())));
         written.extend(own.deleted_binaries.iter().map(|path| (path.clone(), None)));
         promised.extend(task.commands.iter().flat_map(|command| &command.expected_files));
-        played.push(own);
+        simulated.push(own);
     }
-    PlanProblems(problems).or(played)
+    PlanProblems(problems).or(simulated)
 }
 
-pub fn play<'a>(task: &'a Task, read: ReadFile) -> Result<Played<'a>, PlanProblems> {
+pub fn simulate_task<'a>(task: &'a Task, read: ReadFile) -> Result<SimulatedTask<'a>, PlanProblems> {
     let mut problems = Vec::new();
-    let played = play_what_can_be(task, read, &BTreeSet::new(), &mut problems);
-    PlanProblems(problems).or(played)
+    let simulated = simulate_edits(task, read, &BTreeSet::new(), &mut problems);
+    PlanProblems(problems).or(simulated)
 }
 
-fn play_what_can_be<'a>(
+fn simulate_edits<'a>(
     task: &'a Task,
     read: ReadFile,
     promised: &BTreeSet<&RepoPath>,
     problems: &mut Vec<PlanProblem>,
-) -> Played<'a> {
-    let mut played = Played { task, patch: Patch::default(), deleted_binaries: Vec::new(), deferred: BTreeSet::new() };
+) -> SimulatedTask<'a> {
+    let mut simulated =
+        SimulatedTask { task, patch: Patch::default(), deleted_binaries: Vec::new(), deferred: BTreeSet::new() };
     let (mut seen, mut written) = (BTreeSet::new(), BTreeMap::new());
     for path in task.files.paths().filter(|path| seen.insert(*path)) {
         let found = clash(path, &written).map_or_else(|| read(path), Err);
-        if let Err(message) = found.and_then(|found| played.add(path, found, promised.contains(path))) {
-            problems.push(PlanProblem::of(task, message));
+        if let Err(cause) =
+            found.map_err(ProblemCause::Other).and_then(|found| simulated.add(path, found, promised.contains(path)))
+        {
+            problems.push(PlanProblem::of(task, cause));
         }
-        let change = played.patch.changes.last().filter(|change| change.path == *path);
+        let change = simulated.patch.changes.last().filter(|change| change.path == *path);
         written.extend(change.map(|change| (path.clone(), change.after.as_ref().map(|_| String::new()))));
     }
-    played
+    simulated
 }
 
 /// One path cannot be both a file and a folder.
@@ -72,9 +75,10 @@ fn clash(path: &RepoPath, written: &BTreeMap<RepoPath, Option<String>>) -> Optio
     Some(format!("{path} and {other} cannot both be files"))
 }
 
-impl Played<'_> {
-    fn add(&mut self, path: &RepoPath, found: Option<Vec<u8>>, is_promised: bool) -> Result<(), String> {
+impl SimulatedTask<'_> {
+    fn add(&mut self, path: &RepoPath, found: Option<Vec<u8>>, is_promised: bool) -> Result<(), ProblemCause> {
         let files = &self.task.files;
+        let missing = |action| ProblemCause::MissingFile { path: path.clone(), action };
         let created: Vec<_> = files.create.iter().filter(|file| file.path == *path).collect();
         let edits: Vec<_> = files.modify.iter().filter(|edit| edit.path == *path).collect();
         let is_deleted = files.delete.contains(path);
@@ -83,10 +87,10 @@ impl Played<'_> {
             return Ok(());
         }
         if is_deleted && found.is_none() {
-            return Err(format!("{path} cannot be deleted, since it does not exist"));
+            return Err(missing("deleted"));
         }
         if !created.is_empty() && (created.len() > 1 || is_promised && !is_deleted || found.is_some() && !is_deleted) {
-            return Err(format!("{path} cannot be created, since it already exists"));
+            return Err(format!("{path} cannot be created, since it already exists").into());
         }
         let before = match found.map(String::from_utf8).transpose() {
             Ok(text) => text,
@@ -94,11 +98,11 @@ impl Played<'_> {
                 self.deleted_binaries.push(path.clone());
                 None
             }
-            Err(_) => return Err(format!("{path} cannot be modified, since it is not UTF-8 text")),
+            Err(_) => return Err(format!("{path} cannot be modified, since it is not UTF-8 text").into()),
         };
         let mut after = created.first().map(|file| file.content.clone()).or(before.clone().filter(|_| !is_deleted));
         for edit in edits {
-            let text = after.ok_or_else(|| format!("{path} cannot be modified, since it does not exist"))?;
+            let text = after.ok_or_else(|| missing("modified"))?;
             after = match edit.applied_to(&text) {
                 // The command may yet put the anchor there.
                 Err(_) if is_promised && created.is_empty() => {

@@ -1,7 +1,7 @@
 //! Where new routes join the application, and how middleware gets in front of those that it has.
 
 use testcraft_domain::RepoPath;
-use testcraft_map::model::{Mount, Router, Spot, UNKNOWN_PART};
+use testcraft_map::model::{Location, Mount, Router, UNKNOWN_PART};
 
 use super::Refusal;
 use super::editor::Change;
@@ -23,7 +23,7 @@ pub(super) struct Mounting {
 
 /// A statement after which routes can be added.
 struct Place {
-    at: Spot,
+    at: Location,
     last_line: u32,
     parent: String,
     /// The prefix that the parent's routes get.
@@ -103,7 +103,7 @@ fn places(project: &Project, server: &Server) -> Vec<Place> {
         else {
             continue;
         };
-        let depth = |at: &Spot| indentation(&project.line(at)).len();
+        let depth = |at: &Location| indentation(&project.line(at)).len();
         let is_rival = |other: &Place| other.at.file == mount.at.file && other.parent == mount.parent;
         if !places.iter().any(|other| is_rival(other) && depth(&other.at) < depth(&mount.at)) {
             places.retain(|other| !is_rival(other));
@@ -133,7 +133,7 @@ fn root(project: &Project, server: &Server) -> Option<Place> {
         .filter(|(_, line)| adds.is_match(line))
         .last()
         .map_or(app.at.line, |(number, _)| number);
-    let at = Spot { file: app.at.file.clone(), line };
+    let at = Location { file: app.at.file.clone(), line };
     Some(Place {
         last_line: project.statement(&at).1,
         at,

@@ -3,38 +3,40 @@
 use std::collections::BTreeMap;
 
 use testcraft_domain::{RepoPath, is_test_path};
-use testcraft_map::model::{Export, ExportKind, ProjectMap, Spot};
+use testcraft_map::Disk;
+use testcraft_map::model::{Export, ExportKind, Location, ProjectMap};
 
 use super::imports::{Form, Symbol};
 use super::source::last_line;
 use super::words::is_taken_class;
-use crate::Ports;
 
-pub(super) struct Project<'a> {
-    pub(super) ports: &'a Ports<'a>,
-    pub(super) map: ProjectMap,
-    pub(super) files: Vec<RepoPath>,
-    /// The interpreter that the user named.
-    pub(super) python: Option<String>,
+/// What the planner is told about the project.
+pub struct Project<'a> {
+    pub map: ProjectMap,
+    /// The files that git does not ignore.
+    pub files: Vec<RepoPath>,
+    pub disk: &'a dyn Disk,
+    /// The Python interpreter for the plan's commands, if the user named one.
+    pub interpreter: Option<String>,
 }
 
 impl Project<'_> {
     /// Empty if it cannot be read.
     pub(super) fn text(&self, path: &RepoPath) -> String {
-        self.ports.text(path).unwrap_or_default().replace("\r\n", "\n")
+        self.disk.text(path).unwrap_or_default().replace("\r\n", "\n")
     }
 
     /// Even if git ignores it.
     pub(super) fn has(&self, path: &RepoPath) -> bool {
-        self.ports.workspace.exists(path)
+        self.disk.exists(path)
     }
 
-    pub(super) fn line(&self, at: &Spot) -> String {
+    pub(super) fn line(&self, at: &Location) -> String {
         self.text(&at.file).lines().nth(at.line.saturating_sub(1) as usize).unwrap_or_default().to_owned()
     }
 
     /// The whole statement that starts there, and its last line.
-    pub(super) fn statement(&self, at: &Spot) -> (String, u32) {
+    pub(super) fn statement(&self, at: &Location) -> (String, u32) {
         let text = self.text(&at.file);
         let last = last_line(&text, at.line, at.file.name().ends_with(".py"));
         (text.lines().take(last as usize).skip(at.line.saturating_sub(1) as usize).collect::<Vec<_>>().join("\n"), last)

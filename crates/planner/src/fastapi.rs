@@ -70,7 +70,7 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
         .and_then(|own| own.parse().ok())
         .unwrap_or(dialect.width);
 
-    let mut symbols = hoisted(include_str!("templates/fastapi/names.txt"), true).1;
+    let mut symbols = hoisted(include_str!("../templates/fastapi/names.txt"), true).1;
     let (base, sessions) = (first(BASE), sessions(&code, &mut symbols));
     let is_async = sessions.as_ref().is_some_and(|own| own.class == "AsyncSession");
     symbols.extend(base.clone());
@@ -212,7 +212,7 @@ fn fixtures(project: &Project, tests: &RepoPath) -> Fixtures {
 
 fn interpreter(project: &Project, folder: &RepoPath) -> String {
     let has = |path: &str| folder.join(path).is_ok_and(|path| project.has(&path));
-    match &project.python {
+    match &project.interpreter {
         Some(named) => shell_word(named),
         None if has(".venv/pyvenv.cfg") => ".venv/bin/python".into(),
         None if has("uv.lock") => "uv run python".into(),

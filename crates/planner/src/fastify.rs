@@ -38,7 +38,7 @@ pub(super) fn server(
     if let Some((folder, _)) = &autoload {
         (examples.home, examples.autoloaded) = (folder.parent(), Some(folder));
     }
-    let mut symbols = hoisted(include_str!("templates/fastify/names.txt"), false).1;
+    let mut symbols = hoisted(include_str!("../templates/fastify/names.txt"), false).1;
     symbols.extend(
         project.symbols(&package.sources, |export| matches!(export.kind, ExportKind::Class | ExportKind::Type)),
     );
