@@ -12,7 +12,7 @@ use super::package::Package;
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
 use super::side::{Side, TestHome, TestPlace};
-use super::source::{found, indentation, pattern};
+use super::text::{found, indentation, pattern};
 use super::words::{is_among, kebab, pascal};
 
 pub(super) struct Client {

@@ -14,7 +14,7 @@ use super::project::Project;
 use super::render::Rendered;
 use super::server::Server;
 use super::side::Side;
-use super::source::{defined_names, used_names};
+use super::syntax::Syntax;
 
 /// A rule of thumb for the estimates.
 const LINES_A_MINUTE: f64 = 2.0;
@@ -201,8 +201,9 @@ impl<'a> Drafts<'a> {
             for source in &draft.sources {
                 let side = self.side(source.tier)?;
                 let (dialect, text) = (source.dialect.as_ref().unwrap_or(side.dialect()), &source.rendered.text);
-                let (mut symbols, defined) = (source.rendered.imports.clone(), defined_names(text));
-                for name in used_names(text, dialect.is_python).difference(&defined) {
+                let (mut symbols, syntax) = (source.rendered.imports.clone(), Syntax::parse(text, dialect.is_python));
+                let defined = syntax.definitions().iter().map(|definition| definition.name).collect();
+                for name in syntax.used_names().difference(&defined) {
                     let new = exports.iter().filter(|(tier, symbol, ..)| *tier == source.tier && symbol.name == *name);
                     let new = new.min_by_key(|(_, _, group, _)| *group != draft.group).map(|(_, symbol, ..)| symbol);
                     let known =

@@ -7,10 +7,10 @@ use testcraft_domain::RepoPath;
 use testcraft_feature::{FileEdit, Operation};
 
 use super::dialect::Dialect;
-use super::folding::folded;
-use super::imports::{self, Form, PYTHON_IMPORT, SCRIPT_IMPORT, Symbol};
+use super::imports::{self, Form, Symbol};
 use super::project::Project;
-use super::source::pattern;
+use super::syntax::{Syntax, wrapped};
+use super::text::pattern;
 
 /// Lines are from 1, in the file as it is today.
 #[derive(Clone, Debug)]
@@ -52,12 +52,12 @@ impl<'a> Editor<'a> {
         });
         let place = |line: u32| file.places.get((line as usize).checked_sub(1)?).copied();
         let (span, text) = match change {
-            Change::After(line, text) => (place(*line)? + 1..place(*line)? + 1, folded(text, dialect)),
+            Change::After(line, text) => (place(*line)? + 1..place(*line)? + 1, wrapped(text, dialect)),
             Change::Before(line, text) => (place(*line)?..place(*line)?, text.clone()),
             Change::Replace { line, old, new } => {
                 let (before, after) = file.lines.get(place(*line)?)?.rsplit_once(old.as_str())?;
                 let text = [before, new, after].concat();
-                (place(*line)?..place(*line)? + 1, if dialect.is_python { folded(&text, dialect) } else { text })
+                (place(*line)?..place(*line)? + 1, if dialect.is_python { wrapped(&text, dialect) } else { text })
             }
             Change::Append(text) => return Some(FileEdit::new(path.clone(), Operation::Append, None, text)),
             Change::Import(symbol) => file.importing(symbol, path, dialect)?,
@@ -100,15 +100,14 @@ impl Edited {
         let (text, specifier) = (self.lines.join("\n") + "\n", symbol.specifier(path, dialect));
         let written = |symbols: &[Symbol]| imports::statements(symbols, path, dialect, &[]).trim_end().to_owned();
         let mut statements = Vec::new();
-        for statement in pattern(if dialect.is_python { PYTHON_IMPORT } else { SCRIPT_IMPORT }).find_iter(&text) {
-            let (span, (_, mut symbols)) =
-                (lines_of(&text, statement.range()), imports::hoisted(statement.as_str(), dialect.is_python));
+        for (bytes, mut symbols) in Syntax::parse(&text, dialect.is_python).imports() {
+            let span = lines_of(&text, bytes.clone());
             let Some(from) = symbols.first().map(|first| first.specifier(path, dialect)) else { continue };
             if from == specifier && symbols.iter().any(|own| own.name == symbol.name) {
                 return None;
             }
             let is_plain = symbols.iter().chain([symbol]).all(|own| own.form == Form::Named && own.name != "*");
-            if from == specifier && dialect.is_python && is_plain && !statement.as_str().contains('#') {
+            if from == specifier && dialect.is_python && is_plain && !text[bytes].contains('#') {
                 symbols.push(Symbol { origin: symbols[0].origin.clone(), ..symbol.clone() });
                 return Some((span, written(&symbols)));
             }
@@ -144,7 +143,7 @@ impl Edited {
         names.insert(if names.is_sorted() { names.partition_point(|other| *other < own) } else { names.len() }, own);
         let listed = match statement[2].contains('\n') {
             true => format!("{}\n    {},\n{}", &statement[1], names.join(",\n    "), &statement[3]),
-            false => folded(&format!("{}{}{}", &statement[1], names.join(", "), &statement[3]), dialect),
+            false => wrapped(&format!("{}{}{}", &statement[1], names.join(", "), &statement[3]), dialect),
         };
         Some((lines_of(&text, statement.get(0)?.range()), listed))
     }

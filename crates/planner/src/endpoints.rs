@@ -13,8 +13,8 @@ use super::imports::Symbol;
 use super::layout::Role;
 use super::modules::ModuleView;
 use super::resources::Feature;
-use super::source::pattern;
 use super::suites::Suite;
+use super::text::pattern;
 use super::words::{kebab, snake, words};
 use super::{Refusal, mounting};
 

@@ -17,7 +17,8 @@ use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
 use super::server::{Server, examples};
 use super::side::{Side, TestHome, TestPlace, Tools};
-use super::source::{found, pattern};
+use super::syntax::{Definition, Syntax};
+use super::text::{found, pattern};
 use super::words::is_among;
 
 const MANIFESTS: [&str; 5] = ["pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "Pipfile"];
@@ -139,17 +140,16 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
 }
 
 fn sessions(code: &[(&RepoPath, String)], symbols: &mut Vec<Symbol>) -> Option<Sessions> {
-    let function = pattern(r"^(@.*\n)*(?:async )?def (\w+)\((?:.*\n)(?:(?:[ \t)].*)?\n)*");
     let mut yielding = Vec::new();
     for (path, text) in code.iter().filter(|(_, text)| text.contains("yield")) {
-        let is_one = |own: &regex::Captures| {
-            own.get(1).is_none() && own[0].contains("yield") && pattern(r"Session|session\w*\(").is_match(&own[0])
-        };
-        let is_async =
-            |own: &str| own.starts_with("async") && pattern("AsyncSession|async_sessionmaker").is_match(text);
-        yielding.extend(
-            function.captures_iter(text).filter(is_one).map(|own| (*path, own[2].to_owned(), is_async(&own[0]))),
-        );
+        for Definition { name, text: function, decorators, .. } in Syntax::parse(text, true).definitions() {
+            let is_plain_function = decorators.is_empty() && pattern(r"\A(async )?def ").is_match(function);
+            if is_plain_function && function.contains("yield") && pattern(r"Session|session\w*\(").is_match(function) {
+                let is_async =
+                    function.starts_with("async") && pattern("AsyncSession|async_sessionmaker").is_match(text);
+                yielding.push((*path, name.to_owned(), is_async));
+            }
+        }
     }
     let uses =
         |name: &str| code.iter().map(|(_, text)| text.matches(&format!("Depends({name})")).count()).sum::<usize>();
@@ -183,13 +183,20 @@ fn test_folder(project: &Project, sources: &[&RepoPath], folder: &RepoPath) -> R
         .unwrap_or_else(|| folder.child("tests"))
 }
 
+/// The name of each pytest fixture in the code, and whether it is asynchronous.
+pub(super) fn fixtures_in(code: &str) -> Vec<(String, bool)> {
+    let fixture = |function: Definition| {
+        let decorator =
+            function.decorators.iter().find(|decorator| pattern(r"\A@[\w.]*fixture").is_match(decorator))?;
+        let name = found(r#"name=["'](\w+)["']"#, decorator).unwrap_or_else(|| function.name.into());
+        Some((name, function.text.starts_with("async")))
+    };
+    Syntax::parse(code, true).definitions().into_iter().filter_map(fixture).collect()
+}
+
 fn fixtures(project: &Project, tests: &RepoPath) -> Fixtures {
     let text: String = tests.ancestors().map(|folder| project.text(&folder.child("conftest.py")) + "\n").collect();
-    let fixture =
-        pattern(r#"^@[\w.]*fixture(?:\([^)]*?(?:name=["'](\w+)["'][^)]*)?\))?.*\n(?:@.*\n)*(async )?def (\w+)"#);
-    let named =
-        |own: regex::Captures| (own.get(1).map_or(&own[3], |name| name.as_str()).to_owned(), own.get(2).is_some());
-    let found: Vec<(String, bool)> = fixture.captures_iter(&text).map(named).collect();
+    let found = fixtures_in(&text);
     let one_of = |names: &str| found.iter().find(|(name, _)| is_among(name, names));
     let client = one_of("client").or(one_of("test_client api_client async_client http_client ac"));
     let session = one_of("session db db_session dbsession async_session test_session test_db");

@@ -15,7 +15,7 @@ use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
 use super::server::{Server, examples};
 use super::side::{Side, TestHome, TestPlace};
-use super::source::{found, pattern};
+use super::text::{found, pattern};
 use super::words::{is_among, pascal, singular};
 
 /// How code gets at the Knex instance.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use testcraft_domain::{RepoPath, import_from, is_standard_module};
 
 use super::dialect::Dialect;
-use super::folding::folded;
-use super::source::{masked, pattern};
+use super::syntax::{Syntax, wrapped};
 
 /// A name that code may use without saying where it comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,12 +32,6 @@ pub(super) enum Form {
     Whole,
 }
 
-pub(super) const PYTHON_IMPORT: &str = r"^(?:from (\S+) import (\([^)]*\)|[^#\n]*)|import ([\w.]+)(?: as (\w+))?).*\n?";
-pub(super) const SCRIPT_IMPORT: &str = concat!(
-    r#"^(?:import (type )?([^'";]+?)\s+from ['"]([^'"\n]+)['"]"#,
-    r#"|const (\w+|\{[^}]*\}) = require\(['"]([^'"\n]+)['"]\));?[ \t]*(?://.*)?(?:\n|\z)"#
-);
-
 impl Symbol {
     pub(super) fn of_file(name: &str, file: &RepoPath, form: Form) -> Self {
         Self { name: name.into(), origin: Origin::File(file.clone()), form }
@@ -59,41 +52,10 @@ impl Symbol {
 
 /// The code without the imports at its margin, and what they bring in.
 pub(super) fn hoisted(code: &str, is_python: bool) -> (String, Vec<Symbol>) {
-    let (expression, mut symbols) = (pattern(if is_python { PYTHON_IMPORT } else { SCRIPT_IMPORT }), Vec::new());
-    let (mask, mut rest, mut kept) = (masked(code, is_python, false), String::new(), 0);
-    for statement in expression.captures_iter(code) {
-        // A line of a docstring may look like one.
-        let Some(span) =
-            statement.get(0).map(|whole| whole.range()).filter(|span| !mask[span.start..].starts_with('~'))
-        else {
-            continue;
-        };
+    let (mut rest, mut kept, mut symbols) = (String::new(), 0, Vec::new());
+    for (span, imported) in Syntax::parse(code, is_python).imports() {
         rest.push_str(&code[std::mem::replace(&mut kept, span.end)..span.start]);
-        let group = |number: usize| statement.get(number).map(|group| group.as_str().trim());
-        let (from, listed, whole) = match (is_python, group(2).or(group(4)).unwrap_or_default()) {
-            (true, names) if group(1).is_some() => (group(1), names.trim_matches(['(', ')']), ""),
-            (true, _) => (group(3), "", group(4).or(group(3)).unwrap_or_default()),
-            (false, clause) => {
-                let (whole, listed) = clause.split_once('{').unwrap_or((clause, ""));
-                (group(3).or(group(5)), listed.trim_end_matches('}'), whole.trim_end_matches([',', ' ']))
-            }
-        };
-        let origin = Origin::Specifier(from.unwrap_or_default().into());
-        let mut add =
-            |name: &str, form| symbols.push(Symbol { name: name.trim().into(), origin: origin.clone(), form });
-        match whole.strip_prefix("* as ") {
-            Some(name) => add(name, Form::Whole),
-            None if whole.is_empty() => {}
-            None => add(whole, if is_python { Form::Whole } else { Form::Renamed("default".into()) }),
-        }
-        for item in listed.split(',').map(str::trim).filter(|item| !item.is_empty()) {
-            let (item, is_type) =
-                item.strip_prefix("type ").map_or((item, !is_python && group(1).is_some()), |rest| (rest, true));
-            match item.split_once(" as ").or(item.split_once(':')) {
-                Some((export, local)) => add(local, Form::Renamed(export.trim().into())),
-                None => add(item, if is_type { Form::Type } else { Form::Named }),
-            }
-        }
+        symbols.extend(imported);
     }
     ((rest + &code[kept..]).trim_start_matches('\n').to_owned(), symbols)
 }
@@ -168,7 +130,7 @@ fn script(from: &str, symbols: &[&Symbol], dialect: &Dialect) -> Vec<String> {
             clauses.push(format!("{{ {} }}", named.join(", ")));
         }
     }
-    clauses.into_iter().map(|clause| folded(&statement(clause), dialect)).collect()
+    clauses.into_iter().map(|clause| wrapped(&statement(clause), dialect)).collect()
 }
 
 #[cfg(test)]

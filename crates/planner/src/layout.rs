@@ -3,7 +3,7 @@
 use testcraft_domain::RepoPath;
 
 use super::project::{is_test, most_common};
-use super::source::pattern;
+use super::text::pattern;
 use super::words::{camel, is_among, kebab, pascal, singular, snake};
 
 const ONE: char = '\u{1}';

@@ -9,7 +9,8 @@ use testcraft_feature::{Check, Command, FileCheck, Probe};
 use super::dialect::{Dialect, shell_word};
 use super::imports::Symbol;
 use super::project::Project;
-use super::source::{found, pattern};
+use super::syntax::Syntax;
+use super::text::{found, pattern};
 
 const NONE_PENDING: &str = "No Pending Migration files";
 
@@ -163,9 +164,14 @@ impl Alembic {
         let (versions, mut revisions, mut earlier) = (scripts.child("versions"), BTreeSet::new(), BTreeSet::new());
         let quoted = pattern(r#"["']([^"']+)["']"#);
         for text in project.files.iter().filter(|path| path.is_within(&versions)).map(|path| project.text(path)) {
-            revisions.extend(found(r#"^revision\b[^=\n]*= *["']([^"']+)"#, &text));
-            let parents = found(r"^down_revision\b[^=\n]*= *(\([^)]*\)|.*)", &text).unwrap_or_default();
-            earlier.extend(quoted.captures_iter(&parents).map(|found| found[1].to_owned()));
+            for variable in Syntax::parse(&text, true).definitions() {
+                let strings = quoted.captures_iter(variable.text).map(|found| found[1].to_owned());
+                match variable.name {
+                    "revision" => revisions.extend(strings),
+                    "down_revision" => earlier.extend(strings),
+                    _ => {}
+                }
+            }
         }
         let home = project.home(&scripts, &["alembic.ini"]).unwrap_or_else(|| folder.clone());
         // A path to the interpreter is from the server's folder.

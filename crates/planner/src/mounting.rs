@@ -8,7 +8,7 @@ use super::editor::Change;
 use super::imports::{Form, Origin, Symbol};
 use super::project::{Project, is_test};
 use super::server::Server;
-use super::source::{found, indentation, pattern};
+use super::text::{found, indentation, pattern};
 use super::words::{camel, snake};
 
 const DEEPEST: usize = 8;

@@ -9,7 +9,7 @@ use super::dialect::Dialect;
 use super::imports::{Symbol, hoisted};
 use super::project::{Project, is_test, most_common};
 use super::side::Tools;
-use super::source::{found, indentation, pattern};
+use super::text::{found, indentation, pattern};
 
 const USUAL_WIDTH: usize = 100;
 const MAX_SAMPLES: usize = 40;

@@ -7,7 +7,7 @@ use testcraft_map::Disk;
 use testcraft_map::model::{Export, ExportKind, Location, ProjectMap};
 
 use super::imports::{Form, Symbol};
-use super::source::last_line;
+use super::syntax::Syntax;
 use super::words::is_taken_class;
 
 /// What the planner is told about the project.
@@ -38,7 +38,7 @@ impl Project<'_> {
     /// The whole statement that starts there, and its last line.
     pub(super) fn statement(&self, at: &Location) -> (String, u32) {
         let text = self.text(&at.file);
-        let last = last_line(&text, at.line, at.file.name().ends_with(".py"));
+        let last = Syntax::parse(&text, at.file.name().ends_with(".py")).last_line(at.line);
         (text.lines().take(last as usize).skip(at.line.saturating_sub(1) as usize).collect::<Vec<_>>().join("\n"), last)
     }
 

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
 
 use super::dialect::{Dialect, markdown, postgres_string};
-use super::folding::folded;
 use super::imports::{Form, Symbol, hoisted};
-use super::source::{indentation, pattern, used_names};
+use super::syntax::{Definition, Syntax, wrapped, wrapped_where};
+use super::text::{indentation, pattern};
 use super::{Refusal, words};
 
 static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
@@ -23,8 +23,8 @@ const LINE_BREAK: &str = "\u{1}";
 /// Stands for the line breaks of a body within a body.
 const INNER_BREAK: &str = "\u{4}";
 const BODY: char = '\u{2}';
-/// Starts a body that a template wrote, whose lines may be folded.
-const OURS: char = '\u{3}';
+/// Starts a body that a template wrote, whose lines may be broken.
+const FROM_TEMPLATE: char = '\u{3}';
 
 pub(super) struct Renderer {
     environment: Environment<'static>,
@@ -36,6 +36,14 @@ pub(super) struct Rendered {
     pub(super) text: String,
     /// Those that its bodies asked for.
     pub(super) imports: Vec<Symbol>,
+}
+
+/// A file that is being put together.
+#[derive(Default)]
+struct Lines {
+    /// Each line, and whether a template wrote it.
+    lines: Vec<(String, bool)>,
+    imports: Vec<Symbol>,
 }
 
 impl Renderer {
@@ -74,7 +82,7 @@ impl Renderer {
 
     /// A body for another template.
     pub(super) fn body(&self, template: &str, variables: &Value) -> Result<String, Refusal> {
-        Ok(format!("{OURS}{}", self.text(template, variables)?.trim()))
+        Ok(format!("{FROM_TEMPLATE}{}", self.text(template, variables)?.trim()))
     }
 
     /// The bodies of a template that starts each with `=== NAME`.
@@ -82,43 +90,44 @@ impl Renderer {
         let text = self.text(template, variables)?;
         let heading = pattern("^=== ");
         let sections = heading.split(&text).skip(1).filter_map(|section| section.split_once('\n'));
-        Ok(sections.map(|(name, code)| (name.to_owned(), format!("{OURS}{}", code.trim()))).collect())
+        Ok(sections.map(|(name, code)| (name.to_owned(), format!("{FROM_TEMPLATE}{}", code.trim()))).collect())
     }
 
     pub(super) fn file(&self, template: &str, variables: &Value) -> Result<Rendered, Refusal> {
         let spare_lines = pattern(if self.dialect.is_python { r"(\n\n\n)\n+" } else { r"(\n\n)\n+" });
         let text = self.text(template, variables)?;
-        let mut rendered = Rendered { text: String::new(), imports: Vec::new() };
-        spare_lines.replace_all(text.trim(), "$1").lines().for_each(|line| self.add_line(line, &mut rendered));
-        rendered.text = rendered.text.trim_start().to_owned();
-        Ok(rendered)
+        let mut file = Lines::default();
+        spare_lines.replace_all(text.trim(), "$1").lines().for_each(|line| self.add_line(line, &mut file));
+        let text: String = file.lines.iter().flat_map(|(line, _)| [line.as_str(), "\n"]).collect();
+        let is_from_template = |number: usize| file.lines.get(number).is_some_and(|(_, is_ours)| *is_ours);
+        let text = wrapped_where(&text, &self.dialect, is_from_template).trim_start().to_owned();
+        Ok(Rendered { text, imports: file.imports })
     }
 
-    fn add_line(&self, line: &str, to: &mut Rendered) {
+    /// Adds a line of a template's output, or all the lines of the body that it stands for.
+    fn add_line(&self, line: &str, file: &mut Lines) {
         let Some((margin, body)) = line.split_once(BODY) else {
-            return to.text.extend([folded(line.trim_end(), &self.dialect).as_str(), "\n"]);
+            return file.lines.push((line.trim_end().to_owned(), true));
         };
-        let (code, is_ours) = body.strip_prefix(OURS).map_or((body, false), |code| (code, true));
-        let (code, imports) = hoisted(&decoded(code, is_ours), self.dialect.is_python);
-        to.imports.extend(imports);
-        for own in code.lines() {
-            match (own.trim().is_empty(), is_ours) {
-                (true, _) => to.text.push('\n'),
-                (_, true) => self.add_line(&format!("{margin}{own}"), to),
-                (_, false) => to.text.extend([margin, own, "\n"]),
-            }
+        let indented = |line: &str| if line.trim().is_empty() { String::new() } else { format!("{margin}{line}") };
+        if let Some(code) = body.strip_prefix(FROM_TEMPLATE) {
+            let code = code.replace(LINE_BREAK, "\n").replace(INNER_BREAK, LINE_BREAK);
+            code.lines().for_each(|line| self.add_line(&indented(line), file));
+        } else {
+            let (code, imports) = hoisted(&body.replace(LINE_BREAK, "\n"), self.dialect.is_python);
+            file.imports.extend(imports);
+            file.lines.extend(code.lines().map(|line| (indented(line), false)));
         }
     }
 }
 
 impl Rendered {
     pub(super) fn exports(&self, path: &RepoPath, is_python: bool) -> Vec<Symbol> {
-        let export = pattern(match is_python {
-            true => r"^(?:async )?(class|def) ([A-Za-z]\w*)",
-            false => r"^export (?:async )?(interface|type|const|function|class) (\w+)",
-        });
-        let form = |keyword: &str| if matches!(keyword, "interface" | "type") { Form::Type } else { Form::Named };
-        export.captures_iter(&self.text).map(|found| Symbol::of_file(&found[2], path, form(&found[1]))).collect()
+        let symbol = |export: Definition| {
+            Symbol::of_file(export.name, path, if export.is_type { Form::Type } else { Form::Named })
+        };
+        let definitions = Syntax::parse(&self.text, is_python).definitions();
+        definitions.into_iter().filter(|definition| definition.is_exported).map(symbol).collect()
     }
 
     pub(super) fn with_imports(&self, statements: &str, path: &RepoPath, dialect: &Dialect) -> String {
@@ -134,7 +143,7 @@ impl Rendered {
         let end = dialect.semicolon();
         let text = pattern("^export default ").replace_all(&self.text, "module.exports = ");
         let names: Vec<String> = self.exports(path, false).into_iter().map(|symbol| symbol.name).collect();
-        let exports = folded(&format!("module.exports = {{ {} }}{end}", names.join(", ")), dialect);
+        let exports = wrapped(&format!("module.exports = {{ {} }}{end}", names.join(", ")), dialect);
         let text = pattern("^export ").replace_all(&text, "");
         if names.is_empty() { text.into_owned() } else { format!("{text}\n{exports}\n") }
     }
@@ -179,9 +188,11 @@ fn add_filters(environment: &mut Environment<'static>, dialect: &Dialect) {
     });
     let is_python = dialect.is_python;
     environment.add_test("using", move |code: String, name: String| {
-        let code = code.replace(LINE_BREAK, "\n").replace(INNER_BREAK, "\n");
-        let assignment = if is_python { format!(r"^\s*{name} = ") } else { format!(r"\b(const|let) {name}\b") };
-        used_names(&code, is_python).contains(&name) && !pattern(&assignment).is_match(&code)
+        let code = code.replace(LINE_BREAK, "\n").replace(INNER_BREAK, "\n").replace([BODY, FROM_TEMPLATE], "");
+        code.contains(&name) && {
+            let syntax = Syntax::parse(&code, is_python);
+            syntax.used_names().contains(name.as_str()) && !syntax.assigns(&name)
+        }
     });
 }
 
@@ -192,11 +203,6 @@ fn encoded(code: &str) -> String {
     let lines: Vec<String> =
         lines().map(|line| line.get(margin..).unwrap_or_default().replace(LINE_BREAK, INNER_BREAK)).collect();
     format!("{BODY}{}", lines.join(LINE_BREAK))
-}
-
-fn decoded(code: &str, is_ours: bool) -> String {
-    let code = code.replace(LINE_BREAK, "\n");
-    if is_ours { code.replace(INNER_BREAK, LINE_BREAK) } else { code }
 }
 
 pub(super) fn bug(error: minijinja::Error) -> Refusal {

@@ -12,8 +12,8 @@ use super::editor::Change;
 use super::fields::{refuse_among, views};
 use super::imports::{Form, Symbol};
 use super::resources::Feature;
-use super::source::used_names;
 use super::suites::Suite;
+use super::syntax::Syntax;
 use super::words::{SCRIPT_WORDS, camel, kebab, pascal, words};
 
 pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value]) -> Result<(), Refusal> {
@@ -122,7 +122,8 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
             .filter_map(|resource| resource.page.clone())
             .find(|(page, _)| page == own)
             .map(|(_, helpers)| helpers);
-        let needs_more = used_names(component.code.as_deref().unwrap_or_default(), false)
+        let needs_more = Syntax::parse(component.code.as_deref().unwrap_or_default(), false)
+            .used_names()
             .iter()
             .any(|name| client.is_hook_of_the_project(name));
         if component.form.as_ref().is_some_and(|form| !form.fields.is_empty())

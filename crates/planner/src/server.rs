@@ -12,7 +12,7 @@ use super::migrations::Migrations;
 use super::project::{Project, is_test, most_common};
 use super::render::Rendered;
 use super::side::Side;
-use super::source::found;
+use super::text::found;
 use super::words::is_among;
 use super::{Refusal, fastapi, fastify};
 

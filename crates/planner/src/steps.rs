@@ -12,8 +12,8 @@ use super::editor::Change;
 use super::project::is_test;
 use super::resources::Feature;
 use super::side::Side;
-use super::source::{found, pattern};
 use super::suites::unattended;
+use super::text::{found, pattern};
 use super::words::{file_name, pascal};
 
 const CODE: [Category; 5] =

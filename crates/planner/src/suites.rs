@@ -7,7 +7,7 @@ use testcraft_feature::{Category, Command};
 
 use super::Refusal;
 use super::draft::{Draft, Drafts, Tier, Visibility};
-use super::source::pattern;
+use super::fastapi::fixtures_in;
 use super::words::snake;
 
 /// One file of tests.
@@ -43,9 +43,8 @@ pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal
         for suite in suites.iter().filter(|suite| suite.tier == tier && !suite.cases.is_empty()) {
             let template = if tier == Tier::Server { drafts.server()?.template("tests") } else { "react/tests".into() };
             let cases: Vec<_> = suite.cases.iter().map(|(name, code)| json!({ "name": name, "code": code })).collect();
-            let defined = pattern(r"^@[\w.]*fixture.*\n(?:async )?def (\w+)");
             let helpers = suite.helpers.as_deref().unwrap_or_default().trim_start_matches(char::is_control);
-            let fixtures: Vec<&str> = defined.captures_iter(helpers).map(|found| found.extract::<1>().1[0]).collect();
+            let fixtures: Vec<String> = fixtures_in(helpers).into_iter().map(|(name, _)| name).collect();
             let view = json!({ "title": suite.title, "helpers": suite.helpers, "fixtures": fixtures, "cases": cases });
             draft.add(
                 tier,

@@ -5,7 +5,7 @@ use testcraft_feature::specification::{Field, Kind, Payload};
 use super::Refusal;
 use super::draft::{Drafts, Tier};
 use super::resources::Feature;
-use super::source::defined_names;
+use super::syntax::Syntax;
 use super::words::is_taken_class;
 
 /// A type that is named must be one that the file which names it can import.
@@ -15,7 +15,8 @@ pub(super) fn refuse_unknown(drafts: &Drafts, feature: &Feature) -> Result<(), R
     let is_known = |tier: Option<Tier>, name: &String| match tier.map(|tier| (tier, drafts.side(tier))) {
         None => parts.api.values().any(|module| module.schemas.named(name).is_some()),
         Some((tier, Ok(side))) if side.dialect().is_typed => {
-            let is_new = new(tier).any(|source| defined_names(&source.rendered.text).contains(name));
+            let is_new =
+                new(tier).any(|source| Syntax::parse(&source.rendered.text, side.dialect().is_python).defines(name));
             is_new || is_taken_class(name) || side.symbols.iter().any(|symbol| symbol.name == *name)
         }
         Some(_) => true,
