@@ -1,4 +1,4 @@
-//! What a live database says of itself, and whether that meets a check.
+//! The schema of a live database, and whether it passes a check.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use testcraft_domain::digest;
 /// Where migration tools keep their records, besides the names that end in `migrations`.
 const LEDGERS: [&str; 5] =
     ["alembic_version", "goose_db_version", "flyway_schema_history", "databasechangelog", "sequelizemeta"];
-/// The first of each is the spelling that is compared.
+/// Groups of names for one type. The first of each group is the one that is compared.
 const SAME_TYPES: [&[&str]; 13] = [
     &["varchar", "character varying"],
     &["char", "character", "bpchar"],
@@ -29,6 +29,7 @@ const SAME_TYPES: [&[&str]; 13] = [
 ];
 const MAX_TABLES_NAMED: usize = 20;
 
+/// The schema that a live database reports.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Catalog {
     pub tables: Vec<LiveTable>,
@@ -39,17 +40,19 @@ pub struct Catalog {
     pub migrations: Vec<String>,
 }
 
+/// A table of a live database.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct LiveTable {
     pub schema: String,
     pub name: String,
-    /// Its name alone finds it.
+    /// It can be found without its schema's name.
     pub is_visible: bool,
     pub columns: Vec<LiveColumn>,
     pub constraints: Vec<LiveConstraint>,
     pub indexes: Vec<LiveIndex>,
 }
 
+/// A column of a live table.
 #[derive(Clone, Debug, Deserialize)]
 pub struct LiveColumn {
     pub name: String,
@@ -58,6 +61,7 @@ pub struct LiveColumn {
     pub default: Option<String>,
 }
 
+/// A constraint of a live table.
 #[derive(Clone, Debug, Deserialize)]
 pub struct LiveConstraint {
     pub kind: ConstraintKind,
@@ -65,6 +69,7 @@ pub struct LiveConstraint {
     pub references: Option<String>,
 }
 
+/// An index of a live table.
 #[derive(Clone, Debug, Deserialize)]
 pub struct LiveIndex {
     pub name: String,
@@ -76,7 +81,7 @@ pub struct LiveIndex {
 }
 
 impl Catalog {
-    /// `None` for a probe that is not about the database.
+    /// Looks for what the probe asks about. Returns `None` for a probe that is not about the database.
     pub fn observe(&self, probe: &Probe) -> Option<Observed> {
         let of = |name: &str, judge: &dyn Fn(&LiveTable) -> Observed| match self.table(name) {
             Some(table) => judge(table),
@@ -95,7 +100,7 @@ impl Catalog {
         })
     }
 
-    /// Enough to tell later what has changed.
+    /// Digests that are enough to tell later what has changed.
     pub fn state(&self) -> DatabaseState {
         let of_migrations = |table: &&LiveTable| is_a_ledger(table.name.trim_end_matches("_lock"));
         let tables = self.tables.iter().filter(|table| !of_migrations(table));
@@ -118,7 +123,7 @@ impl Catalog {
             let is_qualified = |table: &LiveTable| is_same(&format!("{}.{}", table.schema, table.name), name);
             self.tables.iter().find(|table| table.is_visible && is_same(&table.name, name) || is_qualified(table))
         };
-        find(|own, name| own == name).or_else(|| find(same))
+        find(|candidate, name| candidate == name).or_else(|| find(same))
     }
 }
 
@@ -133,15 +138,15 @@ impl LiveTable {
     }
 
     fn has_columns(&self, names: &[String]) -> Observed {
-        let own = or_none(self.columns.iter().map(|column| column.name.clone()));
-        Observed::that(names.iter().all(|name| self.column(name).is_some()), format!("{} has {own}", self.name))
+        let columns = or_none(self.columns.iter().map(|column| column.name.clone()));
+        Observed::that(names.iter().all(|name| self.column(name).is_some()), format!("{} has {columns}", self.name))
     }
 
     fn has_column(&self, check: &ColumnCheck) -> Observed {
         let Some(column) = self.column(&check.name) else { return self.has_columns(std::slice::from_ref(&check.name)) };
         let is_of_type = check.kind.as_deref().is_none_or(|wanted| {
-            let ((wanted, wanted_size), (own, own_size)) = (spelling(wanted), spelling(&column.kind));
-            wanted == own && (wanted_size.is_empty() || wanted_size == own_size)
+            let ((wanted, wanted_size), (actual, own_size)) = (spelling(wanted), spelling(&column.kind));
+            wanted == actual && (wanted_size.is_empty() || wanted_size == own_size)
         });
         let holds = is_of_type && check.nullable.is_none_or(|wanted| wanted == column.is_nullable);
         Observed::that(holds, format!("{}.{}", self.name, column.described()))
@@ -150,34 +155,37 @@ impl LiveTable {
     fn has_constraint(&self, check: &ConstraintCheck) -> Observed {
         let lowered = |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect::<BTreeSet<_>>();
         let covers = |columns: &[String]| check.columns.is_empty() || lowered(columns) == lowered(&check.columns);
-        let leads_to = |own: &LiveConstraint, wanted: &str| {
-            let table = own.references.as_deref().unwrap_or_default();
+        let leads_to = |constraint: &LiveConstraint, wanted: &str| {
+            let table = constraint.references.as_deref().unwrap_or_default();
             same(table, wanted) || wanted.split_once('.').is_some_and(|(_, name)| same(table, name))
         };
-        let is_it = |own: &LiveConstraint| {
-            let is_key = own.kind == ConstraintKind::PrimaryKey && !check.columns.is_empty();
-            let is_of_kind = own.kind == check.kind || is_key && check.kind == ConstraintKind::Unique;
-            is_of_kind && covers(&own.columns) && check.references.as_deref().is_none_or(|table| leads_to(own, table))
+        let is_it = |constraint: &LiveConstraint| {
+            let is_key = constraint.kind == ConstraintKind::PrimaryKey && !check.columns.is_empty();
+            let is_of_kind = constraint.kind == check.kind || is_key && check.kind == ConstraintKind::Unique;
+            is_of_kind
+                && covers(&constraint.columns)
+                && check.references.as_deref().is_none_or(|table| leads_to(constraint, table))
         };
         Observed::that(
-            self.all_constraints().any(|own| is_it(&own)),
+            self.all_constraints().any(|constraint| is_it(&constraint)),
             format!("{} has {}", self.name, or_none(self.rules())),
         )
     }
 
     fn has_index(&self, check: &IndexCheck) -> Observed {
         let is_it = |index: &LiveIndex| {
-            let (own, wanted) = (&index.columns, &check.columns);
-            let starts_so = own.len() >= wanted.len() && own.iter().zip(wanted).all(|(own, name)| same(own, name));
-            let is_whole = check.unique != Some(true) || wanted.is_empty() || own.len() == wanted.len();
+            let (indexed, wanted) = (&index.columns, &check.columns);
+            let starts_so =
+                indexed.len() >= wanted.len() && indexed.iter().zip(wanted).all(|(column, name)| same(column, name));
+            let is_whole = check.unique != Some(true) || wanted.is_empty() || indexed.len() == wanted.len();
             let is_named = check.name.as_deref().is_none_or(|name| same(&index.name, name));
             starts_so && is_whole && is_named && check.unique.is_none_or(|unique| unique == index.is_unique)
         };
-        let own = or_none(self.indexes.iter().map(LiveIndex::described));
-        Observed::that(self.indexes.iter().any(is_it), format!("the indexes of {} are {own}", self.name))
+        let indexes = or_none(self.indexes.iter().map(LiveIndex::described));
+        Observed::that(self.indexes.iter().any(is_it), format!("the indexes of {} are {indexes}", self.name))
     }
 
-    /// Uniqueness is an index, whichever way it was declared.
+    /// The constraints, with each unique index counted as one.
     fn all_constraints(&self) -> impl Iterator<Item = LiveConstraint> {
         let unique = self.indexes.iter().filter(|index| index.is_unique && !index.is_primary && !index.is_partial);
         let as_constraint = |index: &LiveIndex| LiveConstraint {
@@ -189,13 +197,13 @@ impl LiveTable {
     }
 
     fn rules(&self) -> impl Iterator<Item = String> {
-        self.all_constraints().map(|own| {
-            let target = own.references.as_ref().map(|table| format!(" to {table}")).unwrap_or_default();
-            format!("a {}{}{target}", own.kind, listed(" on", &own.columns))
+        self.all_constraints().map(|constraint| {
+            let target = constraint.references.as_ref().map(|table| format!(" to {table}")).unwrap_or_default();
+            format!("a {}{}{target}", constraint.kind, listed(" on", &constraint.columns))
         })
     }
 
-    /// In an order that rebuilding the table does not change.
+    /// The table's columns, constraints and indexes, in an order that rebuilding the table does not change.
     fn parts(&self) -> Vec<String> {
         let columns = self.columns.iter().map(|column| format!("{} {:?}", column.described(), column.default));
         let indexes = self.indexes.iter().filter(|index| !index.name.starts_with("sqlite_")).map(LiveIndex::described);

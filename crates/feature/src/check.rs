@@ -1,4 +1,4 @@
-//! Checks are data, so that they can be read before they are run.
+//! The checks of a plan. They are data, so that they can be read before they are run.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Command, is_default, pattern};
 use testcraft_domain::RepoPath;
 
+// The checks before and after a task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Validation {
@@ -24,6 +25,7 @@ pub struct Validation {
     pub security_checks: Vec<Check>,
 }
 
+// A probe, and what happens if it fails.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
@@ -47,6 +49,7 @@ pub struct Check {
     pub repair: Option<Repair>,
 }
 
+// How much a failed check or a finding matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -69,6 +72,7 @@ pub struct Repair {
     pub destroys_data: Option<bool>,
 }
 
+// What a check looks at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Probe {
@@ -82,6 +86,7 @@ pub enum Probe {
     Index(IndexCheck),
 }
 
+// Checks that a file exists, and what it holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileCheck {
@@ -93,6 +98,7 @@ pub struct FileCheck {
     pub matches: Option<String>,
 }
 
+// Checks that a file exports a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExportCheck {
@@ -101,6 +107,7 @@ pub struct ExportCheck {
     pub name: String,
 }
 
+// Sends a request, and checks the response.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpCheck {
@@ -125,6 +132,7 @@ pub struct HttpCheck {
     pub server: Option<Command>,
 }
 
+// Checks that the database has a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableCheck {
@@ -135,6 +143,7 @@ pub struct TableCheck {
     pub columns: Vec<String>,
 }
 
+// Checks that a table has a column.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ColumnCheck {
@@ -147,6 +156,7 @@ pub struct ColumnCheck {
     pub nullable: Option<bool>,
 }
 
+// Checks that a table has a constraint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConstraintCheck {
@@ -161,6 +171,7 @@ pub struct ConstraintCheck {
     pub references: Option<String>,
 }
 
+// The kind of a table's constraint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ConstraintKind {
@@ -170,6 +181,7 @@ pub enum ConstraintKind {
     Check,
 }
 
+// Checks that a table has an index.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IndexCheck {
@@ -193,20 +205,20 @@ impl Validation {
 }
 
 impl Check {
-    /// A blocker without a repair.
+    /// A check that is a blocker and has no repair.
     pub fn that(probe: Probe) -> Self {
         let (name, error_message) = Default::default();
         Self { name, probe, absent: false, within_ms: None, severity: Severity::Blocker, error_message, repair: None }
     }
 
-    /// All that it may run.
+    /// Every command that the check may run.
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
-        let own = match &self.probe {
+        let command = match &self.probe {
             Probe::Command(command) => Some(command),
             Probe::Http(request) => request.server.as_ref(),
             _ => None,
         };
-        own.into_iter().chain(self.repair.iter().flat_map(|repair| &repair.commands))
+        command.into_iter().chain(self.repair.iter().flat_map(|repair| &repair.commands))
     }
 }
 
@@ -229,7 +241,7 @@ impl HttpCheck {
 }
 
 impl FileCheck {
-    /// Line ends and a byte order mark make no difference.
+    /// Whether the text passes. Line ends and a byte order mark make no difference.
     pub fn accepts(&self, text: &str) -> bool {
         let text = testcraft_domain::text::normalized(text);
         self.contains.as_deref().is_none_or(|part| text.contains(&part.replace("\r\n", "\n")))

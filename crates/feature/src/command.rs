@@ -1,3 +1,5 @@
+//! A plan's commands, and what their words say about migrations and data loss.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
@@ -36,6 +38,7 @@ static SIGNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [MIGRATES, DESTROYS, STEPS_BACK, STEPS_FORWARD, DROPS_TABLE].map(|text| Regex::new(text).unwrap())
 });
 
+// A shell command of a plan, and what is expected of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
@@ -82,22 +85,22 @@ impl Command {
         self.retry_delay_ms.map_or(USUAL_RETRY_DELAY, |ms| Duration::from_millis(ms.into()))
     }
 
-    /// It has to do with changing the schema, in either direction.
+    /// Whether it seems to change the schema, in either direction.
     pub fn is_a_migration(&self) -> bool {
         SIGNS[0].is_match(&self.command) || self.migrates() || self.steps_back()
     }
 
-    /// It applies migrations, in the words of a well-known tool.
+    /// Whether it is a well-known tool's command to apply migrations.
     pub fn migrates(&self) -> bool {
         SIGNS[3].is_match(&self.command)
     }
 
-    /// It takes back the latest migration, whoever made it.
+    /// Whether it rolls back the latest migration, whoever made that.
     pub fn steps_back(&self) -> bool {
         SIGNS[2].is_match(&self.command)
     }
 
-    /// Each with its schema, if it is given one, and without.
+    /// The tables that it drops, each both with and without its schema.
     pub(super) fn dropped_tables(&self) -> Vec<String> {
         let lists = SIGNS[4].captures_iter(&self.command).filter_map(|found| Some(found.get(1)?.as_str()));
         let names = lists.flat_map(|list| list.split(',')).map(|name| name.trim().replace(['\\', '"', '`'], ""));
@@ -114,7 +117,7 @@ pub fn is_migration_file(path: &RepoPath) -> bool {
     ["migrat", "alembic"].iter().any(|sign| path.parent().as_str().contains(sign))
 }
 
-/// As one would type it at the repository's root.
+/// Shows the command as one would type it at the repository's root.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = |text: &str| match text.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c)) {

@@ -1,4 +1,4 @@
-//! Checks in words.
+//! Describes checks in words.
 
 use std::fmt;
 
@@ -15,7 +15,7 @@ impl fmt::Display for Check {
 }
 
 impl Check {
-    /// Whatever its name is.
+    /// What the check expects, even if it has a name of its own.
     pub fn expectation(&self) -> String {
         let either = |present: &'static str, absent: &'static str| if self.absent { absent } else { present };
         let (is, has) = (either("there is a", "there is no"), either("has a", "has no"));
@@ -42,9 +42,9 @@ impl Check {
                     part(column.nullable, |may| format!(" that {} be null", if may { "may" } else { "cannot" }));
                 format!("{} {has} column {}{kind}{nulls}", column.table, column.name)
             }
-            Probe::Constraint(own) => {
-                let target = part(own.references.as_ref(), |table| format!(" to {table}"));
-                format!("{} {has} {}{}{target}", own.table, own.kind, listed(" on", &own.columns))
+            Probe::Constraint(constraint) => {
+                let target = part(constraint.references.as_ref(), |table| format!(" to {table}"));
+                format!("{} {has} {}{}{target}", constraint.table, constraint.kind, listed(" on", &constraint.columns))
             }
             Probe::Index(index) => {
                 let kind = part(index.unique, |unique| if unique { "unique " } else { "plain " }.to_owned());

@@ -1,4 +1,4 @@
-//! What a task does to files, and one edit of one text.
+//! The files that a task creates, modifies and deletes, and how one edit changes a text.
 
 use std::ops::Range;
 
@@ -23,6 +23,7 @@ pub struct Files {
     pub delete: Vec<RepoPath>,
 }
 
+// A file that a task creates.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewFile {
@@ -34,6 +35,7 @@ pub struct NewFile {
     pub executable: bool,
 }
 
+// One change to an existing file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(transform = with_aliases)]
@@ -51,6 +53,7 @@ pub struct FileEdit {
     pub content: String,
 }
 
+// Where an edit puts its content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Operation {

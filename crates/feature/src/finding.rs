@@ -1,9 +1,11 @@
+//! What checking or running a plan finds.
+
 use serde::{Deserialize, Serialize};
 
 use super::Severity;
 use testcraft_domain::RepoPath;
 
-/// Something wrong with a plan that is well formed, found by playing it or by running it.
+/// Something wrong with a well-formed plan, found by simulating it or by running it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub severity: Severity,

@@ -1,4 +1,4 @@
-//! These names are the format of a plan, and these comments are its schema's descriptions.
+//! The format of a plan. The names are part of the format, and the doc comments are the descriptions in its schema.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,7 @@ pub struct Task {
     pub work_left: Vec<WorkLeft>,
 }
 
+// The layer or the phase that a task belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
@@ -73,6 +74,7 @@ pub enum Category {
     Validation,
 }
 
+// A task that another waits for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dependency {
@@ -111,6 +113,7 @@ pub struct IntegrationPoint {
     pub validation_test: Option<RepoPath>,
 }
 
+// How a task meets other code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IntegrationKind {
@@ -122,6 +125,7 @@ pub enum IntegrationKind {
     EventListen,
 }
 
+// How long a task takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Estimate {
@@ -134,6 +138,7 @@ pub struct Estimate {
     pub confidence: Option<f64>,
 }
 
+// Something that a person still has to write.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorkLeft {
@@ -172,24 +177,24 @@ impl Task {
         Self { id: id.into(), title: title.into(), category: Some(category), ..Self::default() }
     }
 
-    /// Whether this command of its rollback may take back the latest migration, whoever made it. A migration's only
-    /// rollback command is taken to, if its words do not say what it does.
+    /// Whether this rollback command may undo the latest migration, whoever made that. If a migration has only one
+    /// rollback command, and its words do not say what it does, it is assumed to.
     pub fn steps_back_by(&self, command: &Command) -> bool {
         let is_unexplained = self.rollback.commands.len() == 1 && !command.is_a_migration();
         command.steps_back() || is_unexplained && self.commands.iter().any(Command::migrates)
     }
 
-    /// Its rollback changes the schema.
+    /// Whether its rollback changes the schema.
     pub fn unmigrates(&self) -> bool {
         self.rollback.commands.iter().any(|command| command.is_a_migration() || self.steps_back_by(command))
     }
 
-    /// With those of its rollback.
+    /// All its checks, including its rollback's conditions.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         self.validation.preconditions.iter().chain(self.validation.afterwards()).chain(&self.rollback.when)
     }
 
-    /// With those of its checks, its repairs and its rollback.
+    /// All its commands, including those of its checks, its repairs and its rollback.
     pub fn all_commands(&self) -> impl Iterator<Item = &Command> {
         self.commands.iter().chain(self.checks().flat_map(Check::commands)).chain(&self.rollback.commands)
     }

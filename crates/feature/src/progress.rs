@@ -1,4 +1,4 @@
-//! How far a plan has come. This is stored with its session, so these names are a format.
+//! How far a plan has come. This is stored with its session, so the serialised names are a format.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Command, Finding, Plan, Severity, Task};
 
+/// A plan, and everything that has happened while it ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     pub plan: Plan,
     /// One for each task that has begun, in the order of running.
     pub steps: Vec<TaskRun>,
-    /// Set before the first task is taken back for good.
+    /// It is set before the first task is rolled back for good.
     #[serde(rename = "retreat")]
     pub rollback_reason: Option<RollbackReason>,
     /// What checking and running the plan have found.
@@ -20,14 +21,15 @@ pub struct Progress {
     pub database_after: Option<DatabaseState>,
     /// The files that commands changed, made or deleted, and that the plan does not name.
     pub side_effects: Vec<String>,
-    /// What taking it back could not restore.
+    /// What the rollback could not restore.
     pub remains: Vec<Finding>,
     /// Files that commands had changed, and that were left because somebody has changed them since.
     pub spared: Vec<String>,
-    /// The folder that keeps a copy of each file that taking it back replaced or removed.
+    /// The folder that keeps a copy of each file that the rollback replaced or removed.
     pub copies: Option<String>,
 }
 
+/// Why a plan is rolled back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RollbackReason {
@@ -38,6 +40,7 @@ pub enum RollbackReason {
     Undo,
 }
 
+/// How far one task has come.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskRun {
     pub task: String,
@@ -46,7 +49,7 @@ pub struct TaskRun {
     pub has_written: bool,
     pub commands: Count,
     pub rollback: Count,
-    /// Of those that follow its commands.
+    /// How many of the checks after its commands passed.
     pub checks_passed: usize,
     /// Known only if its rollback is a migration.
     pub database_before: Option<DatabaseState>,
@@ -56,6 +59,7 @@ pub struct TaskRun {
     pub migration_files: Option<String>,
 }
 
+/// Whether a task is under way, done or rolled back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
@@ -72,10 +76,10 @@ pub struct Count {
     pub done: usize,
 }
 
-/// Digests, which hold none of the user's data.
+/// A database's schema as digests, which hold none of the user's data.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DatabaseState {
-    /// By names such as `table users`.
+    /// The digest of each object, by a name such as `table users`.
     pub objects: BTreeMap<String, String>,
     /// A table records the migrations.
     pub has_ledger: bool,
@@ -112,8 +116,10 @@ impl Progress {
     /// Every task is done, something was checked afterwards, nothing failed, and nothing is left to write.
     pub fn is_proven(&self) -> bool {
         let done = self.steps.iter().filter(|step| step.state == TaskState::Done).count();
-        let has_failure =
-            self.findings.iter().any(|own| own.severity < Severity::Warning || own.kind == Finding::CHECK_FAILED);
+        let has_failure = self
+            .findings
+            .iter()
+            .any(|finding| finding.severity < Severity::Warning || finding.kind == Finding::CHECK_FAILED);
         let is_checked = self.steps.iter().any(|step| step.checks_passed > 0);
         done == self.plan.tasks.len() && is_checked && !has_failure && self.plan.work_left().next().is_none()
     }
@@ -149,21 +155,21 @@ impl Progress {
 }
 
 impl TaskRun {
-    /// Whether its rollback may have anything to take back. `own` are the task's commands.
-    pub fn has_acted(&self, own: &[Command]) -> bool {
-        self.has_written && (own.is_empty() || self.commands.begun > 0)
+    /// Whether its rollback may have anything to take back. `commands` are the task's own.
+    pub fn has_acted(&self, commands: &[Command]) -> bool {
+        self.has_written && (commands.is_empty() || self.commands.begun > 0)
     }
 
-    /// A migration that failed, or that is taken back already, must not cost the user the one before it.
+    /// Decides whether a rollback command runs. It must never undo an older migration in place of the task's.
     pub fn rollback_decision(&self, task: &Task, index: usize, now: RollbackEvidence) -> RollbackDecision {
-        let (own, rollback) = (&task.commands, &task.rollback.commands);
+        let (commands, rollback) = (&task.commands, &task.rollback.commands);
         let Some(command) = rollback.get(index) else { return RollbackDecision::NothingToTakeBack };
         let (steps_back, dropped) = (task.steps_back_by(command), command.dropped_tables());
         if !steps_back && !command.is_a_migration() {
             return RollbackDecision::Run;
         }
         // Of several commands, none of which says what it does, any may have been the migration.
-        let migration = own.iter().position(Command::is_a_migration).unwrap_or(own.len().saturating_sub(1));
+        let migration = commands.iter().position(Command::is_a_migration).unwrap_or(commands.len().saturating_sub(1));
         let is_certain = self.commands.done > migration && index >= self.rollback.begun;
         let is_dangerous = steps_back || !dropped.is_empty();
         let Some((before, database)) = self.database_before.as_ref().zip(now.database) else {
@@ -187,7 +193,7 @@ impl TaskRun {
         };
         let is_first_step_back = !rollback[..index].iter().any(Command::steps_back);
         let was_there =
-            |table: &String| before.objects.keys().any(|own| own.eq_ignore_ascii_case(&format!("table {table}")));
+            |table: &String| before.objects.keys().any(|object| object.eq_ignore_ascii_case(&format!("table {table}")));
         if is_unrecorded && steps_back || is_untouched {
             // Commands that ended well may have changed only rows, or another database.
             match (is_certain, is_dangerous) {

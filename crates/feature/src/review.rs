@@ -1,4 +1,4 @@
-//! What can be wrong with a plan, whatever the project is like.
+//! Reads a plan, and finds what is wrong with it whatever the project is like.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -26,25 +26,25 @@ pub enum ProblemCause {
     Other(String),
 }
 
-/// Each is a reason to refuse the plan.
+/// All the reasons to refuse a plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct PlanProblems(pub Vec<PlanProblem>);
 
 /// Enough of a plan to say where it is wrong.
 #[derive(Deserialize)]
-struct Sketch {
+struct PlanOutline {
     version: Option<u32>,
     #[serde(default)]
-    tasks: Vec<SketchedTask>,
+    tasks: Vec<TaskOutline>,
 }
 
 #[derive(Deserialize)]
-struct SketchedTask {
+struct TaskOutline {
     id: Option<String>,
 }
 
 impl Plan {
-    /// From JSON or YAML.
+    /// Reads a plan from JSON or YAML.
     pub fn read(text: &str) -> Result<Self, PlanProblems> {
         let plan: Self = read_document(text).map_err(|misread| PlanProblems(vec![explained(text, misread)]))?;
         plan.ordered()?;
@@ -102,14 +102,16 @@ fn wrong_version(version: u32) -> Option<String> {
 }
 
 fn explained(text: &str, mut misread: DocumentError) -> PlanProblem {
-    let sketch = read_document::<Sketch>(text).ok();
-    if let Some(message) = sketch.as_ref().and_then(|sketch| wrong_version(sketch.version?)) {
+    let outline = read_document::<PlanOutline>(text).ok();
+    if let Some(message) = outline.as_ref().and_then(|outline| wrong_version(outline.version?)) {
         return PlanProblem { task: None, cause: message.into() };
     }
     let index = misread.field.get(1).filter(|_| misread.field[0] == "tasks").and_then(|index| index.parse().ok());
     let task = index.map(|index: usize| {
         misread.field.drain(..2);
-        sketch.and_then(|sketch| sketch.tasks.get(index)?.id.clone()).unwrap_or_else(|| format!("number {}", index + 1))
+        outline
+            .and_then(|outline| outline.tasks.get(index)?.id.clone())
+            .unwrap_or_else(|| format!("number {}", index + 1))
     });
     PlanProblem { task, cause: misread.to_string().into() }
 }
@@ -120,9 +122,10 @@ fn task_problems(task: &Task) -> impl Iterator<Item = String> {
         true => "a file has no path".to_owned(),
         false => format!("{path} belongs to git or to testcraft"),
     });
-    let is_sound = task.estimate.is_none_or(|own| {
-        let is_share = own.confidence.is_none_or(|share| (0.0..=1.0).contains(&share));
-        is_share && [own.human_minutes, own.automated_minutes].iter().all(|minutes| (0.0..1e9).contains(minutes))
+    let is_sound = task.estimate.is_none_or(|estimate| {
+        let is_share = estimate.confidence.is_none_or(|share| (0.0..=1.0).contains(&share));
+        is_share
+            && [estimate.human_minutes, estimate.automated_minutes].iter().all(|minutes| (0.0..1e9).contains(minutes))
     });
     (task.id.trim().is_empty().then(|| "its id is empty".to_owned()).into_iter())
         .chain((!is_sound).then(|| "its estimate needs minutes from 0 up, and a confidence from 0 to 1".to_owned()))

@@ -1,11 +1,11 @@
-//! Plays edits over files in memory.
+//! Simulates a plan's edits on files in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Plan, PlanProblem, PlanProblems, ProblemCause, Task};
 use testcraft_domain::{FileChange, Patch, RepoPath};
 
-/// A file's bytes, `None` if there is no such file, or why the path cannot be used.
+/// Reads a file's bytes. It returns `None` if there is no such file, or why the path cannot be used.
 pub type ReadFile<'a> = &'a dyn Fn(&RepoPath) -> Result<Option<Vec<u8>>, String>;
 
 /// What one task's edits do to the files as the tasks before it leave them.
@@ -15,11 +15,11 @@ pub struct SimulatedTask<'a> {
     pub patch: Patch,
     /// Deleted files that are not text, which a patch cannot hold.
     pub deleted_binaries: Vec<RepoPath>,
-    /// Files that an earlier command is to make, so that their edits cannot be played yet.
+    /// Files that an earlier command is to make, so that their edits cannot be simulated yet.
     pub deferred: BTreeSet<RepoPath>,
 }
 
-/// Every task in the order of running. If the plan is at problem, all that is wrong with it.
+/// Simulates every task in the order of running, or returns all that is wrong with the plan.
 pub fn simulate_plan<'a>(plan: &'a Plan, read: ReadFile) -> Result<Vec<SimulatedTask<'a>>, PlanProblems> {
     let (mut written, mut promised) = (BTreeMap::<RepoPath, Option<String>>::new(), BTreeSet::new());
     let (mut simulated, mut problems) = (Vec::new(), Vec::new());
@@ -28,11 +28,11 @@ pub fn simulate_plan<'a>(plan: &'a Plan, read: ReadFile) -> Result<Vec<Simulated
             Some(text) => Ok(text.clone().map(String::into_bytes)),
             None => clash(path, &written).map_or_else(|| read(path), Err),
         };
-        let own = simulate_edits(task, &read, &promised, &mut problems);
-        written.extend(own.patch.changes.iter().map(|change| (change.path.clone(), change.after.clone())));
-        written.extend(own.deleted_binaries.iter().map(|path| (path.clone(), None)));
+        let edits = simulate_edits(task, &read, &promised, &mut problems);
+        written.extend(edits.patch.changes.iter().map(|change| (change.path.clone(), change.after.clone())));
+        written.extend(edits.deleted_binaries.iter().map(|path| (path.clone(), None)));
         promised.extend(task.commands.iter().flat_map(|command| &command.expected_files));
-        simulated.push(own);
+        simulated.push(edits);
     }
     PlanProblems(problems).or(simulated)
 }

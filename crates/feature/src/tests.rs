@@ -1,3 +1,5 @@
+//! Tests of edits, commands and rollback decisions.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -12,6 +12,7 @@ const LONGEST_AVERAGE_LINE: usize = 500;
 const FOREIGN_SCRIPTS: [&str; 4] = ["vendor", "bower_components", ".yarn", ".next"];
 const MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.cfg", "setup.py"];
 
+/// The grammar that a file is parsed with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Python,
@@ -21,31 +22,33 @@ pub enum Dialect {
     Go,
 }
 
-/// Turns text into what the map works on.
+/// Parses source text for the map.
 pub trait Reader: Sync {
-    /// None for source that is nested too deeply.
+    /// Returns `None` for source that is nested too deeply.
     fn tree(&self, dialect: Dialect, source: &str) -> Option<Tree>;
     /// The import roots that a packaging file names, relative to it.
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String>;
 }
 
+/// One file of the project, parsed if it is source.
 #[derive(Debug, Default)]
 pub struct File {
     pub(crate) path: RepoPath,
     pub(crate) dialect: Option<Dialect>,
     pub(crate) tree: Tree,
-    /// Of settings and SQL.
+    /// The text, which is kept only for settings and SQL.
     pub(crate) text: String,
-    /// Of Python's packaging files.
+    /// The import roots, if it is a Python packaging file.
     pub(crate) import_roots: Option<Vec<String>>,
     /// Why it was not read.
     pub(crate) unread: Option<String>,
 }
 
+/// All the files that are mapped.
 #[derive(Default)]
 pub struct Codebase {
     pub(crate) files: BTreeMap<RepoPath, File>,
-    /// By a plan, so that an import of one is not taken for somebody else's package.
+    /// The files that a plan deletes, so that an import of one is not taken for a third-party package.
     pub(crate) deleted: BTreeSet<RepoPath>,
 }
 
@@ -136,7 +139,7 @@ impl Codebase {
     }
 }
 
-/// Tests do wrong things on purpose.
+/// Whether the file is a test, and so may do wrong things on purpose.
 pub(crate) fn is_test(path: &RepoPath) -> bool {
     is_test_path(path)
         || [".test.", ".spec.", ".e2e-spec.", "_test.go"].iter().any(|part| path.name().contains(part))

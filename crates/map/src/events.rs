@@ -1,4 +1,4 @@
-//! Who emits each event, who listens, and with what payload.
+//! Finds who emits each event, who listens, and with what payload.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use crate::model::{EventChannel, EventSite, Integration, ProjectMap, Shape};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
-use crate::values::{accesses, flows, humps, named_fields, reads};
+use crate::values::{accesses, flows, name_words, named_fields, reads};
 
 const EMITS: [&str; 3] = ["emit", "emitAsync", "publish"];
 const LISTENS: [&str; 8] =
@@ -16,7 +16,7 @@ const BUS_WORDS: [&str; 6] = ["emitter", "bus", "events", "mitt", "pubsub", "emi
 struct Site {
     name: String,
     is_emitter: bool,
-    /// It is on something that exists to carry events, and so is not a stream's or an element's own.
+    /// The receiver is an event bus, so this is not a built-in event of a stream or an element.
     is_on_a_bus: bool,
     site: EventSite,
 }
@@ -24,7 +24,7 @@ struct Site {
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     let sites: Vec<Site> = program
         .calls()
-        .flat_map(|call| named(program, call).map(|own| vec![own]).or_else(|| signal(program, call)))
+        .flat_map(|call| named(program, call).map(|site| vec![site]).or_else(|| signal(program, call)))
         .flatten()
         .collect();
     let mut channels: BTreeMap<String, (bool, EventChannel)> = BTreeMap::new();
@@ -40,7 +40,8 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
 /// `bus.emit("name", payload)` and `bus.on("name", listener)`, in their many spellings.
 fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
     let word = call.word();
-    let custom = call.argument(0).filter(|_| word == "dispatchEvent").and_then(|own| program.made(own, Kind::Call));
+    let custom =
+        call.argument(0).filter(|_| word == "dispatchEvent").and_then(|argument| program.made(argument, Kind::Call));
     let is_emitter = EMITS.contains(&word) || custom.is_some();
     let stands_alone = word == "OnEvent" || custom.is_some();
     if (!is_emitter && !LISTENS.contains(&word) && !stands_alone) || (call.receiver().is_none() && !stands_alone) {
@@ -48,9 +49,9 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
     }
     let made = call
         .receiver()
-        .and_then(|own| program.value(own).node())
-        .filter(|own| matches!(own.kind(), Kind::Call | Kind::Class));
-    let is_named_so = |own: Node| humps(own.word()).iter().any(|word| BUS_WORDS.contains(&word.as_str()));
+        .and_then(|receiver| program.value(receiver).node())
+        .filter(|value| matches!(value.kind(), Kind::Call | Kind::Class));
+    let is_named_so = |node: Node| name_words(node.word()).iter().any(|word| BUS_WORDS.contains(&word.as_str()));
     let is_on_a_bus = word == "OnEvent" || call.receiver().into_iter().chain(made).any(is_named_so);
     let first = custom.unwrap_or(call).argument(0)?;
     let Some(name) =
@@ -61,11 +62,15 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         return None;
     };
     let payload = match (is_emitter, custom) {
-        (_, Some(custom)) => program.setting(custom, "detail").map(|own| program.given(own)).unwrap_or_default(),
-        (true, _) => call.argument(1).map_or_else(|| program.entries(call), |own| program.given(own)),
+        (_, Some(custom)) => program.setting(custom, "detail").map(|detail| program.given(detail)).unwrap_or_default(),
+        (true, _) => call.argument(1).map_or_else(|| program.entries(call), |payload| program.given(payload)),
         (false, _) => {
-            let listener = call.argument(1).or(call.parent().and_then(|own| own.of(Kind::Decorator)?.parent()))?;
-            program.function(listener).map(|own| taken(program, own, word == "addEventListener")).unwrap_or_default()
+            let listener =
+                call.argument(1).or(call.parent().and_then(|parent| parent.of(Kind::Decorator)?.parent()))?;
+            program
+                .function(listener)
+                .map(|function| taken(program, function, word == "addEventListener"))
+                .unwrap_or_default()
         }
     };
     Some(Site {
@@ -74,7 +79,7 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
         is_on_a_bus,
         site: EventSite {
             at: call.location(),
-            bus: made.filter(|own| own.is(Kind::Call)).map(Node::location),
+            bus: made.filter(|maker| maker.is(Kind::Call)).map(Node::location),
             payload,
         },
     })
@@ -82,17 +87,20 @@ fn named<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Site> {
 
 /// What a listener reads of its first argument; a field with a default is not required.
 fn taken<'a>(program: &Program<'a>, listener: Node<'a>, in_detail: bool) -> Shape {
-    let parameter = listener.each(Kind::Parameter).find(|own| own.first().is_some_and(|own| own.text() != "self"));
+    let parameter = listener
+        .each(Kind::Parameter)
+        .find(|parameter| parameter.first().is_some_and(|target| target.text() != "self"));
     let Some(target) = parameter.and_then(Node::first) else { return Shape::default() };
-    let details = accesses(target).into_iter().filter(|(name, _)| *name == "detail").map(|(_, own)| own);
+    let details = accesses(target).into_iter().filter(|(name, _)| *name == "detail").map(|(_, detail)| detail);
     let mut shape = named_fields(if in_detail { details.flat_map(reads).collect() } else { reads(target) });
-    let declared = parameter.and_then(Node::annotation).map(|own| program.declared(own)).unwrap_or_default();
+    let declared =
+        parameter.and_then(Node::annotation).map(|annotation| program.declared(annotation)).unwrap_or_default();
     for field in &mut shape.fields {
-        let has_default = target.each(Kind::Pair).any(|own| own.text() == field.name && own.has(Mark::Optional));
+        let has_default = target.each(Kind::Pair).any(|pair| pair.text() == field.name && pair.has(Mark::Optional));
         let holders = accesses(target).into_iter().filter(|(name, _)| *name == field.name);
-        let is_guarded = listener.file.is_script() && holders.flat_map(|(_, own)| flows(own)).any(is_tested);
+        let is_guarded = listener.file.is_script() && holders.flat_map(|(_, holder)| flows(holder)).any(is_tested);
         field.is_required =
-            !has_default && !is_guarded && declared.field(&field.name).is_none_or(|own| own.is_required);
+            !has_default && !is_guarded && declared.field(&field.name).is_none_or(|typed| typed.is_required);
     }
     shape
 }
@@ -113,10 +121,10 @@ fn signal<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Site>> {
         "connect" => (call.receiver()?, call.given(0, "receiver")),
         _ => (call.receiver().filter(|_| is_emitter)?, None),
     };
-    let payload = match listener.and_then(|own| program.function(own)) {
+    let payload = match listener.and_then(|listener| program.function(listener)) {
         Some(listener) => {
-            let own = |own: &Node| !own.has(Mark::Rest) && own.assigned().is_none();
-            let names = listener.each(Kind::Parameter).filter(own).filter_map(Node::first).map(Node::text);
+            let is_needed = |parameter: &Node| !parameter.has(Mark::Rest) && parameter.assigned().is_none();
+            let names = listener.each(Kind::Parameter).filter(is_needed).filter_map(Node::first).map(Node::text);
             let mut shape = named_fields(
                 names
                     .filter(|name| *name != "self")
@@ -131,8 +139,8 @@ fn signal<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Site>> {
         None if is_emitter => program.entries(call),
         None => Shape::default(),
     };
-    let site = |own: Node<'a>| {
-        let made = program.made(own, Kind::Call).filter(|own| own.word().to_lowercase().ends_with("signal"))?;
+    let site = |signal: Node<'a>| {
+        let made = program.made(signal, Kind::Call).filter(|maker| maker.word().to_lowercase().ends_with("signal"))?;
         let site = EventSite { at: call.location(), bus: Some(made.location()), payload: payload.clone() };
         Some(Site { name: made.name()?.to_owned(), is_emitter, is_on_a_bus: true, site })
     };

@@ -1,5 +1,5 @@
-//! Where the parts of a project meet, and whether a plan leaves them fitting. It reads syntax trees in memory, so it
-//! runs none of the project's code, and a played plan is mapped just as the files on disk are.
+//! Maps how a project's parts connect, and checks that a plan keeps them so. It reads syntax trees in memory, so it
+//! runs none of the project's code, and a simulated plan is mapped just as the files on disk are.
 
 mod check;
 mod codebase;

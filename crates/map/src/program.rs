@@ -1,4 +1,4 @@
-//! A codebase with its imports resolved: what every recogniser asks its questions of.
+//! A codebase with its imports resolved, which the code for each framework queries.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -10,10 +10,11 @@ use crate::codebase::{Codebase, File};
 use crate::imports::{Located, Locator};
 use crate::syntax::Node;
 
-/// One question may go this deep, and take this many steps in all, since code can refer to itself.
-const DEEPEST_QUESTION: u32 = 60;
+/// How deep one evaluation may go, and how many steps it may take, since code can refer to itself.
+const MAX_EVALUATION_DEPTH: u32 = 60;
 const STEPS: u32 = 5000;
 
+/// A codebase, with the state of the evaluation that runs over it.
 pub(crate) struct Program<'a> {
     pub(crate) codebase: &'a Codebase,
     pub(crate) locator: Locator<'a>,
@@ -24,14 +25,14 @@ pub(crate) struct Program<'a> {
     pub(crate) arguments: RefCell<Vec<(Node<'a>, Node<'a>)>>,
     pub(crate) calls_by_word: OnceCell<HashMap<&'a str, Vec<Node<'a>>>>,
     pub(crate) unseen_prefixes: RefCell<Vec<Vec<String>>>,
-    /// So the schema is kept here, even if no table is left of it.
+    /// A migration drops a table, so the project keeps its schema here even if no table is left.
     pub(crate) drops_tables: Cell<bool>,
-    /// No change to the schema was met that could not be followed.
+    /// Every change to the schema could be followed.
     pub(crate) sees_all_tables: Cell<bool>,
     depth: Cell<u32>,
     steps: Cell<u32>,
     unknowns: RefCell<BTreeSet<Unknown>>,
-    /// What the recognisers see to be wrong on their way.
+    /// The problems that are noticed while the map is made.
     pub(crate) problems: RefCell<Vec<Problem>>,
 }
 
@@ -61,7 +62,7 @@ impl<'a> Program<'a> {
         self.targets.get(&import).unwrap_or(&Located::Unknown)
     }
 
-    /// Those of Python and JS/TS.
+    /// Every call in Python and JS/TS.
     pub(crate) fn calls(&self) -> impl Iterator<Item = Node<'a>> {
         self.sources.iter().filter(|file| !file.is_go()).flat_map(|file| file.calls())
     }
@@ -75,11 +76,11 @@ impl<'a> Program<'a> {
         self.targets.keys().any(|import| import.text().starts_with(package))
     }
 
-    /// None once the question has gone too far.
+    /// Takes one step of an evaluation, or returns `None` once that has gone too far.
     pub(crate) fn step<T>(&self, answer: impl FnOnce() -> Option<T>) -> Option<T> {
         let depth = self.depth.get();
         self.steps.set(if depth == 0 { 0 } else { self.steps.get().saturating_add(1) });
-        if depth >= DEEPEST_QUESTION || self.steps.get() >= STEPS {
+        if depth >= MAX_EVALUATION_DEPTH || self.steps.get() >= STEPS {
             return None;
         }
         self.depth.set(depth + 1);

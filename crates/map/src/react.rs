@@ -1,4 +1,4 @@
-//! Components and their uses; contexts, with their providers and consumers.
+//! Finds React's components with their uses, and its contexts with their providers and consumers.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     let elements: Vec<Node> = program.scripts().flat_map(|file| file.all(Kind::Element)).collect();
     let mut components: BTreeMap<Node, Vec<ComponentUse>> = BTreeMap::new();
     for element in &elements {
-        if let Some(holder) = element.around().filter(|own| is_component(*own)).last() {
+        if let Some(holder) = element.around().filter(|outer| is_component(*outer)).last() {
             components.entry(holder).or_default();
         }
         if let Some(used) = element.first().filter(|tag| !is_intrinsic(*tag)).and_then(|tag| component(program, tag)) {
@@ -22,24 +22,32 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
                 .push(ComponentUse { at: element.location(), props: program.entries(*element) });
         }
     }
-    let described =
-        |(own, uses)| Component { name: name(own), at: Node::location(own), props: props(program, own), uses };
+    let described = |(component, uses)| Component {
+        name: name(component),
+        at: Node::location(component),
+        props: props(program, component),
+        uses,
+    };
     map.components = components.into_iter().map(described).collect();
     map.contexts = contexts(program, &elements);
 }
 
-/// `div`, and not `Card` or `ui.card`.
+/// Whether the tag is HTML's, such as `div`, and not a component such as `Card` or `ui.card`.
 pub(crate) fn is_intrinsic(tag: Node) -> bool {
     !tag.is(Kind::Member) && (!tag.text().starts_with(char::is_uppercase) || !tag.is(Kind::Name))
 }
 
 fn is_component(node: Node) -> bool {
     let is_default = || {
-        node.around().find(|own| !own.is(Kind::Call)).is_some_and(|own| own.is(Kind::Export) && own.text() == "default")
+        node.around()
+            .find(|outer| !outer.is(Kind::Call))
+            .is_some_and(|outer| outer.is(Kind::Export) && outer.text() == "default")
     };
-    // Not a callback that is merely within the making of a constant.
+    // A callback inside the value of a constant is not a component.
     let is_whole = || {
-        node.parent().is_none_or(|own| !own.is(Kind::Call) || own.receiver().is_none_or(|own| own.word() == "React"))
+        node.parent().is_none_or(|parent| {
+            !parent.is(Kind::Call) || parent.receiver().is_none_or(|receiver| receiver.word() == "React")
+        })
     };
     matches!(node.kind(), Kind::Function | Kind::Class)
         && node.name().map_or_else(is_default, |name| name.starts_with(char::is_uppercase))
@@ -51,20 +59,20 @@ fn name(component: Node) -> String {
 }
 
 fn component<'a>(program: &Program<'a>, tag: Node<'a>) -> Option<Node<'a>> {
-    let own = program.value(tag).node()?;
-    if matches!(own.word(), "lazy" | "dynamic") && own.is(Kind::Call) {
-        let Value::Module(file) = program.value(own.within(Kind::Import).next()?) else { return None };
-        let name = own
+    let value = program.value(tag).node()?;
+    if matches!(value.word(), "lazy" | "dynamic") && value.is(Kind::Call) {
+        let Value::Module(file) = program.value(value.within(Kind::Import).next()?) else { return None };
+        let name = value
             .within(Kind::Pair)
-            .find(|own| own.text() == "default")
+            .find(|pair| pair.text() == "default")
             .and_then(Node::first)
             .map_or("default", Node::word);
         return program.function(program.member(&Value::Module(file), name).node()?);
     }
     // Other wrappers may add props of their own, or make something else altogether.
-    let is_itself = own.of(Kind::Call).is_none_or(|call| matches!(call.word(), "memo" | "forwardRef" | "observer"));
-    own.of(Kind::Class).or_else(|| {
-        program.function(own).filter(|found| is_itself && found.owner().is_none_or(|_| found.name().is_some()))
+    let is_itself = value.of(Kind::Call).is_none_or(|call| matches!(call.word(), "memo" | "forwardRef" | "observer"));
+    value.of(Kind::Class).or_else(|| {
+        program.function(value).filter(|found| is_itself && found.owner().is_none_or(|_| found.name().is_some()))
     })
 }
 
@@ -77,7 +85,7 @@ fn props<'a>(program: &Program<'a>, component: Node<'a>) -> Shape {
                 .parent()?
                 .of(Kind::Assign)?
                 .annotation()
-                .filter(|own| matches!(own.word(), "FC" | "FunctionComponent"))?,
+                .filter(|annotation| matches!(annotation.word(), "FC" | "FunctionComponent"))?,
         )
     });
     let target = parameter.and_then(Node::first);
@@ -89,11 +97,11 @@ fn props<'a>(program: &Program<'a>, component: Node<'a>) -> Shape {
         .file
         .all(Kind::Member)
         .chain(component.file.all(Kind::Binding))
-        .any(|own| own.text() == "defaultProps");
+        .any(|node| node.text() == "defaultProps");
     let defaults: Vec<&str> = target
         .into_iter()
-        .flat_map(|own| own.each(Kind::Pair))
-        .filter(|own| own.has(Mark::Optional))
+        .flat_map(|pattern| pattern.each(Kind::Pair))
+        .filter(|pair| pair.has(Mark::Optional))
         .map(Node::text)
         .collect();
     shape
@@ -115,9 +123,9 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
         elements.iter().filter_map(|element| Some((*element, element.first().filter(|tag| !is_intrinsic(*tag))?)));
     let tagged = tags.filter_map(|(element, tag)| {
         let tag = Some(tag)
-            .filter(|own| own.is(Kind::Name))
-            .and_then(|own| own.binding()?.parent()?.of(Kind::Assign)?.assigned())
-            .filter(|own| own.is(Kind::Member))
+            .filter(|name| name.is(Kind::Name))
+            .and_then(|name| name.binding()?.parent()?.of(Kind::Assign)?.assigned())
+            .filter(|value| value.is(Kind::Member))
             .unwrap_or(tag);
         Some((
             element,
@@ -131,27 +139,31 @@ fn contexts<'a>(program: &Program<'a>, elements: &[Node<'a>]) -> Vec<Context> {
     let fields = program
         .scripts()
         .flat_map(|file| file.all(Kind::Assign))
-        .filter(|own| own.first().is_some_and(|own| own.text() == "contextType"));
+        .filter(|assign| assign.first().is_some_and(|target| target.text() == "contextType"));
     for (site, context, consumes) in
-        tagged.chain(hooks).chain(fields.filter_map(|own| Some((own, own.assigned()?, true))))
+        tagged.chain(hooks).chain(fields.filter_map(|assign| Some((assign, assign.assigned()?, true))))
     {
-        let Some(sites) = program.value(context).node().and_then(|own| all.get_mut(&own)) else { continue };
+        let Some(sites) = program.value(context).node().and_then(|value| all.get_mut(&value)) else { continue };
         let mut waiting = vec![site];
         while let Some(site) = waiting.pop() {
-            let hook = site.owner().filter(|own| consumes && own.name().is_some_and(|name| name.starts_with("use")));
+            let hook =
+                site.owner().filter(|function| consumes && function.name().is_some_and(|name| name.starts_with("use")));
             if sites[usize::from(consumes)].insert(site) {
                 waiting.extend(hook.into_iter().flat_map(|hook| program.callers(hook)));
             }
         }
     }
     let named = |site: Node| {
-        let owner =
-            site.around().find(|own| is_component(*own)).map(name).or_else(|| Some(site.owner()?.name()?.to_owned()));
+        let owner = site
+            .around()
+            .find(|outer| is_component(*outer))
+            .map(name)
+            .or_else(|| Some(site.owner()?.name()?.to_owned()));
         Named { at: site.location(), name: owner.unwrap_or_default() }
     };
-    let described = |(own, sites): (Node, [BTreeSet<Node>; 2])| {
+    let described = |(context, sites): (Node, [BTreeSet<Node>; 2])| {
         let [providers, consumers] = sites.map(|sites| sites.into_iter().map(named).collect());
-        Context { name: name(own), at: own.location(), providers, consumers }
+        Context { name: name(context), at: context.location(), providers, consumers }
     };
     all.into_iter().map(described).collect()
 }

@@ -1,4 +1,4 @@
-//! The service and middleware templates.
+//! Drafts the services and the middleware.
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
@@ -25,8 +25,8 @@ pub(super) fn services(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<
         let mut draft = Draft::new(format!("service-{}", kebab(name)), format!("Write {class}"), Category::Service);
         let functions =
             functions(&mut draft, &path, &format!("{at}.functions"), &service.functions, server.is_python())?;
-        let own = json!({ "class": class, "description": service.description, "helpers": service.helpers, "functions": functions });
-        draft.add(Tier::Server, &path, server.file("service", &json!({ "service": own }))?, Visibility::Shared);
+        let view = json!({ "class": class, "description": service.description, "helpers": service.helpers, "functions": functions });
+        draft.add(Tier::Server, &path, server.file("service", &json!({ "service": view }))?, Visibility::Shared);
         drafts.push(draft, &AFTER_THE_TABLES);
         let file =
             if server.is_python() { format!("{}_service", snake(name)) } else { format!("{}.service", kebab(name)) };
@@ -35,7 +35,7 @@ pub(super) fn services(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<
     Ok(())
 }
 
-/// Those without a body are left to do.
+/// Describes the functions for a template. A function without a body is listed as work left.
 pub(super) fn functions(
     draft: &mut Draft,
     path: &RepoPath,
@@ -68,8 +68,8 @@ pub(super) fn middleware(drafts: &mut Drafts, feature: &Feature) -> Result<(), R
             format!("Write the middleware {function}"),
             Category::Api,
         );
-        let own = json!({ "function": function, "description": middleware.description, "provides": views(&middleware.provides), "code": middleware.code });
-        draft.add(Tier::Server, &path, server.file("middleware", &json!({ "middleware": own }))?, Visibility::Shared);
+        let view = json!({ "function": function, "description": middleware.description, "provides": views(&middleware.provides), "code": middleware.code });
+        draft.add(Tier::Server, &path, server.file("middleware", &json!({ "middleware": view }))?, Visibility::Shared);
         if middleware.code.is_none() {
             draft.leave(Some(&path), format!("the body of {at}"));
         }
@@ -85,7 +85,7 @@ pub(super) fn middleware_of(server: &Server, feature: &Feature, name: &str) -> (
     )
 }
 
-/// Puts the middleware that is written in front of the project's own routes.
+/// Puts each middleware that has a body in front of the existing routes that it applies to.
 pub(super) fn attach(drafts: &Drafts, feature: &Feature, draft: &mut Draft) -> Result<(), Refusal> {
     let mut guarded: Vec<(_, Vec<Symbol>)> = Vec::new();
     for (name, middleware) in feature.parts.middleware.iter() {
@@ -100,7 +100,7 @@ pub(super) fn attach(drafts: &Drafts, feature: &Feature, draft: &mut Draft) -> R
             }
             for router in routers {
                 let symbol = Symbol::of_file(&function, &file, Form::Named);
-                match guarded.iter_mut().find(|(own, _)| *own == router) {
+                match guarded.iter_mut().find(|(known, _)| *known == router) {
                     Some((_, symbols)) if symbols.contains(&symbol) => {}
                     Some((_, symbols)) => symbols.push(symbol),
                     None => guarded.push((router, vec![symbol])),

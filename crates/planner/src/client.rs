@@ -7,7 +7,7 @@ use testcraft_map::model::{ExportKind, Location};
 
 use super::Refusal;
 use super::editor::Change;
-use super::imports::{Origin, Symbol, hoisted};
+use super::imports::{Origin, Symbol, split_imports};
 use super::package::Package;
 use super::project::{Project, is_test, most_common};
 use super::render::Renderer;
@@ -15,6 +15,7 @@ use super::side::{Side, TestHome, TestPlace};
 use super::text::{found, indentation, pattern};
 use super::words::{is_among, kebab, pascal};
 
+/// The React application that a feature is added to.
 pub(super) struct Client {
     pub(super) side: Side,
     /// The file that renders the application.
@@ -50,7 +51,7 @@ impl Client {
                 format!("import {{ Link, MemoryRouter, Navigate, useNavigate, useParams }} from '{from}';")
             }),
         );
-        let mut symbols = hoisted(&names, false).1;
+        let mut symbols = split_imports(&names, false).1;
         let is_hook_or_class = |name: &str| name.starts_with(char::is_uppercase) || pattern("^use[A-Z]").is_match(name);
         symbols
             .extend(project.symbols(&package.sources, |export| {
@@ -58,7 +59,7 @@ impl Client {
             }));
         let mut test_symbols = package.test_symbols();
         test_symbols.extend(
-            hoisted(
+            split_imports(
                 "import { act, cleanup, fireEvent, render, screen, waitFor } from '@testing-library/react';",
                 false,
             )
@@ -88,30 +89,31 @@ impl Client {
         })
     }
 
-    /// In the project's folder with one of these names, or else in a new one with the first.
+    /// The project's folder that has one of these names, or else a new folder with the first name.
     pub(super) fn folder(&self, names: &str) -> RepoPath {
         let folders = self.sources.iter().filter_map(|path| {
             path.parent()
                 .ancestors()
-                .filter(|own| own.is_within(&self.entry.parent()))
-                .find(|own| is_among(own.name(), names))
+                .filter(|ancestor| ancestor.is_within(&self.entry.parent()))
+                .find(|ancestor| is_among(ancestor.name(), names))
         });
         most_common(folders).unwrap_or_else(|| self.entry.parent().child(names.split(' ').next().unwrap_or_default()))
     }
 
     pub(super) fn component_path(&self, project: &Project, folders: &str, name: &str) -> RepoPath {
-        let own = project
-            .map
-            .components
-            .iter()
-            .filter(|own| self.sources.contains(&own.at.file) && own.at.file.parent() != self.entry.parent());
-        let is_capitalised =
-            most_common(own.map(|own| own.at.file.stem() == own.name || own.at.file.stem() == "index")).unwrap_or(true);
+        let components = project.map.components.iter().filter(|component| {
+            self.sources.contains(&component.at.file) && component.at.file.parent() != self.entry.parent()
+        });
+        let is_capitalised = most_common(
+            components
+                .map(|component| component.at.file.stem() == component.name || component.at.file.stem() == "index"),
+        )
+        .unwrap_or(true);
         let extension = self.entry.name().rsplit('.').next().unwrap_or_default();
         self.folder(folders).child(&format!("{}.{extension}", if is_capitalised { name.into() } else { kebab(name) }))
     }
 
-    /// Puts the providers, the first outermost, around what the entry renders.
+    /// Wraps what the entry file renders in the providers, with the first one outermost.
     pub(super) fn providing(&self, project: &Project, providers: &[String]) -> Option<(RepoPath, Change)> {
         let (text, element) = (project.text(&self.entry), pattern(r"<(?:App|Root|RouterProvider)\b[^<>]*/>"));
         let any = pattern(r"<[A-Z][\w.]*\b[^<>]*/>");
@@ -155,7 +157,7 @@ impl Client {
         Some((at.file, change))
     }
 
-    /// Whether a test must supply more than the feature's own providers for code that uses this name.
+    /// Whether the name is a hook of the project, which may need providers that a generated test lacks.
     pub(super) fn is_hook_of_the_project(&self, name: &str) -> bool {
         let is_it = |symbol: &Symbol| symbol.name == name && matches!(symbol.origin, Origin::File(_));
         name.starts_with("use") && self.side.symbols.iter().any(is_it)

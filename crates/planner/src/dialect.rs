@@ -1,8 +1,9 @@
-//! How one part of a project writes its code, and how text stays text in it.
+//! The code style of one part of a project, and how to quote text safely in it.
 
 use serde_json::Value;
 use testcraft_domain::{LINE_WIDTH, RepoPath, python_string};
 
+/// The language and the style in which code is written.
 #[derive(Clone, Debug)]
 pub(super) struct Dialect {
     pub(super) is_python: bool,
@@ -13,7 +14,7 @@ pub(super) struct Dialect {
     /// One level of indentation.
     pub(super) unit: String,
     pub(super) width: usize,
-    /// Of new files.
+    /// The extension of new files.
     pub(super) extension: String,
     /// What a relative import of a script ends with.
     pub(super) import_ending: String,
@@ -85,7 +86,7 @@ impl Dialect {
         }
     }
 
-    /// Between the tags of JSX.
+    /// The text in a form that can stand between JSX tags.
     pub(super) fn jsx(&self, text: &str) -> String {
         let is_plain = text == one_line(text) && text.chars().all(|c| c.is_alphanumeric() || " _-.,!?".contains(c));
         if is_plain { text.to_owned() } else { format!("{{{}}}", self.string(text)) }
@@ -121,12 +122,12 @@ pub(super) fn markdown(text: &str) -> String {
     one_line(text).chars().flat_map(|c| "\\|<[*".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// With no question mark in it.
+/// A PostgreSQL string literal. It holds no question mark, which Knex would take for a placeholder.
 pub(super) fn postgres_string(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('?', r"\077"))
 }
 
-/// One word for `sh`.
+/// The text quoted as one word for `sh`.
 pub(super) fn shell_word(text: &str) -> String {
     match text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c)) {
         true => text.to_owned(),

@@ -1,4 +1,4 @@
-//! Tasks whose files still lack their imports, and whose edits their anchors.
+//! Collects the tasks, and then gives their files imports and their edits anchors.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +20,7 @@ use super::syntax::Syntax;
 const LINES_A_MINUTE: f64 = 2.0;
 const MINUTES_A_COMMAND: f64 = 0.25;
 
+/// The tasks of a plan while it is being made.
 pub(super) struct Drafts<'a> {
     pub(super) project: &'a Project<'a>,
     server: &'a Result<Server, Refusal>,
@@ -31,29 +32,33 @@ pub(super) struct Drafts<'a> {
     pub(super) migrate: Option<String>,
 }
 
+/// A task whose files lack their imports, and whose changes lack their anchors.
 pub(super) struct Draft {
     pub(super) task: Task,
     pub(super) sources: Vec<Source>,
     changes: Vec<(Tier, RepoPath, Change)>,
-    /// Of two exports with one name, a file takes that of its own group.
+    /// Where two exports have one name, a file imports the one from its own group.
     pub(super) group: String,
 }
 
+/// A new source file of a draft.
 pub(super) struct Source {
     pub(super) tier: Tier,
     pub(super) path: RepoPath,
     pub(super) rendered: Rendered,
     visibility: Visibility,
-    /// If it is not its side's.
+    /// The file's style, if it differs from the style of its side.
     pub(super) dialect: Option<Dialect>,
 }
 
+/// The side of the project that a file belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tier {
     Server,
     Client,
 }
 
+/// Who may import from a new file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Visibility {
     /// Other files may use its exports by name.
@@ -82,7 +87,7 @@ impl Draft {
         self.changes.push((tier, path.clone(), change));
     }
 
-    /// Each name that it has one of the project's files import.
+    /// Each name that the task makes an existing file import, with that file.
     pub(super) fn registrations(&self) -> impl Iterator<Item = (&RepoPath, &str)> {
         self.changes.iter().filter_map(|(_, path, change)| {
             if let Change::Import(symbol) = change { Some((path, symbol.name.as_str())) } else { None }
@@ -94,7 +99,7 @@ impl Draft {
     }
 
     pub(super) fn wait_for(&mut self, task: &str, reason: String) {
-        if self.task.id != task && self.task.dependencies.iter().all(|own| own.task_id != task) {
+        if self.task.id != task && self.task.dependencies.iter().all(|dependency| dependency.task_id != task) {
             self.task.dependencies.push(Dependency { task_id: task.into(), reason });
         }
     }
@@ -121,13 +126,16 @@ impl<'a> Drafts<'a> {
         Ok(if tier == Tier::Server { &self.server()?.side } else { &self.client()?.side })
     }
 
-    /// It waits for the tasks of these categories that no other of them waits for.
+    /// Adds the task, which waits for the last tasks of the categories in `after`.
     pub(super) fn push(&mut self, mut draft: Draft, after: &[Category]) {
         let earlier = || {
-            self.all.iter().map(|own| &own.task).filter(|task| task.category.is_some_and(|own| after.contains(&own)))
+            self.all
+                .iter()
+                .map(|earlier_draft| &earlier_draft.task)
+                .filter(|task| task.category.is_some_and(|category| after.contains(&category)))
         };
         let awaited: BTreeSet<&str> =
-            earlier().flat_map(|task| &task.dependencies).map(|own| own.task_id.as_str()).collect();
+            earlier().flat_map(|task| &task.dependencies).map(|dependency| dependency.task_id.as_str()).collect();
         earlier()
             .filter(|task| !awaited.contains(task.id.as_str()))
             .for_each(|task| draft.wait_for(&task.id, String::new()));
@@ -138,12 +146,12 @@ impl<'a> Drafts<'a> {
         self.all
             .iter()
             .flat_map(|draft| &draft.sources)
-            .filter(|own| own.tier == tier)
-            .map(|own| own.path.clone())
+            .filter(|source| source.tier == tier)
+            .map(|source| source.path.clone())
             .collect()
     }
 
-    /// In the order of running.
+    /// Finishes the tasks, and lists them in the order of running.
     pub(super) fn into_plan(mut self, title: &str) -> Result<Plan, Refusal> {
         self.link()?;
         let unordered = Plan::new(title, self.all.iter().map(|draft| draft.task.clone()).collect());
@@ -184,16 +192,16 @@ impl<'a> Drafts<'a> {
         let mut exports = Vec::new();
         for draft in &self.all {
             for source in draft.sources.iter().filter(|source| source.visibility == Visibility::Shared) {
-                let own = source.rendered.exports(&source.path, self.side(source.tier)?.dialect().is_python);
+                let symbols = source.rendered.exports(&source.path, self.side(source.tier)?.dialect().is_python);
                 exports.extend(
-                    own.into_iter().map(|symbol| (source.tier, symbol, draft.group.clone(), draft.task.id.clone())),
+                    symbols.into_iter().map(|symbol| (source.tier, symbol, draft.group.clone(), draft.task.id.clone())),
                 );
             }
         }
         let tasks_by_file: Vec<(RepoPath, String)> = self
             .all
             .iter()
-            .flat_map(|draft| draft.sources.iter().map(|own| (own.path.clone(), draft.task.id.clone())))
+            .flat_map(|draft| draft.sources.iter().map(|source| (source.path.clone(), draft.task.id.clone())))
             .collect();
         let mut all = std::mem::take(&mut self.all);
         for draft in &mut all {
@@ -210,13 +218,16 @@ impl<'a> Drafts<'a> {
                         side.test_symbols.iter().filter(|_| source.visibility == Visibility::Test).chain(&side.symbols);
                     let symbol = new.or_else(|| known.into_iter().find(|symbol| symbol.name == *name));
                     symbols.extend(
-                        symbol.filter(|_| source.rendered.imports.iter().all(|own| own.name != *name)).cloned(),
+                        symbol
+                            .filter(|_| source.rendered.imports.iter().all(|imported| imported.name != *name))
+                            .cloned(),
                     );
                 }
-                let specifiers: Vec<String> = symbols.iter().map(|own| own.specifier(&source.path, dialect)).collect();
+                let specifiers: Vec<String> =
+                    symbols.iter().map(|symbol| symbol.specifier(&source.path, dialect)).collect();
                 for (file, task) in &tasks_by_file {
                     let from = dialect.specifier(&source.path, file);
-                    let symbol = specifiers.iter().position(|own| *own == from).map(|at| &symbols[at]);
+                    let symbol = specifiers.iter().position(|specifier| *specifier == from).map(|at| &symbols[at]);
                     awaited.extend(symbol.map(|symbol| (task, format!("{} uses {}", source.path.name(), symbol.name))));
                 }
                 let header = statements(&symbols, &source.path, dialect, &side.own_packages);
@@ -228,7 +239,7 @@ impl<'a> Drafts<'a> {
                     .rendered
                     .exports(&source.path, dialect.is_python)
                     .into_iter()
-                    .rfind(|own| own.form == Form::Named);
+                    .rfind(|export| export.form == Form::Named);
                 let check = |symbol: Symbol| {
                     Check::that(Probe::Export(ExportCheck { path: source.path.clone(), name: symbol.name }))
                 };

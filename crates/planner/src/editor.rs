@@ -1,4 +1,4 @@
-//! Turns changes at the map's lines into edits whose anchors are in the file once, as the earlier edits leave it.
+//! Turns changes at given lines into edits whose anchors occur exactly once, even after the earlier edits.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,12 +12,12 @@ use super::project::Project;
 use super::syntax::{Syntax, wrapped};
 use super::text::pattern;
 
-/// Lines are from 1, in the file as it is today.
+/// A change to an existing file. Lines count from 1, in the file as it is before the plan.
 #[derive(Clone, Debug)]
 pub(super) enum Change {
     After(u32, String),
     Before(u32, String),
-    /// The last `old` in the line.
+    /// Replaces the last `old` in the line.
     Replace {
         line: u32,
         old: String,
@@ -29,6 +29,7 @@ pub(super) enum Change {
     Publish(String),
 }
 
+/// Makes the edits of a plan, and tracks how they move each file's lines.
 pub(super) struct Editor<'a> {
     project: &'a Project<'a>,
     files: BTreeMap<RepoPath, Edited>,
@@ -36,7 +37,7 @@ pub(super) struct Editor<'a> {
 
 struct Edited {
     lines: Vec<String>,
-    /// Where each of today's lines is now.
+    /// The current position of each of the original lines.
     places: Vec<usize>,
 }
 
@@ -64,7 +65,7 @@ impl<'a> Editor<'a> {
             Change::Publish(name) => file.publishing(name, dialect)?,
         };
         let edit = file.splice(path, span, &text);
-        // What is put after the same line next comes after this.
+        // The next insertion after the same line goes below this one.
         if let Change::After(line, _) = change {
             file.places[*line as usize - 1] += text.lines().count();
         }
@@ -95,7 +96,7 @@ impl Edited {
         FileEdit::new(path.clone(), operation, anchor, content)
     }
 
-    /// Into a statement for the same module, or else in order among those of its kind.
+    /// Adds the symbol to an import of the same module, or else adds a statement in sorted order.
     fn importing(&self, symbol: &Symbol, path: &RepoPath, dialect: &Dialect) -> Option<(Range<usize>, String)> {
         let (text, specifier) = (self.lines.join("\n") + "\n", symbol.specifier(path, dialect));
         let written = |symbols: &[Symbol]| imports::statements(symbols, path, dialect, &[]).trim_end().to_owned();
@@ -103,10 +104,11 @@ impl Edited {
         for (bytes, mut symbols) in Syntax::parse(&text, dialect.is_python).imports() {
             let span = lines_of(&text, bytes.clone());
             let Some(from) = symbols.first().map(|first| first.specifier(path, dialect)) else { continue };
-            if from == specifier && symbols.iter().any(|own| own.name == symbol.name) {
+            if from == specifier && symbols.iter().any(|imported| imported.name == symbol.name) {
                 return None;
             }
-            let is_plain = symbols.iter().chain([symbol]).all(|own| own.form == Form::Named && own.name != "*");
+            let is_plain =
+                symbols.iter().chain([symbol]).all(|imported| imported.form == Form::Named && imported.name != "*");
             if from == specifier && dialect.is_python && is_plain && !text[bytes].contains('#') {
                 symbols.push(Symbol { origin: symbols[0].origin.clone(), ..symbol.clone() });
                 return Some((span, written(&symbols)));
@@ -114,9 +116,9 @@ impl Edited {
             statements.push((span, from));
         }
         let kind = |from: &str| from.split('.').next().unwrap_or_default().to_owned();
-        let kin: Vec<_> = statements.iter().filter(|(_, from)| kind(from) == kind(&specifier)).collect();
+        let related: Vec<_> = statements.iter().filter(|(_, from)| kind(from) == kind(&specifier)).collect();
         let (at, above, below) =
-            match (kin.iter().rfind(|(_, from)| *from <= specifier), kin.first(), statements.last()) {
+            match (related.iter().rfind(|(_, from)| *from <= specifier), related.first(), statements.last()) {
                 (Some((span, _)), ..) => (span.end, "", ""),
                 (None, Some((span, _)), _) => (span.start, "", ""),
                 (None, None, Some((span, _))) => (span.end, if dialect.is_python { "\n" } else { "" }, ""),
@@ -137,10 +139,13 @@ impl Edited {
         let text = self.lines.join("\n") + "\n";
         let statement = pattern(r#"^(__all__.*?= *[\[(])([\s"',\w]*)([\])])\n"#).captures(&text)?;
         let mut names: Vec<String> =
-            statement[2].split(',').map(|own| own.trim().to_owned()).filter(|own| !own.is_empty()).collect();
+            statement[2].split(',').map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect();
         let quote = statement[2].chars().find(|c| matches!(c, '"' | '\'')).unwrap_or('"');
-        let own = format!("{quote}{name}{quote}");
-        names.insert(if names.is_sorted() { names.partition_point(|other| *other < own) } else { names.len() }, own);
+        let quoted = format!("{quote}{name}{quote}");
+        names.insert(
+            if names.is_sorted() { names.partition_point(|other| *other < quoted) } else { names.len() },
+            quoted,
+        );
         let listed = match statement[2].contains('\n') {
             true => format!("{}\n    {},\n{}", &statement[1], names.join(",\n    "), &statement[3]),
             false => wrapped(&format!("{}{}{}", &statement[1], names.join(", "), &statement[3]), dialect),

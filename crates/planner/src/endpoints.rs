@@ -1,4 +1,4 @@
-//! The endpoint template: the routes, schemas and handlers of each group of endpoints.
+//! Drafts the routes, schemas and handlers of each group of endpoints.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ use super::text::pattern;
 use super::words::{kebab, snake, words};
 use super::{Refusal, mounting};
 
-/// Gives each module as the client and the documentation are to see it.
+/// Returns a description of each group, for the templates of the client and the documentation.
 pub(super) fn draft(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Suite>) -> Result<Vec<Value>, Refusal> {
     let (mut all, mut shapes, mut routes) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for (name, module) in feature.parts.api.iter() {
@@ -40,9 +40,9 @@ pub(super) fn draft(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Sui
             let known = server
                 .endpoints(drafts.project)
                 .into_iter()
-                .find(|own| route(&own.method, &own.path) == route(method.name(), path));
+                .find(|existing| route(&existing.method, &existing.path) == route(method.name(), path));
             if known.is_some() || !routes.insert(route(method.name(), path)) {
-                let place = known.map_or("in this specification".into(), |own| format!("at {}", own.at));
+                let place = known.map_or("in this specification".into(), |existing| format!("at {}", existing.at));
                 return Err(Refusal(format!("api.{name}: {} {path} exists already, {place}", method.name())));
             }
         }
@@ -71,7 +71,7 @@ fn draft_module(
     let mut suite = Suite::new(Tier::Server, &at, &words(name), server.side.test_path(&routes, &file), &module.tests);
     suite.helpers.clone_from(&module.test_helpers);
     let mut imports = Vec::new();
-    for (index, (own, endpoint)) in module.endpoints.iter().enumerate() {
+    for (index, (endpoint_name, endpoint)) in module.endpoints.iter().enumerate() {
         let is_checkable = resource.is_none()
             && endpoint.middleware.is_empty()
             && !endpoint.path.contains('{')
@@ -86,15 +86,15 @@ fn draft_module(
         };
         let middleware = endpoint.middleware.iter().map(|used| {
             middleware_called(drafts, feature, used, &mut imports)
-                .map_err(|why| Refusal(format!("{at}.endpoints.{own}: {why}")))
+                .map_err(|why| Refusal(format!("{at}.endpoints.{endpoint_name}: {why}")))
         });
         endpoint_view["middleware"] = json!(middleware.collect::<Result<Vec<_>, _>>()?);
         if is_checkable {
             let code = renderer.body(&server.template("refusal"), &json!({ "endpoint": endpoint_view }))?;
-            suite.add(format!("{} refuses an empty body", words(own)), code);
+            suite.add(format!("{} refuses an empty body", words(endpoint_name)), code);
         }
         if endpoint.code.is_none() {
-            draft.leave(Some(&handlers), format!("the body of {at}.endpoints.{own}"));
+            draft.leave(Some(&handlers), format!("the body of {at}.endpoints.{endpoint_name}"));
         }
         draft.task.integration_points.push(IntegrationPoint {
             kind: IntegrationKind::ApiCall,
@@ -141,7 +141,7 @@ fn draft_module(
     Ok(module_view)
 }
 
-/// The function for a name of the specification's or of the project's.
+/// The function that a middleware's name means, in the specification or else in the project.
 fn middleware_called(
     drafts: &Drafts,
     feature: &Feature,
@@ -149,8 +149,8 @@ fn middleware_called(
     imports: &mut Vec<Symbol>,
 ) -> Result<String, String> {
     let server = drafts.server().map_err(|refusal| refusal.0)?;
-    if let Some(own) = feature.parts.middleware.names().find(|own| snake(own) == snake(name)) {
-        return Ok(middleware_of(server, feature, own).0);
+    if let Some(middleware) = feature.parts.middleware.names().find(|declared| snake(declared) == snake(name)) {
+        return Ok(middleware_of(server, feature, middleware).0);
     }
     let sources = drafts.project.sources(&server.side.folder, server.is_python());
     let symbol =

@@ -1,4 +1,4 @@
-//! The service, the endpoints and the components that one resource stands for.
+//! Expands one resource into a service, endpoints and components.
 
 use testcraft_feature::specification::{
     Body, Component, Endpoint, Field, Fields, Form, Function, Kind, Method, Module, Named, Payload, Resource, Scalar,
@@ -9,7 +9,7 @@ use super::fields::bounded;
 use super::tables::NewTable;
 use super::words::{camel, kebab, pascal, plural, words};
 
-/// The usual one and the largest.
+/// The default page size and the largest.
 const PAGE_SIZES: (f64, f64) = (50.0, 200.0);
 
 /// One resource, while it is expanded.
@@ -47,7 +47,7 @@ impl Expansion<'_> {
             code: bodies.named(body),
             ..Function::default()
         };
-        // SQLAlchemy changes an object that is loaded, and Knex the row with an id.
+        // SQLAlchemy updates a loaded object, and Knex updates a row by its id.
         let (target, updated, deleted) = match self.is_python {
             true => ((self.one.clone(), row.clone()), row.clone(), None),
             false => (id.clone(), maybe.clone(), Some(Field::of(Kind::Boolean))),
@@ -180,7 +180,7 @@ impl Expansion<'_> {
 
 impl Bodies {
     pub(super) fn named(&self, name: &str) -> Body {
-        self.0.iter().find(|(own, _)| own == name).map(|(_, code)| code.clone())
+        self.0.iter().find(|(key, _)| key == name).map(|(_, code)| code.clone())
     }
 
     pub(super) fn tests(&self) -> Named<Body> {

@@ -10,7 +10,7 @@ use testcraft_map::model::{ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::{Dialect, shell_word};
-use super::imports::{Form, Symbol, hoisted};
+use super::imports::{Form, Symbol, split_imports};
 use super::layout::Layout;
 use super::migrations::{Alembic, Migrations};
 use super::project::{Project, is_test, most_common};
@@ -68,12 +68,12 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
     let manifest: String =
         manifests.chain([&folder.child("ruff.toml")]).map(|path| project.text(path) + "\n").collect();
     dialect.width = found(r"^line-length *= *([7-9]\d|1\d\d)\b", &manifest)
-        .and_then(|own| own.parse().ok())
+        .and_then(|width| width.parse().ok())
         .unwrap_or(dialect.width);
 
-    let mut symbols = hoisted(include_str!("../templates/fastapi/names.txt"), true).1;
+    let mut symbols = split_imports(include_str!("../templates/fastapi/names.txt"), true).1;
     let (base, sessions) = (first(BASE), sessions(&code, &mut symbols));
-    let is_async = sessions.as_ref().is_some_and(|own| own.class == "AsyncSession");
+    let is_async = sessions.as_ref().is_some_and(|sessions| sessions.class == "AsyncSession");
     symbols.extend(base.clone());
     symbols.extend(project.symbols(&sources, |export| export.kind == ExportKind::Class));
     let python = interpreter(project, &folder);
@@ -95,7 +95,7 @@ pub(super) fn server(project: &Project, specification: &Specification, app: &Rou
     let fixtures = fixtures(project, &tests);
     let shadows_a_type = pattern(r#""(date|datetime)":"#).is_match(&json!(specification).to_string());
     let globals = json!({
-        "base": base.as_ref().map(|own| &own.name),
+        "base": base.as_ref().map(|base| &base.name),
         "session": sessions,
         "async": if is_async { "async " } else { "" },
         "dates": if shadows_a_type { "dt." } else { "" },
@@ -163,18 +163,18 @@ fn sessions(code: &[(&RepoPath, String)], symbols: &mut Vec<Symbol>) -> Option<S
     Some(Sessions {
         function,
         class: if is_async { "AsyncSession" } else { "Session" },
-        alias: alias.map(|own| own.name).unwrap_or_default(),
+        alias: alias.map(|alias| alias.name).unwrap_or_default(),
     })
 }
 
-/// The name to import, and whether that must be called.
+/// The name to import for the application, and whether that is a factory to call.
 fn application(project: &Project, app: &Router) -> (String, bool) {
     let Some(factory) = &app.function else { return (app.name.clone(), false) };
     let made = found(&format!(r"^(\w+)(?:: \w+)? = {}\(", regex::escape(factory)), &project.text(&app.at.file));
     made.map_or((factory.clone(), true), |name| (name, false))
 }
 
-/// Where the tests that send requests are.
+/// The folder of the tests that send requests.
 fn test_folder(project: &Project, sources: &[&RepoPath], folder: &RepoPath) -> RepoPath {
     let tests = || sources.iter().filter(|path| path.name().starts_with("test_") || path.name() == "conftest.py");
     let sending = tests().filter(|path| project.text(path).contains("client."));
@@ -201,12 +201,16 @@ fn fixtures(project: &Project, tests: &RepoPath) -> Fixtures {
     let client = one_of("client").or(one_of("test_client api_client async_client http_client ac"));
     let session = one_of("session db db_session dbsession async_session test_session test_db");
     let (name, is_anyio) = (
-        |own: Option<&(String, bool)>, usual: &str| own.map_or(usual, |own| &own.0).to_owned(),
+        |fixture: Option<&(String, bool)>, usual: &str| fixture.map_or(usual, |fixture| &fixture.0).to_owned(),
         text.contains("anyio"),
     );
-    let own = [name(client, "client"), name(session, "session"), "monkeypatch".into(), "tmp_path".into()];
+    let usual = [name(client, "client"), name(session, "session"), "monkeypatch".into(), "tmp_path".into()];
     Fixtures {
-        all: own.iter().chain(found.iter().map(|(name, _)| name).filter(|name| !own.contains(name))).cloned().collect(),
+        all: usual
+            .iter()
+            .chain(found.iter().map(|(name, _)| name).filter(|name| !usual.contains(name)))
+            .cloned()
+            .collect(),
         client: name(client, "client"),
         session: name(session, "session"),
         lacks_client: client.is_none(),
@@ -250,7 +254,7 @@ fn tools(project: &Project, folder: &RepoPath, python: &str, manifest: &str) -> 
     }
 }
 
-/// From the file that makes the engine, where that reads the URL itself.
+/// The database's address, if the file that makes the engine reads it directly.
 fn database(text: &str, folder: &RepoPath) -> Option<String> {
     let read = pattern(
         r#"(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w*(?:DATABASE|DB)_UR[LI])["'](?:,\s*["']([^"']+)["'])?\s*[)\]]"#,

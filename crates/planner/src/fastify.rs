@@ -7,7 +7,7 @@ use testcraft_map::model::{Export, ExportKind, Framework, Router};
 
 use super::Refusal;
 use super::dialect::shell_word;
-use super::imports::{Form, Origin, Symbol, hoisted};
+use super::imports::{Form, Origin, Symbol, split_imports};
 use super::layout::Layout;
 use super::migrations::{Knex, Migrations};
 use super::package::Package;
@@ -24,7 +24,7 @@ enum Access {
     Decorated(String),
 }
 
-/// `entry` makes the application, or is the plugin that a command line starts.
+/// Reads the server's conventions. `entry` makes the application, or is the plugin that a command line starts.
 pub(super) fn server(
     project: &Project,
     specification: &Specification,
@@ -38,7 +38,7 @@ pub(super) fn server(
     if let Some((folder, _)) = &autoload {
         (examples.home, examples.autoloaded) = (folder.parent(), Some(folder));
     }
-    let mut symbols = hoisted(include_str!("../templates/fastify/names.txt"), false).1;
+    let mut symbols = split_imports(include_str!("../templates/fastify/names.txt"), false).1;
     symbols.extend(
         project.symbols(&package.sources, |export| matches!(export.kind, ExportKind::Class | ExportKind::Type)),
     );
@@ -105,7 +105,7 @@ fn access(project: &Project, package: &Package) -> Option<Access> {
     let of = |path: &&RepoPath| {
         let text = Some(project.text(path)).filter(|text| makes_one.is_match(text))?;
         let exported = |names: &str| {
-            project.exports(path).find(|own| is_among(&own.name, names) && own.kind != ExportKind::Function)
+            project.exports(path).find(|export| is_among(&export.name, names) && export.kind != ExportKind::Function)
         };
         let imported = |export: &Export| Access::Imported(Symbol::called("db", &export.name, path));
         let decorated = || found(r#"\.decorate\(\s*['"](\w+)"#, &text).map(Access::Decorated);
@@ -124,7 +124,7 @@ fn autoload(project: &Project, package: &Package) -> Option<(RepoPath, String)> 
     let loader = package.sources.iter().find(|path| project.imports(path, "@fastify/autoload") && !is_test(path))?;
     let (text, options) = (project.text(loader), pattern(r#"dir:[^\n]*['"/](routes)['"](?s:(.*?))\}\s*\)"#));
     let found_options = options.captures(&text)?;
-    let prefix = found(r#"prefix:\s*['"]/?([\w/-]+?)/?['"]"#, &found_options[2]).map(|own| format!("/{own}"));
+    let prefix = found(r#"prefix:\s*['"]/?([\w/-]+?)/?['"]"#, &found_options[2]).map(|prefix| format!("/{prefix}"));
     Some((loader.parent().child(&found_options[1]), prefix.unwrap_or_default()))
 }
 
@@ -144,7 +144,7 @@ fn start(
         if is_default {
             Some("default".to_owned())
         } else {
-            project.exports(entry).find(|own| own.name == name).map(|own| own.name.clone())
+            project.exports(entry).find(|export| export.name == name).map(|export| export.name.clone())
         }
     };
     let Some(app) = app else {
@@ -201,7 +201,7 @@ fn knex(project: &Project, package: &Package, knexfile: &RepoPath) -> Knex {
             false,
         ),
     };
-    let is_all_it_does = |(_, own): &(&String, &String)| own.trim() == command.0;
+    let is_all_it_does = |(_, script): &(&String, &String)| script.trim() == command.0;
     let script = script.filter(is_all_it_does).map(|(name, _)| format!("{} run {}", package.manager, shell_word(name)));
     let example = latest.unwrap_or(knexfile);
     let mut dialect = package.dialect(project, example);
@@ -219,7 +219,7 @@ fn knex(project: &Project, package: &Package, knexfile: &RepoPath) -> Knex {
     }
 }
 
-/// Of the first connection, which by custom is the one for development.
+/// The address of the first connection, which is usually the one for development.
 fn database(settings: &str, folder: &RepoPath) -> Option<String> {
     let (_, connection) = settings.split_once("connection:")?;
     let value = pattern(
@@ -227,7 +227,7 @@ fn database(settings: &str, folder: &RepoPath) -> Option<String> {
     );
     let value = value.captures(connection)?;
     let (is_a_file, fixed) =
-        (value.get(1).is_some_and(|key| key.as_str() == "filename"), value.get(3).map(|own| own.as_str()));
+        (value.get(1).is_some_and(|key| key.as_str() == "filename"), value.get(3).map(|group| group.as_str()));
     let fixed = match fixed {
         Some(file) if is_a_file && file != ":memory:" => Some(folder.join(file).ok()?.to_string()),
         Some(url) if is_a_file || url.contains('@') => return None,

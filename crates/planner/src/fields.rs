@@ -1,4 +1,4 @@
-//! Fields as the templates see them, with values for tests.
+//! Describes fields for the templates, with sample values for tests.
 
 use serde_json::{Value, json};
 use testcraft_feature::specification::{Field, Fields, Kind, Scalar};
@@ -14,7 +14,7 @@ pub(super) fn views(fields: &Fields) -> Vec<Value> {
 
 pub(super) fn view(name: &str, field: &Field) -> Value {
     let default = field.default.as_ref().map(|default| match default {
-        Scalar::Number(own) => number(*own),
+        Scalar::Number(value) => number(*value),
         other => json!(other),
     });
     let mut view = json!({
@@ -43,7 +43,7 @@ pub(super) fn view(name: &str, field: &Field) -> Value {
     view
 }
 
-/// A value that it may have. Each variant is another, as far as it has that many.
+/// A valid value for the field. Each `variant` gives a different one, as far as the field allows.
 pub(super) fn sample(name: &str, field: &Field, variant: usize) -> Value {
     let sized = |start: String, end: &str| {
         let room = |length: u32| (length as usize).saturating_sub(end.len());
@@ -69,7 +69,7 @@ pub(super) fn sample(name: &str, field: &Field, variant: usize) -> Value {
     }
 }
 
-/// Held to what an integer column can store, so that a larger number is a bad request and no failure of the server.
+/// Limits an integer to what its column can store, so that a larger one is a bad request and not a server error.
 pub(super) fn bounded(field: Field) -> Field {
     match field.kind {
         Kind::Integer => Field {

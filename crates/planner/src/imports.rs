@@ -1,4 +1,4 @@
-//! Import statements: read off a body, and written in the project's way.
+//! Takes the import statements out of a body, and writes imports in the project's style.
 
 use std::collections::BTreeMap;
 
@@ -15,18 +15,20 @@ pub(super) struct Symbol {
     pub(super) form: Form,
 }
 
+/// The module that a symbol is imported from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
-    /// As an import spells it.
+    /// A module's name as an import spells it.
     Specifier(String),
     File(RepoPath),
 }
 
+/// How a symbol is imported.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Form {
     Named,
     Type,
-    /// From the name that it is exported as, which may be `default`.
+    /// It is exported under this other name, which may be `default`.
     Renamed(String),
     /// The module itself.
     Whole,
@@ -51,7 +53,7 @@ impl Symbol {
 }
 
 /// The code without the imports at its margin, and what they bring in.
-pub(super) fn hoisted(code: &str, is_python: bool) -> (String, Vec<Symbol>) {
+pub(super) fn split_imports(code: &str, is_python: bool) -> (String, Vec<Symbol>) {
     let (mut rest, mut kept, mut symbols) = (String::new(), 0, Vec::new());
     for (span, imported) in Syntax::parse(code, is_python).imports() {
         rest.push_str(&code[std::mem::replace(&mut kept, span.end)..span.start]);
@@ -60,13 +62,15 @@ pub(super) fn hoisted(code: &str, is_python: bool) -> (String, Vec<Symbol>) {
     ((rest + &code[kept..]).trim_start_matches('\n').to_owned(), symbols)
 }
 
-/// The statements for the top of `file`, sorted and grouped. `own` is Python's own top-level package.
-pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect, own: &[String]) -> String {
+/// The imports for the top of `file`, sorted and grouped. `own_packages` are the project's top-level Python packages.
+pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect, own_packages: &[String]) -> String {
     let mut by_module: BTreeMap<(u8, String), Vec<&Symbol>> = BTreeMap::new();
     for symbol in symbols.iter().filter(|symbol| dialect.is_typed || symbol.form != Form::Type) {
         let specifier = symbol.specifier(file, dialect);
         let top = specifier.split('.').next().unwrap_or_default();
-        let is_own = top.is_empty() || matches!(symbol.origin, Origin::File(_)) || own.iter().any(|own| own == top);
+        let is_own = top.is_empty()
+            || matches!(symbol.origin, Origin::File(_))
+            || own_packages.iter().any(|package| package == top);
         let is_standard = if dialect.is_python { is_standard_module(top) } else { specifier.starts_with("node:") };
         let group = by_module.entry((if is_own { 2 } else { u8::from(!is_standard) }, specifier)).or_default();
         if group.iter().all(|other| other.name != symbol.name) {
@@ -81,7 +85,7 @@ pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect,
             .collect();
     }
     let section = |rank: u8| {
-        let modules = by_module.iter().filter(|((own, _), _)| *own == rank);
+        let modules = by_module.iter().filter(|((group, _), _)| *group == rank);
         let mut lines: Vec<String> = modules.flat_map(|((_, from), symbols)| python(from, symbols)).collect();
         lines.sort_by_key(|line| line.starts_with("from "));
         (!lines.is_empty()).then(|| lines.join("\n") + "\n")
@@ -92,8 +96,8 @@ pub(super) fn statements(symbols: &[Symbol], file: &RepoPath, dialect: &Dialect,
 fn python(from: &str, symbols: &[&Symbol]) -> Vec<String> {
     let named: Vec<&str> = symbols
         .iter()
-        .filter(|own| matches!(own.form, Form::Named | Form::Type))
-        .map(|own| own.name.as_str())
+        .filter(|symbol| matches!(symbol.form, Form::Named | Form::Type))
+        .map(|symbol| symbol.name.as_str())
         .collect();
     let others = symbols.iter().filter_map(|Symbol { name, form, .. }| match form {
         Form::Whole if name == from => Some(format!("import {from}")),
@@ -140,17 +144,17 @@ mod tests {
     #[test]
     fn imports_leave_a_body_and_come_back_merged() {
         let body = "import jwt\nfrom os import (\n    urandom,\n)\nfrom app.a import B as C\nfrom os import environ  # why\n\nreturn 1";
-        let (code, symbols) = hoisted(body, true);
+        let (code, symbols) = split_imports(body, true);
         let written = statements(&symbols, &RepoPath::root(), &Dialect::python(RepoPath::root()), &["app".into()]);
         assert_eq!(code, "return 1");
-        assert_eq!(hoisted("\"\"\"We\nimport tea\n\"\"\"", true).1, []);
+        assert_eq!(split_imports("\"\"\"We\nimport tea\n\"\"\"", true).1, []);
         assert_eq!(written, "from os import environ, urandom\n\nimport jwt\n\nfrom app.a import B as C\n");
     }
 
     #[test]
     fn a_script_imports_as_its_project_does() {
         let (code, symbols) =
-            hoisted("import a, { b as c, type D } from \"x\"\nconst { e } = require('node:y');\nrun();", false);
+            split_imports("import a, { b as c, type D } from \"x\"\nconst { e } = require('node:y');\nrun();", false);
         let modules = Dialect { is_python: false, quote: '\'', ..Dialect::python(RepoPath::root()) };
         let commonjs = Dialect { is_commonjs: true, is_typed: false, ..modules.clone() };
         let written = |dialect| statements(&symbols, &RepoPath::root(), dialect, &[]);

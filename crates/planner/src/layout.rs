@@ -1,4 +1,4 @@
-//! Where a project keeps each kind of file and how it names them, learnt from those that it has.
+//! Learns from the existing files where a project keeps each kind of file, and how it names them.
 
 use testcraft_domain::RepoPath;
 
@@ -13,6 +13,7 @@ const ROUTE_WORDS: &str =
 /// Names of files that say nothing of what is in them.
 const PLAIN_WORDS: &str = "index init main app server application";
 
+/// The kind of a file, such as routes or a service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Routes,
@@ -23,7 +24,7 @@ pub(super) enum Role {
     Middleware,
 }
 
-/// What a file is about. Only a resource or a table has two forms.
+/// What a file is about. Only a resource or a table has both a singular and a plural.
 #[derive(Clone, Debug)]
 pub(super) struct Subject {
     pub(super) one: String,
@@ -45,6 +46,7 @@ enum Case {
     Pascal,
 }
 
+/// The pattern for the path of each kind of file.
 pub(super) struct Layout {
     patterns: Vec<(Role, Pattern)>,
     extension: String,
@@ -68,7 +70,7 @@ impl Subject {
 }
 
 impl Role {
-    /// Its usual folder, its usual word in a file's name, and all the words for it.
+    /// The role's usual folder, its usual word in a file's name, and all its synonyms.
     fn names(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::Routes => ("routes", "routes", ROUTE_WORDS),
@@ -90,38 +92,40 @@ impl Layout {
         let in_folder =
             |folder: &RepoPath, name: &str| Pattern { path: folder.child(name).as_str().into(), case: None };
         let routes = match (examples.autoloaded, learnt(Role::Routes, &examples.routes)) {
-            (Some(folder), Some(own)) if own.folder() == folder.as_str() => own,
+            (Some(folder), Some(pattern)) if pattern.folder() == folder.as_str() => pattern,
             (Some(folder), _) => in_folder(folder, &MANY.to_string()),
-            (None, own) => own.unwrap_or_else(|| in_folder(&home.child("routes"), &MANY.to_string())),
+            (None, pattern) => pattern.unwrap_or_else(|| in_folder(&home.child("routes"), &MANY.to_string())),
         };
         let mut patterns = vec![(Role::Routes, routes.clone())];
         for role in [Role::Controller, Role::Schemas, Role::Service, Role::Model, Role::Middleware] {
             let (folder, word, words) = role.names();
             let has_role = |file: &&RepoPath| {
                 let is_named_so =
-                    snake(file.stem()).split('_').chain([file.parent().name()]).any(|own| is_among(own, words));
+                    snake(file.stem()).split('_').chain([file.parent().name()]).any(|word| is_among(word, words));
                 is_named_so
                     && !is_test(file)
                     && !examples.routes.contains(file)
-                    && !examples.autoloaded.is_some_and(|own| file.is_within(own))
+                    && !examples.autoloaded.is_some_and(|autoloaded| file.is_within(autoloaded))
             };
             let named: Vec<&RepoPath> = examples.sources.iter().copied().filter(has_role).collect();
-            let own = learnt(
+            let observed = learnt(
                 role,
                 if role == Role::Model && !examples.models.is_empty() { &examples.models } else { &named },
             );
             let usual = (role != Role::Controller).then(|| routes.sibling(home, folder, word, extension == "py"));
-            patterns.extend(own.or(usual).map(|pattern| (role, pattern)));
+            patterns.extend(observed.or(usual).map(|pattern| (role, pattern)));
         }
         Self { patterns, extension: extension.into() }
     }
 
     pub(super) fn has(&self, role: Role) -> bool {
-        self.patterns.iter().any(|(own, _)| *own == role)
+        self.patterns.iter().any(|(known, _)| *known == role)
     }
 
     pub(super) fn path(&self, role: Role, subject: &Subject) -> RepoPath {
-        let Some((_, pattern)) = self.patterns.iter().find(|(own, _)| *own == role) else { return RepoPath::root() };
+        let Some((_, pattern)) = self.patterns.iter().find(|(known, _)| *known == role) else {
+            return RepoPath::root();
+        };
         let case = pattern
             .case
             .or_else(|| self.patterns.iter().find_map(|(_, other)| other.case.filter(|case| *case != Case::Pascal)));
@@ -138,7 +142,7 @@ impl Layout {
 }
 
 impl Pattern {
-    /// None for a file that gathers everything, such as `main.py` or `models/__init__.py`.
+    /// The pattern that the file follows, or `None` for a catch-all file such as `main.py` or `models/__init__.py`.
     fn of(file: &RepoPath, role_words: &str, home: &RepoPath) -> Option<Self> {
         let (stem, parent) = (file.stem(), file.parent());
         let is_a_subject = |word: &str| !is_among(&word.to_lowercase(), role_words) && !is_among(word, PLAIN_WORDS);
@@ -179,14 +183,14 @@ impl Pattern {
             () => subject.contains('-').then_some(Case::Kebab),
         };
         parts.push(name);
-        Some(Self { path: parts.join("/"), case }).filter(|own| own.path.contains([ONE, MANY]))
+        Some(Self { path: parts.join("/"), case }).filter(|pattern| pattern.path.contains([ONE, MANY]))
     }
 
     fn folder(&self) -> &str {
         self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
     }
 
-    /// For a kind of file that the project has none of, in the manner of its routes.
+    /// A pattern like this one, for a kind of file that the project does not have yet.
     fn sibling(&self, home: &RepoPath, folder: &str, word: &str, is_python: bool) -> Self {
         let name = self.path.rsplit('/').next().unwrap_or_default();
         let word = if is_python { word.to_owned() } else { singular(word) };
@@ -228,7 +232,7 @@ mod tests {
     }
 
     #[test]
-    fn new_files_go_where_their_kin_are() {
+    fn new_files_go_beside_others_of_their_kind() {
         assert_eq!(
             placed("src", "src/routes/userRoutes.js", &[]),
             "src/routes/lineItemRoutes.js src/services/lineItemService.js src/schemas/lineItemSchema.js"

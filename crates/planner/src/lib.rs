@@ -80,7 +80,8 @@ pub fn plan(project: &Project, specification: &Specification) -> Result<Planned,
 
     let mut notes = std::mem::take(&mut drafts.notes);
     if let Ok(server) = &server {
-        let guard = most_common(server.endpoints(project).iter().filter_map(|own| own.authentication.as_ref()));
+        let guard =
+            most_common(server.endpoints(project).iter().filter_map(|endpoint| endpoint.authentication.as_ref()));
         let open = specification.resources.iter().find(|(_, resource)| resource.middleware.is_empty());
         notes.extend(guard.zip(open).map(|(guard, (name, _))| {
             format!("The project guards endpoints with {guard}, and resources.{name} names no `middleware`.")

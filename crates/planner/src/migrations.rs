@@ -1,4 +1,4 @@
-//! How a project makes a table, and takes that back.
+//! Finds the project's migration tool, and gives the commands that create a table and roll it back.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -14,57 +14,60 @@ use super::text::{found, pattern};
 
 const NONE_PENDING: &str = "No Pending Migration files";
 
+/// How the project creates tables.
 #[derive(Clone)]
 pub(super) enum Migrations {
     Knex(Knex),
     Alembic(Alembic),
-    /// There are none: SQLAlchemy makes tables from the models.
+    /// The project has no migrations, so SQLAlchemy creates tables from the models.
     Metadata {
         python: String,
         engine: Symbol,
     },
 }
 
+/// Where Knex's migrations are, and how they are run.
 #[derive(Clone)]
 pub(super) struct Knex {
     pub(super) folder: RepoPath,
     /// The name of the newest file.
     pub(super) latest: Option<String>,
-    /// It holds `migrate:latest`.
+    /// The command that runs `migrate:latest`.
     pub(super) command: String,
-    /// It comes from `package.json`, so it needs npm's `PATH`.
+    /// The command comes from `package.json`, so it needs npm's `PATH`.
     pub(super) is_a_script: bool,
-    /// The short way to run it, if it is all of a script.
+    /// The short way to run the command, if a script does nothing else.
     pub(super) script: Option<String>,
     pub(super) is_for_postgres: bool,
     /// Migrations are often plain CommonJS in a project that is not.
     pub(super) dialect: Dialect,
 }
 
+/// Where Alembic's revisions are, and how they are run.
 #[derive(Clone)]
 pub(super) struct Alembic {
     versions: RepoPath,
-    /// Where its settings are.
+    /// The folder of `alembic.ini`.
     home: RepoPath,
     python: String,
     head: Option<String>,
 }
 
-/// One table's.
+/// The migration that creates one table.
 pub(super) struct Migration {
     pub(super) file: Option<RepoPath>,
-    /// Alembic's id of it, and of the one before.
+    /// Its Alembic revision, and the revision before it.
     pub(super) revisions: (String, Option<String>),
-    /// It makes sure that `up` does nothing that `down` would leave.
+    /// Checks that `up` will do nothing that `down` would leave behind.
     pub(super) precondition: Option<Check>,
     pub(super) up: Command,
     pub(super) down: Command,
-    /// They hold if `up` took place.
+    /// Checks that hold if `up` took place.
     pub(super) happened: Vec<Check>,
 }
 
 impl Migrations {
-    /// The next one. `model` is Python that imports the table's class, and `class` its name.
+    /// Adds the next migration. `model` is the Python that imports the table's class, and `class` is that class's name.
     pub(super) fn add(
         &mut self,
         table: &str,
@@ -99,10 +102,12 @@ impl Migrations {
             }
             Self::Alembic(alembic) => {
                 let previous = alembic.head.take();
-                let revision = match previous.as_deref().filter(|own| own.len() <= 6 && own.parse::<u32>().is_ok()) {
-                    Some(number) => next_number(Some(number)),
-                    None => digest(&[table.as_bytes(), previous.as_deref().unwrap_or_default().as_bytes()]),
-                };
+                let revision =
+                    match previous.as_deref().filter(|previous| previous.len() <= 6 && previous.parse::<u32>().is_ok())
+                    {
+                        Some(number) => next_number(Some(number)),
+                        None => digest(&[table.as_bytes(), previous.as_deref().unwrap_or_default().as_bytes()]),
+                    };
                 alembic.head = Some(revision.clone());
                 let run =
                     |words: &str| Command::new(format!("{} -m alembic {words}", alembic.python), alembic.home.clone());
@@ -154,7 +159,7 @@ impl Knex {
 }
 
 impl Alembic {
-    /// None if the project does not use it.
+    /// Returns `None` if the project does not use Alembic.
     pub(super) fn find(project: &Project, folder: &RepoPath, python: &str) -> Option<Result<Self, String>> {
         let scripts = project
             .files
@@ -174,7 +179,7 @@ impl Alembic {
             }
         }
         let home = project.home(&scripts, &["alembic.ini"]).unwrap_or_else(|| folder.clone());
-        // A path to the interpreter is from the server's folder.
+        // A relative path to the interpreter starts in the server's folder.
         let python = if python.starts_with('.') {
             format!("{}{python}", "../".repeat(home.below(folder).map_or(0, |rest| rest.split_terminator('/').count())))
         } else {
@@ -184,12 +189,12 @@ impl Alembic {
             [first, second, ..] => {
                 Err(format!("its migrations have more than one head, {first} and {second}; merge them first"))
             }
-            head => Ok(Self { versions, home, python, head: head.first().map(|own| (*own).clone()) }),
+            head => Ok(Self { versions, home, python, head: head.first().map(|revision| (*revision).clone()) }),
         })
     }
 }
 
-/// It sorts after the number that `latest` starts with: a count that goes on, or else the time.
+/// A number that sorts after the one that `latest` starts with: the next count, or else a timestamp.
 fn next_number(latest: Option<&str>) -> String {
     let before = latest.and_then(|name| found(r"^([0-9]{1,18})", name)).unwrap_or_default();
     let next = before.parse().map_or(0, |number: u64| number + 1);

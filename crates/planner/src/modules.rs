@@ -1,4 +1,4 @@
-//! A group of endpoints as the templates see it, with a name for each of its shapes.
+//! Describes a group of endpoints for the templates, and names each of its schemas.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -11,13 +11,15 @@ use super::words::{PYTHON_WORDS, SCRIPT_WORDS, pascal, singular, snake};
 const SCHEMA_WORDS: &str = "model_config model_dump model_validate field_validator";
 const HANDLER_WORDS: &str = "body request response session router";
 
+/// A group of endpoints as the templates see it.
 pub(super) struct ModuleView {
-    /// Each after those that it holds.
+    /// Each shape comes after the shapes that it holds.
     pub(super) shapes: Vec<Shape>,
-    /// They lack what depends on the server: `local_path`, and `middleware` as code spells it.
+    /// These lack what depends on the server: `local_path`, and `middleware` as code spells it.
     pub(super) endpoints: Vec<Value>,
 }
 
+/// A named set of fields, such as a request's body.
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Shape {
     pub(super) name: String,
@@ -39,17 +41,17 @@ impl ModuleView {
             ..Shape::default()
         };
         let mut view = Self { shapes: module.schemas.iter().map(shape).collect(), endpoints: Vec::new() };
-        for (own, endpoint) in module.endpoints.iter() {
-            let (at, inputs) = (format!("api.{name}.endpoints.{own}"), path_parameters(&endpoint.path));
+        for (endpoint_name, endpoint) in module.endpoints.iter() {
+            let (at, inputs) = (format!("api.{name}.endpoints.{endpoint_name}"), path_parameters(&endpoint.path));
             if is_python {
                 refuse_among(
                     &at,
-                    inputs.iter().copied().chain(endpoint.query.names()).chain([snake(own).as_str()]),
+                    inputs.iter().copied().chain(endpoint.query.names()).chain([snake(endpoint_name).as_str()]),
                     &[PYTHON_WORDS, HANDLER_WORDS],
                 )?;
             }
             refuse_among(&at, inputs.into_iter(), &[SCRIPT_WORDS, "body query headers response"])?;
-            view.add(name, own, endpoint);
+            view.add(name, endpoint_name, endpoint);
         }
         for shape in view.shapes.iter().filter(|_| is_python) {
             refuse_among(&format!("api.{name}: {}", shape.name), shape.fields.names(), &[PYTHON_WORDS, SCHEMA_WORDS])?;
@@ -135,7 +137,7 @@ impl ModuleView {
         }));
     }
 
-    /// Whether an empty object is no request that the endpoint takes.
+    /// Whether the endpoint refuses an empty object as its request.
     pub(super) fn needs_a_field(&self, endpoint: &Value) -> bool {
         let is_its = |shape: &&Shape| endpoint["request"]["type"] == shape.name.as_str() && !shape.partial;
         self.shapes.iter().filter(is_its).any(|shape| shape.fields.values().any(Field::is_required))
@@ -144,10 +146,10 @@ impl ModuleView {
 
 impl Shape {
     fn holds(&self, name: &str) -> bool {
-        self.fields.values().any(|field| matches!(&field.kind, Kind::Named(own) if own == name))
+        self.fields.values().any(|field| matches!(&field.kind, Kind::Named(named) if named == name))
     }
 
-    /// FastAPI takes these as a handler's own parameters.
+    /// Whether this is a request's body. FastAPI takes the other shapes as parameters of the handler.
     pub(super) fn is_a_body(&self) -> bool {
         !self.is_parameters && !self.is_query
     }

@@ -1,4 +1,4 @@
-//! Where new routes join the application, and how middleware gets in front of those that it has.
+//! Finds where new routes join the application, and puts middleware in front of existing routes.
 
 use testcraft_domain::RepoPath;
 use testcraft_map::model::{Location, Mount, Router, UNKNOWN_PART};
@@ -13,10 +13,11 @@ use super::words::{camel, snake};
 
 const DEEPEST: usize = 8;
 
+/// How a new file of routes joins the application.
 pub(super) struct Mounting {
-    /// What the new file's paths leave out.
+    /// The prefix that the paths in the new file leave out.
     pub(super) prefix: String,
-    /// The part of that which a Python router states itself.
+    /// The part of that prefix which a Python router states itself.
     pub(super) own_prefix: String,
     pub(super) changes: Vec<(RepoPath, Change)>,
 }
@@ -28,7 +29,7 @@ struct Place {
     parent: String,
     /// The prefix that the parent's routes get.
     base: String,
-    /// The one that the statement adds.
+    /// The prefix that the statement adds.
     prefix: String,
 }
 
@@ -85,19 +86,24 @@ pub(super) fn plugin(name: &str) -> String {
     format!("{}Routes", camel(name))
 }
 
-/// The last statement at the least depth, for each router that has routes added to it and guards none of them.
+/// For each unguarded router that mounts others, the last of its least indented mounting statements.
 fn places(project: &Project, server: &Server) -> Vec<Place> {
     let (endpoints, mut places) = (server.endpoints(project), Vec::<Place>::new());
-    for mount in
-        project.map.mounts.iter().filter(|own| own.at.file.is_within(&server.side.folder) && !is_test(&own.at.file))
+    for mount in project
+        .map
+        .mounts
+        .iter()
+        .filter(|mount| mount.at.file.is_within(&server.side.folder) && !is_test(&mount.at.file))
     {
         let is_of_the_stack = mount.at.file.name().ends_with(".py") == server.is_python();
         let routed: Vec<_> = endpoints
             .iter()
-            .filter(|own| own.at.file == mount.child || is_mounted_in(project, &own.at.file, &mount.child))
+            .filter(|endpoint| {
+                endpoint.at.file == mount.child || is_mounted_in(project, &endpoint.at.file, &mount.child)
+            })
             .collect();
         let guards = pattern(r"addHook\(|dependencies=").is_match(&project.text(&mount.at.file))
-            && routed.iter().all(|own| own.authentication.is_some());
+            && routed.iter().all(|endpoint| endpoint.authentication.is_some());
         let Some(base) = base(project, &mount.at.file, &mount.parent, DEEPEST)
             .filter(|_| is_of_the_stack && !routed.is_empty() && !guards)
         else {
@@ -123,7 +129,7 @@ fn is_mounted_in(project: &Project, file: &RepoPath, parent: &RepoPath) -> bool 
     project.map.mounts.iter().any(|mount| mount.child == *file && mount.at.file == *parent)
 }
 
-/// After the application's last plugin, or else where it is made.
+/// The place after the application's last plugin, or else after the statement that makes it.
 fn root(project: &Project, server: &Server) -> Option<Place> {
     let app = server.app.as_ref()?;
     let (margin, text) = (indentation(&project.line(&app.at)).to_owned(), project.text(&app.at.file));
@@ -153,12 +159,13 @@ fn base(project: &Project, file: &RepoPath, name: &str, depth: usize) -> Option<
         mount.child == *file && !(mount.at.file == *file && mount.parent == name) && !is_test(&mount.at.file)
     };
     let (mount, made) = (project.map.mounts.iter().find(adds_it)?, project.statement(&router.at).0);
-    let own = match file.name().ends_with(".py") && made.contains("prefix=") {
+    let router_prefix = match file.name().ends_with(".py") && made.contains("prefix=") {
         true => found(r#"prefix=["']([^"']*)["']\s*[,)]"#, &made)?,
         false => String::new(),
     };
     let outer = base(project, &mount.at.file, &mount.parent, depth.checked_sub(1)?)?;
-    Some(format!("{outer}{}{own}", mount.prefix.trim_end_matches('/'))).filter(|prefix| !prefix.contains(UNKNOWN_PART))
+    Some(format!("{outer}{}{router_prefix}", mount.prefix.trim_end_matches('/')))
+        .filter(|prefix| !prefix.contains(UNKNOWN_PART))
 }
 
 fn shared_prefix(paths: &[&str]) -> String {
@@ -180,7 +187,7 @@ fn is_under(path: &str, prefix: &str) -> bool {
 /// The routers that hold exactly the project's endpoints under `path`.
 pub(super) fn routers_of<'a>(project: &'a Project, server: &Server, path: &str) -> Result<Vec<&'a Router>, String> {
     let (endpoints, mut routers) = (server.endpoints(project), Vec::new());
-    for endpoint in endpoints.iter().filter(|own| is_under(&own.path, path)) {
+    for endpoint in endpoints.iter().filter(|endpoint| is_under(&endpoint.path, path)) {
         let file = &endpoint.at.file;
         if let Some(other) = endpoints.iter().find(|other| other.at.file == *file && !is_under(&other.path, path)) {
             return Err(format!(
@@ -188,8 +195,8 @@ pub(super) fn routers_of<'a>(project: &'a Project, server: &Server, path: &str) 
                 other.path
             ));
         }
-        let own: Vec<&Router> = project.map.routers.iter().filter(|router| router.at.file == *file).collect();
-        match own.as_slice() {
+        let in_file: Vec<&Router> = project.map.routers.iter().filter(|router| router.at.file == *file).collect();
+        match in_file.as_slice() {
             [router] if !router.is_application && !project.imports(file, "fastify-plugin") => routers.push(*router),
             _ => {
                 return Err(format!(
@@ -212,19 +219,19 @@ pub(super) fn guard(project: &Project, server: &Server, router: &Router, middlew
             .map_or(router.at.line, |(number, _)| number);
         let margin =
             from(opening + 1).find(|(_, line)| !line.trim().is_empty()).map_or("", |(_, line)| indentation(line));
-        let hook = |own: &Symbol| {
+        let hook = |symbol: &Symbol| {
             format!(
                 "{margin}{}.addHook({}, {}){}",
                 router.name,
                 dialect.string("onRequest"),
-                own.name,
+                symbol.name,
                 dialect.semicolon()
             )
         };
-        changes.extend(middleware.iter().map(|own| Change::After(opening, hook(own))));
+        changes.extend(middleware.iter().map(|symbol| Change::After(opening, hook(symbol))));
         return changes;
     }
-    let list = middleware.iter().map(|own| format!("Depends({})", own.name)).collect::<Vec<_>>().join(", ");
+    let list = middleware.iter().map(|symbol| format!("Depends({})", symbol.name)).collect::<Vec<_>>().join(", ");
     let (made, last) = project.statement(&router.at);
     let listed = from(router.at.line).take(made.lines().count()).find(|(_, line)| line.contains("dependencies=["));
     changes.push(Change::Import(Symbol {

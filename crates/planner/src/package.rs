@@ -1,4 +1,4 @@
-//! A Node.js package: its manifest, its style and its commands.
+//! Reads a Node.js package's manifest, code style and commands.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use testcraft_domain::RepoPath;
 
 use super::dialect::Dialect;
-use super::imports::{Symbol, hoisted};
+use super::imports::{Symbol, split_imports};
 use super::project::{Project, is_test, most_common};
 use super::side::Tools;
 use super::text::{found, indentation, pattern};
@@ -14,11 +14,12 @@ use super::text::{found, indentation, pattern};
 const USUAL_WIDTH: usize = 100;
 const MAX_SAMPLES: usize = 40;
 
+/// A folder with a `package.json`.
 pub(super) struct Package<'a> {
     pub(super) folder: RepoPath,
     pub(super) sources: Vec<&'a RepoPath>,
     pub(super) scripts: BTreeMap<String, String>,
-    /// With those of the packages above it.
+    /// Its dependencies, with those of the packages above it.
     pub(super) declared: BTreeSet<String>,
     /// npm, pnpm, yarn or bun.
     pub(super) manager: &'static str,
@@ -51,7 +52,7 @@ impl<'a> Package<'a> {
         }
     }
 
-    /// As `example` is written, and the files around it.
+    /// The style of `example` and of the files around it.
     pub(super) fn dialect(&self, project: &Project, example: &RepoPath) -> Dialect {
         let others = self.sources.iter().copied().filter(|path| !is_test(path) && path.is_within(&example.parent()));
         let samples: Vec<&RepoPath> = [example].into_iter().chain(others).take(MAX_SAMPLES).collect();
@@ -85,11 +86,11 @@ impl<'a> Package<'a> {
             is_commonjs,
             quote: most_common(imports.iter().filter_map(|[quote, ..]| quote.chars().next())).unwrap_or('\''),
             has_semicolons: most_common(imports.iter().map(|[.., end]| !end.is_empty())).unwrap_or(true),
-            unit: most_common(opened.map(|(_, next)| indentation(next)).filter(|own| !own.is_empty()))
+            unit: most_common(opened.map(|(_, next)| indentation(next)).filter(|margin| !margin.is_empty()))
                 .unwrap_or("  ")
                 .into(),
             width: found(r"(?:printWidth|lineWidth)\W+([6-9]\d|1\d\d)\b", &settings.concat())
-                .and_then(|own| own.parse().ok())
+                .and_then(|width| width.parse().ok())
                 .unwrap_or(USUAL_WIDTH),
             extension: extension.trim_end_matches('x').into(),
             import_ending: most_common(endings).unwrap_or(if needs_ending { ".js" } else { "" }).into(),
@@ -115,7 +116,7 @@ impl<'a> Package<'a> {
             }
             _ => String::new(),
         };
-        hoisted(&format!("{imports}import assert from 'node:assert/strict';"), false).1
+        split_imports(&format!("{imports}import assert from 'node:assert/strict';"), false).1
     }
 
     pub(super) fn tools(&self, dialect: &Dialect) -> Tools {
@@ -133,7 +134,7 @@ impl<'a> Package<'a> {
         let build = script(&["build", "build:ts"]);
         let is_unchecked = dialect.is_typed
             && has("typescript")
-            && !self.scripts.iter().any(|(name, own)| name.starts_with("build") && own.contains("tsc"));
+            && !self.scripts.iter().any(|(name, script)| name.starts_with("build") && script.contains("tsc"));
         let formatters = [("prettier", "prettier --write"), ("@biomejs/biome", "biome format --write")];
         Tools {
             declared: self.declared.clone(),

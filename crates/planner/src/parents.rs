@@ -1,4 +1,4 @@
-//! The rows that a test must make before it can make one of its own, because foreign keys require them.
+//! Lists the rows that a test must create first, because foreign keys require them.
 
 use serde_json::{Value, json};
 use testcraft_feature::specification::{Field, Fields};
@@ -11,18 +11,19 @@ use super::words::{singular, snake};
 
 const DEEPEST: usize = 6;
 
+/// The parent rows that one test file creates.
 pub(super) struct Parents<'a> {
     pub(super) project: &'a Project<'a>,
     pub(super) server: &'a Server,
     pub(super) tables: &'a [NewTable],
-    /// It keeps the values of one file's rows apart from those of the files that run beside it.
+    /// Keeps one test file's values apart from those of the files that run at the same time.
     pub(super) variant: usize,
-    /// Each after its own parents.
+    /// Each row comes after its own parents.
     pub(super) rows: Vec<Value>,
 }
 
 impl Parents<'_> {
-    /// A value for each column, or the name of the row that it refers to. None if one is of a type that cannot be told.
+    /// A value for each column, or the name of the row that it refers to. Returns `None` if a column's type is unknown.
     pub(super) fn values(&mut self, columns: &Fields, depth: usize) -> Option<Vec<Value>> {
         let mut values = Vec::new();
         for (name, field) in
@@ -45,7 +46,7 @@ impl Parents<'_> {
         if self.rows.iter().any(|row| row["table"] == table) {
             return Some(variable);
         }
-        let (class, id, columns) = match self.tables.iter().find(|own| own.name == table) {
+        let (class, id, columns) = match self.tables.iter().find(|candidate| candidate.name == table) {
             _ if depth > DEEPEST || !self.server.can_test_rows => return None,
             Some(new) => (new.class.clone(), new.id.clone(), new.table.columns.clone()),
             None => self.of_the_project(table)?,
@@ -63,7 +64,7 @@ impl Parents<'_> {
             .models
             .first()
             .map(|model| model.name.clone())
-            .filter(|name| self.server.side.symbols.iter().any(|own| own.name == *name));
+            .filter(|name| self.server.side.symbols.iter().any(|symbol| symbol.name == *name));
         let required = table.columns.iter().filter(|column| column.is_required).map(|column| {
             let field =
                 Field::of(kind_of(self.project, column).or(column.references.as_ref().map(|_| Default::default()))?);

@@ -1,4 +1,4 @@
-//! The project that is planned for: its map and its files.
+//! Answers questions about the project from its map and its files.
 
 use std::collections::BTreeMap;
 
@@ -21,12 +21,12 @@ pub struct Project<'a> {
 }
 
 impl Project<'_> {
-    /// Empty if it cannot be read.
+    /// The file's text, which is empty if the file cannot be read.
     pub(super) fn text(&self, path: &RepoPath) -> String {
         self.disk.text(path).unwrap_or_default().replace("\r\n", "\n")
     }
 
-    /// Even if git ignores it.
+    /// Whether the path exists, even if git ignores it.
     pub(super) fn has(&self, path: &RepoPath) -> bool {
         self.disk.exists(path)
     }
@@ -51,7 +51,7 @@ impl Project<'_> {
     pub(super) fn sources(&self, folder: &RepoPath, is_python: bool) -> Vec<&RepoPath> {
         let manifests = self.files.iter().filter(|path| !is_python && path.name() == "package.json");
         let inner: Vec<RepoPath> =
-            manifests.map(RepoPath::parent).filter(|own| own != folder && own.is_within(folder)).collect();
+            manifests.map(RepoPath::parent).filter(|package| package != folder && package.is_within(folder)).collect();
         let is_own = |path: &&RepoPath| path.is_within(folder) && !inner.iter().any(|other| path.is_within(other));
         let is_in_language =
             |path: &&RepoPath| path.name().ends_with(".py") == is_python && !path.name().ends_with(".go");
@@ -65,12 +65,12 @@ impl Project<'_> {
         self.map.files.get(path).is_some_and(|file| file.imports.iter().any(|import| is_it(&import.specifier)))
     }
 
-    /// Those that it defines itself.
+    /// The exports that the file defines itself.
     pub(super) fn exports(&self, path: &RepoPath) -> impl Iterator<Item = &Export> {
         self.map.files.get(path).into_iter().flat_map(|file| &file.exports).filter(|export| export.origin.is_none())
     }
 
-    /// The exports that fit, of those names that only one of the files has.
+    /// The exports that `fits` accepts, without names that several of the files export.
     pub(super) fn symbols(&self, files: &[&RepoPath], fits: impl Fn(&Export) -> bool) -> Vec<Symbol> {
         let mut by_name: BTreeMap<&str, Vec<Symbol>> = BTreeMap::new();
         for path in files.iter().filter(|path| !is_test(path)) {
@@ -92,7 +92,7 @@ pub(super) fn is_test(path: &RepoPath) -> bool {
 pub(super) fn most_common<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut counted: Vec<(T, usize)> = Vec::new();
     for item in items {
-        match counted.iter_mut().find(|(own, _)| *own == item) {
+        match counted.iter_mut().find(|(seen, _)| *seen == item) {
             Some((_, count)) => *count += 1,
             None => counted.push((item, 1)),
         }

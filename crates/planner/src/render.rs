@@ -1,4 +1,4 @@
-//! From a template to a finished file.
+//! Renders templates into files.
 //!
 //! Templates hold no imports, since those follow from the names that a file uses. Script templates are TypeScript with
 //! single quotes, semicolons and two spaces, and with what only TypeScript may have between `«` and `»`. They are put
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
 
 use super::dialect::{Dialect, markdown, postgres_string};
-use super::imports::{Form, Symbol, hoisted};
+use super::imports::{Form, Symbol, split_imports};
 use super::syntax::{Definition, Syntax, wrapped, wrapped_where};
 use super::text::{indentation, pattern};
 use super::{Refusal, words};
@@ -26,6 +26,7 @@ const BODY: char = '\u{2}';
 /// Starts a body that a template wrote, whose lines may be broken.
 const FROM_TEMPLATE: char = '\u{3}';
 
+/// The templates, in one side's style.
 pub(super) struct Renderer {
     environment: Environment<'static>,
     pub(super) dialect: Dialect,
@@ -34,7 +35,7 @@ pub(super) struct Renderer {
 /// A file that lacks only its imports.
 pub(super) struct Rendered {
     pub(super) text: String,
-    /// Those that its bodies asked for.
+    /// The imports that its bodies asked for.
     pub(super) imports: Vec<Symbol>,
 }
 
@@ -76,11 +77,11 @@ impl Renderer {
     pub(super) fn text(&self, template: &str, variables: &Value) -> Result<String, Refusal> {
         self.environment
             .get_template(&format!("{template}.j2"))
-            .and_then(|own| own.render(Serde(variables)))
+            .and_then(|template| template.render(Serde(variables)))
             .map_err(bug)
     }
 
-    /// A body for another template.
+    /// Renders a body, to be put into another template.
     pub(super) fn body(&self, template: &str, variables: &Value) -> Result<String, Refusal> {
         Ok(format!("{FROM_TEMPLATE}{}", self.text(template, variables)?.trim()))
     }
@@ -114,7 +115,7 @@ impl Renderer {
             let code = code.replace(LINE_BREAK, "\n").replace(INNER_BREAK, LINE_BREAK);
             code.lines().for_each(|line| self.add_line(&indented(line), file));
         } else {
-            let (code, imports) = hoisted(&body.replace(LINE_BREAK, "\n"), self.dialect.is_python);
+            let (code, imports) = split_imports(&body.replace(LINE_BREAK, "\n"), self.dialect.is_python);
             file.imports.extend(imports);
             file.lines.extend(code.lines().map(|line| (indented(line), false)));
         }
@@ -176,12 +177,12 @@ fn add_filters(environment: &mut Environment<'static>, dialect: &Dialect) {
         ("code", encoded),
     ];
     spellings.into_iter().for_each(|(name, spell)| environment.add_filter(name, move |text: String| spell(&text)));
-    let own = dialect.clone();
-    environment.add_filter("literal", move |value: minijinja::Value| own.literal(&json!(value)));
-    let own = dialect.clone();
-    environment.add_filter("doc", move |text: String| encoded(&own.doc(&text)));
-    let own = dialect.clone();
-    environment.add_filter("jsx", move |text: String| own.jsx(&text));
+    let for_filter = dialect.clone();
+    environment.add_filter("literal", move |value: minijinja::Value| for_filter.literal(&json!(value)));
+    let for_filter = dialect.clone();
+    environment.add_filter("doc", move |text: String| encoded(&for_filter.doc(&text)));
+    let for_filter = dialect.clone();
+    environment.add_filter("jsx", move |text: String| for_filter.jsx(&text));
     let unit = dialect.unit.clone();
     environment.add_filter("nested", move |text: String, depth: usize| {
         text.trim().replace('\n', &format!("\n{}", unit.repeat(depth)))
@@ -196,7 +197,7 @@ fn add_filters(environment: &mut Environment<'static>, dialect: &Dialect) {
     });
 }
 
-/// Without the margin that all its lines share.
+/// Packs code into one line, without the margin that all its lines share.
 fn encoded(code: &str) -> String {
     let lines = || code.trim_end().lines().skip_while(|line| line.trim().is_empty());
     let margin = lines().filter(|line| !line.trim().is_empty()).map(|line| indentation(line).len()).min().unwrap_or(0);

@@ -1,4 +1,4 @@
-//! A resource is short for a table, a service, endpoints, components and tests, with bodies that templates can write.
+//! Expands each resource into a table, a service, endpoints, components and tests, with bodies from templates.
 
 use serde_json::{Value, json};
 use testcraft_feature::specification::{Named, Resource, Specification, Table};
@@ -19,7 +19,7 @@ pub(super) struct Feature {
     pub(super) resources: Vec<Expanded>,
 }
 
-/// What a resource has that its parts cannot say.
+/// What is known about a resource besides its parts.
 pub(super) struct Expanded {
     /// The names of its service and of its group of endpoints.
     subject: Subject,
@@ -37,15 +37,15 @@ impl Feature {
         let mut parts = specification.clone();
         let table_name =
             |name: &str, resource: &Resource| resource.table.clone().unwrap_or_else(|| plural(&singular(name)));
-        for (name, own) in specification.resources.iter() {
+        for (name, resource) in specification.resources.iter() {
             let table = Table {
-                description: own.description.clone(),
-                columns: own.fields.clone(),
-                id: own.id,
-                timestamps: own.timestamps,
+                description: resource.description.clone(),
+                columns: resource.fields.clone(),
+                id: resource.id,
+                timestamps: resource.timestamps,
                 ..Table::default()
             };
-            add(&mut parts.tables, table_name(name, own), table)?;
+            add(&mut parts.tables, table_name(name, resource), table)?;
         }
         let tables = if parts.tables.is_empty() {
             Vec::new()
@@ -53,9 +53,10 @@ impl Feature {
             tables::settle(drafts.project, drafts.server()?, &parts.tables)?
         };
         let mut feature = Self { parts, tables, resources: Vec::new() };
-        for (own, resource) in specification.resources.iter() {
-            let (server, name) = (drafts.server()?, singular(own));
-            let Some(table) = feature.tables.iter().find(|table| table.name == table_name(own, resource)).cloned()
+        for (resource_name, resource) in specification.resources.iter() {
+            let (server, name) = (drafts.server()?, singular(resource_name));
+            let Some(table) =
+                feature.tables.iter().find(|table| table.name == table_name(resource_name, resource)).cloned()
             else {
                 continue;
             };
@@ -66,27 +67,34 @@ impl Feature {
             let (one, is_python) = (variable_for(&name), server.is_python());
             let key = if is_python { format!("{}_id", snake(&name)) } else { "id".into() };
             let one = if is_python { one } else { camel(&one) };
-            feature.expand(drafts, &Expansion { as_written: own, name, resource, table, path, one, key, is_python })?;
+            feature.expand(
+                drafts,
+                &Expansion { as_written: resource_name, name, resource, table, path, one, key, is_python },
+            )?;
         }
         Ok(feature)
     }
 
-    /// By the name of its group of endpoints.
+    /// The resource whose group of endpoints has this name.
     pub(super) fn resource(&self, module: &str) -> Option<&Expanded> {
-        self.resources.iter().find(|own| own.subject.many == module)
+        self.resources.iter().find(|resource| resource.subject.many == module)
     }
 
     pub(super) fn subject(&self, name: &str) -> Subject {
-        let found = self.resources.iter().map(|own| &own.subject).find(|own| own.one == name || own.many == name);
+        let found = self
+            .resources
+            .iter()
+            .map(|resource| &resource.subject)
+            .find(|subject| subject.one == name || subject.many == name);
         found.cloned().unwrap_or_else(|| Subject::just(name))
     }
 
     pub(super) fn is_screen_of_a_resource(&self, component: &str) -> bool {
-        self.resources.iter().any(|own| screen_names(&own.subject.one).iter().any(|name| name == component))
+        self.resources.iter().any(|resource| screen_names(&resource.subject.one).iter().any(|name| name == component))
     }
 
-    fn expand(&mut self, drafts: &Drafts, own: &Expansion) -> Result<(), Refusal> {
-        let (server, name, resource) = (drafts.server()?, &own.name, own.resource);
+    fn expand(&mut self, drafts: &Drafts, expansion: &Expansion) -> Result<(), Refusal> {
+        let (server, name, resource) = (drafts.server()?, &expansion.name, expansion.resource);
         let mut parents = Parents {
             project: drafts.project,
             server,
@@ -94,17 +102,17 @@ impl Feature {
             variant: self.resources.len() + 2,
             rows: Vec::new(),
         };
-        let values = parents.values(&own.table.table.columns, 0);
+        let values = parents.values(&expansion.table.table.columns, 0);
         let untested = match () {
             () if !server.can_test_requests => {
-                Some(format!("tests of {}, since no way for a test to start the application was found", own.path))
+                Some(format!("tests of {}, since no way for a test to start the application was found", expansion.path))
             }
             () if values.is_none() => {
-                Some(format!("tests of {}, since the rows that it refers to could not be made up", own.path))
+                Some(format!("tests of {}, since the rows that it refers to could not be made up", expansion.path))
             }
             () if !resource.middleware.is_empty() && resource.test_headers.is_none() => Some(format!(
                 "the body of resources.{}.test_headers, without which {} has no tests",
-                own.as_written, own.path
+                expansion.as_written, expansion.path
             )),
             () => None,
         };
@@ -115,11 +123,11 @@ impl Feature {
         };
         let variables = json!({
             "name": name,
-            "one": own.one,
-            "path": own.path,
-            "table": own.table.view(),
+            "one": expansion.one,
+            "path": expansion.path,
+            "table": expansion.table.view(),
             "service_class": service_class(name),
-            "shapes": { "create": own.shape("Create"), "read": own.shape("Read") },
+            "shapes": { "create": expansion.shape("Create"), "read": expansion.shape("Read") },
             "conflict": conflict,
             "parents": parents.rows,
             "changed": values.iter().find(is_changeable),
@@ -129,22 +137,22 @@ impl Feature {
             "test_headers": resource.test_headers.as_ref().filter(|_| !resource.middleware.is_empty()),
         });
         let bodies = Bodies(server.side.renderer.bodies(&server.template("resource"), &variables)?);
-        let mut module = own.module(&bodies);
+        let mut module = expansion.module(&bodies);
         if untested.is_none() {
             (module.tests, module.test_helpers) = (bodies.tests(), bodies.named("test helpers"));
         }
-        add(&mut self.parts.services, name.clone(), own.service(&bodies))?;
+        add(&mut self.parts.services, name.clone(), expansion.service(&bodies))?;
         add(&mut self.parts.api, plural(name), module)?;
         let mut page = None;
         if resource.page.unwrap_or(resource.middleware.is_empty() && drafts.client().is_ok()) {
-            let bodies = Bodies(drafts.client()?.side.renderer.bodies("react/resource", &json!({ "one": camel(&own.one), "name": name, "table": variables["table"], "shapes": variables["shapes"] }))?);
-            for (name, component) in screen_names(name).into_iter().zip(own.components(&bodies)) {
+            let bodies = Bodies(drafts.client()?.side.renderer.bodies("react/resource", &json!({ "one": camel(&expansion.one), "name": name, "table": variables["table"], "shapes": variables["shapes"] }))?);
+            for (name, component) in screen_names(name).into_iter().zip(expansion.components(&bodies)) {
                 page = Some((name.clone(), bodies.named("test helpers").unwrap_or_default()));
                 add(&mut self.parts.components, name, component)?;
             }
         }
         let subject = Subject { one: name.clone(), many: plural(name) };
-        self.resources.push(Expanded { subject, partial: own.shape("Update"), conflict, page, untested });
+        self.resources.push(Expanded { subject, partial: expansion.shape("Update"), conflict, page, untested });
         Ok(())
     }
 }
@@ -154,7 +162,7 @@ fn screen_names(name: &str) -> [String; 2] {
 }
 
 fn add<T>(parts: &mut Named<T>, name: String, part: T) -> Result<(), Refusal> {
-    if parts.names().any(|own| snake(own) == snake(&name)) {
+    if parts.names().any(|existing| snake(existing) == snake(&name)) {
         return Err(Refusal(format!("a resource needs the name {name}, which another part of the specification has")));
     }
     parts.push((name, part));

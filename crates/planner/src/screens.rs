@@ -1,4 +1,4 @@
-//! The context and component templates, and the functions through which they call the new endpoints.
+//! Drafts React's contexts and components, and the functions through which they call the new endpoints.
 
 use serde_json::{Value, json};
 use testcraft_feature::Category;
@@ -45,8 +45,8 @@ pub(super) fn callers(drafts: &mut Drafts, feature: &Feature, modules: &[Value])
 pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Refusal> {
     let mut wrapping = Draft::new("providers", "Put the providers around the application", Category::Ui);
     let mut providers = Vec::new();
-    for (own, context) in feature.parts.contexts.iter() {
-        let (client, name, at) = (drafts.client()?, context_name(own), format!("contexts.{own}"));
+    for (given_name, context) in feature.parts.contexts.iter() {
+        let (client, name, at) = (drafts.client()?, context_name(given_name), format!("contexts.{given_name}"));
         let actions: Vec<String> = context.actions.names().chain([name.as_str()]).map(camel).collect();
         refuse_among(
             &at,
@@ -54,7 +54,8 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
             &[SCRIPT_WORDS, "children value"],
         )?;
         let path = client.component_path(drafts.project, "contexts context providers", &format!("{name}Context"));
-        let mut draft = Draft::new(format!("context-{}", kebab(own)), format!("Write {name}Context"), Category::Ui);
+        let mut draft =
+            Draft::new(format!("context-{}", kebab(given_name)), format!("Write {name}Context"), Category::Ui);
         let actions = functions(&mut draft, &path, &format!("{at}.actions"), &context.actions, false)?;
         let view = json!({ "name": name, "description": context.description, "state": views(&context.state), "actions": actions });
         draft.add(
@@ -76,7 +77,7 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
             .into_iter()
             .map(Change::Import)
             .chain([change])
-            .for_each(|own| wrapping.change(Tier::Client, &file, own)),
+            .for_each(|change| wrapping.change(Tier::Client, &file, change)),
         None => wrapping.leave(
             None,
             format!("putting {} around the application, whose root element was not found", names.join(" and ")),
@@ -87,13 +88,13 @@ pub(super) fn contexts(drafts: &mut Drafts, feature: &Feature) -> Result<(), Ref
 }
 
 pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Vec<Suite>) -> Result<(), Refusal> {
-    for (own, component) in feature.parts.components.iter() {
-        let (client, name, at) = (drafts.client()?, pascal(own), format!("components.{own}"));
+    for (given_name, component) in feature.parts.components.iter() {
+        let (client, name, at) = (drafts.client()?, pascal(given_name), format!("components.{given_name}"));
         refuse_among(&at, component.props.names(), &[SCRIPT_WORDS, "key"])?;
         let folders = if component.route.is_some() { "pages views screens" } else { "components" };
         let (path, view) =
             (client.component_path(drafts.project, folders, &name), json!({ "component": view(&name, component) }));
-        let mut draft = Draft::new(format!("component-{}", kebab(own)), format!("Write {name}"), Category::Ui);
+        let mut draft = Draft::new(format!("component-{}", kebab(given_name)), format!("Write {name}"), Category::Ui);
         draft.add(Tier::Client, &path, client.side.renderer.file("react/component", &view)?, Visibility::Shared);
         if component.code.is_none() {
             draft.leave(Some(&path), format!("the body of {at}"));
@@ -120,7 +121,7 @@ pub(super) fn components(drafts: &mut Drafts, feature: &Feature, suites: &mut Ve
             .resources
             .iter()
             .filter_map(|resource| resource.page.clone())
-            .find(|(page, _)| page == own)
+            .find(|(page, _)| page == given_name)
             .map(|(_, helpers)| helpers);
         let needs_more = Syntax::parse(component.code.as_deref().unwrap_or_default(), false)
             .used_names()

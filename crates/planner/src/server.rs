@@ -1,4 +1,4 @@
-//! The server that a feature is added to, whichever its stack.
+//! Finds the server that a feature is added to, and describes it alike for every stack.
 
 use std::cmp::Reverse;
 
@@ -16,15 +16,16 @@ use super::text::found;
 use super::words::is_among;
 use super::{Refusal, fastapi, fastify};
 
+/// The FastAPI or Fastify server that a feature is added to.
 pub(super) struct Server {
     pub(super) side: Side,
     pub(super) framework: Framework,
-    /// None where a command line makes the application.
+    /// This is `None` where a command line makes the application.
     pub(super) app: Option<Router>,
     pub(super) layout: Layout,
-    /// Or why no table can be added.
+    /// The migration tool, or why no table can be added.
     pub(super) migrations: Result<Migrations, String>,
-    /// As a plan names it, if the code says plainly enough.
+    /// The database's address as a plan gives it, if the code shows it.
     pub(super) database: Option<String>,
     /// The folder whose files are all loaded as routes, and the prefix that they get.
     pub(super) autoload: Option<(RepoPath, String)>,
@@ -44,10 +45,11 @@ impl Server {
             .map
             .routers
             .iter()
-            .filter(|own| own.is_application && is_wanted(&own.at.file))
+            .filter(|router| router.is_application && is_wanted(&router.at.file))
             .filter(is_known)
             .collect();
-        let served = |app: &Router| project.map.endpoints.iter().filter(|own| own.root.as_ref() == Some(app)).count();
+        let served =
+            |app: &Router| project.map.endpoints.iter().filter(|endpoint| endpoint.root.as_ref() == Some(app)).count();
         apps.sort_by_key(|app| Reverse(served(app)));
         let home =
             |app: &Router| project.home(&app.at.file.parent(), &["package.json", "pyproject.toml", "requirements.txt"]);
@@ -64,7 +66,7 @@ impl Server {
             (Some(app), _) => fastify::server(project, specification, &app.at.file, Some(app))?,
             (None, Some(file)) => fastify::server(project, specification, file, None)?,
             (None, None) => {
-                let other = most_common(project.map.endpoints.iter().map(|own| own.framework.name()));
+                let other = most_common(project.map.endpoints.iter().map(|endpoint| endpoint.framework.name()));
                 let seen = other.map(|name| format!(", only routes of {name}")).unwrap_or_default();
                 return Err(Refusal(format!(
                     "there is no Fastify or FastAPI application in {within}{seen}; the templates are for these two"
@@ -93,7 +95,7 @@ impl Server {
         endpoints(project, self.framework, &self.side.folder)
     }
 
-    /// Such as `/api/v1`.
+    /// The prefix that most endpoints have, such as `/api/v1`.
     pub(super) fn usual_prefix(&self, project: &Project) -> String {
         let prefix = |endpoint: &&Endpoint| found(r"^((?:/(?:api|v\d+))+)(?:/|$)", &endpoint.path);
         most_common(self.endpoints(project).iter().filter_map(prefix)).unwrap_or_default()
@@ -101,8 +103,9 @@ impl Server {
 }
 
 fn endpoints<'a>(project: &'a Project, framework: Framework, folder: &RepoPath) -> Vec<&'a Endpoint> {
-    let is_own =
-        |own: &&Endpoint| own.framework == framework && own.at.file.is_within(folder) && !is_test(&own.at.file);
+    let is_own = |endpoint: &&Endpoint| {
+        endpoint.framework == framework && endpoint.at.file.is_within(folder) && !is_test(&endpoint.at.file)
+    };
     project.map.endpoints.iter().filter(is_own).collect()
 }
 
@@ -112,17 +115,18 @@ pub(super) fn examples<'a>(
     (folder, entry): (&RepoPath, &RepoPath),
     sources: &'a [&'a RepoPath],
 ) -> Examples<'a> {
-    let mut routes: Vec<&RepoPath> = endpoints(project, framework, folder).iter().map(|own| &own.at.file).collect();
+    let mut routes: Vec<&RepoPath> =
+        endpoints(project, framework, folder).iter().map(|endpoint| &endpoint.at.file).collect();
     routes.dedup();
     let mut models: Vec<&RepoPath> =
         project.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file).collect();
     models.retain(|file| sources.contains(file) && !is_test(file));
     // The folder that holds both the application and its routes, or the one below it if the application stands apart.
     let routed = routes.iter().find(|file| **file != entry).map_or(entry.parent(), |file| file.parent());
-    let shared = entry.parent().ancestors().find(|own| routed.is_within(own)).unwrap_or_default();
-    let top = routed
-        .ancestors()
-        .find(|own| own.parent() == *folder && own != folder && !is_among(own.name(), "routes routers api"));
+    let shared = entry.parent().ancestors().find(|ancestor| routed.is_within(ancestor)).unwrap_or_default();
+    let top = routed.ancestors().find(|ancestor| {
+        ancestor.parent() == *folder && ancestor != folder && !is_among(ancestor.name(), "routes routers api")
+    });
     let home = if shared == *folder { top.filter(|top| *top != routed).unwrap_or(shared) } else { shared };
     Examples { home, sources, routes, models, autoloaded: None }
 }

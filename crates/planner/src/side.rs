@@ -10,12 +10,13 @@ use super::imports::Symbol;
 use super::project::{is_test, most_common};
 use super::render::Renderer;
 
+/// The server or the client, with what is needed to write code for it.
 pub(super) struct Side {
     pub(super) folder: RepoPath,
     pub(super) renderer: Renderer,
-    /// Where two have one name, the first counts.
+    /// The names that new code may use. Where two are the same, the first counts.
     pub(super) symbols: Vec<Symbol>,
-    /// They come before the others, in tests.
+    /// Further names for tests, which take precedence.
     pub(super) test_symbols: Vec<Symbol>,
     /// Python's top-level packages.
     pub(super) own_packages: Vec<String>,
@@ -23,12 +24,12 @@ pub(super) struct Side {
     pub(super) tests: TestHome,
 }
 
-/// Commands, for the side's folder. Those that take files or packages lack only these.
+/// The commands to run in the side's folder. Files or packages are appended to those that take them.
 #[derive(Default)]
 pub(super) struct Tools {
     pub(super) declared: BTreeSet<String>,
     pub(super) install: String,
-    /// The file that must list a package, where installing it does not see to that.
+    /// The file that must list a new package, if installing it does not do that.
     pub(super) requirements: Option<RepoPath>,
     pub(super) test_all: String,
     pub(super) test_files: String,
@@ -37,12 +38,14 @@ pub(super) struct Tools {
     pub(super) format_files: Option<String>,
 }
 
+/// Where a side's tests go, and how they are named.
 pub(super) struct TestHome {
     pub(super) place: TestPlace,
     /// `test` or `spec`.
     pub(super) word: &'static str,
 }
 
+/// Where a test file lies in relation to the code that it tests.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum TestPlace {
     Folder(RepoPath),
@@ -65,7 +68,7 @@ impl Side {
         self.command(&format!("{command} {}", words.join(" ")))
     }
 
-    /// For the tests of `target`, which go by `name` in a folder of tests.
+    /// The path for the tests of `target`. In a folder of tests, the file is named after `name`.
     pub(super) fn test_path(&self, target: &RepoPath, name: &str) -> RepoPath {
         let (word, extension) = (self.tests.word, target.name().rsplit('.').next().unwrap_or_default());
         let file = |name: &str| {

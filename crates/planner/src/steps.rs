@@ -1,4 +1,4 @@
-//! The steps around the code: what it needs first, and its integration, documentation, deployment and validation.
+//! Drafts the tasks around the code: preparation, integration, documentation, deployment and validation.
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
@@ -19,28 +19,32 @@ use super::words::{file_name, pascal};
 const CODE: [Category; 5] =
     [Category::Infrastructure, Category::Database, Category::Service, Category::Api, Category::Ui];
 
-/// Gives the packages that it installs.
+/// Returns the packages that the task installs.
 pub(super) fn prepare(drafts: &mut Drafts, feature: &Feature) -> Result<Vec<String>, Refusal> {
     let mut draft = Draft::new("prepare", "Get what the feature needs", Category::Infrastructure);
     let (wanted, mut installed) = (&feature.parts.packages, Vec::new());
-    for (tier, packages) in
-        [(Tier::Server, &wanted.server), (Tier::Client, &wanted.client)].into_iter().filter(|(_, own)| !own.is_empty())
+    for (tier, packages) in [(Tier::Server, &wanted.server), (Tier::Client, &wanted.client)]
+        .into_iter()
+        .filter(|(_, packages)| !packages.is_empty())
     {
         let side = drafts.side(tier)?;
         let name = |package: &str| found(r"^(@?[\w./-]+)", package).unwrap_or_default().to_lowercase();
-        let is_missing = |own: &&String| {
-            !side.tools.declared.contains(&name(own)) && !side.tools.declared.contains(&name(own).replace('_', "-"))
+        let is_missing = |package: &&String| {
+            !side.tools.declared.contains(&name(package))
+                && !side.tools.declared.contains(&name(package).replace('_', "-"))
         };
         let (types, others): (Vec<&String>, Vec<&String>) =
-            packages.iter().filter(is_missing).partition(|own| own.starts_with("@types/"));
-        for (flag, packages) in [("", &others), (" -D", &types)].into_iter().filter(|(_, own)| !own.is_empty()) {
-            let words: Vec<String> = packages.iter().map(|own| shell_word(own)).collect();
+            packages.iter().filter(is_missing).partition(|package| package.starts_with("@types/"));
+        for (flag, packages) in
+            [("", &others), (" -D", &types)].into_iter().filter(|(_, packages)| !packages.is_empty())
+        {
+            let words: Vec<String> = packages.iter().map(|package| shell_word(package)).collect();
             draft.task.commands.push(Command {
                 retries: 2,
                 ..side.command(&format!("{}{flag} {}", side.tools.install, words.join(" ")))
             });
         }
-        for (package, list) in others.iter().filter_map(|own| Some((own, side.tools.requirements.as_ref()?))) {
+        for (package, list) in others.iter().filter_map(|package| Some((package, side.tools.requirements.as_ref()?))) {
             match list.name().ends_with(".txt") {
                 true => draft.change(tier, list, Change::Append(format!("{package}\n"))),
                 false => draft.leave(Some(list), format!("listing {package} among the dependencies")),
@@ -70,7 +74,7 @@ pub(super) fn integrate(drafts: &mut Drafts, feature: &Feature) -> Result<(), Re
     }
     for (tier, side) in touched(drafts) {
         let mut checks: Vec<(&str, Command)> =
-            side.tools.check_types.iter().map(|own| ("the types agree", side.command(own))).collect();
+            side.tools.check_types.iter().map(|command| ("the types agree", side.command(command))).collect();
         if let Some((python, load)) =
             drafts.server().ok().and_then(|server| server.loader.as_ref()).filter(|_| tier == Tier::Server)
         {
@@ -78,8 +82,8 @@ pub(super) fn integrate(drafts: &mut Drafts, feature: &Feature) -> Result<(), Re
                 .parts
                 .api
                 .values()
-                .flat_map(|own| own.endpoints.values())
-                .map(|own| format!("'{}'", own.path))
+                .flat_map(|module| module.endpoints.values())
+                .map(|endpoint| format!("'{}'", endpoint.path))
                 .collect();
             paths.dedup();
             let served = format!("; assert {{{}}} <= set(app.openapi()['paths'])", paths.join(", "));
@@ -116,13 +120,13 @@ pub(super) fn document_and_deploy(
     let folder = ["docs", "doc"]
         .map(|name| RepoPath::root().child(name))
         .into_iter()
-        .find(|own| project.files.iter().any(|path| path.is_within(own)));
+        .find(|folder| project.files.iter().any(|path| path.is_within(folder)));
     let name = file_name(&parts.name);
     let path = folder.unwrap_or_else(|| RepoPath::root().child("docs")).child("features").child(&format!("{name}.md"));
     let pages = parts
         .components
         .iter()
-        .filter_map(|(name, own)| Some(json!({ "name": pascal(name), "route": own.route.as_ref()? })));
+        .filter_map(|(name, component)| Some(json!({ "name": pascal(name), "route": component.route.as_ref()? })));
     let builds: Vec<Command> =
         touched(drafts).iter().filter_map(|(_, side)| Some(side.command(side.tools.build.as_ref()?))).collect();
     let variables = json!({
@@ -132,11 +136,11 @@ pub(super) fn document_and_deploy(
         "modules": modules,
         "tables": feature.tables.iter().map(|table| table.view()).collect::<Vec<_>>(),
         "pages": pages.collect::<Vec<_>>(),
-        "environment": parts.environment.iter().map(|(name, own)| json!({ "name": name, "description": own.description, "optional": own.optional })).collect::<Vec<_>>(),
+        "environment": parts.environment.iter().map(|(name, variable)| json!({ "name": name, "description": variable.description, "optional": variable.optional })).collect::<Vec<_>>(),
         "packages": packages,
         "builds": builds.iter().map(Command::to_string).collect::<Vec<_>>(),
-        // The page is committed, and --python is a path on this machine.
-        "migrate": drafts.migrate.as_ref().map(|own| drafts.project.interpreter.iter().fold(own.clone(), |own, named| own.replace(&shell_word(named), "python"))),
+        // The page is committed, so it must not hold the user's local path from --python.
+        "migrate": drafts.migrate.as_ref().map(|command| drafts.project.interpreter.iter().fold(command.clone(), |command, named| command.replace(&shell_word(named), "python"))),
     });
     let mut document = Draft::new("document", "Document the feature", Category::Documentation);
     document.task.files.create.push(NewFile::new(path.clone(), renderer.text("docs/feature", &variables)?));
@@ -159,7 +163,8 @@ pub(super) fn document_and_deploy(
             parts.environment.iter().filter(|(name, _)| !pattern(&format!(r"^(export )?{name}=")).is_match(&text));
         let comment =
             |text: &str| if text.trim().is_empty() { String::new() } else { format!("# {}\n", one_line(text)) };
-        let lines: String = new.map(|(name, own)| format!("{}{name}=\n", comment(&own.description))).collect();
+        let lines: String =
+            new.map(|(name, variable)| format!("{}{name}=\n", comment(&variable.description))).collect();
         match listed {
             _ if lines.is_empty() => {}
             Some(path) => deploy.task.files.modify.push(FileEdit::new(path, Operation::Append, None, lines)),

@@ -1,4 +1,4 @@
-//! The unit test template.
+//! Drafts the test files.
 
 use serde_json::json;
 use testcraft_domain::RepoPath;
@@ -13,7 +13,7 @@ use super::words::snake;
 /// One file of tests.
 pub(super) struct Suite {
     tier: Tier,
-    /// Its owner's address in the specification.
+    /// The specification's address of the part that it tests.
     at: String,
     title: String,
     pub(super) path: RepoPath,
@@ -26,15 +26,15 @@ impl Suite {
         Self { tier, at: at.into(), title: title.into(), path, cases: cases.clone(), helpers: None }
     }
 
-    /// Unless it has one of that name.
+    /// Adds a test, unless there is one of that name.
     pub(super) fn add(&mut self, name: String, code: String) {
-        if self.cases.names().all(|own| snake(own) != snake(&name)) {
+        if self.cases.names().all(|existing| snake(existing) != snake(&name)) {
             self.cases.push((name, Some(code)));
         }
     }
 }
 
-/// One task for each side.
+/// Drafts one task for each side.
 pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal> {
     let before = drafts.all.len();
     for (tier, name) in [(Tier::Server, "server"), (Tier::Client, "client")] {
@@ -71,7 +71,7 @@ pub(super) fn draft(drafts: &mut Drafts, suites: &[Suite]) -> Result<(), Refusal
     Ok(())
 }
 
-/// So that no runner waits for changes.
+/// Keeps a test runner from watching for changes.
 pub(super) fn unattended(command: Command) -> Command {
     let is_pytest = command.command.contains("pytest");
     Command { environment: (!is_pytest).then(|| ("CI".into(), "true".into())).into_iter().collect(), ..command }

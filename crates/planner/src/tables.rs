@@ -1,4 +1,4 @@
-//! The table template.
+//! Drafts the migration and the model of each new table.
 
 use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
@@ -21,7 +21,7 @@ use super::words::{PYTHON_WORDS, is_taken_class, kebab, pascal, singular};
 const MODEL_WORDS: &str = "metadata registry func mapped_column true false uuid4";
 const USUAL_LENGTH: u32 = 255;
 
-/// A new table, with nothing left to a default.
+/// A new table, with every default filled in.
 #[derive(Clone)]
 pub(super) struct NewTable {
     pub(super) name: String,
@@ -31,7 +31,7 @@ pub(super) struct NewTable {
     pub(super) table: Table,
 }
 
-/// Each after those that it refers to.
+/// Fills in the defaults, and puts each table after the tables that it refers to.
 pub(super) fn settle(project: &Project, server: &Server, tables: &Named<Table>) -> Result<Vec<NewTable>, Refusal> {
     let ids = project.map.tables.iter().filter_map(|table| table.column("id"));
     let usual_id = most_common(ids.map(|id| kind_of(project, id) == Some(Kind::Uuid)))
@@ -42,7 +42,10 @@ pub(super) fn settle(project: &Project, server: &Server, tables: &Named<Table>) 
     let (mut waiting, mut settled): (Vec<_>, Vec<NewTable>) = (tables.iter().collect(), Vec::new());
     while let Some((first, _)) = waiting.first() {
         let waits = |name: &String, field: &Field| {
-            field.references.as_ref().is_some_and(|own| own != name && waiting.iter().any(|(other, _)| other == own))
+            field
+                .references
+                .as_ref()
+                .is_some_and(|referenced| referenced != name && waiting.iter().any(|(other, _)| other == referenced))
         };
         let next = waiting.iter().position(|(name, table)| !table.columns.values().any(|field| waits(name, field)));
         let next =
@@ -96,7 +99,7 @@ pub(super) fn settle(project: &Project, server: &Server, tables: &Named<Table>) 
     Ok(settled)
 }
 
-/// The map knows a column's type as JSON would, and its line says the rest.
+/// The type of an existing column. The map gives its JSON type, and its source line gives the rest.
 pub(super) fn kind_of(project: &Project, column: &map::Column) -> Option<Kind> {
     let line = project.statement(&column.at).0.to_lowercase().replacen(&column.name.to_lowercase(), "", 1);
     let signs = [
@@ -133,9 +136,9 @@ impl NewTable {
     }
 
     fn checks(&self) -> Vec<Check> {
-        let (table, own) = (|| self.name.clone(), &self.table);
+        let (table, spec) = (|| self.name.clone(), &self.table);
         let columns =
-            ["id"].into_iter().chain(own.columns.names()).chain(self.stamps.names()).map(str::to_owned).collect();
+            ["id"].into_iter().chain(spec.columns.names()).chain(self.stamps.names()).map(str::to_owned).collect();
         let constraint = |kind, columns: &[String], references| {
             Probe::Constraint(ConstraintCheck { table: table(), kind, columns: columns.into(), references })
         };
@@ -146,7 +149,7 @@ impl NewTable {
             Probe::Table(TableCheck { name: table(), columns }),
             constraint(ConstraintKind::PrimaryKey, &["id".into()], None),
         ];
-        for (name, field) in own.columns.iter() {
+        for (name, field) in spec.columns.iter() {
             let names = std::slice::from_ref(name);
             probes.extend(field.optional.then(|| {
                 Probe::Column(ColumnCheck { table: table(), name: name.clone(), kind: None, nullable: Some(true) })
@@ -157,8 +160,8 @@ impl NewTable {
                 field.references.clone().map(|other| constraint(ConstraintKind::ForeignKey, names, Some(other))),
             );
         }
-        probes.extend(own.unique.iter().map(|columns| constraint(ConstraintKind::Unique, columns, None)));
-        probes.extend(own.indexes.iter().map(|columns| index(columns)));
+        probes.extend(spec.unique.iter().map(|columns| constraint(ConstraintKind::Unique, columns, None)));
+        probes.extend(spec.indexes.iter().map(|columns| index(columns)));
         probes.into_iter().map(Check::that).collect()
     }
 }
@@ -186,23 +189,24 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
         let model = model_of(table);
         // A foreign key needs the other model loaded: by the application, or here if it is new.
         let loading = server.loader.iter().filter_map(|(_, load)| load.split(';').next()).map(str::to_owned);
-        let is_needed = |own: &&NewTable| {
-            own.name == table.name
-                || table.table.columns.values().any(|field| field.references.as_ref() == Some(&own.name))
+        let is_needed = |candidate: &&NewTable| {
+            candidate.name == table.name
+                || table.table.columns.values().any(|field| field.references.as_ref() == Some(&candidate.name))
         };
-        let import =
-            |own: &NewTable| format!("from {} import {}", dialect.specifier(&model, &model_of(own)), own.class);
+        let import = |needed: &NewTable| {
+            format!("from {} import {}", dialect.specifier(&model, &model_of(needed)), needed.class)
+        };
         let import = loading.chain(tables.iter().filter(is_needed).map(import)).collect::<Vec<_>>().join("; ");
         let migration = migrations.add(&table.name, (&import, &table.class), &side.folder, dialect);
         let variables =
             json!({ "table": table.view(), "revision": migration.revisions.0, "previous": migration.revisions.1 });
         if let Some(file) = migration.file {
-            let own = if let Migrations::Knex(knex) = &migrations {
+            let knex_renderer = if let Migrations::Knex(knex) = &migrations {
                 Some(Renderer::new(knex.dialect.clone(), &json!({ "postgres": knex.is_for_postgres }))?)
             } else {
                 None
             };
-            let renderer = own.as_ref().unwrap_or(&side.renderer);
+            let renderer = knex_renderer.as_ref().unwrap_or(&side.renderer);
             draft
                 .add(
                     Tier::Server,
@@ -240,12 +244,12 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
 /// The file that imports each Python model so that Alembic sees it.
 fn registry(project: &Project, server: &Server, model: &RepoPath) -> Option<RepoPath> {
     let models: Vec<&RepoPath> =
-        project.map.tables.iter().flat_map(|table| &table.models).map(|own| &own.at.file).collect();
+        project.map.tables.iter().flat_map(|table| &table.models).map(|model| &model.at.file).collect();
     let gathers = |path: &&RepoPath| {
         let imported = project.map.files.get(*path).map(|file| file.imported()).unwrap_or_default();
         let is_a_registry =
             matches!(path.name(), "env.py" | "base.py") || **path == model.parent().child("__init__.py");
-        is_a_registry && !models.is_empty() && models.iter().all(|own| imported.contains(own))
+        is_a_registry && !models.is_empty() && models.iter().all(|file| imported.contains(file))
     };
     let candidates =
         project.sources(&server.side.folder, true).into_iter().filter(|_| server.is_python()).filter(gathers);

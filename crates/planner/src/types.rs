@@ -1,4 +1,4 @@
-//! The types that a specification names.
+//! Checks the types that a specification names.
 
 use testcraft_feature::specification::{Field, Kind, Payload};
 
@@ -8,7 +8,7 @@ use super::resources::Feature;
 use super::syntax::Syntax;
 use super::words::is_taken_class;
 
-/// A type that is named must be one that the file which names it can import.
+/// Refuses a type that the file which names it cannot import.
 pub(super) fn refuse_unknown(drafts: &Drafts, feature: &Feature) -> Result<(), Refusal> {
     let parts = &feature.parts;
     let new = |tier: Tier| drafts.all.iter().flat_map(|draft| &draft.sources).filter(move |source| source.tier == tier);
@@ -23,7 +23,7 @@ pub(super) fn refuse_unknown(drafts: &Drafts, feature: &Feature) -> Result<(), R
     };
     let mut used: Vec<(String, Option<Tier>, &Field)> = Vec::new();
     for (name, module) in parts.api.iter() {
-        let payloads = module.endpoints.values().flat_map(|own| own.request.iter().chain(&own.response));
+        let payloads = module.endpoints.values().flat_map(|endpoint| endpoint.request.iter().chain(&endpoint.response));
         let inline = payloads.flat_map(|payload| match payload {
             Payload::Typed(field) => vec![&**field],
             Payload::Fields(fields) => fields.values().collect(),
@@ -32,28 +32,33 @@ pub(super) fn refuse_unknown(drafts: &Drafts, feature: &Feature) -> Result<(), R
             module
                 .schemas
                 .values()
-                .flat_map(|own| own.values())
+                .flat_map(|schema| schema.values())
                 .chain(inline)
                 .map(|field| (format!("api.{name}"), None, field)),
         );
     }
-    let services = parts.services.iter().map(|(name, own)| (format!("services.{name}"), Tier::Server, &own.functions));
-    for (at, tier, functions) in services
-        .chain(parts.contexts.iter().map(|(name, own)| (format!("contexts.{name}"), Tier::Client, &own.actions)))
-    {
+    let services =
+        parts.services.iter().map(|(name, service)| (format!("services.{name}"), Tier::Server, &service.functions));
+    for (at, tier, functions) in services.chain(
+        parts.contexts.iter().map(|(name, context)| (format!("contexts.{name}"), Tier::Client, &context.actions)),
+    ) {
         used.extend(
             functions
                 .values()
-                .flat_map(|own| own.parameters.values().chain(&own.returns))
+                .flat_map(|function| function.parameters.values().chain(&function.returns))
                 .map(|field| (at.clone(), Some(tier), field)),
         );
     }
-    let states = parts.contexts.iter().map(|(name, own)| (format!("contexts.{name}"), Tier::Client, &own.state));
-    let props = parts.components.iter().map(|(name, own)| (format!("components.{name}"), Tier::Client, &own.props));
-    for (at, tier, fields) in states
-        .chain(props)
-        .chain(parts.middleware.iter().map(|(name, own)| (format!("middleware.{name}"), Tier::Server, &own.provides)))
-    {
+    let states =
+        parts.contexts.iter().map(|(name, context)| (format!("contexts.{name}"), Tier::Client, &context.state));
+    let props =
+        parts.components.iter().map(|(name, component)| (format!("components.{name}"), Tier::Client, &component.props));
+    for (at, tier, fields) in states.chain(props).chain(
+        parts
+            .middleware
+            .iter()
+            .map(|(name, middleware)| (format!("middleware.{name}"), Tier::Server, &middleware.provides)),
+    ) {
         used.extend(fields.values().map(|field| (at.clone(), Some(tier), field)));
     }
     for (at, tier, field) in used {

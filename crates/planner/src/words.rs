@@ -1,4 +1,4 @@
-//! One name in each spelling that code needs.
+//! Spells names as code needs them: in each case, in the singular and in the plural.
 
 pub(super) use testcraft_domain::snake_case as snake;
 use testcraft_domain::{camel_case, pascal_case, upper_first};
@@ -40,7 +40,7 @@ pub(super) fn is_taken_class(name: &str) -> bool {
     is_among(name, TAKEN_CLASSES)
 }
 
-/// A name for one row that hides nothing.
+/// A variable's name for one row, which shadows no keyword and no variable of the templates.
 pub(super) fn variable_for(name: &str) -> String {
     let name = snake(name);
     let is_taken = [PYTHON_WORDS, SCRIPT_WORDS, TAKEN_VARIABLES].iter().any(|words| is_among(&name, words));
@@ -55,7 +55,7 @@ pub(super) fn kebab(name: &str) -> String {
     snake(name).replace('_', "-")
 }
 
-/// For a title, however long it is and however its accents are encoded.
+/// A short file name for a title, however the title's accents are encoded.
 pub fn file_name(title: &str) -> String {
     kebab(&title.nfc().take(60).collect::<String>())
 }
@@ -72,7 +72,7 @@ pub(super) fn camel(name: &str) -> String {
     camel_case(&snake(name))
 }
 
-/// In snake case.
+/// The name in the plural, in snake case.
 pub(super) fn plural(name: &str) -> String {
     with_last_word(name, |word| match IRREGULAR.iter().find(|(one, _)| *one == word) {
         Some((_, many)) => (*many).to_owned(),
@@ -85,7 +85,7 @@ pub(super) fn plural(name: &str) -> String {
     })
 }
 
-/// In snake case.
+/// The name in the singular, in snake case.
 pub(super) fn singular(name: &str) -> String {
     with_last_word(name, |word| {
         let ends_in = |ends: &[&str]| ends.iter().any(|end| word.ends_with(end));

@@ -23,8 +23,8 @@ fn checks_tell_true_from_false(project: &Project) {
         fields["table"] = "orders".into();
         json!({ kind: fields })
     };
-    let (column, constraint) = (|own| of_orders("column", own), |own| of_orders("constraint", own));
-    let index = |own| of_orders("index", own);
+    let (column, constraint) = (|fields| of_orders("column", fields), |fields| of_orders("constraint", fields));
+    let index = |fields| of_orders("index", fields);
     let cases = [
         (true, json!({ "table": { "name": "orders", "columns": ["total", "id"] } })),
         (true, json!({ "table": { "name": ODD, "columns": ["é b"] } })),
@@ -55,7 +55,7 @@ fn checks_tell_true_from_false(project: &Project) {
     let expected =
         cases.iter().enumerate().filter(|(_, (holds, _))| !holds).map(|(n, _)| json!(format!("check failed: {n}")));
     assert_eq!(
-        Vec::from_iter(failed.iter().map(|own| own["message"].clone())),
+        Vec::from_iter(failed.iter().map(|finding| finding["message"].clone())),
         Vec::from_iter(expected),
         "{}",
         ran.stdout

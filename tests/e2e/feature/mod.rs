@@ -41,9 +41,9 @@ fn running(id: &str, command: &str) -> Value {
 
 /// Every file, folder and link with its mode, but for the database, whose bytes say nothing.
 fn files(project: &Project) -> BTreeMap<String, (u32, Option<Vec<u8>>)> {
-    let own = project.users_files().into_iter().filter(|(path, _)| path != "app.db" && !path.starts_with(".git/"));
-    let mode = |path: &str| project.root.join(path).symlink_metadata().map_or(0, |own| own.mode());
-    own.map(|(path, content)| (path.clone(), (mode(&path), content))).collect()
+    let files = project.users_files().into_iter().filter(|(path, _)| path != "app.db" && !path.starts_with(".git/"));
+    let mode = |path: &str| project.root.join(path).symlink_metadata().map_or(0, |metadata| metadata.mode());
+    files.map(|(path, content)| (path.clone(), (mode(&path), content))).collect()
 }
 
 /// The fixture with its first migration applied: to SQLite, or to a new database of the server.

@@ -28,7 +28,7 @@ pub(super) fn kill_at(project: &Project, point: &str, args: &[&str]) {
     let mut child = hanging_at(project, point, args);
     child.kill().and_then(|()| child.wait()).unwrap();
     let is_in_project =
-        |own: std::fs::DirEntry| own.path().join("cwd").read_link().is_ok_and(|cwd| cwd == project.root);
+        |process: std::fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == project.root);
     wait_until("its command has ended", || !std::fs::read_dir("/proc").unwrap().flatten().any(is_in_project));
 }
 
@@ -138,7 +138,7 @@ fn if_a_rollback_command_fails_the_files_are_restored_and_the_rest_is_listed() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|own| own["message"].clone())
+        .map(|finding| finding["message"].clone())
         .collect::<Vec<_>>();
     let expected = [
         "`./migrate rollback` exited with 1",
@@ -156,7 +156,7 @@ fn a_rollback_runs_only_for_a_task_that_acted_and_whose_conditions_hold() {
     let project = Project::new(&[]);
     let task = |id: &str, when: &str, precondition: &str| {
         let (mut task, check) =
-            (running(id, "true"), |own: &str| json!([{ "check": { "command": { "command": own } } }]));
+            (running(id, "true"), |command: &str| json!([{ "check": { "command": { "command": command } } }]));
         task["rollback"] =
             json!({ "when": check(when), "commands": [{ "command": format!("echo {id} >> ../log; touch litter") }] });
         task["validation"] = json!({ "preconditions": check(precondition) });

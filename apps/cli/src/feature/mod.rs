@@ -1,4 +1,4 @@
-//! `feature`, and `resume` and `undo` of a plan.
+//! The `feature` command, and `resume` and `undo` for a plan.
 
 mod planned;
 mod preview;

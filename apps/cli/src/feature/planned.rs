@@ -1,4 +1,4 @@
-//! `feature plan`: the plan on stdout, so that it can be sent to a file, and what there is to say of it on stderr.
+//! `feature plan` prints the plan on stdout, so that it can be sent to a file, and its summary on stderr.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! All that a plan would write and run, for the person who has to agree to it.
+//! Shows everything that a plan would write and run, for the person who has to approve it.
 
 use testcraft::internal::{Checked, unified_diff};
 use testcraft_feature::{Check, Command, Probe, SimulatedTask, Task};
@@ -29,11 +29,11 @@ pub(crate) fn data_loss_question(task: &Task, check: &Check) -> String {
     )
 }
 
-/// In the order in which they are taken.
+/// The task's steps, in the order in which they are taken.
 fn steps(simulated: &SimulatedTask) -> Vec<String> {
     let (task, files) = (simulated.task, &simulated.task.files);
     let mut lines: Vec<String> =
-        task.validation.preconditions.iter().flat_map(|own| check("first check", own)).collect();
+        task.validation.preconditions.iter().flat_map(|condition| check("first check", condition)).collect();
     lines.extend(files.delete.iter().map(|path| format!("delete {path}")));
     lines.extend(
         files
@@ -53,14 +53,14 @@ fn steps(simulated: &SimulatedTask) -> Vec<String> {
     }
     lines.dedup();
     lines.extend(task.commands.iter().map(|command| run("run", command)));
-    lines.extend(task.validation.afterwards().flat_map(|own| check("check", own)));
-    lines.extend(task.rollback.when.iter().flat_map(|own| check("to roll back, first check", own)));
+    lines.extend(task.validation.afterwards().flat_map(|condition| check("check", condition)));
+    lines.extend(task.rollback.when.iter().flat_map(|condition| check("to roll back, first check", condition)));
     lines.extend(task.rollback.commands.iter().map(|command| run("to roll back, run", command)));
     lines
 }
 
 fn check(verb: &str, check: &Check) -> Vec<String> {
-    // A name of the plan's own choosing must not hide what is run or where a request goes.
+    // A check's name must not hide what is run or where a request goes.
     let mut lines = vec![format!("{verb} that {}", check.expectation())];
     if let Probe::Http(request) = &check.probe {
         lines.extend(request.headers.iter().map(|(name, value)| format!("  with {name}: {value}")));

@@ -1,4 +1,4 @@
-//! What became of a plan, in words.
+//! Describes what became of a plan.
 
 use testcraft::internal::documents::state_of;
 use testcraft::internal::{Checked, Outcome, Session, SessionState, unified_diff};
@@ -47,14 +47,14 @@ pub(super) fn applied(checked: Option<&Checked>, outcome: &Outcome) -> String {
         }
         Outcome::Previewed => paragraphs([shown(), "Nothing was written or run.\n".to_owned()]),
         Outcome::Refused => "Nothing was written or run.\n".to_owned(),
-        Outcome::Recorded(own) if own.state == SessionState::Pending => {
-            let hint = format!("hint: apply it with `testcraft resume {} --yes`\n", own.id);
+        Outcome::Recorded(recorded) if recorded.state == SessionState::Pending => {
+            let hint = format!("hint: apply it with `testcraft resume {} --yes`\n", recorded.id);
             paragraphs([
                 shown(),
-                format!("Nothing was written or run: the plan is pending as session {}.\n{hint}", own.id),
+                format!("Nothing was written or run: the plan is pending as session {}.\n{hint}", recorded.id),
             ])
         }
-        Outcome::Recorded(own) => session(own),
+        Outcome::Recorded(recorded) => session(recorded),
     }
 }
 
@@ -101,7 +101,7 @@ pub(crate) fn would_undo(session: &Session) -> String {
     let steps = progress.steps.iter().rev().filter(|step| step.state != TaskState::TakenBack);
     let tasks = steps.filter_map(|step| task_of(step).filter(|task| step.has_acted(&task.commands)));
     let commands: String =
-        tasks.flat_map(|task| &task.rollback.commands).map(|own| format!("Would run `{own}`.\n")).collect();
+        tasks.flat_map(|task| &task.rollback.commands).map(|command| format!("Would run `{command}`.\n")).collect();
     paragraphs([
         unified_diff(&session.patch.inverse()),
         list("Would restore what commands changed:", progress.side_effects.clone()),
@@ -110,7 +110,7 @@ pub(crate) fn would_undo(session: &Session) -> String {
     ])
 }
 
-/// For `sessions show`.
+/// The plan's progress, for `sessions show`.
 pub(crate) fn history(progress: &Progress) -> String {
     let tasks = progress.plan.ordered().unwrap_or_default();
     let rows =
@@ -126,7 +126,7 @@ pub(crate) fn history(progress: &Progress) -> String {
 }
 
 pub(super) fn findings(findings: &[Finding]) -> String {
-    findings.iter().map(|own| finding(&format!("{:<8}  ", own.severity), own)).collect()
+    findings.iter().map(|found| finding(&format!("{:<8}  ", found.severity), found)).collect()
 }
 
 fn finding(start: &str, finding: &Finding) -> String {
@@ -149,15 +149,15 @@ pub(super) fn work_left(plan: &Plan) -> String {
     titled("Left for you to write:", table("  ", rows))
 }
 
-/// Those that are not empty, with a blank line between them.
+/// Joins the parts that are not empty, with a blank line between them.
 pub(super) fn paragraphs<const N: usize>(parts: [String; N]) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn heading(plan: &Plan) -> String {
     let estimates: Vec<_> = plan.tasks.iter().filter_map(|task| task.estimate).collect();
-    let by_hand: f64 = estimates.iter().map(|own| own.human_minutes).sum();
-    let applied: f64 = estimates.iter().map(|own| own.automated_minutes).sum();
+    let by_hand: f64 = estimates.iter().map(|estimate| estimate.human_minutes).sum();
+    let applied: f64 = estimates.iter().map(|estimate| estimate.automated_minutes).sum();
     let estimate = (!estimates.is_empty())
         .then(|| format!("estimated at {:.0} min by hand, {:.0} min applied", by_hand.ceil(), applied.ceil()));
     let parts =
@@ -181,7 +181,7 @@ fn verdict(session: &Session, progress: &Progress) -> String {
 }
 
 fn left_behind(progress: &Progress) -> String {
-    let remains = progress.remains.iter().map(|own| finding("  ", own)).collect();
+    let remains = progress.remains.iter().map(|left| finding("  ", left)).collect();
     let spared = list("Left as they are, since somebody changed them after the plan ran:", progress.spared.clone());
     paragraphs([titled("What remains:", remains), spared])
 }

@@ -1,4 +1,4 @@
-//! A Mermaid flowchart. Past what Mermaid draws by default, files are gathered into their folders.
+//! Draws the map as a Mermaid flowchart. If that would exceed Mermaid's default limit, files are grouped by folder.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,30 +60,30 @@ fn edges(map: &ProjectMap, depth: usize) -> BTreeSet<Edge> {
         edges.extend(file.imported().into_iter().map(|other| (code(path), "", code(other))));
     }
     for (endpoint, calls) in map.endpoints.iter().zip(map.callers()) {
-        let own = Part::Endpoint(format!("{} {}", endpoint.method, endpoint.path));
-        edges.extend(calls.iter().map(|call| (code(&call.at.file), "calls", own.clone())));
-        edges.insert((own, "served by", code(&endpoint.at.file)));
+        let endpoint_part = Part::Endpoint(format!("{} {}", endpoint.method, endpoint.path));
+        edges.extend(calls.iter().map(|call| (code(&call.at.file), "calls", endpoint_part.clone())));
+        edges.insert((endpoint_part, "served by", code(&endpoint.at.file)));
     }
     edges.extend(map.tables.iter().map(|table| (code(&table.at.file), "defines", Part::Table(table.name.clone()))));
     edges.extend(map.queries.iter().map(|query| (code(&query.at.file), "queries", Part::Table(query.table.clone()))));
     for event in &map.events {
-        let own = Part::Event(event.name.clone());
-        edges.extend(event.emitters.iter().map(|site| (code(&site.at.file), "emits", own.clone())));
-        edges.extend(event.listeners.iter().map(|site| (own.clone(), "heard by", code(&site.at.file))));
+        let event_part = Part::Event(event.name.clone());
+        edges.extend(event.emitters.iter().map(|site| (code(&site.at.file), "emits", event_part.clone())));
+        edges.extend(event.listeners.iter().map(|site| (event_part.clone(), "heard by", code(&site.at.file))));
     }
     for component in &map.components {
         edges.extend(component.uses.iter().map(|used| (code(&used.at.file), "renders", code(&component.at.file))));
     }
     for context in &map.contexts {
-        let own = Part::Context(context.name.clone());
-        edges.extend(context.providers.iter().map(|site| (code(&site.at.file), "provides", own.clone())));
-        edges.extend(context.consumers.iter().map(|site| (own.clone(), "read by", code(&site.at.file))));
+        let context_part = Part::Context(context.name.clone());
+        edges.extend(context.providers.iter().map(|site| (code(&site.at.file), "provides", context_part.clone())));
+        edges.extend(context.consumers.iter().map(|site| (context_part.clone(), "read by", code(&site.at.file))));
     }
     edges.retain(|(from, _, to)| from != to);
     edges
 }
 
-/// In quotes, with whatever Mermaid or HTML would act on as a numbered entity.
+/// Quotes the text, and writes each character that Mermaid or HTML would act on as a numbered entity.
 fn label(text: &str) -> String {
     let plain = |letter: char| match letter.is_alphanumeric() || " /._-:{}?*@".contains(letter) {
         true => letter.to_string(),

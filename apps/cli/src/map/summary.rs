@@ -1,3 +1,5 @@
+//! Prints the map as tables.
+
 use std::collections::BTreeMap;
 
 use testcraft_domain::{Language, RepoPath, count};
@@ -25,28 +27,47 @@ pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
                 String::new()
             }]
     };
-    let endpoint = |(own, calls): (&Endpoint, &Vec<&ApiCall>)| {
-        let guard = own.authentication.as_ref().map(|guard| format!("guarded by {guard}"));
-        let notes: Vec<String> = guard.into_iter().chain((!own.is_served()).then(|| "not mounted".into())).collect();
-        [own.method.clone(), own.path.clone(), own.at.to_string(), count(calls.len(), "caller"), notes.join(", ")]
-    };
-    let stored = |(own, queries): (&Table, &Vec<_>)| {
-        let asked = if queries.len() == 1 { "1 query".into() } else { format!("{} queries", queries.len()) };
-        [own.name.clone(), own.at.to_string(), count(own.columns.len(), "column"), asked]
-    };
-    let events = map.events.iter().map(|own| {
-        let first =
-            own.emitters.iter().chain(&own.listeners).next().map(|site| site.at.to_string()).unwrap_or_default();
-        [own.name.clone(), first, count(own.emitters.len(), "emitter"), count(own.listeners.len(), "listener")]
-    });
-    let components =
-        map.components.iter().map(|own| [own.name.clone(), own.at.to_string(), count(own.uses.len(), "use")]);
-    let contexts = map.contexts.iter().map(|own| {
+    let endpoint = |(endpoint, calls): (&Endpoint, &Vec<&ApiCall>)| {
+        let guard = endpoint.authentication.as_ref().map(|guard| format!("guarded by {guard}"));
+        let notes: Vec<String> =
+            guard.into_iter().chain((!endpoint.is_served()).then(|| "not mounted".into())).collect();
         [
-            own.name.clone(),
-            own.at.to_string(),
-            count(own.providers.len(), "provider"),
-            count(own.consumers.len(), "consumer"),
+            endpoint.method.clone(),
+            endpoint.path.clone(),
+            endpoint.at.to_string(),
+            count(calls.len(), "caller"),
+            notes.join(", "),
+        ]
+    };
+    let stored = |(table, queries): (&Table, &Vec<_>)| {
+        let asked = if queries.len() == 1 { "1 query".into() } else { format!("{} queries", queries.len()) };
+        [table.name.clone(), table.at.to_string(), count(table.columns.len(), "column"), asked]
+    };
+    let events = map.events.iter().map(|channel| {
+        let first = channel
+            .emitters
+            .iter()
+            .chain(&channel.listeners)
+            .next()
+            .map(|site| site.at.to_string())
+            .unwrap_or_default();
+        [
+            channel.name.clone(),
+            first,
+            count(channel.emitters.len(), "emitter"),
+            count(channel.listeners.len(), "listener"),
+        ]
+    });
+    let components = map
+        .components
+        .iter()
+        .map(|component| [component.name.clone(), component.at.to_string(), count(component.uses.len(), "use")]);
+    let contexts = map.contexts.iter().map(|context| {
+        [
+            context.name.clone(),
+            context.at.to_string(),
+            count(context.providers.len(), "provider"),
+            count(context.consumers.len(), "consumer"),
         ]
     });
     let imports = map.files.iter().flat_map(|(path, file)| file.imports.iter().map(move |import| (path, import)));
@@ -66,7 +87,7 @@ pub(crate) fn summary(map: &ProjectMap, shows_all: bool) -> String {
         section("Components", most, components),
         section("Contexts", most, contexts),
         section("Leading nowhere", most, unmatched),
-        section("Unknown", most, map.unknowns.iter().map(|own| [own.at.to_string(), own.reason.clone()])),
+        section("Unknown", most, map.unknowns.iter().map(|unknown| [unknown.at.to_string(), unknown.reason.clone()])),
     ];
     heading(map) + &sections.concat()
 }

@@ -1,8 +1,8 @@
-//! The code that no template can write, each piece by its place in the specification.
+//! Lists the code that no template can write, each piece by its address in the specification.
 
 use super::{Body, Function, Named, Specification};
 
-/// Whether it is more than comments and a way of saying that it is missing.
+/// Whether the code is more than comments and a placeholder.
 pub fn is_written(code: &str) -> bool {
     let is_filler = |line: &str| {
         let words = line.to_lowercase();
@@ -24,14 +24,20 @@ impl Specification {
             all.extend(functions(format!("services.{name}.functions"), &mut service.functions));
             all.extend(tests(format!("services.{name}"), &mut service.tests));
         }
-        all.extend(self.middleware.iter_mut().map(|(name, own)| (format!("middleware.{name}"), &mut own.code)));
+        all.extend(
+            self.middleware.iter_mut().map(|(name, middleware)| (format!("middleware.{name}"), &mut middleware.code)),
+        );
         for (name, module) in self.api.iter_mut() {
             let endpoints = module.endpoints.iter_mut();
-            all.extend(endpoints.map(|(own, endpoint)| (format!("api.{name}.endpoints.{own}"), &mut endpoint.code)));
+            all.extend(endpoints.map(|(endpoint_name, endpoint)| {
+                (format!("api.{name}.endpoints.{endpoint_name}"), &mut endpoint.code)
+            }));
             all.extend(tests(format!("api.{name}"), &mut module.tests));
         }
         let guarded = self.resources.iter_mut().filter(|(_, resource)| !resource.middleware.is_empty());
-        all.extend(guarded.map(|(name, own)| (format!("resources.{name}.test_headers"), &mut own.test_headers)));
+        all.extend(
+            guarded.map(|(name, resource)| (format!("resources.{name}.test_headers"), &mut resource.test_headers)),
+        );
         for (name, context) in self.contexts.iter_mut() {
             all.extend(functions(format!("contexts.{name}.actions"), &mut context.actions));
         }
@@ -45,17 +51,17 @@ impl Specification {
     /// The code that may stand at the top of a file, and need not.
     pub fn helpers(&mut self) -> Vec<(String, &mut Body)> {
         let services =
-            self.services.iter_mut().map(|(name, own)| (format!("services.{name}.helpers"), &mut own.helpers));
-        let modules = self.api.iter_mut().flat_map(|(name, own)| {
+            self.services.iter_mut().map(|(name, service)| (format!("services.{name}.helpers"), &mut service.helpers));
+        let modules = self.api.iter_mut().flat_map(|(name, module)| {
             [
-                (format!("api.{name}.helpers"), &mut own.helpers),
-                (format!("api.{name}.test_helpers"), &mut own.test_helpers),
+                (format!("api.{name}.helpers"), &mut module.helpers),
+                (format!("api.{name}.test_helpers"), &mut module.test_helpers),
             ]
         });
         services.chain(modules).collect()
     }
 
-    /// Takes filler for no body, and gives each part without tests some that are still to be written.
+    /// Treats a placeholder as a missing body, and gives each part without tests some that are still to be written.
     pub fn settle(&mut self) {
         let wanted = |name: &str| (format!("{name} does its job"), None);
         for (_, service) in self.services.iter_mut().filter(|(_, service)| service.tests.is_empty()) {

@@ -27,6 +27,7 @@ const KINDS: [(&str, Kind); 12] = [
     ("callback", Kind::Callback),
 ];
 
+// A column, a parameter or a property.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
 #[schemars(rename = "Field", transform = or_shorthand)]
@@ -70,6 +71,7 @@ pub struct Field {
     pub input: Option<String>,
 }
 
+/// The type of a field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Kind {
@@ -89,6 +91,7 @@ pub enum Kind {
     Named(String),
 }
 
+// A literal value, such as a field's default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a default is a string, a number, true or false")]
 #[schemars(inline)]
@@ -98,6 +101,7 @@ pub enum Scalar {
     Text(String),
 }
 
+// What happens to a row when the row that it refers to is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnDelete {

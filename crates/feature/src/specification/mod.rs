@@ -1,4 +1,4 @@
-//! What `feature plan` reads. These names are its format, and these comments are its schema's descriptions.
+//! The format of a specification. The names are part of the format, and the doc comments are its schema's descriptions.
 
 mod bodies;
 mod field;
@@ -21,6 +21,7 @@ use testcraft_domain::RepoPath;
 
 /// Statements in the project's language, which may start with imports. None is work left.
 pub type Body = Option<String>;
+/// Fields by name, in the order written.
 pub type Fields = Named<Field>;
 
 /// A feature, for `testcraft feature plan`.
@@ -94,6 +95,7 @@ pub struct Packages {
     pub client: Vec<String>,
 }
 
+// An environment variable that the feature needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Variable {
@@ -117,7 +119,7 @@ impl Specification {
         serde_saphyr::to_string(self).map_err(|error| error.to_string())
     }
 
-    /// It says what is wanted, and names no part.
+    /// Whether it only describes what is wanted, and names no part.
     pub fn is_only_words(&self) -> bool {
         self.part_count() == 0 && self.edits.is_empty()
     }

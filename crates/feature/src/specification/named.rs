@@ -1,3 +1,5 @@
+//! An ordered mapping from names to parts.
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -16,7 +18,7 @@ pub struct Named<T>(pub Vec<(String, T)>);
 
 impl<T> Named<T> {
     pub fn named(&self, name: &str) -> Option<&T> {
-        self.iter().find(|(own, _)| own == name).map(|(_, value)| value)
+        self.iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Body, Field, Fields, Named, Payload, is_default};
 
+// A kind of record, with everything to create, read, update and delete it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Resource {
@@ -34,6 +35,7 @@ pub struct Resource {
     pub page: Option<bool>,
 }
 
+// The type of a table's `id`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Key {
@@ -41,6 +43,7 @@ pub enum Key {
     Uuid,
 }
 
+// A new database table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Table {
@@ -62,6 +65,7 @@ pub struct Table {
     pub indexes: Vec<Vec<String>>,
 }
 
+// A group of functions that hold the feature's logic.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Service {
@@ -76,6 +80,7 @@ pub struct Service {
     pub tests: Named<Body>,
 }
 
+// A function of a service, or an action of a context.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Function {
@@ -89,6 +94,7 @@ pub struct Function {
     pub code: Body,
 }
 
+// Code that runs before endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Middleware {
@@ -104,6 +110,7 @@ pub struct Middleware {
     pub code: Body,
 }
 
+// A group of endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Module {
@@ -124,6 +131,7 @@ pub struct Module {
     pub tests: Named<Body>,
 }
 
+// One HTTP endpoint.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Endpoint {
@@ -154,6 +162,7 @@ pub struct Endpoint {
     pub code: Body,
 }
 
+// An HTTP method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Method {
@@ -165,6 +174,7 @@ pub enum Method {
     Delete,
 }
 
+// A React context, with its state and its actions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Context {
@@ -177,6 +187,7 @@ pub struct Context {
     pub actions: Named<Function>,
 }
 
+// A React component.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Component {
@@ -197,6 +208,7 @@ pub struct Component {
     pub tests: Named<Body>,
 }
 
+// The form that a component shows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Form {

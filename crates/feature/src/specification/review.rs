@@ -13,7 +13,7 @@ const MAX_PARTS: usize = 100;
 const LONGEST_NAME: usize = 63;
 const LONGEST_STRING: u32 = 65_535;
 
-/// Each is a reason to refuse the specification, and starts with where it lies.
+/// All the reasons to refuse a specification. Each starts with its address.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct SpecificationProblems(pub Vec<String>);
 
@@ -21,7 +21,7 @@ pub struct SpecificationProblems(pub Vec<String>);
 struct Review(Vec<String>);
 
 impl Specification {
-    /// From JSON or YAML.
+    /// Reads a specification from JSON or YAML.
     pub fn read(text: &str) -> Result<Self, SpecificationProblems> {
         let mut read: Self = read_document(text).map_err(|misread| SpecificationProblems(vec![misread.to_string()]))?;
         read.settle();
@@ -30,7 +30,7 @@ impl Specification {
 
     pub fn review(&self) -> Result<(), SpecificationProblems> {
         let mut review = Review::default();
-        review.holds(self.version.is_none_or(|own| own == 1), "version", "this testcraft reads version 1");
+        review.holds(self.version.is_none_or(|version| version == 1), "version", "this testcraft reads version 1");
         review.holds(!snake_case(&self.name).is_empty(), "name", "it needs a letter or a digit");
         review.holds(
             self.part_count() <= MAX_PARTS,
@@ -320,7 +320,7 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_says_where_the_fault_lies() {
+    fn a_refusal_says_where_the_problem_lies() {
         for (parts, expected) in [
             ("resources: {note: {feilds: {}}}", "resources.note.feilds: unknown field `feilds`"),
             ("resources: {note: {fields: {a: strng}}}", "resources.note.fields.a: \"strng\" is no type"),

@@ -1,3 +1,5 @@
+//! Tests of reading specifications.
+
 use super::*;
 
 const SAMPLES: [&str; 2] = [

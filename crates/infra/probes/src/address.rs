@@ -1,4 +1,4 @@
-//! Where a database is, in the spellings of libpq, SQLAlchemy, Knex and Prisma.
+//! Parses a database's address as libpq, SQLAlchemy, Knex and Prisma write it.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,10 @@ use tokio_postgres::Config;
 use crate::cause;
 use crate::variables::Variables;
 
-/// Those that say where to connect. Each framework adds others of its own.
+/// The URL parameters that say where to connect. Frameworks add others, which are dropped.
 const PARAMETERS: [&str; 7] = ["user", "password", "dbname", "host", "hostaddr", "port", "options"];
 
+/// Where a SQLite or PostgreSQL database is.
 #[derive(Debug)]
 pub(crate) enum Address {
     Sqlite(PathBuf),
@@ -120,7 +121,7 @@ mod tests {
             (&[Host::Unix("/run/pg".into())][..], SslMode::Require)
         );
         assert!(
-            matches!(address("host=db dbname=shop"), Ok(Address::Postgres(own)) if own.get_dbname() == Some("shop"))
+            matches!(address("host=db dbname=shop"), Ok(Address::Postgres(config)) if config.get_dbname() == Some("shop"))
         );
         assert_eq!(config.get_options(), Some("-csearch_path=a"));
     }

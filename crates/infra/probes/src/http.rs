@@ -1,4 +1,4 @@
-//! One request, to a server that is running or that is started for it.
+//! Sends the request of an HTTP check, after starting its server if it has one.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -38,7 +38,7 @@ pub(crate) fn request(
     let answer = executor.block_on(async {
         loop {
             let why = match send(prepared(check, &variables)?).await {
-                // Whatever answered is somebody else's.
+                // The server that answered is not the one that the check starts.
                 _ if child.has_ended() => "its server ended before it answered".to_owned(),
                 Ok(answer) => return Ok(answer),
                 Err(error) if error.is_connect() && Instant::now() < deadline => {
@@ -63,7 +63,7 @@ fn prepared(check: &HttpCheck, variables: &Variables) -> Result<RequestBuilder, 
         |what: &str, error: &dyn std::error::Error| ExecutorError::Broken(format!("its {what} is unfit: {error}"));
     let url = Url::parse(&expanded(&check.url)?).map_err(|error| broken("URL", &error))?;
     let method = Method::from_bytes(check.method().as_bytes()).map_err(|error| broken("method", &error))?;
-    // A redirect is an answer too, and would take the headers to a place that nobody approved.
+    // Redirects are not followed, since that would send the headers to a place that nobody approved.
     let mut client = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(LIMIT);
     if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         client = client.no_proxy();
@@ -99,7 +99,7 @@ fn free_port() -> Result<String, ExecutorError> {
     address.map(|address| address.port().to_string()).map_err(unavailable)
 }
 
-/// Without the URL, which may hold a secret by now.
+/// Describes the error without its URL, which may hold a secret.
 fn described(error: reqwest::Error) -> String {
     cause(&error.without_url())
 }

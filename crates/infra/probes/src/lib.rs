@@ -19,6 +19,7 @@ use self::variables::Variables;
 
 const TICK: Duration = Duration::from_millis(20);
 
+/// The `PlanExecutor` that uses the user's shell, network and databases.
 pub struct LocalExecutor<'a> {
     pub root: &'a Path,
     /// Where a `.env` or a SQLite file may be, the likeliest first.
@@ -81,7 +82,7 @@ impl LocalExecutor<'_> {
     }
 
     fn block_on<T>(&self, work: impl Future<Output = Result<T, ExecutorError>>) -> Result<T, ExecutorError> {
-        // It fails only if it was done before.
+        // This fails only if a provider is installed already.
         #[allow(deprecated, reason = "the alternative, aws-lc, would more than double the time of a clean build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(unavailable)?;
@@ -109,7 +110,7 @@ fn printed(Output { stdout, stderr, .. }: Output) -> String {
     regex::Regex::new(r"\x1b\[[0-9;]*m").map_or(text.clone(), |colours| colours.replace_all(&text, "").into_owned())
 }
 
-/// The innermost cause says the most.
+/// The innermost cause, which is the most specific.
 fn cause(error: &dyn std::error::Error) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
@@ -118,7 +119,7 @@ fn unavailable(error: impl ToString) -> ExecutorError {
     ExecutorError::Unavailable(error.to_string())
 }
 
-/// A name in SQL, whatever it holds.
+/// The name quoted as an SQL identifier.
 fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -1,3 +1,5 @@
+//! Reads the schema of a PostgreSQL database.
+
 use std::time::Duration;
 
 use rustls_platform_verifier::ConfigVerifierExt;
@@ -19,8 +21,9 @@ pub(crate) async fn catalog(mut config: Config) -> Result<Catalog, ExecutorError
         let described = values(&client, include_str!("postgres.sql")).await?.concat();
         let mut catalog: Catalog = serde_json::from_str(&described).map_err(|error| error.to_string())?;
         for table in catalog.ledgers().cloned().collect::<Vec<_>>() {
-            let query = format!("SELECT row_to_json(own.*) FROM {}.{} own", quoted(&table.schema), quoted(&table.name));
-            // Those that a hosting service keeps for itself are closed to us.
+            let query =
+                format!("SELECT row_to_json(entry.*) FROM {}.{} entry", quoted(&table.schema), quoted(&table.name));
+            // A hosting service may keep tables that the user cannot read.
             let rows = values(&client, &query)
                 .await
                 .or_else(|why| if table.is_visible { Err(why) } else { Ok(Vec::new()) })?;
@@ -32,7 +35,7 @@ pub(crate) async fn catalog(mut config: Config) -> Result<Catalog, ExecutorError
     result.map_err(|why: String| unavailable(format!("PostgreSQL cannot be read: {why}")))
 }
 
-/// Unless the URL asks for TLS, a server without it or with a certificate of its own making will do.
+/// Connects. Unless the URL asks for TLS, a server without TLS or with a self-signed certificate is accepted.
 async fn connect(config: &Config) -> Result<Client, String> {
     let is_local =
         |host: &Host| !matches!(host, Host::Tcp(name) if !["localhost", "127.0.0.1", "::1"].contains(&&**name));

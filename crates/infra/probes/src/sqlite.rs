@@ -1,3 +1,5 @@
+//! Reads the schema of a SQLite file.
+
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::Path;
@@ -11,7 +13,7 @@ use testcraft_feature::{Catalog, ConstraintKind, LiveConstraint, LiveIndex, Live
 
 use crate::{quoted, unavailable};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 const TOKEN: &str = r#"--.*|/\*(?s:.*?)\*/|'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|\w+|\S"#;
 
 pub(crate) fn catalog(path: &Path) -> Result<Catalog, ExecutorError> {
@@ -19,9 +21,9 @@ pub(crate) fn catalog(path: &Path) -> Result<Catalog, ExecutorError> {
 }
 
 fn read(path: &Path) -> Result<Catalog, Box<dyn Error>> {
-    // Opened only for reading, it could not recover from a killed writer, and would leave its -wal and -shm files.
+    // A read-only connection could not recover from a killed writer, and would leave -wal and -shm files behind.
     let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    database.busy_timeout(PATIENCE)?;
+    database.busy_timeout(BUSY_TIMEOUT)?;
     database.pragma_update(None, "query_only", true)?;
     let described: String = database.query_row(include_str!("sqlite.sql"), [], |row| row.get(0))?;
     let (mut catalog, token) = (serde_json::from_str::<Catalog>(&described)?, Regex::new(TOKEN)?);
@@ -41,7 +43,7 @@ fn read(path: &Path) -> Result<Catalog, Box<dyn Error>> {
     Ok(catalog)
 }
 
-/// SQLite tells of these only in the text of the table's definition.
+/// The table's CHECK constraints, which SQLite shows only in the text of its definition.
 fn checks<'a>(mut tokens: impl Iterator<Item = &'a str>, table: &LiveTable) -> Vec<LiveConstraint> {
     let mut found = Vec::new();
     while tokens.any(|token| token.eq_ignore_ascii_case("check")) {
@@ -62,8 +64,8 @@ fn checks<'a>(mut tokens: impl Iterator<Item = &'a str>, table: &LiveTable) -> V
 
 /// A table is itself the index of its integer primary key.
 fn row_id_index(table: &LiveTable) -> Option<LiveIndex> {
-    let key = table.constraints.iter().find(|own| own.kind == ConstraintKind::PrimaryKey)?;
+    let key = table.constraints.iter().find(|constraint| constraint.kind == ConstraintKind::PrimaryKey)?;
     let (name, columns) = ("sqlite_rowid".to_owned(), key.columns.clone());
     let index = LiveIndex { name, columns, is_unique: true, is_primary: true, is_partial: false };
-    table.indexes.iter().all(|own| !own.is_primary).then_some(index)
+    table.indexes.iter().all(|index| !index.is_primary).then_some(index)
 }

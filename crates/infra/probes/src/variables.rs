@@ -1,10 +1,11 @@
-//! The environment and `.env`, for the `${NAME}` in a plan's addresses.
+//! Reads the environment and `.env`, to fill in each `${NAME}` in a plan's addresses.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use testcraft_domain::Secrets;
 
+/// The variables of the environment and of `.env` files.
 #[derive(Default)]
 pub(crate) struct Variables(pub(crate) BTreeMap<String, String>);
 
@@ -40,7 +41,7 @@ impl Variables {
         Ok(done + rest)
     }
 
-    /// With the passwords inside URLs.
+    /// The secret values, including the passwords inside URLs.
     pub(crate) fn secrets(self) -> Secrets {
         let urls: Vec<String> = self.0.values().filter(|value| value.contains("://")).cloned().collect();
         let mut secrets = Secrets::of_variables(self.0);

@@ -1,4 +1,4 @@
-//! Which task brought each problem about, and how much that weighs once the whole plan is known.
+//! Finds the task that caused each problem, and decides its severity once the whole plan is known.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,21 +9,22 @@ use testcraft_feature::{Finding, Severity, SimulatedTask};
 use super::problem::{Key, Problem};
 use super::{Texts, modules};
 
-/// A task that uses one of these before it is there has its dependencies wrong.
+/// The rules that must hold after every task. A task that breaks one has its dependencies wrong.
 const NEEDED_AT_ONCE: [&str; 6] =
     ["missing_module", "missing_export", "missing_table", "missing_column", "missing_endpoint", "wrong_method"];
 /// Commands that change a schema in ways that no file of the plan shows.
 const SCHEMA_COMMANDS: [&str; 5] = ["autogenerate", "makemigrations", "db push", "migrate dev", "db migrate"];
 
-pub(super) struct Ledger<'a> {
+/// Tracks when each problem appears and when it is fixed.
+pub(super) struct ProblemTracker<'a> {
     simulated: &'a [SimulatedTask<'a>],
-    /// Before the plan.
+    /// The problems that were there before the plan.
     original: BTreeMap<Key, Vec<Problem>>,
-    /// Those that the plan is blamed for, and the same once they are mended.
+    /// The problems that the plan has caused and not yet fixed.
     open: BTreeMap<Key, Entry>,
     closed: Vec<Entry>,
     others: Vec<(usize, Finding)>,
-    /// The original ones that are still there.
+    /// The original problems that are still there.
     inherited: BTreeMap<Key, Problem>,
 }
 
@@ -36,7 +37,7 @@ struct Entry {
     cycle: BTreeSet<RepoPath>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> ProblemTracker<'a> {
     pub(super) fn new(simulated: &'a [SimulatedTask<'a>], before: Vec<Problem>) -> Self {
         let original = grouped(before);
         let inherited =
@@ -44,24 +45,25 @@ impl<'a> Ledger<'a> {
         Self { simulated, original, open: BTreeMap::new(), closed: Vec::new(), others: Vec::new(), inherited }
     }
 
-    /// All that is wrong after the task at this position.
+    /// Records all the problems that exist after the task at this position.
     pub(super) fn enter(&mut self, position: usize, problems: Vec<Problem>, map: &ProjectMap, texts: &Texts) {
         let (mut new, mut inherited) = (BTreeMap::new(), BTreeMap::new());
         for (key, mut problems) in grouped(problems) {
             let earlier = self.original.get(&key).or_else(|| self.moved(&key)).map_or(&[][..], Vec::as_slice);
-            let is_worse = problems.iter().map(|own| own.weight).min() < earlier.iter().map(|own| own.weight).min();
+            let is_worse = problems.iter().map(|problem| problem.weight).min()
+                < earlier.iter().map(|problem| problem.weight).min();
             let is_known_package =
-                key.0 == "undeclared_package" && self.original.keys().any(|own| (own.0, &own.2) == (key.0, &key.2));
-            problems.sort_by_key(|own| own.weight);
-            let is_written = problems.first().is_some_and(|own| texts.written.contains_key(&own.at.file));
+                key.0 == "undeclared_package" && self.original.keys().any(|old| (old.0, &old.2) == (key.0, &key.2));
+            problems.sort_by_key(|problem| problem.weight);
+            let is_written = problems.first().is_some_and(|problem| texts.written.contains_key(&problem.at.file));
             if earlier.is_empty() && !is_known_package || is_worse && (key.0 == "import_cycle" || is_written) {
                 new.extend(problems.into_iter().next().map(|problem| (key, problem)));
             } else {
                 inherited.extend(problems.into_iter().next().map(|problem| (key, problem)));
             }
         }
-        let mended = self.open.extract_if(.., |key, _| !new.contains_key(key));
-        self.closed.extend(mended.map(|(_, entry)| Entry { mended_by: Some(position), ..entry }));
+        let fixed = self.open.extract_if(.., |key, _| !new.contains_key(key));
+        self.closed.extend(fixed.map(|(_, entry)| Entry { mended_by: Some(position), ..entry }));
         for (key, mut problem) in new {
             if self.open.get(&key).is_none_or(|entry| problem.weight < entry.problem.weight) {
                 let is_described = problem.rule == "import_cycle" && self.writes(position, &problem);
@@ -110,9 +112,10 @@ impl<'a> Ledger<'a> {
     /// The same problem in a file that the plan deletes, and writes again under another name.
     fn moved(&self, (rule, path, subject): &Key) -> Option<&Vec<Problem>> {
         let changes = || self.simulated.iter().flat_map(|step| &step.patch.changes);
-        let text = changes().find(|own| own.path == *path && own.before.is_none())?.after.as_ref();
-        let old = changes()
-            .find(|own| own.after.is_none() && (own.before.as_ref() == text || own.path.name() == path.name()))?;
+        let text = changes().find(|change| change.path == *path && change.before.is_none())?.after.as_ref();
+        let old = changes().find(|change| {
+            change.after.is_none() && (change.before.as_ref() == text || change.path.name() == path.name())
+        })?;
         self.original.get(&(*rule, old.path.clone(), subject.clone()))
     }
 
@@ -139,7 +142,7 @@ impl<'a> Ledger<'a> {
         };
         let steps =
             self.simulated.iter().take(if problem.rule == "missing_module" { position + 1 } else { usize::MAX });
-        let provider = steps.flat_map(|step| &step.task.commands).find(|own| is_provided_by(&own.command));
+        let provider = steps.flat_map(|step| &step.task.commands).find(|command| is_provided_by(&command.command));
         match (mended_by.map(|later| &self.simulated[later].task.id), provider) {
             (Some(_), _) if weight == Weight::Warning => return None,
             (_, Some(_)) if problem.rule == "undeclared_package" => return None,
@@ -170,11 +173,11 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Whole, or as the last part of a path.
+/// Whether the command has the word, alone or as the last part of a path.
 fn has_word(command: &str, word: &str) -> bool {
     command
         .split(|c: char| !c.is_alphanumeric() && !"_.-".contains(c))
-        .any(|own| own == word || own.ends_with(&format!(".{word}")))
+        .any(|part| part == word || part.ends_with(&format!(".{word}")))
 }
 
 fn grouped(problems: Vec<Problem>) -> BTreeMap<Key, Vec<Problem>> {

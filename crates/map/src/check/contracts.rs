@@ -1,4 +1,4 @@
-//! Requests and their endpoints, queries and their tables, events and their listeners, components and their uses.
+//! Checks requests against endpoints, queries against tables, events against listeners, and components against uses.
 
 use crate::model::Integration::{Api, Component, Database, Event};
 use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
@@ -8,7 +8,7 @@ use crate::codebase::is_test;
 use crate::data::is_migration;
 use crate::program::Program;
 
-/// What an answer holds when the request fails.
+/// The fields that a response has when the request fails.
 const ERROR_FIELDS: [&str; 6] = ["error", "errors", "message", "detail", "code", "statusCode"];
 
 pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
@@ -22,7 +22,7 @@ pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
         .scripts()
         .flat_map(|file| file.root())
         .flat_map(|root| root.all())
-        .any(|own| matches!(own.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
+        .any(|node| matches!(node.text(), "wrapIdentifier" | "knexSnakeCaseMappers"));
     let mut problems = served(map, program.sees_all_routes());
     problems.extend(map.calls.iter().flat_map(|call| of_call(map, call)));
     problems.extend(map.queries.iter().flat_map(|query| of_query(map, query, sees_tables, is_literal)));
@@ -37,8 +37,9 @@ fn title(endpoint: &Endpoint) -> String {
 }
 
 fn served(map: &ProjectMap, sees_routes: bool) -> Vec<Problem> {
-    let real: Vec<&Endpoint> = map.endpoints.iter().filter(|own| !is_test(&own.at.file)).collect();
-    let has_application = map.routers.iter().any(|own| own.is_application) || real.iter().any(|own| own.is_served());
+    let real: Vec<&Endpoint> = map.endpoints.iter().filter(|endpoint| !is_test(&endpoint.at.file)).collect();
+    let has_application =
+        map.routers.iter().any(|router| router.is_application) || real.iter().any(|endpoint| endpoint.is_served());
     let mut problems = Vec::new();
     for (position, endpoint) in real.iter().enumerate() {
         let is_twin = |other: &&&Endpoint| {
@@ -90,17 +91,17 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
         }
         Reach::Nothing => {
             let problem = problem("missing_endpoint", true, "", format!("no endpoint serves {asked}"));
-            return vec![problem.near(&call.path, map.endpoints.iter().map(|own| own.path.as_str()))];
+            return vec![problem.near(&call.path, map.endpoints.iter().map(|endpoint| endpoint.path.as_str()))];
         }
         Reach::OtherMethods(others) => {
-            let methods: Vec<&str> = at(others).iter().map(|own| own.method.as_str()).collect();
+            let methods: Vec<&str> = at(others).iter().map(|endpoint| endpoint.method.as_str()).collect();
             let problem = problem(
                 "wrong_method",
                 true,
                 "",
                 format!("no endpoint serves {asked}: that path takes {}", methods.join(", ")),
             );
-            return at(others).first().map(|own| problem.beside(own.at.clone())).into_iter().collect();
+            return at(others).first().map(|endpoint| problem.beside(endpoint.at.clone())).into_iter().collect();
         }
         Reach::Endpoints(found) => at(found),
     };
@@ -119,12 +120,12 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
             None if endpoint.body.is_complete => {
                 let unknown =
                     problem("unknown_field", false, &sent.name, format!("{name} does not take {}", sent.name));
-                problems.push(unknown.near(&sent.name, endpoint.body.fields.iter().map(|own| own.name.as_str())));
+                problems.push(unknown.near(&sent.name, endpoint.body.fields.iter().map(|field| field.name.as_str())));
             }
-            Some(own) if clashes(own.kind, sent.kind) => {
+            Some(taken) if clashes(taken.kind, sent.kind) => {
                 let message =
-                    format!("{name} takes {} as {}, and is sent {}", own.name, own.kind.name(), sent.kind.name());
-                problems.push(problem("wrong_type", false, &own.name, message));
+                    format!("{name} takes {} as {}, and is sent {}", taken.name, taken.kind.name(), sent.kind.name());
+                problems.push(problem("wrong_type", false, &taken.name, message));
             }
             _ => {}
         }
@@ -137,7 +138,7 @@ fn of_call(map: &ProjectMap, call: &ApiCall) -> Vec<Problem> {
             read,
             format!("it reads {read}, which {name} does not answer with"),
         );
-        problems.push(unsent.near(read, endpoint.response.fields.iter().map(|own| own.name.as_str())));
+        problems.push(unsent.near(read, endpoint.response.fields.iter().map(|field| field.name.as_str())));
     }
     if let (Some(guard), Some(false)) = (&endpoint.authentication, call.sends_credentials) {
         let message = format!("{name} is guarded by {guard}, and the request sends no credentials");
@@ -178,7 +179,7 @@ fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool
         let message = format!("it uses the table {}, which no migration or model defines", query.table);
         return vec![
             problem("missing_table", sees_tables, &query.table, message)
-                .near(&query.table, map.tables.iter().map(|own| own.name.as_str())),
+                .near(&query.table, map.tables.iter().map(|table| table.name.as_str())),
         ];
     };
     let unknown = query.columns.iter().filter(|name| table.column(name).is_none()).map(|name| {
@@ -188,17 +189,19 @@ fn of_query(map: &ProjectMap, query: &Query, sees_tables: bool, is_literal: bool
             &format!("{}.{name}", table.name),
             format!("the table {} has no column {name}", table.name),
         );
-        problem.beside(table.at.clone()).near(name, table.columns.iter().map(|own| own.name.as_str()))
+        problem.beside(table.at.clone()).near(name, table.columns.iter().map(|column| column.name.as_str()))
     });
-    let is_given = |name: &str| query.columns.iter().any(|own| own.eq_ignore_ascii_case(name));
-    let left_out =
-        table.columns.iter().filter(|own| query.lists_all_columns && own.is_required && !is_given(&own.name)).map(
-            |own| {
-                let message =
-                    format!("the insert leaves out {}.{}, which is not null and has no default", table.name, own.name);
-                problem("missing_value", false, &format!("{}.{}", table.name, own.name), message).beside(own.at.clone())
-            },
-        );
+    let is_given = |name: &str| query.columns.iter().any(|given| given.eq_ignore_ascii_case(name));
+    let left_out = table
+        .columns
+        .iter()
+        .filter(|column| query.lists_all_columns && column.is_required && !is_given(&column.name))
+        .map(|column| {
+            let message =
+                format!("the insert leaves out {}.{}, which is not null and has no default", table.name, column.name);
+            problem("missing_value", false, &format!("{}.{}", table.name, column.name), message)
+                .beside(column.at.clone())
+        });
     unknown.chain(left_out).collect()
 }
 
@@ -247,22 +250,21 @@ fn of_event(channel: &EventChannel) -> Vec<Problem> {
     let alone = |rule, at: &_, message| Problem::new(Event, rule, Weight::Warning, Clone::clone(at), name, message);
     match (channel.emitters.as_slice(), channel.listeners.as_slice()) {
         ([], sites) => {
-            problems.extend(sites.iter().map(|own| alone("never_emitted", &own.at, format!("nothing emits {name}"))))
+            problems.extend(sites.iter().map(|site| alone("never_emitted", &site.at, format!("nothing emits {name}"))))
         }
-        (sites, []) => {
-            problems.extend(sites.iter().map(|own| alone("never_heard", &own.at, format!("nothing listens to {name}"))))
-        }
+        (sites, []) => problems
+            .extend(sites.iter().map(|site| alone("never_heard", &site.at, format!("nothing listens to {name}")))),
         _ => {}
     }
     for (listener, emitter) in
-        channel.listeners.iter().flat_map(|own| channel.emitters.iter().map(move |other| (own, other)))
+        channel.listeners.iter().flat_map(|listener| channel.emitters.iter().map(move |other| (listener, other)))
     {
         let is_one_bus = listener.bus.is_some() && listener.bus == emitter.bus;
         let is_apart = listener.bus.is_some() && emitter.bus.is_some() && !is_one_bus;
         for field in lacking(&listener.payload, &emitter.payload).filter(|_| !is_apart && !is_test(&emitter.at.file)) {
             let message = format!("a listener of {name} reads {}, which this payload lacks", field.name);
             // One emitter of several may leave out what the listener can do without.
-            let is_certain = is_one_bus && channel.emitters.iter().all(|own| own.payload.lacks(&field.name));
+            let is_certain = is_one_bus && channel.emitters.iter().all(|emitter| emitter.payload.lacks(&field.name));
             let problem = Problem::new(
                 Event,
                 "missing_payload_field",
@@ -274,7 +276,7 @@ fn of_event(channel: &EventChannel) -> Vec<Problem> {
             problems.push(
                 problem
                     .beside(listener.at.clone())
-                    .near(&field.name, emitter.payload.fields.iter().map(|own| own.name.as_str())),
+                    .near(&field.name, emitter.payload.fields.iter().map(|field| field.name.as_str())),
             );
         }
     }
@@ -283,7 +285,9 @@ fn of_event(channel: &EventChannel) -> Vec<Problem> {
 
 fn of_react(map: &ProjectMap) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (component, used) in map.components.iter().flat_map(|own| own.uses.iter().map(move |used| (own, used))) {
+    for (component, used) in
+        map.components.iter().flat_map(|component| component.uses.iter().map(move |used| (component, used)))
+    {
         for prop in lacking(&component.props, &used.props) {
             let message = format!("{} requires the prop {}", component.name, prop.name);
             let is_certain = used.at.file.name().ends_with(".tsx");
@@ -293,10 +297,10 @@ fn of_react(map: &ProjectMap) -> Vec<Problem> {
             );
         }
     }
-    for context in map.contexts.iter().filter(|own| own.providers.is_empty()) {
+    for context in map.contexts.iter().filter(|context| context.providers.is_empty()) {
         let message = format!("{} is read, and nothing provides it", context.name);
-        problems.extend(context.consumers.first().map(|own| {
-            Problem::new(Component, "no_provider", Weight::Warning, own.at.clone(), &context.name, message)
+        problems.extend(context.consumers.first().map(|consumer| {
+            Problem::new(Component, "no_provider", Weight::Warning, consumer.at.clone(), &context.name, message)
         }));
     }
     problems

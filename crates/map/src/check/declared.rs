@@ -1,4 +1,4 @@
-//! The integration points that a task says it has.
+//! Checks the integration points that a task declares.
 
 use crate::model::{ANY_METHOD, EventChannel, ProjectMap};
 use testcraft_feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
@@ -7,7 +7,7 @@ use crate::http::{matches, normalised};
 use crate::program::Program;
 use crate::values::Lookup;
 
-/// Once the task is done.
+/// The declared points that do not hold once the task is done.
 pub(super) fn unmet(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Finding> {
     let finding = |point: &IntegrationPoint| {
         let (is_certain, lack) = lack(program, map, task, point)?;
@@ -23,7 +23,7 @@ pub(super) fn unmet(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Fin
     task.integration_points.iter().filter_map(finding).collect()
 }
 
-/// Once the plan is done.
+/// The declared points that do not hold once the whole plan is done.
 pub(super) fn unmet_at_the_end(program: &Program, map: &ProjectMap, task: &Task) -> Vec<Finding> {
     let mut findings = Vec::new();
     for point in &task.integration_points {
@@ -34,11 +34,9 @@ pub(super) fn unmet_at_the_end(program: &Program, map: &ProjectMap, task: &Task)
                 ..Finding::new(Severity::Blocker, &task.id, "missing_file", message)
             });
         }
-        let is_imported = map
-            .files
-            .values()
-            .flat_map(|own| &own.imports)
-            .any(|own| own.names.contains(&point.target) || (own.names == ["*"] && !own.files().is_empty()));
+        let is_imported = map.files.values().flat_map(|file| &file.imports).any(|import| {
+            import.names.contains(&point.target) || (import.names == ["*"] && !import.files().is_empty())
+        });
         if point.kind == IntegrationKind::Exports && !is_imported {
             findings.push(Finding::new(
                 Severity::Warning,
@@ -51,13 +49,14 @@ pub(super) fn unmet_at_the_end(program: &Program, map: &ProjectMap, task: &Task)
     findings
 }
 
-/// Whether it is certain, and what is not there.
+/// What is missing for the point, and whether that is certain.
 fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoint) -> Option<(bool, String)> {
     let (target, files) = (point.target.as_str(), &program.codebase.files);
     if let Some(path) = point.target_file.as_ref().filter(|path| !files.contains_key(path)) {
         return Some((task.commands.is_empty(), format!("{path} does not exist")));
     }
-    let has_event = |has: fn(&EventChannel) -> bool| map.events.iter().any(|own| own.name == target && has(own));
+    let has_event =
+        |has: fn(&EventChannel) -> bool| map.events.iter().any(|channel| channel.name == target && has(channel));
     match point.kind {
         IntegrationKind::Imports | IntegrationKind::Exports => {
             let is_absent = |path| {
@@ -66,7 +65,7 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
                     .is_none_or(|file| file.dialect.is_none() || matches!(program.export(file, target), Lookup::Absent))
             };
             // The target may be the module itself.
-            let is_a_name = target.chars().all(|own| own.is_alphanumeric() || own == '_');
+            let is_a_name = target.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
             match (&point.target_file, point.kind) {
                 (Some(path), _) => {
                     let is_the_module = path.name().split('.').next() == Some(target) || !map.files.contains_key(path);
@@ -78,8 +77,8 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
                 }
                 (None, _) => {
                     let mut imports =
-                        task.files.paths().filter_map(|path| map.files.get(path)).flat_map(|own| &own.imports);
-                    (!imports.any(|own| own.specifier.contains(target) || own.names.contains(&point.target)))
+                        task.files.paths().filter_map(|path| map.files.get(path)).flat_map(|file| &file.imports);
+                    (!imports.any(|import| import.specifier.contains(target) || import.names.contains(&point.target)))
                         .then(|| (false, "none of the task's files imports it".into()))
                 }
             }
@@ -87,10 +86,12 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
         IntegrationKind::ApiCall => {
             let (method, path) =
                 target.split_once(' ').map_or((None, target), |(method, path)| (Some(method), path.trim()));
-            let takes = |own: &str| method.is_none_or(|method| own.eq_ignore_ascii_case(method) || own == ANY_METHOD);
-            let is_there = map.endpoints.iter().any(|own| takes(&own.method) && matches(own, &normalised(path).0));
+            let takes =
+                |served: &str| method.is_none_or(|method| served.eq_ignore_ascii_case(method) || served == ANY_METHOD);
+            let is_there =
+                map.endpoints.iter().any(|endpoint| takes(&endpoint.method) && matches(endpoint, &normalised(path).0));
             // Until it is mounted, an endpoint lacks its prefix.
-            let may_be_there = map.endpoints.iter().any(|own| !own.is_served() && takes(&own.method));
+            let may_be_there = map.endpoints.iter().any(|endpoint| !endpoint.is_served() && takes(&endpoint.method));
             let is_certain = path.starts_with('/') && !map.endpoints.is_empty() && !program.may_serve_unseen(path);
             (!is_there && !may_be_there).then(|| (is_certain, "no endpoint serves it".into()))
         }
@@ -99,10 +100,9 @@ fn lack(program: &Program, map: &ProjectMap, task: &Task, point: &IntegrationPoi
             map.table(target).is_none().then(|| (is_certain, "no migration or model defines that table".into()))
         }
         IntegrationKind::EventEmit => {
-            (!has_event(|own| !own.emitters.is_empty())).then(|| (false, "nothing is seen to emit it".into()))
+            (!has_event(|channel| !channel.emitters.is_empty())).then(|| (false, "nothing is seen to emit it".into()))
         }
-        IntegrationKind::EventListen => {
-            (!has_event(|own| !own.listeners.is_empty())).then(|| (false, "nothing is seen to listen to it".into()))
-        }
+        IntegrationKind::EventListen => (!has_event(|channel| !channel.listeners.is_empty()))
+            .then(|| (false, "nothing is seen to listen to it".into())),
     }
 }

@@ -1,4 +1,4 @@
-//! Plays a plan task by task, and blames each task for what is wrong after it and was not before.
+//! Applies a plan to the map task by task, and blames each task for what is wrong after it and was not before.
 
 mod blame;
 mod contracts;
@@ -13,7 +13,7 @@ use crate::model::{IntegrationReport, Location, ProjectMap};
 use testcraft_domain::RepoPath;
 use testcraft_feature::SimulatedTask;
 
-use self::blame::Ledger;
+use self::blame::ProblemTracker;
 pub(crate) use self::problem::Problem;
 use crate::codebase::{Codebase, File, Reader};
 use crate::map_of;
@@ -21,10 +21,10 @@ use crate::program::Program;
 
 /// The project's files before the plan.
 pub trait Disk {
-    /// Also of a file that git ignores.
+    /// Whether the path exists, even if git ignores it.
     fn exists(&self, path: &RepoPath) -> bool;
     fn text(&self, path: &RepoPath) -> Option<String>;
-    /// Whether the user has had enough.
+    /// Whether the user has cancelled the command.
     fn is_cancelled(&self) -> bool;
 }
 
@@ -34,7 +34,7 @@ struct Texts<'a> {
     written: BTreeMap<&'a RepoPath, Option<&'a str>>,
 }
 
-/// None if it is cancelled.
+/// Checks what the simulated tasks would break. Returns `None` if it is cancelled.
 pub fn check(
     mut codebase: Codebase,
     simulated: &[SimulatedTask],
@@ -42,7 +42,7 @@ pub fn check(
     disk: &dyn Disk,
 ) -> Option<IntegrationReport> {
     let mut texts = Texts { disk, written: BTreeMap::new() };
-    let mut ledger = Ledger::new(simulated, survey(&Program::new(&codebase), &texts).1);
+    let mut tracker = ProblemTracker::new(simulated, map_with_problems(&Program::new(&codebase), &texts).1);
     let mut checked = Vec::new();
     for (position, step) in simulated.iter().enumerate() {
         let mut is_changed = false;
@@ -55,7 +55,7 @@ pub fn check(
             }
         }
         step.deleted_binaries.iter().for_each(|path| codebase.delete(path));
-        // One that is there already is made anew, unless it is the plan that writes it.
+        // The command replaces a file that exists already, unless the plan itself writes that file.
         let promised = step.task.commands.iter().flat_map(|command| &command.expected_files);
         for path in promised.filter(|path| texts.written.get(path).is_none_or(Option::is_none)) {
             codebase.put(File::unreadable(path.clone(), "a command makes it".into()));
@@ -67,27 +67,27 @@ pub fn check(
         } else if is_changed || is_last || !step.deleted_binaries.is_empty() || !step.task.integration_points.is_empty()
         {
             let program = Program::new(&codebase);
-            let (map, problems) = survey(&program, &texts);
-            ledger.enter(position, problems, &map, &texts);
-            ledger.add(position, declared::unmet(&program, &map, step.task));
+            let (map, problems) = map_with_problems(&program, &texts);
+            tracker.enter(position, problems, &map, &texts);
+            tracker.add(position, declared::unmet(&program, &map, step.task));
             for (position, step) in simulated.iter().enumerate().filter(|_| is_last) {
-                ledger.add(position, declared::unmet_at_the_end(&program, &map, step.task));
+                tracker.add(position, declared::unmet_at_the_end(&program, &map, step.task));
             }
             checked.push((step.task.id.clone(), meeting_points(&map, &step.patch.paths())));
         } else {
             checked.push((step.task.id.clone(), 0));
         }
     }
-    let (findings, already_broken) = ledger.close();
+    let (findings, already_broken) = tracker.close();
     Some(IntegrationReport { findings, checked, already_broken })
 }
 
-fn survey(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Problem>) {
+fn map_with_problems(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Problem>) {
     let map = map_of(program);
     let mut problems = program.problems.take();
     problems.extend(modules::problems(program, &map));
     problems.extend(contracts::problems(program, &map));
-    // What git ignores is there all the same.
+    // A file that git ignores is not in the map, but it is not missing.
     let is_ignored = |path: RepoPath| {
         !program.codebase.deleted.contains(&path)
             && !program.locator.paths.is_folder(path.as_str())
@@ -101,12 +101,17 @@ fn survey(program: &Program, texts: &Texts) -> (ProjectMap, Vec<Problem>) {
 
 fn meeting_points(map: &ProjectMap, paths: &[RepoPath]) -> usize {
     let imports: usize = paths.iter().filter_map(|path| map.files.get(path)).map(|file| file.imports.len()).sum();
-    let locations = (map.endpoints.iter().map(|own| &own.at))
-        .chain(map.calls.iter().map(|own| &own.at))
-        .chain(map.tables.iter().flat_map(|own| &own.migrations))
-        .chain(map.queries.iter().map(|own| &own.at))
-        .chain(map.events.iter().flat_map(|own| own.emitters.iter().chain(&own.listeners)).map(|own| &own.at))
-        .chain(map.components.iter().flat_map(|own| &own.uses).map(|own| &own.at));
+    let locations = (map.endpoints.iter().map(|endpoint| &endpoint.at))
+        .chain(map.calls.iter().map(|call| &call.at))
+        .chain(map.tables.iter().flat_map(|table| &table.migrations))
+        .chain(map.queries.iter().map(|query| &query.at))
+        .chain(
+            map.events
+                .iter()
+                .flat_map(|channel| channel.emitters.iter().chain(&channel.listeners))
+                .map(|site| &site.at),
+        )
+        .chain(map.components.iter().flat_map(|component| &component.uses).map(|usage| &usage.at));
     imports + locations.filter(|at| paths.contains(&at.file)).count()
 }
 

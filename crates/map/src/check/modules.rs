@@ -1,4 +1,4 @@
-//! Imports, exports, cycles and the calls between files.
+//! Checks imports, exports, cycles and the calls between files.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -8,7 +8,7 @@ use testcraft_domain::{Language, RepoPath};
 
 use super::problem::{Problem, weight};
 use crate::http::MOUNTS;
-use crate::imports::{Located, imported_names, knots, loading, split_package, way_round};
+use crate::imports::{Located, cyclic_groups, imported_names, loading, shortest_cycle, split_package};
 use crate::program::Program;
 use crate::react::is_intrinsic;
 use crate::syntax::{Kind, Mark, Node};
@@ -16,11 +16,14 @@ use crate::values::{Lookup, Value};
 
 pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     let mut problems = cycles(program, map);
-    let targets =
-        program.sources.iter().flat_map(|file| file.all(Kind::Assign)).filter_map(|own| own.first()?.of(Kind::Member));
-    // Any of these may be given to a module from outside it.
+    let targets = program
+        .sources
+        .iter()
+        .flat_map(|file| file.all(Kind::Assign))
+        .filter_map(|assign| assign.first()?.of(Kind::Member));
+    // Code may set these attributes on a module from outside it.
     let set: HashSet<&str> = targets
-        .filter(|own| own.first().is_some_and(|own| !matches!(own.text(), "self" | "this")))
+        .filter(|target| target.first().is_some_and(|object| !matches!(object.text(), "self" | "this")))
         .map(Node::text)
         .collect();
     for file in &program.sources {
@@ -43,28 +46,28 @@ pub(super) fn problems(program: &Program, map: &ProjectMap) -> Vec<Problem> {
         if !file.is_go() {
             problems.extend(
                 file.all(Kind::Member)
-                    .filter(|own| !set.contains(own.text()))
-                    .filter_map(|own| of_member(program, map, own)),
+                    .filter(|member| !set.contains(member.text()))
+                    .filter_map(|member| of_member(program, map, member)),
             );
             problems.extend(file.calls().filter_map(|call| of_arguments(program, call)));
             let mounted = file.calls().filter(|call| {
                 MOUNTS.contains(&call.word())
-                    && map.routers.iter().any(|own| call.receiver().is_some_and(|to| to.word() == own.name))
+                    && map.routers.iter().any(|router| call.receiver().is_some_and(|to| to.word() == router.name))
             });
             let tags = file.all(Kind::Element).filter_map(Node::first).filter(|tag| !is_intrinsic(*tag));
             problems.extend(
                 mounted
                     .flat_map(Node::arguments)
-                    .filter(|own| !own.is(Kind::Call))
+                    .filter(|argument| !argument.is(Kind::Call))
                     .chain(tags)
-                    .filter_map(|own| undefined(program, own)),
+                    .filter_map(|used| undefined(program, used)),
             );
         }
     }
     problems
 }
 
-/// Whether the code is not ready for it to fail, and runs it whatever happens.
+/// Whether the node always runs, with nothing to catch its failure.
 fn is_certain(node: Node) -> bool {
     node.inside(Kind::Try).is_none() && node.around().all(|outer| !outer.is(Kind::Branch) || outer.has(Mark::Type))
 }
@@ -75,15 +78,15 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
         let message = format!("it imports {name}, which does not exist");
         let problem =
             Problem::new(Import, "missing_module", weight(is_certain(import)), import.location(), name, message);
-        let (folder, own) = wanted
+        let (folder, file_name) = wanted
             .iter()
             .filter_map(|path| path.rsplit_once('/'))
-            .find(|(_, own)| !own.starts_with("__init__"))
+            .find(|(_, file_name)| !file_name.starts_with("__init__"))
             .unwrap_or_default();
         let stem = |name: &'_ str| name.rsplit_once('.').map_or(name.len(), |(stem, _)| stem.len());
         let beside =
             program.locator.paths.files_in(folder).iter().map(|file| &file.path.name()[..stem(file.path.name())]);
-        Problem { wanted: wanted.to_vec(), ..problem }.near(&own[..stem(own)], beside)
+        Problem { wanted: wanted.to_vec(), ..problem }.near(&file_name[..stem(file_name)], beside)
     };
     let of_name = |(name, node): (&str, Node<'a>)| match (located, program.locator.paths.submodule(located, name)) {
         _ if matches!(name, "" | "*") || import.file.is_go() => None,
@@ -100,7 +103,7 @@ fn of_import<'a>(program: &Program<'a>, map: &ProjectMap, import: Node<'a>) -> V
             };
             // CommonJS has no default export to lack, and hands out `undefined` for a name.
             let is_lenient =
-                file.is_script() && (node.is(Kind::Pair) || file.exports().any(|own| own.has(Mark::Whole)));
+                file.is_script() && (node.is(Kind::Pair) || file.exports().any(|export| export.has(Mark::Whole)));
             let problem = absent(
                 map,
                 &file.path,
@@ -140,27 +143,30 @@ fn absent(map: &ProjectMap, file: &RepoPath, name: &str, at: Location, is_certai
         &format!("{file}::{name}"),
         format!("{file} {what}"),
     );
-    problem.near(name, map.files.get(file).into_iter().flat_map(|own| &own.exports).map(|own| own.name.as_str()))
+    problem.near(
+        name,
+        map.files.get(file).into_iter().flat_map(|source| &source.exports).map(|export| export.name.as_str()),
+    )
 }
 
-/// `module.name`, of a module that was imported whole.
+/// Checks `module.name`, where the module was imported whole.
 fn of_member<'a>(program: &Program<'a>, map: &ProjectMap, member: Node<'a>) -> Option<Problem> {
     member.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
     let Value::Module(file) = program.value(member.first()?) else { return None };
     let is_absent = matches!(program.export(file, member.text()), Lookup::Absent) && file.dialect.is_some();
     is_absent.then(|| {
         // As in `hasattr(module, "name")`.
-        let is_asked_about = member.file.all(Kind::Text).any(|own| own.text() == member.text());
+        let is_asked_about = member.file.all(Kind::Text).any(|text| text.text() == member.text());
         let is_lenient =
-            member.around().any(|own| own.is(Kind::Try) || (own.is(Kind::Annotation) && own.file.is_python()));
+            member.around().any(|outer| outer.is(Kind::Try) || (outer.is(Kind::Annotation) && outer.file.is_python()));
         let fails = member.file.is_python() || member.file.is_typescript() || member.called().is_some();
         absent(map, &file.path, member.text(), member.location(), fails && !is_lenient && !is_asked_about)
     })
 }
 
-/// A call of another file's function, with arguments that it cannot take.
+/// Checks that a function from another file can take the call's arguments.
 fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
-    let callee = call.first().filter(|own| own.backwards().all(|own| !own.is(Kind::Call)))?;
+    let callee = call.first().filter(|callee| callee.backwards().all(|part| !part.is(Kind::Call)))?;
     callee.backwards().last()?.of(Kind::Name)?.binding()?.inside(Kind::Import)?;
     let function = program.made(callee, Kind::Function)?;
     let name = function.name()?;
@@ -178,25 +184,28 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
         return None;
     }
     let parameters: Vec<Node> = function.each(Kind::Parameter).collect();
-    let (label, given) = (|own: Node<'a>| own.first().map_or("", Node::text), call.arguments().count());
-    let takes_rest =
-        |by_name: bool| parameters.iter().any(|own| own.has(Mark::Rest) && own.has(Mark::Keyword) == by_name);
-    let most = parameters.iter().filter(|own| !own.has(Mark::Keyword)).count();
-    let is_lacking = |(position, own): &(usize, &Node<'a>)| {
-        let is_needed = own.assigned().is_none()
-            && !own.has(Mark::Optional)
-            && !own.has(Mark::Rest)
-            && !own.annotation().is_some_and(|kind| kind.all().any(|part| part.text() == "void"));
-        is_needed && (*position >= given || own.has(Mark::Keyword)) && call.entry(label(**own)).is_none()
+    let (label, given) = (|parameter: Node<'a>| parameter.first().map_or("", Node::text), call.arguments().count());
+    let takes_rest = |by_name: bool| {
+        parameters.iter().any(|parameter| parameter.has(Mark::Rest) && parameter.has(Mark::Keyword) == by_name)
+    };
+    let most = parameters.iter().filter(|parameter| !parameter.has(Mark::Keyword)).count();
+    let is_lacking = |(position, parameter): &(usize, &Node<'a>)| {
+        let is_needed = parameter.assigned().is_none()
+            && !parameter.has(Mark::Optional)
+            && !parameter.has(Mark::Rest)
+            && !parameter.annotation().is_some_and(|kind| kind.all().any(|part| part.text() == "void"));
+        is_needed && (*position >= given || parameter.has(Mark::Keyword)) && call.entry(label(**parameter)).is_none()
     };
     let stray = call
         .each(Kind::Pair)
-        .find(|pair| !takes_rest(true) && !parameters.iter().any(|own| label(*own) == pair.text()));
+        .find(|pair| !takes_rest(true) && !parameters.iter().any(|parameter| label(*parameter) == pair.text()));
     let what = match (stray, parameters.iter().enumerate().find(is_lacking)) {
         (Some(stray), _) => format!("has no parameter {}", stray.text()),
-        (_, Some((position, own))) => format!(
+        (_, Some((position, parameter))) => format!(
             "needs {}",
-            Some(label(*own)).filter(|own| !own.is_empty()).map_or(format!("argument {}", position + 1), str::to_owned)
+            Some(label(*parameter))
+                .filter(|text| !text.is_empty())
+                .map_or(format!("argument {}", position + 1), str::to_owned)
         ),
         _ => (given > most && !takes_rest(false))
             .then(|| format!("takes at most {most} by position, and is given {given}"))?,
@@ -215,12 +224,11 @@ fn of_arguments<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Problem> {
     )
 }
 
-/// A name that is used without being imported.
+/// Reports a name that is used without being imported.
 pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Problem> {
-    let name =
-        used.backwards().last()?.of(Kind::Name).filter(|own| {
-            own.binding().is_none() && !matches!(own.text(), "this" | "process" | "React" | "__name__")
-        })?;
+    let name = used.backwards().last()?.of(Kind::Name).filter(|first| {
+        first.binding().is_none() && !matches!(first.text(), "this" | "process" | "React" | "__name__")
+    })?;
     let is_unseen = name.file.is_python() && !matches!(program.through_stars(name.file, name.text()), Lookup::Absent);
     // A script without imports shares its names with the others on its page.
     let is_module =
@@ -236,10 +244,10 @@ pub(super) fn undefined<'a>(program: &Program<'a>, used: Node<'a>) -> Option<Pro
 fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     let fatal = fatal_imports(program);
     let mut problems = Vec::new();
-    for (knot, path) in map.cycles.iter().flat_map(|knot| knot.iter().map(move |path| (knot, path))) {
+    for (group, path) in map.cycles.iter().flat_map(|group| group.iter().map(move |path| (group, path))) {
         let Some(file) = map.files.get(path) else { continue };
         for import in file.imports.iter().filter(|import| import.loading == Loading::Eager) {
-            let Some(other) = import.files().iter().find(|other| *other != path && knot.binary_search(other).is_ok())
+            let Some(other) = import.files().iter().find(|other| *other != path && group.binary_search(other).is_ok())
             else {
                 continue;
             };
@@ -252,17 +260,17 @@ fn cycles(program: &Program, map: &ProjectMap) -> Vec<Problem> {
     problems
 }
 
-/// Spelled out only for those that are reported, since a large knot has thousands. Returns its files.
+/// Puts the cycle into the message, and returns its files. This is done late, since there may be thousands of cycles.
 pub(super) fn describe_cycle(map: &ProjectMap, problem: &mut Problem) -> BTreeSet<RepoPath> {
     let Ok(other) = RepoPath::new(&problem.subject) else { return BTreeSet::new() };
-    let way = way_round(&map.files, &problem.at.file, &other);
+    let way = shortest_cycle(&map.files, &problem.at.file, &other);
     let what = if problem.weight == Weight::Blocker { "cannot be loaded" } else { "may not load" };
     let names = Vec::from_iter(way.iter().map(|path| path.as_str()));
     problem.message = format!("these files import one another, and {what}: {}", names.join(" -> "));
     way.into_iter().cloned().collect()
 }
 
-/// Python's imports that each need a name which the next file defines only after its own import of the one after.
+/// The Python imports that fail in a cycle, since the name that they need is defined only after the import back.
 fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Location> {
     let mut by_file: BTreeMap<&RepoPath, Vec<Node>> = BTreeMap::new();
     for import in program.sources.iter().filter(|file| file.is_python()).flat_map(|file| file.imports()) {
@@ -286,9 +294,9 @@ fn fatal_imports<'a>(program: &Program<'a>) -> Vec<Location> {
                 .get(&file.path)
                 .into_iter()
                 .flatten()
-                .filter(|next| defined.is_some_and(|own| **next < own))
+                .filter(|next| defined.is_some_and(|line| **next < line))
                 .map(|next| (*import, *next)),
         );
     }
-    knots(edges).into_iter().flatten().map(Node::location).collect()
+    cyclic_groups(edges).into_iter().flatten().map(Node::location).collect()
 }

@@ -1,4 +1,4 @@
-//! Names that a Python file uses as it loads, and binds nowhere.
+//! Finds the names that a Python file uses as it loads, and binds nowhere.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
-/// Without the errors and warnings, which are known by their endings.
+/// Python's built-in names, without the errors and warnings, which are known by their endings.
 const BUILT_IN: &str = "BaseException BaseExceptionGroup Ellipsis Exception ExceptionGroup GeneratorExit \
     KeyboardInterrupt NotImplemented StopAsyncIteration StopIteration SystemExit abs aiter all anext \
     any ascii bin bool breakpoint bytearray bytes callable chr classmethod compile complex delattr \
@@ -17,7 +17,7 @@ const BUILT_IN: &str = "BaseException BaseExceptionGroup Ellipsis Exception Exce
     next object oct open ord pow print property quit range repr reversed round set setattr slice \
     sorted staticmethod str sum super tuple type vars zip";
 
-/// In calls at the top, decorators, defaults and bases.
+/// Looks in top-level calls, decorators, defaults and base classes.
 pub(super) fn unbound<'a>(program: &Program<'a>, file: &'a File) -> Vec<Problem> {
     let bound: HashSet<&str> = file.all(Kind::Binding).map(Node::text).collect();
     let is_known = |name: &str| {
@@ -25,7 +25,7 @@ pub(super) fn unbound<'a>(program: &Program<'a>, file: &'a File) -> Vec<Problem>
             || name.starts_with('_')
             || name.ends_with("Error")
             || name.ends_with("Warning")
-            || BUILT_IN.split(' ').any(|own| own == name)
+            || BUILT_IN.split(' ').any(|built_in| built_in == name)
     };
     let runs_on_loading = |name: &Node| {
         let functions = name.around().filter(|outer| outer.is(Kind::Function)).count();

@@ -1,9 +1,11 @@
+//! A problem that the check finds in the map.
+
 use crate::model::{Integration, Location, Weight};
 use testcraft_domain::RepoPath;
 
-const MIN_LIKENESS: f64 = 0.82;
+const MIN_SIMILARITY: f64 = 0.82;
 
-/// A place where two parts do not meet.
+/// A place where two parts do not fit together.
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
     pub(super) integration: Integration,
@@ -16,11 +18,11 @@ pub(crate) struct Problem {
     /// The other side.
     pub(super) related: Option<Location>,
     pub(super) hint: Option<String>,
-    /// Any of these files would mend it.
+    /// Any of these files would fix it.
     pub(super) wanted: Vec<String>,
 }
 
-/// Names a problem wherever its line moves.
+/// Identifies a problem even if its line moves.
 pub(super) type Key = (&'static str, RepoPath, String);
 
 impl Problem {
@@ -53,16 +55,16 @@ impl Problem {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    /// Suggests the one of `known` that `name` may be a slip for.
+    /// Suggests the one of `known` that `name` may be a misspelling of.
     pub(crate) fn near<'k>(self, name: &str, known: impl IntoIterator<Item = &'k str>) -> Self {
-        let likeness = |own: &str| strsim::jaro_winkler(&name.to_lowercase(), &own.to_lowercase());
+        let similarity = |candidate: &str| strsim::jaro_winkler(&name.to_lowercase(), &candidate.to_lowercase());
         let best = known
             .into_iter()
-            .filter(|own| *own != name)
-            .map(|own| (likeness(own), own))
+            .filter(|candidate| *candidate != name)
+            .map(|candidate| (similarity(candidate), candidate))
             .max_by(|a, b| a.0.total_cmp(&b.0));
-        match best.filter(|(likeness, _)| *likeness >= MIN_LIKENESS) {
-            Some((_, own)) => self.hint(format!("did you mean {own}?")),
+        match best.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY) {
+            Some((_, candidate)) => self.hint(format!("did you mean {candidate}?")),
             None => self,
         }
     }

@@ -1,4 +1,4 @@
-//! Alembic's operations, and the order of its revisions.
+//! Reads Alembic's operations, and the order of its revisions.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -15,7 +15,7 @@ const OPERATIONS: [&str; 6] =
 
 pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Change>> {
     let receiver = call.receiver().filter(|_| OPERATIONS.contains(&call.word()))?;
-    let batch = program.made(receiver, Kind::Call).filter(|own| own.word() == "batch_alter_table");
+    let batch = program.made(receiver, Kind::Call).filter(|maker| maker.word() == "batch_alter_table");
     let table = program.text(batch.or((receiver.word() == "op").then_some(call))?.given(0, "table_name")?);
     let mut rest = call.arguments().skip(batch.is_none().into());
     let step = match call.word() {
@@ -31,8 +31,8 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
         "rename_table" => Step::Rename(program.constant(rest.next()?)?),
         "add_column" => rest
             .next()
-            .and_then(|own| sqlalchemy_column(program, program.made(own, Kind::Call)?, None))
-            .map_or(Step::Obscure, Step::Add),
+            .and_then(|argument| sqlalchemy_column(program, program.made(argument, Kind::Call)?, None))
+            .map_or(Step::Unknown, Step::Add),
         "drop_column" => Step::DropColumn(program.text(rest.next().or(call.entry("column_name"))?)),
         _ => {
             let name = program.text(rest.next().or(call.entry("column_name"))?);
@@ -43,7 +43,7 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
     Some(vec![Change { at: call.location(), table, step }])
 }
 
-/// Those among the arguments of `Table` or `create_table`, and whether that is all of them.
+/// The columns among the arguments of `Table` or `create_table`, and whether those are all.
 pub(super) fn listed_columns<'a>(
     program: &Program<'a>,
     arguments: impl Iterator<Item = Node<'a>>,
@@ -62,22 +62,27 @@ pub(super) fn listed_columns<'a>(
             },
         }
     }
-    for (own, other) in keys {
-        columns.iter_mut().filter(|column| column.name == own).for_each(|column| column.references = table_of(&other));
+    for (key_column, other) in keys {
+        columns
+            .iter_mut()
+            .filter(|column| column.name == key_column)
+            .for_each(|column| column.references = table_of(&other));
     }
     (columns, is_complete)
 }
 
 /// `Column(…)` or `mapped_column(…)`, which in a model may take its name from its attribute.
 pub(super) fn sqlalchemy_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: Option<&str>) -> Option<Column> {
-    let written = call.given(0, "name").and_then(|own| program.constant(own));
+    let written = call.given(0, "name").and_then(|name| program.constant(name));
     let name = written.as_deref().or(attribute).filter(|_| matches!(call.word(), "Column" | "mapped_column"))?;
-    let key =
-        call.arguments().find(|own| own.word() == "ForeignKey").and_then(|own| program.constant(own.argument(0)?));
+    let key = call
+        .arguments()
+        .find(|argument| argument.word() == "ForeignKey")
+        .and_then(|key| program.constant(key.argument(0)?));
     let is_filled_in = name == "id"
         || ["default", "server_default", "primary_key", "autoincrement"].iter().any(|key| call.entry(key).is_some());
     Some(Column {
-        is_required: call.entry("nullable").is_some_and(|own| own.text() == "false")
+        is_required: call.entry("nullable").is_some_and(|nullable| nullable.text() == "false")
             && !is_filled_in
             && call.arguments().count() <= 3,
         references: key.and_then(|key| table_of(&key)),
@@ -98,33 +103,34 @@ pub(super) fn table_of(column: &str) -> Option<String> {
 pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
     let mut revisions: BTreeMap<(&str, String), (Node, Vec<String>)> = BTreeMap::new();
     for root in program.sources.iter().filter_map(|file| file.root()) {
-        if let Some((down, own)) =
+        if let Some((down, revision)) =
             root.value_of("down_revision").and_then(|down| Some((down, program.constant(root.value_of("revision")?)?)))
         {
             let earlier = if down.is(Kind::Null) { Vec::new() } else { program.texts(down) };
-            revisions.insert((root.file.folder(), own), (down, earlier));
+            revisions.insert((root.file.folder(), revision), (down, earlier));
         }
     }
     let (mut depths, mut waiting): (HashMap<&str, usize>, Vec<_>) = (HashMap::new(), revisions.iter().collect());
     for depth in 0..revisions.len() {
         let ready: Vec<_> = waiting
-            .extract_if(.., |(_, (_, earlier))| earlier.iter().all(|own| depths.contains_key(own.as_str())))
+            .extract_if(.., |(_, (_, earlier))| earlier.iter().all(|parent| depths.contains_key(parent.as_str())))
             .collect();
-        depths.extend(ready.into_iter().map(|((_, own), _)| (own.as_str(), depth)));
+        depths.extend(ready.into_iter().map(|((_, revision), _)| (revision.as_str(), depth)));
     }
-    let is_head = |own: &String| !revisions.values().any(|(_, earlier)| earlier.contains(own));
-    let heads: Vec<_> = revisions.iter().filter(|((_, own), _)| is_head(own)).collect();
-    for ((folder, own), (down, earlier)) in &revisions {
-        let problem =
-            |rule, weight, message| Problem::new(Integration::Database, rule, weight, down.location(), own, message);
-        if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, own)| own == *name)) {
+    let is_head = |revision: &String| !revisions.values().any(|(_, earlier)| earlier.contains(revision));
+    let heads: Vec<_> = revisions.iter().filter(|((_, revision), _)| is_head(revision)).collect();
+    for ((folder, revision), (down, earlier)) in &revisions {
+        let problem = |rule, weight, message| {
+            Problem::new(Integration::Database, rule, weight, down.location(), revision, message)
+        };
+        if let Some(lost) = earlier.iter().find(|name| !revisions.keys().any(|(_, known)| known == *name)) {
             program.problem(problem(
                 "missing_revision",
                 Weight::Blocker,
                 format!("it revises {lost}, which does not exist"),
             ));
         } else if let Some((_, (other, _))) =
-            heads.iter().find(|((there, other), _)| there == folder && other != own).filter(|_| is_head(own))
+            heads.iter().find(|((there, other), _)| there == folder && other != revision).filter(|_| is_head(revision))
         {
             program.problem(
                 problem(
@@ -136,6 +142,6 @@ pub(super) fn order<'a>(program: &Program<'a>) -> HashMap<&'a RepoPath, usize> {
             );
         }
     }
-    let depth = |own: &String| depths.get(own.as_str()).copied().unwrap_or(usize::MAX);
-    revisions.iter().map(|((_, own), (down, _))| (&down.file.path, depth(own))).collect()
+    let depth = |revision: &String| depths.get(revision.as_str()).copied().unwrap_or(usize::MAX);
+    revisions.iter().map(|((_, revision), (down, _))| (&down.file.path, depth(revision))).collect()
 }

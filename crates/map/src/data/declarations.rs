@@ -1,4 +1,4 @@
-//! The tables of Drizzle and Prisma.
+//! Reads the tables of Drizzle and Prisma.
 
 use std::collections::HashSet;
 
@@ -14,13 +14,13 @@ pub(super) fn drizzle<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
         .argument(1)
         .filter(|_| matches!(call.word(), "pgTable" | "sqliteTable" | "mysqlTable"))?
         .of(Kind::Object)?;
-    let own = |pair: Node<'a>| {
-        let builder = pair.first()?.backwards().filter(|own| own.is(Kind::Call)).last()?;
-        let name = builder.argument(0).and_then(|own| program.constant(own));
+    let column_of = |pair: Node<'a>| {
+        let builder = pair.first()?.backwards().filter(|part| part.is(Kind::Call)).last()?;
+        let name = builder.argument(0).and_then(|argument| program.constant(argument));
         Some(column(name.as_deref().unwrap_or(pair.text()), pair.location(), builder.word()))
     };
     let step = Step::Create {
-        columns: fields.each(Kind::Pair).filter_map(own).collect(),
+        columns: fields.each(Kind::Pair).filter_map(column_of).collect(),
         is_complete: fields.child(Kind::Spread).is_none(),
         may_exist: true,
     };

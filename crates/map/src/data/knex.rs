@@ -1,4 +1,4 @@
-//! Knex's schema builder and its query builder.
+//! Reads the calls of Knex's schema builder and query builder.
 
 use crate::model::{Column, Operation, Query};
 
@@ -29,10 +29,13 @@ const RENAME_RESULTS: [&str; 7] = ["count", "sum", "min", "max", "avg", "raw", "
 
 pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<Change>> {
     let word = call.word();
-    let is_schema = |own: Node<'a>| {
-        own.word() == "schema"
-            || (own.is(Kind::Name)
-                && program.value(own).node().is_some_and(|own| own.backwards().any(|own| own.word() == "schema")))
+    let is_schema = |receiver: Node<'a>| {
+        receiver.word() == "schema"
+            || (receiver.is(Kind::Name)
+                && program
+                    .value(receiver)
+                    .node()
+                    .is_some_and(|value| value.backwards().any(|part| part.word() == "schema")))
     };
     let is_change = word.contains("Table") || word.contains("View") || word == "table";
     if !is_change || !call.receiver()?.backwards().any(is_schema) {
@@ -53,7 +56,7 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
                 is_complete,
                 may_exist: word != "createTable"
                     || call.inside(Kind::Branch).is_some()
-                    || call.inside(Kind::Return).is_some_and(|own| own.inside(Kind::Call).is_some()),
+                    || call.inside(Kind::Return).is_some_and(|returned| returned.inside(Kind::Call).is_some()),
             }]
         }
         "createView" | "createViewOrReplace" | "createMaterializedView" | "createTableLike" => {
@@ -69,27 +72,29 @@ pub(super) fn changes<'a>(program: &Program<'a>, call: Node<'a>) -> Option<Vec<C
 
 /// What a callback does with its table.
 fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
-    let Some(table) = program.function(callback).and_then(|own| own.parameter(0)?.first()) else {
-        return vec![Step::Obscure];
+    let Some(table) = program.function(callback).and_then(|function| function.parameter(0)?.first()) else {
+        return vec![Step::Unknown];
     };
     let (mut steps, mut keys) = (Vec::new(), Vec::new());
     for used in table.uses() {
         let Some(call) = used.onwards().nth(1) else {
-            steps.push(Step::Obscure);
+            steps.push(Step::Unknown);
             continue;
         };
-        let (word, text) = (call.word(), |position| call.argument(position).map(|own| program.text(own)));
-        let chained = |word: &str| call.onwards().find(|own| own.word() == word);
+        let (word, text) = (call.word(), |position| call.argument(position).map(|argument| program.text(argument)));
+        let chained = |word: &str| call.onwards().find(|link| link.word() == word);
         let dotted = || Some(program.constant(chained("references")?.argument(0)?)?.rsplit_once('.')?.0.to_owned());
         let references = chained("inTable")
             .or(chained("on"))
-            .and_then(|own| program.constant(own.argument(0)?))
+            .and_then(|link| program.constant(link.argument(0)?))
             .or_else(dotted)
-            .map(|own| unqualified(&own));
+            .map(|name| unqualified(&name));
         match (word, text(0)) {
             ("timestamps", _) => {
-                let in_humps =
-                    call.argument(2).or(program.setting(call, "useCamelCase")).is_some_and(|own| own.text() == "true");
+                let in_humps = call
+                    .argument(2)
+                    .or(program.setting(call, "useCamelCase"))
+                    .is_some_and(|flag| flag.text() == "true");
                 let names = if in_humps { ["createdAt", "updatedAt"] } else { ["created_at", "updated_at"] };
                 steps.extend(names.map(|name| Step::Add(column(name, call.location(), "timestamp"))));
             }
@@ -97,7 +102,7 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
                 steps.extend(["created_at", "updated_at"].map(|name| Step::DropColumn(name.into())))
             }
             ("dropColumn" | "dropColumns", _) => {
-                steps.extend(call.arguments().flat_map(|own| program.texts(own)).map(Step::DropColumn))
+                steps.extend(call.arguments().flat_map(|argument| program.texts(argument)).map(Step::DropColumn))
             }
             ("renameColumn", Some(old)) => steps.extend(text(1).map(|new| Step::RenameColumn(old, new))),
             ("foreign", Some(name)) => keys.push((name, references)),
@@ -108,11 +113,11 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
             (_, name) => {
                 let is_filled_in =
                     chained("defaultTo").is_some() || word.ends_with("ncrements") || word == "specificType";
-                let own = column(name.as_deref().unwrap_or("id"), call.location(), word);
+                let added = column(name.as_deref().unwrap_or("id"), call.location(), word);
                 steps.push(Step::Add(Column {
                     is_required: chained("notNullable").is_some() && !is_filled_in,
                     references,
-                    ..own
+                    ..added
                 }));
             }
         }
@@ -125,51 +130,52 @@ fn built<'a>(program: &Program<'a>, callback: Node<'a>) -> Vec<Step> {
     steps
 }
 
-/// `call` is the first of a chain.
+/// The queries of the chain that starts with `call`.
 pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool) -> Option<Vec<Query>> {
-    let is_knex = |own: Node<'a>| {
+    let is_knex = |receiver: Node<'a>| {
         let is_made = || {
             program
-                .made(own, Kind::Call)
-                .and_then(|own| program.callee(own))
+                .made(receiver, Kind::Call)
+                .and_then(|maker| program.callee(maker))
                 .is_some_and(|name| name.starts_with("knex"))
         };
-        let is_typed = || program.type_of(own).is_some_and(|own| own.dotted().starts_with("Knex"));
-        !own.is(Kind::Call)
-            && (own.word() == "knex" || (has_knex && (USUAL_NAMES.contains(&own.word()) || is_made() || is_typed())))
+        let is_typed = || program.type_of(receiver).is_some_and(|annotation| annotation.dotted().starts_with("Knex"));
+        !receiver.is(Kind::Call)
+            && (receiver.word() == "knex"
+                || (has_knex && (USUAL_NAMES.contains(&receiver.word()) || is_made() || is_typed())))
     };
-    // Not the call that makes the connection.
+    // The call that makes the connection is not a query.
     let is_given_a_table =
-        |own: Node| own.is(Kind::Text) || program.callee(call).is_none_or(|name| !name.starts_with("knex"));
+        |argument: Node| argument.is(Kind::Text) || program.callee(call).is_none_or(|name| !name.starts_with("knex"));
     let is_direct = is_knex(call.first()?) && call.argument(0).is_some_and(is_given_a_table);
     if !is_direct && !is_knex(call.receiver()?) {
         return None;
     }
     let mut chain: Vec<Node> = call.onwards().skip(is_direct.into()).collect();
     let last = call.onwards().last()?;
-    let is_kept = last.parent().is_some_and(|own| own.is(Kind::Assign));
+    let is_kept = last.parent().is_some_and(|parent| parent.is(Kind::Assign));
     let is_clause =
-        |own: &Node| ["where", "join", "orderby"].iter().any(|part| own.word().to_lowercase().contains(part));
+        |link: &Node| ["where", "join", "orderby"].iter().any(|part| link.word().to_lowercase().contains(part));
     chain.extend(
         flows(last)
             .into_iter()
-            .filter(|own| is_kept && own.is(Kind::Name))
-            .flat_map(|own| own.onwards().skip(1))
+            .filter(|usage| is_kept && usage.is(Kind::Name))
+            .flat_map(|usage| usage.onwards().skip(1))
             .filter(is_clause),
     );
-    let find = |words: &[&str]| chain.iter().copied().find(|own| words.contains(&own.word()));
+    let find = |words: &[&str]| chain.iter().copied().find(|link| words.contains(&link.word()));
     let named = find(&["from", "into", "table"]).or(is_direct.then_some(call))?.argument(0)?;
     if find(&["with", "withRecursive", "withRaw"]).is_some()
         || program
             .value(named)
             .node()
-            .is_some_and(|own| matches!(own.kind(), Kind::Object | Kind::Function | Kind::Call))
+            .is_some_and(|value| matches!(value.kind(), Kind::Object | Kind::Function | Kind::Call))
     {
         return None;
     }
     let joined =
-        chain.iter().filter(|own| own.word().to_lowercase().ends_with("join")).filter_map(|own| own.argument(0));
-    let tables: Vec<String> = [named].into_iter().chain(joined).map(|own| program.text(own)).collect();
+        chain.iter().filter(|link| link.word().to_lowercase().ends_with("join")).filter_map(|join| join.argument(0));
+    let tables: Vec<String> = [named].into_iter().chain(joined).map(|table| program.text(table)).collect();
     let is_alone = tables.len() == 1 && find(&["joinRaw", "modify", "withSchema"]).is_none();
     let written = find(&["insert", "update", "increment", "decrement", "del", "delete", "truncate"]);
     let operation = match written.map(Node::word) {
@@ -179,20 +185,20 @@ pub(super) fn queries<'a>(program: &Program<'a>, call: Node<'a>, has_knex: bool)
         Some(_) => Operation::Update,
     };
     let renames =
-        last.all().any(|own| RENAME_RESULTS.contains(&own.text()) || own.text().to_lowercase().contains(" as "))
-            || find(&["select"]).is_some_and(|own| own.child(Kind::Object).is_some());
-    let mentioned: Vec<String> = chain.iter().flat_map(|own| columns(program, *own, renames)).collect();
+        last.all().any(|node| RENAME_RESULTS.contains(&node.text()) || node.text().to_lowercase().contains(" as "))
+            || find(&["select"]).is_some_and(|select| select.child(Kind::Object).is_some());
+    let mentioned: Vec<String> = chain.iter().flat_map(|link| columns(program, *link, renames)).collect();
     let row = written
-        .and_then(|own| own.argument(0))
-        .map(|own| program.given(program.made(own, Kind::List).and_then(Node::first).unwrap_or(own)));
+        .and_then(|write| write.argument(0))
+        .map(|argument| program.given(program.made(argument, Kind::List).and_then(Node::first).unwrap_or(argument)));
     let query = |(position, written): (usize, &String)| {
         let (table, alias) = written.split_once(" as ").or(written.split_once(" AS ")).unwrap_or((written, written));
-        let own = mentioned.iter().filter_map(|column| match column.rsplit_once('.') {
+        let of_table = mentioned.iter().filter_map(|column| match column.rsplit_once('.') {
             Some((owner, name)) => (owner == alias).then_some(name),
             None => is_alone.then_some(column.as_str()),
         });
         let mut columns: Vec<String> =
-            own.filter(|name| is_known(name) && !matches!(*name, "*" | "rowid")).map(str::to_owned).collect();
+            of_table.filter(|name| is_known(name) && !matches!(*name, "*" | "rowid")).map(str::to_owned).collect();
         columns.sort();
         columns.dedup();
         let operation = if position == 0 { operation } else { Operation::Select };
@@ -209,19 +215,18 @@ fn columns<'a>(program: &Program<'a>, call: Node<'a>, renames: bool) -> Vec<Stri
         || matches!(word, "pluck" | "increment" | "decrement" | "insert" | "update")
         || (!renames && matches!(word, "orderBy" | "groupBy"));
     let count = if TAKE_COLUMNS.contains(&word) { usize::MAX } else { takes_one.into() };
-    let listed = call
-        .arguments()
-        .take(count)
-        .flat_map(|own| program.made(own, Kind::List).map_or(vec![own], |list| list.children().collect()));
-    let named = |own: Node<'a>| match program.made(own, Kind::Object) {
+    let listed = call.arguments().take(count).flat_map(|argument| {
+        program.made(argument, Kind::List).map_or(vec![argument], |list| list.children().collect())
+    });
+    let named = |argument: Node<'a>| match program.made(argument, Kind::Object) {
         Some(_) if is_condition || matches!(word, "insert" | "update") => {
-            program.given(own).fields.into_iter().map(|field| field.name).collect()
+            program.given(argument).fields.into_iter().map(|field| field.name).collect()
         }
         _ => Vec::from_iter(
             program
-                .constant(own)
+                .constant(argument)
                 .and_then(|text| Some(text.split_whitespace().next()?.to_owned()))
-                .filter(|_| program.made(own, Kind::Number).is_none()),
+                .filter(|_| program.made(argument, Kind::Number).is_none()),
         ),
     };
     listed.flat_map(named).collect()

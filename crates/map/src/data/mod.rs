@@ -1,4 +1,4 @@
-//! Tables, as migrations and models give them, and the queries on them.
+//! Finds the tables that migrations and models define, and the queries on them.
 
 mod alembic;
 mod declarations;
@@ -59,7 +59,7 @@ enum Step {
     /// The column may now be left out of an insert.
     Relax(String),
     /// It is changed in some way that cannot be followed.
-    Obscure,
+    Unknown,
 }
 
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
@@ -67,40 +67,40 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     let has_knex = program.uses("knex");
     let run = texts_that_are_run(program);
     for file in program.codebase.files.values().filter(|file| !file.is_go()) {
-        let (mut own, path) = (Vec::new(), file.path.as_str());
+        let (mut in_file, path) = (Vec::new(), file.path.as_str());
         let is_downward = [".down.", "/down.", ".undo.", "/revert/"].iter().any(|part| path.contains(part));
         if ending(&file.path) == "sql" && !is_downward {
             let start = Location { file: file.path.clone(), line: 1 };
-            sql::read(sql::upward_part(&file.text), &start, true, &mut own, &mut queries);
+            sql::read(sql::upward_part(&file.text), &start, true, &mut in_file, &mut queries);
         } else if ending(&file.path) == "prisma" {
-            own.extend(declarations::prisma(file));
+            in_file.extend(declarations::prisma(file));
         }
         for (site, text) in sites(file, &run) {
-            let (changed, asked) = (own.len(), queries.len());
+            let (changed, asked) = (in_file.len(), queries.len());
             if let Some(text) = text {
                 // The lines of a text that is written elsewhere are not this file's.
                 let written = program.text(text);
                 let is_here = text.within(Kind::Text).next().is_some() && text.last_line() > text.line();
-                sql::read(&written, &text.location(), is_here, &mut own, &mut queries);
+                sql::read(&written, &text.location(), is_here, &mut in_file, &mut queries);
             } else if file.is_script() {
-                own.extend(
+                in_file.extend(
                     knex::changes(program, site).or_else(|| declarations::drizzle(program, site)).into_iter().flatten(),
                 );
                 queries.extend(knex::queries(program, site, has_knex).into_iter().flatten());
             } else {
-                own.extend(alembic::changes(program, site).into_iter().flatten());
+                in_file.extend(alembic::changes(program, site).into_iter().flatten());
             }
-            if (own.len(), queries.len()) != (changed, asked) && goes_down(site) {
-                own.truncate(changed);
+            if (in_file.len(), queries.len()) != (changed, asked) && goes_down(site) {
+                in_file.truncate(changed);
                 queries.truncate(asked);
             }
         }
-        changes.extend((!own.is_empty()).then_some((file, own)));
+        changes.extend((!in_file.is_empty()).then_some((file, in_file)));
     }
     let revisions = alembic::order(program);
     changes.sort_by_cached_key(|(file, _)| (is_test(&file.path), revisions.get(&file.path).copied(), natural(file)));
     let mut schema = schema::Schema::new(program);
-    changes.into_iter().flat_map(|(_, own)| own).for_each(|change| schema.apply(change));
+    changes.into_iter().flat_map(|(_, in_file)| in_file).for_each(|change| schema.apply(change));
     let models = models::Models::find(program);
     map.tables = schema.with(models.tables());
     queries.extend(models.queries());
@@ -112,7 +112,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     map.queries = queries;
 }
 
-/// Whether a file's statements hold for good. Other code may drop a table only to make it again.
+/// Whether the file's statements change the schema for good. Other code may drop a table only to create it again.
 pub(crate) fn is_migration(path: &RepoPath) -> bool {
     ["migrat", "alembic", "versions/"].iter().any(|part| path.as_str().contains(part)) || ending(path) == "sql"
 }
@@ -129,9 +129,9 @@ fn sites<'a>(file: &'a File, run: &HashSet<Node<'a>>) -> Vec<(Node<'a>, Option<N
     sites
 }
 
-/// What the calls that run SQL are given, and the constants within that, which are read at those calls.
+/// The texts that are passed to calls that run SQL. They are read at those calls, and not where they are written.
 fn texts_that_are_run<'a>(program: &Program<'a>) -> HashSet<Node<'a>> {
-    let with_value = |own: Node<'a>| [Some(own), program.value(own).node()].into_iter().flatten();
+    let with_value = |argument: Node<'a>| [Some(argument), program.value(argument).node()].into_iter().flatten();
     let given = program.calls().filter_map(sql_of).flat_map(with_value);
     given.flat_map(Node::all).flat_map(with_value).collect()
 }
@@ -140,16 +140,16 @@ fn texts_that_are_run<'a>(program: &Program<'a>) -> HashSet<Node<'a>> {
 fn sql_of(call: Node) -> Option<Node> {
     let word = call.word();
     let runs_sql = RUNS_SQL.contains(&word) || (call.file.is_script() && RUNS_SQL_IN_SCRIPTS.contains(&word));
-    runs_sql.then(|| call.argument(0))?.filter(|own| own.word() != "sql")
+    runs_sql.then(|| call.argument(0))?.filter(|argument| argument.word() != "sql")
 }
 
-/// The whole of a text that starts as SQL does, and so is run somewhere by a helper of the project's.
+/// The whole of a text that starts like SQL. It is assumed that a helper of the project runs it.
 fn loose_sql(text: Node) -> Option<Node> {
     let start = text.text().trim_start();
     let is_part = |outer: &Node| matches!(outer.kind(), Kind::Join | Kind::Binary) || outer.word() == "format";
     SQL_STARTS
         .iter()
-        .any(|own| start.starts_with(own))
+        .any(|keyword| start.starts_with(keyword))
         .then(|| text.around().take_while(is_part).last().unwrap_or(text))
 }
 
@@ -160,7 +160,7 @@ fn goes_down(call: Node) -> bool {
     })
 }
 
-/// So that `V10` comes after `V9`.
+/// A sort key by which `V10` comes after `V9`.
 fn natural(file: &File) -> Vec<(usize, String)> {
     let runs = file.path.as_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     runs.map(|run| {

@@ -1,4 +1,4 @@
-//! Python's models, and the queries that go through them.
+//! Reads Python's ORM models, and the queries that go through them.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -14,13 +14,14 @@ use crate::syntax::{Kind, Node};
 
 /// Bases that add no columns.
 const PLAIN_BASES: [&str; 6] = ["DeclarativeBase", "Base", "Model", "SQLModel", "AsyncAttrs", "MappedAsDataclass"];
-/// What a model has without saying so.
+/// The attributes that every model inherits.
 const INHERITED: [&str; 6] = ["query", "metadata", "registry", "objects", "c", "pk"];
 const STARTS: [&str; 7] = ["select", "query", "insert", "update", "delete", "get", "get_one"];
 
+/// The project's ORM models.
 pub(super) struct Models<'p, 'a> {
     program: &'p Program<'a>,
-    /// By the class, or the call of `Table`.
+    /// The models, by their class or their call of `Table`.
     all: BTreeMap<Node<'a>, Model<'a>>,
     names: HashSet<&'a str>,
 }
@@ -39,7 +40,7 @@ impl<'p, 'a> Models<'p, 'a> {
             files().flat_map(|file| file.all(Kind::Class)).filter_map(|class| Some((class, model(program, class)?)));
         let tables = files().flat_map(File::calls).filter_map(|call| Some((call, core_table(program, call)?)));
         let all: BTreeMap<Node, Model> = classes.chain(tables).collect();
-        Self { program, names: all.keys().filter_map(|own| own.name()).collect(), all }
+        Self { program, names: all.keys().filter_map(|class| class.name()).collect(), all }
     }
 
     pub(super) fn tables(&self) -> impl Iterator<Item = Table> {
@@ -55,35 +56,38 @@ impl<'p, 'a> Models<'p, 'a> {
 
     fn of(&self, node: Node<'a>) -> Option<(Node<'a>, &Model<'a>)> {
         let named = Some(node)
-            .filter(|own| matches!(own.kind(), Kind::Name | Kind::Member) && self.names.contains(own.text()))?;
-        self.all.get_key_value(&self.program.value(named).node()?).map(|(own, model)| (*own, model))
+            .filter(|node| matches!(node.kind(), Kind::Name | Kind::Member) && self.names.contains(node.text()))?;
+        self.all.get_key_value(&self.program.value(named).node()?).map(|(class, model)| (*class, model))
     }
 
-    /// `call` is the first of a chain, or makes a row.
+    /// The query of the chain that starts with `call`, or the insert of the row that `call` makes.
     fn query(&self, call: Node<'a>) -> Option<Query> {
         let made = self.of(call.first()?);
-        let manager = || self.of(call.receiver().filter(|own| matches!(own.text(), "objects" | "query"))?.first()?);
+        let manager =
+            || self.of(call.receiver().filter(|receiver| matches!(receiver.text(), "objects" | "query"))?.first()?);
         let argument = || {
-            call.arguments().filter(|_| STARTS.contains(&call.word())).flat_map(Node::all).find_map(|own| self.of(own))
+            call.arguments()
+                .filter(|_| STARTS.contains(&call.word()))
+                .flat_map(Node::all)
+                .find_map(|node| self.of(node))
         };
         let (class, model) = made.or_else(manager).or_else(argument)?;
         let chain: Vec<Node> = call.onwards().take(if made.is_some() { 1 } else { usize::MAX }).collect();
-        let operation = chain.iter().find_map(|own| match own.word() {
+        let operation = chain.iter().find_map(|link| match link.word() {
             _ if made.is_some() => Some(Operation::Insert),
             "insert" | "create" | "bulk_create" | "get_or_create" | "update_or_create" => Some(Operation::Insert),
             "update" | "bulk_update" => Some(Operation::Update),
             "delete" => Some(Operation::Delete),
             _ => None,
         });
-        let is_joined = chain.iter().any(|own| own.word().contains("join"));
-        let takes_columns = |own: &&Node| {
-            made.is_some() || model.is_django || (!is_joined && matches!(own.word(), "filter_by" | "values"))
+        let is_joined = chain.iter().any(|link| link.word().contains("join"));
+        let takes_columns = |link: &&Node| {
+            made.is_some() || model.is_django || (!is_joined && matches!(link.word(), "filter_by" | "values"))
         };
-        let keywords = chain.iter().filter(takes_columns).flat_map(|own| own.each(Kind::Pair));
-        let members = chain
-            .last()?
-            .within(Kind::Member)
-            .filter(|own| own.first().and_then(|own| self.of(own)).is_some_and(|(other, _)| other == class));
+        let keywords = chain.iter().filter(takes_columns).flat_map(|link| link.each(Kind::Pair));
+        let members = chain.last()?.within(Kind::Member).filter(|member| {
+            member.first().and_then(|object| self.of(object)).is_some_and(|(other, _)| other == class)
+        });
         let mut columns = Vec::new();
         for used in keywords.chain(members) {
             let name = used.text().split("__").next()?;
@@ -91,7 +95,7 @@ impl<'p, 'a> Models<'p, 'a> {
                 .attributes
                 .iter()
                 .zip(&model.table.columns)
-                .find(|(own, column)| **own == name || column.name == name)
+                .find(|(attribute, column)| **attribute == name || column.name == name)
             {
                 Some((_, column)) => columns.push(column.name.clone()),
                 None if model.table.is_complete && class.is(Kind::Class) && (made.is_some() || !model.is_django) => {
@@ -108,9 +112,10 @@ impl<'p, 'a> Models<'p, 'a> {
 
     fn note_lacking(&self, class: Node<'a>, used: Node<'a>) {
         let (name, lineage) = (used.text(), self.program.lineage(class));
-        let has = |name: &str| lineage.iter().any(|own| own.bindings(name).next().is_some());
-        let is_added_elsewhere =
-            || self.all.keys().flat_map(|own| own.all()).any(|own| own.is(Kind::Text) && own.text() == name);
+        let has = |name: &str| lineage.iter().any(|ancestor| ancestor.bindings(name).next().is_some());
+        let is_added_elsewhere = || {
+            self.all.keys().flat_map(|ancestor| ancestor.all()).any(|node| node.is(Kind::Text) && node.text() == name)
+        };
         let is_taken = used.is(Kind::Pair) && has("__init__");
         if !(has(name)
             || is_taken
@@ -133,29 +138,29 @@ impl<'p, 'a> Models<'p, 'a> {
             self.program.problem(
                 problem
                     .beside(class.location())
-                    .near(name, lineage.iter().flat_map(|own| own.all_bindings()).map(Node::text)),
+                    .near(name, lineage.iter().flat_map(|ancestor| ancestor.all_bindings()).map(Node::text)),
             );
         }
     }
 }
 
-/// Of SQLAlchemy, SQLModel or Django.
+/// Reads the class as a model of SQLAlchemy, SQLModel or Django.
 fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
     let is_field = |call: &Node| {
-        call.receiver().is_some_and(|own| own.word() == "models")
+        call.receiver().is_some_and(|receiver| receiver.word() == "models")
             && (call.word().ends_with("Field") || call.word() == "ForeignKey")
     };
     let is_django = class.bases().any(|base| base.word() == "Model" && base.dotted() != "db.Model")
-        || class.each(Kind::Assign).filter_map(Node::assigned).any(|own| is_field(&own));
-    let is_django = is_django && class.file.imports().any(|own| own.text().starts_with("django"));
-    let is_sqlmodel = class.child(Kind::Bases).is_some_and(|own| own.entry("table").is_some());
+        || class.each(Kind::Assign).filter_map(Node::assigned).any(|value| is_field(&value));
+    let is_django = is_django && class.file.imports().any(|import| import.text().starts_with("django"));
+    let is_sqlmodel = class.child(Kind::Bases).is_some_and(|bases| bases.entry("table").is_some());
     let meta = |key| class.bindings("Meta").next()?.parent()?.value_of(key);
     let name = match class.value_of("__tablename__").or_else(|| meta("db_table").filter(|_| is_django)) {
         _ if is_django && (meta("abstract").is_some() || meta("proxy").is_some()) => return None,
         Some(named) => unqualified(&program.constant(named)?.replace('"', "")),
         None if is_django => {
             let application = class.file.folder().trim_end_matches("/models").rsplit('/').next()?;
-            let label = meta("app_label").and_then(|own| program.constant(own));
+            let label = meta("app_label").and_then(|label| program.constant(label));
             format!("{}_{}", label.as_deref().unwrap_or(application), class.name()?.to_lowercase())
         }
         None if is_sqlmodel => class.name()?.to_lowercase(),
@@ -167,15 +172,16 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
     let (mut attributes, mut columns) = (Vec::new(), Vec::new());
     let lineage = program.lineage(class);
     // A base with a table of its own keeps its columns there.
-    let shared = lineage.iter().rev().filter(|own| **own == class || own.value_of("__tablename__").is_none());
-    for assign in shared.flat_map(|own| own.each(Kind::Assign)) {
-        let Some(attribute) = assign.first().map(Node::text).filter(|own| !own.starts_with("__")) else { continue };
-        let call = assign.assigned().and_then(|own| own.of(Kind::Call));
+    let shared =
+        lineage.iter().rev().filter(|ancestor| **ancestor == class || ancestor.value_of("__tablename__").is_none());
+    for assign in shared.flat_map(|ancestor| ancestor.each(Kind::Assign)) {
+        let Some(attribute) = assign.first().map(Node::text).filter(|name| !name.starts_with("__")) else { continue };
+        let call = assign.assigned().and_then(|value| value.of(Kind::Call));
         let typed = || {
-            let annotation = assign
-                .annotation()
-                .filter(|own| own.word() == "Mapped" || (is_sqlmodel && own.word() != "ClassVar"))?;
-            let references = call.and_then(|own| table_of(&program.constant(own.entry("foreign_key")?)?));
+            let annotation = assign.annotation().filter(|annotation| {
+                annotation.word() == "Mapped" || (is_sqlmodel && annotation.word() != "ClassVar")
+            })?;
+            let references = call.and_then(|call| table_of(&program.constant(call.entry("foreign_key")?)?));
             Some(Column {
                 kind: program.field(attribute, annotation, false).kind,
                 references,
@@ -186,8 +192,8 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
             _ if is_django => call.and_then(|call| django_column(program, call, attribute)),
             Some(call) if !matches!(call.word(), "Column" | "mapped_column" | "Field") => None,
             _ => match (call.and_then(|call| sqlalchemy_column(program, call, Some(attribute))), typed()) {
-                (Some(own), Some(typed)) => Some(Column { kind: typed.kind, ..own }),
-                (own, typed) => own.or(typed),
+                (Some(declared), Some(typed)) => Some(Column { kind: typed.kind, ..declared }),
+                (declared, typed) => declared.or(typed),
             },
         };
         if let Some(found) = found.filter(|_| !attributes.contains(&attribute)) {
@@ -197,7 +203,7 @@ fn model<'a>(program: &Program<'a>, class: Node<'a>) -> Option<Model<'a>> {
     }
     if is_django
         && !attributes.contains(&"id")
-        && !lineage.iter().flat_map(|own| own.within(Kind::Pair)).any(|own| own.text() == "primary_key")
+        && !lineage.iter().flat_map(|ancestor| ancestor.within(Kind::Pair)).any(|pair| pair.text() == "primary_key")
     {
         attributes.insert(0, "id");
         columns.insert(0, column("id", class.location(), "integer"));
@@ -223,7 +229,7 @@ fn django_column<'a>(program: &Program<'a>, call: Node<'a>, attribute: &str) -> 
         word => (word.ends_with("Field") && word != "ManyToManyField").then(|| attribute.to_owned())?,
     };
     Some(column(
-        &call.entry("db_column").and_then(|own| program.constant(own)).unwrap_or(name),
+        &call.entry("db_column").and_then(|name| program.constant(name)).unwrap_or(name),
         call.location(),
         call.word(),
     ))

@@ -1,4 +1,4 @@
-//! Plays the migrations, and adds what the models declare.
+//! Builds the schema by replaying the migrations, and adds what the models declare.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +10,10 @@ use crate::codebase::is_test;
 use crate::program::Program;
 use crate::values::is_known;
 
+/// The tables as the migrations so far leave them.
 pub(super) struct Schema<'p, 'a> {
     program: &'p Program<'a>,
-    /// By their names in small letters.
+    /// The tables, by their names in lower case.
     tables: BTreeMap<String, Table>,
 }
 
@@ -86,7 +87,7 @@ impl<'p, 'a> Schema<'p, 'a> {
                 columns.into_iter().for_each(|column| add(table, Column { is_required: false, ..column }));
             }
             Step::Add(column) => add(table, column),
-            Step::Obscure => table.is_complete = false,
+            Step::Unknown => table.is_complete = false,
             Step::Relax(name) => named(table, &name).for_each(|column| column.is_required = false),
             Step::RenameColumn(old, new) => named(table, &old).for_each(|column| column.name.clone_from(&new)),
             Step::DropColumn(name) if lasts => table.columns.retain(|column| !column.name.eq_ignore_ascii_case(&name)),
@@ -96,8 +97,8 @@ impl<'p, 'a> Schema<'p, 'a> {
                 self.tables.extend(renamed.map(|table| (new.to_lowercase(), table)));
                 let columns = self.tables.values_mut().flat_map(|table| &mut table.columns);
                 columns
-                    .filter(|own| own.references.as_ref() == Some(&name))
-                    .for_each(|own| own.references = Some(new.clone()));
+                    .filter(|column| column.references.as_ref() == Some(&name))
+                    .for_each(|column| column.references = Some(new.clone()));
             }
             Step::Drop | Step::DropColumn(_) => {}
         }

@@ -1,4 +1,4 @@
-//! SQL as words. The statements come in any dialect and with holes, so a strict parser would refuse too many.
+//! Splits SQL into tokens. The statements come in any dialect and with holes, so a strict parser would refuse too many.
 
 use crate::model::{Location, Query, UNKNOWN_PART};
 
@@ -8,6 +8,7 @@ const FIRST_WORDS: [&str; 10] =
     ["select", "insert", "update", "delete", "with", "create", "alter", "drop", "replace", "begin"];
 const DOWNWARD: [&str; 3] = ["-- +goose Down", "-- migrate:down", "-- +migrate Down"];
 
+/// The kind of a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Class {
     Word,
@@ -18,12 +19,13 @@ pub(super) enum Class {
     Sign,
 }
 
+/// A word, a literal or a sign in SQL.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Token<'t> {
     pub(super) class: Class,
     pub(super) text: &'t str,
     pub(super) line: u32,
-    /// Of the brackets around it; a bracket has that of what is outside.
+    /// How many brackets are around it. A bracket does not count itself.
     pub(super) depth: u32,
 }
 
@@ -31,7 +33,7 @@ pub(super) fn upward_part(text: &str) -> &str {
     DOWNWARD.iter().fold(text, |text, mark| text.split(mark).next().unwrap_or_default())
 }
 
-/// `start` is where the text begins.
+/// Adds the schema changes and the queries in `text`, which begins at `start`.
 pub(super) fn read(
     text: &str,
     start: &Location,
@@ -40,8 +42,9 @@ pub(super) fn read(
     queries: &mut Vec<Query>,
 ) {
     let tokens = tokens(text, start.line);
-    for statement in
-        tokens.split(|token| token.is(";")).filter(|own| own.first().is_some_and(|own| own.is_any(&FIRST_WORDS)))
+    for statement in tokens
+        .split(|token| token.is(";"))
+        .filter(|statement| statement.first().is_some_and(|first| first.is_any(&FIRST_WORDS)))
     {
         let at = |token: &Token| Location {
             file: start.file.clone(),
@@ -74,10 +77,10 @@ pub(super) fn name<'s, 't>(tokens: &'s [Token<'t>]) -> Option<(&'t str, &'s [Tok
     {
         rest = after;
     }
-    rest.split_first().filter(|(own, _)| own.is_name()).map(|(own, rest)| (own.text, rest))
+    rest.split_first().filter(|(last, _)| last.is_name()).map(|(last, rest)| (last.text, rest))
 }
 
-/// Without any of these words at the start.
+/// Skips any of these words at the start.
 pub(super) fn skip<'s, 't>(tokens: &'s [Token<'t>], words: &[&str]) -> &'s [Token<'t>] {
     &tokens[tokens.iter().take_while(|token| token.is_any(words)).count()..]
 }
@@ -98,17 +101,16 @@ fn tokens(text: &str, mut line: u32) -> Vec<Token<'_>> {
     let (mut tokens, mut rest, mut depth) = (Vec::new(), text, 0u32);
     while let Some(first) = rest.chars().next() {
         let through = |start: usize, end: &str| rest[start..].find(end).map_or(rest.len(), |at| start + at + end.len());
-        let word = |start: usize| {
-            let mut end = start;
-            while let Some(next) = rest[end..]
-                .chars()
-                .next()
-                .filter(|own| own.is_alphanumeric() || *own == '_' || rest[end..].starts_with(UNKNOWN_PART))
-            {
-                end += if next == '{' { UNKNOWN_PART.len() } else { next.len_utf8() };
-            }
-            end
-        };
+        let word =
+            |start: usize| {
+                let mut end = start;
+                while let Some(next) = rest[end..].chars().next().filter(|letter| {
+                    letter.is_alphanumeric() || *letter == '_' || rest[end..].starts_with(UNKNOWN_PART)
+                }) {
+                    end += if next == '{' { UNKNOWN_PART.len() } else { next.len_utf8() };
+                }
+                end
+            };
         let (class, length) = match first {
             _ if first.is_whitespace() => (None, first.len_utf8()),
             _ if rest.starts_with("--") => (None, through(2, "\n")),
@@ -122,16 +124,16 @@ fn tokens(text: &str, mut line: u32) -> Vec<Token<'_>> {
             _ if word(0) > 0 => (Some(if first.is_ascii_digit() { Class::Literal } else { Class::Word }), word(0)),
             _ => (Some(Class::Sign), first.len_utf8()),
         };
-        let (own, after) = rest.split_at(length);
-        depth = depth.saturating_sub((own == ")").into());
+        let (lexeme, after) = rest.split_at(length);
+        depth = depth.saturating_sub((lexeme == ")").into());
         tokens.extend(class.map(|class| Token {
             class,
-            text: if class == Class::Quoted { own.trim_matches(['"', '`']) } else { own },
+            text: if class == Class::Quoted { lexeme.trim_matches(['"', '`']) } else { lexeme },
             line,
             depth,
         }));
-        depth += u32::from(own == "(");
-        line += own.matches('\n').count() as u32;
+        depth += u32::from(lexeme == "(");
+        line += lexeme.matches('\n').count() as u32;
         rest = after;
     }
     tokens

@@ -1,4 +1,4 @@
-//! The tables that a statement uses, and those columns that certainly are theirs.
+//! Finds the tables that a statement uses, and the columns that certainly belong to them.
 
 use crate::model::{Location, Operation, Query};
 
@@ -60,12 +60,16 @@ pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> V
     }
     let uses: Vec<_> = (0..statement.len()).filter_map(|position| table_at(statement, position)).collect();
     let has_several = uses.len() > 1
-        || uses.iter().any(|(_, _, rest)| skip_alias(rest).first().is_some_and(|own| own.is(",") || own.is("using")));
-    let is_nested = statement.iter().skip(1).any(|own| own.is_any(&["select", "join"]) || !is_known(own.text))
+        || uses
+            .iter()
+            .any(|(_, _, rest)| skip_alias(rest).first().is_some_and(|next| next.is(",") || next.is("using")));
+    let is_nested = statement.iter().skip(1).any(|token| token.is_any(&["select", "join"]) || !is_known(token.text))
         && !statement[0].is("insert");
     // A name that is given to a result, as in `name AS (…)` or `… AS name`.
     let is_given = |name: &str| {
-        statement.windows(2).any(|pair| pair.iter().any(|own| own.is("as")) && pair[1].text.eq_ignore_ascii_case(name))
+        statement
+            .windows(2)
+            .any(|pair| pair.iter().any(|token| token.is("as")) && pair[1].text.eq_ignore_ascii_case(name))
     };
     let is_common_table = |table: &str| {
         statement[0].is("with")
@@ -74,33 +78,39 @@ pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> V
             })
     };
     let query = |&(operation, table, rest): &(Operation, &str, &[Token])| {
-        let alias = skip(rest, &["as"]).first().filter(|_| skip_alias(rest).len() < rest.len()).map(|own| own.text);
+        let alias = skip(rest, &["as"]).first().filter(|_| skip_alias(rest).len() < rest.len()).map(|token| token.text);
         let listed = bracketed(rest)
-            .filter(|own| operation == Operation::Insert && !own.first().is_some_and(|own| own.is("select")));
+            .filter(|inside| operation == Operation::Insert && !inside.first().is_some_and(|first| first.is("select")));
         let mut columns: Vec<&Token> = listed.into_iter().flat_map(items).filter_map(<[Token]>::first).collect();
-        let lists_all_columns = listed.is_some() && columns.iter().all(|own| own.is_name() && is_known(own.text));
-        let qualified = statement.windows(3).filter(|own| own[1].is(".") && own[0].text == alias.unwrap_or(table));
+        let lists_all_columns =
+            listed.is_some() && columns.iter().all(|column| column.is_name() && is_known(column.text));
+        let qualified =
+            statement.windows(3).filter(|triple| triple[1].is(".") && triple[0].text == alias.unwrap_or(table));
         let is_ambiguous = uses
             .iter()
-            .filter(|(_, _, other)| skip(other, &["as"]).first().map(|own| own.text) == alias && alias.is_some())
+            .filter(|(_, _, other)| skip(other, &["as"]).first().map(|token| token.text) == alias && alias.is_some())
             .count()
             > 1;
-        columns.extend(qualified.map(|own| &own[2]).filter(|_| !is_ambiguous && operation != Operation::Insert));
+        columns.extend(qualified.map(|triple| &triple[2]).filter(|_| !is_ambiguous && operation != Operation::Insert));
         if operation == Operation::Update {
             let assignments = skip_alias(rest).get(1..).unwrap_or_default();
             let end = assignments
                 .iter()
-                .position(|own| own.is_any(&["where", "returning", "from"]))
+                .position(|token| token.is_any(&["where", "returning", "from"]))
                 .unwrap_or(assignments.len());
             columns.extend(
-                items(&assignments[..end]).filter(|own| own.get(1).is_some_and(|own| own.is("="))).map(|own| &own[0]),
+                items(&assignments[..end])
+                    .filter(|assignment| assignment.get(1).is_some_and(|token| token.is("=")))
+                    .map(|assignment| &assignment[0]),
             );
         }
         if !has_several && !is_nested && operation != Operation::Insert {
-            columns.extend(unqualified(statement).filter(|own| !is_given(own.text)));
+            columns.extend(unqualified(statement).filter(|column| !is_given(column.text)));
         }
-        let named = columns.into_iter().filter(|own| own.is_name() && is_known(own.text) && !own.is_any(&NO_COLUMNS));
-        let mut columns: Vec<String> = named.map(|own| own.text.to_owned()).collect();
+        let named = columns
+            .into_iter()
+            .filter(|column| column.is_name() && is_known(column.text) && !column.is_any(&NO_COLUMNS));
+        let mut columns: Vec<String> = named.map(|column| column.text.to_owned()).collect();
         columns.sort();
         columns.dedup();
         Query { at: at(&statement[0]), table: table.to_owned(), operation, columns, lists_all_columns }
@@ -116,21 +126,24 @@ pub(super) fn queries(statement: &[Token], at: &dyn Fn(&Token) -> Location) -> V
 /// The table that is named after this word, and what follows its name.
 fn table_at<'s, 't>(statement: &'s [Token<'t>], position: usize) -> Option<(Operation, &'t str, &'s [Token<'t>])> {
     let (before, (word, rest)) = (&statement[..position], statement[position..].split_first()?);
-    let follows = |words: &[&str]| before.last().is_some_and(|own| own.is_any(words));
+    let follows = |words: &[&str]| before.last().is_some_and(|token| token.is_any(words));
     // Not the `FROM` of `EXTRACT(… FROM …)`.
-    let level = || before.iter().rev().take_while(|own| own.depth >= word.depth).filter(|own| own.depth == word.depth);
+    let level =
+        || before.iter().rev().take_while(|token| token.depth >= word.depth).filter(|token| token.depth == word.depth);
     let operation = match word.text.to_lowercase().as_str() {
         _ if word.class != Class::Word => return None,
         "from" if follows(&["delete"]) => Operation::Delete,
-        "from" if !follows(&["distinct"]) && level().any(|own| own.is_any(&["select", "update"])) => Operation::Select,
+        "from" if !follows(&["distinct"]) && level().any(|token| token.is_any(&["select", "update"])) => {
+            Operation::Select
+        }
         "join" => Operation::Select,
-        "into" if level().any(|own| own.is_any(&["insert", "replace"])) => Operation::Insert,
+        "into" if level().any(|token| token.is_any(&["insert", "replace"])) => Operation::Insert,
         "update" if !follows(&["do", "for", "key", "on"]) => Operation::Update,
         _ => return None,
     };
     let rest = skip(rest, &["only", "lateral", "or", "ignore", "replace"]);
     let (table, after) = name(rest).filter(|_| !rest[0].is_any(&["information_schema", "pg_catalog"]))?;
-    let is_function = operation == Operation::Select && after.first().is_some_and(|own| own.is("("));
+    let is_function = operation == Operation::Select && after.first().is_some_and(|next| next.is("("));
     let is_prose = operation == Operation::Update && !skip_alias(after).first()?.is("set");
     (!is_function && !is_prose).then_some((operation, table, after))
 }
@@ -144,11 +157,13 @@ fn skip_alias<'s, 't>(rest: &'s [Token<'t>]) -> &'s [Token<'t>] {
 
 /// The names that stand alone in the list of results, or on the left of a comparison.
 fn unqualified<'s, 't>(statement: &'s [Token<'t>]) -> impl Iterator<Item = &'s Token<'t>> {
-    let end = statement.iter().position(|own| own.is("from") && own.depth == 0).filter(|_| statement[0].is("select"));
+    let end =
+        statement.iter().position(|token| token.is("from") && token.depth == 0).filter(|_| statement[0].is("select"));
     let results = items(skip(statement.get(1..end.unwrap_or(1)).unwrap_or_default(), &["distinct", "all"]));
-    let alone = results.filter(|own| own.len() == 1 || own[1].is("as")).map(|own| &own[0]);
-    let conditions = &statement[statement.iter().position(|own| own.is("where")).unwrap_or(statement.len())..];
-    let compared =
-        conditions.windows(3).filter(|own| own[0].is_any(&["where", "and", "or"]) && own[2].is_any(&COMPARISONS));
-    alone.chain(compared.map(|own| &own[1]))
+    let alone = results.filter(|result| result.len() == 1 || result[1].is("as")).map(|result| &result[0]);
+    let conditions = &statement[statement.iter().position(|token| token.is("where")).unwrap_or(statement.len())..];
+    let compared = conditions
+        .windows(3)
+        .filter(|triple| triple[0].is_any(&["where", "and", "or"]) && triple[2].is_any(&COMPARISONS));
+    alone.chain(compared.map(|triple| &triple[1]))
 }

@@ -1,4 +1,4 @@
-//! `CREATE`, `ALTER` and `DROP`.
+//! Reads `CREATE`, `ALTER` and `DROP` statements.
 
 use crate::model::{Column, Location};
 
@@ -31,14 +31,14 @@ pub(super) fn changes(statement: &[Token], at: At) -> Option<Vec<Change>> {
     let steps = if verb.is("create") {
         let listed = bracketed(rest).filter(|_| what.is("table"));
         let entries: Vec<&[Token]> = listed.into_iter().flat_map(items).collect();
-        let is_open = rest.iter().any(|own| own.is_any(&["inherits"]) || !is_known(own.text))
-            || entries.iter().any(|own| own[0].is("like"));
+        let is_open = rest.iter().any(|token| token.is_any(&["inherits"]) || !is_known(token.text))
+            || entries.iter().any(|entry| entry[0].is("like"));
         let mut columns: Vec<Column> =
-            entries.iter().filter(|own| !own[0].is("like")).filter_map(|own| definition(own, at)).collect();
-        for (own, other) in entries.iter().filter_map(|own| foreign_key(own)) {
+            entries.iter().filter(|entry| !entry[0].is("like")).filter_map(|entry| definition(entry, at)).collect();
+        for (key_column, other) in entries.iter().filter_map(|entry| foreign_key(entry)) {
             columns
                 .iter_mut()
-                .filter(|column| column.name == own)
+                .filter(|column| column.name == key_column)
                 .for_each(|column| column.references = Some(other.to_owned()));
         }
         vec![Step::Create { columns, is_complete: listed.is_some() && !is_open, may_exist }]
@@ -52,39 +52,40 @@ pub(super) fn changes(statement: &[Token], at: At) -> Option<Vec<Change>> {
 
 fn definition(tokens: &[Token], at: At) -> Option<Column> {
     let is_index = tokens.first()?.is("key")
-        && tokens.get(2).is_some_and(|own| own.is("("))
+        && tokens.get(2).is_some_and(|token| token.is("("))
         && tokens.get(3).is_some_and(Token::is_name);
-    let (own, rest) =
-        tokens.split_first().filter(|(own, _)| own.is_name() && !own.is_any(&CONSTRAINTS) && !is_index)?;
-    let is_not_null = rest.windows(2).any(|pair| pair[0].is("not") && pair[1].is("null") && pair[0].depth == own.depth);
+    let (first, rest) =
+        tokens.split_first().filter(|(first, _)| first.is_name() && !first.is_any(&CONSTRAINTS) && !is_index)?;
+    let is_not_null =
+        rest.windows(2).any(|pair| pair[0].is("not") && pair[1].is("null") && pair[0].depth == first.depth);
     Some(Column {
         is_required: is_not_null && !rest.iter().any(|word| word.is_any(&FILLED_IN)),
         references: referred(rest).map(str::to_owned),
-        ..column(own.text, at(own), rest.first().map_or("", |kind| kind.text))
+        ..column(first.text, at(first), rest.first().map_or("", |kind| kind.text))
     })
 }
 
 fn referred<'t>(tokens: &[Token<'t>]) -> Option<&'t str> {
-    Some(name(&tokens[tokens.iter().position(|own| own.is("references"))? + 1..])?.0)
+    Some(name(&tokens[tokens.iter().position(|token| token.is("references"))? + 1..])?.0)
 }
 
 fn foreign_key<'t>(tokens: &[Token<'t>]) -> Option<(&'t str, &'t str)> {
-    let rest = tokens.get(tokens.iter().position(|own| own.is("foreign"))? + 2..)?;
+    let rest = tokens.get(tokens.iter().position(|token| token.is("foreign"))? + 2..)?;
     Some((bracketed(rest)?.first()?.text, referred(rest)?))
 }
 
 fn alteration(action: &[Token], at: At) -> Option<Step> {
     let (verb, rest) = action.split_first()?;
     let rest = skip(skip(rest, &["column"]), &IF_EXISTS);
-    let own = rest.first().filter(|own| !own.is_any(&CONSTRAINTS))?;
+    let subject = rest.first().filter(|subject| !subject.is_any(&CONSTRAINTS))?;
     Some(match verb.text.to_lowercase().as_str() {
-        "add" => definition(rest, at).map_or(Step::Obscure, Step::Add),
-        "drop" => Step::DropColumn(own.text.to_owned()),
-        "rename" if own.is("to") => Step::Rename(name(&rest[1..])?.0.to_owned()),
-        "rename" => Step::RenameColumn(own.text.to_owned(), rest.last()?.text.to_owned()),
-        "alter" | "modify" => Step::Relax(own.text.to_owned()),
-        "change" => Step::RenameColumn(own.text.to_owned(), rest.get(1)?.text.to_owned()),
+        "add" => definition(rest, at).map_or(Step::Unknown, Step::Add),
+        "drop" => Step::DropColumn(subject.text.to_owned()),
+        "rename" if subject.is("to") => Step::Rename(name(&rest[1..])?.0.to_owned()),
+        "rename" => Step::RenameColumn(subject.text.to_owned(), rest.last()?.text.to_owned()),
+        "alter" | "modify" => Step::Relax(subject.text.to_owned()),
+        "change" => Step::RenameColumn(subject.text.to_owned(), rest.get(1)?.text.to_owned()),
         "owner" | "enable" | "disable" | "set" | "force" | "validate" => return None,
-        _ => Step::Obscure,
+        _ => Step::Unknown,
     })
 }

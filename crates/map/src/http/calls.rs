@@ -1,4 +1,4 @@
-//! The requests that the code makes, followed out through the project's own wrappers.
+//! Finds the requests that the code makes, and follows them out through the project's wrappers.
 
 use crate::model::{ApiCall, Reach, Shape, UNKNOWN_PART};
 
@@ -6,29 +6,29 @@ use super::routers::Routers;
 use super::{VERBS, paths};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
-use crate::values::{Value, accesses, humps, is_known, reads};
+use crate::values::{Value, accesses, is_known, name_words, reads};
 
 const LIBRARIES: [&str; 8] = ["axios", "ky", "got", "superagent", "supertest", "requests", "httpx", "aiohttp"];
 const FETCHES: [&str; 6] = ["fetch", "window.fetch", "globalThis.fetch", "node-fetch", "cross-fetch", "undici.fetch"];
 const CLIENT_WORDS: [&str; 5] = ["client", "api", "http", "axios", "agent"];
 const CREDENTIALS: [&str; 7] =
     ["authorization", "credentials", "withcredentials", "auth", "cookie", "cookies", "x-api-key"];
-const DEEPEST_WRAPPER: usize = 3;
+const MAX_WRAPPER_DEPTH: usize = 3;
 
-/// A call of a library's.
+/// A call of an HTTP client library.
 #[derive(Clone, Copy)]
-struct Request<'a> {
+struct ClientCall<'a> {
     call: Node<'a>,
     url: Node<'a>,
-    /// Where the name of the call does not say it.
+    /// The method, where the call's name implies one that it does not spell.
     verb: Option<&'a str>,
     /// The call that made the client, with the settings for all its requests.
     client: Option<Node<'a>>,
-    /// Nothing else can add to it.
+    /// No client settings can add to the request.
     is_bare: bool,
 }
 
-/// Each with its whole URL for a path, and not yet resolved.
+/// All the requests, each with its whole URL as its path, and not yet matched to endpoints.
 pub(super) fn all<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) -> Vec<ApiCall> {
     let mut calls = Vec::new();
     for request in program.calls().filter_map(|call| request(program, routers, call)) {
@@ -39,41 +39,41 @@ pub(super) fn all<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) -> Vec<A
     calls
 }
 
-fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>) -> Option<Request<'a>> {
+fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>) -> Option<ClientCall<'a>> {
     let (word, url) = (call.word(), call.given(0, "url")?);
-    let plain = Request { call, url, verb: None, client: None, is_bare: false };
-    let in_options = || Some(Request { url: program.option(url, "url").unwrap_or(url), ..plain });
+    let plain = ClientCall { call, url, verb: None, client: None, is_bare: false };
+    let in_options = || Some(ClientCall { url: program.option(url, "url").unwrap_or(url), ..plain });
     if call.file.is_script() && word == "fetch" {
         return program
             .callee(call)
             .filter(|name| FETCHES.contains(&name.as_str()))
-            .map(|_| Request { is_bare: true, ..plain });
+            .map(|_| ClientCall { is_bare: true, ..plain });
     }
     if word == "inject" && call.file.is_script() {
         return in_options()
-            .filter(|own| own.url != url || (call.receiver().is_some() && program.text(url).starts_with('/')));
+            .filter(|request| request.url != url || (call.receiver().is_some() && program.text(url).starts_with('/')));
     }
     let is_verb = VERBS.contains(&word);
     let sender = if is_verb || word == "request" {
         call.receiver()?
     } else {
-        call.first().filter(|own| call.file.is_script() && own.is(Kind::Name))?
+        call.first().filter(|callee| call.file.is_script() && callee.is(Kind::Name))?
     };
-    if call.parent().is_some_and(|own| own.is(Kind::Decorator)) {
+    if call.parent().is_some_and(|parent| parent.is(Kind::Decorator)) {
         return None;
     }
     let value = program.value(sender);
-    let client = value.node().and_then(|own| own.of(Kind::Call));
-    let library = client.map_or_else(|| value.clone().external(), |own| program.callee(own)).unwrap_or_default();
+    let client = value.node().and_then(|node| node.of(Kind::Call));
+    let library = client.map_or_else(|| value.clone().external(), |maker| program.callee(maker)).unwrap_or_default();
     let is_library = LIBRARIES.contains(&library.split('.').next()?)
         && (is_verb || matches!(library.as_str(), "axios" | "axios.create" | "requests" | "httpx"));
-    let is_result = client.is_some_and(|own| VERBS.contains(&own.word())) || library.split('.').count() > 2;
+    let is_result = client.is_some_and(|maker| VERBS.contains(&maker.word())) || library.split('.').count() > 2;
     // The project's own client is followed from the library's call within it.
     let is_likely = || {
-        let is_named = humps(sender.word()).iter().any(|word| CLIENT_WORDS.contains(&word.as_str()))
+        let is_named = name_words(sender.word()).iter().any(|word| CLIENT_WORDS.contains(&word.as_str()))
             || library.ends_with("Client");
         let is_own =
-            matches!(call.first().map(|own| program.value(own)), Some(Value::Node(_))) && call.file.is_script();
+            matches!(call.first().map(|callee| program.value(callee)), Some(Value::Node(_))) && call.file.is_script();
         is_verb && is_named && !is_own && program.text(url).starts_with('/') && routers.of(sender).is_none()
     };
     if !((is_library && !is_result) || is_likely()) {
@@ -81,18 +81,18 @@ fn request<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>, call: Node<'a>)
     }
     let is_bare = matches!(library.as_str(), "requests" | "httpx");
     match word {
-        "request" if call.file.is_python() => Some(Request { url: call.given(1, "url")?, client, is_bare, ..plain }),
-        _ if is_verb => Some(Request { verb: Some(word), client, is_bare, ..plain }),
-        _ => in_options().map(|own| Request { client, ..own }),
+        "request" if call.file.is_python() => Some(ClientCall { url: call.given(1, "url")?, client, is_bare, ..plain }),
+        _ if is_verb => Some(ClientCall { verb: Some(word), client, is_bare, ..plain }),
+        _ => in_options().map(|request| ClientCall { client, ..request }),
     }
 }
 
-/// `sites` are the library's call, then the calls of each wrapper around it.
-fn follow<'a>(program: &Program<'a>, request: Request<'a>, sites: &mut Vec<Node<'a>>, calls: &mut Vec<ApiCall>) {
+/// Follows a request outwards. `sites` are the library's call, then the call of each wrapper around it.
+fn follow<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &mut Vec<Node<'a>>, calls: &mut Vec<ApiCall>) {
     let url = program.text(request.url);
-    let takes_path = |own: &Node| {
-        own.each(Kind::Parameter).filter_map(Node::first).any(|own| {
-            humps(own.text())
+    let takes_path = |function: &Node| {
+        function.each(Kind::Parameter).filter_map(Node::first).any(|parameter| {
+            name_words(parameter.text())
                 .iter()
                 .any(|word| matches!(word.as_str(), "path" | "url" | "endpoint" | "route" | "resource"))
         })
@@ -102,14 +102,15 @@ fn follow<'a>(program: &Program<'a>, request: Request<'a>, sites: &mut Vec<Node<
     let wrapper = sites
         .last()
         .and_then(|site| site.owner())
-        .filter(|own| !is_known(&url) && sites.len() <= DEEPEST_WRAPPER && (is_open || takes_path(own)));
+        .filter(|function| !is_known(&url) && sites.len() <= MAX_WRAPPER_DEPTH && (is_open || takes_path(function)));
     let mut is_followed = false;
-    for (wrapper, caller) in
-        wrapper.into_iter().flat_map(|own| program.callers(own).into_iter().map(move |caller| (own, caller)))
+    for (wrapper, caller) in wrapper
+        .into_iter()
+        .flat_map(|function| program.callers(function).into_iter().map(move |caller| (function, caller)))
     {
         sites.push(caller);
         program.with_arguments(wrapper, caller, || {
-            if program.text(request.url) != url || caller.owner().is_some_and(|own| takes_path(&own)) {
+            if program.text(request.url) != url || caller.owner().is_some_and(|function| takes_path(&function)) {
                 is_followed = true;
                 follow(program, request, sites, calls);
             }
@@ -121,21 +122,28 @@ fn follow<'a>(program: &Program<'a>, request: Request<'a>, sites: &mut Vec<Node<
     }
 }
 
-fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>], url: String) -> Option<ApiCall> {
-    let (Request { call, verb, client, .. }, site) = (request, *sites.last()?);
+fn described<'a>(program: &Program<'a>, request: ClientCall<'a>, sites: &[Node<'a>], url: String) -> Option<ApiCall> {
+    let (ClientCall { call, verb, client, .. }, site) = (request, *sites.last()?);
     let is_python = call.file.is_python();
     let has_body = matches!(verb, Some("post" | "put" | "patch")) && !is_python;
-    let options =
-        call.arguments().skip(usize::from(has_body) * 2).find(|own| *own != request.url).filter(|_| !is_python);
+    let options = call
+        .arguments()
+        .skip(usize::from(has_body) * 2)
+        .find(|argument| *argument != request.url)
+        .filter(|_| !is_python);
     let option = |key: &str| call.entry(key).or_else(|| program.option(options?, key));
-    let settings =
-        if is_python { program.entries(call) } else { options.map_or(Shape::empty(), |own| program.given(own)) };
+    let settings = if is_python {
+        program.entries(call)
+    } else {
+        options.map_or(Shape::empty(), |options| program.given(options))
+    };
     let named = option("method").or(call.argument(0).filter(|_| is_python));
     let method = verb
         .map(str::to_owned)
-        .or_else(|| named.map_or(settings.is_complete.then(|| "GET".into()), |own| program.constant(own)));
-    let chained = call.onwards().find(|own| own.word() == "send").and_then(|own| own.argument(0));
-    let given = call.argument(1).filter(|_| has_body).map(|own| program.option(own, "json").unwrap_or(own));
+        .or_else(|| named.map_or(settings.is_complete.then(|| "GET".into()), |method| program.constant(method)));
+    let chained = call.onwards().find(|link| link.word() == "send").and_then(|send| send.argument(0));
+    let given =
+        call.argument(1).filter(|_| has_body).map(|argument| program.option(argument, "json").unwrap_or(argument));
     let body = match chained.or(given).or_else(|| ["json", "body", "payload", "data"].into_iter().find_map(option)) {
         Some(body) => program.given(body),
         None if settings.is_complete
@@ -147,19 +155,24 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
         }
         None => Shape::default(),
     };
-    let headers = option("headers").map_or(Shape::empty(), |own| program.given(own));
+    let headers = option("headers").map_or(Shape::empty(), |headers| program.given(headers));
     let is_credential =
-        |own: &Shape| own.fields.iter().any(|field| CREDENTIALS.contains(&field.name.to_lowercase().as_str()));
+        |shape: &Shape| shape.fields.iter().any(|field| CREDENTIALS.contains(&field.name.to_lowercase().as_str()));
     let sends = is_credential(&settings) || is_credential(&headers);
-    let base =
-        client.and_then(|own| ["baseURL", "base_url", "prefixUrl"].iter().find_map(|key| program.setting(own, key)));
+    let base = client
+        .and_then(|client| ["baseURL", "base_url", "prefixUrl"].iter().find_map(|key| program.setting(client, key)));
     let taken: Vec<(&str, Node)> = sites.iter().flat_map(|site| accesses(*site)).collect();
     let is_caught = |site: &Node| {
         site.inside(Kind::Try).is_some()
-            || site.onwards().any(|own| own.word() == "catch" || (own.word() == "then" && own.argument(1).is_some()))
+            || site
+                .onwards()
+                .any(|link| link.word() == "catch" || (link.word() == "then" && link.argument(1).is_some()))
     };
-    let is_passed_on =
-        site.onwards().last().and_then(Node::parent).is_some_and(|own| matches!(own.kind(), Kind::Return | Kind::Call));
+    let is_passed_on = site
+        .onwards()
+        .last()
+        .and_then(Node::parent)
+        .is_some_and(|parent| matches!(parent.kind(), Kind::Return | Kind::Call));
     let checks = taken
         .iter()
         .any(|(name, _)| matches!(*name, "ok" | "status" | "status_code" | "statusCode" | "raise_for_status"));
@@ -177,7 +190,7 @@ fn described<'a>(program: &Program<'a>, request: Request<'a>, sites: &[Node<'a>]
     })
 }
 
-/// Where the decoded body of the answer is. What a wrapper hands back cannot be told.
+/// The expression that holds the response's decoded body. It is unknown for what a wrapper returns.
 fn answer(site: Node<'_>, is_wrapped: bool) -> Vec<Node<'_>> {
     let decoded = accesses(site).into_iter().filter_map(|(name, holder)| match name {
         "json" => holder.called(),

@@ -1,11 +1,11 @@
-//! What an endpoint takes, what it answers, and what guards it.
+//! Finds what an endpoint takes, what it returns, and what guards it.
 
 use crate::model::{Endpoint, FieldKind, Framework, Shape};
 
 use super::Route;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
-use crate::values::{accesses, humps, lacks_default, merged, named_fields, reads};
+use crate::values::{accesses, lacks_default, merged, name_words, named_fields, reads};
 
 const GUARD_WORDS: [&str; 14] = [
     "auth",
@@ -41,25 +41,27 @@ const NO_GUARD_WORDS: [&str; 10] =
 pub(super) fn guard<'a>(program: &Program<'a>, node: Node<'a>) -> Option<String> {
     program.step(|| {
         if let Some(list) = program.made(node, Kind::List) {
-            return list.children().find_map(|own| guard(program, own));
+            return list.children().find_map(|item| guard(program, item));
         }
         if node.is(Kind::Call) && matches!(node.word(), "Depends" | "Security" | "UseGuards" | "permission_classes") {
-            return node.arguments().find_map(|own| guard(program, own));
+            return node.arguments().find_map(|argument| guard(program, argument));
         }
         let (name, function) = (node.dotted(), program.function(node).filter(|_| !node.is(Kind::Object)));
-        let words = humps(&name);
-        let has = |word: &str| words.iter().any(|own| own == word);
-        let refuses = |own: Node| {
-            own.text() == "jwtVerify" || matches!(own.text(), "401" | "HTTP_401_UNAUTHORIZED" | "StatusUnauthorized")
+        let words = name_words(&name);
+        let has = |word: &str| words.iter().any(|known| known == word);
+        let refuses = |inner: Node| {
+            inner.text() == "jwtVerify"
+                || matches!(inner.text(), "401" | "HTTP_401_UNAUTHORIZED" | "StatusUnauthorized")
         };
-        let needs = |own: Node<'a>| {
-            own.each(Kind::Parameter)
-                .filter_map(|own| dependency(program, own))
-                .any(|own| guard(program, own).is_some())
+        let needs = |dependent: Node<'a>| {
+            dependent
+                .each(Kind::Parameter)
+                .filter_map(|parameter| dependency(program, parameter))
+                .any(|needed| guard(program, needed).is_some())
         };
         let guards = GUARD_WORDS.iter().any(|word| has(word))
             || GUARD_PAIRS.iter().any(|(first, second)| has(first) && has(second))
-            || function.is_some_and(|own| own.all().any(refuses) || needs(own));
+            || function.is_some_and(|function| function.all().any(refuses) || needs(function));
         let shown = if name.is_empty() { format!("a function at line {}", node.line()) } else { name };
         (guards && !NO_GUARD_WORDS.iter().any(|word| has(word))).then_some(shown)
     })
@@ -69,9 +71,11 @@ pub(super) fn add<'a>(program: &Program<'a>, route: &Route<'a>, function: Option
     match (route.framework, function) {
         (Framework::FastApi, Some(function)) => fastapi(program, route, function, endpoint),
         (Framework::Nest, Some(function)) => {
-            let is_body = |own: &Node| own.decorators().any(|own| own.word() == "Body" && own.argument(0).is_none());
+            let is_body = |parameter: &Node| {
+                parameter.decorators().any(|decorator| decorator.word() == "Body" && decorator.argument(0).is_none())
+            };
             let declared = function.each(Kind::Parameter).find(is_body).and_then(Node::annotation);
-            endpoint.body = declared.map(|own| program.declared(own)).unwrap_or_default();
+            endpoint.body = declared.map(|annotation| program.declared(annotation)).unwrap_or_default();
         }
         (Framework::Flask, Some(function)) => endpoint.response = answered(program, function.returns()),
         (Framework::Express | Framework::Fastify, _) => {
@@ -85,9 +89,9 @@ pub(super) fn add<'a>(program: &Program<'a>, route: &Route<'a>, function: Option
 
 /// The `Depends(…)` of a parameter: its default, or within its type.
 fn dependency<'a>(program: &Program<'a>, parameter: Node<'a>) -> Option<Node<'a>> {
-    let alias = parameter.annotation().and_then(|own| program.made(own, Kind::Index));
-    let mut calls = [parameter].into_iter().chain(alias).flat_map(|own| own.within(Kind::Call));
-    calls.find(|own| matches!(own.word(), "Depends" | "Security"))
+    let alias = parameter.annotation().and_then(|annotation| program.made(annotation, Kind::Index));
+    let mut calls = [parameter].into_iter().chain(alias).flat_map(|node| node.within(Kind::Call));
+    calls.find(|call| matches!(call.word(), "Depends" | "Security"))
 }
 
 fn fastapi<'a>(program: &Program<'a>, route: &Route<'a>, function: Node<'a>, endpoint: &mut Endpoint) {
@@ -105,8 +109,8 @@ fn fastapi<'a>(program: &Program<'a>, route: &Route<'a>, function: Node<'a>, end
             .within(Kind::Call)
             .map(Node::word)
             .find(|word| ["Body", "Form", "File", "Header", "Cookie", "Query"].contains(word));
-        match (endpoint.path_parameters.iter_mut().find(|own| own.name == name), source) {
-            (Some(own), _) => (own.kind, own.format) = (field.kind, own.format.take().or(field.format)),
+        match (endpoint.path_parameters.iter_mut().find(|known| known.name == name), source) {
+            (Some(known), _) => (known.kind, known.format) = (field.kind, known.format.take().or(field.format)),
             (_, Some("Header" | "Cookie")) => {}
             (_, Some("Body" | "Form" | "File")) => bodies.push(Shape::default()),
             (_, None) if field.kind == FieldKind::Object => bodies.push(program.declared(annotation)),
@@ -116,24 +120,30 @@ fn fastapi<'a>(program: &Program<'a>, route: &Route<'a>, function: Node<'a>, end
     }
     endpoint.body = bodies.pop().filter(|_| bodies.is_empty()).unwrap_or_default();
     let option = |key| route.options?.entry(key);
-    let declared = option("response_model").or(function.annotation()).map(|own| program.declared(own));
+    let declared = option("response_model").or(function.annotation()).map(|model| program.declared(model));
     endpoint.response =
-        declared.filter(|own| !own.fields.is_empty()).unwrap_or_else(|| answered(program, function.returns()));
-    endpoint.status = option("status_code").and_then(|own| program.status(own));
+        declared.filter(|shape| !shape.fields.is_empty()).unwrap_or_else(|| answered(program, function.returns()));
+    endpoint.status = option("status_code").and_then(|status| program.status(status));
 }
 
 fn fastify_schema<'a>(program: &Program<'a>, schema: Node<'a>, endpoint: &mut Endpoint) {
-    let part = |key| program.option(schema, key).map(|own| program.declared(own));
+    let part = |key| program.option(schema, key).map(|value| program.declared(value));
     endpoint.body = part("body").unwrap_or(std::mem::take(&mut endpoint.body));
     endpoint.query =
-        part("querystring").or(part("query")).map_or(std::mem::take(&mut endpoint.query), |own| own.fields);
+        part("querystring").or(part("query")).map_or(std::mem::take(&mut endpoint.query), |shape| shape.fields);
     for field in part("params").unwrap_or_default().fields {
-        endpoint.path_parameters.iter_mut().filter(|own| own.name == field.name).for_each(|own| *own = field.clone());
+        endpoint
+            .path_parameters
+            .iter_mut()
+            .filter(|known| known.name == field.name)
+            .for_each(|known| *known = field.clone());
     }
-    let answers = program.option(schema, "response").and_then(|own| program.made(own, Kind::Object));
-    if let Some(success) = answers.and_then(|own| own.each(Kind::Pair).find(|pair| pair.text().starts_with('2'))) {
+    let answers = program.option(schema, "response").and_then(|response| program.made(response, Kind::Object));
+    if let Some(success) =
+        answers.and_then(|answers| answers.each(Kind::Pair).find(|pair| pair.text().starts_with('2')))
+    {
         endpoint.status = success.text().parse().ok().or(endpoint.status);
-        endpoint.response = success.first().map(|own| program.declared(own)).unwrap_or_default();
+        endpoint.response = success.first().map(|schema| program.declared(schema)).unwrap_or_default();
     }
 }
 
@@ -142,9 +152,10 @@ fn script_handler<'a>(program: &Program<'a>, function: Node<'a>, endpoint: &mut 
     for (part, holder) in function.parameter(0).and_then(Node::first).map(accesses).unwrap_or_default() {
         let parser = holder
             .parent()
-            .filter(|own| own.is(Kind::Call) && matches!(own.word(), "parse" | "safeParse" | "validate"));
-        let shape =
-            parser.and_then(Node::receiver).map_or_else(|| named_fields(reads(holder)), |own| program.declared(own));
+            .filter(|parent| parent.is(Kind::Call) && matches!(parent.word(), "parse" | "safeParse" | "validate"));
+        let shape = parser
+            .and_then(Node::receiver)
+            .map_or_else(|| named_fields(reads(holder)), |schema| program.declared(schema));
         match part {
             "body" if parser.is_some() => endpoint.body = shape,
             "body" if !endpoint.body.is_complete => endpoint.body = merged(std::mem::take(&mut endpoint.body), shape),
@@ -157,21 +168,22 @@ fn script_handler<'a>(program: &Program<'a>, function: Node<'a>, endpoint: &mut 
         }
     }
     let reply = function.parameter(1).and_then(Node::first);
-    let is_reply = |own: Node| own.backwards().last().and_then(Node::binding).is_some_and(|own| Some(own) == reply);
+    let is_reply =
+        |node: Node| node.backwards().last().and_then(Node::binding).is_some_and(|binding| Some(binding) == reply);
     let status = |sent: Node<'a>| {
-        program.status(sent.backwards().find(|own| matches!(own.word(), "status" | "code"))?.argument(0)?)
+        program.status(sent.backwards().find(|link| matches!(link.word(), "status" | "code"))?.argument(0)?)
     };
-    let sent = function.within(Kind::Call).filter(|own| matches!(own.word(), "json" | "send") && is_reply(*own));
-    let successes: Vec<Node> = sent.filter(|own| status(*own).is_none_or(|status| status < 300)).collect();
-    endpoint.status = successes.iter().find_map(|own| status(*own));
-    let returned = function.returns().filter(|own| !is_reply(*own));
-    endpoint.response = answered(program, successes.iter().filter_map(|own| own.argument(0)).chain(returned));
+    let sent = function.within(Kind::Call).filter(|call| matches!(call.word(), "json" | "send") && is_reply(*call));
+    let successes: Vec<Node> = sent.filter(|call| status(*call).is_none_or(|status| status < 300)).collect();
+    endpoint.status = successes.iter().find_map(|call| status(*call));
+    let returned = function.returns().filter(|value| !is_reply(*value));
+    endpoint.response = answered(program, successes.iter().filter_map(|call| call.argument(0)).chain(returned));
 }
 
 fn answered<'a>(program: &Program<'a>, answers: impl Iterator<Item = Node<'a>>) -> Shape {
     // Flask's `body, status`.
-    let body = |own: Node<'a>| {
-        own.of(Kind::List).filter(|own| own.child(Kind::Number).is_some()).and_then(Node::first).unwrap_or(own)
+    let body = |answer: Node<'a>| {
+        answer.of(Kind::List).filter(|list| list.child(Kind::Number).is_some()).and_then(Node::first).unwrap_or(answer)
     };
-    answers.map(|own| program.given(body(own))).reduce(merged).unwrap_or_default()
+    answers.map(|answer| program.given(body(answer))).reduce(merged).unwrap_or_default()
 }

@@ -1,9 +1,9 @@
-//! Routes that no call adds: NestJS's controllers, and the files of Next.js.
+//! Finds the routes that no call adds: NestJS's controllers, and the files of Next.js.
 
 use crate::model::{ANY_METHOD, Endpoint, Framework};
 
 use super::contract::guard;
-use super::{Route, VERBS, Way, paths};
+use super::{MountChain, Route, VERBS, paths};
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
@@ -12,7 +12,7 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
     if program.uses("@nestjs/") {
         let prefix = program.calls().find(|call| call.word() == "setGlobalPrefix").and_then(|call| call.argument(0));
-        let prefix = prefix.map(|own| program.text(own)).unwrap_or_default();
+        let prefix = prefix.map(|path| program.text(path)).unwrap_or_default();
         let classes = program.scripts().flat_map(|file| file.all(Kind::Class));
         endpoints.extend(classes.filter_map(|class| controller(program, class, &prefix)).flatten());
     }
@@ -25,15 +25,20 @@ pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
 
 fn controller<'a>(program: &Program<'a>, class: Node<'a>, prefix: &str) -> Option<Vec<Endpoint>> {
     let path_of = |call: Node<'a>| {
-        program.setting(call, "path").or(call.argument(0)).map(|own| program.text(own)).unwrap_or_default()
+        program.setting(call, "path").or(call.argument(0)).map(|path| program.text(path)).unwrap_or_default()
     };
-    let guard_of =
-        |own: Node<'a>| own.decorators().filter(|own| own.word() == "UseGuards").find_map(|own| guard(program, own));
-    let marked = class.decorators().find(|own| own.word() == "Controller")?;
-    let way = Way { prefix: paths::joined(prefix, &path_of(marked), false), guard: guard_of(class), root: None };
+    let guard_of = |holder: Node<'a>| {
+        holder
+            .decorators()
+            .filter(|decorator| decorator.word() == "UseGuards")
+            .find_map(|decorator| guard(program, decorator))
+    };
+    let marked = class.decorators().find(|decorator| decorator.word() == "Controller")?;
+    let chain =
+        MountChain { prefix: paths::joined(prefix, &path_of(marked), false), guard: guard_of(class), root: None };
     let mut endpoints = Vec::new();
     for (method, call) in
-        class.each(Kind::Function).flat_map(|method| method.decorators().map(move |own| (method, own)))
+        class.each(Kind::Function).flat_map(|method| method.decorators().map(move |decorator| (method, decorator)))
     {
         let verb = call.word().to_lowercase();
         if VERBS.contains(&verb.as_str()) || verb == "all" {
@@ -46,7 +51,7 @@ fn controller<'a>(program: &Program<'a>, class: Node<'a>, prefix: &str) -> Optio
                 options: None,
                 guard: guard_of(method),
             };
-            endpoints.extend(route.endpoints(program, &way, &path_of(call)));
+            endpoints.extend(route.endpoints(program, &chain, &path_of(call)));
         }
     }
     Some(endpoints)
@@ -80,5 +85,10 @@ fn next_file<'a>(program: &Program<'a>, file: &'a File, manifest: &File) -> Opti
             guard: None,
         })
     };
-    Some(file.exports().filter_map(route).flat_map(|route| route.endpoints(program, &Way::default(), &path)).collect())
+    Some(
+        file.exports()
+            .filter_map(route)
+            .flat_map(|route| route.endpoints(program, &MountChain::default(), &path))
+            .collect(),
+    )
 }

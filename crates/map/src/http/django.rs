@@ -1,11 +1,11 @@
-//! Django's `urlpatterns`, through their `include`s.
+//! Follows Django's `urlpatterns` through their `include`s.
 
 use std::collections::HashMap;
 
 use crate::model::{ANY_METHOD, Endpoint, Framework, Router};
 
 use super::contract::guard;
-use super::{MAX_WAYS, Route, VERBS, Way, paths};
+use super::{MAX_MOUNT_CHAINS, MountChain, Route, VERBS, paths};
 use crate::codebase::File;
 use crate::imports::Located;
 use crate::program::Program;
@@ -20,21 +20,22 @@ struct Patterns<'p, 'a> {
 }
 
 pub(super) fn endpoints(program: &Program) -> Vec<Endpoint> {
-    let has_urls = |file: &&&File| file.imports().any(|own| matches!(own.text(), "django.urls" | "django.conf.urls"));
+    let has_urls =
+        |file: &&&File| file.imports().any(|import| matches!(import.text(), "django.urls" | "django.conf.urls"));
     let all = program.sources.iter().filter(has_urls).flat_map(|file| file.calls()).filter(|call| is_pattern(*call));
     let (includes, routes): (Vec<Node>, Vec<Node>) =
-        all.partition(|call| call.argument(1).is_some_and(|own| matches!(own.word(), "include" | "urls")));
+        all.partition(|call| call.argument(1).is_some_and(|view| matches!(view.word(), "include" | "urls")));
     let settings = program.sources.iter().filter_map(|file| file.root()?.value_of("ROOT_URLCONF"));
     let mut patterns = Patterns {
         program,
         includers: HashMap::new(),
-        roots: settings.filter_map(|own| included(program, own)).collect(),
+        roots: settings.filter_map(|setting| included(program, setting)).collect(),
     };
     for call in includes {
-        match call.argument(1).and_then(|own| included(program, own.argument(0)?)) {
+        match call.argument(1).and_then(|include| included(program, include.argument(0)?)) {
             Some(inner) => patterns.includers.entry(inner).or_default().push(call),
             None => {
-                let prefix = call.argument(0).map(|own| program.text(own)).unwrap_or_default();
+                let prefix = call.argument(0).map(|path| program.text(path)).unwrap_or_default();
                 program.unseen_routes(
                     call.location(),
                     prefix.trim_start_matches('^'),
@@ -67,28 +68,33 @@ fn included<'a>(program: &Program<'a>, node: Node<'a>) -> Option<Node<'a>> {
 impl<'a> Patterns<'_, 'a> {
     fn endpoints(&self, call: Node<'a>) -> Vec<Endpoint> {
         let program = self.program;
-        let wrapped: Vec<Node> =
-            std::iter::successors(call.argument(1), |own| own.argument(0).filter(|_| own.word() != "as_view"))
-                .collect();
-        let Some(view) = wrapped.last().map(|own| own.receiver().filter(|_| own.word() == "as_view").unwrap_or(*own))
+        let wrapped: Vec<Node> = std::iter::successors(call.argument(1), |wrapper| {
+            wrapper.argument(0).filter(|_| wrapper.word() != "as_view")
+        })
+        .collect();
+        let Some(view) = wrapped
+            .last()
+            .map(|wrapper| wrapper.receiver().filter(|_| wrapper.word() == "as_view").unwrap_or(*wrapper))
         else {
             return Vec::new();
         };
         let definition = program.value(view).node();
         let decorators: Vec<Node> = definition.into_iter().flat_map(Node::decorators).collect();
-        let wrappers =
-            wrapped.iter().filter(|own| own.is(Kind::Call) && own.word() != "as_view").filter_map(|own| own.first());
+        let wrappers = wrapped
+            .iter()
+            .filter(|wrapper| wrapper.is(Kind::Call) && wrapper.word() != "as_view")
+            .filter_map(|wrapper| wrapper.first());
         let mixins = definition.into_iter().flat_map(Node::bases);
-        let permissions = definition.and_then(|own| own.value_of("permission_classes"));
+        let permissions = definition.and_then(|class| class.value_of("permission_classes"));
         let guard = decorators
             .iter()
             .copied()
             .chain(wrappers)
             .chain(mixins)
             .chain(permissions)
-            .find_map(|own| guard(program, own));
-        let listed = decorators.iter().find_map(|own| match own.word() {
-            "api_view" | "require_http_methods" => Some(program.texts(own.argument(0)?)),
+            .find_map(|candidate| guard(program, candidate));
+        let listed = decorators.iter().find_map(|decorator| match decorator.word() {
+            "api_view" | "require_http_methods" => Some(program.texts(decorator.argument(0)?)),
             word => {
                 Some(vec![word.strip_prefix("require_").filter(|verb| matches!(*verb, "GET" | "POST"))?.to_owned()])
             }
@@ -97,10 +103,10 @@ impl<'a> Patterns<'_, 'a> {
             listed.or_else(|| self.methods_of(definition?.of(Kind::Class)?)).unwrap_or(vec![ANY_METHOD.into()]);
         let route =
             Route { at: call, framework: Framework::Django, methods, handler: Some(view), options: None, guard };
-        self.ways(call).iter().flat_map(|way| route.endpoints(program, way, "")).collect()
+        self.mount_chains(call).iter().flat_map(|chain| route.endpoints(program, chain, "")).collect()
     }
 
-    /// None where a base may add more.
+    /// The methods that a class-based view serves, or `None` if a base class may add more.
     fn methods_of(&self, class: Node<'a>) -> Option<Vec<String>> {
         let is_plain = self
             .program
@@ -108,26 +114,31 @@ impl<'a> Patterns<'_, 'a> {
             .iter()
             .all(|base| base.ends_with("Mixin") || base.ends_with(".View") || base.ends_with(".APIView"));
         let lineage = self.program.lineage(class);
-        let defined = VERBS.iter().filter(|verb| lineage.iter().any(|own| own.bindings(verb).next().is_some()));
+        let defined =
+            VERBS.iter().filter(|verb| lineage.iter().any(|ancestor| ancestor.bindings(verb).next().is_some()));
         Some(defined.map(|verb| verb.to_string()).collect::<Vec<_>>()).filter(|methods| is_plain && !methods.is_empty())
     }
 
-    /// Each with the whole path as its prefix.
-    fn ways(&self, pattern: Node<'a>) -> Vec<Way> {
+    /// Each chain of `include`s that leads to the pattern, with the whole path as its prefix.
+    fn mount_chains(&self, pattern: Node<'a>) -> Vec<MountChain> {
         let found = self.program.step(|| {
             let text = self.program.text(pattern.argument(0)?);
             let text = if pattern.word() == "path" { text } else { from_regex(&text) };
             let includers = pattern.around().find_map(|outer| self.includers.get(&outer));
-            let mut ways: Vec<Way> =
-                includers.into_iter().flatten().flat_map(|outer| self.ways(*outer)).take(MAX_WAYS).collect();
-            if ways.is_empty() {
+            let mut mount_chains: Vec<MountChain> = includers
+                .into_iter()
+                .flatten()
+                .flat_map(|outer| self.mount_chains(*outer))
+                .take(MAX_MOUNT_CHAINS)
+                .collect();
+            if mount_chains.is_empty() {
                 let is_application = self.roots.is_empty() || self.roots.contains(&pattern.file.root()?);
                 let (at, name) = (pattern.inside(Kind::Assign).unwrap_or(pattern).location(), "urlpatterns".to_owned());
                 let root = Router { at, name, function: None, framework: Framework::Django, is_application };
-                ways.push(Way { prefix: "/".into(), guard: None, root: Some(root) });
+                mount_chains.push(MountChain { prefix: "/".into(), guard: None, root: Some(root) });
             }
-            ways.iter_mut().for_each(|way| way.prefix.push_str(&text));
-            Some(ways)
+            mount_chains.iter_mut().for_each(|chain| chain.prefix.push_str(&text));
+            Some(mount_chains)
         });
         found.unwrap_or_default()
     }
@@ -139,11 +150,11 @@ fn from_regex(pattern: &str) -> String {
     while let Some(first) = rest.chars().next() {
         if let Some((group, after)) = paths::enclosed(rest, '(', ')') {
             let (name, inner) =
-                group.strip_prefix("?P<").and_then(|own| own.split_once('>')).unwrap_or(("value", group));
+                group.strip_prefix("?P<").and_then(|named| named.split_once('>')).unwrap_or(("value", group));
             path.extend(["<", if matches!(inner, ".*" | ".+") { "path:" } else { "" }, name, ">"]);
             rest = after;
         } else {
-            path.extend(Some(first).filter(|own| *own != '\\'));
+            path.extend(Some(first).filter(|letter| *letter != '\\'));
             rest = &rest[first.len_utf8()..];
         }
     }

@@ -1,4 +1,4 @@
-//! What makes an application or a router, in each framework.
+//! Recognises the code that makes an application or a router, in each framework.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use super::contract::guard;
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 
-/// A package; its framework; what makes an application or is the type of one; the same for a mere router.
+/// Each package, its framework, its names for an application, and its names for a router.
 const MAKERS: [(&str, Framework, &[&str], &[&str]); 14] = [
     ("fastapi", Framework::FastApi, &["FastAPI"], &["APIRouter"]),
     ("flask", Framework::Flask, &["Flask"], &["Blueprint"]),
@@ -26,23 +26,23 @@ const MAKERS: [(&str, Framework, &[&str], &[&str]); 14] = [
     ("github.com/gofiber/fiber", Framework::Fiber, &["New", "App"], &["Router"]),
 ];
 
-/// What a router says of itself.
+/// What a router's own definition says about it.
 #[derive(Clone)]
-pub(super) struct Own {
+pub(super) struct RouterTraits {
     pub(super) framework: Framework,
     pub(super) is_application: bool,
     pub(super) prefix: String,
     pub(super) guard: Option<String>,
 }
 
-impl Own {
+impl RouterTraits {
     pub(super) fn plain(framework: Framework, is_application: bool) -> Self {
         Self { framework, is_application, prefix: String::new(), guard: None }
     }
 }
 
-/// The calls that make one, and the bindings that have the type of one.
-pub(super) fn all<'a>(program: &Program<'a>) -> BTreeMap<Node<'a>, Own> {
+/// The calls that make a router, and the bindings that have a router's type.
+pub(super) fn all<'a>(program: &Program<'a>) -> BTreeMap<Node<'a>, RouterTraits> {
     let is_web = |import: Node| MAKERS.iter().any(|(package, ..)| import.text().starts_with(package));
     let (mut all, mut subclasses) = (BTreeMap::new(), BTreeMap::new());
     for file in &program.sources {
@@ -61,44 +61,46 @@ pub(super) fn all<'a>(program: &Program<'a>) -> BTreeMap<Node<'a>, Own> {
         let parameters =
             Some(file).filter(|file| file.is_script()).into_iter().flat_map(|file| file.all(Kind::Function));
         all.extend(
-            parameters.filter_map(plugin_parameter).map(|binding| (binding, Own::plain(Framework::Fastify, false))),
+            parameters
+                .filter_map(plugin_parameter)
+                .map(|binding| (binding, RouterTraits::plain(Framework::Fastify, false))),
         );
     }
-    for (class, own) in subclasses {
+    for (class, details) in subclasses {
         let calls =
             program.calls().filter(|call| Some(call.word()) == class.name() && program.class_of(*call) == Some(class));
-        all.extend(calls.map(|call| (call, made(program, call, own.clone()))));
+        all.extend(calls.map(|call| (call, made(program, call, details.clone()))));
     }
     all
 }
 
-/// Such as `fastapi.APIRouter`, or `github.com/go-chi/chi/v5.NewRouter`.
-fn named(name: &str) -> Option<Own> {
+/// The router that a name makes, such as `fastapi.APIRouter` or `github.com/go-chi/chi/v5.NewRouter`.
+fn named(name: &str) -> Option<RouterTraits> {
     MAKERS.iter().find_map(|(package, framework, applications, routers)| {
         let rest = name
             .strip_prefix(package)
             .filter(|rest| rest.is_empty() || rest.starts_with('.') || rest.starts_with("/v"))?;
-        let own = rest.rsplit('.').next()?;
-        (applications.contains(&own) || routers.contains(&own))
-            .then(|| Own::plain(*framework, applications.contains(&own)))
+        let last_name = rest.rsplit('.').next()?;
+        (applications.contains(&last_name) || routers.contains(&last_name))
+            .then(|| RouterTraits::plain(*framework, applications.contains(&last_name)))
     })
 }
 
-fn made<'a>(program: &Program<'a>, call: Node<'a>, own: Own) -> Own {
+fn made<'a>(program: &Program<'a>, call: Node<'a>, inherited: RouterTraits) -> RouterTraits {
     let prefix =
-        ["prefix", "url_prefix"].iter().find_map(|key| program.setting(call, key)).map(|own| program.text(own));
-    Own {
+        ["prefix", "url_prefix"].iter().find_map(|key| program.setting(call, key)).map(|prefix| program.text(prefix));
+    RouterTraits {
         prefix: prefix.unwrap_or_default(),
-        guard: call.entry("dependencies").and_then(|own| guard(program, own)),
-        ..own
+        guard: call.entry("dependencies").and_then(|dependencies| guard(program, dependencies)),
+        ..inherited
     }
 }
 
-fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<Own> {
+fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<RouterTraits> {
     let holder = binding.parent().filter(|holder| !holder.has(Mark::Type))?;
     match holder.kind() {
         // The package itself stands for Go's default mux.
-        Kind::Alias => (holder.parent()?.text() == "net/http").then(|| Own::plain(Framework::NetHttp, true)),
+        Kind::Alias => (holder.parent()?.text() == "net/http").then(|| RouterTraits::plain(Framework::NetHttp, true)),
         Kind::Assign if holder.assigned().is_some() => None,
         Kind::Assign | Kind::Parameter => named(&program.value(holder.annotation()?).external()?),
         _ => None,
@@ -106,7 +108,11 @@ fn typed<'a>(program: &Program<'a>, binding: Node<'a>) -> Option<Own> {
 }
 
 fn plugin_parameter(function: Node) -> Option<Node> {
-    let is_typed =
-        || function.parent().and_then(Node::annotation).is_some_and(|own| own.word().starts_with("FastifyPlugin"));
+    let is_typed = || {
+        function
+            .parent()
+            .and_then(Node::annotation)
+            .is_some_and(|annotation| annotation.word().starts_with("FastifyPlugin"))
+    };
     function.parameter(0)?.first().filter(|binding| binding.text() == "fastify" || is_typed())
 }

@@ -1,4 +1,4 @@
-//! Endpoints, and the calls that reach them.
+//! Finds the endpoints, and the calls that reach them.
 
 mod calls;
 mod contract;
@@ -18,8 +18,8 @@ pub(crate) use self::routers::MOUNTS;
 use crate::program::Program;
 use crate::syntax::Node;
 
-/// To one route, through routers that are mounted more than once.
-const MAX_WAYS: usize = 64;
+/// How many chains of mounts are followed to one route, where routers are mounted more than once.
+const MAX_MOUNT_CHAINS: usize = 64;
 const VERBS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "options"];
 
 /// An endpoint as it is written.
@@ -33,9 +33,9 @@ struct Route<'a> {
     guard: Option<String>,
 }
 
-/// What the routers above a route add to it.
+/// One chain of mounts above a route, and what it adds to the route.
 #[derive(Clone, Default)]
-struct Way {
+struct MountChain {
     prefix: String,
     guard: Option<String>,
     root: Option<Router>,
@@ -57,12 +57,12 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
 }
 
 impl<'a> Route<'a> {
-    fn endpoints(&self, program: &Program<'a>, way: &Way, path: &str) -> Vec<Endpoint> {
+    fn endpoints(&self, program: &Program<'a>, chain: &MountChain, path: &str) -> Vec<Endpoint> {
         let keeps_slash = self.at.file.is_python();
-        let (path, parameters) = normalised(&paths::joined(&way.prefix, path, keeps_slash));
+        let (path, parameters) = normalised(&paths::joined(&chain.prefix, path, keeps_slash));
         let function = self.handler.and_then(|handler| program.function(handler));
         let named = function
-            .filter(|own| !self.at.holds(*own) || self.at == *own)
+            .filter(|function| !self.at.holds(*function) || self.at == *function)
             .or_else(|| program.class_of(program.value(self.handler?).node()?));
         let mut endpoint = Endpoint {
             at: self.at.location(),
@@ -71,13 +71,13 @@ impl<'a> Route<'a> {
             method: String::new(),
             path,
             handler: named.and_then(Node::named),
-            root: way.root.clone(),
+            root: chain.root.clone(),
             path_parameters: parameters,
             query: Vec::new(),
             body: Default::default(),
             response: Default::default(),
             status: None,
-            authentication: self.guard.clone().or(way.guard.clone()),
+            authentication: self.guard.clone().or(chain.guard.clone()),
         };
         contract::add(program, self, function, &mut endpoint);
         self.methods.iter().map(|method| Endpoint { method: method.to_uppercase(), ..endpoint.clone() }).collect()

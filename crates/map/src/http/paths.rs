@@ -1,4 +1,4 @@
-//! One spelling for the paths of every framework, and whether a request's path fits one.
+//! Gives the paths of every framework one spelling, and matches a request's path against them.
 
 use crate::model::{Endpoint, Field, FieldKind, UNKNOWN_PART};
 
@@ -15,7 +15,7 @@ pub(super) fn joined(prefix: &str, path: &str, keeps_slash: bool) -> String {
     }
 }
 
-/// With each parameter as `{name}`.
+/// The path with each parameter as `{name}`, and those parameters.
 pub(crate) fn normalised(path: &str) -> (String, Vec<Field>) {
     let (mut text, mut fields, mut rest) = (String::new(), Vec::new(), path);
     if !path.starts_with('/') && !path.starts_with(UNKNOWN_PART) {
@@ -88,26 +88,30 @@ pub(crate) fn matches(endpoint: &Endpoint, path: &str) -> bool {
     fits(endpoint, &parts(&endpoint.path), &parts(path))
 }
 
-/// A slash at the end makes no difference, since most servers redirect.
-pub(super) fn fits(endpoint: &Endpoint, own: &[&str], asked: &[&str]) -> bool {
+/// Whether the endpoint serves the path. A trailing slash makes no difference, since most servers redirect.
+pub(super) fn fits(endpoint: &Endpoint, served: &[&str], asked: &[&str]) -> bool {
     let last = endpoint
         .path_parameters
         .last()
-        .filter(|last| own.last().is_some_and(|part| part.ends_with(&format!("{{{}}}", last.name))));
+        .filter(|last| served.last().is_some_and(|part| part.ends_with(&format!("{{{}}}", last.name))));
     let takes_rest = last.is_some_and(|last| last.format.as_deref() == Some(REST));
     let may_lack = takes_rest || last.is_some_and(|last| !last.is_required);
-    let has_length = asked.len() == own.len()
-        || (takes_rest && asked.len() > own.len())
-        || (may_lack && asked.len() + 1 == own.len());
-    has_length && own.iter().zip(asked).all(|(own, asked)| part_fits(own, asked))
+    let has_length = asked.len() == served.len()
+        || (takes_rest && asked.len() > served.len())
+        || (may_lack && asked.len() + 1 == served.len());
+    has_length && served.iter().zip(asked).all(|(served_part, asked)| part_fits(served_part, asked))
 }
 
-fn part_fits(own: &str, asked: &str) -> bool {
+fn part_fits(served_part: &str, asked: &str) -> bool {
     let ends = |part: &'_ str| part.find('{').zip(part.rfind('}')).filter(|(start, end)| start < end);
-    match (ends(own), ends(asked)) {
-        (None, None) => own == asked,
-        (Some((start, end)), None) => asked.starts_with(&own[..start]) && asked.ends_with(&own[end + 1..]),
-        (None, Some((start, end))) => own.starts_with(&asked[..start]) && own.ends_with(&asked[end + 1..]),
+    match (ends(served_part), ends(asked)) {
+        (None, None) => served_part == asked,
+        (Some((start, end)), None) => {
+            asked.starts_with(&served_part[..start]) && asked.ends_with(&served_part[end + 1..])
+        }
+        (None, Some((start, end))) => {
+            served_part.starts_with(&asked[..start]) && served_part.ends_with(&asked[end + 1..])
+        }
         (Some(_), Some(_)) => true,
     }
 }

@@ -1,4 +1,4 @@
-//! Which endpoints a request reaches.
+//! Finds the endpoints that a request reaches.
 
 use std::collections::HashMap;
 
@@ -11,6 +11,7 @@ use crate::syntax::Kind;
 
 const OWN_HOSTS: [&str; 7] = ["localhost", "127.0.0.1", "0.0.0.0", "testserver", "test", "[", UNKNOWN_PART];
 
+/// The endpoints, arranged for matching requests against them.
 pub(super) struct Index<'m, 'a> {
     program: &'m Program<'a>,
     endpoints: &'m [Endpoint],
@@ -18,7 +19,7 @@ pub(super) struct Index<'m, 'a> {
     /// Positions by the first part of the path; under the empty text, those that start with a parameter.
     by_start: HashMap<&'m str, Vec<usize>>,
     has_server: bool,
-    /// Nothing is mounted in a way that cannot be followed, so what seems unserved is.
+    /// Every mount could be followed, so an endpoint that seems unserved really is.
     sees_all_mounts: bool,
     /// A development server's proxy takes something off the paths.
     has_rewrites: bool,
@@ -28,9 +29,9 @@ impl<'m, 'a> Index<'m, 'a> {
     pub(super) fn new(program: &'m Program<'a>, map: &'m ProjectMap) -> Self {
         let parts: Vec<Vec<&str>> = map.endpoints.iter().map(|endpoint| parts(&endpoint.path)).collect();
         let mut by_start: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (position, own) in parts.iter().enumerate() {
+        for (position, segments) in parts.iter().enumerate() {
             by_start
-                .entry(own.first().copied().filter(|first| !first.contains('{')).unwrap_or_default())
+                .entry(segments.first().copied().filter(|first| !first.contains('{')).unwrap_or_default())
                 .or_default()
                 .push(position);
         }
@@ -42,7 +43,7 @@ impl<'m, 'a> Index<'m, 'a> {
             sees_all_mounts: has_application && program.sees_all_routes(),
             has_rewrites: settings
                 .flat_map(|file| file.all(Kind::Pair))
-                .any(|own| matches!(own.text(), "rewrite" | "rewrites" | "pathRewrite")),
+                .any(|pair| matches!(pair.text(), "rewrite" | "rewrites" | "pathRewrite")),
             endpoints: &map.endpoints,
             program,
             parts,
@@ -74,58 +75,58 @@ impl<'m, 'a> Index<'m, 'a> {
         if asked.iter().all(|part| *part == UNKNOWN_PART) && !(is_rooted && asked.is_empty()) {
             return Reach::Unknown;
         }
-        let is_usable = |own: &usize| in_test || !is_test(&self.endpoints[*own].at.file);
-        let is_served = |own: usize| self.endpoints[own].is_served() && self.endpoints[own].is_path_known();
+        let is_usable = |index: &usize| in_test || !is_test(&self.endpoints[*index].at.file);
+        let is_served = |index: usize| self.endpoints[index].is_served() && self.endpoints[index].is_path_known();
         let exactly = |asked: &[&str]| -> Vec<usize> {
             let first = asked.first().copied().filter(|first| !first.is_empty());
             let near = first.into_iter().chain([""]).filter_map(|start| self.by_start.get(start)).flatten().copied();
-            let may_serve = |own: &usize| {
-                is_served(*own) || (self.endpoints[*own].is_path_known() && (in_test || !self.sees_all_mounts))
+            let may_serve = |index: &usize| {
+                is_served(*index) || (self.endpoints[*index].is_path_known() && (in_test || !self.sees_all_mounts))
             };
             near.filter(is_usable)
                 .filter(may_serve)
-                .filter(|own| fits(&self.endpoints[*own], &self.parts[*own], asked))
+                .filter(|index| fits(&self.endpoints[*index], &self.parts[*index], asked))
                 .collect()
         };
         let mut found = exactly(&asked);
         if found.is_empty() && (self.has_rewrites || in_test || !self.sees_all_mounts) {
             // Whatever lies before the part that is known may be the proxy's, or a mount's that was not followed.
-            let is_possible = |own: &usize| self.has_rewrites || !is_served(*own);
+            let is_possible = |index: &usize| self.has_rewrites || !is_served(*index);
             let shorter = (1..asked.len())
                 .map(|skipped| exactly(&asked[skipped..]).into_iter().filter(is_possible).collect::<Vec<_>>());
-            let is_telling = |own: &usize| self.parts[*own].first().is_some_and(|first| !first.contains('{'));
+            let is_telling = |index: &usize| self.parts[*index].first().is_some_and(|first| !first.contains('{'));
             found = shorter
-                .map(|own| own.into_iter().filter(is_telling).collect::<Vec<_>>())
-                .find(|own| !own.is_empty())
+                .map(|indexes| indexes.into_iter().filter(is_telling).collect::<Vec<_>>())
+                .find(|indexes| !indexes.is_empty())
                 .unwrap_or_default();
         }
         if found.is_empty() && !is_rooted {
-            let ends_so = |own: &usize| {
-                let tail = self.parts[*own].len().checked_sub(asked.len()).map(|start| &self.parts[*own][start..]);
-                tail.is_some_and(|tail| tail.first() == asked.first() && fits(&self.endpoints[*own], tail, &asked))
+            let ends_so = |index: &usize| {
+                let tail = self.parts[*index].len().checked_sub(asked.len()).map(|start| &self.parts[*index][start..]);
+                tail.is_some_and(|tail| tail.first() == asked.first() && fits(&self.endpoints[*index], tail, &asked))
             };
             found = (0..self.endpoints.len()).filter(is_usable).filter(ends_so).collect();
         }
-        let takes = |own: &usize| {
-            let method = self.endpoints[*own].method.as_str();
+        let takes = |index: &usize| {
+            let method = self.endpoints[*index].method.as_str();
             call.method.as_deref().is_none_or(|asked| {
                 method == asked || method == ANY_METHOD || asked == "OPTIONS" || (asked, method) == ("HEAD", "GET")
             })
         };
         let mut taken: Vec<usize> = found.iter().copied().filter(takes).collect();
         // `/users/me` before `/users/{id}`, unless the request's own part is computed; a test's own routes first.
-        let fit = |own: &usize| {
-            let alike = self.parts[*own]
+        let fit = |index: &usize| {
+            let alike = self.parts[*index]
                 .iter()
                 .rev()
                 .zip(asked.iter().rev())
-                .filter(|(own, asked)| own.contains('{') == asked.contains('{'))
+                .filter(|(part, asked)| part.contains('{') == asked.contains('{'))
                 .count();
-            let (there, here) = (self.endpoints[*own].at.file.parts(), call.at.file.parts());
+            let (there, here) = (self.endpoints[*index].at.file.parts(), call.at.file.parts());
             (alike, if in_test { there.zip(here).take_while(|(a, b)| a == b).count() } else { 0 })
         };
         let best = taken.iter().map(fit).max();
-        taken.retain(|own| Some(fit(own)) == best);
+        taken.retain(|index| Some(fit(index)) == best);
         taken.sort_unstable();
         let is_a_file = asked.last().is_some_and(|last| last.contains('.'));
         let may_be_longer = call.path.strip_suffix(UNKNOWN_PART).is_some_and(|rest| !rest.ends_with('/'));

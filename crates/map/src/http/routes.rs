@@ -1,4 +1,4 @@
-//! The routes that are added to routers, by a call or a decorator.
+//! Finds the routes that are added to routers, by a call or a decorator.
 
 use crate::model::{ANY_METHOD, Endpoint, Framework};
 
@@ -28,8 +28,12 @@ pub(super) fn endpoints<'a>(program: &Program<'a>, routers: &Routers<'_, 'a>) ->
     for call in program.sources.iter().flat_map(|file| file.calls()) {
         let Some((router, route, paths)) = route(program, routers, call) else { continue };
         for path in paths {
-            endpoints
-                .extend(routers.ways(router, call, &path).iter().flat_map(|way| route.endpoints(program, way, &path)));
+            endpoints.extend(
+                routers
+                    .mount_chains(router, call, &path)
+                    .iter()
+                    .flat_map(|chain| route.endpoints(program, chain, &path)),
+            );
         }
     }
     endpoints
@@ -47,18 +51,22 @@ fn route<'a>(
         return None;
     };
     let (framework, decorated) =
-        (routers.framework(router)?, call.parent().and_then(|own| own.of(Kind::Decorator)?.parent()));
+        (routers.framework(router)?, call.parent().and_then(|parent| parent.of(Kind::Decorator)?.parent()));
     let mut arguments: Vec<Node> = call.arguments().collect();
     let mut methods = match word {
         "method" | "methodfunc" | "handle" if arguments.len() > 2 => vec![go_method(program, arguments.remove(0))],
         _ if VERBS.contains(&word) => vec![word.to_owned()],
         _ => {
-            let chained = call.onwards().find(|own| own.word() == "Methods");
-            let listed =
-                ["methods", "method"].iter().find_map(|key| program.setting(call, key)).map(|own| program.texts(own));
+            let chained = call.onwards().find(|link| link.word() == "Methods");
+            let listed = ["methods", "method"]
+                .iter()
+                .find_map(|key| program.setting(call, key))
+                .map(|methods| program.texts(methods));
             let usual = if call.file.is_python() { "GET" } else { ANY_METHOD };
             listed
-                .or(chained.map(|own| own.arguments().map(|own| go_method(program, own)).collect()))
+                .or(chained.map(|methods_call| {
+                    methods_call.arguments().map(|argument| go_method(program, argument)).collect()
+                }))
                 .unwrap_or(vec![usual.into()])
         }
     };
@@ -72,13 +80,15 @@ fn route<'a>(
         None if arguments.is_empty() || (word == "route" && !call.file.is_python()) => return None,
         None => program.texts(arguments.remove(0)),
     };
-    if let Some((method, path)) = paths.first().filter(|_| call.file.is_go()).and_then(|own| own.split_once(' ')) {
+    if let Some((method, path)) =
+        paths.first().filter(|_| call.file.is_go()).and_then(|pattern| pattern.split_once(' '))
+    {
         (methods, paths) = (vec![method.to_owned()], vec![path.trim().to_owned()]);
     }
     let named = ["handler", "endpoint", "view_func"]
         .iter()
         .filter_map(|key| program.setting(call, key))
-        .find(|own| !own.is(Kind::Text));
+        .find(|value| !value.is(Kind::Text));
     let given = if framework == Framework::Echo { arguments.first() } else { arguments.last() };
     let handler = decorated.or(named).or(given.copied()).or_else(|| call.called()?.argument(0))?;
     if routers.of(handler).is_some() || handler.word() == "StripPrefix" {
@@ -90,19 +100,21 @@ fn route<'a>(
         paths.iter_mut().filter(|path| path.ends_with('/')).for_each(|path| path.push('*'));
     }
     let hooks = HOOKS.iter().filter_map(|key| program.setting(call, key));
-    let wrappers = std::iter::successors(Some(handler), |own| own.argument(0))
-        .filter(|own| own.is(Kind::Call) && own.argument(0).is_some());
+    let wrappers = std::iter::successors(Some(handler), |wrapper| wrapper.argument(0))
+        .filter(|wrapper| wrapper.is(Kind::Call) && wrapper.argument(0).is_some());
     let decorators = decorated
         .into_iter()
         .flat_map(Node::decorators)
-        .filter(|own| own.receiver().is_none_or(|own| routers.of(own).is_none()));
-    let middleware =
-        arguments.iter().copied().filter(|own| *own != handler && program.made(*own, Kind::Object).is_none());
+        .filter(|decorator| decorator.receiver().is_none_or(|receiver| routers.of(receiver).is_none()));
+    let middleware = arguments
+        .iter()
+        .copied()
+        .filter(|argument| *argument != handler && program.made(*argument, Kind::Object).is_none());
     let guard = hooks
         .chain(middleware)
         .chain(decorators)
         .chain(wrappers.filter_map(Node::first))
-        .find_map(|own| guard(program, own));
+        .find_map(|candidate| guard(program, candidate));
     Some((router, Route { at: call, framework, methods, handler: Some(handler), options: Some(call), guard }, paths))
 }
 
@@ -111,12 +123,16 @@ fn go_method<'a>(program: &Program<'a>, node: Node<'a>) -> String {
     node.word().strip_prefix("Method").map_or_else(|| program.text(node), str::to_owned)
 }
 
-/// It has the look of a route, on something that is not known to be a router.
+/// Notes a call that looks like a route, on something that is not known to be a router.
 fn note_stray<'a>(program: &Program<'a>, call: Node<'a>) {
-    let Some(path) = call.argument(0).filter(|own| own.is(Kind::Text) && own.text().starts_with('/')) else { return };
-    let is_decorator = call.parent().is_some_and(|own| own.is(Kind::Decorator));
+    let Some(path) = call.argument(0).filter(|argument| argument.is(Kind::Text) && argument.text().starts_with('/'))
+    else {
+        return;
+    };
+    let is_decorator = call.parent().is_some_and(|parent| parent.is(Kind::Decorator));
     let has_handler = || {
-        !call.file.is_python() && call.arguments().last().is_some_and(|own| program.made(own, Kind::Function).is_some())
+        !call.file.is_python()
+            && call.arguments().last().is_some_and(|argument| program.made(argument, Kind::Function).is_some())
     };
     if is_decorator || has_handler() {
         program.unseen_routes(

@@ -1,4 +1,4 @@
-//! Where the project may serve more than the map shows.
+//! Tracks where the project may serve more than the map shows.
 
 use crate::model::{Integration, Location};
 
@@ -26,6 +26,6 @@ impl Program<'_> {
         self.unseen_prefixes
             .borrow()
             .iter()
-            .any(|prefix| prefix.is_empty() || asked.windows(prefix.len()).any(|own| own == prefix))
+            .any(|prefix| prefix.is_empty() || asked.windows(prefix.len()).any(|window| window == prefix))
     }
 }

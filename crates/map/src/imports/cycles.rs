@@ -1,3 +1,5 @@
+//! Finds the files that import one another.
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::model::{Loading, SourceFile};
@@ -7,11 +9,11 @@ use testcraft_domain::{Language, RepoPath};
 
 pub(super) fn of_files(files: &BTreeMap<RepoPath, SourceFile>) -> Vec<Vec<RepoPath>> {
     let edges = files.keys().flat_map(|path| loaded_by(files, path).map(move |other| (path, other)));
-    knots(edges).into_iter().map(|knot| knot.into_iter().cloned().collect()).collect()
+    cyclic_groups(edges).into_iter().map(|group| group.into_iter().cloned().collect()).collect()
 }
 
 /// Each group whose members all lead to one another, sorted.
-pub(crate) fn knots<T: Ord + Copy>(edges: impl IntoIterator<Item = (T, T)>) -> Vec<Vec<T>> {
+pub(crate) fn cyclic_groups<T: Ord + Copy>(edges: impl IntoIterator<Item = (T, T)>) -> Vec<Vec<T>> {
     let (mut graph, mut nodes) = (DiGraph::<T, ()>::new(), BTreeMap::new());
     for (from, to) in edges {
         let [from, to] = [from, to].map(|end| *nodes.entry(end).or_insert_with(|| graph.add_node(end)));
@@ -24,7 +26,7 @@ pub(crate) fn knots<T: Ord + Copy>(edges: impl IntoIterator<Item = (T, T)>) -> V
 }
 
 /// The shortest chain of imports that starts with `from` importing `to`, and ends at `from` again.
-pub(crate) fn way_round<'m>(
+pub(crate) fn shortest_cycle<'m>(
     files: &'m BTreeMap<RepoPath, SourceFile>,
     from: &'m RepoPath,
     to: &'m RepoPath,
@@ -38,7 +40,8 @@ pub(crate) fn way_round<'m>(
             });
         }
     }
-    let back = std::iter::successors(Some(from), |path| came_from.get(path).copied().filter(|own| *own != from));
+    let back =
+        std::iter::successors(Some(from), |path| came_from.get(path).copied().filter(|previous| *previous != from));
     let mut way: Vec<&RepoPath> = back.chain([from]).collect();
     way.reverse();
     way

@@ -1,4 +1,4 @@
-//! From what an import says to what it means.
+//! Resolves an import's specifier to a file or a folder.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,6 +7,7 @@ use super::script::Packages;
 use crate::codebase::{Codebase, File};
 use crate::syntax::{Mark, Node};
 
+/// What an import's specifier resolves to.
 #[derive(Clone)]
 pub(crate) enum Located<'a> {
     File(&'a File),
@@ -19,7 +20,7 @@ pub(crate) enum Located<'a> {
     Unknown,
 }
 
-/// Paths are from the repository's root.
+/// The project's files and folders, by their paths from the repository's root.
 #[derive(Default)]
 pub(crate) struct Paths<'a> {
     files: HashMap<&'a str, &'a File>,
@@ -28,6 +29,7 @@ pub(crate) struct Paths<'a> {
     deleted: HashSet<&'a str>,
 }
 
+/// Resolves the imports of every language.
 pub(crate) struct Locator<'a> {
     pub(crate) paths: Paths<'a>,
     pub(crate) python: PythonRoots,
@@ -77,8 +79,8 @@ impl<'a> Locator<'a> {
     }
 
     fn go_package(&self, specifier: &str) -> Located<'a> {
-        let own = self.go_modules.iter().find_map(|(name, home)| joined(home, below(specifier, name)?));
-        match own {
+        let in_repository = self.go_modules.iter().find_map(|(name, home)| joined(home, below(specifier, name)?));
+        match in_repository {
             Some(folder) if self.paths.go_files(&folder).next().is_some() => Located::Folder(folder),
             Some(folder) => Located::Missing(vec![folder]),
             None => Located::External,
@@ -99,7 +101,7 @@ impl<'a> Paths<'a> {
         self.folders.get(folder).map_or(&[], Vec::as_slice)
     }
 
-    /// Without its tests.
+    /// The files of a Go package, without its tests.
     pub(crate) fn go_files(&self, folder: &str) -> impl Iterator<Item = &'a File> {
         self.files_in(folder).iter().copied().filter(|file| file.is_go() && !file.path.name().ends_with("_test.go"))
     }
@@ -113,7 +115,7 @@ impl<'a> Paths<'a> {
     }
 }
 
-/// None if it leaves the repository.
+/// The path from the folder, or `None` if it leaves the repository.
 pub(crate) fn joined(folder: &str, path: &str) -> Option<String> {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(path.split('/')) {
@@ -134,5 +136,5 @@ pub(crate) fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
 /// The folder, then each above it, ending with the root.
 pub(crate) fn upwards(folder: &str) -> impl Iterator<Item = &str> {
     let above = |folder: &&'_ str| (!folder.is_empty()).then(|| folder.rfind('/').unwrap_or_default());
-    std::iter::successors(Some(folder), move |own| Some(&own[..above(own)?]))
+    std::iter::successors(Some(folder), move |inner| Some(&inner[..above(inner)?]))
 }

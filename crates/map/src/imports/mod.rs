@@ -1,4 +1,4 @@
-//! What each file imports and exports.
+//! Finds what each file imports and exports.
 
 mod cycles;
 mod locator;
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, Location, ProjectMap, SourceFile};
 
-pub(crate) use self::cycles::{knots, way_round};
+pub(crate) use self::cycles::{cyclic_groups, shortest_cycle};
 pub(crate) use self::locator::{Located, Locator, below, joined};
 pub(crate) use self::script::split_package;
 use crate::codebase::File;
@@ -17,7 +17,7 @@ use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 use crate::values::Lookup;
 
-const DEEPEST_STARS: usize = 50;
+const MAX_STAR_DEPTH: usize = 50;
 
 pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
     for file in program.codebase.files.values() {
@@ -47,7 +47,7 @@ pub(crate) fn add(program: &Program, map: &mut ProjectMap) {
 /// One for each thing that the statement loads: `from package import a, b` may load three.
 fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&str>) -> Vec<Import> {
     let is_erased = |alias: Node| {
-        alias.has(Mark::Type) || alias.child(Kind::Binding).is_some_and(|own| only_types.contains(own.text()))
+        alias.has(Mark::Type) || alias.child(Kind::Binding).is_some_and(|binding| only_types.contains(binding.text()))
     };
     let located = program.target(import);
     let record = |located: &Located<'a>, names: Vec<String>| Import {
@@ -96,7 +96,7 @@ fn imports<'a>(program: &Program<'a>, import: Node<'a>, only_types: &HashSet<&st
 
 /// As the other file calls them, with those that are taken out of a `require`.
 pub(crate) fn imported_names(import: Node<'_>) -> Vec<(&str, Node<'_>)> {
-    let pattern = import.parent().and_then(|own| own.of(Kind::Assign)?.first()?.of(Kind::Object));
+    let pattern = import.parent().and_then(|parent| parent.of(Kind::Assign)?.first()?.of(Kind::Object));
     let taken = pattern.into_iter().flat_map(|pattern| pattern.each(Kind::Pair));
     import.each(Kind::Alias).chain(taken).map(|name| (name.text(), name)).collect()
 }
@@ -151,9 +151,9 @@ fn gather_exports<'a>(
                 _ => program.export(file, name).found().unwrap_or_default(),
             };
             let kind = match value.node() {
-                Some(own) if own.is(Kind::Function) => ExportKind::Function,
-                Some(own) if own.is(Kind::Class) => ExportKind::Class,
-                Some(own) if own.parent().is_some_and(|own| own.has(Mark::Type)) => ExportKind::Type,
+                Some(node) if node.is(Kind::Function) => ExportKind::Function,
+                Some(node) if node.is(Kind::Class) => ExportKind::Class,
+                Some(node) if node.parent().is_some_and(|parent| parent.has(Mark::Type)) => ExportKind::Type,
                 _ => ExportKind::Value,
             };
             let home = program.home(file, name);
@@ -171,7 +171,7 @@ fn gather_exports<'a>(
         is_complete &= match program.target(star) {
             Located::File(other) => {
                 let line = through.or(Some(star.line()));
-                depth < DEEPEST_STARS && gather_exports(program, other, (line, depth + 1), seen, exports)
+                depth < MAX_STAR_DEPTH && gather_exports(program, other, (line, depth + 1), seen, exports)
             }
             _ => false,
         };
@@ -183,25 +183,26 @@ fn gather_exports<'a>(
 fn own_exports<'a>(program: &Program<'a>, file: &'a File) -> Vec<(&'a str, Node<'a>)> {
     let bindings = file.root().into_iter().flat_map(Node::all_bindings);
     if file.is_go() {
-        let public = bindings.filter(|own| own.text().starts_with(char::is_uppercase) && !own.is_method());
-        return public.map(|own| (own.text(), own)).collect();
+        let public = bindings.filter(|binding| binding.text().starts_with(char::is_uppercase) && !binding.is_method());
+        return public.map(|binding| (binding.text(), binding)).collect();
     }
     if file.is_python() {
         let listed: HashSet<&str> = program.listed_names(file).into_iter().flatten().collect();
         let is_ours = |alias: Node<'a>| {
-            alias.parent().is_some_and(|own| matches!(program.target(own), Located::File(_) | Located::Folder(_)))
+            alias.parent().is_some_and(|import| matches!(program.target(import), Located::File(_) | Located::Folder(_)))
         };
-        let is_public = |own: &Node<'a>| match own.parent().and_then(|own| own.of(Kind::Alias)) {
-            _ if listed.contains(own.text()) => true,
-            _ if own.text().starts_with('_') => false,
+        let is_public = |binding: &Node<'a>| match binding.parent().and_then(|parent| parent.of(Kind::Alias)) {
+            _ if listed.contains(binding.text()) => true,
+            _ if binding.text().starts_with('_') => false,
             Some(alias) => is_passed_on(alias) && is_ours(alias),
             None => true,
         };
-        return bindings.filter(is_public).map(|own| (own.text(), own)).collect();
+        return bindings.filter(is_public).map(|binding| (binding.text(), binding)).collect();
     }
-    let mut all: Vec<_> = file.exports().filter(|own| !own.text().is_empty()).map(|own| (own.text(), own)).collect();
-    let whole = file.exports().any(|own| own.has(Mark::Whole)).then(|| program.export(file, "default"));
-    if let Some(object) = whole.and_then(Lookup::found).and_then(|own| own.node()?.of(Kind::Object)) {
+    let mut all: Vec<_> =
+        file.exports().filter(|export| !export.text().is_empty()).map(|export| (export.text(), export)).collect();
+    let whole = file.exports().any(|export| export.has(Mark::Whole)).then(|| program.export(file, "default"));
+    if let Some(object) = whole.and_then(Lookup::found).and_then(|value| value.node()?.of(Kind::Object)) {
         all.extend(object.each(Kind::Pair).filter(|pair| pair.file.path == file.path).map(|pair| (pair.text(), pair)));
     }
     all

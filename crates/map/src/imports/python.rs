@@ -24,6 +24,7 @@ const COMES_WITH: [(&str, &[&str]); 9] = [
     ("opencv", &["cv2"]),
 ];
 
+/// The folders from which Python's dotted names start.
 pub(crate) struct PythonRoots {
     map: ImportMap,
     /// For each top-level name, the roots that have it.
@@ -118,7 +119,7 @@ impl PythonRoots {
 
     /// The file's own root; its folder, as for a script; then the other roots, the nearest first.
     fn roots_for<'r>(&'r self, paths: &Paths, file: &'r File, top: &str, is_standard: bool) -> Vec<&'r str> {
-        let own = self.map.module(&file.path).map(|module| module.root.as_str());
+        let own_root = self.map.module(&file.path).map(|module| module.root.as_str());
         let is_script = matches!(paths.python_package(file.folder()), Located::Folder(_));
         let mut others: Vec<&str> = self.roots.get(top).into_iter().flatten().map(String::as_str).collect();
         let shared = |root: &str| root.split('/').zip(file.folder().split('/')).take_while(|(a, b)| a == b).count();
@@ -127,8 +128,9 @@ impl PythonRoots {
         let is_meant = |root: &&str| {
             below(file.folder(), root).is_some() || paths.is_folder(&under(root, top)) || !root.contains('/')
         };
-        let others = others.into_iter().filter(is_meant).chain([""]).filter(|root| Some(*root) != own);
-        own.into_iter()
+        let others = others.into_iter().filter(is_meant).chain([""]).filter(|root| Some(*root) != own_root);
+        own_root
+            .into_iter()
             .chain(is_script.then(|| file.folder()).into_iter().chain(others).filter(|_| !is_standard))
             .collect()
     }
@@ -143,7 +145,7 @@ impl<'a> Paths<'a> {
                 |file: &&File| file.path.name().strip_prefix(name).is_some_and(|rest| rest.starts_with('.'));
             self.files_in(folder)
                 .iter()
-                .any(|file| is_namesake(file) && BUILT.iter().any(|own| file.path.name().ends_with(own)))
+                .any(|file| is_namesake(file) && BUILT.iter().any(|ending| file.path.name().ends_with(ending)))
         };
         match self.first_of(vec![format!("{path}/__init__.py"), format!("{path}.py")]) {
             Located::Missing(_) if self.is_folder(path) => Located::Folder(path.to_owned()),

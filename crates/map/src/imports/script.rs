@@ -25,6 +25,7 @@ const NODE_MODULES: &str = "assert async_hooks buffer child_process cluster cons
     querystring readline repl stream string_decoder timers tls tty url util v8 vm wasi worker_threads zlib";
 const MAX_SETTINGS_FOLLOWED: usize = 16;
 
+/// The project's `package.json` files and path aliases.
 pub(super) struct Packages<'a> {
     /// Each `package.json` by its folder.
     manifests: HashMap<&'a str, Value>,
@@ -66,7 +67,7 @@ impl<'a> Packages<'a> {
         packages
     }
 
-    /// Its own, or else those that it extends, or else those of the projects that it refers to.
+    /// A tsconfig's own aliases, or else those that it extends, or else those of the projects that it refers to.
     fn aliases_of(&self, path: &str, settings: &HashMap<&str, (&File, Value)>) -> Aliases {
         let (mut aliases, mut waiting) = (Aliases::default(), vec![path.to_owned()]);
         for _ in 0..MAX_SETTINGS_FOLLOWED {
@@ -74,16 +75,20 @@ impl<'a> Packages<'a> {
             let found = ["", ".json", "/tsconfig.json"]
                 .iter()
                 .find_map(|ending| settings.get(format!("{path}{ending}").as_str()));
-            let Some((file, own)) = found else { continue };
-            let options = &own["compilerOptions"];
+            let Some((file, config)) = found else { continue };
+            let options = &config["compilerOptions"];
             aliases.base = aliases.base.or_else(|| joined(file.folder(), options["baseUrl"].as_str()?));
             if aliases.paths.is_none() && options["paths"].is_object() {
                 aliases.paths = Some((file.folder().to_owned(), options["paths"].clone()));
             }
-            let referred = own["references"].as_array().into_iter().flatten().filter_map(|own| own["path"].as_str());
+            let referred = config["references"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|reference| reference["path"].as_str());
             let beside =
                 referred.filter(|path| path.ends_with(".json")).rev().filter_map(|path| joined(file.folder(), path));
-            waiting.extend(beside.chain(strings(&own["extends"]).filter_map(|named| {
+            waiting.extend(beside.chain(strings(&config["extends"]).filter_map(|named| {
                 let (package, rest) = split_package(named);
                 match self.homes.get(package).and_then(|homes| homes.first()) {
                     Some(home) => joined(home, rest),
@@ -122,7 +127,7 @@ impl<'a> Packages<'a> {
             aliases.and_then(|aliases| aliases.base.as_deref()).into_iter().flat_map(|base| probe(base, specifier)),
         );
         if let Some((folder, (_, targets))) =
-            manifests().next().and_then(|(folder, own)| Some((folder, mapped(&own["imports"], specifier)?)))
+            manifests().next().and_then(|(folder, manifest)| Some((folder, mapped(&manifest["imports"], specifier)?)))
         {
             is_ours |= targets.iter().any(|target| target.starts_with('.'));
             tried.extend(
@@ -134,10 +139,10 @@ impl<'a> Packages<'a> {
         let in_workspace = home
             .into_iter()
             .flat_map(|home| self.entries(home, rest).into_iter().flat_map(|entry| probe(home, &entry)));
-        let is_declared = manifests().any(|(_, own)| {
-            DEPENDENCIES
-                .iter()
-                .any(|list| [package, &format!("@types/{package}")].iter().any(|name| own[list].get(name).is_some()))
+        let is_declared = manifests().any(|(_, manifest)| {
+            DEPENDENCIES.iter().any(|list| {
+                [package, &format!("@types/{package}")].iter().any(|name| manifest[list].get(name).is_some())
+            })
         });
         let is_standard = specifier.contains(':') || NODE_MODULES.split_whitespace().any(|name| name == package);
         tried.extend(in_workspace.filter(|_| !is_standard));
@@ -227,7 +232,7 @@ pub(crate) fn split_package(specifier: &str) -> (&str, &str) {
     slash.map_or((specifier, ""), |(at, _)| (&specifier[..at], &specifier[at + 1..]))
 }
 
-/// Anything else is a bundler's alias.
+/// Whether npm allows the name. Anything else is a bundler's alias.
 fn is_package_name(name: &str) -> bool {
     name.trim_start_matches('@').starts_with(|first: char| first.is_ascii_alphanumeric())
 }

@@ -1,6 +1,8 @@
+//! Tables and queries.
+
 use super::{FieldKind, Location, Named};
 
-/// As the migrations leave it, together with what its models declare.
+/// A table as the migrations leave it, together with what its models declare.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     pub name: String,
@@ -14,6 +16,7 @@ pub struct Table {
     pub models: Vec<Named>,
 }
 
+/// A column of a table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
@@ -27,6 +30,7 @@ pub struct Column {
     pub is_only_in_model: bool,
 }
 
+/// One use of a table in the code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Query {
     pub at: Location,
@@ -38,6 +42,7 @@ pub struct Query {
     pub lists_all_columns: bool,
 }
 
+/// What a query does to its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Select,

@@ -1,8 +1,9 @@
-//! What playing a plan over the map shows.
+//! The result of checking a plan against the map.
 
 use super::Location;
 use testcraft_feature::Finding;
 
+/// A kind of connection between two parts of a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Integration {
     Import,
@@ -14,6 +15,7 @@ pub enum Integration {
     File,
 }
 
+/// Whether a problem is certain or only likely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
     /// Certainly broken.
@@ -21,7 +23,7 @@ pub enum Weight {
     Warning,
 }
 
-/// A place where two parts certainly do not meet.
+/// A place where two parts certainly did not fit together before the plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ExistingProblem {
     /// Such as `missing_export`.
@@ -30,13 +32,14 @@ pub struct ExistingProblem {
     pub message: String,
 }
 
+/// What a plan would break, and what was broken before it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct IntegrationReport {
     /// In the order of the tasks.
     pub findings: Vec<Finding>,
     /// For each task's id, the number of meeting points in the files that it writes.
     pub checked: Vec<(String, usize)>,
-    /// Before the plan, and after it still.
+    /// What was broken before the plan, and still is after it.
     pub already_broken: Vec<ExistingProblem>,
 }
 

@@ -1,3 +1,5 @@
+//! Routers, endpoints and the requests that reach them.
+
 use super::{Field, Location, Named, Shape};
 use testcraft_domain::{Language, RepoPath};
 
@@ -6,6 +8,7 @@ pub const UNKNOWN_PART: &str = "{?}";
 /// The method of a route that takes them all.
 pub const ANY_METHOD: &str = "ANY";
 
+/// A web framework whose routes are recognised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Framework {
     FastApi,
@@ -50,6 +53,7 @@ pub struct Mount {
     pub child: RepoPath,
 }
 
+/// A method and a path that the project serves.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub at: Location,
@@ -90,6 +94,7 @@ pub struct ApiCall {
     pub reach: Reach,
 }
 
+/// Where a request goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// Positions in the map's endpoints.

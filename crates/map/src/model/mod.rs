@@ -1,4 +1,4 @@
-//! Where the parts of a project meet. Every list is in the order of files and lines, unless it says otherwise.
+//! The map of a project, as data. Every list is in the order of files and lines, unless it says otherwise.
 
 mod data;
 mod finding;
@@ -17,6 +17,7 @@ pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
 
 use testcraft_domain::RepoPath;
 
+/// Everything that is known about how a project's parts connect.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProjectMap {
     pub files: BTreeMap<RepoPath, SourceFile>,
@@ -26,24 +27,25 @@ pub struct ProjectMap {
     pub mounts: Vec<Mount>,
     pub endpoints: Vec<Endpoint>,
     pub calls: Vec<ApiCall>,
-    /// By name.
+    /// Sorted by name.
     pub tables: Vec<Table>,
     pub queries: Vec<Query>,
-    /// By name.
+    /// Sorted by name.
     pub events: Vec<EventChannel>,
     pub components: Vec<Component>,
     pub contexts: Vec<Context>,
     pub unknowns: Vec<Unknown>,
 }
 
+/// A line of a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     pub file: RepoPath,
-    /// From 1.
+    /// Lines count from 1.
     pub line: u32,
 }
 
-/// A definition.
+/// A definition's name and location.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Named {
     pub at: Location,
@@ -66,6 +68,7 @@ pub struct Shape {
     pub is_complete: bool,
 }
 
+/// One field of a shape.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
@@ -75,6 +78,7 @@ pub struct Field {
     pub format: Option<String>,
 }
 
+/// A field's type, as JSON has it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FieldKind {
     Text,
@@ -88,14 +92,14 @@ pub enum FieldKind {
 }
 
 impl ProjectMap {
-    /// Tables have no case.
+    /// Finds a table, whatever the case of its name.
     pub fn table(&self, name: &str) -> Option<&Table> {
         self.tables.iter().find(|table| table.name.eq_ignore_ascii_case(name))
     }
 }
 
 impl Shape {
-    /// It certainly has no fields.
+    /// A shape that certainly has no fields.
     pub fn empty() -> Self {
         Self { fields: Vec::new(), is_complete: true }
     }
@@ -104,14 +108,14 @@ impl Shape {
         self.fields.iter().find(|field| field.name == name)
     }
 
-    /// It certainly has no such field.
+    /// Whether it certainly has no such field.
     pub fn lacks(&self, name: &str) -> bool {
         self.is_complete && self.field(name).is_none()
     }
 }
 
 impl FieldKind {
-    /// As JSON Schema says it.
+    /// The type's name in JSON Schema.
     pub fn name(self) -> &'static str {
         match self {
             Self::Text => "string",

@@ -1,19 +1,23 @@
+//! Source files, with their imports and exports.
+
 use std::collections::BTreeSet;
 
 use testcraft_domain::{Language, RepoPath};
 
+/// What one file imports and exports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {
     pub language: Language,
     /// Python's dotted name, or the import path of a Go package.
     pub module: Option<String>,
     pub imports: Vec<Import>,
-    /// With those that it passes on from other files.
+    /// These include what it re-exports from other files.
     pub exports: Vec<Export>,
     /// It may export more than can be seen.
     pub has_unknown_exports: bool,
 }
 
+/// One module that an import statement loads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Import {
     pub line: u32,
@@ -25,15 +29,16 @@ pub struct Import {
     pub target: ImportTarget,
     pub loading: Loading,
     pub is_reexport: bool,
-    /// The code is ready for it to fail.
+    /// The code catches its failure.
     pub is_optional: bool,
 }
 
+/// What an import resolves to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ImportTarget {
     /// One file, or those of a Go package.
     Files(Vec<RepoPath>),
-    /// Somebody else's package.
+    /// A third-party package, or the standard library.
     External,
     /// A package that no `package.json` above the file lists.
     Undeclared,
@@ -42,6 +47,7 @@ pub enum ImportTarget {
     Unknown,
 }
 
+/// When an import is loaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Loading {
     /// As the file loads.
@@ -53,6 +59,7 @@ pub enum Loading {
     Types,
 }
 
+/// A name that other files can import.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Export {
     pub name: String,
@@ -62,6 +69,7 @@ pub struct Export {
     pub origin: Option<RepoPath>,
 }
 
+/// What an exported name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExportKind {
     Function,

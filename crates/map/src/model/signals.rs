@@ -2,6 +2,7 @@
 
 use super::{Location, Named, Shape};
 
+/// An event, with the places that emit it and listen to it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct EventChannel {
     pub name: String,
@@ -9,6 +10,7 @@ pub struct EventChannel {
     pub listeners: Vec<EventSite>,
 }
 
+/// One place that emits an event or listens to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventSite {
     pub at: Location,
@@ -18,6 +20,7 @@ pub struct EventSite {
     pub payload: Shape,
 }
 
+/// A React component, with its props and its uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Component {
     pub name: String,
@@ -26,12 +29,14 @@ pub struct Component {
     pub uses: Vec<ComponentUse>,
 }
 
+/// One JSX element that renders a component.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ComponentUse {
     pub at: Location,
     pub props: Shape,
 }
 
+/// A React context, with its providers and consumers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Context {
     pub name: String,

@@ -5,7 +5,7 @@ mod scopes;
 
 pub(crate) use node::Node;
 
-/// Levels of a tree, past which a file is not read.
+/// How many levels a tree may have. A deeper file is not read.
 pub const DEEPEST: usize = 200;
 
 /// What a node is. Its text is in brackets, and its children follow the colon.
@@ -64,6 +64,7 @@ pub enum Kind {
     Other,
 }
 
+/// A flag on a node.
 #[derive(Clone, Copy, Debug)]
 pub enum Mark {
     /// Only the type checker sees it.
@@ -87,7 +88,7 @@ pub enum Mark {
     Whole,
 }
 
-/// Nodes lie in the order of the source, each before those within it.
+/// One file's syntax tree. Nodes lie in the order of the source, each before the nodes within it.
 #[derive(Debug, Default)]
 pub struct Tree {
     nodes: Vec<Entry>,
@@ -113,6 +114,7 @@ struct Entry {
     end: u32,
 }
 
+/// Builds a tree, node by node.
 #[derive(Default)]
 pub struct Builder {
     tree: Tree,
@@ -207,9 +209,10 @@ impl Tree {
     }
 
     fn bound_in(&self, scope: u32, name: &str) -> &[(u32, u32)] {
-        let start =
-            self.bindings.partition_point(|&(own, binding)| own < scope || (own == scope && self.text(binding) < name));
+        let start = self
+            .bindings
+            .partition_point(|&(holder, binding)| holder < scope || (holder == scope && self.text(binding) < name));
         let rest = &self.bindings[start..];
-        &rest[..rest.iter().take_while(|&&(own, binding)| own == scope && self.text(binding) == name).count()]
+        &rest[..rest.iter().take_while(|&&(holder, binding)| holder == scope && self.text(binding) == name).count()]
     }
 }

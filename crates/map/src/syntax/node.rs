@@ -1,3 +1,5 @@
+//! Navigates a syntax tree.
+
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
@@ -6,6 +8,7 @@ use crate::model::{Location, Named};
 use super::{Kind, Mark};
 use crate::codebase::File;
 
+/// A node of one file's tree.
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     pub(crate) file: &'a File,
@@ -63,7 +66,7 @@ impl<'a> Node<'a> {
         self.file.tree.text(self.index)
     }
 
-    /// In a chain of calls over several lines, each has its own.
+    /// Its line. In a chain of calls over several lines, each call has its own.
     pub(crate) fn line(self) -> u32 {
         match self.kind() {
             Kind::Call => self.first().map_or(0, Self::line),
@@ -89,7 +92,7 @@ impl<'a> Node<'a> {
         self.around().next()
     }
 
-    /// From its parent outwards.
+    /// Its ancestors, from its parent outwards.
     pub(crate) fn around(self) -> impl Iterator<Item = Self> {
         self.file.tree.around(self.index).map(move |index| self.at(index))
     }
@@ -137,7 +140,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// As it is written, without any arguments.
+    /// Its dotted name as it is written, without any arguments.
     pub(crate) fn dotted(self) -> String {
         match (self.kind(), self.first()) {
             (Kind::Member, Some(object)) => format!("{}.{}", object.dotted(), self.text()),
@@ -167,7 +170,7 @@ impl<'a> Node<'a> {
         std::iter::successors(Some(self), inner)
     }
 
-    /// Those that are given by position.
+    /// A call's positional arguments.
     pub(crate) fn arguments(self) -> impl Iterator<Item = Self> {
         self.children().skip(1).filter(move |argument| self.is(Kind::Call) && !argument.is(Kind::Pair))
     }
@@ -209,15 +212,17 @@ impl<'a> Node<'a> {
 
     /// What a function returns, and not the functions within it.
     pub(crate) fn returns(self) -> impl Iterator<Item = Self> {
-        self.within(Kind::Return).filter(move |own| own.inside(Kind::Function) == Some(self)).filter_map(Self::first)
+        self.within(Kind::Return)
+            .filter(move |statement| statement.inside(Kind::Function) == Some(self))
+            .filter_map(Self::first)
     }
 
     /// Its own name, or that of the variable or key that it is given to, through any wrapping calls.
     pub(crate) fn name(self) -> Option<&'a str> {
-        let own = self.child(Kind::Binding).filter(|_| matches!(self.kind(), Kind::Function | Kind::Class));
+        let binding = self.child(Kind::Binding).filter(|_| matches!(self.kind(), Kind::Function | Kind::Class));
         let holder = || self.around().find(|outer| !matches!(outer.kind(), Kind::Call | Kind::Member));
-        let named =
-            own.or_else(|| holder().and_then(|own| own.of(Kind::Pair).or_else(|| own.of(Kind::Assign)?.first())));
+        let named = binding
+            .or_else(|| holder().and_then(|outer| outer.of(Kind::Pair).or_else(|| outer.of(Kind::Assign)?.first())));
         named.map(Self::text).filter(|name| !name.is_empty())
     }
 
@@ -227,9 +232,10 @@ impl<'a> Node<'a> {
 
     /// The innermost function around it that is declared, or is the whole value of a variable.
     pub(crate) fn owner(self) -> Option<Self> {
-        let is_callback =
-            |own: Self| own.parent().is_some_and(|call| call.is(Kind::Call) && call.inside(Kind::Function).is_some());
-        self.around().find(|own| own.is(Kind::Function) && own.name().is_some() && !is_callback(*own))
+        let is_callback = |function: Self| {
+            function.parent().is_some_and(|call| call.is(Kind::Call) && call.inside(Kind::Function).is_some())
+        };
+        self.around().find(|outer| outer.is(Kind::Function) && outer.name().is_some() && !is_callback(*outer))
     }
 }
 

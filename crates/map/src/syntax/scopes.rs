@@ -1,4 +1,4 @@
-//! Which binding a name stands for.
+//! Resolves names to their bindings.
 
 use super::{Kind, Mark, Node};
 
@@ -15,7 +15,8 @@ impl<'a> Node<'a> {
 
     /// Whether this binding of Go's names a method, whose receiver is a parameter that no argument is given to.
     pub(crate) fn is_method(self) -> bool {
-        self.parent().is_some_and(|function| function.each(Kind::Parameter).any(|own| own.has(Mark::Keyword)))
+        self.parent()
+            .is_some_and(|function| function.each(Kind::Parameter).any(|parameter| parameter.has(Mark::Keyword)))
     }
 
     pub(crate) fn all_bindings(self) -> impl Iterator<Item = Self> {
@@ -37,8 +38,9 @@ impl<'a> Node<'a> {
                 _ => false,
             };
             if is_visible {
-                let is_done =
-                    |own: &Self| own.index < self.index && !own.statement().is_some_and(|own| own.holds(self));
+                let is_done = |binding: &Self| {
+                    binding.index < self.index && !binding.statement().is_some_and(|statement| statement.holds(self))
+                };
                 let before = scope.bindings(self.text()).rfind(is_done).filter(|_| !runs_later);
                 let any = || scope.bindings(self.text()).next_back().filter(|_| !scope.is(Kind::Class));
                 if let Some(binding) = before.or_else(any) {
@@ -56,7 +58,7 @@ impl<'a> Node<'a> {
         let is_pattern = |outer: &Self| matches!(outer.kind(), Kind::Pair | Kind::Object | Kind::List | Kind::Spread);
         self.around()
             .find(|outer| !is_pattern(outer))
-            .filter(|own| matches!(own.kind(), Kind::Assign | Kind::Parameter))
+            .filter(|outer| matches!(outer.kind(), Kind::Assign | Kind::Parameter))
     }
 
     /// The names in its own file that stand for a binding.

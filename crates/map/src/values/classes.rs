@@ -1,4 +1,4 @@
-//! Classes, their bases and their members.
+//! Evaluates classes, their bases and their members.
 
 use super::Value;
 use crate::codebase::File;
@@ -13,7 +13,7 @@ impl<'a> Program<'a> {
             Kind::Call => self.made(node.first()?, Kind::Class),
             Kind::Binding => self.class_of(self.value(node.parent()?.annotation()?).node()?),
             Kind::Binary | Kind::Index => {
-                node.children().find_map(|own| self.made(own, Kind::Class)).filter(|_| is_nullable(node))
+                node.children().find_map(|child| self.made(child, Kind::Class)).filter(|_| is_nullable(node))
             }
             _ => None,
         })
@@ -22,8 +22,8 @@ impl<'a> Program<'a> {
     /// A class, then its bases within the project.
     pub(crate) fn lineage(&self, class: Node<'a>) -> Vec<Node<'a>> {
         let (mut all, mut next) = (vec![class], 0);
-        while let Some(own) = all.get(next).copied() {
-            for base in own.bases().filter_map(|base| self.made(generic(base), Kind::Class)) {
+        while let Some(ancestor) = all.get(next).copied() {
+            for base in ancestor.bases().filter_map(|base| self.made(generic(base), Kind::Class)) {
                 if !all.contains(&base) {
                     all.push(base);
                 }
@@ -38,7 +38,7 @@ impl<'a> Program<'a> {
         let bases = self.lineage(class).into_iter().flat_map(Node::bases).filter(|base| !base.is(Kind::Pair));
         let name = |base: Node<'a>| match self.value(generic(base)) {
             Value::External(name) => Some(name),
-            Value::Node(own) if own.is(Kind::Class) => None,
+            Value::Node(node) if node.is(Kind::Class) => None,
             _ => Some(base.dotted()),
         };
         bases.filter_map(name).collect()
@@ -48,42 +48,46 @@ impl<'a> Program<'a> {
         let declared = class.bindings(name).next_back().map(|binding| self.of_binding(binding));
         if declared
             .as_ref()
-            .is_some_and(|own| own.node().is_none_or(|own| !matches!(own.kind(), Kind::Binding | Kind::Null)))
+            .is_some_and(|value| value.node().is_none_or(|node| !matches!(node.kind(), Kind::Binding | Kind::Null)))
         {
             return declared;
         }
         if class.file.is_go() {
             let files = self.locator.paths.go_files(class.file.folder());
             let methods = files.filter_map(File::root).flat_map(|root| root.bindings(name)).filter_map(Node::parent);
-            let receives = |own: Node| own.has(Mark::Keyword) && own.annotation().map(Node::word) == class.name();
+            let receives = |parameter: Node| {
+                parameter.has(Mark::Keyword) && parameter.annotation().map(Node::word) == class.name()
+            };
             return declared
                 .or_else(|| methods.into_iter().find(|method| method.children().any(receives)).map(Value::Node));
         }
         let constructors = ["__init__", "constructor", "setUp"]
             .into_iter()
-            .flat_map(|own| class.bindings(own))
+            .flat_map(|constructor_name| class.bindings(constructor_name))
             .filter_map(Node::parent);
-        let is_field = |own: Node| {
-            own.is(Kind::Member)
-                && own.text() == name
-                && own.first().is_some_and(|own| matches!(own.text(), "self" | "this"))
+        let is_field = |target: Node| {
+            target.is(Kind::Member)
+                && target.text() == name
+                && target.first().is_some_and(|object| matches!(object.text(), "self" | "this"))
         };
         let set_in = |constructor: Node<'a>| {
-            let assigned =
-                constructor.within(Kind::Assign).find(|own| own.first().is_some_and(is_field)).and_then(Node::assigned);
+            let assigned = constructor
+                .within(Kind::Assign)
+                .find(|assign| assign.first().is_some_and(is_field))
+                .and_then(Node::assigned);
             let parameter = || {
-                constructor
-                    .bindings(name)
-                    .find(|own| class.file.is_script() && own.parent().is_some_and(|own| own.is(Kind::Parameter)))
+                constructor.bindings(name).find(|binding| {
+                    class.file.is_script() && binding.parent().is_some_and(|parent| parent.is(Kind::Parameter))
+                })
             };
-            assigned.or_else(parameter).map(|own| self.value(own))
+            assigned.or_else(parameter).map(|source| self.value(source))
         };
         let set = constructors.into_iter().find_map(set_in);
-        set.filter(|own| !matches!(own, Value::Unknown)).or(declared)
+        set.filter(|value| !matches!(value, Value::Unknown)).or(declared)
     }
 }
 
-/// Without its type arguments.
+/// The class without its type arguments.
 fn generic(node: Node) -> Node {
     node.of(Kind::Index).and_then(Node::first).unwrap_or(node)
 }

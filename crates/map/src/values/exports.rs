@@ -1,4 +1,4 @@
-//! What an import stands for, and whether a file has a name for others to import.
+//! Resolves imports, and looks up the names that a file exports.
 
 use std::collections::HashSet;
 
@@ -8,10 +8,11 @@ use crate::imports::Located;
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 
+/// The result of looking up a name in a file's exports.
 pub(crate) enum Lookup<'a> {
     Found(Value<'a>),
     Absent,
-    /// The file has more than can be seen.
+    /// The file may have exports that cannot be seen.
     Unseen,
 }
 
@@ -37,13 +38,13 @@ impl<'a> Program<'a> {
             (Lookup::Absent, _) if self.hides_exports(file) || (file.is_python() && name.starts_with("__")) => {
                 Lookup::Unseen
             }
-            (own, _) => own,
+            (found, _) => found,
         }
     }
 
     pub(super) fn of_module(&self, import: Node<'a>, located: &Located<'a>) -> Value<'a> {
         match located {
-            Located::File(file) => match file.exports().rfind(|own| own.has(Mark::Whole)) {
+            Located::File(file) => match file.exports().rfind(|export| export.has(Mark::Whole)) {
                 Some(whole) if !import.has(Mark::Deferred) => self.value(whole),
                 _ => Value::Module(file),
             },
@@ -80,41 +81,41 @@ impl<'a> Program<'a> {
             Some(Located::File(file)) => Some(Value::Module(file)),
             inner => {
                 let mut defined = paths.go_files(folder).filter_map(File::root).flat_map(|root| root.bindings(name));
-                let own = defined
-                    .find(|own| !own.is_method() && own.inside(Kind::Import).is_none())
-                    .map(|own| self.of_binding(own));
-                own.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
+                let value = defined
+                    .find(|binding| !binding.is_method() && binding.inside(Kind::Import).is_none())
+                    .map(|binding| self.of_binding(binding));
+                value.or(if let Some(Located::Folder(inner)) = inner { Some(Value::Folder(inner)) } else { None })
             }
         }
     }
 
     fn own_export(&self, file: &'a File, name: &str) -> Option<Value<'a>> {
-        let exported = || file.exports().rfind(|own| own.text() == name);
+        let exported = || file.exports().rfind(|export| export.text() == name);
         if !file.is_script() {
             // A name that a function declares global is there, whatever it is.
             let root = file.root()?;
-            let tried = root.bindings(name).find(|own| own.inside(Kind::Try).is_some());
+            let tried = root.bindings(name).find(|binding| binding.inside(Kind::Try).is_some());
             let bound = tried.or_else(|| root.bindings(name).next_back()).map(|binding| self.of_binding(binding));
             return bound.or_else(|| exported().map(|_| Value::Unknown));
         }
         if let Some(export) = exported() {
-            let alias = export.parent().and_then(|own| own.of(Kind::Alias));
+            let alias = export.parent().and_then(|parent| parent.of(Kind::Alias));
             return Some(
                 self.step(|| Some(alias.map_or_else(|| self.value(export), |alias| self.of_alias(alias))))
                     .unwrap_or_default(),
             );
         }
-        let whole = self.value(file.exports().rfind(|own| own.has(Mark::Whole))?);
+        let whole = self.value(file.exports().rfind(|export| export.has(Mark::Whole))?);
         let is_listed = whole.node().is_some_and(|object| object.entry(name).is_some());
-        Some(self.member(&whole, name)).filter(|own| is_listed || own.node().is_some())
+        Some(self.member(&whole, name)).filter(|value| is_listed || value.node().is_some())
     }
 
-    /// Through `export * from` and `from … import *`, however many files they pass.
+    /// Looks the name up through `export * from` and `from … import *`, across any number of files.
     pub(crate) fn through_stars(&self, file: &'a File, name: &str) -> Lookup<'a> {
         self.starred(file, name).0
     }
 
-    /// With the file that it is found in.
+    /// Looks the name up through star imports, and also returns the file that has it.
     fn starred(&self, file: &'a File, name: &str) -> (Lookup<'a>, Option<&'a File>) {
         let mut waiting: Vec<Node> = self.stars(file).filter(|_| name != "default" || file.is_python()).collect();
         let (mut seen, mut is_all_seen) = (HashSet::new(), true);
@@ -137,16 +138,20 @@ impl<'a> Program<'a> {
         (if is_all_seen { Lookup::Absent } else { Lookup::Unseen }, None)
     }
 
-    /// The last file of the project's that an export is passed on from.
+    /// The last file of the project in the chain of an export's re-exports.
     pub(crate) fn home(&self, file: &'a File, name: &str) -> &'a File {
         let further = self.step(|| {
-            let own = match file.is_script() {
-                true => file.exports().rfind(|own| own.text() == name),
+            let definition = match file.is_script() {
+                true => file.exports().rfind(|export| export.text() == name),
                 false => file.root()?.bindings(name).next_back(),
             };
-            let Some(own) = own else { return Some(self.home(self.starred(file, name).1?, name)) };
-            let alias =
-                own.first().and_then(|own| own.of(Kind::Name)?.binding()).unwrap_or(own).parent()?.of(Kind::Alias)?;
+            let Some(definition) = definition else { return Some(self.home(self.starred(file, name).1?, name)) };
+            let alias = definition
+                .first()
+                .and_then(|value| value.of(Kind::Name)?.binding())
+                .unwrap_or(definition)
+                .parent()?
+                .of(Kind::Alias)?;
             match (self.of_alias(alias), self.target(alias.parent()?)) {
                 (Value::Module(module), _) => Some(module),
                 (_, Located::File(other)) => Some(self.home(other, alias.text())),
@@ -163,7 +168,7 @@ impl<'a> Program<'a> {
     /// Python's `__all__`.
     pub(crate) fn listed_names(&self, file: &'a File) -> Option<Vec<&'a str>> {
         let statements = file.root()?.bindings("__all__").filter_map(Node::parent);
-        let names: Vec<&str> = statements.flat_map(|own| own.within(Kind::Text)).map(Node::text).collect();
+        let names: Vec<&str> = statements.flat_map(|statement| statement.within(Kind::Text)).map(Node::text).collect();
         (!names.is_empty()).then_some(names)
     }
 
@@ -176,24 +181,26 @@ impl<'a> Program<'a> {
                 match call.word() {
                     "globals" => true,
                     "locals" | "vars" | "exec" => call.receiver().is_none() && is_at_the_top(),
-                    "setattr" => call.all().any(|own| own.text() == "modules") || is_at_the_top(),
+                    "setattr" => call.all().any(|node| node.text() == "modules") || is_at_the_top(),
                     _ => false,
                 }
             };
-            let swaps_itself =
-                |own: Node| own.first().is_some_and(|target| target.is(Kind::Index) && target.word() == "modules");
+            let swaps_itself = |assign: Node| {
+                assign.first().is_some_and(|target| target.is(Kind::Index) && target.word() == "modules")
+            };
             return root.bindings("__getattr__").next().is_some()
                 || file.calls().any(is_dynamic)
                 || root.each(Kind::Assign).any(swaps_itself);
         }
-        let is_common = file.exports().any(|own| own.has(Mark::Whole) || own.has(Mark::Computed));
+        let is_common = file.exports().any(|export| export.has(Mark::Whole) || export.has(Mark::Computed));
         let is_declarations = file.path.name().contains(".d.");
-        let is_plain_object =
-            |own: Node| own.first().is_some_and(|own| own.is(Kind::Object) && own.child(Kind::Spread).is_none());
-        let is_listed =
-            file.exports().count() == 1 && file.exports().all(|own| own.has(Mark::Whole) && is_plain_object(own));
+        let is_plain_object = |export: Node| {
+            export.first().is_some_and(|value| value.is(Kind::Object) && value.child(Kind::Spread).is_none())
+        };
+        let is_listed = file.exports().count() == 1
+            && file.exports().all(|export| export.has(Mark::Whole) && is_plain_object(export));
         let names_exports =
-            || file.all(Kind::Name).any(|own| matches!(own.text(), "exports" | "module") && own.binding().is_none());
+            || file.all(Kind::Name).any(|name| matches!(name.text(), "exports" | "module") && name.binding().is_none());
         file.is_script()
             && (is_declarations
                 || (is_common && !is_listed)

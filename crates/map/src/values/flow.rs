@@ -1,4 +1,4 @@
-//! Where a value goes from here: who calls a function, and what is read of a result.
+//! Follows values forwards: who calls a function, and what is read of a result.
 
 use std::collections::HashMap;
 
@@ -17,11 +17,12 @@ impl<'a> Program<'a> {
                 let is_renamed = |name: &Node| {
                     name.binding()
                         .and_then(Node::parent)
-                        .is_some_and(|own| own.is(Kind::Alias) && own.text() != name.text())
+                        .is_some_and(|parent| parent.is(Kind::Alias) && parent.text() != name.text())
                 };
-                let renamed = call.first().filter(|own| own.file.is_script() && own.is(Kind::Name)).filter(is_renamed);
+                let renamed =
+                    call.first().filter(|callee| callee.file.is_script() && callee.is(Kind::Name)).filter(is_renamed);
                 by_word
-                    .entry(renamed.and_then(|own| self.made(own, Kind::Function)?.name()).unwrap_or(call.word()))
+                    .entry(renamed.and_then(|callee| self.made(callee, Kind::Function)?.name()).unwrap_or(call.word()))
                     .or_default()
                     .push(call);
             }
@@ -77,10 +78,10 @@ pub(crate) fn accesses(start: Node<'_>) -> Vec<(&str, Node<'_>)> {
 /// The fields that are read of the value, each once.
 pub(crate) fn reads(start: Node) -> Vec<String> {
     let is_written =
-        |own: Node| own.parent().is_some_and(|holder| holder.is(Kind::Assign) && holder.first() == Some(own));
+        |access: Node| access.parent().is_some_and(|holder| holder.is(Kind::Assign) && holder.first() == Some(access));
     let fields = accesses(start)
         .into_iter()
-        .filter(|(name, own)| own.called().is_none() && !is_written(*own) && *name != "length");
+        .filter(|(name, access)| access.called().is_none() && !is_written(*access) && *name != "length");
     let mut names: Vec<String> = fields.map(|(name, _)| name.to_owned()).collect();
     names.sort();
     names.dedup();

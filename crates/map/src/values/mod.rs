@@ -1,4 +1,4 @@
-//! What an expression stands for, as far as that can be told without running it.
+//! Evaluates expressions, as far as that can be done without running them.
 
 mod classes;
 mod exports;
@@ -9,11 +9,12 @@ mod text;
 pub(crate) use self::exports::Lookup;
 pub(crate) use self::flow::{accesses, flows, reads};
 pub(crate) use self::shapes::{kind_named, lacks_default, merged, named_fields};
-pub(crate) use self::text::{humps, is_known};
+pub(crate) use self::text::{is_known, name_words};
 use crate::codebase::File;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 
+/// What an expression stands for.
 #[derive(Clone, Default)]
 pub(crate) enum Value<'a> {
     /// The definition or expression that makes it; for a parameter, its binding.
@@ -60,8 +61,9 @@ impl<'a> Program<'a> {
 
     /// A keyword of a call, or an entry of any object among its arguments.
     pub(crate) fn setting(&self, call: Node<'a>, key: &str) -> Option<Node<'a>> {
-        call.entry(key)
-            .or_else(|| call.arguments().filter(|_| !call.file.is_python()).find_map(|own| self.option(own, key)))
+        call.entry(key).or_else(|| {
+            call.arguments().filter(|_| !call.file.is_python()).find_map(|argument| self.option(argument, key))
+        })
     }
 
     /// The function that it is, or that it wraps, as in `memo(f)` and `f.bind(this)`.
@@ -98,11 +100,11 @@ impl<'a> Program<'a> {
             Kind::Call => self.result(node).unwrap_or(Value::Node(node)),
             Kind::Binary if node.text() == "||" => {
                 let is_seen = |value: &Value| {
-                    value.node().is_some_and(|own| !matches!(own.kind(), Kind::Call | Kind::Index | Kind::Binding))
+                    value.node().is_some_and(|node| !matches!(node.kind(), Kind::Call | Kind::Index | Kind::Binding))
                 };
                 Some(self.value(node.first()?))
                     .filter(is_seen)
-                    .unwrap_or_else(|| node.children().last().map(|own| self.value(own)).unwrap_or_default())
+                    .unwrap_or_else(|| node.children().last().map(|last| self.value(last)).unwrap_or_default())
             }
             Kind::Assign => self.value(node.assigned()?),
             Kind::Export => self.value(node.first()?),
@@ -113,10 +115,10 @@ impl<'a> Program<'a> {
     fn of_name(&self, name: Node<'a>) -> Option<Value<'a>> {
         if name.text() == "this" && name.file.is_script() {
             let is_holder =
-                |own: &Node| own.is(Kind::Class) || (own.is(Kind::Object) && own.inside(Kind::Class).is_none());
+                |outer: &Node| outer.is(Kind::Class) || (outer.is(Kind::Object) && outer.inside(Kind::Class).is_none());
             return name
                 .around()
-                .skip_while(|own| !own.is(Kind::Function) && !own.is(Kind::Class))
+                .skip_while(|outer| !outer.is(Kind::Function) && !outer.is(Kind::Class))
                 .find(is_holder)
                 .map(Value::Node);
         }
@@ -125,7 +127,7 @@ impl<'a> Program<'a> {
         }
         let elsewhere = match name.file.is_go() {
             true => Some(self.member(&Value::Folder(name.file.folder().to_owned()), name.text()))
-                .filter(|own| own.node().is_some()),
+                .filter(|value| value.node().is_some()),
             false if name.file.is_python() => self.through_stars(name.file, name.text()).found(),
             false => None,
         };
@@ -150,12 +152,16 @@ impl<'a> Program<'a> {
         match holder.kind() {
             Kind::Assign => {
                 let value = self.value(holder.assigned()?);
-                let is_opaque = value.node().is_none_or(|own| own.is(Kind::Null)) && holder.annotation().is_some();
+                let is_opaque = value.node().is_none_or(|node| node.is(Kind::Null)) && holder.annotation().is_some();
                 (!is_opaque || matches!(value, Value::Module(_) | Value::External(_))).then_some(value)
             }
             Kind::Parameter => {
-                let given =
-                    self.arguments.borrow().iter().rfind(|(parameter, _)| *parameter == holder).map(|(_, own)| *own);
+                let given = self
+                    .arguments
+                    .borrow()
+                    .iter()
+                    .rfind(|(parameter, _)| *parameter == holder)
+                    .map(|(_, argument)| *argument);
                 given.map(|argument| self.value(argument))
             }
             Kind::Pair => match self.member(&self.of_target(holder.parent()?)?, holder.text()) {
@@ -174,15 +180,15 @@ impl<'a> Program<'a> {
 
     pub(crate) fn member(&self, object: &Value<'a>, name: &str) -> Value<'a> {
         let found = self.step(|| match object {
-            Value::External(own) if name == "default" => Some(Value::External(own.clone())),
-            Value::External(own) => Some(Value::External(format!("{own}.{name}"))),
+            Value::External(path) if name == "default" => Some(Value::External(path.clone())),
+            Value::External(path) => Some(Value::External(format!("{path}.{name}"))),
             Value::Module(file) => self.export(file, name).found(),
             Value::Folder(folder) => self.in_folder(folder, name),
-            Value::Node(own) if own.is(Kind::Object) => Some(self.value(self.option(*own, name)?)),
-            // Of an enum's member.
-            Value::Node(own) if own.is(Kind::Text) && name == "value" => Some(object.clone()),
-            Value::Node(own) => {
-                self.lineage(self.class_of(*own)?).into_iter().find_map(|class| self.in_class(class, name))
+            Value::Node(holder) if holder.is(Kind::Object) => Some(self.value(self.option(*holder, name)?)),
+            // The value of an enum's member is the member's text.
+            Value::Node(holder) if holder.is(Kind::Text) && name == "value" => Some(object.clone()),
+            Value::Node(holder) => {
+                self.lineage(self.class_of(*holder)?).into_iter().find_map(|class| self.in_class(class, name))
             }
             Value::Unknown => None,
         });
@@ -199,12 +205,12 @@ impl<'a> Program<'a> {
                 _ => Some(self.value(self.function(call.argument(0)?)?.returns().next()?)),
             };
         }
-        let mut returned = self.made(callee, Kind::Function)?.returns().map(|own| self.value(own));
+        let mut returned = self.made(callee, Kind::Function)?.returns().map(|result| self.value(result));
         let first = returned.next()?;
-        // What it makes of its parameters differs from call to call.
-        let is_fixed = first.node().is_some_and(|own| {
-            matches!(own.kind(), Kind::Call | Kind::Object | Kind::Function | Kind::Class | Kind::Text)
+        // A result that depends on the parameters differs from call to call.
+        let is_fixed = first.node().is_some_and(|node| {
+            matches!(node.kind(), Kind::Call | Kind::Object | Kind::Function | Kind::Class | Kind::Text)
         });
-        (is_fixed && returned.all(|own| own.node() == first.node())).then_some(first)
+        (is_fixed && returned.all(|other| other.node() == first.node())).then_some(first)
     }
 }

@@ -1,29 +1,29 @@
-//! The fields of a value, and those that a type or a schema asks for.
+//! Finds the fields of a value, and the fields that a type or a schema asks for.
 
 use crate::model::{Field, FieldKind, Shape};
 
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 
-/// Those whose subclasses have only the fields that they list.
+/// The base classes whose subclasses have only the fields that they list.
 const RECORDS: [&str; 6] = ["BaseModel", "SQLModel", "TypedDict", "NamedTuple", "Schema", "Generic"];
-/// Types that are just what they hold.
+/// The generic types that have the same fields as their argument.
 const WRAPPERS: [&str; 8] =
     ["Annotated", "Optional", "Mapped", "Promise", "Readonly", "Required", "NotRequired", "Static"];
 
 impl<'a> Program<'a> {
-    /// Of an object that the code builds.
+    /// The fields of an object that the code builds.
     pub(crate) fn given(&self, node: Node<'a>) -> Shape {
         self.step(|| {
-            let own = self.value(node).node()?;
-            let mut shape = match (own.kind(), own.word()) {
-                (Kind::Call, "stringify" | "dumps" | "jsonify") if own.argument(0).is_some() => {
-                    self.given(own.argument(0)?)
+            let value = self.value(node).node()?;
+            let mut shape = match (value.kind(), value.word()) {
+                (Kind::Call, "stringify" | "dumps" | "jsonify") if value.argument(0).is_some() => {
+                    self.given(value.argument(0)?)
                 }
-                (Kind::Call, "dict" | "jsonify") if own.receiver().is_none() && own.argument(0).is_none() => {
-                    self.entries(own)
+                (Kind::Call, "dict" | "jsonify") if value.receiver().is_none() && value.argument(0).is_none() => {
+                    self.entries(value)
                 }
-                (Kind::Object, _) => self.entries(own),
+                (Kind::Object, _) => self.entries(value),
                 (Kind::Parameter, _) => Shape::empty(),
                 _ => return None,
             };
@@ -42,7 +42,7 @@ impl<'a> Program<'a> {
                     let kind = entry.first().map_or(FieldKind::Boolean, |value| self.kind_of_value(value));
                     put(&mut shape, Field { name: entry.text().to_owned(), kind, is_required: true, format: None });
                 }
-                Kind::Spread => merge(&mut shape, entry.first().map(|own| self.given(own)).unwrap_or_default()),
+                Kind::Spread => merge(&mut shape, entry.first().map(|spread| self.given(spread)).unwrap_or_default()),
                 _ => {}
             }
         }
@@ -50,7 +50,7 @@ impl<'a> Program<'a> {
     }
 
     fn kind_of_value(&self, node: Node<'a>) -> FieldKind {
-        match self.value(node).node().map(|own| (own.kind(), own.text())) {
+        match self.value(node).node().map(|value| (value.kind(), value.text())) {
             Some((Kind::Text | Kind::Join, _)) => FieldKind::Text,
             Some((Kind::Number, text)) if text.contains('.') => FieldKind::Number,
             Some((Kind::Number, _)) => FieldKind::Integer,
@@ -61,22 +61,22 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Of a TypeScript type, a Python class, JSON Schema, TypeBox, zod, Joi or yup.
+    /// The fields of a TypeScript type, a Python class, or a schema of JSON Schema, TypeBox, zod, Joi or yup.
     pub(crate) fn declared(&self, node: Node<'a>) -> Shape {
         self.step(|| {
-            let own = self.value(node).node()?;
-            match (own.kind(), own.text()) {
-                (Kind::Object, _) if own.has(Mark::Type) => {
-                    Some(self.fields_of(own, |pair, _| !pair.has(Mark::Optional)))
+            let value = self.value(node).node()?;
+            match (value.kind(), value.text()) {
+                (Kind::Object, _) if value.has(Mark::Type) => {
+                    Some(self.fields_of(value, |pair, _| !pair.has(Mark::Optional)))
                 }
-                (Kind::Object, _) => self.json_schema(own),
-                (Kind::Class, _) => self.record(own),
-                (Kind::Call, _) => self.built_schema(own),
-                (Kind::Binary, "&") => own.children().map(|part| self.declared(part)).reduce(merged),
-                (Kind::Binary, "|") if own.child(Kind::Null).is_some() && own.children().count() == 2 => {
-                    own.children().find(|part| !part.is(Kind::Null)).map(|part| self.declared(part))
+                (Kind::Object, _) => self.json_schema(value),
+                (Kind::Class, _) => self.record(value),
+                (Kind::Call, _) => self.built_schema(value),
+                (Kind::Binary, "&") => value.children().map(|part| self.declared(part)).reduce(merged),
+                (Kind::Binary, "|") if value.child(Kind::Null).is_some() && value.children().count() == 2 => {
+                    value.children().find(|part| !part.is(Kind::Null)).map(|part| self.declared(part))
                 }
-                (Kind::Index, _) => self.instance(own),
+                (Kind::Index, _) => self.instance(value),
                 _ => None,
             }
         })
@@ -84,9 +84,15 @@ impl<'a> Program<'a> {
     }
 
     fn instance(&self, applied: Node<'a>) -> Option<Shape> {
-        let inner = || applied.children().nth(1).map(|own| self.declared(own));
-        let keys =
-            || applied.children().skip(2).flat_map(|own| own.within(Kind::Text)).map(Node::text).collect::<Vec<_>>();
+        let inner = || applied.children().nth(1).map(|argument| self.declared(argument));
+        let keys = || {
+            applied
+                .children()
+                .skip(2)
+                .flat_map(|argument| argument.within(Kind::Text))
+                .map(Node::text)
+                .collect::<Vec<_>>()
+        };
         match applied.word() {
             word if WRAPPERS.contains(&word) || word == "infer" => inner(),
             "Partial" => inner().map(all_optional),
@@ -104,17 +110,18 @@ impl<'a> Program<'a> {
 
     fn fields_of(&self, object: Node<'a>, is_required: impl Fn(Node<'a>, Node<'a>) -> bool) -> Shape {
         let pairs = object.each(Kind::Pair).filter_map(|pair| Some((pair, pair.first()?)));
-        let fields = pairs.map(|(pair, own)| self.field(pair.text(), own, is_required(pair, own))).collect();
+        let fields = pairs.map(|(pair, value)| self.field(pair.text(), value, is_required(pair, value))).collect();
         Shape { fields, is_complete: object.child(Kind::Spread).is_none() }
     }
 
     fn json_schema(&self, schema: Node<'a>) -> Option<Shape> {
-        let required = self.option(schema, "required").map(|own| self.texts(own)).unwrap_or_default();
+        let required = self.option(schema, "required").map(|list| self.texts(list)).unwrap_or_default();
         let properties = self.made(self.option(schema, "properties")?, Kind::Object)?;
-        let is_required =
-            |pair: Node, own| required.iter().any(|name| name == pair.text()) && self.option(own, "default").is_none();
+        let is_required = |pair: Node, property| {
+            required.iter().any(|name| name == pair.text()) && self.option(property, "default").is_none()
+        };
         let mut shape = self.fields_of(properties, is_required);
-        let is_open = self.option(schema, "additionalProperties").is_some_and(|own| own.text() != "false");
+        let is_open = self.option(schema, "additionalProperties").is_some_and(|setting| setting.text() != "false");
         shape.is_complete &=
             !is_open && ["allOf", "anyOf", "oneOf"].iter().all(|key| self.option(schema, key).is_none());
         Some(shape)
@@ -125,11 +132,11 @@ impl<'a> Program<'a> {
         let listed = || {
             let library = self.value(call.backwards().last()?).external().unwrap_or_default().to_lowercase();
             let is_optional_by_default = library.contains("joi") || library.contains("yup");
-            Some(self.fields_of(self.made(call.argument(0)?, Kind::Object)?, |_, own| {
-                let chain: Vec<Node> = self.made(own, Kind::Call).into_iter().flat_map(Node::backwards).collect();
-                let words: Vec<&str> = chain.iter().map(|own| own.word()).collect();
+            Some(self.fields_of(self.made(call.argument(0)?, Kind::Object)?, |_, builder| {
+                let chain: Vec<Node> = self.made(builder, Kind::Call).into_iter().flat_map(Node::backwards).collect();
+                let words: Vec<&str> = chain.iter().map(|link| link.word()).collect();
                 let has_default =
-                    chain.into_iter().any(|own| own.is(Kind::Call) && self.setting(own, "default").is_some());
+                    chain.into_iter().any(|link| link.is(Kind::Call) && self.setting(link, "default").is_some());
                 let may_lack = |word: &&str| {
                     matches!(*word, "optional" | "Optional" | "default" | "nullish" | "catch" | "any" | "unknown")
                 };
@@ -153,20 +160,22 @@ impl<'a> Program<'a> {
         let lineage = self.lineage(class);
         let is_record = |base: &String| RECORDS.contains(&base.rsplit('.').next().unwrap_or_default());
         let mut shape = Shape { fields: Vec::new(), is_complete: self.foreign_bases(class).iter().all(is_record) };
-        let mentions = |words: &[&str]| lineage.iter().flat_map(|own| own.all()).any(|own| words.contains(&own.text()));
+        let mentions = |words: &[&str]| {
+            lineage.iter().flat_map(|ancestor| ancestor.all()).any(|inner| words.contains(&inner.text()))
+        };
         if mentions(&["alias_generator"]) {
             return None;
         }
         shape.is_complete &= !mentions(&["allow", "computed_field", "root_validator", "before"]);
         let may_fill_in = mentions(&["root_validator", "before", "total", "populate_by_name"]);
-        for assign in lineage.iter().rev().flat_map(|own| own.each(Kind::Assign)) {
+        for assign in lineage.iter().rev().flat_map(|ancestor| ancestor.each(Kind::Assign)) {
             let (Some(name), Some(annotation)) = (assign.first().map(Node::text), assign.annotation()) else {
                 continue;
             };
             if annotation.word() != "ClassVar" && !name.starts_with('_') && name != "model_config" {
-                let options = assign.within(Kind::Call).find(|own| own.word().eq_ignore_ascii_case("field"));
+                let options = assign.within(Kind::Call).find(|call| call.word().eq_ignore_ascii_case("field"));
                 let alias =
-                    options.and_then(|own| self.constant(own.entry("alias").or(own.entry("validation_alias"))?));
+                    options.and_then(|call| self.constant(call.entry("alias").or(call.entry("validation_alias"))?));
                 let is_required =
                     lacks_default(assign) && !assign.has(Mark::Optional) && annotation.word() != "NotRequired";
                 put(&mut shape, self.field(alias.as_deref().unwrap_or(name), annotation, is_required && !may_fill_in));
@@ -175,48 +184,53 @@ impl<'a> Program<'a> {
         Some(shape)
     }
 
-    /// From its type or its schema.
+    /// Describes a field from its type or its schema.
     pub(crate) fn field(&self, name: &str, declared: Node<'a>, is_required: bool) -> Field {
         let (kind, format) = self.step(|| self.kind_of_type(declared)).unwrap_or_default();
         Field { name: name.to_owned(), kind, is_required, format }
     }
 
     fn kind_of_type(&self, node: Node<'a>) -> Option<(FieldKind, Option<String>)> {
-        let own = self.value(node).node().unwrap_or(node);
+        let value = self.value(node).node().unwrap_or(node);
         let of = |inner: Node<'a>| self.step(|| self.kind_of_type(inner));
-        let format =
-            || self.option(own, "format").or_else(|| self.setting(own, "format")).and_then(|own| self.constant(own));
-        match own.kind() {
-            Kind::Object if own.has(Mark::Type) => Some((FieldKind::Object, None)),
-            Kind::Object => Some((kind_named(&self.constant(self.option(own, "type")?)?)?.0, format())),
+        let format = || {
+            self.option(value, "format")
+                .or_else(|| self.setting(value, "format"))
+                .and_then(|format| self.constant(format))
+        };
+        match value.kind() {
+            Kind::Object if value.has(Mark::Type) => Some((FieldKind::Object, None)),
+            Kind::Object => Some((kind_named(&self.constant(self.option(value, "type")?)?)?.0, format())),
             Kind::List => Some((FieldKind::List, None)),
-            Kind::Class if self.foreign_bases(own).iter().any(|base| base.ends_with("Enum")) => None,
+            Kind::Class if self.foreign_bases(value).iter().any(|base| base.ends_with("Enum")) => None,
             Kind::Class => Some((FieldKind::Object, None)),
             Kind::Binary => {
-                let mut kinds = own.children().filter(|part| !part.is(Kind::Null)).map(of);
+                let mut kinds = value.children().filter(|part| !part.is(Kind::Null)).map(of);
                 kinds.next()?.filter(|first| kinds.all(|other| other.as_ref() == Some(first)))
             }
-            Kind::Index if WRAPPERS.contains(&own.word()) => of(own.children().nth(1)?),
-            Kind::Call if own.word() == "Optional" => of(own.argument(0)?),
+            Kind::Index if WRAPPERS.contains(&value.word()) => of(value.children().nth(1)?),
+            Kind::Call if value.word() == "Optional" => of(value.argument(0)?),
             Kind::Call => {
-                let kinds: Vec<_> = own.backwards().filter_map(|part| kind_named(part.word())).collect();
+                let kinds: Vec<_> = value.backwards().filter_map(|part| kind_named(part.word())).collect();
                 let (kind, named_format) = kinds.first()?;
                 Some((*kind, format().or(named_format.clone())))
             }
-            Kind::Text => own.file.is_script().then_some((FieldKind::Text, None)),
-            _ => kind_named(own.word()),
+            Kind::Text => value.file.is_script().then_some((FieldKind::Text, None)),
+            _ => kind_named(value.word()),
         }
     }
 }
 
-/// Of a field or a parameter, whose default may be an argument of `Field(…)` or `Query(…)`.
+/// Whether a field or a parameter has no default, not even as an argument of `Field(…)` or `Query(…)`.
 pub(crate) fn lacks_default(holder: Node) -> bool {
     let has_default = |call: Node| {
-        call.given(0, "default").is_some_and(|own| own.text() != "...") || call.entry("default_factory").is_some()
+        call.given(0, "default").is_some_and(|default| default.text() != "...")
+            || call.entry("default_factory").is_some()
     };
-    let is_options =
-        |own: &Node| matches!(own.word(), "Field" | "field" | "Query" | "Body" | "Path" | "Form") && own.is(Kind::Call);
-    holder.assigned().is_none_or(|own| is_options(&own)) && !holder.all().filter(is_options).any(has_default)
+    let is_options = |value: &Node| {
+        matches!(value.word(), "Field" | "field" | "Query" | "Body" | "Path" | "Form") && value.is(Kind::Call)
+    };
+    holder.assigned().is_none_or(|value| is_options(&value)) && !holder.all().filter(is_options).any(has_default)
 }
 
 /// The names of types in Python, TypeScript, SQL and the schema libraries.
@@ -254,8 +268,8 @@ fn is_changed(node: Node) -> bool {
         }
     };
     let binding = node.of(Kind::Name).and_then(Node::binding);
-    binding.is_some_and(|own| own.has(Mark::Rebinds) || own.uses().any(changes))
-        || node.of(Kind::Call).and_then(|own| own.argument(0)).is_some_and(is_changed)
+    binding.is_some_and(|binding| binding.has(Mark::Rebinds) || binding.uses().any(changes))
+        || node.of(Kind::Call).and_then(|call| call.argument(0)).is_some_and(is_changed)
 }
 
 fn optional(name: &str) -> Field {
@@ -273,8 +287,8 @@ fn all_optional(mut shape: Shape) -> Shape {
 }
 
 fn put(shape: &mut Shape, field: Field) {
-    match shape.fields.iter_mut().find(|own| own.name == field.name) {
-        Some(own) => *own = field,
+    match shape.fields.iter_mut().find(|known| known.name == field.name) {
+        Some(known) => *known = field,
         None => shape.fields.push(field),
     }
 }

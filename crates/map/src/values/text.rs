@@ -1,4 +1,4 @@
-//! Texts, with `UNKNOWN_PART` for whatever only running the code would tell.
+//! Evaluates strings, with `UNKNOWN_PART` for whatever only running the code would tell.
 
 use crate::model::UNKNOWN_PART;
 use testcraft_domain::snake_case;
@@ -15,7 +15,7 @@ impl<'a> Program<'a> {
             .unwrap_or_else(|| UNKNOWN_PART.into())
     }
 
-    /// A text of which all is known.
+    /// The string's value, if all of it is known.
     pub(crate) fn constant(&self, node: Node<'a>) -> Option<String> {
         Some(self.text(node)).filter(|text| is_known(text))
     }
@@ -23,12 +23,12 @@ impl<'a> Program<'a> {
     /// One text, or a list of them.
     pub(crate) fn texts(&self, node: Node<'a>) -> Vec<String> {
         match self.made(node, Kind::List) {
-            Some(list) => list.children().map(|own| self.text(own)).collect(),
+            Some(list) => list.children().map(|item| self.text(item)).collect(),
             None => vec![self.text(node)],
         }
     }
 
-    /// Such as `201` or `status.HTTP_201_CREATED`.
+    /// An HTTP status, written as `201` or `status.HTTP_201_CREATED`.
     pub(crate) fn status(&self, node: Node<'a>) -> Option<u16> {
         let written = self.made(node, Kind::Number).map_or(node.word(), Node::text);
         written.split('_').find_map(|part| part.parse().ok())
@@ -41,30 +41,35 @@ impl<'a> Program<'a> {
             let [returned] = function.returns().collect::<Vec<_>>()[..] else { return None };
             return Some(self.with_arguments(function, node, || self.text(returned)));
         }
-        let own = self.value(node).node()?;
-        match (own.kind(), own.text()) {
+        let value = self.value(node).node()?;
+        match (value.kind(), value.text()) {
             (Kind::Text | Kind::Number, text) => Some(text.to_owned()),
-            (Kind::Join, _) | (Kind::Binary, "+") => Some(own.children().map(|part| self.text(part)).collect()),
-            (Kind::Binary, "%") => Some(with_holes(&self.text(own.first()?), '%', char::is_alphabetic)),
-            (Kind::Call, _) => match own.word() {
-                "format" => Some(with_holes(&self.text(own.receiver()?), '{', |letter| letter == '}')),
-                "strip" | "trim" | "toString" => Some(self.text(own.receiver()?)),
-                "dedent" | "text" | "sql" | "SQL" | "URL" | "Request" => Some(self.text(own.argument(0)?)),
-                "getenv" => Some(self.text(own.given(1, "default")?)),
-                "get" if own.receiver()?.word() == "environ" => Some(self.text(own.argument(1)?)),
+            (Kind::Join, _) | (Kind::Binary, "+") => Some(value.children().map(|part| self.text(part)).collect()),
+            (Kind::Binary, "%") => Some(with_holes(&self.text(value.first()?), '%', char::is_alphabetic)),
+            (Kind::Call, _) => match value.word() {
+                "format" => Some(with_holes(&self.text(value.receiver()?), '{', |letter| letter == '}')),
+                "strip" | "trim" | "toString" => Some(self.text(value.receiver()?)),
+                "dedent" | "text" | "sql" | "SQL" | "URL" | "Request" => Some(self.text(value.argument(0)?)),
+                "getenv" => Some(self.text(value.given(1, "default")?)),
+                "get" if value.receiver()?.word() == "environ" => Some(self.text(value.argument(1)?)),
                 _ => None,
             },
             _ => None,
         }
     }
 
-    /// Answers as if the function had been entered by this call. A parameter that is left out stands for itself.
+    /// Evaluates as if this call had entered the function. A parameter that is left out stands for itself.
     pub(crate) fn with_arguments<T>(&self, function: Node<'a>, call: Node<'a>, answer: impl FnOnce() -> T) -> T {
-        let is_own =
-            |own: &Node| own.file.is_python() && own.first().is_some_and(|own| matches!(own.text(), "self" | "cls"));
+        let is_own = |parameter: &Node| {
+            parameter.file.is_python()
+                && parameter.first().is_some_and(|target| matches!(target.text(), "self" | "cls"))
+        };
         let parameters = function.each(Kind::Parameter).skip_while(is_own).enumerate();
-        let given = parameters.filter_map(|(position, own)| {
-            Some((own, call.given(position, own.first()?.text()).or(own.assigned()).unwrap_or(own)))
+        let given = parameters.filter_map(|(position, parameter)| {
+            Some((
+                parameter,
+                call.given(position, parameter.first()?.text()).or(parameter.assigned()).unwrap_or(parameter),
+            ))
         });
         let before = self.arguments.borrow().len();
         self.arguments.borrow_mut().extend(given);
@@ -78,8 +83,8 @@ pub(crate) fn is_known(text: &str) -> bool {
     !text.contains(UNKNOWN_PART)
 }
 
-/// The words of a name, in small letters.
-pub(crate) fn humps(name: &str) -> Vec<String> {
+/// The words of a name, in lower case.
+pub(crate) fn name_words(name: &str) -> Vec<String> {
     snake_case(name).split('_').map(str::to_owned).collect()
 }
 

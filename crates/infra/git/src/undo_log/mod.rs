@@ -1,8 +1,8 @@
-//! What each task of a plan did to the files, its commands included, kept so that it can be taken back after a kill.
+//! The undo log of a feature plan: what each task and its commands did to the files. It survives a kill.
 
 mod restore;
 mod rules;
-mod survey;
+mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -17,7 +17,7 @@ use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
 use testcraft_feature::{Plan, SimulatedTask};
 
 use self::rules::Rules;
-use self::survey::{Entry, Name, Surveyor};
+use self::scan::{Entry, Name, Scanner};
 use crate::{Git, Repository, journal, try_lock};
 
 const FOLDER: &str = "features";
@@ -35,7 +35,7 @@ type Changes = BTreeMap<Name, (Option<Entry>, Option<Entry>)>;
 #[derive(Serialize, Deserialize)]
 struct Ledger {
     version: u32,
-    /// None if the plan has no commands.
+    /// This is `None` if the plan has no commands.
     rules: Option<Rules>,
     steps: BTreeMap<usize, Changes>,
     watch: Option<Watch>,
@@ -47,7 +47,7 @@ struct Watch {
     step: usize,
     sees_everything: bool,
     files: BTreeMap<Name, Entry>,
-    /// A copy of the project has another, and times that mean nothing.
+    /// In a copy of the project the inode differs, which shows that the files' times mean nothing.
     #[serde(rename = "pulse_inode")]
     heartbeat_inode: u64,
 }
@@ -58,16 +58,16 @@ struct FileUndoLog {
     /// The paths that the plan names, and their folders. They count even if git ignores them.
     named: BTreeSet<Name>,
     ledger: Ledger,
-    surveyor: Surveyor,
+    scanner: Scanner,
 }
 
 impl UndoLogs for Git {
     fn lock(&self) -> Result<Box<dyn Send>, Error> {
-        Ok(Box::new(try_lock(&own_folder(&self.root)?, Error::PlanRunning)?))
+        Ok(Box::new(try_lock(&logs_folder(&self.root)?, Error::PlanRunning)?))
     }
 
     fn open(&self, session: SessionId, plan: &Plan, is_new: bool) -> Result<Box<dyn UndoLog>, Error> {
-        let folder = own_folder(&self.root)?.join(session.to_string());
+        let folder = logs_folder(&self.root)?.join(session.to_string());
         let ledger = if is_new {
             // A history that was started afresh uses the old numbers again.
             if folder.exists() {
@@ -85,16 +85,16 @@ impl UndoLogs for Git {
         fs_err::create_dir_all(folder.join(CONTENTS))?;
         let named = plan.tasks.iter().flat_map(|task| task.files.paths()).flat_map(RepoPath::ancestors);
         let named = named.filter(|path| !path.is_root()).map(|path| Name(path.as_str().into())).collect();
-        let surveyor = Surveyor::new(&self.root, folder.join(CONTENTS));
-        let mut undo_log = FileUndoLog { root: self.root.clone(), folder, named, ledger, surveyor };
-        undo_log.record(undo_log.last_sign_of_life())?;
+        let scanner = Scanner::new(&self.root, folder.join(CONTENTS));
+        let mut undo_log = FileUndoLog { root: self.root.clone(), folder, named, ledger, scanner };
+        undo_log.record(undo_log.last_heartbeat())?;
         Ok(Box::new(undo_log))
     }
 }
 
 impl UndoLog for FileUndoLog {
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error> {
-        let files = self.survey(sees_everything, true)?;
+        let files = self.scan(sees_everything, true)?;
         self.beat(true)?;
         self.ledger.watch =
             Some(Watch { step, sees_everything, files, heartbeat_inode: self.heartbeat().metadata()?.ino() });
@@ -132,7 +132,7 @@ impl UndoLog for FileUndoLog {
     fn edited_since(&mut self, first_step: usize) -> Result<Vec<String>, Error> {
         let mut edited = Vec::new();
         for (name, states) in self.histories(first_step) {
-            let now = self.surveyor.look(&name, false)?;
+            let now = self.scanner.look(&name, false)?;
             let is_only_a_folder = states.iter().chain([&now]).flatten().all(Entry::is_folder);
             if !is_only_a_folder && !states.contains(&now) {
                 edited.push(name.to_string());
@@ -145,8 +145,8 @@ impl UndoLog for FileUndoLog {
         let Some(changes) = self.ledger.steps.get(&step) else { return Ok(Vec::new()) };
         let befores = changes.iter().map(|(name, (before, _))| (name, before.as_ref()));
         let (left, wanted): (Vec<_>, Vec<_>) = befores.partition(|(name, _)| spared.contains(&name.to_string()));
-        restore::keep_deleted(&mut self.surveyor, &left, &self.folder.join(COPIES))?;
-        let failures = restore::restore(&mut self.surveyor, &wanted, &self.folder.join(COPIES))?;
+        restore::keep_deleted(&mut self.scanner, &left, &self.folder.join(COPIES))?;
+        let failures = restore::restore(&mut self.scanner, &wanted, &self.folder.join(COPIES))?;
         if failures.is_empty() {
             self.ledger.steps.remove(&step);
             self.save()?;
@@ -169,20 +169,20 @@ impl UndoLog for FileUndoLog {
 }
 
 impl FileUndoLog {
-    fn survey(&mut self, sees_everything: bool, keeps: bool) -> io::Result<BTreeMap<Name, Entry>> {
-        self.surveyor.survey(self.ledger.rules.as_ref().filter(|_| sees_everything), &self.named, keeps)
+    fn scan(&mut self, sees_everything: bool, keeps: bool) -> io::Result<BTreeMap<Name, Entry>> {
+        self.scanner.scan(self.ledger.rules.as_ref().filter(|_| sees_everything), &self.named, keeps)
     }
 
     /// Ends the watch. What changed after `end` is not the step's doing.
     fn record(&mut self, end: Option<SystemTime>) -> io::Result<()> {
         if let Some(Watch { step, sees_everything, .. }) = self.ledger.watch {
-            let now = self.survey(sees_everything, false)?;
+            let now = self.scan(sees_everything, false)?;
             let before = self.ledger.watch.take().map(|watch| watch.files).unwrap_or_default();
             let changes = self.ledger.steps.entry(step).or_default();
             for name in before.keys().chain(now.keys()).filter(|name| before.get(name) != now.get(name)) {
                 let is_later = |end| match now.get(name) {
-                    Some(entry) => !entry.is_folder() && self.surveyor.changed_after(name, end),
-                    None => !self.named.contains(name) && self.surveyor.deleted_after(name, end),
+                    Some(entry) => !entry.is_folder() && self.scanner.changed_after(name, end),
+                    None => !self.named.contains(name) && self.scanner.deleted_after(name, end),
                 };
                 let after = if end.is_some_and(is_later) { Some(Entry::Unknown) } else { now.get(name).cloned() };
                 changes.entry(name.clone()).or_insert_with(|| (before.get(name).cloned(), None)).1 = after;
@@ -192,13 +192,13 @@ impl FileUndoLog {
     }
 
     /// When the run that left a watch open stopped changing files, if that can be told.
-    fn last_sign_of_life(&self) -> Option<SystemTime> {
+    fn last_heartbeat(&self) -> Option<SystemTime> {
         let inode = self.ledger.watch.as_ref()?.heartbeat_inode;
         let heartbeat = self.heartbeat().metadata().ok().filter(|heartbeat| heartbeat.ino() == inode)?;
         Some(heartbeat.modified().ok()? + if heartbeat.len() > 0 { Duration::ZERO } else { MISSED_BEATS })
     }
 
-    /// As a command's supervisor does.
+    /// Touches the heartbeat file, as a command's supervisor does.
     fn beat(&self, is_at_rest: bool) -> io::Result<()> {
         fs_err::write(self.heartbeat(), if is_at_rest { "." } else { "" })
     }
@@ -219,8 +219,8 @@ impl FileUndoLog {
     }
 }
 
-/// It holds copies of the user's files, whatever their own permissions are, so only the user may read it.
-fn own_folder(root: &Path) -> io::Result<PathBuf> {
+/// Makes the folder of all undo logs. It holds copies of the user's files, so only the user may read it.
+fn logs_folder(root: &Path) -> io::Result<PathBuf> {
     let folder = journal::state_folder(root)?.join(FOLDER);
     if folder.is_symlink() {
         return Err(io::Error::other(format!("{STATE_FOLDER}/{FOLDER} is a symbolic link")));

@@ -1,4 +1,4 @@
-//! Makes paths as they were. Somebody may have been editing while a command ran, so no file goes without a copy.
+//! Restores paths. Somebody may have been editing while a command ran, so a copy is kept of each file that goes.
 
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -7,46 +7,46 @@ use std::time::Duration;
 
 use testcraft_domain::RepoPath;
 
-use super::survey::{Entry, Name, Surveyor};
+use super::scan::{Entry, Name, Scanner};
 use crate::journal;
 
 /// Keeps test runners from collecting the copies.
 const COPY_ENDING: &str = "kept";
-const MENDABLE: [ErrorKind; 4] =
+const FIXABLE: [ErrorKind; 4] =
     [ErrorKind::StorageFull, ErrorKind::QuotaExceeded, ErrorKind::ReadOnlyFilesystem, ErrorKind::PermissionDenied];
 
 /// A path, and what was there.
 type Wanted<'a> = (&'a Name, Option<&'a Entry>);
 
-/// `wanted` is in the order of paths. Goes on after a failure, and says why for each. What the user can mend, such as
-/// a full disk, is an error, so that the step can be taken back again.
-pub(super) fn restore(surveyor: &mut Surveyor, wanted: &[Wanted], copies: &Path) -> io::Result<Vec<String>> {
+/// Restores `wanted`, which is sorted by path, and returns the reason for each failure. A failure that the user can
+/// fix, such as a full disk, is an error instead, so that the step can be rolled back again.
+pub(super) fn restore(scanner: &mut Scanner, wanted: &[Wanted], copies: &Path) -> io::Result<Vec<String>> {
     let wanted: Vec<_> = wanted.iter().filter(|(_, entry)| !matches!(entry, Some(Entry::Other))).collect();
-    let mut outcomes: Vec<_> = wanted.iter().rev().map(|(name, entry)| clear(surveyor, name, *entry, copies)).collect();
+    let mut outcomes: Vec<_> = wanted.iter().rev().map(|(name, entry)| clear(scanner, name, *entry, copies)).collect();
     outcomes.reverse();
     let failures = wanted.iter().zip(outcomes).filter_map(|((name, entry), cleared)| {
-        let error = cleared.and_then(|()| entry.map_or(Ok(()), |entry| put(surveyor, name, entry))).err()?;
+        let error = cleared.and_then(|()| entry.map_or(Ok(()), |entry| put(scanner, name, entry))).err()?;
         Some(io::Error::new(error.kind(), format!("{name} could not be restored: {error}")))
     });
     let failures: Vec<io::Error> = failures.collect();
-    let said = |error: io::Error| if MENDABLE.contains(&error.kind()) { Err(error) } else { Ok(error.to_string()) };
+    let said = |error: io::Error| if FIXABLE.contains(&error.kind()) { Err(error) } else { Ok(error.to_string()) };
     failures.into_iter().map(said).collect()
 }
 
 /// A file that stays deleted is kept too, in case it was a command that deleted it.
-pub(super) fn keep_deleted(surveyor: &mut Surveyor, spared: &[Wanted], copies: &Path) -> io::Result<()> {
+pub(super) fn keep_deleted(scanner: &mut Scanner, spared: &[Wanted], copies: &Path) -> io::Result<()> {
     for (name, content) in spared.iter().filter_map(|(name, before)| Some((name, (*before)?.content()?))) {
-        if surveyor.look(name, false)?.is_none() {
-            keep(&surveyor.contents.join(content), &copies.join(&name.0).with_added_extension(COPY_ENDING))?;
+        if scanner.look(name, false)?.is_none() {
+            keep(&scanner.contents.join(content), &copies.join(&name.0).with_added_extension(COPY_ENDING))?;
         }
     }
     Ok(())
 }
 
 /// Removes what is there, unless it can be replaced in one step.
-fn clear(surveyor: &mut Surveyor, name: &Name, wanted: Option<&Entry>, copies: &Path) -> io::Result<()> {
-    let path = surveyor.root.join(&name.0);
-    let Some(now) = surveyor.look(name, false)?.filter(|now| Some(now) != wanted) else { return Ok(()) };
+fn clear(scanner: &mut Scanner, name: &Name, wanted: Option<&Entry>, copies: &Path) -> io::Result<()> {
+    let path = scanner.root.join(&name.0);
+    let Some(now) = scanner.look(name, false)?.filter(|now| Some(now) != wanted) else { return Ok(()) };
     let copy = copies.join(&name.0).with_added_extension(COPY_ENDING);
     if now.content().is_some() {
         keep(&path, &copy)?;
@@ -54,10 +54,10 @@ fn clear(surveyor: &mut Surveyor, name: &Name, wanted: Option<&Entry>, copies: &
     match (now, wanted) {
         (Entry::Folder { .. }, Some(Entry::Folder { .. })) => Ok(()),
         (Entry::Folder { .. }, _) => {
-            // It stays if it holds what git ignores, or what somebody has put there since.
+            // A folder stays if it holds ignored files, or files that somebody has put there since.
             let folder = name.0.to_str().and_then(|name| RepoPath::new(name).ok());
             if fs_err::remove_dir(path).is_err() {
-                journal::remove_folders(&surveyor.root, folder.as_slice());
+                journal::remove_folders(&scanner.root, folder.as_slice());
             }
             Ok(())
         }
@@ -74,20 +74,20 @@ fn keep(path: &Path, copy: &Path) -> io::Result<()> {
     fs_err::copy(path, free.as_deref().unwrap_or(copy)).map(drop)
 }
 
-fn put(surveyor: &mut Surveyor, name: &Name, wanted: &Entry) -> io::Result<()> {
-    if surveyor.is_behind_a_link(name) {
+fn put(scanner: &mut Scanner, name: &Name, wanted: &Entry) -> io::Result<()> {
+    if scanner.is_behind_a_link(name) {
         return Err(io::Error::other("a folder above it is now a symbolic link"));
     }
-    if surveyor.look(name, false)?.as_ref() == Some(wanted) {
+    if scanner.look(name, false)?.as_ref() == Some(wanted) {
         return Ok(());
     }
-    let path = surveyor.root.join(&name.0);
+    let path = scanner.root.join(&name.0);
     fs_err::create_dir_all(path.parent().unwrap_or(&path))?;
     let staged = journal::staged(&path, 0);
-    // A kill may have left one.
+    // A kill may have left such a file behind.
     let _ = fs_err::remove_file(&staged);
     let made = match wanted {
-        Entry::File { content, mode } => stage(&surveyor.contents.join(content), *mode, &staged, &path),
+        Entry::File { content, mode } => stage(&scanner.contents.join(content), *mode, &staged, &path),
         Entry::Link { target } => fs_err::os::unix::fs::symlink(&target.0, &staged),
         Entry::Folder { mode } => {
             fs_err::create_dir_all(&path)?;
@@ -102,10 +102,10 @@ fn stage(content: &Path, mode: u32, staged: &Path, path: &Path) -> io::Result<()
     let mut file = fs_err::File::create_new(staged)?.into_file();
     file.set_permissions(PermissionsExt::from_mode(mode))?;
     io::copy(&mut fs_err::File::open(content)?.into_file(), &mut file)?;
-    // Python takes a file of the same size, from the same second, for the one that it has compiled.
-    let own = file.metadata()?;
-    if path.metadata().is_ok_and(|old| (old.len(), old.mtime()) == (own.len(), own.mtime())) {
-        file.set_modified(own.modified()? + Duration::from_secs(1))?;
+    // Python would reuse the bytecode of a file that has the same size and was written in the same second.
+    let metadata = file.metadata()?;
+    if path.metadata().is_ok_and(|old| (old.len(), old.mtime()) == (metadata.len(), metadata.mtime())) {
+        file.set_modified(metadata.modified()? + Duration::from_secs(1))?;
     }
     file.sync_all()
 }

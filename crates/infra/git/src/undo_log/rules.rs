@@ -1,5 +1,5 @@
-//! git's ignore rules as they were when a plan began. A task may change them, and a file that thereby comes into
-//! sight must not pass for one that the task made.
+//! Keeps git's ignore rules as they were when a plan began. A task may change them, and a file that is then no longer
+//! ignored must not be taken for one that the task made.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use testcraft_application::Error;
 use testcraft_domain::STATE_FOLDER;
 
-use super::survey::Name;
+use super::scan::Name;
 use crate::Git;
 
 const MAX_BYTES: u64 = 4 << 30;
 
+/// The ignore rules at one moment.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Rules {
     by_folder: BTreeMap<Name, String>,
@@ -28,8 +29,8 @@ impl Rules {
         let (mut by_folder, mut size) = (BTreeMap::new(), 0);
         let mut rules_in = |folder: &Path| {
             let excluded = text(git.root.join(".git/info/exclude")).filter(|_| folder.as_os_str().is_empty());
-            let own = text(git.root.join(folder).join(".gitignore"));
-            let both = [excluded, own].into_iter().flatten().reduce(|first, second| first + "\n" + &second)?;
+            let rules = text(git.root.join(folder).join(".gitignore"));
+            let both = [excluded, rules].into_iter().flatten().reduce(|first, second| first + "\n" + &second)?;
             by_folder.insert(Name(folder.to_owned()), both.clone());
             Some(both)
         };
@@ -42,7 +43,7 @@ impl Rules {
         Ok(Self { by_folder, tracked: tracked.split_terminator('\0').map(|path| Name(path.into())).collect() })
     }
 
-    /// Every file, link and folder that they leave in sight.
+    /// Every file, link and folder that the rules do not ignore.
     pub(super) fn visible(&self, root: &Path) -> Vec<(Name, Metadata)> {
         let mut found = Vec::new();
         let mut rules_in = |folder: &Path| self.by_folder.get(&Name(folder.to_owned())).cloned();
@@ -78,7 +79,7 @@ fn walk(root: &Path, rules_in: &mut dyn FnMut(&Path) -> Option<String>, visit: &
 fn matcher(folder: &Path, text: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
-        // git, too, passes over a line that it cannot read.
+        // Like git, this skips a line that it cannot read.
         let _ = builder.add_line(None, testcraft_domain::text::without_bom(line));
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

@@ -1,4 +1,4 @@
-//! As much of Go as its imports and routes need.
+//! Lowers as much of Go as its imports and routes need.
 
 use testcraft_map::{Kind, Mark};
 use tree_sitter::Node;

@@ -1,4 +1,4 @@
-//! Source text to the map's one kind of tree.
+//! Lowers source text in each language to the map's one kind of tree.
 
 mod go;
 mod python;
@@ -10,6 +10,7 @@ mod writer;
 
 use testcraft_map::{Dialect, Reader, Tree};
 
+/// The map's `Reader` for Python, JS/TS and Go.
 pub(crate) struct Lowerings;
 
 impl Reader for Lowerings {

@@ -1,4 +1,4 @@
-//! Ruff's parser, since a map reads every file and tree-sitter takes several times as long over Python.
+//! Lowers Python with Ruff's parser, since a map reads every file and tree-sitter takes several times as long.
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, FStringPart, InterpolatedStringElement, Pattern, PySourceType, Stmt};
@@ -18,31 +18,32 @@ struct Lowering<'a> {
 pub(super) fn lower(source: &str) -> Option<Tree> {
     let parsed = ruff_python_parser::parse_unchecked_source(source, PySourceType::Python);
     let line_starts = std::iter::once(0).chain(source.match_indices('\n').map(|(at, _)| at + 1)).collect();
-    let mut own = Lowering { source, out: Builder::default(), line_starts, line: 0, depth: 0, is_too_deep: false };
-    own.node(Kind::Module, "", parsed.syntax().range, |own| own.visit_body(parsed.suite()));
-    if own.is_too_deep {
-        // Dropping it would go as deep, and overflow the stack.
+    let mut lowering = Lowering { source, out: Builder::default(), line_starts, line: 0, depth: 0, is_too_deep: false };
+    lowering.node(Kind::Module, "", parsed.syntax().range, |this| this.visit_body(parsed.suite()));
+    if lowering.is_too_deep {
+        // Dropping the tree would recurse just as deep, and overflow the stack.
         std::mem::forget(parsed);
         return None;
     }
-    let error = parsed.errors().first().map(|error| (own.line_at(error.location.start()), error.error.to_string()));
-    Some(own.out.finish(error))
+    let error =
+        parsed.errors().first().map(|error| (lowering.line_at(error.location.start()), error.error.to_string()));
+    Some(lowering.out.finish(error))
 }
 
 impl<'a> Visitor<'a> for Lowering<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
-        self.deeper(|own| own.statement(statement));
+        self.deeper(|this| this.statement(statement));
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
-        self.deeper(|own| own.expression(expression));
+        self.deeper(|this| this.expression(expression));
     }
 
     fn visit_pattern(&mut self, pattern: &'a Pattern) {
         if let Pattern::MatchAs(ast::PatternMatchAs { name: Some(name), .. }) = pattern {
             self.leaf(Kind::Binding, name, name.range);
         }
-        self.deeper(|own| visitor::walk_pattern(own, pattern));
+        self.deeper(|this| visitor::walk_pattern(this, pattern));
     }
 }
 
@@ -81,7 +82,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn over(&mut self, kind: Kind, text: &str, range: TextRange, parts: impl IntoIterator<Item = &'a Expr>) {
-        self.node(kind, text, range, |own| parts.into_iter().for_each(|part| own.visit_expr(part)));
+        self.node(kind, text, range, |this| parts.into_iter().for_each(|part| this.visit_expr(part)));
     }
 
     fn wrap(&mut self, kind: Kind, inner: Option<&'a Expr>) {
@@ -91,37 +92,37 @@ impl<'a> Lowering<'a> {
     fn statement(&mut self, statement: &'a Stmt) {
         let range = statement.range();
         match statement {
-            Stmt::FunctionDef(function) => self.node(Kind::Function, "", range, |own| {
-                own.heading(&function.name, &function.decorator_list);
-                own.parameters(&function.parameters);
-                own.wrap(Kind::Annotation, function.returns.as_deref());
-                own.visit_body(&function.body);
+            Stmt::FunctionDef(function) => self.node(Kind::Function, "", range, |this| {
+                this.heading(&function.name, &function.decorator_list);
+                this.parameters(&function.parameters);
+                this.wrap(Kind::Annotation, function.returns.as_deref());
+                this.visit_body(&function.body);
             }),
-            Stmt::ClassDef(class) => self.node(Kind::Class, "", range, |own| {
-                own.heading(&class.name, &class.decorator_list);
+            Stmt::ClassDef(class) => self.node(Kind::Class, "", range, |this| {
+                this.heading(&class.name, &class.decorator_list);
                 class
                     .arguments
                     .iter()
-                    .for_each(|bases| own.node(Kind::Bases, "", bases.range, |own| own.arguments(bases)));
-                own.visit_body(&class.body);
+                    .for_each(|bases| this.node(Kind::Bases, "", bases.range, |this| this.arguments(bases)));
+                this.visit_body(&class.body);
             }),
-            Stmt::Return(own) => self.over(Kind::Return, "", range, own.value.as_deref()),
+            Stmt::Return(returned) => self.over(Kind::Return, "", range, returned.value.as_deref()),
             Stmt::Assign(assign) => {
                 self.over(Kind::Assign, "", range, assign.targets.last().into_iter().chain([&*assign.value]));
                 assign.targets.iter().rev().skip(1).for_each(|other| self.over(Kind::Assign, "", range, [other]));
             }
             Stmt::TypeAlias(alias) => self.over(Kind::Assign, "", range, [&*alias.name, &alias.value]),
-            Stmt::AnnAssign(assign) => self.node(Kind::Assign, "", range, |own| {
-                own.visit_expr(&assign.target);
-                own.wrap(Kind::Annotation, Some(&assign.annotation));
-                assign.value.iter().for_each(|value| own.visit_expr(value));
+            Stmt::AnnAssign(assign) => self.node(Kind::Assign, "", range, |this| {
+                this.visit_expr(&assign.target);
+                this.wrap(Kind::Annotation, Some(&assign.annotation));
+                assign.value.iter().for_each(|value| this.visit_expr(value));
             }),
-            Stmt::AugAssign(assign) => self.node(Kind::Assign, "", range, |own| {
-                own.visit_expr(&assign.target);
-                own.node(Kind::Binary, assign.op.as_str(), range, |own| {
+            Stmt::AugAssign(assign) => self.node(Kind::Assign, "", range, |this| {
+                this.visit_expr(&assign.target);
+                this.node(Kind::Binary, assign.op.as_str(), range, |this| {
                     let name = assign.target.as_name_expr().map(|name| name.id.as_str());
-                    own.leaf(name.map_or(Kind::Other, |_| Kind::Name), name.unwrap_or_default(), range);
-                    own.visit_expr(&assign.value);
+                    this.leaf(name.map_or(Kind::Other, |_| Kind::Name), name.unwrap_or_default(), range);
+                    this.visit_expr(&assign.value);
                 });
             }),
             Stmt::With(with) => {
@@ -133,56 +134,56 @@ impl<'a> Lowering<'a> {
                 }
                 let is_suppress = |item: &ast::WithItem| self.source[item.range].contains("suppress(");
                 match with.items.iter().any(is_suppress) {
-                    true => self.node(Kind::Try, "", range, |own| own.visit_body(&with.body)),
+                    true => self.node(Kind::Try, "", range, |this| this.visit_body(&with.body)),
                     false => self.visit_body(&with.body),
                 }
             }
             Stmt::If(choice) => {
-                self.node(Kind::Branch, "", range, |own| {
-                    own.out.mark(Mark::Type, own.source[choice.test.range()].ends_with("TYPE_CHECKING"));
-                    own.visit_expr(&choice.test);
-                    own.visit_body(&choice.body);
+                self.node(Kind::Branch, "", range, |this| {
+                    this.out.mark(Mark::Type, this.source[choice.test.range()].ends_with("TYPE_CHECKING"));
+                    this.visit_expr(&choice.test);
+                    this.visit_body(&choice.body);
                 });
                 for clause in &choice.elif_else_clauses {
-                    self.node(Kind::Branch, "", clause.range, |own| own.visit_elif_else_clause(clause));
+                    self.node(Kind::Branch, "", clause.range, |this| this.visit_elif_else_clause(clause));
                 }
             }
             Stmt::Try(attempt) => {
                 let kind = if attempt.handlers.is_empty() { Kind::Other } else { Kind::Try };
-                self.node(kind, "", range, |own| own.visit_body(&attempt.body));
+                self.node(kind, "", range, |this| this.visit_body(&attempt.body));
                 for ast::ExceptHandler::ExceptHandler(handler) in &attempt.handlers {
-                    self.node(Kind::Branch, "", handler.range, |own| {
-                        handler.type_.iter().for_each(|caught| own.visit_expr(caught));
-                        handler.name.iter().for_each(|name| own.leaf(Kind::Binding, name, name.range));
-                        own.visit_body(&handler.body);
+                    self.node(Kind::Branch, "", handler.range, |this| {
+                        handler.type_.iter().for_each(|caught| this.visit_expr(caught));
+                        handler.name.iter().for_each(|name| this.leaf(Kind::Binding, name, name.range));
+                        this.visit_body(&handler.body);
                     });
                 }
-                self.node(Kind::Branch, "", range, |own| own.visit_body(&attempt.orelse));
+                self.node(Kind::Branch, "", range, |this| this.visit_body(&attempt.orelse));
                 self.visit_body(&attempt.finalbody);
             }
             Stmt::For(_) | Stmt::While(_) | Stmt::Match(_) => {
-                self.node(Kind::Branch, "", range, |own| visitor::walk_stmt(own, statement))
+                self.node(Kind::Branch, "", range, |this| visitor::walk_stmt(this, statement))
             }
             Stmt::Import(import) => {
                 for alias in &import.names {
                     let top = alias.name.split('.').next().unwrap_or_default();
-                    self.node(Kind::Import, &alias.name, range, |own| {
-                        own.out.mark(Mark::Deferred, import.is_lazy);
-                        own.node(Kind::Alias, "", range, |own| {
-                            own.out.mark(Mark::Top, alias.asname.is_none());
-                            own.leaf(Kind::Binding, alias.asname.as_deref().unwrap_or(top), range);
+                    self.node(Kind::Import, &alias.name, range, |this| {
+                        this.out.mark(Mark::Deferred, import.is_lazy);
+                        this.node(Kind::Alias, "", range, |this| {
+                            this.out.mark(Mark::Top, alias.asname.is_none());
+                            this.leaf(Kind::Binding, alias.asname.as_deref().unwrap_or(top), range);
                         });
                     });
                 }
             }
             Stmt::ImportFrom(import) => {
                 let module = ".".repeat(import.level as usize) + import.module.as_deref().unwrap_or_default();
-                self.node(Kind::Import, &module, range, |own| {
-                    own.out.mark(Mark::Deferred, import.is_lazy);
+                self.node(Kind::Import, &module, range, |this| {
+                    this.out.mark(Mark::Deferred, import.is_lazy);
                     for alias in &import.names {
                         let local = Some(alias.asname.as_deref().unwrap_or(&alias.name)).filter(|name| *name != "*");
-                        own.node(Kind::Alias, &alias.name, alias.range, |own| {
-                            local.into_iter().for_each(|local| own.leaf(Kind::Binding, local, alias.range));
+                        this.node(Kind::Alias, &alias.name, alias.range, |this| {
+                            local.into_iter().for_each(|local| this.leaf(Kind::Binding, local, alias.range));
                         });
                     }
                 });
@@ -199,19 +200,20 @@ impl<'a> Lowering<'a> {
     }
 
     fn parameters(&mut self, all: &'a ast::Parameters) {
-        let plain = |own: &'a ast::ParameterWithDefault| (&own.parameter, own.default.as_deref(), false);
-        let rest = |own: &'a ast::Parameter| (own, None, true);
+        let plain =
+            |parameter: &'a ast::ParameterWithDefault| (&parameter.parameter, parameter.default.as_deref(), false);
+        let rest = |parameter: &'a ast::Parameter| (parameter, None, true);
         let by_position = all.posonlyargs.iter().chain(&all.args).map(plain).chain(all.vararg.as_deref().map(rest));
         let by_name = all.kwonlyargs.iter().map(plain).chain(all.kwarg.as_deref().map(rest));
         for ((parameter, default, is_rest), is_keyword) in
-            by_position.map(|own| (own, false)).chain(by_name.map(|own| (own, true)))
+            by_position.map(|parameter| (parameter, false)).chain(by_name.map(|parameter| (parameter, true)))
         {
-            self.node(Kind::Parameter, "", parameter.range, |own| {
-                own.out.mark(Mark::Rest, is_rest);
-                own.out.mark(Mark::Keyword, is_keyword);
-                own.leaf(Kind::Binding, &parameter.name, parameter.range);
-                own.wrap(Kind::Annotation, parameter.annotation.as_deref());
-                default.into_iter().for_each(|default| own.visit_expr(default));
+            self.node(Kind::Parameter, "", parameter.range, |this| {
+                this.out.mark(Mark::Rest, is_rest);
+                this.out.mark(Mark::Keyword, is_keyword);
+                this.leaf(Kind::Binding, &parameter.name, parameter.range);
+                this.wrap(Kind::Annotation, parameter.annotation.as_deref());
+                default.into_iter().for_each(|default| this.visit_expr(default));
             });
         }
     }
@@ -227,18 +229,19 @@ impl<'a> Lowering<'a> {
     fn call(&mut self, call: &'a ast::ExprCall) {
         let is_import =
             matches!(&self.source[call.func.range()], "import_module" | "importlib.import_module" | "__import__");
-        let literal = call.arguments.args.first().and_then(Expr::as_string_literal_expr).map(|own| own.value.to_str());
+        let literal =
+            call.arguments.args.first().and_then(Expr::as_string_literal_expr).map(|text| text.value.to_str());
         match literal.filter(|name| !name.starts_with('.')) {
             Some(name) if is_import => {
-                self.node(Kind::Import, name, call.range(), |own| own.out.mark(Mark::Deferred, true))
+                self.node(Kind::Import, name, call.range(), |this| this.out.mark(Mark::Deferred, true))
             }
-            None if is_import => self.node(Kind::Import, "", call.range(), |own| {
-                own.out.mark(Mark::Computed, true);
-                own.arguments(&call.arguments);
+            None if is_import => self.node(Kind::Import, "", call.range(), |this| {
+                this.out.mark(Mark::Computed, true);
+                this.arguments(&call.arguments);
             }),
-            _ => self.node(Kind::Call, "", call.range(), |own| {
-                own.visit_expr(&call.func);
-                own.arguments(&call.arguments);
+            _ => self.node(Kind::Call, "", call.range(), |this| {
+                this.visit_expr(&call.func);
+                this.arguments(&call.arguments);
             }),
         }
     }
@@ -263,49 +266,56 @@ impl<'a> Lowering<'a> {
             Expr::Call(call) => self.call(call),
             Expr::StringLiteral(text) => self.leaf(Kind::Text, text.value.to_str(), range),
             Expr::NumberLiteral(_) => self.leaf(Kind::Number, &self.source[range], range),
-            Expr::BooleanLiteral(own) => self.leaf(Kind::Boolean, if own.value { "true" } else { "false" }, range),
+            Expr::BooleanLiteral(boolean) => {
+                self.leaf(Kind::Boolean, if boolean.value { "true" } else { "false" }, range)
+            }
             Expr::NoneLiteral(_) => self.leaf(Kind::Null, "", range),
             Expr::EllipsisLiteral(_) => self.leaf(Kind::Other, "...", range),
             Expr::FString(text) => {
-                self.node(Kind::Join, "", range, |own| text.value.iter().for_each(|part| own.interpolated(part)))
+                self.node(Kind::Join, "", range, |this| text.value.iter().for_each(|part| this.interpolated(part)))
             }
-            Expr::Await(own) => self.visit_expr(&own.value),
-            Expr::Named(own) => self.over(Kind::Assign, "", range, [&*own.target, &own.value]),
-            Expr::Yield(own) => self.over(Kind::Return, "", range, own.value.as_deref()),
-            Expr::Starred(own) => self.over(Kind::Spread, "", range, [&*own.value]),
-            Expr::BinOp(own) => self.over(Kind::Binary, own.op.as_str(), range, [&*own.left, &own.right]),
-            Expr::BoolOp(own) => self.over(Kind::Binary, if own.op.is_or() { "||" } else { "&&" }, range, &own.values),
-            Expr::List(own) => self.over(Kind::List, "", range, &own.elts),
-            Expr::Tuple(own) => self.over(Kind::List, "", range, &own.elts),
-            Expr::Set(own) => self.over(Kind::List, "", range, &own.elts),
-            Expr::Subscript(own) => {
-                let keys = own.slice.as_tuple_expr().map_or(std::slice::from_ref(&*own.slice), |keys| &keys.elts);
-                self.over(Kind::Index, "", range, std::iter::once(&*own.value).chain(keys));
+            Expr::Await(awaited) => self.visit_expr(&awaited.value),
+            Expr::Named(named) => self.over(Kind::Assign, "", range, [&*named.target, &named.value]),
+            Expr::Yield(yielded) => self.over(Kind::Return, "", range, yielded.value.as_deref()),
+            Expr::Starred(starred) => self.over(Kind::Spread, "", range, [&*starred.value]),
+            Expr::BinOp(operation) => {
+                self.over(Kind::Binary, operation.op.as_str(), range, [&*operation.left, &operation.right])
             }
-            Expr::Dict(dict) => self.node(Kind::Object, "", range, |own| {
+            Expr::BoolOp(operation) => {
+                self.over(Kind::Binary, if operation.op.is_or() { "||" } else { "&&" }, range, &operation.values)
+            }
+            Expr::List(list) => self.over(Kind::List, "", range, &list.elts),
+            Expr::Tuple(tuple) => self.over(Kind::List, "", range, &tuple.elts),
+            Expr::Set(set) => self.over(Kind::List, "", range, &set.elts),
+            Expr::Subscript(subscript) => {
+                let keys =
+                    subscript.slice.as_tuple_expr().map_or(std::slice::from_ref(&*subscript.slice), |keys| &keys.elts);
+                self.over(Kind::Index, "", range, std::iter::once(&*subscript.value).chain(keys));
+            }
+            Expr::Dict(dict) => self.node(Kind::Object, "", range, |this| {
                 for item in &dict.items {
                     match &item.key {
                         Some(Expr::StringLiteral(key)) => {
-                            own.over(Kind::Pair, key.value.to_str(), item.range(), [&item.value])
+                            this.over(Kind::Pair, key.value.to_str(), item.range(), [&item.value])
                         }
                         Some(Expr::NumberLiteral(key)) => {
-                            own.over(Kind::Pair, &own.source[key.range], item.range(), [&item.value])
+                            this.over(Kind::Pair, &this.source[key.range], item.range(), [&item.value])
                         }
-                        Some(key) => own.node(Kind::Spread, "", item.range(), |own| {
-                            own.over(Kind::Other, "", item.range(), [key, &item.value])
+                        Some(key) => this.node(Kind::Spread, "", item.range(), |this| {
+                            this.over(Kind::Other, "", item.range(), [key, &item.value])
                         }),
-                        None => own.wrap(Kind::Spread, Some(&item.value)),
+                        None => this.wrap(Kind::Spread, Some(&item.value)),
                     }
                 }
             }),
-            Expr::Lambda(function) => self.node(Kind::Function, "", range, |own| {
-                function.parameters.iter().for_each(|parameters| own.parameters(parameters));
-                own.wrap(Kind::Return, Some(&function.body));
+            Expr::Lambda(function) => self.node(Kind::Function, "", range, |this| {
+                function.parameters.iter().for_each(|parameters| this.parameters(parameters));
+                this.wrap(Kind::Return, Some(&function.body));
             }),
             Expr::ListComp(_) | Expr::SetComp(_) | Expr::DictComp(_) | Expr::Generator(_) => {
-                self.node(Kind::Block, "", range, |own| visitor::walk_expr(own, expression))
+                self.node(Kind::Block, "", range, |this| visitor::walk_expr(this, expression))
             }
-            _ => self.node(Kind::Other, "", range, |own| visitor::walk_expr(own, expression)),
+            _ => self.node(Kind::Other, "", range, |this| visitor::walk_expr(this, expression)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript, apart from their imports and exports.
+//! Lowers JavaScript and TypeScript, apart from their imports and exports.
 
 use testcraft_map::{Kind, Mark};
 use tree_sitter::Node;
@@ -56,14 +56,16 @@ pub(super) fn node(w: &mut Writer, node: Node) {
         | "instantiation_expression" => match parts(node).split_first() {
             Some((inner, types)) => {
                 w.any([*inner]);
-                types.iter().for_each(|own| modules::imports_of_type(w, *own));
+                types.iter().for_each(|annotation| modules::imports_of_type(w, *annotation));
             }
             None => w.leaf(Kind::Null, node),
         },
         "expression_statement" => w.parts(node),
         "lexical_declaration" | "variable_declaration" => {
             let mark = (node.kind() == "variable_declaration").then_some(Mark::Hoisted);
-            parts(node).into_iter().for_each(|own| assign(w, own, field(own, "name"), field(own, "value"), mark));
+            parts(node).into_iter().for_each(|declarator| {
+                assign(w, declarator, field(declarator, "name"), field(declarator, "value"), mark)
+            });
         }
         "assignment_expression" if modules::common_export(w, node) => {}
         "assignment_expression" => assign(w, node, get("left"), get("right"), Some(Mark::Rebinds)),
@@ -114,13 +116,14 @@ pub(super) fn node(w: &mut Writer, node: Node) {
 
 fn call(w: &mut Writer, node: Node) {
     let callee = field(node, "function").or(field(node, "constructor"));
-    let arguments = field(node, "arguments").map(|own| if own.kind() == "arguments" { parts(own) } else { vec![own] });
+    let arguments =
+        field(node, "arguments").map(|list| if list.kind() == "arguments" { parts(list) } else { vec![list] });
     let arguments = arguments.unwrap_or_default();
     match callee.map(|callee| w.text(callee)) {
         Some(word @ ("import" | "require")) => modules::dynamic(w, node, arguments.first().copied(), word == "import"),
         _ => {
             w.node(Kind::Call, "", node, |w| w.any(callee.into_iter().chain(arguments)));
-            field(node, "type_arguments").into_iter().for_each(|own| modules::imports_of_type(w, own));
+            field(node, "type_arguments").into_iter().for_each(|types| modules::imports_of_type(w, types));
         }
     }
 }
@@ -154,8 +157,9 @@ fn assign(w: &mut Writer, node: Node, target: Option<Node>, value: Option<Node>,
 }
 
 fn pattern(w: &mut Writer, node: Node, mark: Option<Mark>) {
-    let inner =
-        |w: &mut Writer, inner: Option<Node>| inner.into_iter().for_each(|own| w.deeper(|w| pattern(w, own, mark)));
+    let inner = |w: &mut Writer, inner: Option<Node>| {
+        inner.into_iter().for_each(|target| w.deeper(|w| pattern(w, target, mark)))
+    };
     let each = |w: &mut Writer| parts(node).into_iter().for_each(|part| pattern(w, part, mark));
     match node.kind() {
         "identifier" | "type_identifier" | "property_identifier" | "private_property_identifier" => {
@@ -168,7 +172,10 @@ fn pattern(w: &mut Writer, node: Node, mark: Option<Mark>) {
         "pair_pattern" => {
             let key = field(node, "key").map(|key| w.unquoted(key)).unwrap_or_default();
             w.node(Kind::Pair, &key, node, |w| {
-                w.out.mark(Mark::Optional, field(node, "value").is_some_and(|own| own.kind() == "assignment_pattern"));
+                w.out.mark(
+                    Mark::Optional,
+                    field(node, "value").is_some_and(|value| value.kind() == "assignment_pattern"),
+                );
                 inner(w, field(node, "value"));
             });
         }
@@ -182,7 +189,7 @@ fn pattern(w: &mut Writer, node: Node, mark: Option<Mark>) {
     }
 }
 
-/// An interface is its bases and its body, all at once.
+/// Lowers a type alias, or an interface as the intersection of its bases and its body.
 fn type_declaration(w: &mut Writer, node: Node) {
     let bases = parts(node).into_iter().find(|part| part.kind() == "extends_type_clause").map(parts);
     w.node(Kind::Assign, "", node, |w| {
@@ -195,11 +202,14 @@ fn type_declaration(w: &mut Writer, node: Node) {
             bases.into_iter().flatten().chain(field(node, "value")).chain(field(node, "body")),
         );
     });
-    field(node, "type_parameters").into_iter().for_each(|own| modules::imports_of_type(w, own));
+    field(node, "type_parameters").into_iter().for_each(|types| modules::imports_of_type(w, types));
 }
 
 fn decorators(w: &mut Writer, nodes: &[Node]) {
-    nodes.iter().filter(|own| own.kind() == "decorator").for_each(|own| w.wrap(Kind::Decorator, own.named_child(0)));
+    nodes
+        .iter()
+        .filter(|node| node.kind() == "decorator")
+        .for_each(|decorator| w.wrap(Kind::Decorator, decorator.named_child(0)));
 }
 
 pub(super) fn function(w: &mut Writer, node: Node, declares: bool, decorated_by: &[Node]) {
@@ -207,21 +217,22 @@ pub(super) fn function(w: &mut Writer, node: Node, declares: bool, decorated_by:
         w.out.mark(Mark::Type, field(node, "body").is_none());
         field(node, "name").filter(|_| declares).into_iter().for_each(|name| w.binding(name, None));
         decorators(w, decorated_by);
-        for own in field(node, "parameters").map(parts).unwrap_or_default().into_iter().chain(field(node, "parameter"))
+        for parameter in
+            field(node, "parameters").map(parts).unwrap_or_default().into_iter().chain(field(node, "parameter"))
         {
-            let target = field(own, "pattern").unwrap_or(own);
+            let target = field(parameter, "pattern").unwrap_or(parameter);
             if target.kind() != "this" {
-                w.node(Kind::Parameter, "", own, |w| {
-                    w.out.mark(Mark::Optional, own.kind() == "optional_parameter");
+                w.node(Kind::Parameter, "", parameter, |w| {
+                    w.out.mark(Mark::Optional, parameter.kind() == "optional_parameter");
                     w.out.mark(Mark::Rest, target.kind() == "rest_pattern");
-                    if target.kind() == "identifier" || target != own {
+                    if target.kind() == "identifier" || target != parameter {
                         pattern(w, target, None)
                     } else {
-                        w.leaf(Kind::Other, own)
+                        w.leaf(Kind::Other, parameter)
                     }
-                    decorators(w, &parts(own));
-                    w.wrap(Kind::Annotation, field(own, "type"));
-                    w.any(field(own, "value"));
+                    decorators(w, &parts(parameter));
+                    w.wrap(Kind::Annotation, field(parameter, "type"));
+                    w.any(field(parameter, "value"));
                 });
             }
         }
@@ -234,12 +245,12 @@ pub(super) fn function(w: &mut Writer, node: Node, declares: bool, decorated_by:
 }
 
 fn class(w: &mut Writer, node: Node) {
-    let own = parts(node);
+    let children = parts(node);
     w.node(Kind::Class, "", node, |w| {
         field(node, "name").into_iter().for_each(|name| w.binding(name, None));
         decorators(w, &node.parent().filter(|outer| outer.kind() == "export_statement").map(parts).unwrap_or_default());
-        decorators(w, &own);
-        let clauses = own.iter().filter(|part| part.kind() == "class_heritage").flat_map(|part| parts(*part));
+        decorators(w, &children);
+        let clauses = children.iter().filter(|part| part.kind() == "class_heritage").flat_map(|part| parts(*part));
         for clause in clauses.filter(|clause| clause.kind() == "extends_clause") {
             let types = field(clause, "type_arguments").map(parts).unwrap_or_default();
             w.node(Kind::Bases, "", clause, |w| match types.is_empty() {

@@ -1,4 +1,4 @@
-//! Imports and exports, of ES modules and of CommonJS.
+//! Lowers the imports and exports of ES modules and of CommonJS.
 
 use testcraft_map::{Kind, Mark};
 use tree_sitter::Node;
@@ -40,9 +40,10 @@ fn aliases(w: &mut Writer, list: Node, kind: Kind) {
 
 /// `import(…)` and `require(…)`.
 pub(super) fn dynamic(w: &mut Writer, node: Node, specifier: Option<Node>, is_deferred: bool) {
-    let is_plain =
-        |own: &Node| own.kind() == "string" || (own.kind() == "template_string" && !w.text(*own).contains("${"));
-    let literal = specifier.filter(is_plain).map(|own| w.unquoted(own));
+    let is_plain = |argument: &Node| {
+        argument.kind() == "string" || (argument.kind() == "template_string" && !w.text(*argument).contains("${"))
+    };
+    let literal = specifier.filter(is_plain).map(|argument| w.unquoted(argument));
     w.node(Kind::Import, literal.as_deref().unwrap_or_default(), node, |w| {
         w.out.mark(Mark::Deferred, is_deferred);
         w.out.mark(Mark::Computed, literal.is_none());
@@ -57,13 +58,13 @@ pub(super) fn imports_of_type(w: &mut Writer, node: Node) {
         w.text(inner).contains("import")
     });
     for call in found.into_iter().filter(|call| call.kind() == "call_expression") {
-        dynamic(w, call, field(call, "arguments").and_then(|own| own.named_child(0)), true);
+        dynamic(w, call, field(call, "arguments").and_then(|arguments| arguments.named_child(0)), true);
     }
 }
 
 pub(super) fn export(w: &mut Writer, node: Node) {
-    let (own, is_default) = (parts(node), has_token(node, "default"));
-    let find = |kind: &str| own.iter().copied().find(|part| part.kind() == kind);
+    let (children, is_default) = (parts(node), has_token(node, "default"));
+    let find = |kind: &str| children.iter().copied().find(|part| part.kind() == kind);
     let by_name =
         |w: &mut Writer, exported: &str, name: Node| w.node(Kind::Export, exported, name, |w| w.leaf(Kind::Name, name));
     if let Some(source) = field(node, "source") {
@@ -87,7 +88,9 @@ pub(super) fn export(w: &mut Writer, node: Node) {
             by_name(w, if is_default { "default" } else { w.text(name) }, name);
         }
     } else if let Some(list) = find("export_clause") {
-        for (specifier, name) in parts(list).into_iter().filter_map(|own| Some((own, field(own, "name")?))) {
+        for (specifier, name) in
+            parts(list).into_iter().filter_map(|specifier| Some((specifier, field(specifier, "name")?)))
+        {
             by_name(w, &w.unquoted(field(specifier, "alias").unwrap_or(name)), name);
         }
         // An empty list still makes it a module.
@@ -95,7 +98,7 @@ pub(super) fn export(w: &mut Writer, node: Node) {
     } else if is_default || has_token(node, "=") {
         w.node(Kind::Export, "default", node, |w| {
             w.out.mark(Mark::Whole, !is_default);
-            exported_value(w, own.last().copied());
+            exported_value(w, children.last().copied());
         });
     }
 }

@@ -1,4 +1,4 @@
-//! What the lowerings of tree-sitter's trees share.
+//! Builds the map's tree from a tree-sitter tree, for both Go and JS/TS.
 
 use testcraft_map::{Builder, DEEPEST, Kind, Mark, Tree};
 use tree_sitter::{Language, Node};
@@ -7,6 +7,7 @@ use crate::{line, parse_as, text, walk};
 
 type Lower = fn(&mut Writer, Node);
 
+/// Adds nodes to the map's tree, and limits their depth.
 pub(super) struct Writer<'a> {
     pub(super) out: Builder,
     source: &'a str,
@@ -27,7 +28,7 @@ pub(super) fn lower(source: &str, language: Language, lower: Lower) -> Option<Tr
     (!writer.is_too_deep).then(|| writer.out.finish(error.map(|line| (line, "the code here is not understood".into()))))
 }
 
-/// Without comments.
+/// The node's named children, without comments.
 pub(super) fn parts(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|part| part.kind() != "comment").collect()
 }
@@ -83,7 +84,7 @@ impl<'a> Writer<'a> {
 
     pub(super) fn any<'t>(&mut self, nodes: impl IntoIterator<Item = Node<'t>>) {
         let lower = self.lower;
-        nodes.into_iter().for_each(|node| self.deeper(|own| lower(own, node)));
+        nodes.into_iter().for_each(|node| self.deeper(|writer| lower(writer, node)));
     }
 
     pub(super) fn parts(&mut self, node: Node) {
@@ -91,7 +92,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn over<'t>(&mut self, kind: Kind, text: &str, at: Node, nodes: impl IntoIterator<Item = Node<'t>>) {
-        self.node(kind, text, at, |own| own.any(nodes));
+        self.node(kind, text, at, |writer| writer.any(nodes));
     }
 
     pub(super) fn wrap(&mut self, kind: Kind, inner: Option<Node>) {
@@ -99,7 +100,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Enough for paths and SQL.
+/// Undoes backslash escapes, well enough for paths and SQL.
 pub(super) fn unescaped(text: &str) -> String {
     let (mut plain, mut letters) = (String::with_capacity(text.len()), text.chars());
     while let Some(letter) = letters.next() {

@@ -1,11 +1,11 @@
-//! Applications and routers, and how they hang together across files.
+//! Finds applications and routers, and how they are mounted in each other across files.
 
 use std::collections::BTreeMap;
 
 use crate::model::{Framework, Mount, Router};
 
-use super::makers::{self, Own};
-use super::{MAX_WAYS, VERBS, Way, paths};
+use super::makers::{self, RouterTraits};
+use super::{MAX_MOUNT_CHAINS, MountChain, VERBS, paths};
 use crate::codebase::is_test;
 use crate::imports::below;
 use crate::program::Program;
@@ -16,13 +16,13 @@ mod mounting;
 
 pub(crate) use self::mounting::MOUNTS;
 
-/// Those that return the router that they are called on.
+/// The methods that return the router that they are called on.
 const CHAINED: [&str; 10] =
     ["use", "register", "routes", "all", "route", "addHook", "withTypeProvider", "decorate", "Subrouter", "on"];
-/// Each is known by the call that makes it, or the binding that is handed it.
+/// The project's routers. Each is identified by the call that makes it, or by the binding that receives it.
 pub(super) struct Routers<'p, 'a> {
     program: &'p Program<'a>,
-    all: BTreeMap<Node<'a>, Own>,
+    all: BTreeMap<Node<'a>, RouterTraits>,
     links: Vec<Link<'a>>,
     /// A router, the call that guards what is added after it, the path that it is for, and the guard.
     guards: Vec<(Node<'a>, Node<'a>, String, String)>,
@@ -42,7 +42,8 @@ impl<'p, 'a> Routers<'p, 'a> {
         let mut waiting: Vec<Node> =
             program.sources.iter().filter(|_| !routers.all.is_empty()).flat_map(|file| file.calls()).collect();
         loop {
-            let (before, names) = (routers.all.len(), routers.all.keys().filter_map(|own| name_of(*own)).collect());
+            let (before, names) =
+                (routers.all.len(), routers.all.keys().filter_map(|router| name_of(*router)).collect());
             waiting.retain(|call| routers.link(*call).or_else(|| routers.hand_over(*call, &names)).is_none());
             if routers.all.len() == before {
                 return routers;
@@ -53,16 +54,20 @@ impl<'p, 'a> Routers<'p, 'a> {
     pub(super) fn of(&self, node: Node<'a>) -> Option<Node<'a>> {
         self.program.step(|| {
             let value = self.program.value(node);
-            let own = match &value {
+            let router = match &value {
                 Value::External(name) if name == "net/http" => node.binding()?,
                 _ => value.node()?,
             };
             let is_chained = || {
-                own.is(Kind::Call)
-                    && (CHAINED.contains(&own.word()) || VERBS.contains(&own.word()))
-                    && own.file.is_script() != (own.word() == "Subrouter")
+                router.is(Kind::Call)
+                    && (CHAINED.contains(&router.word()) || VERBS.contains(&router.word()))
+                    && router.file.is_script() != (router.word() == "Subrouter")
             };
-            if self.all.contains_key(&own) { Some(own) } else { self.of(own.receiver().filter(|_| is_chained())?) }
+            if self.all.contains_key(&router) {
+                Some(router)
+            } else {
+                self.of(router.receiver().filter(|_| is_chained())?)
+            }
         })
     }
 
@@ -70,12 +75,12 @@ impl<'p, 'a> Routers<'p, 'a> {
         Some(self.all.get(&router)?.framework)
     }
 
-    /// Every way from an outermost router to what `at` adds to this one.
-    pub(super) fn ways(&self, router: Node<'a>, at: Node<'a>, path: &str) -> Vec<Way> {
+    /// Every chain of mounts from an outermost router to what `at` adds to this one.
+    pub(super) fn mount_chains(&self, router: Node<'a>, at: Node<'a>, path: &str) -> Vec<MountChain> {
         let found = self.program.step(|| {
-            let own = self.all.get(&router)?;
+            let details = self.all.get(&router)?;
             let covers = |(guarded, call, prefix, _): &&(Node, Node, String, String)| {
-                let is_in_time = own.framework == Framework::Fastify
+                let is_in_time = details.framework == Framework::Fastify
                     || call.file.path != at.file.path
                     || *call < at
                     || at.holds(*call);
@@ -83,34 +88,37 @@ impl<'p, 'a> Routers<'p, 'a> {
                     && is_in_time
                     && (prefix.is_empty() || below(path, prefix.trim_end_matches(['/', '*'])).is_some())
             };
-            let guard = own.guard.clone().or_else(|| self.guards.iter().find(covers).map(|(.., guard)| guard.clone()));
-            let mut ways = Vec::new();
+            let guard =
+                details.guard.clone().or_else(|| self.guards.iter().find(covers).map(|(.., guard)| guard.clone()));
+            let mut mount_chains = Vec::new();
             for link in self.links.iter().filter(|link| link.child == router) {
                 // Flask's prefix at registration replaces the blueprint's own.
                 let is_replaced = link.at.entry("url_prefix").is_some();
-                let prefix = paths::joined(&link.prefix, if is_replaced { "" } else { &own.prefix }, false);
-                ways.extend(self.ways(link.parent, link.at, &paths::joined(&prefix, path, false)).into_iter().map(
-                    |way| Way {
-                        prefix: paths::joined(&way.prefix, &prefix, false),
-                        guard: guard.clone().or(link.guard.clone()).or(way.guard),
-                        root: way.root,
-                    },
-                ));
-                ways.truncate(MAX_WAYS);
+                let prefix = paths::joined(&link.prefix, if is_replaced { "" } else { &details.prefix }, false);
+                mount_chains.extend(
+                    self.mount_chains(link.parent, link.at, &paths::joined(&prefix, path, false)).into_iter().map(
+                        |chain| MountChain {
+                            prefix: paths::joined(&chain.prefix, &prefix, false),
+                            guard: guard.clone().or(link.guard.clone()).or(chain.guard),
+                            root: chain.root,
+                        },
+                    ),
+                );
+                mount_chains.truncate(MAX_MOUNT_CHAINS);
             }
-            if ways.is_empty() {
-                ways.push(Way { prefix: own.prefix.clone(), guard, root: self.described(router) });
+            if mount_chains.is_empty() {
+                mount_chains.push(MountChain { prefix: details.prefix.clone(), guard, root: self.described(router) });
             }
-            Some(ways)
+            Some(mount_chains)
         });
         found.unwrap_or_default()
     }
 
     pub(super) fn listed(&self) -> Vec<Router> {
-        let is_named = |own: &&Node| name_of(**own).is_some() && own.inside(Kind::Import).is_none();
+        let is_named = |router: &&Node| name_of(**router).is_some() && router.inside(Kind::Import).is_none();
         // A test that is handed the application adds nothing to it.
-        let is_real = |own: &&Node| own.is(Kind::Call) || !is_test(&own.file.path);
-        self.all.keys().filter(is_named).filter(is_real).filter_map(|own| self.described(*own)).collect()
+        let is_real = |router: &&Node| router.is(Kind::Call) || !is_test(&router.file.path);
+        self.all.keys().filter(is_named).filter(is_real).filter_map(|router| self.described(*router)).collect()
     }
 
     pub(super) fn mounts(&self) -> Vec<Mount> {
@@ -127,8 +135,8 @@ impl<'p, 'a> Routers<'p, 'a> {
     }
 
     fn described(&self, router: Node<'a>) -> Option<Router> {
-        let Own { framework, is_application, .. } = *self.all.get(&router)?;
-        let function = router.inside(Kind::Function).map(|own| own.name().unwrap_or("default").to_owned());
+        let RouterTraits { framework, is_application, .. } = *self.all.get(&router)?;
+        let function = router.inside(Kind::Function).map(|function| function.name().unwrap_or("default").to_owned());
         Some(Router {
             at: router.location(),
             name: name_of(router).unwrap_or_default().to_owned(),

@@ -1,4 +1,4 @@
-//! The calls that add one router to another, derive one from another, or guard one.
+//! Reads the calls that add one router to another, derive one from another, or guard one.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use crate::model::Framework;
 use super::{Link, Routers};
 use crate::codebase::is_test;
 use crate::http::contract::guard;
-use crate::http::makers::Own;
+use crate::http::makers::RouterTraits;
 use crate::http::paths;
 use crate::imports::{below, joined};
 use crate::syntax::{Kind, Node};
@@ -30,11 +30,11 @@ impl<'a> Routers<'_, 'a> {
         let path = self.path_of(call);
         let prefix = path.map(|path| program.text(path)).unwrap_or_default();
         let named = ["router", "blueprint", "app"].into_iter().filter_map(|key| call.entry(key));
-        let others: Vec<Node> = call.arguments().chain(named).filter(|own| Some(*own) != path).collect();
+        let others: Vec<Node> = call.arguments().chain(named).filter(|argument| Some(*argument) != path).collect();
         let children: Vec<Node> =
-            others.iter().flat_map(|own| self.each_of(*own)).filter_map(|own| self.of(own)).collect();
-        let middleware = others.iter().copied().filter(|own| self.of(*own).is_none());
-        let guard = middleware.chain(call.entry("dependencies")).find_map(|own| guard(program, own));
+            others.iter().flat_map(|argument| self.each_of(*argument)).filter_map(|child| self.of(child)).collect();
+        let middleware = others.iter().copied().filter(|argument| self.of(*argument).is_none());
+        let guard = middleware.chain(call.entry("dependencies")).find_map(|candidate| guard(program, candidate));
         match word {
             "register" => self.plugin(call, parent, prefix)?,
             "prefix" => self.all.get_mut(&parent)?.prefix = prefix,
@@ -44,7 +44,7 @@ impl<'a> Routers<'_, 'a> {
                     call,
                     parent,
                     *children.first()?,
-                    stripped.map(|own| program.text(own)).unwrap_or_default(),
+                    stripped.map(|path| program.text(path)).unwrap_or_default(),
                     None,
                 )?;
             }
@@ -55,15 +55,15 @@ impl<'a> Routers<'_, 'a> {
             "route" if call.file.is_python() || path.is_none() || !others.is_empty() => return None,
             _ if DERIVES.contains(&word) => {
                 let is_callback = self.framework(parent) == Some(Framework::Chi) && word != "With";
-                match others.last().and_then(|own| program.made(*own, Kind::Function)).filter(|_| is_callback) {
+                match others.last().and_then(|last| program.made(*last, Kind::Function)).filter(|_| is_callback) {
                     Some(function) => self.add(call, parent, function.parameter(0)?.first()?, prefix, None)?,
                     None => self.add(call, parent, call, prefix, guard)?,
                 }
             }
             _ => {
                 let may_mount = !GUARDS.contains(&word)
-                    || (word == "use" && !others.iter().all(|own| self.is_middleware(*own, path.is_some())));
-                if may_mount && !others.iter().any(|own| matches!(own.word(), "static" | "StaticFiles")) {
+                    || (word == "use" && !others.iter().all(|argument| self.is_middleware(*argument, path.is_some())));
+                if may_mount && !others.iter().any(|argument| matches!(argument.word(), "static" | "StaticFiles")) {
                     self.note_unseen(call, &prefix);
                 }
                 self.guards.extend(guard.map(|guard| (parent, call, prefix, guard)));
@@ -73,37 +73,40 @@ impl<'a> Routers<'_, 'a> {
     }
 
     fn path_of(&self, call: Node<'a>) -> Option<Node<'a>> {
-        let is_text = |own: &Node<'a>| {
+        let is_text = |argument: &Node<'a>| {
             self.program
-                .value(*own)
+                .value(*argument)
                 .node()
-                .is_some_and(|own| matches!(own.kind(), Kind::Text | Kind::Join | Kind::Binary))
+                .is_some_and(|value| matches!(value.kind(), Kind::Text | Kind::Join | Kind::Binary))
         };
         // What stands before a router is its path, however it is made.
-        let stands_before = |own: &Node<'a>| {
-            own.is(Kind::Member)
+        let stands_before = |argument: &Node<'a>| {
+            argument.is(Kind::Member)
                 && call.word() != "use"
                 && call.argument(1).is_some()
-                && self.of(*own).is_none()
+                && self.of(*argument).is_none()
                 && call.word() != "register"
         };
-        let first = call.argument(0).filter(|own| call.word() != "addHook" && (is_text(own) || stands_before(own)));
+        let first = call
+            .argument(0)
+            .filter(|argument| call.word() != "addHook" && (is_text(argument) || stands_before(argument)));
         ["prefix", "url_prefix"].iter().find_map(|key| self.program.setting(call, key)).or(first)
     }
 
     /// What a loop's variable goes through, or what `StripPrefix` is given; else the expression itself.
     fn each_of(&self, node: Node<'a>) -> Vec<Node<'a>> {
-        let around = self.program.made(node, Kind::Binding).and_then(|own| own.parent()?.of(Kind::Branch));
-        match around.and_then(|own| own.children().take(2).find_map(|own| self.program.made(own, Kind::List))) {
+        let around = self.program.made(node, Kind::Binding).and_then(|binding| binding.parent()?.of(Kind::Branch));
+        match around.and_then(|branch| branch.children().take(2).find_map(|child| self.program.made(child, Kind::List)))
+        {
             Some(list) => list.children().collect(),
             None => vec![node.argument(1).filter(|_| node.word() == "StripPrefix").unwrap_or(node)],
         }
     }
 
-    /// Somebody else's is taken for middleware unless it has a path of its own.
+    /// A third-party value is taken for middleware unless it has a path of its own.
     fn is_middleware(&self, node: Node<'a>, has_path: bool) -> bool {
         let value = self.program.value(node);
-        let is_foreign = value.node().map_or(value.external(), |own| self.program.callee(own)).is_some();
+        let is_foreign = value.node().map_or(value.external(), |maker| self.program.callee(maker)).is_some();
         (is_foreign && !has_path) || self.program.function(node).is_some()
     }
 
@@ -112,19 +115,19 @@ impl<'a> Routers<'_, 'a> {
         let (program, plugin) = (self.program, call.argument(0)?);
         let default =
             |value: Value<'a>| if let Value::Module(_) = value { program.member(&value, "default") } else { value };
-        let handed = |own: Node<'a>| program.function(own)?.parameter(0)?.first();
+        let handed = |plugin_function: Node<'a>| program.function(plugin_function)?.parameter(0)?.first();
         match default(program.value(plugin)) {
             Value::External(name) if name.contains("autoload") => {
                 let named = program
                     .setting(call, "dir")
-                    .and_then(|own| program.value(own).node())
+                    .and_then(|folder| program.value(folder).node())
                     .into_iter()
-                    .flat_map(|own| own.within(Kind::Text));
+                    .flat_map(|value| value.within(Kind::Text));
                 let folder = joined(call.file.folder(), &named.map(Node::text).collect::<Vec<_>>().join("/"))?;
                 let base = program
                     .setting(call, "options")
-                    .and_then(|own| program.option(own, "prefix"))
-                    .map(|own| program.text(own));
+                    .and_then(|options| program.option(options, "prefix"))
+                    .map(|prefix| program.text(prefix));
                 for file in program.scripts().filter(|file| !is_test(&file.path)) {
                     let Some(rest) = below(file.folder(), &folder) else { continue };
                     if let Some(child) = program.member(&Value::Module(file), "default").node().and_then(handed) {
@@ -140,12 +143,12 @@ impl<'a> Routers<'_, 'a> {
                 }
             }
             Value::External(_)
-                if prefix.is_empty() && plugin.of(Kind::Name).is_none_or(|own| own.binding().is_some()) => {}
+                if prefix.is_empty() && plugin.of(Kind::Name).is_none_or(|name| name.binding().is_some()) => {}
             value => match value.node().and_then(handed) {
                 Some(child) => {
                     let is_shared = value
                         .node()
-                        .and_then(|own| program.callee(own))
+                        .and_then(|maker| program.callee(maker))
                         .is_some_and(|name| name.starts_with("fastify-plugin"));
                     self.add(call, parent, child, if is_shared { String::new() } else { prefix }, None)?;
                 }
@@ -166,17 +169,19 @@ impl<'a> Routers<'_, 'a> {
         let framework = self.framework(parent)?;
         // What a test mounts for itself is not served.
         if child != parent && (!is_test(&at.file.path) || is_test(&child.file.path)) {
-            self.all.entry(child).or_insert(Own::plain(framework, false));
+            self.all.entry(child).or_insert(RouterTraits::plain(framework, false));
             self.links.push(Link { at, parent, child, prefix, guard });
         }
         Some(())
     }
 
-    /// A function of the project's that is called with a router.
+    /// Follows a router into a function of the project that is called with it.
     pub(super) fn hand_over(&mut self, call: Node<'a>, names: &HashSet<&str>) -> Option<()> {
-        let mut likely =
-            call.arguments().enumerate().filter(|(_, own)| names.contains(own.word()) || own.word() == "Group");
-        let (position, parent) = likely.find_map(|(position, own)| Some((position, self.of(own)?)))?;
+        let mut likely = call
+            .arguments()
+            .enumerate()
+            .filter(|(_, argument)| names.contains(argument.word()) || argument.word() == "Group");
+        let (position, parent) = likely.find_map(|(position, argument)| Some((position, self.of(argument)?)))?;
         let function = self.program.made(call.first()?, Kind::Function)?;
         let is_method = function.parameter(0)?.first()?.text() == "self";
         self.add(call, parent, function.parameter(position + usize::from(is_method))?.first()?, String::new(), None)

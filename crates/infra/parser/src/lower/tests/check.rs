@@ -1,3 +1,5 @@
+//! What the check blames a plan for.
+
 use std::collections::BTreeMap;
 
 use testcraft_domain::RepoPath;
@@ -69,9 +71,14 @@ fn report(tasks: Vec<Task>) -> IntegrationReport {
 /// A blocker has a `!`.
 #[track_caller]
 fn finds(tasks: Vec<Task>, expected: &[&str]) {
-    let line = |own: testcraft_feature::Finding| {
-        let place = own.path.zip(own.line).map(|(path, line)| format!("{path}:{line}")).unwrap_or_default();
-        format!("{} {}{} {place}", own.task, own.kind, if own.severity == Severity::Blocker { "!" } else { "" })
+    let line = |finding: testcraft_feature::Finding| {
+        let place = finding.path.zip(finding.line).map(|(path, line)| format!("{path}:{line}")).unwrap_or_default();
+        format!(
+            "{} {}{} {place}",
+            finding.task,
+            finding.kind,
+            if finding.severity == Severity::Blocker { "!" } else { "" }
+        )
     };
     same(report(tasks).findings.into_iter().map(line), expected);
 }
@@ -85,7 +92,7 @@ fn what_was_broken_already_is_not_blamed_even_if_it_moves() {
         let report = report(vec![task("a", &text)]);
         assert_eq!(report.findings, []);
         same(
-            report.already_broken.iter().map(|own| format!("{} {}", own.at.line, own.message)),
+            report.already_broken.iter().map(|problem| format!("{} {}", problem.at.line, problem.message)),
             &["2 shop/tax.py does not export long_gone"],
         );
     }
@@ -261,12 +268,12 @@ fn tables_and_columns() {
 
 #[test]
 fn what_a_command_may_provide_is_not_certain() {
-    let mut own =
+    let mut installing =
         task("a", "--- q.ts\nimport hash from 'bcrypt';\nimport { Client } from './made';\nknex('orders').select();");
     let command = |text: &str| Command { command: text.into(), ..Command::default() };
     let made = Command { expected_files: vec![RepoPath::new("made.ts").unwrap()], ..command("generate") };
-    own.commands = vec![command("npm install bcrypt"), command("psql -c 'CREATE TABLE orders ()'"), made];
-    finds(vec![own], &["a missing_table q.ts:3"]);
+    installing.commands = vec![command("npm install bcrypt"), command("psql -c 'CREATE TABLE orders ()'"), made];
+    finds(vec![installing], &["a missing_table q.ts:3"]);
 }
 
 #[test]

@@ -1,25 +1,27 @@
+//! Tables and queries in the map.
+
 use testcraft_map::model::{Column, ProjectMap};
 
 use super::{map, same, unknowns};
 
 /// `!` is required, `*` is only in a model, and `..` is more than can be seen.
 fn tables(map: &ProjectMap) -> Vec<String> {
-    let column = |own: &Column| {
-        let marks =
-            [(own.is_required, "!"), (own.is_only_in_model, "*")].map(|(holds, mark)| if holds { mark } else { "" });
+    let column = |column: &Column| {
+        let marks = [(column.is_required, "!"), (column.is_only_in_model, "*")]
+            .map(|(holds, mark)| if holds { mark } else { "" });
         format!(
             "{}{}{} ",
-            own.name,
+            column.name,
             marks.concat(),
-            own.references.as_ref().map(|table| format!(">{table}")).unwrap_or_default()
+            column.references.as_ref().map(|table| format!(">{table}")).unwrap_or_default()
         )
     };
-    let line = |own: &testcraft_map::model::Table| {
+    let line = |table: &testcraft_map::model::Table| {
         format!(
             "{}: {}{}",
-            own.name,
-            own.columns.iter().map(column).collect::<String>(),
-            if own.is_complete { "" } else { ".." }
+            table.name,
+            table.columns.iter().map(column).collect::<String>(),
+            if table.is_complete { "" } else { ".." }
         )
     };
     map.tables.iter().map(line).collect()
@@ -28,7 +30,9 @@ fn tables(map: &ProjectMap) -> Vec<String> {
 fn queries(map: &ProjectMap) -> Vec<String> {
     map.queries
         .iter()
-        .map(|own| format!("{} {} {} {}", own.at.line, own.operation.name(), own.table, own.columns.join(",")))
+        .map(|query| {
+            format!("{} {} {} {}", query.at.line, query.operation.name(), query.table, query.columns.join(","))
+        })
         .collect()
 }
 

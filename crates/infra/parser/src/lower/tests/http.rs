@@ -1,19 +1,29 @@
+//! Endpoints and requests in the map.
+
 use testcraft_map::model::{ProjectMap, Reach};
 
 use super::{map, same, shape, unknowns};
 
 fn endpoints(map: &ProjectMap) -> Vec<String> {
-    let line = |own: &testcraft_map::model::Endpoint| {
-        let (guard, unserved) =
-            (own.authentication.as_deref().unwrap_or_default(), if own.is_served() { "" } else { "unserved" });
-        format!("{} {} {} {} {guard} {unserved}", own.method, own.path, shape(&own.body), shape(&own.response))
+    let line = |endpoint: &testcraft_map::model::Endpoint| {
+        let (guard, unserved) = (
+            endpoint.authentication.as_deref().unwrap_or_default(),
+            if endpoint.is_served() { "" } else { "unserved" },
+        );
+        format!(
+            "{} {} {} {} {guard} {unserved}",
+            endpoint.method,
+            endpoint.path,
+            shape(&endpoint.body),
+            shape(&endpoint.response)
+        )
     };
     map.endpoints.iter().map(line).collect()
 }
 
 fn calls(map: &ProjectMap) -> Vec<String> {
-    let line = |own: &testcraft_map::model::ApiCall| {
-        let reach = match &own.reach {
+    let line = |call: &testcraft_map::model::ApiCall| {
+        let reach = match &call.reach {
             Reach::Endpoints(found) => {
                 found.iter().map(|at| map.endpoints[*at].path.as_str()).collect::<Vec<_>>().join(" ")
             }
@@ -22,11 +32,11 @@ fn calls(map: &ProjectMap) -> Vec<String> {
         };
         format!(
             "{} {} {} {} -> {reach} {}",
-            own.at,
-            own.method.as_deref().unwrap_or("?"),
-            own.path,
-            shape(&own.body),
-            own.reads.join(",")
+            call.at,
+            call.method.as_deref().unwrap_or("?"),
+            call.path,
+            shape(&call.body),
+            call.reads.join(",")
         )
     };
     map.calls.iter().map(line).collect()

@@ -1,27 +1,32 @@
+//! Imports and exports in the map.
+
 use testcraft_domain::RepoPath;
 use testcraft_map::model::{ImportTarget, Loading, ProjectMap};
 
 use super::{codebase, files, map, same, unknowns};
 
 fn imports(map: &ProjectMap, path: &str) -> Vec<String> {
-    let line = |own: &testcraft_map::model::Import| {
-        let target = match &own.target {
+    let line = |import: &testcraft_map::model::Import| {
+        let target = match &import.target {
             ImportTarget::Files(files) => files.iter().map(RepoPath::as_str).collect::<Vec<_>>().join(","),
             other => format!("{other:?}"),
         };
         format!(
             "{} {target} {}",
-            own.line,
-            if own.loading == Loading::Eager { String::new() } else { format!("{:?}", own.loading) }
+            import.line,
+            if import.loading == Loading::Eager { String::new() } else { format!("{:?}", import.loading) }
         )
     };
     map.files[&RepoPath::new(path).unwrap()].imports.iter().map(line).collect()
 }
 
 fn exports(map: &ProjectMap, path: &str) -> Vec<String> {
-    let own = &map.files[&RepoPath::new(path).unwrap()].exports;
-    own.iter()
-        .map(|own| format!("{} {:?} {}", own.name, own.kind, own.origin.as_ref().map_or("", RepoPath::as_str)))
+    let exports = &map.files[&RepoPath::new(path).unwrap()].exports;
+    exports
+        .iter()
+        .map(|export| {
+            format!("{} {:?} {}", export.name, export.kind, export.origin.as_ref().map_or("", RepoPath::as_str))
+        })
         .collect()
 }
 

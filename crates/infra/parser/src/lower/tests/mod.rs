@@ -16,8 +16,8 @@ use super::Lowerings;
 /// Each file starts with a line `--- path`.
 fn files(text: &str) -> Vec<(RepoPath, String)> {
     let text = text.lines().map(|line| line.strip_prefix("        ").unwrap_or(line)).collect::<Vec<_>>().join("\n");
-    let file = |own: &str| {
-        let (path, content) = own.split_once('\n').unwrap_or((own, ""));
+    let file = |section: &str| {
+        let (path, content) = section.split_once('\n').unwrap_or((section, ""));
         (RepoPath::new(path).unwrap(), format!("{content}\n"))
     };
     format!("\n{text}").split("\n--- ").skip(1).map(file).collect()
@@ -50,12 +50,12 @@ fn shape(shape: &Shape) -> String {
     let fields = shape
         .fields
         .iter()
-        .map(|own| format!("{}{}:{}", own.name, if own.is_required { "" } else { "?" }, own.kind.name()));
+        .map(|field| format!("{}{}:{}", field.name, if field.is_required { "" } else { "?" }, field.kind.name()));
     let all: Vec<String> =
-        fields.map(|own| own.replace(":unknown", "")).chain((!shape.is_complete).then(|| "..".into())).collect();
+        fields.map(|field| field.replace(":unknown", "")).chain((!shape.is_complete).then(|| "..".into())).collect();
     format!("{{{}}}", all.join(",")).replace("{..}", "")
 }
 
 fn unknowns(map: &ProjectMap) -> Vec<String> {
-    map.unknowns.iter().map(|own| format!("{} {}", own.at, own.reason)).collect()
+    map.unknowns.iter().map(|unknown| format!("{} {}", unknown.at, unknown.reason)).collect()
 }

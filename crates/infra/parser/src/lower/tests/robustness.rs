@@ -1,3 +1,5 @@
+//! Broken and extreme source never stops the map.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use testcraft_domain::RepoPath;
@@ -75,7 +77,7 @@ const a = b, b = a, s0 = '/s', one = express.Router(), two = express.Router();\n
 one.use('/1', two); two.use('/2', one); one.get('/', f); fetch(a); fetch(s60);
 function f(path) {{ f(path + '/'); return fetch(path); }}"
     ));
-    assert!(map.calls.len() >= 3 && map.unknowns.iter().any(|own| own.reason.contains("address")));
+    assert!(map.calls.len() >= 3 && map.unknowns.iter().any(|unknown| unknown.reason.contains("address")));
 }
 
 proptest! {
@@ -86,7 +88,7 @@ proptest! {
         let text = pieces.concat();
         let files = ["a.py", "a.tsx", "a.go", "a.sql", "a.prisma", "tsconfig.json"].map(|path| (RepoPath::new(path).unwrap(), text.clone()));
         let map = testcraft_map::map(&codebase(&files));
-        let locations = map.unknowns.iter().map(|own| &own.at).chain(map.endpoints.iter().map(|own| &own.at)).chain(map.calls.iter().map(|own| &own.at));
+        let locations = map.unknowns.iter().map(|unknown| &unknown.at).chain(map.endpoints.iter().map(|endpoint| &endpoint.at)).chain(map.calls.iter().map(|call| &call.at));
         for at in locations {
             prop_assert!((1..=text.matches('\n').count() + 1).contains(&(at.line as usize)), "{at}");
         }

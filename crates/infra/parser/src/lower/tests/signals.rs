@@ -1,3 +1,5 @@
+//! Events, components and contexts in the map.
+
 use testcraft_map::model::{EventSite, Named};
 
 use super::{map, same, shape, unknowns};
@@ -26,7 +28,7 @@ fn events_with_what_is_sent_and_what_is_read() {
         shipped.send(None, order=1)
         socket.send(data)"#);
     let sites = |sites: &[EventSite]| {
-        sites.iter().map(|own| format!("{} {} ", own.at, shape(&own.payload))).collect::<String>()
+        sites.iter().map(|site| format!("{} {} ", site.at, shape(&site.payload))).collect::<String>()
     };
     let expected = [
         "order.lost: -> orders.ts:4 {reason,..}",
@@ -35,7 +37,9 @@ fn events_with_what_is_sent_and_what_is_read() {
         "shipped: signals.py:5 {order:integer} -> signals.py:3 {order,..}",
     ];
     same(
-        map.events.iter().map(|own| format!("{}: {} -> {}", own.name, sites(&own.emitters), sites(&own.listeners))),
+        map.events
+            .iter()
+            .map(|channel| format!("{}: {} -> {}", channel.name, sites(&channel.emitters), sites(&channel.listeners))),
         &expected,
     );
     same(unknowns(&map), &["orders.ts:5 the event's name is computed"]);
@@ -68,8 +72,9 @@ fn components_and_contexts_across_files() {
         import * as React from 'react';
         export const Theme = React.createContext<number>(0);
         export const useTheme = () => React.useContext(Theme);");
-    let components =
-        map.components.iter().map(|own| format!("{} {} {} {}", own.name, own.at, shape(&own.props), own.uses.len()));
+    let components = map.components.iter().map(|component| {
+        format!("{} {} {} {}", component.name, component.at, shape(&component.props), component.uses.len())
+    });
     same(
         components,
         &[
@@ -78,8 +83,10 @@ fn components_and_contexts_across_files() {
             "Badge parts/Card.tsx:6 {count:number} 1",
         ],
     );
-    let names = |sites: &[Named]| sites.iter().map(|own| format!("{} {} ", own.name, own.at)).collect::<String>();
-    let contexts =
-        map.contexts.iter().map(|own| format!("{}: {} -> {}", own.name, names(&own.providers), names(&own.consumers)));
+    let names = |sites: &[Named]| sites.iter().map(|site| format!("{} {} ", site.name, site.at)).collect::<String>();
+    let contexts = map
+        .contexts
+        .iter()
+        .map(|context| format!("{}: {} -> {}", context.name, names(&context.providers), names(&context.consumers)));
     same(contexts, &["Theme: App App.jsx:8 -> App App.jsx:7 Card parts/Card.tsx:4 useTheme theme.ts:3"]);
 }

@@ -1,4 +1,4 @@
-//! What is at each path now. Contents are kept by their hash.
+//! Records what is at each path now, and keeps the contents of files under their hashes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -15,8 +15,8 @@ use sha2::{Digest, Sha256};
 
 use super::rules::Rules;
 
-/// A file that changed this lately may change again and keep its times.
-const CLOCK_GRAIN: Duration = Duration::from_secs(2);
+/// A file that changed this recently may change again without getting a new time.
+const CLOCK_RESOLUTION: Duration = Duration::from_secs(2);
 const CHUNK: usize = 64 << 10;
 const PERMISSIONS: u32 = 0o7777;
 
@@ -25,6 +25,7 @@ const PERMISSIONS: u32 = 0o7777;
 #[serde(from = "String", into = "String")]
 pub(super) struct Name(pub(super) PathBuf);
 
+/// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Entry {
@@ -47,19 +48,20 @@ pub(super) enum Entry {
 /// What tells, without reading it, that a file is as it was.
 type Stamp = (u64, u64, SystemTime);
 
-pub(super) struct Surveyor {
+/// Scans the project's files, and keeps their contents.
+pub(super) struct Scanner {
     pub(super) root: PathBuf,
     pub(super) contents: PathBuf,
     known: HashMap<Name, (Stamp, String)>,
 }
 
-impl Surveyor {
+impl Scanner {
     pub(super) fn new(root: &Path, contents: PathBuf) -> Self {
         Self { root: root.to_owned(), contents, known: HashMap::new() }
     }
 
-    /// Without rules, only the named paths. With `keeps`, each file can be brought back afterwards.
-    pub(super) fn survey(
+    /// Scans the project, or without rules only the named paths. With `keeps`, each file can be restored afterwards.
+    pub(super) fn scan(
         &mut self,
         rules: Option<&Rules>,
         named: &BTreeSet<Name>,
@@ -68,7 +70,10 @@ impl Surveyor {
         let mut found: BTreeMap<_, _> = rules.iter().flat_map(|rules| rules.visible(&self.root)).collect();
         let others = named.iter().chain(rules.iter().flat_map(|rules| &rules.tracked));
         found.extend(others.filter_map(|name| Some((name.clone(), self.metadata(name)?))));
-        found.into_iter().map(|(name, metadata)| self.entry(&name, &metadata, keeps).map(|own| (name, own))).collect()
+        found
+            .into_iter()
+            .map(|(name, metadata)| self.entry(&name, &metadata, keeps).map(|entry| (name, entry)))
+            .collect()
     }
 
     pub(super) fn look(&mut self, name: &Name, keeps: bool) -> io::Result<Option<Entry>> {
@@ -79,16 +84,18 @@ impl Surveyor {
         self.metadata(name).is_some_and(|metadata| changed(&metadata) > moment)
     }
 
-    /// A deletion leaves its time only on the folder, where a new file leaves one too. In that doubt the answer is
-    /// no, by which the file comes back.
+    /// Whether the file was deleted after that moment. Only the folder's time shows this, and a new file changes that
+    /// too. In doubt the answer is no, so that the file is restored.
     pub(super) fn deleted_after(&self, name: &Name, moment: SystemTime) -> bool {
         let mut folders = name.0.ancestors().skip(1).map(|folder| Name(folder.to_owned()));
-        let Some(folder) = folders.find(|folder| self.metadata(folder).is_some_and(|own| own.is_dir())) else {
+        let Some(folder) = folders.find(|folder| self.metadata(folder).is_some_and(|metadata| metadata.is_dir()))
+        else {
             return false;
         };
         let entries = fs_err::read_dir(self.root.join(&folder.0)).into_iter().flatten();
         let mut siblings = entries.filter_map(|entry| entry.ok()?.metadata().ok());
-        self.changed_after(&folder, moment) && siblings.all(|own| own.created().unwrap_or(changed(&own)) <= moment)
+        self.changed_after(&folder, moment)
+            && siblings.all(|sibling| sibling.created().unwrap_or(changed(&sibling)) <= moment)
     }
 
     /// What lies behind a link is not the project's.
@@ -110,11 +117,12 @@ impl Surveyor {
             return Ok(path.read_link().map_or(Entry::Other, |target| Entry::Link { target: Name(target) }));
         }
         let stamp = (metadata.ino(), metadata.len(), changed(metadata));
-        let known = self.known.get(name).filter(|(own, _)| *own == stamp).map(|(_, content)| content.clone());
+        let known =
+            self.known.get(name).filter(|(known_stamp, _)| *known_stamp == stamp).map(|(_, content)| content.clone());
         if let Some(content) = known.filter(|content| !keeps || self.contents.join(content).exists()) {
             return Ok(Entry::File { content, mode });
         }
-        let is_settled = stamp.2.elapsed().is_ok_and(|age| age > CLOCK_GRAIN);
+        let is_settled = stamp.2.elapsed().is_ok_and(|age| age > CLOCK_RESOLUTION);
         let Ok(file) = fs_err::File::open(path) else { return Ok(Entry::Other) };
         let content = if keeps {
             let staged = self.contents.join("staged");
@@ -142,7 +150,7 @@ fn hash(file: fs_err::File, copy: &mut dyn Write) -> io::Result<String> {
     }
 }
 
-/// Unlike the time of modification, no program can set it.
+/// The time of the last status change. Unlike the time of modification, no program can set it.
 fn changed(metadata: &Metadata) -> SystemTime {
     let (seconds, nanoseconds) = (metadata.ctime().try_into(), metadata.ctime_nsec().try_into());
     SystemTime::UNIX_EPOCH + Duration::new(seconds.unwrap_or(0), nanoseconds.unwrap_or(0))
