@@ -126,7 +126,7 @@ fn a_plan_that_breaks_another_layer_is_blocked_with_both_sides_shown() {
 }
 
 #[test]
-fn a_plan_is_not_blamed_for_old_faults_or_for_ignored_files() {
+fn a_plan_is_not_blamed_for_old_problems_or_for_ignored_files() {
     let file = json!({ "path": "web/start.js", "content": "require('../built/bundle');\n" });
     let report = check(&shop(), json!({ "create": [file] }), &["--json"]).exits(0).json();
     assert_eq!(report["findings"], json!([]));

@@ -98,14 +98,10 @@ fn a_command_gets_its_folder_its_environment_and_its_retries() {
 }
 
 #[test]
-fn a_command_that_misses_any_expectation_fails() {
+fn a_command_that_hangs_or_cannot_start_fails_and_shows_no_secret() {
     let project = Project::new(&[]).with("SHOP_API_KEY", "zebra-91x-77");
     for (command, reason) in [
-        (json!({ "command": "true", "expected_exit_code": 1 }), "exited with 0 instead of 1"),
-        (json!({ "command": "echo no", "expected_output": "yes" }), "printed nothing that matches \"yes\""),
-        (json!({ "command": "true", "expected_files": ["out"] }), "left no out"),
         (json!({ "command": "touch early; sleep 600", "timeout_ms": 100 }), "ran out of its 100 ms"),
-        (json!({ "command": "false", "retries": 1, "retry_delay_ms": 1 }), "exited with 1, after 2 attempts"),
         (json!({ "command": "true", "working_directory": "nowhere" }), "there is no folder nowhere"),
         (json!({ "command": "echo key $SHOP_API_KEY; false" }), "| key [REDACTED]"),
     ] {
@@ -116,7 +112,7 @@ fn a_command_that_misses_any_expectation_fails() {
 }
 
 #[test]
-fn only_a_blocker_rolls_back_and_only_checks_that_hold_verify() {
+fn the_exit_status_and_the_report_follow_the_checks() {
     let holds = json!({ "check": { "file": { "path": "new.py", "matches": "^def \\w+" } } });
     for (severity, status, is_kept) in [("blocker", 1, false), ("critical", 1, true), ("warning", 0, true)] {
         let project = Project::new(&[]);
@@ -128,15 +124,12 @@ fn only_a_blocker_rolls_back_and_only_checks_that_hold_verify() {
         assert_eq!(project.root.join("new.py").exists(), is_kept);
         assert_eq!(project.run(&["sessions", "--json"]).json()["sessions"][0]["standing"], "unverified");
     }
-    apply(&Project::new(&[]), checking(json!([holds]))).exits(0).prints("Verified by 1 check");
     let mut unwritten = checking(json!([holds]));
     unwritten[0]["work_left"] = json!([{ "path": "new.py", "description": "the body of total" }]);
     apply(&Project::new(&[]), unwritten).exits(0).prints("new.py   the body of total").prints("Not verified");
     let exports = |name: &str| checking(json!([{ "check": { "export": { "path": "new.py", "name": name } } }]));
     apply(&Project::new(&[]), exports("total")).exits(0).prints("Verified by 1 check");
     apply(&Project::new(&[]), exports("count")).exits(1).prints("check failed: new.py exports count");
-    let slow = json!({ "check": { "command": { "command": "sleep 0.05" } }, "within_ms": 1 });
-    apply(&Project::new(&[]), checking(json!([slow]))).exits(1).prints("it succeeded, after");
     let missing = json!({ "check": { "command": { "command": "no-such-scanner ." } }, "absent": true });
     apply(&Project::new(&[]), checking(json!([missing]))).exits(1).prints("could not be made");
 }

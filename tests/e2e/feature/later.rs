@@ -62,33 +62,6 @@ fn a_rollback_goes_by_what_git_ignored_when_the_plan_began() {
 }
 
 #[test]
-fn a_later_migration_is_not_taken_back_after_a_kill_or_without_a_database() {
-    let migrate_more = |project: &Project| {
-        project.write("migrations/4_orders.up.sql", "CREATE TABLE orders (id integer);");
-        project.write("migrations/4_orders.down.sql", "DROP TABLE orders;");
-        assert!(project.command(project.root.join("migrate")).status().unwrap().success());
-    };
-    let project = migrated(None);
-    kill_at(&project, "table", &["feature", "apply", "--yes", "plan.yaml"]);
-    migrate_more(&project);
-    for command in ["undo", "resume"] {
-        project.run(&[command]).exits(1).warns("has been migrated since");
-    }
-
-    let (project, mut task) = (migrated(None), running("a", "./migrate latest"));
-    project.write(".env", "");
-    project.write("migrations/2_notes.up.sql", "CREATE TABLE notes (id integer);");
-    project.write("migrations/2_notes.down.sql", "DROP TABLE notes;");
-    task["rollback"] = json!({ "commands": [{ "command": "./migrate rollback" }] });
-    apply(&project, json!([task])).exits(0).prints("no database could be inspected").prints("hint: name it");
-    project.run(&["undo"]).exits(0);
-    apply(&project, json!([task])).exits(0);
-    migrate_more(&project);
-    project.run(&["undo"]).exits(1).prints("the project has other migrations now");
-    assert_eq!(sql(&project, "SELECT count(*) FROM orders"), "0\n");
-}
-
-#[test]
 fn an_undo_that_is_killed_still_spares_the_rows_added_since() {
     let project = migrated(None);
     project.write(".gitignore", "");

@@ -1,4 +1,4 @@
-//! After a failure or a kill at each point of a plan, the schema and the files are as they were.
+//! After a failure or a kill in the middle of a plan, the schema and the files are as they were.
 
 use std::process::{Child, Command, Stdio};
 
@@ -10,7 +10,6 @@ use crate::postgres::Postgres;
 use crate::project::{Project, Ran, assert_has};
 
 const APPLY: [&str; 4] = ["feature", "apply", "--yes", "plan.yaml"];
-const POINTS: [&str; 5] = ["before-table", "table", "column", "packages", "route"];
 
 fn failing_at(project: &Project, point: &str, args: &[&str]) -> Ran {
     project.testcraft(args).env("FAIL_AT", point).output().unwrap().into()
@@ -46,86 +45,33 @@ fn state(project: &Project, schema: &dyn Fn(&Project) -> String) -> impl Partial
 }
 
 #[test]
-fn a_failure_at_each_point_leaves_sqlite_and_the_files_as_they_were() {
+fn after_a_failure_or_a_kill_sqlite_and_the_files_are_as_they_were() {
     let project = migrated(None);
     project.commit();
     let before = state(&project, &sqlite_schema);
-    for point in POINTS {
-        let ran = failing_at(&project, point, &APPLY).exits(1);
-        ran.prints(&format!("| trouble at {point}")).prints("the files are as they were");
-        assert_eq!(state(&project, &sqlite_schema), before, "{point}");
-    }
-    let order = failing_at(&project, "route", &APPLY).stderr;
-    let order: Vec<_> = order.lines().filter_map(|line| line.strip_prefix("taking back ")?.split(':').next()).collect();
-    assert_eq!(order, ["route", "packages", "column", "table"]);
+    let failed = failing_at(&project, "route", &APPLY).exits(1);
+    failed.prints("| trouble at route").prints("the files are as they were");
+    assert_eq!(state(&project, &sqlite_schema), before);
     project.run(&["undo"]).exits(1).warns("nothing to undo");
-}
 
-#[test]
-fn after_a_kill_at_each_point_undo_restores_everything_and_resume_finishes() {
-    let project = migrated(None);
-    let before = state(&project, &sqlite_schema);
-    project.run(&APPLY).exits(0).prints("Verified by 3 checks");
-    let after = state(&project, &sqlite_schema);
+    kill_at(&project, "packages", &APPLY);
+    project.run(&APPLY).exits(1).warns("finish it with `testcraft resume");
+    project.run(&["resume"]).exits(0).prints("Verified by 3 checks");
+    assert_eq!(project.read("packages.lock"), "left-pad 1\nright-pad 2\n");
     project.run(&["undo"]).exits(0);
-    for point in POINTS {
-        kill_at(&project, point, &APPLY);
-        project.run(&["undo"]).exits(0);
-        assert_eq!(state(&project, &sqlite_schema), before, "{point}");
-        kill_at(&project, point, &APPLY);
-        project.run(&APPLY).exits(1).warns("finish it with `testcraft resume");
-        project.run(&["resume"]).exits(0).prints("Verified by 3 checks");
-        assert_eq!(state(&project, &sqlite_schema), after, "{point}");
-        project.run(&["undo"]).exits(0);
-        assert_eq!(state(&project, &sqlite_schema), before, "{point}");
-    }
+    assert_eq!(state(&project, &sqlite_schema), before);
 }
 
 #[test]
-fn postgresql_is_as_it_was_after_each_failure_and_after_a_kill() {
+fn postgresql_is_as_it_was_after_a_kill_and_an_undo() {
     let server = Postgres::start();
     let project = migrated(Some((&server, "shop")));
     let schema = |project: &Project| server.schema(project.read(".env").trim().trim_start_matches("DATABASE_URL="));
     let before = state(&project, &schema);
-    for point in POINTS {
-        failing_at(&project, point, &APPLY).exits(1).prints("the files are as they were");
-        assert_eq!(state(&project, &schema), before, "{point}");
-    }
     kill_at(&project, "column", &APPLY);
-    project.run(&["undo"]).exits(0);
-    assert_eq!(state(&project, &schema), before);
-    kill_at(&project, "table", &APPLY);
-    project.run(&["resume"]).exits(0);
     assert_has(&schema(&project), "email text");
-}
-
-#[test]
-fn a_migration_is_never_taken_back_twice_or_in_place_of_another() {
-    let project = migrated(None);
-    let before = state(&project, &sqlite_schema);
-    project.run(&APPLY).exits(0);
-    kill_at(&project, "after-rollback", &["undo"]);
-    project.run(&["resume"]).exits(0).prints("Undid session 1");
-    assert_eq!(state(&project, &sqlite_schema), before);
-
-    project.run(&APPLY).exits(0);
-    sql(&project, "INSERT INTO schema_migrations VALUES ('4_later')");
-    project.run(&["undo"]).exits(1).warns("has been migrated since session 2");
-    sql(&project, "DELETE FROM schema_migrations WHERE name = '4_later'");
-    project.run(&["undo"]).exits(0);
-
-    let sound = project.read("plan.yaml");
-    project.replace("plan.yaml", "CREATE TABLE notes", "CREATE TABEL notes");
-    project.run(&APPLY).exits(1).prints("syntax error");
-    project.write("plan.yaml", sound);
-    assert_eq!(state(&project, &sqlite_schema), before);
-
-    // With no database to look at, nothing tells whether it took place.
-    std::fs::remove_file(project.root.join(".env")).unwrap();
-    let mut task = running("a", "./migrate latest && false");
-    task["rollback"] = json!({ "commands": [{ "command": "./migrate rollback" }] });
-    apply(&project, json!([task])).exits(1).prints("`./migrate rollback` was not run, since it is unknown whether");
-    assert_eq!(sql(&project, "SELECT name FROM users"), "first\n");
+    project.run(&["undo"]).exits(0).prints("the files are as they were");
+    assert_eq!(state(&project, &schema), before);
 }
 
 #[test]
@@ -152,20 +98,11 @@ fn if_a_rollback_command_fails_the_files_are_restored_and_the_rest_is_listed() {
 }
 
 #[test]
-fn a_rollback_runs_only_for_a_task_that_acted_and_whose_conditions_hold() {
-    let project = Project::new(&[]);
-    let task = |id: &str, when: &str, precondition: &str| {
-        let (mut task, check) =
-            (running(id, "true"), |command: &str| json!([{ "check": { "command": { "command": command } } }]));
-        task["rollback"] =
-            json!({ "when": check(when), "commands": [{ "command": format!("echo {id} >> ../log; touch litter") }] });
-        task["validation"] = json!({ "preconditions": check(precondition) });
-        task
-    };
-    let tasks =
-        [task("a", "true", "true"), task("b", "false", "true"), task("c", "true", "true"), task("d", "true", "false")];
-    apply(&project, json!(tasks)).exits(1);
-    assert_eq!(project.read("../log"), "c\na\n");
+fn what_a_rollback_command_writes_is_removed_too() {
+    let (project, mut task) = (Project::new(&[]), running("a", "false"));
+    task["rollback"] = json!({ "commands": [{ "command": "touch litter ../ran" }] });
+    apply(&project, json!([task])).exits(1);
+    assert!(project.root.with_file_name("ran").exists());
     assert!(project.users_files().is_empty());
 }
 

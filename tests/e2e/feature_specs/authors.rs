@@ -1,6 +1,6 @@
 //! What a model writes, and what is left when nobody does.
 
-use super::{apply, plan, shell, specification, with_python};
+use super::{plan, specification};
 use crate::project::{Project, Ran, assert_has, assert_lacks};
 use crate::server::{Server, Turn, says};
 
@@ -19,14 +19,12 @@ fn asking(project: &Project, server: &Server, name: &str, text: &str) -> Ran {
     plan(project, name, text, &["--model", "openai:any", "--base-url", &server.url])
 }
 
-#[test]
-fn from_prose_a_model_writes_accounts_and_corrects_what_the_check_finds() {
-    let project = with_python(Project::fixture("fastapi_app"));
-    shell(&project, "python3 -m alembic upgrade head");
+/// Has a model write a specification from prose, and correct what the check finds. Returns the specification.
+pub(super) fn accounts_from_prose(project: &Project) -> String {
     let replies = (1..=3).map(|number| Turn::Says(specification(&format!("replies/{number}.md"))));
     let server = Server::new([says("```yaml\nname: Accounts\ntabels: {}\n```")].into_iter().chain(replies).collect());
 
-    let planned = asking(&project, &server, "accounts.md", &specification("accounts.md")).exits(0).warns("4 requests");
+    let planned = asking(project, &server, "accounts.md", &specification("accounts.md")).exits(0).warns("4 requests");
 
     let prompts = server.prompts();
     assert_has(&prompts[0], "GET /api/reports/totals in app/routers/reports.py");
@@ -35,24 +33,8 @@ fn from_prose_a_model_writes_accounts_and_corrects_what_the_check_finds() {
     assert_has(prompts[3].split("What the check found").nth(1).unwrap(), "valid_until");
     assert_lacks(&planned.stdout, "work_left");
     let kept = project.read(".testcraft/specifications/accounts.yaml");
-    assert_eq!(plan(&project, "kept.yaml", &kept, &[]).exits(0).stdout, planned.stdout);
-
-    apply(&project).exits(0);
-    shell(&project, "python3 -m pytest -q -p no:cacheprovider").prints("7 passed");
-}
-
-#[test]
-fn a_body_that_nobody_wrote_is_work_left() {
-    let planned = plan(&Project::fixture("fastapi_app"), "greeting.yaml", GREETING, &[]).exits(0);
-
-    for left in
-        ["api.greeting.endpoints.goodbye", "api.greeting.tests.says goodbye", "count_visits before /api/reports"]
-    {
-        assert_has(planned.stderr.split("Left for you").nth(1).unwrap(), left);
-    }
-    assert_lacks(&planned.stderr, "endpoints.hello");
-    assert_has(&planned.stdout, "raise HTTPException(501, \"goodbye is not written yet\")");
-    assert_lacks(&planned.stdout, "app/routers/reports.py");
+    assert_eq!(plan(project, "kept.yaml", &kept, &[]).exits(0).stdout, planned.stdout);
+    kept
 }
 
 #[test]
@@ -67,7 +49,7 @@ fn a_model_neither_replaces_the_users_code_nor_passes_off_filler() {
         asking(&project, &server, "greeting.yaml", GREETING).exits(0).prints("return 'mine'").prints("return 'bye'");
 
     assert_lacks(&planned.stdout, "theirs");
-    assert_has(&planned.stderr, "the body of middleware.count visits");
+    assert_has(planned.stderr.split("Left for you").nth(1).unwrap(), "the body of middleware.count visits");
     assert_eq!(server.requests().len(), 2);
 }
 

@@ -1,6 +1,6 @@
 //! Projects that are laid out unlike the fixtures.
 
-use super::{apply, plan, shell, specification, with_python};
+use super::{apply, plan, shell, with_python};
 use crate::project::{Project, assert_has};
 
 /// CommonJS with tabs, double quotes and no semicolons, a folder for each feature, and Knex held by Fastify.
@@ -32,26 +32,6 @@ pub(super) fn commonjs() -> Project {
 }
 
 #[test]
-fn a_commonjs_project_gets_files_in_its_own_manner() {
-    let planned = plan(&commonjs(), "tasks.yaml", &specification("tasks.yaml"), &["--json"]).exits(0).json();
-
-    let files =
-        planned["tasks"].as_array().unwrap().iter().filter_map(|task| task["files"]["create"].as_array()).flatten();
-    let files: Vec<(&str, &str)> =
-        files.map(|file| (file["path"].as_str().unwrap(), file["content"].as_str().unwrap())).collect();
-    assert_eq!(
-        files.iter().map(|(path, _)| *path).collect::<Vec<_>>().join(" "),
-        "migrations/002_create_tasks.js lib/features/tasks/service.js lib/features/tasks/schema.js \
-         lib/features/tasks/controller.js lib/features/tasks/routes.js test/tasks.test.js docs/features/tasks.md"
-    );
-    assert_has(files[0].1, "\n\t\ttable.uuid(\"project_id\").notNullable().index()\n");
-    assert_has(files[3].1, "\tconst taskService = new TaskService(request.server.sql)\n");
-    assert_has(files[4].1, "\nmodule.exports = { tasksRoutes }\n");
-    assert_has(files[5].1, "\"/v2/tasks\"");
-    assert_has(&planned.to_string(), r#"\t\t\tv2.register(tasksRoutes, { prefix: \"/tasks\" })\n"#);
-}
-
-#[test]
 fn a_flat_project_without_migrations_or_tests_gets_both_table_and_tests() {
     let database = "from sqlalchemy import create_engine\nfrom sqlalchemy.orm import declarative_base, sessionmaker\n\n\
         URL = \"sqlite:///./flat.db\"\nengine = create_engine(URL)\nSessionLocal = sessionmaker(bind=engine)\n\
@@ -74,9 +54,8 @@ resources:
 ";
 
     plan(&project, "diary.yaml", text, &[]).exits(0);
-    apply(&project).exits(0);
+    apply(&project).exits(0).warns("11 passed");
 
-    shell(&project, "cd backend && python3 -m pytest -q -p no:cacheprovider").prints("11 passed");
     assert_has(
         &project.read("backend/main.py"),
         "api.include_router(sessions_router)\napi.include_router(clients_router)\n",

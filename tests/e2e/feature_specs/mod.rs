@@ -41,9 +41,9 @@ fn plan(project: &Project, name: &str, text: &str, args: &[&str]) -> Ran {
     ran
 }
 
-/// Applies the last plan.
+/// Applies the last plan, and logs what its commands print.
 fn apply(project: &Project) -> Ran {
-    project.run(&["feature", "apply", "../plans/plan.yaml", "--yes"])
+    project.run(&["feature", "apply", "../plans/plan.yaml", "--yes", "-v"])
 }
 
 #[track_caller]

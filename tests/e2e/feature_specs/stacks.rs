@@ -1,5 +1,11 @@
 //! A resource, and register and log in, from a specification to passing tests.
 
+use serde_json::json;
+use testcraft_feature::Plan;
+use testcraft_feature::specification::Specification;
+
+use super::authors::accounts_from_prose;
+use super::input::{HOSTILE, hostile};
 use super::{apply, plan, shell, specification, with_node, with_python};
 use crate::postgres::Postgres;
 use crate::project::{Project, assert_has, assert_lacks, checkout, tree};
@@ -15,9 +21,13 @@ fn fastify_gets_a_resource_and_accounts_on_postgresql() {
     let planned = plan(&project, "both.yaml", &(specification("accounts-fastify.yaml") + &resource), &[]).exits(0);
     assert_lacks(&planned.stdout, "work_left");
     assert_lacks(&planned.stderr, "warning");
+    // The last task would only run the same tests again. The test on a CommonJS project runs that task.
+    let mut shortened = Plan::read(&planned.stdout).unwrap();
+    assert_eq!(shortened.tasks.pop().unwrap().id, "validate");
+    project.write("../plans/plan.yaml", shortened.to_yaml().unwrap());
     apply(&project).exits(0);
 
-    // The plan built both packages and ran their suites. This asks the built server, apart from them.
+    // The plan built both packages and ran the new tests. This asks the built server, apart from them.
     let script = "import { buildApp } from './dist/src/app.js'; import { db } from './dist/src/database.js';
         const app = await buildApp(), payload = { email: 'a@example.com', password: 'long enough' };
         const post = (url, payload) => app.inject({ method: 'POST', url, payload });
@@ -37,30 +47,36 @@ fn fastify_gets_a_resource_and_accounts_on_postgresql() {
     assert_has(&project.read("docs/features/accounts.md"), "### `POST /api/auth/login`");
 }
 
+/// One run covers a model's bodies, a resource and hostile text, since each run starts Python a dozen times.
 #[test]
-fn fastapi_gets_a_resource_and_loses_it_again() {
+fn fastapi_gets_accounts_and_a_resource_through_alembic_and_loses_them_again() {
     let project = with_python(Project::fixture("fastapi_app"));
     shell(&project, "python3 -m alembic upgrade head");
     let main = project.read("app/main.py");
+    let as_json = |text: &str| json!(Specification::read(text).unwrap());
+    let (mut all, hostile) = (as_json(&accounts_from_prose(&project)), hostile());
+    for key in ["name", "description", "resources"] {
+        all[key] = hostile[key].clone();
+    }
+    all["api"]["later"] = hostile["api"]["later"].clone();
+    for (name, field) in as_json(&specification("tasks.yaml"))["resources"]["task"]["fields"].as_object().unwrap() {
+        all["resources"]["order"]["fields"][name] = field.clone();
+    }
 
-    let planned = plan(&project, "tasks.yaml", &specification("tasks.yaml"), &["--json"]).exits(0);
-    let tasks = planned.json()["tasks"].as_array().unwrap().clone();
-    let categories: Vec<&str> = tasks.iter().map(|task| task["category"].as_str().unwrap()).collect();
-    assert_eq!(
-        categories.join(" "),
-        "database api service api integration testing documentation deployment validation"
-    );
-    apply(&project).exits(0);
+    plan(&project, "all.json", &all.to_string(), &[]).exits(0);
+    apply(&project).exits(0).warns("13 passed").prints("Not verified: there is work left");
 
-    // `alembic check` fails if the model and the migration differ.
-    shell(&project, "python3 -m alembic check && python3 -m pytest -q -p no:cacheprovider").prints("7 passed");
-    assert_has(&project.read("app/main.py"), "from app.routers import projects, reports, tasks\n");
-    assert_has(&project.read("app/main.py"), "app.include_router(tasks.router, prefix=\"/api\")\n");
-    assert_has(&project.read("app/models/__init__.py"), "__all__ = [\"Base\", \"Project\", \"Task\"]");
+    // `alembic check` fails if the models and the migrations differ.
+    shell(&project, "python3 -m alembic check");
+    let script = "import sqlite3; db = sqlite3.connect('tracker.db'); db.execute('select * from projects')\n\
+        print(db.execute('insert into \"order\" (project_id, title) values (1, 1) returning \"select\"').fetchone()[0])";
+    project.write("../read.py", script);
+    assert_eq!(shell(&project, "python3 ../read.py").stdout.trim(), HOSTILE);
+    assert!(!project.root.join("hacked").exists());
 
+    // The exit status is 0 only if the database is as it was.
     project.run(&["undo"]).exits(0);
     assert_eq!(project.read("app/main.py"), main);
-    shell(&project, "python3 -m alembic check");
 }
 
 #[test]

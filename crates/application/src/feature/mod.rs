@@ -8,6 +8,8 @@ mod plan;
 mod ports;
 mod rollback;
 mod run;
+#[cfg(test)]
+mod tests;
 
 pub use apply::{Applied, ApplyRequest, Outcome, apply, resume, undo};
 pub use check::{Checked, check};

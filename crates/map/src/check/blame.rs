@@ -30,7 +30,7 @@ pub(super) struct ProblemTracker<'a> {
 
 struct Entry {
     position: usize,
-    mended_by: Option<usize>,
+    fixed_by: Option<usize>,
     problem: Problem,
     evidence: Vec<String>,
     /// The files of a cycle of imports that the task writes into.
@@ -63,7 +63,7 @@ impl<'a> ProblemTracker<'a> {
             }
         }
         let fixed = self.open.extract_if(.., |key, _| !new.contains_key(key));
-        self.closed.extend(fixed.map(|(_, entry)| Entry { mended_by: Some(position), ..entry }));
+        self.closed.extend(fixed.map(|(_, entry)| Entry { fixed_by: Some(position), ..entry }));
         for (key, mut problem) in new {
             if self.open.get(&key).is_none_or(|entry| problem.weight < entry.problem.weight) {
                 let is_described = problem.rule == "import_cycle" && self.writes(position, &problem);
@@ -73,7 +73,7 @@ impl<'a> ProblemTracker<'a> {
                     .chain(&problem.related)
                     .filter_map(|at| Some(format!("{at}: {}", texts.line(at)?)))
                     .collect();
-                self.open.insert(key, Entry { position, mended_by: None, problem, evidence, cycle });
+                self.open.insert(key, Entry { position, fixed_by: None, problem, evidence, cycle });
             }
         }
         self.inherited = inherited;
@@ -123,7 +123,7 @@ impl<'a> ProblemTracker<'a> {
         self.simulated[position].patch.changes.iter().any(|change| change.path == problem.at.file)
     }
 
-    fn finding(&self, Entry { position, mended_by, problem, evidence, .. }: &Entry) -> Option<Finding> {
+    fn finding(&self, Entry { position, fixed_by, problem, evidence, .. }: &Entry) -> Option<Finding> {
         let (task, mut weight, mut hint) = (self.simulated[*position].task, problem.weight, problem.hint.clone());
         let is_provided_by = |command: &str| match problem.integration {
             Integration::Database => {
@@ -143,7 +143,7 @@ impl<'a> ProblemTracker<'a> {
         let steps =
             self.simulated.iter().take(if problem.rule == "missing_module" { position + 1 } else { usize::MAX });
         let provider = steps.flat_map(|step| &step.task.commands).find(|command| is_provided_by(&command.command));
-        match (mended_by.map(|later| &self.simulated[later].task.id), provider) {
+        match (fixed_by.map(|later| &self.simulated[later].task.id), provider) {
             (Some(_), _) if weight == Weight::Warning => return None,
             (_, Some(_)) if problem.rule == "undeclared_package" => return None,
             (_, Some(command)) => {
@@ -152,7 +152,7 @@ impl<'a> ProblemTracker<'a> {
             (Some(later), _)
                 if NEEDED_AT_ONCE.contains(&problem.rule)
                     && self.writes(*position, problem)
-                    && !self.writes(mended_by.unwrap_or_default(), problem) =>
+                    && !self.writes(fixed_by.unwrap_or_default(), problem) =>
             {
                 hint = Some(format!("task {later} provides it only later: make {} depend on {later}", task.id));
             }
