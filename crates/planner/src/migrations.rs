@@ -74,6 +74,7 @@ impl Migrations {
         (model, class): (&str, &str),
         folder: &RepoPath,
         dialect: &Dialect,
+        now: SystemTime,
     ) -> Migration {
         let printing = |command: Command, output: &str| {
             Check::that(Probe::Command(Command { expected_output: Some(output.into()), ..command }))
@@ -85,7 +86,8 @@ impl Migrations {
         };
         match self {
             Self::Knex(knex) => {
-                let name = format!("{}_create_{table}.{}", next_number(knex.latest.as_deref()), knex.dialect.extension);
+                let name =
+                    format!("{}_create_{table}.{}", next_number(knex.latest.as_deref(), now), knex.dialect.extension);
                 let is_first = knex.latest.replace(name.clone()).is_none();
                 let (file, run) =
                     (knex.folder.child(&name), |verb: &str| Command::new(knex.running(verb), folder.clone()));
@@ -105,7 +107,7 @@ impl Migrations {
                 let revision =
                     match previous.as_deref().filter(|previous| previous.len() <= 6 && previous.parse::<u32>().is_ok())
                     {
-                        Some(number) => next_number(Some(number)),
+                        Some(number) => next_number(Some(number), now),
                         None => digest(&[table.as_bytes(), previous.as_deref().unwrap_or_default().as_bytes()]),
                     };
                 alembic.head = Some(revision.clone());
@@ -195,11 +197,10 @@ impl Alembic {
 }
 
 /// A number that sorts after the one that `latest` starts with: the next count, or else a timestamp.
-fn next_number(latest: Option<&str>) -> String {
+fn next_number(latest: Option<&str>, now: SystemTime) -> String {
     let before = latest.and_then(|name| found(r"^([0-9]{1,18})", name)).unwrap_or_default();
     let next = before.parse().map_or(0, |number: u64| number + 1);
-    let now: String =
-        humantime::format_rfc3339_seconds(SystemTime::now()).to_string().chars().filter(char::is_ascii_digit).collect();
+    let now: String = humantime::format_rfc3339_seconds(now).to_string().chars().filter(char::is_ascii_digit).collect();
     let counted = format!("{next:00$}", before.len());
     if before.is_empty() || before.len() >= 8 && now > counted { now } else { counted }
 }
@@ -210,8 +211,9 @@ mod tests {
 
     #[test]
     fn a_new_migration_sorts_last() {
-        assert_eq!(next_number(Some("009_users.js")), "010");
-        assert_eq!(next_number(Some("29990101000000_users.js")), "29990101000001");
-        assert!(next_number(Some("20200101_users.js")).as_str() > "2025");
+        let next = |latest| next_number(Some(latest), humantime::parse_rfc3339("2026-01-02T03:04:05Z").unwrap());
+        assert_eq!(next("009_users.js"), "010");
+        assert_eq!(next("29990101000000_users.js"), "29990101000001");
+        assert_eq!(next("20200101_users.js"), "20260102030405");
     }
 }

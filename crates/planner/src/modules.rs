@@ -87,8 +87,7 @@ impl ModuleView {
                 Some(Field::of(Kind::Named(format!("{class}{suffix}"))))
             }
         };
-        let (request, response) =
-            (typed(&endpoint.request, "FeaturePlanRequest"), typed(&endpoint.response, "Response"));
+        let (request, response) = (typed(&endpoint.request, "Request"), typed(&endpoint.response, "Response"));
         let is_sent = |shape: &&mut Shape| request.as_ref().is_some_and(|field| field.kind.to_string() == shape.name);
         self.shapes.iter_mut().filter(is_sent).for_each(|shape| shape.is_request = true);
         let typed_parameter =

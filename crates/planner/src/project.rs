@@ -1,6 +1,7 @@
 //! Answers questions about the project from its map and its files.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use testcraft_domain::{RepoPath, is_test_path};
 use testcraft_map::Disk;
@@ -18,6 +19,8 @@ pub struct Project<'a> {
     pub disk: &'a dyn Disk,
     /// The Python interpreter for the plan's commands, if the user named one.
     pub interpreter: Option<String>,
+    /// The time, for the names of migrations.
+    pub now: SystemTime,
 }
 
 impl Project<'_> {

@@ -197,7 +197,7 @@ pub(super) fn draft(drafts: &mut Drafts, tables: &[NewTable]) -> Result<(), Refu
             format!("from {} import {}", dialect.specifier(&model, &model_of(needed)), needed.class)
         };
         let import = loading.chain(tables.iter().filter(is_needed).map(import)).collect::<Vec<_>>().join("; ");
-        let migration = migrations.add(&table.name, (&import, &table.class), &side.folder, dialect);
+        let migration = migrations.add(&table.name, (&import, &table.class), &side.folder, dialect, drafts.project.now);
         let variables =
             json!({ "table": table.view(), "revision": migration.revisions.0, "previous": migration.revisions.1 });
         if let Some(file) = migration.file {

@@ -1,6 +1,6 @@
 //! `feature plan`: gives the planner the project, and checks the plan that it makes.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use testcraft_domain::{Assistance, RepoPath};
 use testcraft_feature::specification::Specification;
@@ -53,7 +53,7 @@ pub fn plan(ports: &Ports, request: FeaturePlanRequest) -> Result<PlannedFeature
         return Err(Error::OnlyWords);
     }
     let (map, files) = (crate::map::map(ports)?, ports.workspace.files()?);
-    let project = Project { map, files, disk: ports, interpreter };
+    let project = Project { map, files, disk: ports, interpreter, now: SystemTime::now() };
     if let (FeatureInput::Specification(specification), None) = (&input, ports.author) {
         return plan_and_check(ports, &project, specification);
     }

@@ -9,12 +9,12 @@ use super::{Syntax, children};
 use crate::dialect::Dialect;
 use crate::text::indentation;
 
-/// A pair of brackets and the commas directly between them, as byte offsets.
+/// A pair of brackets and the separators of the items between them, as byte offsets.
 struct Brackets {
     /// The kind of syntax node that they belong to.
     kind: String,
     open: usize,
-    commas: Vec<usize>,
+    separators: Vec<usize>,
     close: usize,
 }
 
@@ -60,9 +60,15 @@ impl Syntax<'_> {
         };
         let brackets = |(open, close): (Node, Node)| {
             let list = open.parent()?;
-            let commas = children(list).filter(|child| child.kind() == ",").map(|comma| comma.start_byte()).collect();
+            let separator = |child: Node| match child.kind() {
+                "," => Some(child.start_byte()),
+                // A comprehension breaks at the space before each clause.
+                "for_in_clause" | "if_clause" => self.source[..child.start_byte()].strip_suffix(' ').map(str::len),
+                _ => None,
+            };
+            let separators = children(list).filter_map(separator).collect();
             let kind = if list.has_error() { "ERROR" } else { list.kind() }.to_owned();
-            Some(Brackets { kind, open: open.start_byte(), commas, close: close.start_byte() })
+            Some(Brackets { kind, open: open.start_byte(), separators, close: close.start_byte() })
         };
         self.pairs(enters).into_iter().filter_map(brackets).collect()
     }
@@ -81,17 +87,18 @@ impl Syntax<'_> {
 fn document(code: &str, range: Range<usize>, all: &[Brackets], is_python: bool) -> Doc {
     let (mut parts, mut next) = (Vec::new(), range.end - code[range.clone()].trim_start().len());
     for brackets in all.iter().filter(|brackets| range.contains(&brackets.open)) {
-        let (kind, open, commas, close) = (brackets.kind.as_str(), brackets.open, &brackets.commas, brackets.close);
+        let (kind, open, separators, close) =
+            (brackets.kind.as_str(), brackets.open, &brackets.separators, brackets.close);
         if close >= range.end {
             break;
         }
         let Some(comma_style) = comma_style(kind).filter(|_| open >= next) else { continue };
-        let bounds: Vec<usize> = [open].iter().chain(commas).chain([&close]).copied().collect();
+        let bounds: Vec<usize> = [open].iter().chain(separators).chain([&close]).copied().collect();
         let items =
             bounds.windows(2).map(|pair| pair[0] + 1..pair[1]).filter(|item| !code[item.clone()].trim().is_empty());
         let items: Vec<Doc> = items.map(|item| document(code, item, all, is_python)).collect();
         let is_literal = matches!(kind, "list" | "set" | "dictionary" | "tuple");
-        let ends_in_a_comma = !commas.is_empty() && items.len() == commas.len();
+        let ends_in_a_comma = !separators.is_empty() && items.len() == separators.len();
         let list = List::new(&code[open..=open], items, &code[close..=close]);
         let list = list.commas(if ends_in_a_comma { Commas::Always } else { comma_style });
         let list = match is_python {
@@ -113,7 +120,7 @@ fn comma_style(kind: &str) -> Option<Commas> {
         | "arguments" | "formal_parameters" | "array" | "object" | "array_pattern" | "object_pattern"
         | "named_imports" => Some(Commas::Trailing),
         "parenthesized_expression" | "generator_expression" | "list_comprehension" | "dictionary_comprehension" => {
-            Some(Commas::Between)
+            Some(Commas::Never)
         }
         _ => None,
     }
@@ -140,7 +147,7 @@ mod tests {
                 "def run(first, other) -> list[Longer]: ...",
                 "def run(\n    first, other\n) -> list[Longer]: ...",
             ),
-            (&python, "keys = [key for key, value in pairs]", "keys = [\n    key for key, value in pairs\n]"),
+            (&python, "keys = [key for key, value in pairs]", "keys = [\n    key\n    for key, value in pairs\n]"),
             (&script, "send(url, { a: as<B, C>(d), e: 1 });", "send(url, {\n  a: as<B, C>(d),\n  e: 1,\n});"),
         ] {
             assert_eq!(wrapped(line, dialect), expected);

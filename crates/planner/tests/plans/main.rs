@@ -6,6 +6,7 @@ mod refusals;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use testcraft_application::Parser;
 use testcraft_domain::RepoPath;
@@ -47,7 +48,7 @@ impl Files {
 
     fn project(&self) -> Project<'_> {
         let (map, files) = (testcraft_map::map(&self.codebase()), self.0.keys().cloned().collect());
-        Project { map, files, disk: self, interpreter: None }
+        Project { map, files, disk: self, interpreter: None, now: UNIX_EPOCH }
     }
 
     /// The plan, its notes and what the check finds in it, or else why it is refused.
