@@ -100,6 +100,28 @@ fn flask_is_tested_from_its_routes_and_kept_from_writing() {
 }
 
 #[test]
+fn a_request_that_the_users_own_test_makes_adds_no_value() {
+    let mine = "from shop import create_app
+
+
+def test_an_order_needs_an_item():
+    response = create_app().test_client().post('/orders')
+    assert (response.status_code, response.json) == (400, {'error': 'no item'})
+
+
+def test_an_order_is_stored(monkeypatch):
+    monkeypatch.setattr('shop.ORDERS', [])
+    response = create_app().test_client().post('/orders', data={'item': 'tea'})
+    assert (response.status_code, response.json) == (201, {'id': 1, 'item': 'tea'})
+";
+    let project = Project::new(&[("shop.py", SHOP), ("test_mine.py", mine)]);
+    let ran = project.with("VIRTUAL_ENV", environment("frameworks")).run(&["generate", "--api", "--json"]);
+    let rejected = ran.module("shop")["rejected"].as_array().unwrap().clone();
+    let repeat = rejected.iter().find(|test| test["id"].as_str().unwrap().ends_with("::test_post_orders"));
+    assert_eq!(repeat.unwrap_or_else(|| panic!("{}", ran.stdout))["gate"], "adds_value");
+}
+
+#[test]
 fn go_is_held_to_its_specification_and_a_later_run_only_adds() {
     let project = apis();
     let generate = || project.run(&["generate", "--api", "tasks", "--yes"]).exits(0);

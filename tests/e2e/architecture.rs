@@ -9,17 +9,20 @@ use crate::project::{checkout, tree};
 fn may_use(user: &str) -> &'static [&'static str] {
     match user {
         "domain" | "damage" => &[],
-        "engine" | "feature" | "repair" | "process" | "coverage" => &["domain"],
+        "conventions" | "engine" | "feature" | "repair" | "process" | "coverage" => &["domain"],
         "render" => &["domain", "engine"],
         "polyglot" => &["domain", "render"],
         "map" => &["domain", "feature"],
         "api" => &["domain", "map", "render"],
         "planner" => &["domain", "feature", "map", "render"],
-        "application" => &["domain", "api", "feature", "map", "planner", "repair", "polyglot"],
-        "parser" => &["domain", "application", "feature", "map"],
+        "application" => &["domain", "feature", "map", "planner"],
+        "python" => &["domain", "application", "parser", "repair"],
+        "go-js" => &["domain", "application", "parser", "polyglot", "runners"],
+        "http" => &["domain", "application", "api", "go-js", "map", "parser", "polyglot", "python", "runners"],
+        "parser" => &["domain", "application", "feature", "map", "polyglot"],
         "store" => &["domain", "application", "feature"],
-        "pytest" => &["domain", "application", "engine", "render", "process", "coverage"],
-        "runners" => &["domain", "application", "process", "coverage"],
+        "pytest" => &["domain", "application", "engine", "python", "render", "process", "coverage"],
+        "runners" => &["domain", "application", "parser", "process", "coverage"],
         "git" | "llm" | "probes" => &["domain", "application", "feature", "process"],
         "testcraft" => &[
             "domain",
@@ -35,6 +38,9 @@ fn may_use(user: &str) -> &'static [&'static str] {
             "store",
             "pytest",
             "runners",
+            "python",
+            "go-js",
+            "http",
         ],
         "tui" => &["domain", "feature", "testcraft"],
         "cli" => &["domain", "feature", "map", "testcraft", "tui"],
@@ -56,26 +62,31 @@ fn dependencies_point_inward() {
         // The planner's tests need real syntax trees.
         let own = own.filter(|dependency| package["name"] != "testcraft-planner" || dependency["kind"] != "dev");
         for used in own.map(|dependency| short(&dependency["name"])) {
-            assert!(may_use(&short(&package["name"])).contains(&used.as_str()), "{} uses {used}", package["name"]);
+            let allowed = may_use(&short(&package["name"]));
+            // The conventions go with the domain, but the engine must not know them.
+            let is_shared =
+                used == "conventions" && allowed.contains(&"domain") && package["name"] != "testcraft-engine";
+            assert!(is_shared || allowed.contains(&used.as_str()), "{} uses {used}", package["name"]);
         }
     }
 }
 
-/// The source files that hold, outside tests and comments, any of `needles`.
-fn users_of(needles: &[&str]) -> Vec<String> {
+/// The product's Rust files, each without its tests.
+fn product_source() -> Vec<(String, String)> {
     let files = ["apps", "crates"].into_iter().flat_map(|top| tree(&checkout().join(top)));
-    let sources =
-        files.filter(|(path, _)| path.contains("/src/") && path.ends_with(".rs") && !path.ends_with("tests.rs"));
+    let is_a_test = |path: &str| path.ends_with("tests.rs") || path.contains("/tests/");
+    let sources = files.filter(|(path, _)| path.contains("/src/") && path.ends_with(".rs") && !is_a_test(path));
+    let without_tests = |text: String| text.split("\nmod tests {").next().unwrap().to_owned();
+    sources.map(|(path, content)| (path, without_tests(String::from_utf8(content.unwrap()).unwrap()))).collect()
+}
+
+/// The source files that hold any of `needles` outside their comments.
+fn users_of(needles: &[&str]) -> Vec<String> {
     let uses = |text: &str| {
-        let lines = text.lines().take_while(|line| *line != "mod tests {");
-        lines
-            .filter(|line| !line.trim_start().starts_with("//"))
-            .any(|line| needles.iter().any(|own| line.contains(own)))
+        let mut code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        code.any(|line| needles.iter().any(|needle| line.contains(needle)))
     };
-    sources
-        .filter(|(_, content)| uses(str::from_utf8(content.as_ref().unwrap()).unwrap()))
-        .map(|(path, _)| path)
-        .collect()
+    product_source().into_iter().filter(|(_, text)| uses(text)).map(|(path, _)| path).collect()
 }
 
 #[track_caller]
@@ -118,7 +129,35 @@ fn only_the_git_crate_writes_the_users_files() {
 }
 
 #[test]
-fn the_domain_the_engine_and_the_fixer_do_no_io() {
-    only_in(&["infra/", "testcraft/", "cli/", "tui/"], &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
-    only_in(&["infra/", "testcraft/", "cli/", "tui/", "application/"], &["std::io", "std::thread", "::now()"]);
+fn the_pure_crates_do_no_io() {
+    let outer = ["infra/", "testcraft/", "cli/", "tui/"];
+    only_in(&outer, &["std::fs", "fs_err", "std::net", "std::env", "std::process"]);
+    only_in(&[&outer[..], &["application/", "languages/"]].concat(), &["std::io", "std::thread", "::now()"]);
+}
+
+#[test]
+fn the_application_and_the_engine_name_no_language_runner_or_framework() {
+    let names = concat!(
+        r"(?i:python|pytest|unittest|conftest|monkeypatch|tmp_path|golang|gofmt|javascript|typescript|jest|npm|",
+        r"node\.js|django|flask|fastapi|starlette|sqlalchemy|pydantic|numpy|pandas|alembic|fastify|knex|polyglot)",
+        r"|\bGo\b|\bJS\b|\bReact\b|\.(py|go|js|ts)\b|\b__[a-z]+__\b",
+    );
+    let (names, all) = (regex::Regex::new(names).unwrap(), product_source());
+    let in_crates = |crates: &[&str]| -> Vec<String> {
+        let files = all.iter().filter(|(path, _)| crates.iter().any(|name| path.starts_with(name)));
+        files.filter_map(|(path, text)| Some(format!("{path}: {}", names.find(text)?.as_str()))).collect()
+    };
+    assert!(!in_crates(&["languages/python/"]).is_empty());
+    assert_eq!(in_crates(&["application/", "engine/"]), [""; 0]);
+}
+
+#[test]
+fn only_the_applier_applies_a_patch() {
+    only_in(&["application/src/pipeline/applier.rs"], &["workspace.apply("]);
+}
+
+#[test]
+fn only_the_pipeline_and_verify_record_a_verdict() {
+    let places = ["application/src/pipeline/", "application/src/verify/"];
+    only_in(&places, &["record(Gate::", "record_all(Gate::", "record(key, Gate::"]);
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use testcraft_application::generate::{GenerateRequest, generate};
-use testcraft_application::{Approver, Assignment, Events, Ports, Proposal, ProposeError, Proposer, Selection, Target};
-use testcraft_domain::{Cancel, Draft, DraftTest, Event, Findings, Gate, Patch, RepoPath, TestPlan};
+use testcraft_application::{Approver, Events, Ports, ProposeError, Selection, Target};
+use testcraft_domain::{Cancel, Draft, DraftTest, Event, Gate, Patch, Proposal, RepoPath, TestPlan};
 use testcraft_git::{Git, Repository, RunFolder};
 use testcraft_parser::TreeSitter;
 use testcraft_pytest::{Pytest, Setup};
+use testcraft_python::{Assignment, Engine, Python};
 use testcraft_store::SqliteSessions;
 
 use crate::project::{Project, assert_has, assert_lacks, environment};
@@ -46,7 +47,7 @@ struct Script {
     tests: Vec<(&'static str, &'static str)>,
 }
 
-impl Proposer for Script {
+impl Engine for Script {
     fn propose(&self, _: &Assignment) -> Result<Box<dyn Proposal>, ProposeError> {
         Ok(Box::new(self.clone()))
     }
@@ -60,10 +61,6 @@ impl Proposal for Script {
             draft.tests.push(DraftTest { key, function: format!("test_{name}"), row: Some(0) });
         }
         draft
-    }
-
-    fn findings(&self) -> Findings {
-        Findings::default()
     }
 }
 
@@ -102,34 +99,19 @@ fn judge(
     let ports = Ports {
         workspace: &Repository::new(&root, temp.path()),
         parser: &TreeSitter,
-        runner: &runner,
-        proposer: Some(&Script { header: header.to_owned(), tests: tests.to_vec() }),
-        code_proposer: None,
-        author: None,
+        llm: None,
+        confinement: runner.confinement(),
         sessions: &SqliteSessions::new(project.outside("store").join("sessions.db"), Box::new(|| Ok(()))),
         versions: &Git::new(&root, temp.path(), cancel.clone()),
         approver: &Nobody,
         events: &Nobody,
         cancel: &cancel,
     };
-    let request = GenerateRequest {
-        selection: Selection { targets: vec![Target { path: RepoPath::root(), symbol: None }], ..Selection::default() },
-        budget: Duration::from_secs(600),
-        executions: None,
-        max_time: None,
-        target_percent: None,
-        guidance: Default::default(),
-        plan: None,
-        coverage: BTreeMap::new(),
-        runs_tests: true,
-        changed_since: None,
-        shard: None,
-        jobs: 2,
-        is_dry_run: false,
-    };
-    let commands = BTreeMap::new();
-    let workshop = testcraft_runners::Confined::new(&root, temp.path(), &commands, Default::default(), &cancel);
-    let rejections = generate(&ports, &workshop, &request).unwrap().modules.remove(0).rejections;
+    let selection =
+        Selection { targets: vec![Target { path: RepoPath::root(), symbol: None }], ..Selection::default() };
+    let request = GenerateRequest::new(selection, Default::default(), Duration::from_secs(600), 2);
+    let python = Python { runner: &runner, engine: Some(&Script { header: header.to_owned(), tests: tests.to_vec() }) };
+    let rejections = generate(&ports, &[&python], None, &request).unwrap().modules.remove(0).rejections;
     let name = |id: &str| id.rsplit("::test_").next().unwrap().to_owned();
     (project, rejections.iter().map(|rejection| (name(&rejection.test), rejection.gate)).collect())
 }

@@ -125,7 +125,7 @@ fn only_changed_functions_get_tests_and_a_hand_edit_is_kept() {
     project.write("sign_test.go", &edited);
     project.replace("sign.go", "\treturn n * 2", "\tif n > 50 {\n\t\treturn 100\n\t}\n\treturn n * 2");
     project.replace("sign.go", "\"negative\"", "\"minus\"");
-    project.generate(&["--yes"]).exits(0).prints("Already failing").prints(".::TestSign");
+    project.generate(&["--yes"]).exits(0).prints("Already failing").prints("example.com/sign::TestSign");
     project.replace("sign.go", "\"minus\"", "\"negative\"");
     assert_eq!(project.read("sign_test.go"), edited);
     assert_has(&project.read("sign_generated_test.go"), "func TestTwiceMore(");
@@ -234,4 +234,58 @@ fn a_package_that_does_not_build_or_has_no_toolchain_gets_nothing() {
     let project = project.with("PATH", "/nonexistent");
     project.generate(&[]).exits(3).prints("go is not installed");
     assert_eq!(project.users_files(), before);
+}
+
+/// Each test that `verify` judges in `file`, as its name and the gate that rejects it.
+fn verdicts(project: &Project, file: &str) -> Vec<String> {
+    let document = project.run(&["verify", file, "--json"]).exits(1).json();
+    let verdict = |test: &serde_json::Value| {
+        let name = test["id"].as_str().unwrap().rsplit("::").next().unwrap();
+        let gate = test["reasons"][0].as_str().map_or("verified", |reason| reason.split(':').next().unwrap());
+        format!("{name}: {gate}")
+    };
+    document["tests"].as_array().unwrap().iter().map(verdict).collect()
+}
+
+#[test]
+fn verify_judges_a_go_file() {
+    let test = |name: &str, number: i32, word: &str| {
+        format!(
+            "\nfunc Test{name}(t *testing.T) {{\n\tif got := Sign({number}); got != {word:?} {{\n\t\tt.Errorf(\"got %q\", got)\n\t}}\n}}\n"
+        )
+    };
+    let (project, head) = (go_module(SIGN), "package sign\n\nimport \"testing\"\n");
+    project.write("old_test.go", format!("{head}{}", test("Zero", 0, "positive")));
+    let tests = [test("Negative", -1, "negative"), test("Wrong", 1, "one"), test("Known", 0, "positive")].concat();
+    project.write("sign_test.go", format!("{head}{tests}\nfunc TestHollow(t *testing.T) {{\n\tSign(2)\n}}\n"));
+    let before = project.tree();
+    assert_eq!(
+        verdicts(&project, "sign_test.go"),
+        ["TestNegative: verified", "TestWrong: passes", "TestKnown: adds value", "TestHollow: real assertion"]
+    );
+    assert_eq!(project.tree(), before);
+}
+
+#[test]
+fn verify_judges_a_javascript_file() {
+    let project = untested();
+    let tests = "const { subtotal } = require('../lib/cart');
+
+test('adds', () => {
+  expect(subtotal([{ price: 3, count: 4 }, { price: 1, count: 5 }])).toBe(17);
+});
+
+test('wrong', () => {
+  expect(subtotal([])).toBe(1);
+});
+
+test('hollow', () => {
+  subtotal([{ price: 1, count: 1 }]);
+});
+";
+    project.write("legacy/test/cart.spec.js", tests);
+    assert_eq!(
+        verdicts(&project, "legacy/test/cart.spec.js"),
+        ["adds: verified", "wrong: passes", "hollow: real assertion"]
+    );
 }

@@ -1,6 +1,6 @@
 //! The text about models and agents, and that of `plan` and `manual-fix`.
 
-use testcraft::internal::{Planned, Shown, unified_diff};
+use testcraft::internal::{Planned, ReproducedBugs, unified_diff};
 use testcraft_domain::{Assistance, Contribution, ModuleReport, Report, TestPlan, count};
 
 use crate::summary::{pending, section, table};
@@ -49,7 +49,7 @@ fn rounds(module: &ModuleReport, contribution: &Contribution) -> [String; 3] {
     [module.module.import.clone(), result, contribution.ending.clone().unwrap_or_default()]
 }
 
-pub(crate) fn cost(Assistance { author, requests, usage, trouble: error }: &Assistance) -> String {
+pub(crate) fn cost(Assistance { author, requests, usage, error }: &Assistance) -> String {
     let stopped = error.as_ref().map(|error| format!("  Stopped: {error}\n    hint: {}\n", error.hint()));
     match (requests, &stopped) {
         (0, None) => format!("{author} was not asked.\n"),
@@ -91,7 +91,7 @@ pub(crate) fn kept_plan(planned: &Planned, path: &str) -> String {
     )
 }
 
-pub(crate) fn shown(shown: &Shown) -> String {
+pub(crate) fn shown(shown: &ReproducedBugs) -> String {
     let mut text = match (&shown.delivery.previewed, &shown.delivery.applied) {
         (Some(patch), _) => {
             format!("{}\nWould write {}. Nothing was changed.\n", unified_diff(patch), patch.in_words())

@@ -99,7 +99,7 @@ impl Events for Console<'_> {
                 let files: Vec<&str> = files.iter().map(RepoPath::as_str).collect();
                 self.frontend.note(&format!("Rolled back a write that was cut short: {}", files.join(", ")));
             }
-            Event::Logged { project, line } => self.aside(&format!("{project} | {line}")),
+            Event::RunOutput { project, line } => self.aside(&format!("{project} | {line}")),
             progress => self.frontend.progress(progress),
         }
     }

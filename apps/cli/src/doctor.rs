@@ -42,7 +42,7 @@ fn project(project: &ProjectDiagnosis) -> String {
         Some(("modules", project.modules.len().to_string())),
         Some(("imports", Vec::from_iter(roots).join("; "))),
         project
-            .obstacle
+            .error
             .is_none()
             .then(|| ("existing tests", format!("{} passing, {} failing", project.passing, project.failing.len()))),
         Some(("new tests go to", format!("{}/", project.test_folder))),
@@ -52,11 +52,8 @@ fn project(project: &ProjectDiagnosis) -> String {
             .map(|file| ("bootstrap", format!("{file} would be added, since pytest cannot import the project"))),
     ];
     let rows = table("  ", rows.into_iter().flatten().map(|(name, value)| [name.to_owned(), value]));
-    let errors = project
-        .obstacle
-        .iter()
-        .map(|error| problem(&count(project.modules.len(), "module"), error))
-        .collect::<String>();
+    let errors =
+        project.error.iter().map(|error| problem(&count(project.modules.len(), "module"), error)).collect::<String>();
     format!("project {}\n{rows}{}{errors}", project.folder, already_failing(&project.failing))
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use clap::Parser;
 use serde_json::{Value, json};
 use testcraft::Status;
-use testcraft::internal::{Aged, Error, Matter, Pending, Project, documents};
+use testcraft::internal::{ChangeKind, Error, Pending, Project, Stale, documents};
 use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, Event, count};
 use testcraft_tui::{Description, Reporter, Review, describe};
@@ -111,9 +111,9 @@ fn text(pending: &[Pending], commands: &[Commands]) -> String {
 }
 
 fn problem(change: &Pending) -> Option<String> {
-    match (&change.aged, &change.matter) {
-        (Some(Aged::Refused(reason)), _) | (_, Matter::TestPlan(Err(reason))) => Some(reason.clone()),
-        (Some(Aged::SourceChanged(path)), _) => Some(format!("{path} has changed since")),
+    match (&change.stale, &change.kind) {
+        (Some(Stale::Refused(reason)), _) | (_, ChangeKind::TestPlan(Err(reason))) => Some(reason.clone()),
+        (Some(Stale::SourceChanged(path)), _) => Some(format!("{path} has changed since")),
         _ => None,
     }
 }
@@ -125,7 +125,7 @@ impl Commands {
                 [format!("sessions show {id}"), format!("resume {id} --yes"), format!("undo {id}")]
                     .map(|arguments| format!("testcraft {arguments}"));
             let is_stale =
-                |other: &Pending| other.session == change.session && matches!(other.aged, Some(Aged::Refused(_)));
+                |other: &Pending| other.session == change.session && matches!(other.stale, Some(Stale::Refused(_)));
             return Self { show, accept: (!all.iter().any(is_stale)).then_some(accept), reject };
         }
         let path = change.file().map(|file| project.as_argument(&file.path)).unwrap_or_default();

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use testcraft::internal::{meets_target, unified_diff};
 use testcraft_domain::{
-    Confinement, Environment, FileCoverage, Idle, Language, ModuleOutcome, ModuleReport, Patch, Report, SessionId,
-    Standing, count,
+    Confinement, Environment, FileCoverage, Language, ModuleOutcome, ModuleReport, Patch, Report, SessionId,
+    SkipReason, Standing, count,
 };
 
 use crate::assisted;
@@ -107,8 +107,9 @@ fn header(root: &Path, report: &Report) -> String {
 
 fn modules(report: &Report) -> String {
     let is_listed = |module: &&ModuleReport| {
-        module.obstacle().is_none()
-            && (report.modules.len() == 1 || !matches!(module.outcome, ModuleOutcome::NothingToAdd(Idle::NoLogic)))
+        module.error().is_none()
+            && (report.modules.len() == 1
+                || !matches!(module.outcome, ModuleOutcome::NothingToAdd(SkipReason::NoLogic)))
     };
     let listed: Vec<&ModuleReport> = report.modules.iter().filter(is_listed).collect();
     if listed.is_empty() {
@@ -119,7 +120,7 @@ fn modules(report: &Report) -> String {
     }
     let heading = ["module", "branches", "mutants killed", "tests", ""].map(str::to_owned);
     let is_uncounted = |module: &&ModuleReport| {
-        matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(Idle::NotMeasured))
+        matches!(module.outcome, ModuleOutcome::Written(_) | ModuleOutcome::NothingToAdd(SkipReason::NotMeasured))
             && module.mutants.is_none()
             && module.before.as_ref().is_some_and(|before| before.percent() > 0.0)
     };
@@ -169,7 +170,7 @@ pub(crate) fn already_failing(tests: &[String]) -> String {
 
 /// One line for each cause. Those that share a hint share its line.
 fn failures(modules: &[ModuleReport]) -> String {
-    let mut causes = by_cause(modules.iter().filter_map(|module| Some((module.obstacle()?, &module.module.path))));
+    let mut causes = by_cause(modules.iter().filter_map(|module| Some((module.error()?, &module.module.path))));
     causes.sort_by_cached_key(|(error, _)| error.hint());
     let lines = causes.iter().map(|(error, paths)| (error.hint(), format!("  {}: {error}\n", listed(paths))));
     let groups = by_cause(lines).into_iter().map(|(hint, lines)| format!("{}    hint: {hint}\n", lines.concat()));
@@ -200,8 +201,11 @@ fn listed(items: &[impl ToString]) -> String {
 fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
     let is_idle =
         |module: &ModuleReport, idle| matches!(module.outcome, ModuleOutcome::NothingToAdd(why) if why == idle);
-    let searched =
-        || modules.iter().filter(|module| is_idle(module, Idle::NothingLeft) || is_idle(module, Idle::NotMeasured));
+    let searched = || {
+        modules
+            .iter()
+            .filter(|module| is_idle(module, SkipReason::NothingLeft) || is_idle(module, SkipReason::NotMeasured))
+    };
     let coverage = || searched().filter_map(|module| module.before.as_ref());
     let surviving = searched().filter_map(|module| module.mutants).map(|mutants| mutants.total - mutants.covered);
     let missing_lines = |is_python: bool| {
@@ -219,7 +223,7 @@ fn why_nothing_was_added(modules: &[ModuleReport]) -> String {
     let left = Vec::from_iter(left.into_iter().filter(|(number, ..)| *number > 0).map(words));
     let rejected: usize = searched().map(|module| module.rejections.len()).sum();
     let is_done = |module: &ModuleReport| {
-        is_idle(module, Idle::NoLogic) || is_idle(module, Idle::NothingLeft) && module.mutants.is_some()
+        is_idle(module, SkipReason::NoLogic) || is_idle(module, SkipReason::NothingLeft) && module.mutants.is_some()
     };
     let mut text = match modules {
         [] => return "Nothing left to add: no function or class is among the changes, or in this shard.".to_owned(),
@@ -253,12 +257,12 @@ fn conclusion(report: &Report, target: Option<f64>) -> String {
     );
     lines.extend(delivery.pending.iter().map(|(id, patch)| pending(*id, patch)));
     if lines.is_empty() {
-        lines.push(match report.modules.iter().any(|module| module.obstacle().is_some()) {
+        lines.push(match report.modules.iter().any(|module| module.error().is_some()) {
             true => "Nothing was written.".to_owned(),
             false => why_nothing_was_added(&report.modules),
         });
     }
-    lines.extend(report.unittest_runner.iter().map(|file| {
+    lines.extend(report.other_runner.iter().map(|file| {
         format!("note: {file} runs unittest, which finds none of these tests; pytest runs them, and yours too.")
     }));
     lines.extend(

@@ -30,7 +30,7 @@ pub(crate) fn text(tests: &[Verified]) -> String {
     if others.is_empty() {
         return format!("{total}.\n");
     }
-    let hint = if tests.iter().any(Verified::ran_out_of_time) { UNMEASURED } else { "" };
+    let hint = if tests.iter().any(|test| test.ran_out_of_time) { UNMEASURED } else { "" };
     let note = if counts.contains_key(&Finding::Redundant) { REDUNDANT } else { "" };
     format!("{text}\n{total}; {}.\n{note}{hint}", others.join(", "))
 }

@@ -1,7 +1,7 @@
 //! What each key does, and the list of them that the screen shows.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use testcraft::internal::{Aged, Choice, Decision, Editable, Matter, Pending, editable};
+use testcraft::internal::{ChangeKind, Choice, Decision, Editable, Pending, Stale, editable};
 
 use crate::state::{Destination, DialogKind, Effect, Prompt, Scroll, State};
 use crate::task::Task;
@@ -191,16 +191,16 @@ fn mark(state: &mut State, choice: Choice) -> Option<Effect> {
 fn decide(state: &mut State, others: Choice) -> Option<Effect> {
     let change = state.change()?.clone();
     let choices: Vec<Choice> = state.marks.iter().map(|mark| mark.unwrap_or(others)).collect();
-    match (&change.matter, &change.aged) {
+    match (&change.kind, &change.stale) {
         _ if others == Choice::Reject && choices.iter().all(|choice| *choice == others) => {
             start(Task::CarryOut(change, Decision::reject()))
         }
-        (_, Some(Aged::Refused(reason))) => {
+        (_, Some(Stale::Refused(reason))) => {
             state.notice = format!("It can only be rejected: {reason}.");
             None
         }
-        (Matter::Feature(_), _) => start(Task::Launch(vec!["resume".into(), change.session?.to_string()], None)),
-        (Matter::TestPlan(_), _) => {
+        (ChangeKind::Feature(_), _) => start(Task::Launch(vec!["resume".into(), change.session?.to_string()], None)),
+        (ChangeKind::TestPlan(_), _) => {
             let typed = format!("{} ", shlex::try_quote(change.file()?.path.as_str()).ok()?);
             let command = &["generate", "--pending", "--plan"];
             state.prompt = Some(Prompt { command, hint: PLAN_HINT, typed, plan: Some(change) });
@@ -225,7 +225,7 @@ fn edit(state: &mut State) -> Option<Effect> {
 }
 
 fn can_be_run(change: &Pending) -> bool {
-    matches!(change.matter, Matter::Tests { .. } | Matter::Fix(_) | Matter::Bug)
+    matches!(change.kind, ChangeKind::Tests { .. } | ChangeKind::Fix(_) | ChangeKind::Bug)
 }
 
 fn focus_on(state: &mut State, part: Option<usize>) -> Option<Effect> {

@@ -3,7 +3,7 @@
 use crossterm::event::KeyCode;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
-use testcraft::internal::{Aged, Choice, Matter, NewTest, Pending};
+use testcraft::internal::{ChangeKind, Choice, Pending, Stale, TestSpan};
 use testcraft_domain::{
     CoverageGain, FileChange, Gain, Gate, GateReport, Judgement, Patch, RepoPath, Standing, TestVerdicts, Verdict,
 };
@@ -16,23 +16,23 @@ use crate::{keys, view};
 fn test_file(path: &str, names: &[&str]) -> Pending {
     let (file, mut judgement) = (RepoPath::new(path).unwrap(), Judgement::default());
     Gate::ALL.into_iter().for_each(|gate| judgement.record(gate, Verdict::Passed));
-    let merit = Some(CoverageGain { branches: 1, mutants: 2 });
-    let verdicts = |name: &&str| TestVerdicts { name: (*name).into(), judgement: judgement.clone(), merit };
-    let proof = GateReport {
+    let gain = Some(CoverageGain { branches: 1, mutants: 2 });
+    let verdicts = |name: &&str| TestVerdicts { name: (*name).into(), judgement: judgement.clone(), gain };
+    let gate_report = GateReport {
         file: file.clone(),
         branches: Some(Gain { before: 0, after: 2, total: 2 }),
         mutants: Some(Gain { before: 1, after: 5, total: 6 }),
         tests: names.iter().map(verdicts).collect(),
         ..GateReport::default()
     };
-    let tests = (0..).zip(names).map(|(at, name)| NewTest { name: (*name).into(), lines: 2 * at + 1..=2 * at + 2 });
+    let tests = (0..).zip(names).map(|(at, name)| TestSpan { name: (*name).into(), lines: 2 * at + 1..=2 * at + 2 });
     let text = names.iter().map(|name| format!("def {name}():\n    assert area(2) == 4\n")).collect();
     Pending {
-        matter: Matter::Tests { proof, tests: tests.collect() },
+        kind: ChangeKind::Tests { gate_report, tests: tests.collect() },
         session: Some(1),
         patch: Patch { changes: vec![FileChange::create(file, text)] },
         standing: Standing::Verified,
-        aged: None,
+        stale: None,
     }
 }
 
@@ -101,8 +101,8 @@ fn a_key_that_is_held_down_on_a_test_never_decides_the_whole_change() {
 
 #[test]
 fn a_change_that_can_no_longer_be_written_can_only_be_rejected() {
-    let aged = Some(Aged::Refused("test_a.py has changed".into()));
-    let mut state = State::new(vec![Pending { aged, ..test_file("test_a.py", &["test_one"]) }]);
+    let stale = Some(Stale::Refused("test_a.py has changed".into()));
+    let mut state = State::new(vec![Pending { stale, ..test_file("test_a.py", &["test_one"]) }]);
     assert!(press(&mut state, "a").is_none());
     assert_eq!(state.notice, "It can only be rejected: test_a.py has changed.");
     assert!(matches!(task(&mut state, "r"), Task::CarryOut(_, decision) if decision.now.is_none()));

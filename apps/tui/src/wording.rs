@@ -1,6 +1,6 @@
 //! How changes and decisions are put into words.
 
-use testcraft::internal::{Decision, Editable, Matter, Pending, editable, unified_diff};
+use testcraft::internal::{ChangeKind, Decision, Editable, Pending, editable, unified_diff};
 use testcraft_domain::{FileChange, Patch, RepoPath, SessionId, Standing, count};
 
 /// A pending change in a few words.
@@ -15,20 +15,20 @@ pub struct Description {
 /// Describes a change for a title or a list.
 pub fn describe(change: &Pending) -> Description {
     let first = change.file().map(|file| file.path.to_string()).unwrap_or_default();
-    let (kind, title) = match &change.matter {
-        Matter::Tests { .. } => ("tests", first),
-        Matter::Bug => ("bug note", first),
-        Matter::Fix(_) => ("fix", change.patch.in_words()),
-        Matter::Files => ("files", change.patch.in_words()),
-        Matter::TestPlan(plan) => {
+    let (kind, title) = match &change.kind {
+        ChangeKind::Tests { .. } => ("tests", first),
+        ChangeKind::Bug => ("bug note", first),
+        ChangeKind::Fix(_) => ("fix", change.patch.in_words()),
+        ChangeKind::Files => ("files", change.patch.in_words()),
+        ChangeKind::TestPlan(plan) => {
             ("test plan", plan.as_ref().ok().and_then(|plan| plan.target.clone()).unwrap_or(first))
         }
-        Matter::Feature(progress) => match &progress.plan.tasks[..] {
+        ChangeKind::Feature(progress) => match &progress.plan.tasks[..] {
             [only] => ("feature plan", only.title.clone()),
             tasks => ("feature plan", format!("{}, {}", count(tasks.len(), "task"), change.patch.in_words())),
         },
     };
-    let is_a_plan = matches!(change.matter, Matter::TestPlan(_) | Matter::Feature(_));
+    let is_a_plan = matches!(change.kind, ChangeKind::TestPlan(_) | ChangeKind::Feature(_));
     Description { kind, title, standing: Some(change.standing).filter(|_| !is_a_plan) }
 }
 

@@ -2,6 +2,7 @@
 
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use serde_json::{Map, Value, json};
+use testcraft_domain::text::decode_verbatim;
 
 use crate::operation::BodySpec;
 use crate::request::FORM;
@@ -129,5 +130,5 @@ fn schema_of(kind: &str, tag: &StartTag<()>) -> Value {
 }
 
 fn attribute(tag: &StartTag<()>, name: &str) -> Option<String> {
-    tag.attributes.get(name.as_bytes()).map(|value| testcraft_domain::text::decode_verbatim(value))
+    tag.attributes.get(name.as_bytes()).map(|value| decode_verbatim(value))
 }

@@ -28,7 +28,7 @@ pub struct Test {
 
 /// The cases after judging: tests, findings to report, and rejected cases with the gate that each failed.
 #[derive(Default)]
-pub struct Sifted {
+pub struct JudgedCases {
     pub tests: Vec<Test>,
     pub findings: Findings,
     pub rejected: Vec<(Test, Gate, String)>,
@@ -67,8 +67,8 @@ impl Test {
 }
 
 /// Judges each case. `recording` holds the answers to `cases` from two runs.
-pub fn sift(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> Sifted {
-    let (mut sifted, varying, mut reported) = (Sifted::default(), recording.varying(), BTreeSet::new());
+pub fn judge_cases(api: &Api, cases: &[Case], recording: &Recording, secrets: &Secrets) -> JudgedCases {
+    let (mut sifted, varying, mut reported) = (JudgedCases::default(), recording.varying(), BTreeSet::new());
     let mut plain = None;
     for test in Test::unanswered(cases) {
         let (case, answers) = (&test.case, recording.of(test.number));

@@ -1,7 +1,7 @@
 //! Tests of an HTTP API: which requests to make, how to judge the answers, and how to write both as tests.
 //!
 //! An [`Api`] comes from an OpenAPI document or from an application's routes. A [`Plan`] derives [`Case`]s from it. The
-//! caller runs them in a probe, which is a test file that records answers and asserts nothing. [`sift`] turns the
+//! caller runs them in a probe, which is a test file that records answers and asserts nothing. [`judge_cases`] turns the
 //! [`Recording`] into tests and suspected bugs, and a [`Harness`] writes the files. This crate does no I/O.
 
 mod answer;
@@ -22,8 +22,8 @@ mod tests;
 
 pub use answer::{Answer, Recording, State};
 pub use apps::{App, Entry, JsEntry, PythonEntry, PythonKind, go_apps, js_app, plain_js_app};
-pub use cases::{Advice, Case, Plan};
-pub use judge::{Sifted, Test, sift};
+pub use cases::{Case, Plan, Proposals};
+pub use judge::{JudgedCases, Test, judge_cases};
 pub use operation::{Api, Origin};
 pub use render::{DOCUMENT_TEST, Harness, JsSetting, Purpose, Redirects, RenderError};
 pub use spec::{BadSpecification, NO_OPERATIONS, is_specification};

@@ -167,7 +167,7 @@ impl Operation {
     }
 
     pub(crate) fn documented(&self, status: u16) -> Option<&ResponseSpec> {
-        let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
+        let keys = [status.to_string(), format!("{}x", status / 100), "DEFAULT".to_owned()];
         keys.iter().find_map(|key| self.responses.get(key))
     }
 }

@@ -1,9 +1,23 @@
+//! The errors that end a command, each with its cause and a hint.
+
 use std::io;
 
-use testcraft_domain::{LlmError, ModuleError, PatchRefusal, RepoPath, SessionId};
+use testcraft_domain::{Language, LlmError, ModuleError, PatchRefusal, RepoPath, SessionId};
 use testcraft_feature::PlanProblems;
 
-/// What ends a whole command. What stops only one module is an `ModuleError`.
+/// An error of an adapter's own type. It knows its cause, and what the user can do about it.
+pub trait AdapterError: std::error::Error + Send + Sync + 'static {
+    fn blame(&self) -> Blame;
+    fn hint(&self) -> Option<String>;
+}
+
+impl<E: AdapterError> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::Adapter(Box::new(error))
+    }
+}
+
+/// An error that ends a whole command. One that stops only a module is a [`ModuleError`].
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0} does not exist")]
@@ -14,30 +28,12 @@ pub enum Error {
     NotASource(String),
     #[error("{path} defines no function or class called {symbol}")]
     NoSuchSymbol { path: String, symbol: String, known: Vec<String> },
-    #[error("found no Python, Go or JS/TS source to test in {0}")]
+    #[error("found no {} source to test in {}", Language::SUPPORTED, .0)]
     NoModules(String),
-    #[error("{0} belongs to no Go module, and to no package that uses jest or vitest")]
-    NoRunner(RepoPath),
-    #[error("found no HTTP application that a test could start for {0}")]
-    NoApplication(String),
-    #[error("a test cannot be written down, which is a bug in testcraft: {0}")]
-    Unrendered(#[from] testcraft_api::RenderError),
-    #[error("{0} is not one Python source file")]
-    NotOneModule(String),
-    #[error("`{0}` works only on Python, and {1}")]
-    OnlyPython(&'static str, String),
-    #[error("{0} is not a test of the project")]
-    NoSuchTest(String),
-    #[error("found no Python, Go or JavaScript project with tests in {0}")]
-    NoSuites(RepoPath),
-    #[error("`qa.commands` names {name}, which is no runner or project here")]
-    NoSuchProject { name: String, known: Vec<String> },
     #[error("--changed has nothing to compare with: {0}")]
     NoBase(String),
     #[error("this clone is shallow, so what has changed is unknown")]
     Shallow,
-    #[error("pytest finds no tests in {0}")]
-    NoTests(RepoPath),
     #[error("no branch can be made: {0}")]
     CannotBranch(String),
     #[error("{0}")]
@@ -48,18 +44,10 @@ pub enum Error {
     StillPending(SessionId, Box<Error>),
     #[error("interrupted; session {0} is kept")]
     FixInterrupted(SessionId),
-    #[error("{0}, so there is no failure to show")]
-    DoesNotFail(String),
-    #[error("{0}")]
-    NotATestFailure(String),
-    #[error("no test of its own fails in the way that {0} does, so nothing was written")]
-    NotReproduced(String),
     #[error("{0}: {1}")]
     Blocked(RepoPath, Box<ModuleError>),
     #[error("{0} needs a model or an agent")]
-    NeedsAuthor(&'static str),
-    #[error("only the engine finds suspected bugs in a source file, and --no-engine turns it off")]
-    NeedsEngine,
+    NeedsLlm(&'static str),
     #[error("{path} cannot be used: {reason}")]
     BadFile { path: String, reason: String },
     #[error("the plan cannot be used: {0}")]
@@ -88,12 +76,6 @@ pub enum Error {
     Template(String),
     #[error(transparent)]
     Unanswered(LlmError),
-    #[error("no Python interpreter was found{}", .0.as_ref().map(|path| format!(" at {path}")).unwrap_or_default())]
-    NoInterpreter(Option<String>),
-    #[error("{executable} cannot be used: {reason}")]
-    UnusableInterpreter { executable: String, reason: String },
-    #[error("cannot get a private copy of {package}: {reason}")]
-    ToolsUnavailable { package: String, reason: String },
     #[error("the editor `{command}` {problem}")]
     Editor { command: String, problem: String },
     #[error("the proposer {name} failed: {source}")]
@@ -126,6 +108,8 @@ pub enum Error {
     NoTemporaryFiles(io::Error),
     #[error("another run of testcraft is undoing or resuming a session here")]
     HistoryInUse,
+    #[error("{0}")]
+    Adapter(Box<dyn AdapterError>),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("interrupted; nothing was written")]
@@ -153,10 +137,8 @@ pub enum Blame {
 impl Error {
     pub fn blame(&self) -> Blame {
         match self {
-            Self::NoInterpreter(_)
-            | Self::UnusableInterpreter { .. }
-            | Self::ToolsUnavailable { .. }
-            | Self::Store { .. }
+            Self::Adapter(error) => error.blame(),
+            Self::Store { .. }
             | Self::Unrecorded(_)
             | Self::Unwritten { .. }
             | Self::HalfWritten(_)
@@ -173,19 +155,13 @@ impl Error {
             Self::StillPending(_, cause) if !matches!(**cause, Self::Git(_)) && cause.blame() == Blame::Environment => {
                 Blame::Environment
             }
-            Self::Unanswered(trouble) if trouble.is_the_environments() => Blame::Environment,
-            Self::Blocked(_, obstacle) if obstacle.is_the_sandboxs() => Blame::Environment,
-            Self::Blocked(_, obstacle) if obstacle.is_the_files() => Blame::Input,
+            Self::Unanswered(error) if error.is_environment_error() => Blame::Environment,
+            Self::Blocked(_, error) if error.is_sandbox_error() => Blame::Environment,
+            Self::Blocked(_, error) if error.is_unreadable_file() => Blame::Input,
             Self::Refused(_)
             | Self::Unanswered(_)
             | Self::Blocked(..)
-            | Self::DoesNotFail(_)
-            | Self::NotATestFailure(_)
-            | Self::NotReproduced(_)
             | Self::NotSpecified(_)
-            | Self::NoTests(_)
-            | Self::OnlyPython("fix", _)
-            | Self::NoSuites(_)
             | Self::StillPending(..)
             | Self::PlanRunning
             | Self::HistoryInUse
@@ -195,7 +171,6 @@ impl Error {
             | Self::NoLongerPending
             | Self::WrongState { .. }
             | Self::BuiltUpon { .. }
-            | Self::Unrendered(_)
             | Self::NotVerified => Blame::Circumstance,
             Self::Interrupted | Self::FixInterrupted(_) | Self::PlanInterrupted(_) => Blame::Interruption,
             _ => Blame::Input,
@@ -207,11 +182,12 @@ impl Error {
             Self::NoSuchSymbol { known, .. } if !known.is_empty() => {
                 return Some(format!("it defines {}", known.join(", ")));
             }
-            Self::Blocked(_, obstacle) => return Some(obstacle.hint()),
-            Self::Unanswered(trouble) => trouble.hint(),
+            Self::Adapter(error) => return error.hint(),
+            Self::Blocked(_, error) => return Some(error.hint()),
+            Self::Unanswered(error) => error.hint(),
             Self::StillPending(_, cause) if matches!(**cause, Self::Refused(_)) => return cause.hint(),
             Self::StillPending(id, _) if self.blame() == Blame::Environment => {
-                return Some(format!("mend that, and then run `testcraft resume {id} --yes`"));
+                return Some(format!("fix that, and then run `testcraft resume {id} --yes`"));
             }
             Self::Unrecorded(cause) => return cause.hint(),
             Self::StillPending(id, _) => {
@@ -224,8 +200,7 @@ impl Error {
                 let quoted = folder.replace('\'', r"'\''");
                 return Some(format!("if you trust it, run `git config --global --add safe.directory '{quoted}'`"));
             }
-            Self::NoSuchProject { known, .. } => return Some(format!("the projects are {}", known.join(", "))),
-            Self::PlanStuck(id, _) => return Some(format!("mend that, and then run `testcraft undo {id}`")),
+            Self::PlanStuck(id, _) => return Some(format!("fix that, and then run `testcraft undo {id}`")),
             Self::PlanUnfinished(id) => {
                 return Some(format!(
                     "finish it with `testcraft resume {id}`, or take it back with `testcraft undo {id}`"
@@ -237,40 +212,24 @@ impl Error {
             Self::NoDatabase(_) => "it is the plan's `database`, or else DATABASE_URL",
             Self::MigratedSince(_) => "take back the later migrations first",
             Self::TooMuchToKeep { .. } => "list the large files and folders in .gitignore",
-            Self::NoSuites(_) => "a project has test_*.py files, a go.mod, or a package.json with a test script",
-            Self::NoApplication(_) => concat!(
-                "--api looks for a FastAPI, Starlette or Flask object at the top of a module, or Django's ROOT_URLCONF; ",
-                "an exported Express, Fastify, Hono or Koa application or request handler; a function without required ",
-                "arguments that returns one of these; or a Go function that returns an http.Handler, and whose arguments ",
-                "have constructors",
-            ),
             Self::NoBase(_) => "name a branch or a commit, as in --changed origin/main",
             Self::Shallow => {
                 "run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`; in GitHub Actions, check out with `fetch-depth: 0`"
             }
-            Self::NoTests(_) => {
-                "name tests and not the source, or nothing for the whole suite; `testcraft generate` writes tests"
-            }
-            Self::OnlyPython(..) => "for Go and JS/TS there are `generate` and `qa`, and for JS/TS also `map`",
             Self::CannotBranch(_) => "without --branch the repairs stay pending, and --apply writes them",
-            Self::NotOneModule(_) => "name a file, as in src/shop/cart.py or src/shop/cart.py::Cart",
-            Self::NoSuchTest(_) => "name it as pytest does, as in tests/test_cart.py::test_total",
-            Self::NotATestFailure(_) => "that is a fault of the test, and no bug in the code; try `testcraft fix`",
-            Self::NotReproduced(_) => {
-                "it may be flaky, need other tests to run first, or do what the sandbox stops; -v says"
-            }
-            Self::NeedsAuthor(_) => "name one with --model or --agent; `testcraft scaffold` writes skeletons without",
+            Self::NeedsLlm(_) => "name one with --model or --agent; `testcraft scaffold` writes skeletons without",
             Self::OnlyWords => {
                 "name one with --model or --agent, or list the feature's parts; `testcraft feature plan --schema` says how"
             }
             Self::Template(_) => "`testcraft init --prompts --dry-run` prints the built-in templates",
-            Self::NoSuchPath(_) => "name a path from this folder, as in src/shop/cart.py or src/shop/cart.py::Cart",
+            Self::NoSuchPath(_) => "name a path from this folder, as PATH or PATH::SYMBOL",
             Self::NotASource(_) => {
-                "name a Python, Go or JS/TS file that is no test and that git does not ignore, or a folder"
+                let languages = Language::SUPPORTED;
+                return Some(format!(
+                    "name a folder, or a {languages} file that is no test and that git does not ignore"
+                ));
             }
             Self::NoModules(_) => "tests, docs, scripts, migrations and vendored code count only when you name them",
-            Self::NoInterpreter(_) | Self::UnusableInterpreter { .. } => "name CPython 3.9 or later with --python",
-            Self::ToolsUnavailable { .. } => "install pytest and coverage into the project's environment",
             Self::NoSuchSession(_) | Self::NothingTo(_) | Self::WrongState { .. } => "see `testcraft sessions`",
             Self::Refused(PatchRefusal::Stale(_)) => {
                 "your edits come first; `testcraft sessions show` prints the change"
@@ -286,7 +245,7 @@ impl Error {
                     "see that its disk has room, and that you may write the file and its folder"
                 }
             },
-            Self::HalfWritten(_) => "mend that, and any testcraft command will roll it back",
+            Self::HalfWritten(_) => "fix that, and any testcraft command will roll it back",
             Self::DamagedRecord(_) => {
                 "upgrade testcraft; or move that file aside, and check your files with `git status`"
             }

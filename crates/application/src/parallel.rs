@@ -1,6 +1,8 @@
 //! Work on several threads. A panic in one of them is the caller's.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, ScopedJoinHandle};
 
 use crate::Error;
@@ -22,19 +24,19 @@ fn joined<R>(thread: ScopedJoinHandle<R>) -> R {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-pub(crate) fn cores() -> usize {
+pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, Into::into)
 }
 
-/// Does `work` on each item, on up to `lanes` threads, and keeps the items' order. Each thread has a
+/// Does `work` on each item, on up to `threads` threads, and keeps the items' order. Each thread has a
 /// state of its own. After an error no further item is started.
-pub(crate) fn map_with<T: Sync, S: Default, R: Send>(
+pub fn map_with<T: Sync, S: Default, R: Send>(
     items: &[T],
-    lanes: usize,
+    threads: usize,
     work: impl Fn(&mut S, &T) -> Result<R, Error> + Sync,
 ) -> Result<Vec<R>, Error> {
     let next = AtomicUsize::new(0);
-    let lane = || {
+    let worker = || {
         let (mut state, mut done) = (S::default(), Vec::new());
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
@@ -46,15 +48,65 @@ pub(crate) fn map_with<T: Sync, S: Default, R: Send>(
             done.push((index, result));
         }
     };
-    let mut done: Vec<_> = all((0..lanes.clamp(1, items.len().max(1))).map(|_| lane)).into_iter().flatten().collect();
+    let mut done: Vec<_> =
+        all((0..threads.clamp(1, items.len().max(1))).map(|_| worker)).into_iter().flatten().collect();
     done.sort_by_key(|(index, _)| *index);
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-pub(crate) fn map<T: Sync, R: Send>(
+/// Does `work` on each item, on up to `threads` threads, and keeps the items' order.
+pub fn map<T: Sync, R: Send>(
     items: &[T],
-    lanes: usize,
+    threads: usize,
     work: impl Fn(&T) -> Result<R, Error> + Sync,
 ) -> Result<Vec<R>, Error> {
-    map_with(items, lanes, |(): &mut (), item| work(item))
+    map_with(items, threads, |(): &mut (), item| work(item))
+}
+
+thread_local! {
+    /// The pool from which this thread holds a core, if it does.
+    static HELD: RefCell<Option<Cores>> = const { RefCell::new(None) };
+}
+
+/// A pool of cores that more threads than cores take turns on.
+#[derive(Clone)]
+pub(crate) struct Cores(Arc<(Mutex<usize>, Condvar)>);
+
+/// A thread's hold on one core. Dropping it gives the core back.
+pub(crate) struct Core(());
+
+impl Cores {
+    pub(crate) fn new(count: usize) -> Self {
+        Self(Arc::new((Mutex::new(count.max(1)), Condvar::new())))
+    }
+
+    /// Waits until a core is free.
+    pub(crate) fn take(&self) -> Core {
+        let (free, freed) = &*self.0;
+        let free = free.lock().unwrap_or_else(PoisonError::into_inner);
+        *freed.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
+        HELD.set(Some(self.clone()));
+        Core(())
+    }
+
+    fn give_back() -> Option<Self> {
+        let pool = HELD.take()?;
+        *pool.0.0.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        pool.0.1.notify_one();
+        Some(pool)
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        Cores::give_back();
+    }
+}
+
+/// Lends this thread's core, if it holds one, to another thread for as long as `wait` takes.
+pub(crate) fn while_idle<R>(wait: impl FnOnce() -> R) -> R {
+    let (pool, result) = (Cores::give_back(), wait());
+    // The first hold is still in scope, and gives this core back in the end.
+    std::mem::forget(pool.map(|pool| pool.take()));
+    result
 }

@@ -55,7 +55,7 @@ pub struct Assistance {
     pub requests: usize,
     pub usage: Usage,
     /// The error that ended its part in the run, or kept it from ever answering.
-    pub trouble: Option<LlmError>,
+    pub error: Option<LlmError>,
 }
 
 /// What a model or an agent did for one module.
@@ -94,7 +94,7 @@ impl LlmError {
     }
 
     /// Whether the cause lies outside testcraft, and not in one of the user's own limits.
-    pub fn is_the_environments(&self) -> bool {
+    pub fn is_environment_error(&self) -> bool {
         !matches!(self, Self::TooLarge(_) | Self::OutOfTokens(_) | Self::OutOfTime)
     }
 

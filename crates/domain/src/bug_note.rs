@@ -1,8 +1,10 @@
+//! The note that `manual-fix` writes about a bug.
+
 use std::fmt;
 
 use crate::fenced;
 
-/// What a person needs to mend a bug that a failing test shows.
+/// What a person needs to fix a bug that a failing test reproduces.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BugNote {
     pub title: String,
@@ -10,7 +12,7 @@ pub struct BugNote {
     pub steps: Vec<String>,
     pub expected: String,
     pub actual: String,
-    /// Starts with `file:line`.
+    /// The likely cause, starting with `file:line`.
     pub suspected_cause: String,
     pub related: Vec<String>,
     pub risk: String,
@@ -18,7 +20,7 @@ pub struct BugNote {
     pub trace: String,
 }
 
-/// As Markdown.
+/// Formats the note as Markdown.
 impl fmt::Display for BugNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Text from the project or a model must not turn into HTML where the note is shown.

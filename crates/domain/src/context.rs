@@ -1,9 +1,9 @@
-//! What a model is told about the code, and about how its tests fared. These names are a published format.
+//! What a model is told about the code, and about the results of its tests. The field names are a published format.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// What it takes to write tests for one module, class or function.
+/// Everything needed to write tests for one module, class or function.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ContextPack {
@@ -17,28 +17,31 @@ pub struct ContextPack {
     pub budget: TokenBudget,
 }
 
+/// The module, class or function that a context pack is about.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PackTarget {
-    /// From the repository's root.
+    /// The path from the repository's root.
     pub module_file: String,
-    /// Such as `Cart.total`; for a whole module, its dotted name.
+    /// The symbol, such as `Cart.total`, or the dotted name of a whole module.
     pub object: String,
 }
 
+/// How a test imports the target.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PackImports {
     /// The canonical import statement.
     pub target_import: String,
-    /// From the repository's root.
+    /// The folders that must be on `sys.path`, from the repository's root.
     pub sys_path_roots: Vec<String>,
-    /// pytest's own settings do not put those roots on `sys.path`.
+    /// Whether pytest's settings fail to put those roots on `sys.path`.
     pub needs_bootstrap: bool,
-    /// The text of a `conftest.py` in the test folder that does; empty if none is needed.
+    /// The text of a `conftest.py` for the test folder that adds those roots. It is empty if none is needed.
     pub bootstrap_conftest: String,
 }
 
+/// The code under test.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Focal {
@@ -47,10 +50,11 @@ pub struct Focal {
     pub docstring: Option<String>,
 }
 
+/// A definition that the focal code refers to, or a fixture that a test may use.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResolvedDef {
-    /// The dotted name where it is defined; for a fixture, the name that a test asks for.
+    /// The dotted name of the definition or, for a fixture, the name that a test requests.
     pub name: String,
     pub kind: DefinitionKind,
     pub signature: String,
@@ -58,6 +62,7 @@ pub struct ResolvedDef {
     pub body: String,
 }
 
+/// The kind of a Python definition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DefinitionKind {
@@ -69,6 +74,7 @@ pub enum DefinitionKind {
     Fixture,
 }
 
+/// Related methods, and examples from the existing tests.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PropertyContext {
@@ -77,6 +83,7 @@ pub struct PropertyContext {
     pub test_bundles: Vec<TestBundle>,
 }
 
+/// A method that is related to the focal code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RankedMethod {
@@ -85,7 +92,7 @@ pub struct RankedMethod {
     pub relation: Relation,
 }
 
-/// `intra` is the same class or, for a function, the same module.
+/// How near a related method is. `intra` means the same class or, for a function, the same module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -93,7 +100,8 @@ pub enum Level {
     Repo,
 }
 
-/// `complete` is tested in the same way, `G` sets the scene, `W` calls the focal code, `T` shows its effect.
+/// How a method relates to the focal code: `complete` is tested in the same way, `G` (given) sets up its input, `W`
+/// (when) calls it, and `T` (then) shows its effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub enum Relation {
     #[serde(rename = "complete")]
@@ -126,26 +134,29 @@ pub struct TestBundle {
     pub assertions: Vec<String>,
 }
 
+/// The conventions that new tests should follow.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Conventions {
     /// `pytest` or `unittest`.
     pub test_style: String,
-    /// Beside the standard library and the project itself.
+    /// The libraries that a test may import, besides the standard library and the project itself.
     pub allowed_libs: Vec<String>,
     pub determinism: Determinism,
     pub io_policy: IoPolicy,
 }
 
+/// What a test needs in order to be repeatable.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Determinism {
     pub seed: u64,
     pub tz: String,
-    /// The focal code reads the clock.
+    /// Whether the focal code reads the clock.
     pub freeze_time: bool,
 }
 
+/// The network and file access that a test is allowed.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IoPolicy {
@@ -155,13 +166,14 @@ pub struct IoPolicy {
     pub fs: String,
 }
 
+/// The size limit of a prompt.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TokenBudget {
     pub max_input_tokens: usize,
 }
 
-/// How the last tests fared, and what is still left to do.
+/// The results of the last round's tests, and what they leave uncovered.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ExecutionFeedback {
     pub result: RunResult,
@@ -171,6 +183,7 @@ pub struct ExecutionFeedback {
     pub mutants_survived: Vec<Survivor>,
 }
 
+/// The overall result of one round's tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RunResult {
@@ -181,6 +194,7 @@ pub enum RunResult {
     Flake,
 }
 
+/// The lines and branches of one file that no test covers.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CoverageGaps {
     pub file: String,
@@ -188,6 +202,7 @@ pub struct CoverageGaps {
     pub missing_branches: Vec<crate::Branch>,
 }
 
+/// A mutant that no test kills.
 #[derive(Clone, Debug, Serialize)]
 pub struct Survivor {
     pub op: String,
@@ -196,18 +211,18 @@ pub struct Survivor {
 }
 
 impl ContextPack {
-    /// Its JSON Schema, in which every field is required, since each is always present.
+    /// Returns the pack's JSON Schema. Every field is required, since each is always present.
     pub fn schema() -> schemars::Schema {
         schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator().root_schema_for::<Self>()
     }
 }
 
-/// A cautious guess that needs no tokeniser: code runs to more than three bytes a token.
+/// Overestimates the number of tokens without a tokeniser: code averages more than three bytes a token.
 pub fn tokens_in(text: &str) -> usize {
     text.len().div_ceil(3)
 }
 
-/// At most `limit` characters, ending at a line's end where there is one, and saying so if any were cut.
+/// Cuts the text to at most `limit` characters, at a line end if possible, and marks the cut.
 pub fn clipped(text: &str, limit: usize) -> String {
     const MARK: &str = "\n# ... cut";
     if text.chars().count() <= limit {

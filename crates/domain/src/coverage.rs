@@ -1,8 +1,11 @@
+//! Line and branch coverage of one source file, as `generate` measures it.
+
 use std::collections::BTreeSet;
 
 /// A jump from one line to another; a negative destination leaves the function.
 pub type Branch = (i32, i32);
 
+/// The covered and missing lines and branches of one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileCoverage {
     pub covered_lines: BTreeSet<u32>,
@@ -11,6 +14,7 @@ pub struct FileCoverage {
     pub missing_branches: BTreeSet<Branch>,
 }
 
+/// How many items are covered, out of a total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ratio {
     pub covered: usize,
@@ -41,7 +45,7 @@ impl FileCoverage {
         self.covered_lines.range(..=line).next_back() > self.missing_lines.range(..=line).next_back()
     }
 
-    /// Marks these as covered, and says whether any had been missing.
+    /// Marks these lines and branches as covered. Returns whether any was missing.
     pub fn cover(&mut self, lines: &[u32], branches: &[Branch]) -> bool {
         let before = self.missing_lines.len() + self.missing_branches.len();
         self.covered_lines.extend(lines.iter().filter(|line| self.missing_lines.remove(line)));

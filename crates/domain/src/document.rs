@@ -1,18 +1,19 @@
-//! Documents that users write, in JSON or YAML.
+//! Reads the JSON and YAML documents that users write.
 
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
+/// Why a document could not be read, and where.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{message}", if field.is_empty() { String::new() } else { format!("{}: ", field.join(".")) })]
 pub struct DocumentError {
-    /// The keys and indexes that lead to the fault.
+    /// The keys and indexes that lead to the invalid value.
     pub field: Vec<String>,
-    /// With the line.
+    /// What is wrong, including the line number.
     pub message: String,
 }
 
-/// JSON if it starts as JSON does, and otherwise YAML.
+/// Reads the text as JSON if it starts with `{`, and otherwise as YAML.
 pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError> {
     let text = crate::text::without_bom(text);
     let unfit = match text.trim_start() {
@@ -49,18 +50,18 @@ pub fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, DocumentError
     })
 }
 
-/// The parsers speak of Rust's types, and say nothing of a space that only looks like one.
+/// Rewords a parser's message for users: it replaces Rust's type names, and points out no-break spaces.
 fn reworded(message: String, text: &str) -> String {
     let mut message = message.replace("cannot deserialize null into string; use Option<String>", "it has no value");
     if let Some((limit, place)) =
         message.strip_prefix("budget breached: ").map(|rest| rest.split_once(" at line ").unwrap_or((rest, "")))
     {
-        let fault = if limit.starts_with("Depth") {
+        let problem = if limit.starts_with("Depth") {
             "it nests too deeply"
         } else {
             "it is too large, with its aliases spelled out"
         };
-        message = if place.is_empty() { fault.to_owned() } else { format!("{fault}, at line {place}") };
+        message = if place.is_empty() { problem.to_owned() } else { format!("{problem}, at line {place}") };
     }
     for (kind, range) in [("u8", " up to 255"), ("u16", " up to 65535"), ("u32", "")] {
         for verb in ["expected", "invalid"] {

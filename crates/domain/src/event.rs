@@ -1,9 +1,11 @@
+//! The progress events that flows emit, and descriptions of the environment that they run in.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::RepoPath;
 
-/// What a flow tells the app as it goes.
+/// A progress event that a flow sends to the user interface.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// A write that a crash cut short was rolled back.
@@ -22,7 +24,7 @@ pub enum Event {
     /// What `feature apply` is doing.
     Applying(String),
     /// A line that a project's suite has printed.
-    Logged {
+    RunOutput {
         project: String,
         line: String,
     },
@@ -32,6 +34,7 @@ pub enum Event {
     },
 }
 
+/// The stage that one module has reached in `generate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Measuring,
@@ -41,12 +44,12 @@ pub enum Stage {
     Done,
 }
 
-/// What a run is doing, as its events have told so far.
+/// The progress of a run, built up from its events.
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     pub planned: usize,
     pub done: usize,
-    /// Such as "exploring shop.cart, verifying shop.files".
+    /// The current work, such as "exploring shop.cart, verifying shop.files".
     pub doing: String,
     stages: BTreeMap<String, Stage>,
 }
@@ -58,7 +61,7 @@ pub struct Environment {
     pub version: (u8, u8),
     /// How it was found, such as ".venv" or "PATH".
     pub origin: String,
-    /// What it lacks, and gets from a private copy.
+    /// The packages that it lacks, which come from testcraft's private copy.
     pub borrowed: Vec<String>,
 }
 
@@ -67,17 +70,17 @@ pub struct Environment {
 pub struct Confinement {
     pub writes: bool,
     pub network: bool,
-    /// Other programs' sockets in the file system.
+    /// Whether access to other programs' Unix sockets is blocked.
     pub sockets: bool,
-    /// A test's system calls can be watched, so that what native code, Go and Node.js try is seen.
+    /// Whether a test's system calls can be watched, which shows what native code, Go and Node.js attempt.
     pub watching: bool,
 }
 
 impl Activity {
-    /// Gives a line for a log, if the event deserves one.
+    /// Updates the progress from an event. Returns a line for the log, if the event needs one.
     pub fn follow(&mut self, event: &Event) -> Option<String> {
         self.doing = match event {
-            Event::Recovered { .. } | Event::Logged { .. } => return None,
+            Event::Recovered { .. } | Event::RunOutput { .. } => return None,
             Event::Planned { modules } => {
                 self.planned = self.done + modules;
                 return None;
@@ -101,7 +104,8 @@ impl Activity {
             Stage::Asking => "asking about",
             Stage::Verifying | Stage::Done => "verifying",
         };
-        self.doing = Vec::from_iter(self.stages.iter().map(|(own, stage)| format!("{} {own}", verb(stage)))).join(", ");
+        self.doing =
+            Vec::from_iter(self.stages.iter().map(|(module, stage)| format!("{} {module}", verb(stage)))).join(", ");
         self.done += usize::from(stage == Stage::Done);
         (stage == Stage::Done).then(|| format!("[{}/{}] {import}", self.done, self.planned))
     }

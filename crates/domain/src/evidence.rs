@@ -1,4 +1,4 @@
-//! What running tests showed. The gates judge these records and nothing else.
+//! The records of test runs. The gates judge these and nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -7,30 +7,34 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Branch, FileCoverage, RepoPath, TestError};
 
-/// pytest's node id, with the path taken from the repository's root.
+/// The error name that every runner reports for a failed assertion.
+pub const ASSERTION_ERROR: &str = "AssertionError";
+
+/// Names a test as `FILE::NAME` or `FILE::NAME[ROW]`, with the path taken from the repository's root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TestId(pub String);
 
+/// The results of one run of a test runner.
 #[derive(Clone, Debug, Default)]
 pub struct TestRun {
     pub ending: Ending,
-    pub settings: Option<PytestSettings>,
+    pub settings: Option<CollectionSettings>,
     /// The last lines that pytest printed, if its exit status says that the run failed. They may hold a secret.
-    pub complaint: Option<Vec<String>>,
-    /// In the order in which they ran.
+    pub failure_output: Option<Vec<String>>,
+    /// The results, in the order in which the tests ran.
     pub tests: Vec<TestResult>,
-    /// Some test got past its fixtures, so the project does start.
+    /// Whether any test got past its fixtures, which shows that the project starts.
     pub has_called_a_test: bool,
-    /// Some judged test leaves state that its own set-up would clear, and that other tests may not.
+    /// Whether a judged test leaves state that its own set-up clears, but that of other tests may not.
     pub leaves_state: bool,
-    /// The test in which the process ended, as a failure.
+    /// The test that crashed the process, recorded as a failure.
     pub crasher: Option<TestResult>,
     /// What the sandbox stopped while a judged file was imported.
     pub import_violation: Option<Violation>,
-    pub uncollected: BTreeMap<RepoPath, PythonError>,
-    /// Each failure in full, where that was asked for.
+    pub uncollected: BTreeMap<RepoPath, RunError>,
+    /// The details of each failure, if they were requested.
     pub errors: Vec<TestError>,
-    /// Each line that a failing test ran, where that was asked for.
+    /// Each line that a failing test ran, if tracing was requested.
     pub lines: Vec<LineRuns>,
     pub coverage: BTreeMap<RepoPath, FileCoverage>,
     /// For each measured file, the tests that ran any of its lines.
@@ -41,29 +45,32 @@ pub struct TestRun {
     pub answers: String,
     /// Project modules that were imported from the user's repository instead of the copy.
     pub strays: Vec<String>,
-    /// The packages and modules of the copy that a test could import, where that was asked.
+    /// The packages and modules of the copy that a test could import, if that was requested.
     pub importable: Option<Vec<RepoPath>>,
 }
 
+/// How a test run ended.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
     Finished,
     /// pytest did not get as far as collecting.
-    Broken(PythonError),
+    Broken(RunError),
     /// The process ended inside this test or file.
     Crashed(String),
     #[default]
     OutOfTime,
 }
 
+/// The project's pytest settings that affect where tests go and what they are called.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct PytestSettings {
+pub struct CollectionSettings {
     pub test_paths: Vec<RepoPath>,
     pub file_patterns: Vec<String>,
     pub function_patterns: Vec<String>,
     pub uses_pytest_cov: bool,
 }
 
+/// The result of one test, or of one row of a parametrised test.
 #[derive(Clone, Debug, Deserialize)]
 pub struct TestResult {
     /// The variants of a judged test share the id of the first.
@@ -72,13 +79,14 @@ pub struct TestResult {
     /// The row of a parametrised test; 0 for any other.
     pub row: usize,
     pub outcome: Outcome,
-    pub error: Option<PythonError>,
+    pub error: Option<RunError>,
     pub seconds: f64,
     pub violation: Option<Violation>,
     /// What the test left changed in the process.
     pub leftover: Option<String>,
 }
 
+/// Whether a test passed, failed or was skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -87,28 +95,32 @@ pub enum Outcome {
     Skipped,
 }
 
+/// The tests that ran one source line, for fault localisation.
 #[derive(Clone, Debug, Deserialize)]
 pub struct LineRuns {
     pub place: Place,
-    /// Indices into the run's tests.
+    /// The failing tests that ran the line, as indices into the run's tests.
     pub failing: Vec<usize>,
     pub passing: usize,
 }
 
+/// The lines and branches of one file that a test ran.
 #[derive(Clone, Debug, Default)]
 pub struct Executed {
     pub lines: Vec<u32>,
     pub branches: Vec<Branch>,
 }
 
+/// An exception, a hang or an exit in the code that was run.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-pub struct PythonError {
+pub struct RunError {
     pub kind: ErrorKind,
     pub name: String,
     pub message: String,
     pub place: Option<Place>,
 }
 
+/// The category of a `RunError`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
@@ -121,6 +133,7 @@ pub enum ErrorKind {
     Other,
 }
 
+/// A line in a file of the repository.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Place {
     pub path: RepoPath,
@@ -130,46 +143,48 @@ pub struct Place {
 /// Something that the sandbox stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Violation {
-    /// A predicate, such as "uses the network".
+    /// What the code tried, as a verb phrase such as "uses the network".
     pub what: String,
     /// The `sandbox.allow` entry that would permit it.
     pub allow: Option<String>,
     pub place: Option<Place>,
 }
 
-/// Tests run against the mutants compiled into one module.
+/// The results of running tests against the mutants of one module.
 #[derive(Clone, Debug, Default)]
 pub struct MutantTrial {
-    /// By their numbers. Empty if the trial never got that far.
+    /// The mutants, indexed by number. It is empty if the trial ended before they were made.
     pub mutants: Vec<Mutant>,
-    pub alone: BTreeMap<TestId, Alone>,
-    /// Each was confirmed: the test passes without the mutant in the same state, and fails with it again.
+    pub alone: BTreeMap<TestId, IsolatedResult>,
+    /// The mutants that each test kills. Each kill is confirmed: in the same state, the test passes without the mutant
+    /// and fails with it again.
     pub kills: BTreeMap<TestId, BTreeSet<usize>>,
-    /// Whether some mutant makes the test's own check fail, where that was found out.
+    /// Whether any mutant makes the test's own assertion fail, for the tests where that is known.
     pub asserts: BTreeMap<TestId, bool>,
-    /// The tests that met every mutant that they needed to, apart from the pending ones.
+    /// The tests that were run against every mutant that they needed, except the pending ones.
     pub tried: BTreeSet<TestId>,
-    /// Mutants that take effect on import, and that there was no time for.
+    /// Mutants that take effect on import, and that were not tried for lack of time.
     pub pending: BTreeSet<usize>,
 }
 
-/// A small change planted in a module, which a good test notices.
+/// A small change to a module, which a good test detects.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Mutant {
     pub line: u32,
     pub before: String,
     pub after: String,
-    /// No test is owed to one that is not, such as a dropped line of the log. It only shows what a test checks.
+    /// Whether a test is expected to kill it. An uncounted mutant, such as a dropped logging call, only shows what a
+    /// test checks.
     pub is_counted: bool,
 }
 
-/// How a test fared by itself, with no mutant switched on.
+/// The result of a test run by itself, with no mutant active.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Alone {
+pub struct IsolatedResult {
     pub passes: bool,
     pub needs_set_order: bool,
-    /// A programming error that a broad handler swallowed on the way.
-    pub hides: Option<PythonError>,
+    /// A programming error that a broad exception handler swallowed during the test.
+    pub hides: Option<RunError>,
     /// The mutants in the code that it ran.
     pub reached: BTreeSet<usize>,
 }
@@ -189,6 +204,13 @@ impl MutantTrial {
 }
 
 impl TestId {
+    /// The files that hold these tests, each once.
+    pub fn files_of<'a>(tests: impl IntoIterator<Item = &'a Self>) -> Vec<RepoPath> {
+        Vec::from_iter(BTreeSet::from_iter(
+            tests.into_iter().map(|test| RepoPath::new(test.path()).unwrap_or_default()),
+        ))
+    }
+
     pub fn path(&self) -> &str {
         self.0.split_once("::").map_or(&self.0, |(path, _)| path)
     }
@@ -196,7 +218,9 @@ impl TestId {
     /// The id without its parameters.
     pub fn family(&self) -> &str {
         let start = self.path().len();
-        self.0[start..].find('[').map_or(&self.0, |bracket| &self.0[..start + bracket])
+        // A Go or JS/TS test title may contain brackets that are not parameters.
+        let is_row = |bracket: &usize| self.0.ends_with(']') && !self.0[start..start + bracket].contains([' ', '/']);
+        self.0[start..].find('[').filter(is_row).map_or(&self.0, |bracket| &self.0[..start + bracket])
     }
 
     /// Whether this is `scope`, or lies in that folder, file, class or table.
@@ -205,13 +229,33 @@ impl TestId {
         scope.0.is_empty() || self.0.strip_prefix(&scope.0).is_some_and(is_inside)
     }
 
-    /// With its class, if it has one.
+    /// The id without its file.
+    pub fn name(&self) -> &str {
+        self.0.split_once("::").map_or("", |(_, name)| name)
+    }
+
+    /// The name without its parameters, and with its class if it has one.
     pub fn function(&self) -> &str {
         self.family().split_once("::").map_or("", |(_, function)| function)
     }
 }
 
 impl TestResult {
+    pub fn new(id: TestId, outcome: Outcome) -> Self {
+        Self { variant: id.clone(), id, row: 0, outcome, error: None, seconds: 0.0, violation: None, leftover: None }
+    }
+
+    /// Describes the blocked action that the test tried, or else the state that it left behind.
+    pub fn side_effect(&self) -> Option<String> {
+        let blocked = self.violation.as_ref().map(|violation| &violation.what);
+        blocked.or(self.leftover.as_ref()).map(|what| format!("it {what}"))
+    }
+
+    /// Whether the test failed on its own assertion, rather than because the code crashed.
+    pub fn failed_an_assertion(&self) -> bool {
+        self.outcome == Outcome::Failed && self.error.as_ref().is_some_and(|error| error.name == ASSERTION_ERROR)
+    }
+
     pub fn is_only_skipped(&self) -> bool {
         self.outcome == Outcome::Skipped && self.violation.is_none() && self.leftover.is_none()
     }
@@ -227,12 +271,14 @@ impl TestRun {
         self.worst(|test| test.id == *id)
     }
 
-    /// The ids of a table that is a set differ between runs. Its worst row then stands for the one that is not found.
+    /// Returns the test's result, or else the worst result of its table. A table made from a set has different ids in
+    /// each run.
     pub fn result_or_its_table(&self, id: &TestId) -> Option<&TestResult> {
         self.result(id).or_else(|| self.worst(|test| test.id.family() == id.family()))
     }
 
-    /// A parametrised fixture gives one test several results, and it is only as good as the worst that ran.
+    /// Returns the worst of the matching results, preferring those that ran. A parametrised fixture gives one test
+    /// several.
     pub fn worst(&self, is_wanted: impl Fn(&TestResult) -> bool) -> Option<&TestResult> {
         self.tests.iter().filter(|test| is_wanted(test)).min_by_key(|test| (test.is_only_skipped(), test.is_clean()))
     }
@@ -241,16 +287,23 @@ impl TestRun {
         self.executed.get(id)?.get(file)
     }
 
-    pub fn failure_to_collect(&self, file: &RepoPath) -> Option<PythonError> {
+    pub fn failure_to_collect(&self, file: &RepoPath) -> Option<RunError> {
         self.uncollected.get(file).cloned().or_else(|| match &self.ending {
             Ending::Finished => None,
             Ending::Broken(error) => Some(error.clone()),
-            Ending::Crashed(_) => Some(PythonError::of_kind(ErrorKind::Exit)),
-            Ending::OutOfTime => Some(PythonError::of_kind(ErrorKind::Hang)),
+            Ending::Crashed(_) => Some(RunError::of_kind(ErrorKind::Exit)),
+            Ending::OutOfTime => Some(RunError::of_kind(ErrorKind::Hang)),
         })
     }
 
-    pub fn startup_error(&self) -> Option<&PythonError> {
+    /// How many rows of each test function passed.
+    pub fn passing_rows(&self) -> BTreeMap<&str, usize> {
+        let mut rows = BTreeMap::new();
+        self.with_outcome(Outcome::Passed).for_each(|test| *rows.entry(test.id.family()).or_default() += 1);
+        rows
+    }
+
+    pub fn startup_error(&self) -> Option<&RunError> {
         if let Ending::Broken(error) = &self.ending { Some(error) } else { None }
     }
 
@@ -259,8 +312,8 @@ impl TestRun {
     }
 }
 
-impl PythonError {
-    /// A hang or an exit, of which nothing more is known.
+impl RunError {
+    /// Creates an error for a hang or an exit, with no further details.
     pub fn of_kind(kind: ErrorKind) -> Self {
         Self { kind, ..Self::from_output(String::new()) }
     }
@@ -283,7 +336,7 @@ impl fmt::Display for Place {
     }
 }
 
-impl fmt::Display for PythonError {
+impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.kind, self.name.as_str(), self.message.as_str()) {
             (ErrorKind::Hang, _, "") => f.write_str("it does not finish in time")?,

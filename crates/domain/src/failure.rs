@@ -1,4 +1,4 @@
-//! Failing tests, as pytest or a log tells of them.
+//! Test failures, as pytest or a log reports them.
 
 use serde::Deserialize;
 
@@ -6,15 +6,16 @@ use crate::{RepoPath, TestId};
 
 const LONGEST_SUMMARY: usize = 200;
 
-/// One thing that makes a suite red.
+/// One failure in a test suite.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct TestError {
-    /// A test; or the file that cannot be collected, or the `conftest.py` that cannot be loaded.
+    /// The test, the file that cannot be collected, or the `conftest.py` that cannot be loaded.
     pub id: TestId,
     pub phase: Phase,
     pub details: ErrorDetails,
 }
 
+/// The phase of a pytest run in which a failure occurred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -26,39 +27,41 @@ pub enum Phase {
     Teardown,
 }
 
+/// The exception behind a failure.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct ErrorDetails {
     /// The exception's class, without its module.
     pub name: String,
-    /// All of its lines.
+    /// The full message, which may have several lines.
     pub message: String,
-    /// Those in the project's files, outermost first. A syntax error ends with its own place.
+    /// The frames in the project's files, outermost first. For a syntax error, the last is the error's location.
     pub frames: Vec<Frame>,
-    /// The dotted name of the module that raised it, where that is none of the project's.
+    /// The dotted name of the module that raised it, if that is outside the project.
     pub raised_in: Option<String>,
     /// The exception that it was raised from, or while handling.
     pub cause: Option<Box<ErrorDetails>>,
     /// The sides of the `==` that failed, as `repr` gives them and in the order written.
     pub compared: Option<(String, String)>,
-    /// As pytest prints it with `--tb=short`.
+    /// The traceback, as pytest prints it with `--tb=short`.
     pub trace: String,
 }
 
+/// One frame of a traceback.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Frame {
     pub path: RepoPath,
     pub line: u32,
-    /// `<module>` at the top of a file.
+    /// The function's name, or `<module>` for top-level code.
     pub function: String,
 }
 
 impl TestError {
-    /// As opposed to a whole file, or pytest's start.
+    /// Whether a single test failed, rather than a whole file or pytest's start-up.
     pub fn is_of_one_test(&self) -> bool {
         !matches!(self.phase, Phase::Startup | Phase::Collection)
     }
 
-    /// On one short line.
+    /// Returns the exception's name and message on one short line.
     pub fn summary(&self) -> String {
         let ErrorDetails { name, message, .. } = &self.details;
         let first = message.lines().next().unwrap_or_default();

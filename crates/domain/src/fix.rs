@@ -4,14 +4,15 @@ use std::fmt;
 
 use crate::{Patch, Place, TestError, TestId};
 
+/// The stored record of one run of `fix`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FixSession {
     pub goal: FixGoal,
-    /// As they were before any repair.
+    /// The failures, as they were before any repair.
     pub errors: Vec<TestError>,
-    /// In the order in which they were made. Each accepted one builds on those before it.
+    /// The attempts, oldest first. Each accepted one builds on those before it.
     pub attempts: Vec<FixAttempt>,
-    /// Empty until the session has ended.
+    /// The failures that remain. It is empty until the session has ended.
     pub unfixed: Vec<Unfixed>,
     pub branch: Option<String>,
 }
@@ -19,24 +20,26 @@ pub struct FixSession {
 /// What the user asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FixGoal {
-    /// Folders, files and tests.
+    /// The folders, files and tests to fix.
     pub tests: Vec<TestId>,
-    /// They come from a log, so some may not fail here.
+    /// Whether the tests come from a log, in which case some may not fail here.
     pub is_from_log: bool,
     /// The only side that may be changed.
     pub side: Option<Side>,
     pub accepts_new_behavior: bool,
-    /// Plausible edits to the source may be written without a question.
+    /// Whether plausible edits to the source may be written without asking.
     pub accepts_plausible: bool,
     pub handover: Handover,
 }
 
+/// The part of a project that a repair changes: its source or its tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Source,
     Tests,
 }
 
+/// How accepted repairs are delivered: left pending, written, or committed to a branch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Handover {
     #[default]
@@ -45,39 +48,42 @@ pub enum Handover {
     Branch,
 }
 
+/// One proposed repair, and what became of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FixAttempt {
-    /// What the failures that it aims at have in common.
+    /// The common cause of the failures that it targets.
     pub cause: String,
     /// "rules", "search", or the name of a model or an agent.
     pub proposer: String,
     pub temperature: Option<f64>,
     pub changes: CodeChanges,
-    /// As opposed to only tests and their settings.
+    /// Whether it changes source code, and not only tests and their settings.
     pub changes_source: bool,
     pub new_values: Vec<NewValue>,
     pub outcome: AttemptOutcome,
 }
 
+/// A proposed repair: a patch with its explanation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeChanges {
     pub kind: RepairKind,
-    /// One line.
+    /// What the repair does, in one line.
     pub explanation: String,
     /// How a rule's new code may differ from the old, on inputs that the tests do not try.
     pub caveats: Vec<String>,
     pub patch: Patch,
 }
 
+/// The kind of a repair. `Deprecation` replaces a deprecated API, and `StaleReference` updates a stale reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RepairKind {
-    Rot,
-    Drift,
-    /// Drift to a name that only looks like the old one.
+    Deprecation,
+    StaleReference,
+    /// Replaces a stale reference with a name that is merely similar.
     Guess,
     Bug,
     NewBehavior,
-    /// By a model or an agent.
+    /// Written by a model or an agent.
     Authored,
 }
 
@@ -89,30 +95,32 @@ pub struct NewValue {
     pub new: String,
 }
 
+/// What became of a repair attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AttemptOutcome {
-    /// So many more tests pass with it. With none, it only uncovered the next failure.
+    /// The repair was kept, and `gained` more tests pass. With 0, it only uncovered the next failure.
     Accepted {
         gained: usize,
     },
     /// It changes an expected value, and nobody has agreed to that.
     Held,
-    /// It was not run.
+    /// It was rejected without being run.
     Refused(String),
     Failed(String),
 }
 
-/// Failures of one cause that are still there.
+/// The remaining failures that have one cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unfixed {
     pub kind: UnfixedKind,
     pub tests: Vec<TestId>,
     pub reason: String,
     pub hint: Option<String>,
-    /// Most suspicious first.
+    /// The suspect lines, most suspicious first.
     pub suspects: Vec<Place>,
 }
 
+/// Why failures were left unfixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UnfixedKind {
     /// A person must say whether the test or the code is right.
@@ -129,20 +137,21 @@ impl FixSession {
         self.attempts.iter().filter(|attempt| attempt.is_accepted())
     }
 
-    /// The first of the last attempts that rest on a repair which needs proof, and has made no test pass yet.
-    pub fn first_unproven(&self) -> Option<usize> {
+    /// Returns the index of the first accepted repair that needs a test to pass, if none has come to pass since.
+    pub fn first_unconfirmed(&self) -> Option<usize> {
         let start = self.attempts.iter().rposition(FixAttempt::has_gain).map_or(0, |last| last + 1);
         (start..self.attempts.len())
-            .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_proof())
+            .find(|at| self.attempts[*at].is_accepted() && self.attempts[*at].changes.kind.needs_passing_test())
     }
 
-    /// The first attempt that may not be written without a yes, or that makes no test pass without one that may not.
+    /// Returns the index from which attempts need approval: the first plausible edit to the source, or an earlier
+    /// attempt that makes no test pass without it.
     pub fn first_needing_consent(&self) -> Option<usize> {
         let first = self.attempts.iter().position(FixAttempt::needs_consent)?;
         Some(self.attempts[..first].iter().rposition(FixAttempt::has_gain).map_or(0, |last| last + 1))
     }
 
-    /// The attempts before this one, and the others with all that is left unfixed.
+    /// Splits the session into the attempts before `attempt` and the rest. The rest keeps the unfixed failures.
     pub fn split_at(&self, attempt: usize) -> (Self, Self) {
         let mut earlier = Self { unfixed: Vec::new(), ..self.clone() };
         let later = Self { attempts: earlier.attempts.split_off(attempt), ..self.clone() };
@@ -151,11 +160,12 @@ impl FixSession {
 
     /// How many more tests pass with the repairs.
     pub fn gained(&self) -> usize {
-        let gain = |own: &FixAttempt| if let AttemptOutcome::Accepted { gained } = own.outcome { gained } else { 0 };
+        let gain =
+            |attempt: &FixAttempt| if let AttemptOutcome::Accepted { gained } = attempt.outcome { gained } else { 0 };
         self.attempts.iter().map(gain).sum()
     }
 
-    /// All accepted repairs as one.
+    /// Combines all accepted repairs into one patch.
     pub fn patch(&self) -> Patch {
         self.repairs().fold(Patch::default(), |patch, repair| patch.then(&repair.changes.patch))
     }
@@ -180,7 +190,7 @@ impl CodeChanges {
         Self { kind, explanation: explanation.into(), caveats: Vec::new(), patch }
     }
 
-    /// The tests pass with it, but they may be too few to show that it is wrong.
+    /// Whether the repair could be wrong although the tests pass with it.
     pub fn is_only_plausible(&self) -> bool {
         self.kind.is_a_guess() || !self.caveats.is_empty()
     }
@@ -199,14 +209,15 @@ impl UnfixedKind {
 }
 
 impl RepairKind {
-    /// Nothing but the tests speaks for it.
+    /// Whether passing tests are the only evidence for such a repair.
     pub fn is_a_guess(self) -> bool {
         matches!(self, Self::Guess | Self::Bug | Self::Authored)
     }
 
-    /// It is kept only if a test comes to pass. What follows from a removal or the history is right in any case.
-    pub fn needs_proof(self) -> bool {
-        !matches!(self, Self::Rot | Self::Drift)
+    /// Whether such a repair is kept only if it makes a test pass. Repairs of deprecations and stale references are
+    /// right regardless.
+    pub fn needs_passing_test(self) -> bool {
+        !matches!(self, Self::Deprecation | Self::StaleReference)
     }
 }
 
@@ -249,12 +260,12 @@ mod tests {
             FixSession { attempts: attempts.iter().copied().cloned().collect(), ..FixSession::default() }
                 .first_needing_consent()
         };
-        let (exact, bug) = (accepted(RepairKind::Rot, true, 1), accepted(RepairKind::Bug, true, 1));
+        let (exact, bug) = (accepted(RepairKind::Deprecation, true, 1), accepted(RepairKind::Bug, true, 1));
         let mut inexact = exact.clone();
         inexact.changes.caveats.push("it rounds".into());
         assert_eq!(first(&[&exact, &accepted(RepairKind::Guess, false, 1)]), None);
         assert_eq!(first(&[&exact, &inexact, &exact]), Some(1));
-        // The second repair has only the later edit to show for itself.
-        assert_eq!(first(&[&exact, &accepted(RepairKind::Rot, true, 0), &bug]), Some(1));
+        // The second repair makes no test pass without the later edit.
+        assert_eq!(first(&[&exact, &accepted(RepairKind::Deprecation, true, 0), &bug]), Some(1));
     }
 }

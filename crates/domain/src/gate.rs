@@ -1,9 +1,11 @@
+//! The gates, their verdicts, and the changes that those verdicts make trustworthy.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::{FixSession, GateReport, Patch};
 
-/// What a written test must get through.
+/// A check that every written test must pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Gate {
     CanonicalImport,
@@ -17,6 +19,7 @@ pub enum Gate {
     HarmsNoTest,
 }
 
+/// The result of one gate for one test.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Passed,
@@ -28,6 +31,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Judgement(BTreeMap<Gate, Verdict>);
 
+/// How far a change may be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Verified,
@@ -41,7 +45,7 @@ pub enum Standing {
 pub struct Change {
     patch: Patch,
     standing: Standing,
-    proofs: Vec<GateReport>,
+    gate_reports: Vec<GateReport>,
 }
 
 impl Gate {
@@ -63,7 +67,7 @@ impl Verdict {
         failure.map_or(Self::Passed, Self::Failed)
     }
 
-    /// Why it stands in the way.
+    /// Returns the reason for a verdict that is not a pass.
     pub fn reason(&self) -> &str {
         if let Self::Failed(reason) = self { reason } else { "not measured in time" }
     }
@@ -85,7 +89,7 @@ impl Judgement {
             .map(|(gate, verdict)| (*gate, verdict))
     }
 
-    /// For tests that stand or fall together: a gate is passed only if both passed it.
+    /// Combines the verdicts of tests that are kept or rejected together. A gate passes only if it passed for both.
     pub fn and(mut self, other: &Self) -> Self {
         for gate in Gate::ALL {
             if self.verdict(gate) == &Verdict::Passed || matches!(other.verdict(gate), Verdict::Failed(_)) {
@@ -105,57 +109,58 @@ impl Judgement {
         self
     }
 
-    /// The first gate, up to and including `last`, that stands in the way; a failure before a gap.
-    pub fn obstacle(&self, last: Gate) -> Option<(Gate, &Verdict)> {
+    /// Returns the first failed gate up to and including `last`, or else the first that was not measured.
+    pub fn blocking_gate(&self, last: Gate) -> Option<(Gate, &Verdict)> {
         let verdicts = Gate::ALL.into_iter().filter(|gate| *gate <= last).map(|gate| (gate, self.verdict(gate)));
         verdicts.filter(|(_, verdict)| **verdict != Verdict::Passed).min_by_key(|(_, v)| **v == Verdict::NotMeasured)
     }
 }
 
 impl Change {
-    /// The only way to a verified change: at least one test, and every gate satisfied for each.
-    pub fn verified(patch: Patch, proofs: Vec<GateReport>) -> Option<Self> {
-        let tests = || proofs.iter().flat_map(|proof| &proof.tests);
-        let holds = tests().next().is_some() && tests().all(|test| test.obstacle().is_none());
-        holds.then_some(Self { patch, standing: Standing::Verified, proofs })
+    /// Creates a verified change, if there is at least one test and each passed every gate. There is no other way to
+    /// verify tests.
+    pub fn verified(patch: Patch, gate_reports: Vec<GateReport>) -> Option<Self> {
+        let tests = || gate_reports.iter().flat_map(|gate_report| &gate_report.tests);
+        let holds = tests().next().is_some() && tests().all(|test| test.blocking_gate().is_none());
+        holds.then_some(Self { patch, standing: Standing::Verified, gate_reports })
     }
 
-    /// The only way to a reproduction: it was run, and each time failed for the stated reason.
+    /// Creates a reproduction, if the test was run and failed for the stated reason each time.
     pub fn reproduces(patch: Patch, runs: &[Verdict]) -> Option<Self> {
         let holds = !runs.is_empty() && runs.iter().all(|verdict| *verdict == Verdict::Passed);
         holds.then_some(Self { standing: Standing::Reproduces, ..Self::unverified(patch) })
     }
 
-    /// The only way to a verified repair: attempts that their trials accepted, none of which still lacks its proof.
+    /// Creates a verified repair from the accepted attempts, unless one of them still needs a test to pass.
     pub fn repairs(session: &FixSession) -> Option<Self> {
         let patch = session.patch();
-        (!patch.is_empty() && session.first_unproven().is_none())
+        (!patch.is_empty() && session.first_unconfirmed().is_none())
             .then_some(Self { standing: Standing::Verified, ..Self::unverified(patch) })
     }
 
-    /// The only way to a verified feature: its plan has run to the end, and its checks hold.
+    /// Creates a feature's change. It is verified if its plan ran to the end and its checks passed.
     pub fn feature(patch: Patch, is_proven: bool) -> Self {
         let standing = if is_proven { Standing::Verified } else { Standing::Unverified };
         Self { standing, ..Self::unverified(patch) }
     }
 
     pub fn unverified(patch: Patch) -> Self {
-        Self { patch, standing: Standing::Unverified, proofs: Vec::new() }
+        Self { patch, standing: Standing::Unverified, gate_reports: Vec::new() }
     }
 
-    /// Changes of one standing as one; none if there are none, or their standings differ.
+    /// Joins changes into one. Returns `None` if there are none, or if their standings differ.
     pub fn joined<'a>(changes: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let mut changes = changes.into_iter();
         let first = changes.next()?.clone();
         changes.try_fold(first, |mut all, next| {
-            all.proofs.extend(next.proofs.iter().cloned());
+            all.gate_reports.extend(next.gate_reports.iter().cloned());
             (next.standing == all.standing).then(|| all.with(next.patch.clone()))
         })
     }
 
-    /// With files that were in place when it was judged. A path that it has already is left as it is.
+    /// Adds files that were present when the change was judged. Paths that it already has are not replaced.
     pub fn with(mut self, mut files: Patch) -> Self {
-        files.changes.retain(|file| self.patch.changes.iter().all(|own| own.path != file.path));
+        files.changes.retain(|file| self.patch.changes.iter().all(|known| known.path != file.path));
         self.patch.changes.extend(files.changes);
         self
     }
@@ -168,8 +173,8 @@ impl Change {
         self.standing
     }
 
-    pub fn proofs(&self) -> &[GateReport] {
-        &self.proofs
+    pub fn gate_reports(&self) -> &[GateReport] {
+        &self.gate_reports
     }
 }
 
@@ -208,7 +213,9 @@ mod tests {
     }
 
     fn verified(judgements: &[Judgement]) -> Option<Change> {
-        let tests = judgements.iter().map(|own| crate::TestVerdicts { judgement: own.clone(), ..Default::default() });
+        let tests = judgements
+            .iter()
+            .map(|judgement| crate::TestVerdicts { judgement: judgement.clone(), ..Default::default() });
         Change::verified(Patch::default(), vec![GateReport { tests: tests.collect(), ..GateReport::default() }])
     }
 

@@ -11,26 +11,26 @@ mod evidence;
 mod failure;
 mod fix;
 mod gate;
-mod layout;
+mod gate_report;
 mod machine;
 mod marker;
+mod module;
+mod module_error;
 mod names;
-mod obstacle;
+mod omission;
 mod patch;
 mod path;
 mod pattern;
 mod plan;
 mod printable;
-mod proof;
 mod proposal;
 mod qa;
 mod report;
+mod revision;
 mod secrets;
-mod source;
+mod setting;
 mod tally;
-mod targets;
 
-pub mod stand_in;
 pub mod text;
 
 pub use assistance::{Assistance, Contribution, LlmError, Round, Step, Usage};
@@ -45,8 +45,8 @@ pub use coverage::{Branch, FileCoverage, Ratio};
 pub use document::{DocumentError, read_document};
 pub use event::{Activity, Confinement, Environment, Event, Stage};
 pub use evidence::{
-    Alone, Ending, ErrorKind, Executed, LineRuns, Mutant, MutantTrial, Outcome, Place, PytestSettings, PythonError,
-    TestId, TestResult, TestRun, Violation,
+    ASSERTION_ERROR, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial,
+    Outcome, Place, RunError, TestId, TestResult, TestRun, Violation,
 };
 pub use failure::{ErrorDetails, Frame, Phase, TestError};
 pub use fix::{
@@ -54,27 +54,26 @@ pub use fix::{
     UnfixedKind,
 };
 pub use gate::{Change, Gate, Judgement, Standing, Verdict};
-pub use layout::{ImportMap, Manifest, Module, is_identifier};
+pub use gate_report::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
 pub use machine::{LocalSettings, Machine, Mark};
 pub use marker::{Marker, MarkerKind, digest};
+pub use module::Module;
+pub use module_error::ModuleError;
 pub use names::{camel_case, count, pascal_case, snake_case, upper_first};
-pub use obstacle::ModuleError;
+pub use omission::{LeftOut, Omission};
 pub use patch::{FileChange, Patch, PatchRefusal};
 pub use path::{BadPath, RepoPath, STATE_FOLDER};
 pub use pattern::{Choices, TextPattern};
 pub use plan::{PlanError, TestPlan, in_words};
 pub use printable::{is_terminal_control, printable};
-pub use proof::{CoverageGain, Gain, GateReport, JudgedSource, TestVerdicts};
-pub use proposal::{Covered, Draft, DraftTest, Findings, Suspicion, Unreached};
+pub use proposal::{Covered, Draft, DraftTest, Findings, Proposal, Suspicion, Unreached};
 pub use qa::{
     FlakyTest, GateStatus, Measured, QaGate, QaProject, QaReport, QaTest, RunnerKind, Shard, SuiteReport, SuiteRun,
     TestCounts,
 };
-pub use report::{Delivery, Idle, ModuleOutcome, ModuleReport, Rejection, Report, SessionId, Written};
-pub use secrets::Secrets;
-pub use source::{LINE_WIDTH, fenced, go_module, import_from, is_standard_module, python_bytes, python_string};
-pub use tally::{Block, BranchOrder, Counts, FileTally, Fork, FunctionTally, Language, Tallies, merge_tallies};
-pub use targets::{
-    LeftOut, Omission, SourceTree, header_comments, is_default_target, is_generated, is_test_file, is_test_path,
-    manifest_language,
-};
+pub use report::{Delivery, ModuleOutcome, ModuleReport, Rejection, Report, SessionId, SkipReason, Written};
+pub use revision::Revision;
+pub use secrets::{Secrets, pattern};
+pub use setting::Setting;
+pub use tally::{Block, BranchOrder, Counts, FileTally, FunctionTally, Language, LineBranches, Tallies, merge_tallies};
+pub use text::fenced;

@@ -1,4 +1,4 @@
-//! A test plan, as a model answers it and as a person edits it.
+//! Test plans, which a model writes and a person can edit.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,6 +7,7 @@ use crate::{DocumentError, read_document};
 
 const VERSION: u32 = 1;
 
+/// A list of the tests to write for one module or symbol.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TestPlan {
@@ -17,12 +18,13 @@ pub struct TestPlan {
     pub target: Option<String>,
     #[serde(default)]
     pub import_line: String,
-    /// One for each test: words, or an object with any fields.
+    /// One item for each test: a text, or an object with any fields.
     pub plan: Vec<Value>,
     #[serde(default)]
     pub missing_symbols: Vec<String>,
 }
 
+/// Why a test plan could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(transparent)]
@@ -38,6 +40,11 @@ fn current_version() -> u32 {
 }
 
 impl TestPlan {
+    /// Returns the folder, within the state folder, in which plans await review.
+    pub fn folder() -> crate::RepoPath {
+        crate::RepoPath::root().child("plans")
+    }
+
     pub fn new(target: String, import_line: String, plan: Vec<Value>) -> Self {
         Self { version: VERSION, target: Some(target), import_line, plan, missing_symbols: Vec::new() }
     }
@@ -57,7 +64,7 @@ impl TestPlan {
     }
 }
 
-/// Any JSON value as a person would write it down.
+/// Formats any JSON value as plain text.
 pub fn in_words(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

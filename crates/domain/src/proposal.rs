@@ -8,9 +8,9 @@ use crate::{FileCoverage, Place};
 #[derive(Clone, Debug, Default)]
 pub struct Covered {
     pub coverage: FileCoverage,
-    /// Mutants that an existing test kills, or may kill for all that was measured.
+    /// Mutants that an existing test kills, or that could not be shown to survive.
     pub settled_mutants: BTreeSet<usize>,
-    /// Those of them that no test was seen to kill.
+    /// The settled mutants that no test was seen to kill.
     pub unknown_mutants: BTreeSet<usize>,
 }
 
@@ -23,21 +23,23 @@ pub struct Draft {
     pub notes: Vec<String>,
 }
 
+/// One test in a draft, or one row of a parametrised test.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DraftTest {
-    /// Stays the same when the draft is written again without some other tests.
+    /// Identifies the test. It stays the same when the draft is written again without other tests.
     pub key: usize,
     /// Such as `test_total` or `TestCart::test_total`.
     pub function: String,
-    /// With none, all of its rows stand or fall together.
+    /// The row of its table. With `None`, all rows are kept or rejected together.
     pub row: Option<usize>,
 }
 
+/// What a generator found besides tests.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
     pub suspicions: Vec<Suspicion>,
     pub unreached: Vec<Unreached>,
-    /// Some of the module's logic is still without a test.
+    /// Whether some of the module's logic still has no test.
     pub has_work_left: bool,
     pub executions: u64,
 }
@@ -59,4 +61,14 @@ pub struct Unreached {
     pub reason: String,
     /// The `sandbox.allow` entry that would permit it.
     pub allow: Option<String>,
+}
+
+/// Tests that a generator offers. The gates reject some, and the file is then written again without those.
+pub trait Proposal: Send {
+    /// The file without the tests that have these keys.
+    fn draft(&self, without: &BTreeSet<usize>) -> Draft;
+
+    fn findings(&self) -> Findings {
+        Findings::default()
+    }
 }

@@ -14,6 +14,7 @@ pub struct QaProject {
     pub runner: RunnerKind,
 }
 
+/// The tool that runs a project's tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RunnerKind {
     Pytest,
@@ -23,33 +24,35 @@ pub enum RunnerKind {
     Npm,
 }
 
-/// Part `index` of `count`, from 1.
+/// Part `index` of `count` parts of a suite, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     pub index: usize,
     pub count: usize,
 }
 
+/// The results of one run of a project's suite.
 #[derive(Clone, Debug, Default)]
 pub struct SuiteRun {
     pub tests: Vec<QaTest>,
-    /// What a script has printed. Its `tests` are then only the script as a whole.
+    /// The counts that a test script printed. `tests` then has one entry, for the whole script.
     pub counts: Option<TestCounts>,
     /// How often each test failed before the runner's own retry passed it.
     pub retried: BTreeMap<String, usize>,
     /// Source files that the project's own settings keep out of its coverage.
     pub omitted: BTreeMap<RepoPath, Omission>,
-    /// How it was measured, if its tool would by default give another figure.
+    /// How coverage was measured, if the tool's defaults would give another figure.
     pub note: Option<&'static str>,
     /// What went wrong apart from failing tests, such as a build.
     pub problem: Option<String>,
-    /// The toolchain is not there.
+    /// Describes the missing toolchain, if the suite could not be started.
     pub lacks: Option<String>,
     pub coverage: Option<Measured>,
-    /// The tool's own report: the ending of its name, and its text.
+    /// The tool's own coverage report, as its file extension and its text.
     pub report: Option<(&'static str, String)>,
 }
 
+/// How many tests passed, failed and were skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TestCounts {
     pub passed: usize,
@@ -61,21 +64,23 @@ pub struct TestCounts {
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
     pub files: Tallies,
-    /// Its names that match no file.
+    /// The file names in the report that match no file of the repository.
     pub unmatched: Vec<String>,
 }
 
+/// The result of one test in a `qa` run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QaTest {
-    /// Its unit, `::` and its name.
+    /// The test's id, in the form `UNIT::NAME`.
     pub id: String,
-    /// The file, or Go's package, that is run to run it again.
+    /// The file or Go package to run in order to rerun the test.
     pub unit: String,
     pub outcome: Outcome,
     pub seconds: f64,
     pub message: String,
 }
 
+/// A test that both passed and failed with nothing changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FlakyTest {
     pub id: String,
@@ -83,16 +88,18 @@ pub struct FlakyTest {
     pub failures: usize,
 }
 
+/// What `qa` found for one project's suite.
 #[derive(Clone, Debug)]
 pub struct SuiteReport {
     pub project: QaProject,
-    /// Without its coverage, which is merged with the others'.
+    /// The suite's run. Its coverage has been moved into the merged report.
     pub run: SuiteRun,
     pub flaky: Vec<FlakyTest>,
     pub log: String,
     pub time: Duration,
 }
 
+/// One verdict of `qa`, with its reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct QaGate {
     /// "tests", "flakiness", "lines" or "branches".
@@ -103,6 +110,7 @@ pub struct QaGate {
     pub reason: String,
 }
 
+/// The result of one gate of `qa`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GateStatus {
     Passed,
@@ -111,6 +119,7 @@ pub enum GateStatus {
     NotMeasured,
 }
 
+/// The result of `qa`.
 #[derive(Clone, Debug, Default)]
 pub struct QaReport {
     pub suites: Vec<SuiteReport>,
@@ -121,7 +130,7 @@ pub struct QaReport {
     pub left_out: BTreeMap<RepoPath, LeftOut>,
     /// How many files are tests.
     pub test_files: usize,
-    /// The source files that no report mentions, which count as uncovered. With `--changed`, likewise.
+    /// The source files that no report mentions, which count as uncovered. With `--changed`, only changed ones.
     pub unreported: Vec<RepoPath>,
     pub gates: Vec<QaGate>,
     pub is_quarantining: bool,
@@ -130,6 +139,12 @@ pub struct QaReport {
 }
 
 impl QaReport {
+    /// Returns the innermost suite of the file's language that contains the file.
+    pub fn suite_of(&self, path: &RepoPath) -> Option<&SuiteReport> {
+        let of_language = self.suites.iter().filter(|suite| suite.project.runner.language() == Language::of(path));
+        of_language.filter(|suite| path.is_within(&suite.project.folder)).max_by_key(|suite| &suite.project.folder)
+    }
+
     pub fn passes(&self) -> bool {
         self.gates.iter().all(|gate| matches!(gate.status, GateStatus::Passed | GateStatus::NotApplicable))
     }
@@ -145,7 +160,7 @@ impl SuiteReport {
         self.flaky.iter().any(|flaky| flaky.id == test.id)
     }
 
-    /// Flaky tests are in none of the three.
+    /// Counts the passed, failed and skipped tests. Flaky tests are not counted.
     pub fn counts(&self) -> TestCounts {
         let [passed, failed, skipped] =
             [Outcome::Passed, Outcome::Failed, Outcome::Skipped].map(|outcome| self.steady(outcome).count());
@@ -156,13 +171,22 @@ impl SuiteReport {
         }
     }
 
-    /// Those that ended so, and not now and then otherwise.
+    /// Returns the tests with this outcome that are not flaky.
     pub fn steady(&self, outcome: Outcome) -> impl Iterator<Item = &QaTest> {
         self.run.tests.iter().filter(move |test| test.outcome == outcome && !self.is_flaky(test))
     }
 }
 
 impl RunnerKind {
+    /// What a project must add before this runner reports coverage.
+    pub fn how_to_get_coverage(self) -> Option<&'static str> {
+        match self {
+            Self::Npm => Some("have its script write coverage/lcov.info"),
+            Self::Vitest => Some("it needs @vitest/coverage-v8"),
+            Self::Pytest | Self::Go | Self::Jest => None,
+        }
+    }
+
     pub const ALL: [Self; 5] = [Self::Pytest, Self::Go, Self::Jest, Self::Vitest, Self::Npm];
 
     pub fn name(self) -> &'static str {
@@ -185,7 +209,7 @@ impl RunnerKind {
 }
 
 impl Shard {
-    /// Items are dealt out in turn, by their place in an order that every shard agrees on.
+    /// Whether this shard runs the item at `place`. Items are assigned round-robin, in an order that all shards share.
     pub fn takes(self, place: usize) -> bool {
         place % self.count + 1 == self.index
     }

@@ -1,3 +1,5 @@
+//! The reports of `generate` and `scaffold`.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -15,14 +17,15 @@ pub struct Report {
     /// Tests and test files that failed before anything was added.
     pub already_failing: Vec<String>,
     pub modules: Vec<ModuleReport>,
-    /// The file by which the project runs its tests with unittest, which would pass over the new ones.
-    pub unittest_runner: Option<RepoPath>,
+    /// The file that runs the project's tests with unittest, which would skip the new ones.
+    pub other_runner: Option<RepoPath>,
     pub standing: Standing,
     pub assistance: Option<Assistance>,
     pub delivery: Delivery,
     pub elapsed: Duration,
 }
 
+/// What a run did for one module.
 #[derive(Clone, Debug)]
 pub struct ModuleReport {
     pub module: Module,
@@ -37,26 +40,27 @@ pub struct ModuleReport {
     pub skeleton: Option<Written>,
 }
 
+/// Whether a module got tests, needed none, or failed.
 #[derive(Clone, Debug)]
 pub enum ModuleOutcome {
     Written(Written),
-    NothingToAdd(Idle),
+    NothingToAdd(SkipReason),
     Failed(ModuleError),
 }
 
 /// Why a module needs no new tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Idle {
+pub enum SkipReason {
     Unchanged,
     AtTarget,
     NothingLeft,
-    /// Mutants that the existing tests had no time to meet get no new test.
+    /// Time ran out before the existing tests were tried against every mutant. Untried mutants get no new test.
     NotMeasured,
     HasTests,
     NoLogic,
 }
 
-impl fmt::Display for Idle {
+impl fmt::Display for SkipReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Unchanged => "unchanged since its tests were written",
@@ -69,6 +73,7 @@ impl fmt::Display for Idle {
     }
 }
 
+/// A test file that was written for a module.
 #[derive(Clone, Debug)]
 pub struct Written {
     pub file: RepoPath,
@@ -76,6 +81,7 @@ pub struct Written {
     pub notes: Vec<String>,
 }
 
+/// A proposed test that a gate rejected, and why.
 #[derive(Clone, Debug)]
 pub struct Rejection {
     pub test: String,
@@ -89,7 +95,7 @@ impl fmt::Display for Rejection {
     }
 }
 
-/// What became of a change: each part is empty if nothing went that way.
+/// What became of a change. Each field is `None` if no part of the change went that way.
 #[derive(Clone, Debug, Default)]
 pub struct Delivery {
     pub applied: Option<(SessionId, Patch)>,
@@ -100,16 +106,16 @@ pub struct Delivery {
 }
 
 impl Report {
-    /// Of a run in which no test was run.
+    /// Creates the report of a run in which no test was run.
     pub fn new(mut modules: Vec<ModuleReport>, standing: Standing, delivery: Delivery) -> Self {
         modules.sort_by(|a, b| a.module.path.cmp(&b.module.path));
-        let (environments, confinement, already_failing, unittest_runner, assistance, elapsed) = Default::default();
+        let (environments, confinement, already_failing, other_runner, assistance, elapsed) = Default::default();
         Self {
             environments,
             confinement,
             already_failing,
             modules,
-            unittest_runner,
+            other_runner,
             standing,
             assistance,
             delivery,
@@ -133,9 +139,9 @@ impl ModuleReport {
         }
     }
 
-    pub fn obstacle(&self) -> Option<&ModuleError> {
+    pub fn error(&self) -> Option<&ModuleError> {
         match &self.outcome {
-            ModuleOutcome::Failed(obstacle) => Some(obstacle),
+            ModuleOutcome::Failed(error) => Some(error),
             _ => None,
         }
     }

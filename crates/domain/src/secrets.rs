@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use regex::Regex;
 
-use crate::stand_in::Setting;
+use crate::Setting;
 
 const MASK: &str = "[REDACTED]";
 const MIN_SECRET_LENGTH: usize = 6;
@@ -53,7 +53,7 @@ struct Index {
 }
 
 #[allow(clippy::unwrap_used, reason = "the patterns are constants, and the tests compile them")]
-pub(crate) fn pattern(source: &str) -> Regex {
+pub fn pattern(source: &str) -> Regex {
     Regex::new(source).unwrap()
 }
 

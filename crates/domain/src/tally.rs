@@ -5,28 +5,30 @@ use std::ops::RangeInclusive;
 
 use crate::{Ratio, RepoPath};
 
+/// The coverage of each file, by path.
 pub type Tallies = BTreeMap<RepoPath, FileTally>;
 
+/// The language of a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Language {
     Python,
     Go,
-    /// TypeScript too.
+    /// JavaScript or TypeScript.
     JavaScript,
     Other,
 }
 
-/// After `settle`, each list is in the order of the file, and names nothing twice.
+/// The coverage of one file. After `settle`, each list is in source order and has no duplicates.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileTally {
     pub blocks: Vec<Block>,
-    pub forks: Vec<Fork>,
+    pub forks: Vec<LineBranches>,
     pub functions: Vec<FunctionTally>,
-    /// Without this, no forks means that nobody looked for them.
+    /// Whether branches were measured. If not, an empty `forks` does not mean that the file has none.
     pub has_branch_data: bool,
 }
 
-/// One line; or for Go, statements that run together.
+/// A unit of coverage: one line or, for Go, a run of statements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
     pub line: u32,
@@ -38,15 +40,15 @@ pub struct Block {
 
 /// The branches that start on one line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fork {
+pub struct LineBranches {
     pub line: u32,
     pub total: u16,
     pub covered: u16,
-    /// Which were taken, a bit for each, where the format says so.
+    /// One bit for each branch that was taken, if the report's format records that.
     pub taken: Option<(BranchOrder, u64)>,
 }
 
-/// Two formats do not number a line's branches alike.
+/// The format whose numbering of a line's branches is used. Formats number them differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BranchOrder {
     CoveragePy,
@@ -54,6 +56,7 @@ pub enum BranchOrder {
     Lcov,
 }
 
+/// Whether one function was called.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FunctionTally {
     pub line: u32,
@@ -61,6 +64,7 @@ pub struct FunctionTally {
     pub is_covered: bool,
 }
 
+/// The totals of line, branch and function coverage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     pub lines: Ratio,
@@ -69,6 +73,39 @@ pub struct Counts {
 }
 
 impl Language {
+    /// The languages that testcraft reads, for messages.
+    pub const SUPPORTED: &str = "Python, Go or JS/TS";
+
+    /// Its name in a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::Go => "Go",
+            Self::JavaScript => "JS/TS",
+            Self::Other => "another language",
+        }
+    }
+
+    /// Whether its runner rejects two test files with the same name, even in different folders.
+    pub fn needs_unique_file_names(self) -> bool {
+        self == Self::Python
+    }
+
+    /// Whether a second test with the same name in one file hides the first.
+    pub fn needs_unique_test_names(self) -> bool {
+        self == Self::Python
+    }
+
+    /// Whether the files of a folder share a namespace, so that one test file may depend on another.
+    pub fn shares_names_in_a_folder(self) -> bool {
+        self == Self::Go
+    }
+
+    /// Whether its coverage tool counts only statements, and not lines or branches.
+    pub fn measures_only_statements(self) -> bool {
+        self == Self::Go
+    }
+
     pub fn of(path: &RepoPath) -> Self {
         match path.name().rsplit_once('.').map_or("", |(_, ending)| ending) {
             "py" => Self::Python,
@@ -98,8 +135,8 @@ impl Block {
     }
 }
 
-impl Fork {
-    /// `taken` says of each branch, in the format's order, whether it was.
+impl LineBranches {
+    /// Creates a fork. `taken` says for each branch, in the format's order, whether it was taken.
     pub fn new(line: u32, order: BranchOrder, taken: &[bool]) -> Self {
         let count = |number: usize| u16::try_from(number).unwrap_or(u16::MAX);
         let bits = (taken.len() <= 64).then(|| taken.iter().fold(0, |bits, is_taken| bits << 1 | u64::from(*is_taken)));
@@ -107,11 +144,12 @@ impl Fork {
         Self { line, total: count(taken.len()), covered, taken: bits.map(|bits| (order, bits)) }
     }
 
-    /// Where it is unknown which branches were taken, two reports may mean the same ones.
+    /// Merges two reports of one line. If it is unknown which branches each took, they may overlap, so the larger count
+    /// wins.
     fn merged(self, other: Self) -> Self {
         match (self.taken, other.taken) {
-            (Some((order, own)), Some((same, theirs))) if order == same && self.total == other.total => {
-                Self { covered: (own | theirs).count_ones() as u16, taken: Some((order, own | theirs)), ..self }
+            (Some((order, ours)), Some((same, theirs))) if order == same && self.total == other.total => {
+                Self { covered: (ours | theirs).count_ones() as u16, taken: Some((order, ours | theirs)), ..self }
             }
             _ => Self { total: self.total.max(other.total), ..std::cmp::max_by_key(self, other, |fork| fork.covered) },
         }
@@ -119,7 +157,7 @@ impl Fork {
 }
 
 impl FileTally {
-    /// What either covers is covered.
+    /// Merges in another report. Whatever either covers is covered.
     pub fn merge(&mut self, mut other: Self) {
         self.blocks.append(&mut other.blocks);
         self.forks.append(&mut other.forks);
@@ -129,7 +167,7 @@ impl FileTally {
     }
 
     pub fn settle(&mut self) {
-        // Of two alike, the covered one comes first, and stays.
+        // Covered entries sort first, so they survive the removal of duplicates.
         self.blocks.sort_by_key(|block| (block.line, block.column, !block.is_covered));
         self.blocks.dedup_by_key(|block| (block.line, block.column));
         self.functions.sort_by(|a, b| (a.line, &a.name, !a.is_covered).cmp(&(b.line, &b.name, !b.is_covered)));
@@ -144,7 +182,8 @@ impl FileTally {
         self.forks.shrink_to_fit();
     }
 
-    /// The part on these lines. A block counts for no more statements than it has lines among them.
+    /// Returns the coverage of the wanted lines. A partly wanted block counts at most one statement for each wanted
+    /// line.
     pub fn within(&self, is_wanted: &dyn Fn(u32) -> bool) -> Self {
         let blocks = self.blocks.iter().filter_map(|block| {
             let wanted = block.lines().filter(|line| is_wanted(*line)).count();
@@ -160,7 +199,7 @@ impl FileTally {
         }
     }
 
-    /// Such as "3, 7-9", with at most so many stretches.
+    /// Formats at most `most` ranges of uncovered lines, such as "3, 7-9".
     pub fn uncovered_in_words(&self, most: usize) -> String {
         let stretches = self.uncovered();
         let written = stretches.iter().take(most).map(|lines| match lines.clone().into_inner() {
@@ -184,7 +223,7 @@ impl FileTally {
         }
     }
 
-    /// Stretches of lines with nothing covered in between.
+    /// Returns the ranges of uncovered lines.
     pub fn uncovered(&self) -> Vec<RangeInclusive<u32>> {
         let stretches = self.blocks.chunk_by(|a, b| a.is_covered == b.is_covered);
         let missed = stretches.filter(|stretch| !stretch[0].is_covered);
@@ -220,7 +259,7 @@ pub fn merge_tallies(all: &mut Tallies, more: Tallies) {
 mod tests {
     use super::*;
 
-    fn merged(forks: [Fork; 2]) -> Ratio {
+    fn merged(forks: [LineBranches; 2]) -> Ratio {
         let mut tally = FileTally { forks: forks.into(), ..FileTally::default() };
         tally.settle();
         tally.counts().branches
@@ -228,12 +267,14 @@ mod tests {
 
     #[test]
     fn branches_add_up_only_where_it_is_known_that_they_differ() {
-        let (first, second) =
-            (Fork::new(1, BranchOrder::Lcov, &[true, false]), Fork::new(1, BranchOrder::Lcov, &[false, true]));
+        let (first, second) = (
+            LineBranches::new(1, BranchOrder::Lcov, &[true, false]),
+            LineBranches::new(1, BranchOrder::Lcov, &[false, true]),
+        );
         assert_eq!(merged([first, second]), Ratio { covered: 2, total: 2 });
-        assert_eq!(merged([first, Fork { taken: None, ..second }]), Ratio { covered: 1, total: 2 });
+        assert_eq!(merged([first, LineBranches { taken: None, ..second }]), Ratio { covered: 1, total: 2 });
         assert_eq!(
-            merged([first, Fork::new(1, BranchOrder::CoveragePy, &[false, true])]),
+            merged([first, LineBranches::new(1, BranchOrder::CoveragePy, &[false, true])]),
             Ratio { covered: 1, total: 2 }
         );
     }

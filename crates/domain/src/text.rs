@@ -45,6 +45,12 @@ pub fn normalized(text: &str) -> String {
     without_bom(text).replace("\r\n", "\n")
 }
 
+/// A Markdown code block that nothing in `text` can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
 fn decode_as(encoding: &'static Encoding, bytes: &[u8]) -> String {
     encoding.decode_with_bom_removal(bytes).0.into_owned()
 }

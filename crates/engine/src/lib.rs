@@ -17,14 +17,13 @@ mod slots;
 
 use std::ops::RangeInclusive;
 
-use testcraft_domain::{Covered, Findings, RepoPath};
-
 pub use catalog::Catalog;
 pub use inputs::Pattern;
 pub use inputs::numbers::in_largest_unit;
 pub use language::Renderer;
 pub use model::Suite;
 pub use observation::{Batch, Executor, Observation, Stopped};
+use testcraft_domain::{Covered, Findings, RepoPath};
 
 /// What is wanted for one module.
 pub struct SearchRequest<'a> {

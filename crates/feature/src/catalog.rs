@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
+use testcraft_domain::digest;
 
 use super::describe::listed;
 use super::{ColumnCheck, ConstraintCheck, ConstraintKind, DatabaseState, IndexCheck, Observed, Probe};
-use testcraft_domain::digest;
 
 /// Where migration tools keep their records, besides the names that end in `migrations`.
 const LEDGERS: [&str; 5] =

@@ -5,9 +5,10 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
+use testcraft_domain::text::normalized;
 
 use super::{Command, is_default, pattern};
-use testcraft_domain::RepoPath;
 
 // The checks before and after a task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -243,7 +244,7 @@ impl HttpCheck {
 impl FileCheck {
     /// Whether the text passes. Line ends and a byte order mark make no difference.
     pub fn accepts(&self, text: &str) -> bool {
-        let text = testcraft_domain::text::normalized(text);
+        let text = normalized(text);
         self.contains.as_deref().is_none_or(|part| text.contains(&part.replace("\r\n", "\n")))
             && self.matches.as_deref().is_none_or(|wanted| pattern(wanted).is_ok_and(|wanted| wanted.is_match(&text)))
     }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
 
 use super::is_default;
-use testcraft_domain::RepoPath;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_RETRY_DELAY: Duration = Duration::from_secs(1);

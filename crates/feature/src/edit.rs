@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
 
 use super::{is_default, pattern};
-use testcraft_domain::RepoPath;
 
 const BOM: char = '\u{feff}';
 const MAX_LINES_NAMED: usize = 5;

@@ -1,9 +1,9 @@
 //! What checking or running a plan finds.
 
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
 
 use super::Severity;
-use testcraft_domain::RepoPath;
 
 /// Something wrong with a well-formed plan, found by simulating it or by running it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
 
 use super::{Check, Command, Files, Validation, is_default};
-use testcraft_domain::RepoPath;
 
 /// A change across a project's layers, as tasks for `testcraft feature apply`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::Deserialize;
+use testcraft_domain::{DocumentError, FileChange, RepoPath, read_document};
 
 use super::{Check, Command, FileEdit, Operation, Plan, Probe, Task, pattern};
-use testcraft_domain::{DocumentError, FileChange, RepoPath, read_document};
 
 const MAX_TASKS: usize = 1000;
 

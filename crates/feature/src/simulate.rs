@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Plan, PlanProblem, PlanProblems, ProblemCause, Task};
 use testcraft_domain::{FileChange, Patch, RepoPath};
+
+use super::{Plan, PlanProblem, PlanProblems, ProblemCause, Task};
 
 /// Reads a file's bytes. It returns `None` if there is no such file, or why the path cannot be used.
 pub type ReadFile<'a> = &'a dyn Fn(&RepoPath) -> Result<Option<Vec<u8>>, String>;

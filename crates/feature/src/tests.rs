@@ -2,9 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use testcraft_domain::RepoPath;
 
 use super::*;
-use testcraft_domain::RepoPath;
 
 fn edited(text: &str, operation: Operation, anchor: Option<&str>, content: &str) -> Result<String, String> {
     FileEdit::new(RepoPath::new("a").unwrap(), operation, anchor.map(Into::into), content).applied_to(text)

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{Language, RepoPath, is_test_path};
+use testcraft_conventions::is_test_path;
+use testcraft_domain::text::{decode, decode_python};
+use testcraft_domain::{Language, RepoPath};
 
 use crate::syntax::Tree;
 
@@ -70,11 +72,7 @@ impl File {
         if bytes.len() > LARGEST_FILE {
             return Self::unreadable(path, format!("it is larger than the limit of {} MB", LARGEST_FILE >> 20));
         }
-        let decode = if path.name().ends_with(".py") {
-            testcraft_domain::text::decode_python
-        } else {
-            testcraft_domain::text::decode
-        };
+        let decode = if path.name().ends_with(".py") { decode_python } else { decode };
         let (mut file, text) = (Self::listed(path), &*decode(bytes));
         if MANIFESTS.contains(&file.path.name()) {
             file.import_roots = Some(reader.import_roots(file.path.name(), bytes));

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::model::{EventChannel, EventSite, Integration, ProjectMap, Shape};
-
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 use crate::values::{accesses, flows, name_words, named_fields, reads};

@@ -14,15 +14,14 @@ mod values;
 
 pub mod model;
 
-use crate::model::ProjectMap;
-use testcraft_domain::RepoPath;
-
 pub use check::{Disk, check};
 pub use codebase::{Codebase, Dialect, File, Reader};
 pub use syntax::{Builder, DEEPEST, Kind, Mark, Tree};
+use testcraft_domain::RepoPath;
 
 use self::program::Program;
 use self::values::Lookup;
+use crate::model::ProjectMap;
 
 pub fn map(codebase: &Codebase) -> ProjectMap {
     map_of(&Program::new(codebase))

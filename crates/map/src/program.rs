@@ -3,11 +3,10 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
-use crate::model::{Integration, Location, Unknown};
-
 use crate::check::Problem;
 use crate::codebase::{Codebase, File};
 use crate::imports::{Located, Locator};
+use crate::model::{Integration, Location, Unknown};
 use crate::syntax::Node;
 
 /// How deep one evaluation may go, and how many steps it may take, since code can refer to itself.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::{Component, ComponentUse, Context, Named, ProjectMap, Shape};
-
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 use crate::values::{Value, named_fields, reads};

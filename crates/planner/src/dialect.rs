@@ -1,7 +1,8 @@
 //! The code style of one part of a project, and how to quote text safely in it.
 
 use serde_json::Value;
-use testcraft_domain::{LINE_WIDTH, RepoPath, python_string};
+use testcraft_conventions::{LINE_WIDTH, python_string};
+use testcraft_domain::RepoPath;
 
 /// The language and the style in which code is written.
 #[derive(Clone, Debug)]

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{RepoPath, import_from, is_standard_module};
+use testcraft_conventions::{import_from, is_standard_module};
+use testcraft_domain::RepoPath;
 
 use super::dialect::Dialect;
 use super::syntax::{Syntax, wrapped};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use testcraft_domain::{RepoPath, is_test_path};
+use testcraft_conventions::is_test_path;
+use testcraft_domain::RepoPath;
 use testcraft_map::Disk;
 use testcraft_map::model::{Export, ExportKind, Location, ProjectMap};
 

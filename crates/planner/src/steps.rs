@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 use testcraft_domain::RepoPath;
 use testcraft_feature::{Category, Check, Command, FileCheck, FileEdit, NewFile, Operation, Probe};
 
-use super::Refusal;
-use super::backend;
 use super::dialect::{one_line, shell_word};
 use super::draft::{Draft, Drafts, Tier};
 use super::editor::Change;
@@ -15,6 +13,7 @@ use super::side::Side;
 use super::suites::unattended;
 use super::text::{found, pattern};
 use super::words::{file_name, pascal};
+use super::{Refusal, backend};
 
 const CODE: [Category; 5] =
     [Category::Infrastructure, Category::Database, Category::Service, Category::Api, Category::Ui];

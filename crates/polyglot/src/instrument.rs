@@ -40,6 +40,8 @@ pub struct Instrumented<'a> {
     pub mutants: Vec<Mutant>,
     bodies: Vec<Body>,
     edits: Edits,
+    /// The number by which the first probe reports its hits.
+    first_probe: usize,
 }
 
 /// A marker that records that a function was entered or a branch was taken.
@@ -50,7 +52,7 @@ pub struct Probe {
     pub label: Option<String>,
     /// Whether it lies in a function that tests were asked for.
     pub is_wanted: bool,
-    is_branch: bool,
+    pub is_branch: bool,
     region: Range<usize>,
 }
 
@@ -81,8 +83,17 @@ struct Edits {
 impl<'a> Instrumented<'a> {
     /// Puts probes into every function, and mutants into those that overlap the lines of `wanted`.
     pub fn new(source: &'a Source, wanted: &[RangeInclusive<u32>]) -> Self {
+        Self::build(source, wanted, 0)
+    }
+
+    /// Without mutants. Its probes report from `first_probe` on, so that one run can measure several files.
+    pub fn probes_only(source: &'a Source, first_probe: usize) -> Self {
+        Self::build(source, &[], first_probe)
+    }
+
+    fn build(source: &'a Source, wanted: &[RangeInclusive<u32>], first_probe: usize) -> Self {
         let (probes, mutants, bodies, edits) = Default::default();
-        let (mut code, mut candidates) = (Self { source, probes, mutants, bodies, edits }, Vec::new());
+        let (mut code, mut candidates) = (Self { source, probes, mutants, bodies, edits, first_probe }, Vec::new());
         let is_function = |node: &Node| match source.dialect {
             Dialect::Go => matches!(node.kind(), "function_declaration" | "method_declaration"),
             _ => JS_FUNCTIONS.contains(&node.kind()),
@@ -119,7 +130,7 @@ impl<'a> Instrumented<'a> {
         for body in &self.bodies {
             let mutants = self.numbered().filter(|(_, mutant)| body.span.contains(&mutant.span.start));
             let copies: String = mutants.map(|(number, mutant)| self.copy(body, number, mutant)).collect();
-            let start = format!("{}\n{copies}/*@@end*/", self.hit(body.probe as i32));
+            let start = format!("{}\n{copies}/*@@end*/", self.hit((self.first_probe + body.probe) as i32));
             if body.is_expression {
                 splices.push((at(body.span.start), format!("{{ {start} return (")));
                 splices.push((at(body.span.end), "); }".into()));
@@ -169,12 +180,6 @@ impl<'a> Instrumented<'a> {
         self.numbered().filter(|(_, mutant)| hits.contains(&mutant.probe)).map(|(number, _)| number).collect()
     }
 
-    /// Whether `more` has something that was asked for, and that `known` lacks.
-    pub fn adds(&self, more: &Reach, known: &Reach) -> bool {
-        let is_wanted = |probe: &usize| self.probes.get(*probe).is_some_and(|probe| probe.is_wanted);
-        more.hits.difference(&known.hits).any(is_wanted) || !more.kills.is_subset(&known.kills)
-    }
-
     /// A function's entry counts as a line, and every other probe as a branch.
     pub fn coverage(&self, hits: &BTreeSet<usize>) -> FileCoverage {
         let mut coverage = FileCoverage::default();
@@ -206,7 +211,7 @@ impl<'a> Instrumented<'a> {
             let part = |name| node.child_by_field_name(name);
             let mut branch = |region: Range<usize>, label| {
                 self.probes.push(Probe { line: line_of(node), label, is_wanted, is_branch: true, region });
-                hit(self.source.dialect, self.probes.len() as i32 - 1)
+                hit(self.source.dialect, (self.first_probe + self.probes.len()) as i32 - 1)
             };
             let [holds, fails] = [true, false].map(|holds| labels::of_condition(parsed, part("condition")?, holds));
             match (node.kind(), part("consequence"), part("body")) {

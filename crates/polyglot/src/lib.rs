@@ -27,13 +27,14 @@ mod units;
 mod value;
 mod writing;
 
-pub use self::prelude::{JS_PRELUDE, js_prelude, with_prelude};
 pub use instrument::{Instrumented, Probe, Reach};
-pub use js::{Habits, imported_files, specifier};
+pub use js::{JsConventions, imported_files, specifier};
 pub use model::{Function, Repository, Source};
 pub use mutants::Mutant;
 pub use search::Search;
 pub use syntax::{Dialect, shortened, syntax_digest};
 pub use test_file::TestFile;
-pub use trial::{Turns, tag_in, units_at};
+pub use trial::{MutantsByUnit, tag_in, units_at};
 pub use units::Unit;
+
+pub use self::prelude::{JS_PRELUDE, js_prelude, with_prelude};

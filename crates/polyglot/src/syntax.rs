@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use testcraft_domain::text::normalized;
 use testcraft_domain::{Language, ModuleError, RepoPath, digest};
 use tree_sitter::{Node, Parser, Tree};
 
@@ -61,7 +62,7 @@ impl Parsed {
             Dialect::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
             Dialect::JavaScript | Dialect::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
         };
-        let (text, mut parser) = (testcraft_domain::text::normalized(text), Parser::new());
+        let (text, mut parser) = (normalized(text), Parser::new());
         Self { tree: parser.set_language(&grammar.into()).ok().and_then(|()| parser.parse(&text, None)), text }
     }
 

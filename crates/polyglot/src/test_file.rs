@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
-use crate::js::Habits;
+use crate::js::JsConventions;
 use crate::model::{FileContext, Repository, Source};
 use crate::scope::is_local_in_go;
 use crate::syntax::{Dialect, Parsed, Splice, descendants, spliced, syntax_digest};
@@ -36,7 +36,13 @@ pub(crate) enum Header {
 
 impl TestFile {
     /// A file at `path` for tests of `source`. `existing` is what the file holds already.
-    pub fn new(source: &Source, path: &RepoPath, existing: &str, habits: &Habits, repository: Repository) -> Self {
+    pub fn new(
+        source: &Source,
+        path: &RepoPath,
+        existing: &str,
+        habits: &JsConventions,
+        repository: Repository,
+    ) -> Self {
         let header = match &source.context {
             FileContext::Go(context) => {
                 let others: Vec<RepoPath> = repository.files.iter().filter(|file| *file != path).cloned().collect();
@@ -159,6 +165,13 @@ impl TestFile {
     pub fn lines_of(&self, unit: usize) -> RangeInclusive<u32> {
         let line = |offset: usize| self.body.text[..offset].matches('\n').count() as u32 + 1;
         line(self.units[unit].span.start)..=line(self.units[unit].span.end)
+    }
+
+    /// The names that the file declares at its top level.
+    pub fn declared_names(&self) -> Vec<String> {
+        let declarations =
+            self.body.top_level().into_iter().map(|node| node.child_by_field_name("declaration").unwrap_or(node));
+        declarations.flat_map(|node| self.names_of(&self.body, node)).collect()
     }
 
     /// What has been added since it was settled.

@@ -12,11 +12,11 @@ const OPENS: &str = "/*@@unit ";
 const CLOSES: &str = "/*@@end*/";
 
 /// For each unit on trial, the mutants that a JavaScript test runs under, in turn. 0 is none.
-pub type Turns = BTreeMap<usize, Vec<usize>>;
+pub type MutantsByUnit = BTreeMap<usize, Vec<usize>>;
 
 impl TestFile {
     /// The file with the units of `turns` tagged. With a seed they are also shuffled.
-    pub fn on_trial(&self, turns: &Turns, is_vitest: bool, seed: Option<u64>) -> String {
+    pub fn on_trial(&self, turns: &MutantsByUnit, is_vitest: bool, seed: Option<u64>) -> String {
         let (text, mut rng) = (&self.body.text, seed.map(Rng::with_seed));
         let tagged = |at: usize| {
             let unit = &self.units[at];

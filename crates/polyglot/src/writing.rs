@@ -1,6 +1,6 @@
 //! Writes the search's probe, tests and skeletons, in the language of the source.
 
-use crate::js::Habits;
+use crate::js::JsConventions;
 use crate::model::{FileContext, Function};
 use crate::search::Search;
 use crate::test_file::{Header, TestFile};
@@ -23,7 +23,7 @@ impl Search<'_> {
     }
 
     /// The selected cases as tests, for [`TestFile::joined`].
-    pub fn tests(&self, habits: &Habits) -> String {
+    pub fn tests(&self, habits: &JsConventions) -> String {
         let source = self.code.source;
         match &source.context {
             FileContext::Go(context) => go::tests(source, context, &self.selected()),

@@ -8,7 +8,7 @@
 use std::rc::Rc;
 
 use pretty::RcDoc;
-use testcraft_domain::LINE_WIDTH;
+use testcraft_conventions::LINE_WIDTH;
 
 /// A list of at most this many characters, brackets included, counts as short.
 const SHORT_LIST: usize = 12;

@@ -38,7 +38,7 @@ pub fn cause_of(error: &TestError) -> String {
 }
 
 /// A sentence that names the package, service or program that the environment lacks, if that caused the error.
-pub fn environment_fault(error: &TestError, code: &Codebase) -> Option<String> {
+pub fn environment_problem(error: &TestError, code: &Codebase) -> Option<String> {
     // An assertion's message may quote any error, and so may an error that a test provoked and then mishandled.
     if matches!(error.details.name.as_str(), "AssertionError" | "Failed")
         && !error.details.message.contains("not natively supported")

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-use testcraft_domain::{CodeChanges, FileChange, Frame, ImportMap, Patch, RepairKind, RepoPath, is_test_file};
+use testcraft_conventions::{ImportMap, is_test_file};
+use testcraft_domain::{CodeChanges, FileChange, Frame, Patch, RepairKind, RepoPath, Revision};
 
 use crate::names::{Binding, bindings};
 use crate::splice::{Splice, apply};
@@ -22,17 +22,6 @@ pub struct Codebase {
     pub python: (u8, u8),
     /// The recent revisions, newest first, starting with what is not committed. There may be none.
     pub history: Vec<Revision>,
-}
-
-/// What one commit did to the `.py` files. A change need hold only the lines that differ.
-#[derive(Clone, Debug, Default)]
-pub struct Revision {
-    /// The commit's short hash and subject, or `None` for changes that are not committed.
-    pub commit: Option<String>,
-    pub renames: Vec<(RepoPath, RepoPath)>,
-    pub changes: Vec<FileChange>,
-    /// For each change, the indices of the lines that it left in its file.
-    pub spans: Vec<Range<usize>>,
 }
 
 /// A patch, with its kind, its explanation and its caveats.

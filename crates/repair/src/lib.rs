@@ -26,14 +26,14 @@ mod version_branches;
 mod weakening;
 
 pub use bugs::{Edit, Spectrum, Suspect, rank_lines, small_edits};
-pub use cause::{cause_of, environment_fault, unset_variable};
-pub use codebase::{Codebase, Repair, Revision};
-pub use deprecations::{changed_result, hidden_repairs};
+pub use cause::{cause_of, environment_problem, unset_variable};
+pub use codebase::{Codebase, Repair};
+pub use deprecations::{changed_result, swallowed_repairs};
 pub use expectations::new_expectations;
 pub use log::{LogError, read_log};
 pub use python::words;
-pub use reversals::{Reversal, is_an_accident, reversal_in, reversals};
-use testcraft_domain::{RepairKind, TestError};
+pub use reversals::{Reversal, is_unintended_error, reversal_in, reversals};
+use testcraft_domain::{RepairKind, Revision, TestError};
 pub use weakening::{Weakening, weakenings};
 
 /// The most repairs to propose for one cause, since trying each costs a run of the suite.

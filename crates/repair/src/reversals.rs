@@ -145,7 +145,7 @@ pub fn reversal_in(patch: &Patch, code: &Codebase) -> Option<Reversal> {
 }
 
 /// Whether the source crashed, as opposed to giving another result or raising an error of its own.
-pub fn is_an_accident(error: &TestError, code: &Codebase) -> bool {
+pub fn is_unintended_error(error: &TestError, code: &Codebase) -> bool {
     let project = Project::new(code);
     let statement = error.details.frames.last().and_then(|frame| project.statement(frame));
     statement.is_some_and(|(file, node)| !file.is_test_side && !node.is_any(&["raise_statement", "assert_statement"]))

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use testcraft_domain::text::normalized;
 use tree_sitter::Language;
 
 static PYTHON: LazyLock<Language> = LazyLock::new(|| tree_sitter_python::LANGUAGE.into());
@@ -35,7 +36,7 @@ pub(crate) struct Node<'a> {
 }
 
 pub(crate) fn cleaned(saved: &str) -> String {
-    saved.strip_prefix('\u{feff}').unwrap_or(saved).replace("\r\n", "\n")
+    normalized(saved)
 }
 
 impl Tree {

@@ -73,6 +73,13 @@ pub(crate) fn guidance(settings: &Layer) -> Guidance {
         item_chars: prompt.item_chars.map_or(usual.item_chars, NonZeroUsize::get),
         context_as_json: prompt.context_as_json.unwrap_or(usual.context_as_json),
         templates: prompt.templates.clone().unwrap_or(usual.templates),
+        built_in_templates: [
+            testcraft_python::TEMPLATES,
+            &usual.built_in_templates,
+            testcraft_go_js::TEMPLATES,
+            testcraft_http::TEMPLATES,
+        ]
+        .concat(),
         enrichment: Enrichment {
             definitions: is_on(enrich.definitions),
             related_methods: is_on(enrich.related_methods),

@@ -6,18 +6,18 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testcraft_application::doctor::{self, Diagnosis};
-use testcraft_application::fix::{self, Fixed};
-use testcraft_application::manual_fix::{self, Shown};
-use testcraft_application::plan::{self, Planned};
+use testcraft_application::pipeline::applier::Applier;
 use testcraft_application::verify::{self, Verified};
-use testcraft_application::{
-    Error, ImportPolicy, Selection, Session, SessionState, TEMPLATES, Target, api, context, generate, history, init,
-    scaffold,
-};
+use testcraft_application::{Error, ImportPolicy, Selection, Session, SessionState, Target, generate, history, init};
+use testcraft_domain::text::without_bom;
 use testcraft_domain::{
     ContextPack, Delivery, FileCoverage, FixGoal, Handover, RepoPath, Report, SessionId, Shard, Side, TestId, TestPlan,
 };
+use testcraft_python::doctor::{self, Diagnosis};
+use testcraft_python::fix::{self, Fixed};
+use testcraft_python::manual_fix::{self, ReproducedBugs};
+use testcraft_python::plan::{self, Planned};
+use testcraft_python::{context, scaffold};
 
 use crate::author::Configured;
 use crate::project::Project;
@@ -87,55 +87,58 @@ impl Project<'_> {
             guidance: self.guidance(),
             plan,
             coverage: asked.coverage.as_deref().map(|file| self.coverage_in(file)).transpose()?.unwrap_or_default(),
+            uses_engine: self.uses_engine(),
             runs_tests: !asked.no_tests,
             changed_since: asked.changed.clone(),
             shard: asked.shard,
             jobs: self.jobs(),
             is_dry_run,
         };
-        generate::generate(&self.ports(author.as_ref()), &self.workshop(), &request)
+        self.with_languages(|languages| {
+            // A test plan is for one Python module, and Python comes last.
+            let languages = if request.plan.is_some() { &languages[languages.len() - 1..] } else { languages };
+            generate::generate(&self.ports(author.as_ref()), languages, self.given_proposer.as_deref(), &request)
+        })
     }
 
     fn generate_api(&self, asked: &Generation, is_dry_run: bool) -> Result<Report, Error> {
         let author = self.author()?;
-        let request = api::ApiRequest {
+        let request = testcraft_http::ApiRequest {
             selection: self.selection(&asked.targets)?,
             budget: self.budget(DEFAULT_BUDGET, author.as_ref()),
             max_time: self.settings.max_time.map(|limit| limit.0),
             guidance: self.guidance(),
+            uses_engine: self.uses_engine(),
             shard: asked.shard,
             is_dry_run,
         };
-        api::generate(&self.ports(author.as_ref()), &self.workshop(), &request)
+        testcraft_http::generate(&self.python_ports(author.as_ref()), &self.tools(), &request)
     }
 
     pub fn scaffold(&self, targets: &[String], is_dry_run: bool) -> Result<Report, Error> {
         self.ready_to_write(is_dry_run)?;
-        scaffold::scaffold(&self.ports(None), &self.selection(targets)?, is_dry_run)
+        scaffold::scaffold(&self.python_ports(None), &self.selection(targets)?, is_dry_run)
     }
 
     pub fn context(&self, target: &str) -> Result<ContextPack, Error> {
-        context::context(&self.ports(None), &self.selection(&[target.to_owned()])?, &self.guidance())
+        context::context(&self.python_ports(None), &self.selection(&[target.to_owned()])?, &self.guidance())
     }
 
     /// With `keeps`, the plan also awaits a review.
     pub fn plan(&self, target: &str, keeps: bool) -> Result<Planned, Error> {
         let (selection, author) = (self.selection(&[target.to_owned()])?, self.author()?);
         let budget = self.budget(DEFAULT_BUDGET, author.as_ref());
-        plan::plan(&self.ports(author.as_ref()), &selection, &self.guidance(), budget, keeps)
+        plan::plan(&self.python_ports(author.as_ref()), &selection, &self.guidance(), budget, keeps)
     }
 
     pub fn verify(&self, files: &[String], allows_redundant: bool) -> Result<Vec<Verified>, Error> {
         let (selection, budget) = (self.selection(files)?, self.budget(DEFAULT_BUDGET * 3, None));
-        verify::verify(
-            &self.ports(None),
-            &verify::VerifyRequest { selection, budget, jobs: self.jobs(), secrets: self.secrets() },
-            allows_redundant,
-        )
+        let request = verify::VerifyRequest { selection, budget, jobs: self.jobs(), secrets: self.secrets() };
+        self.with_languages(|languages| verify::verify(&self.ports(None), languages, &request, allows_redundant))
     }
 
     /// `failure` is a test as pytest names it, or `FILE[:LINE]` or `FILE::SYMBOL` of the source.
-    pub fn manual_fix(&self, failure: &str, is_dry_run: bool) -> Result<Shown, Error> {
+    pub fn manual_fix(&self, failure: &str, is_dry_run: bool) -> Result<ReproducedBugs, Error> {
         self.ready_to_write(is_dry_run)?;
         let at_line =
             failure.rsplit_once(".py:").and_then(|(file, line)| Some((format!("{file}.py"), line.parse().ok()?)));
@@ -143,7 +146,7 @@ impl Project<'_> {
         let (selection, author) = (self.selection(&[target])?, self.author()?);
         let (guidance, budget) = (self.guidance(), self.budget(DEFAULT_BUDGET, author.as_ref()));
         manual_fix::manual_fix(
-            &self.ports(author.as_ref()),
+            &self.python_ports(author.as_ref()),
             &manual_fix::ManualFixRequest { selection, line, guidance, budget, is_dry_run },
         )
     }
@@ -151,7 +154,7 @@ impl Project<'_> {
     pub fn fix(&self, asked: &Fixing, is_dry_run: bool) -> Result<Fixed, Error> {
         self.ready_to_write(is_dry_run)?;
         let author = self.author()?;
-        let ports = self.ports(author.as_ref());
+        let ports = self.python_ports(author.as_ref());
         let named = |target: &Target| {
             TestId(target.symbol.iter().fold(target.path.as_str().into(), |path, test| path + "::" + test))
         };
@@ -175,50 +178,52 @@ impl Project<'_> {
     }
 
     pub fn doctor(&self) -> Result<Diagnosis, Error> {
-        doctor::diagnose(&self.ports(None), &self.selection(&[])?)
+        doctor::diagnose(&self.python_ports(None), &self.selection(&[])?)
     }
 
     /// The settings file, or else the prompt templates.
     pub fn init(&self, wants_prompts: bool, is_dry_run: bool) -> Result<Delivery, Error> {
-        let folder = crate::author::guidance(&self.settings).templates;
+        let guidance = crate::author::guidance(&self.settings);
         let files = match wants_prompts {
-            true => TEMPLATES.iter().map(|(name, text)| (folder.child(name), *text)).collect(),
+            true => {
+                guidance.built_in_templates.iter().map(|(name, text)| (guidance.templates.child(name), *text)).collect()
+            }
             false => {
                 vec![(self.repo_path(&self.location.project, ".")?.child(settings::FILE_NAME), settings::TEMPLATE)]
             }
         };
-        init::init(&self.ports(None), &files, is_dry_run)
+        init::init(Applier::new(&self.ports(None)), &files, is_dry_run)
     }
 
     pub fn sessions(&self) -> Result<Vec<Session>, Error> {
-        history::sessions(&self.ports(None))
+        history::sessions(Applier::new(&self.ports(None)))
     }
 
     pub fn session(&self, id: Option<SessionId>) -> Result<Session, Error> {
-        history::session(&self.ports(None), id)
+        history::session(Applier::new(&self.ports(None)), id)
     }
 
     pub fn undo(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Undone, Error> {
         let _turn = self.take_turn(is_dry_run)?;
-        let session = history::to_undo(&self.ports(None), id)?;
+        let session = history::to_undo(Applier::new(&self.ports(None)), id)?;
         match session.feature.is_some() && history::has_written(&session) {
             true => self.undo_feature(&session, is_dry_run).map(Undone::Feature),
-            false => history::undo(&self.ports(None), session, is_dry_run).map(Undone::Patch),
+            false => history::undo(Applier::new(&self.ports(None)), session, is_dry_run).map(Undone::Patch),
         }
     }
 
     pub fn resume(&self, id: Option<SessionId>, is_dry_run: bool) -> Result<Resumed, Error> {
         let _turn = self.take_turn(is_dry_run)?;
-        let session = history::open_session(&self.ports(None), id)?;
+        let session = history::open_session(Applier::new(&self.ports(None)), id)?;
         if session.feature.is_some() {
             return Ok(Resumed::Feature(session));
         }
         if session.state == SessionState::Pending {
-            return history::resume(&self.ports(None), session, is_dry_run).map(Resumed::Pending);
+            return history::resume(Applier::new(&self.ports(None)), session, is_dry_run).map(Resumed::Pending);
         }
         let author = self.author()?;
         let request = self.fix_request(author.as_ref(), is_dry_run);
-        fix::resume(&self.ports(author.as_ref()), session, &request).map(Resumed::Unfinished)
+        fix::resume(&self.python_ports(author.as_ref()), session, &request).map(Resumed::Unfinished)
     }
 
     fn fix_request(&self, author: Option<&Configured>, is_dry_run: bool) -> fix::FixRequest {
@@ -271,7 +276,7 @@ impl Project<'_> {
         if text.len() as u64 > limit {
             return Err(too_large());
         }
-        Ok(testcraft_domain::text::without_bom(&text).to_owned())
+        Ok(without_bom(&text).to_owned())
     }
 
     pub(crate) fn selection(&self, arguments: &[String]) -> Result<Selection, Error> {

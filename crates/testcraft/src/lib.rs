@@ -40,21 +40,18 @@ pub use self::status::Status;
 /// For the `testcraft` command alone. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use testcraft_application::doctor::{Diagnosis, ProjectDiagnosis};
-    pub use testcraft_application::feature::PlannedFeature;
-    pub use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome, PlanApprover};
-    pub use testcraft_application::fix::Fixed;
+    pub use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome, PlanApprover, PlannedFeature};
     pub use testcraft_application::generate::meets_target;
-    pub use testcraft_application::manual_fix::Shown;
-    pub use testcraft_application::plan::Planned;
-    pub use testcraft_application::review::{
-        Aged, Choice, Decision, Editable, Judged, Matter, NewTest, Pending, editable,
-    };
+    pub use testcraft_application::review::{ChangeKind, Choice, Decision, Editable, Judged, Pending, Stale, editable};
     pub use testcraft_application::verify::{Finding, Verified};
-    pub use testcraft_application::{Approver, Error, Events, Session, SessionState};
+    pub use testcraft_application::{Approver, Error, Events, Session, SessionState, TestSpan};
     pub use testcraft_git::unified_diff;
     pub use testcraft_llm::{AgentCommand, BaseUrl, ModelName};
     pub use testcraft_parser::{Token, tokens};
+    pub use testcraft_python::doctor::{Diagnosis, ProjectDiagnosis};
+    pub use testcraft_python::fix::Fixed;
+    pub use testcraft_python::manual_fix::ReproducedBugs;
+    pub use testcraft_python::plan::Planned;
 
     pub use crate::flows::{Fixing, Generation, Resumed, Undone};
     pub use crate::project::{Host, OpenError, Project, Trust};

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use etcetera::{BaseStrategy, choose_base_strategy};
 use testcraft_application::feature::PlanApprover;
-use testcraft_application::{Approver, CodeProposer, Error, Events, Guidance, Model, Ports, Proposer};
+use testcraft_application::{Approver, CodeProposer, Error, Events, Guidance, LanguageAdapter, Model, Ports};
 use testcraft_domain::{Cancel, Event, RepoPath, STATE_FOLDER, Secrets};
 use testcraft_git::{Git, Repository, RunFolder};
+use testcraft_go_js::GoJs;
 use testcraft_llm::AgentSetup;
 use testcraft_parser::TreeSitter;
 use testcraft_process::Allowances;
 use testcraft_pytest::{Pytest, Setup};
+use testcraft_python::{Engine, Python, PythonPorts};
 use testcraft_runners::Confined;
 use testcraft_store::SqliteSessions;
 
@@ -170,7 +172,7 @@ impl<'a> Project<'a> {
         Guidance { secrets: self.secrets(), ..author::guidance(&self.settings) }
     }
 
-    pub(crate) fn workshop(&self) -> Confined<'_> {
+    pub(crate) fn tools(&self) -> Confined<'_> {
         let allowances = allowances(&self.settings.sandbox.allow, &self.location.project);
         Confined::new(self.root(), self.run_folder.path(), &self.settings.qa.commands.0, allowances, &self.cancel)
     }
@@ -179,16 +181,31 @@ impl<'a> Project<'a> {
         Ports {
             workspace: &self.repository,
             parser: &TreeSitter,
-            runner: &self.pytest,
-            proposer: (self.settings.engine != Some(false)).then_some(&self.pytest as &dyn Proposer),
-            code_proposer: self.given_proposer.as_deref(),
-            author: author.map(Configured::author),
+            llm: author.map(Configured::author),
             sessions: &self.sessions,
             versions: &self.git,
             approver: self.host,
             events: self.host,
             cancel: &self.cancel,
+            confinement: self.pytest.confinement(),
         }
+    }
+
+    pub(crate) fn uses_engine(&self) -> bool {
+        self.settings.engine != Some(false)
+    }
+
+    pub(crate) fn python(&self) -> Python<'_> {
+        Python { runner: &self.pytest, engine: self.uses_engine().then_some(&self.pytest as &dyn Engine) }
+    }
+
+    pub(crate) fn python_ports<'b>(&'b self, author: Option<&'b Configured>) -> PythonPorts<'b> {
+        self.python().with(&self.ports(author))
+    }
+
+    /// Every language. Python comes last, since it reports the targets that no language knows.
+    pub(crate) fn with_languages<R>(&self, work: impl FnOnce(&[&dyn LanguageAdapter]) -> R) -> R {
+        work(&[&GoJs(self.tools()), &self.python()])
     }
 }
 

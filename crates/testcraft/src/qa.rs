@@ -1,13 +1,13 @@
-//! From the user's words and the settings to a run of `qa`.
+//! Builds a run of `qa` from the user's arguments and the settings.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use testcraft_application::qa::{self, ShardResult, Thresholds};
-use testcraft_application::{Error, Workspace, parallel};
+use testcraft_application::{Error, Sources, Workspace, parallel};
 use testcraft_coverage::{Locator, read_report};
 use testcraft_domain::{Language, Measured, QaReport, Shard, merge_tallies};
-use testcraft_runners::Runners;
+use testcraft_runners::{FoundSuites, Runners};
 
 use crate::documents::{is_shard_result, read_shard_result};
 use crate::project::Project;
@@ -19,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const REPORT: &str = "artifacts/qa.json";
 const LARGEST_REPORT: u64 = 1 << 30;
 
-/// What `qa` is asked beyond the settings.
+/// The arguments of `qa` that are not settings.
 #[derive(Clone, Debug, Default)]
 pub struct Gating {
     /// Reports, and folders of them.
@@ -33,7 +33,7 @@ impl Project<'_> {
     pub fn qa(&self, asked: &Gating) -> Result<QaReport, Error> {
         let (settings, ports) = (&self.settings.qa, self.ports(None));
         let (files, versions) = (std::cell::OnceCell::new(), ports.versions);
-        // git works while the reports are read.
+        // Read the reports while git works out the changes.
         let read = || {
             self.repository.files().and_then(|listed| {
                 let locator = Locator::of_repository(self.root(), files.get_or_init(|| listed));
@@ -44,31 +44,28 @@ impl Project<'_> {
             parallel::both(read, || asked.changed.as_ref().map(|since| versions.changes(since.as_deref())));
         let (((reported, shards), locator), changes) = (read?, changes.transpose()?);
         let none = Default::default();
-        let own = [
+        let by_language = [
             (Language::Python, &settings.python),
             (Language::Go, &settings.go),
             (Language::JavaScript, &settings.javascript),
             (Language::Other, &none),
         ];
-        let thresholds = own.map(|(language, own)| {
-            let lines = own.lines.or(settings.lines).map_or(USUAL.lines, |percent| percent.0);
+        let thresholds = by_language.map(|(language, specific)| {
+            let lines = specific.lines.or(settings.lines).map_or(USUAL.lines, |percent| percent.0);
             (
                 language,
                 Thresholds {
                     lines,
-                    branches: own.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0),
+                    branches: specific.branches.or(settings.branches).map_or(USUAL.branches, |percent| percent.0),
                 },
             )
         });
         let request = qa::QaRequest {
-            scope: self.repo_path(&self.location.project, ".")?,
-            exclude: self.settings.exclude.clone().unwrap_or_default(),
             runs_tests: !asked.no_tests,
             reported,
             shards,
             changes,
             shard: asked.shard,
-            commanded: settings.commands.0.keys().cloned().collect(),
             thresholds: thresholds.into(),
             reruns: settings.reruns.unwrap_or(RERUNS).into(),
             backoff: settings.backoff.map_or(BACKOFF, |period| period.0),
@@ -84,10 +81,12 @@ impl Project<'_> {
             commands: &settings.commands.0,
             cancel: ports.cancel,
         };
-        qa::qa(&ports, &runners, request)
+        let (index, scope) = (&ports.parser.index(&ports)?, &self.repo_path(&self.location.project, ".")?);
+        let sources = Sources { index, scope, exclude: self.settings.exclude.as_deref().unwrap_or_default() };
+        qa::qa(&ports, &FoundSuites::find(&runners, &ports, &sources, &request)?, request)
     }
 
-    /// A setting can only name a place in the project, since a repository's settings need no consent for it.
+    /// Returns the path for the report. A setting can only name a path inside the project, since it needs no consent.
     pub fn qa_report_path(&self, named: Option<&Path>) -> PathBuf {
         let set = self.settings.qa.report.as_ref().map_or(REPORT, |path| path.as_str());
         named.map_or_else(|| self.location.project.join(set), |named| self.start.join(named))
@@ -126,7 +125,7 @@ impl Project<'_> {
         Ok((reported, shards))
     }
 
-    /// The file, or every file below the folder.
+    /// Returns the named file, or every file below the named folder.
     fn reports_at(&self, named: &Path) -> Result<Vec<PathBuf>, Error> {
         let path = self.start.join(named);
         if !path.is_dir() {

@@ -1,14 +1,15 @@
-//! What the review screen asks of a project.
+//! The operations on a project that the review screen needs.
 
 use testcraft_application::review::{self, Choice, Decision, Editable, Judged, Pending, Reviewer};
 use testcraft_application::{Error, Workspace};
+use testcraft_domain::text::decode_verbatim;
 use testcraft_domain::{RepoPath, SessionId, digest};
 
 use crate::flows::DEFAULT_BUDGET;
 use crate::project::Project;
 
 const LARGEST_EDIT: u64 = 16 << 20;
-/// They take `+LINE`, which any other might open as a file.
+/// The editors that accept `+LINE`. Any other might open that argument as a file.
 const LINE_EDITORS: [&str; 8] = ["vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak"];
 
 impl Project<'_> {
@@ -37,14 +38,10 @@ impl Project<'_> {
         let words = shlex::split(&command).unwrap_or_default();
         let (program, args) = words.split_first().ok_or_else(|| failure("has a quote that is not closed".into()))?;
         let folder = RepoPath::root().child("edits");
-        for earlier in self.repository.kept(&folder)?.into_iter().filter(|own| own.name() == editable.name) {
+        for earlier in self.repository.kept(&folder)?.into_iter().filter(|path| path.name() == editable.name) {
             let bytes = self.repository.read(&earlier)?.unwrap_or_default();
             let name = format!("{}-{}", digest(&[&bytes]), editable.name);
-            self.repository.keep(
-                &folder.child("earlier").child(&name),
-                &testcraft_domain::text::decode_verbatim(&bytes),
-                false,
-            )?;
+            self.repository.keep(&folder.child("earlier").child(&name), &decode_verbatim(&bytes), false)?;
         }
         let file = self.repository.keep(&folder.child(&editable.name), &editable.text, false)?;
         let takes_a_line = program.rsplit('/').next().is_some_and(|name| LINE_EDITORS.contains(&name));
@@ -52,7 +49,7 @@ impl Project<'_> {
         let args = Vec::from_iter(args.iter().cloned().chain(start));
         match testcraft_process::in_foreground(program, &args, &file.under(self.root())) {
             Ok(true) => self.text_of(&file.under(self.root()), LARGEST_EDIT).map(|text| {
-                // Reading drops the mark, which is part of the user's file.
+                // Reading drops a byte order mark, so it is put back if the file had one.
                 let mark = if editable.text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
                 editable.text = format!("{mark}{text}");
             }),
@@ -62,13 +59,16 @@ impl Project<'_> {
     }
 
     fn as_reviewer<T>(&self, work: impl FnOnce(Reviewer) -> Result<T, Error>) -> Result<T, Error> {
-        work(Reviewer {
-            ports: &self.ports(None),
-            workshop: &self.workshop(),
-            selection: &self.selection(&[])?,
-            guidance: &self.guidance(),
-            budget: self.budget(DEFAULT_BUDGET * 3, None),
-            jobs: self.jobs(),
+        self.with_languages(|languages| {
+            work(Reviewer {
+                ports: &self.ports(None),
+                languages,
+                repairs: &self.python(),
+                selection: &self.selection(&[])?,
+                guidance: &self.guidance(),
+                budget: self.budget(DEFAULT_BUDGET * 3, None),
+                jobs: self.jobs(),
+            })
         })
     }
 }

@@ -12,7 +12,7 @@ pub(crate) struct Location {
 }
 
 pub(crate) fn locate(start: &Path) -> Location {
-    // People keep their dotfiles in git, which makes the home folder no project.
+    // The home folder is not a project, even if it is a git repository of dotfiles.
     let home = std::env::home_dir();
     let above = || start.ancestors().take_while(|folder| *folder == start || Some(*folder) != home.as_deref());
     let repository = above().find(|folder| folder.join(".git").exists());

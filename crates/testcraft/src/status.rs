@@ -1,15 +1,16 @@
-//! What each result comes to, for a script or a program.
+//! Derives the exit status from each flow's result.
 
-use testcraft_application::doctor::Diagnosis;
-use testcraft_application::feature::Outcome;
-use testcraft_application::feature::PlannedFeature;
-use testcraft_application::fix::Fixed;
+use testcraft_application::feature::{Outcome, PlannedFeature};
 use testcraft_application::generate::meets_target;
-use testcraft_application::manual_fix::Shown;
 use testcraft_application::verify::Verified;
 use testcraft_application::{Blame, Session, SessionState};
-use testcraft_domain::{Assistance, Idle, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, UnfixedKind};
+use testcraft_domain::{
+    Assistance, ModuleError, ModuleOutcome, ModuleReport, QaReport, Report, SkipReason, UnfixedKind,
+};
 use testcraft_feature::{RollbackReason, Severity};
+use testcraft_python::doctor::Diagnosis;
+use testcraft_python::fix::Fixed;
+use testcraft_python::manual_fix::ReproducedBugs;
 
 use crate::flows::Undone;
 use crate::project::OpenError;
@@ -22,9 +23,9 @@ pub enum Status {
     Done = 0,
     /// It ran, but a gate failed, tests still fail, or nothing could be verified.
     GoalNotMet = 1,
-    /// The usage, a setting or the input is at fault. The library gives an error instead.
+    /// The usage, a setting or the input is invalid. The library returns an error instead.
     BadInput = 2,
-    /// The machine is at fault, as when a toolchain or a model is out of reach.
+    /// The environment lacks something, such as a toolchain or a reachable model.
     Environment = 3,
     /// It was cancelled.
     Interrupted = 130,
@@ -37,9 +38,9 @@ impl Status {
     }
 }
 
-/// A model or an agent that could not be had is the environment's fault, whatever was written without it.
+/// An unreachable model or agent is an environment failure, even if tests were written without it.
 fn of_assistance(assistance: Option<&Assistance>) -> Option<Status> {
-    assistance?.trouble.as_ref().filter(|trouble| trouble.is_the_environments()).map(|_| Status::Environment)
+    assistance?.error.as_ref().filter(|error| error.is_environment_error()).map(|_| Status::Environment)
 }
 
 /// A repair that is only pending leaves the tests failing.
@@ -69,20 +70,17 @@ pub fn of_error(error: &OpenError) -> (Status, Option<String>) {
     }
 }
 
-/// Failed modules count against a run only if no module has tests to show.
+/// Failed modules fail the run only if no module has tests.
 pub fn of_report(report: &Report, target: Option<f64>) -> Status {
     if let Some(status) = of_assistance(report.assistance.as_ref()) {
         return status;
     }
     let has_tests = |module: &ModuleReport| {
-        !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(Idle::NoLogic))
+        !matches!(module.outcome, ModuleOutcome::Failed(_) | ModuleOutcome::NothingToAdd(SkipReason::NoLogic))
     };
-    let obstacles: Vec<&ModuleError> = report.modules.iter().filter_map(ModuleReport::obstacle).collect();
-    if !obstacles.is_empty() && !report.modules.iter().any(has_tests) {
-        return if obstacles
-            .iter()
-            .all(|obstacle| obstacle.is_the_sandboxs() || matches!(obstacle, ModuleError::NoToolchain(_)))
-        {
+    let errors: Vec<&ModuleError> = report.modules.iter().filter_map(ModuleReport::error).collect();
+    if !errors.is_empty() && !report.modules.iter().any(has_tests) {
+        return if errors.iter().all(|error| error.is_sandbox_error() || matches!(error, ModuleError::NoToolchain(_))) {
             Status::Environment
         } else {
             Status::GoalNotMet
@@ -95,12 +93,12 @@ pub fn of_verified(tests: &[Verified]) -> Status {
     Status::of_goal(tests.iter().all(|test| test.rejections.is_empty()))
 }
 
-pub fn of_shown(shown: &Shown) -> Status {
+pub fn of_shown(shown: &ReproducedBugs) -> Status {
     of_assistance(shown.assistance.as_ref()).unwrap_or(Status::Done)
 }
 
 pub fn of_diagnosis(diagnosis: &Diagnosis) -> Status {
-    Status::of_goal(diagnosis.projects.iter().all(|project| project.obstacle.is_none()))
+    Status::of_goal(diagnosis.projects.iter().all(|project| project.error.is_none()))
 }
 
 pub fn of_planned(planned: &PlannedFeature) -> Status {
@@ -118,7 +116,7 @@ pub fn of_undone(undone: &Undone, is_dry_run: bool) -> Status {
     }
 }
 
-/// `--soft-fail` excuses a gate, and not a toolchain that is missing.
+/// `--soft-fail` excuses a failed gate, but not a missing toolchain.
 pub fn of_qa(report: &QaReport, fails_softly: bool) -> Status {
     match report.suites.iter().any(|suite| suite.run.lacks.is_some()) {
         true => Status::Environment,
@@ -138,7 +136,7 @@ fn of_session(session: &Session) -> Status {
     let Some(progress) = &session.feature else { return Status::GoalNotMet };
     match (session.state, progress.rollback_reason) {
         (SessionState::Applied, _) => {
-            Status::of_goal(progress.findings.iter().all(|own| own.severity == Severity::Warning))
+            Status::of_goal(progress.findings.iter().all(|finding| finding.severity == Severity::Warning))
         }
         (SessionState::Undone, _) => Status::of_goal(progress.remains.is_empty()),
         (_, Some(RollbackReason::Interrupted)) => Status::Interrupted,

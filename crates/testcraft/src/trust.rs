@@ -1,4 +1,4 @@
-//! Remembers which of a repository's requests the user has agreed to.
+//! Remembers which of a repository's sensitive settings the user has agreed to.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ pub(crate) struct Consent {
 }
 
 impl Consent {
-    /// For exactly these entries, in exactly this repository.
+    /// Identifies the consent to exactly these entries, in exactly this repository.
     pub(crate) fn new(data_folder: &Path, root: &Path, entries: &[String]) -> Self {
         let text = format!("{}\n{entries:?}\n", root.display());
         Self { record: data_folder.join("trusted").join(digest(&[text.as_bytes()])), text }

@@ -64,7 +64,7 @@ fn fastapi_gets_accounts_and_a_resource_through_alembic_and_loses_them_again() {
     }
 
     plan(&project, "all.json", &all.to_string(), &[]).exits(0);
-    apply(&project).exits(0).warns("13 passed").prints("Not verified: there is work left");
+    apply(&project).exits(0).warns("12 passed").prints("Not verified: there is work left");
 
     // `alembic check` fails if the models and the migrations differ.
     shell(&project, "python3 -m alembic check");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ratatui::style::Modifier;
 use ratatui::text::Line;
 use similar::ChangeTag;
-use testcraft::internal::{Choice, Matter, Pending};
+use testcraft::internal::{ChangeKind, Choice, Pending};
 
 use super::diff::{Row, hunks};
 use super::evidence;
@@ -25,7 +25,7 @@ impl ChangeView {
     pub(super) fn new(change: &Pending, width: usize) -> Self {
         let mut view = Self { width, rows: Vec::new() };
         evidence::in_full(change).into_iter().for_each(|line| view.add(None, line));
-        let files = if matches!(change.matter, Matter::TestPlan(Ok(_))) { &[] } else { &change.patch.changes[..] };
+        let files = if matches!(change.kind, ChangeKind::TestPlan(Ok(_))) { &[] } else { &change.patch.changes[..] };
         for (index, file) in files.iter().enumerate() {
             let whole_file = Some(index).filter(|_| change.tests().is_empty());
             let test_at = |row: &Row| {

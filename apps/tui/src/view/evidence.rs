@@ -1,7 +1,7 @@
 //! Describes the evidence for and against a change.
 
 use ratatui::text::Line;
-use testcraft::internal::{Aged, Choice, Matter, Pending};
+use testcraft::internal::{ChangeKind, Choice, Pending, Stale};
 use testcraft_domain::{AttemptOutcome, FixSession, Gain, Gate, GateReport, Standing, TestVerdicts, Verdict, count};
 use testcraft_feature::{Progress, Severity};
 
@@ -12,9 +12,9 @@ type Lines = Vec<Line<'static>>;
 
 /// The few lines that stay in sight: about the test in focus, or else the whole change.
 pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choice>]) -> Lines {
-    let mut lines = Vec::from_iter(change.aged.as_ref().map(|aged| match aged {
-        Aged::Refused(reason) => styled(&format!("It can no longer be written: {reason}."), Role::Warning),
-        Aged::SourceChanged(path) => {
+    let mut lines = Vec::from_iter(change.stale.as_ref().map(|stale| match stale {
+        Stale::Refused(reason) => styled(&format!("It can no longer be written: {reason}."), Role::Warning),
+        Stale::SourceChanged(path) => {
             styled(&format!("{path} has changed, so accepting judges this again."), Role::Warning)
         }
     }));
@@ -22,45 +22,48 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
         let style = if change.standing == Standing::Unverified { Role::Warning } else { Role::Good };
         Line::from_iter(styled(&change.standing.to_string(), style).into_iter().chain(styled(rest, Role::Plain)))
     };
-    match (&change.matter, focus.and_then(|at| Some((at, change.tests().get(at)?)))) {
-        (Matter::Tests { proof, tests }, Some((at, test))) => {
+    match (&change.kind, focus.and_then(|at| Some((at, change.tests().get(at)?)))) {
+        (ChangeKind::Tests { gate_report, tests }, Some((at, test))) => {
             // An API's test in Go is one function, whose subtests were judged.
             let is_its = |judged: &&TestVerdicts| {
                 judged.name.strip_prefix(&test.name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
             };
-            let verdicts: Vec<&TestVerdicts> = proof.tests.iter().filter(is_its).collect();
-            let merit = verdicts
+            let verdicts: Vec<&TestVerdicts> = gate_report.tests.iter().filter(is_its).collect();
+            let gain = verdicts
                 .first()
-                .and_then(|test| test.merit)
-                .map(|merit| format!(" · branches +{}, mutants +{}", merit.branches, merit.mutants));
+                .and_then(|test| test.gain)
+                .map(|gain| format!(" · branches +{}, mutants +{}", gain.branches, gain.mutants));
             let mut line = styled(&format!("test {} of {} ", at + 1, tests.len()), Role::Plain);
             line.extend(
-                styled(&test.name, Role::Title).into_iter().chain(styled(&merit.unwrap_or_default(), Role::Plain)),
+                styled(&test.name, Role::Title).into_iter().chain(styled(&gain.unwrap_or_default(), Role::Plain)),
             );
             lines.push(line);
             lines.extend(gates(&verdicts));
             lines.extend(
-                verdicts.iter().find_map(|test| test.obstacle()).map(|(_, failed)| styled(failed.reason(), Role::Bad)),
+                verdicts
+                    .iter()
+                    .find_map(|test| test.blocking_gate())
+                    .map(|(_, failed)| styled(failed.reason(), Role::Bad)),
             );
         }
-        (Matter::Tests { proof, tests }, None) => {
-            lines.push(verdict(&format!(" · {}{}", count(tests.len(), "new test"), gains(proof))));
-            lines.extend(gates(&Vec::from_iter(&proof.tests)));
+        (ChangeKind::Tests { gate_report, tests }, None) => {
+            lines.push(verdict(&format!(" · {}{}", count(tests.len(), "new test"), gains(gate_report))));
+            lines.extend(gates(&Vec::from_iter(&gate_report.tests)));
         }
-        (Matter::Fix(_) | Matter::Bug, _) if change.standing == Standing::Unverified => {
+        (ChangeKind::Fix(_) | ChangeKind::Bug, _) if change.standing == Standing::Unverified => {
             lines.push(verdict(" · it did not pass when it was last judged; v says why"));
         }
-        (Matter::Fix(fix), _) => {
+        (ChangeKind::Fix(fix), _) => {
             let caution = fix.repairs().any(|repair| repair.changes.is_only_plausible());
             let caution = if caution { " · plausible, not proven: read it" } else { "" };
             lines.push(verdict(&format!(" · {} passing{caution}", count(fix.gained(), "more test"))));
             lines.push(passed(&["the failure is gone", "no passing test is lost", "no test is weaker"]));
         }
-        (Matter::Bug, _) => {
+        (ChangeKind::Bug, _) => {
             lines.push(verdict(" · this test is meant to fail, until the bug is fixed"));
             lines.push(passed(&["fails for the stated reason", "does so in another process, date and zone"]));
         }
-        (Matter::Feature(progress), _) => {
+        (ChangeKind::Feature(progress), _) => {
             let blockers = progress.findings.iter().filter(|finding| finding.severity == Severity::Blocker).count();
             let findings = format!(
                 "{}, {}",
@@ -70,17 +73,17 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
             lines.push(styled(&format!("Checked in memory, and not run: {findings}."), Role::Plain));
             lines.push(styled("Accepting shows every command and check, and asks before it runs them.", Role::Faint));
         }
-        (Matter::TestPlan(Ok(plan)), _) => {
+        (ChangeKind::TestPlan(Ok(plan)), _) => {
             let tests = count(plan.steps().len(), "test");
             lines.push(styled(
                 &format!("Accepting has a model or an agent write {tests}, which costs tokens."),
                 Role::Plain,
             ));
         }
-        (Matter::TestPlan(Err(problem)), _) => {
+        (ChangeKind::TestPlan(Err(problem)), _) => {
             lines.push(styled(&format!("This is no plan: {problem}"), Role::Warning))
         }
-        (Matter::Files, _) => lines.push(verdict(" · nothing in this has been run")),
+        (ChangeKind::Files, _) => lines.push(verdict(" · nothing in this has been run")),
     }
     lines.extend(marked(marks));
     lines
@@ -88,23 +91,25 @@ pub(super) fn brief(change: &Pending, focus: Option<usize>, marks: &[Option<Choi
 
 /// What goes above the diff.
 pub(super) fn in_full(change: &Pending) -> Lines {
-    match &change.matter {
-        Matter::Tests { proof, .. } => proof.objections().iter().map(|line| styled(line, Role::Bad)).collect(),
-        Matter::Fix(fix) if fix.patch() == change.patch => repairs(fix),
-        Matter::Feature(progress) => tasks(progress),
-        Matter::TestPlan(Ok(plan)) => {
+    match &change.kind {
+        ChangeKind::Tests { gate_report, .. } => {
+            gate_report.objections().iter().map(|line| styled(line, Role::Bad)).collect()
+        }
+        ChangeKind::Fix(fix) if fix.patch() == change.patch => repairs(fix),
+        ChangeKind::Feature(progress) => tasks(progress),
+        ChangeKind::TestPlan(Ok(plan)) => {
             (1..).zip(plan.steps()).map(|(number, step)| styled(&format!("{number:>2}. {step}"), Role::Plain)).collect()
         }
         _ => Vec::new(),
     }
 }
 
-fn gains(proof: &GateReport) -> String {
+fn gains(gate_report: &GateReport) -> String {
     let gain = |(name, gain): (&str, Option<Gain>)| {
         gain.filter(|gain| gain.total > 0)
             .map(|gain| format!(" · {name} {} → {} of {}", gain.before, gain.after, gain.total))
     };
-    [("branches", proof.branches), ("mutants killed", proof.mutants)].into_iter().filter_map(gain).collect()
+    [("branches", gate_report.branches), ("mutants killed", gate_report.mutants)].into_iter().filter_map(gain).collect()
 }
 
 /// Each gate with the worst of its verdicts on these tests.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use testcraft_domain::Unreached;
 
 use self::forms::CsrfToken;
-pub use self::proposals::Advice;
+pub use self::proposals::Proposals;
 use self::values::{RequestValues, Setup};
 use crate::answer::{Answer, Recording};
 use crate::names;
@@ -71,7 +71,7 @@ impl Plan {
 
     /// The plain request of each operation. Those that read come first and those that create come last, in case they
     /// all share one store.
-    pub fn scouts(&self) -> Vec<Case> {
+    pub fn first_requests(&self) -> Vec<Case> {
         let scout = |index| self.plain(index, &self.setup(index, false)).ok();
         let mut cases: Vec<Case> = (0..self.api.operations.len()).filter_map(scout).collect();
         cases.sort_by_key(|case| {
@@ -80,9 +80,10 @@ impl Plan {
         cases
     }
 
-    /// Takes the answers to [`Self::scouts`], and notes which operations need credentials.
-    pub fn learn(&mut self, scouts: &[Case], recording: &Recording) {
-        let answered = scouts.iter().enumerate().filter_map(|(number, case)| Some((case, recording.first(number)?)));
+    /// Takes the answers to [`Self::first_requests`], and notes which operations need credentials.
+    pub fn learn(&mut self, first_requests: &[Case], recording: &Recording) {
+        let answered =
+            first_requests.iter().enumerate().filter_map(|(number, case)| Some((case, recording.first(number)?)));
         self.first_answers = answered.map(|(case, answer)| (case.operation, answer.clone())).collect();
         for (index, operation) in self.api.operations.iter().enumerate() {
             let status = self.first_answers.get(&index).map_or(0, |answer| answer.status);

@@ -15,7 +15,7 @@ const MAX_STEPS: usize = 6;
 
 /// What a reply from a model or an agent contained.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Advice {
+pub struct Proposals {
     /// How many requests it proposed, including those that could not be used.
     pub requests: usize,
     pub has_credentials: bool,
@@ -80,7 +80,7 @@ impl Plan {
     }
 
     /// Takes the credentials and the requests of a reply, as far as they can be used.
-    pub fn adopt(&mut self, reply: &Value) -> Advice {
+    pub fn adopt(&mut self, reply: &Value) -> Proposals {
         let mut renamed = Renamed::new();
         let given = steps(&reply["credentials"]["given"], Vec::new(), &[], &mut renamed);
         let headers = headers(entries(&reply["credentials"]["headers"]), &renamed);
@@ -89,7 +89,7 @@ impl Plan {
             .map(|given| Credentials { given, headers });
         let proposed = || items(&reply["requests"]).take(MAX_REQUESTS);
         self.authored = proposed().filter_map(|proposed| self.authored_case(proposed, renamed.clone())).collect();
-        Advice { requests: proposed().count(), has_credentials: self.credentials.is_some() }
+        Proposals { requests: proposed().count(), has_credentials: self.credentials.is_some() }
     }
 
     fn authored_case(&self, proposed: &Value, mut renamed: Renamed) -> Option<Case> {

@@ -1,7 +1,8 @@
 //! Spells the values of requests and answers in each language. Whatever they hold stays data in the test.
 
 use serde_json::Value;
-use testcraft_domain::{camel_case, python_string};
+use testcraft_conventions::python_string;
+use testcraft_domain::camel_case;
 use testcraft_render::layout::{Doc, List};
 use testcraft_render::{go, js};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use testcraft_domain::{import_from, python_string};
+use testcraft_conventions::{import_from, python_string};
 use testcraft_render::layout::{Doc, List, Style};
 
 use super::literals::{python_dict, python_template, python_text, python_value};

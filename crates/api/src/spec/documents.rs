@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use testcraft_domain::read_document;
-use testcraft_domain::{Place, RepoPath, Unreached};
+use testcraft_domain::{Place, RepoPath, Unreached, read_document};
 
 use super::{BadSpecification, Load, MAX_SPECIFICATION_SIZE, line_at};
 

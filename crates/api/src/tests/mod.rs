@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use testcraft_domain::{RepoPath, Secrets};
 
 use crate::answer::Expected;
-use crate::{Api, Case, Origin, Plan, Recording, Sifted, sift};
+use crate::{Api, Case, JudgedCases, Origin, Plan, Recording, judge_cases};
 
 const HEAD: &str = "openapi: 3.1.0\npaths:\n  /pets:\n    post:\n";
 
@@ -32,17 +32,17 @@ fn requests(plan: &Plan) -> Vec<String> {
 }
 
 /// `answer` is asked twice for each case, with the number of the run.
-fn sifted(plan: &Plan, answer: impl Fn(&Case, usize) -> (u16, Value)) -> Sifted {
+fn sifted(plan: &Plan, answer: impl Fn(&Case, usize) -> (u16, Value)) -> JudgedCases {
     let (cases, mut recording, mut secrets) = (plan.cases(true).0, Recording::default(), Secrets::default());
     for (run, (number, case)) in (0..2).flat_map(|run| cases.iter().enumerate().map(move |case| (run, case))) {
         let (status, body) = answer(case, run);
         recording.read(&json!({ "number": number, "status": status, "text": body.to_string() }).to_string());
     }
     secrets.learn("API_KEY = 'zebra-91x'");
-    sift(&plan.api, &cases, &recording, &secrets)
+    judge_cases(&plan.api, &cases, &recording, &secrets)
 }
 
-fn symptoms(sifted: &Sifted) -> Vec<&str> {
+fn symptoms(sifted: &JudgedCases) -> Vec<&str> {
     sifted.findings.suspicions.iter().map(|suspicion| suspicion.symptom.as_str()).collect()
 }
 
@@ -220,7 +220,7 @@ fn a_field_that_goes_one_way_may_be_required_in_another_part() {
 }
 
 /// A route that shows `form_page`, and gives `answer` to what is posted to it. Each test's title and request.
-fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, Sifted) {
+fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, JudgedCases) {
     let mut api = read_with("openapi: 3.1.0\npaths: {/join: {get: {}}}", &[]).unwrap();
     api.origin = Origin::Routes;
     let record = |cases: &[Case]| {
@@ -234,10 +234,10 @@ fn form_tests(form_page: &str, answer: impl Fn(&str) -> Value) -> (Vec<String>, 
         recording
     };
     let mut plan = Plan::new(api);
-    plan.learn(&plan.scouts(), &record(&plan.scouts()));
+    plan.learn(&plan.first_requests(), &record(&plan.first_requests()));
     assert!(plan.read_forms(true));
     let cases = plan.cases(true).0;
-    let sifted = sift(&plan.api, &cases, &record(&cases), &Secrets::default());
+    let sifted = judge_cases(&plan.api, &cases, &record(&cases), &Secrets::default());
     let shown = sifted.tests.iter().skip(1).map(|test| format!("{}: {}", test.case.title, test.case.request));
     (shown.collect(), sifted)
 }

@@ -8,6 +8,7 @@ use testcraft_feature::{Plan, Progress, RollbackReason, TaskState};
 
 use super::run::PlanRun;
 use super::{Checked, PlanPorts, check};
+use crate::pipeline::applier::Applier;
 use crate::{Error, Ports, Session, SessionState, history};
 
 const COMMAND: &str = "feature apply";
@@ -74,13 +75,13 @@ fn offer<'a>(
         standing: Standing::Unverified,
         patch: checked.patch(),
         new_folders: Vec::new(),
-        proofs: Vec::new(),
+        gate_reports: Vec::new(),
         fix: None,
         feature: Some(Box::new(Progress::new(plan.clone(), checked.report.findings.clone()))),
     };
     let holds_it = |other: &Session| other.state == SessionState::Pending && other.plan() == Some(plan);
     session.id = match (ports.sessions.all()?.into_iter().find(holds_it), pending) {
-        (_, Some(id)) => history::open_session(ports, Some(id))?.id,
+        (_, Some(id)) => history::open_session(Applier::new(ports), Some(id))?.id,
         (Some(waiting), None) => waiting.id,
         (None, None) => ports.sessions.add(&session)?,
     };
@@ -103,7 +104,7 @@ pub fn resume<'a>(
             .map(|applied| (Some(applied.checked), applied.outcome));
     }
     let _lock = plan_ports.undo_logs.lock()?;
-    let session = history::open_session(ports, Some(session.id))?;
+    let session = history::open_session(Applier::new(ports), Some(session.id))?;
     let mut run = PlanRun::open(ports, plan_ports, session, request)?;
     let begun = run.progress.steps.iter().position(|step| step.state != TaskState::Done);
     let first_to_take_back = if run.progress.rollback_reason.is_some() { Some(0) } else { begun };
@@ -127,7 +128,7 @@ pub fn resume<'a>(
 pub fn undo(ports: &Ports, plan_ports: PlanPorts, id: SessionId, is_dry_run: bool) -> Result<Session, Error> {
     let _lock = plan_ports.undo_logs.lock()?;
     // The session is read again, now that no other run can change it.
-    let session = history::to_undo(ports, Some(id))?;
+    let session = history::to_undo(Applier::new(ports), Some(id))?;
     let mut run = PlanRun::open(ports, plan_ports, session, ApplyRequest::default())?;
     spare_later_edits(&mut run, 0)?;
     refuse_if_migrated_since(&run, 0)?;

@@ -10,7 +10,7 @@ use testcraft_feature::{Finding, Severity};
 use testcraft_planner::{Project, overview};
 
 use super::plan::{FeatureInput, PlannedFeature, plan_and_check};
-use crate::counsel::{LlmRequest, LlmSession};
+use crate::llm::{LlmRequest, LlmSession};
 use crate::{AskError, Error, Ports, Reply, Stop};
 
 const MASK: &str = "[REDACTED]";
@@ -70,9 +70,9 @@ impl ModelPlanning<'_> {
                 &planned,
             ) {
                 Err(AskError::LlmError(error)) => {
-                    planned.notes.extend(
-                        self.llm.assistance().trouble.is_none().then(|| format!("No more was asked: {error}.")),
-                    );
+                    planned
+                        .notes
+                        .extend(self.llm.assistance().error.is_none().then(|| format!("No more was asked: {error}.")));
                     break;
                 }
                 Err(AskError::Fatal(error)) => return Err(error),

@@ -8,10 +8,8 @@ use testcraft_feature::{Finding, Plan, Severity};
 use testcraft_planner::{Planned, Project, Refusal};
 
 use super::ask::ModelPlanning;
-use crate::context::SourceCache;
-use crate::counsel::LlmSession;
-use crate::survey::ProjectIndex;
-use crate::{Error, Guidance, Ports};
+use crate::llm::LlmSession;
+use crate::{Error, Guidance, KnownSecrets, Ports};
 
 /// How the user describes the feature.
 pub enum FeatureInput {
@@ -49,21 +47,20 @@ pub fn plan(ports: &Ports, request: FeaturePlanRequest) -> Result<PlannedFeature
         }
         other => other,
     };
-    if matches!(input, FeatureInput::Prose(_)) && ports.author.is_none() {
+    if matches!(input, FeatureInput::Prose(_)) && ports.llm.is_none() {
         return Err(Error::OnlyWords);
     }
     let (map, files) = (crate::map::map(ports)?, ports.workspace.files()?);
     let project = Project { map, files, disk: ports, interpreter, now: SystemTime::now() };
-    if let (FeatureInput::Specification(specification), None) = (&input, ports.author) {
+    if let (FeatureInput::Specification(specification), None) = (&input, ports.llm) {
         return plan_and_check(ports, &project, specification);
     }
     guidance.secrets.learn(&match &input {
         FeatureInput::Prose(prose) => prose.clone(),
         FeatureInput::Specification(specification) => specification.to_yaml().unwrap_or_default(),
     });
-    let index = ProjectIndex::take(ports)?;
-    let sources = SourceCache::new(ports, &index, &guidance.secrets);
-    let llm = LlmSession::new(&sources, &guidance)?.ok_or(Error::OnlyWords)?;
+    let (index, secrets) = (&ports.parser.index(ports)?, &KnownSecrets::new(&guidance.secrets));
+    let llm = LlmSession::new(crate::Project { ports, index, secrets }, &guidance)?.ok_or(Error::OnlyWords)?;
     let planning = ModelPlanning { ports, project: &project, llm: &llm, deadline: Instant::now() + budget };
     let (specification, mut planned) = planning.complete(input)?;
     if llm.assistance().requests > 0 && !is_dry_run {

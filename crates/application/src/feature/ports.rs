@@ -8,6 +8,7 @@ use testcraft_feature::{Catalog, Check, Command, HttpCheck, Plan, SimulatedTask,
 
 use super::Checked;
 use crate::Error;
+use crate::pipeline::applier::Applier;
 
 /// The ports that `apply`, `resume` and `undo` need besides the usual ones.
 #[derive(Clone, Copy)]
@@ -78,7 +79,8 @@ pub trait UndoLogs {
 pub trait UndoLog {
     /// Attributes changes to this step from now on: to the files that the plan names, or to all that git does not ignore.
     fn watch(&mut self, step: usize, sees_everything: bool) -> Result<(), Error>;
-    fn write(&mut self, edits: &SimulatedTask) -> Result<(), Error>;
+    /// Has `applier` write the task's patch, and does what a patch cannot: binary files and modes.
+    fn write(&mut self, edits: &SimulatedTask, applier: Applier) -> Result<(), Error>;
     /// The file that is touched while a command runs. After a kill, it shows when the command stopped.
     fn heartbeat(&self) -> PathBuf;
     /// Records the watched step's changes.

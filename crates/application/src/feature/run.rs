@@ -8,6 +8,7 @@ use testcraft_feature::{
 
 use super::checker::{Checker, Failure};
 use super::{ApplyRequest, ExecutorError, PlanPorts, UndoLog, check};
+use crate::pipeline::applier::Applier;
 use crate::{Error, Ports, Session, SessionState};
 
 const UNSEEN_DATABASE: &str = "database_unseen";
@@ -22,7 +23,7 @@ pub(super) struct PlanRun<'a> {
     pub(super) undo_log: Box<dyn UndoLog>,
 }
 
-/// Why a task cannot go on.
+/// Why a task stops.
 pub(super) enum Stop {
     Failed(Box<Finding>, RollbackReason),
     Error(Error),
@@ -97,7 +98,7 @@ impl<'a> PlanRun<'a> {
             let finding = Finding::new(Severity::Blocker, &task.id, "edit_failed", messages.join("; "));
             Stop::Failed(Box::new(finding), RollbackReason::Blocker)
         })?;
-        self.undo_log.write(&simulated)?;
+        self.undo_log.write(&simulated, Applier::new(self.ports))?;
         for command in &task.commands {
             self.command(step, task, command)?;
         }

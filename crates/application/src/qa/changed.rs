@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{Language, QaReport};
+use testcraft_domain::QaReport;
 
 use crate::{Changes, Error, Ports, parallel};
 
@@ -11,9 +11,8 @@ pub(super) fn narrow(ports: &Ports, report: &mut QaReport, changes: Changes) -> 
     let changes = changes.without_reformatting(ports, &|path| all.contains_key(path))?;
     let files = Vec::from_iter(changes.files.iter().filter_map(|(path, change)| Some((path, change, all.get(path)?))));
     let tallies = parallel::map(&files, parallel::cores(), |(path, change, tally)| {
-        let is_python = Language::of(path) == Language::Python;
-        let statements = if is_python { ports.parser.statement_lines(&ports.text(path)?) } else { Vec::new() };
-        // A report knows a statement by its first line, whichever of them has changed.
+        let statements = ports.parser.statement_lines(path, &ports.text(path)?);
+        // Coverage reports list a statement under its first line, so a change to any of its lines selects that one.
         let starts: BTreeSet<u32> =
             statements.iter().filter(|lines| change.touches(lines)).map(|lines| *lines.start()).collect();
         Ok(((*path).clone(), tally.within(&|line| starts.contains(&line) || change.touches(&(line..=line)))))

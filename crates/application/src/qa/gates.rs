@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use testcraft_domain::{
-    Counts, FileTally, GateStatus, Language, Omission, Outcome, QaGate, QaReport, Ratio, RepoPath, RunnerKind, Shard,
-    SuiteReport, TestCounts,
+    Counts, FileTally, GateStatus, Language, Omission, Outcome, QaGate, QaReport, Ratio, RepoPath, Shard, SuiteReport,
+    TestCounts,
 };
 
-use super::projects::owner;
 use super::{QaRequest, ShardResult};
 
 type Verdict = (GateStatus, String);
@@ -32,7 +31,7 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
         report.suites.iter().map(|suite| suite.project.runner.language()).filter(|_| report.changed.is_none());
     let languages: BTreeSet<Language> = report.gated().keys().map(Language::of).chain(of_suites).collect();
     let is_gated = |suite: &&SuiteReport| {
-        request.thresholds.get(&suite.project.runner.language()).is_some_and(|own| own.lines > 0.0)
+        request.thresholds.get(&suite.project.runner.language()).is_some_and(|thresholds| thresholds.lines > 0.0)
     };
     let mut ran = report.suites.iter().filter(is_gated).filter(|suite| suite.steady(Outcome::Passed).next().is_some());
     if let Some(suite) = ran.find(|suite| report.shard.is_some() && suite.run.coverage.is_none()) {
@@ -49,37 +48,36 @@ pub(super) fn judge(report: &QaReport, request: &QaRequest) -> Vec<QaGate> {
         add("lines", "all", (GateStatus::NotMeasured, "no report covers a file here".into()));
     }
     for (language, thresholds) in
-        request.thresholds.iter().filter(|(own, _)| languages.contains(own) && report.shard.is_none())
+        request.thresholds.iter().filter(|(language, _)| languages.contains(language) && report.shard.is_none())
     {
         let files =
             || report.gated().iter().filter(|(path, _)| Language::of(path) == *language).map(|(_, tally)| tally);
         let counts: Counts = files().map(FileTally::counts).sum();
         // Changed files that no report mentions are uncovered already.
         let unmeasured = unmeasured_suite(report, *language).filter(|_| report.changed.is_none());
-        let gap = unmeasured.map(|suite| match suite.project.runner {
+        let gap = unmeasured.map(|suite| match suite.project.runner.how_to_get_coverage() {
             _ if suite.run.coverage.is_some() => format!("{} measures no source file", suite.project),
-            RunnerKind::Npm => format!("{} gave no coverage; have its script write coverage/lcov.info", suite.project),
-            RunnerKind::Vitest => format!("{} gave no coverage; it needs @vitest/coverage-v8", suite.project),
-            _ => format!("{} gave no coverage", suite.project),
+            Some(advice) => format!("{} gave no coverage; {advice}", suite.project),
+            None => format!("{} gave no coverage", suite.project),
         });
-        let unit = if *language == Language::Go { "statements" } else { "lines" };
+        let unit = if language.measures_only_statements() { "statements" } else { "lines" };
         add("lines", language.name(), threshold(counts.lines, thresholds.lines, unit, gap.clone()));
         let blind = (!files().any(|tally| tally.has_branch_data)).then(|| "no report measures its branches".to_owned());
-        let branches = match language {
-            Language::Go => (GateStatus::NotApplicable, "Go measures no branches".into()),
-            _ => threshold(counts.branches, thresholds.branches, "branches", gap.or(blind)),
+        let branches = match language.measures_only_statements() {
+            true => (GateStatus::NotApplicable, format!("{} measures no branches", language.title())),
+            false => threshold(counts.branches, thresholds.branches, "branches", gap.or(blind)),
         };
         add("branches", language.name(), branches);
     }
     gates
 }
 
-/// A suite whose source is missing from the figures. One that has no source, such as a workspace's root, is none,
-/// unless the language has no figures at all.
+/// Finds a suite whose source is missing from the figures. A suite without source, such as a workspace's root, counts
+/// only if the language has no figures at all.
 fn unmeasured_suite(report: &QaReport, language: Language) -> Option<&SuiteReport> {
     let has_figures = report.coverage.files.keys().any(|path| Language::of(path) == language);
     report.suites.iter().filter(|suite| suite.project.runner.language() == language).find(|suite| {
-        let owns = |path: &RepoPath| owner(&report.suites, path).is_some_and(|owner| owner.project == suite.project);
+        let owns = |path: &RepoPath| report.suite_of(path).is_some_and(|owner| owner.project == suite.project);
         let lacks = |reason| report.left_out.iter().any(|(path, left_out)| left_out.reason == reason && owns(path));
         !has_figures
             || lacks(Omission::NoCoverage)
@@ -146,6 +144,7 @@ fn threshold(ratio: Ratio, least: f64, unit: &str, gap: Option<String>) -> Verdi
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

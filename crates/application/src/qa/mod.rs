@@ -1,123 +1,103 @@
 //! `qa`: runs every suite of a repository, merges their coverage, and gives one verdict.
 
 mod changed;
-mod counting;
 mod gates;
-mod projects;
 mod reruns;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use testcraft_domain::{
-    Event, Language, Measured, Module, Omission, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun,
+    Event, Language, Measured, Omission, QaProject, QaReport, RepoPath, Secrets, Shard, SuiteReport, SuiteRun,
     merge_tallies,
 };
 
-use self::counting::Counter;
-use crate::sources::Sources;
-use crate::survey::ProjectIndex;
 use crate::{Changes, Error, Ports};
 
-/// A log that is longer loses its middle.
+/// The middle of a log is cut out once it exceeds this many bytes.
 const LONGEST_LOG: usize = 4 << 20;
 
-/// Runs suites with the project's own tools, as the user would.
-pub trait Toolchains: Sync {
-    /// `log` gets each line that the tool prints, as it comes.
-    fn run(&self, order: &SuiteOrder, log: Log) -> Result<SuiteRun, Error>;
+/// The user's own suites. They run in place and without a sandbox, so their results are never used to verify new tests.
+pub trait Suites {
+    /// Returns the projects, with each outer one before those inside it.
+    fn projects(&self) -> &[QaProject];
+    /// Whether one of the earlier suites has run all of this project's tests.
+    fn has_run(&self, project: &QaProject, earlier: &[SuiteReport]) -> bool;
+    /// Runs the whole suite with coverage or, if `units` are given, only those without coverage. `log` receives each
+    /// printed line.
+    fn run(&self, project: &QaProject, units: &[String], request: &QaRequest, log: Log) -> Result<SuiteRun, Error>;
+    /// Whether testcraft wrote tests in this file or package.
+    fn is_generated(&self, project: &QaProject, unit: &str) -> bool;
+    /// Whether the project counts as a suite. One that has no tests of its own, and needs none, does not.
+    fn is_a_suite(&self, suite: &SuiteReport, earlier: &Measured, is_sharded: bool) -> bool;
+    /// Adds `measured` to the report's coverage, and then each source file that no report mentions.
+    fn count(
+        &self,
+        report: &mut QaReport,
+        measured: Measured,
+        request: &QaRequest,
+        changes: Option<&Changes>,
+    ) -> Result<(), Error>;
 }
 
 type Log<'a> = &'a mut dyn FnMut(&str);
 
-#[derive(Clone, Copy)]
-pub struct SuiteOrder<'a> {
-    pub project: &'a QaProject,
-    /// The source files to measure, whether or not a test loads them.
-    pub sources: &'a [&'a RepoPath],
-    /// For Python, those files' modules.
-    pub modules: &'a [&'a Module],
-    /// The folders inside it of other projects with the same runner.
-    pub nested: &'a [RepoPath],
-    /// Files or packages to run again, with no coverage. None is the whole suite.
-    pub units: &'a [String],
-    pub shard: Option<Shard>,
-    pub limit: Duration,
-}
-
+/// What `qa` should run, and the thresholds that it applies.
 pub struct QaRequest {
-    /// Only projects and changes in this folder count.
-    pub scope: RepoPath,
-    pub exclude: Vec<RepoPath>,
     pub runs_tests: bool,
-    /// From the user's own reports.
+    /// The coverage from the reports that the user supplied.
     pub reported: Measured,
-    /// The shards that those reports come from, if they do.
+    /// The results of the shards that produced those reports, if any.
     pub shards: Vec<ShardResult>,
-    /// With `--changed`.
+    /// The changed lines, if `--changed` was given.
     pub changes: Option<Changes>,
     pub shard: Option<Shard>,
-    /// The names of the projects and runners that the settings give a command.
-    pub commanded: Vec<String>,
     pub thresholds: BTreeMap<Language, Thresholds>,
     pub reruns: usize,
-    /// Before the first rerun. It doubles with each.
+    /// The pause before the first rerun. It doubles with each rerun.
     pub backoff: Duration,
     pub quarantines: bool,
     pub limit: Duration,
     pub secrets: Secrets,
 }
 
-/// What a shard has left beside its coverage, for the job that merges them.
+/// The result that a shard stores beside its coverage, for the job that merges the shards.
 pub struct ShardResult {
     pub shard: Shard,
-    /// The reason of a gate that it did not pass.
+    /// The reason why one of its gates did not pass.
     pub failure: Option<String>,
     pub passed_tests: usize,
-    /// As in [`SuiteRun::omitted`].
+    /// The files that its coverage settings leave out, as in [`SuiteRun::omitted`].
     pub omitted: BTreeMap<RepoPath, Omission>,
 }
 
-/// In percent.
+/// The least coverage that passes, in percent.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
     pub lines: f64,
     pub branches: f64,
 }
 
-pub fn qa(ports: &Ports, toolchains: &dyn Toolchains, mut request: QaRequest) -> Result<QaReport, Error> {
+pub fn qa(ports: &Ports, found: &dyn Suites, mut request: QaRequest) -> Result<QaReport, Error> {
     let (started, reported, changes) = (Instant::now(), std::mem::take(&mut request.reported), request.changes.take());
-    let survey = ProjectIndex::take(ports)?;
-    let sources = Sources { survey: &survey, scope: &request.scope, exclude: &request.exclude };
-    let is_whole = request.runs_tests || !request.shards.is_empty();
-    let found = is_whole.then(|| projects::find(ports, &sources, &request.commanded)).transpose()?;
-    let counter = Counter::new(ports, &sources, found.as_deref());
     let (mut suites, mut measured) = (Vec::new(), Measured::default());
-    let to_run = found.as_deref().filter(|_| request.runs_tests).unwrap_or_default();
-    for project in to_run {
-        if projects::has_run(project, &suites, &survey) {
+    for project in found.projects().iter().filter(|_| request.runs_tests) {
+        if found.has_run(project, &suites) {
             continue;
         }
-        let nested = projects::nested(project, to_run);
-        let files = counter.sources_in(project, &nested);
-        let modules = Vec::from_iter(files.iter().filter_map(|path| survey.map.module(path)));
-        let (shard, limit) = (request.shard, request.limit);
-        let order =
-            SuiteOrder { project, sources: &files, modules: &modules, nested: &nested, units: &[], shard, limit };
-        let mut suite = run_suite(ports, toolchains, order, &request)?;
-        let is_suite = request.shard.is_some() || !projects::is_tested_from_outside(&suite, &measured.files);
-        let is_suite = is_suite && !projects::has_only_run_members(&suite, to_run, &survey);
+        let mut suite = run_suite(ports, found, project, &request)?;
+        let is_a_suite = found.is_a_suite(&suite, &measured, request.shard.is_some());
         add(&mut measured, suite.run.coverage.as_mut().map(std::mem::take).unwrap_or_default());
-        suites.extend(is_suite.then_some(suite));
+        suites.extend(is_a_suite.then_some(suite));
     }
     let mut report =
         QaReport { suites, is_quarantining: request.quarantines, shard: request.shard, ..QaReport::default() };
-    // The shards' reports count as those of suites do, and the user's own count whole.
+    // Reports from shards are filtered as those of suites are. Other reports that the user supplies count in full.
     match request.shards.is_empty() {
         true => report.coverage = reported,
         false => add(&mut measured, reported),
     }
-    counter.count(&mut report, measured, &request.shards, changes.as_ref())?;
+    found.count(&mut report, measured, &request, changes.as_ref())?;
     if let Some(changes) = changes {
         changed::narrow(ports, &mut report, changes)?;
     }
@@ -132,11 +112,11 @@ fn add(all: &mut Measured, mut more: Measured) {
 
 fn run_suite(
     ports: &Ports,
-    toolchains: &dyn Toolchains,
-    order: SuiteOrder,
+    suites: &dyn Suites,
+    project: &QaProject,
     request: &QaRequest,
 ) -> Result<SuiteReport, Error> {
-    let (started, project, mut text) = (Instant::now(), order.project, String::new());
+    let (started, mut text) = (Instant::now(), String::new());
     let mut note = |line: &str| {
         let line = request.secrets.redact(line);
         text.extend([&line, "\n"]);
@@ -146,12 +126,11 @@ fn run_suite(
         }
         line
     };
-    let show = |line: String| ports.events.emit(Event::Logged { project: project.to_string(), line });
-    let mut run = toolchains.run(&order, &mut |line| show(note(line)))?;
-    // A rerun would only show the same tracebacks again.
+    let show = |line: String| ports.events.emit(Event::RunOutput { project: project.to_string(), line });
+    let mut run = suites.run(project, &[], request, &mut |line| show(note(line)))?;
+    // Only the headings of reruns are shown, since their tracebacks would be repeats.
     let quietly: Log = &mut |line| Some(note(line)).filter(|_| line.starts_with(reruns::HEADING)).map_or((), show);
-    let unsharded = SuiteOrder { shard: None, ..order };
-    let flaky = reruns::find_flaky(ports, toolchains, unsharded, &mut run, request, quietly)?;
+    let flaky = reruns::find_flaky(ports, suites, project, &mut run, request, quietly)?;
     for text in run.tests.iter_mut().flat_map(|test| [&mut test.id, &mut test.message]).chain(&mut run.problem) {
         *text = if text.is_empty() { String::new() } else { request.secrets.redact(text) };
     }

@@ -1,11 +1,11 @@
-//! Runs failed and generated tests again, to tell the flaky from the steady.
+//! Runs failed and generated tests again, to find the flaky ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{FlakyTest, Marker, Outcome, QaTest, RepoPath, RunnerKind, SuiteRun, go_module};
+use testcraft_domain::{FlakyTest, Outcome, QaProject, QaTest, SuiteRun};
 
-use super::{Log, QaRequest, SuiteOrder, Toolchains};
+use super::{Log, QaRequest, Suites};
 use crate::{Error, Ports};
 
 pub(super) const HEADING: &str = "-- rerun";
@@ -14,29 +14,20 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub(super) fn find_flaky(
     ports: &Ports,
-    toolchains: &dyn Toolchains,
-    order: SuiteOrder,
+    suites: &dyn Suites,
+    project: &QaProject,
     first: &mut SuiteRun,
     request: &QaRequest,
     log: Log,
 ) -> Result<Vec<FlakyTest>, Error> {
     let failing: BTreeSet<&str> =
         first.tests.iter().filter(|t| t.outcome == Outcome::Failed).map(|t| &*t.unit).collect();
-    let is_marked = |file: &RepoPath| ports.text(file).is_ok_and(|text| Marker::split(&text).is_some());
-    let mut packages = BTreeSet::new();
-    if order.project.runner == RunnerKind::Go {
-        let tests =
-            ports.workspace.files()?.into_iter().filter(|file| file.name().ends_with("_test.go") && is_marked(file));
-        let module = go_module(&ports.text(&order.project.folder.child("go.mod"))?).to_owned();
-        let package = |file: RepoPath| {
-            Some(format!("{module}/{}", file.parent().below(&order.project.folder)?).trim_end_matches('/').to_owned())
-        };
-        packages.extend(tests.filter_map(package));
-    }
-    let is_generated = |unit: &str| packages.contains(unit) || RepoPath::new(unit).is_ok_and(|file| is_marked(&file));
     let units: BTreeSet<&str> = first.tests.iter().map(|test| test.unit.as_str()).collect();
-    let units: Vec<String> =
-        units.into_iter().filter(|unit| failing.contains(unit) || is_generated(unit)).map(Into::into).collect();
+    let units: Vec<String> = units
+        .into_iter()
+        .filter(|unit| failing.contains(unit) || suites.is_generated(project, unit))
+        .map(Into::into)
+        .collect();
     let (mut runs, mut retried) = (vec![failures(&first.tests)], first.retried.clone());
     let mut pause = if failing.is_empty() { Duration::ZERO } else { request.backoff };
     for number in (1..=request.reruns).filter(|_| !units.is_empty()) {
@@ -47,7 +38,7 @@ pub(super) fn find_flaky(
             std::thread::sleep(TICK);
         }
         pause = (pause * 2).min(LONGEST_PAUSE.max(request.backoff));
-        let again = toolchains.run(&SuiteOrder { units: &units, ..order }, log)?;
+        let again = suites.run(project, &units, request, log)?;
         // A test that ended the process may have kept others from starting.
         let known: BTreeSet<String> = first.tests.iter().map(|test| test.id.clone()).collect();
         runs.push(failures(&again.tests));
@@ -68,7 +59,7 @@ pub(super) fn find_flaky(
     Ok(ever_failed.into_iter().map(of_test).filter(|test| test.failures < test.runs).collect())
 }
 
-/// Whether each test that ran has failed. Two tests may share a name, and then either counts.
+/// Maps each test that ran to whether it failed. If two tests share a name, a failure of either counts.
 fn failures(tests: &[QaTest]) -> BTreeMap<String, bool> {
     let mut failed = BTreeMap::new();
     for test in tests.iter().filter(|test| test.outcome != Outcome::Skipped) {

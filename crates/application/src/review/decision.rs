@@ -1,10 +1,11 @@
-//! From a person's word on each test to what is written, what stays pending and what is dropped.
+//! Turns a person's choice for each test into what is written, what stays pending and what is dropped.
 
 use testcraft_domain::{FileChange, Gain, Language, Patch, SessionId, Standing};
 
-use super::{Aged, Matter, Pending, Reviewer, judging, ledger, listing, test_file};
+use super::{ChangeKind, Pending, Reviewer, Stale, judging, listing, store, test_file};
 use crate::{Error, Ports};
 
+/// What a person chose to do with one test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Choice {
     Accept,
@@ -12,13 +13,13 @@ pub enum Choice {
     Skip,
 }
 
-/// Judged, and not yet carried out.
+/// A decision that has been judged, but not yet carried out.
 #[derive(Clone, Debug, Default)]
 pub struct Decision {
     pub now: Option<Pending>,
-    /// What stays pending once that is written.
+    /// What stays pending once `now` is written.
     pub later: Option<Pending>,
-    /// Why what would be written is not verified.
+    /// The reasons why `now` is not verified.
     pub objections: Vec<String>,
 }
 
@@ -32,10 +33,10 @@ impl Decision {
     }
 }
 
-/// `choices` has one for each of the change's tests; a change without tests is accepted whole.
+/// Judges the choices, one for each of the change's tests. A change without tests is accepted whole.
 pub fn decide(reviewer: Reviewer, change: &Pending, choices: &[Choice]) -> Result<Decision, Error> {
-    // The screen may have been open for long.
-    let change = &Pending { aged: listing::aged(reviewer.ports, change)?, ..change.clone() };
+    // The project may have changed while the review screen was open.
+    let change = &Pending { stale: listing::stale(reviewer.ports, change)?, ..change.clone() };
     let chosen = |choice| choices.contains(&choice);
     let without = |unwanted: &[Choice]| {
         let tests = change.tests().iter().zip(choices).filter(|(_, choice)| unwanted.contains(choice));
@@ -63,30 +64,31 @@ pub fn decide(reviewer: Reviewer, change: &Pending, choices: &[Choice]) -> Resul
     reviewer.ports.stop_if_cancelled().map(|()| decision)
 }
 
-/// Gives the session that has written something, if one has.
+/// Carries out the decision. Returns the session that was written, if any.
 pub fn carry_out(ports: &Ports, change: &Pending, decision: &Decision) -> Result<Option<SessionId>, Error> {
     match (&decision.now, &decision.later) {
-        (Some(now), later) => ledger::write(ports, change, now, later.as_ref()).map(Some),
-        (None, Some(later)) => ledger::keep(ports, change, later).map(|()| None),
-        (None, None) => ledger::reject(ports, change).map(|()| None),
+        (Some(now), later) => store::write(ports, change, now, later.as_ref()).map(Some),
+        (None, Some(later)) => store::keep(ports, change, later).map(|()| None),
+        (None, None) => store::reject(ports, change).map(|()| None),
     }
 }
 
 /// The change without these tests, judged again wherever its evidence may no longer hold.
 fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(Pending, Vec<String>), Error> {
-    let (Matter::Tests { proof, .. }, Some(file)) = (&change.matter, change.file()) else {
-        let is_meant_to_hold = matches!(change.matter, Matter::Fix(_) | Matter::Bug);
+    let (ChangeKind::Tests { gate_report, .. }, Some(file)) = (&change.kind, change.file()) else {
+        let is_meant_to_hold = matches!(change.kind, ChangeKind::Fix(_) | ChangeKind::Bug);
         let objection = (is_meant_to_hold && change.standing == Standing::Unverified)
             .then(|| "it did not pass when it was last judged".into());
         return Ok((change.clone(), Vec::from_iter(objection)));
     };
     let is_verified = change.standing == Standing::Verified;
-    let has_aged = matches!(change.aged, Some(Aged::SourceChanged(_)));
-    // A Go file may lean on another of its package that is still pending, or was rejected.
-    let stands_alone = Language::of(&file.path) != Language::Go;
+    let has_aged = matches!(change.stale, Some(Stale::SourceChanged(_)));
+    // In Go, a file may depend on another in its folder that is still pending, or was rejected.
+    let stands_alone = !Language::of(&file.path).shares_names_in_a_folder();
     if unwanted.is_empty() && !has_aged && (stands_alone || !is_verified) {
-        let never_run = (!is_verified && proof.tests.is_empty()).then(|| "none of its tests has been run".to_owned());
-        return Ok((change.clone(), proof.objections().into_iter().chain(never_run).collect()));
+        let never_run =
+            (!is_verified && gate_report.tests.is_empty()).then(|| "none of its tests has been run".to_owned());
+        return Ok((change.clone(), gate_report.objections().into_iter().chain(never_run).collect()));
     }
     let mut part = change.clone();
     if !unwanted.is_empty() {
@@ -105,16 +107,17 @@ fn part_of(reviewer: Reviewer, change: &Pending, unwanted: &[&str]) -> Result<(P
 
 /// What is left of `whole` once `first`, a part of it, is written.
 fn after(ports: &Ports, first: &Pending, whole: Pending) -> Pending {
-    let (Some(written), Some(file), Matter::Tests { proof, .. }) = (first.file(), whole.file(), &whole.matter) else {
+    let (Some(written), Some(file), ChangeKind::Tests { gate_report, .. }) = (first.file(), whole.file(), &whole.kind)
+    else {
         return whole;
     };
     let file = FileChange { before: written.after.clone(), ..file.clone() };
-    let (tests, mut proof) = (test_file::new_tests(ports, &file), proof.clone());
-    if let Matter::Tests { proof: reached, .. } = &first.matter {
+    let (tests, mut gate_report) = (test_file::new_tests(ports, &file), gate_report.clone());
+    if let ChangeKind::Tests { gate_report: reached, .. } = &first.kind {
         let from = |gain: Option<Gain>, reached: Option<Gain>| Some(Gain { before: reached?.after, ..gain? });
-        (proof.branches, proof.mutants) =
-            (from(proof.branches, reached.branches), from(proof.mutants, reached.mutants));
+        (gate_report.branches, gate_report.mutants) =
+            (from(gate_report.branches, reached.branches), from(gate_report.mutants, reached.mutants));
     }
-    proof.tests.retain(|own| first.tests().iter().all(|test| test.name != own.name));
-    Pending { matter: Matter::Tests { proof, tests }, patch: Patch { changes: vec![file] }, ..whole }
+    gate_report.tests.retain(|verdicts| first.tests().iter().all(|test| test.name != verdicts.name));
+    Pending { kind: ChangeKind::Tests { gate_report, tests }, patch: Patch { changes: vec![file] }, ..whole }
 }

@@ -3,91 +3,72 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use testcraft_domain::{
-    ErrorKind, Gate, Judgement, Outcome, Rejection, RepoPath, TestId, TestResult, TestRun, Verdict,
+    ErrorKind, FileChange, Gate, Judgement, Outcome, Rejection, RepoPath, TestId, TestResult, TestRun, Verdict,
 };
 
-use super::merit::CoverageGains;
-use super::{Finding, Verified};
-use crate::gates;
-use crate::trial::Evidence;
+use super::gains::Gains;
+use super::{Finding, References, Verified};
+use crate::pipeline::evidence::Evidence;
+use crate::pipeline::gates;
+use crate::pipeline::suite::NewFile;
+use crate::pipeline::value::{self, NewTest, Value};
+use crate::{Error, ProjectCopy};
 
 pub(super) struct TestFile {
-    pub(super) path: RepoPath,
+    /// The file is in every copy already, so this changes nothing.
+    pub(super) change: FileChange,
     /// Its tests are in the order of the file. The variants of one share an id.
     pub(super) evidence: Evidence,
-    /// The modules of which it names something. A test may check a table or a decorator's work, and run no line.
-    pub(super) named: BTreeSet<RepoPath>,
-    /// Tests of what no mutant changes. That none makes them fail is no mark against them.
-    pub(super) beyond_mutants: BTreeSet<TestId>,
-    pub(super) superseded_by: BTreeMap<TestId, Vec<TestId>>,
-    pub(super) merits: CoverageGains,
+    pub(super) gains: Gains,
+    references: References,
+    superseded_by: BTreeMap<TestId, Vec<TestId>>,
 }
 
 impl TestFile {
-    /// A file without tests is judged as one test.
-    pub(super) fn new(path: &RepoPath, first: TestRun, named: BTreeSet<RepoPath>) -> Self {
-        let mut seen = BTreeSet::new();
-        let own = first.tests.iter().filter(|test| test.id.path() == path.as_str() && seen.insert(&test.id));
-        let mut ids: Vec<TestId> = own.map(|test| test.id.clone()).collect();
+    /// Judges the first run. A file without tests is judged as one test.
+    pub(super) fn new(mut evidence: Evidence, references: References) -> Self {
+        let (path, mut seen) = (evidence.file.clone(), BTreeSet::new());
+        let tests = evidence.first.tests.iter().filter(|test| test.id.path() == path.as_str() && seen.insert(&test.id));
+        let mut ids: Vec<TestId> = tests.map(|test| test.id.clone()).collect();
         ids.extend(ids.is_empty().then(|| TestId(path.to_string())));
-        let judged = ids.into_iter().map(|id| (id, Judgement::default())).enumerate().collect();
-        let evidence = Evidence { measured: first, judged, ..Evidence::default() };
-        let (beyond_mutants, superseded_by, merits) = Default::default();
-        Self { path: path.clone(), evidence, named, beyond_mutants, superseded_by, merits }
+        let judged = ids.into_iter().map(|id| (gates::first_run(&evidence, evidence.first.result(&id)), id));
+        evidence.judged = judged.map(|(judgement, id)| (id, judgement)).enumerate().collect();
+        let change = FileChange { path, before: None, after: None };
+        Self { change, evidence, gains: Gains::default(), references, superseded_by: BTreeMap::new() }
     }
 
-    pub(super) fn results(&self) -> impl Iterator<Item = &TestResult> {
-        self.evidence.measured.tests.iter().filter(|test| test.id.path() == self.path.as_str())
+    fn results(&self) -> impl Iterator<Item = &TestResult> {
+        self.evidence.first.tests.iter().filter(|test| test.id.path() == self.change.path.as_str())
     }
 
-    /// The tests that have passed every gate up to `last`.
-    pub(super) fn passing(&self, last: Gate) -> impl Iterator<Item = &TestId> {
-        self.evidence.judged.values().filter(move |(_, judgement)| judgement.obstacle(last).is_none()).map(|(id, _)| id)
+    pub(super) fn as_new_test<'a>(&'a self, id: &'a TestId) -> NewTest<'a> {
+        NewTest { id, first: &self.evidence.first, named: &self.references.modules, is_accepted: false }
     }
 
-    /// The tests that have passed every gate but that of value.
-    pub(super) fn sound(&self) -> impl Iterator<Item = &TestId> {
-        let is_sound = |judgement: &Judgement| {
-            Gate::ALL.into_iter().all(|gate| gate == Gate::AddsValue || *judgement.verdict(gate) == Verdict::Passed)
-        };
-        self.evidence.judged.values().filter(move |(_, judgement)| is_sound(judgement)).map(|(id, _)| id)
+    /// The tests that have passed every gate but that of value. Some may have that verdict carried over.
+    pub(super) fn sound_tests(&self) -> impl Iterator<Item = NewTest<'_>> {
+        let has_passed = |judgement: &Judgement, gate| *judgement.verdict(gate) == Verdict::Passed;
+        self.evidence.judged.values().filter_map(move |(id, judgement)| {
+            let is_sound = Gate::ALL.into_iter().all(|gate| gate == Gate::AddsValue || has_passed(judgement, gate));
+            is_sound.then(|| NewTest { is_accepted: has_passed(judgement, Gate::AddsValue), ..self.as_new_test(id) })
+        })
     }
 
-    /// Those that its tests run, the most used first, then those that it only names.
+    /// The modules that its tests run, the most used first, and then those that it only names.
     pub(super) fn modules(&self) -> Vec<RepoPath> {
-        let mut run = Vec::from_iter(self.evidence.measured.reached_by.iter().filter(|(_, tests)| !tests.is_empty()));
-        run.sort_by_key(|(_, tests)| std::cmp::Reverse(tests.len()));
-        let only_named = self.named.iter().filter(|module| run.iter().all(|(path, _)| path != module));
-        run.iter().map(|(path, _)| *path).chain(only_named).cloned().collect()
+        value::modules_of(&Vec::from_iter(self.evidence.judged.values().map(|(id, _)| self.as_new_test(id))))
     }
 
-    pub(super) fn runs(&self, test: &TestId, module: &RepoPath) -> bool {
-        self.evidence.measured.executed_by(test, module).is_some()
-    }
-
-    /// Whether a mutant in the module could make the test fail.
-    pub(super) fn may_check(&self, test: &TestId, module: &RepoPath) -> bool {
-        self.runs(test, module) || self.named.contains(module)
-    }
-
-    pub(super) fn record_suite(&mut self, run: &TestRun) {
-        let Evidence { measured, judged, .. } = &mut self.evidence;
-        for (id, judgement) in
-            judged.values_mut().filter(|(_, judgement)| judgement.obstacle(Gate::RealAssertion).is_none())
-        {
-            let variants = measured.with_outcome(Outcome::Passed).filter(|test| test.id == *id);
-            let uncollected = || Verdict::Failed("`pytest` with no arguments does not collect it".into());
-            let mut verdicts =
-                variants.map(|test| run.result_or_its_table(&test.variant).map_or_else(uncollected, gates::passes));
-            judgement.record(
-                Gate::Collected,
-                verdicts.find(|verdict| *verdict != Verdict::Passed).unwrap_or(Verdict::Passed),
-            );
-            judgement.record(Gate::HarmsNoTest, Verdict::Passed);
+    pub(super) fn record_values(&mut self, values: &BTreeMap<TestId, Value>) {
+        for (id, judgement) in self.evidence.judged.values_mut() {
+            if let Some(Value { verdict, superseded_by }) = values.get(id) {
+                judgement.record(Gate::AddsValue, verdict.clone());
+                self.superseded_by.insert(id.clone(), superseded_by.clone());
+            }
         }
     }
 
-    /// One for each variant.
+    /// One result for each variant of each test.
     pub(super) fn verified(&self) -> Vec<Verified> {
         let mut all = Vec::new();
         for (id, judgement) in self.evidence.judged.values() {
@@ -103,30 +84,78 @@ impl TestFile {
 
     /// Measuring slows a test down, so one that ran out of time is not known to hang.
     fn was_stopped(&self, id: &TestId) -> bool {
-        let error = self.evidence.measured.result(id).and_then(|test| test.error.as_ref());
+        let error = self.evidence.first.result(id).and_then(|test| test.error.as_ref());
         error.is_some_and(|error| error.kind == ErrorKind::Hang)
     }
 
+    /// It checks something of the project that no mutant changes, such as a class's fields.
+    fn is_beyond_mutants(&self, id: &TestId) -> bool {
+        !self.evidence.first.executed.contains_key(id) && self.references.checking_tests.contains(id)
+    }
+
     fn described(&self, id: &TestId, variant: &TestId, judgement: &Judgement) -> Verified {
-        let finding = match judgement.obstacle(Gate::HarmsNoTest) {
+        let blocking = judgement.blocking_gate(Gate::HarmsNoTest);
+        let finding = match blocking {
             None => Finding::Accepted,
             Some((_, Verdict::NotMeasured)) => Finding::NotMeasured,
-            Some((Gate::RealAssertion, _)) if self.beyond_mutants.contains(id) => Finding::NotMeasured,
+            Some((Gate::RealAssertion, _)) if self.is_beyond_mutants(id) => Finding::NotMeasured,
             Some((Gate::Passes, _)) if self.was_stopped(id) => Finding::NotMeasured,
             Some((Gate::AddsValue, _)) => Finding::Redundant,
             Some(_) => Finding::Unsound,
         };
         let mut against: Vec<(Gate, &Verdict)> = judgement.failures().collect();
-        against.extend(judgement.obstacle(Gate::HarmsNoTest).filter(|_| against.is_empty()));
-        let rejections = against.into_iter().map(|(gate, verdict)| rejection(variant, gate, verdict)).collect();
-        let superseded_by = self.superseded_by.get(id).cloned().unwrap_or_default();
-        Verified { id: variant.clone(), finding, rejections, superseded_by }
+        against.extend(blocking.filter(|_| against.is_empty()));
+        Verified {
+            id: variant.clone(),
+            finding,
+            ran_out_of_time: against.iter().any(|(_, verdict)| **verdict == Verdict::NotMeasured),
+            rejections: against.into_iter().map(|(gate, verdict)| rejection(variant, gate, verdict)).collect(),
+            superseded_by: self.superseded_by.get(id).cloned().unwrap_or_default(),
+        }
+    }
+}
+
+/// The tests that have passed the gates which each test meets by itself.
+fn standing(judged: &mut BTreeMap<usize, (TestId, Judgement)>) -> impl Iterator<Item = &mut (TestId, Judgement)> {
+    judged.values_mut().filter(|(_, judgement)| judgement.blocking_gate(Gate::RealAssertion).is_none())
+}
+
+impl NewFile for TestFile {
+    fn change(&self) -> Option<&FileChange> {
+        self.evidence.passing(Gate::RealAssertion).next().map(|_| &self.change)
+    }
+
+    fn record_run(&mut self, run: &TestRun, _: &ProjectCopy) -> Result<bool, Error> {
+        let Evidence { file, first, judged, .. } = &mut self.evidence;
+        for (id, judgement) in standing(judged) {
+            let variants = first.with_outcome(Outcome::Passed).filter(|test| test.id == *id);
+            let mut verdicts = variants.map(|test| gates::collected(run, file, run.result_or_its_table(&test.variant)));
+            let verdict = verdicts.find(|verdict| *verdict != Verdict::Passed);
+            judgement.record(Gate::Collected, verdict.unwrap_or(Verdict::Passed));
+        }
+        Ok(false)
+    }
+
+    fn record_harm(&mut self, verdict: &Verdict, _: &ProjectCopy) -> Result<(), Error> {
+        standing(&mut self.evidence.judged)
+            .for_each(|(_, judgement)| judgement.record(Gate::HarmsNoTest, verdict.clone()));
+        Ok(())
+    }
+
+    fn leaves_state(&self) -> bool {
+        self.evidence.first.leaves_state
+    }
+
+    fn rejected(&self) -> Vec<TestId> {
+        let standing: BTreeSet<&TestId> = self.evidence.passing(Gate::RealAssertion).collect();
+        self.results().filter(|test| !standing.contains(&test.id)).map(|test| test.variant.clone()).collect()
     }
 }
 
 fn skipped(test: &TestResult) -> Verified {
-    let rejections = vec![rejection(&test.variant, Gate::Passes, &gates::passes(test))];
-    Verified { id: test.variant.clone(), finding: Finding::NotMeasured, rejections, superseded_by: Vec::new() }
+    let (id, rejections) =
+        (test.variant.clone(), vec![rejection(&test.variant, Gate::Passes, &gates::clean_pass(test))]);
+    Verified { id, finding: Finding::NotMeasured, rejections, superseded_by: Vec::new(), ran_out_of_time: false }
 }
 
 fn rejection(test: &TestId, gate: Gate, verdict: &Verdict) -> Rejection {

@@ -1,45 +1,64 @@
-//! `verify`: the gates for tests from anywhere. Nothing is written.
+//! `verify`: the gates for test files from anywhere, in any language. Nothing is written.
 
 mod file;
-mod merit;
+mod gains;
 mod soundness;
-mod superseding;
-mod value;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use testcraft_domain::{Event, FileChange, Gate, GateReport, Module, Rejection, RepoPath, Secrets, TestId, Verdict};
+use testcraft_domain::{Event, Gate, GateReport, Rejection, RepoPath, Secrets, TestId, TestRun};
 
 use self::file::TestFile;
-use crate::bench::{SUITE_LIMIT, TestEnvironment};
-use crate::proof::{self, CarriedVerdicts};
-use crate::survey::ProjectIndex;
-use crate::trial::Trial;
-use crate::whole_suite::WholeSuite;
-use crate::{Error, Ports, PytestInvocation, RunRequest, Scratch, Selection, parallel};
+use crate::pipeline::report::{self, CarriedVerdicts};
+use crate::pipeline::suite::{NewFile, WholeSuite};
+use crate::pipeline::trial::Trial;
+use crate::pipeline::value;
+use crate::{Error, KnownSecrets, LanguageAdapter, Ports, Project, ProjectCopy, Selection, TestEnvironment, parallel};
 
-/// A trial against mutants may take this many starts of pytest beyond the budget.
+/// A run against mutants may take this many starts of the runner beyond the budget.
 const SPARE_STARTS: u32 = 4;
 
+/// Which test files to judge.
 pub struct VerifyRequest {
-    /// Its targets are the test files.
+    /// Its targets are test files, or folders of them.
     pub selection: Selection,
-    /// For each trial against the mutants of one module.
+    /// The time for each run against the mutants of one module.
     pub budget: Duration,
     pub jobs: usize,
-    /// Those of the environment.
+    /// The secrets of the environment.
     pub secrets: Secrets,
 }
 
-/// One of pytest's nodes, or a file that has none. It is accepted if nothing is held against it.
+/// A test file, and what its language can tell from reading it.
+pub struct FileToVerify<'a> {
+    pub path: RepoPath,
+    /// The source files that its tests may run.
+    pub sources: Vec<RepoPath>,
+    pub import_problem: Option<String>,
+    /// Tells from the file's first run what its tests may check without running it.
+    pub references: Box<dyn Fn(&TestRun) -> Result<References, Error> + Sync + 'a>,
+}
+
+/// What a file's tests refer to. A test may check a table or a class's fields, and run no line of the project.
+#[derive(Default)]
+pub struct References {
+    /// The modules of which the file names something, and whose mutants may take effect on import.
+    pub modules: BTreeSet<RepoPath>,
+    /// The tests that assert something about a name of the project.
+    pub checking_tests: BTreeSet<TestId>,
+}
+
+/// The result for one test, or for a file that has none.
 pub struct Verified {
     pub id: TestId,
     pub finding: Finding,
     pub rejections: Vec<Rejection>,
-    /// For a redundant test, those that together cover and kill all that it does.
+    /// For a redundant test, the tests that together cover and kill all that it does.
     pub superseded_by: Vec<TestId>,
+    /// A larger budget might give it a verdict.
+    pub ran_out_of_time: bool,
 }
 
 /// What `verify` makes of a test, the worst first.
@@ -55,130 +74,119 @@ pub enum Finding {
 }
 
 /// What the stages share, for the files of one project.
-struct Judge<'a> {
+struct Verifier<'a> {
     ports: &'a Ports<'a>,
-    survey: &'a ProjectIndex,
     request: &'a VerifyRequest,
-    credit: &'a CarriedVerdicts<'a>,
-    bench: &'a TestEnvironment,
-    scratch: &'a dyn Scratch,
-    site: &'a PytestInvocation,
-    sources: &'a [&'a Module],
+    carried: &'a CarriedVerdicts<'a>,
+    environment: &'a TestEnvironment<'a>,
+    copy: &'a ProjectCopy,
 }
 
-/// A test that only repeats what others do is rejected, unless `allows_redundant`.
-pub fn verify(ports: &Ports, request: &VerifyRequest, allows_redundant: bool) -> Result<Vec<Verified>, Error> {
-    let credit = CarriedVerdicts {
-        gates: if allows_redundant { &[Gate::AddsValue] } else { &[] },
-        ..CarriedVerdicts::default()
-    };
-    Ok(judge_all(ports, request, &credit, false)?.iter().flat_map(TestFile::verified).collect())
+/// Judges each test. One that only repeats what others do is rejected, unless `allows_redundant`.
+pub fn verify(
+    ports: &Ports,
+    languages: &[&dyn LanguageAdapter],
+    request: &VerifyRequest,
+    allows_redundant: bool,
+) -> Result<Vec<Verified>, Error> {
+    let gates: &[Gate] = if allows_redundant { &[Gate::AddsValue] } else { &[] };
+    let carried = CarriedVerdicts { gates, ..CarriedVerdicts::default() };
+    Ok(judge_all(ports, languages, request, &carried, false)?.iter().flat_map(TestFile::verified).collect())
 }
 
-/// For one file. What stands in the way of all of it is held against a test without a name.
-pub(crate) fn prove(ports: &Ports, request: &VerifyRequest, credit: &CarriedVerdicts) -> Result<GateReport, Error> {
-    let file = judge_all(ports, request, credit, true)?.pop().ok_or(Error::NothingTo("judge"))?;
-    let merit::CoverageGains { subject, branches, mutants, by_function } = file.merits;
+/// Judges one file for a review. What stands in the way of all of it is held against a test without a name.
+pub(crate) fn gate_report(
+    ports: &Ports,
+    languages: &[&dyn LanguageAdapter],
+    request: &VerifyRequest,
+    carried: &CarriedVerdicts,
+) -> Result<GateReport, Error> {
+    let file = judge_all(ports, languages, request, carried, true)?.pop().ok_or(Error::NothingTo("judge"))?;
+    let gains::Gains { subject, branches, mutants, by_function } = file.gains;
     let judged = file.evidence.judged.values().map(|(id, judgement)| (id, judgement));
     Ok(GateReport {
-        file: file.path,
+        tests: report::by_function(judged, |rows| by_function.get(rows[0].function()).copied()),
+        file: file.change.path,
         subject: subject.map(|path| ports.judged_source(&path)).transpose()?,
         branches,
         mutants,
-        tests: proof::by_function(judged, |rows| by_function.get(rows[0].function()).copied()),
     })
 }
 
 fn judge_all(
     ports: &Ports,
+    languages: &[&dyn LanguageAdapter],
     request: &VerifyRequest,
-    credit: &CarriedVerdicts,
-    wants_merits: bool,
+    carried: &CarriedVerdicts,
+    measures_gains: bool,
 ) -> Result<Vec<TestFile>, Error> {
-    let survey = ProjectIndex::take(ports)?;
-    survey.expect_python("verify", &request.selection.paths())?;
-    let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
-    for file in survey.test_files(&request.selection)? {
-        by_member.entry(&file.member).or_default().push(file);
+    let (index, secrets) = (&ports.parser.index(ports)?, &KnownSecrets::new(&request.secrets));
+    let (project, mut all) = (Project { ports, index, secrets }, Vec::new());
+    let by_language = test_files(project, languages, &request.selection)?;
+    ports.events.emit(Event::Planned { modules: by_language.iter().map(Vec::len).sum() });
+    for (language, paths) in languages.iter().zip(by_language).filter(|(_, paths)| !paths.is_empty()) {
+        language.with_environments(project, &request.selection, &paths, &mut |environment, files| {
+            environment.check()?;
+            let copy = &environment.lenient(&environment.copy(ports)?);
+            all.extend(Verifier { ports, request, carried, environment, copy }.judge(&files, measures_gains)?);
+            Ok(())
+        })?;
+        let sources = index.files.iter().filter(|path| language.owns(path));
+        sources.for_each(|path| secrets.learn(&ports.text(path).unwrap_or_default()));
     }
-    let mut all = Vec::new();
-    ports.events.emit(Event::Planned { modules: by_member.values().map(Vec::len).sum() });
-    for (member, modules) in by_member {
-        let mut sources = survey.sources_of(member);
-        sources.retain(|module| !modules.contains(module));
-        let skipped = modules.iter().map(|file| TestId(file.path.to_string())).collect();
-        let baseline = RunRequest { skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
-        let bench =
-            &TestEnvironment::prepare(ports, &survey, member, &sources, &request.selection, baseline)?.ready()?;
-        let scratch = &*bench.scratch(ports)?;
-        let site = &bench.lenient_site(scratch);
-        let judge = Judge { ports, survey: &survey, request, credit, bench, scratch, site, sources: &sources };
-        let lanes = (request.jobs / modules.len()).max(1);
-        let mut files = parallel::map(&modules, request.jobs, |file| soundness::judge(&judge, file, lanes))?;
-        // Before their value, so that no test is said to repeat one that is rejected.
-        judge.as_a_suite(&mut files)?;
-        value::judge(&judge, &mut files)?;
-        for file in files.iter_mut().filter(|_| wants_merits) {
-            file.merits = merit::measure(&judge, file)?;
-        }
-        all.append(&mut files);
-    }
-    let mut secrets = request.secrets.clone();
-    survey.map.modules.iter().for_each(|module| secrets.learn(&ports.text(&module.path).unwrap_or_default()));
     for (_, judgement) in all.iter_mut().flat_map(|file| file.evidence.judged.values_mut()) {
         *judgement = std::mem::take(judgement).reworded(|reason| secrets.redact(reason));
     }
     Ok(all)
 }
 
-impl Judge<'_> {
-    /// Of `file` against the mutants of `target`, with a budget that starts now.
-    fn trial<'a>(&'a self, file: &'a RepoPath, target: &'a RepoPath) -> Trial<'a> {
-        let deadline = Instant::now() + self.limit();
-        Trial::new(self.ports.runner, self.scratch, self.site, file, target, 1, deadline)
+/// For each language, the files that were named and the test files in the folders that were.
+fn test_files(
+    project: Project,
+    languages: &[&dyn LanguageAdapter],
+    selection: &Selection,
+) -> Result<Vec<Vec<RepoPath>>, Error> {
+    let mut by_language = vec![Vec::new(); languages.len()];
+    for target in &selection.targets {
+        let mut has_any = false;
+        for (language, files) in languages.iter().zip(&mut by_language).filter(|_| target.symbol.is_none()) {
+            let found = language.test_files(project, &target.path)?;
+            has_any |= !found.is_empty();
+            files.extend(Vec::from_iter(found.into_iter().filter(|file| !files.contains(file))));
+        }
+        if !has_any {
+            let reason = "name whole test files that git does not ignore".into();
+            return Err(Error::BadFile { path: target.to_string(), reason });
+        }
+    }
+    Ok(by_language)
+}
+
+impl Verifier<'_> {
+    fn judge(&self, files: &[FileToVerify], measures_gains: bool) -> Result<Vec<TestFile>, Error> {
+        let (ports, environment) = (self.ports, self.environment);
+        let threads = if environment.runs_in_parallel { self.request.jobs } else { 1 };
+        let cores = (threads / files.len().max(1)).max(1);
+        let mut files = parallel::map(files, threads, |file| soundness::judge(self, file, cores))?;
+        // The suite comes before value, so that no test is said to repeat one that is rejected.
+        let suite = WholeSuite { ports, environment, checks_repository_root: false, deadline: None };
+        suite.judge(files.iter_mut().map(|file| file as &mut dyn NewFile).collect())?;
+        let sound = Vec::from_iter(files.iter().flat_map(TestFile::sound_tests));
+        let values = value::judge(&self.trial(&environment.member), self.limit(), &sound)?;
+        for file in &mut files {
+            file.record_values(&values);
+            file.gains = measures_gains.then(|| gains::measure(self, file)).transpose()?.unwrap_or_default();
+        }
+        Ok(files)
+    }
+
+    /// A trial of `file` whose budget starts now.
+    fn trial<'a>(&'a self, file: &'a RepoPath) -> Trial<'a> {
+        Trial::new(self.environment, self.copy, file, Instant::now() + self.limit())
     }
 
     fn limit(&self) -> Duration {
-        self.request.budget + self.bench.start_time * SPARE_STARTS
-    }
-
-    /// The last two gates, with the rejected tests left out.
-    fn as_a_suite(&self, files: &mut [TestFile]) -> Result<(), Error> {
-        let mut suite = WholeSuite::new(self.ports, self.bench);
-        suite.leaves_state = files.iter().any(|file| file.evidence.measured.leaves_state);
-        let mut open: Vec<&mut TestFile> =
-            files.iter_mut().filter(|file| file.passing(Gate::RealAssertion).next().is_some()).collect();
-        for file in &open {
-            let standing: BTreeSet<&TestId> = file.passing(Gate::RealAssertion).collect();
-            suite
-                .rejected
-                .extend(file.results().filter(|test| !standing.contains(&test.id)).map(|test| test.variant.clone()));
-        }
-        while !open.is_empty() {
-            self.ports.events.emit(Event::RunningSuite { member: self.bench.member.clone(), is_baseline: false });
-            let unchanged = |file: &&mut TestFile| FileChange { path: file.path.clone(), before: None, after: None };
-            let changes: Vec<FileChange> = open.iter().map(unchanged).collect();
-            let changes: Vec<&FileChange> = changes.iter().collect();
-            let (_, run) = suite.run_with(&changes)?;
-            let blamed = suite.lost_in(&run).map(|_| suite.find_culprits(&changes)).transpose()?.flatten();
-            let Some((culprits, lost)) = blamed else {
-                open.iter_mut().for_each(|file| file.record_suite(&run));
-                return Ok(());
-            };
-            let verdict = Verdict::Failed(format!("with its file, {lost}"));
-            for (_, judgement) in open.drain(culprits).flat_map(|file| file.evidence.judged.values_mut()) {
-                if judgement.obstacle(Gate::RealAssertion).is_none() {
-                    judgement.record(Gate::HarmsNoTest, verdict.clone());
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Verified {
-    pub fn ran_out_of_time(&self) -> bool {
-        self.rejections.iter().any(|rejection| rejection.reason == Verdict::NotMeasured.reason())
+        self.request.budget + self.environment.start_time * SPARE_STARTS
     }
 }
 

@@ -8,6 +8,7 @@ mod review;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use testcraft_domain::RepoPath;
 
 pub use self::bodies::is_written;
 pub use self::field::{Field, Kind, OnDelete, Payload, Scalar};
@@ -17,7 +18,6 @@ pub use self::parts::{
 };
 pub use self::review::{SpecificationProblems, path_parameters};
 use crate::FileEdit;
-use testcraft_domain::RepoPath;
 
 /// Statements in the project's language, which may start with imports. None is work left.
 pub type Body = Option<String>;

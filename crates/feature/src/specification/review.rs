@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use testcraft_domain::{read_document, snake_case};
+
 use super::{Endpoint, Field, Fields, Function, Kind, Method, Named, OnDelete, Payload, Scalar, Specification};
-use testcraft_domain::read_document;
-use testcraft_domain::snake_case;
 
 const MAX_PARTS: usize = 100;
 /// PostgreSQL shortens longer names.

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use quick_xml::Reader;
 use quick_xml::escape::{resolve_xml_entity, unescape};
 use quick_xml::events::{BytesStart, Event};
-use testcraft_domain::{Block, FileTally, Fork, FunctionTally};
+use testcraft_domain::{Block, FileTally, FunctionTally, LineBranches};
 
 use crate::report::{ReportError, Sink, is_hit};
 
@@ -102,7 +102,7 @@ impl Document {
         if let Some(conditions) = conditions.filter(|text| text.contains('(')) {
             let (covered, total) = conditions.split(['(', ')']).nth(1)?.split_once('/')?;
             let (covered, total): (u16, u16) = (covered.parse().ok()?, total.parse().ok()?);
-            tally.forks.push((covered <= total).then_some(Fork { line, total, covered, taken: None })?);
+            tally.forks.push((covered <= total).then_some(LineBranches { line, total, covered, taken: None })?);
             self.has_branch_data = true;
         }
         Some(())

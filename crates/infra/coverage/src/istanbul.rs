@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use serde::Deserialize;
-use testcraft_domain::{Block, BranchOrder, FileTally, Fork, FunctionTally};
+use testcraft_domain::{Block, BranchOrder, FileTally, FunctionTally, LineBranches};
 
 use crate::report::{ReportError, Sink};
 
@@ -68,7 +68,10 @@ impl File {
         });
         FileTally {
             blocks: blocks.collect(),
-            forks: by_line.into_iter().map(|(line, taken)| Fork::new(line, BranchOrder::Istanbul, &taken)).collect(),
+            forks: by_line
+                .into_iter()
+                .map(|(line, taken)| LineBranches::new(line, BranchOrder::Istanbul, &taken))
+                .collect(),
             functions: functions.collect(),
             has_branch_data: true,
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 
 use serde::Deserialize;
-use testcraft_domain::{Block, Branch, BranchOrder, FileTally, Fork, FunctionTally};
+use testcraft_domain::{Block, Branch, BranchOrder, FileTally, FunctionTally, LineBranches};
 
 use crate::report::{ReportError, Sink};
 
@@ -76,7 +76,8 @@ impl JsonFile {
         // One that `pragma: no branch` excuses counts as covered, and is in neither list.
         let excused = self.summary.covered_branches.unwrap_or(0).saturating_sub(self.executed_branches.len());
         by_line.extend((excused > 0).then(|| (0, vec![true; excused.min(u16::MAX.into())])));
-        let forks = by_line.into_iter().map(|(line, taken)| Fork::new(line, BranchOrder::CoveragePy, &taken)).collect();
+        let forks =
+            by_line.into_iter().map(|(line, taken)| LineBranches::new(line, BranchOrder::CoveragePy, &taken)).collect();
         let functions =
             self.functions.into_iter().filter(|(name, _)| !name.is_empty()).filter_map(|(name, function)| {
                 let line = *function.executed_lines.iter().chain(&function.missing_lines).min()?;

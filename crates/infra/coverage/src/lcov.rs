@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 
-use testcraft_domain::{Block, BranchOrder, FileTally, Fork, FunctionTally};
+use testcraft_domain::{Block, BranchOrder, FileTally, FunctionTally, LineBranches};
 
 use crate::report::{ReportError, Sink, each_line, is_hit};
 
@@ -62,7 +62,7 @@ impl Record {
     fn finish(mut self, sink: Sink) {
         self.tally.functions.iter_mut().for_each(|function| function.is_covered = self.called.contains(&function.name));
         let fork = |(line, ids): (u32, BTreeMap<String, bool>)| {
-            Fork::new(line, BranchOrder::Lcov, &Vec::from_iter(ids.into_values()))
+            LineBranches::new(line, BranchOrder::Lcov, &Vec::from_iter(ids.into_values()))
         };
         self.tally.forks = self.branches.into_iter().map(fork).collect();
         sink(&[self.name], self.tally);

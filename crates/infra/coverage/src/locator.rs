@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use testcraft_domain::RepoPath;
+use testcraft_domain::text::decode;
 
 use crate::matching::matching;
 
@@ -29,8 +30,9 @@ impl<'a> Locator<'a> {
     /// Makes a locator that knows the modules declared in the repository's `go.mod` files.
     pub fn of_repository(root: &Path, files: &'a [RepoPath]) -> Self {
         let declared = files.iter().filter(|file| file.name() == "go.mod").filter_map(|file| {
-            let text = testcraft_domain::text::decode(&std::fs::read(file.under(root)).ok()?);
-            Some((testcraft_domain::go_module(&text).to_owned(), file.parent())).filter(|(path, _)| !path.is_empty())
+            let text = decode(&std::fs::read(file.under(root)).ok()?);
+            Some((testcraft_conventions::go_module(&text).to_owned(), file.parent()))
+                .filter(|(path, _)| !path.is_empty())
         });
         Self::new(root, files, declared.collect())
     }

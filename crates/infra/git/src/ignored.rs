@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
-use testcraft_domain::{LocalSettings, RepoPath, Secrets, stand_in, text};
+use testcraft_conventions::stand_in;
+use testcraft_domain::{LocalSettings, RepoPath, Secrets, text};
 
 use crate::listing::{Listing, is_foreign, repo_path};
 

@@ -17,15 +17,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use testcraft_application::{Error, Scratch, Workspace};
-use testcraft_domain::{LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
-
-use self::ignored::Ignored;
-
 pub use diff::unified_diff;
 pub use journal::state_folder;
 pub use scratch::RunFolder;
+use testcraft_application::{Error, Scratch, Workspace};
+use testcraft_domain::{LocalSettings, Patch, PatchRefusal, RepoPath, STATE_FOLDER, Secrets};
 pub use versions::Git;
+
+use self::ignored::Ignored;
 
 /// About the size of a new session store.
 const PROBE_BYTES: usize = 32 << 10;

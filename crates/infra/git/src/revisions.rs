@@ -1,7 +1,6 @@
 //! Reads renames and changed lines from the patches that git prints.
 
-use testcraft_application::Revision;
-use testcraft_domain::{FileChange, RepoPath};
+use testcraft_domain::{FileChange, RepoPath, Revision};
 
 /// Begins each commit's patch, and is followed by a line that names the commit.
 pub(crate) const SEPARATOR: &str = "\u{1}";

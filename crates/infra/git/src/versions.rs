@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use testcraft_application::{Changes, Error, Head, Revision, Versions};
-use testcraft_domain::{Cancel, FileChange, Patch};
+use testcraft_application::{Changes, Error, Head, Versions};
+use testcraft_domain::{Cancel, FileChange, Patch, Revision};
 use testcraft_process::{Command, Exit};
 
 use crate::revisions::{SEPARATOR, revisions};

@@ -1,10 +1,10 @@
-//! A file as its top-level statements.
+//! Splits a Python file into its top-level statements.
 
 use std::collections::BTreeSet;
 
-use testcraft_application::Binding;
 use tree_sitter::Node;
 
+use crate::python::Binding;
 use crate::{children, definition, from_import, imports, names, parse, text};
 
 #[derive(Clone)]

@@ -1,12 +1,12 @@
-//! The workspace members, packages and entry points that a manifest names. One that cannot be read names none.
+//! Reads the workspace members, packages and entry points that a manifest names. An unreadable manifest names none.
 
 use serde_json::Value;
-use testcraft_application::Declarations;
 
 use crate::packaging::read_setup_cfg;
+use crate::project::Declarations;
 use crate::{children, parse, text, walk};
 
-/// Where `pyproject.toml` names packages, or the distribution that is called as its package is.
+/// The keys of `pyproject.toml` that name packages, or a distribution that usually has its package's name.
 const PYTHON_PACKAGES: [&str; 9] = [
     "/project/name",
     "/tool/poetry/name",
@@ -18,7 +18,7 @@ const PYTHON_PACKAGES: [&str; 9] = [
     "/tool/uv/build-backend/module-name",
     "/tool/pdm/build/includes",
 ];
-/// An entry point may lie in one of these, but the source that it is made from does not.
+/// Build output folders. An entry point may be in one, but its source is not.
 const BUILD_OUTPUT: [&str; 2] = ["dist", "build"];
 
 pub(crate) fn declarations(file_name: &str, source: &str) -> Declarations {
@@ -60,7 +60,7 @@ pub(crate) fn declarations(file_name: &str, source: &str) -> Declarations {
     Declarations { members, folders }
 }
 
-/// All within the value, but for those that a packaging tool is told to exclude or to search in.
+/// Returns all strings within the value, except those under keys that do not name packages, such as `exclude`.
 fn strings(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) => vec![text.clone()],
@@ -74,7 +74,7 @@ fn strings(value: &Value) -> Vec<String> {
     }
 }
 
-/// From names such as `shop`, `shop.cart` and `shop*`.
+/// Converts package names such as `shop`, `shop.cart` and `shop*` to folders.
 fn as_folders(packages: impl Iterator<Item = String>) -> Vec<String> {
     let folders = packages.map(|package| package.trim().trim_end_matches(['*', '.', '/']).replace('.', "/"));
     folders.filter(|folder| !folder.is_empty()).collect()

@@ -1,22 +1,24 @@
+//! A digest of Python source that reformatting does not change.
+
 use std::collections::BTreeSet;
 
 use crate::{from_import, parse, text, walk};
 
-/// What formatters add and remove at will.
+/// Tokens that formatters add and remove freely.
 const LAYOUT: [&str; 5] = ["(", ")", ",", "line_continuation", "parenthesized_expression"];
 
 pub(crate) fn syntax_digest(source: &str) -> String {
     let (mut tokens, mut imports) = (String::new(), BTreeSet::new());
     let Some(tree) = parse(source) else { return testcraft_domain::digest(&[source.as_bytes()]) };
     walk(tree.root_node(), |node, _| {
-        let own = text(node, source);
+        let written = text(node, source);
         match (node.kind(), from_import(node, source)) {
             (_, Some((module, names))) => imports.extend(names.into_iter().map(|name| format!("{module} {name}"))),
-            ("import_statement", _) => _ = imports.insert(own.to_owned()),
-            // Without the quotes, so that their style and a literal split in two make no difference.
-            ("string_content", _) => tokens += &own.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n"),
-            ("string_start", _) => tokens += &own.trim_end_matches(['"', '\'']).to_lowercase(),
-            ("comment", _) => tokens.extend([own.trim_start_matches('#').trim(), "\n"]),
+            ("import_statement", _) => _ = imports.insert(written.to_owned()),
+            // Quotes are left out, so that changing their style or splitting a literal makes no difference.
+            ("string_content", _) => tokens += &written.replace("\\'", "'").replace("\\\"", "\"").replace("\r\n", "\n"),
+            ("string_start", _) => tokens += &written.trim_end_matches(['"', '\'']).to_lowercase(),
+            ("comment", _) => tokens.extend([written.trim_start_matches('#').trim(), "\n"]),
             ("string" | "concatenated_string", _) => {
                 tokens +=
                     if node.parent().is_some_and(|outer| outer.kind() == "concatenated_string") { "" } else { "\"" };
@@ -25,7 +27,7 @@ pub(crate) fn syntax_digest(source: &str) -> String {
             ("string_end", _) => {}
             (kind, _) if LAYOUT.contains(&kind) => return true,
             (kind, _) => {
-                tokens.extend([if node.child_count() == 0 { own } else { kind }, "\0"]);
+                tokens.extend([if node.child_count() == 0 { written } else { kind }, "\0"]);
                 if kind == "block" {
                     tokens += &node.named_child_count().to_string();
                 }

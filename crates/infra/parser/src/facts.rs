@@ -1,196 +1,150 @@
-//! Definitions with their signatures, docstrings and the names that they use.
+//! The facts that can be read from a Python file without running it.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use testcraft_application::{Facts, Statement, Symbol};
 use testcraft_domain::DefinitionKind;
-use tree_sitter::Node;
 
-use crate::blocks::assigned;
-use crate::outline::{DEEPEST_TREE, LARGEST_SOURCE, holds_definitions};
-use crate::{children, definition, imports, line, names, parse, text, walk};
-
-const CHANGING_METHODS: [&str; 12] = [
-    "append",
-    "extend",
-    "insert",
-    "remove",
-    "pop",
-    "popitem",
-    "clear",
-    "add",
-    "discard",
-    "update",
-    "setdefault",
-    "sort",
-];
-const LONGEST_SIGNATURE: usize = 300;
-
-pub(crate) fn facts(source: &str) -> Facts {
-    let (source, mut facts) = (source.replace("\r\n", "\n"), Facts::default());
-    let Some(tree) = Some(&source).filter(|source| source.len() <= LARGEST_SOURCE).and_then(|text| parse(text)) else {
-        return facts;
-    };
-    walk(tree.root_node(), |node, _| {
-        facts.bindings.extend(imports::bindings(node, &source));
-        node.kind() == "module" || holds_definitions(node) && node.kind() != "expression_statement"
-    });
-    facts.docstring = docstring(tree.root_node(), &source);
-    note_symbols(tree.root_node(), "", &source, 0, &mut facts.symbols);
-    facts
+/// The docstring, imports and definitions of one Python file.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub docstring: Option<String>,
+    pub bindings: Vec<Binding>,
+    /// The definitions in source order. A class comes before its members.
+    pub symbols: Vec<Symbol>,
 }
 
-fn note_symbols(node: Node, owner: &str, source: &str, depth: usize, found: &mut Vec<Symbol>) {
-    for whole in children(node).into_iter().filter(|_| depth < DEEPEST_TREE) {
-        let own = definition(whole);
-        let is_definition = own.kind().ends_with("_definition");
-        if let Some(name) = own.child_by_field_name("name").filter(|_| is_definition).or_else(|| assigned(whole)) {
-            let name = format!("{owner}{}", text(name, source));
-            found.push(symbol(whole, name.clone(), source));
-            if let Some(body) = own.child_by_field_name("body").filter(|_| own.kind() == "class_definition") {
-                note_symbols(body, &format!("{name}."), source, depth + 1, found);
-            }
-        } else if holds_definitions(whole) {
-            note_symbols(whole, owner, source, depth + 1, found);
+/// One name that an import binds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Binding {
+    /// The module as written, so it may have leading dots.
+    pub module: String,
+    /// The name imported from the module, or `None` for a plain `import`.
+    pub name: Option<String>,
+    pub alias: Option<String>,
+    pub line: u32,
+}
+
+/// A function, class, method or constant that a Python file defines.
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// Such as `total` or `Cart.total`.
+    pub name: String,
+    pub kind: DefinitionKind,
+    pub signature: String,
+    pub doc: Option<String>,
+    /// The source, including decorators, with its indentation removed.
+    pub source: String,
+    pub lines: RangeInclusive<u32>,
+    pub decorators: Vec<String>,
+    /// The parameter names, without `self` and `cls`.
+    pub parameters: Vec<String>,
+    /// The names in its parameters' annotations; for a class, in its bases.
+    pub takes: Vec<String>,
+    /// The names in its return annotation.
+    pub gives: Vec<String>,
+    /// The dotted names that it mentions, each once, in order.
+    pub uses: Vec<String>,
+    /// The attributes of `self` that it changes.
+    pub writes: BTreeSet<String>,
+    /// The statements of a function's body.
+    pub statements: Vec<Statement>,
+}
+
+/// One statement of a function's body.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    pub source: String,
+    pub lines: RangeInclusive<u32>,
+    pub is_assertion: bool,
+    pub uses: Vec<String>,
+}
+
+/// The first part of a dotted name.
+pub fn head(dotted: &str) -> &str {
+    dotted.split('.').next().unwrap_or_default()
+}
+
+/// The last part of a dotted name.
+pub fn tail(dotted: &str) -> &str {
+    dotted.rsplit('.').next().unwrap_or_default()
+}
+
+impl Facts {
+    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
+        // The last overload or redefinition wins, but a property's setter or deleter does not replace the property.
+        let is_accessor = |symbol: &Symbol| symbol.decorators.iter().any(|d| matches!(tail(d), "setter" | "deleter"));
+        self.symbols.iter().rfind(|symbol| symbol.name == name && !is_accessor(symbol))
+    }
+
+    pub fn top_level(&self) -> impl Iterator<Item = &Symbol> {
+        self.symbols.iter().filter(|symbol| symbol.owner().is_none())
+    }
+
+    pub fn members<'a>(&'a self, class: Option<&'a str>) -> impl Iterator<Item = &'a Symbol> {
+        self.symbols.iter().filter(move |symbol| symbol.owner() == class)
+    }
+
+    /// The innermost function or class around a line.
+    pub fn around(&self, line: u32) -> Option<&Symbol> {
+        self.symbols.iter().rfind(|symbol| symbol.lines.contains(&line) && symbol.kind != DefinitionKind::Const)
+    }
+
+    pub fn binding(&self, local: &str) -> Option<&Binding> {
+        self.bindings.iter().find(|binding| binding.local() == local)
+    }
+
+    /// Expands the first part of a dotted name through the import that binds it.
+    pub fn imported_name(&self, dotted: &str) -> Option<String> {
+        let (binding, rest) = (self.binding(head(dotted))?, &dotted[head(dotted).len()..]);
+        Some(match (&binding.name, &binding.alias) {
+            (Some(name), _) if binding.module.ends_with('.') => format!("{}{name}{rest}", binding.module),
+            (Some(name), _) => format!("{}.{name}{rest}", binding.module),
+            (None, Some(_)) => format!("{}{rest}", binding.module),
+            (None, None) => dotted.to_owned(),
+        })
+    }
+}
+
+impl Binding {
+    pub fn of_module(module: &str) -> Self {
+        Self { module: module.to_owned(), ..Self::default() }
+    }
+
+    pub fn of_name(module: &str, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..Self::of_module(module) }
+    }
+
+    /// Returns the name that the import binds in the file.
+    pub fn local(&self) -> &str {
+        self.alias.as_deref().or(self.name.as_deref()).unwrap_or(head(&self.module))
+    }
+
+    pub fn statement(&self) -> String {
+        let alias = self.alias.as_ref().map(|alias| format!(" as {alias}")).unwrap_or_default();
+        match &self.name {
+            Some(name) => format!("from {} import {name}{alias}", self.module),
+            None => format!("import {}{alias}", self.module),
         }
     }
 }
 
-fn symbol(whole: Node, name: String, source: &str) -> Symbol {
-    let own = definition(whole);
-    let field = |name: &str| own.child_by_field_name(name);
-    let decorators: Vec<String> = (children(whole).into_iter().filter(|child| child.kind() == "decorator"))
-        .map(|decorator| text(decorator, source).trim_start_matches('@').to_owned())
-        .collect();
-    let parameters = field("parameters").map(children).unwrap_or_default();
-    let annotations = parameters.iter().filter_map(|parameter| parameter.child_by_field_name("type"));
-    let takes: Vec<String> = annotations.chain(field("superclasses")).flat_map(|node| words(node, source)).collect();
-    let kind = match own.kind() {
-        "class_definition" if takes.iter().any(|base| base.ends_with("Enum") || base.ends_with("Flag")) => {
-            DefinitionKind::Enum
-        }
-        "class_definition" => DefinitionKind::Class,
-        "function_definition"
-            if decorators.iter().any(|d| d.split('(').next().is_some_and(|d| d.ends_with("fixture"))) =>
-        {
-            DefinitionKind::Fixture
-        }
-        "function_definition" => DefinitionKind::Func,
-        _ => DefinitionKind::Const,
-    };
-    let named = parameters.iter().filter_map(|parameter| names::variables(*parameter).into_iter().next());
-    let is_function = own.kind() == "function_definition";
-    let body = field("body").filter(|_| is_function).map(children).unwrap_or_default();
-    Symbol {
-        name,
-        kind,
-        signature: signature(own, source),
-        doc: field("body").and_then(|body| docstring(body, source)),
-        source: dedented(whole, source),
-        lines: lines(whole),
-        decorators,
-        parameters: named.map(|name| text(name, source).to_owned()).filter(|n| n != "self" && n != "cls").collect(),
-        takes,
-        gives: field("return_type").map(|node| words(node, source)).unwrap_or_default(),
-        uses: names::dotted(whole, source),
-        writes: if is_function { writes(own, source) } else { BTreeSet::new() },
-        statements: body.into_iter().filter_map(|node| statement(node, source)).collect(),
+impl Symbol {
+    /// The class that it is a member of.
+    pub fn owner(&self) -> Option<&str> {
+        self.name.rsplit_once('.').map(|(class, _)| class)
     }
-}
 
-fn statement(node: Node, source: &str) -> Option<Statement> {
-    let is_text = node.named_child_count() == 1 && node.named_child(0).is_some_and(|only| only.kind() == "string");
-    if node.kind() == "comment" || (is_text && node.kind() == "expression_statement") {
-        return None;
+    pub fn is_class(&self) -> bool {
+        matches!(self.kind, DefinitionKind::Class | DefinitionKind::Enum)
     }
-    let (written, uses) = (dedented(node, source), names::dotted(node, source));
-    let checks = |name: &String| name.split('.').any(|part| part.starts_with("assert") || part == "raises");
-    let asserts = written.lines().any(|line| line.trim_start().starts_with("assert "));
-    Some(Statement { lines: lines(node), is_assertion: asserts || uses.iter().any(checks), source: written, uses })
-}
 
-/// On one line, and without the colon.
-fn signature(own: Node, source: &str) -> String {
-    let colon = own.children(&mut own.walk()).find(|child| child.kind() == ":").map(|colon| colon.start_byte());
-    let header = source.get(own.start_byte()..colon.unwrap_or(own.end_byte())).unwrap_or_default();
-    let code = header.lines().map(|line| line.split("  #").next().unwrap_or_default().trim());
-    let flat = code.collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")").replace(" )", ")");
-    flat.chars().take(LONGEST_SIGNATURE).collect()
-}
+    pub fn is_test(&self) -> bool {
+        self.kind == DefinitionKind::Func && tail(&self.name).starts_with("test")
+    }
 
-fn docstring(body: Node, source: &str) -> Option<String> {
-    let first = children(body).into_iter().find(|child| child.kind() != "comment")?;
-    let string = first.named_child(0).filter(|_| first.kind() == "expression_statement")?;
-    let content = children(string).into_iter().find(|part| part.kind() == "string_content")?;
-    Some(unindent(text(content, source), first.start_position().column).trim().to_owned())
-}
-
-fn writes(function: Node, source: &str) -> BTreeSet<String> {
-    let mut found = BTreeSet::new();
-    walk(function, |node, _| {
-        let changed = match node.kind() {
-            "assignment" | "augmented_assignment" | "delete_statement" => node.named_child(0),
-            "call" => node.named_child(0).filter(|callee| {
-                let (object, method) = text(*callee, source).rsplit_once('.').unwrap_or_default();
-                object != "self" && CHANGING_METHODS.contains(&method)
-            }),
-            _ => None,
-        };
-        for name in changed.map(|target| names::dotted(target, source)).unwrap_or_default() {
-            found.extend(name.strip_prefix("self.").and_then(|rest| rest.split('.').next()).map(str::to_owned));
-        }
-        true
-    });
-    found
-}
-
-/// Dotted names, also those of an annotation in quotes.
-fn words(node: Node, source: &str) -> Vec<String> {
-    let parts = text(node, source).split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));
-    parts.filter(|word| word.starts_with(|c: char| c.is_alphabetic() || c == '_')).map(str::to_owned).collect()
-}
-
-fn lines(node: Node) -> RangeInclusive<u32> {
-    line(node)..=node.end_position().row as u32 + 1
-}
-
-fn dedented(node: Node, source: &str) -> String {
-    unindent(text(node, source), node.start_position().column)
-}
-
-/// The first line has lost its indentation already.
-fn unindent(text: &str, columns: usize) -> String {
-    let strip = |(index, line): (usize, &str)| {
-        let indentation = line.len() - line.trim_start_matches([' ', '\t']).len();
-        line[if index == 0 { 0 } else { indentation.min(columns) }..].to_owned()
-    };
-    text.split('\n').enumerate().map(strip).collect::<Vec<_>>().join("\n")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const SOURCE: &str = "'''Carts.'''\nfrom . import money as m\nLIMIT: int = 3\n\nclass Cart(Base):\n\t@log\n\tdef add(\n\t\tself,\n\t\tline: 'Line',\n\t) -> m.Sum:\n\t\t'''Adds.\n\n\t\tIn place.'''\n\t\tself.lines.append(line)\n\t\tassert total(self.lines).net < LIMIT\n";
-
-    #[test]
-    fn a_method_is_described_however_the_file_is_saved() {
-        for source in [SOURCE.to_owned(), SOURCE.replace('\n', "\r\n")] {
-            let facts = facts(&source);
-            let [limit, cart, add] = &facts.symbols[..] else { panic!("{facts:?}") };
-            assert_eq!(facts.docstring.as_deref(), Some("Carts."));
-            assert_eq!(facts.bindings[0].statement(), "from . import money as m");
-            assert_eq!((limit.kind, cart.kind), (DefinitionKind::Const, DefinitionKind::Class));
-            assert_eq!(add.signature, "def add(self, line: 'Line') -> m.Sum");
-            assert_eq!(add.doc.as_deref(), Some("Adds.\n\nIn place."));
-            assert!(add.source.starts_with("@log\ndef add(\n\tself,"));
-            assert_eq!([&add.parameters, &add.takes, &add.gives], [&["line"], &["Line"], &["m.Sum"]]);
-            assert!(
-                add.uses.ends_with(&["self.lines.append", ".net", "total", "self.lines", "LIMIT"].map(String::from))
-            );
-            assert_eq!(Vec::from_iter(&add.writes), ["lines"]);
-            assert_eq!(add.statements.iter().map(|s| s.is_assertion).collect::<Vec<_>>(), [false, true]);
-        }
+    /// The attributes of `self` that it mentions.
+    pub fn attributes(&self) -> BTreeSet<&str> {
+        self.uses.iter().filter_map(|name| name.strip_prefix("self.")).map(head).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The parts of a source file that a reader's eye looks for.
+//! Finds the tokens of a source file for syntax highlighting.
 
 use std::ops::Range;
 
@@ -6,6 +6,7 @@ use testcraft_domain::{Language, RepoPath};
 
 use crate::{parse_as, walk};
 
+/// The category of a highlighted token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
     Keyword,
@@ -14,7 +15,7 @@ pub enum Token {
     Comment,
 }
 
-/// In the order of the file, and apart from each other. A language that we do not read has none.
+/// Returns the tokens in source order, without overlaps. An unsupported language has none.
 pub fn tokens(path: &RepoPath, source: &str) -> Vec<(Range<usize>, Token)> {
     let grammar = match Language::of(path) {
         Language::Python => tree_sitter_python::LANGUAGE,

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_application::Binding;
-use testcraft_domain::{import_from, is_standard_module};
+use testcraft_conventions::{import_from, is_standard_module};
 use tree_sitter::Node;
 
 use crate::blocks::blocks;
+use crate::python::Binding;
 use crate::{children, line, text, with_line_ends_of};
 
 /// What an import statement binds; nothing for any other node.
@@ -28,9 +28,9 @@ pub(crate) fn bindings(node: Node, source: &str) -> Vec<Binding> {
     bound.collect()
 }
 
-/// Dotted names, as in an outline but with the relative ones too. Reading lines is a hundred times faster
-/// than parsing, and wrong only about imports inside strings.
-pub(crate) fn skim(source: &str) -> Vec<String> {
+/// Returns the imported dotted names, including relative ones. It reads lines instead of parsing, which is a hundred
+/// times faster and wrong only about imports inside strings.
+pub fn skim(source: &str) -> Vec<String> {
     let code = |line: &str| line.split('#').next().unwrap_or_default().to_owned();
     let names = |list: &str| -> Vec<String> {
         list.split([',', '(', ')', '\\']).filter_map(|name| name.split_whitespace().next()).map(str::to_owned).collect()
@@ -53,7 +53,8 @@ pub(crate) fn skim(source: &str) -> Vec<String> {
     found
 }
 
-/// The standard library, other people's packages, then `packages`. Those of `first` come before them all.
+/// Writes imports in sections: the standard library, third-party packages, then `packages`. Imports of `first` precede
+/// them all.
 pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&str>) -> String {
     let section = |binding: &Binding| {
         let package = binding.module.split('.').next().unwrap_or_default();
@@ -62,7 +63,7 @@ pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&
             "__future__" => 0,
             _ if first.is_some_and(|first| first == binding.module || first == whole) => 1,
             "" => 5,
-            _ if packages.iter().any(|own| own == package) => 4,
+            _ if packages.iter().any(|known| known == package) => 4,
             _ => 3 - usize::from(is_standard_module(package)),
         }
     };
@@ -84,7 +85,7 @@ pub(crate) fn written(bindings: &[Binding], packages: &[String], first: Option<&
 }
 
 /// The file with its imports gathered and in order.
-pub(crate) fn arrange(source: &str, packages: &[String], first: Option<&str>) -> String {
+pub fn arrange(source: &str, packages: &[String], first: Option<&str>) -> String {
     let all = blocks(&source.replace("\r\n", "\n"));
     let bound: Vec<Binding> = all.iter().flat_map(|block| block.bindings.clone()).collect();
     let (mut arranged, mut imports) = (String::new(), Some(written(&bound, packages, first)));

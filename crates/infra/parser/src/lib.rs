@@ -1,10 +1,11 @@
-//! Source text to facts and edits. It tolerates broken files, and so never says whether one is valid.
+//! Reads facts from source text, and edits it. It tolerates broken files, and so never says whether one is valid.
 
 mod authored;
 mod blocks;
 mod code_tokens;
 mod declarations;
 mod digest;
+mod fact_reader;
 mod facts;
 mod highlight;
 mod imports;
@@ -16,71 +17,53 @@ mod packaging;
 mod statements;
 mod uncovered;
 
+pub mod project;
+pub mod python;
+
 use std::ops::Range;
 
-use testcraft_application::{Adopted, CodeToken, Declarations, Facts, Outline, Parser, Surroundings};
-use testcraft_domain::{FileTally, ModuleError, RepoPath};
+use testcraft_application::{CodeToken, Error, Parser, Ports, ProjectIndex, TestSpan};
+use testcraft_domain::{Language as SourceLanguage, Marker, RepoPath};
+use testcraft_polyglot::{Dialect, TestFile};
 use tree_sitter::{Language, Node, Tree};
 
 pub use self::highlight::{Token, tokens};
+pub use self::uncovered::uncovered;
 
+/// The parser for every supported language.
 pub struct TreeSitter;
 
 impl Parser for TreeSitter {
-    fn outline(&self, source: &[u8]) -> Result<Outline, ModuleError> {
-        outline::outline(source)
+    fn index(&self, ports: &Ports) -> Result<ProjectIndex, Error> {
+        project::index(ports)
     }
 
-    fn facts(&self, source: &str) -> Facts {
-        facts::facts(source)
+    fn tests_in(&self, path: &RepoPath, source: &str) -> Vec<TestSpan> {
+        let Some(dialect) = Dialect::of(path) else { return python::tests_in(source) };
+        let file = TestFile::foreign(dialect, source);
+        (0..)
+            .zip(&file.units)
+            .map(|(at, unit)| TestSpan { name: unit.name.clone(), lines: file.lines_of(at) })
+            .collect()
     }
 
-    fn statement_lines(&self, source: &str) -> Vec<std::ops::RangeInclusive<u32>> {
-        statements::lines(source)
+    fn syntax_digest(&self, path: &RepoPath, source: &str) -> String {
+        match Dialect::of(path) {
+            Some(dialect) => testcraft_polyglot::syntax_digest(dialect, source),
+            None => digest::syntax_digest(source),
+        }
     }
 
-    fn skim_imports(&self, source: &str) -> Vec<String> {
-        imports::skim(source)
+    fn with_marker(&self, path: &RepoPath, marker: &Marker, body: &str) -> String {
+        if Dialect::of(path).is_some() { marker.stamp_with_slashes(body) } else { marker.stamp(body) }
     }
 
-    fn adopt(&self, code: &str, surroundings: &Surroundings) -> Adopted {
-        authored::adopt(code, surroundings)
-    }
-
-    fn excerpt(&self, source: &str, function: &str, row: usize, packages: &[String]) -> Option<String> {
-        authored::excerpt(source, function, row, packages)
-    }
-
-    fn without_tests(&self, source: &str, functions: &[&str]) -> String {
-        authored::without_tests(source, functions)
-    }
-
-    fn arrange_imports(&self, source: &str, packages: &[String], first: Option<&str>) -> String {
-        imports::arrange(source, packages, first)
-    }
-
-    fn syntax_digest(&self, source: &str) -> String {
-        digest::syntax_digest(source)
-    }
-
-    fn merge(&self, existing: &str, addition: &str) -> String {
-        merge::merge(existing, addition)
-    }
-
-    fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
-        packaging::import_roots(file_name, &testcraft_domain::text::decode(source))
-    }
-
-    fn declarations(&self, file_name: &str, source: &str) -> Declarations {
-        declarations::declarations(file_name, source)
+    fn statement_lines(&self, path: &RepoPath, source: &str) -> Vec<std::ops::RangeInclusive<u32>> {
+        if SourceLanguage::of(path) == SourceLanguage::Python { statements::lines(source) } else { Vec::new() }
     }
 
     fn code_tokens(&self, path: &RepoPath, source: &str) -> Option<Vec<CodeToken>> {
         code_tokens::code_tokens(path, source)
-    }
-
-    fn uncovered(&self, path: &RepoPath, source: &str) -> FileTally {
-        uncovered::uncovered(path, source)
     }
 
     fn for_map(&self) -> &dyn testcraft_map::Reader {
@@ -96,7 +79,7 @@ fn parse(source: &str) -> Option<Tree> {
     parse_as(&tree_sitter_python::LANGUAGE.into(), source)
 }
 
-/// Go or JS/TS, by the grammar that the file's name calls for.
+/// Parses Go or JS/TS, with the grammar for the file's extension.
 fn parse_file(path: &RepoPath, source: &str) -> Option<Tree> {
     let language = match path.name().rsplit_once('.')?.1 {
         "go" => tree_sitter_go::LANGUAGE,
@@ -121,12 +104,12 @@ fn line(node: Node) -> u32 {
     node.start_position().row as u32 + 1
 }
 
-/// The function or class under a statement's decorators; any other node is its own.
+/// Returns the function or class under a statement's decorators, or the node itself if it has none.
 fn definition(node: Node) -> Node {
     node.child_by_field_name("definition").unwrap_or(node)
 }
 
-/// The source with each range replaced. Of ranges that overlap, the first counts.
+/// Returns the source with each range replaced. If ranges overlap, the first wins.
 fn replaced(source: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
     edits.sort_by_key(|(range, _)| range.start);
     let (mut result, mut end) = (String::new(), 0);

@@ -1,17 +1,18 @@
 //! Adds the tests of one generated file to another.
 
-use testcraft_domain::import_from;
+use testcraft_conventions::import_from;
 
 use crate::blocks::{Block, Key, blocks};
 use crate::{from_import, parse, with_line_ends_of};
 
-/// A helper that both define is taken from `addition`, whose tests need it as it is there.
-pub(crate) fn merge(existing: &str, addition: &str) -> String {
+/// Merges `addition` into `existing`. A helper that both define is taken from `addition`, whose tests need that
+/// version.
+pub fn merge(existing: &str, addition: &str) -> String {
     let mut merged = blocks(&existing.replace("\r\n", "\n"));
     let mut next_import = merged.iter().position(Block::is_import).unwrap_or(merged.len().min(1));
     for mut new in blocks(addition).into_iter().filter(|block| block.key != Key::Other) {
-        let twin = merged.iter().position(|old| old.key == new.key);
-        match (twin, &new.key) {
+        let existing_at = merged.iter().position(|old| old.key == new.key);
+        match (existing_at, &new.key) {
             (Some(at), Key::From(module)) => {
                 let names = [&merged[at].source, &new.source].map(|source| imported_names(source)).concat();
                 merged[at].source = import_from(module, names.iter().map(String::as_str));

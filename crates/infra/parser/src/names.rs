@@ -33,7 +33,7 @@ pub(crate) fn mentioned(root: Node, source: &str) -> BTreeSet<String> {
     found
 }
 
-/// Those that it assigns, defines, imports or takes as parameters, at any depth.
+/// Returns the names that the code assigns, defines, imports or takes as parameters, at any depth.
 pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     walk(root, |node, _| {
@@ -43,9 +43,10 @@ pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
                 Vec::from_iter(node.child_by_field_name("name"))
             }
             "as_pattern_target" => vec![node],
-            "parameters" | "lambda_parameters" => {
-                crate::children(node).into_iter().map(|own| own.named_child(0).unwrap_or(own)).collect()
-            }
+            "parameters" | "lambda_parameters" => crate::children(node)
+                .into_iter()
+                .map(|parameter| parameter.named_child(0).unwrap_or(parameter))
+                .collect(),
             _ => Vec::new(),
         };
         let plain = targets.into_iter().filter(|target| !matches!(target.kind(), "attribute" | "subscript"));
@@ -56,15 +57,15 @@ pub(crate) fn bound(root: Node, source: &str) -> BTreeSet<String> {
     found
 }
 
-/// Each longest chain such as `a.b.c`, once, in order. Of `f().g`, that is `f` and `.g`.
+/// Returns each full dotted name, such as `a.b.c`, once and in order. For `f().g`, it returns `f` and `.g`.
 pub(crate) fn dotted(root: Node, source: &str) -> Vec<String> {
     let (mut found, mut seen, mut labels) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     let is_chain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
     walk(root, |node, _| {
-        let own = text(node, source);
+        let written = text(node, source);
         let (name, goes_on) = match node.kind() {
-            "identifier" if !labels.contains(&node.id()) => (Some(own.to_owned()), false),
-            "attribute" if is_chain(own) => (Some(own.to_owned()), false),
+            "identifier" if !labels.contains(&node.id()) => (Some(written.to_owned()), false),
+            "attribute" if is_chain(written) => (Some(written.to_owned()), false),
             "attribute" => {
                 let label = node.child_by_field_name("attribute");
                 labels.extend(label.map(|label| label.id()));

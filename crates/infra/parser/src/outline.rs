@@ -1,22 +1,25 @@
-use testcraft_application::{Definition, Outline};
+//! Reads the outline of a Python module, and rejects files that are too large or too deeply nested.
+
 use testcraft_domain::ModuleError;
+use testcraft_domain::text::decode_python;
 use tree_sitter::Node;
 
+use crate::python::{Definition, Outline};
 use crate::{children, from_import, line, parse, text, walk};
 
 pub(crate) const LARGEST_SOURCE: usize = 2 << 20;
-/// Levels of the syntax tree. A sum of many terms nests one level a term.
+/// The limit on the depth of a syntax tree. Each term of a long sum adds one level.
 pub(crate) const DEEPEST_TREE: usize = 400;
 
-pub(crate) fn outline(source: &[u8]) -> Result<Outline, ModuleError> {
+pub fn outline(source: &[u8]) -> Result<Outline, ModuleError> {
     if source.len() > LARGEST_SOURCE {
         return Err(ModuleError::TooLarge { limit: LARGEST_SOURCE });
     }
-    // Python would take them for line ends, and tree-sitter does not.
+    // Python treats lone carriage returns as line ends, but tree-sitter does not.
     if source.trim_ascii().contains(&b'\r') && !source.trim_ascii().contains(&b'\n') {
         return Err(ModuleError::OldLineEnds);
     }
-    let (source, mut outline) = (testcraft_domain::text::decode_python(source), Outline::default());
+    let (source, mut outline) = (decode_python(source), Outline::default());
     let Some(tree) = parse(&source) else { return Ok(outline) };
     let mut too_deep = None;
     walk(tree.root_node(), |node, depth| {
@@ -52,7 +55,7 @@ fn note_imports(node: Node, source: &str, outline: &mut Outline) {
     }
 }
 
-/// Through `if` and `try` too, but not into functions.
+/// Collects definitions, including those under `if` and `try`, but not those inside functions.
 fn note_definitions(node: Node, owner: &str, source: &str, found: &mut Vec<Definition>) {
     for child in children(node) {
         let is_class = child.kind() == "class_definition";

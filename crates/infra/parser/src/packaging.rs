@@ -1,5 +1,5 @@
-//! The import roots that packaging settings name. Settings that cannot be read name none: the folders
-//! then decide, and pytest reports the damage itself.
+//! Reads the import roots that packaging settings name. Unreadable settings name none: the folder layout then decides,
+//! and pytest reports the error itself.
 
 use ini::{Ini, ParseOption};
 use toml::Value;
@@ -45,7 +45,7 @@ fn from_pyproject(project: &Value) -> Vec<String> {
             packages.iter().filter_map(|package| Some(package.trim_end_matches('/').rsplit_once('/')?.0.to_owned())),
         );
     }
-    // The project's own folder says nothing that would not be assumed.
+    // The project's own folder is the default root, so naming it adds nothing.
     roots.retain(|root| !matches!(root.as_str(), "" | "." | "./"));
     roots
 }
@@ -86,7 +86,7 @@ fn from_setup_py(source: &str) -> Vec<String> {
     roots
 }
 
-/// Where the package `name` lies in `folder`; the empty name stands for all packages.
+/// Returns the import root, given that the package `name` is in `folder`. The empty name stands for all packages.
 fn root_of(name: &str, folder: &str) -> Option<String> {
     let root = folder.trim_end_matches('/').strip_suffix(&name.replace('.', "/"))?;
     (name.is_empty() || root.ends_with('/')).then(|| root.trim_end_matches('/').to_owned())

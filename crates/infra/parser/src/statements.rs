@@ -3,13 +3,13 @@
 
 use std::ops::RangeInclusive;
 
-/// They run nothing of their own.
+/// Clauses that run no code of their own.
 const CLAUSES: [&str; 2] = ["else", "finally"];
 
 pub(crate) fn lines(source: &str) -> Vec<RangeInclusive<u32>> {
     let (bytes, mut found) = (source.as_bytes(), Vec::new());
     let (mut at, mut line, mut depth) = (0, 1, 0_usize);
-    // Its first line, and its text without strings, comments and spaces.
+    // The current statement's first line, and its text without strings, comments and spaces.
     let (mut first, mut code) = (None, Vec::new());
     while at <= bytes.len() {
         let (rest, mut length) = (&bytes[at..], 1);
@@ -20,27 +20,27 @@ pub(crate) fn lines(source: &str) -> Vec<RangeInclusive<u32>> {
                 found.extend(first.take().filter(|_| !is_clause && !is_docstring).map(|first| first..=line));
                 code.clear();
             }
-            b'#' => length = rest.iter().position(|own| *own == b'\n').unwrap_or(rest.len()),
-            b'\\' => length = rest.iter().take(3).position(|own| *own == b'\n').map_or(1, |end| end + 1),
-            own if own.is_ascii_whitespace() => {}
-            own => {
-                match own {
+            b'#' => length = rest.iter().position(|byte| *byte == b'\n').unwrap_or(rest.len()),
+            b'\\' => length = rest.iter().take(3).position(|byte| *byte == b'\n').map_or(1, |end| end + 1),
+            byte if byte.is_ascii_whitespace() => {}
+            byte => {
+                match byte {
                     b'"' | b'\'' => length = string_length(rest),
                     b'(' | b'[' | b'{' => depth += 1,
                     b')' | b']' | b'}' => depth = depth.saturating_sub(1),
                     _ => {}
                 }
                 first.get_or_insert(line);
-                code.push(if own == b'\'' { b'"' } else { own });
+                code.push(if byte == b'\'' { b'"' } else { byte });
             }
         }
-        line += rest.iter().take(length).filter(|own| **own == b'\n').count() as u32;
+        line += rest.iter().take(length).filter(|byte| **byte == b'\n').count() as u32;
         at += length;
     }
     found
 }
 
-/// Of the literal that `text` starts with. One that is not closed ends with its line, or with the text.
+/// Returns the length of the string literal that starts `text`. An unclosed one ends with its line, or with the text.
 fn string_length(text: &[u8]) -> usize {
     let quotes = if text.starts_with(&[text[0]; 3]) { &text[..3] } else { &text[..1] };
     let mut at = quotes.len();

@@ -1,11 +1,11 @@
 //! Estimates what a coverage tool would count in a file that no test has loaded.
 
-use testcraft_domain::{Block, FileTally, Fork, Language, RepoPath};
+use testcraft_domain::{Block, FileTally, Language, LineBranches, RepoPath};
 use tree_sitter::Node;
 
 use crate::{line, parse_as, parse_file, statements, walk};
 
-/// They hold no code that runs.
+/// The kinds of node that hold no executable code.
 const INERT: [&str; 8] = [
     "import_statement",
     "empty_statement",
@@ -17,7 +17,7 @@ const INERT: [&str; 8] = [
     "type_declaration",
 ];
 
-pub(crate) fn uncovered(path: &RepoPath, source: &str) -> FileTally {
+pub fn uncovered(path: &RepoPath, source: &str) -> FileTally {
     let (mut tally, language) = (FileTally::default(), Language::of(path));
     let mut count = |line: u32| tally.blocks.push(Block::of_line(line, false));
     let mut forks = Vec::new();
@@ -31,7 +31,7 @@ pub(crate) fn uncovered(path: &RepoPath, source: &str) -> FileTally {
                 count(line(node));
             }
             if language == Language::JavaScript && matches!(node.kind(), "if_statement" | "ternary_expression") {
-                forks.push(Fork { line: line(node), total: 2, covered: 0, taken: None });
+                forks.push(LineBranches { line: line(node), total: 2, covered: 0, taken: None });
             }
             !INERT.contains(&node.kind())
         });
@@ -43,7 +43,7 @@ pub(crate) fn uncovered(path: &RepoPath, source: &str) -> FileTally {
 
 fn runs(node: Node, depth: usize, language: Language) -> bool {
     match node.kind() {
-        // What it declares counts for itself, and a name that is passed on runs nothing.
+        // An exported declaration is counted separately, and a re-exported name runs nothing.
         "export_statement" => node.child_by_field_name("value").is_some(),
         "var_declaration" => depth > 1,
         "short_var_declaration" | "lexical_declaration" | "variable_declaration" => true,

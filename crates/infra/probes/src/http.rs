@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use reqwest::{Client, Method, RequestBuilder, Url};
 use testcraft_application::feature::{ExecutorError, HttpResponse};
+use testcraft_domain::text::decode_verbatim;
 use testcraft_feature::HttpCheck;
 use testcraft_process::Child;
 
@@ -90,7 +91,7 @@ async fn send(request: RequestBuilder) -> reqwest::Result<HttpResponse> {
     while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LONGEST_BODY) {
         body.extend(chunk);
     }
-    let body = testcraft_domain::text::decode_verbatim(&body);
+    let body = decode_verbatim(&body);
     Ok(HttpResponse { status: response.status().as_u16(), body, elapsed: started.elapsed() })
 }
 

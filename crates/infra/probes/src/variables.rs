@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use testcraft_domain::Secrets;
+use testcraft_domain::text::decode;
 
 /// The variables of the environment and of `.env` files.
 #[derive(Default)]
@@ -14,7 +15,7 @@ impl Variables {
     pub(crate) fn read(folders: &[PathBuf]) -> Self {
         let mut all = BTreeMap::new();
         for bytes in folders.iter().rev().filter_map(|folder| std::fs::read(folder.join(".env")).ok()) {
-            let text = testcraft_domain::text::decode(&bytes);
+            let text = decode(&bytes);
             all.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
         }
         all.extend(

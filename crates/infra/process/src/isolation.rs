@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, Violation, stand_in, text};
+use testcraft_conventions::stand_in;
+use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, Violation, text};
 
 use crate::child::is_model_key;
 use crate::{Command, Policy};

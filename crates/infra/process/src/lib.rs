@@ -20,12 +20,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use testcraft_domain::Machine;
-
 pub use child::{Child, Exit, Output, run, stream};
 pub use foreground::in_foreground;
 pub use isolation::{Allowances, Bounds, Isolation, Lookups, Subject, allowance_for};
 pub use sandbox::confinement;
+use testcraft_domain::Machine;
 
 /// A program to start, and the conditions under which it runs.
 #[derive(Clone, Debug, Default)]

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use testcraft_application::{Assignment, Condition, Error, Limit, Order, Proposal, ProposeError, Proposer, parallel};
-use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError};
+use testcraft_application::{Condition, Error, Limit, Order, ProposeError, parallel};
+use testcraft_domain::{Draft, Findings, LocalSettings, Machine, ModuleError, Proposal};
 use testcraft_engine::observation::{Depth, Trial};
 use testcraft_engine::{Batch, Executor, Observation, SearchRequest, Stopped, Suite};
+use testcraft_python::{Assignment, Engine};
 use testcraft_render::python::{self, PythonRenderer, WorkerCase};
 
 use crate::Pytest;
@@ -42,24 +43,22 @@ struct EngineProposal {
     findings: Findings,
 }
 
-impl Proposer for Pytest {
+impl Engine for Pytest {
     fn propose(&self, assignment: &Assignment) -> Result<Box<dyn Proposal>, ProposeError> {
         let import_limit = match assignment.limit {
             Limit::Until(end) => end.saturating_duration_since(Instant::now()).clamp(MIN_IMPORT_TIME, MAX_IMPORT_TIME),
             Limit::Executions(_) => MAX_IMPORT_TIME,
         };
-        let worker = move |site, condition| Worker::new(self, assignment, site, condition, import_limit);
+        let worker = move |copy, condition| Worker::new(self, assignment, copy, condition, import_limit);
         let count =
             if let Limit::Until(_) = assignment.limit { assignment.lanes.clamp(1, MAX_WORKERS) } else { FIXED_WORKERS };
         let mut lanes: Vec<Worker> =
-            (0..count).map(|_| worker(assignment.site.clone(), Condition::default())).collect();
+            (0..count).map(|_| worker(assignment.copy.clone(), Condition::default())).collect();
         let launched = Instant::now();
         lanes.iter_mut().try_for_each(Worker::start)?;
         let ready = lanes[0].wait_until_ready()?;
         let (limit, is_slow_to_start) = after_import(assignment.limit, launched.elapsed());
-        let in_twin = move |settings: &LocalSettings| {
-            Ok(worker(assignment.site.in_twin(assignment.scratch, *settings)?, ELSEWHERE))
-        };
+        let in_twin = move |settings: &LocalSettings| Ok(worker(assignment.copy.in_twin(*settings)?, ELSEWHERE));
         let mut other_settings = Box::new(MACHINE.settings.iter().filter(move |_| !is_slow_to_start).map(in_twin));
         let mut elsewhere = other_settings.next().transpose()?;
         elsewhere.iter_mut().try_for_each(Worker::start)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use testcraft_application::{Error, PytestInvocation};
+use testcraft_application::{Error, ProjectCopy};
 use testcraft_domain::RepoPath;
 use testcraft_process::{Command, Policy};
 
@@ -16,11 +16,12 @@ const SETTINGS: [&str; 4] = ["pyproject.toml", ".pre-commit-config.yaml", "ruff.
 pub(crate) fn format(
     setup: &Setup,
     interpreter: &Interpreter,
-    site: &PytestInvocation,
+    project: &ProjectCopy,
     file: &RepoPath,
     source: &str,
 ) -> Result<String, Error> {
-    let files = setup.folders_above(&site.member).into_iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name)));
+    let files =
+        setup.folders_above(&project.member).into_iter().flat_map(|folder| SETTINGS.map(|name| folder.join(name)));
     let settings: String = files
         .filter_map(|file| Some(format!("{:?}{}", file.file_name()?, fs_err::read_to_string(&file).ok()?)))
         .collect();
@@ -38,9 +39,9 @@ pub(crate) fn format(
         .or_else(|| Some(Command::new(ruff.as_ref()?, ["format", "--no-cache"])));
     let mut formatted = source.to_owned();
     for mut command in sorting.chain(formatting) {
-        command.args.extend(["--stdin-filename".into(), file.under(&site.copy).into(), "-".into()]);
+        command.args.extend(["--stdin-filename".into(), file.under(&project.copy).into(), "-".into()]);
         command.input = formatted.clone().into_bytes();
-        (command.folder, command.sandbox) = (Some(site.member.under(&site.copy)), Some(Policy::default()));
+        (command.folder, command.sandbox) = (Some(project.member.under(&project.copy)), Some(Policy::default()));
         let output = setup.run(&command, LIMIT)?;
         if output.succeeded() && !output.stdout.is_empty() {
             formatted = output.stdout;

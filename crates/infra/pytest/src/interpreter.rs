@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use testcraft_application::Error;
+use testcraft_domain::text::without_bom;
 use testcraft_domain::{Environment, RepoPath};
 use testcraft_process::{Command, Policy};
 
+use crate::error::InterpreterError;
 use crate::tools::Tools;
 use crate::{Setup, last_words, python_in};
 
-/// A release that is newer than those tested gets a try.
+/// The oldest supported Python. There is no upper limit, so untested newer releases are tried.
 const OLDEST: (u8, u8) = (3, 9);
 const ENVIRONMENT_FOLDERS: [&str; 3] = [".venv", "venv", "env"];
 const LIMIT: Duration = Duration::from_secs(60);
@@ -41,11 +43,15 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     let (program, origin) = match &setup.python {
         Some(named) => {
             let found = python_in(named).or_else(|| which::which(named).ok());
-            (found.ok_or_else(|| Error::NoInterpreter(Some(named.display().to_string())))?, "--python".to_owned())
+            (
+                found.ok_or_else(|| InterpreterError::NoInterpreter(Some(named.display().to_string())))?,
+                "--python".to_owned(),
+            )
         }
-        None => discover(setup, member)?.ok_or(Error::NoInterpreter(None))?,
+        None => discover(setup, member)?.ok_or(InterpreterError::NoInterpreter(None))?,
     };
-    let unusable = |reason: String| Error::UnusableInterpreter { executable: program.display().to_string(), reason };
+    let unusable =
+        |reason: String| InterpreterError::UnusableInterpreter { executable: program.display().to_string(), reason };
     let mut command =
         Command::new(&program, [Path::new("-B"), Path::new("-Xutf8"), &runtime.join("describe_interpreter.py")]);
     // pyenv and its kind choose the version by the working folder.
@@ -55,13 +61,13 @@ pub(crate) fn find(setup: &Setup, runtime: &Path, member: &RepoPath) -> Result<I
     let Description { version, implementation, executable, missing, installed, user_base } =
         described.ok_or_else(|| unusable(last_words(&output)))?;
     if implementation != "CPython" || version < OLDEST {
-        return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)));
+        return Err(unusable(format!("it is {implementation} {}.{}", version.0, version.1)).into());
     }
     let environment = Environment { executable, version, origin, borrowed: missing };
     Ok(Interpreter { tools: Tools::fetch(setup, &environment)?, environment, installed, user_base })
 }
 
-/// The program, and how it was found.
+/// Finds an interpreter. Returns its path, and how it was found.
 fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)>, Error> {
     let folders = setup.folders_above(member);
     let from_variable = |name: &str| env::var_os(name).and_then(|folder| python_in(&setup.root.join(folder)));
@@ -79,16 +85,16 @@ fn discover(setup: &Setup, member: &RepoPath) -> Result<Option<(PathBuf, String)
     }
     let managed = from_poetry(setup, &folders)?.map(|python| (python, "Poetry".to_owned()));
     let on_path =
-        || ["python3", "python"].iter().find_map(|name| which::which_all(name).ok()?.find(|own| !is_uvxs(own)));
+        || ["python3", "python"].iter().find_map(|name| which::which_all(name).ok()?.find(|python| !is_uvxs(python)));
     Ok(managed
         .or_else(|| Some((from_conda(&folders)?, "conda".to_owned())))
         .or_else(|| Some((on_path()?, "PATH".to_owned()))))
 }
 
-/// uvx puts an environment first on PATH that holds nothing but testcraft.
+/// Whether the interpreter belongs to the environment that uvx puts first on PATH, which holds only testcraft.
 fn is_uvxs(python: &Path) -> bool {
     let folder = |program: &Path| program.parent()?.canonicalize().ok();
-    env::var_os("UV").is_some() && env::current_exe().is_ok_and(|own| folder(&own) == folder(python))
+    env::var_os("UV").is_some() && env::current_exe().is_ok_and(|executable| folder(&executable) == folder(python))
 }
 
 fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Error> {
@@ -108,11 +114,8 @@ fn from_poetry(setup: &Setup, folders: &[PathBuf]) -> Result<Option<PathBuf>, Er
 fn from_conda(folders: &[PathBuf]) -> Option<PathBuf> {
     let files = folders.iter().flat_map(|folder| ["environment.yml", "environment.yaml"].map(|name| folder.join(name)));
     let description = files.into_iter().find_map(|file| fs_err::read_to_string(file).ok())?;
-    let name = description
-        .lines()
-        .find_map(|line| testcraft_domain::text::without_bom(line).strip_prefix("name:"))?
-        .trim()
-        .trim_matches(['"', '\'']);
+    let name =
+        description.lines().find_map(|line| without_bom(line).strip_prefix("name:"))?.trim().trim_matches(['"', '\'']);
     let known = fs_err::read_to_string(env::home_dir()?.join(".conda/environments.txt")).ok()?;
     known.lines().map(Path::new).filter(|folder| folder.ends_with(name)).find_map(python_in)
 }

@@ -5,19 +5,19 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tempfile::TempDir;
-use testcraft_application::{Aim, Condition, Error, Order, PytestInvocation};
+use testcraft_application::{Aim, Condition, Error, Order, ProjectCopy};
 use testcraft_domain::{LocalSettings, Machine, Mark, RepoPath, TestId};
 use testcraft_process::{Bounds, Command, Isolation, Policy, Subject};
 
 use crate::Pytest;
 
-/// What imports that are still making progress may add to a time limit.
+/// The extra time allowed beyond a limit for imports that are still making progress.
 pub(crate) const LOADING: Duration = Duration::from_secs(40);
 
-/// Each gives numerical libraries one thread, since the work is spread over processes already.
+/// Variables that limit numerical libraries to one thread, since the work is already spread over processes.
 const THREAD_COUNTS: [&str; 3] = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"];
 
-/// With no host, these clients use a socket in the file system, which not every system lets us cut.
+/// Variables that point database clients away from their default Unix sockets, which not every system can block.
 const LOCAL_DATABASES: [(&str, &str); 2] =
     [("PGHOST", "/nonexistent/postgresql"), ("MYSQL_UNIX_PORT", "/nonexistent/mysql")];
 
@@ -94,8 +94,8 @@ impl Job {
         Self { task, files, condition, ..Self::default() }
     }
 
-    fn pytest_args(&self, site: &PytestInvocation) -> Vec<PathBuf> {
-        let own: &[&str] = match self.task {
+    fn pytest_args(&self, project: &ProjectCopy) -> Vec<PathBuf> {
+        let of_task: &[&str] = match self.task {
             // A module whose assertions pytest rewrites, as a plugin's are, would be loaded without the probes.
             Task::Serve => &["--capture=no", "--assert=plain"],
             Task::Locate => &["--collect-only"],
@@ -107,16 +107,16 @@ impl Job {
         let common = ["--tb=no", "--color=no", "--no-header", "--continue-on-collection-errors"];
         common
             .iter()
-            .chain(own)
+            .chain(of_task)
             .map(PathBuf::from)
-            .chain(self.files.iter().map(|file| file.under(&site.copy)))
+            .chain(self.files.iter().map(|file| file.under(&project.copy)))
             .collect()
     }
 }
 
 impl Launch {
-    pub(crate) fn new(pytest: &Pytest, site: &PytestInvocation, job: Job) -> Result<Self, Error> {
-        let (setup, interpreter) = (&pytest.setup, pytest.interpreter(&site.member)?);
+    pub(crate) fn new(pytest: &Pytest, project: &ProjectCopy, job: Job) -> Result<Self, Error> {
+        let (setup, interpreter) = (&pytest.setup, pytest.find_interpreter(&project.member)?);
         let folder = tempfile::Builder::new().prefix("job-").tempdir_in(&setup.temp)?;
         let (temp, report, job_file) =
             (folder.path().join("tmp"), folder.path().join("report"), folder.path().join("job.json"));
@@ -131,16 +131,16 @@ impl Launch {
         // An editable install puts a folder of the repository on the search path.
         let is_installed = |path: &&PathBuf| {
             !path.starts_with(&setup.root)
-                || !path.strip_prefix(&setup.root).is_ok_and(|inside| site.copy.join(inside).exists())
+                || !path.strip_prefix(&setup.root).is_ok_and(|inside| project.copy.join(inside).exists())
         };
-        let of_plugins = [&site.folder, &site.member]
+        let of_plugins = [&project.folder, &project.member]
             .into_iter()
-            .flat_map(|own| PLUGINS_FOLDERS.map(|name| own.under(&site.copy).join(name)));
+            .flat_map(|base| PLUGINS_FOLDERS.map(|name| base.under(&project.copy).join(name)));
         let subject = Subject {
             original: &setup.root,
-            copy: &site.copy,
-            stand_ins: &site.stand_ins,
-            settings: site.settings,
+            copy: &project.copy,
+            stand_ins: &project.stand_ins,
+            settings: project.settings,
             machine: job.condition.machine,
             allowances: &setup.allowances,
             installed: interpreter
@@ -155,18 +155,18 @@ impl Launch {
             first_mark: if is_new { Mark::SetUp } else { Mark::Runner },
             is_python: true,
         };
-        let (isolation, mut args) = (Isolation::new(&setup.temp, subject)?, job.pytest_args(site));
+        let (isolation, mut args) = (Isolation::new(&setup.temp, subject)?, job.pytest_args(project));
         args.extend(is_enclosed.then(|| ["--basetemp".into(), temp.join("pytest")]).into_iter().flatten());
         let described = JobFile {
             job: &job,
             args,
             original: &setup.root,
-            copy: &site.copy,
+            copy: &project.copy,
             temp: &temp,
             bytecode: &bytecode,
             report: &report,
-            packages: &site.packages,
-            extra_paths: site.extra_roots.iter().map(|root| root.under(&site.copy)).collect(),
+            packages: &project.packages,
+            extra_paths: project.extra_roots.iter().map(|root| root.under(&project.copy)).collect(),
             tools,
             order: match job.condition.order {
                 Order::AsWritten => "as_written",
@@ -175,7 +175,7 @@ impl Launch {
                 Order::WatchedFirst => "watched_first",
             },
             machine: job.condition.machine,
-            settings: site.settings,
+            settings: project.settings,
             bounds: isolation.bounds(),
             allow_network: setup.allowances.network,
             is_watched: enforced.watching,
@@ -185,28 +185,28 @@ impl Launch {
         let launcher = pytest.runtime().join("launch.py");
         let mut command =
             Command::new(&interpreter.environment.executable, [Path::new("-B"), &launcher, &job_file, &bytecode]);
-        command.folder = Some(site.folder.under(&site.copy));
+        command.folder = Some(project.folder.under(&project.copy));
         if is_new {
             isolation.apply(&mut command);
-            command.set("TESTCRAFT_COPY", &site.copy);
+            command.set("TESTCRAFT_COPY", &project.copy);
             command.set("PYTHONUSERBASE", &interpreter.user_base);
         } else if is_enclosed {
             isolation.enclose(&mut command);
         } else {
             let writable =
-                [&[folder.path().to_owned(), site.copy.clone(), bytecode][..], &setup.allowances.paths].concat();
+                [&[folder.path().to_owned(), project.copy.clone(), bytecode][..], &setup.allowances.paths].concat();
             command.sandbox = Some(Policy { writable, network: setup.allowances.network, ..Policy::default() });
             command.set("TMPDIR", &temp);
         }
         command.set("PYTHONHASHSEED", job.condition.hash_seed.to_string());
-        // Under an ASCII locale, Python could name no such path to testcraft or to coverage.py.
+        // Under an ASCII locale, Python could not pass a non-ASCII path to testcraft or to coverage.py.
         if [&setup.root, &setup.temp, &interpreter.environment.executable]
             .iter()
             .any(|path| !path.as_os_str().is_ascii())
         {
             command.set("PYTHONUTF8", "1");
         }
-        // The newer core cannot tell one test's lines from another's.
+        // coverage.py's newer core cannot tell one test's lines from another's.
         command.set("COVERAGE_CORE", "ctrace");
         THREAD_COUNTS.into_iter().for_each(|name| command.set(name, "1"));
         if !enforced.sockets && !setup.allowances.network {

@@ -1,6 +1,7 @@
 //! Runs the project's own pytest, in its own interpreter, with testcraft's plugins; and lends the engine a worker.
 
 mod engine;
+mod error;
 mod formatter;
 mod interpreter;
 mod launch;
@@ -16,11 +17,10 @@ use std::time::{Duration, Instant};
 
 use include_dir::{Dir, include_dir};
 use serde_json::json;
-use testcraft_application::{
-    Error, MutantRequest, PytestInvocation, RunRequest, Runner, ScreenRequest, ScreenedEdit, Survivor,
-};
+use testcraft_application::{Error, MutantRequest, ProjectCopy, RunRequest, TestRunner};
 use testcraft_domain::{Cancel, Confinement, Environment, MutantTrial, RepoPath, TestRun};
 use testcraft_process::{Allowances, Command, Exit, Output};
+use testcraft_python::{PythonTools, ScreenRequest, ScreenedEdit, Survivor};
 
 use self::interpreter::Interpreter;
 use self::launch::{Job, Launch, Task};
@@ -31,6 +31,7 @@ const MUTANT_TRIAL_SLACK: Duration = Duration::from_secs(8);
 const SCREEN_SLACK: Duration = Duration::from_secs(3);
 const INTERNAL_ERROR: i32 = 3;
 
+/// Where the project is, and what its runs may do.
 pub struct Setup {
     pub root: PathBuf,
     /// A folder that lasts as long as the run.
@@ -42,6 +43,7 @@ pub struct Setup {
     pub cancel: Cancel,
 }
 
+/// The runner for pytest, and the host of the engine's workers.
 pub struct Pytest {
     setup: Setup,
     interpreters: Mutex<BTreeMap<RepoPath, Interpreter>>,
@@ -54,14 +56,20 @@ impl Pytest {
 
     /// A member's interpreter, and the private copy of the tools that it lacks.
     pub fn python_and_tools(&self, member: &RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> {
-        self.interpreter(member).map(|found| (found.environment.executable, found.tools.folders(true)))
+        self.find_interpreter(member).map(|found| (found.environment.executable, found.tools.folders(true)))
+    }
+
+    /// What the sandbox enforces with these allowances.
+    pub fn confinement(&self) -> Confinement {
+        let (enforced, is_cut) = (testcraft_process::confinement(), !self.setup.allowances.network);
+        Confinement { network: enforced.network && is_cut, sockets: enforced.sockets && is_cut, ..enforced }
     }
 
     fn runtime(&self) -> PathBuf {
         self.setup.temp.join("runtime")
     }
 
-    fn interpreter(&self, member: &RepoPath) -> Result<Interpreter, Error> {
+    fn find_interpreter(&self, member: &RepoPath) -> Result<Interpreter, Error> {
         let mut known = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(interpreter) = known.get(member) {
             return Ok(interpreter.clone());
@@ -73,9 +81,9 @@ impl Pytest {
         Ok(interpreter)
     }
 
-    fn execute(&self, site: &PytestInvocation, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
+    fn execute(&self, copy: &ProjectCopy, job: Job, limit: Duration) -> Result<(Launch, Output), Error> {
         let (task, started) = (job.task, Instant::now());
-        let launch = Launch::new(self, site, job)?;
+        let launch = Launch::new(self, copy, job)?;
         let output = self.setup.run(&launch.command, limit)?;
         tracing::debug!("pytest ({task:?}) took {:.2?}", started.elapsed());
         Ok((launch, output))
@@ -94,21 +102,8 @@ impl Setup {
     }
 }
 
-impl Runner for Pytest {
-    fn environment(&self, member: &RepoPath) -> Result<Environment, Error> {
-        Ok(self.interpreter(member)?.environment)
-    }
-
-    fn confinement(&self) -> Confinement {
-        let (enforced, is_cut) = (testcraft_process::confinement(), !self.setup.allowances.network);
-        Confinement { network: enforced.network && is_cut, sockets: enforced.sockets && is_cut, ..enforced }
-    }
-
-    fn allowance_for(&self, path: &Path) -> Option<String> {
-        testcraft_process::allowance_for(path)
-    }
-
-    fn run(&self, site: &PytestInvocation, request: &RunRequest) -> Result<TestRun, Error> {
+impl TestRunner for Pytest {
+    fn run(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error> {
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
             watched: if request.is_judged { &request.files } else { &request.watched }.clone(),
@@ -117,22 +112,16 @@ impl Runner for Pytest {
             undivided: request.undivided.clone(),
             explains: request.explains,
             traces_lines: request.traces_lines,
-            keeps_pytest_cov: request.keeps_pytest_cov,
-            patience: request.patience.map(|patience| patience.as_secs_f64()),
+            keeps_pytest_cov: request.keeps_coverage_plugin,
+            patience: request.test_timeout.map(|patience| patience.as_secs_f64()),
             measured: request.measured.clone(),
             ..Job::new(Task::Run, request.files.clone(), request.condition)
         };
-        let (launch, output) = self.execute(site, job, request.limit)?;
+        let (launch, output) = self.execute(copy, job, request.limit)?;
         records::test_run(&launch, &output)
     }
 
-    fn locate(&self, site: &PytestInvocation, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
-        let (launch, output) =
-            self.execute(site, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
-        records::test_run(&launch, &output)
-    }
-
-    fn try_mutants(&self, site: &PytestInvocation, request: &MutantRequest) -> Result<MutantTrial, Error> {
+    fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
         let condition = testcraft_application::Condition { hash_seed: request.hash_seed, ..Default::default() };
         let job = Job {
             judged: if request.is_judged { request.files.clone() } else { Vec::new() },
@@ -144,11 +133,31 @@ impl Runner for Pytest {
             seconds: Some(request.limit.as_secs_f64()),
             ..Job::new(Task::Mutants, request.files.clone(), condition)
         };
-        let (launch, _) = self.execute(site, job, request.limit + MUTANT_TRIAL_SLACK)?;
+        let (launch, _) = self.execute(copy, job, request.limit + MUTANT_TRIAL_SLACK)?;
         Ok(records::mutant_trial(&launch))
     }
 
-    fn screen(&self, site: &PytestInvocation, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
+    fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
+        formatter::format(&self.setup, &self.find_interpreter(&copy.member)?, copy, file, source)
+    }
+}
+
+impl PythonTools for Pytest {
+    fn interpreter(&self, member: &RepoPath) -> Result<Environment, Error> {
+        Ok(self.find_interpreter(member)?.environment)
+    }
+
+    fn allowance_for(&self, path: &Path) -> Option<String> {
+        testcraft_process::allowance_for(path)
+    }
+
+    fn locate(&self, copy: &ProjectCopy, file: &RepoPath, limit: Duration) -> Result<TestRun, Error> {
+        let (launch, output) =
+            self.execute(copy, Job::new(Task::Locate, vec![file.clone()], Default::default()), limit)?;
+        records::test_run(&launch, &output)
+    }
+
+    fn screen(&self, copy: &ProjectCopy, request: &ScreenRequest) -> Result<Vec<Survivor>, Error> {
         let edits = request.edits.iter().map(|ScreenedEdit { number, edit, probes }| {
             let Range { start, end } = edit.range;
             json!({ "number": number, "path": edit.path, "start": start, "end": end, "text": edit.text, "probes": probes })
@@ -159,15 +168,11 @@ impl Runner for Pytest {
             screening: json!({ "edits": Vec::from_iter(edits), "kept": request.kept, "seconds": request.seconds }),
             ..Job::new(Task::Screen, request.files.clone(), Default::default())
         };
-        let (launch, output) = self.execute(site, job, request.limit + SCREEN_SLACK)?;
+        let (launch, output) = self.execute(copy, job, request.limit + SCREEN_SLACK)?;
         if output.exit == Exit::Status(INTERNAL_ERROR) {
             tracing::debug!("the screening ended early");
         }
         Ok(records::survivors(&launch))
-    }
-
-    fn format(&self, site: &PytestInvocation, file: &RepoPath, source: &str) -> Result<String, Error> {
-        formatter::format(&self.setup, &self.interpreter(&site.member)?, site, file, source)
     }
 }
 

@@ -5,12 +5,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 
 use serde::Deserialize;
-use testcraft_application::{Error, Survivor};
+use testcraft_application::Error;
 use testcraft_domain::{
-    Alone, Branch, Ending, ErrorKind, Executed, LineRuns, Mutant, MutantTrial, Outcome, PytestSettings, PythonError,
-    RepoPath, TestError, TestId, TestResult, TestRun, Violation,
+    Branch, CollectionSettings, Ending, ErrorKind, Executed, IsolatedResult, LineRuns, Mutant, MutantTrial, Outcome,
+    RepoPath, RunError, TestError, TestId, TestResult, TestRun, Violation,
 };
 use testcraft_process::{Exit, Output};
+use testcraft_python::Survivor;
 
 use crate::last_words;
 use crate::launch::Launch;
@@ -24,8 +25,8 @@ const COMPLAINT_LINES: usize = 30;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Record {
-    Settings(PytestSettings),
-    StartupError(PythonError),
+    Settings(CollectionSettings),
+    StartupError(RunError),
     /// A test has started. Without a row, the collection of a file has.
     Started {
         id: TestId,
@@ -44,7 +45,7 @@ enum Record {
     },
     Uncollected {
         path: RepoPath,
-        error: PythonError,
+        error: RunError,
     },
     Failure(TestError),
     Line(LineRuns),
@@ -75,7 +76,7 @@ enum Record {
     Alone {
         id: TestId,
         variant: TestId,
-        alone: Alone,
+        alone: IsolatedResult,
     },
     Killed {
         id: TestId,
@@ -137,7 +138,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             }
             Record::Finished { status, strays } => {
                 let last_lines = || output.stdout.lines().rev().take(COMPLAINT_LINES).map(str::to_owned).collect();
-                run.complaint =
+                run.failure_output =
                     FAILED.contains(&status).then(last_lines).map(|lines: Vec<_>| lines.into_iter().rev().collect());
                 (is_finished, run.strays) = (RAN_TO_THE_END.contains(&status), strays)
             }
@@ -168,7 +169,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
             run.crasher = row.map(|row| crashed(id.clone(), row));
             Ending::Crashed(id.0)
         }
-        (_, None, None) => Ending::Broken(PythonError::from_output(last_words(output))),
+        (_, None, None) => Ending::Broken(RunError::from_output(last_words(output))),
     };
     if run.ending != Ending::Finished {
         // The output may hold a secret, so it is not logged. The ending quotes it, and is redacted when shown.
@@ -178,7 +179,7 @@ pub(crate) fn test_run(launch: &Launch, output: &Output) -> Result<TestRun, Erro
 }
 
 fn crashed(id: TestId, row: usize) -> TestResult {
-    let error = Some(PythonError::of_kind(ErrorKind::Exit));
+    let error = Some(RunError::of_kind(ErrorKind::Exit));
     TestResult {
         variant: id.clone(),
         id,

@@ -1,4 +1,4 @@
-//! A private pytest and coverage.py in the user's cache, since nothing is installed into their environment.
+//! Installs private copies of pytest and coverage.py in the user's cache, so that their environment is never changed.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,13 @@ use testcraft_application::Error;
 use testcraft_domain::Environment;
 use testcraft_process::{Command, Policy};
 
+use crate::error::InterpreterError;
 use crate::{Setup, last_words};
 
 const LIMIT: Duration = Duration::from_secs(300);
 
-/// The folders of what an environment lacks. They lie apart, so that only a run which measures can see coverage.py,
-/// and no test comes to depend on it.
+/// The folders of the tools that an environment lacks. They are separate, so that only a run that measures coverage can
+/// import coverage.py, and no test comes to depend on it.
 #[derive(Clone)]
 pub(crate) struct Tools {
     pytest: Option<PathBuf>,
@@ -59,16 +60,16 @@ fn private_copy(setup: &Setup, environment: &Environment, package: &str) -> Resu
                 reason = last_words(&output);
                 break;
             }
-            // Losing the race to another run is as good as winning it.
+            // If another run installed the package first, its copy is used.
             if index == last && (fs_err::rename(&target, &home).is_ok() || home.exists()) {
                 return Ok(home);
             }
         }
     }
-    Err(Error::ToolsUnavailable { package: package.to_owned(), reason })
+    Err(InterpreterError::ToolsUnavailable { package: package.to_owned(), reason }.into())
 }
 
-/// The environment's own pip, then uv, then the pip that the standard library can set up.
+/// Returns the ways to install a package, in order: the environment's pip, uv, and pip in a new virtual environment.
 fn installers(python: &Path, spare: &Path) -> Vec<Vec<Command>> {
     let pip = |python: &Path| Command::new(python, ["-B", "-m", "pip", "install", "--no-cache-dir"]);
     let with_path = |program: &Path, args: &[&str], path: &Path| {

@@ -5,10 +5,11 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use testcraft_application::{Assignment, Condition, Error, ProposeError, PytestInvocation};
-use testcraft_domain::{Ending, ErrorKind, ModuleError, PythonError, Violation};
+use testcraft_application::{Condition, Error, ProjectCopy, ProposeError};
+use testcraft_domain::{Ending, ErrorKind, ModuleError, RunError, Violation};
 use testcraft_engine::{Catalog, Observation};
 use testcraft_process::Child;
+use testcraft_python::Assignment;
 use testcraft_render::python::WorkerCase;
 
 use crate::launch::{Job, LOADING, Launch, Task};
@@ -62,7 +63,7 @@ pub(crate) struct Ready {
 enum Refusal {
     Blocked(Violation),
     Unwatchable(String),
-    Error(PythonError),
+    Error(RunError),
     ShadowedBy(String),
 }
 
@@ -70,7 +71,7 @@ enum Refusal {
 pub(crate) struct Worker<'a> {
     pytest: &'a Pytest,
     assignment: &'a Assignment<'a>,
-    site: PytestInvocation,
+    copy: ProjectCopy,
     condition: Condition,
     import_limit: Duration,
     process: Option<Process>,
@@ -87,11 +88,11 @@ impl<'a> Worker<'a> {
     pub(crate) fn new(
         pytest: &'a Pytest,
         assignment: &'a Assignment<'a>,
-        site: PytestInvocation,
+        copy: ProjectCopy,
         condition: Condition,
         import_limit: Duration,
     ) -> Self {
-        Self { pytest, assignment, site, condition, import_limit, process: None }
+        Self { pytest, assignment, copy, condition, import_limit, process: None }
     }
 
     /// Starts the process without waiting for it.
@@ -102,7 +103,7 @@ impl<'a> Worker<'a> {
             seconds: Some(self.import_limit.as_secs_f64()),
             ..Job::new(Task::Serve, vec![placeholder.clone()], self.condition)
         };
-        let launch = Launch::new(self.pytest, &self.site, job)?;
+        let launch = Launch::new(self.pytest, &self.copy, job)?;
         let (child, channel) = Child::with_channel(&launch.command)?;
         channel.set_read_timeout(Some(POLL))?;
         self.process = Some(Process { channel: BufReader::new(channel), child, launch, is_ready: false });
@@ -126,7 +127,7 @@ impl<'a> Worker<'a> {
             }
             Some(Message::Refused(Refusal::Error(error))) => ModuleError::of_import(error),
             Some(Message::Refused(Refusal::ShadowedBy(other))) => ModuleError::Shadowed(other),
-            _ if started.elapsed() >= limit => ModuleError::SlowImport(PythonError::of_kind(ErrorKind::Hang)),
+            _ if started.elapsed() >= limit => ModuleError::SlowImport(RunError::of_kind(ErrorKind::Hang)),
             _ => self.explain_early_exit()?,
         }
         .into())
@@ -194,7 +195,7 @@ impl<'a> Worker<'a> {
     }
 
     fn explain_early_exit(&mut self) -> Result<ModuleError, Error> {
-        let exits = ModuleError::ImportFailed(PythonError::of_kind(ErrorKind::Exit));
+        let exits = ModuleError::ImportFailed(RunError::of_kind(ErrorKind::Exit));
         let Some(Process { channel, child, launch, .. }) = self.process.take() else { return Ok(exits) };
         drop(channel);
         let output = child.finish(Duration::from_secs(2), &self.pytest.setup.cancel)?;

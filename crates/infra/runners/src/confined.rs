@@ -6,18 +6,19 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use testcraft_application::{Compiled, Error, Logged, ProjectCopy, RunOptions, SuiteOrder, Workshop};
-use testcraft_domain::{Cancel, LocalSettings, Machine, Mark, RepoPath, RunnerKind, SuiteRun};
+use testcraft_application::{Error, ProjectCopy};
+use testcraft_domain::{Cancel, Machine, Mark, QaProject, RepoPath, RunnerKind, SuiteRun};
 use testcraft_process::{Allowances, Command, Exit, Isolation, Policy, Subject};
 
-use crate::{Launch, go, go_clock, javascript, program_in};
+use crate::{Launch, RunOptions, RunOutput, SuiteOrder, go, go_clock, javascript, program_in};
 
-/// For tools that run none of the project's code. The first build on a machine compiles Go's whole library.
+/// The time limit for tools that run none of the project's code. A machine's first build compiles Go's whole library.
 const TOOL_LIMIT: Duration = Duration::from_secs(600);
 const MAX_LINES: usize = 200_000;
 /// What tools write into `node_modules`. Each copy gets its own.
 const CACHES: [&str; 4] = [".cache", ".vite", ".vite-temp", ".vitest"];
 
+/// Go's and JavaScript's tools, confined to a scratch copy.
 pub struct Confined<'a> {
     root: &'a Path,
     temp: &'a Path,
@@ -30,32 +31,17 @@ pub struct Confined<'a> {
 
 struct GoFolders {
     root: PathBuf,
-    /// The user's own, without which every run would compile Go's library anew.
+    /// The user's build cache, without which every run would compile Go's library again.
     cache: Option<PathBuf>,
     modules: PathBuf,
 }
 
-/// A Go package's tests, as a program.
-struct TestProgram<'a> {
+/// A Go package's tests, compiled into a program.
+pub struct TestProgram<'a> {
     confined: &'a Confined<'a>,
     home: TempDir,
-    copy: Copy,
+    copy: ProjectCopy,
     folder: PathBuf,
-}
-
-/// What the sandbox needs to know of a [`ProjectCopy`].
-struct Copy {
-    path: PathBuf,
-    settings: LocalSettings,
-    stand_ins: Vec<RepoPath>,
-    is_go: bool,
-}
-
-impl Copy {
-    fn of(place: &ProjectCopy) -> Self {
-        let (path, stand_ins) = (place.copy.clone(), place.stand_ins.clone());
-        Self { path, settings: place.settings, stand_ins, is_go: place.project.runner == RunnerKind::Go }
-    }
 }
 
 impl<'a> Confined<'a> {
@@ -69,52 +55,65 @@ impl<'a> Confined<'a> {
         Self { root, temp, commands, allowances, cancel, go: OnceLock::new(), node: OnceLock::new() }
     }
 
-    /// Shared by the copies, so that the runners' caches are too.
+    /// Returns the folder that all copies share, so that they share the runners' caches.
     fn tools_folder(&self) -> Result<PathBuf, Error> {
         let folder = self.temp.join("tools");
         Ok(fs_err::create_dir_all(&folder).map(|()| folder)?)
     }
 
-    /// What every command in the copy has in common. For new tests, the isolation must outlast the command.
-    fn base(&self, copy: &Copy, errand: &RunOptions) -> Result<(Command, Option<Isolation>), Error> {
+    /// Builds the base of every command in the copy. For new tests it also returns an isolation, which must outlive the
+    /// command.
+    fn base(
+        &self,
+        copy: &ProjectCopy,
+        is_go: bool,
+        options: &RunOptions,
+    ) -> Result<(Command, Option<Isolation>), Error> {
         let (tools, mut command) =
-            (self.tools_folder()?, Command { input: errand.input.clone().into(), ..Command::default() });
-        let isolation = errand.is_judged.then(|| self.isolation(copy, errand.machine, &tools)).transpose()?;
+            (self.tools_folder()?, Command { input: options.input.clone().into(), ..Command::default() });
+        let isolation = options.is_judged.then(|| self.isolation(copy, is_go, options.machine, &tools)).transpose()?;
         match &isolation {
             Some(isolation) => isolation.apply(&mut command),
             None => {
-                let writable = [&self.allowances.paths[..], &[copy.path.clone(), tools.clone()]].concat();
+                let writable = [&self.allowances.paths[..], &[copy.copy.clone(), tools.clone()]].concat();
                 command.sandbox = Some(Policy { writable, network: self.allowances.network, ..Policy::default() });
                 command.set("TMPDIR", tools);
             }
         }
         // A version manager's shim would look for Node.js in the home folder, which a new test does not get.
-        if let Some(folder) = (errand.is_judged && !copy.is_go).then(|| self.node()).flatten().and_then(Path::parent) {
+        if let Some(folder) = (options.is_judged && !is_go).then(|| self.node()).flatten().and_then(Path::parent) {
             let inherited = std::env::var_os("PATH").unwrap_or_default();
             let path = std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&inherited)));
             command.set("PATH", path.unwrap_or(inherited));
         }
         command.set("GOPROXY", "off");
-        errand.variables.iter().for_each(|(name, value)| command.set(name, value));
+        options.variables.iter().for_each(|(name, value)| command.set(name, value));
         Ok((command, isolation))
     }
 
-    fn isolation(&self, copy: &Copy, machine: Option<&'static Machine>, tools: &Path) -> Result<Isolation, Error> {
-        let installed = match copy.is_go {
+    fn isolation(
+        &self,
+        copy: &ProjectCopy,
+        is_go: bool,
+        machine: Option<&'static Machine>,
+        tools: &Path,
+    ) -> Result<Isolation, Error> {
+        let installed = match is_go {
             true => self.go.get().into_iter().flatten().flat_map(|go| [go.root.clone(), go.modules.clone()]).collect(),
             false => Vec::from_iter(self.node().and_then(|node| node.ancestors().nth(2)).map(Path::to_owned)),
         };
         let subject = Subject {
             original: self.root,
-            copy: &copy.path,
+            copy: &copy.copy,
             stand_ins: &copy.stand_ins,
             settings: copy.settings,
             machine,
             allowances: &self.allowances,
             installed,
             runners_files: vec![tools.to_owned()],
-            // A Go program is the project's from its first instruction. A JS/TS file says when its turn has come.
-            first_mark: if copy.is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
+            // A Go program runs project code from the start, whereas a JS/TS test file signals when the runner reaches
+            // it.
+            first_mark: if is_go { Mark::Import(Mark::FILE) } else { Mark::Runner },
             is_python: false,
         };
         Ok(Isolation::new(self.temp, subject)?)
@@ -124,8 +123,8 @@ impl<'a> Confined<'a> {
         let command = Command { folder: Some(self.root.to_owned()), ..Command::new(program, args) };
         testcraft_process::run(&command, TOOL_LIMIT, self.cancel)
             .ok()
-            .filter(|own| own.succeeded())
-            .map(|own| own.stdout)
+            .filter(|output| output.succeeded())
+            .map(|output| output.stdout)
     }
 
     fn node(&self) -> Option<&Path> {
@@ -133,12 +132,10 @@ impl<'a> Confined<'a> {
         self.node.get_or_init(ask).as_deref()
     }
 
-    fn go_folders(&self, place: &ProjectCopy) -> Option<&GoFolders> {
+    fn go_folders(&self, copy: &ProjectCopy) -> Option<&GoFolders> {
         let ask = || {
-            let answer = self.ask(
-                program_in("go", &place.copy, &place.project.folder)?,
-                &["env", "GOROOT", "GOCACHE", "GOMODCACHE"],
-            )?;
+            let answer =
+                self.ask(program_in("go", &copy.copy, &copy.member)?, &["env", "GOROOT", "GOCACHE", "GOMODCACHE"])?;
             let [root, cache, modules] =
                 <[PathBuf; 3]>::try_from(Vec::from_iter(answer.lines().map(PathBuf::from))).ok()?;
             let cache = (cache.is_absolute() && fs_err::create_dir_all(&cache).is_ok()).then_some(cache);
@@ -147,8 +144,8 @@ impl<'a> Confined<'a> {
         self.go.get_or_init(ask).as_ref()
     }
 
-    fn with_go_cache(&self, mut command: Command, place: &ProjectCopy) -> Command {
-        command.sandbox.get_or_insert_default().writable.extend(self.go_folders(place).and_then(|go| go.cache.clone()));
+    fn with_go_cache(&self, mut command: Command, copy: &ProjectCopy) -> Command {
+        command.sandbox.get_or_insert_default().writable.extend(self.go_folders(copy).and_then(|go| go.cache.clone()));
         command
     }
 
@@ -161,16 +158,17 @@ impl<'a> Confined<'a> {
     }
 }
 
-impl Workshop for Confined<'_> {
-    fn equip(&self, place: &ProjectCopy) -> Result<(), Error> {
-        for folder in place.project.folder.ancestors() {
-            let [installed, own] = [self.root, &place.copy].map(|root| folder.under(root).join("node_modules"));
-            if installed.is_dir() && !own.exists() {
-                fs_err::create_dir(&own)?;
+impl Confined<'_> {
+    /// Links the project's installed packages into the copy, so that a run cannot change them.
+    pub fn link_packages(&self, copy: &ProjectCopy) -> Result<(), Error> {
+        for folder in copy.member.ancestors() {
+            let [installed, linked] = [self.root, &copy.copy].map(|root| folder.under(root).join("node_modules"));
+            if installed.is_dir() && !linked.exists() {
+                fs_err::create_dir(&linked)?;
                 for entry in fs_err::read_dir(installed)? {
                     let entry = entry?;
                     if CACHES.iter().all(|name| entry.file_name() != *name) {
-                        fs_err::os::unix::fs::symlink(entry.path(), own.join(entry.file_name()))?;
+                        fs_err::os::unix::fs::symlink(entry.path(), linked.join(entry.file_name()))?;
                     }
                 }
             }
@@ -178,10 +176,20 @@ impl Workshop for Confined<'_> {
         Ok(())
     }
 
-    fn run(&self, place: &ProjectCopy, units: &[RepoPath], errand: &RunOptions) -> Result<Logged, Error> {
-        let (project, is_go) = (place.project, place.project.runner == RunnerKind::Go);
-        let (base, isolation) = self.base(&Copy::of(place), errand)?;
-        let base = if is_go { self.with_go_cache(base, place) } else { base };
+    /// Runs the project's own test command. `units` are test files or Go package folders, and none means all.
+    ///
+    /// A Go test is named `PACKAGE::TestName`, and any other `FILE::its titles`.
+    pub fn run(
+        &self,
+        copy: &ProjectCopy,
+        runner: RunnerKind,
+        units: &[RepoPath],
+        options: &RunOptions,
+    ) -> Result<RunOutput, Error> {
+        let (project, is_go) = (&QaProject { folder: copy.member.clone(), runner }, runner == RunnerKind::Go);
+        self.link_packages(copy)?;
+        let (base, isolation) = self.base(copy, is_go, options)?;
+        let base = if is_go { self.with_go_cache(base, copy) } else { base };
         let (out, cache) = (tempfile::tempdir_in(self.tools_folder()?)?, self.tools_folder()?.join("jest"));
         let name = |unit: &RepoPath| match unit.below(&project.folder) {
             Some(package) if is_go => format!("./{package}"),
@@ -195,10 +203,10 @@ impl Workshop for Confined<'_> {
             nested: &[],
             units: &units,
             shard: None,
-            limit: errand.limit,
+            limit: options.limit,
         };
         let launch = Launch {
-            root: &place.copy,
+            root: &copy.copy,
             commands: self.commands,
             cancel: self.cancel,
             locator: None,
@@ -210,29 +218,28 @@ impl Workshop for Confined<'_> {
         let (started, mut lines) = (std::time::Instant::now(), Vec::new());
         let log = &mut |line: &str| keep(&mut lines, line);
         let run = if is_go { go::run(&launch, log)? } else { javascript::run(&launch, log)? };
-        let ran_out_of_time = started.elapsed() >= errand.limit;
-        let problem = ran_out_of_time.then(|| format!("it did not finish in {} s", errand.limit.as_secs()));
+        let ran_out_of_time = started.elapsed() >= options.limit;
+        let problem = ran_out_of_time.then(|| format!("it did not finish in {} s", options.limit.as_secs()));
         Ok(logged(SuiteRun { problem: problem.or(run.problem), ..run }, lines, ran_out_of_time, isolation))
     }
 
-    fn compile(
+    /// Compiles a Go package with its tests, for the date of `machine`. The inner error is the compiler's output.
+    pub fn compile(
         &self,
-        place: &ProjectCopy,
+        copy: &ProjectCopy,
         package: &RepoPath,
         machine: Option<&Machine>,
-    ) -> Result<Result<Box<dyn Compiled + '_>, String>, Error> {
-        let Some(program) = program_in("go", &place.copy, package) else {
+    ) -> Result<Result<TestProgram<'_>, String>, Error> {
+        let Some(program) = program_in("go", &copy.copy, package) else {
             return Ok(Err("go is not installed".into()));
         };
-        let copy = Copy::of(place);
-        let base = self.with_go_cache(self.base(&copy, &RunOptions::default())?.0, place);
-        let (home, folder) = (tempfile::tempdir_in(self.tools_folder()?)?, package.under(&place.copy));
+        let base = self.with_go_cache(self.base(copy, true, &RunOptions::default())?.0, copy);
+        let (home, folder) = (tempfile::tempdir_in(self.tools_folder()?)?, package.under(&copy.copy));
         let mut args =
             Vec::from(["test", "-c", "-vet=off", "-gcflags=-e -N -l", "-ldflags=-s -w", "-o"].map(Into::into));
         args.push(home.path().join("tests").into());
-        let go = self
-            .go_folders(place)
-            .filter(|_| machine.is_some() && go_clock::is_read_in(&place.project.folder.under(&place.copy)));
+        let go =
+            self.go_folders(copy).filter(|_| machine.is_some() && go_clock::is_read_in(&copy.member.under(&copy.copy)));
         // Go refuses to overlay a toolchain that it has downloaded.
         if let Some(go) = go.filter(|go| !go.root.starts_with(&go.modules)) {
             args.extend(go_clock::overlay(&go.root, home.path())?);
@@ -240,48 +247,53 @@ impl Workshop for Confined<'_> {
         let (exit, lines) =
             self.execute(&Command { program, args, folder: Some(folder.clone()), ..base }, TOOL_LIMIT)?;
         Ok(match exit == Exit::Status(0) && home.path().join("tests").exists() {
-            true => Ok(Box::new(TestProgram { confined: self, home, copy, folder })),
+            true => Ok(TestProgram { confined: self, home, copy: copy.clone(), folder }),
             false => Err(lines.join("\n")),
         })
     }
 
-    fn format(&self, place: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
-        let (name, args) = match place.project.runner {
-            RunnerKind::Go => ("gofmt", Vec::new()),
-            _ => ("prettier", vec!["--stdin-filepath".into(), file.under(&place.copy).into()]),
+    /// Formats with gofmt or the project's own Prettier. Without either, the text stays as it is.
+    pub fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
+        self.link_packages(copy)?;
+        let is_go = file.name().ends_with(".go");
+        let (name, args) = match is_go {
+            true => ("gofmt", Vec::new()),
+            false => ("prettier", vec!["--stdin-filepath".into(), file.under(&copy.copy).into()]),
         };
-        // One that merely happens to be on this machine is not the project's.
-        let is_meant = |program: &PathBuf| name == "gofmt" || program.starts_with(&place.copy);
-        let Some(program) = program_in(name, &place.copy, &place.project.folder).filter(is_meant) else {
+        // Use only the project's own Prettier, not one that happens to be installed on this machine.
+        let is_meant = |program: &PathBuf| name == "gofmt" || program.starts_with(&copy.copy);
+        let Some(program) = program_in(name, &copy.copy, &copy.member).filter(is_meant) else {
             return Ok(source.to_owned());
         };
-        let (base, _) =
-            self.base(&Copy::of(place), &RunOptions { input: source.to_owned(), ..RunOptions::default() })?;
-        let command = Command { program, args, folder: Some(place.project.folder.under(&place.copy)), ..base };
+        let (base, _) = self.base(copy, is_go, &RunOptions { input: source.to_owned(), ..RunOptions::default() })?;
+        let command = Command { program, args, folder: Some(copy.member.under(&copy.copy)), ..base };
         let output = testcraft_process::run(&command, TOOL_LIMIT, self.cancel)?;
         Ok(if output.succeeded() && !output.stdout.is_empty() { output.stdout } else { source.to_owned() })
     }
 }
 
-impl Compiled for TestProgram<'_> {
-    fn run(&self, pattern: &str, errand: &RunOptions) -> Result<Logged, Error> {
-        let (mut base, isolation) = self.confined.base(&self.copy, errand)?;
-        errand.machine.iter().for_each(|machine| base.set(go_clock::HOURS_LATER, machine.hours_later.to_string()));
+impl TestProgram<'_> {
+    /// Runs the tests that match `pattern`, as `go test -run` does. Each subtest has its own result, named
+    /// `TestName/subtest`.
+    pub fn run(&self, pattern: &str, options: &RunOptions) -> Result<RunOutput, Error> {
+        let (mut base, isolation) = self.confined.base(&self.copy, true, options)?;
+        options.machine.iter().for_each(|machine| base.set(go_clock::HOURS_LATER, machine.hours_later.to_string()));
         let command = Command {
             program: self.home.path().join("tests"),
             args: vec!["-test.v".into(), format!("-test.run={pattern}").into()],
             folder: Some(self.folder.clone()),
             ..base
         };
-        let (exit, lines) = self.confined.execute(&command, errand.limit)?;
+        let (exit, lines) = self.confined.execute(&command, options.limit)?;
         let run = SuiteRun { tests: go::verbose_results(&lines), ..SuiteRun::default() };
         Ok(logged(run, lines, exit == Exit::TimedOut, isolation))
     }
 }
 
-fn logged(run: SuiteRun, lines: Vec<String>, ran_out_of_time: bool, isolation: Option<Isolation>) -> Logged {
-    let (answers, violations) = isolation.map(|own| (own.answers(), own.violations())).unwrap_or_default();
-    Logged { run, lines, ran_out_of_time, answers, violations }
+fn logged(run: SuiteRun, lines: Vec<String>, ran_out_of_time: bool, isolation: Option<Isolation>) -> RunOutput {
+    let (answers, violations) =
+        isolation.map(|isolation| (isolation.answers(), isolation.violations())).unwrap_or_default();
+    RunOutput { run, lines, ran_out_of_time, answers, violations }
 }
 
 fn keep(lines: &mut Vec<String>, line: &str) {

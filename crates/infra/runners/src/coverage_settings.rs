@@ -1,4 +1,4 @@
-//! Which files a JavaScript project keeps out of its coverage on purpose, as against those that no test loads.
+//! Reads which files a JavaScript project excludes from coverage on purpose, as opposed to those that no test loads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,24 +12,24 @@ use testcraft_domain::{Omission, RepoPath, SuiteRun};
 use crate::Launch;
 
 const SETTINGS_FILES: [&str; 6] = [".c8rc", ".c8rc.json", ".nycrc", ".nycrc.json", ".nycrc.yml", ".nycrc.yaml"];
-/// Such as `@(js|ts)` and `?(x)`, which globset spells with braces.
+/// Matches extended globs such as `@(js|ts)` and `?(x)`, which globset writes with braces.
 static ALTERNATIVES: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"([?@+]?)\(([^()]*)\)").ok());
 
-/// A pattern that cannot be understood leaves nothing out.
+/// A project's coverage filters. A pattern that cannot be parsed excludes nothing.
 #[derive(Default)]
 pub(crate) struct CoverageSettings {
     /// What the globs start from, if not the project's folder.
     root: Option<PathBuf>,
-    /// Empty for all files. One that starts with `!` excludes.
+    /// Globs of the files to measure, or empty for all files. One that starts with `!` excludes.
     include: Vec<String>,
-    /// One that starts with `!` takes some back.
+    /// Globs of the files to exclude. One that starts with `!` includes files again.
     exclude: Vec<String>,
-    /// Regular expressions for the absolute path.
+    /// Regular expressions that exclude a file by its absolute path.
     ignored: Vec<String>,
 }
 
 impl CoverageSettings {
-    /// From what `jest --showConfig` prints.
+    /// Reads the settings from the output of `jest --showConfig`.
     pub(crate) fn of_jest(shown: &Value) -> Self {
         let projects = shown["configs"].as_array().map_or(&[][..], Vec::as_slice);
         let ignores = |project: &Value| strings(&project["coveragePathIgnorePatterns"]);
@@ -41,12 +41,12 @@ impl CoverageSettings {
         Self { root: shown["globalConfig"]["rootDir"].as_str().map(Into::into), include, exclude: Vec::new(), ignored }
     }
 
-    /// From what `coverage_settings.mjs` saves.
+    /// Reads the settings that `coverage_settings.mjs` saved.
     pub(crate) fn of_vitest(saved: &Value) -> Self {
         Self { root: saved["root"].as_str().map(Into::into), ..Self::of_table(saved) }
     }
 
-    /// From the settings of nyc or c8, and from their options or those of Node.js in the scripts that `command` runs.
+    /// Reads the settings of nyc or c8, and the coverage options in the scripts that `command` runs.
     pub(crate) fn of_script(folder: &Path, package: &Value, command: Vec<String>) -> Self {
         let read = |name: &&str| serde_saphyr::from_str::<Value>(&fs_err::read_to_string(folder.join(name)).ok()?).ok();
         let table = SETTINGS_FILES.iter().find_map(read).or_else(|| package.get("c8").or(package.get("nyc")).cloned());
@@ -63,7 +63,7 @@ impl CoverageSettings {
         settings
     }
 
-    /// Of the source files that the run's coverage does not mention.
+    /// Returns the source files that are missing from the run's coverage because these settings leave them out.
     pub(crate) fn omitted(&self, launch: &Launch, run: &SuiteRun) -> BTreeMap<RepoPath, Omission> {
         let omits = self.matcher(launch.folder());
         launch
@@ -108,7 +108,7 @@ impl CoverageSettings {
         let ignored = Vec::from_iter(self.ignored.iter().filter_map(|pattern| Regex::new(pattern).ok()));
         move |file| {
             let inside = file.strip_prefix(&root).ok()?;
-            // A glob that names a folder stands for all in it.
+            // A glob that matches a folder matches everything in it.
             let fits = |glob: &GlobMatcher| inside.ancestors().any(|path| glob.is_match(path));
             let may_fit = |glob: &Option<GlobMatcher>| glob.as_ref().is_none_or(fits);
             let is_named = excluded.iter().flatten().any(|glob| fits_exactly(glob, inside))
@@ -120,7 +120,8 @@ impl CoverageSettings {
     }
 }
 
-/// Only a plain name stands for a whole folder here, or `*` would exclude everything.
+/// Whether an exclusion matches the file. A glob that ends in `*` does not match through folders, or `*` would exclude
+/// everything.
 fn fits_exactly(glob: &GlobMatcher, file: &Path) -> bool {
     glob.is_match(file) || !glob.glob().glob().ends_with('*') && file.ancestors().any(|folder| glob.is_match(folder))
 }

@@ -1,3 +1,5 @@
+//! Runs `go test`, and reads its results and coverage.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
@@ -23,7 +25,7 @@ struct Event {
 
 #[derive(Default)]
 struct Results {
-    /// A subtest counts towards its test.
+    /// The results by test id. A subtest counts towards its parent test.
     tests: BTreeMap<String, QaTest>,
     failed_packages: Vec<String>,
     first_complaint: Option<String>,
@@ -81,7 +83,8 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
     Ok(run)
 }
 
-/// What a test program prints under `-test.v`. A test that started and did not end has ended the process.
+/// Parses what a test program prints under `-test.v`. A test that started but never finished crashed the process, and
+/// counts as failed.
 pub(crate) fn verbose_results(lines: &[String]) -> Vec<QaTest> {
     let (mut tests, mut speaker) = (Vec::<QaTest>::new(), 0);
     for line in lines {
@@ -120,7 +123,7 @@ impl Results {
             return;
         };
         let id = format!("{package}::{}", name.split('/').next().unwrap_or_default());
-        // One that never ends has ended the process.
+        // A test counts as failed until it finishes, since it may crash the process.
         let started =
             || QaTest { id: id.clone(), unit: package, outcome: Outcome::Failed, seconds: 0.0, message: String::new() };
         let test = self.tests.entry(id.clone()).or_insert_with(started);

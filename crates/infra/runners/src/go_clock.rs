@@ -1,4 +1,4 @@
-//! Gives a Go program another date. It reads the clock without a system call, so `time.Now` itself is replaced.
+//! Shifts the date that a Go program sees. Go reads the clock without a system call, so `time.Now` itself is replaced.
 
 use std::ffi::OsString;
 use std::io;
@@ -8,7 +8,8 @@ pub(crate) const HOURS_LATER: &str = "TESTCRAFT_HOURS_LATER";
 const DECLARATION: &str = "\nfunc Now() Time {";
 const LATER: &str = include_str!("../go/later.go");
 
-/// The overlay makes Go compile much of its library once more, which only a project that asks the time repays.
+/// Whether any Go source in the folder reads the clock. Only then is the overlay worth recompiling much of Go's
+/// library.
 pub(crate) fn is_read_in(folder: &Path) -> bool {
     let asks = |text: String| ["time.Now", "time.Since", "time.Until"].iter().any(|call| text.contains(call));
     let is_own =
@@ -18,14 +19,15 @@ pub(crate) fn is_read_in(folder: &Path) -> bool {
         match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             true => is_read_in(&entry.path()),
             false => {
-                entry.path().extension().is_some_and(|own| own == "go")
+                entry.path().extension().is_some_and(|extension| extension == "go")
                     && std::fs::read_to_string(entry.path()).is_ok_and(asks)
             }
         }
     })
 }
 
-/// Writes the overlay into `folder`, and gives the flag that names it. None if this Go declares `Now` in another way.
+/// Writes the overlay into `folder`, and returns the flag that selects it. Returns `None` if this Go declares `Now`
+/// differently.
 pub(crate) fn overlay(go_root: &Path, folder: &Path) -> io::Result<Option<OsString>> {
     let package = go_root.join("src/time");
     let source = std::fs::read_to_string(package.join("time.go")).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! jest and vitest, which report alike.
+//! Runs jest and vitest, whose reports have the same format.
 
 use serde::Deserialize;
 use testcraft_application::Error;
@@ -10,7 +10,7 @@ use crate::{Launch, lacking, plain, read_json};
 
 /// How vitest says that a threshold is missed. No flag can waive one that is set for a glob.
 const BELOW_THRESHOLD: [&str; 2] = ["ERROR: Coverage for", "ERROR: Uncovered"];
-/// The other reason for which it fails a run without failing a test.
+/// How vitest reports an unhandled error, its other reason to fail a run in which no test fails.
 const UNHANDLED: &str = "Unhandled Error";
 const SETTINGS_REPORTER: &str = include_str!("../javascript/coverage_settings.mjs");
 /// vitest says this, and runs no test, if the package that measures coverage is not installed.
@@ -39,7 +39,7 @@ struct Test {
     status: String,
     duration: Option<f64>,
     failure_messages: Option<Vec<String>>,
-    /// jest's count of tries.
+    /// How many times jest ran the test.
     invocations: Option<usize>,
 }
 
@@ -80,7 +80,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         }
         (false, false) => vec!["--coverage.enabled=false".into()],
     };
-    // A shard sees too little for the project's own thresholds, and no run may rewrite them.
+    // A shard covers too little to meet the project's own thresholds, and no run may update them.
     let thresholds = match (is_jest, order.shard) {
         (true, None) => None,
         (true, Some(_)) => Some("--coverageThreshold={}".to_owned()),
@@ -144,7 +144,8 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
         let read = if is_jest { CoverageSettings::of_jest } else { CoverageSettings::of_vitest };
         run.omitted = settings.map(|settings| read(&settings).omitted(launch, &run)).unwrap_or_default();
     }
-    // The settings may give tests any name. A source file with tests of its own is in the report.
+    // The settings may give test files any name. An unreported file that holds tests is one, since source would be
+    // reported.
     let holds_tests = |path: &&RepoPath| run.tests.iter().any(|test| test.unit == path.as_str());
     let test_files = Vec::from_iter(launch.unreported(&run).into_iter().filter(holds_tests).cloned());
     run.omitted.extend(test_files.into_iter().map(|path| (path, Omission::TestSupport)));
@@ -152,7 +153,7 @@ pub(crate) fn run(launch: &Launch, log: &mut dyn FnMut(&str)) -> Result<SuiteRun
 }
 
 impl Test {
-    /// Before a retry passed it. vitest keeps only their messages.
+    /// Returns how often the test failed before a retry passed. vitest records only the messages of those failures.
     fn failed_tries(&self) -> usize {
         let messages = self.failure_messages.as_ref().map_or(0, Vec::len);
         let tries = self.invocations.map_or(messages, |invocations| invocations.saturating_sub(1));
@@ -160,7 +161,7 @@ impl Test {
     }
 }
 
-/// jest is asked, since its settings may be a program.
+/// Asks jest for its settings, since they may be computed by a program.
 fn jests_settings(launch: &Launch, mut command: Command) -> Result<Option<serde_json::Value>, Error> {
     command.args.push("--showConfig".into());
     let printed = testcraft_process::run(&command, launch.order.limit, launch.cancel)?.stdout;
@@ -169,7 +170,8 @@ fn jests_settings(launch: &Launch, mut command: Command) -> Result<Option<serde_
     Ok(start.and_then(|start| serde_json::from_str(&printed[start..]).ok()))
 }
 
-/// What the `test` script sets before the runner's name, and its options but those that we give ourselves.
+/// Returns the variables that the `test` script sets before the runner's name, and its options except those that
+/// testcraft controls.
 fn script_of(launch: &Launch) -> (Vec<String>, Vec<String>) {
     let words = launch.package()["scripts"]["test"].as_str().and_then(shlex::split).unwrap_or_default();
     let mut parts = words.splitn(2, |word| word == launch.order.project.runner.name()).map(<[String]>::to_vec);

@@ -7,28 +7,35 @@ mod go;
 mod go_clock;
 mod javascript;
 mod pytest;
+mod requests;
 mod script;
+mod suites;
 mod summaries;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use testcraft_application::{Error, SuiteOrder, Toolchains};
+use testcraft_application::Error;
 use testcraft_coverage::{Locator, read_report};
+use testcraft_domain::text::decode;
 use testcraft_domain::{Cancel, Outcome, RepoPath, RunnerKind, SuiteRun};
 use testcraft_process::{Command, Exit};
 
-pub use self::confined::Confined;
+pub use self::confined::{Confined, TestProgram};
+use self::requests::SuiteOrder;
+pub use self::requests::{RunOptions, RunOutput};
+pub use self::suites::FoundSuites;
 
 /// A member's interpreter, and the private copy of the tools that it lacks.
 pub type FindPython<'a> = &'a (dyn Fn(&RepoPath) -> Result<(PathBuf, Vec<PathBuf>), Error> + Sync);
 
+/// Runs suites in place, with the project's own tools.
 pub struct Runners<'a> {
     pub root: &'a Path,
     pub temp: &'a Path,
     pub locator: &'a Locator<'a>,
     pub python: FindPython<'a>,
-    /// The user's own, by the name of a project or of a runner.
+    /// The user's custom commands, by the name of a project or of a runner.
     pub commands: &'a BTreeMap<String, Vec<String>>,
     pub cancel: &'a Cancel,
 }
@@ -38,18 +45,18 @@ struct Launch<'a> {
     root: &'a Path,
     commands: &'a BTreeMap<String, Vec<String>>,
     cancel: &'a Cancel,
-    /// Without one, no coverage is measured.
+    /// Maps the paths in coverage reports to files. With `None`, no coverage is measured.
     locator: Option<&'a Locator<'a>>,
     /// The environment and the sandbox of each command.
     base: Command,
     order: &'a SuiteOrder<'a>,
-    /// For what the tool reports.
+    /// The folder for the tool's reports.
     out: &'a Path,
-    /// Where jest keeps its transformed files, if not where it likes.
+    /// The folder for jest's cache, or `None` for jest's default.
     cache: Option<&'a Path>,
 }
 
-impl Toolchains for Runners<'_> {
+impl Runners<'_> {
     fn run(&self, order: &SuiteOrder, log: &mut dyn FnMut(&str)) -> Result<SuiteRun, Error> {
         let out = tempfile::tempdir_in(self.temp)?;
         let Self { root, commands, cancel, .. } = *self;
@@ -70,7 +77,7 @@ impl Launch<'_> {
         self.order.project.folder.under(self.root)
     }
 
-    /// Its `package.json`; null if that cannot be read.
+    /// Returns the project's `package.json`, or null if that cannot be read.
     fn package(&self) -> serde_json::Value {
         read_json(&self.folder().join("package.json")).unwrap_or_default()
     }
@@ -85,7 +92,7 @@ impl Launch<'_> {
         self.found(&self.own_command().unwrap_or_else(|| usual.iter().map(|&word| word.to_owned()).collect()))
     }
 
-    /// As a script of the project's would find it; or what is not there.
+    /// Builds a command, finding the program as the project's scripts would. The error says what is not installed.
     fn found(&self, words: &[String]) -> Result<Command, String> {
         let name = words.first().map_or("", String::as_str);
         let program =
@@ -101,12 +108,12 @@ impl Launch<'_> {
         }
     }
 
-    /// From the repository's root.
+    /// Makes a path relative to the repository's root.
     fn relative(&self, file: &str) -> String {
         Path::new(file).strip_prefix(self.root).map_or(file.into(), |inside| inside.display().to_string())
     }
 
-    /// The files to run again, as the tool can find them.
+    /// Returns the absolute paths of the files to run again.
     fn files(&self) -> impl Iterator<Item = std::ffi::OsString> {
         self.order.units.iter().map(|unit| self.root.join(unit).into())
     }
@@ -118,7 +125,7 @@ impl Launch<'_> {
         self.order.sources.iter().copied().filter(is_missing).collect()
     }
 
-    /// Adds the coverage, and whatever the exit says that the tests do not.
+    /// Adds the coverage to the run, and a problem if the exit status is not explained by a failing test.
     fn finish(
         &self,
         mut run: SuiteRun,
@@ -147,7 +154,7 @@ impl Launch<'_> {
     }
 }
 
-/// As a script of the project in `folder` would find it.
+/// Finds a program as a script of the project in `folder` would.
 fn program_in(name: &str, root: &Path, folder: &RepoPath) -> Option<PathBuf> {
     let installed = folder.ancestors().map(|above| above.under(root).join("node_modules/.bin"));
     let inherited = std::env::var_os("PATH").unwrap_or_default();
@@ -155,7 +162,7 @@ fn program_in(name: &str, root: &Path, folder: &RepoPath) -> Option<PathBuf> {
     which::which_in(name, path, folder.under(root)).ok()
 }
 
-/// Without colours.
+/// Removes colour codes.
 fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
@@ -165,5 +172,5 @@ fn lacking(what: String) -> SuiteRun {
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
-    serde_json::from_str(&testcraft_domain::text::decode(&fs_err::read(file).ok()?)).ok()
+    serde_json::from_str(&decode(&fs_err::read(file).ok()?)).ok()
 }

@@ -1,3 +1,5 @@
+//! Runs a pytest suite for `qa`, with a plugin that reports results and coverage.
+
 use std::collections::BTreeMap;
 use std::env;
 
@@ -72,7 +74,7 @@ pub(crate) fn run(launch: &Launch, find_python: FindPython, log: &mut dyn FnMut(
     let run = read_json::<Results>(&results).map_or_else(
         || {
             let cause = last_error.map_or("; see its log".to_owned(), |error| format!(": {}", error.trim()));
-            SuiteRun { problem: Some(format!("pytest did not get to its end{cause}")), ..SuiteRun::default() }
+            SuiteRun { problem: Some(format!("pytest did not finish{cause}")), ..SuiteRun::default() }
         },
         |results| results.into_run(launch),
     );

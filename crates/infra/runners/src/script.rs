@@ -1,4 +1,4 @@
-//! What `npm test` does: a script that is run as it is, and the scripts before and after it.
+//! Runs a package's `test` script as `npm test` does, with its `pretest` and `posttest` scripts.
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -12,13 +12,13 @@ use crate::{Launch, lacking, plain, summaries};
 
 const USUAL: [&str; 2] = ["npm", "test"];
 const REPORTS: [&str; 3] = ["coverage/lcov.info", "lcov.info", "coverage/coverage-final.json"];
-/// Where each tool leaves what it has measured, whichever reports it was asked for.
+/// The folder in which each tool leaves its raw coverage data, whichever reports it was asked for.
 const RAW_COVERAGE: [(&str, &str); 2] = [(".nyc_output", "nyc"), ("coverage/tmp", "c8")];
 
 type Log<'a> = &'a mut dyn FnMut(&str);
 
-/// Single tests cannot be told apart, so the whole script stands for them. An exit status alone proves nothing: the
-/// script must also say that some test passed.
+/// Runs the script, which counts as one test because its tests cannot be told apart. A zero exit status is not enough:
+/// the script must also print that some test passed.
 pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
     if launch.order.shard.is_some_and(|shard| shard.index > 1) {
         return Ok(SuiteRun::default());
@@ -62,8 +62,8 @@ pub(crate) fn run(launch: &Launch, log: Log) -> Result<SuiteRun, Error> {
     Ok(run)
 }
 
-/// Runs `pretest` and `posttest` around a runner that is started directly. A rerun needs neither, and a command from
-/// the settings stands for all three.
+/// Runs `pretest` and `posttest` around a runner that is started directly. They are skipped for a rerun, and for a
+/// custom command from the settings.
 pub(crate) fn between_hooks(
     launch: &Launch,
     log: Log,
@@ -88,7 +88,7 @@ pub(crate) fn between_hooks(
     Ok(run)
 }
 
-/// What is wrong, unless it succeeds.
+/// Runs a hook script. Returns a run that describes the problem if it fails.
 fn run_hook(hook: &str, launch: &Launch, log: Log) -> Result<Option<SuiteRun>, Error> {
     let command = match launch.found(&["npm", "run", hook].map(String::from)) {
         Ok(command) => command,
@@ -102,7 +102,7 @@ fn run_hook(hook: &str, launch: &Launch, log: Log) -> Result<Option<SuiteRun>, E
     Ok(Some(SuiteRun { problem: Some(problem), ..SuiteRun::default() }))
 }
 
-/// Has nyc or c8 report again what it has just measured. Gives the file, which is missing if that fails.
+/// Asks nyc or c8 for an LCOV report of its last run. Returns the report's path, which does not exist if that fails.
 fn lcov_from(tool: Option<&str>, launch: &Launch, log: Log) -> Result<PathBuf, Error> {
     let folder = launch.out;
     if let Some(tool) = tool.filter(|_| launch.locator.is_some()) {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use testcraft_domain::TestCounts;
 
-/// A whole line of a summary. Each starts so that the title of a test, or a count of files, is not taken for one.
+/// Matches a whole summary line. The patterns are anchored, so that a test's title or a count of files does not match.
 const SUMMARY: &str = r"(?x)^(
     [\#ℹ]\ (pass|fail|cancelled|skipped|skip|todo)\ +\d+      # node:test and tape
   | \#\ \{\ total:.*\}                                        # tap
@@ -19,7 +19,7 @@ const COUNT: &str = r"(?<before>\d+) (?:tests? )?(?<noun>[a-z]+)|(?<name>[a-z]+)
 static PATTERNS: LazyLock<Option<(Regex, Regex)>> =
     LazyLock::new(|| Regex::new(SUMMARY).ok().zip(Regex::new(COUNT).ok()));
 
-/// Adds what the line says. A script may start several runners, and each prints its own summary.
+/// Adds the counts in a summary line. A script may start several runners, and each prints its own summary.
 pub(crate) fn add_line(counts: &mut TestCounts, line: &str) {
     let line = line.trim();
     let Some((_, count)) = PATTERNS.as_ref().filter(|(summary, _)| summary.is_match(line)) else { return };
@@ -40,7 +40,7 @@ pub(crate) fn add_line(counts: &mut TestCounts, line: &str) {
     counts.skipped += found.skipped;
 }
 
-/// For a script that prints no known summary: a number of passes anywhere in a line.
+/// Finds a number of passed tests anywhere in a line, for a script that prints no known summary.
 pub(crate) fn loose_count(line: &str) -> Option<usize> {
     let line = line.to_lowercase();
     let words =

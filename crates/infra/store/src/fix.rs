@@ -23,8 +23,8 @@ const PHASES: [(Phase, &str); 6] = [
 ];
 const REPAIRS: [(RepairKind, &str); 6] = [
     (RepairKind::Guess, "guess"),
-    (RepairKind::Rot, "rot"),
-    (RepairKind::Drift, "drift"),
+    (RepairKind::Deprecation, "rot"),
+    (RepairKind::StaleReference, "drift"),
     (RepairKind::Bug, "bug"),
     (RepairKind::NewBehavior, "new_behavior"),
     (RepairKind::Authored, "authored"),

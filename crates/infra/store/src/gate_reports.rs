@@ -67,13 +67,13 @@ pub(crate) fn from_json(text: &str) -> Result<Vec<GateReport>, StoreError> {
     serde_json::from_str::<Vec<StoredReport>>(text)?.into_iter().map(report).collect()
 }
 
-fn stored_test(TestVerdicts { name, judgement, merit }: TestVerdicts) -> StoredTest {
+fn stored_test(TestVerdicts { name, judgement, gain }: TestVerdicts) -> StoredTest {
     let gates = GATES.into_iter().filter_map(|(gate, word)| match judgement.verdict(gate) {
         Verdict::Passed => Some((word.to_owned(), None)),
         Verdict::Failed(reason) => Some((word.to_owned(), Some(reason.clone()))),
         Verdict::NotMeasured => None,
     });
-    StoredTest { name, gates: gates.collect(), merit: merit.map(|gain| [gain.branches, gain.mutants]) }
+    StoredTest { name, gates: gates.collect(), merit: gain.map(|gain| [gain.branches, gain.mutants]) }
 }
 
 fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestVerdicts, StoreError> {
@@ -81,5 +81,5 @@ fn test(StoredTest { name, gates, merit }: StoredTest) -> Result<TestVerdicts, S
     for (word, failure) in gates {
         judgement.record(meaning(&GATES, word)?, Verdict::unless(failure));
     }
-    Ok(TestVerdicts { name, judgement, merit: merit.map(|[branches, mutants]| CoverageGain { branches, mutants }) })
+    Ok(TestVerdicts { name, judgement, gain: merit.map(|[branches, mutants]| CoverageGain { branches, mutants }) })
 }

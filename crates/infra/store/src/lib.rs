@@ -180,7 +180,7 @@ fn write(store: &Connection, id: SessionId, session: &Session) -> Result<(), Sto
     let feature = session.feature.as_ref().map(serde_json::to_string).transpose()?;
     store.execute(
         "UPDATE sessions SET state = ?, standing = ?, fix = ?, feature = ?, proofs = ? WHERE id = ?",
-        params![state, standing, fix, feature, gate_reports::to_json(&session.proofs)?, id],
+        params![state, standing, fix, feature, gate_reports::to_json(&session.gate_reports)?, id],
     )?;
     store.execute("DELETE FROM files WHERE session = ?", [id])?;
     store.execute("DELETE FROM new_folders WHERE session = ?", [id])?;
@@ -210,7 +210,7 @@ fn session(store: &Connection, row: &Row) -> Result<Session, StoreError> {
         standing: meaning(&STANDINGS, row.get(4)?)?,
         patch: Patch { changes: files.query_and_then([id], file)?.collect::<Result<_, StoreError>>()? },
         new_folders: folders.query_and_then([id], path)?.collect::<Result<_, _>>()?,
-        proofs: row
+        gate_reports: row
             .get::<_, Option<String>>(7)?
             .as_deref()
             .map(gate_reports::from_json)
@@ -247,7 +247,7 @@ mod tests {
             standing: Standing::Verified,
             patch: Patch { changes: vec![FileChange::create(path("tests/test_é.py"), "x = '\0'\r\n".into())] },
             new_folders: vec![path("tests")],
-            proofs: Vec::new(),
+            gate_reports: Vec::new(),
             fix: None,
             feature: None,
         }
@@ -281,7 +281,7 @@ mod tests {
         };
         let (before, sessions) = (stored(), store(&folder).all().unwrap());
         let [planned, fixed, applied, pending] = &sessions[..] else { panic!("{sessions:?}") };
-        assert_eq!(pending.proofs[0].objections(), ["test_a (passes): it fails"]);
+        assert_eq!(pending.gate_reports[0].objections(), ["test_a (passes): it fails"]);
         assert_eq!(*applied, Session { id: 2, ..example() });
         let fix = fixed.fix.as_ref().unwrap();
         assert_eq!((fixed.state, fix.patch()), (SessionState::Committed, fixed.patch.clone()));

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{ExistingProblem, Integration, ProjectMap, Weight};
 use testcraft_domain::RepoPath;
 use testcraft_feature::{Finding, Severity, SimulatedTask};
 
 use super::problem::{Key, Problem};
 use super::{Texts, modules};
+use crate::model::{ExistingProblem, Integration, ProjectMap, Weight};
 
 /// The rules that must hold after every task. A task that breaks one has its dependencies wrong.
 const NEEDED_AT_ONCE: [&str; 6] =

@@ -1,11 +1,10 @@
 //! Checks requests against endpoints, queries against tables, events against listeners, and components against uses.
 
-use crate::model::Integration::{Api, Component, Database, Event};
-use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
-
 use super::problem::{Problem, weight};
 use crate::codebase::is_test;
 use crate::data::is_migration;
+use crate::model::Integration::{Api, Component, Database, Event};
+use crate::model::{ApiCall, Endpoint, EventChannel, Field, FieldKind, ProjectMap, Query, Reach, Shape, Table, Weight};
 use crate::program::Program;
 
 /// The fields that a response has when the request fails.

@@ -1,9 +1,9 @@
 //! Checks the integration points that a task declares.
 
-use crate::model::{ANY_METHOD, EventChannel, ProjectMap};
 use testcraft_feature::{Finding, IntegrationKind, IntegrationPoint, Severity, Task};
 
 use crate::http::{matches, normalised};
+use crate::model::{ANY_METHOD, EventChannel, ProjectMap};
 use crate::program::Program;
 use crate::values::Lookup;
 

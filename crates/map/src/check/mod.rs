@@ -9,14 +9,15 @@ mod problem;
 
 use std::collections::BTreeMap;
 
-use crate::model::{IntegrationReport, Location, ProjectMap};
 use testcraft_domain::RepoPath;
+use testcraft_domain::text::without_bom;
 use testcraft_feature::SimulatedTask;
 
 use self::blame::ProblemTracker;
 pub(crate) use self::problem::Problem;
 use crate::codebase::{Codebase, File, Reader};
 use crate::map_of;
+use crate::model::{IntegrationReport, Location, ProjectMap};
 use crate::program::Program;
 
 /// The project's files before the plan.
@@ -118,15 +119,7 @@ fn meeting_points(map: &ProjectMap, paths: &[RepoPath]) -> usize {
 impl Texts<'_> {
     fn line(&self, at: &Location) -> Option<String> {
         let nth = |text: &str| {
-            Some(
-                testcraft_domain::text::without_bom(text)
-                    .lines()
-                    .nth((at.line as usize).checked_sub(1)?)?
-                    .trim()
-                    .chars()
-                    .take(200)
-                    .collect(),
-            )
+            Some(without_bom(text).lines().nth((at.line as usize).checked_sub(1)?)?.trim().chars().take(200).collect())
         };
         match self.written.get(&at.file) {
             Some(text) => nth((*text)?),

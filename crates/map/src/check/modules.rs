@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::model::Integration::{Export, File, Import};
-use crate::model::{Loading, Location, ProjectMap, Weight};
 use testcraft_domain::{Language, RepoPath};
 
 use super::problem::{Problem, weight};
 use crate::http::MOUNTS;
 use crate::imports::{Located, cyclic_groups, imported_names, loading, shortest_cycle, split_package};
+use crate::model::Integration::{Export, File, Import};
+use crate::model::{Loading, Location, ProjectMap, Weight};
 use crate::program::Program;
 use crate::react::is_intrinsic;
 use crate::syntax::{Kind, Mark, Node};

@@ -1,7 +1,8 @@
 //! A problem that the check finds in the map.
 
-use crate::model::{Integration, Location, Weight};
 use testcraft_domain::RepoPath;
+
+use crate::model::{Integration, Location, Weight};
 
 const MIN_SIMILARITY: f64 = 0.82;
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::model::{Column, Integration, Weight};
 use testcraft_domain::RepoPath;
 
 use super::{Change, Step, column, unqualified};
 use crate::check::Problem;
+use crate::model::{Column, Integration, Weight};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::model::Location;
-
 use super::{Change, Step, column};
 use crate::codebase::File;
+use crate::model::Location;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

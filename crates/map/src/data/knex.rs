@@ -1,8 +1,7 @@
 //! Reads the calls of Knex's schema builder and query builder.
 
-use crate::model::{Column, Operation, Query};
-
 use super::{Change, Step, column, unqualified};
+use crate::model::{Column, Operation, Query};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::{flows, is_known};

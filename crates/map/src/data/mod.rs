@@ -11,10 +11,10 @@ mod sql_schema;
 
 use std::collections::HashSet;
 
-use crate::model::{Column, Integration, Location, ProjectMap};
 use testcraft_domain::RepoPath;
 
 use crate::codebase::{File, ending, is_test};
+use crate::model::{Column, Integration, Location, ProjectMap};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::{is_known, kind_named};

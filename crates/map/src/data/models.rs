@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::model::{Column, Integration, Operation, Query, Table, Weight};
 use testcraft_domain::snake_case;
 
 use super::alembic::{listed_columns, sqlalchemy_column, table_of};
 use super::{column, unqualified};
 use crate::check::Problem;
 use crate::codebase::File;
+use crate::model::{Column, Integration, Operation, Query, Table, Weight};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Column, Integration, Location, Table, Weight};
-
 use super::{Change, Step, is_migration};
 use crate::check::Problem;
 use crate::codebase::is_test;
+use crate::model::{Column, Integration, Location, Table, Weight};
 use crate::program::Program;
 use crate::values::is_known;
 

@@ -1,8 +1,7 @@
 //! Splits SQL into tokens. The statements come in any dialect and with holes, so a strict parser would refuse too many.
 
-use crate::model::{Location, Query, UNKNOWN_PART};
-
 use super::{Change, sql_queries, sql_schema};
+use crate::model::{Location, Query, UNKNOWN_PART};
 
 const FIRST_WORDS: [&str; 10] =
     ["select", "insert", "update", "delete", "with", "create", "alter", "drop", "replace", "begin"];

@@ -1,8 +1,7 @@
 //! Finds the tables that a statement uses, and the columns that certainly belong to them.
 
-use crate::model::{Location, Operation, Query};
-
 use super::sql::{Class, Token, bracketed, items, name, skip};
+use crate::model::{Location, Operation, Query};
 use crate::values::is_known;
 
 const AFTER_A_TABLE: [&str; 27] = [

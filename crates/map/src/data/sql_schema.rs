@@ -1,9 +1,8 @@
 //! Reads `CREATE`, `ALTER` and `DROP` statements.
 
-use crate::model::{Column, Location};
-
 use super::sql::{Token, bracketed, items, name, skip};
 use super::{Change, Step, column};
+use crate::model::{Column, Location};
 use crate::values::is_known;
 
 const CONSTRAINTS: [&str; 8] = ["constraint", "primary", "foreign", "unique", "check", "exclude", "index", "fulltext"];

@@ -1,9 +1,8 @@
 //! Finds the requests that the code makes, and follows them out through the project's wrappers.
 
-use crate::model::{ApiCall, Reach, Shape, UNKNOWN_PART};
-
 use super::routers::Routers;
 use super::{VERBS, paths};
+use crate::model::{ApiCall, Reach, Shape, UNKNOWN_PART};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::{Value, accesses, is_known, name_words, reads};

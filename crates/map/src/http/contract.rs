@@ -1,8 +1,7 @@
 //! Finds what an endpoint takes, what it returns, and what guards it.
 
-use crate::model::{Endpoint, FieldKind, Framework, Shape};
-
 use super::Route;
+use crate::model::{Endpoint, FieldKind, Framework, Shape};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::{accesses, lacks_default, merged, name_words, named_fields, reads};

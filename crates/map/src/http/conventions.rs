@@ -1,10 +1,9 @@
 //! Finds the routes that no call adds: NestJS's controllers, and the files of Next.js.
 
-use crate::model::{ANY_METHOD, Endpoint, Framework};
-
 use super::contract::guard;
 use super::{MountChain, Route, VERBS, paths};
 use crate::codebase::File;
+use crate::model::{ANY_METHOD, Endpoint, Framework};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::model::{ANY_METHOD, Endpoint, Framework, Router};
-
 use super::contract::guard;
 use super::{MAX_MOUNT_CHAINS, MountChain, Route, VERBS, paths};
 use crate::codebase::File;
 use crate::imports::Located;
+use crate::model::{ANY_METHOD, Endpoint, Framework, Router};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

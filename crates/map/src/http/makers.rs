@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Framework;
-
 use super::contract::guard;
+use crate::model::Framework;
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 

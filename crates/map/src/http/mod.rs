@@ -11,10 +11,9 @@ mod routers;
 mod routes;
 mod unseen;
 
-use crate::model::{Endpoint, Framework, ProjectMap, Router};
-
 pub(crate) use self::paths::{matches, normalised};
 pub(crate) use self::routers::MOUNTS;
+use crate::model::{Endpoint, Framework, ProjectMap, Router};
 use crate::program::Program;
 use crate::syntax::Node;
 

@@ -1,7 +1,6 @@
 //! Gives the paths of every framework one spelling, and matches a request's path against them.
 
 use crate::model::{Endpoint, Field, FieldKind, UNKNOWN_PART};
-
 use crate::values::kind_named;
 
 const REST: &str = "path";

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::model::{ANY_METHOD, ApiCall, Endpoint, Integration, ProjectMap, Reach, UNKNOWN_PART};
-
 use super::paths::{fits, parts};
 use crate::codebase::is_test;
+use crate::model::{ANY_METHOD, ApiCall, Endpoint, Integration, ProjectMap, Reach, UNKNOWN_PART};
 use crate::program::Program;
 use crate::syntax::Kind;
 

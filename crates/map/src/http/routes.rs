@@ -1,10 +1,9 @@
 //! Finds the routes that are added to routers, by a call or a decorator.
 
-use crate::model::{ANY_METHOD, Endpoint, Framework};
-
 use super::contract::guard;
 use super::routers::Routers;
 use super::{Route, VERBS};
+use crate::model::{ANY_METHOD, Endpoint, Framework};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::is_known;

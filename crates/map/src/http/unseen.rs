@@ -1,9 +1,8 @@
 //! Tracks where the project may serve more than the map shows.
 
-use crate::model::{Integration, Location};
-
 use super::paths::parts;
 use crate::codebase::is_test;
+use crate::model::{Integration, Location};
 use crate::program::Program;
 
 impl Program<'_> {

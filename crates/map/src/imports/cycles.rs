@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::model::{Loading, SourceFile};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use testcraft_domain::{Language, RepoPath};
+
+use crate::model::{Loading, SourceFile};
 
 pub(super) fn of_files(files: &BTreeMap<RepoPath, SourceFile>) -> Vec<Vec<RepoPath>> {
     let edges = files.keys().flat_map(|path| loaded_by(files, path).map(move |other| (path, other)));

@@ -49,7 +49,7 @@ impl<'a> Locator<'a> {
         }
         let modules = codebase.files.values().filter(|file| file.path.name() == "go.mod");
         let mut go_modules: Vec<_> = modules
-            .map(|file| (testcraft_domain::go_module(&file.text), file.folder()))
+            .map(|file| (testcraft_conventions::go_module(&file.text), file.folder()))
             .filter(|(name, _)| !name.is_empty())
             .collect();
         go_modules.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));

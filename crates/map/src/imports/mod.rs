@@ -7,12 +7,11 @@ mod script;
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, Location, ProjectMap, SourceFile};
-
 pub(crate) use self::cycles::{cyclic_groups, shortest_cycle};
 pub(crate) use self::locator::{Located, Locator, below, joined};
 pub(crate) use self::script::split_package;
 use crate::codebase::File;
+use crate::model::{Export, ExportKind, Import, ImportTarget, Integration, Loading, Location, ProjectMap, SourceFile};
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 use crate::values::Lookup;

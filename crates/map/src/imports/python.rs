@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use testcraft_domain::{ImportMap, Manifest, RepoPath, is_standard_module};
+use testcraft_conventions::{ImportMap, Manifest, is_standard_module};
+use testcraft_domain::RepoPath;
 
 use super::locator::{Located, Paths, below, joined};
 use crate::codebase::{Codebase, File};

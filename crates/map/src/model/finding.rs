@@ -1,7 +1,8 @@
 //! The result of checking a plan against the map.
 
-use super::Location;
 use testcraft_feature::Finding;
+
+use super::Location;
 
 /// A kind of connection between two parts of a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,7 +1,8 @@
 //! Routers, endpoints and the requests that reach them.
 
-use super::{Field, Location, Named, Shape};
 use testcraft_domain::{Language, RepoPath};
+
+use super::{Field, Location, Named, Shape};
 
 /// Stands in a path for what could not be worked out.
 pub const UNKNOWN_PART: &str = "{?}";

@@ -14,7 +14,6 @@ pub use finding::{ExistingProblem, Integration, IntegrationReport, Weight};
 pub use http::{ANY_METHOD, ApiCall, Endpoint, Framework, Mount, Reach, Router, UNKNOWN_PART};
 pub use modules::{Export, ExportKind, Import, ImportTarget, Loading, SourceFile};
 pub use signals::{Component, ComponentUse, Context, EventChannel, EventSite};
-
 use testcraft_domain::RepoPath;
 
 /// Everything that is known about how a project's parts connect.

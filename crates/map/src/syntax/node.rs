@@ -3,10 +3,9 @@
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
-use crate::model::{Location, Named};
-
 use super::{Kind, Mark};
 use crate::codebase::File;
+use crate::model::{Location, Named};
 
 /// A node of one file's tree.
 #[derive(Clone, Copy)]

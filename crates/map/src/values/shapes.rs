@@ -1,7 +1,6 @@
 //! Finds the fields of a value, and the fields that a type or a schema asks for.
 
 use crate::model::{Field, FieldKind, Shape};
-
 use crate::program::Program;
 use crate::syntax::{Kind, Mark, Node};
 

@@ -1,8 +1,8 @@
 //! Evaluates strings, with `UNKNOWN_PART` for whatever only running the code would tell.
 
-use crate::model::UNKNOWN_PART;
 use testcraft_domain::snake_case;
 
+use crate::model::UNKNOWN_PART;
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 

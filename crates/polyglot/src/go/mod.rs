@@ -8,7 +8,8 @@ mod types;
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::{RepoPath, go_module};
+use testcraft_conventions::go_module;
+use testcraft_domain::RepoPath;
 use tree_sitter::Node;
 
 use self::fakes::Fake;

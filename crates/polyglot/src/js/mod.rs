@@ -16,7 +16,7 @@ use tree_sitter::Node;
 pub(crate) use self::imports::{Import, import_of, imports_text};
 use self::module::Module;
 pub use self::module::{imported_files, specifier};
-pub use self::render::Habits;
+pub use self::render::JsConventions;
 pub(crate) use self::render::{has_single_quotes, probe, skeleton, tests, with_single_quotes};
 use self::types::Types;
 use crate::model::{self, Function, Param, Receiver, Repository, Type};

@@ -30,7 +30,7 @@ const RESERVED: [&str; 8] = ["expect", "it", "describe", "result", "vi", "jest",
 
 /// How a project writes its tests.
 #[derive(Clone, Debug, Default)]
-pub struct Habits {
+pub struct JsConventions {
     pub is_vitest: bool,
     /// Where `describe` and the like come from, if they are not global.
     pub imports_from: Option<&'static str>,
@@ -38,7 +38,7 @@ pub struct Habits {
     pub needs_endings: bool,
 }
 
-impl Habits {
+impl JsConventions {
     pub fn mocks(&self) -> &'static str {
         if self.is_vitest { "vi" } else { "jest" }
     }
@@ -46,7 +46,7 @@ impl Habits {
 
 impl ModuleInfo {
     /// All that a test in `folder` may need. What it does not use is left out later.
-    pub(crate) fn imports(&self, source: &Source, folder: &RepoPath, habits: &Habits) -> Vec<Import> {
+    pub(crate) fn imports(&self, source: &Source, folder: &RepoPath, habits: &JsConventions) -> Vec<Import> {
         let is_require = self.is_common_js && !habits.is_vitest && !source.dialect.is_typescript();
         let import = |(local, (file, name)): (&String, &(RepoPath, String))| {
             let path = specifier(folder, file);
@@ -71,7 +71,7 @@ impl ModuleInfo {
 }
 
 /// A group of tests for each function, without the imports.
-pub(crate) fn tests(source: &Source, habits: &Habits, selected: &[SelectedCase]) -> String {
+pub(crate) fn tests(source: &Source, habits: &JsConventions, selected: &[SelectedCase]) -> String {
     let group = |siblings: &[SelectedCase]| {
         let function = &source.functions[siblings[0].observed.case.function];
         let words = siblings.iter().map(|case| (case.label.clone(), inputs_in_words(function, &case.observed.case)));
@@ -143,7 +143,7 @@ pub(crate) fn with_single_quotes(dialect: Dialect, text: &str) -> String {
 }
 
 /// The body of one test. `siblings` are all the cases of its function.
-fn statements(source: &Source, habits: &Habits, selected: &SelectedCase, siblings: &[SelectedCase]) -> Vec<Doc> {
+fn statements(source: &Source, habits: &JsConventions, selected: &SelectedCase, siblings: &[SelectedCase]) -> Vec<Doc> {
     let (case, outcome) = (&selected.observed.case, &selected.observed.outcome);
     let (function, mut statements, mut args) = (&source.functions[case.function], Vec::new(), Vec::new());
     let class = function.name.split('.').next().unwrap_or_default();

@@ -7,20 +7,20 @@ use crate::model::FileContext;
 use crate::search::{Case, ObservedCase};
 use crate::selection::SelectedCase;
 use crate::value::Value;
-use crate::{Dialect, Habits, Instrumented, Reach, Repository, Search, Source, TestFile, go, js};
+use crate::{Dialect, Instrumented, JsConventions, Reach, Repository, Search, Source, TestFile, go, js};
 
-const VITEST: Habits = Habits { is_vitest: true, imports_from: Some("vitest"), needs_endings: false };
+const VITEST: JsConventions = JsConventions { is_vitest: true, imports_from: Some("vitest"), needs_endings: false };
 const PRICE: &str = include_str!("../../../../fixtures/untested/billing/price.go");
 const WALLET: &str = include_str!("../../../../fixtures/untested/billing/wallet.go");
 const SHIPPING: &str = include_str!("../../../../fixtures/untested/store/src/shipping.ts");
 const CART: &str = include_str!("../../../../fixtures/untested/legacy/lib/cart.js");
 
-fn empty_file(source: &Source, habits: &Habits) -> TestFile {
+fn empty_file(source: &Source, habits: &JsConventions) -> TestFile {
     TestFile::new(source, &source.path, "", habits, Repository { files: &[], read: &|_| String::new() })
 }
 
 /// The file for these calls. Each is a function's name, its arguments, and the probe's answer.
-fn written(file: (&str, &str), habits: &Habits, calls: Vec<(&str, Vec<Value>, serde_json::Value)>) -> String {
+fn written(file: (&str, &str), habits: &JsConventions, calls: Vec<(&str, Vec<Value>, serde_json::Value)>) -> String {
     read(&[file], |source| {
         let observed = |(name, args, outcome): (&str, _, _)| {
             let function = source.functions.iter().position(|function| function.name == name).unwrap();
@@ -69,7 +69,7 @@ fn go_tables() {
         ),
         ("Reference", vec![text("")], json!({ "ending": "throws", "args": ["\"\""], "message": "no name\t– at all" })),
     ];
-    insta::assert_snapshot!(written(("price.go", PRICE), &Habits::default(), calls));
+    insta::assert_snapshot!(written(("price.go", PRICE), &JsConventions::default(), calls));
 }
 
 #[test]
@@ -81,7 +81,11 @@ fn go_table_with_a_fake() {
         "effects": [{ "param": 0, "path": ".calls", "value": calls }],
     });
     let args = vec![record(&[]), Value::Null, text("ada"), Value::Number(100.0)];
-    insta::assert_snapshot!(written(("wallet.go", WALLET), &Habits::default(), vec![("Wallet.Pay", args, outcome)]));
+    insta::assert_snapshot!(written(
+        ("wallet.go", WALLET),
+        &JsConventions::default(),
+        vec![("Wallet.Pay", args, outcome)]
+    ));
 }
 
 #[test]
@@ -135,7 +139,7 @@ fn common_js_for_jest() {
             json!({ "ending": "throws", "message": "unavailable", "effects": charged(&["15"]) }),
         ),
     ];
-    insta::assert_snapshot!(written(("cart.js", CART), &Habits::default(), calls));
+    insta::assert_snapshot!(written(("cart.js", CART), &JsConventions::default(), calls));
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Spells the checks that a test asserts.
 
+use testcraft_engine::case::Value;
+use testcraft_engine::observation::{Access, Arguments, Check, Test};
+
 use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
 use super::language::LANGUAGE;
 use super::lower::literal;
-use testcraft_engine::case::Value;
-use testcraft_engine::observation::{Access, Arguments, Check, Test};
 
 pub(super) fn is_whole_message(check: &Check) -> bool {
     check.root == "error" && check.path == [Access::Str]

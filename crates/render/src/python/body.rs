@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::python_string;
-
-use super::assertions;
-use super::expr::{Expr, builtin, keyword, symbol, text};
-use super::imports::Imports;
-use super::lower::{Hint, Purpose, Statement, lower};
-use super::variables;
+use testcraft_conventions::python_string;
 use testcraft_engine::catalog::{Catalog, Form, OpId};
 use testcraft_engine::model::{SelectedCase, TestCase};
 use testcraft_engine::observation::{Check, Consumption, Raised, Test};
+
+use super::expr::{Expr, builtin, keyword, symbol, text};
+use super::imports::Imports;
+use super::lower::{Hint, Purpose, Statement, lower};
+use super::{assertions, variables};
 
 const ITEMS_TO_TAKE: &str = "5";
 

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use testcraft_domain::python_string;
-
+use testcraft_conventions::python_string;
 use testcraft_engine::case::Symbol;
 
 /// A literal that is sent to the worker beside the source.

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::python_string;
+use testcraft_conventions::python_string;
+use testcraft_engine::case::Symbol;
+use testcraft_engine::catalog::Catalog;
 
 use super::body::Body;
 use super::function::needs_clock;
 use super::imports::Imports;
 use super::lower::Purpose;
-use testcraft_engine::case::Symbol;
-use testcraft_engine::catalog::Catalog;
 
 /// The kinds of patch that are not readings of the clock.
 pub(super) const UUIDS: &str = "uuid";

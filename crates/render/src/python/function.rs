@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::LINE_WIDTH;
+use testcraft_conventions::LINE_WIDTH;
 use testcraft_engine::model::{Outline, TestFunction};
 
 use super::blocks::{opposite, paragraphs};
@@ -10,9 +10,8 @@ use super::body::{Body, inline};
 use super::expr::{Bracket, Expr, keyword, text};
 use super::fixtures::UUIDS;
 use super::imports::Imports;
-use super::lines;
 use super::lower::Purpose;
-use super::variables;
+use super::{lines, variables};
 
 const FIXTURES: [&str; 4] = ["tmp_path", "monkeypatch", "capsys", "clock"];
 /// What is left of a line for the act, after `    result = `.

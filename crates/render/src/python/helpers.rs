@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_domain::python_string;
-
-use super::body::Body;
-use super::imports::Imports;
+use testcraft_conventions::python_string;
 use testcraft_engine::case::Symbol;
 use testcraft_engine::catalog::Catalog;
 use testcraft_engine::recipe::{Helper, Piece};
+
+use super::body::Body;
+use super::imports::Imports;
 
 pub(super) struct Helpers<'a>(Vec<&'a Helper>);
 

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::import_from;
-
-use super::expr::{Expr, text};
+use testcraft_conventions::import_from;
 use testcraft_engine::case::Symbol;
 use testcraft_engine::catalog::Catalog;
+
+use super::expr::{Expr, text};
 
 /// People write `re.compile`, not `compile`.
 const USED_BY_NAME: [&str; 11] =

@@ -1,6 +1,6 @@
 //! What the engine must know about Python.
 
-use testcraft_domain::is_identifier;
+use testcraft_conventions::is_identifier;
 use testcraft_engine::Catalog;
 use testcraft_engine::language::{CommonError, Language, Standard};
 

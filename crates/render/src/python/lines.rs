@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use testcraft_domain::python_string;
+use testcraft_conventions::python_string;
 
 use super::expr::{Bracket, Expr};
 use crate::layout::{Commas, Doc, List, Style};

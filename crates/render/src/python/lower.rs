@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::python_bytes;
-
-use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
-use super::language::LANGUAGE;
+use testcraft_conventions::python_bytes;
 use testcraft_engine::case::{Action, Call, Case, Step, StepId, Value, variable};
 use testcraft_engine::catalog::{CallStyle, Catalog, Form, Operation, ParamKind};
 use testcraft_engine::in_largest_unit;
+
+use super::expr::{Bracket, Expr, builtin, keyword, symbol, text};
+use super::language::LANGUAGE;
 
 /// The statements of one case.
 pub(super) struct Program {

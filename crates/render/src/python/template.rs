@@ -1,9 +1,10 @@
 //! Lowers the calls whose spelling a recipe gives.
 
-use super::expr::{Bracket, Expr, builtin, keyword, text};
-use super::lower::{Lowering, Purpose, patch};
 use testcraft_engine::case::{Call, Value};
 use testcraft_engine::recipe::{Fake, Template};
+
+use super::expr::{Bracket, Expr, builtin, keyword, text};
+use super::lower::{Lowering, Purpose, patch};
 
 impl Lowering<'_> {
     /// Makes the fake and gives it its answers. The result is its variable.

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use testcraft_domain::{is_identifier, snake_case};
+use testcraft_conventions::is_identifier;
+use testcraft_domain::snake_case;
 
 use super::lower::{Hint, Statement};
 

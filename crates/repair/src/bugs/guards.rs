@@ -1,6 +1,6 @@
 //! Edits that add a missing check for `None`, emptiness or range.
 
-use testcraft_domain::python_string;
+use testcraft_conventions::python_string;
 
 use super::site::{EditSite, favoured};
 use crate::python::words;

@@ -16,7 +16,7 @@ use testcraft_domain::{ErrorDetails, Frame, TestError};
 
 pub(crate) use self::members::OTHER_OBJECTS;
 pub(crate) use self::nose::successor as nose_successor;
-pub use self::swallowed::{changed_result, hidden_repairs};
+pub use self::swallowed::{changed_result, swallowed_repairs};
 use self::table::Names;
 pub(crate) use self::table::TABLE;
 use crate::codebase::{File, Project};
@@ -76,7 +76,7 @@ impl<'a> Failures<'a> {
     }
 
     fn fix(&self, word: &str, explanation: &str, fix: impl Fn(&'a File) -> Vec<Splice>) -> Option<Repair> {
-        self.project.repair(RepairKind::Rot, word, explanation, fix)
+        self.project.repair(RepairKind::Deprecation, word, explanation, fix)
     }
 
     fn lacks(&self, old: &str) -> bool {

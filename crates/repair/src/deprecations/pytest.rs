@@ -203,5 +203,5 @@ fn settings_section(failures: &Failures) -> Option<Repair> {
     };
     let patch = Patch { changes: files.map(change).collect() };
     let explanation = "pytest's section of setup.cfg is now [tool:pytest]";
-    (!patch.is_empty()).then(|| Repair::new(RepairKind::Rot, explanation, patch))
+    (!patch.is_empty()).then(|| Repair::new(RepairKind::Deprecation, explanation, patch))
 }

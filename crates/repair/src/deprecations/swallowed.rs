@@ -11,7 +11,7 @@ use crate::{Codebase, Repair};
 
 /// The repairs for the removed names that the source's functions use on the lines that the tests `ran`. A handler may
 /// have swallowed the error, as a web framework does. Only a run can tell whether the name is gone here.
-pub fn hidden_repairs(errors: &[&TestError], code: &Codebase, ran: &dyn Fn(&Place) -> bool) -> Vec<Repair> {
+pub fn swallowed_repairs(errors: &[&TestError], code: &Codebase, ran: &dyn Fn(&Place) -> bool) -> Vec<Repair> {
     let project = Project::new(code);
     let mut missing = Vec::new();
     let was_entered = |(path, text): &(&RepoPath, &String)| {

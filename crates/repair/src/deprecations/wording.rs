@@ -1,7 +1,7 @@
 //! Rules for text that the standard library now words differently. A repaired test expects each version's own wording.
 
 use regex::Captures;
-use testcraft_domain::python_string;
+use testcraft_conventions::python_string;
 
 use super::table::Wording;
 use super::{Failures, TABLE};

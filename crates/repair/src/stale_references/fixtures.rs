@@ -15,7 +15,7 @@ pub(super) fn renamed_fixture(failures: &Failures, old: &str) -> Vec<Repair> {
         return Vec::new();
     }
     let rename = |new: &str| {
-        failures.project.repair(RepairKind::Drift, old, &format!("the fixture {old} is now {new}"), |file| {
+        failures.project.repair(RepairKind::StaleReference, old, &format!("the fixture {old} is now {new}"), |file| {
             let asks_for_it = |function: &Node| {
                 let is_a_column = function
                     .decorators()

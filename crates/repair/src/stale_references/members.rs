@@ -56,7 +56,7 @@ pub(super) fn renamed_member(failures: &Failures, owner: &str, old: &str) -> Vec
     let is_shared =
         words(COMMON_MEMBERS).any(|name| name == old) || everywhere().any(|class| members(class).contains(old));
     let rename = |new: &str, only_failing: bool| {
-        project.repair(RepairKind::Drift, old, &format!("{owner}.{old} is now {new}"), |file| {
+        project.repair(RepairKind::StaleReference, old, &format!("{owner}.{old} is now {new}"), |file| {
             let attributes =
                 file.tree.all("attribute").filter_map(|used| used.field("attribute")).filter(|name| name.text() == old);
             let texts = file
@@ -121,7 +121,7 @@ pub(super) fn renamed_parameter(failures: &Failures, function: &str, old: &str) 
     }
     let is_shared = definitions.iter().any(takes);
     let rename = |new: &str| {
-        project.repair(RepairKind::Drift, old, &format!("{old}= of {name} is now {new}="), |file| {
+        project.repair(RepairKind::StaleReference, old, &format!("{old}= of {name} is now {new}="), |file| {
             let is_meant = |other: &Node| {
                 [name, call.callee()].contains(&other.callee()) && (!is_shared || failures.fails_at(file, *other))
             };

@@ -17,7 +17,7 @@ fn relocate(failures: &Failures, word: &str, explanation: &str, moves: Vec<(Stri
     let successors =
         moves.iter().map(|(old, to)| (old.clone(), Successor::Moved { to: to.clone(), needs_fallback: false }));
     let relocation = Relocation { successors: successors.collect(), retired: None, frames: &failures.frames };
-    failures.project.repair(RepairKind::Drift, word, explanation, |file| {
+    failures.project.repair(RepairKind::StaleReference, word, explanation, |file| {
         let objects = moves.iter().flat_map(|(old, to)| patched_objects(file, old, to));
         objects.chain(relocation.fix(file, failures.project)).collect()
     })
@@ -172,7 +172,7 @@ pub(super) fn unbound_name(failures: &Failures, name: &str) -> Vec<Repair> {
         return Vec::new();
     };
     let fix = |explanation: &str, splices: Vec<Splice>| {
-        failures.project.repair(RepairKind::Drift, name, explanation, |file| {
+        failures.project.repair(RepairKind::StaleReference, name, explanation, |file| {
             if file.path == failing.path { splices.clone() } else { Vec::new() }
         })
     };

@@ -1,7 +1,7 @@
 //! Grouping failures, and telling the environment's problems from the project's.
 
 use super::{TEST, error, project};
-use crate::{cause_of, environment_fault, unset_variable};
+use crate::{cause_of, environment_problem, unset_variable};
 
 #[track_caller]
 fn check(said: &str, expected: Option<&str>) {
@@ -10,7 +10,7 @@ fn check(said: &str, expected: Option<&str>) {
         ("shop/request.py", "def send(): pass\n"),
         (TEST, "import requests\nrequests.get()\n"),
     ]);
-    assert_eq!(environment_fault(&error(said, TEST, 1), &code).as_deref(), expected);
+    assert_eq!(environment_problem(&error(said, TEST, 1), &code).as_deref(), expected);
 }
 
 #[test]

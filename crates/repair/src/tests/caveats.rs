@@ -2,7 +2,7 @@
 
 use super::{after, error, path, project};
 use crate::deprecations::TABLE;
-use crate::{Repair, changed_result, hidden_repairs, known_repairs};
+use crate::{Repair, changed_result, known_repairs, swallowed_repairs};
 
 const SOURCE: &str = "shop/web.py";
 
@@ -84,7 +84,7 @@ fn a_removed_name_is_found_on_the_lines_that_ran_though_its_error_was_swallowed(
     let source = "import collections\n\ndef f(a):\n    try:\n        return isinstance(a, collections.Mapping)\n    except Exception:\n        return False\n";
     let (code, failure) = (project(&[(SOURCE, source)]), error("AssertionError: assert False", super::TEST, 1));
     let repairs =
-        |line: u32| hidden_repairs(&[&failure], &code, &|place| place.path == path(SOURCE) && place.line == line);
+        |line: u32| swallowed_repairs(&[&failure], &code, &|place| place.path == path(SOURCE) && place.line == line);
     assert!(after(&repairs(5)[0], SOURCE).contains("collections.abc.Mapping"));
     assert_eq!(repairs(7), []);
 }

@@ -13,7 +13,8 @@ mod weakening;
 
 use std::collections::BTreeMap;
 
-use testcraft_domain::{ErrorDetails, Frame, ImportMap, Phase, RepoPath, TestError, TestId, is_test_file};
+use testcraft_conventions::{ImportMap, is_test_file};
+use testcraft_domain::{ErrorDetails, Frame, Phase, RepoPath, TestError, TestId};
 
 use crate::{Codebase, Repair};
 
@@ -66,7 +67,7 @@ fn check_repair(code: &Codebase, said: &str, line: u32, expected: &str) {
     let best = repairs.first().expect("a repair");
     assert!(after(best, TEST) == expected, "{}:\n{}", best.explanation, after(best, TEST));
     assert_eq!(crate::weakenings(&best.patch, &[&error], code), []);
-    assert_eq!(crate::environment_fault(&error, code), None);
+    assert_eq!(crate::environment_problem(&error, code), None);
     let mut windows = code.clone();
     windows.files.values_mut().for_each(|text| *text = as_on_windows(text));
     assert_eq!(after(&crate::known_repairs(&[&error], &windows)[0], TEST), as_on_windows(expected));

@@ -6,7 +6,7 @@ use testcraft_domain::{FileChange, Patch, Place};
 
 use super::{TEST, as_on_windows, error, path, project};
 use crate::{
-    Spectrum, cause_of, environment_fault, known_repairs, new_expectations, rank_lines, read_log, small_edits,
+    Spectrum, cause_of, environment_problem, known_repairs, new_expectations, rank_lines, read_log, small_edits,
     weakenings,
 };
 
@@ -68,7 +68,7 @@ fn exercise(text: &str, changed: &str, said: &str, line: u32) -> Vec<String> {
     let mut error = error(said, TEST, line);
     error.details.compared = Some((changed.into(), "1".into()));
     let errors = [&error];
-    let _ = (cause_of(&error), environment_fault(&error, &code), read_log(text, &[path(TEST)]));
+    let _ = (cause_of(&error), environment_problem(&error, &code), read_log(text, &[path(TEST)]));
     let change = |file| FileChange { path: path(file), before: Some(text.into()), after: Some(changed.into()) };
     weakenings(&Patch { changes: vec![change(SOURCE), change(TEST)] }, &errors, &code);
     let spectrum = Spectrum {

@@ -74,7 +74,7 @@ pub fn weakenings(patch: &Patch, errors: &[&TestError], code: &Codebase) -> Vec<
         // sound, whoever proposed it, if it is exactly what the rules would write.
         let translations: Vec<FileChange> = known_repairs(errors, code)
             .into_iter()
-            .filter(|repair| repair.kind == RepairKind::Rot)
+            .filter(|repair| repair.kind == RepairKind::Deprecation)
             .flat_map(|repair| repair.patch.changes)
             .collect();
         suspect.retain(|(change, _)| !translations.contains(change));

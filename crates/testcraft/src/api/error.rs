@@ -1,3 +1,5 @@
+//! The library's error type.
+
 use testcraft_application::{Blame, Error as Internal};
 
 use super::BoxError;
@@ -22,11 +24,11 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
-    /// That of the caller's own proposer.
+    /// The error of the caller's own proposer, if that failed.
     source: Option<BoxError>,
 }
 
-/// Where the cure for an [`Error`] lies.
+/// The category of an [`Error`], which says what must change to resolve it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -47,17 +49,17 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    /// Where the cure lies.
+    /// The category of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// What a user of the command would be told to do about it.
+    /// The hint that the command would print for this error.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
 
-    /// Without the line that it is about, which may hold a password.
+    /// Converts a TOML error, leaving out the quoted line, which may hold a password.
     pub(super) fn in_settings(error: toml::de::Error) -> Self {
         Self { kind: ErrorKind::Settings, message: error.message().to_owned(), hint: None, source: None }
     }

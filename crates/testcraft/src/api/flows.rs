@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use testcraft_application::feature::{Applied, ApplyRequest, Checked, Outcome};
-use testcraft_application::fix::Fixed;
 use testcraft_domain::{self as domain, Handover, Standing};
+use testcraft_python::fix::Fixed;
 
 use super::{
     Bugs, Change, Error, Gate, Gates, Module, Modules, Repairs, Report, SessionId, Steps, Test, Testcraft, Verdicts,
@@ -53,7 +53,7 @@ impl Testcraft {
         Qa(self, Gating::default())
     }
 
-    /// Writes a skeleton for each module in these files and folders that has no tests; none means all.
+    /// Writes a skeleton for each untested module in these files and folders. An empty list means all modules.
     pub fn scaffold(&self, paths: &[&str]) -> Result<Report<Modules>, Error> {
         self.with_project(|project| {
             Ok(of_modules("scaffold", &project.scaffold(&owned(paths), self.is_dry_run)?, None))
@@ -73,36 +73,36 @@ impl Testcraft {
         Ok(Report::new(status, &documents::shown(&shown, status), changes, Bugs { notes }))
     }
 
-    /// Lists the tests that a `FILE[::SYMBOL]` needs. The JSON is the plan that [`Generate::plan`] takes.
+    /// Lists the tests that a `FILE[::SYMBOL]` needs. The report's JSON is the plan that [`Generate::plan`] takes.
     pub fn plan(&self, target: &str) -> Result<Report<Steps>, Error> {
         let planned = self.with_project(|project| project.plan(target, self.leaves_pending && !self.is_dry_run))?;
         Ok(Report::new(Status::Done, &planned.plan, Vec::new(), Steps { steps: planned.plan.steps() }))
     }
 
-    /// What a model would be told about a `FILE[::SYMBOL]`, as the JSON.
+    /// Gathers what a model would be told about a `FILE[::SYMBOL]`, in the report's JSON.
     pub fn context(&self, target: &str) -> Result<Report, Error> {
         Ok(Report::new(Status::Done, &self.with_project(|project| project.context(target))?, Vec::new(), ()))
     }
 
-    /// The project's imports, endpoints, tables, events and components, as the JSON.
+    /// Lists the project's imports, endpoints, tables, events and components, in the report's JSON.
     pub fn map(&self) -> Result<Report, Error> {
         let map = self.with_project(|project| project.map())?;
         Ok(Report::new(Status::Done, &documents::MapDocument(&map), Vec::new(), ()))
     }
 
-    /// The interpreter, the imports, the existing suite and the sandbox as `generate` would find them, as the JSON.
+    /// Describes the interpreter, the imports, the existing suite and the sandbox, in the report's JSON.
     pub fn doctor(&self) -> Result<Report, Error> {
         let diagnosis = self.with_project(|project| project.doctor())?;
         Ok(Report::new(status::of_diagnosis(&diagnosis), &documents::diagnosis(&diagnosis), Vec::new(), ()))
     }
 
-    /// Turns a specification into a feature plan, which is the JSON.
+    /// Turns a specification into a feature plan, which is the report's JSON.
     pub fn plan_feature(&self, specification: impl AsRef<Path>) -> Result<Report, Error> {
         let planned = self.with_project(|project| project.plan_feature(specification.as_ref(), self.is_dry_run))?;
         Ok(Report::new(status::of_planned(&planned), &planned.plan, Vec::new(), ()))
     }
 
-    /// Plays a feature plan in memory, and checks where its parts meet.
+    /// Applies a feature plan in memory, and checks that its parts fit together.
     pub fn check_feature(&self, plan: impl AsRef<Path>) -> Result<Report, Error> {
         self.with_project(|project| {
             let plan = project.feature_plan_in(plan.as_ref())?;
@@ -112,7 +112,7 @@ impl Testcraft {
         })
     }
 
-    /// Applies a feature plan whole or not at all, if the approver agrees. No repair of it may destroy data.
+    /// Applies a feature plan whole or not at all, if the approver agrees. Repairs that would destroy data are refused.
     pub fn apply_feature(&self, plan: impl AsRef<Path>) -> Result<Report, Error> {
         self.with_project(|project| {
             let plan = project.feature_plan_in(plan.as_ref())?;
@@ -127,34 +127,39 @@ impl Testcraft {
         Ok(Report::new(Status::Done, &documents::sessions(&all), all.iter().map(Change::of_session).collect(), ()))
     }
 
-    /// Writes a pending change if the approver agrees, or goes on with what was cut short.
+    /// Writes a pending change if the approver agrees, or continues an interrupted one.
     pub fn resume(&self, session: SessionId) -> Result<Report, Error> {
         self.clone().leave_pending(false).with_project(|project| {
             Ok(match project.resume(Some(session.0), self.is_dry_run)? {
-                Resumed::Pending(own) => {
-                    let document = documents::session_change("resume", &own, self.is_dry_run);
+                Resumed::Pending(pending) => {
+                    let document = documents::session_change("resume", &pending, self.is_dry_run);
                     Report::new(
-                        status::of_resumed(&own, self.is_dry_run),
+                        status::of_resumed(&pending, self.is_dry_run),
                         &document,
-                        vec![Change::of_session(&own)],
+                        vec![Change::of_session(&pending)],
                         (),
                     )
                 }
                 Resumed::Unfinished(fixed) => of_fix(&fixed, ()),
-                Resumed::Feature(own) => {
-                    let (checked, outcome) = project.resume_feature(&own, self.applying())?;
+                Resumed::Feature(recorded) => {
+                    let (checked, outcome) = project.resume_feature(&recorded, self.applying())?;
                     self.of_feature("resume", checked.as_ref(), &outcome)
                 }
             })
         })
     }
 
-    /// Takes back a session's change, or drops a pending one. A file that was edited since is never lost.
+    /// Reverts a session's change, or drops a pending one. A file that was edited since is never lost.
     pub fn undo(&self, session: SessionId) -> Result<Report, Error> {
         let undone = self.with_project(|project| project.undo(Some(session.0), self.is_dry_run))?;
-        let (Undone::Patch(own) | Undone::Feature(own)) = &undone;
+        let (Undone::Patch(recorded) | Undone::Feature(recorded)) = &undone;
         let status = status::of_undone(&undone, self.is_dry_run);
-        Ok(Report::new(status, &documents::undone(&undone, self.is_dry_run, status), vec![Change::of_session(own)], ()))
+        Ok(Report::new(
+            status,
+            &documents::undone(&undone, self.is_dry_run, status),
+            vec![Change::of_session(recorded)],
+            (),
+        ))
     }
 
     fn applying(&self) -> ApplyRequest {
@@ -163,21 +168,24 @@ impl Testcraft {
 
     fn of_feature(&self, command: &str, checked: Option<&Checked>, outcome: &Outcome) -> Report {
         let status = status::of_feature(outcome, self.is_dry_run);
-        let change =
-            if let Outcome::Recorded(own) = outcome { Some(Change::of_session(own)) } else { checked.map(previewed) };
+        let change = if let Outcome::Recorded(recorded) = outcome {
+            Some(Change::of_session(recorded))
+        } else {
+            checked.map(previewed)
+        };
         let document = documents::applied(command, checked, outcome, self.is_dry_run, status);
         Report::new(status, &document, Vec::from_iter(change), ())
     }
 }
 
 impl Generate<'_> {
-    /// Adds a file, a folder or a `FILE::SYMBOL`. With none, it is the whole folder.
+    /// Adds a file, a folder or a `FILE::SYMBOL`. Without any, the whole folder is the target.
     pub fn target(mut self, target: impl Into<String>) -> Self {
         self.1.targets.push(target.into());
         self
     }
 
-    /// Only what has changed since the merge base with this branch or commit.
+    /// Limits the run to what has changed since the merge base with this branch or commit.
     pub fn changed_since(mut self, reference: impl Into<String>) -> Self {
         self.1.changed = Some(Some(reference.into()));
         self
@@ -189,13 +197,13 @@ impl Generate<'_> {
         self
     }
 
-    /// Tests the HTTP applications among the targets instead. A plan, a reference and a proposer then do not count.
+    /// Tests the HTTP applications among the targets instead. A plan, `changed_since` and a proposer are then ignored.
     pub fn api(mut self) -> Self {
         self.1.api = true;
         self
     }
 
-    /// The goal is met unless no module could get tests, or the setting `target` is missed.
+    /// Runs the flow. The goal is met unless no module could get tests, or the setting `target` is missed.
     pub fn run(self) -> Result<Report<Modules>, Error> {
         let Self(testcraft, asked) = self;
         testcraft.with_project(|project| {
@@ -206,7 +214,7 @@ impl Generate<'_> {
 }
 
 impl Fix<'_> {
-    /// Adds a folder, a file, or a test as pytest names it. With none, it is the whole suite.
+    /// Adds a folder, a file, or a test as pytest names it. Without any, the whole suite is repaired.
     pub fn test(mut self, test: impl Into<String>) -> Self {
         self.1.tests.push(test.into());
         self
@@ -224,7 +232,7 @@ impl Fix<'_> {
         self
     }
 
-    /// Writes the repairs to the user's files without a question, plausible ones too.
+    /// Writes the repairs to the user's files without asking, including those that are only plausible.
     pub fn apply(mut self) -> Self {
         (self.1.handover, self.1.accepts_plausible) = (Handover::Apply, true);
         self
@@ -236,7 +244,7 @@ impl Fix<'_> {
         self
     }
 
-    /// The goal is not met while a repair is only pending.
+    /// Runs the flow. The goal is not met while a repair is only pending.
     pub fn run(self) -> Result<Report<Repairs>, Error> {
         let fixed = self.0.with_project(|project| project.fix(&self.1, self.0.is_dry_run))?;
         Ok(of_fix(&fixed, Repairs::of(&fixed)))
@@ -250,12 +258,12 @@ impl Verify<'_> {
         self
     }
 
-    /// Accepts a sound test even if other tests cover and catch all that it does.
+    /// Accepts a sound test even if other tests already cover its branches and kill its mutants.
     pub fn allow_redundant(self) -> Self {
         Self { allows_redundant: true, ..self }
     }
 
-    /// The goal is met if every test is accepted.
+    /// Runs the flow. The goal is met if every test is accepted.
     pub fn run(self) -> Result<Report<Verdicts>, Error> {
         let tests = self.testcraft.with_project(|project| project.verify(&self.files, self.allows_redundant))?;
         let (status, details) = (status::of_verified(&tests), Verdicts { tests: tests.iter().map(Test::of).collect() });
@@ -282,7 +290,7 @@ impl Qa<'_> {
         self
     }
 
-    /// The JSON is that of `artifacts/qa.json`.
+    /// Runs the flow. The report's JSON is that of `artifacts/qa.json`.
     pub fn run(self) -> Result<Report<Gates>, Error> {
         self.0.with_project(|project| {
             let report = project.qa(&self.1)?;
@@ -309,7 +317,8 @@ fn previewed(checked: &Checked) -> Change {
 fn of_modules(command: &str, report: &domain::Report, target: Option<f64>) -> Report<Modules> {
     let (status, mut changes) =
         (status::of_report(report, target), Change::of_delivery(&report.delivery, report.standing));
-    let bugs = report.modules.iter().flat_map(|module| &module.contribution).flat_map(|own| &own.held_bugs);
+    let bugs =
+        report.modules.iter().flat_map(|module| &module.contribution).flat_map(|contribution| &contribution.held_bugs);
     changes.extend(bugs.map(|(_, id, patch)| {
         Change::new(id.map(|id| (id, testcraft_application::SessionState::Pending)), Standing::Reproduces, patch)
     }));

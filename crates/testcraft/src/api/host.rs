@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use testcraft_application::feature::{Checked, PlanApprover};
-use testcraft_application::{self as application, CodeProposer, Commission, Error, Stop};
+use testcraft_application::{self as application, CodeProposer, CodeRequest, Error, Stop};
 use testcraft_domain::{self as domain, Activity, LlmError, Patch, TestPlan, Usage};
 use testcraft_feature::{Check, Task};
 use testcraft_git::unified_diff;
@@ -67,7 +67,7 @@ impl application::Events for Embedder<'_> {
         activity.follow(&event);
         sink.emit(&match event {
             domain::Event::Recovered { files } => Event::Recovered { files: paths(files) },
-            domain::Event::Logged { project, line } => Event::Output { project, line },
+            domain::Event::RunOutput { project, line } => Event::Output { project, line },
             _ => Event::Progress { doing: activity.doing.clone(), done: activity.done, planned: activity.planned },
         });
     }
@@ -113,7 +113,7 @@ impl CodeProposer for GivenProposer {
         self.0.name()
     }
 
-    fn propose(&self, Commission { module, source, test_file, coverage }: &Commission) -> Result<String, Error> {
+    fn propose(&self, CodeRequest { module, source, test_file, coverage }: &CodeRequest) -> Result<String, Error> {
         let forks = coverage.missing_branches.iter().filter_map(|(from, _)| u32::try_from(*from).ok());
         let uncovered: BTreeSet<u32> = coverage.missing_lines.iter().copied().chain(forks).collect();
         let assignment = Assignment {

@@ -1,4 +1,4 @@
-//! All that the crate promises. These types are its own, so that nothing within can change them by accident.
+//! The library's public API. It has its own types, so that internal changes cannot alter it by accident.
 
 mod error;
 mod flows;
@@ -58,7 +58,7 @@ pub struct Testcraft {
 }
 
 impl Testcraft {
-    /// For the project that `folder` lies in. Nothing is read until a flow runs.
+    /// Creates a handle for the project that contains `folder`. Nothing is read until a flow runs.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         let (settings, model, proposer, approver, events, cancel) = Default::default();
         let (folder, (is_dry_run, leaves_pending, trusts_settings)) = (folder.into(), Default::default());
@@ -76,7 +76,7 @@ impl Testcraft {
         }
     }
 
-    /// Any settings, written as in `testcraft.toml`.
+    /// Applies settings, written as in `testcraft.toml`.
     pub fn settings(self, toml: &str) -> Result<Self, Error> {
         Ok(self.set(toml::from_str(toml).map_err(Error::in_settings)?))
     }
@@ -86,17 +86,17 @@ impl Testcraft {
         self.set(Layer { python: Some(path.into()), ..Layer::default() })
     }
 
-    /// Wall-clock time for one module or one fix, of at most 30 days.
+    /// Sets the wall-clock time for one module or one fix, up to 30 days.
     pub fn budget(self, time: Duration) -> Self {
         self.set(Layer { budget: Some(Period::at_most_longest(time)), ..Layer::default() })
     }
 
-    /// So many executions for a module, and at least one, in place of the clock. The output is then repeatable.
+    /// Limits each module to this many executions (at least one) instead of by time, which makes the output repeatable.
     pub fn executions(self, count: u64) -> Self {
         self.set(Layer { executions: NonZeroU64::new(count.max(1)), ..Layer::default() })
     }
 
-    /// How many modules are worked on at once, and at least one.
+    /// Sets how many modules are worked on at once (at least one).
     pub fn jobs(self, count: usize) -> Self {
         self.set(Layer { jobs: NonZeroUsize::new(count.max(1)), ..Layer::default() })
     }
@@ -106,22 +106,23 @@ impl Testcraft {
         self.set(Layer { engine: Some(is_on), ..Layer::default() })
     }
 
-    /// Is asked about what the engine leaves, in place of any model or agent in the settings.
+    /// Sets the model to ask about what the engine leaves. It replaces any model or agent in the settings.
     pub fn model(self, model: impl Model + 'static) -> Self {
         Self { model: Some(Arc::new(model)), ..self }
     }
 
-    /// Proposes tests for each module in [`generate`](Self::generate), after the engine and before a model.
+    /// Sets a proposer of tests, which [`generate`](Self::generate) runs after the engine and before a model.
     pub fn proposer(self, proposer: impl Proposer + 'static) -> Self {
         Self { proposer: Some(Arc::new(proposer)), ..self }
     }
 
-    /// Answers what the command asks at a terminal. Without one, whatever needs consent stays pending.
+    /// Sets who answers the questions that the command asks at a terminal. Without one, what needs consent stays
+    /// pending.
     pub fn approver(self, approver: impl Approver + 'static) -> Self {
         Self { approver: Some(Arc::new(approver)), ..self }
     }
 
-    /// Hears how a flow is getting on.
+    /// Sets the receiver of progress events.
     pub fn events(self, sink: impl EventSink + 'static) -> Self {
         Self { events: Some(Arc::new(sink)), ..self }
     }
@@ -156,8 +157,8 @@ impl Testcraft {
     ) -> Result<T, Error> {
         let host = Embedder::of(self);
         let mut project = Project::open(&self.folder, self.settings.clone(), &host, self.cancel.0.follower())?;
-        project.given_model = self.model.clone().map(|own| Arc::new(GivenModel(own)) as _);
-        project.given_proposer = self.proposer.clone().map(|own| Box::new(GivenProposer(own)) as _);
+        project.given_model = self.model.clone().map(|model| Arc::new(GivenModel(model)) as _);
+        project.given_proposer = self.proposer.clone().map(|proposer| Box::new(GivenProposer(proposer)) as _);
         match self.cancel.is_cancelled() {
             true => Err(testcraft_application::Error::Interrupted.into()),
             false => Ok(flow(&project)?),
@@ -166,7 +167,7 @@ impl Testcraft {
 }
 
 impl std::fmt::Debug for Testcraft {
-    /// Without the settings, whose URL may hold a password.
+    /// Leaves out the settings, whose URL may hold a password.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Testcraft").field("folder", &self.folder).finish_non_exhaustive()
     }

@@ -1,15 +1,15 @@
-//! What a flow gives back.
+//! The reports that flows return.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
-use testcraft_application::fix::Fixed;
 use testcraft_application::verify::Verified;
 use testcraft_application::{Session, SessionState};
 use testcraft_domain::{
     self as domain, Delivery, FileCoverage, GateStatus, ModuleOutcome, ModuleReport, Patch, QaGate, Ratio, RepoPath,
 };
 use testcraft_git::unified_diff;
+use testcraft_python::fix::Fixed;
 
 use crate::Status;
 
@@ -23,7 +23,7 @@ pub struct Report<Details = ()> {
     pub changes: Vec<Change>,
     /// What callers of this flow most often need.
     pub details: Details,
-    /// All of it: the versioned document that the command prints with `--json`.
+    /// The full result, as the versioned document that the command prints with `--json`.
     pub json: String,
 }
 
@@ -31,15 +31,15 @@ pub struct Report<Details = ()> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Change {
-    /// For [`undo`](crate::Testcraft::undo) and [`resume`](crate::Testcraft::resume). A preview has none.
+    /// The id for [`undo`](crate::Testcraft::undo) and [`resume`](crate::Testcraft::resume). A preview has none.
     pub session: Option<SessionId>,
     /// What has become of it.
     pub state: ChangeState,
     /// How far it may be trusted.
     pub standing: Standing,
-    /// From the repository's root.
+    /// The changed files, relative to the repository's root.
     pub files: Vec<PathBuf>,
-    /// In the form that `git apply` takes.
+    /// The diff, in the form that `git apply` takes.
     pub diff: String,
 }
 
@@ -73,47 +73,47 @@ pub enum Standing {
     Verified,
     /// It is a test that is meant to fail, and does so for the stated reason.
     Reproduces,
-    /// Nothing speaks for it yet.
+    /// It has not been verified.
     Unverified,
 }
 
-/// What `generate` or `scaffold` came to.
+/// The result of `generate` or `scaffold`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Modules {
-    /// Each that was looked at.
+    /// Each module that was examined.
     pub modules: Vec<Module>,
 }
 
-/// What `verify` came to.
+/// The result of `verify`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Verdicts {
-    /// One for each row of each test.
+    /// The verdict on each row of each test.
     pub tests: Vec<Test>,
 }
 
-/// What `manual_fix` came to.
+/// The result of `manual_fix`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Bugs {
-    /// One for each bug, in Markdown.
+    /// The note on each bug, in Markdown.
     pub notes: Vec<String>,
 }
 
-/// What `plan` came to.
+/// The result of `plan`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Steps {
-    /// One for each test.
+    /// A description of each planned test.
     pub steps: Vec<String>,
 }
 
-/// What `qa` came to.
+/// The result of `qa`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gates {
-    /// For each project and language.
+    /// The gates of each project and language.
     pub gates: Vec<Gate>,
 }
 
@@ -121,49 +121,49 @@ pub struct Gates {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Module {
-    /// From the repository's root.
+    /// The path, relative to the repository's root.
     pub path: PathBuf,
     /// Where its new tests are, if it got any.
     pub test_file: Option<PathBuf>,
-    /// How many it got.
+    /// How many new tests it got.
     pub tests: usize,
-    /// Those that its tests take, new and old.
+    /// The branches that its new and existing tests cover.
     pub branches: Option<Share>,
-    /// The mutants that they kill.
+    /// The mutants that its new and existing tests kill.
     pub faults: Option<Share>,
-    /// Proposed tests that a gate turned away.
+    /// Proposed tests that a gate rejected.
     pub rejected: Vec<Test>,
     /// Why it could get no tests.
     pub problem: Option<String>,
 }
 
-/// So many of so many.
+/// A count out of a total.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Share {
-    /// Those that are taken, or caught.
+    /// How many branches are covered, or mutants killed.
     pub count: usize,
-    /// All that there are.
+    /// How many there are in all.
     pub total: usize,
 }
 
-/// A test that has met the gates.
+/// A test that the gates have judged.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Test {
-    /// As its runner names it.
+    /// The test's id, as its runner names it.
     pub id: String,
-    /// Each as `gate: reason`. An accepted test has none.
+    /// The reasons for rejecting it, each as `gate: reason`. An accepted test has none.
     pub reasons: Vec<String>,
 }
 
-/// What `fix` came to.
+/// The result of `fix`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Repairs {
     /// One line for each repair.
     pub explanations: Vec<String>,
-    /// Nothing but the tests speaks for some repair, so a person should read it.
+    /// Whether passing tests are the only evidence for some repair, so that a person should read it.
     pub is_only_plausible: bool,
     /// How many tests pass with the repairs.
     pub passing: usize,
@@ -175,27 +175,27 @@ pub struct Repairs {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Gate {
-    /// Such as `lines`.
+    /// The gate's name, such as `lines`.
     pub name: String,
     /// The language or the project that it is about.
     pub scope: String,
-    /// How it stands.
+    /// Whether it passed.
     pub state: GateState,
     /// What was measured.
     pub reason: String,
 }
 
-/// How a [`Gate`] stands.
+/// The result of a [`Gate`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GateState {
-    /// It holds.
+    /// The gate passed.
     Passed,
-    /// It does not hold.
+    /// The gate failed.
     Failed,
     /// There is nothing for it to judge.
     NotApplicable,
-    /// It could not be judged, which counts against the whole.
+    /// It could not be judged, which fails the run.
     NotMeasured,
 }
 
@@ -205,7 +205,7 @@ pub(super) fn paths(paths: Vec<RepoPath>) -> Vec<PathBuf> {
 
 impl<Details> Report<Details> {
     pub(super) fn new(status: Status, document: &impl Serialize, changes: Vec<Change>, details: Details) -> Self {
-        // The documents are our own, and have strings for keys.
+        // Serialising cannot fail, since the documents are testcraft's own and have only string keys.
         Self { status, changes, details, json: serde_json::to_string_pretty(document).unwrap_or_default() }
     }
 }
@@ -254,16 +254,18 @@ impl Module {
     pub(super) fn of(report: &ModuleReport) -> Self {
         let written = if let ModuleOutcome::Written(written) = &report.outcome { Some(written) } else { None };
         let share = |ratio: Ratio| Share { count: ratio.covered, total: ratio.total };
-        let rejected =
-            report.rejections.iter().map(|own| Test { id: own.test.clone(), reasons: vec![own.to_string()] });
+        let rejected = report
+            .rejections
+            .iter()
+            .map(|rejection| Test { id: rejection.test.clone(), reasons: vec![rejection.to_string()] });
         Self {
             path: report.module.path.as_str().into(),
-            test_file: written.map(|own| own.file.as_str().into()),
-            tests: written.map_or(0, |own| own.tests),
+            test_file: written.map(|written| written.file.as_str().into()),
+            tests: written.map_or(0, |written| written.tests),
             branches: report.after.as_ref().or(report.before.as_ref()).map(FileCoverage::branches).map(share),
             faults: report.mutants.map(share),
             rejected: rejected.collect(),
-            problem: report.obstacle().map(ToString::to_string),
+            problem: report.error().map(ToString::to_string),
         }
     }
 }

@@ -7,16 +7,15 @@ mod shard;
 
 use serde_json::{Value, json};
 use testcraft_application::Session;
-use testcraft_application::doctor::Diagnosis;
-use testcraft_application::fix::Fixed;
-use testcraft_application::manual_fix::Shown;
 use testcraft_application::verify::Verified;
 use testcraft_domain::{
     Assistance, AttemptOutcome, Confinement, Contribution, Delivery, Environment, FileCoverage, FixAttempt, FixSession,
     Module, ModuleError, ModuleOutcome, ModuleReport, Patch, Phase, Ratio, RepairKind, Report, SessionId, TestError,
 };
-
 use testcraft_git::unified_diff;
+use testcraft_python::doctor::Diagnosis;
+use testcraft_python::fix::Fixed;
+use testcraft_python::manual_fix::ReproducedBugs;
 
 pub use self::feature::{applied, checked, state_of};
 pub use self::map::Document as MapDocument;
@@ -66,7 +65,7 @@ pub fn verified(tests: &[Verified], status: Status) -> Value {
     json!({ "version": VERSION, "command": "verify", "status": status as u8, "tests": tests.iter().map(test).collect::<Value>() })
 }
 
-pub fn shown(shown: &Shown, status: Status) -> Value {
+pub fn shown(shown: &ReproducedBugs, status: Status) -> Value {
     let bugs = shown.bugs.iter().map(|(file, note)| {
         json!({
             "test_file": file,
@@ -165,8 +164,8 @@ fn attempt(attempt: &FixAttempt) -> Value {
 
 fn kind(kind: RepairKind) -> &'static str {
     match kind {
-        RepairKind::Rot => "rot",
-        RepairKind::Drift => "drift",
+        RepairKind::Deprecation => "rot",
+        RepairKind::StaleReference => "drift",
         RepairKind::Guess => "guess",
         RepairKind::Bug => "bug",
         RepairKind::NewBehavior => "new_behavior",
@@ -207,7 +206,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> Value {
             "bootstrap": project.bootstrap,
             "passing": project.passing,
             "already_failing": project.failing,
-            "problem": project.obstacle.as_ref().map(problem),
+            "problem": project.error.as_ref().map(problem),
         })
     });
     let refused =
@@ -248,7 +247,7 @@ fn module_report(report: &ModuleReport) -> Value {
         "import": report.module.import,
         "outcome": outcome,
         "reason": reason,
-        "problem": report.obstacle().map(problem),
+        "problem": report.error().map(problem),
         "test_file": written.map(|written| &written.file),
         "tests": written.map_or(0, |written| written.tests),
         "skeleton": report.skeleton.as_ref().map(|skeleton| json!({ "file": skeleton.file, "tests": skeleton.tests })),
@@ -269,7 +268,7 @@ fn assistance(assistance: &Assistance) -> Value {
         "requests": assistance.requests,
         "input_tokens": assistance.usage.input_tokens,
         "output_tokens": assistance.usage.output_tokens,
-        "problem": assistance.trouble.as_ref().map(|error| json!({ "message": error.to_string(), "hint": error.hint() })),
+        "problem": assistance.error.as_ref().map(|error| json!({ "message": error.to_string(), "hint": error.hint() })),
     })
 }
 

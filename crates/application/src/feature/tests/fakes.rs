@@ -9,10 +9,11 @@ use std::time::Duration;
 use testcraft_domain::{Cancel, Event, PatchRefusal, RepoPath, Secrets, SessionId};
 use testcraft_feature::{Catalog, Check, Command, LiveTable, Plan, SimulatedTask, Task};
 
-use super::unused::{Unused, ports};
 use crate::feature::ports::MockPlanExecutor;
 use crate::feature::{Checked, CommandExit, CommandOutput, ExecutorError, PlanApprover, PlanPorts, UndoLog, UndoLogs};
+use crate::pipeline::applier::Applier;
 use crate::ports::{MockSessions, MockWorkspace};
+use crate::tests::fakes::World;
 use crate::{Error, Events, Ports, Session};
 
 type Files = BTreeMap<RepoPath, String>;
@@ -63,8 +64,9 @@ impl Fakes {
     /// Runs a flow, and returns `None` if it is killed.
     pub(super) fn run<T>(&self, flow: impl FnOnce(&Ports, PlanPorts) -> T) -> Option<T> {
         let (workspace, sessions, cancel) = (self.workspace(), self.sessions(), Cancel::default());
-        let (executor, unused) = (self.executor(&cancel), Unused::default());
-        let ports = ports(&workspace, &sessions, self, &cancel, &unused);
+        let (executor, world) = (self.executor(&cancel), World::default());
+        let ports =
+            Ports { workspace: &workspace, sessions: &sessions, events: self, cancel: &cancel, ..world.ports() };
         let plan_ports = PlanPorts { executor: &executor, undo_logs: self, approver: self };
         match catch_unwind(AssertUnwindSafe(|| flow(&ports, plan_ports))) {
             Ok(result) => Some(result),
@@ -178,7 +180,7 @@ impl UndoLog for Fakes {
         Ok(())
     }
 
-    fn write(&mut self, edits: &SimulatedTask) -> Result<(), Error> {
+    fn write(&mut self, edits: &SimulatedTask, _: Applier) -> Result<(), Error> {
         for change in &edits.patch.changes {
             match &change.after {
                 Some(text) => self.state().files.insert(change.path.clone(), text.clone()),

@@ -1,7 +1,6 @@
 //! The decisions of `feature apply`, `resume` and `undo`, on fake ports.
 
 mod fakes;
-mod unused;
 
 use serde_json::{Value, json};
 use testcraft_domain::PatchRefusal;

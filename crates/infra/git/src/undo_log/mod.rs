@@ -11,14 +11,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use testcraft_application::Error;
 use testcraft_application::feature::{UndoLog, UndoLogs};
-use testcraft_application::{Error, Workspace};
+use testcraft_application::pipeline::applier::Applier;
 use testcraft_domain::{RepoPath, STATE_FOLDER, SessionId};
 use testcraft_feature::{Plan, SimulatedTask};
 
 use self::rules::Rules;
 use self::scan::{Entry, Name, Scanner};
-use crate::{Git, Repository, journal, try_lock};
+use crate::{Git, journal, try_lock};
 
 const FOLDER: &str = "features";
 const LEDGER: &str = "ledger.json";
@@ -101,12 +102,12 @@ impl UndoLog for FileUndoLog {
         Ok(self.save()?)
     }
 
-    fn write(&mut self, simulated: &SimulatedTask) -> Result<(), Error> {
+    fn write(&mut self, simulated: &SimulatedTask, applier: Applier) -> Result<(), Error> {
         self.beat(false)?;
         for path in &simulated.deleted_binaries {
             fs_err::remove_file(path.under(&self.root))?;
         }
-        Repository::new(&self.root, &self.folder).apply(&simulated.patch, &[])?;
+        applier.write_step(&simulated.patch)?;
         for file in simulated.task.files.create.iter().filter(|file| file.executable) {
             let path = file.path.under(&self.root);
             let mode = fs_err::metadata(&path)?.mode();

@@ -9,6 +9,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 use testcraft_application::Error;
 use testcraft_domain::STATE_FOLDER;
+use testcraft_domain::text::{decode_verbatim, without_bom};
 
 use super::scan::Name;
 use crate::Git;
@@ -25,7 +26,7 @@ pub(super) struct Rules {
 
 impl Rules {
     pub(super) fn of(git: &Git) -> Result<Self, Error> {
-        let text = |path: PathBuf| fs_err::read(path).map(|bytes| testcraft_domain::text::decode_verbatim(&bytes)).ok();
+        let text = |path: PathBuf| fs_err::read(path).map(|bytes| decode_verbatim(&bytes)).ok();
         let (mut by_folder, mut size) = (BTreeMap::new(), 0);
         let mut rules_in = |folder: &Path| {
             let excluded = text(git.root.join(".git/info/exclude")).filter(|_| folder.as_os_str().is_empty());
@@ -80,7 +81,7 @@ fn matcher(folder: &Path, text: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(folder);
     for line in text.lines() {
         // Like git, this skips a line that it cannot read.
-        let _ = builder.add_line(None, testcraft_domain::text::without_bom(line));
+        let _ = builder.add_line(None, without_bom(line));
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

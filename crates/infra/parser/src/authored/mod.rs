@@ -1,20 +1,21 @@
-//! A test file that somebody else wrote, taken apart so that each test can stand or fall alone.
+//! Takes apart test code that a model, an agent or a person wrote, so that each test can be kept or rejected
+//! separately.
 
-mod mend;
+mod fix;
 mod removal;
 mod salvage;
 mod tests_of;
 
 use std::collections::BTreeSet;
 
-use testcraft_application::{Adopted, Binding, Proposal, Surroundings};
-use testcraft_domain::{Draft, DraftTest, Findings};
+use testcraft_domain::{Draft, DraftTest, Findings, Proposal};
 
-pub(crate) use self::removal::without_tests;
+pub use self::removal::without_tests;
 use self::tests_of::{Test, tests_of};
 use crate::blocks::{Block, Key, blocks};
 use crate::digest::syntax_digest;
 use crate::imports;
+use crate::python::{Adopted, AdoptionContext, Binding};
 
 /// pytest finds these by their names, so no test needs to mention them.
 const IMPLICIT: [&str; 7] = [
@@ -32,25 +33,27 @@ struct Authored {
     packages: Vec<String>,
 }
 
-pub(crate) fn adopt(code: &str, surroundings: &Surroundings) -> Adopted {
+pub fn adopt(code: &str, surroundings: &AdoptionContext) -> Adopted {
     let (readable, unreadable) = salvage::readable(code);
     let known: BTreeSet<String> = surroundings.known.iter().flat_map(|source| digests(source)).collect();
     let authored = Authored { source: readable, packages: surroundings.packages.to_vec() };
     let tests = tests_of(&authored.source);
     let is_known = |test: &&Test| known.contains(&syntax_digest(&authored.source[test.whole.clone()]));
-    let fresh = tests_of::without(&authored.source, &tests.iter().filter(is_known).map(|test| test.own.key).collect());
-    let source = mend::mend(&fresh, surroundings);
+    let fresh =
+        tests_of::without(&authored.source, &tests.iter().filter(is_known).map(|test| test.draft.key).collect());
+    let source = fix::fix(&fresh, surroundings);
     Adopted { proposal: Box::new(Authored { source, ..authored }), unreadable }
 }
 
-/// One test with only what it needs. An inherited test comes with the class that it ran in.
-pub(crate) fn excerpt(source: &str, function: &str, row: usize, packages: &[String]) -> Option<String> {
+/// Extracts one test with only the code that it needs. An inherited test comes with the class that it ran in.
+pub fn excerpt(source: &str, function: &str, row: usize, packages: &[String]) -> Option<String> {
     let (class, method) = function.rsplit_once("::").unwrap_or(("", function));
-    let (source, is_row) = (source.replace("\r\n", "\n"), |test: &&Test| test.own.row.is_none_or(|own| own == row));
+    let (source, is_row) =
+        (source.replace("\r\n", "\n"), |test: &&Test| test.draft.row.is_none_or(|index| index == row));
     let tests = tests_of(&source);
-    let inherited = || tests.iter().filter(is_row).find(|test| test.own.function.ends_with(&format!("::{method}")));
-    let wanted = tests.iter().filter(is_row).find(|test| test.own.function == function).or_else(inherited)?;
-    let others = tests.iter().map(|test| test.own.key).filter(|key| *key != wanted.own.key).collect();
+    let inherited = || tests.iter().filter(is_row).find(|test| test.draft.function.ends_with(&format!("::{method}")));
+    let wanted = tests.iter().filter(is_row).find(|test| test.draft.function == function).or_else(inherited)?;
+    let others = tests.iter().map(|test| test.draft.key).filter(|key| *key != wanted.draft.key).collect();
     Some(pruned(&tests_of::without(&source, &others), class, packages))
 }
 
@@ -61,8 +64,8 @@ fn digests(source: &str) -> Vec<String> {
 impl Proposal for Authored {
     fn draft(&self, without: &BTreeSet<usize>) -> Draft {
         let source = pruned(&tests_of::without(&self.source, without), "", &self.packages);
-        let keys = tests_of(&self.source).into_iter().map(|test| test.own.key).filter(|key| !without.contains(key));
-        let tests = keys.zip(tests_of(&source)).map(|(key, test)| DraftTest { key, ..test.own }).collect();
+        let keys = tests_of(&self.source).into_iter().map(|test| test.draft.key).filter(|key| !without.contains(key));
+        let tests = keys.zip(tests_of(&source)).map(|(key, test)| DraftTest { key, ..test.draft }).collect();
         Draft { source, tests, notes: Vec::new() }
     }
 
@@ -71,7 +74,7 @@ impl Proposal for Authored {
     }
 }
 
-/// It is a test, holds tests, runs on import, or is the class `also`.
+/// Whether the block is always kept: it is a test, holds tests, runs on import, or is the class `also`.
 fn is_root(block: &Block, also: &str) -> bool {
     match &block.key {
         Key::Definition(name) => {
@@ -95,7 +98,7 @@ fn needed<'a>(all: &'a [Block], also: &str) -> BTreeSet<&'a str> {
     needed
 }
 
-/// Without the imports and helpers that neither a test nor `also` needs, and evenly spaced.
+/// Removes the imports and helpers that neither a test nor `also` needs, and normalises the blank lines.
 fn pruned(source: &str, also: &str, packages: &[String]) -> String {
     let all = blocks(source);
     let needed = needed(&all, also);

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use testcraft_application::Binding;
-
 use super::tests_of::{tests_of, without};
 use super::{is_root, needed};
 use crate::blocks::{Block, blocks};
+use crate::python::Binding;
 use crate::{imports, with_line_ends_of};
 
-/// With the classes, helpers and imports that only those tests needed.
-pub(crate) fn without_tests(source: &str, functions: &[&str]) -> String {
+/// Removes these tests, with the classes, helpers and imports that only they needed.
+pub fn without_tests(source: &str, functions: &[&str]) -> String {
     let text = source.replace("\r\n", "\n");
-    let keys = tests_of(&text).into_iter().filter(|test| functions.contains(&&*test.own.function));
-    let shorter = without(&text, &keys.map(|test| test.own.key).collect());
+    let keys = tests_of(&text).into_iter().filter(|test| functions.contains(&&*test.draft.function));
+    let shorter = without(&text, &keys.map(|test| test.draft.key).collect());
     let (before, after) = (blocks(&text), blocks(&shorter));
     let in_use = |all: &[Block]| -> BTreeSet<String> {
         let roots = all.iter().filter(|block| is_root(block, "")).filter_map(Block::name);
@@ -23,8 +22,8 @@ pub(crate) fn without_tests(source: &str, functions: &[&str]) -> String {
     let (mut result, mut space) = (String::new(), 0);
     for block in &after {
         let bindings: Vec<Binding> =
-            block.bindings.iter().filter(|own| !unused.contains(own.local())).cloned().collect();
-        // A comment on the line before belongs to that line.
+            block.bindings.iter().filter(|binding| !unused.contains(binding.local())).cloned().collect();
+        // A trailing comment on the previous line stays with that line.
         let (remark, gap) = block.gap.split_at(block.gap.find('\n').filter(|_| !result.is_empty()).unwrap_or(0));
         let comments = gap.trim_start_matches('\n');
         result += remark;

@@ -1,12 +1,14 @@
-//! Keeps what can be read of code that has prose in it, a slip, or no end.
+//! Recovers the readable parts of code that contains prose, has a syntax error, or is truncated.
+
+use testcraft_domain::text::normalized;
 
 use crate::parse;
 
 const STARTS: [&str; 4] = ["def ", "async def ", "class ", "@"];
 
-/// The code without its broken parts, and the names of the tests among those.
+/// Returns the code without its broken parts, and the names of the tests in those parts.
 pub(super) fn readable(code: &str) -> (String, Vec<String>) {
-    let code = testcraft_domain::text::normalized(code) + "\n";
+    let code = normalized(code) + "\n";
     if parses(&code) {
         return (code, Vec::new());
     }
@@ -28,7 +30,7 @@ pub(super) fn readable(code: &str) -> (String, Vec<String>) {
     (kept, lost)
 }
 
-/// Cuts before each line that `starts` one, unless it continues a decorator or a string.
+/// Splits the code before each line that `starts` accepts, unless that line follows a decorator or is inside a string.
 fn pieces(code: &str, starts: impl Fn(&str) -> bool) -> Vec<String> {
     let (mut found, mut is_decorated): (Vec<String>, bool) = (Vec::new(), false);
     for line in code.split_inclusive('\n') {
@@ -51,7 +53,7 @@ fn name(rest: &str) -> String {
     rest.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect()
 }
 
-/// tree-sitter takes a header with no body for whole.
+/// Whether the code parses. tree-sitter accepts a header with no body, so that is checked separately.
 fn parses(code: &str) -> bool {
     parse(code).is_some_and(|tree| !tree.root_node().has_error()) && !code.trim_end().ends_with(':')
 }

@@ -1,3 +1,5 @@
+//! Tests of adopting, excerpting and pruning authored test code.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use testcraft_domain::{Module, RepoPath};
@@ -21,7 +23,7 @@ fn adopted_into(file: &str, code: &str) -> Adopted {
         member: path(""),
         set_aside: None,
     };
-    let surroundings = Surroundings {
+    let surroundings = AdoptionContext {
         target: &target,
         target_source: "def total(): ...",
         defined: &["total".into()],
@@ -111,7 +113,7 @@ fn a_helper_goes_with_the_last_test_that_needs_it() {
 }
 
 #[test]
-fn prose_a_slip_and_a_missing_end_cost_only_themselves() {
+fn prose_a_syntax_error_and_a_missing_end_cost_only_themselves() {
     let code = "Here they are:\ndef test_a(): assert total(\nclass TestB:\n    def test_b(self): assert 1\n    def test_c(self):\n        assert [";
     assert_eq!(adopted(code).unreadable, ["test_a", "test_c"]);
     check(code, &[], "class TestB:\n    def test_b(self): assert 1\n");

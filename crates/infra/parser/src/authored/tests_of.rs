@@ -1,4 +1,4 @@
-//! Finds the tests of a file, down to the rows of their tables, and takes some out.
+//! Finds the tests of a file, down to the rows of their tables, and removes selected ones.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,23 +9,23 @@ use tree_sitter::Node;
 use crate::{children, definition, parse, replaced, text};
 
 pub(super) struct Test {
-    pub(super) own: DraftTest,
+    pub(super) draft: DraftTest,
     /// The function, with its decorators.
     pub(super) whole: Range<usize>,
-    /// What goes with the function: its lines, and the comments above them.
+    /// The range to delete with the function: its lines, and the comments above them.
     lines: Range<usize>,
-    /// What goes with just this row.
+    /// The range to delete with this row alone.
     row: Option<Range<usize>>,
     /// Where the body of its class starts, if the class holds nothing but tests.
     sole_content_of: Option<usize>,
 }
 
-/// Their keys count up from 0.
+/// Returns the file's tests, with keys that count up from 0.
 pub(super) fn tests_of(source: &str) -> Vec<Test> {
     let (Some(tree), mut found) = (parse(source), Vec::new()) else { return Vec::new() };
     for whole in children(tree.root_node()) {
-        let own = definition(whole);
-        match (own.kind(), own.child_by_field_name("name"), own.child_by_field_name("body")) {
+        let node = definition(whole);
+        match (node.kind(), node.child_by_field_name("name"), node.child_by_field_name("body")) {
             ("class_definition", Some(name), Some(body)) => {
                 let members: Vec<Node> = children(body).into_iter().filter(|node| node.kind() != "comment").collect();
                 let start = members.iter().all(|member| is_test(*member, source)).then(|| body.start_byte());
@@ -40,8 +40,8 @@ pub(super) fn tests_of(source: &str) -> Vec<Test> {
 
 pub(super) fn without(source: &str, keys: &BTreeSet<usize>) -> String {
     let tests = tests_of(source);
-    let stays = |is_meant: &dyn Fn(&Test) -> bool| tests.iter().any(|t| is_meant(t) && !keys.contains(&t.own.key));
-    let cuts = tests.iter().filter(|test| keys.contains(&test.own.key)).map(|test| match &test.row {
+    let stays = |is_meant: &dyn Fn(&Test) -> bool| tests.iter().any(|t| is_meant(t) && !keys.contains(&t.draft.key));
+    let cuts = tests.iter().filter(|test| keys.contains(&test.draft.key)).map(|test| match &test.row {
         Some(row) if stays(&|other| other.whole == test.whole) => (row.clone(), String::new()),
         _ => {
             let is_first =
@@ -54,9 +54,9 @@ pub(super) fn without(source: &str, keys: &BTreeSet<usize>) -> String {
 }
 
 fn is_test(whole: Node, source: &str) -> bool {
-    let own = definition(whole);
-    let decorators = source.get(whole.start_byte()..own.start_byte()).unwrap_or_default();
-    let name = own.child_by_field_name("name").filter(|_| own.kind() == "function_definition");
+    let node = definition(whole);
+    let decorators = source.get(whole.start_byte()..node.start_byte()).unwrap_or_default();
+    let name = node.child_by_field_name("name").filter(|_| node.kind() == "function_definition");
     name.is_some_and(|name| text(name, source).starts_with("test"))
         && !decorators.replace("usefixtures", "").contains("fixture")
 }
@@ -71,13 +71,13 @@ fn note(whole: Node, owner: &str, sole_content_of: Option<usize>, source: &str, 
     let rows = rows(whole, source).map_or(vec![None], |rows| rows.into_iter().enumerate().map(Some).collect());
     for row in rows {
         let (function, (index, row)) = (format!("{owner}{}", text(name, source)), row.unzip());
-        let own = DraftTest { key: found.len(), function, row: index };
-        found.push(Test { own, whole: whole.byte_range(), lines: lines.clone(), row, sole_content_of });
+        let draft = DraftTest { key: found.len(), function, row: index };
+        found.push(Test { draft, whole: whole.byte_range(), lines: lines.clone(), row, sole_content_of });
     }
 }
 
-/// The rows of a function's one table, if it is written out and nothing else counts its rows. Each reaches from
-/// the end of the one before to its own comma or comment.
+/// Returns the ranges of the rows of a function's `parametrize` table, if it has exactly one, as a list literal and
+/// with no further arguments. Each range runs from the end of the previous row through its own comma and comment.
 fn rows(whole: Node, source: &str) -> Option<Vec<Range<usize>>> {
     let calls = children(whole).into_iter().filter(|node| node.kind() == "decorator").filter_map(|d| d.named_child(0));
     let is_table =

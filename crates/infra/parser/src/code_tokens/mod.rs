@@ -1,4 +1,4 @@
-//! Python, Go and JS/TS as a row of tokens that reformatting leaves alone.
+//! Reads Python, Go and JS/TS as a sequence of tokens that reformatting does not change.
 
 mod python;
 
@@ -10,7 +10,7 @@ use tree_sitter::Node;
 
 use crate::{line, parse_file, text, walk};
 
-/// What formatters add and remove at will. What it groups still shows in each token's depth.
+/// Tokens that formatters add and remove freely. They are ignored, since each token's depth shows the grouping.
 const PUNCTUATION: [&str; 7] = ["(", ")", ",", ";", "\n", "\0", "comment"];
 const GROUPS: [&str; 4] = ["parenthesized_expression", "parenthesized_type", "formal_parameters", "required_parameter"];
 

@@ -12,7 +12,8 @@ use testcraft_map::DEEPEST;
 
 use super::hash_of;
 
-/// The start of each construct with its depth, which says what brackets and indentation do, and each string's value.
+/// Collects the start and depth of each construct, which capture brackets and indentation, and the value of each
+/// string.
 #[derive(Default)]
 struct Constructs {
     found: Vec<(TextRange, u64)>,
@@ -24,7 +25,7 @@ pub(super) fn code_tokens(source: &str) -> Option<Vec<CodeToken>> {
     let (parsed, mut constructs) = (ruff_python_parser::parse_module(source).ok()?, Constructs::default());
     constructs.visit_body(parsed.suite());
     if constructs.is_too_deep {
-        // Dropping it would go as deep, and overflow the stack.
+        // Dropping the tree would recurse as deeply, and overflow the stack.
         std::mem::forget(parsed);
         return None;
     }
@@ -65,7 +66,7 @@ impl<'a> SourceOrderVisitor<'a> for Constructs {
         self.is_too_deep |= self.depth > DEEPEST;
         match node {
             _ if self.is_too_deep => {}
-            // A docstring, which formatters indent anew.
+            // Docstrings are skipped, since formatters re-indent them.
             AnyNodeRef::StmtExpr(statement) if statement.value.is_string_literal_expr() => {}
             AnyNodeRef::Arguments(arguments) if arguments.is_empty() => {}
             AnyNodeRef::ExprStringLiteral(text) => self.add(node.range(), (node.kind(), text.value.to_str())),

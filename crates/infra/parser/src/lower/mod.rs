@@ -8,6 +8,7 @@ mod script_modules;
 mod tests;
 mod writer;
 
+use testcraft_domain::text::decode;
 use testcraft_map::{Dialect, Reader, Tree};
 
 /// The map's `Reader` for Python, JS/TS and Go.
@@ -26,6 +27,6 @@ impl Reader for Lowerings {
     }
 
     fn import_roots(&self, file_name: &str, source: &[u8]) -> Vec<String> {
-        crate::packaging::import_roots(file_name, &testcraft_domain::text::decode(source))
+        crate::packaging::import_roots(file_name, &decode(source))
     }
 }

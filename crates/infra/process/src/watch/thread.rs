@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use testcraft_domain::text::decode;
+
 /// Most paths are shorter, and no read of this size crosses into a page that may be missing.
 const CHUNK: u64 = 256;
 
@@ -54,7 +56,7 @@ impl Thread {
 
     /// The ids of its process and of that one's parent.
     pub(super) fn lineage(self) -> Option<(i32, i32)> {
-        let status = testcraft_domain::text::decode(&std::fs::read(self.entry("status")).ok()?);
+        let status = decode(&std::fs::read(self.entry("status")).ok()?);
         let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
         field("Tgid:").zip(field("PPid:"))
     }

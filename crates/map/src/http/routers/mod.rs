@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Framework, Mount, Router};
-
 use super::makers::{self, RouterTraits};
 use super::{MAX_MOUNT_CHAINS, MountChain, VERBS, paths};
 use crate::codebase::is_test;
 use crate::imports::below;
+use crate::model::{Framework, Mount, Router};
 use crate::program::Program;
 use crate::syntax::{Kind, Node};
 use crate::values::Value;

@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use crate::model::Framework;
-
 use super::{Link, Routers};
 use crate::codebase::is_test;
 use crate::http::contract::guard;
 use crate::http::makers::RouterTraits;
 use crate::http::paths;
 use crate::imports::{below, joined};
+use crate::model::Framework;
 use crate::syntax::{Kind, Node};
 use crate::values::Value;
 

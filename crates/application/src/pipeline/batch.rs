@@ -1,0 +1,88 @@
+//! One proposal for a module: its tests, their verdicts, and which of them have been taken out.
+
+use std::collections::BTreeSet;
+
+use testcraft_domain::{Draft, Gate, Judgement, Proposal, Rejection, RepoPath, TestId, TestRun, Verdict};
+
+use super::evidence::{Evidence, result_of};
+use super::gates;
+
+/// The tests that one generator proposed at one time.
+pub struct Batch {
+    pub proposal: Box<dyn Proposal>,
+    /// A model, an agent or another program wrote it, and not the engine.
+    pub is_authored: bool,
+    pub evidence: Evidence,
+    /// The tests that are left.
+    pub draft: Draft,
+    pub rejections: Vec<Rejected>,
+}
+
+/// A test that was taken out.
+pub struct Rejected {
+    pub key: usize,
+    pub rejection: Rejection,
+    /// More time might have let it pass.
+    pub ran_out_of_time: bool,
+}
+
+impl Batch {
+    pub fn new(proposal: Box<dyn Proposal>, is_authored: bool) -> Self {
+        let draft = proposal.draft(&BTreeSet::new());
+        Self { proposal, is_authored, evidence: Evidence::default(), draft, rejections: Vec::new() }
+    }
+
+    pub fn has_tests(&self) -> bool {
+        !self.draft.tests.is_empty()
+    }
+
+    /// The verdicts on the tests that are left.
+    pub fn judged(&self) -> impl Iterator<Item = &(TestId, Judgement)> {
+        self.draft.tests.iter().filter_map(|test| self.evidence.judged.get(&test.key))
+    }
+
+    /// A file with just the tests that have these keys.
+    pub fn source_of(&self, keys: &BTreeSet<usize>) -> String {
+        let all = self.proposal.draft(&BTreeSet::new()).tests;
+        self.proposal.draft(&all.iter().map(|test| test.key).filter(|key| !keys.contains(key)).collect()).source
+    }
+
+    /// Records under `gate` whether each test was collected and passed in `run`.
+    pub(super) fn record_run(&mut self, gate: Gate, file: &RepoPath, run: &TestRun) {
+        for test in &self.draft.tests {
+            self.evidence.record(test.key, gate, gates::collected(run, file, result_of(run, file, test)));
+        }
+    }
+
+    /// Takes out the tests that have not passed every gate up to `last`, and returns how many there were.
+    pub(super) fn withdraw_rejected(&mut self, last: Gate) -> usize {
+        let rejected = self.draft.tests.iter().filter_map(|test| {
+            let (id, judgement) = self.evidence.judged.get(&test.key)?;
+            let (gate, verdict) = judgement.blocking_gate(last)?;
+            let rejection = Rejection { test: id.to_string(), gate, reason: verdict.reason().to_owned() };
+            // A test that met all of its mutants and added nothing would fare no better next time.
+            let has_met_its_mutants = gate == Gate::AddsValue && self.evidence.mutants.tried.contains(id);
+            let ran_out_of_time = *verdict == Verdict::NotMeasured && !has_met_its_mutants;
+            Some(Rejected { key: test.key, rejection, ran_out_of_time })
+        });
+        self.withdraw(rejected.collect())
+    }
+
+    /// Takes out these functions of `file`, and returns how many tests they held.
+    pub(super) fn refuse(&mut self, functions: &BTreeSet<String>, file: &RepoPath, gate: Gate, reason: &str) -> usize {
+        let rejected = self.draft.tests.iter().filter(|test| functions.contains(&test.function)).map(|test| {
+            let rejection = Rejection { test: format!("{file}::{}", test.function), gate, reason: reason.to_owned() };
+            Rejected { key: test.key, rejection, ran_out_of_time: false }
+        });
+        self.withdraw(rejected.collect())
+    }
+
+    fn withdraw(&mut self, rejected: Vec<Rejected>) -> usize {
+        let count = rejected.len();
+        if count > 0 {
+            self.rejections.extend(rejected);
+            self.draft = self.proposal.draft(&self.rejections.iter().map(|rejected| rejected.key).collect());
+        }
+        count
+    }
+}

@@ -1,0 +1,203 @@
+//! Collects the evidence about one test file, and has the gates judge each of its tests.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use testcraft_domain::{Covered, DraftTest, Gate, Judgement, MutantTrial, RepoPath, TestId, TestRun, Verdict};
+
+use super::evidence::{Evidence, result_of};
+use super::trial::{FIRST, RERUNS, Trial};
+use super::value::{self, NewTest};
+use super::{gates, stability};
+use crate::{Aim, Condition, Error, RunRequest, parallel};
+
+const ASSEMBLED: Condition = Condition { hash_seed: 5, ..FIRST };
+/// By that run every test has passed all else, so it gets this long even after the deadline.
+const MIN_TIME_WHEN_ASSEMBLED: Duration = Duration::from_secs(15);
+/// More numbers than any module has mutants. With all of them settled, a runner only runs each test alone.
+const ALL_MUTANTS: Range<usize> = 0..20_000;
+const UNWATCHED: &str = "this system offers no way to watch what it does";
+
+/// Judges the tests of the file in `trial` by the gates up to `AddsValue`. [`super::suite`] decides the last two.
+#[derive(Clone, Copy)]
+pub struct Validator<'a> {
+    pub trial: Trial<'a>,
+    /// A person, a model or an agent wrote the tests. They may do anything, and their failures are recorded in full.
+    pub is_authored: bool,
+}
+
+/// What shows that a test's assertions are real, and that it adds something.
+#[derive(Clone, Copy)]
+pub enum Oracle<'a> {
+    /// The mutants of this source file.
+    Mutants(&'a RepoPath),
+    /// Wrong HTTP responses, for the tests of an application.
+    Responses(&'a dyn WrongResponses),
+}
+
+/// The tests of an HTTP application. Many of them check a framework's response, which no mutant of the source changes.
+pub trait WrongResponses {
+    /// The application's source files, its entry point first.
+    fn sources(&self) -> &[RepoPath];
+    /// The file with just these tests, each of which is handed a response that is wrong in one place.
+    fn distorted(&self, tests: &[DraftTest]) -> Result<String, Error>;
+    /// The keys of the tests that are known to add something without trying mutants.
+    fn adding_value(&self, evidence: &Evidence) -> Result<BTreeSet<usize>, Error>;
+    /// The time for each run of the other tests against the mutants of one source file.
+    fn mutant_time(&self) -> Duration;
+}
+
+impl Validator<'_> {
+    /// Judges `tests`, which the file in the copy holds. `covered` is what other tests do for an oracle's module.
+    pub fn judge(
+        &self,
+        tests: &[DraftTest],
+        import_problem: Option<String>,
+        oracle: Oracle,
+        covered: &Covered,
+    ) -> Result<Evidence, Error> {
+        let mut evidence = Evidence { file: self.trial.file.clone(), import_problem, ..Evidence::default() };
+        let unknown = |test: &DraftTest| TestId(format!("{}::{}", self.trial.file, test.function));
+        if self.is_authored && !self.trial.environment.can_watch {
+            evidence.judged = tests.iter().map(|test| (test.key, (unknown(test), Judgement::default()))).collect();
+            evidence.record_all(Gate::Contained, &Verdict::Failed(UNWATCHED.into()));
+            return Ok(evidence);
+        }
+        let (measured, target) = match oracle {
+            Oracle::Mutants(target) => (vec![target.clone()], Some(target)),
+            Oracle::Responses(responses) => (responses.sources().to_vec(), None),
+        };
+        // With a core to spare the mutants are tried at once, in the hope that every test will get that far.
+        let has_spare_core = self.trial.parallel_runs() > 1 && !self.is_authored;
+        let (mut runs, early_mutants) = self.runs_at_once(&measured, target.filter(|_| has_spare_core), covered)?;
+        evidence.first = runs.remove(0);
+        for test in tests {
+            let result = result_of(&evidence.first, self.trial.file, test);
+            let id = result.map_or_else(|| unknown(test), |result| result.id.clone());
+            evidence.judged.insert(test.key, (id, gates::first_run(&evidence, result)));
+        }
+        match runs.is_empty() {
+            true => self.rerun(&mut evidence)?,
+            false => stability::add_reruns(&self.trial, &mut evidence, runs)?,
+        }
+        let alive = evidence.alive();
+        let alive = Vec::from_iter(tests.iter().filter_map(|test| Some((test, alive.get(&test.key)?.clone()))));
+        match oracle {
+            _ if alive.is_empty() => {}
+            Oracle::Mutants(target) => {
+                let early_mutants = early_mutants.filter(|_| alive.len() == tests.len());
+                self.against_mutants(&mut evidence, &alive, target, covered, early_mutants)?
+            }
+            Oracle::Responses(responses) => self.against_responses(&mut evidence, tests, &alive, responses)?,
+        }
+        Ok(evidence)
+    }
+
+    /// Runs the file as written, and records what each test runs of the `measured` files.
+    pub fn first_run(&self, measured: &[RepoPath]) -> Result<TestRun, Error> {
+        let request =
+            RunRequest { measured: measured.to_vec(), explains: self.is_authored, ..self.trial.request(FIRST) };
+        self.trial.run_past_crashes(request)
+    }
+
+    /// Runs the file on the simulated machines, unless every test has failed already.
+    pub fn rerun(&self, evidence: &mut Evidence) -> Result<(), Error> {
+        if evidence.alive().is_empty() {
+            return Ok(());
+        }
+        let run = |condition: &Condition| self.trial.run_past_crashes(self.trial.request(*condition));
+        stability::add_reruns(&self.trial, evidence, parallel::map(&RERUNS, self.trial.parallel_runs(), run)?)
+    }
+
+    /// Runs the file as it stands after some tests were taken out.
+    pub fn run_assembled(&self) -> Result<TestRun, Error> {
+        let deadline = self.trial.deadline.max(Instant::now() + MIN_TIME_WHEN_ASSEMBLED);
+        let trial = Trial { deadline, ..self.trial };
+        trial.run_past_crashes(trial.request(ASSEMBLED))
+    }
+
+    /// The first run. With cores to spare the reruns go on beside it, and the mutants of `target` if it is given.
+    fn runs_at_once(
+        &self,
+        measured: &[RepoPath],
+        target: Option<&RepoPath>,
+        covered: &Covered,
+    ) -> Result<(Vec<TestRun>, Option<MutantTrial>), Error> {
+        let (trial, cores) = (&self.trial, self.trial.parallel_runs());
+        let conditions = [FIRST, RERUNS[0], RERUNS[1]].into_iter().take(if cores > 1 { 3 } else { 1 });
+        let jobs = Vec::from_iter(target.map(Err).into_iter().chain(conditions.map(Ok)));
+        let done = parallel::map(&jobs, cores, |job| match *job {
+            Ok(FIRST) => Ok((Some(self.first_run(measured)?), None)),
+            Ok(condition) => Ok((Some(trial.run_past_crashes(trial.request(condition))?), None)),
+            Err(target) => Ok((None, Some(trial.try_mutants(target, Aim::Count, None, &covered.settled_mutants)?))),
+        })?;
+        let (runs, mutants): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+        Ok((runs.into_iter().flatten().collect(), mutants.into_iter().flatten().next()))
+    }
+
+    fn against_mutants(
+        &self,
+        evidence: &mut Evidence,
+        alive: &[(&DraftTest, TestId)],
+        target: &RepoPath,
+        covered: &Covered,
+        tried_already: Option<MutantTrial>,
+    ) -> Result<(), Error> {
+        evidence.mutants = match tried_already {
+            Some(mutants) => mutants,
+            None => self.trial.try_mutants(target, Aim::Count, Some(ids(alive)), &covered.settled_mutants)?,
+        };
+        let mut covered = covered.clone();
+        for (test, id) in alive {
+            if is_sound(evidence, test.key, id) {
+                let verdict = gates::adds_value(&evidence.first, &evidence.mutants, id, target, &mut covered);
+                evidence.record(test.key, Gate::AddsValue, verdict);
+            }
+        }
+        Ok(())
+    }
+
+    fn against_responses(
+        &self,
+        evidence: &mut Evidence,
+        tests: &[DraftTest],
+        alive: &[(&DraftTest, TestId)],
+        responses: &dyn WrongResponses,
+    ) -> Result<(), Error> {
+        let (trial, file) = (&self.trial, self.trial.file);
+        let entry_point = responses.sources().first().unwrap_or(file);
+        evidence.mutants = trial.try_mutants(entry_point, Aim::Value, Some(ids(alive)), &ALL_MUTANTS.collect())?;
+        let run = || trial.run_past_crashes(trial.request(FIRST));
+        let distorted = trial.copy.with_file(file, Some(&responses.distorted(tests)?), run)??;
+        let asserts = |(test, id): &(&DraftTest, TestId)| {
+            result_of(&distorted, file, test).map(|result| (id.clone(), result.failed_an_assertion()))
+        };
+        evidence.mutants.asserts = alive.iter().filter_map(asserts).collect();
+        let sound = Vec::from_iter(alive.iter().filter(|(test, id)| is_sound(evidence, test.key, id)));
+        let (adding, none) = (responses.adding_value(evidence)?, BTreeSet::new());
+        let new = sound.iter().map(|(test, id)| NewTest {
+            id,
+            first: &evidence.first,
+            named: &none,
+            is_accepted: adding.contains(&test.key),
+        });
+        let mut verdicts = value::judge(trial, responses.mutant_time(), &Vec::from_iter(new))?;
+        for (test, id) in sound {
+            let verdict = verdicts.remove(id).map_or(Verdict::NotMeasured, |value| value.verdict);
+            evidence.record(test.key, Gate::AddsValue, verdict);
+        }
+        Ok(())
+    }
+}
+
+/// Decides the stable and real assertion gates, and says whether the test has passed all gates so far.
+fn is_sound(evidence: &mut Evidence, key: usize, id: &TestId) -> bool {
+    evidence.record(key, Gate::Stable, gates::stable(evidence, id));
+    evidence.record(key, Gate::RealAssertion, gates::real_assertion(evidence, id));
+    evidence.judged.get(&key).is_some_and(|(_, judgement)| judgement.blocking_gate(Gate::RealAssertion).is_none())
+}
+
+fn ids(tests: &[(&DraftTest, TestId)]) -> Vec<TestId> {
+    tests.iter().map(|(_, id)| id.clone()).collect()
+}

@@ -1,0 +1,306 @@
+//! The test runner for Go, jest and vitest. It reports on single tests in the same terms as pytest's does.
+//!
+//! A test file is rewritten for each run, so that every test has a tag by which its results are known. Source files get
+//! probes or mutants for just as long as a run needs them.
+
+mod go;
+mod instrument;
+mod js;
+mod suite;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use testcraft_application::pipeline::environment::SUITE_LIMIT;
+use testcraft_application::{
+    Condition, Error, ExistingCoverage, MutantRequest, Order, Project, ProjectCopy, RunRequest, TestEnvironment,
+    TestRunner,
+};
+use testcraft_domain::text::normalized;
+use testcraft_domain::{
+    ASSERTION_ERROR, Ending, ErrorKind, Event, ModuleError, MutantTrial, Outcome, Phase, QaProject, QaTest, RepoPath,
+    RunError, RunnerKind, TestError, TestId, TestResult, TestRun,
+};
+use testcraft_polyglot::{Mutant, TestFile, shortened};
+use testcraft_runners::{Confined, RunOutput};
+
+use self::instrument::Probes;
+pub(crate) use self::instrument::with_files;
+use super::dialect_of;
+
+/// The least time to count on for one start of a runner, which compiles or transforms what it loads.
+const MIN_START_TIME: Duration = Duration::from_secs(3);
+const MAX_START_TIME: Duration = Duration::from_secs(10);
+const MAX_MESSAGE: usize = 400;
+/// How jest, vitest and Node.js begin the message of a failed assertion.
+const ASSERTION_SIGNS: [&str; 4] = ["expect(", "AssertionError", " instead of re", "assert."];
+
+/// Runs the tests of one Go module or JavaScript package.
+pub struct GoJsRunner<'a> {
+    pub tools: &'a Confined<'a>,
+    project: Project<'a>,
+    pub package: QaProject,
+    /// The lines of each source file that get mutants. A file that is not listed gets them everywhere.
+    wanted: BTreeMap<RepoPath, Vec<RangeInclusive<u32>>>,
+    /// The folders, besides a source file's own, whose Go tests may run it.
+    test_folders: BTreeSet<RepoPath>,
+    /// The tests are an HTTP application's. Each Go subtest is a test, and tests reach the source through other files.
+    is_for_application: bool,
+    memory: Mutex<Memory>,
+}
+
+/// What is kept from one run to the next.
+#[derive(Default)]
+struct Memory {
+    /// The test files that do not count as existing tests.
+    judged: BTreeSet<RepoPath>,
+    /// Each source file's mutants that compile, or the compiler's complaint about the file itself.
+    mutants: BTreeMap<RepoPath, Result<Vec<Mutant>, String>>,
+    probes: BTreeMap<Vec<RepoPath>, Arc<Probes>>,
+    /// By a digest of a JS/TS test file and by source file, the probes that each passing test hits.
+    hits: BTreeMap<(String, RepoPath), BTreeMap<usize, BTreeSet<usize>>>,
+    /// The subtests of each Go file that was divided, as they last ran.
+    subtests: BTreeMap<RepoPath, Vec<TestResult>>,
+}
+
+impl<'a> GoJsRunner<'a> {
+    pub fn new(tools: &'a Confined<'a>, project: Project<'a>, package: &QaProject) -> Self {
+        let (wanted, test_folders, memory) = Default::default();
+        Self { tools, project, package: package.clone(), wanted, test_folders, is_for_application: false, memory }
+    }
+
+    /// For the tests of the HTTP applications in these files.
+    pub fn for_applications(self, entry_points: &[RepoPath]) -> Self {
+        Self { test_folders: entry_points.iter().map(RepoPath::parent).collect(), is_for_application: true, ..self }
+    }
+
+    /// These test files are in the project, but are to be judged as new ones.
+    pub(crate) fn judging(self, files: &[RepoPath]) -> Self {
+        self.memory().judged.extend(files.iter().cloned());
+        Self { test_folders: files.iter().map(RepoPath::parent).collect(), ..self }
+    }
+
+    pub(crate) fn with_mutants_in(self, wanted: BTreeMap<RepoPath, Vec<RangeInclusive<u32>>>) -> Self {
+        Self { wanted, ..self }
+    }
+
+    /// Runs the baseline. A Go test can only affect its own package, so for Go that is the packages of `files`.
+    pub fn environment(&self, files: &[RepoPath]) -> Result<TestEnvironment<'_>, Error> {
+        let (ports, member) = (self.project.ports, &self.package.folder);
+        let packages = BTreeSet::from_iter(files.iter().filter(|_| self.is_go()).map(RepoPath::parent));
+        let environment = TestEnvironment {
+            suite_scope: Vec::from_iter(packages),
+            left_out: self.memory().judged.iter().map(|file| TestId(file.to_string())).collect(),
+            runs_in_parallel: false,
+            can_watch: ports.confinement.watching,
+            ..TestEnvironment::new(self, member)
+        };
+        ports.events.emit(Event::RunningSuite { member: member.clone(), is_baseline: true });
+        let (files, skipped) = (environment.suite_scope.clone(), environment.left_out.clone());
+        let (request, started) =
+            (RunRequest { files, skipped, limit: SUITE_LIMIT, ..Default::default() }, Instant::now());
+        let (baseline, missing_tool) = suite::run(self, &environment.copy(ports)?, &request)?;
+        Ok(TestEnvironment {
+            baseline,
+            suite_time: started.elapsed(),
+            start_time: started.elapsed().clamp(MIN_START_TIME, MAX_START_TIME),
+            error: missing_tool.map(ModuleError::NoToolchain),
+            ..environment
+        })
+    }
+
+    pub fn is_go(&self) -> bool {
+        self.package.runner == RunnerKind::Go
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl TestRunner for GoJsRunner<'_> {
+    fn run(&self, copy: &ProjectCopy, request: &RunRequest) -> Result<TestRun, Error> {
+        let Some(path) = request.files.first().filter(|_| request.is_judged) else {
+            return suite::run(self, copy, request).map(|(run, _)| run);
+        };
+        self.memory().judged.extend(self.is_for_application.then(|| path.clone()));
+        let run_with = |probes: &Probes| {
+            let file = TaggedFile::read(copy, path, request.only.as_deref())?;
+            let run = || {
+                if self.is_go() {
+                    go::run(self, copy, &file, request, probes)
+                } else {
+                    js::run(self, copy, &file, request, probes)
+                }
+            };
+            instrument::with_files(copy, &probes.files, run)
+        };
+        let run = run_with(&self.probes(&request.measured))?;
+        // A complaint should be about the user's own lines.
+        if self.is_go() && !run.uncollected.is_empty() && !request.measured.is_empty() {
+            run_with(&Probes::default())
+        } else {
+            Ok(run)
+        }
+    }
+
+    fn try_mutants(&self, copy: &ProjectCopy, request: &MutantRequest) -> Result<MutantTrial, Error> {
+        let Ok(source) = self.source(&request.target) else { return Ok(MutantTrial::default()) };
+        let Ok(code) = self.mutated(copy, &source)? else { return Ok(MutantTrial::default()) };
+        let describe = |mutant: &Mutant| testcraft_domain::Mutant {
+            line: mutant.line,
+            before: String::new(),
+            after: mutant.description.clone(),
+            is_counted: true,
+        };
+        let mut trial = MutantTrial { mutants: code.mutants.iter().map(describe).collect(), ..MutantTrial::default() };
+        let deadline = Instant::now() + request.limit;
+        instrument::with_files(copy, &code.files(), || {
+            for path in &request.files {
+                if path.name() == go::WHOLE_PACKAGE {
+                    go::try_package(self, copy, path, &code, request, &mut trial)?;
+                    continue;
+                }
+                let file = TaggedFile::read(copy, path, request.only.as_deref())?;
+                let request =
+                    &MutantRequest { limit: deadline.saturating_duration_since(Instant::now()), ..request.clone() };
+                if self.is_go() {
+                    go::try_mutants(self, copy, &file, &code, request, &mut trial)
+                } else {
+                    js::try_mutants(self, copy, &file, &code, request, &mut trial)
+                }?;
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(trial)
+    }
+
+    fn format(&self, copy: &ProjectCopy, file: &RepoPath, source: &str) -> Result<String, Error> {
+        self.tools.format(copy, file, source)
+    }
+
+    fn existing_coverage(&self, copy: &ProjectCopy, _: &TestRun, target: &RepoPath) -> Result<ExistingCoverage, Error> {
+        let probes = self.probes(std::slice::from_ref(target));
+        let measure = || {
+            if self.is_go() { go::existing_tests(self, copy, target) } else { js::existing_tests(self, copy, target) }
+        };
+        let mut tests = instrument::with_files(copy, &probes.files, measure)?;
+        tests.retain(|(_, hits)| !hits.is_empty());
+        let coverage = probes.coverage(&tests.iter().flat_map(|(_, hits)| hits).copied().collect());
+        let coverage = coverage.into_values().next().unwrap_or_default();
+        Ok(ExistingCoverage { coverage, tests: tests.into_iter().map(|(id, _)| id).collect() })
+    }
+}
+
+/// A test file in the copy, taken apart into its tests.
+struct TaggedFile<'a> {
+    path: &'a RepoPath,
+    text: String,
+    parsed: TestFile,
+    /// The id of each of its units.
+    ids: Vec<TestId>,
+    only: Option<&'a [TestId]>,
+}
+
+impl<'a> TaggedFile<'a> {
+    fn read(copy: &ProjectCopy, path: &'a RepoPath, only: Option<&'a [TestId]>) -> Result<Self, Error> {
+        let text = normalized(&copy.scratch.text(path)?);
+        let parsed = TestFile::foreign(dialect_of(path), &text);
+        Ok(Self { path, text, ids: test_ids(path, &parsed), parsed, only })
+    }
+
+    fn is_wanted(&self, id: &TestId) -> bool {
+        self.only.is_none_or(|only| only.contains(id))
+    }
+
+    /// The run of a file that does not compile or load. `tagged` is the text that the tool's `output` is about.
+    fn broken(&self, copy: &ProjectCopy, tagged: &str, output: &str, message: &str) -> TestRun {
+        let lines = lines_named(output, self.path).into_iter();
+        let blamed = BTreeSet::from_iter(
+            lines.flat_map(|line| testcraft_polyglot::units_at(self.parsed.dialect, tagged, line as usize)),
+        );
+        let blame = |unit: usize| TestError {
+            id: self.ids[unit].clone(),
+            phase: Phase::Collection,
+            details: Default::default(),
+        };
+        let error = RunError { kind: ErrorKind::Syntax, ..RunError::from_output(without_copy(copy, message)) };
+        TestRun {
+            ending: Ending::Finished,
+            uncollected: [(self.path.clone(), error)].into(),
+            errors: blamed.into_iter().filter(|unit| *unit < self.ids.len()).map(blame).collect(),
+            ..TestRun::default()
+        }
+    }
+}
+
+/// The id of each test in a file. Titles need not be unique, so a repeated one gets a number.
+pub(crate) fn test_ids(path: &RepoPath, file: &TestFile) -> Vec<TestId> {
+    let mut seen = BTreeMap::<&str, usize>::new();
+    let ids =
+        file.units.iter().map(|unit| match *seen.entry(&unit.name).and_modify(|count| *count += 1).or_insert(1) {
+            1 => format!("{path}::{}", unit.name),
+            count => format!("{path}::{} #{count}", unit.name),
+        });
+    ids.map(TestId).collect()
+}
+
+/// Whether a JS/TS test failed at one of its own checks.
+pub fn is_assertion_failure(test: &QaTest) -> bool {
+    ASSERTION_SIGNS.iter().any(|sign| test.message.lines().next().unwrap_or_default().contains(sign))
+}
+
+/// One result from all that a runner reported for a test. None if it reported nothing.
+fn combined<'a>(
+    copy: &ProjectCopy,
+    id: &TestId,
+    results: impl IntoIterator<Item = &'a QaTest>,
+    logged: &RunOutput,
+    is_assertion: fn(&QaTest) -> bool,
+) -> Option<TestResult> {
+    let worst =
+        results.into_iter().min_by_key(|test| (test.outcome != Outcome::Failed, test.outcome == Outcome::Passed))?;
+    let lines = worst.message.lines().filter(|line| !line.starts_with("@@"));
+    let message = Vec::from_iter(lines.take_while(|line| !line.trim_start().starts_with("at "))).join(" ");
+    let error = match logged.ran_out_of_time {
+        true => RunError::of_kind(ErrorKind::Hang),
+        false => RunError {
+            name: if is_assertion(worst) { ASSERTION_ERROR } else { "" }.into(),
+            ..RunError::from_output(without_copy(copy, message.trim_start_matches("AssertionError: ")))
+        },
+    };
+    Some(TestResult {
+        error: (worst.outcome == Outcome::Failed).then_some(error),
+        ..TestResult::new(id.clone(), worst.outcome)
+    })
+}
+
+/// A tool's message without the path of the scratch copy, and cut to a readable length.
+fn without_copy(copy: &ProjectCopy, message: &str) -> String {
+    shortened(&message.replace(&format!("{}/", copy.copy.display()), ""), MAX_MESSAGE)
+}
+
+/// A seed to shuffle a file's tests with, unless they are to run as written.
+fn shuffling(condition: Condition) -> Option<u64> {
+    (condition.order != Order::AsWritten).then_some(condition.hash_seed.into())
+}
+
+/// Why a package's tests cannot run, from a tool's own words.
+pub(crate) fn unusable(output: &str) -> ModuleError {
+    let failure_output =
+        output.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty()).unwrap_or(output);
+    ModuleError::DoesNotRun(shortened(failure_output, 300))
+}
+
+/// The lines of `file` that a tool's words point to, as in `a.go:3:1` and `a.ts(3,1)`.
+fn lines_named(words: &str, file: &RepoPath) -> Vec<u32> {
+    let after = words
+        .match_indices(file.name())
+        .filter(|(at, _)| !words[..*at].ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+    let line = |(at, name): (usize, &str)| {
+        words[at + name.len()..].strip_prefix([':', '('])?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    after.filter_map(line).collect()
+}

@@ -1,0 +1,229 @@
+//! Finds the applications, and for each its project, its routes and its specification.
+
+use std::collections::BTreeMap;
+
+use testcraft_api::{Api, App, Entry, Origin, PythonKind, go_apps, js_app, plain_js_app};
+use testcraft_application::pipeline::marker;
+use testcraft_application::pipeline::marker::MarkedFile;
+use testcraft_application::{Error, Ports, ProjectIndex, Sources};
+use testcraft_domain::text::normalized;
+use testcraft_domain::{Language, Module, ModuleError, QaProject, RepoPath, RunnerKind, Secrets, digest};
+use testcraft_map::model::{Endpoint, Framework, ProjectMap};
+use testcraft_parser::project::packages::Packages;
+
+use super::{ApiRequest, HttpError, python_apps, specifications};
+
+/// One HTTP application, and all that is known of it before it runs.
+pub(super) struct Service {
+    pub(super) app: App,
+    /// The module that stands for the application in the report.
+    pub(super) module: Module,
+    pub(super) project: QaProject,
+    pub(super) endpoints: Vec<Endpoint>,
+    /// The source files of its whole project.
+    pub(super) sources: Texts,
+    pub(super) specification: Option<Api>,
+    specification_file: Option<RepoPath>,
+    /// A digest of all that its tests are made from.
+    pub(super) origin: String,
+    pub(super) secrets: Secrets,
+    pub(super) error: Option<ModuleError>,
+}
+
+type Texts = Vec<(RepoPath, String)>;
+
+impl Service {
+    /// Whether testcraft wrote the file for this application.
+    pub(super) fn owns(&self, file: &MarkedFile) -> bool {
+        file.marker.module == marker::application_name(&self.app.place.path)
+    }
+
+    pub(super) fn routes(&self) -> Vec<&Endpoint> {
+        self.endpoints.iter().collect()
+    }
+
+    /// Describes where its operations came from.
+    pub(super) fn source(&self, api: &Api) -> String {
+        match (&self.specification_file, api.origin) {
+            (Some(file), _) => file.to_string(),
+            (None, Origin::Served) => "its own OpenAPI document".into(),
+            (None, _) => "its routes".into(),
+        }
+    }
+}
+
+pub(super) fn services(ports: &Ports, index: &ProjectIndex, request: &ApiRequest) -> Result<Vec<Service>, Error> {
+    let targets: Vec<&RepoPath> = request.selection.targets.iter().map(|target| &target.path).collect();
+    let (named, places): (Vec<&RepoPath>, Vec<&RepoPath>) =
+        targets.iter().partition(|path| specifications::may_be_one(path));
+    let scopes: Vec<RepoPath> = targets.iter().flat_map(|target| target.ancestors()).collect();
+    let sources = |scope| Sources { index, scope, exclude: &request.selection.exclude };
+    if let Some(target) = request.selection.targets.iter().find(|target| target.symbol.is_some()) {
+        return Err(Error::BadFile {
+            path: target.to_string(),
+            reason: "with --api, name a folder or a whole file".into(),
+        });
+    }
+    let files =
+        index.files.iter().filter(|file| targets.contains(file) || scopes.iter().any(|scope| sources(scope).has(file)));
+    let texts: Texts =
+        files.map(|file| Ok((file.clone(), ports.text(file)?.replace("\r\n", "\n")))).collect::<Result<_, Error>>()?;
+    let map = testcraft_application::map::map(ports)?;
+    let mut projects: BTreeMap<QaProject, Texts> = BTreeMap::new();
+    let mut packages = Packages::default();
+    let is_wanted = |file: &RepoPath| places.is_empty() || places.iter().any(|place| file.is_within(place));
+    for (file, text) in texts {
+        let project = match Language::of(&file) {
+            Language::Other => None,
+            Language::Python => index
+                .map
+                .module(&file)
+                .map(|module| QaProject { folder: module.member.clone(), runner: RunnerKind::Pytest }),
+            _ => match packages.around(ports, &file) {
+                // A broken package.json matters only to an application that is asked for.
+                Err(Error::BadFile { .. })
+                    if !is_wanted(&file) || js_app(&file, &text).is_none() && plain_js_app(&file, &text).is_none() =>
+                {
+                    None
+                }
+                found => found?,
+            },
+        };
+        if let Some(project) = project {
+            projects.entry(project).or_default().push((file, text));
+        }
+    }
+    let mut services = Vec::new();
+    for (project, texts) in &projects {
+        let apps = apps_in(index, project, texts, &map)?;
+        let found = apps
+            .iter()
+            .map(|app| service(index, request, project, texts, app, routes_of(app, apps.len(), texts, &map)));
+        services.extend(found.filter(|service| is_wanted(&service.app.place.path)));
+    }
+    let is_alone = services.len() == 1;
+    // A specification inside another project belongs to that project.
+    let is_in_reach = |file: &&RepoPath| {
+        let is_in = |project: &QaProject| file.is_within(&project.folder);
+        let is_anothers = projects.keys().any(|project| !project.folder.is_root() && is_in(project));
+        (services.iter().any(|service| is_in(&service.project)) || !is_anothers)
+            && scopes.iter().any(|scope| sources(scope).is_in_scope(file))
+    };
+    let specifications = match named.is_empty() {
+        true => specifications::among(ports, index.files.iter().filter(is_in_reach))?,
+        false => named
+            .iter()
+            .map(|file| Ok(((*file).clone(), specifications::read(ports, file)?)))
+            .collect::<Result<_, Error>>()?,
+    };
+    for service in &mut services {
+        let fit = |(file, api): &(RepoPath, Api)| {
+            let (overlap, is_near) = (api.overlap(&service.routes()), file.is_within(&service.project.folder));
+            let is_named = !named.is_empty() && (is_alone || !places.is_empty());
+            let closeness = file.ancestors().filter(|folder| service.app.place.path.is_within(folder)).count();
+            // One shared path such as /health does not make another service's specification this one's.
+            let is_shared = overlap * 2 >= api.operation_count().min(service.endpoints.len()) && overlap > 0;
+            (is_named || is_shared || service.endpoints.is_empty() && (is_near || is_alone))
+                .then_some((overlap, closeness))
+        };
+        let best = specifications
+            .iter()
+            .filter_map(|specification| Some((fit(specification)?, specification)))
+            .max_by_key(|(fit, _)| *fit);
+        (service.specification_file, service.specification) =
+            best.map(|(_, specification)| specification.clone()).unzip();
+        let read = service.specification.iter().flat_map(Api::texts);
+        let read: String = read.map(|text| normalized(&text)).collect();
+        let author = ports.llm.map(|author| format!("{} {}", author.name(), request.uses_engine)).unwrap_or_default();
+        service.origin = digest(&[service.origin.as_bytes(), read.as_bytes(), author.as_bytes()]);
+    }
+    services.retain(|service| named.is_empty() || service.specification.is_some());
+    match services.is_empty() {
+        true => Err(HttpError::NoApplication(
+            places.first().or(targets.first()).map(ToString::to_string).unwrap_or_default(),
+        )
+        .into()),
+        false => Ok(services),
+    }
+}
+
+fn apps_in(index: &ProjectIndex, project: &QaProject, texts: &Texts, map: &ProjectMap) -> Result<Vec<App>, Error> {
+    let in_each =
+        |find: fn(&RepoPath, &str) -> Option<App>| texts.iter().filter_map(|(file, text)| find(file, text)).collect();
+    let mut apps: Vec<App> = match project.runner {
+        RunnerKind::Pytest => python_apps::find(index, texts)?,
+        RunnerKind::Go => go_apps(texts),
+        _ => Some(in_each(js_app)).filter(|apps: &Vec<App>| !apps.is_empty()).unwrap_or_else(|| in_each(plain_js_app)),
+    };
+    let is_a_root =
+        |file: &RepoPath| map.endpoints.iter().flat_map(|endpoint| &endpoint.root).any(|root| root.at.file == *file);
+    let is_mounted = |file: &RepoPath| {
+        map.mounts.iter().any(|mount| mount.child == *file && mount.at.file != *file) && !is_a_root(file)
+    };
+    // A file that only serves another's application, or adds no route of its own, is not a second one.
+    if apps.iter().any(|app| is_a_root(&app.place.path)) && project.runner != RunnerKind::Go {
+        let is_listed = |app: &App| matches!(&app.entry, Entry::Python(entry) if matches!(entry.kind, PythonKind::Starlette | PythonKind::Django));
+        apps.retain(|app| is_a_root(&app.place.path) || is_listed(app));
+    } else if apps.iter().any(|app| !is_mounted(&app.place.path)) {
+        apps.retain(|app| !is_mounted(&app.place.path));
+    }
+    Ok(apps)
+}
+
+/// Returns the routes attached to the application. If it has none and is the project's only one, it gets all the
+/// project's routes.
+fn routes_of(app: &App, apps: usize, texts: &Texts, map: &ProjectMap) -> Vec<Endpoint> {
+    let in_project = || map.endpoints.iter().filter(|endpoint| texts.iter().any(|(file, _)| *file == endpoint.at.file));
+    let is_its_own = |endpoint: &&Endpoint| match (&app.entry, &endpoint.root) {
+        (Entry::Python(entry), _) if entry.kind == PythonKind::Django => endpoint.framework == Framework::Django,
+        (Entry::Go(_), root) => {
+            root.as_ref().map_or(&endpoint.at, |root| &root.at).file.parent() == app.place.path.parent()
+        }
+        (_, root) => root.as_ref().is_some_and(|root| root.at.file == app.place.path),
+    };
+    let routes: Vec<Endpoint> = in_project().filter(is_its_own).cloned().collect();
+    if routes.is_empty() && apps == 1 { in_project().cloned().collect() } else { routes }
+}
+
+fn service(
+    index: &ProjectIndex,
+    request: &ApiRequest,
+    project: &QaProject,
+    texts: &Texts,
+    app: &App,
+    endpoints: Vec<Endpoint>,
+) -> Service {
+    let (path, folder) = (&app.place.path, &project.folder);
+    let unnamed = || Module {
+        path: path.clone(),
+        import: path.to_string(),
+        root: folder.clone(),
+        member: folder.clone(),
+        set_aside: None,
+    };
+    let mut secrets = request.guidance.secrets.clone();
+    texts.iter().for_each(|(_, text)| secrets.learn(text));
+    let refusal = |reason: &str, hint| Some(ModuleError::Api { reason: reason.into(), hint });
+    let error = match &app.entry {
+        Entry::JavaScript(entry) if entry.listens => refusal(
+            "it starts to listen as soon as it is imported",
+            "move the call of `listen` to a file of its own, or under a check that this is the main module",
+        ),
+        _ if project.runner == RunnerKind::Npm => {
+            refusal("its package has neither jest nor vitest", "install one of them")
+        }
+        _ => None,
+    };
+    Service {
+        app: app.clone(),
+        module: index.map.module(path).cloned().unwrap_or_else(unnamed),
+        project: project.clone(),
+        endpoints,
+        sources: texts.clone(),
+        specification: None,
+        specification_file: None,
+        origin: digest(&texts.iter().map(|(_, text)| text.as_bytes()).collect::<Vec<_>>()),
+        secrets,
+        error,
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds the FastAPI, Starlette, Flask and Django applications of one Python project.
+
+use testcraft_api::{App, Entry, PythonEntry, PythonKind};
+use testcraft_application::{Error, Ports, ProjectIndex};
+use testcraft_conventions::is_importable;
+use testcraft_domain::{DefinitionKind, Module, Place, RepoPath};
+use testcraft_parser::python;
+use testcraft_parser::python::{Facts, Symbol, head, tail};
+
+const CLASSES: [(&str, PythonKind); 4] = [
+    ("FastAPI", PythonKind::FastApi),
+    ("Starlette", PythonKind::Starlette),
+    ("Flask", PythonKind::Flask),
+    ("APIFlask", PythonKind::Flask),
+];
+/// A fixture that mentions one of these may give a client that is signed in already.
+const SIGNING_IN: [&str; 5] = ["auth", "token", "login", "header", "cookie"];
+
+pub(super) fn find(index: &ProjectIndex, texts: &[(RepoPath, String)]) -> Result<Vec<App>, Error> {
+    let modules = || {
+        texts
+            .iter()
+            .filter_map(|(file, text)| Some((index.map.module(file).filter(|module| is_importable(module))?, text)))
+    };
+    let (mut apps, mut demanding) = (Vec::new(), Vec::new());
+    for (module, text) in
+        modules().filter(|(_, text)| CLASSES.iter().any(|(class, _)| text.contains(&format!("{class}("))))
+    {
+        let facts = python::facts(text);
+        let makers: Vec<(&Symbol, PythonKind)> =
+            facts.top_level().filter_map(|symbol| Some((symbol, kind_made_by(symbol, &facts)?))).collect();
+        let object = makers
+            .iter()
+            .filter(|(symbol, _)| symbol.kind == DefinitionKind::Const)
+            .max_by_key(|(symbol, _)| symbol.name == "app");
+        let factories = || {
+            makers.iter().filter(|(symbol, _)| symbol.kind == DefinitionKind::Func && symbol.source.contains("return "))
+        };
+        // If routes are added to a factory's result afterwards, use that variable, since a new application would lack
+        // them.
+        let extended = factories().find_map(|(factory, kind)| {
+            let variable = made_by(&facts, &factory.name)?;
+            let adds = |line: &str| line.trim_start_matches('@').starts_with(&format!("{}.", variable.name));
+            text.lines().any(adds).then_some((variable, *kind))
+        });
+        match object.copied().or(extended).or(factories().find(|(symbol, _)| needs_no_arguments(symbol)).copied()) {
+            Some((symbol, kind)) => apps.push(app(module, symbol, kind)),
+            None => demanding.extend(factories().map(|(symbol, kind)| (symbol.name.clone(), *kind))),
+        }
+    }
+    // For a factory that needs arguments, look for a call of it, as in `app = create_app(settings)`.
+    for (factory, kind) in demanding {
+        let mut users = modules().filter(|(_, text)| text.contains(&format!("{factory}(")));
+        apps.extend(users.find_map(|(module, text)| Some(app(module, made_by(&python::facts(text), &factory)?, kind))));
+    }
+    let urls = texts
+        .iter()
+        .find_map(|(_, text)| text.lines().find(|line| line.starts_with("ROOT_URLCONF"))?.split(['"', '\'']).nth(1));
+    if let Some((module, text)) = modules().find(|(module, _)| Some(module.import.as_str()) == urls) {
+        apps.extend(python::facts(text).symbol("urlpatterns").map(|symbol| app(module, symbol, PythonKind::Django)));
+    }
+    Ok(apps)
+}
+
+/// Adds the project's client or app fixture to the entry, if it has one, since those set up its test database.
+pub(super) fn with_fixtures(ports: &Ports, entry: &PythonEntry, file: &RepoPath) -> Result<PythonEntry, Error> {
+    let mut fixtures: Vec<Symbol> = Vec::new();
+    for folder in file.parent().ancestors() {
+        let facts = python::facts(&ports.text(&folder.child("conftest.py"))?);
+        let package = head(&entry.module);
+        if facts.bindings.iter().any(|binding| head(&binding.module) == package) {
+            fixtures.extend(facts.top_level().filter(|symbol| symbol.kind == DefinitionKind::Fixture).cloned());
+        }
+    }
+    let is_plain = |symbol: &Symbol| {
+        !symbol.source.contains("async def")
+            && !SIGNING_IN.iter().any(|word| symbol.source.to_lowercase().contains(word))
+    };
+    let fixture = |names: &[&str], is_fit: &dyn Fn(&Symbol) -> bool| {
+        names
+            .iter()
+            .find_map(|name| fixtures.iter().find(|symbol| symbol.name == *name).filter(|symbol| is_fit(symbol)))
+            .map(|symbol| symbol.name.clone())
+    };
+    let is_a_client = |symbol: &Symbol| {
+        is_plain(symbol) && symbol.uses.iter().any(|name| ["TestClient", "test_client"].contains(&tail(name)))
+    };
+    let client_fixture = fixture(&["client", "test_client", "api_client"], &is_a_client);
+    let app_fixture = fixture(&["app", "application", "test_app"], &|symbol| {
+        !symbol.source.contains("async def") && !symbol.source.contains("Client")
+    });
+    let app_fixture = app_fixture.filter(|_| client_fixture.is_none() && entry.kind != PythonKind::Django);
+    Ok(PythonEntry { client_fixture, app_fixture, ..entry.clone() })
+}
+
+fn app(module: &Module, symbol: &Symbol, kind: PythonKind) -> App {
+    let entry = PythonEntry {
+        kind,
+        module: module.import.clone(),
+        name: symbol.name.clone(),
+        is_factory: symbol.kind == DefinitionKind::Func,
+        client_fixture: None,
+        app_fixture: None,
+    };
+    App { place: Place { path: module.path.clone(), line: *symbol.lines.start() }, entry: Entry::Python(entry) }
+}
+
+fn kind_made_by(symbol: &Symbol, facts: &Facts) -> Option<PythonKind> {
+    let called = symbol.uses.iter().filter(|name| symbol.source.contains(&format!("{name}(")));
+    let mut imported = called.filter_map(|name| facts.imported_name(name));
+    imported.find_map(|name| CLASSES.iter().find(|(class, _)| *class == tail(&name)).map(|(_, kind)| *kind))
+}
+
+/// Finds the top-level variable that holds the factory's result.
+fn made_by<'a>(facts: &'a Facts, factory: &str) -> Option<&'a Symbol> {
+    facts
+        .top_level()
+        .find(|symbol| symbol.kind == DefinitionKind::Const && symbol.source.contains(&format!("= {factory}(")))
+}
+
+fn needs_no_arguments(function: &Symbol) -> bool {
+    let (mut depth, mut list) = (0, String::new());
+    for character in function.source.split_once("def ").map_or("", |(_, rest)| rest).chars() {
+        depth -= i32::from(")]}".contains(character));
+        if depth == 0 && character == ')' {
+            break;
+        }
+        list.extend((depth == 1).then_some(character));
+        depth += i32::from("([{".contains(character));
+    }
+    let is_optional =
+        |parameter: &str| parameter.is_empty() || parameter.contains('=') || parameter.starts_with(['*', '/']);
+    !function.signature.starts_with("async") && list.split(',').map(str::trim).all(is_optional)
+}

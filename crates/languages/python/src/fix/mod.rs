@@ -1,0 +1,171 @@
+//! `fix`: finds why tests fail, and repairs each cause without weakening them.
+
+mod authored;
+mod behaviour;
+mod blocks;
+mod codebase;
+mod edited;
+mod environment;
+mod feedback;
+mod goal;
+mod intent;
+mod judge;
+mod leftovers;
+mod record;
+mod rules;
+mod search;
+mod session;
+mod suite;
+mod triage;
+mod trial;
+mod whole_run;
+
+use std::time::{Duration, Instant};
+
+use testcraft_application::{Error, Guidance, Head, Patched, Ports, ProjectIndex, Session, SessionState};
+use testcraft_domain::{Assistance, Confinement, Environment, FixGoal, FixSession, Handover, RepoPath, SessionId};
+
+pub(crate) use self::edited::judge_edit;
+pub(crate) use self::feedback::FixFeedback;
+pub use self::goal::tests_in_log;
+use self::record::Record;
+use self::session::RepairSession;
+use self::suite::{Snapshot, Suite};
+use crate::prompt::Prompter;
+use crate::source_cache::SourceCache;
+use crate::{PythonPorts, subjects};
+
+/// The limits of one run of `fix`.
+pub struct FixRequest {
+    pub guidance: Guidance,
+    /// The time limit, counted from the end of the suite's first run.
+    pub budget: Duration,
+    pub jobs: usize,
+    pub is_dry_run: bool,
+}
+
+/// What `fix` repaired, and what became of the repairs.
+pub struct Fixed {
+    pub fix: FixSession,
+    /// The stored session. It is `None` if nothing failed, or the run was dry.
+    pub session: Option<(SessionId, SessionState)>,
+    /// Set if the first repairs were written and the rest await approval. It holds the id of the written session and
+    /// its number of attempts.
+    pub written: Option<(SessionId, usize)>,
+    /// How many tests pass with the repairs.
+    pub passing: usize,
+    /// The commit that the branch of repairs starts from, if one was asked for.
+    pub head: Option<Head>,
+    pub notes: Vec<String>,
+    pub environments: Vec<Environment>,
+    pub confinement: Confinement,
+    pub assistance: Option<Assistance>,
+    pub elapsed: Duration,
+}
+
+impl Fixed {
+    /// Splits the attempts into those of the session `written` and those of `session`.
+    pub fn parts(&self) -> (FixSession, FixSession) {
+        self.fix.split_at(self.written.map_or(0, |(_, attempts)| attempts))
+    }
+}
+
+pub fn fix(ports: &PythonPorts, goal: FixGoal, request: &FixRequest) -> Result<Fixed, Error> {
+    work_on(ports, Record::new(ports, goal, request.is_dry_run), request)
+}
+
+/// Continues an unfinished session from the repairs that it had accepted.
+pub fn resume(ports: &PythonPorts, session: Session, request: &FixRequest) -> Result<Fixed, Error> {
+    let record = Record::reopen(ports, session, request.is_dry_run);
+    ports.workspace.check(&record.fix.patch())?;
+    work_on(ports, record, request)
+}
+
+fn work_on(ports: &PythonPorts, record: Record, request: &FixRequest) -> Result<Fixed, Error> {
+    let started = Instant::now();
+    let head = (record.fix.goal.handover == Handover::Branch).then(|| ports.versions.head()).transpose()?;
+    let index = ports.parser.index(ports)?;
+    subjects::expect_python(&index, "fix", &Vec::from_iter(record.fix.goal.tests.iter().map(goal::path_of)))?;
+    let cache = SourceCache::new(ports, &index, &request.guidance.secrets);
+    let llm = Prompter::new(&cache, &request.guidance)?;
+    let mut record: Record<'_> = record;
+    let mut fixed = Fixed {
+        fix: FixSession::default(),
+        session: None,
+        written: None,
+        passing: 0,
+        head,
+        notes: Vec::new(),
+        environments: Vec::new(),
+        confinement: ports.confinement,
+        assistance: None,
+        elapsed: Duration::ZERO,
+    };
+    for member in goal::members(ports, &record.fix.goal, &index) {
+        let job = Job { ports, index: &index, request, llm: llm.as_ref() };
+        job.repair(&member, &mut record, &mut fixed).map_err(|error| record.explain(error))?;
+    }
+    fixed.session = record.hand_over()?;
+    let assistance = llm.as_ref().map(|llm| llm.assistance());
+    Ok(Fixed { written: record.written, fix: record.fix, assistance, elapsed: started.elapsed(), ..fixed })
+}
+
+/// The inputs that stay the same for a whole session.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    ports: &'a PythonPorts<'a>,
+    index: &'a ProjectIndex,
+    request: &'a FixRequest,
+    llm: Option<&'a Prompter<'a>>,
+}
+
+impl<'a> Job<'a> {
+    /// Repairs one project. The cheapest proposers go first, and run again after each repair, which may uncover new
+    /// failures.
+    fn repair(self, member: &RepoPath, record: &mut Record<'a>, fixed: &mut Fixed) -> Result<(), Error> {
+        fixed.environments.push(self.ports.runner.interpreter(member)?);
+        let (suite, first) = Suite::start(self, member, &record.fix)?;
+        fixed.notes.extend(suite.note.clone().into_iter().chain(goal::passed_over(
+            self.ports,
+            &record.fix.goal,
+            self.index,
+            member,
+            &first,
+        )));
+        let asked = &record.fix.goal;
+        if !first.errors.iter().any(|error| goal::wants(asked, error)) && !whole_run::may_fail(asked, &first) {
+            record.fix.unfixed.extend(leftovers::not_reproduced(&record.fix, &first, member));
+            fixed.passing += first.passing().count();
+            return Ok(());
+        }
+        let mut session = self.session(member, suite, first, record)?;
+        while rules::repair(&mut session)?
+            || search::repair(&mut session)?
+            || authored::repair(&mut session)?
+            || session.withdraw_unconfirmed()?
+            || session.reconsider()
+        {}
+        let unfixed = leftovers::of(&mut session, member)?;
+        fixed.passing += session.now.passing().count();
+        fixed.notes.extend(session.notes());
+        record.fix.unfixed.extend(unfixed);
+        Ok(())
+    }
+
+    fn session<'r>(
+        self,
+        member: &RepoPath,
+        suite: Suite<'a>,
+        first: Snapshot,
+        record: &'r mut Record<'a>,
+    ) -> Result<RepairSession<'a, 'r>, Error> {
+        let repaired = Patched::new(self.ports.workspace, record.fix.patch());
+        let code = codebase::read(
+            &PythonPorts { shared: Ports { workspace: &repaired, ..self.ports.shared }, ..*self.ports },
+            self.index,
+            member,
+            &first,
+        )?;
+        RepairSession::new(self, suite, code, first, record)
+    }
+}

@@ -1,0 +1,316 @@
+//! The repair session, which checks, runs, accepts and records the repairs of every proposer.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use testcraft_application::pipeline::applier::submodule_of;
+use testcraft_application::{Error, put_patch};
+use testcraft_domain::{
+    AttemptOutcome, CodeChanges, Event, FixAttempt, FixSession, NewValue, Outcome, Patch, RepairKind, RepoPath,
+    Secrets, Side, TestError, TestId,
+};
+use testcraft_repair::{Codebase, Reversal, Suspect, Weakening, weakenings};
+
+use super::environment::EnvironmentProblem;
+use super::record::Record;
+use super::suite::{CRASH, Snapshot, Suite};
+use super::triage::{self, Group, UnstableTests};
+use super::{Job, codebase, edited, environment, goal, intent, judge, trial};
+
+/// The state of the repair of one project's suite.
+pub(super) struct RepairSession<'a, 'r> {
+    pub(super) job: Job<'a>,
+    pub(super) suite: Suite<'a>,
+    /// The code with the repairs so far. It matches the scratch copy.
+    pub(super) code: Codebase,
+    pub(super) now: Snapshot,
+    pub(super) first: Snapshot,
+    pub(super) unstable: UnstableTests,
+    pub(super) secrets: Secrets,
+    pub(super) deadline: Instant,
+    /// The suspect lines of each cause, cached until the code changes.
+    pub(super) suspects: Option<BTreeMap<String, Vec<Suspect>>>,
+    /// For each cause, the recent change that makes its tests fail, or `None` if the search found none.
+    pub(super) culprits: BTreeMap<String, Option<Reversal>>,
+    pub(super) uses_removed_names: OnceCell<bool>,
+    /// Each kind of repair that has given up on a group, with that group's signature.
+    given_up: BTreeSet<(RepairKind, String)>,
+    /// Attempts before this index may be retried, since they may have failed for a problem that is now repaired.
+    fresh_from: usize,
+    should_reconsider: bool,
+    /// The repairs since a guess that has made no test pass yet. Until one passes, only that guess's tests are worked
+    /// on.
+    unconfirmed: Vec<Step>,
+    record: &'r mut Record<'a>,
+}
+
+/// A repair that has passed its gates, and is not yet accepted.
+pub(super) struct PassingRepair {
+    attempt: FixAttempt,
+    scopes: Vec<TestId>,
+    pub(super) after: Snapshot,
+}
+
+/// An accepted repair that may still be withdrawn.
+struct Step {
+    patch: Patch,
+    before: Snapshot,
+    /// The tests or test files that the repair is for.
+    scopes: Vec<TestId>,
+}
+
+impl<'a, 'r> RepairSession<'a, 'r> {
+    pub(super) fn new(
+        job: Job<'a>,
+        suite: Suite<'a>,
+        code: Codebase,
+        first: Snapshot,
+        record: &'r mut Record<'a>,
+    ) -> Result<Self, Error> {
+        let deadline = Instant::now() + job.request.budget;
+        let mut secrets = job.request.guidance.secrets.clone();
+        code.files.values().for_each(|text| secrets.learn(text));
+        let failures: Vec<&TestError> =
+            first.errors.iter().filter(|error| goal::wants(&record.fix.goal, error)).collect();
+        record.add_errors(&failures, &secrets)?;
+        job.ports.events.emit(Event::Fixing("running the failing tests again".to_owned()));
+        let unstable = triage::rerun(&suite, &failures)?;
+        let (now, (suspects, given_up, fresh_from, should_reconsider, unconfirmed)) =
+            (first.clone(), Default::default());
+        Ok(Self {
+            job,
+            suite,
+            code,
+            now,
+            first,
+            unstable,
+            secrets,
+            deadline,
+            suspects,
+            culprits: BTreeMap::new(),
+            uses_removed_names: OnceCell::new(),
+            given_up,
+            fresh_from,
+            should_reconsider,
+            unconfirmed,
+            record,
+        })
+    }
+
+    pub(super) fn fix(&self) -> &FixSession {
+        &self.record.fix
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub(super) fn say(&self, doing: String) {
+        self.job.ports.events.emit(Event::Fixing(self.secrets.redact(&doing)));
+    }
+
+    /// Groups the remaining failures, except flaky ones. A failure that a repair caused counts even outside the goal.
+    pub(super) fn groups(&self) -> Vec<Group> {
+        let ran: BTreeSet<&TestId> =
+            self.first.tests.iter().filter(|test| test.outcome != Outcome::Failed).map(|test| &test.id).collect();
+        let is_meant = |error: &&TestError| goal::wants(&self.fix().goal, error) || ran.contains(&error.id);
+        triage::grouped(self.now.errors.iter().filter(is_meant).filter(|error| !self.unstable.has(&error.id)))
+    }
+
+    pub(super) fn environment_problem(&self, group: &Group) -> Option<EnvironmentProblem> {
+        environment::problem_of(group, &self.now, &self.code, self.job.ports)
+    }
+
+    /// Returns the groups that repairs of this kind may still fix. There are none once time is up.
+    pub(super) fn open_to(&self, kind: RepairKind) -> impl Iterator<Item = Group> {
+        self.groups().into_iter().filter(move |group| {
+            let is_in = |step: &Step| group.errors.iter().any(|error| judge::is_in_scope(&error.id, &step.scopes));
+            !self.time_left().is_zero()
+                && !self.given_up.contains(&(kind, group.signature()))
+                && group.first().details.name != CRASH
+                && !self.awaits_review(group, kind)
+                && self.unconfirmed.first().is_none_or(is_in)
+                && self
+                    .environment_problem(group)
+                    .is_none_or(|problem| !problem.is_certain && !kind.needs_passing_test())
+        })
+    }
+
+    pub(super) fn culprit(&self, group: &Group) -> Option<&Reversal> {
+        self.culprits.get(&group.cause)?.as_ref()
+    }
+
+    /// Whether a deliberate change is known to cause the failure. Then only an update of the tests may be tried.
+    pub(super) fn awaits_review(&self, group: &Group, kind: RepairKind) -> bool {
+        let may_update_tests = kind == RepairKind::Authored && self.fix().goal.accepts_new_behavior;
+        matches!(kind, RepairKind::Bug | RepairKind::Authored) && !may_update_tests && self.culprit(group).is_some()
+    }
+
+    pub(super) fn give_up(&mut self, kind: RepairKind, group: &Group) {
+        self.given_up.insert((kind, group.signature()));
+    }
+
+    /// Runs a repair through the gates, and returns it if it passes. Otherwise it records the attempt. `by` is the
+    /// proposer and its temperature.
+    pub(super) fn try_out(
+        &mut self,
+        group: &Group,
+        changes: CodeChanges,
+        by: (&str, Option<f64>),
+    ) -> Result<Option<PassingRepair>, Error> {
+        let mut attempt = self.attempt(group, changes, by);
+        let is_known = |old: &FixAttempt| old.changes.patch == attempt.changes.patch && !old.is_accepted();
+        if attempt.changes.kind != RepairKind::Authored && self.fix().attempts[self.fresh_from..].iter().any(is_known) {
+            return Ok(None);
+        }
+        let objection = match self.objection(group, &mut attempt)? {
+            Some(refusal) => Some(refusal),
+            None => self.objection_to_intent(group, &attempt)?,
+        };
+        attempt.outcome = match objection {
+            Some(outcome) => outcome,
+            None => {
+                self.say(format!("trying: {}", attempt.changes.explanation));
+                let scopes = group.errors.iter().map(goal::scope_of).collect();
+                match trial::try_repair(self, group, &attempt.changes)? {
+                    Ok(after) => return Ok(Some(PassingRepair { attempt, scopes, after })),
+                    Err(reason) => AttemptOutcome::Failed(self.secrets.redact(&reason)),
+                }
+            }
+        };
+        self.note(attempt).map(|()| None)
+    }
+
+    /// Records a proposal that could not even be read as a patch.
+    pub(super) fn refuse(&mut self, group: &Group, reason: &str, by: (&str, Option<f64>)) -> Result<(), Error> {
+        let nothing = CodeChanges::new(RepairKind::Authored, "", Patch::default());
+        let outcome = AttemptOutcome::Refused(self.secrets.redact(reason));
+        self.note(FixAttempt { outcome, ..self.attempt(group, nothing, by) })
+    }
+
+    pub(super) fn accept(&mut self, PassingRepair { attempt, scopes, after }: PassingRepair) -> Result<(), Error> {
+        let (patch, needs_passing_test) = (attempt.changes.patch.clone(), attempt.changes.kind.needs_passing_test());
+        let gains = judge::gains(&self.now, &after, &patch);
+        let awaited = self.unconfirmed.first().map(|step| &step.scopes).or(needs_passing_test.then_some(&scopes));
+        let is_confirmed = awaited.is_none_or(|scopes| gains.iter().any(|id| judge::is_in_scope(id, scopes)));
+        let gained = if is_confirmed { gains.len() } else { 0 };
+        put_patch(&*self.suite.copy.scratch, &patch)?;
+        codebase::update(&mut self.code, &patch, &after);
+        let before = std::mem::replace(&mut self.now, after);
+        match is_confirmed {
+            true => self.unconfirmed.clear(),
+            false => self.unconfirmed.push(Step { patch, before, scopes }),
+        }
+        (self.suspects, self.should_reconsider) =
+            (None, self.should_reconsider || is_confirmed && !self.given_up.is_empty());
+        self.note(FixAttempt { outcome: AttemptOutcome::Accepted { gained }, ..attempt })
+    }
+
+    /// Undoes a guess that only led to another failure, and the repairs made after it. Returns whether there was one.
+    pub(super) fn withdraw_unconfirmed(&mut self) -> Result<bool, Error> {
+        let has_any = !self.unconfirmed.is_empty();
+        while let Some(Step { patch, before, .. }) = self.unconfirmed.pop() {
+            put_patch(&*self.suite.copy.scratch, &patch.inverse())?;
+            codebase::update(&mut self.code, &patch.inverse(), &before);
+            (self.now, self.suspects) = (before, None);
+            if let Some(last) = self.record.fix.attempts.iter_mut().rfind(|attempt| attempt.is_accepted()) {
+                last.outcome = AttemptOutcome::Failed("it only led to another failure".to_owned());
+            }
+        }
+        Ok(has_any)
+    }
+
+    /// Reopens the groups that were given up before the last repair. Returns whether there were any.
+    pub(super) fn reconsider(&mut self) -> bool {
+        if self.should_reconsider {
+            (self.given_up, self.fresh_from) = (BTreeSet::new(), self.fix().attempts.len());
+        }
+        std::mem::take(&mut self.should_reconsider)
+    }
+
+    pub(super) fn unconfirmed_steps(&self) -> usize {
+        self.unconfirmed.len()
+    }
+
+    pub(super) fn notes(&self) -> Option<String> {
+        let is_cut_short =
+            self.time_left().is_zero() && self.groups().iter().any(|group| self.environment_problem(group).is_none());
+        is_cut_short.then(|| "The time ran out; with a larger --budget, more would be tried.".to_owned())
+    }
+
+    fn attempt(&self, group: &Group, changes: CodeChanges, (proposer, temperature): (&str, Option<f64>)) -> FixAttempt {
+        FixAttempt {
+            cause: self.secrets.redact(&group.cause),
+            proposer: proposer.to_owned(),
+            temperature,
+            changes_source: changes.patch.changes.iter().any(|change| self.side_of(&change.path) == Side::Source),
+            changes: CodeChanges { explanation: self.secrets.redact(&changes.explanation), ..changes },
+            new_values: Vec::new(),
+            outcome: AttemptOutcome::Held,
+        }
+    }
+
+    fn side_of(&self, path: &RepoPath) -> Side {
+        if self.code.is_test_side(path) || !path.name().ends_with(".py") { Side::Tests } else { Side::Source }
+    }
+
+    fn note(&mut self, attempt: FixAttempt) -> Result<(), Error> {
+        tracing::info!("{}: {}: {}", attempt.proposer, attempt.changes.explanation, attempt.outcome);
+        self.record.add_attempt(attempt)
+    }
+
+    /// Returns the reason to refuse the patch without running it, if any. It also records the expected values that the
+    /// patch changes.
+    fn objection(&self, group: &Group, attempt: &mut FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
+        let (goal, patch) = (&self.fix().goal, &attempt.changes.patch);
+        let refused = |reason: String| Ok(Some(AttemptOutcome::Refused(self.secrets.redact(&reason))));
+        let secrets_in = |text: &Option<String>| self.secrets.count_in(text.as_deref().unwrap_or_default());
+        if let Some(leak) = patch.changes.iter().find(|file| secrets_in(&file.after) > secrets_in(&file.before)) {
+            let reason = format!("it would write a secret into {}", leak.path);
+            attempt.changes.patch = Patch::default();
+            return refused(reason);
+        }
+        let is_unasked = |folder: &RepoPath| !goal.tests.iter().any(|test| test.is_within(&TestId(folder.to_string())));
+        let mut submodules = patch.changes.iter().filter_map(|file| submodule_of(self.job.ports.workspace, &file.path));
+        if let Some(folder) = submodules.find(is_unasked) {
+            return refused(format!("it would change the submodule {folder}, which was not named"));
+        }
+        for weakening in weakenings(patch, &group.borrowed(), &self.code) {
+            match weakening {
+                Weakening::Other { .. } => return refused(weakening.to_string()),
+                Weakening::ExpectedValue { place, old, new } => {
+                    let [old, new] = [old, new].map(|value| self.secrets.redact(&value));
+                    attempt.new_values.push(NewValue { place, old, new });
+                }
+            }
+        }
+        for path in patch.changes.iter().map(|change| &change.path) {
+            if goal.side.is_some_and(|allowed| allowed != self.side_of(path)) {
+                return refused(format!("it changes {path}, which --in rules out"));
+            }
+        }
+        match self.job.ports.workspace.check(&self.fix().patch().then(patch)) {
+            Err(Error::Refused(refusal)) => refused(refusal.to_string()),
+            other => other.map(|()| None),
+        }
+    }
+
+    /// Returns the reason why a valid patch goes against the user's intent, if any. A person's edit is never refused
+    /// here.
+    fn objection_to_intent(&mut self, group: &Group, attempt: &FixAttempt) -> Result<Option<AttemptOutcome>, Error> {
+        let changes = &attempt.changes;
+        let changes_a_value = changes.kind == RepairKind::NewBehavior || !attempt.new_values.is_empty();
+        let mut reason = None;
+        if attempt.proposer != edited::PROPOSER {
+            if changes_a_value {
+                reason = intent::objection_to_new_value(self, group)?;
+            }
+            if reason.is_none() && changes.kind.is_a_guess() && attempt.changes_source {
+                reason = intent::objection_to_guess(self, group, changes)?;
+            }
+        }
+        let held = (changes_a_value && !self.fix().goal.accepts_new_behavior).then_some(AttemptOutcome::Held);
+        Ok(reason.map(|reason| AttemptOutcome::Refused(self.secrets.redact(&reason))).or(held))
+    }
+}

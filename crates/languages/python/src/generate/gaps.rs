@@ -1,0 +1,115 @@
+//! Finds what no test covers yet, and describes it for a prompt.
+
+use std::collections::BTreeSet;
+
+use testcraft_application::Guidance;
+use testcraft_application::pipeline::baseline::Baseline;
+use testcraft_domain::{CoverageGaps, DefinitionKind, Survivor};
+use testcraft_parser::python::{Definition, Symbol};
+
+use crate::source_cache::File;
+
+/// The lines, branches and mutants of one module that no test covers yet.
+#[derive(Default)]
+pub(super) struct Gaps {
+    pub(super) coverage: CoverageGaps,
+    pub(super) survivors: Vec<Survivor>,
+    pub(super) in_words: Vec<String>,
+    /// The functions that contain the gaps, in source order.
+    pub(super) functions: Vec<String>,
+}
+
+impl Gaps {
+    /// Finds the gaps in `symbols`, or in the whole module if there are none. Code that runs on import is ignored.
+    pub(super) fn find(file: &File, symbols: &[Definition], standing: &Baseline, guidance: &Guidance) -> Self {
+        let (coverage, lines): (_, Vec<&str>) =
+            (&standing.covered.coverage, file.source.lines().map(str::trim).collect());
+        let quoted = |line: u32| {
+            lines.get((line as usize).wrapping_sub(1)).map_or(String::new(), |text| text.chars().take(120).collect())
+        };
+        let is_wanted = |line: u32| symbols.is_empty() || symbols.iter().any(|symbol| symbol.lines.contains(&line));
+        let mut open: Vec<_> =
+            (0..).zip(&standing.mutants).filter(|(n, _)| !standing.covered.settled_mutants.contains(n)).collect();
+        open.retain(|(_, mutant)| mutant.is_counted && coverage.runs(mutant.line) && is_wanted(mutant.line));
+        let sampled = open
+            .iter()
+            .step_by(open.len().div_ceil(guidance.mutation_sample.max(1)).max(1))
+            .take(guidance.mutation_sample);
+        let mutants: Vec<_> = sampled.map(|(_, mutant)| *mutant).collect();
+        let mut gaps = Self::default();
+        gaps.coverage.file = file.module.path.to_string();
+        for function in file
+            .facts
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.kind == DefinitionKind::Func && is_wanted(*symbol.lines.end()))
+        {
+            let (Some(body), said_before) = (body_of(function), gaps.in_words.len()) else { continue };
+            let missing: BTreeSet<u32> = coverage.missing_lines.range(body.clone()).copied().collect();
+            let branches = coverage.missing_branches.iter().filter(|(from, _)| body.contains(&from.unsigned_abs()));
+            let mut say =
+                |line: u32, text: String| gaps.in_words.push(format!("{}, line {line}: {text}", function.name));
+            if !missing.is_empty() && coverage.covered_lines.range(body.clone()).next().is_none() {
+                say(*body.start(), "no test calls it".to_owned());
+            } else {
+                let starts_a_stretch = |line: &&u32| coverage.runs(**line - 1);
+                missing
+                    .iter()
+                    .filter(starts_a_stretch)
+                    .for_each(|line| say(*line, format!("`{}` never runs", quoted(*line))));
+                for (from, to) in branches.clone().map(|(from, to)| (from.unsigned_abs(), u32::try_from(*to).ok())) {
+                    let onward = to.map_or("the end of the function".to_owned(), |to| format!("`{}`", quoted(to)));
+                    if !missing.contains(&from) && to.is_none_or(|to| !missing.contains(&to)) {
+                        say(from, format!("`{}` is never followed directly by {onward}", quoted(from)));
+                    }
+                }
+            }
+            for mutant in mutants.iter().filter(|mutant| body.contains(&mutant.line)) {
+                let (op, hint) = (format!("`{}` becomes `{}`", mutant.before, mutant.after), quoted(mutant.line));
+                say(
+                    mutant.line,
+                    if hint == mutant.before {
+                        format!("no test fails if {op}")
+                    } else {
+                        format!("no test fails if, in `{hint}`, {op}")
+                    },
+                );
+                gaps.survivors.push(Survivor { op, location: format!("{}:{}", file.module.path, mutant.line), hint });
+            }
+            gaps.coverage.uncovered_lines.extend(missing);
+            gaps.coverage.missing_branches.extend(branches);
+            gaps.functions.extend((gaps.in_words.len() > said_before).then(|| function.name.clone()));
+        }
+        let mut room = guidance.section_chars.min(guidance.total_tokens / 2);
+        gaps.in_words.retain(|gap| room.checked_sub(gap.len()).inspect(|left| room = *left).is_some());
+        gaps
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.functions.is_empty()
+    }
+
+    /// Chooses the symbols that a prompt shows: the named ones, or the functions with gaps that fit if the module is
+    /// long. An empty list means the whole module.
+    pub(super) fn focus(&self, file: &File, symbols: &[Definition], guidance: &Guidance) -> Vec<String> {
+        let mut room = guidance.section_chars.min(guidance.total_tokens * 3 / 2);
+        if !symbols.is_empty() || file.source.len() <= room {
+            return symbols.iter().map(|symbol| symbol.name.clone()).collect();
+        }
+        let fits = |(index, name): &(usize, &String)| {
+            let length = file.facts.symbol(name).map_or(0, |symbol| symbol.source.len());
+            room.checked_sub(length).inspect(|left| room = *left).is_some() || *index == 0
+        };
+        let mut shown: Vec<String> =
+            self.functions.iter().enumerate().filter(fits).map(|(_, name)| name.clone()).collect();
+        // Show each method's constructor too, since a test has to build the object.
+        let starts = shown.iter().filter_map(|name| Some(format!("{}.__init__", name.rsplit_once('.')?.0)));
+        let starts: BTreeSet<String> = starts.filter(|name| file.facts.symbol(name).is_some()).collect();
+        shown.retain(|name| !starts.contains(name));
+        starts.into_iter().chain(shown).collect()
+    }
+}
+
+fn body_of(function: &Symbol) -> Option<std::ops::RangeInclusive<u32>> {
+    Some(*function.statements.first()?.lines.start()..=*function.lines.end())
+}

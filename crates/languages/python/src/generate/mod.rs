@@ -1,0 +1,122 @@
+//! Python's part of `generate`: prepares each project, and makes a job for each module that needs one.
+
+mod feedback;
+mod gaps;
+mod rounds;
+mod subject;
+mod untried;
+mod writer;
+
+use testcraft_application::generate::{GenerateRun, Generated, GeneratedModule, Job, SelectedFile};
+use testcraft_application::pipeline::marker::MarkedFile;
+use testcraft_application::pipeline::placement::Placer;
+use testcraft_application::{Error, Project};
+use testcraft_domain::text::{decode, normalized};
+use testcraft_domain::{MarkerKind, ModuleError, ModuleOutcome, ModuleReport, RepoPath, SkipReason, digest};
+
+use self::subject::PythonSubject;
+use crate::prompt::Prompter;
+use crate::source_cache::SourceCache;
+use crate::subjects::SourceModule;
+use crate::{PythonPorts, placement, project, subjects};
+
+/// The files in which a project says how its tests are started.
+const TEST_STARTERS: [&str; 6] = ["tox.ini", "Makefile", "justfile", "pyproject.toml", ".gitlab-ci.yml", ".travis.yml"];
+
+pub(crate) fn generate(ports: &PythonPorts, run: &GenerateRun, files: &[SelectedFile]) -> Result<Generated, Error> {
+    let (request, index) = (run.request, run.project.index);
+    let subjects = match request.plan {
+        Some(_) => vec![subjects::only_subject(index, ports, &request.selection)?],
+        None => files.iter().map(|file| SourceModule::selected(ports, file)).collect::<Result<_, _>>()?,
+    };
+    let (cache, mut placer) = (&SourceCache::sharing(ports, run.project), Placer::new(run.project)?);
+    if let Some(session) = run.llm.filter(|_| !request.runs_tests).cloned() {
+        return untried::propose(&Prompter { session, cache }, &subjects, &mut placer, request);
+    }
+    if let Some(modules) = all_idle(run, &subjects, &placer) {
+        return Ok(Generated { modules, ..Generated::default() });
+    }
+    let mut projects = project::prepare_all(ports, index, &subjects, &request.selection, run.deadline)?;
+    for project in projects.values_mut() {
+        let modules = subjects.iter().map(|subject| &subject.module).filter(|module| module.member == project.member);
+        project.expect_test_folder(ports, &Vec::from_iter(modules))?;
+        project.add_coverage(&request.coverage);
+    }
+    let (mut jobs, mut settled) = (Vec::new(), Vec::new());
+    for subject in &subjects {
+        let (module, project) = (&subject.module, projects.get(&subject.module.member));
+        let before = project.and_then(|project| project.baseline.coverage.get(&module.path));
+        let is_at_target =
+            request.target_percent.zip(before).is_some_and(|(target, before)| before.percent() >= target);
+        let outcome = match (&subject.outline, project) {
+            (Err(error), _) => ModuleOutcome::Failed(error.clone()),
+            (_, None) => ModuleOutcome::Failed(ModuleError::NotStarted),
+            (_, Some(project)) if let Some(error) = &project.error => ModuleOutcome::Failed(error.clone()),
+            _ if is_at_target => ModuleOutcome::NothingToAdd(SkipReason::AtTarget),
+            _ if is_unchanged(run, subject, &placer) => ModuleOutcome::NothingToAdd(SkipReason::Unchanged),
+            (_, Some(project)) => {
+                let placement =
+                    placement::place(&mut placer, index, project, module, MarkerKind::Tests, origin(run, subject));
+                let (path, policy) = (placement.path.clone(), request.selection.imports);
+                let subject =
+                    Box::new(PythonSubject { cache, subject, project, target: cache.file(module), path, policy });
+                jobs.push(Job {
+                    module: module.clone(),
+                    environment: project,
+                    placement,
+                    group: module.path.clone(),
+                    subject,
+                });
+                continue;
+            }
+        };
+        settled.push(ModuleReport { before: before.cloned(), ..ModuleReport::new(module, outcome) }.into());
+    }
+    let mut generated = run.run_jobs(&Vec::from_iter(projects.values().map(|project| &project.environment)), &jobs)?;
+    let has_tests = generated.modules.iter().any(|module| module.verified.is_some());
+    generated.other_runner = has_tests.then(|| unittest_runner(run.project)).flatten();
+    generated.interpreters = project::interpreters(&projects);
+    generated.modules.append(&mut settled);
+    Ok(generated)
+}
+
+/// Returns the reports for a repeated run in which no module needs work. The existing tests are then not run at all.
+fn all_idle(run: &GenerateRun, subjects: &[SourceModule], placer: &Placer) -> Option<Vec<GeneratedModule>> {
+    let idle = |subject: &SourceModule| match &subject.outline {
+        _ if is_unchanged(run, subject, placer) => Some(SkipReason::Unchanged),
+        Ok(outline) if outline.definitions.is_empty() && run.llm.is_none() => Some(SkipReason::NoLogic),
+        _ => None,
+    };
+    let reasons: Vec<SkipReason> = subjects.iter().map(idle).collect::<Option<_>>()?;
+    let report = |(subject, idle): (&SourceModule, SkipReason)| {
+        ModuleReport::new(&subject.module, ModuleOutcome::NothingToAdd(idle)).into()
+    };
+    let can_skip_run = run.request.target_percent.is_none() && reasons.contains(&SkipReason::Unchanged);
+    can_skip_run.then(|| subjects.iter().zip(reasons).map(report).collect())
+}
+
+fn is_unchanged(run: &GenerateRun, subject: &SourceModule, placer: &Placer) -> bool {
+    let origin = origin(run, subject);
+    let is_current =
+        |file: &MarkedFile| file.marker.origin == origin && placement::is_for(run.project.index, &subject.module, file);
+    run.request.plan.is_none() && placer.marked().iter().any(is_current)
+}
+
+/// Digests the source and the search settings. A second search with the same digest would find nothing new.
+fn origin(run: &GenerateRun, subject: &SourceModule) -> String {
+    let (request, symbols) = (run.request, Vec::from_iter(subject.symbols.iter().map(|symbol| symbol.name.as_str())));
+    let effort = request.executions.map_or(format!("{}ms", request.budget.as_millis()), |count| count.to_string());
+    let search = format!("{} {effort} {}{}", request.guidance.seed, symbols.join(" "), run.generators());
+    let source = decode(&subject.source);
+    digest(&[normalized(&source).as_bytes(), search.as_bytes()])
+}
+
+/// Returns the file that runs the project's tests with unittest, if no such file mentions pytest.
+fn unittest_runner(project: Project) -> Option<RepoPath> {
+    let starts_tests =
+        |path: &&RepoPath| TEST_STARTERS.contains(&path.name()) || path.as_str().starts_with(".github/workflows/");
+    let files = project.index.files.iter().filter(starts_tests);
+    let scripts = Vec::from_iter(files.map(|path| (path, project.ports.text(path).unwrap_or_default())));
+    let (path, _) = scripts.iter().find(|(_, text)| text.contains("-m unittest"))?;
+    scripts.iter().all(|(_, text)| !text.contains("pytest")).then(|| (*path).clone())
+}

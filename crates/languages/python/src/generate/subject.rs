@@ -1,0 +1,110 @@
+//! One Python module as the pipeline sees it: its generators, and the format of its test file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use testcraft_application::generate::{Search, Subject, Work};
+use testcraft_application::llm::LlmSession;
+use testcraft_application::pipeline::batch::Batch;
+use testcraft_application::pipeline::candidate::TestFormat;
+use testcraft_application::{Error, ImportPolicy, ProjectCopy, ProposeError};
+use testcraft_domain::{Proposal, RepoPath, TestRun};
+use testcraft_parser::python;
+
+use super::rounds::Rounds;
+use crate::prompt::Prompter;
+use crate::source_cache::{File, SourceCache};
+use crate::subjects::SourceModule;
+use crate::{Assignment, PythonProject, adoption, imports};
+
+/// A Python module that the pipeline generates tests for.
+pub(super) struct PythonSubject<'a> {
+    pub(super) cache: &'a SourceCache<'a>,
+    pub(super) subject: &'a SourceModule,
+    pub(super) project: &'a PythonProject<'a>,
+    pub(super) target: Arc<File>,
+    /// The path of the test file.
+    pub(super) path: RepoPath,
+    pub(super) policy: ImportPolicy,
+}
+
+impl TestFormat for PythonSubject<'_> {
+    fn assemble(&self, copy: &ProjectCopy, kept: Option<&str>, batches: &[&Batch]) -> Result<String, Error> {
+        let import = self.subject.module.import.as_str();
+        let header =
+            batches.first().filter(|first| first.is_authored).map(|_| format!("\"\"\"Tests for {import}.\"\"\"\n"));
+        let join = |file: Option<String>, batch: &&Batch| {
+            let merged = file.map_or(batch.draft.source.clone(), |file| python::merge(&file, &batch.draft.source));
+            Some(if batch.is_authored { python::arrange_imports(&merged, &copy.packages, None) } else { merged })
+        };
+        let joined = batches.iter().fold(kept.map(str::to_owned).or(header), join).unwrap_or_default();
+        let body = self.project.runner.format(copy, &self.path, &joined)?;
+        Ok(if self.policy.target_first { python::arrange_imports(&body, &copy.packages, Some(import)) } else { body })
+    }
+
+    fn import_problem(&self, source: &str) -> Option<String> {
+        imports::problem_for(source, &self.subject.module, &self.cache.index.map, self.policy)
+    }
+
+    fn tests_that_need(&self, source: &str, line: u32) -> BTreeSet<String> {
+        adoption::tests_that_need(&python::facts(source), line, None)
+    }
+
+    fn tests_that_break(&self, source: &str, run: &TestRun) -> BTreeSet<String> {
+        let frame = run.errors.iter().flat_map(|error| &error.details.frames).find(|frame| frame.path == self.path);
+        let Some((error, frame)) = run.uncollected.get(&self.path).zip(frame) else { return BTreeSet::new() };
+        let name = error.message.strip_prefix("cannot import name '").and_then(|rest| rest.split('\'').next());
+        adoption::tests_that_need(&python::facts(source), frame.line, name)
+    }
+
+    fn engine_avoids_secrets(&self) -> bool {
+        true
+    }
+}
+
+impl Subject for PythonSubject<'_> {
+    fn source(&self) -> &str {
+        &self.target.source
+    }
+
+    fn search(&self, work: &mut Work, search: &Search) -> Result<Option<Box<dyn Proposal>>, ProposeError> {
+        let (module, names) = (&self.subject.module, self.project.test_names());
+        let Some(engine) = self.cache.ports.engine else {
+            // No token is spent on a module that no test could import.
+            return self.project.import_error(&work.copy, module)?.map_or(Ok(None), |error| Err(error.into()));
+        };
+        let kept = work.job.placement.kept_source().and_then(|source| python::outline(source.as_bytes()).ok());
+        let definitions = kept.into_iter().flat_map(|file| file.definitions);
+        let taken_names = Vec::from_iter(definitions.map(|definition| names.as_usual(&definition.name)));
+        self.project.with_placeholder(&work.copy, |placeholder| {
+            let assignment = Assignment {
+                copy: &work.copy,
+                module,
+                placeholder,
+                symbols: &self.subject.symbols,
+                covered: &work.candidate.baseline.covered,
+                taken_names: &taken_names,
+                seed: work.run.request.guidance.seed,
+                limit: search.limit,
+                lanes: search.cores,
+            };
+            engine.propose(&assignment).map(|proposal| Some(names.proposal_for_project(proposal)))
+        })?
+    }
+
+    fn adopt(&self, work: &Work, code: &str) -> Box<dyn Proposal> {
+        let file = work.candidate.source();
+        adoption::adopt(self.cache, &self.target, code, file, &[file.to_owned()], &self.project.test_names()).proposal
+    }
+
+    fn consult(&self, work: &mut Work, llm: &LlmSession, deadline: Instant) -> Result<(), Error> {
+        Rounds { llm: &Prompter { session: llm.clone(), cache: self.cache }, module: self }.run(work, deadline)
+    }
+
+    fn conclude(&self, work: &mut Work) -> Result<(), Error> {
+        let PythonProject { narrows_collection, test_folder, .. } = self.project;
+        work.notes.extend(narrows_collection.then(|| format!("bare pytest now looks only in {test_folder}")));
+        Ok(())
+    }
+}

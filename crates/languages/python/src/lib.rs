@@ -1,0 +1,31 @@
+//! Python: the adapter for the shared pipeline, and the commands that exist only for Python.
+
+mod adapter;
+mod adoption;
+mod bootstrap;
+mod changed;
+mod error;
+mod generate;
+mod placement;
+mod ports;
+mod project;
+mod prompt;
+mod source_cache;
+mod subjects;
+mod test_names;
+mod verify;
+
+pub mod context;
+pub mod doctor;
+pub mod fix;
+pub mod imports;
+pub mod manual_fix;
+pub mod plan;
+pub mod scaffold;
+
+pub use self::adapter::Python;
+pub use self::placement::name_ends;
+pub use self::ports::*;
+pub use self::project::PythonProject;
+pub use self::prompt::TEMPLATES;
+pub use self::test_names::TestNames;

@@ -1,0 +1,67 @@
+//! Prepares Python test files for `verify`, and reads what their tests refer to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use testcraft_application::pipeline::environment::SUITE_LIMIT;
+use testcraft_application::verify::{FileToVerify, References};
+use testcraft_application::{Error, Ports, ProjectIndex, RunRequest, Selection, TestEnvironment};
+use testcraft_conventions::absolute_import;
+use testcraft_domain::{Module, RepoPath, TestId, TestRun};
+use testcraft_parser::python;
+use testcraft_parser::python::head;
+use testcraft_repair::words;
+
+use crate::{PythonPorts, PythonProject, imports, subjects};
+
+pub(crate) fn with_environments(
+    ports: &PythonPorts,
+    index: &ProjectIndex,
+    selection: &Selection,
+    files: &[RepoPath],
+    judge: &mut dyn FnMut(&TestEnvironment, Vec<FileToVerify>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut by_member: BTreeMap<&RepoPath, Vec<&Module>> = BTreeMap::new();
+    for file in files.iter().filter_map(|path| index.map.module(path)) {
+        by_member.entry(&file.member).or_default().push(file);
+    }
+    for (member, files) in by_member {
+        let mut sources = subjects::sources_of(index, member);
+        sources.retain(|module| !files.contains(module));
+        let skipped = files.iter().map(|file| TestId(file.path.to_string())).collect();
+        let baseline = RunRequest { skipped, limit: SUITE_LIMIT, ..RunRequest::default() };
+        let project = &PythonProject::prepare(ports, index, member, &sources, selection, baseline)?;
+        let to_verify = |file| {
+            Ok(FileToVerify {
+                import_problem: imports::problem_in_any_test(ports, file, &sources, &index.map, selection.imports)?,
+                path: file.path.clone(),
+                sources: sources.iter().map(|source| source.path.clone()).collect(),
+                references: Box::new(move |run| references(ports, file, &project.packages, run)),
+            })
+        };
+        judge(project, files.into_iter().map(to_verify).collect::<Result<_, Error>>()?)?;
+    }
+    Ok(())
+}
+
+fn references(ports: &Ports, file: &Module, packages: &[String], run: &TestRun) -> Result<References, Error> {
+    let text = ports.text(&file.path)?;
+    let (facts, names) = (python::facts(&text), BTreeSet::from_iter(words(&text)));
+    let is_named = |path: &&RepoPath| {
+        let facts = python::facts(&ports.text(path).unwrap_or_default());
+        facts.top_level().any(|symbol| names.contains(symbol.name.as_str()))
+    };
+    let is_the_projects = |name: &String| {
+        let imported = facts.imported_name(name).map(|imported| absolute_import(&file, &imported));
+        imported.is_some_and(|imported| packages.iter().any(|package| package == head(&imported)))
+    };
+    let checks_the_project = |id: &&TestId| {
+        facts.symbol(&id.function().replace("::", ".")).is_some_and(|test| {
+            test.statements.iter().any(|step| step.is_assertion) && test.uses.iter().any(is_the_projects)
+        })
+    };
+    let loaded = run.coverage.iter().filter(|(_, coverage)| !coverage.covered_lines.is_empty());
+    Ok(References {
+        modules: loaded.map(|(path, _)| path).filter(is_named).cloned().collect(),
+        checking_tests: run.tests.iter().map(|test| &test.id).filter(checks_the_project).cloned().collect(),
+    })
+}
